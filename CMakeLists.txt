@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.16)
+project(longpole VERSION 0.1.0 LANGUAGES C)
+
+option(LONGPOLE_TESTS "Build the unit tests (needs cmocka)" OFF)
+option(LONGPOLE_WERROR "Make compiler warnings errors" OFF)
+option(LONGPOLE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(LONGPOLE_IO_URING "Build the io_uring back end where liburing 2.3 or later is found" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Assertions stay on in a release: stopping is better than reporting a wrong figure.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1")
+
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wwrite-strings -Wvla -Wformat-security)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+if(LONGPOLE_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(LONGPOLE_SANITIZE)
+    add_compile_options(-O1 -g -fsanitize=address,undefined,float-cast-overflow
+                        -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET yaml-0.1 jansson zlib)
+if(LONGPOLE_IO_URING)
+    pkg_check_modules(URING IMPORTED_TARGET liburing>=2.3)
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+if(NOT URING_FOUND)
+    message(STATUS "Building without io_uring; runs will use epoll and kernel AIO")
+    list(FILTER sources EXCLUDE REGEX "/src/load/io/uring[^/]*\\.c$")
+endif()
+
+add_library(longpole_core STATIC ${sources})
+target_include_directories(longpole_core PUBLIC src)
+target_compile_definitions(longpole_core PUBLIC LP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(longpole_core PUBLIC PkgConfig::LIBS Threads::Threads m)
+if(URING_FOUND)
+    target_compile_definitions(longpole_core PUBLIC LP_HAVE_IO_URING)
+    target_link_libraries(longpole_core PUBLIC PkgConfig::URING)
+endif()
+
+add_executable(longpole src/cli/main.c)
+target_link_libraries(longpole PRIVATE longpole_core)
+
+include(GNUInstallDirs)
+install(TARGETS longpole)
+
+if(LONGPOLE_TESTS)
+    enable_testing()
+    add_subdirectory(tests/unit)
+endif()

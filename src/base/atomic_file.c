@@ -1,0 +1,151 @@
+#include "base/atomic_file.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+static char *folder_of(const char *path)
+{
+    LP_AUTO(lp_freep) char *copy = lp_strdup(path);
+    return lp_strdup(dirname(copy));
+}
+
+/* The path with its links followed, as far as it exists. */
+static char *resolve(const char *path)
+{
+    char *whole = realpath(path, NULL);
+    if (whole)
+        return whole;
+    LP_AUTO(lp_freep) char *folder = folder_of(path);
+    LP_AUTO(lp_freep) char *real_folder = realpath(folder, NULL);
+    const char *slash = strrchr(path, '/');
+    return real_folder ? lp_format("%s/%s", real_folder, slash ? slash + 1 : path)
+                       : lp_strdup(path);
+}
+
+static bool is_standard_output(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
+bool lp_atomic_file_is_stream(const char *path)
+{
+    struct stat status;
+    return is_standard_output(path) ||
+           (stat(path, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)));
+}
+
+bool lp_atomic_file_same(const char *a, const char *b)
+{
+    if (lp_atomic_file_is_stream(a) || lp_atomic_file_is_stream(b))
+        return false;
+    struct stat first;
+    struct stat second;
+    if (stat(a, &first) == 0 && stat(b, &second) == 0)
+        return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    LP_AUTO(lp_freep) char *real_a = resolve(a);
+    LP_AUTO(lp_freep) char *real_b = resolve(b);
+    return strcmp(real_a, real_b) == 0;
+}
+
+int lp_atomic_file_check(const char *path, struct lp_error *err)
+{
+    if (is_standard_output(path))
+        return 0;
+    if (!*path)
+        return lp_error_invalid(err, "the file name is empty");
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        if (access(path, W_OK) < 0)
+            return lp_error_errno(err, errno, "write %s", path);
+        if (lp_atomic_file_is_stream(path))
+            return 0;
+        if (!S_ISREG(status.st_mode))
+            return lp_error_invalid(err, "write %s: it is %s", path,
+                                    S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
+    } else if (errno != ENOENT || path[strlen(path) - 1] == '/') {
+        return lp_error_errno(err, errno, "write %s", path);
+    }
+
+    LP_AUTO(lp_freep) char *real = resolve(path);
+    LP_AUTO(lp_freep) char *folder = folder_of(real);
+    struct statfs disk;
+    if (access(folder, W_OK | X_OK) < 0 || statfs(folder, &disk) < 0)
+        return lp_error_errno(err, errno, "write %s", path);
+    /* access() says yes to root even where no file can be made. */
+    if (disk.f_type == PROC_SUPER_MAGIC || disk.f_type == SYSFS_MAGIC)
+        return lp_error_errno(err, EACCES, "write %s", path);
+    if (disk.f_blocks > 0 && (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) == 0)
+        return lp_error_errno(err, ENOSPC, "write %s", path);
+    return 0;
+}
+
+static int write_all(int fd, const char *data, size_t size)
+{
+    while (size > 0) {
+        ssize_t written = write(fd, data, size);
+        if (written < 0 && errno != EINTR)
+            return -errno;
+        data += LP_MAX(written, 0);
+        size -= (size_t)LP_MAX(written, 0);
+    }
+    return 0;
+}
+
+static int write_stream(const char *path, const char *data, size_t size)
+{
+    if (is_standard_output(path))
+        return fflush(stdout) == 0 ? write_all(STDOUT_FILENO, data, size) : -errno;
+    LP_AUTO(lp_closep) int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd < 0 ? -errno : write_all(fd, data, size);
+}
+
+static int replace(const char *path, const char *data, size_t size)
+{
+    LP_AUTO(lp_freep) char *folder = folder_of(path);
+    LP_AUTO(lp_freep)
+    char *draft = lp_format("%s/.longpole-%d-%llx.tmp", folder, (int)getpid(),
+                            (unsigned long long)lp_now_ns());
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return -errno;
+
+    struct stat old;
+    if (stat(path, &old) == 0)
+        (void)fchmod(fd, old.st_mode & 0777); /* Some file systems have no modes. */
+    int rc = write_all(fd, data, size);
+    if (rc == 0 && fsync(fd) < 0)
+        rc = -errno;
+    if (close(fd) < 0 && rc == 0)
+        rc = -errno;
+    if (rc == 0 && rename(draft, path) < 0)
+        rc = -errno;
+    if (rc < 0) {
+        unlink(draft);
+        return rc;
+    }
+
+    /* The new name survives a power cut only once its folder is flushed. */
+    LP_AUTO(lp_closep) int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder_fd >= 0)
+        fsync(folder_fd);
+    return 0;
+}
+
+int lp_atomic_file_write(const char *path, const char *data, size_t size, struct lp_error *err)
+{
+    int rc = lp_atomic_file_check(path, err);
+    if (rc < 0)
+        return rc;
+    LP_AUTO(lp_freep) char *real = resolve(path);
+    rc =
+        lp_atomic_file_is_stream(path) ? write_stream(path, data, size) : replace(real, data, size);
+    return rc < 0 ? lp_error_errno(err, -rc, "write %s", path) : 0;
+}

@@ -1,0 +1,44 @@
+#include "base/interrupt.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+static atomic_int caught;
+
+static void note_signal(int number)
+{
+    int none = 0;
+    atomic_compare_exchange_strong(&caught, &none, number);
+}
+
+void lp_interrupt_catch(void)
+{
+    const struct sigaction action = {.sa_handler = note_signal};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    /* nohup ignores SIGHUP so that the run outlives the terminal. */
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+int lp_interrupt_signal(void)
+{
+    return atomic_load(&caught);
+}
+
+int lp_interrupt_start_thread(pthread_t *thread, const char *name, void *(*run)(void *),
+                              void *argument)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int rc = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (rc == 0)
+        pthread_setname_np(*thread, name);
+    return -rc;
+}

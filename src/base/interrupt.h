@@ -1,0 +1,13 @@
+/* Ctrl-C and its kin, turned into a flag that long work polls. */
+#pragma once
+
+#include <pthread.h>
+
+/* From here on SIGINT, SIGTERM and SIGHUP only set the flag, and end any wait with EINTR.
+ * SIGPIPE and SIGXFSZ become ordinary write errors. */
+void lp_interrupt_catch(void);
+/* The first signal caught, or 0. */
+int lp_interrupt_signal(void);
+/* pthread_create() for a thread that leaves signals to the main one. Gives a negative errno. */
+int lp_interrupt_start_thread(pthread_t *thread, const char *name, void *(*run)(void *),
+                              void *argument);

@@ -1,0 +1,86 @@
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *checked(void *pointer)
+{
+    if (!pointer) {
+        fputs("longpole: out of memory\n", stderr);
+        abort();
+    }
+    return pointer;
+}
+
+void *lp_alloc(size_t size)
+{
+    return lp_alloc_array(1, size);
+}
+
+void *lp_alloc_array(size_t count, size_t size)
+{
+    return checked(calloc(LP_MAX(count, 1), LP_MAX(size, 1)));
+}
+
+void *lp_resize(void *array, size_t count, size_t size)
+{
+    return checked(reallocarray(array, LP_MAX(count, 1), LP_MAX(size, 1)));
+}
+
+void *lp_make_room(void *array, size_t count, size_t size)
+{
+    /* The capacity is the next power of two, so it need not be stored. */
+    if ((count & (count - 1)) == 0)
+        array = lp_resize(array, 2 * count, size);
+    memset((char *)array + count * size, 0, size);
+    return array;
+}
+
+char *lp_strdup(const char *text)
+{
+    return text ? checked(strdup(text)) : NULL;
+}
+
+char *lp_strndup(const char *text, size_t size)
+{
+    return checked(strndup(text, size));
+}
+
+char *lp_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = lp_vformat(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+char *lp_vformat(const char *format, va_list arguments)
+{
+    char *text = NULL;
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+FILE *lp_memory_stream(char **text, size_t *size)
+{
+    return checked(open_memstream(text, size));
+}
+
+void lp_freep(void *pointer_to_pointer)
+{
+    free(*(void **)pointer_to_pointer);
+}
+
+void lp_closep(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}
+
+int lp_take_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}

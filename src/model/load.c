@@ -1,0 +1,126 @@
+#include "model/load.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+void lp_row_done(struct lp_row *row)
+{
+    free(row->name);
+    free(row->op);
+    for (size_t i = 0; i < row->cause_count; i++)
+        free(row->causes[i].name);
+    free(row->causes);
+    lp_histogram_done(&row->latency);
+    lp_histogram_done(&row->service);
+    lp_histogram_done(&row->lateness);
+    for (size_t i = 0; i < row->source_count; i++) {
+        free(row->sources[i].agent);
+        lp_histogram_done(&row->sources[i].latency);
+    }
+    free(row->sources);
+    *row = (struct lp_row){0};
+}
+
+void lp_step_done(struct lp_step *step)
+{
+    for (size_t i = 0; i < LP_AXES_MAX; i++)
+        free(step->values[i].text);
+    for (size_t i = 0; i < step->broken_count; i++)
+        free(step->broken_limits[i]);
+    free(step->broken_limits);
+    free(step->backend);
+    for (size_t i = 0; i < step->row_count; i++)
+        lp_row_done(&step->rows[i]);
+    free(step->rows);
+    *step = (struct lp_step){0};
+}
+
+void lp_load_done(struct lp_load *load)
+{
+    free(load->name);
+    lp_node_free(load->plan);
+    for (size_t i = 0; i < LP_AXES_MAX; i++)
+        free(load->varied[i].key);
+    for (size_t i = 0; i < load->step_count; i++)
+        lp_step_done(&load->steps[i]);
+    free(load->steps);
+    *load = (struct lp_load){0};
+}
+
+const char *lp_load_key_name(const struct lp_load *load, size_t axis)
+{
+    const char *key = load->varied[axis].key;
+    const char *dot = strrchr(key, '.');
+    const struct lp_node *jobs = lp_node_get(load->plan, "jobs");
+    return dot && jobs && jobs->count == 1 ? dot + 1 : key;
+}
+
+char *lp_load_label(const struct lp_load *load, const struct lp_value *values)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    for (size_t i = 0; i < load->varied_count; i++)
+        fprintf(out, "%s%s %s", i ? ", " : "", lp_load_key_name(load, i), values[i].text);
+    fclose(out);
+    return text;
+}
+
+size_t lp_load_repeats(const struct lp_load *load, size_t first)
+{
+    size_t end = first + 1;
+    while (end < load->step_count && load->steps[end].repeat > load->steps[end - 1].repeat)
+        end++;
+    return end - first;
+}
+
+enum lp_verdict lp_steps_verdict(const struct lp_step *repeats, size_t count)
+{
+    size_t judged = 0;
+    size_t broken = 0;
+    for (size_t i = 0; i < count; i++) {
+        judged += !repeats[i].partial;
+        broken += !repeats[i].partial && repeats[i].broken_count > 0;
+    }
+    if (judged == 0)
+        return LP_VERDICT_UNJUDGED;
+    return 2 * broken > judged ? LP_VERDICT_BROKEN : LP_VERDICT_HELD;
+}
+
+bool lp_load_any_held(const struct lp_load *load)
+{
+    for (size_t i = 0; i < load->step_count; i += lp_load_repeats(load, i))
+        if (lp_steps_verdict(&load->steps[i], lp_load_repeats(load, i)) == LP_VERDICT_HELD)
+            return true;
+    return false;
+}
+
+struct lp_row *lp_step_find_row(const struct lp_step *step, const char *name, const char *op)
+{
+    for (size_t i = 0; i < step->row_count; i++)
+        if (strcmp(step->rows[i].name, name) == 0 && strcmp(step->rows[i].op, op) == 0)
+            return &step->rows[i];
+    return NULL;
+}
+
+void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count)
+{
+    for (size_t i = 0; i < row->cause_count; i++) {
+        if (strcmp(row->causes[i].name, name) == 0) {
+            row->causes[i].count += count;
+            return;
+        }
+    }
+    *LP_APPEND(row->causes, row->cause_count) = (struct lp_cause){lp_strdup(name), count};
+}
+
+double lp_row_errors(const struct lp_row *row)
+{
+    return row->due ? (double)(row->failed + row->timed_out + row->unsent) / (double)row->due : NAN;
+}
+
+double lp_row_shortfall(const struct lp_row *row)
+{
+    return row->due ? (double)(row->due - row->sent_in_window) / (double)row->due : NAN;
+}

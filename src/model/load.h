@@ -1,0 +1,119 @@
+/* The figures of a load run: steps, each with a row per job and operation. */
+#pragma once
+
+#include "base/node.h"
+#include "base/units.h"
+#include "stats/histogram.h"
+
+/* A progression varies one key; a grid, two. */
+#define LP_AXES_MAX 2
+
+/* A key that the steps vary. */
+struct lp_varied {
+    char *key; /* "reads.parallelism" */
+    bool numeric;
+    enum lp_unit unit;
+};
+
+/* What a varied key was at one step. */
+struct lp_value {
+    char *text;    /* As a plan would have it: "16", "4KiB", "randread". */
+    double number; /* In the unit's base (bytes, nanoseconds); NAN for a key that is not numeric. */
+};
+
+struct lp_cause {
+    char *name; /* "http_503", "refused" */
+    uint64_t count;
+};
+
+/* One shard's part of a row. */
+struct lp_source {
+    char *agent;
+    uint32_t shard;
+    uint64_t ok;
+    struct lp_histogram latency;
+};
+
+struct lp_row {
+    char *name; /* The job's. */
+    char *op;   /* "read", "write", "http" */
+
+    /* Requests due inside the window: due = ok + failed + timed_out + unsent. */
+    uint64_t due, ok, failed, timed_out, unsent;
+    struct lp_cause *causes; /* Of the failed ones. */
+    size_t cause_count;
+    uint64_t sent_in_window; /* Of those due; the rest is the shortfall. */
+    /* Outside the identity above: sent during the warm-up, and still owed when it ended. */
+    uint64_t warmup_sent, warmup_dropped;
+
+    /* Successes that ended inside the window. */
+    uint64_t bytes;
+    double per_second;
+
+    double rate;          /* Asked for, a second; NAN in a closed loop. */
+    uint32_t parallelism; /* The most requests that could be out at once, over all shards. */
+
+    struct lp_histogram latency;  /* From the due time; count = ok + timed_out + unsent. */
+    struct lp_histogram service;  /* From the send; count = ok + timed_out. */
+    struct lp_histogram lateness; /* With a rate: from when a request could be sent to its send. */
+    struct lp_source *sources;
+    size_t source_count;
+};
+
+/* One measurement: one repeat at one setting. */
+struct lp_step {
+    struct lp_value values[LP_AXES_MAX]; /* One for each varied key. */
+    uint32_t repeat;                     /* From 1. */
+    double window_s;
+    bool partial; /* Cut short by a signal or a fault, so not judged against the limits. */
+    char **broken_limits;
+    size_t broken_count;
+    uint32_t agents_expected, agents_reported;
+
+    char *backend; /* The I/O path that ran: "io_uring" or "epoll". */
+    bool registered_buffers;
+    double cpu_s; /* Used by all shards inside the window. */
+    double busy;  /* The share of the window that the busiest shard ran or waited for a CPU. */
+
+    struct lp_row *rows;
+    size_t row_count;
+};
+
+struct lp_load {
+    char *name;           /* The plan's; may be NULL. */
+    struct lp_node *plan; /* Resolved, secrets removed; may be NULL. */
+    struct lp_varied varied[LP_AXES_MAX];
+    size_t varied_count;
+    struct lp_step *steps; /* In the order they ran; the repeats of a setting are neighbours. */
+    size_t step_count;
+    size_t skipped; /* Settings not run because they lay beyond one that broke a limit. */
+};
+
+void lp_load_done(struct lp_load *load);
+void lp_step_done(struct lp_step *step);
+void lp_row_done(struct lp_row *row);
+
+/* "parallelism 16" or "reads.rate 1000, writes.rate 50"; empty when nothing varies. New. */
+char *lp_load_label(const struct lp_load *load, const struct lp_value *values);
+/* The key as a sentence names it: without its job where that leaves no doubt. Borrowed. */
+const char *lp_load_key_name(const struct lp_load *load, size_t axis);
+/* How many steps from `first` on are repeats of the same setting. */
+size_t lp_load_repeats(const struct lp_load *load, size_t first);
+
+enum lp_verdict {
+    LP_VERDICT_HELD,
+    LP_VERDICT_BROKEN,   /* In more than half of the repeats that ran to their end. */
+    LP_VERDICT_UNJUDGED, /* None did. */
+};
+/* The one judgement of a setting, from which the progression, the answer and the exit status
+ * all follow. */
+enum lp_verdict lp_steps_verdict(const struct lp_step *repeats, size_t count);
+bool lp_load_any_held(const struct lp_load *load);
+
+/* NULL if the step has no such row. */
+struct lp_row *lp_step_find_row(const struct lp_step *step, const char *name, const char *op);
+void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count);
+/* (failed + timed_out + unsent) / due, and the share of due not sent inside the window. NAN when
+ * nothing was due. */
+double lp_row_errors(const struct lp_row *row);
+double lp_row_shortfall(const struct lp_row *row);

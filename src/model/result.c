@@ -1,0 +1,53 @@
+#include "model/result.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *const lp_kind_names[] = {[LP_KIND_LOAD] = "load", NULL};
+
+const char *const lp_status_names[] = {
+    [LP_STATUS_COMPLETE] = "complete",
+    [LP_STATUS_INCOMPLETE] = "incomplete",
+    [LP_STATUS_INTERRUPTED] = "interrupted",
+    NULL,
+};
+
+void lp_warnings_add(struct lp_warnings *warnings, const char *code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    LP_AUTO(lp_freep) char *message = lp_vformat(format, arguments);
+    va_end(arguments);
+
+    for (size_t i = 0; i < warnings->count; i++)
+        if (strcmp(warnings->items[i].code, code) == 0 &&
+            strcmp(warnings->items[i].message, message) == 0)
+            return;
+    *LP_APPEND(warnings->items, warnings->count) =
+        (struct lp_warning){lp_strdup(code), LP_TAKE(message)};
+}
+
+void lp_warnings_done(struct lp_warnings *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++) {
+        free(warnings->items[i].code);
+        free(warnings->items[i].message);
+    }
+    free(warnings->items);
+    *warnings = (struct lp_warnings){0};
+}
+
+void lp_result_done(struct lp_result *result)
+{
+    free(result->run_id);
+    free(result->origin.host);
+    free(result->origin.kernel);
+    free(result->origin.cpu);
+    free(result->origin.build);
+    free(result->origin.command);
+    free(result->origin.start_time);
+    free(result->error);
+    lp_warnings_done(&result->warnings);
+    lp_load_done(&result->load);
+    *result = (struct lp_result){0};
+}

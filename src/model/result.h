@@ -1,0 +1,58 @@
+/* What a run found: plain data that owns all it points to. A zeroed struct is an empty result.
+ * NAN in a double means "not measured", which is null in JSON. */
+#pragma once
+
+#include "model/load.h"
+
+#define LP_RESULT_VERSION 1
+
+enum lp_kind {
+    LP_KIND_LOAD,
+};
+extern const char *const lp_kind_names[]; /* Ends with NULL. */
+
+enum lp_status {
+    LP_STATUS_COMPLETE,
+    LP_STATUS_INCOMPLETE, /* Cut short by a fault, or saved while the run was still going. */
+    LP_STATUS_INTERRUPTED,
+};
+extern const char *const lp_status_names[]; /* Ends with NULL. */
+
+/* Where and how a result was made. Any text may be NULL. */
+struct lp_origin {
+    char *host;
+    char *kernel;
+    char *cpu;
+    uint32_t cpus;
+    char *build;
+    char *command; /* Quoted for a shell, secrets removed. */
+    uint64_t seed;
+    char *start_time; /* RFC 3339, UTC. */
+};
+
+struct lp_warning {
+    char *code; /* For programs: "rate_missed". */
+    char *message;
+};
+
+struct lp_warnings {
+    struct lp_warning *items;
+    size_t count;
+};
+
+struct lp_result {
+    enum lp_kind kind;
+    enum lp_status status;
+    char *run_id;
+    struct lp_origin origin;
+    struct lp_warnings warnings;
+    char *error; /* What made it incomplete, or NULL. */
+    struct lp_load load;
+};
+
+void lp_result_done(struct lp_result *result);
+
+/* Adds a warning, unless the list has the very same one. */
+void lp_warnings_add(struct lp_warnings *warnings, const char *code, const char *format, ...)
+    LP_PRINTF(3, 4);
+void lp_warnings_done(struct lp_warnings *warnings);

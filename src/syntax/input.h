@@ -1,0 +1,14 @@
+/* Input files. "-" is standard input, and a pipe will do. */
+#pragma once
+
+#include "base/error.h"
+
+struct lp_input {
+    const char *name; /* For messages: the path, borrowed, or "standard input". */
+    char *data;       /* Followed by a NUL. */
+    size_t size;
+};
+
+/* Reads a whole file; one larger than `limit_bytes` is an error. */
+int lp_input_read(const char *path, size_t limit_bytes, struct lp_input *out, struct lp_error *err);
+void lp_input_done(struct lp_input *input);

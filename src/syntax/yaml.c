@@ -1,0 +1,333 @@
+#include "syntax/yaml.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <yaml.h>
+
+#include "base/plain_text.h"
+
+enum {
+    DEPTH_MAX = 64,
+    ENTRIES_MAX = 4096, /* Of a map, and anchors: both are searched in order. */
+    WEIGHT_MAX = 64 << 20,
+    NODE_WEIGHT = 128, /* About the bytes that a node takes without its text. */
+};
+
+struct reader {
+    yaml_parser_t parser;
+    const struct lp_input *input;
+    bool with_lines;
+    struct lp_node *anchors; /* Added once complete, so an alias cannot reach into itself. */
+    size_t weight;
+};
+
+static char *place_of(const struct reader *reader, yaml_mark_t mark)
+{
+    if (!reader->with_lines)
+        return lp_strdup(reader->input->name);
+    return lp_format("%s:%zu:%zu", reader->input->name, mark.line + 1, mark.column + 1);
+}
+
+static int next_event(struct reader *reader, yaml_event_t *event, struct lp_error *err)
+{
+    const yaml_parser_t *parser = &reader->parser;
+    if (yaml_parser_parse(&reader->parser, event))
+        return 0;
+
+    yaml_mark_t mark = parser->problem_mark;
+    if (parser->error == YAML_READER_ERROR) { /* Bad bytes come with only an offset. */
+        mark = (yaml_mark_t){0};
+        for (size_t i = 0; i < LP_MIN(parser->problem_offset, reader->input->size); i++) {
+            bool newline = reader->input->data[i] == '\n';
+            mark.line += newline;
+            mark.column = newline ? 0 : mark.column + 1;
+        }
+    }
+    LP_AUTO(lp_freep) char *place = place_of(reader, mark);
+    const char *problem = parser->problem ? parser->problem : "not YAML";
+    if (mark.index < reader->input->size && reader->input->data[mark.index] == '\t')
+        return lp_error_invalid(err, "%s: YAML is indented with spaces, not tabs", place);
+    if (parser->context)
+        return lp_error_invalid(err, "%s: %s (%s that starts on line %zu)", place, problem,
+                                parser->context, parser->context_mark.line + 1);
+    return lp_error_invalid(err, "%s: %s", place, problem);
+}
+
+/* Counts a node that is about to be kept, or copied, against the limits. */
+static int weigh(struct reader *reader, const struct lp_node *node, size_t depth, const char *place,
+                 struct lp_error *err)
+{
+    reader->weight +=
+        NODE_WEIGHT + (node->text ? strlen(node->text) : 0) + (node->key ? strlen(node->key) : 0);
+    if (reader->weight > WEIGHT_MAX)
+        return lp_error_invalid(err, "%s: the document expands to more than 64 MiB", place);
+    if (depth > DEPTH_MAX)
+        return lp_error_invalid(err, "%s: nested more than %d deep", place, DEPTH_MAX);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < node->count; i++)
+        rc = weigh(reader, node->items[i], depth + 1, place, err);
+    return rc;
+}
+
+static int read_node(struct reader *reader, size_t depth, struct lp_node **out,
+                     struct lp_error *err);
+
+/* Keys that the map has, or gets later, win over merged ones. */
+static int merge(struct lp_node *map, const struct lp_node *from, struct lp_error *err)
+{
+    if (from->kind != LP_NODE_MAP && from->kind != LP_NODE_LIST)
+        return lp_node_invalid(from, err, "<< merges maps, not %s", lp_node_describe(from));
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < from->count; i++) {
+        const struct lp_node *item = from->items[i];
+        if (from->kind == LP_NODE_LIST)
+            rc = merge(map, item, err);
+        else if (map->count >= ENTRIES_MAX)
+            rc = lp_node_invalid(map, err, "a map has more than %d keys", ENTRIES_MAX);
+        else if (!lp_node_get(map, item->key))
+            lp_node_put(map, item->key, lp_node_copy(item));
+    }
+    return rc;
+}
+
+static int read_entries(struct reader *reader, size_t depth, struct lp_node *map,
+                        struct lp_error *err)
+{
+    for (;;) {
+        LP_AUTO(lp_node_freep) struct lp_node *key = NULL;
+        int rc = read_node(reader, depth, &key, err);
+        if (rc < 0 || !key)
+            return rc;
+        if (key->kind != LP_NODE_SCALAR)
+            return lp_node_invalid(key, err, "a key must be a name, not %s", lp_node_describe(key));
+        const struct lp_node *earlier = lp_node_get(map, key->text);
+        if (earlier)
+            return lp_node_invalid(key, err, "the key \"%s\" is given twice; first at %s",
+                                   key->text, earlier->key_place);
+        if (map->count >= ENTRIES_MAX)
+            return lp_node_invalid(key, err, "a map has more than %d keys", ENTRIES_MAX);
+
+        struct lp_node *value = NULL;
+        rc = read_node(reader, depth, &value, err);
+        if (rc < 0 || !value)
+            return rc;
+        free(value->key_place);
+        value->key_place = lp_strdup(key->place);
+        lp_node_put(map, key->text, value);
+    }
+}
+
+static int read_map(struct reader *reader, size_t depth, struct lp_node *map, struct lp_error *err)
+{
+    int rc = read_entries(reader, depth, map, err);
+    const struct lp_node *merged = lp_node_get(map, "<<");
+    if (rc < 0 || !merged)
+        return rc;
+    LP_AUTO(lp_node_freep) struct lp_node *from = lp_node_copy(merged);
+    lp_node_remove(map, "<<");
+    return merge(map, from, err);
+}
+
+static int read_list(struct reader *reader, size_t depth, struct lp_node *list,
+                     struct lp_error *err)
+{
+    for (;;) {
+        struct lp_node *item = NULL;
+        int rc = read_node(reader, depth, &item, err);
+        if (rc < 0 || !item)
+            return rc;
+        lp_node_append(list, item);
+    }
+}
+
+static bool spells_null(const char *text)
+{
+    return !*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0 ||
+           strcmp(text, "Null") == 0 || strcmp(text, "NULL") == 0;
+}
+
+static int read_scalar(const yaml_event_t *event, struct lp_node *node, struct lp_error *err)
+{
+    const char *text = (const char *)event->data.scalar.value;
+    if (strlen(text) != event->data.scalar.length)
+        return lp_node_invalid(node, err, "a value holds a NUL character");
+    node->is_string = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    if (node->is_string || !spells_null(text)) {
+        node->kind = LP_NODE_SCALAR;
+        node->text = lp_strdup(text);
+    }
+    return 0;
+}
+
+static int read_alias(struct reader *reader, const char *name, size_t depth, const char *place,
+                      struct lp_node **out, struct lp_error *err)
+{
+    const struct lp_node *target = lp_node_get(reader->anchors, name);
+    if (!target)
+        return lp_error_invalid(err, "%s: *%s names no anchor that ends before it", place, name);
+    int rc = weigh(reader, target, depth, place, err);
+    if (rc == 0)
+        *out = lp_node_copy(target);
+    return rc;
+}
+
+static int keep_anchor(struct reader *reader, const char *name, const struct lp_node *node,
+                       struct lp_error *err)
+{
+    if (reader->anchors->count >= ENTRIES_MAX)
+        return lp_node_invalid(node, err, "more than %d anchors", ENTRIES_MAX);
+    int rc = weigh(reader, node, 0, node->place, err);
+    if (rc == 0)
+        lp_node_put(reader->anchors, name, lp_node_copy(node));
+    return rc;
+}
+
+/* Leaves *out alone at the end of a list, map or document. */
+static int read_node(struct reader *reader, size_t depth, struct lp_node **out,
+                     struct lp_error *err)
+{
+    LP_AUTO(yaml_event_delete) yaml_event_t event = {0};
+    int rc = next_event(reader, &event, err);
+    if (rc < 0)
+        return rc;
+    LP_AUTO(lp_freep) char *place = place_of(reader, event.start_mark);
+    LP_AUTO(lp_node_freep) struct lp_node *node = lp_node_new(LP_NODE_NULL, place);
+    rc = weigh(reader, node, depth, place, err);
+    if (rc < 0)
+        return rc;
+
+    const yaml_char_t *anchor = NULL;
+    switch (event.type) {
+    case YAML_STREAM_START_EVENT:
+    case YAML_DOCUMENT_START_EVENT:
+        return read_node(reader, depth, out, err);
+    case YAML_ALIAS_EVENT:
+        return read_alias(reader, (const char *)event.data.alias.anchor, depth, place, out, err);
+    case YAML_SCALAR_EVENT:
+        anchor = event.data.scalar.anchor;
+        rc = read_scalar(&event, node, err);
+        break;
+    case YAML_SEQUENCE_START_EVENT:
+        anchor = event.data.sequence_start.anchor;
+        node->kind = LP_NODE_LIST;
+        rc = read_list(reader, depth + 1, node, err);
+        break;
+    case YAML_MAPPING_START_EVENT:
+        anchor = event.data.mapping_start.anchor;
+        node->kind = LP_NODE_MAP;
+        rc = read_map(reader, depth + 1, node, err);
+        break;
+    default:
+        return 0;
+    }
+    if (rc == 0 && anchor)
+        rc = keep_anchor(reader, (const char *)anchor, node, err);
+    if (rc == 0)
+        *out = LP_TAKE(node);
+    return rc;
+}
+
+static int read_stream(struct reader *reader, struct lp_node **out, struct lp_error *err)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *root = NULL;
+    int rc = read_node(reader, 0, &root, err);
+    /* The end of the document, then that of the stream or a second document. */
+    for (int i = 0; rc == 0 && root && i < 2; i++) {
+        LP_AUTO(lp_node_freep) struct lp_node *more = NULL;
+        rc = read_node(reader, 0, &more, err);
+        if (more && more->kind != LP_NODE_NULL)
+            rc = lp_node_invalid(more, err, "a second YAML document; a file holds only one");
+    }
+    if (rc == 0)
+        *out = root ? LP_TAKE(root) : lp_node_new(LP_NODE_NULL, reader->input->name);
+    return rc;
+}
+
+static int parse(const struct lp_input *input, bool with_lines, struct lp_node **out,
+                 struct lp_error *err)
+{
+    struct reader reader = {.input = input, .with_lines = with_lines};
+    if (!yaml_parser_initialize(&reader.parser))
+        return lp_error_errno(err, ENOMEM, "%s", input->name);
+    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)input->data, input->size);
+    reader.anchors = lp_node_new(LP_NODE_MAP, input->name);
+    int rc = read_stream(&reader, out, err);
+    lp_node_free(reader.anchors);
+    yaml_parser_delete(&reader.parser);
+    return rc;
+}
+
+int lp_yaml_parse(const struct lp_input *input, struct lp_node **out, struct lp_error *err)
+{
+    return parse(input, true, out, err);
+}
+
+int lp_yaml_parse_value(const char *text, const char *place, struct lp_node **out,
+                        struct lp_error *err)
+{
+    if (text[0] != '[' && text[0] != '{') {
+        *out = strcmp(text, "null") == 0 ? lp_node_new(LP_NODE_NULL, place)
+                                         : lp_node_scalar(text, place);
+        return 0;
+    }
+    LP_AUTO(lp_input_done) struct lp_input input = {place, lp_strdup(text), strlen(text)};
+    return parse(&input, false, out, err);
+}
+
+static void emit_scalar(yaml_emitter_t *emitter, const char *raw, bool quote)
+{
+    LP_AUTO(lp_freep) char *text = lp_plain_utf8(raw);
+    yaml_event_t event;
+    if (yaml_scalar_event_initialize(&event, NULL, NULL, (yaml_char_t *)text, -1, 1, 1,
+                                     quote ? YAML_DOUBLE_QUOTED_SCALAR_STYLE
+                                           : YAML_ANY_SCALAR_STYLE))
+        yaml_emitter_emit(emitter, &event);
+}
+
+static void emit(yaml_emitter_t *emitter, const struct lp_node *node)
+{
+    if (node->kind == LP_NODE_NULL || node->kind == LP_NODE_SCALAR) {
+        emit_scalar(emitter, node->text ? node->text : "null",
+                    node->text && spells_null(node->text));
+        return;
+    }
+    bool is_map = node->kind == LP_NODE_MAP;
+    bool flat = node->count == 0 || node->items[0]->kind == LP_NODE_SCALAR;
+    yaml_event_t event;
+    if (is_map)
+        yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_MAPPING_STYLE);
+    else
+        yaml_sequence_start_event_initialize(
+            &event, NULL, NULL, 1, flat ? YAML_FLOW_SEQUENCE_STYLE : YAML_BLOCK_SEQUENCE_STYLE);
+    yaml_emitter_emit(emitter, &event);
+    for (size_t i = 0; i < node->count; i++) {
+        if (is_map)
+            emit_scalar(emitter, node->items[i]->key, spells_null(node->items[i]->key));
+        emit(emitter, node->items[i]);
+    }
+    if (is_map)
+        yaml_mapping_end_event_initialize(&event);
+    else
+        yaml_sequence_end_event_initialize(&event);
+    yaml_emitter_emit(emitter, &event);
+}
+
+void lp_yaml_write(FILE *out, const struct lp_node *node)
+{
+    yaml_emitter_t emitter;
+    yaml_event_t event;
+    if (!yaml_emitter_initialize(&emitter))
+        abort();
+    yaml_emitter_set_output_file(&emitter, out);
+    yaml_emitter_set_unicode(&emitter, 1);
+    yaml_emitter_set_width(&emitter, 100);
+    yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING);
+    yaml_emitter_emit(&emitter, &event);
+    yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1);
+    yaml_emitter_emit(&emitter, &event);
+    emit(&emitter, node);
+    yaml_document_end_event_initialize(&event, 1);
+    yaml_emitter_emit(&emitter, &event);
+    yaml_emitter_flush(&emitter);
+    yaml_emitter_delete(&emitter);
+}

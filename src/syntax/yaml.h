@@ -1,0 +1,15 @@
+/* YAML to nodes and back. libyaml parses; aliases, `<<` merges, duplicate keys and the limits on
+ * depth and expansion are handled here, since it leaves them to its caller. */
+#pragma once
+
+#include "base/node.h"
+#include "syntax/input.h"
+
+/* One document; an empty file gives a null node. Places are "NAME:LINE:COLUMN". */
+int lp_yaml_parse(const struct lp_input *input, struct lp_node **out, struct lp_error *err);
+/* A value typed on a command line: YAML if it opens with a bracket or brace, else the very text.
+ * Every node gets the one place. */
+int lp_yaml_parse_value(const char *text, const char *place, struct lp_node **out,
+                        struct lp_error *err);
+/* Block style, with lists of scalars on one line. */
+void lp_yaml_write(FILE *out, const struct lp_node *node);

@@ -1,0 +1,13 @@
+# Each FOLDER/test_NAME.c is one cmocka program, unit/FOLDER_test_NAME.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+foreach(source ${tests})
+    string(REGEX REPLACE "\\.c$" "" name ${source})
+    string(REPLACE "/" "_" name ${name})
+    add_executable(${name} ${source})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+    target_include_directories(${name} PRIVATE .)
+    target_link_libraries(${name} PRIVATE longpole_core PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()
