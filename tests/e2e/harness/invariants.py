@@ -1,0 +1,37 @@
+"""What must be true of every load result, whatever the test that made it was about."""
+
+PERCENTILES = ("p50_ns", "p90_ns", "p95_ns", "p99_ns", "p99_9_ns", "p99_99_ns")
+
+
+def check_result(result):
+    assert result["format"] == "longpole-result"
+    assert result["version"] == 1
+    assert result["status"] in ("complete", "incomplete", "interrupted")
+    if result["kind"] == "load":
+        for step in result["steps"]:
+            for row in step["jobs"]:
+                check_row(row)
+
+
+def check_row(row):
+    assert row["due"] == row["ok"] + row["failed"] + row["timed_out"] + row["unsent"]
+    assert row["latency"]["count"] == row["ok"] + row["timed_out"] + row["unsent"]
+    assert row["service"]["count"] == row["ok"] + row["timed_out"]
+    assert sum(row["errors"].values()) == row["failed"]
+    assert row["sent_in_window"] <= row["due"] - row["unsent"]
+
+    sources = row["sources"]
+    assert sum(source["ok"] for source in sources) == row["ok"]
+    assert sum(source["latency"]["count"] for source in sources) == row["latency"]["count"]
+
+    for histogram in (row["latency"], row["service"], *(s["latency"] for s in sources)):
+        check_histogram(histogram)
+
+
+def check_histogram(histogram):
+    ladder = [histogram[key] for key in ("min_ns", *PERCENTILES, "max_ns")]
+    if histogram["count"] == 0:
+        assert {*ladder, histogram["mean_ns"]} == {None}, "what was not measured must be null"
+    else:
+        assert ladder == sorted(ladder)
+        assert histogram["min_ns"] <= histogram["mean_ns"] <= histogram["max_ns"]

@@ -1,0 +1,79 @@
+"""A real nginx on loopback, whose access log is an independent count of requests."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from collections import namedtuple
+
+from .waiting import wait_until
+
+NGINX = shutil.which("nginx", path=os.environ.get("PATH", "") + ":/usr/sbin:/usr/local/sbin")
+BODY = "Hello from nginx."
+
+LogLine = namedtuple("LogLine", "connection status method path")
+
+# One process and no path outside its folder, so that any user can run it.
+CONFIG = """
+daemon off;
+master_process off;
+pid nginx.pid;
+error_log stderr;
+events {{ worker_connections 1000; }}
+http {{
+    log_format counted '$connection $status $request_method $request_uri';
+    access_log access.log counted;
+    client_body_temp_path temp;
+    fastcgi_temp_path temp;
+    proxy_temp_path temp;
+    scgi_temp_path temp;
+    uwsgi_temp_path temp;
+    keepalive_requests {keepalive_requests};
+    server {{
+        listen 127.0.0.1:{port};
+        location / {{ return 200 "{body}"; }}
+        {directives}
+    }}
+}}
+"""
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Nginx:
+    """Answers BODY at `url`. `directives` are added to the server block."""
+
+    def __init__(self, folder, directives="", keepalive_requests=1_000_000_000):
+        self.dir = folder
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}/"
+        (folder / "nginx.conf").write_text(CONFIG.format(
+            port=self.port, body=BODY, directives=directives,
+            keepalive_requests=keepalive_requests))
+        with open(folder / "stderr", "w") as stderr:
+            self._process = subprocess.Popen([NGINX, "-p", folder, "-c", "nginx.conf"],
+                                             stdin=subprocess.DEVNULL, stderr=stderr)
+        wait_until(self._listening, "nginx to listen")
+
+    def _listening(self):
+        assert self._process.poll() is None, (self.dir / "stderr").read_text()
+        return (self.dir / "nginx.pid").exists()  # Written once the sockets are open.
+
+    def stop(self):
+        self._process.send_signal(signal.SIGTERM)
+        try:
+            self._process.wait(10)
+        finally:
+            self._process.kill()
+
+    def stop_and_read_log(self):
+        """A line is written after its answer, so only a stopped server's log is whole."""
+        self.stop()
+        lines = (self.dir / "access.log").read_text().splitlines()
+        return [LogLine(int(connection), int(status), method, path)
+                for connection, status, method, path in map(str.split, lines)]

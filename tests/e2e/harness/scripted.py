@@ -1,0 +1,126 @@
+"""An HTTP/1.1 server on loopback that behaves as a test tells it to, and keeps what it saw.
+
+A script is a function from a Request to the bytes to send, or to None to send nothing. It runs on
+the connection's own thread, so it may sleep. To hang up, it raises ConnectionError.
+"""
+
+import socket
+import socketserver
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+
+@dataclass
+class Request:
+    number: int  # From 0, in order of arrival over all connections.
+    at_s: float  # Since the first request.
+    connection: socket.socket
+    method: str
+    path: str
+    headers: dict  # Names in lower case.
+    body: bytes
+
+
+def response(status=200, body=b"ok"):
+    return b"HTTP/1.1 %d Scripted\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body)
+
+
+def answer(status=200, delay_s=0.0, body=b"ok"):
+    def script(request):
+        if delay_s:
+            time.sleep(delay_s)
+        return response(status, body)
+    return script
+
+
+def never_answer(request):
+    return None
+
+
+def freeze(start_s, length_s):
+    """Answers at once, except that nothing is answered for length_s from start_s on."""
+    def script(request):
+        if start_s <= request.at_s < start_s + length_s:
+            time.sleep(start_s + length_s - request.at_s)
+        return response()
+    return script
+
+
+def in_turn(*scripts):
+    return lambda request: scripts[request.number % len(scripts)](request)
+
+
+class Connection(socketserver.StreamRequestHandler):
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(OSError):
+            while (message := self.read_message()) is not None:
+                self.server.respond(self.connection, *message)
+
+    def read_message(self):
+        request_line = self.rfile.readline()
+        headers = {}
+        while (line := self.rfile.readline()) != b"\r\n":
+            if not line:
+                return None
+            name, value = line.decode("latin-1").split(":", 1)
+            headers[name.lower()] = value.strip()
+        method, path, _ = request_line.decode("latin-1").split()
+        return method, path, headers, self.rfile.read(int(headers.get("content-length", 0)))
+
+
+class ScriptedServer(socketserver.ThreadingTCPServer):
+    """Has `url`, the `requests` and `connections` it saw, how many requests it `answered`, and
+    `most_at_once`, the most that its script was working on at one time."""
+
+    daemon_threads = True
+    request_queue_size = 1024
+
+    def __init__(self, script):
+        super().__init__(("127.0.0.1", 0), Connection)
+        self.port = self.server_address[1]
+        self.url = f"http://127.0.0.1:{self.port}/"
+        self.requests = []
+        self.connections = []
+        self.answered = 0
+        self.most_at_once = 0
+        self._script = script
+        self._at_once = 0
+        self._first_request_s = None
+        self._lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def process_request(self, request, client_address):
+        self.connections.append(request)
+        super().process_request(request, client_address)
+
+    def respond(self, connection, *message):
+        with self._lock:
+            now_s = time.monotonic()
+            if not self.requests:
+                self._first_request_s = now_s
+            request = Request(len(self.requests), now_s - self._first_request_s, connection,
+                              *message)
+            self.requests.append(request)
+            self._at_once += 1
+            self.most_at_once = max(self.most_at_once, self._at_once)
+        reply = None
+        try:
+            reply = self._script(request)
+        finally:
+            # Counted before the send, so that the counts are final once the client has its answer.
+            with self._lock:
+                self._at_once -= 1
+                self.answered += reply is not None
+        if reply is not None:
+            connection.sendall(reply)
+
+    def stop(self):
+        self.shutdown()
+        for connection in self.connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        self.server_close()
