@@ -1,0 +1,270 @@
+#include "stats/hdr_encoding.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "base/base64.h"
+
+enum {
+    INNER_COOKIE = 0x1c849313,
+    OUTER_COOKIE = 0x1c849314,
+    V0_OUTER_COOKIE = 0x1c849309,
+    V1_OUTER_COOKIE = 0x1c849302,
+    COOKIE_WIDTH_BITS = 0xf0, /* The width of a count in older versions; no part of the name. */
+    OUTER_BYTES = 8,
+    HEADER_BYTES = 40,
+    NUMBER_BYTES_MAX = 9,
+    OUR_DIGITS = 3,
+    DIGITS_MAX = 5,
+};
+#define BITS_OF_1_0 UINT64_C(0x3ff0000000000000)
+
+static uint8_t *put_big_endian(uint8_t *at, uint64_t value, size_t size)
+{
+    while (size-- > 0)
+        *at++ = (uint8_t)(value >> (8 * size));
+    return at;
+}
+
+/* Zigzag, then groups of seven bits from the low end; a ninth byte holds eight. */
+static uint8_t *put_number(uint8_t *at, int64_t number)
+{
+    uint64_t bits = number < 0 ? ~((uint64_t)number << 1) : (uint64_t)number << 1;
+    for (int i = 1; i < NUMBER_BYTES_MAX && bits >= 0x80; i++) {
+        *at++ = (uint8_t)(bits | 0x80);
+        bits >>= 7;
+    }
+    *at++ = (uint8_t)bits;
+    return at;
+}
+
+static size_t put_counts(uint8_t *start, const struct lp_histogram *histogram)
+{
+    uint8_t *at = histogram->bin_count ? start : put_number(start, 0);
+    uint32_t next_slot = 0;
+    for (size_t i = 0; i < histogram->bin_count; i++) {
+        const struct lp_bin *bin = &histogram->bins[i];
+        int64_t empty = bin->slot - next_slot;
+        if (empty > 0)
+            at = put_number(at, empty == 1 ? 0 : -empty);
+        at = put_number(at, (int64_t)bin->count);
+        next_slot = bin->slot + 1;
+    }
+    return (size_t)(at - start);
+}
+
+static void put_header(uint8_t *at, size_t payload_bytes)
+{
+    at = put_big_endian(at, INNER_COOKIE, 4);
+    at = put_big_endian(at, payload_bytes, 4);
+    at = put_big_endian(at, 0, 4); /* The normalizing index offset. */
+    at = put_big_endian(at, OUR_DIGITS, 4);
+    at = put_big_endian(at, 1, 8);
+    at = put_big_endian(at, LP_HISTOGRAM_HIGHEST_NS, 8);
+    put_big_endian(at, BITS_OF_1_0, 8); /* The integer-to-double ratio. */
+}
+
+char *lp_hdr_encode(const struct lp_histogram *histogram)
+{
+    assert(histogram->count <= INT64_MAX);
+    size_t numbers = 2 * histogram->bin_count + 1;
+    LP_AUTO(lp_freep) uint8_t *plain = lp_alloc(HEADER_BYTES + numbers * NUMBER_BYTES_MAX);
+    size_t payload_bytes = put_counts(plain + HEADER_BYTES, histogram);
+    put_header(plain, payload_bytes);
+
+    uLong size = compressBound(HEADER_BYTES + payload_bytes);
+    LP_AUTO(lp_freep) uint8_t *packed = lp_alloc(OUTER_BYTES + size);
+    int rc = compress(packed + OUTER_BYTES, &size, plain, HEADER_BYTES + payload_bytes);
+    assert(rc == Z_OK); /* With that much room, only memory can run out. */
+    put_big_endian(put_big_endian(packed, OUTER_COOKIE, 4), size, 4);
+    return lp_base64_encode(packed, OUTER_BYTES + size);
+}
+
+/* How the writer's slots map to values. */
+struct layout {
+    uint32_t unit_shift; /* The narrowest slot is 2^unit_shift wide. */
+    uint32_t half_shift; /* Each doubling of the value adds 2^half_shift slots. */
+    uint64_t slots;
+    size_t payload_bytes;
+};
+
+static uint64_t get_big_endian(const uint8_t *at, size_t size)
+{
+    uint64_t value = 0;
+    while (size-- > 0)
+        value = value << 8 | *at++;
+    return value;
+}
+
+static bool has_cookie(const uint8_t *at, uint32_t cookie)
+{
+    return (get_big_endian(at, 4) | COOKIE_WIDTH_BITS) == (cookie | COOKIE_WIDTH_BITS);
+}
+
+static uint32_t bit_length(uint64_t value)
+{
+    return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
+}
+
+static int read_header(const uint8_t *header, struct layout *out, struct lp_error *err)
+{
+    static const uint32_t half_shifts[DIGITS_MAX + 1] = {0, 4, 7, 10, 14, 17};
+    uint64_t payload_bytes = get_big_endian(header + 4, 4);
+    uint64_t digits = get_big_endian(header + 12, 4);
+    uint64_t lowest = get_big_endian(header + 16, 8);
+    uint64_t highest = get_big_endian(header + 24, 8);
+    if (!has_cookie(header, INNER_COOKIE))
+        return lp_error_invalid(err, "what is compressed is not a V2 histogram");
+    if (digits > DIGITS_MAX)
+        return lp_error_invalid(err, "%" PRIu64 " significant digits; the most is %d", digits,
+                                DIGITS_MAX);
+    uint32_t first_bucket_bits = bit_length(lowest) + half_shifts[digits];
+    if (lowest < 1 || highest > INT64_MAX || highest / 2 < lowest || first_bucket_bits > 62)
+        return lp_error_invalid(err, "no histogram has the range %" PRIu64 " to %" PRIu64, lowest,
+                                highest);
+
+    uint64_t buckets = 1 + bit_length(highest >> first_bucket_bits);
+    uint64_t slots = (buckets + 1) << half_shifts[digits];
+    if (payload_bytes > slots * NUMBER_BYTES_MAX)
+        return lp_error_invalid(err,
+                                "%" PRIu64 " bytes of counts is too many for %" PRIu64 " slots",
+                                payload_bytes, slots);
+    *out = (struct layout){bit_length(lowest) - 1, half_shifts[digits], slots, payload_bytes};
+    return 0;
+}
+
+static uint64_t lowest_value(const struct layout *layout, uint64_t slot)
+{
+    uint64_t bucket = LP_MAX(slot >> layout->half_shift, 1) - 1;
+    return (slot - (bucket << layout->half_shift)) << (bucket + layout->unit_shift);
+}
+
+/* False when the bytes end inside the number. */
+static bool get_number(const uint8_t **at, const uint8_t *end, int64_t *out)
+{
+    uint64_t bits = 0;
+    for (int i = 0; *at < end; i++) {
+        uint64_t byte = *(*at)++;
+        bool last = i == NUMBER_BYTES_MAX - 1 || byte < 0x80;
+        bits |= (last ? byte : byte & 0x7f) << (7 * i);
+        if (last) {
+            *out = (int64_t)(bits & 1 ? ~(bits >> 1) : bits >> 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Values come in rising order, and those of a finer layout may share one of our slots. */
+static void append_count(struct lp_histogram *histogram, uint64_t value_ns, uint64_t count)
+{
+    uint32_t slot = lp_histogram_slot(value_ns);
+    if (histogram->bin_count == 0 || histogram->bins[histogram->bin_count - 1].slot != slot)
+        LP_APPEND(histogram->bins, histogram->bin_count)->slot = slot;
+    histogram->bins[histogram->bin_count - 1].count += count;
+    histogram->count += count;
+    if (value_ns > LP_HISTOGRAM_HIGHEST_NS)
+        histogram->at_least_ns = LP_HISTOGRAM_HIGHEST_NS;
+}
+
+static int read_counts(const uint8_t *at, const struct layout *layout,
+                       struct lp_histogram *histogram, struct lp_error *err)
+{
+    const uint8_t *end = at + layout->payload_bytes;
+    for (uint64_t slot = 0; at < end;) {
+        int64_t number = 0;
+        if (!get_number(&at, end, &number))
+            return lp_error_invalid(err, "the last count is cut short");
+        uint64_t covered = number < 0 ? -(uint64_t)number : 1;
+        if (covered > layout->slots - slot)
+            return lp_error_invalid(err, "the counts run past the last of %" PRIu64 " slots",
+                                    layout->slots);
+        if (number > INT64_MAX - (int64_t)histogram->count)
+            return lp_error_invalid(err, "the counts add up to more than 2^63");
+        if (number > 0)
+            append_count(histogram, lowest_value(layout, slot), (uint64_t)number);
+        slot += covered;
+    }
+    lp_histogram_estimate_totals(histogram);
+    return 0;
+}
+
+/* Inflates exactly `size` bytes. The last part must end the stream, which checks its checksum. */
+static int inflate_part(z_stream *stream, uint8_t *into, size_t size, bool last,
+                        struct lp_error *err)
+{
+    stream->next_out = into;
+    stream->avail_out = (uInt)size;
+    int rc = inflate(stream, Z_SYNC_FLUSH);
+    if (rc != Z_OK && rc != Z_STREAM_END && rc != Z_BUF_ERROR)
+        return lp_error_invalid(err, "the compressed data is damaged (%s)",
+                                stream->msg ? stream->msg : zError(rc));
+    if (stream->avail_out > 0)
+        return lp_error_invalid(err, "the compressed data ends early");
+    if (last && (rc != Z_STREAM_END || stream->avail_in > 0))
+        return lp_error_invalid(err, "the compressed data does not end with the counts");
+    return 0;
+}
+
+static void end_stream(z_stream *stream)
+{
+    inflateEnd(stream);
+}
+
+/* The header comes out first, so nothing is inflated that its own range has no room for. */
+static int read_compressed(const uint8_t *data, size_t size, struct lp_histogram *histogram,
+                           struct lp_error *err)
+{
+    LP_AUTO(end_stream) z_stream stream = {.next_in = data, .avail_in = (uInt)size};
+    if (inflateInit(&stream) != Z_OK)
+        return lp_error_errno(err, ENOMEM, "start zlib");
+
+    uint8_t header[HEADER_BYTES] = {0};
+    struct layout layout = {0};
+    int rc = inflate_part(&stream, header, sizeof header, false, err);
+    if (rc == 0)
+        rc = read_header(header, &layout, err);
+    if (rc < 0)
+        return rc;
+    LP_AUTO(lp_freep) uint8_t *payload = lp_alloc(layout.payload_bytes);
+    rc = inflate_part(&stream, payload, layout.payload_bytes, true, err);
+    return rc < 0 ? rc : read_counts(payload, &layout, histogram, err);
+}
+
+static int check_wrapper(const uint8_t *data, size_t size, struct lp_error *err)
+{
+    if (size < OUTER_BYTES)
+        return lp_error_invalid(err, "too short to be a histogram");
+    if (has_cookie(data, V0_OUTER_COOKIE) || has_cookie(data, V1_OUTER_COOKIE))
+        return lp_error_invalid(err, "an HdrHistogram encoding older than V2");
+    if (!has_cookie(data, OUTER_COOKIE))
+        return lp_error_invalid(err, "not HdrHistogram's compressed V2 encoding");
+    uint64_t declared = get_big_endian(data + 4, 4);
+    if (declared != size - OUTER_BYTES)
+        return lp_error_invalid(err, "it declares %" PRIu64 " compressed bytes and has %zu",
+                                declared, size - OUTER_BYTES);
+    return 0;
+}
+
+int lp_hdr_decode(const char *text, struct lp_histogram *out, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) uint8_t *data = NULL;
+    size_t size = 0;
+    int rc = lp_base64_decode(text, &data, &size, err);
+    if (rc == 0)
+        rc = check_wrapper(data, size, err);
+    if (rc < 0)
+        return rc;
+
+    struct lp_histogram histogram = {0};
+    rc = read_compressed(data + OUTER_BYTES, size - OUTER_BYTES, &histogram, err);
+    if (rc < 0)
+        lp_histogram_done(&histogram);
+    else
+        *out = histogram;
+    return rc;
+}
