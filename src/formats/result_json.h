@@ -1,0 +1,12 @@
+/* The result file, which docs/result.md describes. Reading what was written and writing it again
+ * gives the same bytes. */
+#pragma once
+
+#include "model/result.h"
+
+#define LP_RESULT_FORMAT "longpole-result"
+
+/* A write error is left in the stream. */
+void lp_result_json_write(FILE *out, const struct lp_result *result);
+/* "-" is standard input. The caller releases the result with lp_result_done(). */
+int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error *err);
