@@ -1,0 +1,13 @@
+/* An output format. A renderer draws views and knows nothing of the results behind them. */
+#pragma once
+
+#include "report/view/view.h"
+
+struct lp_renderer {
+    const char *name;
+    /* `details` asks for the detail tables in a format that leaves them out to stay short. */
+    void (*write)(FILE *out, const struct lp_view *views, size_t count, bool details);
+};
+
+extern const struct lp_renderer lp_renderer_text;
+extern const struct lp_renderer lp_renderer_csv;

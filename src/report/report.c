@@ -1,0 +1,40 @@
+#include "report/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/render/renderer.h"
+#include "report/result_view.h"
+
+static const struct lp_renderer *const renderers[] = {
+    &lp_renderer_text,
+    &lp_renderer_csv,
+};
+
+const struct lp_renderer *lp_renderer_find(const char *name)
+{
+    for (size_t i = 0; i < LP_COUNT(renderers); i++)
+        if (strcmp(renderers[i]->name, name) == 0)
+            return renderers[i];
+    return NULL;
+}
+
+const char *lp_renderer_name(size_t index)
+{
+    return index < LP_COUNT(renderers) ? renderers[index]->name : NULL;
+}
+
+void lp_report_write(FILE *out, const struct lp_renderer *renderer, const struct lp_result *results,
+                     size_t count, const struct lp_report_options *options)
+{
+    struct lp_view *views = lp_alloc_array(count, sizeof *views);
+    for (size_t i = 0; i < count; i++) {
+        lp_result_view(&results[i], &views[i]);
+        if (options->omit_warnings)
+            lp_lines_done(&views[i].warnings);
+    }
+    renderer->write(out, views, count, options->percentiles);
+    for (size_t i = 0; i < count; i++)
+        lp_view_done(&views[i]);
+    free(views);
+}

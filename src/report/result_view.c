@@ -1,0 +1,50 @@
+#include "report/result_view.h"
+
+#include <inttypes.h>
+
+#include "report/load/load_view.h"
+
+static void (*const builders[])(const struct lp_result *result, struct lp_view *view) = {
+    [LP_KIND_LOAD] = lp_load_view,
+};
+
+static void add_status(const struct lp_result *result, struct lp_view *view)
+{
+    if (result->status == LP_STATUS_COMPLETE)
+        return;
+    lp_view_add_finding(view, LP_TONE_BAD, "The run %s%s%s. What follows covers only what ran.",
+                        result->status == LP_STATUS_INTERRUPTED ? "was interrupted"
+                                                                : "is incomplete",
+                        result->error ? ": " : "", result->error ? result->error : "");
+}
+
+static void add_known(struct lp_view *view, const char *name, const char *value)
+{
+    if (value)
+        lp_view_add_fact(view, name, "%s", value);
+}
+
+static void add_origin(const struct lp_result *result, struct lp_view *view)
+{
+    const struct lp_origin *origin = &result->origin;
+    add_known(view, "Run", result->run_id);
+    add_known(view, "Started", origin->start_time);
+    add_known(view, "Host", origin->host);
+    add_known(view, "Kernel", origin->kernel);
+    add_known(view, "CPU", origin->cpu);
+    if (origin->cpus > 0)
+        lp_view_add_fact(view, "CPUs", "%" PRIu32, origin->cpus);
+    add_known(view, "Build", origin->build);
+    lp_view_add_fact(view, "Seed", "%" PRIu64, origin->seed);
+    if (origin->command)
+        lp_view_add_listing(view, "Command", origin->command);
+}
+
+void lp_result_view(const struct lp_result *result, struct lp_view *view)
+{
+    add_status(result, view);
+    for (size_t i = 0; i < result->warnings.count; i++)
+        lp_lines_add(&view->warnings, "%s", result->warnings.items[i].message);
+    add_origin(result, view);
+    builders[result->kind](result, view);
+}

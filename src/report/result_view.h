@@ -1,0 +1,8 @@
+/* A result of any kind as a view: what all kinds share, around what its own kind adds. */
+#pragma once
+
+#include "model/result.h"
+#include "report/view/view.h"
+
+/* Fills a zeroed view, which borrows nothing from the result. */
+void lp_result_view(const struct lp_result *result, struct lp_view *view);

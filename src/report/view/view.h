@@ -1,0 +1,49 @@
+/* All that a report says about one result, in no particular format. A view owns what it points
+ * to, and a zeroed one is empty. Its text comes from lp_words(). */
+#pragma once
+
+#include "report/view/chart.h"
+#include "report/view/table.h"
+
+struct lp_finding {
+    enum lp_tone tone;
+    char *text; /* Whole sentences. */
+};
+
+struct lp_fact {
+    char *name;
+    char *value;
+};
+
+/* Text to be shown as it is laid out: a command, a plan. */
+struct lp_listing {
+    char *title;
+    struct lp_lines lines;
+};
+
+struct lp_view {
+    char *title;
+    char *method; /* One sentence on how the figures were got; may be NULL. */
+    struct lp_finding *findings;
+    size_t finding_count;
+    struct lp_lines warnings;
+    struct lp_chart *charts;
+    size_t chart_count;
+    struct lp_table *tables;
+    size_t table_count;
+    struct lp_fact *facts;
+    size_t fact_count;
+    struct lp_listing *listings;
+    size_t listing_count;
+    struct lp_table records; /* The raw figures, one observation a row, for programs. */
+};
+
+void lp_view_done(struct lp_view *view);
+void lp_view_add_finding(struct lp_view *view, enum lp_tone tone, const char *format, ...)
+    LP_PRINTF(3, 4);
+void lp_view_add_fact(struct lp_view *view, const char *name, const char *format, ...)
+    LP_PRINTF(3, 4);
+void lp_view_add_listing(struct lp_view *view, const char *title, const char *text);
+/* These take what the argument holds, and drop it if it has nothing to show. */
+void lp_view_add_table(struct lp_view *view, struct lp_table *table);
+void lp_view_add_chart(struct lp_view *view, struct lp_chart *chart);
