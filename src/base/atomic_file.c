@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +24,13 @@ static char *resolve(const char *path)
     char *whole = realpath(path, NULL);
     if (whole)
         return whole;
+    char target[PATH_MAX] = {0};
+    bool dangling = errno == ENOENT && readlink(path, target, sizeof target - 1) > 0;
     LP_AUTO(lp_freep) char *folder = folder_of(path);
+    if (dangling) {
+        LP_AUTO(lp_freep) char *beside = lp_format("%s/%s", folder, target);
+        return resolve(target[0] == '/' ? target : beside);
+    }
     LP_AUTO(lp_freep) char *real_folder = realpath(folder, NULL);
     const char *slash = strrchr(path, '/');
     return real_folder ? lp_format("%s/%s", real_folder, slash ? slash + 1 : path)
