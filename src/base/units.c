@@ -171,7 +171,7 @@ struct lp_label lp_units_exact_whole(uint64_t value, enum lp_unit unit)
 struct lp_label lp_units_exact(double value, enum lp_unit unit)
 {
     if (unit == LP_UNIT_BYTES || unit == LP_UNIT_DURATION)
-        return lp_units_exact_whole((uint64_t)round(value), unit);
+        return lp_units_exact_whole(value < 0x1p64 ? (uint64_t)round(value) : UINT64_MAX, unit);
     if (unit == LP_UNIT_FRACTION)
         return label("%.15g%%", value * 100);
     return label("%.15g", value);
