@@ -17,6 +17,7 @@ struct reader {
     yaml_parser_t parser;
     const struct lp_input *input;
     bool with_lines;
+    bool ended;              /* The stream has no more events. */
     struct lp_node *anchors; /* Added once complete, so an alias cannot reach into itself. */
     size_t weight;
 };
@@ -26,6 +27,16 @@ static char *place_of(const struct reader *reader, yaml_mark_t mark)
     if (!reader->with_lines)
         return lp_strdup(reader->input->name);
     return lp_format("%s:%zu:%zu", reader->input->name, mark.line + 1, mark.column + 1);
+}
+
+/* libyaml counts characters, not bytes, and leaves out a byte order mark. */
+static bool is_tab_at(const struct lp_input *input, yaml_mark_t mark)
+{
+    size_t index = 0;
+    for (size_t i = strncmp(input->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < input->size; i++)
+        if ((input->data[i] & 0xc0) != 0x80 && index++ == mark.index)
+            return input->data[i] == '\t';
+    return false;
 }
 
 static int next_event(struct reader *reader, yaml_event_t *event, struct lp_error *err)
@@ -45,7 +56,7 @@ static int next_event(struct reader *reader, yaml_event_t *event, struct lp_erro
     }
     LP_AUTO(lp_freep) char *place = place_of(reader, mark);
     const char *problem = parser->problem ? parser->problem : "not YAML";
-    if (mark.index < reader->input->size && reader->input->data[mark.index] == '\t')
+    if (parser->error != YAML_READER_ERROR && is_tab_at(reader->input, mark))
         return lp_error_invalid(err, "%s: YAML is indented with spaces, not tabs", place);
     if (parser->context)
         return lp_error_invalid(err, "%s: %s (%s that starts on line %zu)", place, problem,
@@ -218,6 +229,7 @@ static int read_node(struct reader *reader, size_t depth, struct lp_node **out,
         rc = read_map(reader, depth + 1, node, err);
         break;
     default:
+        reader->ended = event.type == YAML_STREAM_END_EVENT || event.type == YAML_NO_EVENT;
         return 0;
     }
     if (rc == 0 && anchor)
@@ -231,8 +243,8 @@ static int read_stream(struct reader *reader, struct lp_node **out, struct lp_er
 {
     LP_AUTO(lp_node_freep) struct lp_node *root = NULL;
     int rc = read_node(reader, 0, &root, err);
-    /* The end of the document, then that of the stream or a second document. */
-    for (int i = 0; rc == 0 && root && i < 2; i++) {
+    /* Only empty documents may follow. */
+    while (rc == 0 && !reader->ended) {
         LP_AUTO(lp_node_freep) struct lp_node *more = NULL;
         rc = read_node(reader, 0, &more, err);
         if (more && more->kind != LP_NODE_NULL)
