@@ -17,12 +17,20 @@ __attribute__((constructor)) static void use_our_allocator(void)
     json_set_alloc_funcs(lp_alloc, free);
 }
 
+/* A cut inside a word or a number reaches jansson as a bad last token, not as an early end. */
+static bool ends_early(const struct lp_input *input, const json_error_t *problem)
+{
+    bool unclosed = strchr("{[", input->data[0]) && !strchr("}]", input->data[input->size - 1]);
+    return json_error_code(problem) == json_error_premature_end_of_input ||
+           (unclosed && (size_t)problem->position == input->size);
+}
+
 static int explain(const struct lp_input *input, const json_error_t *problem, struct lp_error *err)
 {
     /* The text that jansson quotes could be a secret. */
     const char *quote = strstr(problem->text, " near ");
     int size = (int)(quote ? (size_t)(quote - problem->text) : strlen(problem->text));
-    if (json_error_code(problem) == json_error_premature_end_of_input)
+    if (ends_early(input, problem))
         lp_error_write(err, 0, "the JSON ends early; the file may be truncated");
     else
         lp_error_write(err, 0, "not valid JSON: %.*s", size, problem->text);
