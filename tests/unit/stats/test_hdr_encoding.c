@@ -1,0 +1,211 @@
+#include "stats/hdr_encoding.h"
+
+#include <stdlib.h>
+#include <zlib.h>
+
+#include "base/base64.h"
+#include "stats/samples.h"
+
+#define HISTOGRAM LP_AUTO(lp_histogram_done) struct lp_histogram
+
+/* From the Java reference: nothing; and 1 once, 3 twice, 1000 300 times and 1000000 once. */
+#define JAVA_EMPTY "HISTFAAAAB94nJNpmSzMwMDAyAABzFAazL82eQmD/QeoCABVgwSI"
+#define JAVA_SAMPLE "HISTFAAAACt4nJNpmSzMwMDAwwABzFCaEURcm7yEwf4DVISJgeU4/w2W9/MYmQCa4wfb"
+
+/* The bytes before compression, in hexadecimal. */
+#define HEADER(size, digits, lowest, highest)                                                      \
+    "1c849313" size "00000000" digits lowest highest "3ff0000000000000"
+#define ONE "0000000000000001"
+#define OUR_HIGHEST "0000ffffffffffff"
+#define LARGEST "7fffffffffffffff"
+#define OURS(size) HEADER(size, "00000003", ONE, OUR_HIGHEST)
+
+static char *pack(const char *hex)
+{
+    uint8_t plain[128];
+    size_t size = strlen(hex) / 2;
+    for (size_t i = 0; i < size; i++)
+        plain[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
+    uint8_t packed[200] = {0x1c, 0x84, 0x93, 0x14};
+    uLong packed_size = sizeof packed - 8;
+    assert_int_equal(compress(packed + 8, &packed_size, plain, size), Z_OK);
+    packed[7] = (uint8_t)packed_size;
+    return lp_base64_encode(packed, 8 + packed_size);
+}
+
+static struct lp_histogram decode(const char *text)
+{
+    struct lp_histogram histogram = {0};
+    struct lp_error err;
+    if (lp_hdr_decode(text, &histogram, &err) < 0)
+        fail_msg("%s", err.text);
+    return histogram;
+}
+
+static struct lp_histogram decode_hex(const char *hex)
+{
+    LP_AUTO(lp_freep) char *text = pack(hex);
+    return decode(text);
+}
+
+static void assert_encodes_as(const struct lp_histogram *histogram, const char *hex)
+{
+    LP_AUTO(lp_freep) char *got = lp_hdr_encode(histogram);
+    LP_AUTO(lp_freep) char *want = pack(hex);
+    assert_string_equal(got, want);
+}
+
+static void assert_refused(const char *text, const char *cause)
+{
+    struct lp_histogram histogram = {0};
+    struct lp_error err;
+    assert_int_equal(lp_hdr_decode(text, &histogram, &err), -EINVAL);
+    assert_contains(err.text, cause);
+    assert_null(histogram.bins);
+}
+
+TEST(our_counts_are_the_bytes_that_java_writes)
+{
+    HISTOGRAM histogram = {0};
+    assert_encodes_as(&histogram, OURS("00000001") "00");
+    lp_histogram_add(&histogram, 1, 1);
+    lp_histogram_add(&histogram, 3, 2);
+    lp_histogram_add(&histogram, 1000, 300);
+    lp_histogram_add(&histogram, 1000000, 1);
+    assert_encodes_as(&histogram, OURS("0000000c") "00020004c70fd804ef9e0102");
+}
+
+TEST(the_largest_count_takes_nine_bytes)
+{
+    HISTOGRAM histogram = {0};
+    lp_histogram_add(&histogram, 0, INT64_MAX);
+    assert_encodes_as(&histogram, OURS("00000009") "feffffffffffffffff");
+    HISTOGRAM back = decode_hex(OURS("00000009") "feffffffffffffffff");
+    assert_same_bins(&back, &histogram);
+}
+
+TEST(javas_encoding_gives_javas_figures)
+{
+    HISTOGRAM histogram = decode(JAVA_SAMPLE);
+    assert_int_equal(histogram.count, 304);
+    assert_int_equal(histogram.min_ns, 1);
+    assert_int_equal(histogram.max_ns, 1000447);
+    assert_int_equal(lp_histogram_percentile(&histogram, 50), 1000);
+    assert_int_equal(lp_histogram_percentile(&histogram, 99.9), 1000447);
+    assert_near(lp_histogram_mean(&histogram), 4276.970, 0.001);
+}
+
+TEST(an_empty_histogram_has_one_zero_or_no_counts)
+{
+    HISTOGRAM one_zero = decode(JAVA_EMPTY);
+    HISTOGRAM no_counts = decode_hex(OURS("00000000"));
+    assert_same_histogram(&one_zero, &(struct lp_histogram){0});
+    assert_same_histogram(&no_counts, &(struct lp_histogram){0});
+}
+
+TEST(decoding_undoes_encoding)
+{
+    struct lp_random random = {6};
+    for (uint64_t round = 0; round < 30; round++) {
+        HISTOGRAM histogram = any_histogram(&random, round * round);
+        lp_histogram_add(&histogram, any_latency(&random), lp_random_next(&random) >> (2 + round));
+        lp_histogram_add(&histogram, LP_HISTOGRAM_HIGHEST_NS, round % 2);
+        LP_AUTO(lp_freep) char *text = lp_hdr_encode(&histogram);
+        HISTOGRAM back = decode(text);
+        assert_same_bins(&back, &histogram);
+    }
+}
+
+TEST(a_coarser_slot_counts_at_its_lowest_value)
+{
+    /* Two digits from 1024 up: slot 300 is in bucket 1, and starts at (300 - 128) << 11. */
+    HISTOGRAM histogram =
+        decode_hex(HEADER("00000003", "00000002", "0000000000000400", OUR_HIGHEST) "d7040e");
+    assert_int_equal(histogram.count, 7);
+    assert_int_equal(histogram.min_ns, 352256);
+}
+
+TEST(finer_slots_share_one_of_ours)
+{
+    /* Four digits: 4096 and 4097 are a slot each. */
+    HISTOGRAM histogram = decode_hex(HEADER("00000004", "00000004", ONE, OUR_HIGHEST) "ff3f0204");
+    assert_int_equal(histogram.bin_count, 1);
+    assert_int_equal(histogram.count, 3);
+    assert_int_equal(histogram.min_ns, 4096);
+}
+
+TEST(a_value_past_our_range_is_a_lower_bound)
+{
+    /* No digits: slot 63, the last, starts at 2^62. */
+    HISTOGRAM histogram = decode_hex(HEADER("00000002", "00000000", ONE, LARGEST) "7d02");
+    assert_int_equal(lp_histogram_percentile(&histogram, 50), LP_HISTOGRAM_HIGHEST_NS);
+    assert_true(lp_histogram_is_at_least(&histogram, 50));
+}
+
+TEST(a_bad_wrapper_is_refused)
+{
+    assert_refused("", "too short");
+    assert_refused("HIST FAA", "character 5 is not base64");
+    assert_refused("AAAAAAAAAAAA", "not HdrHistogram's");
+    assert_refused("HISTggAAAAA=", "older than V2");
+    assert_refused("HISTFAAAAB94nJNp", "declares 31 compressed bytes and has 4");
+    assert_refused("HISTFAAAAB94nJNpmSzMwMDAyAABzFAazL82eQmD/QeoCABVgwSJ", "is damaged");
+}
+
+TEST(bad_content_is_refused)
+{
+    static const char *const cases[][2] = {
+        {"1c849313", "ends early"},
+        {"00000000" OURS("00000000"), "not a V2 histogram"},
+        {HEADER("00000000", "00000006", ONE, OUR_HIGHEST), "6 significant digits"},
+        {HEADER("00000000", "00000003", "0000000000000000", ONE), "the range 0 to 1"},
+        {HEADER("00000000", "00000003", ONE, ONE), "the range 1 to 1"},
+        {HEADER("00000000", "00000003", ONE, "8000000000000000"), "the range"},
+        {HEADER("00000000", "00000003", "1000000000000000", LARGEST), "the range"},
+        {OURS("7fffffff"), "too many for 39936 slots"},
+        {OURS("00000002") "02", "ends early"},
+        {OURS("00000001") "0202", "does not end with the counts"},
+        {OURS("00000000") "02", "does not end with the counts"},
+        {OURS("00000001") "82", "cut short"},
+        {OURS("00000004") "ffef0402", "past the last of 39936 slots"},
+        {OURS("00000009") "ffffffffffffffffff", "past the last"},
+        {OURS("0000000a") "feffffffffffffffff02", "more than 2^63"},
+    };
+    for (size_t i = 0; i < LP_COUNT(cases); i++) {
+        LP_AUTO(lp_freep) char *text = pack(cases[i][0]);
+        assert_refused(text, cases[i][1]);
+    }
+}
+
+TEST(no_changed_character_passes_for_other_counts)
+{
+    HISTOGRAM want = decode(JAVA_SAMPLE);
+    for (size_t at = 0; at < strlen(JAVA_SAMPLE); at++) {
+        for (const char *other = "AQgw9+/="; *other; other++) {
+            char text[] = JAVA_SAMPLE;
+            text[at] = *other;
+            HISTOGRAM got = {0};
+            struct lp_error err;
+            if (lp_hdr_decode(text, &got, &err) == 0)
+                assert_same_bins(&got, &want);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(our_counts_are_the_bytes_that_java_writes),
+        cmocka_unit_test(the_largest_count_takes_nine_bytes),
+        cmocka_unit_test(javas_encoding_gives_javas_figures),
+        cmocka_unit_test(an_empty_histogram_has_one_zero_or_no_counts),
+        cmocka_unit_test(decoding_undoes_encoding),
+        cmocka_unit_test(a_coarser_slot_counts_at_its_lowest_value),
+        cmocka_unit_test(finer_slots_share_one_of_ours),
+        cmocka_unit_test(a_value_past_our_range_is_a_lower_bound),
+        cmocka_unit_test(a_bad_wrapper_is_refused),
+        cmocka_unit_test(bad_content_is_refused),
+        cmocka_unit_test(no_changed_character_passes_for_other_counts),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
