@@ -106,15 +106,15 @@ json_t *lp_json_from_node(const struct lp_node *node)
         return json_null();
     if (node->kind == LP_NODE_SCALAR)
         return from_scalar(node);
-    json_t *value = node->kind == LP_NODE_MAP ? json_object() : json_array();
+    json_t *container = node->kind == LP_NODE_MAP ? json_object() : json_array();
     for (size_t i = 0; i < node->count; i++) {
         json_t *item = lp_json_from_node(node->items[i]);
         if (node->kind == LP_NODE_MAP)
-            lp_json_put(value, node->items[i]->key, item);
+            lp_json_put(container, node->items[i]->key, item);
         else
-            json_array_append_new(value, item);
+            json_array_append_new(container, item);
     }
-    return value;
+    return container;
 }
 
 static struct lp_node *to_map(json_t *object, const char *place)

@@ -7,6 +7,7 @@
 
 #define RESULT LP_AUTO(lp_result_done) struct lp_result
 #define ROW "steps.0.jobs.0"
+#define LATENCY "steps.0.jobs.0.latency"
 
 static void fill_row(struct lp_row *row)
 {
@@ -278,24 +279,12 @@ TEST(a_grid_has_a_list_of_two_values)
 TEST(what_a_file_leaves_out_is_unknown)
 {
     static const char *const extras[][2] = {
-        {"", "error"},
-        {"", "name"},
-        {"", "plan"},
-        {"", "vary"},
-        {"", "skipped"},
-        {"", "origin"},
-        {"steps.0", "partial"},
-        {"steps.0", "backend"},
-        {"steps.0", "registered_buffers"},
-        {"steps.0", "cpu_s"},
-        {"steps.0", "busy"},
-        {ROW, "sent_in_window"},
-        {ROW, "warmup"},
-        {ROW, "rate"},
-        {ROW, "parallelism"},
-        {ROW, "lateness"},
-        {ROW ".latency", "sum_ns"},
-        {ROW ".latency", "at_least_ns"},
+        {"", "error"},          {"", "name"},           {"", "plan"},
+        {"", "vary"},           {"", "skipped"},        {"", "origin"},
+        {"steps.0", "partial"}, {"steps.0", "backend"}, {"steps.0", "registered_buffers"},
+        {"steps.0", "cpu_s"},   {"steps.0", "busy"},    {ROW, "sent_in_window"},
+        {ROW, "warmup"},        {ROW, "rate"},          {ROW, "parallelism"},
+        {ROW, "lateness"},      {LATENCY, "sum_ns"},    {LATENCY, "at_least_ns"},
     };
     json_auto_t *root = sample_json();
     for (size_t i = 0; i < LP_COUNT(extras); i++)
@@ -315,7 +304,7 @@ TEST(what_a_file_leaves_out_is_unknown)
 
 TEST(unknown_fields_are_dropped)
 {
-    static const char *const objects[] = {"", "origin", "steps.0", ROW, ROW ".latency"};
+    static const char *const objects[] = {"", "origin", "steps.0", ROW, LATENCY};
     json_auto_t *root = sample_json();
     for (size_t i = 0; i < LP_COUNT(objects); i++)
         edit(root, objects[i], "token", "\"secret\"");
@@ -346,11 +335,11 @@ TEST(a_refusal_gives_the_file_the_path_and_the_cause)
         {ROW, "sent_in_window", "19", "sent_in_window: 19 is above the maximum, 18"},
         {ROW, "errors", "{\"reset\": true}", "errors.reset: expected a number, not true"},
         {ROW, "service", "null", "service: expected an object, not null"},
-        {ROW ".latency", "count", "14", "latency.hdr: holds 13 samples, but count is 14"},
-        {ROW ".latency", "min_ns", "2000000", "latency: min_ns is above max_ns"},
-        {ROW ".latency", "sum_ns", "\"1\"", "latency: the mean is not between"},
-        {ROW ".latency", "sum_ns", "\"1e6\"", "latency.sum_ns: expected a string of 1 to 38"},
-        {ROW ".sources.0.latency", "hdr", "\"HISTFAAAAB94nJNp\"",
+        {LATENCY, "count", "14", "latency.hdr: holds 13 samples, but count is 14"},
+        {LATENCY, "min_ns", "2000000", "latency: min_ns is above max_ns"},
+        {LATENCY, "sum_ns", "\"1\"", "latency: the mean is not between"},
+        {LATENCY, "sum_ns", "\"1e6\"", "latency.sum_ns: expected a string of 1 to 38"},
+        {"steps.0.jobs.0.sources.0.latency", "hdr", "\"HISTFAAAAB94nJNp\"",
          "steps[0].jobs[0].sources[0].latency.hdr: damaged histogram: it declares 31"},
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++) {
@@ -377,14 +366,14 @@ TEST(a_file_cut_anywhere_is_called_truncated)
     }
 }
 
-/* Puts a wrong value in each field under `value` in turn. */
-static void damage_each_field(json_t *root, json_t *value, json_t *wrong)
+/* Puts a wrong value in each field under `parent` in turn. */
+static void damage_each_field(json_t *root, json_t *parent, json_t *wrong)
 {
-    for (size_t i = 0; i < json_array_size(value); i++)
-        damage_each_field(root, json_array_get(value, i), wrong);
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+    for (size_t i = 0; i < json_array_size(parent); i++)
+        damage_each_field(root, json_array_get(parent, i), wrong);
+    for (void *at = json_object_iter(parent); at; at = json_object_iter_next(parent, at)) {
         json_auto_t *right = json_incref(json_object_iter_value(at));
-        json_object_iter_set(value, at, wrong);
+        json_object_iter_set(parent, at, wrong);
         RESULT result = {0};
         struct lp_error err;
         if (try_read(root, &result, &err) < 0) {
@@ -393,7 +382,7 @@ static void damage_each_field(json_t *root, json_t *value, json_t *wrong)
             RESULT back = round_trip(&result);
             assert_int_equal(back.load.step_count, result.load.step_count);
         }
-        json_object_iter_set(value, at, right);
+        json_object_iter_set(parent, at, right);
         damage_each_field(root, right, wrong);
     }
 }

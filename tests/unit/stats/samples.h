@@ -1,6 +1,7 @@
 /* Seeded latencies, and equality of histograms. */
 #pragma once
 
+#include "base/memory.h"
 #include "base/random.h"
 #include "stats/histogram.h"
 #include "unit.h"
@@ -24,7 +25,7 @@ static inline void assert_same_bins(const struct lp_histogram *a, const struct l
 {
     assert_int_equal(a->count, b->count);
     assert_int_equal(a->bin_count, b->bin_count);
-    for (size_t i = 0; i < a->bin_count; i++) {
+    for (size_t i = 0; i < LP_MIN(a->bin_count, b->bin_count); i++) {
         assert_int_equal(a->bins[i].slot, b->bins[i].slot);
         assert_int_equal(a->bins[i].count, b->bins[i].count);
     }
