@@ -9,6 +9,7 @@
 static const struct lp_renderer *const renderers[] = {
     &lp_renderer_text,
     &lp_renderer_csv,
+    &lp_renderer_html,
 };
 
 const struct lp_renderer *lp_renderer_find(const char *name)

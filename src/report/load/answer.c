@@ -119,7 +119,7 @@ static void say_beyond_knee(const struct answer *answer)
 {
     const struct lp_summary_job *job = answer->job;
     const struct lp_outcome *end = &job->all.at[answer->shape.last];
-    enum lp_quantity quantity = job->by_bandwidth ? LP_QUANTITY_BANDWIDTH : LP_QUANTITY_RATE;
+    enum lp_quantity quantity = lp_summary_quantity(job);
     switch (answer->shape.beyond) {
     case LP_BEYOND_ONLY_LATENCY:
         fputs("; beyond it only latency grows", answer->out);
@@ -271,7 +271,7 @@ static void say_own_break(const struct answer *answer)
 static void say_others_break(const struct answer *answer)
 {
     size_t setting = answer->others.first;
-    fputs(" is not the cause of the broken limit", answer->out);
+    fputs(" is not the job whose limit broke", answer->out);
     say_where(answer, setting);
     /* A limit that is a job's is named in that job's answer. */
     for (size_t i = 0; i < answer->summary->job_count; i++)

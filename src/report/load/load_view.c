@@ -2,7 +2,10 @@
 
 #include "report/load/answer.h"
 #include "report/load/caveats.h"
+#include "report/load/curve_chart.h"
+#include "report/load/grid_charts.h"
 #include "report/load/records.h"
+#include "report/load/step_charts.h"
 #include "report/load/tables.h"
 #include "syntax/yaml.h"
 
@@ -21,6 +24,22 @@ static void set_title(struct lp_view *view, const struct lp_summary *summary)
     view->title = lp_words("%s", lp_phrase_text(&title));
 }
 
+static void add_charts(struct lp_view *view, const struct lp_summary *summary,
+                       const struct lp_summary_job *job)
+{
+    for (size_t i = 0; i < job->op_count; i++) {
+        LP_AUTO(lp_freep)
+        char *name = job->op_count > 1 ? lp_format("%s (%s)", job->name, job->ops[i].op)
+                                       : lp_strdup(job->name);
+        const struct lp_subject subject = {summary, job, &job->ops[i], name};
+        if (summary->setting_count > 1 && summary->load->varied_count == 1)
+            lp_load_add_step_charts(view, &subject);
+        if (summary->setting_count > 1 && summary->load->varied_count == 2)
+            lp_load_add_grid_charts(view, &subject);
+        lp_load_add_curve_chart(view, &subject);
+    }
+}
+
 static void add_plan(struct lp_view *view, const struct lp_node *plan)
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase yaml = {0};
@@ -33,8 +52,10 @@ void lp_load_view(const struct lp_result *result, struct lp_view *view)
     LP_AUTO(lp_summary_done) struct lp_summary summary = {0};
     lp_summary_init(&summary, &result->load);
     set_title(view, &summary);
-    for (size_t i = 0; i < summary.job_count; i++)
+    for (size_t i = 0; i < summary.job_count; i++) {
         lp_load_add_answer(view, &summary, &summary.jobs[i]);
+        add_charts(view, &summary, &summary.jobs[i]);
+    }
     lp_load_add_caveats(view, &summary);
     lp_load_add_tables(view, &summary);
     if (result->load.plan)

@@ -201,6 +201,11 @@ struct lp_spread lp_summary_throughput(const struct lp_summary_job *job,
     return job->by_bandwidth ? outcome->bandwidth : outcome->per_second;
 }
 
+enum lp_quantity lp_summary_quantity(const struct lp_summary_job *job)
+{
+    return job->by_bandwidth ? LP_QUANTITY_BANDWIDTH : LP_QUANTITY_RATE;
+}
+
 double lp_summary_step_throughput(const struct lp_summary_job *job, const struct lp_step *step)
 {
     return step_throughput(step, job->name, NULL, job->by_bandwidth);

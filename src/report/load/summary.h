@@ -47,13 +47,22 @@ struct lp_summary {
     size_t job_count;
 };
 
+/* One operation of one job, which is what a chart is about. */
+struct lp_subject {
+    const struct lp_summary *summary;
+    const struct lp_summary_job *job;
+    const struct lp_track *track;
+    const char *name;
+};
+
 void lp_summary_init(struct lp_summary *summary, const struct lp_load *load);
 void lp_summary_done(struct lp_summary *summary);
 
 /* In bytes or in requests a second, as `by_bandwidth` has it. */
 struct lp_spread lp_summary_throughput(const struct lp_summary_job *job,
                                        const struct lp_outcome *outcome);
-/* The same of one step; NAN if the job is not in it. */
+enum lp_quantity lp_summary_quantity(const struct lp_summary_job *job);
+/* The throughput of one step; NAN if the job is not in it. */
 double lp_summary_step_throughput(const struct lp_summary_job *job, const struct lp_step *step);
 /* A percentile for people: marked where it is in doubt, and never above the exact maximum. */
 struct lp_figure lp_summary_percentile(const struct lp_histogram *histogram, double percent);

@@ -92,7 +92,7 @@ static const char *verdict_word(const struct sheet *sheet, const struct entry *e
     case LP_VERDICT_HELD:
         return "held";
     case LP_VERDICT_BROKEN:
-        return tone_of(sheet, entry) == LP_TONE_BAD ? "broken" : "other";
+        return tone_of(sheet, entry) == LP_TONE_BAD ? "broken" : "another's";
     case LP_VERDICT_UNJUDGED:
         break;
     }

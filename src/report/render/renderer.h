@@ -11,3 +11,4 @@ struct lp_renderer {
 
 extern const struct lp_renderer lp_renderer_text;
 extern const struct lp_renderer lp_renderer_csv;
+extern const struct lp_renderer lp_renderer_html;

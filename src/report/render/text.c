@@ -89,7 +89,7 @@ static void write_line(FILE *out, const struct lp_table *table, const size_t *wi
     fputc('\n', out);
 }
 
-static void write_table(FILE *out, const struct lp_table *table)
+static void write_table(FILE *out, const struct lp_table *table, struct lp_marks *marks)
 {
     LP_AUTO(lp_freep) size_t *widths = column_widths(table);
     fputc('\n', out);
@@ -98,6 +98,9 @@ static void write_table(FILE *out, const struct lp_table *table)
     write_line(out, table, widths, NULL);
     for (size_t i = 0; i < table->row_count; i++)
         write_line(out, table, widths, table->rows[i].cells);
+    for (size_t j = 0; j < table->column_count; j++)
+        if (widths[j] > 0)
+            lp_table_find_marks(table, j, marks);
 }
 
 static void write_footnote(FILE *out, const struct lp_view *view, struct lp_marks marks)
@@ -118,12 +121,9 @@ static void write_view(FILE *out, const struct lp_view *view, bool details)
         write_wrapped(out, "", view->findings[i].text);
 
     struct lp_marks marks = {0};
-    for (size_t i = 0; i < view->table_count; i++) {
-        if (view->tables[i].detail && !details)
-            continue;
-        write_table(out, &view->tables[i]);
-        lp_table_find_marks(&view->tables[i], &marks);
-    }
+    for (size_t i = 0; i < view->table_count; i++)
+        if (details || !view->tables[i].detail)
+            write_table(out, &view->tables[i], &marks);
     write_footnote(out, view, marks);
     for (size_t i = 0; i < view->warnings.count; i++)
         write_wrapped(out, "warning: ", view->warnings.items[i]);

@@ -76,12 +76,10 @@ struct lp_column *lp_table_put_number(struct lp_table *table, const char *column
                                (struct lp_figure){.value = value, .quantity = quantity});
 }
 
-void lp_table_find_marks(const struct lp_table *table, struct lp_marks *marks)
+void lp_table_find_marks(const struct lp_table *table, size_t column, struct lp_marks *marks)
 {
     for (size_t i = 0; i < table->row_count; i++) {
-        for (size_t j = 0; j < table->column_count; j++) {
-            marks->at_least |= table->rows[i].cells[j].figure.at_least;
-            marks->scarce |= table->rows[i].cells[j].figure.scarce;
-        }
+        marks->at_least |= table->rows[i].cells[column].figure.at_least;
+        marks->scarce |= table->rows[i].cells[column].figure.scarce;
     }
 }

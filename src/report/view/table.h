@@ -59,5 +59,5 @@ struct lp_column *lp_table_put_number(struct lp_table *table, const char *column
 struct lp_marks {
     bool at_least, scarce;
 };
-/* Adds those that the table uses. */
-void lp_table_find_marks(const struct lp_table *table, struct lp_marks *marks);
+/* Adds those that a column uses. */
+void lp_table_find_marks(const struct lp_table *table, size_t column, struct lp_marks *marks);

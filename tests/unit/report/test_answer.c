@@ -47,9 +47,10 @@ TEST(a_knee_past_the_limit_is_not_offered_as_the_answer)
     break_limit(&result.load.steps[2], "reads: p99 1.2 ms is above 1 ms");
     break_limit(&result.load.steps[3], "reads: p99 25 ms is above 1 ms");
     PROSE(text, &result);
-    assert_contains(text, "up to parallelism 4: 30k/s, p99 130 us; its knee, at parallelism 16, is "
-                          "past the limit. It breaks a limit at parallelism 16 (and at 1 more "
-                          "setting): p99 1.2 ms is above 1 ms.");
+    assert_contains(
+        text,
+        "up to parallelism 4: 30k/s, p99 130 us; its knee, at parallelism 16, is past the limit. "
+        "It breaks a limit at parallelism 16 (and at 1 more setting): p99 1.2 ms is above 1 ms.");
 }
 
 TEST(rising_throughput_has_no_knee_even_in_small_steps)
@@ -60,8 +61,9 @@ TEST(rising_throughput_has_no_knee_even_in_small_steps)
     add_reads(&result, "19", 1, 19000, LP_MS);
     add_reads(&result, "20", 1, 20000, LP_MS);
     PROSE(text, &result);
-    assert_contains(text, "up to parallelism 20: 20k/s, p99 1 ms; throughput was still rising at "
-                          "the last step.");
+    assert_contains(
+        text,
+        "up to parallelism 20: 20k/s, p99 1 ms; throughput was still rising at the last step.");
     assert_lacks(text, "knee");
 }
 
@@ -132,8 +134,8 @@ TEST(nothing_held_and_nothing_answered)
     result.load.skipped = 1;
     PROSE(text, &result);
     assert_contains(text, "reads breaks a limit at parallelism 1: errors 100% is above 1%. "
-                          "Measured there: 0/s, no latency measured, 100% errors.\n"
-                          "No setting held its limits.\n1 setting beyond a broken limit was");
+                          "Measured there: 0/s, no latency measured, 100% errors.\nNo setting held "
+                          "its limits.\n1 setting beyond a broken limit was");
 }
 
 TEST(a_job_is_not_blamed_for_anothers_limit_nor_given_its_knee)
@@ -146,9 +148,10 @@ TEST(a_job_is_not_blamed_for_anothers_limit_nor_given_its_knee)
         add_row(&result.load.steps[i], "read", "read", 4000 - 1000 * i, (i + 1) * LP_MS);
     break_limit(&result.load.steps[3], "reads: p99 25 ms is above 20 ms");
     PROSE(text, &result);
-    assert_contains(text, "\nread holds its limits up to reads.parallelism 16: 2k/s, p99 3 ms (at "
-                          "reads.parallelism 1: 4k/s, p99 1 ms). It is not the cause of the broken "
-                          "limit at reads.parallelism 64.\n");
+    assert_contains(
+        text,
+        "\nread holds its limits up to reads.parallelism 16: 2k/s, p99 3 ms (at reads.parallelism "
+        "1: 4k/s, p99 1 ms). It is not the job whose limit broke at reads.parallelism 64.\n");
 }
 
 TEST(jobs_that_take_turns_share_the_blame)
@@ -164,7 +167,7 @@ TEST(jobs_that_take_turns_share_the_blame)
 
     break_limit(&result.load.steps[2], "web: three");
     PROSE(culprit, &result);
-    assert_contains(culprit, "reads is not the cause of the broken limit: 1k/s");
+    assert_contains(culprit, "reads is not the job whose limit broke: 1k/s");
 }
 
 TEST(a_limit_of_no_job_is_still_named)
@@ -172,7 +175,7 @@ TEST(a_limit_of_no_job_is_still_named)
     RESULT(result);
     break_limit(add_reads(&result, NULL, 1, 1000, LP_MS), "probe ssh: no answer");
     PROSE(text, &result);
-    assert_contains(text, "reads is not the cause of the broken limit (probe ssh: no answer): 1k");
+    assert_contains(text, "reads is not the job whose limit broke (probe ssh: no answer): 1k");
 }
 
 TEST(values_that_do_not_rise_have_a_best_and_no_knee)
@@ -185,8 +188,9 @@ TEST(values_that_do_not_rise_have_a_best_and_no_knee)
         add_reads(&result, cases[i][1], 1, 41000, LP_MS);
         add_reads(&result, cases[i][2], 1, 10000, LP_MS);
         PROSE(text, &result);
-        assert_contains(text, "reads holds its limits at all 3 settings and is fastest at key 16: "
-                              "41k/s, p99 1 ms.");
+        assert_contains(
+            text,
+            "reads holds its limits at all 3 settings and is fastest at key 16: 41k/s, p99 1 ms.");
     }
 }
 

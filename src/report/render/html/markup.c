@@ -1,0 +1,22 @@
+#include "report/render/html/markup.h"
+
+#include <string.h>
+
+void lp_html_text(FILE *out, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("&<>\"'", *text))
+            fprintf(out, "&#%d;", *text);
+        else
+            fputc(*text, out);
+    }
+}
+
+void lp_html_wrap(FILE *out, const char *open, const char *text, const char *close)
+{
+    if (!text)
+        return;
+    fputs(open, out);
+    lp_html_text(out, text);
+    fputs(close, out);
+}

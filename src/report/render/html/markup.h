@@ -1,0 +1,9 @@
+/* Text inside HTML and SVG. */
+#pragma once
+
+#include <stdio.h>
+
+/* Safe between tags and inside a quoted attribute. */
+void lp_html_text(FILE *out, const char *text);
+/* The text, escaped, between two pieces of markup; nothing at all if it is NULL. */
+void lp_html_wrap(FILE *out, const char *open, const char *text, const char *close);

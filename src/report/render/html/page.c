@@ -1,0 +1,133 @@
+/* One HTML file that needs nothing else: no script, font or image. */
+#include "report/render/html/charts.h"
+#include "report/render/html/markup.h"
+#include "report/render/html/style.h"
+#include "report/render/renderer.h"
+
+static const char *const tone_classes[] = {
+    [LP_TONE_PLAIN] = "plain",
+    [LP_TONE_GOOD] = "good",
+    [LP_TONE_DOUBT] = "doubt",
+    [LP_TONE_BAD] = "bad",
+};
+
+static void (*const chart_writers[])(FILE *out, const struct lp_chart *chart) = {
+    [LP_CHART_PLOT] = lp_html_plot,
+    [LP_CHART_HEAT_MAP] = lp_html_heat_map,
+};
+
+static void write_note(FILE *out, const char *text)
+{
+    lp_html_wrap(out, "<p class=\"note\">", text, "</p>\n");
+}
+
+static void write_findings(FILE *out, const struct lp_view *view)
+{
+    for (size_t i = 0; i < view->finding_count; i++) {
+        fprintf(out, "<p class=\"finding %s\"", tone_classes[view->findings[i].tone]);
+        lp_html_wrap(out, ">", view->findings[i].text, "</p>\n");
+    }
+    write_note(out, view->method);
+}
+
+static void write_warnings(FILE *out, const struct lp_lines *warnings)
+{
+    if (warnings->count == 0)
+        return;
+    fputs("<h2>Warnings</h2>\n<ul class=\"warnings\">\n", out);
+    for (size_t i = 0; i < warnings->count; i++)
+        lp_html_wrap(out, "<li>", warnings->items[i], "</li>\n");
+    fputs("</ul>\n", out);
+}
+
+static void write_charts(FILE *out, const struct lp_view *view)
+{
+    fputs("<div class=\"charts\">\n", out);
+    for (size_t i = 0; i < view->chart_count; i++) {
+        const struct lp_chart *chart = &view->charts[i];
+        lp_html_wrap(out, "<figure>\n<h3>", chart->title, "</h3>\n");
+        chart_writers[chart->kind](out, chart);
+        lp_html_wrap(out, "<figcaption class=\"note\">", chart->caption, "</figcaption>\n");
+        fputs("</figure>\n", out);
+    }
+    fputs("</div>\n", out);
+}
+
+static void write_table(FILE *out, const struct lp_table *table)
+{
+    lp_html_wrap(out, "<h3>", table->title, "</h3>\n");
+    fputs("<div class=\"scroll\"><table>\n<thead><tr>", out);
+    for (size_t j = 0; j < table->column_count; j++)
+        lp_html_wrap(out, table->columns[j].numeric ? "<th class=\"number\">" : "<th>",
+                     table->columns[j].name, "</th>");
+    fputs("</tr></thead>\n<tbody>\n", out);
+    for (size_t i = 0; i < table->row_count; i++) {
+        fprintf(out, "<tr class=\"%s\">", tone_classes[table->rows[i].tone]);
+        for (size_t j = 0; j < table->column_count; j++)
+            lp_html_wrap(out, table->columns[j].numeric ? "<td class=\"number\">" : "<td>",
+                         table->rows[i].cells[j].text, "</td>");
+        fputs("</tr>\n", out);
+    }
+    fputs("</tbody></table></div>\n", out);
+}
+
+static void write_tables(FILE *out, const struct lp_view *view)
+{
+    if (view->table_count > 0)
+        fputs("<h2>Figures</h2>\n", out);
+    struct lp_marks marks = {0};
+    for (size_t i = 0; i < view->table_count; i++) {
+        write_table(out, &view->tables[i]);
+        for (size_t j = 0; j < view->tables[i].column_count; j++)
+            lp_table_find_marks(&view->tables[i], j, &marks);
+    }
+    write_note(out, marks.at_least ? lp_figure_at_least_legend : NULL);
+    write_note(out, marks.scarce ? lp_figure_scarce_legend : NULL);
+}
+
+static void write_origin(FILE *out, const struct lp_view *view)
+{
+    fputs("<h2>Origin</h2>\n<dl>\n", out);
+    for (size_t i = 0; i < view->fact_count; i++) {
+        lp_html_wrap(out, "<dt>", view->facts[i].name, "</dt>");
+        lp_html_wrap(out, "<dd>", view->facts[i].value, "</dd>\n");
+    }
+    fputs("</dl>\n", out);
+    for (size_t i = 0; i < view->listing_count; i++) {
+        const struct lp_listing *listing = &view->listings[i];
+        lp_html_wrap(out, "<h3>", listing->title, "</h3>\n<pre>");
+        for (size_t j = 0; j < listing->lines.count; j++)
+            lp_html_wrap(out, "", listing->lines.items[j], "\n");
+        fputs("</pre>\n", out);
+    }
+}
+
+static void write_head(FILE *out, const struct lp_view *views, size_t count)
+{
+    fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+          "<meta http-equiv=\"Content-Security-Policy\""
+          " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n<title>",
+          out);
+    lp_html_wrap(out, "", count == 1 ? views->title : NULL, " - ");
+    fprintf(out, "longpole report</title>\n<style>\n%s</style>\n</head>\n", lp_html_style);
+}
+
+static void write_html(FILE *out, const struct lp_view *views, size_t count, bool details)
+{
+    (void)details; /* A page has room for them. */
+    write_head(out, views, count);
+    fputs("<body>\n", out);
+    for (size_t i = 0; i < count; i++) {
+        lp_html_wrap(out, "<article>\n<h1>", views[i].title, "</h1>\n");
+        write_findings(out, &views[i]);
+        write_warnings(out, &views[i].warnings);
+        write_charts(out, &views[i]);
+        write_tables(out, &views[i]);
+        write_origin(out, &views[i]);
+        fputs("</article>\n", out);
+    }
+    fputs("</body>\n</html>\n", out);
+}
+
+const struct lp_renderer lp_renderer_html = {.name = "html", .write = write_html};

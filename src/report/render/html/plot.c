@@ -1,0 +1,154 @@
+/* Lines and points. Series differ in shape as well as colour, and so do doubtful and bad points. */
+#include <math.h>
+
+#include "report/render/html/charts.h"
+#include "report/render/html/frame.h"
+#include "report/render/html/markup.h"
+#include "report/render/html/style.h"
+
+/* Paths that start from the point's middle. */
+static const char *const shapes[LP_HTML_COLOURS] = {
+    "m-3.6 0a3.6 3.6 0 1 0 7.2 0a3.6 3.6 0 1 0-7.2 0",
+    "m-3.2-3.2h6.4v6.4h-6.4z",
+    "m0-4.4l4.2 7.4h-8.4z",
+    "m0-4.4l4.4 4.4l-4.4 4.4l-4.4-4.4z",
+    "m0 4.4l4.2-7.4h-8.4z",
+    "m4.4 0l-7.4 4.2v-8.4z",
+};
+static const char cross[] = "m-4.5-4.5l9 9m0-9l-9 9";
+
+static void fit(struct lp_frame *frame, const struct lp_chart *chart)
+{
+    double left = NAN, right = NAN, bottom = NAN, top = NAN;
+    for (size_t i = 0; i < chart->series_count; i++) {
+        for (size_t j = 0; j < chart->series[i].point_count; j++) {
+            const struct lp_point *point = &chart->series[i].points[j];
+            bool spread = point->low < point->high;
+            left = fmin(left, point->x);
+            right = fmax(right, point->x);
+            bottom = fmin(bottom, spread ? point->low : point->y);
+            top = fmax(top, spread ? point->high : point->y);
+        }
+    }
+    lp_pixel_scale_init(&frame->x, &chart->x, left, right);
+    lp_pixel_scale_init(&frame->y, &chart->y, bottom, top);
+}
+
+static void write_rules(FILE *out, const struct lp_frame *frame, const struct lp_ticks *rules)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        double x = lp_pixel_scale_place(&frame->x, rules->items[i].at);
+        fprintf(out, "<path class=\"rule\" d=\"M%.1f %.1fV%.1f\"/>\n", x, frame->y.from_px,
+                frame->y.to_px - 3);
+        lp_frame_text(out, x, frame->y.to_px - 7, "class=\"middle strong\"", rules->items[i].text);
+    }
+}
+
+static void write_marker(FILE *out, double x, double y, size_t series, enum lp_tone tone)
+{
+    if (tone == LP_TONE_BAD)
+        fprintf(out, "<path class=\"cross\" d=\"M%.1f %.1f%s\"/>", x, y, cross);
+    else
+        fprintf(out, "<path class=\"%s\" d=\"M%.1f %.1f%s\"/>",
+                tone == LP_TONE_DOUBT ? "hollow" : "solid", x, y, shapes[series % LP_HTML_COLOURS]);
+}
+
+static void write_point(FILE *out, const struct lp_frame *frame, const struct lp_point *point,
+                        size_t series, bool marked)
+{
+    double x = lp_pixel_scale_place(&frame->x, point->x);
+    double y = lp_pixel_scale_place(&frame->y, point->y);
+    if (point->low < point->high)
+        fprintf(out, "<path class=\"spread\" d=\"M%.1f %.1fh8m-4 0V%.1fm-4 0h8\"/>", x - 4,
+                lp_pixel_scale_place(&frame->y, point->low),
+                lp_pixel_scale_place(&frame->y, point->high));
+    if (marked || point->tone != LP_TONE_PLAIN)
+        write_marker(out, x, y, series, point->tone);
+    if (point->hover) {
+        fprintf(out, "<circle class=\"hover\" cx=\"%.1f\" cy=\"%.1f\" r=\"8\">", x, y);
+        lp_html_wrap(out, "<title>", point->hover, "</title></circle>\n");
+    }
+}
+
+static void write_line(FILE *out, const struct lp_frame *frame, const struct lp_series *series)
+{
+    fputs("<path class=\"line\" d=\"", out);
+    for (size_t i = 0; i < series->point_count; i++)
+        fprintf(out, "%c%.1f %.1f", i ? 'L' : 'M',
+                lp_pixel_scale_place(&frame->x, series->points[i].x),
+                lp_pixel_scale_place(&frame->y, series->points[i].y));
+    fputs("\"/>\n", out);
+}
+
+static void open_series(FILE *out, const struct lp_series *series, size_t index)
+{
+    if (series->style == LP_SERIES_GUIDE)
+        fputs("<g class=\"guide\">", out);
+    else
+        fprintf(out, "<g class=\"c%zu\">", index % LP_HTML_COLOURS);
+}
+
+static void write_series(FILE *out, const struct lp_frame *frame, const struct lp_series *series,
+                         size_t index)
+{
+    open_series(out, series, index);
+    if (series->style != LP_SERIES_DOTS)
+        write_line(out, frame, series);
+    for (size_t i = 0; i < series->point_count; i++) {
+        /* A curve has one marker, at its end, by which the legend names it. */
+        bool marked = series->style == LP_SERIES_CURVE ? i + 1 == series->point_count
+                                                       : series->style != LP_SERIES_GUIDE;
+        write_point(out, frame, &series->points[i], index, marked);
+    }
+    fputs("</g>\n", out);
+}
+
+static void write_series_key(FILE *out, const struct lp_series *series, size_t index)
+{
+    fputs("<li><svg viewBox=\"0 0 24 12\">", out);
+    open_series(out, series, index);
+    if (series->style != LP_SERIES_DOTS)
+        fputs("<path class=\"line\" d=\"M1 6h22\"/>", out);
+    if (series->style != LP_SERIES_GUIDE)
+        write_marker(out, 12, 6, index, LP_TONE_PLAIN);
+    lp_html_wrap(out, "</g></svg>", series->name, "</li>\n");
+}
+
+static bool has_tone(const struct lp_chart *chart, enum lp_tone tone)
+{
+    for (size_t i = 0; i < chart->series_count; i++)
+        for (size_t j = 0; j < chart->series[i].point_count; j++)
+            if (chart->series[i].points[j].tone == tone)
+                return true;
+    return false;
+}
+
+static void write_tone_key(FILE *out, const struct lp_chart *chart, enum lp_tone tone,
+                           const char *meaning)
+{
+    if (!meaning || !has_tone(chart, tone))
+        return;
+    fputs("<li><svg viewBox=\"0 0 24 12\">", out);
+    write_marker(out, 16, 6, 0, tone);
+    lp_html_wrap(out, "</svg>", meaning, "</li>\n");
+}
+
+void lp_html_plot(FILE *out, const struct lp_chart *chart)
+{
+    struct lp_frame frame;
+    fit(&frame, chart);
+    lp_frame_open(out, &frame, chart, true);
+    write_rules(out, &frame, &chart->rules);
+    for (size_t i = chart->series_count; i-- > 0;) /* The first is drawn on top. */
+        if (chart->series[i].point_count > 0)
+            write_series(out, &frame, &chart->series[i], i);
+    lp_frame_close(out, &frame);
+
+    fputs("<ul class=\"legend\">\n", out);
+    for (size_t i = 0; i < chart->series_count; i++)
+        if (chart->series[i].point_count > 0)
+            write_series_key(out, &chart->series[i], i);
+    write_tone_key(out, chart, LP_TONE_BAD, chart->bad_means);
+    write_tone_key(out, chart, LP_TONE_DOUBT, chart->doubt_means);
+    fputs("</ul>\n", out);
+}
