@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/clock.h"
+
 static void put_text(struct lp_table *table, const char *column, const char *text)
 {
     lp_table_put_text(table, column, "%s", text ? text : "");
@@ -20,8 +22,9 @@ static void put_values(struct lp_table *table, const struct lp_load *load,
     for (size_t i = 0; i < LP_AXES_MAX; i++) {
         bool varied = i < load->varied_count;
         put_text(table, columns[i][0], varied ? load->varied[i].key : NULL);
+        double scale = load->varied[i].unit == LP_UNIT_DURATION ? (double)LP_S : 1;
         if (varied && load->varied[i].numeric)
-            put_number(table, columns[i][1], step->values[i].number);
+            put_number(table, columns[i][1], step->values[i].number / scale);
         else
             put_text(table, columns[i][1], varied ? step->values[i].text : NULL);
     }

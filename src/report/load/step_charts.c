@@ -19,10 +19,10 @@ static double place_of(const struct lp_summary *summary, size_t setting)
 /* Whichever spreads the ticks more evenly: 1, 4, 16 call for a log scale and 10, 20, 30 do not. */
 static enum lp_axis_scale scale_for(const struct lp_ticks *ticks)
 {
+    if (ticks->count < 3 || !(ticks->items[0].at > 0))
+        return LP_AXIS_LINEAR;
     double first = ticks->items[0].at;
     double last = ticks->items[ticks->count - 1].at;
-    if (!(first > 0) || ticks->count < 3)
-        return LP_AXIS_LINEAR;
     double widest_linear = 0;
     double widest_log = 0;
     for (size_t i = 1; i < ticks->count; i++) {

@@ -9,8 +9,8 @@
 #include "report/report.h"
 
 #define RESULT(name) LP_AUTO(lp_result_done) struct lp_result name = {0}
-#define REPORT(name, result, format) LP_AUTO(lp_freep) char *name = report_of(result, 1, format)
-#define PROSE(name, result) LP_AUTO(lp_freep) char *name = prose_of(result)
+#define REPORT(name, result, format) LP_AUTO(lp_freep) char *(name) = report_of(result, 1, format)
+#define PROSE(name, result) LP_AUTO(lp_freep) char *(name) = prose_of(result)
 
 #define assert_lacks(text, part)                                                                   \
     do {                                                                                           \

@@ -24,6 +24,16 @@ TEST(a_record_holds_raw_numbers_and_leaves_unknowns_empty)
                                     "2000,2000,2000,2000,,,,,,,,,,,reads: a | reads: b\r\n");
 }
 
+TEST(a_varied_time_is_in_seconds_as_in_the_result_file)
+{
+    RESULT(result);
+    vary(&result, "duration", true);
+    result.load.varied[0].unit = LP_UNIT_DURATION;
+    add_reads(&result, "250000000", 1, 1, 1);
+    REPORT(csv, &result, "csv");
+    assert_contains(csv, ",duration,0.25,");
+}
+
 TEST(results_share_one_header_even_with_no_steps)
 {
     const struct lp_result results[2] = {0};
@@ -45,6 +55,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_record_holds_raw_numbers_and_leaves_unknowns_empty),
+        cmocka_unit_test(a_varied_time_is_in_seconds_as_in_the_result_file),
         cmocka_unit_test(results_share_one_header_even_with_no_steps),
         cmocka_unit_test(users_text_is_quoted_and_never_a_formula),
     };
