@@ -29,7 +29,7 @@ static double left_margin(const struct lp_frame *frame, const struct lp_chart *c
     double widest = 0;
     for (size_t i = 0; i < frame->y.ticks.count; i++)
         widest = fmax(widest, lp_frame_text_px(frame->y.ticks.items[i].text));
-    return fmin(widest, WIDTH / 3.0) + 12 + (chart->y.title ? LINE : 0);
+    return fmin(widest, WIDTH / 3.0) + 12 + (chart->y.title ? LINE + 4 : 0);
 }
 
 /* A label that would touch the one before it is left out. */

@@ -4,7 +4,7 @@
 #include "report/render/html/scale.h"
 
 /* The usual advance of a character in a chart, for judging what fits. */
-#define LP_FRAME_CHARACTER_PX 6.8
+#define LP_FRAME_CHARACTER_PX 7.5
 
 struct lp_frame {
     struct lp_pixel_scale x, y;
