@@ -1,4 +1,74 @@
-int main(void)
+#include <string.h>
+
+#include "base/suggest.h"
+#include "cli/help.h"
+
+static const struct lp_command *const commands[] = {
+    &lp_command_run,    &lp_command_disk,  &lp_command_http,
+    &lp_command_report, &lp_command_serve, NULL,
+};
+
+static const struct lp_command *find_command(const char *name, struct lp_error *err)
 {
-    return 0;
+    struct lp_suggestion suggestion = {.typed = name};
+    for (size_t i = 0; commands[i]; i++) {
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+        lp_suggest_offer(&suggestion, commands[i]->name);
+    }
+    lp_error_write(err, 0, "unknown command \"%s\"; did you mean \"%s\"? See longpole help", name,
+                   suggestion.nearest);
+    return NULL;
+}
+
+static int help(const char *topic)
+{
+    struct lp_error err;
+    if (!topic)
+        lp_help_overview(stdout, commands);
+    else if (strcmp(topic, "plan") == 0)
+        lp_help_plan_keys(stdout);
+    else if (find_command(topic, &err))
+        lp_help_command(stdout, find_command(topic, &err));
+    else
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    return LP_EXIT_OK;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    const char *name = argv[0];
+    if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
+        return help(argv[1]);
+    if (strcmp(name, "--version") == 0) {
+        puts("longpole " LP_VERSION);
+        return LP_EXIT_OK;
+    }
+
+    struct lp_error err;
+    const struct lp_command *command = find_command(name, &err);
+    if (!command)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    LP_AUTO(lp_arguments_done) struct lp_arguments arguments;
+    lp_arguments_init(&arguments, command);
+    if (lp_arguments_parse(&arguments, command, argc, argv, &err) < 0) {
+        lp_command_fail(LP_EXIT_USAGE, &err);
+        fprintf(stderr, "See longpole help %s\n", name);
+        return LP_EXIT_USAGE;
+    }
+    return lp_arguments_has(&arguments, "help") ? help(name) : command->run(&arguments);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        lp_help_overview(stderr, commands);
+        return LP_EXIT_USAGE;
+    }
+    int status = dispatch(argc - 1, argv + 1);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status <= LP_EXIT_FAILED) {
+        perror("longpole: write standard output");
+        return LP_EXIT_INCOMPLETE;
+    }
+    return status;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/atomic_file.h"
 #include "formats/load_json.h"
 
 #define RESULT_BYTES_MAX ((size_t)1 << 30)
@@ -119,4 +120,14 @@ int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error
     }
     *out = result;
     return 0;
+}
+
+int lp_result_json_save(const char *path, const struct lp_result *result, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    lp_result_json_write(out, result);
+    fclose(out);
+    return lp_atomic_file_write(path, text, size, err);
 }

@@ -8,5 +8,7 @@
 
 /* A write error is left in the stream. */
 void lp_result_json_write(FILE *out, const struct lp_result *result);
+/* Replaces the file whole, or leaves it as it was. */
+int lp_result_json_save(const char *path, const struct lp_result *result, struct lp_error *err);
 /* "-" is standard input. The caller releases the result with lp_result_done(). */
 int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error *err);

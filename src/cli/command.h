@@ -1,0 +1,48 @@
+/* What a command declares: its flags, its help and its function. main.c lists the commands. */
+#pragma once
+
+#include "base/keys.h"
+
+enum lp_exit {
+    LP_EXIT_OK = 0,
+    LP_EXIT_FAILED = 1,
+    LP_EXIT_USAGE = 2,
+    LP_EXIT_INCOMPLETE = 3,
+    LP_EXIT_SIGNAL = 128, /* Plus its number. */
+};
+
+/* A table of these ends with a row that has no name. */
+struct lp_flag {
+    const char *name;
+    char letter;
+    const char *value; /* What help calls its value; NULL if it takes none. */
+    const char *help;
+    const char *means; /* Makes it another spelling of the flag for this key. */
+};
+
+/* A key table whose keys in scope are flags too: data_size is --data-size. */
+struct lp_flag_keys {
+    const struct lp_key *keys;
+    uint32_t scope;
+    const char *except; /* A key that the command sets itself. */
+};
+
+struct lp_arguments;
+
+struct lp_command {
+    const char *name;
+    const char *summary;
+    const char *operands; /* For the usage line. */
+    size_t operands_min, operands_max;
+    const struct lp_flag *flags[3];
+    struct lp_flag_keys keys[2];
+    const char *example;
+    /* Gives the exit status. */
+    int (*run)(const struct lp_arguments *arguments);
+};
+
+extern const struct lp_command lp_command_run, lp_command_disk, lp_command_http, lp_command_serve,
+    lp_command_report;
+
+/* Prints "longpole: MESSAGE" on standard error, and gives the status. */
+int lp_command_fail(enum lp_exit status, const struct lp_error *err);

@@ -1,0 +1,111 @@
+#include "cli/measure.h"
+
+#include <string.h>
+
+#include "base/interrupt.h"
+#include "base/plain_text.h"
+#include "cli/progress_display.h"
+#include "model/plan_path.h"
+#include "runner/run.h"
+#include "syntax/yaml.h"
+
+const struct lp_flag lp_measure_flags[] = {
+    {"set", .value = "KEY=VALUE",
+     .help = "Change a key of the plan: duration, JOB.KEY, limits.p99, steps.values. The value "
+             "null removes it."},
+    {"dry-run", .help = "Print the resolved plan and what it would create; touch nothing."},
+    {0},
+};
+
+static int apply_set(struct lp_node *document, const char *assignment, struct lp_error *err)
+{
+    const char *equals = strchr(assignment, '=');
+    if (!equals || equals == assignment)
+        return lp_error_invalid(err, "--set %s: expected KEY=VALUE", assignment);
+    LP_AUTO(lp_freep) char *path = lp_strndup(assignment, (size_t)(equals - assignment));
+    LP_AUTO(lp_freep) char *place = lp_format("--set %s", path);
+    LP_AUTO(lp_node_freep) struct lp_node *value = NULL;
+    int rc = lp_yaml_parse_value(equals + 1, place, &value, err);
+    if (rc == 0 && (rc = lp_plan_path_set(document, path, value, err)) < 0)
+        lp_error_prefix(err, "%s", place);
+    return rc;
+}
+
+/* Every step would overrule it. */
+static int refuse_set_of_varied(const struct lp_run *run, const char *assignment,
+                                struct lp_error *err)
+{
+    for (size_t i = 0; i < run->progression.axis_count; i++) {
+        const char *path = run->progression.axes[i].path;
+        if (strncmp(assignment, path, strlen(path)) == 0 && assignment[strlen(path)] == '=')
+            return lp_error_invalid(err,
+                                    "--set %s: the plan's steps vary this key; set steps.values, "
+                                    "or remove the steps with --set steps=null",
+                                    path);
+    }
+    return 0;
+}
+
+static int check_outputs(const struct lp_run *run, const char *plan_path,
+                         const struct lp_outputs *outputs, struct lp_error *err)
+{
+    int rc = lp_outputs_check(outputs, &plan_path, plan_path != NULL, err);
+    for (size_t i = 0; rc == 0 && i < run->input_count; i++)
+        rc = lp_outputs_check(outputs, (const char *const *)&run->inputs[i], 1, err);
+    return rc;
+}
+
+static int read_plan(const struct lp_arguments *arguments, struct lp_node *document,
+                     struct lp_run *run, struct lp_error *err)
+{
+    const struct lp_argument *end = arguments->given + arguments->given_count;
+    int rc = 0;
+    for (const struct lp_argument *given = arguments->given; rc == 0 && given != end; given++)
+        if (strcmp(given->option->name, "set") == 0)
+            rc = apply_set(document, given->value, err);
+    if (rc == 0)
+        rc = lp_run_init(run, document, arguments->command_line, err);
+    for (const struct lp_argument *given = arguments->given; rc == 0 && given != end; given++)
+        if (strcmp(given->option->name, "set") == 0)
+            rc = refuse_set_of_varied(run, given->value, err);
+    return rc;
+}
+
+static void describe(const struct lp_run *run, const struct lp_outputs *outputs)
+{
+    lp_run_describe(run, stdout);
+    const char *const paths[] = {outputs->result_path, outputs->html_path};
+    for (size_t i = 0; i < LP_COUNT(paths); i++) {
+        LP_AUTO(lp_freep) char *plain = paths[i] ? lp_plain_line(paths[i]) : NULL;
+        if (plain)
+            printf("# It would write %s.\n", plain);
+    }
+}
+
+int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *measure)
+{
+    struct lp_error err;
+    LP_AUTO(lp_run_done) struct lp_run run = {0};
+    if (read_plan(arguments, measure->document, &run, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+
+    struct lp_outputs outputs = lp_outputs_from(arguments);
+    outputs.report.percentiles = measure->percentiles;
+    LP_AUTO(lp_freep) char *default_path = lp_format("longpole-%s.json", run.result.run_id);
+    if (measure->plan_path && !outputs.result_path)
+        outputs.result_path = default_path;
+    if (check_outputs(&run, measure->plan_path, &outputs, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    if (lp_arguments_has(arguments, "dry-run")) {
+        describe(&run, &outputs);
+        return LP_EXIT_OK;
+    }
+
+    lp_interrupt_catch();
+    struct lp_progress_display display;
+    lp_progress_display_init(&display);
+    int rc = lp_run_carry_out(&run, &display.progress, outputs.result_path, &err);
+    lp_progress_display_done(&display);
+    return rc < 0 ? lp_command_fail(LP_EXIT_USAGE, &err)
+                  : lp_outputs_deliver(&outputs, &run.result);
+}

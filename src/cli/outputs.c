@@ -1,0 +1,116 @@
+#include "cli/outputs.h"
+
+#include <string.h>
+
+#include "base/atomic_file.h"
+#include "base/interrupt.h"
+#include "base/plain_text.h"
+#include "formats/result_json.h"
+
+const struct lp_flag lp_output_flags[] = {
+    {"output", 'o', "FILE", .help = "Save the result here, after every step."},
+    {"html", .value = "FILE", .help = "Write the report as one HTML page."},
+    {"json", .help = "Print the result, and nothing else, on standard output."},
+    {0},
+};
+
+static bool is_dash(const char *path)
+{
+    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0);
+}
+
+struct lp_outputs lp_outputs_from(const struct lp_arguments *arguments)
+{
+    return (struct lp_outputs){
+        .result_path = lp_arguments_value(arguments, "output"),
+        .html_path = lp_arguments_value(arguments, "html"),
+        .json = lp_arguments_has(arguments, "json"),
+    };
+}
+
+int lp_output_check(const char *flag, const char *path, const char *const *inputs, size_t count,
+                    struct lp_error *err)
+{
+    if (!path)
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        if (lp_atomic_file_same(path, strcmp(inputs[i], "-") == 0 ? "/dev/stdin" : inputs[i]))
+            return lp_error_invalid(err, "%s: %s is also an input, and would be overwritten", flag,
+                                    path);
+    int rc = lp_atomic_file_check(path, err);
+    return rc < 0 ? lp_error_wrap(err, rc, "%s", flag) : 0;
+}
+
+int lp_outputs_check(const struct lp_outputs *outputs, const char *const *inputs, size_t count,
+                     struct lp_error *err)
+{
+    if (outputs->result_path && outputs->html_path &&
+        lp_atomic_file_same(outputs->result_path, outputs->html_path))
+        return lp_error_invalid(err, "-o and --html both name %s", outputs->html_path);
+    if (is_dash(outputs->html_path) && (outputs->json || is_dash(outputs->result_path)))
+        return lp_error_invalid(err, "--html: standard output already carries the result");
+    int rc = lp_output_check("-o", outputs->result_path, inputs, count, err);
+    return rc < 0 ? rc : lp_output_check("--html", outputs->html_path, inputs, count, err);
+}
+
+int lp_output_draw(const char *path, const struct lp_renderer *renderer,
+                   const struct lp_result *results, size_t count,
+                   const struct lp_report_options *options, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    lp_report_write(out, renderer, results, count, options);
+    fclose(out);
+    return lp_atomic_file_write(path, text, size, err);
+}
+
+static void tell(const char *label, const char *text)
+{
+    LP_AUTO(lp_freep) char *plain = lp_plain_line(text);
+    fprintf(stderr, "%s: %s\n", label, plain);
+}
+
+static int status_of(const struct lp_result *result, bool saved)
+{
+    if (result->status == LP_STATUS_INTERRUPTED)
+        return LP_EXIT_SIGNAL + lp_interrupt_signal();
+    if (result->status == LP_STATUS_INCOMPLETE || !saved)
+        return LP_EXIT_INCOMPLETE;
+    return lp_load_any_held(&result->load) ? LP_EXIT_OK : LP_EXIT_FAILED;
+}
+
+int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result *result)
+{
+    /* Files first: a closed or stalled standard output must not cost the result. */
+    const char *result_path = is_dash(outputs->result_path) ? NULL : outputs->result_path;
+    struct lp_error result_error;
+    struct lp_error html_error;
+    int result_rc = result_path ? lp_result_json_save(result_path, result, &result_error) : 0;
+    int html_rc = outputs->html_path ? lp_output_draw(outputs->html_path, lp_renderer_find("html"),
+                                                      result, 1, &outputs->report, &html_error)
+                                     : 0;
+
+    struct lp_report_options options = outputs->report;
+    options.omit_warnings = true;
+    bool prints_json = outputs->json || is_dash(outputs->result_path);
+    if (prints_json)
+        lp_result_json_write(stdout, result);
+    else if (!is_dash(outputs->html_path))
+        lp_report_write(stdout, lp_renderer_find("text"), result, 1, &options);
+    fflush(stdout);
+
+    for (size_t i = 0; i < result->warnings.count; i++)
+        tell("warning", result->warnings.items[i].message);
+    if (result->error)
+        tell("longpole", result->error);
+    if (result_rc < 0)
+        tell("longpole: the result was not saved", result_error.text);
+    else if (result_path)
+        tell("result", result_path);
+    if (html_rc < 0)
+        tell("longpole: the report was not saved", html_error.text);
+    else if (outputs->html_path)
+        tell("report", outputs->html_path);
+    return status_of(result, result_rc == 0 && html_rc == 0);
+}

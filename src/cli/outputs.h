@@ -1,0 +1,26 @@
+/* Where a result goes: -o, --html, and --json or the text on standard output. */
+#pragma once
+
+#include "cli/arguments.h"
+#include "report/report.h"
+
+extern const struct lp_flag lp_output_flags[];
+
+struct lp_outputs {
+    const char *result_path, *html_path; /* NULL for none. */
+    bool json;
+    struct lp_report_options report;
+};
+
+struct lp_outputs lp_outputs_from(const struct lp_arguments *arguments);
+/* Whether `path`, given to `flag`, can be written and is none of the inputs. NULL is fine. */
+int lp_output_check(const char *flag, const char *path, const char *const *inputs, size_t count,
+                    struct lp_error *err);
+int lp_outputs_check(const struct lp_outputs *outputs, const char *const *inputs, size_t count,
+                     struct lp_error *err);
+/* Draws results into a file, or "-". */
+int lp_output_draw(const char *path, const struct lp_renderer *renderer,
+                   const struct lp_result *results, size_t count,
+                   const struct lp_report_options *options, struct lp_error *err);
+/* Saves, prints and warns, and gives the exit status that the result calls for. */
+int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result *result);

@@ -1,0 +1,143 @@
+#include "load/disk/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/interrupt.h"
+#include "base/memory.h"
+#include "load/disk/noise.h"
+
+#define FILL_BYTES (UINT64_C(4) << 20)
+#define ZFS_MAGIC 0x2fc12fc1
+
+int lp_file_create(const char *directory)
+{
+    int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+        return fd;
+    LP_AUTO(lp_freep) char *path = lp_format("%s/.longpole-XXXXXX", directory);
+    fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}
+
+int lp_file_reserve(int fd, uint64_t size_bytes)
+{
+    return fallocate(fd, 0, 0, (off_t)size_bytes) == 0 || errno == EOPNOTSUPP ? 0 : -errno;
+}
+
+int lp_file_set_direct(int fd, bool direct)
+{
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fcntl(fd, F_SETFL, direct ? flags | O_DIRECT : flags & ~O_DIRECT) < 0)
+        return -errno;
+    return 0;
+}
+
+/* Seeded by the clock: storage that deduplicates must not know it from an earlier run. */
+static void *new_noise(size_t size, struct lp_random *random)
+{
+    void *buffer = aligned_alloc(LP_FILE_GRAIN, size);
+    if (!buffer)
+        abort();
+    random->state = lp_clock_ns(CLOCK_REALTIME);
+    lp_noise_fill(buffer, size, random);
+    return buffer;
+}
+
+uint64_t lp_file_direct_block(int fd, bool ours)
+{
+    struct lp_random random;
+    LP_AUTO(lp_freep) void *buffer = new_noise(LP_FILE_GRAIN, &random);
+    if (lp_file_set_direct(fd, true) < 0 ||
+        (ours && pwrite(fd, buffer, LP_FILE_GRAIN, 0) < 0 && errno == EINVAL))
+        return 0;
+    for (uint64_t size = 512; size <= LP_FILE_GRAIN; size *= 2)
+        if (pread(fd, buffer, size, 0) >= 0 || errno != EINVAL)
+            return size;
+    return 0;
+}
+
+int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
+                 struct lp_progress *progress)
+{
+    int rc = lp_file_set_direct(fd, direct);
+    if (rc < 0)
+        return rc;
+    struct lp_random random;
+    size_t chunk_bytes = LP_MIN(FILL_BYTES, lp_file_round_up(size_bytes));
+    LP_AUTO(lp_freep) void *buffer = new_noise(chunk_bytes, &random);
+    struct lp_progress_event event = {.phase = LP_PHASE_PREPARE, .subject = subject};
+    uint64_t shown_ns = 0;
+    for (uint64_t done = 0; done < size_bytes;) {
+        if (lp_interrupt_signal())
+            return -EINTR;
+        if (lp_now_ns() - shown_ns > 200 * LP_MS) {
+            event.fraction = (double)done / (double)size_bytes;
+            progress->show(progress, &event);
+            shown_ns = lp_now_ns();
+        }
+        lp_noise_renew(buffer, chunk_bytes, &random);
+        ssize_t written = pwrite(fd, buffer, LP_MIN(chunk_bytes, size_bytes - done), (off_t)done);
+        if (written <= 0)
+            return written < 0 ? -errno : -ENOSPC;
+        done += (uint64_t)written;
+    }
+    return fsync(fd) < 0 ? -errno : 0;
+}
+
+/* SEEK_HOLE takes a preallocated extent for data once its zeros are in the page cache. */
+static bool has_unwritten_extent(int fd, uint64_t size_bytes)
+{
+    enum {
+        EXTENTS = 256
+    };
+    LP_AUTO(lp_freep)
+    struct fiemap *map = lp_alloc(sizeof *map + EXTENTS * sizeof(struct fiemap_extent));
+    for (uint64_t at = 0; at < size_bytes;) {
+        *map = (struct fiemap){.fm_start = at,
+                               .fm_length = size_bytes - at,
+                               .fm_flags = FIEMAP_FLAG_SYNC,
+                               .fm_extent_count = EXTENTS};
+        if (ioctl(fd, FS_IOC_FIEMAP, map) < 0 || map->fm_mapped_extents == 0)
+            return false;
+        for (uint32_t i = 0; i < map->fm_mapped_extents; i++) {
+            if (map->fm_extents[i].fe_flags & FIEMAP_EXTENT_UNWRITTEN)
+                return true;
+            at = map->fm_extents[i].fe_logical + map->fm_extents[i].fe_length;
+        }
+    }
+    return false;
+}
+
+bool lp_file_has_holes(int fd, uint64_t size_bytes)
+{
+    off_t hole = lseek(fd, 0, SEEK_HOLE);
+    return (hole >= 0 && (uint64_t)hole < size_bytes) || has_unwritten_extent(fd, size_bytes);
+}
+
+const char *lp_file_memory_backed(int fd)
+{
+    struct statfs disk;
+    if (fstatfs(fd, &disk) < 0)
+        return NULL;
+    switch ((uint32_t)disk.f_type) {
+    case TMPFS_MAGIC:
+        return "tmpfs";
+    case RAMFS_MAGIC:
+        return "ramfs";
+    case ZFS_MAGIC:
+        return "ZFS";
+    default:
+        return NULL;
+    }
+}

@@ -1,0 +1,31 @@
+/* Making, filling and examining one file. Functions give 0 or a negative errno unless they say. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/progress.h"
+
+/* Sizes are rounded up to this, which any device's block divides. */
+#define LP_FILE_GRAIN UINT64_C(65536)
+
+static inline uint64_t lp_file_round_up(uint64_t size_bytes)
+{
+    return (size_bytes + LP_FILE_GRAIN - 1) / LP_FILE_GRAIN * LP_FILE_GRAIN;
+}
+
+/* A new file with no name in the directory: its descriptor, or -1 and errno. */
+int lp_file_create(const char *directory);
+/* Allocates ahead, where the file system can, so that the file is not fragmented. */
+int lp_file_reserve(int fd, uint64_t size_bytes);
+int lp_file_set_direct(int fd, bool direct);
+/* The smallest size that O_DIRECT takes, found by reading; 0 if it takes none. A file of ours
+ * gets its first bytes written, since a hole can be read at any size. */
+uint64_t lp_file_direct_block(int fd, bool ours);
+/* Writes noise over the whole file and flushes it; -EINTR on a signal. */
+int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
+                 struct lp_progress *progress);
+
+/* Whether some of the first `size_bytes` was never written. */
+bool lp_file_has_holes(int fd, uint64_t size_bytes);
+/* The file system's name if it answers from memory even with O_DIRECT, else NULL. */
+const char *lp_file_memory_backed(int fd);

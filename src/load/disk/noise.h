@@ -1,0 +1,10 @@
+/* Data that storage can neither compress nor deduplicate. Buffers are aligned to 8 bytes. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/random.h"
+
+void lp_noise_fill(void *buffer, size_t size, struct lp_random *random);
+/* Makes noise into other noise, with no eight bytes in common, at the speed of memory. */
+void lp_noise_renew(void *buffer, size_t size, struct lp_random *random);

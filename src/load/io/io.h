@@ -1,0 +1,118 @@
+/* A thread's event loop for files and sockets: ask for work, wait, and be called back. The back
+ * ends are a table, so workloads never know whether io_uring or the fallback runs under them.
+ * An lp_io belongs to the thread that opened it. Nothing allocates after lp_io_open(). */
+#pragma once
+
+#include "model/plan.h"
+#include "net/address.h"
+
+enum lp_file_op {
+    LP_FILE_READ,
+    LP_FILE_WRITE,
+};
+
+/* An open file as the loop knows it. */
+struct lp_file {
+    int fd;
+    bool direct;
+    int32_t handle; /* The back end's. */
+};
+
+/* Lent to the loop, with its buffer, until done() is called. */
+struct lp_file_call {
+    enum lp_file_op op;
+    uint32_t size;
+    const struct lp_file *file;
+    void *buffer; /* Inside lp_io_needs.buffers. */
+    uint64_t offset;
+    /* `result` is a byte count or a negative errno. */
+    void (*done)(struct lp_file_call *call, int32_t result, uint64_t now_ns);
+
+    struct lp_file_call *next; /* The back end's. */
+    int32_t result;
+};
+
+struct lp_socket;
+
+struct lp_socket_events {
+    /* On a listener: a new connection, or a negative errno, which ends the listening until
+     * listen() is called again. */
+    void (*accepted)(struct lp_socket *socket, int fd);
+    void (*connected)(struct lp_socket *socket, uint64_t now_ns);
+    /* The bytes are valid during the call only. */
+    void (*received)(struct lp_socket *socket, const char *data, size_t size, uint64_t now_ns);
+    /* All of a send that asked to be told has been written. */
+    void (*sent)(struct lp_socket *socket);
+    /* The peer closed (`error` is 0) or the connection failed (an errno). The socket stays open
+     * until the owner closes it, and receives nothing more. */
+    void (*ended)(struct lp_socket *socket, int error, uint64_t now_ns);
+};
+
+/* Lives in its owner's memory, which must last until the loop is closed: completions for a closed
+ * connection may still arrive, and are told apart by `generation`. It may be reused at once. */
+struct lp_socket {
+    const struct lp_socket_events *events;
+    int fd; /* -1 when closed. */
+
+    /* The rest is the back end's. */
+    uint16_t generation;
+    uint8_t waiting_for;
+    bool tell_sent, has_news;
+    int error;
+    const char *unsent;
+    size_t unsent_size;
+    uint64_t queued_in;
+    struct lp_socket *next;
+};
+
+struct lp_io_needs {
+    int wake_fd;             /* An eventfd; writing to it ends a wait. */
+    uint32_t files;          /* How many will be added. */
+    uint32_t file_calls;     /* The most that are out at once. */
+    uint32_t blocking_calls; /* Of those, the ones that are not O_DIRECT reads or writes. */
+    uint32_t sockets;
+    void *buffers; /* For file calls. */
+    size_t buffer_bytes;
+};
+
+struct lp_io {
+    const struct lp_io_ops *ops;
+    bool registered_buffers;
+    char fallback[200]; /* Which part of the tuned path could not be had, and why; or empty. */
+};
+
+/* Only wait() blocks, and only dispatch() calls back. */
+struct lp_io_ops {
+    const char *name;
+    int (*open)(const struct lp_io_needs *needs, struct lp_io **out, struct lp_error *err);
+    /* No file call may be out. Socket work is cancelled; their owners close the descriptors. */
+    void (*close)(struct lp_io *io);
+
+    void (*add_file)(struct lp_io *io, struct lp_file *file);
+    void (*call_file)(struct lp_io *io, struct lp_file_call *call);
+
+    /* Each takes a socket whose `fd` and `events` are set. Connected sockets receive until they
+     * end. The address and the data are borrowed until the work is done; a socket has one send
+     * out at a time. */
+    void (*listen)(struct lp_io *io, struct lp_socket *socket);
+    void (*connect)(struct lp_io *io, struct lp_socket *socket, const struct lp_address *address);
+    void (*adopt)(struct lp_io *io, struct lp_socket *socket);
+    void (*send)(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
+                 bool tell_sent);
+    /* Closes the descriptor. No event follows. */
+    void (*hang_up)(struct lp_io *io, struct lp_socket *socket);
+
+    /* Hands the kernel what was asked for, then waits until something is done or until the
+     * deadline; it never waits for a second completion. Gives 0 or a negative errno. */
+    int (*wait)(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns);
+    void (*dispatch)(struct lp_io *io, uint64_t now_ns);
+};
+
+extern const struct lp_io_ops lp_io_uring, lp_io_epoll;
+
+/* With LP_BACKEND_AUTO, the first back end that this kernel and sandbox allow. */
+int lp_io_open(enum lp_backend backend, const struct lp_io_needs *needs, struct lp_io **out,
+               struct lp_error *err);
+void lp_io_closep(struct lp_io **io);
+/* Adds to `fallback`. */
+void lp_io_note_fallback(struct lp_io *io, const char *format, ...) LP_PRINTF(2, 3);

@@ -1,0 +1,34 @@
+/* Open-loop pacing. A request is due on schedule however slow the target is, so a stall shows up
+ * as latency instead of as fewer samples. The pacer holds no queue and never reads a clock.
+ *
+ * A job has one schedule: its request k is due at start + k / rate, and goes to the shard that was
+ * dealt slot k mod slots. So shards take turns, each in proportion to its slots, and together they
+ * owe exactly rate x time. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/random.h"
+
+struct lp_pacer {
+    double rate;    /* The whole job's. */
+    uint32_t slots; /* The whole job's. */
+    uint32_t shard, shard_count;
+    bool poisson;
+    struct lp_random random;
+
+    uint64_t next_ns; /* When the next request is due; LP_NEVER if none is before the end. */
+    uint64_t start_ns, end_ns;
+    uint64_t round; /* The next request is number round + turn. */
+    uint32_t turn;
+    double clock_ns; /* Poisson: the sum of the gaps so far. */
+};
+
+/* Set the first group of members, then start; starting again begins a new schedule. */
+void lp_pacer_start(struct lp_pacer *pacer, uint64_t start_ns, uint64_t end_ns);
+/* Claims the next request, and gives its due time. */
+uint64_t lp_pacer_take(struct lp_pacer *pacer);
+/* Brings the end forward. */
+void lp_pacer_end_at(struct lp_pacer *pacer, uint64_t end_ns);
+/* Gives up on all that is due before the end, and says how many that was. */
+uint64_t lp_pacer_drop_rest(struct lp_pacer *pacer);

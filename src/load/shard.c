@@ -1,0 +1,247 @@
+#include "load/shard.h"
+
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/interrupt.h"
+
+/* How long answers are waited for after a halt. */
+#define HALT_GRACE_NS LP_S
+
+/* Values of waits_since_ns that are no time. Whoever swaps a time for one of them owns the flows:
+ * the shard as it returns from the kernel, or its rescuer. */
+#define NOT_WAITING UINT64_C(0)
+#define RESCUED UINT64_C(1)
+
+static void announce(struct lp_shard *shard, enum lp_shard_phase phase)
+{
+    int news_fd = shard->signals->news_fd;
+    atomic_store(&shard->phase, phase);
+    eventfd_write(news_fd, 1);
+}
+
+static int open_flows(struct lp_shard *shard, struct lp_error *err)
+{
+    struct lp_io_needs needs = {.wake_fd = shard->wake_fd};
+    LP_AUTO(lp_freep) size_t *offsets = lp_alloc_array(shard->flow_count, sizeof *offsets);
+    for (size_t i = 0; i < shard->flow_count; i++) {
+        offsets[i] = needs.buffer_bytes;
+        shard->flows[i].workload->need(&shard->flows[i], &needs);
+    }
+    if (needs.buffer_bytes > 0) {
+        needs.buffers = mmap(NULL, needs.buffer_bytes, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+        if (needs.buffers == MAP_FAILED)
+            return lp_error_errno(err, errno, "map %zu bytes of buffers", needs.buffer_bytes);
+        shard->buffers = needs.buffers;
+        shard->buffer_bytes = needs.buffer_bytes;
+    }
+
+    int rc = lp_io_open(shard->backend, &needs, &shard->io, err);
+    if (rc < 0)
+        return rc;
+    shard->path = *shard->io;
+    for (size_t i = 0; i < shard->flow_count; i++) {
+        struct lp_flow *flow = &shard->flows[i];
+        flow->io = shard->io;
+        flow->workload->open(flow, shard->buffers ? shard->buffers + offsets[i] : NULL);
+    }
+    return 0;
+}
+
+static void close_flows(struct lp_shard *shard)
+{
+    lp_io_closep(&shard->io);
+    for (size_t i = 0; i < shard->flow_count; i++)
+        if (shard->flows[i].state)
+            shard->flows[i].workload->close(&shard->flows[i]);
+    if (shard->buffers)
+        munmap(shard->buffers, shard->buffer_bytes);
+}
+
+static int turn_idly(struct lp_shard *shard, uint64_t deadline_ns, struct lp_error *err)
+{
+    struct lp_io *io = shard->io;
+    int rc = io->ops->wait(io, lp_now_ns(), deadline_ns);
+    if (rc < 0)
+        return lp_error_errno(err, -rc, "wait on %s", io->ops->name);
+    io->ops->dispatch(io, lp_now_ns());
+    return 0;
+}
+
+/* A flow that is not ready within its timeout starts as it is: its requests will tell why. */
+static int get_ready(struct lp_shard *shard, struct lp_error *err)
+{
+    uint64_t opened_ns = lp_now_ns();
+    for (;;) {
+        uint64_t deadline_ns = 0;
+        for (size_t i = 0; i < shard->flow_count; i++) {
+            struct lp_flow *flow = &shard->flows[i];
+            if (flow->workload->get_ready && !flow->workload->get_ready(flow))
+                deadline_ns = LP_MAX(deadline_ns, opened_ns + flow->job->timeout_ns);
+        }
+        if (deadline_ns <= lp_now_ns() || atomic_load(&shard->signals->halt))
+            return 0;
+        int rc = turn_idly(shard, deadline_ns, err);
+        if (rc < 0)
+            return rc;
+    }
+}
+
+static void stop_at(struct lp_shard *shard, uint64_t stop_ns)
+{
+    shard->stop_ns = LP_MIN(shard->stop_ns, stop_ns);
+    for (size_t i = 0; i < shard->flow_count; i++)
+        lp_flow_stop_at(&shard->flows[i], stop_ns);
+}
+
+static void close_accounts(struct lp_shard *shard, uint64_t now_ns)
+{
+    stop_at(shard, now_ns);
+    for (size_t i = 0; i < shard->flow_count; i++) {
+        struct lp_flow *flow = &shard->flows[i];
+        lp_flow_give_up(flow, now_ns);
+        if (flow->out_count > 0 && !flow->workload->cancel)
+            shard->stuck = true;
+    }
+}
+
+/* Gives the next time at which the window's edge calls for a reading. */
+static uint64_t read_cpu_use(struct lp_shard *shard, uint64_t now_ns)
+{
+    const struct lp_window *window = &shard->signals->window;
+    if (now_ns >= shard->stop_ns) {
+        shard->use_at_stop = lp_cpus_thread_use();
+        return LP_NEVER;
+    }
+    shard->use_at_start = lp_cpus_thread_use();
+    return now_ns < window->start_ns && window->begin_ns < window->start_ns ? window->start_ns
+                                                                            : shard->stop_ns;
+}
+
+static uint64_t advance_flows(struct lp_shard *shard, uint64_t now_ns)
+{
+    uint64_t deadline_ns = LP_NEVER;
+    for (size_t i = 0; i < shard->flow_count; i++) {
+        struct lp_flow *flow = &shard->flows[i];
+        uint64_t next_ns = lp_flow_advance(flow, now_ns);
+        deadline_ns = LP_MIN(deadline_ns, next_ns);
+        if (flow->fault && !atomic_exchange(&shard->signals->halt, true)) {
+            eventfd_write(shard->signals->news_fd, 1);
+            deadline_ns = now_ns;
+        }
+    }
+    return deadline_ns;
+}
+
+/* The hot loop. Gives -ECANCELED if the shard was rescued, and must then touch nothing. */
+static int measure(struct lp_shard *shard, struct lp_error *err)
+{
+    struct lp_io *io = shard->io;
+    uint64_t give_up_ns = LP_NEVER;
+    uint64_t reading_ns = 0;
+    for (;;) {
+        uint64_t now_ns = lp_now_ns();
+        if (give_up_ns == LP_NEVER &&
+            atomic_load_explicit(&shard->signals->halt, memory_order_relaxed)) {
+            stop_at(shard, now_ns);
+            give_up_ns = now_ns + HALT_GRACE_NS;
+            reading_ns = reading_ns == LP_NEVER ? LP_NEVER : 0;
+        }
+        if (now_ns >= reading_ns) {
+            reading_ns = read_cpu_use(shard, now_ns);
+            continue; /* That took microseconds, which are not the target's. */
+        }
+        uint64_t deadline_ns = now_ns < give_up_ns ? advance_flows(shard, now_ns) : LP_NEVER;
+        if (deadline_ns == LP_NEVER)
+            return 0;
+
+        atomic_store_explicit(&shard->waits_since_ns, now_ns, memory_order_release);
+        int rc = io->ops->wait(io, now_ns, LP_MIN(deadline_ns, give_up_ns));
+        if (atomic_exchange(&shard->waits_since_ns, NOT_WAITING) == RESCUED)
+            return -ECANCELED;
+        if (rc < 0)
+            return lp_error_errno(err, -rc, "wait on %s", io->ops->name);
+        io->ops->dispatch(io, lp_now_ns());
+    }
+}
+
+static void *run(void *argument)
+{
+    struct lp_shard *shard = argument;
+    const struct lp_signals *signals = shard->signals;
+    struct lp_error *err = &shard->error;
+    int rc = open_flows(shard, err);
+    if (rc == 0)
+        rc = get_ready(shard, err);
+    if (rc == 0)
+        announce(shard, LP_SHARD_READY);
+    while (rc == 0 && !atomic_load(&signals->go) && !atomic_load(&signals->halt))
+        rc = turn_idly(shard, LP_NEVER, err);
+
+    if (rc == 0 && atomic_load(&signals->go)) {
+        shard->stop_ns = signals->window.stop_ns;
+        for (size_t i = 0; i < shard->flow_count; i++)
+            lp_flow_start(&shard->flows[i], &signals->window);
+        rc = measure(shard, err);
+        if (rc == -ECANCELED)
+            return NULL;
+        close_accounts(shard, lp_now_ns());
+    }
+    shard->rc = rc;
+    bool stuck = shard->stuck;
+    announce(shard, LP_SHARD_MEASURED);
+    if (!stuck)
+        close_flows(shard);
+    return NULL;
+}
+
+int lp_shard_start(struct lp_shard *shard, struct lp_error *err)
+{
+    shard->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (shard->wake_fd < 0)
+        return lp_error_errno(err, errno, "start shard %u", shard->id);
+    LP_AUTO(lp_freep) char *name = lp_format("shard %u", shard->id);
+    int rc = lp_interrupt_start_thread(&shard->thread, name, run, shard);
+    if (rc < 0) {
+        lp_closep(&shard->wake_fd);
+        return lp_error_errno(err, -rc, "start shard %u", shard->id);
+    }
+    shard->started = true;
+    return 0;
+}
+
+void lp_shard_wake(const struct lp_shard *shard)
+{
+    if (shard->started)
+        eventfd_write(shard->wake_fd, 1);
+}
+
+void lp_shard_rescue(struct lp_shard *shard, uint64_t before_ns, uint64_t stop_ns)
+{
+    uint64_t since_ns = atomic_load(&shard->waits_since_ns);
+    if (since_ns <= RESCUED || since_ns >= before_ns ||
+        !atomic_compare_exchange_strong(&shard->waits_since_ns, &since_ns, RESCUED))
+        return;
+    stop_at(shard, stop_ns);
+    close_accounts(shard, lp_now_ns());
+    shard->stuck = true;
+    atomic_store(&shard->phase, LP_SHARD_MEASURED);
+}
+
+void lp_shard_done(struct lp_shard *shard)
+{
+    if (shard->stuck) {
+        pthread_detach(shard->thread);
+        return;
+    }
+    if (shard->started) {
+        pthread_join(shard->thread, NULL);
+        lp_closep(&shard->wake_fd);
+    }
+    for (size_t i = 0; i < shard->flow_count; i++)
+        lp_flow_done(&shard->flows[i]);
+    free(shard->flows);
+}

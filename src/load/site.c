@@ -1,0 +1,56 @@
+#include "load/site.h"
+
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+void lp_site_init(struct lp_site *site)
+{
+    for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++)
+        site->parts[i] = lp_alloc(lp_workloads[i]->site_size);
+}
+
+void lp_site_done(struct lp_site *site)
+{
+    for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++) {
+        if (site->parts[i])
+            lp_workloads[i]->release(site->parts[i]);
+        free(LP_TAKE(site->parts[i]));
+    }
+}
+
+/* A plan that insists on io_uring is refused before its files are filled. */
+static int check_backend(const struct lp_plan *plan, struct lp_error *err)
+{
+    if (plan->backend != LP_BACKEND_IO_URING)
+        return 0;
+    LP_AUTO(lp_closep) int wake_fd = eventfd(0, EFD_CLOEXEC);
+    LP_AUTO(lp_io_closep) struct lp_io *io = NULL;
+    int rc = lp_io_open(plan->backend, &(struct lp_io_needs){.wake_fd = wake_fd}, &io, err);
+    return rc < 0 ? lp_error_wrap(err, rc, "%s: backend", lp_plan_place(plan, "backend")->place)
+                  : 0;
+}
+
+int lp_site_survey(struct lp_site *site, const struct lp_plan *plan, struct lp_error *err)
+{
+    int rc = check_backend(plan, err);
+    for (size_t i = 0; rc == 0 && i < plan->job_count; i++) {
+        size_t kind = lp_workload_index(&plan->jobs[i]);
+        rc = lp_workloads[kind]->survey(site->parts[kind], plan, &plan->jobs[i], err);
+    }
+    return rc;
+}
+
+void lp_site_describe(const struct lp_site *site, FILE *out)
+{
+    for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++)
+        lp_workloads[i]->describe(site->parts[i], out);
+}
+
+int lp_site_prepare(struct lp_site *site, struct lp_progress *progress, struct lp_error *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < LP_WORKLOAD_COUNT; i++)
+        if (lp_workloads[i]->prepare)
+            rc = lp_workloads[i]->prepare(site->parts[i], progress, err);
+    return rc;
+}

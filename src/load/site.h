@@ -1,0 +1,19 @@
+/* What stays prepared on this machine from one step to the next: files, addresses. Survey every
+ * setting of a run first, so that each thing is checked before any load and made only once. */
+#pragma once
+
+#include "load/workload.h"
+
+struct lp_site {
+    void *parts[LP_WORKLOAD_COUNT]; /* Each workload's own. */
+};
+
+void lp_site_init(struct lp_site *site);
+/* Removes all that was made. */
+void lp_site_done(struct lp_site *site);
+
+/* Changes nothing on the machine. */
+int lp_site_survey(struct lp_site *site, const struct lp_plan *plan, struct lp_error *err);
+void lp_site_describe(const struct lp_site *site, FILE *out);
+/* Gives -EINTR on a signal, and -EINVAL if it turns out that the plan cannot run here. */
+int lp_site_prepare(struct lp_site *site, struct lp_progress *progress, struct lp_error *err);

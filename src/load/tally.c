@@ -1,0 +1,92 @@
+#include "load/tally.h"
+
+#include <ctype.h>
+#include <string.h>
+
+void lp_tally_init(struct lp_tally *tally, const char *op)
+{
+    *tally = (struct lp_tally){.op = op};
+    lp_recorder_init(&tally->latency);
+    lp_recorder_init(&tally->service);
+    lp_recorder_init(&tally->lateness);
+}
+
+void lp_tally_done(struct lp_tally *tally)
+{
+    lp_recorder_done(&tally->latency);
+    lp_recorder_done(&tally->service);
+    lp_recorder_done(&tally->lateness);
+}
+
+void lp_tally_fail(struct lp_tally *tally, int failure)
+{
+    LP_PUBLISH(tally->failed, tally->failed + 1);
+    size_t i = 0;
+    while (i < LP_TALLY_CAUSES - 1 && tally->causes[i].count && tally->causes[i].failure != failure)
+        i++;
+    tally->causes[i].failure = i < LP_TALLY_CAUSES - 1 ? failure : LP_FAILURE_OTHER;
+    tally->causes[i].count++;
+}
+
+static char *name_failure(int failure)
+{
+    static const struct {
+        int failure;
+        const char *name;
+    } names[] = {
+        {ECONNREFUSED, "refused"},
+        {ECONNRESET, "reset"},
+        {EPIPE, "reset"},
+        {EHOSTUNREACH, "unreachable"},
+        {ENETUNREACH, "unreachable"},
+        {EADDRNOTAVAIL, "out_of_ports"},
+        {EADDRINUSE, "out_of_ports"},
+        {EMFILE, "out_of_descriptors"},
+        {ENFILE, "out_of_descriptors"},
+        {ENOSPC, "no_space"},
+        {EDQUOT, "no_space"},
+        {EIO, "io_error"},
+        {LP_FAILURE_SHORT, "short"},
+        {LP_FAILURE_CLOSED, "closed"},
+        {LP_FAILURE_TRUNCATED, "truncated"},
+        {LP_FAILURE_MALFORMED, "malformed"},
+        {LP_FAILURE_OVERSIZED, "oversized"},
+    };
+    if (failure >= LP_FAILURE_HTTP)
+        return lp_format("http_%d", failure - LP_FAILURE_HTTP);
+    for (size_t i = 0; i < LP_COUNT(names); i++)
+        if (names[i].failure == failure)
+            return lp_strdup(names[i].name);
+
+    const char *symbol = strerrorname_np(failure);
+    char *name = lp_strdup(symbol ? symbol : "other");
+    for (char *c = name; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return name;
+}
+
+void lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t shard,
+                      double window_s, struct lp_row *row)
+{
+    row->due += tally->ok + tally->failed + tally->timed_out + tally->unsent;
+    row->ok += tally->ok;
+    row->failed += tally->failed;
+    row->timed_out += tally->timed_out;
+    row->unsent += tally->unsent;
+    row->sent_in_window += tally->sent_in_window;
+    row->warmup_sent += tally->warmup_sent;
+    row->warmup_dropped += tally->warmup_dropped;
+    row->bytes += tally->bytes;
+    row->per_second += (double)tally->ended_in_window / window_s;
+    for (size_t i = 0; i < LP_TALLY_CAUSES && tally->causes[i].count; i++) {
+        LP_AUTO(lp_freep) char *name = name_failure(tally->causes[i].failure);
+        lp_row_add_cause(row, name, tally->causes[i].count);
+    }
+
+    struct lp_source *source = LP_APPEND(row->sources, row->source_count);
+    *source = (struct lp_source){.agent = lp_strdup("local"), .shard = shard, .ok = tally->ok};
+    lp_recorder_collect(&tally->latency, &source->latency);
+    lp_histogram_merge(&row->latency, &source->latency);
+    lp_recorder_collect(has_service ? &tally->service : &tally->latency, &row->service);
+    lp_recorder_collect(&tally->lateness, &row->lateness);
+}

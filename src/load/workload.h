@@ -1,0 +1,53 @@
+/* What a kind of job must supply. A workload only moves requests: when they are due and how they
+ * are counted is the flow's business. A new kind is a file and a row in workload.c. */
+#pragma once
+
+#include "base/progress.h"
+#include "load/io/io.h"
+#include "model/result.h"
+
+struct lp_flow;
+struct lp_request;
+
+struct lp_workload {
+    uint32_t types;
+    /* The operation that names the job's row. */
+    const char *(*op)(const struct lp_job *job);
+
+    /* Once a run. `site` is `site_size` zeroed bytes for what stays prepared between steps. */
+    size_t site_size;
+    /* Notes what the job needs at one setting, and says what would stop it. Changes nothing. */
+    int (*survey)(void *site, const struct lp_plan *plan, const struct lp_job *job,
+                  struct lp_error *err);
+    /* One line for each thing that the run would create. */
+    void (*describe)(const void *site, FILE *out);
+    /* Optional. Gives -EINTR on a signal, and -EINVAL if the plan cannot run here. */
+    int (*prepare)(void *site, struct lp_progress *progress, struct lp_error *err);
+    void (*release)(void *site);
+
+    /* Once a step, for each job. Its flows get `shared`, and only read it. */
+    int (*begin)(void *site, const struct lp_plan *plan, const struct lp_job *job, void **shared,
+                 struct lp_warnings *warnings, struct lp_error *err);
+    void (*end)(void *shared);
+
+    /* On the shard's thread, for each flow. */
+    /* Adds to the needs; buffer_bytes grows by whole pages. */
+    void (*need)(const struct lp_flow *flow, struct lp_io_needs *needs);
+    /* `buffers` is the part that need() added. */
+    void (*open)(struct lp_flow *flow, void *buffers);
+    /* Optional. Called on each turn of the loop before the warm-up, until it gives true. */
+    bool (*get_ready)(struct lp_flow *flow);
+    /* Never blocks. May fail the request before it returns. */
+    void (*send)(struct lp_flow *flow, struct lp_request *request);
+    /* Takes back a request that timed out. NULL where that cannot be done. */
+    void (*cancel)(struct lp_flow *flow, struct lp_request *request);
+    /* After the loop has been closed. */
+    void (*close)(struct lp_flow *flow);
+};
+
+extern const struct lp_workload lp_workload_disk, lp_workload_http;
+
+#define LP_WORKLOAD_COUNT 2
+extern const struct lp_workload *const lp_workloads[LP_WORKLOAD_COUNT];
+/* The job's place in lp_workloads. */
+size_t lp_workload_index(const struct lp_job *job);

@@ -1,0 +1,121 @@
+#include "model/limits.h"
+
+#include <math.h>
+#include <string.h>
+
+#define FIELD(member) LP_FIELD(struct lp_limits, member)
+#define LATENCY(member) FIELD(member), .unit = LP_UNIT_DURATION, .min = "1ns", .absent = "none"
+
+/* clang-format off */
+const struct lp_key lp_limit_keys[] = {
+    {"errors", FIELD(errors), .unit = LP_UNIT_FRACTION, .fallback = "1%", .max = "100%",
+     .help = "Most that may fail, time out or stay unsent, of the requests due."},
+    {"shortfall", FIELD(shortfall), .unit = LP_UNIT_FRACTION, .fallback = "20%", .max = "100%",
+     .help = "Most that may not be sent inside the window, of the requests due."},
+    {"p50", LATENCY(percentile_ns[0]), .help = "Highest median latency."},
+    {"p90", LATENCY(percentile_ns[1]), .help = "Highest 90th percentile of latency."},
+    {"p95", LATENCY(percentile_ns[2]), .help = "Highest 95th percentile."},
+    {"p99", LATENCY(percentile_ns[3]), .help = "Highest 99th percentile."},
+    {"p99_9", LATENCY(percentile_ns[4]), .help = "Highest 99.9th percentile; also p99.9."},
+    {"p99_99", LATENCY(percentile_ns[5]), .help = "Highest 99.99th percentile; also p99.99."},
+    {"mean", LATENCY(mean_ns), .help = "Highest mean latency."},
+    {"max", LATENCY(max_ns), .help = "Highest latency of any request."},
+    {"per_second", FIELD(per_second), .unit = LP_UNIT_RATE, .absent = "none",
+     .help = "Fewest successes a second."},
+    {0},
+};
+/* clang-format on */
+
+int lp_limits_set(struct lp_limits *limits, const char *name, const struct lp_node *value,
+                  struct lp_error *err)
+{
+    for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++)
+        if (strcmp(name, lp_percentiles[i].name) == 0)
+            name = lp_percentiles[i].field;
+    const struct lp_key *key = lp_keys_find(lp_limit_keys, name);
+    if (!key) {
+        lp_keys_unknown(lp_limit_keys, LP_SCOPE_ALL, name, err);
+        return lp_error_wrap(err, -EINVAL, "%s: limits", value->key_place);
+    }
+    if (!value->text || strcmp(value->text, "none") != 0)
+        return lp_key_read(key, value, limits, err);
+
+    void *member = (char *)limits + key->offset;
+    if (key->field == LP_FIELD_DOUBLE)
+        *(double *)member = key->unit == LP_UNIT_FRACTION ? 1 : 0;
+    else
+        *(uint64_t *)member = 0;
+    return 0;
+}
+
+struct judging {
+    const struct lp_row *row;
+    struct lp_step *step;
+};
+
+static LP_PRINTF(2, 3) void broken(const struct judging *judging, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    LP_AUTO(lp_freep) char *what = lp_vformat(format, arguments);
+    va_end(arguments);
+
+    const struct lp_row *row = judging->row;
+    struct lp_step *step = judging->step;
+    size_t rows = 0;
+    for (size_t i = 0; i < step->row_count; i++)
+        rows += strcmp(step->rows[i].name, row->name) == 0;
+    *LP_APPEND(step->broken_limits, step->broken_count) =
+        rows > 1 ? lp_format("%s: %s %s", row->name, row->op, what)
+                 : lp_format("%s: %s", row->name, what);
+}
+
+static void judge_share(const struct judging *judging, const char *name, double got, double limit)
+{
+    if (got > limit)
+        broken(judging, "%s %s is above %s", name, lp_units_round(got, LP_UNIT_FRACTION).text,
+               lp_units_round(limit, LP_UNIT_FRACTION).text);
+}
+
+/* A figure that is only a lower bound cannot show that a limit held. */
+static void judge_latency(const struct judging *judging, const char *name, double got_ns,
+                          bool at_least, uint64_t limit_ns)
+{
+    if (limit_ns == 0)
+        return;
+    const struct lp_label got = lp_units_round(got_ns, LP_UNIT_DURATION);
+    const struct lp_label limit = lp_units_round((double)limit_ns, LP_UNIT_DURATION);
+    if (judging->row->latency.count == 0)
+        broken(judging, "%s has no samples to hold %s", name, limit.text);
+    else if (got_ns > (double)limit_ns)
+        broken(judging, "%s %s%s is above %s", name, at_least ? "of at least " : "", got.text,
+               limit.text);
+    else if (at_least)
+        broken(judging, "%s of at least %s is not known to hold %s", name, got.text, limit.text);
+}
+
+void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row, struct lp_step *step)
+{
+    const struct judging judging = {row, step};
+    /* Every slot of a closed loop still held by the warm-up: not one error, and not one answer. */
+    if (row->due == 0 && row->warmup_sent > 0 && isnan(row->rate) && row->per_second == 0 &&
+        limits->errors < 1)
+        broken(&judging, "errors: nothing was answered inside the window");
+    judge_share(&judging, "errors", lp_row_errors(row), limits->errors);
+    judge_share(&judging, "shortfall", lp_row_shortfall(row), limits->shortfall);
+
+    const struct lp_histogram *latency = &row->latency;
+    for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++) {
+        double percent = lp_percentiles[i].percent;
+        uint64_t got_ns = LP_MIN(lp_histogram_percentile(latency, percent), latency->max_ns);
+        judge_latency(&judging, lp_percentiles[i].name, (double)got_ns,
+                      lp_histogram_is_at_least(latency, percent), limits->percentile_ns[i]);
+    }
+    bool gave_up = latency->at_least_ns != 0;
+    judge_latency(&judging, "mean", lp_histogram_mean(latency), gave_up, limits->mean_ns);
+    judge_latency(&judging, "max", (double)latency->max_ns, gave_up, limits->max_ns);
+    if (row->per_second < limits->per_second)
+        broken(&judging, "per_second %s is below %s",
+               lp_units_round(row->per_second, LP_UNIT_RATE).text,
+               lp_units_round(limits->per_second, LP_UNIT_RATE).text);
+}

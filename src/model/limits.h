@@ -1,0 +1,22 @@
+/* What a job must keep to for a step to hold. */
+#pragma once
+
+#include "base/keys.h"
+#include "model/load.h"
+
+/* A latency or rate of 0 is no limit, and so is a share of 100%. */
+struct lp_limits {
+    double errors, shortfall;
+    uint64_t percentile_ns[LP_PERCENTILE_COUNT];
+    uint64_t mean_ns, max_ns;
+    double per_second;
+};
+
+extern const struct lp_key lp_limit_keys[];
+
+/* Sets one limit. "p99.9" is p99_9, and the value "none" lifts the limit. */
+int lp_limits_set(struct lp_limits *limits, const char *name, const struct lp_node *value,
+                  struct lp_error *err);
+/* Adds to the step's broken_limits each limit that the row breaks. */
+void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row,
+                     struct lp_step *step);

@@ -1,0 +1,43 @@
+/* A plan: jobs, and how to step through their settings. It is read from a document, which it
+ * keeps; a changed plan (by --set, or for one step) is an edited document, read again. */
+#pragma once
+
+#include "model/job.h"
+
+enum lp_backend {
+    LP_BACKEND_AUTO,
+    LP_BACKEND_IO_URING,
+    LP_BACKEND_EPOLL,
+};
+extern const char *const lp_backend_names[]; /* Ends with NULL. */
+
+struct lp_plan {
+    struct lp_node *document; /* Owned; all text and nodes below are borrowed from it. */
+
+    const char *name;
+    uint64_t duration_ns, warmup_ns;
+    uint32_t shards;
+    const char *storage;
+    uint64_t seed;
+    enum lp_backend backend;
+    uint32_t repeat;
+    const struct lp_node *job_list, *steps, *limits;
+
+    struct lp_job *jobs;
+    size_t job_count;
+};
+
+extern const struct lp_key lp_plan_keys[];
+
+/* Reads and checks a copy of the document; `steps` is left to model/progression.h.
+ * `usable_cpus` is the default for `shards`. */
+int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp_plan *out,
+                 struct lp_error *err);
+void lp_plan_done(struct lp_plan *plan);
+/* A new document with every default filled in and no secrets. */
+struct lp_node *lp_plan_write(const struct lp_plan *plan);
+
+/* The place for a message about one of the plan's own keys, given or not. */
+const struct lp_node *lp_plan_place(const struct lp_plan *plan, const char *key);
+/* NULL if no job has the name. */
+const struct lp_job *lp_plan_find_job(const struct lp_plan *plan, const char *name);

@@ -1,0 +1,131 @@
+#include "net/address.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "net/url.h"
+
+static int switch_on(int fd, int level, int option)
+{
+    const int on = 1;
+    return setsockopt(fd, level, option, &on, sizeof on);
+}
+
+int lp_address_socket(const struct lp_address *address)
+{
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -errno;
+    switch_on(fd, IPPROTO_TCP, TCP_NODELAY);
+    return fd;
+}
+
+static bool takes_connections(const struct lp_address *address)
+{
+    LP_AUTO(lp_closep) int fd = lp_address_socket(address);
+    if (fd < 0 || (connect(fd, &address->any, address->size) < 0 && errno != EINPROGRESS))
+        return false;
+    struct pollfd waiting = {.fd = fd, .events = POLLOUT};
+    return poll(&waiting, 1, 1000) == 1 && !(waiting.revents & POLLERR);
+}
+
+static struct lp_address from_entry(const struct addrinfo *entry)
+{
+    struct lp_address address = {.size = entry->ai_addrlen};
+    memcpy(&address.v6, entry->ai_addr, LP_MIN(entry->ai_addrlen, sizeof address.v6));
+    return address;
+}
+
+int lp_address_resolve(const char *host, uint16_t port, bool probe, struct lp_address *out,
+                       struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *service = lp_format("%u", port);
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    struct addrinfo *entries = NULL;
+    int rc = getaddrinfo(host, service, &hints, &entries);
+    if (rc != 0)
+        return lp_error_invalid(err, "find the address of %s: %s", host, gai_strerror(rc));
+
+    *out = from_entry(entries);
+    for (const struct addrinfo *entry = entries; probe && entries->ai_next && entry;
+         entry = entry->ai_next) {
+        struct lp_address address = from_entry(entry);
+        if (takes_connections(&address)) {
+            *out = address;
+            break;
+        }
+    }
+    freeaddrinfo(entries);
+    return 0;
+}
+
+int lp_address_parse(const char *text, struct lp_address *out, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *host = NULL;
+    int32_t port = -1;
+    int rc = lp_url_split_authority(text, &host, &port, err);
+    if (rc == 0 && port < 0)
+        rc = lp_error_invalid(err, "the port is missing");
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "\"%s\" is not ADDR:PORT, such as 127.0.0.1:8080", text);
+    return lp_address_resolve(host, (uint16_t)port, false, out, err);
+}
+
+char *lp_address_format(const struct lp_address *address)
+{
+    char text[INET6_ADDRSTRLEN];
+    if (address->any.sa_family == AF_INET6)
+        return lp_format("[%s]:%u", inet_ntop(AF_INET6, &address->v6.sin6_addr, text, sizeof text),
+                         ntohs(address->v6.sin6_port));
+    return lp_format("%s:%u", inet_ntop(AF_INET, &address->v4.sin_addr, text, sizeof text),
+                     ntohs(address->v4.sin_port));
+}
+
+static int bind_socket(struct lp_address *address, bool shared)
+{
+    LP_AUTO(lp_closep) int fd = lp_address_socket(address);
+    if (fd < 0)
+        return fd;
+    if (switch_on(fd, SOL_SOCKET, SO_REUSEADDR) < 0 ||
+        (shared && switch_on(fd, SOL_SOCKET, SO_REUSEPORT) < 0) ||
+        (address->any.sa_family == AF_INET6 && switch_on(fd, IPPROTO_IPV6, IPV6_V6ONLY) < 0) ||
+        bind(fd, &address->any, address->size) < 0 ||
+        getsockname(fd, &address->any, &address->size) < 0 || (shared && listen(fd, 65535) < 0))
+        return -errno;
+    return lp_take_fd(&fd);
+}
+
+int lp_address_listen(struct lp_address *address, int *fds, size_t count, struct lp_error *err)
+{
+    /* SO_REUSEPORT would quietly join another server of ours; a plain bind finds it first. */
+    LP_AUTO(lp_closep) int claim = bind_socket(address, false);
+    int rc = claim;
+    size_t opened = 0;
+    while (rc >= 0 && opened < count && (rc = bind_socket(address, true)) >= 0)
+        fds[opened++] = rc;
+    if (rc >= 0)
+        return 0;
+    while (opened > 0)
+        close(fds[--opened]);
+    LP_AUTO(lp_freep) char *name = lp_address_format(address);
+    return lp_error_errno(err, -rc, "listen on %s", name);
+}
+
+uint64_t lp_descriptors_raise(uint64_t wanted)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return 0;
+    if (limit.rlim_cur >= wanted)
+        return limit.rlim_cur;
+    /* Only a privileged process may lift the hard limit too. */
+    if (wanted > limit.rlim_max && setrlimit(RLIMIT_NOFILE, &(struct rlimit){wanted, wanted}) == 0)
+        return wanted;
+    const struct rlimit raised = {LP_MIN(wanted, limit.rlim_max), limit.rlim_max};
+    return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}

@@ -1,0 +1,34 @@
+/* TCP addresses, and the sockets made for them. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct lp_address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    };
+    socklen_t size;
+};
+
+/* The name's first address. With `probe`, a name that has several gives the first that takes a
+ * connection: localhost is often both ::1 and 127.0.0.1, and the server on only one. */
+int lp_address_resolve(const char *host, uint16_t port, bool probe, struct lp_address *out,
+                       struct lp_error *err);
+/* "ADDR:PORT" to listen on; port 0 leaves the choice to the kernel. */
+int lp_address_parse(const char *text, struct lp_address *out, struct lp_error *err);
+/* "127.0.0.1:80" or "[::1]:80", new. */
+char *lp_address_format(const struct lp_address *address);
+
+/* A non-blocking socket with Nagle's algorithm off, or a negative errno. */
+int lp_address_socket(const struct lp_address *address);
+/* Opens `count` listeners on exactly this address, among which the kernel spreads connections,
+ * and fills in the port if it was 0. An address that anyone else listens on is an error. */
+int lp_address_listen(struct lp_address *address, int *fds, size_t count, struct lp_error *err);
+
+/* Raises the limit on open files towards `wanted` as far as allowed; gives the limit in force. */
+uint64_t lp_descriptors_raise(uint64_t wanted);

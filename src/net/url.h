@@ -1,0 +1,21 @@
+/* http:// URLs, taken apart. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct lp_url {
+    char *userinfo;  /* "user:password", decoded; NULL if there is none. */
+    char *authority; /* As the Host header has it: "[::1]:8080". */
+    char *host;      /* Without brackets. */
+    uint16_t port;
+    char *target; /* Path and query, at least "/". */
+};
+
+/* Messages never repeat the URL, which may hold a password. */
+int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err);
+void lp_url_done(struct lp_url *url);
+
+/* Splits "host:port" or "[v6]:port". *port is left alone when the text has none. */
+int lp_url_split_authority(const char *text, char **host, int32_t *port, struct lp_error *err);

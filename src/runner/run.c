@@ -1,0 +1,229 @@
+#include "runner/run.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/atomic_file.h"
+#include "base/clock.h"
+#include "base/cpus.h"
+#include "base/interrupt.h"
+#include "base/plain_text.h"
+#include "base/random.h"
+#include "formats/result_json.h"
+#include "load/step.h"
+#include "runner/origin.h"
+#include "runner/self_check.h"
+#include "syntax/yaml.h"
+
+static void note_input(struct lp_run *run, const char *path)
+{
+    for (size_t i = 0; i < run->input_count; i++)
+        if (strcmp(run->inputs[i], path) == 0)
+            return;
+    *LP_APPEND(run->inputs, run->input_count) = lp_strdup(path);
+}
+
+int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *command,
+                struct lp_error *err)
+{
+    lp_site_init(&run->site);
+    int rc = lp_plan_read(document, lp_cpus_usable(), &run->plan, err);
+    if (rc == 0)
+        rc = lp_progression_read(&run->plan, &run->progression, err);
+    for (size_t i = 0; rc == 0 && i < run->progression.setting_count; i++) {
+        LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+        rc = lp_progression_plan(&run->progression, &run->plan, i, &plan, err);
+        if (rc == 0)
+            rc = lp_site_survey(&run->site, &plan, err);
+        if (rc == 0 && plan.storage)
+            note_input(run, plan.storage);
+    }
+    if (rc < 0)
+        return rc;
+
+    struct lp_result *result = &run->result;
+    result->kind = LP_KIND_LOAD;
+    result->status = LP_STATUS_INCOMPLETE;
+    lp_origin_stamp(result, command);
+    result->origin.seed = run->plan.seed;
+    result->load.name = lp_strdup(run->plan.name);
+    result->load.plan = lp_plan_write(&run->plan);
+    lp_progression_describe(&run->progression, &result->load);
+    return 0;
+}
+
+void lp_run_done(struct lp_run *run)
+{
+    for (size_t i = 0; i < run->input_count; i++)
+        free(run->inputs[i]);
+    free(run->inputs);
+    lp_result_done(&run->result);
+    lp_warnings_done(&run->step_warnings);
+    lp_site_done(&run->site);
+    lp_progression_done(&run->progression);
+    lp_plan_done(&run->plan);
+}
+
+static double load_time_ns(const struct lp_run *run)
+{
+    double total_ns = 0;
+    for (size_t i = 0; i < run->progression.setting_count; i++) {
+        LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+        struct lp_error unused;
+        if (lp_progression_plan(&run->progression, &run->plan, i, &plan, &unused) == 0)
+            total_ns += (double)(plan.warmup_ns + plan.duration_ns) * plan.repeat;
+    }
+    return total_ns;
+}
+
+void lp_run_describe(const struct lp_run *run, FILE *out)
+{
+    lp_yaml_write(out, run->result.load.plan);
+    size_t steps = run->progression.setting_count * run->plan.repeat;
+    fprintf(out, "# This would run %s%zu step%s, %s of load.\n", steps > 1 ? "up to " : "", steps,
+            steps > 1 ? "s" : "", lp_units_round(load_time_ns(run), LP_UNIT_DURATION).text);
+
+    LP_AUTO(lp_freep) char *lines = NULL;
+    size_t size = 0;
+    FILE *list = lp_memory_stream(&lines, &size);
+    lp_site_describe(&run->site, list);
+    fclose(list);
+    for (char *rest = lines, *line = NULL; (line = strsep(&rest, "\n")) && *line;) {
+        LP_AUTO(lp_freep) char *plain = lp_plain_line(line);
+        fprintf(out, "# It would create, and then remove, %s.\n", plain);
+    }
+}
+
+static void renew_warnings(struct lp_run *run)
+{
+    struct lp_warnings *warnings = &run->result.warnings;
+    lp_warnings_done(warnings);
+    for (size_t i = 0; i < run->step_warnings.count; i++)
+        lp_warnings_add(warnings, run->step_warnings.items[i].code, "%s",
+                        run->step_warnings.items[i].message);
+    lp_self_check(&run->result.load, warnings);
+}
+
+static void show_step_done(const struct lp_step_order *order, const struct lp_step *step)
+{
+    LP_AUTO(lp_freep) struct lp_progress_job *jobs = lp_alloc_array(step->row_count, sizeof *jobs);
+    for (size_t i = 0; i < step->row_count; i++) {
+        const struct lp_row *row = &step->rows[i];
+        jobs[i] = (struct lp_progress_job){
+            .name = row->name,
+            .per_second = row->per_second,
+            .p99_ns = row->latency.count ? (double)lp_histogram_percentile(&row->latency, 99) : NAN,
+            .errors = row->due - row->ok,
+        };
+    }
+    struct lp_progress_event event = order->event;
+    event.phase = LP_PHASE_DONE;
+    event.jobs = jobs;
+    event.job_count = step->row_count;
+    order->progress->show(order->progress, &event);
+}
+
+static int run_step(struct lp_run *run, const struct lp_plan *plan, size_t setting, uint32_t repeat,
+                    struct lp_progress *progress, struct lp_error *err)
+{
+    struct lp_load *load = &run->result.load;
+    LP_AUTO(lp_step_done) struct lp_step step = {.repeat = repeat};
+    lp_progression_values(&run->progression, setting, step.values);
+    LP_AUTO(lp_freep) char *label = lp_load_label(load, step.values);
+    LP_AUTO(lp_freep)
+    char *subject = plan->repeat > 1 ? lp_format("%s%srepeat %u", label, *label ? ", " : "", repeat)
+                                     : lp_strdup(label);
+    size_t number = setting * plan->repeat + repeat;
+    const struct lp_step_order order = {
+        .plan = plan,
+        .site = &run->site,
+        /* Offsets that an earlier step read may still be in the device's cache. */
+        .seed = lp_random_derive(plan->seed, number),
+        .progress = progress,
+        .event = {.phase = LP_PHASE_STEP,
+                  .subject = subject,
+                  .step = number,
+                  .step_count = run->progression.setting_count * plan->repeat},
+        .warnings = &run->step_warnings,
+    };
+    progress->show(progress, &order.event);
+    int rc = lp_step_run(&order, &step, err);
+    if (step.row_count == 0)
+        return rc;
+
+    step.partial |= rc < 0;
+    for (size_t i = 0; !step.partial && i < step.row_count; i++)
+        lp_limits_judge(&lp_plan_find_job(plan, step.rows[i].name)->limits, &step.rows[i], &step);
+    show_step_done(&order, &step);
+    *LP_APPEND(load->steps, load->step_count) = step;
+    step = (struct lp_step){0};
+    return rc;
+}
+
+static int save(struct lp_run *run, const char *path, struct lp_error *err)
+{
+    /* Only the last word goes down a pipe. */
+    if (!path || lp_atomic_file_is_stream(path))
+        return 0;
+    renew_warnings(run);
+    return lp_result_json_save(path, &run->result, err);
+}
+
+static int run_setting(struct lp_run *run, size_t setting, struct lp_progress *progress,
+                       const char *save_path, struct lp_error *err)
+{
+    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+    int rc = lp_progression_plan(&run->progression, &run->plan, setting, &plan, err);
+    for (uint32_t repeat = 1; rc == 0 && repeat <= plan.repeat && !lp_interrupt_signal();
+         repeat++) {
+        if (run->result.load.step_count > 0)
+            rc = save(run, save_path, err);
+        if (rc == 0)
+            rc = run_step(run, &plan, setting, repeat, progress, err);
+    }
+    return rc;
+}
+
+static int run_settings(struct lp_run *run, struct lp_progress *progress, const char *save_path,
+                        struct lp_error *err)
+{
+    struct lp_load *load = &run->result.load;
+    LP_AUTO(lp_freep) size_t *broken = NULL;
+    size_t broken_count = 0;
+    for (size_t setting = 0; setting < run->progression.setting_count; setting++) {
+        bool hopeless = false;
+        for (size_t i = 0; i < broken_count; i++)
+            hopeless |= lp_progression_is_beyond(&run->progression, setting, broken[i]);
+        if (hopeless) {
+            load->skipped++;
+            continue;
+        }
+        size_t first = load->step_count;
+        int rc = run_setting(run, setting, progress, save_path, err);
+        if (rc < 0 || lp_interrupt_signal())
+            return rc;
+        if (lp_steps_verdict(load->steps + first, load->step_count - first) == LP_VERDICT_BROKEN)
+            *LP_APPEND(broken, broken_count) = setting;
+    }
+    return 0;
+}
+
+int lp_run_carry_out(struct lp_run *run, struct lp_progress *progress, const char *save_path,
+                     struct lp_error *err)
+{
+    int rc = lp_site_prepare(&run->site, progress, err);
+    if (rc == -EINVAL)
+        return rc;
+    if (rc == 0)
+        rc = run_settings(run, progress, save_path, err);
+
+    struct lp_result *result = &run->result;
+    if (rc < 0 && rc != -EINTR)
+        result->error = lp_strdup(err->text);
+    result->status = lp_interrupt_signal() ? LP_STATUS_INTERRUPTED
+                     : rc < 0              ? LP_STATUS_INCOMPLETE
+                                           : LP_STATUS_COMPLETE;
+    renew_warnings(run);
+    return 0;
+}

@@ -1,0 +1,31 @@
+/* Carries out a plan: checks every step first, prepares once, then steps, repeats, judges, saves,
+ * and skips what lies beyond a broken limit. */
+#pragma once
+
+#include "load/site.h"
+#include "model/progression.h"
+
+struct lp_run {
+    struct lp_plan plan;
+    struct lp_progression progression;
+    struct lp_site site;
+    char **inputs; /* Paths that some step reads, which no output may name. */
+    size_t input_count;
+    struct lp_warnings step_warnings; /* What the steps reported as they ran. */
+    struct lp_result result;
+};
+
+/* Reads the plan and finds whatever would stop any of its steps. Changes nothing on the machine.
+ * Call lp_run_done() on the zeroed run afterwards, whether or not this succeeds. */
+int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *command,
+                struct lp_error *err);
+void lp_run_done(struct lp_run *run);
+
+/* The resolved plan, with what the run would create in comments: itself a plan file. */
+void lp_run_describe(const struct lp_run *run, FILE *out);
+
+/* Fails only if the plan turns out not to be runnable here, before any load. Any other trouble is
+ * told by the result's status. With a `save_path`, the result is saved there after each step that
+ * another may follow; the last word is the caller's. */
+int lp_run_carry_out(struct lp_run *run, struct lp_progress *progress, const char *save_path,
+                     struct lp_error *err);
