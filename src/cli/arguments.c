@@ -20,6 +20,8 @@ static const char *value_name(const struct lp_key *key)
         [LP_UNIT_COUNT] = "N",   [LP_UNIT_BYTES] = "SIZE",     [LP_UNIT_DURATION] = "TIME",
         [LP_UNIT_RATE] = "RATE", [LP_UNIT_FRACTION] = "SHARE",
     };
+    if (key->traits & LP_KEY_SWITCH)
+        return NULL;
     if (key->choices)
         return "WORD";
     if (key->field == LP_FIELD_BOOL)

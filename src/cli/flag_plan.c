@@ -75,7 +75,9 @@ int lp_flag_plan_read(struct lp_flag_plan *plan, const struct lp_arguments *argu
             continue;
         struct lp_node *owner =
             argument->option->key_table == lp_job_keys ? plan->job : plan->document;
-        if (key->traits & LP_KEY_REPEATS)
+        if (!argument->value)
+            lp_node_put_path(owner, key->name, make_value(argument, "true"));
+        else if (key->traits & LP_KEY_REPEATS)
             lp_node_append(list_in(owner, key->name, argument->place),
                            make_value(argument, argument->value));
         else if (is_overruled(arguments, i))

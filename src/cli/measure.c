@@ -49,10 +49,11 @@ static int refuse_set_of_varied(const struct lp_run *run, const char *assignment
 static int check_outputs(const struct lp_run *run, const char *plan_path,
                          const struct lp_outputs *outputs, struct lp_error *err)
 {
-    int rc = lp_outputs_check(outputs, &plan_path, plan_path != NULL, err);
-    for (size_t i = 0; rc == 0 && i < run->input_count; i++)
-        rc = lp_outputs_check(outputs, (const char *const *)&run->inputs[i], 1, err);
-    return rc;
+    const char *const paths[] = {outputs->result_path, outputs->html_path};
+    for (size_t i = 0; i < LP_COUNT(paths); i++)
+        if (paths[i] && lp_site_reads(&run->site, paths[i]))
+            return lp_error_invalid(err, "%s is also an input, and would be overwritten", paths[i]);
+    return lp_outputs_check(outputs, &plan_path, plan_path != NULL, err);
 }
 
 static int read_plan(const struct lp_arguments *arguments, struct lp_node *document,

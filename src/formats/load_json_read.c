@@ -114,6 +114,7 @@ static void read_row(struct lp_cursor at, struct lp_row *row)
     row->name = lp_strdup(lp_cursor_text(lp_cursor_field(at, "name")));
     row->op = lp_strdup(lp_cursor_text(lp_cursor_field(at, "op")));
     row->rate = lp_cursor_real_or_nan(lp_cursor_field(at, "rate"));
+    row->active_s = lp_cursor_real_or_nan(lp_cursor_field(at, "active_s"));
     row->parallelism =
         (uint32_t)lp_cursor_whole_or(lp_cursor_field(at, "parallelism"), UINT32_MAX, 0);
     read_outcomes(at, row);

@@ -99,6 +99,7 @@ static json_t *row_json(const struct lp_row *row)
     lp_json_put(object, "warmup", warmup_json(row));
     lp_json_put(object, "bytes", lp_json_whole(row->bytes));
     lp_json_put(object, "per_second", lp_json_real(row->per_second));
+    lp_json_put(object, "active_s", lp_json_real(row->active_s));
     lp_json_put(object, "latency", lp_histogram_json(&row->latency));
     lp_json_put(object, "service", lp_histogram_json(&row->service));
     lp_json_put(object, "lateness",

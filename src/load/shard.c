@@ -51,16 +51,6 @@ static int open_flows(struct lp_shard *shard, struct lp_error *err)
     return 0;
 }
 
-static void close_flows(struct lp_shard *shard)
-{
-    lp_io_closep(&shard->io);
-    for (size_t i = 0; i < shard->flow_count; i++)
-        if (shard->flows[i].state)
-            shard->flows[i].workload->close(&shard->flows[i]);
-    if (shard->buffers)
-        munmap(shard->buffers, shard->buffer_bytes);
-}
-
 static int turn_idly(struct lp_shard *shard, uint64_t deadline_ns, struct lp_error *err)
 {
     struct lp_io *io = shard->io;
@@ -114,6 +104,9 @@ static uint64_t read_cpu_use(struct lp_shard *shard, uint64_t now_ns)
     const struct lp_window *window = &shard->signals->window;
     if (now_ns >= shard->stop_ns) {
         shard->use_at_stop = lp_cpus_thread_use();
+        for (size_t i = 0; i < shard->flow_count; i++)
+            if (shard->flows[i].workload->window_closed)
+                shard->flows[i].workload->window_closed(&shard->flows[i]);
         return LP_NEVER;
     }
     shard->use_at_start = lp_cpus_thread_use();
@@ -194,7 +187,7 @@ static void *run(void *argument)
     bool stuck = shard->stuck;
     announce(shard, LP_SHARD_MEASURED);
     if (!stuck)
-        close_flows(shard);
+        lp_io_closep(&shard->io);
     return NULL;
 }
 
@@ -241,7 +234,12 @@ void lp_shard_done(struct lp_shard *shard)
         pthread_join(shard->thread, NULL);
         lp_closep(&shard->wake_fd);
     }
-    for (size_t i = 0; i < shard->flow_count; i++)
+    for (size_t i = 0; i < shard->flow_count; i++) {
+        if (shard->flows[i].state)
+            shard->flows[i].workload->close(&shard->flows[i]);
         lp_flow_done(&shard->flows[i]);
+    }
+    if (shard->buffers)
+        munmap(shard->buffers, shard->buffer_bytes);
     free(shard->flows);
 }

@@ -40,6 +40,14 @@ int lp_site_survey(struct lp_site *site, const struct lp_plan *plan, struct lp_e
     return rc;
 }
 
+bool lp_site_reads(const struct lp_site *site, const char *path)
+{
+    for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++)
+        if (lp_workloads[i]->reads && lp_workloads[i]->reads(site->parts[i], path))
+            return true;
+    return false;
+}
+
 void lp_site_describe(const struct lp_site *site, FILE *out)
 {
     for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++)

@@ -14,6 +14,8 @@ void lp_site_done(struct lp_site *site);
 
 /* Changes nothing on the machine. */
 int lp_site_survey(struct lp_site *site, const struct lp_plan *plan, struct lp_error *err);
+/* Whether the run reads this file. */
+bool lp_site_reads(const struct lp_site *site, const char *path);
 void lp_site_describe(const struct lp_site *site, FILE *out);
 /* Gives -EINTR on a signal, and -EINVAL if it turns out that the plan cannot run here. */
 int lp_site_prepare(struct lp_site *site, struct lp_progress *progress, struct lp_error *err);

@@ -212,6 +212,8 @@ static void collect_job(const struct crew *crew, const struct lp_job *job, struc
             }
             row->parallelism += flow->slots_in_use;
             lp_tally_collect(&flow->tally, flow->paced, shard->id, step->window_s, row);
+            if (flow->workload->collect && flow->state)
+                flow->workload->collect(flow, row);
         }
     }
 }

@@ -50,6 +50,7 @@ static char *name_failure(int failure)
         {LP_FAILURE_CLOSED, "closed"},
         {LP_FAILURE_TRUNCATED, "truncated"},
         {LP_FAILURE_MALFORMED, "malformed"},
+        {LP_FAILURE_TLS, "tls"},
         {LP_FAILURE_OVERSIZED, "oversized"},
     };
     if (failure >= LP_FAILURE_HTTP)
@@ -76,6 +77,7 @@ void lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t s
     row->sent_in_window += tally->sent_in_window;
     row->warmup_sent += tally->warmup_sent;
     row->warmup_dropped += tally->warmup_dropped;
+    row->active_s = window_s;
     row->bytes += tally->bytes;
     row->per_second += (double)tally->ended_in_window / window_s;
     for (size_t i = 0; i < LP_TALLY_CAUSES && tally->causes[i].count; i++) {

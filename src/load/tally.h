@@ -12,6 +12,7 @@ enum lp_failure {
     LP_FAILURE_TRUNCATED,   /* It closed in the middle of one. */
     LP_FAILURE_MALFORMED,
     LP_FAILURE_OVERSIZED,
+    LP_FAILURE_TLS,
     LP_FAILURE_OTHER,
     LP_FAILURE_HTTP = 1000, /* Plus the status. */
 };

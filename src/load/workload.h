@@ -21,6 +21,8 @@ struct lp_workload {
                   struct lp_error *err);
     /* One line for each thing that the run would create. */
     void (*describe)(const void *site, FILE *out);
+    /* Optional. Whether the run reads this path, so that no output may name it. */
+    bool (*reads)(const void *site, const char *path);
     /* Optional. Gives -EINTR on a signal, and -EINVAL if the plan cannot run here. */
     int (*prepare)(void *site, struct lp_progress *progress, struct lp_error *err);
     void (*release)(void *site);
@@ -41,6 +43,12 @@ struct lp_workload {
     void (*send)(struct lp_flow *flow, struct lp_request *request);
     /* Takes back a request that timed out. NULL where that cannot be done. */
     void (*cancel)(struct lp_flow *flow, struct lp_request *request);
+    /* Optional. Once, when the window closes. */
+    void (*window_closed)(struct lp_flow *flow);
+
+    /* On the step's thread, once the flow has ended. */
+    /* Optional. Adds the workload's own figures to the job's row. */
+    void (*collect)(const struct lp_flow *flow, struct lp_row *row);
     /* After the loop has been closed. */
     void (*close)(struct lp_flow *flow);
 };

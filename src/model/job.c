@@ -174,7 +174,7 @@ struct lp_node *lp_job_write(const struct lp_job *job)
     if (job->parallelism == 0 && job->total_rate == 0)
         shown.parallelism = 1;
     struct lp_node *map = lp_keys_write(lp_job_keys, 1U << job->type, &shown);
-    if (job->url)
+    if (job->url || job->urls)
         lp_node_remove(map, "body_size");
     if (job->total_rate == 0)
         lp_node_remove(map, "arrivals");

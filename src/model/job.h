@@ -28,6 +28,7 @@ enum {
     LP_KEY_FIXED = 1 << 1,      /* Steps cannot vary it. */
     LP_KEY_NO_FLAG = 1 << 2,    /* `disk` and `http` have no flag of its name. */
     LP_KEY_REPEATS = 1 << 3,    /* Its flag may be given again, and makes a list. */
+    LP_KEY_SWITCH = 1 << 4,     /* Its flag takes no value, and means true. */
 };
 
 enum lp_arrivals {
@@ -52,7 +53,14 @@ struct lp_job {
     bool direct;
 
     const char *url;
+    const struct lp_node *urls;
+    const char *method;
     const struct lp_node *headers;
+    const char *body, *body_file;
+    bool keep_alive;
+    const struct lp_node *source_addresses;
+    const char *ca_file;
+    bool insecure;
     uint64_t body_bytes;
 
     /* What follows is worked out from the keys. */

@@ -104,6 +104,11 @@ struct lp_row *lp_step_find_row(const struct lp_step *step, const char *name, co
     return NULL;
 }
 
+double lp_row_active_s(const struct lp_step *step, const struct lp_row *row)
+{
+    return row->active_s > 0 ? row->active_s : step->window_s;
+}
+
 void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count)
 {
     for (size_t i = 0; i < row->cause_count; i++) {

@@ -26,12 +26,27 @@ struct lp_cause {
     uint64_t count;
 };
 
+/* What io_tester's report says of a shard beyond its latency. Not saved. */
+struct lp_source_detail {
+    uint64_t bytes;       /* Of successes inside the window. */
+    uint64_t ended;       /* Those successes. */
+    double active_s;      /* The part of the window in which this shard ran the job. */
+    double service_s;     /* Summed over the requests. */
+    double queued_s;      /* Time in longpole's own fair queue, summed over the requests. */
+    double starved_s;     /* Time with requests in that queue and none out. */
+    double cost_s;        /* Device time that the scheduler charged. */
+    uint64_t activations; /* How often the job's part of the queue stopped being empty. */
+    uint64_t wraps;       /* How often a sequential job started its file again. */
+    uint32_t depth_p50, depth_p90, depth_max; /* Requests out, sampled over time. */
+};
+
 /* One shard's part of a row. */
 struct lp_source {
     char *agent;
     uint32_t shard;
     uint64_t ok;
     struct lp_histogram latency;
+    struct lp_source_detail detail;
 };
 
 struct lp_row {
@@ -48,7 +63,10 @@ struct lp_row {
 
     /* Successes that ended inside the window. */
     uint64_t bytes;
-    double per_second;
+    double per_second; /* Their number, over active_s. */
+    /* The part of the window in which the job ran: all of it, unless the job reached its own end
+     * or ran after another. */
+    double active_s;
 
     double rate;          /* Asked for, a second; NAN in a closed loop. */
     uint32_t parallelism; /* The most requests that could be out at once, over all shards. */
@@ -112,6 +130,8 @@ bool lp_load_any_held(const struct lp_load *load);
 
 /* NULL if the step has no such row. */
 struct lp_row *lp_step_find_row(const struct lp_step *step, const char *name, const char *op);
+/* The row's active_s or, where that is not known, the window. */
+double lp_row_active_s(const struct lp_step *step, const struct lp_row *row);
 void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count);
 /* (failed + timed_out + unsent) / due, and the share of due not sent inside the window. NAN when
  * nothing was due. */

@@ -16,14 +16,6 @@
 #include "runner/self_check.h"
 #include "syntax/yaml.h"
 
-static void note_input(struct lp_run *run, const char *path)
-{
-    for (size_t i = 0; i < run->input_count; i++)
-        if (strcmp(run->inputs[i], path) == 0)
-            return;
-    *LP_APPEND(run->inputs, run->input_count) = lp_strdup(path);
-}
-
 int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *command,
                 struct lp_error *err)
 {
@@ -36,8 +28,6 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
         rc = lp_progression_plan(&run->progression, &run->plan, i, &plan, err);
         if (rc == 0)
             rc = lp_site_survey(&run->site, &plan, err);
-        if (rc == 0 && plan.storage)
-            note_input(run, plan.storage);
     }
     if (rc < 0)
         return rc;
@@ -55,9 +45,6 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
 
 void lp_run_done(struct lp_run *run)
 {
-    for (size_t i = 0; i < run->input_count; i++)
-        free(run->inputs[i]);
-    free(run->inputs);
     lp_result_done(&run->result);
     lp_warnings_done(&run->step_warnings);
     lp_site_done(&run->site);

@@ -9,8 +9,6 @@ struct lp_run {
     struct lp_plan plan;
     struct lp_progression progression;
     struct lp_site site;
-    char **inputs; /* Paths that some step reads, which no output may name. */
-    size_t input_count;
     struct lp_warnings step_warnings; /* What the steps reported as they ran. */
     struct lp_result result;
 };

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/atomic_file.h"
 #include "base/clock.h"
 #include "load/disk/file.h"
 #include "load/disk/noise.h"
@@ -56,6 +57,15 @@ static int disk_survey(void *site, const struct lp_plan *plan, const struct lp_j
 static void disk_describe(const void *site, FILE *out)
 {
     lp_storage_describe(site, out);
+}
+
+static bool disk_reads(const void *site, const char *path)
+{
+    const struct lp_storage *storage = site;
+    for (size_t i = 0; i < storage->count; i++)
+        if (storage->files[i].borrowed && lp_atomic_file_same(storage->files[i].path, path))
+            return true;
+    return false;
 }
 
 static int disk_prepare(void *site, struct lp_progress *progress, struct lp_error *err)
@@ -185,6 +195,7 @@ const struct lp_workload lp_workload_disk = {
     .site_size = sizeof(struct lp_storage),
     .survey = disk_survey,
     .describe = disk_describe,
+    .reads = disk_reads,
     .prepare = disk_prepare,
     .release = disk_release,
     .begin = disk_begin,

@@ -41,7 +41,7 @@ static void hang_up(struct connection *connection)
 {
     struct lp_io *io = connection->flow->io;
     end_connecting(connection);
-    io->ops->hang_up(io, &connection->socket);
+    io->ops->sockets->hang_up(io, &connection->socket);
 }
 
 static int dial(struct connection *connection)
@@ -54,7 +54,7 @@ static int dial(struct connection *connection)
     connection->socket.fd = fd;
     connection->connecting = true;
     ((struct client *)flow->state)->connecting++;
-    flow->io->ops->connect(flow->io, &connection->socket, &target->address);
+    flow->io->ops->sockets->connect(flow->io, &connection->socket, &target->address);
     return 0;
 }
 
@@ -62,8 +62,8 @@ static void send_request(struct connection *connection)
 {
     struct lp_flow *flow = connection->flow;
     const struct lp_http_target *target = flow->shared;
-    flow->io->ops->send(flow->io, &connection->socket, target->request, target->request_size,
-                        false);
+    flow->io->ops->sockets->send(flow->io, &connection->socket, target->request,
+                                 target->request_size, false);
 }
 
 static void end_with_reply(struct connection *connection, uint64_t now_ns)

@@ -71,7 +71,7 @@ static struct connection *connection_of(struct lp_socket *socket)
 static void drop(struct connection *connection)
 {
     struct worker *worker = connection->worker;
-    worker->io->ops->hang_up(worker->io, &connection->socket);
+    worker->io->ops->sockets->hang_up(worker->io, &connection->socket);
     connection->next_free = worker->free;
     worker->free = connection;
 }
@@ -93,7 +93,7 @@ static void reply_if_owed(struct connection *connection)
     connection->heads >>= 1;
     connection->sending = true;
     worker->replies++;
-    worker->io->ops->send(worker->io, &connection->socket, reply->data, size, true);
+    worker->io->ops->sockets->send(worker->io, &connection->socket, reply->data, size, true);
 }
 
 static void owe_reply(struct connection *connection, enum lp_http_progress progress)
@@ -165,7 +165,7 @@ static void on_accepted(struct lp_socket *listener, int fd)
     connection->owed = connection->heads = 0;
     connection->sending = connection->finishing = false;
     lp_http_parser_start(&connection->parser, LP_HTTP_REQUEST);
-    worker->io->ops->adopt(worker->io, &connection->socket);
+    worker->io->ops->sockets->adopt(worker->io, &connection->socket);
 }
 
 static void *serve(void *argument)
@@ -183,7 +183,7 @@ static void *serve(void *argument)
         uint64_t now_ns = worker->listen_at_ns == LP_NEVER ? 0 : lp_now_ns();
         if (now_ns >= worker->listen_at_ns) {
             worker->listen_at_ns = LP_NEVER;
-            io->ops->listen(io, &worker->listener);
+            io->ops->sockets->listen(io, &worker->listener);
         }
         rc = io->ops->wait(io, now_ns, worker->listen_at_ns);
         io->ops->dispatch(io, 0);

@@ -291,17 +291,21 @@ static int poller_open(const struct lp_io_needs *needs, struct lp_io **out, stru
     return rc;
 }
 
+static const struct lp_socket_ops socket_ops = {
+    .listen = poller_listen,
+    .connect = poller_connect,
+    .adopt = poller_adopt,
+    .send = poller_send,
+    .hang_up = poller_hang_up,
+};
+
 const struct lp_io_ops lp_io_epoll = {
     .name = "epoll",
     .open = poller_open,
     .close = poller_close,
     .add_file = poller_add_file,
     .call_file = poller_call_file,
-    .listen = poller_listen,
-    .connect = poller_connect,
-    .adopt = poller_adopt,
-    .send = poller_send,
-    .hang_up = poller_hang_up,
+    .sockets = &socket_ops,
     .wait = poller_wait,
     .dispatch = poller_dispatch,
 };

@@ -3,8 +3,8 @@
  * An lp_io belongs to the thread that opened it. Nothing allocates after lp_io_open(). */
 #pragma once
 
+#include "load/io/socket.h"
 #include "model/plan.h"
-#include "net/address.h"
 
 enum lp_file_op {
     LP_FILE_READ,
@@ -30,39 +30,6 @@ struct lp_file_call {
 
     struct lp_file_call *next; /* The back end's. */
     int32_t result;
-};
-
-struct lp_socket;
-
-struct lp_socket_events {
-    /* On a listener: a new connection, or a negative errno, which ends the listening until
-     * listen() is called again. */
-    void (*accepted)(struct lp_socket *socket, int fd);
-    void (*connected)(struct lp_socket *socket, uint64_t now_ns);
-    /* The bytes are valid during the call only. */
-    void (*received)(struct lp_socket *socket, const char *data, size_t size, uint64_t now_ns);
-    /* All of a send that asked to be told has been written. */
-    void (*sent)(struct lp_socket *socket);
-    /* The peer closed (`error` is 0) or the connection failed (an errno). The socket stays open
-     * until the owner closes it, and receives nothing more. */
-    void (*ended)(struct lp_socket *socket, int error, uint64_t now_ns);
-};
-
-/* Lives in its owner's memory, which must last until the loop is closed: completions for a closed
- * connection may still arrive, and are told apart by `generation`. It may be reused at once. */
-struct lp_socket {
-    const struct lp_socket_events *events;
-    int fd; /* -1 when closed. */
-
-    /* The rest is the back end's. */
-    uint16_t generation;
-    uint8_t waiting_for;
-    bool tell_sent, has_news;
-    int error;
-    const char *unsent;
-    size_t unsent_size;
-    uint64_t queued_in;
-    struct lp_socket *next;
 };
 
 struct lp_io_needs {
@@ -91,16 +58,7 @@ struct lp_io_ops {
     void (*add_file)(struct lp_io *io, struct lp_file *file);
     void (*call_file)(struct lp_io *io, struct lp_file_call *call);
 
-    /* Each takes a socket whose `fd` and `events` are set. Connected sockets receive until they
-     * end. The address and the data are borrowed until the work is done; a socket has one send
-     * out at a time. */
-    void (*listen)(struct lp_io *io, struct lp_socket *socket);
-    void (*connect)(struct lp_io *io, struct lp_socket *socket, const struct lp_address *address);
-    void (*adopt)(struct lp_io *io, struct lp_socket *socket);
-    void (*send)(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
-                 bool tell_sent);
-    /* Closes the descriptor. No event follows. */
-    void (*hang_up)(struct lp_io *io, struct lp_socket *socket);
+    const struct lp_socket_ops *sockets;
 
     /* Hands the kernel what was asked for, then waits until something is done or until the
      * deadline; it never waits for a second completion. Gives 0 or a negative errno. */

@@ -1,55 +1,19 @@
-/* The tuned path: one system call a turn of the loop, registered files and buffers, and multishot
- * receives into a ring of buffers that all sockets share. */
-#include <liburing.h>
+/* The tuned path: one system call a turn of the loop, with registered files and buffers. */
+#include "load/io/uring.h"
+
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "load/io/io.h"
 
+/* The most that one registered buffer may be. */
 enum {
-    RECEIVE_BUFFERS = 64,
-    RECEIVE_BYTES = 64 * 1024,
-    BUFFER_GROUP = 0,
-    REGION_BYTES = 1 << 30, /* The most that one registered buffer may be. */
+    REGION_BYTES = 1 << 30
 };
 
-/* A completion's user_data: a pointer, with what it was for in the low bits and, for a socket,
- * the generation in the high ones. */
-enum tag {
-    TAG_FILE,
-    TAG_ACCEPT,
-    TAG_CONNECT,
-    TAG_RECEIVE,
-    TAG_SEND,
-    TAG_WAKE,
-    TAG_CANCEL
-};
-#define TAG_MASK UINT64_C(7)
-#define GENERATION_SHIFT 48
-
-struct ring {
-    struct lp_io io;
-    struct io_uring uring;
-    int wake_fd;
-    int error;           /* From a submission outside wait(). */
-    uint64_t submission; /* Counts them, to tell whether a socket has entries not yet submitted. */
-    uint32_t ready;      /* Completions that the last wait found. */
-    uint32_t file_slots, files_added;
-    struct io_uring_buf_ring *buffer_ring;
-    char *receive_buffers;
-};
-
-static struct ring *ring_of(struct lp_io *io)
-{
-    return LP_CONTAINER(io, struct ring, io);
-}
-
-static void submit(struct ring *ring)
+void lp_ring_submit(struct lp_ring *ring)
 {
     int rc = io_uring_submit(&ring->uring);
     ring->submission++;
@@ -57,11 +21,11 @@ static void submit(struct ring *ring)
         ring->error = rc;
 }
 
-static struct io_uring_sqe *next_entry(struct ring *ring)
+struct io_uring_sqe *lp_ring_entry(struct lp_ring *ring)
 {
     struct io_uring_sqe *entry = io_uring_get_sqe(&ring->uring);
     while (!entry) {
-        submit(ring);
+        lp_ring_submit(ring);
         if (ring->error)
             abort(); /* A full queue that the kernel will not take: nothing can go on. */
         entry = io_uring_get_sqe(&ring->uring);
@@ -69,29 +33,16 @@ static struct io_uring_sqe *next_entry(struct ring *ring)
     return entry;
 }
 
-static uint64_t socket_data(const struct lp_socket *socket, enum tag tag)
+static void watch_wake_fd(struct lp_ring *ring)
 {
-    return (uint64_t)socket->generation << GENERATION_SHIFT | (uintptr_t)socket | tag;
-}
-
-static void label(struct ring *ring, struct io_uring_sqe *entry, struct lp_socket *socket,
-                  enum tag tag)
-{
-    entry->user_data = socket_data(socket, tag);
-    socket->waiting_for |= (uint8_t)(1U << tag);
-    socket->queued_in = ring->submission;
-}
-
-static void watch_wake_fd(struct ring *ring)
-{
-    struct io_uring_sqe *entry = next_entry(ring);
+    struct io_uring_sqe *entry = lp_ring_entry(ring);
     io_uring_prep_poll_add(entry, ring->wake_fd, POLLIN);
-    entry->user_data = TAG_WAKE;
+    entry->user_data = LP_TAG_WAKE;
 }
 
 static void ring_add_file(struct lp_io *io, struct lp_file *file)
 {
-    struct ring *ring = ring_of(io);
+    struct lp_ring *ring = lp_ring_of(io);
     file->handle = -1;
     if (ring->files_added < ring->file_slots &&
         io_uring_register_files_update(&ring->uring, ring->files_added, &file->fd, 1) == 1)
@@ -105,7 +56,7 @@ static void ring_call_file(struct lp_io *io, struct lp_file_call *call)
         [LP_FILE_WRITE] = {IORING_OP_WRITE, IORING_OP_WRITE_FIXED},
     };
     const struct lp_file *file = call->file;
-    *next_entry(ring_of(io)) = (struct io_uring_sqe){
+    *lp_ring_entry(lp_ring_of(io)) = (struct io_uring_sqe){
         .opcode = opcodes[call->op][io->registered_buffers],
         .flags = file->handle >= 0 ? IOSQE_FIXED_FILE : 0,
         .fd = file->handle >= 0 ? file->handle : file->fd,
@@ -116,66 +67,9 @@ static void ring_call_file(struct lp_io *io, struct lp_file_call *call)
     };
 }
 
-static void ring_listen(struct lp_io *io, struct lp_socket *socket)
-{
-    struct io_uring_sqe *entry = next_entry(ring_of(io));
-    io_uring_prep_multishot_accept(entry, socket->fd, NULL, NULL, SOCK_CLOEXEC);
-    label(ring_of(io), entry, socket, TAG_ACCEPT);
-}
-
-static void ring_connect(struct lp_io *io, struct lp_socket *socket,
-                         const struct lp_address *address)
-{
-    struct io_uring_sqe *entry = next_entry(ring_of(io));
-    io_uring_prep_connect(entry, socket->fd, &address->any, address->size);
-    label(ring_of(io), entry, socket, TAG_CONNECT);
-}
-
-static void ring_adopt(struct lp_io *io, struct lp_socket *socket)
-{
-    struct io_uring_sqe *entry = next_entry(ring_of(io));
-    io_uring_prep_recv_multishot(entry, socket->fd, NULL, 0, 0);
-    entry->flags |= IOSQE_BUFFER_SELECT;
-    entry->buf_group = BUFFER_GROUP;
-    label(ring_of(io), entry, socket, TAG_RECEIVE);
-}
-
-static void ring_send(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
-                      bool tell_sent)
-{
-    struct io_uring_sqe *entry = next_entry(ring_of(io));
-    io_uring_prep_send(entry, socket->fd, data, size, MSG_NOSIGNAL | MSG_WAITALL);
-    /* A completion that nobody wants would end the next wait at once. */
-    if (!tell_sent)
-        entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
-    socket->tell_sent = tell_sent;
-    socket->unsent_size = size;
-    label(ring_of(io), entry, socket, TAG_SEND);
-}
-
-static void ring_hang_up(struct lp_io *io, struct lp_socket *socket)
-{
-    struct ring *ring = ring_of(io);
-    /* Entries name the descriptor by number, which the next socket will get. */
-    if (socket->queued_in == ring->submission)
-        submit(ring);
-    for (enum tag tag = TAG_ACCEPT; tag <= TAG_SEND; tag++) {
-        if (socket->waiting_for & 1U << tag) {
-            struct io_uring_sqe *entry = next_entry(ring);
-            io_uring_prep_cancel64(entry, socket_data(socket, tag), 0);
-            entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
-            entry->user_data = TAG_CANCEL;
-        }
-    }
-    close(socket->fd);
-    socket->fd = -1;
-    socket->waiting_for = 0;
-    socket->generation++;
-}
-
 static int ring_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
 {
-    struct ring *ring = ring_of(io);
+    struct lp_ring *ring = lp_ring_of(io);
     struct io_uring_cqe *first = NULL;
     int rc = 0;
     if (deadline_ns <= now_ns) {
@@ -195,76 +89,23 @@ static int ring_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
     return ring->error;
 }
 
-static void lend_buffer(struct ring *ring, uint16_t id)
+static void finish(struct lp_ring *ring, const struct io_uring_cqe *done, uint64_t now_ns)
 {
-    io_uring_buf_ring_add(ring->buffer_ring, ring->receive_buffers + (size_t)id * RECEIVE_BYTES,
-                          RECEIVE_BYTES, id, RECEIVE_BUFFERS - 1, 0);
-    io_uring_buf_ring_advance(ring->buffer_ring, 1);
-}
-
-static void finish_receive(struct ring *ring, struct lp_socket *socket,
-                           const struct io_uring_cqe *done, uint64_t now_ns)
-{
-    uint16_t generation = socket->generation;
-    if (done->res > 0) {
-        size_t id = done->flags >> IORING_CQE_BUFFER_SHIFT;
-        socket->events->received(socket, ring->receive_buffers + id * RECEIVE_BYTES,
-                                 (size_t)done->res, now_ns);
-    } else if (done->res != -ENOBUFS) {
-        socket->events->ended(socket, -done->res, now_ns);
-        return;
-    }
-    if (!(done->flags & IORING_CQE_F_MORE) && socket->generation == generation)
-        ring_adopt(&ring->io, socket);
-}
-
-static void finish_socket(struct ring *ring, struct lp_socket *socket, enum tag tag,
-                          const struct io_uring_cqe *done, uint64_t now_ns)
-{
-    if (!(done->flags & IORING_CQE_F_MORE))
-        socket->waiting_for &= (uint8_t) ~(1U << tag);
-    if (tag == TAG_RECEIVE) {
-        finish_receive(ring, socket, done, now_ns);
-    } else if (tag == TAG_ACCEPT) {
-        if (done->res >= 0 && !(done->flags & IORING_CQE_F_MORE))
-            ring_listen(&ring->io, socket);
-        socket->events->accepted(socket, done->res);
-    } else if (done->res < 0) {
-        socket->events->ended(socket, -done->res, now_ns);
-    } else if (tag == TAG_CONNECT) {
-        ring_adopt(&ring->io, socket);
-        socket->events->connected(socket, now_ns);
-    } else if ((size_t)done->res < socket->unsent_size) {
-        socket->events->ended(socket, EPIPE, now_ns); /* MSG_WAITALL stops short only on error. */
-    } else if (socket->tell_sent) {
-        socket->events->sent(socket);
-    }
-}
-
-static void finish(struct ring *ring, const struct io_uring_cqe *done, uint64_t now_ns)
-{
-    enum tag tag = (enum tag)(done->user_data & TAG_MASK);
-    uintptr_t address = done->user_data & ((UINT64_C(1) << GENERATION_SHIFT) - 1) & ~TAG_MASK;
-    void *owner = (void *)address; /* NOLINT(performance-no-int-to-ptr): it was one. */
-    if (tag == TAG_FILE) {
-        struct lp_file_call *call = owner;
+    enum lp_ring_tag tag = (enum lp_ring_tag)(done->user_data & LP_TAG_MASK);
+    if (tag == LP_TAG_FILE) {
+        struct lp_file_call *call = io_uring_cqe_get_data(done);
         call->done(call, done->res, now_ns);
-    } else if (tag == TAG_WAKE) {
+    } else if (tag == LP_TAG_WAKE) {
         eventfd_read(ring->wake_fd, &(eventfd_t){0});
         watch_wake_fd(ring);
-    } else if (tag != TAG_CANCEL) {
-        if (done->user_data == socket_data(owner, tag))
-            finish_socket(ring, owner, tag, done, now_ns);
-        else if (tag == TAG_ACCEPT && done->res >= 0)
-            close(done->res);
-        if (done->flags & IORING_CQE_F_BUFFER)
-            lend_buffer(ring, (uint16_t)(done->flags >> IORING_CQE_BUFFER_SHIFT));
+    } else if (tag != LP_TAG_CANCEL) {
+        lp_ring_socket_done(ring, done, now_ns);
     }
 }
 
 static void ring_dispatch(struct lp_io *io, uint64_t now_ns)
 {
-    struct ring *ring = ring_of(io);
+    struct lp_ring *ring = lp_ring_of(io);
     /* Only what was there when the clock was read: a later completion would be dated too early. */
     struct io_uring_cq *queue = &ring->uring.cq;
     unsigned head = *queue->khead;
@@ -276,27 +117,18 @@ static void ring_dispatch(struct lp_io *io, uint64_t now_ns)
 
 static void ring_close(struct lp_io *io)
 {
-    struct ring *ring = ring_of(io);
-    /* Closing the ring alone would cancel later, while the kernel still holds our memory. */
-    if (ring->buffer_ring) {
-        struct io_uring_sync_cancel_reg all = {
-            .fd = -1, .flags = IORING_ASYNC_CANCEL_ANY, .timeout = {.tv_sec = 1}};
-        submit(ring);
-        io_uring_register_sync_cancel(&ring->uring, &all);
-        io_uring_unregister_buf_ring(&ring->uring, BUFFER_GROUP);
-    }
+    struct lp_ring *ring = lp_ring_of(io);
+    lp_ring_sockets_close(ring);
     /* Locked memory is charged until the ring is gone, which may be after the next step starts. */
     if (io->registered_buffers)
         io_uring_unregister_buffers(&ring->uring);
     if (ring->file_slots)
         io_uring_unregister_files(&ring->uring);
     io_uring_queue_exit(&ring->uring);
-    free(ring->buffer_ring);
-    free(ring->receive_buffers);
     free(ring);
 }
 
-static int create(struct ring *ring, const struct lp_io_needs *needs, struct lp_error *err)
+static int create(struct lp_ring *ring, const struct lp_io_needs *needs, struct lp_error *err)
 {
     /* Linux 6.1, 6.0 (which also brought multishot receives), and 5.11 for files alone. */
     static const unsigned choices[] = {
@@ -322,27 +154,8 @@ static int create(struct ring *ring, const struct lp_io_needs *needs, struct lp_
     return rc < 0 ? lp_error_errno(err, -rc, "io_uring_setup") : 0;
 }
 
-static int provide_buffers(struct ring *ring, struct lp_error *err)
-{
-    size_t page_bytes = (size_t)getpagesize();
-    LP_AUTO(lp_freep) struct io_uring_buf_ring *list = aligned_alloc(page_bytes, page_bytes);
-    if (!list)
-        return lp_error_errno(err, ENOMEM, "make a buffer ring");
-    memset(list, 0, page_bytes);
-    struct io_uring_buf_reg registration = {
-        .ring_addr = (uintptr_t)list, .ring_entries = RECEIVE_BUFFERS, .bgid = BUFFER_GROUP};
-    int rc = io_uring_register_buf_ring(&ring->uring, &registration, 0);
-    if (rc < 0)
-        return lp_error_errno(err, -rc, "register a buffer ring");
-    ring->buffer_ring = LP_TAKE(list);
-    ring->receive_buffers = lp_alloc_array(RECEIVE_BUFFERS, RECEIVE_BYTES);
-    for (uint16_t id = 0; id < RECEIVE_BUFFERS; id++)
-        lend_buffer(ring, id);
-    return 0;
-}
-
 /* Each of these only saves time, so a refusal is no error. */
-static void register_for_files(struct ring *ring, const struct lp_io_needs *needs)
+static void register_for_files(struct lp_ring *ring, const struct lp_io_needs *needs)
 {
     if (needs->files > 0 && io_uring_register_files_sparse(&ring->uring, needs->files) == 0)
         ring->file_slots = needs->files;
@@ -362,11 +175,11 @@ static void register_for_files(struct ring *ring, const struct lp_io_needs *need
 
 static int ring_open(const struct lp_io_needs *needs, struct lp_io **out, struct lp_error *err)
 {
-    LP_AUTO(lp_freep) struct ring *fresh = lp_alloc(sizeof *fresh);
+    LP_AUTO(lp_freep) struct lp_ring *fresh = lp_alloc(sizeof *fresh);
     int rc = create(fresh, needs, err);
     if (rc < 0)
         return rc;
-    struct ring *ring = LP_TAKE(fresh);
+    struct lp_ring *ring = LP_TAKE(fresh);
     ring->io.ops = &lp_io_uring;
     ring->wake_fd = needs->wake_fd;
     ring->submission = 1;
@@ -374,7 +187,7 @@ static int ring_open(const struct lp_io_needs *needs, struct lp_io **out, struct
 
     io_uring_register_ring_fd(&ring->uring);
     register_for_files(ring, needs);
-    rc = needs->sockets > 0 ? provide_buffers(ring, err) : 0;
+    rc = needs->sockets > 0 ? lp_ring_sockets_open(ring, err) : 0;
     if (rc < 0)
         return rc;
     /* A sandbox may allow the ring and forbid its use. */
@@ -392,11 +205,7 @@ const struct lp_io_ops lp_io_uring = {
     .close = ring_close,
     .add_file = ring_add_file,
     .call_file = ring_call_file,
-    .listen = ring_listen,
-    .connect = ring_connect,
-    .adopt = ring_adopt,
-    .send = ring_send,
-    .hang_up = ring_hang_up,
+    .sockets = &lp_ring_socket_ops,
     .wait = ring_wait,
     .dispatch = ring_dispatch,
 };

@@ -27,7 +27,8 @@ static double step_throughput(const struct lp_step *step, const char *job, const
     for (size_t i = 0; i < step->row_count; i++) {
         const struct lp_row *row = &step->rows[i];
         if (row_is(row, job, op) && step->window_s > 0)
-            sum = add_known(sum, in_bytes ? (double)row->bytes / step->window_s : row->per_second);
+            sum = add_known(sum, in_bytes ? (double)row->bytes / lp_row_active_s(step, row)
+                                          : row->per_second);
     }
     return sum;
 }

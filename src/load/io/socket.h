@@ -1,0 +1,51 @@
+/* TCP sockets on an event loop (io.h). */
+#pragma once
+
+#include "net/address.h"
+
+struct lp_io;
+struct lp_socket;
+
+struct lp_socket_events {
+    /* On a listener: a new connection, or a negative errno, which ends the listening until
+     * listen() is called again. */
+    void (*accepted)(struct lp_socket *socket, int fd);
+    void (*connected)(struct lp_socket *socket, uint64_t now_ns);
+    /* The bytes are valid during the call only. */
+    void (*received)(struct lp_socket *socket, const char *data, size_t size, uint64_t now_ns);
+    /* All of a send that asked to be told has been written. */
+    void (*sent)(struct lp_socket *socket);
+    /* The peer closed (`error` is 0) or the connection failed (an errno). The socket stays open
+     * until the owner closes it, and receives nothing more. */
+    void (*ended)(struct lp_socket *socket, int error, uint64_t now_ns);
+};
+
+/* Lives in its owner's memory, which must last until the loop is closed: completions for a closed
+ * connection may still arrive, and are told apart by `generation`. It may be reused at once. */
+struct lp_socket {
+    const struct lp_socket_events *events;
+    int fd; /* -1 when closed. */
+
+    /* The rest is the back end's. */
+    uint16_t generation;
+    uint8_t waiting_for;
+    bool tell_sent, has_news;
+    int error;
+    const char *unsent;
+    size_t unsent_size;
+    uint64_t queued_in;
+    struct lp_socket *next;
+};
+
+struct lp_socket_ops {
+    /* Each takes a socket whose `fd` and `events` are set. Connected sockets receive until they
+     * end. The address and the data are borrowed until the work is done; a socket has one send
+     * out at a time. */
+    void (*listen)(struct lp_io *io, struct lp_socket *socket);
+    void (*connect)(struct lp_io *io, struct lp_socket *socket, const struct lp_address *address);
+    void (*adopt)(struct lp_io *io, struct lp_socket *socket);
+    void (*send)(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
+                 bool tell_sent);
+    /* Closes the descriptor. No event follows. */
+    void (*hang_up)(struct lp_io *io, struct lp_socket *socket);
+};
