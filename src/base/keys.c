@@ -131,6 +131,10 @@ int lp_key_read(const struct lp_key *key, const struct lp_node *value, void *tar
         *(const struct lp_node **)member = value;
         return 0;
     }
+    if (key->field == LP_FIELD_DISTRIBUTION)
+        return lp_distribution_read(value, key->name, key->unit,
+                                    key->min ? (uint64_t)bound(key, key->min) : 0,
+                                    (uint64_t)bound(key, key->max), member, err);
     if (value->kind != LP_NODE_SCALAR)
         return lp_node_invalid(value, err, "%s: expected a single value, not %s", key->name,
                                lp_node_describe(value));
@@ -189,7 +193,11 @@ int lp_keys_read(const struct lp_key *keys, uint32_t scope, const char *scope_na
 {
     for (const struct lp_key *key = keys; key->name; key++) {
         if (key->fallback && lp_key_in_scope(key, scope)) {
-            int rc = read_text(key, key->fallback, (char *)target + key->offset, err);
+            LP_AUTO(lp_node_freep) struct lp_node *value = lp_node_scalar(key->fallback, key->name);
+            /* Text is borrowed from the table itself, which outlives the node. */
+            int rc = key->field == LP_FIELD_TEXT
+                         ? read_text(key, key->fallback, (char *)target + key->offset, err)
+                         : lp_key_read(key, value, target, err);
             assert(rc == 0);
         }
     }
@@ -225,6 +233,10 @@ struct lp_node *lp_key_write(const struct lp_key *key, const void *target)
         if (*(const double *)member == 0 && !key->fallback)
             return NULL;
         return lp_node_scalar(lp_units_exact(*(const double *)member, key->unit).text, key->name);
+    case LP_FIELD_DISTRIBUTION:
+        if (((const struct lp_distribution *)member)->count == 0)
+            return NULL;
+        return lp_distribution_write(member, key->unit, key->name);
     case LP_FIELD_TEXT: {
         const char *text = *(const char *const *)member;
         return text ? lp_node_string(text, key->name) : NULL;

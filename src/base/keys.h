@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+#include "base/distribution.h"
 #include "base/node.h"
 #include "base/units.h"
 
@@ -13,8 +14,9 @@ enum lp_field {
     LP_FIELD_U32, /* With `choices`, the index of the one chosen. */
     LP_FIELD_U64,
     LP_FIELD_DOUBLE,
-    LP_FIELD_TEXT, /* Borrowed from the node. */
-    LP_FIELD_NODE, /* Borrowed, for a list or map that its owner reads. */
+    LP_FIELD_DISTRIBUTION, /* Its row needs a `max`. */
+    LP_FIELD_TEXT,         /* Borrowed from the node. */
+    LP_FIELD_NODE,         /* Borrowed, for a list or map that its owner reads. */
 };
 
 /* Picks the parser from the member's type, so the two cannot disagree. */
@@ -24,6 +26,7 @@ enum lp_field {
     .field = _Generic(((type *)0)->member,                                                         \
                       bool: LP_FIELD_BOOL, uint32_t: LP_FIELD_U32, uint64_t: LP_FIELD_U64,         \
                       double: LP_FIELD_DOUBLE, const char *: LP_FIELD_TEXT,                        \
+                      struct lp_distribution: LP_FIELD_DISTRIBUTION,                               \
                       const struct lp_node *: LP_FIELD_NODE)
 /* clang-format on */
 

@@ -111,6 +111,17 @@ void lp_node_remove(struct lp_node *map, const char *key)
         entry[0] = entry[1];
 }
 
+void lp_node_remove_path(struct lp_node *map, const char *path)
+{
+    const char *dot = strchr(path, '.');
+    LP_AUTO(lp_freep) char *head = lp_strndup(path, strcspn(path, "."));
+    struct lp_node *inner = lp_node_get(map, head);
+    if (inner && dot)
+        lp_node_remove_path(inner, dot + 1);
+    if (inner && (!dot || (inner->kind == LP_NODE_MAP && inner->count == 0)))
+        lp_node_remove(map, head);
+}
+
 struct lp_node *lp_node_get(const struct lp_node *map, const char *key)
 {
     struct lp_node **entry = find_entry(map, key);

@@ -39,6 +39,8 @@ struct lp_node *lp_node_put(struct lp_node *map, const char *key, struct lp_node
 /* Follows a dotted path, making the maps on the way and replacing what is not one. */
 struct lp_node *lp_node_put_path(struct lp_node *map, const char *path, struct lp_node *item);
 void lp_node_remove(struct lp_node *map, const char *key);
+/* Also removes the maps on the way that it leaves empty. */
+void lp_node_remove_path(struct lp_node *map, const char *path);
 
 /* NULL when the key is absent, or `map` is NULL or not a map. */
 struct lp_node *lp_node_get(const struct lp_node *map, const char *key);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "model/plan.h"
+#include "syntax/yaml.h"
 
 void lp_flag_plan_init(struct lp_flag_plan *plan, const char *name, const char *type)
 {
@@ -56,6 +57,16 @@ static int add_steps(struct lp_flag_plan *plan, struct lp_node *owner,
     return 0;
 }
 
+static int add_distribution(struct lp_node *owner, const struct lp_argument *argument,
+                            struct lp_error *err)
+{
+    struct lp_node *value = NULL;
+    int rc = lp_yaml_parse_value(argument->value, argument->place, &value, err);
+    if (rc == 0)
+        lp_node_put_path(owner, argument->option->key->name, value);
+    return rc;
+}
+
 static bool is_overruled(const struct lp_arguments *arguments, size_t index)
 {
     for (size_t i = index + 1; i < arguments->given_count; i++)
@@ -82,6 +93,8 @@ int lp_flag_plan_read(struct lp_flag_plan *plan, const struct lp_arguments *argu
                            make_value(argument, argument->value));
         else if (is_overruled(arguments, i))
             continue;
+        else if (key->field == LP_FIELD_DISTRIBUTION && argument->value[0] == '{')
+            rc = add_distribution(owner, argument, err);
         else if (strchr(argument->value, ',') && !(key->traits & LP_KEY_FIXED))
             rc = add_steps(plan, owner, argument, err);
         else

@@ -101,6 +101,8 @@ static void write_key(FILE *out, const struct lp_key *key)
     else if (key->min)
         fprintf(out, "from %s", key->min);
     fprintf(out, " | %s", key->help);
+    if (key->field == LP_FIELD_DISTRIBUTION)
+        fputs(" May be a distribution.", out);
     if (key->scope) {
         fputs(" For ", out);
         write_choices(out, lp_keys_find(lp_job_keys, "type"), key->scope, "`");
@@ -119,6 +121,8 @@ void lp_help_plan_keys(FILE *out)
         {"A job", lp_job_keys},
         {"`steps`", lp_steps_keys},
         {"`limits`", lp_limit_keys},
+        {"`io_properties`", lp_io_property_keys},
+        {"`sched_groups`", lp_class_keys},
     };
     fputs("# Plan keys\n\nThis page is the output of `longpole help plan`.\n", out);
     for (size_t i = 0; i < LP_COUNT(tables); i++) {

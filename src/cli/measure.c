@@ -13,6 +13,8 @@ const struct lp_flag lp_measure_flags[] = {
     {"set", .value = "KEY=VALUE",
      .help = "Change a key of the plan: duration, JOB.KEY, limits.p99, steps.values. The value "
              "null removes it."},
+    {"destroy", .value = "PATH",
+     .help = "Allow writes to this block device, or to this file that longpole did not make."},
     {"dry-run", .help = "Print the resolved plan and what it would create; touch nothing."},
     {0},
 };
@@ -64,6 +66,8 @@ static int read_plan(const struct lp_arguments *arguments, struct lp_node *docum
     for (const struct lp_argument *given = arguments->given; rc == 0 && given != end; given++)
         if (strcmp(given->option->name, "set") == 0)
             rc = apply_set(document, given->value, err);
+        else if (strcmp(given->option->name, "destroy") == 0)
+            *LP_APPEND(run->site.consent.paths, run->site.consent.count) = given->value;
     if (rc == 0)
         rc = lp_run_init(run, document, arguments->command_line, err);
     for (const struct lp_argument *given = arguments->given; rc == 0 && given != end; given++)
@@ -97,7 +101,11 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
         outputs.result_path = default_path;
     if (check_outputs(&run, measure->plan_path, &outputs, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
+    for (size_t i = 0; measure->warnings && i < measure->warnings->count; i++)
+        lp_warnings_add(&run.step_warnings, measure->warnings->items[i].code, "%s",
+                        measure->warnings->items[i].message);
     if (lp_arguments_has(arguments, "dry-run")) {
+        lp_warnings_print(&run.step_warnings);
         describe(&run, &outputs);
         return LP_EXIT_OK;
     }

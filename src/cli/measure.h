@@ -10,6 +10,7 @@ struct lp_measure {
     struct lp_node *document; /* --set edits it. */
     const char
         *plan_path; /* NULL if flags made the plan. With a file, the result is always saved. */
+    const struct lp_warnings *warnings; /* From reading the plan; may be NULL. */
     bool percentiles;
 };
 

@@ -71,6 +71,12 @@ static void tell(const char *label, const char *text)
     fprintf(stderr, "%s: %s\n", label, plain);
 }
 
+void lp_warnings_print(const struct lp_warnings *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++)
+        tell("warning", warnings->items[i].message);
+}
+
 static int status_of(const struct lp_result *result, bool saved)
 {
     if (result->status == LP_STATUS_INTERRUPTED)
@@ -100,8 +106,7 @@ int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result 
         lp_report_write(stdout, lp_renderer_find("text"), result, 1, &options);
     fflush(stdout);
 
-    for (size_t i = 0; i < result->warnings.count; i++)
-        tell("warning", result->warnings.items[i].message);
+    lp_warnings_print(&result->warnings);
     if (result->error)
         tell("longpole", result->error);
     if (result_rc < 0)

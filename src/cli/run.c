@@ -6,9 +6,12 @@ static int run(const struct lp_arguments *arguments)
     struct lp_error err;
     const char *path = arguments->operands[0];
     LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
-    if (lp_plan_file_read(path, &document, &err) < 0)
+    LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
+    if (lp_plan_file_read(path, &document, &warnings, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
-    return lp_measure(arguments, &(struct lp_measure){.document = document, .plan_path = path});
+    return lp_measure(
+        arguments,
+        &(struct lp_measure){.document = document, .plan_path = path, .warnings = &warnings});
 }
 
 const struct lp_command lp_command_run = {

@@ -4,8 +4,10 @@
 
 #define PLAN_BYTES_MAX (16U << 20)
 
-int lp_plan_file_read(const char *path, struct lp_node **out, struct lp_error *err)
+int lp_plan_file_read(const char *path, struct lp_node **out, struct lp_warnings *warnings,
+                      struct lp_error *err)
 {
+    (void)warnings;
     LP_AUTO(lp_input_done) struct lp_input input = {0};
     LP_AUTO(lp_node_freep) struct lp_node *root = NULL;
     int rc = lp_input_read(path, PLAN_BYTES_MAX, &input, err);

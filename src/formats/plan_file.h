@@ -2,5 +2,8 @@
 #pragma once
 
 #include "base/node.h"
+#include "model/result.h"
 
-int lp_plan_file_read(const char *path, struct lp_node **out, struct lp_error *err);
+/* Ours or another tool's; what such a file has that means nothing here goes to `warnings`. */
+int lp_plan_file_read(const char *path, struct lp_node **out, struct lp_warnings *warnings,
+                      struct lp_error *err);

@@ -16,6 +16,7 @@ void lp_site_done(struct lp_site *site)
             lp_workloads[i]->release(site->parts[i]);
         free(LP_TAKE(site->parts[i]));
     }
+    free(LP_TAKE(site->consent.paths));
 }
 
 /* A plan that insists on io_uring is refused before its files are filled. */

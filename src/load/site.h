@@ -6,6 +6,7 @@
 
 struct lp_site {
     void *parts[LP_WORKLOAD_COUNT]; /* Each workload's own. */
+    struct lp_consent consent;      /* Fill it before the survey; the array is the site's. */
 };
 
 void lp_site_init(struct lp_site *site);

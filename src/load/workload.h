@@ -9,6 +9,13 @@
 struct lp_flow;
 struct lp_request;
 
+/* The devices and files that the user has named as theirs to destroy. It comes from the command
+ * line alone, never from a plan. */
+struct lp_consent {
+    const char **paths;
+    size_t count;
+};
+
 struct lp_workload {
     uint32_t types;
     /* The operation that names the job's row. */

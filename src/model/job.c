@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "model/job_disk.h"
 #include "model/job_http.h"
 
 /* With a rate and no parallelism: how many slots a job starts with, and may grow to. */
@@ -12,6 +13,10 @@ enum {
     AUTO_FIRST_SLOTS = 64,
     AUTO_SLOTS_MAX = 4096,
     AUTO_BUFFER_BYTES = 256 << 20
+};
+enum {
+    SLOTS_MAX = 1000000,
+    RATE_MAX = 100000000
 };
 
 void lp_job_done(struct lp_job *job)
@@ -99,46 +104,73 @@ static int read_shards(struct lp_job *job, uint32_t plan_shards, struct lp_error
     return rc;
 }
 
-/* The factor that turns a key's value into the job's total. */
-static uint32_t copies(const struct lp_job *job, const char *key)
+uint64_t lp_job_total(const struct lp_job *job, const char *key, uint64_t count)
 {
-    return lp_node_get(job->shard_info, key) ? job->shard_count : 1;
+    return lp_node_get(job->shard_info, key) ? count * job->listed_shards : count;
 }
 
-static void count_slots(struct lp_job *job)
+static int count_slots(struct lp_job *job, struct lp_error *err)
 {
-    job->total_rate = job->rate * copies(job, "rate");
-    job->slots = job->first_slots = LP_MAX(job->parallelism, 1) * copies(job, "parallelism");
-    if (job->total_rate > 0 && job->parallelism == 0) {
+    job->listed_shards = job->shard_count;
+    bool given = lp_job_given(job, "parallelism");
+    uint64_t loops = given ? lp_job_total(job, "parallelism", job->parallelism) : 1;
+    uint64_t first_loops = loops;
+    job->total_rate = job->rps > 0 ? job->rps * (double)loops * job->batch
+                                   : job->rate * (double)lp_job_total(job, "rate", 1);
+    if (job->rate > 0 && !given) {
         /* More than rate x timeout can never be out at once, bursts apart. */
         double most = LP_MAX(ceil(job->total_rate * lp_seconds(job->timeout_ns)) + 1, 8);
-        uint64_t affordable = AUTO_BUFFER_BYTES / LP_MAX(job->request_bytes, 1);
-        job->slots = (uint32_t)LP_MIN(most, (double)LP_MIN(affordable, AUTO_SLOTS_MAX));
-        job->first_slots = LP_MIN(job->slots, LP_MAX(AUTO_FIRST_SLOTS, job->shard_count));
+        uint64_t affordable = AUTO_BUFFER_BYTES / LP_MAX(lp_job_largest_request(job), 1);
+        loops = (uint64_t)LP_MIN(most, (double)LP_MIN(affordable, AUTO_SLOTS_MAX));
+        loops = LP_MAX(loops / job->batch, 1);
+        first_loops = LP_MIN(loops, LP_MAX(AUTO_FIRST_SLOTS, job->shard_count));
     }
-    job->shard_count = LP_MIN(job->shard_count, job->slots);
-}
-
-static int check_disk(const struct lp_job *job, struct lp_error *err)
-{
-    if (job->data_bytes && job->data_bytes < job->request_bytes)
-        return lp_node_invalid(lp_job_place(job, "data_size"), err,
-                               "data_size: %s is smaller than one request, %s",
-                               lp_units_exact_whole(job->data_bytes, LP_UNIT_BYTES).text,
-                               lp_units_exact_whole(job->request_bytes, LP_UNIT_BYTES).text);
-    if (job->direct && job->request_bytes % 512 != 0)
-        return lp_node_invalid(lp_job_place(job, "reqsize"), err,
-                               "reqsize: O_DIRECT needs a multiple of 512 bytes, which %s is not",
-                               lp_units_exact_whole(job->request_bytes, LP_UNIT_BYTES).text);
+    if (loops * job->batch > SLOTS_MAX || job->total_rate > RATE_MAX)
+        return lp_node_invalid(job->node, err,
+                               "over all its shards a job has at most 1M requests out, and 100M a "
+                               "second");
+    job->slots = (uint32_t)(loops * job->batch);
+    job->first_slots = (uint32_t)(first_loops * job->batch);
+    job->shard_count = (uint32_t)LP_MIN(job->shard_count, loops);
     return 0;
 }
 
-static int check(const struct lp_job *job, struct lp_error *err)
+static int check_pacing(const struct lp_job *job, struct lp_error *err)
 {
-    if (job->arrivals != LP_ARRIVALS_EVEN && job->total_rate == 0)
-        return lp_node_invalid(lp_job_place(job, "arrivals"), err,
-                               "arrivals: a closed loop has no schedule; give the job a rate");
-    return lp_job_is(job, LP_TYPES_DISK) ? check_disk(job, err) : lp_job_http_check(job, err);
+    bool paced = job->rate > 0 || job->rps > 0;
+    const struct {
+        const char *key;
+        bool wrong;
+        const char *why;
+    } rules[] = {
+        {"rps", job->rate > 0 && job->rps > 0, "the job has a rate too; give one or the other"},
+        {"arrivals", !paced && job->arrivals != LP_ARRIVALS_EVEN,
+         "a closed loop has no schedule; give the job a rate"},
+        {"batch", !paced && job->batch > 1, "a closed loop has no batches; give the job a rate"},
+        {"think_time", paced && job->think_ns.highest > 0,
+         "a job with a rate keeps to its schedule, and does not pause"},
+        {"think_after", job->think_after_ns > 0 && job->think_ns.highest == 0,
+         "it takes a think_time"},
+    };
+    for (size_t i = 0; i < LP_COUNT(rules); i++)
+        if (rules[i].wrong)
+            return lp_node_invalid(lp_job_place(job, rules[i].key), err, "%s: %s", rules[i].key,
+                                   rules[i].why);
+    return 0;
+}
+
+static int finish(struct lp_job *job, struct lp_error *err)
+{
+    if (job->timeout_ns == 0)
+        job->timeout_ns = (job->type == LP_JOB_HTTP ? 5 : 30) * LP_S;
+    if (job->pause_distribution == LP_ARRIVALS_POISSON)
+        job->arrivals = LP_ARRIVALS_POISSON;
+    int rc = check_pacing(job, err);
+    if (rc == 0)
+        rc = count_slots(job, err);
+    if (rc == 0 && lp_job_is(job, LP_TYPES_DISK))
+        rc = lp_job_disk_finish(job, err);
+    return rc == 0 && job->type == LP_JOB_HTTP ? lp_job_http_check(job, err) : rc;
 }
 
 int lp_job_read(const struct lp_node *node, uint32_t plan_shards, struct lp_job *job,
@@ -159,21 +191,22 @@ int lp_job_read(const struct lp_node *node, uint32_t plan_shards, struct lp_job 
         rc = read_shard_info(job, scope_name, err);
     if (rc == 0)
         rc = read_shards(job, plan_shards, err);
-    if (rc < 0)
-        return rc;
-    if (job->timeout_ns == 0)
-        job->timeout_ns = (lp_job_is(job, LP_TYPES_DISK) ? 30 : 5) * LP_S;
-    count_slots(job);
-    return check(job, err);
+    return rc < 0 ? rc : finish(job, err);
 }
 
 struct lp_node *lp_job_write(const struct lp_job *job)
 {
     struct lp_job shown = *job;
     shown.shard_info = NULL;
-    if (job->parallelism == 0 && job->total_rate == 0)
+    if (job->rate == 0 && !lp_job_given(job, "parallelism"))
         shown.parallelism = 1;
     struct lp_node *map = lp_keys_write(lp_job_keys, 1U << job->type, &shown);
+    if (job->slots == 0)
+        lp_node_put(map, "parallelism", lp_node_scalar("0", map->place));
+    for (const struct lp_key *key = lp_job_keys; key->name; key++)
+        if (key->traits & LP_KEY_QUIET && !lp_job_given(job, key->name))
+            lp_node_remove_path(map, key->name);
+    lp_job_disk_trim(job, map);
     if (job->url || job->urls)
         lp_node_remove(map, "body_size");
     if (job->total_rate == 0)

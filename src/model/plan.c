@@ -4,15 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cpus.h"
 #include "model/plan_path.h"
 #include "model/secrets.h"
 
 #define FIELD(member) LP_FIELD(struct lp_plan, member)
 #define STRUCTURE (LP_KEY_FIXED | LP_KEY_NO_FLAG)
-
-enum {
-    JOBS_MAX = 256
-};
 
 const char *const lp_backend_names[] = {"auto", "io_uring", "epoll", NULL};
 
@@ -26,7 +23,18 @@ const struct lp_key lp_plan_keys[] = {
     {"shards", FIELD(shards), .min = "1", .max = "1024", .absent = "the usable CPUs",
      .help = "Threads that make the load."},
     {"storage", FIELD(storage), .absent = "the current directory", .traits = LP_KEY_NO_FLAG,
-     .help = "The directory for the disk jobs' files, or an existing file to read."},
+     .help = "A directory for the jobs' files, a block device, an existing file, or /dev/null."},
+    {"keep_files", FIELD(keep_files), .fallback = "false", .traits = LP_KEY_FIXED | LP_KEY_QUIET,
+     .help = "Leave the jobs' files in the storage directory, and reuse those found there."},
+    {"io_properties", FIELD(io_properties), .absent = "measured when needed", .traits = STRUCTURE,
+     .help = "What the device can do, as a map or as the path of a Seastar io-properties file."},
+    {"sched_groups", FIELD(sched_groups), .traits = STRUCTURE,
+     .help = "A list of groups for the jobs' class."},
+    {"task_quota", FIELD(task_quota_ns), .unit = LP_UNIT_DURATION, .fallback = "500us",
+     .min = "1us", .max = "1s", .traits = LP_KEY_QUIET | LP_KEY_NO_FLAG,
+     .help = "How long cpu jobs may hold a shard before it looks at its I/O."},
+    {"cpuset", FIELD(cpuset), .absent = "not pinned", .traits = LP_KEY_FIXED,
+     .help = "CPUs to pin the shards to, one each, such as 0-3,8. Sets the default of shards."},
     {"seed", FIELD(seed), .fallback = "1", .max = "9007199254740992",
      .help = "Start of the random sequences, which differ for each job, shard and step."},
     {"backend", FIELD(backend), .choices = lp_backend_names, .fallback = "auto",
@@ -48,6 +56,8 @@ void lp_plan_done(struct lp_plan *plan)
     for (size_t i = 0; i < plan->job_count; i++)
         lp_job_done(&plan->jobs[i]);
     free(plan->jobs);
+    free(plan->classes);
+    free(plan->cpus);
     lp_node_free(plan->document);
     *plan = (struct lp_plan){0};
 }
@@ -56,6 +66,16 @@ const struct lp_node *lp_plan_place(const struct lp_plan *plan, const char *key)
 {
     const struct lp_node *node = lp_node_get(plan->document, key);
     return node ? node : plan->document;
+}
+
+const char *lp_plan_storage(const struct lp_plan *plan, const struct lp_job *job)
+{
+    return job->storage ? job->storage : plan->storage ? plan->storage : ".";
+}
+
+const struct lp_node *lp_plan_storage_place(const struct lp_plan *plan, const struct lp_job *job)
+{
+    return job->storage ? lp_job_place(job, "storage") : lp_plan_place(plan, "storage");
 }
 
 const struct lp_job *lp_plan_find_job(const struct lp_plan *plan, const char *name)
@@ -71,8 +91,8 @@ static int read_jobs(struct lp_plan *plan, struct lp_error *err)
     const struct lp_node *list = plan->job_list;
     if (list->kind != LP_NODE_LIST || list->count == 0)
         return lp_node_invalid(list, err, "jobs: expected a list of jobs, each after a \"-\"");
-    if (list->count > JOBS_MAX)
-        return lp_node_invalid(list, err, "jobs: a plan has at most %d", JOBS_MAX);
+    if (list->count > LP_JOBS_MAX)
+        return lp_node_invalid(list, err, "jobs: a plan has at most %d", LP_JOBS_MAX);
     for (size_t i = 0; i < list->count; i++) {
         struct lp_job *job = LP_APPEND(plan->jobs, plan->job_count);
         int rc = lp_job_read(list->items[i], plan->shards, job, err);
@@ -83,6 +103,55 @@ static int read_jobs(struct lp_plan *plan, struct lp_error *err)
             return lp_node_invalid(lp_job_place(job, "name"), err,
                                    "name: the job at %s is called \"%s\" too", first->node->place,
                                    job->name);
+    }
+    return 0;
+}
+
+static int read_cpuset(struct lp_plan *plan, struct lp_error *err)
+{
+    int rc = lp_cpus_parse(plan->cpuset, &plan->cpus, &plan->cpu_count, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "%s: cpuset", lp_plan_place(plan, "cpuset")->place);
+    if (!lp_node_get(plan->document, "shards"))
+        plan->shards = plan->cpu_count;
+    return 0;
+}
+
+/* Moves the job behind one that it runs after; 1 if that changed its stage. */
+static int follow(struct lp_plan *plan, struct lp_job *job, const struct lp_node *name,
+                  struct lp_error *err)
+{
+    const struct lp_job *before = name->text ? lp_plan_find_job(plan, name->text) : NULL;
+    if (!before)
+        return lp_node_invalid(name, err, "after: no job is called \"%s\"",
+                               name->text ? name->text : "");
+    if (job->stage > before->stage)
+        return 0;
+    job->stage = before->stage + 1;
+    if (job->stage >= plan->job_count)
+        return lp_node_invalid(name, err,
+                               "after: \"%s\" is in a circle of jobs that wait for each other",
+                               before->name);
+    plan->stage_count = LP_MAX(plan->stage_count, job->stage + 1);
+    return 1;
+}
+
+static int find_stages(struct lp_plan *plan, struct lp_error *err)
+{
+    plan->stage_count = 1;
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (struct lp_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
+            const struct lp_node *after = job->after;
+            size_t count = !after ? 0 : after->kind == LP_NODE_LIST ? after->count : 1;
+            for (size_t i = 0; i < count; i++) {
+                int rc =
+                    follow(plan, job, after->kind == LP_NODE_LIST ? after->items[i] : after, err);
+                if (rc < 0)
+                    return rc;
+                moved |= rc > 0;
+            }
+        }
     }
     return 0;
 }
@@ -151,8 +220,14 @@ int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp
         .shards = LP_MIN(usable_cpus, LP_SHARDS_MAX),
     };
     int rc = lp_keys_read(lp_plan_keys, LP_SCOPE_ALL, "a plan", plan.document, &plan, err);
+    if (rc == 0 && plan.cpuset)
+        rc = read_cpuset(&plan, err);
     if (rc == 0)
         rc = read_jobs(&plan, err);
+    if (rc == 0)
+        rc = find_stages(&plan, err);
+    if (rc == 0)
+        rc = lp_classes_read(&plan, err);
     if (rc == 0)
         rc = read_limits(&plan, err);
     if (rc < 0)
@@ -165,6 +240,9 @@ int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp
 struct lp_node *lp_plan_write(const struct lp_plan *plan)
 {
     struct lp_node *map = lp_keys_write(lp_plan_keys, LP_SCOPE_ALL, plan);
+    for (const struct lp_key *key = lp_plan_keys; key->name; key++)
+        if (key->traits & LP_KEY_QUIET && !lp_node_get(plan->document, key->name))
+            lp_node_remove(map, key->name);
     struct lp_node *jobs = lp_node_put(map, "jobs", lp_node_new(LP_NODE_LIST, map->place));
     for (size_t i = 0; i < plan->job_count; i++)
         lp_node_append(jobs, lp_job_write(&plan->jobs[i]));

@@ -2,7 +2,10 @@
  * keeps; a changed plan (by --set, or for one step) is an edited document, read again. */
 #pragma once
 
+#include "model/classes.h"
 #include "model/job.h"
+
+#define LP_JOBS_MAX 256
 
 enum lp_backend {
     LP_BACKEND_AUTO,
@@ -22,9 +25,20 @@ struct lp_plan {
     enum lp_backend backend;
     uint32_t repeat;
     const struct lp_node *job_list, *steps, *limits;
+    bool keep_files;
+    uint64_t task_quota_ns;
+    const char *cpuset;
+    const struct lp_node *io_properties, *sched_groups;
 
     struct lp_job *jobs;
     size_t job_count;
+    uint32_t stage_count;
+    struct lp_class *classes;
+    uint32_t class_count;
+    bool has_shares;
+    struct lp_io_properties device;
+    uint32_t *cpus; /* Of `cpuset`. */
+    uint32_t cpu_count;
 };
 
 extern const struct lp_key lp_plan_keys[];
@@ -39,5 +53,8 @@ struct lp_node *lp_plan_write(const struct lp_plan *plan);
 
 /* The place for a message about one of the plan's own keys, given or not. */
 const struct lp_node *lp_plan_place(const struct lp_plan *plan, const char *key);
+/* The job's storage, and the place that gave it. */
+const char *lp_plan_storage(const struct lp_plan *plan, const struct lp_job *job);
+const struct lp_node *lp_plan_storage_place(const struct lp_plan *plan, const struct lp_job *job);
 /* NULL if no job has the name. */
 const struct lp_job *lp_plan_find_job(const struct lp_plan *plan, const char *name);

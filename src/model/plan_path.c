@@ -133,6 +133,8 @@ int lp_plan_path_set(struct lp_node *document, const char *path, const struct lp
 {
     if (after(path, "limits"))
         return put(document, "limits", after(path, "limits"), value, err);
+    if (after(path, "io_properties"))
+        return put(document, "io_properties", after(path, "io_properties"), value, err);
     if (after(path, "steps"))
         return set_steps_key(document, after(path, "steps"), value, err);
 

@@ -40,10 +40,19 @@ void lp_progression_done(struct lp_progression *progression)
     *progression = (struct lp_progression){0};
 }
 
-static bool is_numeric(const struct lp_key *key)
+static bool takes_numbers(const struct lp_key *key)
 {
-    return !key->choices && (key->field == LP_FIELD_U32 || key->field == LP_FIELD_U64 ||
-                             key->field == LP_FIELD_DOUBLE);
+    return !key->choices && key->field != LP_FIELD_BOOL && key->field != LP_FIELD_TEXT &&
+           key->field != LP_FIELD_NODE;
+}
+
+/* A list of distributions is not a list of numbers. */
+static bool is_numeric(const struct lp_axis *axis)
+{
+    for (size_t i = 0; axis->key->field == LP_FIELD_DISTRIBUTION && i < axis->values->count; i++)
+        if (!axis->values->items[i]->text)
+            return false;
+    return takes_numbers(axis->key);
 }
 
 static int read_number(const struct lp_axis *axis, const struct lp_node *node, double *out,
@@ -65,7 +74,7 @@ static int expand_range(struct lp_axis *axis, const struct steps *steps, const s
 {
     if (!steps->from || !steps->to || !steps->by == (steps->times == 0))
         return lp_node_invalid(map, err, "steps: give values, or from, to and one of by and times");
-    if (!is_numeric(axis->key))
+    if (!takes_numbers(axis->key))
         return lp_node_invalid(map, err, "steps: %s is not a number; list its values", axis->path);
     double from = 0;
     double to = 0;
@@ -130,10 +139,10 @@ static int read_axis(const struct lp_plan *plan, const struct lp_node *map, stru
         return rc;
 
     axis->numbers = lp_alloc_array(axis->values->count, sizeof *axis->numbers);
-    axis->rising = is_numeric(axis->key);
+    axis->rising = is_numeric(axis);
     for (size_t i = 0; rc == 0 && i < axis->values->count; i++) {
         axis->numbers[i] = NAN;
-        if (is_numeric(axis->key))
+        if (is_numeric(axis))
             rc = read_number(axis, axis->values->items[i], &axis->numbers[i], err);
         if (i > 0 && !(axis->numbers[i] > axis->numbers[i - 1]))
             axis->rising = false;
@@ -197,7 +206,7 @@ void lp_progression_describe(const struct lp_progression *progression, struct lp
     for (size_t i = 0; i < progression->axis_count; i++) {
         const struct lp_axis *axis = &progression->axes[i];
         load->varied[i] =
-            (struct lp_varied){lp_strdup(axis->path), is_numeric(axis->key), axis->key->unit};
+            (struct lp_varied){lp_strdup(axis->path), is_numeric(axis), axis->key->unit};
     }
 }
 
@@ -209,7 +218,8 @@ static char *text_of(const struct lp_node *value)
     for (size_t i = 0; i < value->count; i++) {
         LP_AUTO(lp_freep) char *before = text;
         LP_AUTO(lp_freep) char *item = text_of(value->items[i]);
-        text = lp_format("%s%s%s", before, i ? "," : "", item);
+        const char *key = value->items[i]->key;
+        text = lp_format("%s%s%s%s%s", before, i ? "," : "", key ? key : "", key ? ":" : "", item);
     }
     return text;
 }
@@ -221,7 +231,7 @@ void lp_progression_values(const struct lp_progression *progression, size_t sett
         const struct lp_axis *axis = &progression->axes[i];
         size_t at = position(progression, setting, i);
         values[i].number = axis->numbers[at];
-        values[i].text = is_numeric(axis->key)
+        values[i].text = is_numeric(axis)
                              ? lp_strdup(lp_units_exact(values[i].number, axis->key->unit).text)
                              : text_of(axis->values->items[at]);
     }

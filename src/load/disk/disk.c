@@ -37,7 +37,7 @@ static const char *disk_op(const struct lp_job *job)
 
 static uint64_t stride_bytes(const struct lp_job *job)
 {
-    return (job->request_bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    return (job->request_bytes.highest + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
 }
 
 static int disk_survey(void *site, const struct lp_plan *plan, const struct lp_job *job,
@@ -109,7 +109,7 @@ static int disk_begin(void *site, const struct lp_plan *plan, const struct lp_jo
     warn_of_shortcuts(file, job, warnings);
 
     struct area *area = lp_alloc(sizeof *area);
-    *area = (struct area){file->fd, lp_storage_extent(file, job) / job->request_bytes};
+    *area = (struct area){file->fd, lp_storage_extent(file, job) / job->request_bytes.highest};
     *shared = area;
     return 0;
 }
@@ -162,7 +162,7 @@ static void disk_open(struct lp_flow *flow, void *buffers)
     for (uint32_t i = 0; i < flow->slot_count; i++)
         disk->slots[i] = (struct slot){
             .call = {.op = reads ? LP_FILE_READ : LP_FILE_WRITE,
-                     .size = (uint32_t)job->request_bytes,
+                     .size = (uint32_t)job->request_bytes.highest,
                      .file = &disk->file,
                      .buffer = (char *)buffers + i * stride_bytes(job),
                      .done = finish},
@@ -190,7 +190,7 @@ static void disk_close(struct lp_flow *flow)
 }
 
 const struct lp_workload lp_workload_disk = {
-    .types = LP_TYPES_DISK,
+    .types = LP_TYPES_DISK | LP_TYPE(CPU),
     .op = disk_op,
     .site_size = sizeof(struct lp_storage),
     .survey = disk_survey,

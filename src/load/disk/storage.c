@@ -80,7 +80,7 @@ static int check_borrowed(const struct lp_storage_file *file, const struct lp_pl
                                "storage: %s is an existing file, which job \"%s\" would overwrite; "
                                "give a directory",
                                file->path, job->name);
-    uint64_t needed = LP_MAX(job->data_bytes, job->request_bytes);
+    uint64_t needed = LP_MAX(job->data_bytes, job->request_bytes.highest);
     if (needed > file->size_bytes)
         return lp_node_invalid(
             lp_job_place(job, "data_size"), err, "job \"%s\" reads %s, but %s holds only %s",
@@ -125,9 +125,9 @@ int lp_storage_survey(struct lp_storage *storage, const struct lp_plan *plan,
     }
 
     file->buffered |= !job->direct;
-    if (job->direct && (!file->direct_bytes ||
-                        alignment_of(job->request_bytes) < alignment_of(file->direct_bytes))) {
-        file->direct_bytes = job->request_bytes;
+    if (job->direct && (!file->direct_bytes || alignment_of(job->request_bytes.highest) <
+                                                   alignment_of(file->direct_bytes))) {
+        file->direct_bytes = job->request_bytes.highest;
         free(file->direct_place);
         file->direct_place = lp_strdup(lp_job_place(job, "reqsize")->place);
     }
