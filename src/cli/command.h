@@ -31,10 +31,11 @@ struct lp_arguments;
 
 struct lp_command {
     const char *name;
+    const char *link; /* A name of the program under which it is this command; may be NULL. */
     const char *summary;
     const char *operands; /* For the usage line. */
     size_t operands_min, operands_max;
-    const struct lp_flag *flags[3];
+    const struct lp_flag *flags[4];
     struct lp_flag_keys keys[2];
     const char *example;
     /* Gives the exit status. */
@@ -42,7 +43,7 @@ struct lp_command {
 };
 
 extern const struct lp_command lp_command_run, lp_command_disk, lp_command_http, lp_command_serve,
-    lp_command_report;
+    lp_command_report, lp_command_io_tester;
 
 /* Prints "longpole: MESSAGE" on standard error, and gives the status. */
 int lp_command_fail(enum lp_exit status, const struct lp_error *err);

@@ -4,8 +4,13 @@
 #include "cli/help.h"
 
 static const struct lp_command *const commands[] = {
-    &lp_command_run,    &lp_command_disk,  &lp_command_http,
-    &lp_command_report, &lp_command_serve, NULL,
+    &lp_command_run,
+    &lp_command_disk,
+    &lp_command_http,
+    &lp_command_report,
+    &lp_command_serve,
+    &lp_command_io_tester,
+    NULL,
 };
 
 static const struct lp_command *find_command(const char *name, struct lp_error *err)
@@ -59,13 +64,25 @@ static int dispatch(int argc, char **argv)
     return lp_arguments_has(&arguments, "help") ? help(name) : command->run(&arguments);
 }
 
+/* The name of the command that the program stands for under this path, as a new string; or NULL. */
+static char *linked_command(const char *program)
+{
+    for (size_t i = 0; program && commands[i]; i++)
+        if (commands[i]->link && strcmp(commands[i]->link, basename(program)) == 0)
+            return lp_strdup(commands[i]->name);
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc < 2) {
+    LP_AUTO(lp_freep) char *linked = linked_command(argv[0]);
+    if (linked) {
+        argv[0] = linked;
+    } else if (argc < 2) {
         lp_help_overview(stderr, commands);
         return LP_EXIT_USAGE;
     }
-    int status = dispatch(argc - 1, argv + 1);
+    int status = linked ? dispatch(argc, argv) : dispatch(argc - 1, argv + 1);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status <= LP_EXIT_FAILED) {
         perror("longpole: write standard output");
         return LP_EXIT_INCOMPLETE;

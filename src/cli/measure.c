@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "base/cpus.h"
 #include "base/interrupt.h"
 #include "base/plain_text.h"
 #include "cli/progress_display.h"
+#include "formats/io_tester_properties.h"
 #include "model/plan_path.h"
 #include "runner/run.h"
 #include "syntax/yaml.h"
@@ -48,18 +50,20 @@ static int refuse_set_of_varied(const struct lp_run *run, const char *assignment
     return 0;
 }
 
-static int check_outputs(const struct lp_run *run, const char *plan_path,
-                         const struct lp_outputs *outputs, struct lp_error *err)
+static int check_outputs(const struct lp_run *run, const struct lp_measure *measure,
+                         const char *properties_path, const struct lp_outputs *outputs,
+                         struct lp_error *err)
 {
     const char *const paths[] = {outputs->result_path, outputs->html_path};
     for (size_t i = 0; i < LP_COUNT(paths); i++)
         if (paths[i] && lp_site_reads(&run->site, paths[i]))
             return lp_error_invalid(err, "%s is also an input, and would be overwritten", paths[i]);
-    return lp_outputs_check(outputs, &plan_path, plan_path != NULL, err);
+    const char *const inputs[] = {measure->inputs[0], measure->inputs[1], properties_path};
+    return lp_outputs_check(outputs, inputs, LP_COUNT(inputs), err);
 }
 
-static int read_plan(const struct lp_arguments *arguments, struct lp_node *document,
-                     struct lp_run *run, struct lp_error *err)
+static int apply_flags(const struct lp_arguments *arguments, struct lp_node *document,
+                       struct lp_run *run, struct lp_error *err)
 {
     const struct lp_argument *end = arguments->given + arguments->given_count;
     int rc = 0;
@@ -68,11 +72,27 @@ static int read_plan(const struct lp_arguments *arguments, struct lp_node *docum
             rc = apply_set(document, given->value, err);
         else if (strcmp(given->option->name, "destroy") == 0)
             *LP_APPEND(run->site.consent.paths, run->site.consent.count) = given->value;
+    return rc;
+}
+
+static int read_plan(const struct lp_arguments *arguments, const struct lp_measure *measure,
+                     struct lp_run *run, struct lp_error *err)
+{
+    struct lp_node *document = measure->document;
+    for (size_t i = 0; measure->warnings && i < measure->warnings->count; i++)
+        lp_warnings_add(&run->step_warnings, measure->warnings->items[i].code, "%s",
+                        measure->warnings->items[i].message);
+    int rc = lp_io_properties_resolve(document, &run->step_warnings, err);
+    if (rc == 0 && measure->settle)
+        rc = measure->settle(document, lp_cpus_usable(), &run->step_warnings, err);
     if (rc == 0)
         rc = lp_run_init(run, document, arguments->command_line, err);
-    for (const struct lp_argument *given = arguments->given; rc == 0 && given != end; given++)
-        if (strcmp(given->option->name, "set") == 0)
-            rc = refuse_set_of_varied(run, given->value, err);
+    for (size_t i = 0; rc == 0 && i < arguments->given_count; i++)
+        if (strcmp(arguments->given[i].option->name, "set") == 0)
+            rc = refuse_set_of_varied(run, arguments->given[i].value, err);
+    if (rc == 0 && measure->write_step && (run->plan.steps || run->plan.repeat > 1))
+        return lp_error_invalid(err, "this command's report holds one step; for steps or repeats, "
+                                     "give the file to longpole run");
     return rc;
 }
 
@@ -87,34 +107,58 @@ static void describe(const struct lp_run *run, const struct lp_outputs *outputs)
     }
 }
 
+/* A new string, which is empty if the run ended before its step began. */
+static char *write_own_report(const struct lp_measure *measure, const struct lp_run *run)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    if (run->result.load.step_count > 0)
+        measure->write_step(out, &run->plan, &run->result.load.steps[0]);
+    fclose(out);
+    return text;
+}
+
+static int carry_out(const struct lp_measure *measure, struct lp_run *run,
+                     struct lp_outputs outputs)
+{
+    struct lp_error err;
+    lp_interrupt_catch();
+    struct lp_progress_display display;
+    lp_progress_display_init(&display);
+    int rc = lp_run_carry_out(run, &display.progress, outputs.result_path, &err);
+    lp_progress_display_done(&display);
+    if (rc < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    LP_AUTO(lp_freep) char *text = measure->write_step ? write_own_report(measure, run) : NULL;
+    outputs.text = text;
+    return lp_outputs_deliver(&outputs, &run->result);
+}
+
 int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *measure)
 {
     struct lp_error err;
     LP_AUTO(lp_run_done) struct lp_run run = {0};
-    if (read_plan(arguments, measure->document, &run, &err) < 0)
+    if (apply_flags(arguments, measure->document, &run, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
+    LP_AUTO(lp_freep)
+    char *properties_path = lp_strdup(lp_node_text(measure->document, "io_properties"));
+    if (read_plan(arguments, measure, &run, &err) < 0) {
+        /* A key that was ignored may be the one that is now missed. */
+        lp_warnings_print(&run.step_warnings);
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    }
 
     struct lp_outputs outputs = lp_outputs_from(arguments);
     outputs.report.percentiles = measure->percentiles;
     LP_AUTO(lp_freep) char *default_path = lp_format("longpole-%s.json", run.result.run_id);
-    if (measure->plan_path && !outputs.result_path)
+    if (measure->always_saves && !outputs.result_path)
         outputs.result_path = default_path;
-    if (check_outputs(&run, measure->plan_path, &outputs, &err) < 0)
+    if (check_outputs(&run, measure, properties_path, &outputs, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
-    for (size_t i = 0; measure->warnings && i < measure->warnings->count; i++)
-        lp_warnings_add(&run.step_warnings, measure->warnings->items[i].code, "%s",
-                        measure->warnings->items[i].message);
-    if (lp_arguments_has(arguments, "dry-run")) {
-        lp_warnings_print(&run.step_warnings);
-        describe(&run, &outputs);
-        return LP_EXIT_OK;
-    }
-
-    lp_interrupt_catch();
-    struct lp_progress_display display;
-    lp_progress_display_init(&display);
-    int rc = lp_run_carry_out(&run, &display.progress, outputs.result_path, &err);
-    lp_progress_display_done(&display);
-    return rc < 0 ? lp_command_fail(LP_EXIT_USAGE, &err)
-                  : lp_outputs_deliver(&outputs, &run.result);
+    if (!lp_arguments_has(arguments, "dry-run"))
+        return carry_out(measure, &run, outputs);
+    lp_warnings_print(&run.step_warnings);
+    describe(&run, &outputs);
+    return LP_EXIT_OK;
 }

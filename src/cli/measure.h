@@ -1,17 +1,23 @@
-/* What `run`, `disk` and `http` share once they have a plan's document. */
+/* What the commands that make load share once they have a plan's document. */
 #pragma once
 
 #include "cli/outputs.h"
+#include "formats/plan_file.h"
+#include "model/plan.h"
 
-/* --set and --dry-run. */
+/* --set, --destroy and --dry-run. */
 extern const struct lp_flag lp_measure_flags[];
 
+/* All but the document may be left out. */
 struct lp_measure {
-    struct lp_node *document; /* --set edits it. */
-    const char
-        *plan_path; /* NULL if flags made the plan. With a file, the result is always saved. */
-    const struct lp_warnings *warnings; /* From reading the plan; may be NULL. */
+    struct lp_node *document; /* --set edits it, and then `settle` does. */
+    lp_plan_settle *settle;
+    const struct lp_warnings *warnings; /* From reading the plan. */
+    const char *inputs[2];              /* The files that it came from. */
+    bool always_saves;
     bool percentiles;
+    /* Another tool's report in place of our text. The plan must then have one step. */
+    void (*write_step)(FILE *out, const struct lp_plan *plan, const struct lp_step *step);
 };
 
 /* Gives the exit status. */

@@ -34,7 +34,8 @@ int lp_output_check(const char *flag, const char *path, const char *const *input
     if (!path)
         return 0;
     for (size_t i = 0; i < count; i++)
-        if (lp_atomic_file_same(path, strcmp(inputs[i], "-") == 0 ? "/dev/stdin" : inputs[i]))
+        if (inputs[i] &&
+            lp_atomic_file_same(path, strcmp(inputs[i], "-") == 0 ? "/dev/stdin" : inputs[i]))
             return lp_error_invalid(err, "%s: %s is also an input, and would be overwritten", flag,
                                     path);
     int rc = lp_atomic_file_check(path, err);
@@ -102,6 +103,8 @@ int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result 
     bool prints_json = outputs->json || is_dash(outputs->result_path);
     if (prints_json)
         lp_result_json_write(stdout, result);
+    else if (!is_dash(outputs->html_path) && outputs->text)
+        fputs(outputs->text, stdout);
     else if (!is_dash(outputs->html_path))
         lp_report_write(stdout, lp_renderer_find("text"), result, 1, &options);
     fflush(stdout);

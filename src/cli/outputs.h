@@ -10,10 +10,11 @@ struct lp_outputs {
     const char *result_path, *html_path; /* NULL for none. */
     bool json;
     struct lp_report_options report;
+    const char *text; /* Printed in place of the text report; may be NULL. */
 };
 
 struct lp_outputs lp_outputs_from(const struct lp_arguments *arguments);
-/* Whether `path`, given to `flag`, can be written and is none of the inputs. NULL is fine. */
+/* Whether `path`, given to `flag`, can be written and is none of the inputs. Any may be NULL. */
 int lp_output_check(const char *flag, const char *path, const char *const *inputs, size_t count,
                     struct lp_error *err);
 int lp_outputs_check(const struct lp_outputs *outputs, const char *const *inputs, size_t count,

@@ -5,13 +5,17 @@ static int run(const struct lp_arguments *arguments)
 {
     struct lp_error err;
     const char *path = arguments->operands[0];
-    LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
-    LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
-    if (lp_plan_file_read(path, &document, &warnings, &err) < 0)
+    LP_AUTO(lp_plan_file_done) struct lp_plan_file file = {0};
+    if (lp_plan_file_read(path, &file, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
-    return lp_measure(
-        arguments,
-        &(struct lp_measure){.document = document, .plan_path = path, .warnings = &warnings});
+    const struct lp_measure measure = {
+        .document = file.document,
+        .settle = file.settle,
+        .warnings = &file.warnings,
+        .inputs = {path},
+        .always_saves = true,
+    };
+    return lp_measure(arguments, &measure);
 }
 
 const struct lp_command lp_command_run = {

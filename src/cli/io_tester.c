@@ -1,0 +1,44 @@
+#include <string.h>
+
+#include "cli/io_tester_flags.h"
+#include "cli/measure.h"
+#include "formats/io_tester_report.h"
+
+static int pick_report(const char *format, struct lp_measure *measure, struct lp_error *err)
+{
+    if (!format || strcmp(format, "yaml") == 0)
+        measure->write_step = lp_io_tester_write_yaml;
+    else if (strcmp(format, "text") == 0)
+        measure->write_step = lp_io_tester_write_text;
+    else
+        return lp_error_invalid(err, "--format: \"%s\" is not one of yaml, text", format);
+    return 0;
+}
+
+static int run(const struct lp_arguments *arguments)
+{
+    struct lp_error err;
+    const char *conf = lp_arguments_value(arguments, "conf");
+    LP_AUTO(lp_plan_file_done) struct lp_plan_file file = {0};
+    struct lp_measure measure = {
+        .inputs = {conf ? conf : "conf.yaml", lp_arguments_value(arguments, "sched-groups")},
+        .warnings = &file.warnings,
+    };
+    if (pick_report(lp_arguments_value(arguments, "format"), &measure, &err) < 0 ||
+        lp_plan_file_read(measure.inputs[0], &file, &err) < 0 ||
+        lp_io_tester_flags_apply(arguments, &file, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    measure.document = file.document;
+    measure.settle = file.settle;
+    return lp_measure(arguments, &measure);
+}
+
+const struct lp_command lp_command_io_tester = {
+    .name = "io-tester",
+    .link = "io_tester",
+    .summary = "Stand in for Seastar's io_tester: its flags, its files and its report",
+    .operands = "",
+    .flags = {lp_io_tester_flags, lp_measure_flags, lp_output_flags, lp_seastar_flags},
+    .example = "longpole io-tester --conf conf.yaml --storage /mnt/data --duration 30 -c2",
+    .run = run,
+};
