@@ -1,5 +1,6 @@
 #include "formats/plan_file.h"
 
+#include "formats/fio_job.h"
 #include "formats/io_tester_file.h"
 #include "formats/io_tester_settle.h"
 #include "syntax/yaml.h"
@@ -34,6 +35,7 @@ static int read_own(const struct lp_input *input, struct lp_node **out,
 /* The last row has no sniff: it takes the rest, and so says what is wrong with a broken file. */
 static const struct format formats[] = {
     {lp_io_tester_sniff, lp_io_tester_read, lp_io_tester_settle},
+    {lp_fio_job_sniff, lp_fio_job_read, NULL},
     {.read = read_own},
 };
 
