@@ -15,7 +15,7 @@ struct reading {
 };
 
 struct lp_live {
-    const struct lp_plan *plan;
+    const struct lp_crew_task *task;
     const struct lp_shard *shards;
     size_t shard_count;
     struct reading (*past)[SPAN]; /* For each job. */
@@ -23,23 +23,23 @@ struct lp_live {
     struct lp_progress_job *jobs;
 };
 
-struct lp_live *lp_live_new(const struct lp_plan *plan, const struct lp_shard *shards,
+struct lp_live *lp_live_new(const struct lp_crew_task *task, const struct lp_shard *shards,
                             size_t shard_count)
 {
     struct lp_live *live = lp_alloc(sizeof *live);
     *live = (struct lp_live){
-        .plan = plan,
+        .task = task,
         .shards = shards,
         .shard_count = shard_count,
-        .past = lp_alloc_array(plan->job_count, sizeof *live->past),
-        .jobs = lp_alloc_array(plan->job_count, sizeof *live->jobs),
+        .past = lp_alloc_array(task->job_count, sizeof *live->past),
+        .jobs = lp_alloc_array(task->job_count, sizeof *live->jobs),
     };
     return live;
 }
 
 void lp_live_freep(struct lp_live **live)
 {
-    for (size_t job = 0; job < (*live)->plan->job_count; job++)
+    for (size_t job = 0; job < (*live)->task->job_count; job++)
         for (size_t i = 0; i < SPAN; i++)
             lp_histogram_done(&(*live)->past[job][i].latency);
     free((*live)->past);
@@ -58,13 +58,13 @@ static void add_tally(struct reading *reading, const struct lp_tally *tally)
 static void read_job(struct lp_live *live, size_t index, const struct lp_window *window,
                      uint64_t now_ns)
 {
-    const struct lp_job *job = &live->plan->jobs[index];
+    const struct lp_job *job = live->task->jobs[index].job;
     struct reading now = {.at_ns = LP_MIN(now_ns, window->stop_ns)};
     for (const struct lp_shard *shard = live->shards; shard < live->shards + live->shard_count;
          shard++)
         for (size_t i = 0; i < shard->flow_count; i++)
-            if (shard->flows[i].job == job)
-                add_tally(&now, &shard->flows[i].tally);
+            for (uint32_t op = 0; shard->flows[i].job == job && op < shard->flows[i].op_count; op++)
+                add_tally(&now, &shard->flows[i].tallies[op]);
 
     struct reading *then = &live->past[index][live->turn % SPAN];
     LP_AUTO(lp_histogram_done) struct lp_histogram recent = {0};
@@ -91,9 +91,9 @@ void lp_live_read(struct lp_live *live, const struct lp_window *window, uint64_t
     }
     event->phase = now_ns < window->stop_ns ? LP_PHASE_MEASURE : LP_PHASE_DRAIN;
     event->left_ns = window->stop_ns - LP_MIN(now_ns, window->stop_ns);
-    for (size_t i = 0; i < live->plan->job_count; i++)
+    for (size_t i = 0; i < live->task->job_count; i++)
         read_job(live, i, window, now_ns);
     live->turn++;
     event->jobs = live->jobs;
-    event->job_count = live->plan->job_count;
+    event->job_count = live->task->job_count;
 }

@@ -30,6 +30,7 @@ void lp_pacer_start(struct lp_pacer *pacer, uint64_t start_ns, uint64_t end_ns)
     pacer->start_ns = start_ns;
     pacer->end_ns = end_ns;
     pacer->round = 0;
+    pacer->taken = 0;
     pacer->turn = pacer->shard;
     pacer->clock_ns = 0;
     find_next(pacer);
@@ -38,6 +39,9 @@ void lp_pacer_start(struct lp_pacer *pacer, uint64_t start_ns, uint64_t end_ns)
 uint64_t lp_pacer_take(struct lp_pacer *pacer)
 {
     uint64_t due_ns = pacer->next_ns;
+    if (++pacer->taken < pacer->batch)
+        return due_ns;
+    pacer->taken = 0;
     pacer->turn += pacer->shard_count;
     if (pacer->turn >= pacer->slots) {
         pacer->turn = pacer->shard;
@@ -63,7 +67,7 @@ uint64_t lp_pacer_drop_rest(struct lp_pacer *pacer)
         double left = lp_seconds(pacer->end_ns - pacer->next_ns) * pacer->rate / pacer->slots;
         uint64_t rounds = left > 2 ? (uint64_t)left - 1 : 0;
         pacer->round += rounds * pacer->slots;
-        count = rounds * own_slots(pacer);
+        count = rounds * own_slots(pacer) * pacer->batch;
     }
     for (; pacer->next_ns != LP_NEVER; count++)
         lp_pacer_take(pacer);

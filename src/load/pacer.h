@@ -11,7 +11,8 @@
 #include "base/random.h"
 
 struct lp_pacer {
-    double rate;    /* The whole job's. */
+    double rate;    /* The whole job's, in batches. */
+    uint32_t batch; /* Requests that fall due together. */
     uint32_t slots; /* The whole job's. */
     uint32_t shard, shard_count;
     bool poisson;
@@ -21,6 +22,7 @@ struct lp_pacer {
     uint64_t start_ns, end_ns;
     uint64_t round; /* The next request is number round + turn. */
     uint32_t turn;
+    uint32_t taken;  /* Of its batch. */
     double clock_ns; /* Poisson: the sum of the gaps so far. */
 };
 

@@ -28,7 +28,8 @@ static int open_flows(struct lp_shard *shard, struct lp_error *err)
     LP_AUTO(lp_freep) size_t *offsets = lp_alloc_array(shard->flow_count, sizeof *offsets);
     for (size_t i = 0; i < shard->flow_count; i++) {
         offsets[i] = needs.buffer_bytes;
-        shard->flows[i].workload->need(&shard->flows[i], &needs);
+        if (shard->flows[i].workload->need)
+            shard->flows[i].workload->need(&shard->flows[i], &needs);
     }
     if (needs.buffer_bytes > 0) {
         needs.buffers = mmap(NULL, needs.buffer_bytes, PROT_READ | PROT_WRITE,
@@ -39,14 +40,15 @@ static int open_flows(struct lp_shard *shard, struct lp_error *err)
         shard->buffer_bytes = needs.buffer_bytes;
     }
 
-    int rc = lp_io_open(shard->backend, &needs, &shard->io, err);
+    int rc = lp_io_open(shard->plan->backend, &needs, &shard->io, err);
     if (rc < 0)
         return rc;
     shard->path = *shard->io;
     for (size_t i = 0; i < shard->flow_count; i++) {
         struct lp_flow *flow = &shard->flows[i];
         flow->io = shard->io;
-        flow->workload->open(flow, shard->buffers ? shard->buffers + offsets[i] : NULL);
+        if (flow->workload->open)
+            flow->workload->open(flow, shard->buffers ? shard->buffers + offsets[i] : NULL);
     }
     return 0;
 }
@@ -87,15 +89,34 @@ static void stop_at(struct lp_shard *shard, uint64_t stop_ns)
         lp_flow_stop_at(&shard->flows[i], stop_ns);
 }
 
+static void start_flows(struct lp_shard *shard)
+{
+    for (size_t i = 0; i < shard->flow_count; i++) {
+        struct lp_flow *flow = &shard->flows[i];
+        struct lp_window window = shard->signals->window;
+        window.stop_ns = window.start_ns + (flow->job->duration_ns ? flow->job->duration_ns
+                                                                   : shard->signals->duration_ns);
+        shard->stop_ns = LP_MAX(shard->stop_ns, window.stop_ns);
+        lp_flow_start(flow, &window);
+    }
+}
+
 static void close_accounts(struct lp_shard *shard, uint64_t now_ns)
 {
-    stop_at(shard, now_ns);
     for (size_t i = 0; i < shard->flow_count; i++) {
         struct lp_flow *flow = &shard->flows[i];
         lp_flow_give_up(flow, now_ns);
-        if (flow->out_count > 0 && !flow->workload->cancel)
+        if (flow->out.count > 0 && !flow->workload->cancel)
             shard->stuck = true;
     }
+}
+
+static void close_window(struct lp_shard *shard)
+{
+    shard->use_at_stop = lp_cpus_thread_use();
+    for (size_t i = 0; i < shard->flow_count; i++)
+        if (shard->flows[i].workload->window_closed)
+            shard->flows[i].workload->window_closed(&shard->flows[i]);
 }
 
 /* Gives the next time at which the window's edge calls for a reading. */
@@ -103,10 +124,7 @@ static uint64_t read_cpu_use(struct lp_shard *shard, uint64_t now_ns)
 {
     const struct lp_window *window = &shard->signals->window;
     if (now_ns >= shard->stop_ns) {
-        shard->use_at_stop = lp_cpus_thread_use();
-        for (size_t i = 0; i < shard->flow_count; i++)
-            if (shard->flows[i].workload->window_closed)
-                shard->flows[i].workload->window_closed(&shard->flows[i]);
+        close_window(shard);
         return LP_NEVER;
     }
     shard->use_at_start = lp_cpus_thread_use();
@@ -114,19 +132,42 @@ static uint64_t read_cpu_use(struct lp_shard *shard, uint64_t now_ns)
                                                                             : shard->stop_ns;
 }
 
+/* Sends all that is due and may go; gives the time to do so again, or LP_NEVER at the end. */
 static uint64_t advance_flows(struct lp_shard *shard, uint64_t now_ns)
 {
+    struct lp_flow *end = shard->flows + shard->flow_count;
     uint64_t deadline_ns = LP_NEVER;
-    for (size_t i = 0; i < shard->flow_count; i++) {
-        struct lp_flow *flow = &shard->flows[i];
+    for (struct lp_flow *flow = shard->flows; flow < end; flow++) {
         uint64_t next_ns = lp_flow_advance(flow, now_ns);
         deadline_ns = LP_MIN(deadline_ns, next_ns);
+        if (flow->job->type == LP_JOB_CPU && flow->queued.count > 0)
+            deadline_ns = now_ns;
         if (flow->fault && !atomic_exchange(&shard->signals->halt, true)) {
             eventfd_write(shard->signals->news_fd, 1);
             deadline_ns = now_ns;
         }
     }
+    for (size_t i = 0; i < shard->disk_queue_count; i++)
+        while (lp_fair_queue_send(shard->disk_queues[i], now_ns, &deadline_ns))
+            continue;
+    for (struct lp_flow *flow = shard->flows; flow < end; flow++)
+        if (!flow->warming_up && now_ns < flow->window.stop_ns && !flow->exhausted)
+            lp_depth_log_note(&flow->depth_log, flow->out.count, flow->queued.count, now_ns);
     return deadline_ns;
+}
+
+/* Lets cpu jobs hold the shard for a task quota, or one spin if that is longer. */
+static void spin(struct lp_shard *shard)
+{
+    uint64_t now_ns = lp_now_ns();
+    uint64_t until_ns = now_ns + shard->plan->task_quota_ns;
+    for (uint64_t unused = LP_NEVER; now_ns < until_ns; now_ns = lp_now_ns()) {
+        for (size_t i = 0; i < shard->flow_count; i++)
+            if (shard->flows[i].job->type == LP_JOB_CPU)
+                lp_flow_advance(&shard->flows[i], now_ns);
+        if (!lp_fair_queue_send(shard->cpu_queue, now_ns, &unused))
+            return;
+    }
 }
 
 /* The hot loop. Gives -ECANCELED if the shard was rescued, and must then touch nothing. */
@@ -158,6 +199,8 @@ static int measure(struct lp_shard *shard, struct lp_error *err)
         if (rc < 0)
             return lp_error_errno(err, -rc, "wait on %s", io->ops->name);
         io->ops->dispatch(io, lp_now_ns());
+        if (shard->cpu_queue)
+            spin(shard);
     }
 }
 
@@ -166,7 +209,10 @@ static void *run(void *argument)
     struct lp_shard *shard = argument;
     const struct lp_signals *signals = shard->signals;
     struct lp_error *err = &shard->error;
-    int rc = open_flows(shard, err);
+    const struct lp_plan *plan = shard->plan;
+    int rc = plan->cpu_count ? lp_cpus_pin(plan->cpus[shard->id % plan->cpu_count], err) : 0;
+    if (rc == 0)
+        rc = open_flows(shard, err);
     if (rc == 0)
         rc = get_ready(shard, err);
     if (rc == 0)
@@ -175,12 +221,12 @@ static void *run(void *argument)
         rc = turn_idly(shard, LP_NEVER, err);
 
     if (rc == 0 && atomic_load(&signals->go)) {
-        shard->stop_ns = signals->window.stop_ns;
-        for (size_t i = 0; i < shard->flow_count; i++)
-            lp_flow_start(&shard->flows[i], &signals->window);
+        start_flows(shard);
         rc = measure(shard, err);
         if (rc == -ECANCELED)
             return NULL;
+        if (shard->use_at_stop.at_ns == 0) /* Its jobs came to their own end. */
+            close_window(shard);
         close_accounts(shard, lp_now_ns());
     }
     shard->rc = rc;
@@ -241,5 +287,9 @@ void lp_shard_done(struct lp_shard *shard)
     }
     if (shard->buffers)
         munmap(shard->buffers, shard->buffer_bytes);
+    for (size_t i = 0; i < shard->disk_queue_count; i++)
+        lp_fair_queue_free(shard->disk_queues[i]);
+    lp_fair_queue_free(shard->cpu_queue);
+    free(shard->disk_queues);
     free(shard->flows);
 }

@@ -6,12 +6,13 @@
 #include <stdatomic.h>
 
 #include "base/cpus.h"
-#include "load/flow.h"
+#include "load/fair_queue.h"
 
 /* What all shards of a step look at. */
 struct lp_signals {
     int news_fd;             /* A shard writes here when its `phase` moves on, or on a fault. */
-    struct lp_window window; /* Valid once `go` is set. */
+    struct lp_window window; /* Valid once `go` is set; it ends with the longest job's. */
+    uint64_t duration_ns;    /* For a job with none of its own. */
     atomic_bool go;
     atomic_bool halt; /* Close the window now, and wait only briefly for answers. */
 };
@@ -24,10 +25,12 @@ enum lp_shard_phase {
 
 struct lp_shard {
     uint32_t id;
-    enum lp_backend backend;
+    const struct lp_plan *plan;
     struct lp_signals *signals;
     struct lp_flow *flows; /* Owned. */
     size_t flow_count;
+    struct lp_fair_queue **disk_queues, *cpu_queue; /* Owned; the last may be NULL. */
+    size_t disk_queue_count;
 
     _Atomic enum lp_shard_phase phase;
     /* Valid once measured. */

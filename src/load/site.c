@@ -5,18 +5,25 @@
 
 void lp_site_init(struct lp_site *site)
 {
-    for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++)
+    for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++) {
         site->parts[i] = lp_alloc(lp_workloads[i]->site_size);
+        if (lp_workloads[i]->init)
+            lp_workloads[i]->init(site->parts[i], &site->consent);
+    }
 }
 
 void lp_site_done(struct lp_site *site)
 {
     for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++) {
-        if (site->parts[i])
+        if (site->parts[i] && lp_workloads[i]->release)
             lp_workloads[i]->release(site->parts[i]);
-        free(LP_TAKE(site->parts[i]));
+        free(site->parts[i]);
     }
-    free(LP_TAKE(site->consent.paths));
+    for (size_t i = 0; i < site->calibration_count; i++)
+        free(site->calibrations[i].kind);
+    free(site->calibrations);
+    free(site->consent.paths);
+    *site = (struct lp_site){0};
 }
 
 /* A plan that insists on io_uring is refused before its files are filled. */
@@ -36,7 +43,8 @@ int lp_site_survey(struct lp_site *site, const struct lp_plan *plan, struct lp_e
     int rc = check_backend(plan, err);
     for (size_t i = 0; rc == 0 && i < plan->job_count; i++) {
         size_t kind = lp_workload_index(&plan->jobs[i]);
-        rc = lp_workloads[kind]->survey(site->parts[kind], plan, &plan->jobs[i], err);
+        if (lp_workloads[kind]->survey && plan->jobs[i].slots > 0)
+            rc = lp_workloads[kind]->survey(site->parts[kind], plan, &plan->jobs[i], err);
     }
     return rc;
 }
@@ -52,7 +60,8 @@ bool lp_site_reads(const struct lp_site *site, const char *path)
 void lp_site_describe(const struct lp_site *site, FILE *out)
 {
     for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++)
-        lp_workloads[i]->describe(site->parts[i], out);
+        if (lp_workloads[i]->describe)
+            lp_workloads[i]->describe(site->parts[i], out);
 }
 
 int lp_site_prepare(struct lp_site *site, struct lp_progress *progress, struct lp_error *err)

@@ -4,7 +4,16 @@
 
 #include "load/workload.h"
 
+/* What one kind of request was found to cost; see calibrate.h. */
+struct lp_calibration {
+    char *kind;
+    double cost_s;
+    uint32_t depth; /* On each shard, enough to keep the device busy. */
+};
+
 struct lp_site {
+    struct lp_calibration *calibrations;
+    size_t calibration_count;
     void *parts[LP_WORKLOAD_COUNT]; /* Each workload's own. */
     struct lp_consent consent;      /* Fill it before the survey; the array is the site's. */
 };

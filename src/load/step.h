@@ -1,4 +1,4 @@
-/* One step on this machine: start the shards, open one window for all, and gather their tallies. */
+/* One step on this machine: its stages one after another, each a crew (crew.h). */
 #pragma once
 
 #include "load/site.h"

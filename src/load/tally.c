@@ -66,8 +66,8 @@ static char *name_failure(int failure)
     return name;
 }
 
-void lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t shard,
-                      double window_s, struct lp_row *row)
+struct lp_source *lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t shard,
+                                   struct lp_row *row)
 {
     row->due += tally->ok + tally->failed + tally->timed_out + tally->unsent;
     row->ok += tally->ok;
@@ -77,9 +77,7 @@ void lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t s
     row->sent_in_window += tally->sent_in_window;
     row->warmup_sent += tally->warmup_sent;
     row->warmup_dropped += tally->warmup_dropped;
-    row->active_s = window_s;
     row->bytes += tally->bytes;
-    row->per_second += (double)tally->ended_in_window / window_s;
     for (size_t i = 0; i < LP_TALLY_CAUSES && tally->causes[i].count; i++) {
         LP_AUTO(lp_freep) char *name = name_failure(tally->causes[i].failure);
         lp_row_add_cause(row, name, tally->causes[i].count);
@@ -89,6 +87,16 @@ void lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t s
     *source = (struct lp_source){.agent = lp_strdup("local"), .shard = shard, .ok = tally->ok};
     lp_recorder_collect(&tally->latency, &source->latency);
     lp_histogram_merge(&row->latency, &source->latency);
-    lp_recorder_collect(has_service ? &tally->service : &tally->latency, &row->service);
+    const struct lp_recorder *service = has_service ? &tally->service : &tally->latency;
+    lp_recorder_collect(service, &row->service);
     lp_recorder_collect(&tally->lateness, &row->lateness);
+    source->detail = (struct lp_source_detail){
+        .bytes = tally->bytes,
+        .ended = tally->ended_in_window,
+        .service_s = (double)service->sum_ns / 1e9,
+        .queued_s = (double)tally->queued_ns / 1e9,
+        .cost_s = tally->cost_s,
+        .activations = tally->activations,
+    };
+    return source;
 }

@@ -27,6 +27,8 @@ struct lp_tally {
     uint64_t warmup_sent, warmup_dropped;
     uint64_t ended_in_window; /* live */
     uint64_t bytes;
+    uint64_t queued_ns, activations; /* In a fair queue, */
+    double cost_s;                   /* and what it charged. */
     struct lp_recorder latency, service, lateness;
     struct {
         int failure;
@@ -40,5 +42,5 @@ void lp_tally_done(struct lp_tally *tally);
 void lp_tally_fail(struct lp_tally *tally, int failure);
 /* Adds the tally to its row, as the source `shard`. Where requests never wait for their turn,
  * `service` was not recorded, being the same as `latency`. */
-void lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t shard,
-                      double window_s, struct lp_row *row);
+struct lp_source *lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t shard,
+                                   struct lp_row *row);

@@ -4,6 +4,8 @@
 
 const struct lp_workload *const lp_workloads[LP_WORKLOAD_COUNT] = {
     &lp_workload_disk,
+    &lp_workload_names,
+    &lp_workload_cpu,
     &lp_workload_http,
 };
 

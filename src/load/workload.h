@@ -1,5 +1,6 @@
 /* What a kind of job must supply. A workload only moves requests: when they are due and how they
- * are counted is the flow's business. A new kind is a file and a row in workload.c. */
+ * are counted is the flow's business. A new kind is a file and a row in workload.c.
+ * Only op() and send() are required; a hook that makes something needs the one that ends it. */
 #pragma once
 
 #include "base/progress.h"
@@ -23,14 +24,15 @@ struct lp_workload {
 
     /* Once a run. `site` is `site_size` zeroed bytes for what stays prepared between steps. */
     size_t site_size;
+    void (*init)(void *site, const struct lp_consent *consent);
     /* Notes what the job needs at one setting, and says what would stop it. Changes nothing. */
     int (*survey)(void *site, const struct lp_plan *plan, const struct lp_job *job,
                   struct lp_error *err);
-    /* One line for each thing that the run would create. */
+    /* A line for each thing that the run would do, to follow "It would". */
     void (*describe)(const void *site, FILE *out);
-    /* Optional. Whether the run reads this path, so that no output may name it. */
+    /* Whether the run reads this path, so that no output may name it. */
     bool (*reads)(const void *site, const char *path);
-    /* Optional. Gives -EINTR on a signal, and -EINVAL if the plan cannot run here. */
+    /* Gives -EINTR on a signal, and -EINVAL if the plan cannot run here. */
     int (*prepare)(void *site, struct lp_progress *progress, struct lp_error *err);
     void (*release)(void *site);
 
@@ -44,25 +46,26 @@ struct lp_workload {
     void (*need)(const struct lp_flow *flow, struct lp_io_needs *needs);
     /* `buffers` is the part that need() added. */
     void (*open)(struct lp_flow *flow, void *buffers);
-    /* Optional. Called on each turn of the loop before the warm-up, until it gives true. */
+    /* Called on each turn of the loop before the warm-up, until it gives true. */
     bool (*get_ready)(struct lp_flow *flow);
     /* Never blocks. May fail the request before it returns. */
     void (*send)(struct lp_flow *flow, struct lp_request *request);
     /* Takes back a request that timed out. NULL where that cannot be done. */
     void (*cancel)(struct lp_flow *flow, struct lp_request *request);
-    /* Optional. Once, when the window closes. */
+    /* Once, when the window closes. */
     void (*window_closed)(struct lp_flow *flow);
 
     /* On the step's thread, once the flow has ended. */
-    /* Optional. Adds the workload's own figures to the job's row. */
+    /* Adds the workload's own figures to the job's row. */
     void (*collect)(const struct lp_flow *flow, struct lp_row *row);
     /* After the loop has been closed. */
     void (*close)(struct lp_flow *flow);
 };
 
-extern const struct lp_workload lp_workload_disk, lp_workload_http;
+extern const struct lp_workload lp_workload_disk, lp_workload_names, lp_workload_cpu,
+    lp_workload_http;
 
-#define LP_WORKLOAD_COUNT 2
+#define LP_WORKLOAD_COUNT 4
 extern const struct lp_workload *const lp_workloads[LP_WORKLOAD_COUNT];
 /* The job's place in lp_workloads. */
 size_t lp_workload_index(const struct lp_job *job);

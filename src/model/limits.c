@@ -101,6 +101,8 @@ void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row, s
     if (row->due == 0 && row->warmup_sent > 0 && isnan(row->rate) && row->per_second == 0 &&
         limits->errors < 1)
         broken(&judging, "errors: nothing was answered inside the window");
+    if (isnan(row->per_second) && limits->errors < 1)
+        broken(&judging, "errors: the job ended before the window opened");
     judge_share(&judging, "errors", lp_row_errors(row), limits->errors);
     judge_share(&judging, "shortfall", lp_row_shortfall(row), limits->shortfall);
 

@@ -78,7 +78,7 @@ void lp_run_describe(const struct lp_run *run, FILE *out)
     fclose(list);
     for (char *rest = lines, *line = NULL; (line = strsep(&rest, "\n")) && *line;) {
         LP_AUTO(lp_freep) char *plain = lp_plain_line(line);
-        fprintf(out, "# It would create, and then remove, %s.\n", plain);
+        fprintf(out, "# It would %s%s.\n", strncmp(plain, "an ", 3) == 0 ? "start " : "", plain);
     }
 }
 
@@ -139,7 +139,6 @@ static int run_step(struct lp_run *run, const struct lp_plan *plan, size_t setti
     if (step.row_count == 0)
         return rc;
 
-    step.partial |= rc < 0;
     for (size_t i = 0; !step.partial && i < step.row_count; i++)
         lp_limits_judge(&lp_plan_find_job(plan, step.rows[i].name)->limits, &step.rows[i], &step);
     show_step_done(&order, &step);

@@ -78,7 +78,9 @@ static void check_rate(const struct lp_load *load, const struct lp_row *like,
     lp_warnings_add(
         warnings, "rate_missed", "%s: %s was asked for%s and only %s sent; %s", like->name,
         lp_units_round(seen.row->rate, LP_UNIT_RATE).text, seen.where,
-        lp_units_round((double)seen.row->sent_in_window / seen.step->window_s, LP_UNIT_RATE).text,
+        lp_units_round((double)seen.row->sent_in_window / lp_row_active_s(seen.step, seen.row),
+                       LP_UNIT_RATE)
+            .text,
         cause);
 }
 

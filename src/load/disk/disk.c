@@ -1,51 +1,82 @@
-/* The disk workload: reads and writes at random or sequential offsets of a prepared file. */
+/* The disk workload: reads, writes and syncs of a prepared file or a device. */
 #include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/atomic_file.h"
-#include "base/clock.h"
-#include "load/disk/file.h"
+#include "load/disk/areas.h"
 #include "load/disk/noise.h"
-#include "load/disk/storage.h"
+#include "load/disk/offsets.h"
 #include "load/flow.h"
+#include "model/job_disk.h"
 
 #define PAGE_BYTES UINT64_C(4096)
-
-struct area {
-    int fd;
-    uint64_t blocks; /* Of one request each. */
-};
 
 struct slot {
     struct lp_file_call call;
     struct lp_flow *flow;
     struct lp_request *request;
+    char *read_buffer, *write_buffer; /* Apart, or a read would spoil the noise. */
 };
 
 struct disk {
     struct lp_file file;
-    bool random;
-    uint64_t first_block, block_count, cursor;
+    bool is_null;
+    uint64_t start;
+    uint64_t sized_bytes; /* With sloppy_size_hint: how long the file has been made. */
+    struct lp_offsets_state offsets;
     struct lp_random noise;
+    enum lp_file_op ops[LP_FLOW_OPS];
+    struct iovec *segments;
     struct slot slots[];
 };
 
 static const char *disk_op(const struct lp_job *job)
 {
-    return lp_job_is(job, LP_TYPES_READ) ? "read" : "write";
+    if (job->type == LP_JOB_SYNC)
+        return "sync";
+    return lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED) ? "read" : "write";
 }
 
-static uint64_t stride_bytes(const struct lp_job *job)
+static uint64_t whole_pages(uint64_t bytes)
 {
-    return (job->request_bytes.highest + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    return (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+}
+
+static uint64_t read_bytes(const struct lp_job *job)
+{
+    return lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED) ? whole_pages(job->request_bytes.highest)
+                                                          : 0;
+}
+
+static uint64_t write_bytes(const struct lp_job *job)
+{
+    return lp_job_is(job, LP_TYPES_WRITE) ? whole_pages(lp_job_largest_request(job)) : 0;
+}
+
+/* What is read is thrown away, so copies from the page cache can all land in one buffer, which
+ * stays in the CPU's cache. A device's transfers cannot: checksums and decryption work in place. */
+static uint64_t read_buffers(const struct lp_job *job, uint64_t slots)
+{
+    return job->direct ? slots : 1;
+}
+
+static uint64_t buffer_bytes(const struct lp_job *job, uint64_t slots)
+{
+    return read_buffers(job, slots) * read_bytes(job) + slots * write_bytes(job);
+}
+
+static void disk_init(void *site, const struct lp_consent *consent)
+{
+    ((struct lp_storage *)site)->consent = consent;
 }
 
 static int disk_survey(void *site, const struct lp_plan *plan, const struct lp_job *job,
                        struct lp_error *err)
 {
-    double needed = (double)job->slots * (double)stride_bytes(job);
-    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    if (needed > memory / 2)
+    double needed = (double)buffer_bytes(job, job->slots);
+    if (needed > (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2)
         return lp_node_invalid(
             lp_job_place(job, "parallelism"), err,
             "parallelism: job \"%s\" needs %s of buffers, more than half of this "
@@ -63,7 +94,8 @@ static bool disk_reads(const void *site, const char *path)
 {
     const struct lp_storage *storage = site;
     for (size_t i = 0; i < storage->count; i++)
-        if (storage->files[i].borrowed && lp_atomic_file_same(storage->files[i].path, path))
+        if (storage->stores[i].kind != LP_STORE_SCRATCH &&
+            lp_atomic_file_same(storage->stores[i].path, path))
             return true;
     return false;
 }
@@ -78,130 +110,147 @@ static void disk_release(void *site)
     lp_storage_done(site);
 }
 
-static void warn_of_shortcuts(const struct lp_storage_file *file, const struct lp_job *job,
-                              struct lp_warnings *warnings)
-{
-    const char *memory = lp_file_memory_backed(file->fd);
-    if (memory)
-        lp_warnings_add(warnings, "cache", "%s: %s is on %s, which answers from memory", job->name,
-                        file->path, memory);
-    else if (!job->direct)
-        lp_warnings_add(warnings, "cache",
-                        "%s: without O_DIRECT, %ss may reach only the page cache, not the device",
-                        job->name, disk_op(job));
-    if (lp_job_is(job, LP_TYPES_READ) && lp_file_has_holes(file->fd, lp_storage_extent(file, job)))
-        lp_warnings_add(warnings, "holes",
-                        "%s: parts of %s were never written; reads of such holes do not reach the "
-                        "device",
-                        job->name, file->path);
-}
-
-static int disk_begin(void *site, const struct lp_plan *plan, const struct lp_job *job,
-                      void **shared, struct lp_warnings *warnings, struct lp_error *err)
-{
-    const struct lp_storage_file *file = lp_storage_find(site, plan, job);
-    /* An earlier step's dirty pages would be written during this one. */
-    int rc = file->borrowed || fdatasync(file->fd) == 0 ? 0 : -errno;
-    if (rc == 0)
-        rc = lp_file_set_direct(file->fd, job->direct);
-    if (rc < 0)
-        return lp_error_errno(err, -rc, "make its file in %s ready", file->path);
-    warn_of_shortcuts(file, job, warnings);
-
-    struct area *area = lp_alloc(sizeof *area);
-    *area = (struct area){file->fd, lp_storage_extent(file, job) / job->request_bytes.highest};
-    *shared = area;
-    return 0;
-}
-
 static void disk_need(const struct lp_flow *flow, struct lp_io_needs *needs)
 {
+    const struct lp_job *job = flow->job;
     needs->files++;
     needs->file_calls += flow->slot_count;
-    needs->blocking_calls += flow->job->direct ? 0 : flow->slot_count;
-    needs->buffer_bytes += flow->slot_count * stride_bytes(flow->job);
+    needs->direct_calls += job->direct ? flow->slot_count : 0;
+    needs->blocking_calls += job->direct && !job->sync_every ? 0 : flow->slot_count;
+    needs->buffer_bytes += buffer_bytes(job, flow->slot_count);
 }
 
 static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
 {
     struct slot *slot = LP_CONTAINER(call, struct slot, call);
     struct lp_flow *flow = slot->flow;
-    if (result != (int32_t)call->size) {
+    struct disk *disk = flow->state;
+    if (result != (int32_t)call->size && !disk->is_null) {
         flow->fault = result < 0 ? -result : LP_FAILURE_SHORT;
         lp_flow_fail(flow, slot->request, flow->fault, now_ns);
         return;
     }
     lp_flow_succeed(flow, slot->request, call->size, now_ns);
     /* Now rather than at the next send, whose latency it would join. */
-    if (call->op == LP_FILE_WRITE)
-        lp_noise_renew(call->buffer, call->size, &((struct disk *)flow->state)->noise);
+    if (call->op == LP_FILE_WRITE && !disk->is_null)
+        lp_noise_renew(call->buffer, call->size, &disk->noise);
+}
+
+static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers)
+{
+    const struct lp_job *job = flow->job;
+    uint64_t reads = read_buffers(job, flow->slot_count);
+    char *noise = buffers ? buffers + reads * read_bytes(job) : NULL;
+    lp_noise_fill(noise, flow->slot_count * write_bytes(job), &disk->noise);
+    if (job->vectorized)
+        disk->segments =
+            lp_alloc_array((size_t)flow->slot_count * job->iov_count, sizeof(struct iovec));
+    for (uint32_t i = 0; i < flow->slot_count; i++)
+        disk->slots[i] = (struct slot){
+            .call = {.file = &disk->file, .done = finish},
+            .flow = flow,
+            .request = &flow->requests[i],
+            .read_buffer = buffers ? buffers + i % reads * read_bytes(job) : NULL,
+            .write_buffer = buffers ? noise + i * write_bytes(job) : NULL,
+        };
 }
 
 static void disk_open(struct lp_flow *flow, void *buffers)
 {
     const struct lp_job *job = flow->job;
-    const struct area *area = flow->shared;
+    const struct lp_areas *areas = flow->shared;
+    const struct lp_area *area = &areas->items[flow->index];
     struct disk *disk = lp_alloc(sizeof *disk + flow->slot_count * sizeof(struct slot));
     flow->state = disk;
     disk->file = (struct lp_file){.fd = area->fd, .direct = job->direct};
-    flow->io->ops->add_file(flow->io, &disk->file);
+    disk->is_null = areas->is_null;
+    disk->start = area->stretch.start;
+    disk->sized_bytes = job->sloppy_bytes && areas->can_grow ? 0 : UINT64_MAX;
+    /* Unlike the offsets, the data differs from run to run. */
     disk->noise.state = lp_random_derive(flow->random.state, lp_clock_ns(CLOCK_REALTIME));
+    flow->io->ops->add_file(flow->io, &disk->file);
 
-    /* Sequential shards each get a stretch of their own; random ones roam the whole file. */
-    disk->random = lp_job_is(job, LP_TYPES_RANDOM);
-    disk->block_count = area->blocks;
-    if (!disk->random && area->blocks >= job->shard_count) {
-        disk->block_count = lp_job_deal(job, area->blocks, flow->index);
-        for (uint32_t i = 0; i < flow->index; i++)
-            disk->first_block += lp_job_deal(job, area->blocks, i);
-    }
+    enum lp_file_op sync = job->sync_type == LP_SYNC_FSYNC ? LP_FILE_FSYNC : LP_FILE_FDATASYNC;
+    for (uint32_t op = 0; op < flow->op_count; op++)
+        disk->ops[op] = op == flow->sync_op || job->type == LP_JOB_SYNC ? sync
+                        : op == flow->write_op                          ? LP_FILE_WRITE
+                                                                        : LP_FILE_READ;
+    if (job->type != LP_JOB_SYNC)
+        lp_offsets_init(&disk->offsets, job, area->stretch.bytes, &flow->random);
+    if (job->type == LP_JOB_APPEND && (!areas->is_null || job->data_bytes))
+        flow->supply.bytes = area->stretch.bytes;
+    lay_out_slots(flow, disk, buffers);
+}
 
-    bool reads = lp_job_is(job, LP_TYPES_READ);
-    if (!reads)
-        lp_noise_fill(buffers, flow->slot_count * stride_bytes(job), &disk->noise);
-    for (uint32_t i = 0; i < flow->slot_count; i++)
-        disk->slots[i] = (struct slot){
-            .call = {.op = reads ? LP_FILE_READ : LP_FILE_WRITE,
-                     .size = (uint32_t)job->request_bytes.highest,
-                     .file = &disk->file,
-                     .buffer = (char *)buffers + i * stride_bytes(job),
-                     .done = finish},
-            .flow = flow,
-            .request = &flow->requests[i],
-        };
+static void split(struct lp_file_call *call, struct iovec *segments, uint32_t count)
+{
+    size_t size = call->size / count;
+    for (uint32_t i = 0; i < count; i++)
+        segments[i] = (struct iovec){(char *)call->buffer + i * size, size};
+    call->segments = segments;
+    call->segment_count = count;
+}
+
+/* Writes inside the file's size need not wait for each other. If this fails, so will the write. */
+static void size_ahead(struct disk *disk, uint64_t end, uint64_t step_bytes)
+{
+    disk->sized_bytes = (end + step_bytes - 1) / step_bytes * step_bytes;
+    if (ftruncate(disk->file.fd, (off_t)disk->sized_bytes) < 0)
+        disk->sized_bytes = UINT64_MAX;
 }
 
 static void disk_send(struct lp_flow *flow, struct lp_request *request)
 {
     struct disk *disk = flow->state;
-    struct lp_file_call *call = &disk->slots[request->slot].call;
-    uint64_t block = disk->cursor;
-    if (disk->random)
-        block = lp_random_below(&flow->random, disk->block_count);
-    else if (++disk->cursor == disk->block_count)
-        disk->cursor = 0;
-    call->offset = (disk->first_block + block) * call->size;
+    struct slot *slot = &disk->slots[request->slot];
+    struct lp_file_call *call = &slot->call;
+    call->op = disk->ops[request->op];
+    call->size = (uint32_t)request->amount;
+    if (call->op <= LP_FILE_WRITE) {
+        call->buffer = call->op == LP_FILE_READ ? slot->read_buffer : slot->write_buffer;
+        call->offset =
+            disk->start + lp_offsets_next(&disk->offsets, request->op, call->size, &flow->random);
+        if (disk->segments)
+            split(call, disk->segments + (size_t)request->slot * flow->job->iov_count,
+                  flow->job->iov_count);
+        if (call->offset + call->size > disk->sized_bytes)
+            size_ahead(disk, call->offset + call->size, flow->job->sloppy_bytes);
+    }
     flow->io->ops->call_file(flow->io, call);
+}
+
+static void disk_collect(const struct lp_flow *flow, struct lp_row *row)
+{
+    row->sources[row->source_count - 1].detail.wraps =
+        ((const struct disk *)flow->state)->offsets.wraps;
 }
 
 static void disk_close(struct lp_flow *flow)
 {
-    free(flow->state);
+    struct disk *disk = flow->state;
+    /* A kept file ends where its data does. */
+    if (disk->sized_bytes != UINT64_MAX &&
+        ftruncate(disk->file.fd, (off_t)disk->offsets.cursors[0]) < 0)
+        disk->sized_bytes = UINT64_MAX;
+    free(disk->segments);
+    free(disk);
 }
 
 const struct lp_workload lp_workload_disk = {
-    .types = LP_TYPES_DISK | LP_TYPE(CPU),
+    .types = LP_TYPES_DATA | LP_TYPE(SYNC),
     .op = disk_op,
     .site_size = sizeof(struct lp_storage),
+    .init = disk_init,
     .survey = disk_survey,
     .describe = disk_describe,
     .reads = disk_reads,
     .prepare = disk_prepare,
     .release = disk_release,
-    .begin = disk_begin,
-    .end = free,
+    .begin = lp_areas_open,
+    .end = lp_areas_close,
     .need = disk_need,
     .open = disk_open,
     .send = disk_send,
+    .collect = disk_collect,
     .close = disk_close,
 };

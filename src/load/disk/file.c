@@ -7,7 +7,9 @@
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -16,18 +18,79 @@
 #include "load/disk/noise.h"
 
 #define FILL_BYTES (UINT64_C(4) << 20)
+#define MARK "user.longpole"
 #define ZFS_MAGIC 0x2fc12fc1
 
-int lp_file_create(const char *directory)
+int lp_file_create(const char *directory, const char *path)
 {
-    int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
-        return fd;
-    LP_AUTO(lp_freep) char *path = lp_format("%s/.longpole-XXXXXX", directory);
-    fd = mkostemp(path, O_CLOEXEC);
-    if (fd >= 0)
-        unlink(path);
+    int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, path ? 0666 : 0600);
+    if (fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR)) {
+        LP_AUTO(lp_freep) char *passing = lp_format("%s/.longpole-XXXXXX", directory);
+        fd = path ? open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
+                  : mkostemp(passing, O_CLOEXEC);
+        if (fd >= 0 && !path)
+            unlink(passing);
+    }
+    if (fd >= 0 && path)
+        lp_file_mark(fd);
     return fd;
+}
+
+int lp_file_name(int fd, const char *path)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0 && status.st_nlink > 0)
+        return 0;
+    LP_AUTO(lp_freep) char *own = lp_format("/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, own, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 ||
+                   (errno == ENOENT && linkat(fd, "", AT_FDCWD, path, AT_EMPTY_PATH) == 0)
+               ? 0
+               : -errno;
+}
+
+int lp_file_reopen(int fd, int flags)
+{
+    LP_AUTO(lp_freep) char *own = lp_format("/proc/self/fd/%d", fd);
+    int other = open(own, flags | O_CLOEXEC);
+    if (other >= 0 || errno != ENOENT || flags & O_DSYNC)
+        return other >= 0 ? other : -errno;
+    /* With no /proc, all users of the file share one setting of O_DIRECT. */
+    int rc = lp_file_set_direct(fd, flags & O_DIRECT);
+    other = rc < 0 ? rc : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return rc == 0 && other < 0 ? -errno : other;
+}
+
+void lp_file_mark(int fd)
+{
+    fsetxattr(fd, MARK, "1", 1, 0);
+}
+
+bool lp_file_is_ours(const char *path)
+{
+    return getxattr(path, MARK, NULL, 0) >= 0;
+}
+
+bool lp_file_is_blank(const char *path)
+{
+    LP_AUTO(lp_closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && lseek(fd, 0, SEEK_DATA) < 0 && errno == ENXIO;
+}
+
+int lp_file_hint_extents(int fd, uint64_t size_bytes)
+{
+    struct fsxattr attributes;
+    if (ioctl(fd, FS_IOC_FSGETXATTR, &attributes) < 0)
+        return -errno;
+    attributes.fsx_xflags |= FS_XFLAG_EXTSIZE;
+    /* XFS refuses more than half an allocation group, whose size it does not tell. */
+    for (uint64_t size = lp_file_round_up(LP_MIN(size_bytes, UINT64_C(1) << 31));;
+         size = lp_file_round_up(size / 2)) {
+        attributes.fsx_extsize = (uint32_t)size;
+        if (ioctl(fd, FS_IOC_FSSETXATTR, &attributes) == 0)
+            return 0;
+        if (errno != EINVAL || size == LP_FILE_GRAIN)
+            return -errno;
+    }
 }
 
 int lp_file_reserve(int fd, uint64_t size_bytes)

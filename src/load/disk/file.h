@@ -13,8 +13,20 @@ static inline uint64_t lp_file_round_up(uint64_t size_bytes)
     return (size_bytes + LP_FILE_GRAIN - 1) / LP_FILE_GRAIN * LP_FILE_GRAIN;
 }
 
-/* A new file with no name in the directory: its descriptor, or -1 and errno. */
-int lp_file_create(const char *directory);
+/* A new file with no name in the directory: its descriptor, or -1 and errno. If `path` is not NULL
+ * the file is to be kept there: it is marked as ours, and lp_file_name() finishes the job. */
+int lp_file_create(const char *directory, const char *path);
+/* Fails if something else has taken the name meanwhile. */
+int lp_file_name(int fd, const char *path);
+/* A descriptor of the same file with flags of its own, or a negative errno. */
+int lp_file_reopen(int fd, int flags);
+/* The mark lets a later run write to a kept file; where it cannot be set, that takes --destroy. */
+void lp_file_mark(int fd);
+bool lp_file_is_ours(const char *path);
+/* Whether the file is nothing but holes. */
+bool lp_file_is_blank(const char *path);
+/* XFS only, and only while the file is empty. */
+int lp_file_hint_extents(int fd, uint64_t size_bytes);
 /* Allocates ahead, where the file system can, so that the file is not fragmented. */
 int lp_file_reserve(int fd, uint64_t size_bytes);
 int lp_file_set_direct(int fd, bool direct);

@@ -34,7 +34,7 @@ int lp_aio_open(const struct lp_io_needs *needs, int done_fd, struct lp_io *io, 
     aio->events = lp_alloc_array(aio->depth, sizeof *aio->events);
 
     uint32_t threads = needs->blocking_calls;
-    if (threads < aio->depth && syscall(SYS_io_setup, aio->depth, &aio->context) < 0) {
+    if (needs->direct_calls > 0 && syscall(SYS_io_setup, aio->depth, &aio->context) < 0) {
         lp_io_note_fallback(io, "threads ran in place of kernel AIO (io_setup: %s)",
                             strerror(errno));
         threads = aio->depth;
@@ -83,7 +83,9 @@ static void start_blocking(struct lp_aio *aio, struct lp_file_call *call)
 {
     const struct iovec buffer = {call->buffer, call->size};
     if (call->op == LP_FILE_READ && !call->file->direct &&
-        preadv2(call->file->fd, &buffer, 1, (off_t)call->offset, RWF_NOWAIT) == call->size)
+        preadv2(call->file->fd, call->segments ? call->segments : &buffer,
+                call->segments ? (int)call->segment_count : 1, (off_t)call->offset,
+                RWF_NOWAIT) == call->size)
         finish(aio, call, call->size);
     else
         lp_call_pool_add(aio->pool, call);
@@ -91,19 +93,23 @@ static void start_blocking(struct lp_aio *aio, struct lp_file_call *call)
 
 bool lp_aio_submit(struct lp_aio *aio)
 {
+    static const uint16_t opcodes[][2] = {
+        [LP_FILE_READ] = {IOCB_CMD_PREAD, IOCB_CMD_PREADV},
+        [LP_FILE_WRITE] = {IOCB_CMD_PWRITE, IOCB_CMD_PWRITEV},
+    };
     long count = 0;
     for (uint32_t i = 0; i < aio->queued_count; i++) {
         struct lp_file_call *call = aio->queued[i];
-        if (!aio->context || !call->file->direct) {
+        if (!aio->context || !call->file->direct || call->op > LP_FILE_WRITE) {
             start_blocking(aio, call);
             continue;
         }
         aio->blocks[count] = (struct iocb){
             .aio_data = (uintptr_t)call,
-            .aio_lio_opcode = call->op == LP_FILE_READ ? IOCB_CMD_PREAD : IOCB_CMD_PWRITE,
+            .aio_lio_opcode = opcodes[call->op][call->segments != NULL],
             .aio_fildes = (uint32_t)call->file->fd,
-            .aio_buf = (uintptr_t)call->buffer,
-            .aio_nbytes = call->size,
+            .aio_buf = call->segments ? (uintptr_t)call->segments : (uintptr_t)call->buffer,
+            .aio_nbytes = call->segments ? call->segment_count : call->size,
             .aio_offset = (int64_t)call->offset,
             .aio_flags = IOCB_FLAG_RESFD,
             .aio_resfd = (uint32_t)aio->done_fd,

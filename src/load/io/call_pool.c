@@ -17,18 +17,27 @@ struct lp_call_pool {
     uint32_t thread_count;
 };
 
-static int32_t perform(const struct lp_file_call *call)
+static ssize_t perform(const struct lp_file_call *call)
 {
-    ssize_t result = -1;
+    int fd = call->file->fd;
+    off_t offset = (off_t)call->offset;
     switch (call->op) {
     case LP_FILE_READ:
-        result = pread(call->file->fd, call->buffer, call->size, (off_t)call->offset);
-        break;
+        return call->segments ? preadv(fd, call->segments, (int)call->segment_count, offset)
+                              : pread(fd, call->buffer, call->size, offset);
     case LP_FILE_WRITE:
-        result = pwrite(call->file->fd, call->buffer, call->size, (off_t)call->offset);
-        break;
+        return call->segments ? pwritev(fd, call->segments, (int)call->segment_count, offset)
+                              : pwrite(fd, call->buffer, call->size, offset);
+    case LP_FILE_FSYNC:
+        return fsync(fd);
+    case LP_FILE_FDATASYNC:
+        return fdatasync(fd);
+    case LP_FILE_CREATE:
+        return openat(fd, call->buffer, LP_FILE_CREATE_FLAGS, 0600);
+    case LP_FILE_UNLINK:
+        return unlinkat(fd, call->buffer, 0);
     }
-    return result < 0 ? -errno : (int32_t)result;
+    abort();
 }
 
 static void *work(void *argument)
@@ -43,7 +52,8 @@ static void *work(void *argument)
         }
         pool->first = call->next;
         pthread_mutex_unlock(&pool->lock);
-        call->result = perform(call);
+        ssize_t result = perform(call);
+        call->result = result < 0 ? -errno : (int32_t)result;
         pthread_mutex_lock(&pool->lock);
         call->next = pool->finished;
         pool->finished = call;

@@ -3,13 +3,22 @@
  * An lp_io belongs to the thread that opened it. Nothing allocates after lp_io_open(). */
 #pragma once
 
+#include <fcntl.h>
+#include <sys/uio.h>
+
 #include "load/io/socket.h"
 #include "model/plan.h"
 
 enum lp_file_op {
     LP_FILE_READ,
     LP_FILE_WRITE,
+    LP_FILE_FSYNC,
+    LP_FILE_FDATASYNC,
+    LP_FILE_CREATE, /* `file` is a directory, `buffer` a name in it, and the result a descriptor. */
+    LP_FILE_UNLINK, /* Likewise, with the result 0. */
 };
+
+#define LP_FILE_CREATE_FLAGS (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
 
 /* An open file as the loop knows it. */
 struct lp_file {
@@ -25,6 +34,8 @@ struct lp_file_call {
     const struct lp_file *file;
     void *buffer; /* Inside lp_io_needs.buffers. */
     uint64_t offset;
+    const struct iovec *segments; /* If not NULL, the buffer in parts, for readv or writev. */
+    uint32_t segment_count;
     /* `result` is a byte count or a negative errno. */
     void (*done)(struct lp_file_call *call, int32_t result, uint64_t now_ns);
 
@@ -36,7 +47,8 @@ struct lp_io_needs {
     int wake_fd;             /* An eventfd; writing to it ends a wait. */
     uint32_t files;          /* How many will be added. */
     uint32_t file_calls;     /* The most that are out at once. */
-    uint32_t blocking_calls; /* Of those, the ones that are not O_DIRECT reads or writes. */
+    uint32_t direct_calls;   /* Of those, how many may be O_DIRECT reads or writes, */
+    uint32_t blocking_calls; /* and how many something else. */
     uint32_t sockets;
     void *buffers; /* For file calls. */
     size_t buffer_bytes;

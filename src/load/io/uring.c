@@ -51,20 +51,42 @@ static void ring_add_file(struct lp_io *io, struct lp_file *file)
 
 static void ring_call_file(struct lp_io *io, struct lp_file_call *call)
 {
-    static const uint8_t opcodes[][2] = {
-        [LP_FILE_READ] = {IORING_OP_READ, IORING_OP_READ_FIXED},
-        [LP_FILE_WRITE] = {IORING_OP_WRITE, IORING_OP_WRITE_FIXED},
-    };
     const struct lp_file *file = call->file;
-    *lp_ring_entry(lp_ring_of(io)) = (struct io_uring_sqe){
-        .opcode = opcodes[call->op][io->registered_buffers],
+    struct io_uring_sqe *entry = lp_ring_entry(lp_ring_of(io));
+    *entry = (struct io_uring_sqe){
         .flags = file->handle >= 0 ? IOSQE_FIXED_FILE : 0,
         .fd = file->handle >= 0 ? file->handle : file->fd,
-        .off = call->offset,
-        .addr = (uintptr_t)call->buffer,
-        .len = call->size,
         .user_data = (uintptr_t)call,
     };
+    switch (call->op) {
+    case LP_FILE_READ:
+    case LP_FILE_WRITE: {
+        static const uint8_t opcodes[][3] = {
+            [LP_FILE_READ] = {IORING_OP_READ, IORING_OP_READ_FIXED, IORING_OP_READV},
+            [LP_FILE_WRITE] = {IORING_OP_WRITE, IORING_OP_WRITE_FIXED, IORING_OP_WRITEV},
+        };
+        entry->opcode = opcodes[call->op][call->segments ? 2 : io->registered_buffers];
+        entry->off = call->offset;
+        entry->addr = call->segments ? (uintptr_t)call->segments : (uintptr_t)call->buffer;
+        entry->len = call->segments ? call->segment_count : call->size;
+        break;
+    }
+    case LP_FILE_FSYNC:
+    case LP_FILE_FDATASYNC:
+        entry->opcode = IORING_OP_FSYNC;
+        entry->fsync_flags = call->op == LP_FILE_FDATASYNC ? IORING_FSYNC_DATASYNC : 0;
+        break;
+    case LP_FILE_CREATE:
+        entry->opcode = IORING_OP_OPENAT;
+        entry->addr = (uintptr_t)call->buffer;
+        entry->open_flags = LP_FILE_CREATE_FLAGS;
+        entry->len = 0600;
+        break;
+    case LP_FILE_UNLINK:
+        entry->opcode = IORING_OP_UNLINKAT;
+        entry->addr = (uintptr_t)call->buffer;
+        break;
+    }
 }
 
 static int ring_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)

@@ -1,0 +1,11 @@
+/* Turns the tallies of shards that have been measured into a step's rows. */
+#pragma once
+
+#include "load/crew.h"
+#include "load/shard.h"
+
+/* Adds the window, and the rows of the task's jobs, to `step`. */
+void lp_gather(const struct lp_crew_task *task, const struct lp_shard *shards, size_t shard_count,
+               struct lp_step *step, struct lp_warnings *warnings);
+/* Why the shard's measurement is incomplete; 0 if it is not. */
+int lp_gather_trouble(const struct lp_shard *shard, struct lp_error *err);

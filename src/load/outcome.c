@@ -1,0 +1,124 @@
+/* The half of a flow that ends requests: each gets one outcome, and its slot is freed. */
+#include "base/clock.h"
+#include "load/flow.h"
+
+/* Without think_after every answer is followed by a pause; with it, those in the pausing phase. */
+static uint64_t pause_ns(struct lp_flow *flow, uint64_t now_ns)
+{
+    const struct lp_job *job = flow->job;
+    uint64_t period_ns = job->think_after_ns + job->think_ns.values[0];
+    if (job->think_after_ns && (now_ns - flow->window.begin_ns) % period_ns < job->think_after_ns)
+        return 0;
+    return lp_distribution_draw(&job->think_ns, &flow->pauses);
+}
+
+void lp_flow_release(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
+{
+    lp_line_remove(&flow->out, request);
+    flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
+    request->sent_ns = now_ns;
+    /* A sync that is owed goes before the pause. */
+    if (flow->resting.heap && flow->syncs_owed == 0)
+        request->sent_ns += pause_ns(flow, now_ns);
+    if (request->sent_ns > now_ns)
+        lp_rest_add(&flow->resting, request);
+    else
+        lp_line_add(&flow->idle, request);
+}
+
+static inline void record(struct lp_flow *flow, const struct lp_request *request, uint64_t now_ns)
+{
+    struct lp_tally *tally = &flow->tallies[request->op];
+    lp_recorder_add(&tally->latency, now_ns - request->due_ns);
+    if (lp_flow_has_service(flow))
+        lp_recorder_add(&tally->service, now_ns - request->sent_ns);
+}
+
+static bool is_overdue(const struct lp_flow *flow, const struct lp_request *request,
+                       uint64_t now_ns)
+{
+    return now_ns - request->sent_ns >= flow->job->timeout_ns;
+}
+
+/* An answer that comes after the timeout is no success, but its true latency is known. */
+static void end_overdue(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
+{
+    struct lp_tally *tally = &flow->tallies[request->op];
+    if (lp_flow_measures(flow, request->due_ns)) {
+        LP_PUBLISH(tally->timed_out, tally->timed_out + 1);
+        record(flow, request, now_ns);
+    }
+    lp_flow_release(flow, request, now_ns);
+}
+
+/* With no parallelism given, answers that are slow but coming earn more slots, doubling them each
+ * round trip. A target that has stopped answering earns none. */
+static void grow_if_short(struct lp_flow *flow, uint64_t service_ns, uint64_t now_ns)
+{
+    double needed = flow->job->total_rate / flow->job->shard_count * lp_seconds(service_ns);
+    if (2 * needed <= flow->slots_in_use)
+        return;
+    struct lp_request *request = &flow->requests[flow->slots_in_use++];
+    request->sent_ns = now_ns;
+    lp_line_add(&flow->idle, request);
+}
+
+void lp_flow_succeed(struct lp_flow *flow, struct lp_request *request, uint64_t bytes,
+                     uint64_t now_ns)
+{
+    if (request->op == flow->write_op && ++flow->writes_since_sync == flow->job->sync_every) {
+        flow->writes_since_sync = 0;
+        flow->syncs_owed += flow->job->sync_every > 0;
+    }
+    if (is_overdue(flow, request, now_ns)) {
+        end_overdue(flow, request, now_ns);
+        return;
+    }
+    struct lp_tally *tally = &flow->tallies[request->op];
+    if (lp_flow_measures(flow, request->due_ns)) {
+        tally->ok++;
+        record(flow, request, now_ns);
+    }
+    if (now_ns >= flow->window.start_ns && now_ns < flow->window.stop_ns) {
+        LP_PUBLISH(tally->ended_in_window, tally->ended_in_window + 1);
+        tally->bytes += bytes;
+    }
+    uint64_t service_ns = now_ns - request->sent_ns;
+    lp_flow_release(flow, request, now_ns);
+    if (flow->slots_in_use < flow->slot_count)
+        grow_if_short(flow, service_ns, now_ns);
+}
+
+void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure, uint64_t now_ns)
+{
+    if (is_overdue(flow, request, now_ns)) {
+        end_overdue(flow, request, now_ns);
+        return;
+    }
+    if (lp_flow_measures(flow, request->due_ns))
+        lp_tally_fail(&flow->tallies[request->op], failure);
+    lp_flow_release(flow, request, now_ns);
+}
+
+void lp_flow_count_unanswered(struct lp_flow *flow, const struct lp_request *request,
+                              uint64_t now_ns)
+{
+    struct lp_tally *tally = &flow->tallies[request->op];
+    if (!lp_flow_measures(flow, request->due_ns))
+        return;
+    LP_PUBLISH(tally->timed_out, tally->timed_out + 1);
+    lp_recorder_add_at_least(&tally->latency, now_ns - request->due_ns);
+    if (lp_flow_has_service(flow))
+        lp_recorder_add_at_least(&tally->service, now_ns - request->sent_ns);
+}
+
+void lp_flow_count_unsent(struct lp_flow *flow, const struct lp_request *request, uint64_t now_ns)
+{
+    struct lp_tally *tally = &flow->tallies[request->op];
+    if (!lp_flow_measures(flow, request->due_ns)) {
+        tally->warmup_dropped++;
+        return;
+    }
+    LP_PUBLISH(tally->unsent, tally->unsent + 1);
+    lp_recorder_add_at_least(&tally->latency, now_ns - request->due_ns);
+}
