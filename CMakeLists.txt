@@ -56,6 +56,10 @@ target_link_libraries(longpole PRIVATE longpole_core)
 include(GNUInstallDirs)
 install(TARGETS longpole)
 
+# Under this name the program is `longpole io-tester`.
+file(CREATE_LINK longpole ${PROJECT_BINARY_DIR}/io_tester SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/io_tester TYPE BIN)
+
 if(LONGPOLE_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)

@@ -44,4 +44,11 @@ void lp_closep(const int *fd);
         (pointer) = NULL;                                                                          \
         taken_;                                                                                    \
     })
+/* The same for a struct, which is left zeroed. */
+#define LP_MOVE(variable)                                                                          \
+    ({                                                                                             \
+        __typeof__(variable) moved_ = (variable);                                                  \
+        __builtin_memset(&(variable), 0, sizeof(variable));                                        \
+        moved_;                                                                                    \
+    })
 int lp_take_fd(int *fd);

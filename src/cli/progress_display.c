@@ -26,6 +26,8 @@ static char *heading(const struct lp_progress_event *event)
     case LP_PHASE_WARMUP:
         return lp_format("%s: warming up, %.0f s left", step, left_s);
     case LP_PHASE_MEASURE:
+        if (left_s > 30 * 86400) /* Such a duration only stands for "until the limits". */
+            return lp_format("%s: running", step);
         return lp_format("%s: %.0f s left", step, left_s);
     case LP_PHASE_DRAIN:
         return lp_format("%s: waiting for the last answers", step);

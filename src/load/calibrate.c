@@ -34,13 +34,14 @@ static void show_nothing(struct lp_progress *progress, const struct lp_progress_
 }
 
 /* The job's requests as fast as they go, with none of its pacing. */
-static struct lp_job flat_out(const struct lp_job *job, uint32_t depth)
+static struct lp_job flat_out(const struct lp_job *job, uint32_t depth, uint64_t window_ns)
 {
     struct lp_job probe = *job;
     probe.slots = probe.first_slots = depth * job->shard_count;
     probe.batch = 1;
     probe.total_rate = 0;
-    probe.limit = probe.limit_bytes = probe.duration_ns = 0;
+    probe.limit = probe.limit_bytes = 0;
+    probe.duration_ns = window_ns;
     probe.think_ns = (struct lp_distribution){0};
     return probe;
 }
@@ -49,13 +50,12 @@ static int measure_rate(const struct lp_step_order *order, const struct lp_job *
                         uint64_t window_ns, double *rate, struct lp_error *err)
 {
     const struct lp_plan *plan = order->plan;
-    const struct lp_job probe = flat_out(job, depth);
+    const struct lp_job probe = flat_out(job, depth, window_ns);
     struct lp_progress silence = {show_nothing};
     LP_AUTO(lp_warnings_done) struct lp_warnings unheard = {0};
     struct lp_step_order trial = {plan, order->site, lp_now_ns(), &silence, .warnings = &unheard};
     const struct lp_crew_job entry = {.job = &probe, .declared = job};
-    const struct lp_crew_task task = {&entry, 1, .warmup_ns = window_ns / 6,
-                                      .duration_ns = window_ns};
+    const struct lp_crew_task task = {&entry, 1, .warmup_ns = window_ns / 6};
 
     LP_AUTO(lp_step_done) struct lp_step step = {.busy = NAN};
     int rc = lp_crew_run(&trial, &task, &step, err);

@@ -200,15 +200,12 @@ static void open_window(struct crew *crew)
 {
     const struct lp_crew_task *task = crew->task;
     uint64_t longest_ns = 0;
-    for (size_t i = 0; i < task->job_count; i++) {
-        uint64_t own_ns = task->jobs[i].job->duration_ns;
-        longest_ns = LP_MAX(longest_ns, own_ns ? own_ns : task->duration_ns);
-    }
+    for (size_t i = 0; i < task->job_count; i++)
+        longest_ns = LP_MAX(longest_ns, task->jobs[i].job->duration_ns);
     struct lp_window *window = &crew->signals.window;
     window->begin_ns = lp_now_ns() + LEAD_NS;
     window->start_ns = window->begin_ns + task->warmup_ns;
     window->stop_ns = window->start_ns + longest_ns;
-    crew->signals.duration_ns = task->duration_ns;
     atomic_store(&crew->signals.go, true);
     wake_all(crew);
 }

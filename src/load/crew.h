@@ -15,7 +15,6 @@ struct lp_crew_task {
     const struct lp_crew_job *jobs;
     size_t job_count;
     uint64_t warmup_ns;
-    uint64_t duration_ns; /* For a job with none of its own. */
 };
 
 /* Adds its window and rows to `step`, as lp_step_run() describes. */

@@ -38,7 +38,7 @@ static uint64_t own_part(const struct lp_flow *flow, const char *key, uint64_t c
     const struct lp_job *job = flow->job;
     if (count == 0)
         return UINT64_MAX;
-    return lp_job_deal(job, lp_job_total(job, key, count / unit), flow->index) * unit;
+    return lp_job_deal(job, lp_job_total(job, key, (count + unit - 1) / unit), flow->index) * unit;
 }
 
 static void init_slots(struct lp_flow *flow)
@@ -154,7 +154,7 @@ static bool allows(const struct lp_allowance *allowance, uint64_t bytes)
 static void spend(struct lp_allowance *allowance, uint64_t bytes)
 {
     allowance->requests--;
-    allowance->bytes -= bytes;
+    allowance->bytes -= LP_MIN(bytes, allowance->bytes);
 }
 
 /* Makes the next request, due at `due_ns`; false if the job has come to its own end instead. */
@@ -163,9 +163,9 @@ static inline bool conceive(struct lp_flow *flow, struct lp_request *request, ui
     shape(flow, request);
     request->due_ns = due_ns;
     bool measured = lp_flow_measures(flow, due_ns);
-    flow->out_of_supply = !allows(&flow->supply, request->amount);
-    if (flow->out_of_supply || (measured && !allows(&flow->limit, request->amount))) {
-        flow->out_of_supply &= !measured || allows(&flow->limit, request->amount);
+    /* The request that crosses limit_bytes is still sent; one that the supply lacks cannot be. */
+    if ((measured && !allows(&flow->limit, 1)) || !allows(&flow->supply, request->amount)) {
+        flow->out_of_supply = !measured || allows(&flow->limit, LP_MAX(request->amount, 1));
         flow->exhausted = true;
         /* N requests at a rate take N gaps, though the last is answered before its gap ends. */
         flow->ends_ns = LP_MAX(flow->ends_ns, flow->paced ? due_ns : 0);

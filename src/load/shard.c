@@ -94,8 +94,7 @@ static void start_flows(struct lp_shard *shard)
     for (size_t i = 0; i < shard->flow_count; i++) {
         struct lp_flow *flow = &shard->flows[i];
         struct lp_window window = shard->signals->window;
-        window.stop_ns = window.start_ns + (flow->job->duration_ns ? flow->job->duration_ns
-                                                                   : shard->signals->duration_ns);
+        window.stop_ns = window.start_ns + flow->job->duration_ns;
         shard->stop_ns = LP_MAX(shard->stop_ns, window.stop_ns);
         lp_flow_start(flow, &window);
     }

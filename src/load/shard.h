@@ -12,7 +12,7 @@
 struct lp_signals {
     int news_fd;             /* A shard writes here when its `phase` moves on, or on a fault. */
     struct lp_window window; /* Valid once `go` is set; it ends with the longest job's. */
-    uint64_t duration_ns;    /* For a job with none of its own. */
+
     atomic_bool go;
     atomic_bool halt; /* Close the window now, and wait only briefly for answers. */
 };

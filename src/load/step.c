@@ -15,8 +15,7 @@ static int run_stage(const struct lp_step_order *order, uint32_t stage, struct l
         return rc;
 
     LP_AUTO(lp_freep) struct lp_crew_job *jobs = lp_alloc_array(plan->job_count, sizeof *jobs);
-    struct lp_crew_task task = {jobs, .warmup_ns = plan->warmup_ns,
-                                .duration_ns = plan->duration_ns};
+    struct lp_crew_task task = {jobs, .warmup_ns = plan->warmup_ns};
     for (size_t i = 0; i < plan->job_count; i++)
         if (plan->jobs[i].stage == stage)
             jobs[task.job_count++] = (struct lp_crew_job){&plan->jobs[i], &plan->jobs[i], terms[i]};

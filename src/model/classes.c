@@ -126,6 +126,17 @@ static int set_bandwidth(struct lp_plan *plan, const struct lp_job *job, struct 
     return 0;
 }
 
+static bool all_weigh_the_same(const struct lp_plan *plan)
+{
+    const struct lp_class *first = &plan->classes[plan->jobs[0].class_index];
+    for (size_t i = 1; i < plan->job_count; i++) {
+        const struct lp_class *class = &plan->classes[plan->jobs[i].class_index];
+        if (class->shares != first->shares || class->parent != first->parent)
+            return false;
+    }
+    return true;
+}
+
 int lp_classes_read(struct lp_plan *plan, struct lp_error *err)
 {
     int rc = plan->sched_groups ? read_groups(plan, err) : 0;
@@ -150,5 +161,7 @@ int lp_classes_read(struct lp_plan *plan, struct lp_error *err)
         if (rc == 0 && job->bandwidth)
             rc = set_bandwidth(plan, job, err);
     }
+    if (rc == 0 && !plan->schedule_equal_shares && all_weigh_the_same(plan))
+        plan->has_shares = false;
     return rc;
 }

@@ -68,6 +68,7 @@ enum lp_sync_type {
 };
 
 /* Counts are as written: for the job, or in `shard_info` for a shard. An absent one is 0. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by meaning; there are few. */
 struct lp_job {
     const struct lp_node *node;
 

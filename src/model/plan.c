@@ -30,6 +30,9 @@ const struct lp_key lp_plan_keys[] = {
      .help = "What the device can do, as a map or as the path of a Seastar io-properties file."},
     {"sched_groups", FIELD(sched_groups), .traits = STRUCTURE,
      .help = "A list of groups for the jobs' class."},
+    {"schedule_equal_shares", FIELD(schedule_equal_shares), .fallback = "true",
+     .traits = STRUCTURE | LP_KEY_QUIET,
+     .help = "Whether shares that are all equal start the fair queue. false in io_tester files."},
     {"task_quota", FIELD(task_quota_ns), .unit = LP_UNIT_DURATION, .fallback = "500us",
      .min = "1us", .max = "1s", .traits = LP_KEY_QUIET | LP_KEY_NO_FLAG,
      .help = "How long cpu jobs may hold a shard before it looks at its I/O."},
@@ -98,6 +101,8 @@ static int read_jobs(struct lp_plan *plan, struct lp_error *err)
         int rc = lp_job_read(list->items[i], plan->shards, job, err);
         if (rc < 0)
             return rc;
+        if (job->duration_ns == 0)
+            job->duration_ns = plan->duration_ns;
         const struct lp_job *first = lp_plan_find_job(plan, job->name);
         if (first != job)
             return lp_node_invalid(lp_job_place(job, "name"), err,
@@ -232,8 +237,7 @@ int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp
         rc = read_limits(&plan, err);
     if (rc < 0)
         return rc;
-    *out = plan;
-    plan = (struct lp_plan){0};
+    *out = LP_MOVE(plan);
     return 0;
 }
 

@@ -25,7 +25,7 @@ struct lp_plan {
     enum lp_backend backend;
     uint32_t repeat;
     const struct lp_node *job_list, *steps, *limits;
-    bool keep_files;
+    bool keep_files, schedule_equal_shares;
     uint64_t task_quota_ns;
     const char *cpuset;
     const struct lp_node *io_properties, *sched_groups;

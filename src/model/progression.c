@@ -173,8 +173,7 @@ int lp_progression_read(const struct lp_plan *plan, struct lp_progression *out,
         if (progression.setting_count > SETTINGS_MAX)
             return lp_node_invalid(map, err, "steps: more than %d", SETTINGS_MAX);
     }
-    *out = progression;
-    progression = (struct lp_progression){0};
+    *out = LP_MOVE(progression);
     return 0;
 }
 

@@ -52,6 +52,19 @@ void lp_run_done(struct lp_run *run)
     lp_plan_done(&run->plan);
 }
 
+static double step_time_ns(const struct lp_plan *plan)
+{
+    double total_ns = 0;
+    for (uint32_t stage = 0; stage < plan->stage_count; stage++) {
+        uint64_t longest_ns = 0;
+        for (size_t i = 0; i < plan->job_count; i++)
+            if (plan->jobs[i].stage == stage)
+                longest_ns = LP_MAX(longest_ns, plan->jobs[i].duration_ns);
+        total_ns += (double)(plan->warmup_ns + longest_ns);
+    }
+    return total_ns;
+}
+
 static double load_time_ns(const struct lp_run *run)
 {
     double total_ns = 0;
@@ -59,7 +72,7 @@ static double load_time_ns(const struct lp_run *run)
         LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
         struct lp_error unused;
         if (lp_progression_plan(&run->progression, &run->plan, i, &plan, &unused) == 0)
-            total_ns += (double)(plan.warmup_ns + plan.duration_ns) * plan.repeat;
+            total_ns += step_time_ns(&plan) * plan.repeat;
     }
     return total_ns;
 }
@@ -68,8 +81,13 @@ void lp_run_describe(const struct lp_run *run, FILE *out)
 {
     lp_yaml_write(out, run->result.load.plan);
     size_t steps = run->progression.setting_count * run->plan.repeat;
-    fprintf(out, "# This would run %s%zu step%s, %s of load.\n", steps > 1 ? "up to " : "", steps,
-            steps > 1 ? "s" : "", lp_units_round(load_time_ns(run), LP_UNIT_DURATION).text);
+    bool limited = true;
+    for (size_t i = 0; i < run->plan.job_count; i++)
+        limited &= run->plan.jobs[i].limit || run->plan.jobs[i].limit_bytes;
+    fprintf(out, "# This would run %s%zu step%s, %s%s.\n", steps > 1 ? "up to " : "", steps,
+            steps > 1 ? "s" : "",
+            limited ? "" : lp_units_round(load_time_ns(run), LP_UNIT_DURATION).text,
+            limited ? "until the jobs reach their limits" : " of load");
 
     LP_AUTO(lp_freep) char *lines = NULL;
     size_t size = 0;
@@ -142,8 +160,7 @@ static int run_step(struct lp_run *run, const struct lp_plan *plan, size_t setti
     for (size_t i = 0; !step.partial && i < step.row_count; i++)
         lp_limits_judge(&lp_plan_find_job(plan, step.rows[i].name)->limits, &step.rows[i], &step);
     show_step_done(&order, &step);
-    *LP_APPEND(load->steps, load->step_count) = step;
-    step = (struct lp_step){0};
+    *LP_APPEND(load->steps, load->step_count) = LP_MOVE(step);
     return rc;
 }
 

@@ -10,8 +10,7 @@
 #define SATURATED 0.9
 #define NOTICEABLY_LATE_NS LP_MS
 
-/* How badly one step shows a symptom: 0 or NAN for not at all. `row` is NULL for a symptom of the
- * whole step. */
+/* How badly a row of a step shows a symptom: 0 or NAN for not at all. */
 typedef double symptom(const struct lp_step *step, const struct lp_row *row);
 
 struct sighting {
@@ -25,7 +24,7 @@ static void sighting_done(struct sighting *sighting)
     free(sighting->where);
 }
 
-/* Looks through all steps, at the rows with the job and operation of `like`. */
+/* Looks through all steps, at the rows with the job and operation of `like`, or at the first. */
 static struct sighting find(const struct lp_load *load, const struct lp_row *like, symptom *test)
 {
     struct sighting sighting = {0};
@@ -35,8 +34,9 @@ static struct sighting find(const struct lp_load *load, const struct lp_row *lik
         bool seen = false;
         for (size_t i = first; i < first + lp_load_repeats(load, first); i++) {
             const struct lp_step *step = &load->steps[i];
-            const struct lp_row *row = like ? lp_step_find_row(step, like->name, like->op) : NULL;
-            double badness = row || !like ? test(step, row) : 0;
+            const struct lp_row *row =
+                like ? lp_step_find_row(step, like->name, like->op) : step->rows;
+            double badness = row ? test(step, row) : 0;
             seen |= badness > 0;
             if (badness > worst) {
                 worst = badness;
