@@ -101,6 +101,19 @@ static void read_outcomes(struct lp_cursor at, struct lp_row *row)
     row->warmup_dropped = lp_cursor_whole_or(lp_cursor_field(warmup, "dropped"), INT64_MAX, 0);
 }
 
+static struct lp_connections read_connections(struct lp_cursor at)
+{
+    if (!lp_cursor_has(at))
+        return (struct lp_connections){0};
+    return (struct lp_connections){
+        .known = true,
+        .asked = lp_cursor_whole_or(lp_cursor_field(at, "asked"), UINT32_MAX, 0),
+        .held = small_count_of(at, "held"),
+        .opened = count_of(at, "opened"),
+        .resent = count_of(at, "resent"),
+    };
+}
+
 static void read_source(struct lp_cursor at, struct lp_source *source)
 {
     source->agent = lp_cursor_copy_or_null(lp_cursor_field(at, "agent"));
@@ -126,6 +139,7 @@ static void read_row(struct lp_cursor at, struct lp_row *row)
     struct lp_cursor lateness = lp_cursor_field(at, "lateness");
     if (lp_cursor_has(lateness))
         lp_histogram_json_read(lateness, &row->lateness);
+    row->connections = read_connections(lp_cursor_field(at, "connections"));
     struct lp_cursor sources = lp_cursor_field(at, "sources");
     for (size_t i = 0; lp_cursor_has(sources) && i < lp_cursor_length(sources); i++)
         read_source(lp_cursor_item(sources, i), LP_APPEND(row->sources, row->source_count));

@@ -66,6 +66,19 @@ static json_t *warmup_json(const struct lp_row *row)
     return object;
 }
 
+static json_t *connections_json(const struct lp_connections *connections)
+{
+    if (!connections->known)
+        return json_null();
+    json_t *object = json_object();
+    lp_json_put(object, "asked",
+                connections->asked ? lp_json_whole(connections->asked) : json_null());
+    lp_json_put(object, "held", lp_json_whole((uint64_t)round(connections->held)));
+    lp_json_put(object, "opened", lp_json_whole(connections->opened));
+    lp_json_put(object, "resent", lp_json_whole(connections->resent));
+    return object;
+}
+
 static json_t *sources_json(const struct lp_row *row)
 {
     json_t *list = json_array();
@@ -104,6 +117,7 @@ static json_t *row_json(const struct lp_row *row)
     lp_json_put(object, "service", lp_histogram_json(&row->service));
     lp_json_put(object, "lateness",
                 isnan(row->rate) ? json_null() : lp_histogram_json(&row->lateness));
+    lp_json_put(object, "connections", connections_json(&row->connections));
     lp_json_put(object, "sources", sources_json(row));
     return object;
 }

@@ -96,6 +96,21 @@ bool lp_load_any_held(const struct lp_load *load)
     return false;
 }
 
+void lp_connections_add(struct lp_connections *sum, const struct lp_connections *part)
+{
+    sum->known |= part->known;
+    sum->asked += part->asked;
+    sum->held += part->held;
+    sum->opened += part->opened;
+    sum->resent += part->resent;
+}
+
+double lp_connections_lack(const struct lp_connections *connections)
+{
+    double asked = (double)connections->asked;
+    return round(connections->held) < asked ? 1 - connections->held / asked : 0;
+}
+
 struct lp_row *lp_step_find_row(const struct lp_step *step, const char *name, const char *op)
 {
     for (size_t i = 0; i < step->row_count; i++)

@@ -49,6 +49,15 @@ struct lp_source {
     struct lp_source_detail detail;
 };
 
+/* A job's connections, over all shards. */
+struct lp_connections {
+    bool known;      /* False for a job that has none. */
+    uint64_t asked;  /* To be held; 0 where the plan names no number, or none is kept alive. */
+    double held;     /* Open, as a mean over the window. */
+    uint64_t opened; /* Inside the window. */
+    uint64_t resent; /* Requests that met a connection already closed, and went on a new one. */
+};
+
 struct lp_row {
     char *name; /* The job's. */
     char *op;   /* "read", "write", "http" */
@@ -74,6 +83,7 @@ struct lp_row {
     struct lp_histogram latency;  /* From the due time; count = ok + timed_out + unsent. */
     struct lp_histogram service;  /* From the send; count = ok + timed_out. */
     struct lp_histogram lateness; /* With a rate: from when a request could be sent to its send. */
+    struct lp_connections connections;
     struct lp_source *sources;
     size_t source_count;
 };
@@ -127,6 +137,10 @@ enum lp_verdict {
  * all follow. */
 enum lp_verdict lp_steps_verdict(const struct lp_step *repeats, size_t count);
 bool lp_load_any_held(const struct lp_load *load);
+
+void lp_connections_add(struct lp_connections *sum, const struct lp_connections *part);
+/* By what share fewer were held than asked; 0 if it comes to less than half a connection. */
+double lp_connections_lack(const struct lp_connections *connections);
 
 /* NULL if the step has no such row. */
 struct lp_row *lp_step_find_row(const struct lp_step *step, const char *name, const char *op);

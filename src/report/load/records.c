@@ -66,6 +66,15 @@ static void put_counts(struct lp_table *table, const struct lp_row *row)
     put_text(table, "errors", lp_phrase_text(&causes));
 }
 
+static void put_connections(struct lp_table *table, const struct lp_connections *connections)
+{
+    bool known = connections->known;
+    put_number(table, "connections_asked", connections->asked ? (double)connections->asked : NAN);
+    put_number(table, "connections_held", known ? round(connections->held) : NAN);
+    put_number(table, "connections_opened", known ? (double)connections->opened : NAN);
+    put_number(table, "resent", known ? (double)connections->resent : NAN);
+}
+
 static void put_broken_limits(struct lp_table *table, const struct lp_step *step)
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase limits = {0};
@@ -95,6 +104,9 @@ static void put_record(struct lp_table *table, const struct lp_result *result,
     put_histogram(table, "", &row->latency);
     put_histogram(table, "service_", &row->service);
     put_broken_limits(table, step);
+    put_number(table, "active_s", lp_row_active_s(step, row));
+    put_histogram(table, "lateness_", &row->lateness);
+    put_connections(table, &row->connections);
 }
 
 void lp_load_fill_records(struct lp_table *table, const struct lp_result *result)

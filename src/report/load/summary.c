@@ -73,6 +73,8 @@ static void add_row(struct lp_row *sum, const struct lp_row *row)
         lp_row_add_cause(sum, row->causes[i].name, row->causes[i].count);
     lp_histogram_merge(&sum->latency, &row->latency);
     lp_histogram_merge(&sum->service, &row->service);
+    lp_histogram_merge(&sum->lateness, &row->lateness);
+    lp_connections_add(&sum->connections, &row->connections);
 }
 
 static void add_step(struct lp_outcome *outcome, const struct lp_step *step, const char *job,

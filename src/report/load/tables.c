@@ -119,6 +119,9 @@ static void put_overview(struct sheet *sheet, const struct entry *entry)
         true;
     if (sheet->paced)
         lp_table_put_figure(table, "service p99", lp_summary_percentile(&sum->service, 99));
+    if (sheet->paced)
+        lp_table_put_figure(table, "late p99", lp_summary_percentile(&sum->lateness, 99))
+            ->optional = true;
     lp_table_put_number(table, "errors", lp_row_errors(sum), LP_QUANTITY_FRACTION);
     if (!sheet->all_held)
         lp_table_put_text(table, "limits", "%s", verdict_word(sheet, entry));
@@ -143,6 +146,25 @@ static void put_errors(struct sheet *sheet, const struct entry *entry)
     lp_table_put_text(table, "causes", "%s", lp_phrase_text(&causes));
 }
 
+static void put_connections(struct sheet *sheet, const struct entry *entry)
+{
+    const struct lp_connections *sum = &entry->outcome->sum.connections;
+    if (!sum->known)
+        return;
+    struct lp_table *table = &sheet->table;
+    size_t repeats = entry->outcome->repeats;
+    start_row(sheet, entry);
+    if (sum->asked > 0)
+        lp_table_put_count(table, "asked", sum->asked / repeats);
+    else
+        lp_table_put_number(table, "asked", NAN, LP_QUANTITY_NUMBER);
+    lp_table_put_count(table, "held", (uint64_t)round(sum->held / (double)repeats));
+    lp_table_put_count(table, "opened", sum->opened);
+    lp_table_put_count(table, "resent", sum->resent);
+    if (sum->opened > 0 || sum->resent > 0 || lp_connections_lack(sum) > 0)
+        table->detail = false;
+}
+
 static void put_distribution(struct sheet *sheet, const struct entry *entry, const char *name,
                              const struct lp_histogram *histogram)
 {
@@ -165,8 +187,10 @@ static void put_distribution(struct sheet *sheet, const struct entry *entry, con
 static void put_percentiles(struct sheet *sheet, const struct entry *entry)
 {
     put_distribution(sheet, entry, "latency", &entry->outcome->sum.latency);
-    if (entry->job->paced)
-        put_distribution(sheet, entry, "service", &entry->outcome->sum.service);
+    if (!entry->job->paced)
+        return;
+    put_distribution(sheet, entry, "service", &entry->outcome->sum.service);
+    put_distribution(sheet, entry, "lateness", &entry->outcome->sum.lateness);
 }
 
 /* Each job of a progression has a table; at a single setting they share one. */
@@ -190,6 +214,16 @@ static void add_errors(struct lp_view *view, const struct lp_summary *summary)
     lp_view_add_table(view, &sheet.table);
 }
 
+/* A detail, unless some were lost or renewed. */
+static void add_connections(struct lp_view *view, const struct lp_summary *summary)
+{
+    struct sheet sheet = sheet_for(summary, 0, summary->job_count);
+    sheet.table.title = lp_words("Connections");
+    sheet.table.detail = true;
+    fill(&sheet, put_connections);
+    lp_view_add_table(view, &sheet.table);
+}
+
 static void add_percentiles(struct lp_view *view, const struct lp_summary *summary, size_t job)
 {
     struct sheet sheet = sheet_for(summary, job, 1);
@@ -206,6 +240,7 @@ void lp_load_add_tables(struct lp_view *view, const struct lp_summary *summary)
         return;
     add_overviews(view, summary);
     add_errors(view, summary);
+    add_connections(view, summary);
     for (size_t i = 0; i < summary->job_count; i++)
         add_percentiles(view, summary, i);
 }

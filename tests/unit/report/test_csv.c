@@ -5,7 +5,10 @@
     "timed_out,unsent,errors,rate,per_second,bytes,min_ns,mean_ns,p50_ns,p90_ns,p95_ns,p99_ns,"    \
     "p99_9_ns,p99_99_ns,max_ns,at_least_ns,service_min_ns,service_mean_ns,service_p50_ns,"         \
     "service_p90_ns,service_p95_ns,service_p99_ns,service_p99_9_ns,service_p99_99_ns,"             \
-    "service_max_ns,service_at_least_ns,broken_limits\r\n"
+    "service_max_ns,service_at_least_ns,broken_limits,active_s,lateness_min_ns,"                   \
+    "lateness_mean_ns,lateness_p50_ns,lateness_p90_ns,lateness_p95_ns,lateness_p99_ns,"            \
+    "lateness_p99_9_ns,lateness_p99_99_ns,lateness_max_ns,lateness_at_least_ns,"                   \
+    "connections_asked,connections_held,connections_opened,resent\r\n"
 
 TEST(a_record_holds_raw_numbers_and_leaves_unknowns_empty)
 {
@@ -19,9 +22,10 @@ TEST(a_record_holds_raw_numbers_and_leaves_unknowns_empty)
     break_limit(step, "reads: a");
     break_limit(step, "reads: b");
     REPORT(csv, &result, "csv");
-    assert_string_equal(csv, HEADER "r1,complete,reads.parallelism,16,,,2,false,1,io_uring,reads,"
-                                    "read,100,98,0,2,0,,,0.1,401408,1000,1020,1000,1000,1000,2000,"
-                                    "2000,2000,2000,2000,,,,,,,,,,,reads: a | reads: b\r\n");
+    assert_string_equal(csv, HEADER
+                        "r1,complete,reads.parallelism,16,,,2,false,1,io_uring,reads,"
+                        "read,100,98,0,2,0,,,0.1,401408,1000,1020,1000,1000,1000,2000,"
+                        "2000,2000,2000,2000,,,,,,,,,,,reads: a | reads: b,1,,,,,,,,,,,,,,\r\n");
 }
 
 TEST(a_varied_time_is_in_seconds_as_in_the_result_file)
