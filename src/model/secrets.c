@@ -66,11 +66,21 @@ char *lp_secrets_hide_header(const char *line)
     return line[size] ? lp_format("%.*s: ***", (int)size, line) : lp_strdup("***");
 }
 
+bool lp_secrets_may_be_set_by(const char *assignment)
+{
+    for (const char *at = assignment; (at = strstr(at, "body")); at++)
+        if (at[strlen("body")] != '_') /* body_size and body_file are no secrets. */
+            return true;
+    return strstr(assignment, "headers") != NULL;
+}
+
 static void hide(struct lp_node *node, bool in_headers)
 {
     if (node->text) {
         LP_AUTO(lp_freep) char *text = node->text;
-        if (!in_headers) {
+        if (!in_headers && node->key && strcmp(node->key, "body") == 0) {
+            node->text = lp_strdup("***");
+        } else if (!in_headers) {
             node->text = lp_secrets_hide_urls(text);
         } else if (node->key && strcmp(node->key, "headers") != 0) {
             LP_AUTO(lp_freep) char *line = lp_format("%s:%s", node->key, text);
