@@ -8,10 +8,10 @@
 
 #include "base/clock.h"
 #include "load/io/aio.h"
+#include "load/io/receive.h"
 
 enum {
-    EVENTS_MAX = 256,
-    RECEIVE_BYTES = 64 * 1024
+    EVENTS_MAX = 256
 };
 
 /* Bits of lp_socket.waiting_for. */
@@ -40,7 +40,7 @@ struct poller {
     struct lp_socket *news; /* Sockets with a finished send or a failure to be told of. */
     struct epoll_event events[EVENTS_MAX];
     int event_count;
-    char buffer[RECEIVE_BYTES];
+    char space[LP_RECEIVE_SPACE_BYTES];
 };
 
 static struct poller *poller_of(struct lp_io *io)
@@ -112,6 +112,8 @@ static void send_more(struct poller *poller, struct lp_socket *socket)
         return;
     }
     watch(poller, socket, 0, ROOM);
+    if (socket->waiting_for & RECEIVE && lp_receive_defer_error(socket, error))
+        return;
     if (error || socket->tell_sent)
         post(poller, socket, error);
 }
@@ -128,11 +130,8 @@ static void poller_send(struct lp_io *io, struct lp_socket *socket, const char *
 static void poller_hang_up(struct lp_io *io, struct lp_socket *socket)
 {
     (void)io;
-    close(socket->fd);
-    socket->fd = -1;
+    lp_socket_close(socket);
     socket->waiting_for &= NEWS; /* It stays on the list, with nothing to tell. */
-    socket->has_news = false;
-    socket->generation++;
 }
 
 static void accept_one(struct poller *poller, struct lp_socket *socket)
@@ -162,15 +161,10 @@ static void finish_connect(struct poller *poller, struct lp_socket *socket, uint
 
 static void receive(struct poller *poller, struct lp_socket *socket)
 {
-    ssize_t size = recv(socket->fd, poller->buffer, sizeof poller->buffer, 0);
-    int error = size < 0 ? errno : 0;
-    /* The bytes may be newer than the wait that announced the first of them. */
-    uint64_t now_ns = lp_now_ns();
-    if (size > 0) {
-        socket->events->received(socket, poller->buffer, (size_t)size, now_ns);
-    } else if (error != EAGAIN) {
+    int end = lp_receive_all(socket, poller->space);
+    if (end != LP_RECEIVE_GOES_ON) {
         watch(poller, socket, 0, RECEIVE);
-        socket->events->ended(socket, error, now_ns);
+        lp_receive_end(socket, end, lp_now_ns());
     }
 }
 

@@ -11,12 +11,13 @@ struct lp_socket_events {
      * listen() is called again. */
     void (*accepted)(struct lp_socket *socket, int fd);
     void (*connected)(struct lp_socket *socket, uint64_t now_ns);
-    /* The bytes are valid during the call only. */
+    /* The bytes are valid during the call only. `data` may be NULL for those that the owner
+     * called `unwanted`. */
     void (*received)(struct lp_socket *socket, const char *data, size_t size, uint64_t now_ns);
     /* All of a send that asked to be told has been written. */
     void (*sent)(struct lp_socket *socket);
-    /* The peer closed (`error` is 0) or the connection failed (an errno). The socket stays open
-     * until the owner closes it, and receives nothing more. */
+    /* The peer closed (`error` is 0) or the connection failed (an errno). All that it sent
+     * before has been received. The socket stays open until the owner closes it. */
     void (*ended)(struct lp_socket *socket, int error, uint64_t now_ns);
 };
 
@@ -25,17 +26,30 @@ struct lp_socket_events {
 struct lp_socket {
     const struct lp_socket_events *events;
     int fd; /* -1 when closed. */
+    /* The owner may set this in received(): so many of the next bytes need only be counted. */
+    uint64_t unwanted;
 
     /* The rest is the back end's. */
     uint16_t generation;
     uint8_t waiting_for;
-    bool tell_sent, has_news;
-    int error;
+    bool tell_sent, has_news, is_bulky;
+    int error, send_error;
     const char *unsent;
     size_t unsent_size;
     uint64_t queued_in;
     struct lp_socket *next;
 };
+
+/* For a back end's hang_up(): closes the descriptor and forgets the connection. */
+static inline void lp_socket_close(struct lp_socket *socket)
+{
+    lp_closep(&socket->fd);
+    socket->fd = -1;
+    socket->unwanted = 0;
+    socket->has_news = socket->is_bulky = false;
+    socket->send_error = 0;
+    socket->generation++;
+}
 
 struct lp_socket_ops {
     /* Each takes a socket whose `fd` and `events` are set. Connected sockets receive until they

@@ -28,7 +28,8 @@ struct lp_ring {
     uint32_t ready;      /* Completions that the last wait found. */
     uint32_t file_slots, files_added;
     struct io_uring_buf_ring *buffer_ring;
-    char *receive_buffers;
+    uint16_t buffer_count;
+    char *receive_buffers, *receive_space;
 };
 
 static inline struct lp_ring *lp_ring_of(struct lp_io *io)

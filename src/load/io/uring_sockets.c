@@ -1,14 +1,16 @@
 /* Sockets on io_uring: multishot accepts, and multishot receives into a ring of buffers that all
- * sockets share. */
+ * sockets share. A socket whose messages overflow a buffer turns bulky: it receives a first piece
+ * at a time, and the rest as receive.h has it. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "load/io/receive.h"
 #include "load/io/uring.h"
 
 enum {
-    RECEIVE_BUFFERS = 64,
-    RECEIVE_BYTES = 64 * 1024,
+    BUFFERS_MAX = 1024,
     BUFFER_GROUP = 0,
     GENERATION_SHIFT = 48
 };
@@ -44,7 +46,8 @@ static void ring_connect(struct lp_io *io, struct lp_socket *socket,
 static void ring_adopt(struct lp_io *io, struct lp_socket *socket)
 {
     struct io_uring_sqe *entry = lp_ring_entry(lp_ring_of(io));
-    io_uring_prep_recv_multishot(entry, socket->fd, NULL, 0, 0);
+    io_uring_prep_recv(entry, socket->fd, NULL, 0, 0);
+    entry->ioprio = socket->is_bulky ? IORING_RECVSEND_POLL_FIRST : IORING_RECV_MULTISHOT;
     entry->flags |= IOSQE_BUFFER_SELECT;
     entry->buf_group = BUFFER_GROUP;
     label(lp_ring_of(io), entry, socket, LP_TAG_RECEIVE);
@@ -63,47 +66,81 @@ static void ring_send(struct lp_io *io, struct lp_socket *socket, const char *da
     label(lp_ring_of(io), entry, socket, LP_TAG_SEND);
 }
 
+static void cancel(struct lp_ring *ring, const struct lp_socket *socket, enum lp_ring_tag tag)
+{
+    struct io_uring_sqe *entry = lp_ring_entry(ring);
+    io_uring_prep_cancel64(entry, socket_data(socket, tag), 0);
+    entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
+    entry->user_data = LP_TAG_CANCEL;
+}
+
 static void ring_hang_up(struct lp_io *io, struct lp_socket *socket)
 {
     struct lp_ring *ring = lp_ring_of(io);
     /* Entries name the descriptor by number, which the next socket will get. */
     if (socket->queued_in == ring->submission)
         lp_ring_submit(ring);
-    for (enum lp_ring_tag tag = LP_TAG_ACCEPT; tag <= LP_TAG_SEND; tag++) {
-        if (socket->waiting_for & 1U << tag) {
-            struct io_uring_sqe *entry = lp_ring_entry(ring);
-            io_uring_prep_cancel64(entry, socket_data(socket, tag), 0);
-            entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
-            entry->user_data = LP_TAG_CANCEL;
-        }
-    }
-    close(socket->fd);
-    socket->fd = -1;
+    for (enum lp_ring_tag tag = LP_TAG_ACCEPT; tag <= LP_TAG_SEND; tag++)
+        if (socket->waiting_for & 1U << tag)
+            cancel(ring, socket, tag);
     socket->waiting_for = 0;
-    socket->generation++;
+    lp_socket_close(socket);
+}
+
+static char *buffer_at(const struct lp_ring *ring, uint32_t id)
+{
+    return ring->receive_buffers + (size_t)id * LP_RECEIVE_FIRST_BYTES;
 }
 
 static void lend_buffer(struct lp_ring *ring, uint16_t id)
 {
-    io_uring_buf_ring_add(ring->buffer_ring, ring->receive_buffers + (size_t)id * RECEIVE_BYTES,
-                          RECEIVE_BYTES, id, RECEIVE_BUFFERS - 1, 0);
+    io_uring_buf_ring_add(ring->buffer_ring, buffer_at(ring, id), LP_RECEIVE_FIRST_BYTES, id,
+                          ring->buffer_count - 1, 0);
     io_uring_buf_ring_advance(ring->buffer_ring, 1);
+}
+
+/* Gives what lp_receive_rest() does. */
+static int take_overflow(struct lp_ring *ring, struct lp_socket *socket, bool still_receiving)
+{
+    bool was_bulky = socket->is_bulky;
+    socket->is_bulky = true;
+    if (!still_receiving)
+        return lp_receive_rest(socket, ring->receive_space);
+    if (!was_bulky) /* Until that takes effect, a read of our own would jump the queue. */
+        cancel(ring, socket, LP_TAG_RECEIVE);
+    return LP_RECEIVE_GOES_ON;
 }
 
 static void finish_receive(struct lp_ring *ring, struct lp_socket *socket,
                            const struct io_uring_cqe *done, uint64_t now_ns)
 {
     uint16_t generation = socket->generation;
-    if (done->res > 0) {
-        size_t id = done->flags >> IORING_CQE_BUFFER_SHIFT;
-        socket->events->received(socket, ring->receive_buffers + id * RECEIVE_BYTES,
-                                 (size_t)done->res, now_ns);
-    } else if (done->res != -ENOBUFS) {
-        socket->events->ended(socket, -done->res, now_ns);
+    bool still_receiving = done->flags & IORING_CQE_F_MORE;
+    int end = LP_RECEIVE_GOES_ON;
+    if (done->res > 0)
+        lp_receive_deliver(socket, buffer_at(ring, done->flags >> IORING_CQE_BUFFER_SHIFT),
+                           (size_t)done->res, now_ns);
+    else if (done->res != -ENOBUFS && done->res != -ECANCELED)
+        end = -done->res;
+    if (done->res == LP_RECEIVE_FIRST_BYTES && socket->generation == generation)
+        end = take_overflow(ring, socket, still_receiving);
+
+    if (end != LP_RECEIVE_GOES_ON)
+        lp_receive_end(socket, end, lp_now_ns());
+    else if (!still_receiving && socket->generation == generation)
+        ring_adopt(&ring->io, socket);
+}
+
+static void finish_send(struct lp_socket *socket, int32_t result, uint64_t now_ns)
+{
+    if (result >= 0 && (size_t)result == socket->unsent_size) {
+        if (socket->tell_sent)
+            socket->events->sent(socket);
         return;
     }
-    if (!(done->flags & IORING_CQE_F_MORE) && socket->generation == generation)
-        ring_adopt(&ring->io, socket);
+    int error = result < 0 ? -result : EPIPE; /* MSG_WAITALL stops short only on an error. */
+    if (!(socket->waiting_for & 1U << LP_TAG_RECEIVE) || !lp_receive_defer_error(socket, error))
+        socket->events->ended(socket, error, now_ns);
 }
 
 static void finish_socket(struct lp_ring *ring, struct lp_socket *socket, enum lp_ring_tag tag,
@@ -117,15 +154,13 @@ static void finish_socket(struct lp_ring *ring, struct lp_socket *socket, enum l
         if (done->res >= 0 && !(done->flags & IORING_CQE_F_MORE))
             ring_listen(&ring->io, socket);
         socket->events->accepted(socket, done->res);
+    } else if (tag == LP_TAG_SEND) {
+        finish_send(socket, done->res, now_ns);
     } else if (done->res < 0) {
         socket->events->ended(socket, -done->res, now_ns);
-    } else if (tag == LP_TAG_CONNECT) {
+    } else {
         ring_adopt(&ring->io, socket);
         socket->events->connected(socket, now_ns);
-    } else if ((size_t)done->res < socket->unsent_size) {
-        socket->events->ended(socket, EPIPE, now_ns); /* MSG_WAITALL stops short only on error. */
-    } else if (socket->tell_sent) {
-        socket->events->sent(socket);
     }
 }
 
@@ -144,19 +179,24 @@ void lp_ring_socket_done(struct lp_ring *ring, const struct io_uring_cqe *done, 
 
 int lp_ring_sockets_open(struct lp_ring *ring, struct lp_error *err)
 {
+    /* The queue's size, a power of two, follows the number of sockets. Buffers are used in turn,
+     * so more than are needed would only be colder. */
+    ring->buffer_count = (uint16_t)LP_MIN(ring->uring.sq.ring_entries / 2, BUFFERS_MAX);
     size_t page_bytes = (size_t)getpagesize();
-    LP_AUTO(lp_freep) struct io_uring_buf_ring *list = aligned_alloc(page_bytes, page_bytes);
+    size_t list_bytes = LP_MAX(page_bytes, ring->buffer_count * sizeof(struct io_uring_buf));
+    LP_AUTO(lp_freep) struct io_uring_buf_ring *list = aligned_alloc(page_bytes, list_bytes);
     if (!list)
         return lp_error_errno(err, ENOMEM, "make a buffer ring");
-    memset(list, 0, page_bytes);
+    memset(list, 0, list_bytes);
     struct io_uring_buf_reg registration = {
-        .ring_addr = (uintptr_t)list, .ring_entries = RECEIVE_BUFFERS, .bgid = BUFFER_GROUP};
+        .ring_addr = (uintptr_t)list, .ring_entries = ring->buffer_count, .bgid = BUFFER_GROUP};
     int rc = io_uring_register_buf_ring(&ring->uring, &registration, 0);
     if (rc < 0)
         return lp_error_errno(err, -rc, "register a buffer ring");
     ring->buffer_ring = LP_TAKE(list);
-    ring->receive_buffers = lp_alloc_array(RECEIVE_BUFFERS, RECEIVE_BYTES);
-    for (uint16_t id = 0; id < RECEIVE_BUFFERS; id++)
+    ring->receive_buffers = lp_alloc_array(ring->buffer_count, LP_RECEIVE_FIRST_BYTES);
+    ring->receive_space = lp_alloc(LP_RECEIVE_SPACE_BYTES);
+    for (uint16_t id = 0; id < ring->buffer_count; id++)
         lend_buffer(ring, id);
     return 0;
 }
@@ -173,6 +213,7 @@ void lp_ring_sockets_close(struct lp_ring *ring)
     }
     free(ring->buffer_ring);
     free(ring->receive_buffers);
+    free(ring->receive_space);
 }
 
 const struct lp_socket_ops lp_ring_socket_ops = {
