@@ -25,6 +25,16 @@ int lp_address_socket(const struct lp_address *address)
     return fd;
 }
 
+int lp_address_socket_from(const struct lp_address *source)
+{
+    LP_AUTO(lp_closep) int fd = lp_address_socket(source);
+    if (fd < 0)
+        return fd;
+    /* bind() alone would want a port that is free towards every server, and search long for it. */
+    switch_on(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
+    return bind(fd, &source->any, source->size) < 0 ? -errno : lp_take_fd(&fd);
+}
+
 static bool takes_connections(const struct lp_address *address)
 {
     LP_AUTO(lp_closep) int fd = lp_address_socket(address);
@@ -41,15 +51,24 @@ static struct lp_address from_entry(const struct addrinfo *entry)
     return address;
 }
 
-int lp_address_resolve(const char *host, uint16_t port, bool probe, struct lp_address *out,
-                       struct lp_error *err)
+static const char *family_word(sa_family_t family)
+{
+    if (family == AF_UNSPEC)
+        return "";
+    return family == AF_INET6 ? "IPv6 " : "IPv4 ";
+}
+
+int lp_address_resolve(const char *host, uint16_t port, sa_family_t family, bool probe,
+                       struct lp_address *out, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *service = lp_format("%u", port);
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    const struct addrinfo hints = {
+        .ai_family = family, .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *entries = NULL;
     int rc = getaddrinfo(host, service, &hints, &entries);
     if (rc != 0)
-        return lp_error_invalid(err, "find the address of %s: %s", host, gai_strerror(rc));
+        return lp_error_invalid(err, "find the %saddress of %s: %s", family_word(family), host,
+                                gai_strerror(rc));
 
     *out = from_entry(entries);
     for (const struct addrinfo *entry = entries; probe && entries->ai_next && entry;
@@ -73,17 +92,39 @@ int lp_address_parse(const char *text, struct lp_address *out, struct lp_error *
         rc = lp_error_invalid(err, "the port is missing");
     if (rc < 0)
         return lp_error_wrap(err, rc, "\"%s\" is not ADDR:PORT, such as 127.0.0.1:8080", text);
-    return lp_address_resolve(host, (uint16_t)port, false, out, err);
+    return lp_address_resolve(host, (uint16_t)port, AF_UNSPEC, false, out, err);
+}
+
+int lp_address_parse_numeric(const char *text, struct lp_address *out, struct lp_error *err)
+{
+    size_t size = strlen(text);
+    size_t brackets = size > 2 && text[0] == '[' && text[size - 1] == ']';
+    LP_AUTO(lp_freep) char *bare = lp_strndup(text + brackets, size - 2 * brackets);
+    struct lp_address v4 = {.v4.sin_family = AF_INET, .size = sizeof v4.v4};
+    struct lp_address v6 = {.v6.sin6_family = AF_INET6, .size = sizeof v6.v6};
+    if (inet_pton(AF_INET, text, &v4.v4.sin_addr) == 1)
+        *out = v4;
+    else if (inet_pton(AF_INET6, bare, &v6.v6.sin6_addr) == 1)
+        *out = v6;
+    else
+        return lp_error_invalid(err, "\"%s\" is not an address such as 10.0.0.2 or fd00::2", text);
+    return 0;
+}
+
+char *lp_address_format_host(const struct lp_address *address)
+{
+    char text[INET6_ADDRSTRLEN];
+    if (address->any.sa_family == AF_INET6)
+        return lp_strdup(inet_ntop(AF_INET6, &address->v6.sin6_addr, text, sizeof text));
+    return lp_strdup(inet_ntop(AF_INET, &address->v4.sin_addr, text, sizeof text));
 }
 
 char *lp_address_format(const struct lp_address *address)
 {
-    char text[INET6_ADDRSTRLEN];
+    LP_AUTO(lp_freep) char *host = lp_address_format_host(address);
     if (address->any.sa_family == AF_INET6)
-        return lp_format("[%s]:%u", inet_ntop(AF_INET6, &address->v6.sin6_addr, text, sizeof text),
-                         ntohs(address->v6.sin6_port));
-    return lp_format("%s:%u", inet_ntop(AF_INET, &address->v4.sin_addr, text, sizeof text),
-                     ntohs(address->v4.sin_port));
+        return lp_format("[%s]:%u", host, ntohs(address->v6.sin6_port));
+    return lp_format("%s:%u", host, ntohs(address->v4.sin_port));
 }
 
 static int bind_socket(struct lp_address *address, bool shared)

@@ -14,6 +14,11 @@ void lp_url_done(struct lp_url *url)
     *url = (struct lp_url){0};
 }
 
+bool lp_url_same_origin(const struct lp_url *a, const struct lp_url *b)
+{
+    return a->tls == b->tls && a->port == b->port && strcasecmp(a->host, b->host) == 0;
+}
+
 int lp_url_split_authority(const char *text, char **host, int32_t *port, struct lp_error *err)
 {
     size_t bracket = text[0] == '[';
@@ -52,15 +57,16 @@ static char *percent_decode(const char *text, size_t size)
 
 int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err)
 {
-    static const char scheme[] = "http://";
+    bool tls = strncasecmp(text, "https:", strlen("https:")) == 0;
+    const char *scheme = tls ? "https://" : "http://";
     if (strncasecmp(text, scheme, strlen(scheme)) != 0)
-        return lp_error_invalid(err, "a URL starts with http://");
+        return lp_error_invalid(err, "a URL starts with http:// or https://");
     for (const char *c = text; *c; c++)
         if ((unsigned char)*c <= ' ' || *c == 0x7f)
             return lp_error_invalid(err, "a URL holds no space or control character; write %%%02X",
                                     (unsigned char)*c);
 
-    LP_AUTO(lp_url_done) struct lp_url url = {0};
+    LP_AUTO(lp_url_done) struct lp_url url = {.tls = tls};
     const char *start = text + strlen(scheme);
     const char *end = start + strcspn(start, "/?#");
     const char *at = memrchr(start, '@', (size_t)(end - start));
@@ -71,7 +77,7 @@ int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err)
     url.authority = lp_strndup(start, (size_t)(end - start));
     url.target = lp_format("%s%.*s", *end == '/' ? "" : "/", (int)strcspn(end, "#"), end);
 
-    int32_t port = 80;
+    int32_t port = tls ? 443 : 80;
     int rc = lp_url_split_authority(url.authority, &url.host, &port, err);
     if (rc < 0)
         return rc;

@@ -1,11 +1,13 @@
-/* http:// URLs, taken apart. */
+/* http:// and https:// URLs, taken apart. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
 
 struct lp_url {
+    bool tls;
     char *userinfo;  /* "user:password", decoded; NULL if there is none. */
     char *authority; /* As the Host header has it: "[::1]:8080". */
     char *host;      /* Without brackets. */
@@ -16,6 +18,8 @@ struct lp_url {
 /* Messages never repeat the URL, which may hold a password. */
 int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err);
 void lp_url_done(struct lp_url *url);
+/* Whether one connection would serve both. */
+bool lp_url_same_origin(const struct lp_url *a, const struct lp_url *b);
 
 /* Splits "host:port" or "[v6]:port". *port is left alone when the text has none. */
 int lp_url_split_authority(const char *text, char **host, int32_t *port, struct lp_error *err);

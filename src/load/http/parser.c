@@ -37,6 +37,21 @@ bool lp_http_parser_ends_at_close(const struct lp_http_parser *parser)
     return parser->state == BODY_TO_CLOSE;
 }
 
+uint64_t lp_http_parser_opaque_bytes(const struct lp_http_parser *parser)
+{
+    if (parser->state == BODY_TO_CLOSE)
+        return UINT64_MAX;
+    return parser->state == BODY || parser->state == CHUNK ? parser->left : 0;
+}
+
+bool lp_http_parser_take_expectation(struct lp_http_parser *parser)
+{
+    if (!parser->expects || parser->state == HEADER)
+        return false;
+    parser->expects = false;
+    return !parser->is_old;
+}
+
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -118,11 +133,14 @@ static bool read_header(struct lp_http_parser *parser, struct slice line)
     const char *colon = memchr(line.data, ':', line.size);
     if (!colon) /* Unless it continues the line before, or its colon was cut out. */
         return line.data[0] == ' ' || line.data[0] == '\t' || line.size >= sizeof parser->line - 1;
-    const struct slice name = {line.data, (size_t)(colon - line.data)};
     char initial = (char)(line.data[0] | 0x20);
-    if (initial != 'c' && initial != 't')
-        return name.size > 0;
+    if (initial != 'c' && initial != 't' && initial != 'e')
+        return colon > line.data;
 
+    /* RFC 9112, section 5.1: space before the colon spoils a request, and is cut from a reply. */
+    const struct slice name = trim(line.data, colon);
+    if (parser->kind == LP_HTTP_REQUEST && name.data + name.size != colon)
+        return false;
     struct slice value = trim(colon + 1, line.data + line.size);
     struct slice item;
     if (spells(name, "content-length"))
@@ -136,6 +154,8 @@ static bool read_header(struct lp_http_parser *parser, struct slice line)
         parser->encoded = true;
         while (next_item(&value, &item))
             parser->chunked = spells(item, "chunked");
+    } else if (spells(name, "expect")) {
+        parser->expects = spells(value, "100-continue");
     }
     return true;
 }
@@ -237,12 +257,23 @@ static void keep(struct lp_http_parser *parser, const char *data, size_t size)
     memcpy(tail + TAIL_SIZE - fresh, data + size - fresh, fresh);
 }
 
-static enum lp_http_progress take_line(struct lp_http_parser *parser, const char **data,
-                                       const char *end)
+/* A peer that speaks another protocol may never send the end of a line. */
+static bool may_be_http(const struct lp_http_parser *parser)
 {
-    const char *newline = memchr(*data, '\n', (size_t)(end - *data));
-    struct slice line = {*data, (size_t)((newline ? newline : end) - *data)};
-    *data = newline ? newline + 1 : end;
+    static const char start[] = "HTTP/1.";
+    if (parser->state != FIRST_LINE || parser->line[0] == '\r')
+        return true;
+    if (parser->kind == LP_HTTP_REQUEST)
+        return parser->line[0] > ' ' && parser->line[0] <= '~';
+    return memcmp(parser->line, start, LP_MIN(parser->line_size, sizeof start - 1)) == 0;
+}
+
+static enum lp_http_progress take_line(struct lp_http_parser *parser, const char *data,
+                                       size_t *size)
+{
+    const char *newline = memchr(data, '\n', *size);
+    struct slice line = {data, newline ? (size_t)(newline - data) : *size};
+    *size -= line.size + (newline != NULL);
     if (line.size + (newline != NULL) > LP_HTTP_HEAD_MAX - parser->head_bytes)
         return LP_HTTP_OVERSIZED;
     parser->head_bytes += (uint32_t)line.size + (newline != NULL);
@@ -251,37 +282,35 @@ static enum lp_http_progress take_line(struct lp_http_parser *parser, const char
     if (!newline || parser->line_size > 0 || line.size > sizeof parser->line) {
         keep(parser, line.data, line.size);
         if (!newline)
-            return LP_HTTP_MORE;
+            return may_be_http(parser) ? LP_HTTP_MORE : LP_HTTP_MALFORMED;
         line = (struct slice){parser->line, parser->line_size};
         parser->line_size = 0;
     }
     return read_line(parser, line);
 }
 
-static enum lp_http_progress take_body(struct lp_http_parser *parser, const char **data,
-                                       const char *end)
+static enum lp_http_progress take_body(struct lp_http_parser *parser, size_t *size)
 {
-    uint64_t size = (uint64_t)(end - *data);
+    uint64_t taken = *size;
     if (parser->state != BODY_TO_CLOSE) {
-        size = LP_MIN(size, parser->left);
-        parser->left -= size;
+        taken = LP_MIN(taken, parser->left);
+        parser->left -= taken;
     }
-    *data += size;
-    parser->body_bytes += size;
+    *size -= taken;
+    parser->body_bytes += taken;
     if (parser->state == CHUNK && parser->left == 0)
         parser->state = CHUNK_END;
     return parser->state == BODY && parser->left == 0 ? LP_HTTP_DONE : LP_HTTP_MORE;
 }
 
-enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char **data,
-                                    const char *end)
+enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char *data, size_t *size)
 {
     enum lp_http_progress progress = LP_HTTP_MORE;
-    parser->started |= *data < end;
-    while (progress == LP_HTTP_MORE && *data < end) {
-        bool in_body =
-            parser->state == BODY || parser->state == BODY_TO_CLOSE || parser->state == CHUNK;
-        progress = in_body ? take_body(parser, data, end) : take_line(parser, data, end);
-    }
+    size_t whole = *size;
+    parser->started |= whole > 0;
+    while (progress == LP_HTTP_MORE && *size > 0)
+        progress = lp_http_parser_opaque_bytes(parser) > 0
+                       ? take_body(parser, size)
+                       : take_line(parser, data + (whole - *size), size);
     return progress;
 }

@@ -34,7 +34,7 @@ struct lp_http_parser {
 
     /* The rest is private. */
     uint8_t kind, state;
-    bool has_length, encoded, chunked, says_close, says_keep_alive;
+    bool has_length, encoded, chunked, says_close, says_keep_alive, expects;
     uint8_t line_size;
     uint32_t head_bytes;
     uint64_t left;
@@ -42,8 +42,11 @@ struct lp_http_parser {
 };
 
 void lp_http_parser_start(struct lp_http_parser *parser, enum lp_http_kind kind);
-/* Consumes from *data towards `end`, and stops after the last byte of a message. */
-enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char **data,
-                                    const char *end);
+/* Stops after the last byte of a message, and sets *size to how many bytes were left over. */
+enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char *data, size_t *size);
+/* How many of the next bytes are body whatever they hold. For them, `data` may be NULL. */
+uint64_t lp_http_parser_opaque_bytes(const struct lp_http_parser *parser);
+/* True, once, while a request waits for "100 Continue" before it sends its body. */
+bool lp_http_parser_take_expectation(struct lp_http_parser *parser);
 /* Whether the peer's closing now would complete the message, whose body has no other end. */
 bool lp_http_parser_ends_at_close(const struct lp_http_parser *parser);

@@ -1,29 +1,39 @@
-/* Where an HTTP job's requests go and what they say: the run-long and step-long half of the
- * workload, whose hooks these are. client.c is the half that runs on the shards. */
+/* The step-long part of the HTTP workload: where a job's requests go and what they say. All its
+ * shards read it. site.c is the part that lasts longer, and client.c the part on the shards. */
 #pragma once
 
 #include "load/http/server.h"
-#include "load/workload.h"
+#include "load/http/site.h"
 
-/* Hosts are looked up once a run, so that no step measures a different server. */
-struct lp_http_site {
-    struct lp_http_host *hosts;
-    size_t host_count;
-    bool has_own_target;
+/* A scheme, a host and a port: what URLs must have in common to share a connection. */
+struct lp_http_origin {
+    const struct lp_url *url; /* The first that has it. */
+    struct lp_address address;
+    const struct lp_tls_context *tls; /* NULL for none. */
+};
+
+struct lp_http_choice {
+    struct lp_message request;
+    uint32_t origin;
+    uint64_t weight_so_far; /* Its own and that of those before it. */
 };
 
 struct lp_http_target {
-    struct lp_address address;
-    char *request;
-    size_t request_size;
-    struct lp_server *own; /* NULL for a job with a URL. */
+    struct lp_job_urls urls;
+    struct lp_http_choice *choices; /* One for each URL. */
+    struct lp_http_origin *origins;
+    uint32_t origin_count;
+    struct lp_address *sources;
+    size_t source_count;
+    bool is_head, keep_alive;
+    struct lp_server *own;        /* NULL for a job with a URL. */
+    struct lp_warnings *warnings; /* For the step's thread alone. */
 };
 
-int lp_http_survey(void *site, const struct lp_plan *plan, const struct lp_job *job,
-                   struct lp_error *err);
-void lp_http_describe(const void *site, FILE *out);
-void lp_http_release(void *site);
-/* *shared is an lp_http_target. */
+/* Hooks of workload.h. *shared is an lp_http_target. */
 int lp_http_begin(void *site, const struct lp_plan *plan, const struct lp_job *job, void **shared,
                   struct lp_warnings *warnings, struct lp_error *err);
 void lp_http_end(void *shared);
+
+/* The next request, by weight. Each caller keeps its own `turn`, which may start anywhere. */
+const struct lp_http_choice *lp_http_choose(const struct lp_http_target *target, uint64_t *turn);

@@ -1,0 +1,46 @@
+/* The client's side of TLS, over memory: it turns bytes into bytes and never touches a socket, so
+ * it runs under any event loop. A context may be shared by threads; a session may not. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* The most that one write takes, and that one read gives: a record. */
+#define LP_TLS_RECORD_BYTES 16384
+
+struct lp_tls_context;
+struct lp_tls;
+
+/* Trusts the certificates in `ca_file`, or the system's if that is NULL; with `insecure`, any. */
+int lp_tls_context_new(const char *ca_file, bool insecure, struct lp_tls_context **out,
+                       struct lp_error *err);
+void lp_tls_context_free(struct lp_tls_context *context);
+
+/* Borrows both. `host` is the name or address that the certificate must be for. */
+struct lp_tls *lp_tls_new(const struct lp_tls_context *context, const char *host);
+void lp_tls_free(struct lp_tls *tls);
+/* Forgets any earlier connection. Sessions are not resumed. */
+void lp_tls_begin(struct lp_tls *tls);
+
+enum lp_tls_status {
+    LP_TLS_DONE = 1,
+    LP_TLS_HUNGRY = 0,  /* All that was fed has been used. */
+    LP_TLS_CLOSED = -1, /* In good order. */
+    LP_TLS_FAILED = -2,
+};
+
+/* Lends bytes from the peer, until a call says LP_TLS_HUNGRY. */
+void lp_tls_feed(struct lp_tls *tls, const char *data, size_t size);
+enum lp_tls_status lp_tls_handshake(struct lp_tls *tls);
+/* Gives a positive size, or a status other than LP_TLS_DONE. */
+ssize_t lp_tls_read(struct lp_tls *tls, char *buffer, size_t size);
+/* At most a record, and only when there is no output. False is a failure. */
+bool lp_tls_write(struct lp_tls *tls, const char *data, size_t size);
+/* Why it failed: "self-signed certificate". The text lasts as long as the program. */
+const char *lp_tls_reason(const struct lp_tls *tls);
+
+/* What is waiting to go to the peer. It stays in place until it is dropped; any call may add. */
+const char *lp_tls_output(const struct lp_tls *tls, size_t *size);
+void lp_tls_drop_output(struct lp_tls *tls, size_t size);

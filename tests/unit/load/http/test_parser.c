@@ -1,0 +1,108 @@
+#include "feed.h"
+
+#define OK "HTTP/1.1 200 OK\r\n"
+#define CHUNKED OK "Transfer-Encoding: chunked\r\n\r\n"
+
+/* The verdict must be the same whole and byte by byte. */
+static struct parsed parse(enum lp_http_kind kind, const char *text)
+{
+    size_t size = strlen(text);
+    struct parsed whole = feed(kind, text, size, size, size);
+    struct parsed split = feed(kind, text, size, 1, 1);
+    assert_int_equal(whole.progress, split.progress);
+    assert_int_equal(whole.parser.body_bytes, split.parser.body_bytes);
+    return whole;
+}
+
+TEST(broken_framing_is_malformed)
+{
+    static const char *const replies[] = {
+        "SSH-2.0-",
+        "HTTP/2 200\r\n",
+        "HTTP/1.1 20 OK\r\n",
+        "HTTP/1.1 2000\r\n",
+        "HTTP/1.1 101 Switching Protocols\r\n\r\n",
+        OK "no colon\r\n",
+        OK ": no name\r\n",
+        OK "Content-Length:\r\n",
+        OK "Content-Length: -1\r\n",
+        OK "Content-Length: 1 2\r\n",
+        OK "Content-Length: 1, 2\r\n",
+        OK "Content-Length: 18446744073709551616\r\n",
+        OK "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n",
+        CHUNKED "\r\n",
+        CHUNKED "1g\r\n",
+        CHUNKED "10000000000000000\r\n",
+        CHUNKED "1\r\nxy\r\n",
+    };
+    for (size_t i = 0; i < LP_COUNT(replies); i++)
+        if (parse(LP_HTTP_REPLY, replies[i]).progress != LP_HTTP_MALFORMED)
+            fail_msg("accepted %s", replies[i]);
+}
+
+TEST(what_rfc_9112_lets_a_client_tolerate_is_read)
+{
+    static const char *const replies[] = {
+        "HTTP/1.1 200\nContent-Length: 2\n\nab",
+        "\r\n" OK "Content-Length: 2, 2\r\nContent-Length: 2\r\n\r\nab",
+        OK "Content-Length : 2\r\n\r\nab",
+        OK "A: folded\r\n onto two lines\r\nContent-Length: 2\r\n\r\nab",
+        CHUNKED "2 ;a\r\nab\r\n0\r\n\r\n",
+    };
+    for (size_t i = 0; i < LP_COUNT(replies); i++) {
+        struct parsed parsed = parse(LP_HTTP_REPLY, replies[i]);
+        assert_int_equal(parsed.progress, LP_HTTP_DONE);
+        assert_int_equal(parsed.parser.body_bytes, 2);
+        assert_int_equal(parsed.used, strlen(replies[i]));
+    }
+}
+
+TEST(no_content_and_not_modified_have_no_body_whatever_they_say)
+{
+    static const char *const replies[] = {"HTTP/1.1 204 \r\nContent-Length: 5\r\n\r\n",
+                                          "HTTP/1.1 304 \r\nTransfer-Encoding: chunked\r\n\r\n"};
+    for (size_t i = 0; i < LP_COUNT(replies); i++)
+        assert_int_equal(parse(LP_HTTP_REPLY, replies[i]).progress, LP_HTTP_DONE);
+}
+
+TEST(a_head_may_reach_its_limit_and_no_more)
+{
+    int padding = (int)(LP_HTTP_HEAD_MAX - strlen(OK "A: \r\n\r\n"));
+    LP_AUTO(lp_freep) char *fits = lp_format(OK "A: %0*d\r\n\r\n", padding, 0);
+    LP_AUTO(lp_freep) char *over = lp_format(OK "A: %0*d\r\n\r\n", padding + 1, 0);
+    assert_int_equal(parse(LP_HTTP_REPLY_TO_HEAD, fits).progress, LP_HTTP_DONE);
+    assert_int_equal(parse(LP_HTTP_REPLY_TO_HEAD, over).progress, LP_HTTP_OVERSIZED);
+}
+
+TEST(a_long_request_line_keeps_its_method_and_version)
+{
+    LP_AUTO(lp_freep) char *request = lp_format("HEAD /%05000d HTTP/1.0\r\n\r\n", 0);
+    struct parsed parsed = parse(LP_HTTP_REQUEST, request);
+    assert_int_equal(parsed.progress, LP_HTTP_DONE);
+    assert_true(parsed.parser.is_head && parsed.parser.is_old && !parsed.parser.keep_alive);
+}
+
+TEST(an_expectation_is_told_once_and_only_after_the_head)
+{
+#define EXPECTS "Expect: 100-Continue\r\nContent-Length: 1\r\n"
+    struct parsed early = parse(LP_HTTP_REQUEST, "PUT / HTTP/1.1\r\n" EXPECTS);
+    struct parsed old = parse(LP_HTTP_REQUEST, "PUT / HTTP/1.0\r\n" EXPECTS "\r\n");
+    struct parsed waiting = parse(LP_HTTP_REQUEST, "PUT / HTTP/1.1\r\n" EXPECTS "\r\n");
+    assert_false(lp_http_parser_take_expectation(&early.parser));
+    assert_false(lp_http_parser_take_expectation(&old.parser));
+    assert_true(lp_http_parser_take_expectation(&waiting.parser));
+    assert_false(lp_http_parser_take_expectation(&waiting.parser));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(broken_framing_is_malformed),
+        cmocka_unit_test(what_rfc_9112_lets_a_client_tolerate_is_read),
+        cmocka_unit_test(no_content_and_not_modified_have_no_body_whatever_they_say),
+        cmocka_unit_test(a_head_may_reach_its_limit_and_no_more),
+        cmocka_unit_test(a_long_request_line_keeps_its_method_and_version),
+        cmocka_unit_test(an_expectation_is_told_once_and_only_after_the_head),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
