@@ -31,7 +31,7 @@ http {{
     uwsgi_temp_path temp;
     keepalive_requests {keepalive_requests};
     server {{
-        listen 127.0.0.1:{port};
+        listen {host}:{port} {ssl};
         location / {{ return 200 "{body}"; }}
         {directives}
     }}
@@ -46,14 +46,20 @@ def free_port():
 
 
 class Nginx:
-    """Answers BODY at `url`. `directives` are added to the server block."""
+    """Answers BODY at `url`. `directives` are added to the server block. With a
+    harness.certificates.Certificate it speaks TLS."""
 
-    def __init__(self, folder, directives="", keepalive_requests=1_000_000_000):
+    def __init__(self, folder, directives="", keepalive_requests=1_000_000_000,
+                 host="127.0.0.1", certificate=None):
         self.dir = folder
         self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}/"
+        self.url = f"{'https' if certificate else 'http'}://{host}:{self.port}/"
+        if certificate:
+            directives += (f"ssl_certificate {certificate.path}; "
+                           f"ssl_certificate_key {certificate.key_path};")
         (folder / "nginx.conf").write_text(CONFIG.format(
-            port=self.port, body=BODY, directives=directives,
+            port=self.port, body=BODY, directives=directives, host=host,
+            ssl="ssl" if certificate else "",
             keepalive_requests=keepalive_requests))
         with open(folder / "stderr", "w") as stderr:
             self._process = subprocess.Popen([NGINX, "-p", folder, "-c", "nginx.conf"],

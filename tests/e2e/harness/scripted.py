@@ -6,6 +6,7 @@ the connection's own thread, so it may sleep. To hang up, it raises ConnectionEr
 
 import socket
 import socketserver
+import struct
 import threading
 import time
 from contextlib import suppress
@@ -21,6 +22,7 @@ class Request:
     path: str
     headers: dict  # Names in lower case.
     body: bytes
+    client: str  # Its address.
 
 
 def response(status=200, body=b"ok"):
@@ -37,6 +39,37 @@ def answer(status=200, delay_s=0.0, body=b"ok"):
 
 def never_answer(request):
     return None
+
+
+def send_and_close(data=b""):
+    def script(request):
+        request.connection.sendall(data)
+        raise ConnectionError
+    return script
+
+
+def reset(request):
+    request.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    request.connection.close()  # Takes effect as the handler ends, in place of an orderly close.
+    raise ConnectionError
+
+
+def dribble(data):
+    """Sends a byte at a time."""
+    def script(request):
+        for i in range(len(data) - 1):
+            request.connection.sendall(data[i:i + 1])
+            time.sleep(0.0005)
+        return data[-1:]
+    return script
+
+
+def endless(start, again):
+    def script(request):
+        request.connection.sendall(start)
+        while True:
+            request.connection.sendall(again * 1000)
+    return script
 
 
 def freeze(start_s, length_s):
@@ -58,7 +91,7 @@ class Connection(socketserver.StreamRequestHandler):
     def handle(self):
         with suppress(OSError):
             while (message := self.read_message()) is not None:
-                self.server.respond(self.connection, *message)
+                self.server.respond(self.connection, *message, self.client_address[0])
 
     def read_message(self):
         request_line = self.rfile.readline()
@@ -74,15 +107,19 @@ class Connection(socketserver.StreamRequestHandler):
 
 class ScriptedServer(socketserver.ThreadingTCPServer):
     """Has `url`, the `requests` and `connections` it saw, how many requests it `answered`, and
-    `most_at_once`, the most that its script was working on at one time."""
+    `most_at_once`, the most that its script was working on at one time. With a
+    harness.certificates.Certificate it speaks TLS."""
 
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self, script):
+    def __init__(self, script, certificate=None):
         super().__init__(("127.0.0.1", 0), Connection)
         self.port = self.server_address[1]
-        self.url = f"http://127.0.0.1:{self.port}/"
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.port}/"
+        if certificate:
+            self.socket = certificate.server_context().wrap_socket(
+                self.socket, server_side=True, do_handshake_on_connect=False)
         self.requests = []
         self.connections = []
         self.answered = 0

@@ -1,0 +1,14 @@
+"""A known number of HTTP requests, so that a test can state its counts exactly."""
+
+from .plans import http_job, plan
+from .results import only_row
+
+COUNT = 10
+
+
+def exchange(longpole, url, backend="auto", status=0, count=COUNT, **keys):
+    """Sends `count` requests in 100 ms, by default over one connection; gives the result."""
+    job = http_job(url, **{"parallelism": 1, "rate": count * 10, "timeout": "30s", **keys})
+    result = longpole.run(plan(job, duration="100ms", backend=backend), status=status)
+    assert only_row(result)["due"] == count
+    return result
