@@ -135,8 +135,7 @@ TEST(runtime_is_a_ceiling_unless_time_based)
     assert_int_equal(t.job[0].limit, 15);
     assert_int_equal(t.job[1].limit_bytes, 0);
     assert_int_equal(t.job[2].limit_bytes, MIB / 2);
-    assert_int_equal(t.job[2].duration_ns, 0);
-    assert_true(t.plan.duration_ns > 86400 * LP_S);
+    assert_true(t.job[2].duration_ns > 86400 * LP_S);
 }
 
 TEST(what_all_sections_agree_on_is_a_key_of_the_plan)
@@ -145,7 +144,7 @@ TEST(what_all_sections_agree_on_is_a_key_of_the_plan)
     assert_int_equal(t.plan.duration_ns, 3 * LP_S);
     assert_string_equal(t.plan.storage, "d");
     assert_int_equal(t.plan.seed, 7);
-    assert_true(t.job[1].duration_ns == 0 && !t.job[1].storage);
+    assert_false(lp_job_given(&t.job[1], "duration") || lp_job_given(&t.job[1], "storage"));
 }
 
 TEST(only_randrepeat_off_changes_the_seed)
