@@ -1,14 +1,17 @@
 #include "load/shard.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
 
 /* How long answers are waited for after a halt. */
 #define HALT_GRACE_NS LP_S
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
 /* Values of waits_since_ns that are no time. Whoever swaps a time for one of them owns the flows:
  * the shard as it returns from the kernel, or its rescuer. */
@@ -22,6 +25,18 @@ static void announce(struct lp_shard *shard, enum lp_shard_phase phase)
     eventfd_write(news_fd, 1);
 }
 
+/* In huge pages where that wastes little: a large request is then one segment, not hundreds. Every
+ * page is touched now, so that no request pays for that. */
+static void *new_buffers(size_t size)
+{
+    size_t grain = size >= HUGE_PAGE_BYTES / 8 ? HUGE_PAGE_BYTES : (size_t)getpagesize();
+    size = (size + grain - 1) / grain * grain;
+    void *buffers = aligned_alloc(grain, size);
+    if (buffers && grain == HUGE_PAGE_BYTES)
+        madvise(buffers, size, MADV_HUGEPAGE);
+    return buffers ? memset(buffers, 0, size) : NULL;
+}
+
 static int open_flows(struct lp_shard *shard, struct lp_error *err)
 {
     struct lp_io_needs needs = {.wake_fd = shard->wake_fd};
@@ -32,12 +47,9 @@ static int open_flows(struct lp_shard *shard, struct lp_error *err)
             shard->flows[i].workload->need(&shard->flows[i], &needs);
     }
     if (needs.buffer_bytes > 0) {
-        needs.buffers = mmap(NULL, needs.buffer_bytes, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-        if (needs.buffers == MAP_FAILED)
-            return lp_error_errno(err, errno, "map %zu bytes of buffers", needs.buffer_bytes);
-        shard->buffers = needs.buffers;
-        shard->buffer_bytes = needs.buffer_bytes;
+        shard->buffers = needs.buffers = new_buffers(needs.buffer_bytes);
+        if (!shard->buffers)
+            return lp_error_errno(err, ENOMEM, "get %zu bytes of buffers", needs.buffer_bytes);
     }
 
     int rc = lp_io_open(shard->plan->backend, &needs, &shard->io, err);
@@ -284,8 +296,7 @@ void lp_shard_done(struct lp_shard *shard)
             shard->flows[i].workload->close(&shard->flows[i]);
         lp_flow_done(&shard->flows[i]);
     }
-    if (shard->buffers)
-        munmap(shard->buffers, shard->buffer_bytes);
+    free(shard->buffers);
     for (size_t i = 0; i < shard->disk_queue_count; i++)
         lp_fair_queue_free(shard->disk_queues[i]);
     lp_fair_queue_free(shard->cpu_queue);

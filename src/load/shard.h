@@ -49,7 +49,6 @@ struct lp_shard {
     _Atomic uint64_t waits_since_ns;
     struct lp_io *io;
     char *buffers;
-    size_t buffer_bytes;
 };
 
 /* Set the first group of members, then start. Once ready, the shard waits for `go` or `halt`. */

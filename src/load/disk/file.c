@@ -51,7 +51,11 @@ int lp_file_name(int fd, const char *path)
 int lp_file_reopen(int fd, int flags)
 {
     LP_AUTO(lp_freep) char *own = lp_format("/proc/self/fd/%d", fd);
-    int other = open(own, flags | O_CLOEXEC);
+    /* Keeping the access time costs each read a little, and the disk a write. Only the owner may
+     * turn it off. */
+    int other = open(own, flags | O_CLOEXEC | O_NOATIME);
+    if (other < 0 && errno == EPERM)
+        other = open(own, flags | O_CLOEXEC);
     if (other >= 0 || errno != ENOENT || flags & O_DSYNC)
         return other >= 0 ? other : -errno;
     /* With no /proc, all users of the file share one setting of O_DIRECT. */
