@@ -127,6 +127,7 @@ int lp_io_tester_read(const struct lp_input *input, struct lp_node **out,
         return rc;
 
     struct lp_node *document = lp_node_new(LP_NODE_MAP, jobs->place);
+    lp_node_put(document, "schedule_equal_shares", lp_node_scalar("false", jobs->place));
     lp_node_put_path(document, "limits.errors", lp_node_scalar("none", jobs->place));
     lp_node_put_path(document, "limits.shortfall", lp_node_scalar("none", jobs->place));
     lp_node_put(document, "jobs", LP_TAKE(jobs));

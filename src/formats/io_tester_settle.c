@@ -1,6 +1,8 @@
 #include "formats/io_tester_settle.h"
 
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 #include "formats/io_tester_shards.h"
 #include "model/plan.h"
@@ -135,7 +137,29 @@ static void round_hint(struct lp_node *job, const char *key)
         lp_node_put_path(job, key, size_node(round_up(bytes, HINT_GRAIN_BYTES), hint->place));
 }
 
-static void settle_job(struct lp_node *job, uint32_t shards, struct lp_warnings *warnings)
+static bool is_on_xfs(const struct lp_node *document, const struct lp_node *job)
+{
+    const char *path = lp_node_text(lp_node_get(job, "storage") ? job : document, "storage");
+    struct statfs status;
+    return statfs(path ? path : ".", &status) == 0 && status.f_type == XFS_SUPER_MAGIC;
+}
+
+/* With no hint, a file that is filled has its size as one; but only where a hint can act, since
+ * elsewhere it would draw a warning about a key that the user never wrote. */
+static void settle_hint(const struct lp_node *document, struct lp_node *job, enum lp_job_type type)
+{
+    static const char key[] = "options.extent_allocation_size_hint";
+    static const char old_key[] = "extent_allocation_size_hint";
+    struct lp_job values = {0};
+    if (!given(job, key) && !given(job, old_key) && type != LP_JOB_APPEND &&
+        peek(job, "data_size", &values) && is_on_xfs(document, job))
+        lp_node_put_path(job, key, size_node(values.data_bytes, job->place));
+    round_hint(job, key);
+    round_hint(job, old_key);
+}
+
+static void settle_job(const struct lp_node *document, struct lp_node *job, uint32_t shards,
+                       struct lp_warnings *warnings)
 {
     struct lp_job values = {0};
     if (!peek(job, "type", &values))
@@ -145,8 +169,8 @@ static void settle_job(struct lp_node *job, uint32_t shards, struct lp_warnings 
     count_files_per_shard(job);
     if (lp_job_is(&values, LP_TYPES_DATA | LP_TYPE(UNLINK)))
         size_per_shard(job, values.type, shards);
-    round_hint(job, "extent_allocation_size_hint");
-    round_hint(job, "options.extent_allocation_size_hint");
+    if (lp_job_is(&values, LP_TYPES_DATA))
+        settle_hint(document, job, values.type);
 
     if (peek(job, "name", &values) && is_zero(given(job, "parallelism"), LP_UNIT_COUNT))
         lp_warnings_add(warnings, "idle_job",
@@ -178,7 +202,7 @@ int lp_io_tester_settle(struct lp_node *document, uint32_t usable_cpus,
     if (rc < 0)
         return rc;
     for (size_t i = 0; i < jobs->count; i++)
-        settle_job(jobs->items[i], shards, warnings);
+        settle_job(document, jobs->items[i], shards, warnings);
     lp_io_tester_default(document, "options.fallocate", "false", jobs->place);
     return lp_io_tester_fit_shards(jobs, shards, warnings, err);
 }
