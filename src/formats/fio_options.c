@@ -99,7 +99,7 @@ const struct lp_fio_option lp_fio_options[] = {
      .note = "longpole times every request"},
     {"iodepth_batch* iodepth_low io_submit_mode fixedbufs registerfiles sqthread_poll* hipri* "
      "nonvectored force_async userspace_reap mem iomem iomem_align mem_align hugepage-size "
-     "fadvise_hint", IGNORED, .note = "longpole tunes its own I/O path"},
+     "fadvise_hint libaio_vectored", IGNORED, .note = "longpole tunes its own I/O path"},
     {"cpus_allowed_policy cpumask numa_* nice", IGNORED,
      .note = "shards are placed by `cpus_allowed` alone, one CPU each"},
     {"rate_min ratemin rate_iops_min rate_cycle ratecycle max_latency", IGNORED,
@@ -130,7 +130,8 @@ const struct lp_fio_option lp_fio_options[] = {
      .note = "longpole makes and opens a job's files before the load"},
     {"zone* max_open_zones job_max_open_zones ignore_zone_limits read_beyond_wp "
      "recover_zbd_write_error write_zone_remainder trim_percentage num_range fdp* dataplacement "
-     "data_placement plid* dp_scheme write_hint atomic nowait uncached prio* cmdprio* gpu_dev_id",
+     "data_placement plid* dp_scheme write_hint atomic nowait uncached prio* cmdprio* gpu_dev_id "
+     "cmd_type readfua writefua read_mode write_mode md_per_io_size pi_* apptag* deac cdb_len",
      REFUSED, .values = "0 none", .note = "longpole sends only plain reads, writes and syncs"},
     {"read_iolog* replay_* merge_blktrace_* profile", REFUSED,
      .note = "longpole does not replay traces or profiles"},
