@@ -11,6 +11,7 @@
 
 enum {
     BUFFERS_MAX = 1024,
+    BULKY_FIRST_BYTES = 1024, /* Room for most heads. */
     BUFFER_GROUP = 0,
     GENERATION_SHIFT = 48
 };
@@ -46,7 +47,7 @@ static void ring_connect(struct lp_io *io, struct lp_socket *socket,
 static void ring_adopt(struct lp_io *io, struct lp_socket *socket)
 {
     struct io_uring_sqe *entry = lp_ring_entry(lp_ring_of(io));
-    io_uring_prep_recv(entry, socket->fd, NULL, 0, 0);
+    io_uring_prep_recv(entry, socket->fd, NULL, socket->is_bulky ? BULKY_FIRST_BYTES : 0, 0);
     entry->ioprio = socket->is_bulky ? IORING_RECVSEND_POLL_FIRST : IORING_RECV_MULTISHOT;
     entry->flags |= IOSQE_BUFFER_SELECT;
     entry->buf_group = BUFFER_GROUP;
@@ -116,13 +117,14 @@ static void finish_receive(struct lp_ring *ring, struct lp_socket *socket,
 {
     uint16_t generation = socket->generation;
     bool still_receiving = done->flags & IORING_CQE_F_MORE;
+    bool filled = done->res >= (socket->is_bulky ? BULKY_FIRST_BYTES : LP_RECEIVE_FIRST_BYTES);
     int end = LP_RECEIVE_GOES_ON;
     if (done->res > 0)
         lp_receive_deliver(socket, buffer_at(ring, done->flags >> IORING_CQE_BUFFER_SHIFT),
                            (size_t)done->res, now_ns);
     else if (done->res != -ENOBUFS && done->res != -ECANCELED)
         end = -done->res;
-    if (done->res == LP_RECEIVE_FIRST_BYTES && socket->generation == generation)
+    if (filled && socket->generation == generation)
         end = take_overflow(ring, socket, still_receiving);
 
     if (end != LP_RECEIVE_GOES_ON)
