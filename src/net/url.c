@@ -66,7 +66,7 @@ int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err)
             return lp_error_invalid(err, "a URL holds no space or control character; write %%%02X",
                                     (unsigned char)*c);
 
-    LP_AUTO(lp_url_done) struct lp_url url = {.tls = tls};
+    struct lp_url url = {.tls = tls};
     const char *start = text + strlen(scheme);
     const char *end = start + strcspn(start, "/?#");
     const char *at = memrchr(start, '@', (size_t)(end - start));
@@ -79,12 +79,12 @@ int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err)
 
     int32_t port = tls ? 443 : 80;
     int rc = lp_url_split_authority(url.authority, &url.host, &port, err);
-    if (rc < 0)
-        return rc;
-    if (port == 0)
-        return lp_error_invalid(err, "nothing can listen on port 0");
+    if (rc == 0 && port == 0)
+        rc = lp_error_invalid(err, "nothing can listen on port 0");
     url.port = (uint16_t)port;
-    *out = url;
-    url = (struct lp_url){0};
-    return 0;
+    if (rc < 0)
+        lp_url_done(&url);
+    else
+        *out = url;
+    return rc;
 }
