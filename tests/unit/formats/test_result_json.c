@@ -211,6 +211,22 @@ TEST(a_closed_loop_has_no_rate_and_no_lateness)
     assert_field(root, ROW ".lateness", "null");
 }
 
+TEST(connections_read_back_and_are_null_where_there_are_none)
+{
+    RESULT result = sample();
+    json_auto_t *without = json_of(&result);
+    assert_field(without, ROW ".connections", "null");
+
+    result.load.steps[0].rows[0].connections =
+        (struct lp_connections){.known = true, .held = 6.7, .opened = 3, .resent = 2};
+    RESULT back = round_trip(&result);
+    json_auto_t *root = json_of(&back);
+    assert_field(root, ROW ".connections.asked", "null");
+    assert_field(root, ROW ".connections.held", "7");
+    assert_field(root, ROW ".connections.opened", "3");
+    assert_field(root, ROW ".connections.resent", "2");
+}
+
 TEST(an_empty_result_reads_back)
 {
     RESULT back = round_trip(&(struct lp_result){0});
@@ -401,6 +417,7 @@ int main(void)
         scratch_test(fields_have_their_promised_names_and_types),
         scratch_test(an_empty_histogram_has_a_count_an_encoding_and_no_figures),
         scratch_test(a_closed_loop_has_no_rate_and_no_lateness),
+        scratch_test(connections_read_back_and_are_null_where_there_are_none),
         scratch_test(an_empty_result_reads_back),
         scratch_test(histograms_read_back_exactly),
         scratch_test(a_value_is_saved_in_bytes_or_seconds_and_read_as_a_plan_has_it),

@@ -41,6 +41,20 @@ TEST(repeats_give_the_median_rate_and_merged_percentiles)
     assert_contains(text, "Left out: 1 repeat cut short.");
 }
 
+TEST(connections_are_shown_once_some_were_lost_or_renewed)
+{
+    RESULT(result);
+    const struct lp_connections all = {.known = true, .asked = 10, .held = 10};
+    add_reads(&result, NULL, 1, 100, LP_MS)->rows->connections = all;
+    PROSE(quiet, &result);
+    assert_lacks(quiet, "Connections");
+
+    add_reads(&result, NULL, 2, 100, LP_MS)->rows->connections =
+        (struct lp_connections){.known = true, .asked = 10, .held = 6, .opened = 5, .resent = 1};
+    PROSE(text, &result);
+    assert_contains(text, "job asked held opened resent\nreads 10 8 5 1\n");
+}
+
 TEST(a_percentile_is_never_above_the_maximum)
 {
     RESULT(result);
@@ -142,6 +156,7 @@ int main(void)
         cmocka_unit_test(a_percentile_is_never_above_the_maximum),
         cmocka_unit_test(doubtful_percentiles_are_marked_and_errors_have_causes),
         cmocka_unit_test(unknown_is_a_dash),
+        cmocka_unit_test(connections_are_shown_once_some_were_lost_or_renewed),
         cmocka_unit_test(options_add_percentiles_and_drop_warnings),
         cmocka_unit_test(two_jobs_in_a_progression_fit_a_screen),
         cmocka_unit_test(users_text_cannot_steer_the_terminal),
