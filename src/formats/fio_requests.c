@@ -21,10 +21,10 @@ void lp_fio_requests_done(struct lp_fio_requests *requests)
     *requests = (struct lp_fio_requests){0};
 }
 
-static bool is_one_of(const struct lp_fio_section *section, enum lp_fio_id id, const char *words)
+static bool is_one_of(const struct lp_fio_section *section, enum lp_fio_id id, const char *list)
 {
     const char *text = section->values[id].text;
-    return text && lp_fio_options_index(words, text) >= 0;
+    return text && lp_fio_options_index(list, text) >= 0;
 }
 
 static bool is_mixed(const struct reading *reading)
@@ -77,7 +77,7 @@ static int read_depth(struct reading *reading, struct lp_error *err)
         return lp_fio_invalid(depth->line, err, "it must be at least 1");
     bool queues = is_one_of(section, LP_FIO_IOENGINE, "libaio io_uring posixaio null");
     reading->result.depth = depth->line && queues ? depth->number : 1;
-    if (depth->number > 1 && !queues)
+    if (depth->line && depth->number > 1 && !queues)
         lp_warnings_add(reading->warnings, "ignored",
                         "%s: iodepth is ignored, as in fio: a synchronous ioengine has depth 1",
                         depth->line->key_place);
