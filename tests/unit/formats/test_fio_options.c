@@ -17,11 +17,8 @@ static void write_words(FILE *out, const char *list)
 }
 
 /* The rows of one of the manual's tables, between its header's rule and a blank line. */
-static char *rows_of(enum lp_fio_treatment treatment)
+static void write_rows(FILE *out, enum lp_fio_treatment treatment)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = lp_memory_stream(&text, &size);
     fputs("-|\n", out);
     for (const struct lp_fio_option *option = lp_fio_options; option->names; option++) {
         if (option->treatment != treatment)
@@ -36,8 +33,6 @@ static char *rows_of(enum lp_fio_treatment treatment)
         fprintf(out, " | %s |\n", option->note);
     }
     fputc('\n', out);
-    fclose(out);
-    return text;
 }
 
 TEST(the_manual_lists_exactly_the_table)
@@ -50,7 +45,11 @@ TEST(the_manual_lists_exactly_the_table)
     assert_int_equal(lp_input_read(path, 1 << 20, &manual, &err), 0);
     size_t stale = 0;
     for (enum lp_fio_treatment kind = LP_FIO_TRANSLATED; kind <= LP_FIO_REFUSED; kind++) {
-        LP_AUTO(lp_freep) char *rows = rows_of(kind);
+        LP_AUTO(lp_freep) char *rows = NULL;
+        size_t size = 0;
+        FILE *out = lp_memory_stream(&rows, &size);
+        write_rows(out, kind);
+        fclose(out);
         if (!strstr(manual.data, rows)) {
             fprintf(stderr, "docs/fio.md needs these rows:\n%s", strchr(rows, '\n') + 1);
             stale++;
