@@ -142,7 +142,9 @@ static char *without_secrets(const struct lp_arguments *arguments, const char *w
             LP_AUTO(lp_freep) char *header = lp_secrets_hide_header(value);
             return lp_format("%.*s%s", (int)(value - word), word, header);
         }
-        if (strcmp(option->name, "set") == 0 && strstr(value, "headers"))
+        if (option->key && strcmp(option->key->name, "body") == 0)
+            return lp_format("%.*s***", (int)(value - word), word);
+        if (strcmp(option->name, "set") == 0 && lp_secrets_may_be_set_by(value))
             return lp_format("%.*s=***", (int)(value - word) + (int)strcspn(value, "="), word);
     }
     return lp_secrets_hide_urls(word);

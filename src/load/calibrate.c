@@ -12,11 +12,12 @@
 /* A depth is enough if it reaches this much of the best rate. */
 #define ENOUGH 0.95
 /* A job can only get its share of a depth that it could fill alone. So the queue is deeper than the
- * deepest job only where that gains this much, which noise does not. */
-#define CLEAR_GAIN 1.3
+ * deepest job only where that gains this much pair after pair, which noise does not. */
+#define CLEAR_GAIN 1.25
 
 enum {
     ROUNDS = 3,
+    PAIRS = 6,
     RUNGS_MAX = 24,
     ENOUGH_ANSWERS = 100
 };
@@ -25,6 +26,7 @@ struct ladder {
     uint32_t depths[RUNGS_MAX]; /* Falling. */
     double rates[RUNGS_MAX];    /* The best of the rounds: noise only slows. */
     size_t count;
+    uint64_t window_ns;
 };
 
 static void show_nothing(struct lp_progress *progress, const struct lp_progress_event *event)
@@ -75,30 +77,44 @@ static int climb(const struct lp_step_order *order, const struct lp_job *job, st
     if (rc == 0 && rate * lp_seconds(QUICK_NS) < ENOUGH_ANSWERS) /* It may have been a hiccup. */
         rc = measure_rate(order, job, ladder->depths[0], QUICK_NS, &rate, err);
     bool slow = rate * lp_seconds(QUICK_NS) < ENOUGH_ANSWERS;
+    ladder->window_ns = slow ? SLOW_NS : QUICK_NS;
     size_t trials = ladder->count * (slow ? 1 : ROUNDS);
     for (size_t trial = 0; rc == 0 && trial < trials; trial++) {
         event.fraction = (double)trial / (double)trials;
         order->progress->show(order->progress, &event);
         size_t rung = trial % ladder->count;
-        rc = measure_rate(order, job, ladder->depths[rung], slow ? SLOW_NS : QUICK_NS, &rate, err);
+        rc = measure_rate(order, job, ladder->depths[rung], ladder->window_ns, &rate, err);
         ladder->rates[rung] = fmax(ladder->rates[rung], rate);
     }
+    return rc;
+}
+
+/* Strikes out the top rung, which is deeper than any one job, unless it clearly beats the next. */
+static int question_the_top(const struct lp_step_order *order, const struct lp_job *job,
+                            struct ladder *ladder, struct lp_error *err)
+{
+    double deeper = ladder->rates[0];
+    double next = ladder->rates[1];
+    int rc = 0;
+    for (int pair = 0; rc == 0 && pair < PAIRS && deeper > CLEAR_GAIN * next; pair++) {
+        rc = measure_rate(order, job, ladder->depths[0], ladder->window_ns, &deeper, err);
+        if (rc == 0)
+            rc = measure_rate(order, job, ladder->depths[1], ladder->window_ns, &next, err);
+        ladder->rates[1] = fmax(ladder->rates[1], next);
+    }
+    if (deeper <= CLEAR_GAIN * next)
+        ladder->rates[0] = 0;
     return rc;
 }
 
 static struct lp_calibration conclude(const struct ladder *ladder, struct lp_depths depths)
 {
     double best = 1 / lp_seconds(SLOW_NS); /* Not even one answer: all that can be said. */
-    double best_alone = 0;
-    for (size_t i = 0; i < ladder->count; i++) {
+    for (size_t i = 0; i < ladder->count; i++)
         best = fmax(best, ladder->rates[i]);
-        if (ladder->depths[i] <= depths.largest)
-            best_alone = fmax(best_alone, ladder->rates[i]);
-    }
-    double wanted = ENOUGH * (best > CLEAR_GAIN * best_alone ? best : best_alone);
     struct lp_calibration found = {.cost_s = 1 / best, .depth = depths.largest};
     for (size_t i = 0; i < ladder->count; i++)
-        if (ladder->rates[i] >= wanted)
+        if (ladder->rates[i] >= ENOUGH * best)
             found.depth = ladder->depths[i];
     return found;
 }
@@ -148,6 +164,8 @@ int lp_calibrate(const struct lp_step_order *order, const struct lp_job *job,
     for (uint32_t depth = LP_MAX(LP_MIN(depths.largest, affordable), 1); depth > 0; depth /= 2)
         ladder.depths[ladder.count++] = depth;
     int rc = climb(order, job, &ladder, err);
+    if (rc == 0 && ladder.depths[0] > depths.largest)
+        rc = question_the_top(order, job, &ladder, err);
     if (rc < 0)
         return rc;
     *out = conclude(&ladder, depths);

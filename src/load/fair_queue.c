@@ -29,6 +29,7 @@ struct lp_fair_queue {
     struct account root;
     struct account *accounts; /* For each class. */
     uint64_t device_ready_ns[2];
+    bool ends_turn;
     struct member *members;
     size_t count;
 };
@@ -144,6 +145,9 @@ static void send_from(struct lp_fair_queue *queue, const struct member *member, 
             book(&queue->meters->classes[member->class_index],
                  (double)request->amount / (double)bandwidth, now_ns);
     lp_flow_send_queued(flow, now_ns);
+    /* After a late wake-up the meter has much to give at once. A class that has just run dry gets
+     * to look for its answers before its rivals take the rest. */
+    queue->ends_turn = contested && member->terms.metered && flow->queued.count == 0;
 }
 
 /* Whether two classes want the resource; also adds up how full the device is. */
@@ -166,6 +170,11 @@ static bool is_contested(struct lp_fair_queue *queue, uint64_t now_ns, double *l
 
 bool lp_fair_queue_send(struct lp_fair_queue *queue, uint64_t now_ns, uint64_t *retry_ns)
 {
+    if (queue->ends_turn) {
+        queue->ends_turn = false;
+        *retry_ns = now_ns;
+        return false;
+    }
     double load = 0;
     bool contested = is_contested(queue, now_ns, &load);
     if (contested && load > 1 - 1e-9)

@@ -149,6 +149,8 @@ static uint64_t advance_flows(struct lp_shard *shard, uint64_t now_ns)
     struct lp_flow *end = shard->flows + shard->flow_count;
     uint64_t deadline_ns = LP_NEVER;
     for (struct lp_flow *flow = shard->flows; flow < end; flow++) {
+        if (flow->fault)
+            lp_flow_stop_at(flow, now_ns);
         uint64_t next_ns = lp_flow_advance(flow, now_ns);
         deadline_ns = LP_MIN(deadline_ns, next_ns);
         if (flow->job->type == LP_JOB_CPU && flow->queued.count > 0)

@@ -96,7 +96,7 @@ void lp_run_describe(const struct lp_run *run, FILE *out)
     fclose(list);
     for (char *rest = lines, *line = NULL; (line = strsep(&rest, "\n")) && *line;) {
         LP_AUTO(lp_freep) char *plain = lp_plain_line(line);
-        fprintf(out, "# It would %s%s.\n", strncmp(plain, "an ", 3) == 0 ? "start " : "", plain);
+        fprintf(out, "# It would %s.\n", plain);
     }
 }
 

@@ -122,6 +122,23 @@ static void check_lateness(const struct lp_load *load, const struct lp_row *like
                         seen.where);
 }
 
+static double lacks_connections(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)step;
+    return lp_connections_lack(&row->connections);
+}
+
+static void check_connections(const struct lp_load *load, const struct lp_row *like,
+                              struct lp_warnings *warnings)
+{
+    LP_AUTO(sighting_done) struct sighting seen = find(load, like, lacks_connections);
+    if (seen.step)
+        lp_warnings_add(warnings, "connections",
+                        "%s: only %.0f of %.0f connections were held, on average%s", like->name,
+                        round(seen.row->connections.held), (double)seen.row->connections.asked,
+                        seen.where);
+}
+
 /* How many of the reported percentiles have too few samples beyond them. */
 static double thin_percentiles(const struct lp_step *step, const struct lp_row *row)
 {
@@ -163,6 +180,7 @@ void lp_self_check(const struct lp_load *load, struct lp_warnings *warnings)
                 continue;
             check_rate(load, row, warnings);
             check_lateness(load, row, warnings);
+            check_connections(load, row, warnings);
             check_samples(load, row, warnings);
         }
     }

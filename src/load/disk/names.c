@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/interrupt.h"
+#include "load/disk/file.h"
 #include "load/disk/noise.h"
 #include "load/disk/volume.h"
 #include "load/flow.h"
@@ -117,7 +118,7 @@ static void names_release(void *site)
     free(names->lines);
 }
 
-static int write_file(int folder_fd, uint64_t number, uint64_t size_bytes, char *noise,
+static int write_file(int folder_fd, uint64_t number, const struct lp_job *job, char *noise,
                       struct lp_random *random)
 {
     char name[NAME_SIZE];
@@ -126,7 +127,9 @@ static int write_file(int folder_fd, uint64_t number, uint64_t size_bytes, char 
     int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
-    while (size_bytes > 0) {
+    if (job->extent_hint_bytes)
+        lp_file_hint_extents(fd, job->extent_hint_bytes);
+    for (uint64_t size_bytes = file_bytes(job); size_bytes > 0;) {
         size_t size = LP_MIN(size_bytes, CHUNK_BYTES);
         lp_noise_renew(noise, size, random);
         ssize_t written = lp_interrupt_signal() ? 0 : write(fd, noise, size);
@@ -138,14 +141,14 @@ static int write_file(int folder_fd, uint64_t number, uint64_t size_bytes, char 
 }
 
 /* Flushed and out of the page cache, so that removing one means freeing its blocks. */
-static int fill_folder(int folder_fd, uint64_t count, uint64_t size_bytes)
+static int fill_folder(int folder_fd, uint64_t count, const struct lp_job *job)
 {
     struct lp_random random = {lp_clock_ns(CLOCK_REALTIME)};
     LP_AUTO(lp_freep) char *noise = lp_alloc(CHUNK_BYTES);
     lp_noise_fill(noise, CHUNK_BYTES, &random);
     int rc = 0;
     for (uint64_t number = 0; rc == 0 && number < count; number++)
-        rc = write_file(folder_fd, number, size_bytes, noise, &random);
+        rc = write_file(folder_fd, number, job, noise, &random);
     if (rc == 0 && syncfs(folder_fd) < 0)
         rc = -errno;
     for (uint64_t number = 0; rc == 0 && number < count; number++) {
@@ -184,7 +187,7 @@ static int add_shard(struct folder *folder, const struct lp_job *job)
         return -errno;
     uint64_t count = lp_job_deal(job, file_count(job), folder->count);
     folder->fds[folder->count++] = fd;
-    return job->type == LP_JOB_UNLINK ? fill_folder(fd, count, file_bytes(job)) : 0;
+    return job->type == LP_JOB_UNLINK ? fill_folder(fd, count, job) : 0;
 }
 
 static int names_begin(void *site, const struct lp_plan *plan, const struct lp_job *job,

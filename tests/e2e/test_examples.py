@@ -1,0 +1,58 @@
+"""The examples and the manual stay true."""
+
+import re
+
+import pytest
+import yaml
+
+from harness.binary import REPOSITORY
+from harness.scripted import answer
+
+PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]
+PLANS = {path.name: plan for path in sorted(REPOSITORY.glob("examples/*.yaml"))
+         if isinstance(plan := yaml.safe_load(path.read_text()), dict) and "jobs" in plan}
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_an_example_plan_runs(longpole, http_server, name):
+    """As it is, but small, short and aimed at a server of the test's own."""
+    settings = ["duration=40ms", "warmup=0", "repeat=1"]
+    for job in PLANS[name]["jobs"]:
+        if job["type"] not in ("http", "cpu"):
+            settings.append(f"{job['name']}.data_size=8MB")
+        elif "url" in job or "urls" in job:
+            settings += [f"{job['name']}.urls=null", f"{job['name']}.url={http_server(answer()).url}"]
+    result = longpole.measure("run", REPOSITORY / "examples" / name, "--html", "r.html",
+                              *(f"--set={setting}" for setting in settings), status=(0, 1))
+    assert result["status"] == "complete"
+    assert {row["name"] for row in result["steps"][0]["jobs"] if row["ok"] > 0} == {
+        job["name"] for job in PLANS[name]["jobs"]}
+    assert "<svg" in (longpole.dir / "r.html").read_text()
+
+
+def test_a_map_skips_what_lies_beyond_a_broken_cell(longpole):
+    """The simulated disk does 1000 requests a second; a cell asks for the sum of its rates."""
+    result = longpole.measure(
+        "run", REPOSITORY / "examples/disk-map.yaml", "--html", "map.html",
+        "--set=storage=/dev/null", "--set=duration=300ms", "--set=warmup=0", "--set=shards=1",
+        "--set=limits={shortfall: 25%}", "--set=reads.arrivals=even",
+        "--set=reads.timeout=200ms", "--set=writes.timeout=200ms", "--set=limits.errors=none",
+        "--set=io_properties={read_iops: 1k, write_iops: 1k, read_bandwidth: 1G, "
+        "write_bandwidth: 1G}",
+        "--set=steps=[{vary: writes.rate, values: [100, 200, 4k, 8k]}, "
+        "{vary: reads.rate, values: [100, 4k, 8k]}]")
+    assert [(step["value"], bool(step["broken_limits"])) for step in result["steps"]] == [
+        ([100, 100], False), ([100, 4000], True), ([200, 100], False), ([4000, 100], True)]
+    assert result["skipped"] == 8
+    assert "<svg" in (longpole.dir / "map.html").read_text()
+
+
+def test_the_reference_is_the_key_tables(longpole):
+    page = (REPOSITORY / "docs/plan-keys.md").read_text()
+    assert longpole("help", "plan").stdout == page, "longpole help plan > docs/plan-keys.md"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,0 +1,54 @@
+"""Shares on a real disk and on the CPU. How much throughput they keep is in bench/shares.py."""
+
+import pytest
+
+from harness.results import row_of, warning_codes
+
+
+def reads(name, **keys):
+    return {"name": name, "type": "randread", "data_size": "32MB", "parallelism": 128, **keys}
+
+
+def run(longpole, *jobs, **keys):
+    result = longpole.run({"duration": "600ms", "warmup": "100ms", "shards": 1, **keys,
+                           "jobs": list(jobs)})
+    return result, [row_of(result["steps"][0], job["name"]) for job in jobs]
+
+
+@pytest.mark.parametrize("shares, low, high", [(1000, 7, 13), (300, 2.1, 3.9), (100, 0.7, 1.3)])
+def test_shares_divide_a_disk_with_no_properties(longpole, backend, shares, low, high):
+    result, (first, second) = run(longpole, reads("a", shares=shares), reads("b", shares=100),
+                                  backend=backend)
+    if "shares" in warning_codes(result):
+        pytest.skip("128 reads at once do not fill this disk")
+    assert low <= first["per_second"] / second["per_second"] <= high
+
+
+def test_time_in_the_queue_is_latency_but_not_service(longpole):
+    result, (_, starved) = run(longpole, reads("a", shares=1000), reads("b", shares=100))
+    if "shares" in warning_codes(result):
+        pytest.skip("128 reads at once do not fill this disk")
+    assert starved["latency"]["mean_ns"] > 3 * starved["service"]["mean_ns"]
+
+
+def test_a_lone_job_never_waits_in_the_queue(longpole):
+    _, (lone, _) = run(longpole, reads("a", shares=1), reads("b", shares=1000, parallelism=0))
+    assert lone["latency"]["sum_ns"] == lone["service"]["sum_ns"]
+
+
+def test_a_job_stops_waiting_once_its_rival_has_ended(longpole):
+    _, (left, _) = run(longpole, reads("a", shares=1), reads("b", shares=1000, limit=1))
+    assert left["latency"]["p50_ns"] == pytest.approx(left["service"]["p50_ns"], rel=0.1)
+
+
+def test_jobs_with_no_shard_in_common_are_told_so(longpole):
+    result, _ = run(longpole, reads("a", shares=1000, shards=[0]),
+                    reads("b", shares=100, shards=[1]), shards=2, duration="50ms")
+    assert "shares" in warning_codes(result)
+
+
+def test_shares_divide_the_cpu_by_time(longpole):
+    _, (short, long) = run(
+        longpole, {"name": "a", "type": "cpu", "execution_time": "100us", "shares": 400},
+        {"name": "b", "type": "cpu", "execution_time": "500us", "shares": 100})
+    assert short["ok"] / long["ok"] == pytest.approx(20, rel=0.1)
