@@ -95,7 +95,7 @@ static bool resend_if_unseen(struct connection *connection, uint64_t now_ns)
     if (!connection->reused || !lp_channel_went_unseen(&connection->channel))
         return false;
     struct lp_flow *flow = connection->flow;
-    ((struct client *)flow->state)->resent += connection->request->due_ns >= flow->window.start_ns;
+    ((struct client *)flow->state)->resent += lp_flow_measures(flow, connection->request->due_ns);
     hang_up(connection, now_ns);
     start_request(connection, now_ns);
     return true;
