@@ -21,11 +21,10 @@ static int run(const struct lp_arguments *arguments)
     const char *conf = lp_arguments_value(arguments, "conf");
     LP_AUTO(lp_plan_file_done) struct lp_plan_file file = {0};
     struct lp_measure measure = {
-        .inputs = {conf ? conf : "conf.yaml", lp_arguments_value(arguments, "sched-groups")},
         .warnings = &file.warnings,
     };
     if (pick_report(lp_arguments_value(arguments, "format"), &measure, &err) < 0 ||
-        lp_plan_file_read(measure.inputs[0], &file, &err) < 0 ||
+        lp_plan_file_read(conf ? conf : "conf.yaml", &file, &err) < 0 ||
         lp_io_tester_flags_apply(arguments, &file, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     measure.document = file.document;

@@ -50,16 +50,14 @@ static int refuse_set_of_varied(const struct lp_run *run, const char *assignment
     return 0;
 }
 
-static int check_outputs(const struct lp_run *run, const struct lp_measure *measure,
-                         const char *properties_path, const struct lp_outputs *outputs,
+static int check_outputs(const struct lp_run *run, const struct lp_outputs *outputs,
                          struct lp_error *err)
 {
     const char *const paths[] = {outputs->result_path, outputs->html_path};
     for (size_t i = 0; i < LP_COUNT(paths); i++)
-        if (paths[i] && lp_site_reads(&run->site, paths[i]))
+        if (paths[i] && (lp_input_was_read(paths[i]) || lp_site_reads(&run->site, paths[i])))
             return lp_error_invalid(err, "%s is also an input, and would be overwritten", paths[i]);
-    const char *const inputs[] = {measure->inputs[0], measure->inputs[1], properties_path};
-    return lp_outputs_check(outputs, inputs, LP_COUNT(inputs), err);
+    return lp_outputs_check(outputs, NULL, 0, err);
 }
 
 static int apply_flags(const struct lp_arguments *arguments, struct lp_node *document,
@@ -141,8 +139,6 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
     LP_AUTO(lp_run_done) struct lp_run run = {0};
     if (apply_flags(arguments, measure->document, &run, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
-    LP_AUTO(lp_freep)
-    char *properties_path = lp_strdup(lp_node_text(measure->document, "io_properties"));
     if (read_plan(arguments, measure, &run, &err) < 0) {
         /* A key that was ignored may be the one that is now missed. */
         lp_warnings_print(&run.step_warnings);
@@ -154,7 +150,7 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
     LP_AUTO(lp_freep) char *default_path = lp_format("longpole-%s.json", run.result.run_id);
     if (measure->always_saves && !outputs.result_path)
         outputs.result_path = default_path;
-    if (check_outputs(&run, measure, properties_path, &outputs, &err) < 0)
+    if (check_outputs(&run, &outputs, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     if (!lp_arguments_has(arguments, "dry-run"))
         return carry_out(measure, &run, outputs);

@@ -13,7 +13,6 @@ struct lp_measure {
     struct lp_node *document; /* --set edits it, and then `settle` does. */
     lp_plan_settle *settle;
     const struct lp_warnings *warnings; /* From reading the plan. */
-    const char *inputs[2];              /* The files that it came from. */
     bool always_saves;
     bool percentiles;
     /* Another tool's report in place of our text. The plan must then have one step. */

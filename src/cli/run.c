@@ -12,7 +12,6 @@ static int run(const struct lp_arguments *arguments)
         .document = file.document,
         .settle = file.settle,
         .warnings = &file.warnings,
-        .inputs = {path},
         .always_saves = true,
     };
     return lp_measure(arguments, &measure);

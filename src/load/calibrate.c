@@ -6,17 +6,17 @@
 #include "base/interrupt.h"
 #include "syntax/yaml.h"
 
-#define QUICK_NS (30 * LP_MS)
+#define QUICK_NS (25 * LP_MS)
 /* A device too slow to judge in a quick window gets one round of long ones. */
 #define SLOW_NS (400 * LP_MS)
 /* A depth is enough if it reaches this much of the best rate. */
-#define ENOUGH 0.95
+#define ENOUGH 0.92
 /* A job can only get its share of a depth that it could fill alone. So the queue is deeper than the
  * deepest job only where that gains this much pair after pair, which noise does not. */
 #define CLEAR_GAIN 1.25
 
 enum {
-    ROUNDS = 3,
+    ROUNDS = 5,
     PAIRS = 6,
     RUNGS_MAX = 24,
     ENOUGH_ANSWERS = 100

@@ -3,9 +3,32 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/units.h"
+
+/* Inputs are read on the main thread only. */
+static struct stat *files_read;
+static size_t files_read_count;
+
+static void note_file(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        *LP_APPEND(files_read, files_read_count) = status;
+}
+
+bool lp_input_was_read(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return false;
+    for (size_t i = 0; i < files_read_count; i++)
+        if (files_read[i].st_dev == status.st_dev && files_read[i].st_ino == status.st_ino)
+            return true;
+    return false;
+}
 
 int lp_input_read(const char *path, size_t limit_bytes, struct lp_input *out, struct lp_error *err)
 {
@@ -14,6 +37,7 @@ int lp_input_read(const char *path, size_t limit_bytes, struct lp_input *out, st
     if (fd < 0)
         return lp_error_errno(err, errno, "open %s", name);
 
+    note_file(fd);
     size_t capacity = 65536;
     size_t size = 0;
     LP_AUTO(lp_freep) char *data = lp_resize(NULL, capacity, 1);

@@ -203,3 +203,10 @@ def test_an_ignored_option_is_a_warning_in_the_result(longpole):
 def test_an_example_is_valid_for_both(longpole, fio, path):
     subprocess.run(["fio", "--parse-only", path], cwd=fio.dir, check=True)
     assert longpole("run", "--dry-run", path).stderr == ""
+
+
+def test_an_output_cannot_replace_an_included_file(longpole):
+    (longpole.dir / "sizes").write_text("size=64k\n")
+    (longpole.dir / "job.fio").write_text("[job]\ninclude sizes\n")
+    assert "also an input" in longpole("run", "job.fio", "-o", "sizes", status=2).stderr
+    assert (longpole.dir / "sizes").read_text() == "size=64k\n"
