@@ -86,7 +86,7 @@ static struct lp_fair_queue *queue_for(struct crew *crew, struct lp_shard *shard
     struct lp_fair_queue **queue = &shard->cpu_queue;
     if (job->type != LP_JOB_CPU) {
         size_t i = 0;
-        while (i < shard->disk_queue_count && strcmp(disks[i], lp_plan_storage(plan, job)) != 0)
+        while (disks[i] && strcmp(disks[i], lp_plan_storage(plan, job)) != 0)
             i++;
         disks[i] = lp_plan_storage(plan, job);
         queue = i < shard->disk_queue_count
@@ -101,7 +101,7 @@ static struct lp_fair_queue *queue_for(struct crew *crew, struct lp_shard *shard
 static void add_flows(struct crew *crew, struct lp_shard *shard)
 {
     const struct lp_plan *plan = crew->order->plan;
-    const char *disks[LP_JOBS_MAX];
+    const char *disks[LP_JOBS_MAX] = {0};
     for (size_t i = 0; i < crew->task->job_count; i++) {
         const struct lp_crew_job *entry = &crew->task->jobs[i];
         uint32_t index = 0;

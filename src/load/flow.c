@@ -88,7 +88,7 @@ void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
         own_part(flow, "limit_bytes", job->limit_bytes, LP_MAX(lp_job_block(job), 1));
     init_slots(flow);
 
-    const char *names[LP_FLOW_OPS];
+    const char *names[LP_FLOW_OPS] = {0};
     flow->op_count = lp_flow_ops(job, workload, names);
     flow->write_op = lp_job_is(job, LP_TYPES_MIXED)   ? 1
                      : lp_job_is(job, LP_TYPES_WRITE) ? 0

@@ -38,7 +38,7 @@ static struct sighting find(const struct lp_load *load, const struct lp_row *lik
                 like ? lp_step_find_row(step, like->name, like->op) : step->rows;
             double badness = row ? test(step, row) : 0;
             seen |= badness > 0;
-            if (badness > worst) {
+            if (row && badness > worst) {
                 worst = badness;
                 sighting = (struct sighting){.step = step, .row = row};
             }
@@ -68,7 +68,7 @@ static void check_rate(const struct lp_load *load, const struct lp_row *like,
                        struct lp_warnings *warnings)
 {
     LP_AUTO(sighting_done) struct sighting seen = find(load, like, missed_rate);
-    if (!seen.step)
+    if (!seen.row)
         return;
     LP_AUTO(lp_freep)
     char *cause =
@@ -93,7 +93,7 @@ static double saturation(const struct lp_step *step, const struct lp_row *row)
 static void check_cpu(const struct lp_load *load, struct lp_warnings *warnings)
 {
     LP_AUTO(sighting_done) struct sighting seen = find(load, NULL, saturation);
-    if (seen.step)
+    if (seen.row)
         lp_warnings_add(warnings, "generator_limit",
                         "longpole may have been the limit%s: a shard was busy %.0f%% of the time; "
                         "give it more CPUs or shards",
@@ -113,7 +113,7 @@ static void check_lateness(const struct lp_load *load, const struct lp_row *like
                            struct lp_warnings *warnings)
 {
     LP_AUTO(sighting_done) struct sighting seen = find(load, like, own_tail);
-    if (seen.step)
+    if (seen.row)
         lp_warnings_add(warnings, "generator_limit",
                         "%s: longpole itself sent 1%% of the requests %s late or more%s, which is "
                         "much of the tail; is this machine busy?",
@@ -132,7 +132,7 @@ static void check_connections(const struct lp_load *load, const struct lp_row *l
                               struct lp_warnings *warnings)
 {
     LP_AUTO(sighting_done) struct sighting seen = find(load, like, lacks_connections);
-    if (seen.step)
+    if (seen.row)
         lp_warnings_add(warnings, "connections",
                         "%s: only %.0f of %.0f connections were held, on average%s", like->name,
                         round(seen.row->connections.held), (double)seen.row->connections.asked,
@@ -154,7 +154,7 @@ static void check_samples(const struct lp_load *load, const struct lp_row *like,
                           struct lp_warnings *warnings)
 {
     LP_AUTO(sighting_done) struct sighting seen = find(load, like, thin_percentiles);
-    if (!seen.step)
+    if (!seen.row)
         return;
     size_t thin = (size_t)thin_percentiles(seen.step, seen.row);
     lp_warnings_add(warnings, "few_samples", "%s: %s%s fewer than ten samples beyond %s%s",

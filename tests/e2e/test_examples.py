@@ -21,7 +21,8 @@ def test_an_example_plan_runs(longpole, http_server, name):
         if job["type"] not in ("http", "cpu"):
             settings.append(f"{job['name']}.data_size=8MB")
         elif "url" in job or "urls" in job:
-            settings += [f"{job['name']}.urls=null", f"{job['name']}.url={http_server(answer()).url}"]
+            url = http_server(answer()).url
+            settings += [f"{job['name']}.urls=null", f"{job['name']}.url={url}"]
     result = longpole.measure("run", REPOSITORY / "examples" / name, "--html", "r.html",
                               *(f"--set={setting}" for setting in settings), status=(0, 1))
     assert result["status"] == "complete"

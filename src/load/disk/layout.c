@@ -78,10 +78,10 @@ struct lp_stretch lp_layout_stretch(const struct lp_job *job, uint32_t index, ui
     return stretch;
 }
 
-static bool takes_an_area(const struct lp_plan *plan, const struct lp_job *job,
-                          const struct lp_job *like)
+static bool takes_an_area(const struct lp_plan *plan, const struct lp_job *other,
+                          const struct lp_job *job)
 {
-    return lp_job_is(job, LP_TYPES_DATA) && job->slots > 0 && on_same_storage(plan, job, like);
+    return lp_job_is(other, LP_TYPES_DATA) && other->slots > 0 && on_same_storage(plan, job, other);
 }
 
 /* What the jobs that share one file need: so many files of `bytes`; 0 bytes is "all there is". */
