@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 static atomic_int caught;
+static atomic_uint resumptions;
 
 static void note_signal(int number)
 {
@@ -11,8 +12,21 @@ static void note_signal(int number)
     atomic_compare_exchange_strong(&caught, &none, number);
 }
 
+static void note_resumption(int number)
+{
+    (void)number;
+    atomic_fetch_add(&resumptions, 1);
+}
+
+unsigned lp_interrupt_resumptions(void)
+{
+    return atomic_load(&resumptions);
+}
+
 void lp_interrupt_catch(void)
 {
+    sigaction(SIGCONT, &(struct sigaction){.sa_handler = note_resumption, .sa_flags = SA_RESTART},
+              NULL);
     const struct sigaction action = {.sa_handler = note_signal};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);

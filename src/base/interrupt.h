@@ -8,6 +8,8 @@
 void lp_interrupt_catch(void);
 /* The first signal caught, or 0. */
 int lp_interrupt_signal(void);
+/* How often the process has been continued after a stop. */
+unsigned lp_interrupt_resumptions(void);
 /* pthread_create() for a thread that leaves signals to the main one. Gives a negative errno. */
 int lp_interrupt_start_thread(pthread_t *thread, const char *name, void *(*run)(void *),
                               void *argument);

@@ -2,6 +2,7 @@
  * for the work, a few times a second; everything in one is borrowed for the call. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,8 +18,10 @@ enum lp_phase {
 /* Over about the last second. NAN is "no samples". */
 struct lp_progress_job {
     const char *name;
+    const char *op; /* NULL where the figures are the whole job's. */
     double per_second;
     double p99_ns;
+    bool at_least;   /* The p99 is only a lower bound. */
     uint64_t errors; /* Since the window opened. */
 };
 

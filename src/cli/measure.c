@@ -39,9 +39,10 @@ static int apply_set(struct lp_node *document, const char *assignment, struct lp
 static int refuse_set_of_varied(const struct lp_run *run, const char *assignment,
                                 struct lp_error *err)
 {
+    LP_AUTO(lp_freep) char *set = lp_strndup(assignment, strcspn(assignment, "="));
     for (size_t i = 0; i < run->progression.axis_count; i++) {
         const char *path = run->progression.axes[i].path;
-        if (strncmp(assignment, path, strlen(path)) == 0 && assignment[strlen(path)] == '=')
+        if (lp_plan_path_same(run->plan.document, path, set))
             return lp_error_invalid(err,
                                     "--set %s: the plan's steps vary this key; set steps.values, "
                                     "or remove the steps with --set steps=null",

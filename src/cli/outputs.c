@@ -58,6 +58,10 @@ int lp_output_draw(const char *path, const struct lp_renderer *renderer,
                    const struct lp_result *results, size_t count,
                    const struct lp_report_options *options, struct lp_error *err)
 {
+    if (is_dash(path)) { /* Directly, so that the renderer can see a terminal's width. */
+        lp_report_write(stdout, renderer, results, count, options);
+        return 0;
+    }
     LP_AUTO(lp_freep) char *text = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);

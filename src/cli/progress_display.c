@@ -38,8 +38,9 @@ static char *heading(const struct lp_progress_event *event)
 
 static char *job_line(const struct lp_progress_job *job, int name_width)
 {
-    return lp_format("%-*s %s, p99 %s, %" PRIu64 " error%s", name_width, job->name,
-                     lp_units_round(job->per_second, LP_UNIT_RATE).text,
+    return lp_format("%-*s %s%s%s, p99 %s%s, %" PRIu64 " error%s", name_width, job->name,
+                     job->op ? job->op : "", job->op ? " " : "",
+                     lp_units_round(job->per_second, LP_UNIT_RATE).text, job->at_least ? ">=" : "",
                      lp_units_round(job->p99_ns, LP_UNIT_DURATION).text, job->errors,
                      job->errors == 1 ? "" : "s");
 }

@@ -63,6 +63,12 @@ static int read_sizes(struct reading *reading, struct lp_error *err)
             return rc;
         bool second = way == LP_FIO_WRITES && is_mixed(reading);
         lp_node_put(result->job, second ? "write_reqsize" : "reqsize", sizes.node);
+        if (!sizes.node->text && !lp_fio_number(reading->section, LP_FIO_TIME_BASED))
+            lp_warnings_add(
+                reading->warnings, "approximated",
+                "%s: with drawn request sizes a pass moves about size bytes but, unlike "
+                "fio's, does not cover every block",
+                sizes.node->place);
         result->least_bytes = LP_MIN(result->least_bytes, sizes.least_bytes);
         reading->mean_bytes[way] = sizes.mean_bytes;
     }

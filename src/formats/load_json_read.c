@@ -98,6 +98,8 @@ static void read_outcomes(struct lp_cursor at, struct lp_row *row)
 
     struct lp_cursor warmup = lp_cursor_field(at, "warmup");
     row->warmup_sent = lp_cursor_whole_or(lp_cursor_field(warmup, "sent"), INT64_MAX, 0);
+    row->warmup_timed_out = lp_cursor_whole_or(lp_cursor_field(warmup, "timed_out"), INT64_MAX, 0);
+    row->warmup_held_ns = lp_cursor_whole_or(lp_cursor_field(warmup, "held_ns"), INT64_MAX, 0);
     row->warmup_dropped = lp_cursor_whole_or(lp_cursor_field(warmup, "dropped"), INT64_MAX, 0);
 }
 

@@ -63,6 +63,8 @@ static json_t *warmup_json(const struct lp_row *row)
     json_t *object = json_object();
     lp_json_put(object, "sent", lp_json_whole(row->warmup_sent));
     lp_json_put(object, "dropped", lp_json_whole(row->warmup_dropped));
+    lp_json_put(object, "timed_out", lp_json_whole(row->warmup_timed_out));
+    lp_json_put(object, "held_ns", lp_json_whole(row->warmup_held_ns));
     return object;
 }
 

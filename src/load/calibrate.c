@@ -11,6 +11,8 @@
 #define SLOW_NS (400 * LP_MS)
 /* A depth is enough if it reaches this much of the best rate. */
 #define ENOUGH 0.92
+/* This much will do where a shallower queue is the only way to give a job its share. */
+#define TOLERABLE 0.8
 /* A job can only get its share of a depth that it could fill alone. So the queue is deeper than the
  * deepest job only where that gains this much pair after pair, which noise does not. */
 #define CLEAR_GAIN 1.25
@@ -35,6 +37,13 @@ static void show_nothing(struct lp_progress *progress, const struct lp_progress_
     (void)event;
 }
 
+/* Such a job's probe must end where the job would, and cannot spend its room on a warm-up. */
+static bool writes_a_bounded_run(const struct lp_job *job)
+{
+    return job->type == LP_JOB_APPEND ||
+           (lp_job_is(job, LP_TYPES_WRITE & ~LP_TYPES_RANDOM) && (job->limit || job->limit_bytes));
+}
+
 /* The job's requests as fast as they go, with none of its pacing. */
 static struct lp_job flat_out(const struct lp_job *job, uint32_t depth, uint64_t window_ns)
 {
@@ -42,7 +51,8 @@ static struct lp_job flat_out(const struct lp_job *job, uint32_t depth, uint64_t
     probe.slots = probe.first_slots = depth * job->shard_count;
     probe.batch = 1;
     probe.total_rate = 0;
-    probe.limit = probe.limit_bytes = 0;
+    if (!writes_a_bounded_run(job))
+        probe.limit = probe.limit_bytes = 0;
     probe.duration_ns = window_ns;
     probe.think_ns = (struct lp_distribution){0};
     return probe;
@@ -57,7 +67,8 @@ static int measure_rate(const struct lp_step_order *order, const struct lp_job *
     LP_AUTO(lp_warnings_done) struct lp_warnings unheard = {0};
     struct lp_step_order trial = {plan, order->site, lp_now_ns(), &silence, .warnings = &unheard};
     const struct lp_crew_job entry = {.job = &probe, .declared = job};
-    const struct lp_crew_task task = {&entry, 1, .warmup_ns = window_ns / 6};
+    const struct lp_crew_task task = {&entry, 1,
+                                      .warmup_ns = writes_a_bounded_run(job) ? 0 : window_ns / 6};
 
     LP_AUTO(lp_step_done) struct lp_step step = {.busy = NAN};
     int rc = lp_crew_run(&trial, &task, &step, err);
@@ -112,10 +123,14 @@ static struct lp_calibration conclude(const struct ladder *ladder, struct lp_dep
     double best = 1 / lp_seconds(SLOW_NS); /* Not even one answer: all that can be said. */
     for (size_t i = 0; i < ladder->count; i++)
         best = fmax(best, ladder->rates[i]);
-    struct lp_calibration found = {.cost_s = 1 / best, .depth = depths.largest};
-    for (size_t i = 0; i < ladder->count; i++)
+    struct lp_calibration found = {
+        .cost_s = 1 / best, .depth = depths.largest, .least_depth = depths.largest};
+    for (size_t i = 0; i < ladder->count; i++) {
         if (ladder->rates[i] >= ENOUGH * best)
             found.depth = ladder->depths[i];
+        if (ladder->rates[i] >= TOLERABLE * best)
+            found.least_depth = ladder->depths[i];
+    }
     return found;
 }
 

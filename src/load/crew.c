@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
@@ -80,28 +79,27 @@ static int begin_jobs(struct crew *crew, struct lp_error *err)
 
 /* The shard's queue for the job's resource: its CPU, or one of its disks. `disks` names those. */
 static struct lp_fair_queue *queue_for(struct crew *crew, struct lp_shard *shard,
-                                       const struct lp_job *job, const char **disks)
+                                       const struct lp_crew_job *entry, dev_t *disks)
 {
-    const struct lp_plan *plan = crew->order->plan;
     struct lp_fair_queue **queue = &shard->cpu_queue;
-    if (job->type != LP_JOB_CPU) {
+    if (entry->job->type != LP_JOB_CPU) {
         size_t i = 0;
-        while (disks[i] && strcmp(disks[i], lp_plan_storage(plan, job)) != 0)
+        while (i < shard->disk_queue_count && disks[i] != entry->terms.disk)
             i++;
-        disks[i] = lp_plan_storage(plan, job);
+        disks[i] = entry->terms.disk;
         queue = i < shard->disk_queue_count
                     ? &shard->disk_queues[i]
                     : LP_APPEND(shard->disk_queues, shard->disk_queue_count);
     }
     if (!*queue)
-        *queue = lp_fair_queue_new(plan, &crew->meters);
+        *queue = lp_fair_queue_new(crew->order->plan, &crew->meters);
     return *queue;
 }
 
 static void add_flows(struct crew *crew, struct lp_shard *shard)
 {
     const struct lp_plan *plan = crew->order->plan;
-    const char *disks[LP_JOBS_MAX] = {0};
+    dev_t disks[LP_JOBS_MAX] = {0};
     for (size_t i = 0; i < crew->task->job_count; i++) {
         const struct lp_crew_job *entry = &crew->task->jobs[i];
         uint32_t index = 0;
@@ -119,7 +117,7 @@ static void add_flows(struct crew *crew, struct lp_shard *shard)
         flow->shared = crew->shared[i];
         flow->timer_grain_ns = plan->task_quota_ns;
         if (entry->terms.queued)
-            lp_fair_queue_add(queue_for(crew, shard, entry->job, disks), flow, &entry->terms);
+            lp_fair_queue_add(queue_for(crew, shard, entry, disks), flow, &entry->terms);
     }
 }
 
@@ -222,6 +220,8 @@ static void watch(struct crew *crew)
             await_news(crew, tick_ns - now_ns);
             continue;
         }
+        /* If this thread was held up too, so may the shards have been, through no disk's fault. */
+        bool on_time = now_ns - tick_ns < TICK_NS;
         tick_ns = now_ns + TICK_NS;
         if (!atomic_load(&crew->signals.go))
             continue;
@@ -229,7 +229,8 @@ static void watch(struct crew *crew)
         lp_live_read(live, &crew->signals.window, now_ns, &event);
         if (!crew->halted_ns)
             order->progress->show(order->progress, &event);
-        rescue_held_shards(crew, now_ns);
+        if (on_time)
+            rescue_held_shards(crew, now_ns);
     }
 }
 
@@ -263,9 +264,15 @@ int lp_crew_run(const struct lp_step_order *order, const struct lp_crew_task *ta
         halt(crew);
     while (!all_reached(crew, LP_SHARD_READY))
         await_news(crew, TICK_NS);
+    unsigned resumptions = lp_interrupt_resumptions();
     if (!crew->halted_ns)
         open_window(crew);
     watch(crew);
+    if (lp_interrupt_resumptions() != resumptions)
+        lp_warnings_add(order->warnings, "generator_limit",
+                        "longpole was suspended during step %zu; its figures count that pause "
+                        "against the target",
+                        order->event.step);
 
     step->partial |= crew->halted_ns != 0;
     if (window_opened(crew))

@@ -16,6 +16,7 @@ struct lp_terms {
     bool queued;
     bool metered;   /* Cost and pace come from the plan's io_properties. */
     bool simulated; /* And hold for a class that is alone, too: there is no device to set a pace. */
+    dev_t disk;     /* Jobs with the same one share a queue. */
     double cost_s;  /* If not metered: the device time of one request. */
     double load;    /* The part of the device's useful depth that one request takes; may be 0. */
 };

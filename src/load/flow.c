@@ -32,13 +32,29 @@ uint32_t lp_flow_ops(const struct lp_job *job, const struct lp_workload *workloa
     return count;
 }
 
-/* A total is dealt in whole units, so that shards add up to it. */
+/* How many of the job's first `count` requests its schedule gives this shard; see pacer.h. */
+static uint64_t scheduled_part(const struct lp_flow *flow, uint64_t count)
+{
+    const struct lp_job *job = flow->job;
+    uint64_t loops = flow->pacer.slots;
+    uint64_t batches = count / job->batch;
+    uint64_t own = batches / loops * lp_job_deal(job, loops, flow->index) +
+                   lp_job_deal(job, batches % loops, flow->index);
+    bool has_the_rest = batches % loops % job->shard_count == flow->index;
+    return own * job->batch + (has_the_rest ? count % job->batch : 0);
+}
+
+/* A total is dealt in whole units, so that shards add up to it. At a rate it follows the schedule,
+ * or a shard would end early and leave the rate short. */
 static uint64_t own_part(const struct lp_flow *flow, const char *key, uint64_t count, uint64_t unit)
 {
     const struct lp_job *job = flow->job;
     if (count == 0)
         return UINT64_MAX;
-    return lp_job_deal(job, lp_job_total(job, key, (count + unit - 1) / unit), flow->index) * unit;
+    uint64_t units = (count + unit - 1) / unit;
+    if (!lp_node_get(job->shard_info, key))
+        units = flow->paced ? scheduled_part(flow, units) : lp_job_deal(job, units, flow->index);
+    return units * unit;
 }
 
 static void init_slots(struct lp_flow *flow)
@@ -353,18 +369,24 @@ uint64_t lp_flow_advance(struct lp_flow *flow, uint64_t now_ns)
     return next_ns;
 }
 
+void lp_flow_drop_backlog(struct lp_flow *flow, uint64_t now_ns)
+{
+    if (flow->warming_up)
+        end_warmup(flow, now_ns);
+    flow->syncs_owed = 0;
+    while (flow->queued.count > 0)
+        skip_queued(flow, now_ns);
+    while (flow->pacer.next_ns != LP_NEVER)
+        skip_due(flow, now_ns);
+}
+
 void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns)
 {
     if (!flow->exhausted || flow->out.count > 0 || flow->queued.count > 0) {
         lp_flow_stop_at(flow, now_ns);
         flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
     }
-    if (flow->warming_up)
-        end_warmup(flow, now_ns);
-    while (flow->queued.count > 0)
-        skip_queued(flow, now_ns);
-    while (flow->pacer.next_ns != LP_NEVER)
-        skip_due(flow, now_ns);
+    lp_flow_drop_backlog(flow, now_ns);
     for (const struct lp_request *request = lp_line_first(&flow->out); request != &flow->out.head;
          request = request->next)
         lp_flow_count_unanswered(flow, request, now_ns);

@@ -73,6 +73,8 @@ void lp_flow_stop_at(struct lp_flow *flow, uint64_t stop_ns);
 uint64_t lp_flow_advance(struct lp_flow *flow, uint64_t now_ns);
 /* Sends the oldest queued request. */
 void lp_flow_send_queued(struct lp_flow *flow, uint64_t now_ns);
+/* Once the window has closed: counts as unsent all that has not been sent yet. */
+void lp_flow_drop_backlog(struct lp_flow *flow, uint64_t now_ns);
 /* Ends the accounts: whatever is still owed or out enters them at the age it has reached. */
 void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns);
 /* The part of the window in which the flow ran. */

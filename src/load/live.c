@@ -75,6 +75,7 @@ static void read_job(struct lp_live *live, size_t index, const struct lp_window 
         .name = job->name,
         .per_second = span_ns > 0 ? (double)(now.ended - then->ended) * 1e9 / span_ns : NAN,
         .p99_ns = recent.count ? (double)lp_histogram_percentile(&recent, 99) : NAN,
+        .at_least = lp_histogram_is_at_least(&recent, 99),
         .errors = now.errors,
     };
     lp_histogram_done(&then->latency);

@@ -34,6 +34,17 @@ static inline void record(struct lp_flow *flow, const struct lp_request *request
         lp_recorder_add(&tally->service, now_ns - request->sent_ns);
 }
 
+static void note_warmup_end(struct lp_flow *flow, const struct lp_request *request, bool timed_out,
+                            uint64_t now_ns)
+{
+    struct lp_tally *tally = &flow->tallies[request->op];
+    uint64_t end_ns = LP_MIN(now_ns, flow->window.stop_ns);
+    if (end_ns <= flow->window.start_ns)
+        return;
+    tally->warmup_timed_out += timed_out;
+    tally->warmup_held_ns = LP_MAX(tally->warmup_held_ns, end_ns - flow->window.start_ns);
+}
+
 static bool is_overdue(const struct lp_flow *flow, const struct lp_request *request,
                        uint64_t now_ns)
 {
@@ -47,6 +58,8 @@ static void end_overdue(struct lp_flow *flow, struct lp_request *request, uint64
     if (lp_flow_measures(flow, request->due_ns)) {
         LP_PUBLISH(tally->timed_out, tally->timed_out + 1);
         record(flow, request, now_ns);
+    } else {
+        note_warmup_end(flow, request, true, now_ns);
     }
     lp_flow_release(flow, request, now_ns);
 }
@@ -78,6 +91,8 @@ void lp_flow_succeed(struct lp_flow *flow, struct lp_request *request, uint64_t 
     if (lp_flow_measures(flow, request->due_ns)) {
         tally->ok++;
         record(flow, request, now_ns);
+    } else {
+        note_warmup_end(flow, request, false, now_ns);
     }
     if (now_ns >= flow->window.start_ns && now_ns < flow->window.stop_ns) {
         LP_PUBLISH(tally->ended_in_window, tally->ended_in_window + 1);
@@ -97,6 +112,8 @@ void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure,
     }
     if (lp_flow_measures(flow, request->due_ns))
         lp_tally_fail(&flow->tallies[request->op], failure);
+    else
+        note_warmup_end(flow, request, false, now_ns);
     lp_flow_release(flow, request, now_ns);
 }
 
@@ -104,8 +121,10 @@ void lp_flow_count_unanswered(struct lp_flow *flow, const struct lp_request *req
                               uint64_t now_ns)
 {
     struct lp_tally *tally = &flow->tallies[request->op];
-    if (!lp_flow_measures(flow, request->due_ns))
+    if (!lp_flow_measures(flow, request->due_ns)) {
+        note_warmup_end(flow, request, true, now_ns);
         return;
+    }
     LP_PUBLISH(tally->timed_out, tally->timed_out + 1);
     lp_recorder_add_at_least(&tally->latency, now_ns - request->due_ns);
     if (lp_flow_has_service(flow))

@@ -9,8 +9,11 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 
-/* How long answers are waited for after a halt. */
+/* After a halt: how long what was due is still sent, and how long answers are waited for. */
+#define HALT_SENDING_NS (200 * LP_MS)
 #define HALT_GRACE_NS LP_S
+/* Before the disk is blamed: it may be this thread that was held up, with the answers waiting. */
+#define LAST_LOOK_NS (100 * LP_MS)
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
 /* Values of waits_since_ns that are no time. Whoever swaps a time for one of them owns the flows:
@@ -112,22 +115,20 @@ static void start_flows(struct lp_shard *shard)
     }
 }
 
-static void close_accounts(struct lp_shard *shard, uint64_t now_ns)
+/* Whether the kernel still has requests that cannot be taken back. */
+static bool awaits_the_disk(const struct lp_shard *shard)
 {
-    for (size_t i = 0; i < shard->flow_count; i++) {
-        struct lp_flow *flow = &shard->flows[i];
-        lp_flow_give_up(flow, now_ns);
-        if (flow->out.count > 0 && !flow->workload->cancel)
-            shard->stuck = true;
-    }
+    for (size_t i = 0; i < shard->flow_count; i++)
+        if (shard->flows[i].out.count > 0 && !shard->flows[i].workload->cancel)
+            return true;
+    return false;
 }
 
-static void close_window(struct lp_shard *shard)
+static void close_accounts(struct lp_shard *shard, uint64_t now_ns)
 {
-    shard->use_at_stop = lp_cpus_thread_use();
     for (size_t i = 0; i < shard->flow_count; i++)
-        if (shard->flows[i].workload->window_closed)
-            shard->flows[i].workload->window_closed(&shard->flows[i]);
+        lp_flow_give_up(&shard->flows[i], now_ns);
+    shard->stuck = awaits_the_disk(shard);
 }
 
 /* Gives the next time at which the window's edge calls for a reading. */
@@ -135,7 +136,7 @@ static uint64_t read_cpu_use(struct lp_shard *shard, uint64_t now_ns)
 {
     const struct lp_window *window = &shard->signals->window;
     if (now_ns >= shard->stop_ns) {
-        close_window(shard);
+        shard->use_at_stop = lp_cpus_thread_use();
         return LP_NEVER;
     }
     shard->use_at_start = lp_cpus_thread_use();
@@ -144,13 +145,15 @@ static uint64_t read_cpu_use(struct lp_shard *shard, uint64_t now_ns)
 }
 
 /* Sends all that is due and may go; gives the time to do so again, or LP_NEVER at the end. */
-static uint64_t advance_flows(struct lp_shard *shard, uint64_t now_ns)
+static uint64_t advance_flows(struct lp_shard *shard, uint64_t now_ns, uint64_t sending_ends_ns)
 {
     struct lp_flow *end = shard->flows + shard->flow_count;
     uint64_t deadline_ns = LP_NEVER;
     for (struct lp_flow *flow = shard->flows; flow < end; flow++) {
-        if (flow->fault)
+        if (flow->fault || now_ns >= sending_ends_ns) {
             lp_flow_stop_at(flow, now_ns);
+            lp_flow_drop_backlog(flow, now_ns);
+        }
         uint64_t next_ns = lp_flow_advance(flow, now_ns);
         deadline_ns = LP_MIN(deadline_ns, next_ns);
         if (flow->job->type == LP_JOB_CPU && flow->queued.count > 0)
@@ -183,30 +186,50 @@ static void spin(struct lp_shard *shard)
     }
 }
 
+/* Each is LP_NEVER until it is known. */
+struct ending {
+    uint64_t sending_ns, give_up_ns; /* After a halt. */
+    uint64_t last_look_ns;
+};
+
+/* Sends what is due; gives the time to wait until, or LP_NEVER once the shard is done. */
+static uint64_t take_turn(struct lp_shard *shard, struct ending *ending, uint64_t now_ns)
+{
+    if (now_ns < ending->give_up_ns) {
+        uint64_t deadline_ns = advance_flows(shard, now_ns, ending->sending_ns);
+        if (deadline_ns != LP_NEVER)
+            return LP_MIN(deadline_ns, ending->give_up_ns);
+    }
+    ending->last_look_ns = LP_MIN(ending->last_look_ns, now_ns + LAST_LOOK_NS);
+    return now_ns < ending->last_look_ns && awaits_the_disk(shard) ? ending->last_look_ns
+                                                                   : LP_NEVER;
+}
+
 /* The hot loop. Gives -ECANCELED if the shard was rescued, and must then touch nothing. */
 static int measure(struct lp_shard *shard, struct lp_error *err)
 {
     struct lp_io *io = shard->io;
-    uint64_t give_up_ns = LP_NEVER;
+    struct ending ending = {LP_NEVER, LP_NEVER, LP_NEVER};
     uint64_t reading_ns = 0;
     for (;;) {
         uint64_t now_ns = lp_now_ns();
-        if (give_up_ns == LP_NEVER &&
+        if (ending.give_up_ns == LP_NEVER &&
             atomic_load_explicit(&shard->signals->halt, memory_order_relaxed)) {
             stop_at(shard, now_ns);
-            give_up_ns = now_ns + HALT_GRACE_NS;
+            ending.sending_ns = now_ns + HALT_SENDING_NS;
+            ending.give_up_ns = now_ns + HALT_GRACE_NS;
             reading_ns = reading_ns == LP_NEVER ? LP_NEVER : 0;
         }
         if (now_ns >= reading_ns) {
             reading_ns = read_cpu_use(shard, now_ns);
             continue; /* That took microseconds, which are not the target's. */
         }
-        uint64_t deadline_ns = now_ns < give_up_ns ? advance_flows(shard, now_ns) : LP_NEVER;
+        uint64_t deadline_ns = take_turn(shard, &ending, now_ns);
         if (deadline_ns == LP_NEVER)
             return 0;
 
         atomic_store_explicit(&shard->waits_since_ns, now_ns, memory_order_release);
-        int rc = io->ops->wait(io, now_ns, LP_MIN(deadline_ns, give_up_ns));
+        int rc = io->ops->wait(io, now_ns, deadline_ns);
         if (atomic_exchange(&shard->waits_since_ns, NOT_WAITING) == RESCUED)
             return -ECANCELED;
         if (rc < 0)
@@ -239,7 +262,7 @@ static void *run(void *argument)
         if (rc == -ECANCELED)
             return NULL;
         if (shard->use_at_stop.at_ns == 0) /* Its jobs came to their own end. */
-            close_window(shard);
+            shard->use_at_stop = lp_cpus_thread_use();
         close_accounts(shard, lp_now_ns());
     }
     shard->rc = rc;

@@ -1,5 +1,6 @@
 #include "load/site.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
@@ -38,6 +39,21 @@ static int check_backend(const struct lp_plan *plan, struct lp_error *err)
                   : 0;
 }
 
+/* For each shard its loop, and for each disk job there a file or two. HTTP counts its own. */
+static int check_descriptors(const struct lp_plan *plan, struct lp_error *err)
+{
+    uint64_t needed = 16 + 5 * (uint64_t)plan->shards;
+    for (size_t i = 0; i < plan->job_count; i++)
+        needed += lp_job_is(&plan->jobs[i], LP_TYPES_DISK) ? 3 * plan->jobs[i].shard_count : 0;
+    /* Files being created are open for a moment too, and earlier settings may have left others. */
+    if (lp_descriptors_raise(LP_MAX(2 * needed, 4096)) >= needed)
+        return 0;
+    return lp_node_invalid(lp_plan_place(plan, "shards"), err,
+                           "shards: they need %" PRIu64
+                           " open files; raise the limit with: ulimit -n %" PRIu64,
+                           needed, needed);
+}
+
 int lp_site_survey(struct lp_site *site, const struct lp_plan *plan, struct lp_error *err)
 {
     int rc = check_backend(plan, err);
@@ -46,7 +62,7 @@ int lp_site_survey(struct lp_site *site, const struct lp_plan *plan, struct lp_e
         if (lp_workloads[kind]->survey && plan->jobs[i].slots > 0)
             rc = lp_workloads[kind]->survey(site->parts[kind], plan, &plan->jobs[i], err);
     }
-    return rc;
+    return rc < 0 ? rc : check_descriptors(plan, err);
 }
 
 bool lp_site_reads(const struct lp_site *site, const char *path)

@@ -8,7 +8,8 @@
 struct lp_calibration {
     char *kind;
     double cost_s;
-    uint32_t depth; /* On each shard, enough to keep the device busy. */
+    uint32_t depth;       /* On each shard, enough to keep the device busy, */
+    uint32_t least_depth; /* and to keep it mostly so. */
 };
 
 struct lp_site {

@@ -77,6 +77,8 @@ struct lp_source *lp_tally_collect(const struct lp_tally *tally, bool has_servic
     row->sent_in_window += tally->sent_in_window;
     row->warmup_sent += tally->warmup_sent;
     row->warmup_dropped += tally->warmup_dropped;
+    row->warmup_timed_out += tally->warmup_timed_out;
+    row->warmup_held_ns = LP_MAX(row->warmup_held_ns, tally->warmup_held_ns);
     row->bytes += tally->bytes;
     for (size_t i = 0; i < LP_TALLY_CAUSES && tally->causes[i].count; i++) {
         LP_AUTO(lp_freep) char *name = name_failure(tally->causes[i].failure);

@@ -24,7 +24,7 @@ struct lp_tally {
     uint64_t ok;
     uint64_t failed, timed_out, unsent; /* live */
     uint64_t sent_in_window;
-    uint64_t warmup_sent, warmup_dropped;
+    uint64_t warmup_sent, warmup_dropped, warmup_timed_out, warmup_held_ns;
     uint64_t ended_in_window; /* live */
     uint64_t bytes;
     uint64_t queued_ns, activations; /* In a fair queue, */

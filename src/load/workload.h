@@ -52,8 +52,6 @@ struct lp_workload {
     void (*send)(struct lp_flow *flow, struct lp_request *request);
     /* Takes back a request that timed out. NULL where that cannot be done. */
     void (*cancel)(struct lp_flow *flow, struct lp_request *request);
-    /* Once, when the window closes. */
-    void (*window_closed)(struct lp_flow *flow);
 
     /* On the step's thread, once the flow has ended. */
     /* Adds the workload's own figures to the job's row. */

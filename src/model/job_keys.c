@@ -126,7 +126,7 @@ const struct lp_key lp_job_keys[] = {
      .help = "The same, where io_tester once had it."},
     {"options.sloppy_size_hint", FIELD(sloppy_bytes), .unit = LP_UNIT_BYTES,
      .scope = LP_TYPE(APPEND), .min = "4KiB", .max = "1PiB",
-     .help = "Size the file ahead of the writes, by this much at a time."},
+     .help = "Make the file this long before the writes, so that they need not extend it."},
 
     /* CPU */
     {"execution_time", FIELD(execution_ns), .unit = LP_UNIT_DURATION, .scope = LP_TYPE(CPU),

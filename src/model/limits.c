@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#define FLOOR ": per_second "
 #define FIELD(member) LP_FIELD(struct lp_limits, member)
 #define LATENCY(member) FIELD(member), .unit = LP_UNIT_DURATION, .min = "1ns", .absent = "none"
 
@@ -21,7 +22,7 @@ const struct lp_key lp_limit_keys[] = {
     {"mean", LATENCY(mean_ns), .help = "Highest mean latency."},
     {"max", LATENCY(max_ns), .help = "Highest latency of any request."},
     {"per_second", FIELD(per_second), .unit = LP_UNIT_RATE, .absent = "none",
-     .help = "Fewest successes a second."},
+     .help = "Fewest successes a second, reads and writes together."},
     {0},
 };
 /* clang-format on */
@@ -62,12 +63,9 @@ static LP_PRINTF(2, 3) void broken(const struct judging *judging, const char *fo
 
     const struct lp_row *row = judging->row;
     struct lp_step *step = judging->step;
-    size_t rows = 0;
-    for (size_t i = 0; i < step->row_count; i++)
-        rows += strcmp(step->rows[i].name, row->name) == 0;
     *LP_APPEND(step->broken_limits, step->broken_count) =
-        rows > 1 ? lp_format("%s: %s %s", row->name, row->op, what)
-                 : lp_format("%s: %s", row->name, what);
+        lp_step_rows_of(step, row->name) > 1 ? lp_format("%s: %s %s", row->name, row->op, what)
+                                             : lp_format("%s: %s", row->name, what);
 }
 
 static void judge_share(const struct judging *judging, const char *name, double got, double limit)
@@ -94,16 +92,62 @@ static void judge_latency(const struct judging *judging, const char *name, doubl
         broken(judging, "%s of at least %s is not known to hold %s", name, got.text, limit.text);
 }
 
-void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row, struct lp_step *step)
+/* The rows of one job, added up. The syncs of sync_every are not part of its rate. */
+struct whole_job {
+    const struct lp_row *first;
+    uint64_t due;
+    double per_second;
+};
+
+static struct whole_job add_up(const struct lp_row *row, const struct lp_step *step)
+{
+    struct whole_job job = {row, row->due, row->per_second};
+    for (size_t i = 0; i < step->row_count; i++) {
+        const struct lp_row *other = &step->rows[i];
+        if (other == row || strcmp(other->name, row->name) != 0)
+            continue;
+        if (other < job.first)
+            job.first = other;
+        job.due += other->due;
+        job.per_second += strcmp(other->op, "sync") == 0 ? 0 : other->per_second;
+    }
+    return job;
+}
+
+static void judge_job(const struct lp_limits *limits, const struct whole_job *job,
+                      struct lp_step *step)
+{
+    const struct lp_row *row = job->first;
+    /* An idle job has no slots. Any other must have shown something. */
+    if (job->due == 0 && row->parallelism > 0 && !(job->per_second > 0) && limits->errors < 1)
+        *LP_APPEND(step->broken_limits, step->broken_count) =
+            lp_format("%s: errors: nothing was answered inside the window", row->name);
+    if (job->per_second < limits->per_second)
+        *LP_APPEND(step->broken_limits, step->broken_count) =
+            lp_format("%s" FLOOR "%s is below %s", row->name,
+                      lp_units_round(job->per_second, LP_UNIT_RATE).text,
+                      lp_units_round(limits->per_second, LP_UNIT_RATE).text);
+}
+
+bool lp_limits_only_too_slow(const struct lp_step *repeats, size_t count)
+{
+    for (const struct lp_step *step = repeats; step < repeats + count; step++)
+        for (size_t i = 0; i < step->broken_count; i++)
+            if (!strstr(step->broken_limits[i], FLOOR))
+                return false;
+    return true;
+}
+
+static void judge_row(const struct lp_limits *limits, const struct lp_row *row,
+                      struct lp_step *step)
 {
     const struct judging judging = {row, step};
-    /* Every slot of a closed loop still held by the warm-up: not one error, and not one answer. */
-    if (row->due == 0 && row->warmup_sent > 0 && isnan(row->rate) && row->per_second == 0 &&
-        limits->errors < 1)
-        broken(&judging, "errors: nothing was answered inside the window");
-    if (isnan(row->per_second) && limits->errors < 1)
-        broken(&judging, "errors: the job ended before the window opened");
-    judge_share(&judging, "errors", lp_row_errors(row), limits->errors);
+    /* What the warm-up left hanging in the window cannot help a limit to hold. */
+    double hung = (double)row->warmup_timed_out;
+    judge_share(&judging, "errors",
+                ((double)(row->failed + row->timed_out + row->unsent) + hung) /
+                    ((double)row->due + hung),
+                limits->errors);
     judge_share(&judging, "shortfall", lp_row_shortfall(row), limits->shortfall);
 
     const struct lp_histogram *latency = &row->latency;
@@ -115,9 +159,16 @@ void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row, s
     }
     bool gave_up = latency->at_least_ns != 0;
     judge_latency(&judging, "mean", lp_histogram_mean(latency), gave_up, limits->mean_ns);
-    judge_latency(&judging, "max", (double)latency->max_ns, gave_up, limits->max_ns);
-    if (row->per_second < limits->per_second)
-        broken(&judging, "per_second %s is below %s",
-               lp_units_round(row->per_second, LP_UNIT_RATE).text,
-               lp_units_round(limits->per_second, LP_UNIT_RATE).text);
+    judge_latency(&judging, "max", (double)LP_MAX(latency->max_ns, row->warmup_held_ns), gave_up,
+                  limits->max_ns);
+}
+
+void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row, struct lp_step *step)
+{
+    const struct whole_job job = add_up(row, step);
+    /* An operation that the job's mix leaves out has nothing to hold. */
+    if (row->due > 0 || job.due == 0)
+        judge_row(limits, row, step);
+    if (row == job.first)
+        judge_job(limits, &job, step);
 }

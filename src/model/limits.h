@@ -20,3 +20,5 @@ int lp_limits_set(struct lp_limits *limits, const char *name, const struct lp_no
 /* Adds to the step's broken_limits each limit that the row breaks. */
 void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row,
                      struct lp_step *step);
+/* Whether per_second is all that the repeats broke: a limit that more load may yet meet. */
+bool lp_limits_only_too_slow(const struct lp_step *repeats, size_t count);

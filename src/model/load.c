@@ -124,6 +124,14 @@ double lp_row_active_s(const struct lp_step *step, const struct lp_row *row)
     return row->active_s > 0 ? row->active_s : step->window_s;
 }
 
+size_t lp_step_rows_of(const struct lp_step *step, const char *name)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < step->row_count; i++)
+        count += strcmp(step->rows[i].name, name) == 0;
+    return count;
+}
+
 void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count)
 {
     for (size_t i = 0; i < row->cause_count; i++) {

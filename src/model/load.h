@@ -69,6 +69,9 @@ struct lp_row {
     uint64_t sent_in_window; /* Of those due; the rest is the shortfall. */
     /* Outside the identity above: sent during the warm-up, and still owed when it ended. */
     uint64_t warmup_sent, warmup_dropped;
+    /* Of those sent: how many timed out after the window had opened, and the longest that one was
+     * out inside it. Such a stall holds its slot, yet is in no histogram. */
+    uint64_t warmup_timed_out, warmup_held_ns;
 
     /* Successes that ended inside the window. */
     uint64_t bytes;
@@ -146,6 +149,8 @@ double lp_connections_lack(const struct lp_connections *connections);
 struct lp_row *lp_step_find_row(const struct lp_step *step, const char *name, const char *op);
 /* The row's active_s or, where that is not known, the window. */
 double lp_row_active_s(const struct lp_step *step, const struct lp_row *row);
+/* How many rows, one for each operation, the job has. */
+size_t lp_step_rows_of(const struct lp_step *step, const char *name);
 void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count);
 /* (failed + timed_out + unsent) / due, and the share of due not sent inside the window. NAN when
  * nothing was due. */

@@ -96,6 +96,16 @@ int lp_plan_path_key(const struct lp_node *document, const char *path, const str
     return rc;
 }
 
+bool lp_plan_path_same(const struct lp_node *document, const char *a, const char *b)
+{
+    struct target first = {0};
+    struct target second = {0};
+    struct lp_error unused;
+    return find_target(document, a, &first, &unused) == 0 &&
+           find_target(document, b, &second, &unused) == 0 && first.key == second.key &&
+           first.job == second.job;
+}
+
 /* Sets `key`, taken whole, in the map `group` of `map`, or in `map` itself. */
 static int put(struct lp_node *map, const char *group, const char *key, const struct lp_node *value,
                struct lp_error *err)

@@ -10,6 +10,8 @@ int lp_plan_path_job(const struct lp_node *document, const char *path, size_t *i
 /* The row for a key of the plan or of one of its jobs. */
 int lp_plan_path_key(const struct lp_node *document, const char *path, const struct lp_key **out,
                      struct lp_error *err);
+/* Whether two paths lead to the same key, however they spell it. */
+bool lp_plan_path_same(const struct lp_node *document, const char *a, const char *b);
 /* Puts a copy of the value there; a null value removes the key. A job's key that stands in
  * `shard_info` is changed there, and stays per shard. The value is checked only when the document
  * is read. */

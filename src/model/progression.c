@@ -139,7 +139,7 @@ static int read_axis(const struct lp_plan *plan, const struct lp_node *map, stru
         return rc;
 
     axis->numbers = lp_alloc_array(axis->values->count, sizeof *axis->numbers);
-    axis->rising = is_numeric(axis);
+    axis->rising = is_numeric(axis) && strcmp(axis->path, "seed") != 0;
     for (size_t i = 0; rc == 0 && i < axis->values->count; i++) {
         axis->numbers[i] = NAN;
         if (is_numeric(axis))
@@ -167,7 +167,7 @@ int lp_progression_read(const struct lp_plan *plan, struct lp_progression *out,
         int rc = read_axis(plan, map, axis, err);
         if (rc < 0)
             return rc;
-        if (i > 0 && strcmp(axis->path, progression.axes[0].path) == 0)
+        if (i > 0 && lp_plan_path_same(plan->document, axis->path, progression.axes[0].path))
             return lp_node_invalid(map, err, "steps: %s is varied twice", axis->path);
         progression.setting_count *= axis->values->count;
         if (progression.setting_count > SETTINGS_MAX)
@@ -184,11 +184,9 @@ static size_t position(const struct lp_progression *progression, size_t setting,
     return setting % progression->axes[axis].values->count;
 }
 
-int lp_progression_plan(const struct lp_progression *progression, const struct lp_plan *plan,
-                        size_t setting, struct lp_plan *out, struct lp_error *err)
+static int apply(const struct lp_progression *progression, size_t setting, struct lp_node *document,
+                 struct lp_error *err)
 {
-    LP_AUTO(lp_node_freep) struct lp_node *document = lp_node_copy(plan->document);
-    lp_node_remove(document, "steps");
     for (size_t i = 0; i < progression->axis_count; i++) {
         const struct lp_axis *axis = &progression->axes[i];
         const struct lp_node *value = axis->values->items[position(progression, setting, i)];
@@ -196,7 +194,33 @@ int lp_progression_plan(const struct lp_progression *progression, const struct l
         if (rc < 0)
             return lp_error_wrap(err, rc, "%s", value->place);
     }
-    return lp_plan_read(document, plan->shards, out, err);
+    return 0;
+}
+
+int lp_progression_plan(const struct lp_progression *progression, const struct lp_plan *plan,
+                        size_t setting, struct lp_plan *out, struct lp_error *err)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *document = lp_node_copy(plan->document);
+    lp_node_remove(document, "steps");
+    int rc = apply(progression, setting, document, err);
+    return rc < 0 ? rc : lp_plan_read(document, plan->shards, out, err);
+}
+
+int lp_progression_read_plan(const struct lp_node *document, uint32_t usable_cpus,
+                             struct lp_plan *out, struct lp_error *err)
+{
+    int rc = lp_plan_read(document, usable_cpus, out, err);
+    if (rc == 0)
+        return 0;
+    LP_AUTO(lp_node_freep) struct lp_node *first = lp_node_copy(document);
+    const struct lp_plan unread = {.document = first, .steps = lp_node_get(document, "steps")};
+    LP_AUTO(lp_progression_done) struct lp_progression progression = {0};
+    struct lp_error unused; /* What is wrong with the plan as written is the better message. */
+    if (lp_progression_read(&unread, &progression, &unused) < 0 ||
+        apply(&progression, 0, first, &unused) < 0 ||
+        lp_plan_read(first, usable_cpus, out, &unused) < 0)
+        return rc;
+    return 0;
 }
 
 void lp_progression_describe(const struct lp_progression *progression, struct lp_load *load)

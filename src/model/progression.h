@@ -19,6 +19,10 @@ struct lp_progression {
 
 extern const struct lp_key lp_steps_keys[];
 
+/* lp_plan_read(), but a plan that makes sense only with a step's values (a rate, say) gets those of
+ * its first. */
+int lp_progression_read_plan(const struct lp_node *document, uint32_t usable_cpus,
+                             struct lp_plan *out, struct lp_error *err);
 /* The plan must outlive the progression. */
 int lp_progression_read(const struct lp_plan *plan, struct lp_progression *out,
                         struct lp_error *err);

@@ -16,11 +16,26 @@
 #include "runner/self_check.h"
 #include "syntax/yaml.h"
 
+/* Steps over shards that have nothing to do would present noise as a trend. */
+static void warn_of_idle_shards(struct lp_run *run, const struct lp_plan *plan)
+{
+    for (size_t i = 0; i < plan->job_count; i++)
+        for (uint32_t j = 0; j < plan->jobs[i].shard_count; j++)
+            if (plan->jobs[i].shard_ids[j] == plan->shards - 1)
+                return;
+    for (size_t i = 0; i < run->progression.axis_count; i++)
+        if (strcmp(run->progression.axes[i].path, "shards") == 0)
+            lp_warnings_add(
+                &run->step_warnings, "ignored",
+                "the steps add shards that stay idle: a job's parallelism is its total, "
+                "so raise it, or put it in shard_info");
+}
+
 int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *command,
                 struct lp_error *err)
 {
     lp_site_init(&run->site);
-    int rc = lp_plan_read(document, lp_cpus_usable(), &run->plan, err);
+    int rc = lp_progression_read_plan(document, lp_cpus_usable(), &run->plan, err);
     if (rc == 0)
         rc = lp_progression_read(&run->plan, &run->progression, err);
     for (size_t i = 0; rc == 0 && i < run->progression.setting_count; i++) {
@@ -28,6 +43,8 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
         rc = lp_progression_plan(&run->progression, &run->plan, i, &plan, err);
         if (rc == 0)
             rc = lp_site_survey(&run->site, &plan, err);
+        if (rc == 0)
+            warn_of_idle_shards(run, &plan);
     }
     if (rc < 0)
         return rc;
@@ -117,6 +134,8 @@ static void show_step_done(const struct lp_step_order *order, const struct lp_st
         const struct lp_row *row = &step->rows[i];
         jobs[i] = (struct lp_progress_job){
             .name = row->name,
+            .op = lp_step_rows_of(step, row->name) > 1 ? row->op : NULL,
+            .at_least = lp_histogram_is_at_least(&row->latency, 99),
             .per_second = row->per_second,
             .p99_ns = row->latency.count ? (double)lp_histogram_percentile(&row->latency, 99) : NAN,
             .errors = row->due - row->ok,
@@ -206,7 +225,10 @@ static int run_settings(struct lp_run *run, struct lp_progress *progress, const 
         int rc = run_setting(run, setting, progress, save_path, err);
         if (rc < 0 || lp_interrupt_signal())
             return rc;
-        if (lp_steps_verdict(load->steps + first, load->step_count - first) == LP_VERDICT_BROKEN)
+        const struct lp_step *repeats = load->steps + first;
+        size_t count = load->step_count - first;
+        if (lp_steps_verdict(repeats, count) == LP_VERDICT_BROKEN &&
+            (lp_load_any_held(load) || !lp_limits_only_too_slow(repeats, count)))
             *LP_APPEND(broken, broken_count) = setting;
     }
     return 0;

@@ -14,45 +14,62 @@
 typedef double symptom(const struct lp_step *step, const struct lp_row *row);
 
 struct sighting {
-    const struct lp_step *step; /* The worst; NULL if there was none. */
-    const struct lp_row *row;
-    char *where; /* " at parallelism 64 and 2 other settings", or empty. */
+    const struct lp_step *step; /* The worst. */
+    const struct lp_row *row;   /* NULL if there was none. */
+    double badness;
+    size_t settings;
+    char *who;   /* The job, with the operation if it has several. */
+    char *where; /* " at parallelism 64 (the worst of 3 settings)", or empty. */
 };
 
 static void sighting_done(struct sighting *sighting)
 {
+    free(sighting->who);
     free(sighting->where);
 }
 
-/* Looks through all steps, at the rows with the job and operation of `like`, or at the first. */
+/* Whether the row shows the symptom at all. */
+static bool consider(struct sighting *sighting, const struct lp_step *step,
+                     const struct lp_row *row, double badness)
+{
+    if (badness > sighting->badness) {
+        sighting->step = step;
+        sighting->row = row;
+        sighting->badness = badness;
+    }
+    return badness > 0;
+}
+
+static void put_in_words(const struct lp_load *load, struct sighting *sighting)
+{
+    const struct lp_row *row = sighting->row;
+    if (!row)
+        return;
+    sighting->who = lp_step_rows_of(sighting->step, row->name) > 1
+                        ? lp_format("%s %s", row->name, row->op)
+                        : lp_strdup(row->name);
+    LP_AUTO(lp_freep) char *label = lp_load_label(load, sighting->step->values);
+    if (sighting->settings > 1)
+        sighting->where =
+            lp_format(" at %s (the worst of %zu settings)", label, sighting->settings);
+    else
+        sighting->where = lp_format("%s%s", *label ? " at " : "", label);
+}
+
+/* Looks through all steps, at the rows with the job and operation of `like`. */
 static struct sighting find(const struct lp_load *load, const struct lp_row *like, symptom *test)
 {
     struct sighting sighting = {0};
-    double worst = 0;
-    size_t settings = 0;
     for (size_t first = 0; first < load->step_count; first += lp_load_repeats(load, first)) {
         bool seen = false;
         for (size_t i = first; i < first + lp_load_repeats(load, first); i++) {
             const struct lp_step *step = &load->steps[i];
-            const struct lp_row *row =
-                like ? lp_step_find_row(step, like->name, like->op) : step->rows;
-            double badness = row ? test(step, row) : 0;
-            seen |= badness > 0;
-            if (row && badness > worst) {
-                worst = badness;
-                sighting = (struct sighting){.step = step, .row = row};
-            }
+            const struct lp_row *row = lp_step_find_row(step, like->name, like->op);
+            seen |= row && consider(&sighting, step, row, test(step, row));
         }
-        settings += seen;
+        sighting.settings += seen;
     }
-    LP_AUTO(lp_freep)
-    char *label = sighting.step ? lp_load_label(load, sighting.step->values) : NULL;
-    if (!label || !*label)
-        sighting.where = lp_strdup("");
-    else if (settings == 1)
-        sighting.where = lp_format(" at %s", label);
-    else
-        sighting.where = lp_format(" at %s (the worst of %zu settings)", label, settings);
+    put_in_words(load, &sighting);
     return sighting;
 }
 
@@ -76,7 +93,7 @@ static void check_rate(const struct lp_load *load, const struct lp_row *like,
             ? lp_strdup("longpole itself was out of CPU")
             : lp_format("requests waited for answers, at parallelism %u", seen.row->parallelism);
     lp_warnings_add(
-        warnings, "rate_missed", "%s: %s was asked for%s and only %s sent; %s", like->name,
+        warnings, "rate_missed", "%s: %s was asked for%s and only %s sent; %s", seen.who,
         lp_units_round(seen.row->rate, LP_UNIT_RATE).text, seen.where,
         lp_units_round((double)seen.row->sent_in_window / lp_row_active_s(seen.step, seen.row),
                        LP_UNIT_RATE)
@@ -90,9 +107,10 @@ static double saturation(const struct lp_step *step, const struct lp_row *row)
     return step->busy >= SATURATED ? step->busy : 0;
 }
 
-static void check_cpu(const struct lp_load *load, struct lp_warnings *warnings)
+static void check_cpu(const struct lp_load *load, const struct lp_row *like,
+                      struct lp_warnings *warnings)
 {
-    LP_AUTO(sighting_done) struct sighting seen = find(load, NULL, saturation);
+    LP_AUTO(sighting_done) struct sighting seen = find(load, like, saturation);
     if (seen.row)
         lp_warnings_add(warnings, "generator_limit",
                         "longpole may have been the limit%s: a shard was busy %.0f%% of the time; "
@@ -117,7 +135,7 @@ static void check_lateness(const struct lp_load *load, const struct lp_row *like
         lp_warnings_add(warnings, "generator_limit",
                         "%s: longpole itself sent 1%% of the requests %s late or more%s, which is "
                         "much of the tail; is this machine busy?",
-                        like->name,
+                        seen.who,
                         lp_units_round(own_tail(seen.step, seen.row), LP_UNIT_DURATION).text,
                         seen.where);
 }
@@ -134,32 +152,62 @@ static void check_connections(const struct lp_load *load, const struct lp_row *l
     LP_AUTO(sighting_done) struct sighting seen = find(load, like, lacks_connections);
     if (seen.row)
         lp_warnings_add(warnings, "connections",
-                        "%s: only %.0f of %.0f connections were held, on average%s", like->name,
+                        "%s: only %.0f of %.0f connections were held, on average%s", seen.who,
                         round(seen.row->connections.held), (double)seen.row->connections.asked,
                         seen.where);
 }
 
-/* How many of the reported percentiles have too few samples beyond them. */
-static double thin_percentiles(const struct lp_step *step, const struct lp_row *row)
+/* Longer than any request that was measured, and a tenth of the window; or given up on. */
+static double warmup_stall(const struct lp_step *step, const struct lp_row *row)
 {
-    (void)step;
+    bool long_held = row->warmup_held_ns > row->latency.max_ns &&
+                     lp_seconds(row->warmup_held_ns) > lp_row_active_s(step, row) / 10;
+    return long_held || row->warmup_timed_out > 0 ? (double)row->warmup_held_ns : 0;
+}
+
+static void check_warmup(const struct lp_load *load, const struct lp_row *like,
+                         struct lp_warnings *warnings)
+{
+    LP_AUTO(sighting_done) struct sighting seen = find(load, like, warmup_stall);
+    if (seen.row)
+        lp_warnings_add(warnings, "warmup_stall",
+                        "%s: requests of the warm-up hung for %s into the window%s%s; the latency "
+                        "figures leave that stall out",
+                        seen.who, lp_units_round(seen.badness, LP_UNIT_DURATION).text, seen.where,
+                        seen.row->warmup_timed_out ? ", and timed out" : "");
+}
+
+/* How many of the reported percentiles have too few samples beyond them. */
+static double thin_percentiles(uint64_t samples)
+{
+    const struct lp_histogram counted = {.count = samples};
     size_t thin = 0;
-    for (size_t i = 0; row->latency.count > 0 && i < LP_PERCENTILE_COUNT; i++)
-        thin += lp_histogram_beyond(&row->latency, lp_percentiles[i].percent) <
-                LP_HISTOGRAM_ENOUGH_BEYOND;
+    for (size_t i = 0; samples > 0 && i < LP_PERCENTILE_COUNT; i++)
+        thin +=
+            lp_histogram_beyond(&counted, lp_percentiles[i].percent) < LP_HISTOGRAM_ENOUGH_BEYOND;
     return (double)thin;
 }
 
+/* Over all repeats of a setting, as the report shows them. */
 static void check_samples(const struct lp_load *load, const struct lp_row *like,
                           struct lp_warnings *warnings)
 {
-    LP_AUTO(sighting_done) struct sighting seen = find(load, like, thin_percentiles);
-    if (!seen.row)
-        return;
-    size_t thin = (size_t)thin_percentiles(seen.step, seen.row);
-    lp_warnings_add(warnings, "few_samples", "%s: %s%s fewer than ten samples beyond %s%s",
-                    like->name, lp_percentiles[LP_PERCENTILE_COUNT - thin].name,
-                    thin > 1 ? " and above have" : " has", thin > 1 ? "them" : "it", seen.where);
+    LP_AUTO(sighting_done) struct sighting seen = {0};
+    for (size_t first = 0; first < load->step_count; first += lp_load_repeats(load, first)) {
+        uint64_t samples = 0;
+        for (size_t i = first; i < first + lp_load_repeats(load, first); i++) {
+            const struct lp_row *row = lp_step_find_row(&load->steps[i], like->name, like->op);
+            samples += row ? row->latency.count : 0;
+        }
+        seen.settings += consider(&seen, &load->steps[first], like, thin_percentiles(samples));
+    }
+    put_in_words(load, &seen);
+    size_t thin = (size_t)seen.badness;
+    if (seen.row)
+        lp_warnings_add(warnings, "few_samples", "%s: %s%s fewer than ten samples beyond %s%s",
+                        seen.who, lp_percentiles[LP_PERCENTILE_COUNT - thin].name,
+                        thin > 1 ? " and above have" : " has", thin > 1 ? "them" : "it",
+                        seen.where);
 }
 
 static bool seen_before(const struct lp_load *load, size_t step, const struct lp_row *row)
@@ -172,12 +220,14 @@ static bool seen_before(const struct lp_load *load, size_t step, const struct lp
 
 void lp_self_check(const struct lp_load *load, struct lp_warnings *warnings)
 {
-    check_cpu(load, warnings);
     for (size_t i = 0; i < load->step_count; i++) {
         for (size_t j = 0; j < load->steps[i].row_count; j++) {
             const struct lp_row *row = &load->steps[i].rows[j];
             if (seen_before(load, i, row))
                 continue;
+            if (j == 0)
+                check_cpu(load, row, warnings);
+            check_warmup(load, row, warnings);
             check_rate(load, row, warnings);
             check_lateness(load, row, warnings);
             check_connections(load, row, warnings);

@@ -23,7 +23,7 @@ void lp_recorder_add_at_least(struct lp_recorder *recorder, uint64_t age_ns)
 {
     lp_recorder_add(recorder, age_ns);
     if (recorder->at_least_ns == 0 || age_ns < recorder->at_least_ns)
-        recorder->at_least_ns = LP_MAX(age_ns, 1);
+        LP_PUBLISH(recorder->at_least_ns, LP_MAX(age_ns, 1));
 }
 
 static struct lp_histogram read_bins(const struct lp_recorder *recorder)
@@ -55,5 +55,6 @@ void lp_recorder_collect(const struct lp_recorder *recorder, struct lp_histogram
 void lp_recorder_snapshot(const struct lp_recorder *recorder, struct lp_histogram *histogram)
 {
     LP_AUTO(lp_histogram_done) struct lp_histogram own = read_bins(recorder);
+    own.at_least_ns = LP_OBSERVE(recorder->at_least_ns);
     lp_histogram_merge(histogram, &own);
 }

@@ -6,7 +6,6 @@ import os
 import signal
 import struct
 import time
-from pathlib import Path
 
 import pytest
 
@@ -116,6 +115,32 @@ def test_a_kept_file_is_reused_until_it_has_holes(longpole, storage):
     assert not has_holes(file)
 
 
+def test_a_once_kept_file_is_left_as_it_is_without_keep_files(longpole, storage):
+    longpole("disk", storage, "--keep-files=true", "--file=table", "--data-size=1M", "--limit=1")
+    (storage / "table").write_bytes(b"precious" * 1024)
+    longpole("disk", storage, "--file=table", "--data-size=1M", "--limit=1", status=2)
+    longpole("disk", storage, "--file=table", "--limit=1")
+    assert (storage / "table").read_bytes() == b"precious" * 1024
+
+
+def test_the_image_of_a_loop_device_is_refused_regardless(loop_device, longpole):
+    image = tool("losetup", "--noheadings", "--output=BACK-FILE", loop_device())
+    assert "in use" in longpole("disk", image, *WRITE, "--destroy", image, status=2).stderr
+
+
+def test_two_jobs_cannot_append_to_one_file(longpole):
+    jobs = [{"name": name, "type": "append", "file": "log"} for name in "ab"]
+    assert "appends to it too" in longpole("run", longpole.plan({"jobs": jobs}), status=2).stderr
+
+
+def test_finding_a_cost_writes_no_further_than_the_job_would(loop_device, longpole):
+    device = loop_device()
+    jobs = [{"name": "w", "type": "seqwrite", "reqsize": "1M", "limit": 1, "shares": 10},
+            {"name": "r", "type": "randread", "limit": 1}]
+    longpole.run({"storage": str(device), "shards": 1, "jobs": jobs}, "--destroy", device)
+    assert not any(device.read_bytes()[MIB:])
+
+
 def test_an_interrupted_fill_leaves_no_file_to_be_mistaken_for_a_full_one(longpole, storage):
     process = longpole.start("disk", storage, "--keep-files=true", "--data-size=2G")
     process.wait_until(lambda: "filling" in process.stderr, "the fill")
@@ -153,8 +178,7 @@ def start_writing(longpole, folder, device, backend, *flags):
     process = longpole.start("disk", folder, "--type=randwrite", "--data-size=4M", "--rate=500",
                              "--parallelism=4", "--backend", backend, "-o", "r.json", *flags)
     before = device_counters(device)["written_bytes"]
-    process.wait_until(lambda: any("shard" in (task / "comm").read_text() for task in
-                                   Path(f"/proc/{process.pid}/task").iterdir()), "the shards")
+    process.wait_until(process.has_shards, "the shards")
     time.sleep(0.2)
     assert device_counters(device)["written_bytes"] > before
     return process

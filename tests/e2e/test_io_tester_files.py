@@ -121,7 +121,7 @@ def test_an_option_shows_in_the_calls_only_when_it_is_on(longpole, option, mark)
 def test_sloppy_size_hint_sizes_the_file_ahead_of_the_writes(longpole):
     jobs = [job(type="append", reqsize="64kB", limit=6, options={"sloppy_size_hint": "256kB"})]
     calls = trace(longpole, jobs, calls="ftruncate").calls("ftruncate")
-    assert {256 * KIB, 512 * KIB} <= {int(line.split(", ")[1].split(")")[0]) for line in calls}
+    assert [int(line.split(", ")[1].split(")")[0]) for line in calls] == [0, 256 * KIB]
 
 
 def test_the_extent_hint_reaches_xfs_from_either_place(longpole, file_system):

@@ -52,3 +52,14 @@ def test_shares_divide_the_cpu_by_time(longpole):
         longpole, {"name": "a", "type": "cpu", "execution_time": "100us", "shares": 400},
         {"name": "b", "type": "cpu", "execution_time": "500us", "shares": 100})
     assert short["ok"] / long["ok"] == pytest.approx(20, rel=0.1)
+
+
+def test_two_directories_of_one_disk_are_one_disk(longpole, storage):
+    _, (first, _) = run(longpole, reads("a", shares=1000), reads("b", shares=1, storage="storage"))
+    assert first["latency"]["sum_ns"] != first["service"]["sum_ns"], "it never waited in a queue"
+
+
+def test_a_job_too_shallow_for_its_share_is_told_so(longpole):
+    result, (shallow, deep) = run(longpole, reads("a", shares=1000, parallelism=1),
+                                  reads("b", shares=100))
+    assert shallow["per_second"] > 7 * deep["per_second"] or "shares" in warning_codes(result)

@@ -45,15 +45,29 @@ static int reset(const struct lp_store *store, const struct lp_job *job, struct 
     int fd = store->fd;
     if (job->type == LP_JOB_APPEND && store->kind != LP_STORE_DEVICE) {
         bool reserves = job->fallocate && lp_job_given(job, "options.fallocate");
+        /* Writes inside the file's size need not wait for each other. */
         if (ftruncate(fd, 0) < 0 ||
+            (job->sloppy_bytes && ftruncate(fd, (off_t)job->sloppy_bytes) < 0) ||
             (reserves && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)stretch.bytes) < 0 &&
              errno != EOPNOTSUPP))
             return -errno;
     }
-    /* An earlier step's dirty pages would be written during this one. */
-    if (store->written && store->buffered && fdatasync(fd) < 0)
-        return -errno;
-    return job->invalidate ? -posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED) : 0;
+    if (!job->invalidate)
+        return 0;
+    return store->written && fdatasync(fd) < 0 ? -errno
+                                               : -posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
+/* An earlier step's dirty pages would be written during this one. An earlier stage's are part of
+ * the test: a sync job may be there to time them. */
+static int flush_earlier_steps(const struct lp_storage *storage)
+{
+    for (const struct lp_store *store = storage->stores; store < storage->stores + storage->count;
+         store++)
+        if (store->written && store->buffered && store->kind != LP_STORE_NULL &&
+            fdatasync(store->fd) < 0)
+            return -errno;
+    return 0;
 }
 
 static int open_area(const struct lp_store *store, const struct lp_job *job, struct lp_area *area)
@@ -77,14 +91,16 @@ static int open_area(const struct lp_store *store, const struct lp_job *job, str
 int lp_areas_open(void *site, const struct lp_plan *plan, const struct lp_job *job, void **shared,
                   struct lp_warnings *warnings, struct lp_error *err)
 {
+    int rc = job->stage == 0 ? flush_earlier_steps(site) : 0;
+    if (rc < 0)
+        return lp_error_errno(err, -rc, "flush the files in %s", lp_plan_storage(plan, job));
     struct lp_areas *areas = lp_alloc(sizeof *areas + job->shard_count * sizeof(struct lp_area));
     for (; areas->count < job->shard_count; areas->count++) {
         struct lp_area *area = &areas->items[areas->count];
         const struct lp_store *store =
             lp_storage_find(site, plan, job, areas->count, &area->stretch);
         areas->is_null = store->kind == LP_STORE_NULL;
-        areas->can_grow = !areas->is_null && store->kind != LP_STORE_DEVICE;
-        int rc = open_area(store, job, area);
+        rc = open_area(store, job, area);
         if (rc < 0) {
             lp_areas_close(areas);
             return lp_error_errno(err, -rc, "make its file in %s ready",

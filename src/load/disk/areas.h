@@ -9,8 +9,8 @@ struct lp_area {
 };
 
 struct lp_areas {
-    bool is_null;  /* Every request counts as done in full. */
-    bool can_grow; /* A file, not a device. */
+    bool is_null; /* Every request counts as done in full. */
+
     uint32_t count;
     struct lp_area items[]; /* For each of the job's shards. */
 };

@@ -24,7 +24,7 @@ struct disk {
     struct lp_file file;
     bool is_null;
     uint64_t start;
-    uint64_t sized_bytes; /* With sloppy_size_hint: how long the file has been made. */
+
     struct lp_offsets_state offsets;
     struct lp_random noise;
     enum lp_file_op ops[LP_FLOW_OPS];
@@ -165,7 +165,6 @@ static void disk_open(struct lp_flow *flow, void *buffers)
     disk->file = (struct lp_file){.fd = area->fd, .direct = job->direct};
     disk->is_null = areas->is_null;
     disk->start = area->stretch.start;
-    disk->sized_bytes = job->sloppy_bytes && areas->can_grow ? 0 : UINT64_MAX;
     /* Unlike the offsets, the data differs from run to run. */
     disk->noise.state = lp_random_derive(flow->random.state, lp_clock_ns(CLOCK_REALTIME));
     flow->io->ops->add_file(flow->io, &disk->file);
@@ -191,14 +190,6 @@ static void split(struct lp_file_call *call, struct iovec *segments, uint32_t co
     call->segment_count = count;
 }
 
-/* Writes inside the file's size need not wait for each other. If this fails, so will the write. */
-static void size_ahead(struct disk *disk, uint64_t end, uint64_t step_bytes)
-{
-    disk->sized_bytes = (end + step_bytes - 1) / step_bytes * step_bytes;
-    if (ftruncate(disk->file.fd, (off_t)disk->sized_bytes) < 0)
-        disk->sized_bytes = UINT64_MAX;
-}
-
 static void disk_send(struct lp_flow *flow, struct lp_request *request)
 {
     struct disk *disk = flow->state;
@@ -213,8 +204,6 @@ static void disk_send(struct lp_flow *flow, struct lp_request *request)
         if (disk->segments)
             split(call, disk->segments + (size_t)request->slot * flow->job->iov_count,
                   flow->job->iov_count);
-        if (call->offset + call->size > disk->sized_bytes)
-            size_ahead(disk, call->offset + call->size, flow->job->sloppy_bytes);
     }
     flow->io->ops->call_file(flow->io, call);
 }
@@ -228,10 +217,6 @@ static void disk_collect(const struct lp_flow *flow, struct lp_row *row)
 static void disk_close(struct lp_flow *flow)
 {
     struct disk *disk = flow->state;
-    /* A kept file ends where its data does. */
-    if (disk->sized_bytes != UINT64_MAX &&
-        ftruncate(disk->file.fd, (off_t)disk->offsets.cursors[0]) < 0)
-        disk->sized_bytes = UINT64_MAX;
     free(disk->segments);
     free(disk);
 }

@@ -162,6 +162,12 @@ int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
     return fsync(fd) < 0 ? -errno : 0;
 }
 
+int lp_file_trim(int fd)
+{
+    off_t end = lseek(fd, 0, SEEK_HOLE);
+    return end < 0 || ftruncate(fd, end) < 0 ? -errno : 0;
+}
+
 /* SEEK_HOLE takes a preallocated extent for data once its zeros are in the page cache. */
 static bool has_unwritten_extent(int fd, uint64_t size_bytes)
 {

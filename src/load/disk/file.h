@@ -37,6 +37,9 @@ uint64_t lp_file_direct_block(int fd, bool ours);
 int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
                  struct lp_progress *progress);
 
+/* Cuts off the hole at the end of a file that was sized ahead and written from its start. */
+int lp_file_trim(int fd);
+
 /* Whether some of the first `size_bytes` was never written. */
 bool lp_file_has_holes(int fd, uint64_t size_bytes);
 /* The file system's name if it answers from memory even with O_DIRECT, else NULL. */

@@ -31,6 +31,16 @@ const struct lp_job *lp_layout_owner(const struct lp_plan *plan, const struct lp
     return job;
 }
 
+bool lp_layout_appends_with_another(const struct lp_plan *plan, const struct lp_job *job)
+{
+    for (const struct lp_job *other = plan->jobs; job->type == LP_JOB_APPEND && other < job;
+         other++)
+        if (other->type == LP_JOB_APPEND && on_same_storage(plan, job, other) &&
+            share_a_file(job, other))
+            return true;
+    return false;
+}
+
 bool lp_layout_is_per_shard(const struct lp_job *job)
 {
     /* Shards that appended to one file would have to agree on its end. */

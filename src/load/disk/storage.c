@@ -16,6 +16,9 @@ void lp_storage_done(struct lp_storage *storage)
 {
     for (struct lp_store *store = storage->stores; store != storage->stores + storage->count;
          store++) {
+        if (store->sized_ahead && store->fd >= 0 && store->kind != LP_STORE_SCRATCH &&
+            store->kind <= LP_STORE_GIVEN)
+            lp_file_trim(store->fd);
         lp_closep(&store->fd);
         free(store->path);
         free(store->directory);

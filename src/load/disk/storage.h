@@ -25,7 +25,7 @@ struct lp_store {
     /* Over all steps. */
     uint64_t fill_bytes;   /* Must hold data before the load. */
     uint64_t append_bytes; /* May be appended; 0 where no bound was asked for. */
-    bool written, appended;
+    bool written, appended, sized_ahead;
     bool buffered; /* Some step goes through the page cache. */
     bool fallocate, hint_ignored;
     uint64_t extent_hint_bytes;

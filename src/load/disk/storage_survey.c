@@ -70,10 +70,10 @@ static int classify_in_directory(struct lp_store *store, const struct lp_plan *p
     if (rc == 0 && store->volume.kind != LP_VOLUME_FILE)
         rc = lp_error_invalid(err, "%s is not a regular file; give it as the storage", store->path);
     /* A file that holds no data at all has nothing to lose. */
-    store->kind =
-        lp_file_is_ours(store->path) || (plan->keep_files && lp_file_is_blank(store->path))
-            ? LP_STORE_KEPT
-            : LP_STORE_GIVEN;
+    bool is_scratch = plan->keep_files &&
+                      (lp_file_is_ours(store->path) || lp_file_is_blank(store->path)) &&
+                      !lp_volume_backs_a_loop_device(&store->volume.status);
+    store->kind = is_scratch ? LP_STORE_KEPT : LP_STORE_GIVEN;
     return rc;
 }
 
@@ -113,13 +113,11 @@ static int check_writing(const struct lp_storage *storage, const struct lp_store
                          const struct lp_job *job, struct lp_error *err)
 {
     bool is_device = store->kind == LP_STORE_DEVICE;
-    if (is_device) {
-        LP_AUTO(lp_closep) int fd = lp_volume_claim(store->path, O_RDONLY, err);
-        if (fd < 0)
-            return fd;
-    } else if (store->kind != LP_STORE_GIVEN || lp_file_is_ours(store->path)) {
+    if (!is_device && store->kind != LP_STORE_GIVEN)
         return 0;
-    }
+    LP_AUTO(lp_closep) int fd = lp_volume_claim(store->path, O_RDONLY, err);
+    if (fd < 0)
+        return fd;
     if (!lp_volume_has_consent(&store->volume, storage->consent))
         return lp_error_invalid(err,
                                 "%s is %s, which job \"%s\" would overwrite; give a directory, "
@@ -134,6 +132,7 @@ static void note_needs(struct lp_store *store, const struct lp_job *job, struct 
     bool appends = job->type == LP_JOB_APPEND;
     store->written |= lp_job_is(job, LP_TYPES_WRITE);
     store->appended |= appends;
+    store->sized_ahead |= job->sloppy_bytes > 0;
     store->buffered |= !job->direct;
     store->fallocate |= job->fallocate && !appends;
     store->extent_hint_bytes = LP_MAX(store->extent_hint_bytes, job->extent_hint_bytes);
@@ -193,6 +192,10 @@ int lp_storage_survey(struct lp_storage *storage, const struct lp_plan *plan,
 {
     if (lp_layout_owner(plan, job) != job)
         return 0;
+    if (lp_layout_appends_with_another(plan, job))
+        return lp_node_invalid(
+            lp_job_place(job, "file"), err,
+            "file: an earlier job appends to it too, and each would overwrite the other");
     for (uint32_t index = 0; index < job->shard_count; index++) {
         struct lp_store *store = NULL;
         int rc = find_or_add(storage, plan, job, index, &store, err);

@@ -19,6 +19,14 @@ bool lp_volume_is_null(const char *path)
     return stat(path, &status) == 0 && is_null(&status);
 }
 
+dev_t lp_volume_device(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return 0;
+    return S_ISBLK(status.st_mode) || S_ISCHR(status.st_mode) ? status.st_rdev : status.st_dev;
+}
+
 int lp_volume_examine(const char *path, struct lp_volume *out, struct lp_error *err)
 {
     struct lp_volume volume = {0};
@@ -60,20 +68,17 @@ bool lp_volume_has_consent(const struct lp_volume *volume, const struct lp_conse
     return false;
 }
 
-/* A loop device does not claim what it is built on, so O_EXCL cannot tell. */
-static bool backs_a_loop_device(int fd)
+bool lp_volume_backs_a_loop_device(const struct stat *status)
 {
-    struct stat status;
     glob_t found = {0};
     bool backs = false;
-    if (fstat(fd, &status) == 0 &&
-        glob("/sys/block/loop*/loop/backing_file", 0, NULL, &found) == 0) {
+    if (glob("/sys/block/loop*/loop/backing_file", 0, NULL, &found) == 0) {
         for (size_t i = 0; !backs && i < found.gl_pathc; i++) {
             char path[4096] = "";
             LP_AUTO(lp_closep) int list = open(found.gl_pathv[i], O_RDONLY | O_CLOEXEC);
             if (list >= 0 && read(list, path, sizeof path - 1) > 0) {
                 path[strcspn(path, "\n")] = '\0';
-                backs = is_same(&status, path);
+                backs = is_same(status, path);
             }
         }
     }
@@ -86,7 +91,9 @@ int lp_volume_claim(const char *path, int flags, struct lp_error *err)
     LP_AUTO(lp_closep) int fd = open(path, flags | O_EXCL | O_CLOEXEC);
     if (fd < 0 && errno != EBUSY)
         return lp_error_errno(err, errno, "open %s", path);
-    if (fd < 0 || backs_a_loop_device(fd))
+    /* A loop device does not claim what it is built on, so O_EXCL cannot tell. */
+    struct stat status;
+    if (fd < 0 || (fstat(fd, &status) == 0 && lp_volume_backs_a_loop_device(&status)))
         return lp_error_invalid(err,
                                 "%s is in use: it or one of its partitions is mounted, or is held "
                                 "by swap, RAID, LVM, a loop device or another program",

@@ -1,6 +1,7 @@
 #include "report/load/answer.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "report/load/blame.h"
 #include "report/load/shape.h"
@@ -43,9 +44,19 @@ static void count_settings(struct answer *answer)
     }
 }
 
+/* In a job's own sentence its key needs no job in front. */
+static const char *without_job(const struct answer *answer, const char *text)
+{
+    const struct lp_load *load = answer->summary->load;
+    size_t size = strlen(answer->job->name);
+    bool is_own =
+        load->varied_count == 1 && strncmp(text, answer->job->name, size) == 0 && text[size] == '.';
+    return is_own ? text + size + 1 : text;
+}
+
 static const char *label_of(const struct answer *answer, size_t setting)
 {
-    return answer->summary->settings[setting].label;
+    return without_job(answer, answer->summary->settings[setting].label);
 }
 
 /* " at parallelism 16", or nothing when nothing varies. */
@@ -157,7 +168,7 @@ static void say_disagreement(const struct answer *answer)
 {
     const struct lp_shape *shape = &answer->shape;
     fprintf(answer->out, ". The repeats disagree about the knee (%s ",
-            lp_load_key_name(answer->summary->load, 0));
+            without_job(answer, lp_load_key_name(answer->summary->load, 0)));
     for (size_t i = 0; i < shape->repeat_count; i++)
         fprintf(answer->out, "%s%s", lp_words_joint(i, shape->repeat_count),
                 answer->summary->settings[shape->repeat_knees[i]].steps->values[0].text);
@@ -169,6 +180,14 @@ static void say_progression(const struct answer *answer)
     fprintf(answer->out, " holds its limits up to %s", label_of(answer, answer->held.last));
     if (answer->shape.kind == LP_SHAPE_KNEE) {
         say_knee(answer);
+        return;
+    }
+    if (answer->shape.kind == LP_SHAPE_UNDECIDED && answer->shape.knee < answer->held.last) {
+        fprintf(answer->out, "; by the medians it is near its peak at %s",
+                label_of(answer, answer->shape.knee));
+        say_figures(answer, answer->shape.knee);
+        say_beyond_knee(answer);
+        say_disagreement(answer);
         return;
     }
     say_figures(answer, answer->held.last);
@@ -232,7 +251,9 @@ static void say_best(const struct answer *answer)
         if (is_held(answer, i) && merit(answer, i, by_latency) > merit(answer, best, by_latency))
             best = i;
 
-    if (answer->held.count == answer->ran.count)
+    if (answer->held.count == 2 && answer->ran.count == 2)
+        fputs(" holds its limits at both settings", answer->out);
+    else if (answer->held.count == answer->ran.count)
         fprintf(answer->out, " holds its limits at all %zu settings", answer->ran.count);
     else
         fprintf(answer->out, " holds its limits at %zu of %zu settings", answer->held.count,

@@ -20,6 +20,11 @@ bool lp_shape_is_progression(const struct lp_summary *summary)
 {
     if (summary->load->varied_count != 1 || !summary->load->varied[0].numeric)
         return false;
+    /* More of these is not more load. */
+    static const char *const idle_keys[] = {"seed", "duration", "warmup"};
+    for (size_t i = 0; i < LP_COUNT(idle_keys); i++)
+        if (strcmp(summary->load->varied[0].key, idle_keys[i]) == 0)
+            return false;
     for (size_t i = 1; i < summary->setting_count; i++) {
         if (!(value_at(summary, i) > value_at(summary, i - 1)))
             return false;
@@ -127,6 +132,9 @@ static void classify(struct lp_shape *shape, const struct lp_summary *summary,
     for (size_t i = 1; i < shape->repeat_count; i++) {
         if (shape->repeat_knees[i] != shape->repeat_knees[0]) {
             shape->kind = LP_SHAPE_UNDECIDED;
+            /* A fall is told only where the repeats' ranges are apart, so it stands regardless. */
+            if (look_beyond(job, shape->knee, shape->last) == LP_BEYOND_FALLS)
+                shape->beyond = LP_BEYOND_FALLS;
             return;
         }
     }

@@ -1,6 +1,7 @@
 /* For a terminal: the findings, the tables and the warnings, short enough for one screen. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "report/render/renderer.h"
 
@@ -48,8 +49,17 @@ static void write_wrapped(FILE *out, const char *lead, const char *text)
     fputc('\n', out);
 }
 
+/* A table that wraps cannot be read. */
+static size_t table_width(FILE *out)
+{
+    struct winsize terminal = {0};
+    int fd = fileno(out);
+    return fd >= 0 && ioctl(fd, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col > 0 ? terminal.ws_col
+                                                                                   : TABLE_WIDTH;
+}
+
 /* A new array, with 0 for each column that is left out. */
-static size_t *column_widths(const struct lp_table *table)
+static size_t *column_widths(const struct lp_table *table, size_t room)
 {
     size_t *widths = lp_alloc_array(table->column_count, sizeof *widths);
     size_t total = 0;
@@ -59,7 +69,7 @@ static size_t *column_widths(const struct lp_table *table)
             widths[j] = LP_MAX(widths[j], width_of(table->rows[i].cells[j].text));
         total += widths[j] + GAP;
     }
-    for (size_t j = table->column_count; j-- > 0 && total > TABLE_WIDTH + GAP;) {
+    for (size_t j = table->column_count; j-- > 0 && total > room + GAP;) {
         if (table->columns[j].optional) {
             total -= widths[j] + GAP;
             widths[j] = 0;
@@ -91,7 +101,7 @@ static void write_line(FILE *out, const struct lp_table *table, const size_t *wi
 
 static void write_table(FILE *out, const struct lp_table *table, struct lp_marks *marks)
 {
-    LP_AUTO(lp_freep) size_t *widths = column_widths(table);
+    LP_AUTO(lp_freep) size_t *widths = column_widths(table, table_width(out));
     fputc('\n', out);
     if (table->title)
         fprintf(out, "%s\n", table->title);

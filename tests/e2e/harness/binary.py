@@ -70,6 +70,14 @@ class Process:
             return value
         return wait_until(poll, what)
 
+    def has_shards(self):
+        """Whether a step has started its threads."""
+        try:
+            return any(name.read_text().startswith("shard")
+                       for name in Path(f"/proc/{self.pid}/task").glob("*/comm"))
+        except OSError:  # A thread has just ended.
+            return False
+
     def open_files(self):
         """{/proc/PID/fd/N: what it points to}. Scratch files have no name, and show only here."""
         files = {}

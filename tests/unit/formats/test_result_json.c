@@ -175,7 +175,7 @@ TEST(fields_have_their_promised_names_and_types)
         {"steps.0.cpu_s", "0.1"},
         {"steps.0.busy", "null"},
         {ROW ".errors", "{\"http_503\": 5}"},
-        {ROW ".warmup", "{\"sent\": 4, \"dropped\": 3}"},
+        {ROW ".warmup", "{\"sent\": 4, \"dropped\": 3, \"timed_out\": 0, \"held_ns\": 0}"},
         {ROW ".latency.count", "13"},
         {ROW ".latency.mean_ns", "230846"}, /* 3001003 / 13 */
         {ROW ".latency.sum_ns", "\"3001003\""},

@@ -84,6 +84,15 @@ TEST(what_the_warmup_owes_is_dropped_and_counted_apart)
     assert_int_equal(row->latency.min_ns, 6 * LP_MS); /* It waited 2 ms for the warm-up's last. */
 }
 
+TEST(a_warmup_request_that_hangs_into_the_window_is_noted)
+{
+    LP_AUTO(rig_done) struct rig rig;
+    rig_start(&rig, "{warmup: 10ms, duration: 50ms, jobs: [{name: a, type: http, timeout: 40ms}]}");
+    run_to_the_end(&rig, LP_S);
+    assert_int_equal(rig_row(&rig, 0)->warmup_timed_out, 1);
+    assert_int_equal(rig.row.warmup_held_ns, 30 * LP_MS);
+}
+
 TEST(a_failure_is_counted_by_cause_and_has_no_latency)
 {
     LP_AUTO(rig_done) struct rig rig;
@@ -186,6 +195,7 @@ int main(void)
         cmocka_unit_test(a_late_disk_request_keeps_its_true_latency),
         cmocka_unit_test(a_disk_request_that_never_ends_is_a_lower_bound),
         cmocka_unit_test(what_the_warmup_owes_is_dropped_and_counted_apart),
+        cmocka_unit_test(a_warmup_request_that_hangs_into_the_window_is_noted),
         cmocka_unit_test(a_failure_is_counted_by_cause_and_has_no_latency),
         cmocka_unit_test(slow_answers_earn_the_slots_that_the_rate_needs),
         cmocka_unit_test(a_limit_is_exact_and_shortens_the_active_time),

@@ -87,7 +87,7 @@ TEST(no_samples_break_a_latency_limit)
     STEP(step, 0);
     assert_verdict(WITH("{}"), &step, NULL);
     assert_verdict(WITH("{p99: 1s}"), &step, "a: p99 has no samples to hold 1 s");
-    step.rows->warmup_sent = 1;
+    step.rows->parallelism = 1; /* So the job was not idle. */
     assert_verdict(WITH("{}"), &step, "a: errors: nothing was answered inside the window");
 }
 
