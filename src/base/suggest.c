@@ -38,6 +38,9 @@ void lp_suggest_offer(struct lp_suggestion *suggestion, const char *known)
     /* "size" is far from "reqsize" by edits, yet likely what was meant. */
     if (strlen(suggestion->typed) >= 3 && strstr(known, suggestion->typed))
         distance = LP_MIN(distance, 2);
+    if (strlen(suggestion->typed) >= 3 &&
+        strncmp(known, suggestion->typed, strlen(suggestion->typed)) == 0)
+        distance = LP_MIN(distance, 1);
     if (!suggestion->nearest || distance < suggestion->distance) {
         suggestion->nearest = known;
         suggestion->distance = distance;

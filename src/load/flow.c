@@ -323,6 +323,10 @@ static uint64_t send_on_schedule(struct lp_flow *flow, uint64_t now_ns)
             return now_ns;
         skip_due(flow, now_ns);
     }
+    /* Until the first answer, nothing says how many slots the rate takes: none is waited for. */
+    bool may_grow = !flow->has_answered && flow->slots_in_use < flow->slot_count;
+    if (may_grow && flow->idle.count == 0 && pacer->next_ns <= now_ns)
+        lp_flow_add_slot(flow, pacer->next_ns);
     for (uint32_t left = flow->idle.count; left > 0 && pacer->next_ns <= now_ns; left--) {
         struct lp_request *request = lp_line_first(&flow->idle);
         if (!conceive(flow, request, lp_pacer_take(pacer)))
@@ -332,7 +336,7 @@ static uint64_t send_on_schedule(struct lp_flow *flow, uint64_t now_ns)
                             now_ns - LP_MAX(request->due_ns, request->sent_ns));
         launch(flow, request, now_ns);
     }
-    if (pacer->next_ns == LP_NEVER || flow->idle.count > 0)
+    if (pacer->next_ns == LP_NEVER || flow->idle.count > 0 || may_grow)
         return wake_time(flow, pacer->next_ns, now_ns);
     return pacer->next_ns + timeout_ns + EXPIRY_GRAIN_NS;
 }

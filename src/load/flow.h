@@ -39,6 +39,9 @@ struct lp_flow {
 
     bool paced, warming_up;
     bool exhausted, out_of_supply;
+    /* Only while slots_in_use may still grow: whether any answer has come, and whether requests
+     * had long been waiting when a slot was added. */
+    bool has_answered, outgrown;
     uint32_t slot_count, slots_in_use;
     struct lp_request *requests;
     struct lp_line idle, queued, out;
@@ -90,6 +93,7 @@ void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure,
 void lp_flow_count_unanswered(struct lp_flow *flow, const struct lp_request *request,
                               uint64_t now_ns);
 void lp_flow_count_unsent(struct lp_flow *flow, const struct lp_request *request, uint64_t now_ns);
+void lp_flow_add_slot(struct lp_flow *flow, uint64_t now_ns);
 /* Frees the slot of a request that was out. */
 void lp_flow_release(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns);
 

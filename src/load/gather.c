@@ -40,10 +40,15 @@ static void find_rate(const struct lp_job *job, struct lp_row *row)
         row->per_second = job->slots == 0 ? 0 : NAN;
 }
 
-static void warn_of_early_end(const struct lp_flow *flow, struct lp_warnings *warnings)
+static void warn_of_flow(const struct lp_flow *flow, struct lp_warnings *warnings)
 {
-    /* For the others, running out is the whole task. */
     const struct lp_job *job = flow->job;
+    if (flow->outgrown)
+        lp_warnings_add(warnings, "generator_limit",
+                        "%s: the answers slowed, and requests waited while longpole raised its "
+                        "parallelism; that wait is in the latency, so set parallelism higher",
+                        job->name);
+    /* For unlink, running out inside the window is the whole task. */
     if (flow->out_of_supply && lp_flow_active_ns(flow) == 0)
         lp_warnings_add(warnings, "ended_early", "%s used up its %s during the warm-up", job->name,
                         job->type == LP_JOB_APPEND ? "data_size" : "files_count");
@@ -68,7 +73,7 @@ static double gather_job(const struct lp_job *job, const struct lp_shard *shards
         for (size_t i = 0; i < shard->flow_count; i++) {
             if (shard->flows[i].job == job) {
                 gather_flow(&shard->flows[i], shard->id, rows);
-                warn_of_early_end(&shard->flows[i], warnings);
+                warn_of_flow(&shard->flows[i], warnings);
             }
         }
     }

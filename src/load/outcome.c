@@ -2,6 +2,8 @@
 #include "base/clock.h"
 #include "load/flow.h"
 
+#define NOTICEABLE_WAIT_NS (50 * LP_MS)
+
 /* Without think_after every answer is followed by a pause; with it, those in the pausing phase. */
 static uint64_t pause_ns(struct lp_flow *flow, uint64_t now_ns)
 {
@@ -64,16 +66,30 @@ static void end_overdue(struct lp_flow *flow, struct lp_request *request, uint64
     lp_flow_release(flow, request, now_ns);
 }
 
-/* With no parallelism given, answers that are slow but coming earn more slots, doubling them each
- * round trip. A target that has stopped answering earns none. */
-static void grow_if_short(struct lp_flow *flow, uint64_t service_ns, uint64_t now_ns)
+void lp_flow_add_slot(struct lp_flow *flow, uint64_t now_ns)
 {
-    double needed = flow->job->total_rate / flow->job->shard_count * lp_seconds(service_ns);
-    if (2 * needed <= flow->slots_in_use)
-        return;
     struct lp_request *request = &flow->requests[flow->slots_in_use++];
     request->sent_ns = now_ns;
     lp_line_add(&flow->idle, request);
+}
+
+/* With no parallelism given, answers that are slow but coming earn more slots, doubling them each
+ * round trip. A target that has stopped answering earns none. */
+static void release_answered(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
+{
+    uint64_t service_ns = now_ns - request->sent_ns;
+    lp_flow_release(flow, request, now_ns);
+    if (flow->slots_in_use == flow->slot_count)
+        return;
+    flow->has_answered = true;
+    double needed = flow->job->total_rate / flow->job->shard_count * lp_seconds(service_ns);
+    if (2 * needed <= flow->slots_in_use)
+        return;
+    lp_flow_add_slot(flow, now_ns);
+    uint64_t oldest_ns = flow->pacer.next_ns;
+    flow->outgrown |= oldest_ns < now_ns && lp_flow_measures(flow, oldest_ns) &&
+                      now_ns - oldest_ns > service_ns / 10 &&
+                      now_ns - oldest_ns > NOTICEABLE_WAIT_NS;
 }
 
 void lp_flow_succeed(struct lp_flow *flow, struct lp_request *request, uint64_t bytes,
@@ -98,10 +114,7 @@ void lp_flow_succeed(struct lp_flow *flow, struct lp_request *request, uint64_t 
         LP_PUBLISH(tally->ended_in_window, tally->ended_in_window + 1);
         tally->bytes += bytes;
     }
-    uint64_t service_ns = now_ns - request->sent_ns;
-    lp_flow_release(flow, request, now_ns);
-    if (flow->slots_in_use < flow->slot_count)
-        grow_if_short(flow, service_ns, now_ns);
+    release_answered(flow, request, now_ns);
 }
 
 void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure, uint64_t now_ns)
@@ -114,7 +127,7 @@ void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure,
         lp_tally_fail(&flow->tallies[request->op], failure);
     else
         note_warmup_end(flow, request, false, now_ns);
-    lp_flow_release(flow, request, now_ns);
+    release_answered(flow, request, now_ns);
 }
 
 void lp_flow_count_unanswered(struct lp_flow *flow, const struct lp_request *request,

@@ -104,7 +104,11 @@ static void check_rate(const struct lp_load *load, const struct lp_row *like,
 static double saturation(const struct lp_step *step, const struct lp_row *row)
 {
     (void)row;
-    return step->busy >= SATURATED ? step->busy : 0;
+    /* Being refused as fast as it can ask keeps any client busy. */
+    uint64_t ok = 0;
+    for (size_t i = 0; i < step->row_count; i++)
+        ok += step->rows[i].ok;
+    return ok > 0 && step->busy >= SATURATED ? step->busy : 0;
 }
 
 static void check_cpu(const struct lp_load *load, const struct lp_row *like,

@@ -187,3 +187,27 @@ def test_a_reply_may_come_before_the_body_is_sent(longpole, backend, then_resets
         connection.close()
     assert row["errors"] == {"http_413": COUNT}
     assert len(taken) == COUNT, "a connection with half a request on it is not reused"
+
+
+def test_a_server_that_always_closes_a_moment_after_its_reply_is_not_failing(
+        longpole, http_server, backend):
+    """Its first close is seen to be orderly; the later ones meet a request, and become resets."""
+    first = iter([last_words(response())])
+
+    def close_late(request):
+        request.connection.sendall(response())
+        time.sleep(0.005)
+        request.connection.close()
+        raise ConnectionError
+
+    server = http_server(lambda request: next(first, close_late)(request))
+    row = only_row(exchange(longpole, server.url, backend))
+    assert row["ok"] == COUNT == len(server.requests)
+    assert row["connections"]["resent"] > 0
+
+
+def test_slow_failures_still_get_the_rate_that_was_asked(longpole, http_server):
+    server = http_server(answer(503, delay_s=0.5))
+    row = only_row(longpole.measure("http", server.url, "-t1", "-R200", "-d1", status=1))
+    assert row["errors"] == {"http_503": 200}
+    assert row["parallelism"] >= 100

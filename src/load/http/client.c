@@ -13,6 +13,9 @@ enum {
     STATUS_IDLE_TOO_LONG = 408
 };
 
+/* A close this soon after a reply is the server's habit, not its idle timeout. */
+#define PROMPT_CLOSE_NS (10 * LP_MS)
+
 struct connection {
     struct lp_channel channel;
     struct lp_flow *flow;
@@ -21,6 +24,8 @@ struct connection {
     uint32_t origin;
     bool counted; /* As open, in the census. */
     bool reused;  /* It was open before the request came. */
+    uint32_t replies;
+    uint64_t replied_ns;
     struct lp_http_parser parser;
 };
 
@@ -30,6 +35,7 @@ struct client {
     size_t opening;
     size_t next_source;
     uint64_t resent;
+    uint32_t closes_after;  /* So many replies, if the server has that habit and does not say so. */
     const char *tls_reason; /* Of the first such failure. */
     struct lp_census census;
     struct connection connections[]; /* By slot, then by origin. */
@@ -53,6 +59,7 @@ static void hang_up(struct connection *connection, uint64_t now_ns)
     else
         client->opening--;
     connection->counted = false;
+    connection->replies = 0;
     lp_channel_close(&connection->channel);
 }
 
@@ -88,16 +95,43 @@ static void start_request(struct connection *connection, uint64_t now_ns)
         fail(connection, -rc, now_ns);
 }
 
-/* A server may close an idle connection just as a request sets out. If the request provably never
- * arrived, it goes on a new connection; that one is not reused, so it cannot happen twice. */
-static bool resend_if_unseen(struct connection *connection, uint64_t now_ns)
+static void note_orderly_close(const struct connection *connection, uint64_t now_ns)
 {
-    if (!connection->reused || !lp_channel_went_unseen(&connection->channel))
-        return false;
+    if (connection->replies > 0 && now_ns - connection->replied_ns < PROMPT_CLOSE_NS)
+        ((struct client *)connection->flow->state)->closes_after = connection->replies;
+}
+
+/* The new connection is not a reused one, so this cannot happen twice to a request. */
+static void resend(struct connection *connection, uint64_t now_ns)
+{
     struct lp_flow *flow = connection->flow;
     ((struct client *)flow->state)->resent += lp_flow_measures(flow, connection->request->due_ns);
     hang_up(connection, now_ns);
     start_request(connection, now_ns);
+}
+
+/* A server may close an idle connection just as a request sets out. If it closed before it had
+ * acknowledged any of the request, that goes on a new connection. */
+static bool resend_if_unseen(struct connection *connection, uint64_t now_ns)
+{
+    if (!connection->reused || !lp_channel_went_unseen(&connection->channel))
+        return false;
+    note_orderly_close(connection, now_ns);
+    resend(connection, now_ns);
+    return true;
+}
+
+/* A request that arrives just before the server's close() turns that into a reset. Alone it cannot
+ * be told from a fault, but it can where other connections were closed in good order at this very
+ * point. Only requests that change nothing get the benefit of the doubt. */
+static bool resend_if_habit(struct connection *connection, uint64_t now_ns)
+{
+    const struct lp_flow *flow = connection->flow;
+    if (!connection->reused || connection->replies == 0 ||
+        connection->replies != ((const struct client *)flow->state)->closes_after ||
+        !((const struct lp_http_target *)flow->shared)->only_reads)
+        return false;
+    resend(connection, now_ns);
     return true;
 }
 
@@ -106,6 +140,10 @@ static void end_with_reply(struct connection *connection, bool reusable, uint64_
     const struct lp_http_parser *reply = &connection->parser;
     if (reply->status == STATUS_IDLE_TOO_LONG && resend_if_unseen(connection, now_ns))
         return;
+    struct client *client = connection->flow->state;
+    connection->replied_ns = now_ns;
+    if (++connection->replies > client->closes_after)
+        client->closes_after = 0;
     /* After a reply that came early, the rest of the request would be taken for the next one. */
     const struct lp_http_target *target = connection->flow->shared;
     if (!reusable || !reply->keep_alive || !target->keep_alive ||
@@ -154,6 +192,8 @@ static void on_ended(struct lp_channel *channel, int failure, uint64_t now_ns)
     if (failure == LP_FAILURE_TLS && !client->tls_reason)
         client->tls_reason = lp_tls_reason(channel->tls);
     if (!connection->request) {
+        if (!failure)
+            note_orderly_close(connection, now_ns);
         hang_up(connection, now_ns);
         return;
     }
@@ -165,6 +205,8 @@ static void on_ended(struct lp_channel *channel, int failure, uint64_t now_ns)
     bool closed = !failure || failure == LP_FAILURE_TRUNCATED;
     bool started = connection->parser.started;
     if (!started && (closed || failure == EPIPE) && resend_if_unseen(connection, now_ns))
+        return;
+    if (!started && failure != LP_FAILURE_TLS && resend_if_habit(connection, now_ns))
         return;
     hang_up(connection, now_ns);
     if (closed)

@@ -70,6 +70,7 @@ int lp_http_begin(void *site, const struct lp_plan *plan, const struct lp_job *j
     target->urls = lp_job_urls(job);
     target->sources = lp_job_sources(job, &target->source_count);
     target->is_head = strcmp(lp_job_method(job), "HEAD") == 0;
+    target->only_reads = target->is_head || strcmp(lp_job_method(job), "GET") == 0;
     target->keep_alive = lp_job_keeps_alive(job);
     target->warnings = warnings;
     int rc = target->urls.count ? 0 : start_own_target(target, plan, job, err);

@@ -26,6 +26,7 @@ struct lp_http_target {
     struct lp_address *sources;
     size_t source_count;
     bool is_head, keep_alive;
+    bool only_reads;              /* GET or HEAD. */
     struct lp_server *own;        /* NULL for a job with a URL. */
     struct lp_warnings *warnings; /* For the step's thread alone. */
 };

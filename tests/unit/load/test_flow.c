@@ -108,7 +108,7 @@ TEST(a_failure_is_counted_by_cause_and_has_no_latency)
 TEST(slow_answers_earn_the_slots_that_the_rate_needs)
 {
     LP_AUTO(rig_done) struct rig rig;
-    rig_start(&rig, "{warmup: 2s, duration: 2s, jobs: [{name: a, type: http, rate: 1000}]}");
+    rig_start(&rig, "{duration: 2s, jobs: [{name: a, type: http, rate: 1000}]}");
     run_to_the_end(&rig, 300 * LP_MS);
     assert_int_equal(rig_row(&rig, 0)->sent_in_window, 2000);
     assert_int_equal(rig.row.latency.max_ns, 300 * LP_MS);
