@@ -12,11 +12,11 @@
 enum {
     INNER_COOKIE = 0x1c849313,
     OUTER_COOKIE = 0x1c849314,
-    V0_OUTER_COOKIE = 0x1c849309,
-    V1_OUTER_COOKIE = 0x1c849302,
+    DOUBLE_COOKIE = 0x0c72124f,
     COOKIE_WIDTH_BITS = 0xf0, /* The width of a count in older versions; no part of the name. */
     OUTER_BYTES = 8,
     HEADER_BYTES = 40,
+    V0_HEADER_BYTES = 32,
     NUMBER_BYTES_MAX = 9,
     OUR_DIGITS = 3,
     DIGITS_MAX = 5,
@@ -84,12 +84,29 @@ char *lp_hdr_encode(const struct lp_histogram *histogram)
     return lp_base64_encode(packed, OUTER_BYTES + size);
 }
 
+struct version {
+    const char *name;
+    uint32_t outer_cookie, inner_cookie;
+    bool fixed_width; /* Every slot has a count of one width, which the cookie gives. */
+    bool has_total;   /* The header gives the number of samples, and not that of bytes. */
+};
+
+static const struct version versions[] = {
+    {"V2", OUTER_COOKIE, INNER_COOKIE, false, false},
+    {"V1", 0x1c849302, 0x1c849301, true, false},
+    {"V0", 0x1c849309, 0x1c849308, true, true},
+};
+
 /* How the writer's slots map to values. */
 struct layout {
+    const struct version *version;
+    uint64_t unit_ns;
     uint32_t unit_shift; /* The narrowest slot is 2^unit_shift wide. */
     uint32_t half_shift; /* Each doubling of the value adds 2^half_shift slots. */
     uint64_t slots;
-    size_t payload_bytes;
+    size_t count_bytes;   /* 0 where it varies. */
+    size_t payload_bytes; /* Where the header does not say, the most that there can be. */
+    uint64_t total;
 };
 
 static uint64_t get_big_endian(const uint8_t *at, size_t size)
@@ -110,15 +127,13 @@ static uint32_t bit_length(uint64_t value)
     return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
 }
 
-static int read_header(const uint8_t *header, struct layout *out, struct lp_error *err)
+/* `range` is the digits, the lowest value and the highest, which all versions hold alike. */
+static int read_range(const uint8_t *range, struct layout *layout, struct lp_error *err)
 {
     static const uint32_t half_shifts[DIGITS_MAX + 1] = {0, 4, 7, 10, 14, 17};
-    uint64_t payload_bytes = get_big_endian(header + 4, 4);
-    uint64_t digits = get_big_endian(header + 12, 4);
-    uint64_t lowest = get_big_endian(header + 16, 8);
-    uint64_t highest = get_big_endian(header + 24, 8);
-    if (!has_cookie(header, INNER_COOKIE))
-        return lp_error_invalid(err, "what is compressed is not a V2 histogram");
+    uint64_t digits = get_big_endian(range, 4);
+    uint64_t lowest = get_big_endian(range + 4, 8);
+    uint64_t highest = get_big_endian(range + 12, 8);
     if (digits > DIGITS_MAX)
         return lp_error_invalid(err, "%" PRIu64 " significant digits; the most is %d", digits,
                                 DIGITS_MAX);
@@ -128,19 +143,39 @@ static int read_header(const uint8_t *header, struct layout *out, struct lp_erro
                                 highest);
 
     uint64_t buckets = 1 + bit_length(highest >> first_bucket_bits);
-    uint64_t slots = (buckets + 1) << half_shifts[digits];
-    if (payload_bytes > slots * NUMBER_BYTES_MAX)
-        return lp_error_invalid(err,
-                                "%" PRIu64 " bytes of counts is too many for %" PRIu64 " slots",
-                                payload_bytes, slots);
-    *out = (struct layout){bit_length(lowest) - 1, half_shifts[digits], slots, payload_bytes};
+    layout->unit_shift = bit_length(lowest) - 1;
+    layout->half_shift = half_shifts[digits];
+    layout->slots = (buckets + 1) << half_shifts[digits];
     return 0;
 }
 
-static uint64_t lowest_value(const struct layout *layout, uint64_t slot)
+static int read_header(const uint8_t *header, struct layout *layout, struct lp_error *err)
+{
+    const struct version *version = layout->version;
+    if (!has_cookie(header, version->inner_cookie))
+        return lp_error_invalid(err, "what is compressed is not a %s histogram", version->name);
+    size_t width = version->fixed_width ? header[3] >> 4 & 0xe : 0;
+    if (version->fixed_width && width != 2 && width != 4 && width != 8)
+        return lp_error_invalid(err, "a count cannot be %zu bytes wide", width);
+    int rc = read_range(header + (version->has_total ? 4 : 12), layout, err);
+    if (rc < 0)
+        return rc;
+
+    uint64_t most_bytes = layout->slots * (width ? width : NUMBER_BYTES_MAX);
+    layout->count_bytes = width;
+    layout->payload_bytes = version->has_total ? most_bytes : get_big_endian(header + 4, 4);
+    layout->total = version->has_total ? get_big_endian(header + 24, 8) : 0;
+    if (layout->payload_bytes > most_bytes)
+        return lp_error_invalid(err, "%zu bytes of counts is too many for %" PRIu64 " slots",
+                                layout->payload_bytes, layout->slots);
+    return 0;
+}
+
+static uint64_t lowest_ns(const struct layout *layout, uint64_t slot)
 {
     uint64_t bucket = LP_MAX(slot >> layout->half_shift, 1) - 1;
-    return (slot - (bucket << layout->half_shift)) << (bucket + layout->unit_shift);
+    uint64_t value = (slot - (bucket << layout->half_shift)) << (bucket + layout->unit_shift);
+    return value > UINT64_MAX / layout->unit_ns ? UINT64_MAX : value * layout->unit_ns;
 }
 
 /* False when the bytes end inside the number. */
@@ -157,6 +192,20 @@ static bool get_number(const uint8_t **at, const uint8_t *end, int64_t *out)
         }
     }
     return false;
+}
+
+static int get_count(const uint8_t **at, const uint8_t *end, size_t width, int64_t *out,
+                     struct lp_error *err)
+{
+    if (width ? (size_t)(end - *at) < width : !get_number(at, end, out))
+        return lp_error_invalid(err, "the last count is cut short");
+    if (width == 0)
+        return 0;
+    if (**at & 0x80)
+        return lp_error_invalid(err, "a count is negative");
+    *out = (int64_t)get_big_endian(*at, width);
+    *at += width;
+    return 0;
 }
 
 /* Values come in rising order, and those of a finer layout may share one of our slots. */
@@ -177,8 +226,9 @@ static int read_counts(const uint8_t *at, const struct layout *layout,
     const uint8_t *end = at + layout->payload_bytes;
     for (uint64_t slot = 0; at < end;) {
         int64_t number = 0;
-        if (!get_number(&at, end, &number))
-            return lp_error_invalid(err, "the last count is cut short");
+        int rc = get_count(&at, end, layout->count_bytes, &number, err);
+        if (rc < 0)
+            return rc;
         uint64_t covered = number < 0 ? -(uint64_t)number : 1;
         if (covered > layout->slots - slot)
             return lp_error_invalid(err, "the counts run past the last of %" PRIu64 " slots",
@@ -186,15 +236,23 @@ static int read_counts(const uint8_t *at, const struct layout *layout,
         if (number > INT64_MAX - (int64_t)histogram->count)
             return lp_error_invalid(err, "the counts add up to more than 2^63");
         if (number > 0)
-            append_count(histogram, lowest_value(layout, slot), (uint64_t)number);
+            append_count(histogram, lowest_ns(layout, slot), (uint64_t)number);
         slot += covered;
     }
+    if (layout->version->has_total && histogram->count != layout->total)
+        return lp_error_invalid(err, "it declares %" PRIu64 " samples and has %" PRIu64,
+                                layout->total, histogram->count);
     lp_histogram_estimate_totals(histogram);
     return 0;
 }
 
-/* Inflates exactly `size` bytes. The last part must end the stream, which checks its checksum. */
-static int inflate_part(z_stream *stream, uint8_t *into, size_t size, bool last,
+enum part {
+    PART_HEADER,
+    PART_COUNTS,         /* They must end the stream, which checks its checksum. */
+    PART_COUNTS_AT_MOST, /* The same, and they may be fewer than there is room for. */
+};
+
+static int inflate_part(z_stream *stream, uint8_t *into, size_t size, enum part part,
                         struct lp_error *err)
 {
     stream->next_out = into;
@@ -203,9 +261,9 @@ static int inflate_part(z_stream *stream, uint8_t *into, size_t size, bool last,
     if (rc != Z_OK && rc != Z_STREAM_END && rc != Z_BUF_ERROR)
         return lp_error_invalid(err, "the compressed data is damaged (%s)",
                                 stream->msg ? stream->msg : zError(rc));
-    if (stream->avail_out > 0)
+    if (stream->avail_out > 0 && (part != PART_COUNTS_AT_MOST || rc != Z_STREAM_END))
         return lp_error_invalid(err, "the compressed data ends early");
-    if (last && (rc != Z_STREAM_END || stream->avail_in > 0))
+    if (part != PART_HEADER && (rc != Z_STREAM_END || stream->avail_in > 0))
         return lp_error_invalid(err, "the compressed data does not end with the counts");
     return 0;
 }
@@ -216,33 +274,40 @@ static void end_stream(z_stream *stream)
 }
 
 /* The header comes out first, so nothing is inflated that its own range has no room for. */
-static int read_compressed(const uint8_t *data, size_t size, struct lp_histogram *histogram,
-                           struct lp_error *err)
+static int read_compressed(const uint8_t *data, size_t size, struct layout *layout,
+                           struct lp_histogram *histogram, struct lp_error *err)
 {
     LP_AUTO(end_stream) z_stream stream = {.next_in = data, .avail_in = (uInt)size};
     if (inflateInit(&stream) != Z_OK)
         return lp_error_errno(err, ENOMEM, "start zlib");
 
+    bool open_ended = layout->version->has_total;
     uint8_t header[HEADER_BYTES] = {0};
-    struct layout layout = {0};
-    int rc = inflate_part(&stream, header, sizeof header, false, err);
+    int rc = inflate_part(&stream, header, open_ended ? V0_HEADER_BYTES : HEADER_BYTES, PART_HEADER,
+                          err);
     if (rc == 0)
-        rc = read_header(header, &layout, err);
+        rc = read_header(header, layout, err);
     if (rc < 0)
         return rc;
-    LP_AUTO(lp_freep) uint8_t *payload = lp_alloc(layout.payload_bytes);
-    rc = inflate_part(&stream, payload, layout.payload_bytes, true, err);
-    return rc < 0 ? rc : read_counts(payload, &layout, histogram, err);
+    LP_AUTO(lp_freep) uint8_t *payload = lp_alloc(layout->payload_bytes);
+    rc = inflate_part(&stream, payload, layout->payload_bytes,
+                      open_ended ? PART_COUNTS_AT_MOST : PART_COUNTS, err);
+    layout->payload_bytes -= stream.avail_out;
+    return rc < 0 ? rc : read_counts(payload, layout, histogram, err);
 }
 
-static int check_wrapper(const uint8_t *data, size_t size, struct lp_error *err)
+static int read_wrapper(const uint8_t *data, size_t size, struct layout *layout,
+                        struct lp_error *err)
 {
     if (size < OUTER_BYTES)
         return lp_error_invalid(err, "too short to be a histogram");
-    if (has_cookie(data, V0_OUTER_COOKIE) || has_cookie(data, V1_OUTER_COOKIE))
-        return lp_error_invalid(err, "an HdrHistogram encoding older than V2");
-    if (!has_cookie(data, OUTER_COOKIE))
-        return lp_error_invalid(err, "not HdrHistogram's compressed V2 encoding");
+    if (get_big_endian(data, 4) == DOUBLE_COOKIE)
+        return lp_error_invalid(err, "a DoubleHistogram; only those of whole numbers are read");
+    for (size_t i = 0; i < LP_COUNT(versions); i++)
+        if (has_cookie(data, versions[i].outer_cookie))
+            layout->version = &versions[i];
+    if (!layout->version)
+        return lp_error_invalid(err, "not HdrHistogram's compressed encoding");
     uint64_t declared = get_big_endian(data + 4, 4);
     if (declared != size - OUTER_BYTES)
         return lp_error_invalid(err, "it declares %" PRIu64 " compressed bytes and has %zu",
@@ -250,21 +315,29 @@ static int check_wrapper(const uint8_t *data, size_t size, struct lp_error *err)
     return 0;
 }
 
-int lp_hdr_decode(const char *text, struct lp_histogram *out, struct lp_error *err)
+int lp_hdr_decode_in(const char *text, uint64_t unit_ns, struct lp_histogram *out,
+                     struct lp_error *err)
 {
+    assert(unit_ns > 0);
     LP_AUTO(lp_freep) uint8_t *data = NULL;
     size_t size = 0;
+    struct layout layout = {.unit_ns = unit_ns};
     int rc = lp_base64_decode(text, &data, &size, err);
     if (rc == 0)
-        rc = check_wrapper(data, size, err);
+        rc = read_wrapper(data, size, &layout, err);
     if (rc < 0)
         return rc;
 
     struct lp_histogram histogram = {0};
-    rc = read_compressed(data + OUTER_BYTES, size - OUTER_BYTES, &histogram, err);
+    rc = read_compressed(data + OUTER_BYTES, size - OUTER_BYTES, &layout, &histogram, err);
     if (rc < 0)
         lp_histogram_done(&histogram);
     else
         *out = histogram;
     return rc;
+}
+
+int lp_hdr_decode(const char *text, struct lp_histogram *out, struct lp_error *err)
+{
+    return lp_hdr_decode_in(text, 1, out, err);
 }

@@ -19,14 +19,18 @@
 #define OUR_HIGHEST "0000ffffffffffff"
 #define LARGEST "7fffffffffffffff"
 #define OURS(size) HEADER(size, "00000003", ONE, OUR_HIGHEST)
+#define V1(width, size) "1c8493" width "1" size "0000000000000003" ONE OUR_HIGHEST ONE
+#define V0(width, total) "1c8493" width "800000003" ONE OUR_HIGHEST "00000000" total
 
 static char *pack(const char *hex)
 {
-    uint8_t plain[128];
+    uint8_t plain[128] = {0};
     size_t size = strlen(hex) / 2;
     for (size_t i = 0; i < size; i++)
         plain[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
     uint8_t packed[200] = {0x1c, 0x84, 0x93, 0x14};
+    if ((plain[3] & 0xf) == 1 || (plain[3] & 0xf) == 8) /* V1 and V0 */
+        packed[3] = plain[3] + 1;
     uLong packed_size = sizeof packed - 8;
     assert_int_equal(compress(packed + 8, &packed_size, plain, size), Z_OK);
     packed[7] = (uint8_t)packed_size;
@@ -142,12 +146,30 @@ TEST(a_value_past_our_range_is_a_lower_bound)
     assert_true(lp_histogram_is_at_least(&histogram, 50));
 }
 
+TEST(older_encodings_give_the_same_counts)
+{
+    static const char *const older[] = {
+        V1("2", "00000006") "000000050102",
+        V1("4", "0000000c") "000000000000000500000102",
+        V0("2", "00000107") "0000000501020000",
+        V0("8", "00000107") "000000000000000000000000000000050000000000000102",
+    };
+    HISTOGRAM want = {0};
+    lp_histogram_add(&want, 1, 5);
+    lp_histogram_add(&want, 2, 258);
+    for (size_t i = 0; i < LP_COUNT(older); i++) {
+        HISTOGRAM got = decode_hex(older[i]);
+        assert_same_bins(&got, &want);
+    }
+}
+
 TEST(a_bad_wrapper_is_refused)
 {
     assert_refused("", "too short");
     assert_refused("HIST FAA", "character 5 is not base64");
     assert_refused("AAAAAAAAAAAA", "not HdrHistogram's");
-    assert_refused("HISTggAAAAA=", "older than V2");
+    assert_refused("HISTggAAAAA=", "ends early");
+    assert_refused("DHISTwAAAAA=", "a DoubleHistogram");
     assert_refused("HISTFAAAAB94nJNp", "declares 31 compressed bytes and has 4");
     assert_refused("HISTFAAAAB94nJNpmSzMwMDAyAABzFAazL82eQmD/QeoCABVgwSJ", "is damaged");
 }
@@ -170,6 +192,10 @@ TEST(bad_content_is_refused)
         {OURS("00000004") "ffef0402", "past the last of 39936 slots"},
         {OURS("00000009") "ffffffffffffffffff", "past the last"},
         {OURS("0000000a") "feffffffffffffffff02", "more than 2^63"},
+        {V1("6", "00000000"), "cannot be 6 bytes wide"},
+        {V1("2", "00000003") "000100", "cut short"},
+        {V1("2", "00000002") "8000", "negative"},
+        {V0("2", "00000002") "0001", "declares 2 samples and has 1"},
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++) {
         LP_AUTO(lp_freep) char *text = pack(cases[i][0]);
@@ -203,6 +229,7 @@ int main(void)
         cmocka_unit_test(a_coarser_slot_counts_at_its_lowest_value),
         cmocka_unit_test(finer_slots_share_one_of_ours),
         cmocka_unit_test(a_value_past_our_range_is_a_lower_bound),
+        cmocka_unit_test(older_encodings_give_the_same_counts),
         cmocka_unit_test(a_bad_wrapper_is_refused),
         cmocka_unit_test(bad_content_is_refused),
         cmocka_unit_test(no_changed_character_passes_for_other_counts),
