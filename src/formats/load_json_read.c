@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "formats/histogram_json.h"
+#include "formats/inputs_json.h"
 
 static uint64_t count_of(struct lp_cursor object, const char *key)
 {
@@ -14,6 +15,12 @@ static uint64_t count_of(struct lp_cursor object, const char *key)
 static uint32_t small_count_of(struct lp_cursor object, const char *key)
 {
     return (uint32_t)lp_cursor_whole(lp_cursor_field(object, key), UINT32_MAX);
+}
+
+/* There, and said to be unknown. */
+static bool is_null(struct lp_cursor object, const char *key)
+{
+    return json_is_null(lp_cursor_field(object, key).value);
 }
 
 static void read_vary(struct lp_cursor list, struct lp_load *load)
@@ -82,6 +89,10 @@ static void read_causes(struct lp_cursor at, struct lp_row *row)
 
 static void read_outcomes(struct lp_cursor at, struct lp_row *row)
 {
+    if (row->unknown.outcomes) {
+        row->due = row->sent_in_window = row->ok = count_of(at, "ok");
+        return;
+    }
     row->due = count_of(at, "due");
     row->ok = count_of(at, "ok");
     row->failed = count_of(at, "failed");
@@ -95,8 +106,10 @@ static void read_outcomes(struct lp_cursor at, struct lp_row *row)
     read_causes(lp_cursor_field(at, "errors"), row);
     row->sent_in_window =
         lp_cursor_whole_or(lp_cursor_field(at, "sent_in_window"), row->due, row->due - row->unsent);
+}
 
-    struct lp_cursor warmup = lp_cursor_field(at, "warmup");
+static void read_warmup(struct lp_cursor warmup, struct lp_row *row)
+{
     row->warmup_sent = lp_cursor_whole_or(lp_cursor_field(warmup, "sent"), INT64_MAX, 0);
     row->warmup_timed_out = lp_cursor_whole_or(lp_cursor_field(warmup, "timed_out"), INT64_MAX, 0);
     row->warmup_held_ns = lp_cursor_whole_or(lp_cursor_field(warmup, "held_ns"), INT64_MAX, 0);
@@ -116,10 +129,34 @@ static struct lp_connections read_connections(struct lp_cursor at)
     };
 }
 
+static void read_spans(struct lp_cursor list, struct lp_spans *spans)
+{
+    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++) {
+        struct lp_cursor at = lp_cursor_item(list, i);
+        double start_s = lp_cursor_real(lp_cursor_field(at, "start_s"));
+        double end_s = lp_cursor_real(lp_cursor_field(at, "end_s"));
+        if (end_s < start_s)
+            lp_cursor_fail(at, "end_s is before start_s");
+        else
+            lp_spans_add(spans, (struct lp_span){lp_span_ns(start_s), lp_span_ns(end_s)});
+    }
+}
+
+static struct lp_unknown read_unknown(struct lp_cursor at)
+{
+    return (struct lp_unknown){
+        .outcomes = is_null(at, "due") && is_null(at, "failed") && is_null(at, "timed_out") &&
+                    is_null(at, "unsent"),
+        .warmup = is_null(at, "warmup"),
+        .bytes = is_null(at, "bytes"),
+        .service = is_null(at, "service"),
+    };
+}
+
 static void read_source(struct lp_cursor at, struct lp_source *source)
 {
     source->agent = lp_cursor_copy_or_null(lp_cursor_field(at, "agent"));
-    source->shard = small_count_of(at, "shard");
+    source->shard = is_null(at, "shard") ? LP_ALL_SHARDS : small_count_of(at, "shard");
     source->ok = count_of(at, "ok");
     lp_histogram_json_read(lp_cursor_field(at, "latency"), &source->latency);
 }
@@ -132,12 +169,16 @@ static void read_row(struct lp_cursor at, struct lp_row *row)
     row->active_s = lp_cursor_real_or_nan(lp_cursor_field(at, "active_s"));
     row->parallelism =
         (uint32_t)lp_cursor_whole_or(lp_cursor_field(at, "parallelism"), UINT32_MAX, 0);
+    read_spans(lp_cursor_field(at, "ran"), &row->ran);
+    row->unknown = read_unknown(at);
     read_outcomes(at, row);
-    row->bytes = count_of(at, "bytes");
+    read_warmup(lp_cursor_field(at, "warmup"), row);
+    row->bytes = row->unknown.bytes ? 0 : count_of(at, "bytes");
     row->per_second = lp_cursor_real_or_nan(lp_cursor_field(at, "per_second"));
 
     lp_histogram_json_read(lp_cursor_field(at, "latency"), &row->latency);
-    lp_histogram_json_read(lp_cursor_field(at, "service"), &row->service);
+    if (!row->unknown.service)
+        lp_histogram_json_read(lp_cursor_field(at, "service"), &row->service);
     struct lp_cursor lateness = lp_cursor_field(at, "lateness");
     if (lp_cursor_has(lateness))
         lp_histogram_json_read(lateness, &row->lateness);
@@ -176,6 +217,7 @@ void lp_load_json_read(struct lp_cursor root, struct lp_load *load)
     if (lp_cursor_has(plan) && lp_cursor_is_object(plan))
         load->plan = lp_json_to_node(plan.value, "the saved plan");
     load->skipped = (size_t)lp_cursor_whole_or(lp_cursor_field(root, "skipped"), UINT32_MAX, 0);
+    lp_inputs_json_read(lp_cursor_field(root, "inputs"), &load->inputs);
 
     struct lp_cursor vary = lp_cursor_field(root, "vary");
     struct lp_cursor steps = lp_cursor_field(root, "steps");

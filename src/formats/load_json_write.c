@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "formats/histogram_json.h"
+#include "formats/inputs_json.h"
 
 const char *const lp_load_json_units[] = {
     [LP_UNIT_COUNT] = "count",
@@ -81,6 +82,23 @@ static json_t *connections_json(const struct lp_connections *connections)
     return object;
 }
 
+static json_t *count_json(uint64_t count, bool unknown)
+{
+    return unknown ? json_null() : lp_json_whole(count);
+}
+
+static json_t *spans_json(const struct lp_spans *spans)
+{
+    json_t *list = spans->count ? json_array() : json_null();
+    for (size_t i = 0; i < spans->count; i++) {
+        json_t *object = json_object();
+        lp_json_put(object, "start_s", lp_json_real(lp_seconds(spans->items[i].start_ns)));
+        lp_json_put(object, "end_s", lp_json_real(lp_seconds(spans->items[i].end_ns)));
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
 static json_t *sources_json(const struct lp_row *row)
 {
     json_t *list = json_array();
@@ -88,7 +106,7 @@ static json_t *sources_json(const struct lp_row *row)
         const struct lp_source *source = &row->sources[i];
         json_t *object = json_object();
         lp_json_put(object, "agent", lp_json_string(source->agent));
-        lp_json_put(object, "shard", lp_json_whole(source->shard));
+        lp_json_put(object, "shard", count_json(source->shard, source->shard == LP_ALL_SHARDS));
         lp_json_put(object, "ok", lp_json_whole(source->ok));
         lp_json_put(object, "latency", lp_histogram_json(&source->latency));
         json_array_append_new(list, object);
@@ -104,21 +122,24 @@ static json_t *row_json(const struct lp_row *row)
     lp_json_put(object, "rate", lp_json_real(row->rate));
     lp_json_put(object, "parallelism",
                 row->parallelism ? lp_json_whole(row->parallelism) : json_null());
-    lp_json_put(object, "due", lp_json_whole(row->due));
+    lp_json_put(object, "due", count_json(row->due, row->unknown.outcomes));
     lp_json_put(object, "ok", lp_json_whole(row->ok));
-    lp_json_put(object, "failed", lp_json_whole(row->failed));
-    lp_json_put(object, "timed_out", lp_json_whole(row->timed_out));
-    lp_json_put(object, "unsent", lp_json_whole(row->unsent));
-    lp_json_put(object, "errors", causes_json(row));
-    lp_json_put(object, "sent_in_window", lp_json_whole(row->sent_in_window));
-    lp_json_put(object, "warmup", warmup_json(row));
-    lp_json_put(object, "bytes", lp_json_whole(row->bytes));
+    lp_json_put(object, "failed", count_json(row->failed, row->unknown.outcomes));
+    lp_json_put(object, "timed_out", count_json(row->timed_out, row->unknown.outcomes));
+    lp_json_put(object, "unsent", count_json(row->unsent, row->unknown.outcomes));
+    lp_json_put(object, "errors", row->unknown.outcomes ? json_null() : causes_json(row));
+    lp_json_put(object, "sent_in_window", count_json(row->sent_in_window, row->unknown.outcomes));
+    lp_json_put(object, "warmup", row->unknown.warmup ? json_null() : warmup_json(row));
+    lp_json_put(object, "bytes", count_json(row->bytes, row->unknown.bytes));
     lp_json_put(object, "per_second", lp_json_real(row->per_second));
     lp_json_put(object, "active_s", lp_json_real(row->active_s));
+    lp_json_put(object, "ran", spans_json(&row->ran));
     lp_json_put(object, "latency", lp_histogram_json(&row->latency));
-    lp_json_put(object, "service", lp_histogram_json(&row->service));
+    lp_json_put(object, "service",
+                row->unknown.service ? json_null() : lp_histogram_json(&row->service));
     lp_json_put(object, "lateness",
-                isnan(row->rate) ? json_null() : lp_histogram_json(&row->lateness));
+                isnan(row->rate) && row->lateness.count == 0 ? json_null()
+                                                             : lp_histogram_json(&row->lateness));
     lp_json_put(object, "connections", connections_json(&row->connections));
     lp_json_put(object, "sources", sources_json(row));
     return object;
@@ -167,5 +188,7 @@ void lp_load_json_write(json_t *root, const struct lp_load *load)
     lp_json_put(root, "plan", lp_json_from_node(load->plan));
     lp_json_put(root, "vary", vary_json(load));
     lp_json_put(root, "skipped", lp_json_whole(load->skipped));
+    if (load->inputs.count > 0)
+        lp_json_put(root, "inputs", lp_inputs_json(&load->inputs));
     lp_json_put(root, "steps", steps);
 }

@@ -6,9 +6,7 @@
 #include "base/atomic_file.h"
 #include "formats/load_json.h"
 
-#define RESULT_BYTES_MAX ((size_t)1 << 30)
-
-static json_t *origin_json(const struct lp_origin *origin)
+static json_t *origin_json(const struct lp_origin *origin, bool seeded)
 {
     json_t *object = json_object();
     lp_json_put(object, "host", lp_json_string(origin->host));
@@ -17,7 +15,7 @@ static json_t *origin_json(const struct lp_origin *origin)
     lp_json_put(object, "cpus", origin->cpus ? lp_json_whole(origin->cpus) : json_null());
     lp_json_put(object, "build", lp_json_string(origin->build));
     lp_json_put(object, "command", lp_json_string(origin->command));
-    lp_json_put(object, "seed", lp_json_whole(origin->seed));
+    lp_json_put(object, "seed", seeded ? lp_json_whole(origin->seed) : json_null());
     lp_json_put(object, "start_time", lp_json_string(origin->start_time));
     return object;
 }
@@ -43,7 +41,7 @@ void lp_result_json_write(FILE *out, const struct lp_result *result)
     lp_json_put(root, "status", lp_json_string(lp_status_names[result->status]));
     lp_json_put(root, "error", lp_json_string(result->error));
     lp_json_put(root, "run_id", lp_json_string(result->run_id));
-    lp_json_put(root, "origin", origin_json(&result->origin));
+    lp_json_put(root, "origin", origin_json(&result->origin, result->load.inputs.count == 0));
     lp_json_put(root, "warnings", warnings_json(&result->warnings));
     lp_load_json_write(root, &result->load);
     lp_json_write(out, root);
@@ -101,13 +99,10 @@ static void read_result(struct lp_cursor root, struct lp_result *result)
     lp_load_json_read(root, &result->load);
 }
 
-int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error *err)
+int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err)
 {
-    LP_AUTO(lp_input_done) struct lp_input input = {0};
     json_auto_t *root = NULL;
-    int rc = lp_input_read(path, RESULT_BYTES_MAX, &input, err);
-    if (rc == 0)
-        rc = lp_json_parse(&input, &root, err);
+    int rc = lp_json_parse(input, &root, err);
     if (rc < 0)
         return rc;
 
@@ -116,10 +111,17 @@ int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error
     read_result((struct lp_cursor){.value = root, .reading = &reading}, &result);
     if (reading.rc < 0) {
         lp_result_done(&result);
-        return lp_error_wrap(err, reading.rc, "%s", input.name);
+        return lp_error_wrap(err, reading.rc, "%s", input->name);
     }
     *out = result;
     return 0;
+}
+
+int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error *err)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = {0};
+    int rc = lp_input_read(path, LP_RESULT_BYTES_MAX, &input, err);
+    return rc < 0 ? rc : lp_result_json_parse(&input, out, err);
 }
 
 int lp_result_json_save(const char *path, const struct lp_result *result, struct lp_error *err)

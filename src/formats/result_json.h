@@ -3,8 +3,10 @@
 #pragma once
 
 #include "model/result.h"
+#include "syntax/input.h"
 
 #define LP_RESULT_FORMAT "longpole-result"
+#define LP_RESULT_BYTES_MAX ((size_t)1 << 30)
 
 /* A write error is left in the stream. */
 void lp_result_json_write(FILE *out, const struct lp_result *result);
@@ -12,3 +14,5 @@ void lp_result_json_write(FILE *out, const struct lp_result *result);
 int lp_result_json_save(const char *path, const struct lp_result *result, struct lp_error *err);
 /* "-" is standard input. The caller releases the result with lp_result_done(). */
 int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error *err);
+/* The same, of a file that is already in memory. */
+int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err);

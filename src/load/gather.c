@@ -13,7 +13,15 @@ static double asked_rate(const struct lp_job *job, const char *op)
     return job->total_rate * (strcmp(op, "read") == 0 ? job->read_share : 1 - job->read_share);
 }
 
-static void gather_flow(const struct lp_flow *flow, uint32_t shard, struct lp_row *rows)
+/* Flows keep the monotonic clock, which means nothing on another machine. */
+static struct lp_span span_of(const struct lp_flow *flow, uint64_t epoch_ns)
+{
+    uint64_t start_ns = epoch_ns + flow->window.start_ns;
+    return (struct lp_span){start_ns, start_ns + lp_flow_active_ns(flow)};
+}
+
+static void gather_flow(const struct lp_flow *flow, uint32_t shard, uint64_t epoch_ns,
+                        struct lp_row *rows)
 {
     double active_s = lp_seconds(lp_flow_active_ns(flow));
     for (uint32_t op = 0; op < flow->op_count; op++) {
@@ -24,6 +32,8 @@ static void gather_flow(const struct lp_flow *flow, uint32_t shard, struct lp_ro
         lp_depth_log_collect(&flow->depth_log, &source->detail);
         row->parallelism += flow->slots_in_use;
         row->active_s = fmax(row->active_s, active_s);
+        if (active_s > 0)
+            lp_spans_add(&row->ran, span_of(flow, epoch_ns));
         if (flow->workload->collect && flow->state)
             flow->workload->collect(flow, row);
     }
@@ -69,10 +79,11 @@ static double gather_job(const struct lp_job *job, const struct lp_shard *shards
                                                                   .rate = asked_rate(job, ops[op])};
     struct lp_row *rows = &step->rows[step->row_count - op_count];
 
+    uint64_t epoch_ns = lp_clock_ns(CLOCK_REALTIME) - lp_now_ns();
     for (const struct lp_shard *shard = shards; shard < shards + shard_count; shard++) {
         for (size_t i = 0; i < shard->flow_count; i++) {
             if (shard->flows[i].job == job) {
-                gather_flow(&shard->flows[i], shard->id, rows);
+                gather_flow(&shard->flows[i], shard->id, epoch_ns, rows);
                 warn_of_flow(&shard->flows[i], warnings);
             }
         }

@@ -19,6 +19,7 @@ void lp_row_done(struct lp_row *row)
         lp_histogram_done(&row->sources[i].latency);
     }
     free(row->sources);
+    lp_spans_done(&row->ran);
     *row = (struct lp_row){0};
 }
 
@@ -45,6 +46,7 @@ void lp_load_done(struct lp_load *load)
     for (size_t i = 0; i < load->step_count; i++)
         lp_step_done(&load->steps[i]);
     free(load->steps);
+    lp_inputs_done(&load->inputs);
     *load = (struct lp_load){0};
 }
 
@@ -143,12 +145,36 @@ void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count)
     *LP_APPEND(row->causes, row->cause_count) = (struct lp_cause){lp_strdup(name), count};
 }
 
+void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *row)
+{
+    sum->due += row->due;
+    sum->ok += row->ok;
+    sum->failed += row->failed;
+    sum->timed_out += row->timed_out;
+    sum->unsent += row->unsent;
+    for (size_t i = 0; i < row->cause_count; i++)
+        lp_row_add_cause(sum, row->causes[i].name, row->causes[i].count);
+    lp_histogram_merge(&sum->latency, &row->latency);
+    lp_histogram_merge(&sum->service, &row->service);
+    lp_histogram_merge(&sum->lateness, &row->lateness);
+    lp_connections_add(&sum->connections, &row->connections);
+    sum->unknown.outcomes |= row->unknown.outcomes;
+    sum->unknown.warmup |= row->unknown.warmup;
+    sum->unknown.bytes |= row->unknown.bytes;
+    sum->unknown.service |= row->unknown.service;
+}
+
+static double share_of_due(const struct lp_row *row, uint64_t count)
+{
+    return row->due && !row->unknown.outcomes ? (double)count / (double)row->due : NAN;
+}
+
 double lp_row_errors(const struct lp_row *row)
 {
-    return row->due ? (double)(row->failed + row->timed_out + row->unsent) / (double)row->due : NAN;
+    return share_of_due(row, row->failed + row->timed_out + row->unsent);
 }
 
 double lp_row_shortfall(const struct lp_row *row)
 {
-    return row->due ? (double)(row->due - row->sent_in_window) / (double)row->due : NAN;
+    return share_of_due(row, row->due - row->sent_in_window);
 }

@@ -3,6 +3,8 @@
 
 #include "base/node.h"
 #include "base/units.h"
+#include "model/inputs.h"
+#include "model/spans.h"
 #include "stats/histogram.h"
 
 /* A progression varies one key; a grid, two. */
@@ -40,10 +42,12 @@ struct lp_source_detail {
     uint32_t depth_p50, depth_p90, depth_max; /* Requests out, sampled over time. */
 };
 
-/* One shard's part of a row. */
+#define LP_ALL_SHARDS UINT32_MAX
+
+/* One shard's part of a row; or, once merged, an agent's or a file's. */
 struct lp_source {
     char *agent;
-    uint32_t shard;
+    uint32_t shard; /* Or LP_ALL_SHARDS. */
     uint64_t ok;
     struct lp_histogram latency;
     struct lp_source_detail detail;
@@ -56,6 +60,13 @@ struct lp_connections {
     double held;     /* Open, as a mean over the window. */
     uint64_t opened; /* Inside the window. */
     uint64_t resent; /* Requests that met a connection already closed, and went on a new one. */
+};
+
+/* What another tool's file did not say of a row. Those members mean nothing, and are saved as null.
+ */
+struct lp_unknown {
+    bool outcomes; /* All but `ok`: due, failed, timed_out, unsent, causes and sent_in_window. */
+    bool warmup, bytes, service;
 };
 
 struct lp_row {
@@ -79,6 +90,7 @@ struct lp_row {
     /* The part of the window in which the job ran: all of it, unless the job reached its own end
      * or ran after another. */
     double active_s;
+    struct lp_spans ran; /* When that was. */
 
     double rate;          /* Asked for, a second; NAN in a closed loop. */
     uint32_t parallelism; /* The most requests that could be out at once, over all shards. */
@@ -89,6 +101,7 @@ struct lp_row {
     struct lp_connections connections;
     struct lp_source *sources;
     size_t source_count;
+    struct lp_unknown unknown;
 };
 
 /* One measurement: one repeat at one setting. */
@@ -117,7 +130,8 @@ struct lp_load {
     size_t varied_count;
     struct lp_step *steps; /* In the order they ran; the repeats of a setting are neighbours. */
     size_t step_count;
-    size_t skipped; /* Settings not run because they lay beyond one that broke a limit. */
+    size_t skipped;          /* Settings not run because they lay beyond one that broke a limit. */
+    struct lp_inputs inputs; /* Only a merged result has any. */
 };
 
 void lp_load_done(struct lp_load *load);
@@ -152,7 +166,9 @@ double lp_row_active_s(const struct lp_step *step, const struct lp_row *row);
 /* How many rows, one for each operation, the job has. */
 size_t lp_step_rows_of(const struct lp_step *step, const char *name);
 void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count);
+/* Adds the outcomes, causes, histograms and connections. What either does not know is unknown. */
+void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *row);
 /* (failed + timed_out + unsent) / due, and the share of due not sent inside the window. NAN when
- * nothing was due. */
+ * nothing was due, or the outcomes are unknown. */
 double lp_row_errors(const struct lp_row *row);
 double lp_row_shortfall(const struct lp_row *row);

@@ -35,7 +35,8 @@ static void add_origin(const struct lp_result *result, struct lp_view *view)
     if (origin->cpus > 0)
         lp_view_add_fact(view, "CPUs", "%" PRIu32, origin->cpus);
     add_known(view, "Build", origin->build);
-    if (origin->build) /* Without one, the result has no origin of ours and its seed is unknown. */
+    /* Without a build, the result has no origin of ours and its seed is unknown. */
+    if (origin->build && result->load.inputs.count == 0)
         lp_view_add_fact(view, "Seed", "%" PRIu64, origin->seed);
     if (origin->command)
         lp_view_add_listing(view, "Command", origin->command);

@@ -272,7 +272,8 @@ static void say_held(const struct answer *answer)
     } else if (answer->held.count > 1) {
         say_best(answer);
     } else {
-        fputs(" holds its limits", answer->out);
+        /* Another tool's file brings no limits to hold. */
+        fputs(answer->summary->load->inputs.count ? ", merged" : " holds its limits", answer->out);
         say_where(answer, answer->held.first);
         say_figures(answer, answer->held.first);
     }

@@ -101,7 +101,12 @@ static void set_method(struct lp_view *view, const struct lp_summary *summary)
         repeats = LP_MAX(repeats, summary->settings[i].whole_count);
     LP_AUTO(lp_phrase_done) struct lp_phrase backends = {0};
     say_backends(lp_phrase_open(&backends), summary->load);
-    if (repeats > 1)
+    size_t inputs = summary->load->inputs.count;
+    if (inputs > 0)
+        view->method = lp_words("Merged from %zu input%s: percentiles are of all samples%s.",
+                                inputs, lp_words_plural(inputs),
+                                repeats > 1 ? ", rates are medians of the repeats" : "");
+    else if (repeats > 1)
         view->method =
             lp_words("%zu repeats%s: rates are medians, percentiles are of all requests.", repeats,
                      lp_phrase_text(&backends));

@@ -1,5 +1,6 @@
 #include "report/load/load_view.h"
 
+#include "report/inputs_table.h"
 #include "report/load/answer.h"
 #include "report/load/caveats.h"
 #include "report/load/curve_chart.h"
@@ -58,6 +59,7 @@ void lp_load_view(const struct lp_result *result, struct lp_view *view)
     }
     lp_load_add_caveats(view, &summary);
     lp_load_add_tables(view, &summary);
+    lp_inputs_add_table(view, &result->load.inputs);
     if (result->load.plan)
         add_plan(view, result->load.plan);
     lp_load_fill_records(&view->records, result);

@@ -15,6 +15,14 @@ static void put_number(struct lp_table *table, const char *column, double value)
     lp_table_put_number(table, column, value, LP_QUANTITY_NUMBER);
 }
 
+static void put_count(struct lp_table *table, const char *column, uint64_t count, bool unknown)
+{
+    if (unknown)
+        put_number(table, column, NAN);
+    else
+        lp_table_put_count(table, column, count);
+}
+
 static void put_values(struct lp_table *table, const struct lp_load *load,
                        const struct lp_step *step)
 {
@@ -53,11 +61,11 @@ static void put_histogram(struct lp_table *table, const char *prefix,
 
 static void put_counts(struct lp_table *table, const struct lp_row *row)
 {
-    lp_table_put_count(table, "due", row->due);
+    put_count(table, "due", row->due, row->unknown.outcomes);
     lp_table_put_count(table, "ok", row->ok);
-    lp_table_put_count(table, "failed", row->failed);
-    lp_table_put_count(table, "timed_out", row->timed_out);
-    lp_table_put_count(table, "unsent", row->unsent);
+    put_count(table, "failed", row->failed, row->unknown.outcomes);
+    put_count(table, "timed_out", row->timed_out, row->unknown.outcomes);
+    put_count(table, "unsent", row->unsent, row->unknown.outcomes);
 
     LP_AUTO(lp_phrase_done) struct lp_phrase causes = {0};
     FILE *out = lp_phrase_open(&causes);
@@ -100,7 +108,7 @@ static void put_record(struct lp_table *table, const struct lp_result *result,
     put_counts(table, row);
     put_number(table, "rate", row->rate);
     put_number(table, "per_second", row->per_second);
-    lp_table_put_count(table, "bytes", row->bytes);
+    put_count(table, "bytes", row->bytes, row->unknown.bytes);
     put_histogram(table, "", &row->latency);
     put_histogram(table, "service_", &row->service);
     put_broken_limits(table, step);

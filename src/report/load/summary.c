@@ -26,9 +26,9 @@ static double step_throughput(const struct lp_step *step, const char *job, const
     double sum = NAN;
     for (size_t i = 0; i < step->row_count; i++) {
         const struct lp_row *row = &step->rows[i];
-        if (row_is(row, job, op) && step->window_s > 0)
-            sum = add_known(sum, in_bytes ? (double)row->bytes / lp_row_active_s(step, row)
-                                          : row->per_second);
+        double bytes = row->unknown.bytes ? NAN : (double)row->bytes;
+        if (row_is(row, job, op) && lp_row_active_s(step, row) > 0)
+            sum = add_known(sum, in_bytes ? bytes / lp_row_active_s(step, row) : row->per_second);
     }
     return sum;
 }
@@ -62,21 +62,6 @@ static struct lp_spread spread_of(const struct lp_summary_setting *setting, cons
                               values[count - 1]};
 }
 
-static void add_row(struct lp_row *sum, const struct lp_row *row)
-{
-    sum->due += row->due;
-    sum->ok += row->ok;
-    sum->failed += row->failed;
-    sum->timed_out += row->timed_out;
-    sum->unsent += row->unsent;
-    for (size_t i = 0; i < row->cause_count; i++)
-        lp_row_add_cause(sum, row->causes[i].name, row->causes[i].count);
-    lp_histogram_merge(&sum->latency, &row->latency);
-    lp_histogram_merge(&sum->service, &row->service);
-    lp_histogram_merge(&sum->lateness, &row->lateness);
-    lp_connections_add(&sum->connections, &row->connections);
-}
-
 static void add_step(struct lp_outcome *outcome, const struct lp_step *step, const char *job,
                      const char *op)
 {
@@ -85,7 +70,7 @@ static void add_step(struct lp_outcome *outcome, const struct lp_step *step, con
     for (size_t i = 0; i < step->row_count; i++) {
         if (!row_is(&step->rows[i], job, op))
             continue;
-        add_row(&outcome->sum, &step->rows[i]);
+        lp_row_add_outcomes(&outcome->sum, &step->rows[i]);
         asked = add_known(asked, step->rows[i].rate);
         ran = true;
     }

@@ -1,6 +1,7 @@
 """What must be true of every load result, whatever the test that made it was about."""
 
 PERCENTILES = ("p50_ns", "p90_ns", "p95_ns", "p99_ns", "p99_9_ns", "p99_99_ns")
+OUTCOMES = ("due", "failed", "timed_out", "unsent", "errors", "sent_in_window")
 
 
 def check_result(result):
@@ -10,21 +11,33 @@ def check_result(result):
     if result["kind"] == "load":
         for step in result["steps"]:
             for row in step["jobs"]:
-                check_row(row)
+                check_row(row, merged="inputs" in result)
 
 
-def check_row(row):
+def check_outcomes(row):
     assert row["due"] == row["ok"] + row["failed"] + row["timed_out"] + row["unsent"]
     assert row["latency"]["count"] == row["ok"] + row["timed_out"] + row["unsent"]
-    assert row["service"]["count"] == row["ok"] + row["timed_out"]
     assert sum(row["errors"].values()) == row["failed"]
     assert row["sent_in_window"] <= row["due"] - row["unsent"]
+
+
+def check_row(row, merged=False):
+    """Only what was merged from another tool's file may leave its outcomes unknown, and then all
+    of them."""
+    unknown = merged and row["due"] is None
+    if unknown:
+        assert all(row[key] is None for key in OUTCOMES)
+    else:
+        check_outcomes(row)
+        assert row["service"]["count"] == row["ok"] + row["timed_out"]
+    if not unknown or row["service"] is not None:
+        check_histogram(row["service"])
 
     sources = row["sources"]
     assert sum(source["ok"] for source in sources) == row["ok"]
     assert sum(source["latency"]["count"] for source in sources) == row["latency"]["count"]
 
-    for histogram in (row["latency"], row["service"], *(s["latency"] for s in sources)):
+    for histogram in (row["latency"], *(s["latency"] for s in sources)):
         check_histogram(histogram)
 
 

@@ -1,0 +1,9 @@
+/* The `inputs` of a result. */
+#pragma once
+
+#include "model/inputs.h"
+#include "syntax/json_cursor.h"
+
+json_t *lp_inputs_json(const struct lp_inputs *inputs);
+/* The list may be absent. `inputs` starts zeroed, and is the caller's to release. */
+void lp_inputs_json_read(struct lp_cursor list, struct lp_inputs *inputs);
