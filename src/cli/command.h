@@ -43,7 +43,7 @@ struct lp_command {
 };
 
 extern const struct lp_command lp_command_run, lp_command_disk, lp_command_http, lp_command_serve,
-    lp_command_report, lp_command_io_tester;
+    lp_command_merge, lp_command_report, lp_command_io_tester;
 
 /* Prints "longpole: MESSAGE" on standard error, and gives the status. */
 int lp_command_fail(enum lp_exit status, const struct lp_error *err);

@@ -4,13 +4,8 @@
 #include "cli/help.h"
 
 static const struct lp_command *const commands[] = {
-    &lp_command_run,
-    &lp_command_disk,
-    &lp_command_http,
-    &lp_command_report,
-    &lp_command_serve,
-    &lp_command_io_tester,
-    NULL,
+    &lp_command_run,    &lp_command_disk,  &lp_command_http,      &lp_command_merge,
+    &lp_command_report, &lp_command_serve, &lp_command_io_tester, NULL,
 };
 
 static const struct lp_command *find_command(const char *name, struct lp_error *err)

@@ -1,0 +1,67 @@
+"""`longpole merge` on longpole's own results."""
+
+import json
+import time
+
+import pytest
+
+from harness.results import only_row, warning_codes
+
+
+@pytest.fixture
+def run(longpole, nginx):
+    """Saves a short run, after `change` has had its way with it."""
+    def save(name, *flags, change=lambda result: None):
+        result = longpole.measure("http", nginx.url, "-d", "100ms", "-t", "2", *flags)
+        change(result)
+        (longpole.dir / name).write_text(json.dumps(result))
+        return result
+    return save
+
+
+def test_runs_in_turn_add_their_counts_but_not_their_rates(longpole, run):
+    before = time.time()
+    rows = [only_row(run(name, "-c", "2")) for name in "ab"]
+    assert before < rows[0]["ran"][0]["start_s"] < rows[1]["ran"][0]["start_s"] < time.time()
+
+    result = longpole.measure("merge", "a", "b", "--html", "m.html")
+    row = only_row(result)
+    for key in ("due", "ok", "bytes"):
+        assert row[key] == rows[0][key] + rows[1][key]
+    assert row["per_second"] == pytest.approx(sum(r["per_second"] for r in rows) / 2, rel=1e-3)
+    assert "overlap" in warning_codes(result) and row["parallelism"] is None
+    assert [(s["agent"], s["shard"], s["latency"]) for s in row["sources"]] == [
+        (name, None, part["latency"]) for name, part in zip("ab", rows)]
+    assert "Inputs" in (longpole.dir / "m.html").read_text()
+
+
+def test_steps_meet_by_their_value(longpole, run):
+    run("a", "-c", "2,8")
+    run("b", "-c", "2,4")
+    result = longpole.measure("merge", "a", "b")
+    assert [(s["value"], len(s["jobs"][0]["sources"])) for s in result["steps"]] == [
+        (2, 2), (4, 1), (8, 1)]
+    assert "uneven" in warning_codes(result)
+    run("c", "-c", "2")
+    assert "c: its steps vary other keys" in longpole("merge", "a", "c", status=2).stderr
+
+
+def test_an_interrupted_input_makes_it_incomplete_and_unknown_fields_stay_out(longpole, run):
+    def change(result):
+        result["status"] = "interrupted"
+        result["token"] = result["plan"]["token"] = only_row(result)["token"] = "hunter2"
+    run("a", "-c", "2", change=change)
+    outcome = longpole("merge", "a", "--json", status=3)
+    assert (outcome.result["status"], outcome.result["error"]) == ("incomplete", "a is interrupted")
+    assert "hunter2" not in outcome.stdout + outcome.stderr
+
+
+def test_a_copy_is_caught_and_no_input_is_overwritten(longpole, run):
+    copy = json.dumps(run("a", "-c", "2"), indent=1)
+    assert "same measurement as a" in longpole("merge", "a", "-", input=copy, status=2).stderr
+    assert "also an input" in longpole("merge", "a", "-o", "a", status=2).stderr
+
+
+@pytest.mark.parametrize("text, cause", [("", "empty"), ("{}", "not a longpole result, an Hdr")])
+def test_other_files_are_refused(longpole, text, cause):
+    assert cause in longpole("merge", "-", input=text, status=2).stderr
