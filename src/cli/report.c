@@ -1,14 +1,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/atomic_file.h"
 #include "cli/outputs.h"
 #include "formats/result_json.h"
+#include "report/export/export.h"
 
 static const struct lp_flag flags[] = {
     {"format", .value = "WORD",
-     .help = "One of text, csv, html. Default: by the ending of -o, or else text."},
+     .help = "One of text, csv, html, hlog, hgrm. Default: by the ending of -o, or else text."},
     {"output", 'o', "FILE", .help = "Write here instead of to standard output."},
     {"latency", 'L', .help = "Add all percentiles to the text."},
+    {"tag", .value = "TAG", .help = "For hlog and hgrm: only this JOB.OP, or JOB.OP.VALUE."},
     {0},
 };
 
@@ -24,19 +27,49 @@ static void results_done(struct results *results)
     free(results->items);
 }
 
-static int pick_renderer(const char *format, const char *path, const struct lp_renderer **out,
-                         struct lp_error *err)
+static bool is_format(const char *name)
 {
+    return lp_renderer_find(name) || lp_exporter_find(name);
+}
+
+static const char *format_of(const struct lp_arguments *arguments, const char *path)
+{
+    const char *format = lp_arguments_value(arguments, "format");
+    if (format)
+        return format;
     const char *ending = strrchr(path, '.');
-    if (!format)
-        format = ending && lp_renderer_find(ending + 1) ? ending + 1 : "text";
-    *out = lp_renderer_find(format);
-    if (*out)
+    return ending && is_format(ending + 1) ? ending + 1 : "text";
+}
+
+static int check_format(const char *format, bool has_tag, struct lp_error *err)
+{
+    if (has_tag && lp_renderer_find(format))
+        return lp_error_invalid(err, "--tag needs --format hlog or hgrm");
+    if (is_format(format))
         return 0;
     lp_error_write(err, 0, "--format: \"%s\" is not one of %s", format, lp_renderer_name(0));
     for (size_t i = 1; lp_renderer_name(i); i++)
         lp_error_write(err, 0, "%s, %s", err->text, lp_renderer_name(i));
+    for (size_t i = 0; lp_exporter_name(i); i++)
+        lp_error_write(err, 0, "%s, %s", err->text, lp_exporter_name(i));
     return -EINVAL;
+}
+
+static int export_histograms(const struct lp_exporter *exporter, const struct results *results,
+                             const char *tag, const char *path)
+{
+    struct lp_error err;
+    LP_AUTO(lp_export_done) struct lp_export export = {0};
+    if (lp_export_gather(results->items, results->count, tag, &export, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    LP_AUTO(lp_freep) char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    exporter->write(out, &export);
+    fclose(out);
+    if (lp_atomic_file_write(path, text, size, &err) < 0)
+        return lp_command_fail(LP_EXIT_INCOMPLETE, &err);
+    return LP_EXIT_OK;
 }
 
 static int run(const struct lp_arguments *arguments)
@@ -44,8 +77,9 @@ static int run(const struct lp_arguments *arguments)
     struct lp_error err;
     const char *path = lp_arguments_value(arguments, "output");
     path = path ? path : "-";
-    const struct lp_renderer *renderer = NULL;
-    int rc = pick_renderer(lp_arguments_value(arguments, "format"), path, &renderer, &err);
+    const char *format = format_of(arguments, path);
+    const char *tag = lp_arguments_value(arguments, "tag");
+    int rc = check_format(format, tag != NULL, &err);
     if (rc == 0)
         rc = lp_output_check("-o", path, arguments->operands, arguments->operand_count, &err);
     LP_AUTO(results_done) struct results results = {0};
@@ -54,17 +88,20 @@ static int run(const struct lp_arguments *arguments)
                                  &err);
     if (rc < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
+    if (lp_exporter_find(format))
+        return export_histograms(lp_exporter_find(format), &results, tag, path);
 
     const struct lp_report_options options = {.percentiles =
                                                   lp_arguments_has(arguments, "latency")};
-    if (lp_output_draw(path, renderer, results.items, results.count, &options, &err) < 0)
+    if (lp_output_draw(path, lp_renderer_find(format), results.items, results.count, &options,
+                       &err) < 0)
         return lp_command_fail(LP_EXIT_INCOMPLETE, &err);
     return LP_EXIT_OK;
 }
 
 const struct lp_command lp_command_report = {
     .name = "report",
-    .summary = "Draw saved results as text, CSV or one HTML page",
+    .summary = "Draw saved results as text, CSV, HTML or HdrHistogram's files",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,

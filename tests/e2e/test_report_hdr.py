@@ -1,0 +1,44 @@
+"""`report --format hlog` and `hgrm`, beside the Java tools."""
+
+from pathlib import Path
+
+from harness.hdr import interval, java, java_listing, needs_java, write_log
+from harness.results import only_row
+
+WRITER = Path(__file__).with_name("HdrLogWriter.java")
+
+
+@needs_java
+def test_merged_java_logs_list_as_java_lists_them(longpole):
+    logs = {name: java(WRITER, name) for name in "12"}
+    for name, text in {**logs, "both": "".join(logs.values())}.items():
+        (longpole.dir / name).write_text(text)
+    assert only_row(longpole.measure("merge", *logs, "-o", "m.json"))["per_second"] == 40_000
+
+    wanted = java_listing(longpole.dir / "both")
+    assert longpole("report", "m.json", "--format", "hgrm").stdout == wanted
+    longpole("report", "m.json", "-o", "m.hlog")
+    assert java_listing(longpole.dir / "m.hlog") == wanted
+
+
+@needs_java
+def test_each_setting_has_a_tag_that_holds_its_repeats(longpole, nginx):
+    longpole("http", nginx.url, "-d", "100ms", "-c", "1,2", "--repeat", "2", "-o", "r.json")
+    longpole("report", "r.json", "-o", "r.hlog")
+    listing = longpole("report", "r.json", "--format", "hgrm", "--tag", "http.http.2").stdout
+    assert listing == java_listing(longpole.dir / "r.hlog", "-tag", "http.http.2")
+
+
+def test_a_log_reads_back_as_it_was_written(longpole):
+    log = write_log(longpole, "a", interval(0, 2, {5: 9}, "x"), interval(1, 2, {1500: 3}, "y"))
+    merged = longpole.measure("merge", log, "-o", "m.json")
+    longpole("report", "m.json", "-o", "m.hlog")
+    again = longpole.measure("merge", "m.hlog")
+    for step in (*merged["steps"], *again["steps"]):
+        for row in step["jobs"]:
+            del row["sources"]
+    assert again["steps"] == merged["steps"] and again["warnings"] == []
+
+    assert longpole("report", "m.json", "--format", "hgrm").stdout.count("#[Tag: ") == 2
+    refused = longpole("report", "m.json", "--format", "hgrm", "--tag", "z", status=2)
+    assert "not one of x, y" in refused.stderr
