@@ -29,22 +29,45 @@ void lp_fio_report_done(struct lp_fio_report *report)
     *report = (struct lp_fio_report){0};
 }
 
-/* A client's status reports are further entries of the one list, beyond the job's clones. */
-static bool is_superseded(const struct lp_fio_report *report, size_t index)
+/* The entries of the same job, group and host as one entry. */
+struct peers {
+    size_t count, later;
+    bool continue_it;
+};
+
+static struct peers peers_of(const struct lp_fio_report *report, size_t index)
 {
     const struct lp_fio_entry *entry = &report->entries[index];
-    size_t later_peers = 0;
-    size_t peers = 0;
-    bool continued = false;
+    struct peers peers = {0};
     for (size_t i = 0; i < report->entry_count; i++) {
         const struct lp_fio_entry *other = &report->entries[i];
         if (!other->name || !lp_fio_entry_is_peer(other, entry))
             continue;
-        peers++;
-        later_peers += i > index;
-        continued |= i > index && lp_fio_entry_continues(other, entry);
+        peers.count++;
+        peers.later += i > index;
+        peers.continue_it |= i > index && lp_fio_entry_continues(other, entry);
     }
-    return peers > entry->clones && (continued || (entry->ramps && later_peers >= entry->clones));
+    return peers;
+}
+
+/* A client's status reports are further entries of the one list, beyond the job's clones. */
+static bool has_status_reports(const struct lp_fio_report *report)
+{
+    for (size_t i = 0; i < report->entry_count; i++) {
+        const struct lp_fio_entry *entry = &report->entries[i];
+        const struct peers peers = peers_of(report, i);
+        if (entry->op_count > 0 && peers.count > entry->clones && peers.continue_it)
+            return true;
+    }
+    return false;
+}
+
+static bool is_superseded(const struct lp_fio_report *report, size_t index)
+{
+    const struct lp_fio_entry *entry = &report->entries[index];
+    const struct peers peers = peers_of(report, index);
+    return entry->error == 0 && peers.count > entry->clones &&
+           (peers.continue_it || (entry->ramps && peers.later >= entry->clones));
 }
 
 static void drop_superseded(struct lp_fio_report *report)
@@ -79,7 +102,7 @@ static void read_document(struct lp_cursor root, struct lp_fio_report *report)
             lp_fio_entry_read(at, json_object_get(root.value, "global options"),
                               LP_APPEND(report->entries, report->entry_count));
     }
-    if (report->of_clients)
+    if (report->of_clients && has_status_reports(report))
         drop_superseded(report);
 }
 

@@ -22,6 +22,7 @@ struct reader {
     bool undated;
     bool states_unit;
     uint64_t samples;
+    char *first; /* The first dated interval with samples, as text. */
 };
 
 struct interval {
@@ -29,6 +30,11 @@ struct interval {
     double start_s, length_s;
     const char *histogram;
 };
+
+static void reader_done(struct reader *reader)
+{
+    free(reader->first);
+}
 
 static const char *after(const char *text, const char *prefix)
 {
@@ -94,6 +100,17 @@ static void place(struct reader *reader, struct interval *interval)
     reader->in_intervals = true;
 }
 
+/* As when a log was appended to itself. */
+static bool starts_again(struct reader *reader, const struct interval *interval)
+{
+    LP_AUTO(lp_freep)
+    char *text = lp_format("%s,%.3f,%s", interval->tag, interval->start_s, interval->histogram);
+    if (reader->first)
+        return strcmp(reader->first, text) == 0;
+    reader->first = LP_TAKE(text);
+    return false;
+}
+
 static const char *reason_to_skip(const struct reader *reader, const struct interval *interval)
 {
     const struct lp_hlog_options *options = reader->options;
@@ -146,6 +163,8 @@ static int read_interval(struct reader *reader, char *line, struct lp_error *err
         return lp_error_invalid(err, "the counts add up to more than 2^63");
 
     place(reader, &interval);
+    if (histogram.count > 0 && interval.start_s >= YEAR_S && starts_again(reader, &interval))
+        return lp_error_invalid(err, "the log starts again, and would count twice");
     const char *reason = reason_to_skip(reader, &interval);
     if (reason) {
         lp_input_leave_out(reader->account, reason, 1);
@@ -210,6 +229,7 @@ int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *opt
     struct lp_step *step = LP_APPEND(result->load.steps, result->load.step_count);
     *step = (struct lp_step){
         .repeat = 1, .agents_expected = 1, .agents_reported = 1, .cpu_s = NAN, .busy = NAN};
+    LP_AUTO(reader_done)
     struct reader reader = {options, step, account, .start_s = NAN, .base_s = NAN};
     const char *end = input->data + input->size;
     const char *at = input->data + (after(input->data, "\xef\xbb\xbf") ? 3 : 0);

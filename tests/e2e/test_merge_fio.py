@@ -105,6 +105,15 @@ def test_older_layouts_count_microseconds_and_kibibytes(longpole, version, bins)
     assert row["latency"]["p50_ns"] == pytest.approx(290_000, rel=1 / 1024)
 
 
+@pytest.mark.parametrize("later_bins, ok, left_out", [
+    ({"100": 3, "101": 1}, 4, {"earlier_status": 1}), ({"100": 1, "101": 3}, 6, {})])
+def test_a_clients_status_is_told_from_a_clone(longpole, later_bins, ok, left_out):
+    entries = [json.loads(document({"clat_ns": clat(bins, 100, 101)}, hostname="h"))["jobs"][0]
+               for bins in ({"100": 2}, later_bins)]
+    result = longpole.measure("merge", "-", input=json.dumps({"client_stats": entries}))
+    assert (only_row(result)["ok"], result["inputs"][0]["records"]["left_out"]) == (ok, left_out)
+
+
 def test_the_last_bucket_is_a_lower_bound(longpole):
     text = document({"clat_ns": clat({"100": 1, "17112760320": 9}, 100, 40 * 10**9)})
     latency = only_row(longpole.measure("merge", "-", input=text))["latency"]

@@ -82,7 +82,8 @@ def test_flags_choose_the_intervals_and_the_rest_are_counted(longpole):
     (f"nan,1,0,{encode({5: 1})}", "the interval's start"),
     (f"1,-1,0,{encode({5: 1})}", "the interval's length"),
     (interval(1, 1, {5: 2**63 - 1}), "the counts add up to more than 2^63"),
-], ids=range(6))
+    (interval(0, 1, {5: 1}), "the log starts again"),
+], ids=range(7))
 def test_a_bad_line_is_named_and_nothing_is_written(longpole, line, cause):
     log = write_log(longpole, "a", interval(0, 1, {5: 1}), line)
     assert f"a:3: {cause}" in longpole("merge", log, "-o", "m.json", status=2).stderr

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-const char lp_figure_at_least_legend[] = ">= at least: some requests were given up on.";
+const char lp_figure_at_least_legend[] =
+    ">= at least: some requests were given up on, or too slow to record.";
 const char lp_figure_scarce_legend[] = "* too few samples beyond it to trust.";
 
 static struct lp_label between(const char *before, struct lp_label middle, const char *after)
