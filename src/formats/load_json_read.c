@@ -142,14 +142,16 @@ static void read_spans(struct lp_cursor list, struct lp_spans *spans)
     }
 }
 
+/* A row that knows its outcomes must have its bytes and service times too. */
 static struct lp_unknown read_unknown(struct lp_cursor at)
 {
+    bool outcomes = is_null(at, "due") && is_null(at, "failed") && is_null(at, "timed_out") &&
+                    is_null(at, "unsent");
     return (struct lp_unknown){
-        .outcomes = is_null(at, "due") && is_null(at, "failed") && is_null(at, "timed_out") &&
-                    is_null(at, "unsent"),
+        .outcomes = outcomes,
         .warmup = is_null(at, "warmup"),
-        .bytes = is_null(at, "bytes"),
-        .service = is_null(at, "service"),
+        .bytes = outcomes && is_null(at, "bytes"),
+        .service = outcomes && is_null(at, "service"),
     };
 }
 
