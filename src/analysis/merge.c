@@ -70,8 +70,8 @@ static int check_varied(const struct lp_load *merged, const struct lp_load *load
 static unsigned __int128 weight_of(const struct lp_row *row)
 {
     unsigned __int128 weight = (unsigned __int128)row->due + row->bytes + row->warmup_sent +
-                               row->warmup_dropped + row->latency.count + row->service.count +
-                               row->lateness.count + row->connections.opened +
+                               row->warmup_dropped + row->warmup_timed_out + row->latency.count +
+                               row->service.count + row->lateness.count + row->connections.opened +
                                row->connections.resent;
     for (size_t i = 0; i < row->cause_count; i++)
         weight += row->causes[i].count;

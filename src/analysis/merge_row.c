@@ -30,6 +30,8 @@ static void add_counts(struct lp_row *row, const struct lp_row *part)
     row->sent_in_window += part->sent_in_window;
     row->warmup_sent += part->warmup_sent;
     row->warmup_dropped += part->warmup_dropped;
+    row->warmup_timed_out += part->warmup_timed_out;
+    row->warmup_held_ns = LP_MAX(row->warmup_held_ns, part->warmup_held_ns);
     row->bytes += part->bytes;
     for (size_t i = 0; i < part->source_count; i++) {
         struct lp_source *source = source_for(row, part->sources[i].agent);

@@ -323,8 +323,9 @@ int lp_hdr_decode_in(const char *text, uint64_t unit_ns, struct lp_histogram *ou
     size_t size = 0;
     struct layout layout = {.unit_ns = unit_ns};
     int rc = lp_base64_decode(text, &data, &size, err);
-    if (rc == 0)
-        rc = read_wrapper(data, size, &layout, err);
+    if (rc < 0)
+        return rc;
+    rc = read_wrapper(data, size, &layout, err);
     if (rc < 0)
         return rc;
 

@@ -10,7 +10,8 @@ EPOCH = 1_700_000_000
 
 def ten_seconds(longpole, name, value, start):
     """100 samples a second."""
-    return write_log(longpole, name, *(interval(s, 1, {value: 100}) for s in range(10)), start=start)
+    lines = (interval(s, 1, {value: 100}) for s in range(10))
+    return write_log(longpole, name, *lines, start=start)
 
 
 def test_a_log_states_only_its_samples_and_times(longpole):
@@ -68,7 +69,7 @@ def test_flags_choose_the_intervals_and_the_rest_are_counted(longpole):
     rows = longpole.measure("merge", log)["steps"][0]["jobs"]
     assert [(row["name"], row["ok"]) for row in rows] == [("A", 100), ("untagged", 100)]
 
-    result = longpole.measure("merge", log, "--tag", "A", "--from", "2", "--to", "4s", "--unit", "us")
+    result = longpole.measure("merge", log, "--tag=A", "--from=2", "--to=4s", "--unit=us")
     assert (only_row(result)["ok"], only_row(result)["latency"]["min_ns"]) == (30, 5000)
     assert result["inputs"][0]["records"] == {
         "read": 20, "used": 3, "left_out": {"other_tag": 10, "outside_range": 7}}

@@ -1,4 +1,4 @@
-"""HdrHistogram's files, written from the format's description, and the Java tools that read them."""
+"""HdrHistogram's files, written from the format's description, and its Java tools."""
 
 import base64
 import shutil
