@@ -62,7 +62,7 @@ static void write_cell(FILE *out, const struct lp_frame *frame, struct shading s
         fprintf(out, "<path class=\"cross\" d=\"M%.1f %.1fl6 6m0-6l-6 6\"/>", x + 4, y + 4);
     struct lp_label label = lp_figure_label(cell->shade);
     /* One size for all cells, or only the short labels would show. */
-    double size = fmin(1, width / lp_frame_text_px("00.0 ms"));
+    double size = fmin(1, width / lp_frame_text_px(" 00.0 ms "));
     LP_AUTO(lp_freep) char *attributes = lp_format("class=\"middle\" font-size=\"%.2fem\"", size);
     if (size >= 0.6 && height > 16)
         lp_frame_text(out, x + width / 2, y + height / 2 + 4, attributes, label.text);
