@@ -189,21 +189,21 @@ def test_a_reply_may_come_before_the_body_is_sent(longpole, backend, then_resets
     assert len(taken) == COUNT, "a connection with half a request on it is not reused"
 
 
-def test_a_server_that_always_closes_a_moment_after_its_reply_is_not_failing(
+def test_a_server_that_always_closes_as_the_next_request_comes_is_not_failing(
         longpole, http_server, backend):
     """Its first close is seen to be orderly; the later ones meet a request, and become resets."""
     first = iter([last_words(response())])
 
     def close_late(request):
         request.connection.sendall(response())
-        time.sleep(0.005)
+        select.select([request.connection], [], [], 30)
         request.connection.close()
         raise ConnectionError
 
     server = http_server(lambda request: next(first, close_late)(request))
     row = only_row(exchange(longpole, server.url, backend))
     assert row["ok"] == COUNT == len(server.requests)
-    assert row["connections"]["resent"] > 0
+    assert row["connections"]["resent"] >= COUNT - 2
 
 
 def test_slow_failures_still_get_the_rate_that_was_asked(longpole, http_server):
