@@ -29,7 +29,8 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET yaml-0.1 jansson zlib openssl)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET yaml-0.1 jansson zlib openssl hiredis libzstd
+                  libpcre2-8 libcurl)
 if(LONGPOLE_IO_URING)
     pkg_check_modules(URING IMPORTED_TARGET liburing>=2.3)
 endif()
@@ -55,6 +56,8 @@ target_link_libraries(longpole PRIVATE longpole_core)
 
 include(GNUInstallDirs)
 install(TARGETS longpole)
+
+include(cmake/static_agent.cmake OPTIONAL)
 
 # Under this name the program is `longpole io-tester`.
 file(CREATE_LINK longpole ${PROJECT_BINARY_DIR}/io_tester SYMBOLIC)

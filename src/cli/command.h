@@ -8,6 +8,7 @@ enum lp_exit {
     LP_EXIT_FAILED = 1,
     LP_EXIT_USAGE = 2,
     LP_EXIT_INCOMPLETE = 3,
+    LP_EXIT_INCONCLUSIVE = 4,
     LP_EXIT_SIGNAL = 128, /* Plus its number. */
 };
 
@@ -42,8 +43,10 @@ struct lp_command {
     int (*run)(const struct lp_arguments *arguments);
 };
 
-extern const struct lp_command lp_command_run, lp_command_disk, lp_command_http, lp_command_serve,
-    lp_command_merge, lp_command_report, lp_command_io_tester;
+extern const struct lp_command lp_command_run, lp_command_disk, lp_command_http, lp_command_grow,
+    lp_command_compare, lp_command_scale, lp_command_tasks, lp_command_merge, lp_command_report,
+    lp_command_gate, lp_command_baseline, lp_command_agent, lp_command_serve, lp_command_cleanup,
+    lp_command_io_tester, lp_command_kloudbuster;
 
 /* Prints "longpole: MESSAGE" on standard error, and gives the status. */
 int lp_command_fail(enum lp_exit status, const struct lp_error *err);

@@ -15,7 +15,8 @@ void lp_help_overview(FILE *out, const struct lp_command *const *commands)
           "Usage: longpole COMMAND [ARGUMENTS]\n\n",
           out);
     for (; *commands; commands++)
-        fprintf(out, "  %-10s %s\n", (*commands)->name, (*commands)->summary);
+        if ((*commands)->run)
+            fprintf(out, "  %-11s %s\n", (*commands)->name, (*commands)->summary);
     fputs("\nlongpole help COMMAND shows a command's flags and an example;\n"
           "longpole help plan lists the keys of a plan.\n",
           out);

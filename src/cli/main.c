@@ -4,15 +4,30 @@
 #include "cli/help.h"
 
 static const struct lp_command *const commands[] = {
-    &lp_command_run,    &lp_command_disk,  &lp_command_http,      &lp_command_merge,
-    &lp_command_report, &lp_command_serve, &lp_command_io_tester, NULL,
+    &lp_command_run,
+    &lp_command_disk,
+    &lp_command_http,
+    &lp_command_grow,
+    &lp_command_compare,
+    &lp_command_scale,
+    &lp_command_tasks,
+    &lp_command_merge,
+    &lp_command_report,
+    &lp_command_gate,
+    &lp_command_baseline,
+    &lp_command_agent,
+    &lp_command_serve,
+    &lp_command_cleanup,
+    &lp_command_io_tester,
+    &lp_command_kloudbuster,
+    NULL,
 };
 
 static const struct lp_command *find_command(const char *name, struct lp_error *err)
 {
     struct lp_suggestion suggestion = {.typed = name};
     for (size_t i = 0; commands[i]; i++) {
-        if (strcmp(commands[i]->name, name) == 0)
+        if (strcmp(commands[i]->name, name) == 0 && commands[i]->run)
             return commands[i];
         lp_suggest_offer(&suggestion, commands[i]->name);
     }

@@ -25,5 +25,6 @@ int lp_output_draw(const char *path, const struct lp_renderer *renderer,
                    const struct lp_report_options *options, struct lp_error *err);
 /* On standard error. */
 void lp_warnings_print(const struct lp_warnings *warnings);
-/* Saves, prints and warns, and gives the exit status that the result calls for. */
+/* Saves, prints and warns, and gives the exit status that the result calls for. What a gate's
+ * verdict adds to that is left to its command. */
 int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result *result);

@@ -4,7 +4,31 @@
 #include <string.h>
 
 #include "base/atomic_file.h"
+#include "formats/gate_json.h"
 #include "formats/load_json.h"
+#include "formats/scale_json.h"
+#include "formats/staging_json.h"
+#include "formats/tasks_json.h"
+
+static void write_load(json_t *root, const struct lp_result *result)
+{
+    lp_load_json_write(root, &result->load);
+}
+
+static void read_load(struct lp_cursor root, struct lp_result *result)
+{
+    lp_load_json_read(root, &result->load);
+}
+
+static const struct {
+    void (*write)(json_t *root, const struct lp_result *result);
+    void (*read)(struct lp_cursor root, struct lp_result *result);
+} kinds[] = {
+    [LP_KIND_LOAD] = {write_load, read_load},
+    [LP_KIND_SCALE] = {lp_scale_json_write, lp_scale_json_read},
+    [LP_KIND_TASKS] = {lp_tasks_json_write, lp_tasks_json_read},
+    [LP_KIND_GATE] = {lp_gate_json_write, lp_gate_json_read},
+};
 
 static json_t *origin_json(const struct lp_origin *origin, bool seeded)
 {
@@ -41,9 +65,10 @@ void lp_result_json_write(FILE *out, const struct lp_result *result)
     lp_json_put(root, "status", lp_json_string(lp_status_names[result->status]));
     lp_json_put(root, "error", lp_json_string(result->error));
     lp_json_put(root, "run_id", lp_json_string(result->run_id));
-    lp_json_put(root, "origin", origin_json(&result->origin, result->load.inputs.count == 0));
+    lp_json_put(root, "origin", origin_json(&result->origin, lp_result_has_seed(result)));
     lp_json_put(root, "warnings", warnings_json(&result->warnings));
-    lp_load_json_write(root, &result->load);
+    kinds[result->kind].write(root, result);
+    lp_staging_json_write(root, &result->staging);
     lp_json_write(out, root);
 }
 
@@ -96,7 +121,8 @@ static void read_result(struct lp_cursor root, struct lp_result *result)
     result->run_id = lp_cursor_copy_or_null(lp_cursor_field(root, "run_id"));
     result->origin = read_origin(lp_cursor_field(root, "origin"));
     read_warnings(lp_cursor_field(root, "warnings"), &result->warnings);
-    lp_load_json_read(root, &result->load);
+    kinds[result->kind].read(root, result);
+    lp_staging_json_read(root, &result->staging);
 }
 
 int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err)

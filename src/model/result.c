@@ -3,7 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const lp_kind_names[] = {[LP_KIND_LOAD] = "load", NULL};
+const char *const lp_kind_names[] = {
+    [LP_KIND_LOAD] = "load",
+    [LP_KIND_SCALE] = "scale",
+    [LP_KIND_TASKS] = "tasks",
+    [LP_KIND_GATE] = "gate",
+    NULL,
+};
 
 const char *const lp_status_names[] = {
     [LP_STATUS_COMPLETE] = "complete",
@@ -48,6 +54,15 @@ void lp_result_done(struct lp_result *result)
     free(result->origin.start_time);
     free(result->error);
     lp_warnings_done(&result->warnings);
+    lp_staging_done(&result->staging);
     lp_load_done(&result->load);
+    lp_scale_done(&result->scale);
+    lp_tasks_done(&result->tasks);
+    lp_gate_done(&result->gate);
     *result = (struct lp_result){0};
+}
+
+bool lp_result_has_seed(const struct lp_result *result)
+{
+    return result->kind == LP_KIND_LOAD ? result->load.inputs.count == 0 : result->origin.seed != 0;
 }

@@ -2,12 +2,19 @@
  * NAN in a double means "not measured", which is null in JSON. */
 #pragma once
 
+#include "model/gate.h"
 #include "model/load.h"
+#include "model/scale.h"
+#include "model/staging.h"
+#include "model/tasks.h"
 
 #define LP_RESULT_VERSION 1
 
 enum lp_kind {
     LP_KIND_LOAD,
+    LP_KIND_SCALE,
+    LP_KIND_TASKS,
+    LP_KIND_GATE,
 };
 extern const char *const lp_kind_names[]; /* Ends with NULL. */
 
@@ -46,11 +53,19 @@ struct lp_result {
     char *run_id;
     struct lp_origin origin;
     struct lp_warnings warnings;
-    char *error; /* What made it incomplete, or NULL. */
+    char *error;               /* What made it incomplete, or NULL. */
+    struct lp_staging staging; /* Where a provider made hosts. */
+
+    /* Only the member of its kind holds anything. */
     struct lp_load load;
+    struct lp_scale scale;
+    struct lp_tasks tasks;
+    struct lp_gate gate;
 };
 
 void lp_result_done(struct lp_result *result);
+/* Whether origin.seed means anything: it does not where the figures came from other files. */
+bool lp_result_has_seed(const struct lp_result *result);
 
 /* Adds a warning, unless the list has the very same one. */
 void lp_warnings_add(struct lp_warnings *warnings, const char *code, const char *format, ...)

@@ -2,10 +2,16 @@
 
 #include <inttypes.h>
 
+#include "report/gate/gate_view.h"
 #include "report/load/load_view.h"
+#include "report/scale/scale_view.h"
+#include "report/tasks/tasks_view.h"
 
 static void (*const builders[])(const struct lp_result *result, struct lp_view *view) = {
     [LP_KIND_LOAD] = lp_load_view,
+    [LP_KIND_SCALE] = lp_scale_view,
+    [LP_KIND_TASKS] = lp_tasks_view,
+    [LP_KIND_GATE] = lp_gate_view,
 };
 
 static void add_status(const struct lp_result *result, struct lp_view *view)
@@ -36,7 +42,7 @@ static void add_origin(const struct lp_result *result, struct lp_view *view)
         lp_view_add_fact(view, "CPUs", "%" PRIu32, origin->cpus);
     add_known(view, "Build", origin->build);
     /* Without a build, the result has no origin of ours and its seed is unknown. */
-    if (origin->build && result->load.inputs.count == 0)
+    if (origin->build && lp_result_has_seed(result))
         lp_view_add_fact(view, "Seed", "%" PRIu64, origin->seed);
     if (origin->command)
         lp_view_add_listing(view, "Command", origin->command);

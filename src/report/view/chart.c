@@ -42,6 +42,11 @@ void lp_chart_done(struct lp_chart *chart)
     for (size_t i = 0; i < chart->series_count; i++)
         series_done(&chart->series[i]);
     free(chart->series);
+    for (size_t i = 0; i < chart->bar_count; i++) {
+        free(chart->bars[i].name);
+        free(chart->bars[i].hover);
+    }
+    free(chart->bars);
     *chart = (struct lp_chart){0};
 }
 
@@ -65,10 +70,15 @@ void lp_series_add(struct lp_series *series, struct lp_point point)
     *place = point;
 }
 
+void lp_chart_add_bar(struct lp_chart *chart, struct lp_bar bar)
+{
+    *LP_APPEND(chart->bars, chart->bar_count) = bar;
+}
+
 bool lp_chart_is_empty(const struct lp_chart *chart)
 {
     for (size_t i = 0; i < chart->series_count; i++)
         if (chart->series[i].point_count > 0)
             return false;
-    return true;
+    return chart->bar_count == 0;
 }

@@ -27,6 +27,12 @@ void lp_view_done(struct lp_view *view)
         lp_lines_done(&view->listings[i].lines);
     }
     free(view->listings);
+    for (size_t i = 0; i < view->check_count; i++) {
+        free(view->checks[i].group);
+        free(view->checks[i].name);
+        free(view->checks[i].detail);
+    }
+    free(view->checks);
     lp_table_done(&view->records);
     *view = (struct lp_view){0};
 }
@@ -46,6 +52,16 @@ void lp_view_add_fact(struct lp_view *view, const char *name, const char *format
     va_start(arguments, format);
     *LP_APPEND(view->facts, view->fact_count) =
         (struct lp_fact){lp_words("%s", name), lp_words_v(format, arguments)};
+    va_end(arguments);
+}
+
+void lp_view_add_check(struct lp_view *view, enum lp_check_outcome outcome, const char *group,
+                       const char *name, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    *LP_APPEND(view->checks, view->check_count) = (struct lp_check){
+        lp_words("%s", group), lp_words("%s", name), outcome, lp_words_v(format, arguments)};
     va_end(arguments);
 }
 

@@ -21,6 +21,20 @@ struct lp_listing {
     struct lp_lines lines;
 };
 
+enum lp_check_outcome {
+    LP_CHECK_PASSED,
+    LP_CHECK_FAILED,
+    LP_CHECK_UNDECIDED, /* It should have given an answer, and could not. */
+    LP_CHECK_SKIPPED,
+};
+
+/* One thing that was judged, for a CI system's list of tests. */
+struct lp_check {
+    char *group, *name;
+    enum lp_check_outcome outcome;
+    char *detail;
+};
+
 struct lp_view {
     char *title;
     char *method; /* One sentence on how the figures were got; may be NULL. */
@@ -35,6 +49,8 @@ struct lp_view {
     size_t fact_count;
     struct lp_listing *listings;
     size_t listing_count;
+    struct lp_check *checks;
+    size_t check_count;
     struct lp_table records; /* The raw figures, one observation a row, for programs. */
 };
 
@@ -43,6 +59,8 @@ void lp_view_add_finding(struct lp_view *view, enum lp_tone tone, const char *fo
     LP_PRINTF(3, 4);
 void lp_view_add_fact(struct lp_view *view, const char *name, const char *format, ...)
     LP_PRINTF(3, 4);
+void lp_view_add_check(struct lp_view *view, enum lp_check_outcome outcome, const char *group,
+                       const char *name, const char *format, ...) LP_PRINTF(5, 6);
 void lp_view_add_listing(struct lp_view *view, const char *title, const char *text);
 /* These take what the argument holds, and drop it if it has nothing to show. */
 void lp_view_add_table(struct lp_view *view, struct lp_table *table);

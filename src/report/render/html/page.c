@@ -46,7 +46,8 @@ static void write_charts(FILE *out, const struct lp_view *view)
     for (size_t i = 0; i < view->chart_count; i++) {
         const struct lp_chart *chart = &view->charts[i];
         lp_html_wrap(out, "<figure>\n<h3>", chart->title, "</h3>\n");
-        chart_writers[chart->kind](out, chart);
+        if (chart->kind < LP_COUNT(chart_writers))
+            chart_writers[chart->kind](out, chart);
         lp_html_wrap(out, "<figcaption class=\"note\">", chart->caption, "</figcaption>\n");
         fputs("</figure>\n", out);
     }

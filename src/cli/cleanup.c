@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const struct lp_command lp_command_cleanup = {.name = "cleanup"};

@@ -1,0 +1,11 @@
+#include "formats/tasks_json.h"
+
+void lp_tasks_json_write(json_t *root, const struct lp_result *result)
+{
+    (void)root, (void)result;
+}
+
+void lp_tasks_json_read(struct lp_cursor root, struct lp_result *result)
+{
+    (void)root, (void)result;
+}

@@ -1,0 +1,26 @@
+/* Making and removing hosts, as a measurement: every call and every wait, with what it waited
+ * for. `scale` reads the records as timings and `tasks` as a graph. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct lp_staging_record {
+    char *id;        /* Unique in the run, and without spaces: "router-3.create". */
+    char *operation; /* "router_create" */
+    uint64_t scale;  /* How many of its kind there are, itself included. */
+    /* Seconds since staging began. It is ready once all that it depends on has finished. */
+    double ready_s, start_s, finish_s;
+    char **depends_on; /* Ids. */
+    size_t depends_on_count;
+    bool teardown; /* Part of removing the hosts. */
+    bool failed;
+};
+
+struct lp_staging {
+    struct lp_staging_record *records;
+    size_t count;
+};
+
+void lp_staging_done(struct lp_staging *staging);
