@@ -1,0 +1,30 @@
+/* Strings to dense integers: the first name added is 0, the next new one 1, and so on, so that
+ * everything else about a name can live in plain arrays. A name costs its text and about 30 bytes.
+ * A zeroed struct is an empty set. One thread at a time. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/slice.h"
+
+#define LP_NO_NAME UINT32_MAX
+
+struct lp_names {
+    uint32_t count;
+    /* The rest is private. */
+    const char **texts;
+    struct lp_name_slot *slots;
+    size_t slot_count;
+    struct lp_name_block *block;
+};
+
+void lp_names_done(struct lp_names *names);
+
+/* The name's number. It is new if that equals the count before the call. The text is copied. */
+uint32_t lp_names_add(struct lp_names *names, struct lp_slice name);
+/* LP_NO_NAME if it was never added. */
+uint32_t lp_names_find(const struct lp_names *names, struct lp_slice name);
+
+/* Followed by a NUL, and valid until lp_names_done(). */
+const char *lp_names_text(const struct lp_names *names, uint32_t number);
+struct lp_slice lp_names_slice(const struct lp_names *names, uint32_t number);
