@@ -1,0 +1,41 @@
+/* The calls that stage a cloud, one at a time and by name: the built-in operations of `grow`.
+ *
+ *     - {name: router, openstack: router_create, with: {project: "{project}"}, save: router}
+ *
+ * Whatever a session makes carries the run id and is journalled first, so `longpole cleanup`
+ * removes it; and an operation changes or deletes only what its own session made. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/node.h"
+#include "base/progress.h"
+
+struct lp_openstack_session;
+
+struct lp_openstack_outcome {
+    char *id;         /* Of what was made or changed. The caller frees it. */
+    uint64_t call_ns; /* From the request to its answer, with any retries. */
+    bool waited;      /* Whether the operation has a wait at all. */
+    uint64_t wait_ns; /* From the answer until the cloud showed the work as done. */
+};
+
+/* The operations' names, in the manual's order; NULL past the last. */
+const char *lp_openstack_operation_name(size_t index);
+/* Checks the name, a scalar, and the keys of `arguments`, a map of scalars or NULL. Asks no cloud.
+ * Messages begin with the place of the node at fault. */
+int lp_openstack_operation_check(const struct lp_node *name, const struct lp_node *arguments,
+                                 struct lp_error *err);
+
+/* Logs in to a cloud of clouds.yaml or an openrc file; NULL is OS_CLOUD or the OS_* variables.
+ * -EINVAL is bad input; any other error is the cloud's. */
+int lp_openstack_session_open(const char *cloud, const char *run_id,
+                              struct lp_openstack_session **out, struct lp_error *err);
+/* Runs a checked operation, whose arguments are filled in, to its end. -EINTR after Ctrl-C. */
+int lp_openstack_session_run(struct lp_openstack_session *session, const char *name,
+                             const struct lp_node *arguments, struct lp_openstack_outcome *out,
+                             struct lp_error *err);
+/* Removes whatever the session made that is still there, also after Ctrl-C, and frees it. On
+ * failure the journal stays, for `longpole cleanup`. `session` and `progress` may be NULL. */
+int lp_openstack_session_close(struct lp_openstack_session *session, struct lp_progress *progress,
+                               struct lp_error *err);
