@@ -168,6 +168,18 @@ static void add_heading(struct lp_load *merged, const struct lp_load *load, bool
         lp_inputs_add_copy(&merged->inputs, &load->inputs.items[i]);
 }
 
+/* Each input's probes watched something of their own, so they stay apart. */
+static void add_probes(struct lp_probe_records *merged, const struct lp_probe_records *probes,
+                       const char *name)
+{
+    for (size_t i = 0; i < probes->count; i++) {
+        struct lp_probe_record *copy = LP_APPEND(merged->items, merged->count);
+        *copy = probes->items[i];
+        copy->name = lp_format("%s (%s)", copy->name, name);
+        copy->first_breach = lp_strdup(copy->first_breach);
+    }
+}
+
 int lp_merge_add(struct lp_merge *merge, const struct lp_result *input, const char *name,
                  struct lp_error *err)
 {
@@ -182,6 +194,7 @@ int lp_merge_add(struct lp_merge *merge, const struct lp_result *input, const ch
 
     add_heading(&merge->result.load, load, merge->added == 0);
     add_status(merge, input, name);
+    add_probes(&merge->result.probes, &input->probes, name);
     for (size_t i = 0; i < input->warnings.count; i++)
         lp_warnings_add(&merge->result.warnings, input->warnings.items[i].code, "%s",
                         input->warnings.items[i].message);

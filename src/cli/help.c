@@ -118,11 +118,9 @@ void lp_help_plan_keys(FILE *out)
         const char *title;
         const struct lp_key *keys;
     } tables[] = {
-        {"The plan", lp_plan_keys},
-        {"A job", lp_job_keys},
-        {"`steps`", lp_steps_keys},
-        {"`limits`", lp_limit_keys},
-        {"`io_properties`", lp_io_property_keys},
+        {"The plan", lp_plan_keys},        {"A job", lp_job_keys},
+        {"`steps`", lp_steps_keys},        {"`limits`", lp_limit_keys},
+        {"`probes`", lp_probe_keys},       {"`io_properties`", lp_io_property_keys},
         {"`sched_groups`", lp_class_keys},
     };
     fputs("# Plan keys\n\nThis page is the output of `longpole help plan`.\n", out);

@@ -88,6 +88,8 @@ static int status_of(const struct lp_result *result, bool saved)
         return LP_EXIT_SIGNAL + lp_interrupt_signal();
     if (result->status == LP_STATUS_INCOMPLETE || !saved)
         return LP_EXIT_INCOMPLETE;
+    if (lp_probe_records_breached(&result->probes))
+        return LP_EXIT_FAILED;
     return result->kind != LP_KIND_LOAD || lp_load_any_held(&result->load) ? LP_EXIT_OK
                                                                            : LP_EXIT_FAILED;
 }

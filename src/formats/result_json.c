@@ -6,6 +6,7 @@
 #include "base/atomic_file.h"
 #include "formats/gate_json.h"
 #include "formats/load_json.h"
+#include "formats/probes_json.h"
 #include "formats/scale_json.h"
 #include "formats/staging_json.h"
 #include "formats/tasks_json.h"
@@ -68,6 +69,7 @@ void lp_result_json_write(FILE *out, const struct lp_result *result)
     lp_json_put(root, "origin", origin_json(&result->origin, lp_result_has_seed(result)));
     lp_json_put(root, "warnings", warnings_json(&result->warnings));
     kinds[result->kind].write(root, result);
+    lp_probes_json_write(root, &result->probes);
     lp_staging_json_write(root, &result->staging);
     lp_json_write(out, root);
 }
@@ -122,6 +124,7 @@ static void read_result(struct lp_cursor root, struct lp_result *result)
     result->origin = read_origin(lp_cursor_field(root, "origin"));
     read_warnings(lp_cursor_field(root, "warnings"), &result->warnings);
     kinds[result->kind].read(root, result);
+    lp_probes_json_read(root, &result->probes);
     lp_staging_json_read(root, &result->staging);
 }
 

@@ -50,6 +50,8 @@ const struct lp_key lp_plan_keys[] = {
      .help = "How many times each step is measured."},
     {"limits", FIELD(limits), .traits = STRUCTURE,
      .help = "What a step must keep to: LIMIT for every job, or JOB.LIMIT for one."},
+    {"probes", FIELD(probe_list), .traits = STRUCTURE,
+     .help = "A list of liveness probes, polled during the load. One breach fails the run."},
     {0},
 };
 /* clang-format on */
@@ -61,6 +63,7 @@ void lp_plan_done(struct lp_plan *plan)
     free(plan->jobs);
     free(plan->classes);
     free(plan->cpus);
+    free(plan->probes);
     lp_node_free(plan->document);
     *plan = (struct lp_plan){0};
 }
@@ -235,6 +238,8 @@ int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp
         rc = lp_classes_read(&plan, err);
     if (rc == 0)
         rc = read_limits(&plan, err);
+    if (rc == 0 && plan.probe_list)
+        rc = lp_probes_read(plan.probe_list, &plan.probes, &plan.probe_count, err);
     if (rc < 0)
         return rc;
     *out = LP_MOVE(plan);

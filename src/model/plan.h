@@ -4,6 +4,7 @@
 
 #include "model/classes.h"
 #include "model/job.h"
+#include "model/probes.h"
 
 #define LP_JOBS_MAX 256
 
@@ -24,7 +25,7 @@ struct lp_plan {
     uint64_t seed;
     enum lp_backend backend;
     uint32_t repeat;
-    const struct lp_node *job_list, *steps, *limits;
+    const struct lp_node *job_list, *steps, *limits, *probe_list;
     bool keep_files, schedule_equal_shares;
     uint64_t task_quota_ns;
     const char *cpuset;
@@ -39,6 +40,8 @@ struct lp_plan {
     struct lp_io_properties device;
     uint32_t *cpus; /* Of `cpuset`. */
     uint32_t cpu_count;
+    struct lp_probe *probes;
+    size_t probe_count;
 };
 
 extern const struct lp_key lp_plan_keys[];

@@ -55,6 +55,7 @@ void lp_result_done(struct lp_result *result)
     free(result->error);
     lp_warnings_done(&result->warnings);
     lp_staging_done(&result->staging);
+    lp_probe_records_done(&result->probes);
     lp_load_done(&result->load);
     lp_scale_done(&result->scale);
     lp_tasks_done(&result->tasks);

@@ -4,6 +4,7 @@
 
 #include "model/gate.h"
 #include "model/load.h"
+#include "model/probes.h"
 #include "model/scale.h"
 #include "model/staging.h"
 #include "model/tasks.h"
@@ -55,6 +56,7 @@ struct lp_result {
     struct lp_warnings warnings;
     char *error;               /* What made it incomplete, or NULL. */
     struct lp_staging staging; /* Where a provider made hosts. */
+    struct lp_probe_records probes;
 
     /* Only the member of its kind holds anything. */
     struct lp_load load;

@@ -71,7 +71,7 @@ bool lp_secrets_may_be_set_by(const char *assignment)
     for (const char *at = assignment; (at = strstr(at, "body")); at++)
         if (at[strlen("body")] != '_') /* body_size and body_file are no secrets. */
             return true;
-    return strstr(assignment, "headers") != NULL;
+    return strstr(assignment, "headers") || strstr(assignment, "probes");
 }
 
 static void hide(struct lp_node *node, bool in_headers)
@@ -96,7 +96,20 @@ static void hide(struct lp_node *node, bool in_headers)
     }
 }
 
+/* Any argument of a command may be a password. */
+static void hide_arguments(const struct lp_node *probes)
+{
+    for (size_t i = 0; probes && i < probes->count; i++) {
+        const struct lp_node *run = lp_node_get(probes->items[i], "run");
+        for (size_t j = 1; run && j < run->count; j++) {
+            free(run->items[j]->text);
+            run->items[j]->text = lp_strdup("***");
+        }
+    }
+}
+
 void lp_secrets_hide_all(struct lp_node *node)
 {
     hide(node, false);
+    hide_arguments(lp_node_get(node, "probes"));
 }

@@ -4,6 +4,7 @@
 
 #include "report/gate/gate_view.h"
 #include "report/load/load_view.h"
+#include "report/probes_view.h"
 #include "report/scale/scale_view.h"
 #include "report/tasks/tasks_view.h"
 
@@ -51,8 +52,10 @@ static void add_origin(const struct lp_result *result, struct lp_view *view)
 void lp_result_view(const struct lp_result *result, struct lp_view *view)
 {
     add_status(result, view);
+    lp_probes_view_findings(&result->probes, view);
     for (size_t i = 0; i < result->warnings.count; i++)
         lp_lines_add(&view->warnings, "%s", result->warnings.items[i].message);
     add_origin(result, view);
     builders[result->kind](result, view);
+    lp_probes_view_table(&result->probes, view);
 }

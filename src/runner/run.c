@@ -188,6 +188,7 @@ static int save(struct lp_run *run, const char *path, struct lp_error *err)
     /* Only the last word goes down a pipe. */
     if (!path || lp_atomic_file_is_stream(path))
         return 0;
+    lp_prober_read(run->prober, &run->result.probes);
     renew_warnings(run);
     return lp_result_json_save(path, &run->result, err);
 }
@@ -238,10 +239,14 @@ int lp_run_carry_out(struct lp_run *run, struct lp_progress *progress, const cha
                      struct lp_error *err)
 {
     int rc = lp_site_prepare(&run->site, progress, err);
+    if (rc == 0)
+        rc = lp_prober_start(&run->plan, &run->prober, err);
     if (rc == -EINVAL)
         return rc;
-    if (rc == 0)
+    if (rc == 0) {
         rc = run_settings(run, progress, save_path, err);
+        lp_prober_stop(LP_TAKE(run->prober), &run->result.probes);
+    }
 
     struct lp_result *result = &run->result;
     if (rc < 0 && rc != -EINTR)

@@ -4,11 +4,13 @@
 
 #include "load/site.h"
 #include "model/progression.h"
+#include "runner/probes/prober.h"
 
 struct lp_run {
     struct lp_plan plan;
     struct lp_progression progression;
     struct lp_site site;
+    struct lp_prober *prober;         /* While the steps run. */
     struct lp_warnings step_warnings; /* What the steps reported as they ran. */
     struct lp_result result;
 };

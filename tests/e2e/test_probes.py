@@ -1,0 +1,147 @@
+"""Liveness probes: one breach fails the run, however good its figures."""
+
+import signal
+import socket
+import threading
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from harness.certificates import Certificate
+from harness.scripted import ScriptedServer, answer, in_turn, never_answer
+
+
+def plan(*probes, duration="300ms"):
+    return {"duration": duration, "shards": 1, "probes": list(probes),
+            "jobs": [{"name": "web", "type": "http", "rate": 50}]}
+
+
+@contextmanager
+def tcp_server(banner):
+    """With no banner it never accepts, yet the kernel completes each connection."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        def serve():
+            with suppress(OSError):
+                while True:
+                    with listener.accept()[0] as connection:
+                        connection.sendall(banner)
+        if banner is not None:
+            threading.Thread(target=serve, daemon=True).start()
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
+        listener.shutdown(socket.SHUT_RDWR)
+
+
+def test_probes_that_hold_are_counted(longpole, http_server):
+    server = http_server(answer(body=b"healthy"))
+    with tcp_server(b"SSH-2.0-test\r\n") as address:
+        result = longpole.run(plan(
+            {"name": "ssh", "tcp": address, "expect": "SSH-", "every": "20ms"},
+            {"name": "page", "http": server.url, "expect": "healthy", "every": "20ms"},
+            {"name": "tool", "run": ["sh", "-c", "echo . >> calls"], "every": "20ms"}))
+    ssh, page, tool = result["probes"]
+    assert [probe["breaches"] for probe in result["probes"]] == [0, 0, 0]
+    assert ssh["samples"] >= 2 and ssh["first_breach"] is None
+    assert page["samples"] == len(server.requests)
+    assert tool["samples"] == len((longpole.dir / "calls").read_text().split())
+
+
+def test_a_run_shorter_than_the_pause_is_probed_under_load(longpole):
+    result = longpole.run(plan({"name": "tool", "run": ["true"], "every": "1h"}, duration="1s"))
+    assert result["probes"][0]["samples"] == 2
+
+
+def test_one_breach_fails_a_run_whose_limits_held(longpole, http_server):
+    server = http_server(lambda request: answer(503 if request.number == 1 else 200)(request))
+    outcome = longpole("run", longpole.plan(plan(
+        {"name": "page", "http": server.url, "every": "20ms"})), status=1)
+    probe = outcome.result["probes"][0]
+    assert (probe["breaches"], probe["first_breach"]) == (1, "status 503")
+    assert probe["first_breach_s"] >= 0.02
+    assert outcome.result["steps"][0]["broken_limits"] == []
+    assert outcome.stdout.startswith('The probe "page" failed 1 of')
+
+    saved = longpole.default_results()[0]
+    merged = longpole.measure("merge", saved.name, status=1)
+    assert merged["probes"][0]["breaches"] == 1
+
+
+def test_an_attempt_that_hangs_as_the_load_ends_is_waited_for(longpole, http_server):
+    server = http_server(in_turn(answer(), never_answer))
+    result = longpole.run(plan({"name": "page", "http": server.url, "within": "1s",
+                                "every": "50ms"}), status=1)
+    assert result["probes"][0]["first_breach"] == "no answer within 1 s"
+    assert result["probes"][0]["max_ns"] >= 10**9
+
+
+@pytest.mark.parametrize("banner, extra, cause", [
+    (None, {"within": "100ms"}, "no answer within 100 ms"),
+    (b"", {}, "closed without a banner"),
+    (b"220 mail\r\n", {"expect": "SSH-"}, "the answer did not hold the expected text"),
+])
+def test_a_connection_is_not_a_banner(longpole, banner, extra, cause):
+    with tcp_server(banner) as address:
+        result = longpole.run(plan({"name": "ssh", "tcp": address, **extra}), status=1)
+    assert result["probes"][0]["first_breach"] == cause
+    assert result["probes"][0]["first_breach_s"] is None  # It failed before any load.
+
+
+@pytest.mark.parametrize("probe, cause", [
+    ({"run": ["sh", "-c", "exit 7"]}, "sh exited with status 7"),
+    ({"run": ["sh", "-c", "kill -TERM $$"]}, "sh was killed by SIGTERM"),
+    ({"run": ["sleep", "30"], "within": "100ms"}, "no answer within 100 ms"),
+    ({"run": ["./absent"]}, "start ./absent: No such file or directory"),
+])
+def test_a_commands_failure_is_named(longpole, probe, cause):
+    result = longpole.run(plan({"name": "tool", **probe}), status=1)
+    assert result["probes"][0]["first_breach"] == cause
+
+
+def test_a_refused_connection_is_a_breach(longpole, refusing_url):
+    result = longpole.run(plan({"name": "page", "http": refusing_url}), status=1)
+    assert result["probes"][0]["first_breach"] == "connect: Connection refused"
+
+
+def test_https_is_verified(longpole, tmp_path):
+    certificate = Certificate(tmp_path)
+    server = ScriptedServer(answer(body=b"x" * 40000), certificate)
+    try:
+        result = longpole.run(plan(
+            {"name": "trusted", "http": server.url, "ca_file": str(certificate.path)},
+            {"name": "unknown", "http": server.url}), status=1)
+    finally:
+        server.stop()
+    assert [probe["first_breach"] for probe in result["probes"]] == [
+        None, "TLS: self-signed certificate"]
+
+
+def test_secrets_reach_the_target_and_not_the_result(longpole, http_server):
+    server = http_server()
+    outcome = longpole("run", longpole.plan(plan(
+        {"name": "page", "http": server.url.replace("//", "//ann:hunter2@")},
+        {"name": "tool", "run": ["echo", "hunter2"], "expect": "hunt"})), "--json")
+    assert server.requests[0].headers["authorization"] == "Basic YW5uOmh1bnRlcjI="
+    assert "hunter2" not in outcome.stdout + outcome.stderr
+
+
+def test_ctrl_c_does_not_wait_for_an_attempt_nor_count_it(longpole, http_server):
+    server = http_server(in_turn(answer(), never_answer))
+    process = longpole.start("run", longpole.plan(plan(
+        {"name": "page", "http": server.url, "within": "1h", "every": "10ms"}, duration="1h")))
+    process.wait_until(lambda: len(server.requests) == 2, "the second attempt")
+    time.sleep(0.05)
+    process.signal(signal.SIGINT)
+    probe = process.wait(130).result["probes"][0]
+    assert (probe["samples"], probe["breaches"]) == (1, 0)
+
+
+@pytest.mark.parametrize("probe, message", [
+    ({}, "needs exactly one of tcp, http and run"),
+    ({"tcp": "127.0.0.1:1", "run": ["true"]}, "needs exactly one of tcp, http and run"),
+    ({"tcp": "127.0.0.1"}, "tcp: expected HOST:PORT"),
+    ({"run": "true && false"}, "run: expected a list of arguments"),
+    ({"run": ["true"], "withn": "1s"}, 'did you mean "within"'),
+])
+def test_a_bad_probe_is_refused_with_its_place(longpole, probe, message):
+    outcome = longpole("run", longpole.plan(plan({"name": "p", **probe})), status=2)
+    assert message in outcome.stderr and "plan.yaml:" in outcome.stderr
