@@ -1,0 +1,324 @@
+#include "base/journal.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FORMAT "longpole-journal"
+#define SUFFIX ".journal"
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+char *lp_journal_folder(void)
+{
+    const char *chosen = variable("LONGPOLE_STATE_DIR");
+    const char *state = variable("XDG_STATE_HOME");
+    const char *home = variable("HOME");
+    if (chosen)
+        return lp_strdup(chosen);
+    if (state)
+        return lp_format("%s/longpole", state);
+    /* Under `sudo -E` the home is another user's, and folders of root's would be in their way. */
+    struct stat status;
+    if (home && stat(home, &status) == 0 && status.st_uid == geteuid() && access(home, W_OK) == 0)
+        return lp_format("%s/.local/state/longpole", home);
+    return lp_format("/var/tmp/longpole-%u", geteuid());
+}
+
+/* A journal says what to kill and delete, so nobody else may have been able to write it. */
+static int check_private(const struct stat *status, const char *path, struct lp_error *err)
+{
+    if (status->st_uid != geteuid() || status->st_mode & S_IWOTH)
+        return lp_error_set(err, -EPERM,
+                            "%s belongs to another user or is open to all, so it cannot be trusted "
+                            "with a record of what to remove; set LONGPOLE_STATE_DIR",
+                            path);
+    return 0;
+}
+
+static int make_folder(char *path, struct lp_error *err)
+{
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0700); /* What matters of a failure shows at the last level. */
+        *slash = '/';
+    }
+    struct stat status;
+    if ((mkdir(path, 0700) < 0 && errno != EEXIST) || stat(path, &status) < 0)
+        return lp_error_errno(err, errno, "make %s for the journal (or set LONGPOLE_STATE_DIR)",
+                              path);
+    return check_private(&status, path, err);
+}
+
+/* Takes the object. A line that cannot be written whole is taken back. */
+static int write_line(const struct lp_journal *journal, json_t *object, bool flush,
+                      struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *text = json_dumps(object, JSON_COMPACT);
+    json_decref(object);
+    if (!text)
+        return lp_error_invalid(err, "%s: an entry is not UTF-8", journal->path);
+    LP_AUTO(lp_freep) char *line = lp_format("%s\n", text);
+    off_t end = lseek(journal->fd, 0, SEEK_END);
+    ssize_t written = write(journal->fd, line, strlen(line));
+    if (written == (ssize_t)strlen(line) && (!flush || fdatasync(journal->fd) == 0))
+        return 0;
+    int code = written < 0 || written == (ssize_t)strlen(line) ? errno : ENOSPC;
+    if (ftruncate(journal->fd, end) < 0)
+        code = errno;
+    return lp_error_errno(err, code, "write the journal %s", journal->path);
+}
+
+static void flush_folder(const char *folder)
+{
+    LP_AUTO(lp_closep) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        fsync(fd);
+}
+
+/* The file gets its name only once it is locked and headed, so cleanup never meets half of one. */
+static int start_file(struct lp_journal *journal, const char *folder, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *draft = lp_format("%s.XXXXXX", journal->path);
+    journal->fd = mkostemp(draft, O_CLOEXEC);
+    if (journal->fd < 0)
+        return lp_error_errno(err, errno, "start a journal in %s", folder);
+    int rc = flock(journal->fd, LOCK_EX) < 0 ? lp_error_errno(err, errno, "lock %s", draft) : 0;
+    if (rc == 0)
+        rc = write_line(journal,
+                        json_pack("{ss si ss ss ss}", "format", FORMAT, "version",
+                                  LP_JOURNAL_VERSION, "run_id", journal->run_id, "owner",
+                                  journal->owner, "start_time", journal->start_time),
+                        true, err);
+    if (rc == 0 && link(draft, journal->path) < 0)
+        rc = lp_error_errno(err, errno, "start the journal %s", journal->path);
+    unlink(draft);
+    flush_folder(folder);
+    return rc;
+}
+
+int lp_journal_create(const char *run_id, const char *owner, struct lp_journal **out,
+                      struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *folder = lp_journal_folder();
+    int rc = make_folder(folder, err);
+    if (rc < 0)
+        return rc;
+    char now[32];
+    struct tm parts;
+    strftime(now, sizeof(now), "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &parts));
+    LP_AUTO(lp_journal_freep) struct lp_journal *journal = lp_alloc(sizeof(*journal));
+    journal->path = lp_format("%s/%s" SUFFIX, folder, run_id);
+    journal->run_id = lp_strdup(run_id);
+    journal->owner = lp_strdup(owner);
+    journal->start_time = lp_strdup(now);
+    rc = start_file(journal, folder, err);
+    if (rc == 0)
+        *out = LP_TAKE(journal);
+    return rc;
+}
+
+void lp_journal_free(struct lp_journal *journal)
+{
+    if (!journal)
+        return;
+    lp_closep(&journal->fd);
+    for (size_t i = 0; i < journal->count; i++) {
+        free(journal->entries[i].kind);
+        lp_node_free(journal->entries[i].fields);
+    }
+    free(journal->entries);
+    free(journal->path);
+    free(journal->run_id);
+    free(journal->owner);
+    free(journal->start_time);
+    free(journal);
+}
+
+void lp_journal_freep(struct lp_journal **journal)
+{
+    lp_journal_free(*journal);
+}
+
+void lp_journal_delete(const struct lp_journal *journal)
+{
+    unlink(journal->path);
+}
+
+/* Brings the entries up to date with a line, written or read. False if it makes no sense. */
+static bool apply(struct lp_journal *journal, json_t *line)
+{
+    json_int_t index = -1;
+    const char *kind = NULL;
+    json_t *fields = NULL;
+    int gone = 0;
+    if (json_unpack(line, "{sI s?s s?o s?b}", "entry", &index, "kind", &kind, "fields", &fields,
+                    "gone", &gone) < 0)
+        return false;
+    if (kind ? (size_t)index != journal->count : (size_t)index >= journal->count)
+        return false;
+    if (kind)
+        *LP_APPEND(journal->entries, journal->count) = (struct lp_journal_entry){
+            .kind = lp_strdup(kind), .fields = lp_node_new(LP_NODE_MAP, journal->path)};
+    struct lp_journal_entry *entry = &journal->entries[index];
+    entry->gone |= gone != 0;
+    for (void *at = json_object_iter(fields); at; at = json_object_iter_next(fields, at)) {
+        const char *value = json_string_value(json_object_iter_value(at));
+        if (!value)
+            return false;
+        lp_node_put(entry->fields, json_object_iter_key(at), lp_node_string(value, journal->path));
+    }
+    return !fields || json_is_object(fields);
+}
+
+/* Takes the line. */
+static int record(struct lp_journal *journal, json_t *line, const char *const *fields, bool flush,
+                  struct lp_error *err)
+{
+    json_t *map = json_object();
+    json_object_set_new(line, "fields", map);
+    int rc = 0;
+    for (; rc == 0 && fields && fields[0]; fields += 2)
+        if (fields[1] && json_object_set_new(map, fields[0], json_string(fields[1])) < 0)
+            rc = lp_error_invalid(err, "the journal cannot hold a %s that is not UTF-8", fields[0]);
+    if (rc == 0)
+        rc = write_line(journal, json_incref(line), flush, err);
+    if (rc == 0)
+        apply(journal, line);
+    json_decref(line);
+    return rc;
+}
+
+int lp_journal_add(struct lp_journal *journal, const char *kind, const char *const *fields,
+                   size_t *out_index, struct lp_error *err)
+{
+    size_t index = journal->count;
+    int rc = record(journal, json_pack("{sI ss}", "entry", (json_int_t)index, "kind", kind), fields,
+                    true, err);
+    if (rc == 0 && out_index)
+        *out_index = index;
+    return rc;
+}
+
+int lp_journal_amend(struct lp_journal *journal, size_t index, const char *const *fields,
+                     struct lp_error *err)
+{
+    return record(journal, json_pack("{sI}", "entry", (json_int_t)index), fields, false, err);
+}
+
+void lp_journal_gone(struct lp_journal *journal, size_t index)
+{
+    struct lp_error ignored; /* Unrecorded, the thing is only looked for once more. */
+    write_line(journal, json_pack("{sI sb}", "entry", (json_int_t)index, "gone", 1), false,
+               &ignored);
+    journal->entries[index].gone = true;
+}
+
+static int read_header(struct lp_journal *journal, json_t *line, struct lp_error *err)
+{
+    const char *format = NULL;
+    json_int_t version = 0;
+    if (json_unpack(line, "{ss sI}", "format", &format, "version", &version) < 0 ||
+        strcmp(format, FORMAT) != 0 || version < 1)
+        return lp_error_invalid(err, "this is not a journal of longpole's");
+    if (version > LP_JOURNAL_VERSION)
+        return lp_error_invalid(err, "the journal's version is %lld; use a newer longpole",
+                                version);
+    journal->run_id = lp_strdup(json_string_value(json_object_get(line, "run_id")));
+    journal->owner = lp_strdup(json_string_value(json_object_get(line, "owner")));
+    journal->start_time = lp_strdup(json_string_value(json_object_get(line, "start_time")));
+    if (!journal->run_id || !journal->owner || !journal->start_time)
+        return lp_error_invalid(err, "the journal's first line needs run_id, owner and start_time");
+    return 0;
+}
+
+static int read_line(struct lp_journal *journal, const char *text, size_t size,
+                     struct lp_error *err)
+{
+    json_t *line = json_loadb(text, size, 0, NULL);
+    int rc = 0;
+    if (!journal->run_id)
+        rc = read_header(journal, line, err);
+    else if (!apply(journal, line))
+        rc = lp_error_invalid(err, "the journal is damaged here");
+    json_decref(line);
+    return rc;
+}
+
+static int read_lines(struct lp_journal *journal, FILE *file, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *text = NULL;
+    size_t room = 0;
+    size_t number = 1;
+    off_t whole = 0;
+    ssize_t size = 0;
+    for (; (size = getline(&text, &room, file)) > 0 && text[size - 1] == '\n'; number++) {
+        int rc = read_line(journal, text, (size_t)size, err);
+        if (rc < 0)
+            return lp_error_wrap(err, rc, "%s:%zu", journal->path, number);
+        whole += size;
+    }
+    if (!journal->run_id)
+        return lp_error_invalid(err, "%s:1: this is not a journal of longpole's", journal->path);
+    /* Otherwise the next line to be written would be joined to the torn one. */
+    if (size > 0 && ftruncate(journal->fd, whole) < 0)
+        return lp_error_errno(err, errno, "mend %s", journal->path);
+    return 0;
+}
+
+int lp_journal_adopt(const char *path, struct lp_journal **out, struct lp_error *err)
+{
+    LP_AUTO(lp_journal_freep) struct lp_journal *journal = lp_alloc(sizeof(*journal));
+    journal->path = lp_strdup(path);
+    journal->fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (journal->fd < 0)
+        return lp_error_errno(err, errno, "open %s", path);
+    if (flock(journal->fd, LOCK_EX | LOCK_NB) < 0)
+        return lp_error_errno(err, errno == EWOULDBLOCK ? EBUSY : errno, "lock %s", path);
+    struct stat status;
+    if (fstat(journal->fd, &status) < 0 || status.st_nlink == 0)
+        return lp_error_errno(err, ENOENT, "open %s", path); /* Its run ended just now. */
+    int rc = check_private(&status, path, err);
+    if (rc < 0)
+        return rc;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return lp_error_errno(err, errno, "read %s", path);
+    rc = read_lines(journal, file, err);
+    fclose(file);
+    if (rc == 0)
+        *out = LP_TAKE(journal);
+    return rc;
+}
+
+static int is_journal(const struct dirent *entry)
+{
+    const char *dot = strrchr(entry->d_name, '.');
+    return dot && strcmp(dot, SUFFIX) == 0;
+}
+
+int lp_journal_list(struct lp_node **out, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *folder = lp_journal_folder();
+    LP_AUTO(lp_freep) struct dirent **names = NULL;
+    int count = scandir(folder, &names, is_journal, alphasort);
+    if (count < 0 && errno != ENOENT)
+        return lp_error_errno(err, errno, "list the journals in %s", folder);
+    *out = lp_node_new(LP_NODE_LIST, folder);
+    for (int i = 0; i < count; i++) {
+        LP_AUTO(lp_freep) char *path = lp_format("%s/%s", folder, names[i]->d_name);
+        lp_node_append(*out, lp_node_string(path, folder));
+        free(names[i]);
+    }
+    return 0;
+}
