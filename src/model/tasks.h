@@ -1,10 +1,222 @@
-/* The findings of a analysis of task graphs. */
+/* The findings of an analysis of task graphs; docs/tasks.md gives the method behind each. Times
+ * are seconds, since 1970 where `calendar` is set, and NAN is "not known". Long lists are cut to
+ * the entries that matter most, with the whole count beside them. */
 #pragma once
 
-#include <stddef.h>
+#include <stdbool.h>
+
+#include "base/reasons.h"
+
+/* Of waits in seconds, or of slowdowns. Percentiles are exact, by nearest rank. */
+struct lp_task_spread {
+    double mean, p50, p90, p99, max;
+};
+
+/* The waits that were strictly longer than a threshold. */
+struct lp_waits_over {
+    double threshold_s;
+    uint64_t tasks;
+    double share;
+};
+
+/* Tasks that have something in common: a pool, an hour of the day, a priority. */
+struct lp_task_class {
+    char *name;
+    uint64_t tasks;
+    uint64_t waits; /* How many of them have a known wait; shares are of these. */
+    struct lp_task_spread wait, naive_wait, run;
+    struct lp_waits_over *over;
+    size_t over_count;
+};
+
+struct lp_wait_bin {
+    double from_s, to_s;
+    uint64_t tasks, naive_tasks;
+};
+
+/* A pool during one interval. Waits are of the tasks that started in it; counts are time means. */
+struct lp_pool_moment {
+    double at_s;
+    double mean_wait_s, max_wait_s;
+    double waiting, running;
+};
+
+struct lp_task_pool {
+    struct lp_task_class all;
+    uint64_t peak_running;
+    uint64_t never_started; /* Queued, and ended without a start. They are in no other figure. */
+    double never_started_max_s;
+    double held_up_s; /* Its waits on the chains that ended versions, summed. */
+    struct lp_wait_bin *bins;
+    size_t bin_count;
+    double interval_s;
+    struct lp_pool_moment *moments; /* Intervals with nothing in them are left out. */
+    size_t moment_count;
+};
+
+struct lp_task_breakdown {
+    char *by;
+    uint64_t class_total;
+    struct lp_task_class *classes;
+    size_t class_count;
+};
+
+struct lp_pool_wait {
+    char *pool;
+    double wait_s;
+};
+
+/* A task on the chain that ended its version, and what it added to the turnaround. */
+struct lp_chain_step {
+    char *id, *name, *pool;
+    uint64_t attempt;
+    double wait_s, run_s;
+};
+
+struct lp_task_version {
+    char *id;
+    uint64_t tasks; /* Each counts once, however many attempts it took. */
+    uint64_t reruns, missing_dependencies, broken_edges;
+    double ideal_s, turnaround_s, elapsed_s, slowdown;
+    double chain_slowdown; /* The longest chain of waits and runs, over the ideal. */
+    double work_s, mean_run_s, work_per_core_s;
+    char **critical_path;
+    size_t critical_path_count;
+    char **critical_names; /* Empty where tasks have no names. */
+    size_t critical_name_count;
+    char **cycle; /* Ids, each depending on the next and the last on the first. */
+    size_t cycle_count;
+    /* These four add up to the turnaround. */
+    double running_s, waiting_s, rerun_s, other_s;
+    struct lp_pool_wait *pool_waits; /* waiting_s by pool, longest first. */
+    size_t pool_wait_count;
+    uint64_t chain_tasks;
+    struct lp_chain_step *chain; /* The heaviest, in their order. */
+    size_t chain_count;
+};
+
+struct lp_task_row {
+    char *id, *name, *version, *pool;
+    uint64_t attempt;
+    double scheduled_s, ready_s, start_s, finish_s;
+    double wait_s, naive_wait_s, run_s, slack_s;
+    bool critical;
+};
+
+struct lp_gantt_bar {
+    int64_t ready_ms, start_ms, finish_ms;
+    int32_t pool; /* In `pools`, or -1. */
+    int32_t row;  /* In `rows`, or -1. */
+    bool critical;
+};
+
+struct lp_gantt {
+    uint64_t tasks;            /* How many the bars stand for. */
+    struct lp_gantt_bar *bars; /* By scheduled time. */
+    size_t bar_count;
+};
+
+struct lp_task_edges {
+    uint64_t given, implied;
+    uint64_t missing;  /* To an id that the input lacks. */
+    uint64_t left_out; /* To a record that was left out. */
+    uint64_t other_version;
+    uint64_t broken;          /* The dependant started before the dependency had finished. */
+    uint64_t uncertain_waits; /* Tasks whose wait may be too long, for want of a dependency. */
+};
+
+struct lp_task_reruns {
+    uint64_t tasks;    /* Those that took more than one attempt. */
+    uint64_t attempts; /* Earlier attempts that are in the input. */
+    uint64_t unseen;   /* Those that are not, and whose time is not known. */
+    double run_s, wait_s, turnaround_s;
+};
+
+enum lp_task_event_kind {
+    LP_EVENT_HOST_CAP,
+    LP_EVENT_CAPACITY_LOSS,
+    LP_EVENT_FAILURES_UNDER_LOAD,
+};
+extern const char *const lp_task_event_names[]; /* Ends with NULL. */
+
+/* Each kind fills its own figures; the rest are NAN. */
+struct lp_task_event {
+    enum lp_task_event_kind kind;
+    char *pool; /* NULL for all pools together. */
+    double from_s, to_s;
+    double running; /* The cap; the count before the loss; the count above which more fail. */
+    double running_after;
+    double queue_from, queue_peak;
+    double failure_share_below, failure_share_above, p_value;
+};
+
+/* One measure in two periods or pools, with a 95% interval for `second - first`. */
+struct lp_task_difference {
+    char *measure;      /* "slowdown", "mean_wait_s" or "share_over" */
+    double threshold_s; /* Of "share_over". */
+    uint64_t first_versions, second_versions;
+    double first, second, difference, low, high;
+};
+
+struct lp_task_comparison {
+    char *first, *second;
+    struct lp_task_difference *differences;
+    size_t difference_count;
+};
+
+struct lp_replay_figures {
+    double mean_wait_s, p90_wait_s, max_wait_s;
+    double share_over; /* The first threshold. */
+    double mean_turnaround_s;
+};
+
+struct lp_what_if {
+    char *change;   /* As it was asked for. */
+    char *pool;     /* The waits are of this pool; NULL for all. */
+    uint64_t tasks; /* How many the change touches. */
+    double recorded_hosts;
+    struct lp_replay_figures recorded, unchanged, changed;
+    double error_s;     /* Mean absolute error of a wait, replayed with nothing changed. */
+    double error_share; /* That, over the recorded mean wait. */
+};
+
+struct lp_task_input {
+    char *name, *format;
+};
 
 struct lp_tasks {
-    size_t count;
+    struct lp_task_input *inputs;
+    size_t input_count;
+    uint64_t read, used;
+    struct lp_reasons left_out;
+    bool calendar;
+    double from_s, to_s;
+    struct lp_task_edges edges;
+    struct lp_task_reruns reruns;
+
+    struct lp_task_pool overall;
+    uint64_t pool_total;
+    struct lp_task_pool *pools; /* Worst first. */
+    size_t pool_count;
+    struct lp_task_breakdown *breakdowns;
+    size_t breakdown_count;
+
+    uint64_t version_total;
+    struct lp_task_spread slowdown;   /* Over every version that has one, listed or not. */
+    struct lp_task_version *versions; /* Worst first. */
+    size_t version_count;
+
+    struct lp_task_row *rows; /* By scheduled time. */
+    size_t row_count;
+    struct lp_gantt gantt;
+
+    struct lp_task_event *events;
+    size_t event_count;
+    struct lp_task_comparison *comparisons;
+    size_t comparison_count;
+    struct lp_what_if *what_ifs;
+    size_t what_if_count;
 };
 
 void lp_tasks_done(struct lp_tasks *tasks);
+void lp_task_version_done(struct lp_task_version *version);
