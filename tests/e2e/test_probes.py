@@ -103,7 +103,7 @@ def test_a_refused_connection_is_a_breach(longpole, refusing_url):
 
 
 def test_https_is_verified(longpole, tmp_path):
-    certificate = Certificate(tmp_path)
+    certificate = Certificate(tmp_path, "IP:127.0.0.1")
     server = ScriptedServer(answer(body=b"x" * 40000), certificate)
     try:
         result = longpole.run(plan(
