@@ -51,6 +51,10 @@ if(URING_FOUND)
     target_link_libraries(longpole_core PUBLIC PkgConfig::URING)
 endif()
 
+include(cmake/embed.cmake)
+longpole_embed(longpole_core lp_html_style src/report/render/html/style.css)
+longpole_embed(longpole_core lp_html_gantt_script src/report/render/html/gantt.js)
+
 add_executable(longpole src/cli/main.c)
 target_link_libraries(longpole PRIVATE longpole_core)
 

@@ -8,7 +8,8 @@
 
 static const struct lp_flag flags[] = {
     {"format", .value = "WORD",
-     .help = "One of text, csv, html, hlog, hgrm. Default: by the ending of -o, or else text."},
+     .help = "One of text, html, markdown, csv, junit, hlog, hgrm. Default: by the ending of -o, "
+             "or else text."},
     {"output", 'o', "FILE", .help = "Write here instead of to standard output."},
     {"latency", 'L', .help = "Add all percentiles to the text."},
     {"tag", .value = "TAG", .help = "For hlog and hgrm: only this JOB.OP, or JOB.OP.VALUE."},
@@ -38,7 +39,9 @@ static const char *format_of(const struct lp_arguments *arguments, const char *p
     if (format)
         return format;
     const char *ending = strrchr(path, '.');
-    return ending && is_format(ending + 1) ? ending + 1 : "text";
+    if (ending && lp_renderer_name_for(ending + 1))
+        return lp_renderer_name_for(ending + 1);
+    return ending && lp_exporter_find(ending + 1) ? ending + 1 : "text";
 }
 
 static int check_format(const char *format, bool has_tag, struct lp_error *err)
@@ -91,8 +94,10 @@ static int run(const struct lp_arguments *arguments)
     if (lp_exporter_find(format))
         return export_histograms(lp_exporter_find(format), &results, tag, path);
 
-    const struct lp_report_options options = {.percentiles =
-                                                  lp_arguments_has(arguments, "latency")};
+    const struct lp_report_options options = {
+        .percentiles = lp_arguments_has(arguments, "latency"),
+        .names = arguments->operands,
+    };
     if (lp_output_draw(path, lp_renderer_find(format), results.items, results.count, &options,
                        &err) < 0)
         return lp_command_fail(LP_EXIT_INCOMPLETE, &err);
@@ -101,7 +106,7 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_report = {
     .name = "report",
-    .summary = "Draw saved results as text, CSV, HTML or HdrHistogram's files",
+    .summary = "Draw saved results as text, HTML, Markdown, CSV, JUnit or histograms",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,

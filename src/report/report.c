@@ -7,9 +7,8 @@
 #include "report/result_view.h"
 
 static const struct lp_renderer *const renderers[] = {
-    &lp_renderer_text,
-    &lp_renderer_csv,
-    &lp_renderer_html,
+    &lp_renderer_text,     &lp_renderer_csv,   &lp_renderer_html,
+    &lp_renderer_markdown, &lp_renderer_junit,
 };
 
 const struct lp_renderer *lp_renderer_find(const char *name)
@@ -17,6 +16,15 @@ const struct lp_renderer *lp_renderer_find(const char *name)
     for (size_t i = 0; i < LP_COUNT(renderers); i++)
         if (strcmp(renderers[i]->name, name) == 0)
             return renderers[i];
+    return NULL;
+}
+
+const char *lp_renderer_name_for(const char *ending)
+{
+    for (size_t i = 0; i < LP_COUNT(renderers); i++)
+        if (strcasecmp(renderers[i]->name, ending) == 0 ||
+            (renderers[i]->ending && strcasecmp(renderers[i]->ending, ending) == 0))
+            return renderers[i]->name;
     return NULL;
 }
 
@@ -31,6 +39,9 @@ void lp_report_write(FILE *out, const struct lp_renderer *renderer, const struct
     struct lp_view *views = lp_alloc_array(count, sizeof *views);
     for (size_t i = 0; i < count; i++) {
         lp_result_view(&results[i], &views[i]);
+        if (count > 1)
+            views[i].label =
+                options->names ? lp_words("%s", options->names[i]) : lp_words("result %zu", i + 1);
         if (options->omit_warnings)
             lp_lines_done(&views[i].warnings);
     }

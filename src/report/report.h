@@ -9,14 +9,17 @@
 
 struct lp_renderer;
 
-/* "text", "csv" or "html"; NULL if unknown. */
+/* "text", "html" and so on; NULL if unknown. */
 const struct lp_renderer *lp_renderer_find(const char *name);
+/* "markdown" for a file that ends in "md"; NULL if unknown. */
+const char *lp_renderer_name_for(const char *ending);
 /* NULL past the last. */
 const char *lp_renderer_name(size_t index);
 
 struct lp_report_options {
-    bool percentiles;   /* Add each job's full percentile table to the text. */
-    bool omit_warnings; /* The command prints them to standard error itself. */
+    bool percentiles;         /* Add each job's full percentile table to the text. */
+    bool omit_warnings;       /* The command prints them to standard error itself. */
+    const char *const *names; /* One for each result, to tell them apart; may be NULL. */
 };
 
 /* Several results follow one another, in one page or one CSV. The caller checks the stream. */

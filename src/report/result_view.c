@@ -25,6 +25,19 @@ static void add_status(const struct lp_result *result, struct lp_view *view)
                         result->error ? ": " : "", result->error ? result->error : "");
 }
 
+/* With a gate's and the probes' own checks, these agree with the exit status. */
+static void add_checks(const struct lp_result *result, struct lp_view *view)
+{
+    bool complete = result->status == LP_STATUS_COMPLETE;
+    lp_view_add_check(view, complete ? LP_CHECK_PASSED : LP_CHECK_UNDECIDED, "run", "complete",
+                      "%s", result->error ? result->error : lp_status_names[result->status]);
+    if (result->kind != LP_KIND_LOAD || !complete)
+        return;
+    bool held = lp_load_any_held(&result->load);
+    lp_view_add_check(view, held ? LP_CHECK_PASSED : LP_CHECK_FAILED, "run", "limits",
+                      "%s step held its limits", held ? "a" : "no");
+}
+
 static void add_known(struct lp_view *view, const char *name, const char *value)
 {
     if (value)
@@ -55,6 +68,7 @@ void lp_result_view(const struct lp_result *result, struct lp_view *view)
     lp_probes_view_findings(&result->probes, view);
     for (size_t i = 0; i < result->warnings.count; i++)
         lp_lines_add(&view->warnings, "%s", result->warnings.items[i].message);
+    add_checks(result, view);
     add_origin(result, view);
     builders[result->kind](result, view);
     lp_probes_view_table(&result->probes, view);

@@ -5,6 +5,7 @@
 
 struct lp_renderer {
     const char *name;
+    const char *ending; /* Of its files, besides its name; may be NULL. */
     /* `details` asks for the detail tables in a format that leaves them out to stay short. */
     void (*write)(FILE *out, const struct lp_view *views, size_t count, bool details);
 };
@@ -12,3 +13,5 @@ struct lp_renderer {
 extern const struct lp_renderer lp_renderer_text;
 extern const struct lp_renderer lp_renderer_csv;
 extern const struct lp_renderer lp_renderer_html;
+extern const struct lp_renderer lp_renderer_markdown;
+extern const struct lp_renderer lp_renderer_junit;

@@ -81,6 +81,7 @@ struct lp_chart {
     struct lp_axis x, y;
     struct lp_series *series;
     size_t series_count;
+    size_t lead_series;  /* The one that stands for the chart when results are overlaid. */
     struct lp_bar *bars; /* In the order they are drawn. */
     size_t bar_count;
     struct lp_ticks rules; /* Places on x to point out. */

@@ -6,6 +6,7 @@
 void lp_view_done(struct lp_view *view)
 {
     free(view->title);
+    free(view->label);
     free(view->method);
     for (size_t i = 0; i < view->finding_count; i++)
         free(view->findings[i].text);

@@ -37,6 +37,7 @@ struct lp_check {
 
 struct lp_view {
     char *title;
+    char *label;  /* Tells it from the other views of a report; NULL where it is alone. */
     char *method; /* One sentence on how the figures were got; may be NULL. */
     struct lp_finding *findings;
     size_t finding_count;

@@ -75,7 +75,7 @@ TEST(several_results_make_one_page)
 {
     const struct lp_result results[2] = {0};
     LP_AUTO(lp_freep) char *page = report_of(results, 2, "html");
-    assert_contains(page, "</article>\n<article>");
+    assert_contains(page, "</article>\n<article id=\"result-2\">");
     assert_lacks(page + 1, "<!DOCTYPE");
 }
 

@@ -20,3 +20,14 @@ void lp_html_wrap(FILE *out, const char *open, const char *text, const char *clo
     lp_html_text(out, text);
     fputs(close, out);
 }
+
+const char *lp_html_tone(enum lp_tone tone)
+{
+    static const char *const classes[] = {
+        [LP_TONE_PLAIN] = "plain",
+        [LP_TONE_GOOD] = "good",
+        [LP_TONE_DOUBT] = "doubt",
+        [LP_TONE_BAD] = "bad",
+    };
+    return classes[tone];
+}

@@ -1,19 +1,18 @@
-/* One HTML file that needs nothing else: no script, font or image. */
+/* One HTML file that needs nothing else, and is whole without its script. */
+#include <openssl/sha.h>
+#include <string.h>
+
+#include "base/base64.h"
+#include "report/render/html/assets.h"
 #include "report/render/html/charts.h"
 #include "report/render/html/markup.h"
-#include "report/render/html/style.h"
 #include "report/render/renderer.h"
-
-static const char *const tone_classes[] = {
-    [LP_TONE_PLAIN] = "plain",
-    [LP_TONE_GOOD] = "good",
-    [LP_TONE_DOUBT] = "doubt",
-    [LP_TONE_BAD] = "bad",
-};
+#include "report/view/overlay.h"
 
 static void (*const chart_writers[])(FILE *out, const struct lp_chart *chart) = {
-    [LP_CHART_PLOT] = lp_html_plot,
-    [LP_CHART_HEAT_MAP] = lp_html_heat_map,
+    [LP_CHART_PLOT] = lp_html_plot,   [LP_CHART_HEAT_MAP] = lp_html_heat_map,
+    [LP_CHART_TREE] = lp_html_tree,   [LP_CHART_INTERVALS] = lp_html_intervals,
+    [LP_CHART_GANTT] = lp_html_gantt,
 };
 
 static void write_note(FILE *out, const char *text)
@@ -24,7 +23,7 @@ static void write_note(FILE *out, const char *text)
 static void write_findings(FILE *out, const struct lp_view *view)
 {
     for (size_t i = 0; i < view->finding_count; i++) {
-        fprintf(out, "<p class=\"finding %s\"", tone_classes[view->findings[i].tone]);
+        fprintf(out, "<p class=\"finding %s\"", lp_html_tone(view->findings[i].tone));
         lp_html_wrap(out, ">", view->findings[i].text, "</p>\n");
     }
     write_note(out, view->method);
@@ -45,9 +44,10 @@ static void write_charts(FILE *out, const struct lp_view *view)
     fputs("<div class=\"charts\">\n", out);
     for (size_t i = 0; i < view->chart_count; i++) {
         const struct lp_chart *chart = &view->charts[i];
-        lp_html_wrap(out, "<figure>\n<h3>", chart->title, "</h3>\n");
-        if (chart->kind < LP_COUNT(chart_writers))
-            chart_writers[chart->kind](out, chart);
+        lp_html_wrap(out, chart->bar_count ? "<figure class=\"wide\">\n<h3>" : "<figure>\n<h3>",
+                     chart->title, "</h3>\n");
+
+        chart_writers[chart->kind](out, chart);
         lp_html_wrap(out, "<figcaption class=\"note\">", chart->caption, "</figcaption>\n");
         fputs("</figure>\n", out);
     }
@@ -63,7 +63,7 @@ static void write_table(FILE *out, const struct lp_table *table)
                      table->columns[j].name, "</th>");
     fputs("</tr></thead>\n<tbody>\n", out);
     for (size_t i = 0; i < table->row_count; i++) {
-        fprintf(out, "<tr class=\"%s\">", tone_classes[table->rows[i].tone]);
+        fprintf(out, "<tr class=\"%s\">", lp_html_tone(table->rows[i].tone));
         for (size_t j = 0; j < table->column_count; j++)
             lp_html_wrap(out, table->columns[j].numeric ? "<td class=\"number\">" : "<td>",
                          table->rows[i].cells[j].text, "</td>");
@@ -103,24 +103,71 @@ static void write_origin(FILE *out, const struct lp_view *view)
     }
 }
 
-static void write_head(FILE *out, const struct lp_view *views, size_t count)
+static bool has_gantt(const struct lp_view *views, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < views[i].chart_count; j++)
+            if (views[i].charts[j].kind == LP_CHART_GANTT)
+                return true;
+    return false;
+}
+
+/* The browser itself then refuses any request, and any script but this one. */
+static void write_policy(FILE *out, const char *script)
+{
+    fputs("<meta http-equiv=\"Content-Security-Policy\""
+          " content=\"default-src 'none'; style-src 'unsafe-inline'",
+          out);
+    if (script) {
+        uint8_t digest[SHA256_DIGEST_LENGTH];
+        SHA256((const uint8_t *)script, strlen(script), digest);
+        LP_AUTO(lp_freep) char *text = lp_base64_encode(digest, sizeof digest);
+        fprintf(out, "; script-src 'sha256-%s'", text);
+    }
+    fputs("\">\n", out);
+}
+
+static void write_head(FILE *out, const char *title, const char *script)
 {
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-          "<meta http-equiv=\"Content-Security-Policy\""
-          " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n<title>",
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n",
           out);
-    lp_html_wrap(out, "", count == 1 ? views->title : NULL, " - ");
+    write_policy(out, script);
+    fputs("<title>", out);
+    lp_html_wrap(out, "", title, " - ");
     fprintf(out, "longpole report</title>\n<style>\n%s</style>\n</head>\n", lp_html_style);
+}
+
+/* Each result's first finding, as a way to the rest of it; then what they have in common. */
+static void write_overview(FILE *out, const struct lp_view *views, size_t count)
+{
+    fprintf(out, "<header>\n<h1>%zu results</h1>\n", count);
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_finding *first = views[i].finding_count ? views[i].findings : NULL;
+        fprintf(out, "<p class=\"finding %s\"><a href=\"#result-%zu\"",
+                lp_html_tone(first ? first->tone : LP_TONE_PLAIN), i + 1);
+        lp_html_wrap(out, ">", views[i].label, "</a>");
+        lp_html_wrap(out, ": ", first ? first->text : NULL, "");
+        fputs("</p>\n", out);
+    }
+    LP_AUTO(lp_view_done) struct lp_view overlay = {0};
+    if (lp_view_overlay(views, count, &overlay))
+        write_charts(out, &overlay);
+    fputs("</header>\n", out);
 }
 
 static void write_html(FILE *out, const struct lp_view *views, size_t count, bool details)
 {
     (void)details; /* A page has room for them. */
-    write_head(out, views, count);
+    const char *script = has_gantt(views, count) ? lp_html_gantt_script : NULL;
+    write_head(out, count == 1 ? views->title : NULL, script);
     fputs("<body>\n", out);
+    if (count > 1)
+        write_overview(out, views, count);
     for (size_t i = 0; i < count; i++) {
-        lp_html_wrap(out, "<article>\n<h1>", views[i].title, "</h1>\n");
+        fprintf(out, "<article id=\"result-%zu\">\n", i + 1);
+        lp_html_wrap(out, "<h1>", views[i].title, "</h1>\n");
+        write_note(out, views[i].label);
         write_findings(out, &views[i]);
         write_warnings(out, &views[i].warnings);
         write_charts(out, &views[i]);
@@ -128,7 +175,9 @@ static void write_html(FILE *out, const struct lp_view *views, size_t count, boo
         write_origin(out, &views[i]);
         fputs("</article>\n", out);
     }
+    if (script)
+        fprintf(out, "<script>%s</script>\n", script);
     fputs("</body>\n</html>\n", out);
 }
 
-const struct lp_renderer lp_renderer_html = {.name = "html", .write = write_html};
+const struct lp_renderer lp_renderer_html = {.name = "html", .ending = "htm", .write = write_html};

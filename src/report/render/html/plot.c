@@ -1,10 +1,10 @@
 /* Lines and points. Series differ in shape as well as colour, and so do doubtful and bad points. */
 #include <math.h>
 
+#include "report/render/html/assets.h"
 #include "report/render/html/charts.h"
 #include "report/render/html/frame.h"
 #include "report/render/html/markup.h"
-#include "report/render/html/style.h"
 
 /* Paths that start from the point's middle. */
 static const char *const shapes[LP_HTML_COLOURS] = {
@@ -24,9 +24,12 @@ static void fit(struct lp_frame *frame, const struct lp_chart *chart)
         for (size_t j = 0; j < chart->series[i].point_count; j++) {
             const struct lp_point *point = &chart->series[i].points[j];
             bool spread = point->low < point->high;
-            left = fmin(left, point->x);
-            right = fmax(right, point->x);
-            bottom = fmin(bottom, spread ? point->low : point->y);
+            if (point->x > 0 || chart->x.scale != LP_AXIS_LOG)
+                left = fmin(left, point->x);
+            right = fmax(right, chart->series[i].style == LP_SERIES_BARS ? point->x_end : point->x);
+            double low = spread ? point->low : point->y;
+            if (low > 0 || chart->y.scale != LP_AXIS_LOG)
+                bottom = fmin(bottom, low);
             top = fmax(top, spread ? point->high : point->y);
         }
     }
@@ -54,11 +57,11 @@ static void write_marker(FILE *out, double x, double y, size_t series, enum lp_t
 }
 
 static void write_point(FILE *out, const struct lp_frame *frame, const struct lp_point *point,
-                        size_t series, bool marked)
+                        size_t series, bool marked, bool banded)
 {
     double x = lp_pixel_scale_place(&frame->x, point->x);
     double y = lp_pixel_scale_place(&frame->y, point->y);
-    if (point->low < point->high)
+    if (point->low < point->high && !banded)
         fprintf(out, "<path class=\"spread\" d=\"M%.1f %.1fh8m-4 0V%.1fm-4 0h8\"/>", x - 4,
                 lp_pixel_scale_place(&frame->y, point->low),
                 lp_pixel_scale_place(&frame->y, point->high));
@@ -88,17 +91,69 @@ static void open_series(FILE *out, const struct lp_series *series, size_t index)
         fprintf(out, "<g class=\"c%zu\">", index % LP_HTML_COLOURS);
 }
 
+static void write_band(FILE *out, const struct lp_frame *frame, const struct lp_series *series)
+{
+    fputs("<path class=\"band\" d=\"", out);
+    for (size_t i = 0, count = series->point_count; i < 2 * count; i++) {
+        const struct lp_point *point = &series->points[i < count ? i : 2 * count - 1 - i];
+        double edge = i < count ? point->high : point->low;
+        fprintf(out, "%c%.1f %.1f", i ? 'L' : 'M', lp_pixel_scale_place(&frame->x, point->x),
+                lp_pixel_scale_place(&frame->y, point->low < point->high ? edge : point->y));
+    }
+    fputs("z\"/>\n", out);
+}
+
+static void write_cloud(FILE *out, const struct lp_frame *frame, const struct lp_series *series)
+{
+    fputs("<path class=\"cloud\" d=\"", out);
+    for (size_t i = 0; i < series->point_count; i++)
+        fprintf(out, "M%.1f %.1fh0", lp_pixel_scale_place(&frame->x, series->points[i].x),
+                lp_pixel_scale_place(&frame->y, series->points[i].y));
+    fputs("\"/>\n", out);
+}
+
+static void write_column(FILE *out, const struct lp_frame *frame, const struct lp_point *point)
+{
+    double left = lp_pixel_scale_place(&frame->x, point->x);
+    /* One count among a million still shows. */
+    double top = fmin(lp_pixel_scale_place(&frame->y, point->y), frame->y.from_px - 2);
+    if (!(point->y > 0))
+        return;
+    fprintf(out, "<path class=\"column\" d=\"M%.1f %.1fV%.1fH%.1fV%.1fz\">", left, frame->y.from_px,
+            top, fmax(lp_pixel_scale_place(&frame->x, point->x_end), left + 1.5), frame->y.from_px);
+    lp_html_wrap(out, "<title>", point->hover, "</title>");
+    fputs("</path>\n", out);
+}
+
+static bool is_joined(const struct lp_series *series)
+{
+    return series->style != LP_SERIES_DOTS && series->style != LP_SERIES_CLOUD &&
+           series->style != LP_SERIES_BARS;
+}
+
+static bool is_marked(const struct lp_series *series)
+{
+    return series->style == LP_SERIES_LINE || series->style == LP_SERIES_DOTS;
+}
+
 static void write_series(FILE *out, const struct lp_frame *frame, const struct lp_series *series,
                          size_t index)
 {
     open_series(out, series, index);
-    if (series->style != LP_SERIES_DOTS)
+    if (series->style == LP_SERIES_BAND)
+        write_band(out, frame, series);
+    if (series->style == LP_SERIES_CLOUD)
+        write_cloud(out, frame, series);
+    if (is_joined(series))
         write_line(out, frame, series);
     for (size_t i = 0; i < series->point_count; i++) {
         /* A curve has one marker, at its end, by which the legend names it. */
-        bool marked = series->style == LP_SERIES_CURVE ? i + 1 == series->point_count
-                                                       : series->style != LP_SERIES_GUIDE;
-        write_point(out, frame, &series->points[i], index, marked);
+        bool ends_curve = series->style == LP_SERIES_CURVE && i + 1 == series->point_count;
+        if (series->style == LP_SERIES_BARS)
+            write_column(out, frame, &series->points[i]);
+        else
+            write_point(out, frame, &series->points[i], index, is_marked(series) || ends_curve,
+                        series->style == LP_SERIES_BAND);
     }
     fputs("</g>\n", out);
 }
@@ -107,9 +162,14 @@ static void write_series_key(FILE *out, const struct lp_series *series, size_t i
 {
     fputs("<li><svg viewBox=\"0 0 24 12\">", out);
     open_series(out, series, index);
-    if (series->style != LP_SERIES_DOTS)
+    if (series->style == LP_SERIES_BAND || series->style == LP_SERIES_BARS)
+        fprintf(out, "<path class=\"%s\" d=\"M1 0h22v12h-22z\"/>",
+                series->style == LP_SERIES_BAND ? "band" : "solid");
+    if (series->style == LP_SERIES_CLOUD)
+        fputs("<path class=\"cloud\" d=\"M6 8h0M12 4h0M18 7h0\"/>", out);
+    if (is_joined(series))
         fputs("<path class=\"line\" d=\"M1 6h22\"/>", out);
-    if (series->style != LP_SERIES_GUIDE)
+    if (is_marked(series) || series->style == LP_SERIES_CURVE)
         write_marker(out, 12, 6, index, LP_TONE_PLAIN);
     lp_html_wrap(out, "</g></svg>", series->name, "</li>\n");
 }

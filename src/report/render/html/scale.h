@@ -14,6 +14,9 @@ struct lp_pixel_scale {
  * sets the pixels. */
 void lp_pixel_scale_init(struct lp_pixel_scale *scale, const struct lp_axis *axis, double low,
                          double high);
+/* Linear, and no wider than asked, with the round ticks that fall inside. */
+void lp_pixel_scale_init_exact(struct lp_pixel_scale *scale, enum lp_quantity quantity, double low,
+                               double high);
 /* Equal bands, one for each of the axis's ticks, with their middles at 0, 1, 2 and so on. */
 void lp_pixel_scale_init_bands(struct lp_pixel_scale *scale, const struct lp_axis *axis);
 void lp_pixel_scale_done(struct lp_pixel_scale *scale);
