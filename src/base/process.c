@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -71,18 +72,38 @@ static uint64_t timeval_ns(struct timeval time)
     return (uint64_t)time.tv_sec * LP_S + (uint64_t)time.tv_usec * LP_US;
 }
 
-static void await(const struct lp_process_order *order, pid_t pid, uint64_t start_ns,
-                  struct lp_process_outcome *out)
+static size_t size_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+}
+
+static void mark_output(const int fds[2], uint64_t start_ns, struct lp_process_outcome *out)
+{
+    struct lp_process_mark mark = {.out_size = size_of(fds[0]), .err_size = size_of(fds[1])};
+    mark.ns = lp_now_ns() - start_ns;
+    const struct lp_process_mark *last = out->marks ? &out->marks[out->mark_count - 1] : NULL;
+    if (!last || mark.out_size > last->out_size || mark.err_size > last->err_size)
+        *LP_APPEND(out->marks, out->mark_count) = mark;
+}
+
+static void await(const struct lp_process_order *order, pid_t pid, const int fds[2],
+                  uint64_t start_ns, struct lp_process_outcome *out)
 {
     /* Without a pidfd, before Linux 5.3, the end is noticed by looking often. */
     LP_AUTO(lp_closep) int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-    uint64_t nap_ns = pidfd >= 0 ? 100 * LP_MS : 200 * LP_US;
+    uint64_t nap_ns = pidfd >= 0 && !order->marks_output ? 100 * LP_MS : 200 * LP_US;
     uint64_t deadline_ns = order->timeout_ns ? start_ns + order->timeout_ns : LP_NEVER;
+    uint64_t grace_end_ns = LP_NEVER;
     int status = 0;
     struct rusage usage = {0};
     while (wait4(pid, &status, WNOHANG, &usage) == 0) {
+        if (order->marks_output)
+            mark_output(fds, start_ns, out);
         uint64_t now_ns = lp_now_ns();
-        out->interrupted = order->interruptible && lp_interrupt_signal();
+        if (order->interruptible && lp_interrupt_signal())
+            grace_end_ns = LP_MIN(grace_end_ns, now_ns + order->grace_ns);
+        out->interrupted = now_ns >= grace_end_ns;
         out->timed_out = !out->interrupted && now_ns >= deadline_ns;
         uint64_t wait_ns = LP_MIN(nap_ns, deadline_ns - now_ns);
         if (out->interrupted || out->timed_out) {
@@ -131,7 +152,7 @@ int lp_process_run(const struct lp_process_order *order, struct lp_process_outco
     if (code != 0)
         return lp_error_errno(err, code, "start %s", order->argv[0]);
     *out = (struct lp_process_outcome){0};
-    await(order, pid, start_ns, out);
+    await(order, pid, (const int[]){out_fd, err_fd}, start_ns, out);
     out->out = read_back(out_fd, &out->out_size);
     out->err = read_back(err_fd, &out->err_size);
     return 0;
@@ -141,6 +162,7 @@ void lp_process_outcome_done(struct lp_process_outcome *outcome)
 {
     free(outcome->out);
     free(outcome->err);
+    free(outcome->marks);
     *outcome = (struct lp_process_outcome){0};
 }
 

@@ -14,6 +14,14 @@ struct lp_process_order {
     const char *const *environment; /* "NAME=VALUE" to add or replace; ends with NULL, or is. */
     uint64_t timeout_ns;            /* 0 for none. */
     bool interruptible;             /* Whether Ctrl-C ends it. */
+    uint64_t grace_ns;              /* How long it may then still take to end by itself. */
+    bool marks_output; /* Whether to note when it writes, by looking thousands of times a second. */
+};
+
+/* By this time since its start, a command had written so much. */
+struct lp_process_mark {
+    uint64_t ns;
+    size_t out_size, err_size;
 };
 
 struct lp_process_outcome {
@@ -23,6 +31,8 @@ struct lp_process_outcome {
     uint64_t cpu_ns; /* User and system, with the children that it waited for. */
     char *out, *err; /* What it wrote, followed by a NUL. */
     size_t out_size, err_size;
+    struct lp_process_mark *marks; /* Rising. What follows the last was seen only at the end. */
+    size_t mark_count;
 };
 
 /* The command has no input, and a process group of its own, out of the terminal's reach. Fails

@@ -10,6 +10,7 @@
 #include "formats/scale_json.h"
 #include "formats/staging_json.h"
 #include "formats/tasks_json.h"
+#include "formats/timings/samples_json.h"
 
 static void write_load(json_t *root, const struct lp_result *result)
 {
@@ -71,6 +72,7 @@ void lp_result_json_write(FILE *out, const struct lp_result *result)
     kinds[result->kind].write(root, result);
     lp_probes_json_write(root, &result->probes);
     lp_staging_json_write(root, &result->staging);
+    lp_samples_json_write(root, &result->samples);
     lp_json_write(out, root);
 }
 
@@ -126,6 +128,7 @@ static void read_result(struct lp_cursor root, struct lp_result *result)
     kinds[result->kind].read(root, result);
     lp_probes_json_read(root, &result->probes);
     lp_staging_json_read(root, &result->staging);
+    lp_samples_json_read(root, &result->samples);
 }
 
 int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err)

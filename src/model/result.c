@@ -56,6 +56,7 @@ void lp_result_done(struct lp_result *result)
     lp_warnings_done(&result->warnings);
     lp_staging_done(&result->staging);
     lp_probe_records_done(&result->probes);
+    lp_timings_done(&result->samples);
     lp_load_done(&result->load);
     lp_scale_done(&result->scale);
     lp_tasks_done(&result->tasks);

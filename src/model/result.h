@@ -8,6 +8,7 @@
 #include "model/scale.h"
 #include "model/staging.h"
 #include "model/tasks.h"
+#include "model/timings.h"
 
 #define LP_RESULT_VERSION 1
 
@@ -57,6 +58,7 @@ struct lp_result {
     char *error;               /* What made it incomplete, or NULL. */
     struct lp_staging staging; /* Where a provider made hosts. */
     struct lp_probe_records probes;
+    struct lp_timings samples; /* What `grow` measured. */
 
     /* Only the member of its kind holds anything. */
     struct lp_load load;

@@ -30,6 +30,14 @@ def disk_folder():
     pytest.skip(f"none of {candidates} is on a disk that takes O_DIRECT; set TMPDIR to one")
 
 
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path_factory, monkeypatch):
+    """Where journals go, so that a test's `cleanup` sees neither the user's nor another test's."""
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("LONGPOLE_STATE_DIR", str(folder))
+    return folder
+
+
 @pytest.fixture
 def longpole(disk_folder):
     """The binary, in an empty folder on a disk; see harness.binary.Longpole."""
