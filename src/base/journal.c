@@ -10,8 +10,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/random.h"
+
 #define FORMAT "longpole-journal"
-#define SUFFIX ".journal"
 
 static const char *variable(const char *name)
 {
@@ -60,23 +62,22 @@ static int make_folder(char *path, struct lp_error *err)
     return check_private(&status, path, err);
 }
 
-/* Takes the object. A line that cannot be written whole is taken back. */
-static int write_line(const struct lp_journal *journal, json_t *object, bool flush,
-                      struct lp_error *err)
+/* Takes the object. The line goes over any torn one that the file ends with. */
+static int write_line(struct lp_journal *journal, json_t *object, bool flush, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *text = json_dumps(object, JSON_COMPACT);
     json_decref(object);
     if (!text)
         return lp_error_invalid(err, "%s: an entry is not UTF-8", journal->path);
     LP_AUTO(lp_freep) char *line = lp_format("%s\n", text);
-    off_t end = lseek(journal->fd, 0, SEEK_END);
-    ssize_t written = write(journal->fd, line, strlen(line));
-    if (written == (ssize_t)strlen(line) && (!flush || fdatasync(journal->fd) == 0))
-        return 0;
-    int code = written < 0 || written == (ssize_t)strlen(line) ? errno : ENOSPC;
-    if (ftruncate(journal->fd, end) < 0)
-        code = errno;
-    return lp_error_errno(err, code, "write the journal %s", journal->path);
+    size_t size = strlen(line);
+    errno = ENOSPC; /* A short write sets none. */
+    if (ftruncate(journal->fd, journal->size) < 0 ||
+        pwrite(journal->fd, line, size, journal->size) != (ssize_t)size ||
+        (flush && fdatasync(journal->fd) < 0))
+        return lp_error_errno(err, errno, "write the journal %s", journal->path);
+    journal->size += (off_t)size;
+    return 0;
 }
 
 static void flush_folder(const char *folder)
@@ -107,6 +108,29 @@ static int start_file(struct lp_journal *journal, const char *folder, struct lp_
     return rc;
 }
 
+static char this_run[80];
+
+void lp_journal_set_run(const char *run_id)
+{
+    snprintf(this_run, sizeof this_run, "%s", run_id);
+}
+
+static void name_journal(struct lp_journal *journal, const char *folder, const char *run_id)
+{
+    if (run_id) {
+        journal->run_id = lp_strdup(run_id);
+        journal->path = lp_format("%s/%s" LP_JOURNAL_SUFFIX, folder, run_id);
+        return;
+    }
+    unsigned long long tail = lp_random_derive(lp_clock_ns(CLOCK_REALTIME), (uint64_t)getpid());
+    const char *known = variable(LP_JOURNAL_RUN_VARIABLE);
+    if (!known || strpbrk(known, "./"))
+        known = this_run;
+    journal->run_id = *known ? lp_strdup(known) : lp_format("%s-%d", journal->owner, getpid());
+    journal->path =
+        lp_format("%s/%s.%010llx" LP_JOURNAL_SUFFIX, folder, journal->run_id, tail >> 24);
+}
+
 int lp_journal_create(const char *run_id, const char *owner, struct lp_journal **out,
                       struct lp_error *err)
 {
@@ -118,9 +142,8 @@ int lp_journal_create(const char *run_id, const char *owner, struct lp_journal *
     struct tm parts;
     strftime(now, sizeof(now), "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &parts));
     LP_AUTO(lp_journal_freep) struct lp_journal *journal = lp_alloc(sizeof(*journal));
-    journal->path = lp_format("%s/%s" SUFFIX, folder, run_id);
-    journal->run_id = lp_strdup(run_id);
     journal->owner = lp_strdup(owner);
+    name_journal(journal, folder, run_id);
     journal->start_time = lp_strdup(now);
     rc = start_file(journal, folder, err);
     if (rc == 0)
@@ -242,37 +265,35 @@ static int read_header(struct lp_journal *journal, json_t *line, struct lp_error
     return 0;
 }
 
-static int read_line(struct lp_journal *journal, const char *text, size_t size,
+static int read_line(struct lp_journal *journal, const char *text, size_t size, bool last,
                      struct lp_error *err)
 {
-    json_t *line = json_loadb(text, size, 0, NULL);
+    json_t *line = text[size - 1] == '\n' ? json_loadb(text, size, 0, NULL) : NULL;
     int rc = 0;
     if (!journal->run_id)
         rc = read_header(journal, line, err);
-    else if (!apply(journal, line))
+    else if ((line || !last) && !apply(journal, line))
         rc = lp_error_invalid(err, "the journal is damaged here");
+    if (line)
+        journal->size += (off_t)size;
     json_decref(line);
     return rc;
 }
 
-static int read_lines(struct lp_journal *journal, FILE *file, struct lp_error *err)
+static int read_lines(struct lp_journal *journal, FILE *file, off_t file_size, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *text = NULL;
     size_t room = 0;
-    size_t number = 1;
-    off_t whole = 0;
     ssize_t size = 0;
-    for (; (size = getline(&text, &room, file)) > 0 && text[size - 1] == '\n'; number++) {
-        int rc = read_line(journal, text, (size_t)size, err);
+    for (size_t number = 1; (size = getline(&text, &room, file)) > 0; number++) {
+        int rc = read_line(journal, text, (size_t)size, journal->size + size == file_size, err);
         if (rc < 0)
             return lp_error_wrap(err, rc, "%s:%zu", journal->path, number);
-        whole += size;
     }
+    if (ferror(file))
+        return lp_error_errno(err, errno, "read %s", journal->path);
     if (!journal->run_id)
-        return lp_error_invalid(err, "%s:1: this is not a journal of longpole's", journal->path);
-    /* Otherwise the next line to be written would be joined to the torn one. */
-    if (size > 0 && ftruncate(journal->fd, whole) < 0)
-        return lp_error_errno(err, errno, "mend %s", journal->path);
+        return lp_error_invalid(err, "%s:1: the journal is empty", journal->path);
     return 0;
 }
 
@@ -294,17 +315,23 @@ int lp_journal_adopt(const char *path, struct lp_journal **out, struct lp_error 
     FILE *file = fopen(path, "re");
     if (!file)
         return lp_error_errno(err, errno, "read %s", path);
-    rc = read_lines(journal, file, err);
+    rc = read_lines(journal, file, status.st_size, err);
     fclose(file);
     if (rc == 0)
         *out = LP_TAKE(journal);
     return rc;
 }
 
+char *lp_journal_run_of(const char *path)
+{
+    const char *name = basename(path);
+    return lp_strndup(name, strcspn(name, "."));
+}
+
 static int is_journal(const struct dirent *entry)
 {
     const char *dot = strrchr(entry->d_name, '.');
-    return dot && strcmp(dot, SUFFIX) == 0;
+    return dot && strcmp(dot, LP_JOURNAL_SUFFIX) == 0;
 }
 
 int lp_journal_list(struct lp_node **out, struct lp_error *err)

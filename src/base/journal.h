@@ -8,10 +8,16 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/node.h"
 
 #define LP_JOURNAL_VERSION 1
+#define LP_JOURNAL_SUFFIX ".journal"
+/* The owner of the journals that disk jobs keep. */
+#define LP_JOURNAL_DISK "disk"
+/* Tells a process that a run starts which run that is. */
+#define LP_JOURNAL_RUN_VARIABLE "LONGPOLE_RUN_ID"
 
 struct lp_journal_entry {
     char *kind;             /* "process", "server" */
@@ -22,17 +28,21 @@ struct lp_journal_entry {
 struct lp_journal {
     char *path;
     char *run_id;
-    char *owner;      /* Who can remove what it lists: a provider's name, or "disk". */
+    char *owner;      /* Who can remove what it lists: a provider's name, or LP_JOURNAL_DISK. */
     char *start_time; /* RFC 3339, UTC. */
     struct lp_journal_entry *entries; /* In the order made. Adding one may move them all. */
     size_t count;
     int fd;
+    off_t size; /* Of the whole lines. */
 };
 
 /* $LONGPOLE_STATE_DIR, or longpole/ in $XDG_STATE_HOME or ~/.local/state; without a home that can
  * be written, /var/tmp/longpole-UID. A new string. Makes nothing. */
 char *lp_journal_folder(void);
 
+/* Says which run this process works for, unless LP_JOURNAL_RUN_VARIABLE does. */
+void lp_journal_set_run(const char *run_id);
+/* With a NULL `run_id`, it is one more journal of that run's: RUN_ID.XXXXXX.journal. */
 int lp_journal_create(const char *run_id, const char *owner, struct lp_journal **out,
                       struct lp_error *err);
 /* Takes over a dead run's journal: -EBUSY if the run is alive, -ENOENT if the file has gone.
@@ -55,5 +65,8 @@ int lp_journal_amend(struct lp_journal *journal, size_t index, const char *const
                      struct lp_error *err);
 void lp_journal_gone(struct lp_journal *journal, size_t index);
 
-/* The paths of the journals in the state folder, sorted, as a new list. */
+/* The run that a journal's name gives, which can be told without its lock. A new string. */
+char *lp_journal_run_of(const char *path);
+/* The paths of the journals in the state folder, sorted, as a new list whose place is that folder.
+ */
 int lp_journal_list(struct lp_node **out, struct lp_error *err);

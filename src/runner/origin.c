@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/cpus.h"
+#include "base/journal.h"
 #include "base/random.h"
 
 static char *cpu_model(void)
@@ -47,4 +48,5 @@ void lp_origin_stamp(struct lp_result *result, const char *command)
     strftime(text, sizeof text, "%Y%m%d-%H%M%S", &utc);
     uint64_t tail = lp_random_derive(lp_clock_ns(CLOCK_REALTIME), (uint64_t)getpid());
     result->run_id = lp_format("%s-%06x", text, (unsigned)(tail & 0xffffff));
+    lp_journal_set_run(result->run_id);
 }

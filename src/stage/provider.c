@@ -6,10 +6,10 @@
 #include "base/clock.h"
 
 static const struct lp_provider *const providers[] = {
-    [LP_PROVIDER_LOCAL] = NULL,
+    [LP_PROVIDER_LOCAL] = &lp_provider_local,
     [LP_PROVIDER_STATIC] = &lp_provider_static,
-    [LP_PROVIDER_NETNS] = NULL,
-#if __has_include("stage/openstack/openstack.c") && !defined(LP_WITHOUT_OPENSTACK)
+    [LP_PROVIDER_NETNS] = &lp_provider_netns,
+#if __has_include("stage/openstack/openstack.c")
     [LP_PROVIDER_OPENSTACK] = &lp_provider_openstack,
 #else
     [LP_PROVIDER_OPENSTACK] = NULL,

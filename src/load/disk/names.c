@@ -1,12 +1,13 @@
 /* The create and unlink workloads. Their files need names, so each step works in a new folder, with
- * one inside it for each shard, and removes it afterwards. */
+ * one inside it for each shard, and removes it afterwards. A journal lists the folder, so that
+ * `longpole cleanup` finds it after kill -9. */
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/interrupt.h"
+#include "base/own_folder.h"
 #include "load/disk/file.h"
 #include "load/disk/noise.h"
 #include "load/disk/volume.h"
@@ -27,6 +28,7 @@ struct names_site {
 
 struct folder {
     char *path;
+    struct lp_journal *journal; /* NULL if none could be kept. */
     uint32_t count;
     int fds[]; /* For each shard. */
 };
@@ -160,21 +162,15 @@ static int fill_folder(int folder_fd, uint64_t count, const struct lp_job *job)
     return rc;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *where)
-{
-    (void)status;
-    (void)kind;
-    (void)where;
-    remove(path);
-    return 0;
-}
-
 static void names_end(void *shared)
 {
     struct folder *folder = shared;
     for (uint32_t i = 0; i < folder->count; i++)
         close(folder->fds[i]);
-    nftw(folder->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    struct lp_error ignored; /* What cannot be removed stays in the journal. */
+    if ((!folder->path || lp_own_folder_remove(folder->path, &ignored) == 0) && folder->journal)
+        lp_journal_delete(folder->journal);
+    lp_journal_free(folder->journal);
     free(folder->path);
     free(folder);
 }
@@ -190,18 +186,37 @@ static int add_shard(struct folder *folder, const struct lp_job *job)
     return job->type == LP_JOB_UNLINK ? fill_folder(fd, count, job) : 0;
 }
 
+/* A home that cannot be written is no reason to refuse the measurement. */
+static int make_folder(struct folder *folder, const char *storage, struct lp_warnings *warnings,
+                       struct lp_error *err)
+{
+    if (lp_journal_create(NULL, LP_JOURNAL_DISK, &folder->journal, err) == 0) {
+        if (lp_own_folder_make(folder->journal, storage, &folder->path, err) == 0)
+            return 0;
+        lp_journal_delete(folder->journal);
+        lp_journal_free(LP_TAKE(folder->journal));
+    }
+    const struct lp_error why = *err;
+    int rc = lp_own_folder_make(NULL, storage, &folder->path, err);
+    if (rc == 0)
+        lp_warnings_add(
+            warnings, "no_journal",
+            "if this run is killed, longpole cleanup will not find its folder in %s: %s", storage,
+            why.text);
+    return rc;
+}
+
 static int names_begin(void *site, const struct lp_plan *plan, const struct lp_job *job,
                        void **shared, struct lp_warnings *warnings, struct lp_error *err)
 {
     (void)site;
-    (void)warnings;
     const char *storage = lp_plan_storage(plan, job);
-    LP_AUTO(lp_freep) char *path = lp_format("%s/longpole-XXXXXX", storage);
-    if (!mkdtemp(path))
-        return lp_error_errno(err, errno, "create a folder in %s", storage);
     struct folder *folder = lp_alloc(sizeof *folder + job->shard_count * sizeof(int));
-    folder->path = LP_TAKE(path);
-    int rc = 0;
+    int rc = make_folder(folder, storage, warnings, err);
+    if (rc < 0) {
+        names_end(folder);
+        return rc;
+    }
     while (rc == 0 && folder->count < job->shard_count)
         rc = add_shard(folder, job);
     if (rc < 0) {
