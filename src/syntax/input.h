@@ -11,8 +11,12 @@ struct lp_input {
     size_t size;
 };
 
-/* Reads a whole file; one larger than `limit_bytes` is an error. */
+/* Reads a whole text file, decompressed and decoded as syntax/stream.h says. More text than
+ * `limit_bytes` is an error. */
 int lp_input_read(const char *path, size_t limit_bytes, struct lp_input *out, struct lp_error *err);
+/* The same for a file that is not text, or whose bytes must be kept exactly. */
+int lp_input_read_bytes(const char *path, size_t limit_bytes, struct lp_input *out,
+                        struct lp_error *err);
 void lp_input_done(struct lp_input *input);
 
 /* Whether this process has read that regular file, by any name or as standard input. It lets a

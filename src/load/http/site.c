@@ -62,7 +62,7 @@ int lp_http_site_body(struct lp_http_site *site, const struct lp_job *job, struc
         i++;
     if (i == site->body_count) {
         struct lp_input input = {0};
-        if (lp_input_read(job->body_file, BODY_BYTES_MAX, &input, err) < 0)
+        if (lp_input_read_bytes(job->body_file, BODY_BYTES_MAX, &input, err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: body_file",
                                  lp_job_place(job, "body_file")->place);
         *LP_APPEND(site->bodies, site->body_count) =

@@ -1,0 +1,17 @@
+/* The bytes of a file, a pipe or a piece of memory, with gzip or zstd undone if they start that
+ * way. Members and frames may follow one another, as `cat a.gz b.gz` leaves them. */
+#pragma once
+
+#include "base/error.h"
+#include "base/slice.h"
+
+struct lp_source;
+
+/* Reads from `fd`, which it takes over, or from the borrowed `bytes` if `fd` is negative. */
+struct lp_source *lp_source_new(int fd, struct lp_slice bytes);
+void lp_source_free(struct lp_source *source);
+
+/* Fills the buffer; less is the end. After an error, *out_size still says how much was good.
+ * Messages do not name the file. */
+int lp_source_read(struct lp_source *source, char *buffer, size_t size, size_t *out_size,
+                   struct lp_error *err);

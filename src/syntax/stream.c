@@ -1,0 +1,188 @@
+#include "syntax/stream.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "syntax/encoding.h"
+#include "syntax/input_file.h"
+#include "syntax/limits.h"
+#include "syntax/source.h"
+
+/* Small enough to be still in the processor's cache when it is parsed. */
+#define CHUNK_BYTES LP_STREAM_PEEK_BYTES
+
+struct reader {
+    struct lp_stream stream;
+    struct lp_source *source;
+    struct lp_decoder decoder;
+    char *buffer;
+    size_t capacity;
+    char *scratch;
+    struct lp_slice unfinished; /* In the scratch: a character cut by the end of a chunk. */
+};
+
+static size_t unread(const struct lp_stream *stream)
+{
+    return (size_t)(stream->end - stream->at);
+}
+
+/* Moves the unread text to the front, with room after it for a chunk at its largest. */
+static char *make_room(struct reader *reader)
+{
+    struct lp_stream *stream = &reader->stream;
+    size_t size = unread(stream);
+    if (size > 0 && stream->at != reader->buffer)
+        memmove(reader->buffer, stream->at, size);
+    size_t needed = size + LP_DECODER_GROWTH * CHUNK_BYTES + LP_STREAM_PADDING;
+    if (needed > reader->capacity) {
+        reader->capacity = needed + size / 2;
+        reader->buffer = lp_resize(reader->buffer, reader->capacity, 1);
+    }
+    stream->at = reader->buffer;
+    stream->end = reader->buffer + size;
+    return reader->buffer + size;
+}
+
+/* In place. Clean text, the usual case, is only looked at. */
+static size_t decode(struct reader *reader, char *text, size_t size, bool final)
+{
+    if (!reader->decoder.last && reader->stream.end_offset == 0)
+        reader->decoder = lp_decoder_start((struct lp_slice){text, size});
+    size_t clean = lp_decoder_pass(&reader->decoder, (struct lp_slice){text, size});
+    memcpy(reader->scratch, text + clean, size - clean);
+    reader->unfinished = (struct lp_slice){reader->scratch, size - clean};
+    return clean + lp_decoder_convert(&reader->decoder, &reader->unfinished, final, text + clean);
+}
+
+static int place_error(const struct lp_stream *stream, int rc, struct lp_error *err)
+{
+    if (stream->end_offset == 0)
+        return lp_error_wrap(err, rc, "%s", stream->name);
+    uint64_t line = stream->line + 1;
+    for (const char *at = stream->at; at < stream->end; at++)
+        line += *at == '\n';
+    return lp_error_wrap(err, rc, "%s:%" PRIu64, stream->name, line);
+}
+
+static int add_chunk(struct reader *reader, struct lp_error *err)
+{
+    struct lp_stream *stream = &reader->stream;
+    char *text = make_room(reader);
+    size_t kept = reader->unfinished.size, got = 0;
+    memcpy(text, reader->unfinished.data, kept);
+    int rc = lp_source_read(reader->source, text + kept, CHUNK_BYTES - kept, &got, err);
+    stream->ended = rc < 0 || kept + got < CHUNK_BYTES;
+
+    size_t size = decode(reader, text, kept + got, stream->ended);
+    memset(text + size, 0, LP_STREAM_PADDING);
+    stream->end += size;
+    stream->end_offset += size;
+    return rc < 0 ? place_error(stream, rc, err) : 0;
+}
+
+static int fill_to(struct lp_stream *stream, size_t size, struct lp_error *err)
+{
+    int rc = 0;
+    while (rc == 0 && !stream->ended && unread(stream) < size)
+        rc = add_chunk(LP_CONTAINER(stream, struct reader, stream), err);
+    return rc;
+}
+
+int lp_stream_fill(struct lp_stream *stream, const char *piece, struct lp_error *err)
+{
+    size_t size = unread(stream);
+    if (size > LP_LIMIT_PIECE_BYTES)
+        return lp_error_invalid(err, "%s:%" PRIu64 ": this %s is longer than the limit, %s",
+                                stream->name, stream->line + 1, piece,
+                                lp_units_exact_whole(LP_LIMIT_PIECE_BYTES, LP_UNIT_BYTES).text);
+    /* Doubling keeps the time linear for a scanner that starts a long piece again. */
+    return fill_to(stream, LP_MIN(2 * size, LP_LIMIT_PIECE_BYTES) + 1, err);
+}
+
+static int start(const char *name, struct lp_source *source, struct lp_stream **out,
+                 struct lp_error *err)
+{
+    struct reader *reader = lp_alloc(sizeof *reader);
+    reader->source = source;
+    reader->scratch = lp_resize(NULL, CHUNK_BYTES, 1);
+    reader->unfinished = lp_slice_of("");
+    reader->stream.name = name;
+    reader->stream.at = reader->stream.end = reader->unfinished.data;
+
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = &reader->stream;
+    int rc = fill_to(stream, LP_STREAM_PEEK_BYTES, err);
+    if (rc == 0)
+        *out = LP_TAKE(stream);
+    return rc;
+}
+
+int lp_stream_open(const char *path, struct lp_stream **out, struct lp_error *err)
+{
+    int fd = lp_input_file_open(path, err);
+    return fd < 0 ? fd
+                  : start(lp_input_file_name(path), lp_source_new(fd, lp_slice_of("")), out, err);
+}
+
+int lp_stream_open_memory(const char *name, struct lp_slice bytes, struct lp_stream **out,
+                          struct lp_error *err)
+{
+    return start(name, lp_source_new(-1, bytes), out, err);
+}
+
+void lp_stream_close(struct lp_stream *stream)
+{
+    if (!stream)
+        return;
+    struct reader *reader = LP_CONTAINER(stream, struct reader, stream);
+    lp_source_free(reader->source);
+    free(reader->buffer);
+    free(reader->scratch);
+    free(reader);
+}
+
+void lp_stream_closep(struct lp_stream **stream)
+{
+    lp_stream_close(*stream);
+}
+
+struct lp_slice lp_stream_peek(const struct lp_stream *stream)
+{
+    return (struct lp_slice){stream->at, unread(stream)};
+}
+
+int lp_stream_line(struct lp_stream *stream, struct lp_slice *out, struct lp_error *err)
+{
+    const char *end;
+    while (!(end = memchr(stream->at, '\n', unread(stream))) && !stream->ended) {
+        int rc = lp_stream_fill(stream, "line", err);
+        if (rc < 0)
+            return rc;
+    }
+    if (unread(stream) == 0)
+        return 0;
+    *out = (struct lp_slice){stream->at, end ? (size_t)(end - stream->at) : unread(stream)};
+    stream->at = end ? end + 1 : stream->end;
+    stream->line++;
+    return 1;
+}
+
+int lp_stream_read_rest(struct lp_stream *stream, size_t limit_bytes, struct lp_input *out,
+                        struct lp_error *err)
+{
+    int rc = fill_to(stream, limit_bytes + 1, err);
+    if (rc < 0)
+        return rc;
+    size_t size = unread(stream);
+    if (size > limit_bytes)
+        return lp_input_file_too_large(stream->name, limit_bytes, err);
+
+    struct reader *reader = LP_CONTAINER(stream, struct reader, stream);
+    memmove(reader->buffer, stream->at, size + 1);
+    *out = (struct lp_input){.name = stream->name,
+                             .data = lp_resize(LP_TAKE(reader->buffer), size + 1, 1),
+                             .size = size};
+    static const char nothing[LP_STREAM_PADDING];
+    stream->at = stream->end = nothing;
+    return 0;
+}

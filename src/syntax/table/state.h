@@ -1,0 +1,50 @@
+/* What the parts of the table reader share. */
+#pragma once
+
+#include "base/names.h"
+#include "syntax/json_pull.h"
+#include "syntax/table.h"
+#include "syntax/table/row.h"
+
+struct lp_column {
+    char *header;
+    char *awaited; /* For a JSON column whose key has not come yet: its names. */
+    /* What its values have shown, as bits 1 << lp_decimal and 1 << lp_date_order. */
+    unsigned decimals, date_orders;
+    bool reads_plainly; /* "1.234" needs no second thought. */
+    double unit_ns;     /* Of the header's unit of time; 0 if it has none. */
+    size_t text_offset; /* Of the row's field, in the records' text. */
+};
+
+struct lp_table_records {
+    struct lp_pull pull;
+    struct lp_names keys;
+    int *column_of_key;
+    char *text;
+    size_t size, capacity;
+};
+
+struct lp_table {
+    struct lp_stream *stream;
+    struct lp_table_options options;
+    struct lp_error *err;
+    int rc;
+    char separator; /* 0 for JSON. */
+    struct lp_column *columns;
+    size_t column_count, named_count;
+    struct lp_row row;
+    uint64_t line;
+    struct lp_table_records records;
+};
+
+/* Records "NAME:LINE: MESSAGE" as bad input, unless there is an error already; gives the error. */
+int lp_table_fail(struct lp_table *table, const char *format, ...) LP_PRINTF(2, 3);
+int lp_table_add_column(struct lp_table *table, struct lp_slice header);
+
+/* lp_table_next() for JSON. */
+int lp_table_next_record(struct lp_table *table);
+
+/* Notes what the row shows about decimal marks and dates. */
+void lp_table_observe(struct lp_table *table);
+/* Draws the conclusions; to be called after observing, and when a header changes. */
+void lp_table_settle(struct lp_table *table, struct lp_column *column);
