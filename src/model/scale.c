@@ -12,28 +12,23 @@ const char *const lp_growth_names[] = {
 };
 
 const char *const lp_growth_reason_names[] = {
-    [LP_REASON_GROWS] = "grows",
-    [LP_REASON_NO_RISE] = "no_rise",
-    [LP_REASON_FALLS] = "falls",
-    [LP_REASON_NO_SAMPLES] = "no_samples",
-    [LP_REASON_ONE_SCALE] = "one_scale",
-    [LP_REASON_FEW_POINTS] = "too_few_points",
-    [LP_REASON_NOISE] = "noise",
-    [LP_REASON_DRIFT] = "drift",
-    [LP_REASON_SMALL_RISE] = "small_rise",
-    [LP_REASON_CONTROL] = "control",
-    NULL,
+    [LP_REASON_GROWS] = "grows",           [LP_REASON_NO_RISE] = "no_rise",
+    [LP_REASON_FALLS] = "falls",           [LP_REASON_NO_SAMPLES] = "no_samples",
+    [LP_REASON_ONE_SCALE] = "one_scale",   [LP_REASON_FEW_POINTS] = "too_few_points",
+    [LP_REASON_NOISE] = "noise",           [LP_REASON_DRIFT] = "drift",
+    [LP_REASON_SMALL_RISE] = "small_rise", [LP_REASON_ONE_END] = "one_end",
+    [LP_REASON_CONTROL] = "control",       NULL,
 };
 
 double lp_growth_term(enum lp_growth growth, double n)
 {
     switch (growth) {
     case LP_GROWTH_LOG:
-        return log1p(n);
+        return n >= 1 ? log(n) : n - 1;
     case LP_GROWTH_LINEAR:
         return n;
     case LP_GROWTH_NLOGN:
-        return n * log1p(n);
+        return n >= 1 ? n * log(n) : n - 1;
     case LP_GROWTH_QUADRATIC:
         return n * n;
     case LP_GROWTH_CUBIC:

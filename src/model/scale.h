@@ -26,7 +26,8 @@ static inline bool lp_growth_grows(enum lp_growth growth)
     return growth >= LP_GROWTH_LOG;
 }
 
-/* The curve's term at scale n: log(1 + n), n, n log(1 + n), n^2 or n^3; 0 for the first two. */
+/* The curve's term at scale n: log n, n, n log n, n^2 or n^3; 0 for the first two. Below 1, those
+ * with a logarithm go on as the straight line n - 1. */
 double lp_growth_term(enum lp_growth growth, double n);
 
 /* Why the verdict is what it is. */
@@ -40,6 +41,7 @@ enum lp_growth_reason {
     LP_REASON_NOISE,      /* The scatter leaves room for a rise, and for none. */
     LP_REASON_DRIFT,      /* It rises, but as the machine's drift would. */
     LP_REASON_SMALL_RISE, /* It rises, but by too little to be told from drift. */
+    LP_REASON_ONE_END,    /* It rises only at one end, as a warm-up or a stall would. */
     LP_REASON_CONTROL,    /* A control is not judged. */
 };
 extern const char *const lp_growth_reason_names[]; /* Ends with NULL. */
@@ -55,6 +57,7 @@ struct lp_scale_point {
     uint64_t samples;
     double median_s, min_s, max_s; /* As measured. */
     double judged_s;               /* What the verdict saw: robust, and the control's drift out. */
+    bool set_aside;                /* As a warm-up or a stall. */
 };
 
 /* The verdict's curve, and the band of every plausible one, at one scale. */
@@ -80,9 +83,13 @@ struct lp_scale_operation {
 
     enum lp_growth growth;
     enum lp_growth_reason reason;
+    bool controlled; /* A control was timed beside it. */
+    bool sequential; /* The scales came one after another, so drift can pass for growth. */
     /* A bit (1 << growth) for each curve that the data do not rule out, LP_GROWTH_FLAT too. */
     uint32_t plausible;
-    /* The verdict's curve is curve_base_s + curve_factor_s * lp_growth_term(growth, n). */
+    /* The projection follows curve_base_s + curve_factor_s * lp_growth_term(curve, n). `curve` is
+     * the verdict where that is growth, and otherwise flat or linear. */
+    enum lp_growth curve;
     double curve_base_s, curve_factor_s;
     /* A robust line through the same samples, whatever the verdict, with drift allowed for. The
      * slope changes with the machine's speed; the other two, like `growth`, do not. */

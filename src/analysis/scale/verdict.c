@@ -1,0 +1,150 @@
+#include "analysis/scale/verdict.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "stats/student.h"
+
+/* One-sided chances of the rise being noise: for a verdict; for what is left of it without one end,
+ * or without the end that was measured first; and for projecting an undecided one along a line. */
+#define SHOWN 0.01
+#define WITHOUT_END 0.2
+#define WITHOUT_START 0.025
+#define SUSPECTED 0.05
+
+#define RULED_OUT 20.0 /* How many times likelier another curve must make the data. */
+
+/* How many times likelier than the line a curve must make the data, to be named in its place. */
+static const double handicap[LP_GROWTH_COUNT] = {
+    [LP_GROWTH_LOG] = 10,       [LP_GROWTH_LINEAR] = 1, [LP_GROWTH_NLOGN] = 10,
+    [LP_GROWTH_QUADRATIC] = 10, [LP_GROWTH_CUBIC] = 30,
+};
+
+static double log_rise(const struct lp_curve *curve)
+{
+    return curve->log_last - curve->log_first;
+}
+
+static enum lp_growth choose_shape(struct lp_judgement *verdict)
+{
+    const struct lp_levels *levels = &verdict->summary.levels;
+    struct lp_curve *curves = verdict->curves;
+    double best_misfit = curves[lp_curve_sketch_all(levels, curves)].misfit, most = -INFINITY;
+    for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++) {
+        lp_curve_weigh(&curves[shape], levels, best_misfit);
+        most = fmax(most, curves[shape].evidence);
+    }
+
+    enum lp_growth chosen = LP_GROWTH_LINEAR;
+    for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++) {
+        if (curves[shape].evidence > most - log(RULED_OUT))
+            verdict->plausible |= 1U << shape;
+        if (curves[shape].evidence - log(handicap[shape]) >
+            curves[chosen].evidence - log(handicap[chosen]))
+            chosen = shape;
+    }
+    verdict->plausible |= 1U << chosen;
+    return chosen;
+}
+
+static bool rises_within(const struct lp_levels *levels, enum lp_growth shape, size_t from,
+                         size_t to, double chance)
+{
+    struct lp_levels part = *levels;
+    part.count = to - from;
+    for (size_t i = from; i < to; i++)
+        part.items[i - from] = levels->items[i];
+    struct lp_curve curve = lp_curve_sketch(&part, shape);
+    lp_curve_weigh(&curve, &part, curve.misfit);
+    return lp_curve_chance(&curve) < chance;
+}
+
+/* A stall can lift the last point, and an empty system can be unusually quick at the first. Where
+ * the largest scales were measured first, a warm-up looks just like steep growth. */
+static bool rises_without_either_end(const struct lp_levels *levels, enum lp_growth shape,
+                                     bool descending)
+{
+    size_t count = levels->count, end = LP_MAX(count / 8, 1);
+    size_t top = descending ? LP_MAX(count / 4, 1) : end;
+    return rises_within(levels, shape, end, count, WITHOUT_END) &&
+           rises_within(levels, shape, 0, count - top, descending ? WITHOUT_START : WITHOUT_END);
+}
+
+static void conclude(struct lp_judgement *verdict, enum lp_growth growth,
+                     enum lp_growth_reason reason)
+{
+    verdict->growth = growth;
+    verdict->reason = reason;
+    verdict->curve = lp_growth_grows(growth) ? growth : LP_GROWTH_FLAT;
+    /* A steep curve with a small enough factor fits any flat series, and says nothing. */
+    if (growth == LP_GROWTH_FLAT)
+        verdict->plausible = 1U << LP_GROWTH_LINEAR;
+    if (!lp_growth_grows(growth))
+        verdict->plausible |= 1U << LP_GROWTH_FLAT;
+}
+
+/* Flat is a finding too: it needs a rise of min_rise to be ruled out. */
+static void judge_without_growth(struct lp_judgement *verdict, const struct lp_curve *chosen,
+                                 double least)
+{
+    const struct lp_curve *line = &verdict->curves[LP_GROWTH_LINEAR];
+    double margin = lp_student_quantile(0.95, line->freedom) * lp_curve_rise_error(line);
+    bool rises = lp_curve_chance(chosen) < SHOWN;
+    if (rises && log_rise(chosen) >= least / 4) {
+        conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_SMALL_RISE);
+    } else if (log_rise(line) + margin < least && log_rise(chosen) < least) {
+        bool falls = log_rise(line) < -least && log_rise(line) + margin < 0;
+        conclude(verdict, LP_GROWTH_FLAT, falls ? LP_REASON_FALLS : LP_REASON_NO_RISE);
+    } else if (chosen->drift > 0.75) {
+        conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_DRIFT);
+    } else {
+        conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_NOISE);
+    }
+}
+
+void lp_judgement_reach(struct lp_judgement *verdict, struct lp_bins *bins, const double *seconds,
+                        double min_rise)
+{
+    *verdict = (struct lp_judgement){0};
+    lp_summary_make(&verdict->summary, bins, seconds);
+    enum lp_growth shape = choose_shape(verdict);
+    const struct lp_curve *chosen = &verdict->curves[shape];
+
+    double least = fmax(log1p(min_rise), 1e-5);
+    if (!(log_rise(chosen) >= least && lp_curve_chance(chosen) < SHOWN))
+        judge_without_growth(verdict, chosen, least);
+    else if (!rises_without_either_end(&verdict->summary.levels, shape, bins->descending))
+        conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_ONE_END);
+    else
+        conclude(verdict, shape, LP_REASON_GROWS);
+
+    const struct lp_curve *line = &verdict->curves[LP_GROWTH_LINEAR];
+    if (verdict->growth == LP_GROWTH_UNDECIDED && log_rise(line) >= least &&
+        lp_curve_chance(line) < SUSPECTED)
+        verdict->curve = LP_GROWTH_LINEAR;
+}
+
+static double sharpest_error(const struct lp_judgement *verdict)
+{
+    double error = INFINITY;
+    for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++)
+        if (verdict->plausible & (1U << shape))
+            error = fmin(error, lp_curve_rise_error(&verdict->curves[shape]));
+    return error;
+}
+
+void lp_judgement_reconcile(struct lp_judgement *adjusted, const struct lp_judgement *raw,
+                            double min_rise)
+{
+    /* Where dividing steadies the series, the operation does follow the control. */
+    if (sharpest_error(adjusted) <= sharpest_error(raw))
+        return;
+
+    enum lp_growth shape = lp_growth_grows(raw->growth) ? raw->growth : LP_GROWTH_LINEAR;
+    double as_measured = log_rise(&raw->curves[shape]);
+    double drift = as_measured - log_rise(&adjusted->curves[shape]);
+    if (fabs(drift) < fmax(log1p(min_rise) / 4, as_measured / 10))
+        *adjusted = *raw; /* The control held still, and would only add its own noise. */
+    else if (lp_growth_grows(adjusted->growth) && raw->growth == LP_GROWTH_FLAT)
+        conclude(adjusted, LP_GROWTH_UNDECIDED, LP_REASON_DRIFT); /* Only the control moved. */
+}
