@@ -61,7 +61,8 @@ target_link_libraries(longpole PRIVATE longpole_core)
 include(GNUInstallDirs)
 install(TARGETS longpole)
 
-include(cmake/static_agent.cmake OPTIONAL)
+include(cmake/static_agent.cmake)
+include(cmake/install.cmake)
 
 # Under this name the program is `longpole io-tester`.
 file(CREATE_LINK longpole ${PROJECT_BINARY_DIR}/io_tester SYMBOLIC)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "report/render/renderer.h"
 
@@ -14,10 +15,31 @@ static size_t width_of(const char *text)
     return lp_words_width(text, strlen(text));
 }
 
+/* Colour only repeats what the words say. False if none was begun. */
+static bool begin_colour(FILE *out, enum lp_tone tone)
+{
+    static const char *const codes[] = {
+        [LP_TONE_GOOD] = "32", [LP_TONE_DOUBT] = "33", [LP_TONE_BAD] = "31"};
+    const char *unwanted = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    if (!codes[tone] || (unwanted && *unwanted) || !terminal || strcmp(terminal, "dumb") == 0 ||
+        fileno(out) < 0 || !isatty(fileno(out)))
+        return false;
+    fprintf(out, "\033[%sm", codes[tone]);
+    return true;
+}
+
+static void end_colour(FILE *out, bool begun)
+{
+    if (begun)
+        fputs("\033[0m", out);
+}
+
 /* A word and, after a number, its unit: "1.2 ms" is not split over two lines. */
 static size_t unbroken_size(const char *text)
 {
-    static const char *const units[] = {"ns", "us", "ms", "s", "B/s", "KiB/s", "MiB/s", "GiB/s"};
+    static const char *const units[] = {"ns", "us",  "ms",    "s",     "min",
+                                        "h",  "B/s", "KiB/s", "MiB/s", "GiB/s"};
     size_t size = strcspn(text, " ");
     if (text[size] == '\0')
         return size;
@@ -106,8 +128,11 @@ static void write_table(FILE *out, const struct lp_table *table, struct lp_marks
     if (table->title)
         fprintf(out, "%s\n", table->title);
     write_line(out, table, widths, NULL);
-    for (size_t i = 0; i < table->row_count; i++)
+    for (size_t i = 0; i < table->row_count; i++) {
+        bool coloured = begin_colour(out, table->rows[i].tone);
         write_line(out, table, widths, table->rows[i].cells);
+        end_colour(out, coloured);
+    }
     for (size_t j = 0; j < table->column_count; j++)
         if (widths[j] > 0)
             lp_table_find_marks(table, j, marks);
@@ -127,8 +152,11 @@ static void write_footnote(FILE *out, const struct lp_view *view, struct lp_mark
 
 static void write_view(FILE *out, const struct lp_view *view, bool details)
 {
-    for (size_t i = 0; i < view->finding_count; i++)
+    for (size_t i = 0; i < view->finding_count; i++) {
+        bool coloured = begin_colour(out, view->findings[i].tone);
         write_wrapped(out, "", view->findings[i].text);
+        end_colour(out, coloured);
+    }
 
     struct lp_marks marks = {0};
     for (size_t i = 0; i < view->table_count; i++)

@@ -1,0 +1,37 @@
+# All that is installed besides the programs. The manual pages and the completions are written by
+# the program itself, from the tables that its parsers use.
+set(generated ${PROJECT_BINARY_DIR}/share)
+if(NOT CMAKE_CROSSCOMPILING)
+    add_custom_command(
+        OUTPUT ${generated}/_longpole
+        COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}/man
+        COMMAND longpole help man ${generated}/man
+        COMMAND longpole help bash > ${generated}/longpole
+        COMMAND longpole help zsh > ${generated}/_longpole
+        DEPENDS longpole)
+    add_custom_target(manual ALL DEPENDS ${generated}/_longpole)
+    foreach(section 1 5)
+        install(DIRECTORY ${generated}/man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section}
+                FILES_MATCHING PATTERN *.${section})
+    endforeach()
+    set(LONGPOLE_ZSH_DIR ${CMAKE_INSTALL_DATADIR}/zsh/site-functions CACHE STRING
+        "Where zsh's completion goes")
+    install(FILES ${generated}/longpole
+            DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+    install(FILES ${generated}/_longpole DESTINATION ${LONGPOLE_ZSH_DIR})
+endif()
+
+install(FILES README.md CONTRIBUTING.md TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
+install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/longpole OPTIONAL)
+install(FILES packaging/longpole-agent.service TYPE DOC OPTIONAL)
+
+# The static agent holds these libraries, so their notices go with it.
+if(TARGET longpole-agent)
+    foreach(package libc6-dev libhiredis-dev libjansson-dev libpcre2-dev libssl-dev liburing-dev
+                    libyaml-dev libzstd-dev zlib1g-dev)
+        get_filename_component(notice /usr/share/doc/${package}/copyright REALPATH)
+        install(FILES ${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR}/agent-notices
+                RENAME ${package}.txt OPTIONAL)
+    endforeach()
+endif()

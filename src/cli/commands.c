@@ -1,0 +1,48 @@
+#include "cli/commands.h"
+
+#include <string.h>
+
+#include "base/suggest.h"
+
+/* clang-format off */
+const struct lp_command_row lp_commands[] = {
+    {"Measure", &lp_command_run},
+    {NULL,      &lp_command_disk},
+    {NULL,      &lp_command_http},
+    {NULL,      &lp_command_grow},
+    {NULL,      &lp_command_compare},
+    {"Explain", &lp_command_scale},
+    {NULL,      &lp_command_tasks},
+    {NULL,      &lp_command_merge},
+    {NULL,      &lp_command_report},
+    {"Decide",  &lp_command_gate},
+    {NULL,      &lp_command_baseline},
+    {"Fleet",   &lp_command_agent},
+    {NULL,      &lp_command_serve},
+    {NULL,      &lp_command_cleanup},
+    {"Drop-in", &lp_command_io_tester},
+    {NULL,      &lp_command_kloudbuster},
+    {0},
+};
+/* clang-format on */
+
+const struct lp_command *lp_commands_find(const char *name, struct lp_error *err)
+{
+    struct lp_suggestion suggestion = {.typed = name};
+    for (const struct lp_command_row *row = lp_commands; row->command; row++) {
+        if (strcmp(row->command->name, name) == 0 && row->command->run)
+            return row->command;
+        lp_suggest_offer(&suggestion, row->command->name);
+    }
+    lp_error_write(err, 0, "unknown command \"%s\"; did you mean \"%s\"? See longpole help", name,
+                   suggestion.nearest);
+    return NULL;
+}
+
+const struct lp_command *lp_commands_find_linked(const char *program)
+{
+    for (const struct lp_command_row *row = lp_commands; program && row->command; row++)
+        if (row->command->link && strcmp(row->command->link, basename(program)) == 0)
+            return row->command;
+    return NULL;
+}

@@ -1,0 +1,17 @@
+/* The table of commands, in the order and the groups in which help lists them. */
+#pragma once
+
+#include "cli/command.h"
+
+struct lp_command_row {
+    const char *group; /* Only on the first row of each. */
+    const struct lp_command *command;
+};
+
+/* Ends with a row that has no command. */
+extern const struct lp_command_row lp_commands[];
+
+/* NULL, with the nearest name in `err`, if there is none. */
+const struct lp_command *lp_commands_find(const char *name, struct lp_error *err);
+/* The command that the program stands for under this path, or NULL. */
+const struct lp_command *lp_commands_find_linked(const char *program);

@@ -1,0 +1,89 @@
+#include "cli/help/key_reference.h"
+
+#include <stdlib.h>
+
+#include "model/fleet.h"
+#include "model/progression.h"
+
+const struct lp_key_section lp_key_sections[] = {
+    {"The plan", lp_plan_keys},
+    {"A job", lp_job_keys},
+    {"`steps`", lp_steps_keys},
+    {"`limits`", lp_limit_keys},
+    {"`probes`", lp_probe_keys},
+    {"`io_properties`", lp_io_property_keys},
+    {"`sched_groups`", lp_class_keys},
+    {"`fleet`", lp_fleet_keys},
+    {"`fleet.clients` and `fleet.servers`", lp_fleet_side_keys},
+    {"A `flavor` to create", lp_flavor_keys},
+    {0},
+};
+
+char *lp_key_choices(const struct lp_key *key, uint32_t mask, const char *quote,
+                     const char *separator)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    for (size_t i = 0; key->choices[i]; i++)
+        if (mask & 1U << i)
+            fprintf(out, "%s%s%s%s", ftell(out) ? separator : "", quote, key->choices[i], quote);
+    fclose(out);
+    return text;
+}
+
+static char *values_of(const struct lp_key *key)
+{
+    if (key->choices)
+        return lp_key_choices(key, ~0U, "`", ", ");
+    if (key->field == LP_FIELD_BOOL)
+        return lp_strdup("`true`, `false`");
+    if (key->max)
+        return lp_format("%s to %s", key->min ? key->min : "0", key->max);
+    return key->min ? lp_format("from %s", key->min) : lp_strdup("");
+}
+
+static char *meaning_of(const struct lp_key *key)
+{
+    /* Scopes and traits mean what their table says, and only a job's are for the reader. */
+    bool of_job = lp_keys_find(lp_job_keys, key->name) == key;
+    LP_AUTO(lp_freep)
+    char *types = of_job && key->scope
+                      ? lp_key_choices(lp_keys_find(lp_job_keys, "type"), key->scope, "`", ", ")
+                      : NULL;
+    return lp_format("%s%s%s%s%s%s", key->help,
+                     key->field == LP_FIELD_DISTRIBUTION ? " May be a distribution." : "",
+                     types ? " For " : "", types ? types : "", types ? "." : "",
+                     of_job && key->traits & LP_KEY_SHARD_INFO ? " Also in `shard_info`." : "");
+}
+
+struct lp_key_words lp_key_words_of(const struct lp_key *key)
+{
+    const char *absent = key->required ? "required" : key->absent ? key->absent : "";
+    return (struct lp_key_words){
+        key->fallback ? lp_format("`%s`", key->fallback) : lp_strdup(absent),
+        values_of(key),
+        meaning_of(key),
+    };
+}
+
+void lp_key_words_done(struct lp_key_words *words)
+{
+    free(words->fallback);
+    free(words->values);
+    free(words->meaning);
+}
+
+void lp_key_reference_write(FILE *out)
+{
+    fputs("# Plan keys\n\nThis page is the output of `longpole help plan`.\n", out);
+    for (const struct lp_key_section *section = lp_key_sections; section->title; section++) {
+        fprintf(out, "\n## %s\n\n| Key | Default | Values | Meaning |\n|---|---|---|---|\n",
+                section->title);
+        for (const struct lp_key *key = section->keys; key->name; key++) {
+            LP_AUTO(lp_key_words_done) struct lp_key_words words = lp_key_words_of(key);
+            fprintf(out, "| `%s` | %s | %s | %s |\n", key->name, words.fallback, words.values,
+                    words.meaning);
+        }
+    }
+}

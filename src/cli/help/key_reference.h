@@ -1,0 +1,26 @@
+/* Every key of every kind of plan. */
+#pragma once
+
+#include "base/keys.h"
+
+struct lp_key_section {
+    const char *title; /* Names are between backquotes, as in Markdown. */
+    const struct lp_key *keys;
+};
+
+/* Ends with a row that has no title. */
+extern const struct lp_key_section lp_key_sections[];
+
+/* New strings, in Markdown; empty where there is nothing to say. */
+struct lp_key_words {
+    char *fallback, *values, *meaning;
+};
+
+struct lp_key_words lp_key_words_of(const struct lp_key *key);
+void lp_key_words_done(struct lp_key_words *words);
+/* A new list of the choices whose bits are set, each between `quote`s. */
+char *lp_key_choices(const struct lp_key *key, uint32_t mask, const char *quote,
+                     const char *separator);
+
+/* In Markdown; docs/plan-keys.md is a copy. */
+void lp_key_reference_write(FILE *out);
