@@ -10,10 +10,13 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
 UNIT_TIMEOUT_S = 300
+CPUS = len(os.sched_getaffinity(0))
 
 Tally = Counter[str]  # Of "passed", "failed" and "skipped".
 
@@ -87,8 +90,10 @@ def run_pytest(binary: Path, arguments: list[str]) -> Tally:
 
 def main(build: Path, pytest_arguments: list[str]) -> int:
     tally: Tally = Counter()
-    for program in unit_programs(build):
-        tally += run_unit_program(program)
+    with ThreadPoolExecutor(CPUS) as pool:
+        tally = sum(pool.map(run_unit_program, unit_programs(build)), tally)
+    if find_spec("xdist"):  # The tests mostly wait. A later -n wins.
+        pytest_arguments = ["-n", str(min(2 * CPUS, 8)), *pytest_arguments]
     tally += run_pytest(build / "longpole", pytest_arguments)
     print(summary(tally))
     return 1 if tally["failed"] else 0

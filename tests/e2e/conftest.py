@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import seccomp  # noqa: E402
 from harness.binary import BINARY, Longpole  # noqa: E402
+from harness.browser import CHROMIUM, Browser  # noqa: E402
 from harness.loop import file_system, loop_device  # noqa: E402, F401
 from harness.nginx import NGINX, Nginx  # noqa: E402
 from harness.scripted import ScriptedServer, answer  # noqa: E402
@@ -120,3 +121,16 @@ def refusing_url():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{held.getsockname()[1]}/"
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    """See harness.browser.Browser."""
+    if CHROMIUM is None:
+        pytest.skip("Chromium is not installed")
+    try:
+        tab = Browser(tmp_path_factory.mktemp("chromium"))
+    except (ChildProcessError, BrokenPipeError):
+        pytest.skip("Chromium does not start here, as where its sandbox is forbidden")
+    yield tab
+    tab.close()

@@ -23,6 +23,22 @@ TEST(a_linear_axis_runs_from_zero_to_a_round_number)
     assert_near(lp_pixel_scale_place(&scale, 99e3), 0, 1e-9);
 }
 
+TEST(long_times_are_round_on_a_clock)
+{
+    SCALE(linear);
+    lp_pixel_scale_init(&linear, &(struct lp_axis){.quantity = LP_QUANTITY_DURATION}, 0, 1300e9);
+    assert_ticks(&linear, "0, 5 min, 10 min, 15 min, 20 min, 25 min");
+    SCALE(log);
+    lp_pixel_scale_init(&log,
+                        &(struct lp_axis){.scale = LP_AXIS_LOG, .quantity = LP_QUANTITY_DURATION},
+                        1.5e9, 7200e9);
+    assert_ticks(&log, "1 s, 10 s, 60 s, 10 min, 1 h");
+    SCALE(clock); /* date -u -d @1700000000: 22:13:20 */
+    lp_pixel_scale_init(&clock, &(struct lp_axis){.quantity = LP_QUANTITY_TIME}, 1700000000,
+                        1700007200);
+    assert_ticks(&clock, "22:30, 23:00, 23:30, 00:00");
+}
+
 TEST(bandwidth_is_round_in_powers_of_1024)
 {
     SCALE(scale);
@@ -59,6 +75,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_linear_axis_runs_from_zero_to_a_round_number),
+        cmocka_unit_test(long_times_are_round_on_a_clock),
         cmocka_unit_test(bandwidth_is_round_in_powers_of_1024),
         cmocka_unit_test(a_log_axis_thins_its_ticks_as_it_grows),
         cmocka_unit_test(degenerate_values_still_get_a_place),
