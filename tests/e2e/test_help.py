@@ -65,7 +65,7 @@ def test_zsh_completes(longpole):
     script = r"""
         zmodload zsh/zpty
         zpty shell zsh -f
-        zpty -w shell 'fpath=(. $fpath); autoload compinit; compinit -u -D'
+        zpty -w shell 'fpath=($PWD $fpath); autoload compinit; compinit -u -D'
         zpty -w shell 'longpole() { print "got:${*}:end" }'
         zpty -w shell $'longpole dis\t--paral\t4 --type seqw\t'
         zpty -r shell seen '*got:d*:end*'
