@@ -127,7 +127,7 @@ static void set_request(const struct lp_rest *rest, CURL *handle, struct transfe
         curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request->body ? request->body : "");
     /* When a kept connection closes with no answer, libcurl sends the request again unasked. That
      * could create something twice. */
-    if (strcmp(request->method, "POST") == 0) {
+    if (request->body) {
         curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, 1L);
         curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, 1L);
     }

@@ -1,0 +1,37 @@
+/* A cloud's credentials, from wherever OpenStack's own client would find them. */
+#pragma once
+
+#include "base/node.h"
+
+/* Where credentials are to be found. It holds no secret, so a journal may keep it. */
+struct lp_os_source {
+    /* A name in clouds.yaml, which secure.yaml and a profile complete; with a "/" in it, the path
+     * of an openrc file; NULL for OS_CLOUD, and failing that the OS_* variables. */
+    const char *cloud;
+    const char *file;               /* The clouds.yaml to read if it exists, or NULL. */
+    const char *project, *username; /* In place of the cloud's own, or NULL. */
+    const char *password_variable;  /* Likewise. */
+};
+
+struct lp_os_credentials {
+    /* What finds them again from any folder: the source's `cloud` and `file`, with full paths. */
+    char *source, *file;
+    /* One flat map, with the names of clouds.yaml: auth_url, username, region_name, cacert, ... */
+    struct lp_node *settings;
+};
+
+/* A password that is missing comes from OS_PASSWORD or else the terminal. Every failure is -EINVAL,
+ * and quotes no secret. */
+int lp_os_credentials_load(const struct lp_os_source *source, struct lp_os_credentials *out,
+                           struct lp_error *err);
+void lp_os_credentials_done(struct lp_os_credentials *credentials);
+/* NULL for a setting that is absent or empty. */
+const char *lp_os_credentials_get(const struct lp_os_credentials *credentials, const char *key);
+/* Whether certificates are to go unchecked. */
+bool lp_os_credentials_insecure(const struct lp_os_credentials *credentials);
+
+/* For a command line's sake, before any load: the password of `cloud` (NULL too), if its own
+ * settings have none. */
+void lp_os_credentials_offer_password(const char *cloud, const char *password);
+/* From here on, no OS_* variable is read. */
+void lp_os_credentials_ignore_environment(void);
