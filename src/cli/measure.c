@@ -61,14 +61,20 @@ static int check_outputs(const struct lp_run *run, const struct lp_outputs *outp
     return lp_outputs_check(outputs, NULL, 0, err);
 }
 
-static int apply_flags(const struct lp_arguments *arguments, struct lp_node *document,
+static bool edits_plan(const struct lp_measure *measure, const struct lp_argument *given)
+{
+    const char *name = given->option->name;
+    return strcmp(name, "set") == 0 || (measure->own_set && strcmp(name, measure->own_set) == 0);
+}
+
+static int apply_flags(const struct lp_arguments *arguments, const struct lp_measure *measure,
                        struct lp_run *run, struct lp_error *err)
 {
     const struct lp_argument *end = arguments->given + arguments->given_count;
     int rc = 0;
     for (const struct lp_argument *given = arguments->given; rc == 0 && given != end; given++)
-        if (strcmp(given->option->name, "set") == 0)
-            rc = apply_set(document, given->value, err);
+        if (edits_plan(measure, given))
+            rc = apply_set(measure->document, given->value, err);
         else if (strcmp(given->option->name, "destroy") == 0)
             *LP_APPEND(run->site.consent.paths, run->site.consent.count) = given->value;
     return rc;
@@ -87,11 +93,23 @@ static int read_plan(const struct lp_arguments *arguments, const struct lp_measu
     if (rc == 0)
         rc = lp_run_init(run, document, arguments->command_line, err);
     for (size_t i = 0; rc == 0 && i < arguments->given_count; i++)
-        if (strcmp(arguments->given[i].option->name, "set") == 0)
+        if (edits_plan(measure, &arguments->given[i]))
             rc = refuse_set_of_varied(run, arguments->given[i].value, err);
     if (rc == 0 && measure->write_step && (run->plan.steps || run->plan.repeat > 1))
         return lp_error_invalid(err, "this command's report holds one step; for steps or repeats, "
                                      "give the file to longpole run");
+    return rc;
+}
+
+int lp_measure_check(const struct lp_arguments *arguments, const struct lp_measure *measure,
+                     struct lp_run *run, struct lp_error *err)
+{
+    int rc = apply_flags(arguments, measure, run, err);
+    if (rc == 0)
+        rc = read_plan(arguments, measure, run, err);
+    /* A key that was ignored may be the one that is now missed. */
+    if (rc < 0)
+        lp_warnings_print(&run->step_warnings);
     return rc;
 }
 
@@ -138,13 +156,8 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
 {
     struct lp_error err;
     LP_AUTO(lp_run_done) struct lp_run run = {0};
-    if (apply_flags(arguments, measure->document, &run, &err) < 0)
+    if (lp_measure_check(arguments, measure, &run, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
-    if (read_plan(arguments, measure, &run, &err) < 0) {
-        /* A key that was ignored may be the one that is now missed. */
-        lp_warnings_print(&run.step_warnings);
-        return lp_command_fail(LP_EXIT_USAGE, &err);
-    }
 
     struct lp_outputs outputs = lp_outputs_from(arguments);
     outputs.report.percentiles = measure->percentiles;

@@ -13,11 +13,17 @@ struct lp_measure {
     struct lp_node *document; /* --set edits it, and then `settle` does. */
     lp_plan_settle *settle;
     const struct lp_warnings *warnings; /* From reading the plan. */
+    const char *own_set;                /* A further flag that acts as --set. */
     bool always_saves;
     bool percentiles;
     /* Another tool's report in place of our text. The plan must then have one step. */
     void (*write_step)(FILE *out, const struct lp_plan *plan, const struct lp_step *step);
 };
 
+struct lp_run;
+
+/* The first half of lp_measure(): edits the document, and does lp_run_init() on a zeroed run. */
+int lp_measure_check(const struct lp_arguments *arguments, const struct lp_measure *measure,
+                     struct lp_run *run, struct lp_error *err);
 /* Gives the exit status. */
 int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *measure);

@@ -8,6 +8,8 @@
 
 /* fio gives the time since it started in whole seconds. */
 #define ELAPSED_SLACK_S 1.5
+/* A time_based job that ran for less than this share of its runtime was cut short. */
+#define WHOLE_RUN 0.9
 
 struct scanner {
     const struct lp_input *input;
@@ -21,6 +23,7 @@ static void entries_done(struct lp_fio_report *report)
     for (size_t i = 0; i < report->entry_count; i++)
         lp_fio_entry_done(&report->entries[i]);
     free(report->entries);
+    free(report->version);
 }
 
 void lp_fio_report_done(struct lp_fio_report *report)
@@ -85,6 +88,7 @@ static void drop_superseded(struct lp_fio_report *report)
 
 static void read_document(struct lp_cursor root, struct lp_fio_report *report)
 {
+    report->version = lp_cursor_copy_or_null(lp_cursor_field(root, "fio version"));
     report->of_clients = lp_cursor_has(lp_cursor_field(root, "client_stats"));
     report->time_s = lp_cursor_real_or_nan(lp_cursor_field(root, "timestamp_ms")) / 1e3;
     if (isnan(report->time_s))
@@ -215,4 +219,21 @@ int lp_fio_json_read(const struct lp_input *input, struct lp_fio_report *report,
     if (scanner.documents == 0)
         return lp_error_invalid(err, "%s: no line starts fio's JSON", input->name);
     return 0;
+}
+
+char *lp_fio_report_fault(const struct lp_fio_report *report)
+{
+    if (report->interrupted)
+        return lp_strdup("fio was ended by a signal");
+    if (report->truncated)
+        return lp_strdup("the file ends inside a status report, so the one before it is used");
+    for (size_t i = 0; i < report->entry_count; i++) {
+        const struct lp_fio_entry *entry = &report->entries[i];
+        if (entry->error)
+            return lp_format("job \"%s\" failed: %s", entry->name, strerror((int)entry->error));
+        if (entry->runtime_s > 0 && entry->runtime_s < WHOLE_RUN * entry->asked_s)
+            return lp_format("job \"%s\" ran for %g s of %g s", entry->name, entry->runtime_s,
+                             entry->asked_s);
+    }
+    return NULL;
 }

@@ -6,12 +6,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/node.h"
 #include "syntax/input.h"
 
 struct lp_fio_bin {
     uint64_t value_ns; /* The middle of the bucket. */
     uint64_t count;
 };
+
+/* Into rising order. */
+void lp_fio_bins_sort(struct lp_fio_bin *bins, size_t count);
 
 struct lp_fio_latency {
     const char *kind; /* "lat", or "clat", which leaves out the time to submit. */
@@ -24,12 +28,25 @@ struct lp_fio_latency {
     uint64_t clip_ns; /* The last bucket, which also takes everything beyond it. */
 };
 
+struct lp_fio_percentile {
+    double percent, value_ns;
+};
+
+/* The percentiles that fio worked out itself: those of clat or, where it gives none, of lat. */
+struct lp_fio_percentiles {
+    const char *kind; /* As in lp_fio_latency; NULL if there are none. */
+    struct lp_fio_percentile *items;
+    size_t count;
+    double samples; /* How many they rest on; NAN if the file does not show. */
+};
+
 /* A direction that was not idle. */
 struct lp_fio_op {
     const char *name; /* "read", "write", "trim", "mixed" or "sync" */
     uint64_t bytes;
-    double per_second, runtime_s;
+    double per_second, runtime_s; /* Only without bins may they be NAN. */
     struct lp_fio_latency latency;
+    struct lp_fio_percentiles percentiles;
 };
 
 /* A job, a clone of one or a reporting group, on one host. */
@@ -42,6 +59,8 @@ struct lp_fio_entry {
     double start_s;   /* Since 1970; NAN before fio 3.36. */
     double runtime_s; /* Of its longest direction. */
     double asked_s;   /* The runtime of a time_based job; otherwise NAN. */
+    /* Those of its options that shape the load, as typed; NULL if fio lists no options. */
+    struct lp_node *workload;
     struct lp_fio_op *ops;
     size_t op_count;
 };
@@ -49,6 +68,7 @@ struct lp_fio_entry {
 struct lp_fio_report {
     struct lp_fio_entry *entries;
     size_t entry_count;
+    char *version; /* "fio-3.33"; may be NULL. */
     bool of_clients;
     double time_s;    /* Since 1970: the end of the run or, of clients, its start. May be NAN. */
     double elapsed_s; /* Of the whole run; may be NAN. */
@@ -62,4 +82,6 @@ bool lp_fio_json_sniff(const struct lp_input *input);
 /* Fills a zeroed report, which is the caller's to release even after an error. */
 int lp_fio_json_read(const struct lp_input *input, struct lp_fio_report *report,
                      struct lp_error *err);
+/* Why the run did not go to its end, as a new string; NULL if it did. */
+char *lp_fio_report_fault(const struct lp_fio_report *report);
 void lp_fio_report_done(struct lp_fio_report *report);

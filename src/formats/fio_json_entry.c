@@ -59,6 +59,12 @@ static int compare_bins(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
+void lp_fio_bins_sort(struct lp_fio_bin *bins, size_t count)
+{
+    if (bins)
+        qsort(bins, count, sizeof *bins, compare_bins);
+}
+
 static void read_bin(struct lp_cursor bins, const char *key, bool by_index, uint64_t unit_ns,
                      struct lp_fio_latency *latency)
 {
@@ -88,8 +94,7 @@ static void read_bins(struct lp_cursor bins, uint64_t unit_ns, struct lp_fio_lat
     json_object_foreach (bins.value, key, count)
         if (strncmp(key, "FIO_IO_U_PLAT_", strlen("FIO_IO_U_PLAT_")) != 0)
             read_bin(bins, key, lp_cursor_has(bits), unit_ns, latency);
-    if (latency->bins)
-        qsort(latency->bins, latency->bin_count, sizeof *latency->bins, compare_bins);
+    lp_fio_bins_sort(latency->bins, latency->bin_count);
 }
 
 static void read_totals(struct lp_cursor at, uint64_t unit_ns, struct lp_fio_latency *latency)
@@ -126,7 +131,52 @@ static void read_latency(struct lp_cursor at, struct options options,
     latency->clip_ns = in_ns ? CLIP_NS : CLIP_US * LP_US;
     latency->has_percentiles = has(lat, "percentile") || has(clat, "percentile");
     read_bins(lp_cursor_field(under_lat ? lat : clat, "bins"), in_ns ? 1 : LP_US, latency);
-    read_totals(is_lat ? lat : clat, in_ns ? 1 : LP_US, latency);
+    /* Files are often cut down to the figures that a script wanted. */
+    if (latency->count > 0 || has(is_lat ? lat : clat, "min"))
+        read_totals(is_lat ? lat : clat, in_ns ? 1 : LP_US, latency);
+}
+
+static void read_percentile_map(struct lp_cursor map, double unit_ns,
+                                struct lp_fio_percentiles *percentiles)
+{
+    if (!lp_cursor_has(map) || !lp_cursor_is_object(map))
+        return;
+    const char *key = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (map.value, key, value) {
+        char *end = NULL;
+        double percent = strtod(key, &end);
+        double value_ns = lp_cursor_real_or_nan(lp_cursor_field(map, key)) * unit_ns;
+        if (end == key || *end || !(percent >= 0 && percent <= 100))
+            lp_cursor_fail(map, "a key is not a percentile");
+        /* Before 3.4 the map is padded with zeros. */
+        if (percent > 0 && value_ns > 0)
+            *LP_APPEND(percentiles->items, percentiles->count) =
+                (struct lp_fio_percentile){percent, value_ns};
+    }
+}
+
+static void read_percentiles(struct lp_cursor at, struct options options, struct lp_fio_op *op)
+{
+    struct lp_fio_percentiles *percentiles = &op->percentiles;
+    bool in_ns = has(at, "clat_ns") || has(at, "lat_ns");
+    struct lp_cursor lat = lp_cursor_field(at, in_ns ? "lat_ns" : "lat");
+    struct lp_cursor from = lp_cursor_field(at, in_ns ? "clat_ns" : "clat");
+    bool is_lat = is_on(options, "lat_percentiles") && !has(lat, "percentile");
+    read_percentile_map(lp_cursor_field(from, "percentile"), in_ns ? 1 : LP_US, percentiles);
+    if (percentiles->count == 0) {
+        from = lat;
+        is_lat = true;
+        read_percentile_map(lp_cursor_field(from, "percentile"), in_ns ? 1 : LP_US, percentiles);
+    }
+    percentiles->kind = percentiles->count == 0 ? NULL : is_lat ? "lat" : "clat";
+    percentiles->samples = lp_cursor_real_or_nan(lp_cursor_field(from, "N"));
+    if (!(percentiles->samples > 0))
+        percentiles->samples = lp_cursor_real_or_nan(lp_cursor_field(at, "total_ios"));
+    if (!(percentiles->samples > 0))
+        percentiles->samples = op->per_second * op->runtime_s;
+    if (!(percentiles->samples > 0))
+        percentiles->samples = NAN;
 }
 
 static void read_direction(struct lp_cursor job, const char *name, struct options options,
@@ -142,21 +192,64 @@ static void read_direction(struct lp_cursor job, const char *name, struct option
     struct lp_fio_op *op = LP_APPEND(entry->ops, entry->op_count);
     op->name = name;
     op->bytes = bytes;
-    op->per_second = lp_cursor_real(lp_cursor_field(at, "iops"));
-    op->runtime_s = lp_cursor_real(lp_cursor_field(at, "runtime")) / 1e3;
     read_latency(at, options, &op->latency);
+    double (*read_figure)(struct lp_cursor) =
+        op->latency.count > 0 ? lp_cursor_real : lp_cursor_real_or_nan;
+    op->per_second = read_figure(lp_cursor_field(at, "iops"));
+    op->runtime_s = read_figure(lp_cursor_field(at, "runtime")) / 1e3;
+    read_percentiles(at, options, op);
     entry->runtime_s = fmax(entry->runtime_s, op->runtime_s);
 }
 
 static void read_syncs(struct lp_cursor at, struct options options, struct lp_fio_entry *entry)
 {
-    if (!has(lp_cursor_field(at, "lat_ns"), "bins"))
+    struct lp_cursor lat = lp_cursor_field(at, "lat_ns");
+    if (!has(lat, "bins") && !has(lat, "percentile"))
         return;
-    struct lp_fio_op op = {.name = "sync", .runtime_s = entry->runtime_s};
+    struct lp_fio_op op = {.name = "sync", .per_second = NAN, .runtime_s = entry->runtime_s};
     read_latency(at, options, &op.latency);
-    op.per_second = op.runtime_s > 0 ? (double)op.latency.count / op.runtime_s : NAN;
-    if (op.latency.count > 0)
+    read_percentiles(at, options, &op);
+    double count = op.latency.count > 0 ? (double)op.latency.count : op.percentiles.samples;
+    op.per_second = op.runtime_s > 0 ? count / op.runtime_s : NAN;
+    if (op.latency.count > 0 || op.percentiles.count > 0)
         *LP_APPEND(entry->ops, entry->op_count) = op;
+}
+
+/* Other options may name files, hosts and keys, so only these are kept. */
+static struct lp_node *read_workload(struct options options)
+{
+    static const char *const keys[] = {
+        "rw",
+        "rwmixread",
+        "rwmixwrite",
+        "bs",
+        "bsrange",
+        "bssplit",
+        "iodepth",
+        "numjobs",
+        "ioengine",
+        "direct",
+        "buffered",
+        "sync",
+        "fsync",
+        "fdatasync",
+        "size",
+        "filesize",
+        "nrfiles",
+        "rate",
+        "rate_iops",
+        "thinktime",
+        "verify",
+        "rate_process",
+        "random_distribution",
+    };
+    if (!options.own && !options.globals)
+        return NULL;
+    struct lp_node *map = lp_node_new(LP_NODE_MAP, "job options");
+    for (size_t i = 0; i < LP_COUNT(keys); i++)
+        if (option(options, keys[i]))
+            lp_node_put(map, keys[i], lp_node_string(option(options, keys[i]), map->place));
+    return map;
 }
 
 static char *read_host(struct lp_cursor at)
@@ -179,6 +272,7 @@ void lp_fio_entry_read(struct lp_cursor at, const json_t *globals, struct lp_fio
     entry->error = (uint32_t)lp_cursor_whole_or(lp_cursor_field(at, "error"), INT32_MAX, 0);
     entry->ramps = is_on(options, "ramp_time");
     entry->asked_s = asked_s(options);
+    entry->workload = read_workload(options);
     double start_s = lp_cursor_real_or_nan(lp_cursor_field(at, "job_start")) / 1e3;
     entry->start_s = start_s > 0 && !is_on(options, "job_start_clock_id") ? start_s : NAN;
 
@@ -194,8 +288,11 @@ void lp_fio_entry_done(struct lp_fio_entry *entry)
 {
     free(entry->name);
     free(entry->host);
-    for (size_t i = 0; i < entry->op_count; i++)
+    lp_node_free(entry->workload);
+    for (size_t i = 0; i < entry->op_count; i++) {
         free(entry->ops[i].latency.bins);
+        free(entry->ops[i].percentiles.items);
+    }
     free(entry->ops);
     *entry = (struct lp_fio_entry){0};
 }

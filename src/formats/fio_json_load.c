@@ -4,11 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/fio_json.h"
-
-/* A time_based job that ran for less than this share of its runtime was cut short. */
-#define WHOLE_RUN 0.9
-
 static bool on_one_host(const struct lp_fio_entry *a, const struct lp_fio_entry *b)
 {
     return a->host && b->host ? strcmp(a->host, b->host) == 0 : a->host == b->host;
@@ -122,24 +117,6 @@ static int add_entry(const struct lp_fio_report *report, const struct lp_fio_ent
     return 0;
 }
 
-/* New; NULL if the run went to its end. */
-static char *fault_of(const struct lp_fio_report *report)
-{
-    if (report->interrupted)
-        return lp_strdup("fio was ended by a signal");
-    if (report->truncated)
-        return lp_strdup("the file ends inside a status report, so the one before it is used");
-    for (size_t i = 0; i < report->entry_count; i++) {
-        const struct lp_fio_entry *entry = &report->entries[i];
-        if (entry->error)
-            return lp_format("job \"%s\" failed: %s", entry->name, strerror((int)entry->error));
-        if (entry->op_count > 0 && entry->runtime_s < WHOLE_RUN * entry->asked_s)
-            return lp_format("job \"%s\" ran for %g s of %g s", entry->name, entry->runtime_s,
-                             entry->asked_s);
-    }
-    return NULL;
-}
-
 static uint32_t count_hosts(const struct lp_fio_report *report)
 {
     uint32_t hosts = 0;
@@ -152,7 +129,8 @@ static uint32_t count_hosts(const struct lp_fio_report *report)
     return hosts;
 }
 
-static void fill_account(const struct lp_fio_report *report, struct lp_input_account *account)
+void lp_fio_json_account(const struct lp_fio_report *report, struct lp_input_account *account,
+                         struct lp_warnings *warnings)
 {
     const char *kind = NULL;
     for (size_t i = 0; i < report->entry_count; i++) {
@@ -168,6 +146,10 @@ static void fill_account(const struct lp_fio_report *report, struct lp_input_acc
     account->latency = lp_strdup(kind);
     lp_input_leave_out(account, "earlier_status", report->superseded);
     lp_input_leave_out(account, "all_clients", report->totals);
+    if (report->notices > 0)
+        lp_warnings_add(warnings, "fio_notice",
+                        "%s: fio printed %" PRIu64 " note%s beside its JSON; see the file",
+                        account->name, report->notices, report->notices == 1 ? "" : "s");
 }
 
 int lp_fio_json_load(const struct lp_input *input, struct lp_result *result,
@@ -177,7 +159,7 @@ int lp_fio_json_load(const struct lp_input *input, struct lp_result *result,
     int rc = lp_fio_json_read(input, &report, err);
     if (rc < 0)
         return rc;
-    result->error = fault_of(&report);
+    result->error = lp_fio_report_fault(&report);
     result->status = result->error ? LP_STATUS_INCOMPLETE : LP_STATUS_COMPLETE;
     struct lp_step *step = LP_APPEND(result->load.steps, result->load.step_count);
     *step = (struct lp_step){
@@ -190,10 +172,6 @@ int lp_fio_json_load(const struct lp_input *input, struct lp_result *result,
     if (rc < 0)
         return lp_error_wrap(err, rc, "%s", input->name);
 
-    fill_account(&report, account);
-    if (report.notices > 0)
-        lp_warnings_add(&result->warnings, "fio_notice",
-                        "%s: fio printed %" PRIu64 " note%s beside its JSON; see the file",
-                        input->name, report.notices, report.notices == 1 ? "" : "s");
+    lp_fio_json_account(&report, account, &result->warnings);
     return 0;
 }

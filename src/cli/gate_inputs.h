@@ -1,0 +1,21 @@
+/* What `gate`, `baseline` and `compare` read alike: the files of runs, and --band. */
+#pragma once
+
+#include "cli/arguments.h"
+#include "model/gate_metrics.h"
+
+#define LP_BAND_FLAG                                                                               \
+    {                                                                                              \
+        "band", .value = "METRIC=WARN,FAIL",                                                       \
+                .help = "Other bands for [JOB:]METRIC, which may hold wildcards: "                 \
+                        "'*_p99_9_ms=50%,100%'. METRIC=off leaves it out."                         \
+    }
+
+/* Reads every operand, ours or fio's, into zeroed metrics, and settles them. fio does not name its
+ * machine, so its runs are taken to come from that of `here`. */
+int lp_gate_inputs_read(const struct lp_arguments *arguments, const struct lp_origin *here,
+                        struct lp_metrics *metrics, struct lp_warnings *warnings,
+                        struct lp_error *err);
+/* Adds each --band. */
+int lp_gate_inputs_bands(const struct lp_arguments *arguments, struct lp_bands *bands,
+                         struct lp_error *err);
