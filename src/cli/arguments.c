@@ -144,7 +144,8 @@ static char *without_secrets(const struct lp_arguments *arguments, const char *w
         }
         if (option->key && strcmp(option->key->name, "body") == 0)
             return lp_format("%.*s***", (int)(value - word), word);
-        if (strcmp(option->name, "set") == 0 && lp_secrets_may_be_set_by(value))
+        if ((strcmp(option->name, "set") == 0 || strncmp(option->name, "set-", 4) == 0) &&
+            lp_secrets_may_be_set_by(value))
             return lp_format("%.*s=***", (int)(value - word) + (int)strcspn(value, "="), word);
     }
     return lp_secrets_hide_urls(word);

@@ -16,7 +16,7 @@ PLANS = {path.name: plan for path in sorted(REPOSITORY.glob("examples/*.yaml"))
 @pytest.mark.parametrize("name", PLANS)
 def test_an_example_plan_runs(longpole, http_server, name):
     """As it is, but small, short and aimed at a server of the test's own."""
-    settings = ["duration=40ms", "warmup=0", "repeat=1"]
+    settings = ["duration=150ms", "warmup=0", "repeat=1"]
     for job in PLANS[name]["jobs"]:
         if job["type"] not in ("http", "cpu"):
             settings.append(f"{job['name']}.data_size=8MB")

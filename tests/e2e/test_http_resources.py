@@ -39,8 +39,9 @@ def test_running_out_of_descriptors_is_its_own_cause(longpole, http_server, back
                              "--backend", backend)
     process.wait_until(lambda: server.requests, "the first request")
 
-    # The connection has the lowest number that was free, so no lower one is left for the next.
-    fd = max(int(link.name) for link, name in process.open_files().items() if "socket:" in name)
+    # Every number below this one is held by something other than the connection.
+    held = {int(link.name) for link, name in process.open_files().items() if "socket:" not in name}
+    fd = min(set(range(len(held) + 1)) - held)
     resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (fd, fd))
     server.connections[0].shutdown(socket.SHUT_RDWR)
     row = only_row(process.wait(status=1).result)
