@@ -69,6 +69,12 @@ bool lp_pull_item(struct lp_pull *pull);
 /* What the value is, without taking it. */
 enum lp_pull_kind lp_pull_peek(struct lp_pull *pull);
 
+/* Quicker than that, for the commonest question. */
+static inline bool lp_pull_at_object(const struct lp_pull *pull)
+{
+    return pull->value_due && *pull->stream->at == '{';
+}
+
 /* Each of these takes the value. One of another kind, null too, is skipped and gives false; that
  * is no error, and `out` is left alone. */
 

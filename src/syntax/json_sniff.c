@@ -13,6 +13,18 @@ bool lp_json_sniff(struct lp_slice head)
            (*head.data == '[' && lp_slice_starts(lp_slice_trim(lp_slice_after(head, 1)), "{"));
 }
 
+static bool is_among(struct lp_slice key, const char *choices)
+{
+    for (;; choices++) {
+        struct lp_slice choice = {choices, strcspn(choices, "|/")};
+        if (lp_slice_equal(key, choice))
+            return true;
+        choices += choice.size;
+        if (*choices != '|')
+            return false;
+    }
+}
+
 static bool value_has(struct lp_pull *pull, const char *path)
 {
     if (lp_pull_peek(pull) == LP_PULL_ARRAY && lp_pull_array(pull)) {
@@ -23,10 +35,9 @@ static bool value_has(struct lp_pull *pull, const char *path)
     }
     if (!lp_pull_object(pull))
         return false;
-    struct lp_slice wanted = {path, strcspn(path, "/")};
+    const char *deeper = strchr(path, '/');
     for (struct lp_slice key; lp_pull_key(pull, &key);)
-        if (lp_slice_equal(key, wanted) &&
-            (path[wanted.size] == '\0' || value_has(pull, path + wanted.size + 1)))
+        if (is_among(key, path) && (!deeper || value_has(pull, deeper + 1)))
             return true;
     return false;
 }
