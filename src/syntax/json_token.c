@@ -236,7 +236,7 @@ static bool take_arguments(struct lp_pull *pull, struct lp_slice *out)
             stream->at++;
         else if (argument.size == 0)
             lp_token_expected(pull, "\")\"");
-        if (!first.data && argument.size > 0) {
+        if (!first.data && argument.size > 0 && *stream->at != ':') {
             if (argument.data != pull->text.data)
                 argument = lp_token_keep(&pull->text, argument);
             *out = argument;

@@ -61,6 +61,6 @@ struct lp_slice lp_table_text(const struct lp_table *table, int column);
 bool lp_table_number(struct lp_table *table, int column, double *out); /* Finite. */
 /* A number and what follows it, which may be nothing: "1,5 ms" gives 1.5 and "ms". */
 bool lp_table_quantity(struct lp_table *table, int column, double *out, struct lp_slice *out_unit);
-/* A time stamp with a year, or a number: in the header's unit (s, ms, us, ns, min, h) if it has
- * one, else as lp_stamp_parse_number() reads it. */
+/* A time stamp with a year, "h:mm:ss", or a number: in the header's unit (s, ms, us, ns, min, h) if
+ * it has one, else as lp_stamp_parse_number() reads it. */
 bool lp_table_time(struct lp_table *table, int column, int64_t *out_ns);

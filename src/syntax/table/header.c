@@ -80,26 +80,27 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
 }
 
 static struct candidate judge(const struct lp_stream *stream, struct lp_header_place place,
-                              const char *names, struct lp_row *row)
+                              const char *names, struct lp_csv_row *row)
 {
     struct candidate candidate = {.place = place};
     struct lp_slice text = lp_slice_after(lp_stream_peek(stream), place.offset);
-    if (lp_row_split(row, text, stream->ended, place.separator) != LP_ROW_WHOLE)
+    if (lp_csv_row_split(row, text, stream->ended, place.separator) != LP_CSV_WHOLE)
         return candidate;
-    candidate.width = lp_row_width(row);
+    candidate.width = lp_csv_row_width(row);
     for (size_t i = 0; i < candidate.width; i++)
         candidate.place.matches += lp_header_matches(row->fields[i], names);
     size_t count = row->count;
     text = lp_slice_after(text, row->size);
-    candidate.like_next = candidate.width > 1 &&
-                          lp_row_split(row, text, stream->ended, place.separator) == LP_ROW_WHOLE &&
-                          row->count == count;
+    candidate.like_next =
+        candidate.width > 1 &&
+        lp_csv_row_split(row, text, stream->ended, place.separator) == LP_CSV_WHOLE &&
+        row->count == count;
     return candidate;
 }
 
 struct lp_header_place lp_header_locate(const struct lp_stream *stream, const char *names)
 {
-    LP_AUTO(lp_row_done) struct lp_row row = {0};
+    LP_AUTO(lp_csv_row_done) struct lp_csv_row row = {0};
     struct lp_slice head = lp_stream_peek(stream);
     struct candidate best = {0};
     struct lp_header_place place = {0};

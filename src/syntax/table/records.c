@@ -65,13 +65,13 @@ static void append_value(struct lp_table_records *records)
 static void read_members(struct lp_table *table)
 {
     struct lp_table_records *records = &table->records;
-    struct lp_row *row = &table->row;
+    struct lp_csv_row *row = &table->row;
     records->size = 0;
     row->count = 0;
     for (struct lp_slice key; lp_pull_key(&records->pull, &key);) {
         size_t column = (size_t)column_for_key(table, key), start = records->size;
         while (row->count <= column)
-            lp_row_add(row, lp_slice_of(""));
+            lp_csv_row_add(row, lp_slice_of(""));
         append_value(records);
         table->columns[column].text_offset = start;
         row->fields[column].size = records->size - start;

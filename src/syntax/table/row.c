@@ -9,14 +9,14 @@
 #define QUOTE_OF(number) #number
 #define TEXT_OF(macro) QUOTE_OF(macro)
 
-void lp_row_done(struct lp_row *row)
+void lp_csv_row_done(struct lp_csv_row *row)
 {
     free(row->fields);
     free(row->scratch);
-    *row = (struct lp_row){0};
+    *row = (struct lp_csv_row){0};
 }
 
-static inline void add(struct lp_row *row, struct lp_slice field)
+static inline void add(struct lp_csv_row *row, struct lp_slice field)
 {
     if (row->count == row->capacity) {
         row->capacity = 2 * row->capacity + 16;
@@ -25,12 +25,12 @@ static inline void add(struct lp_row *row, struct lp_slice field)
     row->fields[row->count++] = field;
 }
 
-void lp_row_add(struct lp_row *row, struct lp_slice field)
+void lp_csv_row_add(struct lp_csv_row *row, struct lp_slice field)
 {
     add(row, field);
 }
 
-size_t lp_row_width(const struct lp_row *row)
+size_t lp_csv_row_width(const struct lp_csv_row *row)
 {
     size_t width = row->count;
     while (width > 0 && row->fields[width - 1].size == 0)
@@ -39,7 +39,7 @@ size_t lp_row_width(const struct lp_row *row)
 }
 
 /* The closing quote, or else a zero byte. */
-static const char *find_closing(struct lp_row *row, const char *at, bool *doubled)
+static const char *find_closing(struct lp_csv_row *row, const char *at, bool *doubled)
 {
     for (;; at++) {
         at = lp_scan_line_for(at, '"');
@@ -54,7 +54,7 @@ static const char *find_closing(struct lp_row *row, const char *at, bool *double
     }
 }
 
-static void undouble_quotes(struct lp_row *row)
+static void undouble_quotes(struct lp_csv_row *row)
 {
     char *out = row->scratch = lp_resize(row->scratch, row->size, 1);
     for (size_t i = 0; i < row->count; i++) {
@@ -75,15 +75,15 @@ static inline const char *pass_spaces(const char *at)
     return at;
 }
 
-static inline void add_trimmed(struct lp_row *row, const char *start, const char *end)
+static inline void add_trimmed(struct lp_csv_row *row, const char *start, const char *end)
 {
     struct lp_slice field = {start, (size_t)(end - start)};
     bool bare = start == end || ((unsigned char)*start > ' ' && (unsigned char)end[-1] > ' ');
     add(row, bare ? field : lp_slice_trim(field));
 }
 
-enum lp_row_status lp_row_split(struct lp_row *row, struct lp_slice text, bool ended,
-                                char separator)
+enum lp_csv_row_status lp_csv_row_split(struct lp_csv_row *row, struct lp_slice text, bool ended,
+                                        char separator)
 {
     const char *at = text.data, *end = text.data + text.size;
     bool doubled = false;
@@ -94,7 +94,7 @@ enum lp_row_status lp_row_split(struct lp_row *row, struct lp_slice text, bool e
         if (*start == '"') {
             at = find_closing(row, start + 1, &doubled);
             if (*at != '"')
-                return at < end ? LP_ROW_ZERO_BYTE : ended ? LP_ROW_OPEN_QUOTE : LP_ROW_UNFINISHED;
+                return at < end ? LP_CSV_ZERO_BYTE : ended ? LP_CSV_OPEN_QUOTE : LP_CSV_UNFINISHED;
             add_trimmed(row, start + 1, at);
             at = pass_spaces(at + 1);
         } else {
@@ -104,27 +104,27 @@ enum lp_row_status lp_row_split(struct lp_row *row, struct lp_slice text, bool e
         if (*at != separator)
             break;
         if (row->count == LP_LIMIT_COLUMNS)
-            return LP_ROW_TOO_WIDE;
+            return LP_CSV_TOO_WIDE;
     }
     if (*at != '\n' && at < end)
-        return *at ? LP_ROW_AFTER_QUOTE : LP_ROW_ZERO_BYTE;
+        return *at ? LP_CSV_AFTER_QUOTE : LP_CSV_ZERO_BYTE;
     if (at == end && !ended)
-        return LP_ROW_UNFINISHED;
+        return LP_CSV_UNFINISHED;
     row->lines += at < end;
     row->size = (size_t)(at - text.data) + (at < end);
     if (doubled)
         undouble_quotes(row);
-    return LP_ROW_WHOLE;
+    return LP_CSV_WHOLE;
 }
 
-const char *lp_row_describe(enum lp_row_status status)
+const char *lp_csv_row_describe(enum lp_csv_row_status status)
 {
     switch (status) {
-    case LP_ROW_OPEN_QUOTE:
+    case LP_CSV_OPEN_QUOTE:
         return "a quote in this row is never closed; is the file cut short?";
-    case LP_ROW_AFTER_QUOTE:
+    case LP_CSV_AFTER_QUOTE:
         return "text follows a closing quote in this row; write a quote inside a field as two";
-    case LP_ROW_ZERO_BYTE:
+    case LP_CSV_ZERO_BYTE:
         return "this row has a zero byte, so the file is damaged or is not text";
     default:
         return "this row has more fields than the limit, " TEXT_OF(LP_LIMIT_COLUMNS);

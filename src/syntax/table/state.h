@@ -32,7 +32,7 @@ struct lp_table {
     char separator; /* 0 for JSON. */
     struct lp_column *columns;
     size_t column_count, named_count;
-    struct lp_row row;
+    struct lp_csv_row row;
     uint64_t line;
     struct lp_table_records records;
 };

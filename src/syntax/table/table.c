@@ -36,12 +36,12 @@ static int split_row(struct lp_table *table)
         struct lp_slice text = {stream->at, (size_t)(stream->end - stream->at)};
         if (text.size == 0 && stream->ended)
             return 0;
-        enum lp_row_status status =
-            lp_row_split(&table->row, text, stream->ended, table->separator);
-        if (status == LP_ROW_WHOLE)
+        enum lp_csv_row_status status =
+            lp_csv_row_split(&table->row, text, stream->ended, table->separator);
+        if (status == LP_CSV_WHOLE)
             break;
-        if (status != LP_ROW_UNFINISHED)
-            return lp_table_fail(table, "%s", lp_row_describe(status));
+        if (status != LP_CSV_UNFINISHED)
+            return lp_table_fail(table, "%s", lp_csv_row_describe(status));
         table->rc = lp_stream_fill(stream, "row", table->err);
         if (table->rc < 0)
             return table->rc;
@@ -62,7 +62,7 @@ static bool repeats_header(const struct lp_table *table)
     return table->row.count >= table->column_count;
 }
 
-static bool is_comment(const struct lp_row *row)
+static bool is_comment(const struct lp_csv_row *row)
 {
     return lp_slice_starts(row->fields[0], "# ") ||
            (row->count == 1 && lp_slice_starts(row->fields[0], "#"));
@@ -72,7 +72,7 @@ static int next_row(struct lp_table *table)
 {
     int rc;
     while ((rc = split_row(table)) > 0) {
-        size_t width = lp_row_width(&table->row);
+        size_t width = lp_csv_row_width(&table->row);
         if (width == 0 || is_comment(&table->row))
             continue;
         /* Some writers leave off an empty last field, but they end their lines. */
@@ -186,7 +186,7 @@ void lp_table_close(struct lp_table *table)
         free(table->columns[i].awaited);
     }
     free(table->columns);
-    lp_row_done(&table->row);
+    lp_csv_row_done(&table->row);
     lp_pull_done(&table->records.pull);
     lp_names_done(&table->records.keys);
     free(table->records.column_of_key);

@@ -192,6 +192,25 @@ static bool number_as_time(struct lp_slice text, double unit_ns, int64_t *out_ns
            !__builtin_mul_overflow(as_seconds_ns, (int64_t)(unit_ns / 1e9), out_ns);
 }
 
+/* "1:02:03.5". With two parts it could be hours or minutes, and is refused. */
+static bool clock_as_time(struct lp_slice text, int64_t *out_ns)
+{
+    const char *colon = memchr(text.data, ':', text.size);
+    struct lp_slice hours = {text.data, colon ? (size_t)(colon - text.data) : 0};
+    struct lp_slice rest = lp_slice_after(text, hours.size);
+    int64_t count;
+    if (hours.size > 6 || rest.size < strlen(":00:00") || rest.size > 32 || rest.data[3] != ':' ||
+        !lp_is_digit(*text.data) || !lp_number_parse_integer(hours, &count) || count > 999999)
+        return false;
+    char date[64];
+    struct lp_stamp stamp;
+    snprintf(date, sizeof date, "1970-01-01T00%.*s", LP_SLICE_ARGUMENTS(rest));
+    if (!lp_stamp_parse(lp_slice_of(date), LP_DATE_ORDER_AUTO, &stamp) || stamp.has_zone)
+        return false;
+    *out_ns = count * 3600 * 1000000000 + stamp.ns;
+    return true;
+}
+
 bool lp_table_time(struct lp_table *table, int column, int64_t *out_ns)
 {
     struct lp_slice text = lp_table_text(table, column);
@@ -205,6 +224,8 @@ bool lp_table_time(struct lp_table *table, int column, int64_t *out_ns)
 
     double unit_ns = table->columns[column].unit_ns;
     if (table->columns[column].reads_plainly && number_as_time(text, unit_ns, out_ns))
+        return true;
+    if (clock_as_time(text, out_ns))
         return true;
     struct lp_plain_number number;
     if (!respell(table, column, &number))
