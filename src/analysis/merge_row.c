@@ -35,6 +35,8 @@ static void add_counts(struct lp_row *row, const struct lp_row *part)
     row->bytes += part->bytes;
     for (size_t i = 0; i < part->source_count; i++) {
         struct lp_source *source = source_for(row, part->sources[i].agent);
+        if (!source->host)
+            source->host = lp_strdup(part->sources[i].host);
         source->ok += part->sources[i].ok;
         lp_histogram_merge(&source->latency, &part->sources[i].latency);
     }

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 static atomic_int caught;
+static atomic_bool pretended;
 static atomic_uint resumptions;
 
 static void note_signal(int number)
@@ -40,7 +41,13 @@ void lp_interrupt_catch(void)
 
 int lp_interrupt_signal(void)
 {
-    return atomic_load(&caught);
+    int number = atomic_load(&caught);
+    return number == 0 && atomic_load(&pretended) ? SIGTERM : number;
+}
+
+void lp_interrupt_pretend(bool interrupted)
+{
+    atomic_store(&pretended, interrupted);
 }
 
 int lp_interrupt_start_thread(pthread_t *thread, const char *name, void *(*run)(void *),

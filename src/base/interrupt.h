@@ -2,12 +2,15 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 
 /* From here on SIGINT, SIGTERM and SIGHUP only set the flag, and end any wait with EINTR.
  * SIGPIPE and SIGXFSZ become ordinary write errors. */
 void lp_interrupt_catch(void);
 /* The first signal caught, or 0. */
 int lp_interrupt_signal(void);
+/* Any thread may stop long work as if SIGTERM had been caught, and later withdraw that. */
+void lp_interrupt_pretend(bool interrupted);
 /* How often the process has been continued after a stop. */
 unsigned lp_interrupt_resumptions(void);
 /* pthread_create() for a thread that leaves signals to the main one. Gives a negative errno. */

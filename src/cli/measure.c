@@ -157,7 +157,7 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
     struct lp_error err;
     LP_AUTO(lp_run_done) struct lp_run run = {0};
     if (lp_measure_check(arguments, measure, &run, &err) < 0)
-        return lp_command_fail(LP_EXIT_USAGE, &err);
+        return lp_command_fail(run.unreachable ? LP_EXIT_INCOMPLETE : LP_EXIT_USAGE, &err);
 
     struct lp_outputs outputs = lp_outputs_from(arguments);
     outputs.report.percentiles = measure->percentiles;

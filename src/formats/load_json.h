@@ -12,3 +12,7 @@ extern const char *const lp_load_json_units[];
 void lp_load_json_write(json_t *root, const struct lp_load *load);
 /* `load` starts zeroed, and is the caller's to release even after an error. */
 void lp_load_json_read(struct lp_cursor root, struct lp_load *load);
+
+/* The same for one step in which nothing varies, which is what an agent sends. */
+json_t *lp_load_json_write_step(const struct lp_step *step);
+void lp_load_json_read_step(struct lp_cursor at, struct lp_step *step);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "formats/histogram_json.h"
 #include "formats/inputs_json.h"
+#include "formats/load_json_fleet.h"
 
 static uint64_t count_of(struct lp_cursor object, const char *key)
 {
@@ -158,6 +159,7 @@ static struct lp_unknown read_unknown(struct lp_cursor at)
 static void read_source(struct lp_cursor at, struct lp_source *source)
 {
     source->agent = lp_cursor_copy_or_null(lp_cursor_field(at, "agent"));
+    source->host = lp_cursor_copy_or_null(lp_cursor_field(at, "host"));
     source->shard = is_null(at, "shard") ? LP_ALL_SHARDS : small_count_of(at, "shard");
     source->ok = count_of(at, "ok");
     lp_histogram_json_read(lp_cursor_field(at, "latency"), &source->latency);
@@ -185,6 +187,7 @@ static void read_row(struct lp_cursor at, struct lp_row *row)
     if (lp_cursor_has(lateness))
         lp_histogram_json_read(lateness, &row->lateness);
     row->connections = read_connections(lp_cursor_field(at, "connections"));
+    lp_load_json_read_timeline(at, &row->timeline);
     struct lp_cursor sources = lp_cursor_field(at, "sources");
     for (size_t i = 0; lp_cursor_has(sources) && i < lp_cursor_length(sources); i++)
         read_source(lp_cursor_item(sources, i), LP_APPEND(row->sources, row->source_count));
@@ -202,6 +205,7 @@ static void read_step(struct lp_cursor at, const struct lp_load *load, struct lp
             lp_strdup(lp_cursor_text(lp_cursor_item(broken, i)));
     step->agents_expected = small_count_of(lp_cursor_field(at, "agents"), "expected");
     step->agents_reported = small_count_of(lp_cursor_field(at, "agents"), "reported");
+    lp_load_json_read_roll(lp_cursor_field(at, "agents"), &step->roll);
 
     step->backend = lp_cursor_copy_or_null(lp_cursor_field(at, "backend"));
     step->registered_buffers = lp_cursor_bool_or_false(lp_cursor_field(at, "registered_buffers"));
@@ -210,6 +214,11 @@ static void read_step(struct lp_cursor at, const struct lp_load *load, struct lp
     struct lp_cursor jobs = lp_cursor_field(at, "jobs");
     for (size_t i = 0; i < lp_cursor_length(jobs); i++)
         read_row(lp_cursor_item(jobs, i), LP_APPEND(step->rows, step->row_count));
+}
+
+void lp_load_json_read_step(struct lp_cursor at, struct lp_step *step)
+{
+    read_step(at, &(struct lp_load){0}, step);
 }
 
 void lp_load_json_read(struct lp_cursor root, struct lp_load *load)

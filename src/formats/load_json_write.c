@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "formats/histogram_json.h"
 #include "formats/inputs_json.h"
+#include "formats/load_json_fleet.h"
 
 const char *const lp_load_json_units[] = {
     [LP_UNIT_COUNT] = "count",
@@ -106,6 +107,8 @@ static json_t *sources_json(const struct lp_row *row)
         const struct lp_source *source = &row->sources[i];
         json_t *object = json_object();
         lp_json_put(object, "agent", lp_json_string(source->agent));
+        if (source->host)
+            lp_json_put(object, "host", lp_json_string(source->host));
         lp_json_put(object, "shard", count_json(source->shard, source->shard == LP_ALL_SHARDS));
         lp_json_put(object, "ok", lp_json_whole(source->ok));
         lp_json_put(object, "latency", lp_histogram_json(&source->latency));
@@ -142,6 +145,7 @@ static json_t *row_json(const struct lp_row *row)
                                                              : lp_histogram_json(&row->lateness));
     lp_json_put(object, "connections", connections_json(&row->connections));
     lp_json_put(object, "sources", sources_json(row));
+    lp_load_json_write_row_extras(object, row);
     return object;
 }
 
@@ -150,6 +154,7 @@ static json_t *agents_json(const struct lp_step *step)
     json_t *object = json_object();
     lp_json_put(object, "expected", lp_json_whole(step->agents_expected));
     lp_json_put(object, "reported", lp_json_whole(step->agents_reported));
+    lp_load_json_write_roll(object, &step->roll);
     return object;
 }
 
@@ -176,6 +181,11 @@ static json_t *step_json(const struct lp_load *load, const struct lp_step *step)
     lp_json_put(object, "busy", lp_json_real(step->busy));
     lp_json_put(object, "jobs", jobs);
     return object;
+}
+
+json_t *lp_load_json_write_step(const struct lp_step *step)
+{
+    return step_json(&(struct lp_load){0}, step);
 }
 
 void lp_load_json_write(json_t *root, const struct lp_load *load)

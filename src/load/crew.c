@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "load/gather.h"
+#include "load/laps.h"
 #include "load/live.h"
 
 #define TICK_NS (250 * LP_MS)
@@ -25,6 +26,7 @@ struct crew {
     struct lp_shard *shards;
     size_t shard_count;
     uint64_t halted_ns;
+    bool start_noted;
 };
 
 static const struct lp_workload *workload_of(const struct crew *crew, size_t job)
@@ -115,6 +117,7 @@ static void add_flows(struct crew *crew, struct lp_shard *shard)
         lp_flow_init(flow, entry->job, workload_of(crew, i), index,
                      lp_random_derive(job_seed, shard->id));
         flow->shared = crew->shared[i];
+        flow->pacer.stagger = crew->order->pilot ? crew->order->pilot->stagger : 0;
         flow->timer_grain_ns = plan->task_quota_ns;
         if (entry->terms.queued)
             lp_fair_queue_add(queue_for(crew, shard, entry, disks), flow, &entry->terms);
@@ -201,34 +204,70 @@ static void open_window(struct crew *crew)
     for (size_t i = 0; i < task->job_count; i++)
         longest_ns = LP_MAX(longest_ns, task->jobs[i].job->duration_ns);
     struct lp_window *window = &crew->signals.window;
-    window->begin_ns = lp_now_ns() + LEAD_NS;
+    struct lp_pilot *pilot = crew->order->pilot;
+    uint64_t agreed_ns = pilot ? pilot->await_start(pilot) : 0;
+    if (agreed_ns == LP_NEVER) {
+        halt(crew);
+        return;
+    }
+    uint64_t soonest_ns = lp_now_ns() + LEAD_NS;
+    window->begin_ns = LP_MAX(agreed_ns, soonest_ns);
     window->start_ns = window->begin_ns + task->warmup_ns;
     window->stop_ns = window->start_ns + longest_ns;
     atomic_store(&crew->signals.go, true);
     wake_all(crew);
 }
 
-static void watch(struct crew *crew)
+static void note_start(struct crew *crew)
+{
+    struct lp_pilot *pilot = crew->order->pilot;
+    uint64_t first_ns = LP_NEVER;
+    for (size_t i = 0; i < crew->shard_count; i++) {
+        uint64_t began_ns = atomic_load(&crew->shards[i].began_ns);
+        first_ns = began_ns ? LP_MIN(first_ns, began_ns) : first_ns;
+    }
+    if (pilot && first_ns != LP_NEVER && !crew->start_noted) {
+        crew->start_noted = true;
+        pilot->note_start(pilot, first_ns);
+    }
+}
+
+/* Ticks keep time with the window, so that one waking serves an interval too. */
+static uint64_t next_tick_ns(const struct crew *crew, uint64_t now_ns)
+{
+    uint64_t start_ns = crew->signals.window.start_ns;
+    if (!atomic_load(&crew->signals.go) || now_ns + TICK_NS < start_ns)
+        return now_ns + TICK_NS;
+    return start_ns + ((LP_MAX(now_ns, start_ns) - start_ns) / TICK_NS + 1) * TICK_NS;
+}
+
+static void watch(struct crew *crew, struct lp_laps *laps)
 {
     const struct lp_step_order *order = crew->order;
     LP_AUTO(lp_live_freep)
     struct lp_live *live = lp_live_new(crew->task, crew->shards, crew->shard_count);
-    uint64_t tick_ns = lp_now_ns() + TICK_NS;
+    uint64_t tick_ns = next_tick_ns(crew, lp_now_ns());
     while (!all_reached(crew, LP_SHARD_MEASURED)) {
         uint64_t now_ns = lp_now_ns();
+        uint64_t lap_ns = LP_NEVER;
+        if (atomic_load(&crew->signals.go) && !crew->halted_ns) {
+            note_start(crew);
+            lap_ns = lp_laps_tick(laps, &crew->signals.window, now_ns);
+        }
         if (now_ns < tick_ns) {
-            await_news(crew, tick_ns - now_ns);
+            await_news(crew, LP_MIN(tick_ns, lap_ns) - now_ns);
             continue;
         }
         /* If this thread was held up too, so may the shards have been, through no disk's fault. */
         bool on_time = now_ns - tick_ns < TICK_NS;
-        tick_ns = now_ns + TICK_NS;
+        tick_ns = next_tick_ns(crew, now_ns);
         if (!atomic_load(&crew->signals.go))
             continue;
         struct lp_progress_event event = order->event;
-        lp_live_read(live, &crew->signals.window, now_ns, &event);
-        if (!crew->halted_ns)
+        if (!crew->halted_ns && !order->pilot) {
+            lp_live_read(live, &crew->signals.window, now_ns, &event);
             order->progress->show(order->progress, &event);
+        }
         if (on_time)
             rescue_held_shards(crew, now_ns);
     }
@@ -267,7 +306,10 @@ int lp_crew_run(const struct lp_step_order *order, const struct lp_crew_task *ta
     unsigned resumptions = lp_interrupt_resumptions();
     if (!crew->halted_ns)
         open_window(crew);
-    watch(crew);
+    LP_AUTO(lp_laps_freep)
+    struct lp_laps *laps = lp_laps_new(order, task, crew->shards, crew->shard_count);
+    watch(crew, laps);
+    note_start(crew);
     if (lp_interrupt_resumptions() != resumptions)
         lp_warnings_add(order->warnings, "generator_limit",
                         "longpole was suspended during step %zu; its figures count that pause "
@@ -275,8 +317,10 @@ int lp_crew_run(const struct lp_step_order *order, const struct lp_crew_task *ta
                         order->event.step);
 
     step->partial |= crew->halted_ns != 0;
-    if (window_opened(crew))
+    if (window_opened(crew)) {
         lp_gather(task, crew->shards, crew->shard_count, step, order->warnings);
+        lp_laps_finish(laps, step);
+    }
     for (size_t i = 0; rc == 0 && i < crew->shard_count; i++)
         rc = lp_gather_trouble(&crew->shards[i], err);
     return rc;

@@ -184,7 +184,8 @@ static inline bool conceive(struct lp_flow *flow, struct lp_request *request, ui
         flow->out_of_supply = !measured || allows(&flow->limit, LP_MAX(request->amount, 1));
         flow->exhausted = true;
         /* N requests at a rate take N gaps, though the last is answered before its gap ends. */
-        flow->ends_ns = LP_MAX(flow->ends_ns, flow->paced ? due_ns : 0);
+        if (flow->paced)
+            flow->ends_ns = LP_MAX(flow->ends_ns, due_ns - lp_pacer_stagger_ns(&flow->pacer));
         lp_pacer_end_at(&flow->pacer, 0);
         return false;
     }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static double asked_rate(const struct lp_job *job, const char *op)
+double lp_gather_asked_rate(const struct lp_job *job, const char *op)
 {
     if (job->total_rate == 0 || (job->sync_every && strcmp(op, "sync") == 0))
         return NAN;
@@ -74,9 +74,10 @@ static double gather_job(const struct lp_job *job, const struct lp_shard *shards
     const char *ops[LP_FLOW_OPS];
     uint32_t op_count = lp_flow_ops(job, lp_workloads[lp_workload_index(job)], ops);
     for (uint32_t op = 0; op < op_count; op++)
-        *LP_APPEND(step->rows, step->row_count) = (struct lp_row){.name = lp_strdup(job->name),
-                                                                  .op = lp_strdup(ops[op]),
-                                                                  .rate = asked_rate(job, ops[op])};
+        *LP_APPEND(step->rows, step->row_count) =
+            (struct lp_row){.name = lp_strdup(job->name),
+                            .op = lp_strdup(ops[op]),
+                            .rate = lp_gather_asked_rate(job, ops[op])};
     struct lp_row *rows = &step->rows[step->row_count - op_count];
 
     uint64_t epoch_ns = lp_clock_ns(CLOCK_REALTIME) - lp_now_ns();

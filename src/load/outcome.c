@@ -112,7 +112,7 @@ void lp_flow_succeed(struct lp_flow *flow, struct lp_request *request, uint64_t 
     }
     if (now_ns >= flow->window.start_ns && now_ns < flow->window.stop_ns) {
         LP_PUBLISH(tally->ended_in_window, tally->ended_in_window + 1);
-        tally->bytes += bytes;
+        LP_PUBLISH(tally->bytes, tally->bytes + bytes);
     }
     release_answered(flow, request, now_ns);
 }

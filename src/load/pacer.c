@@ -16,7 +16,8 @@ static void find_next(struct lp_pacer *pacer)
         pacer->clock_ns -= mean_gap_ns * log(1 - lp_random_fraction(&pacer->random));
     } else {
         /* From the count, not by adding gaps, whose rounding would add up. */
-        pacer->clock_ns = (double)(pacer->round + pacer->turn) * 1e9 / pacer->rate;
+        pacer->clock_ns =
+            ((double)(pacer->round + pacer->turn) + pacer->stagger) * 1e9 / pacer->rate;
     }
     double offset_ns = pacer->clock_ns + 0.5;
     pacer->next_ns =
@@ -34,6 +35,11 @@ void lp_pacer_start(struct lp_pacer *pacer, uint64_t start_ns, uint64_t end_ns)
     pacer->turn = pacer->shard;
     pacer->clock_ns = 0;
     find_next(pacer);
+}
+
+uint64_t lp_pacer_stagger_ns(const struct lp_pacer *pacer)
+{
+    return pacer->poisson ? 0 : (uint64_t)(pacer->stagger * 1e9 / pacer->rate);
 }
 
 uint64_t lp_pacer_take(struct lp_pacer *pacer)

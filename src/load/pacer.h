@@ -16,6 +16,7 @@ struct lp_pacer {
     uint32_t slots; /* The whole job's. */
     uint32_t shard, shard_count;
     bool poisson;
+    double stagger; /* The part of a gap by which an even schedule is put off; below 1. */
     struct lp_random random;
 
     uint64_t next_ns; /* When the next request is due; LP_NEVER if none is before the end. */
@@ -28,6 +29,8 @@ struct lp_pacer {
 
 /* Set the first group of members, then start; starting again begins a new schedule. */
 void lp_pacer_start(struct lp_pacer *pacer, uint64_t start_ns, uint64_t end_ns);
+/* By how long the schedule is put off. */
+uint64_t lp_pacer_stagger_ns(const struct lp_pacer *pacer);
 /* Claims the next request, and gives its due time. */
 uint64_t lp_pacer_take(struct lp_pacer *pacer);
 /* Brings the end forward. */

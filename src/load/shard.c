@@ -135,13 +135,24 @@ static void close_accounts(struct lp_shard *shard, uint64_t now_ns)
 static uint64_t read_cpu_use(struct lp_shard *shard, uint64_t now_ns)
 {
     const struct lp_window *window = &shard->signals->window;
+    /* With no warm-up, a reading at the very start would make the first requests late. */
+    if (now_ns < LP_MIN(window->begin_ns, shard->stop_ns)) {
+        shard->use_at_start = lp_cpus_thread_use();
+        return window->begin_ns;
+    }
+    if (now_ns >= window->begin_ns && atomic_load(&shard->began_ns) == 0)
+        atomic_store(&shard->began_ns, now_ns);
     if (now_ns >= shard->stop_ns) {
         shard->use_at_stop = lp_cpus_thread_use();
         return LP_NEVER;
     }
-    shard->use_at_start = lp_cpus_thread_use();
-    return now_ns < window->start_ns && window->begin_ns < window->start_ns ? window->start_ns
-                                                                            : shard->stop_ns;
+    if (now_ns < window->start_ns)
+        return window->start_ns;
+    if (window->begin_ns < window->start_ns || shard->use_at_start.at_ns == 0)
+        shard->use_at_start = lp_cpus_thread_use();
+    else /* It has slept since that reading. */
+        shard->use_at_start.at_ns = window->start_ns;
+    return shard->stop_ns;
 }
 
 /* Sends all that is due and may go; gives the time to do so again, or LP_NEVER at the end. */

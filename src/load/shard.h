@@ -33,6 +33,7 @@ struct lp_shard {
     size_t disk_queue_count;
 
     _Atomic enum lp_shard_phase phase;
+    _Atomic uint64_t began_ns; /* When it woke for the warm-up or the window; 0 before. */
     /* Valid once measured. */
     int rc;
     struct lp_error error;

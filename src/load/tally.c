@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#define READING_TRIES 4
+
 void lp_tally_init(struct lp_tally *tally, const char *op)
 {
     *tally = (struct lp_tally){.op = op};
@@ -24,8 +26,9 @@ void lp_tally_fail(struct lp_tally *tally, int failure)
     size_t i = 0;
     while (i < LP_TALLY_CAUSES - 1 && tally->causes[i].count && tally->causes[i].failure != failure)
         i++;
-    tally->causes[i].failure = i < LP_TALLY_CAUSES - 1 ? failure : LP_FAILURE_OTHER;
-    tally->causes[i].count++;
+    LP_PUBLISH(tally->causes[i].failure, i < LP_TALLY_CAUSES - 1 ? failure : LP_FAILURE_OTHER);
+    /* Whoever sees the count must see its cause. */
+    __atomic_store_n(&tally->causes[i].count, tally->causes[i].count + 1, __ATOMIC_RELEASE);
 }
 
 static char *name_failure(int failure)
@@ -64,6 +67,37 @@ static char *name_failure(int failure)
     for (char *c = name; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     return name;
+}
+
+/* False if requests ended meanwhile, so that the parts of the reading disagree. */
+static bool read_outcomes(const struct lp_tally *tally, bool has_service, struct lp_row *row)
+{
+    row->timed_out = LP_OBSERVE(tally->timed_out);
+    row->unsent = LP_OBSERVE(tally->unsent);
+    lp_recorder_snapshot(&tally->latency, &row->latency);
+    if (has_service)
+        lp_recorder_snapshot(&tally->service, &row->service);
+    else
+        lp_histogram_merge(&row->service, &row->latency);
+    return row->timed_out == LP_OBSERVE(tally->timed_out) &&
+           row->unsent == LP_OBSERVE(tally->unsent) &&
+           (!has_service || row->service.count + row->unsent == row->latency.count);
+}
+
+void lp_tally_observe(const struct lp_tally *tally, bool has_service, struct lp_row *row)
+{
+    LP_AUTO(lp_row_done) struct lp_row seen = {0};
+    for (int tries = 1; !read_outcomes(tally, has_service, &seen) && tries < READING_TRIES; tries++)
+        lp_row_done(&seen);
+    lp_row_add_outcomes(row, &seen);
+    row->bytes += LP_OBSERVE(tally->bytes);
+    for (size_t i = 0; i < LP_TALLY_CAUSES; i++) {
+        uint64_t count = __atomic_load_n(&tally->causes[i].count, __ATOMIC_ACQUIRE);
+        if (count == 0)
+            break;
+        LP_AUTO(lp_freep) char *name = name_failure(LP_OBSERVE(tally->causes[i].failure));
+        lp_row_add_cause(row, name, count);
+    }
 }
 
 struct lp_source *lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t shard,

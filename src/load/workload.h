@@ -6,15 +6,31 @@
 #include "base/progress.h"
 #include "load/io/io.h"
 #include "model/result.h"
+#include "net/range.h"
 
 struct lp_flow;
 struct lp_request;
 
-/* The devices and files that the user has named as theirs to destroy. It comes from the command
- * line alone, never from a plan. */
+/* A file that a plan names, and that came with it. */
+struct lp_attachment {
+    char *path;
+    char *data;
+    size_t size;
+};
+
+/* What holds in a plan from another machine: its load goes only to these addresses, and it gets
+ * these files in place of any of ours. */
+struct lp_fence {
+    const struct lp_ranges *allowed;
+    struct lp_attachment *files;
+    size_t file_count;
+};
+
+/* What the user allows. It comes from the command line alone, never from a plan. */
 struct lp_consent {
-    const char **paths;
+    const char **paths; /* The devices and files named as theirs to destroy. */
     size_t count;
+    const struct lp_fence *fence; /* NULL for the user's own plan. */
 };
 
 struct lp_workload {

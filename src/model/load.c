@@ -16,10 +16,12 @@ void lp_row_done(struct lp_row *row)
     lp_histogram_done(&row->lateness);
     for (size_t i = 0; i < row->source_count; i++) {
         free(row->sources[i].agent);
+        free(row->sources[i].host);
         lp_histogram_done(&row->sources[i].latency);
     }
     free(row->sources);
     lp_spans_done(&row->ran);
+    lp_timeline_done(&row->timeline);
     *row = (struct lp_row){0};
 }
 
@@ -31,6 +33,7 @@ void lp_step_done(struct lp_step *step)
         free(step->broken_limits[i]);
     free(step->broken_limits);
     free(step->backend);
+    lp_roll_done(&step->roll);
     for (size_t i = 0; i < step->row_count; i++)
         lp_row_done(&step->rows[i]);
     free(step->rows);

@@ -4,7 +4,9 @@
 #include "base/node.h"
 #include "base/units.h"
 #include "model/inputs.h"
+#include "model/roll.h"
 #include "model/spans.h"
+#include "model/timeline.h"
 #include "stats/histogram.h"
 
 /* A progression varies one key; a grid, two. */
@@ -51,6 +53,7 @@ struct lp_source {
     uint64_t ok;
     struct lp_histogram latency;
     struct lp_source_detail detail;
+    char *host; /* The agent's physical host; NULL outside a fleet. */
 };
 
 /* A job's connections, over all shards. */
@@ -102,6 +105,7 @@ struct lp_row {
     struct lp_source *sources;
     size_t source_count;
     struct lp_unknown unknown;
+    struct lp_timeline timeline;
 };
 
 /* One measurement: one repeat at one setting. */
@@ -113,6 +117,7 @@ struct lp_step {
     char **broken_limits;
     size_t broken_count;
     uint32_t agents_expected, agents_reported;
+    struct lp_roll roll;
 
     char *backend; /* The I/O path that ran: "io_uring" or "epoll". */
     bool registered_buffers;

@@ -52,6 +52,8 @@ const struct lp_key lp_plan_keys[] = {
      .help = "What a step must keep to: LIMIT for every job, or JOB.LIMIT for one."},
     {"probes", FIELD(probe_list), .traits = STRUCTURE,
      .help = "A list of liveness probes, polled during the load. One breach fails the run."},
+    {"fleet", FIELD(fleet_map), .absent = "this process alone", .traits = STRUCTURE,
+     .help = "The agents that run the jobs, each one all of them."},
     {0},
 };
 /* clang-format on */
@@ -240,6 +242,8 @@ int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp
         rc = read_limits(&plan, err);
     if (rc == 0 && plan.probe_list)
         rc = lp_probes_read(plan.probe_list, &plan.probes, &plan.probe_count, err);
+    if (rc == 0 && plan.fleet_map)
+        rc = lp_fleet_read(plan.fleet_map, &plan.fleet, err);
     if (rc < 0)
         return rc;
     *out = LP_MOVE(plan);
@@ -255,6 +259,11 @@ struct lp_node *lp_plan_write(const struct lp_plan *plan)
     struct lp_node *jobs = lp_node_put(map, "jobs", lp_node_new(LP_NODE_LIST, map->place));
     for (size_t i = 0; i < plan->job_count; i++)
         lp_node_append(jobs, lp_job_write(&plan->jobs[i]));
+
+    if (plan->fleet_map)
+        lp_node_put(map, "fleet", lp_fleet_write(&plan->fleet));
+    if (plan->fleet_map && !lp_node_get(plan->document, "shards")) /* Each agent counts its own. */
+        lp_node_remove(map, "shards");
 
     struct lp_node *limits = lp_node_get(map, "limits");
     if (!limits)

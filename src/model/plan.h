@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/classes.h"
+#include "model/fleet.h"
 #include "model/job.h"
 #include "model/probes.h"
 
@@ -25,7 +26,7 @@ struct lp_plan {
     uint64_t seed;
     enum lp_backend backend;
     uint32_t repeat;
-    const struct lp_node *job_list, *steps, *limits, *probe_list;
+    const struct lp_node *job_list, *steps, *limits, *probe_list, *fleet_map;
     bool keep_files, schedule_equal_shares;
     uint64_t task_quota_ns;
     const char *cpuset;
@@ -42,6 +43,7 @@ struct lp_plan {
     uint32_t cpu_count;
     struct lp_probe *probes;
     size_t probe_count;
+    struct lp_fleet fleet; /* Only with a fleet_map. */
 };
 
 extern const struct lp_key lp_plan_keys[];

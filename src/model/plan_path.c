@@ -66,6 +66,28 @@ static int find_job_key(const struct lp_node *document, const char *path, struct
     return 0;
 }
 
+/* What follows "fleet.", unless that is a key of a job of this name. */
+static const char *fleet_path(const struct lp_node *document, const char *path)
+{
+    if (strcmp(path, "agents") == 0)
+        return path;
+    const char *rest = after(path, "fleet");
+    return rest && find_job_key(document, path, &(struct target){0}, &(struct lp_error){0}) < 0
+               ? rest
+               : NULL;
+}
+
+static int find_fleet_key(const struct lp_node *document, const char *name, struct target *out,
+                          struct lp_error *err)
+{
+    if (strcmp(name, "agents") != 0)
+        return lp_error_invalid(err, "the fleet is staged once, so only its agents can vary");
+    if (!lp_node_get(document, "fleet"))
+        return lp_error_invalid(err, "agents are those of a fleet; add fleet: {provider: local}");
+    *out = (struct target){.key = lp_keys_find(lp_fleet_keys, name)};
+    return 0;
+}
+
 static int find_target(const struct lp_node *document, const char *path, struct target *out,
                        struct lp_error *err)
 {
@@ -74,6 +96,8 @@ static int find_target(const struct lp_node *document, const char *path, struct 
         *out = (struct target){.key = key};
         return 0;
     }
+    if (fleet_path(document, path))
+        return find_fleet_key(document, fleet_path(document, path), out, err);
     if (strchr(path, '.'))
         return find_job_key(document, path, out, err);
 
@@ -138,6 +162,16 @@ static int set_steps_key(struct lp_node *document, const char *key, const struct
     return put(document, "steps", key, value, err);
 }
 
+static int set_fleet_key(struct lp_node *document, const char *path, const struct lp_node *value)
+{
+    LP_AUTO(lp_freep) char *whole = lp_format("fleet.%s", path);
+    if (value->kind == LP_NODE_NULL)
+        lp_node_remove_path(lp_node_get(document, "fleet"), path);
+    else
+        lp_node_put_path(document, whole, lp_node_copy(value));
+    return 0;
+}
+
 int lp_plan_path_set(struct lp_node *document, const char *path, const struct lp_node *value,
                      struct lp_error *err)
 {
@@ -145,6 +179,8 @@ int lp_plan_path_set(struct lp_node *document, const char *path, const struct lp
         return put(document, "limits", after(path, "limits"), value, err);
     if (after(path, "io_properties"))
         return put(document, "io_properties", after(path, "io_properties"), value, err);
+    if (fleet_path(document, path))
+        return set_fleet_key(document, fleet_path(document, path), value);
     if (after(path, "steps"))
         return set_steps_key(document, after(path, "steps"), value, err);
 

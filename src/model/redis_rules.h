@@ -2,7 +2,8 @@
  *
  * A Redis is named by a URL: redis[s]://[USER[:PASSWORD]@]HOST[:PORT][/DB][?ca=FILE|?pin=SHA256].
  * rediss is TLS. It trusts the system's authorities; with `ca`, those in the file; with `pin`, only
- * the certificate whose DER form has that SHA-256 (64 hex digits), whatever names it bears. A URL
+ * the certificate whose DER form has that SHA-256 (64 hex digits), whatever names it bears. The
+ * option socket=PATH puts a Unix socket in place of the host and port. A URL
  * with no password takes LP_REDIS_PASSWORD_VARIABLE from the environment. The coordinator's URL
  * never leaves the process, so a provider puts that password in it.
  *

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "net/range.h"
 #include "net/url.h"
 
 static int switch_on(int fd, int level, int option)
@@ -58,8 +59,34 @@ static const char *family_word(sa_family_t family)
     return family == AF_INET6 ? "IPv6 " : "IPv4 ";
 }
 
+/* Gives why the last was refused, if all were. */
+static const char *choose(const struct addrinfo *entries, const struct lp_ranges *ranges,
+                          bool probe, struct lp_address *out)
+{
+    const char *refusal = NULL;
+    bool found = false;
+    for (const struct addrinfo *entry = entries; entry; entry = entry->ai_next) {
+        struct lp_address address = from_entry(entry);
+        refusal = ranges ? lp_ranges_refusal(ranges, &address) : NULL;
+        bool answers = !refusal && probe && entries->ai_next && takes_connections(&address);
+        if (!found || answers)
+            *out = address;
+        found |= !refusal;
+        if (answers)
+            break;
+    }
+    return found ? NULL : refusal;
+}
+
 int lp_address_resolve(const char *host, uint16_t port, sa_family_t family, bool probe,
                        struct lp_address *out, struct lp_error *err)
+{
+    return lp_address_resolve_within(NULL, host, port, family, probe, out, err);
+}
+
+int lp_address_resolve_within(const struct lp_ranges *ranges, const char *host, uint16_t port,
+                              sa_family_t family, bool probe, struct lp_address *out,
+                              struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *service = lp_format("%u", port);
     const struct addrinfo hints = {
@@ -70,17 +97,25 @@ int lp_address_resolve(const char *host, uint16_t port, sa_family_t family, bool
         return lp_error_invalid(err, "find the %saddress of %s: %s", family_word(family), host,
                                 gai_strerror(rc));
 
-    *out = from_entry(entries);
-    for (const struct addrinfo *entry = entries; probe && entries->ai_next && entry;
-         entry = entry->ai_next) {
-        struct lp_address address = from_entry(entry);
-        if (takes_connections(&address)) {
-            *out = address;
-            break;
-        }
-    }
+    const char *refusal = choose(entries, ranges, probe, out);
     freeaddrinfo(entries);
-    return 0;
+    if (!refusal)
+        return 0;
+    LP_AUTO(lp_freep) char *name = lp_address_format_host(out);
+    return lp_error_invalid(err, "%s %s", name, refusal);
+}
+
+struct lp_address *lp_address_resolve_all(const char *host, size_t *count)
+{
+    struct lp_address *all = NULL;
+    struct addrinfo *entries = NULL;
+    *count = 0;
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &entries) != 0)
+        return NULL;
+    for (const struct addrinfo *entry = entries; entry; entry = entry->ai_next)
+        *LP_APPEND(all, *count) = from_entry(entry);
+    freeaddrinfo(entries);
+    return all;
 }
 
 int lp_address_parse(const char *text, struct lp_address *out, struct lp_error *err)

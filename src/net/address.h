@@ -20,6 +20,14 @@ struct lp_address {
  * the server on only one. */
 int lp_address_resolve(const char *host, uint16_t port, sa_family_t family, bool probe,
                        struct lp_address *out, struct lp_error *err);
+/* The same among those of its addresses that the ranges (range.h) allow; no other is even probed.
+ * NULL allows all. */
+struct lp_ranges;
+int lp_address_resolve_within(const struct lp_ranges *ranges, const char *host, uint16_t port,
+                              sa_family_t family, bool probe, struct lp_address *out,
+                              struct lp_error *err);
+/* A new array of all its addresses, with port 0; empty if it has none. */
+struct lp_address *lp_address_resolve_all(const char *host, size_t *count);
 /* "ADDR:PORT" to listen on; port 0 leaves the choice to the kernel. */
 int lp_address_parse(const char *text, struct lp_address *out, struct lp_error *err);
 /* "127.0.0.1", "::1" or "[::1]", with port 0. Names are not looked up. */

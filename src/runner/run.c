@@ -31,6 +31,14 @@ static void warn_of_idle_shards(struct lp_run *run, const struct lp_plan *plan)
                 "so raise it, or put it in shard_info");
 }
 
+static int survey(struct lp_run *run, const struct lp_plan *plan, struct lp_error *err)
+{
+    int rc = plan->fleet_map ? lp_fleet_run_survey(&run->fleet, plan, err) : 0;
+    if (rc == 0 && (!plan->fleet_map || plan->fleet.provider == LP_PROVIDER_LOCAL))
+        rc = lp_site_survey(&run->site, plan, err);
+    return rc;
+}
+
 int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *command,
                 struct lp_error *err)
 {
@@ -42,7 +50,7 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
         LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
         rc = lp_progression_plan(&run->progression, &run->plan, i, &plan, err);
         if (rc == 0)
-            rc = lp_site_survey(&run->site, &plan, err);
+            rc = survey(run, &plan, err);
         if (rc == 0)
             warn_of_idle_shards(run, &plan);
     }
@@ -57,11 +65,16 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
     result->load.name = lp_strdup(run->plan.name);
     result->load.plan = lp_plan_write(&run->plan);
     lp_progression_describe(&run->progression, &result->load);
-    return 0;
+    if (run->plan.fleet_map)
+        rc = lp_fleet_run_check(&run->fleet, &run->plan.fleet, result->run_id, &run->site.consent,
+                                &run->step_warnings, err);
+    run->unreachable = rc < 0 && rc != -EINVAL;
+    return rc;
 }
 
 void lp_run_done(struct lp_run *run)
 {
+    lp_fleet_run_done(&run->fleet);
     lp_result_done(&run->result);
     lp_warnings_done(&run->step_warnings);
     lp_site_done(&run->site);
@@ -109,7 +122,10 @@ void lp_run_describe(const struct lp_run *run, FILE *out)
     LP_AUTO(lp_freep) char *lines = NULL;
     size_t size = 0;
     FILE *list = lp_memory_stream(&lines, &size);
-    lp_site_describe(&run->site, list);
+    if (run->plan.fleet_map)
+        fputs(run->fleet.description, list);
+    else
+        lp_site_describe(&run->site, list);
     fclose(list);
     for (char *rest = lines, *line = NULL; (line = strsep(&rest, "\n")) && *line;) {
         LP_AUTO(lp_freep) char *plain = lp_plain_line(line);
@@ -172,8 +188,9 @@ static int run_step(struct lp_run *run, const struct lp_plan *plan, size_t setti
         .warnings = &run->step_warnings,
     };
     progress->show(progress, &order.event);
-    int rc = lp_step_run(&order, &step, err);
-    if (step.row_count == 0)
+    int rc = plan->fleet_map ? lp_fleet_run_step(&run->fleet, &order, setting, &step, err)
+                             : lp_step_run(&order, &step, err);
+    if (step.row_count == 0 && (rc == 0 || step.roll.count == 0))
         return rc;
 
     for (size_t i = 0; !step.partial && i < step.row_count; i++)
@@ -235,18 +252,35 @@ static int run_settings(struct lp_run *run, struct lp_progress *progress, const 
     return 0;
 }
 
+/* Gives the run's own error if it has one, with what the teardown left beside it. */
+static int stop_fleet(struct lp_run *run, int rc, struct lp_error *err)
+{
+    struct lp_error left;
+    int left_rc = lp_fleet_run_stop(&run->fleet, &run->result.staging, &left);
+    if (left_rc == 0)
+        return rc;
+    const struct lp_error first = *err;
+    if (rc < 0 && rc != -EINTR)
+        return lp_error_set(err, -EIO, "%s; and %s", first.text, left.text);
+    return lp_error_set(err, -EIO, "%s", left.text);
+}
+
 int lp_run_carry_out(struct lp_run *run, struct lp_progress *progress, const char *save_path,
                      struct lp_error *err)
 {
-    int rc = lp_site_prepare(&run->site, progress, err);
+    int rc = run->plan.fleet_map ? lp_fleet_run_start(&run->fleet, progress, err)
+                                 : lp_site_prepare(&run->site, progress, err);
     if (rc == 0)
         rc = lp_prober_start(&run->plan, &run->prober, err);
-    if (rc == -EINVAL)
-        return rc;
+    bool is_runnable = rc != -EINVAL;
     if (rc == 0) {
         rc = run_settings(run, progress, save_path, err);
         lp_prober_stop(LP_TAKE(run->prober), &run->result.probes);
     }
+    if (run->plan.fleet_map)
+        rc = stop_fleet(run, rc, err);
+    if (!is_runnable && rc == -EINVAL)
+        return rc;
 
     struct lp_result *result = &run->result;
     if (rc < 0 && rc != -EINTR)

@@ -4,12 +4,15 @@
 
 #include "load/site.h"
 #include "model/progression.h"
+#include "runner/fleet_run.h"
 #include "runner/probes/prober.h"
 
 struct lp_run {
     struct lp_plan plan;
     struct lp_progression progression;
-    struct lp_site site;
+    struct lp_site site; /* With a fleet, it is at most surveyed. */
+    struct lp_fleet_run fleet;
+    bool unreachable; /* lp_run_init() failed for want of a cloud, not for a fault in the plan. */
     struct lp_prober *prober;         /* While the steps run. */
     struct lp_warnings step_warnings; /* What the steps reported as they ran. */
     struct lp_result result;

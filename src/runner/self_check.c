@@ -214,6 +214,24 @@ static void check_samples(const struct lp_load *load, const struct lp_row *like,
                         seen.where);
 }
 
+static double skew(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)row;
+    return lp_roll_is_together(&step->roll, step->window_s) ? 0 : lp_roll_skew_ns(&step->roll);
+}
+
+static void check_skew(const struct lp_load *load, const struct lp_row *like,
+                       struct lp_warnings *warnings)
+{
+    LP_AUTO(sighting_done) struct sighting seen = find(load, like, skew);
+    if (seen.row)
+        lp_warnings_add(
+            warnings, "start_skew",
+            "the agents started up to %s apart%s, so for part of the window the load was "
+            "lower than asked; rates are over the time that any of them ran",
+            lp_units_round(seen.badness, LP_UNIT_DURATION).text, seen.where);
+}
+
 static bool seen_before(const struct lp_load *load, size_t step, const struct lp_row *row)
 {
     for (size_t i = 0; i < step; i++)
@@ -229,8 +247,10 @@ void lp_self_check(const struct lp_load *load, struct lp_warnings *warnings)
             const struct lp_row *row = &load->steps[i].rows[j];
             if (seen_before(load, i, row))
                 continue;
-            if (j == 0)
+            if (j == 0) {
                 check_cpu(load, row, warnings);
+                check_skew(load, row, warnings);
+            }
             check_warmup(load, row, warnings);
             check_rate(load, row, warnings);
             check_lateness(load, row, warnings);

@@ -308,6 +308,7 @@ const struct lp_workload lp_workload_http = {
     .types = LP_TYPE(HTTP),
     .op = http_op,
     .site_size = sizeof(struct lp_http_site),
+    .init = lp_http_init,
     .survey = lp_http_survey,
     .describe = lp_http_describe,
     .reads = lp_http_reads,

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/atomic_file.h"
 #include "syntax/input.h"
@@ -32,6 +34,45 @@ struct lp_http_trust {
     struct lp_tls_context *context;
 };
 
+void lp_http_init(void *site, const struct lp_consent *consent)
+{
+    ((struct lp_http_site *)site)->consent = consent;
+}
+
+static int resolve(const struct lp_http_site *site, const struct lp_url *url, sa_family_t family,
+                   bool probe, struct lp_address *out, struct lp_error *err)
+{
+    const struct lp_fence *fence = site->consent->fence;
+    return lp_address_resolve_within(fence ? fence->allowed : NULL, url->host, url->port, family,
+                                     probe, out, err);
+}
+
+static const struct lp_attachment *find_attachment(const struct lp_fence *fence, const char *path,
+                                                   struct lp_error *err)
+{
+    for (size_t i = 0; i < fence->file_count; i++)
+        if (strcmp(fence->files[i].path, path) == 0)
+            return &fence->files[i];
+    lp_error_write(err, 0, "%s did not come with the plan, and an agent reads no file of its own",
+                   path);
+    return NULL;
+}
+
+static int new_tls_context(const struct lp_fence *fence, const struct lp_job *job,
+                           struct lp_tls_context **out, struct lp_error *err)
+{
+    if (!fence || !job->ca_file)
+        return lp_tls_context_new(job->ca_file, job->insecure, out, err);
+    const struct lp_attachment *file = find_attachment(fence, job->ca_file, err);
+    if (!file)
+        return -EINVAL;
+    LP_AUTO(lp_closep) int fd = memfd_create("ca_file", MFD_CLOEXEC);
+    if (fd < 0 || write(fd, file->data, file->size) != (ssize_t)file->size)
+        return lp_error_errno(err, errno, "hold %s in memory", file->path);
+    LP_AUTO(lp_freep) char *path = lp_format("/proc/self/fd/%d", fd);
+    return lp_tls_context_new(path, job->insecure, out, err);
+}
+
 int lp_http_site_address(struct lp_http_site *site, const struct lp_url *url, sa_family_t family,
                          struct lp_address *out, struct lp_error *err)
 {
@@ -43,7 +84,7 @@ int lp_http_site_address(struct lp_http_site *site, const struct lp_url *url, sa
             return 0;
         }
     }
-    int rc = lp_address_resolve(url->host, url->port, family, true, out, err);
+    int rc = resolve(site, url, family, true, out, err);
     if (rc == 0)
         *LP_APPEND(site->hosts, site->host_count) =
             (struct lp_http_host){lp_strdup(url->host), url->port, family, *out};
@@ -55,6 +96,14 @@ int lp_http_site_body(struct lp_http_site *site, const struct lp_job *job, struc
 {
     if (!job->body_file) {
         *out = (struct lp_http_body){job->body, job->body ? strlen(job->body) : 0};
+        return 0;
+    }
+    if (site->consent->fence) {
+        const struct lp_attachment *file =
+            find_attachment(site->consent->fence, job->body_file, err);
+        if (!file)
+            return lp_error_wrap(err, -EINVAL, "body_file");
+        *out = (struct lp_http_body){file->data, file->size};
         return 0;
     }
     size_t i = 0;
@@ -82,7 +131,7 @@ int lp_http_site_tls(struct lp_http_site *site, const struct lp_job *job,
         i++;
     if (i == site->trust_count) {
         struct lp_tls_context *context = NULL;
-        if (lp_tls_context_new(job->ca_file, job->insecure, &context, err) < 0)
+        if (new_tls_context(site->consent->fence, job, &context, err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: ca_file", lp_job_place(job, "ca_file")->place);
         *LP_APPEND(site->trusts, site->trust_count) =
             (struct lp_http_trust){lp_strdup(ca_file), job->insecure, context};
@@ -156,8 +205,7 @@ static int check_urls(struct lp_http_site *site, const struct lp_job *job, sa_fa
     for (size_t i = 0; i < urls.count; i++) {
         const struct lp_url *url = &urls.items[i].parts;
         struct lp_address address;
-        if (is_new_origin(&urls, i) &&
-            lp_address_resolve(url->host, url->port, family, false, &address, err) < 0)
+        if (is_new_origin(&urls, i) && resolve(site, url, family, false, &address, err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: url", urls.items[i].node->place);
         has_tls |= url->tls;
     }

@@ -11,8 +11,10 @@ struct lp_http_site {
     struct lp_http_trust *trusts;
     size_t host_count, body_count, trust_count;
     bool has_own_target;
+    const struct lp_consent *consent;
 };
 
+void lp_http_init(void *site, const struct lp_consent *consent);
 int lp_http_survey(void *site, const struct lp_plan *plan, const struct lp_job *job,
                    struct lp_error *err);
 void lp_http_describe(const void *site, FILE *out);

@@ -1,0 +1,26 @@
+/* Latency over time: a row's requests by the interval in which they ended. It never holds more
+ * than LP_TIMELINE_MAX intervals: when it would, neighbours are joined, which loses no sample.
+ * A zeroed struct is "not recorded". */
+#pragma once
+
+#include "stats/histogram.h"
+
+#define LP_TIMELINE_MAX 64
+
+struct lp_interval {
+    uint64_t errors; /* Failed, timed out or unsent. */
+    struct lp_histogram latency;
+};
+
+struct lp_timeline {
+    uint64_t length_ns;        /* Of each interval. */
+    struct lp_interval *items; /* From the opening of the job's window, with no gaps. */
+    size_t count;
+};
+
+void lp_timeline_done(struct lp_timeline *timeline);
+/* Adds to the interval that holds the time `at_ns`. Set `length_ns` first. */
+void lp_timeline_add(struct lp_timeline *timeline, uint64_t at_ns, uint64_t errors,
+                     const struct lp_histogram *latency);
+/* How long the intervals of a window start out. */
+uint64_t lp_timeline_length_ns(uint64_t duration_ns);
