@@ -63,46 +63,16 @@ static char *few_points_text(const struct group *group)
                      LP_FIT_SAMPLES, LP_VERDICT_SAMPLES, LP_VERDICT_SCALES);
 }
 
-/* "3 negative_time, 1 non_numeric_time", over all inputs; NULL if nothing was left out. */
-static char *left_out_text(const struct lp_inputs *inputs)
-{
-    struct lp_inputs all = {0};
-    struct lp_input_account *sum = LP_APPEND(all.items, all.count);
-    for (size_t i = 0; i < inputs->count; i++) {
-        const struct lp_input_account *account = &inputs->items[i];
-        sum->used += account->used;
-        for (size_t j = 0; j < account->reason_count; j++)
-            lp_input_leave_out(sum, account->left_out[j].reason, account->left_out[j].count);
-    }
-
-    char *text = NULL;
-    if (sum->reason_count > 0) {
-        size_t size;
-        FILE *out = lp_memory_stream(&text, &size);
-        fprintf(out, "%" PRIu64 " of %" PRIu64 " records left out", lp_input_left_out(sum),
-                lp_input_left_out(sum) + sum->used);
-        for (size_t i = 0; i < sum->reason_count; i++)
-            fprintf(out, "%s %" PRIu64 " %s", i > 0 ? "," : ":", sum->left_out[i].count,
-                    sum->left_out[i].reason);
-        fclose(out);
-    }
-    lp_inputs_done(&all);
-    return text;
-}
-
 int lp_scale_remark(const struct lp_scale *scale, struct lp_warnings *warnings,
                     struct lp_error *err)
 {
     struct census census = {0};
     count_all(&census, scale->operations, scale->count);
-    LP_AUTO(lp_freep) char *left_out = left_out_text(&scale->inputs);
     LP_AUTO(lp_freep)
     char *one_scale = census.one_scale.count > 0 ? one_scale_text(&census.one_scale) : NULL;
     LP_AUTO(lp_freep)
     char *few_points = census.few_points.count > 0 ? few_points_text(&census.few_points) : NULL;
 
-    if (left_out)
-        lp_warnings_add(warnings, "left_out", "%s", left_out);
     if (one_scale)
         lp_warnings_add(warnings, "one_scale", "%s", one_scale);
     if (few_points)
@@ -115,6 +85,5 @@ int lp_scale_remark(const struct lp_scale *scale, struct lp_warnings *warnings,
     if (census.fitted > 0)
         return 0;
     const char *why = one_scale ? one_scale : few_points ? few_points : "there are no samples";
-    return lp_error_set(err, -EDOM, "nothing can be fitted: %s%s%s", why, left_out ? "; " : "",
-                        left_out ? left_out : "");
+    return lp_error_set(err, -EDOM, "nothing can be fitted: %s", why);
 }

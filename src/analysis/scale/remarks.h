@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "model/result.h"
 
-/* Warns of records left out and of operations without a verdict. If no operation could be fitted at
+/* Warns of operations without a verdict. If no operation could be fitted at
  * all, gives -EDOM and says why. */
 int lp_scale_remark(const struct lp_scale *scale, struct lp_warnings *warnings,
                     struct lp_error *err);
