@@ -42,15 +42,25 @@ static void read_records(struct lp_cursor at, struct lp_input_account *account)
                            lp_cursor_whole(lp_cursor_field(reasons, reason), UINT32_MAX));
 }
 
-void lp_inputs_json_read(struct lp_cursor list, struct lp_inputs *inputs)
+static void read_inputs(struct lp_cursor list, bool with_ids, struct lp_inputs *inputs)
 {
     for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         struct lp_input_account *account = LP_APPEND(inputs->items, inputs->count);
         account->name = lp_strdup(lp_cursor_text(lp_cursor_field(at, "name")));
         account->format = lp_strdup(lp_cursor_text(lp_cursor_field(at, "format")));
-        account->id = lp_strdup(lp_cursor_text(lp_cursor_field(at, "id")));
+        account->id = with_ids ? lp_strdup(lp_cursor_text(lp_cursor_field(at, "id"))) : NULL;
         account->latency = lp_cursor_copy_or_null(lp_cursor_field(at, "latency"));
         read_records(lp_cursor_field(at, "records"), account);
     }
+}
+
+void lp_inputs_json_read(struct lp_cursor list, struct lp_inputs *inputs)
+{
+    read_inputs(list, true, inputs);
+}
+
+void lp_inputs_json_read_without_ids(struct lp_cursor list, struct lp_inputs *inputs)
+{
+    read_inputs(list, false, inputs);
 }

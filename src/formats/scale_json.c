@@ -73,7 +73,7 @@ void lp_scale_json_read(struct lp_cursor root, struct lp_result *result)
     scale->min_rise = lp_cursor_real_or_nan(lp_cursor_field(root, "min_rise"));
     scale->measure = lp_cursor_copy_or_null(lp_cursor_field(root, "measure"));
     scale->scale_name = lp_cursor_copy_or_null(lp_cursor_field(root, "scale_name"));
-    lp_inputs_json_read(lp_cursor_field(root, "inputs"), &scale->inputs);
+    lp_inputs_json_read_without_ids(lp_cursor_field(root, "inputs"), &scale->inputs);
     lp_scale_operations_read(lp_cursor_field(root, "operations"), &scale->operations, &scale->count);
     read_path(lp_cursor_field(root, "long_pole"), scale, &scale->long_pole);
 
