@@ -20,7 +20,8 @@ static void reader_done(struct reader *reader)
 }
 
 /* NULL, or the reason why the field gives no time. */
-static const char *read_time(struct reader *reader, const struct lp_time_column *from, double *out_s)
+static const char *read_time(struct reader *reader, const struct lp_time_column *from,
+                             double *out_s)
 {
     struct lp_slice unit;
     double value;
@@ -47,7 +48,7 @@ static struct lp_slice read_parent(const struct reader *reader)
     return text;
 }
 
-static double read_scale(struct reader *reader, const struct lp_row *row, struct lp_slice name)
+static double read_scale(struct reader *reader, const struct lp_held_row *row, struct lp_slice name)
 {
     const struct lp_edge *edge = &reader->rows.edges[row->edge];
     enum lp_scale_from from = reader->reading->options->scale_from;
@@ -60,7 +61,7 @@ static double read_scale(struct reader *reader, const struct lp_row *row, struct
     return lp_reading_scale(reader->reading, name, field);
 }
 
-static void read_extras(struct reader *reader, struct lp_row *row)
+static void read_extras(struct reader *reader, struct lp_held_row *row)
 {
     const struct lp_timing_columns *columns = &reader->columns;
     double value;
@@ -84,7 +85,7 @@ static void read_row(struct reader *reader, const struct lp_time_column *time)
         lp_reading_leave_out(reader->reading, "missing_operation", line);
         return;
     }
-    struct lp_row *row = lp_rows_add(&reader->rows, name, read_parent(reader), line);
+    struct lp_held_row *row = lp_rows_add(&reader->rows, name, read_parent(reader), line);
     row->scale = read_scale(reader, row, name);
     const char *fault = read_time(reader, time, &row->seconds);
     if (!fault)

@@ -33,15 +33,15 @@ static uint32_t edge_of(struct lp_rows *rows, uint32_t name, uint32_t parent, ui
     return edge;
 }
 
-struct lp_row *lp_rows_add(struct lp_rows *rows, struct lp_slice name, struct lp_slice parent,
-                           uint64_t line)
+struct lp_held_row *lp_rows_add(struct lp_rows *rows, struct lp_slice name, struct lp_slice parent,
+                                uint64_t line)
 {
     uint32_t own = lp_names_add(&rows->names, name);
     uint32_t above = parent.size > 0 ? lp_names_add(&rows->names, parent) : LP_NO_NAME;
     if (rows->count % LP_ROWS_PER_CHUNK == 0)
         *LP_APPEND(rows->chunks, rows->chunk_count) =
-            lp_resize(NULL, LP_ROWS_PER_CHUNK, sizeof(struct lp_row));
-    struct lp_row *row = lp_rows_at(rows, rows->count++);
+            lp_resize(NULL, LP_ROWS_PER_CHUNK, sizeof(struct lp_held_row));
+    struct lp_held_row *row = lp_rows_at(rows, rows->count++);
     row->edge = edge_of(rows, own, above, line);
     rows->edges[row->edge].rows++;
     return row;

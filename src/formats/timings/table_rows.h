@@ -14,7 +14,7 @@ struct lp_edge {
     uint64_t rows;
 };
 
-struct lp_row {
+struct lp_held_row {
     double scale;
     double seconds; /* NAN for a row that was left out, which still shows the nesting. */
     float cpu_s;    /* Or NAN. */
@@ -27,7 +27,7 @@ struct lp_rows {
     struct lp_names names;
     struct lp_edge *edges;
     size_t edge_count;
-    struct lp_row **chunks; /* Freed one by one as the rows become samples. */
+    struct lp_held_row **chunks; /* Freed one by one as the rows become samples. */
     size_t chunk_count;
     size_t count;
 
@@ -38,10 +38,10 @@ struct lp_rows {
 
 void lp_rows_done(struct lp_rows *rows);
 /* A new row with only its edge set. An empty parent makes a root. */
-struct lp_row *lp_rows_add(struct lp_rows *rows, struct lp_slice name, struct lp_slice parent,
-                           uint64_t line);
+struct lp_held_row *lp_rows_add(struct lp_rows *rows, struct lp_slice name, struct lp_slice parent,
+                                uint64_t line);
 
-static inline struct lp_row *lp_rows_at(const struct lp_rows *rows, size_t index)
+static inline struct lp_held_row *lp_rows_at(const struct lp_rows *rows, size_t index)
 {
     return &rows->chunks[index / LP_ROWS_PER_CHUNK][index % LP_ROWS_PER_CHUNK];
 }

@@ -97,8 +97,8 @@ static void place_edges(const struct tree *tree)
             continue;
         uint32_t above = LP_NO_OPERATION;
         if (edge->parent != LP_NO_NAME)
-            above = place_of_untimed(tree->timings, earlier,
-                                     lp_names_text(&rows->names, edge->parent));
+            above =
+                place_of_untimed(tree->timings, earlier, lp_names_text(&rows->names, edge->parent));
         bool too_deep = edge->parent != LP_NO_NAME && above == LP_NO_OPERATION;
         tree->links[i].place = too_deep ? above : place_under(tree, above, edge->name);
         queue[queued++] = i;
@@ -149,7 +149,7 @@ static size_t walk(const struct tree *tree, bool backwards, bool settle)
     } open[LP_TIMINGS_MAX_DEPTH];
     size_t depth = 0, lost = 0;
     for (size_t i = 0; i < tree->rows->count; i++) {
-        struct lp_row *row = lp_rows_at(tree->rows, backwards ? tree->rows->count - 1 - i : i);
+        struct lp_held_row *row = lp_rows_at(tree->rows, backwards ? tree->rows->count - 1 - i : i);
         const struct lp_edge *edge = &tree->rows->edges[row->edge];
         uint32_t place = tree->links[row->edge].place;
         bool is_parent = tree->names[edge->name].first_child > 0;
@@ -202,7 +202,7 @@ static void place_by_order(const struct tree *tree, const struct lp_timings_read
                         reading->name, first->line, lp_names_text(&rows->names, first->parent));
 }
 
-static void hand_over(const struct tree *tree, const struct lp_row *row,
+static void hand_over(const struct tree *tree, const struct lp_held_row *row,
                       struct lp_timings_reading *reading)
 {
     uint32_t place = tree->links[row->edge].place;

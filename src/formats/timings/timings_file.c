@@ -6,6 +6,7 @@
 #include "formats/timings/calls.h"
 #include "formats/timings/log/log.h"
 #include "formats/timings/readers.h"
+#include "formats/timings/table.h"
 #include "syntax/number.h"
 
 struct format {
@@ -22,7 +23,7 @@ static const struct format formats[] = {
     {"osprofiler", lp_osprofiler_sniff, lp_osprofiler_read},
     {"google-benchmark", lp_benchmark_sniff, lp_benchmark_read},
     {"log", lp_log_sniff, lp_log_read},
-    {"table", NULL, NULL},
+    {"table", NULL, lp_timings_table_read},
 };
 
 static int find_format(const struct lp_timings_reading *reading, const struct format **out,
