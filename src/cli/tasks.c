@@ -1,3 +1,148 @@
-#include "cli/command.h"
+#include <stdlib.h>
 
-const struct lp_command lp_command_tasks = {.name = "tasks"};
+#include "analysis/tasks/analyse.h"
+#include "analysis/tasks/classes.h"
+#include "base/atomic_file.h"
+#include "cli/outputs.h"
+#include "cli/tasks_flags.h"
+#include "formats/tasks/task_file.h"
+#include "report/tasks/task_rows.h"
+#include "runner/origin.h"
+
+struct inputs {
+    const char **paths; /* The operands, then the workflow files. */
+    size_t count;
+    struct lp_task_file_options options;
+};
+
+static void inputs_done(struct inputs *inputs)
+{
+    free(inputs->paths);
+}
+
+static int read_choice(const struct lp_arguments *arguments, const char *flag,
+                       const char *const *choices, uint32_t *out, struct lp_error *err)
+{
+    const char *text = lp_arguments_value(arguments, flag + strlen("--"));
+    LP_AUTO(lp_node_freep)
+    struct lp_node *value = lp_node_string(text ? text : "auto", "the command line");
+    return lp_key_read(&(struct lp_key){flag, .field = LP_FIELD_U32, .choices = choices}, value,
+                       out, err);
+}
+
+static int find_inputs(const struct lp_arguments *arguments, struct inputs *inputs,
+                       struct lp_error *err)
+{
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        *LP_APPEND(inputs->paths, inputs->count) = arguments->operands[i];
+    for (size_t i = 0; i < arguments->given_count; i++)
+        if (strcmp(arguments->given[i].option->name, "workflow") == 0)
+            *LP_APPEND(inputs->paths, inputs->count) = arguments->given[i].value;
+    inputs->options.workflows = inputs->paths + arguments->operand_count;
+    inputs->options.workflow_count = inputs->count - arguments->operand_count;
+    uint32_t order = 0;
+    uint32_t mark = 0;
+    int rc = read_choice(arguments, "--date-order", lp_date_order_names, &order, err);
+    if (rc == 0)
+        rc = read_choice(arguments, "--decimal", lp_decimal_names, &mark, err);
+    inputs->options.spelling = (struct lp_spelling){order, mark};
+    return rc;
+}
+
+static int check_outputs(const struct lp_outputs *outputs, const char *rows_path,
+                         const struct inputs *inputs, struct lp_error *err)
+{
+    const char *const others[] = {outputs->result_path, outputs->html_path};
+    for (size_t i = 0; rows_path && i < LP_COUNT(others); i++)
+        if (others[i] &&
+            (lp_atomic_file_same(rows_path, others[i]) || strcmp(rows_path, others[i]) == 0))
+            return lp_error_invalid(err, "--per-task and %s both name %s", i ? "--html" : "-o",
+                                    rows_path);
+    if (rows_path && strcmp(rows_path, "-") == 0 && outputs->json)
+        return lp_error_invalid(err, "--per-task: standard output already carries the result");
+    int rc = lp_outputs_check(outputs, inputs->paths, inputs->count, err);
+    return rc < 0 ? rc
+                  : lp_output_check("--per-task", rows_path, inputs->paths, inputs->count, err);
+}
+
+/* A breakdown prints its column's values, so it must not be one that holds secrets or addresses. */
+static int name_columns(const struct lp_task_patterns *by, struct lp_task_set *set,
+                        struct lp_error *err)
+{
+    static const char *const private[] = {"secret", "token", "password", "mail", "credential"};
+    for (size_t i = 0; i < by->count; i++) {
+        if (lp_task_breakdown_is_built_in(by->items[i]))
+            continue;
+        for (size_t j = 0; j < LP_COUNT(private); j++)
+            if (strcasestr(by->items[i], private[j]))
+                return lp_error_invalid(err,
+                                        "--by: \"%s\" may hold secrets or addresses, which are "
+                                        "never shown",
+                                        by->items[i]);
+        if (set->column_count == LP_TASK_MAX_COLUMNS)
+            return lp_error_invalid(err, "--by: at most %d columns can be named",
+                                    LP_TASK_MAX_COLUMNS);
+        set->column_names[set->column_count++] = by->items[i];
+    }
+    return 0;
+}
+
+/* The tasks are released before anything is drawn, so the two peaks of memory do not add up. */
+static int analyse(const struct inputs *inputs, const struct lp_task_query *query,
+                   struct lp_result *result, struct lp_error *err)
+{
+    LP_AUTO(lp_task_set_done) struct lp_task_set set = {0};
+    int rc = name_columns(&query->by, &set, err);
+    if (rc == 0)
+        rc = lp_task_files_read(inputs->paths, inputs->count - inputs->options.workflow_count,
+                                &inputs->options, &set, err);
+    return rc < 0 ? rc : lp_tasks_analyse(&set, query, result, err);
+}
+
+static int run(const struct lp_arguments *arguments)
+{
+    struct lp_error err;
+    struct lp_outputs outputs = lp_outputs_from(arguments);
+    const char *rows_path = lp_arguments_value(arguments, "per-task");
+    LP_AUTO(inputs_done) struct inputs inputs = {0};
+    LP_AUTO(lp_task_query_done) struct lp_task_query query = lp_task_query_default();
+    int rc = lp_tasks_flags_read(arguments, &query, &err);
+    if (rc == 0)
+        rc = find_inputs(arguments, &inputs, &err);
+    if (rc == 0)
+        rc = check_outputs(&outputs, rows_path, &inputs, &err);
+    if (rc < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+
+    LP_AUTO(lp_freep) char *rows = NULL;
+    size_t rows_size = 0;
+    if (rows_path) {
+        query.each_row = lp_task_rows_write;
+        query.context = lp_memory_stream(&rows, &rows_size);
+        lp_task_rows_begin(query.context);
+    }
+    LP_AUTO(lp_result_done) struct lp_result result = {0};
+    rc = analyse(&inputs, &query, &result, &err);
+    if (rows_path)
+        fclose(query.context);
+    if (rc < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+
+    lp_origin_stamp(&result, arguments->command_line);
+    if (rows_path && strcmp(rows_path, "-") == 0)
+        outputs.text = "";
+    rc = rows_path ? lp_atomic_file_write(rows_path, rows, rows_size, &err) : 0;
+    int status = lp_outputs_deliver(&outputs, &result);
+    return rc < 0 ? lp_command_fail(LP_EXIT_INCOMPLETE, &err) : status;
+}
+
+const struct lp_command lp_command_tasks = {
+    .name = "tasks",
+    .summary = "Find waits, critical paths and slowdown in recorded CI tasks",
+    .operands = "FILE...",
+    .operands_min = 1,
+    .operands_max = SIZE_MAX,
+    .flags = {lp_tasks_flags, lp_output_flags},
+    .example = "longpole tasks tasks.json.gz --by hour --what-if hosts:rhel62-large=2x",
+    .run = run,
+};

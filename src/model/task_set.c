@@ -37,27 +37,22 @@ void lp_task_set_done(struct lp_task_set *set)
 
 struct lp_task_record lp_task_record_blank(void)
 {
-#define NONE                                                                                       \
-    {                                                                                              \
-        "", 0                                                                                      \
-    }
-    static const struct lp_task_record blank = {
-        .id = NONE,
-        .name = NONE,
-        .version = NONE,
-        .pool = NONE,
-        .host = NONE,
-        .status = NONE,
-        .group = NONE,
-        .build = NONE,
-        .columns = {NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE},
+    const struct lp_slice none = {"", 0};
+    return (struct lp_task_record){
+        .id = none,
+        .name = none,
+        .version = none,
+        .pool = none,
+        .host = none,
+        .status = none,
+        .group = none,
+        .build = none,
+        .columns = {none, none, none, none, none, none, none, none},
         .scheduled_ns = LP_TASK_NO_TIME,
         .start_ns = LP_TASK_NO_TIME,
         .finish_ns = LP_TASK_NO_TIME,
         .ready_ns = LP_TASK_NO_TIME,
     };
-#undef NONE
-    return blank;
 }
 
 static uint32_t label_of(struct lp_names *names, struct lp_slice text)
@@ -257,12 +252,11 @@ void lp_task_set_link(struct lp_task_set *set, enum lp_task_link_kind kind, stru
     if (!set->linkable || id.size == 0)
         return;
     struct lp_task *task = &set->tasks[set->count - 1];
-    bool finish_known = finish_ns >= YEAR_2000_NS && finish_ns <= task->start_ns;
-    if (finish_known)
+    if (finish_ns >= YEAR_2000_NS && finish_ns <= task->start_ns)
         task->ready_ns = LP_MAX(task->ready_ns, finish_ns);
     uint32_t number = id_of(set, id);
     *LP_APPEND(set->links, set->link_count) =
-        (struct lp_task_link){.id = number, .kind = (uint8_t)kind, .finish_known = finish_known};
+        (struct lp_task_link){.id = number, .kind = (uint8_t)kind};
     task->link_count++;
 }
 

@@ -75,7 +75,6 @@ enum lp_task_link_kind {
 struct lp_task_link {
     uint32_t id;  /* In `ids`. */
     uint8_t kind; /* An enum lp_task_link_kind. */
-    bool finish_known;
 };
 
 struct lp_task {

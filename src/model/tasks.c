@@ -33,20 +33,27 @@ static void breakdown_done(struct lp_task_breakdown *breakdown)
     free(breakdown->by);
 }
 
-void lp_task_version_done(struct lp_task_version *version)
+void lp_task_version_drop_chain(struct lp_task_version *version)
 {
-    for (size_t i = 0; i < version->pool_wait_count; i++)
-        free(version->pool_waits[i].pool);
     for (size_t i = 0; i < version->chain_count; i++) {
         free(version->chain[i].id);
         free(version->chain[i].name);
         free(version->chain[i].pool);
     }
+    free(version->chain);
+    version->chain = NULL;
+    version->chain_count = 0;
+}
+
+void lp_task_version_done(struct lp_task_version *version)
+{
+    for (size_t i = 0; i < version->pool_wait_count; i++)
+        free(version->pool_waits[i].pool);
+    lp_task_version_drop_chain(version);
     free_texts(version->critical_path, version->critical_path_count);
     free_texts(version->critical_names, version->critical_name_count);
     free_texts(version->cycle, version->cycle_count);
     free(version->pool_waits);
-    free(version->chain);
     free(version->id);
     *version = (struct lp_task_version){0};
 }

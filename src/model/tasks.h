@@ -56,6 +56,7 @@ struct lp_task_pool {
 
 struct lp_task_breakdown {
     char *by;
+    bool asked; /* For by name, and not one of those made anyway. */
     uint64_t class_total;
     struct lp_task_class *classes;
     size_t class_count;
@@ -121,7 +122,7 @@ struct lp_task_edges {
     uint64_t missing;  /* To an id that the input lacks. */
     uint64_t left_out; /* To a record that was left out. */
     uint64_t other_version;
-    uint64_t broken;          /* The dependant started before the dependency had finished. */
+    uint64_t broken;          /* Tasks that started before a dependency had finished. */
     uint64_t uncertain_waits; /* Tasks whose wait may be too long, for want of a dependency. */
 };
 
@@ -172,9 +173,9 @@ struct lp_replay_figures {
 
 struct lp_what_if {
     char *change;   /* As it was asked for. */
-    char *pool;     /* The waits are of this pool; NULL for all. */
+    char *pool;     /* The waits are of this pool; NULL where it touches several. */
     uint64_t tasks; /* How many the change touches. */
-    double recorded_hosts;
+    double recorded_hosts, hosts; /* Of the pools that it touches: before, and after. */
     struct lp_replay_figures recorded, unchanged, changed;
     double error_s;     /* Mean absolute error of a wait, replayed with nothing changed. */
     double error_share; /* That, over the recorded mean wait. */
@@ -220,3 +221,5 @@ struct lp_tasks {
 
 void lp_tasks_done(struct lp_tasks *tasks);
 void lp_task_version_done(struct lp_task_version *version);
+/* Leaves it without the steps of its chain. */
+void lp_task_version_drop_chain(struct lp_task_version *version);

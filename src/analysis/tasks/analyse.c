@@ -1,0 +1,139 @@
+#include "analysis/tasks/analyse.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/tasks/classes.h"
+#include "analysis/tasks/comparison.h"
+#include "analysis/tasks/pools.h"
+#include "analysis/tasks/precedence.h"
+#include "analysis/tasks/readiness.h"
+#include "analysis/tasks/rows.h"
+#include "analysis/tasks/versions.h"
+#include "analysis/tasks/what_if.h"
+
+static void study_done(struct lp_task_study *study)
+{
+    for (uint32_t i = 0; i < study->set->versions.count; i++)
+        free(study->versions[i].cycle);
+    lp_task_graph_done(&study->graph);
+    lp_buckets_done(&study->nodes);
+    free(study->versions);
+    free(study->held_up_s);
+    free(study->marks);
+    free(study->ready_ns);
+    free(study->blocker);
+    free(study->slack_ns);
+}
+
+static void select_tasks(struct lp_task_study *study, const struct lp_task_selection *selection,
+                         struct lp_tasks *out)
+{
+    const struct lp_task_set *set = study->set;
+    int64_t first_ns = INT64_MAX;
+    int64_t last_ns = INT64_MIN;
+    study->marks = lp_alloc(study->graph.node_count);
+    for (uint32_t i = 0; i < set->count; i++) {
+        const struct lp_task *task = &set->tasks[i];
+        if (!(task->flags & LP_TASK_USED))
+            continue;
+        const char *refusal = lp_task_selection_refusal(selection, task);
+        if (refusal) {
+            lp_reasons_count(&out->left_out, refusal, NULL, 0);
+            continue;
+        }
+        out->used++;
+        study->marks[i] = LP_MARK_SELECTED;
+        study->versions[task->version].selected = true;
+        if (lp_task_is_timed(task)) {
+            first_ns = LP_MIN(first_ns, task->scheduled_ns);
+            last_ns = LP_MAX(last_ns, task->finish_ns);
+        }
+    }
+    out->from_s = first_ns <= last_ns ? lp_task_seconds(first_ns) : NAN;
+    out->to_s = first_ns <= last_ns ? lp_task_seconds(last_ns) : NAN;
+}
+
+static void copy_account(const struct lp_task_set *set, struct lp_result *result)
+{
+    struct lp_tasks *out = &result->tasks;
+    out->read = set->read;
+    out->calendar = set->calendar;
+    lp_reasons_merge(&out->left_out, &set->left_out);
+    for (size_t i = 0; i < set->file_count; i++)
+        *LP_APPEND(out->inputs, out->input_count) = (struct lp_task_input){
+            lp_strdup(set->files[i].name), lp_strdup(set->files[i].format)};
+    for (size_t i = 0; i < set->note_count; i++)
+        lp_warnings_add(&result->warnings, "input", "%s", set->notes[i]);
+    if (set->calendar && set->relative)
+        lp_warnings_add(&result->warnings, "mixed_clocks",
+                        "some tasks have dates and others seconds from a start; the latter are "
+                        "drawn in 1970");
+}
+
+static void warn(const struct lp_tasks *out, struct lp_warnings *warnings)
+{
+    const struct lp_task_edges *edges = &out->edges;
+    if (edges->missing > 0)
+        lp_warnings_add(warnings, "missing_dependencies",
+                        "dependencies missing from the input: %" PRIu64 ". Their dependants are "
+                        "kept, and their versions' ideal times may be too short",
+                        edges->missing);
+    if (edges->broken > 0)
+        lp_warnings_add(warnings, "broken_edges",
+                        "tasks that started before a dependency had finished, as after a rerun or "
+                        "an override: %" PRIu64,
+                        edges->broken);
+    if (edges->uncertain_waits > 0)
+        lp_warnings_add(warnings, "uncertain_waits",
+                        "waits that may include time blocked by a dependency whose finish is not "
+                        "known: %" PRIu64,
+                        edges->uncertain_waits);
+}
+
+static int refuse_empty(const struct lp_tasks *out, struct lp_error *err)
+{
+    if (out->read == 0)
+        return lp_error_invalid(err, "the input holds no tasks");
+    LP_AUTO(lp_freep) char *reasons = lp_reasons_describe(&out->left_out);
+    return lp_error_invalid(err, "no task is left to analyse: %s", reasons);
+}
+
+int lp_tasks_analyse(const struct lp_task_set *set, const struct lp_task_query *query,
+                     struct lp_result *result, struct lp_error *err)
+{
+    struct lp_tasks *out = &result->tasks;
+    result->kind = LP_KIND_TASKS;
+    copy_account(set, result);
+    LP_AUTO(lp_task_selection_done) struct lp_task_selection selection = {0};
+    int rc = lp_task_selection_init(&selection, set, &query->filter, err);
+    if (rc < 0)
+        return rc;
+
+    LP_AUTO(study_done)
+    struct lp_task_study study = {
+        .set = set,
+        .query = query,
+        .versions = lp_alloc_array(set->versions.count, sizeof *study.versions),
+    };
+    lp_task_graph_init(&study.graph, set, !query->no_implied_edges);
+    select_tasks(&study, &selection, out);
+    if (out->used == 0)
+        return refuse_empty(out, err);
+    lp_study_order_nodes(&study);
+    lp_study_find_readiness(&study);
+    out->edges = study.graph.edges;
+    lp_study_versions(&study, out, &result->warnings);
+    warn(out, &result->warnings);
+
+    LP_AUTO(lp_freep) int32_t *pool_places = lp_study_pools(&study, &selection, out);
+    rc = lp_study_breakdowns(&study, out, err);
+    for (size_t i = 0; rc == 0 && i < query->comparison_count; i++)
+        rc = lp_study_compare(&study, &query->comparisons[i], out, err);
+    for (size_t i = 0; rc == 0 && i < query->scenario_count; i++)
+        rc = lp_study_what_if(&study, &query->scenarios[i], out, err);
+    if (rc == 0)
+        lp_study_rows(&study, pool_places, out);
+    return rc;
+}

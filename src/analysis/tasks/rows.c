@@ -1,0 +1,155 @@
+#include "analysis/tasks/rows.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define MAX_BARS 150000
+#define MS_NS 1000000
+
+static struct lp_task_row borrow_row(const struct lp_task_study *study, uint32_t index)
+{
+    const struct lp_task_set *set = study->set;
+    const struct lp_task *task = &set->tasks[index];
+    const bool timed = lp_task_is_timed(task);
+    const bool queued = !(task->flags & LP_TASK_UNQUEUED);
+    const int64_t slack_ns = study->slack_ns[index];
+    return (struct lp_task_row){
+        .id = (char *)lp_names_text(&set->ids, task->id),
+        .name = (char *)lp_task_set_label(set, task->name),
+        .version = (char *)lp_task_name_in(&set->versions, task->version),
+        .pool = (char *)lp_task_name_in(&set->pools, task->pool),
+        .attempt = task->attempt,
+        .scheduled_s = queued ? lp_task_seconds(task->scheduled_ns) : NAN,
+        .ready_s = queued ? lp_task_seconds(study->ready_ns[index]) : NAN,
+        .start_s = timed ? lp_task_seconds(task->start_ns) : NAN,
+        .finish_s = timed ? lp_task_seconds(task->finish_ns) : NAN,
+        .wait_s = queued ? lp_task_seconds(lp_study_wait_ns(study, index)) : NAN,
+        .naive_wait_s = queued ? lp_task_seconds(task->start_ns - task->scheduled_ns) : NAN,
+        .run_s = lp_task_seconds(task->finish_ns - task->start_ns),
+        .slack_s = slack_ns == LP_TASK_NO_TIME ? NAN : lp_task_seconds(slack_ns),
+        .critical = study->marks[index] & LP_MARK_CRITICAL,
+    };
+}
+
+static void add_row(const struct lp_task_study *study, uint32_t index, struct lp_tasks *out)
+{
+    struct lp_task_row row = borrow_row(study, index);
+    row.id = lp_strdup(row.id);
+    row.name = lp_strdup(row.name);
+    row.version = lp_strdup(row.version);
+    row.pool = lp_strdup(row.pool);
+    *LP_APPEND(out->rows, out->row_count) = row;
+}
+
+/* Gives what is left of the room. */
+static size_t list_task(struct lp_task_study *study, uint32_t node, size_t room)
+{
+    if (room == 0 || (study->marks[node] & (LP_MARK_SELECTED | LP_MARK_LISTED)) != LP_MARK_SELECTED)
+        return room;
+    study->marks[node] |= LP_MARK_LISTED;
+    return room - 1;
+}
+
+/* Its two chains first, in case the rest does not fit. */
+static size_t list_version(struct lp_task_study *study, const char *id, size_t room)
+{
+    uint32_t version = lp_names_find(&study->set->versions, lp_slice_of(id));
+    if (version == LP_NO_NAME)
+        version = lp_names_find(&study->set->versions, lp_slice_of(""));
+    const uint32_t *nodes = lp_buckets_items(&study->nodes, version);
+    for (uint32_t i = 0; i < lp_buckets_size(&study->nodes, version); i++)
+        if (study->marks[nodes[i]] & (LP_MARK_CRITICAL | LP_MARK_CHAINED))
+            room = list_task(study, nodes[i], room);
+    for (uint32_t i = 0; i < lp_buckets_size(&study->nodes, version); i++)
+        room = list_task(study, nodes[i], room);
+    return room;
+}
+
+static void list_longest_waits(struct lp_task_study *study, const uint32_t *tasks, size_t count,
+                                 size_t room)
+{
+    if (room == 0)
+        return;
+    LP_AUTO(lp_freep) double *waits_ns = lp_alloc_array(count, sizeof *waits_ns);
+    size_t unlisted = 0;
+    for (uint32_t i = 0; i < study->set->count; i++)
+        if ((study->marks[i] & (LP_MARK_SELECTED | LP_MARK_LISTED)) == LP_MARK_SELECTED)
+            waits_ns[unlisted++] = (double)lp_study_wait_ns(study, i);
+    const double least_ns = unlisted > room ? lp_select_rank(waits_ns, unlisted, unlisted - room) : 0;
+    for (uint32_t i = 0; i < study->set->count; i++)
+        if (study->marks[i] & LP_MARK_SELECTED && (double)lp_study_wait_ns(study, i) > least_ns)
+            room = list_task(study, i, room);
+    for (size_t i = 0; room > 0 && i < count; i++)
+        if ((double)lp_study_wait_ns(study, tasks[i]) == least_ns)
+            room = list_task(study, tasks[i], room);
+}
+
+static uint32_t *by_scheduled_time(const struct lp_task_study *study, size_t count)
+{
+    LP_AUTO(lp_freep) int64_t *times_ns = lp_alloc_array(count, sizeof *times_ns);
+    uint32_t *tasks = lp_alloc_array(count, sizeof *tasks);
+    size_t filled = 0;
+    for (uint32_t i = 0; i < study->set->count; i++) {
+        if (study->marks[i] & LP_MARK_SELECTED) {
+            times_ns[filled] = study->set->tasks[i].scheduled_ns;
+            tasks[filled++] = i;
+        }
+    }
+    lp_sort_times(times_ns, tasks, count);
+    return tasks;
+}
+
+static uint32_t longest_waiter(const struct lp_task_study *study, const uint32_t *tasks,
+                               size_t count)
+{
+    uint32_t longest = tasks[0];
+    for (size_t i = 1; i < count; i++)
+        if (lp_study_wait_ns(study, tasks[i]) > lp_study_wait_ns(study, longest))
+            longest = tasks[i];
+    return longest;
+}
+
+static void add_bar(const struct lp_task_study *study, uint32_t index, const int32_t *pool_places,
+                    struct lp_tasks *out)
+{
+    const struct lp_task *task = &study->set->tasks[index];
+    *LP_APPEND(out->gantt.bars, out->gantt.bar_count) = (struct lp_gantt_bar){
+        .ready_ms = study->ready_ns[index] / MS_NS,
+        .start_ms = task->start_ns / MS_NS,
+        .finish_ms = task->finish_ns / MS_NS,
+        .pool = pool_places[task->pool],
+        .row = study->marks[index] & LP_MARK_LISTED ? (int32_t)out->row_count - 1 : -1,
+        .critical = study->marks[index] & LP_MARK_CRITICAL,
+    };
+}
+
+void lp_study_rows(struct lp_task_study *study, const int32_t *pool_places, struct lp_tasks *out)
+{
+    const size_t count = out->used;
+    LP_AUTO(lp_freep) uint32_t *tasks = by_scheduled_time(study, count);
+    const size_t limit = LP_MIN(study->query->max_rows, count);
+    size_t room = limit / 2;
+    for (size_t i = 0; room > 0 && i < out->version_count; i++)
+        room = list_version(study, out->versions[i].id, room);
+    list_longest_waits(study, tasks, count, room + limit - limit / 2);
+
+    /* Where there are too many bars, the longest wait stands for each run of neighbours. */
+    const size_t stride = (count + MAX_BARS - 1) / MAX_BARS;
+    uint32_t longest = LP_NO_TASK;
+    for (size_t i = 0; i < count; i++) {
+        if (i % stride == 0)
+            longest = longest_waiter(study, tasks + i, LP_MIN(stride, count - i));
+        if (study->query->each_row) {
+            const struct lp_task_row row = borrow_row(study, tasks[i]);
+            study->query->each_row(&row, study->query->context);
+        }
+        const bool listed = study->marks[tasks[i]] & LP_MARK_LISTED;
+        if (listed)
+            add_row(study, tasks[i], out);
+        if (!lp_task_is_timed(&study->set->tasks[tasks[i]]))
+            continue;
+        out->gantt.tasks++;
+        if (listed || tasks[i] == longest)
+            add_bar(study, tasks[i], pool_places, out);
+    }
+}
