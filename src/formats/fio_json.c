@@ -205,7 +205,6 @@ int lp_fio_json_read(const struct lp_input *input, struct lp_fio_report *report,
                      struct lp_error *err)
 {
     struct scanner scanner = {.input = input, .at = input->data, .line = 1};
-    advance(&scanner, strncmp(input->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
     while (remaining(&scanner) > 0) {
         advance(&scanner, strspn(scanner.at, " \t"));
         if (!starts_document(scanner.at)) {

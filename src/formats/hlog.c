@@ -232,7 +232,7 @@ int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *opt
     LP_AUTO(reader_done)
     struct reader reader = {options, step, account, .start_s = NAN, .base_s = NAN};
     const char *end = input->data + input->size;
-    const char *at = input->data + (after(input->data, "\xef\xbb\xbf") ? 3 : 0);
+    const char *at = input->data;
     for (size_t line = 1; at < end; line++) {
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         int rc = read_line(&reader, at, (size_t)((newline ? newline : end) - at), err);

@@ -125,7 +125,7 @@ static int refuse(const struct lp_input *input, struct lp_error *err)
     if (input->size == 0)
         return lp_error_invalid(err, "%s: the file is empty", input->name);
     if (strlen(input->data) < input->size)
-        return lp_error_invalid(err, "%s: not UTF-8 text; unpack or convert it first", input->name);
+        return lp_error_invalid(err, "%s: holds a zero byte, so it is not text", input->name);
     return lp_error_invalid(err,
                             "%s: not a longpole result, an HdrHistogram log or the output of fio "
                             "--output-format=json+",

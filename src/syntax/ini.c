@@ -28,8 +28,7 @@ static struct span trim(const char *start, const char *end)
 
 static struct reader start_reading(const struct lp_input *input)
 {
-    bool marked = strncmp(input->data, "\xef\xbb\xbf", 3) == 0;
-    return (struct reader){.input = input, .next = input->data + (marked ? 3 : 0)};
+    return (struct reader){.input = input, .next = input->data};
 }
 
 /* The next line that is not blank without its comment; false at the end. */
@@ -38,9 +37,9 @@ static bool next_line(struct reader *reader, struct span *out)
     while (*reader->next) {
         reader->line = reader->next;
         reader->number++;
-        const char *end = reader->line + strcspn(reader->line, "\r\n");
-        reader->next = end + (*end != '\0') + (strncmp(end, "\r\n", 2) == 0);
-        *out = trim(reader->line, reader->line + strcspn(reader->line, "#;\r\n"));
+        const char *end = reader->line + strcspn(reader->line, "\n");
+        reader->next = end + (*end != '\0');
+        *out = trim(reader->line, reader->line + strcspn(reader->line, "#;\n"));
         if (out->start < out->end)
             return true;
     }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/plain_text.h"
+#include "syntax/limits.h"
 
 /* Any decimal of this many digits survives a double, so 0.1 is written as 0.1. */
 #define REAL_DIGITS 15
@@ -38,15 +39,25 @@ static int explain(const struct lp_input *input, const json_error_t *problem, st
                          LP_MAX(problem->column, 1));
 }
 
+/* A value of two bytes can take a hundred in memory, so the file's size alone bounds too little. */
+static bool has_too_many_values(const struct lp_input *input)
+{
+    size_t count = 0;
+    for (size_t i = 0; input->size > LP_LIMIT_JSON_VALUES && i < input->size; i++)
+        count += input->data[i] == ',' || input->data[i] == '[' || input->data[i] == '{';
+    return count > LP_LIMIT_JSON_VALUES;
+}
+
 int lp_json_parse(const struct lp_input *input, json_t **out, struct lp_error *err)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    size_t start = strncmp(input->data, byte_order_mark, 3) == 0 ? 3 : 0;
-    if (start == input->size)
+    if (input->size == 0)
         return lp_error_invalid(err, "%s: the file is empty", input->name);
+    if (has_too_many_values(input))
+        return lp_error_invalid(err, "%s: more values than the limit for such a file, %d million",
+                                input->name, LP_LIMIT_JSON_VALUES / 1000000);
     json_error_t problem;
-    json_t *value = json_loadb(input->data + start, input->size - start,
-                               JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    json_t *value =
+        json_loadb(input->data, input->size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
     if (!value)
         return explain(input, &problem, err);
     *out = value;

@@ -5,6 +5,8 @@
 #define LP_LIMIT_PIECE_BYTES ((size_t)16 << 20)
 /* Lists and objects inside one another, in streamed JSON. */
 #define LP_LIMIT_JSON_DEPTH 1000
+/* In JSON that is held whole, such as a result. */
+#define LP_LIMIT_JSON_VALUES 50000000
 #define LP_LIMIT_COLUMNS 4096
 /* Lines that may stand above a table's header. */
 #define LP_LIMIT_TITLE_LINES 100

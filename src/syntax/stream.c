@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/units.h"
 #include "syntax/encoding.h"
@@ -18,6 +19,7 @@ struct reader {
     struct lp_decoder decoder;
     char *buffer;
     size_t capacity;
+    uint64_t file_bytes; /* 0 where it is not known. */
     char *scratch;
     struct lp_slice unfinished; /* In the scratch: a character cut by the end of a chunk. */
 };
@@ -120,8 +122,14 @@ static int start(const char *name, struct lp_source *source, struct lp_stream **
 int lp_stream_open(const char *path, struct lp_stream **out, struct lp_error *err)
 {
     int fd = lp_input_file_open(path, err);
-    return fd < 0 ? fd
-                  : start(lp_input_file_name(path), lp_source_new(fd, lp_slice_of("")), out, err);
+    if (fd < 0)
+        return fd;
+    struct stat status;
+    uint64_t file_bytes = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    int rc = start(lp_input_file_name(path), lp_source_new(fd, lp_slice_of("")), out, err);
+    if (rc == 0)
+        LP_CONTAINER(*out, struct reader, stream)->file_bytes = file_bytes;
+    return rc;
 }
 
 int lp_stream_open_memory(const char *name, struct lp_slice bytes, struct lp_stream **out,
@@ -170,6 +178,12 @@ int lp_stream_line(struct lp_stream *stream, struct lp_slice *out, struct lp_err
 int lp_stream_read_rest(struct lp_stream *stream, size_t limit_bytes, struct lp_input *out,
                         struct lp_error *err)
 {
+    /* Some large files can be refused without being read. */
+    struct reader *reader = LP_CONTAINER(stream, struct reader, stream);
+    if (!stream->ended && reader->file_bytes > limit_bytes)
+        return lp_input_file_too_large(stream->name, limit_bytes, err);
+    if (!stream->ended && memchr(stream->at, '\0', unread(stream)))
+        return lp_error_invalid(err, "%s: holds a zero byte, so it is not text", stream->name);
     int rc = fill_to(stream, limit_bytes + 1, err);
     if (rc < 0)
         return rc;
@@ -177,7 +191,6 @@ int lp_stream_read_rest(struct lp_stream *stream, size_t limit_bytes, struct lp_
     if (size > limit_bytes)
         return lp_input_file_too_large(stream->name, limit_bytes, err);
 
-    struct reader *reader = LP_CONTAINER(stream, struct reader, stream);
     memmove(reader->buffer, stream->at, size + 1);
     *out = (struct lp_input){.name = stream->name,
                              .data = lp_resize(LP_TAKE(reader->buffer), size + 1, 1),

@@ -29,11 +29,11 @@ static char *place_of(const struct reader *reader, yaml_mark_t mark)
     return lp_format("%s:%zu:%zu", reader->input->name, mark.line + 1, mark.column + 1);
 }
 
-/* libyaml counts characters, not bytes, and leaves out a byte order mark. */
+/* libyaml counts characters, not bytes. */
 static bool is_tab_at(const struct lp_input *input, yaml_mark_t mark)
 {
     size_t index = 0;
-    for (size_t i = strncmp(input->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < input->size; i++)
+    for (size_t i = 0; i < input->size; i++)
         if ((input->data[i] & 0xc0) != 0x80 && index++ == mark.index)
             return input->data[i] == '\t';
     return false;

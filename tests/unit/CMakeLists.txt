@@ -11,3 +11,6 @@ foreach(source ${tests})
     target_link_libraries(${name} PRIVATE longpole_core PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+add_subdirectory(../fuzz fuzz)
+target_link_libraries(test_fuzz_corpus PRIVATE fuzz_targets)

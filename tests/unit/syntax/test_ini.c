@@ -45,14 +45,6 @@ TEST(lines_are_sections_values_or_bare_names)
     assert_string_equal(lines->items[3]->text, "");
 }
 
-TEST(a_byte_order_mark_and_any_line_ending_are_read)
-{
-    LP_AUTO(lp_node_freep) struct lp_node *lines = parse("\xef\xbb\xbf[a]\r\nx=1\ry=2\r\n");
-    assert_string_equal(lines->items[0]->place, "f:1:1");
-    assert_string_equal(lines->items[1]->text, "1");
-    assert_string_equal(lines->items[2]->key_place, "f:3:1");
-}
-
 TEST(a_broken_line_is_refused_at_its_place)
 {
     assert_refused("[a]\n [b\n", "f:2:2: a section's line ends with \"]\"");
@@ -85,7 +77,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lines_are_sections_values_or_bare_names),
-        cmocka_unit_test(a_byte_order_mark_and_any_line_ending_are_read),
         cmocka_unit_test(a_broken_line_is_refused_at_its_place),
         cmocka_unit_test(a_zero_byte_does_not_hide_the_rest_of_the_file),
         cmocka_unit_test(yaml_and_json_are_not_taken_for_it),

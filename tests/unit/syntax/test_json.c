@@ -41,14 +41,6 @@ TEST(a_refusal_gives_the_place_and_quotes_nothing)
     }
 }
 
-TEST(a_byte_order_mark_is_skipped)
-{
-    json_t *value = NULL;
-    struct lp_error err;
-    assert_int_equal(try_parse("\xef\xbb\xbf[]", &value, &err), 0);
-    assert_written_as(value, "[]");
-}
-
 TEST(what_json_cannot_hold_is_null_or_a_question_mark)
 {
     assert_written_as(lp_json_real(NAN), "null");
@@ -100,7 +92,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_refusal_gives_the_place_and_quotes_nothing),
-        cmocka_unit_test(a_byte_order_mark_is_skipped),
         cmocka_unit_test(what_json_cannot_hold_is_null_or_a_question_mark),
         cmocka_unit_test(a_scalar_is_typed_only_when_nothing_is_lost),
         cmocka_unit_test(a_document_survives_being_a_node),

@@ -1,0 +1,108 @@
+/* The readers of src/formats/. */
+#include <math.h>
+
+#include "formats/baseline_json.h"
+#include "formats/load_file.h"
+#include "formats/plan_file.h"
+#include "formats/result_json.h"
+#include "formats/tasks/github_workflow.h"
+#include "formats/tasks/task_file.h"
+#include "formats/timings/timings_file.h"
+#include "model/plan.h"
+#include "targets.h"
+
+static struct lp_error err;
+
+/* Our plans, io_tester's files and fio's. They are read and checked, never run. */
+static void fuzz_plan(struct lp_slice bytes)
+{
+    /* An include would open whatever file the fuzzer spelled. */
+    if (lp_slice_contains(bytes, "include"))
+        return;
+    LP_AUTO(lp_plan_file_done) struct lp_plan_file file = {0};
+    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+    int rc = lp_plan_file_read(fuzz_file(bytes), &file, &err);
+    if (rc == 0 && file.settle)
+        rc = file.settle(file.document, 2, &file.warnings, &err);
+    if (rc == 0 && lp_plan_read(file.document, 2, &plan, &err) == 0)
+        lp_node_free(lp_plan_write(&plan));
+}
+
+static void write_and_drop(const struct lp_result *result)
+{
+    LP_AUTO(lp_freep) char *text = NULL;
+    size_t size;
+    FILE *out = lp_memory_stream(&text, &size);
+    lp_result_json_write(out, result);
+    fclose(out);
+}
+
+static void fuzz_load_file(struct lp_slice bytes)
+{
+    LP_AUTO(lp_result_done) struct lp_result result = {0};
+    const struct lp_hlog_options options = {.from_s = NAN, .to_s = NAN};
+    if (lp_load_file_read(fuzz_file(bytes), &options, &result, &err) == 0)
+        write_and_drop(&result);
+}
+
+static void fuzz_result(struct lp_slice bytes)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = fuzz_input(bytes);
+    LP_AUTO(lp_result_done) struct lp_result result = {0};
+    if (lp_result_json_parse(&input, &result, &err) == 0)
+        write_and_drop(&result);
+}
+
+static void fuzz_baseline(struct lp_slice bytes)
+{
+    LP_AUTO(lp_baseline_done) struct lp_baseline baseline = {0};
+    lp_baseline_json_read(fuzz_file(bytes), &baseline, &err);
+}
+
+static void fuzz_timings(struct lp_slice bytes)
+{
+    LP_AUTO(lp_timings_done) struct lp_timings timings = {0};
+    LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
+    const struct lp_timings_options options = {.scale_from = bytes.size % 2 ? LP_SCALE_FROM_ORDINAL
+                                                                            : LP_SCALE_FROM_FIELD};
+    lp_timings_read(&(const char *){fuzz_file(bytes)}, 1, &options, &timings, &warnings, &err);
+}
+
+/* Every record is used or counted, and a used one's times are in order. */
+static void fuzz_tasks(struct lp_slice bytes)
+{
+    static const char workflow[] =
+        "jobs: {a: {}, b: {needs: a, uses: x}, c: {needs: [a, b], name: 'c ${{ x }}'}}";
+    const char *path = fuzz_file(lp_slice_of(workflow));
+    const struct lp_task_file_options options = {.workflows = &path, .workflow_count = 1};
+    LP_AUTO(lp_task_set_done)
+    struct lp_task_set set = {.column_names = {"status", "pipeline.ref"}, .column_count = 2};
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
+    if (lp_stream_open_memory("fuzz", bytes, &stream, &err) < 0 ||
+        lp_task_stream_read(stream, &options, &set, &err) < 0)
+        return;
+    uint64_t used = 0;
+    for (uint32_t i = 0; i < set.count; i++) {
+        const struct lp_task *task = &set.tasks[i];
+        if (task->flags & LP_TASK_USED) {
+            used++;
+            assert(task->scheduled_ns <= task->start_ns && task->start_ns <= task->finish_ns);
+        }
+    }
+    assert(set.read == used + lp_reasons_total(&set.left_out));
+}
+
+static void fuzz_workflow(struct lp_slice bytes)
+{
+    LP_AUTO(lp_workflows_done) struct lp_workflows workflows = {0};
+    if (lp_workflows_read(&(const char *){fuzz_file(bytes)}, 1, &workflows, &err) == 0)
+        lp_workflow_match(&workflows, workflows.items, "a (1, 2) / b / c");
+}
+
+const struct fuzz_target fuzz_format_targets[] = {
+    {"plan", fuzz_plan},         {"fio_job", fuzz_plan},
+    {"hlog", fuzz_load_file},    {"fio_json", fuzz_load_file},
+    {"result", fuzz_result},     {"baseline", fuzz_baseline},
+    {"timings", fuzz_timings},   {"tasks", fuzz_tasks},
+    {"workflow", fuzz_workflow}, {0},
+};
