@@ -15,8 +15,8 @@ static const struct lp_flag flags[] = {
     {"origin", .value = "TEXT",
      .help = "Where they come from, such as a commit and a runner. Default: the machine and the "
              "build."},
-    LP_BAND_FLAG,
     {"output", 'o', "FILE", .help = "The baseline to write or replace. Required."},
+    {"band", .value = "RULE", .help = lp_band_help},
     {0},
 };
 

@@ -21,7 +21,7 @@ static const struct lp_flag flags[] = {
      .help = "How many times to run each, from 2. Default: " DEFAULT_PAIRS "."},
     {"strict",
      .help = "Exit 3 for an unmeasured metric, and 4 for an inconclusive tail percentile."},
-    LP_BAND_FLAG,
+    {"band", .value = "RULE", .help = lp_band_help},
     {0},
 };
 

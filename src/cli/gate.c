@@ -9,9 +9,9 @@ static const struct lp_flag flags[] = {
     {"baseline", .value = "FILE", .help = "What to judge against. Required; it is only read."},
     {"strict", .help = "Exit 3 for an unmeasured metric or a missing job, and 4 for an "
                        "inconclusive tail percentile."},
-    LP_BAND_FLAG,
     {"paired", .help = "Each repeat ran beside the baseline's repeat of the same number: judge "
                        "the pairs."},
+    {"band", .value = "RULE", .help = lp_band_help},
     {0},
 };
 

@@ -12,6 +12,9 @@
 #include "formats/result_json.h"
 #include "syntax/json.h"
 
+const char lp_band_help[] = "Other bands, as [JOB:]METRIC=WARN,FAIL with wildcards: "
+                            "'*_p99_9_ms=50%,100%'. METRIC=off leaves a metric out.";
+
 /* The gate judges for itself whether there are samples enough. */
 static void pass_on_warnings(const struct lp_warnings *own, const char *name,
                              struct lp_warnings *warnings)

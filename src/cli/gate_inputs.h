@@ -4,12 +4,7 @@
 #include "cli/arguments.h"
 #include "model/gate_metrics.h"
 
-#define LP_BAND_FLAG                                                                               \
-    {                                                                                              \
-        "band", .value = "METRIC=WARN,FAIL",                                                       \
-                .help = "Other bands for [JOB:]METRIC, which may hold wildcards: "                 \
-                        "'*_p99_9_ms=50%,100%'. METRIC=off leaves it out."                         \
-    }
+extern const char lp_band_help[]; /* Of --band. */
 
 /* Reads every operand, ours or fio's, into zeroed metrics, and settles them. fio does not name its
  * machine, so its runs are taken to come from that of `here`. */

@@ -107,6 +107,8 @@ static int add_entry(const struct lp_fio_report *report, const struct lp_fio_ent
 {
     for (size_t i = 0; i < entry->op_count; i++) {
         const struct lp_fio_op *op = &entry->ops[i];
+        if (op->latency.count == 0 && i > 0 && strcmp(op->name, "sync") == 0)
+            continue;
         if (op->latency.count == 0)
             return lp_error_invalid(err,
                                     "job \"%s\" has no latency bins, and percentiles cannot be "

@@ -77,6 +77,25 @@ static double from_map(const struct lp_fio_percentiles *map, double percent)
     return NAN;
 }
 
+static bool is_scarce(double percent, double samples)
+{
+    return samples - rank_of(percent, samples) < LP_HISTOGRAM_ENOUGH_BEYOND;
+}
+
+/* Every sample in the last bucket may lie beyond a clipped percentile, whatever its rank. */
+static bool many_are_clipped(const struct direction *direction, double samples)
+{
+    const struct lp_fio_percentiles *map = &direction->first->percentiles;
+    uint64_t clip_ns = direction->first->latency.clip_ns;
+    double clipped = 0;
+    for (size_t i = 0; i < direction->bin_count; i++)
+        clipped += direction->bins[i].value_ns >= clip_ns ? (double)direction->bins[i].count : 0;
+    for (size_t i = 0; direction->entries == 1 && i < map->count; i++)
+        if (map->items[i].value_ns >= (double)clip_ns && !is_scarce(map->items[i].percent, samples))
+            return true;
+    return clipped >= LP_HISTOGRAM_ENOUGH_BEYOND;
+}
+
 /* Sets *kind to that of the latency which it came from. */
 static struct lp_metric_run percentile_of(const struct direction *direction, double percent,
                                           const char **kind)
@@ -94,7 +113,7 @@ static struct lp_metric_run percentile_of(const struct direction *direction, dou
         return (struct lp_metric_run){NAN, direction->entries > 1 && from ? LP_MARK_NO_BINS : 0};
     *kind = *kind ? *kind : from;
     uint32_t marks = value_ns >= (double)first->latency.clip_ns ? LP_MARK_AT_LEAST : 0;
-    if (samples - rank_of(percent, samples) < LP_HISTOGRAM_ENOUGH_BEYOND)
+    if (is_scarce(percent, samples) && !(marks && many_are_clipped(direction, samples)))
         marks |= LP_MARK_SCARCE;
     return (struct lp_metric_run){value_ns, marks};
 }

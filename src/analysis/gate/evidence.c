@@ -7,6 +7,9 @@
 
 /* 1.1 against 1 is on the edge of 10%, though not in binary. */
 #define EDGE_SLACK 1e-12
+/* A median wanders more than the trimmed mean whose error is worked out here. With this much added,
+ * each end of the interval is wrong about one time in ten, for 2 to 30 runs of normal noise. */
+#define MEDIAN_ALLOWANCE 1.1
 /* A resolution is the half-width of a two-sided 95% interval. */
 #define RESOLUTION_QUANTILE 0.975
 
@@ -111,7 +114,7 @@ static double half_width(struct scatter got, struct scatter want, double quantil
     }
     if (!(weighed > 0))
         return 0;
-    return lp_student_quantile(quantile, variance * variance / weighed) * sqrt(variance);
+    return MEDIAN_ALLOWANCE * lp_student_quantile(quantile, variance * variance / weighed) * sqrt(variance);
 }
 
 static enum lp_gate_verdict verdict_of(struct lp_band band, double low, double estimate,

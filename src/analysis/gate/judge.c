@@ -48,11 +48,9 @@ static enum lp_gate_reason obstacle_of(const struct match *match)
 {
     if (match->job_missing)
         return LP_GATE_MISSING_JOB;
-    if (!is_reference(match->want))
-        return LP_GATE_NO_BASELINE;
     if (!match->got || isnan(match->got->value))
         return has_mark(match->got, LP_MARK_NO_BINS) ? LP_GATE_NO_BINS : LP_GATE_NOT_REPORTED;
-    return LP_GATE_BY_BANDS;
+    return is_reference(match->want) ? LP_GATE_BY_BANDS : LP_GATE_NO_BASELINE;
 }
 
 /* A lower bound on one side leaves only one of the answers certain. */
@@ -95,6 +93,9 @@ static void judge_metric(const struct judging *judging, const struct match *matc
     if (judgement->reason != LP_GATE_BY_BANDS)
         return;
     lp_evidence_weigh(judgement, judging->options->paired);
+    if (judgement->got.at_least && judgement->want.at_least &&
+        !lp_metric_rule(match->name)->higher_is_better)
+        judgement->regression = judgement->low = judgement->high = judgement->resolution = NAN;
     if (judging->result->status != LP_STATUS_COMPLETE)
         overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_INCOMPLETE);
     else if (judgement->got.scarce || judgement->want.scarce)

@@ -8,9 +8,6 @@
 
 /* With more metrics than this, those that are ok go into a table of their own. */
 #define ROWS_MAX 30
-/* A chart shows regressions up to this many times the fail band, so that the bands stay in sight.
- */
-#define CHART_REACH 8
 
 static bool has_intervals(const struct lp_gate *gate)
 {
@@ -71,11 +68,6 @@ static void add_tables(const struct lp_gate *gate, struct lp_view *view)
     lp_view_add_table(view, &rest);
 }
 
-static double within_reach(double regression, double reach)
-{
-    return fmin(fmax(regression, -reach), reach);
-}
-
 /* Shares that are zero when all is well have far narrower bands, and get a chart of their own. */
 static void add_chart(const struct lp_gate *gate, bool absolute, struct lp_view *view)
 {
@@ -84,35 +76,27 @@ static void add_chart(const struct lp_gate *gate, bool absolute, struct lp_view 
         .title = lp_words("%s against the bands", absolute ? "Change in each share" : "Regression"),
         .x = {.title = lp_words("%s", absolute ? "worse by, in points" : "worse by"),
               .quantity = LP_QUANTITY_FRACTION},
-        .doubt_means = "warns, or is inconclusive",
+        .doubt_means = "warns",
         .bad_means = "fails",
     };
-    bool cut = false;
     for (size_t i = 0; i < gate->count; i++) {
         const struct lp_gate_metric *metric = &gate->metrics[i];
         const struct lp_metric_rule *rule = lp_metric_rule(metric->name);
         if (metric->verdict == LP_GATE_UNMEASURED || !isfinite(metric->regression) ||
             rule->absolute != absolute || rule->unit == LP_METRIC_GROWTH)
             continue;
-        double reach = CHART_REACH * fmax(metric->band.fail, rule->band.fail);
-        double low = fmin(metric->low, metric->regression);
-        double high = fmax(metric->high, metric->regression);
         LP_AUTO(lp_freep) char *text = lp_gate_describe(gate, metric);
-        cut |= low < -reach || high > reach;
         lp_chart_add_bar(&chart, (struct lp_bar){
                                      .name = lp_words("%s %s", metric->job, metric->name),
                                      .hover = lp_words("%s", text),
-                                     .from = within_reach(low, reach),
-                                     .middle = within_reach(metric->regression, reach),
-                                     .to = within_reach(high, reach),
+                                     .from = fmin(metric->low, metric->regression),
+                                     .middle = metric->regression,
+                                     .to = fmax(metric->high, metric->regression),
                                      .doubt_from = metric->band.warn,
                                      .bad_from = metric->band.fail,
                                      .tone = lp_gate_tone(metric->verdict),
                                  });
     }
-    if (cut)
-        chart.caption =
-            lp_words("What lies beyond %d times its fail band is drawn there.", CHART_REACH);
     lp_view_add_chart(view, &chart);
 }
 
@@ -181,17 +165,11 @@ static char *method_of(const struct lp_gate *gate)
     FILE *out = lp_phrase_open(&phrase);
     if (gate->arms.a && !gate->arms.same)
         fprintf(out, "A is %s; B is %s. ", gate->arms.a, gate->arms.b);
-    if (!has_intervals(gate))
-        fputs("One run, judged by the bands alone.", out);
-    else
-        fprintf(out,
-                gate->paired ? "Each change is the median of %zu pairs' own changes"
-                             : "Medians of %zu runs",
-                runs);
     if (has_intervals(gate))
-        fputs("; a metric fails only if its whole interval, 90% sure at each end, is beyond the "
-              "band.",
-              out);
+        fprintf(out, "%s %zu %s; a metric fails only if its whole interval, about 90%% sure at each end, is beyond the band.",
+                gate->paired ? "Each change is the median of" : "Medians of", runs, gate->paired ? "pairs' own changes" : "runs");
+    else
+        fputs("Judged by the bands alone, with no allowance for noise.", out);
     fputs(at_least ? " >= is a lower bound." : "", out);
     fputs(scarce ? " * has under ten samples beyond it." : "", out);
     return lp_words("%s", lp_phrase_text(&phrase));

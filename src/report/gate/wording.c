@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 LP_PRINTF(1, 2) static struct lp_label label(const char *format, ...)
 {
@@ -38,7 +39,9 @@ struct lp_label lp_gate_value_label(const char *name, const struct lp_gate_side 
 static struct lp_label percent_number(double fraction, bool fine)
 {
     double percent = fabs(fraction) * 100;
-    if (percent >= 1000 || fine)
+    if (percent >= 100 && percent < 1e6)
+        return label("%.0f", percent);
+    if (percent >= 100 || fine)
         return lp_units_round(percent, LP_UNIT_COUNT);
     return label("%g", round(percent * 10) / 10);
 }
@@ -136,10 +139,11 @@ char *lp_gate_describe(const struct lp_gate *gate, const struct lp_gate_metric *
     FILE *out = lp_phrase_open(&phrase);
     struct lp_label got = lp_gate_value_label(metric->name, &metric->got);
     struct lp_label want = lp_gate_value_label(metric->name, &metric->want);
-    fprintf(out, "%s of %s is ", metric->name, metric->job);
+    struct lp_label change = lp_gate_change_label(metric->name, metric->regression);
+ fprintf(out, "%s of %s is ", metric->name, metric->job);
     if (isfinite(metric->regression))
-        fprintf(out, "%s%s (%s against %s)", metric->regression == 0 ? "the " : "",
-                lp_gate_change_label(metric->name, metric->regression).text, got.text, want.text);
+        fprintf(out, "%s%s %s%s against %s)", strcmp(change.text, "same") == 0 ? "the " : "", change.text,
+                gate->paired ? "in the median pair (overall, " : "(", got.text, want.text);
     else
         fputs(isnan(metric->got.value) ? "unknown" : got.text, out);
     describe_verdict(out, gate, metric);
