@@ -149,7 +149,8 @@ static int carry_out(const struct lp_measure *measure, struct lp_run *run,
         return lp_command_fail(LP_EXIT_USAGE, &err);
     LP_AUTO(lp_freep) char *text = measure->write_step ? write_own_report(measure, run) : NULL;
     outputs.text = text;
-    return lp_outputs_deliver(&outputs, &run->result);
+    return measure->deliver ? measure->deliver(measure, &outputs, &run->result)
+                            : lp_outputs_deliver(&outputs, &run->result);
 }
 
 int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *measure)
@@ -159,7 +160,7 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
     if (lp_measure_check(arguments, measure, &run, &err) < 0)
         return lp_command_fail(run.unreachable ? LP_EXIT_INCOMPLETE : LP_EXIT_USAGE, &err);
 
-    struct lp_outputs outputs = lp_outputs_from(arguments);
+    struct lp_outputs outputs = measure->outputs ? *measure->outputs : lp_outputs_from(arguments);
     outputs.report.percentiles = measure->percentiles;
     LP_AUTO(lp_freep) char *default_path = lp_format("longpole-%s.json", run.result.run_id);
     if (measure->always_saves && !outputs.result_path)

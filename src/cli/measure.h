@@ -18,6 +18,11 @@ struct lp_measure {
     bool percentiles;
     /* Another tool's report in place of our text. The plan must then have one step. */
     void (*write_step)(FILE *out, const struct lp_plan *plan, const struct lp_step *step);
+    /* For a command whose output flags are another tool's: in place of those that they would give,
+     * and of lp_outputs_deliver(). */
+    const struct lp_outputs *outputs;
+    int (*deliver)(const struct lp_measure *measure, const struct lp_outputs *outputs,
+                   const struct lp_result *result);
 };
 
 struct lp_run;

@@ -1,5 +1,6 @@
 #include "model/limits.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -13,12 +14,16 @@ const struct lp_key lp_limit_keys[] = {
      .help = "Most that may fail, time out or stay unsent, of the requests due."},
     {"shortfall", FIELD(shortfall), .unit = LP_UNIT_FRACTION, .fallback = "20%", .max = "100%",
      .help = "Most that may not be sent inside the window, of the requests due."},
+    {"unanswered", FIELD(unanswered), .absent = "none",
+     .help = "Most requests that may get no answer at all: errors, less those with an HTTP status."},
     {"p50", LATENCY(percentile_ns[0]), .help = "Highest median latency."},
+    {"p75", LATENCY(p75_ns), .help = "Highest 75th percentile of latency."},
     {"p90", LATENCY(percentile_ns[1]), .help = "Highest 90th percentile of latency."},
     {"p95", LATENCY(percentile_ns[2]), .help = "Highest 95th percentile."},
     {"p99", LATENCY(percentile_ns[3]), .help = "Highest 99th percentile."},
     {"p99_9", LATENCY(percentile_ns[4]), .help = "Highest 99.9th percentile; also p99.9."},
     {"p99_99", LATENCY(percentile_ns[5]), .help = "Highest 99.99th percentile; also p99.99."},
+    {"p99_999", LATENCY(p99_999_ns), .help = "Highest 99.999th percentile; also p99.999."},
     {"mean", LATENCY(mean_ns), .help = "Highest mean latency."},
     {"max", LATENCY(max_ns), .help = "Highest latency of any request."},
     {"per_second", FIELD(per_second), .unit = LP_UNIT_RATE, .absent = "none",
@@ -33,12 +38,17 @@ int lp_limits_set(struct lp_limits *limits, const char *name, const struct lp_no
     for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++)
         if (strcmp(name, lp_percentiles[i].name) == 0)
             name = lp_percentiles[i].field;
+    if (strcmp(name, "p99.999") == 0)
+        name = "p99_999";
     const struct lp_key *key = lp_keys_find(lp_limit_keys, name);
     if (!key) {
         lp_keys_unknown(lp_limit_keys, LP_SCOPE_ALL, name, err);
         return lp_error_wrap(err, -EINVAL, "%s: limits", value->key_place);
     }
-    if (!value->text || strcmp(value->text, "none") != 0)
+    bool lifted = value->text && strcmp(value->text, "none") == 0;
+    if (key->offset == offsetof(struct lp_limits, unanswered))
+        limits->counts_unanswered = !lifted;
+    if (!lifted)
         return lp_key_read(key, value, limits, err);
 
     void *member = (char *)limits + key->offset;
@@ -90,6 +100,33 @@ static void judge_latency(const struct judging *judging, const char *name, doubl
                limit.text);
     else if (at_least)
         broken(judging, "%s of at least %s is not known to hold %s", name, got.text, limit.text);
+}
+
+static void judge_percentile(const struct judging *judging, const char *name, double percent,
+                             uint64_t limit_ns)
+{
+    const struct lp_histogram *latency = &judging->row->latency;
+    uint64_t got_ns = LP_MIN(lp_histogram_percentile(latency, percent), latency->max_ns);
+    judge_latency(judging, name, (double)got_ns, lp_histogram_is_at_least(latency, percent),
+                  limit_ns);
+}
+
+uint64_t lp_row_error_statuses(const struct lp_row *row)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < row->cause_count; i++)
+        if (strncmp(row->causes[i].name, "http_", strlen("http_")) == 0)
+            count += row->causes[i].count;
+    return count;
+}
+
+static void judge_unanswered(const struct judging *judging, uint64_t limit)
+{
+    const struct lp_row *row = judging->row;
+    uint64_t count = row->failed - lp_row_error_statuses(row) + row->timed_out + row->unsent +
+                     row->warmup_timed_out;
+    if (count > limit)
+        broken(judging, "unanswered %" PRIu64 " is above %" PRIu64, count, limit);
 }
 
 /* The rows of one job, added up. The syncs of sync_every are not part of its rate. */
@@ -149,14 +186,15 @@ static void judge_row(const struct lp_limits *limits, const struct lp_row *row,
                     ((double)row->due + hung),
                 limits->errors);
     judge_share(&judging, "shortfall", lp_row_shortfall(row), limits->shortfall);
+    if (limits->counts_unanswered)
+        judge_unanswered(&judging, limits->unanswered);
 
+    for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++)
+        judge_percentile(&judging, lp_percentiles[i].name, lp_percentiles[i].percent,
+                         limits->percentile_ns[i]);
+    judge_percentile(&judging, "p75", 75, limits->p75_ns);
+    judge_percentile(&judging, "p99.999", 99.999, limits->p99_999_ns);
     const struct lp_histogram *latency = &row->latency;
-    for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++) {
-        double percent = lp_percentiles[i].percent;
-        uint64_t got_ns = LP_MIN(lp_histogram_percentile(latency, percent), latency->max_ns);
-        judge_latency(&judging, lp_percentiles[i].name, (double)got_ns,
-                      lp_histogram_is_at_least(latency, percent), limits->percentile_ns[i]);
-    }
     bool gave_up = latency->at_least_ns != 0;
     judge_latency(&judging, "mean", lp_histogram_mean(latency), gave_up, limits->mean_ns);
     judge_latency(&judging, "max", (double)LP_MAX(latency->max_ns, row->warmup_held_ns), gave_up,

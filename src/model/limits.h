@@ -10,9 +10,15 @@ struct lp_limits {
     uint64_t percentile_ns[LP_PERCENTILE_COUNT];
     uint64_t mean_ns, max_ns;
     double per_second;
+    uint64_t p75_ns, p99_999_ns; /* Which results do not list. */
+    uint64_t unanswered;
+    bool counts_unanswered; /* There, 0 is a limit. */
 };
 
 extern const struct lp_key lp_limit_keys[];
+
+/* How many of a row's failures were answers, with an HTTP status of 400 or more. */
+uint64_t lp_row_error_statuses(const struct lp_row *row);
 
 /* Sets one limit. "p99.9" is p99_9, and the value "none" lifts the limit. */
 int lp_limits_set(struct lp_limits *limits, const char *name, const struct lp_node *value,

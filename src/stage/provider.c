@@ -50,6 +50,8 @@ int lp_stage_redis(struct lp_stage *stage, struct lp_error *err)
                                &stage->journal, err);
     if (rc == 0)
         rc = provider->stage_redis(stage, err);
+    if (stage->fleet->join_timeout_ns)
+        stage->redis_timeout_ns = stage->fleet->join_timeout_ns;
     if (!stage->fleet_name)
         stage->fleet_name = lp_strdup(stage->run_id);
     return rc;

@@ -99,6 +99,27 @@ TEST(a_job_with_several_rows_says_which_one_broke)
     assert_verdict(WITH("{max: 1us}"), &step, "a: read max 1 ms is above 1 us");
 }
 
+TEST(an_error_status_is_an_answer_and_a_count_of_zero_is_a_limit)
+{
+    STEP(step, 1000);
+    step.rows->failed = 7;
+    lp_row_add_cause(step.rows, "http_503", 7);
+    assert_verdict(WITH("{unanswered: 0}"), &step, NULL);
+    step.rows->timed_out = step.rows->unsent = 1;
+    assert_verdict(WITH("{unanswered: 2}"), &step, NULL);
+    assert_verdict(WITH("{unanswered: 0, a.unanswered: none}"), &step, NULL);
+    assert_verdict(WITH("{unanswered: 0}"), &step, "a: unanswered 2 is above 0");
+}
+
+TEST(percentiles_that_results_do_not_list_can_be_limits)
+{
+    STEP(step, 76);
+    lp_histogram_add(&step.rows->latency, LP_S, 24);
+    assert_verdict(WITH("{p75: 2ms}"), &step, NULL);
+    assert_verdict(WITH("{p75: 1us}"), &step, "a: p75 1 ms is above 1 us");
+    assert_verdict(WITH("{p99.999: 2ms}"), &step, "a: p99.999 1 s is above 2 ms");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +130,8 @@ int main(void)
         cmocka_unit_test(a_lower_bound_cannot_show_that_a_limit_held),
         cmocka_unit_test(no_samples_break_a_latency_limit),
         cmocka_unit_test(a_job_with_several_rows_says_which_one_broke),
+        cmocka_unit_test(an_error_status_is_an_answer_and_a_count_of_zero_is_a_limit),
+        cmocka_unit_test(percentiles_that_results_do_not_list_can_be_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
