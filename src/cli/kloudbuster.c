@@ -3,6 +3,7 @@
 
 #include "base/atomic_file.h"
 #include "cli/kloudbuster_flags.h"
+#include "cli/kloudbuster_prompt.h"
 #include "cli/measure.h"
 #include "formats/kloudbuster/keys.h"
 #include "formats/kloudbuster/result.h"
@@ -16,6 +17,8 @@ struct session {
     struct lp_warnings warnings;
     const char *json_path;
     json_t *stages;
+    struct lp_kloudbuster_prompt prompt;
+    unsigned kept; /* Interactive rounds that are in `stages`. */
 };
 
 static void session_done(struct session *session)
@@ -45,13 +48,14 @@ static int draw_saved(const struct lp_arguments *arguments, const char *path, st
     return lp_atomic_file_write(html_path ? html_path : "-", text, size, err);
 }
 
-static int deliver(const struct lp_measure *measure, const struct lp_outputs *outputs,
-                   const struct lp_result *result)
+static void add_stages(const struct session *session, const struct lp_result *result)
 {
-    const struct session *session = LP_CONTAINER(measure, struct session, measure);
-    if (!session->json_path)
-        return lp_outputs_deliver(outputs, result);
-    lp_kb_result_add_stages(session->stages, &session->config, &result->load, NULL);
+    lp_kb_result_add_stages(session->stages, &session->config, &result->load,
+                            session->prompt.label[0] ? session->prompt.label : NULL);
+}
+
+static bool save_json(const struct session *session, const struct lp_result *result)
+{
     json_t *root = lp_kb_result_json(&session->config, result, json_incref(session->stages));
     LP_AUTO(lp_freep) char *text = NULL;
     size_t size = 0;
@@ -59,18 +63,52 @@ static int deliver(const struct lp_measure *measure, const struct lp_outputs *ou
     lp_json_write(out, root);
     fclose(out);
     json_decref(root);
-
-    struct lp_outputs ours = *outputs;
     struct lp_error err;
-    int rc = 0;
-    if (strcmp(session->json_path, "-") == 0)
-        ours.text = text;
-    else
-        rc = lp_atomic_file_write(session->json_path, text, size, &err);
-    int status = lp_outputs_deliver(&ours, result);
+    int rc = lp_atomic_file_write(session->json_path, text, size, &err);
     if (rc < 0)
         lp_command_fail(LP_EXIT_INCOMPLETE, &err);
-    return rc < 0 && status < LP_EXIT_SIGNAL ? LP_EXIT_INCOMPLETE : status;
+    return rc == 0;
+}
+
+static bool prints_json(const struct session *session)
+{
+    return session->json_path &&
+           (strcmp(session->json_path, "-") == 0 || strcmp(session->json_path, "/dev/stdout") == 0);
+}
+
+/* Each round is a run to `gate` and `report`, so it gets an id and a file of its own. */
+static void keep_round(struct lp_kloudbuster_prompt *prompt, const struct lp_result *result)
+{
+    struct session *session = LP_CONTAINER(prompt, struct session, prompt);
+    add_stages(session, result);
+    session->kept = prompt->begun;
+    if (session->json_path && !lp_atomic_file_is_stream(session->json_path))
+        save_json(session, result);
+    LP_AUTO(lp_freep) char *run_id = lp_format("%s-%u", result->run_id, prompt->begun);
+    LP_AUTO(lp_freep) char *path = lp_format("longpole-%s.json", run_id);
+    struct lp_result round = *result;
+    round.run_id = run_id;
+    round.status = LP_STATUS_COMPLETE;
+    if (prompt->label[0])
+        round.load.name = prompt->label;
+    lp_outputs_deliver(
+        &(struct lp_outputs){.result_path = path, .text = prints_json(session) ? "" : NULL},
+        &round);
+}
+
+static int deliver(const struct lp_measure *measure, const struct lp_outputs *outputs,
+                   const struct lp_result *result)
+{
+    const struct session *session = LP_CONTAINER(measure, struct session, measure);
+    bool is_kept = session->kept > 0 && session->kept == session->prompt.begun;
+    if (!is_kept)
+        add_stages(session, result);
+    bool saved = !session->json_path || save_json(session, result);
+    struct lp_outputs ours = *outputs;
+    if (is_kept || prints_json(session))
+        ours.text = "";
+    int status = lp_outputs_deliver(&ours, result);
+    return saved || status >= LP_EXIT_SIGNAL ? status : LP_EXIT_INCOMPLETE;
 }
 
 static int check_outputs(const struct lp_arguments *arguments, const struct lp_kb_files *files,
@@ -124,12 +162,16 @@ static int run_test(const struct lp_arguments *arguments)
         .measure = {.always_saves = true, .outputs = &outputs, .deliver = deliver},
         .json_path = lp_arguments_value(arguments, "json"),
         .stages = json_array(),
+        .prompt = {.interactive = lp_arguments_has(arguments, "interactive"), .keep = keep_round},
     };
     session.measure.warnings = &session.warnings;
     if (translate(arguments, &session, &err) < 0) {
         lp_warnings_print(&session.warnings); /* An ignored key may be the one that is missed. */
         return lp_command_fail(LP_EXIT_USAGE, &err);
     }
+    lp_kloudbuster_prompt_init(&session.prompt);
+    if (session.prompt.interactive || session.config.prompt)
+        session.measure.rounds = &session.prompt.rounds;
     LP_AUTO(lp_freep) char *command_line = lp_kloudbuster_hide_passwords(arguments);
     struct lp_arguments clean = *arguments;
     clean.command_line = command_line;

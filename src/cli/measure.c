@@ -141,6 +141,7 @@ static int carry_out(const struct lp_measure *measure, struct lp_run *run,
 {
     struct lp_error err;
     lp_interrupt_catch();
+    run->rounds = measure->rounds;
     struct lp_progress_display display;
     lp_progress_display_init(&display);
     int rc = lp_run_carry_out(run, &display.progress, outputs.result_path, &err);

@@ -14,6 +14,7 @@ struct lp_measure {
     lp_plan_settle *settle;
     const struct lp_warnings *warnings; /* From reading the plan. */
     const char *own_set;                /* A further flag that acts as --set. */
+    struct lp_rounds *rounds;
     bool always_saves;
     bool percentiles;
     /* Another tool's report in place of our text. The plan must then have one step. */

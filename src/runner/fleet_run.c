@@ -92,7 +92,8 @@ static void list_needs(struct lp_fleet_run *run, const struct lp_consent *consen
             run->storage_paths[0] = ".";
         }
     }
-    needs->storage_path = run->storage_paths[0]; /* The rest are more_storage. */
+    needs->storage_path = run->storage_paths[0];
+    needs->more_storage = needs->storage_path ? run->storage_paths + 1 : NULL;
     needs->destroy = run->destroy = lp_alloc_array(consent->count + 1, sizeof *run->destroy);
     for (size_t i = 0; i < consent->count; i++)
         run->destroy[i] = consent->paths[i];

@@ -252,6 +252,17 @@ static int run_settings(struct lp_run *run, struct lp_progress *progress, const 
     return 0;
 }
 
+static int run_rounds(struct lp_run *run, struct lp_progress *progress, const char *save_path,
+                      struct lp_error *err)
+{
+    int rc = 0;
+    while (rc == 0 && (rc = lp_rounds_await(run->rounds, &run->fleet, &run->result, err)) > 0) {
+        rc = run_settings(run, progress, save_path, err);
+        renew_warnings(run);
+    }
+    return rc;
+}
+
 /* Gives the run's own error if it has one, with what the teardown left beside it. */
 static int stop_fleet(struct lp_run *run, int rc, struct lp_error *err)
 {
@@ -274,7 +285,7 @@ int lp_run_carry_out(struct lp_run *run, struct lp_progress *progress, const cha
         rc = lp_prober_start(&run->plan, &run->prober, err);
     bool is_runnable = rc != -EINVAL;
     if (rc == 0) {
-        rc = run_settings(run, progress, save_path, err);
+        rc = (run->rounds ? run_rounds : run_settings)(run, progress, save_path, err);
         lp_prober_stop(LP_TAKE(run->prober), &run->result.probes);
     }
     if (run->plan.fleet_map)

@@ -6,12 +6,14 @@
 #include "model/progression.h"
 #include "runner/fleet_run.h"
 #include "runner/probes/prober.h"
+#include "runner/rounds.h"
 
 struct lp_run {
     struct lp_plan plan;
     struct lp_progression progression;
     struct lp_site site; /* With a fleet, it is at most surveyed. */
     struct lp_fleet_run fleet;
+    struct lp_rounds *rounds; /* May be set for a fleet, after lp_run_init(). */
     bool unreachable; /* lp_run_init() failed for want of a cloud, not for a fault in the plan. */
     struct lp_prober *prober;         /* While the steps run. */
     struct lp_warnings step_warnings; /* What the steps reported as they ran. */

@@ -85,9 +85,9 @@ static int stage_hosts(struct lp_stage *stage, struct lp_error *err)
     int rc = 0;
     for (uint32_t i = 0; rc == 0 && i < stage->needs.agents; i++) {
         LP_AUTO(lp_freep) char *name = lp_format("agent-%u", i + 1);
+        lp_stage_show(stage, "starting agents", i, stage->needs.agents);
         size_t record = 0;
         rc = lp_machine_start_agent(stage, name, NULL, &here, &record, err);
-        lp_stage_show(stage, "agents", i + 1, stage->needs.agents);
     }
     return rc;
 }

@@ -24,9 +24,10 @@ struct lp_needs {
     uint64_t body_bytes; /* What those servers answer with. */
     bool storage;        /* Each agent needs somewhere for disk jobs. */
     /* The rest is for agents on this machine. */
-    const char *storage_path;   /* Where the plan puts disk jobs; NULL is the current folder. */
-    const char *const *destroy; /* The command line's --destroy; NULL, or ends with NULL. */
-    const char *const *allow;   /* CIDRs that the jobs' own URLs lead to; likewise. */
+    const char *storage_path; /* Where the plan puts disk jobs; NULL is the current folder. */
+    const char *const *more_storage; /* Where other disk jobs go; NULL, or ends with NULL. */
+    const char *const *destroy;      /* The command line's --destroy; NULL, or ends with NULL. */
+    const char *const *allow;        /* CIDRs that the jobs' own URLs lead to; likewise. */
 };
 
 struct lp_stage_host {

@@ -1,4 +1,5 @@
 /* The `static` provider: the user has started the agents and their Redis, so nothing is made. */
+#include "base/clock.h"
 #include "model/secrets.h"
 #include "stage/provider.h"
 
@@ -7,8 +8,8 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
     (void)err;
     LP_AUTO(lp_freep) char *url = lp_secrets_hide_urls(stage->fleet->redis);
     if (description)
-        fprintf(description, "nothing: it takes %u agent%s of the fleet \"%s\" at %s\n",
-                stage->needs.agents, stage->needs.agents == 1 ? "" : "s", stage->fleet->name, url);
+        fprintf(description, "use %u agent%s of the fleet \"%s\" at %s\n", stage->needs.agents,
+                stage->needs.agents == 1 ? "" : "s", stage->fleet->name, url);
     return 0;
 }
 
@@ -16,6 +17,7 @@ static int name_redis(struct lp_stage *stage, struct lp_error *err)
 {
     (void)err;
     stage->redis_url = lp_strdup(stage->fleet->redis);
+    stage->join_timeout_ns = 30 * LP_S;
     stage->fleet_name = lp_strdup(stage->fleet->name);
     return 0;
 }

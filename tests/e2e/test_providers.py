@@ -34,7 +34,7 @@ def kernel_refusal(**popen):
     """Asks util-linux and iproute2, so that a fault of ours cannot pass for a reason to skip."""
     if not (shutil.which("unshare") and shutil.which("ip")):
         return "unshare or ip is not installed"
-    probe = subprocess.run(["unshare", "-Urn", "ip", "link", "add", "a", "type", "veth"],
+    probe = subprocess.run(["unshare", "-Urn", "ip", "link", "add", "v0", "type", "veth"],
                            capture_output=True, text=True, cwd="/", **popen)
     return probe.returncode and probe.stderr
 
@@ -220,5 +220,6 @@ def test_netns_says_what_it_needs_where_namespaces_are_forbidden(longpole, state
 
 
 def test_netns_refuses_a_url_that_its_clients_cannot_reach(longpole, refusing_url):
-    outcome = longpole("run", longpole.plan(web_plan("netns", url=refusing_url)), status=2)
+    plan = {**web_plan("netns"), "jobs": [{"name": "web", "type": "http", "url": refusing_url}]}
+    outcome = longpole("run", longpole.plan(plan), status=2)
     assert "netns clients reach only their own servers" in outcome.stderr

@@ -43,8 +43,12 @@ static const char *storage_of(const struct lp_stage *stage)
 
 void lp_machine_describe_storage(const struct lp_stage *stage, FILE *out)
 {
-    if (stage->needs.storage)
-        fprintf(out, "let every agent run its disk jobs in %s\n", storage_of(stage));
+    if (!stage->needs.storage)
+        return;
+    fprintf(out, "let every agent run its disk jobs in %s", storage_of(stage));
+    for (const char *const *more = stage->needs.more_storage; more && *more; more++)
+        fprintf(out, " and %s", *more);
+    fputc('\n', out);
 }
 
 int lp_machine_open(struct lp_stage *stage, struct lp_machine *machine, struct lp_error *err)
@@ -214,6 +218,7 @@ int lp_machine_start_agent(struct lp_stage *stage, const char *name, const char 
     add_each(arguments, "--destroy", stage->needs.destroy);
     if (stage->needs.storage)
         lp_machine_add_arguments(arguments, LP_FIELDS("--storage", storage_of(stage)));
+    add_each(arguments, "--storage", stage->needs.more_storage);
 
     struct lp_machine_process process;
     int rc = lp_machine_start(stage, "agent", name, NULL, arguments, place, &process, err);

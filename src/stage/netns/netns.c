@@ -239,8 +239,8 @@ static int stage_hosts(struct lp_stage *stage, struct lp_error *err)
     uint32_t total = servers + stage->needs.agents;
     int rc = 0;
     for (uint32_t i = 0; rc == 0 && i < total; i++) {
+        lp_stage_show(stage, "making hosts", i, total);
         rc = i < servers ? stage_server(stage, i, err) : stage_client(stage, i - servers, err);
-        lp_stage_show(stage, "namespaces", i + 1, total);
     }
     return rc;
 }

@@ -1,0 +1,217 @@
+"""`longpole kloudbuster`, rehearsed on this machine. tests/unit/formats/test_kloudbuster.c has the
+translation of each key.
+
+KloudBuster's own files are not part of this project: put them in data/kloudbuster/ under
+$LONGPOLE_SHARED, or ../shared.
+"""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness.binary import BINARY, REPOSITORY
+from harness.staged import needs_redis, no_cloud  # noqa: F401
+
+THEIRS = Path(os.environ.get("LONGPOLE_SHARED", REPOSITORY.parent / "shared")).resolve()
+THEIRS /= "data/kloudbuster"
+
+pytestmark = [needs_redis, pytest.mark.usefixtures("no_cloud")]
+needs_their_files = pytest.mark.skipif(not THEIRS.is_dir(),
+                                       reason=f"no {THEIRS}; set LONGPOLE_SHARED")
+
+HERE = ("kloudbuster", "--provider", "local")
+PERCENTILES = [50, 75, 90, 99, 99.9, 99.99, 99.999]
+
+
+def http_scale(vms=1, progression=None, client=(), **tool):
+    tool = {"connections": 2, "rate_limit": 100, "duration": 0.3, "timeout": 30, **tool}
+    return {"server": {"vms_per_network": vms, "http_server_configs": {"html_size": 2048}},
+            "client": {"http_tool_configs": tool, "progression": progression, **dict(client)}}
+
+
+def rehearse(longpole, scale, *args, **options):
+    """Gives KloudBuster's result and ours."""
+    longpole(*HERE, "-c", longpole.plan(scale), "--json=kb.json", "-o", "own.json", *args, **options)
+    return json.loads((longpole.dir / "kb.json").read_text()), longpole.load("own.json")
+
+
+def dry_run(longpole, *args):
+    outcome = longpole(*HERE, "--dry-run", *args)
+    return yaml.safe_load(outcome.stdout), outcome.stderr
+
+
+def test_an_http_progression_gives_a_stage_for_each_size(longpole):
+    theirs, own = rehearse(longpole, http_scale(4, {"enabled": True}), "--label", "Tuesday")
+    assert (theirs["test_mode"], theirs["status"], own["name"]) == ("http", "complete", "Tuesday")
+    assert len(theirs["kb_result"]) == 3
+    for number, (vms, stage, step) in enumerate(zip([1, 2, 4], theirs["kb_result"], own["steps"])):
+        row = step["jobs"][0]
+        assert stage["description"] == (f"-- Stage {number + 1}: {vms} VM(s), {2 * vms} "
+                                        f"Connections, {100 * vms} Expected RPS --")
+        assert stage["total_client_vms"] == stage["total_server_vms"] == vms
+        assert (stage["http_total_req"], stage["http_sock_err"]) == (30 * vms, 0)
+        assert stage["http_rps"] == pytest.approx(row["per_second"], abs=0.5)
+        assert stage["http_throughput_kbytes"] == pytest.approx(2 * row["per_second"], abs=1)
+        assert [pair[0] for pair in stage["latency_stats"]] == PERCENTILES
+        assert dict(stage["latency_stats"])[90] == pytest.approx(row["latency"]["p90_ns"] / 1000,
+                                                                 abs=1, rel=0.001)
+    drawn = longpole("kloudbuster", "--charts-from-json", "kb.json").stdout
+    assert "with 4 VMs" in drawn.splitlines()[0]
+
+
+def test_the_stage_that_breaks_the_stop_limit_is_the_last_and_is_marked(longpole):
+    # No machine sends this in time, so requests wait out their timeout.
+    scale = http_scale(2, {"enabled": True, "http_stop_limit": [5, 0]}, connections=1,
+                       rate_limit=5_000_000, timeout=0.001, duration=0.02)
+    theirs, _ = rehearse(longpole, scale, status=1)
+    [stage] = theirs["kb_result"]
+    unanswered = stage["http_sock_err"] + stage["http_sock_timeout"]
+    assert stage["broken_limits"] == [f"http: unanswered {unanswered} is above 5"]
+    assert 99 in stage["latency_stats_at_least"]
+
+
+def test_storage_cases_run_in_turn_and_a_mix_keeps_its_share(longpole, storage):
+    common = {"block_size": "4k", "iodepth": 2, "runtime": 0.5}
+    cases = [{"description": "Mixed", "mode": "randrw", "rate_iops": 400, "rwmixread": 70, **common},
+             {"description": "Capped", "mode": "write", "rate": "800k", **common},
+             {"description": "One pass", "mode": "read", **common, "runtime": 0}]
+    scale = {"client": {"storage_stage_configs": {"vm_count": 2, "io_file_size": 2 / 1024},
+                        "storage_tool_configs": cases}}
+    theirs, own = rehearse(longpole, scale, "--storage", "--set", f"storage={storage}")
+    [[mixed, capped, one_pass]] = theirs["kb_result"]
+    reads, writes, paced, _ = own["steps"][0]["jobs"]
+    assert (theirs["test_mode"], theirs["storage_target"]) == ("storage", "volume")
+    assert (mixed["rate_iops"], mixed["rwmixread"], reads["ok"] + writes["ok"]) == (800, 70, 400)
+    assert reads["ok"] == pytest.approx(280, abs=40)
+    assert mixed["read_iops"] == pytest.approx(reads["per_second"], abs=0.5)
+    assert (capped["rate"], paced["ok"], capped["read_iops"]) == (1600, 200, 0)
+    assert capped["write_bw"] == pytest.approx(4 * paced["per_second"], abs=0.5)
+    assert (one_pass["read_KB"], one_pass["timeout_vms"]) == (2 * 2048, 0)
+    assert not list(storage.iterdir())
+
+
+def test_interactive_runs_share_one_fleet_and_keep_their_labels(longpole):
+    theirs, own = rehearse(longpole, http_scale(), "--interactive", input="before\nafter\nq\n")
+    assert [(stage["run_label"], stage["http_total_req"]) for stage in theirs["kb_result"]] == [
+        ("before", 30), ("after", 30)]
+    assert [longpole.load(path)["name"] for path in longpole.default_results()] == [
+        "before", "after"]
+    assert [each["operation"] for each in own["staging"]].count("agent_start") == 1
+
+
+def test_the_load_waits_for_enter_for_longer_than_agents_bear_silence(longpole):
+    scale = longpole.plan(http_scale(client={"prompt_before_run": True}))
+    process = longpole.start(*HERE, "-c", scale, "--set", "fleet.timeout=2s", stdin=subprocess.PIPE)
+    process.wait_until(lambda: "Press Enter" in process.stderr, "the question")
+    time.sleep(3)
+    assert "step 1/1" not in process.stderr
+    with process.popen.stdin as keyboard:
+        keyboard.write(b"\n")
+    assert process.wait().result["steps"][0]["jobs"][0]["ok"] == 30
+
+
+def test_no_password_is_in_any_output(longpole):
+    tenants = longpole.plan({"tenant_name": "t", "hunter1": "",
+                             "server_user": {"username": "s", "password": "hunter2"},
+                             "client_user": {"username": "c", "password": "hunter3"}}, "tenants")
+    outcome = longpole(*HERE, "-c", longpole.plan(http_scale()), "-l", tenants, "--passwd",
+                       "hunter4", "--tested-passwd=hunter5", "--json=-", "--html", "page.html")
+    assert json.loads(outcome.stdout)["status"] == "complete"
+    assert "--passwd '***' --tested-passwd '***'" in outcome.result["origin"]["command"]
+    page = (longpole.dir / "page.html").read_text()
+    assert "hunter" not in outcome.stdout + outcome.stderr + json.dumps(outcome.result) + page
+
+
+def case(**keys):
+    return {"client": {"storage_tool_configs": [
+        {"mode": "read", "block_size": "4k", "iodepth": 1, "runtime": 1, **keys}]}}
+
+
+@pytest.mark.parametrize("scale, args, message", [
+    ({}, ["--multicast"], "--multicast: longpole has no multicast test"),
+    ({}, ["--csv", "x"], "--csv is for the multicast test"),
+    ({}, ["--set", "http.rate=1"], "--set http.rate: here it sets only"),
+    ({}, ["--json=plan.yaml"], "plan.yaml is also an input"),
+    ({}, ["--json=a", "-o", "./a"], "--json and --output both name"),
+    ({}, ["-t", "plan.yaml"], 'needs the key "servers_rack"'),
+    ({"servers_rack": ["a"]}, [], "this has no key of a scale file"),
+    ({"server": {"vms_per_network": "two"}}, [], "plan.yaml:2:20: server.vms_per_network"),
+    ({"server": {"vms_per_network": 9999, "number_tenants": 9999}}, [], "the most is 100000"),
+    (http_scale(1, {"enabled": True, "vm_start": 0}), [], "the first stage needs 2 VMs"),
+    (http_scale(1, {"http_stop_limit": [1, 98]}), [], "one of 50, 75, 90"),
+    (case(extra_opts="--direct=0"), ["--storage"], "extra_opts is not supported"),
+    (case(mode="trim"), ["--storage"], '"trim" is not one of randread'),
+    (case(block_size="100"), ["--storage"], "plan.yaml:4:17: "),
+    ({"client": {"storage_stage_configs": {"io_file_size": 11}}}, ["--storage"], "disk_size, 10"),
+])
+def test_what_cannot_be_run_is_refused_by_name(longpole, scale, args, message):
+    assert message in longpole(*HERE, "-c", longpole.plan(scale), *args, status=2).stderr
+    assert longpole.files() == ["plan.yaml"]
+
+
+def test_an_unknown_key_is_a_warning_with_the_nearest(longpole):
+    plan, warnings = dry_run(longpole, "-c", longpole.plan(http_scale(conections=7)))
+    assert 'did you mean "client.http_tool_configs.connections"' in warnings
+    assert plan["jobs"][0]["parallelism"] == 2
+
+
+def test_the_plan_of_a_dry_run_is_one_that_run_takes(longpole):
+    plan, _ = dry_run(longpole, "-c", longpole.plan(http_scale(2, {"enabled": True})))
+    assert [step["jobs"][0]["ok"] for step in longpole.run(plan)["steps"]] == [30, 60]
+
+
+def test_it_answers_to_kloudbusters_name(tmp_path):
+    (tmp_path / "kloudbuster").symlink_to(BINARY)
+    shown = subprocess.check_output([tmp_path / "kloudbuster", "--show-config"])
+    assert yaml.safe_load(shown)["client"]["http_tool_configs"]["connections"] == 1000
+
+
+def assert_within(ours, theirs):
+    for key, value in ours.items():
+        if isinstance(value, dict):
+            assert_within(value, theirs[key])
+        else:
+            assert value == theirs.get(key), key
+
+
+@needs_their_files
+def test_the_defaults_are_those_of_kloudbusters_own_file(longpole):
+    assert_within(yaml.safe_load(longpole("kloudbuster", "--show-config").stdout),
+                  yaml.safe_load((THEIRS / "cfg.scale.yaml").read_text()))
+
+
+@needs_their_files
+def test_kloudbusters_own_files_are_read_whole(longpole):
+    plan, warnings = dry_run(longpole, "-c", THEIRS / "cfg.scale.yaml", "-t", THEIRS / "cfg.topo.yaml")
+    assert plan == dry_run(longpole)[0]
+    assert [line.split()[2] for line in warnings.splitlines()] == ["tsdb", "multicast_tool_configs"]
+    plan, warnings = dry_run(longpole, "--storage", "--set", "storage=/dev/null", "-c",
+                             THEIRS / "cfg.1GB.yaml", "-l", THEIRS / "cfg.tenants.yaml")
+    assert [job["type"] for job in plan["jobs"]] == ["randread", "randwrite", "seqread", "seqwrite"]
+    assert warnings == ""
+
+
+@needs_their_files
+def test_our_http_result_has_every_field_of_kloudbusters(longpole):
+    published = json.loads((THEIRS / "kloudbuster-result-http.json").read_text())
+    ours, _ = rehearse(longpole, http_scale(1, {"enabled": True}))
+    assert set(published) <= set(ours)
+    for key, value in published["kb_result"][0].items():
+        assert type(ours["kb_result"][0][key]) is type(value), key
+
+
+@needs_their_files
+@pytest.mark.parametrize("mode, sentence", [
+    ("http", "HTTP: 18.6k/s with 20 VMs, at a p99 of 10.7 ms."),  # 18621 and 10703 in the file.
+    ("storage", "Random Read: 2k/s with 20 VMs, at a p99 of 796 us."),
+])
+def test_kloudbusters_published_results_are_drawn(longpole, mode, sentence):
+    path = THEIRS / f"kloudbuster-result-{mode}.json"
+    longpole("kloudbuster", "--charts-from-json", path, "--html", "page.html", "--headless")
+    page = (longpole.dir / "page.html").read_text()
+    assert sentence in page and "<svg" in page
