@@ -137,6 +137,12 @@ uint32_t lp_names_find(const struct lp_names *names, struct lp_slice name)
     return successor ? successor - 1 : LP_NO_NAME;
 }
 
+void lp_names_prefetch(const struct lp_names *names, struct lp_slice name)
+{
+    if (names->slot_count > 0)
+        __builtin_prefetch(&names->slots[hash_of(name) & (names->slot_count - 1)], 1);
+}
+
 void lp_names_done(struct lp_names *names)
 {
     while (names->block) {

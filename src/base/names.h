@@ -25,6 +25,9 @@ uint32_t lp_names_add(struct lp_names *names, struct lp_slice name);
 /* LP_NO_NAME if it was never added. */
 uint32_t lp_names_find(const struct lp_names *names, struct lp_slice name);
 
+/* Starts to fetch the memory that adding or finding this name will need. */
+void lp_names_prefetch(const struct lp_names *names, struct lp_slice name);
+
 /* Followed by a NUL, and valid until lp_names_done(). */
 const char *lp_names_text(const struct lp_names *names, uint32_t number);
 struct lp_slice lp_names_slice(const struct lp_names *names, uint32_t number);

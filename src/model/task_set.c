@@ -60,9 +60,17 @@ static uint32_t label_of(struct lp_names *names, struct lp_slice text)
     return text.size > 0 ? lp_names_add(names, text) : LP_NO_NAME;
 }
 
-static uint32_t id_of(struct lp_task_set *set, struct lp_slice text)
+/* Neighbouring records mostly agree, and a comparison costs less than a look-up. */
+static uint32_t likely(struct lp_names *names, struct lp_slice text, uint32_t guess)
 {
-    uint32_t id = lp_names_add(&set->ids, text);
+    if (guess != LP_NO_NAME && lp_slice_equal(lp_names_slice(names, guess), text))
+        return guess;
+    return lp_names_add(names, text);
+}
+
+static uint32_t id_of(struct lp_task_set *set, struct lp_slice text, uint32_t guess)
+{
+    uint32_t id = likely(&set->ids, text, guess);
     if (id == set->holder_count)
         LP_APPEND(set->holders, set->holder_count)->task = LP_NO_TASK;
     return id;
@@ -100,14 +108,15 @@ static int64_t time_of(int64_t ns, enum lp_task_clock clock)
 
 static struct lp_task task_of(struct lp_task_set *set, const struct lp_task_record *record)
 {
+    const struct lp_task *last = set->count > 0 ? &set->tasks[set->count - 1] : NULL;
     struct lp_task task = {
         .scheduled_ns = time_of(record->scheduled_ns, record->clock),
         .start_ns = time_of(record->start_ns, record->clock),
         .finish_ns = time_of(record->finish_ns, record->clock),
         .ready_ns = time_of(record->ready_ns, record->clock),
-        .id = id_of(set, record->id),
-        .version = lp_names_add(&set->versions, record->version),
-        .pool = lp_names_add(&set->pools, record->pool),
+        .id = id_of(set, record->id, LP_NO_NAME),
+        .version = likely(&set->versions, record->version, last ? last->version : LP_NO_NAME),
+        .pool = likely(&set->pools, record->pool, last ? last->pool : LP_NO_NAME),
         .name = label_of(&set->labels, record->name),
         .group = label_of(&set->labels, record->group),
         .build = record->group.size > 0 ? label_of(&set->labels, record->build) : LP_NO_NAME,
@@ -254,7 +263,8 @@ void lp_task_set_link(struct lp_task_set *set, enum lp_task_link_kind kind, stru
     struct lp_task *task = &set->tasks[set->count - 1];
     if (finish_ns >= YEAR_2000_NS && finish_ns <= task->start_ns)
         task->ready_ns = LP_MAX(task->ready_ns, finish_ns);
-    uint32_t number = id_of(set, id);
+    uint32_t number =
+        id_of(set, id, set->link_count > 0 ? set->links[set->link_count - 1].id : LP_NO_NAME);
     *LP_APPEND(set->links, set->link_count) =
         (struct lp_task_link){.id = number, .kind = (uint8_t)kind};
     task->link_count++;
@@ -266,6 +276,16 @@ void lp_task_set_leave_out(struct lp_task_set *set, const char *reason, const ch
     set->read++;
     set->linkable = false;
     lp_reasons_count(&set->left_out, reason, file, line);
+}
+
+void lp_task_set_renumber_attempts(struct lp_task_set *set, uint32_t first)
+{
+    for (uint32_t i = first; i < set->count; i++)
+        if (set->tasks[i].attempt == 0 && set->tasks[i].flags & LP_TASK_USED)
+            return;
+    for (uint32_t i = first; i < set->count; i++)
+        if (set->tasks[i].attempt > 0)
+            set->tasks[i].attempt--;
 }
 
 void lp_task_set_add_makespan(struct lp_task_set *set, struct lp_slice version, int64_t makespan_ns,

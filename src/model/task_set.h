@@ -149,6 +149,9 @@ void lp_task_set_link(struct lp_task_set *set, enum lp_task_link_kind kind, stru
 /* Counts a record that cannot be made into a task at all. */
 void lp_task_set_leave_out(struct lp_task_set *set, const char *reason, const char *file,
                            uint64_t line);
+/* For a source that does not say how it counts attempts: if none of the tasks from number `first`
+ * on has attempt 0, they were counted from 1, and are now counted from 0. */
+void lp_task_set_renumber_attempts(struct lp_task_set *set, uint32_t first);
 void lp_task_set_add_makespan(struct lp_task_set *set, struct lp_slice version, int64_t makespan_ns,
                               uint32_t cores);
 void lp_task_set_add_file(struct lp_task_set *set, const char *name, const char *format);
