@@ -1,8 +1,8 @@
 # How deep can reads queue on this disk before only their latency grows, and what does that do to
 # a web service running beside them? Needs no server: the HTTP job gets longpole's own target.
 name: demo
-duration: 1500ms
-warmup: 200ms
+duration: 500ms
+warmup: 100ms
 jobs:
   - name: reads
     type: randread
@@ -13,7 +13,7 @@ jobs:
     parallelism: 16
 steps:
   vary: reads.parallelism
-  values: [1, 8, 64, 512]
+  values: [1, 4, 16, 64, 128, 256, 512]
 repeat: 3
 limits:
   reads.p99: 100ms

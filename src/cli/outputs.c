@@ -8,7 +8,7 @@
 #include "formats/result_json.h"
 
 const struct lp_flag lp_output_flags[] = {
-    {"output", 'o', "FILE", .help = "Save the result here, after every step."},
+    {"output", 'o', "FILE", .help = "Save the result here; a run does so after every step."},
     {"html", .value = "FILE", .help = "Write the report as one HTML page."},
     {"json", .help = "Print the result, and nothing else, on standard output."},
     {0},

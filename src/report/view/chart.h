@@ -36,7 +36,8 @@ struct lp_point {
     double x_end;           /* Of a bar, which begins at x. */
     struct lp_figure shade; /* In a heat map, the cell's value. */
     enum lp_tone tone;
-    char *hover; /* May be NULL. */
+    bool after_gap; /* Not joined to the point before: nothing was measured between them. */
+    char *hover;    /* May be NULL. */
 };
 
 enum lp_series_style {
@@ -67,7 +68,7 @@ enum lp_chart_kind {
 
 struct lp_bar {
     char *name;
-    char *hover; /* May be NULL. */
+    char *hover; /* May be NULL. A Gantt shows it after the name, the wait and the run. */
     double from, middle, to;
     double doubt_from, bad_from; /* Of an interval: where each band begins; NAN for none. */
     uint32_t depth;

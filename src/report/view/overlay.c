@@ -70,8 +70,10 @@ static void add_line(struct lp_chart *overlay, const struct lp_view *view,
 static void add_overlay(struct lp_view *out, const struct lp_view *views, size_t count,
                         const struct lp_chart *model)
 {
+    const char *lead = model->series[model->lead_series].name;
     struct lp_chart overlay = {
-        .title = lp_words("%s (%s)", model->title, model->series[model->lead_series].name),
+        .title = strstr(model->title, lead) ? copy_text(model->title)
+                                            : lp_words("%s (%s)", model->title, lead),
         .x = {copy_text(model->x.title), model->x.scale, model->x.quantity, {0}},
         .y = {copy_text(model->y.title), model->y.scale, model->y.quantity, {0}},
         .bad_means = model->bad_means,

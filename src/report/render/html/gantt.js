@@ -35,7 +35,7 @@ for (const chart of document.querySelectorAll(".gantt")) {
     const steps = [1e-3, 0.01, 0.1, 0.5, 1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200,
                    21600, 43200, 86400, 172800, 604800];
     const step = steps.find((size) => size * 6 >= to - from) || (to - from) / 6;
-    const [begin, end] = step >= 86400 ? [5, 10] : step >= 21600 ? [5, 16]
+    const [begin, end] = step > 604800 ? [0, 10] : step >= 86400 ? [5, 10] : step >= 21600 ? [5, 16]
       : [11, step >= 60 ? 16 : step >= 1 ? 19 : 23];
     const ruler = find(".ruler");
     ruler.textContent = "";
@@ -122,9 +122,9 @@ for (const chart of document.querySelectorAll(".gantt")) {
   field.onpointermove = (event) => {
     const here = locate(event);
     const {task, among} = shown[Math.floor(here.y * shown.length)];
-    status.textContent = (task.hover || `${task.name || "A task"}: waited ` +
+    status.textContent = `${task.name || "A task"}: waited ` +
       `${duration((task.middle - task.from) * unit)}, ran ` +
-      `${duration((task.to - task.middle) * unit)}`) +
+      `${duration((task.to - task.middle) * unit)}${task.hover ? `; ${task.hover}` : ""}` +
       (among > 1 ? ` (the longest wait of the ${among} in this row)` : "");
     if (drag) Object.assign(drag.box.style, {
       left: `${100 * Math.min(here.x, drag.start.x)}%`,

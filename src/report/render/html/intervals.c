@@ -38,7 +38,7 @@ static void write_piece(FILE *out, const struct lp_pixel_scale *scale, const cha
 
 static void write_row(FILE *out, const struct lp_pixel_scale *scale, const struct lp_bar *bar)
 {
-    lp_html_wrap(out, "<div class=\"name\">", bar->name, "</div>");
+    lp_html_wrap(out, "<div class=\"label\">", bar->name, "</div>");
     fputs("<div class=\"track\"", out);
     lp_html_wrap(out, " title=\"", bar->hover, "\"");
     fputc('>', out);

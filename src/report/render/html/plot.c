@@ -77,7 +77,7 @@ static void write_line(FILE *out, const struct lp_frame *frame, const struct lp_
 {
     fputs("<path class=\"line\" d=\"", out);
     for (size_t i = 0; i < series->point_count; i++)
-        fprintf(out, "%c%.1f %.1f", i ? 'L' : 'M',
+        fprintf(out, i && !series->points[i].after_gap ? "L%.1f %.1f" : "M%.1f %.1fh0",
                 lp_pixel_scale_place(&frame->x, series->points[i].x),
                 lp_pixel_scale_place(&frame->y, series->points[i].y));
     fputs("\"/>\n", out);

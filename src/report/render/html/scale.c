@@ -66,7 +66,8 @@ static double round_step(enum lp_quantity quantity, double span)
 
 static void add_clock_tick(struct lp_pixel_scale *scale, double since_1970_s, double step_s)
 {
-    const char *format = step_s >= DAY_S       ? "%m-%d"
+    const char *format = step_s >= 20 * DAY_S  ? "%F"
+                         : step_s >= DAY_S     ? "%m-%d"
                          : step_s >= DAY_S / 4 ? "%m-%d %H:%M"
                          : step_s >= 60        ? "%H:%M"
                                                : "%T";

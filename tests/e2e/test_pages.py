@@ -1,0 +1,139 @@
+"""Reports of every kind in a real browser, and users' text in every format."""
+
+import csv
+import io
+import os
+import random
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from harness.binary import BINARY, REPOSITORY
+from harness.plans import http_job, plan
+
+HOSTILE = "=1+1</script></div><img src=x onerror=alert(1)>]]>&lt;|[a](b)@all"
+ESCAPE = "\x1b[31m\ufffe"
+
+
+def write_table(path, header, rows):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([header.split(), *rows])
+    return path.name
+
+
+def write_tasks(path, rows):
+    return write_table(path, "id version pool scheduled start finish depends_on", rows)
+
+
+@pytest.fixture
+def results(longpole):
+    """A result of each kind, in which all that a user names is hostile."""
+    name = HOSTILE + ESCAPE
+    longpole.run(plan(http_job(name=HOSTILE, rate=200), name=name, limits={"shortfall": "none"},
+                      steps={"vary": "seed", "values": [1, 2]}), "-o", "load.json")
+    longpole("baseline", "load.json", "--reason", name, "-o", "baseline.json")
+    longpole("gate", "load.json", "--baseline", "baseline.json", "-o", "gate.json")
+    longpole("scale", "-o", "scale.json", write_table(
+        longpole.dir / "timings.csv", "operation scale seconds",
+        [(name, n, 1 + n / 10) for n in range(1, 40)]))
+    longpole("tasks", "-o", "tasks.json", write_tasks(
+        longpole.dir / "tasks.csv", [(name, name, name, 1700000000, 1700000700, 1700000800, "")]))
+    return ["load.json", "gate.json", "scale.json", "tasks.json"]
+
+
+def test_one_page_holds_every_kind_and_asks_for_nothing(longpole, results, browser):
+    longpole("report", *results, "-o", "all.html")
+    page = longpole.dir / "all.html"
+    for options in ({}, {"width": 360, "scheme": "dark"}, {"media": "print"}, {"script": False}):
+        browser.open(page, **options)
+        assert browser.complaints == []
+        assert browser.requests == [page.as_uri()]
+        assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), options
+        assert [HOSTILE in text for text in browser.texts("article")] == [True] * 4
+        assert browser.texts("img") == []
+        assert browser.evaluate("document.querySelector('.gantt .waiting').getBBox().width") > 0
+        dark = browser.evaluate("getComputedStyle(document.body).backgroundColor") != (
+            "rgb(255, 255, 255)")
+        assert dark == ("scheme" in options)
+
+
+def test_users_text_stays_text_in_every_format(longpole, results):
+    drawn = {format: longpole("report", *results, "--format", format).stdout
+             for format in ("text", "markdown", "csv", "junit", "html")}
+    assert [format for format, text in drawn.items() if "\x1b" in text] == []
+
+    cells = [cell for row in csv.reader(io.StringIO(drawn["csv"])) for cell in row]
+    assert "'" + HOSTILE in cells and not any(cell.startswith("=") for cell in cells)
+
+    suites = ElementTree.fromstring(drawn["junit"])
+    assert [HOSTILE in ElementTree.tostring(suite, "unicode", "text") + suite.get("name")
+            or any(HOSTILE in case.get("classname") for case in suite.iter("testcase"))
+            for suite in suites] == [True] * 4
+    assert int(suites.get("tests")) == len(list(suites.iter("testcase")))
+
+    markdown = pytest.importorskip("markdown_it").MarkdownIt("commonmark").enable("table")
+    html = markdown.render(drawn["markdown"])
+    assert "<table>" in html and "]]&gt;&amp;lt;|[a](b)" in html
+    assert "<img" not in html and "<a " not in html and "</script>" not in html
+
+
+def test_junit_agrees_with_the_exit_status(longpole, refusing_url):
+    longpole("http", refusing_url, "-d", "50ms", "-R", "100", "-o", "r.json", status=1)
+    longpole("report", "r.json", "-o", "r.xml")
+    suites = ElementTree.parse(longpole.dir / "r.xml").getroot()
+    assert [case.get("name") for case in suites.iter("testcase")
+            if case.find("failure") is not None] == ["limits"]
+
+
+def test_results_of_one_plan_are_overlaid(longpole, browser):
+    for name, rates in (("before.json", "100,200"), ("after.json", "100,200,400")):
+        longpole("http", "-d", "200ms", "-R", rates, "-o", name, status=(0, 1))
+    longpole("report", "before.json", "after.json", "-o", "both.html")
+    browser.open(longpole.dir / "both.html")
+    assert browser.texts("header figure:first-child .legend li")[:2] == [
+        "before.json", "after.json"]
+    hovers = browser.texts("header figure:first-child .hover")
+    assert sum(text.startswith("after.json") for text in hovers) == len(
+        longpole.load("after.json")["steps"])
+
+
+def test_the_gantt_of_135000_tasks_is_small_and_zooms_to_one(longpole, browser):
+    draw = random.Random(1)
+    rows = []
+    for i in range(135000):
+        scheduled = 1700000000 + i * 0.64
+        start = scheduled + (9000 if i == 67500 else draw.expovariate(1 / 120))
+        rows.append((f"project_variant_{draw.getrandbits(160):x}_task_{i}", f"v{i // 300}",
+                     f"pool{i % 40}", f"{scheduled:.2f}", f"{start:.2f}", f"{start + 600:.2f}", ""))
+    longpole("tasks", write_tasks(longpole.dir / "day.csv", rows), "--html", "day.html",
+             timeout=300)
+    page = longpole.dir / "day.html"
+    assert page.stat().st_size < 5_000_000
+
+    browser.open(page)
+    assert browser.texts(".gantt .names")[0] == ""
+    browser.mouse("Moved", ".field", y=200.5 / 400)  # Task 67,500 is the first of row 200.
+    assert "task_67500" in browser.texts(".readout")[0]
+    assert "2.5 h" in browser.texts(".readout")[0]
+
+    browser.mouse("Pressed", ".field", x=0.4, y=0.49)
+    browser.mouse("Released", ".field", x=0.7, y=0.51)
+    for _ in range(3):  # 2700 tasks, then a fifth as many each time.
+        browser.click(".field", clicks=2)
+    assert "task_67500" in browser.texts(".gantt .names")[0]
+    browser.click(".readout button")
+    assert browser.texts(".gantt .names")[0] == ""
+    assert browser.complaints == []
+
+
+def test_the_demo_shows_the_whole_loop(longpole):
+    shown = subprocess.run(
+        [REPOSITORY / "scripts/demo", "--set=duration=60ms", "--set=warmup=0", "--set=repeat=1",
+         "--set=reads.data_size=8MB", "--set=limits={shortfall: none}"],
+        env={**os.environ, "LONGPOLE": str(BINARY), "DEMO_DIR": str(longpole.dir)},
+        capture_output=True, text=True, timeout=300)
+    assert shown.returncode == 0, shown.stdout + shown.stderr
+    assert [longpole.load(f"{name}.json")["kind"] for name in ("first", "scale", "gate")] == [
+        "load", "scale", "gate"]
+    assert (longpole.dir / "report.html").read_text().count("<article") == 4
