@@ -3,8 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "model/redis_rules.h"
 #include "stage/machine/sweep.h"
+
+/* A process that was killed a moment ago holds its lock until it has finished dying. */
+#define DYING_NS LP_S
+#define POLL_NS (10 * LP_MS)
 
 struct listener {
     struct lp_cleanup cleanup;
@@ -53,11 +58,14 @@ static void remove_things(const struct lp_cleanup_request *request, struct lp_cl
 }
 
 static void clean_journal(const struct lp_cleanup_request *request, struct lp_cleanup_run *run,
-                          const char *path)
+                          const char *path, uint64_t deadline_ns)
 {
     struct lp_error err;
     LP_AUTO(lp_journal_freep) struct lp_journal *journal = NULL;
-    int rc = lp_journal_adopt(path, &journal, &err);
+    const struct timespec pause = lp_timespec(POLL_NS);
+    int rc = 0;
+    while ((rc = lp_journal_adopt(path, &journal, &err)) == -EBUSY && lp_now_ns() < deadline_ns)
+        nanosleep(&pause, NULL);
     if (rc == 0)
         remove_things(request, run, journal->owner, journal);
     else if (rc == -EBUSY)
@@ -75,15 +83,15 @@ static bool names_a_cloud(const struct lp_cleanup_request *request)
 /* The provider's journal comes first: its agents must have stopped before their folders go, and
  * while it is locked the whole run is alive. */
 static void clean_run(const struct lp_cleanup_request *request, struct lp_cleanup_run *run,
-                      const struct lp_node *paths)
+                      const struct lp_node *paths, uint64_t deadline_ns)
 {
     LP_AUTO(lp_freep) char *own = lp_format("%s/%s" LP_JOURNAL_SUFFIX, paths->place, run->run_id);
-    clean_journal(request, run, own);
+    clean_journal(request, run, own, deadline_ns);
     for (size_t i = 0; !run->alive && i < paths->count; i++) {
         const char *path = paths->items[i]->text;
         LP_AUTO(lp_freep) char *run_id = lp_journal_run_of(path);
         if (strcmp(run_id, run->run_id) == 0 && strcmp(path, own) != 0)
-            clean_journal(request, run, path);
+            clean_journal(request, run, path, deadline_ns);
     }
     if (request->run_id && !run->has_journal && !run->alive && names_a_cloud(request))
         remove_things(request, run, lp_provider_names[LP_PROVIDER_OPENSTACK], NULL);
@@ -117,8 +125,9 @@ int lp_cleanup_perform(const struct lp_cleanup_request *request, struct lp_clean
         add_run(report, lp_strdup(request->run_id));
     for (size_t i = 0; !request->run_id && i < paths->count; i++)
         add_run(report, lp_journal_run_of(paths->items[i]->text));
+    uint64_t deadline_ns = lp_now_ns() + DYING_NS;
     for (size_t i = 0; i < report->count; i++)
-        clean_run(request, &report->runs[i], paths);
+        clean_run(request, &report->runs[i], paths, deadline_ns);
     return 0;
 }
 

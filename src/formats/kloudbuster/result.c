@@ -95,7 +95,6 @@ static void put_direction(json_t *entry, const struct lp_kb_case *test, const st
 {
     LP_AUTO(lp_freep) char *iops = lp_format("%s_iops", op);
     LP_AUTO(lp_freep) char *bandwidth = lp_format("%s_bw", op);
-    /* Not bytes over the row's time: agents that finish their pass early have shorter ones. */
     double per_second = row ? row->per_second : 0;
     put_rounded(entry, iops, per_second);
     put_rounded(entry, bandwidth, per_second * (double)test->block_bytes / 1024);
