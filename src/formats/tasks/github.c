@@ -46,7 +46,7 @@ static const struct lp_pick picks[] = {
 /* What a job's lists held. */
 struct lists {
     uint32_t pool;
-    bool has_labels_list, has_steps;
+    bool has_labels_list, has_steps_list, has_steps;
 };
 
 bool lp_github_sniff(struct lp_slice head)
@@ -65,9 +65,9 @@ static void judge(struct lp_ci_job *job, const struct lp_picked *fields, struct 
     else if (lists.has_labels_list && lists.pool == 0 && !had_runner &&
              job->start_ns == job->finish_ns)
         job->left_out = "not_a_job";
-    /* Until a runner takes a job, its start is given as the time of its creation. */
+    /* A job that no runner ever took is given a start all the same. */
     else if (lp_picked_is(fields, CONCLUSION, "cancelled") && !had_runner &&
-             job->start_ns == job->created_ns)
+             (lists.has_steps_list || job->start_ns == job->created_ns))
         job->start_ns = LP_TASK_NO_TIME;
 }
 
@@ -115,6 +115,7 @@ static void read_value(struct lp_task_reading *reading, struct lp_picker *picker
     for (int slot; (slot = lp_picker_next(picker, &fields)) != LP_PICK_END;) {
         holds_jobs |= slot == JOBS;
         lists.has_labels_list |= slot == LABELS;
+lists.has_steps_list |= slot == STEPS;
         if (slot == JOBS)
             read_value(reading, picker);
         else if (slot == LABELS)

@@ -22,20 +22,14 @@ enum slot {
     DOWNSTREAM,
     SCHEDULING,
     JOBS = LP_PICK_SLOTS,
+    CONNECTION, /* One of GraphQL's wrappers of a list. */
+    OWNER, /* Holds jobs; but inside a job, it only describes it. */
     TAGS,
     NEEDS,
 };
 
-/* `pipeline` holds the jobs in GraphQL's answers, and describes a job in the others. */
-#define JOB_PICKS                                                                                  \
-    {"id", ID}, {"name", NAME}, {"stage", STAGE}, {"stage.name", STAGE}, {"status", STATUS},       \
-        {"runner.description", RUNNER},                                                            \
-    {                                                                                              \
-        "needs", NEEDS                                                                             \
-    }
-
 static const struct lp_pick rest_picks[] = {
-    JOB_PICKS,
+    {"id", ID}, {"name", NAME}, {"stage", STAGE}, {"status", STATUS}, {"runner.description", RUNNER}, {"needs", NEEDS},
     {"builds", JOBS},
     {"jobs", JOBS},
     {"object_attributes.id", ID},
@@ -55,15 +49,15 @@ static const struct lp_pick rest_picks[] = {
 };
 
 static const struct lp_pick graphql_picks[] = {
-    JOB_PICKS,
-    {"data", JOBS},
-    {"project", JOBS},
-    {"pipelines", JOBS},
-    {"pipeline", JOBS},
+    {"id", ID}, {"name", NAME}, {"stage.name", STAGE}, {"status", STATUS}, {"runner.description", RUNNER}, {"needs", NEEDS},
+    {"data", OWNER},
+    {"project", OWNER},
+    {"pipelines", OWNER},
+    {"pipeline", OWNER},
     {"jobs", JOBS},
-    {"nodes", JOBS},
-    {"edges", JOBS},
-    {"node", JOBS},
+    {"nodes", CONNECTION},
+    {"edges", CONNECTION},
+    {"node", CONNECTION},
     {"iid", PIPELINE},
     {"refName", REF},
     {"createdAt", CREATED},
@@ -169,14 +163,14 @@ static struct lp_ci_job *add_job(struct lp_ci_jobs *jobs, struct lp_picker *pick
 }
 
 /* A job, or a list or an object that holds jobs. */
-static void read_value(struct lp_task_reading *reading, struct lp_picker *picker)
+static void read_value(struct lp_task_reading *reading, struct lp_picker *picker, bool in_jobs)
 {
     struct lp_ci_jobs *jobs = &reading->gitlab;
     struct lp_pull *pull = &picker->pull;
     uint64_t line = lp_pull_line(pull);
     if (lp_pull_peek(pull) == LP_PULL_ARRAY) {
         for (lp_pull_array(pull); lp_pull_item(pull);)
-            read_value(reading, picker);
+            read_value(reading, picker, in_jobs);
         return;
     }
     if (!lp_pull_object(pull)) {
@@ -188,16 +182,13 @@ static void read_value(struct lp_task_reading *reading, struct lp_picker *picker
     uint32_t pool = 0, first_need = jobs->need_count;
     bool holds_jobs = false, lists_needs = false;
     for (int slot; (slot = lp_picker_next(picker, &fields)) != LP_PICK_END;) {
-        holds_jobs |= slot == JOBS;
+        bool leads_to_jobs = slot == JOBS || slot == CONNECTION || (slot == OWNER && !in_jobs);
+holds_jobs |= leads_to_jobs;
         lists_needs |= slot == NEEDS && lp_pull_peek(pull) == LP_PULL_ARRAY;
-        if (slot == JOBS)
-            read_value(reading, picker);
+        if (leads_to_jobs) read_value(reading, picker, in_jobs || slot == JOBS);
         else if (slot == TAGS)
             pool = lp_ci_jobs_read_pool(jobs, pull, false);
-        else
-            read_needs(jobs, pull);
-    }
-    if (holds_jobs) {
+        else if (slot == NEEDS) read_needs(jobs, pull); } if (holds_jobs) {
         lp_ci_jobs_adopt(jobs, first,
                          plain_id(lp_picked_text(&fields, fields.slots[ID].size ? ID : PIPELINE)));
         return;
@@ -217,7 +208,7 @@ int lp_gitlab_read(struct lp_task_reading *reading, struct lp_stream *stream)
         lp_picker_start(picks, reading->set, reading->options->spelling, stream, reading->err);
     size_t first = reading->gitlab.count;
     while (lp_pull_record(&picker.pull)) {
-        read_value(reading, &picker);
+        read_value(reading, &picker, false);
         lp_picker_forget(&picker);
     }
     lp_ci_jobs_adopt(&reading->gitlab, first, lp_slice_of(stream->name));

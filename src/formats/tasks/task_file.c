@@ -65,27 +65,13 @@ static int finish(struct lp_task_reading *reading)
     return lp_github_finish(reading);
 }
 
-/* Any field may be asked for by name, but not these, which would then be in a report. */
-static int check_columns(const struct lp_task_set *set, struct lp_error *err)
-{
-    static const char *const words[] = {"secret", "password", "token", "email", "e-mail"};
-    for (size_t i = 0; i < set->column_count; i++)
-        for (size_t word = 0; word < LP_COUNT(words); word++)
-            if (strcasestr(set->column_names[i], words[word]))
-                return lp_error_invalid(err,
-                                        "the column \"%s\" may hold secrets or e-mail addresses, "
-                                        "which are kept out of results",
-                                        set->column_names[i]);
-    return 0;
-}
-
 int lp_task_files_read(const char *const *paths, size_t count,
                        const struct lp_task_file_options *options, struct lp_task_set *set,
                        struct lp_error *err)
 {
     LP_AUTO(reading_done)
     struct lp_task_reading reading = {.options = options, .set = set, .err = err};
-    int rc = check_columns(set, err);
+    int rc = 0;
     for (size_t i = 0; rc == 0 && i < count; i++) {
         LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
         rc = lp_stream_open(paths[i], &stream, err);
@@ -100,8 +86,6 @@ int lp_task_stream_read(struct lp_stream *stream, const struct lp_task_file_opti
 {
     LP_AUTO(reading_done)
     struct lp_task_reading reading = {.options = options, .set = set, .err = err};
-    int rc = check_columns(set, err);
-    if (rc == 0)
-        rc = read_stream(&reading, stream);
+    int rc = read_stream(&reading, stream);
     return rc < 0 ? rc : finish(&reading);
 }

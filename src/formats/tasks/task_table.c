@@ -258,6 +258,20 @@ static void read_row(struct reader *reader)
     link_each(reader, MEMBERS, LP_TASK_HAS_MEMBER);
 }
 
+/* Most systems count attempts from 1, which shows in there being no attempt 0. */
+static void count_attempts_from_zero(const struct reader *reader, uint32_t first)
+{
+    struct lp_task_set *set = reader->set;
+    if (!reader->has[ATTEMPT] ||
+        lp_slice_is_like(lp_slice_of(lp_table_header(reader->table, reader->columns[ATTEMPT])), "execution"))
+        return;
+    for (uint32_t i = first; i < set->count; i++)
+        if (set->tasks[i].attempt == 0)
+            return;
+    for (uint32_t i = first; i < set->count; i++)
+        set->tasks[i].attempt--;
+}
+
 int lp_task_table_read(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     struct lp_task_set *set = reading->set;
@@ -269,8 +283,9 @@ int lp_task_table_read(struct lp_task_reading *reading, struct lp_stream *stream
     for (size_t i = 0; i < set->column_count; i++)
         reader.named[i] = lp_table_find_optional(reader.table, set->column_names[i]);
 
-    while ((rc = lp_table_next(reader.table)) > 0)
-        read_row(&reader);
+    uint32_t first = set->count;
+while ((rc = lp_table_next(reader.table)) > 0) read_row(&reader);
+count_attempts_from_zero(&reader, first);
     set->read += lp_reasons_total(&reader.left_out);
     lp_reasons_merge(&set->left_out, &reader.left_out);
     return rc;
