@@ -81,7 +81,8 @@ static inline bool lp_pull_at_object(const struct lp_pull *pull)
 /* Enters it. Call lp_pull_key() or lp_pull_item() until false, or else lp_pull_leave(). */
 bool lp_pull_object(struct lp_pull *pull);
 bool lp_pull_array(struct lp_pull *pull);
-/* A string, unescaped, or a number or boolean as it is spelled. Valid until the next call. */
+/* A string, unescaped, or a number or boolean as it is spelled. Valid until the next call.
+ * Unless it is empty, LP_STREAM_PADDING bytes after it can be read. */
 bool lp_pull_text(struct lp_pull *pull, struct lp_slice *out);
 /* These also take a string that spells one, as "1700000000000000001" or "false". */
 bool lp_pull_integer(struct lp_pull *pull, int64_t *out); /* Exact. */

@@ -71,7 +71,7 @@ char lp_token_next_slowly(struct lp_pull *pull)
 
 static char *reserve(struct lp_pull_buffer *buffer, size_t size)
 {
-    if (size >= buffer->capacity) {
+    if (size + LP_STREAM_PADDING > buffer->capacity) {
         buffer->capacity = 2 * size + LP_STREAM_PADDING;
         buffer->data = lp_resize(buffer->data, buffer->capacity, 1);
     }

@@ -116,10 +116,6 @@ static void take_zone(struct reading *r)
 {
     const char *start = r->at;
     r->stamp.has_zone = true;
-    if (peek(r, 0) == 'Z' && r->at + 1 == r->end) { /* By far the commonest. */
-        r->at++;
-        return;
-    }
     skip_spaces(r);
     if (take_offset(r, r->at == start)) { /* Go adds the zone's name. */
         const char *after = r->at;
@@ -134,7 +130,7 @@ static void take_zone(struct reading *r)
     }
 }
 
-static void take_fraction(struct reading *r)
+static inline void take_fraction(struct reading *r)
 {
     static const int scales[] = {0, 100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
     if ((peek(r, 0) != '.' && peek(r, 0) != ',') || !lp_is_digit(peek(r, 1)))
@@ -292,7 +288,7 @@ static bool take_from_number(struct reading *r, enum lp_date_order order)
     return take_year(r);
 }
 
-static bool is_on_calendar(const struct reading *r)
+static inline bool is_on_calendar(const struct reading *r)
 {
     static const int lengths[] = {31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
     if (r->month < 1 || r->month > 12 || r->day < 1 || r->day > lengths[r->month - 1])
@@ -303,7 +299,7 @@ static bool is_on_calendar(const struct reading *r)
     return r->year < 2262 && (r->hour < 24 || midnight) && r->minute < 60 && r->second <= 60;
 }
 
-static int64_t nanoseconds_of(const struct reading *r)
+static inline int64_t nanoseconds_of(const struct reading *r)
 {
     if (r->year < 1678)
         return 0;
@@ -313,6 +309,30 @@ static int64_t nanoseconds_of(const struct reading *r)
         365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + r->day - 719469;
     int64_t minutes = (24 * days + r->hour) * 60 + r->minute - r->offset_minutes;
     return (60 * minutes + r->second) * 1000000000 + r->nanosecond;
+}
+
+/* Two digits; above 99 if they are not. */
+static inline int pair_at(const char *at)
+{
+    unsigned tens = (unsigned char)(at[0] - '0'), ones = (unsigned char)(at[1] - '0');
+    return (int)(10 * tens + ones) | (ones > 9) << 8;
+}
+
+/* "2024-03-05T14:07:09Z", with or without a fraction, is nearly all of bulk input. */
+static inline bool take_commonest(struct lp_slice text, struct reading *r)
+{
+    const char *at = text.data;
+    if (text.size < strlen("2024-03-05T14:07:09Z") || at[4] != '-' || at[7] != '-' || at[10] != 'T' ||
+        at[13] != ':' || at[16] != ':' || pair_at(at + 2) > 99)
+        return false;
+    *r = (struct reading){
+        .at = at + 19, .end = at + text.size, .year = 100 * pair_at(at) + pair_at(at + 2),
+        .month = pair_at(at + 5), .day = pair_at(at + 8), .hour = pair_at(at + 11),
+        .minute = pair_at(at + 14), .second = pair_at(at + 17),
+        .stamp = {.has_year = true, .has_time = true, .has_zone = true},
+    };
+    take_fraction(r);
+    return r->at + 1 == r->end && *r->at == 'Z' && is_on_calendar(r);
 }
 
 size_t lp_stamp_scan(struct lp_slice text, enum lp_date_order order, struct lp_stamp *out)
@@ -332,6 +352,12 @@ size_t lp_stamp_scan(struct lp_slice text, enum lp_date_order order, struct lp_s
 
 bool lp_stamp_parse(struct lp_slice text, enum lp_date_order order, struct lp_stamp *out)
 {
+    struct reading r;
+    if (take_commonest(text, &r)) {
+        *out = r.stamp;
+        out->ns = nanoseconds_of(&r);
+        return true;
+    }
     return text.size > 0 && lp_stamp_scan(text, order, out) == text.size;
 }
 

@@ -18,7 +18,7 @@ TIMINGS = b"operation,scale,seconds\n"
 EVERGREEN = b'{"_id": "a", "distro": "d", "x": '
 ALIASES = "a0: &a0 [x, x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
-DRY_RUN = ("run", "--dry-run")
+DRY_RUN = ("run", "--dry-run", "-o", "result.json")
 
 
 @pytest.fixture(scope="module")

@@ -166,7 +166,9 @@ static void fuzz_stamp(struct lp_slice bytes)
 {
     struct lp_stamp stamp, ordered;
     size_t size = lp_stamp_scan(bytes, LP_DATE_ORDER_AUTO, &stamp);
-    assert(size <= bytes.size);
+    bool whole = lp_stamp_parse(bytes, LP_DATE_ORDER_AUTO, &ordered);
+    assert(size <= bytes.size && whole == (size > 0 && size == bytes.size));
+    assert(!whole || ordered.ns == stamp.ns);
     /* A stamp that is called unambiguous has no second reading, unless by custom, as with dots. */
     bool is_sure = size > 0 && !stamp.ambiguous && !memchr(bytes.data, '.', size);
     for (enum lp_date_order order = LP_DAY_FIRST; order <= LP_MONTH_FIRST; order++)

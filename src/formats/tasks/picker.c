@@ -2,16 +2,29 @@
 
 #include <stdlib.h>
 
+#include "syntax/json_guess.h"
 #include "syntax/number.h"
 #include "syntax/stamp.h"
 
 #define NONE (-1)
 #define BLOCK_BYTES 65536
+#define SHORT_BYTES 32
 #define LONGEST_PATH 256
+#define MOST_KEYS 1024
+/* Stands for the start of an object, and for any key past the most that are remembered. */
+#define FIRST_KEY 0
+
+static const struct lp_guess date_wrapper = {"\"$date\":", 8};
 
 struct lp_pick_target {
     int slot, column;
     bool has_members; /* A longer path starts with it. */
+};
+
+struct lp_pick_key {
+    struct lp_guess guess;
+    uint32_t path;     /* Or LP_NO_NAME. */
+    uint32_t next_key; /* The one that followed it last time. */
 };
 
 struct lp_pick_block {
@@ -45,8 +58,10 @@ struct lp_picker lp_picker_start(const struct lp_pick *picks, const struct lp_ta
         add_path(&picker, picks->path)->slot = picks->slot;
     for (size_t i = 0; i < set->column_count; i++)
         add_path(&picker, set->column_names[i])->column = (int)i;
-    return picker;
-}
+    lp_names_add(&picker.keys, lp_slice_of(""));
+    picker.key_facts = lp_alloc_array(MOST_KEYS, sizeof *picker.key_facts);
+    picker.key_facts[FIRST_KEY].path = LP_NO_NAME;
+    return picker; }
 
 void lp_picker_forget(struct lp_picker *picker)
 {
@@ -66,22 +81,33 @@ void lp_picker_done(struct lp_picker *picker)
     lp_picker_forget(picker);
     free(picker->block);
     free(picker->targets);
+free(picker->key_facts);
+lp_names_done(&picker->keys);
     lp_names_done(&picker->paths);
     lp_pull_done(&picker->pull);
 }
 
-static struct lp_slice keep(struct lp_picker *picker, struct lp_slice text)
+static void add_block(struct lp_picker *picker, size_t size)
 {
-    struct lp_pick_block *block = picker->block;
-    if (!block || block->capacity - block->used < text.size) {
-        size_t capacity = LP_MAX(BLOCK_BYTES, text.size);
-        block = lp_resize(NULL, sizeof *block + capacity, 1);
-        *block = (struct lp_pick_block){.previous = picker->block, .capacity = capacity};
-        picker->block = block;
-    }
-    char *copy = block->bytes + block->used;
-    block->used += text.size;
-    return (struct lp_slice){memcpy(copy, text.data, text.size), text.size};
+    size_t capacity = LP_MAX(BLOCK_BYTES, size);
+    struct lp_pick_block *block = lp_resize(NULL, sizeof *block + capacity, 1);
+    *block = (struct lp_pick_block){.previous = picker->block, .capacity = capacity};
+    picker->block = block;
+}
+
+/* The pull reader's text is padded, so short text is copied at a fixed size, without a call. */
+static inline struct lp_slice keep(struct lp_picker *picker, struct lp_slice text)
+{
+    size_t size = LP_MAX(text.size, SHORT_BYTES);
+    if (!picker->block || picker->block->capacity - picker->block->used < size)
+        add_block(picker, size);
+    char *copy = picker->block->bytes + picker->block->used;
+    picker->block->used += text.size;
+    if (text.size <= SHORT_BYTES)
+        memcpy(copy, text.data, SHORT_BYTES);
+    else
+        memcpy(copy, text.data, text.size);
+    return (struct lp_slice){copy, text.size};
 }
 
 struct lp_slice lp_picker_scalar(struct lp_picker *picker)
@@ -89,12 +115,20 @@ struct lp_slice lp_picker_scalar(struct lp_picker *picker)
     struct lp_pull *pull = &picker->pull;
     struct lp_slice text = {"", 0};
     if (!lp_pull_at_object(pull))
-        return lp_pull_text(pull, &text) ? keep(picker, text) : text;
+        return lp_pull_text(pull, &text) && text.size > 0 ? keep(picker, text) : lp_slice_of("");
     lp_pull_object(pull);
     for (struct lp_slice key; lp_pull_key(pull, &key);)
         if (lp_slice_starts(key, "$"))
             text = lp_picker_scalar(picker);
     return text;
+}
+
+static inline void store(const struct lp_pick_target *target, struct lp_slice text, struct lp_picked *picked)
+{
+    if (text.size > 0 && target->slot != NONE)
+        picked->slots[target->slot] = text;
+    if (text.size > 0 && target->column != NONE)
+        picked->columns[target->column] = text;
 }
 
 static void take(struct lp_picker *picker, uint32_t number, struct lp_picked *picked);
@@ -123,24 +157,50 @@ static void take(struct lp_picker *picker, uint32_t number, struct lp_picked *pi
             take_members(picker, lp_names_slice(&picker->paths, number), picked);
         return;
     }
-    struct lp_slice text = lp_picker_scalar(picker);
-    if (text.size > 0 && target->slot != NONE)
-        picked->slots[target->slot] = text;
-    if (text.size > 0 && target->column != NONE)
-        picked->columns[target->column] = text;
+    store(target, lp_picker_scalar(picker), picked);
+}
+
+/* When the guess was wrong: reads the key, and remembers it as the guess for next time. */
+static bool learn_key(struct lp_picker *picker, uint32_t *out_path)
+{
+    struct lp_slice key;
+    uint32_t before = picker->last_key, count = picker->keys.count;
+    picker->last_key = FIRST_KEY;
+    if (!lp_pull_key(&picker->pull, &key))
+        return false;
+    uint32_t number = count < MOST_KEYS ? lp_names_add(&picker->keys, key) : lp_names_find(&picker->keys, key);
+    *out_path = number < count ? picker->key_facts[number].path : lp_names_find(&picker->paths, key);
+    if (number == count)
+        picker->key_facts[number] = (struct lp_pick_key){.guess = lp_guess_of(key), .path = *out_path};
+    if (number != LP_NO_NAME)
+        picker->last_key = picker->key_facts[before].next_key = number;
+    return true;
 }
 
 int lp_picker_next(struct lp_picker *picker, struct lp_picked *picked)
 {
-    for (struct lp_slice key; lp_pull_key(&picker->pull, &key);) {
-        uint32_t number = lp_names_find(&picker->paths, key);
-        if (number == LP_NO_NAME)
-            continue;
-        if (picker->targets[number].slot >= LP_PICK_SLOTS)
-            return picker->targets[number].slot;
-        take(picker, number, picked);
+    struct lp_pull *pull = &picker->pull;
+    for (;;) {
+        uint32_t guessed = picker->key_facts[picker->last_key].next_key;
+        uint32_t path = picker->key_facts[guessed].path;
+        if (lp_guess_key(pull, &picker->key_facts[guessed].guess))
+            picker->last_key = guessed;
+        else if (!learn_key(picker, &path))
+            return LP_PICK_END;
+
+        struct lp_slice text;
+        const struct lp_pick_target *target = path == LP_NO_NAME ? NULL : &picker->targets[path];
+        if (target && target->slot >= LP_PICK_SLOTS)
+            return target->slot;
+        if (lp_guess_text(pull, &date_wrapper, &text)) {
+            if (target)
+                store(target, keep(picker, text), picked);
+        } else if (target) {
+            take(picker, path, picked);
+        } else {
+            lp_pull_skip(pull);
+        }
     }
-    return LP_PICK_END;
 }
 
 int64_t lp_picker_time(struct lp_picker *picker, struct lp_slice text, const char **left_out)

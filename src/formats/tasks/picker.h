@@ -28,6 +28,9 @@ struct lp_picker {
     enum lp_date_order date_order;
     struct lp_names paths;
     struct lp_pick_target *targets;
+    struct lp_names keys; /* Of records, whether wanted or not. */
+    struct lp_pick_key *key_facts;
+    uint32_t last_key;
     struct lp_pick_block *block;
 };
 

@@ -31,6 +31,15 @@ bool lp_header_is(struct lp_slice header, struct lp_slice name)
     }
 }
 
+uint32_t lp_header_fingerprint(struct lp_slice header)
+{
+    uint32_t sum = 0;
+    size_t at = 0;
+    for (unsigned c; (c = next_folded(header, &at)) != 0;)
+        sum = 31 * sum + c;
+    return sum;
+}
+
 struct lp_slice lp_header_split(struct lp_slice header, struct lp_slice *out_unit)
 {
     const char *end = header.data + header.size, *open = NULL;

@@ -15,6 +15,8 @@ struct lp_header_place lp_header_locate(const struct lp_stream *stream, const ch
 /* Takes the first name off the list; false when there is none. */
 bool lp_header_next_name(const char **names, struct lp_slice *out);
 bool lp_header_is(struct lp_slice header, struct lp_slice name);
+/* The same for any two that lp_header_is() takes for one. */
+uint32_t lp_header_fingerprint(struct lp_slice header);
 /* Whether the header, with or without its unit, is any of the names. */
 bool lp_header_matches(struct lp_slice header, const char *names);
 /* Gives the header without a unit in brackets, and the unit, which may be empty. */

@@ -6,7 +6,8 @@
 
 static int column_for_new_key(struct lp_table *table, struct lp_slice key)
 {
-    for (size_t i = 0; i < table->column_count; i++) {
+    uint32_t fingerprint = lp_header_fingerprint(key);
+for (size_t i = 0; i < table->column_count; i++) {
         struct lp_column *column = &table->columns[i];
         if (column->awaited && lp_header_matches(key, column->awaited)) {
             free(column->header);
@@ -14,7 +15,7 @@ static int column_for_new_key(struct lp_table *table, struct lp_slice key)
             lp_table_settle(table, column);
             return (int)i;
         }
-        if (lp_header_is(lp_slice_of(column->header), key))
+        if (column->fingerprint == fingerprint && lp_header_is(lp_slice_of(column->header), key))
             return (int)i;
     }
     return lp_table_add_column(table, key);

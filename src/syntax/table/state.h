@@ -8,6 +8,7 @@
 
 struct lp_column {
     char *header;
+    uint32_t fingerprint;
     char *awaited; /* For a JSON column whose key has not come yet: its names. */
     /* What its values have shown, as bits 1 << lp_decimal and 1 << lp_date_order. */
     unsigned decimals, date_orders;
