@@ -4,6 +4,7 @@
 #include "formats/tasks/picker.h"
 #include "formats/tasks/readers.h"
 #include "formats/tasks/words.h"
+#include "model/task_feed.h"
 #include "syntax/json_sniff.h"
 
 enum slot {
@@ -90,7 +91,7 @@ struct attempt {
 
 struct reader {
     struct lp_picker picker;
-    struct lp_task_set *set;
+    struct lp_task_feed *feed;
     struct attempt last;
     struct attempt *earlier;
     size_t earlier_count;
@@ -197,18 +198,18 @@ static void add_attempt(struct reader *reader, const struct attempt *attempt, st
     record.flags |= lp_picked_int32(fields, PRIORITY, &record.priority) ? LP_TASK_PRIORITY : 0;
     record.file = picker->pull.stream->name;
     record.line = attempt->line;
-    lp_task_set_add(reader->set, &record);
+    lp_task_feed_add(reader->feed, &record);
 
     /* Someone told the scheduler not to wait for them, so they held nothing up. */
     bool overridden = lp_picked_is(fields, OVERRIDE, "true");
     for (const struct link *link = attempt->links;
          link && link < attempt->links + attempt->link_count; link++)
         if (!overridden || link->kind == LP_TASK_HAS_MEMBER)
-            lp_task_set_link(reader->set, link->kind, link->id, link->finish_ns);
-    lp_task_set_link(reader->set, LP_TASK_GENERATED_BY, lp_picked_text(fields, GENERATED_BY),
-                     LP_TASK_NO_TIME);
-    lp_task_set_link(reader->set, LP_TASK_MEMBER_OF, lp_picked_text(fields, DISPLAY_TASK),
-                     LP_TASK_NO_TIME);
+            lp_task_feed_link(reader->feed, link->kind, link->id, link->finish_ns);
+    lp_task_feed_link(reader->feed, LP_TASK_GENERATED_BY, lp_picked_text(fields, GENERATED_BY),
+                      LP_TASK_NO_TIME);
+    lp_task_feed_link(reader->feed, LP_TASK_MEMBER_OF, lp_picked_text(fields, DISPLAY_TASK),
+                      LP_TASK_NO_TIME);
 }
 
 static void read_task(struct reader *reader)
@@ -235,7 +236,7 @@ int lp_evergreen_read(struct lp_task_reading *reading, struct lp_stream *stream)
     struct reader reader = {
         .picker =
             lp_picker_start(picks, reading->set, reading->options->spelling, stream, reading->err),
-        .set = reading->set,
+        .feed = lp_task_feed_open(reading->set),
     };
     struct lp_pull *pull = &reader.picker.pull;
     pull->shell = true;
@@ -243,8 +244,9 @@ int lp_evergreen_read(struct lp_task_reading *reading, struct lp_stream *stream)
         if (lp_pull_object(pull))
             read_task(&reader);
         else
-            lp_task_set_leave_out(reader.set, "not_an_object", stream->name, lp_pull_line(pull));
+            lp_task_feed_leave_out(reader.feed, "not_an_object", stream->name, lp_pull_line(pull));
     }
+    lp_task_feed_close(reader.feed);
     int rc = pull->rc;
     free(reader.last.links);
     free(reader.earlier);

@@ -258,18 +258,11 @@ static void read_row(struct reader *reader)
     link_each(reader, MEMBERS, LP_TASK_HAS_MEMBER);
 }
 
-/* Most systems count attempts from 1, which shows in there being no attempt 0. */
-static void count_attempts_from_zero(const struct reader *reader, uint32_t first)
+/* Evergreen counts from 0 even where no first attempt is listed; others may count from 1. */
+static bool counts_executions(const struct reader *reader)
 {
-    struct lp_task_set *set = reader->set;
-    if (!reader->has[ATTEMPT] ||
-        lp_slice_is_like(lp_slice_of(lp_table_header(reader->table, reader->columns[ATTEMPT])), "execution"))
-        return;
-    for (uint32_t i = first; i < set->count; i++)
-        if (set->tasks[i].attempt == 0)
-            return;
-    for (uint32_t i = first; i < set->count; i++)
-        set->tasks[i].attempt--;
+    return reader->has[ATTEMPT] &&
+           strcasecmp(lp_table_header(reader->table, reader->columns[ATTEMPT]), "execution") == 0;
 }
 
 int lp_task_table_read(struct lp_task_reading *reading, struct lp_stream *stream)
@@ -284,8 +277,10 @@ int lp_task_table_read(struct lp_task_reading *reading, struct lp_stream *stream
         reader.named[i] = lp_table_find_optional(reader.table, set->column_names[i]);
 
     uint32_t first = set->count;
-while ((rc = lp_table_next(reader.table)) > 0) read_row(&reader);
-count_attempts_from_zero(&reader, first);
+    while ((rc = lp_table_next(reader.table)) > 0)
+        read_row(&reader);
+    if (!counts_executions(&reader))
+        lp_task_set_renumber_attempts(set, first);
     set->read += lp_reasons_total(&reader.left_out);
     lp_reasons_merge(&set->left_out, &reader.left_out);
     return rc;
