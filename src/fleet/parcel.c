@@ -50,7 +50,7 @@ static int attach(struct lp_parcel *parcel, const struct lp_job *job, const char
         return 0;
     LP_AUTO(lp_input_done) struct lp_input input = {0};
     size_t room = FILES_BYTES_MAX - LP_MIN(held_bytes(parcel), FILES_BYTES_MAX);
-    if (lp_input_read(path, room, &input, err) < 0)
+    if (lp_input_read_bytes(path, room, &input, err) < 0)
         return lp_error_wrap(err, -EINVAL, "%s: %s", lp_job_place(job, key)->place, key);
     LP_AUTO(lp_freep) char *text = lp_base64_encode((const uint8_t *)input.data, input.size);
     lp_json_put(parcel->files, path, lp_json_string(text));

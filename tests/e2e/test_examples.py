@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from harness.binary import REPOSITORY
+from harness.fleet import REDIS
 from harness.scripted import answer
 
 PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]
@@ -17,6 +18,10 @@ PLANS = {path.name: plan for path in sorted(REPOSITORY.glob("examples/*.yaml"))
 def test_an_example_plan_runs(longpole, http_server, name):
     """As it is, but small, short and aimed at a server of the test's own."""
     settings = ["duration=150ms", "warmup=0", "repeat=1"]
+    if "fleet" in PLANS[name]:
+        if REDIS is None:
+            pytest.skip("redis-server is not installed")
+        settings += ["fleet={provider: local, agents: 2}", "steps=null"]
     for job in PLANS[name]["jobs"]:
         if job["type"] not in ("http", "cpu"):
             settings.append(f"{job['name']}.data_size=8MB")

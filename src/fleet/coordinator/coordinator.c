@@ -67,22 +67,24 @@ void lp_coordinator_close(struct lp_coordinator *coordinator)
         lp_redis_queue(coordinator->post.redis, "DEL " LP_REDIS_BLOB_KEY);
     lp_post_end(&coordinator->post);
     if (coordinator->garbage > 0)
-        lp_warnings_add(coordinator->terms.warnings, "bad_message",
-                        "%" PRIu64 " message%s in Redis made no sense, and counted for nothing (the first: %.200s)",
-                        coordinator->garbage, coordinator->garbage == 1 ? "" : "s",
-                        coordinator->first_garbage.text);
+        lp_warnings_add(
+            coordinator->terms.warnings, "bad_message",
+            "%" PRIu64
+            " message%s in Redis made no sense, and counted for nothing (the first: %.200s)",
+            coordinator->garbage, coordinator->garbage == 1 ? "" : "s",
+            coordinator->first_garbage.text);
     coordinator_freep(&coordinator);
 }
 
 int lp_coordinator_offer(struct lp_coordinator *coordinator, const char *path, struct lp_error *err)
 {
     LP_AUTO(lp_input_done) struct lp_input input = {0};
-    int rc = lp_input_read(path, BLOB_BYTES_MAX, &input, err);
+    int rc = lp_input_read_bytes(path, BLOB_BYTES_MAX, &input, err);
     if (rc < 0)
         return rc;
     coordinator->has_blob = true;
-    lp_redis_queue(coordinator->post.redis, "SET " LP_REDIS_BLOB_KEY " %b PX %d", input.data, input.size,
-                   BLOB_LIFETIME_MS);
+    lp_redis_queue(coordinator->post.redis, "SET " LP_REDIS_BLOB_KEY " %b PX %d", input.data,
+                   input.size, BLOB_LIFETIME_MS);
     return lp_redis_call(coordinator->post.redis, 60 * LP_S, NULL, err);
 }
 
@@ -97,10 +99,13 @@ static int wait_on(struct lp_coordinator *coordinator, const char *what, uint32_
 {
     uint32_t wanted = coordinator->muster.wanted;
     if (lp_now_ns() - *shown_ns >= 2 * TURN_NS) {
-        LP_AUTO(lp_freep) char *subject = lp_format("waiting for %u agent%s to %s", wanted, wanted == 1 ? "" : "s", what);
+        LP_AUTO(lp_freep)
+        char *subject =
+            lp_format("waiting for %u agent%s to %s", wanted, wanted == 1 ? "" : "s", what);
         /* A log hears of a fraction of 0 every time, so only the first is. */
         const struct lp_progress_event event = {
-            LP_PHASE_PREPARE, subject, .fraction = *shown_ns ? LP_MAX((double)done / wanted, 1e-9) : 0};
+            LP_PHASE_PREPARE, subject,
+            .fraction = *shown_ns ? LP_MAX((double)done / wanted, 1e-9) : 0};
         coordinator->terms.progress->show(coordinator->terms.progress, &event);
         *shown_ns = lp_now_ns();
     }
@@ -108,7 +113,8 @@ static int wait_on(struct lp_coordinator *coordinator, const char *what, uint32_
     return lp_interrupt_signal() ? -EINTR : rc;
 }
 
-static int fail_for_absence(const struct lp_coordinator *coordinator, uint64_t wait_ns, struct lp_error *err)
+static int fail_for_absence(const struct lp_coordinator *coordinator, uint64_t wait_ns,
+                            struct lp_error *err)
 {
     const struct lp_member *first = coordinator->muster.seats[0];
     LP_AUTO(lp_freep) char *hint = NULL;
@@ -119,12 +125,15 @@ static int fail_for_absence(const struct lp_coordinator *coordinator, uint64_t w
     else if (first->name[0] != '#')
         hint = lp_format("%s: %s", first->name, first->fault);
     else
-        hint = lp_format("start them with: longpole agent --redis URL --fleet %s", coordinator->terms.fleet);
-    return lp_error_set(err, -ETIMEDOUT, "0 of %u agents came within %s; %s", coordinator->muster.wanted,
+        hint = lp_format("start them with: longpole agent --redis URL --fleet %s",
+                         coordinator->terms.fleet);
+    return lp_error_set(err, -ETIMEDOUT, "0 of %u agents came within %s; %s",
+                        coordinator->muster.wanted,
                         lp_units_round((double)wait_ns, LP_UNIT_DURATION).text, hint);
 }
 
-int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns, struct lp_error *err)
+int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
+                          struct lp_error *err)
 {
     struct lp_muster *muster = &coordinator->muster;
     uint64_t deadline_ns = lp_now_ns() + wait_ns;
@@ -139,7 +148,8 @@ int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns, 
     lp_muster_give_seats(muster);
     for (uint32_t seat = 0; seat < present; seat++)
         lp_post_seat(&coordinator->post, muster->seats[seat]->token);
-    for (uint32_t seat = present; seat < LP_MIN(muster->wanted, present + ABSENCES_EXPLAINED); seat++)
+    for (uint32_t seat = present; seat < LP_MIN(muster->wanted, present + ABSENCES_EXPLAINED);
+         seat++)
         if (!muster->seats[seat]->token)
             lp_coordinator_explain(coordinator, muster->seats[seat]);
     return present > 0 ? 0 : fail_for_absence(coordinator, wait_ns, err);

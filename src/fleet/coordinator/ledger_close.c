@@ -10,7 +10,8 @@ void lp_ledger_add_part(struct lp_ledger *ledger, const struct lp_ledger_account
 {
     for (struct lp_row *row = part->rows; row != part->rows + part->row_count; row++) {
         uint32_t stage = ledger->columns[lp_ledger_find_column(ledger, row)].job->stage;
-        uint64_t start_ns = ledger->agreed_ns[stage] + account->late_ns[stage] + ledger->plan->warmup_ns;
+        uint64_t start_ns =
+            ledger->agreed_ns[stage] + account->late_ns[stage] + ledger->plan->warmup_ns;
         double active_s = fmin(fmax(lp_row_active_s(part, row), 0), LP_SPAN_MAX_S);
         lp_spans_done(&row->ran);
         lp_spans_add(&row->ran, (struct lp_span){start_ns, start_ns + lp_span_ns(active_s)});
@@ -23,8 +24,11 @@ void lp_ledger_add_part(struct lp_ledger *ledger, const struct lp_ledger_account
 static void add_laps(struct lp_ledger *ledger, const struct lp_ledger_account *account)
 {
     LP_AUTO(lp_freep) struct lp_row *rows = lp_alloc_array(ledger->column_count, sizeof *rows);
-    struct lp_step part = {
-        .rows = rows, .backend = ledger->sum.step.backend, .registered_buffers = true, .cpu_s = NAN, .busy = NAN};
+    struct lp_step part = {.rows = rows,
+                           .backend = ledger->sum.step.backend,
+                           .registered_buffers = true,
+                           .cpu_s = NAN,
+                           .busy = NAN};
     for (size_t i = 0; i < ledger->column_count; i++) {
         const struct lp_ledger_share *share = &account->shares[i];
         if (!share->row.name)
@@ -40,7 +44,8 @@ static void add_laps(struct lp_ledger *ledger, const struct lp_ledger_account *a
         lp_spans_done(&rows[i].ran);
 }
 
-static void call_roll(const struct lp_ledger *ledger, struct lp_member *const *seats, struct lp_step *step)
+static void call_roll(const struct lp_ledger *ledger, struct lp_member *const *seats,
+                      struct lp_step *step)
 {
     step->agents_expected = ledger->agents;
     for (uint32_t seat = 0; seat < ledger->agents; seat++) {
@@ -49,7 +54,9 @@ static void call_roll(const struct lp_ledger *ledger, struct lp_member *const *s
         *LP_APPEND(step->roll.entries, step->roll.count) = (struct lp_roll_entry){
             .name = lp_strdup(seats[seat]->name),
             .host = lp_strdup(seats[seat]->host),
-            .fault = lp_strdup(account->whole ? NULL : fault ? fault : "sent no report"),
+            .fault = lp_strdup(account->whole ? NULL
+                               : fault        ? fault
+                                              : "sent no report"),
             .late_ns = account->worst_late_ns,
             .clock_error_ns = account->clock_error_ns,
         };
@@ -57,7 +64,8 @@ static void call_roll(const struct lp_ledger *ledger, struct lp_member *const *s
     }
 }
 
-static void add_sources(struct lp_ledger *ledger, struct lp_member *const *seats, struct lp_row *row)
+static void add_sources(struct lp_ledger *ledger, struct lp_member *const *seats,
+                        struct lp_row *row)
 {
     size_t column = lp_ledger_find_column(ledger, row);
     row->timeline = LP_MOVE(ledger->columns[column].timeline);
@@ -96,6 +104,8 @@ void lp_ledger_close(struct lp_ledger *ledger, struct lp_member *const *seats, s
             add_laps(ledger, &ledger->accounts[seat]);
     call_roll(ledger, seats, step);
     LP_AUTO(lp_step_done) struct lp_step sum = take_sum(ledger, &step->roll);
+    if (sum.row_count == 0)
+        sum.window_s = sum.cpu_s = sum.busy = NAN;
     step->window_s = sum.window_s;
     step->partial = sum.partial || step->agents_reported < step->agents_expected;
     step->backend = LP_TAKE(sum.backend);

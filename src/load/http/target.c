@@ -42,6 +42,10 @@ static int find_origin(struct lp_http_target *target, struct lp_http_site *site,
             return 0;
     struct lp_http_origin *origin = LP_APPEND(target->origins, target->origin_count);
     origin->url = url;
+    if (target->own) { /* This process's own socket, which no fence is needed against. */
+        origin->address = *lp_server_address(target->own);
+        return 0;
+    }
     int rc = lp_http_site_address(site, url, family_of(target), &origin->address, err);
     return rc == 0 && url->tls ? lp_http_site_tls(site, job, &origin->tls, err) : rc;
 }

@@ -30,8 +30,8 @@ static bool add_point(struct lp_series *series, const struct lp_histogram *histo
     return true;
 }
 
-static void add_curve(struct lp_chart *chart, const char *name,
-                      const struct lp_histogram *histogram)
+void lp_load_add_curve(struct lp_chart *chart, const char *name,
+                       const struct lp_histogram *histogram)
 {
     struct lp_series *series = lp_chart_add_series(chart, LP_SERIES_CURVE, name);
     bool more = add_point(series, histogram, 50);
@@ -54,20 +54,29 @@ static void add_ticks(struct lp_chart *chart)
     }
 }
 
+void lp_load_finish_curves(struct lp_view *view, struct lp_chart *chart)
+{
+    chart->x = (struct lp_axis){.title = lp_words("percentile")};
+    chart->y = (struct lp_axis){.scale = LP_AXIS_LOG, .quantity = LP_QUANTITY_DURATION};
+    chart->doubt_means = "at least";
+    add_ticks(chart);
+    lp_view_add_chart(view, chart);
+}
+
 static void add_curves(struct lp_chart *chart, const struct lp_subject *subject)
 {
     size_t count = subject->summary->setting_count;
     if (count == 1) {
-        add_curve(chart, "latency", &subject->track->at->sum.latency);
+        lp_load_add_curve(chart, "latency", &subject->track->at->sum.latency);
         if (subject->job->paced)
-            add_curve(chart, "service", &subject->track->at->sum.service);
+            lp_load_add_curve(chart, "service", &subject->track->at->sum.service);
         return;
     }
     size_t shown = LP_MIN(count, CURVES_MAX);
     for (size_t i = 0; i < shown; i++) {
         size_t setting = i * (count - 1) / (shown - 1);
-        add_curve(chart, subject->summary->settings[setting].label,
-                  &subject->track->at[setting].sum.latency);
+        lp_load_add_curve(chart, subject->summary->settings[setting].label,
+                          &subject->track->at[setting].sum.latency);
     }
 }
 
@@ -79,11 +88,7 @@ void lp_load_add_curve_chart(struct lp_view *view, const struct lp_subject *subj
             "A curve ends where fewer than %d samples lie beyond it.%s", LP_HISTOGRAM_ENOUGH_BEYOND,
             subject->summary->setting_count > CURVES_MAX ? " Only some of the settings are drawn."
                                                          : ""),
-        .x = {.title = lp_words("percentile")},
-        .y = {.scale = LP_AXIS_LOG, .quantity = LP_QUANTITY_DURATION},
-        .doubt_means = "at least",
     };
     add_curves(&chart, subject);
-    add_ticks(&chart);
-    lp_view_add_chart(view, &chart);
+    lp_load_finish_curves(view, &chart);
 }

@@ -96,6 +96,7 @@ static void add_latency(struct lp_view *view, const struct lp_subject *subject)
     struct lp_chart chart = chart_against_steps(subject, "latency");
     chart.y = (struct lp_axis){.scale = LP_AXIS_LOG, .quantity = LP_QUANTITY_DURATION};
     chart.doubt_means = "a lower bound, few samples or cut short";
+    chart.lead_series = 1;
     if (subject->job->paced)
         chart.caption = lp_words("Counted from when each request was due.");
     for (size_t p = 0; p < LP_COUNT(percents); p++) {
@@ -110,8 +111,33 @@ static void add_latency(struct lp_view *view, const struct lp_subject *subject)
     lp_view_add_chart(view, &chart);
 }
 
+static void add_errors(struct lp_view *view, const struct lp_subject *subject)
+{
+    const struct lp_summary *summary = subject->summary;
+    bool has_any = false;
+    for (size_t i = 0; i < summary->setting_count; i++)
+        has_any |= lp_row_errors(&subject->track->at[i].sum) > 0;
+    if (!has_any)
+        return;
+    struct lp_chart chart = chart_against_steps(subject, "errors");
+    chart.caption = lp_words("Failed, timed out or unsent, as a share of what was due.");
+    chart.y.quantity = LP_QUANTITY_FRACTION;
+    struct lp_series *series = add_measured(&chart, subject, "errors");
+    for (size_t i = 0; i < summary->setting_count; i++) {
+        double share = lp_row_errors(&subject->track->at[i].sum);
+        lp_series_add(series,
+                      (struct lp_point){
+                          .x = place_of(summary, i),
+                          .y = share,
+                          .hover = lp_words("%s: %s", summary->settings[i].label,
+                                            lp_quantity_label(share, LP_QUANTITY_FRACTION).text)});
+    }
+    lp_view_add_chart(view, &chart);
+}
+
 void lp_load_add_step_charts(struct lp_view *view, const struct lp_subject *subject)
 {
     add_throughput(view, subject);
     add_latency(view, subject);
+    add_errors(view, subject);
 }

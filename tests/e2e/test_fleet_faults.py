@@ -1,0 +1,231 @@
+"""What goes wrong between a coordinator, Redis and agents, done to real processes."""
+
+import json
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness.binary import BINARY
+from harness.fleet import check_sums, fleet, needs_redis, start_fleet, web  # noqa: F401
+
+pytestmark = needs_redis
+# flake8: noqa: F811
+
+
+def codes(result):
+    return {warning["code"] for warning in result["warnings"]}
+
+
+def check_whole(result, agents, due):
+    (step,) = result["steps"]
+    (row,) = step["jobs"]
+    assert (step["agents"]["reported"], step["partial"], row["ok"]) == (agents, False, due)
+    check_sums(row)
+
+
+def test_an_agent_killed_mid_step_is_named_and_its_intervals_are_kept(fleet):
+    relay = fleet.relay()
+    fleet.agent("steady")
+    victim = fleet.agent("victim", url=relay.url)
+    run = fleet.start(fleet.plan(2, duration="3s", repeat=2, fleet={"timeout": "3s"}))
+    run.wait_until(lambda: relay.laps() >= 3, "three laps")
+    victim.signal(signal.SIGKILL)
+    outcome = run.wait(3)
+
+    (step,) = outcome.result["steps"]
+    agents, (row,) = step["agents"], step["jobs"]
+    assert (agents["expected"], agents["reported"], agents["missing"]) == (2, 1, ["victim"])
+    assert step["partial"] and outcome.result["status"] == "incomplete"
+    assert "victim (silent for 3s)" in outcome.result["error"]
+    assert "Only 1 of 2 agents reported" in outcome.stdout
+    laps = [json.loads(line) for line in relay.sent.split(b"\r\n") if b'"type":"lap"' in line]
+    delivered = sum(lap["figures"]["jobs"][0]["ok"] for lap in laps)
+    assert [source["ok"] for source in row["sources"]] == [300, delivered]
+    assert 0 < delivered < 300
+    check_sums(row)
+
+
+def test_an_agent_that_is_stopped_says_so_at_once(fleet):
+    relay = fleet.relay()
+    agent = fleet.agent("a", url=relay.url)
+    run = fleet.start(fleet.plan(1, duration="10m", fleet={"timeout": "10m"}))
+    run.wait_until(relay.laps, "a lap")
+    agent.signal(signal.SIGTERM)
+    agent.wait(143)
+    result = run.wait(3).result
+    assert "a (stopped by signal 15)" in result["error"]
+    assert result["steps"][0]["agents"]["reported"] == 0 < result["steps"][0]["jobs"][0]["ok"]
+
+
+def test_an_agent_that_never_comes_costs_only_the_steps_that_need_it(longpole, fleet):
+    plan = fleet.plan(1, duration="200ms", steps={"vary": "agents", "values": [1, 2, 3]},
+                      fleet={"join_timeout": "200ms"})
+    result = longpole.run(plan, status=3)
+    assert "0 of 3 agents came" in result["error"] and result["steps"] == []
+
+    fleet.agent("only")
+    result = longpole.run(plan, "--set=fleet.join_timeout=2s", status=3)
+    assert [(step["agents"]["expected"], step["agents"]["reported"], step["partial"])
+            for step in result["steps"]] == [(1, 1, False), (2, 1, True)]
+    assert "never came" in result["error"]
+
+
+def test_an_agent_that_is_cut_off_returns_with_all_it_measured(fleet):
+    relay = fleet.relay()
+    fleet.agent("near")
+    far = fleet.agent("far", url=relay.url)
+    run = fleet.start(fleet.plan(2, duration="1500ms"))
+    run.wait_until(lambda: relay.laps() >= 2, "laps")
+    relay.cut()
+    far.wait_until(lambda: "trying on" in far.stderr and not far.has_shards(), "its step to end")
+    relay.mend()
+    check_whole(run.wait(0).result, 2, 300)
+    assert relay.sent.count(b'"lap":0,') == 2, "sent twice, and counted once"
+
+
+@pytest.mark.parametrize("trouble", ["restart", "flush"])
+def test_redis_forgets_everything_mid_step_and_nothing_is_lost(fleet, trouble):
+    relay = fleet.relay()
+    fleet.agent("a", url=relay.url), fleet.agent("b")
+    run = fleet.start(fleet.plan(2, duration="1500ms"))
+    run.wait_until(lambda: relay.laps() >= 2, "laps")
+    # With the coordinator held, there is news that only Redis has.
+    run.signal(signal.SIGSTOP)
+    seen = relay.laps()
+    run.wait_until(lambda: relay.laps() >= seen + 2 or b'"report"' in relay.sent, "more laps")
+    if trouble == "restart":
+        fleet.redis.kill()
+        fleet.redis.start()
+    else:
+        fleet.redis("FLUSHALL")
+    run.signal(signal.SIGCONT)
+    check_whole(run.wait(0).result, 2, 300)
+
+
+def test_a_redis_that_stays_away_ends_the_run_and_the_load(fleet):
+    relay = fleet.relay()
+    agent = fleet.agent("a", "--once", url=relay.url)
+    run = fleet.start(fleet.plan(1, duration="10m", fleet={"timeout": "3s"}))
+    run.wait_until(lambda: relay.laps() >= 8, "laps")
+    fleet.redis.kill()
+    result = run.wait(3).result
+    assert "Redis at 127.0.0.1" in result["error"]
+    assert result["steps"][0]["partial"] and result["steps"][0]["jobs"][0]["ok"] > 0
+    assert "no sign of its coordinator" in agent.wait(3).stderr
+
+
+def test_orphans_stop_their_load_and_serve_the_next_run(longpole, fleet, http_server):
+    server = http_server()
+    lasting, passing = fleet.agent("lasting"), fleet.agent("passing", "--once")
+    run = fleet.start(fleet.plan(2, [web(url=server.url)], duration="10m", fleet={"timeout": "3s"}))
+    run.wait_until(lambda: len(server.requests) > 20, "load")
+    run.signal(signal.SIGKILL)
+    passing.wait(3)
+    lasting.wait_until(lambda: "no sign of its coordinator" in lasting.stderr, "it to give up")
+    seen = len(server.requests)
+    check_whole(longpole.run(fleet.plan(1)), 1, 50)
+    assert len(server.requests) == seen
+
+
+@pytest.mark.parametrize("second_fleet, agents", [("other", 4), ("default", 4), ("default", 2)])
+def test_two_runs_on_one_redis_keep_apart(fleet, second_fleet, agents):
+    """Two fleets; one fleet with agents for both; and one for which they must take turns."""
+    for number in range(agents):
+        fleet.agent(f"a{number}", "--fleet", "default" if number < 2 else second_fleet)
+    first = fleet.start(fleet.plan(2), "first")
+    second = fleet.start(fleet.plan(2, [web(rate=40)], fleet={"name": second_fleet}), "second")
+    check_whole(first.wait(0).result, 2, 100)
+    check_whole(second.wait(0).result, 2, 40)
+
+
+def test_an_agent_of_another_version_is_named_and_left_out(fleet):
+    run = fleet.start(fleet.plan(1, fleet={"join_timeout": "1500ms"}))
+    news = fleet.redis.key("news")
+    fleet.redis("XADD", news, "*", "m", json.dumps({"protocol": 2, "type": "hello", "agent": "new"}))
+    result = run.wait(3).result
+    assert "agent new speaks protocol version 2, and this longpole 1" in result["error"]
+
+
+def test_an_agent_declines_a_run_of_another_version_and_tells_it(fleet):
+    fleet.redis("XADD", "longpole:up:run:r1:news", "*", "m", "")
+    fleet.redis("SET", "longpole:down:fleet:default:call", json.dumps({"protocol": 2, "run": "r1"}))
+    agent = fleet.agent("old")
+    said = agent.wait_until(lambda: fleet.redis.messages("longpole:up:run:r1:news"), "its hello")
+    assert said == [{"protocol": 1, "type": "hello", "agent": "old"}]
+    assert "speaks protocol 2" in agent.stderr
+
+
+def test_garbage_is_counted_and_changes_no_figure(fleet):
+    relay = fleet.relay()
+    agent = fleet.agent("a", url=relay.url)
+    run = fleet.start(fleet.plan(1, duration="2s"))
+    run.wait_until(relay.laps, "a lap")
+    run.signal(signal.SIGSTOP)  # So that the run cannot end first.
+    lap = json.loads(next(line for line in relay.sent.split(b"\r\n") if b'"type":"lap"' in line))
+
+    def report(**changes):
+        figures = {**lap["figures"], "jobs": [{**lap["figures"]["jobs"][0], **changes}]}
+        return json.dumps({**lap, "type": "report", "figures": figures, "warnings": []})
+
+    garbage = [b"\xff\x00", "[]", "{", '{"protocol": 1}', '{"protocol": 1, "type": "lap"}',
+               json.dumps({**lap, "type": "go"}), report(name="other"), report(op="read"),
+               report(ok=2**40), report(latency={"count": 1, "hdr": "HISTF"}),
+               report(ok=0, failed=2**62, due=2**62, errors={"x": 2**62})]
+    news, orders = fleet.redis.key("news"), fleet.redis.key("orders")
+    for text in garbage:
+        fleet.redis("XADD", news, "*", "m", text)
+        fleet.redis("XADD", orders, "*", "m", text)
+    fleet.redis("XADD", news, "*", "m", json.dumps(lap))
+    run.signal(signal.SIGCONT)
+    result = run.wait(0).result
+    check_whole(result, 1, 200)
+    assert any(warning["message"].startswith(f"{len(garbage)} messages in Redis made no sense")
+               for warning in result["warnings"])
+    agent.wait_until(lambda: "ignored an order" in agent.stderr, "the agent to say so")
+
+
+@pytest.mark.parametrize("password, words", [("guess", "refused the user name and password"),
+                                             ("", "wants a password")])
+def test_a_wrong_password_fails_at_once_and_is_not_shown(longpole, start_fleet, password, words):
+    fleet = start_fleet(password="right")
+    env = {"LONGPOLE_REDIS_PASSWORD": password}
+    for args in (["run", longpole.plan(fleet.plan(1))], ["agent", "--redis", fleet.redis.url]):
+        outcome = longpole(*args, env=env, status=3)
+        assert words in outcome.stderr and "guess" not in outcome.stdout + outcome.stderr
+
+
+def test_an_agent_that_misses_the_start_is_reported_and_does_not_inflate_the_rate(fleet):
+    relay = fleet.relay()
+    fleet.agent("prompt")
+    tardy = fleet.agent("tardy", url=relay.url)
+    relay.hold_at(b'"type":"go"')
+    run = fleet.start(fleet.plan(2))
+    run.wait_until(relay.holding.is_set, "the order to start")
+    time.sleep(1)
+    relay.mend()
+    result = run.wait(0).result
+    check_whole(result, 2, 100)
+    (step,) = result["steps"]
+    skew_s = step["agents"]["start_skew_ns"] / 1e9
+    assert skew_s > 0.1 and "start_skew" in codes(result)
+    assert step["window_s"] == pytest.approx(0.5 + min(skew_s, 0.5), abs=1e-3)
+    assert step["jobs"][0]["rate"] == pytest.approx(100 / step["window_s"])
+    assert "joined" in tardy.stderr
+
+
+def test_the_start_is_agreed_whatever_the_clocks_say(longpole, fleet):
+    """This agent's monotonic clock is a day ahead."""
+    ahead = ["unshare", "--user", "--time", "--monotonic", "86400", "--fork", "--kill-child"]
+    if subprocess.run([*ahead, "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs unshare, and user and time namespaces")
+    with subprocess.Popen([*ahead, BINARY, "agent", "--redis", fleet.redis.url, "--name", "ahead"],
+                          stderr=subprocess.DEVNULL) as agent:
+        try:
+            fleet.agent("plain")
+            result = longpole.run(fleet.plan(2))
+        finally:
+            agent.kill()
+    check_whole(result, 2, 100)
+    assert result["steps"][0]["agents"]["start_skew_ns"] < 10e9

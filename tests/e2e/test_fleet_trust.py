@@ -1,0 +1,128 @@
+"""An agent does only what its own command line allows. Every address here is loopback; the rules
+for the others are tested without traffic, in tests/unit/net/test_range.c."""
+
+import json
+
+import pytest
+
+from harness.certificates import Certificate
+from harness.fleet import fleet, needs_redis, start_fleet, web  # noqa: F401
+from harness.scripted import ScriptedServer, answer
+
+pytestmark = needs_redis
+# flake8: noqa: F811
+
+
+def disk(**keys):
+    return {"name": "d", "type": "randwrite", "data_size": "1MB", "rate": 20, **keys}
+
+
+def order_by_hand(fleet, agent, plan):
+    """Plays a coordinator that sends what ours never would; gives the agent's parting error."""
+    down, news = "longpole:down:run:r1", "longpole:up:run:r1:news"
+
+    def said(kind):
+        return [message for message in fleet.redis.messages(news) if message["type"] == kind]
+
+    fleet.redis("XADD", news, "*", "m", "")
+    fleet.redis("SET", "longpole:down:fleet:default:call", json.dumps(
+        {"protocol": 1, "type": "call", "run": "r1", "timeout_ns": 60 * 10**9, "beat_ns": 10**8}))
+    fleet.redis("XADD", "longpole:down:fleet:default:bell", "*", "m", "r1")
+    token = agent.wait_until(lambda: said("hello"), "a hello")[0]["token"]
+    fleet.redis("SET", f"{down}:seat:{token}", 0)
+    fleet.redis("SET", f"{down}:lease", "1:1")
+    fleet.redis("XADD", f"{down}:orders", "*", "m", json.dumps(
+        {"protocol": 1, "type": "plan", "number": 1, "plans": [plan], "files": {}}))
+    return agent.wait_until(lambda: said("bye"), "a refusal")[0]["error"]
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"])
+def test_load_goes_only_where_the_agent_allows(longpole, fleet, http_server, host):
+    server = http_server()
+    agent = fleet.agent("a", "--allow", "127.0.0.2/32")
+    result = longpole.run(fleet.plan(1, [web(url=f"http://{host}:{server.port}/")]), status=3)
+    assert "agent a: refused" in result["error"] and "outside the agent's --allow" in result["error"]
+    assert not server.connections and result["steps"] == []
+    assert longpole.run(fleet.plan(1, duration="100ms"))["status"] == "complete", agent.stderr
+
+
+def test_disk_jobs_touch_only_the_agents_storage(longpole, fleet, storage):
+    elsewhere = longpole.dir / "elsewhere"
+    elsewhere.mkdir()
+    fleet.agent("bare", "--fleet", "bare")
+    fleet.agent("a", "--storage", storage)
+    for plan, words in (
+            (fleet.plan(1, [disk()], fleet={"name": "bare"}), "the agent has no --storage"),
+            (fleet.plan(1, [disk(storage=f"{storage}/../elsewhere")]), "not one of the agent's")):
+        assert words in longpole.run(plan, status=3)["error"]
+
+    result = longpole.run(fleet.plan(1, [disk(name="../d")], storage=str(elsewhere),
+                                     keep_files=True, duration="100ms"))
+    assert any("is not the agent's --storage" in w["message"] for w in result["warnings"])
+    assert [path.name for path in storage.iterdir()] == ["test-.._d"]
+    assert list(elsewhere.iterdir()) == []
+
+
+def test_only_the_agents_own_flag_lets_a_file_be_overwritten(longpole, fleet, storage):
+    precious = storage / "precious"
+    precious.write_bytes(b"x" * 2**20)
+    (storage / "link").symlink_to(longpole.dir / "plan.yaml")
+    fleet.agent("careful", "--storage", storage)
+    for name, words in (("precious", "--destroy"), ("link", "never follows")):
+        assert words in longpole.run(fleet.plan(1, [disk(file=name)]), status=3)["error"]
+    assert precious.read_bytes() == b"x" * 2**20
+
+    fleet.agent("told", "--fleet", "told", "--storage", storage, "--destroy", precious)
+    longpole.run(fleet.plan(1, [disk(file="precious")], duration="100ms", fleet={"name": "told"}))
+    assert precious.read_bytes() != b"x" * 2**20
+
+
+def test_bodies_and_certificates_travel_with_the_plan(longpole, fleet, tmp_path):
+    certificate = Certificate(longpole.dir, "IP:127.0.0.1")
+    (longpole.dir / "body").write_bytes(bytes(range(256)))
+    (tmp_path / "body").write_text("the agent's own file")
+    fleet.agent("a", cwd=tmp_path)
+    server = ScriptedServer(answer(), certificate)
+    try:
+        longpole.run(fleet.plan(1, duration="100ms", jobs=[
+            web(url=server.url, body_file="body", ca_file="certificate.pem")]))
+    finally:
+        server.stop()
+    assert [request.body for request in server.requests] == [bytes(range(256))] * 10
+
+
+@pytest.mark.parametrize("plan, words", [
+    ({"jobs": [web(body_file="own")]}, "reads no file of its own"),
+    ({"jobs": [web(ca_file="own")]}, "reads no file of its own"),
+    ({"jobs": [web()], "io_properties": "own"}, "io_properties"),
+    ({"jobs": [web()], "probes": [{"name": "p", "run": ["touch", "ran"]}]}, "not for an agent"),
+    ({"jobs": [disk(file="../own")]}, "not a path"),
+    ("jobs", "expected"),
+])
+def test_an_agent_reads_no_file_and_runs_no_command_for_a_plan(longpole, fleet, storage, plan, words):
+    (longpole.dir / "own").write_text("private")
+    error = order_by_hand(fleet, fleet.agent("a", "--storage", storage), plan)
+    assert words in error and "private" not in error
+    assert longpole.files() == ["own", "storage"]
+
+
+@pytest.mark.parametrize("args, words", [
+    ([], "needs --redis"),
+    (["--redis=redis://:se/cret@127.0.0.1:1"], "--redis"),
+    (["--allow=10.1.2.3/8"], "not the first address"),
+    (["--name=a/b"], "--name"),
+    (["--fleet=*"], "--fleet"),
+    (["--storage=absent"], "No such file"),
+    (["--target=ftp://x"], "--target"),
+    (["--patience=soon"], "--patience"),
+])
+def test_a_bad_flag_is_refused(longpole, refusing_url, args, words):
+    redis = [f"--redis={refusing_url.replace('http', 'redis')}"] if args else []
+    stderr = longpole("agent", *redis, *args, status=2).stderr
+    assert words in stderr and "cret" not in stderr
+
+
+def test_an_agent_with_patience_gives_up(longpole, refusing_url):
+    outcome = longpole("agent", "--redis", refusing_url.replace("http", "redis"),
+                       "--patience=100ms", status=3)
+    assert "no run came: Redis at 127.0.0.1" in outcome.stderr

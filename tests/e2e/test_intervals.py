@@ -1,0 +1,26 @@
+"""Latency over time, in a run with no fleet."""
+
+from harness.fleet import check_sums, web
+from harness.scripted import answer, freeze, in_turn
+
+
+def test_a_stall_shows_in_the_interval_where_it_ended(longpole, http_server):
+    server = http_server(freeze(0.3, 0.6))
+    result = longpole.run({"duration": "1500ms", "jobs": [web(url=server.url)],
+                           "limits": {"shortfall": "none"}}, "--html=r.html")
+    (row,) = result["steps"][0]["jobs"]
+    check_sums(row)
+    assert [(part["start_s"], part["length_s"]) for part in row["intervals"]] == [
+        (number / 4, 0.25) for number in range(6)]
+    slowest = max(row["intervals"], key=lambda part: part["latency"]["max_ns"] or 0)
+    assert slowest["start_s"] >= 0.5 and slowest["latency"]["max_ns"] > 0.5e9
+    assert "web: latency over time" in (longpole.dir / "r.html").read_text()
+
+
+def test_intervals_hold_the_errors_and_leave_out_the_warmup(longpole, http_server):
+    server = http_server(in_turn(answer(), answer(503)))
+    result = longpole.run({"duration": "500ms", "warmup": "300ms", "jobs": [web(url=server.url)]},
+                          status=1)
+    (row,) = result["steps"][0]["jobs"]
+    check_sums(row)
+    assert (row["due"], len(row["intervals"])) == (50, 2) and row["failed"] > 0
