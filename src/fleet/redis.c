@@ -98,6 +98,8 @@ static int refusal(const char *text, struct lp_error *err)
                             LP_REDIS_PASSWORD_VARIABLE);
     if (begins(text, "WRONGPASS") || strstr(text, "AUTH") || strstr(text, "invalid password"))
         return lp_error_set(err, -EACCES, "it refused the user name and password");
+    if (begins(text, "ERR syntax error"))
+        return lp_error_set(err, -EACCES, "it is too old: longpole needs Redis 6.2 or later");
     bool is_final = begins(text, "NOPERM") || begins(text, "DENIED") || strstr(text, "DB index");
     return lp_error_set(err, is_final ? -EACCES : -EPROTO, "it answered: %.200s", text);
 }

@@ -10,8 +10,6 @@
 #define TURN_NS (100 * LP_MS)
 #define BLOB_BYTES_MAX ((size_t)256 << 20)
 #define BLOB_LIFETIME_MS (24 * 3600 * 1000)
-/* A provider may have to ask its cloud about each. */
-#define ABSENCES_EXPLAINED 10
 
 static void coordinator_freep(struct lp_coordinator **pointer)
 {
@@ -148,8 +146,7 @@ int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
     lp_muster_give_seats(muster);
     for (uint32_t seat = 0; seat < present; seat++)
         lp_post_seat(&coordinator->post, muster->seats[seat]->token);
-    for (uint32_t seat = present; seat < LP_MIN(muster->wanted, present + ABSENCES_EXPLAINED);
-         seat++)
+    for (uint32_t seat = present; seat < muster->wanted; seat++)
         if (!muster->seats[seat]->token)
             lp_coordinator_explain(coordinator, muster->seats[seat]);
     return present > 0 ? 0 : fail_for_absence(coordinator, wait_ns, err);

@@ -7,6 +7,8 @@
 
 /* A thousand agents may each have their own wording of one thing. */
 #define WARNINGS_RELAYED 12
+/* A provider may have to ask its cloud about each, while the living wait for a sign of us. */
+#define FAULTS_EXPLAINED 5
 #define JUDGING_GAP_NS (100 * LP_MS)
 
 static void relay_warnings(struct lp_coordinator *coordinator, const struct lp_member *member,
@@ -18,8 +20,10 @@ static void relay_warnings(struct lp_coordinator *coordinator, const struct lp_m
         const char *code = lp_cursor_text(lp_cursor_field(lp_cursor_item(list, i), "code"));
         const char *text = lp_cursor_text(lp_cursor_field(lp_cursor_item(list, i), "message"));
         uint32_t next = relayed->count;
-        if (lp_redis_is_name(code) && lp_names_add(relayed, (struct lp_slice){text, strlen(text)}) == next)
-            lp_warnings_add(coordinator->terms.warnings, code, "%.1000s (first said by %s)", text, member->name);
+        if (lp_redis_is_name(code) &&
+            lp_names_add(relayed, (struct lp_slice){text, strlen(text)}) == next)
+            lp_warnings_add(coordinator->terms.warnings, code, "%.1000s (first said by %s)", text,
+                            member->name);
     }
 }
 
@@ -75,8 +79,9 @@ static void hear_stranger(struct lp_coordinator *coordinator, const struct lp_he
     const char *name = lp_heard_name(heard, "agent");
     if (lp_cursor_failed(heard->body) || coordinator->stranger)
         return;
-    coordinator->stranger = lp_format("agent %s speaks protocol version %" PRIu64 ", and this longpole %d",
-                                      name, heard->protocol, LP_PROTOCOL);
+    coordinator->stranger =
+        lp_format("agent %s speaks protocol version %" PRIu64 ", and this longpole %d", name,
+                  heard->protocol, LP_PROTOCOL);
     lp_warnings_add(coordinator->terms.warnings, "protocol", "%s; such agents were left out",
                     coordinator->stranger);
 }
@@ -96,10 +101,13 @@ void lp_coordinator_hear(struct lp_post *post, const struct lp_entry *news)
         coordinator->first_garbage = heard.error;
 }
 
-void lp_coordinator_explain(const struct lp_coordinator *coordinator, struct lp_member *member)
+void lp_coordinator_explain(struct lp_coordinator *coordinator, struct lp_member *member)
 {
     const struct lp_coordinator_terms *terms = &coordinator->terms;
-    LP_AUTO(lp_freep) char *why = terms->explain ? terms->explain(terms->context, member->name) : NULL;
+    if (coordinator->explained++ >= FAULTS_EXPLAINED)
+        return;
+    LP_AUTO(lp_freep)
+    char *why = terms->explain ? terms->explain(terms->context, member->name) : NULL;
     if (why) {
         LP_AUTO(lp_freep) char *fault = member->fault;
         member->fault = lp_format("%s: %s", fault, why);
@@ -115,10 +123,11 @@ int lp_coordinator_turn(struct lp_coordinator *coordinator, uint64_t wait_ns, st
         return rc;
     coordinator->judged_ns = post->caught_up_ns;
     struct lp_member *member = NULL;
-    for (size_t i = 0; (member = lp_muster_next_silent(&coordinator->muster,
-                                                       post->caught_up_ns - post->timeout_ns, &i));) {
+    for (size_t i = 0; (member = lp_muster_next_silent(
+                            &coordinator->muster, post->caught_up_ns - post->timeout_ns, &i));) {
         lp_muster_lose(&coordinator->muster, member,
-                       lp_format("silent for %s", lp_units_exact_whole(post->timeout_ns, LP_UNIT_DURATION).text));
+                       lp_format("silent for %s",
+                                 lp_units_exact_whole(post->timeout_ns, LP_UNIT_DURATION).text));
         lp_coordinator_explain(coordinator, member);
     }
     return 0;

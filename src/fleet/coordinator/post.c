@@ -78,13 +78,15 @@ static void queue_downward(struct lp_post *post)
                        (unsigned)i, lifetime_ms(post));
     post->seats_sent = true;
     for (; post->orders_sent < post->order_count; post->orders_sent++)
-        lp_redis_queue(redis, "XADD " LP_KEY_ORDERS " * m %s", post->run, post->orders[post->orders_sent]);
+        lp_redis_queue(redis, "XADD " LP_KEY_ORDERS " * m %s", post->run,
+                       post->orders[post->orders_sent]);
     lp_redis_queue(redis, "PEXPIRE " LP_KEY_ORDERS " %llu", post->run, lifetime_ms(post));
     if (lp_now_ns() < post->beat_due_ns)
         return;
     post->beat_due_ns = lp_now_ns() + post->beat_ns / 2;
     lp_redis_queue(redis, "SET " LP_KEY_LEASE " %llu:%llu PX %llu", post->run,
-                   (unsigned long long)post->epoch, (unsigned long long)++post->beats, lifetime_ms(post));
+                   (unsigned long long)post->epoch, (unsigned long long)++post->beats,
+                   lifetime_ms(post));
 }
 
 static void queue_restoring(struct lp_post *post)
@@ -145,14 +147,15 @@ static int exchange(struct lp_post *post, uint64_t wait_ns, struct lp_error *err
     bool restores = !post->intact;
     if (restores)
         queue_restoring(post);
-    size_t kept = lp_redis_queue(redis, "PEXPIRE " LP_KEY_NEWS " %llu", post->run, lifetime_ms(post));
+    size_t kept =
+        lp_redis_queue(redis, "PEXPIRE " LP_KEY_NEWS " %llu", post->run, lifetime_ms(post));
     queue_downward(post);
     size_t call = queue_call(post);
-    if (post->cursor)
-        lp_redis_queue(redis, "XTRIM " LP_KEY_NEWS " MINID %s", post->run, post->cursor);
-    size_t news = lp_redis_queue(redis, "XREAD COUNT %d BLOCK %llu STREAMS " LP_KEY_NEWS " %s", BATCH,
-                                 ms(LP_MIN(wait_ns, post->beat_ns / 2)) + 1, post->run,
-                                 post->cursor ? post->cursor : "0");
+    const char *cursor = post->cursor ? post->cursor : "0";
+    lp_redis_queue(redis, "XTRIM " LP_KEY_NEWS " MINID %s", post->run, cursor);
+    size_t news =
+        lp_redis_queue(redis, "XREAD COUNT %d BLOCK %llu STREAMS " LP_KEY_NEWS " %s", BATCH,
+                       ms(LP_MIN(wait_ns, post->beat_ns / 2)) + 1, post->run, cursor);
     uint64_t asked_ns = lp_now_ns();
     LP_AUTO(lp_batch_done) struct lp_batch replies = {0};
     post->intact = false;

@@ -16,6 +16,7 @@ struct lp_coordinator {
     uint64_t garbage;
     struct lp_error first_garbage;
     struct lp_names relayed; /* The agents' warnings that have been passed on. */
+    uint32_t explained;      /* Faults that the provider was asked about. */
     uint64_t judged_ns;
 
     /* Of the step in hand. */
@@ -30,4 +31,4 @@ void lp_coordinator_hear(struct lp_post *post, const struct lp_entry *news);
 /* A turn of the post, after which agents that have been silent too long have a fault. */
 int lp_coordinator_turn(struct lp_coordinator *coordinator, uint64_t wait_ns, struct lp_error *err);
 /* Adds to the member's fault whatever its provider knows. */
-void lp_coordinator_explain(const struct lp_coordinator *coordinator, struct lp_member *member);
+void lp_coordinator_explain(struct lp_coordinator *coordinator, struct lp_member *member);
