@@ -26,6 +26,7 @@ const struct lp_flag lp_timings_flags[] = {
     {"duration", .value = "PATTERN",
      .help = "The same for lines that state a time, in the groups duration and unit."},
     {"key", .value = "PATTERN", .help = "What pairs a log's lines. Default: the request id."},
+    {"keep-failed", .help = "Use the times of failed traces and Rally iterations too."},
     {"part", .value = "PART", .help = "Read only the steps, or only the staging, of a result."},
     {"input-format", .value = "NAME",
      .help = "table, log, otlp, osprofiler, rally, google-benchmark or longpole. Default: by "
@@ -133,6 +134,7 @@ static int read_choices(const struct lp_arguments *arguments, struct choices *ch
         .exits = all_values(arguments, "exit"),
         .durations = all_values(arguments, "duration"),
         .key = lp_arguments_value(arguments, "key"),
+        .keep_failed = lp_arguments_has(arguments, "keep-failed"),
         .part = lp_arguments_value(arguments, "part"),
     };
     uint32_t part = 0;

@@ -2,6 +2,7 @@
  * left to what the files say. Everything is borrowed. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "syntax/spelling.h"
@@ -38,5 +39,6 @@ struct lp_timings_options {
     struct lp_texts entries, exits, durations;
     const char *key;
 
+    bool keep_failed; /* Use the times of failed spans and Rally iterations too. */
     const char *part; /* Of a load result: "steps" or "staging". NULL is both. */
 };

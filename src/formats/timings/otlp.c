@@ -185,7 +185,7 @@ static void read_span(struct otlp *otlp)
         else if (is_field(key, "attributes"))
             read_attributes(otlp, &span.scale, NULL);
         else if (is_field(key, "status"))
-            span.failed = read_failure(pull);
+            span.failed = read_failure(pull) && !otlp->reading->options->keep_failed;
     }
     add_span(otlp, &span, line);
     free(span.name);

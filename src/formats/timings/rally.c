@@ -88,7 +88,7 @@ static void read_action(struct rally *rally, uint32_t parent)
     call->start_ns = times_ns[0];
     call->placed = true;
     call->seconds = known == 2 ? lp_call_seconds(times_ns[0], times_ns[1]) : NAN;
-    call->fault = failed ? lp_call_failed : NULL;
+    call->fault = failed && !rally->reading->options->keep_failed ? lp_call_failed : NULL;
 }
 
 /* A list of nested actions or, in the older shape, a map from name to seconds. */
@@ -132,7 +132,7 @@ static void read_iteration(struct rally *rally, struct iteration *iteration)
         else if (lp_slice_is(key, "duration"))
             lp_pull_real(pull, &duration_s);
         else if (lp_slice_is(key, "error"))
-            failed = read_is_filled(pull);
+            failed = read_is_filled(pull) && !rally->reading->options->keep_failed;
         else if (lp_slice_is(key, "atomic_actions"))
             read_actions(rally, LP_NO_CALL);
     }

@@ -147,7 +147,7 @@ uint32_t lp_log_pair(struct lp_log_pairing *pairing, const struct lp_log_record 
     struct lp_log_slot *slot = find_slot(pairing, &place, record->event.name);
     if (record->event.kind == LP_LOG_ENTRY) {
         if (slot->open != LP_NO_CALL) {
-            pairing->places[slot->open].close_line = record->line - 1;
+            pairing->places[slot->open].close_line = record->line;
             slot->replaced++;
         }
         slot->open = add_call(pairing, record, &place, "unmatched_entry");
