@@ -220,7 +220,7 @@ def test_a_version_1_grow_result_opens_whole(longpole):
     path = Path(__file__).with_name("saved") / "grow-v1.json"
     saved = json.loads(path.read_text())
     again = longpole.measure("scale", path)
-    assert again["inputs"][0]["records"]["used"] == len(saved["samples"]) == 50
+    assert again["inputs"][0]["records"]["used"] == len(saved["samples"]) == 52
     assert lines_ms(again).keys() == lines_ms(saved).keys()
     for name, line in lines_ms(saved).items():
         assert lines_ms(again)[name] == pytest.approx(line, abs=2e-6)

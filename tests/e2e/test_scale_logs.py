@@ -22,6 +22,7 @@ FORMS = {
     "file name and CRLF": lambda t, c, m: f"l3.log {t:%F %T.%f} 395 INFO agent [{c}] {m}\r",
     "colours": lambda t, c, m: (f"{t:%F %T.%f} \033[00;32mDEBUG agent [\033[01;36m{c}\033[00;32m] "
                                 f"\033[01;35m{m}\033[00m"),
+    "copied from a page": lambda t, c, m: FORMS["oslo"](t, c, m).replace(" ", "\xa0"),
     "epoch": lambda t, c, m: f"{t.timestamp():.6f} host q-l3[395]: [{c}] {m}",
 }
 

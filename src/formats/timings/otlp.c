@@ -118,9 +118,12 @@ static bool read_failure(struct lp_pull *pull)
     bool failed = false;
     struct lp_slice key;
     struct lp_slice code;
+    int64_t number = 0;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);)
         if (lp_slice_is(key, "code") && lp_pull_text(pull, &code))
-            failed = lp_slice_is(code, "2") || lp_slice_is(code, "STATUS_CODE_ERROR");
+            failed = lp_number_parse_integer(code, &number)
+                         ? number == 2
+                         : lp_slice_is(code, "STATUS_CODE_ERROR");
     return failed;
 }
 

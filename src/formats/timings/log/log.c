@@ -57,7 +57,7 @@ bool lp_log_sniff(struct lp_slice head, const struct lp_timings_options *options
     /* Its first timing may lie beyond what a sniff sees. */
     LP_AUTO(lp_freep) char *plain = NULL;
     for (int i = 0; i < 50; i++) {
-        struct lp_slice line = lp_log_without_colours(take_line(&head), &plain);
+        struct lp_slice line = lp_log_plain_line(take_line(&head), &plain);
         if (lp_log_prefix_read(line, LP_DATE_ORDER_AUTO).process.size > 0 &&
             lp_slice_contains(line, "]"))
             return true;
@@ -133,7 +133,7 @@ static int read_line(struct log *log, struct lp_slice line, uint64_t number, int
 {
     const struct lp_timings_options *options = log->reading->options;
     struct lp_log_record record = {.line = number};
-    line = lp_log_without_colours(line, &log->plain_line);
+    line = lp_log_plain_line(line, &log->plain_line);
     int rc = lp_log_event_read(&log->rules, line, &record.event, err);
     if (rc < 0)
         return rc;

@@ -22,5 +22,6 @@ bool lp_log_stamp_parse(struct lp_slice text, enum lp_date_order order, struct l
 
 /* Takes the first word off `rest`; empty at its end. */
 struct lp_slice lp_log_next_word(struct lp_slice *rest);
-/* The line without colour codes. If it has any, the text is a new string left in *buffer. */
-struct lp_slice lp_log_without_colours(struct lp_slice line, char **buffer);
+/* The line without colour codes, and with plain spaces. If that changes it, the text is in *buffer,
+ * which the caller frees. */
+struct lp_slice lp_log_plain_line(struct lp_slice line, char **buffer);
