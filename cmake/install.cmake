@@ -23,8 +23,8 @@ endif()
 
 install(FILES README.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
-install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/longpole OPTIONAL)
-install(FILES packaging/longpole-agent.service TYPE DOC OPTIONAL)
+install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/longpole)
+install(FILES packaging/longpole-agent.service TYPE DOC)
 
 # The static agent holds these libraries, so their notices go with it.
 if(TARGET longpole-agent)

@@ -30,7 +30,7 @@ const struct lp_command *lp_commands_find(const char *name, struct lp_error *err
 {
     struct lp_suggestion suggestion = {.typed = name};
     for (const struct lp_command_row *row = lp_commands; row->command; row++) {
-        if (strcmp(row->command->name, name) == 0 && row->command->run)
+        if (strcmp(row->command->name, name) == 0)
             return row->command;
         lp_suggest_offer(&suggestion, row->command->name);
     }

@@ -46,7 +46,7 @@ def test_a_manual_page_has_every_flag_and_no_warning(longpole, commands):
     ("disk /mnt --paral", ["--parallelism"]),
     ("disk --type rand", ["randread", "randwrite", "randrw"]),
     ("disk --direct ", ["true", "false"]),
-    ("help pl", ["plan"]),
+    ("help pl", ["plan", "plan-schema"]),
     ("run pl", []),  # Left to the shell, which offers files.
 ])
 def test_bash_completes(longpole, line, offers):

@@ -39,7 +39,7 @@ void lp_completion_bash(FILE *out)
     for (const struct lp_command_row *row = lp_commands; row->command; row++)
         fprintf(out, " %s", row->command->name);
     fputs("'\n    case \"${COMP_WORDS[1]} $3 $2\" in\n"
-          "    'help help '*) words=\"$commands plan bash zsh man\" ;;\n",
+          "    'help help '*) words=\"$commands plan plan-schema bash zsh man\" ;;\n",
           out);
     for (const struct lp_command_row *row = lp_commands; row->command; row++)
         write_bash_cases(out, row->command);

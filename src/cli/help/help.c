@@ -6,6 +6,7 @@
 #include "cli/help/completion.h"
 #include "cli/help/key_reference.h"
 #include "cli/help/man.h"
+#include "cli/help/plan_schema.h"
 #include "cli/help/usage.h"
 
 static const struct {
@@ -13,6 +14,7 @@ static const struct {
     void (*write)(FILE *out);
 } topics[] = {
     {"plan", lp_key_reference_write},
+    {"plan-schema", lp_plan_schema_write},
     {"bash", lp_completion_bash},
     {"zsh", lp_completion_zsh},
 };

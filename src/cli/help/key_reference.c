@@ -3,19 +3,22 @@
 #include <stdlib.h>
 
 #include "model/fleet.h"
+#include "model/grow/plan.h"
 #include "model/progression.h"
 
 const struct lp_key_section lp_key_sections[] = {
-    {"The plan", lp_plan_keys},
-    {"A job", lp_job_keys},
-    {"`steps`", lp_steps_keys},
-    {"`limits`", lp_limit_keys},
-    {"`probes`", lp_probe_keys},
-    {"`io_properties`", lp_io_property_keys},
-    {"`sched_groups`", lp_class_keys},
-    {"`fleet`", lp_fleet_keys},
-    {"`fleet.clients` and `fleet.servers`", lp_fleet_side_keys},
-    {"A `flavor` to create", lp_flavor_keys},
+    {"The plan", lp_plan_keys, "plan"},
+    {"A job", lp_job_keys, "job"},
+    {"`steps`", lp_steps_keys, "steps"},
+    {"`limits`", lp_limit_keys, NULL},
+    {"`probes`", lp_probe_keys, "probe"},
+    {"`io_properties`", lp_io_property_keys, "io_properties"},
+    {"`sched_groups`", lp_class_keys, "sched_group"},
+    {"`fleet`", lp_fleet_keys, "fleet"},
+    {"`fleet.clients` and `fleet.servers`", lp_fleet_side_keys, "side"},
+    {"A `flavor` to create", lp_flavor_keys, "flavor"},
+    {"A `grow` plan", lp_grow_keys, "grow"},
+    {"An entry of a `grow` plan", lp_grow_entry_keys, "grow_entry"},
     {0},
 };
 

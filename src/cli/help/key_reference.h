@@ -6,6 +6,7 @@
 struct lp_key_section {
     const char *title; /* Names are between backquotes, as in Markdown. */
     const struct lp_key *keys;
+    const char *id; /* Its name in the schema; NULL if it is not there. */
 };
 
 /* Ends with a row that has no title. */

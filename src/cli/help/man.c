@@ -143,8 +143,7 @@ int lp_man_write_all(const char *folder, struct lp_error *err)
     if (rc == 0)
         rc = save(folder, "longpole-plan", 5, write_plan, NULL, err);
     for (const struct lp_command_row *row = lp_commands; rc == 0 && row->command; row++) {
-        if (!row->command->run)
-            continue;
+
         LP_AUTO(lp_freep) char *name = lp_format("longpole-%s", row->command->name);
         rc = save(folder, name, 1, write_command, row->command, err);
         if (rc == 0 && row->command->link)

@@ -19,11 +19,11 @@ void lp_usage_overview(FILE *out)
     for (const struct lp_command_row *row = lp_commands; row->command; row++) {
         if (row->group)
             fprintf(out, "\n%s\n", row->group);
-        if (row->command->run)
-            fprintf(out, "  %-12s %s\n", row->command->name, row->command->summary);
+
+        fprintf(out, "  %-12s %s\n", row->command->name, row->command->summary);
     }
     fputs("\nlongpole help COMMAND shows a command's flags and an example;\n"
-          "longpole help plan lists the keys of a plan;\n"
+          "longpole help plan lists the keys of a plan, and plan-schema their JSON Schema;\n"
           "longpole help bash, zsh or man FOLDER writes completions or manual pages.\n",
           out);
 }

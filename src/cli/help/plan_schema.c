@@ -1,0 +1,122 @@
+#include "cli/help/plan_schema.h"
+
+#include <string.h>
+
+#include "cli/help/key_reference.h"
+#include "syntax/json.h"
+
+enum shape {
+    MAP = 1 << 0,
+    LIST = 1 << 1,
+    TEXT = 1 << 2,
+};
+
+/* The keys whose value is read by another table. `limits` is not one: its keys name jobs. */
+static const struct {
+    const char *section, *key, *holds;
+    uint32_t shapes;
+} nestings[] = {
+    {"plan", "jobs", "job", LIST},
+    {"plan", "steps", "steps", MAP | LIST},
+    {"plan", "probes", "probe", LIST},
+    {"plan", "io_properties", "io_properties", MAP | TEXT},
+    {"plan", "sched_groups", "sched_group", LIST},
+    {"plan", "fleet", "fleet", MAP},
+    {"fleet", "clients", "side", MAP},
+    {"fleet", "servers", "side", MAP},
+    {"fleet", "redis_flavor", "flavor", MAP | TEXT},
+    {"side", "flavor", "flavor", MAP | TEXT},
+    {"grow", "setup", "grow_entry", LIST},
+    {"grow", "add", "grow_entry", LIST},
+    {"grow", "remove", "grow_entry", LIST},
+    {"grow", "teardown", "grow_entry", LIST},
+    {"grow_entry", "steps", "grow_entry", LIST},
+};
+
+static json_t *reference(const char *id)
+{
+    return json_pack("{s:s+}", "$ref", "#/$defs/", id);
+}
+
+static json_t *nested_schema(const char *section, const char *key)
+{
+    for (size_t i = 0; i < LP_COUNT(nestings); i++) {
+        if (strcmp(nestings[i].section, section) != 0 || strcmp(nestings[i].key, key) != 0)
+            continue;
+        json_t *forms = json_array();
+        if (nestings[i].shapes & MAP)
+            json_array_append_new(forms, reference(nestings[i].holds));
+        if (nestings[i].shapes & LIST)
+            json_array_append_new(forms, json_pack("{s:s, s:o}", "type", "array", "items",
+                                                   reference(nestings[i].holds)));
+        if (nestings[i].shapes & TEXT)
+            json_array_append_new(forms, json_pack("{s:[s, s]}", "type", "string", "number"));
+        return json_pack("{s:o}", "anyOf", forms);
+    }
+    return json_object();
+}
+
+static json_t *value_schema(const char *section, const struct lp_key *key)
+{
+    if (key->field == LP_FIELD_NODE || key->field == LP_FIELD_DISTRIBUTION)
+        return nested_schema(section, key->name);
+    if (key->field == LP_FIELD_BOOL || key->field == LP_FIELD_TEXT)
+        return json_pack("{s:[s, s, s]}", "type", "boolean", "string", "number");
+    if (!key->choices)
+        return json_pack("{s:[s, s]}", "type", "number", "string");
+    json_t *choices = json_array();
+    for (size_t i = 0; key->choices[i]; i++)
+        json_array_append_new(choices, json_string(key->choices[i]));
+    return json_pack("{s:o}", "enum", choices);
+}
+
+static json_t *map_schema(void)
+{
+    return json_pack("{s:s, s:b, s:{}}", "type", "object", "additionalProperties", false,
+                     "properties");
+}
+
+/* Where the key goes: "options.direct" belongs in the map `options`. Borrowed. */
+static json_t *properties_for(json_t *schema, const struct lp_key *key)
+{
+    json_t *properties = json_object_get(schema, "properties");
+    if (!strchr(key->name, '.'))
+        return properties;
+    LP_AUTO(lp_freep) char *group = lp_strndup(key->name, strcspn(key->name, "."));
+    if (!json_object_get(properties, group))
+        lp_json_put(properties, group, map_schema());
+    return json_object_get(json_object_get(properties, group), "properties");
+}
+
+static json_t *section_schema(const struct lp_key_section *section)
+{
+    json_t *schema = map_schema();
+    json_auto_t *required = json_array();
+    for (const struct lp_key *key = section->keys; key->name; key++) {
+        LP_AUTO(lp_key_words_done) struct lp_key_words words = lp_key_words_of(key);
+        json_t *value = value_schema(section->id, key);
+        lp_json_put(value, "description", lp_json_string(words.meaning));
+        if (key->fallback)
+            lp_json_put(value, "default", lp_json_string(key->fallback));
+        lp_json_put(properties_for(schema, key), lp_key_leaf(key), value);
+        if (key->required && key->scope == 0)
+            json_array_append_new(required, json_string(key->name));
+    }
+    if (json_array_size(required) > 0)
+        json_object_set(schema, "required", required);
+    return schema;
+}
+
+void lp_plan_schema_write(FILE *out)
+{
+    json_t *definitions = json_object();
+    for (const struct lp_key_section *section = lp_key_sections; section->title; section++)
+        if (section->id)
+            lp_json_put(definitions, section->id, section_schema(section));
+    json_auto_t *root =
+        json_pack("{s:s, s:s, s:{s:[s]}, s:o, s:o, s:o}", "$schema",
+                  "https://json-schema.org/draft/2020-12/schema", "title", "A longpole plan", "if",
+                  "required", "add", "then", reference("grow"), "else", reference("plan"), "$defs",
+                  definitions);
+    lp_json_write(out, root);
+}
