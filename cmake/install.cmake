@@ -22,8 +22,7 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 
 install(FILES README.md CONTRIBUTING.md TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
-install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/longpole)
+install(DIRECTORY docs examples schemas TYPE DOC USE_SOURCE_PERMISSIONS)
 install(FILES packaging/longpole-agent.service TYPE DOC)
 
 # The static agent holds these libraries, so their notices go with it.
