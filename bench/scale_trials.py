@@ -139,6 +139,9 @@ def other_constants() -> list[Case]:
 def trouble() -> Iterator[Case]:
     for shape, factor in ("log", 40), ("cubic", 1e-6), ("other", 0.05):
         yield Case(shape, 100, factor, 0.05)
+    yield Case("quadratic", 1000, 0.001, 0.05)
+    for base in 3000, 5000, 15000:
+        yield Case("linear", base, 1.5, 0.05)
     yield Case("linear", 300, 0.6, 0.05, "100..1000 x1")
     yield Case("flat", 500, 0, 0.2, "100..1000 x1")
     for shape, factor in ("flat", 0), ("linear", 1.5):
@@ -154,27 +157,31 @@ def trouble() -> Iterator[Case]:
         yield Case("flat", 500, 0, 0.05, sizes, machine="warm-up from 4x")
 
 
-def write_trials(case: Case, trials: int, rng: random.Random, path: Path) -> None:
-    """Each trial is an operation, with its own control right beside it."""
+def write_trials(case: Case, trials: int, rng: random.Random, path: Path) -> dict[str, float]:
+    """Each trial is an operation, with its own control right beside it. Gives each one's true
+    time at AT, on the machine at its median speed."""
     sizes, noise = SIZES[case.sizes], NOISES[case.kind]
+    truths = {}
     with path.open("w") as out:
         out.write("operation,scale,seconds\n")
         for trial in range(trials):
-            for n, slow in zip(sizes, MACHINES[case.machine](rng, len(sizes))):
+            slowness = MACHINES[case.machine](rng, len(sizes))
+            truths[f"t{trial}"] = case.truth_s(AT) * statistics.median(slowness)
+            for n, slow in zip(sizes, slowness):
                 out.write(f"t{trial},{n},{case.truth_s(n) * slow * noise(rng, case.noise):.9g}\n")
                 if case.control:
                     out.write(f"control{trial},{n},{0.001 * slow * noise(rng, case.noise):.9g}\n")
+    return truths
 
 
-def score(case: Case, found: list[dict[str, Any]]) -> dict[str, float]:
-    truth = case.truth_s(AT)
+def score(case: Case, found: list[tuple[dict[str, Any], float]]) -> dict[str, float]:
     return {
-        "named": statistics.mean(op["growth"] == case.shape for op in found),
-        "growing": statistics.mean(op["growth"] in GROWING for op in found),
-        "within 2x": statistics.mean(truth / 2 <= op["projected_s"] <= truth * 2 for op in found),
+        "named": statistics.mean(op["growth"] == case.shape for op, _ in found),
+        "growing": statistics.mean(op["growth"] in GROWING for op, _ in found),
+        "within 2x": statistics.mean(0.5 <= op["projected_s"] / truth <= 2 for op, truth in found),
         "covered": statistics.mean(
-            op["projected_low_s"] <= truth <= op["projected_high_s"] for op in found),
-        "upper": statistics.median(op["projected_high_s"] / truth for op in found),
+            op["projected_low_s"] <= truth <= op["projected_high_s"] for op, truth in found),
+        "upper": statistics.median(op["projected_high_s"] / truth for op, truth in found),
     }
 
 
@@ -186,9 +193,10 @@ def misses(case: Case, scores: dict[str, float]) -> list[str]:
 def run_case(binary: Path, case: Case, trials: int, seed: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trials.csv")
-        write_trials(case, trials, random.Random(f"{seed} {case.label()}"), path)
+        truths = write_trials(case, trials, random.Random(f"{seed} {case.label()}"), path)
         result = json.loads(harness.run([binary, "scale", path, "--at", AT, "--json"]).stdout)
-    return score(case, [op for op in result["operations"] if not op["control"]])
+    return score(case, [(op, truths[op["name"]]) for op in result["operations"]
+                        if not op["control"]])
 
 
 def main() -> int:

@@ -8,6 +8,8 @@
 
 #include "model/inputs.h"
 
+#define LP_SCALE_MOST_DRAWN 200 /* Operations that a report draws. */
+
 /* From LP_GROWTH_LOG on, a later one is worse. */
 enum lp_growth {
     LP_GROWTH_FLAT,

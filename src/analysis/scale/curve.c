@@ -174,15 +174,20 @@ static size_t make_grid(struct noise *grid, const struct lp_levels *levels, doub
 
 /* Sums over the grid, each term weighted by its posterior chance. */
 struct blend {
-    double weight, drift, shift_first, shift_last;
+    double weight, drift, chance, shift_first, shift_last;
     double log_variance, log_variance_squared; /* Of the rise. */
     double first, last;                        /* The ends' variances, as multiples of that. */
 };
 
+static double rise_variance(const struct solution *solution)
+{
+    return solution->var_first + solution->var_last - 2 * solution->covariance;
+}
+
 static void blend_in(struct blend *blend, const struct solution *solution, double weight,
                      double sample_variance, bool walk)
 {
-    double of_rise = solution->var_first + solution->var_last - 2 * solution->covariance;
+    double of_rise = rise_variance(solution);
     double log_variance = log(of_rise * sample_variance);
     blend->weight += weight;
     blend->drift += walk ? weight : 0;
@@ -194,8 +199,15 @@ static void blend_in(struct blend *blend, const struct solution *solution, doubl
     blend->last += weight * solution->var_last / of_rise;
 }
 
-/* Stands one t distribution in for the mixture: the variance is the geometric mean, and doubt about
- * it costs degrees of freedom, as in Satterthwaite's rule. */
+static double chance_of(const struct lp_curve *curve, const struct solution *solution,
+                        double sample_variance, double freedom)
+{
+    double rise = curve->log_last + solution->shift_last - curve->log_first - solution->shift_first;
+    return lp_student_cdf(-rise / sqrt(rise_variance(solution) * sample_variance), freedom);
+}
+
+/* For intervals, stands one t distribution in for the mixture: the variance is the geometric mean,
+ * and doubt about it costs degrees of freedom, as in Satterthwaite's rule. */
 static void settle(struct lp_curve *curve, const struct blend *blend, double freedom)
 {
     double mean = blend->log_variance / blend->weight, of_rise = exp(mean);
@@ -205,7 +217,8 @@ static void settle(struct lp_curve *curve, const struct blend *blend, double fre
     curve->var_first = of_rise * blend->first / blend->weight;
     curve->var_last = of_rise * blend->last / blend->weight;
     curve->covariance = (curve->var_first + curve->var_last - of_rise) / 2;
-    curve->freedom = fmax(1 / (1 / freedom + spread / 2), fmin(freedom, 2));
+    curve->freedom = fmax(1 / (1 / freedom + spread / 2), fmin(freedom, 4));
+    curve->chance = blend->chance / blend->weight;
     curve->drift = blend->drift / blend->weight;
 }
 
@@ -231,21 +244,25 @@ void lp_curve_weigh(struct lp_curve *curve, const struct lp_levels *levels, doub
     }
 
     struct blend blend = {0};
-    for (size_t i = 0; i < count; i++)
-        if (evidence[i] > most - 20)
-            blend_in(&blend, &solutions[i], exp(evidence[i] - most), variances[i],
-                     grid[i].walk > 0);
+    for (size_t i = 0; i < count; i++) {
+        double weight = exp(evidence[i] - most);
+        if (weight < 1e-6)
+            continue;
+        blend_in(&blend, &solutions[i], weight, variances[i], grid[i].walk > 0);
+        blend.chance += weight * chance_of(curve, &solutions[i], variances[i], freedom);
+    }
     settle(curve, &blend, freedom);
+    curve->adequate = exp(evidence[0] - most) / blend.weight;
     curve->evidence = most + log(blend.weight);
+}
+
+double lp_curve_time(const struct lp_curve *curve, double scale)
+{
+    double position = lp_curve_position(curve, scale);
+    return exp(curve->log_first) * (1 - position) + exp(curve->log_last) * position;
 }
 
 double lp_curve_rise_error(const struct lp_curve *curve)
 {
     return sqrt(curve->var_first + curve->var_last - 2 * curve->covariance);
-}
-
-double lp_curve_chance(const struct lp_curve *curve)
-{
-    double t = (curve->log_last - curve->log_first) / lp_curve_rise_error(curve);
-    return lp_student_cdf(-t, curve->freedom);
 }

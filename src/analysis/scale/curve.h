@@ -32,6 +32,8 @@ struct lp_curve {
     double freedom;  /* For Student's t. */
     double misfit;   /* The weighted sum of squared misses. */
     double evidence; /* The log of its marginal likelihood, to compare with other shapes'. */
+    double chance;   /* Of so large a rise, if there were none. */
+    double adequate; /* The chance that the scatter alone explains the misses. */
     double drift;    /* The chance that the misses are drift. */
 };
 
@@ -50,7 +52,6 @@ static inline double lp_curve_position(const struct lp_curve *curve, double scal
            (curve->last_term - curve->first_term);
 }
 
+double lp_curve_time(const struct lp_curve *curve, double scale);
 /* The standard error of log_last - log_first. */
 double lp_curve_rise_error(const struct lp_curve *curve);
-/* The chance of so large a rise if there were none. */
-double lp_curve_chance(const struct lp_curve *curve);

@@ -219,8 +219,28 @@ static double stray_limit(const struct lp_levels *levels)
     return fmax(STRAY_BIN * deviation, LEAST_STRAY);
 }
 
-/* Every curve is monotonic, so no curve explains a start that is slower than what follows, or a
- * level well outside both of its neighbours. At most a quarter go. */
+/* Whether level i stands above most of the next few. */
+static bool tops_what_follows(const struct lp_levels *levels, size_t i, size_t few, double limit)
+{
+    double next[LP_MAX_BINS];
+    few = LP_MIN(few, levels->count - 1 - i);
+    for (size_t j = 0; j < few; j++)
+        next[j] = levels->items[i + 1 + j].log_s;
+    return few > 0 && levels->items[i].log_s > lp_median(next, few) + limit;
+}
+
+/* A warm-up fades rather than ends, so where levels are plenty it is taken to last twice as long as
+ * it can be seen. */
+static size_t count_warm_up(const struct lp_levels *levels, double limit)
+{
+    size_t seen = 0, most = levels->count / 4;
+    while (seen < most && tops_what_follows(levels, seen, 3, limit))
+        seen++;
+    return levels->count >= 10 ? LP_MIN(2 * seen, most) : seen;
+}
+
+/* Every curve is monotonic, so none explains a start that is slower than what follows, a stretch
+ * above what comes both before and after it, or a level below both its neighbours. */
 static void set_aside_strays(struct lp_summary *summary)
 {
     struct lp_levels *levels = &summary->levels;
@@ -228,19 +248,18 @@ static void set_aside_strays(struct lp_summary *summary)
         return;
     const struct lp_levels all = *levels;
     double limit = stray_limit(&all);
-    size_t allowed = all.count / 4;
+    size_t warm_up = count_warm_up(&all, limit), allowed = all.count / 3;
 
     levels->count = 0;
     for (size_t i = 0; i < all.count; i++) {
         const struct lp_level *at = &all.items[i];
-        bool stray = false;
-        if (levels->count == 0 && i + 3 < all.count) {
-            double next[] = {at[1].log_s, at[2].log_s, at[3].log_s};
-            stray = at->log_s > lp_median(next, 3) + limit;
-        } else if (levels->count > 0 && i + 1 < all.count) {
-            double before = levels->items[levels->count - 1].log_s, after = at[1].log_s;
-            stray =
-                at->log_s > fmax(before, after) + limit || at->log_s < fmin(before, after) - limit;
+        bool stray = i < warm_up;
+        if (levels->count > 0 && i + 1 < all.count) {
+            double before = levels->items[levels->count - 1].log_s;
+            stray = at->log_s > before + limit
+                        ? tops_what_follows(&all, i, 1, limit) ||
+                              tops_what_follows(&all, i, all.count / 3, limit)
+                        : at->log_s < fmin(before, at[1].log_s) - limit;
         }
         summary->points[i].set_aside = stray && i - levels->count < allowed;
         if (!summary->points[i].set_aside)

@@ -30,7 +30,7 @@ static struct lp_estimate times_or_over(double log_value, double margin)
 static struct lp_estimate along(const struct lp_curve *curve, double t, double scale)
 {
     double position = lp_curve_position(curve, scale);
-    double value = exp(curve->log_first) * (1 - position) + exp(curve->log_last) * position;
+    double value = lp_curve_time(curve, scale);
     double margin = t * error_of(curve, 1 - position, position);
     if (position >= 0 && position <= 1)
         return times_or_over(log(value), fmin(margin / value, 30));
@@ -154,4 +154,26 @@ void lp_projection_fill(struct lp_scale_operation *operation, const struct lp_ju
              operation->max_scale);
     if (at > operation->max_scale)
         trace_to(operation, &projector, operation->max_scale, at);
+}
+
+static void raise_to(struct lp_estimate *time, struct lp_estimate least)
+{
+    time->low = fmax(time->low, least.low);
+    time->value = fmax(time->value, least.value);
+    time->high = fmax(time->high, least.value);
+}
+
+void lp_projection_include(struct lp_scale_operation *parent,
+                           const struct lp_scale_operation *child)
+{
+    if (parent->trace_count == 0 || child->trace_count == 0 || !lp_scale_holds_growth(child))
+        return;
+    /* Calls that run side by side can add up to more than their parent, and then bound nothing. */
+    if (child->trace[TRACE_STEPS].seconds.value > parent->trace[TRACE_STEPS].seconds.value ||
+        child->projected_s.low > parent->projected_s.high)
+        return;
+    raise_to(&parent->projected_s, child->projected_s);
+    for (size_t i = 0; i < LP_MIN(parent->trace_count, child->trace_count); i++)
+        if (parent->trace[i].scale == child->trace[i].scale)
+            raise_to(&parent->trace[i].seconds, child->trace[i].seconds);
 }

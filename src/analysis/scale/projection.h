@@ -8,3 +8,7 @@
  * scales must be set already. */
 void lp_projection_fill(struct lp_scale_operation *operation, const struct lp_judgement *verdict,
                         double at);
+/* A parent takes at least as long as a child that it waits for, and the child, with less noise
+ * around it, may show what the parent cannot. Raises the parent's projection to the child's. */
+void lp_projection_include(struct lp_scale_operation *parent,
+                           const struct lp_scale_operation *child);

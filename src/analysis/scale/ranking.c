@@ -79,6 +79,8 @@ static double own_burden(const struct lp_scale_operation *operation, double at)
 /* 0 unless it, or something under it, is shown to grow. */
 static double burden(const struct lp_scale_operation *operation, double at)
 {
+    if (operation->control)
+        return 0;
     double sum = 0, most = 0;
     for (size_t i = 0; i < operation->child_count; i++) {
         double child = burden(&operation->children[i], at);
@@ -122,6 +124,28 @@ void lp_ranking_find_long_pole(struct lp_scale *scale)
         at = child;
         weight = child_weight;
     }
+}
+
+/* `kept` counts by whether an operation holds growth, and whether it is a root. */
+static void thin(struct lp_scale_operation *operations, size_t count,
+                 const struct lp_scale_path *pole, size_t depth, size_t kept[2][2])
+{
+    for (size_t i = 0; i < count; i++) {
+        struct lp_scale_operation *at = &operations[i];
+        bool on_pole = pole && depth < pole->count && strcmp(pole->names[depth], at->name) == 0;
+        if (!on_pole && kept[lp_scale_holds_growth(at)][depth == 0]++ >= LP_SCALE_MOST_DRAWN) {
+            free(LP_TAKE(at->points));
+            free(LP_TAKE(at->trace));
+            at->point_count = at->trace_count = 0;
+        }
+        thin(at->children, at->child_count, on_pole ? pole : NULL, depth + 1, kept);
+    }
+}
+
+void lp_ranking_thin(struct lp_scale *scale)
+{
+    size_t kept[2][2] = {{0}};
+    thin(scale->operations, scale->count, &scale->long_pole, 0, kept);
 }
 
 struct place {

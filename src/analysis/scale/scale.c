@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/scale/operation.h"
+#include "analysis/scale/projection.h"
 #include "analysis/scale/ranking.h"
 #include "analysis/scale/remarks.h"
 
@@ -66,12 +67,14 @@ static void prepare(struct analysis *analysis, struct lp_warnings *warnings)
 {
     const struct lp_timings *timings = analysis->timings;
     analysis->series = lp_alloc_array(timings->count, sizeof(*analysis->series));
+    size_t without_cpu = 0;
     for (size_t i = 0; i < timings->count; i++) {
         const struct lp_timed_operation *timed = &timings->operations[i];
         analysis->series[i] = analysis->options->cpu
                                   ? cpu_series(timed)
                                   : (struct lp_scale_series){timed->scale, timed->seconds,
                                                              timed->order, timed->count};
+        without_cpu += timed->count - analysis->series[i].count;
         if (lp_control_is_named(analysis->options, timed->name) &&
             !lp_controls_add(&analysis->controls, &analysis->series[i]))
             lp_warnings_add(warnings, "control_unusable",
@@ -79,12 +82,19 @@ static void prepare(struct analysis *analysis, struct lp_warnings *warnings)
                             "was taken out with it",
                             timed->name);
     }
+    if (without_cpu > 0)
+        lp_warnings_add(warnings, "no_cpu_time", "samples left out for lack of a CPU time: %zu",
+                        without_cpu);
 }
 
-/* Slopes add up, so where the samples do not give a parent's own time, it has what is left. */
+/* What follows for an operation from its finished children. */
 static void settle(struct lp_scale_operation *operation)
 {
     lp_ranking_sort(operation->children, operation->child_count);
+    for (size_t i = 0; i < operation->child_count; i++)
+        lp_projection_include(operation, &operation->children[i]);
+
+    /* Slopes add up, so where the samples do not give a parent's own time, it has what is left. */
     if (!isnan(operation->own_slope_s) && operation->child_count > 0)
         return;
     double own = operation->slope_s;
@@ -140,5 +150,6 @@ int lp_scale_analyse(const struct lp_timings *timings, const struct lp_scale_opt
     lp_ranking_find_descents(scale);
     lp_ranking_find_long_pole(scale);
     lp_ranking_roll_up(scale);
+    lp_ranking_thin(scale);
     return lp_scale_remark(scale, &result->warnings, err);
 }

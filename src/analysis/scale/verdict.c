@@ -12,20 +12,45 @@
 #define WITHOUT_START 0.025
 #define SUSPECTED 0.05
 
-#define RULED_OUT 20.0 /* How many times likelier another curve must make the data. */
-
-/* How many times likelier than the line a curve must make the data, to be named in its place. */
-static const double handicap[LP_GROWTH_COUNT] = {
-    [LP_GROWTH_LOG] = 10,       [LP_GROWTH_LINEAR] = 1, [LP_GROWTH_NLOGN] = 10,
-    [LP_GROWTH_QUADRATIC] = 10, [LP_GROWTH_CUBIC] = 30,
-};
+/* How many times likelier another curve must make the data: to leave one out of the interval (the
+ * likelihood-ratio test at 95%); to be named in place of the line; the same with a bend as slight
+ * as drift could make; and, beyond either, to be called cubic. */
+#define IMPLAUSIBLE 6.8
+#define RULED_OUT 20.0
+#define RULED_OUT_BY_SLIGHT_BEND 1e6
+#define CUBIC_HANDICAP 3.0
 
 static double log_rise(const struct lp_curve *curve)
 {
     return curve->log_last - curve->log_first;
 }
 
-static enum lp_growth choose_shape(struct lp_judgement *verdict)
+/* The furthest that a curve strays from the line at any point, in log time. */
+static double bend_of(const struct lp_judgement *verdict, enum lp_growth shape)
+{
+    const struct lp_levels *levels = &verdict->summary.levels;
+    double bend = 0;
+    for (size_t i = 0; i < levels->count; i++) {
+        double scale = levels->items[i].scale;
+        bend = fmax(bend, fabs(log(lp_curve_time(&verdict->curves[shape], scale) /
+                                   lp_curve_time(&verdict->curves[LP_GROWTH_LINEAR], scale))));
+    }
+    return bend;
+}
+
+/* The log of the odds by which a shape must beat the line to be named. The bend of n log n is
+ * always slight, but it changes a projection little. */
+static double handicap_of(const struct lp_judgement *verdict, enum lp_growth shape, double least)
+{
+    if (shape == LP_GROWTH_LINEAR)
+        return 0;
+    bool slight = shape != LP_GROWTH_NLOGN && bend_of(verdict, shape) < least / 3;
+    return log((slight ? RULED_OUT_BY_SLIGHT_BEND : RULED_OUT) *
+               (shape == LP_GROWTH_CUBIC ? CUBIC_HANDICAP : 1));
+}
+
+/* The line, unless it is ruled out. */
+static enum lp_growth choose_shape(struct lp_judgement *verdict, double least)
 {
     const struct lp_levels *levels = &verdict->summary.levels;
     struct lp_curve *curves = verdict->curves;
@@ -36,19 +61,25 @@ static enum lp_growth choose_shape(struct lp_judgement *verdict)
     }
 
     enum lp_growth chosen = LP_GROWTH_LINEAR;
+    double best = curves[chosen].evidence;
     for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++) {
-        if (curves[shape].evidence > most - log(RULED_OUT))
-            verdict->plausible |= 1U << shape;
-        if (curves[shape].evidence - log(handicap[shape]) >
-            curves[chosen].evidence - log(handicap[chosen]))
+        double score = curves[shape].evidence - handicap_of(verdict, shape, least);
+        if (score > best) {
+            best = score;
             chosen = shape;
+        }
     }
-    verdict->plausible |= 1U << chosen;
+
+    /* If even the best misses, the truth may lie between two shapes, so more are kept. */
+    double odds = curves[chosen].adequate < 1 / RULED_OUT ? RULED_OUT : IMPLAUSIBLE;
+    for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++)
+        if (shape == chosen || curves[shape].evidence > most - log(odds))
+            verdict->plausible |= 1U << shape;
     return chosen;
 }
 
 static bool rises_within(const struct lp_levels *levels, enum lp_growth shape, size_t from,
-                         size_t to, double chance)
+                         size_t to, double chance, double least)
 {
     struct lp_levels part = *levels;
     part.count = to - from;
@@ -56,18 +87,21 @@ static bool rises_within(const struct lp_levels *levels, enum lp_growth shape, s
         part.items[i - from] = levels->items[i];
     struct lp_curve curve = lp_curve_sketch(&part, shape);
     lp_curve_weigh(&curve, &part, curve.misfit);
-    return lp_curve_chance(&curve) < chance;
+    return curve.chance < chance && log_rise(&curve) >= least;
 }
 
 /* A stall can lift the last point, and an empty system can be unusually quick at the first. Where
  * the largest scales were measured first, a warm-up looks just like steep growth. */
 static bool rises_without_either_end(const struct lp_levels *levels, enum lp_growth shape,
-                                     bool descending)
+                                     bool descending, double least)
 {
-    size_t count = levels->count, end = LP_MAX(count / 8, 1);
-    size_t top = descending ? LP_MAX(count / 4, 1) : end;
-    return rises_within(levels, shape, end, count, WITHOUT_END) &&
-           rises_within(levels, shape, 0, count - top, descending ? WITHOUT_START : WITHOUT_END);
+    size_t count = levels->count, end = LP_MAX(count / 5, 1);
+    if (!rises_within(levels, shape, end, count, WITHOUT_END, least / 4))
+        return false;
+    if (descending)
+        return rises_within(levels, shape, 0, count - LP_MAX(count / 4, 1), WITHOUT_START,
+                            least * 0.75);
+    return rises_within(levels, shape, 0, count - end, WITHOUT_END, least / 4);
 }
 
 static void conclude(struct lp_judgement *verdict, enum lp_growth growth,
@@ -89,7 +123,7 @@ static void judge_without_growth(struct lp_judgement *verdict, const struct lp_c
 {
     const struct lp_curve *line = &verdict->curves[LP_GROWTH_LINEAR];
     double margin = lp_student_quantile(0.95, line->freedom) * lp_curve_rise_error(line);
-    bool rises = lp_curve_chance(chosen) < SHOWN;
+    bool rises = chosen->chance < SHOWN;
     if (rises && log_rise(chosen) >= least / 4) {
         conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_SMALL_RISE);
     } else if (log_rise(line) + margin < least && log_rise(chosen) < least) {
@@ -107,20 +141,21 @@ void lp_judgement_reach(struct lp_judgement *verdict, struct lp_bins *bins, cons
 {
     *verdict = (struct lp_judgement){0};
     lp_summary_make(&verdict->summary, bins, seconds);
-    enum lp_growth shape = choose_shape(verdict);
+    double least = fmax(log1p(min_rise), 1e-5);
+    enum lp_growth shape = choose_shape(verdict, least);
     const struct lp_curve *chosen = &verdict->curves[shape];
 
-    double least = fmax(log1p(min_rise), 1e-5);
-    if (!(log_rise(chosen) >= least && lp_curve_chance(chosen) < SHOWN))
+    if (!(log_rise(chosen) >= least && chosen->chance < SHOWN))
         judge_without_growth(verdict, chosen, least);
-    else if (!rises_without_either_end(&verdict->summary.levels, shape, bins->descending))
+    else if (!rises_without_either_end(&verdict->summary.levels, shape, bins->descending, least))
         conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_ONE_END);
     else
         conclude(verdict, shape, LP_REASON_GROWS);
 
     const struct lp_curve *line = &verdict->curves[LP_GROWTH_LINEAR];
-    if (verdict->growth == LP_GROWTH_UNDECIDED && log_rise(line) >= least &&
-        lp_curve_chance(line) < SUSPECTED)
+    bool could_be_line = verdict->reason == LP_REASON_NOISE ||
+                         (verdict->reason == LP_REASON_ONE_END && shape == LP_GROWTH_LINEAR);
+    if (could_be_line && log_rise(line) >= least && line->chance < SUSPECTED)
         verdict->curve = LP_GROWTH_LINEAR;
 }
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define MOST_CHARTED 200
 #define CURVE_STEPS 32
 #define THINNEST_BOX 0.001 /* Of the tree's width. */
 
@@ -59,19 +58,18 @@ static void add_tree(const struct lp_lineup *lineup, struct lp_view *view)
         shelves[i] = shelf_of(operation, from, width);
         if (!(width > total * THINNEST_BOX))
             continue;
-        lp_chart_add_bar(&chart,
-                         (struct lp_bar){
-                             .name = lp_words("%s", operation->name),
-                             .hover = lp_words("%s: slope %s, of which its own %s; %s",
-                                               operation->name,
-                                               lp_seconds_label(operation->slope_s).text,
-                                               lp_seconds_label(operation->own_slope_s).text,
-                                               lp_growth_words(operation->growth)),
-                             .from = from * 1e9,
-                             .to = (from + width) * 1e9,
-                             .depth = entry->depth,
-                             .tone = lp_lineup_tone(entry),
-                         });
+        lp_chart_add_bar(
+            &chart, (struct lp_bar){
+                        .name = lp_words("%s", operation->name),
+                        .hover = lp_words("%s: slope %s, of which its own %s; %s", operation->name,
+                                          lp_seconds_label(operation->slope_s).text,
+                                          lp_seconds_label(operation->own_slope_s).text,
+                                          lp_growth_words(operation->growth)),
+                        .from = from * 1e9,
+                        .to = (from + width) * 1e9,
+                        .depth = entry->depth,
+                        .tone = lp_lineup_tone(entry),
+                    });
     }
     lp_view_add_chart(view, &chart);
 }
@@ -132,10 +130,10 @@ static void add_fit(const struct lp_scale *scale, const struct lp_scale_operatio
 {
     struct lp_chart chart = start_plot(scale, LP_AXIS_LINEAR);
     chart.title = lp_words("%s", path);
-    chart.caption = lp_words(
-        "Verdict: %s, since %s. Points are medians, with the range of their samples.%s",
-        lp_growth_words(operation->growth), lp_reason_words(operation->reason),
-        operation->controlled ? " The robust fit has the control's drift taken out." : "");
+    chart.caption =
+        lp_words("Verdict: %s, since %s. Points are medians, with the range of their samples.%s",
+                 lp_growth_words(operation->growth), lp_reason_words(operation->reason),
+                 operation->controlled ? " The robust fit has the control's drift taken out." : "");
     add_points(&chart, operation, true);
     if (!isnan(operation->curve_base_s))
         add_curve(lp_chart_add_series(&chart, LP_SERIES_CURVE, "robust fit"), operation,
@@ -180,9 +178,10 @@ void lp_scale_add_charts(const struct lp_lineup *lineup, struct lp_view *view)
 {
     if (lineup->count > 1)
         add_tree(lineup, view);
-    LP_AUTO(lp_freep) bool *chosen = lp_lineup_choose(lineup, MOST_CHARTED);
-    if (lineup->count > MOST_CHARTED)
-        lp_view_add_fact(view, "Charted", "%d of %zu operations", MOST_CHARTED, lineup->count);
+    LP_AUTO(lp_freep) bool *chosen = lp_lineup_choose(lineup, LP_SCALE_MOST_DRAWN);
+    if (lineup->count > LP_SCALE_MOST_DRAWN)
+        lp_view_add_fact(view, "Charted", "%d of %zu operations", LP_SCALE_MOST_DRAWN,
+                         lineup->count);
 
     /* The long pole comes first, then the rest of what grows. */
     static const enum lp_tone tones[] = {LP_TONE_BAD, LP_TONE_DOUBT, LP_TONE_PLAIN};

@@ -51,7 +51,7 @@ static void add_projection(const struct lp_lineup *lineup, struct lp_view *view)
     FILE *out = lp_phrase_open(&phrase);
     fprintf(out, "At %s it would take ", lp_scale_label(lineup->scale->at).text);
     put_projection(out, pole);
-    /* A parent too noisy to show its child's growth would be projected below that child. */
+    /* Calls that run side by side can add up to more than their parent. */
     if (root->operation != pole && lp_growth_grows(root->operation->growth) &&
         root->operation->projected_s.value >= pole->projected_s.value) {
         fprintf(out, ", and all of %s ", root->operation->name);

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Makes a half round the same way before and after the result is saved with 15 digits. */
+#define NUDGE (1 + 1e-12)
+
 static size_t count_all(const struct lp_scale_operation *operations, size_t count)
 {
     size_t total = count;
@@ -111,7 +114,7 @@ struct lp_label lp_seconds_label(double seconds)
     const double day_s = 86400, year_s = 365.25 * day_s;
     struct lp_label label;
     if (!isfinite(seconds) || seconds < 3 * day_s)
-        return lp_quantity_label(seconds * 1e9, LP_QUANTITY_DURATION);
+        return lp_quantity_label(seconds * 1e9 * NUDGE, LP_QUANTITY_DURATION);
     if (seconds < 2 * year_s)
         snprintf(label.text, sizeof(label.text), "%.3g days", seconds / day_s);
     else if (seconds < 999 * year_s)
@@ -131,7 +134,7 @@ struct lp_label lp_scale_label(double scale)
         return label;
     }
     char digits[20];
-    int count = snprintf(digits, sizeof(digits), "%.0f", scale);
+    int count = snprintf(digits, sizeof(digits), "%.0f", scale * NUDGE);
     char *out = label.text;
     for (int i = 0; i < count; i++) {
         if (i > 0 && (count - i) % 3 == 0)
