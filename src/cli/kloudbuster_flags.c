@@ -13,7 +13,8 @@ const struct lp_flag lp_kloudbuster_flags[] = {
     {"multicast", .help = "Refused: longpole has no multicast test."},
     {"tested-rc", .value = "FILE", .help = "The openrc file of the cloud that holds the servers."},
     {"rc", .value = "FILE", .help = "The same as --tested-rc."},
-    {"testing-rc", .value = "FILE", .help = "That of a second cloud, for the clients: north-south."},
+    {"testing-rc", .value = "FILE",
+     .help = "That of a second cloud, for the clients: north-south."},
     {"tested-passwd", .value = "TEXT", .help = "The password, if the openrc file has none."},
     {"passwd", .value = "TEXT", .help = "The same as --tested-passwd."},
     {"testing-passwd", .value = "TEXT", .help = "The second cloud's."},
@@ -31,7 +32,8 @@ const struct lp_flag lp_kloudbuster_flags[] = {
 };
 
 const struct lp_flag lp_kloudbuster_extra_flags[] = {
-    {"output", 'o', "FILE", .help = "Save longpole's own result here, not as longpole-RUN_ID.json."},
+    {"output", 'o', "FILE",
+     .help = "Save longpole's own result here, not as longpole-RUN_ID.json."},
     {"provider", .value = "WORD", .help = "netns or local rehearses the test on this machine."},
     {"set", .value = "KEY=VALUE", .help = "Set a key of the plan's fleet, such as fleet.image."},
     {"dry-run", .help = "Print the test as a plan, and what it would create; touch nothing."},
@@ -50,10 +52,11 @@ static int check_set(const struct lp_argument *given, struct lp_error *err)
     if (strcmp(given->option->name, "set") != 0 || starts_with(value, "storage=") ||
         (starts_with(value, "fleet.") && !starts_with(value, "fleet.agents")))
         return 0;
-    return lp_error_invalid(err,
-                            "--set %.*s: here it sets only storage and the fleet's keys; change the "
-                            "scale file, or give the plan that --dry-run prints to longpole run",
-                            (int)strcspn(value, "="), value);
+    return lp_error_invalid(
+        err,
+        "--set %.*s: here it sets only storage and the fleet's keys; change the "
+        "scale file, or give the plan that --dry-run prints to longpole run",
+        (int)strcspn(value, "="), value);
 }
 
 int lp_kloudbuster_flags_check(const struct lp_arguments *arguments, struct lp_error *err)
@@ -141,7 +144,8 @@ void lp_kloudbuster_venue_done(struct lp_kloudbuster_venue *venue)
 
 char *lp_kloudbuster_hide_passwords(const struct lp_arguments *arguments)
 {
-    LP_AUTO(lp_freep) const char **words = lp_alloc_array(2 * arguments->given_count + 2, sizeof *words);
+    LP_AUTO(lp_freep)
+    const char **words = lp_alloc_array(2 * arguments->given_count + 2, sizeof *words);
     int count = 0;
     words[count++] = lp_command_kloudbuster.name;
     for (size_t i = 0; i < arguments->given_count; i++) {

@@ -36,7 +36,8 @@ def http_scale(vms=1, progression=None, client=(), **tool):
 
 def rehearse(longpole, scale, *args, **options):
     """Gives KloudBuster's result and ours."""
-    longpole(*HERE, "-c", longpole.plan(scale), "--json=kb.json", "-o", "own.json", *args, **options)
+    longpole(*HERE, "-c", longpole.plan(scale), "--json=kb.json", "-o", "own.json", *args,
+             **options)
     return json.loads((longpole.dir / "kb.json").read_text()), longpole.load("own.json")
 
 
@@ -77,7 +78,8 @@ def test_the_stage_that_breaks_the_stop_limit_is_the_last_and_is_marked(longpole
 
 def test_storage_cases_run_in_turn_and_a_mix_keeps_its_share(longpole, storage):
     common = {"block_size": "4k", "iodepth": 2, "runtime": 0.5}
-    cases = [{"description": "Mixed", "mode": "randrw", "rate_iops": 400, "rwmixread": 70, **common},
+    cases = [{"description": "Mixed", "mode": "randrw", "rate_iops": 400, "rwmixread": 70,
+              **common},
              {"description": "Capped", "mode": "write", "rate": "800k", **common},
              {"description": "One pass", "mode": "read", **common, "runtime": 0}]
     scale = {"client": {"storage_stage_configs": {"vm_count": 2, "io_file_size": 2 / 1024},
@@ -187,7 +189,8 @@ def test_the_defaults_are_those_of_kloudbusters_own_file(longpole):
 
 @needs_their_files
 def test_kloudbusters_own_files_are_read_whole(longpole):
-    plan, warnings = dry_run(longpole, "-c", THEIRS / "cfg.scale.yaml", "-t", THEIRS / "cfg.topo.yaml")
+    plan, warnings = dry_run(longpole, "-c", THEIRS / "cfg.scale.yaml",
+                             "-t", THEIRS / "cfg.topo.yaml")
     assert plan == dry_run(longpole)[0]
     assert [line.split()[2] for line in warnings.splitlines()] == ["tsdb", "multicast_tool_configs"]
     plan, warnings = dry_run(longpole, "--storage", "--set", "storage=/dev/null", "-c",

@@ -177,7 +177,7 @@ def test_the_routers_counters_show_each_pairs_traffic(longpole, state_folder, na
         snmp = held.enter_context(open(f"/proc/{pids['redis']}/net/snmp"))
         result = process.wait().result
         ports = port_counters(devices.read())
-        forwarded = int(dict(zip(snmp.readline().split(), snmp.readline().split()))["ForwDatagrams"])
+        ip = dict(zip(snmp.readline().split(), snmp.readline().split()))
 
     assert len(spaces) == 6  # This test's, the router's, and one for each host.
     assert not set(port_counters(Path("/proc/net/dev").read_text())) & {"client-1", "server-1"}
@@ -185,7 +185,7 @@ def test_the_routers_counters_show_each_pairs_traffic(longpole, state_folder, na
     for pair, replies in ((1, 200), (2, 100)):
         from_server, to_client = ports[f"server-{pair}"][0], ports[f"client-{pair}"][1]
         assert replies * BODY_BYTES < from_server <= to_client < 1.2 * replies * BODY_BYTES
-    assert forwarded >= 2 * 300
+    assert int(ip["ForwDatagrams"]) >= 2 * 300
 
 
 def test_netns_needs_no_root(namespaces):
@@ -211,9 +211,9 @@ def test_netns_says_what_it_needs_where_namespaces_are_forbidden(longpole, state
     else:  # The limit is the new user namespace's own.
         command = ["unshare", "-Ur", "sh", "-c",
                    'echo 0 >/proc/sys/user/max_net_namespaces && exec "$@"', "sh"]
-    outcome = subprocess.run([*command, BINARY, "run", longpole.plan(web_plan("netns")), "--dry-run"],
-                             cwd=longpole.dir, capture_output=True, text=True, timeout=60)
-    if "max_net_namespaces: Read-only" in outcome.stderr or (not command and not outcome.returncode):
+    command += [BINARY, "run", longpole.plan(web_plan("netns")), "--dry-run"]
+    outcome = subprocess.run(command, cwd=longpole.dir, capture_output=True, text=True, timeout=60)
+    if "Read-only" in outcome.stderr or (command[0] == BINARY and outcome.returncode == 0):
         pytest.skip("namespaces cannot be forbidden here")
     assert outcome.returncode in (2, 3)
     assert "either root or a kernel that lets users make namespaces" in outcome.stderr

@@ -18,12 +18,6 @@ static const char *const connection_types[] = {"Keep-alive", "New", NULL};
 static const char *const targets[] = {"volume", "ephemeral", NULL};
 
 /* clang-format off */
-#define FLAVOR(path, member)                                                                       \
-    {path ".vcpus", FIELD(member.vcpus), .fallback = "1", .min = "1"},                             \
-    {path ".ram", FIELD(member.ram_mib), .fallback = "2048", .min = "1"},                          \
-    {path ".disk", FIELD(member.disk_gib), .fallback = "0"},                                       \
-    {path ".extra_specs", FIELD(member.extra_specs)}
-
 const struct lp_key lp_kb_scale_keys[] = {
     {"openrc_file", FIELD(openrc_file)},
     {"image_name", FIELD(image_name)},
@@ -36,7 +30,10 @@ const struct lp_key lp_kb_scale_keys[] = {
     {"multicast_provider_network_name", FIELD(unused)},
     {"tsdb", FIELD(unused)},
 
-    FLAVOR("server.flavor", server.flavor),
+    {"server.flavor.vcpus", FIELD(server.flavor.vcpus), .fallback = "1", .min = "1"},
+    {"server.flavor.ram", FIELD(server.flavor.ram_mib), .fallback = "2048", .min = "1"},
+    {"server.flavor.disk", FIELD(server.flavor.disk_gib), .fallback = "0"},
+    {"server.flavor.extra_specs", FIELD(server.flavor.extra_specs)},
     {"server.use_floatingip", FIELD(server.floating_ips), .fallback = "false"},
     {"server.availability_zone", FIELD(server.zone)},
     {"server.number_tenants", FIELD(projects), .fallback = "1", .min = "1", .max = "10000"},
@@ -46,8 +43,14 @@ const struct lp_key lp_kb_scale_keys[] = {
     {"server.secgroups_per_network", FIELD(security_groups), .fallback = "1"},
     {"server.http_server_configs.html_size", FIELD(http.html_bytes), .fallback = "32768"},
 
-    FLAVOR("client.flavor", client.flavor),
-    FLAVOR("client.proxy_flavor", proxy_flavor),
+    {"client.flavor.vcpus", FIELD(client.flavor.vcpus), .fallback = "1", .min = "1"},
+    {"client.flavor.ram", FIELD(client.flavor.ram_mib), .fallback = "2048", .min = "1"},
+    {"client.flavor.disk", FIELD(client.flavor.disk_gib), .fallback = "0"},
+    {"client.flavor.extra_specs", FIELD(client.flavor.extra_specs)},
+    {"client.proxy_flavor.vcpus", FIELD(proxy_flavor.vcpus), .fallback = "1", .min = "1"},
+    {"client.proxy_flavor.ram", FIELD(proxy_flavor.ram_mib), .fallback = "2048", .min = "1"},
+    {"client.proxy_flavor.disk", FIELD(proxy_flavor.disk_gib), .fallback = "0"},
+    {"client.proxy_flavor.extra_specs", FIELD(proxy_flavor.extra_specs)},
     {"client.proxy_flavor.ephemeral", FIELD(proxy_flavor.ephemeral_gib), .fallback = "0"},
     {"client.use_floatingip", FIELD(client.floating_ips), .fallback = "false"},
     {"client.availability_zone", FIELD(client.zone)},

@@ -144,7 +144,8 @@ static void add_case(const struct builder *builder, size_t index)
     };
     const struct lp_kb_config *config = builder->config;
     const struct lp_kb_case *test = &config->storage.cases[index];
-    struct lp_node *job = lp_node_append(builder->jobs, lp_node_new(LP_NODE_MAP, test->node->place));
+    struct lp_node *job =
+        lp_node_append(builder->jobs, lp_node_new(LP_NODE_MAP, test->node->place));
     LP_AUTO(lp_freep) char *name = lp_kb_job_name(config, index);
     lp_fio_put_text(job, "name", name, in_case(test, "description"));
     lp_fio_put_text(job, "type", types[test->mode], in_case(test, "mode"));
@@ -199,7 +200,8 @@ int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *venu
     LP_AUTO(lp_node_freep) struct lp_node *plan = lp_node_new(LP_NODE_MAP, config->scale->place);
     struct builder builder = {config, warnings, .plan = plan};
     uint64_t total = lp_kb_vm_count(config);
-    const struct lp_node *counted = at(&builder, config->is_storage ? STORAGE "vm_count" : "server");
+    const struct lp_node *counted =
+        at(&builder, config->is_storage ? STORAGE "vm_count" : "server");
     if (total > LP_AGENTS_MAX)
         return lp_node_invalid(counted, err, "that makes %" PRIu64 " VMs; the most is %d", total,
                                LP_AGENTS_MAX);

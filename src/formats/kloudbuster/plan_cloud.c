@@ -45,7 +45,8 @@ static void put_zones(const struct lp_kb_side *side, const struct lp_node *from,
     const char *zone = side->zone ? side->zone : "nova";
     for (size_t i = 0; i < side->rack->count; i++) {
         const struct lp_node *host = side->rack->items[i];
-        LP_AUTO(lp_freep) char *text = lp_format("%.*s:%s", (int)strcspn(zone, ":"), zone, host->text);
+        LP_AUTO(lp_freep)
+        char *text = lp_format("%.*s:%s", (int)strcspn(zone, ":"), zone, host->text);
         lp_node_append(zones, lp_node_string(text, host->place));
     }
 }
@@ -80,9 +81,10 @@ static void add_servers(const struct lp_kb_config *config, struct lp_node *fleet
     /* One project then has all the routers, so that the test keeps its size. */
     uint32_t folded = config->tenants ? config->projects : 1;
     if (folded > 1)
-        lp_warnings_add(warnings, "approximated",
-                        "%s: number_tenants: the tenants file's one project gets the routers of all",
-                        tenants->place);
+        lp_warnings_add(
+            warnings, "approximated",
+            "%s: number_tenants: the tenants file's one project gets the routers of all",
+            tenants->place);
     lp_kb_put_count(map, "projects", config->projects / folded, tenants);
     lp_kb_put_count(map, "routers", (uint64_t)config->routers * folded,
                     lp_kb_place(config, "server.routers_per_tenant"));
@@ -115,11 +117,11 @@ static void put_settings(const struct lp_kb_config *config, struct lp_node *flee
                           lp_kb_place(config, "proxy_timeout_sec"));
     const struct lp_kb_flavor *proxy = &config->proxy_flavor;
     if (!config->tenants)
-        lp_node_put(fleet, "redis_flavor",
-                    flavor_node(proxy,
-                                proxy->extra_specs ? proxy->extra_specs
-                                                   : config->client.flavor.extra_specs,
-                                lp_kb_place(config, "client.proxy_flavor")));
+        lp_node_put(
+            fleet, "redis_flavor",
+            flavor_node(proxy,
+                        proxy->extra_specs ? proxy->extra_specs : config->client.flavor.extra_specs,
+                        lp_kb_place(config, "client.proxy_flavor")));
 }
 
 void lp_kb_plan_cloud(const struct lp_kb_config *config, const struct lp_kb_venue *venue,

@@ -29,7 +29,8 @@ static void put_latency(json_t *object, const char *key, const struct lp_histogr
     json_t *bounds = json_array();
     for (size_t i = 0; i < LP_KB_PERCENTILE_COUNT; i++) {
         double percent = lp_kb_percentiles[i];
-        json_t *name = percent == floor(percent) ? json_integer(lround(percent)) : json_real(percent);
+        json_t *name =
+            percent == floor(percent) ? json_integer(lround(percent)) : json_real(percent);
         uint64_t ns = LP_MIN(lp_histogram_percentile(latency, percent), latency->max_ns);
         if (lp_histogram_is_at_least(latency, percent))
             json_array_append(bounds, name);
@@ -81,7 +82,8 @@ static json_t *http_stage(const struct lp_kb_config *config, const struct lp_ste
     uint64_t statuses = lp_row_error_statuses(row);
     put_count(entry, "http_total_req", row->ok + statuses);
     put_rounded(entry, "http_rps", row->per_second);
-    put_rounded(entry, "http_throughput_kbytes", (double)row->bytes / 1024 / lp_row_active_s(step, row));
+    put_rounded(entry, "http_throughput_kbytes",
+                (double)row->bytes / 1024 / lp_row_active_s(step, row));
     put_count(entry, "http_sock_err", row->failed - statuses);
     put_count(entry, "http_sock_timeout", row->timed_out + row->unsent);
     put_count(entry, "http_status_err", statuses);

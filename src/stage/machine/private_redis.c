@@ -81,7 +81,7 @@ static int try_start(struct lp_stage *stage, const char *name,
     /* The title shows the run in `ps`, and lets a user find a netns fleet's router. */
     LP_AUTO(lp_freep) char *title = lp_format("{title} {listen-addr} longpole-%s", stage->run_id);
     lp_machine_add_arguments(arguments, LP_FIELDS("./redis.conf", "--proc-title-template", title));
-    struct lp_machine_process process;
+    struct lp_machine_process process = {0};
     int rc = lp_atomic_file_write(path, config, strlen(config), err);
     if (rc == 0)
         rc = lp_machine_start(stage, "redis", name, program, arguments, place, &process, err);

@@ -4,7 +4,7 @@
 
 #include "scratch_folder.h"
 
-#define JOURNAL(name) LP_AUTO(lp_journal_freep) struct lp_journal *name = NULL
+#define JOURNAL(name) LP_AUTO(lp_journal_freep) struct lp_journal *(name) = NULL
 #define PATH "state/run.journal"
 
 static struct lp_error err;
