@@ -10,6 +10,8 @@ struct lp_slice {
     size_t size;
 };
 
+#define LP_NO_BREAK_SPACE "\u00a0"
+
 /* For a "%.*s" in a format. */
 #define LP_SLICE_ARGUMENTS(slice) (int)(slice).size, (slice).data
 

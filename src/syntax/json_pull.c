@@ -80,8 +80,9 @@ static inline __attribute__((always_inline)) bool move(struct lp_pull *pull, cha
         if (next != ',')
             return lp_token_expected(pull, closer == '}' ? "\",\" or \"}\"" : "\",\" or \"]\"");
         pull->stream->at++;
-    }
-    if (closer == '}' && !take_key(pull, out_key))
+        if (lp_token_next(pull) == closer)
+            return lp_token_expected(pull, "no comma before the closing bracket");
+    } if (closer == '}' && !take_key(pull, out_key))
         return false;
     if (!lp_token_next(pull))
         return lp_token_expected(pull, "a value");

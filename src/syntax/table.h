@@ -23,7 +23,7 @@ struct lp_table_options {
     const char *names;
     struct lp_spelling spelling;
     /* Rows that the table itself leaves out are counted here, and never given: "too_many_fields",
-     * "repeated_header", "not_an_object". Required. */
+     * "repeated_header", "total_row", "not_an_object". Required. */
     struct lp_reasons *left_out;
 };
 

@@ -31,6 +31,7 @@ SAVED = {
     "unicode text": table(separator="\t", header=[name.title().replace("_", " ") for name in HEADER])
     .encode("utf-16"),
     "data frame": table().replace("é b", "\"['é', 'b']\"").replace(",\n", ",nan\n"),
+    "pasted": table().replace(" ", "\xa0"),
     "gzip": gzip.compress(table().encode("utf-8-sig")),
     "json lines": "".join(json.dumps(dict(zip(HEADER, [name, "v", "p", *times, needs.split()])))
                           + "\n" for name, *times, needs in TASKS),

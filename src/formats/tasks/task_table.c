@@ -214,11 +214,13 @@ static void link_each(struct reader *reader, enum column column, enum lp_task_li
     size_t start = 0;
     for (size_t at = 0; at <= text.size; at++) {
         char c = (char)(at < text.size ? text.data[at] : ' ');
-        if (lp_is_space(c) || ((c == ',' || c == ';') && !reader->ids_have_commas) ||
+        bool no_break = lp_slice_starts(lp_slice_after(text, at), LP_NO_BREAK_SPACE);
+if (lp_is_space(c) || no_break || ((c == ',' || c == ';') && !reader->ids_have_commas) ||
             (bracketed && strchr("[],'\"", c))) {
             lp_task_set_link(reader->set, kind, (struct lp_slice){text.data + start, at - start},
                              LP_TASK_NO_TIME);
-            start = at + 1;
+            at += no_break;
+start = at + 1;
         }
     }
 }

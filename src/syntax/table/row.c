@@ -75,11 +75,26 @@ static inline const char *pass_spaces(const char *at)
     return at;
 }
 
+/* Text pasted from a page also brings no-break spaces. */
+static struct lp_slice trim(struct lp_slice field)
+{
+    const size_t size = strlen(LP_NO_BREAK_SPACE);
+    for (;;) {
+        field = lp_slice_trim(field);
+        if (lp_slice_starts(field, LP_NO_BREAK_SPACE))
+            field = lp_slice_after(field, size);
+        else if (field.size >= size && lp_slice_is(lp_slice_after(field, field.size - size), LP_NO_BREAK_SPACE))
+            field.size -= size;
+        else
+            return field;
+    }
+}
+
 static inline void add_trimmed(struct lp_csv_row *row, const char *start, const char *end)
 {
     struct lp_slice field = {start, (size_t)(end - start)};
-    bool bare = start == end || ((unsigned char)*start > ' ' && (unsigned char)end[-1] > ' ');
-    add(row, bare ? field : lp_slice_trim(field));
+    bool bare = start == end || ((signed char)*start > ' ' && (signed char)end[-1] > ' ');
+    add(row, bare ? field : trim(field));
 }
 
 enum lp_csv_row_status lp_csv_row_split(struct lp_csv_row *row, struct lp_slice text, bool ended,

@@ -35,6 +35,7 @@ struct lp_table {
     size_t column_count, named_count;
     struct lp_csv_row row;
     uint64_t line;
+    bool total_is_a_name;
     struct lp_table_records records;
 };
 

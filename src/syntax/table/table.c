@@ -68,6 +68,25 @@ static bool is_comment(const struct lp_csv_row *row)
            (row->count == 1 && lp_slice_starts(row->fields[0], "#"));
 }
 
+static bool says_total(struct lp_slice field)
+{
+    return lp_slice_is_like(field, "total") || lp_slice_is_like(field, "grand total") ||
+           lp_slice_is_like(field, "sum");
+}
+
+/* A spreadsheet's last row, with sums under some columns only. Elsewhere the word is a name. */
+static bool is_total(const struct lp_table *table)
+{
+    const struct lp_csv_row *row = &table->row;
+    if (!table->stream->ended || table->total_is_a_name || !says_total(row->fields[0]) ||
+        table->stream->at + strspn(table->stream->at, ",;\t| \n") < table->stream->end)
+        return false;
+    for (size_t i = 1; i < table->column_count; i++)
+        if (lp_table_text(table, (int)i).size == 0)
+            return true;
+    return false;
+}
+
 static int next_row(struct lp_table *table)
 {
     int rc;
@@ -80,7 +99,7 @@ static int next_row(struct lp_table *table)
             return lp_table_fail(table, "the file is cut short: its last row has %zu of %zu fields",
                                  table->row.count, table->column_count);
         const char *reason = width > table->column_count ? "too_many_fields"
-                             : repeats_header(table)     ? "repeated_header"
+                             : repeats_header(table) ? "repeated_header" : is_total(table) ? "total_row"
                                                          : NULL;
         if (!reason)
             break;
@@ -133,8 +152,11 @@ static void look_ahead(struct lp_table *table)
     table->err = &ignored;
     table->options.left_out = &left_out;
     table->records.pull = lp_pull_start(copy, &ignored);
-    while (lp_table_next(table) > 0)
+    while (lp_table_next(table) > 0) {
         lp_table_observe(table);
+        for (size_t i = 0; i < table->row.count; i++)
+            table->total_is_a_name |= says_total(table->row.fields[i]);
+    }
     lp_pull_done(&table->records.pull);
     table->stream = real.stream;
     table->err = real.err;

@@ -139,8 +139,8 @@ bool lp_table_quantity(struct lp_table *table, int column, double *out, struct l
     if (!respell(table, column, &number) || !lp_number_parse(text_of(&number), out))
         return false;
     struct lp_slice rest = lp_slice_after(text, number.taken);
-    if (lp_slice_starts(rest, "\u00a0"))
-        rest = lp_slice_after(rest, strlen("\u00a0"));
+    if (lp_slice_starts(rest, LP_NO_BREAK_SPACE))
+        rest = lp_slice_after(rest, strlen(LP_NO_BREAK_SPACE));
     *out_unit = lp_slice_trim(rest);
     return true;
 }

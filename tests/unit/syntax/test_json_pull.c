@@ -61,7 +61,7 @@ TEST(an_error_has_its_place_and_quotes_nothing)
         {"{\"a\":1}\n{\"a\": hunter2}", "f:2:7: expected a value"},
         {"{\"skip\":[1 2]}", "f:1:12: expected \",\" or \"]\""},
         {"{\"skip\":01}", "f:1:9: expected a value"},
-        {"[1,]", "f:1:4: expected a value"},
+        {"[1,]", "f:1:4: expected no comma before the closing bracket"},
         {"{a:1}", "f:1:2: expected a key in quotes"},
         {"{\"a\" 1}", "f:1:6: expected \":\""},
         {"[\"\\x41 more\"]", "f:1:3: this is not one of JSON's escapes"},

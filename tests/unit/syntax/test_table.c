@@ -51,7 +51,7 @@ TEST(a_table_reads_the_same_however_it_was_saved)
     const char *const texts[] = {
         "name,job_size\né,1.5\nb,2000",
         "\xef\xbb\xbfNAME;Job Size\r\n\xe9;1,5\r\nb;2.000\r\n",
-        "jobSize\tName\n1,5\té\n2 000\tb\n",
+        "jobSize\tName\n\u00a01,5\té\u00a0\n2 000\tb\n",
         "sep=,\n\"name\", \"job-size (kB)\"\n \"é\" , 1.5 \nb,\"2,000\"\n",
         "Name, size and \"more\nMade on 1 May;\n,,\nname,job_size,\n\n,,\né,1.5,\n# a, "
         "b\nb,2e3,\n\n",
@@ -85,6 +85,8 @@ TEST(rows_that_do_not_fit_are_counted_or_refused)
     assert_rows("name,job_size\n\"a\"b,1\n", "f:2: text follows a closing quote");
     assert_rows("name,job_size,when\na,1,2\nb", "f:3: the file is cut short");
     assert_rows("name,Name,job_size\na,b,1\n", "f:1: columns 1 and 2 are both named \"name\"");
+    assert_rows("name,job_size,when\na,1,2\nTotal,1,\n\n", "a=1@2 1 total row (at f:3)");
+    assert_rows("name,job_size,when\ntotal,1,\ntotal,2,\n", "total=1 total=2 ");
     assert_rows(" \n", "f: the file is empty");
 }
 
