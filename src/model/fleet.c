@@ -33,16 +33,28 @@ const struct lp_key lp_fleet_keys[] = {
     {"topology", FLEET(topology), .choices = lp_topology_names, .fallback = "east-west", CLOUD,
      .help = "The path from a client to its server. With no http job there are no servers."},
     {"cloud", FLEET(cloud), .absent = "OS_CLOUD, or the OS_* variables", CLOUD,
-     .help = "A name in clouds.yaml."},
-    {"openrc", FLEET(openrc), CLOUD, .help = "In place of cloud: an openrc file, which is never run."},
+     .help = "A name in clouds.yaml or, with a / in it, an openrc file, which is never run."},
     {"image", FLEET(image), CLOUD, .help = "The image that every server boots."},
-    {"external_network", FLEET(external_network), .absent = "the first that the cloud lists", CLOUD,
+    {"external_network", FLEET(external_network), .absent = "the default one, else the first", CLOUD,
      .help = "The network of the routers' gateways and the floating IPs."},
     {"role", FLEET(role), .fallback = "member", CLOUD, .help = "The role of each user that is made."},
     {"public_key", FLEET(public_key), CLOUD,
      .help = "An SSH public key file for the servers, for debugging. A run needs none."},
     {"concurrency", FLEET(concurrency), .fallback = "8", .min = "1", .max = "256", CLOUD,
-     .help = "The most calls that are made to the cloud at once."},
+     .help = "The most resources that are being made or removed at once."},
+    {"retries", FLEET(retries), .fallback = "7", .max = "100", CLOUD,
+     .help = "How often a call is repeated after 409, 429, 5xx or a lost connection."},
+    {"ready_timeout", FLEET(ready_timeout_ns), .unit = LP_UNIT_DURATION, .fallback = "10min",
+     .min = "1s", .max = "24h", CLOUD,
+     .help = "How long a resource may take to become ready, or to go."},
+    {"coordinator", FLEET(coordinator), .absent = "this machine's own address", CLOUD,
+     .help = "The address range that the cloud sees this machine in. Redis admits it alone."},
+    {"private_range", FLEET(private_range), .fallback = "10.224.0.0/12", CLOUD,
+     .help = "The addresses that the run's subnets are cut from."},
+    {"dns", FLEET(dns), .absent = "the cloud's own", CLOUD,
+     .help = "A name server for the clients' subnet, where redis-server may have to be installed."},
+    {"agent_build", FLEET(agent_build), .absent = "longpole-agent, beside longpole", CLOUD,
+     .help = "The static build that the servers run."},
     {"boot_retries", FLEET(boot_retries), .fallback = "2", .max = "10", CLOUD,
      .help = "How often a server that fails to boot is replaced."},
     {"keep", FLEET(keep), .fallback = "false", CLOUD,
@@ -55,8 +67,7 @@ const struct lp_key lp_fleet_keys[] = {
 };
 
 const struct lp_key lp_fleet_side_keys[] = {
-    {"cloud", SIDE(cloud), .absent = "the fleet's", .help = "A name in clouds.yaml."},
-    {"openrc", SIDE(openrc), .absent = "the fleet's", .help = "In place of cloud: an openrc file."},
+    {"cloud", SIDE(cloud), .absent = "the fleet's", .help = "This side's own cloud."},
     {"project", SIDE(project), .absent = "that of the credentials",
      .help = "An existing project to work in. No project or user is then made."},
     {"username", SIDE(username), .absent = "that of the credentials",
@@ -70,6 +81,8 @@ const struct lp_key lp_fleet_side_keys[] = {
      .help = "A list of ZONE or ZONE:HOST, which the servers go to in turn."},
     {"network", SIDE(network), .absent = "networks are made",
      .help = "An existing provider network to use."},
+    {"external_network", SIDE(external_network), .absent = "the fleet's",
+     .help = "The network of this side's gateways and floating IPs."},
     {"floating_ips", SIDE(floating_ips), .fallback = "false",
      .help = "Give each server of this side a floating IP. Clients then reach servers by theirs."},
     {"volume", SIDE(volume_bytes), .unit = LP_UNIT_BYTES, .min = "1GiB", .max = "64TiB",
@@ -141,8 +154,6 @@ static int read_side(const struct lp_fleet *fleet, const struct lp_node *map, ui
         lp_keys_read(lp_fleet_side_keys, scope, scope == LP_SIDE_CLIENTS ? "clients" : "servers",
                      map ? map : none, side, err);
     if (rc == 0)
-        rc = refuse_both(map, "cloud", "openrc", err);
-    if (rc == 0)
         rc = refuse_both(map, "volume", "ephemeral", err);
     if (rc == 0)
         rc = read_flavor(side->flavor_node, &side->flavor, err);
@@ -151,10 +162,8 @@ static int read_side(const struct lp_fleet *fleet, const struct lp_node *map, ui
     if (side->zones && (!holds_only_text(side->zones, LP_NODE_LIST) || side->zones->count == 0))
         return lp_node_invalid(side->zones, err,
                                "zones: expected a list such as [rack1, \"rack2:host7\"]");
-    if (!side->cloud && !side->openrc) {
+    if (!side->cloud)
         side->cloud = fleet->cloud;
-        side->openrc = fleet->openrc;
-    }
     if (!side->image)
         side->image = fleet->image;
     return 0;
@@ -162,9 +171,7 @@ static int read_side(const struct lp_fleet *fleet, const struct lp_node *map, ui
 
 static int read_cloud(struct lp_fleet *fleet, struct lp_error *err)
 {
-    int rc = refuse_both(fleet->node, "cloud", "openrc", err);
-    if (rc == 0)
-        rc = read_flavor(fleet->redis_flavor_node, &fleet->redis_flavor, err);
+    int rc = read_flavor(fleet->redis_flavor_node, &fleet->redis_flavor, err);
     if (rc == 0)
         rc = read_side(fleet, fleet->client_map, LP_SIDE_CLIENTS, &fleet->clients, err);
     if (rc == 0)

@@ -30,13 +30,13 @@ struct lp_flavor {
 
 /* The clients or the servers. Text that was not given is NULL. */
 struct lp_fleet_side {
-    const char *cloud, *openrc, *image; /* The fleet's, unless the side names its own. */
-    const char *project, *username;     /* Existing ones, in place of the credentials' own. */
-    const char *password_variable;      /* Names a variable of the environment. */
+    const char *cloud, *image;      /* The fleet's, unless the side names its own. */
+    const char *project, *username; /* Existing ones, in place of the credentials' own. */
+    const char *password_variable;  /* Names a variable of the environment. */
     const struct lp_node *flavor_node;
     struct lp_flavor flavor;
     const struct lp_node *zones; /* A list of "ZONE" or "ZONE:HOST", or NULL. */
-    const char *network;
+    const char *network, *external_network;
     bool floating_ips;
     uint64_t volume_bytes, ephemeral_bytes; /* Clients only; at most one is not 0. */
     const char *volume_type;
@@ -55,11 +55,14 @@ struct lp_fleet {
     uint64_t interval_ns;
 
     enum lp_topology topology;
-    const char *cloud, *openrc, *image;
+    const char *cloud, *image;
     const char *external_network;
     const char *role;
     const char *public_key;
-    uint32_t concurrency, boot_retries;
+    uint32_t concurrency, retries, boot_retries;
+    uint64_t ready_timeout_ns;
+    const char *coordinator, *private_range, *dns;
+    const char *agent_build;
     bool keep;
     const struct lp_node *redis_flavor_node;
     struct lp_flavor redis_flavor;

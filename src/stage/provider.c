@@ -9,11 +9,7 @@ static const struct lp_provider *const providers[] = {
     [LP_PROVIDER_LOCAL] = &lp_provider_local,
     [LP_PROVIDER_STATIC] = &lp_provider_static,
     [LP_PROVIDER_NETNS] = &lp_provider_netns,
-#if __has_include("stage/openstack/openstack.c")
     [LP_PROVIDER_OPENSTACK] = &lp_provider_openstack,
-#else
-    [LP_PROVIDER_OPENSTACK] = NULL,
-#endif
 };
 
 const struct lp_provider *lp_provider_find(const char *name)

@@ -222,8 +222,6 @@ static int override(struct lp_node *settings, const struct lp_os_source *source,
                                                "application_credential_secret", NULL});
         lp_node_put(settings, "username", lp_node_string(source->username, "username"));
     }
-    if (source->project && lp_node_get(settings, "application_credential_secret"))
-        return lp_error_invalid(err, "an application credential cannot change its project");
     if (!source->password_variable)
         return 0;
     const char *password = getenv(source->password_variable);

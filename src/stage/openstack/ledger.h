@@ -54,6 +54,7 @@ struct lp_os_work {
     struct lp_os_ledger *ledger;
     const char *subject; /* "client-3" */
     uint64_t scale;      /* For the records; 0 counts those of the same operation. */
+    uint64_t timeout_ns; /* Of its waits; 0 is the ledger's. */
     size_t *after;       /* Records; owned. */
     size_t after_count;
 

@@ -75,6 +75,9 @@ int lp_os_cloud_open(const struct lp_os_source *source, const struct lp_os_patie
     int rc = lp_os_credentials_load(source, &cloud->credentials, err);
     if (rc == 0)
         rc = connect_to(cloud, err);
+    if (rc == 0 && source->project && strcasecmp(source->project, cloud->project_name) != 0)
+        rc = lp_error_invalid(err, "the application credential is for project \"%s\", not \"%s\"",
+                              cloud->project_name, source->project);
     if (rc < 0) {
         lp_os_cloud_close(cloud);
         return rc;

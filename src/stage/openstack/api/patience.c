@@ -37,10 +37,10 @@ uint64_t lp_os_patience_backoff_ns(uint32_t retry, uint64_t asked_ns)
 }
 
 int lp_os_patience_poll(const struct lp_os_patience *patience, uint64_t since_ns,
-                        struct lp_error *err)
+                        uint64_t timeout_ns, struct lp_error *err)
 {
     uint64_t age_ns = lp_now_ns() - since_ns;
-    if (age_ns >= patience->timeout_ns)
+    if (age_ns >= timeout_ns)
         return lp_error_set(err, -ETIMEDOUT, "gave up after %s",
                             lp_units_round((double)age_ns, LP_UNIT_DURATION).text);
     /* A wait is measured to within an eighth, and a long one does not load the API. */

@@ -28,4 +28,4 @@ int lp_os_patience_pause(const struct lp_os_patience *patience, uint64_t pause_n
 uint64_t lp_os_patience_backoff_ns(uint32_t retry, uint64_t asked_ns);
 /* The pause between two looks at a wait that began at `since_ns`; -ETIMEDOUT once it is too old. */
 int lp_os_patience_poll(const struct lp_os_patience *patience, uint64_t since_ns,
-                        struct lp_error *err);
+                        uint64_t timeout_ns, struct lp_error *err);

@@ -100,11 +100,20 @@ static int code_of(const struct lp_rest_reply *reply, const json_t *body, const 
     }
 }
 
+static json_t *parse(const struct lp_rest_reply *reply)
+{
+    if (reply->size == 0)
+        return json_null();
+    /* Neutron counts the addresses of an IPv6 subnet in more than 64 bits. */
+    return json_loadb(reply->body, reply->size, JSON_ALLOW_NUL, NULL)
+               ?: json_loadb(reply->body, reply->size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL,
+                             NULL);
+}
+
 int lp_os_reply_read(const struct lp_rest_reply *reply, json_t **out, struct lp_error *err)
 {
     LP_AUTO(lp_os_json_freep)
-    json_t *body =
-        reply->size > 0 ? json_loadb(reply->body, reply->size, JSON_ALLOW_NUL, NULL) : json_null();
+    json_t *body = parse(reply);
     if (reply->status >= 200 && reply->status <= 299) {
         if (out && !body)
             return lp_error_set(err, -ECONNRESET, "%d, but the reply is not JSON", reply->status);

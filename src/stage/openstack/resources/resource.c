@@ -95,9 +95,11 @@ static const char *status_of(const json_t *object)
 /* Looks until `judge` gives 1 or an error. It is given NULL for a thing that is not there. */
 typedef int judge_status(const json_t *object, const void *context, struct lp_error *err);
 
-static int watch(struct lp_os_login *login, enum lp_os_kind kind, const char *id,
-                 judge_status *judge, const void *context, json_t **last, struct lp_error *err)
+static int watch(const struct lp_os_work *work, struct lp_os_login *login, enum lp_os_kind kind,
+                 const char *id, judge_status *judge, const void *context, json_t **last,
+                 struct lp_error *err)
 {
+    const struct lp_os_patience *patience = &work->ledger->patience;
     uint64_t since_ns = lp_now_ns();
     for (;;) {
         json_decref(LP_TAKE(*last));
@@ -105,7 +107,8 @@ static int watch(struct lp_os_login *login, enum lp_os_kind kind, const char *id
         if (rc == 0 || rc == -ENOENT)
             rc = judge(*last, context, err);
         if (rc == 0)
-            rc = lp_os_patience_poll(login->cloud->patience, since_ns, err);
+            rc = lp_os_patience_poll(patience, since_ns, work->timeout_ns ?: patience->timeout_ns,
+                                     err);
         if (rc == -ETIMEDOUT)
             return lp_error_wrap(err, rc, "the %s is still %s", lp_os_kinds[kind].name,
                                  status_of(*last));
@@ -128,7 +131,8 @@ int lp_os_await(struct lp_os_work *work, struct lp_os_login *login, enum lp_os_k
 {
     LP_AUTO(lp_os_json_freep) json_t *last = NULL;
     lp_os_work_begin(work, "%s_wait", lp_os_kinds[kind].name);
-    int rc = lp_os_work_end_wait(work, watch(login, kind, id, has_status, status, &last, err));
+    int rc =
+        lp_os_work_end_wait(work, watch(work, login, kind, id, has_status, status, &last, err));
     if (out)
         *out = LP_TAKE(last);
     return rc;
@@ -191,13 +195,13 @@ int lp_os_remove(struct lp_os_work *work, struct lp_os_login *login, enum lp_os_
     int rc = 0;
     if (kind == LP_OS_VOLUME) {
         lp_os_work_begin(work, "volume_detach_wait");
-        rc = lp_os_work_end_wait(work, watch(login, kind, id, is_free, NULL, &last, err));
+        rc = lp_os_work_end_wait(work, watch(work, login, kind, id, is_free, NULL, &last, err));
     }
     if (rc == 0 && !lp_os_is(last, "status", "deleting"))
         rc = ask_to_delete(work, login, kind, id, err);
     if (rc == 0 && (kind == LP_OS_SERVER || kind == LP_OS_VOLUME)) {
         lp_os_work_begin(work, "%s_delete_wait", lp_os_kinds[kind].name);
-        rc = lp_os_work_end_wait(work, watch(login, kind, id, is_gone, login, &last, err));
+        rc = lp_os_work_end_wait(work, watch(work, login, kind, id, is_gone, login, &last, err));
     }
     if (rc == 0)
         lp_os_ledger_gone(work->ledger, id);
