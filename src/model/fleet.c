@@ -53,6 +53,8 @@ const struct lp_key lp_fleet_keys[] = {
      .help = "The addresses that the run's subnets are cut from."},
     {"dns", FLEET(dns), .absent = "the cloud's own", CLOUD,
      .help = "A name server for the clients' subnet, where redis-server may have to be installed."},
+    {"allow", FLEET(allow), .absent = "only their own servers", CLOUD,
+     .help = "A list of address ranges that clients may send load to, for jobs that have a url."},
     {"agent_build", FLEET(agent_build), .absent = "longpole-agent, beside longpole", CLOUD,
      .help = "The static build that the servers run."},
     {"boot_retries", FLEET(boot_retries), .fallback = "2", .max = "10", CLOUD,
@@ -171,6 +173,8 @@ static int read_side(const struct lp_fleet *fleet, const struct lp_node *map, ui
 
 static int read_cloud(struct lp_fleet *fleet, struct lp_error *err)
 {
+    if (fleet->allow && !holds_only_text(fleet->allow, LP_NODE_LIST))
+        return lp_node_invalid(fleet->allow, err, "allow: expected a list such as [192.0.2.0/24]");
     int rc = read_flavor(fleet->redis_flavor_node, &fleet->redis_flavor, err);
     if (rc == 0)
         rc = read_side(fleet, fleet->client_map, LP_SIDE_CLIENTS, &fleet->clients, err);

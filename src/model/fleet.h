@@ -62,6 +62,7 @@ struct lp_fleet {
     uint32_t concurrency, retries, boot_retries;
     uint64_t ready_timeout_ns;
     const char *coordinator, *private_range, *dns;
+    const struct lp_node *allow; /* A list of ranges, or NULL. */
     const char *agent_build;
     bool keep;
     const struct lp_node *redis_flavor_node;

@@ -124,7 +124,6 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
     state->guests.redis = &state->redis;
     state->guests.run_id = stage->run_id;
     state->guests.body_bytes = stage->needs.body_bytes;
-    state->guests.allow = stage->needs.allow;
 
     struct lp_os_staging *staging = &state->staging;
     lp_os_staging_init(staging, &state->guests);

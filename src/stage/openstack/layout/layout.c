@@ -76,6 +76,9 @@ static int check_plan(const struct lp_os_layout *layout, struct lp_error *err)
         return lp_os_layout_blame(layout, NULL, "coordinator", -EINVAL, err);
     if (fleet->dns && (lp_os_range_parse(fleet->dns, &range, err) < 0 || strchr(fleet->dns, '/')))
         return refuse(layout, NULL, "dns", err, "expected one IPv4 address");
+    for (size_t i = 0; fleet->allow && i < fleet->allow->count; i++)
+        if (lp_os_range_parse(fleet->allow->items[i]->text, &range, err) < 0)
+            return lp_os_layout_blame(layout, NULL, "allow", -EINVAL, err);
     if (!has_servers)
         return 0;
     if (fleet->topology == LP_TOPOLOGY_RACK_TO_RACK &&

@@ -213,8 +213,9 @@ char *lp_os_user_data_client(const struct lp_os_guests *guests, const struct lp_
                                          guest->tls);
     fprintf(out, "flags=(--redis '%s' --fleet %s --name %s --once)\n", url, guests->run_id,
             guest->name);
-    for (const char *const *range = guests->allow; range && *range; range++)
-        fprintf(out, "flags+=(--allow '%s')\n", *range);
+    const struct lp_node *allow = guests->layout->fleet->allow; /* Checked in the survey. */
+    for (size_t i = 0; allow && i < allow->count; i++)
+        fprintf(out, "flags+=(--allow %s)\n", allow->items[i]->text);
     put_disk(out, guests->layout, guest->volume_id);
     /* An agent that has registered has a path to its server. */
     if (guest->target)

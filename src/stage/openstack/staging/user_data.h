@@ -16,8 +16,6 @@ struct lp_os_guests {
     char sha256[65]; /* Of the agent build. */
     size_t build_bytes;
     uint64_t body_bytes;
-    const char *const
-        *allow; /* More ranges that clients may send load to; NULL, or ends with it. */
 };
 
 struct lp_os_guest {
