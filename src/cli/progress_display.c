@@ -77,6 +77,16 @@ static void erase(struct lp_progress_display *display, FILE *out)
     display->lines_drawn = 0;
 }
 
+/* Takes the text. */
+static char *with_bar(char *text, double fraction)
+{
+    static const char full[] = "########################";
+    int width = (int)strlen(full);
+    char *line = lp_format("[%-*.*s] %s", width, (int)(fraction * width), full, text);
+    free(text);
+    return line;
+}
+
 /* A line that wrapped, or scrolled away, could not be erased. */
 static void redraw(struct lp_progress_display *display, const struct lp_progress_event *event,
                    FILE *out)
@@ -90,7 +100,8 @@ static void redraw(struct lp_progress_display *display, const struct lp_progress
         name_width = LP_MAX(name_width, strlen(event->jobs[i].name));
 
     erase(display, out);
-    put(out, "", heading(event), columns);
+    char *line = heading(event);
+    put(out, "", event->phase == LP_PHASE_PREPARE ? with_bar(line, event->fraction) : line, columns);
     for (size_t i = 0; i < jobs; i++)
         put(out, "\n  ", job_line(&event->jobs[i], (int)name_width + 1), columns - 2);
     fputc('\n', out);

@@ -129,7 +129,8 @@ void lp_run_describe(const struct lp_run *run, FILE *out)
     fclose(list);
     for (char *rest = lines, *line = NULL; (line = strsep(&rest, "\n")) && *line;) {
         LP_AUTO(lp_freep) char *plain = lp_plain_line(line);
-        fprintf(out, "# It would %s.\n", plain);
+        /* An indented line is a detail of the one above. */
+        fprintf(out, *plain == ' ' ? "# %s\n" : "# It would %s.\n", plain);
     }
 }
 

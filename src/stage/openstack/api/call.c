@@ -8,6 +8,8 @@
 #define SETTLE_NS (2 * LP_S)
 /* A cloud that has never answered is more likely mistyped than busy. */
 #define FIRST_CONTACT_RETRIES 2
+/* Neutron counts what another call is making twice, as reserved and as used, until that ends. */
+#define QUOTA_RETRIES 4
 
 struct attempt {
     bool sent;
@@ -72,7 +74,7 @@ static int try_once(const struct lp_os_call *call, struct attempt *attempt, json
 static bool may_pass(int rc)
 {
     return rc == -EBUSY || rc == -EAGAIN || rc == -ECONNRESET || rc == -ECONNREFUSED ||
-           rc == -EKEYEXPIRED;
+           rc == -EKEYEXPIRED || rc == -EDQUOT;
 }
 
 static uint32_t retries_for(const struct lp_os_call *call, int rc)
@@ -80,6 +82,8 @@ static uint32_t retries_for(const struct lp_os_call *call, int rc)
     uint32_t retries = call->once ? 0 : call->login->cloud->patience->retries;
     if (rc == -EKEYEXPIRED) /* A new token is no second chance but a part of the call. */
         return retries + 1;
+    if (rc == -EDQUOT)
+        return call->service == LP_OS_NETWORKING ? LP_MIN(retries, QUOTA_RETRIES) : 0;
     return call->login->cloud->project_id ? retries : LP_MIN(retries, FIRST_CONTACT_RETRIES);
 }
 
@@ -91,13 +95,13 @@ int lp_os_call(const struct lp_os_call *call, json_t **out, struct lp_error *err
         struct attempt attempt = {0};
         int rc = try_once(call, &attempt, out, err);
         struct lp_error ignored; /* A refusal may only mean that an earlier try has worked. */
-        if (rc < 0 && in_doubt && !may_pass(rc) &&
-            call->find_done(call->context, out, &ignored) > 0)
+        bool is_last = !may_pass(rc) || retry >= retries_for(call, rc);
+        if (rc < 0 && is_last && in_doubt && call->find_done(call->context, out, &ignored) > 0)
             return 0;
-        if (!may_pass(rc))
-            return rc;
-        if (retry >= retries_for(call, rc))
-            return retry == 0 ? rc : lp_error_wrap(err, rc, "after %u tries", retry + 1);
+        if (is_last)
+            return retry == 0 || !may_pass(rc)
+                       ? rc
+                       : lp_error_wrap(err, rc, "after %u tries", retry + 1);
 
         uint64_t pause_ns = lp_os_patience_backoff_ns(retry, attempt.retry_after_ns);
         if (call->find_done && attempt.sent && rc == -ECONNRESET) {

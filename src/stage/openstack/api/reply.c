@@ -73,7 +73,9 @@ static char *plain_words(const char *text)
         else if (size > 0 && words[size - 1] != ' ')
             words[size++] = ' ';
     }
-    words[size > 0 && words[size - 1] == ' ' ? size - 1 : size] = '\0';
+    while (size > 0 && strchr(" .", words[size - 1])) /* It goes inside a sentence. */
+        size--;
+    words[size] = '\0';
     return lp_plain_line(words);
 }
 

@@ -108,7 +108,8 @@ static int check_existing(const struct verdict *verdict, const struct lp_os_clou
 {
     LP_AUTO(lp_freep) char *where = lp_format("project \"%s\"", cloud->project_name);
     if (verdict->description)
-        fprintf(verdict->description, "%-24s %8s %8s %9s\n", where, "needed", "in use", "quota");
+        fprintf(verdict->description, "use %s\n  %-22s %8s %8s %9s\n", where, "", "needed",
+                "in use", "quota");
     for (size_t i = 0; i < LP_COUNT(services); i++) {
         LP_AUTO(lp_os_json_freep) json_t *reply = NULL;
         int rc = uses(needs, services[i]) ? fetch_limits(cloud, services[i], &reply, err) : 0;
@@ -129,10 +130,8 @@ static int check_new(const struct verdict *verdict, const struct lp_os_side *sid
     FILE *out = verdict->description;
     if (rc < 0 || !out)
         return rc;
-    LP_AUTO(lp_freep)
-    char *where = lp_format("%u new %s project%s", side->projects, side->role,
-                            side->projects == 1 ? "" : "s");
-    fprintf(out, "%-24s %8s  (the quotas will be set to fit)\n", where, "needed");
+    fprintf(out, "make %u project%s for the %s, with quotas to fit\n", side->projects,
+            side->projects == 1 ? "" : "s", side->key);
     for (size_t i = 0; i < LP_OS_QUOTA_COUNT; i++)
         if (needs->of[i] > 0)
             fprintf(out, "  %-22s %8" PRId64 "\n", quotas[i].title, needs->of[i]);
@@ -174,7 +173,8 @@ static int check_outside(const struct verdict *verdict, const struct lp_os_side 
     }
     LP_AUTO(lp_freep) char *where = lp_format("network \"%s\"", lp_os_text(network, "name") ?: "");
     if (verdict->description)
-        fprintf(verdict->description, "%-24s %8s %8s %9s\n", where, "needed", "in use", "size");
+        fprintf(verdict->description, "use %s\n  %-22s %8s %8s %9s\n", where, "", "needed",
+                "in use", "size");
     compare(verdict, "addresses", where, needed, used, total > 0 ? total : UNKNOWN);
     return 0;
 }
@@ -236,11 +236,12 @@ int lp_os_quotas_set(struct lp_os_work *work, const struct lp_os_layout *layout,
 {
     struct lp_os_needs needs = {0};
     lp_os_needs_add(&needs, layout, side, project);
-    /* Clouds differ in what they add for DHCP and for distributed or standby routers. */
+    /* Clouds differ in what they add for DHCP and for distributed or standby routers. And Neutron
+     * counts what is being made twice, as reserved and as used. */
     needs.of[LP_OS_QUOTA_PORTS] +=
-        8 * (needs.of[LP_OS_QUOTA_NETWORKS] + needs.of[LP_OS_QUOTA_ROUTERS]);
-    needs.of[LP_OS_QUOTA_NETWORKS]++;
-    needs.of[LP_OS_QUOTA_SUBNETS]++;
+        4 * (needs.of[LP_OS_QUOTA_NETWORKS] + needs.of[LP_OS_QUOTA_ROUTERS]);
+    for (size_t i = 0; i < LP_OS_QUOTA_COUNT; i++)
+        needs.of[i] *= quotas[i].service == LP_OS_NETWORKING ? 2 : 1;
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < LP_COUNT(services); i++) {
         if (!uses(&needs, services[i]))
