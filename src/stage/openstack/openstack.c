@@ -1,10 +1,7 @@
 /* The `openstack` provider. layout/ settles what is needed, staging/ makes it, and teardown/
  * removes it; resources/ and api/ are the calls beneath them. */
-#include <fcntl.h>
 #include <openssl/sha.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "stage/openstack/api/redact.h"
@@ -16,6 +13,7 @@
 #include "stage/openstack/teardown/teardown.h"
 
 #define BUILD_NAME "longpole-agent"
+#define BUILD_MAX_BYTES ((size_t)64 << 20)
 
 struct state {
     struct lp_os_ledger ledger;
@@ -38,20 +36,16 @@ static int read_build(struct state *state, const struct lp_fleet *fleet, struct 
 {
     const char *named = fleet->agent_build ?: getenv("LONGPOLE_AGENT_BUILD");
     state->build_path = named ? lp_strdup(named) : beside_this_program();
-    LP_AUTO(lp_closep) int fd = open(state->build_path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-    void *data = fd >= 0 && fstat(fd, &status) == 0
-                     ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
-                     : MAP_FAILED;
-    if (data == MAP_FAILED)
+    LP_AUTO(lp_input_done) struct lp_input build = {0};
+    struct lp_error why;
+    if (lp_input_read_bytes(state->build_path, BUILD_MAX_BYTES, &build, &why) < 0)
         return lp_node_invalid(lp_fleet_place(fleet, "agent_build"), err,
-                               "the servers need the static build, %s: %s. It is built where the "
+                               "the servers need the static build: %s. It is built where the "
                                "static libraries are installed; agent_build names another",
-                               state->build_path, fd < 0 ? strerror(errno) : "not a program");
-    state->guests.build_bytes = (size_t)status.st_size;
+                               why.text);
+    state->guests.build_bytes = build.size;
     uint8_t digest[SHA256_DIGEST_LENGTH];
-    SHA256(data, state->guests.build_bytes, digest);
-    munmap(data, state->guests.build_bytes);
+    SHA256((const uint8_t *)build.data, build.size, digest);
     for (size_t i = 0; i < sizeof(digest); i++)
         snprintf(state->guests.sha256 + 2 * i, 3, "%02x", digest[i]);
     return 0;

@@ -109,8 +109,9 @@ static void add_server(struct lp_os_staging *staging, struct lp_os_host *host, s
     ADD(&host->server, lp_os_make_server, host, lp_strdup(host->name), host->port.task,
         host->volume.task, project->user.task,
         own_flavor ? staging->redis_flavor.task : half->flavor.task);
-    /* The Redis host may need its way out to install Redis. */
     size_t way_out = task_among(host, half->interfaces, half->side->networks);
+    if (host->is_redis) /* It may have to install Redis, and does not wait long for that. */
+        lp_os_graph_after(&staging->graph, host->server.task, way_out);
     host->ready_task = add(staging, lp_os_watch_guest, host, lp_strdup(host->name),
                            (const size_t[]){host->server.task, way_out, peer}, 3);
     lp_os_graph_lighten(&staging->graph, host->ready_task);

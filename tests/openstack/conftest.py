@@ -1,0 +1,77 @@
+"""Tests against the real OpenStack of tests/lab/. `scripts/test --openstack` runs them inside it,
+one at a time, since each compares the whole cloud before and after."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+
+from harness.binary import Longpole  # noqa: E402
+from lab_api import NEUTRON, Api  # noqa: E402
+
+# A Fernet token, a password that longpole drew, or the Redis host's key.
+SECRET = re.compile(r"gAAAAA|(?<![0-9a-f])[0-9a-f]{48}(?![0-9a-f])|PRIVATE KEY")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def inside_the_lab():
+    if not os.environ.get("OS_CLIENT_CONFIG_FILE", "").startswith("/run/lab/"):
+        pytest.skip("needs the OpenStack lab: run scripts/test --openstack")
+
+
+@pytest.fixture
+def admin():
+    return Api("admin")
+
+
+@pytest.fixture
+def demo():
+    return Api("demo")
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left(admin, demo):
+    for user in admin, demo:  # Neutron makes a project's default group when it is first asked.
+        user.list(f"{NEUTRON}/security-groups")
+    before = admin.inventory()
+    yield
+    assert admin.inventory() == before
+
+
+class Watched(Longpole):
+    """Keeps all that the binary has printed."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.started = []
+        self.secrets = []
+
+    def start(self, *args, **options):
+        self.started.append(super().start(*args, **options))
+        return self.started[-1]
+
+    def check_for_secrets(self):
+        texts = [process.stdout + process.stderr for process in self.started]
+        texts += [path.read_text() for path in self.dir.rglob("*")
+                  if path.suffix in (".json", ".html", ".journal")]
+        for text in texts:
+            assert not SECRET.search(text)
+            assert not [secret for secret in self.secrets if secret in text]
+
+
+@pytest.fixture
+def longpole(tmp_path, monkeypatch, nothing_is_left):
+    """Its journals are in the folder "state". No secret may be in anything that it writes."""
+    monkeypatch.setenv("LONGPOLE_STATE_DIR", str(tmp_path / "state"))
+    runner = Watched(tmp_path)
+    yield runner
+    try:
+        runner.check_for_secrets()
+    finally:
+        runner.close()
+        if list(tmp_path.glob("state/*.journal")):  # Spare the tests that follow a failure.
+            Longpole(tmp_path)("cleanup", timeout=1800)

@@ -1,0 +1,152 @@
+"""KloudBuster's four tests, with real traffic and real I/O."""
+
+import base64
+import re
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from lab_api import KEYSTONE, NEUTRON
+from lab_plans import (PATIENCE_S, assert_all_served, await_journal, example, operations, start)
+
+BOOT_FAULTS = Path("/run/lab/boot-faults")
+
+
+def by_role(admin):
+    return {re.search(r"(redis|(client|server)-\d+)$", server["name"])[0]: server
+            for server in admin.servers()}
+
+
+def ingress(admin, run_id):
+    return sorted((rule["port_range_min"], rule["port_range_max"], rule["remote_ip_prefix"])
+                  for group in admin.list(f"{NEUTRON}/security-groups") if run_id in group["name"]
+                  for rule in group["security_group_rules"] if rule["direction"] == "ingress")
+
+
+def test_an_east_west_progression_stages_each_server_once(longpole, admin):
+    plan = example("east-west")
+    plan["steps"] = {"vary": "agents", "values": [1, 2, 4, 8]}
+    process = start(longpole, plan)
+    run_id = await_journal(longpole, process, "server", 17, answered=True)
+    servers, rules = by_role(admin), ingress(admin, run_id)
+    floating_ips = admin.list(f"{NEUTRON}/floatingips")
+    result = process.wait(timeout=PATIENCE_S).result
+
+    for step, agents in zip(result["steps"], [1, 2, 4, 8], strict=True):
+        assert_all_served(step, agents)
+    assert (len(servers), operations(result)["server_create"], len(floating_ips)) == (17, 17, 1)
+    assert len({server["tenant_id"] for server in servers.values()}) == 3
+    assert all(server["config_drive"] for name, server in servers.items() if name == "redis")
+    assert rules == [(6379, 6379, "10.224.0.0/21"), (6380, 6380, "198.18.0.1/32"),
+                     (8080, 8080, "10.224.0.0/24"), (8080, 8080, "10.224.0.0/24")]
+    script = base64.b64decode(servers["client-1"]["OS-EXT-SRV-ATTR:user_data"]).decode()
+    assert len(set(re.findall(r"\b[0-9a-f]{48}\b", script))) == 1
+    assert not re.search("coordinator|PRIVATE|169.254", script)
+
+    scale = longpole.measure("scale", "result.json")
+    assert {"server_create", "server_wait", "port_create"} <= {
+        operation["name"] for operation in scale["operations"]}
+    paths = [version["critical_path"] for version in
+             longpole.measure("tasks", "result.json")["versions"]]
+    assert any("redis.agent_upload" in path and path[-1].endswith("guest_wait") for path in paths)
+
+
+def test_rack_to_rack_places_its_hosts_and_replaces_a_failed_boot(longpole, admin):
+    (BOOT_FAULTS / "server-1.fault").write_text("the hypervisor is on fire")
+    process = start(longpole, example(
+        "rack-to-rack", clients={"zones": ["az2"]},
+        servers={"zones": ["az1:compute1"],
+                 "flavor": {"vcpus": 2, "ram": "256MiB", "extra_specs": {"made": "here"}}}))
+    await_journal(longpole, process, "server", 4, answered=True)
+    process.wait_until(lambda: all(server["OS-EXT-SRV-ATTR:host"] for server in admin.servers()),
+                       "the scheduler")
+    servers = by_role(admin)
+    result = process.wait(timeout=PATIENCE_S).result
+
+    assert_all_served(result["steps"][0], 1)
+    assert {name: server["OS-EXT-SRV-ATTR:host"] for name, server in servers.items()} == {
+        "redis": "compute2", "client-1": "compute2", "server-1": "compute1"}
+    flavor = servers["server-1"]["flavor"]
+    assert (flavor["vcpus"], flavor["ram"], flavor["extra_specs"]) == (2, 256, {"made": "here"})
+    [message] = [each["message"] for each in result["warnings"]
+                 if each["code"] == "server_replaced"]
+    assert "server-1" in message and "the hypervisor is on fire" in message
+
+
+def test_north_south_crosses_the_outside_network(longpole, admin, demo):
+    process = start(longpole, example("north-south", clients={"cloud": "lab"},
+                                      servers={"cloud": "lab-demo"}))
+    run_id = await_journal(longpole, process, "server", 3, answered=True)
+    [served_at] = [each["floating_ip_address"] for each in demo.list(f"{NEUTRON}/floatingips")]
+    [gateway] = [router["external_gateway_info"]["external_fixed_ips"][0]["ip_address"]
+                 for router in admin.list(f"{NEUTRON}/routers") if "client" in router["name"]]
+    rules = ingress(admin, run_id)
+    result = process.wait(timeout=PATIENCE_S).result
+
+    assert_all_served(result["steps"][0], 1)
+    assert rules == sorted([(6379, 6379, "10.224.0.0/24"), (6380, 6380, "198.18.0.1/32"),
+                            (6380, 6380, f"{served_at}/32"), (8080, 8080, f"{gateway}/32")])
+
+
+@pytest.fixture
+def provider_network(admin):
+    """A network of the cloud's own, routed to the outside without translation."""
+    with ExitStack() as stack:
+        def make(kind, **fields):
+            made = admin("POST", f"{NEUTRON}/{kind}s", {kind: fields})[kind]
+            stack.callback(admin, "DELETE", f"{NEUTRON}/{kind}s/{made['id']}")
+            return made
+        [public] = admin.list(f"{NEUTRON}/networks?name=public")
+        network = make("network", name="provider", shared=True)
+        subnet = make("subnet", network_id=network["id"], ip_version=4, cidr="198.19.9.0/24")
+        router = make("router", external_gateway_info={"network_id": public["id"],
+                                                       "enable_snat": False})
+        url, interface = f"{NEUTRON}/routers/{router['id']}", {"subnet_id": subnet["id"]}
+        admin("PUT", f"{url}/add_router_interface", interface)
+        stack.callback(admin, "PUT", f"{url}/remove_router_interface", interface)
+        gateway = router["external_gateway_info"]["external_fixed_ips"][0]["ip_address"]
+        subprocess.run(["ip", "route", "add", subnet["cidr"], "via", gateway], check=True)
+        stack.callback(subprocess.run, ["ip", "route", "delete", subnet["cidr"]])
+        yield "provider"
+
+
+def test_a_provider_network_needs_no_router_or_floating_ip(provider_network, longpole):
+    side = {"cloud": "lab-demo", "network": provider_network}
+    plan = example("north-south", clients=side, servers=dict(side))
+    result = start(longpole, plan).wait(timeout=PATIENCE_S).result
+
+    assert_all_served(result["steps"][0], 1)
+    assert not {"router_create", "network_create", "floating_ip_create"} & set(operations(result))
+
+
+@pytest.fixture
+def application_credential(demo):
+    url = f"{KEYSTONE}/users/{demo.user_id}/application_credentials"
+    made = demo("POST", url, {"application_credential": {"name": "test"}})
+    yield made["application_credential"]
+    demo("DELETE", f"{url}/{made['application_credential']['id']}")
+
+
+def test_storage_as_a_member_with_an_application_credential(application_credential, longpole, demo):
+    longpole.secrets.append(application_credential["secret"])
+    (longpole.dir / "openrc").write_text(
+        f"export OS_AUTH_TYPE=v3applicationcredential OS_AUTH_URL={KEYSTONE}\n"
+        f"export OS_APPLICATION_CREDENTIAL_ID={application_credential['id']}\n"
+        f"export OS_APPLICATION_CREDENTIAL_SECRET='{application_credential['secret']}'\n")
+    plan = example("storage", cloud="./openrc", agents=2, clients={"volume": "1GB"})
+    plan["jobs"][0]["data_size"] = "64MB"
+    process = start(longpole, plan)
+    await_journal(longpole, process, "server", 3, answered=True)
+    with ExitStack() as stack:  # On the lab a volume is a file, which outlasts its name if open.
+        volumes = [stack.enter_context(open(f"/run/lab/volumes/{volume['id']}", "rb"))
+                   for volume in demo.list(f"{demo.cinder}/volumes")]
+        result = process.wait(timeout=PATIENCE_S).result
+        assert [any(volume.read(4096)) for volume in volumes] == [True, True]
+
+    assert_all_served(result["steps"][0], 2)
+    assert {row["op"] for row in result["steps"][0]["jobs"] if row["ok"]} == {"read", "write"}
+    assert not [each for each in result["warnings"] if "hole" in each["code"]]
+    made = operations(result)
+    assert (made["volume_create"], made["floating_ip_create"], made["project_create"]) == (2, 1, 0)
