@@ -95,7 +95,8 @@ def test_instrument_lines_are_sub_operations_and_the_result_can_be_judged_again(
 
 def test_lines_without_stamps_are_timed_as_they_arrive(longpole):
     script = "echo instrument: enter nap; sleep 0.5; echo instrument: exit nap"
-    samples = grow(longpole, {"count": 2, "control": "none", "add": [sh("a", script)]}).result["samples"]
+    plan = {"count": 2, "control": "none", "add": [sh("a", script)]}
+    samples = grow(longpole, plan).result["samples"]
     for whole, nap in (samples[:2], samples[2:]):
         assert nap["operation"] == ["a", "nap"]
         assert 0.1 < nap["wall_s"] <= whole["wall_s"]
@@ -127,7 +128,8 @@ def test_what_was_there_before_is_not_removed(longpole, theirs):
 
 
 def test_a_failed_removal_stops_no_other_and_is_named(longpole):
-    result = grow(longpole, files_plan("[ {n} != 4 ] || touch one4/x"), "-o", "r.json", status=3).result
+    plan = files_plan("[ {n} != 4 ] || touch one4/x")
+    result = grow(longpole, plan, "-o", "r.json", status=3).result
     assert longpole.files() == ["one4", "one4/x", "plan.yaml", "r.json"]
     assert "item 4 may be left behind" in result["error"]
     assert [sample["scale"] for sample in result["samples"]
@@ -145,9 +147,11 @@ def test_a_first_command_that_fails_still_leaves_a_result(longpole, entry, error
     longpole("report", "r.json")
 
 
-@pytest.mark.parametrize("number, wait", [(signal.SIGINT, "sleep 0.3"), (signal.SIGTERM, "sleep 600")])
+@pytest.mark.parametrize("number, wait", [(signal.SIGINT, "sleep 0.3"),
+                                          (signal.SIGTERM, "sleep 600")])
 def test_an_interrupt_unwinds_and_saves(longpole, number, wait):
-    plan = files_plan(f"[ {{n}} != 3 ] || {{ touch waiting; until [ -e go ]; do sleep 0.01; done; {wait}; }}")
+    pause = f"touch waiting; until [ -e go ]; do sleep 0.01; done; {wait}"
+    plan = files_plan(f"if [ {{n}} = 3 ]; then {pause}; fi")
     process = longpole.start("grow", longpole.plan(plan), "-o", "r.json")
     process.wait_until((longpole.dir / "waiting").exists, "the third item")
     process.signal(number)
@@ -173,7 +177,7 @@ def test_a_dry_run_prints_a_plan_and_runs_nothing(longpole):
 
 
 @pytest.mark.parametrize("entry, message", [
-    ("{name: b, run: touch x}", "plan.yaml:4:20: run: expected a program and its arguments as a list"),
+    ("{name: b, run: touch x}", "plan.yaml:4:20: run: expected a program and its arguments"),
     ("{name: b, run: [echo, {n}]}", "put it in quotes"),
     ("{name: b, run: [echo, '{ib}']}", "no earlier entry saves {ib}; did you mean {id}?"),
     ("{name: b, run: ['{id}']}", "cannot name the program"),

@@ -70,7 +70,8 @@ def test_two_services_spans_of_one_name_are_two_operations(longpole):
 def test_bad_spans_are_counted(longpole):
     spans = [span(n, "a", "", "root", 0, n, n) for n in (1, 2, 3)]
     spans += [spans[0], span(4, "a", "b", "x", 0, 1, 4), span(4, "b", "a", "y", 0, 1),
-              span(5, "a", "", "root", 5, -1, 5), span(6, "a", "", "root", 0, 1, 6, status={"code": 2}),
+              span(5, "a", "", "root", 5, -1, 5),
+              span(6, "a", "", "root", 0, 1, 6, status={"code": 2}),
               span(7, "a", "", "root", 0, 1, 7, endTimeUnixNano="soon")]
     result = scale_of(longpole, export(spans), "--scale=ports")
     assert lines_ms(result) == {"root": (3, 0, 1)}
@@ -172,7 +173,8 @@ def test_real_rally_results(longpole):
     for operation in ("neutron.create_network", "neutron.list_networks"):
         assert_fit(by_path(result)[operation], expected(name)[operation])
     assert result["long_pole"][0].startswith("neutron.list_networks")
-    assert "scale_assumed" in codes(longpole.measure("scale", DATA / "rally/boot-and-delete-2016.json"))
+    level = longpole.measure("scale", DATA / "rally/boot-and-delete-2016.json")
+    assert "scale_assumed" in codes(level)
 
 
 def test_a_benchmark_with_two_arguments_is_a_series_for_each_value_of_the_other(longpole):
@@ -197,7 +199,8 @@ def test_real_benchmarks(longpole):
     for family, operation in operations.items():
         assert_fit(operation, expected(name)[family], 1e-9)
     name = "google-benchmark/memcpy-host-to-gpu.json"
-    for flags, fit in (((), "against_first_argument"), (("--scale=bytes",), "against_bytes_counter")):
+    for flags, fit in (((), "against_first_argument"),
+                       (("--scale=bytes",), "against_bytes_counter")):
         result = longpole.measure("scale", DATA / name, *flags)
         assert_fit(by_path(result)["NUMA_Memcpy_HostToGPU"], expected(name)[fit], 1e-9)
         assert ("scale_assumed" in codes(result)) == (not flags)

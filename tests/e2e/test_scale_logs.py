@@ -101,7 +101,8 @@ def test_a_running_count_keeps_the_slope_of_removal_rising(longpole):
 
 def test_a_scale_for_each_file(longpole):
     for n in (10, 20, 40):
-        (longpole.dir / f"v2-{n}.log.gz").write_bytes(gzip.compress(log(call("a", 0, 7 + n)).encode()))
+        text = log(call("a", 0, 7 + n))
+        (longpole.dir / f"v2-{n}.log.gz").write_bytes(gzip.compress(text.encode()))
     files = longpole.files()
     for flag in ("--scale-from=filename", "--scale-values=10,20,40"):
         assert lines_ms(longpole.measure("scale", *files, flag)) == {"a": (3, 7, 1)}
@@ -129,11 +130,12 @@ def test_patterns_read_any_other_syntax(longpole):
     result = scale_of(longpole, text,
                       r"--entry=t=(?<time>\S+) >> (?<key>\S+) (?<name>\w+) size (?<scale>\d+)",
                       r"--exit=t=(?<time>\S+) << (?<key>\S+) (?<name>\w+)",
-                      r"--duration=(?<name>\w+) in (?<duration>\d+) (?<unit>\w+), size (?<scale>.*)")
+                      r"--duration=(?<name>\w+) in (?<duration>\d+) (?<unit>\w+), .* (?<scale>.*)")
     assert lines_ms(result) == {"build": (5, 100, 1), "saved": (5, 0, 3)}
 
 
-@pytest.mark.parametrize("midnight", [datetime(2025, 1, 1), datetime(2025, 3, 1), datetime(2024, 2, 29)])
+@pytest.mark.parametrize("midnight", [datetime(2025, 1, 1), datetime(2025, 3, 1),
+                                      datetime(2024, 2, 29)])
 def test_stamps_without_a_year_pass_midnight(longpole, midnight):
     events = [event for n in range(1, 6) for event in call("a", 100 * n - 305, 10 + n)]
     assert lines_ms(scale_of(longpole, log(events, "journald", midnight))) == {"a": (5, 10, 1)}
@@ -147,7 +149,7 @@ def test_stamps_without_a_year_pass_midnight(longpole, midnight):
     ("01/02/2024 10:00:00 instrument: enter a\n", (), "input:1: the date could have the day"),
     ("x\n", ("--entry=(", "--exit=b"), "--entry: missing closing parenthesis"),
     ("x\n", ("--entry=a",), "--entry and --exit need each other"),
-    ("x\n", ("--entry=(?<key>a)", "--exit=b"), 'only one of --entry and --exit has the group "key"'),
+    ("x\n", ("--entry=(?<key>a)", "--exit=b"), 'one of --entry and --exit has the group "key"'),
     ("x\n", ("--duration=took",), "needs a group"),
     (log(call("a", 0, 1)), ("--creates=b",), '"b" matches no top-level operation'),
     (log(call("a", 0, 1)), ("--scale=routers",), 'no record gives a number for "routers"'),

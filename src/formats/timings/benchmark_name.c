@@ -22,9 +22,10 @@ static bool read_argument(struct lp_slice part, struct lp_benchmark_argument *ou
     struct lp_slice number = lp_slice_after(part, colon ? out->label.size + 1 : 0);
     size_t taken = lp_number_scan(number, &out->value);
     /* Releases up to 1.1 wrote 8192 as "8k". */
-    const char *prefixes = "kMG";
-    const char *prefix =
-        taken > 0 && taken + 1 == number.size ? memchr(prefixes, number.data[taken], 3) : NULL;
+    static const char prefixes[] = {'k', 'M', 'G'};
+    const char *prefix = taken > 0 && taken + 1 == number.size
+                             ? memchr(prefixes, number.data[taken], sizeof(prefixes))
+                             : NULL;
     if (prefix)
         out->value *= (double)(1U << 10 * (prefix - prefixes + 1));
     return prefix || (taken > 0 && taken == number.size);

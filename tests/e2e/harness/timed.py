@@ -44,7 +44,8 @@ def codes(result):
 
 def scale_of(longpole, content, *flags, **options):
     """The result of `longpole scale` on a file with this text, or this value as JSON."""
-    (longpole.dir / "input").write_text(content if isinstance(content, str) else json.dumps(content))
+    text = content if isinstance(content, str) else json.dumps(content)
+    (longpole.dir / "input").write_text(text)
     return longpole.measure("scale", "input", *flags, **options)
 
 
