@@ -23,7 +23,7 @@ GROWING = ("log", "linear", "nlogn", "quadratic", "cubic")
 TERMS: dict[str, tuple[str, Callable[[float], float]]] = {
     "flat": ("", lambda n: 0), "log": (" log2 n", math.log2), "linear": ("n", lambda n: n),
     "nlogn": ("n log2 n", lambda n: n * math.log2(n)), "quadratic": ("n^2", lambda n: n ** 2),
-    "cubic": ("n^3", lambda n: n ** 3), "other": ("n^1.5", lambda n: n ** 1.5),
+    "cubic": ("n^3", lambda n: n ** 3), "other": ("n^1.5", lambda n: n * math.sqrt(n)),
 }
 SIZES: dict[str, Sequence[int]] = {
     "16..1024 x5": [16 << i for i in range(7) for _ in range(5)],

@@ -11,7 +11,7 @@ from pytest import approx
 from harness.scaling import by_path, scale, table
 
 # The published Neutron L3 example: (name, slope in ms a router, sub-operations...). Its slips are
-# mended: 0.685 is in ms, Clear Gateway's iptables is under `process`, and each name has one spelling.
+# mended: 0.685 is in ms, Clear Gateway's iptables is under `process`, and names have one spelling.
 IPTABLES = "iptables apply"
 NEUTRON = [
     (1211, ("Interface Add", 1.56, ("_process_router_if_compatible", 1.34, (
@@ -168,8 +168,8 @@ def test_what_cannot_be_fitted_is_refused(longpole, rows, flags, message):
 
 
 def test_a_thin_operation_among_good_ones_gets_a_reason_and_no_fit(longpole):
-    rows = lines(good=("", 1, 1)) + [("stuck", "", 7, 1)] * 6 + [("brief", "", n, n) for n in (1, 2)]
-    result = scale(longpole, rows)
+    thin = [("stuck", "", 7, 1)] * 6 + [("brief", "", n, n) for n in (1, 2)]
+    result = scale(longpole, lines(good=("", 1, 1)) + thin)
     for name, reason in ("stuck", "one_scale"), ("brief", "too_few_points"):
         found = by_path(result)[name, ]
         assert (found["growth"], found["reason"]) == ("undecided", reason)

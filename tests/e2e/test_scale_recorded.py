@@ -38,7 +38,8 @@ def test_norris_has_nists_certified_values(longpole):
 @pytest.mark.parametrize("name", ["registry-push-1000", "nexus-push-1000",
                                   "neutron-create-and-list-ports"])
 def test_fits_agree_with_scipy_and_nothing_here_grows(longpole, name):
-    result, wanted = longpole.measure("scale", DATA / f"csv/{name}.csv"), expected(f"csv/{name}.csv")
+    result = longpole.measure("scale", DATA / f"csv/{name}.csv")
+    wanted = expected(f"csv/{name}.csv")
     fits = {name: wanted} if "slope" in wanted else {k: v for k, v in wanted.items() if k != "note"}
     for operation, fit in fits.items():
         found = by_path(result)[operation, ]

@@ -1,5 +1,6 @@
 #include "analysis/scale/curve.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "base/memory.h"
@@ -234,6 +235,7 @@ void lp_curve_weigh(struct lp_curve *curve, const struct lp_levels *levels, doub
     double variances[LP_COUNT(grid)], evidence[LP_COUNT(grid)], most = -INFINITY;
     double freedom = fmax(levels->freedom + (double)levels->count - 2, 1);
     size_t count = make_grid(grid, levels, best_misfit);
+    assert(count > 0);
     for (size_t i = 0; i < count; i++) {
         solutions[i] = solve(levels, &tangent, grid[i]);
         variances[i] =
