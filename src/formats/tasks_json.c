@@ -21,23 +21,14 @@
 
 #define IN struct lp_task_spread
 static const struct lp_json_field seconds[] = {
-    NAMED("mean_s", REAL, mean),
-    NAMED("p50_s", REAL, p50),
-    NAMED("p90_s", REAL, p90),
-    NAMED("p99_s", REAL, p99),
-    NAMED("max_s", REAL, max),
-    {0},
+    NAMED("mean_s", REAL, mean), NAMED("p50_s", REAL, p50), NAMED("p90_s", REAL, p90),
+    NAMED("p99_s", REAL, p99),   NAMED("max_s", REAL, max), {0},
 };
 #undef IN
 
 #define IN struct lp_task_spread
 static const struct lp_json_field ratios[] = {
-    REAL(mean),
-    REAL(p50),
-    REAL(p90),
-    REAL(p99),
-    REAL(max),
-    {0},
+    REAL(mean), REAL(p50), REAL(p90), REAL(p99), REAL(max), {0},
 };
 #undef IN
 
@@ -57,7 +48,7 @@ static const struct lp_json_field class[] = {
     COUNT(waits),
     OBJECT(wait, seconds),
     OBJECT(naive_wait, seconds),
-    OBJECT(run, seconds),
+    REAL(mean_run_s),
     LIST("over", over, over_count, over),
     {0},
 };
@@ -65,29 +56,20 @@ static const struct lp_json_field class[] = {
 
 #define IN struct lp_wait_bin
 static const struct lp_json_field bin[] = {
-    REAL(from_s),
-    REAL(to_s),
-    COUNT(tasks),
-    COUNT(naive_tasks),
-    {0},
+    REAL(from_s), REAL(to_s), COUNT(tasks), COUNT(naive_tasks), {0},
 };
 #undef IN
 
 #define IN struct lp_pool_moment
 static const struct lp_json_field moment[] = {
-    REAL(at_s),
-    REAL(mean_wait_s),
-    REAL(max_wait_s),
-    REAL(waiting),
-    REAL(running),
-    {0},
+    REAL(at_s), REAL(mean_wait_s), REAL(max_wait_s), REAL(waiting), REAL(running), {0},
 };
 #undef IN
 
 #define IN struct lp_task_pool
 static const struct lp_json_field pool[] = {
     {"all", LP_JSON_FIELD_INLINE, offsetof(IN, all), .fields = class},
-    COUNT(peak_running),
+    REAL(peak_running),
     COUNT(never_started),
     REAL(never_started_max_s),
     REAL(held_up_s),
@@ -100,11 +82,7 @@ static const struct lp_json_field pool[] = {
 
 #define IN struct lp_task_breakdown
 static const struct lp_json_field breakdown[] = {
-    TEXT(by),
-    BOOL(asked),
-    COUNT(class_total),
-    LIST("classes", classes, class_count, class),
-    {0},
+    TEXT(by), BOOL(asked), COUNT(class_total), LIST("classes", classes, class_count, class), {0},
 };
 #undef IN
 
@@ -118,13 +96,7 @@ static const struct lp_json_field pool_wait[] = {
 
 #define IN struct lp_chain_step
 static const struct lp_json_field step[] = {
-    TEXT(id),
-    MAYBE(name),
-    TEXT(pool),
-    COUNT(attempt),
-    REAL(wait_s),
-    REAL(run_s),
-    {0},
+    TEXT(id), MAYBE(name), TEXT(pool), COUNT(attempt), REAL(wait_s), REAL(run_s), {0},
 };
 #undef IN
 
@@ -159,46 +131,23 @@ static const struct lp_json_field version[] = {
 
 #define IN struct lp_task_row
 static const struct lp_json_field row[] = {
-    TEXT(id),
-    MAYBE(name),
-    TEXT(version),
-    TEXT(pool),
-    COUNT(attempt),
-    REAL(scheduled_s),
-    REAL(ready_s),
-    REAL(start_s),
-    REAL(finish_s),
-    REAL(wait_s),
-    REAL(naive_wait_s),
-    REAL(run_s),
-    REAL(slack_s),
-    BOOL(critical),
-    {0},
+    TEXT(id),           MAYBE(name),   TEXT(version), TEXT(pool),     COUNT(attempt),
+    REAL(scheduled_s),  REAL(ready_s), REAL(start_s), REAL(finish_s), REAL(wait_s),
+    REAL(naive_wait_s), REAL(run_s),   REAL(slack_s), BOOL(critical), {0},
 };
 #undef IN
 
 #define IN struct lp_task_edges
 static const struct lp_json_field edges[] = {
-    COUNT(given),
-    COUNT(implied),
-    COUNT(missing),
-    COUNT(left_out),
-    COUNT(other_version),
-    COUNT(broken),
-    COUNT(uncertain_waits),
-    {0},
+    COUNT(given),         COUNT(implied), COUNT(missing),         COUNT(left_out),
+    COUNT(other_version), COUNT(broken),  COUNT(uncertain_waits), {0},
 };
 #undef IN
 
 #define IN struct lp_task_reruns
 static const struct lp_json_field reruns[] = {
-    COUNT(tasks),
-    COUNT(attempts),
-    COUNT(unseen),
-    REAL(run_s),
-    REAL(wait_s),
-    REAL(turnaround_s),
-    {0},
+    COUNT(tasks), COUNT(attempts),    COUNT(unseen), REAL(run_s),
+    REAL(wait_s), REAL(turnaround_s), {0},
 };
 #undef IN
 
@@ -245,12 +194,8 @@ static const struct lp_json_field comparison[] = {
 
 #define IN struct lp_replay_figures
 static const struct lp_json_field replay[] = {
-    REAL(mean_wait_s),
-    REAL(p90_wait_s),
-    REAL(max_wait_s),
-    REAL(share_over),
-    REAL(mean_turnaround_s),
-    {0},
+    REAL(mean_wait_s), REAL(p90_wait_s),        REAL(max_wait_s),
+    REAL(share_over),  REAL(mean_turnaround_s), {0},
 };
 #undef IN
 

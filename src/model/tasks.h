@@ -24,7 +24,8 @@ struct lp_task_class {
     char *name;
     uint64_t tasks;
     uint64_t waits; /* How many of them have a known wait; shares are of these. */
-    struct lp_task_spread wait, naive_wait, run;
+    struct lp_task_spread wait, naive_wait;
+    double mean_run_s;
     struct lp_waits_over *over;
     size_t over_count;
 };
@@ -43,7 +44,7 @@ struct lp_pool_moment {
 
 struct lp_task_pool {
     struct lp_task_class all;
-    uint64_t peak_running;
+    double peak_running;    /* NAN for several pools together. */
     uint64_t never_started; /* Queued, and ended without a start. They are in no other figure. */
     double never_started_max_s;
     double held_up_s; /* Its waits on the chains that ended versions, summed. */
@@ -172,9 +173,9 @@ struct lp_replay_figures {
 };
 
 struct lp_what_if {
-    char *change;   /* As it was asked for. */
-    char *pool;     /* The waits are of this pool; NULL where it touches several. */
-    uint64_t tasks; /* How many the change touches. */
+    char *change;                 /* As it was asked for. */
+    char *pool;                   /* The waits are of this pool; NULL where it touches several. */
+    uint64_t tasks;               /* How many the change touches. */
     double recorded_hosts, hosts; /* Of the pools that it touches: before, and after. */
     struct lp_replay_figures recorded, unchanged, changed;
     double error_s;     /* Mean absolute error of a wait, replayed with nothing changed. */

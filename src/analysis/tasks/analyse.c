@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "analysis/tasks/classes.h"
@@ -62,8 +63,8 @@ static void copy_account(const struct lp_task_set *set, struct lp_result *result
     out->calendar = set->calendar;
     lp_reasons_merge(&out->left_out, &set->left_out);
     for (size_t i = 0; i < set->file_count; i++)
-        *LP_APPEND(out->inputs, out->input_count) = (struct lp_task_input){
-            lp_strdup(set->files[i].name), lp_strdup(set->files[i].format)};
+        *LP_APPEND(out->inputs, out->input_count) =
+            (struct lp_task_input){lp_strdup(set->files[i].name), lp_strdup(set->files[i].format)};
     for (size_t i = 0; i < set->note_count; i++)
         lp_warnings_add(&result->warnings, "input", "%s", set->notes[i]);
     if (set->calendar && set->relative)
@@ -100,6 +101,38 @@ static int refuse_empty(const struct lp_tasks *out, struct lp_error *err)
     return lp_error_invalid(err, "no task is left to analyse: %s", reasons);
 }
 
+struct pool_work {
+    const struct lp_task_study *study;
+    const struct lp_task_selection *selection;
+    const uint32_t *places;
+    struct lp_tasks *out;
+};
+
+static void *study_pools(void *argument)
+{
+    const struct pool_work *work = argument;
+    lp_study_pools(work->study, work->selection, work->places, work->out);
+    return NULL;
+}
+
+/* These steps only read the study and fill different members, so they run side by side. */
+static int summarise(const struct lp_task_study *study, const struct lp_task_selection *selection,
+                     struct lp_tasks *out, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) uint32_t *places = lp_study_rank_pools(study, out);
+    struct pool_work work = {study, selection, places, out};
+    pthread_t thread;
+    const bool threaded = pthread_create(&thread, NULL, study_pools, &work) == 0;
+    int rc = lp_study_breakdowns(study, out, err);
+    if (rc == 0)
+        lp_study_rows(study, places, out);
+    if (threaded)
+        pthread_join(thread, NULL);
+    else
+        study_pools(&work);
+    return rc;
+}
+
 int lp_tasks_analyse(const struct lp_task_set *set, const struct lp_task_query *query,
                      struct lp_result *result, struct lp_error *err)
 {
@@ -127,13 +160,9 @@ int lp_tasks_analyse(const struct lp_task_set *set, const struct lp_task_query *
     lp_study_versions(&study, out, &result->warnings);
     warn(out, &result->warnings);
 
-    LP_AUTO(lp_freep) int32_t *pool_places = lp_study_pools(&study, &selection, out);
-    rc = lp_study_breakdowns(&study, out, err);
     for (size_t i = 0; rc == 0 && i < query->comparison_count; i++)
         rc = lp_study_compare(&study, &query->comparisons[i], out, err);
     for (size_t i = 0; rc == 0 && i < query->scenario_count; i++)
         rc = lp_study_what_if(&study, &query->scenarios[i], out, err);
-    if (rc == 0)
-        lp_study_rows(&study, pool_places, out);
-    return rc;
+    return rc < 0 ? rc : summarise(&study, &selection, out, err);
 }

@@ -32,12 +32,14 @@ static const struct way {
     enum aspect aspect;
     bool usual;
 } ways[] = {
-    {"grouped", BY_GROUPED, true},   {"kind", BY_KIND, true},       {"priority", BY_PRIORITY, true},
-    {"hour", BY_HOUR, true},         {"day", BY_DAY, false},        {"pool", BY_POOL, false},
-    {"distro", BY_POOL, false},      {"version", BY_VERSION, false}, {"group", BY_GROUP, false},
-    {"task_group", BY_GROUP, false}, {"name", BY_NAME, false},      {"status", BY_STATUS, false},
-    {"host", BY_HOST, false},        {"attempt", BY_ATTEMPT, false}, {"patch", BY_KIND, false},
-    {"requester", BY_KIND, false},
+    {"grouped", BY_GROUPED, true},   {"kind", BY_KIND, true},
+    {"priority", BY_PRIORITY, true}, {"hour", BY_HOUR, true},
+    {"day", BY_DAY, false},          {"pool", BY_POOL, false},
+    {"distro", BY_POOL, false},      {"version", BY_VERSION, false},
+    {"group", BY_GROUP, false},      {"task_group", BY_GROUP, false},
+    {"name", BY_NAME, false},        {"status", BY_STATUS, false},
+    {"host", BY_HOST, false},        {"attempt", BY_ATTEMPT, false},
+    {"patch", BY_KIND, false},       {"requester", BY_KIND, false},
 };
 
 static const struct way *way_called(const char *name)
@@ -135,15 +137,16 @@ void lp_study_describe_class(const struct lp_task_study *study, const uint32_t *
                              struct lp_task_class *out)
 {
     const struct lp_task_query *query = study->query;
-    LP_AUTO(lp_freep) double *waits_s = lp_resize(NULL, 3 * count, sizeof *waits_s);
+    LP_AUTO(lp_freep) double *waits_s = lp_resize(NULL, 2 * count, sizeof *waits_s);
     double *naive_s = waits_s + count;
-    double *runs_s = naive_s + count;
+    double work_s = 0;
     out->tasks = count;
     out->over_count = query->threshold_count;
     out->over = lp_alloc_array(out->over_count, sizeof *out->over);
     for (size_t i = 0; i < count; i++) {
         const struct lp_task *task = &study->set->tasks[tasks[i]];
-        runs_s[i] = lp_task_seconds(task->finish_ns - task->start_ns);
+        lp_study_look_ahead(study, tasks, i, count);
+        work_s += lp_task_seconds(task->finish_ns - task->start_ns);
         if (task->flags & LP_TASK_UNQUEUED)
             continue;
         int64_t wait_ns = lp_study_wait_ns(study, tasks[i]);
@@ -158,7 +161,7 @@ void lp_study_describe_class(const struct lp_task_study *study, const uint32_t *
     }
     out->wait = lp_task_spread_of(waits_s, out->waits);
     out->naive_wait = lp_task_spread_of(naive_s, out->waits);
-    out->run = lp_task_spread_of(runs_s, count);
+    out->mean_run_s = work_s / (double)count;
 }
 
 struct standing {
@@ -228,6 +231,14 @@ static int64_t value_at(const struct lp_names *values, uint32_t key)
     return value;
 }
 
+static uint32_t *all_keys(uint32_t count)
+{
+    uint32_t *keys = lp_alloc_array(count, sizeof *keys);
+    for (uint32_t key = 0; key < count; key++)
+        keys[key] = key;
+    return keys;
+}
+
 /* Adds nothing if there are fewer classes than `least`, or no task has a value. */
 static bool add_breakdown(const struct lp_task_study *study, struct way way, size_t column,
                           uint32_t least, struct lp_tasks *out)
@@ -237,8 +248,11 @@ static bool add_breakdown(const struct lp_task_study *study, struct way way, siz
     if (values.count < least ||
         (way.aspect == BY_COLUMN && values.count == 1 && value_at(&values, 0) == NO_VALUE))
         return false;
-    size_t count = 0;
-    LP_AUTO(lp_freep) uint32_t *ranked = lp_study_rank_classes(study, keys, values.count, &count);
+    size_t count = values.count;
+    LP_AUTO(lp_freep)
+    uint32_t *ranked = way.aspect > BY_COLUMN && count <= MAX_CLASSES
+                           ? all_keys(values.count)
+                           : lp_study_rank_classes(study, keys, values.count, &count);
     count = LP_MIN(count, MAX_CLASSES);
     if (way.aspect > BY_COLUMN) {
         int64_t order[MAX_CLASSES];

@@ -242,7 +242,7 @@ static double judge_split(const struct lp_cluster *clusters, size_t count, size_
     return lp_student_cdf(-*out_t, lp_cluster_freedom(below, above));
 }
 
-bool lp_find_failures_under_load(const struct lp_task_timeline *timeline, const char *pool,
+void lp_find_failures_under_load(const struct lp_task_timeline *timeline, const char *pool,
                                  size_t searches, struct lp_tasks *out)
 {
     LP_AUTO(lp_task_timeline_done)
@@ -251,7 +251,7 @@ bool lp_find_failures_under_load(const struct lp_task_timeline *timeline, const 
     LP_AUTO(lp_freep) uint32_t *order = lp_alloc_array(coarse.count, sizeof *order);
     size_t count = 0;
     for (uint32_t i = 0; i < coarse.count; i++) {
-        loads[count] = coarse.slots[i].peak_running;
+        loads[count] = llround(coarse.slots[i].running);
         order[count] = i;
         count += coarse.slots[i].started > 0;
     }
@@ -281,8 +281,7 @@ bool lp_find_failures_under_load(const struct lp_task_timeline *timeline, const 
         }
     }
     if (best_t == 0)
-        return false;
+        return;
     best.pool = lp_strdup(pool);
     *LP_APPEND(out->events, out->event_count) = best;
-    return true;
 }

@@ -8,6 +8,6 @@
 void lp_find_capacity_events(const struct lp_task_timeline *timeline, const char *pool,
                              struct lp_tasks *out);
 /* `pool` is NULL for all together. `searches` is how many timelines are searched, each of which
- * is another chance of a false alarm. True if it found any. */
-bool lp_find_failures_under_load(const struct lp_task_timeline *timeline, const char *pool,
+ * is another chance of a false alarm. */
+void lp_find_failures_under_load(const struct lp_task_timeline *timeline, const char *pool,
                                  size_t searches, struct lp_tasks *out);

@@ -17,6 +17,7 @@ void lp_occupancy_init(struct lp_occupancy *occupancy, const struct lp_task_stud
     };
     for (size_t i = 0; i < count; i++) {
         const struct lp_task *task = &study->set->tasks[tasks[i]];
+        lp_study_look_ahead(study, tasks, i, count);
         if (!lp_task_is_timed(task))
             continue;
         occupancy->ready_ns[occupancy->count] = study->ready_ns[tasks[i]];
@@ -110,8 +111,10 @@ static bool fill(struct lp_task_timeline *timeline, const struct lp_occupancy *o
     const double per_ns = 1 / (double)timeline->interval_ns;
     size_t started = 0;
     for (struct lp_occupancy_step step = {0}; lp_occupancy_next(occupancy, &step);) {
-        for (; started < step.started; started++)
+        for (; started < step.started; started++) {
+            lp_study_look_ahead(study, occupancy->starters, started, occupancy->count);
             add_start(slot_at(timeline, step.from_ns), study, occupancy->starters[started]);
+        }
         for (int64_t at_ns = step.from_ns; step.waiting + step.running > 0 && at_ns < step.to_ns;) {
             struct lp_task_slot *slot = slot_at(timeline, at_ns);
             int64_t end_ns = LP_MIN(step.to_ns, (slot->number + 1) * timeline->interval_ns);
@@ -148,24 +151,45 @@ struct lp_task_timeline lp_task_timeline_of(const struct lp_occupancy *occupancy
     return timeline;
 }
 
+/* `weight` is the part of the slot's time that the other covers. */
+static void add_slot(struct lp_task_slot *slot, const struct lp_task_slot *part, double weight)
+{
+    slot->waiting += part->waiting * weight;
+    slot->running += part->running * weight;
+    slot->peak_running = LP_MAX(slot->peak_running, part->peak_running);
+    slot->started += part->started;
+    slot->failed += part->failed;
+    slot->waits += part->waits;
+    slot->wait_sum_s += part->wait_sum_s;
+    slot->max_wait_s = LP_MAX(slot->max_wait_s, part->max_wait_s);
+}
+
 struct lp_task_timeline lp_task_timeline_coarsen(const struct lp_task_timeline *timeline,
                                                  int64_t interval_ns)
 {
     const int64_t factor = (interval_ns + timeline->interval_ns - 1) / timeline->interval_ns;
     struct lp_task_timeline coarse = {.interval_ns = factor * timeline->interval_ns};
-    for (size_t i = 0; i < timeline->count; i++) {
-        const struct lp_task_slot *part = &timeline->slots[i];
-        struct lp_task_slot *slot = slot_numbered(&coarse, floor_divide(part->number, factor));
-        slot->waiting += part->waiting / (double)factor;
-        slot->running += part->running / (double)factor;
-        slot->peak_running = LP_MAX(slot->peak_running, part->peak_running);
-        slot->started += part->started;
-        slot->failed += part->failed;
-        slot->waits += part->waits;
-        slot->wait_sum_s += part->wait_sum_s;
-        slot->max_wait_s = LP_MAX(slot->max_wait_s, part->max_wait_s);
-    }
+    for (const struct lp_task_slot *part = timeline->slots;
+         part < timeline->slots + timeline->count; part++)
+        add_slot(slot_numbered(&coarse, floor_divide(part->number, factor)), part,
+                 1 / (double)factor);
     return coarse;
+}
+
+void lp_task_timeline_add(struct lp_task_timeline *sum, const struct lp_task_timeline *other)
+{
+    const int64_t interval_ns = LP_MAX(sum->interval_ns, other->interval_ns);
+    LP_AUTO(lp_task_timeline_done)
+    struct lp_task_timeline a = lp_task_timeline_coarsen(sum, interval_ns);
+    LP_AUTO(lp_task_timeline_done)
+    struct lp_task_timeline b = lp_task_timeline_coarsen(other, interval_ns);
+    sum->interval_ns = interval_ns;
+    sum->count = 0;
+    for (size_t i = 0, j = 0; i < a.count || j < b.count;) {
+        bool from_a = j == b.count || (i < a.count && a.slots[i].number <= b.slots[j].number);
+        const struct lp_task_slot *part = from_a ? &a.slots[i++] : &b.slots[j++];
+        add_slot(slot_numbered(sum, part->number), part, 1);
+    }
 }
 
 void lp_task_timeline_done(struct lp_task_timeline *timeline)

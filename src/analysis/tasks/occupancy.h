@@ -47,6 +47,8 @@ struct lp_task_timeline lp_task_timeline_of(const struct lp_occupancy *occupancy
 /* The same in longer slots: the least multiple of its interval that is as long as this one. */
 struct lp_task_timeline lp_task_timeline_coarsen(const struct lp_task_timeline *timeline,
                                                  int64_t interval_ns);
+/* Adds other tasks' timeline, at the longer of the two intervals. Peaks do not add up. */
+void lp_task_timeline_add(struct lp_task_timeline *sum, const struct lp_task_timeline *other);
 void lp_task_timeline_done(struct lp_task_timeline *timeline);
 /* The next longer interval that people count in. */
 int64_t lp_task_timeline_longer_interval(int64_t interval_ns);

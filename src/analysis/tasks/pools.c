@@ -6,10 +6,9 @@
 #include "analysis/tasks/classes.h"
 #include "analysis/tasks/events.h"
 
-#define MAX_POOLS 1000
-#define MAX_DRAWN_POOLS 100
-#define MAX_MOMENTS 4100 /* Two weeks by five minutes. */
-#define FINE_POOLS 12    /* The worst get that many; the others fewer. */
+#define MAX_DRAWN_POOLS 100 /* The rest get no timeline. */
+#define MAX_MOMENTS 4100    /* Two weeks by five minutes. */
+#define FINE_POOLS 12       /* The worst get that many; the others fewer. */
 #define FEWER_MOMENTS 300
 
 /* A bin holds the waits above its lower edge and up to the next, as thresholds do. */
@@ -21,17 +20,17 @@ static size_t bin_of(int64_t wait_ns)
 {
     size_t bin = 0;
     for (size_t step = 16; step > 0; step /= 2)
-        if (bin + step < LP_COUNT(bin_edges_s) && wait_ns > bin_edges_s[bin + step] * LP_SECOND_NS)
-            bin += step;
+        if (bin + step < LP_COUNT(bin_edges_s))
+            bin += step * (wait_ns > bin_edges_s[bin + step] * LP_SECOND_NS);
     return bin;
 }
 
-static void add_bins(const struct lp_task_study *study, const uint32_t *tasks, size_t count,
-                     struct lp_task_pool *pool)
+static void count_bins(const struct lp_task_study *study, const uint32_t *tasks, size_t count,
+                       struct lp_task_pool *pool)
 {
-    pool->bins = lp_alloc_array(LP_COUNT(bin_edges_s), sizeof *pool->bins);
     for (size_t i = 0; i < count; i++) {
         const struct lp_task *task = &study->set->tasks[tasks[i]];
+        lp_study_look_ahead(study, tasks, i, count);
         if (task->flags & LP_TASK_UNQUEUED)
             continue;
         size_t naive = bin_of(task->start_ns - task->scheduled_ns);
@@ -39,6 +38,16 @@ static void add_bins(const struct lp_task_study *study, const uint32_t *tasks, s
         pool->bins[naive].naive_tasks++;
         pool->bin_count = LP_MAX(pool->bin_count, naive + 1);
     }
+}
+
+static void describe(const struct lp_task_study *study, const uint32_t *tasks, size_t count,
+                     const char *name, struct lp_task_pool *pool)
+{
+    pool->all.name = lp_strdup(name);
+    pool->never_started_max_s = pool->interval_s = pool->peak_running = NAN;
+    lp_study_describe_class(study, tasks, count, &pool->all);
+    pool->bins = lp_alloc_array(LP_COUNT(bin_edges_s), sizeof *pool->bins);
+    count_bins(study, tasks, count, pool);
     for (size_t i = 0; i < pool->bin_count; i++) {
         pool->bins[i].from_s = (double)bin_edges_s[i];
         pool->bins[i].to_s =
@@ -75,7 +84,8 @@ static void add_moments(const struct lp_task_timeline *timeline, int64_t interva
         const struct lp_task_slot *slot = &coarse.slots[i];
         pool->moments[pool->moment_count++] = (struct lp_pool_moment){
             .at_s = (double)slot->number * pool->interval_s,
-            .mean_wait_s = slot->waits > 0 ? slot->wait_sum_s / slot->waits : NAN,
+            .mean_wait_s =
+                slot->waits > 0 ? round(slot->wait_sum_s / slot->waits * 1e6) / 1e6 : NAN,
             .max_wait_s = slot->waits > 0 ? slot->max_wait_s : NAN,
             .waiting = round(slot->waiting * 1e3) / 1e3,
             .running = round(slot->running * 1e3) / 1e3,
@@ -83,21 +93,12 @@ static void add_moments(const struct lp_task_timeline *timeline, int64_t interva
     }
 }
 
-/* Gives the clipped timeline by the minute. With a limit of 0 the pool gets no moments. */
-static struct lp_task_timeline follow(const struct lp_task_study *study, const uint32_t *tasks,
-                                      size_t count, size_t limit, const struct lp_tasks *out,
-                                      struct lp_task_pool *pool)
+static struct lp_task_timeline timeline_of(const struct lp_task_study *study, const uint32_t *tasks,
+                                           size_t count)
 {
     LP_AUTO(lp_occupancy_done) struct lp_occupancy occupancy;
     lp_occupancy_init(&occupancy, study, tasks, count);
-    struct lp_task_timeline timeline = lp_task_timeline_of(&occupancy, study);
-    pool->interval_s = NAN;
-    if (limit > 0)
-        add_moments(&timeline, study->query->interval_ns, limit, out, pool);
-    clip(&timeline, out);
-    for (size_t i = 0; i < timeline.count; i++)
-        pool->peak_running = LP_MAX(pool->peak_running, timeline.slots[i].peak_running);
-    return timeline;
+    return lp_task_timeline_of(&occupancy, study);
 }
 
 struct lp_buckets lp_study_pool_tasks(const struct lp_task_study *study)
@@ -109,31 +110,6 @@ struct lp_buckets lp_study_pool_tasks(const struct lp_task_study *study)
     return lp_buckets_of(keys, set->count, set->pools.count);
 }
 
-/* True if failures rise with the load on all pools together. */
-static bool add_overall(const struct lp_task_study *study, const int32_t *places,
-                        struct lp_tasks *out)
-{
-    const struct lp_task_set *set = study->set;
-    LP_AUTO(lp_freep) uint32_t *tasks = lp_alloc_array(set->count, sizeof *tasks);
-    size_t count = 0;
-    for (uint32_t i = 0; i < set->count; i++)
-        if (study->marks[i] & LP_MARK_SELECTED)
-            tasks[count++] = i;
-    out->overall.all.name = lp_strdup("all");
-    lp_study_describe_class(study, tasks, count, &out->overall.all);
-    add_bins(study, tasks, count, &out->overall);
-    for (uint32_t i = 0; i < set->pools.count; i++)
-        out->overall.held_up_s += places[i] >= 0 ? study->held_up_s[i] : 0;
-
-    count = 0;
-    for (uint32_t i = 0; i < set->count; i++)
-        if (places[set->tasks[i].pool] >= 0)
-            tasks[count++] = i;
-    LP_AUTO(lp_task_timeline_done)
-    struct lp_task_timeline timeline = follow(study, tasks, count, MAX_MOMENTS, out, &out->overall);
-    return out->pool_total > 1 && lp_find_failures_under_load(&timeline, NULL, 1, out);
-}
-
 static void count_never_started(const struct lp_task *task, struct lp_task_pool *pool)
 {
     pool->never_started++;
@@ -142,23 +118,19 @@ static void count_never_started(const struct lp_task *task, struct lp_task_pool 
 }
 
 static void add_never_started(const struct lp_task_set *set,
-                              const struct lp_task_selection *selection, const int32_t *places,
+                              const struct lp_task_selection *selection, const uint32_t *places,
                               struct lp_tasks *out)
 {
-    out->overall.never_started_max_s = NAN;
-    for (size_t i = 0; i < out->pool_count; i++)
-        out->pools[i].never_started_max_s = NAN;
     for (const struct lp_task *task = set->tasks; task < set->tasks + set->count; task++) {
         if (!(task->flags & LP_TASK_ABANDONED) || lp_task_selection_refusal(selection, task))
             continue;
         count_never_started(task, &out->overall);
-        if (places[task->pool] >= 0)
+        if (places[task->pool] < LP_MAX_POOLS)
             count_never_started(task, &out->pools[places[task->pool]]);
     }
 }
 
-int32_t *lp_study_pools(const struct lp_task_study *study,
-                        const struct lp_task_selection *selection, struct lp_tasks *out)
+uint32_t *lp_study_rank_pools(const struct lp_task_study *study, struct lp_tasks *out)
 {
     const struct lp_task_set *set = study->set;
     LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
@@ -167,35 +139,87 @@ int32_t *lp_study_pools(const struct lp_task_study *study,
     size_t count = 0;
     LP_AUTO(lp_freep)
     uint32_t *ranked = lp_study_rank_classes(study, keys, set->pools.count, &count);
-    int32_t *places = lp_alloc_array(set->pools.count, sizeof *places);
+    uint32_t *places = lp_alloc_array(set->pools.count, sizeof *places);
     memset(places, 0xff, set->pools.count * sizeof *places);
-    for (size_t i = 0; i < count; i++)
-        places[ranked[i]] = (int32_t)i;
+    for (uint32_t i = 0; i < count; i++)
+        places[ranked[i]] = LP_MIN(i, LP_MAX_POOLS);
     out->pool_total = count;
-    const bool all_fail = add_overall(study, places, out);
-    for (size_t i = MAX_POOLS; i < count; i++)
-        places[ranked[i]] = -1;
+    out->pool_count = LP_MIN(count, LP_MAX_POOLS);
+    out->pools = lp_alloc_array(out->pool_count, sizeof *out->pools);
+    return places;
+}
 
+/* By their pool's place. Those that `mark` is not on are left out, unless it is 0. */
+static struct lp_buckets tasks_by_place(const struct lp_task_study *study, const uint32_t *places,
+                                        uint8_t mark)
+{
+    const struct lp_task_set *set = study->set;
+    LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
+    for (uint32_t i = 0; i < set->count; i++)
+        keys[i] = (study->marks[i] & mark) == mark ? places[set->tasks[i].pool] : LP_NO_NAME;
+    return lp_buckets_of(keys, set->count, LP_MAX_POOLS + 1);
+}
+
+static void add_waits(const struct lp_task_study *study, const uint32_t *places,
+                      struct lp_tasks *out)
+{
     LP_AUTO(lp_buckets_done)
-    struct lp_buckets selected = lp_buckets_of(keys, set->count, set->pools.count);
-    LP_AUTO(lp_buckets_done) struct lp_buckets timed = lp_study_pool_tasks(study);
-    for (size_t i = 0; i < LP_MIN(count, MAX_POOLS); i++) {
-        const uint32_t key = ranked[i];
-        struct lp_task_pool *pool = LP_APPEND(out->pools, out->pool_count);
-        pool->all.name = lp_strdup(lp_task_name_in(&set->pools, key));
-        pool->held_up_s = study->held_up_s[key];
-        const uint32_t *tasks = lp_buckets_items(&selected, key);
-        lp_study_describe_class(study, tasks, lp_buckets_size(&selected, key), &pool->all);
-        add_bins(study, tasks, lp_buckets_size(&selected, key), pool);
-        size_t limit = i < FINE_POOLS ? MAX_MOMENTS : FEWER_MOMENTS;
+    struct lp_buckets tasks = tasks_by_place(study, places, LP_MARK_SELECTED);
+    describe(study, tasks.items, out->used, "all", &out->overall);
+    for (uint32_t key = 0; key < study->set->pools.count; key++) {
+        const uint32_t place = places[key];
+        out->overall.held_up_s += place != LP_NO_NAME ? study->held_up_s[key] : 0;
+        if (place >= LP_MAX_POOLS)
+            continue;
+        describe(study, lp_buckets_items(&tasks, place), lp_buckets_size(&tasks, place),
+                 lp_task_name_in(&study->set->pools, key), &out->pools[place]);
+        out->pools[place].held_up_s = study->held_up_s[key];
+    }
+}
+
+static void follow_pool(const struct lp_task_study *study, struct lp_task_timeline *timeline,
+                        uint32_t place, struct lp_tasks *out)
+{
+    struct lp_task_pool *pool = &out->pools[place];
+    if (place < MAX_DRAWN_POOLS)
+        add_moments(timeline, study->query->interval_ns,
+                    place < FINE_POOLS ? MAX_MOMENTS : FEWER_MOMENTS, out, pool);
+    clip(timeline, out);
+    for (size_t i = 0; i < timeline->count; i++)
+        pool->peak_running = fmax(pool->peak_running, timeline->slots[i].peak_running);
+    lp_find_capacity_events(timeline, pool->all.name, out);
+    lp_find_failures_under_load(timeline, pool->all.name, out->pool_count, out);
+}
+
+static void add_timelines(const struct lp_task_study *study, const uint32_t *places,
+                          struct lp_tasks *out)
+{
+    LP_AUTO(lp_buckets_done) struct lp_buckets tasks = tasks_by_place(study, places, 0);
+    /* The drawn pools are summed, and the many others followed as one. */
+    const uint32_t rest = tasks.start[MAX_DRAWN_POOLS];
+    LP_AUTO(lp_task_timeline_done)
+    struct lp_task_timeline all =
+        timeline_of(study, tasks.items + rest, tasks.start[LP_MAX_POOLS + 1] - rest);
+    for (uint32_t place = 0; place < out->pool_count; place++) {
         LP_AUTO(lp_task_timeline_done)
         struct lp_task_timeline timeline =
-            follow(study, lp_buckets_items(&timed, key), lp_buckets_size(&timed, key),
-                   i < MAX_DRAWN_POOLS ? limit : 0, out, pool);
-        lp_find_capacity_events(&timeline, pool->all.name, out);
-        if (!all_fail)
-            lp_find_failures_under_load(&timeline, pool->all.name, count, out);
+            timeline_of(study, lp_buckets_items(&tasks, place), lp_buckets_size(&tasks, place));
+        if (place < MAX_DRAWN_POOLS)
+            lp_task_timeline_add(&all, &timeline);
+        follow_pool(study, &timeline, place, out);
     }
-    add_never_started(set, selection, places, out);
-    return places;
+    add_moments(&all, study->query->interval_ns, MAX_MOMENTS, out, &out->overall);
+    clip(&all, out);
+    if (out->pool_total > 1)
+        lp_find_failures_under_load(&all, NULL, 1, out);
+    else
+        out->overall.peak_running = out->pools[0].peak_running;
+}
+
+void lp_study_pools(const struct lp_task_study *study, const struct lp_task_selection *selection,
+                    const uint32_t *places, struct lp_tasks *out)
+{
+    add_waits(study, places, out);
+    add_timelines(study, places, out);
+    add_never_started(study->set, selection, places, out);
 }

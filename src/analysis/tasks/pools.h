@@ -3,9 +3,13 @@
 
 #include "analysis/tasks/selection.h"
 
-/* Fills in `overall`, `pools` and `events`. Gives, in a new array, each pool's place in `pools`,
- * or -1. */
-int32_t *lp_study_pools(const struct lp_task_study *study,
-                        const struct lp_task_selection *selection, struct lp_tasks *out);
+#define LP_MAX_POOLS 1000
+
+/* Makes room for the result's pools. Gives, in a new array, each pool's place among them:
+ * LP_MAX_POOLS if there is no room for it, and LP_NO_NAME if it has no selected task. */
+uint32_t *lp_study_rank_pools(const struct lp_task_study *study, struct lp_tasks *out);
+/* Fills in `overall`, `pools` and `events`. */
+void lp_study_pools(const struct lp_task_study *study, const struct lp_task_selection *selection,
+                    const uint32_t *places, struct lp_tasks *out);
 /* The tasks with times in each pool, selected or not. */
 struct lp_buckets lp_study_pool_tasks(const struct lp_task_study *study);

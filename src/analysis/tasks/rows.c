@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/tasks/pools.h"
+
 #define MAX_BARS 150000
 #define MS_NS 1000000
 
@@ -41,47 +43,70 @@ static void add_row(const struct lp_task_study *study, uint32_t index, struct lp
     *LP_APPEND(out->rows, out->row_count) = row;
 }
 
-/* Gives what is left of the room. */
-static size_t list_task(struct lp_task_study *study, uint32_t node, size_t room)
+/* The tasks that get a row. */
+struct listing {
+    const struct lp_task_study *study;
+    bool *listed; /* For each node. */
+    size_t room;
+};
+
+static bool can_list(const struct listing *listing, uint32_t node)
 {
-    if (room == 0 || (study->marks[node] & (LP_MARK_SELECTED | LP_MARK_LISTED)) != LP_MARK_SELECTED)
-        return room;
-    study->marks[node] |= LP_MARK_LISTED;
-    return room - 1;
+    return listing->study->marks[node] & LP_MARK_SELECTED && !listing->listed[node];
+}
+
+static void list_task(struct listing *listing, uint32_t node)
+{
+    if (listing->room > 0 && can_list(listing, node)) {
+        listing->listed[node] = true;
+        listing->room--;
+    }
 }
 
 /* Its two chains first, in case the rest does not fit. */
-static size_t list_version(struct lp_task_study *study, const char *id, size_t room)
+static void list_version(struct listing *listing, const char *id)
 {
+    const struct lp_task_study *study = listing->study;
     uint32_t version = lp_names_find(&study->set->versions, lp_slice_of(id));
     if (version == LP_NO_NAME)
         version = lp_names_find(&study->set->versions, lp_slice_of(""));
     const uint32_t *nodes = lp_buckets_items(&study->nodes, version);
     for (uint32_t i = 0; i < lp_buckets_size(&study->nodes, version); i++)
         if (study->marks[nodes[i]] & (LP_MARK_CRITICAL | LP_MARK_CHAINED))
-            room = list_task(study, nodes[i], room);
+            list_task(listing, nodes[i]);
     for (uint32_t i = 0; i < lp_buckets_size(&study->nodes, version); i++)
-        room = list_task(study, nodes[i], room);
-    return room;
+        list_task(listing, nodes[i]);
 }
 
-static void list_longest_waits(struct lp_task_study *study, const uint32_t *tasks, size_t count,
-                                 size_t room)
+static void list_longest_waits(struct listing *listing)
 {
-    if (room == 0)
+    const struct lp_task_study *study = listing->study;
+    LP_AUTO(lp_freep) double *waits_ns = lp_alloc_array(study->set->count, sizeof *waits_ns);
+    size_t count = 0;
+    for (uint32_t i = 0; i < study->set->count; i++)
+        if (can_list(listing, i))
+            waits_ns[count++] = (double)lp_study_wait_ns(study, i);
+    if (listing->room == 0 || count == 0)
         return;
-    LP_AUTO(lp_freep) double *waits_ns = lp_alloc_array(count, sizeof *waits_ns);
-    size_t unlisted = 0;
+    const double least_ns = lp_select_rank(waits_ns, count, count - LP_MIN(count, listing->room));
     for (uint32_t i = 0; i < study->set->count; i++)
-        if ((study->marks[i] & (LP_MARK_SELECTED | LP_MARK_LISTED)) == LP_MARK_SELECTED)
-            waits_ns[unlisted++] = (double)lp_study_wait_ns(study, i);
-    const double least_ns = unlisted > room ? lp_select_rank(waits_ns, unlisted, unlisted - room) : 0;
-    for (uint32_t i = 0; i < study->set->count; i++)
-        if (study->marks[i] & LP_MARK_SELECTED && (double)lp_study_wait_ns(study, i) > least_ns)
-            room = list_task(study, i, room);
-    for (size_t i = 0; room > 0 && i < count; i++)
-        if ((double)lp_study_wait_ns(study, tasks[i]) == least_ns)
-            room = list_task(study, tasks[i], room);
+        if (can_list(listing, i) && (double)lp_study_wait_ns(study, i) > least_ns)
+            list_task(listing, i);
+    for (uint32_t i = 0; listing->room > 0 && i < study->set->count; i++)
+        if (can_list(listing, i) && (double)lp_study_wait_ns(study, i) == least_ns)
+            list_task(listing, i);
+}
+
+/* Half from the worst versions, and the rest by longest wait. */
+static bool *choose_rows(const struct lp_task_study *study, const struct lp_tasks *out)
+{
+    const size_t limit = LP_MIN(study->query->max_rows, out->used);
+    struct listing listing = {study, lp_alloc(study->graph.node_count), limit / 2};
+    for (size_t i = 0; listing.room > 0 && i < out->version_count; i++)
+        list_version(&listing, out->versions[i].id);
+    listing.room += limit - limit / 2;
+    list_longest_waits(&listing);
+    return listing.listed;
 }
 
 static uint32_t *by_scheduled_time(const struct lp_task_study *study, size_t count)
@@ -109,47 +134,44 @@ static uint32_t longest_waiter(const struct lp_task_study *study, const uint32_t
     return longest;
 }
 
-static void add_bar(const struct lp_task_study *study, uint32_t index, const int32_t *pool_places,
-                    struct lp_tasks *out)
+static void add_bar(const struct lp_task_study *study, uint32_t index, bool listed,
+                    const uint32_t *pool_places, struct lp_tasks *out)
 {
     const struct lp_task *task = &study->set->tasks[index];
     *LP_APPEND(out->gantt.bars, out->gantt.bar_count) = (struct lp_gantt_bar){
         .ready_ms = study->ready_ns[index] / MS_NS,
         .start_ms = task->start_ns / MS_NS,
         .finish_ms = task->finish_ns / MS_NS,
-        .pool = pool_places[task->pool],
-        .row = study->marks[index] & LP_MARK_LISTED ? (int32_t)out->row_count - 1 : -1,
+        .pool = pool_places[task->pool] < LP_MAX_POOLS ? (int32_t)pool_places[task->pool] : -1,
+        .row = listed ? (int32_t)out->row_count - 1 : -1,
         .critical = study->marks[index] & LP_MARK_CRITICAL,
     };
 }
 
-void lp_study_rows(struct lp_task_study *study, const int32_t *pool_places, struct lp_tasks *out)
+void lp_study_rows(const struct lp_task_study *study, const uint32_t *pool_places,
+                   struct lp_tasks *out)
 {
     const size_t count = out->used;
     LP_AUTO(lp_freep) uint32_t *tasks = by_scheduled_time(study, count);
-    const size_t limit = LP_MIN(study->query->max_rows, count);
-    size_t room = limit / 2;
-    for (size_t i = 0; room > 0 && i < out->version_count; i++)
-        room = list_version(study, out->versions[i].id, room);
-    list_longest_waits(study, tasks, count, room + limit - limit / 2);
+    LP_AUTO(lp_freep) bool *listed = choose_rows(study, out);
 
     /* Where there are too many bars, the longest wait stands for each run of neighbours. */
     const size_t stride = (count + MAX_BARS - 1) / MAX_BARS;
     uint32_t longest = LP_NO_TASK;
     for (size_t i = 0; i < count; i++) {
+        lp_study_look_ahead(study, tasks, i, count);
         if (i % stride == 0)
             longest = longest_waiter(study, tasks + i, LP_MIN(stride, count - i));
         if (study->query->each_row) {
             const struct lp_task_row row = borrow_row(study, tasks[i]);
             study->query->each_row(&row, study->query->context);
         }
-        const bool listed = study->marks[tasks[i]] & LP_MARK_LISTED;
-        if (listed)
+        if (listed[tasks[i]])
             add_row(study, tasks[i], out);
         if (!lp_task_is_timed(&study->set->tasks[tasks[i]]))
             continue;
         out->gantt.tasks++;
-        if (listed || tasks[i] == longest)
-            add_bar(study, tasks[i], pool_places, out);
+        if (listed[tasks[i]] || tasks[i] == longest)
+            add_bar(study, tasks[i], listed[tasks[i]], pool_places, out);
     }
 }

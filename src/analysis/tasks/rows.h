@@ -4,5 +4,6 @@
 
 #include "analysis/tasks/study.h"
 
-/* After the versions. `pool_places` is what lp_study_pools() gave. */
-void lp_study_rows(struct lp_task_study *study, const int32_t *pool_places, struct lp_tasks *out);
+/* After the versions. `pool_places` is what lp_study_rank_pools() gave. */
+void lp_study_rows(const struct lp_task_study *study, const uint32_t *pool_places,
+                   struct lp_tasks *out);

@@ -11,7 +11,6 @@ enum lp_task_mark {
     LP_MARK_SELECTED = 1 << 0, /* Used, and picked by the filter. */
     LP_MARK_CRITICAL = 1 << 1, /* On its version's critical path. */
     LP_MARK_CHAINED = 1 << 2,  /* On the chain that ended its version. */
-    LP_MARK_LISTED = 1 << 3,   /* It has a row in the result. */
 };
 
 struct lp_version_study {
@@ -62,6 +61,16 @@ static inline bool lp_study_has_wait(const struct lp_task_study *study, uint32_t
 static inline int64_t lp_study_wait_ns(const struct lp_task_study *study, uint32_t task)
 {
     return study->set->tasks[task].start_ns - study->ready_ns[task];
+}
+
+/* For a loop over scattered tasks: starts to fetch what it will need a little later. */
+static inline void lp_study_look_ahead(const struct lp_task_study *study, const uint32_t *tasks,
+                                       size_t at, size_t count)
+{
+    const uint32_t task = tasks[LP_MIN(at + 16, count - 1)];
+    __builtin_prefetch(&study->set->tasks[task].start_ns);
+    __builtin_prefetch(&study->set->tasks[task].flags);
+    __builtin_prefetch(&study->ready_ns[task]);
 }
 
 /* A pool or version for which the input has no name is called this. */

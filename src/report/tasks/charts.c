@@ -6,6 +6,7 @@
 #include "report/tasks/labels.h"
 
 #define DRAWN_POOLS 6
+#define CROWDED_BARS 200
 #define BIN_TICK_EVERY 2
 
 static struct lp_axis time_axis(const struct lp_tasks *tasks)
@@ -31,24 +32,31 @@ static struct lp_chart gantt_of(const struct lp_tasks *tasks, char *title)
     };
 }
 
-static void add_bar(const struct lp_tasks *tasks, const struct lp_gantt_bar *bar,
+static void add_bar(const struct lp_tasks *tasks, const struct lp_gantt_bar *bar, bool marked,
                     struct lp_chart *chart)
 {
     const struct lp_task_row *row = bar->row >= 0 ? &tasks->rows[bar->row] : NULL;
     const char *pool = bar->pool >= 0 ? tasks->pools[bar->pool].all.name : "a task";
     const char *name = row && row->name ? row->name : row ? row->id : pool;
-    lp_chart_add_bar(chart, (struct lp_bar){
-                                .name = lp_words("%s", lp_task_short_name(name, 60).text),
-                                .hover = row ? lp_words("%s in %s, slack %s", row->pool, row->version,
-                                                        lp_task_duration_label(row->slack_s).text)
-                                             : NULL,
-                                .from = place_of(tasks, (double)bar->ready_ms / 1e3),
-                                .middle = place_of(tasks, (double)bar->start_ms / 1e3),
-                                .to = place_of(tasks, (double)bar->finish_ms / 1e3),
-                                .doubt_from = NAN,
-                                .bad_from = NAN,
-                                .tone = bar->critical ? LP_TONE_BAD : LP_TONE_PLAIN,
-                            });
+    lp_chart_add_bar(chart,
+                     (struct lp_bar){
+                         .name = lp_words("%s", lp_task_short_name(name, 60).text),
+                         .hover = row ? lp_words("%s in %s, slack %s", row->pool, row->version,
+                                                 lp_task_duration_label(row->slack_s).text)
+                                      : NULL,
+                         .from = place_of(tasks, (double)bar->ready_ms / 1e3),
+                         .middle = place_of(tasks, (double)bar->start_ms / 1e3),
+                         .to = place_of(tasks, (double)bar->finish_ms / 1e3),
+                         .doubt_from = NAN,
+                         .bad_from = NAN,
+                         .tone = marked ? LP_TONE_BAD : LP_TONE_PLAIN,
+                     });
+}
+
+static bool is_in_worst_version(const struct lp_tasks *tasks, const struct lp_gantt_bar *bar)
+{
+    return bar->row >= 0 && tasks->version_count > 0 &&
+           strcmp(tasks->rows[bar->row].version, tasks->versions[0].id) == 0;
 }
 
 static void add_gantt(const struct lp_tasks *tasks, struct lp_view *view)
@@ -61,8 +69,12 @@ static void add_gantt(const struct lp_tasks *tasks, struct lp_view *view)
                               lp_task_count_label(gantt->tasks).text);
     chart.caption = lp_words("A bar begins when nothing blocked the task any more.%s",
                              gantt->bar_count < gantt->tasks ? thinned : "");
-    for (size_t i = 0; i < gantt->bar_count; i++)
-        add_bar(tasks, &gantt->bars[i], &chart);
+    /* The marks of every version would cover a crowded chart. */
+    const bool crowded = gantt->bar_count > CROWDED_BARS && tasks->version_total > 1;
+    if (crowded)
+        chart.bad_means = "on the worst version's critical path";
+    for (const struct lp_gantt_bar *bar = gantt->bars; bar < gantt->bars + gantt->bar_count; bar++)
+        add_bar(tasks, bar, bar->critical && (!crowded || is_in_worst_version(tasks, bar)), &chart);
     lp_view_add_chart(view, &chart);
 }
 
@@ -74,8 +86,8 @@ static void add_worst_version(const struct lp_tasks *tasks, struct lp_view *view
     struct lp_chart chart = gantt_of(tasks, lp_words("The worst version, %s", worst->id));
     for (size_t i = 0; i < tasks->gantt.bar_count; i++) {
         const struct lp_gantt_bar *bar = &tasks->gantt.bars[i];
-        if (bar->row >= 0 && strcmp(tasks->rows[bar->row].version, worst->id) == 0)
-            add_bar(tasks, bar, &chart);
+        if (is_in_worst_version(tasks, bar))
+            add_bar(tasks, bar, bar->critical, &chart);
     }
     if (chart.bar_count < worst->tasks)
         chart.caption = lp_words("%zu of its %s tasks are drawn.", chart.bar_count,
@@ -106,7 +118,7 @@ static void add_histogram(const struct lp_task_pool *pool, const char *name, str
                                       .x = (double)i + (naive ? 0.5 : 0),
                                       .x_end = (double)i + 1,
                                       .y = (double)count,
-                                      .hover = lp_words("%s to %s: %s", 
+                                      .hover = lp_words("%s to %s: %s",
                                                         lp_task_duration_label(bin->from_s).text,
                                                         lp_task_duration_label(bin->to_s).text,
                                                         lp_task_count_label(count).text),
@@ -165,10 +177,11 @@ static void add_timelines(const struct lp_tasks *tasks, const struct lp_task_poo
         .x = time_axis(tasks),
         .y = {.title = lp_words("wait"), .quantity = LP_QUANTITY_DURATION},
     };
-    add_curve(tasks, pool, (struct curve){"mean", offsetof(struct lp_pool_moment, mean_wait_s), false},
-              &waits);
     add_curve(tasks, pool,
-              (struct curve){"longest", offsetof(struct lp_pool_moment, max_wait_s), false}, &waits);
+              (struct curve){"mean", offsetof(struct lp_pool_moment, mean_wait_s), false}, &waits);
+    add_curve(tasks, pool,
+              (struct curve){"longest", offsetof(struct lp_pool_moment, max_wait_s), false},
+              &waits);
     lp_view_add_chart(view, &waits);
 
     struct lp_chart counts = {
@@ -177,11 +190,12 @@ static void add_timelines(const struct lp_tasks *tasks, const struct lp_task_poo
         .x = time_axis(tasks),
         .y = {.title = lp_words("tasks")},
     };
-    add_curve(tasks, pool, (struct curve){"running", offsetof(struct lp_pool_moment, running), true},
-              &counts);
+    add_curve(tasks, pool,
+              (struct curve){"running", offsetof(struct lp_pool_moment, running), true}, &counts);
     if (pool->all.waits > 0)
         add_curve(tasks, pool,
-                  (struct curve){"waiting", offsetof(struct lp_pool_moment, waiting), true}, &counts);
+                  (struct curve){"waiting", offsetof(struct lp_pool_moment, waiting), true},
+                  &counts);
     mark_events(tasks, pool, &counts);
     lp_view_add_chart(view, &counts);
 }

@@ -53,7 +53,8 @@ static void add_waits(const struct lp_tasks *tasks, struct lp_view *view)
     if (all->waits < all->tasks)
         fprintf(out, " For %s more the wait is not known.", COUNT(all->tasks - all->waits));
     enum lp_tone tone = over->share >= NOTABLE_SHARE ? LP_TONE_BAD : LP_TONE_PLAIN;
-    lp_view_add_finding(view, over->tasks == 0 ? LP_TONE_GOOD : tone, "%s", lp_phrase_text(&phrase));
+    lp_view_add_finding(view, over->tasks == 0 ? LP_TONE_GOOD : tone, "%s",
+                        lp_phrase_text(&phrase));
 }
 
 static void add_never_started(const struct lp_task_pool *overall, struct lp_view *view)
@@ -79,10 +80,11 @@ static void add_groups(const struct lp_tasks *tasks, struct lp_view *view)
             if (grouped->over[j].tasks < 10 || part < 0.5 ||
                 part < 2 * (double)grouped->waits / (double)all->waits)
                 continue;
-            lp_view_add_finding(view, LP_TONE_DOUBT,
-                                "%s of the waits over %s are in task groups; --exclude-groups shows "
-                                "the rest alone.",
-                                SHARE(part), TIME(all->over[j].threshold_s));
+            lp_view_add_finding(
+                view, LP_TONE_DOUBT,
+                "%s of the waits over %s are in task groups; --exclude-groups shows "
+                "the rest alone.",
+                SHARE(part), TIME(all->over[j].threshold_s));
             return;
         }
     }
@@ -94,12 +96,13 @@ static void describe_event(const struct lp_tasks *tasks, const struct lp_task_ev
     const char *pool = event->pool ? event->pool : "all pools";
     switch (event->kind) {
     case LP_EVENT_HOST_CAP:
-        fprintf(out,
-                "Host cap: %s was pinned at %s running for %s from %s, while its queue grew from %s "
-                "to %s.",
-                pool, ROUNDED(event->running), TIME(event->to_s - event->from_s),
-                lp_task_time_label(tasks, event->from_s).text, ROUNDED(event->queue_from),
-                ROUNDED(event->queue_peak));
+        fprintf(
+            out,
+            "Host cap: %s was pinned at %s running for %s from %s, while its queue grew from %s "
+            "to %s.",
+            pool, ROUNDED(event->running), TIME(event->to_s - event->from_s),
+            lp_task_time_label(tasks, event->from_s).text, ROUNDED(event->queue_from),
+            ROUNDED(event->queue_peak));
         break;
     case LP_EVENT_CAPACITY_LOSS:
         fprintf(out, "Lost capacity: at %s %s fell from %s running to %s, with %s tasks waiting.",
@@ -123,11 +126,13 @@ static void add_events(const struct lp_tasks *tasks, enum lp_task_event_kind kin
     for (size_t i = 0; i < tasks->event_count; i++)
         total += tasks->events[i].kind == kind;
     for (size_t i = 0, told = 0; i < tasks->event_count && told < EVENTS_OF_A_KIND; i++) {
-        if (tasks->events[i].kind != kind)
+        /* That of all pools together is found last, and matters most. */
+        const size_t at = kind == LP_EVENT_FAILURES_UNDER_LOAD ? tasks->event_count - 1 - i : i;
+        if (tasks->events[at].kind != kind)
             continue;
         LP_AUTO(lp_phrase_done) struct lp_phrase phrase;
         FILE *out = lp_phrase_open(&phrase);
-        describe_event(tasks, &tasks->events[i], out);
+        describe_event(tasks, &tasks->events[at], out);
         if (++told == EVENTS_OF_A_KIND && total > told)
             fprintf(out, " The result lists %zu more like it.", total - told);
         lp_view_add_finding(view, LP_TONE_BAD, "%s", lp_phrase_text(&phrase));
@@ -145,7 +150,8 @@ static void describe_division(const struct lp_task_version *version, FILE *out)
     fprintf(out, " The chain that ended it ran for %s and waited for %s", TIME(version->running_s),
             TIME(version->waiting_s));
     if (version->pool_wait_count > 1)
-        fprintf(out, " (%s in %s)", TIME(version->pool_waits[0].wait_s), version->pool_waits[0].pool);
+        fprintf(out, " (%s in %s)", TIME(version->pool_waits[0].wait_s),
+                version->pool_waits[0].pool);
     else if (version->pool_wait_count == 1 && strcmp(version->pool_waits[0].pool, "(none)") != 0)
         fprintf(out, " in %s", version->pool_waits[0].pool);
     if (version->rerun_s > 0)
@@ -189,15 +195,16 @@ static void add_versions(const struct lp_tasks *tasks, struct lp_view *view)
     else
         fprintf(out, "Version %s", worst->id);
     if (!isnan(worst->slowdown))
-        fprintf(out, " took %s against an ideal of %s: a slowdown of %s.", TIME(worst->turnaround_s),
-                TIME(worst->ideal_s), RATIO(worst->slowdown));
+        fprintf(out, " took %s against an ideal of %s: a slowdown of %s.",
+                TIME(worst->turnaround_s), TIME(worst->ideal_s), RATIO(worst->slowdown));
     else if (!isnan(worst->turnaround_s))
-        fprintf(out, " took %s, and has no ideal time to set against that.", TIME(worst->turnaround_s));
+        fprintf(out, " took %s, and has no ideal time to set against that.",
+                TIME(worst->turnaround_s));
     else
         fprintf(out, " has an ideal time of %s; what it took is not known.", TIME(worst->ideal_s));
     describe_division(worst, out);
-    lp_view_add_finding(view, worst->slowdown >= NOTABLE_SLOWDOWN ? LP_TONE_BAD : LP_TONE_PLAIN, "%s",
-                        lp_phrase_text(&phrase));
+    lp_view_add_finding(view, worst->slowdown >= NOTABLE_SLOWDOWN ? LP_TONE_BAD : LP_TONE_PLAIN,
+                        "%s", lp_phrase_text(&phrase));
     add_path(worst, view);
 }
 

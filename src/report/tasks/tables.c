@@ -51,7 +51,8 @@ static void add_pools(const struct lp_tasks *tasks, size_t from, size_t to, stru
         const struct lp_task_pool *pool = &tasks->pools[i];
         put_class(&table, "pool", &pool->all, tasks->pools[0].all.over_count);
         lp_task_put_duration(&table, "held versions up", pool->held_up_s)->optional = true;
-        lp_table_put_count(&table, "peak running", pool->peak_running)->optional = true;
+        lp_table_put_number(&table, "peak running", pool->peak_running, LP_QUANTITY_NUMBER)
+            ->optional = true;
     }
     lp_view_add_table(view, &table);
 }
