@@ -109,6 +109,7 @@ static void add_difference(const struct lp_task_study *study, const struct sampl
     const double difference = b.by_version.mean - a.by_version.mean;
     const double margin = fmax(lp_cluster_margin(a.by_version, b.by_version),
                                lp_cluster_margin(a.by_period, b.by_period));
+    const double most = isnan(measure.threshold) ? INFINITY : 1; /* Shares differ by 1 at most. */
     *LP_APPEND(out->differences, out->difference_count) = (struct lp_task_difference){
         .measure = lp_strdup(measure.name),
         .threshold_s = measure.threshold / 1e9,
@@ -117,8 +118,8 @@ static void add_difference(const struct lp_task_study *study, const struct sampl
         .first = a.by_version.mean,
         .second = b.by_version.mean,
         .difference = difference,
-        .low = difference - margin,
-        .high = difference + margin,
+        .low = difference - margin < -most ? -most : difference - margin,
+        .high = difference + margin > most ? most : difference + margin,
     };
 }
 

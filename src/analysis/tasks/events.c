@@ -176,8 +176,10 @@ static bool judge_fall(const struct lp_task_timeline *timeline, size_t last, int
         starts += later.started;
     }
     const double lost = before - after;
-    const bool stalled = fall == 1 && queue >= lost / 4 &&
-                         queue * 60 * LOSS_MINUTES > LOSS_SLOWER * usual_s * starts;
+    /* The hosts that are left may take a few minutes to fill, so the queue can come later. */
+    const bool abrupt = slot_near(timeline, last, 2).running <= (1 - LOSS_PART) * before;
+    const bool stalled =
+        abrupt && queue >= lost / 4 && queue * 60 * LOSS_MINUTES > LOSS_SLOWER * usual_s * starts;
     if (lost < LOSS_PART * before || lost < LOSS_TASKS || lost < 2 * sqrt(before) ||
         !(stalled || least_queue >= lost / 2))
         return false;

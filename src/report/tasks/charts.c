@@ -138,18 +138,23 @@ static void add_curve(const struct lp_tasks *tasks, const struct lp_task_pool *p
                       struct curve curve, struct lp_chart *chart)
 {
     struct lp_series *series = lp_chart_add_series(chart, LP_SERIES_CURVE, curve.name);
+    double last_s = NAN;
     for (size_t i = 0; i < pool->moment_count; i++) {
-        const struct lp_pool_moment *moment = &pool->moments[i];
-        if (curve.is_count && i > 0 && moment->at_s - moment[-1].at_s > 1.5 * pool->interval_s) {
-            lp_series_add(series, (struct lp_point){
-                                      .x = place_of(tasks, moment[-1].at_s + pool->interval_s)});
-            lp_series_add(series,
-                          (struct lp_point){.x = place_of(tasks, moment->at_s - pool->interval_s)});
-        }
+        const double at_s = pool->moments[i].at_s;
         double value = 0;
-        memcpy(&value, (const char *)moment + curve.offset, sizeof value);
-        lp_series_add(series, (struct lp_point){.x = place_of(tasks, moment->at_s),
-                                                .y = curve.is_count ? value : value * 1e9});
+        memcpy(&value, (const char *)&pool->moments[i] + curve.offset, sizeof value);
+        if (isnan(value))
+            continue;
+        const bool after_gap = at_s - last_s > 1.5 * pool->interval_s;
+        if (after_gap && curve.is_count) {
+            lp_series_add(series,
+                          (struct lp_point){.x = place_of(tasks, last_s + pool->interval_s)});
+            lp_series_add(series, (struct lp_point){.x = place_of(tasks, at_s - pool->interval_s)});
+        }
+        lp_series_add(series, (struct lp_point){.x = place_of(tasks, at_s),
+                                                .y = curve.is_count ? value : value * 1e9,
+                                                .after_gap = after_gap && !curve.is_count});
+        last_s = at_s;
     }
 }
 

@@ -73,7 +73,7 @@ static const char *verdict_of(const struct lp_task_difference *difference)
         return "too few";
     if (difference->low > 0 || difference->high < 0)
         return difference->low > 0 ? "higher" : "lower";
-    return difference->low == difference->high ? "equal" : "undecided";
+    return difference->low == difference->high ? "none seen" : "undecided";
 }
 
 static enum lp_tone tone_of(const struct lp_task_difference *difference)
