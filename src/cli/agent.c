@@ -13,8 +13,8 @@
 
 static const struct lp_flag flags[] = {
     {"redis", .value = "URL",
-     .help = "The fleet's Redis: redis[s]://[USER@]HOST:PORT. Put the password in "
-             LP_REDIS_PASSWORD_VARIABLE "."},
+     .help = "The fleet's Redis: redis[s]://[USER@]HOST:PORT. Put the password "
+             "in " LP_REDIS_PASSWORD_VARIABLE "."},
     {"fleet", .value = "NAME", .help = "The fleet to be part of. Default: default."},
     {"name", .value = "NAME", .help = "Unique in the fleet. Default: the host name and the pid."},
     {"host", .value = "LABEL",
@@ -67,12 +67,14 @@ static void blank_password(const char *url)
 static int read_name(const char *value, const char **out, struct lp_error *err)
 {
     *out = value;
-    return lp_redis_is_name(value) ? 0
-                                   : lp_error_invalid(err, "use up to %d letters, digits, \".\", \"_\" and \"-\"",
-                                                      LP_AGENT_NAME_MAX);
+    return lp_redis_is_name(value)
+               ? 0
+               : lp_error_invalid(err, "use up to %d letters, digits, \".\", \"_\" and \"-\"",
+                                  LP_AGENT_NAME_MAX);
 }
 
-static int read_flag(const char *name, const char *value, struct lp_agent *agent, struct lp_error *err)
+static int read_flag(const char *name, const char *value, struct lp_agent *agent,
+                     struct lp_error *err)
 {
     LP_AUTO(lp_url_done) struct lp_url url = {0};
     if (strcmp(name, "fleet") == 0)
@@ -144,6 +146,7 @@ const struct lp_command lp_command_agent = {
     .summary = "Be one of a fleet: wait for a coordinator's steps, and run them",
     .operands = "",
     .flags = {flags},
-    .example = "longpole agent --redis redis://10.0.0.5:6379 --allow 10.1.0.0/16 --storage /mnt/data",
+    .example =
+        "longpole agent --redis redis://10.0.0.5:6379 --allow 10.1.0.0/16 --storage /mnt/data",
     .run = run,
 };

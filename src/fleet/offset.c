@@ -18,7 +18,8 @@ void lp_offset_learn(struct lp_offset *offset, uint64_t sent_ns, uint64_t redis_
     /* Redis gives whole microseconds. */
     const struct lp_offset fresh = {redis_ns - sent_ns - half_ns, half_ns + 1000, answered_ns};
     uint64_t error_ns = lp_offset_error_ns(offset, answered_ns);
-    uint64_t apart_ns = LP_MIN(fresh.ahead_ns - offset->ahead_ns, offset->ahead_ns - fresh.ahead_ns);
+    uint64_t apart_ns =
+        LP_MIN(fresh.ahead_ns - offset->ahead_ns, offset->ahead_ns - fresh.ahead_ns);
     bool was_set = apart_ns > error_ns + fresh.error_ns; /* Both cannot be right. */
     if (offset->taken_ns == 0 || fresh.error_ns <= error_ns || was_set)
         *offset = fresh;

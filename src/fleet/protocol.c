@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 static const char *const types[] = {
-    "call", "plan",     "step",  "go",    "halt", "end",    "hello",
-    "beat", "prepared", "ready", "began", "lap",  "report", "bye",   NULL,
+    "call",     "plan",  "step",  "go",  "halt",   "end", "hello", "beat",
+    "prepared", "ready", "began", "lap", "report", "bye", NULL,
 };
 
 int lp_heard_parse(struct lp_heard *heard, const char *data, size_t size)
@@ -19,7 +19,8 @@ int lp_heard_parse(struct lp_heard *heard, const char *data, size_t size)
     heard->protocol = lp_heard_whole(heard, "protocol", UINT32_MAX);
     if (heard->reading.rc == 0 && heard->protocol != LP_PROTOCOL)
         return -EPROTONOSUPPORT;
-    heard->type = (enum lp_message_type)lp_cursor_choice(lp_cursor_field(heard->body, "type"), types);
+    heard->type =
+        (enum lp_message_type)lp_cursor_choice(lp_cursor_field(heard->body, "type"), types);
     return heard->reading.rc;
 }
 

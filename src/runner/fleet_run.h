@@ -24,10 +24,12 @@ bool lp_fleet_run_is_here(const struct lp_fleet *fleet);
 int lp_fleet_run_survey(struct lp_fleet_run *run, const struct lp_plan *plan, struct lp_error *err);
 /* Then asks the provider, which changes nothing. Borrows all the arguments. */
 int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, const char *run_id,
-                       const struct lp_consent *consent, struct lp_warnings *warnings, struct lp_error *err);
+                       const struct lp_consent *consent, struct lp_warnings *warnings,
+                       struct lp_error *err);
 
 /* Stages, enlists and prepares. Gives -EINVAL only if the provider finds the plan at fault. */
-int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress, struct lp_error *err);
+int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
+                       struct lp_error *err);
 int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_order *order, size_t setting,
                       struct lp_step *step, struct lp_error *err);
 /* However far the start got. An error means that something remains. */

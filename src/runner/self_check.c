@@ -89,8 +89,9 @@ static void check_rate(const struct lp_load *load, const struct lp_row *like,
         return;
     LP_AUTO(lp_freep)
     char *cause =
-        seen.step->busy >= SATURATED
-            ? lp_strdup("longpole itself was out of CPU")
+        seen.step->busy >= SATURATED ? lp_strdup("longpole itself was out of CPU")
+        : seen.row->parallelism == 0
+            ? lp_strdup("requests waited for answers, or for a CPU")
             : lp_format("requests waited for answers, at parallelism %u", seen.row->parallelism);
     lp_warnings_add(
         warnings, "rate_missed", "%s: %s was asked for%s and only %s sent; %s", seen.who,

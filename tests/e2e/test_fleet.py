@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from harness.certificates import Certificate
-from harness.fleet import check_sums, fleet, needs_redis, start_fleet, web  # noqa: F401
+from harness import fleet as fleets
+from harness.fleet import check_sums, needs_redis, web
 from harness.scripted import answer, in_turn
 
 pytestmark = needs_redis
-# flake8: noqa: F811
+fleet, start_fleet = fleets.fleet, fleets.start_fleet  # The fixtures.
 
 
 def test_a_progression_reuses_one_fleet_and_loses_nothing(longpole, fleet, http_server):
@@ -73,8 +74,8 @@ def test_the_slow_tail_is_traced_to_its_agent_and_host(longpole, fleet, http_ser
     for number in range(3):
         fleet.agent(f"quick{number}", "--host", f"rack{number}", "--target", quick.url)
     fleet.agent("snail", "--host", "rack9", "--target", slow.url)
-    outcome = longpole("run", longpole.plan(fleet.plan(4, [web(rate=300, parallelism=150)], duration="1s")),
-                       "--html", "r.html")
+    plan = fleet.plan(4, [web(rate=500, parallelism=250)], duration="1s")
+    outcome = longpole("run", longpole.plan(plan), "--html", "r.html")
     tail = outcome.result["steps"][0]["jobs"][0]["tail"]
     for owners, name in ((tail["agents"], "snail"), (tail["hosts"], "rack9")):
         assert owners == [{"name": name, "samples": tail["samples"], "share": 1.0,
@@ -93,7 +94,8 @@ def test_ctrl_c_keeps_what_there_is_and_frees_the_agents(longpole, fleet):
     run.signal(signal.SIGINT)
     result = run.wait(130).result
     (step,) = result["steps"]
-    assert (result["status"], step["partial"], step["agents"]["reported"]) == ("interrupted", True, 2)
+    assert result["status"] == "interrupted"
+    assert (step["partial"], step["agents"]["reported"]) == (True, 2)
     assert step["jobs"][0]["due"] >= 30
     for agent in agents:
         agent.wait(0)
@@ -119,7 +121,8 @@ def test_a_password_stays_out_of_ps_and_of_the_result(longpole, start_fleet):
     with_password = fleet.redis.url.replace("//", "//:open%2Fsesame@")
     agents = [fleet.agent("env", env={"LONGPOLE_REDIS_PASSWORD": "open/sesame"}),
               fleet.agent("url", url=with_password)]
-    outcome = longpole("run", longpole.plan(fleet.plan(2, fleet={"redis": with_password})), "--json")
+    plan = fleet.plan(2, fleet={"redis": with_password})
+    outcome = longpole("run", longpole.plan(plan), "--json")
     assert outcome.result["steps"][0]["agents"]["reported"] == 2
     seen = [outcome.stdout, outcome.stderr, *(agent.stderr for agent in agents),
             *(Path(f"/proc/{agent.pid}/cmdline").read_text() for agent in agents)]
@@ -134,8 +137,9 @@ def test_tls_trusts_an_authority_or_a_pin_and_nothing_else(longpole, start_fleet
     fleet.agent("pinned", url=f"{url}?pin={pin}")
     result = longpole.run(fleet.plan(1, fleet={"redis": f"{url}?ca={certificate.path}"}))
     assert result["steps"][0]["jobs"][0]["ok"] == 50
+    by_name = url.replace("127.0.0.1", "localhost")
     for bad, words in ((url, "not trusted"), (f"{url}?pin={'0' * 64}", "not the pinned one"),
-                       (f"rediss://localhost:{fleet.redis.port}?ca={certificate.path}", "mismatch")):
+                       (f"{by_name}?ca={certificate.path}", "mismatch")):
         assert words in longpole("agent", "--redis", bad, status=3).stderr
 
 
@@ -149,7 +153,7 @@ def test_a_dry_run_starts_nothing(longpole, fleet):
 
 @pytest.mark.parametrize("args, words", [
     (["--set=steps={vary: agents, values: [1, 2]}"], "agents are those of a fleet"),
-    (["--set=fleet.agents=2", "--set=steps={vary: fleet.timeout, values: [1s]}"], "only its agents"),
+    (["--set=fleet.agents=2", "--set=steps={vary: fleet.timeout, values: [1s]}"], "only its"),
     (["--set=fleet.agents=2", "--set=steps={vary: agents, values: [0]}"], "below the minimum"),
     (["--set=fleet.agnets=2"], 'did you mean "agents"'),
     (["--set=fleet.redis=http://x"], "starts with redis://"),

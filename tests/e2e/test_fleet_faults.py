@@ -8,10 +8,11 @@ import time
 import pytest
 
 from harness.binary import BINARY
-from harness.fleet import check_sums, fleet, needs_redis, start_fleet, web  # noqa: F401
+from harness import fleet as fleets
+from harness.fleet import check_sums, needs_redis, web
 
 pytestmark = needs_redis
-# flake8: noqa: F811
+fleet, start_fleet = fleets.fleet, fleets.start_fleet  # The fixtures.
 
 
 def codes(result):
@@ -143,7 +144,8 @@ def test_two_runs_on_one_redis_keep_apart(fleet, second_fleet, agents):
 def test_an_agent_of_another_version_is_named_and_left_out(fleet):
     run = fleet.start(fleet.plan(1, fleet={"join_timeout": "1500ms"}))
     news = fleet.redis.key("news")
-    fleet.redis("XADD", news, "*", "m", json.dumps({"protocol": 2, "type": "hello", "agent": "new"}))
+    hello = {"protocol": 2, "type": "hello", "agent": "new"}
+    fleet.redis("XADD", news, "*", "m", json.dumps(hello))
     result = run.wait(3).result
     assert "agent new speaks protocol version 2, and this longpole 1" in result["error"]
 

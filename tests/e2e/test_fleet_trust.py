@@ -5,12 +5,14 @@ import json
 
 import pytest
 
+from harness.binary import REPOSITORY
 from harness.certificates import Certificate
-from harness.fleet import fleet, needs_redis, start_fleet, web  # noqa: F401
+from harness import fleet as fleets
+from harness.fleet import needs_redis, web
 from harness.scripted import ScriptedServer, answer
 
 pytestmark = needs_redis
-# flake8: noqa: F811
+fleet, start_fleet = fleets.fleet, fleets.start_fleet  # The fixtures.
 
 
 def disk(**keys):
@@ -41,7 +43,8 @@ def test_load_goes_only_where_the_agent_allows(longpole, fleet, http_server, hos
     server = http_server()
     agent = fleet.agent("a", "--allow", "127.0.0.2/32")
     result = longpole.run(fleet.plan(1, [web(url=f"http://{host}:{server.port}/")]), status=3)
-    assert "agent a: refused" in result["error"] and "outside the agent's --allow" in result["error"]
+    assert "agent a: refused" in result["error"]
+    assert "outside the agent's --allow" in result["error"]
     assert not server.connections and result["steps"] == []
     assert longpole.run(fleet.plan(1, duration="100ms"))["status"] == "complete", agent.stderr
 
@@ -99,11 +102,26 @@ def test_bodies_and_certificates_travel_with_the_plan(longpole, fleet, tmp_path)
     ({"jobs": [disk(file="../own")]}, "not a path"),
     ("jobs", "expected"),
 ])
-def test_an_agent_reads_no_file_and_runs_no_command_for_a_plan(longpole, fleet, storage, plan, words):
+def test_a_plan_can_read_no_file_and_run_no_command(longpole, fleet, storage, plan, words):
     (longpole.dir / "own").write_text("private")
     error = order_by_hand(fleet, fleet.agent("a", "--storage", storage), plan)
     assert words in error and "private" not in error
     assert longpole.files() == ["own", "storage"]
+
+
+def test_the_manuals_access_rules_carry_a_run_and_keep_agents_from_writing_plans(longpole, fleet):
+    if "redis_version:6" in fleet.redis("INFO", "server"):
+        pytest.skip("read and write rules for keys need Redis 7")
+    for line in (REPOSITORY / "docs/fleet.md").read_text().splitlines():
+        if line.startswith(("user coordinator ", "user agent ")):
+            fleet.redis("ACL", "SETUSER", *line.split()[1:])
+    fleet.agent("a", url=fleet.redis.url.replace("//", "//agent:PASSWORD2@"))
+    url = fleet.redis.url.replace("//", "//coordinator:PASSWORD1@")
+    longpole.run(fleet.plan(1, duration="100ms", fleet={"redis": url}))
+    assert fleet.redis("ACL", "LOG") == []
+    for command in (["XADD", "longpole:down:run:r:orders", "*", "m", "{}"],
+                    ["XREAD", "STREAMS", "longpole:up:run:r:news", "0"]):
+        assert "no permissions" in fleet.redis("ACL", "DRYRUN", "agent", *command)
 
 
 @pytest.mark.parametrize("args, words", [

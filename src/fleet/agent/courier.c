@@ -13,11 +13,11 @@
 
 struct courier {
     struct lp_link *link;
-    uint64_t sent;        /* The number of the last letter that Redis is thought to hold. */
-    uint64_t last_order;  /* Orders are numbered, and may come twice. */
-    char *cursor;         /* In the stream of orders; NULL for its start. */
-    char *lease;          /* "EPOCH COUNT", as last seen. */
-    uint64_t alive_ns;    /* When it last changed. */
+    uint64_t sent;       /* The number of the last letter that Redis is thought to hold. */
+    uint64_t last_order; /* Orders are numbered, and may come twice. */
+    char *cursor;        /* In the stream of orders; NULL for its start. */
+    char *lease;         /* "EPOCH COUNT", as last seen. */
+    uint64_t alive_ns;   /* When it last changed. */
     uint64_t beat_due_ns;
     bool failing;
     struct lp_error failure;
@@ -115,7 +115,8 @@ static size_t queue_listening(const struct courier *courier, bool blocks, uint64
     const struct lp_link *link = courier->link;
     const char *cursor = courier->cursor ? courier->cursor : "0";
     if (!blocks)
-        return lp_redis_queue(link->redis, "XREAD STREAMS " LP_KEY_ORDERS " %s", link->call->run, cursor);
+        return lp_redis_queue(link->redis, "XREAD STREAMS " LP_KEY_ORDERS " %s", link->call->run,
+                              cursor);
     int wait_ms = (int)((courier->beat_due_ns - now_ns) / LP_MS) + 1;
     return lp_redis_queue(link->redis, "XREAD BLOCK %d STREAMS " LP_KEY_ORDERS " %s", wait_ms,
                           link->call->run, cursor);
@@ -136,7 +137,8 @@ static int exchange(struct courier *courier)
     queue_news(courier, now_ns);
     size_t orders = queue_listening(courier, link->listening && !seeks && !link->closing, now_ns);
     size_t lease = lp_redis_queue(redis, "GET " LP_KEY_LEASE, link->call->run);
-    size_t seat = seeks ? lp_redis_queue(redis, "GET " LP_KEY_SEAT, link->call->run, link->token) : 0;
+    size_t seat =
+        seeks ? lp_redis_queue(redis, "GET " LP_KEY_SEAT, link->call->run, link->token) : 0;
 
     LP_AUTO(lp_batch_done) struct lp_batch replies = {0};
     pthread_mutex_unlock(&link->lock);
@@ -161,7 +163,8 @@ static int exchange(struct courier *courier)
     for (size_t i = 0; i < orders; i++)
         if (!lp_redis_text(replies.items[i]))
             return lp_error_set(&courier->failure, -ENOENT, "Redis has lost the run's keys");
-    return seeks && !lease_text ? lp_error_set(&courier->failure, -ENOENT, "the run has no lease") : 0;
+    return seeks && !lease_text ? lp_error_set(&courier->failure, -ENOENT, "the run has no lease")
+                                : 0;
 }
 
 static void judge_silence(struct courier *courier, int rc)
@@ -201,7 +204,8 @@ void *lp_link_courier(void *argument)
         if (is_last)
             break;
         if (rc < 0 && !courier.failing && !is_over(link))
-            lp_agent_log(link->agent, "run %s: %s; trying on", link->call->run, courier.failure.text);
+            lp_agent_log(link->agent, "run %s: %s; trying on", link->call->run,
+                         courier.failure.text);
         courier.failing = rc < 0;
         judge_silence(&courier, rc);
         uint64_t now_ns = lp_now_ns();

@@ -15,8 +15,8 @@ struct lp_customs {
 
 /* Reads the body of a plan order and surveys every plan in it. Changes nothing on the machine. The
  * struct must not move afterwards. */
-int lp_customs_clear(struct lp_customs *customs, const struct lp_agent *agent, struct lp_cursor body,
-                     struct lp_warnings *warnings, struct lp_error *err);
+int lp_customs_clear(struct lp_customs *customs, const struct lp_agent *agent,
+                     struct lp_cursor body, struct lp_warnings *warnings, struct lp_error *err);
 int lp_customs_plan(const struct lp_customs *customs, size_t index, struct lp_plan *out,
                     struct lp_error *err);
 /* Removes all that the site made. */

@@ -1,7 +1,7 @@
 /* An agent's line to one run: a thread that sends its news and heartbeats and fetches orders, so
  * that a slow or absent Redis never holds up the load. News is kept, and sent again whenever Redis
- * may have lost it. A halt, the end, or too long a silence stops the agent's work as a signal would.
- * All calls are for the agent's main thread. */
+ * may have lost it. A halt, the end, or too long a silence stops the agent's work as a signal
+ * would. All calls are for the agent's main thread. */
 #pragma once
 
 #include "fleet/agent/agent.h"
@@ -26,7 +26,8 @@ struct lp_link;
 /* Borrows all three until it is closed, and says hello. */
 int lp_link_open(const struct lp_agent *agent, struct lp_redis *redis, const struct lp_call *call,
                  struct lp_link **out, struct lp_error *err);
-/* Sends what is left, if Redis takes it at once. Gives the last state, and for an orphan the cause. */
+/* Sends what is left, if Redis takes it at once. Gives the last state, and for an orphan the cause.
+ */
 enum lp_link_state lp_link_close(struct lp_link *link, struct lp_error *err);
 
 /* Takes the message. */

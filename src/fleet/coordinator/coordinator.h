@@ -26,16 +26,19 @@ int lp_coordinator_open(const struct lp_coordinator_terms *terms, uint64_t wait_
 void lp_coordinator_close(struct lp_coordinator *coordinator);
 
 /* Stores the file under LP_REDIS_BLOB_KEY. */
-int lp_coordinator_offer(struct lp_coordinator *coordinator, const char *path, struct lp_error *err);
+int lp_coordinator_offer(struct lp_coordinator *coordinator, const char *path,
+                         struct lp_error *err);
 /* Names an agent that is to come, in the order of use. If none is named, any will do. `host` may
  * be NULL, and otherwise overrules the agent. */
 void lp_coordinator_expect(struct lp_coordinator *coordinator, const char *agent, const char *host);
 /* Fails only if none came. Steps that need more than came will be short of them. */
-int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns, struct lp_error *err);
+int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
+                          struct lp_error *err);
 /* Fails if any agent refuses a plan or cannot prepare for it. */
 int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_parcel *parcel,
                            struct lp_error *err);
 /* As lp_step_run(), for the plan with this place in the parcel; the order's site is not used. An
  * agent that does not report the whole step is an error, and what it delivered is kept. */
 int lp_coordinator_step(struct lp_coordinator *coordinator, const struct lp_step_order *order,
-                        size_t plan_index, uint32_t agents, struct lp_step *step, struct lp_error *err);
+                        size_t plan_index, uint32_t agents, struct lp_step *step,
+                        struct lp_error *err);

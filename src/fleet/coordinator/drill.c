@@ -35,7 +35,8 @@ static struct count count_agents(const struct drill *drill)
     const struct lp_coordinator *coordinator = drill->coordinator;
     struct count count = {0};
     for (uint32_t seat = 0; seat < coordinator->agents; seat++) {
-        bool busy = !coordinator->muster.seats[seat]->fault && !lp_ledger_has_report(coordinator->ledger, seat);
+        bool busy = !coordinator->muster.seats[seat]->fault &&
+                    !lp_ledger_has_report(coordinator->ledger, seat);
         count.busy += busy;
         count.ready += busy && coordinator->stages_ready[seat] > drill->stages_open;
     }
@@ -59,7 +60,8 @@ static void open_stage(struct drill *drill)
     struct lp_coordinator *coordinator = drill->coordinator;
     const struct lp_plan *plan = drill->order->plan;
     const struct lp_offset *offset = &coordinator->post.redis->offset;
-    uint64_t at_ns = lp_now_ns() + LEAD_NS + LEAD_AN_AGENT_NS * coordinator->muster.wanted + 4 * offset->error_ns;
+    uint64_t at_ns = lp_now_ns() + LEAD_NS + LEAD_AN_AGENT_NS * coordinator->muster.wanted +
+                     4 * offset->error_ns;
     json_t *message = lp_say(LP_SAY_GO);
     lp_say_whole(message, "step", coordinator->step);
     lp_say_whole(message, "stage", drill->stages_open);
@@ -78,7 +80,8 @@ static void open_stage(struct drill *drill)
     /* Getting ready for another stage may take any time. */
     bool is_last = ++drill->stages_open == plan->stage_count;
     drill->deadline_ns =
-        is_last ? drill->stop_ns + 2 * timeout_ns + coordinator->terms.timeout_ns + OVERTIME_NS : LP_NEVER;
+        is_last ? drill->stop_ns + 2 * timeout_ns + coordinator->terms.timeout_ns + OVERTIME_NS
+                : LP_NEVER;
 }
 
 static void show(struct drill *drill, uint64_t now_ns)
@@ -119,7 +122,8 @@ static int watch(struct drill *drill, struct lp_error *err)
     for (struct count count; (count = count_agents(drill)).busy > 0 && !is_overdue(drill);) {
         if (lp_interrupt_signal() && !drill->halted)
             halt(drill);
-        if (!drill->halted && count.ready == count.busy && drill->stages_open < drill->order->plan->stage_count)
+        if (!drill->halted && count.ready == count.busy &&
+            drill->stages_open < drill->order->plan->stage_count)
             open_stage(drill);
         int rc = lp_coordinator_turn(drill->coordinator, SHOWING_GAP_NS, err);
         if (rc < 0)
@@ -133,7 +137,8 @@ static int watch(struct drill *drill, struct lp_error *err)
 }
 
 int lp_coordinator_step(struct lp_coordinator *coordinator, const struct lp_step_order *order,
-                        size_t plan_index, uint32_t agents, struct lp_step *step, struct lp_error *err)
+                        size_t plan_index, uint32_t agents, struct lp_step *step,
+                        struct lp_error *err)
 {
     coordinator->step = order->event.step;
     coordinator->agents = agents;
@@ -149,5 +154,6 @@ int lp_coordinator_step(struct lp_coordinator *coordinator, const struct lp_step
     LP_AUTO(lp_freep) char *faults = lp_roll_faults(&step->roll);
     if (rc < 0 || !faults || drill.halted)
         return rc;
-    return lp_error_set(err, -EIO, "%u of %u agents reported; lost: %s", step->agents_reported, agents, faults);
+    return lp_error_set(err, -EIO, "%u of %u agents reported; lost: %s", step->agents_reported,
+                        agents, faults);
 }

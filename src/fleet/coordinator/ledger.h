@@ -22,4 +22,5 @@ bool lp_ledger_has_report(const struct lp_ledger *ledger, uint32_t seat);
 /* The latest figures of the running stage's rows, valid until the next call. */
 void lp_ledger_read_live(struct lp_ledger *ledger, struct lp_progress_event *event);
 /* Fills in all of the step but its setting and its repeat. Only once. */
-void lp_ledger_close(struct lp_ledger *ledger, struct lp_member *const *seats, struct lp_step *step);
+void lp_ledger_close(struct lp_ledger *ledger, struct lp_member *const *seats,
+                     struct lp_step *step);

@@ -53,7 +53,8 @@ static bool is_present(const struct lp_member *member)
     return member->token && !member->fault;
 }
 
-void lp_muster_greet(struct lp_muster *muster, const struct lp_heard *hello, struct lp_warnings *warnings)
+void lp_muster_greet(struct lp_muster *muster, const struct lp_heard *hello,
+                     struct lp_warnings *warnings)
 {
     const char *name = lp_heard_name(hello, "agent");
     const char *token = lp_heard_name(hello, "token");
@@ -66,7 +67,8 @@ void lp_muster_greet(struct lp_muster *muster, const struct lp_heard *hello, str
         return;
     /* The later is kept, since the earlier may be its own former self. */
     if (is_present(member) && strcmp(member->token, token) != 0)
-        lp_warnings_add(warnings, "agent_name", "more than one agent came as %s; only the last counts", name);
+        lp_warnings_add(warnings, "agent_name",
+                        "more than one agent came as %s; only the last counts", name);
     muster->present += !is_present(member);
     free(member->token);
     free(LP_TAKE(member->fault));
@@ -93,7 +95,8 @@ void lp_muster_lose(struct lp_muster *muster, struct lp_member *member, char *fa
     member->fault = fault;
 }
 
-struct lp_member *lp_muster_next_silent(const struct lp_muster *muster, uint64_t before_ns, size_t *index)
+struct lp_member *lp_muster_next_silent(const struct lp_muster *muster, uint64_t before_ns,
+                                        size_t *index)
 {
     while (*index < muster->count) {
         struct lp_member *member = &muster->members[(*index)++];
@@ -116,7 +119,8 @@ void lp_muster_give_seats(struct lp_muster *muster)
         LP_AUTO(lp_freep) char *name = lp_format("#%zu", muster->count + 1);
         find_or_add(muster, name);
     }
-    struct lp_member **seats = muster->seats = lp_alloc_array(muster->count, sizeof(struct lp_member *));
+    struct lp_member **seats = muster->seats =
+        lp_alloc_array(muster->count, sizeof(struct lp_member *));
     size_t count = 0;
     for (size_t i = 0; i < muster->count; i++)
         if (is_present(&muster->members[i]))

@@ -17,25 +17,24 @@ TEST(a_url_gives_its_user_and_password_or_takes_the_environments)
     static const struct {
         const char *text, *environment, *user, *password;
     } cases[] = {
-        {"redis://h", NULL, NULL, NULL},
-        {"redis://h", "env", NULL, "env"},
-        {"redis://h", "", NULL, NULL},
-        {"redis://:p%40ss@h", "env", NULL, "p@ss"},
-        {"redis://u:a:b@h", NULL, "u", "a:b"},
-        {"redis://u@h", "env", "u", "env"},
-        {"redis://u:@h", "env", "u", "env"},
-        {"redis://alone@h", NULL, NULL, "alone"},
+        {"redis://h", NULL, NULL, NULL},       {"redis://h", "env", NULL, "env"},
+        {"redis://h", "", NULL, NULL},         {"redis://:p%40ss@h", "env", NULL, "p@ss"},
+        {"redis://u:a:b@h", NULL, "u", "a:b"}, {"redis://u@h", "env", "u", "env"},
+        {"redis://u:@h", "env", "u", "env"},   {"redis://alone@h", NULL, NULL, "alone"},
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++) {
         LP_AUTO(lp_redis_url_done) struct lp_redis_url url = {0};
-        assert_int_equal(lp_redis_url_parse(cases[i].text, cases[i].environment, &url, &(struct lp_error){0}), 0);
+        assert_int_equal(
+            lp_redis_url_parse(cases[i].text, cases[i].environment, &url, &(struct lp_error){0}),
+            0);
         assert_same(url.user, cases[i].user);
         assert_same(url.password, cases[i].password);
         assert_same(url.authority, "h");
         assert_int_equal(url.port, 6379);
     }
     LP_AUTO(lp_redis_url_done) struct lp_redis_url url = {0};
-    assert_int_equal(lp_redis_url_parse("rediss://[::1]:80/3?ca=a/b.pem", NULL, &url, &(struct lp_error){0}), 0);
+    assert_int_equal(
+        lp_redis_url_parse("rediss://[::1]:80/3?ca=a/b.pem", NULL, &url, &(struct lp_error){0}), 0);
     assert_true(url.tls && url.port == 80 && url.database == 3);
     assert_same(url.host, "::1");
     assert_same(url.ca_file, "a/b.pem");
@@ -44,13 +43,23 @@ TEST(a_url_gives_its_user_and_password_or_takes_the_environments)
 TEST(a_bad_url_is_refused_without_being_repeated)
 {
     static const char *const texts[] = {
-        "", "secret", "redis://", "redis://:secret@", "redis://u:1/secret@h", "redis://h:secret",
-        "redis://h:0", "redis://h/secret", "redis://h?ca=secret", "rediss://h?pin=secret",
-        "rediss://h?password=secret", "rediss://h?ca=a&ca=secret",
+        "",
+        "secret",
+        "redis://",
+        "redis://:secret@",
+        "redis://u:1/secret@h",
+        "redis://h:secret",
+        "redis://h:0",
+        "redis://h/secret",
+        "redis://h?ca=secret",
+        "rediss://h?pin=secret",
+        "rediss://h?password=secret",
+        "rediss://h?ca=a&ca=secret",
     };
     for (size_t i = 0; i < LP_COUNT(texts); i++) {
         struct lp_error err;
-        assert_int_equal(lp_redis_url_parse(texts[i], NULL, &(struct lp_redis_url){0}, &err), -EINVAL);
+        assert_int_equal(lp_redis_url_parse(texts[i], NULL, &(struct lp_redis_url){0}, &err),
+                         -EINVAL);
         assert_null(strstr(err.text, "secret"));
     }
 }
@@ -86,7 +95,8 @@ TEST(an_outbox_drops_only_its_oldest_laps)
 TEST(staggered_agents_make_one_even_schedule)
 {
     for (uint64_t seat = 0; seat < 4; seat++) {
-        struct lp_pacer pacer = {.rate = 10, .batch = 1, .slots = 1, .shard_count = 1, .stagger = (double)seat / 4};
+        struct lp_pacer pacer = {
+            .rate = 10, .batch = 1, .slots = 1, .shard_count = 1, .stagger = (double)seat / 4};
         lp_pacer_start(&pacer, LP_S, 2 * LP_S);
         for (uint64_t k = 0; k < 10; k++)
             assert_int_equal(lp_pacer_take(&pacer), LP_S + (4 * k + seat) * 25 * LP_MS);
@@ -144,7 +154,8 @@ TEST(an_owner_of_the_tail_stands_out_only_far_above_its_share)
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++) {
         LP_AUTO(lp_row_done) struct lp_row row = row_with_slow(cases[i].slow);
-        LP_AUTO(lp_tail_done) struct lp_tail tail = lp_tail_find(&(const struct lp_row *){&row}, 1, cases[i].by);
+        LP_AUTO(lp_tail_done)
+        struct lp_tail tail = lp_tail_find(&(const struct lp_row *){&row}, 1, cases[i].by);
         assert_string_equal(tail.owners->name, cases[i].first);
         assert_near(tail.owners->share, cases[i].share, 1e-12);
         assert_int_equal(tail.owners->stands_out, cases[i].stands_out);

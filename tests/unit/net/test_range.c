@@ -50,8 +50,10 @@ TEST(load_goes_only_inside_the_ranges)
 TEST(no_range_opens_link_local_metadata_or_group_addresses)
 {
     static const char *const addresses[] = {
-        "169.254.169.254", "169.254.0.0", "::ffff:169.254.169.254", "64:ff9b::a9fe:a9fe", "fe80::1",
-        "febf::1", "fd00:ec2::254", "0.0.0.0", "::", "224.0.0.1", "255.255.255.255", "ff02::1",
+        "169.254.169.254",    "169.254.0.0",     "::ffff:169.254.169.254",
+        "64:ff9b::a9fe:a9fe", "fe80::1",         "febf::1",
+        "fd00:ec2::254",      "0.0.0.0",         "::",
+        "224.0.0.1",          "255.255.255.255", "ff02::1",
     };
     for (size_t i = 0; i < LP_COUNT(addresses); i++) {
         assert_non_null(refusal("0.0.0.0/0 ::/0", addresses[i]));
@@ -62,8 +64,18 @@ TEST(no_range_opens_link_local_metadata_or_group_addresses)
 TEST(a_range_that_is_malformed_or_ambiguous_is_refused)
 {
     static const char *const texts[] = {
-        "", "/8", "10.0.0.0/", "10.0.0.0/33", "10.0.0.0/-1", "10.0.0.0/8/8", "10.0.0.1/8", "10/8",
-        "fd00::/129", "fd00::1/64", "example.org", "10.0.0.0/99999999999999999999",
+        "",
+        "/8",
+        "10.0.0.0/",
+        "10.0.0.0/33",
+        "10.0.0.0/-1",
+        "10.0.0.0/8/8",
+        "10.0.0.1/8",
+        "10/8",
+        "fd00::/129",
+        "fd00::1/64",
+        "example.org",
+        "10.0.0.0/99999999999999999999",
     };
     struct lp_ranges ranges = {0};
     for (size_t i = 0; i < LP_COUNT(texts); i++)
