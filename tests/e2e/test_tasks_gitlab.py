@@ -10,7 +10,8 @@ def job(number, name, stage, started, finished, created=0, **more):
 
 
 def test_a_job_follows_all_earlier_stages_over_several_pages(longpole):
-    newest = [job(5, "ship", "deploy", 63, 70), job(4, "scan", "test", None, None, status="skipped")]
+    newest = [job(5, "ship", "deploy", 63, 70),
+              job(4, "scan", "test", None, None, status="skipped")]
     older = [job(3, "b", "build", 12, 60), job(2, "a", "build", 11, 20), job(9, "p", ".pre", 1, 10)]
     result, waits = analyse(longpole, put(longpole, "1", newest), put(longpole, "2", older),
                             put(longpole, "3", []))

@@ -28,8 +28,8 @@ SAVED = {
     "american": table(lambda s: moment(s).strftime("%m/%d/%y %I:%M:%S %p")),
     "german excel": ("Aufgaben;;\n\n" + table(lambda s: f"{s},0", ";")).replace("\n", "\r\n")
     .encode("cp1252"),
-    "unicode text": table(separator="\t", header=[name.title().replace("_", " ") for name in HEADER])
-    .encode("utf-16"),
+    "unicode text": table(separator="\t", header=[
+        name.title().replace("_", " ") for name in HEADER]).encode("utf-16"),
     "data frame": table().replace("é b", "\"['é', 'b']\"").replace(",\n", ",nan\n"),
     "pasted": table().replace(" ", "\xa0"),
     "gzip": gzip.compress(table().encode("utf-8-sig")),
@@ -53,7 +53,8 @@ def test_day_or_month_first_is_asked_for(longpole):
 
 
 def test_zero_means_unset_only_among_dates(longpole):
-    text = "id,scheduled,start,finish\na,0,0,0\nb,1700000000,1700000005,1700000009\nc,1,x,3\nd,1,2,3,4\n"
+    text = ("id,scheduled,start,finish\na,0,0,0\nb,1700000000,1700000005,1700000009\n"
+            "c,1,x,3\nd,1,2,3,4\n")
     records = analyse(longpole, put(longpole, "t", text))[0]["records"]
     assert records["left_out"] == {"missing_time": 1, "bad_time": 1, "too_many_fields": 1}
     assert records["read"] == 4
@@ -65,7 +66,8 @@ def test_attempts_may_count_from_one(longpole):
 
 
 def test_run_times_alone_give_a_critical_path(longpole):
-    result, _ = analyse(longpole, put(longpole, "t", "name,duration,needs\na,2 min,\nb,5,a\nc,9,\n"))
+    put(longpole, "t", "name,duration,needs\na,2 min,\nb,5,a\nc,9,\n")
+    result, _ = analyse(longpole, "t")
     assert (path_of(result), result["versions"][0]["ideal_s"]) == (["a", "b"], 125)
 
 

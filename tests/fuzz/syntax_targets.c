@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "stage/openstack/openrc.h"
 #include "syntax/ini.h"
 #include "syntax/json.h"
 #include "syntax/json_pull.h"
@@ -210,6 +211,13 @@ static void fuzz_ini(struct lp_slice bytes)
     lp_ini_parse(&input, &lines, &err);
 }
 
+static void fuzz_openrc(struct lp_slice bytes)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = fuzz_input(bytes);
+    LP_AUTO(lp_node_freep) struct lp_node *variables = NULL;
+    lp_openrc_parse(&input, &variables, &err);
+}
+
 const struct fuzz_target fuzz_syntax_targets[] = {
     {"stream", fuzz_stream},
     {"json_pull", fuzz_json_pull},
@@ -219,5 +227,6 @@ const struct fuzz_target fuzz_syntax_targets[] = {
     {"units", fuzz_units},
     {"yaml", fuzz_yaml},
     {"ini", fuzz_ini},
+    {"openrc", fuzz_openrc},
     {0},
 };

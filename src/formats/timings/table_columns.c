@@ -48,8 +48,9 @@ static int rank_in(struct lp_slice text, const char *names)
         if (at == text.size && (*names == '|' || !*names))
             return rank;
         names = strchr(names, '|');
-        if (!names++)
+        if (!names)
             return 0;
+        names++;
     }
 }
 

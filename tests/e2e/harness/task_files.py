@@ -28,8 +28,9 @@ def analyse(longpole, *args):
     """The result, and {(id, attempt): wait in seconds or None}."""
     result = longpole.measure("tasks", *args, "--per-task", "rows.csv")
     rows = csv.DictReader(io.StringIO((longpole.dir / "rows.csv").read_text()))
-    return result, {(row["id"], int(row["attempt"])): float(row["wait_s"]) if row["wait_s"] else None
-                    for row in rows}
+    return result, {
+        (row["id"], int(row["attempt"])): float(row["wait_s"]) if row["wait_s"] else None
+        for row in rows}
 
 
 def path_of(result):
