@@ -141,6 +141,7 @@ def case(**keys):
     ({}, ["--json=plan.yaml"], "plan.yaml is also an input"),
     ({}, ["--json=a", "-o", "./a"], "--json and --output both name"),
     ({}, ["-t", "plan.yaml"], 'needs the key "servers_rack"'),
+    ("", [], "plan.yaml: the file is empty"),
     ({"servers_rack": ["a"]}, [], "this has no key of a scale file"),
     ({"server": {"vms_per_network": "two"}}, [], "plan.yaml:2:20: server.vms_per_network"),
     ({"server": {"vms_per_network": 9999, "number_tenants": 9999}}, [], "the most is 100000"),

@@ -91,7 +91,7 @@ static int read_file(const struct reading *reading, const char *path, const stru
     if (!path)
         *document = lp_node_new(LP_NODE_MAP, "KloudBuster's defaults");
     if ((*document)->kind == LP_NODE_NULL)
-        (*document)->kind = LP_NODE_MAP;
+        return lp_error_invalid(reading->err, "%s: the file is empty", input.name);
     size_t given = (*document)->count;
     size_t warned = reading->warnings->count;
     prune(keys, "", *document, reading->warnings);

@@ -68,9 +68,10 @@ static const struct example examples[] = {
 
 static const char *file_of(const char *path, const char *text)
 {
-    if (text)
-        scratch_write(path, text);
-    return text ? path : NULL;
+    if (!text || !*text)
+        return NULL;
+    scratch_write(path, text);
+    return path;
 }
 
 static void read_config(const struct example *example, struct lp_kb_config *config)
