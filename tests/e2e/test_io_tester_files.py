@@ -54,7 +54,8 @@ def test_append_grows_an_empty_file_and_ends_at_data_size(longpole):
 def test_unlink_counts_only_the_files_that_it_removes(longpole, storage):
     jobs = [job(type="unlink", files_count=3, parallelism=2, limit=1000)]
     traced = trace(longpole, jobs, "-c2", "--storage", storage, calls="/^unlink")
-    removals = [line for line in traced.calls("unlink") if "AT_REMOVEDIR" not in line]
+    removals = [line for line in traced.calls("unlink")
+                if "AT_REMOVEDIR" not in line and ".journal" not in line]
     assert sum(line.endswith("= 0") for line in removals) == 6
     assert [shard["a"]["stats"]["total_requests"] for shard in report_of(traced.stdout)] == [3, 3]
     assert list(storage.iterdir()) == []
