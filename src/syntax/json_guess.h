@@ -33,7 +33,8 @@ static inline const char *lp_guess_match(const struct lp_guess *guess, const cha
 {
     const size_t half = sizeof(lp_bytes);
     unsigned same = lp_scan_mask(lp_scan_load(at) == lp_scan_load(guess->text)) |
-                    lp_scan_mask(lp_scan_load(at + half) == lp_scan_load(guess->text + half)) << half;
+                    lp_scan_mask(lp_scan_load(at + half) == lp_scan_load(guess->text + half))
+                        << half;
     if (guess->size == 0 || (~same & ((1U << guess->size) - 1)) != 0)
         return NULL;
     at += guess->size;
@@ -74,7 +75,8 @@ static inline const char *lp_guess_word_end(const char *at)
 
 /* lp_pull_text(), if the value is a whole number, a boolean or a string without escapes. Also if
  * it is an object that has only such a string, under the key `wrapper`. */
-static inline bool lp_guess_text(struct lp_pull *pull, const struct lp_guess *wrapper, struct lp_slice *out)
+static inline bool lp_guess_text(struct lp_pull *pull, const struct lp_guess *wrapper,
+                                 struct lp_slice *out)
 {
     const char *start = pull->stream->at;
     bool wrapped = *start == '{' && pull->depth < LP_LIMIT_JSON_DEPTH;

@@ -82,7 +82,8 @@ static inline __attribute__((always_inline)) bool move(struct lp_pull *pull, cha
         pull->stream->at++;
         if (lp_token_next(pull) == closer)
             return lp_token_expected(pull, "no comma before the closing bracket");
-    } if (closer == '}' && !take_key(pull, out_key))
+    }
+    if (closer == '}' && !take_key(pull, out_key))
         return false;
     if (!lp_token_next(pull))
         return lp_token_expected(pull, "a value");

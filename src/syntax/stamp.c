@@ -322,13 +322,18 @@ static inline int pair_at(const char *at)
 static inline bool take_commonest(struct lp_slice text, struct reading *r)
 {
     const char *at = text.data;
-    if (text.size < strlen("2024-03-05T14:07:09Z") || at[4] != '-' || at[7] != '-' || at[10] != 'T' ||
-        at[13] != ':' || at[16] != ':' || pair_at(at + 2) > 99)
+    if (text.size < strlen("2024-03-05T14:07:09Z") || at[4] != '-' || at[7] != '-' ||
+        at[10] != 'T' || at[13] != ':' || at[16] != ':' || pair_at(at + 2) > 99)
         return false;
     *r = (struct reading){
-        .at = at + 19, .end = at + text.size, .year = 100 * pair_at(at) + pair_at(at + 2),
-        .month = pair_at(at + 5), .day = pair_at(at + 8), .hour = pair_at(at + 11),
-        .minute = pair_at(at + 14), .second = pair_at(at + 17),
+        .at = at + 19,
+        .end = at + text.size,
+        .year = 100 * pair_at(at) + pair_at(at + 2),
+        .month = pair_at(at + 5),
+        .day = pair_at(at + 8),
+        .hour = pair_at(at + 11),
+        .minute = pair_at(at + 14),
+        .second = pair_at(at + 17),
         .stamp = {.has_year = true, .has_time = true, .has_zone = true},
     };
     take_fraction(r);

@@ -219,14 +219,9 @@ static void fuzz_openrc(struct lp_slice bytes)
 }
 
 const struct fuzz_target fuzz_syntax_targets[] = {
-    {"stream", fuzz_stream},
-    {"json_pull", fuzz_json_pull},
-    {"table", fuzz_table},
-    {"number", fuzz_number},
-    {"stamp", fuzz_stamp},
-    {"units", fuzz_units},
-    {"yaml", fuzz_yaml},
-    {"ini", fuzz_ini},
-    {"openrc", fuzz_openrc},
-    {0},
+    {"stream", fuzz_stream}, {"json_pull", fuzz_json_pull},
+    {"table", fuzz_table},   {"number", fuzz_number},
+    {"stamp", fuzz_stamp},   {"units", fuzz_units},
+    {"yaml", fuzz_yaml},     {"ini", fuzz_ini},
+    {"openrc", fuzz_openrc}, {0},
 };

@@ -115,7 +115,7 @@ static void read_value(struct lp_task_reading *reading, struct lp_picker *picker
     for (int slot; (slot = lp_picker_next(picker, &fields)) != LP_PICK_END;) {
         holds_jobs |= slot == JOBS;
         lists.has_labels_list |= slot == LABELS;
-lists.has_steps_list |= slot == STEPS;
+        lists.has_steps_list |= slot == STEPS;
         if (slot == JOBS)
             read_value(reading, picker);
         else if (slot == LABELS)

@@ -94,9 +94,9 @@ static void give_ids(struct lp_ci_jobs *jobs, struct lp_ci_run same)
             ++seen[lp_names_add(&kinds, (struct lp_slice){(const char *)key, sizeof key})];
         const char *name = lp_ci_jobs_text(jobs, job->name).data;
         LP_AUTO(lp_freep)
-        char *labelled =
-            pools_differ ? lp_format("%s [%s]", name, lp_ci_jobs_text(jobs, job->pool).data)
-                         : lp_strdup(name);
+        char *labelled = pools_differ
+                             ? lp_format("%s [%s]", name, lp_ci_jobs_text(jobs, job->pool).data)
+                             : lp_strdup(name);
         LP_AUTO(lp_freep) char *numbered = lp_format("%s #%u", labelled, ordinal);
         job->id = lp_ci_jobs_keep(jobs, lp_slice_of(ordinal > 1 ? numbered : labelled));
     }

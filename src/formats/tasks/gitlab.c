@@ -23,13 +23,18 @@ enum slot {
     SCHEDULING,
     JOBS = LP_PICK_SLOTS,
     CONNECTION, /* One of GraphQL's wrappers of a list. */
-    OWNER, /* Holds jobs; but inside a job, it only describes it. */
+    OWNER,      /* Holds jobs; but inside a job, it only describes it. */
     TAGS,
     NEEDS,
 };
 
 static const struct lp_pick rest_picks[] = {
-    {"id", ID}, {"name", NAME}, {"stage", STAGE}, {"status", STATUS}, {"runner.description", RUNNER}, {"needs", NEEDS},
+    {"id", ID},
+    {"name", NAME},
+    {"stage", STAGE},
+    {"status", STATUS},
+    {"runner.description", RUNNER},
+    {"needs", NEEDS},
     {"builds", JOBS},
     {"jobs", JOBS},
     {"object_attributes.id", ID},
@@ -49,7 +54,12 @@ static const struct lp_pick rest_picks[] = {
 };
 
 static const struct lp_pick graphql_picks[] = {
-    {"id", ID}, {"name", NAME}, {"stage.name", STAGE}, {"status", STATUS}, {"runner.description", RUNNER}, {"needs", NEEDS},
+    {"id", ID},
+    {"name", NAME},
+    {"stage.name", STAGE},
+    {"status", STATUS},
+    {"runner.description", RUNNER},
+    {"needs", NEEDS},
     {"data", OWNER},
     {"project", OWNER},
     {"pipelines", OWNER},
@@ -183,12 +193,16 @@ static void read_value(struct lp_task_reading *reading, struct lp_picker *picker
     bool holds_jobs = false, lists_needs = false;
     for (int slot; (slot = lp_picker_next(picker, &fields)) != LP_PICK_END;) {
         bool leads_to_jobs = slot == JOBS || slot == CONNECTION || (slot == OWNER && !in_jobs);
-holds_jobs |= leads_to_jobs;
+        holds_jobs |= leads_to_jobs;
         lists_needs |= slot == NEEDS && lp_pull_peek(pull) == LP_PULL_ARRAY;
-        if (leads_to_jobs) read_value(reading, picker, in_jobs || slot == JOBS);
+        if (leads_to_jobs)
+            read_value(reading, picker, in_jobs || slot == JOBS);
         else if (slot == TAGS)
             pool = lp_ci_jobs_read_pool(jobs, pull, false);
-        else if (slot == NEEDS) read_needs(jobs, pull); } if (holds_jobs) {
+        else if (slot == NEEDS)
+            read_needs(jobs, pull);
+    }
+    if (holds_jobs) {
         lp_ci_jobs_adopt(jobs, first,
                          plain_id(lp_picked_text(&fields, fields.slots[ID].size ? ID : PIPELINE)));
         return;

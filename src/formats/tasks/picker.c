@@ -61,7 +61,8 @@ struct lp_picker lp_picker_start(const struct lp_pick *picks, const struct lp_ta
     lp_names_add(&picker.keys, lp_slice_of(""));
     picker.key_facts = lp_alloc_array(MOST_KEYS, sizeof *picker.key_facts);
     picker.key_facts[FIRST_KEY].path = LP_NO_NAME;
-    return picker; }
+    return picker;
+}
 
 void lp_picker_forget(struct lp_picker *picker)
 {
@@ -81,8 +82,8 @@ void lp_picker_done(struct lp_picker *picker)
     lp_picker_forget(picker);
     free(picker->block);
     free(picker->targets);
-free(picker->key_facts);
-lp_names_done(&picker->keys);
+    free(picker->key_facts);
+    lp_names_done(&picker->keys);
     lp_names_done(&picker->paths);
     lp_pull_done(&picker->pull);
 }
@@ -123,7 +124,8 @@ struct lp_slice lp_picker_scalar(struct lp_picker *picker)
     return text;
 }
 
-static inline void store(const struct lp_pick_target *target, struct lp_slice text, struct lp_picked *picked)
+static inline void store(const struct lp_pick_target *target, struct lp_slice text,
+                         struct lp_picked *picked)
 {
     if (text.size > 0 && target->slot != NONE)
         picked->slots[target->slot] = text;
@@ -168,10 +170,13 @@ static bool learn_key(struct lp_picker *picker, uint32_t *out_path)
     picker->last_key = FIRST_KEY;
     if (!lp_pull_key(&picker->pull, &key))
         return false;
-    uint32_t number = count < MOST_KEYS ? lp_names_add(&picker->keys, key) : lp_names_find(&picker->keys, key);
-    *out_path = number < count ? picker->key_facts[number].path : lp_names_find(&picker->paths, key);
+    uint32_t number =
+        count < MOST_KEYS ? lp_names_add(&picker->keys, key) : lp_names_find(&picker->keys, key);
+    *out_path =
+        number < count ? picker->key_facts[number].path : lp_names_find(&picker->paths, key);
     if (number == count)
-        picker->key_facts[number] = (struct lp_pick_key){.guess = lp_guess_of(key), .path = *out_path};
+        picker->key_facts[number] =
+            (struct lp_pick_key){.guess = lp_guess_of(key), .path = *out_path};
     if (number != LP_NO_NAME)
         picker->last_key = picker->key_facts[before].next_key = number;
     return true;

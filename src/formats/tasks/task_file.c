@@ -36,8 +36,10 @@ static int refuse(struct lp_stream *stream, struct lp_error *err)
         lp_pull_record(&pull);
         lp_pull_skip(&pull);
         if (pull.rc < 0)
-            return pull.rc; } else if (lp_slice_contains(head, "\n{") || lp_slice_contains(head, "\n[")) {
-        return lp_error_invalid(err, "%s:1: other text stands before the JSON; remove it", stream->name);
+            return pull.rc;
+    } else if (lp_slice_contains(head, "\n{") || lp_slice_contains(head, "\n[")) {
+        return lp_error_invalid(err, "%s:1: other text stands before the JSON; remove it",
+                                stream->name);
     }
     return lp_error_invalid(err,
                             "%s: found no tasks: this is not from Evergreen, GitHub Actions or "

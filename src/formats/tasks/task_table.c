@@ -215,12 +215,12 @@ static void link_each(struct reader *reader, enum column column, enum lp_task_li
     for (size_t at = 0; at <= text.size; at++) {
         char c = (char)(at < text.size ? text.data[at] : ' ');
         bool no_break = lp_slice_starts(lp_slice_after(text, at), LP_NO_BREAK_SPACE);
-if (lp_is_space(c) || no_break || ((c == ',' || c == ';') && !reader->ids_have_commas) ||
+        if (lp_is_space(c) || no_break || ((c == ',' || c == ';') && !reader->ids_have_commas) ||
             (bracketed && strchr("[],'\"", c))) {
             lp_task_set_link(reader->set, kind, (struct lp_slice){text.data + start, at - start},
                              LP_TASK_NO_TIME);
             at += no_break;
-start = at + 1;
+            start = at + 1;
         }
     }
 }

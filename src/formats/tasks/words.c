@@ -10,7 +10,8 @@
 static bool is_among(struct lp_slice word, const struct lp_slice *words, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (word.size == words[i].size && (*word.data | 0x20) == *words[i].data && strncasecmp(word.data, words[i].data, word.size) == 0)
+        if (word.size == words[i].size && (*word.data | 0x20) == *words[i].data &&
+            strncasecmp(word.data, words[i].data, word.size) == 0)
             return true;
     return false;
 }

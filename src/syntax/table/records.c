@@ -7,7 +7,7 @@
 static int column_for_new_key(struct lp_table *table, struct lp_slice key)
 {
     uint32_t fingerprint = lp_header_fingerprint(key);
-for (size_t i = 0; i < table->column_count; i++) {
+    for (size_t i = 0; i < table->column_count; i++) {
         struct lp_column *column = &table->columns[i];
         if (column->awaited && lp_header_matches(key, column->awaited)) {
             free(column->header);

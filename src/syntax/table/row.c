@@ -83,7 +83,8 @@ static struct lp_slice trim(struct lp_slice field)
         field = lp_slice_trim(field);
         if (lp_slice_starts(field, LP_NO_BREAK_SPACE))
             field = lp_slice_after(field, size);
-        else if (field.size >= size && lp_slice_is(lp_slice_after(field, field.size - size), LP_NO_BREAK_SPACE))
+        else if (field.size >= size &&
+                 lp_slice_is(lp_slice_after(field, field.size - size), LP_NO_BREAK_SPACE))
             field.size -= size;
         else
             return field;

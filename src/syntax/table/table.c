@@ -99,7 +99,8 @@ static int next_row(struct lp_table *table)
             return lp_table_fail(table, "the file is cut short: its last row has %zu of %zu fields",
                                  table->row.count, table->column_count);
         const char *reason = width > table->column_count ? "too_many_fields"
-                             : repeats_header(table) ? "repeated_header" : is_total(table) ? "total_row"
+                             : repeats_header(table)     ? "repeated_header"
+                             : is_total(table)           ? "total_row"
                                                          : NULL;
         if (!reason)
             break;

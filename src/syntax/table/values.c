@@ -90,7 +90,7 @@ void lp_table_settle(struct lp_table *table, struct lp_column *column)
     struct lp_slice unit;
     lp_header_split(lp_slice_of(column->header), &unit);
     column->fingerprint = lp_header_fingerprint(lp_slice_of(column->header));
-column->unit_ns = unit_ns_of(unit);
+    column->unit_ns = unit_ns_of(unit);
     column->reads_plainly = !table->separator || mark_for(table, column, false) == LP_DECIMAL_POINT;
 }
 
