@@ -91,7 +91,8 @@ def arrivals(rng: random.Random) -> Iterator[float]:
 
 
 def document(task: Task, start_s: float, failed: bool, rerun: bool) -> str:
-    identity = f'"{task.id}_{task.execution}","old_task_id":"{task.id}"' if rerun else f'"{task.id}"'
+    archived = f'"{task.id}_{task.execution}","old_task_id":"{task.id}"'
+    identity = archived if rerun else f'"{task.id}"'
     needs = ",".join(f'{{"_id":"{need.id}","status":"success","unattainable":false}}'
                      for need in task.needs)
     return (f'{{"_id":{identity},{task.shared},"display_name":"{task.name}","distro":"{task.pool}",'

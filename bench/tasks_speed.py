@@ -52,7 +52,7 @@ def measure(binary: Path, folder: Path, count: int, rounds: int) -> None:
     runs = harness.interleave({
         "longpole": partial(harness.run, [binary, "tasks", whole, "-o", saved]),
         "json.loads": partial(harness.run, [sys.executable, "-c", PARSE, whole]),
-        "longpole, a tenth": partial(harness.run, [binary, "tasks", tenth, "-o", folder / "t.json"]),
+        "longpole, a tenth": partial(harness.run, [binary, "tasks", tenth, "-o", folder / "t"]),
     }, rounds)
     check(saved, count)
     runs["longpole, one chain"] = [deep_chain(binary, folder, count)]

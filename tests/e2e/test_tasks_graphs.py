@@ -228,7 +228,8 @@ def test_recorded_workflows_have_their_known_values(longpole):
     for name, wanted in workflows.items():
         result = longpole.measure("tasks", DATA / name)
         version, = result["versions"]
-        assert [version[key] for key in ("tasks", "work_s", "ideal_s", "slowdown")] == pytest.approx(
+        got = [version[key] for key in ("tasks", "work_s", "ideal_s", "slowdown")]
+        assert got == pytest.approx(
             [wanted[key] for key in ("tasks", "total_work_s", "critical_path_s",
                                      "makespan_over_critical_path")], rel=1e-9)
         assert result["pools"][0]["wait"]["mean_s"] is None

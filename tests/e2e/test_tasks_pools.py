@@ -119,9 +119,10 @@ def test_failures_are_blamed_on_load_only_if_they_rise_with_it(longpole, busy_sh
         share = busy_share if row["start"] // HOUR % 2 else 0.02
         row["status"] = "failed" if rng.random() < share else "success"
     found = analyse(longpole, tasks)["events"]
-    assert [(event["kind"], 25 < event["running"] < 100, round(event["failure_share_above"], 1))
-            for event in found] == [("failures_under_load", True, pytest.approx(0.15, abs=0.06))] * (
-        busy_share > 0.02)
+    assert [event["kind"] for event in found] == ["failures_under_load"] * (busy_share > 0.02)
+    for event in found:
+        assert 25 < event["running"] < 100
+        assert event["failure_share_above"] == pytest.approx(0.15, abs=0.04)
 
 
 def test_two_periods_differ_by_welchs_interval(longpole):
@@ -172,7 +173,8 @@ def test_a_replay_learns_the_time_that_a_host_takes_between_tasks(longpole):
     jobs = list(arrivals(random.Random(8), 10, 0, 3 * HOUR))
     what_if, = analyse(longpole, serve(jobs, 40, 10), "--what-if=hosts:p=45")["what_ifs"]
     assert what_if["error_share"] < 0.05
-    assert what_if["changed"]["mean_wait_s"] == pytest.approx(mean_wait(serve(jobs, 45, 10)), rel=0.05)
+    wanted_s = mean_wait(serve(jobs, 45, 10))
+    assert what_if["changed"]["mean_wait_s"] == pytest.approx(wanted_s, rel=0.05)
 
 
 def test_a_replay_owns_up_to_waits_that_it_cannot_explain(longpole):

@@ -217,7 +217,8 @@ static void add_task(struct builder *builder, uint32_t node)
         const struct lp_task_link *link = &set->links[linked->first_link + i];
         bool lost_generator = link->kind == LP_TASK_GENERATED_BY && builder->implied &&
                               lp_task_set_find(set, link->id, task->version) == LP_NO_TASK;
-        if (lost_generator || (link->kind != LP_TASK_GENERATED_BY && link->kind != LP_TASK_MEMBER_OF))
+        if (lost_generator ||
+            (link->kind != LP_TASK_GENERATED_BY && link->kind != LP_TASK_MEMBER_OF))
             add_stated(builder, node, link);
     }
     add_edges(builder, node, &builder->members, node);

@@ -45,7 +45,8 @@ struct lp_pool_model lp_pool_model_of(const struct lp_task_study *study, const u
     size_t overdue = 0;
     for (struct lp_occupancy_step step = {0}, last = {0}; lp_occupancy_next(&occupancy, &step);
          last = step) {
-        while (overdue < step.readied && occupancy.ready_ns[overdue] < step.from_ns - model.delay_ns)
+        while (overdue < step.readied &&
+               occupancy.ready_ns[overdue] < step.from_ns - model.delay_ns)
             overdue++;
         size_t idle = model.hosts - step.running;
         if (overdue < step.started + LP_MAX(idle, 1) ||

@@ -2,7 +2,11 @@
 
 #include <stdlib.h>
 
-enum state { UNSEEN, OPEN, PLACED };
+enum state {
+    UNSEEN,
+    OPEN,
+    PLACED
+};
 
 struct frame {
     uint32_t node, next_edge;

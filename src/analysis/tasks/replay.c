@@ -8,7 +8,12 @@
 #define TRIGGER_NS LP_MINUTE_NS
 #define END_OF_TIME_NS (INT64_MAX / 2)
 
-enum happening { FINISHED, HOST_FREED, QUEUED, DISPATCH }; /* In this order at one instant. */
+enum happening {
+    FINISHED,
+    HOST_FREED,
+    QUEUED,
+    DISPATCH
+}; /* In this order at one instant. */
 
 /* Ordered by `major`, `minor`, `tie` and `item`. */
 struct entry {
@@ -196,7 +201,8 @@ struct lp_task_times lp_task_times_recorded(const struct lp_task_study *study)
 {
     const uint32_t count = study->set->count;
     int64_t *all = lp_alloc_array(4 * (size_t)count, sizeof *all);
-    struct lp_task_times times = {all, all + count, all + 2 * (size_t)count, all + 3 * (size_t)count};
+    struct lp_task_times times = {all, all + count, all + 2 * (size_t)count,
+                                  all + 3 * (size_t)count};
     for (uint32_t i = 0; i < count; i++) {
         times.scheduled_ns[i] = study->set->tasks[i].scheduled_ns;
         times.ready_ns[i] = study->ready_ns[i];

@@ -112,8 +112,9 @@ static struct lp_task_version study_version(struct survey *survey, uint32_t vers
     if (study->versions[version].cycle)
         name_cycle(survey, version, &out);
     else if (!lp_study_find_critical_path(study, version, survey->scratch_ns, &out))
-        lp_warnings_add(survey->warnings, "too_long",
-                        "a version has no critical path, since a chain in it is over 292 years long");
+        lp_warnings_add(
+            survey->warnings, "too_long",
+            "a version has no critical path, since a chain in it is over 292 years long");
 
     const struct lp_task_makespan *stated = survey->makespans[version];
     if (timed) {
