@@ -10,7 +10,8 @@
 #define LONGEST_NS 1e18
 
 const struct lp_flag lp_tasks_flags[] = {
-    {"threshold", .value = "TIME", .help = "Count waits over this; repeat it. Default: 10m, 1h, 8h."},
+    {"threshold", .value = "TIME",
+     .help = "Count waits over this; repeat it. Default: 10m, 1h, 8h."},
     {"by", .value = "WHAT",
      .help = "Break waits down by pool, hour, day, priority, group, grouped, version, kind (patch "
              "or mainline), name, status, host, attempt or a column of the input; repeat it."},
@@ -18,7 +19,8 @@ const struct lp_flag lp_tasks_flags[] = {
     {"to", .value = "TIME", .help = "Only tasks scheduled before this."},
     {"pool", .value = "NAME", .help = "Only this pool; repeat it. Names may hold * and ?."},
     {"version", .value = "ID", .help = "Only this version; repeat it."},
-    {"exclude-group", .value = "NAME", .help = "Leave this task group out of the waits; repeat it."},
+    {"exclude-group", .value = "NAME",
+     .help = "Leave this task group out of the waits; repeat it."},
     {"exclude-groups", .help = "Leave every task group out of the waits."},
     {"compare", .value = "SIDE",
      .help = "Given twice, compares two of: a pool, FROM..TO, version:ID."},
@@ -28,7 +30,8 @@ const struct lp_flag lp_tasks_flags[] = {
     {"workflow", .value = "FILE", .help = "A GitHub workflow, for its jobs' needs; repeat it."},
     {"no-implied-edges", .help = "Add no edges for generated tasks and task groups."},
     {"stated-ready", .help = "Start each wait no earlier than the input says the task was ready."},
-    {"interval", .value = "TIME", .help = "Of the charts over time, in whole minutes. Default: 5m."},
+    {"interval", .value = "TIME",
+     .help = "Of the charts over time, in whole minutes. Default: 5m."},
     {"per-task", .value = "FILE", .help = "Write every task's wait and slack as CSV."},
     {"max-versions", .value = "N", .help = "List only the worst N in the result. Default: 10k."},
     {"max-tasks", .value = "N", .help = "List only N tasks in the result. Default: 5k."},
@@ -40,7 +43,8 @@ const struct lp_flag lp_tasks_flags[] = {
 /* A bare number is seconds. */
 static int read_duration(const char *text, int64_t *out_ns, struct lp_error *err)
 {
-    LP_AUTO(lp_freep) char *time = lp_format("%s%s", text, text[strspn(text, ".0123456789")] ? "" : "s");
+    LP_AUTO(lp_freep)
+    char *time = lp_format("%s%s", text, text[strspn(text, ".0123456789")] ? "" : "s");
     double ns = 0;
     int rc = lp_units_parse(time, LP_UNIT_DURATION, &ns, err);
     if (rc == 0 && ns > LONGEST_NS)
@@ -110,7 +114,8 @@ static int read_amount(const char *text, struct lp_task_change *change, struct l
     size_t size = lp_number_scan(lp_slice_of(text), &times);
     if (size > 0 && strcmp(text + size, "x") == 0) {
         change->factor = hosts ? times : 1 / times;
-        return times >= 1e-6 && times <= 1e6 ? 0 : lp_error_invalid(err, "%s is out of range", text);
+        return times >= 1e-6 && times <= 1e6 ? 0
+                                             : lp_error_invalid(err, "%s is out of range", text);
     }
     const bool relative = *text == '+' || *text == '-';
     uint64_t count = 0;

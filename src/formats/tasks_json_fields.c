@@ -49,8 +49,9 @@ static json_t *columns_json(const struct lp_json_field *field, struct array arra
     for (const struct lp_json_field *column = field->fields; column->name; column++) {
         json_t *list = json_array();
         for (size_t i = 0; i < array.count; i++)
-            json_array_append_new(list, lp_json_real(MEMBER(double, array.items,
-                                                            i * field->item_size + column->offset)));
+            json_array_append_new(
+                list,
+                lp_json_real(MEMBER(double, array.items, i * field->item_size + column->offset)));
         lp_json_put(object, column->name, list);
     }
     return object;

@@ -1,6 +1,7 @@
 /* A Gantt chart's bars, packed into lines of text since there may be 150,000. A bar is six whole
- * numbers with commas between: milliseconds from the previous bar's ready time to its own, its wait,
- * its run, its pool's and its row's place or -1, and 1 if it is critical. Spaces part the bars. */
+ * numbers with commas between: milliseconds from the previous bar's ready time to its own, its
+ * wait, its run, its pool's and its row's place or -1, and 1 if it is critical. Spaces part the
+ * bars. */
 #pragma once
 
 #include "model/tasks.h"

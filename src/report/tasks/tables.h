@@ -1,4 +1,5 @@
-/* The tables of a tasks result. The terminal gets the head of each ranking, and the rest is detail. */
+/* The tables of a tasks result. The terminal gets the head of each ranking, and the rest is detail.
+ */
 #pragma once
 
 #include "model/tasks.h"
