@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "load/gather.h"
+#include "load/lap_balance.h"
 
 /* One row of the step. */
 struct track {
@@ -90,9 +91,9 @@ static void subtract_given(struct lp_row *lap, const struct lp_row *given)
     uint64_t at_least_ns = lap->latency.at_least_ns;
     lp_histogram_subtract(&lap->latency, &given->latency);
     lp_histogram_subtract(&lap->service, &given->service);
-    lap->timed_out = LP_MIN(lap->timed_out - given->timed_out, lap->latency.count);
-    lap->unsent = LP_MIN(lap->unsent - given->unsent, lap->latency.count - lap->timed_out);
-    lap->ok = lap->latency.count - lap->timed_out - lap->unsent;
+    lap->timed_out -= given->timed_out;
+    lap->unsent -= given->unsent;
+    lp_lap_balance(lap);
     lap->latency.at_least_ns = lap->timed_out + lap->unsent > 0 ? at_least_ns : 0;
     if (lap->timed_out == 0)
         lap->service.at_least_ns = 0;
