@@ -33,12 +33,23 @@ void lp_merge_freep(struct lp_merge *const *merge)
     free(*merge);
 }
 
+/* An id is that of the whole measurement and, for a log, "+" and that of its first interval. */
+static bool same_measurement(const struct lp_input_account *a, const struct lp_input_account *b)
+{
+    if (strcmp(a->format, "hlog") != 0 || strcmp(b->format, "hlog") != 0)
+        return strcmp(a->id, b->id) == 0;
+    size_t a_size = strcspn(a->id, "+");
+    size_t b_size = strcspn(b->id, "+");
+    return (a_size == b_size && memcmp(a->id, b->id, a_size) == 0) ||
+           (a->id[a_size] && strcmp(a->id + a_size, b->id + b_size) == 0);
+}
+
 static int check_new(const struct lp_inputs *merged, const struct lp_inputs *inputs,
                      struct lp_error *err)
 {
     for (size_t i = 0; i < inputs->count; i++)
         for (size_t j = 0; j < merged->count; j++)
-            if (strcmp(inputs->items[i].id, merged->items[j].id) == 0)
+            if (same_measurement(&inputs->items[i], &merged->items[j]))
                 return lp_error_invalid(err,
                                         "holds the same measurement as %s, which would count twice",
                                         merged->items[j].name);

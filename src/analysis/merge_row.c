@@ -9,6 +9,7 @@
 void lp_row_sum_done(struct lp_row_sum *sum)
 {
     lp_row_done(&sum->row);
+    lp_timeline_sum_done(&sum->intervals);
     *sum = (struct lp_row_sum){0};
 }
 
@@ -51,6 +52,7 @@ void lp_row_sum_add(struct lp_row_sum *sum, const struct lp_row *part, double ac
         sum->row.rate = part->rate;
     }
     add_counts(&sum->row, part);
+    lp_timeline_sum_add(&sum->intervals, part);
     lp_spans_merge(&sum->row.ran, &part->ran);
     sum->undated |= part->ran.count == 0;
     sum->active_s += active_s;
@@ -98,6 +100,7 @@ struct lp_row lp_row_sum_take(struct lp_row_sum *sum, bool together)
     struct lp_row *row = &sum->row;
     bool simultaneous = lp_row_sum_is_simultaneous(sum, together);
     row->active_s = covered_s(sum, together);
+    row->timeline = lp_timeline_sum_take(&sum->intervals, together);
     if (simultaneous && !sum->lacks_parallelism && sum->parallelism <= UINT32_MAX)
         row->parallelism = (uint32_t)sum->parallelism;
     if (sum->parts > 1) {

@@ -3,11 +3,12 @@
  * so rates add up where the parts overlap, and average where they follow one another. */
 #pragma once
 
-#include "model/load.h"
+#include "analysis/merge_timeline.h"
 
 /* A zeroed struct is an empty sum. */
 struct lp_row_sum {
     struct lp_row row;
+    struct lp_timeline_sum intervals;
     size_t parts;
     bool undated;               /* Some part does not say when it ran. */
     double active_s, longest_s; /* Of the parts: added, and the most. */

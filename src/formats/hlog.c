@@ -1,11 +1,13 @@
 #include "formats/hlog.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "stats/hdr_encoding.h"
 
 /* A time this far below a date is an offset, and no date itself. */
@@ -148,6 +150,20 @@ static void add_time(struct lp_spans *ran, const struct interval *interval)
     lp_spans_add(ran, span);
 }
 
+/* A log that is still being written keeps its first samples, so they name all its copies. */
+static void note_opening(struct lp_input_account *account, const struct interval *interval,
+                         const struct lp_histogram *histogram)
+{
+    if (account->id || histogram->count == 0 || interval->start_s < YEAR_S)
+        return;
+    uint64_t hash = lp_random_derive(lp_span_ns(interval->start_s), lp_span_ns(interval->length_s));
+    for (const char *at = interval->tag; *at; at++)
+        hash = lp_random_derive(hash, (unsigned char)*at);
+    for (const char *at = interval->histogram; *at; at++)
+        hash = lp_random_derive(hash, (unsigned char)*at);
+    account->id = lp_format("%016" PRIx64, hash);
+}
+
 static int read_interval(struct reader *reader, char *line, struct lp_error *err)
 {
     struct interval interval = {0};
@@ -170,6 +186,7 @@ static int read_interval(struct reader *reader, char *line, struct lp_error *err
         lp_input_leave_out(reader->account, reason, 1);
         return 0;
     }
+    note_opening(reader->account, &interval, &histogram);
     struct lp_row *row = row_for(reader, interval.tag);
     lp_histogram_merge(&row->latency, &histogram);
     add_time(&row->ran, &interval);

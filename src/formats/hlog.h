@@ -15,6 +15,7 @@ struct lp_hlog_options {
 
 bool lp_hlog_sniff(const struct lp_input *input);
 /* Fills a zeroed result, which is the caller's to release even after an error, and counts each
- * interval in `account`. Errors start "NAME:LINE". */
+ * interval in `account`, whose `id` becomes that of the first dated one with samples, if any is
+ * used. Errors start "NAME:LINE". */
 int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *options,
                  struct lp_result *result, struct lp_input_account *account, struct lp_error *err);

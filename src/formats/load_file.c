@@ -35,6 +35,9 @@ static int read_result(const struct reading *reading, struct lp_error *err)
     int rc = lp_result_json_parse(reading->input, reading->result, err);
     if (rc < 0)
         return rc;
+    if (reading->result->kind != LP_KIND_LOAD)
+        return lp_error_invalid(err, "%s: is a %s result; only load results can be merged",
+                                reading->input->name, lp_kind_names[reading->result->kind]);
     const struct lp_load *load = &reading->result->load;
     for (size_t i = 0; i < load->step_count; i++)
         reading->account->used += load->steps[i].row_count;
@@ -103,7 +106,9 @@ static void name_sources(struct lp_row *row, const char *name, bool several_agen
 
 static void sign(struct lp_result *result, struct lp_input_account *account)
 {
-    account->id = identify(result, account->name);
+    LP_AUTO(lp_freep) char *whole = identify(result, account->name);
+    LP_AUTO(lp_freep) char *opening = account->id;
+    account->id = opening ? lp_format("%s+%s", whole, opening) : LP_TAKE(whole);
     lp_inputs_add_copy(&result->load.inputs, account);
     for (size_t i = 0; i < result->load.step_count; i++) {
         struct lp_step *step = &result->load.steps[i];

@@ -94,3 +94,12 @@ def test_a_bad_line_is_named_and_nothing_is_written(longpole, line, cause):
 def test_counts_that_overflow_between_files_are_refused(longpole):
     logs = [write_log(longpole, f"{v}", interval(0, 1, {v: 2**61})) for v in range(1, 5)]
     assert "more than 2^63" in longpole("merge", *logs, status=2).stderr
+
+
+def test_an_earlier_copy_of_a_growing_log_would_count_twice(longpole):
+    lines = [interval(s, 1, {7: 100 + s}) for s in range(4)]
+    early, late = write_log(longpole, "early", *lines[:2]), write_log(longpole, "late", *lines)
+    assert "same measurement as early" in longpole("merge", early, late, status=2).stderr
+    longpole("merge", late, "--to", "1", "-o", "head.json")
+    assert "same measurement as late" in longpole("merge", "head.json", late, status=2).stderr
+    assert only_row(longpole.measure("merge", "head.json", late, "--from", "2"))["ok"] == 406

@@ -2,10 +2,14 @@
 
 import json
 import time
+from pathlib import Path
 
 import pytest
 
+from harness.fleet import check_sums
 from harness.results import only_row, warning_codes
+
+SAVED = Path(__file__).with_name("saved")
 
 
 @pytest.fixture
@@ -65,3 +69,39 @@ def test_a_copy_is_caught_and_no_input_is_overwritten(longpole, run):
 @pytest.mark.parametrize("text, cause", [("", "empty"), ("{}", "not a longpole result, an Hdr")])
 def test_other_files_are_refused(longpole, text, cause):
     assert cause in longpole("merge", "-", input=text, status=2).stderr
+
+
+@pytest.mark.parametrize("kind", ["scale", "tasks", "gate"])
+def test_a_result_of_another_kind_is_refused(longpole, kind):
+    outcome = longpole("merge", SAVED / "load-v1.json", SAVED / f"{kind}-v1.json", status=2)
+    assert f"is a {kind} result" in outcome.stderr
+
+
+def save_fleet(longpole, name, later_s=0, stretch=1):
+    """The saved fleet's last step, as another run."""
+    result = json.loads((SAVED / "fleet-v1.json").read_text())
+    result.update(run_id=name, status="complete", error=None,
+                  steps=[{**result["steps"][-1], "partial": False}])
+    row = only_row(result)
+    row["ran"] = [{key: at_s + later_s for key, at_s in span.items()} for span in row["ran"]]
+    for part in row["intervals"]:
+        part.update(start_s=part["start_s"] * stretch, length_s=part["length_s"] * stretch)
+    (longpole.dir / name).write_text(json.dumps(result))
+    return row
+
+
+@pytest.mark.parametrize("later_s, stretch, flags, kept", [
+    (0.01, 1, [], True), (0, 2, [], True), (60, 1, ["--together"], True),
+    (60, 1, [], False), (0, 1.5, [], False)])
+def test_fleets_keep_their_agents_and_intervals_that_match(longpole, later_s, stretch, flags, kept):
+    first = save_fleet(longpole, "a")
+    save_fleet(longpole, "b", later_s, stretch)
+    row = only_row(longpole.measure("merge", "a", "b", *flags))
+    assert [(source["agent"], source["host"]) for source in row["sources"]] == [
+        (f"{name}:{source['agent']}", source["host"]) for name in "ab" for source in first["sources"]]
+    assert ("intervals" in row) == kept
+    if kept:
+        check_sums(row)
+        counts = [part["latency"]["count"] for part in first["intervals"]]
+        assert len(counts) > 1 and [part["latency"]["count"] for part in row["intervals"]] == [
+            count + sum(counts[i * stretch:(i + 1) * stretch]) for i, count in enumerate(counts)]

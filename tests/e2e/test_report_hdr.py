@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from harness.fleet import buckets, web
 from harness.hdr import interval, java, java_listing, needs_java, write_log
 from harness.results import only_row
 
@@ -42,3 +43,16 @@ def test_a_log_reads_back_as_it_was_written(longpole):
     assert longpole("report", "m.json", "--format", "hgrm").stdout.count("#[Tag: ") == 2
     refused = longpole("report", "m.json", "--format", "hgrm", "--tag", "z", status=2)
     assert "not one of x, y" in refused.stderr
+
+
+def test_a_log_has_the_rows_own_intervals(longpole):
+    row = only_row(longpole.run({"duration": "600ms", "jobs": [web()],
+                                 "limits": {"shortfall": "none"}}, "-o", "r.json"))
+    longpole("report", "r.json", "-o", "r.hlog")
+    lines = [line.split(",") for line in (longpole.dir / "r.hlog").read_text().splitlines()
+             if line[0].isdigit()]
+    assert [line[1] for line in lines] == ["0.250", "0.250", "0.100"]
+    assert [buckets({"hdr": line[3]}) for line in lines] == [
+        buckets(part["latency"]) for part in row["intervals"]]
+    again = only_row(longpole.measure("merge", "r.hlog"))
+    assert (again["ok"], round(again["active_s"], 2)) == (60, 0.6)

@@ -91,7 +91,8 @@ static bool adds_up(const struct lp_row *row, const struct lp_row *earlier)
     return !row->unknown.outcomes && failed == row->failed &&
            row->cause_count <= LP_TALLY_CAUSES * 16 &&
            row->latency.count == row->due - row->failed && row->source_count == 0 &&
-           earlier->due + row->due <= COUNT_MAX && earlier->service.count + most <= COUNT_MAX &&
+           row->timeline.count == 0 && earlier->due + row->due <= COUNT_MAX &&
+           earlier->service.count + most <= COUNT_MAX &&
            earlier->bytes + row->bytes <= COUNT_MAX << 12 && row->active_s <= TIME_MAX_S;
 }
 

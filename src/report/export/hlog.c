@@ -1,8 +1,9 @@
-/* An interval log, with an interval for each row of each step. */
+/* An interval log, with each row's own intervals, or else one for all of it. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/clock.h"
+#include "model/row_intervals.h"
 #include "report/export/export.h"
 #include "stats/hdr_encoding.h"
 
@@ -34,23 +35,44 @@ static void write_heading(FILE *out, uint64_t base_ns)
           out);
 }
 
+static void write_interval(FILE *out, const char *tag, double start_s, double length_s,
+                           const struct lp_histogram *latency)
+{
+    if (latency->at_least_ns)
+        fprintf(out, "#[In the next interval, values from %" PRIu64 " up are lower bounds]\n",
+                latency->at_least_ns);
+    if (tag)
+        fprintf(out, "Tag=%s,", tag);
+    LP_AUTO(lp_freep) char *encoded = lp_hdr_encode(latency);
+    fprintf(out, "%.3f,%.3f,%.3f,%s\n", start_s, length_s, (double)latency->max_ns / 1e6, encoded);
+}
+
+/* The last interval ends with the row, so that the log gives the same rate. */
+static void write_timeline(FILE *out, const char *tag, double start_s, double length_s,
+                           const struct lp_timeline *timeline)
+{
+    double each_s = lp_seconds(timeline->length_ns);
+    for (size_t i = 0; i < timeline->count; i++) {
+        double from_s = fmin((double)i * each_s, length_s);
+        double to_s = i + 1 < timeline->count ? fmin(from_s + each_s, length_s) : length_s;
+        write_interval(out, tag, start_s + from_s, to_s - from_s, &timeline->items[i].latency);
+    }
+}
+
 /* Rows without a date follow one another from 0. */
 static void write_series(FILE *out, const struct lp_series *series, bool tagged, uint64_t base_ns)
 {
+    const char *tag = tagged ? series->tag : NULL;
     double start_s = 0;
     for (size_t i = 0; i < series->count; i++) {
         const struct lp_row *row = series->items[i].row;
         double length_s = fmax(series->items[i].active_s, 0);
         if (base_ns != LP_NEVER)
             start_s = lp_seconds(row->ran.items[0].start_ns - base_ns);
-        if (row->latency.at_least_ns)
-            fprintf(out, "#[In the next interval, values from %" PRIu64 " up are lower bounds]\n",
-                    row->latency.at_least_ns);
-        if (tagged)
-            fprintf(out, "Tag=%s,", series->tag);
-        LP_AUTO(lp_freep) char *encoded = lp_hdr_encode(&row->latency);
-        fprintf(out, "%.3f,%.3f,%.3f,%s\n", start_s, length_s, (double)row->latency.max_ns / 1e6,
-                encoded);
+        if (lp_row_has_intervals(row))
+            write_timeline(out, tag, start_s, length_s, &row->timeline);
+        else
+            write_interval(out, tag, start_s, length_s, &row->latency);
         start_s += length_s;
     }
 }
