@@ -223,3 +223,11 @@ def test_netns_refuses_a_url_that_its_clients_cannot_reach(longpole, refusing_ur
     plan = {**web_plan("netns"), "jobs": [{"name": "web", "type": "http", "url": refusing_url}]}
     outcome = longpole("run", longpole.plan(plan), status=2)
     assert "netns clients reach only their own servers" in outcome.stderr
+
+
+def test_redis_has_a_session_of_its_own_so_that_agents_cannot_starve_it(longpole, state_folder):
+    run = longpole.start("run", longpole.plan(web_plan("local", duration="60s")))
+    pids = await_processes(run, state_folder, "agent-2")
+    assert os.getsid(pids["redis"]) == pids["redis"] != os.getsid(pids["agent-2"])
+    run.signal(signal.SIGINT)
+    run.wait(130)

@@ -134,6 +134,7 @@ int lp_machine_start(struct lp_stage *stage, const char *kind, const char *name,
         .environment = environment,
         .folder = program ? machine->folder : NULL,
         .log_path = log_path,
+        .own_session = strcmp(kind, "redis") == 0,
         .namespace_fds = place->fds,
         .namespace_count = place->count,
     };

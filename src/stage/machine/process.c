@@ -124,7 +124,10 @@ static bool prepare(const struct lp_process_start *start)
 static _Noreturn void become(const struct lp_process_start *start, int gate, pid_t parent)
 {
     /* A group of its own keeps Ctrl-C from it, so that the run can end in order. */
-    setpgid(0, 0);
+    if (start->own_session)
+        setsid();
+    else
+        setpgid(0, 0);
     signal(SIGTERM, SIG_DFL);
     char word = 0;
     ssize_t got = 0;

@@ -12,6 +12,8 @@ struct lp_process_start {
     const char *const *environment;
     const char *folder;   /* Where it runs; NULL is here. */
     const char *log_path; /* Takes its output. */
+    /* Where the kernel shares the CPUs out by session, it then does not queue behind the rest. */
+    bool own_session;
     /* Namespaces to join, in order. */
     const int *namespace_fds;
     size_t namespace_count;
