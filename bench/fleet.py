@@ -34,6 +34,7 @@ class Cost:
     skew_s: float = 0
     result_bytes: int = 0
     page_bytes: int = 0
+    fault: str = ""
 
 
 def field_bytes(path: Path, *names: str) -> int:
@@ -90,7 +91,7 @@ def cpu_of_children_s() -> float:
     return times.children_user + times.children_system
 
 
-def measure(binary: Path, agents: int, rate: int, duration_s: int) -> Cost:
+def measure(binary: Path, agents: int, rate: int, duration_s: int, timeout: str) -> Cost:
     cost = Cost(agents)
     with tempfile.TemporaryDirectory() as folder:
         plan, saved, page = (Path(folder, name) for name in ("plan.yaml", "r.json", "r.html"))
@@ -98,21 +99,24 @@ def measure(binary: Path, agents: int, rate: int, duration_s: int) -> Cost:
             "duration": f"{duration_s}s", "shards": 1,
             "jobs": [{"name": "web", "type": "http", "rate": rate, "parallelism": 1,
                       "body_size": "1kB"}],
-            "fleet": {"provider": "local", "agents": agents}}))
+            "fleet": {"provider": "local", "agents": agents, "timeout": timeout}}))
         start_s, cpu_before_s = time.monotonic(), cpu_of_children_s()
         with Path(folder, "log").open("w") as log, subprocess.Popen(
                 [binary, "run", plan, "-o", saved, "--html", page], stdout=log, stderr=log) as run:
             watch(run, cost, duration_s)
         cost.wall_s, cost.cpu_s = time.monotonic() - start_s, cpu_of_children_s() - cpu_before_s
         if run.returncode != 0:
-            sys.exit(f"exit {run.returncode}\n{Path(folder, 'log').read_text()}")
-        (step,) = json.loads(saved.read_text())["steps"]
+            cost.fault = f"exit {run.returncode}\n{Path(folder, 'log').read_text()}"
+        steps = json.loads(saved.read_text())["steps"] if saved.exists() else []
+        if not steps or not steps[0]["jobs"]:
+            sys.exit(cost.fault)
+        (step,) = steps
         cost.result_bytes, cost.page_bytes = saved.stat().st_size, page.stat().st_size
     if (step["agents"]["reported"], step["jobs"][0]["ok"]) != (agents, agents * rate * duration_s):
-        sys.exit(f"with {agents} agents, {step['agents']['reported']} reported, and "
-                 f"{step['jobs'][0]['ok']} requests succeeded")
+        cost.fault += (f"{step['agents']['reported']} reported, and "
+                       f"{step['jobs'][0]['ok']} requests succeeded\n")
     if not cost.agent_bytes:
-        sys.exit("the window closed before the agents were weighed; give a longer --duration")
+        cost.fault += "the window closed before the agents were weighed; give a longer --duration\n"
     cost.skew_s = step["agents"]["start_skew_ns"] / 1e9
     return cost
 
@@ -134,7 +138,8 @@ def table(costs: list[Cost], duration_s: int) -> str:
     }
     return harness.markdown_table(
         ["", *(f"{cost.agents} agents" for cost in costs), "Ratio"],
-        ([name, *(f"{value:.2f}" for value in values), f"{values[-1] / values[0]:.1f}"]
+        ([name, *(f"{value:.2f}" for value in values),
+          f"{values[-1] / values[0]:.1f}" if values[0] else "-"]
          for name, values in figures.items()))
 
 
@@ -145,16 +150,22 @@ def main() -> None:
     parser.add_argument("--rate", type=int, default=2, help="requests a second, for each agent")
     parser.add_argument("--duration", type=int, default=10, help="seconds")
     parser.add_argument("--skew-rounds", type=int, default=5, help="runs of 50 agents")
+    parser.add_argument("--timeout", default="15s", help="the fleet's")
     options = parser.parse_args()
     harness.require("redis-server", "redis-server")
 
     print(f"{harness.machine()}\n")
-    print(table([measure(options.binary, agents, options.rate, options.duration)
-                 for agents in (max(options.agents // 10, 1), options.agents)], options.duration))
-    if options.skew_rounds > 0:
-        skews = harness.spread(measure(options.binary, 50, options.rate, 2).skew_s * 1e3
-                               for _ in range(options.skew_rounds))
+    costs = [measure(options.binary, agents, options.rate, options.duration, options.timeout)
+             for agents in (max(options.agents // 10, 1), options.agents)]
+    print(table(costs, options.duration), flush=True)
+    rounds = [measure(options.binary, 50, options.rate, 2, options.timeout)
+              for _ in range(options.skew_rounds)]
+    if rounds:
+        skews = harness.spread(cost.skew_s * 1e3 for cost in rounds)
         print(f"\nStart skew with 50 agents, ms: {skews:.2f}")
+    faults = [f"With {cost.agents} agents: {cost.fault}" for cost in costs + rounds if cost.fault]
+    if faults:
+        sys.exit("\n".join(faults))
 
 
 if __name__ == "__main__":

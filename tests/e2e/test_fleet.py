@@ -1,6 +1,7 @@
 """A plan on a fleet gives what it would give in one process, added up."""
 
 import hashlib
+import json
 import signal
 import ssl
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 from harness.certificates import Certificate
 from harness import fleet as fleets
+from harness.crowd import enlarged, staging_of
 from harness.fleet import check_sums, needs_redis, web
 from harness.scripted import answer, in_turn
 
@@ -173,3 +175,26 @@ def test_a_saved_fleet_result_opens_whole(longpole):
     assert "Only 2 of 3 agents reported at agents 3" in text and "lost: agent-3 (silent" in text
     assert "Start skew" in text
     assert "latency over time" in longpole("report", path, "--format=html").stdout
+
+
+def test_the_counts_of_every_interval_add_up_under_overload(longpole, fleet):
+    relay = fleet.relay()
+    fleet.agent("a", url=relay.url)
+    job = web(rate=1_000_000, parallelism=16, timeout="20ms")
+    row = longpole.run(fleet.plan(1, [job], duration="1s"))["steps"][0]["jobs"][0]
+    check_sums(row)
+    laps = [json.loads(line)["figures"]["jobs"][0] for line in relay.sent.split(b"\r\n")
+            if b'"type":"lap"' in line]
+    assert all(lap["service"]["count"] == lap["ok"] + lap["timed_out"] for lap in laps)
+    for key in ("ok", "timed_out", "unsent"):
+        assert sum(lap[key] for lap in laps) == row[key]
+
+
+def test_the_report_of_a_thousand_agents_over_ten_steps_stays_under_5_mb(longpole):
+    result = json.loads((Path(__file__).with_name("saved") / "fleet-v1.json").read_text())
+    result.update(status="complete", error=None, warnings=[],
+                  steps=[enlarged(result["steps"][0], agents) for agents in range(100, 1001, 100)],
+                  staging=staging_of(1000))
+    (longpole.dir / "r.json").write_text(json.dumps(result))
+    page = longpole("report", "r.json", "--format=html").stdout
+    assert "agent-1000" in page and len(page.encode()) < 5_000_000
