@@ -8,22 +8,22 @@
 #define USUAL .band = {0.10, 0.25}
 
 static const struct lp_metric_rule rules[] = {
-    {"*_iops", LP_METRIC_RATE, USUAL, .higher_is_better = true, .per_op = true},
-    {"*_per_second", LP_METRIC_RATE, USUAL, .higher_is_better = true, .per_op = true},
-    {"*_p50_ms", LP_METRIC_MS, USUAL, .per_op = true},
-    {"*_p9[059]_ms", LP_METRIC_MS, USUAL, .tail = true, .per_op = true},
-    {"*_p99_9_ms", LP_METRIC_MS, USUAL, .tail = true, .per_op = true},
-    {"*_p99_99_ms", LP_METRIC_MS, USUAL, .tail = true, .per_op = true},
-    {"*_errors", LP_METRIC_SHARE, {0.001, 0.01}, .absolute = true, .per_op = true},
-    {"last_held_step", LP_METRIC_NUMBER, USUAL, .higher_is_better = true},
-    {"steps_held", LP_METRIC_NUMBER, USUAL, .higher_is_better = true},
-    {"slope_s", LP_METRIC_SECONDS, USUAL},
-    {"doubling_scale", LP_METRIC_NUMBER, USUAL, .higher_is_better = true},
-    {"rise", LP_METRIC_SHARE, {0.25, 0.5}, .absolute = true},
-    {"growth", LP_METRIC_GROWTH, {0.1, 0.5}, .absolute = true},
-    {"waits_over_*s", LP_METRIC_SHARE, {0.01, 0.05}, .absolute = true},
-    {"slowdown_p50", LP_METRIC_NUMBER, USUAL},
-    {"slowdown_mean", LP_METRIC_NUMBER, USUAL},
+    {"*_iops", USUAL, .unit = LP_METRIC_RATE, .higher_is_better = true, .per_op = true},
+    {"*_per_second", USUAL, .unit = LP_METRIC_RATE, .higher_is_better = true, .per_op = true},
+    {"*_p50_ms", USUAL, .unit = LP_METRIC_MS, .per_op = true},
+    {"*_p9[059]_ms", USUAL, .unit = LP_METRIC_MS, .tail = true, .per_op = true},
+    {"*_p99_9_ms", USUAL, .unit = LP_METRIC_MS, .tail = true, .per_op = true},
+    {"*_p99_99_ms", USUAL, .unit = LP_METRIC_MS, .tail = true, .per_op = true},
+    {"*_errors", .band = {0.001, 0.01}, .unit = LP_METRIC_SHARE, .absolute = true, .per_op = true},
+    {"last_held_step", USUAL, .unit = LP_METRIC_NUMBER, .higher_is_better = true},
+    {"steps_held", USUAL, .unit = LP_METRIC_NUMBER, .higher_is_better = true},
+    {"slope_s", USUAL, .unit = LP_METRIC_SECONDS},
+    {"doubling_scale", USUAL, .unit = LP_METRIC_NUMBER, .higher_is_better = true},
+    {"rise", .band = {0.25, 0.5}, .unit = LP_METRIC_SHARE, .absolute = true},
+    {"growth", .band = {0.1, 0.5}, .unit = LP_METRIC_GROWTH, .absolute = true},
+    {"waits_over_*s", .band = {0.01, 0.05}, .unit = LP_METRIC_SHARE, .absolute = true},
+    {"slowdown_p50", USUAL, .unit = LP_METRIC_NUMBER},
+    {"slowdown_mean", USUAL, .unit = LP_METRIC_NUMBER},
 };
 
 const struct lp_metric_rule *lp_metric_rule(const char *name)

@@ -23,8 +23,8 @@ struct lp_band {
 
 struct lp_metric_rule {
     const char *pattern; /* Of the names that it covers, for fnmatch(). */
-    enum lp_metric_unit unit;
     struct lp_band band;
+    enum lp_metric_unit unit;
     bool higher_is_better;
     bool absolute; /* Zero is a good value, so a regression is a difference and not a ratio. */
     bool tail;     /* Too noisy for doubt about it to stop a build. */

@@ -114,7 +114,8 @@ static double half_width(struct scatter got, struct scatter want, double quantil
     }
     if (!(weighed > 0))
         return 0;
-    return MEDIAN_ALLOWANCE * lp_student_quantile(quantile, variance * variance / weighed) * sqrt(variance);
+    return MEDIAN_ALLOWANCE * lp_student_quantile(quantile, variance * variance / weighed) *
+           sqrt(variance);
 }
 
 static enum lp_gate_verdict verdict_of(struct lp_band band, double low, double estimate,

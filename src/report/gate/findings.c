@@ -40,7 +40,10 @@ static void add_verdict(const struct lp_result *result, struct lp_view *view)
         lp_view_add_finding(view, tone, "WARN: %s may be worse than %s, but nothing fails.", share,
                             other);
     if (gate->verdict == LP_GATE_OK)
-        lp_view_add_finding(view, tone, "OK: %s%zu metric%s gated, and none is worse than %s by more than its warn band.", in, gated, gated == 1 ? " was" : "s were", other);
+        lp_view_add_finding(
+            view, tone,
+            "OK: %s%zu metric%s gated, and none is worse than %s by more than its warn band.", in,
+            gated, gated == 1 ? " was" : "s were", other);
     if (gate->verdict == LP_GATE_UNMEASURED)
         lp_view_add_finding(view, LP_TONE_BAD, "UNMEASURED: NOTHING WAS GATED. %s",
                             result->status == LP_STATUS_COMPLETE

@@ -166,8 +166,11 @@ static char *method_of(const struct lp_gate *gate)
     if (gate->arms.a && !gate->arms.same)
         fprintf(out, "A is %s; B is %s. ", gate->arms.a, gate->arms.b);
     if (has_intervals(gate))
-        fprintf(out, "%s %zu %s; a metric fails only if its whole interval, about 90%% sure at each end, is beyond the band.",
-                gate->paired ? "Each change is the median of" : "Medians of", runs, gate->paired ? "pairs' own changes" : "runs");
+        fprintf(out,
+                "%s %zu %s; a metric fails only if its whole interval, about 90%% sure at each "
+                "end, is beyond the band.",
+                gate->paired ? "Each change is the median of" : "Medians of", runs,
+                gate->paired ? "pairs' own changes" : "runs");
     else
         fputs("Judged by the bands alone, with no allowance for noise.", out);
     fputs(at_least ? " >= is a lower bound." : "", out);

@@ -140,10 +140,11 @@ char *lp_gate_describe(const struct lp_gate *gate, const struct lp_gate_metric *
     struct lp_label got = lp_gate_value_label(metric->name, &metric->got);
     struct lp_label want = lp_gate_value_label(metric->name, &metric->want);
     struct lp_label change = lp_gate_change_label(metric->name, metric->regression);
- fprintf(out, "%s of %s is ", metric->name, metric->job);
+    fprintf(out, "%s of %s is ", metric->name, metric->job);
     if (isfinite(metric->regression))
-        fprintf(out, "%s%s %s%s against %s)", strcmp(change.text, "same") == 0 ? "the " : "", change.text,
-                gate->paired ? "in the median pair (overall, " : "(", got.text, want.text);
+        fprintf(out, "%s%s %s%s against %s)", strcmp(change.text, "same") == 0 ? "the " : "",
+                change.text, gate->paired ? "in the median pair (overall, " : "(", got.text,
+                want.text);
     else
         fputs(isnan(metric->got.value) ? "unknown" : got.text, out);
     describe_verdict(out, gate, metric);
