@@ -154,7 +154,8 @@ static int run(const struct lp_arguments *arguments)
         check_side(arguments, &a, "set-a", &comparison.arms[0], &err) < 0 ||
         check_side(arguments, &b, "set-b", &comparison.arms[1], &err) < 0 ||
         lp_compare_check(&comparison, &err) < 0 || lp_gate_outputs_check(arguments, &err) < 0)
-        return lp_command_fail(LP_EXIT_USAGE, &err);
+        return lp_command_fail(
+            a.run.unreachable || b.run.unreachable ? LP_EXIT_INCOMPLETE : LP_EXIT_USAGE, &err);
     return lp_arguments_has(arguments, "dry-run") ? describe(&comparison)
                                                   : carry_out(arguments, &comparison);
 }

@@ -18,6 +18,7 @@ const char *const lp_gate_reason_names[] = {
     [LP_GATE_LOWER_BOUND] = "lower_bound",
     [LP_GATE_INCOMPLETE] = "incomplete",
     [LP_GATE_UNPROVEN] = "growth_not_shown",
+    [LP_GATE_LOOSE_FIT] = "loose_fit",
     NULL,
 };
 

@@ -31,7 +31,9 @@ enum lp_gate_reason {
     LP_GATE_NO_BINS,
     LP_GATE_LOWER_BOUND,
     LP_GATE_INCOMPLETE,
-    LP_GATE_UNPROVEN, /* A warning in place of a failure: the operation is not shown to grow. */
+    /* With these, a warning stands in place of a failure. */
+    LP_GATE_UNPROVEN,  /* The operation is not shown to grow. */
+    LP_GATE_LOOSE_FIT, /* One run's fit leaves room for a value that would pass. */
 };
 extern const char *const lp_gate_reason_names[]; /* Ends with NULL. */
 

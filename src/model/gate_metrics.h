@@ -27,6 +27,8 @@ struct lp_metric {
     /* The runs' median and marks, from lp_metrics_settle(); or what a baseline states. */
     double value;
     uint32_t marks;
+    /* Of a fitted value: by what share it could be off either way, from the last run's own fit. */
+    double fit_error;
 };
 
 struct lp_metric_job {

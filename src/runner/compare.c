@@ -143,7 +143,7 @@ static int run_arm(struct pairing *pairing, size_t pair, size_t turn, size_t ind
     if (rc == 0)
         rc = lp_extract(&run.result, name, metrics, err);
     if (rc < 0)
-        return lp_error_wrap(err, -EINVAL, "%s", name);
+        return lp_error_wrap(err, run.unreachable ? -EIO : -EINVAL, "%s", name);
     keep_warnings(pairing, index, &run.result.warnings);
     if (metrics->fault)
         return lp_error_set(err, -EIO, "%s", metrics->fault);

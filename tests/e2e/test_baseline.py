@@ -133,8 +133,8 @@ def test_the_ci_recipe_in_the_docs_runs(longpole):
     recipe = (REPOSITORY / "docs/gate.md").read_text().split("## In CI")[1].split("\n## ")[0]
     document, once, each_time = re.findall(r"```(?:yaml|sh)\n(.*?)```", recipe, re.S)[:3]
     # Only smaller, so that the test is short.
-    (longpole.dir / "perf.yaml").write_text(re.sub(
-        r"(duration|warmup): \S+", r"\1: 100ms", re.sub(r"data_size: \w+", "data_size: 4MB", document)))
+    document = re.sub(r"(duration|warmup): \S+", r"\1: 100ms", document)
+    (longpole.dir / "perf.yaml").write_text(re.sub(r"data_size: \w+", "data_size: 4MB", document))
 
     def shell(script):
         environment = {**os.environ, "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}

@@ -18,6 +18,11 @@ def short(job, **keys):
     return plan(job, duration="100ms", **keys)
 
 
+def log_ratios(judged):
+    pairs = zip(judged["want_from"]["runs"], judged["got_from"]["runs"])
+    return [math.log(b / a) for a, b in pairs]
+
+
 def test_the_arms_alternate_in_a_shuffled_order(longpole, http_server):
     paths = []
 
@@ -34,7 +39,7 @@ def test_the_arms_alternate_in_a_shuffled_order(longpole, http_server):
     assert paths == [f"/{arm}" for arm in runs for _ in range(5)]
 
     judged = metric(result, "http_per_second")
-    ratios = [math.log(b / a) for a, b in zip(judged["want_from"]["runs"], judged["got_from"]["runs"])]
+    ratios = log_ratios(judged)
     assert judged["regression"] == pytest.approx(1 - math.exp(statistics.median(ratios)))
 
 
@@ -50,9 +55,9 @@ def test_a_slower_b_fails_and_the_job_may_have_another_name(longpole):
 def test_a_plan_against_itself_tells_what_can_be_resolved(longpole):
     outcome = longpole("compare", longpole.plan(short(disk_job())), "--pairs=3", "-o", "c.json",
                        status=NOISY)
-    assert "the smallest change that this machine can resolve is" in " ".join(outcome.stdout.split())
+    assert "smallest change that this machine can resolve is" in " ".join(outcome.stdout.split())
     judged = metric(outcome.result, "read_iops")
-    pairs = [math.log(b / a) for a, b in zip(judged["want_from"]["runs"], judged["got_from"]["runs"])]
+    pairs = log_ratios(judged)
     half = 1.1 * 4.302653 * statistics.stdev(pairs) / math.sqrt(3)  # t(0.975, 2)
     assert judged["resolution"] == pytest.approx(1 - math.exp(-half), rel=1e-5)
     assert longpole.files() == ["c.json", "plan.yaml"]

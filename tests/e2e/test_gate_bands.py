@@ -98,7 +98,8 @@ def test_ten_samples_beyond_a_percentile_are_enough(longpole):
 def test_a_missing_job_matters_only_under_strict(longpole):
     figures = {"read_iops": 1000, "read_p99_9_ms": 1}
     plain_baseline(longpole, j=figures, k=figures)
-    j, k = (fio_file(longpole, fio_job(job, direction(1000, 1)), name=f"{job}.json") for job in "jk")
+    j, k = (fio_file(longpole, fio_job(job, direction(1000, 1)), name=f"{job}.json")
+            for job in "jk")
     result = gate(longpole, j)
     assert (result["verdict"], result["missing_jobs"]) == ("ok", ["k"])
     gate(longpole, j, "--strict", status=3)
@@ -190,7 +191,8 @@ def test_every_output_tells_the_same_and_is_redrawn_from_the_result(longpole):
     assert outcome.stdout.startswith("FAIL: 1 of 3 gated metrics is clearly worse")
     assert "read_iops of a<&|b is 50% worse (500/s against 1k/s)" in outcome.stdout
     cases = xml.parse(longpole.dir / "g.xml").iter("testcase")
-    assert {case.get("name"): case[0].tag for case in cases if case.get("classname") == "a<&|b"} == {
+    own = (case for case in cases if case.get("classname") == "a<&|b")
+    assert {case.get("name"): case[0].tag for case in own} == {
         "read_iops": "failure", "read_p99_9_ms": "system-out", "write_iops": "system-out",
         "write_p99_9_ms": "skipped"}
     assert "| **read\\_iops** | **1k/s** | **500/s** |" in (longpole.dir / "g.md").read_text()
@@ -224,7 +226,8 @@ def test_a_bad_file_is_refused_with_its_cause(longpole, name, text, cause):
     (longpole.dir / name).unlink()
     if text is not None:
         (longpole.dir / name).write_text(text)
-    error = longpole("gate", "fio.json", "--baseline=baseline.json", "--junit=g.xml", status=2).stderr
+    error = longpole("gate", "fio.json", "--baseline=baseline.json", "--junit=g.xml",
+                     status=2).stderr
     assert name in error and cause in error
     assert "g.xml" not in longpole.files()
 
@@ -236,7 +239,8 @@ def test_a_bad_file_is_refused_with_its_cause(longpole, name, text, cause):
 def test_a_bad_band_is_refused(longpole, band, cause):
     plain_baseline(longpole, j={"read_iops": 1000})
     run = fio_file(longpole, fio_job(read=direction()))
-    assert cause in longpole("gate", run, "--baseline=baseline.json", "--band", band, status=2).stderr
+    refused = longpole("gate", run, "--baseline=baseline.json", "--band", band, status=2)
+    assert cause in refused.stderr
 
 
 def test_the_gate_never_changes_a_file_that_it_reads(longpole):

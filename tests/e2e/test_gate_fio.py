@@ -141,4 +141,5 @@ def test_this_machines_fio_agrees_on_merged_clones(longpole):
     record(longpole, "fio.json")
     figures = read(longpole, "baseline.json")["jobs"]["j"]
     assert figures["read_iops"] == pytest.approx(sum(clone["iops"] for clone in clones))
-    assert figures["read_p99_9_ms"] == pytest.approx(samples[math.ceil(0.999 * len(samples)) - 1] / 1e6)
+    rank = math.ceil(0.999 * len(samples))
+    assert figures["read_p99_9_ms"] == pytest.approx(samples[rank - 1] / 1e6)

@@ -15,7 +15,8 @@ def rates(longpole, prefix, values):
 
 
 def test_the_interval_of_three_runs_is_students(longpole):
-    # The logarithms are -0.1, 0 and 0.1 around 800: an error of 0.1 / sqrt(3), and t(0.9, 2) = 1.8856.
+    # The logarithms are -0.1, 0 and 0.1 around 800: an error of 0.1 / sqrt(3).
+    # From tables, t(0.9, 2) = 1.8856.
     plain_baseline(longpole, j={"read_iops": 1000})
     runs = rates(longpole, "run", [800 * math.exp(x) for x in (0.1, -0.1, 0)])
     judged = metric(gate(longpole, *runs, status=4), "read_iops")
@@ -74,7 +75,8 @@ def test_the_repeats_inside_one_result_count(longpole):
     assert "more than 1000 repeats" in " ".join(outcome.stdout.split())
 
 
-@pytest.mark.parametrize("percentile, name, plain", [("99.900000", "p99_9", 0), ("50.000000", "p50", 4)])
+@pytest.mark.parametrize("percentile, name, plain",
+                         [("99.900000", "p99_9", 0), ("50.000000", "p50", 4)])
 def test_doubt_about_a_tail_only_warns_unless_strict(longpole, percentile, name, plain):
     plain_baseline(longpole, j={"read_iops": 1000, f"read_{name}_ms": 1})
     runs = fio_runs(longpole, "run", [direction(percentile={percentile: ns})

@@ -5,6 +5,15 @@
 /* An intercept below this share of the time at the largest scale is lost in the slope's own error,
  * and the doubling scale with it. */
 #define FIRM_INTERCEPT 0.1
+/* Nor is one worth keeping to whose own error is as wide as the fail band. */
+#define FIRM_ERROR 0.25
+
+/* Half the interval, as a share of the estimate; 0 if it is not known. */
+static double error_of(struct lp_estimate estimate)
+{
+    double error = (estimate.high - estimate.low) / 2 / estimate.value;
+    return error > 0 && isfinite(error) ? error : 0;
+}
 
 static void add(struct lp_metric_job *job, const char *name, double value, uint32_t marks)
 {
@@ -18,7 +27,8 @@ static void add_growth(struct lp_metric_job *job, const struct lp_scale_operatio
     uint32_t unproven = grows ? 0 : LP_MARK_UNPROVEN;
     uint32_t if_growing = grows ? 0 : LP_MARK_OPTIONAL | LP_MARK_UNPROVEN;
     double longest_s = operation->intercept_s + operation->slope_s * operation->max_scale;
-    bool firm = operation->intercept_s >= FIRM_INTERCEPT * longest_s;
+    bool firm = operation->intercept_s >= FIRM_INTERCEPT * longest_s &&
+                error_of(operation->relative_slope) <= FIRM_ERROR;
     bool decided = operation->growth != LP_GROWTH_UNDECIDED;
 
     add(job, "growth", lp_growth_rank(operation->growth),
@@ -27,6 +37,8 @@ static void add_growth(struct lp_metric_job *job, const struct lp_scale_operatio
         if_growing | (operation->slope_s > 0 ? 0 : LP_MARK_OPTIONAL));
     add(job, "doubling_scale", operation->doubling_scale,
         if_growing | (firm ? 0 : LP_MARK_OPTIONAL));
+    lp_metric_get(job, "slope_s")->fit_error = error_of(operation->robust_slope_s);
+    lp_metric_get(job, "doubling_scale")->fit_error = error_of(operation->relative_slope);
     /* Having got quicker with scale once is no promise to do so again. */
     double rise = operation->rise.value < 0 ? 0 : operation->rise.value;
     add(job, "rise", rise, grows ? LP_MARK_OPTIONAL : unproven);

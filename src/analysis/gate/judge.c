@@ -63,6 +63,18 @@ static bool is_open_ended(const struct lp_gate_metric *judgement)
            (may_be_better && judgement->verdict != LP_GATE_OK);
 }
 
+/* With repeats, their spread says more than any one fit does. */
+static bool fails_only_by_a_loose_fit(const struct lp_gate_metric *judgement, double fit_error)
+{
+    if (judgement->verdict != LP_GATE_FAIL || !isnan(judgement->low) || fit_error == 0)
+        return false;
+    double ratio = judgement->got.value / judgement->want.value;
+    double at_best = lp_metric_rule(judgement->name)->higher_is_better
+                         ? 1 - ratio * (1 + fit_error)
+                         : ratio / (1 + fit_error) - 1;
+    return at_best <= judgement->band.fail;
+}
+
 static void overrule(struct lp_gate_metric *judgement, enum lp_gate_verdict verdict,
                      enum lp_gate_reason reason)
 {
@@ -104,6 +116,8 @@ static void judge_metric(const struct judging *judging, const struct match *matc
         overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_LOWER_BOUND);
     else if (has_mark(match->got, LP_MARK_UNPROVEN) && judgement->verdict > LP_GATE_WARN)
         overrule(judgement, LP_GATE_WARN, LP_GATE_UNPROVEN);
+    else if (fails_only_by_a_loose_fit(judgement, match->got->fit_error))
+        overrule(judgement, LP_GATE_WARN, LP_GATE_LOOSE_FIT);
 }
 
 static const struct lp_metric *find_wanted(const struct judging *judging,

@@ -35,6 +35,7 @@ int lp_sides_add_repeats(struct lp_metrics *all, const struct lp_metrics *run, s
             const struct lp_metric *metric = &run->jobs[i].metrics[j];
             for (size_t k = 0; k < metric->run_count; k++)
                 lp_metric_add_run(job, metric->name, metric->runs[k]);
+            lp_metric_get(job, metric->name)->fit_error = metric->fit_error;
         }
     }
     return 0;

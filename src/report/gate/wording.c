@@ -95,6 +95,7 @@ const char *lp_gate_reason_words(const struct lp_gate *gate, enum lp_gate_reason
         [LP_GATE_LOWER_BOUND] = "only a lower bound",
         [LP_GATE_INCOMPLETE] = "run incomplete",
         [LP_GATE_UNPROVEN] = "not shown to grow",
+        [LP_GATE_LOOSE_FIT] = "the fit is loose",
     };
     return gate->arms.a && reason == LP_GATE_NO_BASELINE ? "not in A" : words[reason];
 }
