@@ -33,6 +33,9 @@ SIZES: dict[str, Sequence[int]] = {
     "100..1000 x3": [n for n in range(100, 1001, 100) for _ in range(3)],
     "100..1000 x1": range(100, 1001, 100),
     "1..200": range(1, 201),
+    "1..100 twice": [*range(1, 101)] * 2,
+    "1..100..1": [*range(1, 101), *range(100, 0, -1)],
+    "1..200 shuffled": random.Random(1).sample(range(1, 201), 200),
     "200..1": range(200, 0, -1),
     "1024..16 x5": [1024 >> i for i in range(7) for _ in range(5)],
 }
@@ -153,6 +156,10 @@ def trouble() -> Iterator[Case]:
             for control in (False, True) if severe else (False,):
                 yield Case("flat", 500, 0, 0.05, sizes, machine=machine, control=control)
                 yield Case("linear", 500, factor, 0.05, sizes, machine=machine, control=control)
+    for sizes in "1..100 twice", "1..100..1", "1..200 shuffled":
+        for factor in 0, 7.5:
+            yield Case("linear" if factor else "flat", 500, factor, 0.05, sizes,
+                       machine="a ramp of 80%")
     for sizes in "1024..16 x5", "200..1":
         yield Case("flat", 500, 0, 0.05, sizes, machine="warm-up from 4x")
 

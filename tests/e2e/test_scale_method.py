@@ -80,7 +80,8 @@ def test_the_neutron_example_comes_back_from_its_own_figures(longpole, layout):
     assert result["by_name"][0] == {"name": IPTABLES, "slope_s": approx(0.002161), "places": 4,
                                     "roots": 4, "share": approx(2.161 / 7.721), "grows": True}
     assert found["Interface Add", ]["own_slope_s"] == approx(0.00022)
-    assert result["warnings"] == []
+    assert [warning["code"] for warning in result["warnings"]] == (
+        [] if layout == "shuffled paths" else ["maybe_drift"])
 
 
 def lines(**operations):
@@ -144,6 +145,41 @@ def test_a_control_changes_verdicts_and_never_the_least_squares(longpole):
     assert [routine["name"] for routine in controlled["by_name"]] == ["work"]
 
 
+@pytest.mark.parametrize("sweeps", [2, 3])
+@pytest.mark.parametrize("drift, rise, reason", [(0.9, 0, "drift"), (0.9, 1, "grows"),
+                                                 (0, 0.3, "grows")])
+def test_repeated_sweeps_show_their_own_drift(longpole, sweeps, drift, rise, reason):
+    scales, rng = list(range(1, 201)) * sweeps, random.Random(1)
+    rows = [("work", "", n, (1 + rise * n / 200) * (1 + drift * i / len(scales))
+             * rng.lognormvariate(0, 0.02)) for i, n in enumerate(scales)]
+    result = scale(longpole, rows)
+    assert by_path(result)["work", ]["reason"] == reason
+    assert result["long_pole"] == ["work"] * (rise > 0)
+
+
+@pytest.mark.parametrize("slope, shuffled, control, warned", [
+    (0.008, False, False, True), (0.02, False, False, False), (0.008, True, False, False),
+    (0.008, False, True, False)])
+def test_growth_that_drift_could_have_made_draws_a_warning(longpole, slope, shuffled, control,
+                                                           warned):
+    rows = lines(work=("", 1, slope), **({"control": ("", 1, 0)} if control else {}))
+    if shuffled:
+        random.Random(1).shuffle(rows)
+    result = scale(longpole, rows)
+    assert result["long_pole"] == ["work"]
+    assert [warning["code"] for warning in result["warnings"]] == ["maybe_drift"] * warned
+
+
+def test_rounding_is_no_own_slope(longpole):
+    rng, text = random.Random(1), "operation,parent,scale,seconds,cpu_s\n"
+    for n in range(1, 51):
+        a, b = rng.randrange(900, 1100) + 3 * n, rng.randrange(900, 1100)
+        for name, parent, us in ("both", "", a + b), ("a", "both", a), ("b", "both", b):
+            text += f"{name},{parent},{n},1,{us / 1e6}\n"
+    result = longpole.measure("scale", "-", "--cpu", input=text)
+    assert by_path(result)["both", ]["own_slope_s"] == 0
+
+
 def test_a_control_pairs_by_scale_in_a_file_sorted_by_operation(longpole):
     rows = lines(work=("", 1, 0.01)) + lines(control=("", 0.001, 0.00001))[::-1]
     assert by_path(scale(longpole, rows))["work", ]["growth"] == "flat"
@@ -185,7 +221,8 @@ def test_the_terminal_answers_first_and_a_saved_result_draws_the_same(longpole):
     assert "100 times the largest measured, 1,000" in prose
     assert f"By name, {IPTABLES} costs most: 28%" in prose
     assert max(map(len, text.splitlines())) <= 100
-    assert longpole("report", "r.json").stdout == text
+    again, _, warning = longpole("report", "r.json").stdout.partition("warning: ")
+    assert again == text and "a steady drift" in " ".join(warning.split())
     page = (longpole.dir / "r.html").read_text()
     assert "Where the slope comes from" in page and "unplug, projected" in page
 

@@ -6,13 +6,15 @@
 
 #include "analysis/scale/operation.h"
 
+#define DRIFT_COULD_REACH 1.0 /* A machine can become twice as slow in the course of a run. */
+
 struct group {
     size_t count;
     const struct lp_scale_operation *fullest;
 };
 
 struct census {
-    struct group one_scale, few_points, uncontrolled;
+    struct group one_scale, few_points, uncontrolled, maybe_drift;
     size_t fitted, controls;
 };
 
@@ -36,6 +38,9 @@ static void count_all(struct census *census, const struct lp_scale_operation *op
             join(&census->few_points, at);
         else if (lp_growth_grows(at->growth) && !at->controlled)
             join(&census->uncontrolled, at);
+        if (lp_growth_grows(at->growth) && !at->controlled && at->sequential &&
+            at->rise.value < DRIFT_COULD_REACH)
+            join(&census->maybe_drift, at);
         count_all(census, at->children, at->child_count);
     }
 }
@@ -81,6 +86,14 @@ int lp_scale_remark(const struct lp_scale *scale, struct lp_warnings *warnings,
         LP_AUTO(lp_freep) char *names = name_group(&census.uncontrolled);
         lp_warnings_add(warnings, "control_apart",
                         "%s: no control was timed alongside, so drift was not taken out", names);
+    }
+    if (census.maybe_drift.count > 0) {
+        LP_AUTO(lp_freep) char *names = name_group(&census.maybe_drift);
+        lp_warnings_add(warnings, "maybe_drift",
+                        "%s: the time less than doubled, with the scales taken in order and no "
+                        "control, so a steady drift of the machine would look the same; a control "
+                        "or a shuffled order would tell",
+                        names);
     }
     if (census.fitted > 0)
         return 0;

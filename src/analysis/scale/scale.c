@@ -8,6 +8,8 @@
 #include "analysis/scale/ranking.h"
 #include "analysis/scale/remarks.h"
 
+#define ROUNDING 1e-6 /* Of a time. CPU times are held to seven digits. */
+
 struct analysis {
     const struct lp_timings *timings;
     const struct lp_scale_options *options;
@@ -94,13 +96,22 @@ static void settle(struct lp_scale_operation *operation)
     for (size_t i = 0; i < operation->child_count; i++)
         lp_projection_include(operation, &operation->children[i]);
 
-    /* Slopes add up, so where the samples do not give a parent's own time, it has what is left. */
-    if (!isnan(operation->own_slope_s) && operation->child_count > 0)
+    if (operation->child_count == 0) {
+        operation->own_slope_s = operation->slope_s;
         return;
-    double own = operation->slope_s;
-    for (size_t i = 0; i < operation->child_count; i++)
-        own -= isnan(operation->children[i].slope_s) ? 0 : operation->children[i].slope_s;
-    operation->own_slope_s = fabs(own) < 1e-9 * fabs(operation->slope_s) ? 0 : own;
+    }
+    /* Slopes add up, so where the samples do not give a parent's own time, it has what is left. */
+    if (isnan(operation->own_slope_s)) {
+        operation->own_slope_s = operation->slope_s;
+        for (size_t i = 0; i < operation->child_count; i++)
+            if (!isnan(operation->children[i].slope_s))
+                operation->own_slope_s -= operation->children[i].slope_s;
+    }
+    double longest_s =
+        fabs(operation->intercept_s) + fabs(operation->slope_s) * operation->max_scale;
+    double own_rise_s = operation->own_slope_s * (operation->max_scale - operation->min_scale);
+    if (fabs(own_rise_s) < ROUNDING * longest_s)
+        operation->own_slope_s = 0;
 }
 
 /* Children come after their parents, so going backwards finishes each before it is moved. */

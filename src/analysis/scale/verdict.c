@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/scale/revisits.h"
 #include "base/memory.h"
 #include "stats/student.h"
 
@@ -104,6 +105,14 @@ static bool rises_without_either_end(const struct lp_levels *levels, enum lp_gro
     return rises_within(levels, shape, 0, count - end, WITHOUT_END, least / 4);
 }
 
+/* Whether the drift that revisits show is most of the rise, and leaves too little to count. */
+static bool is_drift(const struct lp_judgement *verdict, struct lp_bins *bins,
+                     const double *seconds, double rise, double least)
+{
+    double drift = lp_revisits_drift(bins, seconds, verdict->summary.offset_s);
+    return drift > rise / 2 && fabs(rise - drift) < least;
+}
+
 static void conclude(struct lp_judgement *verdict, enum lp_growth growth,
                      enum lp_growth_reason reason)
 {
@@ -145,7 +154,9 @@ void lp_judgement_reach(struct lp_judgement *verdict, struct lp_bins *bins, cons
     enum lp_growth shape = choose_shape(verdict, least);
     const struct lp_curve *chosen = &verdict->curves[shape];
 
-    if (!(log_rise(chosen) >= least && chosen->chance < SHOWN))
+    if (log_rise(chosen) >= least && is_drift(verdict, bins, seconds, log_rise(chosen), least))
+        conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_DRIFT);
+    else if (!(log_rise(chosen) >= least && chosen->chance < SHOWN))
         judge_without_growth(verdict, chosen, least);
     else if (!rises_without_either_end(&verdict->summary.levels, shape, bins->descending, least))
         conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_ONE_END);

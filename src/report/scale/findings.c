@@ -4,7 +4,6 @@
 #include <math.h>
 
 #define MOST_NAMED 4
-#define DRIFT_COULD_REACH 0.5 /* A rise that a busy machine has been seen to make by itself. */
 
 static const char *adverb(enum lp_growth growth)
 {
@@ -90,12 +89,6 @@ static void add_long_pole(const struct lp_lineup *lineup, struct lp_view *view)
                 pole->calls_slope);
     lp_view_add_finding(view, LP_TONE_BAD, "%s", lp_phrase_text(&phrase));
     add_projection(lineup, view);
-
-    if (pole->sequential && !pole->controlled && pole->rise.value < DRIFT_COULD_REACH)
-        lp_view_add_finding(view, LP_TONE_DOUBT,
-                            "It rose by only %.0f%%, with the scales taken in order and no "
-                            "control, so a steady drift of the machine would look the same.",
-                            pole->rise.value * 100);
 }
 
 typedef bool entry_test(const struct lp_lineup_entry *entry);

@@ -16,7 +16,7 @@ static char *method_of(const struct lp_scale *scale)
                        ? lp_strdup("")
                        : lp_format("; a candidate has r of %g or more", scale->threshold);
     return lp_words("Slope, r and doubling scale are plain least squares of %stime on %s%s. Growth "
-                    "and projections come from a robust fit that allows for drift.",
+                    "and projections come from a robust fit that allows for uneven drift.",
                     measure, scale->scale_name ? scale->scale_name : "scale", filter);
 }
 
