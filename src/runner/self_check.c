@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "model/shortfall.h"
 
-#define MISSED_SHORTFALL 0.01
 #define SATURATED 0.9
 #define NOTICEABLY_LATE_NS LP_MS
 
@@ -76,9 +76,7 @@ static struct sighting find(const struct lp_load *load, const struct lp_row *lik
 static double missed_rate(const struct lp_step *step, const struct lp_row *row)
 {
     (void)step;
-    /* One request that was due at the last moment may be sent just after it. */
-    bool missed = row->due - row->sent_in_window > 1 && lp_row_shortfall(row) > MISSED_SHORTFALL;
-    return missed && !isnan(row->rate) ? lp_row_shortfall(row) : 0;
+    return lp_row_missed_share(row);
 }
 
 static void check_rate(const struct lp_load *load, const struct lp_row *like,

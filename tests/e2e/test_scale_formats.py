@@ -60,6 +60,15 @@ def test_spans_with_their_own_scales_leave_a_parent_that_has_none(longpole):
     assert (lines_ms(result), left_out(result)) == ({"step": (3, 0, 1)}, {"no_scale": 1})
 
 
+@pytest.mark.parametrize("code", [2, 2.0, "STATUS_CODE_ERROR"])
+def test_tempos_batches_and_each_spelling_of_a_failure(longpole, code):
+    spans = [span(n, "a", "", "root", 0, 3 + 2 * n, n, status={"code": 1}) for n in (1, 2, 3)]
+    spans.append(span(4, "a", "", "root", 0, 99, 4, status={"code": code}))
+    batches = {"batches": [{"resource": {}, "instrumentationLibrarySpans": [{"spans": spans}]}]}
+    result = scale_of(longpole, batches, "--scale=ports")
+    assert (lines_ms(result), left_out(result)) == ({"root": (3, 3, 2)}, {"failed": 1})
+
+
 def test_two_services_spans_of_one_name_are_two_operations(longpole):
     text = "".join(export([span(n + 9 * cost, "a", "", "GET", 0, cost * n, n)], f"s{cost}")
                    for n in (1, 2, 3) for cost in (1, 2))
@@ -216,6 +225,17 @@ def test_a_progression_is_scaling_data(longpole, flags, field):
               if step["jobs"][0]["latency"]["count"]]
     web = by_path(longpole.measure("scale", "load.json", *flags))["web"]
     assert web["slope_s"] == pytest.approx(stats.linregress(*zip(*points)).slope, abs=1e-9)
+
+
+def test_steps_that_fell_behind_their_rate_are_named_and_not_fitted(longpole):
+    load = json.loads((Path(__file__).with_name("saved") / "load-v1.json").read_text())
+    load["steps"] = [json.loads(json.dumps(step)) for step in load["steps"] * 3]
+    for step in load["steps"][-2:]:
+        step["jobs"][2]["sent_in_window"] = 7
+    result = scale_of(longpole, load, "--part=steps")
+    assert (by_path(result)["web"]["samples"], left_out(result)) == (4, {"fell_behind": 2})
+    behind = [warning for warning in result["warnings"] if warning["code"] == "fell_behind"]
+    assert len(behind) == 1 and "web fell behind its rate at " in behind[0]["message"]
 
 
 def test_staging_records_are_scaling_data(longpole):

@@ -3,7 +3,10 @@
 #include "formats/result_json.h"
 #include "formats/timings/readers.h"
 #include "formats/timings/samples_json.h"
+#include "model/shortfall.h"
 #include "syntax/json_sniff.h"
+
+static const char fell_behind[] = "fell_behind";
 
 bool lp_own_timings_sniff(struct lp_slice head, const struct lp_timings_options *options)
 {
@@ -95,18 +98,51 @@ static char *name_of_row(const struct lp_load *load, const struct lp_step *step,
     return name;
 }
 
+/* Behind its rate a job's queue lengthens for as long as the step lasts, so its latency measures
+ * the step. That it could not keep up is a finding all the same. */
+static void note_overload(struct lp_timings_reading *reading, const struct lp_load *load,
+                          const struct lp_step *step, const struct lp_row *row)
+{
+    LP_AUTO(lp_freep) char *label = lp_load_label(load, step->values);
+    lp_warnings_add(reading->warnings, "fell_behind",
+                    "%s: %s fell behind its rate%s%s; such steps are not fitted, and no projection "
+                    "holds beyond them",
+                    reading->name, row->name, *label ? " at " : "", label);
+}
+
+static const char *fault_of(const struct lp_step *step, const struct lp_row *row, double percent)
+{
+    const struct lp_histogram *latency = &row->latency;
+    bool at_least =
+        isnan(percent) ? latency->at_least_ns > 0 : lp_histogram_is_at_least(latency, percent);
+    return step->partial                  ? "partial_step"
+           : latency->count == 0          ? "no_requests"
+           : lp_row_missed_share(row) > 0 ? fell_behind
+           : at_least                     ? "only_a_lower_bound"
+                                          : NULL;
+}
+
+/* Whether the job was left out for that at an earlier step. */
+static bool fell_behind_before(const struct lp_load *load, const struct lp_step *step,
+                               const struct lp_row *row)
+{
+    for (const struct lp_step *earlier = load->steps; earlier != step; earlier++) {
+        const struct lp_row *same = lp_step_find_row(earlier, row->name, row->op);
+        if (same && fault_of(earlier, same, NAN) == fell_behind)
+            return true;
+    }
+    return false;
+}
+
 /* `percent` is NAN for the mean. */
 static void read_step(struct lp_timings_reading *reading, const struct lp_load *load,
                       const struct lp_step *step, int axis, double percent)
 {
     for (size_t i = 0; i < step->row_count; i++) {
         const struct lp_histogram *latency = &step->rows[i].latency;
-        bool at_least =
-            isnan(percent) ? latency->at_least_ns > 0 : lp_histogram_is_at_least(latency, percent);
-        const char *fault = step->partial         ? "partial_step"
-                            : latency->count == 0 ? "no_requests"
-                            : at_least            ? "only_a_lower_bound"
-                                                  : NULL;
+        const char *fault = fault_of(step, &step->rows[i], percent);
+        if (fault == fell_behind && !fell_behind_before(load, step, &step->rows[i]))
+            note_overload(reading, load, step, &step->rows[i]);
         if (fault) {
             lp_reading_leave_out(reading, fault, 0);
             continue;
