@@ -1,6 +1,7 @@
 """`longpole scale` on logs. The made-up logs lie on exact lines, so each fit is known by hand."""
 
 import gzip
+import json
 import re
 from datetime import datetime, timedelta
 
@@ -24,7 +25,15 @@ FORMS = {
                                 f"\033[01;35m{m}\033[00m"),
     "copied from a page": lambda t, c, m: FORMS["oslo"](t, c, m).replace(" ", "\xa0"),
     "epoch": lambda t, c, m: f"{t.timestamp():.6f} host q-l3[395]: [{c}] {m}",
+    "journal JSON": lambda t, c, m: journal(t, f"DEBUG agent [{c}] {m}"),
+    "journal JSON in colour": lambda t, c, m: journal(t, list(f"[{c}] \033[35m{m}".encode())),
 }
+
+
+def journal(time, message):
+    us = round(time.timestamp() * 1e6)
+    return json.dumps({"__REALTIME_TIMESTAMP": str(us // 50_000 * 50_000), "MESSAGE": message,
+                       "_SOURCE_REALTIME_TIMESTAMP": str(us), "_HOSTNAME": "host", "_PID": "395"})
 
 
 def log(events, form="oslo", start=START):
@@ -106,6 +115,12 @@ def test_a_scale_for_each_file(longpole):
     files = longpole.files()
     for flag in ("--scale-from=filename", "--scale-values=10,20,40"):
         assert lines_ms(longpole.measure("scale", *files, flag)) == {"a": (3, 7, 1)}
+
+
+@pytest.mark.parametrize("tail", ["for r1", "7a68fa89-1558-4255-ae0b-c6635293bd01", "millis"])
+def test_only_a_unit_is_taken_for_a_durations_unit(longpole, tail):
+    events = [(100 * n, f"instrument: add scale={n} took {3 + 2 * n} {tail}") for n in (1, 2, 3)]
+    assert lines_ms(scale_of(longpole, log(events), "--unit=ms")) == {"add": (3, 3, 2)}
 
 
 def test_stated_durations_nest_by_level(longpole):

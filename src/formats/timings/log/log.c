@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "formats/timings/log/journal.h"
 #include "formats/timings/log/routers.h"
+#include "formats/timings/table_columns.h"
 #include "syntax/json_sniff.h"
 #include "syntax/number.h"
 #include "syntax/table.h"
@@ -19,7 +21,7 @@ struct log {
     struct lp_log_rules rules;
     struct lp_log_pairing pairing;
     struct lp_log_routers routers;
-    char *plain_line;
+    char *plain_line, *journal_line;
     int64_t last_ns, yearless_ns, yearless_shift_ns;
     bool has_fine_stamps, subtracts_stamps, needs_arrivals;
 };
@@ -30,6 +32,7 @@ static void log_done(struct log *log)
     lp_log_pairing_done(&log->pairing);
     lp_log_routers_done(&log->routers);
     free(log->plain_line);
+    free(log->journal_line);
 }
 
 static struct log log_start(struct lp_timings_reading *reading)
@@ -47,7 +50,8 @@ static struct lp_slice take_line(struct lp_slice *rest)
 
 bool lp_log_sniff(struct lp_slice head, const struct lp_timings_options *options)
 {
-    if (options->entries.count || options->exits.count || options->durations.count)
+    if (options->entries.count || options->exits.count || options->durations.count ||
+        lp_log_is_journal_record(head))
         return true;
     if (lp_json_sniff(head) || options->time_field ||
         lp_table_sniff(head, "operation|parent|scale|seconds") >= 2)
@@ -67,28 +71,14 @@ bool lp_log_sniff(struct lp_slice head, const struct lp_timings_options *options
 
 static double seconds_of(const struct lp_log_event *event, double bare_unit_s)
 {
-    static const struct {
-        const char *spellings[5];
-        double seconds;
-    } units[] = {
-        {{"ns", "nsec", "nanosecond", "nanoseconds"}, 1e-9},
-        {{"us", "usec", "µs", "microsecond", "microseconds"}, 1e-6},
-        {{"ms", "msec", "millisecond", "milliseconds"}, 1e-3},
-        {{"s", "sec", "secs", "second", "seconds"}, 1},
-        {{"m", "min", "minute", "minutes"}, 60},
-        {{"h", "hour", "hours"}, 3600},
-    };
     double number = NAN;
     size_t taken = lp_number_scan(event->duration, &number);
     struct lp_slice unit = lp_slice_trim(lp_slice_after(event->duration, taken));
     unit = unit.size > 0 ? unit : event->unit;
     if (taken == 0 || unit.size == 0)
         return taken == 0 ? NAN : number * (bare_unit_s > 0 ? bare_unit_s : 1);
-    for (size_t i = 0; i < LP_COUNT(units); i++)
-        for (size_t j = 0; j < LP_COUNT(units[i].spellings) && units[i].spellings[j]; j++)
-            if (lp_slice_is_like(unit, units[i].spellings[j]))
-                return number * units[i].seconds;
-    return NAN;
+    double unit_s = lp_slice_is_like(unit, "m") ? 60 : lp_time_unit_seconds(unit);
+    return unit_s > 0 ? number * unit_s : NAN;
 }
 
 /* Keeps such stamps rising over New Year, and over the end of a February of 28 days. */
@@ -133,6 +123,9 @@ static int read_line(struct log *log, struct lp_slice line, uint64_t number, int
 {
     const struct lp_timings_options *options = log->reading->options;
     struct lp_log_record record = {.line = number};
+    if (arrival_ns == NO_ARRIVAL && lp_log_is_journal_record(line) &&
+        lp_log_journal_line(&line, &log->journal_line, err) < 0)
+        return -EINVAL;
     line = lp_log_plain_line(line, &log->plain_line);
     int rc = lp_log_event_read(&log->rules, line, &record.event, err);
     if (rc < 0)

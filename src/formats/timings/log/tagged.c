@@ -87,7 +87,8 @@ static void read_duration(struct lp_slice *rest, struct lp_log_event *event)
     struct lp_slice after = *rest;
     struct lp_slice word = next_word(&after);
     double number = 0;
-    if (lp_number_parse(event->duration, &number) && !lp_slice_contains(word, "=")) {
+    if (lp_number_parse(event->duration, &number) && !lp_slice_contains(word, "=") &&
+        !is_among(word, "for with") && !lp_call_name_is_id(word)) {
         event->unit = word;
         *rest = after;
     }
