@@ -115,6 +115,17 @@ def test_every_bad_row_is_counted_by_its_reason(longpole):
     assert result["operations"][0]["slope_s"] == approx(1)
 
 
+@pytest.mark.parametrize("above, row, below, skipped", [
+    ("```csv\nop,n,seconds\n", "a,{0},{0}\n", "```\n", 1),
+    ("op,n,seconds\n", "a,{0},{0}\n", "Exported on Monday\n", 1),
+    ("| op | n | seconds |\n|---|--:|--:|\n", "| a | {0} | {0} |\n", "", 1),
+])
+def test_a_fence_a_rule_or_a_footer_is_no_operation(longpole, above, row, below, skipped):
+    result = longpole.measure("scale", "-", input=above + "".join(map(row.format, SCALES)) + below)
+    assert [(found["name"], found["samples"]) for found in result["operations"]] == [("a", 10)]
+    assert sum(result["inputs"][0]["records"]["left_out"].values()) == skipped
+
+
 @pytest.mark.parametrize("data, flags, message", [
     (table([("ok", "", 1, 1), ("a", "b", 1, 1), ("b", "a", 1, 1), ("c", "a", 1, 1)]), [],
      "the parents form a cycle: a is under b, which is under a"),

@@ -126,7 +126,7 @@ static void fuzz_table(struct lp_slice bytes)
 {
     LP_AUTO(lp_reasons_done) struct lp_reasons left_out = {0};
     LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
-    LP_AUTO(lp_table_closep) struct lp_table *table = NULL;
+    LP_AUTO(lp_table_closep) struct lp_table_reader *table = NULL;
     struct lp_table_options options = {
         "name|size|when", {bytes.size % 3, bytes.size / 3 % 3}, &left_out};
     if (lp_stream_open_memory("fuzz", bytes, &stream, &err) < 0 ||

@@ -63,7 +63,7 @@ static const char *const spellings[COLUMN_COUNT] = {
 };
 
 struct reader {
-    struct lp_table *table;
+    struct lp_table_reader *table;
     struct lp_task_set *set;
     const char *file;
     int columns[COLUMN_COUNT], named[LP_TASK_MAX_COLUMNS];

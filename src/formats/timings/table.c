@@ -6,7 +6,7 @@
 
 struct reader {
     struct lp_timings_reading *reading;
-    struct lp_table *table;
+    struct lp_table_reader *table;
     struct lp_timing_columns columns;
     struct lp_rows rows;
     const char *unitless; /* The header of a column whose times were taken to be seconds. */
@@ -75,6 +75,20 @@ static void read_extras(struct reader *reader, struct lp_held_row *row)
         row->cpu_s = (float)value;
 }
 
+/* Whether a row without a time is a footer, a rule or a Markdown fence, and so names no operation.
+ */
+static bool is_remark(struct reader *reader, struct lp_slice name)
+{
+    if (reader->columns.operation == LP_NO_COLUMN)
+        return false;
+    if (lp_slice_starts(name, "```") || lp_slice_starts(name, "---") ||
+        lp_slice_starts(name, ":--"))
+        return true;
+    return reader->reading->options->scale_from == LP_SCALE_FROM_FIELD &&
+           read_parent(reader).size == 0 &&
+           lp_table_text(reader->table, reader->columns.scale).size == 0;
+}
+
 static void read_row(struct reader *reader, const struct lp_time_column *time)
 {
     uint64_t line = lp_table_line(reader->table);
@@ -85,9 +99,15 @@ static void read_row(struct reader *reader, const struct lp_time_column *time)
         lp_reading_leave_out(reader->reading, "missing_operation", line);
         return;
     }
+    double seconds = NAN;
+    const char *fault = read_time(reader, time, &seconds);
+    if (fault && is_remark(reader, name)) {
+        lp_reading_leave_out(reader->reading, fault, line);
+        return;
+    }
     struct lp_held_row *row = lp_rows_add(&reader->rows, name, read_parent(reader), line);
     row->scale = read_scale(reader, row, name);
-    const char *fault = read_time(reader, time, &row->seconds);
+    row->seconds = seconds;
     if (!fault)
         fault = lp_sample_fault(row->scale, row->seconds);
     if (fault) {

@@ -69,7 +69,7 @@ struct heading {
 };
 
 /* Takes the unit off "Time (ms)", "duration_us", "elapsedMs" or "seconds". */
-static struct heading heading_of(const struct lp_table *table, int column)
+static struct heading heading_of(const struct lp_table_reader *table, int column)
 {
     const char *text = lp_table_header(table, column);
     struct lp_slice unit = lp_table_header_unit(table, column);
@@ -101,14 +101,14 @@ static bool is_taken(const struct lp_timing_columns *columns, int column)
 
 /* The free column whose name, less its unit, comes first in `names`. One that states a unit beats
  * one that does not, since a bare "time" is often a time of day. */
-static int find_timed(const struct lp_table *table, const struct lp_timing_columns *columns,
+static int find_timed(const struct lp_table_reader *table, const struct lp_timing_columns *columns,
                       const char *names, bool unit_alone)
 {
     int found = LP_NO_COLUMN, best = INT32_MAX;
     for (int column = 0; column < lp_table_column_count(table); column++) {
         struct heading heading = heading_of(table, column);
-        int rank = heading.base.size > 0 ? rank_in(heading.base, names)
-                                         : unit_alone && heading.unit_s > 0;
+        int rank =
+            heading.base.size > 0 ? rank_in(heading.base, names) : unit_alone && heading.unit_s > 0;
         int score = rank + (heading.unit_s > 0 ? 0 : 100);
         if (rank > 0 && score < best && !is_taken(columns, column)) {
             found = column;
@@ -118,7 +118,7 @@ static int find_timed(const struct lp_table *table, const struct lp_timing_colum
     return found;
 }
 
-static int missing(const struct lp_timings_reading *reading, const struct lp_table *table,
+static int missing(const struct lp_timings_reading *reading, const struct lp_table_reader *table,
                    const char *what, const char *advice, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *list = NULL;
@@ -134,7 +134,7 @@ static int missing(const struct lp_timings_reading *reading, const struct lp_tab
 }
 
 /* Leaves *out alone if the flag was not given. */
-static int find_chosen(const struct lp_timings_reading *reading, struct lp_table *table,
+static int find_chosen(const struct lp_timings_reading *reading, struct lp_table_reader *table,
                        const char *flag, const char *name, int *out, struct lp_error *err)
 {
     if (!name)
@@ -144,7 +144,7 @@ static int find_chosen(const struct lp_timings_reading *reading, struct lp_table
     return *out == LP_NO_COLUMN ? missing(reading, table, what, "", err) : 0;
 }
 
-static void find_usual(struct lp_table *table, struct lp_timing_columns *columns, int *out,
+static void find_usual(struct lp_table_reader *table, struct lp_timing_columns *columns, int *out,
                        const char *names, bool optional)
 {
     if (*out != LP_NO_COLUMN)
@@ -163,7 +163,7 @@ static char *file_stem(const char *path)
     return lp_strndup(name, (size_t)(end - name));
 }
 
-static int add_time(const struct lp_timings_reading *reading, const struct lp_table *table,
+static int add_time(const struct lp_timings_reading *reading, const struct lp_table_reader *table,
                     struct lp_timing_columns *columns, int column, struct lp_error *err)
 {
     struct heading heading = heading_of(table, column);
@@ -171,7 +171,8 @@ static int add_time(const struct lp_timings_reading *reading, const struct lp_ta
         return lp_error_invalid(err,
                                 "%s:%" PRIu64 ": column \"%s\" is not in a unit of time; "
                                 "give one with --unit, or choose a column with --time",
-                                reading->name, lp_table_line(table), lp_table_header(table, column));
+                                reading->name, lp_table_line(table),
+                                lp_table_header(table, column));
     /* Files that each hold one scale hold the same operation, whatever they are called. */
     bool by_file = reading->options->scale_from != LP_SCALE_FROM_FILE &&
                    (heading.base.size == 0 || rank_in(heading.base, TIME_NAMES));
@@ -186,7 +187,7 @@ static int add_time(const struct lp_timings_reading *reading, const struct lp_ta
 }
 
 /* With no usual name, the times are in the columns that state a unit: one, or one an operation. */
-static int find_times(const struct lp_timings_reading *reading, const struct lp_table *table,
+static int find_times(const struct lp_timings_reading *reading, const struct lp_table_reader *table,
                       struct lp_timing_columns *columns, struct lp_error *err)
 {
     int usual = find_timed(table, columns, TIME_NAMES, true);
@@ -205,7 +206,8 @@ static int find_times(const struct lp_timings_reading *reading, const struct lp_
 }
 
 /* A table of operation, routers and seconds leaves no doubt. */
-static int only_free_column(const struct lp_table *table, const struct lp_timing_columns *columns)
+static int only_free_column(const struct lp_table_reader *table,
+                            const struct lp_timing_columns *columns)
 {
     int found = LP_NO_COLUMN;
     for (int column = 0; column < lp_table_column_count(table); column++) {
@@ -220,7 +222,7 @@ static int only_free_column(const struct lp_table *table, const struct lp_timing
     return found;
 }
 
-static int settle_scale(struct lp_timings_reading *reading, const struct lp_table *table,
+static int settle_scale(struct lp_timings_reading *reading, const struct lp_table_reader *table,
                         struct lp_timing_columns *columns, struct lp_error *err)
 {
     if (reading->options->scale_from != LP_SCALE_FROM_FIELD)
@@ -236,7 +238,7 @@ static int settle_scale(struct lp_timings_reading *reading, const struct lp_tabl
     return 0;
 }
 
-int lp_timing_columns_find(struct lp_timings_reading *reading, struct lp_table *table,
+int lp_timing_columns_find(struct lp_timings_reading *reading, struct lp_table_reader *table,
                            struct lp_timing_columns *columns, struct lp_error *err)
 {
     const struct lp_timings_options *options = reading->options;

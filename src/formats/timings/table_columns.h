@@ -21,7 +21,7 @@ struct lp_timing_columns {
 /* A new string: every name that lp_timing_columns_find() looks for, for lp_table_options. */
 char *lp_timing_columns_names(const struct lp_timings_options *options);
 /* Also names the scale in reading->timings. The caller releases `columns` even after an error. */
-int lp_timing_columns_find(struct lp_timings_reading *reading, struct lp_table *table,
+int lp_timing_columns_find(struct lp_timings_reading *reading, struct lp_table_reader *table,
                            struct lp_timing_columns *columns, struct lp_error *err);
 void lp_timing_columns_done(struct lp_timing_columns *columns);
 

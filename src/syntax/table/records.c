@@ -4,11 +4,11 @@
 #include "syntax/table/header.h"
 #include "syntax/table/state.h"
 
-static int column_for_new_key(struct lp_table *table, struct lp_slice key)
+static int column_for_new_key(struct lp_table_reader *table, struct lp_slice key)
 {
     uint32_t fingerprint = lp_header_fingerprint(key);
     for (size_t i = 0; i < table->column_count; i++) {
-        struct lp_column *column = &table->columns[i];
+        struct lp_table_column *column = &table->columns[i];
         if (column->awaited && lp_header_matches(key, column->awaited)) {
             free(column->header);
             column->header = lp_strndup(key.data, key.size);
@@ -21,7 +21,7 @@ static int column_for_new_key(struct lp_table *table, struct lp_slice key)
     return lp_table_add_column(table, key);
 }
 
-static int column_for_key(struct lp_table *table, struct lp_slice key)
+static int column_for_key(struct lp_table_reader *table, struct lp_slice key)
 {
     struct lp_table_records *records = &table->records;
     uint32_t count = records->keys.count;
@@ -63,7 +63,7 @@ static void append_value(struct lp_table_records *records)
     }
 }
 
-static void read_members(struct lp_table *table)
+static void read_members(struct lp_table_reader *table)
 {
     struct lp_table_records *records = &table->records;
     struct lp_csv_row *row = &table->row;
@@ -84,7 +84,7 @@ static void read_members(struct lp_table *table)
                 records->text + table->columns[i].text_offset, row->fields[i].size});
 }
 
-int lp_table_next_record(struct lp_table *table)
+int lp_table_next_record(struct lp_table_reader *table)
 {
     struct lp_pull *pull = &table->records.pull;
     while (lp_pull_record(pull)) {

@@ -6,7 +6,7 @@
 #include "syntax/table.h"
 #include "syntax/table/row.h"
 
-struct lp_column {
+struct lp_table_column {
     char *header;
     uint32_t fingerprint;
     char *awaited; /* For a JSON column whose key has not come yet: its names. */
@@ -25,13 +25,13 @@ struct lp_table_records {
     size_t size, capacity;
 };
 
-struct lp_table {
+struct lp_table_reader {
     struct lp_stream *stream;
     struct lp_table_options options;
     struct lp_error *err;
     int rc;
     char separator; /* 0 for JSON. */
-    struct lp_column *columns;
+    struct lp_table_column *columns;
     size_t column_count, named_count;
     struct lp_csv_row row;
     uint64_t line;
@@ -40,13 +40,13 @@ struct lp_table {
 };
 
 /* Records "NAME:LINE: MESSAGE" as bad input, unless there is an error already; gives the error. */
-int lp_table_fail(struct lp_table *table, const char *format, ...) LP_PRINTF(2, 3);
-int lp_table_add_column(struct lp_table *table, struct lp_slice header);
+int lp_table_fail(struct lp_table_reader *table, const char *format, ...) LP_PRINTF(2, 3);
+int lp_table_add_column(struct lp_table_reader *table, struct lp_slice header);
 
 /* lp_table_next() for JSON. */
-int lp_table_next_record(struct lp_table *table);
+int lp_table_next_record(struct lp_table_reader *table);
 
 /* Notes what the row shows about decimal marks and dates. */
-void lp_table_observe(struct lp_table *table);
+void lp_table_observe(struct lp_table_reader *table);
 /* Draws the conclusions; to be called after observing, and when a header changes. */
-void lp_table_settle(struct lp_table *table, struct lp_column *column);
+void lp_table_settle(struct lp_table_reader *table, struct lp_table_column *column);

@@ -7,7 +7,7 @@
 #include "syntax/table/header.h"
 #include "syntax/table/state.h"
 
-int lp_table_fail(struct lp_table *table, const char *format, ...)
+int lp_table_fail(struct lp_table_reader *table, const char *format, ...)
 {
     if (table->rc < 0)
         return table->rc;
@@ -20,15 +20,15 @@ int lp_table_fail(struct lp_table *table, const char *format, ...)
     return table->rc;
 }
 
-int lp_table_add_column(struct lp_table *table, struct lp_slice header)
+int lp_table_add_column(struct lp_table_reader *table, struct lp_slice header)
 {
-    struct lp_column *column = LP_APPEND(table->columns, table->column_count);
+    struct lp_table_column *column = LP_APPEND(table->columns, table->column_count);
     column->header = lp_strndup(header.data, header.size);
     lp_table_settle(table, column);
     return (int)table->column_count - 1;
 }
 
-static int split_row(struct lp_table *table)
+static int split_row(struct lp_table_reader *table)
 {
     struct lp_stream *stream = table->stream;
     table->line = stream->line + 1;
@@ -51,7 +51,7 @@ static int split_row(struct lp_table *table)
     return 1;
 }
 
-static bool repeats_header(const struct lp_table *table)
+static bool repeats_header(const struct lp_table_reader *table)
 {
     for (size_t i = 0; i < table->row.count && i < table->column_count; i++) {
         struct lp_slice field = table->row.fields[i];
@@ -75,7 +75,7 @@ static bool says_total(struct lp_slice field)
 }
 
 /* A spreadsheet's last row, with sums under some columns only. Elsewhere the word is a name. */
-static bool is_total(const struct lp_table *table)
+static bool is_total(const struct lp_table_reader *table)
 {
     const struct lp_csv_row *row = &table->row;
     if (!table->stream->ended || table->total_is_a_name || !says_total(row->fields[0]) ||
@@ -87,7 +87,7 @@ static bool is_total(const struct lp_table *table)
     return false;
 }
 
-static int next_row(struct lp_table *table)
+static int next_row(struct lp_table_reader *table)
 {
     int rc;
     while ((rc = split_row(table)) > 0) {
@@ -109,14 +109,14 @@ static int next_row(struct lp_table *table)
     return rc;
 }
 
-int lp_table_next(struct lp_table *table)
+int lp_table_next(struct lp_table_reader *table)
 {
     if (table->rc < 0)
         return table->rc;
     return table->separator ? next_row(table) : lp_table_next_record(table);
 }
 
-static int read_header(struct lp_table *table)
+static int read_header(struct lp_table_reader *table)
 {
     struct lp_stream *stream = table->stream;
     struct lp_header_place place = lp_header_locate(stream, table->options.names);
@@ -136,7 +136,7 @@ static int read_header(struct lp_table *table)
 
 /* Reads a copy of the rows in sight, to learn the keys of JSON and how values are spelled. The
  * real reading will meet any error again. */
-static void look_ahead(struct lp_table *table)
+static void look_ahead(struct lp_table_reader *table)
 {
     struct lp_slice head = lp_stream_peek(table->stream);
     while (table->separator && !table->stream->ended && head.size > 0 &&
@@ -148,7 +148,7 @@ static void look_ahead(struct lp_table *table)
     if (lp_stream_open_memory("", head, &copy, &ignored) < 0)
         return;
 
-    struct lp_table real = *table;
+    struct lp_table_reader real = *table;
     table->stream = copy;
     table->err = &ignored;
     table->options.left_out = &left_out;
@@ -167,10 +167,10 @@ static void look_ahead(struct lp_table *table)
 }
 
 int lp_table_open(struct lp_stream *stream, const struct lp_table_options *options,
-                  struct lp_table **out, struct lp_error *err)
+                  struct lp_table_reader **out, struct lp_error *err)
 {
-    LP_AUTO(lp_table_closep) struct lp_table *table = lp_alloc(sizeof *table);
-    *table = (struct lp_table){.stream = stream, .options = *options, .err = err, .line = 1};
+    LP_AUTO(lp_table_closep) struct lp_table_reader *table = lp_alloc(sizeof *table);
+    *table = (struct lp_table_reader){.stream = stream, .options = *options, .err = err, .line = 1};
     int rc = lp_json_sniff(lp_stream_peek(stream)) ? 0 : read_header(table);
     if (rc < 0)
         return rc;
@@ -189,7 +189,7 @@ size_t lp_table_sniff(struct lp_slice head, const char *names)
     struct lp_error ignored;
     LP_AUTO(lp_reasons_done) struct lp_reasons left_out = {0};
     LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
-    LP_AUTO(lp_table_closep) struct lp_table *table = NULL;
+    LP_AUTO(lp_table_closep) struct lp_table_reader *table = NULL;
     struct lp_table_options options = {.names = names, .left_out = &left_out};
     if (lp_stream_open_memory("", head, &stream, &ignored) < 0 ||
         lp_table_open(stream, &options, &table, &ignored) < 0)
@@ -200,7 +200,7 @@ size_t lp_table_sniff(struct lp_slice head, const char *names)
     return count;
 }
 
-void lp_table_close(struct lp_table *table)
+void lp_table_close(struct lp_table_reader *table)
 {
     if (!table)
         return;
@@ -217,22 +217,22 @@ void lp_table_close(struct lp_table *table)
     free(table);
 }
 
-void lp_table_closep(struct lp_table **table)
+void lp_table_closep(struct lp_table_reader **table)
 {
     lp_table_close(*table);
 }
 
-int lp_table_column_count(const struct lp_table *table)
+int lp_table_column_count(const struct lp_table_reader *table)
 {
     return (int)table->named_count;
 }
 
-const char *lp_table_header(const struct lp_table *table, int column)
+const char *lp_table_header(const struct lp_table_reader *table, int column)
 {
     return table->columns[column].header;
 }
 
-struct lp_slice lp_table_header_unit(const struct lp_table *table, int column)
+struct lp_slice lp_table_header_unit(const struct lp_table_reader *table, int column)
 {
     struct lp_slice unit = lp_slice_of("");
     if (column != LP_NO_COLUMN)
@@ -240,7 +240,7 @@ struct lp_slice lp_table_header_unit(const struct lp_table *table, int column)
     return unit;
 }
 
-static int find_name(struct lp_table *table, struct lp_slice name, bool without_unit)
+static int find_name(struct lp_table_reader *table, struct lp_slice name, bool without_unit)
 {
     int found = LP_NO_COLUMN;
     for (size_t i = 0; i < table->named_count; i++) {
@@ -255,7 +255,7 @@ static int find_name(struct lp_table *table, struct lp_slice name, bool without_
     return found;
 }
 
-int lp_table_find(struct lp_table *table, const char *names)
+int lp_table_find(struct lp_table_reader *table, const char *names)
 {
     int found = LP_NO_COLUMN;
     for (struct lp_slice name; found == LP_NO_COLUMN && lp_header_next_name(&names, &name);) {
@@ -266,7 +266,7 @@ int lp_table_find(struct lp_table *table, const char *names)
     return found;
 }
 
-int lp_table_find_optional(struct lp_table *table, const char *names)
+int lp_table_find_optional(struct lp_table_reader *table, const char *names)
 {
     int found = lp_table_find(table, names);
     if (found != LP_NO_COLUMN || table->separator)
@@ -279,7 +279,7 @@ int lp_table_find_optional(struct lp_table *table, const char *names)
     return found;
 }
 
-uint64_t lp_table_line(const struct lp_table *table)
+uint64_t lp_table_line(const struct lp_table_reader *table)
 {
     return table->line;
 }

@@ -9,7 +9,7 @@
 
 #define BIT(choice) (1U << (choice))
 
-struct lp_slice lp_table_text(const struct lp_table *table, int column)
+struct lp_slice lp_table_text(const struct lp_table_reader *table, int column)
 {
     return (size_t)column < table->row.count ? table->row.fields[column] : (struct lp_slice){"", 0};
 }
@@ -34,7 +34,7 @@ static unsigned only(unsigned bits)
     return bits == BIT(1) ? 1 : bits == BIT(2) ? 2 : 0;
 }
 
-void lp_table_observe(struct lp_table *table)
+void lp_table_observe(struct lp_table_reader *table)
 {
     for (size_t i = 0; i < table->row.count && i < table->column_count; i++) {
         struct lp_slice text = table->row.fields[i];
@@ -53,8 +53,8 @@ void lp_table_observe(struct lp_table *table)
 
 /* For "1.234", or with `has_comma` for "1,234"; AUTO if nothing settles it. Other columns may hold
  * versions or lists, so they are believed only where they agree with the separator's custom. */
-static enum lp_decimal mark_for(const struct lp_table *table, const struct lp_column *column,
-                                bool has_comma)
+static enum lp_decimal mark_for(const struct lp_table_reader *table,
+                                const struct lp_table_column *column, bool has_comma)
 {
     if (table->options.spelling.decimal)
         return table->options.spelling.decimal;
@@ -85,7 +85,7 @@ static double unit_ns_of(struct lp_slice unit)
     return 0;
 }
 
-void lp_table_settle(struct lp_table *table, struct lp_column *column)
+void lp_table_settle(struct lp_table_reader *table, struct lp_table_column *column)
 {
     struct lp_slice unit;
     lp_header_split(lp_slice_of(column->header), &unit);
@@ -94,7 +94,7 @@ void lp_table_settle(struct lp_table *table, struct lp_column *column)
     column->reads_plainly = !table->separator || mark_for(table, column, false) == LP_DECIMAL_POINT;
 }
 
-static bool respell(struct lp_table *table, int index, struct lp_plain_number *out)
+static bool respell(struct lp_table_reader *table, int index, struct lp_plain_number *out)
 {
     struct lp_slice text = lp_table_text(table, index);
     struct lp_plain_number readings[3];
@@ -104,7 +104,7 @@ static bool respell(struct lp_table *table, int index, struct lp_plain_number *o
     if (!marks)
         return false;
 
-    struct lp_column *column = &table->columns[index];
+    struct lp_table_column *column = &table->columns[index];
     enum lp_decimal mark = only(marks);
     if (mark && !(column->decimals & marks)) {
         column->decimals |= marks;
@@ -126,7 +126,8 @@ static bool respell(struct lp_table *table, int index, struct lp_plain_number *o
     return true;
 }
 
-bool lp_table_quantity(struct lp_table *table, int column, double *out, struct lp_slice *out_unit)
+bool lp_table_quantity(struct lp_table_reader *table, int column, double *out,
+                       struct lp_slice *out_unit)
 {
     struct lp_slice text = lp_table_text(table, column);
     if (text.size == 0)
@@ -145,7 +146,7 @@ bool lp_table_quantity(struct lp_table *table, int column, double *out, struct l
     return true;
 }
 
-bool lp_table_number(struct lp_table *table, int column, double *out)
+bool lp_table_number(struct lp_table_reader *table, int column, double *out)
 {
     double value;
     struct lp_slice unit;
@@ -155,7 +156,8 @@ bool lp_table_number(struct lp_table *table, int column, double *out)
     return true;
 }
 
-static bool date_as_time(struct lp_table *table, int column, struct lp_stamp stamp, int64_t *out_ns)
+static bool date_as_time(struct lp_table_reader *table, int column, struct lp_stamp stamp,
+                         int64_t *out_ns)
 {
     struct lp_slice text = lp_table_text(table, column);
     if (stamp.order || stamp.ambiguous) {
@@ -212,7 +214,7 @@ static bool clock_as_time(struct lp_slice text, int64_t *out_ns)
     return true;
 }
 
-bool lp_table_time(struct lp_table *table, int column, int64_t *out_ns)
+bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns)
 {
     struct lp_slice text = lp_table_text(table, column);
     struct lp_stamp stamp;

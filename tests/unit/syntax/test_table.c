@@ -7,7 +7,7 @@ static char *rows_of(const char *text, struct lp_spelling spelling)
     struct lp_error err;
     LP_AUTO(lp_reasons_done) struct lp_reasons left_out = {0};
     LP_AUTO(lp_stream_closep) struct lp_stream *stream = stream_of(text);
-    LP_AUTO(lp_table_closep) struct lp_table *table = NULL;
+    LP_AUTO(lp_table_closep) struct lp_table_reader *table = NULL;
     struct lp_table_options options = {"name|job_size|when", spelling, &left_out};
     if (lp_table_open(stream, &options, &table, &err) < 0)
         return lp_strdup(err.text);
