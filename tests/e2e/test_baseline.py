@@ -80,12 +80,12 @@ def test_another_machine_is_a_warning(longpole):
 
 
 def test_another_workload_is_refused_but_another_place_or_length_is_not(longpole, storage):
-    longpole.run(plan(disk_job()), "-o", "before.json")
+    longpole.run(plan(disk_job(limit=5), duration="20s"), "-o", "before.json")
     record(longpole, "before.json")
-    longpole.run(plan(disk_job(reqsize=4096), duration="150ms", storage=str(storage), seed=9),
-                 "-o", "same.json")
+    longpole.run(plan(disk_job(reqsize=4096, limit=9), duration="9s", storage=str(storage)),
+                 "--set", "seed=9", "-o", "same.json")
     gate(longpole, "same.json", status=(0, 1))
-    longpole.run(plan(disk_job(reqsize="8k")), "-o", "other.json")
+    longpole.run(plan(disk_job(reqsize="8k", limit=5), duration="20s"), "-o", "other.json")
     for files in (["other.json"], ["same.json", "other.json"]):
         error = longpole("gate", *files, "--baseline=baseline.json", status=2).stderr
         assert 'in "reads", reqsize is 8KiB, not 4KiB' in error
@@ -94,7 +94,8 @@ def test_another_workload_is_refused_but_another_place_or_length_is_not(longpole
 
 def test_addresses_and_secrets_stay_out_of_a_baseline(longpole, http_server):
     url = http_server().url.replace("//", "//me:hunter2@") + "page?q=hunter2"
-    longpole.run(plan(http_job(url, rate=50, headers=["X-Key: hunter2"])), "-o", "run.json")
+    job = http_job(url, limit=5, headers=["X-Key: hunter2"])
+    longpole.run(plan(job, duration="20s"), "-o", "run.json")
     record(longpole, "run.json")
     assert read(longpole, "baseline.json")["workload"]["web"]["url"] == "/page"
     assert not re.search("hunter2|127.0.0.1", (longpole.dir / "baseline.json").read_text())
@@ -133,8 +134,8 @@ def test_the_ci_recipe_in_the_docs_runs(longpole):
     recipe = (REPOSITORY / "docs/gate.md").read_text().split("## In CI")[1].split("\n## ")[0]
     document, once, each_time = re.findall(r"```(?:yaml|sh)\n(.*?)```", recipe, re.S)[:3]
     # Only smaller, so that the test is short.
-    document = re.sub(r"(duration|warmup): \S+", r"\1: 100ms", document)
-    (longpole.dir / "perf.yaml").write_text(re.sub(r"data_size: \w+", "data_size: 4MB", document))
+    document = re.sub(r"data_size: \w+", "data_size: 4MB, limit: 50", document)
+    (longpole.dir / "perf.yaml").write_text(re.sub(r"warmup: \w+", "warmup: 0s", document))
 
     def shell(script):
         environment = {**os.environ, "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}

@@ -14,8 +14,9 @@ from harness.scripted import answer
 NOISY = (0, 1, 4)  # On a busy machine, short runs may come to any verdict.
 
 
-def short(job, **keys):
-    return plan(job, duration="100ms", **keys)
+def short(job, limit=5):
+    """It ends by count, since a busy machine can leave a short window without any answer."""
+    return plan({**job, "limit": limit}, duration="20s")
 
 
 def log_ratios(judged):
@@ -30,7 +31,7 @@ def test_the_arms_alternate_in_a_shuffled_order(longpole, http_server):
         paths.append(request.path)
         return answer()(request)
     url = http_server(script).url
-    name = longpole.plan(plan(http_job(url + "A", limit=5), duration="20s"))
+    name = longpole.plan(short(http_job(url + "A")))
     result = longpole.measure("compare", name, "--set-b", f"web.url={url}B", "--pairs=6",
                               status=NOISY)
     first = result["compared"]["first"]
@@ -45,8 +46,8 @@ def test_the_arms_alternate_in_a_shuffled_order(longpole, http_server):
 
 def test_a_slower_b_fails_and_the_job_may_have_another_name(longpole):
     # A rate caps the successes, whatever the machine's speed.
-    a = longpole.plan(plan(http_job(rate=2000, parallelism=16), duration="300ms"), "a.yaml")
-    b = longpole.plan(plan(http_job(rate=10, name="site"), duration="300ms"), "b.yaml")
+    a = longpole.plan(short(http_job(parallelism=16), limit=500), "a.yaml")
+    b = longpole.plan(short(http_job(rate=3, name="site"), limit=2), "b.yaml")
     result = longpole.measure("compare", a, b, "--pairs=5", "--junit=c.xml", status=1)
     assert metric(result, "http_per_second", "web")["verdict"] == "fail"
     assert "<failure" in (longpole.dir / "c.xml").read_text()
