@@ -12,6 +12,7 @@
 
 /* Small enough to be still in the processor's cache when it is parsed. */
 #define CHUNK_BYTES LP_STREAM_PEEK_BYTES
+#define CACHE_LINE_BYTES 64
 
 struct reader {
     struct lp_stream stream;
@@ -20,6 +21,7 @@ struct reader {
     char *buffer;
     size_t capacity;
     uint64_t file_bytes; /* 0 where it is not known. */
+    size_t source_offset;
     char *scratch;
     struct lp_slice unfinished; /* In the scratch: a character cut by the end of a chunk. */
 };
@@ -29,21 +31,29 @@ static size_t unread(const struct lp_stream *stream)
     return (size_t)(stream->end - stream->at);
 }
 
-/* Moves the unread text to the front, with room after it for a chunk at its largest. */
+/* Moves the unread text to the front, with room after it for a chunk at its largest. The chunk
+ * is to lie in its cache lines as it does in the file's pages: on AMD's processors, the kernel's
+ * copy takes three times as long otherwise. Long text is not moved again for that. */
 static char *make_room(struct reader *reader)
 {
     struct lp_stream *stream = &reader->stream;
     size_t size = unread(stream);
-    if (size > 0 && stream->at != reader->buffer)
-        memmove(reader->buffer, stream->at, size);
-    size_t needed = size + LP_DECODER_GROWTH * CHUNK_BYTES + LP_STREAM_PADDING;
+    size_t from = size > 0 ? (size_t)(stream->at - reader->buffer) : 0;
+    size_t needed = CACHE_LINE_BYTES + size + LP_DECODER_GROWTH * CHUNK_BYTES + LP_STREAM_PADDING;
     if (needed > reader->capacity) {
         reader->capacity = needed + size / 2;
         reader->buffer = lp_resize(reader->buffer, reader->capacity, 1);
     }
-    stream->at = reader->buffer;
-    stream->end = reader->buffer + size;
-    return reader->buffer + size;
+    size_t to =
+        (reader->source_offset - reader->unfinished.size - size - (uintptr_t)reader->buffer) %
+        CACHE_LINE_BYTES;
+    if (size > CHUNK_BYTES && from < CACHE_LINE_BYTES)
+        to = from;
+    if (to != from)
+        memmove(reader->buffer + to, reader->buffer + from, size);
+    stream->at = reader->buffer + to;
+    stream->end = stream->at + size;
+    return reader->buffer + to + size;
 }
 
 /* In place. Clean text, the usual case, is only looked at. */
@@ -74,6 +84,7 @@ static int add_chunk(struct reader *reader, struct lp_error *err)
     size_t kept = reader->unfinished.size, got = 0;
     memcpy(text, reader->unfinished.data, kept);
     int rc = lp_source_read(reader->source, text + kept, CHUNK_BYTES - kept, &got, err);
+    reader->source_offset += got;
     stream->ended = rc < 0 || kept + got < CHUNK_BYTES;
 
     size_t size = decode(reader, text, kept + got, stream->ended);
