@@ -1,28 +1,41 @@
 #include "formats/tasks_json_gantt.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
+
+#include "syntax/digits.h"
 
 #define BARS_A_LINE 200
 #define NUMBERS 6
 #define MOST_MS INT64_C(10000000000000)
+
+/* With a space after it. */
+static char *put_bar(char *out, const struct lp_gantt_bar *bar, int64_t last_ms)
+{
+    const int64_t numbers[NUMBERS] = {bar->ready_ms - last_ms,
+                                      bar->start_ms - bar->ready_ms,
+                                      bar->finish_ms - bar->start_ms,
+                                      bar->pool,
+                                      bar->row,
+                                      bar->critical};
+    for (int i = 0; i < NUMBERS; i++) {
+        out = lp_digits_put(out, numbers[i]);
+        *out++ = i + 1 < NUMBERS ? ',' : ' ';
+    }
+    return out;
+}
 
 json_t *lp_gantt_json(const struct lp_gantt *gantt)
 {
     json_t *lines = json_array();
     int64_t last_ms = 0;
     for (size_t first = 0; first < gantt->bar_count; first += BARS_A_LINE) {
-        LP_AUTO(lp_freep) char *text = NULL;
-        size_t size = 0;
-        FILE *out = lp_memory_stream(&text, &size);
+        char text[BARS_A_LINE * NUMBERS * (LP_DIGITS_MOST + 1)];
+        char *end = text;
         for (size_t i = first; i < LP_MIN(first + BARS_A_LINE, gantt->bar_count); i++) {
-            const struct lp_gantt_bar *bar = &gantt->bars[i];
-            fprintf(out, "%s%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId32 ",%" PRId32 ",%d",
-                    i > first ? " " : "", bar->ready_ms - last_ms, bar->start_ms - bar->ready_ms,
-                    bar->finish_ms - bar->start_ms, bar->pool, bar->row, bar->critical);
-            last_ms = bar->ready_ms;
+            end = put_bar(end, &gantt->bars[i], last_ms);
+            last_ms = gantt->bars[i].ready_ms;
         }
-        fclose(out);
+        end[-1] = '\0';
         json_array_append_new(lines, lp_json_string(text));
     }
     json_t *object = json_object();

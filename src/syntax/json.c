@@ -6,16 +6,21 @@
 #include <string.h>
 
 #include "base/plain_text.h"
+#include "syntax/digits.h"
 #include "syntax/limits.h"
 
-/* Any decimal of this many digits survives a double, so 0.1 is written as 0.1. */
-#define REAL_DIGITS 15
-#define SCALAR_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(REAL_DIGITS))
+#define SCALAR_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(LP_DIGITS_OF_A_REAL))
+
+/* Not zeroed, which would keep small blocks from the C library's quickest path. */
+static void *allocate(size_t size)
+{
+    return lp_resize(NULL, size, 1);
+}
 
 /* Left to itself, jansson would drop the field that it had no memory for. */
 __attribute__((constructor)) static void use_our_allocator(void)
 {
-    json_set_alloc_funcs(lp_alloc, free);
+    json_set_alloc_funcs(allocate, free);
 }
 
 /* A cut inside a word or a number reaches jansson as a bad last token, not as an early end. */
@@ -64,18 +69,19 @@ int lp_json_parse(const struct lp_input *input, json_t **out, struct lp_error *e
     return 0;
 }
 
-void lp_json_write(FILE *out, const json_t *value)
+static bool is_ascii(const char *text)
 {
-    json_dumpf(value, out, JSON_INDENT(2) | SCALAR_FLAGS);
-    fputc('\n', out);
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
 }
 
 json_t *lp_json_string(const char *text)
 {
     if (!text)
         return json_null();
-    LP_AUTO(lp_freep) char *plain = lp_plain_utf8(text);
-    return json_string(plain);
+    LP_AUTO(lp_freep) char *plain = is_ascii(text) ? NULL : lp_plain_utf8(text);
+    return json_string_nocheck(plain ? plain : text);
 }
 
 json_t *lp_json_real(double value)
@@ -91,13 +97,13 @@ json_t *lp_json_whole(uint64_t value)
 
 void lp_json_put(json_t *object, const char *key, json_t *value)
 {
-    LP_AUTO(lp_freep) char *plain = lp_plain_utf8(key);
-    json_object_set_new(object, plain, value);
+    LP_AUTO(lp_freep) char *plain = is_ascii(key) ? NULL : lp_plain_utf8(key);
+    json_object_set_new_nocheck(object, plain ? plain : key, value);
 }
 
 static bool survives_writing(double value)
 {
-    LP_AUTO(lp_freep) char *text = lp_format("%.*g", REAL_DIGITS, value);
+    LP_AUTO(lp_freep) char *text = lp_format("%.*g", LP_DIGITS_OF_A_REAL, value);
     return strtod(text, NULL) == value;
 }
 

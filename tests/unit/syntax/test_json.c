@@ -1,5 +1,8 @@
 #include "syntax/json.h"
 
+#include <math.h>
+
+#include "base/random.h"
 #include "unit.h"
 
 #define NODE LP_AUTO(lp_node_freep) struct lp_node
@@ -52,6 +55,26 @@ TEST(what_json_cannot_hold_is_null_or_a_question_mark)
     assert_written_as(object, "{\n  \"k?\": \"v?\\n\"\n}");
 }
 
+TEST(values_are_written_as_jansson_writes_them)
+{
+    json_t *all =
+        json_loads("[{}, [], {\"a\\n\": [true, false, null], \"b\": {\"c\": \"\\u00e9/\"}},"
+                   "\"\\\"\", \"\\\\\", \"\", 0, -9223372036854775808, 9223372036854775807,"
+                   "0.0, -0.0, 0.001, 1e-4, 1e-5, 999999999.9999999, 1e12, 1e15]",
+                   0, NULL);
+    assert_non_null(all);
+    struct lp_random random = {1};
+    for (int i = 0; i < 20000; i++) {
+        uint64_t digits = lp_random_below(&random, (uint64_t)pow(10, 1 + i % 17));
+        double value = (double)digits / pow(10, (double)lp_random_below(&random, 10));
+        for (int step = 0; step < i % 5; step++)
+            value = nextafter(value, i % 2 ? 0 : INFINITY);
+        json_array_append_new(all, json_real(i % 3 ? value : -value));
+    }
+    LP_AUTO(lp_freep) char *want = json_dumps(all, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    assert_written_as(all, want);
+}
+
 TEST(a_scalar_is_typed_only_when_nothing_is_lost)
 {
     static const char *const cases[][2] = {
@@ -93,6 +116,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_refusal_gives_the_place_and_quotes_nothing),
         cmocka_unit_test(what_json_cannot_hold_is_null_or_a_question_mark),
+        cmocka_unit_test(values_are_written_as_jansson_writes_them),
         cmocka_unit_test(a_scalar_is_typed_only_when_nothing_is_lost),
         cmocka_unit_test(a_document_survives_being_a_node),
     };
