@@ -3,6 +3,7 @@
 #include "analysis/tasks/analyse.h"
 #include "analysis/tasks/classes.h"
 #include "base/atomic_file.h"
+#include "cli/choice_flags.h"
 #include "cli/outputs.h"
 #include "cli/tasks_flags.h"
 #include "formats/tasks/task_file.h"
@@ -20,16 +21,6 @@ static void inputs_done(struct inputs *inputs)
     free(inputs->paths);
 }
 
-static int read_choice(const struct lp_arguments *arguments, const char *flag,
-                       const char *const *choices, uint32_t *out, struct lp_error *err)
-{
-    const char *text = lp_arguments_value(arguments, flag + strlen("--"));
-    LP_AUTO(lp_node_freep)
-    struct lp_node *value = lp_node_string(text ? text : "auto", "the command line");
-    return lp_key_read(&(struct lp_key){flag, .field = LP_FIELD_U32, .choices = choices}, value,
-                       out, err);
-}
-
 static int find_inputs(const struct lp_arguments *arguments, struct inputs *inputs,
                        struct lp_error *err)
 {
@@ -40,13 +31,7 @@ static int find_inputs(const struct lp_arguments *arguments, struct inputs *inpu
             *LP_APPEND(inputs->paths, inputs->count) = arguments->given[i].value;
     inputs->options.workflows = inputs->paths + arguments->operand_count;
     inputs->options.workflow_count = inputs->count - arguments->operand_count;
-    uint32_t order = 0;
-    uint32_t mark = 0;
-    int rc = read_choice(arguments, "--date-order", lp_date_order_names, &order, err);
-    if (rc == 0)
-        rc = read_choice(arguments, "--decimal", lp_decimal_names, &mark, err);
-    inputs->options.spelling = (struct lp_spelling){order, mark};
-    return rc;
+    return lp_spelling_flags_read(arguments, &inputs->options.spelling, err);
 }
 
 static int check_outputs(const struct lp_outputs *outputs, const char *rows_path,

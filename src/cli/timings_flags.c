@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/choice_flags.h"
 const struct lp_flag lp_timings_flags[] = {
     {"scale", .value = "FIELD",
      .help = "The column, attribute, argument or varied key that holds the scale."},
@@ -59,18 +60,6 @@ static struct lp_texts all_values(const struct lp_arguments *arguments, const ch
 }
 
 /* Leaves `out` alone if the flag was not given. */
-static int read_choice(const struct lp_arguments *arguments, const char *flag,
-                       const char *const *choices, uint32_t *out, struct lp_error *err)
-{
-    const char *text = lp_arguments_value(arguments, flag);
-    if (!text)
-        return 0;
-    LP_AUTO(lp_freep) char *name = lp_format("--%s", flag);
-    LP_AUTO(lp_node_freep) struct lp_node *value = lp_node_string(text, "the command line");
-    const struct lp_key key = {name, .field = LP_FIELD_U32, .choices = choices};
-    return lp_key_read(&key, value, out, err);
-}
-
 static int read_scale_values(const char *list, struct choices *choices, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *copy = lp_strdup(list);
@@ -97,7 +86,7 @@ static int read_scale_source(const struct lp_arguments *arguments, struct choice
     if (options->deletes && !options->creates)
         return lp_error_invalid(err, "--deletes needs --creates");
     uint32_t source = 0;
-    int rc = read_choice(arguments, "scale-from", sources, &source, err);
+    int rc = lp_choice_flag_read(arguments, "scale-from", sources, &source, err);
     if (options->creates)
         options->scale_from = LP_SCALE_FROM_COUNT;
     else if (values || has_source)
@@ -138,15 +127,11 @@ static int read_choices(const struct lp_arguments *arguments, struct choices *ch
         .part = lp_arguments_value(arguments, "part"),
     };
     uint32_t part = 0;
-    uint32_t date_order = 0;
-    uint32_t decimal = 0;
     if (read_scale_source(arguments, choices, err) < 0 ||
         read_unit(lp_arguments_value(arguments, "unit"), &options->unit_s, err) < 0 ||
-        read_choice(arguments, "part", parts, &part, err) < 0 ||
-        read_choice(arguments, "date-order", lp_date_order_names, &date_order, err) < 0 ||
-        read_choice(arguments, "decimal", lp_decimal_names, &decimal, err) < 0)
+        lp_choice_flag_read(arguments, "part", parts, &part, err) < 0 ||
+        lp_spelling_flags_read(arguments, &options->spelling, err) < 0)
         return -EINVAL;
-    options->spelling = (struct lp_spelling){date_order, decimal};
     return 0;
 }
 
