@@ -47,7 +47,19 @@ static void describe(const struct lp_task_study *study, const uint32_t *tasks, s
     pool->never_started_max_s = pool->interval_s = pool->peak_running = NAN;
     lp_study_describe_class(study, tasks, count, &pool->all);
     pool->bins = lp_alloc_array(LP_COUNT(bin_edges_s), sizeof *pool->bins);
-    count_bins(study, tasks, count, pool);
+}
+
+static void add_bins(struct lp_task_pool *sum, const struct lp_task_pool *part)
+{
+    sum->bin_count = LP_MAX(sum->bin_count, part->bin_count);
+    for (size_t i = 0; i < part->bin_count; i++) {
+        sum->bins[i].tasks += part->bins[i].tasks;
+        sum->bins[i].naive_tasks += part->bins[i].naive_tasks;
+    }
+}
+
+static void set_bin_edges(struct lp_task_pool *pool)
+{
     for (size_t i = 0; i < pool->bin_count; i++) {
         pool->bins[i].from_s = (double)bin_edges_s[i];
         pool->bins[i].to_s =
@@ -171,10 +183,18 @@ static void add_waits(const struct lp_task_study *study, const uint32_t *places,
         out->overall.held_up_s += place != LP_NO_NAME ? study->held_up_s[key] : 0;
         if (place >= LP_MAX_POOLS)
             continue;
-        describe(study, lp_buckets_items(&tasks, place), lp_buckets_size(&tasks, place),
-                 lp_task_name_in(&study->set->pools, key), &out->pools[place]);
-        out->pools[place].held_up_s = study->held_up_s[key];
+        struct lp_task_pool *pool = &out->pools[place];
+        const uint32_t *own = lp_buckets_items(&tasks, place);
+        const size_t count = lp_buckets_size(&tasks, place);
+        describe(study, own, count, lp_task_name_in(&study->set->pools, key), pool);
+        count_bins(study, own, count, pool);
+        set_bin_edges(pool);
+        add_bins(&out->overall, pool);
+        pool->held_up_s = study->held_up_s[key];
     }
+    count_bins(study, lp_buckets_items(&tasks, LP_MAX_POOLS), lp_buckets_size(&tasks, LP_MAX_POOLS),
+               &out->overall);
+    set_bin_edges(&out->overall);
 }
 
 static void follow_pool(const struct lp_task_study *study, struct lp_task_timeline *timeline,
