@@ -67,6 +67,24 @@ def test_generated_tasks_and_groups_get_implied_edges(longpole, flags, wanted, i
     assert (result["edges"]["given"], result["edges"]["implied"]) == (1, implied)
 
 
+def test_a_dependant_of_a_generator_waits_for_every_generation(longpole):
+    result = analyse(longpole, [
+        task("gen", 0, 0, 10), task("child", 0, 10, 20, generated_by="gen"),
+        task("grandchild", 0, 20, 90, generated_by="child"), task("after", 0, 93, 100, "gen")])
+    assert (waits(result)["after"], result["edges"]["implied"]) == (3, 4)
+    assert result["versions"][0]["critical_path"] == ["gen", "child", "grandchild", "after"]
+
+
+def test_a_rerun_that_follows_its_own_dependants_in_a_group_makes_no_cycle(longpole):
+    group = dict(task_group="g", task_group_max_hosts=1)
+    result = analyse(longpole, [
+        task("a", 0, 0, 10, execution=0, **group), task("b", 0, 10, 30, "a", execution=0, **group),
+        task("c", 0, 34, 40, execution=0, **group), task("a", 50, 50, 60, execution=1, **group)])
+    version = result["versions"][0]
+    assert (version["cycle"], version["critical_path"]) == ([], ["a", "b", "c"])
+    assert (version["ideal_s"], waits(result)["c"]) == (10 + 20 + 6, 4)
+
+
 def test_turnaround_leaves_out_idle_time_and_reruns_are_their_own_figure(longpole):
     result = analyse(longpole, [
         task("build", 0, 5, 25, execution=0), task("lint", 0, 0, 70, execution=0),

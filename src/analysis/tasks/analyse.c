@@ -28,6 +28,26 @@ static void study_done(struct lp_task_study *study)
     free(study->slack_ns);
 }
 
+/* An edge that was only inferred must not cost a version its critical path. */
+static void link_tasks(struct lp_task_study *study)
+{
+    const struct lp_task_set *set = study->set;
+    const bool implied = !study->query->no_implied_edges;
+    lp_task_graph_init(&study->graph, set, implied, NULL);
+    lp_study_order_nodes(study);
+    LP_AUTO(lp_freep) bool *doubted = lp_alloc_array(set->versions.count, sizeof *doubted);
+    for (uint32_t i = 0; implied && i < set->versions.count; i++) {
+        doubted[i] = study->versions[i].cycle != NULL;
+        free(LP_TAKE(study->versions[i].cycle));
+    }
+    if (!memchr(doubted, true, set->versions.count))
+        return;
+    lp_task_graph_done(&study->graph);
+    lp_buckets_done(&study->nodes);
+    lp_task_graph_init(&study->graph, set, implied, doubted);
+    lp_study_order_nodes(study);
+}
+
 static void select_tasks(struct lp_task_study *study, const struct lp_task_selection *selection,
                          struct lp_tasks *out)
 {
@@ -150,11 +170,10 @@ int lp_tasks_analyse(const struct lp_task_set *set, const struct lp_task_query *
         .query = query,
         .versions = lp_alloc_array(set->versions.count, sizeof *study.versions),
     };
-    lp_task_graph_init(&study.graph, set, !query->no_implied_edges);
+    link_tasks(&study);
     select_tasks(&study, &selection, out);
     if (out->used == 0)
         return refuse_empty(out, err);
-    lp_study_order_nodes(&study);
     lp_study_find_readiness(&study);
     out->edges = study.graph.edges;
     lp_study_versions(&study, out, &result->warnings);

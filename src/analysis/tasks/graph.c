@@ -5,15 +5,22 @@
 /* How far up a line of generators a task is followed. */
 #define MAX_GENERATIONS 16
 
+/* All that a generator made, and that those made in turn. */
+struct brood {
+    int64_t end_ns; /* When all had first finished. */
+    uint32_t size;
+};
+
 struct builder {
     struct lp_task_graph *graph;
     const struct lp_task_set *set;
     bool implied;
+    const bool *doubted;
     /* For each task, or LP_NO_TASK. */
     uint32_t *generator, *heading, *group_before, *offspring_node;
     struct lp_buckets offspring, members;
-    int64_t *offspring_end_ns; /* For each generator's node: when all had first finished. */
-    uint32_t *last_user;       /* For each node, the last node with an edge to it, plus one. */
+    struct brood *broods; /* For each generator's node. */
+    uint32_t *last_user;  /* For each node, the last node with an edge to it, plus one. */
     uint32_t edge_count;
 };
 
@@ -23,7 +30,7 @@ static void builder_done(struct builder *builder)
     free(builder->heading);
     free(builder->group_before);
     free(builder->offspring_node);
-    free(builder->offspring_end_ns);
+    free(builder->broods);
     free(builder->last_user);
     lp_buckets_done(&builder->offspring);
     lp_buckets_done(&builder->members);
@@ -83,17 +90,26 @@ static void add_offspring_nodes(struct builder *builder)
     for (uint32_t i = 0; i < set->count; i++) {
         if (lp_buckets_size(&builder->offspring, i) == 0)
             continue;
-        int64_t end_ns = INT64_MIN;
-        for (uint32_t j = 0; j < lp_buckets_size(&builder->offspring, i); j++) {
-            int64_t finish_ns = first_finish_ns(set, lp_buckets_items(&builder->offspring, i)[j]);
-            end_ns = LP_MAX(end_ns, finish_ns);
-        }
         builder->offspring_node[i] = set->count + count;
-        builder->offspring_end_ns = lp_make_room(builder->offspring_end_ns, count, sizeof end_ns);
-        builder->offspring_end_ns[count] = end_ns;
         *LP_APPEND(graph->generators, count) = i;
     }
     graph->node_count = set->count + count;
+}
+
+static void measure_broods(struct builder *builder)
+{
+    const struct lp_task_set *set = builder->set;
+    builder->broods =
+        lp_alloc_array(builder->graph->node_count - set->count, sizeof *builder->broods);
+    for (uint32_t task = 0; task < set->count; task++) {
+        uint32_t above = builder->generator[task];
+        for (int i = 0; i < MAX_GENERATIONS && above != LP_NO_TASK; i++) {
+            struct brood *brood = &builder->broods[builder->offspring_node[above] - set->count];
+            int64_t finish_ns = first_finish_ns(set, task);
+            brood->end_ns = brood->size++ > 0 ? LP_MAX(brood->end_ns, finish_ns) : finish_ns;
+            above = builder->generator[above];
+        }
+    }
 }
 
 #define ORDER_BY(member)                                                                           \
@@ -141,11 +157,14 @@ static bool add_edge(struct builder *builder, uint32_t node, uint32_t to)
     return true;
 }
 
-static void add_edges(struct builder *builder, uint32_t node, const struct lp_buckets *buckets,
-                      uint32_t key)
+static void add_brood(struct builder *builder, uint32_t node, uint32_t generator)
 {
-    for (uint32_t i = 0; i < lp_buckets_size(buckets, key); i++)
-        add_edge(builder, node, lp_buckets_items(buckets, key)[i]);
+    for (uint32_t i = 0; i < lp_buckets_size(&builder->offspring, generator); i++) {
+        uint32_t made = lp_buckets_items(&builder->offspring, generator)[i];
+        add_edge(builder, node, made);
+        if (builder->offspring_node[made] != LP_NO_TASK && made != generator)
+            add_edge(builder, node, builder->offspring_node[made]);
+    }
 }
 
 static void add_stated(struct builder *builder, uint32_t node, const struct lp_task_link *link)
@@ -180,15 +199,13 @@ static bool descends_from(const struct builder *builder, uint32_t task, uint32_t
     return false;
 }
 
-/* An edge that the recorded times contradict is not implied. `last` is the node's last attempt. */
-static void add_implied(struct builder *builder, uint32_t node, uint32_t last,
-                        const struct lp_task *linked)
+/* Edges that only the recorded times vouch for; gives how many. */
+static uint64_t add_inferred(struct builder *builder, uint32_t node, uint32_t last,
+                             const struct lp_task *linked)
 {
     const struct lp_task_set *set = builder->set;
     const struct lp_task *task = &set->tasks[node];
     uint64_t count = 0;
-    if (builder->generator[last] != LP_NO_TASK && builder->generator[last] != last)
-        count += add_edge(builder, node, builder->generator[last]);
     uint32_t before = builder->group_before[last];
     if (lp_task_attempt_by(set, before, task->start_ns) != LP_NO_TASK)
         count += add_edge(builder, node, before);
@@ -197,11 +214,25 @@ static void add_implied(struct builder *builder, uint32_t node, uint32_t last,
         uint32_t to = link->kind == LP_TASK_NEEDS ? lp_task_set_find(set, link->id, task->version)
                                                   : LP_NO_TASK;
         uint32_t all = to == LP_NO_TASK ? LP_NO_TASK : builder->offspring_node[to];
-        if (all != LP_NO_TASK && !descends_from(builder, last, to) &&
-            builder->offspring_end_ns[all - set->count] <= task->start_ns &&
-            add_edge(builder, node, all))
-            count += lp_buckets_size(&builder->offspring, to);
+        if (all == LP_NO_TASK || descends_from(builder, last, to))
+            continue;
+        const struct brood *brood = &builder->broods[all - set->count];
+        if (brood->end_ns <= task->start_ns && add_edge(builder, node, all))
+            count += brood->size;
     }
+    return count;
+}
+
+/* `last` is the node's last attempt, and `linked` the attempt whose links it has. */
+static void add_implied(struct builder *builder, uint32_t node, uint32_t last,
+                        const struct lp_task *linked)
+{
+    const struct lp_task *task = &builder->set->tasks[node];
+    uint64_t count = 0;
+    if (builder->generator[last] != LP_NO_TASK && builder->generator[last] != last)
+        count += add_edge(builder, node, builder->generator[last]);
+    if (!builder->doubted || !builder->doubted[task->version] || task->attempt == 0)
+        count += add_inferred(builder, node, last, linked);
     builder->graph->edges.implied += node == last ? count : 0;
 }
 
@@ -221,12 +252,14 @@ static void add_task(struct builder *builder, uint32_t node)
             (link->kind != LP_TASK_GENERATED_BY && link->kind != LP_TASK_MEMBER_OF))
             add_stated(builder, node, link);
     }
-    add_edges(builder, node, &builder->members, node);
+    for (uint32_t i = 0; i < lp_buckets_size(&builder->members, node); i++)
+        add_edge(builder, node, lp_buckets_items(&builder->members, node)[i]);
     if (builder->implied && task->flags & LP_TASK_USED)
         add_implied(builder, node, last, linked);
 }
 
-void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied)
+void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied,
+                        const bool *doubted)
 {
     *graph = (struct lp_task_graph){.set = set};
     LP_AUTO(builder_done)
@@ -234,6 +267,7 @@ void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *s
         .graph = graph,
         .set = set,
         .implied = implied,
+        .doubted = doubted,
         .generator = no_tasks(set->count),
         .heading = no_tasks(set->count),
         .group_before = no_tasks(set->count),
@@ -241,6 +275,7 @@ void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *s
     };
     find_parents(&builder);
     add_offspring_nodes(&builder);
+    measure_broods(&builder);
     if (implied)
         chain_groups(&builder);
 
@@ -253,7 +288,7 @@ void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *s
         if (node < set->count)
             add_task(&builder, node);
         else
-            add_edges(&builder, node, &builder.offspring, graph->generators[node - set->count]);
+            add_brood(&builder, node, graph->generators[node - set->count]);
         graph->needs.start[node + 1] = builder.edge_count;
     }
 }

@@ -16,8 +16,11 @@ struct lp_task_graph {
     struct lp_task_edges edges;
 };
 
-/* With `implied`, generated tasks and one-host groups get the edges that they lack. */
-void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied);
+/* With `implied`, generated tasks and one-host groups get the edges that they lack. A rerun may
+ * have come after its own dependants, so in the versions that `doubted` marks (NULL for none), no
+ * edge is inferred from when one ran. */
+void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied,
+                        const bool *doubted);
 void lp_task_graph_done(struct lp_task_graph *graph);
 
 /* A node's own record, or its generator's. */
