@@ -105,3 +105,16 @@ def test_a_results_staging_records_are_tasks(longpole):
         for name, ready, start, finish, needs in [("net", 0, 0, 2, []), ("vm", 2, 2.5, 9, ["net"])]]
     result, waits = analyse(longpole, put(longpole, "r", saved))
     assert (path_of(result), waits) == (["net", "vm"], {("net", 0): 0, ("vm", 0): 0.5})
+
+
+@pytest.mark.parametrize("content", [
+    'id,scheduled,start,finish,depends_on\nship,0,210,220,"test (a, b), build"\n'
+    '"test (a, b)",0,110,200,build linux\nbuild linux,0,10,100,\nbuild,0,0,5,\n',
+    [dict(id=name, scheduled=0, start=start, finish=finish, depends_on=needs)
+     for name, start, finish, needs in [
+         ("ship", 210, 220, ["test (a, b)", "build"]), ("test (a, b)", 110, 200, ["build linux"]),
+         ("build linux", 10, 100, []), ("build", 0, 5, [])]]])
+def test_a_dependency_may_have_spaces_and_commas_in_its_id(longpole, content):
+    result, waits = analyse(longpole, put(longpole, "tasks", content))
+    assert path_of(result) == ["build linux", "test (a, b)", "ship"]
+    assert (waits["ship", 0], result["edges"]["given"], result["edges"]["missing"]) == (10, 3, 0)

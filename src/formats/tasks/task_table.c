@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "formats/tasks/readers.h"
+#include "formats/tasks/split_ids.h"
 #include "formats/tasks/words.h"
 #include "syntax/stamp.h"
 #include "syntax/table.h"
@@ -281,6 +282,7 @@ int lp_task_table_read(struct lp_task_reading *reading, struct lp_stream *stream
     uint32_t first = set->count;
     while ((rc = lp_table_next(reader.table)) > 0)
         read_row(&reader);
+    lp_task_rejoin_split_ids(set, first);
     if (!counts_executions(&reader))
         lp_task_set_renumber_attempts(set, first);
     set->read += lp_reasons_total(&reader.left_out);

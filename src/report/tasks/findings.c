@@ -236,7 +236,7 @@ static void add_account(const struct lp_tasks *tasks, struct lp_view *view)
         fprintf(out, "; left out: %s", reasons);
     }
     const struct lp_task_edges *edges = &tasks->edges;
-    if (edges->given + edges->implied == 0)
+    if (edges->given + edges->implied + edges->missing == 0)
         fputs(". No edges were given or implied, so a critical path is one task.", out);
     else
         fprintf(out, ". Edges: %s given, %s implied.", COUNT(edges->given), COUNT(edges->implied));
