@@ -62,8 +62,10 @@ void lp_sort_times(int64_t *times, uint32_t *items, size_t count)
     int64_t least = times[0];
     int64_t most = times[0];
     bool sorted = true;
+    uint64_t varying = 0; /* Whole milliseconds agree in their lowest bits. */
     for (size_t i = 1; i < count; i++) {
         sorted &= times[i] >= most;
+        varying |= (uint64_t)times[i] ^ (uint64_t)times[0];
         least = LP_MIN(least, times[i]);
         most = LP_MAX(most, times[i]);
     }
@@ -76,7 +78,8 @@ void lp_sort_times(int64_t *times, uint32_t *items, size_t count)
     struct run to = {spare_times, spare_items};
     const unsigned bits = count < MANY ? 8 : WIDE_DIGIT_BITS;
     const uint64_t range = (uint64_t)most - (uint64_t)least;
-    for (unsigned shift = 0; shift < 64 && range >> shift != 0; shift += bits) {
+    for (unsigned shift = (unsigned)__builtin_ctzll(varying); shift < 64 && range >> shift != 0;
+         shift += bits) {
         sort_by_digit(from, to, count, least, shift, bits);
         struct run filled = to;
         to = from;
