@@ -154,7 +154,10 @@ static void show_step_done(const struct lp_step_order *order, const struct lp_st
             .op = lp_step_rows_of(step, row->name) > 1 ? row->op : NULL,
             .at_least = lp_histogram_is_at_least(&row->latency, 99),
             .per_second = row->per_second,
-            .p99_ns = row->latency.count ? (double)lp_histogram_percentile(&row->latency, 99) : NAN,
+            .p99_ns = row->latency.count
+                          ? (double)LP_MIN(lp_histogram_percentile(&row->latency, 99),
+                                           row->latency.max_ns)
+                          : NAN,
             .errors = row->due - row->ok,
         };
     }

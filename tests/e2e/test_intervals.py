@@ -1,5 +1,7 @@
 """Latency over time, in a run with no fleet."""
 
+import re
+
 from harness.fleet import check_sums, web
 from harness.scripted import answer, freeze, in_turn
 
@@ -24,3 +26,10 @@ def test_intervals_hold_the_errors_and_leave_out_the_warmup(longpole, http_serve
     (row,) = result["steps"][0]["jobs"]
     check_sums(row)
     assert (row["due"], len(row["intervals"])) == (50, 2) and row["failed"] > 0
+
+
+def test_a_short_last_interval_is_charted_at_its_own_length(longpole, http_server):
+    server = http_server(answer(503))
+    longpole.run({"duration": "600ms", "jobs": [web(url=server.url)]}, "--html=r.html", status=1)
+    lengths = re.findall(r"\d+ errors in (\d+) ms", (longpole.dir / "r.html").read_text())
+    assert lengths == ["250", "250", "100"]

@@ -1,6 +1,7 @@
 #include "report/load/time_chart.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/clock.h"
 
@@ -18,24 +19,24 @@ struct drawing {
     bool after_gap, has_errors;
 };
 
-static const struct lp_timeline *timeline_of(const struct lp_subject *subject,
-                                             const struct lp_step *step)
+static const struct lp_row *row_of(const struct lp_subject *subject, const struct lp_step *step)
 {
-    static const struct lp_timeline none;
+    static const struct lp_row none;
     const struct lp_row *row = lp_step_find_row(step, subject->job->name, subject->track->op);
-    return row ? &row->timeline : &none;
+    return row ? row : &none;
 }
 
 static void add_points(struct drawing *drawing, double start_ns, double end_ns,
                        const struct lp_interval *interval)
 {
     drawing->has_errors |= interval->errors > 0;
-    lp_series_add(
-        drawing->errors.series,
-        (struct lp_point){.x = start_ns,
-                          .x_end = end_ns,
-                          .y = (double)interval->errors * (double)LP_S / (end_ns - start_ns),
-                          .hover = lp_words("%" PRIu64 " errors", interval->errors)});
+    lp_series_add(drawing->errors.series,
+                  (struct lp_point){
+                      .x = start_ns,
+                      .x_end = end_ns,
+                      .y = (double)interval->errors * (double)LP_S / (end_ns - start_ns),
+                      .hover = lp_words("%" PRIu64 " errors in %s", interval->errors,
+                                        lp_units_round(end_ns - start_ns, LP_UNIT_DURATION).text)});
     for (size_t i = 0; interval->latency.count > 0 && i < LP_COUNT(percents); i++) {
         struct lp_figure figure = lp_summary_percentile(&interval->latency, percents[i]);
         figure.scarce = false; /* Nearly all would be; the hover gives the count. */
@@ -52,8 +53,18 @@ static void add_points(struct drawing *drawing, double start_ns, double end_ns,
     drawing->after_gap = interval->latency.count == 0;
 }
 
-static void add_timeline(struct drawing *drawing, const struct lp_timeline *timeline)
+/* The last interval ends with the window, which need not be a whole number of them. */
+static double extent_ns(const struct lp_row *row)
 {
+    double whole_ns = (double)row->timeline.count * (double)row->timeline.length_ns;
+    double active_ns = row->active_s * 1e9;
+    bool ends_inside = active_ns > whole_ns - (double)row->timeline.length_ns + (double)LP_MS;
+    return ends_inside && active_ns < whole_ns ? active_ns : whole_ns;
+}
+
+static void add_timeline(struct drawing *drawing, const struct lp_row *row)
+{
+    const struct lp_timeline *timeline = &row->timeline;
     double length_ns = (double)timeline->length_ns;
     for (size_t first = 0; first < timeline->count; first += drawing->joined) {
         size_t end = LP_MIN(first + drawing->joined, timeline->count);
@@ -63,10 +74,10 @@ static void add_timeline(struct drawing *drawing, const struct lp_timeline *time
             lp_histogram_merge(&sum.latency, &timeline->items[i].latency);
         }
         add_points(drawing, drawing->from_ns + (double)first * length_ns,
-                   drawing->from_ns + (double)end * length_ns, &sum);
+                   drawing->from_ns + fmin((double)end * length_ns, extent_ns(row)), &sum);
         lp_histogram_done(&sum.latency);
     }
-    drawing->from_ns += (double)timeline->count * length_ns;
+    drawing->from_ns += extent_ns(row);
 }
 
 static struct lp_chart chart_over_time(const struct lp_subject *subject, const char *what)
@@ -91,7 +102,7 @@ static void add_settings(struct drawing *drawing, const struct lp_subject *subje
             lp_ticks_add(&drawing->errors.rules, drawing->from_ns, setting->steps->values[0].text);
         }
         for (size_t j = 0; j < setting->step_count; j++)
-            add_timeline(drawing, timeline_of(subject, &setting->steps[j]));
+            add_timeline(drawing, row_of(subject, &setting->steps[j]));
     }
 }
 
@@ -100,7 +111,7 @@ void lp_load_add_time_charts(struct lp_view *view, const struct lp_subject *subj
     const struct lp_load *load = subject->summary->load;
     size_t total = 0;
     for (size_t i = 0; i < load->step_count; i++)
-        total += timeline_of(subject, &load->steps[i])->count;
+        total += row_of(subject, &load->steps[i])->timeline.count;
     if (total < 2)
         return;
     struct drawing drawing = {
