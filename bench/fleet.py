@@ -7,6 +7,7 @@ so its memory includes that. Fails if an agent or a request is lost.
 import argparse
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -64,7 +65,7 @@ def weigh_agents(pids: list[int], cost: Cost) -> None:
 
 
 def watch(run: "subprocess.Popen[bytes]", cost: Cost, duration_s: float) -> None:
-    """Reads /proc until the run ends; the agents once, half-way through the window."""
+    """Reads /proc until the run ends; the agents once, a quarter into the window."""
     weigh_at_s = float("inf")
     while run.poll() is None:
         time.sleep(0.05)
@@ -83,7 +84,7 @@ def watch(run: "subprocess.Popen[bytes]", cost: Cost, duration_s: float) -> None
             if time.monotonic() >= weigh_at_s:
                 weigh_agents(agents, cost)
             elif weigh_at_s == float("inf") and has_begun(agents[-1]):
-                weigh_at_s = time.monotonic() + duration_s / 2
+                weigh_at_s = time.monotonic() + duration_s / 4
 
 
 def cpu_of_children_s() -> float:
@@ -101,9 +102,14 @@ def measure(binary: Path, agents: int, rate: int, duration_s: int, timeout: str)
                       "body_size": "1kB"}],
             "fleet": {"provider": "local", "agents": agents, "timeout": timeout}}))
         start_s, cpu_before_s = time.monotonic(), cpu_of_children_s()
+        # In one session with the fleet, this script would queue behind all of its threads.
         with Path(folder, "log").open("w") as log, subprocess.Popen(
-                [binary, "run", plan, "-o", saved, "--html", page], stdout=log, stderr=log) as run:
-            watch(run, cost, duration_s)
+                [binary, "run", plan, "-o", saved, "--html", page], stdout=log, stderr=log,
+                start_new_session=True) as run:
+            try:
+                watch(run, cost, duration_s)
+            finally:
+                run.send_signal(signal.SIGINT)  # Does nothing once it has ended.
         cost.wall_s, cost.cpu_s = time.monotonic() - start_s, cpu_of_children_s() - cpu_before_s
         if run.returncode != 0:
             cost.fault = f"exit {run.returncode}\n{Path(folder, 'log').read_text()}"

@@ -1,6 +1,7 @@
 #include "fleet/agent/agent.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +11,8 @@
 
 #define WAIT_MS 1000
 #define PATIENCE_NS (10 * LP_S)
+/* More than zlib takes to pack a lap. Faulting that in anew each time doubled a lap's cost. */
+#define SPARE_HEAP_BYTES (1 << 20)
 
 struct waiting {
     const struct lp_agent *agent;
@@ -136,6 +139,7 @@ int lp_agent_serve(const struct lp_agent *agent, struct lp_error *err)
     int rc = lp_redis_new(agent->redis_url, &waiting.redis, err);
     if (rc < 0)
         return lp_error_wrap(err, -EINVAL, "--redis");
+    mallopt(M_TRIM_THRESHOLD, SPARE_HEAP_BYTES);
     uint64_t deadline_ns = agent->patience_ns ? lp_now_ns() + agent->patience_ns : LP_NEVER;
     while ((rc = await_call(&waiting, deadline_ns, err)) == 0) {
         rc = answer_call(&waiting, err);
