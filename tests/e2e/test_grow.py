@@ -161,6 +161,13 @@ def test_an_interrupt_unwinds_and_saves(longpole, number, wait):
     assert (result["status"], by_path(result)["one"]["samples"]) == ("interrupted", 3)
 
 
+def test_a_removal_that_the_interrupt_itself_ended_is_started_again(longpole):
+    script = "if [ ! -e hit ]; then touch hit; kill -INT $PPID $$; fi; rm item{n}"
+    grow(longpole, {"count": 2, "add": [sh("add", "touch item{n}")], "remove": [sh("drop", script)]},
+         "-o", "r.json", status=130)
+    assert longpole.files() == ["hit", "plan.yaml", "r.json"]
+
+
 def test_a_result_is_on_disk_while_the_run_goes_on(longpole):
     grow(longpole, {"count": 2, "add": [sh("a", "[ {n} = 1 ] && sleep 1 || cp r.json early.json")]},
          "-o", "r.json")

@@ -1,5 +1,6 @@
 #include "runner/grow/entry.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -11,6 +12,7 @@
 
 /* A command that is let finish leaves a known state, and the id that removing its work needs. */
 #define GRACE_NS (2 * LP_S)
+#define MOST_STARTS 5
 
 static struct lp_call *call_at(const struct lp_grow_pass *pass, uint32_t call)
 {
@@ -38,6 +40,27 @@ static void save(const struct lp_grow_pass *pass, const char *name, char *text)
     *slot_of(pass, lp_names_find(&pass->bench->plan->values, lp_slice_of(name))) = text;
 }
 
+/* A command gets a process group of its own, but a Ctrl-C that comes just before that ends it. */
+static bool shared_our_signal(const struct lp_process_outcome *outcome)
+{
+    return lp_interrupt_signal() && outcome->out_size + outcome->err_size == 0 &&
+           (outcome->signal == SIGINT || outcome->signal == SIGTERM || outcome->signal == SIGHUP);
+}
+
+static int run_process(const struct lp_process_order *order, struct lp_process_outcome *outcome,
+                       struct lp_error *err)
+{
+    for (int starts = 1;; starts++) {
+        int rc = lp_process_run(order, outcome, err);
+        if (rc < 0 || !shared_our_signal(outcome))
+            return rc;
+        outcome->interrupted = order->interruptible;
+        if (order->interruptible || starts == MOST_STARTS)
+            return 0;
+        lp_process_outcome_done(outcome);
+    }
+}
+
 static int run_command(const struct lp_grow_pass *pass, const struct lp_grow_entry *entry,
                        const struct lp_grow_values *values, uint32_t call, struct lp_error *err)
 {
@@ -54,7 +77,7 @@ static int run_command(const struct lp_grow_pass *pass, const struct lp_grow_ent
         .marks_output = !memory->unwatched,
     };
     LP_AUTO(lp_process_outcome_done) struct lp_process_outcome outcome = {0};
-    int rc = lp_process_run(&order, &outcome, err);
+    int rc = run_process(&order, &outcome, err);
     if (rc < 0)
         return rc;
     call_at(pass, call)->seconds = lp_seconds(outcome.wall_ns);
