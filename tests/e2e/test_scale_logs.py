@@ -123,6 +123,19 @@ def test_only_a_unit_is_taken_for_a_durations_unit(longpole, tail):
     assert lines_ms(scale_of(longpole, log(events), "--unit=ms")) == {"add": (3, 3, 2)}
 
 
+@pytest.mark.parametrize("spelling", ["1m {}s", "1m{}s,", "1 min {} s.", "6{}s 2 times", "6{}e6µs"])
+def test_a_duration_may_have_several_parts(longpole, spelling):
+    events = [(10**5 * n, f"instrument: add took {spelling.format(n)} scale={n}") for n in (1, 2, 3)]
+    assert lines_ms(scale_of(longpole, log(events))) == {"add": (3, 60_000, 1000)}
+
+
+def test_a_scale_with_grouped_digits_is_not_cut_at_the_comma(longpole):
+    events = [(n, f"instrument: add took {n}ms routers={n},up=1") for n in (1, 2, 3)]
+    events.append((9, "instrument: add took 1000ms routers=1,000"))
+    result = scale_of(longpole, log(events), "--scale=routers")
+    assert (lines_ms(result), left_out(result)) == ({"add": (3, 0, 1)}, {"no_scale": 1})
+
+
 def test_stated_durations_nest_by_level(longpole):
     text = "".join(f"instrument2: query took {n * 1000} us\ninstrument2: query took 0.001\n"
                    f"instrument: list took {10 + 2 * n}ms n={n}\n" for n in range(1, 6))

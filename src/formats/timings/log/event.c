@@ -78,12 +78,14 @@ static int check_pair(const struct lp_log_rule *entry, const struct lp_log_rule 
     return 0;
 }
 
-/* A bare word stands for its value in "word=VALUE" or "word: VALUE". */
+/* A bare word stands for its value in "word=VALUE" or "word: VALUE". All of "1,000" is taken,
+ * so that it cannot pass for 1. */
 static int field_pattern(const char *text, bool is_word, struct lp_pattern **out,
                          struct lp_error *err)
 {
     LP_AUTO(lp_freep)
-    char *value = lp_format("(?<![\\w.])\\Q%s\\E(?:=|: ?)['\"]?([\\w-]+(?:\\.[\\w-]+)*)", text);
+    char *value =
+        lp_format("(?<![\\w.])\\Q%s\\E(?:=|: ?)['\"]?([\\w-]+(?:\\.[\\w-]+|,\\d+)*)", text);
     return lp_pattern_new(is_word ? value : text, out, err);
 }
 

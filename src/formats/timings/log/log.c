@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "formats/timings/log/duration.h"
 #include "formats/timings/log/journal.h"
 #include "formats/timings/log/routers.h"
-#include "formats/timings/table_columns.h"
 #include "syntax/json_sniff.h"
 #include "syntax/number.h"
 #include "syntax/table.h"
@@ -69,18 +69,6 @@ bool lp_log_sniff(struct lp_slice head, const struct lp_timings_options *options
     return false;
 }
 
-static double seconds_of(const struct lp_log_event *event, double bare_unit_s)
-{
-    double number = NAN;
-    size_t taken = lp_number_scan(event->duration, &number);
-    struct lp_slice unit = lp_slice_trim(lp_slice_after(event->duration, taken));
-    unit = unit.size > 0 ? unit : event->unit;
-    if (taken == 0 || unit.size == 0)
-        return taken == 0 ? NAN : number * (bare_unit_s > 0 ? bare_unit_s : 1);
-    double unit_s = lp_slice_is_like(unit, "m") ? 60 : lp_time_unit_seconds(unit);
-    return unit_s > 0 ? number * unit_s : NAN;
-}
-
 /* Keeps such stamps rising over New Year, and over the end of a February of 28 days. */
 static int64_t follow_yearless(struct log *log, int64_t ns)
 {
@@ -136,7 +124,7 @@ static int read_line(struct log *log, struct lp_slice line, uint64_t number, int
         return 0;
     }
     record.prefix = lp_log_prefix_read(line, options->spelling.date_order);
-    record.stated_s = seconds_of(&record.event, options->unit_s);
+    record.stated_s = lp_log_duration_of(&record.event, options->unit_s);
     if (!lp_number_parse(record.event.scale, &record.scale))
         record.scale = NAN;
     rc = read_time(log, &record, arrival_ns, err);

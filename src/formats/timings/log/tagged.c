@@ -1,6 +1,6 @@
 #include "base/memory.h"
 #include "formats/timings/call_name.h"
-#include "formats/timings/log/event.h"
+#include "formats/timings/log/duration.h"
 #include "syntax/number.h"
 
 #define TAG "instrument"
@@ -80,13 +80,21 @@ static void read_setting(struct lp_slice word, const char *equals, struct lp_log
         event->time = value;
 }
 
-/* "12ms" or "12 ms". */
+/* "12ms", "12 ms" or "1m 30s". A word that is no unit is kept as one, so that it is counted. */
 static void read_duration(struct lp_slice *rest, struct lp_log_event *event)
 {
+    const struct lp_slice text = lp_slice_trim(*rest);
+    double number = 0;
+    size_t size = lp_log_duration_scan(text, &number);
+    if (size > 0 && (size == text.size || strchr(" \t,.:;", text.data[size]))) {
+        event->duration = (struct lp_slice){text.data, size};
+        event->kind = LP_LOG_EXIT;
+        *rest = lp_slice_after(text, size);
+        return;
+    }
     event->duration = next_word(rest);
     struct lp_slice after = *rest;
     struct lp_slice word = next_word(&after);
-    double number = 0;
     if (lp_number_parse(event->duration, &number) && !lp_slice_contains(word, "=") &&
         !is_among(word, "for with") && !lp_call_name_is_id(word)) {
         event->unit = word;
