@@ -170,6 +170,12 @@ def test_growth_that_drift_could_have_made_draws_a_warning(longpole, slope, shuf
     assert [warning["code"] for warning in result["warnings"]] == ["maybe_drift"] * warned
 
 
+@pytest.mark.parametrize("slope, warnings", [(0.005, []), (0.05, ["control_grows"])])
+def test_a_control_that_grows_more_than_a_machine_drifts_is_doubted(longpole, slope, warnings):
+    result = scale(longpole, lines(scan=("", 1, slope), controller_sync=("", 1, slope)))
+    assert [warning["code"] for warning in result["warnings"]] == warnings
+
+
 def test_rounding_is_no_own_slope(longpole):
     rng, text = random.Random(1), "operation,parent,scale,seconds,cpu_s\n"
     for n in range(1, 51):

@@ -14,7 +14,7 @@ struct group {
 };
 
 struct census {
-    struct group one_scale, few_points, uncontrolled, maybe_drift;
+    struct group one_scale, few_points, uncontrolled, maybe_drift, busy_controls;
     size_t fitted, controls;
 };
 
@@ -41,6 +41,8 @@ static void count_all(struct census *census, const struct lp_scale_operation *op
         if (lp_growth_grows(at->growth) && !at->controlled && at->sequential &&
             at->rise.value < DRIFT_COULD_REACH)
             join(&census->maybe_drift, at);
+        if (at->control && at->rise.low > DRIFT_COULD_REACH)
+            join(&census->busy_controls, at);
         count_all(census, at->children, at->child_count);
     }
 }
@@ -68,6 +70,15 @@ static char *few_points_text(const struct group *group)
                      LP_FIT_SAMPLES, LP_VERDICT_SAMPLES, LP_VERDICT_SCALES);
 }
 
+static void warn_of(struct lp_warnings *warnings, const char *code, const struct group *group,
+                    const char *text)
+{
+    if (group->count == 0)
+        return;
+    LP_AUTO(lp_freep) char *names = name_group(group);
+    lp_warnings_add(warnings, code, "%s: %s", names, text);
+}
+
 int lp_scale_remark(const struct lp_scale *scale, struct lp_warnings *warnings,
                     struct lp_error *err)
 {
@@ -82,19 +93,16 @@ int lp_scale_remark(const struct lp_scale *scale, struct lp_warnings *warnings,
         lp_warnings_add(warnings, "one_scale", "%s", one_scale);
     if (few_points)
         lp_warnings_add(warnings, "too_few_points", "%s", few_points);
-    if (census.controls > 0 && census.uncontrolled.count > 0) {
-        LP_AUTO(lp_freep) char *names = name_group(&census.uncontrolled);
-        lp_warnings_add(warnings, "control_apart",
-                        "%s: no control was timed alongside, so drift was not taken out", names);
-    }
-    if (census.maybe_drift.count > 0) {
-        LP_AUTO(lp_freep) char *names = name_group(&census.maybe_drift);
-        lp_warnings_add(warnings, "maybe_drift",
-                        "%s: the time less than doubled, with the scales taken in order and no "
-                        "control, so a steady drift of the machine would look the same; a control "
-                        "or a shuffled order would tell",
-                        names);
-    }
+    if (census.controls > 0)
+        warn_of(warnings, "control_apart", &census.uncontrolled,
+                "no control was timed alongside, so drift was not taken out");
+    warn_of(
+        warnings, "maybe_drift", &census.maybe_drift,
+        "the time less than doubled, with the scales taken in order and no control, so a steady "
+        "drift of the machine would look the same; a control or a shuffled order would tell");
+    warn_of(warnings, "control_grows", &census.busy_controls,
+            "taken for a no-op, but its time more than doubled; if it does real work it hides "
+            "growth, so rename it or name the no-op with --control");
     if (census.fitted > 0)
         return 0;
     const char *why = one_scale ? one_scale : few_points ? few_points : "there are no samples";
