@@ -11,7 +11,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from harness.binary import Longpole  # noqa: E402
-from lab_api import NEUTRON, Api  # noqa: E402
+from lab_api import KEYSTONE, NEUTRON, Api  # noqa: E402
 
 # A Fernet token, a password that longpole drew, or the Redis host's key.
 SECRET = re.compile(r"gAAAAA|(?<![0-9a-f])[0-9a-f]{48}(?![0-9a-f])|PRIVATE KEY")
@@ -34,9 +34,10 @@ def demo():
 
 
 @pytest.fixture(autouse=True)
-def nothing_is_left(admin, demo):
-    for user in admin, demo:  # Neutron makes a project's default group when it is first asked.
-        user.list(f"{NEUTRON}/security-groups")
+def nothing_is_left(admin):
+    # Neutron makes a project's default group when it is first asked, as Nova asks for its own.
+    for project in admin.list(f"{KEYSTONE}/projects"):
+        admin.list(f"{NEUTRON}/security-groups?project_id={project['id']}")
     before = admin.inventory()
     yield
     assert admin.inventory() == before

@@ -47,7 +47,7 @@ def operations(result):
 
 def assert_all_served(step, agents):
     """Every request of every agent succeeded, however late."""
-    assert step["agents"] == {"expected": agents, "reported": agents}
+    assert (step["agents"]["expected"], step["agents"]["reported"]) == (agents, agents)
     assert sum(row["ok"] for row in step["jobs"]) == sum(row["due"] for row in step["jobs"])
     assert sum(row["due"] for row in step["jobs"]) == pytest.approx(
         agents * RATE * SECONDS, rel=0.5)

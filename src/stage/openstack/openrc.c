@@ -200,15 +200,14 @@ static int read_command(struct reader *reader, struct lp_error *err)
     LP_AUTO(lp_freep) char *command = NULL;
     int rc;
     while ((rc = read_word(reader, &word, err)) > 0) {
-        if (!command && is_one_of(word.text, " if for while until case { ")) {
+        /* A brace after a command opens a function's body. */
+        if (is_one_of(word.text, command ? " { " : " if for while until case { ")) {
             reader->depth++;
         } else if (!command && is_one_of(word.text, " fi done esac } ")) {
             reader->depth -= reader->depth > 0;
         } else if (!command) {
             if (!is_one_of(word.text, " then else do ") && !take_assignment(reader, &word))
                 command = LP_TAKE(word.text);
-        } else if (strcmp(word.text, "{") == 0) { /* A function's body. */
-            reader->depth++;
         } else if (is_one_of(command, " export declare typeset readonly ")) {
             take_assignment(reader, &word);
         } else if (strcmp(command, "read") == 0) {

@@ -5,27 +5,29 @@
 #define MARK_KEY "longpole_run"
 #define FLAVOR_DESCRIPTION_VERSION 55
 
+#define KEYSTONE .service = LP_OS_IDENTITY
+#define NOVA .service = LP_OS_COMPUTE
+#define NEUTRON .service = LP_OS_NETWORKING
+#define CINDER .service = LP_OS_BLOCK_STORAGE
+
 /* clang-format off */
 const struct lp_os_kind_row lp_os_kinds[] = {
-    [LP_OS_FLOATING_IP] = {"floating_ip", LP_OS_NETWORKING, "/floatingips", "floatingip",
-                           "floatingips", .nameless = true},
-    [LP_OS_SERVER] = {"server", LP_OS_COMPUTE, "/servers", "server", .plural = "servers"},
-    [LP_OS_PORT] = {"port", LP_OS_NETWORKING, "/ports", "port", .plural = "ports"},
-    [LP_OS_INTERFACE] = {"router_interface", LP_OS_NETWORKING, "/ports", "port", "ports",
-                         .implied = true},
-    [LP_OS_VOLUME] = {"volume", LP_OS_BLOCK_STORAGE, "/volumes", "volume", .plural = "volumes"},
-    [LP_OS_ROUTER] = {"router", LP_OS_NETWORKING, "/routers", "router", .plural = "routers"},
-    [LP_OS_SUBNET] = {"subnet", LP_OS_NETWORKING, "/subnets", "subnet", "subnets", .implied = true},
-    [LP_OS_NETWORK] = {"network", LP_OS_NETWORKING, "/networks", "network", .plural = "networks"},
-    [LP_OS_RULE] = {"security_group_rule", LP_OS_NETWORKING, "/security-group-rules",
-                    "security_group_rule", "security_group_rules", .nameless = true,
-                    .implied = true},
-    [LP_OS_SECURITY_GROUP] = {"security_group", LP_OS_NETWORKING, "/security-groups",
-                              "security_group", .plural = "security_groups"},
-    [LP_OS_FLAVOR] = {"flavor", LP_OS_COMPUTE, "/flavors", "flavor", "flavors", .admin_only = true},
-    [LP_OS_USER] = {"user", LP_OS_IDENTITY, "/users", "user", "users", .admin_only = true},
-    [LP_OS_PROJECT] = {"project", LP_OS_IDENTITY, "/projects", "project", "projects",
-                       .admin_only = true},
+    [LP_OS_FLOATING_IP] = {"floating_ip", "/floatingips", "floatingip", "floatingips", NEUTRON,
+                           .nameless = true},
+    [LP_OS_SERVER] = {"server", "/servers", "server", "servers", NOVA},
+    [LP_OS_PORT] = {"port", "/ports", "port", "ports", NEUTRON},
+    [LP_OS_INTERFACE] = {"router_interface", "/ports", "port", "ports", NEUTRON, .implied = true},
+    [LP_OS_VOLUME] = {"volume", "/volumes", "volume", "volumes", CINDER},
+    [LP_OS_ROUTER] = {"router", "/routers", "router", "routers", NEUTRON},
+    [LP_OS_SUBNET] = {"subnet", "/subnets", "subnet", "subnets", NEUTRON, .implied = true},
+    [LP_OS_NETWORK] = {"network", "/networks", "network", "networks", NEUTRON},
+    [LP_OS_RULE] = {"security_group_rule", "/security-group-rules", "security_group_rule",
+                    "security_group_rules", NEUTRON, .nameless = true, .implied = true},
+    [LP_OS_SECURITY_GROUP] = {"security_group", "/security-groups", "security_group",
+                              "security_groups", NEUTRON},
+    [LP_OS_FLAVOR] = {"flavor", "/flavors", "flavor", "flavors", NOVA, .admin_only = true},
+    [LP_OS_USER] = {"user", "/users", "user", "users", KEYSTONE, .admin_only = true},
+    [LP_OS_PROJECT] = {"project", "/projects", "project", "projects", KEYSTONE, .admin_only = true},
 };
 /* clang-format on */
 

@@ -23,9 +23,9 @@ enum lp_os_kind {
 
 struct lp_os_kind_row {
     const char *name; /* In journals, messages and operations: "floating_ip". */
-    enum lp_os_service service;
     const char *path;
     const char *singular, *plural; /* The API's own words. */
+    enum lp_os_service service;
     bool nameless;
     bool implied;    /* It goes when what holds it does. */
     bool admin_only; /* Nobody else can have made one. */
