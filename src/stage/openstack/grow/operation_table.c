@@ -144,7 +144,7 @@ static int create_project(struct lp_os_request *request, struct lp_error *err)
 
 static int create_plain(struct lp_os_request *request, struct lp_error *err)
 {
-    const char *project_id;
+    const char *project_id = NULL;
     int rc = find_project(request, NULL, &project_id, err);
     return rc < 0 ? rc : make(request, own_login(request), project_id, json_object(), NULL, err);
 }
@@ -152,8 +152,8 @@ static int create_plain(struct lp_os_request *request, struct lp_error *err)
 static int create_on_network(struct lp_os_request *request, struct lp_error *err)
 {
     bool is_subnet = request->operation->kind == LP_OS_SUBNET;
-    const char *network_id;
-    const char *project_id;
+    const char *network_id = NULL;
+    const char *project_id = NULL;
     int rc = is_subnet
                  ? own(request, LP_OS_NETWORK, &network_id, err)
                  : look_up(request, "network", argument(request, "network"), &network_id, err);
@@ -171,13 +171,13 @@ static int create_on_network(struct lp_os_request *request, struct lp_error *err
 
 static int create_server(struct lp_os_request *request, struct lp_error *err)
 {
-    const char *ids[3];
+    const char *ids[3] = {0};
     static const char *const keys[] = {"network", "image", "flavor"};
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < LP_COUNT(keys); i++)
         rc = look_up(request, keys[i], argument(request, keys[i]), &ids[i], err);
-    const char *project_id;
-    struct lp_os_login *login;
+    const char *project_id = NULL;
+    struct lp_os_login *login = NULL;
     if (rc == 0)
         rc = find_project(request, ids[0], &project_id, err);
     if (rc == 0)
@@ -192,9 +192,9 @@ static int create_server(struct lp_os_request *request, struct lp_error *err)
 
 static int create_volume(struct lp_os_request *request, struct lp_error *err)
 {
-    uint64_t size_bytes;
-    const char *project_id;
-    struct lp_os_login *login;
+    uint64_t size_bytes = 0;
+    const char *project_id = NULL;
+    struct lp_os_login *login = NULL;
     int rc =
         lp_units_parse_whole(argument(request, "size") ?: "1G", LP_UNIT_BYTES, &size_bytes, err);
     if (rc == 0)
@@ -226,9 +226,9 @@ static int find_port(const struct lp_os_request *request, const char *device_id,
 
 static int create_floating_ip(struct lp_os_request *request, struct lp_error *err)
 {
-    const char *server_id;
-    const char *network_id;
-    const char *project_id;
+    const char *server_id = NULL;
+    const char *network_id = NULL;
+    const char *project_id = NULL;
     LP_AUTO(lp_freep) char *port_id = NULL;
     int rc = own(request, LP_OS_SERVER, &server_id, err);
     if (rc == 0)
@@ -246,8 +246,8 @@ static int create_floating_ip(struct lp_os_request *request, struct lp_error *er
 static int change_interface(struct lp_os_request *request, struct lp_error *err)
 {
     struct lp_os_login *login = own_login(request);
-    const char *router_id;
-    const char *subnet_id;
+    const char *router_id = NULL;
+    const char *subnet_id = NULL;
     int rc = own(request, LP_OS_ROUTER, &router_id, err);
     if (rc == 0)
         rc = own(request, LP_OS_SUBNET, &subnet_id, err);
@@ -266,7 +266,7 @@ static int change_interface(struct lp_os_request *request, struct lp_error *err)
 static int change_gateway(struct lp_os_request *request, struct lp_error *err)
 {
     struct lp_os_work *work = &request->work;
-    const char *router_id;
+    const char *router_id = NULL;
     const char *network_id = NULL;
     int rc = own(request, LP_OS_ROUTER, &router_id, err);
     if (rc == 0 && strstr(request->operation->name, "_set"))
@@ -290,7 +290,7 @@ static int change_gateway(struct lp_os_request *request, struct lp_error *err)
 static int stop_server(struct lp_os_request *request, struct lp_error *err)
 {
     struct lp_os_login *login = own_login(request);
-    const char *id;
+    const char *id = NULL;
     int rc = own(request, LP_OS_SERVER, &id, err);
     if (rc == 0)
         rc = lp_os_perform(&request->work, "server_stop", login, LP_OS_COMPUTE, "POST",
@@ -314,7 +314,7 @@ static int vacate(struct lp_openstack_session *session, const char *project_id,
 static int delete_own(struct lp_os_request *request, struct lp_error *err)
 {
     enum lp_os_kind kind = request->operation->kind;
-    const char *id;
+    const char *id = NULL;
     int rc = own(request, kind, &id, err);
     if (rc == 0 && kind == LP_OS_PROJECT)
         rc = vacate(request->session, id, err);

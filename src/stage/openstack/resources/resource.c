@@ -52,7 +52,7 @@ int lp_os_create(struct lp_os_work *work, struct lp_os_login *login, enum lp_os_
     const struct lp_os_kind_row *row = &lp_os_kinds[kind];
     lp_os_kind_mark(kind, login->cloud, ledger->run_id, work->subject, fields);
     LP_AUTO(lp_os_json_freep) json_t *body = json_pack("{so}", row->singular, fields);
-    size_t entry;
+    size_t entry = 0;
     int rc = lp_os_patience_check(&ledger->patience, err);
     if (rc == 0)
         rc = lp_os_ledger_intend(ledger, login->cloud, kind, work->subject, &entry, err);

@@ -54,6 +54,15 @@ static const char *flavor_id(const struct lp_os_host *host)
     return host->server.half->side->flavor.id ?: lp_os_id(host->server.half->flavor.object);
 }
 
+/* Nova refuses a list of disks that leaves out the one to boot from. */
+static json_t *disks(const json_t *image, const json_t *volume)
+{
+    return json_pack("[{ss ss ss si sb} {ss ss ss si}]", "uuid", lp_os_id(image), "source_type",
+                     "image", "destination_type", "local", "boot_index", 0, "delete_on_termination",
+                     true, "uuid", lp_os_id(volume), "source_type", "volume", "destination_type",
+                     "volume", "boot_index", -1);
+}
+
 static json_t *server_fields(const struct lp_os_host *host)
 {
     const struct lp_os_side *side = host->server.half->side;
@@ -64,10 +73,7 @@ static json_t *server_fields(const struct lp_os_host *host)
         flavor_id(host), "networks", "port", lp_os_id(host->port.object), "config_drive", true,
         "user_data", user_data, "availability_zone", lp_os_side_zone(side, host->server.index));
     if (host->volume.object)
-        lp_json_put(fields, "block_device_mapping_v2",
-                    json_pack("[{ss ss ss si}]", "uuid", lp_os_id(host->volume.object),
-                              "source_type", "volume", "destination_type", "volume", "boot_index",
-                              -1));
+        lp_json_put(fields, "block_device_mapping_v2", disks(side->image, host->volume.object));
     return fields;
 }
 
