@@ -163,8 +163,8 @@ def test_an_interrupt_unwinds_and_saves(longpole, number, wait):
 
 def test_a_removal_that_the_interrupt_itself_ended_is_started_again(longpole):
     script = "if [ ! -e hit ]; then touch hit; kill -INT $PPID $$; fi; rm item{n}"
-    grow(longpole, {"count": 2, "add": [sh("add", "touch item{n}")], "remove": [sh("drop", script)]},
-         "-o", "r.json", status=130)
+    plan = {"count": 2, "add": [sh("add", "touch item{n}")], "remove": [sh("drop", script)]}
+    grow(longpole, plan, "-o", "r.json", status=130)
     assert longpole.files() == ["hit", "plan.yaml", "r.json"]
 
 

@@ -125,7 +125,8 @@ def test_only_a_unit_is_taken_for_a_durations_unit(longpole, tail):
 
 @pytest.mark.parametrize("spelling", ["1m {}s", "1m{}s,", "1 min {} s.", "6{}s 2 times", "6{}e6µs"])
 def test_a_duration_may_have_several_parts(longpole, spelling):
-    events = [(10**5 * n, f"instrument: add took {spelling.format(n)} scale={n}") for n in (1, 2, 3)]
+    events = [(10**5 * n, f"instrument: add took {spelling.format(n)} scale={n}")
+              for n in (1, 2, 3)]
     assert lines_ms(scale_of(longpole, log(events))) == {"add": (3, 60_000, 1000)}
 
 
