@@ -1,0 +1,138 @@
+"""Every reader of a table, JSON or YAML takes a file however an editor saved it."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness.binary import REPOSITORY
+from harness.cloud import PASSWORD, cloud, no_cloud  # noqa: F401
+
+# flake8: noqa: F811
+
+SAVED = Path(__file__).with_name("saved")
+WAYS = {
+    "BOM": lambda text: text.encode("utf-8-sig"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "UTF-16 LE and CRLF": lambda text: ("\ufeff" + text).replace("\n", "\r\n").encode("utf-16-le"),
+    "UTF-16 BE": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+}
+
+
+def lines(document):
+    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+
+
+def saved(name):
+    return lines(json.loads((SAVED / f"{name}-v1.json").read_text()))
+
+
+def example(name):
+    return (REPOSITORY / "examples" / name).read_text()
+
+
+TIMINGS = [{"operation": "créer", "scale": n, "seconds": 1 + n / 8} for n in range(1, 13)]
+GITHUB = {"jobs": [
+    {"id": n, "run_id": 1, "run_attempt": 1, "name": name, "labels": ["linux"],
+     "status": "completed", "conclusion": "success", "created_at": "2024-03-05T09:00:00Z",
+     "started_at": f"2024-03-05T09:{n}0:00Z", "completed_at": f"2024-03-05T09:{n}5:00Z"}
+    for n, name in [(1, "build"), (2, "été")]]}
+GITLAB = [{"id": 1, "name": "été", "stage": "test", "status": "success", "pipeline": {"id": 1},
+           "created_at": "2024-03-05T09:00:00Z", "started_at": "2024-03-05T09:01:00Z",
+           "finished_at": "2024-03-05T09:02:00Z"}]
+EVERGREEN = [{"_id": f"é{n}", "version": "v", "distro": "linux", "status": "success",
+              "scheduled_time": "2024-03-05T09:00:00Z", "start_time": f"2024-03-05T09:0{n}:00Z",
+              "finish_time": "2024-03-05T09:09:00Z"} for n in (1, 2)]
+FIO = {"fio version": "fio-3.33", "jobs": [{"jobname": "été", "error": 0, "read": {
+    "io_bytes": 12288, "iops": 3, "bw": 12, "runtime": 1000, "total_ios": 3,
+    "clat_ns": {"N": 3, "min": 100, "max": 120, "mean": 110, "bins": {"100": 1, "110": 1, "120": 1}}
+}}]}
+KLOUDBUSTER = {"test_mode": "http", "kb_result": [
+    {"run_label": "été", "total_client_vms": 1, "http_rps": 9, "latency_stats": [[99, 70]]}]}
+DRY_RUN = ["run", "FILE", "--dry-run"]
+SCALE = ["scale", "FILE", "--json"]
+TASKS = ["tasks", "FILE", "--json"]
+REHEARSE = ["kloudbuster", "--provider=local", "--dry-run"]
+
+# The command, and the text of its FILE.
+READERS = {
+    "plan": (DRY_RUN, "name: >-\n  en\n  été\njobs:\n- name: a\n  type: cpu\n"),
+    "plan as JSON": (DRY_RUN, lines({"name": "été", "jobs": [{"name": "a", "type": "cpu"}]})),
+    "io_tester jobs": (DRY_RUN, example("io-tester.yaml")),
+    "io properties": (["run", REPOSITORY / "examples/compaction.yaml", "--dry-run",
+                       "--set=io_properties=FILE"], example("io-tester-properties.yaml")),
+    "fio job": (DRY_RUN, example("log-sync.fio")),
+    "grow": (["grow", "FILE", "--dry-run"], "name: été\ncount: 2\nadd:\n- name: a\n  run: [id]\n"),
+    "kloudbuster scale": ([*REHEARSE, "-c", "FILE"], "server:\n  vms_per_network: 3\n"),
+    "kloudbuster result": (["kloudbuster", "--charts-from-json", "FILE"], lines(KLOUDBUSTER)),
+    "timings table": (SCALE, "operation,scale,seconds\n" + "".join(
+        "{operation},{scale},{seconds}\n".format(**row) for row in TIMINGS)),
+    "timings log": (SCALE, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in TIMINGS)),
+    "samples": (SCALE, saved("grow")),
+    "tasks table": (TASKS, example("ci-tasks.csv")),
+    "Evergreen": (TASKS, lines(EVERGREEN)),
+    "GitLab": (TASKS, lines(GITLAB)),
+    "GitHub": (TASKS, lines(GITHUB)),
+    "workflow": (["tasks", "jobs.json", "--workflow", "FILE", "--json"],
+                 "jobs:\n  build: {}\n  test:\n    name: été\n    needs: build\n"),
+    "merged result": (["merge", "FILE", "--json"], saved("load")),
+    "merged fio": (["merge", "FILE", "--json"], lines(FIO)),
+    "gated result": (["gate", "FILE", "--baseline", SAVED / "baseline-v1.json", "--json"],
+                     saved("load")),
+    "gated fio": (["gate", "FILE", "--baseline", "fio-baseline.json", "--json"], lines(FIO)),
+    "baseline": (["gate", SAVED / "load-v1.json", "--baseline", "FILE", "--json"],
+                 saved("baseline")),
+    "report": (["report", "FILE"], saved("tasks")),
+}
+
+
+def findings(outcome):
+    """All that a command gave, but for what differs from one start to the next."""
+    if outcome.result is None:
+        return re.sub(r"longpole-\S+\.json", "", outcome.stdout), outcome.stderr
+    return {**outcome.result, "origin": None, "run_id": None}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_file_gives_the_clean_files_result_however_it_was_saved(longpole, reader):
+    command, text = READERS[reader]
+    (longpole.dir / "jobs.json").write_text(lines(GITHUB))
+    (longpole.dir / "fio-baseline.json").write_text(lines({"jobs": {"été": {"read_iops": 3}}}))
+
+    def read(data):
+        (longpole.dir / "FILE").write_bytes(data)
+        return findings(longpole(*command))
+
+    clean = read(text.encode())
+    for way, encode in WAYS.items():
+        assert read(encode(text)) == clean, way
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_clouds_files_give_the_same_login_and_hosts(longpole, cloud, way):
+    def put(name, document):
+        (longpole.dir / name).write_bytes(WAYS[way](yaml.safe_dump(document, allow_unicode=True)))
+        return name
+
+    put("clouds.yaml", {"clouds": {"mine": {"auth": {
+        "auth_url": cloud.auth_url, "username": "admin", "project_name": "été"}}}})
+    put("secure.yaml", {"clouds": {"mine": {"auth": {"password": PASSWORD}}}})
+    zone = {"availability_zone": "az1"}
+    rehearse = ["kloudbuster", "--dry-run", "--set=fleet.coordinator=192.0.2.0/24",
+                "-c", put("scale", {"image_name": "lab", "server": zone, "client": dict(zone)})]
+    racks = put("racks", {"servers_rack": ["compute1"], "clients_rack": ["compute1"]})
+    env = {"OS_CLOUD": "mine"}
+
+    plan = longpole(*rehearse, "-t", racks, env=env).stdout
+    auth = cloud.calls("POST .*/auth/tokens")[0].body["auth"]
+    assert auth["identity"]["password"]["user"]["password"] == PASSWORD
+    assert auth["scope"]["project"]["name"] == "été"
+    assert yaml.safe_load(plan)["fleet"]["clients"]["zones"] == ["az1:compute1"]
+
+    user = {"username": "zoé", "password": PASSWORD}
+    longpole(*rehearse, "-l", put("tenants", {"tenant_name": "t", "server_user": user,
+                                              "client_user": user}), env=env)
+    sent = cloud.calls("POST .*/auth/tokens")[-1].body["auth"]["identity"]["password"]["user"]
+    assert (sent["name"], sent["password"]) == ("zoé", PASSWORD)
