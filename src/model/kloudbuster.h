@@ -12,7 +12,8 @@ extern const double lp_kb_percentiles[LP_KB_PERCENTILE_COUNT];
 /* One stage of the HTTP test, or of one direction of a storage case. NAN is "not in the file". */
 struct lp_kb_line {
     char *name; /* "HTTP", "Random Read/Write: read" */
-    uint64_t vms;
+    uint64_t vms, silent_vms;
+    bool partial, broke_limit;
     double asked_per_second, per_second, bytes_per_second;
     double errors;
     double latency_ns[LP_KB_PERCENTILE_COUNT];

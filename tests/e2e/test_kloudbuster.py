@@ -74,6 +74,16 @@ def test_the_stage_that_breaks_the_stop_limit_is_the_last_and_is_marked(longpole
     unanswered = stage["http_sock_err"] + stage["http_sock_timeout"]
     assert stage["broken_limits"] == [f"http: unanswered {unanswered} is above 5"]
     assert 99 in stage["latency_stats_at_least"]
+    drawn = longpole("kloudbuster", "--charts-from-json", "kb.json").stdout
+    assert "HTTP with 1 VM: the stage broke a limit." in drawn
+
+
+def test_a_drawn_stage_owns_up_to_silent_vms_and_failed_requests(longpole):
+    stage = {"description": "Reads", "mode": "read", "total_client_vms": 4, "timeout_vms": 3,
+             "read_iops": 100, "read_errors": 17}
+    saved = longpole.plan(json.dumps({"test_mode": "storage", "kb_result": [[stage]]}), "kb.json")
+    drawn = longpole("kloudbuster", "--charts-from-json", saved).stdout
+    assert "Reads with 4 VMs: 3 did not report" in drawn and "17" in drawn.split()
 
 
 def test_storage_cases_run_in_turn_and_a_mix_keeps_its_share(longpole, storage):
@@ -93,7 +103,7 @@ def test_storage_cases_run_in_turn_and_a_mix_keeps_its_share(longpole, storage):
     assert mixed["read_iops"] == pytest.approx(reads["per_second"], abs=0.5)
     assert (capped["rate"], paced["ok"], capped["read_iops"]) == (1600, 200, 0)
     assert capped["write_bw"] == pytest.approx(4 * paced["per_second"], abs=0.5)
-    assert (one_pass["read_KB"], one_pass["timeout_vms"]) == (2 * 2048, 0)
+    assert (one_pass["read_KB"], one_pass["timeout_vms"], one_pass["read_errors"]) == (4096, 0, 0)
     assert not list(storage.iterdir())
 
 
@@ -161,6 +171,13 @@ def test_an_unknown_key_is_a_warning_with_the_nearest(longpole):
     plan, warnings = dry_run(longpole, "-c", longpole.plan(http_scale(conections=7)))
     assert 'did you mean "client.http_tool_configs.connections"' in warnings
     assert plan["jobs"][0]["parallelism"] == 2
+
+
+def test_a_warning_about_a_file_comes_before_the_load_and_is_saved(longpole):
+    scale = longpole.plan(http_scale(conections=7, client={"prompt_before_run": True}))
+    outcome = longpole(*HERE, "-c", scale, input="\n")
+    assert outcome.stderr.index("did you mean") < outcome.stderr.index("Press Enter")
+    assert "did you mean" in outcome.result["warnings"][0]["message"]
 
 
 def test_the_plan_of_a_dry_run_is_one_that_run_takes(longpole):

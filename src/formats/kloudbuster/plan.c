@@ -136,6 +136,24 @@ static bool can_stop_progression(const struct lp_kb_case *test)
     return test->mode <= LP_KB_RANDRW ? test->rate_iops > 0 : test->rate_bytes > 0;
 }
 
+static void put_stop_limit(const struct builder *builder, const char *job, const char *key)
+{
+    LP_AUTO(lp_freep) char *path = lp_format("limits.%s.%s", job, key);
+    lp_fio_put_real(builder->plan, path, builder->config->progression.storage_percent / 100,
+                    LP_UNIT_FRACTION, at(builder, PROGRESSION "storage_stop_limit"));
+}
+
+/* A request that is sent on time and fails is no shortfall, yet it was asked for and not got. Any
+ * other case with a cap may fall behind freely, and what it leaves unsent counts among errors. */
+static void put_storage_limits(const struct builder *builder, const struct lp_kb_case *test,
+                               const char *job)
+{
+    if (can_stop_progression(test))
+        put_stop_limit(builder, job, "shortfall");
+    if (can_stop_progression(test) || requests_per_second(test) == 0)
+        put_stop_limit(builder, job, "errors");
+}
+
 static void add_case(const struct builder *builder, size_t index)
 {
     static const char *const types[] = {
@@ -159,10 +177,8 @@ static void add_case(const struct builder *builder, size_t index)
         put_mix(builder, test, job);
     if (index > 0)
         lp_fio_put_text(job, "after", lp_node_text(builder->jobs->items[index - 1], "name"), job);
-    LP_AUTO(lp_freep) char *limit = lp_format("limits.%s.shortfall", name);
-    if (config->progression.enabled && can_stop_progression(test))
-        lp_fio_put_real(builder->plan, limit, config->progression.storage_percent / 100,
-                        LP_UNIT_FRACTION, at(builder, PROGRESSION "storage_stop_limit"));
+    if (config->progression.enabled)
+        put_storage_limits(builder, test, name);
 }
 
 /* 1, m, 2m, ... or m, 2m, ..., as far as the total allows. */

@@ -105,7 +105,9 @@ static void put_direction(json_t *entry, const struct lp_kb_case *test, const st
     LP_AUTO(lp_freep) char *total = lp_format("%s_KB", op);
     LP_AUTO(lp_freep) char *runtime = lp_format("%s_runtime_ms", op);
     LP_AUTO(lp_freep) char *latency = lp_format("%s_hist", op);
+    LP_AUTO(lp_freep) char *errors = lp_format("%s_errors", op);
     put_count(entry, total, row->bytes / 1024);
+    put_count(entry, errors, row->failed + row->timed_out + row->unsent);
     put_rounded(entry, runtime, lp_row_active_s(step, row) * 1000 * step->agents_reported);
     put_latency(entry, latency, &row->latency);
 }

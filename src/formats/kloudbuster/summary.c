@@ -38,6 +38,9 @@ static struct lp_kb_line *add_line(struct lp_kb_summary *summary, struct lp_curs
     line->name = label && *label ? lp_format("%s (%s)", name, label) : lp_strdup(name);
     free(name);
     line->vms = lp_cursor_whole(lp_cursor_field(entry, "total_client_vms"), UINT32_MAX);
+    line->silent_vms = lp_cursor_whole_or(lp_cursor_field(entry, "timeout_vms"), UINT32_MAX, 0);
+    line->partial = lp_cursor_bool_or_false(lp_cursor_field(entry, "partial"));
+    line->broke_limit = length_or_0(lp_cursor_field(entry, "broken_limits")) > 0;
     for (size_t i = 0; i < LP_KB_PERCENTILE_COUNT; i++)
         line->latency_ns[i] = NAN;
     struct lp_cursor pairs = lp_cursor_field(entry, latency_key);
@@ -90,7 +93,7 @@ static void read_direction(struct lp_kb_summary *summary, struct lp_cursor entry
     line->asked_per_second = mixed ? NAN : asked_of(entry);
     line->per_second = number_in(entry, op, "_iops");
     line->bytes_per_second = 1024 * number_in(entry, op, "_bw");
-    line->errors = NAN;
+    line->errors = number_in(entry, op, "_errors");
 }
 
 static void read_cases(struct lp_kb_summary *summary, struct lp_cursor cases)

@@ -88,16 +88,30 @@ static void add_latency_chart(const struct test *test, struct lp_view *view)
 static void add_row(const struct lp_kb_summary *summary, const struct lp_kb_line *line,
                     struct lp_table *table)
 {
-    lp_table_add_row(table, line->errors > 0 ? LP_TONE_BAD : LP_TONE_PLAIN);
+    lp_table_add_row(table, line->errors > 0 || line->broke_limit ? LP_TONE_BAD : LP_TONE_PLAIN);
     lp_table_put_count(table, "VMs", line->vms);
     lp_table_put_number(table, "asked", line->asked_per_second, LP_QUANTITY_RATE);
     lp_table_put_number(table, "done", line->per_second, LP_QUANTITY_RATE);
     lp_table_put_number(table, "bandwidth", line->bytes_per_second, LP_QUANTITY_BANDWIDTH);
-    if (!summary->is_storage)
+    if (!summary->is_storage || !isnan(line->errors))
         lp_table_put_number(table, "errors", line->errors, LP_QUANTITY_NUMBER);
     for (size_t i = 0; i < LP_KB_PERCENTILE_COUNT; i++)
         lp_table_put_figure(table, percentile_name(i).text, latency_of(line, i))->optional =
             i != P50 && i != P99 && i != P99_99;
+}
+
+static void add_doubts(const struct lp_kb_line *line, struct lp_view *view)
+{
+    LP_AUTO(lp_freep)
+    char *stage = lp_format("%s with %llu VM%s", line->name, (unsigned long long)line->vms,
+                            lp_words_plural(line->vms));
+    if (line->silent_vms > 0)
+        lp_view_add_finding(view, LP_TONE_DOUBT, "%s: %llu did not report, so the sums are short.",
+                            stage, (unsigned long long)line->silent_vms);
+    else if (line->partial)
+        lp_view_add_finding(view, LP_TONE_DOUBT, "%s: the stage was cut short.", stage);
+    if (line->broke_limit)
+        lp_view_add_finding(view, LP_TONE_BAD, "%s: the stage broke a limit.", stage);
 }
 
 static void add_test(const struct test *test, struct lp_view *view)
@@ -117,6 +131,9 @@ static void add_test(const struct test *test, struct lp_view *view)
                             lp_quantity_label(largest->per_second, LP_QUANTITY_RATE).text,
                             (unsigned long long)largest->vms, lp_words_plural(largest->vms),
                             lp_figure_words(latency_of(largest, P99)).text);
+    for (size_t i = 0; i < test->summary->count; i++)
+        if (is_its(test, &test->summary->lines[i]))
+            add_doubts(&test->summary->lines[i], view);
     lp_view_add_table(view, &table);
     add_rate_chart(test, view);
     add_latency_chart(test, view);
