@@ -132,7 +132,7 @@ def test_a_clouds_files_give_the_same_login_and_hosts(longpole, cloud, way):
     assert yaml.safe_load(plan)["fleet"]["clients"]["zones"] == ["az1:compute1"]
 
     user = {"username": "zoé", "password": PASSWORD}
-    longpole(*rehearse, "-l", put("tenants", {"tenant_name": "t", "server_user": user,
+    longpole(*rehearse, "-l", put("tenants", {"tenant_name": "demo", "server_user": user,
                                               "client_user": user}), env=env)
     sent = cloud.calls("POST .*/auth/tokens")[-1].body["auth"]["identity"]["password"]["user"]
     assert (sent["name"], sent["password"]) == ("zoé", PASSWORD)

@@ -118,13 +118,13 @@ def test_a_run_its_merge_its_baseline_and_its_verdict_fit(longpole):
     assert check(longpole.measure("merge", "a.json", "b.json"))["inputs"]
     longpole("baseline", "a.json", "--reason=new", "--band=*_p99_ms=off", "-o", "baseline.json")
     assert check(json.loads((longpole.dir / "baseline.json").read_text()), "baseline")["spread"]
-    verdict = longpole.measure("gate", "b.json", "--baseline=baseline.json", status=(0, 1, 3))
+    verdict = longpole.measure("gate", "b.json", "--baseline=baseline.json", status=(0, 1, 4))
     assert check(verdict)["metrics"]
 
 
 def test_a_comparison_fits(longpole):
     verdict = longpole.measure("compare", longpole.plan(small_plan(duration="50ms")), "--pairs=2",
-                               status=(0, 1, 3))
+                               status=(0, 1, 4))
     assert check(verdict)["compared"]
 
 
