@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.binary import REPOSITORY
-from harness.gates import gate, metric, read, record, verdicts
+from harness.gates import gate, metric, read, record, save, verdicts
 
 SHARED = Path(os.environ.get("LONGPOLE_SHARED", REPOSITORY.parent / "shared")).resolve()
 NOISY = SHARED / "data/noisy"
@@ -34,6 +34,10 @@ def steeper(n):
     return 0.1 + 0.002 * n
 
 
+def swamped(n):
+    return 0.004 * n - 0.003
+
+
 def quadratic(n):
     return 0.1 + 0.00002 * n * n
 
@@ -44,7 +48,8 @@ def quadratic(n):
     (linear, flat, 1, set()),
     (linear, steeper, 1, {"slope_s", "doubling_scale"}),
     (linear, steeper, 4, {"doubling_scale"}),
-    (linear, quadratic, 10, {"growth"}),
+    (linear, swamped, 4, {"doubling_scale"}),
+    (linear, quadratic, 10, {"growth", "doubling_scale"}),
     (flat, flat, 4, set()),
     (flat, flat, 0.25, set()),
     (flat, linear, 4, {"growth", "rise"}),
@@ -56,6 +61,31 @@ def test_growth_is_gated_whatever_the_machines_speed(longpole, before, after, sp
     assert failing or result["verdict"] == "ok"
     growth = metric(result, "growth")
     assert growth["want"] == before.__name__
+
+
+@pytest.mark.parametrize("at, stall_s", [(20, 5), (100, 30), (170, 5), (170, 30)])
+def test_one_stall_neither_fails_a_run_nor_hides_a_regression(longpole, at, stall_s):
+    def stalled(n):
+        return linear(n) + stall_s * (n == at)
+    record(longpole, timings(longpole, linear))
+    assert gate(longpole, timings(longpole, stalled, seed=2), "--strict")["verdict"] == "ok"
+    record(longpole, "scale.json")
+    figures = read(longpole, "baseline.json")["jobs"]["add"]
+    assert (figures["slope_s"], figures["doubling_scale"]) == pytest.approx((0.001, 100), rel=0.05)
+    assert verdicts(gate(longpole, timings(longpole, steeper), status=1))["slope_s"] == "fail"
+
+
+def test_a_cliff_at_the_largest_scales_is_no_stall(longpole):
+    record(longpole, timings(longpole, linear))
+    gate(longpole, timings(longpole, lambda n: linear(n) + (n > 170), seed=2), status=1)
+
+
+def test_a_class_that_is_now_undecided_is_unmeasured(longpole):
+    record(longpole, timings(longpole, flat))
+    run = read(longpole, "scale.json")
+    run["operations"][0]["growth"] = "undecided"
+    result = gate(longpole, save(longpole, "scale.json", run), "--strict", status=3)
+    assert verdicts(result) == {"growth": "unmeasured", "rise": "ok"}
 
 
 def test_a_growth_baseline_holds_the_fits_own_figures(longpole):

@@ -7,6 +7,9 @@
 #define FIRM_INTERCEPT 0.1
 /* Nor is one worth keeping to whose own error is as wide as the fail band. */
 #define FIRM_ERROR 0.25
+/* A least-squares figure this far outside the robust line's interval is the work of a few stalls.
+ */
+#define STRAY_FACTOR 1.1
 
 /* Half the interval, as a share of the estimate; 0 if it is not known. */
 static double error_of(struct lp_estimate estimate)
@@ -20,23 +23,58 @@ static void add(struct lp_metric_job *job, const char *name, double value, uint3
     lp_metric_add_run(job, name, (struct lp_metric_run){value, marks});
 }
 
+/* Only straight growth has one true line, on which the two fits should agree. */
+static bool strays(const struct lp_scale_operation *operation, double value,
+                   struct lp_estimate robust)
+{
+    return operation->growth == LP_GROWTH_LINEAR && robust.value > 0 &&
+           (value < robust.low / STRAY_FACTOR || value > robust.high * STRAY_FACTOR);
+}
+
+static double slope_of(const struct lp_scale_operation *operation)
+{
+    return strays(operation, operation->slope_s, operation->robust_slope_s)
+               ? operation->robust_slope_s.value
+               : operation->slope_s;
+}
+
+/* The scale at which the robust line starts. */
+static double first_scale(const struct lp_scale_operation *operation)
+{
+    for (size_t i = 0; i < operation->point_count; i++)
+        if (!operation->points[i].set_aside)
+            return operation->points[i].scale;
+    return operation->min_scale;
+}
+
+/* Growth that has swamped the fixed cost doubles at once: that is the worst case, not a gap. */
+static double doubling_scale_of(const struct lp_scale_operation *operation)
+{
+    double first = first_scale(operation);
+    double relative = operation->slope_s / (operation->intercept_s + operation->slope_s * first);
+    if (strays(operation, relative, operation->relative_slope))
+        return fmax(1 / operation->relative_slope.value - first, 0);
+    bool swamped =
+        lp_growth_grows(operation->growth) && operation->slope_s > 0 && operation->intercept_s <= 0;
+    return swamped ? 0 : operation->doubling_scale;
+}
+
 /* What grows is held to its slope. What does not has a slope of noise, and is held to its rise. */
 static void add_growth(struct lp_metric_job *job, const struct lp_scale_operation *operation)
 {
     bool grows = lp_growth_grows(operation->growth);
     uint32_t unproven = grows ? 0 : LP_MARK_UNPROVEN;
     uint32_t if_growing = grows ? 0 : LP_MARK_OPTIONAL | LP_MARK_UNPROVEN;
-    double longest_s = operation->intercept_s + operation->slope_s * operation->max_scale;
-    bool firm = operation->intercept_s >= FIRM_INTERCEPT * longest_s &&
+    double slope_s = slope_of(operation);
+    double doubling_scale = doubling_scale_of(operation);
+    bool firm = doubling_scale >= FIRM_INTERCEPT * (doubling_scale + operation->max_scale) &&
                 error_of(operation->relative_slope) <= FIRM_ERROR;
     bool decided = operation->growth != LP_GROWTH_UNDECIDED;
 
     add(job, "growth", lp_growth_rank(operation->growth),
         decided ? 0 : LP_MARK_OPTIONAL | LP_MARK_UNPROVEN);
-    add(job, "slope_s", operation->slope_s,
-        if_growing | (operation->slope_s > 0 ? 0 : LP_MARK_OPTIONAL));
-    add(job, "doubling_scale", operation->doubling_scale,
-        if_growing | (firm ? 0 : LP_MARK_OPTIONAL));
+    add(job, "slope_s", slope_s, if_growing | (slope_s > 0 ? 0 : LP_MARK_OPTIONAL));
+    add(job, "doubling_scale", doubling_scale, if_growing | (firm ? 0 : LP_MARK_OPTIONAL));
     lp_metric_get(job, "slope_s")->fit_error = error_of(operation->robust_slope_s);
     lp_metric_get(job, "doubling_scale")->fit_error = error_of(operation->relative_slope);
     /* Having got quicker with scale once is no promise to do so again. */
