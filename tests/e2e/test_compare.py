@@ -72,6 +72,17 @@ def test_a_b_that_breaks_its_limits_or_a_probe_fails(longpole, refusing_url):
         assert result["verdict"] == "fail" and cause in result["failures"][0]
 
 
+def test_each_run_has_its_own_fleet_and_its_probes(longpole):
+    probes = [{"name": "alive", "run": ["sh", "-c", "echo . >> calls"], "within": "30s",
+               "every": "1h"}]
+    document = {**short(disk_job()), "duration": "1h", "probes": probes,
+                "fleet": {"provider": "local", "agents": 2}}
+    result = longpole.measure("compare", longpole.plan(document), "--pairs=2", status=NOISY)
+    assert (result["status"], result["failures"]) == ("complete", [])
+    assert len(log_ratios(metric(result, "read_iops"))) == 2
+    assert len((longpole.dir / "calls").read_text().split()) == 8, "before and after each load"
+
+
 def test_an_interrupted_comparison_keeps_its_pairs_and_gives_no_verdict(longpole):
     process = longpole.start("compare", longpole.plan(short(http_job(rate=100))), "--pairs=500",
                              "-o", "c.json")

@@ -3,18 +3,19 @@
 import signal
 import socket
 import threading
-import time
 from contextlib import contextmanager, suppress
 
 import pytest
 
+from harness import plans
 from harness.certificates import Certificate
 from harness.scripted import ScriptedServer, answer, in_turn, never_answer
 
 
-def plan(*probes, duration="300ms"):
-    return {"duration": duration, "shards": 1, "probes": list(probes),
-            "jobs": [{"name": "web", "type": "http", "rate": 50}]}
+def plan(*probes, duration="20s", limit=15):
+    """The load ends by count and the bounds are wide, so that a busy machine breaks neither."""
+    return plans.plan(plans.http_job(rate=50, limit=limit), duration=duration,
+                      probes=[{"within": "30s", **probe} for probe in probes])
 
 
 @contextmanager
@@ -47,8 +48,15 @@ def test_probes_that_hold_are_counted(longpole, http_server):
 
 
 def test_a_run_shorter_than_the_pause_is_probed_under_load(longpole):
-    result = longpole.run(plan({"name": "tool", "run": ["true"], "every": "1h"}, duration="1s"))
+    probe = {"name": "tool", "run": ["true"], "every": "1h"}
+    result = longpole.run(plan(probe, duration="1s", limit=1000))
     assert result["probes"][0]["samples"] == 2
+
+
+def test_a_load_that_ends_before_the_first_pause_does_is_probed_after_it(longpole):
+    probe = {"name": "once", "run": ["mkdir", "made"], "every": "1h"}
+    found = longpole.run(plan(probe, duration="1h", limit=1), status=1)["probes"][0]
+    assert (found["samples"], found["breaches"]) == (2, 1)
 
 
 def test_one_breach_fails_a_run_whose_limits_held(longpole, http_server):
@@ -68,10 +76,10 @@ def test_one_breach_fails_a_run_whose_limits_held(longpole, http_server):
 
 def test_an_attempt_that_hangs_as_the_load_ends_is_waited_for(longpole, http_server):
     server = http_server(in_turn(answer(), never_answer))
-    result = longpole.run(plan({"name": "page", "http": server.url, "within": "1s",
+    result = longpole.run(plan({"name": "page", "http": server.url, "within": "3s",
                                 "every": "50ms"}), status=1)
-    assert result["probes"][0]["first_breach"] == "no answer within 1 s"
-    assert result["probes"][0]["max_ns"] >= 10**9
+    assert result["probes"][0]["first_breach"] == "no answer within 3 s"
+    assert result["probes"][0]["max_ns"] >= 3 * 10**9
 
 
 @pytest.mark.parametrize("banner, extra, cause", [
@@ -127,9 +135,9 @@ def test_secrets_reach_the_target_and_not_the_result(longpole, http_server):
 def test_ctrl_c_does_not_wait_for_an_attempt_nor_count_it(longpole, http_server):
     server = http_server(in_turn(answer(), never_answer))
     process = longpole.start("run", longpole.plan(plan(
-        {"name": "page", "http": server.url, "within": "1h", "every": "10ms"}, duration="1h")))
+        {"name": "page", "http": server.url, "within": "1h", "every": "10ms"}, duration="1h",
+        limit=10**6)))
     process.wait_until(lambda: len(server.requests) == 2, "the second attempt")
-    time.sleep(0.05)
     process.signal(signal.SIGINT)
     probe = process.wait(130).result["probes"][0]
     assert (probe["samples"], probe["breaches"]) == (1, 0)

@@ -67,7 +67,13 @@ static void *poll_probe(void *argument)
     struct poller *poller = argument;
     uint64_t every_ns = poller->target.probe->every_ns;
     uint64_t wait_ns = LP_MIN(every_ns, poller->prober->first_wait_ns);
-    for (; pause_for(poller->prober, wait_ns); wait_ns = every_ns)
+    bool tried = false;
+    for (; pause_for(poller->prober, wait_ns); wait_ns = every_ns) {
+        attempt(poller);
+        tried = true;
+    }
+    /* A load that reached its limit early must not pass on the word of the attempt before it. */
+    if (!tried && !lp_interrupt_signal())
         attempt(poller);
     return NULL;
 }
