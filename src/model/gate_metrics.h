@@ -35,6 +35,7 @@ struct lp_metric_job {
     char *name; /* A job at one step, an operation's path or a pool. */
     struct lp_metric *metrics;
     size_t count;
+    bool was_idle; /* Of gathered runs: one of them had the job, and no figure for it. */
 };
 
 struct lp_metrics {

@@ -5,8 +5,9 @@ import statistics
 
 import pytest
 
-from harness.gates import (direction, fio_runs, gate, load_file, load_row, load_step, metric,
-                           plain_baseline, record)
+from harness.gates import (direction, fio_file, fio_job, fio_runs, gate, load_file, load_row,
+                           load_step, metric, plain_baseline, record)
+from harness.hdr import encode
 from harness.results import warning_codes
 
 
@@ -98,6 +99,21 @@ def test_pairs_see_through_a_drift_that_hides_the_change(longpole):
     assert metric(paired, "read_iops")["regression"] == pytest.approx(0.4)
     uneven = longpole("gate", *slower[1:], "--baseline=baseline.json", "--paired", status=2)
     assert "has 5 repeats, but 6 in the baseline" in uneven.stderr
+
+
+def test_good_repeats_do_not_excuse_one_in_which_a_job_did_nothing(longpole):
+    plain_baseline(longpole, j={"read_iops": 1000})
+    idle = fio_file(longpole, fio_job(), fio_job("other", direction()))
+    result = gate(longpole, *rates(longpole, "run", [1000, 1001]), idle, status=3)
+    assert result["error"] == 'job "j" moved no data in one of its runs'
+
+
+def test_a_job_of_ours_that_made_no_request_never_passes(longpole):
+    plain_baseline(longpole, web={"http_per_second": 1000})
+    nothing = {"count": 0, "hdr": encode({0: 0})}
+    row = {**load_row(per_second=0), "due": 0, "ok": 0, "latency": nothing, "service": nothing}
+    result = gate(longpole, load_file(longpole, load_step(row)), status=3)
+    assert result["error"] == 'job "web" moved no data'
 
 
 def test_a_copy_is_no_repeat(longpole):

@@ -55,10 +55,10 @@ static void add_step(const struct lp_load *load, const struct lp_step *step, uin
                      struct lp_metrics *metrics)
 {
     for (size_t i = 0; i < step->row_count; i++) {
-        if (is_idle(&step->rows[i]))
-            continue;
         LP_AUTO(lp_freep) char *name = job_at_step(load, step, step->rows[i].name);
-        add_row(lp_metrics_job(metrics, name), &step->rows[i], marks);
+        struct lp_metric_job *job = lp_metrics_job(metrics, name);
+        if (!is_idle(&step->rows[i]))
+            add_row(job, &step->rows[i], marks);
     }
 }
 

@@ -145,7 +145,8 @@ static void judge_measured(const struct judging *judging, const struct lp_metric
         const struct match match = {got->name, metric->name, metric,
                                     .want = find_wanted(judging, want, metric->name)};
         /* What has stopped growing has no scale at which it doubles, and is none the worse. */
-        bool moot = isnan(metric->value) && has_mark(metric, LP_MARK_UNPROVEN);
+        bool moot = isnan(metric->value) && has_mark(metric, LP_MARK_UNPROVEN) &&
+                    lp_metric_rule(metric->name)->unit != LP_METRIC_GROWTH;
         bool expected =
             !has_mark(metric, LP_MARK_OPTIONAL) && (show_all || lp_metric_is_basic(metric->name));
         if (!moot && (match.want || expected))
@@ -199,9 +200,13 @@ static char *fault_of(const struct lp_metrics *got, const struct lp_metrics *wan
 {
     if (got->fault || want->fault)
         return lp_strdup(got->fault ? got->fault : want->fault);
-    for (size_t i = 0; i < got->job_count; i++)
-        if (got->jobs[i].count == 0 && lp_metrics_find_job(want, got->jobs[i].name))
-            return lp_format("job \"%s\" moved no data", got->jobs[i].name);
+    for (size_t i = 0; i < got->job_count; i++) {
+        const struct lp_metric_job *job = &got->jobs[i];
+        const struct lp_metric_job *wanted = lp_metrics_find_job(want, job->name);
+        if (job->was_idle && wanted && wanted->count > 0)
+            return lp_format("job \"%s\" moved no data%s", job->name,
+                             job->count > 0 ? " in one of its runs" : "");
+    }
     return NULL;
 }
 

@@ -31,6 +31,7 @@ int lp_sides_add_repeats(struct lp_metrics *all, const struct lp_metrics *run, s
     gather_facts(all, run);
     for (size_t i = 0; i < run->job_count; i++) {
         struct lp_metric_job *job = lp_metrics_job(all, run->jobs[i].name);
+        job->was_idle |= run->jobs[i].count == 0;
         for (size_t j = 0; j < run->jobs[i].count; j++) {
             const struct lp_metric *metric = &run->jobs[i].metrics[j];
             for (size_t k = 0; k < metric->run_count; k++)
@@ -47,6 +48,7 @@ void lp_sides_add_pair(struct lp_metrics *all, const struct lp_metrics *run)
     gather_facts(all, run);
     for (size_t i = 0; i < run->job_count; i++) {
         struct lp_metric_job *job = lp_metrics_job(all, run->jobs[i].name);
+        job->was_idle |= run->jobs[i].count == 0;
         for (size_t j = 0; j < run->jobs[i].count; j++) {
             const struct lp_metric *metric = &run->jobs[i].metrics[j];
             while (lp_metric_get(job, metric->name)->run_count < index)
