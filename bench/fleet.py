@@ -92,7 +92,7 @@ def cpu_of_children_s() -> float:
     return times.children_user + times.children_system
 
 
-def measure(binary: Path, agents: int, rate: int, duration_s: int, timeout: str) -> Cost:
+def measure(binary: Path, agents: int, rate: int, duration_s: int, fleet: dict[str, str]) -> Cost:
     cost = Cost(agents)
     with tempfile.TemporaryDirectory() as folder:
         plan, saved, page = (Path(folder, name) for name in ("plan.yaml", "r.json", "r.html"))
@@ -100,7 +100,7 @@ def measure(binary: Path, agents: int, rate: int, duration_s: int, timeout: str)
             "duration": f"{duration_s}s", "shards": 1,
             "jobs": [{"name": "web", "type": "http", "rate": rate, "parallelism": 1,
                       "body_size": "1kB"}],
-            "fleet": {"provider": "local", "agents": agents, "timeout": timeout}}))
+            "fleet": {"provider": "local", "agents": agents, **fleet}}))
         start_s, cpu_before_s = time.monotonic(), cpu_of_children_s()
         # In one session with the fleet, this script would queue behind all of its threads.
         with Path(folder, "log").open("w") as log, subprocess.Popen(
@@ -157,14 +157,16 @@ def main() -> None:
     parser.add_argument("--duration", type=int, default=10, help="seconds")
     parser.add_argument("--skew-rounds", type=int, default=5, help="runs of 50 agents")
     parser.add_argument("--timeout", default="15s", help="the fleet's")
+    parser.add_argument("--interval", default="1s", help="the fleet's")
     options = parser.parse_args()
+    fleet = {"timeout": options.timeout, "interval": options.interval}
     harness.require("redis-server", "redis-server")
 
     print(f"{harness.machine()}\n")
-    costs = [measure(options.binary, agents, options.rate, options.duration, options.timeout)
+    costs = [measure(options.binary, agents, options.rate, options.duration, fleet)
              for agents in (max(options.agents // 10, 1), options.agents)]
     print(table(costs, options.duration), flush=True)
-    rounds = [measure(options.binary, 50, options.rate, 2, options.timeout)
+    rounds = [measure(options.binary, 50, options.rate, 2, fleet)
               for _ in range(options.skew_rounds)]
     if rounds:
         skews = harness.spread(cost.skew_s * 1e3 for cost in rounds)

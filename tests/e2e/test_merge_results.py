@@ -98,7 +98,8 @@ def test_fleets_keep_their_agents_and_intervals_that_match(longpole, later_s, st
     save_fleet(longpole, "b", later_s, stretch)
     row = only_row(longpole.measure("merge", "a", "b", *flags))
     assert [(source["agent"], source["host"]) for source in row["sources"]] == [
-        (f"{name}:{source['agent']}", source["host"]) for name in "ab" for source in first["sources"]]
+        (f"{name}:{source['agent']}", source["host"])
+        for name in "ab" for source in first["sources"]]
     assert ("intervals" in row) == kept
     if kept:
         check_sums(row)
