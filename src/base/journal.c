@@ -40,11 +40,18 @@ static void flush_folder(const char *folder)
         fsync(fd);
 }
 
-/* The file gets its name only once it is locked and headed, so cleanup never meets half of one. */
+/* The file gets its name only once it is locked and headed, so cleanup never meets half of one.
+ * Until then it has none, where the file system allows, so that a kill leaves no draft either. */
 static int start_file(struct lp_journal *journal, const char *folder, struct lp_error *err)
 {
-    LP_AUTO(lp_freep) char *draft = lp_format("%s.XXXXXX", journal->path);
-    journal->fd = mkostemp(draft, O_CLOEXEC);
+    bool has_proc = access("/proc/self/fd", X_OK) == 0;
+    journal->fd = has_proc ? open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600) : -1;
+    bool unnamed = journal->fd >= 0;
+    LP_AUTO(lp_freep)
+    char *draft = unnamed ? lp_format("/proc/self/fd/%d", journal->fd)
+                          : lp_format("%s.XXXXXX", journal->path);
+    if (!unnamed)
+        journal->fd = mkostemp(draft, O_CLOEXEC);
     if (journal->fd < 0)
         return lp_error_errno(err, errno, "start a journal in %s", folder);
     int rc = flock(journal->fd, LOCK_EX) < 0 ? lp_error_errno(err, errno, "lock %s", draft) : 0;
@@ -54,9 +61,10 @@ static int start_file(struct lp_journal *journal, const char *folder, struct lp_
                                   LP_JOURNAL_VERSION, "run_id", journal->run_id, "owner",
                                   journal->owner, "start_time", journal->start_time),
                         true, err);
-    if (rc == 0 && link(draft, journal->path) < 0)
+    if (rc == 0 && linkat(AT_FDCWD, draft, AT_FDCWD, journal->path, AT_SYMLINK_FOLLOW) < 0)
         rc = lp_error_errno(err, errno, "start the journal %s", journal->path);
-    unlink(draft);
+    if (!unnamed)
+        unlink(draft);
     flush_folder(folder);
     return rc;
 }
