@@ -213,7 +213,10 @@ def test_an_agent_that_misses_the_start_is_reported_and_does_not_inflate_the_rat
     skew_s = step["agents"]["start_skew_ns"] / 1e9
     assert skew_s > 0.1 and "start_skew" in codes(result)
     assert step["window_s"] == pytest.approx(0.5 + min(skew_s, 0.5), abs=1e-3)
-    assert step["jobs"][0]["rate"] == pytest.approx(100 / step["window_s"])
+    (row,) = step["jobs"]
+    assert row["active_s"] == pytest.approx(step["window_s"], abs=1e-3)
+    assert row["per_second"] <= 100.001 / row["active_s"]
+    assert (row["rate"], row["connections"]["held"]) == pytest.approx((200, 4), rel=0.01)
     assert "joined" in tardy.stderr
 
 

@@ -82,7 +82,8 @@ static void add_sources(struct lp_ledger *ledger, struct lp_member *const *seats
     }
 }
 
-/* Agents that started together share one window. Otherwise a rate is over the time that any ran. */
+/* Agents that started together share one window. Otherwise what was achieved is over the time that
+ * any ran; but a late start changes neither what was asked nor the connections that were held. */
 static struct lp_step take_sum(struct lp_ledger *ledger, const struct lp_roll *roll)
 {
     struct lp_step_sum *sum = &ledger->sum;
@@ -93,6 +94,11 @@ static struct lp_step take_sum(struct lp_ledger *ledger, const struct lp_roll *r
     for (size_t i = 0; i < step.row_count; i++) {
         lp_spans_done(&step.rows[i].ran);
         step.rows[i].ran = ran[i];
+        double stretch = step.rows[i].active_s / sum->rows[i].longest_s;
+        if (stretch > 1) {
+            step.rows[i].rate = sum->rows[i].asked / sum->rows[i].longest_s;
+            step.rows[i].connections.held *= stretch;
+        }
     }
     return step;
 }
