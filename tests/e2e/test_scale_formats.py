@@ -245,3 +245,17 @@ def test_staging_records_are_scaling_data(longpole):
                         "finish_s": n + (3 + 2 * n) / 1000, "failed": n == 5} for n in range(1, 6)]
     result = scale_of(longpole, load, "--part=staging")
     assert (lines_ms(result), left_out(result)) == ({"router_create": (4, 3, 2)}, {"failed": 1})
+    assert "maybe_queueing" not in codes(result)
+
+
+def test_staging_calls_that_overlap_draw_a_warning(longpole):
+    """Four calls are sent at once to a service that takes a second over each; then a fifth."""
+    load = json.loads((Path(__file__).with_name("saved") / "load-v1.json").read_text())
+    spans = [("port_create", 0, n) for n in range(1, 5)]
+    spans += [("port_create", 4, 5), ("server_wait", 1, 9)]
+    load["staging"] = [{"id": f"r{n}", "operation": name, "scale": n, "start_s": start_s,
+                        "finish_s": finish_s}
+                       for n, (name, start_s, finish_s) in enumerate(spans, 1)]
+    [message] = [each["message"] for each in scale_of(longpole, load, "--part=staging")["warnings"]
+                 if each["code"] == "maybe_queueing"]
+    assert "3 of 5 staging calls began before an earlier one had ended" in message

@@ -1,4 +1,6 @@
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "formats/result_json.h"
 #include "formats/timings/readers.h"
@@ -55,9 +57,39 @@ static int by_start(const void *left, const void *right)
     return a->start_s != b->start_s ? (a->start_s < b->start_s ? -1 : 1) : strcmp(a->id, b->id);
 }
 
+static bool is_wait(const struct lp_staging_record *record)
+{
+    const char *last_word = strrchr(record->operation, '_');
+    return last_word && strcmp(last_word, "_wait") == 0;
+}
+
+/* A call that is sent while another is unanswered may queue behind it. The later of a burst then
+ * take longer, and they are also the ones with the higher counts. The records are in order. */
+static void note_overlap(struct lp_timings_reading *reading, const struct lp_staging *staging)
+{
+    size_t calls = 0;
+    size_t behind = 0;
+    double busy_until_s = -INFINITY;
+    for (size_t i = 0; i < staging->count; i++) {
+        const struct lp_staging_record *record = &staging->records[i];
+        if (is_wait(record))
+            continue;
+        calls++;
+        behind += record->start_s < busy_until_s;
+        busy_until_s = fmax(busy_until_s, record->finish_s);
+    }
+    if (behind > 0)
+        lp_warnings_add(reading->warnings, "maybe_queueing",
+                        "%s: %zu of %zu staging calls began before an earlier one had ended, so "
+                        "what looks like growth may be queueing; confirm it with longpole grow, "
+                        "or on a cloud with fleet.concurrency: 1",
+                        reading->name, behind, calls);
+}
+
 static void read_staging(struct lp_timings_reading *reading, struct lp_staging *staging)
 {
     qsort(staging->records, staging->count, sizeof(*staging->records), by_start);
+    note_overlap(reading, staging);
     for (size_t i = 0; i < staging->count; i++) {
         const struct lp_staging_record *record = &staging->records[i];
         if (record->failed)
