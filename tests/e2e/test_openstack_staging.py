@@ -14,7 +14,7 @@ import yaml
 
 from harness.binary import BINARY, REPOSITORY
 from harness.cloud import PASSWORD, UNAVAILABLE, cloud, no_cloud  # noqa: F401
-from harness.cloud_plans import fleet_plan
+from harness.cloud_plans import fleet_plan, grow, operation
 from harness.staged import journal_lines
 from harness.waiting import wait_until
 
@@ -146,6 +146,18 @@ def test_a_guest_that_gives_up_is_shown_by_its_console(longpole, cloud):
     assert PASSWORD.encode() not in script and b"169.254" not in script
 
 
+def test_one_failed_look_at_a_console_does_not_end_the_watch(longpole, cloud):
+    cloud.console = "booting"
+
+    def falter(request):
+        if "os-getConsoleOutput" in request.body and len(cloud.calls("/action")) == 1:
+            cloud.fail("/action", "bad request")
+            cloud.console = "longpole: boot failed: no Redis"
+    cloud.watch = falter
+
+    assert run(longpole, env={}, ready_timeout="20s").result["error"].endswith("no Redis")
+
+
 def test_a_server_that_stays_in_build_is_given_up(longpole, cloud):
     cloud.boot = "BUILD"
 
@@ -207,6 +219,17 @@ def test_cleanup_by_run_id_spares_all_else(longpole, cloud, state_folder):
     assert cloud.left() == sorted(others)
 
 
+def test_the_start_of_a_run_id_removes_no_flavor_of_a_nova_without_descriptions(longpole, cloud):
+    cloud.replies["nova version"]["body"]["version"]["version"] = "2.38"
+    name = "longpole-20250131-235959-1a2b3c-client-flavor"
+    cloud.add("flavor", id=name, name=name)
+
+    longpole("cleanup", "20250131", env=ADMIN)
+    assert cloud.left() == [("flavor", name)]
+    longpole("cleanup", "20250131-235959-1a2b3c", env=ADMIN)
+    assert cloud.left() == []
+
+
 def test_cleanup_follows_the_journal_to_what_was_renamed_but_not_with_other_credentials(
         longpole, cloud):
     stop_at(longpole, cloud, "GET .*/servers/[0-9a-f]{8}", concurrency=1)
@@ -230,6 +253,15 @@ def test_what_will_not_go_is_reported_and_stays_in_the_journal(longpole, cloud):
     cloud.mend()
     longpole("cleanup", env=ADMIN)
     assert cloud.left() == []
+
+
+@pytest.mark.parametrize("name, status", [("network_create", 0), ("volume_create", 3)])
+def test_teardown_needs_cinder_only_if_the_run_used_it(longpole, cloud, state_folder, name, status):
+    cloud.fail("GET .*/volumes/detail", {"status": 403, "body": "not for you"}, times=100)
+
+    grow(longpole, operation(name), status=status)
+
+    assert bool(list(state_folder.glob("*.journal"))) == bool(cloud.left()) == (status == 3)
 
 
 def test_the_agent_build_needs_no_library_and_calls_no_cloud(longpole, cloud):

@@ -64,6 +64,12 @@ void lp_os_kind_mark(enum lp_os_kind kind, const struct lp_os_cloud *cloud, cons
         lp_json_put(fields, "id", lp_json_string(name));
 }
 
+/* "client-flavor". Where a name is the only mark, the start of a run's id must not pass for it. */
+static bool is_flavor_subject(const char *text)
+{
+    return strcmp(text + strcspn(text, "-"), "-flavor") == 0;
+}
+
 static bool is_marked(enum lp_os_kind kind, const struct lp_os_cloud *cloud, const char *run_id,
                       const json_t *object)
 {
@@ -76,7 +82,7 @@ static bool is_marked(enum lp_os_kind kind, const struct lp_os_cloud *cloud, con
     if (kind == LP_OS_SERVER || kind == LP_OS_VOLUME)
         return lp_os_is(object, "metadata." MARK_KEY, run_id);
     if (kind == LP_OS_FLAVOR && cloud->compute_version < FLAVOR_DESCRIPTION_VERSION)
-        return lp_os_is(object, "id", name);
+        return lp_os_is(object, "id", name) && is_flavor_subject(name + strlen(prefix));
     return lp_os_is(object, "description", description);
 }
 

@@ -124,8 +124,10 @@ int lp_os_make_server(struct lp_os_work *work, void *data, struct lp_error *err)
     }
 }
 
-/* 1 once the guest is ready, or if its console will never tell. */
-static int read_console(struct lp_os_host *host, uint64_t since_ns, struct lp_error *err)
+/* 1 once the guest is ready, or if its console will never tell. One that has been `heard` will,
+ * though a look at it may fail. */
+static int read_console(struct lp_os_host *host, uint64_t since_ns, bool *heard,
+                        struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *log = NULL;
     int rc = lp_os_server_console(lp_os_host_login(host), lp_os_id(host->server.object), &log, err);
@@ -134,7 +136,8 @@ static int read_console(struct lp_os_host *host, uint64_t since_ns, struct lp_er
     if (rc == 0 && (strstr(log, LP_OS_FAILED_MARK) || strstr(log, "Kernel panic")))
         return lp_error_set(err, -ENOTRECOVERABLE, "it gave up");
     bool refused = rc == -ENOSYS || rc == -EACCES || rc == -EBADMSG;
-    if (!refused && ((rc == 0 && *log) || lp_now_ns() - since_ns < SILENT_CONSOLE_NS))
+    *heard |= rc == 0 && *log;
+    if (*heard || (!refused && lp_now_ns() - since_ns < SILENT_CONSOLE_NS))
         return 0;
     host->server.staging->console_unreadable = true;
     return 1;
@@ -146,8 +149,9 @@ static int await_guest(struct lp_os_work *work, struct lp_os_host *host, struct 
     uint64_t since_ns = lp_now_ns();
     work->scale = 0;
     lp_os_work_begin(work, "guest_wait");
+    bool heard = false;
     int rc;
-    while ((rc = read_console(host, since_ns, err)) == 0) {
+    while ((rc = read_console(host, since_ns, &heard, err)) == 0) {
         /* A console log is dearer than a status, and many guests are watched at once. */
         rc = lp_os_patience_pause(patience, 750 * LP_MS, err);
         if (rc == 0)

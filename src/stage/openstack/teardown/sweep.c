@@ -41,6 +41,14 @@ static int add_journalled(const struct lp_journal *journal, struct listing *list
     return 0;
 }
 
+static bool never_asked_for(const struct lp_journal *journal, enum lp_os_kind kind)
+{
+    for (size_t i = 0; journal && i < journal->count; i++)
+        if (lp_os_kind_find(journal->entries[i].kind) == kind)
+            return false;
+    return journal != NULL;
+}
+
 static int list_kind(struct lp_os_work *work, void *data, struct lp_error *err)
 {
     struct listing *listing = data;
@@ -48,8 +56,10 @@ static int list_kind(struct lp_os_work *work, void *data, struct lp_error *err)
     lp_os_work_begin(work, "%s_list", row->name);
     int rc = lp_os_kind_list(listing->kind, listing->cloud->login, work->ledger->run_id, NULL,
                              &listing->objects, err);
-    /* What the cloud does not have, or keeps from this user, the run cannot have made. */
-    if ((rc == -ENODEV && listing->kind == LP_OS_VOLUME) || (rc == -EACCES && row->admin_only)) {
+    /* What the cloud does not have, or keeps from this user, the run cannot have made. Nor does
+     * a run depend on a service that it has not used. */
+    if ((rc == -ENODEV && listing->kind == LP_OS_VOLUME) || (rc == -EACCES && row->admin_only) ||
+        (rc < 0 && never_asked_for(work->ledger->journal, listing->kind))) {
         listing->objects = json_array();
         rc = 0;
     }
