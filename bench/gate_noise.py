@@ -68,8 +68,9 @@ def main() -> None:
     if not options.table.is_file():
         sys.exit(f"{options.table} does not exist; name the table, or set LONGPOLE_SHARED")
 
-    methods = [(f"{options.pairs} pairs", options.pairs, ["--paired"]),
-               (f"{options.pairs} repeats", options.pairs, []), ("One run", 1, [])]
+    methods: list[tuple[str, int, list[str]]] = [
+        (f"{options.pairs} pairs", options.pairs, ["--paired"]),
+        (f"{options.pairs} repeats", options.pairs, []), ("One run", 1, [])]
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         runs = write_runs(options.table, Path(folder))

@@ -101,7 +101,8 @@ static void redraw(struct lp_progress_display *display, const struct lp_progress
 
     erase(display, out);
     char *line = heading(event);
-    put(out, "", event->phase == LP_PHASE_PREPARE ? with_bar(line, event->fraction) : line, columns);
+    put(out, "", event->phase == LP_PHASE_PREPARE ? with_bar(line, event->fraction) : line,
+        columns);
     for (size_t i = 0; i < jobs; i++)
         put(out, "\n  ", job_line(&event->jobs[i], (int)name_width + 1), columns - 2);
     fputc('\n', out);

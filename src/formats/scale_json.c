@@ -74,7 +74,8 @@ void lp_scale_json_read(struct lp_cursor root, struct lp_result *result)
     scale->measure = lp_cursor_copy_or_null(lp_cursor_field(root, "measure"));
     scale->scale_name = lp_cursor_copy_or_null(lp_cursor_field(root, "scale_name"));
     lp_inputs_json_read_without_ids(lp_cursor_field(root, "inputs"), &scale->inputs);
-    lp_scale_operations_read(lp_cursor_field(root, "operations"), &scale->operations, &scale->count);
+    lp_scale_operations_read(lp_cursor_field(root, "operations"), &scale->operations,
+                             &scale->count);
     read_path(lp_cursor_field(root, "long_pole"), scale, &scale->long_pole);
 
     struct lp_cursor descents = lp_cursor_field(root, "descents");

@@ -95,9 +95,9 @@ static json_t *operation_json(const struct lp_scale_operation *operation)
     lp_json_put(object, "growth", lp_json_string(lp_growth_names[operation->growth]));
     lp_json_put(object, "reason", lp_json_string(lp_growth_reason_names[operation->reason]));
     lp_json_put(object, "plausible", plausible);
-    lp_json_put(object, "curve",
-                lp_json_string(isnan(operation->curve_base_s) ? NULL
-                                                              : lp_growth_names[operation->curve]));
+    lp_json_put(
+        object, "curve",
+        lp_json_string(isnan(operation->curve_base_s) ? NULL : lp_growth_names[operation->curve]));
     for (size_t i = 0; i < LP_COUNT(flags); i++)
         lp_json_put(object, flags[i].key, json_boolean(*(const bool *)(base + flags[i].offset)));
     for (size_t i = 0; i < LP_COUNT(reals); i++)
@@ -164,13 +164,15 @@ static void read_verdict(struct lp_cursor at, struct lp_scale_operation *operati
     if (lp_cursor_has(reason))
         operation->reason = (enum lp_growth_reason)lp_cursor_choice(reason, lp_growth_reason_names);
     else if (operation->growth != LP_GROWTH_UNDECIDED)
-        operation->reason = lp_growth_grows(operation->growth) ? LP_REASON_GROWS : LP_REASON_NO_RISE;
+        operation->reason =
+            lp_growth_grows(operation->growth) ? LP_REASON_GROWS : LP_REASON_NO_RISE;
     else
         operation->reason = LP_REASON_NOISE;
     if (lp_cursor_has(curve))
         operation->curve = (enum lp_growth)lp_cursor_choice(curve, lp_growth_names);
     for (size_t i = 0; lp_cursor_has(plausible) && i < lp_cursor_length(plausible); i++)
-        operation->plausible |= 1U << lp_cursor_choice(lp_cursor_item(plausible, i), lp_growth_names);
+        operation->plausible |= 1U
+                                << lp_cursor_choice(lp_cursor_item(plausible, i), lp_growth_names);
 }
 
 static void read_operation(struct lp_cursor at, struct lp_scale_operation *operation)

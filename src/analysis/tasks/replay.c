@@ -80,9 +80,9 @@ static struct entry pop(struct heap *heap)
     return first;
 }
 
-static int64_t later(int64_t at_ns, int64_t by_ns)
+static int64_t later(int64_t time_ns, int64_t lag_ns)
 {
-    return by_ns > END_OF_TIME_NS - LP_MAX(at_ns, 0) ? END_OF_TIME_NS : at_ns + by_ns;
+    return lag_ns > END_OF_TIME_NS - LP_MAX(time_ns, 0) ? END_OF_TIME_NS : time_ns + lag_ns;
 }
 
 static void plan(struct replay *replay, int64_t at_ns, enum happening what, uint32_t item)

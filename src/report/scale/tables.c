@@ -11,8 +11,7 @@
 
 static struct lp_column *put_time(struct lp_table *table, const char *column, double seconds)
 {
-    struct lp_column *put =
-        lp_table_put_text(table, column, "%s", lp_seconds_label(seconds).text);
+    struct lp_column *put = lp_table_put_text(table, column, "%s", lp_seconds_label(seconds).text);
     put->numeric = true;
     return put;
 }
