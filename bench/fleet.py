@@ -1,3 +1,4 @@
+#!/usr/bin/python3
 """What a fleet costs as it grows: real agent processes at a low rate, on this machine.
 
 Each size is one `longpole run` with the local provider. Every agent has an HTTP target inside it,

@@ -1,3 +1,4 @@
+#!/usr/bin/python3
 """Times the staging and teardown of an east-west fleet against the same calls made one at a time.
 
     tests/lab/openstack-lab exec /usr/bin/python3 bench/staging.py [--pairs N] [--rounds N]
