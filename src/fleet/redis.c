@@ -133,8 +133,8 @@ static int send_timed(struct lp_redis *redis, const char *data, size_t size, uin
         rc = receive(redis, patience_ns, &replies, err);
     if (rc < 0)
         return rc;
-    const redisReply *time = replies.items[0];
-    if (time->type != REDIS_REPLY_ARRAY || time->elements != 2 ||
+    const redisReply *time = replies.count ? replies.items[0] : NULL;
+    if (!time || time->type != REDIS_REPLY_ARRAY || time->elements != 2 ||
         !lp_redis_text(time->element[0]) || !lp_redis_text(time->element[1]))
         return lp_error_set(err, -EPROTO, "what answered is not Redis");
     uint64_t redis_ns = strtoull(time->element[0]->str, NULL, 10) * LP_S +

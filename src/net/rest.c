@@ -85,11 +85,12 @@ static void return_handle(struct lp_rest *rest, CURL *handle)
     pthread_mutex_unlock(&rest->lock);
 }
 
-static size_t take_body(char *data, size_t one, size_t size, void *context)
+static size_t take_body(char *data, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;
-    transfer->received_bytes += size;
-    return transfer->received_bytes > REPLY_MAX_BYTES ? 0 : fwrite(data, one, size, transfer->body);
+    transfer->received_bytes += size * count;
+    return transfer->received_bytes > REPLY_MAX_BYTES ? 0
+                                                      : fwrite(data, size, count, transfer->body);
 }
 
 static size_t take_header(char *line, size_t one, size_t size, void *context)

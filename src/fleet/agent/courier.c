@@ -191,9 +191,9 @@ static bool has_unsent(const struct courier *courier)
     return courier->sent < courier->link->outbox.last_number;
 }
 
-void *lp_link_courier(void *argument)
+void *lp_link_courier(void *link_pointer)
 {
-    struct lp_link *link = argument;
+    struct lp_link *link = link_pointer;
     struct courier courier = {link, .alive_ns = lp_now_ns()};
     uint64_t chance = strtoull(link->token + strlen(link->token) - 8, NULL, 16);
     courier.beat_due_ns = courier.alive_ns + chance % link->call->beat_ns;

@@ -28,7 +28,7 @@ struct lp_link {
 };
 
 /* The thread. */
-void *lp_link_courier(void *link);
+void *lp_link_courier(void *link_pointer);
 /* Takes the message, and gives it as a new string that says who it is from. */
 char *lp_link_sign(const struct lp_link *link, json_t *message);
 /* Waits until the eventfd is written to, a signal comes, or the time is up. */

@@ -16,7 +16,9 @@ void lp_outbox_add(struct lp_outbox *outbox, char *text, bool is_lap)
                 (outbox->count - (size_t)(oldest - outbox->letters)) * sizeof *oldest);
     }
     outbox->letters = lp_resize(outbox->letters, outbox->count + 1, sizeof *outbox->letters);
-    outbox->letters[outbox->count++] = (struct lp_letter){text, ++outbox->last_number, is_lap};
+    struct lp_letter *letter = &outbox->letters[outbox->count++];
+    *letter = (struct lp_letter){NULL, ++outbox->last_number, is_lap};
+    letter->text = text;
     outbox->laps += is_lap;
 }
 

@@ -11,7 +11,7 @@ struct lp_ledger;
 
 /* The plan must outlive it. */
 struct lp_ledger *lp_ledger_new(const struct lp_plan *plan, uint32_t agents, uint64_t lap_ns);
-void lp_ledger_freep(struct lp_ledger **ledger);
+void lp_ledger_freep(struct lp_ledger **pointer);
 
 /* The time agreed for the next stage, by Redis's clock. */
 void lp_ledger_open_stage(struct lp_ledger *ledger, uint64_t at_ns);

@@ -40,8 +40,8 @@ static const char *const spellings[COLUMN_COUNT] = {
     [ID] = "id|task_id|job_id|task|job",
     [VERSION] = "version|version_id|pipeline_id|pipeline|run_id",
     [POOL] = "pool|distro|distro_id|queue",
-    [SCHEDULED] = "scheduled|scheduled_time|scheduled_at|scheduled_s|queued|queued_at|submitted|"
-                  "submitted_at|created_at",
+    [SCHEDULED] = ("scheduled|scheduled_time|scheduled_at|scheduled_s|queued|queued_at|submitted|"
+                   "submitted_at|created_at"),
     [START] = "start|start_time|started|started_at|start_s",
     [FINISH] =
         "finish|finish_time|finished|finished_at|finish_s|end|end_time|ended_at|completed_at",

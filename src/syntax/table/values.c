@@ -38,6 +38,8 @@ void lp_table_observe(struct lp_table_reader *table)
 {
     for (size_t i = 0; i < table->row.count && i < table->column_count; i++) {
         struct lp_slice text = table->row.fields[i];
+        if (text.size == 0)
+            continue;
         struct lp_plain_number readings[3];
         struct lp_stamp stamp;
         if (lp_stamp_parse(text, LP_DATE_ORDER_AUTO, &stamp)) {

@@ -39,11 +39,16 @@ static void fit(struct lp_frame *frame, const struct lp_chart *chart)
 
 static void write_rules(FILE *out, const struct lp_frame *frame, const struct lp_ticks *rules)
 {
+    double taken_px = -INFINITY;
     for (size_t i = 0; i < rules->count; i++) {
         double x = lp_pixel_scale_place(&frame->x, rules->items[i].at);
         fprintf(out, "<path class=\"rule\" d=\"M%.1f %.1fV%.1f\"/>\n", x, frame->y.from_px,
                 frame->y.to_px - 3);
+        double half = lp_frame_text_px(rules->items[i].text) / 2 + 3;
+        if (x - half < taken_px) /* It would touch the label before it. */
+            continue;
         lp_frame_text(out, x, frame->y.to_px - 7, "class=\"middle strong\"", rules->items[i].text);
+        taken_px = x + half;
     }
 }
 
