@@ -98,6 +98,11 @@ static inline void add_trimmed(struct lp_csv_row *row, const char *start, const 
     add(row, bare ? field : trim(field));
 }
 
+static enum lp_csv_row_status why_unclosed(bool stopped_early, bool ended)
+{
+    return stopped_early ? LP_CSV_ZERO_BYTE : ended ? LP_CSV_OPEN_QUOTE : LP_CSV_UNFINISHED;
+}
+
 enum lp_csv_row_status lp_csv_row_split(struct lp_csv_row *row, struct lp_slice text, bool ended,
                                         char separator)
 {
@@ -110,7 +115,7 @@ enum lp_csv_row_status lp_csv_row_split(struct lp_csv_row *row, struct lp_slice 
         if (*start == '"') {
             at = find_closing(row, start + 1, &doubled);
             if (*at != '"')
-                return at < end ? LP_CSV_ZERO_BYTE : ended ? LP_CSV_OPEN_QUOTE : LP_CSV_UNFINISHED;
+                return why_unclosed(at < end, ended);
             add_trimmed(row, start + 1, at);
             at = pass_spaces(at + 1);
         } else {

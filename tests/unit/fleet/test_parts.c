@@ -140,17 +140,17 @@ TEST(an_owner_of_the_tail_stands_out_only_far_above_its_share)
 {
     static const struct {
         uint64_t slow[10];
-        enum lp_tail_by by;
         const char *first;
         double share;
+        enum lp_tail_by by;
         bool stands_out;
     } cases[] = {
-        {{5, 5, 5, 55, 5, 5, 5, 5, 5, 5}, LP_TAIL_BY_AGENT, "a3", 0.55, true},
-        {{5, 5, 5, 55, 5, 5, 5, 5, 5, 5}, LP_TAIL_BY_HOST, "h0", 0.75, false},
-        {{1, 1, 1, 1, 1, 19, 19, 19, 19, 19}, LP_TAIL_BY_AGENT, "a5", 0.19, false},
-        {{1, 1, 1, 1, 1, 19, 19, 19, 19, 19}, LP_TAIL_BY_HOST, "h1", 0.95, true},
-        {{0, 9}, LP_TAIL_BY_AGENT, "a1", 1, false},  /* Too few samples. */
-        {{0, 500}, LP_TAIL_BY_AGENT, "a1", 1, true}, /* Nothing lies beyond the p99. */
+        {{5, 5, 5, 55, 5, 5, 5, 5, 5, 5}, "a3", 0.55, LP_TAIL_BY_AGENT, true},
+        {{5, 5, 5, 55, 5, 5, 5, 5, 5, 5}, "h0", 0.75, LP_TAIL_BY_HOST, false},
+        {{1, 1, 1, 1, 1, 19, 19, 19, 19, 19}, "a5", 0.19, LP_TAIL_BY_AGENT, false},
+        {{1, 1, 1, 1, 1, 19, 19, 19, 19, 19}, "h1", 0.95, LP_TAIL_BY_HOST, true},
+        {{0, 9}, "a1", 1, LP_TAIL_BY_AGENT, false},  /* Too few samples. */
+        {{0, 500}, "a1", 1, LP_TAIL_BY_AGENT, true}, /* Nothing lies beyond the p99. */
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++) {
         LP_AUTO(lp_row_done) struct lp_row row = row_with_slow(cases[i].slow);

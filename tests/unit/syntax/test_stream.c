@@ -19,10 +19,9 @@ static char *text_of(struct lp_slice bytes)
 
 static size_t gzip(const char *text, char *out, size_t room)
 {
-    z_stream z = {.next_in = (const Bytef *)text,
-                  .avail_in = (uInt)strlen(text),
-                  .next_out = (Bytef *)out,
-                  .avail_out = (uInt)room};
+    z_stream z = {
+        .next_in = (const Bytef *)text, .avail_in = (uInt)strlen(text), .avail_out = (uInt)room};
+    z.next_out = (Bytef *)out;
     assert_int_equal(deflateInit2(&z, 1, Z_DEFLATED, 31, 8, Z_DEFAULT_STRATEGY), Z_OK);
     assert_int_equal(deflate(&z, Z_FINISH), Z_STREAM_END);
     deflateEnd(&z);
