@@ -208,11 +208,14 @@ def test_an_idle_job_has_a_row_of_nothing(longpole, storage):
 
 @pytest.mark.skipif(not shutil.which("time"), reason="GNU time is not installed")
 def test_memory_does_not_grow_with_the_number_of_requests(longpole):
+    # AddressSanitizer holds on to what is freed, such as each second's progress.
+    env = {**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0:detect_stack_use_after_return=0"}
+
     def peak_kib(count):
         # GNU time is a small parent: a child's peak starts at its parent's size.
         subprocess.run(["time", "-f%M", "-opeak", BINARY, "disk", "/dev/null", "--shards=1",
                         "--parallelism=64", f"--limit={count}", "--duration=50"],
-                       cwd=longpole.dir, check=True, capture_output=True)
+                       env=env, cwd=longpole.dir, check=True, capture_output=True)
         return int((longpole.dir / "peak").read_text())
     # Eight bytes a request would be 15 MiB.
     assert peak_kib(2_000_000) - peak_kib(20_000) < 4096

@@ -86,6 +86,8 @@ def file_system(loop_device):
     with ExitStack() as stack:
         def make(kind, size=None, *options):
             device = loop_device(size or (320 if kind == "xfs" else 64) * MIB, *options)
-            tool(f"mkfs.{kind}", "-q", device)
+            # Or ext4 writes its tables at some moment after mounting, which tests would count.
+            eager = ["-E", "lazy_itable_init=0,lazy_journal_init=0"] if kind == "ext4" else []
+            tool(f"mkfs.{kind}", "-q", *eager, device)
             return stack.enter_context(mounted(device)), device
         yield make
