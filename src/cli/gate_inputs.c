@@ -7,9 +7,9 @@
 #include "analysis/gate/extract.h"
 #include "analysis/gate/sides.h"
 #include "base/random.h"
-#include "formats/fio_json.h"
-#include "formats/fio_json_metrics.h"
-#include "formats/result_json.h"
+#include "formats/fio/report/fio_json.h"
+#include "formats/fio/report/metrics.h"
+#include "formats/result/result_json.h"
 #include "syntax/json.h"
 
 const char lp_band_help[] = "Other bands, as [JOB:]METRIC=WARN,FAIL with wildcards: "

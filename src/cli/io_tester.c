@@ -2,7 +2,7 @@
 
 #include "cli/io_tester_flags.h"
 #include "cli/measure.h"
-#include "formats/io_tester_report.h"
+#include "formats/io_tester/report.h"
 
 static int pick_report(const char *format, struct lp_measure *measure, struct lp_error *err)
 {

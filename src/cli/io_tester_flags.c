@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "formats/io_tester_file.h"
-#include "formats/io_tester_settle.h"
+#include "formats/io_tester/file.h"
+#include "formats/io_tester/settle.h"
 #include "model/job.h"
 #include "syntax/yaml.h"
 

@@ -6,7 +6,7 @@
 #include "base/interrupt.h"
 #include "base/plain_text.h"
 #include "cli/progress_display.h"
-#include "formats/io_tester_properties.h"
+#include "formats/io_tester/properties.h"
 #include "model/plan_path.h"
 #include "runner/run.h"
 #include "syntax/yaml.h"

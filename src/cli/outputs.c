@@ -5,7 +5,7 @@
 #include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/plain_text.h"
-#include "formats/result_json.h"
+#include "formats/result/result_json.h"
 
 const struct lp_flag lp_output_flags[] = {
     {"output", 'o', "FILE", .help = "Save the result here; a run does so after every step."},

@@ -3,7 +3,7 @@
 
 #include "base/atomic_file.h"
 #include "cli/outputs.h"
-#include "formats/result_json.h"
+#include "formats/result/result_json.h"
 #include "report/export/export.h"
 
 static const struct lp_flag flags[] = {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "formats/gate_value_json.h"
+#include "formats/result/gate_value_json.h"
 
 static json_t *machine_json(const struct lp_origin *origin)
 {

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "formats/fio_json.h"
-#include "formats/fio_json_load.h"
-#include "formats/result_json.h"
+#include "formats/fio/report/fio_json.h"
+#include "formats/fio/report/load.h"
+#include "formats/result/result_json.h"
 
 struct reading {
     const struct lp_input *input;

@@ -1,8 +1,8 @@
 #include "formats/plan_file.h"
 
-#include "formats/fio_job.h"
-#include "formats/io_tester_file.h"
-#include "formats/io_tester_settle.h"
+#include "formats/fio/job.h"
+#include "formats/io_tester/file.h"
+#include "formats/io_tester/settle.h"
 #include "syntax/yaml.h"
 
 #define PLAN_BYTES_MAX (16U << 20)

@@ -78,7 +78,7 @@ static uint64_t book(struct lp_meter *meter, double cost_s, uint64_t now_ns)
 static bool writes(const struct member *member)
 {
     const struct lp_flow *flow = member->flow;
-    uint32_t op = lp_line_first(&flow->queued)->op;
+    uint32_t op = lp_waiting_line_first(&flow->queued)->op;
     return op == flow->write_op || op == flow->sync_op;
 }
 
@@ -102,7 +102,8 @@ static bool goes_before(const struct lp_fair_queue *queue, const struct member *
     if (a->class_index != b->class_index)
         return start_of(&accounts[a->class_index], &accounts[a->top_index]) <
                start_of(&accounts[b->class_index], &accounts[a->top_index]);
-    return lp_line_first(&a->flow->queued)->due_ns < lp_line_first(&b->flow->queued)->due_ns;
+    return lp_waiting_line_first(&a->flow->queued)->due_ns <
+           lp_waiting_line_first(&b->flow->queued)->due_ns;
 }
 
 static void charge(struct lp_fair_queue *queue, uint32_t index, struct account *parent,
@@ -127,7 +128,7 @@ static void send_from(struct lp_fair_queue *queue, const struct member *member, 
                       uint64_t now_ns)
 {
     struct lp_flow *flow = member->flow;
-    const struct lp_request *request = lp_line_first(&flow->queued);
+    const struct lp_request *request = lp_waiting_line_first(&flow->queued);
     double cost_s = cost_of(queue, member, request);
     charge(queue, member->top_index, &queue->root, cost_s);
     if (member->class_index != member->top_index)

@@ -67,13 +67,13 @@ static void init_slots(struct lp_flow *flow)
     flow->requests = lp_alloc_array(flow->slot_count, sizeof *flow->requests);
     if (job->think_ns.highest > 0)
         flow->resting.heap = lp_alloc_array(flow->slot_count, sizeof(struct lp_request *));
-    lp_line_init(&flow->idle);
-    lp_line_init(&flow->queued);
-    lp_line_init(&flow->out);
+    lp_waiting_line_init(&flow->idle);
+    lp_waiting_line_init(&flow->queued);
+    lp_waiting_line_init(&flow->out);
     for (uint32_t slot = 0; slot < flow->slot_count; slot++) {
         flow->requests[slot].slot = slot;
         if (slot < flow->slots_in_use)
-            lp_line_add(&flow->idle, &flow->requests[slot]);
+            lp_waiting_line_add(&flow->idle, &flow->requests[slot]);
     }
 }
 
@@ -202,14 +202,14 @@ static inline void hand_over(struct lp_flow *flow, struct lp_request *request, u
     else if (now_ns < flow->window.stop_ns || !flow->paced || request->op == flow->sync_op)
         tally->sent_in_window++; /* Only a schedule can be fallen short of. */
     request->sent_ns = now_ns;
-    lp_line_add(&flow->out, request);
+    lp_waiting_line_add(&flow->out, request);
     flow->workload->send(flow, request);
 }
 
 /* Takes the oldest idle slot, whose request has been made. */
 static inline void launch(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
 {
-    lp_line_remove(&flow->idle, request);
+    lp_waiting_line_remove(&flow->idle, request);
     if (request->op != flow->sync_op)
         spend(&flow->supply, request->amount);
     if (!flow->scheduled) {
@@ -218,13 +218,13 @@ static inline void launch(struct lp_flow *flow, struct lp_request *request, uint
     }
     flow->tallies[request->op].activations += flow->queued.count == 0;
     request->sent_ns = now_ns;
-    lp_line_add(&flow->queued, request);
+    lp_waiting_line_add(&flow->queued, request);
 }
 
 void lp_flow_send_queued(struct lp_flow *flow, uint64_t now_ns)
 {
-    struct lp_request *request = lp_line_first(&flow->queued);
-    lp_line_remove(&flow->queued, request);
+    struct lp_request *request = lp_waiting_line_first(&flow->queued);
+    lp_waiting_line_remove(&flow->queued, request);
     if (lp_flow_measures(flow, request->due_ns))
         flow->tallies[request->op].queued_ns += now_ns - request->sent_ns;
     hand_over(flow, request, now_ns);
@@ -232,11 +232,11 @@ void lp_flow_send_queued(struct lp_flow *flow, uint64_t now_ns)
 
 static void skip_queued(struct lp_flow *flow, uint64_t now_ns)
 {
-    struct lp_request *request = lp_line_first(&flow->queued);
+    struct lp_request *request = lp_waiting_line_first(&flow->queued);
     lp_flow_count_unsent(flow, request, now_ns);
-    lp_line_remove(&flow->queued, request);
+    lp_waiting_line_remove(&flow->queued, request);
     request->sent_ns = now_ns;
-    lp_line_add(&flow->idle, request);
+    lp_waiting_line_add(&flow->idle, request);
 }
 
 static void skip_due(struct lp_flow *flow, uint64_t now_ns)
@@ -265,11 +265,12 @@ static void end_warmup(struct lp_flow *flow, uint64_t now_ns)
 static void expire(struct lp_flow *flow, uint64_t now_ns)
 {
     uint64_t timeout_ns = flow->job->timeout_ns;
-    while (flow->queued.count > 0 && now_ns - lp_line_first(&flow->queued)->due_ns >= timeout_ns)
+    while (flow->queued.count > 0 &&
+           now_ns - lp_waiting_line_first(&flow->queued)->due_ns >= timeout_ns)
         skip_queued(flow, now_ns);
     while (flow->workload->cancel && flow->out.count > 0 &&
-           now_ns - lp_line_first(&flow->out)->sent_ns >= timeout_ns) {
-        struct lp_request *request = lp_line_first(&flow->out);
+           now_ns - lp_waiting_line_first(&flow->out)->sent_ns >= timeout_ns) {
+        struct lp_request *request = lp_waiting_line_first(&flow->out);
         flow->workload->cancel(flow, request);
         lp_flow_count_unanswered(flow, request, now_ns);
         lp_flow_release(flow, request, now_ns);
@@ -279,7 +280,7 @@ static void expire(struct lp_flow *flow, uint64_t now_ns)
 static void send_syncs(struct lp_flow *flow, uint64_t now_ns)
 {
     for (; flow->syncs_owed > 0 && flow->idle.count > 0; flow->syncs_owed--) {
-        struct lp_request *request = lp_line_first(&flow->idle);
+        struct lp_request *request = lp_waiting_line_first(&flow->idle);
         request->op = flow->sync_op;
         request->amount = 0;
         request->due_ns = now_ns;
@@ -301,11 +302,11 @@ static uint64_t send_closed_loop(struct lp_flow *flow, uint64_t now_ns)
 {
     if (now_ns >= flow->window.stop_ns || flow->exhausted)
         return LP_NEVER;
-    struct lp_rest *resting = &flow->resting;
+    struct lp_resting *resting = &flow->resting;
     while (resting->count > 0 && resting->heap[0]->sent_ns <= now_ns)
-        lp_line_add(&flow->idle, lp_rest_take(resting));
+        lp_waiting_line_add(&flow->idle, lp_resting_take(resting));
     for (uint32_t left = flow->idle.count; left > 0; left--) {
-        struct lp_request *request = lp_line_first(&flow->idle);
+        struct lp_request *request = lp_waiting_line_first(&flow->idle);
         if (!conceive(flow, request, now_ns))
             return LP_NEVER;
         launch(flow, request, now_ns);
@@ -329,7 +330,7 @@ static uint64_t send_on_schedule(struct lp_flow *flow, uint64_t now_ns)
     if (may_grow && flow->idle.count == 0 && pacer->next_ns <= now_ns)
         lp_flow_add_slot(flow, pacer->next_ns);
     for (uint32_t left = flow->idle.count; left > 0 && pacer->next_ns <= now_ns; left--) {
-        struct lp_request *request = lp_line_first(&flow->idle);
+        struct lp_request *request = lp_waiting_line_first(&flow->idle);
         if (!conceive(flow, request, lp_pacer_take(pacer)))
             break;
         if (lp_flow_measures(flow, request->due_ns))
@@ -346,11 +347,11 @@ static uint64_t next_expiry(const struct lp_flow *flow, uint64_t now_ns)
 {
     uint64_t timeout_ns = flow->job->timeout_ns;
     uint64_t queued_ns =
-        flow->queued.count ? lp_line_first(&flow->queued)->due_ns + timeout_ns : LP_NEVER;
+        flow->queued.count ? lp_waiting_line_first(&flow->queued)->due_ns + timeout_ns : LP_NEVER;
     if (flow->out.count == 0)
         return queued_ns;
     if (flow->workload->cancel)
-        return LP_MIN(queued_ns, lp_line_first(&flow->out)->sent_ns + timeout_ns);
+        return LP_MIN(queued_ns, lp_waiting_line_first(&flow->out)->sent_ns + timeout_ns);
     uint64_t last_hope_ns = flow->out.head.previous->sent_ns + timeout_ns + GRACE_NS;
     return last_hope_ns > now_ns ? LP_MIN(queued_ns, last_hope_ns) : queued_ns;
 }
@@ -392,7 +393,7 @@ void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns)
         flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
     }
     lp_flow_drop_backlog(flow, now_ns);
-    for (const struct lp_request *request = lp_line_first(&flow->out); request != &flow->out.head;
-         request = request->next)
+    for (const struct lp_request *request = lp_waiting_line_first(&flow->out);
+         request != &flow->out.head; request = request->next)
         lp_flow_count_unanswered(flow, request, now_ns);
 }

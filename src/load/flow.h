@@ -44,8 +44,8 @@ struct lp_flow {
     bool has_answered, outgrown;
     uint32_t slot_count, slots_in_use;
     struct lp_request *requests;
-    struct lp_line idle, queued, out;
-    struct lp_rest resting;
+    struct lp_waiting_line idle, queued, out;
+    struct lp_resting resting;
 
     struct lp_window window;
     uint64_t ends_ns; /* Once exhausted: the schedule's end, then the last answer. */

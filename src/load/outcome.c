@@ -16,16 +16,16 @@ static uint64_t pause_ns(struct lp_flow *flow, uint64_t now_ns)
 
 void lp_flow_release(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
 {
-    lp_line_remove(&flow->out, request);
+    lp_waiting_line_remove(&flow->out, request);
     flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
     request->sent_ns = now_ns;
     /* A sync that is owed goes before the pause. */
     if (flow->resting.heap && flow->syncs_owed == 0)
         request->sent_ns += pause_ns(flow, now_ns);
     if (request->sent_ns > now_ns)
-        lp_rest_add(&flow->resting, request);
+        lp_resting_add(&flow->resting, request);
     else
-        lp_line_add(&flow->idle, request);
+        lp_waiting_line_add(&flow->idle, request);
 }
 
 static inline void record(struct lp_flow *flow, const struct lp_request *request, uint64_t now_ns)
@@ -70,7 +70,7 @@ void lp_flow_add_slot(struct lp_flow *flow, uint64_t now_ns)
 {
     struct lp_request *request = &flow->requests[flow->slots_in_use++];
     request->sent_ns = now_ns;
-    lp_line_add(&flow->idle, request);
+    lp_waiting_line_add(&flow->idle, request);
 }
 
 /* With no parallelism given, answers that are slow but coming earn more slots, doubling them each

@@ -1,6 +1,6 @@
 #include "load/slots.h"
 
-void lp_rest_add(struct lp_rest *rest, struct lp_request *request)
+void lp_resting_add(struct lp_resting *rest, struct lp_request *request)
 {
     uint32_t at = rest->count++;
     for (; at > 0 && rest->heap[(at - 1) / 2]->sent_ns > request->sent_ns; at = (at - 1) / 2)
@@ -8,7 +8,7 @@ void lp_rest_add(struct lp_rest *rest, struct lp_request *request)
     rest->heap[at] = request;
 }
 
-struct lp_request *lp_rest_take(struct lp_rest *rest)
+struct lp_request *lp_resting_take(struct lp_resting *rest)
 {
     struct lp_request **heap = rest->heap;
     struct lp_request *soonest = heap[0];

@@ -15,22 +15,22 @@ struct lp_request {
 };
 
 /* Oldest first. It points into itself, so it cannot be moved. */
-struct lp_line {
+struct lp_waiting_line {
     struct lp_request head;
     uint32_t count;
 };
 
-static inline void lp_line_init(struct lp_line *line)
+static inline void lp_waiting_line_init(struct lp_waiting_line *line)
 {
-    *line = (struct lp_line){.head = {.next = &line->head, .previous = &line->head}};
+    *line = (struct lp_waiting_line){.head = {.next = &line->head, .previous = &line->head}};
 }
 
-static inline struct lp_request *lp_line_first(const struct lp_line *line)
+static inline struct lp_request *lp_waiting_line_first(const struct lp_waiting_line *line)
 {
     return line->head.next;
 }
 
-static inline void lp_line_add(struct lp_line *line, struct lp_request *request)
+static inline void lp_waiting_line_add(struct lp_waiting_line *line, struct lp_request *request)
 {
     request->next = &line->head;
     request->previous = line->head.previous;
@@ -39,7 +39,7 @@ static inline void lp_line_add(struct lp_line *line, struct lp_request *request)
     line->count++;
 }
 
-static inline void lp_line_remove(struct lp_line *line, struct lp_request *request)
+static inline void lp_waiting_line_remove(struct lp_waiting_line *line, struct lp_request *request)
 {
     request->previous->next = request->next;
     request->next->previous = request->previous;
@@ -47,10 +47,10 @@ static inline void lp_line_remove(struct lp_line *line, struct lp_request *reque
 }
 
 /* Slots that pause until their `sent_ns`: a heap with the soonest at 0, in the caller's memory. */
-struct lp_rest {
+struct lp_resting {
     struct lp_request **heap;
     uint32_t count;
 };
 
-void lp_rest_add(struct lp_rest *rest, struct lp_request *request);
-struct lp_request *lp_rest_take(struct lp_rest *rest);
+void lp_resting_add(struct lp_resting *rest, struct lp_request *request);
+struct lp_request *lp_resting_take(struct lp_resting *rest);

@@ -47,7 +47,7 @@ static bool takes_numbers(const struct lp_key *key)
 }
 
 /* A list of distributions is not a list of numbers. */
-static bool is_numeric(const struct lp_axis *axis)
+static bool is_numeric(const struct lp_step_axis *axis)
 {
     for (size_t i = 0; axis->key->field == LP_FIELD_DISTRIBUTION && i < axis->values->count; i++)
         if (!axis->values->items[i]->text)
@@ -55,7 +55,7 @@ static bool is_numeric(const struct lp_axis *axis)
     return takes_numbers(axis->key);
 }
 
-static int read_number(const struct lp_axis *axis, const struct lp_node *node, double *out,
+static int read_number(const struct lp_step_axis *axis, const struct lp_node *node, double *out,
                        struct lp_error *err)
 {
     if (!node->text)
@@ -69,8 +69,8 @@ static int read_number(const struct lp_axis *axis, const struct lp_node *node, d
     return 0;
 }
 
-static int expand_range(struct lp_axis *axis, const struct steps *steps, const struct lp_node *map,
-                        struct lp_error *err)
+static int expand_range(struct lp_step_axis *axis, const struct steps *steps,
+                        const struct lp_node *map, struct lp_error *err)
 {
     if (!steps->from || !steps->to || !steps->by == (steps->times == 0))
         return lp_node_invalid(map, err, "steps: give values, or from, to and one of by and times");
@@ -108,8 +108,8 @@ static int expand_range(struct lp_axis *axis, const struct steps *steps, const s
     return 0;
 }
 
-static int read_values(struct lp_axis *axis, const struct steps *steps, const struct lp_node *map,
-                       struct lp_error *err)
+static int read_values(struct lp_step_axis *axis, const struct steps *steps,
+                       const struct lp_node *map, struct lp_error *err)
 {
     if (!steps->values)
         return expand_range(axis, steps, map, err);
@@ -121,8 +121,8 @@ static int read_values(struct lp_axis *axis, const struct steps *steps, const st
     return 0;
 }
 
-static int read_axis(const struct lp_plan *plan, const struct lp_node *map, struct lp_axis *axis,
-                     struct lp_error *err)
+static int read_axis(const struct lp_plan *plan, const struct lp_node *map,
+                     struct lp_step_axis *axis, struct lp_error *err)
 {
     struct steps steps = {0};
     int rc = lp_keys_read(lp_steps_keys, LP_SCOPE_ALL, "steps", map, &steps, err);
@@ -163,7 +163,7 @@ int lp_progression_read(const struct lp_plan *plan, struct lp_progression *out,
                                "of two of those");
     for (size_t i = 0; i < count; i++) {
         const struct lp_node *map = is_list ? steps->items[i] : steps;
-        struct lp_axis *axis = &progression.axes[progression.axis_count++];
+        struct lp_step_axis *axis = &progression.axes[progression.axis_count++];
         int rc = read_axis(plan, map, axis, err);
         if (rc < 0)
             return rc;
@@ -188,7 +188,7 @@ static int apply(const struct lp_progression *progression, size_t setting, struc
                  struct lp_error *err)
 {
     for (size_t i = 0; i < progression->axis_count; i++) {
-        const struct lp_axis *axis = &progression->axes[i];
+        const struct lp_step_axis *axis = &progression->axes[i];
         const struct lp_node *value = axis->values->items[position(progression, setting, i)];
         int rc = lp_plan_path_set(document, axis->path, value, err);
         if (rc < 0)
@@ -227,7 +227,7 @@ void lp_progression_describe(const struct lp_progression *progression, struct lp
 {
     load->varied_count = progression->axis_count;
     for (size_t i = 0; i < progression->axis_count; i++) {
-        const struct lp_axis *axis = &progression->axes[i];
+        const struct lp_step_axis *axis = &progression->axes[i];
         load->varied[i] =
             (struct lp_varied){lp_strdup(axis->path), is_numeric(axis), axis->key->unit};
     }
@@ -251,7 +251,7 @@ void lp_progression_values(const struct lp_progression *progression, size_t sett
                            struct lp_value *values)
 {
     for (size_t i = 0; i < progression->axis_count; i++) {
-        const struct lp_axis *axis = &progression->axes[i];
+        const struct lp_step_axis *axis = &progression->axes[i];
         size_t at = position(progression, setting, i);
         values[i].number = axis->numbers[at];
         values[i].text = is_numeric(axis)

@@ -3,7 +3,7 @@
 
 #include "model/plan.h"
 
-struct lp_axis {
+struct lp_step_axis {
     const char *path; /* Borrowed from the plan. */
     const struct lp_key *key;
     struct lp_node *values; /* A list. */
@@ -12,7 +12,7 @@ struct lp_axis {
 };
 
 struct lp_progression {
-    struct lp_axis axes[LP_AXES_MAX];
+    struct lp_step_axis axes[LP_AXES_MAX];
     size_t axis_count;
     size_t setting_count; /* At least 1. In a grid the second key varies fastest. */
 };

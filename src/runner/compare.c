@@ -10,7 +10,7 @@
 #include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/random.h"
-#include "formats/result_json.h"
+#include "formats/result/result_json.h"
 #include "runner/origin.h"
 #include "syntax/json.h"
 

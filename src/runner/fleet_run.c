@@ -174,7 +174,7 @@ int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, stru
     lp_coordinator_close(LP_TAKE(run->coordinator));
     int rc = lp_stage_down(&run->stage, err);
     lp_staging_done(staging);
-    *staging = lp_recorder_take(&run->stage.recorder);
+    *staging = lp_logbook_take(&run->stage.logbook);
     return rc;
 }
 

@@ -10,7 +10,7 @@
 #include "base/interrupt.h"
 #include "base/plain_text.h"
 #include "base/random.h"
-#include "formats/result_json.h"
+#include "formats/result/result_json.h"
 #include "load/step.h"
 #include "runner/origin.h"
 #include "runner/self_check.h"

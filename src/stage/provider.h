@@ -15,7 +15,7 @@
 #include "base/progress.h"
 #include "model/fleet.h"
 #include "model/result.h"
-#include "stage/recorder.h"
+#include "stage/logbook.h"
 
 /* All that a provider knows of the jobs, over all the steps. */
 struct lp_needs {
@@ -53,9 +53,9 @@ struct lp_stage {
     struct lp_stage_host *hosts; /* In the order to use them; none where the user starts agents. */
     size_t host_count;
 
-    struct lp_recorder recorder; /* The runner takes its records after lp_stage_down(). */
-    struct lp_journal *journal;  /* Open from lp_stage_redis() on, unless nothing is ever made. */
-    void *state;                 /* The provider's own, which its `release` frees. */
+    struct lp_logbook logbook;  /* The runner takes its records after lp_stage_down(). */
+    struct lp_journal *journal; /* Open from lp_stage_redis() on, unless nothing is ever made. */
+    void *state;                /* The provider's own, which its `release` frees. */
 };
 
 /* One `longpole cleanup` of one run. */

@@ -26,11 +26,11 @@ struct packing {
     const char *name;
     struct lp_slice magic;
     /* Moves some of `pending` to the room. */
-    int (*unpack)(struct lp_source *source, struct room *room, struct lp_error *err);
+    int (*unpack)(struct lp_byte_source *source, struct room *room, struct lp_error *err);
     const char *advice; /* With no `unpack`: what to do about it. */
 };
 
-struct lp_source {
+struct lp_byte_source {
     int fd;
     struct lp_slice pending; /* Read, and not yet unpacked. */
     char *packed;
@@ -41,7 +41,7 @@ struct lp_source {
     ZSTD_DCtx *zstd;
 };
 
-static void advance(struct lp_source *source, size_t taken, struct room *room, size_t given)
+static void advance(struct lp_byte_source *source, size_t taken, struct room *room, size_t given)
 {
     source->pending = lp_slice_after(source->pending, taken);
     source->bytes_in += taken;
@@ -50,7 +50,7 @@ static void advance(struct lp_source *source, size_t taken, struct room *room, s
     room->size -= given;
 }
 
-static int unpack_plain(struct lp_source *source, struct room *room, struct lp_error *err)
+static int unpack_plain(struct lp_byte_source *source, struct room *room, struct lp_error *err)
 {
     (void)err;
     size_t size = LP_MIN(source->pending.size, room->size);
@@ -59,7 +59,7 @@ static int unpack_plain(struct lp_source *source, struct room *room, struct lp_e
     return 0;
 }
 
-static int unpack_gzip(struct lp_source *source, struct room *room, struct lp_error *err)
+static int unpack_gzip(struct lp_byte_source *source, struct room *room, struct lp_error *err)
 {
     if (!source->gzip) {
         source->gzip = lp_alloc(sizeof *source->gzip);
@@ -87,7 +87,7 @@ static int unpack_gzip(struct lp_source *source, struct room *room, struct lp_er
     return 0;
 }
 
-static int unpack_zstd(struct lp_source *source, struct room *room, struct lp_error *err)
+static int unpack_zstd(struct lp_byte_source *source, struct room *room, struct lp_error *err)
 {
     if (!source->zstd)
         source->zstd = ZSTD_createDCtx();
@@ -121,7 +121,7 @@ static const struct packing packings[] = {
 };
 
 /* Stops short only at the end of the file, which it then closes. */
-static int read_file(struct lp_source *source, struct room *room, struct lp_error *err)
+static int read_file(struct lp_byte_source *source, struct room *room, struct lp_error *err)
 {
     while (room->size > 0 && source->fd >= 0) {
         ssize_t got = read(source->fd, room->at, room->size);
@@ -135,7 +135,7 @@ static int read_file(struct lp_source *source, struct room *room, struct lp_erro
     return 0;
 }
 
-static int read_packed(struct lp_source *source, struct lp_error *err)
+static int read_packed(struct lp_byte_source *source, struct lp_error *err)
 {
     if (source->pending.size > 0 || source->fd < 0)
         return 0;
@@ -145,7 +145,7 @@ static int read_packed(struct lp_source *source, struct lp_error *err)
     return rc;
 }
 
-static int choose_packing(struct lp_source *source, struct lp_error *err)
+static int choose_packing(struct lp_byte_source *source, struct lp_error *err)
 {
     int rc = read_packed(source, err);
     if (rc < 0)
@@ -160,7 +160,7 @@ static int choose_packing(struct lp_source *source, struct lp_error *err)
     return 0;
 }
 
-static int fill(struct lp_source *source, struct room *room, struct lp_error *err)
+static int fill(struct lp_byte_source *source, struct room *room, struct lp_error *err)
 {
     int rc = source->packing ? 0 : choose_packing(source, err);
     while (rc == 0 && room->size > 0) {
@@ -187,8 +187,8 @@ static int fill(struct lp_source *source, struct room *room, struct lp_error *er
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): it is written through the room. */
-int lp_source_read(struct lp_source *source, char *buffer, size_t size, size_t *out_size,
-                   struct lp_error *err)
+int lp_byte_source_read(struct lp_byte_source *source, char *buffer, size_t size, size_t *out_size,
+                        struct lp_error *err)
 {
     struct room room = {buffer, size};
     int rc = fill(source, &room, err);
@@ -196,16 +196,16 @@ int lp_source_read(struct lp_source *source, char *buffer, size_t size, size_t *
     return rc;
 }
 
-struct lp_source *lp_source_new(int fd, struct lp_slice bytes)
+struct lp_byte_source *lp_byte_source_new(int fd, struct lp_slice bytes)
 {
-    struct lp_source *source = lp_alloc(sizeof *source);
+    struct lp_byte_source *source = lp_alloc(sizeof *source);
     source->fd = fd;
     source->pending = bytes;
     source->packed = fd >= 0 ? lp_resize(NULL, PACKED_BYTES, 1) : NULL;
     return source;
 }
 
-void lp_source_free(struct lp_source *source)
+void lp_byte_source_free(struct lp_byte_source *source)
 {
     lp_closep(&source->fd);
     if (source->gzip)

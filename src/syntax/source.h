@@ -5,13 +5,13 @@
 #include "base/error.h"
 #include "base/slice.h"
 
-struct lp_source;
+struct lp_byte_source;
 
 /* Reads from `fd`, which it takes over, or from the borrowed `bytes` if `fd` is negative. */
-struct lp_source *lp_source_new(int fd, struct lp_slice bytes);
-void lp_source_free(struct lp_source *source);
+struct lp_byte_source *lp_byte_source_new(int fd, struct lp_slice bytes);
+void lp_byte_source_free(struct lp_byte_source *source);
 
 /* Fills the buffer; less is the end. After an error, *out_size still says how much was good.
  * Messages do not name the file. */
-int lp_source_read(struct lp_source *source, char *buffer, size_t size, size_t *out_size,
-                   struct lp_error *err);
+int lp_byte_source_read(struct lp_byte_source *source, char *buffer, size_t size, size_t *out_size,
+                        struct lp_error *err);

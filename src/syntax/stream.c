@@ -16,7 +16,7 @@
 
 struct reader {
     struct lp_stream stream;
-    struct lp_source *source;
+    struct lp_byte_source *source;
     struct lp_decoder decoder;
     char *buffer;
     size_t capacity;
@@ -83,7 +83,7 @@ static int add_chunk(struct reader *reader, struct lp_error *err)
     char *text = make_room(reader);
     size_t kept = reader->unfinished.size, got = 0;
     memcpy(text, reader->unfinished.data, kept);
-    int rc = lp_source_read(reader->source, text + kept, CHUNK_BYTES - kept, &got, err);
+    int rc = lp_byte_source_read(reader->source, text + kept, CHUNK_BYTES - kept, &got, err);
     reader->source_offset += got;
     stream->ended = rc < 0 || kept + got < CHUNK_BYTES;
 
@@ -113,7 +113,7 @@ int lp_stream_fill(struct lp_stream *stream, const char *piece, struct lp_error 
     return fill_to(stream, LP_MIN(2 * size, LP_LIMIT_PIECE_BYTES) + 1, err);
 }
 
-static int start(const char *name, struct lp_source *source, struct lp_stream **out,
+static int start(const char *name, struct lp_byte_source *source, struct lp_stream **out,
                  struct lp_error *err)
 {
     struct reader *reader = lp_alloc(sizeof *reader);
@@ -137,7 +137,7 @@ int lp_stream_open(const char *path, struct lp_stream **out, struct lp_error *er
         return fd;
     struct stat status;
     uint64_t file_bytes = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
-    int rc = start(lp_input_file_name(path), lp_source_new(fd, lp_slice_of("")), out, err);
+    int rc = start(lp_input_file_name(path), lp_byte_source_new(fd, lp_slice_of("")), out, err);
     if (rc == 0)
         LP_CONTAINER(*out, struct reader, stream)->file_bytes = file_bytes;
     return rc;
@@ -146,7 +146,7 @@ int lp_stream_open(const char *path, struct lp_stream **out, struct lp_error *er
 int lp_stream_open_memory(const char *name, struct lp_slice bytes, struct lp_stream **out,
                           struct lp_error *err)
 {
-    return start(name, lp_source_new(-1, bytes), out, err);
+    return start(name, lp_byte_source_new(-1, bytes), out, err);
 }
 
 void lp_stream_close(struct lp_stream *stream)
@@ -154,7 +154,7 @@ void lp_stream_close(struct lp_stream *stream)
     if (!stream)
         return;
     struct reader *reader = LP_CONTAINER(stream, struct reader, stream);
-    lp_source_free(reader->source);
+    lp_byte_source_free(reader->source);
     free(reader->buffer);
     free(reader->scratch);
     free(reader);

@@ -4,7 +4,7 @@
 #include "formats/baseline_json.h"
 #include "formats/load_file.h"
 #include "formats/plan_file.h"
-#include "formats/result_json.h"
+#include "formats/result/result_json.h"
 #include "formats/tasks/github_workflow.h"
 #include "formats/tasks/task_file.h"
 #include "formats/timings/timings_file.h"

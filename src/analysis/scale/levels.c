@@ -17,7 +17,7 @@
 #define SHARED_FREEDOM 12.0 /* The weight, in samples, of all bins' variance in each one's. */
 #define MAX_GAPS 512
 
-void lp_summary_describe(struct lp_summary *summary, struct lp_bins *bins, const double *seconds)
+void lp_digest_describe(struct lp_digest *summary, struct lp_bins *bins, const double *seconds)
 {
     lp_bins_deal(bins, seconds);
     for (size_t bin = 0; bin < bins->count; bin++) {
@@ -41,7 +41,7 @@ void lp_summary_describe(struct lp_summary *summary, struct lp_bins *bins, const
 
 /* A time of zero is one below the clock's resolution, or a call that was not made. The more there
  * are, the less the logarithm should make of the gap between them and the rest. */
-static double find_offset(const struct lp_summary *summary, const struct lp_bins *bins,
+static double find_offset(const struct lp_digest *summary, const struct lp_bins *bins,
                           const double *seconds)
 {
     bool any_zero = false;
@@ -61,7 +61,7 @@ static double find_offset(const struct lp_summary *summary, const struct lp_bins
 
 /* Leaves in `work` the log of each time, moved along a first rough curve to its bin's own scale, so
  * that growth within a bin is not taken for scatter. */
-static void deal_logs(const struct lp_summary *summary, struct lp_bins *bins, const double *seconds)
+static void deal_logs(const struct lp_digest *summary, struct lp_bins *bins, const double *seconds)
 {
     struct lp_levels medians = {.count = bins->count};
     for (size_t bin = 0; bin < bins->count; bin++)
@@ -241,7 +241,7 @@ static size_t count_warm_up(const struct lp_levels *levels, double limit)
 
 /* Every curve is monotonic, so none explains a start that is slower than what follows, a stretch
  * above what comes both before and after it, or a level below both its neighbours. */
-static void set_aside_strays(struct lp_summary *summary)
+static void set_aside_strays(struct lp_digest *summary)
 {
     struct lp_levels *levels = &summary->levels;
     if (levels->count < 5)
@@ -267,9 +267,9 @@ static void set_aside_strays(struct lp_summary *summary)
     }
 }
 
-void lp_summary_make(struct lp_summary *summary, struct lp_bins *bins, const double *seconds)
+void lp_digest_make(struct lp_digest *summary, struct lp_bins *bins, const double *seconds)
 {
-    lp_summary_describe(summary, bins, seconds);
+    lp_digest_describe(summary, bins, seconds);
     summary->offset_s = find_offset(summary, bins, seconds);
     deal_logs(summary, bins, seconds);
 

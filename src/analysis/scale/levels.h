@@ -5,7 +5,7 @@
 
 #include "analysis/scale/curve.h"
 
-struct lp_summary {
+struct lp_digest {
     struct lp_scale_point points[LP_MAX_BINS]; /* One for each bin. */
     struct lp_levels levels;                   /* Those that were not set aside. */
     /* Added to every time before its logarithm is taken. It is 0 unless some time is. */
@@ -13,6 +13,6 @@ struct lp_summary {
 };
 
 /* Fills in the points as measured, and nothing else. `seconds` has a value for each sample. */
-void lp_summary_describe(struct lp_summary *summary, struct lp_bins *bins, const double *seconds);
+void lp_digest_describe(struct lp_digest *summary, struct lp_bins *bins, const double *seconds);
 /* Fills in everything. Needs three bins. */
-void lp_summary_make(struct lp_summary *summary, struct lp_bins *bins, const double *seconds);
+void lp_digest_make(struct lp_digest *summary, struct lp_bins *bins, const double *seconds);

@@ -44,7 +44,7 @@ static void fit_other_columns(struct lp_scale_operation *operation,
     }
 }
 
-static void keep_points(struct lp_scale_operation *operation, const struct lp_summary *summary,
+static void keep_points(struct lp_scale_operation *operation, const struct lp_digest *summary,
                         size_t count)
 {
     operation->point_count = count;
@@ -103,8 +103,8 @@ void lp_operation_analyse(struct lp_scale_operation *operation,
         judge(operation, series, &bins, controls, options);
         return;
     }
-    struct lp_summary summary;
-    lp_summary_describe(&summary, &bins, series->seconds);
+    struct lp_digest summary;
+    lp_digest_describe(&summary, &bins, series->seconds);
     keep_points(operation, &summary, bins.count);
     operation->reason = bins.min_scale == bins.max_scale && series->count > 1
                             ? LP_REASON_ONE_SCALE

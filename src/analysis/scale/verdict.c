@@ -149,7 +149,7 @@ void lp_judgement_reach(struct lp_judgement *verdict, struct lp_bins *bins, cons
                         double min_rise)
 {
     *verdict = (struct lp_judgement){0};
-    lp_summary_make(&verdict->summary, bins, seconds);
+    lp_digest_make(&verdict->summary, bins, seconds);
     double least = fmax(log1p(min_rise), 1e-5);
     enum lp_growth shape = choose_shape(verdict, least);
     const struct lp_curve *chosen = &verdict->curves[shape];

@@ -110,7 +110,7 @@ static int answer_call(const struct waiting *waiting, struct lp_error *err)
 {
     LP_AUTO(lp_heard_done) struct lp_heard heard = {0};
     int rc = lp_heard_parse(&heard, waiting->last_call, strlen(waiting->last_call));
-    struct lp_call call = {.run = rc == -EINVAL ? "" : lp_heard_name(&heard, "run")};
+    struct lp_summons call = {.run = rc == -EINVAL ? "" : lp_heard_name(&heard, "run")};
     if (rc == -EPROTONOSUPPORT && *call.run) {
         decline(waiting, &heard, call.run);
         return -EAGAIN;

@@ -7,7 +7,7 @@
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "fleet/agent/customs.h"
-#include "formats/load_json.h"
+#include "formats/result/load_json.h"
 #include "load/step.h"
 
 /* An agreed time further off than this is a mistake, and must not hold the agent. */
@@ -211,8 +211,8 @@ static void take_leave(struct duty *duty, const char *error)
         free(order);
 }
 
-int lp_duty_serve(const struct lp_agent *agent, struct lp_redis *redis, const struct lp_call *call,
-                  struct lp_error *err)
+int lp_duty_serve(const struct lp_agent *agent, struct lp_redis *redis,
+                  const struct lp_summons *call, struct lp_error *err)
 {
     struct duty duty = {
         .pilot = {.await_start = await_start, .note_start = note_start, .take_lap = take_lap},

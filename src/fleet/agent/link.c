@@ -33,8 +33,8 @@ static void link_free(struct lp_link *link)
     free(link);
 }
 
-int lp_link_open(const struct lp_agent *agent, struct lp_redis *redis, const struct lp_call *call,
-                 struct lp_link **out, struct lp_error *err)
+int lp_link_open(const struct lp_agent *agent, struct lp_redis *redis,
+                 const struct lp_summons *call, struct lp_link **out, struct lp_error *err)
 {
     struct lp_link *link = lp_alloc(sizeof *link);
     *link = (struct lp_link){

@@ -8,7 +8,7 @@
 #include "fleet/protocol.h"
 #include "fleet/redis.h"
 
-struct lp_call {
+struct lp_summons {
     const char *run;
     uint64_t timeout_ns, beat_ns;
 };
@@ -24,8 +24,8 @@ enum lp_link_state {
 struct lp_link;
 
 /* Borrows all three until it is closed, and says hello. */
-int lp_link_open(const struct lp_agent *agent, struct lp_redis *redis, const struct lp_call *call,
-                 struct lp_link **out, struct lp_error *err);
+int lp_link_open(const struct lp_agent *agent, struct lp_redis *redis,
+                 const struct lp_summons *call, struct lp_link **out, struct lp_error *err);
 /* Sends what is left, if Redis takes it at once. Gives the last state, and for an orphan the cause.
  */
 enum lp_link_state lp_link_close(struct lp_link *link, struct lp_error *err);

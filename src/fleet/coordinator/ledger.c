@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "fleet/coordinator/ledger_state.h"
-#include "formats/load_json.h"
+#include "formats/result/load_json.h"
 #include "load/flow.h"
 
 /* For one agent and row. The largest fleet of them still stays below 2^63. */

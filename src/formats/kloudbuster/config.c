@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/fio_number.h"
+#include "formats/fio/number.h"
 #include "formats/kloudbuster/keys.h"
 #include "syntax/yaml.h"
 

@@ -1,7 +1,7 @@
 /* Puts a value at a dotted path of a plan, placed where KloudBuster's file asked for it. */
 #pragma once
 
-#include "formats/fio_put.h"
+#include "formats/fio/put.h"
 
 static inline void lp_kb_put_seconds(struct lp_node *map, const char *path, double seconds,
                                      const struct lp_node *from)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/fio_number.h"
+#include "formats/fio/number.h"
 #include "syntax/json_cursor.h"
 
 #define FILE_BYTES_MAX ((size_t)64 << 20)

@@ -2,7 +2,7 @@
  * them another. Each operation is a pool. */
 #include <math.h>
 
-#include "formats/result_json.h"
+#include "formats/result/result_json.h"
 #include "formats/tasks/readers.h"
 #include "syntax/json_sniff.h"
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/result_json.h"
+#include "formats/result/result_json.h"
 #include "formats/timings/readers.h"
 #include "formats/timings/samples_json.h"
 #include "model/shortfall.h"

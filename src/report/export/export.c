@@ -44,7 +44,7 @@ static char *tag_of(const struct lp_load *load, const struct lp_step *step,
     return lp_strdup(lp_phrase_text(&tag));
 }
 
-static struct lp_series *find(const struct lp_export *export, const char *tag)
+static struct lp_export_series *find(const struct lp_export *export, const char *tag)
 {
     for (size_t i = 0; i < export->count; i++)
         if (strcmp(export->series[i].tag, tag) == 0)
@@ -58,26 +58,26 @@ static void add_step(struct lp_export *export, const struct lp_load *load,
     for (size_t i = 0; i < step->row_count; i++) {
         const struct lp_row *row = &step->rows[i];
         LP_AUTO(lp_freep) char *tag = tag_of(load, step, row);
-        struct lp_series *series = find(export, tag);
+        struct lp_export_series *series = find(export, tag);
         if (!series) {
             series = LP_APPEND(export->series, export->count);
             series->tag = LP_TAKE(tag);
         }
         *LP_APPEND(series->items, series->count) =
-            (struct lp_series_item){row, lp_row_active_s(step, row)};
+            (struct lp_export_series_item){row, lp_row_active_s(step, row)};
     }
 }
 
 static int keep_only(struct lp_export *export, const char *tag, struct lp_error *err)
 {
-    struct lp_series *series = find(export, tag);
+    struct lp_export_series *series = find(export, tag);
     if (!series) {
         lp_error_write(err, 0, "--tag: \"%s\" is not one of %s", tag, export->series[0].tag);
         for (size_t i = 1; i < export->count; i++)
             lp_error_write(err, 0, "%s, %s", err->text, export->series[i].tag);
         return -EINVAL;
     }
-    const struct lp_series kept = LP_MOVE(*series);
+    const struct lp_export_series kept = LP_MOVE(*series);
     lp_export_done(export);
     *LP_APPEND(export->series, export->count) = kept;
     return 0;

@@ -8,9 +8,9 @@
 #include "model/result.h"
 
 /* One job's operation at one setting. It borrows from the results. */
-struct lp_series {
+struct lp_export_series {
     char *tag; /* "reads.read.16": no comma, space or line break. */
-    struct lp_series_item {
+    struct lp_export_series_item {
         const struct lp_row *row;
         double active_s;
     } * items; /* Its repeats, in all of the results. */
@@ -18,7 +18,7 @@ struct lp_series {
 };
 
 struct lp_export {
-    struct lp_series *series;
+    struct lp_export_series *series;
     size_t count;
 };
 

@@ -79,7 +79,7 @@ static void write_totals(FILE *out, const struct lp_histogram *histogram)
             LP_HISTOGRAM_SLOTS / (SUB_BUCKETS / 2) - 1, SUB_BUCKETS);
 }
 
-static void write_listing(FILE *out, const struct lp_series *series)
+static void write_listing(FILE *out, const struct lp_export_series *series)
 {
     LP_AUTO(lp_histogram_done) struct lp_histogram sum = {0};
     for (size_t i = 0; i < series->count; i++)

@@ -60,7 +60,8 @@ static void write_timeline(FILE *out, const char *tag, double start_s, double le
 }
 
 /* Rows without a date follow one another from 0. */
-static void write_series(FILE *out, const struct lp_series *series, bool tagged, uint64_t base_ns)
+static void write_series(FILE *out, const struct lp_export_series *series, bool tagged,
+                         uint64_t base_ns)
 {
     const char *tag = tagged ? series->tag : NULL;
     double start_s = 0;

@@ -5,7 +5,7 @@
 #include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/interrupt.h"
-#include "formats/result_json.h"
+#include "formats/result/result_json.h"
 #include "runner/grow/entry.h"
 #include "runner/grow/findings.h"
 #include "runner/grow/isolate.h"

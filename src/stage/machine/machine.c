@@ -140,7 +140,7 @@ int lp_machine_start(struct lp_stage *stage, const char *kind, const char *name,
     };
     LP_AUTO(lp_freep) char *id = lp_format("%s.start", name);
     LP_AUTO(lp_freep) char *operation = lp_format("%s_start", kind);
-    out->record = lp_recorder_begin(&stage->recorder, id, operation, 0);
+    out->record = lp_logbook_begin(&stage->logbook, id, operation, 0);
     return lp_process_start(stage->journal, &start, &out->entry, err);
 }
 
@@ -226,8 +226,8 @@ int lp_machine_start_agent(struct lp_stage *stage, const char *name, const char 
     if (rc < 0)
         return rc;
     if (machine->redis_record != SIZE_MAX)
-        lp_recorder_depend(&stage->recorder, process.record, machine->redis_record);
-    lp_recorder_finish(&stage->recorder, process.record, false);
+        lp_logbook_depend(&stage->logbook, process.record, machine->redis_record);
+    lp_logbook_finish(&stage->logbook, process.record, false);
     *out_record = process.record;
     *LP_APPEND(machine->agent_entries, machine->agent_count) = process.entry;
     *LP_APPEND(stage->hosts, stage->host_count) =
@@ -247,6 +247,6 @@ char *lp_machine_explain(struct lp_stage *stage, size_t host)
 
 int lp_machine_tear_down(struct lp_stage *stage, struct lp_error *err)
 {
-    int rc = lp_sweep(stage->journal, NULL, &stage->recorder, err);
+    int rc = lp_sweep(stage->journal, NULL, &stage->logbook, err);
     return rc < 0 ? rc : lp_sweep_disk_jobs(stage->run_id, err);
 }

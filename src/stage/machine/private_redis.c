@@ -88,7 +88,7 @@ static int try_start(struct lp_stage *stage, const char *name,
     if (rc < 0)
         return rc;
     rc = lp_machine_await(stage, &process, "ready to accept connections", err);
-    lp_recorder_finish(&stage->recorder, process.record, rc < 0);
+    lp_logbook_finish(&stage->logbook, process.record, rc < 0);
     machine->redis_record = process.record;
     return rc == -ECHILD ? lp_error_wrap(err, rc, "%s (version 7 or later is needed)", program)
                          : rc;

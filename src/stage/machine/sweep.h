@@ -4,8 +4,8 @@
 
 #include "stage/provider.h"
 
-/* Tells `cleanup` of what it finds and times it with `recorder`; either may be NULL. */
-int lp_sweep(struct lp_journal *journal, struct lp_cleanup *cleanup, struct lp_recorder *recorder,
+/* Tells `cleanup` of what it finds and times it with `logbook`; either may be NULL. */
+int lp_sweep(struct lp_journal *journal, struct lp_cleanup *cleanup, struct lp_logbook *logbook,
              struct lp_error *err);
 /* The same, as a provider's `clean_up`. */
 int lp_sweep_clean_up(struct lp_cleanup *cleanup, struct lp_journal *journal, struct lp_error *err);

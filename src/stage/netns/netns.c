@@ -39,7 +39,7 @@ struct netns {
 struct host {
     char name[16];
     char address[16];
-    struct lp_wire wire;
+    struct lp_veth wire;
     struct lp_namespace space;
     size_t record; /* The last of its making. */
 };
@@ -54,10 +54,10 @@ static void host_init(struct host *host, enum side side, uint32_t index)
     *host = (struct host){.space = LP_NAMESPACE_NONE};
     snprintf(host->name, sizeof host->name, "%s-%u", side == CLIENTS ? "client" : "server",
              index % PAIRS_MAX + 1);
-    host->wire = (struct lp_wire){.port = host->name,
+    host->wire = (struct lp_veth){.port = host->name,
                                   .port_index = 2 * index + side + 1,
                                   .network = 0x0a010000U + (side << 16) + 4 * index};
-    uint32_t address = lp_wire_host_address(&host->wire);
+    uint32_t address = lp_veth_host_address(&host->wire);
     snprintf(host->address, sizeof host->address, "10.%hhu.%hhu.%hhu", (uint8_t)(address >> 16),
              (uint8_t)(address >> 8), (uint8_t)address);
 }
@@ -129,11 +129,11 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
 
 static int make_router(struct lp_stage *stage, struct netns *netns, struct lp_error *err)
 {
-    netns->router_record = lp_recorder_begin(&stage->recorder, "router.create", "router_create", 0);
+    netns->router_record = lp_logbook_begin(&stage->logbook, "router.create", "router_create", 0);
     int rc = lp_namespace_open(NULL, &netns->router, err);
     if (rc == 0)
         rc = lp_wiring_prepare_router(&netns->router, REDIS_ADDRESS, err);
-    lp_recorder_finish(&stage->recorder, netns->router_record, rc < 0);
+    lp_logbook_finish(&stage->logbook, netns->router_record, rc < 0);
     return rc < 0 ? lp_error_wrap(err, rc, "the router") : 0;
 }
 
@@ -154,7 +154,7 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
         rc = lp_private_redis_start(stage, &listening, &place, err);
     if (rc < 0)
         return rc;
-    lp_recorder_depend(&stage->recorder, machine->redis_record, netns->router_record);
+    lp_logbook_depend(&stage->logbook, machine->redis_record, netns->router_record);
     /* A socket's path has room for about 100 bytes, which the folder's may exceed. */
     netns->folder_fd = open(machine->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (netns->folder_fd < 0)
@@ -169,7 +169,7 @@ static void begin_record(struct lp_stage *stage, struct host *host, const char *
                          const char *operation)
 {
     LP_AUTO(lp_freep) char *id = lp_format("%s.%s", host->name, verb);
-    host->record = lp_recorder_begin(&stage->recorder, id, operation, 0);
+    host->record = lp_logbook_begin(&stage->logbook, id, operation, 0);
 }
 
 static int make_host(struct lp_stage *stage, struct host *host, struct lp_error *err)
@@ -177,14 +177,14 @@ static int make_host(struct lp_stage *stage, struct host *host, struct lp_error 
     const struct netns *netns = netns_of(stage);
     begin_record(stage, host, "create", "namespace_create");
     size_t created = host->record;
-    lp_recorder_depend(&stage->recorder, created, netns->router_record);
+    lp_logbook_depend(&stage->logbook, created, netns->router_record);
     int rc = lp_namespace_open(&netns->router, &host->space, err);
-    lp_recorder_finish(&stage->recorder, created, rc < 0);
+    lp_logbook_finish(&stage->logbook, created, rc < 0);
     if (rc == 0) {
         begin_record(stage, host, "link", "link_create");
-        lp_recorder_depend(&stage->recorder, host->record, created);
+        lp_logbook_depend(&stage->logbook, host->record, created);
         rc = lp_wiring_connect(&netns->router, &host->space, &host->wire, err);
-        lp_recorder_finish(&stage->recorder, host->record, rc < 0);
+        lp_logbook_finish(&stage->logbook, host->record, rc < 0);
     }
     return rc < 0 ? lp_error_wrap(err, rc, "%s", host->name) : 0;
 }
@@ -209,9 +209,9 @@ static int stage_server(struct lp_stage *stage, uint32_t index, struct lp_error 
     rc = lp_machine_start(stage, "server", host.name, NULL, arguments, &place, &process, err);
     if (rc < 0)
         return rc;
-    lp_recorder_depend(&stage->recorder, process.record, host.record);
+    lp_logbook_depend(&stage->logbook, process.record, host.record);
     rc = lp_machine_await(stage, &process, "http://", err);
-    lp_recorder_finish(&stage->recorder, process.record, rc < 0);
+    lp_logbook_finish(&stage->logbook, process.record, rc < 0);
     return rc;
 }
 
@@ -228,7 +228,7 @@ static int stage_client(struct lp_stage *stage, uint32_t index, struct lp_error 
         rc = lp_machine_start_agent(stage, host.name, stage->needs.servers ? server.address : NULL,
                                     &place, &record, err);
     if (rc == 0)
-        lp_recorder_depend(&stage->recorder, record, host.record);
+        lp_logbook_depend(&stage->logbook, record, host.record);
     return rc;
 }
 

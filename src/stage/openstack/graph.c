@@ -86,17 +86,17 @@ static void inherit(struct lp_os_work *work, const struct lp_os_work *earlier)
 struct lp_os_work lp_os_graph_follow(const struct lp_os_graph *graph, const char *subject)
 {
     struct lp_os_work work = {.ledger = graph->ledger, .subject = subject};
-    const struct lp_recorder *recorder = graph->ledger->recorder;
+    const struct lp_logbook *logbook = graph->ledger->logbook;
     /* To follow the last to finish is to follow them all. Teardown follows the measuring. */
     const struct lp_staging_record *last = NULL;
-    for (size_t i = 0; recorder && i < recorder->staging.count; i++) {
-        const struct lp_staging_record *record = &recorder->staging.records[i];
-        if (record->teardown == recorder->teardown &&
+    for (size_t i = 0; logbook && i < logbook->staging.count; i++) {
+        const struct lp_staging_record *record = &logbook->staging.records[i];
+        if (record->teardown == logbook->teardown &&
             record->finish_s >= (last ? last->finish_s : 0))
             last = record;
     }
     if (last)
-        *LP_APPEND(work.after, work.after_count) = (size_t)(last - recorder->staging.records);
+        *LP_APPEND(work.after, work.after_count) = (size_t)(last - logbook->staging.records);
     return work;
 }
 

@@ -132,7 +132,7 @@ void lp_os_work_begin(struct lp_os_work *work, const char *format, ...)
 {
     struct lp_os_ledger *ledger = work->ledger;
     work->begun_ns = lp_now_ns();
-    if (!ledger->recorder)
+    if (!ledger->logbook)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -140,9 +140,9 @@ void lp_os_work_begin(struct lp_os_work *work, const char *format, ...)
     va_end(arguments);
     pthread_mutex_lock(&ledger->lock);
     LP_AUTO(lp_freep) char *id = unique_id(ledger, work->subject, operation);
-    size_t record = lp_recorder_begin(ledger->recorder, id, operation, work->scale);
+    size_t record = lp_logbook_begin(ledger->logbook, id, operation, work->scale);
     for (size_t i = 0; i < work->after_count; i++)
-        lp_recorder_depend(ledger->recorder, record, work->after[i]);
+        lp_logbook_depend(ledger->logbook, record, work->after[i]);
     pthread_mutex_unlock(&ledger->lock);
     work->after = lp_resize(work->after, 1, sizeof(*work->after));
     work->after[0] = record;
@@ -154,8 +154,8 @@ static int end(struct lp_os_work *work, uint64_t *sum_ns, int rc)
     struct lp_os_ledger *ledger = work->ledger;
     *sum_ns += lp_now_ns() - work->begun_ns;
     pthread_mutex_lock(&ledger->lock);
-    if (ledger->recorder)
-        lp_recorder_finish(ledger->recorder, work->after[0], rc < 0);
+    if (ledger->logbook)
+        lp_logbook_finish(ledger->logbook, work->after[0], rc < 0);
     pthread_mutex_unlock(&ledger->lock);
     return rc;
 }

@@ -4,14 +4,14 @@
 
 #include "base/journal.h"
 #include "model/result.h"
+#include "stage/logbook.h"
 #include "stage/openstack/resources/kind.h"
-#include "stage/recorder.h"
 
 struct lp_os_ledger {
     /* The owner's to set; all are borrowed, and each but the first may be NULL. */
     const char *run_id;
     struct lp_journal *journal;
-    struct lp_recorder *recorder;
+    struct lp_logbook *logbook;
     struct lp_warnings *warnings;
 
     struct lp_os_patience patience;

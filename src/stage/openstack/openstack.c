@@ -89,7 +89,7 @@ static int open_accounts(struct lp_stage *stage, struct state *state, struct lp_
     struct lp_os_side *servers = &state->layout.servers;
     ledger->run_id = stage->run_id;
     ledger->journal = stage->journal;
-    ledger->recorder = &stage->recorder;
+    ledger->logbook = &stage->logbook;
     ledger->warnings = stage->warnings;
     int rc = lp_os_ledger_note_cloud(ledger, clients->cloud, &clients->source, err);
     if (rc == 0 && servers->cloud && servers->cloud != clients->cloud)

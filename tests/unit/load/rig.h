@@ -61,5 +61,5 @@ static inline const struct lp_row *rig_row(struct rig *rig, uint32_t op)
 static inline void answer_oldest(struct lp_flow *flow, uint64_t now_ns)
 {
     assert_true(flow->out.count > 0);
-    lp_flow_succeed(flow, lp_line_first(&flow->out), 4096, now_ns);
+    lp_flow_succeed(flow, lp_waiting_line_first(&flow->out), 4096, now_ns);
 }

@@ -14,8 +14,8 @@ static struct lp_flow *oldest_out(struct rig *rig)
 {
     struct lp_flow *oldest = NULL;
     for (struct lp_flow *flow = rig->flows; flow < rig->flows + rig->plan.job_count; flow++)
-        if (flow->out.count &&
-            (!oldest || lp_line_first(&flow->out)->sent_ns < lp_line_first(&oldest->out)->sent_ns))
+        if (flow->out.count && (!oldest || lp_waiting_line_first(&flow->out)->sent_ns <
+                                               lp_waiting_line_first(&oldest->out)->sent_ns))
             oldest = flow;
     return oldest;
 }
