@@ -1,4 +1,4 @@
-#include "cli/timings_flags.h"
+#include "cli/explain/timings_flags.h"
 
 #include <stdlib.h>
 #include <string.h>

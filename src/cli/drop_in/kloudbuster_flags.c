@@ -1,4 +1,4 @@
-#include "cli/kloudbuster_flags.h"
+#include "cli/drop_in/kloudbuster_flags.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "cli/io_tester_flags.h"
-#include "cli/measure.h"
+#include "cli/drop_in/io_tester_flags.h"
+#include "cli/measure/measure.h"
 #include "formats/io_tester/report.h"
 
 static int pick_report(const char *format, struct lp_measure *measure, struct lp_error *err)

@@ -4,9 +4,9 @@
 
 #include "base/interrupt.h"
 #include "base/plain_text.h"
+#include "cli/explain/scale_flags.h"
 #include "cli/outputs.h"
 #include "cli/progress_display.h"
-#include "cli/scale_flags.h"
 #include "model/secrets.h"
 #include "runner/grow/isolate.h"
 #include "runner/grow/survey.h"

@@ -1,4 +1,4 @@
-#include "cli/flag_plan.h"
+#include "cli/measure/flag_plan.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "cli/flag_plan.h"
-#include "cli/measure.h"
+#include "cli/measure/flag_plan.h"
+#include "cli/measure/measure.h"
 #include "model/plan.h"
 
 /* wrk's and wrk2's. */

@@ -1,4 +1,4 @@
-#include "cli/io_tester_flags.h"
+#include "cli/drop_in/io_tester_flags.h"
 
 #include <string.h>
 

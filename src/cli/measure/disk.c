@@ -1,5 +1,5 @@
-#include "cli/flag_plan.h"
-#include "cli/measure.h"
+#include "cli/measure/flag_plan.h"
+#include "cli/measure/measure.h"
 #include "model/plan.h"
 
 static int run(const struct lp_arguments *arguments)

@@ -6,9 +6,9 @@
 
 #include "base/interrupt.h"
 #include "base/plain_text.h"
-#include "cli/gate_inputs.h"
-#include "cli/gate_outputs.h"
-#include "cli/measure.h"
+#include "cli/decide/gate_inputs.h"
+#include "cli/decide/gate_outputs.h"
+#include "cli/measure/measure.h"
 #include "cli/progress_display.h"
 #include "model/secrets.h"
 

@@ -1,4 +1,4 @@
-#include "cli/kloudbuster_prompt.h"
+#include "cli/drop_in/kloudbuster_prompt.h"
 
 #include <poll.h>
 #include <string.h>

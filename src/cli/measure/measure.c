@@ -1,4 +1,4 @@
-#include "cli/measure.h"
+#include "cli/measure/measure.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/atomic_file.h"
-#include "cli/kloudbuster_flags.h"
-#include "cli/kloudbuster_prompt.h"
-#include "cli/measure.h"
+#include "cli/drop_in/kloudbuster_flags.h"
+#include "cli/drop_in/kloudbuster_prompt.h"
+#include "cli/measure/measure.h"
 #include "formats/kloudbuster/keys.h"
 #include "formats/kloudbuster/result.h"
 #include "formats/kloudbuster/summary.h"

@@ -1,4 +1,4 @@
-#include "cli/tasks_flags.h"
+#include "cli/explain/tasks_flags.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "cli/gate_inputs.h"
+#include "cli/decide/gate_inputs.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

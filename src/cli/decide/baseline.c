@@ -4,7 +4,7 @@
 
 #include "analysis/gate/sides.h"
 #include "base/atomic_file.h"
-#include "cli/gate_inputs.h"
+#include "cli/decide/gate_inputs.h"
 #include "cli/outputs.h"
 #include "formats/baseline_json.h"
 #include "report/gate/baseline_changes.h"

@@ -1,6 +1,6 @@
+#include "cli/explain/scale_flags.h"
+#include "cli/explain/timings_flags.h"
 #include "cli/outputs.h"
-#include "cli/scale_flags.h"
-#include "cli/timings_flags.h"
 #include "runner/origin.h"
 
 static int analyse(const struct lp_arguments *arguments, struct lp_result *result,

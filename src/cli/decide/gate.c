@@ -1,7 +1,7 @@
 #include "analysis/gate/judge.h"
 #include "analysis/gate/sides.h"
-#include "cli/gate_inputs.h"
-#include "cli/gate_outputs.h"
+#include "cli/decide/gate_inputs.h"
+#include "cli/decide/gate_outputs.h"
 #include "formats/baseline_json.h"
 #include "runner/origin.h"
 

@@ -1,4 +1,4 @@
-#include "cli/gate_outputs.h"
+#include "cli/decide/gate_outputs.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "cli/measure.h"
+#include "cli/measure/measure.h"
 #include "formats/plan_file.h"
 
 static int run(const struct lp_arguments *arguments)

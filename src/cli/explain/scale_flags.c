@@ -1,4 +1,4 @@
-#include "cli/scale_flags.h"
+#include "cli/explain/scale_flags.h"
 
 #include <stdlib.h>
 #include <string.h>
