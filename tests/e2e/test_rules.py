@@ -134,8 +134,10 @@ class TestTheRunJudgesItself:
         assert "rate_missed" in warning_codes(result)
 
     def test_a_generator_that_is_the_limit(self, longpole):
+        """The file is in the page cache, so the shard has no disk to wait for."""
+        (longpole.dir / "cached").write_bytes(b"x" * (4 << 20))
         job = disk_job(parallelism=32, rate=20_000_000, timeout="50ms", options={"direct": False})
-        result = longpole.run(plan(job), status=1)
+        result = longpole.run(plan(job, storage="cached", warmup="200ms", duration="1s"), status=1)
         assert {"generator_limit", "rate_missed"} <= warning_codes(result)
 
     def test_reads_through_the_page_cache(self, longpole):
