@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "model/job.h"
-#include "model/secrets.h"
+#include "model/plan/job.h"
+#include "model/plan/secrets.h"
 
 /* getopt_long() gives this plus the index for a long option, and 1 for an operand. */
 enum {

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 
 #include "base/plain_text.h"
-#include "model/secrets.h"
+#include "model/plan/secrets.h"
 
 int lp_command_fail(enum lp_exit status, const struct lp_error *err)
 {

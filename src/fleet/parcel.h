@@ -2,7 +2,7 @@
  * the coordinator acts on, and with the files that they name. A zeroed struct is empty. */
 #pragma once
 
-#include "model/plan.h"
+#include "model/plan/plan.h"
 #include "syntax/json.h"
 
 struct lp_parcel {

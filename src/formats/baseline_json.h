@@ -2,7 +2,7 @@
  * same baseline is always the same bytes, with a value on each line. */
 #pragma once
 
-#include "model/baseline.h"
+#include "model/gate/baseline.h"
 #include "syntax/input.h"
 
 #define LP_BASELINE_BYTES_MAX ((size_t)1 << 28)

@@ -1,4 +1,4 @@
-/* A plan file, ours or another tool's, as the document that model/plan.h reads. */
+/* A plan file, ours or another tool's, as the document that model/plan/plan.h reads. */
 #pragma once
 
 #include "base/node.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "model/load.h"
+#include "model/load/load.h"
 #include "stats/recorder.h"
 
 #define LP_DEPTH_SAMPLE_NS (5 * LP_MS)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "model/job_disk.h"
+#include "model/plan/job_disk.h"
 
 /* Waking for each expiry of a large backlog would be a busy loop. */
 #define EXPIRY_GRAIN_NS LP_MS

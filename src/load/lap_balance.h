@@ -2,7 +2,7 @@
  * other does not hold yet. */
 #pragma once
 
-#include "model/load.h"
+#include "model/load/load.h"
 
 /* Sets `ok` and makes both counts exact: latency's ok + timed_out + unsent, and service's ok +
  * timed_out. The samples that are ahead are removed, for a later lap to bring; since nothing says

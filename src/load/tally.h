@@ -2,7 +2,7 @@
  * may read the members marked "live", and the recorders, while it does. */
 #pragma once
 
-#include "model/load.h"
+#include "model/load/load.h"
 #include "stats/recorder.h"
 
 /* Why a request failed: an errno, or one of these. */

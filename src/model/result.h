@@ -2,13 +2,13 @@
  * NAN in a double means "not measured", which is null in JSON. */
 #pragma once
 
-#include "model/gate.h"
-#include "model/load.h"
+#include "model/gate/gate.h"
+#include "model/load/load.h"
 #include "model/probes.h"
-#include "model/scale.h"
+#include "model/scale/scale.h"
+#include "model/scale/timings.h"
 #include "model/staging.h"
-#include "model/tasks.h"
-#include "model/timings.h"
+#include "model/tasks/tasks.h"
 
 #define LP_RESULT_VERSION 1
 

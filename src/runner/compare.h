@@ -2,7 +2,7 @@
  * the meantime then falls on both alike. */
 #pragma once
 
-#include "model/gate_rules.h"
+#include "model/gate/gate_rules.h"
 #include "runner/run.h"
 
 /* All is borrowed. */

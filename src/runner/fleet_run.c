@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "fleet/redis.h"
-#include "model/job_http.h"
+#include "model/plan/job_http.h"
 
 bool lp_fleet_run_is_here(const struct lp_fleet *fleet)
 {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "load/site.h"
-#include "model/progression.h"
+#include "model/plan/progression.h"
 #include "runner/fleet_run.h"
 #include "runner/probes/prober.h"
 #include "runner/rounds.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "model/shortfall.h"
+#include "model/load/shortfall.h"
 
 #define SATURATED 0.9
 #define NOTICEABLY_LATE_NS LP_MS

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/plan/secrets.h"
 #include "model/redis_rules.h"
-#include "model/secrets.h"
 #include "stage/machine/private_redis.h"
 #include "stage/machine/sweep.h"
 

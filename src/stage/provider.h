@@ -13,7 +13,7 @@
 
 #include "base/journal.h"
 #include "base/progress.h"
-#include "model/fleet.h"
+#include "model/plan/fleet.h"
 #include "model/result.h"
 #include "stage/logbook.h"
 

@@ -1,6 +1,6 @@
 /* The `static` provider: the user has started the agents and their Redis, so nothing is made. */
 #include "base/clock.h"
-#include "model/secrets.h"
+#include "model/plan/secrets.h"
 #include "stage/provider.h"
 
 static int check(struct lp_stage *stage, FILE *description, struct lp_error *err)

@@ -8,7 +8,7 @@
 #include "formats/tasks/github_workflow.h"
 #include "formats/tasks/task_file.h"
 #include "formats/timings/timings_file.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 #include "targets.h"
 
 static struct lp_error err;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "model/gate_metrics.h"
+#include "model/gate/gate_metrics.h"
 #include "stats/student.h"
 
 /* 1.1 against 1 is on the edge of 10%, though not in binary. */

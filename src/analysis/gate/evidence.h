@@ -5,7 +5,7 @@
  * as in Yuen's test, so that one wild run in five or more costs little. */
 #pragma once
 
-#include "model/gate.h"
+#include "model/gate/gate.h"
 
 /* How sure each end of an interval is. */
 #define LP_EVIDENCE_CONFIDENCE 0.9

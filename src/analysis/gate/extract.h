@@ -1,7 +1,7 @@
 /* The metrics of one of our results, of whatever kind. */
 #pragma once
 
-#include "model/gate_metrics.h"
+#include "model/gate/gate_metrics.h"
 
 /* Fills zeroed metrics with a value for each repeat. `name` is what messages call the result.
  * Fails only for a gate's own result. */

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "analysis/scale/bins.h"
-#include "model/scale.h"
+#include "model/scale/scale.h"
 
 struct lp_level {
     double scale;

@@ -1,7 +1,7 @@
 /* What follows from the whole tree once each operation is fitted. */
 #pragma once
 
-#include "model/scale.h"
+#include "model/scale/scale.h"
 
 /* Largest slope first; among those within 0.1% of it, the smaller doubling scale. */
 void lp_ranking_sort(struct lp_scale_operation *operations, size_t count);

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "model/result.h"
-#include "model/timings.h"
+#include "model/scale/timings.h"
 
 struct lp_scale_options {
     double at;        /* The scale to project to. */

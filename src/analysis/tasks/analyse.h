@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "model/result.h"
-#include "model/task_query.h"
-#include "model/task_set.h"
+#include "model/tasks/task_query.h"
+#include "model/tasks/task_set.h"
 
 /* Fills in the result's kind, tasks and warnings; it borrows nothing from the set. A query that
  * names something which the set lacks is an error, and so is having no task to analyse. The result

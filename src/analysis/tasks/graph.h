@@ -4,7 +4,7 @@
 #pragma once
 
 #include "analysis/tasks/ordering.h"
-#include "model/task_set.h"
+#include "model/tasks/task_set.h"
 
 struct lp_task_graph {
     const struct lp_task_set *set;

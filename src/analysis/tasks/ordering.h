@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "model/tasks.h"
+#include "model/tasks/tasks.h"
 
 /* Stable, by rising time. `items` move with their times, and may be NULL. */
 void lp_sort_times(int64_t *times, uint32_t *items, size_t count);

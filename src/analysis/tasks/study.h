@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/tasks/graph.h"
-#include "model/task_query.h"
+#include "model/tasks/task_query.h"
 
 #define LP_SECOND_NS INT64_C(1000000000)
 #define LP_MINUTE_NS (60 * LP_SECOND_NS)

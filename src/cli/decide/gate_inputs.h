@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "model/gate_metrics.h"
+#include "model/gate/gate_metrics.h"
 
 extern const char lp_band_help[]; /* Of --band. */
 

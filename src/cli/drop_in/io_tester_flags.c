@@ -4,7 +4,7 @@
 
 #include "formats/io_tester/file.h"
 #include "formats/io_tester/settle.h"
-#include "model/job.h"
+#include "model/plan/job.h"
 #include "syntax/yaml.h"
 
 const struct lp_flag lp_io_tester_flags[] = {

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/merge.h"
+#include "analysis/merge/merge.h"
 #include "cli/outputs.h"
 #include "formats/load_file.h"
 #include "runner/origin.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "model/task_query.h"
+#include "model/tasks/task_query.h"
 
 extern const struct lp_flag lp_tasks_flags[];
 

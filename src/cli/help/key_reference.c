@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "model/fleet.h"
 #include "model/grow/plan.h"
-#include "model/progression.h"
+#include "model/plan/fleet.h"
+#include "model/plan/progression.h"
 
 const struct lp_key_section lp_key_sections[] = {
     {"The plan", lp_plan_keys, "plan"},

@@ -4,7 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/help/key_reference.h"
-#include "model/job.h"
+#include "model/plan/job.h"
 
 enum {
     WIDTH = 80,

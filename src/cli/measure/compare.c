@@ -10,7 +10,7 @@
 #include "cli/decide/gate_outputs.h"
 #include "cli/measure/measure.h"
 #include "cli/progress_display.h"
-#include "model/secrets.h"
+#include "model/plan/secrets.h"
 
 #define DEFAULT_PAIRS "10"
 

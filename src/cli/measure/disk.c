@@ -1,6 +1,6 @@
 #include "cli/measure/flag_plan.h"
 #include "cli/measure/measure.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 
 static int run(const struct lp_arguments *arguments)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/plan.h"
+#include "model/plan/plan.h"
 #include "syntax/yaml.h"
 
 void lp_flag_plan_init(struct lp_flag_plan *plan, const char *name, const char *type)

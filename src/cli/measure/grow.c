@@ -7,7 +7,7 @@
 #include "cli/explain/scale_flags.h"
 #include "cli/outputs.h"
 #include "cli/progress_display.h"
-#include "model/secrets.h"
+#include "model/plan/secrets.h"
 #include "runner/grow/isolate.h"
 #include "runner/grow/survey.h"
 #include "runner/origin.h"

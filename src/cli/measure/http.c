@@ -3,7 +3,7 @@
 
 #include "cli/measure/flag_plan.h"
 #include "cli/measure/measure.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 
 /* wrk's and wrk2's. */
 static const struct lp_flag flags[] = {

@@ -7,7 +7,7 @@
 #include "base/plain_text.h"
 #include "cli/progress_display.h"
 #include "formats/io_tester/properties.h"
-#include "model/plan_path.h"
+#include "model/plan/plan_path.h"
 #include "runner/run.h"
 #include "syntax/yaml.h"
 

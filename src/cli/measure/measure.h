@@ -3,7 +3,7 @@
 
 #include "cli/outputs.h"
 #include "formats/plan_file.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 
 /* --set, --destroy and --dry-run. */
 extern const struct lp_flag lp_measure_flags[];

@@ -5,7 +5,7 @@
 
 #include "base/progress.h"
 #include "fleet/coordinator/muster.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 
 struct lp_ledger;
 

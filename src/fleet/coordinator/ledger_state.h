@@ -1,7 +1,7 @@
 /* What ledger.c enters, and ledger_close.c adds up. */
 #pragma once
 
-#include "analysis/merge_step.h"
+#include "analysis/merge/step.h"
 #include "fleet/coordinator/ledger.h"
 
 /* One row of the step. */

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "formats/fio/clones.h"
 #include "formats/fio/put.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 #include "syntax/ini.h"
 
 #define LONGEST_DURATION "8760h"

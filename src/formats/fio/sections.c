@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "formats/fio/lines.h"
 #include "formats/fio/number.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 
 void lp_fio_sections_done(struct lp_fio_sections *sections)
 {

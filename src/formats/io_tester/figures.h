@@ -2,8 +2,8 @@
  * on one shard in io_tester's units. NAN is a figure that was not measured. */
 #pragma once
 
-#include "model/load.h"
-#include "model/plan.h"
+#include "model/load/load.h"
+#include "model/plan/plan.h"
 
 struct lp_io_tester_entry {
     const struct lp_job *job;

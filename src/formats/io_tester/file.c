@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/plan.h"
+#include "model/plan/plan.h"
 #include "syntax/yaml.h"
 
 #define SMALL_FILE_BYTES_MAX (1U << 20)

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "formats/io_tester/file.h"
-#include "model/classes.h"
+#include "model/plan/classes.h"
 
 /* Whether a path below a mount point is on another file system, mounted further down. */
 static bool is_elsewhere(const char *mountpoint, const char *path)

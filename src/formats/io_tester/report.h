@@ -2,8 +2,8 @@
  * within each. The step must come from this process, since a saved one lacks the detail. */
 #pragma once
 
-#include "model/load.h"
-#include "model/plan.h"
+#include "model/load/load.h"
+#include "model/plan/plan.h"
 
 /* One YAML document between "---" and "...". What was not measured is null. */
 void lp_io_tester_write_yaml(FILE *out, const struct lp_plan *plan, const struct lp_step *step);

@@ -5,7 +5,7 @@
 #include <sys/vfs.h>
 
 #include "formats/io_tester/shards.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define DEFAULT_SHARD_BYTES (1024 * MIB)

@@ -1,5 +1,5 @@
 /* Gives the keys of an io_tester job list the meaning that io_tester gives them, in our terms.
- * A value that is simply wrong is left for model/plan.h to refuse. */
+ * A value that is simply wrong is left for model/plan/plan.h to refuse. */
 #pragma once
 
 #include "formats/plan_file.h"

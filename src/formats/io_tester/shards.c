@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/cpus.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 
 int lp_io_tester_count_shards(const struct lp_node *document, uint32_t usable_cpus, uint32_t *out,
                               struct lp_error *err)

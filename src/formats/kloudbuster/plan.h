@@ -3,7 +3,7 @@
 #pragma once
 
 #include "formats/kloudbuster/config.h"
-#include "model/fleet.h"
+#include "model/plan/fleet.h"
 
 /* The tenants file's passwords reach the provider by these, so that no plan holds them. */
 #define LP_KB_SERVER_PASSWORD_VARIABLE "LONGPOLE_SERVER_PASSWORD"

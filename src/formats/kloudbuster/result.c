@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "formats/kloudbuster/plan.h"
-#include "model/limits.h"
+#include "model/plan/limits.h"
 
 #define TOOL "longpole"
 

@@ -1,7 +1,7 @@
 /* What the baseline file and a gate's result spell alike. */
 #pragma once
 
-#include "model/gate_rules.h"
+#include "model/gate/gate_rules.h"
 #include "syntax/json_cursor.h"
 
 /* A number, null for NAN, or the name of a growth class. */

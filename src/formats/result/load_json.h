@@ -1,7 +1,7 @@
 /* The fields that a result of kind "load" adds to those that every result has. */
 #pragma once
 
-#include "model/load.h"
+#include "model/load/load.h"
 #include "syntax/json_cursor.h"
 
 /* The `unit` of a varied key, by enum lp_unit, then that of a key that is not numeric. Ends with

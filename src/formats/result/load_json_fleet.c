@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "formats/result/histogram_json.h"
-#include "model/tail.h"
+#include "model/load/tail.h"
 
 #define OWNERS_LISTED 10
 

@@ -1,7 +1,7 @@
 /* The parts of a load result that tell of time and of agents. */
 #pragma once
 
-#include "model/load.h"
+#include "model/load/load.h"
 #include "syntax/json_cursor.h"
 
 /* Adds `intervals` and `tail` to a row's object, where it has them. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "model/timings.h"
+#include "model/scale/timings.h"
 
 #define AT(member) offsetof(struct lp_scale_operation, member)
 

@@ -1,7 +1,7 @@
 /* The tree of operations in a result of kind "scale". */
 #pragma once
 
-#include "model/scale.h"
+#include "model/scale/scale.h"
 #include "syntax/json_cursor.h"
 
 json_t *lp_scale_operations_json(const struct lp_scale_operation *operations, size_t count);

@@ -4,7 +4,7 @@
  * bars. */
 #pragma once
 
-#include "model/tasks.h"
+#include "model/tasks/tasks.h"
 #include "syntax/json_cursor.h"
 
 json_t *lp_gantt_json(const struct lp_gantt *gantt);

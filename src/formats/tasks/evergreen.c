@@ -4,7 +4,7 @@
 #include "formats/tasks/picker.h"
 #include "formats/tasks/readers.h"
 #include "formats/tasks/words.h"
-#include "model/task_feed.h"
+#include "model/tasks/task_feed.h"
 #include "syntax/json_sniff.h"
 
 enum slot {

@@ -3,7 +3,7 @@
  * {"$date": {"$numberLong": "5"}}, give what they wrap. */
 #pragma once
 
-#include "model/task_set.h"
+#include "model/tasks/task_set.h"
 #include "syntax/json_pull.h"
 #include "syntax/spelling.h"
 

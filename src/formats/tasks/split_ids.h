@@ -1,7 +1,7 @@
 /* A table's list of ids is cut at spaces, commas and semicolons, which ids may themselves hold. */
 #pragma once
 
-#include "model/task_set.h"
+#include "model/tasks/task_set.h"
 
 /* Once all ids are known: in the tasks from number `first` on, neighbouring links that do not all
  * name a task, but together spell an id, become one link to it. The longest such id is taken. */

@@ -3,7 +3,7 @@
  * reader knows, or that the user names, are kept. */
 #pragma once
 
-#include "model/task_set.h"
+#include "model/tasks/task_set.h"
 #include "syntax/spelling.h"
 #include "syntax/stream.h"
 

@@ -1,6 +1,6 @@
 #include "formats/tasks/words.h"
 
-#include "model/task_set.h"
+#include "model/tasks/task_set.h"
 
 #define WORD(text)                                                                                 \
     {                                                                                              \

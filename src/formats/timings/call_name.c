@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "model/secrets.h"
+#include "model/plan/secrets.h"
 
 enum {
     HEX_ID_MIN = 16

@@ -5,7 +5,7 @@
 #include "formats/result/result_json.h"
 #include "formats/timings/readers.h"
 #include "formats/timings/samples_json.h"
-#include "model/shortfall.h"
+#include "model/load/shortfall.h"
 #include "syntax/json_sniff.h"
 
 static const char fell_behind[] = "fell_behind";

@@ -5,7 +5,7 @@
 #include "base/reasons.h"
 #include "formats/timings/counter.h"
 #include "model/result.h"
-#include "model/timings.h"
+#include "model/scale/timings.h"
 #include "syntax/stream.h"
 
 struct lp_timings_reading {

@@ -2,7 +2,7 @@
  * It is left out where there are none. */
 #pragma once
 
-#include "model/timings.h"
+#include "model/scale/timings.h"
 #include "syntax/json_cursor.h"
 
 void lp_samples_json_write(json_t *root, const struct lp_timings *samples);

@@ -1,7 +1,7 @@
 /* Matches a table's child rows with the run of their parent that they lie in. */
 #pragma once
 
-#include "model/timings.h"
+#include "model/scale/timings.h"
 
 /* Looks at the samples from `first_order` on. Where a child has several rows within one run of its
  * parent, they become one sample, with their sum and their number: a call of constant cost made

@@ -3,7 +3,7 @@
 
 #include "formats/timings/options.h"
 #include "model/result.h"
-#include "model/timings.h"
+#include "model/scale/timings.h"
 
 /* Reads the files, "-" for standard input, into `timings`, with an account of each. What was left
  * out is also a warning. Files that give no sample at all are an error that says why. */

@@ -9,7 +9,7 @@
 #include "load/disk/noise.h"
 #include "load/disk/offsets.h"
 #include "load/flow.h"
-#include "model/job_disk.h"
+#include "model/plan/job_disk.h"
 
 #define PAGE_BYTES UINT64_C(4096)
 

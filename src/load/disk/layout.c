@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/job_disk.h"
+#include "model/plan/job_disk.h"
 
 #define DEFAULT_DATA_BYTES (UINT64_C(1) << 30)
 #define SYNC_FILE_BYTES (UINT64_C(1) << 16)

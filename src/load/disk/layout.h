@@ -1,7 +1,7 @@
 /* Which bytes of which file each shard of a job covers. Pure arithmetic on the plan. */
 #pragma once
 
-#include "model/plan.h"
+#include "model/plan/plan.h"
 
 struct lp_stretch {
     uint64_t start, bytes;

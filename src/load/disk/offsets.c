@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "model/job_disk.h"
+#include "model/plan/job_disk.h"
 
 /* Maps [0, count) onto itself with no table: mix within the next power of two, by steps that can
  * each be undone, until the value falls inside. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "model/job.h"
+#include "model/plan/job.h"
 
 struct lp_offsets_state {
     enum lp_offsets pattern;

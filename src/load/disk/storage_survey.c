@@ -6,7 +6,7 @@
 
 #include "load/disk/file.h"
 #include "load/disk/storage.h"
-#include "model/job_disk.h"
+#include "model/plan/job_disk.h"
 
 static struct lp_label size_text(uint64_t bytes)
 {

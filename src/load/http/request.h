@@ -2,7 +2,7 @@
 #pragma once
 
 #include "load/http/channel.h"
-#include "model/job_http.h"
+#include "model/plan/job_http.h"
 
 /* Borrowed. `data` is NULL for no body. */
 struct lp_http_body {

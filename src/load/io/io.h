@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 
 #include "load/io/socket.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 
 enum lp_file_op {
     LP_FILE_READ,

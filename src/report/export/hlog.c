@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "model/row_intervals.h"
+#include "model/load/row_intervals.h"
 #include "report/export/export.h"
 #include "stats/hdr_encoding.h"
 

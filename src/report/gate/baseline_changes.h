@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/baseline.h"
+#include "model/gate/baseline.h"
 
 /* `replaced` is NULL if there was none. */
 void lp_baseline_changes_write(FILE *out, const char *path, const struct lp_baseline *baseline,

@@ -1,7 +1,7 @@
 /* How a gate's figures and reasons are put, in every part of its view. */
 #pragma once
 
-#include "model/gate.h"
+#include "model/gate/gate.h"
 #include "report/view/view.h"
 
 /* "13.1k/s", ">=17.1 s", "linear". */

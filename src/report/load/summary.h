@@ -2,7 +2,7 @@
  * load that it was made from. */
 #pragma once
 
-#include "model/load.h"
+#include "model/load/load.h"
 #include "report/view/figure.h"
 
 struct lp_summary_setting {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "model/tail.h"
+#include "model/load/tail.h"
 #include "report/load/curve_chart.h"
 
 #define OWNERS_NAMED 3

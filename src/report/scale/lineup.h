@@ -2,7 +2,7 @@
  * uses for them. */
 #pragma once
 
-#include "model/scale.h"
+#include "model/scale/scale.h"
 #include "report/view/view.h"
 
 struct lp_lineup_entry {

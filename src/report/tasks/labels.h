@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "model/tasks.h"
+#include "model/tasks/tasks.h"
 #include "report/view/table.h"
 
 /* "39 min" */

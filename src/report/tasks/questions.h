@@ -1,7 +1,7 @@
 /* The answers to --what-if and --compare. */
 #pragma once
 
-#include "model/tasks.h"
+#include "model/tasks/tasks.h"
 #include "report/view/view.h"
 
 /* A finding and a table for each. */

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "model/tasks.h"
+#include "model/tasks/tasks.h"
 
 void lp_task_rows_begin(FILE *out);
 /* `out` is a FILE, so that this can be a query's each_row. */

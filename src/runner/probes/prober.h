@@ -2,7 +2,7 @@
  * that hangs holds up neither the others nor the load. */
 #pragma once
 
-#include "model/plan.h"
+#include "model/plan/plan.h"
 
 struct lp_prober;
 

@@ -4,7 +4,7 @@
 #include "fleet/offset.h"
 #include "fleet/redis_url.h"
 #include "load/pacer.h"
-#include "model/tail.h"
+#include "model/load/tail.h"
 #include "unit.h"
 
 static void assert_same(const char *got, const char *want)

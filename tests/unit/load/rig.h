@@ -4,7 +4,7 @@
 #include "unit.h"
 
 #include "load/fair_queue.h"
-#include "model/plans.h"
+#include "model/plan/plans.h"
 
 #define T0 (100 * LP_S)
 

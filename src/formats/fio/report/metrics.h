@@ -2,7 +2,7 @@
  * hosts, make one job: their rates add, and their percentiles are known only from bins. */
 #pragma once
 
-#include "model/gate_metrics.h"
+#include "model/gate/gate_metrics.h"
 #include "syntax/input.h"
 
 /* Fills zeroed metrics, which are the caller's to release even after an error, and counts each

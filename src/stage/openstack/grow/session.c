@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "model/fleet.h"
+#include "model/plan/fleet.h"
 #include "stage/openstack/grow/session.h"
 #include "stage/openstack/teardown/teardown.h"
 

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 #include "scratch_folder.h"
 
 #define KIB UINT64_C(1024)

@@ -1,6 +1,6 @@
 #include "formats/io_tester/file.h"
 #include "formats/io_tester/settle.h"
-#include "model/plan.h"
+#include "model/plan/plan.h"
 #include "unit.h"
 
 #define MIB (UINT64_C(1) << 20)

@@ -1,4 +1,4 @@
-#include "model/plans.h"
+#include "model/plan/plans.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,181 @@
+#include "model/tasks/task_feed.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define BATCHES 4
+#define BATCH_RECORDS 512
+#define BATCH_LINKS 2048
+#define BATCH_BYTES (256 * 1024)
+#define LOOK_AHEAD 8
+
+struct link {
+    struct lp_slice id;
+    int64_t finish_ns;
+    enum lp_task_link_kind kind;
+    uint32_t after; /* How many of the batch's records come before it. */
+};
+
+struct batch {
+    struct lp_task_record records[BATCH_RECORDS];
+    struct link links[BATCH_LINKS];
+    char text[BATCH_BYTES];
+    uint32_t record_count, link_count;
+    size_t text_size;
+};
+
+struct lp_task_feed {
+    struct batch batches[BATCHES];
+    struct lp_task_set *set;
+    size_t column_count;
+    bool threaded; /* Without a thread, each batch is filed as it fills. */
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    uint64_t filled, filed; /* Batches. */
+    bool closed;
+};
+
+static void file_batch(struct lp_task_set *set, const struct batch *batch)
+{
+    const struct link *link = batch->links;
+    for (uint32_t i = 0; i <= batch->record_count; i++) {
+        for (; link < batch->links + batch->link_count && link->after == i; link++)
+            lp_task_set_link(set, link->kind, link->id, link->finish_ns);
+        if (i + LOOK_AHEAD < batch->record_count)
+            lp_names_prefetch(&set->ids, batch->records[i + LOOK_AHEAD].id);
+        if (i < batch->record_count)
+            lp_task_set_add(set, &batch->records[i]);
+    }
+}
+
+static void *file_batches(void *argument)
+{
+    struct lp_task_feed *feed = argument;
+    pthread_mutex_lock(&feed->lock);
+    while (feed->filed < feed->filled || !feed->closed) {
+        if (feed->filed == feed->filled) {
+            pthread_cond_wait(&feed->changed, &feed->lock);
+            continue;
+        }
+        const struct batch *batch = &feed->batches[feed->filed % BATCHES];
+        pthread_mutex_unlock(&feed->lock);
+        file_batch(feed->set, batch);
+        pthread_mutex_lock(&feed->lock);
+        feed->filed++;
+        pthread_cond_signal(&feed->changed);
+    }
+    pthread_mutex_unlock(&feed->lock);
+    return NULL;
+}
+
+struct lp_task_feed *lp_task_feed_open(struct lp_task_set *set)
+{
+    struct lp_task_feed *feed = lp_alloc(sizeof *feed);
+    feed->set = set;
+    feed->column_count = set->column_count;
+    pthread_mutex_init(&feed->lock, NULL);
+    pthread_cond_init(&feed->changed, NULL);
+    feed->threaded = pthread_create(&feed->thread, NULL, file_batches, feed) == 0;
+    return feed;
+}
+
+static struct batch *filling(struct lp_task_feed *feed)
+{
+    return &feed->batches[feed->filled % BATCHES];
+}
+
+/* Hands the batch over, and waits until no more than `backlog` are left to file. */
+static void hand_over(struct lp_task_feed *feed, uint64_t backlog)
+{
+    if (feed->threaded) {
+        pthread_mutex_lock(&feed->lock);
+        feed->filled++;
+        pthread_cond_signal(&feed->changed);
+        while (feed->filled - feed->filed > backlog)
+            pthread_cond_wait(&feed->changed, &feed->lock);
+        pthread_mutex_unlock(&feed->lock);
+    } else {
+        file_batch(feed->set, filling(feed));
+    }
+    struct batch *next = filling(feed);
+    next->record_count = next->link_count = 0;
+    next->text_size = 0;
+}
+
+void lp_task_feed_close(struct lp_task_feed *feed)
+{
+    hand_over(feed, 0);
+    pthread_mutex_lock(&feed->lock);
+    feed->closed = true;
+    pthread_cond_signal(&feed->changed);
+    pthread_mutex_unlock(&feed->lock);
+    if (feed->threaded)
+        pthread_join(feed->thread, NULL);
+    pthread_mutex_destroy(&feed->lock);
+    pthread_cond_destroy(&feed->changed);
+    free(feed);
+}
+
+/* NULL if no batch can hold that much text; the set is then idle, and can be called directly. */
+static struct batch *batch_with_room(struct lp_task_feed *feed, size_t size)
+{
+    const struct batch *batch = filling(feed);
+    if (batch->record_count == BATCH_RECORDS || batch->link_count == BATCH_LINKS ||
+        size > BATCH_BYTES - batch->text_size)
+        hand_over(feed, size > BATCH_BYTES ? 0 : BATCHES - 1);
+    return size > BATCH_BYTES ? NULL : filling(feed);
+}
+
+static void keep(struct batch *batch, struct lp_slice *text)
+{
+    if (text->size > 0)
+        text->data = memcpy(batch->text + batch->text_size, text->data, text->size);
+    else
+        text->data = "";
+    batch->text_size += text->size;
+}
+
+void lp_task_feed_add(struct lp_task_feed *feed, const struct lp_task_record *record)
+{
+    size_t size = record->id.size + record->name.size + record->version.size + record->pool.size +
+                  record->host.size + record->status.size + record->group.size + record->build.size;
+    for (size_t i = 0; i < feed->column_count; i++)
+        size += record->columns[i].size;
+    struct batch *batch = batch_with_room(feed, size);
+    if (!batch) {
+        lp_task_set_add(feed->set, record);
+        return;
+    }
+    struct lp_task_record *copy = &batch->records[batch->record_count++];
+    *copy = *record;
+    if (copy->group.size == 0)
+        copy->build.size = 0; /* Only a group needs it. */
+    struct lp_slice *texts[] = {&copy->id,   &copy->name,   &copy->version, &copy->pool,
+                                &copy->host, &copy->status, &copy->group,   &copy->build};
+    for (size_t i = 0; i < LP_COUNT(texts); i++)
+        keep(batch, texts[i]);
+    for (size_t i = 0; i < feed->column_count; i++)
+        keep(batch, &copy->columns[i]);
+}
+
+void lp_task_feed_link(struct lp_task_feed *feed, enum lp_task_link_kind kind, struct lp_slice id,
+                       int64_t finish_ns)
+{
+    if (id.size == 0)
+        return;
+    struct batch *batch = batch_with_room(feed, id.size);
+    if (!batch) {
+        lp_task_set_link(feed->set, kind, id, finish_ns);
+        return;
+    }
+    keep(batch, &id);
+    batch->links[batch->link_count++] = (struct link){id, finish_ns, kind, batch->record_count};
+}
+
+void lp_task_feed_leave_out(struct lp_task_feed *feed, const char *reason, const char *file,
+                            uint64_t line)
+{
+    hand_over(feed, 0);
+    lp_task_set_leave_out(feed->set, reason, file, line);
+}
