@@ -2,30 +2,83 @@
 #include <math.h>
 
 #include "formats/baseline_json.h"
+#include "formats/io_tester/properties.h"
+#include "formats/kloudbuster/plan.h"
+#include "formats/kloudbuster/summary.h"
 #include "formats/load_file.h"
 #include "formats/plan_file.h"
 #include "formats/result/result_json.h"
 #include "formats/tasks/github_workflow.h"
 #include "formats/tasks/task_file.h"
 #include "formats/timings/timings_file.h"
-#include "model/plan/plan.h"
+#include "model/grow/plan.h"
+#include "model/plan/progression.h"
 #include "targets.h"
 
 static struct lp_error err;
 
-/* Our plans, io_tester's files and fio's. They are read and checked, never run. */
+static void read_load_plan(const struct lp_node *document)
+{
+    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+    LP_AUTO(lp_progression_done) struct lp_progression progression = {0};
+    LP_AUTO(lp_plan_done) struct lp_plan last = {0};
+    if (lp_progression_read_plan(document, 2, &plan, &err) < 0)
+        return;
+    lp_node_free(lp_plan_write(&plan));
+    if (lp_progression_read(&plan, &progression, &err) == 0)
+        lp_progression_plan(&progression, &plan, progression.setting_count - 1, &last, &err);
+}
+
+/* Our plans, those of `grow`, io_tester's files and fio's. They are read and checked, never run. */
 static void fuzz_plan(struct lp_slice bytes)
 {
-    /* An include would open whatever file the fuzzer spelled. */
-    if (lp_slice_contains(bytes, "include"))
+    /* An include, or a path as io_properties, would open whatever file the fuzzer spelled. */
+    LP_AUTO(lp_input_done) struct lp_input text = {0};
+    if (fuzz_decode(bytes, &text) &&
+        lp_slice_contains((struct lp_slice){text.data, text.size}, "include"))
         return;
     LP_AUTO(lp_plan_file_done) struct lp_plan_file file = {0};
-    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
     int rc = lp_plan_file_read(fuzz_file(bytes), &file, &err);
+    if (rc == 0 && !lp_node_text(file.document, "io_properties"))
+        rc = lp_io_properties_resolve(file.document, &file.warnings, &err);
     if (rc == 0 && file.settle)
         rc = file.settle(file.document, 2, &file.warnings, &err);
-    if (rc == 0 && lp_plan_read(file.document, 2, &plan, &err) == 0)
-        lp_node_free(lp_plan_write(&plan));
+    if (rc < 0)
+        return;
+    read_load_plan(file.document);
+    LP_AUTO(lp_grow_plan_done) struct lp_grow_plan grow = {0};
+    lp_grow_plan_read(file.document, &grow, &err);
+}
+
+static void translate_kloudbuster(const struct lp_kb_files *files, enum lp_provider_kind provider)
+{
+    LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
+    LP_AUTO(lp_kb_config_done) struct lp_kb_config config = {0};
+    LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
+    const struct lp_kb_venue venue = {.provider = provider};
+    if (lp_kb_config_read(files, &config, &warnings, &err) == 0 &&
+        lp_kb_plan(&config, &venue, &document, &warnings, &err) == 0)
+        read_load_plan(document);
+}
+
+static char *file_unless_empty(const char *name, struct lp_slice bytes)
+{
+    return bytes.size > 0 ? fuzz_named_file(name, bytes) : NULL;
+}
+
+/* A scale file or a result, a topology file and a tenants file, with a form feed between them. */
+static void fuzz_kloudbuster(struct lp_slice bytes)
+{
+    const char *first = fuzz_file(fuzz_cut(&bytes, '\f'));
+    LP_AUTO(lp_freep) char *topology = file_unless_empty("topology", fuzz_cut(&bytes, '\f'));
+    LP_AUTO(lp_freep) char *tenants = file_unless_empty("tenants", bytes);
+    translate_kloudbuster(&(struct lp_kb_files){first, topology, tenants, false},
+                          LP_PROVIDER_OPENSTACK);
+    translate_kloudbuster(&(struct lp_kb_files){first, topology, tenants, true},
+                          LP_PROVIDER_OPENSTACK);
+    translate_kloudbuster(&(struct lp_kb_files){first, NULL, NULL, false}, LP_PROVIDER_LOCAL);
+    LP_AUTO(lp_kb_summary_done) struct lp_kb_summary summary = {0};
+    lp_kb_summary_read(first, &summary, &err);
 }
 
 static void write_and_drop(const struct lp_result *result)
@@ -100,9 +153,15 @@ static void fuzz_workflow(struct lp_slice bytes)
 }
 
 const struct fuzz_target fuzz_format_targets[] = {
-    {"plan", fuzz_plan},         {"fio_job", fuzz_plan},
-    {"hlog", fuzz_load_file},    {"fio_json", fuzz_load_file},
-    {"result", fuzz_result},     {"baseline", fuzz_baseline},
-    {"timings", fuzz_timings},   {"tasks", fuzz_tasks},
-    {"workflow", fuzz_workflow}, {0},
+    {"plan", fuzz_plan},
+    {"fio_job", fuzz_plan},
+    {"hlog", fuzz_load_file},
+    {"fio_json", fuzz_load_file},
+    {"result", fuzz_result},
+    {"baseline", fuzz_baseline},
+    {"timings", fuzz_timings},
+    {"tasks", fuzz_tasks},
+    {"workflow", fuzz_workflow},
+    {"kloudbuster", fuzz_kloudbuster},
+    {0},
 };

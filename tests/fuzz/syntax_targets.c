@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "stage/openstack/openrc.h"
 #include "syntax/ini.h"
 #include "syntax/json.h"
 #include "syntax/json_pull.h"
@@ -14,13 +13,6 @@
 #include "targets.h"
 
 static struct lp_error err;
-
-static bool decode(struct lp_slice bytes, struct lp_input *out)
-{
-    LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
-    return lp_stream_open_memory("fuzz", bytes, &stream, &err) == 0 &&
-           lp_stream_read_rest(stream, 1 << 20, out, &err) == 0;
-}
 
 /* The text after so many spaces that the stream's first read ends inside it. */
 static struct lp_input straddling(struct lp_slice text)
@@ -99,7 +91,7 @@ static bool is_excused(const struct lp_input *text, const json_error_t *problem)
 static void fuzz_json_pull(struct lp_slice bytes)
 {
     LP_AUTO(lp_input_done) struct lp_input text = {0};
-    if (!decode(bytes, &text))
+    if (!fuzz_decode(bytes, &text))
         return;
     json_auto_t *ours = pull_document(&text, true, false);
     json_auto_t *skipped = pull_document(&text, false, false);
@@ -179,7 +171,7 @@ static void fuzz_stamp(struct lp_slice bytes)
 
 static void fuzz_units(struct lp_slice bytes)
 {
-    LP_AUTO(lp_freep) char *text = lp_strndup(bytes.data, bytes.size);
+    LP_AUTO(lp_freep) char *text = fuzz_text(bytes);
     for (enum lp_unit unit = LP_UNIT_COUNT; unit <= LP_UNIT_FRACTION; unit++) {
         double value;
         uint64_t whole, again = 0;
@@ -211,17 +203,14 @@ static void fuzz_ini(struct lp_slice bytes)
     lp_ini_parse(&input, &lines, &err);
 }
 
-static void fuzz_openrc(struct lp_slice bytes)
-{
-    LP_AUTO(lp_input_done) struct lp_input input = fuzz_input(bytes);
-    LP_AUTO(lp_node_freep) struct lp_node *variables = NULL;
-    lp_openrc_parse(&input, &variables, &err);
-}
-
 const struct fuzz_target fuzz_syntax_targets[] = {
-    {"stream", fuzz_stream}, {"json_pull", fuzz_json_pull},
-    {"table", fuzz_table},   {"number", fuzz_number},
-    {"stamp", fuzz_stamp},   {"units", fuzz_units},
-    {"yaml", fuzz_yaml},     {"ini", fuzz_ini},
-    {"openrc", fuzz_openrc}, {0},
+    {"stream", fuzz_stream},
+    {"json_pull", fuzz_json_pull},
+    {"table", fuzz_table},
+    {"number", fuzz_number},
+    {"stamp", fuzz_stamp},
+    {"units", fuzz_units},
+    {"yaml", fuzz_yaml},
+    {"ini", fuzz_ini},
+    {0},
 };

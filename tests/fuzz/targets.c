@@ -1,12 +1,15 @@
 #include "targets.h"
 
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 const struct fuzz_target *fuzz_target_at(size_t index)
 {
     const struct fuzz_target *tables[] = {fuzz_syntax_targets, fuzz_wire_targets,
-                                          fuzz_format_targets};
+                                          fuzz_format_targets, fuzz_stage_targets};
     for (size_t i = 0; i < LP_COUNT(tables); i++)
         for (const struct fuzz_target *target = tables[i]; target->name; target++)
             if (index-- == 0)
@@ -20,6 +23,34 @@ struct lp_input fuzz_input(struct lp_slice bytes)
                              bytes.size};
 }
 
+char *fuzz_text(struct lp_slice bytes)
+{
+    return lp_strndup(bytes.data, bytes.size);
+}
+
+bool fuzz_decode(struct lp_slice bytes, struct lp_input *out)
+{
+    struct lp_error err;
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
+    return lp_stream_open_memory("fuzz", bytes, &stream, &err) == 0 &&
+           lp_stream_read_rest(stream, 1 << 20, out, &err) == 0;
+}
+
+struct lp_slice fuzz_cut(struct lp_slice *rest, char mark)
+{
+    const char *at = memchr(rest->data, mark, rest->size);
+    struct lp_slice piece = {rest->data, at ? (size_t)(at - rest->data) : rest->size};
+    *rest = lp_slice_after(*rest, piece.size + (at != NULL));
+    return piece;
+}
+
+static void fill(int fd, struct lp_slice bytes)
+{
+    bool written = pwrite(fd, bytes.data, bytes.size, 0) == (ssize_t)bytes.size &&
+                   ftruncate(fd, (off_t)bytes.size) == 0;
+    assert(written);
+}
+
 const char *fuzz_file(struct lp_slice bytes)
 {
     static int fd = -1;
@@ -28,9 +59,40 @@ const char *fuzz_file(struct lp_slice bytes)
         fd = memfd_create("fuzz", MFD_CLOEXEC);
         snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     }
-    bool written =
-        ftruncate(fd, 0) == 0 && pwrite(fd, bytes.data, bytes.size, 0) == (ssize_t)bytes.size;
-    assert(written);
+    fill(fd, bytes);
+    return path;
+}
+
+static char *folder;
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status;
+    (void)type;
+    (void)walk;
+    return remove(path);
+}
+
+static void remove_folder(void)
+{
+    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *fuzz_folder(void)
+{
+    if (!folder) {
+        folder = lp_format("%s/longpole-fuzz-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+        bool made = mkdtemp(folder) && atexit(remove_folder) == 0;
+        assert(made);
+    }
+    return folder;
+}
+
+char *fuzz_named_file(const char *name, struct lp_slice bytes)
+{
+    char *path = lp_format("%s/%s", fuzz_folder(), name);
+    LP_AUTO(lp_closep) int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    fill(fd, bytes);
     return path;
 }
 

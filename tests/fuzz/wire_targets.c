@@ -3,9 +3,16 @@
 #include <zlib.h>
 
 #include "base/base64.h"
+#include "base/clock.h"
+#include "fleet/coordinator/ledger.h"
+#include "fleet/redis_url.h"
+#include "formats/result/load_json.h"
 #include "load/http/parser.h"
+#include "net/range.h"
 #include "net/url.h"
+#include "stage/openstack/layout/addresses.h"
 #include "stats/hdr_encoding.h"
+#include "syntax/yaml.h"
 #include "targets.h"
 
 struct framing {
@@ -55,18 +62,113 @@ static void fuzz_http_request(struct lp_slice bytes)
 static void fuzz_url(struct lp_slice bytes)
 {
     struct lp_error err;
-    LP_AUTO(lp_freep) char *text = lp_strndup(bytes.data, bytes.size);
+    LP_AUTO(lp_freep) char *text = fuzz_text(bytes);
     LP_AUTO(lp_url_done) struct lp_url url = {0};
     /* These two go into a request as they are. */
     if (lp_url_parse(text, &url, &err) == 0)
         assert(*url.target == '/' && !strpbrk(url.target, " \r\n") &&
                !strpbrk(url.authority, " \r\n"));
+    LP_AUTO(lp_redis_url_done) struct lp_redis_url redis = {0};
+    lp_redis_url_parse(text, bytes.size % 2 ? "secret" : NULL, &redis, &err);
+}
+
+/* A range of one address allows it, unless no range may; a cloud's range can be written again. */
+static void fuzz_range(struct lp_slice bytes)
+{
+    struct lp_error err;
+    LP_AUTO(lp_freep) char *text = fuzz_text(bytes);
+    LP_AUTO(lp_ranges_done) struct lp_ranges own = {0};
+    LP_AUTO(lp_ranges_done) struct lp_ranges all = {0};
+    lp_ranges_add(&all, "0.0.0.0/0", &err);
+    lp_ranges_add(&all, "::/0", &err);
+    struct lp_address address;
+    if (lp_ranges_add(&own, text, &err) == 0 && lp_address_parse_numeric(text, &address, &err) == 0)
+        assert(!lp_ranges_refusal(&own, &address) == !lp_ranges_refusal(&all, &address));
+
+    struct lp_os_range range, again;
+    struct lp_os_addresses cut;
+    if (lp_os_range_parse(text, &range, &err) < 0)
+        return;
+    int rc = lp_os_range_parse(lp_os_range_text(range).text, &again, &err);
+    assert(rc == 0 && again.first == range.first && again.size == range.size);
+    if (lp_os_addresses_plan(range, 300, 3, 2, true, &cut, &err) == 0)
+        assert(cut.used.first >= range.first && cut.used.size <= range.size);
+}
+
+#define FLEET_AGENTS 2
+
+static const struct lp_plan *fleet_plan(void)
+{
+    static struct lp_plan plan;
+    static struct lp_node *document;
+    if (!document) {
+        struct lp_error err;
+        LP_AUTO(lp_input_done)
+        struct lp_input input = fuzz_input(lp_slice_of(
+            "{duration: 2s, jobs: [{name: web, type: http}, {name: db, type: randread}]}"));
+        bool read = lp_yaml_parse(&input, &document, &err) == 0 &&
+                    lp_plan_read(document, 1, &plan, &err) == 0;
+        assert(read);
+    }
+    return &plan;
+}
+
+/* What an agent makes of a plan order, short of the survey, which would look names up. */
+static void read_order(const struct lp_heard *order)
+{
+    struct lp_error err;
+    struct lp_cursor plans = lp_cursor_field(order->body, "plans");
+    for (size_t i = 0; i < lp_cursor_length(plans); i++) {
+        LP_AUTO(lp_node_freep)
+        struct lp_node *document = lp_json_to_node(lp_cursor_item(plans, i).value, "fuzz");
+        LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+        lp_plan_read(document, 1, &plan, &err);
+    }
+}
+
+static void hear(struct lp_slice line, struct lp_muster *muster, struct lp_ledger *ledger)
+{
+    LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
+    LP_AUTO(lp_heard_done) struct lp_heard heard = {0};
+    if (lp_heard_parse(&heard, line.data, line.size) < 0)
+        return;
+    if (heard.type < LP_SAY_HELLO) {
+        read_order(&heard);
+    } else if (heard.type == LP_SAY_HELLO) {
+        lp_muster_greet(muster, &heard, &warnings);
+    } else {
+        if (!muster->seats)
+            lp_muster_give_seats(muster);
+        const struct lp_member *member = lp_muster_hear(muster, &heard);
+        if (member && !lp_cursor_failed(heard.body))
+            lp_ledger_enter(ledger, member->seat, &heard);
+    }
+}
+
+/* Messages from Redis, one a line. Whatever agents say, the step that comes of it adds up. */
+static void fuzz_fleet(struct lp_slice bytes)
+{
+    LP_AUTO(lp_muster_done) struct lp_muster muster = {.wanted = FLEET_AGENTS};
+    LP_AUTO(lp_ledger_freep)
+    struct lp_ledger *ledger = lp_ledger_new(fleet_plan(), FLEET_AGENTS, 500 * LP_MS);
+    lp_ledger_open_stage(ledger, 1700000000 * LP_S);
+    while (bytes.size > 0) {
+        hear(fuzz_cut(&bytes, '\n'), &muster, ledger);
+        lp_ledger_read_live(ledger, &(struct lp_progress_event){0});
+    }
+    if (!muster.seats)
+        lp_muster_give_seats(&muster);
+    LP_AUTO(lp_step_done) struct lp_step step = {0};
+    lp_ledger_close(ledger, muster.seats, &step);
+    for (const struct lp_row *row = step.rows; row && row != step.rows + step.row_count; row++)
+        assert(row->due == row->ok + row->failed + row->timed_out + row->unsent);
+    json_decref(lp_load_json_write_step(&step));
 }
 
 static void fuzz_histogram(struct lp_slice bytes)
 {
     struct lp_error err;
-    LP_AUTO(lp_freep) char *text = lp_strndup(bytes.data, bytes.size);
+    LP_AUTO(lp_freep) char *text = fuzz_text(bytes);
     LP_AUTO(lp_histogram_done) struct lp_histogram histogram = {0};
     LP_AUTO(lp_histogram_done) struct lp_histogram again = {0};
     if (lp_hdr_decode(text, &histogram, &err) < 0)
@@ -94,6 +196,8 @@ const struct fuzz_target fuzz_wire_targets[] = {
     {"http_reply", fuzz_http_reply},
     {"http_request", fuzz_http_request},
     {"url", fuzz_url},
+    {"range", fuzz_range},
+    {"fleet", fuzz_fleet},
     {"histogram", fuzz_histogram},
     {"histogram_payload", fuzz_histogram_payload},
     {0},
