@@ -7,6 +7,8 @@ $LONGPOLE_SHARED, or ../shared.
 
 import json
 import os
+import re
+import resource
 import subprocess
 import time
 from pathlib import Path
@@ -15,7 +17,7 @@ import pytest
 import yaml
 
 from harness.binary import BINARY, REPOSITORY
-from harness.staged import needs_redis, no_cloud  # noqa: F401
+from harness.staged import needs_redis, no_cloud, processes  # noqa: F401
 
 THEIRS = Path(os.environ.get("LONGPOLE_SHARED", REPOSITORY.parent / "shared")).resolve()
 THEIRS /= "data/kloudbuster"
@@ -107,6 +109,41 @@ def test_storage_cases_run_in_turn_and_a_mix_keeps_its_share(longpole, storage):
     assert not list(storage.iterdir())
 
 
+def test_a_write_that_fails_ends_the_progression(longpole, storage, state_folder):
+    """The first run makes the files. Before the second, the agents lose the right to write them."""
+    scale = case(mode="randrw", rate_iops=400, runtime=0.1)
+    scale["client"].update(progression={"enabled": True},
+                           storage_stage_configs={"vm_count": 2, "io_file_size": 2 / 1024})
+    process = longpole.start(*HERE, "-c", longpole.plan(scale), "--storage", "--json=kb.json",
+                             "--set", f"storage={storage}", "--interactive", stdin=subprocess.PIPE)
+    with process.popen.stdin as keyboard:
+        os.write(keyboard.fileno(), b"sound\n")
+        process.wait_until(lambda: process.stderr.count("Type a label") == 2, "the first run")
+        for name, pid in processes(state_folder).items():
+            if "redis" not in name:
+                resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, 0))
+        keyboard.write(b"failing\n")
+    assert "File too large" in process.wait(status=3).stderr
+
+    stages = json.loads((longpole.dir / "kb.json").read_text())["kb_result"]
+    assert [(each["run_label"], each["total_client_vms"], each["write_errors"] > 0)
+            for [each] in stages] == [("sound", 1, False), ("sound", 2, False),
+                                      ("failing", 1, True)]
+
+
+def test_a_capped_mix_whose_requests_time_out_stops_the_progression(longpole, storage):
+    """No disk keeps up with this. Only a plan can shorten the timeout of 30 s."""
+    scale = case(mode="randrw", rate_iops=10_000_000)
+    scale["client"].update(progression={"enabled": True},
+                           storage_stage_configs={"vm_count": 2, "io_file_size": 2 / 1024})
+    plan, _ = dry_run(longpole, "-c", longpole.plan(scale), "--storage",
+                      "--set", f"storage={storage}")
+    plan["jobs"][0].update(timeout="1ms", duration="50ms")
+    [step] = longpole.run(plan, status=1)["steps"]
+    assert [re.sub(r" [\d.]+% is", "", limit) for limit in step["broken_limits"]] == [
+        "1-randrw: read errors above 20%", "1-randrw: write errors above 20%"]
+
+
 def test_interactive_runs_share_one_fleet_and_keep_their_labels(longpole):
     theirs, own = rehearse(longpole, http_scale(), "--interactive", input="before\nafter\nq\n")
     assert [(stage["run_label"], stage["http_total_req"]) for stage in theirs["kb_result"]] == [
@@ -178,6 +215,15 @@ def test_a_warning_about_a_file_comes_before_the_load_and_is_saved(longpole):
     outcome = longpole(*HERE, "-c", scale, input="\n")
     assert outcome.stderr.index("did you mean") < outcome.stderr.index("Press Enter")
     assert "did you mean" in outcome.result["warnings"][0]["message"]
+
+
+def test_a_warning_about_a_file_is_in_the_save_after_each_stage(longpole):
+    scale = longpole.plan(http_scale(3, {"enabled": True, "vm_multiple": 1}, conections=7))
+    saved = longpole.dir / "own.json"
+    process = longpole.start(*HERE, "-c", scale, "-o", saved.name)
+    first = json.loads(process.wait_until(lambda: saved.exists() and saved.read_text(), "a save"))
+    process.wait()
+    assert "did you mean" in first["warnings"][0]["message"]
 
 
 def test_the_plan_of_a_dry_run_is_one_that_run_takes(longpole):

@@ -76,20 +76,6 @@ static bool prints_json(const struct session *session)
            (strcmp(session->json_path, "-") == 0 || strcmp(session->json_path, "/dev/stdout") == 0);
 }
 
-/* What was said of the files before the run is saved, and said again, with the figures. */
-static int deliver_with_warnings(const struct session *session, const struct lp_outputs *outputs,
-                                 const struct lp_result *result)
-{
-    const struct lp_warnings *const lists[] = {&session->warnings, &result->warnings};
-    LP_AUTO(lp_warnings_done) struct lp_warnings all = {0};
-    for (size_t i = 0; i < LP_COUNT(lists); i++)
-        for (size_t j = 0; j < lists[i]->count; j++)
-            lp_warnings_add(&all, lists[i]->items[j].code, "%s", lists[i]->items[j].message);
-    struct lp_result whole = *result;
-    whole.warnings = all;
-    return lp_outputs_deliver(outputs, &whole);
-}
-
 /* Each round is a run to `gate` and `report`, so it gets an id and a file of its own. */
 static void keep_round(struct lp_kloudbuster_prompt *prompt, const struct lp_result *result)
 {
@@ -105,8 +91,7 @@ static void keep_round(struct lp_kloudbuster_prompt *prompt, const struct lp_res
     round.status = LP_STATUS_COMPLETE;
     if (prompt->label[0])
         round.load.name = prompt->label;
-    deliver_with_warnings(
-        session,
+    lp_outputs_deliver(
         &(struct lp_outputs){.result_path = path, .text = prints_json(session) ? "" : NULL},
         &round);
 }
@@ -122,7 +107,7 @@ static int deliver(const struct lp_measure *measure, const struct lp_outputs *ou
     struct lp_outputs ours = *outputs;
     if (is_kept || prints_json(session))
         ours.text = "";
-    int status = deliver_with_warnings(session, &ours, result);
+    int status = lp_outputs_deliver(&ours, result);
     return saved || status >= LP_EXIT_SIGNAL ? status : LP_EXIT_INCOMPLETE;
 }
 
@@ -174,13 +159,17 @@ static int run_test(const struct lp_arguments *arguments)
                                        .html_path = lp_arguments_value(arguments, "html")};
     LP_AUTO(session_done)
     struct session session = {
-        .measure = {.always_saves = true, .outputs = &outputs, .deliver = deliver},
+        .measure = {.warnings = &session.warnings,
+                    .always_saves = true,
+                    .outputs = &outputs,
+                    .deliver = deliver},
         .json_path = lp_arguments_value(arguments, "json"),
         .stages = json_array(),
         .prompt = {.interactive = lp_arguments_has(arguments, "interactive"), .keep = keep_round},
     };
     int rc = translate(arguments, &session, &err);
-    lp_warnings_print(&session.warnings); /* While a slip in a key has cost no staging yet. */
+    if (rc < 0 || !lp_arguments_has(arguments, "dry-run"))
+        lp_warnings_print(&session.warnings); /* While a slip in a key has cost no staging yet. */
     if (rc < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     lp_kloudbuster_prompt_init(&session.prompt);

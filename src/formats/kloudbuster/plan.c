@@ -129,7 +129,7 @@ static void put_mix(const struct builder *builder, const struct lp_kb_case *test
 }
 
 /* Random cases are judged by their IOPS and sequential ones by their bandwidth. */
-static bool can_stop_progression(const struct lp_kb_case *test)
+static bool must_keep_up(const struct lp_kb_case *test)
 {
     if (lp_kb_is_mixed(test))
         return false;
@@ -143,15 +143,13 @@ static void put_stop_limit(const struct builder *builder, const char *job, const
                     LP_UNIT_FRACTION, at(builder, PROGRESSION "storage_stop_limit"));
 }
 
-/* A request that is sent on time and fails is no shortfall, yet it was asked for and not got. Any
- * other case with a cap may fall behind freely, and what it leaves unsent counts among errors. */
+/* KloudBuster lets some cases fall behind freely. None may leave its requests unanswered. */
 static void put_storage_limits(const struct builder *builder, const struct lp_kb_case *test,
                                const char *job)
 {
-    if (can_stop_progression(test))
+    if (must_keep_up(test))
         put_stop_limit(builder, job, "shortfall");
-    if (can_stop_progression(test) || requests_per_second(test) == 0)
-        put_stop_limit(builder, job, "errors");
+    put_stop_limit(builder, job, "errors");
 }
 
 static void add_case(const struct builder *builder, size_t index)

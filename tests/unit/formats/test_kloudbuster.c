@@ -65,8 +65,10 @@ static const struct example examples[] = {
      "'20%'", .is_storage = true},
     {CASE("mode: read, block_size: 4k, runtime: 1"), "limits.1-a-b", "{'errors':'20%'}",
      .is_storage = true},
-    {CASE("mode: randrw, block_size: 4k, runtime: 1, rate_iops: 9"), "limits.1-a-b", "null",
-     .is_storage = true},
+    {CASE("mode: randrw, block_size: 4k, runtime: 1, rate_iops: 9"), "limits.1-a-b",
+     "{'errors':'20%'}", .is_storage = true},
+    {CASE("mode: read, block_size: 4k, runtime: 1, rate_iops: 9"), "limits.1-a-b",
+     "{'errors':'20%'}", .is_storage = true},
 };
 /* clang-format on */
 
