@@ -108,10 +108,14 @@ static int run_openstack(const struct lp_grow_pass *pass, const struct lp_grow_e
     }
     struct lp_openstack_outcome outcome = {0};
     int rc = lp_openstack_session_run(pass->bench->session, entry->openstack->text, arguments,
-                                      &outcome, err);
+                                      pass->undoing, &outcome, err);
+    /* Even if the wait for it failed: whatever holds it could not be removed before it. */
+    pass->bench->memories[entry->number].acted = outcome.id != NULL;
+    if (entry->save)
+        save(pass, entry->save, LP_TAKE(outcome.id));
+    free(outcome.id);
     if (rc < 0)
         return rc;
-    pass->bench->memories[entry->number].acted = true;
     call_at(pass, call)->seconds = lp_seconds(outcome.call_ns + outcome.wait_ns);
     if (outcome.waited) {
         /* Under a bare "call" or "wait", the roll-up would add up unrelated operations. */
@@ -120,9 +124,6 @@ static int run_openstack(const struct lp_grow_pass *pass, const struct lp_grow_e
         call_at(pass, begin_call(pass, asking, call))->seconds = lp_seconds(outcome.call_ns);
         call_at(pass, begin_call(pass, waiting, call))->seconds = lp_seconds(outcome.wait_ns);
     }
-    if (entry->save)
-        save(pass, entry->save, LP_TAKE(outcome.id));
-    free(outcome.id);
     return 0;
 }
 
@@ -161,6 +162,7 @@ static int run_entry(const struct lp_grow_pass *pass, const struct lp_grow_entry
             memories[entry->number].acted |= memories[entry->children.items[i].number].acted;
     } else {
         rc = run_leaf(pass, entry, call, err);
+        pass->bench->failed_commands += rc < 0 && entry->run;
     }
     if (parent != LP_NO_CALL) {
         call_at(pass, parent)->seconds += call_at(pass, call)->seconds;

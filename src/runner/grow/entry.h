@@ -19,6 +19,9 @@ struct lp_grow_bench {
     struct lp_grow_memory *memories; /* By the entries' numbers. */
     char **shared;                   /* The values below the plan's shared_count. */
     char *last_words;                /* The end of what the first command to fail wrote. */
+    /* Only a command can leave something unseen. What a built-in operation does not remove, the end
+     * of the session does, or else reports. */
+    uint64_t failed_commands;
 };
 
 /* One pass over a list of entries. */

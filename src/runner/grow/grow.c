@@ -24,9 +24,8 @@ struct experiment {
     struct lp_timings_reading reading;
     char ***items; /* The values of each that was begun. */
     size_t item_count;
-    uint32_t whole;                          /* Items that were added in full. */
-    uint32_t stuck, first_stuck, last_stuck; /* Those that could not be removed. */
-    uint64_t show_ns, save_ns;               /* When each is next due. */
+    uint32_t whole;            /* Items that were added in full. */
+    uint64_t show_ns, save_ns; /* When each is next due. */
 };
 
 static void values_free(char **values, size_t count)
@@ -126,7 +125,9 @@ static void remove_half_made(struct experiment *run, struct lp_grow_pass pass)
 {
     struct lp_error err;
     pass.undoing = pass.partial = pass.untimed = true;
-    if (any_acted(run, LP_GROW_ADD) && run_phase(&pass, LP_GROW_REMOVE, &err) < 0)
+    uint64_t failed_before = run->bench.failed_commands;
+    if (any_acted(run, LP_GROW_ADD) && run_phase(&pass, LP_GROW_REMOVE, &err) < 0 &&
+        run->bench.failed_commands > failed_before)
         lp_warnings_add(&run->warnings, "maybe_left",
                         "item %u was only half added, and part of it may be left: %s", pass.n,
                         err.text);
@@ -157,25 +158,29 @@ static void add_items(struct experiment *run)
 static void remove_items(struct experiment *run)
 {
     struct lp_error err;
+    uint32_t stuck = 0; /* They still count towards the scale. */
+    struct {
+        uint32_t count, first, last;
+    } left = {0};
     for (uint32_t n = run->whole; n > 0; n--) {
         between_items(run, "removing", run->whole - n, run->whole);
-        const struct lp_grow_pass pass = {&run->bench, n, run->items[n - 1], n + run->stuck,
+        const struct lp_grow_pass pass = {&run->bench, n, run->items[n - 1], n + stuck,
                                           .undoing = true};
         time_control(&pass, &err); /* If it fails it is counted, and removing matters more. */
-        int rc = run_phase(&pass, LP_GROW_REMOVE, &err);
-        if (rc == -EINTR) /* Only a cloud's operation stops so, and its session removes the rest. */
-            continue;
-        if (rc < 0 && run->stuck++ == 0) {
+        uint64_t failed_before = run->bench.failed_commands;
+        if (run_phase(&pass, LP_GROW_REMOVE, &err) < 0 && stuck++ == 0)
             add_error(run, lp_format("removing item %u: %s", n, err.text));
-            run->last_stuck = n;
+        if (run->bench.failed_commands > failed_before) {
+            left.count++;
+            left.first = n;
+            left.last = LP_MAX(left.last, n);
         }
-        run->first_stuck = rc < 0 ? n : run->first_stuck;
     }
-    if (run->stuck == 1)
-        add_error(run, lp_format("item %u may be left behind", run->first_stuck));
-    else if (run->stuck > 1)
-        add_error(run, lp_format("%u of the items %u to %u may be left behind", run->stuck,
-                                 run->first_stuck, run->last_stuck));
+    if (left.count == 1)
+        add_error(run, lp_format("item %u may be left behind", left.first));
+    else if (left.count > 1)
+        add_error(run, lp_format("%u of the items %u to %u may be left behind", left.count,
+                                 left.first, left.last));
 }
 
 static void run_all(struct experiment *run)

@@ -14,14 +14,12 @@
 struct lp_openstack_session;
 
 struct lp_openstack_outcome {
-    char *id;         /* Of what was made or changed. The caller frees it. */
+    char *id;         /* Of what was made or changed, or NULL. The caller frees it. */
     uint64_t call_ns; /* From the request to its answer, with any retries. */
     bool waited;      /* Whether the operation has a wait at all. */
     uint64_t wait_ns; /* From the answer until the cloud showed the work as done. */
 };
 
-/* The operations' names, in the manual's order; NULL past the last. */
-const char *lp_openstack_operation_name(size_t index);
 /* Checks the name, a scalar, and the keys of `arguments`, a map of scalars or NULL. Asks no cloud.
  * Messages begin with the place of the node at fault. */
 int lp_openstack_operation_check(const struct lp_node *name, const struct lp_node *arguments,
@@ -31,10 +29,12 @@ int lp_openstack_operation_check(const struct lp_node *name, const struct lp_nod
  * -EINVAL is bad input; any other error is the cloud's. */
 int lp_openstack_session_open(const char *cloud, const char *run_id,
                               struct lp_openstack_session **out, struct lp_error *err);
-/* Runs a checked operation, whose arguments are filled in, to its end. -EINTR after Ctrl-C. */
+/* Runs a checked operation, whose arguments are filled in, to its end. Ctrl-C ends it with -EINTR,
+ * unless it is `undoing`. `out` is filled in after a failure too: a server that did not boot has an
+ * id, and is there to be deleted. */
 int lp_openstack_session_run(struct lp_openstack_session *session, const char *name,
-                             const struct lp_node *arguments, struct lp_openstack_outcome *out,
-                             struct lp_error *err);
+                             const struct lp_node *arguments, bool undoing,
+                             struct lp_openstack_outcome *out, struct lp_error *err);
 /* Removes whatever the session made that is still there, also after Ctrl-C, and frees it. On
  * failure the journal stays, for `longpole cleanup`. `session` and `progress` may be NULL. */
 int lp_openstack_session_close(struct lp_openstack_session *session, struct lp_progress *progress,

@@ -14,7 +14,7 @@
 struct lp_os_patience {
     uint32_t retries;      /* Of one call. */
     uint64_t timeout_ns;   /* Of one wait until ready or gone. */
-    atomic_bool steadfast; /* Teardown: nothing cuts it short. */
+    atomic_bool steadfast; /* Removal: nothing cuts it short. */
     atomic_bool abandoned; /* Other work has failed, so this work is of no use. */
 };
 

@@ -9,14 +9,6 @@
 
 #define TEARDOWN_CONCURRENCY 8
 
-const char *lp_openstack_operation_name(size_t index)
-{
-    for (size_t i = 0; lp_os_operations[i].name; i++)
-        if (i == index)
-            return lp_os_operations[i].name;
-    return NULL;
-}
-
 static const struct lp_os_operation *find(const char *name)
 {
     for (const struct lp_os_operation *row = lp_os_operations; row->name; row++)
@@ -106,8 +98,8 @@ int lp_openstack_session_open(const char *cloud, const char *run_id,
 }
 
 int lp_openstack_session_run(struct lp_openstack_session *session, const char *name,
-                             const struct lp_node *arguments, struct lp_openstack_outcome *out,
-                             struct lp_error *err)
+                             const struct lp_node *arguments, bool undoing,
+                             struct lp_openstack_outcome *out, struct lp_error *err)
 {
     const struct lp_os_operation *row = find(name);
     /* The journal's length makes each name new. */
@@ -120,18 +112,15 @@ int lp_openstack_session_run(struct lp_openstack_session *session, const char *n
         .arguments = arguments,
         .work = {.ledger = &session->ledger, .subject = subject},
     };
+    session->ledger.patience.steadfast = undoing;
     int rc = lp_os_patience_check(&session->ledger.patience, err);
     if (rc == 0)
         rc = row->run(&request, err);
-    if (rc < 0) {
-        free(request.id);
-        return lp_error_wrap(err, rc, "%s", name);
-    }
     *out = (struct lp_openstack_outcome){.id = request.id,
                                          .call_ns = request.work.call_ns,
                                          .waited = request.work.wait_ns > 0,
                                          .wait_ns = request.work.wait_ns};
-    return 0;
+    return rc;
 }
 
 int lp_openstack_session_close(struct lp_openstack_session *session, struct lp_progress *progress,
