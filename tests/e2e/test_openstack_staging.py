@@ -135,6 +135,16 @@ def test_a_server_that_fails_to_boot_is_replaced_so_many_times(longpole, cloud):
         assert all(records[id]["finish_s"] <= record["start_s"] for id in record["depends_on"])
 
 
+def test_teardowns_records_count_what_is_still_there(longpole, cloud):
+    """The Redis host with its port and address; its network, router and the interface between
+    them; two groups, a user and the project. The project outlasts the first round."""
+    cloud.boot = "ERROR"
+    staging = run(longpole, job=DISK, concurrency=1, clients={"volume": "1GB"}).result["staging"]
+
+    assert [each["scale"] for each in staging if each["operation"] == "sweep"] == [10, 1, 1]
+    assert not [each for each in staging if each["operation"].endswith("_list")]
+
+
 def test_a_guest_that_gives_up_is_shown_by_its_console(longpole, cloud):
     cloud.console = f"boot\0\r\n{PASSWORD}\nlongpole: boot failed: no Redis\nlogin:"
 

@@ -95,11 +95,11 @@ bool lp_os_ledger_owns(struct lp_os_ledger *ledger, enum lp_os_kind kind, const 
     return owns;
 }
 
-uint64_t lp_os_ledger_count(struct lp_os_ledger *ledger, enum lp_os_kind kind, bool more)
+uint64_t lp_os_ledger_count(struct lp_os_ledger *ledger, enum lp_os_kind kind, int change)
 {
     pthread_mutex_lock(&ledger->lock);
-    uint64_t count = more ? ledger->counts[kind] + 1 : LP_MAX(ledger->counts[kind], 1);
-    ledger->counts[kind] = more ? count : count - 1;
+    uint64_t count = LP_MAX(ledger->counts[kind] + (change > 0), 1);
+    ledger->counts[kind] = count - (change < 0);
     pthread_mutex_unlock(&ledger->lock);
     return count;
 }
@@ -147,6 +147,15 @@ void lp_os_work_begin(struct lp_os_work *work, const char *format, ...)
     work->after = lp_resize(work->after, 1, sizeof(*work->after));
     work->after[0] = record;
     work->after_count = 1;
+}
+
+void lp_os_work_rescale(const struct lp_os_work *work, uint64_t scale)
+{
+    struct lp_os_ledger *ledger = work->ledger;
+    pthread_mutex_lock(&ledger->lock);
+    if (ledger->logbook)
+        ledger->logbook->staging.records[work->after[0]].scale = scale;
+    pthread_mutex_unlock(&ledger->lock);
 }
 
 static int end(struct lp_os_work *work, uint64_t *sum_ns, int rc)

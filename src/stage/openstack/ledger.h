@@ -43,8 +43,8 @@ int lp_os_ledger_settle(struct lp_os_ledger *ledger, size_t entry, const char *i
 void lp_os_ledger_gone(struct lp_os_ledger *ledger, const char *id);
 /* Whether this process made it, as that kind, and has not removed it. */
 bool lp_os_ledger_owns(struct lp_os_ledger *ledger, enum lp_os_kind kind, const char *id);
-/* Counts one more or one fewer, and gives the count with that one included. */
-uint64_t lp_os_ledger_count(struct lp_os_ledger *ledger, enum lp_os_kind kind, bool more);
+/* Counts one more (+1), one fewer (-1) or neither, and gives the count with that one included. */
+uint64_t lp_os_ledger_count(struct lp_os_ledger *ledger, enum lp_os_kind kind, int change);
 void lp_os_ledger_warn(struct lp_os_ledger *ledger, const char *code, const char *format, ...)
     LP_PRINTF(3, 4);
 
@@ -64,6 +64,8 @@ struct lp_os_work {
 
 /* `operation` is formatted: "server_create". */
 void lp_os_work_begin(struct lp_os_work *work, const char *format, ...) LP_PRINTF(2, 3);
+/* For a call that has begun, and whose scale only its answer gives. */
+void lp_os_work_rescale(const struct lp_os_work *work, uint64_t scale);
 /* Ends a call or a wait, and passes `rc` on. */
 int lp_os_work_end_call(struct lp_os_work *work, int rc);
 int lp_os_work_end_wait(struct lp_os_work *work, int rc);

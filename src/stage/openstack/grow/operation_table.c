@@ -213,12 +213,10 @@ static int find_port(const struct lp_os_request *request, const char *device_id,
                      char **out_id, struct lp_error *err)
 {
     LP_AUTO(lp_os_json_freep) json_t *ports = NULL;
-    int rc = lp_os_list(own_login(request), LP_OS_NETWORKING, "ports", &ports, err,
-                        "/ports?device_id=%s", device_id);
+    int rc = lp_os_device_ports(own_login(request), device_id, &ports, err);
     for (size_t i = 0; !*out_id && i < json_array_size(ports); i++) {
         const json_t *port = json_array_get(ports, i);
-        if (lp_os_is(port, "device_id", device_id) &&
-            (!*owner || lp_os_is(port, "device_owner", owner)))
+        if (!*owner || lp_os_is(port, "device_owner", owner))
             *out_id = lp_strdup(lp_os_id(port));
     }
     return rc;

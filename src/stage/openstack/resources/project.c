@@ -82,6 +82,7 @@ static int delete_default_group(struct lp_os_cloud *cloud, const char *project_i
 int lp_os_project_clear(struct lp_os_work *work, struct lp_os_cloud *cloud, const char *project_id,
                         struct lp_error *err)
 {
+    work->scale = lp_os_ledger_count(work->ledger, LP_OS_PROJECT, 0);
     lp_os_work_begin(work, "quota_delete");
     int rc = lp_os_work_end_call(work, reset_quotas(cloud, project_id, err));
     if (rc < 0)

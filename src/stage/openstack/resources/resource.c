@@ -68,7 +68,7 @@ int lp_os_create(struct lp_os_work *work, struct lp_os_login *login, enum lp_os_
                               .find_done = find_made,
                               .context = &wanted};
     LP_AUTO(lp_os_json_freep) json_t *reply = NULL;
-    work->scale = lp_os_ledger_count(ledger, kind, true);
+    work->scale = lp_os_ledger_count(ledger, kind, +1);
     lp_os_work_begin(work, "%s_create", row->name);
     rc = lp_os_work_end_call(work, lp_os_call(&call, &reply, err));
     if (is_refusal(rc))
@@ -191,7 +191,7 @@ int lp_os_remove(struct lp_os_work *work, struct lp_os_login *login, enum lp_os_
                  const char *id, struct lp_error *err)
 {
     LP_AUTO(lp_os_json_freep) json_t *last = NULL;
-    work->scale = lp_os_ledger_count(work->ledger, kind, false);
+    work->scale = lp_os_ledger_count(work->ledger, kind, -1);
     int rc = 0;
     if (kind == LP_OS_VOLUME) {
         lp_os_work_begin(work, "volume_detach_wait");

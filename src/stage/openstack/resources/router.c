@@ -31,6 +31,17 @@ int lp_os_network_find(struct lp_os_login *login, const char *name, bool externa
     return 0;
 }
 
+int lp_os_device_ports(struct lp_os_login *login, const char *device_id, json_t **out,
+                       struct lp_error *err)
+{
+    int rc =
+        lp_os_list(login, LP_OS_NETWORKING, "ports", out, err, "/ports?device_id=%s", device_id);
+    for (size_t i = rc < 0 ? 0 : json_array_size(*out); i-- > 0;) /* A filter may be ignored. */
+        if (!lp_os_is(json_array_get(*out, i), "device_id", device_id))
+            json_array_remove(*out, i);
+    return rc;
+}
+
 bool lp_os_is_interface(const json_t *port)
 {
     return lp_os_is(port, "device_owner", "network:router_interface") ||
@@ -57,14 +68,12 @@ static int find_interface(void *context, json_t **out, struct lp_error *err)
 {
     const struct interface *wanted = context;
     LP_AUTO(lp_os_json_freep) json_t *ports = NULL;
-    int rc = lp_os_list(wanted->login, LP_OS_NETWORKING, "ports", &ports, err,
-                        "/ports?device_id=%s", wanted->router_id);
+    int rc = lp_os_device_ports(wanted->login, wanted->router_id, &ports, err);
     for (size_t i = 0; rc == 0 && i < json_array_size(ports); i++) {
         const json_t *port = json_array_get(ports, i);
         const json_t *address = json_array_get(lp_os_get(port, "fixed_ips"), 0);
-        if (lp_os_is_interface(port) && lp_os_is(port, "device_id", wanted->router_id) &&
-            (lp_os_is(port, "id", wanted->port_id) ||
-             lp_os_is(address, "subnet_id", wanted->subnet_id))) {
+        if (lp_os_is_interface(port) && (lp_os_is(port, "id", wanted->port_id) ||
+                                         lp_os_is(address, "subnet_id", wanted->subnet_id))) {
             *out = json_pack("{ss?}", "port_id", lp_os_id(port));
             return 1;
         }
@@ -97,7 +106,7 @@ int lp_os_router_join(struct lp_os_work *work, struct lp_os_login *login, const 
                               .body = body,
                               .find_done = find_interface,
                               .context = &wanted};
-    work->scale = lp_os_ledger_count(work->ledger, LP_OS_INTERFACE, true);
+    work->scale = lp_os_ledger_count(work->ledger, LP_OS_INTERFACE, +1);
     lp_os_work_begin(work, "router_interface_add");
     rc = lp_os_work_end_call(work, lp_os_call(&call, &reply, err));
     if (rc < 0)
@@ -113,7 +122,7 @@ int lp_os_router_join(struct lp_os_work *work, struct lp_os_login *login, const 
 int lp_os_router_leave(struct lp_os_work *work, struct lp_os_login *login, const char *router_id,
                        const char *subnet_id, const char *port_id, struct lp_error *err)
 {
-    work->scale = lp_os_ledger_count(work->ledger, LP_OS_INTERFACE, false);
+    work->scale = lp_os_ledger_count(work->ledger, LP_OS_INTERFACE, -1);
     lp_os_work_begin(work, "router_interface_remove");
     int rc = lp_os_send(login, LP_OS_NETWORKING, "PUT", name_interface(subnet_id, port_id), NULL,
                         err, "/routers/%s/remove_router_interface", router_id);

@@ -19,6 +19,9 @@ int lp_os_router_leave(struct lp_os_work *work, struct lp_os_login *login, const
 int lp_os_router_set_gateway(struct lp_os_work *work, struct lp_os_login *login,
                              const char *router_id, const char *network_id, json_t **out,
                              struct lp_error *err);
+/* A new array of a router's or a server's ports. */
+int lp_os_device_ports(struct lp_os_login *login, const char *device_id, json_t **out,
+                       struct lp_error *err);
 /* Whether a port is an interface of a router, of whatever flavour. */
 bool lp_os_is_interface(const json_t *port);
 /* The first IPv4 address in a list such as a port's `fixed_ips`, or NULL. */

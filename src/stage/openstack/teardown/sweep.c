@@ -53,7 +53,6 @@ static int list_kind(struct lp_os_work *work, void *data, struct lp_error *err)
 {
     struct listing *listing = data;
     const struct lp_os_kind_row *row = &lp_os_kinds[listing->kind];
-    lp_os_work_begin(work, "%s_list", row->name);
     int rc = lp_os_kind_list(listing->kind, listing->cloud->login, work->ledger->run_id, NULL,
                              &listing->objects, err);
     /* What the cloud does not have, or keeps from this user, the run cannot have made. Nor does
@@ -63,8 +62,7 @@ static int list_kind(struct lp_os_work *work, void *data, struct lp_error *err)
         listing->objects = json_array();
         rc = 0;
     }
-    return lp_os_work_end_call(work,
-                               rc < 0 ? rc : add_journalled(work->ledger->journal, listing, err));
+    return rc < 0 ? rc : add_journalled(work->ledger->journal, listing, err);
 }
 
 /* Two logins to one cloud may both see a thing. */
@@ -85,11 +83,9 @@ struct router_ports {
 
 static int list_router_ports(struct lp_os_work *work, void *data, struct lp_error *err)
 {
+    (void)work;
     struct router_ports *router = data;
-    lp_os_work_begin(work, "router_interface_list");
-    return lp_os_work_end_call(work, lp_os_list(router->cloud->login, LP_OS_NETWORKING, "ports",
-                                                &router->ports, err, "/ports?device_id=%s",
-                                                router->router_id));
+    return lp_os_device_ports(router->cloud->login, router->router_id, &router->ports, err);
 }
 
 /* Neutron makes an interface's port itself, without the run's id. */
@@ -109,7 +105,7 @@ static int add_interfaces(struct lp_os_graph *graph, struct lp_os_sweep *sweep, 
     for (size_t i = 0; i < count; i++) {
         for (size_t k = 0; k < json_array_size(routers[i].ports); k++) {
             json_t *port = json_array_get(routers[i].ports, k);
-            if (lp_os_is_interface(port) && lp_os_is(port, "device_id", routers[i].router_id) &&
+            if (lp_os_is_interface(port) &&
                 json_object_get(seen, lp_os_text(port, "network_id") ?: ""))
                 add(sweep, seen, routers[i].cloud, LP_OS_INTERFACE, port);
         }
@@ -127,7 +123,7 @@ static int by_kind_and_name(const void *a, const void *b)
     return strverscmp(lp_os_found_name(one), lp_os_found_name(other));
 }
 
-int lp_os_sweep(struct lp_os_graph *graph, struct lp_os_sweep *out, struct lp_error *err)
+static int list_all(struct lp_os_graph *graph, struct lp_os_sweep *out, struct lp_error *err)
 {
     const struct lp_os_ledger *ledger = graph->ledger;
     size_t count = ledger->cloud_count * LP_OS_KIND_COUNT;
@@ -155,6 +151,15 @@ int lp_os_sweep(struct lp_os_graph *graph, struct lp_os_sweep *out, struct lp_er
     if (out->count > 0)
         qsort(out->items, out->count, sizeof(*out->items), by_kind_and_name);
     return rc < 0 ? rc : later_rc;
+}
+
+int lp_os_sweep(struct lp_os_graph *graph, struct lp_os_sweep *out, struct lp_error *err)
+{
+    LP_AUTO(lp_os_work_done) struct lp_os_work work = lp_os_graph_follow(graph, "teardown");
+    lp_os_work_begin(&work, "sweep");
+    int rc = list_all(graph, out, err);
+    lp_os_work_rescale(&work, LP_MAX(out->count, 1));
+    return lp_os_work_end_call(&work, rc);
 }
 
 void lp_os_sweep_done(struct lp_os_sweep *sweep)

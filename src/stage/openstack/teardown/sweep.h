@@ -16,7 +16,7 @@ struct lp_os_sweep {
 
 /* Runs its listings on the graph; if some fail, `out` has what the others found. A kind that goes
  * with what holds it is left out, except the interfaces that join the run's routers to the run's
- * networks. */
+ * networks. It is one record, whose scale is the number found. */
 int lp_os_sweep(struct lp_os_graph *graph, struct lp_os_sweep *out, struct lp_error *err);
 void lp_os_sweep_done(struct lp_os_sweep *sweep);
 /* Whether the journal has something that was asked for with no answer, and has not shown up. */
