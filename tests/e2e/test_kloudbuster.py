@@ -131,14 +131,14 @@ def test_a_write_that_fails_ends_the_progression(longpole, storage, state_folder
                                       ("failing", 1, True)]
 
 
-def test_a_capped_mix_whose_requests_time_out_stops_the_progression(longpole, storage):
-    """No disk keeps up with this. Only a plan can shorten the timeout of 30 s."""
-    scale = case(mode="randrw", rate_iops=10_000_000)
+def test_a_capped_mix_whose_requests_time_out_stops_the_progression(longpole):
+    """Not even /dev/null keeps up with this. Only a plan can shorten the timeout of 30 s."""
+    scale = case(mode="randrw", rate_iops=100_000_000)
     scale["client"].update(progression={"enabled": True},
                            storage_stage_configs={"vm_count": 2, "io_file_size": 2 / 1024})
     plan, _ = dry_run(longpole, "-c", longpole.plan(scale), "--storage",
-                      "--set", f"storage={storage}")
-    plan["jobs"][0].update(timeout="1ms", duration="50ms")
+                      "--set", "storage=/dev/null")
+    plan["jobs"][0].update(timeout="100ms", duration="200ms")
     [step] = longpole.run(plan, status=1)["steps"]
     assert [re.sub(r" [\d.]+% is", "", limit) for limit in step["broken_limits"]] == [
         "1-randrw: read errors above 20%", "1-randrw: write errors above 20%"]
