@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/slice.h"
 #include "stage/openstack/credentials.h"
 
 const struct lp_flag lp_kloudbuster_flags[] = {
@@ -42,7 +43,7 @@ const struct lp_flag lp_kloudbuster_extra_flags[] = {
 
 static bool starts_with(const char *text, const char *start)
 {
-    return strncmp(text, start, strlen(start)) == 0;
+    return lp_slice_starts(lp_slice_of(text), start);
 }
 
 /* KloudBuster's result repeats the files' settings, so nothing else may change the load. */

@@ -6,6 +6,11 @@
 #include "model/kloudbuster.h"
 #include "model/result.h"
 
+/* How the paths of the scale file's deepest keys begin. */
+#define LP_KB_HTTP "client.http_tool_configs."
+#define LP_KB_STORAGE "client.storage_stage_configs."
+#define LP_KB_PROGRESSION "client.progression."
+
 struct lp_kb_flavor {
     uint32_t vcpus, ram_mib, disk_gib, ephemeral_gib;
     const struct lp_node *extra_specs;

@@ -7,9 +7,6 @@
 
 #define FIELD(member) LP_FIELD(struct lp_kb_config, member)
 #define CASE(member) LP_FIELD(struct lp_kb_case, member)
-#define HTTP "client.http_tool_configs."
-#define STORAGE "client.storage_stage_configs."
-#define PROGRESSION "client.progression."
 #define DEFAULTS "KloudBuster's defaults"
 
 const char *const lp_kb_mode_names[] = {"randread", "randwrite", "randrw", "read",
@@ -58,26 +55,26 @@ const struct lp_key lp_kb_scale_keys[] = {
     {"client.prompt_before_run", FIELD(prompt), .fallback = "false"},
     {"client.multicast_tool_configs", FIELD(unused)},
 
-    {PROGRESSION "enabled", FIELD(progression.enabled), .fallback = "false"},
-    {PROGRESSION "vm_start", FIELD(progression.start), .fallback = "1"},
-    {PROGRESSION "vm_multiple", FIELD(progression.multiple), .fallback = "2", .min = "1"},
-    {PROGRESSION "http_stop_limit", FIELD(progression.http_limit), .absent = "[50, 0]"},
-    {PROGRESSION "storage_stop_limit", FIELD(progression.storage_percent), .fallback = "20", .max = "100"},
+    {LP_KB_PROGRESSION "enabled", FIELD(progression.enabled), .fallback = "false"},
+    {LP_KB_PROGRESSION "vm_start", FIELD(progression.start), .fallback = "1"},
+    {LP_KB_PROGRESSION "vm_multiple", FIELD(progression.multiple), .fallback = "2", .min = "1"},
+    {LP_KB_PROGRESSION "http_stop_limit", FIELD(progression.http_limit), .absent = "[50, 0]"},
+    {LP_KB_PROGRESSION "storage_stop_limit", FIELD(progression.storage_percent), .fallback = "20", .max = "100"},
 
-    {HTTP "threads", FIELD(http.threads), .fallback = "1", .min = "1", .max = "1024"},
-    {HTTP "connections", FIELD(http.connections), .fallback = "1000", .min = "1", .max = "1M"},
-    {HTTP "rate_limit", FIELD(http.rate_limit), .fallback = "1000", .max = "100M"},
-    {HTTP "timeout", FIELD(http.timeout_s), .fallback = "5", .min = "0.001", .max = "86400"},
-    {HTTP "connection_type", FIELD(http.new_connections), .choices = connection_types,
+    {LP_KB_HTTP "threads", FIELD(http.threads), .fallback = "1", .min = "1", .max = "1024"},
+    {LP_KB_HTTP "connections", FIELD(http.connections), .fallback = "1000", .min = "1", .max = "1M"},
+    {LP_KB_HTTP "rate_limit", FIELD(http.rate_limit), .fallback = "1000", .max = "100M"},
+    {LP_KB_HTTP "timeout", FIELD(http.timeout_s), .fallback = "5", .min = "0.001", .max = "86400"},
+    {LP_KB_HTTP "connection_type", FIELD(http.new_connections), .choices = connection_types,
      .fallback = "Keep-alive"},
-    {HTTP "report_interval", FIELD(http.interval_s), .fallback = "0", .max = "3600"},
-    {HTTP "duration", FIELD(http.duration_s), .fallback = "30", .min = "0.001", .max = "31536000"},
+    {LP_KB_HTTP "report_interval", FIELD(http.interval_s), .fallback = "0", .max = "3600"},
+    {LP_KB_HTTP "duration", FIELD(http.duration_s), .fallback = "30", .min = "0.001", .max = "31536000"},
 
-    {STORAGE "vm_count", FIELD(storage.vm_count), .fallback = "1", .min = "1", .max = "100000"},
-    {STORAGE "target", FIELD(storage.ephemeral), .choices = targets, .fallback = "volume"},
-    {STORAGE "disk_size", FIELD(storage.disk_gib), .fallback = "10"},
-    {STORAGE "io_file_size", FIELD(storage.file_gib), .fallback = "1", .min = "0.001", .max = "65536"},
-    {STORAGE "volume_type", FIELD(storage.volume_type)},
+    {LP_KB_STORAGE "vm_count", FIELD(storage.vm_count), .fallback = "1", .min = "1", .max = "100000"},
+    {LP_KB_STORAGE "target", FIELD(storage.ephemeral), .choices = targets, .fallback = "volume"},
+    {LP_KB_STORAGE "disk_size", FIELD(storage.disk_gib), .fallback = "10"},
+    {LP_KB_STORAGE "io_file_size", FIELD(storage.file_gib), .fallback = "1", .min = "0.001", .max = "65536"},
+    {LP_KB_STORAGE "volume_type", FIELD(storage.volume_type)},
     {"client.storage_tool_configs", FIELD(storage.case_list)},
     {0},
 };

@@ -7,9 +7,6 @@
 
 #include "formats/kloudbuster/put.h"
 
-#define HTTP "client.http_tool_configs."
-#define PROGRESSION "client.progression."
-#define STORAGE "client.storage_stage_configs."
 #define MIB (UINT64_C(1) << 20)
 /* What KloudBuster allows a case with no runtime. */
 #define LONGEST_CASE_S (24.0 * 60 * 60)
@@ -32,7 +29,7 @@ static const struct lp_node *at(const struct builder *builder, const char *path)
 static void put_http_limits(const struct builder *builder)
 {
     const struct lp_kb_progression *progression = &builder->config->progression;
-    const struct lp_node *from = at(builder, PROGRESSION "http_stop_limit");
+    const struct lp_node *from = at(builder, LP_KB_PROGRESSION "http_stop_limit");
     lp_kb_put_count(builder->plan, "limits.unanswered", progression->socket_errors, from);
     if (progression->percentile == 0)
         return;
@@ -47,21 +44,22 @@ static void add_http(const struct builder *builder)
 {
     const struct lp_kb_http *http = &builder->config->http;
     struct lp_node *plan = builder->plan;
-    lp_kb_put_seconds(plan, "duration", http->duration_s, at(builder, HTTP "duration"));
-    lp_kb_put_count(plan, "shards", http->threads, at(builder, HTTP "threads"));
+    lp_kb_put_seconds(plan, "duration", http->duration_s, at(builder, LP_KB_HTTP "duration"));
+    lp_kb_put_count(plan, "shards", http->threads, at(builder, LP_KB_HTTP "threads"));
     struct lp_node *job = lp_node_append(builder->jobs, lp_node_new(LP_NODE_MAP, plan->place));
     lp_fio_put_text(job, "name", LP_KB_HTTP_JOB, plan);
     lp_fio_put_text(job, "type", "http", plan);
-    lp_kb_put_count(job, "parallelism", http->connections, at(builder, HTTP "connections"));
+    lp_kb_put_count(job, "parallelism", http->connections, at(builder, LP_KB_HTTP "connections"));
     if (http->rate_limit)
-        lp_kb_put_count(job, "rate", http->rate_limit, at(builder, HTTP "rate_limit"));
-    lp_kb_put_seconds(job, "timeout", http->timeout_s, at(builder, HTTP "timeout"));
-    lp_fio_put_flag(job, "keep_alive", !http->new_connections, at(builder, HTTP "connection_type"));
+        lp_kb_put_count(job, "rate", http->rate_limit, at(builder, LP_KB_HTTP "rate_limit"));
+    lp_kb_put_seconds(job, "timeout", http->timeout_s, at(builder, LP_KB_HTTP "timeout"));
+    lp_fio_put_flag(job, "keep_alive", !http->new_connections,
+                    at(builder, LP_KB_HTTP "connection_type"));
     lp_fio_put_whole(job, "body_size", http->html_bytes, LP_UNIT_BYTES,
                      at(builder, "server.http_server_configs.html_size"));
     if (http->interval_s > 0)
         lp_kb_put_seconds(plan, "fleet.interval", http->interval_s,
-                          at(builder, HTTP "report_interval"));
+                          at(builder, LP_KB_HTTP "report_interval"));
     if (builder->config->progression.enabled)
         put_http_limits(builder);
 }
@@ -100,7 +98,7 @@ static double requests_per_second(const struct lp_kb_case *test)
 static void put_extent(const struct builder *builder, const struct lp_kb_case *test,
                        struct lp_node *job)
 {
-    const struct lp_node *from = at(builder, STORAGE "io_file_size");
+    const struct lp_node *from = at(builder, LP_KB_STORAGE "io_file_size");
     uint64_t file_bytes = (uint64_t)round(builder->config->storage.file_gib * 1024) * MIB;
     lp_fio_put_whole(job, "data_size", file_bytes, LP_UNIT_BYTES, from);
     double seconds = test->runtime_s > 0 ? test->runtime_s : LONGEST_CASE_S;
@@ -140,7 +138,7 @@ static void put_stop_limit(const struct builder *builder, const char *job, const
 {
     LP_AUTO(lp_freep) char *path = lp_format("limits.%s.%s", job, key);
     lp_fio_put_real(builder->plan, path, builder->config->progression.storage_percent / 100,
-                    LP_UNIT_FRACTION, at(builder, PROGRESSION "storage_stop_limit"));
+                    LP_UNIT_FRACTION, at(builder, LP_KB_PROGRESSION "storage_stop_limit"));
 }
 
 /* KloudBuster lets some cases fall behind freely. None may leave its requests unanswered. */
@@ -183,7 +181,7 @@ static void add_case(const struct builder *builder, size_t index)
 static int put_steps(const struct builder *builder, uint64_t total, struct lp_error *err)
 {
     const struct lp_kb_progression *progression = &builder->config->progression;
-    const struct lp_node *from = at(builder, PROGRESSION "vm_multiple");
+    const struct lp_node *from = at(builder, LP_KB_PROGRESSION "vm_multiple");
     lp_fio_put_text(builder->plan, "steps.vary", "agents", from);
     struct lp_node *values =
         lp_node_put_path(builder->plan, "steps.values", lp_node_new(LP_NODE_LIST, from->place));
@@ -215,7 +213,7 @@ int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *venu
     struct builder builder = {config, warnings, .plan = plan};
     uint64_t total = lp_kb_vm_count(config);
     const struct lp_node *counted =
-        at(&builder, config->is_storage ? STORAGE "vm_count" : "server");
+        at(&builder, config->is_storage ? LP_KB_STORAGE "vm_count" : "server");
     if (total > LP_AGENTS_MAX)
         return lp_node_invalid(counted, err, "that makes %" PRIu64 " VMs; the most is %d", total,
                                LP_AGENTS_MAX);

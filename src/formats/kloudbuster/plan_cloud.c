@@ -4,7 +4,6 @@
 #include "formats/kloudbuster/plan.h"
 #include "formats/kloudbuster/put.h"
 
-#define STORAGE "client.storage_stage_configs."
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
 
@@ -96,10 +95,10 @@ static void put_disks(const struct lp_kb_config *config, struct lp_node *clients
 {
     const struct lp_kb_storage *storage = &config->storage;
     lp_fio_put_whole(clients, storage->ephemeral ? "ephemeral" : "volume", storage->disk_gib * GIB,
-                     LP_UNIT_BYTES, lp_kb_place(config, STORAGE "disk_size"));
+                     LP_UNIT_BYTES, lp_kb_place(config, LP_KB_STORAGE "disk_size"));
     if (!storage->ephemeral)
         put_if_given(clients, "volume_type", storage->volume_type,
-                     lp_kb_place(config, STORAGE "volume_type"));
+                     lp_kb_place(config, LP_KB_STORAGE "volume_type"));
 }
 
 static void put_settings(const struct lp_kb_config *config, struct lp_node *fleet)

@@ -5,6 +5,9 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 
+/* So many light tasks count as one against the concurrency. */
+#define LIGHT_SHARE 8
+
 enum state {
     WAITING,
     RUNNING,
@@ -46,7 +49,7 @@ size_t lp_os_graph_add(struct lp_os_graph *graph, lp_os_task_run *run, void *dat
     struct lp_os_task *task = lp_alloc(sizeof(*task));
     task->run = run;
     task->data = data;
-    task->weight = LP_OS_LIGHT_SHARE;
+    task->weight = LIGHT_SHARE;
     task->subject = subject;
     task->work = (struct lp_os_work){.ledger = graph->ledger, .subject = subject};
     *LP_APPEND(graph->tasks, graph->count) = task;
@@ -178,7 +181,7 @@ static void dispatch(struct turn *turn)
             settle(turn, task, false);
         else if (needed != SUCCEEDED)
             continue;
-        else if (turn->load + task->weight > graph->concurrency * LP_OS_LIGHT_SHARE)
+        else if (turn->load + task->weight > graph->concurrency * LIGHT_SHARE)
             return;
         else
             start(turn, task);

@@ -7,8 +7,6 @@
 #include "stage/openstack/ledger.h"
 
 #define LP_OS_NO_TASK SIZE_MAX
-/* So many light tasks count as one against the concurrency. */
-#define LP_OS_LIGHT_SHARE 8
 
 typedef int lp_os_task_run(struct lp_os_work *work, void *data, struct lp_error *err);
 

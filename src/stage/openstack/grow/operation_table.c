@@ -1,114 +1,13 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "stage/openstack/grow/session.h"
-#include "stage/openstack/resources/project.h"
+#include "stage/openstack/grow/request.h"
 #include "stage/openstack/resources/router.h"
 #include "stage/openstack/resources/server.h"
-
-static const char *argument(const struct lp_os_request *request, const char *key)
-{
-    return lp_node_text(request->arguments, key);
-}
 
 static struct lp_os_login *own_login(const struct lp_os_request *request)
 {
     return request->session->cloud->login;
-}
-
-/* The argument that is named after a kind, which must be the session's own. */
-static int own(const struct lp_os_request *request, enum lp_os_kind kind, const char **out_id,
-               struct lp_error *err)
-{
-    const char *key = lp_os_kinds[kind].name;
-    *out_id = argument(request, key);
-    if (!lp_os_ledger_owns(&request->session->ledger, kind, *out_id))
-        return lp_error_invalid(err, "\"%s\" is not the id of a %s that this run has made", *out_id,
-                                key);
-    return 0;
-}
-
-/* The `project` argument, else the project of what `within_id` names, else the user's own. */
-static int find_project(const struct lp_os_request *request, const char *within_id,
-                        const char **out_id, struct lp_error *err)
-{
-    if (argument(request, "project"))
-        return own(request, LP_OS_PROJECT, out_id, err);
-    const json_t *within = within_id ? json_object_get(request->session->made, within_id) : NULL;
-    *out_id = lp_os_project_of(within) ?: request->session->cloud->project_id;
-    return 0;
-}
-
-static int fetch_id(struct lp_os_cloud *cloud, const char *what, const char *name, char **out,
-                    struct lp_error *err)
-{
-    if (strcmp(what, "role") == 0)
-        return lp_os_role_find(cloud, name, out, err);
-    LP_AUTO(lp_os_json_freep) json_t *found = NULL;
-    const json_t *flavor = NULL;
-    int rc;
-    if (strcmp(what, "image") == 0)
-        rc = lp_os_image_find(cloud->login, name, &found, err);
-    else if (strcmp(what, "flavor") != 0)
-        rc = lp_os_network_find(cloud->login, name, strcmp(what, "external") == 0, &found, err);
-    else if ((rc = lp_os_flavors_list(cloud->login, &found, err)) == 0)
-        rc = lp_os_flavor_find(found, name, &flavor, err);
-    *out = lp_strdup(lp_os_id(flavor ? flavor : found));
-    return rc;
-}
-
-/* The id of a "role", "image", "flavor", "network" or "external" network, asked for only once. */
-static int look_up(const struct lp_os_request *request, const char *what, const char *name,
-                   const char **out_id, struct lp_error *err)
-{
-    struct lp_openstack_session *session = request->session;
-    *out_id = name;
-    if (name && json_object_get(session->made, name))
-        return 0;
-    LP_AUTO(lp_freep) char *key = lp_format("%s %s", what, name ? name : "");
-    if (!json_object_get(session->looked_up, key)) {
-        LP_AUTO(lp_freep) char *id = NULL;
-        int rc = fetch_id(session->cloud, what, name, &id, err);
-        if (rc < 0)
-            return rc;
-        lp_json_put(session->looked_up, key, lp_json_string(id));
-    }
-    *out_id = json_string_value(json_object_get(session->looked_up, key));
-    return 0;
-}
-
-static struct lp_os_member *member_of(struct lp_openstack_session *session, const char *project_id)
-{
-    for (size_t i = 0; i < session->member_count; i++)
-        if (strcmp(session->members[i].project_id, project_id) == 0)
-            return &session->members[i];
-    return NULL;
-}
-
-/* A login in the project, for Nova and Cinder. Making its user is not timed. */
-static int enter(struct lp_os_request *request, const char *project_id, struct lp_os_login **out,
-                 struct lp_error *err)
-{
-    struct lp_openstack_session *session = request->session;
-    const struct lp_os_member *member = member_of(session, project_id);
-    *out = member ? member->login : own_login(request);
-    if (member || strcmp(project_id, session->cloud->project_id) == 0)
-        return 0;
-    LP_AUTO(lp_freep) char *subject = lp_format("user-%zu", session->member_count + 1);
-    struct lp_os_work untimed = {.ledger = &session->ledger, .subject = subject};
-    const char *role_id = NULL;
-    char *user_id = NULL;
-    int rc = look_up(request, "role", argument(request, "role") ?: "member", &role_id, err);
-    if (rc == 0)
-        rc = lp_os_project_add_user(&untimed, session->cloud, project_id, role_id, &user_id, out,
-                                    err);
-    if (rc < 0)
-        return rc;
-    *LP_APPEND(session->members, session->member_count) =
-        (struct lp_os_member){lp_strdup(project_id), user_id, *out};
-    LP_AUTO(lp_freep) char *token = NULL; /* Nor is its first login; a failure shows in the call. */
-    lp_os_login_token(*out, &token, err);
-    return 0;
 }
 
 /* Takes `fields`. With a `status`, waits for it. */
@@ -145,7 +44,7 @@ static int create_project(struct lp_os_request *request, struct lp_error *err)
 static int create_plain(struct lp_os_request *request, struct lp_error *err)
 {
     const char *project_id = NULL;
-    int rc = find_project(request, NULL, &project_id, err);
+    int rc = lp_os_request_project(request, NULL, &project_id, err);
     return rc < 0 ? rc : make(request, own_login(request), project_id, json_object(), NULL, err);
 }
 
@@ -154,17 +53,19 @@ static int create_on_network(struct lp_os_request *request, struct lp_error *err
     bool is_subnet = request->operation->kind == LP_OS_SUBNET;
     const char *network_id = NULL;
     const char *project_id = NULL;
-    int rc = is_subnet
-                 ? own(request, LP_OS_NETWORK, &network_id, err)
-                 : look_up(request, "network", argument(request, "network"), &network_id, err);
+    int rc = is_subnet ? lp_os_request_own(request, LP_OS_NETWORK, &network_id, err)
+                       : lp_os_request_look_up(request, "network",
+                                               lp_os_request_argument(request, "network"),
+                                               &network_id, err);
     if (rc == 0)
-        rc = find_project(request, network_id, &project_id, err);
+        rc = lp_os_request_project(request, network_id, &project_id, err);
     if (rc < 0)
         return rc;
     json_t *fields = json_pack("{ss}", "network_id", network_id);
     if (is_subnet) {
         lp_json_put(fields, "ip_version", json_integer(4));
-        lp_json_put(fields, "cidr", lp_json_string(argument(request, "cidr") ?: "192.168.18.0/24"));
+        lp_json_put(fields, "cidr",
+                    lp_json_string(lp_os_request_argument(request, "cidr") ?: "192.168.18.0/24"));
     }
     return make(request, own_login(request), project_id, fields, NULL, err);
 }
@@ -175,18 +76,19 @@ static int create_server(struct lp_os_request *request, struct lp_error *err)
     static const char *const keys[] = {"network", "image", "flavor"};
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < LP_COUNT(keys); i++)
-        rc = look_up(request, keys[i], argument(request, keys[i]), &ids[i], err);
+        rc = lp_os_request_look_up(request, keys[i], lp_os_request_argument(request, keys[i]),
+                                   &ids[i], err);
     const char *project_id = NULL;
     struct lp_os_login *login = NULL;
     if (rc == 0)
-        rc = find_project(request, ids[0], &project_id, err);
+        rc = lp_os_request_project(request, ids[0], &project_id, err);
     if (rc == 0)
-        rc = enter(request, project_id, &login, err);
+        rc = lp_os_request_login(request, project_id, &login, err);
     if (rc < 0)
         return rc;
-    json_t *fields =
-        json_pack("{s[{ss}] ss ss ss*}", "networks", "uuid", ids[0], "imageRef", ids[1],
-                  "flavorRef", ids[2], "availability_zone", argument(request, "zone"));
+    json_t *fields = json_pack("{s[{ss}] ss ss ss*}", "networks", "uuid", ids[0], "imageRef",
+                               ids[1], "flavorRef", ids[2], "availability_zone",
+                               lp_os_request_argument(request, "zone"));
     return make(request, login, project_id, fields, "ACTIVE", err);
 }
 
@@ -195,16 +97,16 @@ static int create_volume(struct lp_os_request *request, struct lp_error *err)
     uint64_t size_bytes = 0;
     const char *project_id = NULL;
     struct lp_os_login *login = NULL;
-    int rc =
-        lp_units_parse_whole(argument(request, "size") ?: "1G", LP_UNIT_BYTES, &size_bytes, err);
+    int rc = lp_units_parse_whole(lp_os_request_argument(request, "size") ?: "1G", LP_UNIT_BYTES,
+                                  &size_bytes, err);
     if (rc == 0)
-        rc = find_project(request, NULL, &project_id, err);
+        rc = lp_os_request_project(request, NULL, &project_id, err);
     if (rc == 0)
-        rc = enter(request, project_id, &login, err);
+        rc = lp_os_request_login(request, project_id, &login, err);
     if (rc < 0)
         return rc;
     json_t *fields = json_pack("{sI ss*}", "size", (json_int_t)lp_os_gib(size_bytes), "volume_type",
-                               argument(request, "type"));
+                               lp_os_request_argument(request, "type"));
     return make(request, login, project_id, fields, "available", err);
 }
 
@@ -228,11 +130,12 @@ static int create_floating_ip(struct lp_os_request *request, struct lp_error *er
     const char *network_id = NULL;
     const char *project_id = NULL;
     LP_AUTO(lp_freep) char *port_id = NULL;
-    int rc = own(request, LP_OS_SERVER, &server_id, err);
+    int rc = lp_os_request_own(request, LP_OS_SERVER, &server_id, err);
     if (rc == 0)
-        rc = look_up(request, "external", argument(request, "network"), &network_id, err);
+        rc = lp_os_request_look_up(request, "external", lp_os_request_argument(request, "network"),
+                                   &network_id, err);
     if (rc == 0)
-        rc = find_project(request, server_id, &project_id, err);
+        rc = lp_os_request_project(request, server_id, &project_id, err);
     if (rc == 0)
         rc = find_port(request, server_id, "", &port_id, err);
     if (rc < 0 || !port_id)
@@ -246,9 +149,9 @@ static int change_interface(struct lp_os_request *request, struct lp_error *err)
     struct lp_os_login *login = own_login(request);
     const char *router_id = NULL;
     const char *subnet_id = NULL;
-    int rc = own(request, LP_OS_ROUTER, &router_id, err);
+    int rc = lp_os_request_own(request, LP_OS_ROUTER, &router_id, err);
     if (rc == 0)
-        rc = own(request, LP_OS_SUBNET, &subnet_id, err);
+        rc = lp_os_request_own(request, LP_OS_SUBNET, &subnet_id, err);
     if (rc < 0)
         return rc;
     if (strstr(request->operation->name, "remove")) {
@@ -266,9 +169,10 @@ static int change_gateway(struct lp_os_request *request, struct lp_error *err)
     struct lp_os_work *work = &request->work;
     const char *router_id = NULL;
     const char *network_id = NULL;
-    int rc = own(request, LP_OS_ROUTER, &router_id, err);
+    int rc = lp_os_request_own(request, LP_OS_ROUTER, &router_id, err);
     if (rc == 0 && strstr(request->operation->name, "_set"))
-        rc = look_up(request, "external", argument(request, "network"), &network_id, err);
+        rc = lp_os_request_look_up(request, "external", lp_os_request_argument(request, "network"),
+                                   &network_id, err);
     if (rc == 0)
         rc = lp_os_router_set_gateway(work, own_login(request), router_id, network_id, NULL, err);
     request->id = lp_strdup(router_id);
@@ -289,7 +193,7 @@ static int stop_server(struct lp_os_request *request, struct lp_error *err)
 {
     struct lp_os_login *login = own_login(request);
     const char *id = NULL;
-    int rc = own(request, LP_OS_SERVER, &id, err);
+    int rc = lp_os_request_own(request, LP_OS_SERVER, &id, err);
     if (rc == 0)
         rc = lp_os_perform(&request->work, "server_stop", login, LP_OS_COMPUTE, "POST",
                            json_pack("{sn}", "os-stop"), NULL, err, "/servers/%s/action", id);
@@ -297,25 +201,13 @@ static int stop_server(struct lp_os_request *request, struct lp_error *err)
     return rc < 0 ? rc : lp_os_await(&request->work, login, LP_OS_SERVER, id, "SHUTOFF", NULL, err);
 }
 
-/* What the session put into a project unasked goes untimed too. */
-static int vacate(struct lp_openstack_session *session, const char *project_id,
-                  struct lp_error *err)
-{
-    struct lp_os_work untimed = {.ledger = &session->ledger};
-    const struct lp_os_member *member = member_of(session, project_id);
-    int rc = lp_os_project_clear(&untimed, session->cloud, project_id, err);
-    if (rc == 0 && member)
-        rc = lp_os_remove(&untimed, session->cloud->login, LP_OS_USER, member->user_id, err);
-    return rc;
-}
-
 static int delete_own(struct lp_os_request *request, struct lp_error *err)
 {
     enum lp_os_kind kind = request->operation->kind;
     const char *id = NULL;
-    int rc = own(request, kind, &id, err);
+    int rc = lp_os_request_own(request, kind, &id, err);
     if (rc == 0 && kind == LP_OS_PROJECT)
-        rc = vacate(request->session, id, err);
+        rc = lp_os_request_vacate(request, id, err);
     request->id = lp_strdup(id);
     return rc < 0 ? rc : lp_os_remove(&request->work, own_login(request), kind, id, err);
 }

@@ -7,8 +7,6 @@
 #include "stage/openstack/grow/session.h"
 #include "stage/openstack/teardown/teardown.h"
 
-#define TEARDOWN_CONCURRENCY 8
-
 static const struct lp_os_operation *find(const char *name)
 {
     for (const struct lp_os_operation *row = lp_os_operations; row->name; row++)
@@ -128,7 +126,7 @@ int lp_openstack_session_close(struct lp_openstack_session *session, struct lp_p
 {
     if (!session)
         return 0;
-    struct lp_os_teardown how = {.concurrency = TEARDOWN_CONCURRENCY, .progress = progress};
+    struct lp_os_teardown how = {.concurrency = LP_OS_TEARDOWN_CONCURRENCY, .progress = progress};
     int rc = lp_os_tear_down(&session->ledger, &how, err);
     if (rc == 0)
         lp_journal_delete(session->ledger.journal);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "stage/openstack/resources/project.h"
-#include "stage/openstack/resources/router.h"
 #include "stage/openstack/resources/server.h"
 
 #define DEFAULT_VOLUME_GIB 10
@@ -36,9 +35,6 @@ int lp_os_layout_blame(const struct lp_os_layout *layout, const struct lp_os_sid
                          key);
 }
 
-#define refuse(layout, side, key, err, ...)                                                        \
-    lp_os_layout_blame((layout), (side), (key), lp_error_invalid((err), __VA_ARGS__), (err))
-
 static bool same_text(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
@@ -69,13 +65,13 @@ static int check_plan(const struct lp_os_layout *layout, struct lp_error *err)
     bool has_servers = servers->hosts > 0;
     struct lp_os_range range;
     if (!fleet->clients.image || (has_servers && !fleet->servers.image))
-        return refuse(layout, NULL, "image", err,
-                      "name the image that the servers boot, such as a "
-                      "stock Debian 12 cloud image");
+        return lp_os_layout_refuse(layout, NULL, "image", err,
+                                   "name the image that the servers boot, such as a "
+                                   "stock Debian 12 cloud image");
     if (fleet->coordinator && lp_os_range_parse(fleet->coordinator, &range, err) < 0)
         return lp_os_layout_blame(layout, NULL, "coordinator", -EINVAL, err);
     if (fleet->dns && (lp_os_range_parse(fleet->dns, &range, err) < 0 || strchr(fleet->dns, '/')))
-        return refuse(layout, NULL, "dns", err, "expected one IPv4 address");
+        return lp_os_layout_refuse(layout, NULL, "dns", err, "expected one IPv4 address");
     for (size_t i = 0; fleet->allow && i < fleet->allow->count; i++)
         if (lp_os_range_parse(fleet->allow->items[i]->text, &range, err) < 0)
             return lp_os_layout_blame(layout, NULL, "allow", -EINVAL, err);
@@ -83,15 +79,17 @@ static int check_plan(const struct lp_os_layout *layout, struct lp_error *err)
         return 0;
     if (fleet->topology == LP_TOPOLOGY_RACK_TO_RACK &&
         (!fleet->clients.zones || !fleet->servers.zones))
-        return refuse(layout, NULL, "topology", err,
-                      "rack-to-rack needs clients.zones and servers.zones");
+        return lp_os_layout_refuse(layout, NULL, "topology", err,
+                                   "rack-to-rack needs clients.zones and servers.zones");
     const struct lp_fleet_side *plan = servers->plan;
     uint64_t networks = (uint64_t)plan->projects * plan->routers * plan->networks;
     if (networks > NETWORKS_MAX)
-        return refuse(layout, servers, "networks", err, "more than %d in all", NETWORKS_MAX);
+        return lp_os_layout_refuse(layout, servers, "networks", err, "more than %d in all",
+                                   NETWORKS_MAX);
     if (plan->network && networks > 1)
-        return refuse(layout, servers, "network", err,
-                      "no projects, routers or networks are made beside a provider network");
+        return lp_os_layout_refuse(
+            layout, servers, "network", err,
+            "no projects, routers or networks are made beside a provider network");
     return 0;
 }
 
@@ -108,13 +106,15 @@ static int choose_path(struct lp_os_layout *layout, struct lp_error *err)
                         (!servers->plan->network && (north_south || clients->plan->network));
     layout->linked = !servers->floating && !servers->plan->network;
     if (!north_south && !lp_os_cloud_same(clients->cloud, servers->cloud))
-        return refuse(layout, servers, "cloud", err, "two clouds need `topology: north-south`");
+        return lp_os_layout_refuse(layout, servers, "cloud", err,
+                                   "two clouds need `topology: north-south`");
     /* A router can join only a network that its user may use. */
     if (layout->linked && clients->cloud != servers->cloud && !servers->cloud->is_admin &&
         (clients->role_id || strcmp(clients->cloud->project_id, servers->cloud->project_id) != 0))
-        return refuse(layout, servers, "cloud", err,
-                      "the servers' routers cannot join a network of another project; use one "
-                      "project, an admin, or servers.floating_ips");
+        return lp_os_layout_refuse(
+            layout, servers, "cloud", err,
+            "the servers' routers cannot join a network of another project; use one "
+            "project, an admin, or servers.floating_ips");
     return 0;
 }
 
@@ -144,69 +144,6 @@ static int choose_projects(struct lp_os_layout *layout, struct lp_os_side *side,
     return lp_os_layout_blame(layout, side, "role", rc, err);
 }
 
-/* The ranges of a network's IPv4 subnets that this user can see: checks them against the run's own,
- * and gives one that covers them all. */
-static int read_ranges(const struct lp_os_layout *layout, const struct lp_os_side *side,
-                       const json_t *network, struct lp_os_range *out, struct lp_error *err)
-{
-    LP_AUTO(lp_os_json_freep) json_t *subnets = NULL;
-    int rc = lp_os_list(side->cloud->login, LP_OS_NETWORKING, "subnets", &subnets, err,
-                        "/subnets?network_id=%s", lp_os_id(network));
-    *out = (struct lp_os_range){0};
-    for (size_t i = 0; i < json_array_size(subnets); i++) {
-        struct lp_os_range range;
-        if (lp_os_range_parse(lp_os_text(json_array_get(subnets, i), "cidr") ?: "", &range, err) <
-            0)
-            continue;
-        if (layout->clients.networks + layout->servers.networks > 0 &&
-            lp_os_range_overlaps(range, layout->addresses.used))
-            return refuse(layout, NULL, "private_range", err, "%s overlaps %s of network \"%s\"",
-                          lp_os_range_text(layout->addresses.used).text,
-                          lp_os_range_text(range).text, lp_os_text(network, "name") ?: "");
-        if (out->size == 0)
-            *out = range;
-        while (out->size < range.size || !lp_os_range_overlaps(*out, range))
-            *out =
-                (struct lp_os_range){(uint32_t)(out->first & ~(2 * out->size - 1)), 2 * out->size};
-    }
-    return rc;
-}
-
-static int find_provider(struct lp_os_layout *layout, struct lp_os_side *side,
-                         struct lp_os_ledger *ledger, struct lp_error *err)
-{
-    if (side->plan->floating_ips)
-        return refuse(layout, side, "floating_ips", err, "a provider network needs none");
-    int rc =
-        lp_os_network_find(side->cloud->login, side->plan->network, false, &side->provider, err);
-    if (rc < 0)
-        return lp_os_layout_blame(layout, side, "network", rc, err);
-    rc = read_ranges(layout, side, side->provider, &side->provider_range, err);
-    if (rc == 0 && side->provider_range.size == 0)
-        return refuse(layout, side, "network", err,
-                      "it has no IPv4 subnet that this user can see; it may not be shared");
-    if (!lp_os_side_is_filtered(side))
-        lp_os_ledger_warn(
-            ledger, "no_port_security",
-            "network \"%s\" has port security off, so no security group guards the %s",
-            side->plan->network, side->key);
-    return rc;
-}
-
-static int find_networks(struct lp_os_layout *layout, struct lp_os_side *side,
-                         struct lp_os_ledger *ledger, struct lp_error *err)
-{
-    if (side->plan->network)
-        return find_provider(layout, side, ledger, err);
-    if (side == &layout->servers && layout->linked)
-        return 0;
-    const char *name = side->plan->external_network ?: layout->fleet->external_network;
-    int rc = lp_os_network_find(side->cloud->login, name, true, &side->external, err);
-    struct lp_os_range range;
-    return rc < 0 ? lp_os_layout_blame(layout, side, "external_network", rc, err)
-                  : read_ranges(layout, side, side->external, &range, err);
-}
-
 static int plan_addresses(struct lp_os_layout *layout, struct lp_error *err)
 {
     const struct lp_os_side *servers = &layout->servers;
@@ -225,7 +162,8 @@ static int read_public_key(struct lp_os_layout *layout, struct lp_error *err)
         return lp_os_layout_blame(layout, NULL, "public_key", -EINVAL, err);
     if (strncmp(input.data, "ssh-", 4) != 0 && strncmp(input.data, "ecdsa-", 6) != 0 &&
         strncmp(input.data, "sk-", 3) != 0)
-        return refuse(layout, NULL, "public_key", err, "%s is not an SSH public key", input.name);
+        return lp_os_layout_refuse(layout, NULL, "public_key", err, "%s is not an SSH public key",
+                                   input.name);
     layout->public_key = lp_strndup(input.data, strcspn(input.data, "'\r\n"));
     return 0;
 }
@@ -242,7 +180,7 @@ static int equip(struct lp_os_layout *layout, struct lp_os_side *side, struct lp
     if (rc < 0)
         return lp_os_layout_blame(layout, side, "image", rc, err);
     rc = lp_os_layout_pick_flavors(layout, side, ledger, err);
-    return rc < 0 ? rc : find_networks(layout, side, ledger, err);
+    return rc < 0 ? rc : lp_os_layout_find_networks(layout, side, ledger, err);
 }
 
 int lp_os_layout_survey(struct lp_os_layout *layout, const struct lp_stage *stage,

@@ -70,8 +70,13 @@ bool lp_os_side_is_filtered(const struct lp_os_side *side);
 /* flavors.c: picks the side's flavor, and for the clients also the Redis host's. */
 int lp_os_layout_pick_flavors(struct lp_os_layout *layout, struct lp_os_side *side,
                               struct lp_os_ledger *ledger, struct lp_error *err);
+/* outside.c: finds the side's provider network, or the external one of its routers. */
+int lp_os_layout_find_networks(struct lp_os_layout *layout, struct lp_os_side *side,
+                               struct lp_os_ledger *ledger, struct lp_error *err);
 /* placement.c: checks the side's zones and hosts. Gives whether any host is named. */
 int lp_os_layout_check_zones(const struct lp_os_side *side, bool *out_pinned, struct lp_error *err);
 /* Makes bad input of an -EINVAL about the side's `key`, which the fleet may have given instead. */
 int lp_os_layout_blame(const struct lp_os_layout *layout, const struct lp_os_side *side,
                        const char *key, int rc, struct lp_error *err);
+#define lp_os_layout_refuse(layout, side, key, err, ...)                                           \
+    lp_os_layout_blame((layout), (side), (key), lp_error_invalid((err), __VA_ARGS__), (err))

@@ -76,12 +76,22 @@ struct lp_os_project *lp_os_host_project(const struct lp_os_host *host);
 const char *lp_os_project_id(const struct lp_os_project *project);
 
 /* The tasks. Each takes the part that it makes, or the project, host or rule that holds it. */
-lp_os_task_run lp_os_make_project, lp_os_make_user, lp_os_make_quotas,
-    lp_os_make_flavor; /* tenants.c */
+/* tenants.c */
+lp_os_task_run lp_os_make_project, lp_os_make_user, lp_os_make_quotas, lp_os_make_flavor;
+/* networks.c */
 lp_os_task_run lp_os_make_subnet, lp_os_make_router, lp_os_make_interface, lp_os_make_link,
-    lp_os_make_group, lp_os_make_rule, lp_os_make_port, lp_os_make_floating_ip; /* networks.c */
-lp_os_task_run lp_os_make_volume, lp_os_make_server, lp_os_watch_guest,
-    lp_os_reach_redis; /* hosts.c */
+    lp_os_make_group, lp_os_make_rule, lp_os_make_port, lp_os_make_floating_ip;
+/* hosts.c */
+lp_os_task_run lp_os_make_volume, lp_os_make_server;
+/* guests.c */
+lp_os_task_run lp_os_watch_guest, lp_os_reach_redis;
+
+static inline bool lp_os_is_boot_failure(int rc)
+{
+    return rc == -ENOTRECOVERABLE || rc == -ETIMEDOUT;
+}
+/* hosts.c: deletes a server that failed to boot, for the reason in `err`; or gives up on it. */
+int lp_os_host_discard(struct lp_os_work *work, struct lp_os_host *host, struct lp_error *err);
 /* networks.c: the range in which the cloud is taken to see this machine. */
 int lp_os_coordinator_range(const struct lp_os_staging *staging, struct lp_os_range *out,
                             struct lp_error *err);

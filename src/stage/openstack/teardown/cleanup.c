@@ -4,8 +4,6 @@
 
 #include "stage/openstack/teardown/teardown.h"
 
-#define CONCURRENCY 8
-
 /* With other credentials a sweep could find nothing, and pass for a success. */
 static bool sees_the_run(const struct lp_os_cloud *cloud, const struct lp_node *noted)
 {
@@ -90,7 +88,7 @@ int lp_os_clean_up(struct lp_cleanup *cleanup, struct lp_journal *journal, struc
                      ? reopen_all(&ledger, cleanup->cloud, err)
                      : lp_os_ledger_open(&ledger, &(struct lp_os_source){.cloud = cleanup->cloud},
                                          &cloud, err);
-    struct lp_os_teardown how = {.concurrency = CONCURRENCY,
+    struct lp_os_teardown how = {.concurrency = LP_OS_TEARDOWN_CONCURRENCY,
                                  .dry_run = cleanup->dry_run,
                                  .removed = tell,
                                  .context = cleanup};

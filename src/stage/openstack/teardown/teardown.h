@@ -6,6 +6,9 @@
 #include "base/progress.h"
 #include "stage/openstack/ledger.h"
 
+/* Where there is no plan to say. */
+#define LP_OS_TEARDOWN_CONCURRENCY 8
+
 struct lp_os_teardown {
     uint32_t concurrency;
     struct lp_progress *progress; /* May be NULL. */
