@@ -12,12 +12,12 @@ import pytest
 
 from harness.binary import BINARY
 from harness.loop import MIB, device_counters
-from harness.results import MS, only_row, row_of, warning_codes
+from harness.results import MS, SECOND, only_row, row_of, warning_codes
 from harness.strace import Trace
 
 
 def plan(*jobs, **keys):
-    return {"duration": "20s", "shards": 1, "storage": "storage", **keys, "jobs": list(jobs)}
+    return {"duration": "50s", "shards": 1, "storage": "storage", **keys, "jobs": list(jobs)}
 
 
 def job(type, name="a", **keys):
@@ -98,8 +98,8 @@ def test_zipf_makes_one_block_hot(longpole, storage):
 def test_a_think_time_may_be_a_distribution(longpole, storage):
     row = only_row(longpole.run(plan(job("randread", limit=41,
                                          think_time={"uniform": ["5ms", "15ms"]}))))
-    assert row["active_s"] > 0.32  # 40 pauses of 10 ms, less four standard deviations.
-    assert row["latency"]["min_ns"] < 5 * MS
+    # 40 pauses of 10 ms, less four standard deviations; and none of them is latency.
+    assert row["active_s"] - row["latency"]["sum_ns"] / SECOND > 0.32
 
 
 def test_an_execution_time_may_be_a_distribution(longpole, storage):
@@ -166,7 +166,8 @@ def test_files_are_counted_exactly_and_removed(longpole, storage, backend, type)
 
 
 def test_created_files_exist_while_the_job_runs(longpole, storage, backend):
-    process = longpole.start("disk", storage, "--type=create", "--rate=200", "--backend", backend)
+    process = longpole.start("disk", storage, "--type=create", "--rate=200", "--duration=50",
+                             "--backend", backend)
     process.wait_until(lambda: len(list(storage.glob("longpole-*/*/*"))) >= 20, "20 files")
     process.signal(2)
     process.wait(130)
@@ -196,7 +197,8 @@ def test_a_job_runs_after_its_preparation(longpole, storage):
 
 def test_stages_do_not_overlap(longpole, storage):
     begun = time.monotonic()
-    longpole.run(plan(job("cpu"), job("randread", "b", after="a"), duration="400ms"))
+    longpole.run(plan(job("cpu"), job("randread", "b", after="a"), duration="400ms",
+                      limits={"errors": "none"}))
     assert time.monotonic() - begun > 0.8
 
 

@@ -12,7 +12,8 @@ import pytest
 from harness.loop import MIB, attached, device_counters, frozen, mounted, tool
 from harness.results import SECOND, only_row, warning_codes
 
-WRITE = ("--type=seqwrite", "--data-size=4M", "--reqsize=64k", "--limit=64", "--shards=1")
+WRITE = ("--type=seqwrite", "--data-size=4M", "--reqsize=64k", "--limit=64", "--shards=1",
+         "--duration=50")
 
 
 def digest(path):
@@ -146,7 +147,8 @@ def test_an_interrupted_fill_leaves_no_file_to_be_mistaken_for_a_full_one(longpo
     process.wait_until(lambda: "filling" in process.stderr, "the fill")
     process.signal(signal.SIGKILL)
     process.wait(-signal.SIGKILL)
-    assert not os.listdir(storage)
+    for file in storage.iterdir():  # There is one only if the fill ended before the signal came.
+        assert file.stat().st_size == 2048 * MIB and not has_holes(file)
 
 
 @pytest.mark.parametrize("kind", ["ext4", "xfs"])
@@ -175,20 +177,20 @@ def test_an_io_error_ends_with_a_valid_result(file_system, longpole, backend):
 
 
 def start_writing(longpole, folder, device, backend, *flags):
+    """Returns early in a window that leaves seconds for a slow machine to freeze the disk in."""
     process = longpole.start("disk", folder, "--type=randwrite", "--data-size=4M", "--rate=500",
-                             "--parallelism=4", "--backend", backend, "-o", "r.json", *flags)
-    before = device_counters(device)["written_bytes"]
+                             "--duration=5", "--parallelism=4", "--backend", backend,
+                             "-o", "r.json", *flags)
     process.wait_until(process.has_shards, "the shards")
-    time.sleep(0.2)
-    assert device_counters(device)["written_bytes"] > before
+    filled = device_counters(device)["written_bytes"]
+    process.wait_until(lambda: device_counters(device)["written_bytes"] > filled, "a write")
     return process
 
 
 @pytest.mark.parametrize("kind", ["ext4", "xfs"])
 def test_a_frozen_file_system_does_not_hold_up_the_result(file_system, longpole, backend, kind):
     folder, device = file_system(kind)
-    process = start_writing(longpole, folder, device, backend, "--duration=1500ms",
-                            "--timeout=300ms")
+    process = start_writing(longpole, folder, device, backend, "--timeout=300ms")
     with frozen(folder):
         process.wait_until((longpole.dir / "r.json").exists, "the result")
         result = longpole.load("r.json")
@@ -196,18 +198,17 @@ def test_a_frozen_file_system_does_not_hold_up_the_result(file_system, longpole,
 
     row = only_row(result)
     assert result["status"] == "incomplete"
-    assert row["due"] == 750
+    assert row["due"] == 2500
     assert row["timed_out"] > 0 and row["unsent"] > 0
     assert row["latency"]["at_least_ns"] is not None
 
 
 def test_a_freeze_that_ends_shows_in_the_latency(file_system, longpole, backend):
     folder, device = file_system("ext4")
-    process = start_writing(longpole, folder, device, backend, "--duration=2500ms",
-                            "--set", "limits.shortfall=none")
+    process = start_writing(longpole, folder, device, backend, "--set", "limits.shortfall=none")
     with frozen(folder):
         time.sleep(1)
     row = only_row(process.wait().result)
-    assert row["ok"] == 1250
+    assert row["ok"] == 2500
     # 500 writes fell due in that second, and the slowest 125 waited for three quarters of it.
-    assert row["latency"]["p90_ns"] > 0.7 * SECOND
+    assert row["latency"]["p95_ns"] > 0.7 * SECOND

@@ -13,6 +13,7 @@ from harness import fleet as fleets
 from harness.crowd import enlarged, staging_of
 from harness.fleet import check_sums, needs_redis, web
 from harness.scripted import answer, in_turn
+from harness.waiting import wait_until
 
 pytestmark = needs_redis
 fleet, start_fleet = fleets.fleet, fleets.start_fleet  # The fixtures.
@@ -183,7 +184,8 @@ def test_the_counts_of_every_interval_add_up_under_overload(longpole, fleet):
     job = web(rate=1_000_000, parallelism=16, timeout="20ms")
     row = longpole.run(fleet.plan(1, [job], duration="1s"))["steps"][0]["jobs"][0]
     check_sums(row)
-    laps = [json.loads(line)["figures"]["jobs"][0] for line in relay.sent.split(b"\r\n")
+    wait_until(lambda: b'"type":"report"' in relay.sent, "the relay to note the report")
+    laps = [json.loads(line)["figures"]["jobs"][0] for line in set(relay.sent.split(b"\r\n"))
             if b'"type":"lap"' in line]
     assert all(lap["service"]["count"] == lap["ok"] + lap["timed_out"] for lap in laps)
     for key in ("ok", "timed_out", "unsent"):

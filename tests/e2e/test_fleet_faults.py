@@ -10,13 +10,30 @@ import pytest
 from harness.binary import BINARY
 from harness import fleet as fleets
 from harness.fleet import check_sums, needs_redis, web
+from harness.results import warning_codes
+from harness.stalls import FirstAnswerHeld
 
 pytestmark = needs_redis
 fleet, start_fleet = fleets.fleet, fleets.start_fleet  # The fixtures.
 
 
-def codes(result):
-    return {warning["code"] for warning in result["warnings"]}
+@pytest.fixture
+def held(http_server):
+    """An agent with `--target held.url` stays in its step, sending laps, until held.release()."""
+    script = FirstAnswerHeld()
+    script.url = http_server(script).url
+    yield script
+    script.release()
+
+
+def laps_sent(relay):
+    """Each once, in order, though the agent may have sent it again."""
+    lines = dict.fromkeys(relay.sent.split(b"\r\n")[:-1])
+    return [json.loads(line) for line in lines if b'"type":"lap"' in line]
+
+
+def successes_sent(relay):
+    return sum(lap["figures"]["jobs"][0]["ok"] for lap in laps_sent(relay))
 
 
 def check_whole(result, agents, due):
@@ -26,12 +43,12 @@ def check_whole(result, agents, due):
     check_sums(row)
 
 
-def test_an_agent_killed_mid_step_is_named_and_its_intervals_are_kept(fleet):
+def test_an_agent_killed_mid_step_is_named_and_its_intervals_are_kept(fleet, held):
     relay = fleet.relay()
     fleet.agent("steady")
-    victim = fleet.agent("victim", url=relay.url)
-    run = fleet.start(fleet.plan(2, duration="3s", repeat=2, fleet={"timeout": "3s"}))
-    run.wait_until(lambda: relay.laps() >= 3, "three laps")
+    victim = fleet.agent("victim", "--target", held.url, url=relay.url)
+    run = fleet.start(fleet.plan(2, duration="3s", repeat=2, fleet={"timeout": "4s"}))
+    run.wait_until(lambda: successes_sent(relay) >= 20, "laps")
     victim.signal(signal.SIGKILL)
     outcome = run.wait(3)
 
@@ -39,10 +56,9 @@ def test_an_agent_killed_mid_step_is_named_and_its_intervals_are_kept(fleet):
     agents, (row,) = step["agents"], step["jobs"]
     assert (agents["expected"], agents["reported"], agents["missing"]) == (2, 1, ["victim"])
     assert step["partial"] and outcome.result["status"] == "incomplete"
-    assert "victim (silent for 3s)" in outcome.result["error"]
+    assert "victim (silent for 4s)" in outcome.result["error"]
     assert "Only 1 of 2 agents reported" in outcome.stdout
-    laps = [json.loads(line) for line in relay.sent.split(b"\r\n") if b'"type":"lap"' in line]
-    delivered = sum(lap["figures"]["jobs"][0]["ok"] for lap in laps)
+    delivered = successes_sent(relay)
     assert [source["ok"] for source in row["sources"]] == [300, delivered]
     assert 0 < delivered < 300
     check_sums(row)
@@ -52,7 +68,7 @@ def test_an_agent_that_is_stopped_says_so_at_once(fleet):
     relay = fleet.relay()
     agent = fleet.agent("a", url=relay.url)
     run = fleet.start(fleet.plan(1, duration="10m", fleet={"timeout": "10m"}))
-    run.wait_until(relay.laps, "a lap")
+    run.wait_until(lambda: successes_sent(relay), "a lap")
     agent.signal(signal.SIGTERM)
     agent.wait(143)
     result = run.wait(3).result
@@ -67,19 +83,20 @@ def test_an_agent_that_never_comes_costs_only_the_steps_that_need_it(longpole, f
     assert "0 of 3 agents came" in result["error"] and result["steps"] == []
 
     fleet.agent("only")
-    result = longpole.run(plan, "--set=fleet.join_timeout=2s", status=3)
+    result = longpole.run(plan, "--set=fleet.join_timeout=4s", status=3)
     assert [(step["agents"]["expected"], step["agents"]["reported"], step["partial"])
             for step in result["steps"]] == [(1, 1, False), (2, 1, True)]
     assert "never came" in result["error"]
 
 
-def test_an_agent_that_is_cut_off_returns_with_all_it_measured(fleet):
+def test_an_agent_that_is_cut_off_returns_with_all_it_measured(fleet, held):
     relay = fleet.relay()
     fleet.agent("near")
-    far = fleet.agent("far", url=relay.url)
+    far = fleet.agent("far", "--target", held.url, url=relay.url)
     run = fleet.start(fleet.plan(2, duration="1500ms"))
     run.wait_until(lambda: relay.laps() >= 2, "laps")
     relay.cut()
+    held.release()
     far.wait_until(lambda: "trying on" in far.stderr and not far.has_shards(), "its step to end")
     relay.mend()
     check_whole(run.wait(0).result, 2, 300)
@@ -87,29 +104,40 @@ def test_an_agent_that_is_cut_off_returns_with_all_it_measured(fleet):
 
 
 @pytest.mark.parametrize("trouble", ["restart", "flush"])
-def test_redis_forgets_everything_mid_step_and_nothing_is_lost(fleet, trouble):
+def test_redis_forgets_everything_mid_step_and_nothing_is_lost(fleet, held, trouble):
     relay = fleet.relay()
-    fleet.agent("a", url=relay.url), fleet.agent("b")
+    fleet.agent("a", "--target", held.url, url=relay.url), fleet.agent("b")
     run = fleet.start(fleet.plan(2, duration="1500ms"))
     run.wait_until(lambda: relay.laps() >= 2, "laps")
     # With the coordinator held, there is news that only Redis has.
     run.signal(signal.SIGSTOP)
     seen = relay.laps()
-    run.wait_until(lambda: relay.laps() >= seen + 2 or b'"report"' in relay.sent, "more laps")
+    run.wait_until(lambda: relay.laps() >= seen + 2, "more laps")
     if trouble == "restart":
         fleet.redis.kill()
         fleet.redis.start()
     else:
         fleet.redis("FLUSHALL")
+    held.release()
     run.signal(signal.SIGCONT)
     check_whole(run.wait(0).result, 2, 300)
+
+
+def await_delivery(run, redis):
+    """Until the coordinator has read all the news so far, which it then trims away."""
+    news = redis.key("news")
+    marker = redis("XADD", news, "*", "m", "")
+    run.wait_until(lambda: not redis("XRANGE", news, "-", marker), "the news to be read")
 
 
 def test_a_redis_that_stays_away_ends_the_run_and_the_load(fleet):
     relay = fleet.relay()
     agent = fleet.agent("a", "--once", url=relay.url)
-    run = fleet.start(fleet.plan(1, duration="10m", fleet={"timeout": "3s"}))
-    run.wait_until(lambda: relay.laps() >= 8, "laps")
+    run = fleet.start(fleet.plan(1, duration="10m", fleet={"timeout": "4s"}))
+    run.wait_until(lambda: successes_sent(relay), "a lap")
+    seen = relay.laps()
+    run.wait_until(lambda: relay.laps() > seen, "the next, which shows that Redis took it")
+    await_delivery(run, fleet.redis)
     fleet.redis.kill()
     result = run.wait(3).result
     assert "Redis at 127.0.0.1" in result["error"]
@@ -120,7 +148,7 @@ def test_a_redis_that_stays_away_ends_the_run_and_the_load(fleet):
 def test_orphans_stop_their_load_and_serve_the_next_run(longpole, fleet, http_server):
     server = http_server()
     lasting, passing = fleet.agent("lasting"), fleet.agent("passing", "--once")
-    run = fleet.start(fleet.plan(2, [web(url=server.url)], duration="10m", fleet={"timeout": "3s"}))
+    run = fleet.start(fleet.plan(2, [web(url=server.url)], duration="10m", fleet={"timeout": "4s"}))
     run.wait_until(lambda: len(server.requests) > 20, "load")
     run.signal(signal.SIGKILL)
     passing.wait(3)
@@ -142,10 +170,14 @@ def test_two_runs_on_one_redis_keep_apart(fleet, second_fleet, agents):
 
 
 def test_an_agent_of_another_version_is_named_and_left_out(fleet):
-    run = fleet.start(fleet.plan(1, fleet={"join_timeout": "1500ms"}))
+    relay = fleet.relay()
+    relay.hold_at(b":bell")  # The coordinator's keys are in place, and it cannot give up yet.
+    run = fleet.start(fleet.plan(1, fleet={"redis": relay.url, "join_timeout": "3s"}))
+    run.wait_until(relay.holding.is_set, "the call")
     news = fleet.redis.key("news")
     hello = {"protocol": 2, "type": "hello", "agent": "new"}
     fleet.redis("XADD", news, "*", "m", json.dumps(hello))
+    relay.mend()
     result = run.wait(3).result
     assert "agent new speaks protocol version 2, and this longpole 1" in result["error"]
 
@@ -159,13 +191,12 @@ def test_an_agent_declines_a_run_of_another_version_and_tells_it(fleet):
     assert "speaks protocol 2" in agent.stderr
 
 
-def test_garbage_is_counted_and_changes_no_figure(fleet):
+def test_garbage_is_counted_and_changes_no_figure(fleet, held):
     relay = fleet.relay()
-    agent = fleet.agent("a", url=relay.url)
+    agent = fleet.agent("a", "--target", held.url, url=relay.url)
     run = fleet.start(fleet.plan(1, duration="2s"))
-    run.wait_until(relay.laps, "a lap")
-    run.signal(signal.SIGSTOP)  # So that the run cannot end first.
-    lap = json.loads(next(line for line in relay.sent.split(b"\r\n") if b'"type":"lap"' in line))
+    run.wait_until(lambda: successes_sent(relay), "a lap")
+    lap = laps_sent(relay)[-1]
 
     def report(**changes):
         figures = {**lap["figures"], "jobs": [{**lap["figures"]["jobs"][0], **changes}]}
@@ -180,12 +211,12 @@ def test_garbage_is_counted_and_changes_no_figure(fleet):
         fleet.redis("XADD", news, "*", "m", text)
         fleet.redis("XADD", orders, "*", "m", text)
     fleet.redis("XADD", news, "*", "m", json.dumps(lap))
-    run.signal(signal.SIGCONT)
+    agent.wait_until(lambda: "ignored an order" in agent.stderr, "the agent to say so")
+    held.release()
     result = run.wait(0).result
     check_whole(result, 1, 200)
     assert any(warning["message"].startswith(f"{len(garbage)} messages in Redis made no sense")
                for warning in result["warnings"])
-    agent.wait_until(lambda: "ignored an order" in agent.stderr, "the agent to say so")
 
 
 @pytest.mark.parametrize("password, words", [("guess", "refused the user name and password"),
@@ -199,19 +230,19 @@ def test_a_wrong_password_fails_at_once_and_is_not_shown(longpole, start_fleet, 
 
 
 def test_an_agent_that_misses_the_start_is_reported_and_does_not_inflate_the_rate(fleet):
-    relay = fleet.relay()
-    fleet.agent("prompt")
+    relay, open_relay = fleet.relay(), fleet.relay()
+    fleet.agent("prompt", url=open_relay.url)
     tardy = fleet.agent("tardy", url=relay.url)
     relay.hold_at(b'"type":"go"')
     run = fleet.start(fleet.plan(2))
-    run.wait_until(relay.holding.is_set, "the order to start")
-    time.sleep(1)
+    run.wait_until(lambda: b'"type":"report"' in open_relay.sent, "the other to finish")
+    time.sleep(0.2)  # It may have started late itself, and finished at once.
     relay.mend()
     result = run.wait(0).result
     check_whole(result, 2, 100)
     (step,) = result["steps"]
     skew_s = step["agents"]["start_skew_ns"] / 1e9
-    assert skew_s > 0.1 and "start_skew" in codes(result)
+    assert skew_s > 0.1 and "start_skew" in warning_codes(result)
     assert step["window_s"] == pytest.approx(0.5 + min(skew_s, 0.5), abs=1e-3)
     (row,) = step["jobs"]
     assert row["active_s"] == pytest.approx(step["window_s"], abs=1e-3)

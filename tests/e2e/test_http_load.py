@@ -7,16 +7,18 @@ import pytest
 from harness.nginx import BODY
 from harness.plans import disk_job, http_job, plan
 from harness.results import MS, SECOND, only_row, row_of
-from harness.scripted import answer, freeze, in_turn
+from harness.scripted import answer, in_turn
+from harness.stalls import counted, freeze_at
 
 
 @pytest.mark.parametrize("shards", [1, 3])
 def test_nginx_logs_what_a_closed_loop_counts(longpole, nginx, backend, shards):
-    result = longpole.run(plan(http_job(nginx.url, parallelism=7), shards=shards, backend=backend))
+    result = longpole.run(counted(http_job(nginx.url, parallelism=7), 1000, shards=shards,
+                                  backend=backend))
 
     row, log = only_row(result), nginx.stop_and_read_log()
     assert result["steps"][0]["backend"] == backend
-    assert len(log) == row["ok"] == row["due"] > 0
+    assert len(log) == row["ok"] == row["due"] == 1000
     assert len({line.connection for line in log}) == 7, "connections are kept alive"
     assert [source["shard"] for source in row["sources"]] == list(range(shards))
 
@@ -34,10 +36,10 @@ def test_nginx_logs_exactly_rate_times_duration(longpole, nginx, backend, shards
 def test_nginx_logs_the_warm_up_and_every_step(longpole, nginx, backend):
     result = longpole.run(plan(
         http_job(nginx.url), warmup="50ms", duration="100ms", shards=2, backend=backend,
-        steps={"vary": "web.parallelism", "values": [1, 8]}, repeat=2))
+        steps={"vary": "web.parallelism", "values": [1, 8]}, repeat=2, limits={"errors": "none"}))
 
     rows = [row_of(step, "web") for step in result["steps"]]
-    assert len(rows) == 4
+    assert [row["due"] - row["ok"] for row in rows] == [0] * 4
     assert len(nginx.stop_and_read_log()) == sum(r["ok"] + r["warmup"]["sent"] for r in rows)
 
 
@@ -52,12 +54,16 @@ def test_a_server_that_closes_connections_politely_loses_nothing(longpole, start
 
 
 def test_a_freeze_shows_in_latency_and_not_in_service(longpole, http_server):
-    server = http_server(freeze(start_s=4, length_s=2))
-    row = only_row(longpole.measure("http", server.url, "-c", 10, "-R", 1000, "-d", "10s"))
+    server = http_server(freeze_at(4000, length_s=2))
+    row = only_row(longpole.measure("http", server.url, "-c", 10, "-R", 1000, "-d", "10s",
+                                    "--timeout", 30, "--set", "limits.shortfall=none"))
 
     assert server.answered == row["ok"] == row["due"] == 10_000
     # 2000 requests fell due in the freeze, evenly; the worst 100 of them waited 1.9 s or more.
-    assert 1.85 * SECOND < row["latency"]["p99_ns"] < 2.3 * SECOND
+    assert row["latency"]["p99_ns"] > 1.85 * SECOND
+    # And no longer than the server saw them come behind their schedule, which a stall adds to.
+    behind_s = sorted(request.at_s - request.number / 1000 for request in server.requests)
+    assert row["latency"]["p99_ns"] < (behind_s[-50] - behind_s[0] + 0.3) * SECOND
     assert row["latency"]["p90_ns"] > 0.95 * SECOND
     # Only the ten that were out when it froze were slow to serve, and that is 0.1%.
     assert row["service"]["p99_ns"] < 200 * MS
@@ -91,20 +97,21 @@ def test_serve_is_a_target_for_another_process(longpole):
 
 def test_the_http_command_takes_wrk_s_flags(longpole, http_server):
     server = http_server()
-    row = only_row(longpole.measure("http", "-t2", "-c4", "-d200ms", "-H", "X-Tag: a b",
-                                    server.url))
+    row = only_row(longpole.measure("http", "-t2", "-c4", "-d50s", "-H", "X-Tag: a b",
+                                    "--limit=40", server.url))
 
     assert (row["name"], row["parallelism"], len(row["sources"])) == ("http", 4, 2)
     assert len(server.connections) == 4
-    assert len(server.requests) == row["ok"]
+    assert len(server.requests) == row["ok"] == 40
     assert {(r.headers["host"], r.headers["x-tag"]) for r in server.requests} == {
         (f"127.0.0.1:{server.port}", "a b")}
 
 
 def test_throughput_is_what_ended_inside_the_window(longpole, nginx):
-    result = longpole.run(plan(http_job(nginx.url, parallelism=4)))
+    result = longpole.run(plan(http_job(nginx.url, parallelism=4), limits={"errors": "none"}))
 
     row, window_s = only_row(result), result["steps"][0]["window_s"]
+    assert len(nginx.stop_and_read_log()) == row["ok"] == row["due"]
     ended_inside = round(row["per_second"] * window_s)
     assert window_s == 0.2
     assert row["ok"] - 4 <= ended_inside <= row["ok"]
@@ -113,12 +120,11 @@ def test_throughput_is_what_ended_inside_the_window(longpole, nginx):
 
 @pytest.mark.parametrize("pace", [{}, {"rate": 100}], ids=["closed loop", "at a rate"])
 def test_a_refusing_target_is_a_measurement(longpole, refusing_url, backend, pace):
-    result = longpole.run(plan(http_job(refusing_url, **pace), backend=backend), status=1)
+    result = longpole.run(counted(http_job(refusing_url, **pace), 20, backend=backend), status=1)
 
     row = only_row(result)
     assert result["status"] == "complete"
-    assert row["due"] > 0
-    assert row["errors"] == {"refused": row["due"]}
+    assert (row["due"], row["errors"]) == (20, {"refused": 20})
     assert "errors" in result["steps"][0]["broken_limits"][0]
 
 

@@ -13,6 +13,7 @@ from harness.plans import http_job, plan
 from harness.results import MS, only_row, warning_codes
 from harness.scripted import (answer, dribble, endless, in_turn, never_answer, reset, response,
                               send_and_close)
+from harness.stalls import counted
 
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
@@ -140,7 +141,7 @@ def last_words(data):
 def test_a_request_that_met_a_closed_connection_is_resent_and_counted(
         longpole, http_server, backend, keys):
     server = http_server(last_words(response()))
-    row = only_row(longpole.run(plan(http_job(server.url, **keys), backend=backend)))
+    row = only_row(longpole.run(counted(http_job(server.url, **keys), 50, backend=backend)))
 
     assert row["ok"] == row["due"] == len(server.requests) == len(server.connections)
     if backend == "epoll":  # It reads once a turn, so it always sends before it sees the close.
@@ -150,7 +151,7 @@ def test_a_request_that_met_a_closed_connection_is_resent_and_counted(
 def test_a_408_is_a_failure_only_for_a_request_that_arrived(longpole, http_server):
     """After a long body, epoll sends the next request before it reads any further."""
     server = http_server(last_words(response(body=b"x" * 9000) + response(408)))
-    row = only_row(longpole.run(plan(http_job(server.url), backend="epoll")))
+    row = only_row(longpole.run(counted(http_job(server.url), 50, backend="epoll")))
     assert row["ok"] == row["due"] == len(server.requests) == row["connections"]["resent"] + 1
 
     row = only_row(exchange(longpole, http_server(answer(408)).url, status=1))
@@ -208,6 +209,6 @@ def test_a_server_that_always_closes_as_the_next_request_comes_is_not_failing(
 
 def test_slow_failures_still_get_the_rate_that_was_asked(longpole, http_server):
     server = http_server(answer(503, delay_s=0.5))
-    row = only_row(longpole.measure("http", server.url, "-t1", "-R200", "-d1", status=1))
+    row = only_row(longpole.measure("http", server.url, "-t1", "-R200", "-d1", "-T30", status=1))
     assert row["errors"] == {"http_503": 200}
     assert row["parallelism"] >= 100

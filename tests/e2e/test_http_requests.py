@@ -107,7 +107,7 @@ def test_lateness_is_measured_and_shown(longpole):
 def test_a_body_stays_out_of_everything_saved(longpole, http_server, flag):
     server = http_server()
     value = "s3cret" if flag == "--body" else "http.body=s3cret"
-    outcome = longpole("http", server.url, "-d50ms", flag, value,
+    outcome = longpole("http", server.url, "--limit=1", flag, value,
                        "-o", "r.json", "--html", "r.html")
     assert server.requests[0].body == b"s3cret"
     saved = (longpole.dir / "r.json").read_text() + (longpole.dir / "r.html").read_text()

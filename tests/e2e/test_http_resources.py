@@ -10,9 +10,10 @@ import pytest
 
 from harness.binary import BINARY, TIMEOUT_S
 from harness.invariants import check_result
-from harness.plans import http_job, plan
+from harness.plans import http_job
 from harness.results import only_row
 from harness.scripted import never_answer
+from harness.stalls import counted
 
 
 def limit_descriptors(soft, hard):
@@ -20,7 +21,7 @@ def limit_descriptors(soft, hard):
 
 
 def test_the_descriptor_limit_is_raised(longpole, nginx):
-    row = only_row(longpole.run(plan(http_job(nginx.url, parallelism=200)),
+    row = only_row(longpole.run(counted(http_job(nginx.url, parallelism=200), 1000),
                                 **limit_descriptors(64, 1000)))
     assert row["connections"]["held"] == 200
 

@@ -3,19 +3,21 @@
 import re
 
 from harness.fleet import check_sums, web
-from harness.scripted import answer, freeze, in_turn
+from harness.scripted import answer, in_turn
+from harness.stalls import freeze_at
 
 
 def test_a_stall_shows_in_the_interval_where_it_ended(longpole, http_server):
-    server = http_server(freeze(0.3, 0.6))
+    server = http_server(freeze_at(10, length_s=0.9))
     result = longpole.run({"duration": "1500ms", "jobs": [web(url=server.url)],
                            "limits": {"shortfall": "none"}}, "--html=r.html")
     (row,) = result["steps"][0]["jobs"]
     check_sums(row)
     assert [(part["start_s"], part["length_s"]) for part in row["intervals"]] == [
         (number / 4, 0.25) for number in range(6)]
-    slowest = max(row["intervals"], key=lambda part: part["latency"]["max_ns"] or 0)
-    assert slowest["start_s"] >= 0.5 and slowest["latency"]["max_ns"] > 0.5e9
+    # It began at 0.1 s and ended at 1 s or later. A boundary may come up to an interval late.
+    slowest_s = [(part["latency"]["max_ns"] or 0) / 1e9 for part in row["intervals"]]
+    assert max(slowest_s[:2]) < 0.8 < max(slowest_s[3:])
     assert "web: latency over time" in (longpole.dir / "r.html").read_text()
 
 

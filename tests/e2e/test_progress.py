@@ -30,8 +30,11 @@ def test_a_terminal_shows_the_step_while_it_runs(longpole):
 def test_live_progress_fits_a_narrow_terminal(longpole):
     """A line that wraps is not erased by the next redraw."""
     with Terminal(columns=30) as terminal:
-        longpole("run", longpole.plan({**TWO_STEPS, "duration": "600ms"}), stderr=terminal.fd,
-                 env=XTERM)
+        process = longpole.start("run", longpole.plan({**TWO_STEPS, "duration": "50s"}),
+                                 stderr=terminal.fd, env=XTERM)
+        process.wait_until(lambda: terminal.text.count(" left") >= 3, "three redraws")
+        process.signal(signal.SIGINT)
+        process.wait(status=130)
 
     pieces = re.split(r"[\r\n]", re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", terminal.text))
     live = [piece for piece in pieces if " left" in piece]

@@ -35,14 +35,14 @@ def test_each_step_runs_at_its_value(longpole, http_server, steps, rates):
 
 
 def test_steps_over_a_size(longpole):
-    result = longpole.run(plan(disk_job(), duration="200ms", steps={
+    result = longpole.run(plan(disk_job(limit=100), duration="20s", steps={
         "vary": "reads.reqsize", "from": "4kB", "to": "64kB", "times": 4}))
 
     sizes = [4096, 16384, 65536]
     assert values(result) == sizes
     for size, step in zip(sizes, result["steps"]):
         row = row_of(step, "reads")
-        assert row["bytes"] == size * round(row["per_second"] * step["window_s"])
+        assert row["bytes"] == size * round(row["per_second"] * step["window_s"]) == size * 100
 
 
 def test_steps_over_a_word(longpole):
@@ -80,7 +80,7 @@ def test_repeats_are_kept_apart(longpole):
 
 
 def test_a_comma_list_in_a_flag_makes_steps(longpole, storage):
-    result = longpole.measure("disk", storage, "--data-size", "4MiB", "--duration", "100ms",
+    result = longpole.measure("disk", storage, "--data-size", "4MiB", "--limit", "20",
                               "--parallelism", "1,2,4")
     assert values(result) == column(result, "disk", "parallelism") == [1, 2, 4]
 
@@ -159,8 +159,9 @@ def test_files_are_prepared_once_for_all_steps(longpole, storage, http_server):
         return response()
 
     process = longpole.start("run", longpole.plan(plan(
-        disk_job(), http_job(http_server(look_at_the_files).url, rate=20), storage="storage",
-        duration="50ms", repeat=2, steps={"vary": "reads.parallelism", "values": [1, 2, 4]})))
+        disk_job(rate=100), http_job(http_server(look_at_the_files).url, rate=20),
+        storage="storage", duration="50ms", repeat=2,
+        steps={"vary": "reads.parallelism", "values": [1, 2, 4]})))
     process.wait()
 
     assert seen[0]

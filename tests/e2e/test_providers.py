@@ -13,8 +13,10 @@ from pathlib import Path
 import pytest
 
 from harness.binary import BINARY
+from harness.fleet import REDIS
 from harness.staged import (await_processes, command_line, journal_lines, needs_redis, processes,
                             runs)
+from harness.stalls import LoadHeld
 from harness.waiting import wait_until
 
 pytestmark = needs_redis
@@ -117,22 +119,25 @@ def test_the_private_redis_is_closed_to_all_but_its_two_users(longpole, state_fo
     process.wait(143)
 
 
-def test_local_agents_get_the_users_redis_without_its_password_showing(longpole, state_folder,
-                                                                       tmp_path):
-    if not shutil.which("redis-server"):
-        pytest.skip("redis-server is not installed")
-    path = tmp_path / "s"
-    with subprocess.Popen(["redis-server", "--port", "0", "--unixsocket", path, "--save", "",
+@pytest.mark.parametrize("login, variable, shown", [
+    (":p%40ss@", "", ""), ("default:p%40ss@", "", "default@"), ("p%40ss@", "", ""),
+    ("default@", "p@ss", "default@"), ("default:@", "p@ss", "default@"), ("", "p@ss", "")])
+def test_local_agents_get_the_users_redis_without_its_password_showing(
+        longpole, state_folder, tmp_path, login, variable, shown):
+    path, held = tmp_path / "s", LoadHeld(tmp_path)
+    with subprocess.Popen([REDIS, "--port", "0", "--unixsocket", path, "--save", "",
                            "--requirepass", "p@ss"], stdout=subprocess.DEVNULL) as redis:
         try:
             wait_until(path.exists, "Redis")
-            plan = web_plan("local", 1, "1s")
-            plan["fleet"]["redis"] = f"redis://:p%40ss@localhost?socket={path}"
-            process = longpole.start("run", longpole.plan(plan))
+            plan = {**web_plan("local", 1, "100ms"), "probes": [held.probe]}
+            plan["fleet"]["redis"] = f"redis://{login}localhost?socket={path}"
+            process = longpole.start("run", longpole.plan(plan),
+                                     env={"LONGPOLE_REDIS_PASSWORD": variable})
             pids = await_processes(process, state_folder, "agent-1")
             assert list(pids) == ["agent-1"]
-            assert f"redis://localhost?socket={path}" in command_line(pids["agent-1"])
-            assert process.wait().result["steps"][0]["jobs"][0]["ok"] == 100
+            assert f"redis://{shown}localhost?socket={path}" in command_line(pids["agent-1"])
+            held.release()
+            assert process.wait().result["steps"][0]["jobs"][0]["ok"] == 10
         finally:
             redis.kill()
 
@@ -149,8 +154,8 @@ def test_a_missing_or_failing_redis_is_named(longpole, state_folder, tmp_path):
 
 
 def test_a_killed_agent_is_explained_and_its_folder_removed(longpole, state_folder, storage):
-    plan = {"storage": str(storage), "duration": "3s", "shards": 1,
-            "fleet": {"provider": "local", "agents": 1, "timeout": "2s"},
+    plan = {"storage": str(storage), "duration": "10min", "shards": 1,
+            "fleet": {"provider": "local", "agents": 1, "timeout": "4s"},
             "jobs": [{"name": "make", "type": "create", "rate": 100}]}
     process = longpole.start("run", longpole.plan(plan))
     process.wait_until(lambda: list(storage.glob("longpole-*/*/*")), "a file")
@@ -167,7 +172,9 @@ def port_counters(text):
 
 def test_the_routers_counters_show_each_pairs_traffic(longpole, state_folder, namespaces):
     # The second step has a second pair, so the first pair carries twice as much.
-    plan = {**web_plan("netns", duration="1s"), "steps": {"vary": "agents", "values": [1, 2]}}
+    load = LoadHeld(longpole.dir)
+    plan = {**web_plan("netns", duration="1s"), "steps": {"vary": "agents", "values": [1, 2]},
+            "probes": [load.probe]}
     process = longpole.start("run", longpole.plan(plan))
     pids = await_processes(process, state_folder, "client-2")
     with ExitStack() as held:  # An open namespace, and its links, outlast the run.
@@ -175,6 +182,7 @@ def test_the_routers_counters_show_each_pairs_traffic(longpole, state_folder, na
                   for pid in [os.getpid(), *pids.values()]}
         devices = held.enter_context(open(f"/proc/{pids['redis']}/net/dev"))
         snmp = held.enter_context(open(f"/proc/{pids['redis']}/net/snmp"))
+        load.release()
         result = process.wait().result
         ports = port_counters(devices.read())
         ip = dict(zip(snmp.readline().split(), snmp.readline().split()))
@@ -186,6 +194,31 @@ def test_the_routers_counters_show_each_pairs_traffic(longpole, state_folder, na
         from_server, to_client = ports[f"server-{pair}"][0], ports[f"client-{pair}"][1]
         assert replies * BODY_BYTES < from_server <= to_client < 1.2 * replies * BODY_BYTES
     assert int(ip["ForwDatagrams"]) >= 2 * 300
+
+
+def test_netns_changes_nothing_of_the_machines_own_network(longpole, namespaces):
+    """The machine here is a namespace of the test's, in which nothing else changes anything."""
+    look = ("ip -d link; ip address; ip route show table all; ip rule; ip neighbour; "
+            "grep -r . /proc/sys/net/ipv4/conf /proc/sys/net/ipv4/ip_forward")
+    (longpole.dir / "look").write_text(look)
+    plan = {**web_plan("netns", duration="100ms"), "probes": [
+        {"name": "look", "run": ["sh", "-c", "sh look >during"], "within": "30s", "every": "1h"}]}
+    subprocess.run(["unshare", "-Urn", "sh", "-ec", 'sh look >before; "$@"; sh look >after', "sh",
+                    BINARY, "run", longpole.plan(plan)], cwd=longpole.dir, timeout=60, check=True)
+    before, during, after = ((longpole.dir / name).read_text()
+                             for name in ("before", "during", "after"))
+    assert "ip_forward" in before and before == during == after
+
+
+def test_a_killed_netns_run_leaves_no_process_to_hold_a_namespace(longpole, state_folder,
+                                                                  namespaces):
+    process = longpole.start("run", longpole.plan(web_plan("netns", duration="10min")))
+    pids = await_processes(process, state_folder, "client-2")
+    assert set(pids) == {"redis", "server-1", "server-2", "client-1", "client-2"}
+    process.signal(signal.SIGKILL)
+    wait_until(lambda: not any(map(runs, pids.values())), "the orphans to end by themselves")
+    assert longpole("cleanup").stdout.startswith("Removed 1 thing")  # The folder of logs.
+    assert not list(state_folder.iterdir())
 
 
 def test_netns_needs_no_root(namespaces):

@@ -133,7 +133,8 @@ def test_connections_that_make_no_headway_are_closed(serve, connect):
     server = serve("--shards", 1, "--idle-timeout", "300ms")
     listeners = sockets_of(server)
     for first_bytes in (b"", GET[:-5], GET, GET * 10_000):
-        connect(server, first_bytes)
+        with suppress(ConnectionError):  # After a stall it may be closed before all is sent.
+            connect(server, first_bytes)
     dribbler = connect(server, b"GET / HTTP/1.1\r\nA: ")
 
     def dribble():

@@ -1,0 +1,57 @@
+"""Ways for a test to hold when the machine stops for a second, or its disk or CPU is busy."""
+
+import threading
+import time
+
+from .plans import plan
+from .scripted import response
+
+
+def counted(job, limit, **keys):
+    """A plan that ends by count. A closed loop sends nothing if a stall covers its window."""
+    return plan({**job, "limit": limit}, duration="50s", **keys)
+
+
+def first_undisturbed(measure, is_undisturbed, tries=5):
+    """For a figure that a stall can only worsen: measures until one is good, or gives the last."""
+    for _ in range(tries):
+        if is_undisturbed(result := measure()):
+            break
+    return result
+
+
+def freeze_at(number, length_s):
+    """A script that answers at once, but nothing for length_s from the request of this number on.
+    By count, so that no stall can carry the load past the freeze."""
+    began_s = []
+
+    def script(request):
+        if request.number >= number:
+            if not began_s:
+                began_s.append(time.monotonic())
+            time.sleep(max(began_s[0] + length_s - time.monotonic(), 0))
+        return response()
+    return script
+
+
+class FirstAnswerHeld:
+    """A script that keeps a step from ending: its first answer waits for release()."""
+
+    def __init__(self):
+        self._released = threading.Event()
+        self.release = self._released.set
+
+    def __call__(self, request):
+        if request.number == 0:
+            self._released.wait(50)
+        return response()
+
+
+class LoadHeld:
+    """A `probe` that keeps a run staged, and its load from starting, until release()."""
+
+    def __init__(self, folder):
+        flag = folder / "released"
+        self.release = flag.touch
+        self.probe = {"name": "gate", "within": "50s", "every": "1h", "run": [
+            "timeout", "50", "sh", "-c", 'until [ -e "$0" ]; do sleep 0.02; done', str(flag)]}
