@@ -5,18 +5,25 @@
 #include <sched.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 
+/* As much of a kernel file as fits; empty if it cannot be read. */
+static void read_start(const char *path, char *text, size_t size)
+{
+    LP_AUTO(lp_closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? 0 : read(fd, text, size - 1);
+    text[LP_MAX(got, 0)] = '\0';
+}
+
 /* The first two numbers of a kernel file; 0 for each that is missing or is not a number. */
 static void read_pair(const char *path, int64_t *first, int64_t *second)
 {
-    char text[64] = "";
-    LP_AUTO(lp_closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, text, sizeof text - 1) < 0)
-        text[0] = '\0';
+    char text[64];
+    read_start(path, text, sizeof text);
     char *rest = NULL;
     *first = strtoll(text, &rest, 10);
     *second = strtoll(rest, NULL, 10);
@@ -103,4 +110,38 @@ struct lp_cpu_use lp_cpus_thread_use(void)
         .running_ns = lp_clock_ns(CLOCK_THREAD_CPUTIME_ID),
         .waiting_ns = (uint64_t)waiting_ns,
     };
+}
+
+struct lp_machine_use lp_cpus_machine_use(void)
+{
+    enum {
+        IDLE = 3,
+        IO_WAIT,
+        STEAL = 7
+    }; /* Columns of the first line. */
+    char text[256];
+    read_start("/proc/stat", text, sizeof text);
+    char *rest = text + strcspn(text, " ");
+    uint64_t tick_ns = LP_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    struct lp_machine_use use = {0};
+    for (int column = 0; column <= STEAL; column++) {
+        uint64_t spent_ns = strtoull(rest, &rest, 10) * tick_ns;
+        if (column == STEAL)
+            use.stolen_ns = spent_ns;
+        else if (column != IDLE && column != IO_WAIT)
+            use.working_ns += spent_ns;
+    }
+    return use;
+}
+
+uint64_t lp_cpus_stolen_ns(uint64_t running_ns, struct lp_machine_use before,
+                           struct lp_machine_use after)
+{
+    if (before.working_ns == 0 || after.working_ns < before.working_ns ||
+        after.stolen_ns <= before.stolen_ns || running_ns == 0)
+        return 0;
+    /* The machine's figures are coarse, and may show less work than this one thread did. */
+    uint64_t working_ns = LP_MAX(after.working_ns - before.working_ns, running_ns);
+    return (uint64_t)((double)(after.stolen_ns - before.stolen_ns) * (double)running_ns /
+                      (double)working_ns);
 }

@@ -21,3 +21,16 @@ struct lp_cpu_use {
 
 /* Of the calling thread, so far. */
 struct lp_cpu_use lp_cpus_thread_use(void);
+
+/* Over all CPUs, in steps of 10 ms or so. Zeros where the kernel does not say. */
+struct lp_machine_use {
+    uint64_t working_ns;
+    uint64_t stolen_ns; /* Ready to work, while a hypervisor ran something else. */
+};
+
+/* So far. It reads a file, so it is not for a thread that measures. */
+struct lp_machine_use lp_cpus_machine_use(void);
+/* What was stolen from a thread that ran so long between two readings, which its own clock leaves
+ * out: a part in proportion to its part of the machine's work. */
+uint64_t lp_cpus_stolen_ns(uint64_t running_ns, struct lp_machine_use before,
+                           struct lp_machine_use after);

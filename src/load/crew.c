@@ -303,6 +303,7 @@ int lp_crew_run(const struct lp_step_order *order, const struct lp_crew_task *ta
         halt(crew);
     while (!all_reached(crew, LP_SHARD_READY))
         await_news(crew, TICK_NS);
+    const struct lp_machine_use use = lp_cpus_machine_use();
     unsigned resumptions = lp_interrupt_resumptions();
     if (!crew->halted_ns)
         open_window(crew);
@@ -318,7 +319,7 @@ int lp_crew_run(const struct lp_step_order *order, const struct lp_crew_task *ta
 
     step->partial |= crew->halted_ns != 0;
     if (window_opened(crew)) {
-        lp_gather(task, crew->shards, crew->shard_count, step, order->warnings);
+        lp_gather(task, crew->shards, crew->shard_count, use, step, order->warnings);
         lp_laps_finish(laps, step);
     }
     for (size_t i = 0; rc == 0 && i < crew->shard_count; i++)

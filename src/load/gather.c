@@ -103,7 +103,8 @@ static bool spins(const struct lp_shard *shard)
     return false;
 }
 
-static void gather_shard(const struct lp_shard *shard, struct lp_step *step,
+static void gather_shard(const struct lp_shard *shard, struct lp_machine_use before,
+                         struct lp_machine_use after, struct lp_step *step,
                          struct lp_warnings *warnings)
 {
     if (!shard->path.ops)
@@ -123,7 +124,8 @@ static void gather_shard(const struct lp_shard *shard, struct lp_step *step,
         return;
     }
     uint64_t running_ns = stop->running_ns - start->running_ns;
-    double wanted_ns = (double)(running_ns + stop->waiting_ns - start->waiting_ns);
+    double wanted_ns = (double)(running_ns + stop->waiting_ns - start->waiting_ns +
+                                lp_cpus_stolen_ns(running_ns, before, after));
     step->cpu_s += lp_seconds(running_ns);
     /* A shard that was told to spin is busy by design, which says nothing of its limit. */
     if (!spins(shard))
@@ -131,10 +133,11 @@ static void gather_shard(const struct lp_shard *shard, struct lp_step *step,
 }
 
 void lp_gather(const struct lp_crew_task *task, const struct lp_shard *shards, size_t shard_count,
-               struct lp_step *step, struct lp_warnings *warnings)
+               struct lp_machine_use before, struct lp_step *step, struct lp_warnings *warnings)
 {
+    const struct lp_machine_use after = lp_cpus_machine_use();
     for (size_t i = 0; i < shard_count; i++)
-        gather_shard(&shards[i], step, warnings);
+        gather_shard(&shards[i], before, after, step, warnings);
     double window_s = 0;
     for (size_t i = 0; i < task->job_count; i++)
         window_s =

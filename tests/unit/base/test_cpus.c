@@ -88,6 +88,23 @@ TEST(spinning_counts_as_running_and_sleeping_does_not)
                     end.at_ns - start.at_ns - 25 * LP_MS);
 }
 
+TEST(a_thread_is_charged_its_part_of_the_stolen_time)
+{
+    const struct lp_machine_use before = {50 * LP_S, 7 * LP_S};
+    /* Two CPUs were wanted for a second, and a fifth of that was stolen. */
+    const struct lp_machine_use after = {50 * LP_S + 1600 * LP_MS, 7 * LP_S + 400 * LP_MS};
+    assert_int_equal(lp_cpus_stolen_ns(800 * LP_MS, before, after), 200 * LP_MS);
+    assert_int_equal(lp_cpus_stolen_ns(80 * LP_MS, before, after), 20 * LP_MS);
+    assert_int_equal(lp_cpus_stolen_ns(0, before, before), 0);
+
+    const struct lp_machine_use no_work_seen = {50 * LP_S, 7 * LP_S + 10 * LP_MS};
+    assert_int_equal(lp_cpus_stolen_ns(3 * LP_MS, before, no_work_seen), 10 * LP_MS);
+
+    const struct lp_machine_use unread = {0};
+    assert_int_equal(lp_cpus_stolen_ns(LP_S, unread, after), 0);
+    assert_int_equal(lp_cpus_stolen_ns(LP_S, before, unread), 0);
+}
+
 int main(void)
 {
     if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
@@ -97,6 +114,7 @@ int main(void)
         cmocka_unit_test(a_broken_list_is_refused),
         cmocka_unit_test_teardown(a_pinned_thread_has_one_cpu, restore_affinity),
         cmocka_unit_test(spinning_counts_as_running_and_sleeping_does_not),
+        cmocka_unit_test(a_thread_is_charged_its_part_of_the_stolen_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
