@@ -1,5 +1,5 @@
 /* The run judges itself: warnings about figures that may say more about the measurement than about
- * the target. Each is given once, naming the settings that it concerns. */
+ * the target. Each is given once, naming the worst setting that shows it. */
 #pragma once
 
 #include "model/result.h"
