@@ -109,6 +109,12 @@ static int find_disk_terms(const struct lp_step_order *order, size_t index, stru
     return 0;
 }
 
+/* Rounded down: the queue fills any part of a place, and would give it to a rival. */
+static double load_at(double depth, const struct lp_calibration *found)
+{
+    return 1 / fmax(floor(depth + 1e-9), found->least_depth);
+}
+
 /* A job that always wants more, but has too few requests to fill its part of the device's depth,
  * loses the rest to its rivals. A shallower depth gives it back, as far as throughput allows. */
 static void make_room_for(const struct lp_step_order *order, size_t index, struct lp_terms *terms,
@@ -123,7 +129,7 @@ static void make_room_for(const struct lp_step_order *order, size_t index, struc
         return;
     for (size_t i = 0; i < plan->job_count; i++)
         if (found[i].depth && share_a_disk(plan, terms, index, i))
-            terms[i].load = fmin(terms[i].load * short_by, 1.0 / found[i].least_depth);
+            terms[i].load = load_at(1 / (terms[i].load * short_by), &found[i]);
     if (depth_of(job) * terms[index].load < SHARE_MISSED * rivalry.share)
         lp_warnings_add(order->warnings, "shares",
                         "%s: it has too few requests out to claim its whole share, and its rivals "
