@@ -41,7 +41,7 @@ int lp_url_split_authority(const char *text, char **host, int32_t *port, struct 
     return 0;
 }
 
-static char *percent_decode(const char *text, size_t size)
+char *lp_url_decode(const char *text, size_t size)
 {
     char *result = lp_alloc(size + 1);
     for (size_t i = 0, end = 0; i < size; i++, end++) {
@@ -71,7 +71,7 @@ int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err)
     const char *end = start + strcspn(start, "/?#");
     const char *at = memrchr(start, '@', (size_t)(end - start));
     if (at) {
-        url.userinfo = percent_decode(start, (size_t)(at - start));
+        url.userinfo = lp_url_decode(start, (size_t)(at - start));
         start = at + 1;
     }
     url.authority = lp_strndup(start, (size_t)(end - start));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -23,3 +24,5 @@ bool lp_url_same_origin(const struct lp_url *a, const struct lp_url *b);
 
 /* Splits "host:port" or "[v6]:port". *port is left alone when the text has none. */
 int lp_url_split_authority(const char *text, char **host, int32_t *port, struct lp_error *err);
+/* A new string, with each %XX of the first `size` bytes made the byte that it stands for. */
+char *lp_url_decode(const char *text, size_t size);

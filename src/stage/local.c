@@ -1,11 +1,11 @@
 /* The `local` provider: agents as processes of this machine, and a private Redis on loopback unless
  * the plan names one. */
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "model/plan/secrets.h"
 #include "model/redis_rules.h"
+#include "net/url.h"
 #include "stage/machine/private_redis.h"
 #include "stage/machine/sweep.h"
 
@@ -30,36 +30,26 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
     return 0;
 }
 
-static char *percent_decode(const char *text, const char *end)
-{
-    char *decoded = lp_alloc((size_t)(end - text) + 1);
-    for (char *to = decoded; text < end; to++) {
-        bool escape = end - text >= 3 && text[0] == '%' && isxdigit((uint8_t)text[1]) &&
-                      isxdigit((uint8_t)text[2]);
-        if (escape)
-            *to = (char)strtol((const char[]){text[1], text[2], '\0'}, NULL, 16);
-        else
-            *to = *text;
-        text += escape ? 3 : 1;
-    }
-    return decoded;
-}
-
-/* The password goes by the environment, since anyone can read a command line. */
+/* The password goes by the environment, since anyone can read a command line. As for any Redis URL,
+ * a lone word before the "@" is the password unless the environment has one. */
 static void share_users_redis(struct lp_machine *machine, const char *url)
 {
+    const char *inherited = getenv(LP_REDIS_PASSWORD_VARIABLE);
     const char *scheme_end = strstr(url, "://");
     const char *user = scheme_end ? scheme_end + strlen("://") : url;
-    const char *at = memrchr(user, '@', strcspn(user, "/?"));
+    const char *at = memrchr(user, '@', strcspn(user, "/?#"));
     const char *colon = at ? memchr(user, ':', (size_t)(at - user)) : NULL;
-    if (colon) {
-        machine->agent_url =
-            lp_format("%.*s%s", (int)(colon - url), url, colon == user ? at + 1 : at);
-        machine->agent_password = percent_decode(colon + 1, at);
-    } else {
+    if (!at || (!colon && inherited && *inherited)) {
         machine->agent_url = lp_strdup(url);
-        machine->agent_password = lp_strdup(getenv(LP_REDIS_PASSWORD_VARIABLE));
+        machine->agent_password = lp_strdup(inherited);
+        return;
     }
+    const char *user_end = colon ? colon : user;
+    const char *password = colon ? colon + 1 : user;
+    machine->agent_url =
+        lp_format("%.*s%s", (int)(user_end - url), url, user_end == user ? at + 1 : at);
+    machine->agent_password =
+        password < at ? lp_url_decode(password, (size_t)(at - password)) : lp_strdup(inherited);
 }
 
 static int stage_redis(struct lp_stage *stage, struct lp_error *err)
