@@ -1,4 +1,5 @@
 #include "load/site.h"
+#include "net/descriptors.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -44,6 +44,3 @@ int lp_address_socket_from(const struct lp_address *source);
 /* Opens `count` listeners on exactly this address, among which the kernel spreads connections,
  * and fills in the port if it was 0. An address that anyone else listens on is an error. */
 int lp_address_listen(struct lp_address *address, int *fds, size_t count, struct lp_error *err);
-
-/* Raises the limit on open files towards `wanted` as far as allowed; gives the limit in force. */
-uint64_t lp_descriptors_raise(uint64_t wanted);

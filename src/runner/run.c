@@ -8,13 +8,11 @@
 #include "base/clock.h"
 #include "base/cpus.h"
 #include "base/interrupt.h"
-#include "base/plain_text.h"
 #include "base/random.h"
 #include "formats/result/result_json.h"
 #include "load/step.h"
 #include "runner/origin.h"
 #include "runner/self_check.h"
-#include "syntax/yaml.h"
 
 /* Steps over shards that have nothing to do would present noise as a trend. */
 static void warn_of_idle_shards(struct lp_run *run, const struct lp_plan *plan)
@@ -80,58 +78,6 @@ void lp_run_done(struct lp_run *run)
     lp_site_done(&run->site);
     lp_progression_done(&run->progression);
     lp_plan_done(&run->plan);
-}
-
-static double step_time_ns(const struct lp_plan *plan)
-{
-    double total_ns = 0;
-    for (uint32_t stage = 0; stage < plan->stage_count; stage++) {
-        uint64_t longest_ns = 0;
-        for (size_t i = 0; i < plan->job_count; i++)
-            if (plan->jobs[i].stage == stage)
-                longest_ns = LP_MAX(longest_ns, plan->jobs[i].duration_ns);
-        total_ns += (double)(plan->warmup_ns + longest_ns);
-    }
-    return total_ns;
-}
-
-static double load_time_ns(const struct lp_run *run)
-{
-    double total_ns = 0;
-    for (size_t i = 0; i < run->progression.setting_count; i++) {
-        LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
-        struct lp_error unused;
-        if (lp_progression_plan(&run->progression, &run->plan, i, &plan, &unused) == 0)
-            total_ns += step_time_ns(&plan) * plan.repeat;
-    }
-    return total_ns;
-}
-
-void lp_run_describe(const struct lp_run *run, FILE *out)
-{
-    lp_yaml_write(out, run->result.load.plan);
-    size_t steps = run->progression.setting_count * run->plan.repeat;
-    bool limited = true;
-    for (size_t i = 0; i < run->plan.job_count; i++)
-        limited &= run->plan.jobs[i].limit || run->plan.jobs[i].limit_bytes;
-    fprintf(out, "# This would run %s%zu step%s, %s%s.\n", steps > 1 ? "up to " : "", steps,
-            steps > 1 ? "s" : "",
-            limited ? "" : lp_units_round(load_time_ns(run), LP_UNIT_DURATION).text,
-            limited ? "until the jobs reach their limits" : " of load");
-
-    LP_AUTO(lp_freep) char *lines = NULL;
-    size_t size = 0;
-    FILE *list = lp_memory_stream(&lines, &size);
-    if (run->plan.fleet_map)
-        fputs(run->fleet.description, list);
-    else
-        lp_site_describe(&run->site, list);
-    fclose(list);
-    for (char *rest = lines, *line = NULL; (line = strsep(&rest, "\n")) && *line;) {
-        LP_AUTO(lp_freep) char *plain = lp_plain_line(line);
-        /* An indented line is a detail of the one above. */
-        fprintf(out, *plain == ' ' ? "# %s\n" : "# It would %s.\n", plain);
-    }
 }
 
 static void renew_warnings(struct lp_run *run)

@@ -4,6 +4,7 @@
 #include "base/cpus.h"
 #include "cli/arguments.h"
 #include "load/http/server.h"
+#include "net/descriptors.h"
 
 struct settings {
     const char *listen;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/atomic_file.h"
+#include "net/descriptors.h"
 #include "syntax/input.h"
 
 enum {
