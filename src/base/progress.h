@@ -38,3 +38,6 @@ struct lp_progress_event {
 struct lp_progress {
     void (*show)(struct lp_progress *progress, const struct lp_progress_event *event);
 };
+
+/* For work that nobody watches. */
+extern struct lp_progress lp_progress_silent;

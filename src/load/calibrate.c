@@ -31,12 +31,6 @@ struct ladder {
     uint64_t window_ns;
 };
 
-static void show_nothing(struct lp_progress *progress, const struct lp_progress_event *event)
-{
-    (void)progress;
-    (void)event;
-}
-
 /* Such a job's probe must end where the job would, and cannot spend its room on a warm-up. */
 static bool writes_a_bounded_run(const struct lp_job *job)
 {
@@ -63,9 +57,9 @@ static int measure_rate(const struct lp_step_order *order, const struct lp_job *
 {
     const struct lp_plan *plan = order->plan;
     const struct lp_job probe = flat_out(job, depth, window_ns);
-    struct lp_progress silence = {show_nothing};
     LP_AUTO(lp_warnings_done) struct lp_warnings unheard = {0};
-    struct lp_step_order trial = {plan, order->site, lp_now_ns(), &silence, .warnings = &unheard};
+    struct lp_step_order trial = {plan, order->site, lp_now_ns(), &lp_progress_silent,
+                                  .warnings = &unheard};
     const struct lp_crew_job entry = {.job = &probe, .declared = job};
     const struct lp_crew_task task = {&entry, 1,
                                       .warmup_ns = writes_a_bounded_run(job) ? 0 : window_ns / 6};

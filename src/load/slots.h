@@ -52,5 +52,5 @@ struct lp_resting {
     uint32_t count;
 };
 
-void lp_resting_add(struct lp_resting *rest, struct lp_request *request);
-struct lp_request *lp_resting_take(struct lp_resting *rest);
+void lp_resting_add(struct lp_resting *resting, struct lp_request *request);
+struct lp_request *lp_resting_take(struct lp_resting *resting);

@@ -1,5 +1,4 @@
-/* Ranges of addresses, and the rule for where an agent may send load. Nothing here makes traffic.
- */
+/* Ranges of addresses, and the rule for where an agent may send load. It makes no traffic. */
 #pragma once
 
 #include <stdint.h>

@@ -18,8 +18,7 @@ struct lp_comparison {
     const struct lp_bands *bands;
     bool strict;
     const char *command;
-    const char
-        *save_path; /* Where the result is saved after each pair but the last; may be NULL. */
+    const char *save_path; /* For the result after each pair but the last; may be NULL. */
 };
 
 /* Fails if the plans have no job to compare. Two plans of one job each may name it differently. */

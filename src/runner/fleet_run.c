@@ -6,7 +6,7 @@
 #include "fleet/redis.h"
 #include "model/plan/job_http.h"
 
-bool lp_fleet_run_is_here(const struct lp_fleet *fleet)
+static bool runs_here(const struct lp_fleet *fleet)
 {
     return fleet->provider == LP_PROVIDER_LOCAL || fleet->provider == LP_PROVIDER_NETNS;
 }
@@ -59,7 +59,7 @@ static int survey_job(struct lp_fleet_run *run, const struct lp_plan *plan,
         return 0;
     LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = lp_job_urls(job);
     if (urls.count > 0)
-        return lp_fleet_run_is_here(&plan->fleet) ? allow_urls(run, &urls, err) : 0;
+        return runs_here(&plan->fleet) ? allow_urls(run, &urls, err) : 0;
     bool is_staged =
         plan->fleet.provider == LP_PROVIDER_NETNS || plan->fleet.provider == LP_PROVIDER_OPENSTACK;
     if (is_staged && needs->servers && needs->body_bytes != job->body_bytes)
@@ -106,7 +106,7 @@ int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, c
     LP_AUTO(lp_redis_freep) struct lp_redis *redis = NULL;
     if (fleet->redis && lp_redis_new(fleet->redis, &redis, err) < 0)
         return lp_error_wrap(err, -EINVAL, "%s: redis", lp_fleet_place(fleet, "redis")->place);
-    if (consent->count > 0 && !lp_fleet_run_is_here(fleet))
+    if (consent->count > 0 && !runs_here(fleet))
         return lp_error_invalid(err,
                                 "--destroy: an agent takes that only from its own command line");
     run->stage.fleet = fleet;

@@ -17,9 +17,6 @@ struct lp_fleet_run {
     struct lp_coordinator *coordinator;
 };
 
-/* Whether the agents will run on this machine, so that its own survey holds for them. */
-bool lp_fleet_run_is_here(const struct lp_fleet *fleet);
-
 /* For the plan of each setting in turn. */
 int lp_fleet_run_survey(struct lp_fleet_run *run, const struct lp_plan *plan, struct lp_error *err);
 /* Then asks the provider, which changes nothing. Borrows all the arguments. */

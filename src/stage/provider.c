@@ -27,10 +27,6 @@ static const struct lp_provider *provider_of(const struct lp_stage *stage)
 
 int lp_stage_check(struct lp_stage *stage, FILE *description, struct lp_error *err)
 {
-    if (!provider_of(stage))
-        return lp_node_invalid(lp_fleet_place(stage->fleet, "provider"), err,
-                               "provider: this build of longpole has no %s provider",
-                               lp_provider_names[stage->fleet->provider]);
     return provider_of(stage)->check(stage, description, err);
 }
 

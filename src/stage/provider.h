@@ -72,9 +72,9 @@ struct lp_provider {
      * If `description` is not NULL, writes to it lines that say what would be made. */
     int (*check)(struct lp_stage *stage, FILE *description, struct lp_error *err);
     int (*stage_redis)(struct lp_stage *stage, struct lp_error *err);
+    /* NULL where the user starts the agents. */
     int (*stage_hosts)(struct lp_stage *stage, struct lp_error *err);
-    /* Optional. A new string that says why a host's agent is silent, or NULL if nothing is known.
-     */
+    /* Optional. A new string that says why a host's agent is silent, or NULL. */
     char *(*explain)(struct lp_stage *stage, size_t host);
     /* Removes all that was made, however far staging got. An error means that something remains. */
     int (*tear_down)(struct lp_stage *stage, struct lp_error *err);
@@ -87,7 +87,7 @@ struct lp_provider {
 
 extern const struct lp_provider lp_provider_local, lp_provider_static, lp_provider_netns,
     lp_provider_openstack;
-/* By one of lp_provider_names. NULL if there is none, or this build lacks it. */
+/* By one of lp_provider_names. NULL if there is none. */
 const struct lp_provider *lp_provider_find(const char *name);
 
 int lp_stage_check(struct lp_stage *stage, FILE *description, struct lp_error *err);

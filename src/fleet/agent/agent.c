@@ -110,26 +110,26 @@ static int answer_call(const struct waiting *waiting, struct lp_error *err)
 {
     LP_AUTO(lp_heard_done) struct lp_heard heard = {0};
     int rc = lp_heard_parse(&heard, waiting->last_call, strlen(waiting->last_call));
-    struct lp_summons call = {.run = rc == -EINVAL ? "" : lp_heard_name(&heard, "run")};
-    if (rc == -EPROTONOSUPPORT && *call.run) {
-        decline(waiting, &heard, call.run);
+    struct lp_summons summons = {.run = rc == -EINVAL ? "" : lp_heard_name(&heard, "run")};
+    if (rc == -EPROTONOSUPPORT && *summons.run) {
+        decline(waiting, &heard, summons.run);
         return -EAGAIN;
     }
     if (rc == 0) {
-        call.timeout_ns = lp_heard_whole(&heard, "timeout_ns", 3600 * LP_S);
-        call.beat_ns = LP_MAX(lp_heard_whole(&heard, "beat_ns", LP_S), 10 * LP_MS);
+        summons.timeout_ns = lp_heard_whole(&heard, "timeout_ns", 3600 * LP_S);
+        summons.beat_ns = LP_MAX(lp_heard_whole(&heard, "beat_ns", LP_S), 10 * LP_MS);
     }
     if (rc < 0 || heard.reading.rc < 0) {
         lp_agent_log(waiting->agent, "ignored a call that makes no sense: %s", heard.error.text);
         return -EAGAIN;
     }
-    rc = lp_duty_serve(waiting->agent, waiting->redis, &call, err);
+    rc = lp_duty_serve(waiting->agent, waiting->redis, &summons, err);
     if (rc == -EAGAIN)
-        lp_agent_log(waiting->agent, "run %s has no need of this agent", call.run);
+        lp_agent_log(waiting->agent, "run %s has no need of this agent", summons.run);
     else if (rc == 0)
-        lp_agent_log(waiting->agent, "run %s has ended", call.run);
+        lp_agent_log(waiting->agent, "run %s has ended", summons.run);
     else
-        lp_error_prefix(err, "run %s", call.run);
+        lp_error_prefix(err, "run %s", summons.run);
     return rc;
 }
 

@@ -51,7 +51,8 @@ static void hear_order(struct courier *courier, const struct lp_entry *entry)
     int rc = lp_heard_parse(&heard, entry->data, entry->size);
     uint64_t number = rc == 0 ? lp_heard_whole(&heard, "number", INT64_MAX) : 0;
     if (number == 0 || heard.type < LP_SAY_PLAN || heard.type > LP_SAY_END) {
-        lp_agent_log(link->agent, "run %s: ignored an order that makes no sense", link->call->run);
+        lp_agent_log(link->agent, "run %s: ignored an order that makes no sense",
+                     link->summons->run);
         return;
     }
     if (number <= courier->last_order)
@@ -95,14 +96,14 @@ static void hear_seat(struct lp_link *link, const char *seat, const char *lease)
 static void queue_news(struct courier *courier, uint64_t now_ns)
 {
     const struct lp_link *link = courier->link;
-    const char *run = link->call->run;
+    const char *run = link->summons->run;
     for (size_t i = 0; i < link->outbox.count; i++)
         if (link->outbox.letters[i].number > courier->sent)
             lp_redis_queue(link->redis, "XADD " LP_KEY_NEWS " NOMKSTREAM * m %s", run,
                            link->outbox.letters[i].text);
     if (now_ns < courier->beat_due_ns)
         return;
-    uint64_t beat_ns = link->call->beat_ns;
+    uint64_t beat_ns = link->summons->beat_ns;
     courier->beat_due_ns += ((now_ns - courier->beat_due_ns) / beat_ns + 1) * beat_ns;
     if (link->redis->queued == 0) {
         LP_AUTO(lp_freep) char *beat = lp_link_sign(link, lp_say(LP_SAY_BEAT));
@@ -115,11 +116,11 @@ static size_t queue_listening(const struct courier *courier, bool blocks, uint64
     const struct lp_link *link = courier->link;
     const char *cursor = courier->cursor ? courier->cursor : "0";
     if (!blocks)
-        return lp_redis_queue(link->redis, "XREAD STREAMS " LP_KEY_ORDERS " %s", link->call->run,
+        return lp_redis_queue(link->redis, "XREAD STREAMS " LP_KEY_ORDERS " %s", link->summons->run,
                               cursor);
     int wait_ms = (int)((courier->beat_due_ns - now_ns) / LP_MS) + 1;
     return lp_redis_queue(link->redis, "XREAD BLOCK %d STREAMS " LP_KEY_ORDERS " %s", wait_ms,
-                          link->call->run, cursor);
+                          link->summons->run, cursor);
 }
 
 static bool seeks_seat(const struct lp_link *link)
@@ -136,13 +137,13 @@ static int exchange(struct courier *courier)
     bool seeks = seeks_seat(link);
     queue_news(courier, now_ns);
     size_t orders = queue_listening(courier, link->listening && !seeks && !link->closing, now_ns);
-    size_t lease = lp_redis_queue(redis, "GET " LP_KEY_LEASE, link->call->run);
+    size_t lease = lp_redis_queue(redis, "GET " LP_KEY_LEASE, link->summons->run);
     size_t seat =
-        seeks ? lp_redis_queue(redis, "GET " LP_KEY_SEAT, link->call->run, link->token) : 0;
+        seeks ? lp_redis_queue(redis, "GET " LP_KEY_SEAT, link->summons->run, link->token) : 0;
 
     LP_AUTO(lp_batch_done) struct lp_batch replies = {0};
     pthread_mutex_unlock(&link->lock);
-    int rc = lp_redis_call(redis, link->call->beat_ns + link->call->timeout_ns / 3, &replies,
+    int rc = lp_redis_call(redis, link->summons->beat_ns + link->summons->timeout_ns / 3, &replies,
                            &courier->failure);
     pthread_mutex_lock(&link->lock);
     if (rc < 0)
@@ -170,7 +171,7 @@ static int exchange(struct courier *courier)
 static void judge_silence(struct courier *courier, int rc)
 {
     struct lp_link *link = courier->link;
-    uint64_t patience_ns = link->call->timeout_ns * (link->resting ? RESTING_FACTOR : 1);
+    uint64_t patience_ns = link->summons->timeout_ns * (link->resting ? RESTING_FACTOR : 1);
     if (is_over(link) || (rc != -EACCES && lp_now_ns() - courier->alive_ns < patience_ns))
         return;
     lp_error_write(&link->trouble, 0, "gave it up after %s with no sign of its coordinator%s%s",
@@ -196,7 +197,7 @@ void *lp_link_courier(void *link_pointer)
     struct lp_link *link = link_pointer;
     struct courier courier = {link, .alive_ns = lp_now_ns()};
     uint64_t chance = strtoull(link->token + strlen(link->token) - 8, NULL, 16);
-    courier.beat_due_ns = courier.alive_ns + chance % link->call->beat_ns;
+    courier.beat_due_ns = courier.alive_ns + chance % link->summons->beat_ns;
     pthread_mutex_lock(&link->lock);
     while (!is_over(link) && (!link->closing || has_unsent(&courier))) {
         bool is_last = link->closing;
@@ -204,7 +205,7 @@ void *lp_link_courier(void *link_pointer)
         if (is_last)
             break;
         if (rc < 0 && !courier.failing && !is_over(link))
-            lp_agent_log(link->agent, "run %s: %s; trying on", link->call->run,
+            lp_agent_log(link->agent, "run %s: %s; trying on", link->summons->run,
                          courier.failure.text);
         courier.failing = rc < 0;
         judge_silence(&courier, rc);

@@ -27,14 +27,6 @@ struct duty {
     uint64_t agreed_ns, clock_error_ns;
 };
 
-static void show_nothing(struct lp_progress *progress, const struct lp_progress_event *event)
-{
-    (void)progress;
-    (void)event;
-}
-
-static struct lp_progress silence = {show_nothing};
-
 static json_t *say_of_step(const struct duty *duty, enum lp_message_type type)
 {
     json_t *message = lp_say(type);
@@ -122,7 +114,7 @@ static int prepare(struct duty *duty, const struct lp_heard *order, struct lp_er
     int rc = lp_customs_clear(&duty->customs, duty->agent, order->body, &duty->warnings, err);
     if (rc < 0)
         return lp_error_wrap(err, rc, "refused");
-    rc = check_signal(duty, lp_site_prepare(&duty->customs.site, &silence, err), err);
+    rc = check_signal(duty, lp_site_prepare(&duty->customs.site, &lp_progress_silent, err), err);
     if (rc < 0)
         return rc;
     json_t *prepared = lp_say(LP_SAY_PREPARED);
@@ -168,7 +160,7 @@ static int run_step(struct duty *duty, const struct lp_heard *heard, struct lp_e
         .plan = &plan,
         .site = &duty->customs.site,
         .seed = lp_random_derive(seed, seat),
-        .progress = &silence,
+        .progress = &lp_progress_silent,
         .event = {.subject = "", .step = duty->step},
         .warnings = &duty->warnings,
         .pilot = &duty->pilot,
@@ -212,16 +204,16 @@ static void take_leave(struct duty *duty, const char *error)
 }
 
 int lp_duty_serve(const struct lp_agent *agent, struct lp_redis *redis,
-                  const struct lp_summons *call, struct lp_error *err)
+                  const struct lp_summons *summons, struct lp_error *err)
 {
     struct duty duty = {
         .pilot = {.await_start = await_start, .note_start = note_start, .take_lap = take_lap},
         .agent = agent,
     };
-    int rc = lp_link_open(agent, redis, call, &duty.link, err);
+    int rc = lp_link_open(agent, redis, summons, &duty.link, err);
     if (rc < 0)
         return rc;
-    rc = obey(&duty, call->run, err);
+    rc = obey(&duty, summons->run, err);
     lp_customs_done(&duty.customs);
     lp_warnings_done(&duty.warnings);
     if (rc < 0)

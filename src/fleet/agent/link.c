@@ -34,12 +34,12 @@ static void link_free(struct lp_link *link)
 }
 
 int lp_link_open(const struct lp_agent *agent, struct lp_redis *redis,
-                 const struct lp_summons *call, struct lp_link **out, struct lp_error *err)
+                 const struct lp_summons *summons, struct lp_link **out, struct lp_error *err)
 {
     struct lp_link *link = lp_alloc(sizeof *link);
     *link = (struct lp_link){
         .agent = agent,
-        .call = call,
+        .summons = summons,
         .redis = redis,
         .token = lp_redis_new_password(),
         .courier_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -83,7 +83,7 @@ void lp_link_send(struct lp_link *link, enum lp_message_type type, json_t *messa
     pthread_mutex_unlock(&link->lock);
     /* All of a fleet measure in step. A large one, which has the slowest heartbeat, leaves such
      * news to that, whose phase is each agent's own, so that they do not all speak at once. */
-    if ((type != LP_SAY_LAP && type != LP_SAY_BEGAN) || link->call->beat_ns < LP_S)
+    if ((type != LP_SAY_LAP && type != LP_SAY_BEGAN) || link->summons->beat_ns < LP_S)
         eventfd_write(link->courier_fd, 1);
 }
 

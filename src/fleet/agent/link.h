@@ -8,6 +8,7 @@
 #include "fleet/protocol.h"
 #include "fleet/redis.h"
 
+/* What a coordinator's call says of its run. */
 struct lp_summons {
     const char *run;
     uint64_t timeout_ns, beat_ns;
@@ -25,7 +26,7 @@ struct lp_link;
 
 /* Borrows all three until it is closed, and says hello. */
 int lp_link_open(const struct lp_agent *agent, struct lp_redis *redis,
-                 const struct lp_summons *call, struct lp_link **out, struct lp_error *err);
+                 const struct lp_summons *summons, struct lp_link **out, struct lp_error *err);
 /* Sends what is left, if Redis takes it at once. Gives the last state, and for an orphan the cause.
  */
 enum lp_link_state lp_link_close(struct lp_link *link, struct lp_error *err);

@@ -8,7 +8,7 @@
 
 struct lp_link {
     const struct lp_agent *agent;
-    const struct lp_summons *call;
+    const struct lp_summons *summons;
     struct lp_redis *redis; /* The courier's. */
     char *token;            /* Tells this process from another of the same name. */
     pthread_t thread;

@@ -232,7 +232,7 @@ int lp_http_survey(void *site, const struct lp_plan *plan, const struct lp_job *
 void lp_http_describe(const void *site, FILE *out)
 {
     if (((const struct lp_http_site *)site)->has_own_target)
-        fputs("an HTTP target on loopback, inside this process\n", out);
+        fputs("start an HTTP target on loopback, inside this process\n", out);
 }
 
 bool lp_http_reads(const void *site, const char *path)

@@ -20,20 +20,20 @@ enum {
     FDS_MAX = 3 /* net, netlink, and perhaps user */
 };
 
-struct parcel {
+struct envelope {
     int code; /* An errno, or 0. */
     struct iovec data;
     struct msghdr message;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(FDS_MAX * sizeof(int))];
 };
 
-static void parcel_init(struct parcel *parcel)
+static void envelope_init(struct envelope *envelope)
 {
-    *parcel = (struct parcel){.data = {&parcel->code, sizeof parcel->code}};
-    parcel->message = (struct msghdr){.msg_iov = &parcel->data,
-                                      .msg_iovlen = 1,
-                                      .msg_control = parcel->control,
-                                      .msg_controllen = sizeof parcel->control};
+    *envelope = (struct envelope){.data = {&envelope->code, sizeof envelope->code}};
+    envelope->message = (struct msghdr){.msg_iov = &envelope->data,
+                                        .msg_iovlen = 1,
+                                        .msg_control = envelope->control,
+                                        .msg_controllen = sizeof envelope->control};
 }
 
 static bool write_file(const char *path, const char *text)
@@ -58,52 +58,52 @@ static bool enter(const struct errand *errand, bool *out_has_user)
            write_file("/proc/self/gid_map", errand->gid_map);
 }
 
-static bool open_all(int fds[FDS_MAX])
+static bool open_all(int fds[FDS_MAX], bool has_user)
 {
     fds[0] = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
     fds[1] = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
     fds[2] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
-    return fds[0] >= 0 && fds[1] >= 0;
+    return fds[0] >= 0 && fds[1] >= 0 && (fds[2] >= 0 || !has_user);
 }
 
 static _Noreturn void run_errand(const struct errand *errand, int channel)
 {
-    struct parcel parcel;
-    parcel_init(&parcel);
+    struct envelope envelope;
+    envelope_init(&envelope);
     bool has_user = false;
     int fds[FDS_MAX];
-    if (enter(errand, &has_user) && open_all(fds)) {
+    if (enter(errand, &has_user) && open_all(fds, has_user)) {
         size_t size = (has_user ? FDS_MAX : FDS_MAX - 1) * sizeof(int);
-        struct cmsghdr *header = (struct cmsghdr *)(void *)parcel.control;
+        struct cmsghdr *header = (struct cmsghdr *)(void *)envelope.control;
         *header = (struct cmsghdr){
             .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
         memcpy(CMSG_DATA(header), fds, size);
-        parcel.message.msg_controllen = CMSG_SPACE(size);
+        envelope.message.msg_controllen = CMSG_SPACE(size);
     } else {
-        parcel.code = errno;
-        parcel.message.msg_controllen = 0;
+        envelope.code = errno;
+        envelope.message.msg_controllen = 0;
     }
-    sendmsg(channel, &parcel.message, MSG_NOSIGNAL);
+    sendmsg(channel, &envelope.message, MSG_NOSIGNAL);
     _exit(0);
 }
 
 /* Gives an errno, or 0. */
 static int receive(int channel, struct lp_namespace *out)
 {
-    struct parcel parcel;
-    parcel_init(&parcel);
+    struct envelope envelope;
+    envelope_init(&envelope);
     ssize_t got = 0;
     do
-        got = recvmsg(channel, &parcel.message, MSG_CMSG_CLOEXEC);
+        got = recvmsg(channel, &envelope.message, MSG_CMSG_CLOEXEC);
     while (got < 0 && errno == EINTR);
-    if (got <= 0 || parcel.code)
-        return got < 0 ? errno : got == 0 ? ECHILD : parcel.code;
+    if (got <= 0 || envelope.code)
+        return got < 0 ? errno : got == 0 ? ECHILD : envelope.code;
     int fds[FDS_MAX] = {-1, -1, -1};
-    const struct cmsghdr *header = CMSG_FIRSTHDR(&parcel.message);
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&envelope.message);
     if (header)
         memcpy(fds, CMSG_DATA(header), LP_MIN(header->cmsg_len - CMSG_LEN(0), sizeof fds));
     *out = (struct lp_namespace){.net_fd = fds[0], .netlink_fd = fds[1], .user_fd = fds[2]};
-    if (!(parcel.message.msg_flags & MSG_CTRUNC))
+    if (!(envelope.message.msg_flags & MSG_CTRUNC))
         return 0;
     lp_namespace_close(out);
     return EMFILE;

@@ -39,7 +39,7 @@ struct netns {
 struct host {
     char name[16];
     char address[16];
-    struct lp_veth wire;
+    struct lp_veth veth;
     struct lp_namespace space;
     size_t record; /* The last of its making. */
 };
@@ -54,10 +54,10 @@ static void host_init(struct host *host, enum side side, uint32_t index)
     *host = (struct host){.space = LP_NAMESPACE_NONE};
     snprintf(host->name, sizeof host->name, "%s-%u", side == CLIENTS ? "client" : "server",
              index % PAIRS_MAX + 1);
-    host->wire = (struct lp_veth){.port = host->name,
+    host->veth = (struct lp_veth){.port = host->name,
                                   .port_index = 2 * index + side + 1,
                                   .network = 0x0a010000U + (side << 16) + 4 * index};
-    uint32_t address = lp_veth_host_address(&host->wire);
+    uint32_t address = lp_veth_host_address(&host->veth);
     snprintf(host->address, sizeof host->address, "10.%hhu.%hhu.%hhu", (uint8_t)(address >> 16),
              (uint8_t)(address >> 8), (uint8_t)address);
 }
@@ -84,7 +84,7 @@ static int try_kernel(struct lp_error *err)
     if (rc == 0)
         rc = lp_namespace_open(&router, &host.space, err);
     if (rc == 0)
-        rc = lp_wiring_connect(&router, &host.space, &host.wire, err);
+        rc = lp_wiring_connect(&router, &host.space, &host.veth, err);
     if (rc < 0)
         return lp_error_wrap(err, -EPERM,
                              "the netns provider needs veth devices, and either root or a kernel "
@@ -183,7 +183,7 @@ static int make_host(struct lp_stage *stage, struct host *host, struct lp_error 
     if (rc == 0) {
         begin_record(stage, host, "link", "link_create");
         lp_logbook_depend(&stage->logbook, host->record, created);
-        rc = lp_wiring_connect(&netns->router, &host->space, &host->wire, err);
+        rc = lp_wiring_connect(&netns->router, &host->space, &host->veth, err);
         lp_logbook_finish(&stage->logbook, host->record, rc < 0);
     }
     return rc < 0 ? lp_error_wrap(err, rc, "%s", host->name) : 0;

@@ -211,11 +211,11 @@ int lp_wiring_prepare_router(const struct lp_namespace *router, uint32_t address
 }
 
 int lp_wiring_connect(const struct lp_namespace *router, const struct lp_namespace *host,
-                      const struct lp_veth *wire, struct lp_error *err)
+                      const struct lp_veth *veth, struct lp_error *err)
 {
-    const struct end port = {router, wire->port, HOST_INDEX + (int)wire->port_index,
-                             wire->network + 1};
-    const struct end device = {host, "eth0", HOST_INDEX, lp_veth_host_address(wire)};
+    const struct end port = {router, veth->port, HOST_INDEX + (int)veth->port_index,
+                             veth->network + 1};
+    const struct end device = {host, "eth0", HOST_INDEX, lp_veth_host_address(veth)};
     int rc = add_pair(&port, &device, err);
     if (rc == 0)
         rc = forward_from(&port, err);

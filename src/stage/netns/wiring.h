@@ -13,9 +13,9 @@ struct lp_veth {
     uint32_t network;    /* The router has the address after it, and the host the next. */
 };
 
-static inline uint32_t lp_veth_host_address(const struct lp_veth *wire)
+static inline uint32_t lp_veth_host_address(const struct lp_veth *veth)
 {
-    return wire->network + 2;
+    return veth->network + 2;
 }
 
 /* Brings up the router's loopback device, with one more address. */
@@ -23,4 +23,4 @@ int lp_wiring_prepare_router(const struct lp_namespace *router, uint32_t address
                              struct lp_error *err);
 /* Joins the host to the router, as its default route, and has the router forward for it. */
 int lp_wiring_connect(const struct lp_namespace *router, const struct lp_namespace *host,
-                      const struct lp_veth *wire, struct lp_error *err);
+                      const struct lp_veth *veth, struct lp_error *err);
