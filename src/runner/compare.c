@@ -55,7 +55,8 @@ static void relay_event(struct lp_progress *progress, const struct lp_progress_e
     relay->onward->show(relay->onward, &own);
 }
 
-char *lp_compare_order(uint32_t pairs, uint64_t seed)
+/* Which arm goes first in each pair, as a new string of 'A' and 'B': half of each, shuffled. */
+static char *shuffled_order(uint32_t pairs, uint64_t seed)
 {
     struct lp_random random = {lp_random_derive(seed, 0)};
     char *order = lp_alloc((size_t)pairs + 1);
@@ -219,7 +220,7 @@ int lp_compare_carry_out(const struct lp_comparison *comparison, struct lp_progr
     uint64_t seed = comparison->arms[0].checked->plan.seed;
     LP_AUTO(pairing_done)
     struct pairing pairing = {comparison, progress, result,
-                              .order = lp_compare_order(comparison->pairs, seed)};
+                              .order = shuffled_order(comparison->pairs, seed)};
     lp_origin_stamp(result, comparison->command);
     result->origin.seed = seed;
     for (size_t i = 0; i < LP_COUNT(comparison->arms); i++)

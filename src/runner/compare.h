@@ -27,5 +27,3 @@ int lp_compare_check(const struct lp_comparison *comparison, struct lp_error *er
  * be runnable here, in the first pair; any other trouble is told by the result's status. */
 int lp_compare_carry_out(const struct lp_comparison *comparison, struct lp_progress *progress,
                          struct lp_result *result, struct lp_error *err);
-/* Which arm goes first in each pair, as a new string of 'A' and 'B': half of each, shuffled. */
-char *lp_compare_order(uint32_t pairs, uint64_t seed);

@@ -48,6 +48,14 @@ int lp_file_name(int fd, const char *path)
                : -errno;
 }
 
+static int set_direct(int fd, bool direct)
+{
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fcntl(fd, F_SETFL, direct ? flags | O_DIRECT : flags & ~O_DIRECT) < 0)
+        return -errno;
+    return 0;
+}
+
 int lp_file_reopen(int fd, int flags)
 {
     LP_AUTO(lp_freep) char *own = lp_format("/proc/self/fd/%d", fd);
@@ -59,7 +67,7 @@ int lp_file_reopen(int fd, int flags)
     if (other >= 0 || errno != ENOENT || flags & O_DSYNC)
         return other >= 0 ? other : -errno;
     /* With no /proc, all users of the file share one setting of O_DIRECT. */
-    int rc = lp_file_set_direct(fd, flags & O_DIRECT);
+    int rc = set_direct(fd, flags & O_DIRECT);
     other = rc < 0 ? rc : fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return rc == 0 && other < 0 ? -errno : other;
 }
@@ -102,14 +110,6 @@ int lp_file_reserve(int fd, uint64_t size_bytes)
     return fallocate(fd, 0, 0, (off_t)size_bytes) == 0 || errno == EOPNOTSUPP ? 0 : -errno;
 }
 
-int lp_file_set_direct(int fd, bool direct)
-{
-    int flags = fcntl(fd, F_GETFL);
-    if (flags < 0 || fcntl(fd, F_SETFL, direct ? flags | O_DIRECT : flags & ~O_DIRECT) < 0)
-        return -errno;
-    return 0;
-}
-
 /* Seeded by the clock: storage that deduplicates must not know it from an earlier run. */
 static void *new_noise(size_t size, struct lp_random *random)
 {
@@ -125,7 +125,7 @@ uint64_t lp_file_direct_block(int fd, bool ours)
 {
     struct lp_random random;
     LP_AUTO(lp_freep) void *buffer = new_noise(LP_FILE_GRAIN, &random);
-    if (lp_file_set_direct(fd, true) < 0 ||
+    if (set_direct(fd, true) < 0 ||
         (ours && pwrite(fd, buffer, LP_FILE_GRAIN, 0) < 0 && errno == EINVAL))
         return 0;
     for (uint64_t size = 512; size <= LP_FILE_GRAIN; size *= 2)
@@ -137,7 +137,7 @@ uint64_t lp_file_direct_block(int fd, bool ours)
 int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
                  struct lp_progress *progress)
 {
-    int rc = lp_file_set_direct(fd, direct);
+    int rc = set_direct(fd, direct);
     if (rc < 0)
         return rc;
     struct lp_random random;

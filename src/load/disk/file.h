@@ -29,7 +29,6 @@ bool lp_file_is_blank(const char *path);
 int lp_file_hint_extents(int fd, uint64_t size_bytes);
 /* Allocates ahead, where the file system can, so that the file is not fragmented. */
 int lp_file_reserve(int fd, uint64_t size_bytes);
-int lp_file_set_direct(int fd, bool direct);
 /* The smallest size that O_DIRECT takes, found by reading; 0 if it takes none. A file of ours
  * gets its first bytes written, since a hole can be read at any size. */
 uint64_t lp_file_direct_block(int fd, bool ours);

@@ -41,7 +41,7 @@ bool lp_layout_appends_with_another(const struct lp_plan *plan, const struct lp_
     return false;
 }
 
-bool lp_layout_is_per_shard(const struct lp_job *job)
+static bool is_per_shard(const struct lp_job *job)
 {
     /* Shards that appended to one file would have to agree on its end. */
     return job->file_per_shard || (job->type == LP_JOB_APPEND && job->shard_count > 1);
@@ -49,7 +49,7 @@ bool lp_layout_is_per_shard(const struct lp_job *job)
 
 char *lp_layout_name(const struct lp_job *job, uint32_t index)
 {
-    bool per_shard = lp_layout_is_per_shard(job);
+    bool per_shard = is_per_shard(job);
     if (job->file)
         return per_shard ? lp_format("%s.%u", job->file, job->shard_ids[index])
                          : lp_strdup(job->file);
@@ -65,7 +65,7 @@ struct lp_stretch lp_layout_stretch(const struct lp_job *job, uint32_t index, ui
     if (job->type == LP_JOB_SYNC)
         return (struct lp_stretch){0, given_bytes ? given_bytes : SYNC_FILE_BYTES};
     struct lp_stretch stretch = {lp_job_start_offset(job, index), job->data_bytes};
-    bool apart = lp_layout_is_per_shard(job) || job->offset_increment > 0;
+    bool apart = is_per_shard(job) || job->offset_increment > 0;
     if (!job->data_bytes && given_bytes) {
         stretch.bytes = given_bytes - LP_MIN(stretch.start, given_bytes);
         if (apart)
@@ -109,7 +109,7 @@ static struct need need_of(const struct lp_plan *plan, const struct lp_job *job)
         if (!takes_an_area(plan, other, job) || !share_a_file(job, other))
             continue;
         need.is_first &= other >= job;
-        need.files = LP_MAX(need.files, lp_layout_is_per_shard(other) ? other->shard_count : 1);
+        need.files = LP_MAX(need.files, is_per_shard(other) ? other->shard_count : 1);
         open_ended |= !other->data_bytes;
         for (uint32_t i = 0; i < other->shard_count; i++) {
             const struct lp_stretch stretch = lp_layout_stretch(other, i, 0);
@@ -139,7 +139,7 @@ struct lp_stretch lp_layout_area(const struct lp_plan *plan, const struct lp_job
     uint64_t part = all[1] > 1 ? spare / all[1] / AREA_GRAIN * AREA_GRAIN : spare;
     uint64_t own = need_of(plan, job).bytes;
     struct lp_stretch area = {before[0] + before[1] * part, own ? own : part};
-    if (lp_layout_is_per_shard(job))
+    if (is_per_shard(job))
         area.start += index * area.bytes;
     return area;
 }

@@ -11,7 +11,6 @@ struct lp_stretch {
 const struct lp_job *lp_layout_owner(const struct lp_plan *plan, const struct lp_job *job);
 /* Whether this job and one before it both append to the same file. */
 bool lp_layout_appends_with_another(const struct lp_plan *plan, const struct lp_job *job);
-bool lp_layout_is_per_shard(const struct lp_job *job);
 /* The name of the file of the job's shard number `index`; new. */
 char *lp_layout_name(const struct lp_job *job, uint32_t index);
 
