@@ -1,6 +1,6 @@
 /* The cpu workload: a request is a spin that holds the shard, as a task that does not yield would.
  */
-#include "load/flow.h"
+#include "load/flow/flow.h"
 
 static const char *cpu_op(const struct lp_job *job)
 {

@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
-#include "load/gather.h"
-#include "load/laps.h"
-#include "load/live.h"
+#include "load/figures/gather.h"
+#include "load/figures/laps.h"
+#include "load/figures/live.h"
 
 #define TICK_NS (250 * LP_MS)
 /* Time for every shard to wake and see the window before it begins. */

@@ -2,7 +2,7 @@
  * them, and gathers their tallies. */
 #pragma once
 
-#include "load/fair_queue.h"
+#include "load/sharing/fair_queue.h"
 #include "load/step.h"
 
 struct lp_crew_job {

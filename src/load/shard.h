@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "base/cpus.h"
-#include "load/fair_queue.h"
+#include "load/sharing/fair_queue.h"
 
 /* What all shards of a step look at. */
 struct lp_signals {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/interrupt.h"
-#include "load/schedule.h"
+#include "load/sharing/schedule.h"
 
 static int run_stage(const struct lp_step_order *order, uint32_t stage, struct lp_step *step,
                      struct lp_error *err)

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "fleet/coordinator/ledger_state.h"
 #include "formats/result/load_json.h"
-#include "load/flow.h"
+#include "load/flow/flow.h"
 
 /* For one agent and row. The largest fleet of them still stays below 2^63. */
 #define COUNT_MAX (UINT64_C(1) << 46)

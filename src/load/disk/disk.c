@@ -8,7 +8,7 @@
 #include "load/disk/areas.h"
 #include "load/disk/noise.h"
 #include "load/disk/offsets.h"
-#include "load/flow.h"
+#include "load/flow/flow.h"
 #include "model/plan/job_disk.h"
 
 #define PAGE_BYTES UINT64_C(4096)

@@ -11,7 +11,7 @@
 #include "load/disk/file.h"
 #include "load/disk/noise.h"
 #include "load/disk/volume.h"
-#include "load/flow.h"
+#include "load/flow/flow.h"
 
 #define DEFAULT_DATA_BYTES (UINT64_C(1) << 30)
 #define BLOCK_BYTES UINT64_C(4096)

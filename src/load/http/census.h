@@ -2,7 +2,7 @@
  * miss a server that dropped half of them for most of the run, and blame one that renews them. */
 #pragma once
 
-#include "load/flow.h"
+#include "load/flow/flow.h"
 
 struct lp_census {
     uint32_t open;

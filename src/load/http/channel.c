@@ -1,7 +1,7 @@
 #include "load/http/channel.h"
 
 #include "base/clock.h"
-#include "load/tally.h"
+#include "load/flow/tally.h"
 #include "net/tcp.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include "fleet/agent/outbox.h"
 #include "fleet/offset.h"
 #include "fleet/redis_url.h"
-#include "load/pacer.h"
+#include "load/flow/pacer.h"
 #include "model/load/tail.h"
 #include "unit.h"
 

@@ -3,7 +3,7 @@
 
 #include "unit.h"
 
-#include "load/fair_queue.h"
+#include "load/sharing/fair_queue.h"
 #include "model/plan/plans.h"
 
 #define T0 (100 * LP_S)

@@ -1,6 +1,6 @@
 /* The half of a flow that ends requests: each gets one outcome, and its slot is freed. */
 #include "base/clock.h"
-#include "load/flow.h"
+#include "load/flow/flow.h"
 
 #define NOTICEABLE_WAIT_NS (50 * LP_MS)
 

@@ -1,4 +1,4 @@
-#include "load/pacer.h"
+#include "load/flow/pacer.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "load/pacer.h"
+#include "load/flow/pacer.h"
 
 static struct lp_pacer pacer_for(double rate, uint32_t slots, uint32_t shard, uint32_t shards,
                                  uint64_t end_ns)

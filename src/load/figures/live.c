@@ -1,4 +1,4 @@
-#include "load/live.h"
+#include "load/figures/live.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "load/fair_queue.h"
+#include "load/sharing/fair_queue.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,12 +1,12 @@
-#include "load/laps.h"
+#include "load/figures/laps.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "load/gather.h"
-#include "load/lap_balance.h"
+#include "load/figures/gather.h"
+#include "load/figures/lap_balance.h"
 
 /* One row of the step. */
 struct track {

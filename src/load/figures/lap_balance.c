@@ -1,4 +1,4 @@
-#include "load/lap_balance.h"
+#include "load/figures/lap_balance.h"
 
 #include "base/memory.h"
 

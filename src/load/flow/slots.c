@@ -1,4 +1,4 @@
-#include "load/slots.h"
+#include "load/flow/slots.h"
 
 void lp_resting_add(struct lp_resting *resting, struct lp_request *request)
 {

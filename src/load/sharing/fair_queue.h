@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-#include "load/flow.h"
+#include "load/flow/flow.h"
 
 /* How a job's requests are scheduled in one step. */
 struct lp_terms {

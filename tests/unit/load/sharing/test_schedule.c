@@ -1,7 +1,7 @@
-#include "rig.h"
+#include "load/rig.h"
 
-#include "load/calibrate.h"
-#include "load/schedule.h"
+#include "load/sharing/calibrate.h"
+#include "load/sharing/schedule.h"
 
 static struct lp_calibration device;
 

@@ -3,10 +3,10 @@
  * reads no clock and does no I/O, and after lp_flow_init() it allocates nothing. */
 #pragma once
 
-#include "load/depth_log.h"
-#include "load/pacer.h"
-#include "load/slots.h"
-#include "load/tally.h"
+#include "load/flow/depth_log.h"
+#include "load/flow/pacer.h"
+#include "load/flow/slots.h"
+#include "load/flow/tally.h"
 #include "load/workload.h"
 
 /* The warm-up runs from begin_ns to start_ns, and the window from there to stop_ns. */

@@ -1,4 +1,4 @@
-#include "load/tally.h"
+#include "load/flow/tally.h"
 
 #include <ctype.h>
 #include <string.h>

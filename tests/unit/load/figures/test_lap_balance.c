@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/memory.h"
-#include "load/lap_balance.h"
+#include "load/figures/lap_balance.h"
 
 /* A quarter of the samples are 10 ns, and the rest 1000 ns. */
 static struct lp_histogram histogram_of(uint64_t count)

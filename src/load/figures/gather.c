@@ -1,4 +1,4 @@
-#include "load/gather.h"
+#include "load/figures/gather.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "load/calibrate.h"
+#include "load/sharing/calibrate.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "load/flow.h"
+#include "load/flow/flow.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
-#include "load/schedule.h"
+#include "load/sharing/schedule.h"
 
 #include <math.h>
 
-#include "load/calibrate.h"
 #include "load/disk/volume.h"
+#include "load/sharing/calibrate.h"
 
 /* With fewer requests out than this, a job cannot be assumed to fill a device alone. */
 enum {
