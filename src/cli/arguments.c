@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/suggest.h"
 #include "model/plan/job.h"
 #include "model/plan/secrets.h"
 
@@ -93,6 +92,20 @@ void lp_arguments_done(struct lp_arguments *arguments)
     free(arguments->command_line);
 }
 
+/* What those who know fio, or another of our commands, will type. */
+static const char *other_name(const struct lp_arguments *arguments, const char *name)
+{
+    static const char *const names[][2] = {
+        {"iodepth", "parallelism"}, {"bs", "reqsize"},       {"rw", "type"},
+        {"size", "data-size"},      {"runtime", "duration"}, {"numjobs", "shards"},
+        {"html", "output"},         {"markdown", "format"},  {"junit", "format"},
+    };
+    for (size_t i = 0; i < LP_COUNT(names); i++)
+        if (strcmp(name, names[i][0]) == 0 && find_option(arguments, names[i][1]))
+            return names[i][1];
+    return NULL;
+}
+
 static int unknown_flag(const struct lp_arguments *arguments, const char *word,
                         struct lp_error *err)
 {
@@ -102,7 +115,24 @@ static int unknown_flag(const struct lp_arguments *arguments, const char *word,
     struct lp_suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < arguments->option_count; i++)
         lp_suggest_offer(&suggestion, arguments->options[i].name);
-    return lp_error_invalid(err, "unknown flag --%s; did you mean --%s?", name, suggestion.nearest);
+    const char *meant = other_name(arguments, name);
+    if (!meant && !lp_command_is_slip(&suggestion))
+        return lp_error_invalid(err, "unknown flag --%s", name);
+    return lp_error_invalid(err, "unknown flag --%s; did you mean --%s?", name,
+                            meant ? meant : suggestion.nearest);
+}
+
+static int read_choice(struct lp_argument *argument, struct lp_error *err)
+{
+    const struct lp_flag *flag = argument->option->flag;
+    if (!flag || !flag->choices)
+        return 0;
+    for (; flag->choices[argument->choice]; argument->choice++)
+        if (strcmp(flag->choices[argument->choice], argument->value) == 0)
+            return 0;
+    LP_AUTO(lp_freep) char *choices = lp_choices_list(flag->choices, ~0U, "", ", ");
+    return lp_error_invalid(err, "%s: \"%s\" is not one of %s", argument->place, argument->value,
+                            choices);
 }
 
 /* `word` is the argument that getopt_long() was looking at. */
@@ -126,9 +156,11 @@ static int take(struct lp_arguments *arguments, int code, const char *word, stru
     /* An abbreviation would stop working on the day that another flag shares it. */
     if (!option || (is_long && strcspn(word + 2, "=") != strlen(option->name)))
         return unknown_flag(arguments, word, err);
-    *LP_APPEND(arguments->given, arguments->given_count) = (struct lp_argument){
-        option, optarg, is_long ? lp_format("--%s", option->name) : lp_format("-%c", code)};
-    return 0;
+    struct lp_argument *argument = LP_APPEND(arguments->given, arguments->given_count);
+    *argument = (struct lp_argument){option, optarg,
+                                     .place = is_long ? lp_format("--%s", option->name)
+                                                      : lp_format("-%c", code)};
+    return read_choice(argument, err);
 }
 
 static char *without_secrets(const struct lp_arguments *arguments, const char *word)
@@ -229,4 +261,21 @@ const char *lp_arguments_value(const struct lp_arguments *arguments, const char 
 {
     const struct lp_argument *argument = find_last(arguments, name);
     return argument ? argument->value : NULL;
+}
+
+uint32_t lp_arguments_choice(const struct lp_arguments *arguments, const char *name)
+{
+    const struct lp_argument *argument = find_last(arguments, name);
+    return argument ? argument->choice : 0;
+}
+
+const char **lp_arguments_values(const struct lp_arguments *arguments, const char *name,
+                                 size_t *out_count)
+{
+    const char **values = NULL;
+    *out_count = 0;
+    for (size_t i = 0; i < arguments->given_count; i++)
+        if (strcmp(arguments->given[i].option->name, name) == 0)
+            *LP_APPEND(values, *out_count) = arguments->given[i].value;
+    return values;
 }

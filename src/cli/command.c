@@ -1,7 +1,27 @@
 #include "cli/command.h"
 
+#include <string.h>
+
 #include "base/plain_text.h"
 #include "model/plan/secrets.h"
+
+char *lp_choices_list(const char *const *choices, uint32_t mask, const char *quote,
+                      const char *separator)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    for (size_t i = 0; choices[i]; i++)
+        if (mask & 1U << i)
+            fprintf(out, "%s%s%s%s", ftell(out) ? separator : "", quote, choices[i], quote);
+    fclose(out);
+    return text;
+}
+
+bool lp_command_is_slip(const struct lp_suggestion *suggestion)
+{
+    return suggestion->distance <= LP_MIN(strlen(suggestion->typed) / 2, 3);
+}
 
 int lp_command_fail(enum lp_exit status, const struct lp_error *err)
 {

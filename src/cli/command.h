@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/keys.h"
+#include "base/suggest.h"
 
 enum lp_exit {
     LP_EXIT_OK = 0,
@@ -18,7 +19,8 @@ struct lp_flag {
     char letter;
     const char *value; /* What help calls its value; NULL if it takes none. */
     const char *help;
-    const char *means; /* Makes it another spelling of the flag for this key. */
+    const char *means;          /* Makes it another spelling of the flag for this key. */
+    const char *const *choices; /* The only values that it takes; they end with NULL. */
 };
 
 /* A key table whose keys in scope are flags too: data_size is --data-size. */
@@ -34,6 +36,7 @@ struct lp_command {
     const char *name;
     const char *link; /* A name of the program under which it is this command; may be NULL. */
     const char *summary;
+    const char *about;    /* What its flags' help leaves unsaid; may be NULL. */
     const char *operands; /* For the usage line. */
     size_t operands_min, operands_max;
     const struct lp_flag *flags[4];
@@ -48,5 +51,10 @@ extern const struct lp_command lp_command_run, lp_command_disk, lp_command_http,
     lp_command_gate, lp_command_baseline, lp_command_agent, lp_command_serve, lp_command_cleanup,
     lp_command_io_tester, lp_command_kloudbuster;
 
+/* A new list of the choices whose bits are set, each between `quote`s. */
+char *lp_choices_list(const char *const *choices, uint32_t mask, const char *quote,
+                      const char *separator);
+/* Whether the nearest word is near enough to be worth offering. */
+bool lp_command_is_slip(const struct lp_suggestion *suggestion);
 /* Prints "longpole: MESSAGE" on standard error, and gives the status. */
 int lp_command_fail(enum lp_exit status, const struct lp_error *err);

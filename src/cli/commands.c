@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/suggest.h"
-
 /* clang-format off */
 const struct lp_command_row lp_commands[] = {
     {"Measure", &lp_command_run},
@@ -26,17 +24,26 @@ const struct lp_command_row lp_commands[] = {
 };
 /* clang-format on */
 
-const struct lp_command *lp_commands_find(const char *name, struct lp_error *err)
+const struct lp_command *lp_commands_find(const char *name)
 {
-    struct lp_suggestion suggestion = {.typed = name};
-    for (const struct lp_command_row *row = lp_commands; row->command; row++) {
+    for (const struct lp_command_row *row = lp_commands; row->command; row++)
         if (strcmp(row->command->name, name) == 0)
             return row->command;
-        lp_suggest_offer(&suggestion, row->command->name);
-    }
-    lp_error_write(err, 0, "unknown command \"%s\"; did you mean \"%s\"? See longpole help", name,
-                   suggestion.nearest);
     return NULL;
+}
+
+int lp_commands_refuse(struct lp_suggestion *suggestion)
+{
+    for (const struct lp_command_row *row = lp_commands; row->command; row++)
+        lp_suggest_offer(suggestion, row->command->name);
+    struct lp_error err;
+    if (lp_command_is_slip(suggestion))
+        lp_error_write(&err, 0, "unknown command \"%s\"; did you mean \"%s\"? See longpole help",
+                       suggestion->typed, suggestion->nearest);
+    else
+        lp_error_write(&err, 0, "unknown command \"%s\"; longpole help lists them",
+                       suggestion->typed);
+    return lp_command_fail(LP_EXIT_USAGE, &err);
 }
 
 const struct lp_command *lp_commands_find_linked(const char *program)

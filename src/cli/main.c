@@ -7,17 +7,21 @@
 static int dispatch(int argc, char **argv)
 {
     const char *name = argv[0];
-    if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
+    if (lp_help_is_asked(name))
         return lp_help((const char *const *)argv + 1);
-    if (strcmp(name, "--version") == 0) {
+    if (strcmp(name, "--version") == 0 || strcmp(name, "version") == 0) {
         puts("longpole " LP_VERSION);
         return LP_EXIT_OK;
     }
+    const struct lp_command *command = lp_commands_find(name);
+    if (!command) {
+        struct lp_suggestion suggestion = {.typed = name};
+        lp_suggest_offer(&suggestion, "help");
+        lp_suggest_offer(&suggestion, "--version");
+        return lp_commands_refuse(&suggestion);
+    }
 
     struct lp_error err;
-    const struct lp_command *command = lp_commands_find(name, &err);
-    if (!command)
-        return lp_command_fail(LP_EXIT_USAGE, &err);
     LP_AUTO(lp_arguments_done) struct lp_arguments arguments;
     lp_arguments_init(&arguments, command);
     if (lp_arguments_parse(&arguments, command, argc, argv, &err) < 0) {

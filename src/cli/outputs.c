@@ -6,15 +6,16 @@
 #include "base/interrupt.h"
 #include "base/plain_text.h"
 #include "formats/result/result_json.h"
+#include "syntax/input.h"
 
 const struct lp_flag lp_output_flags[] = {
-    {"output", 'o', "FILE", .help = "Save the result here; a run does so after every step."},
+    {"output", 'o', "FILE", .help = "Save the result here, as JSON."},
     {"html", .value = "FILE", .help = "Write the report as one HTML page."},
     {"json", .help = "Print the result, and nothing else, on standard output."},
     {0},
 };
 
-static bool is_dash(const char *path)
+bool lp_output_is_standard(const char *path)
 {
     return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0);
 }
@@ -33,32 +34,65 @@ int lp_output_check(const char *flag, const char *path, const char *const *input
 {
     if (!path)
         return 0;
+    bool is_input = lp_input_was_read(path);
     for (size_t i = 0; i < count; i++)
-        if (inputs[i] &&
-            lp_atomic_file_same(path, strcmp(inputs[i], "-") == 0 ? "/dev/stdin" : inputs[i]))
-            return lp_error_invalid(err, "%s: %s is also an input, and would be overwritten", flag,
-                                    path);
+        is_input |= inputs[i] && lp_atomic_file_same(
+                                     path, strcmp(inputs[i], "-") == 0 ? "/dev/stdin" : inputs[i]);
+    if (is_input)
+        return lp_error_invalid(err, "%s: %s is also an input, and would be overwritten", flag,
+                                path);
     int rc = lp_atomic_file_check(path, err);
     return rc < 0 ? lp_error_wrap(err, rc, "%s", flag) : 0;
+}
+
+static int check_apart(struct lp_output first, struct lp_output second, struct lp_error *err)
+{
+    if (lp_output_is_standard(first.path) && lp_output_is_standard(second.path))
+        return lp_error_invalid(err, "%s: standard output is already taken, by %s", second.flag,
+                                first.flag);
+    if (first.path && second.path && lp_atomic_file_same(first.path, second.path))
+        return lp_error_invalid(err, "%s and %s both name %s", first.flag, second.flag,
+                                second.path);
+    return 0;
 }
 
 int lp_outputs_check(const struct lp_outputs *outputs, const char *const *inputs, size_t count,
                      struct lp_error *err)
 {
-    if (outputs->result_path && outputs->html_path &&
-        lp_atomic_file_same(outputs->result_path, outputs->html_path))
-        return lp_error_invalid(err, "-o and --html both name %s", outputs->html_path);
-    if (is_dash(outputs->html_path) && (outputs->json || is_dash(outputs->result_path)))
-        return lp_error_invalid(err, "--html: standard output already carries the result");
-    int rc = lp_output_check("-o", outputs->result_path, inputs, count, err);
-    return rc < 0 ? rc : lp_output_check("--html", outputs->html_path, inputs, count, err);
+    bool prints_json = outputs->json && !lp_output_is_standard(outputs->result_path);
+    const struct lp_output all[] = {
+        {"--json", prints_json ? "-" : NULL},
+        {"-o", outputs->result_path},
+        {"--html", outputs->html_path},
+        outputs->more[0],
+        outputs->more[1],
+    };
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < LP_COUNT(all); i++) {
+        for (size_t j = 0; rc == 0 && j < i; j++)
+            rc = check_apart(all[j], all[i], err);
+        if (rc == 0)
+            rc = lp_output_check(all[i].flag, all[i].path, inputs, count, err);
+    }
+    return rc;
+}
+
+void lp_outputs_describe(const struct lp_outputs *outputs)
+{
+    const char *const paths[] = {outputs->result_path, outputs->html_path};
+    for (size_t i = 0; i < LP_COUNT(paths); i++) {
+        LP_AUTO(lp_freep) char *plain = paths[i] ? lp_plain_line(paths[i]) : NULL;
+        if (plain)
+            printf("# It would write %s.\n", plain);
+    }
 }
 
 int lp_output_draw(const char *path, const struct lp_renderer *renderer,
                    const struct lp_result *results, size_t count,
                    const struct lp_report_options *options, struct lp_error *err)
 {
-    if (is_dash(path)) { /* Directly, so that the renderer can see a terminal's width. */
+    if (lp_output_is_standard(
+            path)) { /* Directly, so that the renderer can see a terminal's width. */
         lp_report_write(stdout, renderer, results, count, options);
         return 0;
     }
@@ -94,10 +128,27 @@ static int status_of(const struct lp_result *result, bool saved)
                                                                            : LP_EXIT_FAILED;
 }
 
+static void print_result(const struct lp_outputs *outputs, const struct lp_result *result)
+{
+    struct lp_report_options options = outputs->report;
+    options.omit_warnings = true;
+    bool is_taken = lp_output_is_standard(outputs->html_path);
+    for (size_t i = 0; i < LP_COUNT(outputs->more); i++)
+        is_taken |= lp_output_is_standard(outputs->more[i].path);
+    if (outputs->json || lp_output_is_standard(outputs->result_path))
+        lp_result_json_write(stdout, result);
+    else if (!is_taken && outputs->text)
+        fputs(outputs->text, stdout);
+    else if (!is_taken)
+        lp_report_write(stdout, lp_renderer_find("text"), result, 1, &options);
+    fflush(stdout);
+}
+
 int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result *result)
 {
     /* Files first: a closed or stalled standard output must not cost the result. */
-    const char *result_path = is_dash(outputs->result_path) ? NULL : outputs->result_path;
+    const char *result_path =
+        lp_output_is_standard(outputs->result_path) ? NULL : outputs->result_path;
     struct lp_error result_error;
     struct lp_error html_error;
     int result_rc = result_path ? lp_result_json_save(result_path, result, &result_error) : 0;
@@ -105,17 +156,7 @@ int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result 
                                                       result, 1, &outputs->report, &html_error)
                                      : 0;
 
-    struct lp_report_options options = outputs->report;
-    options.omit_warnings = true;
-    bool prints_json = outputs->json || is_dash(outputs->result_path);
-    if (prints_json)
-        lp_result_json_write(stdout, result);
-    else if (!is_dash(outputs->html_path) && outputs->text)
-        fputs(outputs->text, stdout);
-    else if (!is_dash(outputs->html_path))
-        lp_report_write(stdout, lp_renderer_find("text"), result, 1, &options);
-    fflush(stdout);
-
+    print_result(outputs, result);
     lp_warnings_print(&result->warnings);
     if (result->error)
         tell("longpole", result->error);
@@ -125,7 +166,7 @@ int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result 
         tell("result", result_path);
     if (html_rc < 0)
         tell("longpole: the report was not saved", html_error.text);
-    else if (outputs->html_path)
+    else if (outputs->html_path && !lp_output_is_standard(outputs->html_path))
         tell("report", outputs->html_path);
     return status_of(result, result_rc == 0 && html_rc == 0);
 }

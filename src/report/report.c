@@ -28,11 +28,6 @@ const char *lp_renderer_name_for(const char *ending)
     return NULL;
 }
 
-const char *lp_renderer_name(size_t index)
-{
-    return index < LP_COUNT(renderers) ? renderers[index]->name : NULL;
-}
-
 void lp_report_write(FILE *out, const struct lp_renderer *renderer, const struct lp_result *results,
                      size_t count, const struct lp_report_options *options)
 {

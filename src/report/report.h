@@ -13,8 +13,6 @@ struct lp_renderer;
 const struct lp_renderer *lp_renderer_find(const char *name);
 /* "markdown" for a file that ends in "md"; NULL if unknown. */
 const char *lp_renderer_name_for(const char *ending);
-/* NULL past the last. */
-const char *lp_renderer_name(size_t index);
 
 struct lp_report_options {
     bool percentiles;         /* Add each job's full percentile table to the text. */

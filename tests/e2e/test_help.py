@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from harness.binary import REPOSITORY
 from harness.terminal import Terminal
 
 
@@ -28,6 +29,50 @@ def test_every_example_uses_its_own_command_and_flags(longpole, commands):
         assert {word.split("=")[0] for word in words if word.startswith("--")} <= set(flags)
 
 
+def test_help_fits_a_terminal_and_parts_flags_from_their_text(longpole, commands):
+    for words in [(), *((name,) for name in commands)]:
+        text = longpole("help", *words).stdout.split("Example:")[0]
+        assert [line for line in text.splitlines() if len(line) > 80] == []
+        assert not re.search(r"^  (-\w,|   ) --\S+ [A-Z,.=]+ \S", text, re.MULTILINE)
+
+
+def test_help_gives_a_setting_one_default(longpole):
+    assert re.search(r"--parallelism N +The same as --connections.\n",
+                     longpole("help", "http").stdout)
+
+
+@pytest.mark.parametrize("line, meant", [
+    ("rn", '"run"'), ("hlep", '"help"'), ("--verison", '"--version"'), ("help plna", '"plan"'),
+    ("disk . --paralelism 4", "--parallelism"), ("disk . --iodepth 4", "--parallelism"),
+    ("report r.json --html r.html", "--output"),
+    ("xyzzy", None), ("plan.yaml", None), ("disk . --zzzzzz", None),
+])
+def test_only_a_near_word_is_offered(longpole, line, meant):
+    offered = re.search(r"did you mean (\S+)\?", longpole(*line.split(), status=2).stderr)
+    assert (offered and offered[1]) == meant
+
+
+def test_a_grow_plan_is_sent_to_its_command(longpole):
+    refused = longpole("run", REPOSITORY / "examples/grow-kernel.yaml", status=2)
+    assert "is for longpole grow" in refused.stderr
+
+
+@pytest.mark.parametrize("flags", [
+    "--json --per-task /dev/stdout", "--html - --per-task -", "-o /dev/stdout --per-task -",
+    "--json --html -"])
+def test_only_one_output_gets_standard_output(longpole, flags):
+    refused = longpole("tasks", REPOSITORY / "examples/ci-tasks.csv", *flags.split(), status=2)
+    assert "standard output is already taken" in refused.stderr
+
+
+def test_every_format_that_help_lists_is_drawn(longpole):
+    formats = re.search(r"One of (.*?)\.", longpole("help", "report").stdout, re.S)[1]
+    result = REPOSITORY / "tests/e2e/saved/load-v1.json"
+    drawn = {longpole("report", result, "--format", name).stdout
+             for name in re.findall(r"\w+", formats)}
+    assert len(drawn) == 7
+
+
 def test_a_manual_page_has_every_flag_and_no_warning(longpole, commands):
     if not shutil.which("man"):
         pytest.skip("man is not installed")
@@ -46,6 +91,7 @@ def test_a_manual_page_has_every_flag_and_no_warning(longpole, commands):
     ("disk /mnt --paral", ["--parallelism"]),
     ("disk --type rand", ["randread", "randwrite", "randrw"]),
     ("disk --direct ", ["true", "false"]),
+    ("report r.json --format h", ["html", "hlog", "hgrm"]),
     ("help pl", ["plan", "plan-schema"]),
     ("run pl", []),  # Left to the shell, which offers files.
 ])

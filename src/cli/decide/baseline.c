@@ -143,7 +143,7 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_baseline = {
     .name = "baseline",
-    .summary = "Record results, ours or fio's, as the baseline that a gate judges against",
+    .summary = "Record results, ours or fio's, as a gate's baseline",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,

@@ -84,7 +84,9 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_gate = {
     .name = "gate",
-    .summary = "Judge results, ours or fio's, against a baseline; several files are repeats",
+    .summary = "Judge results, ours or fio's, against a baseline",
+    .about = "Several files are repeats. The exit status is 0 for a pass or a warning, 1 for a "
+             "regression, 3 for an incomplete run, and 4 if the repeats are too noisy to tell.",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,

@@ -1,10 +1,5 @@
 #include "cli/decide/gate_outputs.h"
 
-#include <string.h>
-
-#include "base/atomic_file.h"
-#include "syntax/input.h"
-
 /* Each is named for its renderer. */
 const struct lp_flag lp_gate_output_flags[] = {
     {"junit", .value = "FILE", .help = "Write JUnit XML, with a test for each metric."},
@@ -12,34 +7,18 @@ const struct lp_flag lp_gate_output_flags[] = {
     {0},
 };
 
-static bool is_dash(const char *path)
+static struct lp_outputs outputs_from(const struct lp_arguments *arguments)
 {
-    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0);
+    struct lp_outputs outputs = lp_outputs_from(arguments);
+    outputs.more[0] = (struct lp_output){"--junit", lp_arguments_value(arguments, "junit")};
+    outputs.more[1] = (struct lp_output){"--markdown", lp_arguments_value(arguments, "markdown")};
+    return outputs;
 }
 
 int lp_gate_outputs_check(const struct lp_arguments *arguments, struct lp_error *err)
 {
-    static const char *const flags[] = {"--output", "--html", "--junit", "--markdown"};
-    const char *paths[LP_COUNT(flags)];
-    bool printing = lp_arguments_has(arguments, "json");
-    for (size_t i = 0; i < LP_COUNT(flags); i++) {
-        const char *path = paths[i] = lp_arguments_value(arguments, flags[i] + 2);
-        if (!path)
-            continue;
-        if (is_dash(path) && printing && i > 0)
-            return lp_error_invalid(err, "%s: standard output is already taken", flags[i]);
-        printing |= is_dash(path);
-        if (lp_input_was_read(path))
-            return lp_error_invalid(err, "%s: %s is also an input, and would be overwritten",
-                                    flags[i], path);
-        for (size_t j = 0; j < i; j++)
-            if (paths[j] && lp_atomic_file_same(paths[j], path))
-                return lp_error_invalid(err, "%s and %s both name %s", flags[j], flags[i], path);
-        int rc = lp_output_check(flags[i], path, NULL, 0, err);
-        if (rc < 0)
-            return rc;
-    }
-    return 0;
+    const struct lp_outputs outputs = outputs_from(arguments);
+    return lp_outputs_check(&outputs, NULL, 0, err);
 }
 
 static int status_of(const struct lp_gate *gate)
@@ -53,13 +32,11 @@ static int status_of(const struct lp_gate *gate)
 
 int lp_gate_outputs_deliver(const struct lp_arguments *arguments, const struct lp_result *result)
 {
-    struct lp_outputs outputs = lp_outputs_from(arguments);
+    const struct lp_outputs outputs = outputs_from(arguments);
     int status = status_of(&result->gate);
     for (const struct lp_flag *flag = lp_gate_output_flags; flag->name; flag++) {
         const char *path = lp_arguments_value(arguments, flag->name);
         struct lp_error err;
-        if (is_dash(path))
-            outputs.text = "";
         if (path && lp_output_draw(path, lp_renderer_find(flag->name), result, 1, &outputs.report,
                                    &err) < 0)
             status = lp_command_fail(LP_EXIT_INCOMPLETE, &err);

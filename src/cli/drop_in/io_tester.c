@@ -1,19 +1,6 @@
-#include <string.h>
-
 #include "cli/drop_in/io_tester_flags.h"
 #include "cli/measure/measure.h"
 #include "formats/io_tester/report.h"
-
-static int pick_report(const char *format, struct lp_measure *measure, struct lp_error *err)
-{
-    if (!format || strcmp(format, "yaml") == 0)
-        measure->write_step = lp_io_tester_write_yaml;
-    else if (strcmp(format, "text") == 0)
-        measure->write_step = lp_io_tester_write_text;
-    else
-        return lp_error_invalid(err, "--format: \"%s\" is not one of yaml, text", format);
-    return 0;
-}
 
 static int run(const struct lp_arguments *arguments)
 {
@@ -22,9 +9,11 @@ static int run(const struct lp_arguments *arguments)
     LP_AUTO(lp_plan_file_done) struct lp_plan_file file = {0};
     struct lp_measure measure = {
         .warnings = &file.warnings,
+        .write_step = lp_arguments_choice(arguments, "format") == LP_IO_TESTER_TEXT
+                          ? lp_io_tester_write_text
+                          : lp_io_tester_write_yaml,
     };
-    if (pick_report(lp_arguments_value(arguments, "format"), &measure, &err) < 0 ||
-        lp_plan_file_read(conf ? conf : "conf.yaml", &file, &err) < 0 ||
+    if (lp_plan_file_read(conf ? conf : "conf.yaml", &file, &err) < 0 ||
         lp_io_tester_flags_apply(arguments, &file, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     measure.document = file.document;
@@ -35,7 +24,7 @@ static int run(const struct lp_arguments *arguments)
 const struct lp_command lp_command_io_tester = {
     .name = "io-tester",
     .link = "io_tester",
-    .summary = "Stand in for Seastar's io_tester: its flags, its files and its report",
+    .summary = "Stand in for Seastar's io_tester: its flags, files and report",
     .operands = "",
     .flags = {lp_io_tester_flags, lp_measure_flags, lp_output_flags, lp_seastar_flags},
     .example = "longpole io-tester --conf conf.yaml --storage /mnt/data --duration 30 -c2",

@@ -2,10 +2,14 @@
 
 #include <string.h>
 
+#include "cli/flag_values.h"
 #include "formats/io_tester/file.h"
 #include "formats/io_tester/settle.h"
 #include "model/plan/job.h"
 #include "syntax/yaml.h"
+
+static const char *const formats[] = {
+    [LP_IO_TESTER_YAML] = "yaml", [LP_IO_TESTER_TEXT] = "text", NULL};
 
 const struct lp_flag lp_io_tester_flags[] = {
     {"conf", .value = "FILE", .help = "The list of jobs. Default: conf.yaml."},
@@ -23,7 +27,8 @@ const struct lp_flag lp_io_tester_flags[] = {
     {"reactor-backend", .value = "NAME",
      .help = "io_uring; or linux-aio or epoll, which are both kernel AIO here."},
     {"kernel-page-cache", .value = "BOOL", .help = "Go through the page cache, without O_DIRECT."},
-    {"format", .value = "WORD", .help = "The report: yaml, or the older text. Default: yaml."},
+    {"format", .value = "WORD", .choices = formats,
+     .help = "The report: as today, which is the default, or the older text."},
     {0},
 };
 
@@ -92,9 +97,7 @@ static void set_key(const struct lp_argument *argument, struct lp_node *document
     for (size_t i = 0; i < LP_COUNT(keys); i++) {
         if (strcmp(argument->option->name, keys[i].flag) != 0)
             continue;
-        const char *value = argument->value;
-        bool bare = *value && !value[strspn(value, "0123456789.")];
-        LP_AUTO(lp_freep) char *text = lp_format("%s%s", value, bare ? keys[i].unit : "");
+        LP_AUTO(lp_freep) char *text = lp_flag_with_unit(argument->value, keys[i].unit);
         lp_node_put(document, keys[i].key, lp_node_scalar(text, argument->place));
     }
 }

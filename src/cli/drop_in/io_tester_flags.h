@@ -4,6 +4,12 @@
 #include "cli/arguments.h"
 #include "formats/plan_file.h"
 
+/* The choices of --format. */
+enum lp_io_tester_format {
+    LP_IO_TESTER_YAML,
+    LP_IO_TESTER_TEXT,
+};
+
 /* Those that act, and those of Seastar's that are only warned about. */
 extern const struct lp_flag lp_io_tester_flags[], lp_seastar_flags[];
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/merge/merge.h"
+#include "cli/flag_values.h"
 #include "cli/outputs.h"
 #include "formats/load_file.h"
 #include "runner/origin.h"
@@ -17,27 +18,14 @@ static const struct lp_flag flags[] = {
     {0},
 };
 
-static int read_unit(const char *text, uint64_t *out_ns, struct lp_error *err)
-{
-    if (!text)
-        return 0;
-    LP_AUTO(lp_freep) char *one = lp_format("%s%s", strspn(text, ".0123456789") ? "" : "1", text);
-    if (lp_units_parse_whole(one, LP_UNIT_DURATION, out_ns, err) < 0 || *out_ns == 0)
-        return lp_error_invalid(err, "--unit: \"%s\" is not one of ns, us, ms, s", text);
-    return 0;
-}
-
-/* A bare number is seconds, as for the Java tools. */
 static int read_offset(const struct lp_arguments *arguments, const char *flag, double *out_s,
                        struct lp_error *err)
 {
     const char *text = lp_arguments_value(arguments, flag);
     if (!text)
         return 0;
-    LP_AUTO(lp_freep)
-    char *time = lp_format("%s%s", text, text[strspn(text, ".0123456789")] ? "" : "s");
     double offset_ns = 0;
-    int rc = lp_units_parse(time, LP_UNIT_DURATION, &offset_ns, err);
+    int rc = lp_flag_time_read(text, &offset_ns, err);
     *out_s = offset_ns / 1e9;
     return rc < 0 ? lp_error_wrap(err, rc, "--%s", flag) : 0;
 }
@@ -52,7 +40,7 @@ static int read_options(const struct lp_arguments *arguments, struct lp_hlog_opt
         .from_s = NAN,
         .to_s = NAN,
     };
-    int rc = read_unit(lp_arguments_value(arguments, "unit"), &options->unit_ns, err);
+    int rc = lp_flag_unit_read(arguments, &options->unit_ns, err);
     if (rc == 0)
         rc = read_offset(arguments, "from", &options->from_s, err);
     if (rc == 0)

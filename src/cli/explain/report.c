@@ -6,10 +6,12 @@
 #include "formats/result/result_json.h"
 #include "report/export/export.h"
 
+static const char *const formats[] = {"text",  "html", "markdown", "csv",
+                                      "junit", "hlog", "hgrm",     NULL};
+
 static const struct lp_flag flags[] = {
-    {"format", .value = "WORD",
-     .help = "One of text, html, markdown, csv, junit, hlog, hgrm. Default: by the ending of -o, "
-             "or else text."},
+    {"format", .value = "WORD", .choices = formats,
+     .help = "Without it, the ending of -o decides, or else it is text."},
     {"output", 'o', "FILE", .help = "Write here instead of to standard output."},
     {"latency", 'L', .help = "Add all percentiles to the text."},
     {"tag", .value = "TAG", .help = "For hlog and hgrm: only this JOB.OP, or JOB.OP.VALUE."},
@@ -28,11 +30,6 @@ static void results_done(struct results *results)
     free(results->items);
 }
 
-static bool is_format(const char *name)
-{
-    return lp_renderer_find(name) || lp_exporter_find(name);
-}
-
 static const char *format_of(const struct lp_arguments *arguments, const char *path)
 {
     const char *format = lp_arguments_value(arguments, "format");
@@ -42,20 +39,6 @@ static const char *format_of(const struct lp_arguments *arguments, const char *p
     if (ending && lp_renderer_name_for(ending + 1))
         return lp_renderer_name_for(ending + 1);
     return ending && lp_exporter_find(ending + 1) ? ending + 1 : "text";
-}
-
-static int check_format(const char *format, bool has_tag, struct lp_error *err)
-{
-    if (has_tag && lp_renderer_find(format))
-        return lp_error_invalid(err, "--tag needs --format hlog or hgrm");
-    if (is_format(format))
-        return 0;
-    lp_error_write(err, 0, "--format: \"%s\" is not one of %s", format, lp_renderer_name(0));
-    for (size_t i = 1; lp_renderer_name(i); i++)
-        lp_error_write(err, 0, "%s, %s", err->text, lp_renderer_name(i));
-    for (size_t i = 0; lp_exporter_name(i); i++)
-        lp_error_write(err, 0, "%s, %s", err->text, lp_exporter_name(i));
-    return -EINVAL;
 }
 
 static int export_histograms(const struct lp_exporter *exporter, const struct results *results,
@@ -82,9 +65,9 @@ static int run(const struct lp_arguments *arguments)
     path = path ? path : "-";
     const char *format = format_of(arguments, path);
     const char *tag = lp_arguments_value(arguments, "tag");
-    int rc = check_format(format, tag != NULL, &err);
-    if (rc == 0)
-        rc = lp_output_check("-o", path, arguments->operands, arguments->operand_count, &err);
+    int rc = tag && !lp_exporter_find(format)
+                 ? lp_error_invalid(&err, "--tag needs --format hlog or hgrm")
+                 : lp_output_check("-o", path, arguments->operands, arguments->operand_count, &err);
     LP_AUTO(results_done) struct results results = {0};
     for (size_t i = 0; rc == 0 && i < arguments->operand_count; i++)
         rc = lp_result_json_read(arguments->operands[i], LP_APPEND(results.items, results.count),
@@ -106,7 +89,8 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_report = {
     .name = "report",
-    .summary = "Draw saved results as text, HTML, Markdown, CSV, JUnit or histograms",
+    .summary = "Draw results as text, HTML, Markdown, CSV, JUnit or histograms",
+    .about = "Several results make one page, on which the charts that they share are overlaid.",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,

@@ -1,5 +1,6 @@
 #include "cli/explain/scale_flags.h"
 #include "cli/explain/timings_flags.h"
+#include "cli/flag_values.h"
 #include "cli/outputs.h"
 #include "runner/origin.h"
 
@@ -40,10 +41,13 @@ static int run(const struct lp_arguments *arguments)
 const struct lp_command lp_command_scale = {
     .name = "scale",
     .summary = "Fit time against scale, and name the long pole",
+    .about =
+        "A file is a table with the columns operation, scale and seconds, and perhaps parent; a "
+        "log; OTLP or OSProfiler traces; a Rally or Google Benchmark report; or a result of ours.",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,
-    .flags = {lp_scale_flags, lp_timings_flags, lp_output_flags},
+    .flags = {lp_scale_flags, lp_timings_flags, lp_spelling_flags, lp_output_flags},
     .example = "longpole scale timings.csv --at 100k --html scale.html",
     .run = run,
 };

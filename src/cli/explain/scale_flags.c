@@ -1,7 +1,6 @@
 #include "cli/explain/scale_flags.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 const struct lp_flag lp_scale_flags[] = {
     {"at", .value = "N", .help = "The scale to project to. Default: 100000."},
@@ -35,11 +34,7 @@ int lp_scale_flags_read(const struct lp_arguments *arguments, struct lp_scale_op
 {
     *options = LP_SCALE_DEFAULTS;
     options->cpu = lp_arguments_has(arguments, "cpu");
-    const char **controls = NULL;
-    for (size_t i = 0; i < arguments->given_count; i++)
-        if (strcmp(arguments->given[i].option->name, "control") == 0)
-            *LP_APPEND(controls, options->control_count) = arguments->given[i].value;
-    options->controls = controls;
+    options->controls = lp_arguments_values(arguments, "control", &options->control_count);
 
     int rc = read_number(arguments, "at", LP_UNIT_COUNT, 1e18, &options->at, err);
     if (rc == 0 && options->at == 0)

@@ -3,8 +3,8 @@
 #include "analysis/tasks/analyse.h"
 #include "analysis/tasks/classes.h"
 #include "base/atomic_file.h"
-#include "cli/choice_flags.h"
 #include "cli/explain/tasks_flags.h"
+#include "cli/flag_values.h"
 #include "cli/outputs.h"
 #include "formats/tasks/task_file.h"
 #include "report/tasks/task_rows.h"
@@ -21,8 +21,7 @@ static void inputs_done(struct inputs *inputs)
     free(inputs->paths);
 }
 
-static int find_inputs(const struct lp_arguments *arguments, struct inputs *inputs,
-                       struct lp_error *err)
+static void find_inputs(const struct lp_arguments *arguments, struct inputs *inputs)
 {
     for (size_t i = 0; i < arguments->operand_count; i++)
         *LP_APPEND(inputs->paths, inputs->count) = arguments->operands[i];
@@ -31,23 +30,7 @@ static int find_inputs(const struct lp_arguments *arguments, struct inputs *inpu
             *LP_APPEND(inputs->paths, inputs->count) = arguments->given[i].value;
     inputs->options.workflows = inputs->paths + arguments->operand_count;
     inputs->options.workflow_count = inputs->count - arguments->operand_count;
-    return lp_spelling_flags_read(arguments, &inputs->options.spelling, err);
-}
-
-static int check_outputs(const struct lp_outputs *outputs, const char *rows_path,
-                         const struct inputs *inputs, struct lp_error *err)
-{
-    const char *const others[] = {outputs->result_path, outputs->html_path};
-    for (size_t i = 0; rows_path && i < LP_COUNT(others); i++)
-        if (others[i] &&
-            (lp_atomic_file_same(rows_path, others[i]) || strcmp(rows_path, others[i]) == 0))
-            return lp_error_invalid(err, "--per-task and %s both name %s", i ? "--html" : "-o",
-                                    rows_path);
-    if (rows_path && strcmp(rows_path, "-") == 0 && outputs->json)
-        return lp_error_invalid(err, "--per-task: standard output already carries the result");
-    int rc = lp_outputs_check(outputs, inputs->paths, inputs->count, err);
-    return rc < 0 ? rc
-                  : lp_output_check("--per-task", rows_path, inputs->paths, inputs->count, err);
+    inputs->options.spelling = lp_spelling_from(arguments);
 }
 
 /* A breakdown prints its column's values, so it must not be one that holds secrets or addresses. */
@@ -89,13 +72,13 @@ static int run(const struct lp_arguments *arguments)
     struct lp_error err;
     struct lp_outputs outputs = lp_outputs_from(arguments);
     const char *rows_path = lp_arguments_value(arguments, "per-task");
+    outputs.more[0] = (struct lp_output){"--per-task", rows_path};
     LP_AUTO(inputs_done) struct inputs inputs = {0};
     LP_AUTO(lp_task_query_done) struct lp_task_query query = lp_task_query_default();
+    find_inputs(arguments, &inputs);
     int rc = lp_tasks_flags_read(arguments, &query, &err);
     if (rc == 0)
-        rc = find_inputs(arguments, &inputs, &err);
-    if (rc == 0)
-        rc = check_outputs(&outputs, rows_path, &inputs, &err);
+        rc = lp_outputs_check(&outputs, inputs.paths, inputs.count, &err);
     if (rc < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 
@@ -114,8 +97,6 @@ static int run(const struct lp_arguments *arguments)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 
     lp_origin_stamp(&result, arguments->command_line);
-    if (rows_path && strcmp(rows_path, "-") == 0)
-        outputs.text = "";
     rc = rows_path ? lp_atomic_file_write(rows_path, rows, rows_size, &err) : 0;
     int status = lp_outputs_deliver(&outputs, &result);
     return rc < 0 ? lp_command_fail(LP_EXIT_INCOMPLETE, &err) : status;
@@ -124,10 +105,13 @@ static int run(const struct lp_arguments *arguments)
 const struct lp_command lp_command_tasks = {
     .name = "tasks",
     .summary = "Find waits, critical paths and slowdown in recorded CI tasks",
+    .about = "A file is a table with the columns id, version, pool, scheduled, start, finish and "
+             "depends_on; an export of Evergreen, GitHub Actions, GitLab or WfFormat; or a result "
+             "of ours that staged hosts.",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,
-    .flags = {lp_tasks_flags, lp_output_flags},
+    .flags = {lp_tasks_flags, lp_spelling_flags, lp_output_flags},
     .example = "longpole tasks tasks.json.gz --by hour --what-if hosts:rhel62-large=2x",
     .run = run,
 };

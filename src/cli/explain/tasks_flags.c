@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "cli/flag_values.h"
 #include "syntax/number.h"
 #include "syntax/stamp.h"
 
@@ -35,18 +36,13 @@ const struct lp_flag lp_tasks_flags[] = {
     {"per-task", .value = "FILE", .help = "Write every task's wait and slack as CSV."},
     {"max-versions", .value = "N", .help = "List only the worst N in the result. Default: 10k."},
     {"max-tasks", .value = "N", .help = "List only N tasks in the result. Default: 5k."},
-    {"date-order", .value = "ORDER", .help = "Of dates such as 3/5/24: dmy or mdy."},
-    {"decimal", .value = "MARK", .help = "The decimal mark in a table: point or comma."},
     {0},
 };
 
-/* A bare number is seconds. */
 static int read_duration(const char *text, int64_t *out_ns, struct lp_error *err)
 {
-    LP_AUTO(lp_freep)
-    char *time = lp_format("%s%s", text, text[strspn(text, ".0123456789")] ? "" : "s");
     double ns = 0;
-    int rc = lp_units_parse(time, LP_UNIT_DURATION, &ns, err);
+    int rc = lp_flag_time_read(text, &ns, err);
     if (rc == 0 && ns > LONGEST_NS)
         rc = lp_error_invalid(err, "%s is too long", text);
     if (rc == 0)

@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/choice_flags.h"
+#include "cli/flag_values.h"
+
+static const char *const scale_sources[] = {"ordinal", "filename", NULL};
+static const char *const parts[] = {"steps", "staging", NULL};
+
 const struct lp_flag lp_timings_flags[] = {
     {"scale", .value = "FIELD",
      .help = "The column, attribute, argument or varied key that holds the scale."},
     {"scale-values", .value = "N,N,...", .help = "The scale of each file, in their order."},
-    {"scale-from", .value = "SOURCE",
+    {"scale-from", .value = "SOURCE", .choices = scale_sources,
      .help = "ordinal: the nth run of an operation is at scale n. filename: the last number in "
              "each file's name."},
     {"creates", .value = "PATTERN",
@@ -28,12 +32,10 @@ const struct lp_flag lp_timings_flags[] = {
      .help = "The same for lines that state a time, in the groups duration and unit."},
     {"key", .value = "PATTERN", .help = "What pairs a log's lines. Default: the request id."},
     {"keep-failed", .help = "Use the times of failed traces and Rally iterations too."},
-    {"part", .value = "PART", .help = "Read only the steps, or only the staging, of a result."},
+    {"part", .value = "PART", .choices = parts, .help = "Read only this part of a result."},
     {"input-format", .value = "NAME",
      .help = "table, log, otlp, osprofiler, rally, google-benchmark or longpole. Default: by "
              "the content."},
-    {"date-order", .value = "ORDER", .help = "Of dates such as 01/02/2024: dmy or mdy."},
-    {"decimal", .value = "MARK", .help = "Of numbers such as 1,234: point or comma."},
     {0},
 };
 
@@ -52,14 +54,11 @@ static void choices_done(struct choices *choices)
 
 static struct lp_texts all_values(const struct lp_arguments *arguments, const char *flag)
 {
-    struct lp_texts texts = {0};
-    for (size_t i = 0; i < arguments->given_count; i++)
-        if (strcmp(arguments->given[i].option->name, flag) == 0)
-            *LP_APPEND(texts.items, texts.count) = arguments->given[i].value;
+    struct lp_texts texts;
+    texts.items = lp_arguments_values(arguments, flag, &texts.count);
     return texts;
 }
 
-/* Leaves `out` alone if the flag was not given. */
 static int read_scale_values(const char *list, struct choices *choices, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *copy = lp_strdup(list);
@@ -76,7 +75,6 @@ static int read_scale_values(const char *list, struct choices *choices, struct l
 static int read_scale_source(const struct lp_arguments *arguments, struct choices *choices,
                              struct lp_error *err)
 {
-    static const char *const sources[] = {"ordinal", "filename", NULL};
     struct lp_timings_options *options = &choices->options;
     const char *values = lp_arguments_value(arguments, "scale-values");
     bool has_source = lp_arguments_has(arguments, "scale-from");
@@ -85,31 +83,17 @@ static int read_scale_source(const struct lp_arguments *arguments, struct choice
                                      "--scale-values, --scale-from and --creates");
     if (options->deletes && !options->creates)
         return lp_error_invalid(err, "--deletes needs --creates");
-    uint32_t source = 0;
-    int rc = lp_choice_flag_read(arguments, "scale-from", sources, &source, err);
+    uint32_t source = lp_arguments_choice(arguments, "scale-from");
     if (options->creates)
         options->scale_from = LP_SCALE_FROM_COUNT;
     else if (values || has_source)
         options->scale_from = values || source == 1 ? LP_SCALE_FROM_FILE : LP_SCALE_FROM_ORDINAL;
-    return values ? read_scale_values(values, choices, err) : rc;
-}
-
-static int read_unit(const char *text, double *out_s, struct lp_error *err)
-{
-    if (!text)
-        return 0;
-    LP_AUTO(lp_freep) char *one = lp_format("1%s", text);
-    double unit_ns = 0;
-    if (strspn(text, ".0123456789") || lp_units_parse(one, LP_UNIT_DURATION, &unit_ns, err) < 0)
-        return lp_error_invalid(err, "--unit: \"%s\" is not one of ns, us, ms, s, m, h", text);
-    *out_s = unit_ns / 1e9;
-    return 0;
+    return values ? read_scale_values(values, choices, err) : 0;
 }
 
 static int read_choices(const struct lp_arguments *arguments, struct choices *choices,
                         struct lp_error *err)
 {
-    static const char *const parts[] = {"steps", "staging", NULL};
     struct lp_timings_options *options = &choices->options;
     *options = (struct lp_timings_options){
         .format = lp_arguments_value(arguments, "input-format"),
@@ -125,14 +109,12 @@ static int read_choices(const struct lp_arguments *arguments, struct choices *ch
         .key = lp_arguments_value(arguments, "key"),
         .keep_failed = lp_arguments_has(arguments, "keep-failed"),
         .part = lp_arguments_value(arguments, "part"),
+        .spelling = lp_spelling_from(arguments),
     };
-    uint32_t part = 0;
-    if (read_scale_source(arguments, choices, err) < 0 ||
-        read_unit(lp_arguments_value(arguments, "unit"), &options->unit_s, err) < 0 ||
-        lp_choice_flag_read(arguments, "part", parts, &part, err) < 0 ||
-        lp_spelling_flags_read(arguments, &options->spelling, err) < 0)
-        return -EINVAL;
-    return 0;
+    uint64_t unit_ns = 0;
+    int rc = lp_flag_unit_read(arguments, &unit_ns, err);
+    options->unit_s = (double)unit_ns / 1e9;
+    return rc < 0 ? rc : read_scale_source(arguments, choices, err);
 }
 
 int lp_timings_read_operands(const struct lp_arguments *arguments, struct lp_timings *timings,

@@ -2,6 +2,7 @@
 #include "base/journal.h"
 #include "base/plain_text.h"
 #include "cli/arguments.h"
+#include "report/view/words.h"
 
 static const struct lp_flag flags[] = {
     {"dry-run", .help = "List what would be removed, and touch nothing."},
@@ -27,21 +28,18 @@ static struct totals add_up(const struct lp_cleanup_report *report)
     return totals;
 }
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void print_answer(const struct lp_cleanup_request *request, const struct totals *totals)
 {
     if (totals->failed)
-        printf("Something of %zu run%s may remain.\n", totals->failed, plural(totals->failed));
+        printf("Something of %zu run%s may remain.\n", totals->failed,
+               lp_words_plural(totals->failed));
     if (totals->things)
         printf("%s %zu thing%s that %zu run%s left.\n",
                request->dry_run ? "Would remove"
                : totals->failed ? "Found"
                                 : "Removed",
-               totals->things, plural(totals->things), totals->runs, plural(totals->runs));
+               totals->things, lp_words_plural(totals->things), totals->runs,
+               lp_words_plural(totals->runs));
     else if (!totals->failed)
         puts("Nothing to remove.");
 }
@@ -108,7 +106,7 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_cleanup = {
     .name = "cleanup",
-    .summary = "Remove what killed runs left: processes, folders, a cloud's resources",
+    .summary = "Remove what killed runs left, here and in a cloud",
     .operands = "[RUN_ID]",
     .operands_max = 1,
     .flags = {flags},

@@ -73,7 +73,7 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_serve = {
     .name = "serve",
-    .summary = "Be an HTTP target: print its URL, and answer every request with a fixed body",
+    .summary = "Be an HTTP target that answers every request with a fixed body",
     .operands = "",
     .keys = {{keys, LP_SCOPE_ALL}},
     .example = "longpole serve --listen 127.0.0.1:8080 --body-size 1kB",

@@ -3,16 +3,13 @@
 #include <string.h>
 
 #include "cli/commands.h"
-#include "cli/help/key_reference.h"
 #include "cli/help/usage.h"
 
 /* A new list, separated by spaces, or NULL if the value is free. */
 static char *choices_of(const struct lp_option *option, const struct lp_command *command)
 {
-    const struct lp_key *key = option->key;
-    if (option->value && key && key->choices)
-        return lp_key_choices(key, lp_usage_choices(key, command), "", " ");
-    return option->value && key && key->field == LP_FIELD_BOOL ? lp_strdup("true false") : NULL;
+    bool is_bool = option->value && option->key && option->key->field == LP_FIELD_BOOL;
+    return is_bool ? lp_strdup("true false") : lp_usage_choices(option, command, " ");
 }
 
 static void write_bash_cases(FILE *out, const struct lp_command *command)

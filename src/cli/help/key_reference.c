@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cli/command.h"
 #include "model/grow/plan.h"
 #include "model/plan/fleet.h"
 #include "model/plan/progression.h"
@@ -22,23 +23,10 @@ const struct lp_key_section lp_key_sections[] = {
     {0},
 };
 
-char *lp_key_choices(const struct lp_key *key, uint32_t mask, const char *quote,
-                     const char *separator)
-{
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = lp_memory_stream(&text, &size);
-    for (size_t i = 0; key->choices[i]; i++)
-        if (mask & 1U << i)
-            fprintf(out, "%s%s%s%s", ftell(out) ? separator : "", quote, key->choices[i], quote);
-    fclose(out);
-    return text;
-}
-
 static char *values_of(const struct lp_key *key)
 {
     if (key->choices)
-        return lp_key_choices(key, ~0U, "`", ", ");
+        return lp_choices_list(key->choices, ~0U, "`", ", ");
     if (key->field == LP_FIELD_BOOL)
         return lp_strdup("`true`, `false`");
     if (key->max)
@@ -51,9 +39,8 @@ static char *meaning_of(const struct lp_key *key)
     /* Scopes and traits mean what their table says, and only a job's are for the reader. */
     bool of_job = lp_keys_find(lp_job_keys, key->name) == key;
     LP_AUTO(lp_freep)
-    char *types = of_job && key->scope
-                      ? lp_key_choices(lp_keys_find(lp_job_keys, "type"), key->scope, "`", ", ")
-                      : NULL;
+    char *types =
+        of_job && key->scope ? lp_choices_list(lp_job_type_names, key->scope, "`", ", ") : NULL;
     return lp_format("%s%s%s%s%s%s", key->help,
                      key->field == LP_FIELD_DISTRIBUTION ? " May be a distribution." : "",
                      types ? " For " : "", types ? types : "", types ? "." : "",

@@ -19,9 +19,6 @@ struct lp_key_words {
 
 struct lp_key_words lp_key_words_of(const struct lp_key *key);
 void lp_key_words_done(struct lp_key_words *words);
-/* A new list of the choices whose bits are set, each between `quote`s. */
-char *lp_key_choices(const struct lp_key *key, uint32_t mask, const char *quote,
-                     const char *separator);
 
 /* In Markdown; docs/plan-keys.md is a copy. */
 void lp_key_reference_write(FILE *out);

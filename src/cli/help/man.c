@@ -19,6 +19,7 @@ static const char ending[] =
     ".SH ENVIRONMENT\n"
     ".TP\n.B NO_COLOR\nSwitches colour off.\n"
     ".TP\n.B LONGPOLE_STATE_DIR\nWhere journals are kept for \\fBcleanup\\fR.\n"
+    ".TP\n.B LONGPOLE_REDIS_PASSWORD\nThe password of a static fleet's Redis.\n"
     ".SH SEE ALSO\n"
     ".BR longpole\\-plan (5),\nand the manual in share/doc/longpole.\n";
 
@@ -87,6 +88,8 @@ static void write_command(FILE *out, const char *name, const struct lp_command *
 {
     write_heading(out, name, 1, command->summary);
     write_line(out, ".SH SYNOPSIS\n", "`longpole %s` %s [FLAGS]", command->name, command->operands);
+    if (command->about)
+        write_line(out, ".SH DESCRIPTION\n", "%s", command->about);
     fputs(".SH OPTIONS\n", out);
     LP_AUTO(lp_arguments_done) struct lp_arguments arguments;
     lp_arguments_init(&arguments, command);
@@ -143,7 +146,6 @@ int lp_man_write_all(const char *folder, struct lp_error *err)
     if (rc == 0)
         rc = save(folder, "longpole-plan", 5, write_plan, NULL, err);
     for (const struct lp_command_row *row = lp_commands; rc == 0 && row->command; row++) {
-
         LP_AUTO(lp_freep) char *name = lp_format("longpole-%s", row->command->name);
         rc = save(folder, name, 1, write_command, row->command, err);
         if (rc == 0 && row->command->link)

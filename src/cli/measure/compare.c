@@ -162,7 +162,9 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_compare = {
     .name = "compare",
-    .summary = "Run two plans, or two settings of one, in shuffled pairs and judge B against A",
+    .summary = "Run two plans or settings in shuffled pairs; judge B against A",
+    .about = "With one plan and no --set-a or --set-b, it shows how small a change this machine "
+             "can resolve. The exit statuses are the gate's.",
     .operands = "A [B]",
     .operands_min = 1,
     .operands_max = 2,

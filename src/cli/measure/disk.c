@@ -15,7 +15,10 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_disk = {
     .name = "disk",
-    .summary = "Load a disk, in a directory (random reads unless --type says otherwise)",
+    .summary = "Load a disk, with random reads unless --type says otherwise",
+    .about = "PATH is a directory, in which a nameless file is filled and then dropped; or a file "
+             "or a block device, which is written only with --destroy. A comma list in a flag "
+             "makes steps, and two make a grid.",
     .operands = "PATH",
     .operands_min = 1,
     .operands_max = 1,

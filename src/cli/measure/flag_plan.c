@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/flag_values.h"
 #include "model/plan/plan.h"
 #include "syntax/yaml.h"
 
@@ -22,9 +23,8 @@ void lp_flag_plan_done(struct lp_flag_plan *plan)
 /* On a command line a bare time is seconds, as it is for wrk and fio. */
 static struct lp_node *make_value(const struct lp_argument *argument, const char *text)
 {
-    bool bare = argument->option->key->unit == LP_UNIT_DURATION && *text &&
-                !text[strspn(text, "0123456789.")];
-    LP_AUTO(lp_freep) char *whole = lp_format("%s%s", text, bare ? "s" : "");
+    bool is_time = argument->option->key->unit == LP_UNIT_DURATION;
+    LP_AUTO(lp_freep) char *whole = lp_flag_with_unit(text, is_time ? "s" : "");
     return lp_node_scalar(whole, argument->place);
 }
 

@@ -5,6 +5,7 @@
 #include "base/interrupt.h"
 #include "base/plain_text.h"
 #include "cli/explain/scale_flags.h"
+#include "cli/flag_values.h"
 #include "cli/outputs.h"
 #include "cli/progress_display.h"
 #include "model/plan/secrets.h"
@@ -24,22 +25,18 @@ static const struct lp_flag flags[] = {
 
 static int apply_set(struct lp_node *document, const char *assignment, struct lp_error *err)
 {
-    const char *equals = strchr(assignment, '=');
-    if (!equals || equals == assignment)
-        return lp_error_invalid(err, "--set %s: expected KEY=VALUE", assignment);
-    LP_AUTO(lp_freep) char *key = lp_strndup(assignment, (size_t)(equals - assignment));
-    LP_AUTO(lp_freep) char *place = lp_format("--set %s", key);
-    if (!lp_keys_find(lp_grow_keys, key)) {
-        lp_keys_unknown(lp_grow_keys, LP_SCOPE_ALL, key, err);
-        return lp_error_wrap(err, -EINVAL, "%s", place);
-    }
+    LP_AUTO(lp_freep) char *key = NULL;
     LP_AUTO(lp_node_freep) struct lp_node *value = NULL;
-    int rc = lp_yaml_parse_value(equals + 1, place, &value, err);
+    int rc = lp_flag_assignment_read(assignment, &key, &value, err);
     if (rc < 0)
         return rc;
+    if (!lp_keys_find(lp_grow_keys, key)) {
+        lp_keys_unknown(lp_grow_keys, LP_SCOPE_ALL, key, err);
+        return lp_error_wrap(err, -EINVAL, "--set %s", key);
+    }
     /* The command line is saved in the result, and a command may hold a secret. */
     if (value->kind == LP_NODE_LIST)
-        return lp_error_invalid(err, "%s: commands are given only in the plan's file", place);
+        return lp_error_invalid(err, "--set %s: commands are given only in the plan's file", key);
     if (value->kind == LP_NODE_NULL)
         lp_node_remove(document, key);
     else
@@ -98,12 +95,7 @@ static void describe(const struct lp_grow_plan *plan, const struct lp_outputs *o
            plan->remove ? "remove each" : "leave each in place");
     printf("# Its commands would run %s.\n",
            plan->isolate ? "in network and mount namespaces of their own" : "on this machine");
-    const char *const paths[] = {outputs->result_path, outputs->html_path};
-    for (size_t i = 0; i < LP_COUNT(paths); i++) {
-        LP_AUTO(lp_freep) char *plain = paths[i] ? lp_plain_line(paths[i]) : NULL;
-        if (plain)
-            printf("# It would write %s.\n", plain);
-    }
+    lp_outputs_describe(outputs);
 }
 
 static void quote_last_words(char *words)
@@ -164,7 +156,7 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_grow = {
     .name = "grow",
-    .summary = "Time operations while their number rises and falls, and name the long pole",
+    .summary = "Time operations as their number rises, and name the long pole",
     .operands = "PLAN",
     .operands_min = 1,
     .operands_max = 1,

@@ -91,6 +91,8 @@ static int run(const struct lp_arguments *arguments)
 const struct lp_command lp_command_http = {
     .name = "http",
     .summary = "Load URLs, or longpole's own target if none is given",
+    .about =
+        "It takes wrk's and wrk2's flags. A comma list in a flag makes steps, and two make a grid.",
     .operands = "[URL]...",
     .operands_max = SIZE_MAX,
     .flags = {flags, lp_measure_flags, lp_output_flags},

@@ -4,12 +4,11 @@
 
 #include "base/cpus.h"
 #include "base/interrupt.h"
-#include "base/plain_text.h"
+#include "cli/flag_values.h"
 #include "cli/progress_display.h"
 #include "formats/io_tester/properties.h"
 #include "model/plan/plan_path.h"
 #include "runner/run.h"
-#include "syntax/yaml.h"
 
 const struct lp_flag lp_measure_flags[] = {
     {"set", .value = "KEY=VALUE",
@@ -23,15 +22,11 @@ const struct lp_flag lp_measure_flags[] = {
 
 static int apply_set(struct lp_node *document, const char *assignment, struct lp_error *err)
 {
-    const char *equals = strchr(assignment, '=');
-    if (!equals || equals == assignment)
-        return lp_error_invalid(err, "--set %s: expected KEY=VALUE", assignment);
-    LP_AUTO(lp_freep) char *path = lp_strndup(assignment, (size_t)(equals - assignment));
-    LP_AUTO(lp_freep) char *place = lp_format("--set %s", path);
+    LP_AUTO(lp_freep) char *path = NULL;
     LP_AUTO(lp_node_freep) struct lp_node *value = NULL;
-    int rc = lp_yaml_parse_value(equals + 1, place, &value, err);
+    int rc = lp_flag_assignment_read(assignment, &path, &value, err);
     if (rc == 0 && (rc = lp_plan_path_set(document, path, value, err)) < 0)
-        lp_error_prefix(err, "%s", place);
+        lp_error_prefix(err, "--set %s", path);
     return rc;
 }
 
@@ -56,7 +51,7 @@ static int check_outputs(const struct lp_run *run, const struct lp_outputs *outp
 {
     const char *const paths[] = {outputs->result_path, outputs->html_path};
     for (size_t i = 0; i < LP_COUNT(paths); i++)
-        if (paths[i] && (lp_input_was_read(paths[i]) || lp_site_reads(&run->site, paths[i])))
+        if (paths[i] && lp_site_reads(&run->site, paths[i]))
             return lp_error_invalid(err, "%s is also an input, and would be overwritten", paths[i]);
     return lp_outputs_check(outputs, NULL, 0, err);
 }
@@ -104,6 +99,10 @@ static int read_plan(const struct lp_arguments *arguments, const struct lp_measu
 int lp_measure_check(const struct lp_arguments *arguments, const struct lp_measure *measure,
                      struct lp_run *run, struct lp_error *err)
 {
+    const struct lp_node *document = measure->document;
+    if (document->kind == LP_NODE_MAP && lp_node_get(document, "add") &&
+        !lp_node_get(document, "jobs"))
+        return lp_node_invalid(document, err, "this plan has \"add\", and is for longpole grow");
     int rc = apply_flags(arguments, measure, run, err);
     if (rc == 0)
         rc = read_plan(arguments, measure, run, err);
@@ -111,17 +110,6 @@ int lp_measure_check(const struct lp_arguments *arguments, const struct lp_measu
     if (rc < 0)
         lp_warnings_print(&run->step_warnings);
     return rc;
-}
-
-static void describe(const struct lp_run *run, const struct lp_outputs *outputs)
-{
-    lp_run_describe(run, stdout);
-    const char *const paths[] = {outputs->result_path, outputs->html_path};
-    for (size_t i = 0; i < LP_COUNT(paths); i++) {
-        LP_AUTO(lp_freep) char *plain = paths[i] ? lp_plain_line(paths[i]) : NULL;
-        if (plain)
-            printf("# It would write %s.\n", plain);
-    }
 }
 
 /* A new string, which is empty if the run ended before its step began. */
@@ -171,6 +159,7 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
     if (!lp_arguments_has(arguments, "dry-run"))
         return carry_out(measure, &run, outputs);
     lp_warnings_print(&run.step_warnings);
-    describe(&run, &outputs);
+    lp_run_describe(&run, stdout);
+    lp_outputs_describe(&outputs);
     return LP_EXIT_OK;
 }

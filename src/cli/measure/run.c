@@ -19,7 +19,9 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_run = {
     .name = "run",
-    .summary = "Run a plan, and save its result (by default as longpole-RUN_ID.json)",
+    .summary = "Run a plan and save its result, by default longpole-RUN_ID.json",
+    .about = "The plan is a YAML file of ours (longpole help plan lists its keys), an io_tester "
+             "file or a fio job file. The result is saved after every step.",
     .operands = "PLAN",
     .operands_min = 1,
     .operands_max = 1,

@@ -15,11 +15,6 @@ const struct lp_exporter *lp_exporter_find(const char *name)
     return NULL;
 }
 
-const char *lp_exporter_name(size_t index)
-{
-    return index < LP_COUNT(exporters) ? exporters[index]->name : NULL;
-}
-
 /* As in a URL, so that names that differ keep tags that differ. */
 static void put_escaped(FILE *out, const char *text)
 {

@@ -31,8 +31,6 @@ extern const struct lp_exporter lp_exporter_hlog, lp_exporter_hgrm;
 
 /* NULL if unknown. */
 const struct lp_exporter *lp_exporter_find(const char *name);
-/* NULL past the last. */
-const char *lp_exporter_name(size_t index);
 
 /* Gathers every series, or the one with `tag`; finding none is an error. `export` starts zeroed,
  * and is the caller's to release even then. */

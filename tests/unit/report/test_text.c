@@ -1,10 +1,9 @@
 #include "made_up.h"
 
-TEST(renderers_are_found_by_the_names_listed)
+TEST(renderers_are_found_by_name_or_ending)
 {
-    assert_string_equal(lp_renderer_name(0), "text");
-    for (size_t i = 0; lp_renderer_name(i); i++)
-        assert_non_null(lp_renderer_find(lp_renderer_name(i)));
+    assert_non_null(lp_renderer_find("text"));
+    assert_string_equal(lp_renderer_name_for("MD"), "markdown");
     assert_null(lp_renderer_find("pdf"));
 }
 
@@ -150,7 +149,7 @@ TEST(several_results_are_told_apart)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(renderers_are_found_by_the_names_listed),
+        cmocka_unit_test(renderers_are_found_by_name_or_ending),
         cmocka_unit_test(the_whole_of_a_small_report),
         cmocka_unit_test(repeats_give_the_median_rate_and_merged_percentiles),
         cmocka_unit_test(a_percentile_is_never_above_the_maximum),
