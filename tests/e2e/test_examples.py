@@ -18,13 +18,15 @@ PLANS = {path.name: plan for path in sorted(REPOSITORY.glob("examples/*.yaml"))
 
 @pytest.mark.parametrize("name", PLANS)
 def test_an_example_plan_runs(longpole, http_server, name):
-    """As it is, but small, short and aimed at a server of the test's own."""
-    settings = ["duration=150ms", "warmup=0", "repeat=1"]
+    """As it is, but small and aimed at a server of the test's own. Its jobs end by count, so that
+    no stall can leave one without a request."""
+    settings = ["duration=30s", "warmup=0", "repeat=1"]
     if "fleet" in PLANS[name]:
         if REDIS is None:
             pytest.skip("redis-server is not installed")
         settings += ["fleet={provider: local, agents: 2}", "steps=null"]
     for job in PLANS[name]["jobs"]:
+        settings.append(f"{job['name']}.limit=10")
         if job["type"] not in ("http", "cpu"):
             settings.append(f"{job['name']}.data_size=8MB")
         elif "url" in job or "urls" in job:
@@ -39,18 +41,20 @@ def test_an_example_plan_runs(longpole, http_server, name):
 
 
 def test_a_map_skips_what_lies_beyond_a_broken_cell(longpole):
-    """The simulated disk does 1000 requests a second; a cell asks for the sum of its rates."""
+    """The simulated disk does 1000 requests a second. Before their timeouts it can serve a quarter
+    of what 100k a second asks for, and only a stall of seconds could break another cell."""
     result = longpole.measure(
         "run", REPOSITORY / "examples/disk-map.yaml", "--html", "map.html",
-        "--set=storage=/dev/null", "--set=duration=300ms", "--set=warmup=0", "--set=shards=1",
-        "--set=limits={shortfall: 25%}", "--set=reads.arrivals=even",
-        "--set=reads.timeout=200ms", "--set=writes.timeout=200ms", "--set=limits.errors=none",
+        "--set=storage=/dev/null", "--set=duration=200ms", "--set=warmup=0", "--set=shards=1",
+        "--set=limits={shortfall: none, errors: 25%}", "--set=reads.arrivals=even",
+        "--set=reads.timeout=5s", "--set=writes.timeout=5s",
+        "--set=reads.parallelism=16", "--set=writes.parallelism=16",
         "--set=io_properties={read_iops: 1k, write_iops: 1k, read_bandwidth: 1G, "
         "write_bandwidth: 1G}",
-        "--set=steps=[{vary: writes.rate, values: [100, 200, 4k, 8k]}, "
-        "{vary: reads.rate, values: [100, 4k, 8k]}]")
+        "--set=steps=[{vary: writes.rate, values: [100, 200, 100k, 200k]}, "
+        "{vary: reads.rate, values: [100, 100k, 200k]}]")
     assert [(step["value"], bool(step["broken_limits"])) for step in result["steps"]] == [
-        ([100, 100], False), ([100, 4000], True), ([200, 100], False), ([4000, 100], True)]
+        ([100, 100], False), ([100, 100000], True), ([200, 100], False), ([100000, 100], True)]
     assert result["skipped"] == 8
     assert "<svg" in (longpole.dir / "map.html").read_text()
 
@@ -66,7 +70,7 @@ def test_the_readmes_commands_run(longpole):
         if "fleet" in line and not shutil.which("redis-server"):
             continue
         if words[0] == "disk":
-            words += ["--data-size", "8MB"]
+            words += ["--data-size", "8MB", "--duration", "1m", "--limit", "500"]
         # On a busy machine no step may hold its limits, which is a finding and no fault.
         measures = words[0] in ("run", "http")
         assert longpole(*words, status=(0, 1) if measures else 0).stdout
@@ -85,5 +89,9 @@ def test_the_reference_is_the_key_tables(longpole):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")
+                          for text in headings], target

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 import os
 import random
+import re
 import subprocess
 from xml.etree import ElementTree
 
@@ -78,6 +80,41 @@ def test_users_text_stays_text_in_every_format(longpole, results):
     assert "<img" not in html and "<a " not in html and "</script>" not in html
 
 
+def test_markdown_leaves_a_forge_nothing_to_link(longpole):
+    name = "https://a.test www.b.test #12 !34 @all :tada:"
+    rows = [(name, n, n) for n in range(1, 9)]
+    table = write_table(longpole.dir / "t.csv", "operation scale seconds", rows)
+    longpole("scale", table, "-o", "r")
+    text = longpole("report", "r", "--format", "markdown").stdout
+    assert name in text.replace("&#8203;", "").replace("\\", "")
+    assert not re.search(r"://|www\.\w|[#!]\d|@\w|:[a-z]+:", text.replace("&#8203;", " "))
+
+
+def test_only_what_grows_is_projected(longpole):
+    draw = random.Random(1)
+    rows = [(name, n, (1 + slope * n) * draw.uniform(0.99, 1.01))
+            for n in range(1, 40) for name, slope in (("grows", 0.1), ("level", 0))]
+    longpole("scale", write_table(longpole.dir / "t.csv", "operation scale seconds", rows),
+             "--html", "r.html")
+    assert re.findall(r"<h3>(\w+), projected", (longpole.dir / "r.html").read_text()) == ["grows"]
+
+
+def test_a_gates_csv_has_the_gaps_and_bounds_of_its_json(longpole):
+    path = REPOSITORY / "tests/e2e/saved/gate-v1.json"
+    lines = csv.DictReader(io.StringIO(longpole("report", path, "--format", "csv").stdout))
+    assert [(line["repeats_needed"], line["got_at_least"]) for line in lines] == [
+        (str(metric["repeats_needed"] or ""), json.dumps(metric["got_from"]["at_least"]))
+        for metric in json.loads(path.read_text())["metrics"]]
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "junit"])
+def test_results_of_one_title_are_told_apart_by_their_files(longpole, format):
+    for name in ("monday", "tuesday"):
+        (longpole.dir / name).symlink_to(REPOSITORY / "tests/e2e/saved/gate-v1.json")
+    text = longpole("report", "monday", "tuesday", "--format", format).stdout
+    assert re.findall(r"(\w+): Performance gate", text) == ["monday", "tuesday"]
+
+
 def test_junit_agrees_with_the_exit_status(longpole, refusing_url):
     longpole("http", refusing_url, "-d", "50ms", "-R", "100", "-o", "r.json", status=1)
     longpole("report", "r.json", "-o", "r.xml")
@@ -88,14 +125,13 @@ def test_junit_agrees_with_the_exit_status(longpole, refusing_url):
 
 def test_results_of_one_plan_are_overlaid(longpole, browser):
     for name, rates in (("before.json", "100,200"), ("after.json", "100,200,400")):
-        longpole("http", "-d", "200ms", "-R", rates, "-o", name, status=(0, 1))
+        longpole("http", "-d", "200ms", "-R", rates, "-o", name, "--set=limits.shortfall=none")
     longpole("report", "before.json", "after.json", "-o", "both.html")
     browser.open(longpole.dir / "both.html")
     assert browser.texts("header figure:first-child .legend li")[:2] == [
         "before.json", "after.json"]
     hovers = browser.texts("header figure:first-child .hover")
-    assert sum(text.startswith("after.json") for text in hovers) == len(
-        longpole.load("after.json")["steps"])
+    assert sum(text.startswith("after.json") for text in hovers) == 3
 
 
 def test_the_gantt_of_135000_tasks_is_small_and_zooms_to_one(longpole, browser):
@@ -128,9 +164,11 @@ def test_the_gantt_of_135000_tasks_is_small_and_zooms_to_one(longpole, browser):
 
 
 def test_the_demo_shows_the_whole_loop(longpole):
+    """Its steps end by count, so that no stall can leave one without samples."""
     shown = subprocess.run(
-        [REPOSITORY / "scripts/demo", "--set=duration=60ms", "--set=warmup=0", "--set=repeat=1",
-         "--set=reads.data_size=8MB", "--set=limits={shortfall: none}"],
+        [REPOSITORY / "scripts/demo", "--set=duration=1m", "--set=warmup=0", "--set=repeat=1",
+         "--set=reads.limit=600", "--set=web.limit=20", "--set=reads.data_size=8MB",
+         "--set=limits={shortfall: none}"],
         env={**os.environ, "LONGPOLE": str(BINARY), "DEMO_DIR": str(longpole.dir)},
         capture_output=True, text=True, timeout=300)
     assert shown.returncode == 0, shown.stdout + shown.stderr

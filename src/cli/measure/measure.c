@@ -156,9 +156,11 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
         outputs.result_path = default_path;
     if (check_outputs(&run, &outputs, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
-    if (!lp_arguments_has(arguments, "dry-run"))
+    bool is_dry = lp_arguments_has(arguments, "dry-run");
+    if (is_dry || measure->warns_first)
+        lp_warnings_print(&run.step_warnings);
+    if (!is_dry)
         return carry_out(measure, &run, outputs);
-    lp_warnings_print(&run.step_warnings);
     lp_run_describe(&run, stdout);
     lp_outputs_describe(&outputs);
     return LP_EXIT_OK;

@@ -147,7 +147,12 @@ static void put_record(struct lp_table *records, const struct lp_gate_metric *me
     for (size_t i = 0; i < LP_COUNT(numbers); i++)
         lp_table_put_number(records, numbers[i].column, numbers[i].value, LP_QUANTITY_NUMBER);
     lp_table_put_count(records, "runs", lp_gate_side_reported(&metric->got));
-    lp_table_put_count(records, "repeats_needed", metric->repeats_needed);
+    lp_table_put_number(records, "repeats_needed",
+                        metric->verdict == LP_GATE_INCONCLUSIVE ? (double)metric->repeats_needed
+                                                                : NAN,
+                        LP_QUANTITY_NUMBER);
+    lp_table_put_text(records, "got_at_least", "%s", metric->got.at_least ? "true" : "false");
+    lp_table_put_text(records, "want_at_least", "%s", metric->want.at_least ? "true" : "false");
 }
 
 static char *method_of(const struct lp_gate *gate)

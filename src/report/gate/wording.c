@@ -4,16 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-LP_PRINTF(1, 2) static struct lp_label label(const char *format, ...)
-{
-    struct lp_label label;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(label.text, sizeof label.text, format, arguments);
-    va_end(arguments);
-    return label;
-}
-
 struct lp_label lp_gate_value_label(const char *name, const struct lp_gate_side *side)
 {
     static const struct {
@@ -29,7 +19,7 @@ struct lp_label lp_gate_value_label(const char *name, const struct lp_gate_side 
     enum lp_metric_unit unit = lp_metric_rule(name)->unit;
     if (unit == LP_METRIC_GROWTH) {
         const char *growth = lp_growth_rank_name(side->value);
-        return label("%s", growth ? growth : "-");
+        return lp_words_label("%s", growth ? growth : "-");
     }
     return lp_figure_label((struct lp_figure){side->value * units[unit].factor,
                                               units[unit].quantity, side->at_least, side->scarce});
@@ -40,16 +30,17 @@ static struct lp_label percent_number(double fraction, bool fine)
 {
     double percent = fabs(fraction) * 100;
     if (percent >= 100 && percent < 1e6)
-        return label("%.0f", percent);
+        return lp_words_label("%.0f", percent);
     if (percent >= 100 || fine)
         return lp_units_round(percent, LP_UNIT_COUNT);
-    return label("%g", round(percent * 10) / 10);
+    return lp_words_label("%g", round(percent * 10) / 10);
 }
 
 struct lp_label lp_gate_amount_label(const char *name, double amount)
 {
     bool absolute = lp_metric_rule(name)->absolute;
-    return label("%s%s", percent_number(amount, absolute).text, absolute ? " points" : "%");
+    return lp_words_label("%s%s", percent_number(amount, absolute).text,
+                          absolute ? " points" : "%");
 }
 
 struct lp_label lp_gate_change_label(const char *name, double regression)
@@ -57,30 +48,30 @@ struct lp_label lp_gate_change_label(const char *name, double regression)
     const struct lp_metric_rule *rule = lp_metric_rule(name);
     const char *way = regression > 0 ? "worse" : "better";
     if (!isfinite(regression))
-        return label("-");
+        return lp_words_label("-");
     if (regression == 0 || (!rule->absolute && fabs(regression) < 0.0005))
-        return label("same");
+        return lp_words_label("same");
     if (rule->unit == LP_METRIC_GROWTH)
-        return label("%s", way);
+        return lp_words_label("%s", way);
     if (!rule->absolute && !rule->higher_is_better && regression >= 9)
-        return label("%sx worse", lp_units_round(regression + 1, LP_UNIT_COUNT).text);
-    return label("%s %s", lp_gate_amount_label(name, regression).text, way);
+        return lp_words_label("%sx worse", lp_units_round(regression + 1, LP_UNIT_COUNT).text);
+    return lp_words_label("%s %s", lp_gate_amount_label(name, regression).text, way);
 }
 
 static struct lp_label signed_percent(double fraction, bool absolute)
 {
     const char *sign = fraction < 0 ? "-" : "+";
-    return label("%s%s%s", fraction == 0 ? "" : sign, percent_number(fraction, absolute).text,
-                 absolute ? "" : "%");
+    return lp_words_label("%s%s%s", fraction == 0 ? "" : sign,
+                          percent_number(fraction, absolute).text, absolute ? "" : "%");
 }
 
 struct lp_label lp_gate_interval_label(const struct lp_gate_metric *metric)
 {
     bool absolute = lp_metric_rule(metric->name)->absolute;
     if (!isfinite(metric->low) || !isfinite(metric->high))
-        return label("-");
-    return label("%s to %s", signed_percent(metric->low, absolute).text,
-                 signed_percent(metric->high, absolute).text);
+        return lp_words_label("-");
+    return lp_words_label("%s to %s", signed_percent(metric->low, absolute).text,
+                          signed_percent(metric->high, absolute).text);
 }
 
 const char *lp_gate_reason_words(const struct lp_gate *gate, enum lp_gate_reason reason)
@@ -100,7 +91,8 @@ const char *lp_gate_reason_words(const struct lp_gate *gate, enum lp_gate_reason
     return gate->arms.a && reason == LP_GATE_NO_BASELINE ? "not in A" : words[reason];
 }
 
-char *lp_gate_needs(const struct lp_gate *gate, const struct lp_gate_metric *metric)
+/* "about 4 more repeats", and what the baseline needs. */
+static char *needs_of(const struct lp_gate *gate, const struct lp_gate_metric *metric)
 {
     const char *noun = gate->paired ? "pair" : "repeat";
     if (lp_gate_side_reported(&metric->got) + metric->repeats_needed >= LP_GATE_RUNS_MAX)
@@ -121,7 +113,7 @@ static void describe_verdict(FILE *out, const struct lp_gate *gate,
         fprintf(out, "; %s%s", metric->verdict == LP_GATE_UNMEASURED ? "not gated: " : "",
                 lp_gate_reason_words(gate, metric->reason));
     } else if (metric->verdict == LP_GATE_INCONCLUSIVE) {
-        LP_AUTO(lp_freep) char *needs = lp_gate_needs(gate, metric);
+        LP_AUTO(lp_freep) char *needs = needs_of(gate, metric);
         fprintf(out,
                 "; it could be anywhere from %s to %s, and fails above %s. Settling it takes %s",
                 lp_gate_change_label(name, metric->low).text,

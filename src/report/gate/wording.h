@@ -16,6 +16,4 @@ struct lp_label lp_gate_interval_label(const struct lp_gate_metric *metric);
 const char *lp_gate_reason_words(const struct lp_gate *gate, enum lp_gate_reason reason);
 /* The whole judgement of a metric as a clause that starts with its name. New. */
 char *lp_gate_describe(const struct lp_gate *gate, const struct lp_gate_metric *metric);
-/* "about 4 more repeats", and what the baseline needs. New. */
-char *lp_gate_needs(const struct lp_gate *gate, const struct lp_gate_metric *metric);
 enum lp_tone lp_gate_tone(enum lp_gate_verdict verdict);

@@ -62,7 +62,7 @@ static void add_chart(struct lp_view *view, const struct lp_roll *roll, const ch
     struct lp_chart chart = {
         .title = lp_words("Start skew%s", at),
         .caption = lp_words("How long after the agreed time each agent began."),
-        .x = {.title = lp_words("agents, in the order they began")},
+        .x = {.title = lp_words("agents, in the order they began"), .whole = true},
         .y = {.quantity = LP_QUANTITY_DURATION},
     };
     struct lp_series *series =

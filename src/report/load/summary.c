@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "stats/median.h"
+
 /* Mean request sizes that differ by more than this factor were set apart on purpose. */
 #define SIZES_DIFFER 1.25
 
@@ -38,28 +40,22 @@ static bool counts(const struct lp_summary_setting *setting, const struct lp_ste
     return !step->partial || setting->whole_count == 0;
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    double left = *(const double *)a;
-    double right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 static struct lp_spread spread_of(const struct lp_summary_setting *setting, const char *job,
                                   const char *op, bool in_bytes)
 {
     LP_AUTO(lp_freep) double *values = lp_alloc_array(setting->step_count, sizeof *values);
     size_t count = 0;
+    struct lp_spread spread = {NAN, NAN, NAN};
     for (size_t i = 0; i < setting->step_count; i++) {
         double value = step_throughput(&setting->steps[i], job, op, in_bytes);
-        if (counts(setting, &setting->steps[i]) && isfinite(value))
-            values[count++] = value;
+        if (!counts(setting, &setting->steps[i]) || !isfinite(value))
+            continue;
+        values[count++] = value;
+        spread.low = fmin(spread.low, value);
+        spread.high = fmax(spread.high, value);
     }
-    if (count == 0)
-        return (struct lp_spread){NAN, NAN, NAN};
-    qsort(values, count, sizeof *values, compare_numbers);
-    return (struct lp_spread){(values[(count - 1) / 2] + values[count / 2]) / 2, values[0],
-                              values[count - 1]};
+    spread.median = lp_median(values, count);
+    return spread;
 }
 
 static void add_step(struct lp_outcome *outcome, const struct lp_step *step, const char *job,

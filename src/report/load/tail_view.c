@@ -160,7 +160,7 @@ static void add_ranking(struct lp_view *view, const struct focus *focus)
     struct lp_chart chart = {
         .title = lp_words("%s: every agent%s", focus->subject->name, focus->at),
         .caption = lp_words("With under 100 samples, an agent's p99 is its slowest request."),
-        .x = {.title = lp_words("agents, by rising p99")},
+        .x = {.title = lp_words("agents, by rising p99"), .whole = true},
         .y = {.scale = LP_AXIS_LOG, .quantity = LP_QUANTITY_DURATION},
         .lead_series = 1,
     };

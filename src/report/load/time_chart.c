@@ -26,7 +26,8 @@ static const struct lp_row *row_of(const struct lp_subject *subject, const struc
     return row ? row : &none;
 }
 
-static void add_points(struct drawing *drawing, double start_ns, double end_ns,
+/* Errors are counted, not made a rate: the last interval also has those of the wait after it. */
+static void add_points(struct drawing *drawing, double start_ns, double end_ns, bool is_last,
                        const struct lp_interval *interval)
 {
     drawing->has_errors |= interval->errors > 0;
@@ -34,9 +35,10 @@ static void add_points(struct drawing *drawing, double start_ns, double end_ns,
                   (struct lp_point){
                       .x = start_ns,
                       .x_end = end_ns,
-                      .y = (double)interval->errors * (double)LP_S / (end_ns - start_ns),
-                      .hover = lp_words("%" PRIu64 " errors in %s", interval->errors,
-                                        lp_units_round(end_ns - start_ns, LP_UNIT_DURATION).text)});
+                      .y = (double)interval->errors,
+                      .hover = lp_words("%" PRIu64 " errors in %s%s", interval->errors,
+                                        lp_units_round(end_ns - start_ns, LP_UNIT_DURATION).text,
+                                        is_last ? ", or after the window" : "")});
     for (size_t i = 0; interval->latency.count > 0 && i < LP_COUNT(percents); i++) {
         struct lp_figure figure = lp_summary_percentile(&interval->latency, percents[i]);
         figure.scarce = false; /* Nearly all would be; the hover gives the count. */
@@ -74,7 +76,8 @@ static void add_timeline(struct drawing *drawing, const struct lp_row *row)
             lp_histogram_merge(&sum.latency, &timeline->items[i].latency);
         }
         add_points(drawing, drawing->from_ns + (double)first * length_ns,
-                   drawing->from_ns + fmin((double)end * length_ns, extent_ns(row)), &sum);
+                   drawing->from_ns + fmin((double)end * length_ns, extent_ns(row)),
+                   end == timeline->count, &sum);
         lp_histogram_done(&sum.latency);
     }
     drawing->from_ns += extent_ns(row);
@@ -85,10 +88,11 @@ static struct lp_chart chart_over_time(const struct lp_subject *subject, const c
     bool several = subject->summary->load->step_count > 1;
     return (struct lp_chart){
         .title = lp_words("%s: %s over time", subject->name, what),
-        .caption = lp_words("By when each request ended.%s",
-                            several ? " The steps' windows are laid end to end." : ""),
+        .caption = lp_words(
+            "By when each request ended; a window's last interval also has what ended after it.%s",
+            several ? " The steps' windows are laid end to end." : ""),
         .x = {.title = lp_words("time measured"), .quantity = LP_QUANTITY_DURATION},
-        .y = {.quantity = LP_QUANTITY_RATE},
+        .y = {.whole = true},
     };
 }
 

@@ -1,4 +1,6 @@
 /* For programs and spreadsheets: each view's records, as RFC 4180 has them. */
+#include "report/render/csv.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +9,7 @@
 
 /* A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe comes
  * first. Some split at semicolons, so a cell that has one is quoted as well. */
-static void write_string(FILE *out, const char *text)
+void lp_csv_write_text(FILE *out, const char *text)
 {
     char first = text[strspn(text, " ")];
     bool quoted = strpbrk(text, ",;\"") != NULL;
@@ -39,7 +41,7 @@ static void write_number(FILE *out, double value)
 static void write_cell(FILE *out, const struct lp_cell *cell)
 {
     if (cell->kind != LP_CELL_FIGURE)
-        write_string(out, cell->text);
+        lp_csv_write_text(out, cell->text);
     else if (isfinite(cell->figure.value))
         write_number(out, cell->figure.value);
 }
@@ -53,7 +55,7 @@ static void write_line(FILE *out, const struct lp_table *table, const struct lp_
         if (cells)
             write_cell(out, &cells[j]);
         else
-            write_string(out, table->columns[j].name);
+            lp_csv_write_text(out, table->columns[j].name);
     }
     fputs("\r\n", out);
 }

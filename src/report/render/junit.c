@@ -56,7 +56,8 @@ static void write_case(FILE *out, const struct lp_check *check)
 
 static void write_suite(FILE *out, const struct lp_view *view)
 {
-    write_between(out, "  <testsuite name=\"", view->title, "\"");
+    write_between(out, "  <testsuite name=\"", view->label, view->label ? ": " : "");
+    write_between(out, "", view->title, "\"");
     write_counts(out, view, 1);
     for (size_t i = 0; i < view->check_count; i++)
         write_case(out, &view->checks[i]);

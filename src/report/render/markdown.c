@@ -1,7 +1,19 @@
 /* For a pull request or a job summary: GitHub's and GitLab's Markdown. */
+#include <ctype.h>
 #include <string.h>
 
 #include "report/render/renderer.h"
+
+/* Forges find mentions, references, emoji and bare URLs after escapes are undone, so only a space
+ * of no width stops them. */
+static bool may_start_link(const char *text, const char *at)
+{
+    if (*at == '.')
+        return at - text >= 3 && strncasecmp(at - 3, "www", 3) == 0;
+    if (*at == ':')
+        return at[1] == '/' || isalpha((unsigned char)at[1]);
+    return strchr("@#!", *at) && at[1] != ' ';
+}
 
 /* Whatever the text holds, it makes no link, tag, list, mention or new cell. */
 static void write_text(FILE *out, const char *text)
@@ -15,7 +27,7 @@ static void write_text(FILE *out, const char *text)
              (at[1] == ' ' || at[1] == *at)))
             fputc('\\', out);
         fputc(*at, out);
-        if (*at == '@')
+        if (may_start_link(text, at))
             fputs("&#8203;", out);
     }
 }
@@ -54,7 +66,9 @@ static void write_table(FILE *out, const struct lp_table *table, struct lp_marks
 
 static void write_view(FILE *out, const struct lp_view *view, bool details)
 {
-    write_between(out, "### ", view->title, "\n\n");
+    fputs("### ", out);
+    write_between(out, "", view->label, ": ");
+    write_between(out, "", view->title, "\n\n");
     for (size_t i = 0; i < view->finding_count; i++)
         write_between(out, "", view->findings[i].text, "\n\n");
     for (size_t i = 0; i < view->warnings.count; i++)

@@ -171,7 +171,7 @@ static void write_text(FILE *out, const struct lp_view *views, size_t count, boo
 {
     for (size_t i = 0; i < count; i++) {
         if (count > 1)
-            fprintf(out, "%s== %zu of %zu: %s ==\n", i ? "\n" : "", i + 1, count, views[i].title);
+            fprintf(out, "%s== %s: %s ==\n", i ? "\n" : "", views[i].label, views[i].title);
         write_view(out, &views[i], details);
     }
 }

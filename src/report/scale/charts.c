@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "report/scale/wording.h"
+
 #define CURVE_STEPS 32
 #define THINNEST_BOX 0.001 /* Of the tree's width. */
 
@@ -116,6 +118,7 @@ static void add_points(struct lp_chart *chart, const struct lp_scale_operation *
 static void add_curve(struct lp_series *series, const struct lp_scale_operation *operation,
                       enum lp_growth shape, double base_s, double factor_s)
 {
+    series->is_fitted = true;
     for (int step = 0; step <= CURVE_STEPS; step++) {
         double x = operation->min_scale +
                    (operation->max_scale - operation->min_scale) * step / CURVE_STEPS;
@@ -147,7 +150,8 @@ static void add_fit(const struct lp_scale *scale, const struct lp_scale_operatio
 static void add_projection(const struct lp_scale *scale, const struct lp_scale_operation *operation,
                            const char *path, struct lp_view *view)
 {
-    if (operation->control || !(operation->projected_s.value > 0))
+    /* As in the table, only what is shown to grow is projected. */
+    if (!lp_growth_grows(operation->growth) || !(operation->projected_s.value > 0))
         return;
     struct lp_chart chart = start_plot(scale, LP_AXIS_LOG);
     chart.title = lp_words("%s, projected", path);
@@ -160,15 +164,24 @@ static void add_projection(const struct lp_scale *scale, const struct lp_scale_o
     add_points(&chart, operation, false);
     chart.lead_series = chart.series_count;
     struct lp_series *band = lp_chart_add_series(&chart, LP_SERIES_BAND, "projection");
+    band->is_fitted = true;
     for (size_t i = 0; i < operation->trace_count; i++) {
         const struct lp_scale_trace *at = &operation->trace[i];
         if (at->scale > 0 && at->seconds.value > 0)
-            lp_series_add(band, (struct lp_point){
-                                    .x = at->scale,
-                                    .y = at->seconds.value * 1e9,
-                                    .low = fmax(at->seconds.low, at->seconds.value / 1e3) * 1e9,
-                                    .high = at->seconds.high * 1e9,
-                                });
+            lp_series_add(band,
+                          (struct lp_point){
+                              .x = at->scale,
+                              .y = at->seconds.value * 1e9,
+                              .low = fmax(at->seconds.low, at->seconds.value / 1e3) * 1e9,
+                              .high = at->seconds.high * 1e9,
+                              .hover = at->scale > operation->max_scale
+                                           ? lp_words("at %s: %s, from %s to %s",
+                                                      lp_scale_label(at->scale).text,
+                                                      lp_seconds_label(at->seconds.value).text,
+                                                      lp_seconds_label(at->seconds.low).text,
+                                                      lp_seconds_label(at->seconds.high).text)
+                                           : NULL,
+                          });
     }
     lp_ticks_add(&chart.rules, operation->max_scale, "end of the data");
     lp_view_add_chart(view, &chart);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "report/scale/wording.h"
+
 #define MOST_NAMED 4
 
 static const char *adverb(enum lp_growth growth)

@@ -1,11 +1,7 @@
 #include "report/scale/lineup.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Makes a half round the same way before and after the result is saved with 15 digits. */
-#define NUDGE (1 + 1e-12)
 
 static size_t count_all(const struct lp_scale_operation *operations, size_t count)
 {
@@ -84,63 +80,4 @@ bool *lp_lineup_choose(const struct lp_lineup *lineup, size_t most)
         }
     }
     return chosen;
-}
-
-const char *lp_growth_words(enum lp_growth growth)
-{
-    return growth == LP_GROWTH_NLOGN ? "n log n" : lp_growth_names[growth];
-}
-
-const char *lp_reason_words(enum lp_growth_reason reason)
-{
-    static const char *const words[] = {
-        [LP_REASON_GROWS] = "it rises beyond noise and drift",
-        [LP_REASON_NO_RISE] = "any rise is too small to matter",
-        [LP_REASON_FALLS] = "it gets quicker",
-        [LP_REASON_NO_SAMPLES] = "it was not timed itself",
-        [LP_REASON_ONE_SCALE] = "there is only one scale",
-        [LP_REASON_FEW_POINTS] = "there are too few points",
-        [LP_REASON_NOISE] = "the scatter is too wide",
-        [LP_REASON_DRIFT] = "the times wander as a machine's drift does",
-        [LP_REASON_SMALL_RISE] = "the rise is too small to tell from drift",
-        [LP_REASON_ONE_END] = "the rise is all at one end, like a warm-up or a stall",
-        [LP_REASON_CONTROL] = "it is a no-op",
-    };
-    return words[reason];
-}
-
-struct lp_label lp_seconds_label(double seconds)
-{
-    const double day_s = 86400, year_s = 365.25 * day_s;
-    struct lp_label label;
-    if (!isfinite(seconds) || seconds < 3 * day_s)
-        return lp_quantity_label(seconds * 1e9 * NUDGE, LP_QUANTITY_DURATION);
-    if (seconds < 2 * year_s)
-        snprintf(label.text, sizeof(label.text), "%.3g days", seconds / day_s);
-    else if (seconds < 999 * year_s)
-        snprintf(label.text, sizeof(label.text), "%.3g years", seconds / year_s);
-    else
-        snprintf(label.text, sizeof(label.text), "millennia");
-    return label;
-}
-
-struct lp_label lp_scale_label(double scale)
-{
-    struct lp_label label = {"-"};
-    if (!isfinite(scale))
-        return label;
-    if (scale < 99.5 || scale >= 1e15) {
-        snprintf(label.text, sizeof(label.text), "%.3g", scale);
-        return label;
-    }
-    char digits[20];
-    int count = snprintf(digits, sizeof(digits), "%.0f", scale * NUDGE);
-    char *out = label.text;
-    for (int i = 0; i < count; i++) {
-        if (i > 0 && (count - i) % 3 == 0)
-            *out++ = ',';
-        *out++ = digits[i];
-    }
-    *out = '\0';
-    return label;
 }

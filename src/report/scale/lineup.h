@@ -1,5 +1,4 @@
-/* A scale result's operations in the order of its tree, and the words that every part of the view
- * uses for them. */
+/* A scale result's operations in the order of its tree. */
 #pragma once
 
 #include "model/scale/scale.h"
@@ -29,12 +28,3 @@ enum lp_tone lp_lineup_tone(const struct lp_lineup_entry *entry);
 /* A new array that says, for each entry, whether it is among the `most` that matter most: the long
  * pole, then what grows, then the rest, from the top of the tree. A chosen one's parent is too. */
 bool *lp_lineup_choose(const struct lp_lineup *lineup, size_t most);
-
-/* "linear", "n log n", "undecided". */
-const char *lp_growth_words(enum lp_growth growth);
-/* Why an operation has no verdict of growth, as a clause: "the scatter is too wide". */
-const char *lp_reason_words(enum lp_growth_reason reason);
-/* "1.56 ms"; beyond a few days, "12 days" or "3.1 years". */
-struct lp_label lp_seconds_label(double seconds);
-/* "100,000", "289", "2.5". */
-struct lp_label lp_scale_label(double scale);

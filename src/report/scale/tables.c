@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "report/scale/wording.h"
+
 #define TREE_ROWS 50
 #define DETAIL_ROWS 2000
 #define ROUTINE_ROWS 5
@@ -31,18 +33,9 @@ static void put_indented(struct lp_table *table, const struct lp_lineup_entry *e
     static const char dots[2 * DEEPEST_INDENT + 1] = ". . . . . . . . ";
     const char *name = entry->operation->name, *mark = entry->on_long_pole ? " <" : "";
     int indent = 2 * (int)LP_MIN(entry->depth, DEEPEST_INDENT);
-    size_t size = strlen(name), room = NAME_WIDTH - (size_t)indent - strlen(mark);
-    if (lp_words_width(name, size) <= room) {
-        lp_table_put_text(table, "operation", "%.*s%s%s", indent, dots, name, mark);
-        return;
-    }
-    size_t head = (room - 2) / 2, tail = size - (room - 2 - head);
-    while (head > 0 && (name[head] & 0xc0) == 0x80)
-        head--;
-    while ((name[tail] & 0xc0) == 0x80)
-        tail++;
-    lp_table_put_text(table, "operation", "%.*s%.*s..%s%s", indent, dots, (int)head, name,
-                      name + tail, mark);
+    size_t room = NAME_WIDTH - (size_t)indent - strlen(mark);
+    lp_table_put_text(table, "operation", "%.*s%s%s", indent, dots,
+                      lp_words_shorten(name, room).text, mark);
 }
 
 struct extras {
@@ -113,7 +106,7 @@ static void add_routines(const struct lp_lineup *lineup, struct lp_view *view)
             break;
         table.detail &= !(routine->places > 1 && routine->grows);
         lp_table_add_row(&table, LP_TONE_PLAIN);
-        lp_table_put_text(&table, "routine", "%.60s", routine->name);
+        lp_table_put_text(&table, "routine", "%s", lp_words_shorten(routine->name, 60).text);
         put_time(&table, "slope", routine->slope_s);
         lp_table_put_number(&table, "share", routine->share, LP_QUANTITY_FRACTION);
         lp_table_put_count(&table, "places", routine->places);

@@ -33,14 +33,18 @@ static struct lp_chart gantt_of(const struct lp_tasks *tasks, char *title)
 }
 
 static void add_bar(const struct lp_tasks *tasks, const struct lp_gantt_bar *bar, bool marked,
-                    struct lp_chart *chart)
+                    bool with_version, struct lp_chart *chart)
 {
     const struct lp_task_row *row = bar->row >= 0 ? &tasks->rows[bar->row] : NULL;
     const char *pool = bar->pool >= 0 ? tasks->pools[bar->pool].all.name : "a task";
     const char *name = row && row->name ? row->name : row ? row->id : pool;
+    LP_AUTO(lp_freep)
+    char *label =
+        lp_format("%s%s%s", row && with_version ? lp_words_shorten(row->version, 14).text : "",
+                  row && with_version ? ": " : "", lp_words_shorten(name, 60).text);
     lp_chart_add_bar(chart,
                      (struct lp_bar){
-                         .name = lp_words("%s", lp_task_short_name(name, 60).text),
+                         .name = lp_words("%s", label),
                          .hover = row ? lp_words("%s in %s, slack %s", row->pool, row->version,
                                                  lp_task_duration_label(row->slack_s).text)
                                       : NULL,
@@ -66,7 +70,7 @@ static void add_gantt(const struct lp_tasks *tasks, struct lp_view *view)
     LP_AUTO(lp_freep)
     char *thinned = lp_format(" Of %s tasks, the longest wait among each few neighbours is drawn; "
                               "--from, --to and --pool show them all.",
-                              lp_task_count_label(gantt->tasks).text);
+                              lp_words_count(gantt->tasks).text);
     chart.caption = lp_words("A bar begins when nothing blocked the task any more.%s",
                              gantt->bar_count < gantt->tasks ? thinned : "");
     /* The marks of every version would cover a crowded chart. */
@@ -74,7 +78,8 @@ static void add_gantt(const struct lp_tasks *tasks, struct lp_view *view)
     if (crowded)
         chart.bad_means = "on the worst version's critical path";
     for (const struct lp_gantt_bar *bar = gantt->bars; bar < gantt->bars + gantt->bar_count; bar++)
-        add_bar(tasks, bar, bar->critical && (!crowded || is_in_worst_version(tasks, bar)), &chart);
+        add_bar(tasks, bar, bar->critical && (!crowded || is_in_worst_version(tasks, bar)),
+                !crowded && tasks->version_total > 1, &chart);
     lp_view_add_chart(view, &chart);
 }
 
@@ -87,11 +92,11 @@ static void add_worst_version(const struct lp_tasks *tasks, struct lp_view *view
     for (size_t i = 0; i < tasks->gantt.bar_count; i++) {
         const struct lp_gantt_bar *bar = &tasks->gantt.bars[i];
         if (is_in_worst_version(tasks, bar))
-            add_bar(tasks, bar, bar->critical, &chart);
+            add_bar(tasks, bar, bar->critical, false, &chart);
     }
     if (chart.bar_count < worst->tasks)
         chart.caption = lp_words("%zu of its %s tasks are drawn.", chart.bar_count,
-                                 lp_task_count_label(worst->tasks).text);
+                                 lp_words_count(worst->tasks).text);
     lp_view_add_chart(view, &chart);
 }
 
@@ -100,7 +105,7 @@ static void add_histogram(const struct lp_task_pool *pool, const char *name, str
     struct lp_chart chart = {
         .title = lp_words("Waits in %s", name),
         .x = {.title = lp_words("wait")},
-        .y = {.title = lp_words("tasks")},
+        .y = {.title = lp_words("tasks"), .whole = true},
     };
     for (size_t i = 0; i < pool->bin_count; i += BIN_TICK_EVERY)
         lp_ticks_add(&chart.x.ticks, (double)i, lp_task_duration_label(pool->bins[i].from_s).text);
@@ -118,10 +123,10 @@ static void add_histogram(const struct lp_task_pool *pool, const char *name, str
                                       .x = (double)i + (naive ? 0.5 : 0),
                                       .x_end = (double)i + 1,
                                       .y = (double)count,
-                                      .hover = lp_words("%s to %s: %s",
+                                      .hover = lp_words("%s, %s to %s: %s", series->name,
                                                         lp_task_duration_label(bin->from_s).text,
                                                         lp_task_duration_label(bin->to_s).text,
-                                                        lp_task_count_label(count).text),
+                                                        lp_words_count(count).text),
                                   });
         }
     }

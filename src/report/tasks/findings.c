@@ -7,7 +7,7 @@
 #include "report/tasks/questions.h"
 
 #define TIME(seconds) lp_task_duration_label(seconds).text
-#define COUNT(count) lp_task_count_label(count).text
+#define COUNT(count) lp_words_count(count).text
 #define SHARE(share) lp_task_share_label(share).text
 #define RATIO(ratio) lp_task_ratio_label(ratio).text
 #define ROUNDED(value) COUNT((uint64_t)fmin(fmax(round(value), 0), 1e18))
@@ -175,7 +175,7 @@ static void add_path(const struct lp_task_version *version, struct lp_view *view
             fprintf(out, " > (%s more)", COUNT(count - PATH_NAMES));
             i = count - PATH_NAMES / 2;
         }
-        fprintf(out, "%s%s", i > 0 ? " > " : "", lp_task_short_name(names[i], 60).text);
+        fprintf(out, "%s%s", i > 0 ? " > " : "", lp_words_shorten(names[i], 60).text);
     }
     lp_view_add_finding(view, LP_TONE_PLAIN, "Its critical path: %s.", lp_phrase_text(&phrase));
 }

@@ -7,8 +7,6 @@
 
 /* "39 min" */
 struct lp_label lp_task_duration_label(double seconds);
-/* "135,000" */
-struct lp_label lp_task_count_label(uint64_t count);
 /* "14.6%" */
 struct lp_label lp_task_share_label(double share);
 /* "2.37" */
@@ -18,10 +16,3 @@ struct lp_label lp_task_time_label(const struct lp_tasks *tasks, double at_s);
 
 /* As lp_table_put_number(). */
 struct lp_column *lp_task_put_duration(struct lp_table *table, const char *column, double seconds);
-
-struct lp_task_name {
-    char text[256];
-};
-
-/* The name, with its middle taken out if it is wider than `width`, which is at most 60. */
-struct lp_task_name lp_task_short_name(const char *name, size_t width);

@@ -123,8 +123,8 @@ static void add_comparison(const struct lp_task_comparison *comparison, struct l
             lp_table_put_text(&table, columns[j], "%s", value_label(difference, values[j]).text)
                 ->numeric = true;
         lp_table_put_text(&table, "versions", "%s and %s",
-                          lp_task_count_label(difference->first_versions).text,
-                          lp_task_count_label(difference->second_versions).text)
+                          lp_words_count(difference->first_versions).text,
+                          lp_words_count(difference->second_versions).text)
             ->optional = true;
         lp_table_put_text(&table, "verdict", "%s", verdict_of(difference));
     }

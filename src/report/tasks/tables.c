@@ -17,7 +17,7 @@ static char *title_of(const char *what, size_t from, size_t to, uint64_t total)
 {
     if (from == 0 && to == total)
         return lp_words("%s", what);
-    return lp_words("%s (%zu to %zu of %s)", what, from + 1, to, lp_task_count_label(total).text);
+    return lp_words("%s (%zu to %zu of %s)", what, from + 1, to, lp_words_count(total).text);
 }
 
 static void put_class(struct lp_table *table, const char *heading,
@@ -25,7 +25,7 @@ static void put_class(struct lp_table *table, const char *heading,
 {
     lp_table_add_row(table, LP_TONE_PLAIN);
     lp_table_put_text(table, heading, "%s",
-                      lp_task_short_name(class->name, table->detail ? WIDE : NARROW).text);
+                      lp_words_shorten(class->name, table->detail ? WIDE : NARROW).text);
     lp_table_put_count(table, "tasks", class->tasks);
     lp_task_put_duration(table, "mean", class->wait.mean);
     lp_task_put_duration(table, "longest", class->wait.max);
@@ -90,7 +90,7 @@ static void add_versions(const struct lp_tasks *tasks, size_t from, size_t to, s
         const struct lp_task_version *version = &tasks->versions[i];
         lp_table_add_row(&table, version->cycle_count > 0 ? LP_TONE_DOUBT : LP_TONE_PLAIN);
         lp_table_put_text(&table, "version", "%s",
-                          lp_task_short_name(version->id, table.detail ? WIDE : NARROW).text);
+                          lp_words_shorten(version->id, table.detail ? WIDE : NARROW).text);
         lp_table_put_count(&table, "tasks", version->tasks);
         lp_table_put_text(&table, "slowdown", "%s",
                           version->cycle_count > 0 ? "cycle"
@@ -112,9 +112,9 @@ static void put_task(struct lp_table *table, const char *name, const char *id, u
 {
     lp_table_add_row(table, LP_TONE_PLAIN);
     LP_AUTO(lp_freep)
-    char *suffix = attempt > 0 ? lp_format(" (rerun %s)", lp_task_count_label(attempt).text) : NULL;
+    char *suffix = attempt > 0 ? lp_format(" (rerun %s)", lp_words_count(attempt).text) : NULL;
     lp_table_put_text(table, "task", "%s%s",
-                      lp_task_short_name(name ? name : id, table->detail ? WIDE : 40).text,
+                      lp_words_shorten(name ? name : id, table->detail ? WIDE : 40).text,
                       suffix ? suffix : "");
 }
 
@@ -122,15 +122,15 @@ static void add_chain(const struct lp_task_version *version, struct lp_view *vie
 {
     LP_AUTO(lp_freep)
     char *heaviest = lp_format(": the heaviest %zu of %s tasks", version->chain_count,
-                               lp_task_count_label(version->chain_tasks).text);
+                               lp_words_count(version->chain_tasks).text);
     struct lp_table table = {
-        .title = lp_words("The chain that ended %s%s", lp_task_short_name(version->id, 40).text,
+        .title = lp_words("The chain that ended %s%s", lp_words_shorten(version->id, 40).text,
                           version->chain_tasks > version->chain_count ? heaviest : ""),
     };
     for (size_t i = 0; i < version->chain_count; i++) {
         const struct lp_chain_step *step = &version->chain[i];
         put_task(&table, step->name, step->id, step->attempt);
-        lp_table_put_text(&table, "pool", "%s", lp_task_short_name(step->pool, NARROW).text);
+        lp_table_put_text(&table, "pool", "%s", lp_words_shorten(step->pool, NARROW).text);
         lp_task_put_duration(&table, "waited", step->wait_s);
         lp_task_put_duration(&table, "ran", step->run_s);
     }

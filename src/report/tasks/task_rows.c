@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "base/plain_text.h"
+#include "report/render/csv.h"
 
 void lp_task_rows_begin(FILE *out)
 {
@@ -14,22 +14,14 @@ void lp_task_rows_begin(FILE *out)
           out);
 }
 
-/* An apostrophe keeps a spreadsheet from running a name as a formula. */
-static void write_text(FILE *out, const char *text)
-{
-    LP_AUTO(lp_freep) char *plain = lp_plain_line(text);
-    fputs(strspn(plain + strspn(plain, " "), "=+-@") > 0 ? "\"'" : "\"", out);
-    const char *rest = plain;
-    for (const char *quote = NULL; (quote = strchr(rest, '"')); rest = quote + 1)
-        fprintf(out, "%.*s\"\"", (int)(quote - rest), rest);
-    fprintf(out, "%s\",", rest);
-}
-
 void lp_task_rows_write(const struct lp_task_row *row, void *out)
 {
     const char *const texts[] = {row->id, row->name ? row->name : "", row->version, row->pool};
-    for (size_t i = 0; i < LP_COUNT(texts); i++)
-        write_text(out, texts[i]);
+    for (size_t i = 0; i < LP_COUNT(texts); i++) {
+        LP_AUTO(lp_freep) char *plain = lp_plain_line(texts[i]);
+        lp_csv_write_text(out, plain);
+        fputc(',', out);
+    }
     fprintf(out, "%" PRIu64 ",", row->attempt);
     const double seconds[] = {row->scheduled_s, row->ready_s,      row->start_s, row->finish_s,
                               row->wait_s,      row->naive_wait_s, row->run_s,   row->slack_s};

@@ -74,7 +74,7 @@ static void add_facts(const struct lp_tasks *tasks, struct lp_view *view)
 void lp_tasks_view(const struct lp_result *result, struct lp_view *view)
 {
     const struct lp_tasks *tasks = &result->tasks;
-    view->title = lp_words("Waits and slowdown of %s task%s", lp_task_count_label(tasks->used).text,
+    view->title = lp_words("Waits and slowdown of %s task%s", lp_words_count(tasks->used).text,
                            lp_words_plural(tasks->used));
     view->method = lp_words("A wait runs from when a task was scheduled and its dependencies had "
                             "finished, to its start. Turnaround is the time in which anything of a "

@@ -27,6 +27,7 @@ struct lp_axis {
     char *title;
     enum lp_axis_scale scale;
     enum lp_quantity quantity;
+    bool whole;            /* It counts things, so no tick falls between two numbers. */
     struct lp_ticks ticks; /* With none, the renderer picks round ones. */
 };
 
@@ -37,7 +38,7 @@ struct lp_point {
     struct lp_figure shade; /* In a heat map, the cell's value. */
     enum lp_tone tone;
     bool after_gap; /* Not joined to the point before: nothing was measured between them. */
-    char *hover;    /* May be NULL. */
+    char *hover;    /* NULL for just its x and y. */
 };
 
 enum lp_series_style {
@@ -53,6 +54,7 @@ enum lp_series_style {
 struct lp_series {
     char *name;
     enum lp_series_style style;
+    bool is_fitted; /* Its points only trace a curve, and are no figures to show on hovering. */
     struct lp_point *points;
     size_t point_count;
 };

@@ -31,7 +31,7 @@ struct lp_label lp_quantity_label(double value, enum lp_quantity quantity)
     static const enum lp_unit units[] = {
         [LP_QUANTITY_NUMBER] = LP_UNIT_COUNT,      [LP_QUANTITY_DURATION] = LP_UNIT_DURATION,
         [LP_QUANTITY_RATE] = LP_UNIT_RATE,         [LP_QUANTITY_BANDWIDTH] = LP_UNIT_BYTES,
-        [LP_QUANTITY_FRACTION] = LP_UNIT_FRACTION, [LP_QUANTITY_BYTES] = LP_UNIT_BYTES,
+        [LP_QUANTITY_FRACTION] = LP_UNIT_FRACTION,
     };
     bool per_second = quantity == LP_QUANTITY_BANDWIDTH && isfinite(value);
     return between("", lp_units_round(value, units[quantity]), per_second ? "/s" : "");

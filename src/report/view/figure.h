@@ -11,7 +11,6 @@ enum lp_quantity {
     LP_QUANTITY_RATE,
     LP_QUANTITY_BANDWIDTH, /* Bytes a second. */
     LP_QUANTITY_FRACTION,
-    LP_QUANTITY_BYTES,
     LP_QUANTITY_TIME, /* Seconds since 1970, shown in UTC. */
 };
 

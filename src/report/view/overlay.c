@@ -58,6 +58,7 @@ static void add_line(struct lp_chart *overlay, const struct lp_view *view,
         lp_chart_add_series(overlay, model->series[model->lead_series].style, view->label);
     if (!match)
         return;
+    line->is_fitted = match->is_fitted;
     for (size_t i = 0; i < chart->x.ticks.count; i++)
         lp_ticks_add(&overlay->x.ticks, chart->x.ticks.items[i].at, chart->x.ticks.items[i].text);
     for (size_t i = 0; i < match->point_count; i++) {
@@ -74,8 +75,10 @@ static void add_overlay(struct lp_view *out, const struct lp_view *views, size_t
     struct lp_chart overlay = {
         .title = strstr(model->title, lead) ? copy_text(model->title)
                                             : lp_words("%s (%s)", model->title, lead),
-        .x = {copy_text(model->x.title), model->x.scale, model->x.quantity, {0}},
-        .y = {copy_text(model->y.title), model->y.scale, model->y.quantity, {0}},
+        .x = {copy_text(model->x.title), model->x.scale, model->x.quantity,
+              .whole = model->x.whole},
+        .y = {copy_text(model->y.title), model->y.scale, model->y.quantity,
+              .whole = model->y.whole},
         .bad_means = model->bad_means,
         .doubt_means = model->doubt_means,
     };

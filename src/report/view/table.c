@@ -57,8 +57,7 @@ struct lp_column *lp_table_put_text(struct lp_table *table, const char *column, 
 struct lp_column *lp_table_put_count(struct lp_table *table, const char *column, uint64_t count)
 {
     char *text = lp_format("%" PRIu64, count);
-    return put(table, column,
-               (struct lp_cell){.kind = LP_CELL_COUNT, .text = text, .count = count});
+    return put(table, column, (struct lp_cell){.kind = LP_CELL_COUNT, .text = text});
 }
 
 struct lp_column *lp_table_put_figure(struct lp_table *table, const char *column,

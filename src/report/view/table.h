@@ -17,7 +17,6 @@ enum lp_cell_kind {
 struct lp_cell {
     enum lp_cell_kind kind;
     char *text; /* As people read it, whatever the kind. */
-    uint64_t count;
     struct lp_figure figure;
 };
 

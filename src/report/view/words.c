@@ -1,6 +1,9 @@
 #include "report/view/words.h"
 
+#include <inttypes.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/plain_text.h"
 
@@ -19,12 +22,58 @@ char *lp_words(const char *format, ...)
     return text;
 }
 
+static bool continues_character(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
 size_t lp_words_width(const char *text, size_t size)
 {
     size_t width = 0;
     for (size_t i = 0; i < size; i++)
-        width += ((unsigned char)text[i] & 0xc0) != 0x80;
+        width += !continues_character(text[i]);
     return width;
+}
+
+struct lp_label lp_words_label(const char *format, ...)
+{
+    struct lp_label label;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(label.text, sizeof label.text, format, arguments);
+    va_end(arguments);
+    return label;
+}
+
+struct lp_label lp_words_count(uint64_t count)
+{
+    char digits[24];
+    int size = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    struct lp_label label = {0};
+    for (int i = 0, at = 0; i < size; i++) {
+        if (i > 0 && (size - i) % 3 == 0)
+            label.text[at++] = ',';
+        label.text[at++] = digits[i];
+    }
+    return label;
+}
+
+struct lp_short_name lp_words_shorten(const char *name, size_t width)
+{
+    struct lp_short_name out;
+    const size_t size = strlen(name);
+    if (size < sizeof out.text && lp_words_width(name, size) <= width) {
+        memcpy(out.text, name, size + 1);
+        return out;
+    }
+    size_t head = (width - 2) / 2;
+    size_t tail = size - (width - 2 - head);
+    while (head > 0 && continues_character(name[head]))
+        head--;
+    while (continues_character(name[tail]))
+        tail++;
+    snprintf(out.text, sizeof out.text, "%.*s..%s", (int)head, name, name + tail);
+    return out;
 }
 
 void lp_lines_add(struct lp_lines *lines, const char *format, ...)

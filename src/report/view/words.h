@@ -3,12 +3,25 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/units.h"
 
 /* A new string, safe on one line. */
 char *lp_words(const char *format, ...) LP_PRINTF(1, 2);
 char *lp_words_v(const char *format, va_list arguments) LP_PRINTF(1, 0);
 /* How many characters the first `size` bytes hold. */
 size_t lp_words_width(const char *text, size_t size);
+
+/* For figures and fixed words only: it is cut to fit, and not made safe. */
+struct lp_label lp_words_label(const char *format, ...) LP_PRINTF(1, 2);
+/* "135,000" */
+struct lp_label lp_words_count(uint64_t count);
+
+struct lp_short_name {
+    char text[256];
+};
+
+/* The name, with its middle taken out if it is wider than `width`, which is from 4 to 60. */
+struct lp_short_name lp_words_shorten(const char *name, size_t width);
 
 struct lp_lines {
     char **items;

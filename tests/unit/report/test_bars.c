@@ -1,4 +1,4 @@
-/* Charts of bars, whose places are percentages that can be worked out by hand. */
+/* Charts as HTML. The places of bars are percentages that can be worked out by hand. */
 #include "made_up.h"
 
 #include "report/render/html/charts.h"
@@ -70,6 +70,35 @@ TEST(one_long_wait_among_135000_tasks_is_drawn_in_a_small_page)
     assert_true(strlen(html) < 3500000);
 }
 
+static size_t count_of(const char *text, const char *part)
+{
+    size_t count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
+TEST(a_point_joined_to_no_other_is_marked)
+{
+    CHART(chart, LP_CHART_PLOT);
+    struct lp_series *series = lp_chart_add_series(&chart, LP_SERIES_CURVE, "longest");
+    for (int i = 0; i < 5; i++)
+        lp_series_add(series, (struct lp_point){i, 1, .after_gap = i == 2 || i == 3});
+    DRAWN(html, lp_html_plot, &chart);
+    assert_int_equal(count_of(html, "class=\"solid\""), 3); /* It, the end and the legend. */
+}
+
+TEST(a_long_curve_gives_few_values_on_hovering_and_its_peak_among_them)
+{
+    CHART(chart, LP_CHART_PLOT);
+    struct lp_series *series = lp_chart_add_series(&chart, LP_SERIES_CURVE, "waiting");
+    for (int i = 0; i < 600; i++)
+        lp_series_add(series, (struct lp_point){i, .y = i == 333 ? 70 : 1});
+    DRAWN(html, lp_html_plot, &chart);
+    assert_int_equal(count_of(html, "<title>"), 60);
+    assert_contains(html, "<title>waiting: 70 at 333</title>");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -77,6 +106,8 @@ int main(void)
         cmocka_unit_test(an_interval_lies_against_its_bands),
         cmocka_unit_test(one_wild_estimate_does_not_squash_the_bands),
         cmocka_unit_test(one_long_wait_among_135000_tasks_is_drawn_in_a_small_page),
+        cmocka_unit_test(a_point_joined_to_no_other_is_marked),
+        cmocka_unit_test(a_long_curve_gives_few_values_on_hovering_and_its_peak_among_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -93,6 +93,19 @@ TEST(a_grid_is_a_heat_map_with_holes_where_nothing_ran)
     assert_contains(page, "<title>depth 2, type a: 3k/s</title><rect");
 }
 
+TEST(errors_after_the_window_make_no_rate)
+{
+    RESULT(result);
+    struct lp_timeline *timeline = &add_reads(&result, NULL, 1, 1000, LP_MS)->rows->timeline;
+    timeline->length_ns = 250 * LP_MS;
+    LP_APPEND(timeline->items, timeline->count)->errors = 1;
+    LP_APPEND(timeline->items, timeline->count)->errors = 90;
+    VIEW(view, &result);
+    const struct lp_point *last = &view.charts[view.chart_count - 1].series->points[1];
+    assert_near(last->y, 90, 0);
+    assert_string_equal(last->hover, "90 errors in 250 ms, or after the window");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +114,7 @@ int main(void)
         cmocka_unit_test(unordered_values_are_drawn_in_order_with_no_knee),
         cmocka_unit_test(a_curve_stops_where_the_samples_run_out),
         cmocka_unit_test(a_grid_is_a_heat_map_with_holes_where_nothing_ran),
+        cmocka_unit_test(errors_after_the_window_make_no_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,6 +79,17 @@ TEST(several_results_make_one_page)
     assert_lacks(page + 1, "<!DOCTYPE");
 }
 
+TEST(the_overview_does_not_hide_bad_news_behind_good)
+{
+    struct lp_result results[2] = {0};
+    struct lp_step *step = add_reads(&results[0], NULL, 1, 1000, LP_MS);
+    add_row(step, "web", "http", 1000, LP_MS);
+    break_limit(step, "web: slow");
+    LP_AUTO(lp_freep) char *page = report_of(results, 2, "html");
+    assert_contains(page, "result 1</a>: web breaks a limit");
+    lp_result_done(&results[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -86,6 +97,7 @@ int main(void)
         cmocka_unit_test(users_text_stays_text),
         cmocka_unit_test(steps_that_measured_nothing_leave_no_bad_number),
         cmocka_unit_test(several_results_make_one_page),
+        cmocka_unit_test(the_overview_does_not_hide_bad_news_behind_good),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -141,7 +141,8 @@ TEST(several_results_are_told_apart)
     struct lp_result results[2] = {{.load.name = lp_strdup("before")}};
     add_reads(&results[1], NULL, 1, 1000, LP_MS);
     LP_AUTO(lp_freep) char *text = report_of(results, 2, "text");
-    assert_contains(text, "== 1 of 2: before ==\nNo step was measured.\n\n== 2 of 2: reads ==\n");
+    assert_contains(text,
+                    "== result 1: before ==\nNo step was measured.\n\n== result 2: reads ==\n");
     lp_result_done(&results[0]);
     lp_result_done(&results[1]);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-void lp_html_text(FILE *out, const char *text)
+static void write_text(FILE *out, const char *text)
 {
     for (; *text; text++) {
         if (strchr("&<>\"'", *text))
@@ -17,7 +17,7 @@ void lp_html_wrap(FILE *out, const char *open, const char *text, const char *clo
     if (!text)
         return;
     fputs(open, out);
-    lp_html_text(out, text);
+    write_text(out, text);
     fputs(close, out);
 }
 

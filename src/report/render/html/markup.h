@@ -5,9 +5,8 @@
 
 #include "report/view/tone.h"
 
-/* Safe between tags and inside a quoted attribute. */
-void lp_html_text(FILE *out, const char *text);
-/* The text, escaped, between two pieces of markup; nothing at all if it is NULL. */
+/* The text between two pieces of markup, safe between tags and inside a quoted attribute; nothing
+ * at all if it is NULL. */
 void lp_html_wrap(FILE *out, const char *open, const char *text, const char *close);
 /* The style sheet's class for it. */
 const char *lp_html_tone(enum lp_tone tone);

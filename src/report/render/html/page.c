@@ -46,7 +46,6 @@ static void write_charts(FILE *out, const struct lp_view *view)
         const struct lp_chart *chart = &view->charts[i];
         lp_html_wrap(out, chart->bar_count ? "<figure class=\"wide\">\n<h3>" : "<figure>\n<h3>",
                      chart->title, "</h3>\n");
-
         chart_writers[chart->kind](out, chart);
         lp_html_wrap(out, "<figcaption class=\"note\">", chart->caption, "</figcaption>\n");
         fputs("</figure>\n", out);
@@ -138,16 +137,25 @@ static void write_head(FILE *out, const char *title, const char *script)
     fprintf(out, "longpole report</title>\n<style>\n%s</style>\n</head>\n", lp_html_style);
 }
 
-/* Each result's first finding, as a way to the rest of it; then what they have in common. */
+/* The first, unless it is no bad news and a later one is. NULL if there is none. */
+static const struct lp_finding *headline_of(const struct lp_view *view)
+{
+    for (size_t i = 0; i < view->finding_count; i++)
+        if (view->findings[i].tone == LP_TONE_BAD)
+            return &view->findings[i];
+    return view->finding_count ? view->findings : NULL;
+}
+
+/* A finding of each result, as a way to the rest of it; then what they have in common. */
 static void write_overview(FILE *out, const struct lp_view *views, size_t count)
 {
     fprintf(out, "<header>\n<h1>%zu results</h1>\n", count);
     for (size_t i = 0; i < count; i++) {
-        const struct lp_finding *first = views[i].finding_count ? views[i].findings : NULL;
+        const struct lp_finding *headline = headline_of(&views[i]);
         fprintf(out, "<p class=\"finding %s\"><a href=\"#result-%zu\"",
-                lp_html_tone(first ? first->tone : LP_TONE_PLAIN), i + 1);
+                lp_html_tone(headline ? headline->tone : LP_TONE_PLAIN), i + 1);
         lp_html_wrap(out, ">", views[i].label, "</a>");
-        lp_html_wrap(out, ": ", first ? first->text : NULL, "");
+        lp_html_wrap(out, ": ", headline ? headline->text : NULL, "");
         fputs("</p>\n", out);
     }
     LP_AUTO(lp_view_done) struct lp_view overlay = {0};

@@ -17,6 +17,16 @@ static const char *const shapes[LP_HTML_COLOURS] = {
 };
 static const char cross[] = "m-4.5-4.5l9 9m0-9l-9 9";
 
+#define HOVERS_MAX 60
+
+/* One series of a chart, being drawn. */
+struct drawing {
+    const struct lp_chart *chart;
+    const struct lp_frame *frame;
+    const struct lp_series *series;
+    size_t index;
+};
+
 static void fit(struct lp_frame *frame, const struct lp_chart *chart)
 {
     double left = NAN, right = NAN, bottom = NAN, top = NAN;
@@ -61,21 +71,51 @@ static void write_marker(FILE *out, double x, double y, size_t series, enum lp_t
                 tone == LP_TONE_DOUBT ? "hollow" : "solid", x, y, shapes[series % LP_HTML_COLOURS]);
 }
 
-static void write_point(FILE *out, const struct lp_frame *frame, const struct lp_point *point,
-                        size_t series, bool marked, bool banded)
+/* A point with no words of its own gives its two values. */
+static void write_hover(FILE *out, const struct drawing *drawing, const struct lp_point *point)
 {
+    const struct lp_chart *chart = drawing->chart;
+    fprintf(out, "<circle class=\"hover\" cx=\"%.1f\" cy=\"%.1f\" r=\"8\">",
+            lp_pixel_scale_place(&drawing->frame->x, point->x),
+            lp_pixel_scale_place(&drawing->frame->y, point->y));
+    LP_AUTO(lp_freep)
+    char *values = lp_format("%s: %s at %s", drawing->series->name,
+                             lp_quantity_label(point->y, chart->y.quantity).text,
+                             lp_quantity_label(point->x, chart->x.quantity).text);
+    lp_html_wrap(out, "<title>", point->hover ? point->hover : values, "</title></circle>\n");
+}
+
+/* Of a long series, only the highest among each few neighbours, to keep the page small. */
+static void write_hovers(FILE *out, const struct drawing *drawing)
+{
+    const struct lp_series *series = drawing->series;
+    size_t few = (series->point_count + HOVERS_MAX - 1) / HOVERS_MAX;
+    const struct lp_point *highest = NULL;
+    for (size_t i = 0; i < series->point_count; i++) {
+        const struct lp_point *point = &series->points[i];
+        highest = !highest || point->y > highest->y ? point : highest;
+        if (point->hover)
+            write_hover(out, drawing, point);
+        if ((i + 1) % few != 0 && i + 1 < series->point_count)
+            continue;
+        if (!highest->hover && !series->is_fitted)
+            write_hover(out, drawing, highest);
+        highest = NULL;
+    }
+}
+
+static void write_point(FILE *out, const struct drawing *drawing, const struct lp_point *point,
+                        bool marked)
+{
+    const struct lp_frame *frame = drawing->frame;
     double x = lp_pixel_scale_place(&frame->x, point->x);
-    double y = lp_pixel_scale_place(&frame->y, point->y);
-    if (point->low < point->high && !banded)
+    if (point->low < point->high && drawing->series->style != LP_SERIES_BAND)
         fprintf(out, "<path class=\"spread\" d=\"M%.1f %.1fh8m-4 0V%.1fm-4 0h8\"/>", x - 4,
                 lp_pixel_scale_place(&frame->y, point->low),
                 lp_pixel_scale_place(&frame->y, point->high));
     if (marked || point->tone != LP_TONE_PLAIN)
-        write_marker(out, x, y, series, point->tone);
-    if (point->hover) {
-        fprintf(out, "<circle class=\"hover\" cx=\"%.1f\" cy=\"%.1f\" r=\"8\">", x, y);
-        lp_html_wrap(out, "<title>", point->hover, "</title></circle>\n");
-    }
+        write_marker(out, x, lp_pixel_scale_place(&frame->y, point->y), drawing->index,
+                     point->tone);
 }
 
 static void write_line(FILE *out, const struct lp_frame *frame, const struct lp_series *series)
@@ -141,26 +181,47 @@ static bool is_marked(const struct lp_series *series)
     return series->style == LP_SERIES_LINE || series->style == LP_SERIES_DOTS;
 }
 
-static void write_series(FILE *out, const struct lp_frame *frame, const struct lp_series *series,
-                         size_t index)
+/* A curve has one marker, at its end, by which the legend names it; and one on each point that is
+ * joined to no other, and would otherwise be a speck. */
+static bool marks_curve(const struct lp_series *series, size_t i)
 {
-    open_series(out, series, index);
+    return series->style == LP_SERIES_CURVE &&
+           (i + 1 == series->point_count ||
+            ((i == 0 || series->points[i].after_gap) && series->points[i + 1].after_gap));
+}
+
+static void write_series(FILE *out, const struct drawing *drawing)
+{
+    const struct lp_series *series = drawing->series;
+    open_series(out, series, drawing->index);
     if (series->style == LP_SERIES_BAND)
-        write_band(out, frame, series);
+        write_band(out, drawing->frame, series);
     if (series->style == LP_SERIES_CLOUD)
-        write_cloud(out, frame, series);
+        write_cloud(out, drawing->frame, series);
     if (is_joined(series))
-        write_line(out, frame, series);
+        write_line(out, drawing->frame, series);
     for (size_t i = 0; i < series->point_count; i++) {
-        /* A curve has one marker, at its end, by which the legend names it. */
-        bool ends_curve = series->style == LP_SERIES_CURVE && i + 1 == series->point_count;
         if (series->style == LP_SERIES_BARS)
-            write_column(out, frame, &series->points[i]);
+            write_column(out, drawing->frame, &series->points[i]);
         else
-            write_point(out, frame, &series->points[i], index, is_marked(series) || ends_curve,
-                        series->style == LP_SERIES_BAND);
+            write_point(out, drawing, &series->points[i],
+                        is_marked(series) || marks_curve(series, i));
     }
+    if (series->style != LP_SERIES_BARS)
+        write_hovers(out, drawing);
     fputs("</g>\n", out);
+}
+
+/* The first is drawn on top, but bars under all the rest, which they would hide. */
+static void write_all_series(FILE *out, const struct lp_chart *chart, const struct lp_frame *frame)
+{
+    for (int bars = 1; bars >= 0; bars--) {
+        for (size_t i = chart->series_count; i-- > 0;) {
+            const struct lp_series *series = &chart->series[i];
+            if (series->point_count > 0 && (series->style == LP_SERIES_BARS) == bars)
+                write_series(out, &(struct drawing){chart, frame, series, i});
+        }
+    }
 }
 
 static void write_series_key(FILE *out, const struct lp_series *series, size_t index)
@@ -204,9 +265,7 @@ void lp_html_plot(FILE *out, const struct lp_chart *chart)
     fit(&frame, chart);
     lp_frame_open(out, &frame, chart, true);
     write_rules(out, &frame, &chart->rules);
-    for (size_t i = chart->series_count; i-- > 0;) /* The first is drawn on top. */
-        if (chart->series[i].point_count > 0)
-            write_series(out, &frame, &chart->series[i], i);
+    write_all_series(out, chart, &frame);
     lp_frame_close(out, &frame);
 
     fputs("<ul class=\"legend\">\n", out);

@@ -59,8 +59,7 @@ static double round_step(enum lp_quantity quantity, double span)
     if (quantity == LP_QUANTITY_DURATION && span > 50e9)
         return 1e9 * clock_step_s(span / 1e9 / LINEAR_TICKS);
     /* Sizes are round in their own unit, a power of 1024. */
-    bool is_size = quantity == LP_QUANTITY_BANDWIDTH || quantity == LP_QUANTITY_BYTES;
-    double unit = is_size ? pow(1024, floor(log2(span) / 10)) : 1;
+    double unit = quantity == LP_QUANTITY_BANDWIDTH ? pow(1024, floor(log2(span) / 10)) : 1;
     return unit * round_number(first_round_from(span / unit / LINEAR_TICKS));
 }
 
@@ -95,15 +94,15 @@ void lp_pixel_scale_init_exact(struct lp_pixel_scale *scale, enum lp_quantity qu
 }
 
 /* From zero, or from below it, to a round number. */
-static void fit_linear(struct lp_pixel_scale *scale, enum lp_quantity quantity, double low,
+static void fit_linear(struct lp_pixel_scale *scale, const struct lp_axis *axis, double low,
                        double high)
 {
     low = low < 0 ? fmax(low, -LARGEST) : 0;
-    double step = round_step(quantity, high - low);
+    double step = fmax(round_step(axis->quantity, high - low), axis->whole ? 1 : 0);
     int first = (int)floor(low / step);
     int last = (int)ceil(high / step);
     for (int i = first; i <= last; i++)
-        add_tick(scale, i * step, quantity);
+        add_tick(scale, i * step, axis->quantity);
     scale->low = first * step;
     scale->high = last * step;
 }
@@ -157,7 +156,7 @@ void lp_pixel_scale_init(struct lp_pixel_scale *scale, const struct lp_axis *axi
     else if (scale->log)
         fit_log(scale, axis->quantity, fmin(low > SMALLEST ? low : 1, top), top);
     else
-        fit_linear(scale, axis->quantity, low, top);
+        fit_linear(scale, axis, low, top);
 }
 
 void lp_pixel_scale_init_bands(struct lp_pixel_scale *scale, const struct lp_axis *axis)
