@@ -114,30 +114,67 @@ static int write_stream(const char *path, const char *data, size_t size)
     return fd < 0 ? -errno : write_all(fd, data, size);
 }
 
+/* With the mode of the file that it is to replace. */
+static int fill(int fd, const char *path, const char *data, size_t size)
+{
+    struct stat old;
+    if (stat(path, &old) == 0)
+        (void)fchmod(fd, old.st_mode & 0777); /* Some file systems have no modes. */
+    int rc = write_all(fd, data, size);
+    return rc == 0 && fsync(fd) < 0 ? -errno : rc;
+}
+
+static int rename_or_remove(const char *draft, const char *path)
+{
+    int rc = rename(draft, path) < 0 ? -errno : 0;
+    if (rc < 0)
+        unlink(draft);
+    return rc;
+}
+
+/* The draft has no name until it is whole, so a kill leaves nothing of it. A link cannot replace
+ * a file, so then it is called `draft` between two calls. -EOPNOTSUPP if this cannot be done. */
+static int replace_unseen(const char *folder, const char *draft, const char *path, const char *data,
+                          size_t size)
+{
+    LP_AUTO(lp_closep) int fd = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    int rc = fd < 0 ? -EOPNOTSUPP : fill(fd, path, data, size);
+    if (rc < 0)
+        return rc;
+    LP_AUTO(lp_freep) char *self = lp_format("/proc/self/fd/%d", fd);
+    if (linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0)
+        return 0;
+    if (errno != EEXIST || linkat(AT_FDCWD, self, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) < 0)
+        return -EOPNOTSUPP;
+    return rename_or_remove(draft, path);
+}
+
+/* For a file system without O_TMPFILE, such as NFS, or a machine without /proc. */
+static int replace_by_name(const char *draft, const char *path, const char *data, size_t size)
+{
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return -errno;
+    int rc = fill(fd, path, data, size);
+    if (close(fd) < 0 && rc == 0)
+        rc = -errno;
+    if (rc == 0)
+        return rename_or_remove(draft, path);
+    unlink(draft);
+    return rc;
+}
+
 static int replace(const char *path, const char *data, size_t size)
 {
     LP_AUTO(lp_freep) char *folder = folder_of(path);
     LP_AUTO(lp_freep)
     char *draft = lp_format("%s/.longpole-%d-%llx.tmp", folder, (int)getpid(),
                             (unsigned long long)lp_now_ns());
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return -errno;
-
-    struct stat old;
-    if (stat(path, &old) == 0)
-        (void)fchmod(fd, old.st_mode & 0777); /* Some file systems have no modes. */
-    int rc = write_all(fd, data, size);
-    if (rc == 0 && fsync(fd) < 0)
-        rc = -errno;
-    if (close(fd) < 0 && rc == 0)
-        rc = -errno;
-    if (rc == 0 && rename(draft, path) < 0)
-        rc = -errno;
-    if (rc < 0) {
-        unlink(draft);
+    int rc = replace_unseen(folder, draft, path, data, size);
+    if (rc == -EOPNOTSUPP)
+        rc = replace_by_name(draft, path, data, size);
+    if (rc < 0)
         return rc;
-    }
 
     /* The new name survives a power cut only once its folder is flushed. */
     LP_AUTO(lp_closep) int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

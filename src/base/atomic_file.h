@@ -1,5 +1,8 @@
 /* Files that are replaced whole or not at all. "-" is standard output. A pipe, a terminal or
- * /dev/null is written in place, and a symbolic link is followed, not replaced. */
+ * /dev/null is written in place, and a symbolic link is followed, not replaced.
+ *
+ * A kill can leave a `.longpole-*.tmp` beside the file only if it falls between the two calls that
+ * put a finished draft in an older file's place, or where files cannot be made without a name. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,7 @@
-"""A full disk or kill -9 while saving leaves the earlier file as it was."""
+"""A full disk or kill -9 while saving leaves the earlier file as it was, and no draft."""
 
+import json
+import os
 import resource
 import shutil
 import signal
@@ -55,15 +57,50 @@ def test_a_full_disk_is_reported_and_leaves_the_earlier_file(longpole, save):
     assert is_untouched() and longpole.files() == before
 
 
-@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
-@pytest.mark.parametrize("call", ["fchmod", "/^rename"], ids=["draft empty", "draft written"])
-def test_a_kill_while_saving_leaves_the_earlier_file(longpole, save, call):
+def with_fault(longpole, args, call, fault):
+    """Runs the command, with strace putting the fault in place of a system call."""
+    if not shutil.which("strace"):
+        pytest.skip("strace is not installed")
     if subprocess.run(["strace", "true"], capture_output=True).returncode != 0:
         pytest.skip("strace may not trace here")
-    args, is_untouched = save
-    outcome = subprocess.run(
-        ["strace", "-e", f"trace={call}", "-e", f"inject={call}:signal=KILL", BINARY, *args],
+    try:
+        os.close(os.open(longpole.dir, os.O_WRONLY | os.O_TMPFILE))
+    except OSError:
+        pytest.skip("this file system has no O_TMPFILE")
+    return subprocess.run(
+        ["strace", "-e", f"trace={call}", "-e", f"inject={call}:{fault}", BINARY, *args],
         cwd=longpole.dir, capture_output=True, text=True, timeout=60)
+
+
+def drafts(longpole):
+    return list(longpole.dir.glob(".longpole*"))
+
+
+@pytest.mark.parametrize("call", ["fchmod", "linkat"], ids=["draft empty", "draft written"])
+def test_a_kill_while_saving_leaves_the_earlier_file_and_no_draft(longpole, save, call):
+    args, is_untouched = save
+    outcome = with_fault(longpole, args, call, "signal=KILL")
     assert outcome.returncode == -signal.SIGKILL, outcome.stderr
-    assert len(list(longpole.dir.glob(".longpole-*.tmp"))) == 1, "killed before it began to save"
-    assert is_untouched()
+    assert is_untouched() and drafts(longpole) == []
+
+
+def test_a_kill_at_the_last_moment_leaves_both_files_whole(longpole):
+    shutil.copyfile(BASELINE, longpole.dir / "out")
+    outcome = with_fault(longpole, ["merge", RESULT, "-o", "out"], "/^rename", "signal=KILL")
+    assert outcome.returncode == -signal.SIGKILL, outcome.stderr
+    assert (longpole.dir / "out").read_bytes() == BASELINE.read_bytes()
+    assert [json.loads(draft.read_text())["kind"] for draft in drafts(longpole)] == ["load"]
+
+
+def test_a_new_file_never_has_another_name(longpole):
+    outcome = with_fault(longpole, ["merge", RESULT, "-o", "out"], "/^rename", "signal=KILL")
+    assert outcome.returncode == 0, outcome.stderr
+    assert json.loads((longpole.dir / "out").read_text())["kind"] == "load"
+
+
+def test_where_a_file_cannot_be_linked_it_is_saved_through_a_named_draft(longpole):
+    shutil.copyfile(BASELINE, longpole.dir / "out")
+    outcome = with_fault(longpole, ["merge", RESULT, "-o", "out"], "linkat", "error=ENOENT")
+    assert outcome.returncode == 0 and "INJECTED" in outcome.stderr, outcome.stderr
+    assert json.loads((longpole.dir / "out").read_text())["kind"] == "load"
+    assert drafts(longpole) == []
