@@ -26,6 +26,12 @@ def noted(longpole):
     return (longpole.dir / "notes").read_text().splitlines()
 
 
+def test_the_reason_for_no_fit_is_given_once(longpole):
+    outcome = grow(longpole, {"count": 2, "add": [sh("a", "true")]})
+    assert outcome.stderr.count("too few points") == 1
+    assert "no_fit" in codes(outcome.result)
+
+
 def test_items_are_added_in_order_and_removed_in_reverse_with_their_own_values(longpole):
     outcome = grow(longpole, {
         "count": 3, "setup": [sh("pool", "echo p", save="pool")],

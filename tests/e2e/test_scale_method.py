@@ -209,6 +209,13 @@ def test_what_cannot_be_fitted_is_refused(longpole, rows, flags, message):
     assert message in longpole("scale", "-", *flags, input=table(rows), status=2).stderr
 
 
+def test_a_control_that_cannot_serve_is_named_once(longpole):
+    result = scale(longpole, lines(a=("", 1, 1), control=("", 0, 0)))
+    assert {"code": "control_unusable",
+            "message": "control: too few samples, or times of zero, to take out any drift as a "
+                       "control"} in result["warnings"]
+
+
 def test_a_thin_operation_among_good_ones_gets_a_reason_and_no_fit(longpole):
     thin = [("stuck", "", 7, 1)] * 6 + [("brief", "", n, n) for n in (1, 2)]
     result = scale(longpole, lines(good=("", 1, 1)) + thin)

@@ -89,9 +89,11 @@ int lp_scale_remark(const struct lp_scale *scale, struct lp_warnings *warnings,
     LP_AUTO(lp_freep)
     char *few_points = census.few_points.count > 0 ? few_points_text(&census.few_points) : NULL;
 
-    if (one_scale)
+    /* With no fit at all, the first reason is the error, and is not also a warning. */
+    const char *why = census.fitted > 0 ? NULL : one_scale ? one_scale : few_points;
+    if (one_scale && one_scale != why)
         lp_warnings_add(warnings, "one_scale", "%s", one_scale);
-    if (few_points)
+    if (few_points && few_points != why)
         lp_warnings_add(warnings, "too_few_points", "%s", few_points);
     if (census.controls > 0)
         warn_of(warnings, "control_apart", &census.uncontrolled,
@@ -105,6 +107,6 @@ int lp_scale_remark(const struct lp_scale *scale, struct lp_warnings *warnings,
             "growth, so rename it or name the no-op with --control");
     if (census.fitted > 0)
         return 0;
-    const char *why = one_scale ? one_scale : few_points ? few_points : "there are no samples";
-    return lp_error_set(err, -EDOM, "nothing can be fitted: %s", why);
+    return lp_error_set(err, -EDOM, "nothing can be fitted: %s",
+                        why ? why : "there are no samples");
 }

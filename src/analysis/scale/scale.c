@@ -80,8 +80,8 @@ static void prepare(struct analysis *analysis, struct lp_warnings *warnings)
         if (lp_control_is_named(analysis->options, timed->name) &&
             !lp_controls_add(&analysis->controls, &analysis->series[i]))
             lp_warnings_add(warnings, "control_unusable",
-                            "the control %s has too few samples, or times of zero, so no drift "
-                            "was taken out with it",
+                            "%s: too few samples, or times of zero, to take out any drift as a "
+                            "control",
                             timed->name);
     }
     if (without_cpu > 0)
