@@ -209,6 +209,22 @@ int lp_keys_read(const struct lp_key *keys, uint32_t scope, const char *scope_na
     return rc;
 }
 
+static void make_strings(struct lp_node *node)
+{
+    node->is_string = node->kind == LP_NODE_SCALAR;
+    for (size_t i = 0; i < node->count; i++)
+        make_strings(node->items[i]);
+}
+
+void lp_keys_mark_text(const struct lp_key *keys, struct lp_node *map)
+{
+    for (const struct lp_key *key = keys; key->name; key++) {
+        struct lp_node *value = lp_node_get_path(map, key->name);
+        if (value && (key->field == LP_FIELD_TEXT || key->holds_text))
+            make_strings(value);
+    }
+}
+
 /* Zero in a member with no default means that the key was left out. */
 static struct lp_node *write_whole(const struct lp_key *key, uint64_t value)
 {
@@ -257,5 +273,6 @@ struct lp_node *lp_keys_write(const struct lp_key *keys, uint32_t scope, const v
         if (value)
             lp_node_put_path(map, key->name, value);
     }
+    lp_keys_mark_text(keys, map);
     return map;
 }

@@ -44,6 +44,7 @@ struct lp_key {
     uint32_t scope;             /* Bits that the table's owner defines; 0 is every scope. */
     uint32_t traits;            /* More of the owner's bits. */
     bool required;
+    bool holds_text; /* Of a node: its scalars are text, even `true` and `1`. */
     const char *help;
 };
 
@@ -72,3 +73,5 @@ int lp_keys_read(const struct lp_key *keys, uint32_t scope, const char *scope_na
 struct lp_node *lp_key_write(const struct lp_key *key, const void *target);
 /* A new map of every member in scope that holds a value. */
 struct lp_node *lp_keys_write(const struct lp_key *keys, uint32_t scope, const void *target);
+/* For a map that is written as it was given: makes strings of the values that are text. */
+void lp_keys_mark_text(const struct lp_key *keys, struct lp_node *map);

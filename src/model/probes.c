@@ -12,7 +12,7 @@ const struct lp_key lp_probe_keys[] = {
     {"name", FIELD(name), .required = true, .help = "What the report calls it."},
     {"tcp", FIELD(tcp), .help = "HOST:PORT of a server that must send a banner, as sshd does."},
     {"http", FIELD(http), .help = "A URL that must answer a GET with a status below 400."},
-    {"run", FIELD(run),
+    {"run", FIELD(run), .holds_text = true,
      .help = "A command, as a list of arguments, that must exit with 0. It runs on this machine."},
     {"expect", FIELD(expect), .absent = "anything",
      .help = "Text that the first 64 KiB of the banner, the reply or the output must hold."},

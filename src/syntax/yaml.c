@@ -1,5 +1,6 @@
 #include "syntax/yaml.h"
 
+#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
@@ -286,6 +287,17 @@ int lp_yaml_parse_value(const char *text, const char *place, struct lp_node **ou
     return parse(&input, false, out, err);
 }
 
+/* What a reader of YAML 1.1 or 1.2 takes for something other than text, unless it is in quotes. */
+#define TYPED_SPELLINGS                                                                            \
+    "^(y|n|yes|no|on|off|true|false|<<|=|[-+]?\\.inf|\\.nan|[-+]?0[box][0-9a-f_]+|"                \
+    "[-+]?\\.?[0-9][0-9_]*(:[0-5]?[0-9])*(\\.[0-9_]*)?(e[-+]?[0-9]+)?|"                            \
+    "[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}([t ].*)?)$"
+
+static bool needs_quotes(const regex_t *typed, const char *text, bool is_string)
+{
+    return spells_null(text) || (is_string && regexec(typed, text, 0, NULL, 0) == 0);
+}
+
 static void emit_scalar(yaml_emitter_t *emitter, const char *raw, bool quote)
 {
     LP_AUTO(lp_freep) char *text = lp_plain_utf8(raw);
@@ -296,11 +308,11 @@ static void emit_scalar(yaml_emitter_t *emitter, const char *raw, bool quote)
         yaml_emitter_emit(emitter, &event);
 }
 
-static void emit(yaml_emitter_t *emitter, const struct lp_node *node)
+static void emit(yaml_emitter_t *emitter, const regex_t *typed, const struct lp_node *node)
 {
     if (node->kind == LP_NODE_NULL || node->kind == LP_NODE_SCALAR) {
         emit_scalar(emitter, node->text ? node->text : "null",
-                    node->text && spells_null(node->text));
+                    node->text && needs_quotes(typed, node->text, node->is_string));
         return;
     }
     bool is_map = node->kind == LP_NODE_MAP;
@@ -314,8 +326,9 @@ static void emit(yaml_emitter_t *emitter, const struct lp_node *node)
     yaml_emitter_emit(emitter, &event);
     for (size_t i = 0; i < node->count; i++) {
         if (is_map)
-            emit_scalar(emitter, node->items[i]->key, spells_null(node->items[i]->key));
-        emit(emitter, node->items[i]);
+            emit_scalar(emitter, node->items[i]->key,
+                        needs_quotes(typed, node->items[i]->key, true));
+        emit(emitter, typed, node->items[i]);
     }
     if (is_map)
         yaml_mapping_end_event_initialize(&event);
@@ -328,7 +341,9 @@ void lp_yaml_write(FILE *out, const struct lp_node *node)
 {
     yaml_emitter_t emitter;
     yaml_event_t event;
-    if (!yaml_emitter_initialize(&emitter))
+    regex_t typed;
+    if (!yaml_emitter_initialize(&emitter) ||
+        regcomp(&typed, TYPED_SPELLINGS, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
         abort();
     yaml_emitter_set_output_file(&emitter, out);
     yaml_emitter_set_unicode(&emitter, 1);
@@ -337,9 +352,10 @@ void lp_yaml_write(FILE *out, const struct lp_node *node)
     yaml_emitter_emit(&emitter, &event);
     yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1);
     yaml_emitter_emit(&emitter, &event);
-    emit(&emitter, node);
+    emit(&emitter, &typed, node);
     yaml_document_end_event_initialize(&event, 1);
     yaml_emitter_emit(&emitter, &event);
     yaml_emitter_flush(&emitter);
     yaml_emitter_delete(&emitter);
+    regfree(&typed);
 }

@@ -11,5 +11,6 @@ int lp_yaml_parse(const struct lp_input *input, struct lp_node **out, struct lp_
  * Every node gets the one place. */
 int lp_yaml_parse_value(const char *text, const char *place, struct lp_node **out,
                         struct lp_error *err);
-/* Block style, with lists of scalars on one line. */
+/* Block style, with lists of scalars on one line. A key, or a scalar that is_string, is in quotes
+ * wherever another program would otherwise read a boolean, a null, a number or a date. */
 void lp_yaml_write(FILE *out, const struct lp_node *node);

@@ -13,7 +13,8 @@ UNITS = {"": 1, "%": Fraction(1, 100), "k": 10**3, "M": 10**6, "B": 1, "kB": 10*
          "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9,
          "m": 60 * 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
 AWKWARD = ["null", "~", "yes", "010", "1e3", "a: b", "# c", " edge ", "été", "it's \"so\"", "[x]",
-           "*star", "back\\slash", "-", "12:30", "{a}"]
+           "*star", "back\\slash", "-", "12:30", "{a}", "true", "Off", "0x1F", "1_000", ".5",
+           "-7", ".inf", "2024-02-29", "="]
 
 
 def some(rng, **keys):
@@ -47,7 +48,8 @@ def job(rng, number):
 
 
 def probe(rng, number):
-    kind = rng.choice([{"tcp": "127.0.0.1:1"}, {"http": "http://127.0.0.1:1/"}, {"run": ["true"]}])
+    kind = rng.choice([{"tcp": "127.0.0.1:1"}, {"http": "http://127.0.0.1:1/"},
+                       {"run": [rng.choice(AWKWARD)]}])
     return {"name": f"p{number}", **kind,
             **some(rng, within=time(rng), every=time(rng), expect=rng.choice(AWKWARD))}
 
@@ -75,16 +77,15 @@ def assert_kept(asked, resolved, key=""):
     elif isinstance(asked, list):
         for pair in zip(asked, resolved, strict=True):
             assert_kept(*pair, key)
-    elif key in ("name", "expect"):
+    elif key in ("name", "expect", "run"):
         assert resolved == asked
     else:
         assert meaning(resolved) == meaning(asked), key
 
 
 def resolve(longpole, plan):
-    """In a plan a scalar's type is its key's, so all are read as text."""
     text = longpole("run", longpole.plan(plan), "--dry-run").stdout
-    return text, yaml.load(text, yaml.BaseLoader)
+    return text, yaml.safe_load(text)
 
 
 @needs_redis
@@ -96,3 +97,24 @@ def test_a_resolved_plan_keeps_every_value_and_resolves_to_itself(longpole, seed
         text, resolved = resolve(longpole, plan)
         assert_kept(plan, resolved)
         assert resolve(longpole, text)[1] == resolved
+
+
+def test_text_that_was_written_without_quotes_is_still_text(longpole):
+    plan = """
+        name: 2024
+        jobs: [{name: 1, type: cpu}, {name: no, type: cpu, after: 1}]
+        probes: [{name: on, run: [true], expect: 200, insecure: true}]
+    """
+    resolved = resolve(longpole, plan)[1]
+    assert (resolved["name"], resolved["repeat"]) == ("2024", 1)
+    assert [(job["name"], job.get("after")) for job in resolved["jobs"]] == [("1", None),
+                                                                             ("no", "1")]
+    assert resolved["probes"] == [
+        {"name": "on", "run": ["true"], "expect": "200", "insecure": True}]
+
+
+def test_the_commands_of_a_grow_plan_are_text(longpole):
+    plan = "{count: 3, control: [true], add: [{name: 1, steps: [{name: b, run: [sleep, 0.1]}]}]}"
+    resolved = yaml.safe_load(longpole("grow", longpole.plan(plan), "--dry-run").stdout)
+    assert (resolved["count"], resolved["control"]) == (3, ["true"])
+    assert resolved["add"] == [{"name": "1", "steps": [{"name": "b", "run": ["sleep", "0.1"]}]}]

@@ -87,9 +87,7 @@ static int check_outputs(const struct lp_arguments *arguments, const struct lp_g
 
 static void describe(const struct lp_grow_plan *plan, const struct lp_outputs *outputs)
 {
-    LP_AUTO(lp_node_freep)
-    struct lp_node *resolved = lp_keys_write(lp_grow_keys, LP_SCOPE_ALL, plan);
-    lp_secrets_hide_all(resolved);
+    LP_AUTO(lp_node_freep) struct lp_node *resolved = lp_grow_plan_write(plan);
     lp_yaml_write(stdout, resolved);
     printf("# This would add %u item%s, and then %s.\n", plan->count, plan->count == 1 ? "" : "s",
            plan->remove ? "remove each" : "leave each in place");

@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "model/grow/fill.h"
+#include "model/plan/secrets.h"
 
 #define PLAN(member) LP_FIELD(struct lp_grow_plan, member)
 #define ENTRY(member) LP_FIELD(struct lp_grow_entry, member)
@@ -19,7 +20,7 @@ const struct lp_key lp_grow_keys[] = {
      .help = "Run the commands in new network and mount namespaces, with an empty /run."},
     {"cloud", PLAN(cloud), .absent = "`OS_CLOUD` or the `OS_*` variables",
      .help = "The entry of clouds.yaml for the `openstack` operations."},
-    {"control", PLAN(control), .absent = "`[true]`",
+    {"control", PLAN(control), .holds_text = true, .absent = "`[true]`",
      .help = "The no-op that is timed before each item, as an argument list; or `none`."},
     {"setup", PLAN(setup), .absent = "none", .help = "Entries that run once, first, untimed."},
     {"add", PLAN(add), .required = true, .help = "Entries that add item n, for n from 1 up."},
@@ -31,7 +32,7 @@ const struct lp_key lp_grow_keys[] = {
 
 const struct lp_key lp_grow_entry_keys[] = {
     {"name", ENTRY(name), .required = true, .help = "The operation's name."},
-    {"run", ENTRY(run),
+    {"run", ENTRY(run), .holds_text = true,
      .help = "A program and its arguments, in which `{n}`, `{run_id}` and saved values are filled "
              "in."},
     {"openstack", ENTRY(openstack), .help = "A built-in operation, in place of `run`."},
@@ -248,4 +249,22 @@ int lp_grow_plan_read(const struct lp_node *document, struct lp_grow_plan *plan,
             rc = read_entries(&(struct reading){plan, phase, err}, lists[phase],
                               &plan->phases[phase]);
     return rc < 0 ? rc : check_names(plan, err);
+}
+
+static void mark_text(const struct lp_node *entries)
+{
+    for (size_t i = 0; entries && i < entries->count; i++) {
+        lp_keys_mark_text(lp_grow_entry_keys, entries->items[i]);
+        mark_text(lp_node_get(entries->items[i], "steps"));
+    }
+}
+
+struct lp_node *lp_grow_plan_write(const struct lp_grow_plan *plan)
+{
+    static const char *const phases[LP_GROW_PHASES] = {"setup", "add", "remove", "teardown"};
+    struct lp_node *map = lp_keys_write(lp_grow_keys, LP_SCOPE_ALL, plan);
+    for (size_t i = 0; i < LP_GROW_PHASES; i++)
+        mark_text(lp_node_get(map, phases[i]));
+    lp_secrets_hide_all(map);
+    return map;
 }

@@ -64,6 +64,8 @@ enum {
 int lp_grow_plan_read(const struct lp_node *document, struct lp_grow_plan *plan,
                       struct lp_error *err);
 void lp_grow_plan_done(struct lp_grow_plan *plan);
+/* The resolved plan as a new document, without secrets. */
+struct lp_node *lp_grow_plan_write(const struct lp_grow_plan *plan);
 
 /* The first entry of that name, at any depth, or NULL. */
 const struct lp_grow_entry *lp_grow_entries_find(struct lp_grow_entries entries, const char *name);

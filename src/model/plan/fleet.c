@@ -79,7 +79,7 @@ const struct lp_key lp_fleet_side_keys[] = {
     {"image", SIDE(image), .absent = "the fleet's", .help = "The image that this side boots."},
     {"flavor", SIDE(flavor_node), .absent = "the smallest that fits",
      .help = "A flavor's name, or a map that gives the size of one."},
-    {"zones", SIDE(zones), .absent = "anywhere",
+    {"zones", SIDE(zones), .holds_text = true, .absent = "anywhere",
      .help = "A list of ZONE or ZONE:HOST, which the servers go to in turn."},
     {"network", SIDE(network), .absent = "networks are made",
      .help = "An existing provider network to use."},

@@ -50,7 +50,7 @@ const struct lp_key lp_job_keys[] = {
      .max = "8PiB", .traits = SHARD, .help = "The job ends once it has asked for this much."},
     {"duration", FIELD(duration_ns), .unit = LP_UNIT_DURATION, .min = "1ms", .max = "8760h",
      .absent = "the plan's", .traits = LP_KEY_NO_FLAG | QUIET, .help = "The job's own window."},
-    {"after", FIELD(after), .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+    {"after", FIELD(after), .holds_text = true, .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
      .help = "A job, or a list of jobs, that must end before this one starts."},
     {"think_time", FIELD(think_ns), .unit = LP_UNIT_DURATION, .max = "1h", .traits = SHARD,
      .help = "In a closed loop, the pause between an answer and the slot's next request."},

@@ -250,6 +250,12 @@ int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp
     return 0;
 }
 
+static void mark_text_of_each(const struct lp_key *keys, const struct lp_node *list)
+{
+    for (size_t i = 0; list && i < list->count; i++)
+        lp_keys_mark_text(keys, list->items[i]);
+}
+
 struct lp_node *lp_plan_write(const struct lp_plan *plan)
 {
     struct lp_node *map = lp_keys_write(lp_plan_keys, LP_SCOPE_ALL, plan);
@@ -259,6 +265,8 @@ struct lp_node *lp_plan_write(const struct lp_plan *plan)
     struct lp_node *jobs = lp_node_put(map, "jobs", lp_node_new(LP_NODE_LIST, map->place));
     for (size_t i = 0; i < plan->job_count; i++)
         lp_node_append(jobs, lp_job_write(&plan->jobs[i]));
+    mark_text_of_each(lp_probe_keys, lp_node_get(map, "probes"));
+    mark_text_of_each(lp_class_keys, lp_node_get(map, "sched_groups"));
 
     if (plan->fleet_map)
         lp_node_put(map, "fleet", lp_fleet_write(&plan->fleet));
