@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdbool.h>
+#include <stdlib.h>
 
 #include "base/random.h"
 
@@ -27,8 +28,7 @@ static double middle_of_three(const double *values, size_t count, struct lp_rand
     return (a < b) == (b < c) ? b : (b < a) == (a < c) ? a : c;
 }
 
-/* The value of this rank. None before that place is left larger. */
-static double select_rank(double *values, size_t count, size_t rank)
+double lp_select_rank(double *values, size_t count, size_t rank)
 {
     struct lp_random random = {count};
     while (count > 1) {
@@ -54,11 +54,22 @@ double lp_median(double *values, size_t count)
 {
     if (count == 0)
         return NAN;
-    double upper = select_rank(values, count, count / 2);
+    double upper = lp_select_rank(values, count, count / 2);
     if (count % 2)
         return upper;
     double lower = values[0];
     for (size_t i = 1; i < count / 2; i++)
         lower = values[i] > lower ? values[i] : lower;
-    return lower + (upper - lower) / 2;
+    return lower / 2 + upper / 2;
+}
+
+static int rising(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+void lp_sort_values(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, rising);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/gate/gate_metrics.h"
+#include "stats/median.h"
 #include "stats/student.h"
 
 /* 1.1 against 1 is on the edge of 10%, though not in binary. */
@@ -62,12 +63,13 @@ static size_t pulled_in(size_t count)
     return (count + 5) / 10;
 }
 
-/* Sorts the values. */
+/* Overwrites the values. */
 static struct scatter scatter_of(double *values, size_t count)
 {
-    struct scatter scatter = {.median = lp_metric_median(values, count), .count = count};
+    struct scatter scatter = {.median = lp_median(values, count), .count = count};
     if (count < 2)
         return scatter;
+    lp_sort_values(values, count);
     size_t ends = pulled_in(count);
     for (size_t i = 0; i < ends; i++) {
         values[i] = values[ends];

@@ -37,12 +37,6 @@ static size_t edges_at_each_scale(const struct lp_bins *bins, double *edges)
     return count;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static size_t edges_at_quantiles(const struct lp_bins *bins, double *edges)
 {
     double survey[SURVEY_SIZE];
@@ -53,7 +47,7 @@ static size_t edges_at_quantiles(const struct lp_bins *bins, double *edges)
         size_t from = i * bins->samples / size, to = (i + 1) * bins->samples / size;
         survey[i] = bins->scales[from + lp_random_below(&random, to - from)];
     }
-    qsort(survey, size, sizeof(*survey), by_value);
+    lp_sort_values(survey, size);
 
     /* Three samples to a bin can outvote a stray one. A scale that has most of the samples takes
      * one bin, and the others share the rest. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/tasks/clusters.h"
+#include "stats/median.h"
 #include "stats/student.h"
 
 #define MAX_EVENTS 10 /* Of one kind in one pool. */

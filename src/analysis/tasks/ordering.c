@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/random.h"
+#include "stats/median.h"
 
 #define FEW 48
 #define MANY 4096
@@ -113,41 +113,6 @@ void lp_buckets_done(struct lp_buckets *buckets)
     free(buckets->start);
     free(buckets->items);
     *buckets = (struct lp_buckets){0};
-}
-
-/* Moves the values below the pivot, or not above it, to the front; gives how many there are. It
- * has no branch on the data, which would be mispredicted half the time. */
-static size_t partition(double *values, size_t count, double pivot, bool with_equal)
-{
-    size_t front = 0;
-    for (size_t i = 0; i < count; i++) {
-        double value = values[i];
-        values[i] = values[front];
-        values[front] = value;
-        front += with_equal ? value <= pivot : value < pivot;
-    }
-    return front;
-}
-
-double lp_select_rank(double *values, size_t count, size_t rank)
-{
-    struct lp_random random = {count};
-    for (;;) {
-        double pivot = values[lp_random_below(&random, count)];
-        size_t front = partition(values, count, pivot, false);
-        if (front == 0) {
-            front = partition(values, count, pivot, true);
-            if (rank < front)
-                return pivot;
-        }
-        if (rank < front) {
-            count = front;
-        } else {
-            values += front;
-            count -= front;
-            rank -= front;
-        }
-    }
 }
 
 struct lp_task_spread lp_task_spread_of(double *values, size_t count)

@@ -29,7 +29,5 @@ static inline uint32_t *lp_buckets_items(const struct lp_buckets *buckets, uint3
     return buckets->items + buckets->start[key];
 }
 
-/* Reorders the values so that the one of this rank, from 0, is in its place, and gives it. */
-double lp_select_rank(double *values, size_t count, size_t rank);
 /* Reorders the values. All NAN if there are none. */
 struct lp_task_spread lp_task_spread_of(double *values, size_t count);

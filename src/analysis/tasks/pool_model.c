@@ -1,6 +1,7 @@
 #include "analysis/tasks/pool_model.h"
 
 #include "analysis/tasks/occupancy.h"
+#include "stats/median.h"
 
 #define NEARLY_FULL 0.8
 

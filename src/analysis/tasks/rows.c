@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/tasks/pools.h"
+#include "stats/median.h"
 
 #define MAX_BARS 150000
 #define MS_NS 1000000

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "stats/median.h"
+
 void lp_metrics_free_origin(struct lp_origin *origin)
 {
     struct lp_result holder = {.origin = LP_MOVE(*origin)};
@@ -117,21 +119,6 @@ void lp_metrics_set_workload(struct lp_metrics *metrics, const char *job, const 
     lp_node_put(settings, key, lp_node_string(value, "workload"));
 }
 
-static int compare_values(const void *a, const void *b)
-{
-    double left = *(const double *)a;
-    double right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
-double lp_metric_median(double *values, size_t count)
-{
-    if (count == 0)
-        return NAN;
-    qsort(values, count, sizeof *values, compare_values);
-    return values[(count - 1) / 2] / 2 + values[count / 2] / 2;
-}
-
 /* A run that is NAN and unmarked only holds the place of one that lacked the metric. */
 static uint32_t marks_of_most(const struct lp_metric *metric)
 {
@@ -155,7 +142,8 @@ static void settle(struct lp_metric *metric)
     for (size_t i = 0; i < metric->run_count; i++)
         if (!isnan(metric->runs[i].value))
             values[count++] = metric->runs[i].value;
-    metric->value = lp_metric_median(values, count);
+    metric->value = lp_median(values, count);
+    lp_sort_values(values, count);
     metric->marks = marks_of_most(metric);
     /* No class lies between two others. */
     if (count > 0 && lp_metric_rule(metric->name)->unit == LP_METRIC_GROWTH)

@@ -75,5 +75,3 @@ void lp_metrics_set_workload(struct lp_metrics *metrics, const char *job, const 
 
 /* Sets each metric's value and marks from its runs. */
 void lp_metrics_settle(struct lp_metrics *metrics);
-/* Sorts the values, none of which is NAN; an even count averages the middle two. NAN for none. */
-double lp_metric_median(double *values, size_t count);

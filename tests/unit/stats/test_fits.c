@@ -70,6 +70,22 @@ TEST(the_median_is_the_middle_of_the_sorted_values)
     }
 }
 
+TEST(a_selected_value_stands_where_sorting_would_put_it)
+{
+    struct lp_random random = {4};
+    for (int trial = 0; trial < 2000; trial++) {
+        double values[100];
+        size_t count = 1 + lp_random_below(&random, 100), rank = lp_random_below(&random, count);
+        for (size_t i = 0; i < count; i++)
+            values[i] = (double)lp_random_below(&random, trial % 2 ? 4 : 1000);
+        double value = lp_select_rank(values, count, rank);
+        for (size_t i = 0; i < count; i++)
+            assert_true((i > rank || values[i] <= value) && (i < rank || values[i] >= value));
+        qsort(values, count, sizeof(*values), rising);
+        assert_near(value, values[rank], 0);
+    }
+}
+
 TEST(students_t_matches_its_closed_forms_and_the_tables)
 {
     for (int i = -40; i <= 40; i++) {
@@ -100,6 +116,7 @@ int main(void)
         cmocka_unit_test(what_the_points_do_not_determine_is_unknown),
         cmocka_unit_test(residuals_are_orthogonal_and_an_offset_costs_no_digits),
         cmocka_unit_test(the_median_is_the_middle_of_the_sorted_values),
+        cmocka_unit_test(a_selected_value_stands_where_sorting_would_put_it),
         cmocka_unit_test(students_t_matches_its_closed_forms_and_the_tables),
         cmocka_unit_test(a_quantile_inverts_the_distribution),
     };
