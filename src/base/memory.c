@@ -67,6 +67,13 @@ FILE *lp_memory_stream(char **text, size_t *size)
     return checked(open_memstream(text, size));
 }
 
+void lp_free_texts(char **texts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(texts[i]);
+    free(texts);
+}
+
 void lp_freep(void *pointer_to_pointer)
 {
     free(*(void **)pointer_to_pointer);

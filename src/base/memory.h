@@ -33,6 +33,9 @@ char *lp_vformat(const char *format, va_list arguments) LP_PRINTF(1, 0)
 /* A stream into a new string; *text and *size are valid once it is closed. */
 FILE *lp_memory_stream(char **text, size_t *size) __attribute__((returns_nonnull));
 
+/* Frees each text, and then the array. */
+void lp_free_texts(char **texts, size_t count);
+
 /* For LP_AUTO. */
 void lp_freep(void *pointer_to_pointer);
 void lp_closep(const int *fd);

@@ -18,6 +18,29 @@ const char *const lp_status_names[] = {
     NULL,
 };
 
+void lp_origin_done(struct lp_origin *origin)
+{
+    free(origin->host);
+    free(origin->kernel);
+    free(origin->cpu);
+    free(origin->build);
+    free(origin->command);
+    free(origin->start_time);
+    *origin = (struct lp_origin){0};
+}
+
+struct lp_origin lp_origin_copy_machine(const struct lp_origin *origin)
+{
+    return (struct lp_origin){
+        .host = lp_strdup(origin->host),
+        .kernel = lp_strdup(origin->kernel),
+        .cpu = lp_strdup(origin->cpu),
+        .cpus = origin->cpus,
+        .build = lp_strdup(origin->build),
+        .start_time = lp_strdup(origin->start_time),
+    };
+}
+
 void lp_warnings_add(struct lp_warnings *warnings, const char *code, const char *format, ...)
 {
     va_list arguments;
@@ -46,12 +69,7 @@ void lp_warnings_done(struct lp_warnings *warnings)
 void lp_result_done(struct lp_result *result)
 {
     free(result->run_id);
-    free(result->origin.host);
-    free(result->origin.kernel);
-    free(result->origin.cpu);
-    free(result->origin.build);
-    free(result->origin.command);
-    free(result->origin.start_time);
+    lp_origin_done(&result->origin);
     free(result->error);
     lp_warnings_done(&result->warnings);
     lp_staging_done(&result->staging);

@@ -39,6 +39,10 @@ struct lp_origin {
     char *start_time; /* RFC 3339, UTC. */
 };
 
+void lp_origin_done(struct lp_origin *origin);
+/* A copy of the machine, the build and the start time; not of the command or the seed. */
+struct lp_origin lp_origin_copy_machine(const struct lp_origin *origin);
+
 struct lp_warning {
     char *code; /* For programs: "rate_missed". */
     char *message;

@@ -166,7 +166,7 @@ int lp_extract(const struct lp_result *result, const char *name, struct lp_metri
                                 name);
     }
     metrics->kind = lp_strdup(lp_kind_names[result->kind]);
-    metrics->origin = lp_metrics_copy_origin(&result->origin);
+    metrics->origin = lp_origin_copy_machine(&result->origin);
     metrics->run_count = 1;
     metrics->fault = fault_of(result, name);
     metrics->breach = breach_of(result, name);

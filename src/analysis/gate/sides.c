@@ -8,7 +8,7 @@ static void gather_facts(struct lp_metrics *all, const struct lp_metrics *run)
 {
     if (all->run_count++ == 0) {
         all->kind = lp_strdup(run->kind);
-        all->origin = lp_metrics_copy_origin(&run->origin);
+        all->origin = lp_origin_copy_machine(&run->origin);
     }
     all->unheld_count += run->unheld_count;
     all->latency = all->latency ? all->latency : lp_strdup(run->latency);

@@ -22,13 +22,6 @@ const char *const lp_gate_reason_names[] = {
     NULL,
 };
 
-static void free_texts(char **texts, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        free(texts[i]);
-    free(texts);
-}
-
 void lp_gate_done(struct lp_gate *gate)
 {
     for (size_t i = 0; i < gate->count; i++) {
@@ -38,8 +31,8 @@ void lp_gate_done(struct lp_gate *gate)
         free(gate->metrics[i].want.runs);
     }
     free(gate->metrics);
-    free_texts(gate->missing_jobs, gate->missing_count);
-    free_texts(gate->failures, gate->failure_count);
+    lp_free_texts(gate->missing_jobs, gate->missing_count);
+    lp_free_texts(gate->failures, gate->failure_count);
     free(gate->baseline);
     free(gate->baseline_origin);
     free(gate->baseline_reason);

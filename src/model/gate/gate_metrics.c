@@ -6,24 +6,6 @@
 
 #include "stats/median.h"
 
-void lp_metrics_free_origin(struct lp_origin *origin)
-{
-    struct lp_result holder = {.origin = LP_MOVE(*origin)};
-    lp_result_done(&holder);
-}
-
-struct lp_origin lp_metrics_copy_origin(const struct lp_origin *origin)
-{
-    return (struct lp_origin){
-        .host = lp_strdup(origin->host),
-        .kernel = lp_strdup(origin->kernel),
-        .cpu = lp_strdup(origin->cpu),
-        .cpus = origin->cpus,
-        .build = lp_strdup(origin->build),
-        .start_time = lp_strdup(origin->start_time),
-    };
-}
-
 void lp_metrics_done(struct lp_metrics *metrics)
 {
     for (size_t i = 0; i < metrics->job_count; i++) {
@@ -39,7 +21,7 @@ void lp_metrics_done(struct lp_metrics *metrics)
     free(metrics->kind);
     lp_node_free(metrics->workload);
     free(metrics->latency);
-    lp_metrics_free_origin(&metrics->origin);
+    lp_origin_done(&metrics->origin);
     free(metrics->fault);
     free(metrics->breach);
     lp_inputs_done(&metrics->inputs);

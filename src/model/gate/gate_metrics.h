@@ -54,9 +54,6 @@ struct lp_metrics {
 };
 
 void lp_metrics_done(struct lp_metrics *metrics);
-void lp_metrics_free_origin(struct lp_origin *origin);
-/* A copy of the machine, the build and the start time. */
-struct lp_origin lp_metrics_copy_origin(const struct lp_origin *origin);
 
 /* NULL if there is none, or if `job` is NULL. */
 struct lp_metric_job *lp_metrics_find_job(const struct lp_metrics *metrics, const char *name);

@@ -29,9 +29,7 @@ void lp_step_done(struct lp_step *step)
 {
     for (size_t i = 0; i < LP_AXES_MAX; i++)
         free(step->values[i].text);
-    for (size_t i = 0; i < step->broken_count; i++)
-        free(step->broken_limits[i]);
-    free(step->broken_limits);
+    lp_free_texts(step->broken_limits, step->broken_count);
     free(step->backend);
     lp_roll_done(&step->roll);
     for (size_t i = 0; i < step->row_count; i++)

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 const char *const lp_growth_names[] = {
     [LP_GROWTH_FLAT] = "flat",   [LP_GROWTH_UNDECIDED] = "undecided",
     [LP_GROWTH_LOG] = "log",     [LP_GROWTH_LINEAR] = "linear",
@@ -51,9 +53,7 @@ static void free_operations(struct lp_scale_operation *operations, size_t count)
 
 static void path_done(struct lp_scale_path *path)
 {
-    for (size_t i = 0; i < path->count; i++)
-        free(path->names[i]);
-    free(path->names);
+    lp_free_texts(path->names, path->count);
 }
 
 void lp_scale_done(struct lp_scale *scale)

@@ -21,15 +21,13 @@ void lp_task_set_done(struct lp_task_set *set)
         free(set->files[i].name);
         free(set->files[i].format);
     }
-    for (size_t i = 0; i < set->note_count; i++)
-        free(set->notes[i]);
+    lp_free_texts(set->notes, set->note_count);
     lp_reasons_done(&set->left_out);
     free(set->tasks);
     free(set->links);
     free(set->cells);
     free(set->makespans);
     free(set->files);
-    free(set->notes);
     free(set->holders);
     free(set->pair_holders);
     *set = (struct lp_task_set){0};

@@ -2,15 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
+
 const char *const lp_task_event_names[] = {"host_cap", "capacity_loss", "failures_under_load",
                                            NULL};
-
-static void free_texts(char **texts, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        free(texts[i]);
-    free(texts);
-}
 
 static void class_done(struct lp_task_class *class)
 {
@@ -50,9 +45,9 @@ void lp_task_version_done(struct lp_task_version *version)
     for (size_t i = 0; i < version->pool_wait_count; i++)
         free(version->pool_waits[i].pool);
     lp_task_version_drop_chain(version);
-    free_texts(version->critical_path, version->critical_path_count);
-    free_texts(version->critical_names, version->critical_name_count);
-    free_texts(version->cycle, version->cycle_count);
+    lp_free_texts(version->critical_path, version->critical_path_count);
+    lp_free_texts(version->critical_names, version->critical_name_count);
+    lp_free_texts(version->cycle, version->cycle_count);
     free(version->pool_waits);
     free(version->id);
     *version = (struct lp_task_version){0};
