@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/result/fields.h"
 #include "formats/result/gate_value_json.h"
 
 static json_t *machine_json(const struct lp_origin *origin)
@@ -91,7 +92,7 @@ static void read_metric(struct lp_cursor at, struct lp_cursor spread, struct lp_
     if (lp_cursor_bool_or_false(lp_cursor_field(spread, "few_samples")))
         metric->marks |= LP_MARK_SCARCE;
     struct lp_cursor runs = lp_cursor_field(spread, "runs");
-    for (size_t i = 0; lp_cursor_has(runs) && i < lp_cursor_length(runs); i++)
+    for (size_t i = 0; i < lp_json_field_length(runs); i++)
         LP_APPEND(metric->runs, metric->run_count)->value =
             lp_gate_value_read(metric->name, lp_cursor_item(runs, i));
 }

@@ -1,5 +1,6 @@
 #include "formats/result/gate_json.h"
 
+#include "formats/result/fields.h"
 #include "formats/result/gate_value_json.h"
 #include "formats/result/inputs_json.h"
 
@@ -40,14 +41,6 @@ static json_t *metric_json(const struct lp_gate_metric *metric)
     return object;
 }
 
-static json_t *texts_json(char *const *texts, size_t count)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, lp_json_string(texts[i]));
-    return list;
-}
-
 static json_t *baseline_json(const struct lp_gate *gate)
 {
     if (!gate->baseline)
@@ -80,8 +73,8 @@ void lp_gate_json_write(json_t *root, const struct lp_result *result)
     lp_json_put(root, "verdict", lp_json_string(lp_gate_verdict_names[gate->verdict]));
     lp_json_put(root, "strict", json_boolean(gate->strict));
     lp_json_put(root, "paired", json_boolean(gate->paired));
-    lp_json_put(root, "failures", texts_json(gate->failures, gate->failure_count));
-    lp_json_put(root, "missing_jobs", texts_json(gate->missing_jobs, gate->missing_count));
+    lp_json_put(root, "failures", lp_json_texts(gate->failures, gate->failure_count));
+    lp_json_put(root, "missing_jobs", lp_json_texts(gate->missing_jobs, gate->missing_count));
     lp_json_put(root, "metrics", metrics);
     lp_json_put(root, "baseline", baseline_json(gate));
     lp_json_put(root, "compared", arms_json(&gate->arms));
@@ -95,7 +88,7 @@ static struct lp_gate_side read_side(const char *name, struct lp_cursor value,
     side.at_least = lp_cursor_bool_or_false(lp_cursor_field(from, "at_least"));
     side.scarce = lp_cursor_bool_or_false(lp_cursor_field(from, "few_samples"));
     struct lp_cursor runs = lp_cursor_field(from, "runs");
-    for (size_t i = 0; lp_cursor_has(runs) && i < lp_cursor_length(runs); i++)
+    for (size_t i = 0; i < lp_json_field_length(runs); i++)
         *LP_APPEND(side.runs, side.run_count) = lp_gate_value_read(name, lp_cursor_item(runs, i));
     return side;
 }
@@ -126,22 +119,16 @@ static void read_metric(struct lp_cursor at, struct lp_gate *gate)
     metric->name = lp_strdup(name);
     metric->got = read_side(name, lp_cursor_field(at, "got"), lp_cursor_field(at, "got_from"));
     metric->want = read_side(name, lp_cursor_field(at, "want"), lp_cursor_field(at, "want_from"));
-    metric->regression = lp_gate_number_read(lp_cursor_field(at, "regression"));
+    metric->regression = lp_json_field_real(lp_cursor_field(at, "regression"));
     metric->verdict = read_verdict(at);
     if (lp_cursor_has(reason))
         metric->reason = (enum lp_gate_reason)lp_cursor_choice(reason, lp_gate_reason_names);
     metric->band = lp_cursor_has(bands) ? lp_gate_band_read(bands) : rule->band;
-    metric->low = lp_gate_number_read(lp_cursor_field(at, "regression_low"));
-    metric->high = lp_gate_number_read(lp_cursor_field(at, "regression_high"));
-    metric->resolution = lp_gate_number_read(lp_cursor_field(at, "resolution"));
+    metric->low = lp_json_field_real(lp_cursor_field(at, "regression_low"));
+    metric->high = lp_json_field_real(lp_cursor_field(at, "regression_high"));
+    metric->resolution = lp_json_field_real(lp_cursor_field(at, "resolution"));
     metric->repeats_needed = read_count(at, "repeats_needed");
     metric->baseline_repeats_needed = read_count(at, "baseline_repeats_needed");
-}
-
-static void read_texts(struct lp_cursor list, char ***texts, size_t *count)
-{
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++)
-        *LP_APPEND(*texts, *count) = lp_strdup(lp_cursor_text(lp_cursor_item(list, i)));
 }
 
 static void read_arms(struct lp_cursor at, struct lp_gate_arms *arms)
@@ -160,8 +147,9 @@ void lp_gate_json_read(struct lp_cursor root, struct lp_result *result)
     gate->verdict = read_verdict(root);
     gate->strict = lp_cursor_bool_or_false(lp_cursor_field(root, "strict"));
     gate->paired = lp_cursor_bool_or_false(lp_cursor_field(root, "paired"));
-    read_texts(lp_cursor_field(root, "failures"), &gate->failures, &gate->failure_count);
-    read_texts(lp_cursor_field(root, "missing_jobs"), &gate->missing_jobs, &gate->missing_count);
+    lp_json_texts_read(lp_cursor_field(root, "failures"), &gate->failures, &gate->failure_count);
+    lp_json_texts_read(lp_cursor_field(root, "missing_jobs"), &gate->missing_jobs,
+                       &gate->missing_count);
     struct lp_cursor metrics = lp_cursor_field(root, "metrics");
     for (size_t i = 0; i < lp_cursor_length(metrics); i++)
         read_metric(lp_cursor_item(metrics, i), gate);

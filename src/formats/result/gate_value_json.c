@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "formats/result/fields.h"
+
 static bool is_class(const char *metric)
 {
     return lp_metric_rule(metric)->unit == LP_METRIC_GROWTH;
@@ -13,16 +15,11 @@ json_t *lp_gate_value_json(const char *metric, double value)
     return is_class(metric) ? lp_json_string(lp_growth_rank_name(value)) : lp_json_real(value);
 }
 
-double lp_gate_number_read(struct lp_cursor at)
-{
-    return json_is_number(at.value) ? json_number_value(at.value) : lp_cursor_real_or_nan(at);
-}
-
 double lp_gate_value_read(const char *metric, struct lp_cursor at)
 {
     if (is_class(metric) && lp_cursor_has(at))
         return lp_growth_rank((enum lp_growth)lp_cursor_choice(at, lp_growth_names));
-    return lp_gate_number_read(at);
+    return lp_json_field_real(at);
 }
 
 json_t *lp_gate_band_json(struct lp_band band)

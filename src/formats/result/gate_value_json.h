@@ -8,7 +8,6 @@
 json_t *lp_gate_value_json(const char *metric, double value);
 /* NAN if it is absent or null. It may be negative. */
 double lp_gate_value_read(const char *metric, struct lp_cursor at);
-double lp_gate_number_read(struct lp_cursor at);
 
 /* {warn, fail}, or "off". */
 json_t *lp_gate_band_json(struct lp_band band);

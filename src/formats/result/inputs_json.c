@@ -1,5 +1,7 @@
 #include "formats/result/inputs_json.h"
 
+#include "formats/result/fields.h"
+
 static json_t *records_json(const struct lp_input_account *account)
 {
     json_t *reasons = json_object();
@@ -44,7 +46,7 @@ static void read_records(struct lp_cursor at, struct lp_input_account *account)
 
 static void read_inputs(struct lp_cursor list, bool with_ids, struct lp_inputs *inputs)
 {
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++) {
+    for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         struct lp_input_account *account = LP_APPEND(inputs->items, inputs->count);
         account->name = lp_strdup(lp_cursor_text(lp_cursor_field(at, "name")));

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "formats/result/fields.h"
 #include "formats/result/histogram_json.h"
 #include "model/load/tail.h"
 
@@ -65,7 +66,7 @@ void lp_load_json_read_timeline(struct lp_cursor row, struct lp_timeline *timeli
     struct lp_cursor list = lp_cursor_field(row, "intervals");
     if (lp_cursor_has(list) && lp_cursor_length(list) > LP_TIMELINE_MAX)
         lp_cursor_fail(list, "a row has at most %d intervals", LP_TIMELINE_MAX);
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++) {
+    for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         double length_s = lp_cursor_real(lp_cursor_field(at, "length_s"));
         double start_s = lp_cursor_real(lp_cursor_field(at, "start_s"));
@@ -119,7 +120,7 @@ void lp_load_json_write_roll(json_t *agents, const struct lp_roll *roll)
 void lp_load_json_read_roll(struct lp_cursor agents, struct lp_roll *roll)
 {
     struct lp_cursor list = lp_cursor_field(agents, "roll");
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++) {
+    for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         struct lp_roll_entry *entry = LP_APPEND(roll->entries, roll->count);
         entry->name = lp_strdup(lp_cursor_text(lp_cursor_field(at, "name")));

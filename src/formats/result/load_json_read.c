@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "formats/result/fields.h"
 #include "formats/result/histogram_json.h"
 #include "formats/result/inputs_json.h"
 #include "formats/result/load_json_fleet.h"
@@ -132,7 +133,7 @@ static struct lp_connections read_connections(struct lp_cursor at)
 
 static void read_spans(struct lp_cursor list, struct lp_spans *spans)
 {
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++) {
+    for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         double start_s = lp_cursor_real(lp_cursor_field(at, "start_s"));
         double end_s = lp_cursor_real(lp_cursor_field(at, "end_s"));
@@ -189,7 +190,7 @@ static void read_row(struct lp_cursor at, struct lp_row *row)
     row->connections = read_connections(lp_cursor_field(at, "connections"));
     lp_load_json_read_timeline(at, &row->timeline);
     struct lp_cursor sources = lp_cursor_field(at, "sources");
-    for (size_t i = 0; lp_cursor_has(sources) && i < lp_cursor_length(sources); i++)
+    for (size_t i = 0; i < lp_json_field_length(sources); i++)
         read_source(lp_cursor_item(sources, i), LP_APPEND(row->sources, row->source_count));
 }
 

@@ -1,5 +1,7 @@
 #include "formats/result/probes_json.h"
 
+#include "formats/result/fields.h"
+
 void lp_probes_json_write(json_t *root, const struct lp_probe_records *records)
 {
     if (records->count == 0)
@@ -24,7 +26,7 @@ void lp_probes_json_write(json_t *root, const struct lp_probe_records *records)
 void lp_probes_json_read(struct lp_cursor root, struct lp_probe_records *records)
 {
     struct lp_cursor list = lp_cursor_field(root, "probes");
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++) {
+    for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         struct lp_probe_record *record = LP_APPEND(records->items, records->count);
         record->name = lp_strdup(lp_cursor_text(lp_cursor_field(at, "name")));

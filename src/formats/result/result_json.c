@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/atomic_file.h"
+#include "formats/result/fields.h"
 #include "formats/result/gate_json.h"
 #include "formats/result/load_json.h"
 #include "formats/result/probes_json.h"
@@ -92,7 +93,7 @@ static struct lp_origin read_origin(struct lp_cursor at)
 
 static void read_warnings(struct lp_cursor list, struct lp_warnings *warnings)
 {
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++) {
+    for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         struct lp_warning *warning = LP_APPEND(warnings->items, warnings->count);
         warning->code = lp_strdup(lp_cursor_text(lp_cursor_field(at, "code")));

@@ -1,15 +1,8 @@
 #include "formats/result/scale_json.h"
 
+#include "formats/result/fields.h"
 #include "formats/result/inputs_json.h"
 #include "formats/result/scale_operation_json.h"
-
-static json_t *path_json(const struct lp_scale_path *path)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < path->count; i++)
-        json_array_append_new(list, lp_json_string(path->names[i]));
-    return list;
-}
 
 static json_t *routine_json(const struct lp_scale_routine *routine)
 {
@@ -28,7 +21,8 @@ void lp_scale_json_write(json_t *root, const struct lp_result *result)
     const struct lp_scale *scale = &result->scale;
     json_t *descents = json_array(), *by_name = json_array();
     for (size_t i = 0; i < scale->descent_count; i++)
-        json_array_append_new(descents, path_json(&scale->descents[i]));
+        json_array_append_new(descents,
+                              lp_json_texts(scale->descents[i].names, scale->descents[i].count));
     for (size_t i = 0; i < scale->routine_count; i++)
         json_array_append_new(by_name, routine_json(&scale->by_name[i]));
 
@@ -38,7 +32,7 @@ void lp_scale_json_write(json_t *root, const struct lp_result *result)
     lp_json_put(root, "measure", lp_json_string(scale->measure));
     lp_json_put(root, "scale_name", lp_json_string(scale->scale_name));
     lp_json_put(root, "inputs", lp_inputs_json(&scale->inputs));
-    lp_json_put(root, "long_pole", path_json(&scale->long_pole));
+    lp_json_put(root, "long_pole", lp_json_texts(scale->long_pole.names, scale->long_pole.count));
     lp_json_put(root, "descents", descents);
     lp_json_put(root, "by_name", by_name);
     lp_json_put(root, "operations", lp_scale_operations_json(scale->operations, scale->count));
@@ -47,8 +41,7 @@ void lp_scale_json_write(json_t *root, const struct lp_result *result)
 static void read_path(struct lp_cursor list, const struct lp_scale *scale,
                       struct lp_scale_path *path)
 {
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++)
-        *LP_APPEND(path->names, path->count) = lp_strdup(lp_cursor_text(lp_cursor_item(list, i)));
+    lp_json_texts_read(list, &path->names, &path->count);
     if (path->count > 0 && !lp_cursor_failed(list) && !lp_scale_find(scale, path, path->count))
         lp_cursor_fail(list, "is not a path through the operations");
 }
@@ -57,7 +50,7 @@ static struct lp_scale_routine read_routine(struct lp_cursor at)
 {
     return (struct lp_scale_routine){
         .name = lp_strdup(lp_cursor_text(lp_cursor_field(at, "name"))),
-        .slope_s = lp_scale_json_signed(lp_cursor_field(at, "slope_s")),
+        .slope_s = lp_json_field_real(lp_cursor_field(at, "slope_s")),
         .share = lp_cursor_real_or_nan(lp_cursor_field(at, "share")),
         .places = lp_cursor_whole_or(lp_cursor_field(at, "places"), UINT32_MAX, 1),
         .roots = lp_cursor_whole_or(lp_cursor_field(at, "roots"), UINT32_MAX, 1),
@@ -79,10 +72,10 @@ void lp_scale_json_read(struct lp_cursor root, struct lp_result *result)
     read_path(lp_cursor_field(root, "long_pole"), scale, &scale->long_pole);
 
     struct lp_cursor descents = lp_cursor_field(root, "descents");
-    for (size_t i = 0; lp_cursor_has(descents) && i < lp_cursor_length(descents); i++)
+    for (size_t i = 0; i < lp_json_field_length(descents); i++)
         read_path(lp_cursor_item(descents, i), scale,
                   LP_APPEND(scale->descents, scale->descent_count));
     struct lp_cursor by_name = lp_cursor_field(root, "by_name");
-    for (size_t i = 0; lp_cursor_has(by_name) && i < lp_cursor_length(by_name); i++)
+    for (size_t i = 0; i < lp_json_field_length(by_name); i++)
         *LP_APPEND(scale->by_name, scale->routine_count) = read_routine(lp_cursor_item(by_name, i));
 }

@@ -2,50 +2,47 @@
 
 #include <math.h>
 
+#include "formats/result/fields.h"
 #include "model/scale/timings.h"
 
-#define AT(member) offsetof(struct lp_scale_operation, member)
+// clang-format off
+#define FIELD(name, kind, member) \
+    {name, LP_JSON_FIELD_##kind, .offset = offsetof(struct lp_scale_operation, member)}
+// clang-format on
 
-struct field {
-    const char *key;
-    size_t offset;
-};
-
-static const struct field reals[] = {
-    {"min_scale", AT(min_scale)},
-    {"max_scale", AT(max_scale)},
-    {"slope_s", AT(slope_s)},
-    {"slope_error_s", AT(slope_error_s)},
-    {"intercept_s", AT(intercept_s)},
-    {"r", AT(r)},
-    {"r2", AT(r2)},
-    {"doubling_scale", AT(doubling_scale)},
-    {"own_slope_s", AT(own_slope_s)},
-    {"calls", AT(calls)},
-    {"calls_slope", AT(calls_slope)},
-    {"cpu_slope_s", AT(cpu_slope_s)},
-    {"projected_s", AT(projected_s.value)},
-    {"projected_low_s", AT(projected_s.low)},
-    {"projected_high_s", AT(projected_s.high)},
-    {"beyond", AT(beyond)},
-    {"curve_base_s", AT(curve_base_s)},
-    {"curve_factor_s", AT(curve_factor_s)},
-    {"robust_slope_s", AT(robust_slope_s.value)},
-    {"robust_slope_low_s", AT(robust_slope_s.low)},
-    {"robust_slope_high_s", AT(robust_slope_s.high)},
-    {"relative_slope", AT(relative_slope.value)},
-    {"relative_slope_low", AT(relative_slope.low)},
-    {"relative_slope_high", AT(relative_slope.high)},
-    {"rise", AT(rise.value)},
-    {"rise_low", AT(rise.low)},
-    {"rise_high", AT(rise.high)},
-};
-
-static const struct field flags[] = {
-    {"candidate", AT(candidate)},
-    {"control", AT(control)},
-    {"controlled", AT(controlled)},
-    {"sequential", AT(sequential)},
+static const struct lp_json_field figures[] = {
+    FIELD("candidate", BOOL, candidate),
+    FIELD("control", BOOL, control),
+    FIELD("controlled", BOOL, controlled),
+    FIELD("sequential", BOOL, sequential),
+    FIELD("min_scale", REAL, min_scale),
+    FIELD("max_scale", REAL, max_scale),
+    FIELD("slope_s", REAL, slope_s),
+    FIELD("slope_error_s", REAL, slope_error_s),
+    FIELD("intercept_s", REAL, intercept_s),
+    FIELD("r", REAL, r),
+    FIELD("r2", REAL, r2),
+    FIELD("doubling_scale", REAL, doubling_scale),
+    FIELD("own_slope_s", REAL, own_slope_s),
+    FIELD("calls", REAL, calls),
+    FIELD("calls_slope", REAL, calls_slope),
+    FIELD("cpu_slope_s", REAL, cpu_slope_s),
+    FIELD("projected_s", REAL, projected_s.value),
+    FIELD("projected_low_s", REAL, projected_s.low),
+    FIELD("projected_high_s", REAL, projected_s.high),
+    FIELD("beyond", REAL, beyond),
+    FIELD("curve_base_s", REAL, curve_base_s),
+    FIELD("curve_factor_s", REAL, curve_factor_s),
+    FIELD("robust_slope_s", REAL, robust_slope_s.value),
+    FIELD("robust_slope_low_s", REAL, robust_slope_s.low),
+    FIELD("robust_slope_high_s", REAL, robust_slope_s.high),
+    FIELD("relative_slope", REAL, relative_slope.value),
+    FIELD("relative_slope_low", REAL, relative_slope.low),
+    FIELD("relative_slope_high", REAL, relative_slope.high),
+    FIELD("rise", REAL, rise.value),
+    FIELD("rise_low", REAL, rise.low),
+    FIELD("rise_high", REAL, rise.high),
+    {0},
 };
 
 static json_t *points_json(const struct lp_scale_operation *operation)
@@ -84,7 +81,6 @@ static json_t *trace_json(const struct lp_scale_operation *operation)
 
 static json_t *operation_json(const struct lp_scale_operation *operation)
 {
-    const char *base = (const char *)operation;
     json_t *object = json_object(), *plausible = json_array();
     for (unsigned growth = 0; growth < LP_GROWTH_COUNT; growth++)
         if (operation->plausible & (1U << growth))
@@ -98,11 +94,7 @@ static json_t *operation_json(const struct lp_scale_operation *operation)
     lp_json_put(
         object, "curve",
         lp_json_string(isnan(operation->curve_base_s) ? NULL : lp_growth_names[operation->curve]));
-    for (size_t i = 0; i < LP_COUNT(flags); i++)
-        lp_json_put(object, flags[i].key, json_boolean(*(const bool *)(base + flags[i].offset)));
-    for (size_t i = 0; i < LP_COUNT(reals); i++)
-        lp_json_put(object, reals[i].key,
-                    lp_json_real(*(const double *)(const void *)(base + reals[i].offset)));
+    lp_json_fields_write(object, figures, operation);
     lp_json_put(object, "points", points_json(operation));
     lp_json_put(object, "trace", trace_json(operation));
     lp_json_put(object, "children",
@@ -118,11 +110,6 @@ json_t *lp_scale_operations_json(const struct lp_scale_operation *operations, si
     return list;
 }
 
-double lp_scale_json_signed(struct lp_cursor at)
-{
-    return json_is_number(at.value) ? json_number_value(at.value) : lp_cursor_real_or_nan(at);
-}
-
 static double time_at(struct lp_cursor object, const char *key)
 {
     return lp_cursor_real_or_nan(lp_cursor_field(object, key));
@@ -130,7 +117,7 @@ static double time_at(struct lp_cursor object, const char *key)
 
 static void read_points(struct lp_cursor list, struct lp_scale_operation *operation)
 {
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++) {
+    for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         *LP_APPEND(operation->points, operation->point_count) = (struct lp_scale_point){
             .scale = lp_cursor_real(lp_cursor_field(at, "scale")),
@@ -146,7 +133,7 @@ static void read_points(struct lp_cursor list, struct lp_scale_operation *operat
 
 static void read_trace(struct lp_cursor list, struct lp_scale_operation *operation)
 {
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++) {
+    for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         *LP_APPEND(operation->trace, operation->trace_count) = (struct lp_scale_trace){
             lp_cursor_real(lp_cursor_field(at, "scale")),
@@ -170,23 +157,17 @@ static void read_verdict(struct lp_cursor at, struct lp_scale_operation *operati
         operation->reason = LP_REASON_NOISE;
     if (lp_cursor_has(curve))
         operation->curve = (enum lp_growth)lp_cursor_choice(curve, lp_growth_names);
-    for (size_t i = 0; lp_cursor_has(plausible) && i < lp_cursor_length(plausible); i++)
+    for (size_t i = 0; i < lp_json_field_length(plausible); i++)
         operation->plausible |= 1U
                                 << lp_cursor_choice(lp_cursor_item(plausible, i), lp_growth_names);
 }
 
 static void read_operation(struct lp_cursor at, struct lp_scale_operation *operation)
 {
-    char *base = (char *)operation;
     *operation = lp_scale_operation_unknown(lp_strdup(lp_cursor_text(lp_cursor_field(at, "name"))));
     operation->samples = lp_cursor_whole(lp_cursor_field(at, "samples"), INT64_MAX);
     read_verdict(at, operation);
-    for (size_t i = 0; i < LP_COUNT(flags); i++)
-        *(bool *)(base + flags[i].offset) =
-            lp_cursor_bool_or_false(lp_cursor_field(at, flags[i].key));
-    for (size_t i = 0; i < LP_COUNT(reals); i++)
-        *(double *)(void *)(base + reals[i].offset) =
-            lp_scale_json_signed(lp_cursor_field(at, reals[i].key));
+    lp_json_fields_read(at, figures, operation);
     read_points(lp_cursor_field(at, "points"), operation);
     read_trace(lp_cursor_field(at, "trace"), operation);
 }

@@ -8,6 +8,3 @@ json_t *lp_scale_operations_json(const struct lp_scale_operation *operations, si
 /* What was read is the caller's to release even after an error. */
 void lp_scale_operations_read(struct lp_cursor list, struct lp_scale_operation **operations,
                               size_t *count);
-
-/* A number of either sign; NAN if it is absent or null. */
-double lp_scale_json_signed(struct lp_cursor at);

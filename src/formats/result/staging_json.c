@@ -1,5 +1,7 @@
 #include "formats/result/staging_json.h"
 
+#include "formats/result/fields.h"
+
 static json_t *record_json(const struct lp_staging_record *record)
 {
     json_t *object = json_object();
@@ -9,10 +11,7 @@ static json_t *record_json(const struct lp_staging_record *record)
     lp_json_put(object, "ready_s", lp_json_real(record->ready_s));
     lp_json_put(object, "start_s", lp_json_real(record->start_s));
     lp_json_put(object, "finish_s", lp_json_real(record->finish_s));
-    json_t *depends_on = json_array();
-    for (size_t i = 0; i < record->depends_on_count; i++)
-        json_array_append_new(depends_on, lp_json_string(record->depends_on[i]));
-    lp_json_put(object, "depends_on", depends_on);
+    lp_json_put(object, "depends_on", lp_json_texts(record->depends_on, record->depends_on_count));
     lp_json_put(object, "teardown", json_boolean(record->teardown));
     lp_json_put(object, "failed", json_boolean(record->failed));
     return object;
@@ -36,10 +35,8 @@ static void read_record(struct lp_cursor at, struct lp_staging_record *record)
     record->ready_s = lp_cursor_real_or_nan(lp_cursor_field(at, "ready_s"));
     record->start_s = lp_cursor_real(lp_cursor_field(at, "start_s"));
     record->finish_s = lp_cursor_real(lp_cursor_field(at, "finish_s"));
-    struct lp_cursor list = lp_cursor_field(at, "depends_on");
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++)
-        *LP_APPEND(record->depends_on, record->depends_on_count) =
-            lp_strdup(lp_cursor_text(lp_cursor_item(list, i)));
+    lp_json_texts_read(lp_cursor_field(at, "depends_on"), &record->depends_on,
+                       &record->depends_on_count);
     record->teardown = lp_cursor_bool_or_false(lp_cursor_field(at, "teardown"));
     record->failed = lp_cursor_bool_or_false(lp_cursor_field(at, "failed"));
 }
@@ -47,6 +44,6 @@ static void read_record(struct lp_cursor at, struct lp_staging_record *record)
 void lp_staging_json_read(struct lp_cursor root, struct lp_staging *staging)
 {
     struct lp_cursor list = lp_cursor_field(root, "staging");
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++)
+    for (size_t i = 0; i < lp_json_field_length(list); i++)
         read_record(lp_cursor_item(list, i), LP_APPEND(staging->records, staging->count));
 }

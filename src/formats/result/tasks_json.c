@@ -1,6 +1,6 @@
 #include "formats/result/tasks_json.h"
 
-#include "formats/result/tasks_json_fields.h"
+#include "formats/result/fields.h"
 #include "formats/result/tasks_json_gantt.h"
 
 /* Rows of a table for the struct that IN names. */
@@ -24,9 +24,6 @@ static const struct lp_json_field seconds[] = {
     NAMED("mean_s", REAL, mean), NAMED("p50_s", REAL, p50), NAMED("p90_s", REAL, p90),
     NAMED("p99_s", REAL, p99),   NAMED("max_s", REAL, max), {0},
 };
-#undef IN
-
-#define IN struct lp_task_spread
 static const struct lp_json_field ratios[] = {
     REAL(mean), REAL(p50), REAL(p90), REAL(p99), REAL(max), {0},
 };

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "formats/result/fields.h"
 #include "syntax/digits.h"
 
 #define BARS_A_LINE 200
@@ -77,7 +78,7 @@ void lp_gantt_json_read(struct lp_cursor at, struct lp_tasks *tasks)
 {
     tasks->gantt.tasks = lp_cursor_whole_or(lp_cursor_field(at, "tasks"), INT64_MAX, 0);
     struct lp_cursor lines = lp_cursor_field(at, "bars");
-    for (size_t i = 0; lp_cursor_has(lines) && i < lp_cursor_length(lines); i++) {
+    for (size_t i = 0; i < lp_json_field_length(lines); i++) {
         struct lp_cursor line = lp_cursor_item(lines, i);
         const char *text = lp_cursor_text(line);
         while (text && *text)

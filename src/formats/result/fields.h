@@ -31,3 +31,13 @@ void lp_json_fields_write(json_t *object, const struct lp_json_field *fields, co
 /* Into a zeroed struct, which is the caller's to release even after an error. What is absent is
  * left empty or unknown, unless it is text that may not be NULL. */
 void lp_json_fields_read(struct lp_cursor object, const struct lp_json_field *fields, void *into);
+
+/* For what is written and read without a table. */
+
+/* A number of either sign; NAN if it is absent or null. */
+double lp_json_field_real(struct lp_cursor at);
+/* Of a list; 0 if it is absent or null, and after any error. */
+size_t lp_json_field_length(struct lp_cursor list);
+json_t *lp_json_texts(char *const *texts, size_t count);
+/* Adds to the array. */
+void lp_json_texts_read(struct lp_cursor list, char ***texts, size_t *count);

@@ -1,4 +1,4 @@
-#include "formats/result/tasks_json_fields.h"
+#include "formats/result/fields.h"
 
 #include <math.h>
 #include <string.h>
@@ -91,19 +91,19 @@ void lp_json_fields_write(json_t *object, const struct lp_json_field *fields, co
     }
 }
 
-static double real_at(struct lp_cursor at)
+double lp_json_field_real(struct lp_cursor at)
 {
     return json_is_number(at.value) ? json_number_value(at.value) : lp_cursor_real_or_nan(at);
 }
 
-static size_t length_at(struct lp_cursor list)
+size_t lp_json_field_length(struct lp_cursor list)
 {
     return lp_cursor_has(list) ? lp_cursor_length(list) : 0;
 }
 
 static void read_list(struct lp_cursor list, const struct lp_json_field *field, void *into)
 {
-    const size_t count = length_at(list);
+    const size_t count = lp_json_field_length(list);
     char *items = make_array(into, field, count);
     for (size_t i = 0; i < count && !lp_cursor_failed(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
@@ -116,15 +116,15 @@ static void read_list(struct lp_cursor list, const struct lp_json_field *field, 
 
 static void read_columns(struct lp_cursor object, const struct lp_json_field *field, void *into)
 {
-    const size_t count = length_at(lp_cursor_field(object, field->fields[0].name));
+    const size_t count = lp_json_field_length(lp_cursor_field(object, field->fields[0].name));
     char *items = make_array(into, field, count);
     for (const struct lp_json_field *column = field->fields; column->name; column++) {
         struct lp_cursor list = lp_cursor_field(object, column->name);
-        if (length_at(list) != count)
+        if (lp_json_field_length(list) != count)
             lp_cursor_fail(list, "is not as long as %s", field->fields[0].name);
         for (size_t i = 0; i < count && !lp_cursor_failed(list); i++)
             MEMBER(double, items, i * field->item_size + column->offset) =
-                real_at(lp_cursor_item(list, i));
+                lp_json_field_real(lp_cursor_item(list, i));
     }
 }
 
@@ -135,7 +135,7 @@ static void read_field(struct lp_cursor at, const struct lp_json_field *field, v
         MEMBER(uint64_t, into, field->offset) = lp_cursor_whole_or(at, INT64_MAX, 0);
         break;
     case LP_JSON_FIELD_REAL:
-        MEMBER(double, into, field->offset) = real_at(at);
+        MEMBER(double, into, field->offset) = lp_json_field_real(at);
         break;
     case LP_JSON_FIELD_BOOL:
         MEMBER(bool, into, field->offset) = lp_cursor_bool_or_false(at);
@@ -167,4 +167,18 @@ void lp_json_fields_read(struct lp_cursor object, const struct lp_json_field *fi
         bool inside = field->kind == LP_JSON_FIELD_INLINE;
         read_field(inside ? object : lp_cursor_field(object, field->name), field, into);
     }
+}
+
+json_t *lp_json_texts(char *const *texts, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, lp_json_string(texts[i]));
+    return list;
+}
+
+void lp_json_texts_read(struct lp_cursor list, char ***texts, size_t *count)
+{
+    for (size_t i = 0; i < lp_json_field_length(list); i++)
+        *LP_APPEND(*texts, *count) = lp_strdup(lp_cursor_text(lp_cursor_item(list, i)));
 }
