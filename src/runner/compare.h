@@ -2,6 +2,7 @@
  * the meantime then falls on both alike. */
 #pragma once
 
+#include "model/gate/bands.h"
 #include "model/gate/gate_rules.h"
 #include "runner/run.h"
 

@@ -1,6 +1,7 @@
 /* Judges runs against a baseline, or one arm of a comparison against the other. */
 #pragma once
 
+#include "model/gate/bands.h"
 #include "model/gate/gate_metrics.h"
 
 struct lp_judge_options {

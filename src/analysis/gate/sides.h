@@ -1,6 +1,7 @@
 /* Builds each side of a judgement from separate runs, and finds what makes two sides unlike. */
 #pragma once
 
+#include "model/gate/bands.h"
 #include "model/gate/gate_metrics.h"
 
 /* Each repeat inside `run` becomes a repeat in `all`. Fails if its kind or workload differs from

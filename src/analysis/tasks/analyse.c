@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "analysis/tasks/classes.h"
+#include "analysis/tasks/breakdowns.h"
 #include "analysis/tasks/comparison.h"
 #include "analysis/tasks/pools.h"
 #include "analysis/tasks/precedence.h"

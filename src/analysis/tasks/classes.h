@@ -1,14 +1,8 @@
-/* The waits of selected tasks, divided into classes: by pool, by hour of day, by any column. */
+/* The waits of a class of tasks, such as a pool or an hour of the day, and which class is worst. */
 #pragma once
 
 #include "analysis/tasks/study.h"
-#include "base/error.h"
 
-/* Whether `--by` knows this name without a column being read for it. */
-bool lp_task_breakdown_is_built_in(const char *by);
-/* Those that the query names, or else the usual ones. */
-int lp_study_breakdowns(const struct lp_task_study *study, struct lp_tasks *out,
-                        struct lp_error *err);
 /* Fills in all but the name, from selected tasks. */
 void lp_study_describe_class(const struct lp_task_study *study, const uint32_t *tasks, size_t count,
                              struct lp_task_class *out);

@@ -3,8 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/tasks/capacity.h"
 #include "analysis/tasks/classes.h"
-#include "analysis/tasks/events.h"
+#include "analysis/tasks/failures.h"
 
 #define MAX_DRAWN_POOLS 100 /* The rest get no timeline. */
 #define MAX_MOMENTS 4100    /* Two weeks by five minutes. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
+#include "model/gate/bands.h"
 #include "model/gate/gate_metrics.h"
 
 extern const char lp_band_help[]; /* Of --band. */

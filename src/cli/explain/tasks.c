@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "analysis/tasks/analyse.h"
-#include "analysis/tasks/classes.h"
+#include "analysis/tasks/breakdowns.h"
 #include "base/atomic_file.h"
 #include "cli/explain/tasks_flags.h"
 #include "cli/flag_values.h"

@@ -1,6 +1,7 @@
 /* What a gate judges against. It owns all that it points to, and a zeroed one is empty. */
 #pragma once
 
+#include "model/gate/bands.h"
 #include "model/gate/gate_metrics.h"
 
 #define LP_BASELINE_VERSION 1

@@ -42,25 +42,5 @@ double lp_growth_rank(enum lp_growth growth);
 /* The class's name; NULL for what is no class's rank. */
 const char *lp_growth_rank_name(double rank);
 
-struct lp_band_choice {
-    char *pattern; /* "METRIC" or "JOB:METRIC"; either part may hold wildcards. */
-    struct lp_band band;
-};
-
-/* Bands in place of the rules' own. Where several match, the last wins. */
-struct lp_bands {
-    struct lp_band_choice *items;
-    size_t count;
-};
-
-void lp_bands_done(struct lp_bands *bands);
-/* Replaces a choice with the same pattern. */
-void lp_bands_add(struct lp_bands *bands, const char *pattern, struct lp_band band);
-/* Adds "PATTERN=WARN,FAIL" or "PATTERN=off". */
-int lp_bands_parse(struct lp_bands *bands, const char *text, struct lp_error *err);
-/* A job's pattern also covers each of its steps. */
-bool lp_band_choice_matches(const struct lp_band_choice *choice, const char *job, const char *name);
-struct lp_band lp_bands_find(const struct lp_bands *bands, const char *job, const char *name);
-
 /* What stands between a job and its step in "reads @ parallelism=16". */
 #define LP_METRIC_STEP_MARK " @ "
