@@ -6,11 +6,6 @@
 #include "syntax/input_file.h"
 #include "syntax/stream.h"
 
-bool lp_input_was_read(const char *path)
-{
-    return lp_input_file_was_opened(path);
-}
-
 int lp_input_read(const char *path, size_t limit_bytes, struct lp_input *out, struct lp_error *err)
 {
     LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;

@@ -6,8 +6,12 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "syntax/input.h"
 
-static struct stat *files_opened;
+static struct opened {
+    dev_t device;
+    ino_t inode;
+} * files_opened;
 static size_t files_opened_count;
 
 const char *lp_input_file_name(const char *path)
@@ -25,7 +29,8 @@ int lp_input_file_open(const char *path, struct lp_error *err)
     if (S_ISDIR(status.st_mode))
         return lp_error_errno(err, EISDIR, "read %s", name);
     if (S_ISREG(status.st_mode))
-        *LP_APPEND(files_opened, files_opened_count) = status;
+        *LP_APPEND(files_opened, files_opened_count) =
+            (struct opened){status.st_dev, status.st_ino};
     return lp_take_fd(&fd);
 }
 
@@ -35,13 +40,13 @@ int lp_input_file_too_large(const char *name, size_t limit_bytes, struct lp_erro
                             lp_units_round((double)limit_bytes, LP_UNIT_BYTES).text);
 }
 
-bool lp_input_file_was_opened(const char *path)
+bool lp_input_was_read(const char *path)
 {
     struct stat status;
     if (stat(path, &status) < 0)
         return false;
     for (size_t i = 0; i < files_opened_count; i++)
-        if (files_opened[i].st_dev == status.st_dev && files_opened[i].st_ino == status.st_ino)
+        if (files_opened[i].device == status.st_dev && files_opened[i].inode == status.st_ino)
             return true;
     return false;
 }

@@ -1,7 +1,6 @@
-/* Opening an input by its name, and remembering that it was read. On the main thread only. */
+/* Opening an input by its name, and remembering it for lp_input_was_read(). On the main thread
+ * only. */
 #pragma once
-
-#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -11,4 +10,3 @@ int lp_input_file_open(const char *path, struct lp_error *err);
 const char *lp_input_file_name(const char *path);
 /* Says so and gives -EINVAL. */
 int lp_input_file_too_large(const char *name, size_t limit_bytes, struct lp_error *err);
-bool lp_input_file_was_opened(const char *path);

@@ -14,3 +14,5 @@ int lp_yaml_parse_value(const char *text, const char *place, struct lp_node **ou
 /* Block style, with lists of scalars on one line. A key, or a scalar that is_string, is in quotes
  * wherever another program would otherwise read a boolean, a null, a number or a date. */
 void lp_yaml_write(FILE *out, const struct lp_node *node);
+/* Whether the text, without quotes, is read as null. */
+bool lp_yaml_spells_null(const char *text);

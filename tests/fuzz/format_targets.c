@@ -126,13 +126,13 @@ static void fuzz_tasks(struct lp_slice bytes)
 {
     static const char workflow[] =
         "jobs: {a: {}, b: {needs: a, uses: x}, c: {needs: [a, b], name: 'c ${{ x }}'}}";
-    const char *path = fuzz_file(lp_slice_of(workflow));
+    static const char *path;
+    if (!path)
+        path = fuzz_named_file("workflow", lp_slice_of(workflow));
     const struct lp_task_file_options options = {.workflows = &path, .workflow_count = 1};
     LP_AUTO(lp_task_set_done)
     struct lp_task_set set = {.column_names = {"status", "pipeline.ref"}, .column_count = 2};
-    LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
-    if (lp_stream_open_memory("fuzz", bytes, &stream, &err) < 0 ||
-        lp_task_stream_read(stream, &options, &set, &err) < 0)
+    if (lp_task_files_read(&(const char *){fuzz_file(bytes)}, 1, &options, &set, &err) < 0)
         return;
     uint64_t used = 0;
     for (uint32_t i = 0; i < set.count; i++) {

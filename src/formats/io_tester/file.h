@@ -1,6 +1,6 @@
 /* The job list and the group list of Seastar's io_tester, as parts of a plan's document. Nodes keep
  * their places, so that messages name the user's line. Unknown keys are warned about and dropped.
- * What the keys mean is left to io_tester_settle.h. */
+ * What the keys mean is left to settle.h. */
 #pragma once
 
 #include "base/keys.h"

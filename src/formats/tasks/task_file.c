@@ -62,12 +62,6 @@ static int read_stream(struct lp_task_reading *reading, struct lp_stream *stream
     return refuse(stream, reading->err);
 }
 
-static int finish(struct lp_task_reading *reading)
-{
-    lp_gitlab_finish(reading);
-    return lp_github_finish(reading);
-}
-
 int lp_task_files_read(const char *const *paths, size_t count,
                        const struct lp_task_file_options *options, struct lp_task_set *set,
                        struct lp_error *err)
@@ -81,14 +75,8 @@ int lp_task_files_read(const char *const *paths, size_t count,
         if (rc == 0)
             rc = read_stream(&reading, stream);
     }
-    return rc < 0 ? rc : finish(&reading);
-}
-
-int lp_task_stream_read(struct lp_stream *stream, const struct lp_task_file_options *options,
-                        struct lp_task_set *set, struct lp_error *err)
-{
-    LP_AUTO(reading_done)
-    struct lp_task_reading reading = {.options = options, .set = set, .err = err};
-    int rc = read_stream(&reading, stream);
-    return rc < 0 ? rc : finish(&reading);
+    if (rc < 0)
+        return rc;
+    lp_gitlab_finish(&reading);
+    return lp_github_finish(&reading);
 }

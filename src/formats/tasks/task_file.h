@@ -20,6 +20,3 @@ struct lp_task_file_options {
 int lp_task_files_read(const char *const *paths, size_t count,
                        const struct lp_task_file_options *options, struct lp_task_set *set,
                        struct lp_error *err);
-/* The same for one stream that is open and unread. */
-int lp_task_stream_read(struct lp_stream *stream, const struct lp_task_file_options *options,
-                        struct lp_task_set *set, struct lp_error *err);

@@ -6,7 +6,7 @@
 #include "formats/timings/calls.h"
 #include "formats/timings/log/log.h"
 #include "formats/timings/readers.h"
-#include "formats/timings/table.h"
+#include "formats/timings/table/table.h"
 #include "syntax/number.h"
 
 struct format {

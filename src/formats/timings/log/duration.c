@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "formats/timings/table_columns.h"
+#include "formats/timings/table/columns.h"
 #include "syntax/number.h"
 
 static double unit_seconds(struct lp_slice unit)

@@ -1,4 +1,4 @@
-#include "formats/timings/table_calls.h"
+#include "formats/timings/table/calls.h"
 
 #include "base/memory.h"
 

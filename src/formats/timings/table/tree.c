@@ -1,4 +1,4 @@
-#include "formats/timings/table_tree.h"
+#include "formats/timings/table/tree.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

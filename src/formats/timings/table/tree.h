@@ -4,7 +4,7 @@
  * the rows says which is meant: parents just before their children, or just after. */
 #pragma once
 
-#include "formats/timings/table_rows.h"
+#include "formats/timings/table/rows.h"
 
 /* Uses the rows up, and counts each as used or left out. A cycle of parents is an error. */
 int lp_rows_place(struct lp_rows *rows, struct lp_timings_reading *reading, struct lp_error *err);

@@ -1,8 +1,8 @@
-#include "formats/timings/table.h"
+#include "formats/timings/table/table.h"
 
-#include "formats/timings/table_calls.h"
-#include "formats/timings/table_columns.h"
-#include "formats/timings/table_tree.h"
+#include "formats/timings/table/calls.h"
+#include "formats/timings/table/columns.h"
+#include "formats/timings/table/tree.h"
 
 struct reader {
     struct lp_timings_reading *reading;

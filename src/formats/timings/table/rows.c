@@ -1,4 +1,4 @@
-#include "formats/timings/table_rows.h"
+#include "formats/timings/table/rows.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "formats/timings/table_columns.h"
+#include "formats/timings/table/columns.h"
 
 #include <ctype.h>
 #include <inttypes.h>
