@@ -6,6 +6,7 @@
 #include "formats/tasks/words.h"
 #include "syntax/stamp.h"
 #include "syntax/table.h"
+#include "syntax/time_unit.h"
 
 #define SECOND_NS INT64_C(1000000000)
 #define YEAR_2000_NS (946684800 * SECOND_NS)
@@ -156,6 +157,24 @@ static void choose_clock(struct reader *reader, struct lp_slice head, struct lp_
                          reader->file);
 }
 
+/* Brackets may hold anything, such as "UTC", so only numbers that are no dates draw a remark. */
+static void note_unknown_units(const struct reader *reader)
+{
+    static const enum column times[] = {SCHEDULED, START, FINISH, READY, DURATION};
+    for (size_t i = 0; i < LP_COUNT(times); i++) {
+        int column = reader->columns[times[i]];
+        struct lp_slice unit = lp_table_header_unit(reader->table, column);
+        bool counts =
+            times[i] == DURATION ? !reader->has[FINISH] : reader->clock != LP_TASK_CLOCK_CALENDAR;
+        if (counts && unit.size > 0 && lp_time_unit_ns(unit) == 0 &&
+            !memchr(unit.data, ':', unit.size))
+            lp_task_set_note(reader->set,
+                             "The column \"%s\" of %s names no unit that is known, so its numbers "
+                             "were read as seconds. The units are ns, us, ms, s, min and h.",
+                             lp_table_header(reader->table, column), reader->file);
+    }
+}
+
 static bool is_blank(struct lp_slice text)
 {
     static const char *const blanks[] = {"", "-", "null", "none", "na", "n/a", "nan", "nat", "\\n"};
@@ -276,6 +295,7 @@ int lp_task_table_read(struct lp_task_reading *reading, struct lp_stream *stream
     int rc = open_table(&reader, stream, reading->options->spelling, reading->err);
     if (rc < 0)
         return rc;
+    note_unknown_units(&reader);
     for (size_t i = 0; i < set->column_count; i++)
         reader.named[i] = lp_table_find_optional(reader.table, set->column_names[i]);
 

@@ -6,6 +6,7 @@
 #include "syntax/stamp.h"
 #include "syntax/table/header.h"
 #include "syntax/table/state.h"
+#include "syntax/time_unit.h"
 
 #define BIT(choice) (1U << (choice))
 
@@ -73,26 +74,12 @@ static enum lp_decimal mark_for(const struct lp_table_reader *table,
     return semicolons || has_comma ? LP_DECIMAL_AUTO : LP_DECIMAL_POINT;
 }
 
-static double unit_ns_of(struct lp_slice unit)
-{
-    static const struct {
-        const char *names;
-        double ns;
-    } units[] = {{"ns|nanoseconds", 1},      {"us|µs|μs|microseconds", 1e3},
-                 {"ms|milliseconds", 1e6},   {"s|sec|secs|seconds", 1e9},
-                 {"min|mins|minutes", 60e9}, {"h|hours", 3600e9}};
-    for (size_t i = 0; i < LP_COUNT(units); i++)
-        if (lp_header_matches(unit, units[i].names))
-            return units[i].ns;
-    return 0;
-}
-
 void lp_table_settle(struct lp_table_reader *table, struct lp_table_column *column)
 {
     struct lp_slice unit;
     lp_header_split(lp_slice_of(column->header), &unit);
     column->fingerprint = lp_header_fingerprint(lp_slice_of(column->header));
-    column->unit_ns = unit_ns_of(unit);
+    column->unit_ns = (double)lp_time_unit_ns(unit);
     column->reads_plainly = !table->separator || mark_for(table, column, false) == LP_DECIMAL_POINT;
 }
 
@@ -237,6 +224,6 @@ bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns)
         return false;
     struct lp_slice unit = lp_slice_trim(lp_slice_after(text, number.taken));
     if (unit.size > 0)
-        unit_ns = unit_ns_of(unit);
+        unit_ns = (double)lp_time_unit_ns(unit);
     return (unit.size == 0 || unit_ns > 0) && number_as_time(text_of(&number), unit_ns, out_ns);
 }

@@ -1,9 +1,10 @@
 #include "formats/timings/log/duration.h"
 
 #include <ctype.h>
+#include <math.h>
 
-#include "formats/timings/table/columns.h"
 #include "syntax/number.h"
+#include "syntax/time_unit.h"
 
 static double unit_seconds(struct lp_slice unit)
 {

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "syntax/time_unit.h"
+
 #define OPERATION_NAMES "operation|op|name|function|routine|action|span|benchmark|method|step"
 #define PARENT_NAMES "parent|parent_operation|parent_name|caller"
 #define SCALE_NAMES "scale|n|size|items|count|iteration|x"
@@ -14,18 +16,6 @@
 #define CALLS_NAMES "calls|call_count"
 /* Numbers that rise through a file, but count nothing. */
 #define NEVER_SCALES "time|timestamp|ts|date|start|end|id|pid|run|repeat|trial"
-
-static const struct {
-    const char *names;
-    double seconds;
-} units[] = {
-    {"s|sec|secs|second|seconds", 1},
-    {"ms|msec|msecs|millis|millisecond|milliseconds", 1e-3},
-    {"us|µs|μs|usec|usecs|micros|microsecond|microseconds", 1e-6},
-    {"ns|nsec|nsecs|nanos|nanosecond|nanoseconds", 1e-9},
-    {"min|mins|minute|minutes", 60},
-    {"h|hr|hour|hours", 3600},
-};
 
 static bool is_joint(char c)
 {
@@ -52,14 +42,6 @@ static int rank_in(struct lp_slice text, const char *names)
             return 0;
         names++;
     }
-}
-
-double lp_time_unit_seconds(struct lp_slice unit)
-{
-    for (size_t i = 0; i < LP_COUNT(units); i++)
-        if (!memchr(unit.data, '/', unit.size) && rank_in(unit, units[i].names))
-            return units[i].seconds;
-    return 0;
 }
 
 struct heading {

@@ -24,6 +24,3 @@ char *lp_timing_columns_names(const struct lp_timings_options *options);
 int lp_timing_columns_find(struct lp_timings_reading *reading, struct lp_table_reader *table,
                            struct lp_timing_columns *columns, struct lp_error *err);
 void lp_timing_columns_done(struct lp_timing_columns *columns);
-
-/* The seconds in a unit such as "ms" or "Seconds"; 0 if it is none. */
-double lp_time_unit_seconds(struct lp_slice unit);

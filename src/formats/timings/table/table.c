@@ -3,6 +3,7 @@
 #include "formats/timings/table/calls.h"
 #include "formats/timings/table/columns.h"
 #include "formats/timings/table/tree.h"
+#include "syntax/time_unit.h"
 
 struct reader {
     struct lp_timings_reading *reading;
