@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "stats/hdr_encoding.h"
+#include "syntax/lines.h"
 
 /* A time this far below a date is an offset, and no date itself. */
 #define YEAR_S (365.0 * 24 * 3600)
@@ -195,11 +196,11 @@ static int read_interval(struct reader *reader, char *line, struct lp_error *err
     return 0;
 }
 
-static int read_line(struct reader *reader, const char *text, size_t size, struct lp_error *err)
+static int read_line(struct reader *reader, struct lp_slice text, struct lp_error *err)
 {
-    if (memchr(text, '\0', size))
+    if (memchr(text.data, '\0', text.size))
         return lp_error_invalid(err, "a NUL byte; the file is damaged");
-    LP_AUTO(lp_freep) char *copy = lp_strndup(text, size);
+    LP_AUTO(lp_freep) char *copy = lp_strndup(text.data, text.size);
     char *line = trim(copy);
     if (*line == '#')
         return read_comment(reader, line, err);
@@ -248,14 +249,11 @@ int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *opt
         .repeat = 1, .agents_expected = 1, .agents_reported = 1, .cpu_s = NAN, .busy = NAN};
     LP_AUTO(reader_done)
     struct reader reader = {options, step, account, .start_s = NAN, .base_s = NAN};
-    const char *end = input->data + input->size;
-    const char *at = input->data;
-    for (size_t line = 1; at < end; line++) {
-        const char *newline = memchr(at, '\n', (size_t)(end - at));
-        int rc = read_line(&reader, at, (size_t)((newline ? newline : end) - at), err);
+    struct lp_slice rest = {input->data, input->size};
+    for (size_t line = 1; rest.size > 0; line++) {
+        int rc = read_line(&reader, lp_lines_take(&rest), err);
         if (rc < 0)
             return lp_error_wrap(err, rc, "%s:%zu", input->name, line);
-        at = newline ? newline + 1 : end;
     }
     if (account->used == 0)
         return lp_error_invalid(err, "%s: %s", input->name,

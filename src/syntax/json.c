@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/plain_text.h"
+#include "syntax/json_fault.h"
 #include "syntax/limits.h"
 
 /* Not zeroed, which would keep small blocks from the C library's quickest path. */
@@ -30,13 +31,10 @@ static bool ends_early(const struct lp_input *input, const json_error_t *problem
 
 static int explain(const struct lp_input *input, const json_error_t *problem, struct lp_error *err)
 {
-    /* The text that jansson quotes could be a secret. */
-    const char *quote = strstr(problem->text, " near ");
-    int size = (int)(quote ? (size_t)(quote - problem->text) : strlen(problem->text));
     if (ends_early(input, problem))
-        lp_error_write(err, 0, "the JSON ends early; the file may be truncated");
+        lp_error_write(err, 0, LP_JSON_ENDS_EARLY);
     else
-        lp_error_write(err, 0, "not valid JSON: %.*s", size, problem->text);
+        lp_json_fault_explain((struct lp_slice){input->data, input->size}, problem, err);
     return lp_error_wrap(err, -EINVAL, "%s:%d:%d", input->name, problem->line,
                          LP_MAX(problem->column, 1));
 }

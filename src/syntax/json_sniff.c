@@ -1,6 +1,9 @@
 #include "syntax/json_sniff.h"
 
 #include "syntax/json_pull.h"
+#include "syntax/lines.h"
+
+#define LINES_BEFORE_MOST 20
 
 bool lp_json_sniff(struct lp_slice head)
 {
@@ -11,6 +14,18 @@ bool lp_json_sniff(struct lp_slice head)
     /* `gh api --slurp` puts pages, which may be arrays, in an array. */
     return head.size == 0 || *head.data == '{' || *head.data == ']' ||
            (*head.data == '[' && lp_slice_starts(lp_slice_trim(lp_slice_after(head, 1)), "{"));
+}
+
+bool lp_json_sniff_after_text(struct lp_slice head)
+{
+    if (lp_json_sniff(head))
+        return false;
+    for (int i = 0; i < LINES_BEFORE_MOST && head.size > 0; i++) {
+        lp_lines_take(&head);
+        if (lp_json_sniff(head))
+            return true;
+    }
+    return false;
 }
 
 static bool is_among(struct lp_slice key, const char *choices)

@@ -2,7 +2,8 @@
  * objects (one a line, or in an array), whose keys are the columns.
  *
  * Titles above the header, blank rows and "#" comments are passed over; fields may be quoted, and
- * lose the spaces around them. In JSON, null is empty and a list of scalars is joined by spaces.
+ * lose the spaces around them. A row of units under the header is part of it. In JSON, null is
+ * empty and a list of scalars is joined by spaces.
  *
  * `names` below is one or more spellings of a column, the best first: "operation|op|name". They
  * match in any letter case, whatever spaces, "_" and "-" are in them, and with or without a unit in
@@ -63,6 +64,6 @@ bool lp_table_number(struct lp_table_reader *table, int column, double *out); /*
 /* A number and what follows it, which may be nothing: "1,5 ms" gives 1.5 and "ms". */
 bool lp_table_quantity(struct lp_table_reader *table, int column, double *out,
                        struct lp_slice *out_unit);
-/* A time stamp with a year, "h:mm:ss", or a number: in the header's unit (s, ms, us, ns, min, h) if
+/* A time stamp with a year, "h:mm:ss", or a number: in the header's unit (syntax/time_unit.h) if
  * it has one, else as lp_stamp_parse_number() reads it. */
 bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns);

@@ -4,6 +4,11 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "syntax/lines.h"
+
+#define NO_BREAK_ADVICE                                                                            \
+    "this line has a no-break space, as text from a web page may; YAML needs a plain one"
+
 enum {
     DEPTH_MAX = 64,
     ENTRIES_MAX = 4096, /* Of a map, and anchors: both are searched in order. */
@@ -37,6 +42,28 @@ static bool is_tab_at(const struct lp_input *input, yaml_mark_t mark)
     return false;
 }
 
+/* Whether a no-break space stands where YAML needs a space: at the start, or after "-" or ":". */
+static bool has_false_space(struct lp_slice line)
+{
+    line = lp_slice_trim(line);
+    return lp_slice_starts(line, LP_NO_BREAK_SPACE) ||
+           lp_slice_starts(line, "-" LP_NO_BREAK_SPACE) ||
+           (!lp_slice_starts(line, "#") && lp_slice_contains(line, ":" LP_NO_BREAK_SPACE));
+}
+
+/* Such a line reads as text that goes on, so libyaml stumbles on it or just after it. */
+static bool find_false_space(const struct lp_input *input, yaml_mark_t *mark)
+{
+    struct lp_slice rest = {input->data, input->size};
+    for (size_t line = 0; line <= mark->line && rest.size > 0; line++) {
+        if (has_false_space(lp_lines_take(&rest)) && line + 2 >= mark->line) {
+            *mark = (yaml_mark_t){.line = line};
+            return true;
+        }
+    }
+    return false;
+}
+
 static int next_event(struct reader *reader, yaml_event_t *event, struct lp_error *err)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -52,7 +79,10 @@ static int next_event(struct reader *reader, yaml_event_t *event, struct lp_erro
             mark.column = newline ? 0 : mark.column + 1;
         }
     }
+    bool false_space = parser->error != YAML_READER_ERROR && find_false_space(reader->input, &mark);
     LP_AUTO(lp_freep) char *place = place_of(reader, mark);
+    if (false_space)
+        return lp_error_invalid(err, "%s: " NO_BREAK_ADVICE, place);
     const char *problem = parser->problem ? parser->problem : "not YAML";
     if (parser->error != YAML_READER_ERROR && is_tab_at(reader->input, mark))
         return lp_error_invalid(err, "%s: YAML is indented with spaces, not tabs", place);
@@ -109,6 +139,9 @@ static int read_entries(struct reader *reader, size_t depth, struct lp_node *map
             return rc;
         if (key->kind != LP_NODE_SCALAR)
             return lp_node_invalid(key, err, "a key must be a name, not %s", lp_node_describe(key));
+        /* Indented that way, it would belong to another map, and might pass as an unknown key. */
+        if (!key->is_string && has_false_space(lp_slice_of(key->text)))
+            return lp_node_invalid(key, err, NO_BREAK_ADVICE);
         const struct lp_node *earlier = lp_node_get(map, key->text);
         if (earlier)
             return lp_node_invalid(key, err, "the key \"%s\" is given twice; first at %s",

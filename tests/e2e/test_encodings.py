@@ -9,6 +9,7 @@ import yaml
 
 from harness.binary import REPOSITORY
 from harness.cloud import PASSWORD, cloud, no_cloud  # noqa: F401
+from harness.hdr import interval
 
 # flake8: noqa: F811
 
@@ -51,6 +52,33 @@ FIO = {"fio version": "fio-3.33", "jobs": [{"jobname": "été", "error": 0, "rea
 }}]}
 KLOUDBUSTER = {"test_mode": "http", "kb_result": [
     {"run_label": "été", "total_client_vms": 1, "http_rps": 9, "latency_stats": [[99, 70]]}]}
+WFFORMAT = {"workflow": {
+    "specification": {"tasks": [{"id": "été", "children": ["b"]}, {"id": "b"}]},
+    "execution": {"makespanInSeconds": 4, "tasks": [
+        {"id": "été", "runtimeInSeconds": 1.5}, {"id": "b", "runtimeInSeconds": 2}]}}}
+HLOG = "#[StartTime: 1700000000.000 (seconds since epoch)]\n" + "".join(
+    interval(s, 1, {7 + s: 100}, tag="été") + "\n" for s in range(3))
+# For each run n: the seconds since nine o'clock, and the message.
+CALLS = [(5 * n + late, f"instrument: {verb} créer scale={n}")
+         for n in range(1, 10) for verb, late in [("enter", 0), ("exit", n / 8)]]
+NINE = 1_709_629_200
+OSLO_LOG = "".join(f"2024-03-05 09:00:{s:06.3f} 7 DEBUG l3 [-] {text}\n" for s, text in CALLS)
+SYSLOG = "".join(f"Mar 05 09:00:{s:09.6f} host l3[7]: {text}\n" for s, text in CALLS)
+JOURNAL = "".join(json.dumps({"__REALTIME_TIMESTAMP": f"{(NINE + s) * 1e6:.0f}", "_PID": "7",
+                              "MESSAGE": text}, ensure_ascii=False) + "\n" for s, text in CALLS)
+OTLP = {"resourceSpans": [{"scopeSpans": [{"spans": [
+    {"traceId": f"{n:032x}", "spanId": f"{n:016x}", "name": "créer",
+     "startTimeUnixNano": f"{NINE + n}000000000", "endTimeUnixNano": f"{NINE + n}{n}00000000",
+     "attributes": [{"key": "scale", "value": {"intValue": n}}]} for n in range(1, 10)]}]}]}
+OSPROFILER = {"info": {"name": "total", "started": 0, "finished": 100}, "children": [
+    {"info": {"name": "créer", "started": 10 * n, "finished": 11 * n}, "children": []}
+    for n in range(1, 10)]}
+RALLY = [{"key": {"name": "Réseau.create"}, "result": [
+    {"timestamp": NINE + 9 * n, "duration": n, "error": [], "atomic_actions": {"créer": n}}
+    for n in range(1, 10)]}]
+BENCHMARK = {"benchmarks": [
+    {"name": f"créer/{n}", "real_time": 3 * n, "cpu_time": n, "time_unit": "ms"}
+    for n in range(1, 10)]}
 DRY_RUN = ["run", "FILE", "--dry-run"]
 SCALE = ["scale", "FILE", "--json"]
 TASKS = ["tasks", "FILE", "--json"]
@@ -69,15 +97,24 @@ READERS = {
     "kloudbuster result": (["kloudbuster", "--charts-from-json", "FILE"], lines(KLOUDBUSTER)),
     "timings table": (SCALE, "operation,scale,seconds\n" + "".join(
         "{operation},{scale},{seconds}\n".format(**row) for row in TIMINGS)),
-    "timings log": (SCALE, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in TIMINGS)),
+    "timings as JSON Lines": (SCALE, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in TIMINGS)),
+    "oslo.log": (SCALE, OSLO_LOG),
+    "syslog": (SCALE, SYSLOG),
+    "journal": (SCALE, JOURNAL),
+    "OTLP": (SCALE, lines(OTLP)),
+    "OSProfiler": ([*SCALE, "FILE", "FILE", "--scale-values=1,2,3"], lines(OSPROFILER)),
+    "Rally": (SCALE, lines(RALLY)),
+    "Google Benchmark": (SCALE, lines(BENCHMARK)),
     "samples": (SCALE, saved("grow")),
     "tasks table": (TASKS, example("ci-tasks.csv")),
     "Evergreen": (TASKS, lines(EVERGREEN)),
     "GitLab": (TASKS, lines(GITLAB)),
     "GitHub": (TASKS, lines(GITHUB)),
+    "WfFormat": (TASKS, lines(WFFORMAT)),
     "workflow": (["tasks", "jobs.json", "--workflow", "FILE", "--json"],
                  "jobs:\n  build: {}\n  test:\n    name: été\n    needs: build\n"),
     "merged result": (["merge", "FILE", "--json"], saved("load")),
+    "merged hlog": (["merge", "FILE", "--json"], HLOG),
     "merged fio": (["merge", "FILE", "--json"], lines(FIO)),
     "gated result": (["gate", "FILE", "--baseline", SAVED / "baseline-v1.json", "--json"],
                      saved("load")),
@@ -108,6 +145,14 @@ def test_a_file_gives_the_clean_files_result_however_it_was_saved(longpole, read
     clean = read(text.encode())
     for way, encode in WAYS.items():
         assert read(encode(text)) == clean, way
+
+
+@pytest.mark.parametrize("before", ["```json\n", "// exported today\n\n"])
+@pytest.mark.parametrize("reader", ["Rally", "timings as JSON Lines", "GitLab", "report"])
+def test_text_before_json_is_named_as_the_cause(longpole, reader, before):
+    command, text = READERS[reader]
+    (longpole.dir / "FILE").write_text(before + text)
+    assert "other text stands before the JSON" in longpole(*command, status=2).stderr
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -24,6 +24,8 @@ SAVED = {
     "epoch ms": table(lambda s: str(int(moment(s).timestamp() * 1000))),
     "unit in the header": table(lambda s: str(1000 * s), header=[
         f"{name} (ms)" if name in HEADER[3:6] else name for name in HEADER]),
+    "units under the header": table(lambda s: str(1000 * s)).replace(
+        "\n", "\n,,,ms,(ms),[ms],ids\n", 1),
     "clock": table(lambda s: moment(s).strftime("%H:%M:%S")),
     "american": table(lambda s: moment(s).strftime("%m/%d/%y %I:%M:%S %p")),
     "german excel": ("Aufgaben;;\n\n" + table(lambda s: f"{s},0", ";")).replace("\n", "\r\n")
@@ -118,3 +120,12 @@ def test_a_dependency_may_have_spaces_and_commas_in_its_id(longpole, content):
     result, waits = analyse(longpole, put(longpole, "tasks", content))
     assert path_of(result) == ["build linux", "test (a, b)", "ship"]
     assert (waits["ship", 0], result["edges"]["given"], result["edges"]["missing"]) == (10, 3, 0)
+
+
+@pytest.mark.parametrize("unit, seconds", [
+    ("msec", 0.003), ("Millis", 0.003), ("usecs", 3e-6), ("minute", 180), ("min.", 180),
+    ("hr", 10800), ("hrs", 10800), ("days", None), ("m", None)])
+def test_a_headers_unit_is_used_or_remarked_on(longpole, unit, seconds):
+    outcome = longpole("tasks", put(longpole, "t", f"id,Duration ({unit})\na,3\n"), "--json")
+    assert outcome.result["versions"][0]["ideal_s"] == pytest.approx(seconds or 3)
+    assert ("names no unit that is known" in outcome.stderr) == (seconds is None)

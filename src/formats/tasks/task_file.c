@@ -1,6 +1,7 @@
 #include "formats/tasks/task_file.h"
 
 #include "formats/tasks/readers.h"
+#include "syntax/json_sniff.h"
 
 struct format {
     const char *name;
@@ -37,9 +38,8 @@ static int refuse(struct lp_stream *stream, struct lp_error *err)
         lp_pull_skip(&pull);
         if (pull.rc < 0)
             return pull.rc;
-    } else if (lp_slice_contains(head, "\n{") || lp_slice_contains(head, "\n[")) {
-        return lp_error_invalid(err, "%s:1: other text stands before the JSON; remove it",
-                                stream->name);
+    } else if (lp_json_sniff_after_text(head)) {
+        return lp_error_invalid(err, "%s:1: " LP_JSON_AFTER_TEXT, stream->name);
     }
     return lp_error_invalid(err,
                             "%s: found no tasks: this is not from Evergreen, GitHub Actions or "

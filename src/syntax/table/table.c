@@ -6,6 +6,7 @@
 #include "syntax/json_sniff.h"
 #include "syntax/table/header.h"
 #include "syntax/table/state.h"
+#include "syntax/time_unit.h"
 
 int lp_table_fail(struct lp_table_reader *table, const char *format, ...)
 {
@@ -116,10 +117,53 @@ int lp_table_next(struct lp_table_reader *table)
     return table->separator ? next_row(table) : lp_table_next_record(table);
 }
 
+/* "ms", "(ms)" or "[ms]" without its brackets; empty if it is no unit of time. */
+static struct lp_slice unit_in(struct lp_slice field)
+{
+    struct lp_slice unit;
+    if (lp_header_split(field, &unit).size > 0)
+        unit = field;
+    return lp_time_unit_ns(unit) > 0 ? unit : lp_slice_of("");
+}
+
+static bool is_row_of_units(const struct lp_csv_row *row)
+{
+    bool has_unit = false;
+    for (size_t i = 0; i < row->count; i++) {
+        for (size_t at = 0; at < row->fields[i].size; at++)
+            if (lp_is_digit(row->fields[i].data[at]))
+                return false;
+        has_unit |= i > 0 && unit_in(row->fields[i]).size > 0;
+    }
+    return has_unit;
+}
+
+/* A header may have a second line, with the units. They go into the names: "start (ms)". */
+static void read_units(struct lp_table_reader *table)
+{
+    struct lp_stream *stream = table->stream;
+    const struct lp_csv_row *row = &table->row;
+    if (lp_csv_row_split(&table->row, lp_stream_peek(stream), stream->ended, table->separator) !=
+            LP_CSV_WHOLE ||
+        !is_row_of_units(row))
+        return;
+    for (size_t i = 0; i < row->count && i < table->column_count; i++) {
+        struct lp_slice unit = unit_in(row->fields[i]);
+        if (unit.size == 0 || lp_table_header_unit(table, (int)i).size > 0)
+            continue;
+        LP_AUTO(lp_freep) char *name = table->columns[i].header;
+        table->columns[i].header = lp_format("%s (%.*s)", name, LP_SLICE_ARGUMENTS(unit));
+    }
+    stream->at += row->size;
+    stream->line += row->lines;
+}
+
 static int read_header(struct lp_table_reader *table)
 {
     struct lp_stream *stream = table->stream;
     struct lp_header_place place = lp_header_locate(stream, table->options.names);
+    if (place.matches == 0 && lp_json_sniff_after_text(lp_stream_peek(stream)))
+        return lp_error_invalid(table->err, "%s:1: " LP_JSON_AFTER_TEXT, stream->name);
     if (!place.separator)
         return lp_error_invalid(table->err, "%s: %s", stream->name,
                                 lp_slice_trim(lp_stream_peek(stream)).size == 0
@@ -131,6 +175,8 @@ static int read_header(struct lp_table_reader *table)
     int rc = split_row(table);
     for (size_t i = 0; rc > 0 && i < table->row.count; i++)
         lp_table_add_column(table, table->row.fields[i]);
+    if (rc > 0)
+        read_units(table);
     return LP_MIN(rc, 0);
 }
 

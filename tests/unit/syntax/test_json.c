@@ -34,6 +34,11 @@ TEST(a_refusal_gives_the_place_and_quotes_nothing)
         {"{\"a\": \"secr", "f:1:11: the JSON ends early; the file may be truncated"},
         {"{\"a\": secret}", "f:1:12: not valid JSON: invalid token"},
         {"{\"a\": 1, \"a\": 2}", "f:1:12: not valid JSON: duplicate object key"},
+        {"{\"a\": 1,\n}", "f:2:1: not valid JSON: expected no comma before the closing bracket"},
+        {"[NaN]", "f:1:4: not valid JSON: NaN and Infinity are not numbers in JSON; write null"},
+        {"{\n// why\n}", "f:2:1: not valid JSON: JSON has no comments"},
+        {"```json\n{}\n```", "f:1:1: not valid JSON: other text stands before the JSON; remove it"},
+        {"[\"\\u0000\"]", "f:1:9: not valid JSON: a string holds \\u0000"},
         {"{} {}", "f:1:4: not valid JSON: end of file expected"},
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++) {

@@ -28,6 +28,16 @@ static void assert_refused(const char *text, const char *cause)
     assert_null(node);
 }
 
+TEST(a_no_break_space_is_named_where_yaml_needs_a_space)
+{
+    assert_refused("a: 1\nb:\u00a02\nc: 3\n", "f:2:1: this line has a no-break space");
+    assert_refused("a:\n\u00a0\u00a0b: 2\n", "f:2:1: this line has a no-break space");
+    assert_refused("a:\n-\u00a0b: 2\n", "f:2:1: this line has a no-break space");
+    assert_refused("{a:\u00a01}", "f:1:2: this line has a no-break space");
+    NODE *root = parse("a: 5\u00a0km\n");
+    assert_string_equal(lp_node_text(root, "a"), "5\u00a0km");
+}
+
 TEST(keys_and_values_know_their_place)
 {
     NODE *root = parse("# A plan\nsteps:\n  values: [1, '4']\n");
@@ -124,6 +134,7 @@ TEST(what_is_written_reads_back)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_no_break_space_is_named_where_yaml_needs_a_space),
         cmocka_unit_test(keys_and_values_know_their_place),
         cmocka_unit_test(only_an_unquoted_null_is_nothing),
         cmocka_unit_test(own_keys_win_over_merged_ones_and_earlier_merges_over_later),

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "formats/fio/report/entry.h"
+#include "syntax/json_fault.h"
+#include "syntax/lines.h"
 
 /* fio gives the time since it started in whole seconds. */
 #define ELAPSED_SLACK_S 1.5
@@ -156,13 +158,14 @@ static size_t remaining(const struct scanner *scanner)
 static int explain(struct scanner *scanner, const json_error_t *problem,
                    struct lp_fio_report *report, struct lp_error *err)
 {
+    const struct lp_slice text = {scanner->at, remaining(scanner)};
     advance(scanner, LP_MIN((size_t)problem->position, remaining(scanner)));
     report->truncated = remaining(scanner) == 0;
     if (report->truncated && scanner->documents > 0)
         return 0;
-    return lp_error_invalid(err, "%s:%zu: %s", scanner->input->name, scanner->line,
-                            report->truncated ? "the JSON ends early; the file may be truncated"
-                                              : "not valid JSON");
+    int rc = report->truncated ? lp_error_invalid(err, LP_JSON_ENDS_EARLY)
+                               : lp_json_fault_explain(text, problem, err);
+    return lp_error_wrap(err, rc, "%s:%zu", scanner->input->name, scanner->line);
 }
 
 static int scan_document(struct scanner *scanner, struct lp_fio_report *report,
@@ -183,12 +186,11 @@ static int scan_document(struct scanner *scanner, struct lp_fio_report *report,
 /* The text may name files and hosts, so none of it is kept. */
 static void scan_text(struct scanner *scanner, struct lp_fio_report *report)
 {
-    const char *newline = memchr(scanner->at, '\n', remaining(scanner));
-    size_t size = newline ? (size_t)(newline - scanner->at) + 1 : remaining(scanner);
-    LP_AUTO(lp_freep) char *line = lp_strndup(scanner->at, size);
-    report->interrupted |= strstr(line, "terminating on signal") != NULL;
-    report->notices += strstr(line, "fio: ") || strstr(line, "note: ");
-    advance(scanner, size);
+    struct lp_slice rest = {scanner->at, remaining(scanner)};
+    const struct lp_slice line = lp_lines_take(&rest);
+    report->interrupted |= lp_slice_contains(line, "terminating on signal");
+    report->notices += lp_slice_contains(line, "fio: ") || lp_slice_contains(line, "note: ");
+    advance(scanner, (size_t)(rest.data - scanner->at));
 }
 
 static bool starts_document(const char *text)

@@ -7,6 +7,7 @@
 
 #include "formats/fio/number.h"
 #include "formats/fio/report/load.h"
+#include "syntax/json_fault.h"
 
 /* One direction of one job, over its entries. */
 struct direction {
@@ -206,8 +207,7 @@ int lp_fio_json_metrics(const struct lp_input *input, struct lp_metrics *metrics
         return rc;
     /* An earlier status report is no stand-in for the figures that were cut off. */
     if (report.truncated)
-        return lp_error_invalid(err, "%s: the JSON ends early; the file may be truncated",
-                                input->name);
+        return lp_error_invalid(err, "%s: " LP_JSON_ENDS_EARLY, input->name);
     add_jobs(&report, metrics);
     lp_fio_json_account(&report, account, warnings);
     free(account->latency);

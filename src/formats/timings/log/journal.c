@@ -5,15 +5,13 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "syntax/lines.h"
 #include "syntax/number.h"
 
 bool lp_log_is_journal_record(struct lp_slice text)
 {
-    if (!lp_slice_starts(text, "{"))
-        return false;
-    const char *end = memchr(text.data, '\n', text.size);
-    text.size = end ? (size_t)(end - text.data) : text.size;
-    return lp_slice_contains(text, "\"__REALTIME_TIMESTAMP\"");
+    return lp_slice_starts(text, "{") &&
+           lp_slice_contains(lp_lines_take(&text), "\"__REALTIME_TIMESTAMP\"");
 }
 
 static const char *text_or(const json_t *record, const char *key, const char *otherwise)

@@ -8,6 +8,7 @@
 #include "formats/timings/log/journal.h"
 #include "formats/timings/log/routers.h"
 #include "syntax/json_sniff.h"
+#include "syntax/lines.h"
 #include "syntax/number.h"
 #include "syntax/table.h"
 
@@ -40,14 +41,6 @@ static struct log log_start(struct lp_timings_reading *reading)
     return (struct log){.reading = reading, .pairing = {reading, .first = reading->calls->count}};
 }
 
-static struct lp_slice take_line(struct lp_slice *rest)
-{
-    const char *end = memchr(rest->data, '\n', rest->size);
-    const struct lp_slice line = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
-    *rest = lp_slice_after(*rest, line.size + (end != NULL));
-    return line;
-}
-
 bool lp_log_sniff(struct lp_slice head, const struct lp_timings_options *options)
 {
     if (options->entries.count || options->exits.count || options->durations.count ||
@@ -61,7 +54,7 @@ bool lp_log_sniff(struct lp_slice head, const struct lp_timings_options *options
     /* Its first timing may lie beyond what a sniff sees. */
     LP_AUTO(lp_freep) char *plain = NULL;
     for (int i = 0; i < 50; i++) {
-        struct lp_slice line = lp_log_plain_line(take_line(&head), &plain);
+        struct lp_slice line = lp_log_plain_line(lp_lines_take(&head), &plain);
         if (lp_log_prefix_read(line, LP_DATE_ORDER_AUTO).process.size > 0 &&
             lp_slice_contains(line, "]"))
             return true;
@@ -181,7 +174,7 @@ bool lp_log_read_output(struct lp_timings_reading *reading, struct lp_slice outp
     int rc = lp_log_rules_init(&log.rules, reading->options, true, &err);
     struct lp_slice rest = output;
     for (uint64_t number = 1; rc == 0 && rest.size > 0; number++) {
-        struct lp_slice line = take_line(&rest);
+        struct lp_slice line = lp_lines_take(&rest);
         if (lp_log_has_tag(line))
             rc = read_line(&log, line, number, arrival(output.size - rest.size, context), &err);
     }
