@@ -99,7 +99,7 @@ def test_a_think_time_may_be_a_distribution(longpole, storage):
     row = only_row(longpole.run(plan(job("randread", limit=41,
                                          think_time={"uniform": ["5ms", "15ms"]}))))
     # 40 pauses of 10 ms, less four standard deviations; and none of them is latency.
-    assert row["active_s"] - row["latency"]["sum_ns"] / SECOND > 0.32
+    assert row["active_s"] - int(row["latency"]["sum_ns"]) / SECOND > 0.32
 
 
 def test_an_execution_time_may_be_a_distribution(longpole, storage):

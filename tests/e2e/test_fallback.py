@@ -19,7 +19,7 @@ DEPTH = 16
 
 def mean_depth(result):
     """By Little's law, the time that requests spent out, over the window, is how many were out."""
-    return only_row(result)["service"]["sum_ns"] / SECOND / result["steps"][0]["window_s"]
+    return int(only_row(result)["service"]["sum_ns"]) / SECOND / result["steps"][0]["window_s"]
 
 
 def run_at_depth(longpole, job={}, keys={}, **options):

@@ -30,7 +30,7 @@ def test_a_terminal_shows_the_step_while_it_runs(longpole):
 def test_live_progress_fits_a_narrow_terminal(longpole):
     """A line that wraps is not erased by the next redraw."""
     with Terminal(columns=30) as terminal:
-        process = longpole.start("run", longpole.plan({**TWO_STEPS, "duration": "50s"}),
+        process = longpole.start("run", longpole.plan({**TWO_STEPS, "duration": "9s"}),
                                  stderr=terminal.fd, env=XTERM)
         process.wait_until(lambda: terminal.text.count(" left") >= 3, "three redraws")
         process.signal(signal.SIGINT)
