@@ -50,6 +50,18 @@ static int read_pair(struct reading *reading, const struct lp_node *list, struct
     return rc;
 }
 
+/* 4k and 4096 are one value, which a resolved plan can list only once. */
+static void weigh_last(struct lp_distribution *distribution, double weight)
+{
+    uint32_t last = distribution->count - 1, first = 0;
+    while (distribution->values[first] != distribution->values[last])
+        first++;
+    if (first < last)
+        distribution->values[--distribution->count] = 0;
+    distribution->weights[first] += weight;
+    distribution->total_weight += weight;
+}
+
 static int read_weights(struct reading *reading, const struct lp_node *map, struct lp_error *err)
 {
     struct lp_distribution *result = &reading->result;
@@ -62,11 +74,11 @@ static int read_weights(struct reading *reading, const struct lp_node *map, stru
         int rc = add_value(reading, entry->key, entry->key_place, reading->min, err);
         if (rc < 0)
             return rc;
-        if (!entry->text ||
-            lp_units_parse(entry->text, LP_UNIT_FRACTION, &result->weights[i], err) < 0)
+        double weight = 0;
+        if (!entry->text || lp_units_parse(entry->text, LP_UNIT_FRACTION, &weight, err) < 0)
             return lp_node_invalid(entry, err, "%s: the weight of %s is not a number",
                                    reading->name, entry->key);
-        result->total_weight += result->weights[i];
+        weigh_last(result, weight);
     }
     if (result->total_weight == 0)
         return lp_node_invalid(map, err, "%s: every weight is 0", reading->name);

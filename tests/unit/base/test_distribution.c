@@ -125,6 +125,16 @@ TEST(every_shape_reads_back_from_what_it_writes)
     }
 }
 
+TEST(a_value_that_is_spelt_twice_is_written_with_both_weights)
+{
+    const struct lp_distribution twice = of("{weighted: {4k: 1, 64k: 2, 4096: 5}}", LP_UNIT_BYTES);
+    LP_AUTO(lp_node_freep)
+    struct lp_node *node = lp_distribution_write(&twice, LP_UNIT_BYTES, "here");
+    assert_string_equal(lp_node_text(node->items[0], "4KiB"), "6");
+    assert_string_equal(lp_node_text(node->items[0], "64KiB"), "2");
+    assert_near(twice.total_weight, 8, 0);
+}
+
 TEST(a_bad_distribution_is_refused_with_its_cause)
 {
     const char *const cases[][2] = {
@@ -155,6 +165,7 @@ int main(void)
         cmocka_unit_test(tails_are_kept_inside_the_keys_range),
         cmocka_unit_test(the_seed_decides_the_draws),
         cmocka_unit_test(every_shape_reads_back_from_what_it_writes),
+        cmocka_unit_test(a_value_that_is_spelt_twice_is_written_with_both_weights),
         cmocka_unit_test(a_bad_distribution_is_refused_with_its_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
