@@ -29,14 +29,20 @@ static size_t decode(const unsigned char *text, uint32_t *out)
     return size;
 }
 
+/* Also what parts lines or turns the direction of writing, which would reverse later figures. */
+static bool is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
 static char *clean(const char *text, bool keep_controls)
 {
     char *result = lp_alloc(strlen(text) + 1);
     for (char *end = result; *text;) {
         uint32_t code = 0;
         size_t size = decode((const unsigned char *)text, &code);
-        bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
-        if (size == 0 || (control && !keep_controls))
+        if (size == 0 || (!keep_controls && is_control(code)))
             *end++ = '?';
         else
             end = mempcpy(end, text, size);

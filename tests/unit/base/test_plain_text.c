@@ -25,11 +25,22 @@ TEST(a_line_has_no_control_characters)
     assert_string_equal(plain, "a?[2J???\xc2\xb5");
 }
 
+TEST(a_line_cannot_be_parted_or_turned_round)
+{
+    /* U+2027 and U+202F, on either side of the first range, are harmless. */
+    LP_AUTO(lp_freep)
+    char *text = lp_format("\xe2\x80%c\xe2\x80%c\xe2\x80%c\xe2\x80%c\xe2\x81%c\xe2\x81%c", 0xa7,
+                           0xa8, 0xae, 0xaf, 0xa6, 0xa9);
+    LP_AUTO(lp_freep) char *plain = lp_plain_line(text);
+    assert_string_equal(plain, "\u2027??\u202f??");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_byte_that_is_not_utf8_becomes_a_question_mark),
         cmocka_unit_test(a_line_has_no_control_characters),
+        cmocka_unit_test(a_line_cannot_be_parted_or_turned_round),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
