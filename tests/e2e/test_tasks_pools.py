@@ -110,6 +110,26 @@ def test_a_sudden_loss_of_hosts_is_pointed_out(longpole, per_minute):
     assert abs(loss["from_s"] - HOUR) <= 60 and loss["running_after"] == pytest.approx(40, abs=1)
 
 
+def test_small_pools_whose_tasks_end_together_by_chance_have_lost_nothing(longpole):
+    """Hosts are unlimited, and waits and runs are random."""
+    rng = random.Random(7)
+    tasks = []
+    for number in range(30_000):
+        start = 30 * number + round(rng.expovariate(1 / 650))
+        tasks.append(task(f"t{number}", 30 * number, start, start + round(rng.expovariate(1 / 600)),
+                          pool=f"p{rng.randrange(10)}"))
+    assert events(longpole.measure("tasks", write_table(longpole, tasks), "--max-tasks=0")) == []
+
+
+def test_a_lasting_loss_of_a_small_pool_is_pointed_out(longpole):
+    """Four hosts work through a backlog of ten-minute tasks, and are gone for the third hour."""
+    starts = [at for at in range(0, 5 * HOUR, 600) if not 2 * HOUR <= at < 3 * HOUR]
+    tasks = [task(f"t{at}.{host}", 0, at, at + 600) for at in starts for host in range(4)]
+    loss, = (event for event in analyse(longpole, tasks)["events"]
+             if event["kind"] == "capacity_loss")
+    assert (loss["from_s"], loss["running"], loss["running_after"]) == (2 * HOUR, 4, 0)
+
+
 @pytest.mark.parametrize("busy_share", [0.02, 0.15])
 def test_failures_are_blamed_on_load_only_if_they_rise_with_it(longpole, busy_share):
     rng = random.Random(4)

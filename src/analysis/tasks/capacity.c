@@ -17,6 +17,7 @@
 #define LOSS_LONGEST_FALL 5
 #define LOSS_PART 0.3
 #define LOSS_TASKS 4
+#define LOSS_DEVIATIONS 3 /* Of a count of events that come by chance. */
 #define LOSS_SLOWER 4 /* A queue hardly moves if it would take this many usual waits to clear. */
 
 struct events {
@@ -168,10 +169,48 @@ static bool judge_fall(const struct lp_task_timeline *timeline, size_t last, int
     return true;
 }
 
+/* The starts in a minute in which there is a queue. */
+static double usual_starts(const struct lp_task_timeline *timeline)
+{
+    double starts = 0;
+    double minutes = 0;
+    for (size_t i = 0; i < timeline->count; i++) {
+        starts += timeline->slots[i].waiting >= 1 ? timeline->slots[i].started : 0;
+        minutes += timeline->slots[i].waiting >= 1;
+    }
+    return starts / fmax(minutes, 1);
+}
+
+/* A few tasks often end together by chance. So a small fall counts only if it lasts, under a queue,
+ * until more starts are missing than chance explains. */
+static bool is_beyond_chance(const struct lp_task_timeline *timeline, size_t last, int fall,
+                             double starts_a_minute, const struct lp_task_event *event)
+{
+    if (event->running - event->running_after >= LOSS_DEVIATIONS * sqrt(event->running))
+        return true;
+    double expected = 0;
+    double seen = 0;
+    int64_t minute = timeline->slots[last].number + fall + 1;
+    for (size_t i = last; i < timeline->count; i++) {
+        const struct lp_task_slot *slot = &timeline->slots[i];
+        if (slot->number < minute)
+            continue;
+        if (slot->number > minute++ || slot->waiting < 1 ||
+            slot->running > (1 - LOSS_PART) * event->running)
+            break;
+        expected += starts_a_minute;
+        seen += slot->started;
+        if (expected - seen > LOSS_DEVIATIONS * sqrt(expected))
+            return true;
+    }
+    return false;
+}
+
 static void find_losses(const struct lp_task_timeline *timeline, const char *pool,
                         struct lp_tasks *out)
 {
     const double usual_s = usual_wait_s(timeline);
+    const double starts_a_minute = usual_starts(timeline);
     struct events events = {0};
     for (size_t i = 0; i + 1 < timeline->count; i++) {
         /* A fall is dated by its first minute. */
@@ -180,7 +219,8 @@ static void find_losses(const struct lp_task_timeline *timeline, const char *poo
             continue;
         struct lp_task_event event;
         for (int fall = 1; fall <= LOSS_LONGEST_FALL; fall++) {
-            if (judge_fall(timeline, i, fall, usual_s, &event)) {
+            if (judge_fall(timeline, i, fall, usual_s, &event) &&
+                is_beyond_chance(timeline, i, fall, starts_a_minute, &event)) {
                 *LP_APPEND(events.items, events.count) = event;
                 i += (size_t)fall + LOSS_MINUTES;
                 break;
