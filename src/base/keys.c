@@ -121,6 +121,15 @@ static int read_text(const struct lp_key *key, const char *text, void *member, s
     return 0;
 }
 
+/* "--data-size" names the key data_size already. */
+static bool is_own_flag(const struct lp_key *key, const char *place)
+{
+    LP_AUTO(lp_freep) char *flag = lp_format("--%s", lp_key_leaf(key));
+    for (char *at = flag; (at = strchr(at, '_'));)
+        *at = '-';
+    return strcmp(flag, place) == 0;
+}
+
 int lp_key_read(const struct lp_key *key, const struct lp_node *value, void *target,
                 struct lp_error *err)
 {
@@ -139,7 +148,9 @@ int lp_key_read(const struct lp_key *key, const struct lp_node *value, void *tar
         return lp_node_invalid(value, err, "%s: expected a single value, not %s", key->name,
                                lp_node_describe(value));
     int rc = read_text(key, value->text, member, err);
-    return rc < 0 ? lp_error_wrap(err, rc, "%s: %s", value->place, key->name) : 0;
+    if (rc < 0 && !is_own_flag(key, value->place))
+        lp_error_prefix(err, "%s", key->name);
+    return rc < 0 ? lp_error_wrap(err, rc, "%s", value->place) : 0;
 }
 
 static bool is_group(const struct lp_key *keys, const char *name)

@@ -159,3 +159,8 @@ def test_a_bad_command_line(refused, args, causes):
     message = refused(*args)
     for cause in causes:
         assert cause in message
+
+
+def test_a_flag_with_a_bad_value_is_named_once(longpole):
+    outcome = longpole("disk", ".", "--data-size", "5x", status=2)
+    assert outcome.stderr.startswith('longpole: --data-size: "5x" has the wrong unit')
