@@ -173,14 +173,16 @@ static int replace(const char *path, const char *data, size_t size)
     int rc = replace_unseen(folder, draft, path, data, size);
     if (rc == -EOPNOTSUPP)
         rc = replace_by_name(draft, path, data, size);
-    if (rc < 0)
-        return rc;
+    if (rc == 0)
+        lp_atomic_file_flush_folder(folder);
+    return rc;
+}
 
-    /* The new name survives a power cut only once its folder is flushed. */
-    LP_AUTO(lp_closep) int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder_fd >= 0)
-        fsync(folder_fd);
-    return 0;
+void lp_atomic_file_flush_folder(const char *folder)
+{
+    LP_AUTO(lp_closep) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        fsync(fd);
 }
 
 int lp_atomic_file_write(const char *path, const char *data, size_t size, struct lp_error *err)

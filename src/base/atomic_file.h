@@ -16,3 +16,5 @@ int lp_atomic_file_write(const char *path, const char *data, size_t size, struct
 bool lp_atomic_file_is_stream(const char *path);
 /* Whether two paths name one regular file, which need not exist yet. */
 bool lp_atomic_file_same(const char *a, const char *b);
+/* A new name survives a power cut only once its folder is flushed. */
+void lp_atomic_file_flush_folder(const char *folder);

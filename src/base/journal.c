@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/journal_folder.h"
 #include "base/random.h"
@@ -31,13 +32,6 @@ static int write_line(struct lp_journal *journal, json_t *object, bool flush, st
         return lp_error_errno(err, errno, "write the journal %s", journal->path);
     journal->size += (off_t)size;
     return 0;
-}
-
-static void flush_folder(const char *folder)
-{
-    LP_AUTO(lp_closep) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0)
-        fsync(fd);
 }
 
 /* The file gets its name only once it is locked and headed, so cleanup never meets half of one.
@@ -65,7 +59,7 @@ static int start_file(struct lp_journal *journal, const char *folder, struct lp_
         rc = lp_error_errno(err, errno, "start the journal %s", journal->path);
     if (!unnamed)
         unlink(draft);
-    flush_folder(folder);
+    lp_atomic_file_flush_folder(folder);
     return rc;
 }
 

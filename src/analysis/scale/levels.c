@@ -17,7 +17,7 @@
 #define SHARED_FREEDOM 12.0 /* The weight, in samples, of all bins' variance in each one's. */
 #define MAX_GAPS 512
 
-void lp_digest_describe(struct lp_digest *summary, struct lp_bins *bins, const double *seconds)
+void lp_digest_describe(struct lp_digest *digest, struct lp_bins *bins, const double *seconds)
 {
     lp_bins_deal(bins, seconds);
     for (size_t bin = 0; bin < bins->count; bin++) {
@@ -28,7 +28,7 @@ void lp_digest_describe(struct lp_digest *summary, struct lp_bins *bins, const d
             least = LP_MIN(least, values[i]);
             most = LP_MAX(most, values[i]);
         }
-        summary->points[bin] = (struct lp_scale_point){
+        digest->points[bin] = (struct lp_scale_point){
             .scale = bins->scale[bin],
             .samples = size,
             .median_s = lp_median(values, size),
@@ -41,12 +41,12 @@ void lp_digest_describe(struct lp_digest *summary, struct lp_bins *bins, const d
 
 /* A time of zero is one below the clock's resolution, or a call that was not made. The more there
  * are, the less the logarithm should make of the gap between them and the rest. */
-static double find_offset(const struct lp_digest *summary, const struct lp_bins *bins,
+static double find_offset(const struct lp_digest *digest, const struct lp_bins *bins,
                           const double *seconds)
 {
     bool any_zero = false;
     for (size_t bin = 0; bin < bins->count; bin++)
-        any_zero |= summary->points[bin].min_s == 0;
+        any_zero |= digest->points[bin].min_s == 0;
     if (!any_zero)
         return 0;
 
@@ -61,12 +61,12 @@ static double find_offset(const struct lp_digest *summary, const struct lp_bins 
 
 /* Leaves in `work` the log of each time, moved along a first rough curve to its bin's own scale, so
  * that growth within a bin is not taken for scatter. */
-static void deal_logs(const struct lp_digest *summary, struct lp_bins *bins, const double *seconds)
+static void deal_logs(const struct lp_digest *digest, struct lp_bins *bins, const double *seconds)
 {
     struct lp_levels medians = {.count = bins->count};
     for (size_t bin = 0; bin < bins->count; bin++)
         medians.items[bin] = (struct lp_level){
-            bins->scale[bin], log(summary->points[bin].median_s + summary->offset_s), 1};
+            bins->scale[bin], log(digest->points[bin].median_s + digest->offset_s), 1};
     struct lp_curve curves[LP_GROWTH_COUNT];
     const struct lp_curve *rough = &curves[lp_curve_sketch_all(&medians, curves)];
     double first = exp(rough->log_first), gain = exp(rough->log_last) - first;
@@ -78,7 +78,7 @@ static void deal_logs(const struct lp_digest *summary, struct lp_bins *bins, con
         centre[bin] = first + gain * lp_curve_position(rough, bins->scale[bin]);
     for (size_t i = 0; i < bins->samples; i++) {
         size_t bin = bins->bin_of[i];
-        double time = seconds[i] + summary->offset_s;
+        double time = seconds[i] + digest->offset_s;
         if (bins->scales[i] != bins->scale[bin]) {
             double here = first + gain * lp_curve_position(rough, bins->scales[i]);
             time *= here > 0 && centre[bin] > 0 ? centre[bin] / here : 1;
@@ -241,9 +241,9 @@ static size_t count_warm_up(const struct lp_levels *levels, double limit)
 
 /* Every curve is monotonic, so none explains a start that is slower than what follows, a stretch
  * above what comes both before and after it, or a level below both its neighbours. */
-static void set_aside_strays(struct lp_digest *summary)
+static void set_aside_strays(struct lp_digest *digest)
 {
-    struct lp_levels *levels = &summary->levels;
+    struct lp_levels *levels = &digest->levels;
     if (levels->count < 5)
         return;
     const struct lp_levels all = *levels;
@@ -261,22 +261,22 @@ static void set_aside_strays(struct lp_digest *summary)
                               tops_what_follows(&all, i, all.count / 3, limit)
                         : at->log_s < fmin(before, at[1].log_s) - limit;
         }
-        summary->points[i].set_aside = stray && i - levels->count < allowed;
-        if (!summary->points[i].set_aside)
+        digest->points[i].set_aside = stray && i - levels->count < allowed;
+        if (!digest->points[i].set_aside)
             levels->items[levels->count++] = *at;
     }
 }
 
-void lp_digest_make(struct lp_digest *summary, struct lp_bins *bins, const double *seconds)
+void lp_digest_make(struct lp_digest *digest, struct lp_bins *bins, const double *seconds)
 {
-    lp_digest_describe(summary, bins, seconds);
-    summary->offset_s = find_offset(summary, bins, seconds);
-    deal_logs(summary, bins, seconds);
+    lp_digest_describe(digest, bins, seconds);
+    digest->offset_s = find_offset(digest, bins, seconds);
+    deal_logs(digest, bins, seconds);
 
     struct location locations[LP_MAX_BINS];
     locate_all(bins, locations);
-    set_levels(&summary->levels, bins, locations);
+    set_levels(&digest->levels, bins, locations);
     for (size_t bin = 0; bin < bins->count; bin++)
-        summary->points[bin].judged_s = fmax(exp(locations[bin].log_s) - summary->offset_s, 0);
-    set_aside_strays(summary);
+        digest->points[bin].judged_s = fmax(exp(locations[bin].log_s) - digest->offset_s, 0);
+    set_aside_strays(digest);
 }

@@ -13,6 +13,6 @@ struct lp_digest {
 };
 
 /* Fills in the points as measured, and nothing else. `seconds` has a value for each sample. */
-void lp_digest_describe(struct lp_digest *summary, struct lp_bins *bins, const double *seconds);
+void lp_digest_describe(struct lp_digest *digest, struct lp_bins *bins, const double *seconds);
 /* Fills in everything. Needs three bins. */
-void lp_digest_make(struct lp_digest *summary, struct lp_bins *bins, const double *seconds);
+void lp_digest_make(struct lp_digest *digest, struct lp_bins *bins, const double *seconds);

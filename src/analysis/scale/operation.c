@@ -44,12 +44,12 @@ static void fit_other_columns(struct lp_scale_operation *operation,
     }
 }
 
-static void keep_points(struct lp_scale_operation *operation, const struct lp_digest *summary,
+static void keep_points(struct lp_scale_operation *operation, const struct lp_digest *digest,
                         size_t count)
 {
     operation->point_count = count;
     operation->points = lp_alloc_array(count, sizeof(*operation->points));
-    memcpy(operation->points, summary->points, count * sizeof(*operation->points));
+    memcpy(operation->points, digest->points, count * sizeof(*operation->points));
 }
 
 static void judge(struct lp_scale_operation *operation, const struct lp_scale_series *series,
@@ -58,7 +58,7 @@ static void judge(struct lp_scale_operation *operation, const struct lp_scale_se
 {
     struct lp_judgement raw, adjusted;
     lp_judgement_reach(&raw, bins, series->seconds, options->min_rise);
-    keep_points(operation, &raw.summary, bins->count);
+    keep_points(operation, &raw.digest, bins->count);
 
     LP_AUTO(lp_freep)
     double *steadied = operation->control ? NULL : lp_controls_adjust(controls, series);
@@ -67,8 +67,8 @@ static void judge(struct lp_scale_operation *operation, const struct lp_scale_se
         lp_judgement_reach(&adjusted, bins, steadied, options->min_rise);
         lp_judgement_reconcile(&adjusted, &raw, options->min_rise);
         for (size_t i = 0; i < bins->count; i++) {
-            operation->points[i].judged_s = adjusted.summary.points[i].judged_s;
-            operation->points[i].set_aside = adjusted.summary.points[i].set_aside;
+            operation->points[i].judged_s = adjusted.digest.points[i].judged_s;
+            operation->points[i].set_aside = adjusted.digest.points[i].set_aside;
         }
     }
     if (operation->control) {
@@ -103,9 +103,9 @@ void lp_operation_analyse(struct lp_scale_operation *operation,
         judge(operation, series, &bins, controls, options);
         return;
     }
-    struct lp_digest summary;
-    lp_digest_describe(&summary, &bins, series->seconds);
-    keep_points(operation, &summary, bins.count);
+    struct lp_digest digest;
+    lp_digest_describe(&digest, &bins, series->seconds);
+    keep_points(operation, &digest, bins.count);
     operation->reason = bins.min_scale == bins.max_scale && series->count > 1
                             ? LP_REASON_ONE_SCALE
                             : LP_REASON_FEW_POINTS;

@@ -29,7 +29,7 @@ static double log_rise(const struct lp_curve *curve)
 /* The furthest that a curve strays from the line at any point, in log time. */
 static double bend_of(const struct lp_judgement *verdict, enum lp_growth shape)
 {
-    const struct lp_levels *levels = &verdict->summary.levels;
+    const struct lp_levels *levels = &verdict->digest.levels;
     double bend = 0;
     for (size_t i = 0; i < levels->count; i++) {
         double scale = levels->items[i].scale;
@@ -53,7 +53,7 @@ static double handicap_of(const struct lp_judgement *verdict, enum lp_growth sha
 /* The line, unless it is ruled out. */
 static enum lp_growth choose_shape(struct lp_judgement *verdict, double least)
 {
-    const struct lp_levels *levels = &verdict->summary.levels;
+    const struct lp_levels *levels = &verdict->digest.levels;
     struct lp_curve *curves = verdict->curves;
     double best_misfit = curves[lp_curve_sketch_all(levels, curves)].misfit, most = -INFINITY;
     for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++) {
@@ -109,7 +109,7 @@ static bool rises_without_either_end(const struct lp_levels *levels, enum lp_gro
 static bool is_drift(const struct lp_judgement *verdict, struct lp_bins *bins,
                      const double *seconds, double rise, double least)
 {
-    double drift = lp_revisits_drift(bins, seconds, verdict->summary.offset_s);
+    double drift = lp_revisits_drift(bins, seconds, verdict->digest.offset_s);
     return drift > rise / 2 && fabs(rise - drift) < least;
 }
 
@@ -149,7 +149,7 @@ void lp_judgement_reach(struct lp_judgement *verdict, struct lp_bins *bins, cons
                         double min_rise)
 {
     *verdict = (struct lp_judgement){0};
-    lp_digest_make(&verdict->summary, bins, seconds);
+    lp_digest_make(&verdict->digest, bins, seconds);
     double least = fmax(log1p(min_rise), 1e-5);
     enum lp_growth shape = choose_shape(verdict, least);
     const struct lp_curve *chosen = &verdict->curves[shape];
@@ -158,7 +158,7 @@ void lp_judgement_reach(struct lp_judgement *verdict, struct lp_bins *bins, cons
         conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_DRIFT);
     else if (!(log_rise(chosen) >= least && chosen->chance < SHOWN))
         judge_without_growth(verdict, chosen, least);
-    else if (!rises_without_either_end(&verdict->summary.levels, shape, bins->descending, least))
+    else if (!rises_without_either_end(&verdict->digest.levels, shape, bins->descending, least))
         conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_ONE_END);
     else
         conclude(verdict, shape, LP_REASON_GROWS);

@@ -4,7 +4,7 @@
 #include "analysis/scale/levels.h"
 
 struct lp_judgement {
-    struct lp_digest summary;
+    struct lp_digest digest;
     struct lp_curve curves[LP_GROWTH_COUNT]; /* Indexed by shape, from LP_GROWTH_LOG. */
     enum lp_growth growth;
     enum lp_growth_reason reason;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "formats/result/fields.h"
 #include "formats/result/histogram_json.h"
 #include "formats/result/inputs_json.h"
 #include "formats/result/load_json_fleet.h"
@@ -160,9 +161,6 @@ static json_t *agents_json(const struct lp_step *step)
 
 static json_t *step_json(const struct lp_load *load, const struct lp_step *step)
 {
-    json_t *broken = json_array();
-    for (size_t i = 0; i < step->broken_count; i++)
-        json_array_append_new(broken, lp_json_string(step->broken_limits[i]));
     json_t *jobs = json_array();
     for (size_t i = 0; i < step->row_count; i++)
         json_array_append_new(jobs, row_json(&step->rows[i]));
@@ -172,7 +170,7 @@ static json_t *step_json(const struct lp_load *load, const struct lp_step *step)
     lp_json_put(object, "repeat", lp_json_whole(step->repeat));
     lp_json_put(object, "window_s", lp_json_real(step->window_s));
     lp_json_put(object, "partial", json_boolean(step->partial));
-    lp_json_put(object, "broken_limits", broken);
+    lp_json_put(object, "broken_limits", lp_json_texts(step->broken_limits, step->broken_count));
     lp_json_put(object, "agents", agents_json(step));
     lp_json_put(object, "backend", lp_json_string(step->backend));
     lp_json_put(object, "registered_buffers",
