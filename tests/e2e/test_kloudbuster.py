@@ -210,6 +210,12 @@ def test_an_unknown_key_is_a_warning_with_the_nearest(longpole):
     assert plan["jobs"][0]["parallelism"] == 2
 
 
+def test_a_refused_run_gives_each_warning_once(longpole):
+    scale = longpole.plan(http_scale(conections=7))
+    stderr = longpole(*HERE, "-c", scale, "--set", "fleet.timeout=soon", status=2).stderr
+    assert stderr.count("did you mean") == 1
+
+
 def test_a_warning_about_a_file_comes_before_the_load_and_is_saved(longpole):
     scale = longpole.plan(http_scale(conections=7, client={"prompt_before_run": True}))
     outcome = longpole(*HERE, "-c", scale, input="\n")

@@ -160,6 +160,7 @@ static int run_test(const struct lp_arguments *arguments)
     LP_AUTO(session_done)
     struct session session = {
         .measure = {.warnings = &session.warnings,
+                    .warns_first = true,
                     .always_saves = true,
                     .outputs = &outputs,
                     .deliver = deliver},
@@ -168,10 +169,10 @@ static int run_test(const struct lp_arguments *arguments)
         .prompt = {.interactive = lp_arguments_has(arguments, "interactive"), .keep = keep_round},
     };
     int rc = translate(arguments, &session, &err);
-    if (rc < 0 || !lp_arguments_has(arguments, "dry-run"))
-        lp_warnings_print(&session.warnings); /* While a slip in a key has cost no staging yet. */
-    if (rc < 0)
+    if (rc < 0) {
+        lp_warnings_print(&session.warnings);
         return lp_command_fail(LP_EXIT_USAGE, &err);
+    }
     lp_kloudbuster_prompt_init(&session.prompt);
     if (session.prompt.interactive || session.config.prompt)
         session.measure.rounds = &session.prompt.rounds;
