@@ -17,4 +17,4 @@ steps:
 repeat: 3
 limits:
   reads.p99: 100ms
-  shortfall: none   # one hiccup is much of so short a step; a missed rate still gets its warning
+  shortfall: 50%    # one hiccup is much of so short a step

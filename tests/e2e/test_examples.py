@@ -25,15 +25,18 @@ def test_an_example_plan_runs(longpole, http_server, name):
         if REDIS is None:
             pytest.skip("redis-server is not installed")
         settings += ["fleet={provider: local, agents: 2}", "steps=null"]
+    elif isinstance(PLANS[name].get("steps"), list):  # A grid is long, and has a test of its own.
+        settings.append("steps=null")
     for job in PLANS[name]["jobs"]:
-        settings.append(f"{job['name']}.limit=10")
+        settings.append(f"{job['name']}.limit=50")
         if job["type"] not in ("http", "cpu"):
             settings.append(f"{job['name']}.data_size=8MB")
         elif "url" in job or "urls" in job:
             url = http_server(answer()).url
             settings += [f"{job['name']}.urls=null", f"{job['name']}.url={url}"]
     result = longpole.measure("run", REPOSITORY / "examples" / name, "--html", "r.html",
-                              *(f"--set={setting}" for setting in settings), status=(0, 1))
+                              *(f"--set={setting}" for setting in settings), status=(0, 1),
+                              timeout=300)
     assert result["status"] == "complete"
     assert {row["name"] for row in result["steps"][0]["jobs"] if row["ok"] > 0} == {
         job["name"] for job in PLANS[name]["jobs"]}

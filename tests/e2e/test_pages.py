@@ -126,11 +126,12 @@ def test_junit_agrees_with_the_exit_status(longpole, refusing_url):
 def test_results_of_one_plan_are_overlaid(longpole, browser):
     for name, rates in (("before.json", "100,200"), ("after.json", "100,200,400")):
         longpole("http", "-d", "200ms", "-R", rates, "-o", name, "--set=limits.shortfall=none")
-    longpole("report", "before.json", "after.json", "-o", "both.html")
+    longpole("report", "before.json", REPOSITORY / "tests/e2e/saved/gate-v1.json", "after.json",
+             "-o", "both.html")
     browser.open(longpole.dir / "both.html")
     assert browser.texts("header figure:first-child .legend li")[:2] == [
         "before.json", "after.json"]
-    hovers = browser.texts("header figure:first-child .hover")
+    hovers = browser.texts("header figure:first-child .c1 .hover")  # The second colour.
     assert sum(text.startswith("after.json") for text in hovers) == 3
 
 

@@ -105,7 +105,8 @@ static void describe_event(const struct lp_tasks *tasks, const struct lp_task_ev
             ROUNDED(event->queue_peak));
         break;
     case LP_EVENT_CAPACITY_LOSS:
-        fprintf(out, "Lost capacity: at %s %s fell from %s running to %s, with %s tasks waiting.",
+        fprintf(out,
+                "Lost capacity, perhaps: at %s %s fell from %s running to %s, with %s waiting.",
                 lp_task_time_label(tasks, event->from_s).text, pool, ROUNDED(event->running),
                 ROUNDED(event->running_after), ROUNDED(event->queue_peak));
         break;
@@ -135,7 +136,9 @@ static void add_events(const struct lp_tasks *tasks, enum lp_task_event_kind kin
         describe_event(tasks, &tasks->events[at], out);
         if (++told == EVENTS_OF_A_KIND && total > told)
             fprintf(out, " The result lists %zu more like it.", total - told);
-        lp_view_add_finding(view, LP_TONE_BAD, "%s", lp_phrase_text(&phrase));
+        /* In a small pool, a few tasks that end together look the same as a loss. */
+        lp_view_add_finding(view, kind == LP_EVENT_CAPACITY_LOSS ? LP_TONE_DOUBT : LP_TONE_BAD,
+                            "%s", lp_phrase_text(&phrase));
     }
 }
 

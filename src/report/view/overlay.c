@@ -101,11 +101,28 @@ static bool is_in_any(const struct lp_view *views, size_t count, const struct lp
     return false;
 }
 
+static bool shares_a_chart(const struct lp_view *views, size_t count, size_t index)
+{
+    const struct lp_view *view = &views[index];
+    for (size_t i = 0; i < view->chart_count; i++)
+        if (is_comparable(&view->charts[i]) &&
+            (is_in_any(views, index, &view->charts[i]) ||
+             is_in_any(view + 1, count - index - 1, &view->charts[i])))
+            return true;
+    return false;
+}
+
 bool lp_view_overlay(const struct lp_view *views, size_t count, struct lp_view *out)
 {
-    for (size_t i = 0; i + 1 < count; i++)
-        for (size_t j = 0; j < views[i].chart_count; j++)
-            if (is_comparable(&views[i].charts[j]) && !is_in_any(views, i, &views[i].charts[j]))
-                add_overlay(out, views, count, &views[i].charts[j]);
+    /* Shallow copies. A view with nothing to compare must not use up one of the few colours. */
+    LP_AUTO(lp_freep) struct lp_view *alike = lp_alloc_array(count, sizeof *alike);
+    size_t alike_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (shares_a_chart(views, count, i))
+            alike[alike_count++] = views[i];
+    for (size_t i = 0; i + 1 < alike_count; i++)
+        for (size_t j = 0; j < alike[i].chart_count; j++)
+            if (is_comparable(&alike[i].charts[j]) && !is_in_any(alike, i, &alike[i].charts[j]))
+                add_overlay(out, alike, alike_count, &alike[i].charts[j]);
     return out->chart_count > 0;
 }

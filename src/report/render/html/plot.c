@@ -18,6 +18,8 @@ static const char *const shapes[LP_HTML_COLOURS] = {
 static const char cross[] = "m-4.5-4.5l9 9m0-9l-9 9";
 
 #define HOVERS_MAX 60
+/* Of a curve whose lone points get markers. Those of a longer one are dots, which cost less. */
+#define SHORT_CURVE 200
 
 /* One series of a chart, being drawn. */
 struct drawing {
@@ -148,12 +150,20 @@ static void write_band(FILE *out, const struct lp_frame *frame, const struct lp_
     fputs("z\"/>\n", out);
 }
 
+/* Joined to no other, so that the line shows only a speck. */
+static bool is_lone(const struct lp_series *series, size_t i)
+{
+    return (i == 0 || series->points[i].after_gap) &&
+           (i + 1 == series->point_count || series->points[i + 1].after_gap);
+}
+
 static void write_cloud(FILE *out, const struct lp_frame *frame, const struct lp_series *series)
 {
     fputs("<path class=\"cloud\" d=\"", out);
     for (size_t i = 0; i < series->point_count; i++)
-        fprintf(out, "M%.1f %.1fh0", lp_pixel_scale_place(&frame->x, series->points[i].x),
-                lp_pixel_scale_place(&frame->y, series->points[i].y));
+        if (series->style == LP_SERIES_CLOUD || is_lone(series, i))
+            fprintf(out, "M%.1f %.1fh0", lp_pixel_scale_place(&frame->x, series->points[i].x),
+                    lp_pixel_scale_place(&frame->y, series->points[i].y));
     fputs("\"/>\n", out);
 }
 
@@ -181,13 +191,12 @@ static bool is_marked(const struct lp_series *series)
     return series->style == LP_SERIES_LINE || series->style == LP_SERIES_DOTS;
 }
 
-/* A curve has one marker, at its end, by which the legend names it; and one on each point that is
- * joined to no other, and would otherwise be a speck. */
+/* A curve has a marker at its end, by which the legend names it. */
 static bool marks_curve(const struct lp_series *series, size_t i)
 {
     return series->style == LP_SERIES_CURVE &&
            (i + 1 == series->point_count ||
-            ((i == 0 || series->points[i].after_gap) && series->points[i + 1].after_gap));
+            (series->point_count <= SHORT_CURVE && is_lone(series, i)));
 }
 
 static void write_series(FILE *out, const struct drawing *drawing)
@@ -196,7 +205,8 @@ static void write_series(FILE *out, const struct drawing *drawing)
     open_series(out, series, drawing->index);
     if (series->style == LP_SERIES_BAND)
         write_band(out, drawing->frame, series);
-    if (series->style == LP_SERIES_CLOUD)
+    if (series->style == LP_SERIES_CLOUD ||
+        (series->style == LP_SERIES_CURVE && series->point_count > SHORT_CURVE))
         write_cloud(out, drawing->frame, series);
     if (is_joined(series))
         write_line(out, drawing->frame, series);
