@@ -15,6 +15,8 @@
 #define YEAR_S (365.0 * 24 * 3600)
 /* Starts and lengths are rounded to the millisecond, which leaves cracks between intervals. */
 #define CRACK_NS (2 * LP_MS)
+/* Rows are searched in order. */
+#define TAGS_MAX 10000
 
 struct reader {
     const struct lp_hlog_options *options;
@@ -189,6 +191,10 @@ static int read_interval(struct reader *reader, char *line, struct lp_error *err
     }
     note_opening(reader->account, &interval, &histogram);
     struct lp_row *row = row_for(reader, interval.tag);
+    if (reader->step->row_count > TAGS_MAX)
+        return lp_error_invalid(
+            err, "more tags than the limit, %d; choose one with --tag, or join them with --job",
+            TAGS_MAX);
     lp_histogram_merge(&row->latency, &histogram);
     add_time(&row->ran, &interval);
     reader->undated |= interval.start_s < YEAR_S;

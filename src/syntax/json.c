@@ -40,21 +40,23 @@ static int explain(const struct lp_input *input, const json_error_t *problem, st
 }
 
 /* A value of two bytes can take a hundred in memory, so the file's size alone bounds too little. */
-static bool has_too_many_values(const struct lp_input *input)
+int lp_json_check_size(const struct lp_input *input, struct lp_error *err)
 {
     size_t count = 0;
     for (size_t i = 0; input->size > LP_LIMIT_JSON_VALUES && i < input->size; i++)
         count += input->data[i] == ',' || input->data[i] == '[' || input->data[i] == '{';
-    return count > LP_LIMIT_JSON_VALUES;
+    if (count > LP_LIMIT_JSON_VALUES)
+        return lp_error_invalid(err, "%s: more values than the limit for such a file, %d million",
+                                input->name, LP_LIMIT_JSON_VALUES / 1000000);
+    return 0;
 }
 
 int lp_json_parse(const struct lp_input *input, json_t **out, struct lp_error *err)
 {
     if (input->size == 0)
         return lp_error_invalid(err, "%s: the file is empty", input->name);
-    if (has_too_many_values(input))
-        return lp_error_invalid(err, "%s: more values than the limit for such a file, %d million",
-                                input->name, LP_LIMIT_JSON_VALUES / 1000000);
+    if (lp_json_check_size(input, err) < 0)
+        return -EINVAL;
     json_error_t problem;
     json_t *value =
         json_loadb(input->data, input->size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);

@@ -10,6 +10,8 @@
 
 /* Errors start "NAME:LINE:COLUMN" and quote nothing from the input. A key given twice is one. */
 int lp_json_parse(const struct lp_input *input, json_t **out, struct lp_error *err);
+/* The limit on values that this keeps, for a reader that calls jansson itself. */
+int lp_json_check_size(const struct lp_input *input, struct lp_error *err);
 /* Indented, with keys in the order they were put and reals to 15 significant digits. A write
  * error is left in the stream. */
 void lp_json_write(FILE *out, const json_t *value);

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.binary import BINARY
+from harness.hdr import interval
 from harness.task_files import put
 
 MIB = 1 << 20
@@ -18,6 +19,7 @@ TIMINGS = b"operation,scale,seconds\n"
 EVERGREEN = b'{"_id": "a", "distro": "d", "x": '
 ALIASES = "a0: &a0 [x, x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
+ONE_SAMPLE = interval(0, 1, {7: 1})
 DRY_RUN = ("run", "--dry-run", "-o", "result.json")
 
 
@@ -52,12 +54,20 @@ PAST = {
     "streamed depth": (["tasks"], lambda: EVERGREEN + b"[" * MIB, "nested deeper than the limit"),
     "whole depth": (["report"], lambda: b"[" * MIB, "depth"),
     "values": (["report"], lambda: b"[" + b"[]," * 26 * MIB, "more values than the limit"),
+    "fio's values": (["merge"], lambda: b'{"jobname": [' + b"[]," * 26 * MIB,
+                     "more values than the limit"),
+    "fio's entries": (["merge"], lambda: {"jobs": [{"jobname": "a"}] * 100001},
+                      "jobs: more entries than the limit"),
+    "tags": (["merge"], lambda: "".join(f"Tag={n},{ONE_SAMPLE}\n" for n in range(10001)),
+             "f:10001: more tags than the limit"),
     "streamed bomb": (["tasks"], lambda: bomb(EVERGREEN, 4096), "expands more than the limit"),
     "whole bomb": (["report"], lambda: bomb(b"{", 4096), "expands more than the limit"),
     "plan bomb": (DRY_RUN, lambda: bomb(b"#", 4096), "larger than the limit"),
     "aliases": (DRY_RUN, lambda: ALIASES, "expands to more than 64 MiB"),
     "yaml depth": (DRY_RUN, lambda: "a: " + "[" * MIB, "nested more than 64 deep"),
     "yaml keys": (DRY_RUN, lambda: "".join(f"k{n}: 1\n" for n in range(5000)), "more than 4096"),
+    "anchors": (DRY_RUN, lambda: "".join(f"- &a{n} x\n" for n in range(5000)),
+                "more than 4096 anchors"),
     "ini lines": (DRY_RUN, lambda: "[a]\n" + "bs=4k\n" * 200000, "more than 100000 lines"),
 }
 

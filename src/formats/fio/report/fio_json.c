@@ -12,6 +12,8 @@
 #define ELAPSED_SLACK_S 1.5
 /* A time_based job that ran for less than this share of its runtime was cut short. */
 #define WHOLE_RUN 0.9
+/* Each is compared with all the others. */
+#define ENTRIES_MAX 100000
 
 struct scanner {
     const struct lp_input *input;
@@ -97,6 +99,8 @@ static void read_document(struct lp_cursor root, struct lp_fio_report *report)
         report->time_s = lp_cursor_real_or_nan(lp_cursor_field(root, "timestamp"));
     report->elapsed_s = NAN;
     struct lp_cursor list = lp_cursor_field(root, report->of_clients ? "client_stats" : "jobs");
+    if (lp_cursor_length(list) > ENTRIES_MAX)
+        lp_cursor_fail(list, "more entries than the limit, %d", ENTRIES_MAX);
     for (size_t i = 0; i < lp_cursor_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         const char *name = lp_cursor_text(lp_cursor_field(at, "jobname"));
@@ -206,6 +210,8 @@ bool lp_fio_json_sniff(const struct lp_input *input)
 int lp_fio_json_read(const struct lp_input *input, struct lp_fio_report *report,
                      struct lp_error *err)
 {
+    if (lp_json_check_size(input, err) < 0)
+        return -EINVAL;
     struct scanner scanner = {.input = input, .at = input->data, .line = 1};
     while (remaining(&scanner) > 0) {
         advance(&scanner, strspn(scanner.at, " \t"));
