@@ -15,6 +15,8 @@
 #define YEAR_S (365.0 * 24 * 3600)
 /* Starts and lengths are rounded to the millisecond, which leaves cracks between intervals. */
 #define CRACK_NS (2 * LP_MS)
+/* Without a date, two runs may begin alike by chance, but not in this many different values. */
+#define TELLING_BINS 8
 /* Rows are searched in order. */
 #define TAGS_MAX 10000
 
@@ -27,7 +29,8 @@ struct reader {
     bool undated;
     bool states_unit;
     uint64_t samples;
-    char *first; /* The first dated interval with samples, as text. */
+    uint64_t opening; /* A hash of the intervals so far, until the account has it as its id. */
+    char *first;      /* The first telling interval, as text. */
 };
 
 struct interval {
@@ -105,6 +108,12 @@ static void place(struct reader *reader, struct interval *interval)
     reader->in_intervals = true;
 }
 
+/* Whether no other run would have such samples at that time. */
+static bool is_telling(const struct interval *interval, const struct lp_histogram *samples)
+{
+    return samples->bin_count >= (interval->start_s < YEAR_S ? TELLING_BINS : 1);
+}
+
 /* As when a log was appended to itself. */
 static bool starts_again(struct reader *reader, const struct interval *interval)
 {
@@ -154,17 +163,18 @@ static void add_time(struct lp_spans *ran, const struct interval *interval)
 }
 
 /* A log that is still being written keeps its first samples, so they name all its copies. */
-static void note_opening(struct lp_input_account *account, const struct interval *interval,
-                         const struct lp_histogram *histogram)
+static void note_opening(struct reader *reader, const struct interval *interval,
+                         const struct lp_row *row)
 {
-    if (account->id || histogram->count == 0 || interval->start_s < YEAR_S)
-        return;
-    uint64_t hash = lp_random_derive(lp_span_ns(interval->start_s), lp_span_ns(interval->length_s));
+    uint64_t hash = lp_random_derive(reader->opening ^ lp_span_ns(interval->start_s),
+                                     lp_span_ns(interval->length_s));
     for (const char *at = interval->tag; *at; at++)
         hash = lp_random_derive(hash, (unsigned char)*at);
     for (const char *at = interval->histogram; *at; at++)
         hash = lp_random_derive(hash, (unsigned char)*at);
-    account->id = lp_format("%016" PRIx64, hash);
+    reader->opening = hash;
+    if (is_telling(interval, &row->latency))
+        reader->account->id = lp_format("%016" PRIx64, hash);
 }
 
 static int read_interval(struct reader *reader, char *line, struct lp_error *err)
@@ -182,20 +192,21 @@ static int read_interval(struct reader *reader, char *line, struct lp_error *err
         return lp_error_invalid(err, "the counts add up to more than 2^63");
 
     place(reader, &interval);
-    if (histogram.count > 0 && interval.start_s >= YEAR_S && starts_again(reader, &interval))
+    if (is_telling(&interval, &histogram) && starts_again(reader, &interval))
         return lp_error_invalid(err, "the log starts again, and would count twice");
     const char *reason = reason_to_skip(reader, &interval);
     if (reason) {
         lp_input_leave_out(reader->account, reason, 1);
         return 0;
     }
-    note_opening(reader->account, &interval, &histogram);
     struct lp_row *row = row_for(reader, interval.tag);
     if (reader->step->row_count > TAGS_MAX)
         return lp_error_invalid(
             err, "more tags than the limit, %d; choose one with --tag, or join them with --job",
             TAGS_MAX);
     lp_histogram_merge(&row->latency, &histogram);
+    if (!reader->account->id && histogram.count > 0)
+        note_opening(reader, &interval, row);
     add_time(&row->ran, &interval);
     reader->undated |= interval.start_s < YEAR_S;
     reader->account->used++;

@@ -103,3 +103,21 @@ def test_an_earlier_copy_of_a_growing_log_would_count_twice(longpole):
     longpole("merge", late, "--to", "1", "-o", "head.json")
     assert "same measurement as late" in longpole("merge", "head.json", late, status=2).stderr
     assert only_row(longpole.measure("merge", "head.json", late, "--from", "2"))["ok"] == 406
+
+
+def test_an_undated_log_is_known_by_its_first_eight_values(longpole):
+    def log(name, seconds, first):
+        lines = (interval(s, 1, {first + 2 * s: 5, first + 2 * s + 1: 5}) for s in range(seconds))
+        return write_log(longpole, name, *lines, start=None)
+
+    stderr = longpole("merge", log("early", 4, 10), log("late", 6, 10), status=2).stderr
+    assert "same measurement as early" in stderr
+    assert only_row(longpole.measure("merge", "late", log("other", 6, 11)))["ok"] == 120
+    # Two hosts that count in milliseconds can well agree on a few values.
+    assert only_row(longpole.measure("merge", log("short", 3, 10), "late"))["ok"] == 90
+
+
+def test_an_undated_log_appended_to_itself_would_count_twice(longpole):
+    lines = [interval(s, 1, dict.fromkeys(range(10 + s, 18 + s), 1)) for s in range(2)]
+    twice = write_log(longpole, "a", *lines, *lines, start=None)
+    assert "a:3: the log starts again" in longpole("merge", twice, status=2).stderr
