@@ -69,14 +69,12 @@ static char *file_unless_empty(const char *name, struct lp_slice bytes)
 /* A scale file or a result, a topology file and a tenants file, with a form feed between them. */
 static void fuzz_kloudbuster(struct lp_slice bytes)
 {
+    bool is_storage = lp_slice_contains(bytes, "storage");
     const char *first = fuzz_file(fuzz_cut(&bytes, '\f'));
     LP_AUTO(lp_freep) char *topology = file_unless_empty("topology", fuzz_cut(&bytes, '\f'));
     LP_AUTO(lp_freep) char *tenants = file_unless_empty("tenants", bytes);
-    translate_kloudbuster(&(struct lp_kb_files){first, topology, tenants, false},
-                          LP_PROVIDER_OPENSTACK);
-    translate_kloudbuster(&(struct lp_kb_files){first, topology, tenants, true},
-                          LP_PROVIDER_OPENSTACK);
-    translate_kloudbuster(&(struct lp_kb_files){first, NULL, NULL, false}, LP_PROVIDER_LOCAL);
+    const struct lp_kb_files files = {first, topology, tenants, .is_storage = is_storage};
+    translate_kloudbuster(&files, topology || tenants ? LP_PROVIDER_OPENSTACK : LP_PROVIDER_LOCAL);
     LP_AUTO(lp_kb_summary_done) struct lp_kb_summary summary = {0};
     lp_kb_summary_read(first, &summary, &err);
 }
