@@ -137,6 +137,21 @@ def test_a_scale_with_grouped_digits_is_not_cut_at_the_comma(longpole):
     assert (lines_ms(result), left_out(result)) == ({"add": (3, 0, 1)}, {"no_scale": 1})
 
 
+@pytest.mark.parametrize("spelling, slope_ms, at_zero_ms", [
+    ("{}.5", 1000, 500), ("{}e-03.", 1, 0), ("{} ms", 1, 0), ("{}ms,", 1, 0),
+    ("{}m30s", 60_000, 30_000), ("{} min 30 s", 60_000, 30_000), ("{} m_helper", 1000, 0)])
+def test_an_elapsed_time_keeps_its_own_unit(longpole, spelling, slope_ms, at_zero_ms):
+    events = [(n * 10**6, "Sync done. Time elapsed: " + spelling.format(n)) for n in (1, 2, 3)]
+    assert lines_ms(scale_of(longpole, log(events))) == {"Sync done": (3, at_zero_ms, slope_ms)}
+
+
+@pytest.mark.parametrize("message", [
+    "Sync done. Time elapsed: 1,5", "Sync done. Time elapsed: 0:00:01.5",
+    "Time-cost: call 1 function b took 1,5s", "instrument: add took 1 500 ms"])
+def test_the_start_of_a_time_does_not_pass_for_the_time(longpole, message):
+    assert "1 non numeric time" in refusal(longpole, log([(0, message)]))
+
+
 def test_stated_durations_nest_by_level(longpole):
     text = "".join(f"instrument2: query took {n * 1000} us\ninstrument2: query took 0.001\n"
                    f"instrument: list took {10 + 2 * n}ms n={n}\n" for n in range(1, 6))

@@ -25,7 +25,7 @@ static size_t skip_letters(struct lp_slice text, size_t at)
     return at;
 }
 
-size_t lp_log_duration_scan(struct lp_slice text, double *out_s)
+static size_t scan(struct lp_slice text, double *out_s)
 {
     size_t size = 0;
     double larger_s = INFINITY, number = 0;
@@ -44,12 +44,19 @@ size_t lp_log_duration_scan(struct lp_slice text, double *out_s)
     return size;
 }
 
+size_t lp_log_duration_size(struct lp_slice text)
+{
+    double seconds;
+    size_t size = scan(text, &seconds);
+    return size == text.size || strchr(" \t,.:;)]", text.data[size]) ? size : 0;
+}
+
 double lp_log_duration_of(const struct lp_log_event *event, double bare_unit_s)
 {
     const struct lp_slice text = lp_slice_trim(event->duration);
     double number = NAN;
     if (!lp_number_parse(text, &number))
-        return text.size > 0 && lp_log_duration_scan(text, &number) == text.size ? number : NAN;
+        return text.size > 0 && scan(text, &number) == text.size ? number : NAN;
     if (event->unit.size == 0)
         return number * (bare_unit_s > 0 ? bare_unit_s : 1);
     double unit_s = unit_seconds(event->unit);

@@ -3,8 +3,8 @@
 
 #include "formats/timings/log/event.h"
 
-/* The size of the duration that the text starts with, each part with its unit; 0 if there is none.
- */
-size_t lp_log_duration_scan(struct lp_slice text, double *out_s);
+/* The size of the duration that the text starts with, if each part has its unit and a word ends
+ * with it; else 0. */
+size_t lp_log_duration_size(struct lp_slice text);
 /* What the event states, or NAN. A bare number is in `bare_unit_s`, or in seconds if that is 0. */
 double lp_log_duration_of(const struct lp_log_event *event, double bare_unit_s);

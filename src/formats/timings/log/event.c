@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
+#include "formats/timings/log/duration.h"
+
 struct lp_log_rule {
     const char *text;
     const char *needle; /* Text that every match has, to spare most lines the pattern. */
@@ -12,7 +15,8 @@ struct lp_log_rule {
     struct lp_pattern *pattern;
 };
 
-#define SECONDS "(?<duration>-?[0-9]+(?:\\.[0-9]+)?(?:e-[0-9]+)?)"
+/* All of "1,5" or "0:00:02" is taken, so that its start cannot pass for the time. */
+#define SECONDS "(?<duration>-?[0-9](?:[0-9A-Za-z]|[-.,:](?=[0-9]))*+)"
 #define ROUTER " for (?<key>[^\\s,]+)"
 
 /* Neutron's stock lines. Action 1 is a delete, though older agents call its end an update. */
@@ -123,7 +127,18 @@ void lp_log_rules_done(struct lp_log_rules *rules)
     lp_pattern_free(rules->scale);
 }
 
-static struct lp_log_event event_of(const struct lp_log_rule *rule)
+/* Neutron's are seconds, whatever --unit says; but other programs write "Time elapsed: 12 ms". */
+static void settle_stock_unit(struct lp_slice line, struct lp_log_event *event)
+{
+    event->unit = lp_slice_of("s");
+    if (event->duration.size == 0)
+        return;
+    size_t size =
+        lp_log_duration_size(lp_slice_after(line, (size_t)(event->duration.data - line.data)));
+    event->duration.size = LP_MAX(event->duration.size, size);
+}
+
+static struct lp_log_event event_of(const struct lp_log_rule *rule, struct lp_slice line)
 {
     const struct lp_pattern *match = rule->pattern;
     struct lp_log_event event = {
@@ -141,8 +156,8 @@ static struct lp_log_event event_of(const struct lp_log_rule *rule)
     struct lp_slice level = lp_pattern_group(match, "level");
     if (level.size > 0 && lp_is_digit(level.data[0]))
         event.level = (unsigned)(level.data[0] - '0');
-    if (*rule->needle) /* --unit is not for Neutron's lines. */
-        event.unit = lp_slice_of("s");
+    if (*rule->needle)
+        settle_stock_unit(line, &event);
     if (event.name.size == 0)
         event.kind = LP_LOG_MALFORMED;
     return event;
@@ -159,7 +174,7 @@ int lp_log_event_read(const struct lp_log_rules *rules, struct lp_slice line,
     for (size_t i = 0; rc == 0 && out->kind == LP_LOG_NOTHING && i < rules->count; i++)
         if (lp_slice_contains(line, rules->rules[i].needle) &&
             (rc = lp_pattern_match(rules->rules[i].pattern, line)) > 0)
-            *out = event_of(&rules->rules[i]);
+            *out = event_of(&rules->rules[i], line);
     if (rc >= 0 && out->kind != LP_LOG_NOTHING && rules->key && !out->router &&
         (rc = lp_pattern_match(rules->key, line)) > 0)
         out->key = lp_pattern_group(rules->key, NULL);

@@ -4,8 +4,6 @@
 
 #include "base/memory.h"
 
-#define NO_BREAK_SPACE "\xc2\xa0"
-
 /* Words that may stand before a stamp: a file's name; a runtime's "stderr F"; a host and a unit. */
 enum {
     WORDS_BEFORE_MAX = 2
@@ -23,12 +21,12 @@ struct lp_slice lp_log_next_word(struct lp_slice *rest)
 
 struct lp_slice lp_log_plain_line(struct lp_slice line, char **buffer)
 {
-    if (!memchr(line.data, '\033', line.size) && !lp_slice_contains(line, NO_BREAK_SPACE))
+    if (!memchr(line.data, '\033', line.size) && !lp_slice_contains(line, LP_NO_BREAK_SPACE))
         return line;
     *buffer = lp_resize(*buffer, line.size, 1);
     size_t size = 0;
     for (size_t i = 0; i < line.size; i++) {
-        if (lp_slice_starts(lp_slice_after(line, i), NO_BREAK_SPACE)) {
+        if (lp_slice_starts(lp_slice_after(line, i), LP_NO_BREAK_SPACE)) {
             (*buffer)[size++] = ' ';
             i++;
         } else if (line.data[i] == '\033') {

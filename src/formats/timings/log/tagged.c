@@ -84,9 +84,8 @@ static void read_setting(struct lp_slice word, const char *equals, struct lp_log
 static void read_duration(struct lp_slice *rest, struct lp_log_event *event)
 {
     const struct lp_slice text = lp_slice_trim(*rest);
-    double number = 0;
-    size_t size = lp_log_duration_scan(text, &number);
-    if (size > 0 && (size == text.size || strchr(" \t,.:;", text.data[size]))) {
+    size_t size = lp_log_duration_size(text);
+    if (size > 0) {
         event->duration = (struct lp_slice){text.data, size};
         event->kind = LP_LOG_EXIT;
         *rest = lp_slice_after(text, size);
@@ -95,8 +94,11 @@ static void read_duration(struct lp_slice *rest, struct lp_log_event *event)
     event->duration = next_word(rest);
     struct lp_slice after = *rest;
     struct lp_slice word = next_word(&after);
+    /* The 500 of "1 500 ms" is no id. */
+    bool is_id = lp_call_name_is_id(word) && lp_log_duration_size(lp_slice_trim(*rest)) == 0;
+    double number;
     if (lp_number_parse(event->duration, &number) && !lp_slice_contains(word, "=") &&
-        !is_among(word, "for with") && !lp_call_name_is_id(word)) {
+        !is_among(word, "for with") && !is_id) {
         event->unit = word;
         *rest = after;
     }
