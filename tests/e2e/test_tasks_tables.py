@@ -129,3 +129,11 @@ def test_a_headers_unit_is_used_or_remarked_on(longpole, unit, seconds):
     outcome = longpole("tasks", put(longpole, "t", f"id,Duration ({unit})\na,3\n"), "--json")
     assert outcome.result["versions"][0]["ideal_s"] == pytest.approx(seconds or 3)
     assert ("names no unit that is known" in outcome.stderr) == (seconds is None)
+
+
+def test_times_that_a_spreadsheet_has_rounded_are_refused(longpole):
+    rounded = put(longpole, "t", "id;start;finish\na;1,70963E+12;1,70964E+12\n")
+    assert "t:2: 1,70963E+12 is a time that a spreadsheet" in longpole(
+        "tasks", rounded, status=2).stderr
+    exact = put(longpole, "t", "id,start,finish\na,1.7096292E12,1.709629260000E+12\n")
+    assert longpole.measure("tasks", exact)["versions"][0]["ideal_s"] == 60

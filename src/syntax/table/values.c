@@ -203,6 +203,13 @@ static bool clock_as_time(struct lp_slice text, int64_t *out_ns)
     return true;
 }
 
+/* A spreadsheet saves 1709629260000 as it shows it, "1.70963E+12". */
+static bool was_rounded(struct lp_slice text)
+{
+    return text.size > strlen("1.E+12") && text.size <= strlen("1.70963E+12") &&
+           memcmp(text.data + text.size - 4, "E+1", 3) == 0 && *text.data == '1';
+}
+
 bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns)
 {
     struct lp_slice text = lp_table_text(table, column);
@@ -214,6 +221,13 @@ bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns)
          lp_stamp_parse(text, table->options.spelling.date_order, &stamp)))
         return date_as_time(table, column, stamp, out_ns);
 
+    if (was_rounded(text)) {
+        lp_table_fail(table,
+                      "%.*s is a time that a spreadsheet has rounded to six digits; format the "
+                      "column as whole numbers, and save the original again",
+                      LP_SLICE_ARGUMENTS(text));
+        return false;
+    }
     double unit_ns = table->columns[column].unit_ns;
     if (table->columns[column].reads_plainly && number_as_time(text, unit_ns, out_ns))
         return true;
