@@ -33,10 +33,10 @@ void lp_merge_freep(struct lp_merge *const *merge)
     free(*merge);
 }
 
-/* An id is that of the whole measurement and, for a log, "+" and that of its first interval. */
+/* An id is that of the whole measurement and, for a file that grows, "+" and that of its start. */
 static bool same_measurement(const struct lp_input_account *a, const struct lp_input_account *b)
 {
-    if (strcmp(a->format, "hlog") != 0 || strcmp(b->format, "hlog") != 0)
+    if (strcmp(a->format, b->format) != 0 || strcmp(a->format, "longpole") == 0)
         return strcmp(a->id, b->id) == 0;
     size_t a_size = strcspn(a->id, "+");
     size_t b_size = strcspn(b->id, "+");
