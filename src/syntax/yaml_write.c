@@ -1,3 +1,4 @@
+/* Documents as YAML, through libyaml's emitter. */
 #include <regex.h>
 #include <stdlib.h>
 #include <yaml.h>

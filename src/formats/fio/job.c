@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "formats/fio/clones.h"
-#include "formats/fio/put.h"
+#include "formats/put.h"
 #include "model/plan/plan.h"
 #include "syntax/ini.h"
 
@@ -52,7 +52,7 @@ static void put_name(const struct lp_node *jobs, const struct lp_fio_value *name
         LP_AUTO(lp_freep) char *numbered = lp_format("%s-%zu", name->text, number);
         const char *text = number == 1 ? name->text : numbered;
         if (!name_is_taken(jobs, text))
-            lp_fio_put_text(job, "name", text, name->line);
+            lp_put_text(job, "name", text, name->line);
     }
 }
 
@@ -195,7 +195,7 @@ static void put_warmup(struct builder *builder)
         longest = ramp->number > longest->number ? ramp : longest;
     }
     if (longest->number)
-        lp_fio_put_whole(builder->plan, "warmup", longest->number, LP_UNIT_DURATION, longest->line);
+        lp_put_whole(builder->plan, "warmup", longest->number, LP_UNIT_DURATION, longest->line);
     if (differ)
         lp_warnings_add(builder->warnings, "approximated",
                         "%s: ramp_time: a plan has one warm-up, so every job gets this one",
@@ -210,8 +210,8 @@ static void put_seed(struct builder *builder)
         if (!seed->line && lp_fio_is_left_on(section, LP_FIO_RANDREPEAT))
             continue;
         uint64_t number = seed->line ? seed->number : lp_clock_ns(CLOCK_REALTIME);
-        lp_fio_put_whole(builder->plan, "seed", number & SEED_MASK, LP_UNIT_COUNT,
-                         lp_fio_line(section, seed->line ? LP_FIO_RANDSEED : LP_FIO_RANDREPEAT));
+        lp_put_whole(builder->plan, "seed", number & SEED_MASK, LP_UNIT_COUNT,
+                     lp_fio_line(section, seed->line ? LP_FIO_RANDSEED : LP_FIO_RANDREPEAT));
         return;
     }
 }
@@ -227,7 +227,7 @@ static int put_cpuset(struct builder *builder, struct lp_error *err)
                                   "it is supported only if it is the same in every section");
     }
     if (first->line)
-        lp_fio_put_text(builder->plan, "cpuset", first->text, first->line);
+        lp_put_text(builder->plan, "cpuset", first->text, first->line);
     return 0;
 }
 
@@ -236,12 +236,12 @@ static int finish_plan(struct builder *builder, struct lp_error *err)
     struct lp_node *plan = builder->plan;
     const struct lp_fio_value *name = &builder->sections.global.values[LP_FIO_NAME];
     if (name->line)
-        lp_fio_put_text(plan, "name", name->text, name->line);
-    lp_fio_put_whole(plan, "shards", builder->shard_count, LP_UNIT_COUNT, plan);
+        lp_put_text(plan, "name", name->text, name->line);
+    lp_put_whole(plan, "shards", builder->shard_count, LP_UNIT_COUNT, plan);
     /* A job with no runtime ends at its size, and fio judges nothing. */
-    lp_fio_put_text(plan, "duration", LONGEST_DURATION, plan);
-    lp_fio_put_text(plan, "limits.errors", "none", plan);
-    lp_fio_put_text(plan, "limits.shortfall", "none", plan);
+    lp_put_text(plan, "duration", LONGEST_DURATION, plan);
+    lp_put_text(plan, "limits.errors", "none", plan);
+    lp_put_text(plan, "limits.shortfall", "none", plan);
     hoist(builder, "duration");
     hoist(builder, "storage");
     put_warmup(builder);

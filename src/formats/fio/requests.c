@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/fio/put.h"
 #include "formats/fio/sizes.h"
+#include "formats/put.h"
 
 struct reading {
     const struct lp_fio_section *section;
@@ -45,9 +45,9 @@ static void read_type(struct reading *reading)
 
     static const char *const types[][2] = {
         {"seqwrite", "randwrite"}, {"rw", "randrw"}, {"seqread", "randread"}};
-    lp_fio_put_text(reading->result.job, "type",
-                    types[(percent > 0) + (percent == 100)][reading->is_random],
-                    lp_fio_line(section, LP_FIO_RW));
+    lp_put_text(reading->result.job, "type",
+                types[(percent > 0) + (percent == 100)][reading->is_random],
+                lp_fio_line(section, LP_FIO_RW));
 }
 
 static int read_sizes(struct reading *reading, struct lp_error *err)
@@ -126,8 +126,7 @@ static int read_rate(struct reading *reading, struct lp_error *err)
     if (!result->rate_line)
         return 0;
     if (is_one_of(section, LP_FIO_RATE_PROCESS, "poisson"))
-        lp_fio_put_text(result->job, "arrivals", "poisson",
-                        lp_fio_line(section, LP_FIO_RATE_PROCESS));
+        lp_put_text(result->job, "arrivals", "poisson", lp_fio_line(section, LP_FIO_RATE_PROCESS));
     return is_mixed(reading) ? mix_by_rates(reading, rates, err) : 0;
 }
 
@@ -139,8 +138,7 @@ static int read_thinktime(struct reading *reading, struct lp_error *err)
     /* fio empties its whole queue for a pause; here each slot pauses alone. */
     if (reading->result.depth > 1 || reading->result.per_second > 0)
         return lp_fio_invalid(pause->line, err, "it is supported only at depth 1 and with no rate");
-    lp_fio_put_whole(reading->result.job, "think_time", pause->number, LP_UNIT_DURATION,
-                     pause->line);
+    lp_put_whole(reading->result.job, "think_time", pause->number, LP_UNIT_DURATION, pause->line);
     return 0;
 }
 
@@ -152,9 +150,9 @@ static int read_offsets(struct reading *reading, struct lp_error *err)
     if (!reading->is_random)
         return 0;
     if (!shape->line || strcmp(shape->text, "random") == 0) {
-        lp_fio_put_text(job, "offsets",
-                        lp_fio_number(section, LP_FIO_NORANDOMMAP) ? "uniform" : "shuffled",
-                        lp_fio_line(section, LP_FIO_NORANDOMMAP));
+        lp_put_text(job, "offsets",
+                    lp_fio_number(section, LP_FIO_NORANDOMMAP) ? "uniform" : "shuffled",
+                    lp_fio_line(section, LP_FIO_NORANDOMMAP));
         return 0;
     }
     const char *colon = strchr(shape->text, ':');
@@ -163,7 +161,7 @@ static int read_offsets(struct reading *reading, struct lp_error *err)
         return lp_fio_invalid(shape->line, err,
                               "%s is not supported; the choices are: random zipf:THETA",
                               shape->text);
-    lp_fio_put_text(job, "offsets", "zipf", shape->line);
+    lp_put_text(job, "offsets", "zipf", shape->line);
     lp_node_put(job, "zipf_exponent",
                 lp_node_scalar(colon ? colon + 1 : "1.1", shape->line->place));
     return 0;
@@ -178,23 +176,23 @@ static int read_syncs(struct reading *reading, struct lp_error *err)
         return 0;
     if (full->number && data->number)
         return lp_fio_invalid(data->line, err, "fsync is given too; a job can have only one");
-    lp_fio_put_whole(reading->result.job, "sync_every", every->number, LP_UNIT_COUNT, every->line);
-    lp_fio_put_text(reading->result.job, "sync_type", every->line->key, every->line);
+    lp_put_whole(reading->result.job, "sync_every", every->number, LP_UNIT_COUNT, every->line);
+    lp_put_text(reading->result.job, "sync_type", every->line->key, every->line);
     return 0;
 }
 
 static void read_open_flags(const struct lp_fio_section *section, struct lp_node *job)
 {
-    lp_fio_put_flag(job, "options.direct", lp_fio_number(section, LP_FIO_DIRECT),
-                    lp_fio_line(section, LP_FIO_DIRECT));
-    lp_fio_put_flag(job, "options.invalidate", lp_fio_is_left_on(section, LP_FIO_INVALIDATE),
-                    lp_fio_line(section, LP_FIO_INVALIDATE));
-    lp_fio_put_flag(job, "options.fallocate", !is_one_of(section, LP_FIO_FALLOCATE, "none 0"),
-                    lp_fio_line(section, LP_FIO_FALLOCATE));
+    lp_put_flag(job, "options.direct", lp_fio_number(section, LP_FIO_DIRECT),
+                lp_fio_line(section, LP_FIO_DIRECT));
+    lp_put_flag(job, "options.invalidate", lp_fio_is_left_on(section, LP_FIO_INVALIDATE),
+                lp_fio_line(section, LP_FIO_INVALIDATE));
+    lp_put_flag(job, "options.fallocate", !is_one_of(section, LP_FIO_FALLOCATE, "none 0"),
+                lp_fio_line(section, LP_FIO_FALLOCATE));
     if (is_one_of(section, LP_FIO_SYNC, "1 sync"))
-        lp_fio_put_flag(job, "options.sync", true, lp_fio_line(section, LP_FIO_SYNC));
+        lp_put_flag(job, "options.sync", true, lp_fio_line(section, LP_FIO_SYNC));
     if (is_one_of(section, LP_FIO_SYNC, "dsync"))
-        lp_fio_put_flag(job, "options.dsync", true, lp_fio_line(section, LP_FIO_SYNC));
+        lp_put_flag(job, "options.dsync", true, lp_fio_line(section, LP_FIO_SYNC));
 }
 
 int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_requests *out,
@@ -212,8 +210,8 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
             return rc;
     }
     if (is_mixed(&reading))
-        lp_fio_put_real(job, "read_share", reading.shares[LP_FIO_READS], LP_UNIT_FRACTION,
-                        lp_fio_line(section, LP_FIO_RWMIXREAD));
+        lp_put_real(job, "read_share", reading.shares[LP_FIO_READS], LP_UNIT_FRACTION,
+                    lp_fio_line(section, LP_FIO_RWMIXREAD));
     read_open_flags(section, job);
     *out = reading.result;
     out->job = LP_TAKE(job);

@@ -1,3 +1,4 @@
+/* io_tester's text report. */
 #include <math.h>
 
 #include "base/clock.h"

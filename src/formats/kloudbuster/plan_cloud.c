@@ -16,7 +16,7 @@ static void put_if_given(struct lp_node *map, const char *path, const char *text
                          const struct lp_node *from)
 {
     if (text)
-        lp_fio_put_text(map, path, text, from);
+        lp_put_text(map, path, text, from);
 }
 
 static struct lp_node *flavor_node(const struct lp_kb_flavor *flavor, const struct lp_node *specs,
@@ -24,8 +24,8 @@ static struct lp_node *flavor_node(const struct lp_kb_flavor *flavor, const stru
 {
     struct lp_node *map = lp_node_new(LP_NODE_MAP, from->place);
     lp_kb_put_count(map, "vcpus", flavor->vcpus, from);
-    lp_fio_put_whole(map, "ram", flavor->ram_mib * MIB, LP_UNIT_BYTES, from);
-    lp_fio_put_whole(map, "disk", flavor->disk_gib * GIB, LP_UNIT_BYTES, from);
+    lp_put_whole(map, "ram", flavor->ram_mib * MIB, LP_UNIT_BYTES, from);
+    lp_put_whole(map, "disk", flavor->disk_gib * GIB, LP_UNIT_BYTES, from);
     if (specs)
         lp_node_put(map, "extra_specs", lp_node_copy(specs));
     return map;
@@ -58,17 +58,17 @@ static struct lp_node *add_side(const struct lp_kb_config *config, bool is_serve
     struct lp_node *map = lp_node_put(fleet, is_server ? "servers" : "clients",
                                       lp_node_new(LP_NODE_MAP, from->place));
     if (config->tenants) {
-        lp_fio_put_text(map, "project", config->tenant_name, config->tenants);
-        lp_fio_put_text(map, "username", side->username, config->tenants);
-        lp_fio_put_text(map, "password_variable",
-                        is_server ? LP_KB_SERVER_PASSWORD_VARIABLE : LP_KB_CLIENT_PASSWORD_VARIABLE,
-                        config->tenants);
+        lp_put_text(map, "project", config->tenant_name, config->tenants);
+        lp_put_text(map, "username", side->username, config->tenants);
+        lp_put_text(map, "password_variable",
+                    is_server ? LP_KB_SERVER_PASSWORD_VARIABLE : LP_KB_CLIENT_PASSWORD_VARIABLE,
+                    config->tenants);
     } else {
         lp_node_put(map, "flavor", flavor_node(&side->flavor, side->flavor.extra_specs, from));
     }
     put_zones(side, from, map);
     if (side->floating_ips)
-        lp_fio_put_flag(map, "floating_ips", true, from);
+        lp_put_flag(map, "floating_ips", true, from);
     return map;
 }
 
@@ -94,8 +94,8 @@ static void add_servers(const struct lp_kb_config *config, struct lp_node *fleet
 static void put_disks(const struct lp_kb_config *config, struct lp_node *clients)
 {
     const struct lp_kb_storage *storage = &config->storage;
-    lp_fio_put_whole(clients, storage->ephemeral ? "ephemeral" : "volume", storage->disk_gib * GIB,
-                     LP_UNIT_BYTES, lp_kb_place(config, LP_KB_STORAGE "disk_size"));
+    lp_put_whole(clients, storage->ephemeral ? "ephemeral" : "volume", storage->disk_gib * GIB,
+                 LP_UNIT_BYTES, lp_kb_place(config, LP_KB_STORAGE "disk_size"));
     if (!storage->ephemeral)
         put_if_given(clients, "volume_type", storage->volume_type,
                      lp_kb_place(config, LP_KB_STORAGE "volume_type"));
@@ -109,7 +109,7 @@ static void put_settings(const struct lp_kb_config *config, struct lp_node *flee
     lp_kb_put_count(fleet, "concurrency", LP_MIN(config->concurrency, CONCURRENCY_MAX),
                     lp_kb_place(config, "vm_creation_concurrency"));
     if (!config->clean_up)
-        lp_fio_put_flag(fleet, "keep", true, lp_kb_place(config, "cleanup_resources"));
+        lp_put_flag(fleet, "keep", true, lp_kb_place(config, "cleanup_resources"));
     /* The default suited an image that had Redis already; a stock one must install it. */
     if (config->proxy_timeout_s > DEFAULT_PROXY_TIMEOUT_S)
         lp_kb_put_seconds(fleet, "join_timeout", config->proxy_timeout_s,
@@ -140,5 +140,5 @@ void lp_kb_plan_cloud(const struct lp_kb_config *config, const struct lp_kb_venu
     enum lp_topology topology = venue->testing_cloud ? LP_TOPOLOGY_NORTH_SOUTH
                                 : config->topology   ? LP_TOPOLOGY_RACK_TO_RACK
                                                      : LP_TOPOLOGY_EAST_WEST;
-    lp_fio_put_text(fleet, "topology", lp_topology_names[topology], fleet);
+    lp_put_text(fleet, "topology", lp_topology_names[topology], fleet);
 }

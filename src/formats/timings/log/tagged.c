@@ -1,3 +1,4 @@
+/* The lines that the default syntax tags with "instrument:". */
 #include "base/memory.h"
 #include "formats/timings/call_name.h"
 #include "formats/timings/log/duration.h"
