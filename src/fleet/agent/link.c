@@ -24,9 +24,7 @@ char *lp_link_sign(const struct lp_link *link, json_t *message)
 static void link_free(struct lp_link *link)
 {
     lp_outbox_clear(&link->outbox);
-    for (size_t i = 0; i < link->order_count; i++)
-        free(link->orders[i]);
-    free(link->orders);
+    lp_free_texts(link->orders, link->order_count);
     free(link->token);
     lp_closep(&link->courier_fd);
     lp_closep(&link->main_fd);

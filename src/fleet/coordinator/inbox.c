@@ -20,8 +20,7 @@ static void relay_warnings(struct lp_coordinator *coordinator, const struct lp_m
         const char *code = lp_cursor_text(lp_cursor_field(lp_cursor_item(list, i), "code"));
         const char *text = lp_cursor_text(lp_cursor_field(lp_cursor_item(list, i), "message"));
         uint32_t next = relayed->count;
-        if (lp_redis_is_name(code) &&
-            lp_names_add(relayed, (struct lp_slice){text, strlen(text)}) == next)
+        if (lp_redis_is_name(code) && lp_names_add(relayed, lp_slice_of(text)) == next)
             lp_warnings_add(coordinator->terms.warnings, code, "%.1000s (first said by %s)", text,
                             member->name);
     }

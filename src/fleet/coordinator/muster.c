@@ -20,20 +20,15 @@ void lp_muster_done(struct lp_muster *muster)
     lp_names_done(&muster->names);
 }
 
-static struct lp_slice slice_of(const char *name)
-{
-    return (struct lp_slice){name, strlen(name)};
-}
-
 static struct lp_member *find(const struct lp_muster *muster, const char *name)
 {
-    uint32_t number = lp_names_find(&muster->names, slice_of(name));
+    uint32_t number = lp_names_find(&muster->names, lp_slice_of(name));
     return number == LP_NO_NAME ? NULL : &muster->members[number];
 }
 
 static struct lp_member *find_or_add(struct lp_muster *muster, const char *name)
 {
-    uint32_t number = lp_names_add(&muster->names, slice_of(name));
+    uint32_t number = lp_names_add(&muster->names, lp_slice_of(name));
     if (number == muster->count)
         *LP_APPEND(muster->members, muster->count) =
             (struct lp_member){.name = lp_names_text(&muster->names, number), .seat = LP_NO_SEAT};

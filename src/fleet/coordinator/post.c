@@ -21,19 +21,11 @@ static unsigned long long lifetime_ms(const struct lp_post *post)
     return ms(LP_MAX(4 * post->timeout_ns, 60 * LP_S));
 }
 
-static void drop_from(char **texts, size_t *count, size_t first)
-{
-    while (*count > first)
-        free(texts[--*count]);
-}
-
 void lp_post_done(struct lp_post *post)
 {
     lp_redis_freep(&post->redis);
-    drop_from(post->orders, &post->order_count, 0);
-    drop_from(post->tokens, &post->token_count, 0);
-    free(post->orders);
-    free(post->tokens);
+    lp_free_texts(post->orders, post->order_count);
+    lp_free_texts(post->tokens, post->token_count);
     free(post->cursor);
     free(post->call);
 }
@@ -62,8 +54,8 @@ static char *numbered(struct lp_post *post, json_t *message)
 
 void lp_post_order(struct lp_post *post, enum lp_message_type type, json_t *message)
 {
-    if (type == LP_SAY_STEP) /* The plan, which comes first, stays. */
-        drop_from(post->orders, &post->order_count, 1);
+    while (type == LP_SAY_STEP && post->order_count > 1) /* The plan, which comes first, stays. */
+        free(post->orders[--post->order_count]);
     post->orders_sent = LP_MIN(post->orders_sent, post->order_count);
     post->orders = lp_resize(post->orders, post->order_count + 1, sizeof *post->orders);
     post->orders[post->order_count++] = numbered(post, message);

@@ -115,9 +115,7 @@ static void names_describe(const void *site, FILE *out)
 static void names_release(void *site)
 {
     struct names_site *names = site;
-    for (size_t i = 0; i < names->count; i++)
-        free(names->lines[i]);
-    free(names->lines);
+    lp_free_texts(names->lines, names->count);
 }
 
 static int write_file(int folder_fd, uint64_t number, const struct lp_job *job, char *noise,
