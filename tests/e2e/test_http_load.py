@@ -1,6 +1,7 @@
 """HTTP jobs, against servers that keep their own count."""
 
 import signal
+import time
 
 import pytest
 
@@ -54,16 +55,24 @@ def test_a_server_that_closes_connections_politely_loses_nothing(longpole, start
 
 
 def test_a_freeze_shows_in_latency_and_not_in_service(longpole, http_server):
-    server = http_server(freeze_at(4000, length_s=2))
-    row = only_row(longpole.measure("http", server.url, "-c", 10, "-R", 1000, "-d", "10s",
+    came_s, freeze = [], freeze_at(4000, length_s=2)
+
+    def note_and_answer(request):
+        came_s.append(time.time())
+        return freeze(request)
+
+    server = http_server(note_and_answer)
+    row = only_row(longpole.measure("http", server.url, "-t", 1, "-c", 10, "-R", 1000, "-d", "10s",
                                     "--timeout", 30, "--set", "limits.shortfall=none"))
 
     assert server.answered == row["ok"] == row["due"] == 10_000
     # 2000 requests fell due in the freeze, evenly; the worst 100 of them waited 1.9 s or more.
     assert row["latency"]["p99_ns"] > 1.85 * SECOND
     # And no longer than the server saw them come behind their schedule, which a stall adds to.
-    behind_s = sorted(request.at_s - request.number / 1000 for request in server.requests)
-    assert row["latency"]["p99_ns"] < (behind_s[-50] - behind_s[0] + 0.3) * SECOND
+    # One shard sends them in the order in which they fell due.
+    start_s = row["ran"][0]["start_s"]
+    behind_s = sorted(at_s - start_s - number / 1000 for number, at_s in enumerate(came_s))
+    assert row["latency"]["p99_ns"] < (behind_s[-50] + 0.3) * SECOND
     assert row["latency"]["p90_ns"] > 0.95 * SECOND
     # Only the ten that were out when it froze were slow to serve: 0.1%, as for each stall.
     assert row["service"]["p95_ns"] < 200 * MS and row["service"]["p99_ns"] < 1.5 * SECOND
