@@ -110,7 +110,8 @@ def test_the_text_has_each_rows_median(longpole, result):
 
 
 def test_a_saved_result_draws_what_its_run_drew(longpole):
-    ran = longpole("run", longpole.plan(plan(disk_job(rate=100))), "-o", "r.json", "--html", "ran.html")
+    path = longpole.plan(plan(disk_job(rate=100)))
+    ran = longpole("run", path, "-o", "r.json", "--html", "ran.html")
     assert "p99" in ran.stdout
     # A run sends its warnings to standard error; a report ends with them.
     assert longpole("report", "r.json").stdout.startswith(ran.stdout)

@@ -48,7 +48,9 @@ void lp_usage_overview(FILE *out)
 char *lp_usage_choices(const struct lp_option *option, const struct lp_command *command,
                        const char *separator)
 {
-    const char *const *choices = option->key ? option->key->choices : option->flag->choices;
+    const char *const *choices = option->flag ? option->flag->choices : NULL;
+    if (option->key)
+        choices = option->key->choices;
     uint32_t mask = choices == lp_job_type_names ? command->keys[0].scope : ~0U;
     return option->value && choices ? lp_choices_list(choices, mask, "", separator) : NULL;
 }
@@ -64,13 +66,14 @@ static const struct lp_flag *own_flag(const struct lp_key *key, const struct lp_
 
 char *lp_usage_describe(const struct lp_option *option, const struct lp_command *command)
 {
-    if (!option->flag && own_flag(option->key, command))
+    if (!option->flag && option->key && own_flag(option->key, command))
         return lp_format("The same as --%s.", own_flag(option->key, command)->name);
-    const struct lp_key *key = option->flag && option->flag->help ? NULL : option->key;
+    const char *own_help = option->flag ? option->flag->help : NULL;
+    const struct lp_key *key = own_help ? NULL : option->key;
     char *text = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);
-    fputs(key ? key->help : option->flag->help, out);
+    fputs(key ? key->help : own_help, out);
     LP_AUTO(lp_freep) char *choices = lp_usage_choices(option, command, ", ");
     if (choices)
         fprintf(out, " One of %s.", choices);

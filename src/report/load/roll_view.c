@@ -1,8 +1,9 @@
 #include "report/load/roll_view.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "stats/median.h"
 
 static char *where(const struct lp_load *load, const struct lp_step *step)
 {
@@ -46,11 +47,6 @@ static void add_table(struct lp_view *view, const struct lp_load *load)
     lp_view_add_table(view, &table);
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void add_chart(struct lp_view *view, const struct lp_roll *roll, const char *at)
 {
     LP_AUTO(lp_freep) double *late_ns = lp_alloc_array(roll->count, sizeof *late_ns);
@@ -58,7 +54,7 @@ static void add_chart(struct lp_view *view, const struct lp_roll *roll, const ch
     for (size_t i = 0; i < roll->count; i++)
         if (!isnan(roll->entries[i].late_ns))
             late_ns[count++] = roll->entries[i].late_ns;
-    qsort(late_ns, count, sizeof *late_ns, by_value);
+    lp_sort_values(late_ns, count);
     struct lp_chart chart = {
         .title = lp_words("Start skew%s", at),
         .caption = lp_words("How long after the agreed time each agent began."),

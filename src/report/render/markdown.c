@@ -11,7 +11,8 @@ static bool may_start_link(const char *text, const char *at)
     if (*at == '.')
         return at - text >= 3 && strncasecmp(at - 3, "www", 3) == 0;
     if (*at == ':')
-        return at[1] == '/' || isalpha((unsigned char)at[1]);
+        return at[1] == '/' ||
+               (islower((unsigned char)at[1]) && at[1 + strcspn(at + 1, ": =,")] == ':');
     return strchr("@#!", *at) && at[1] != ' ';
 }
 

@@ -38,13 +38,13 @@ static void add_bar(const struct lp_tasks *tasks, const struct lp_gantt_bar *bar
     const struct lp_task_row *row = bar->row >= 0 ? &tasks->rows[bar->row] : NULL;
     const char *pool = bar->pool >= 0 ? tasks->pools[bar->pool].all.name : "a task";
     const char *name = row && row->name ? row->name : row ? row->id : pool;
-    LP_AUTO(lp_freep)
-    char *label =
-        lp_format("%s%s%s", row && with_version ? lp_words_shorten(row->version, 14).text : "",
-                  row && with_version ? ": " : "", lp_words_shorten(name, 60).text);
+    const struct lp_short_name own = lp_words_shorten(name, 60);
+    char *label = row && with_version
+                      ? lp_words("%s: %s", lp_words_shorten(row->version, 14).text, own.text)
+                      : lp_words("%s", own.text);
     lp_chart_add_bar(chart,
                      (struct lp_bar){
-                         .name = lp_words("%s", label),
+                         .name = label,
                          .hover = row ? lp_words("%s in %s, slack %s", row->pool, row->version,
                                                  lp_task_duration_label(row->slack_s).text)
                                       : NULL,

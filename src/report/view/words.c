@@ -86,9 +86,7 @@ void lp_lines_add(struct lp_lines *lines, const char *format, ...)
 
 void lp_lines_done(struct lp_lines *lines)
 {
-    for (size_t i = 0; i < lines->count; i++)
-        free(lines->items[i]);
-    free(lines->items);
+    lp_free_texts(lines->items, lines->count);
     *lines = (struct lp_lines){0};
 }
 
