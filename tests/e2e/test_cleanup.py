@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.staged import (await_processes, journal_lines, needs_redis, no_cloud,  # noqa: F401
+from harness.fleet import needs_redis
+from harness.staged import (await_processes, journal_lines, no_cloud,  # noqa: F401
                             runs, stat_fields)
 from harness.waiting import wait_until
 

@@ -17,7 +17,8 @@ import pytest
 import yaml
 
 from harness.binary import BINARY, REPOSITORY
-from harness.staged import needs_redis, no_cloud, processes  # noqa: F401
+from harness.fleet import needs_redis
+from harness.staged import no_cloud, processes  # noqa: F401
 
 THEIRS = Path(os.environ.get("LONGPOLE_SHARED", REPOSITORY.parent / "shared")).resolve()
 THEIRS /= "data/kloudbuster"

@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 import yaml
 
-from harness.staged import needs_redis
+from harness.fleet import needs_redis
 
 UNITS = {"": 1, "%": Fraction(1, 100), "k": 10**3, "M": 10**6, "B": 1, "kB": 10**3, "MB": 10**6,
          "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9,

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from harness.binary import BINARY
-from harness.fleet import REDIS
-from harness.staged import (await_processes, command_line, journal_lines, needs_redis, processes,
+from harness.fleet import REDIS, needs_redis
+from harness.staged import (await_processes, command_line, journal_lines, processes,
                             runs)
 from harness.stalls import LoadHeld
 from harness.waiting import wait_until

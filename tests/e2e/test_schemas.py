@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from harness.binary import REPOSITORY
-from harness.staged import needs_redis
+from harness.fleet import needs_redis
 
 jsonschema = pytest.importorskip("jsonschema")
 

@@ -16,7 +16,6 @@ from dataclasses import dataclass
 @dataclass
 class Request:
     number: int  # From 0, in order of arrival over all connections.
-    at_s: float  # Since the first request.
     connection: socket.socket
     method: str
     path: str
@@ -72,15 +71,6 @@ def endless(start, again):
     return script
 
 
-def freeze(start_s, length_s):
-    """Answers at once, except that nothing is answered for length_s from start_s on."""
-    def script(request):
-        if start_s <= request.at_s < start_s + length_s:
-            time.sleep(start_s + length_s - request.at_s)
-        return response()
-    return script
-
-
 def in_turn(*scripts):
     return lambda request: scripts[request.number % len(scripts)](request)
 
@@ -126,7 +116,6 @@ class ScriptedServer(socketserver.ThreadingTCPServer):
         self.most_at_once = 0
         self._script = script
         self._at_once = 0
-        self._first_request_s = None
         self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -136,11 +125,7 @@ class ScriptedServer(socketserver.ThreadingTCPServer):
 
     def respond(self, connection, *message):
         with self._lock:
-            now_s = time.monotonic()
-            if not self.requests:
-                self._first_request_s = now_s
-            request = Request(len(self.requests), now_s - self._first_request_s, connection,
-                              *message)
+            request = Request(len(self.requests), connection, *message)
             self.requests.append(request)
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)

@@ -2,14 +2,9 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
-
-needs_redis = pytest.mark.skipif(
-    not (shutil.which("redis-server") or shutil.which("valkey-server")),
-    reason="redis-server is not installed")
 
 
 @pytest.fixture
