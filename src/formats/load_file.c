@@ -65,10 +65,16 @@ static const struct format {
     {"hlog", lp_hlog_sniff, read_hlog},
 };
 
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    for (; *text; text++)
+        hash = lp_random_derive(hash, (unsigned char)*text);
+    return hash;
+}
+
 static uint64_t hash_row(uint64_t hash, const struct lp_row *row)
 {
-    for (const char *at = row->name; *at; at++)
-        hash = lp_random_derive(hash, (unsigned char)*at);
+    hash = hash_text(hash, row->name);
     for (size_t i = 0; i < row->ran.count; i++)
         hash = lp_random_derive(hash, row->ran.items[i].start_ns);
     for (size_t i = 0; i < row->latency.bin_count; i++)
@@ -87,7 +93,9 @@ static char *identify(const struct lp_result *result, const char *name)
         for (size_t j = 0; j < result->load.steps[i].row_count; j++)
             hash = hash_row(hash, &result->load.steps[i].rows[j]);
     /* Runs that failed before any I/O have no figures to tell them apart. */
-    return hash ? lp_format("%016" PRIx64, hash) : lp_strdup(name);
+    if (hash == 0)
+        hash = hash_text(0, name);
+    return lp_format("%016" PRIx64, hash);
 }
 
 static void name_sources(struct lp_row *row, const char *name, bool several_agents)

@@ -137,3 +137,17 @@ def test_a_run_that_did_not_finish_is_incomplete(longpole, before, job, cause):
 def test_damaged_bins_are_refused_with_their_place(longpole, latency):
     stderr = longpole("merge", "-", input="\n" + document({"clat_ns": latency}), status=2).stderr
     assert "standard input:2: jobs[0].read.clat_ns" in stderr
+
+
+def test_an_earlier_copy_of_a_status_file_would_count_twice(longpole):
+    def save(name, reports, first=100):
+        (longpole.dir / name).write_text("".join(
+            document({"clat_ns": clat({str(first): n, "120": n}, first, 120)}) + "\n"
+            for n in range(1, reports + 1)))
+        return name
+
+    late = save("late", 3)
+    for reports in 1, 2:
+        stderr = longpole("merge", save("early", reports), late, status=2).stderr
+        assert "same measurement as early" in stderr
+    assert only_row(longpole.measure("merge", save("other", 2, first=101), late))["ok"] == 4 + 6

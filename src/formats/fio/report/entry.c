@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "base/units.h"
 
 #define CLIP_NS UINT64_C(17112760320)
@@ -333,4 +334,17 @@ bool lp_fio_entry_continues(const struct lp_fio_entry *later, const struct lp_fi
         if (!holds_op(later, &earlier->ops[i]))
             return false;
     return true;
+}
+
+uint64_t lp_fio_entry_hash(const struct lp_fio_entry *entry, uint64_t hash)
+{
+    for (size_t i = 0; i < entry->op_count; i++) {
+        const struct lp_fio_latency *latency = &entry->ops[i].latency;
+        for (const char *at = entry->name; latency->bin_count > 0 && *at; at++)
+            hash = lp_random_derive(hash, (unsigned char)*at);
+        for (size_t j = 0; j < latency->bin_count; j++)
+            hash = lp_random_derive(lp_random_derive(hash, latency->bins[j].value_ns),
+                                    latency->bins[j].count);
+    }
+    return hash;
 }

@@ -12,3 +12,5 @@ void lp_fio_entry_done(struct lp_fio_entry *entry);
 bool lp_fio_entry_is_peer(const struct lp_fio_entry *a, const struct lp_fio_entry *b);
 /* Whether `later` can be a later status of the same job: it holds every sample of `earlier`. */
 bool lp_fio_entry_continues(const struct lp_fio_entry *later, const struct lp_fio_entry *earlier);
+/* Mixes its name and bins into the hash; without bins, it gives the hash back. */
+uint64_t lp_fio_entry_hash(const struct lp_fio_entry *entry, uint64_t hash);

@@ -129,6 +129,16 @@ static bool is_later_status(const struct lp_fio_report *later, const struct lp_f
     return true;
 }
 
+static uint64_t hash_of(const struct lp_fio_report *report)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < report->entry_count; i++)
+        hash = lp_fio_entry_hash(&report->entries[i], hash);
+    uint64_t time;
+    memcpy(&time, &report->time_s, sizeof time);
+    return hash ? hash ^ time : 0;
+}
+
 static int take_document(json_t *root, bool first, struct lp_fio_report *report,
                          struct lp_error *err)
 {
@@ -143,6 +153,7 @@ static int take_document(json_t *root, bool first, struct lp_fio_report *report,
     next.totals += report->totals;
     next.interrupted = report->interrupted;
     next.notices = report->notices;
+    next.opening = report->opening ? report->opening : hash_of(&next);
     entries_done(report);
     *report = LP_MOVE(next);
     return 0;

@@ -76,6 +76,8 @@ struct lp_fio_report {
     bool truncated;   /* The file ends inside a later status report. */
     uint64_t superseded, totals; /* Entries left out: earlier status, and "All clients". */
     uint64_t notices;            /* Lines of fio's own warnings and errors around the JSON. */
+    /* A hash of the first report with bins, which an earlier copy of the file has too; or 0. */
+    uint64_t opening;
 };
 
 bool lp_fio_json_sniff(const struct lp_input *input);

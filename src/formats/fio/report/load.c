@@ -174,6 +174,7 @@ int lp_fio_json_load(const struct lp_input *input, struct lp_result *result,
     if (rc < 0)
         return lp_error_wrap(err, rc, "%s", input->name);
 
+    account->id = report.opening ? lp_format("%016" PRIx64, report.opening) : NULL;
     lp_fio_json_account(&report, account, &result->warnings);
     return 0;
 }

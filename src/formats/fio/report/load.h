@@ -6,7 +6,8 @@
 #include "model/result.h"
 
 /* Fills a zeroed result, which is the caller's to release even after an error, and counts each
- * entry in `account`. Output without bins is an error that names the cure. */
+ * entry in `account`, whose id it sets to that of the first report. Output without bins is an error
+ * that names the cure. */
 int lp_fio_json_load(const struct lp_input *input, struct lp_result *result,
                      struct lp_input_account *account, struct lp_error *err);
 /* Counts each entry in an account that has its name, and warns of fio's own notes. */
