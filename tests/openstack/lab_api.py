@@ -1,6 +1,7 @@
 """The lab's APIs, asked directly, so that the tests need not take longpole's word."""
 
 import json
+import re
 import urllib.error
 import urllib.request
 
@@ -51,6 +52,18 @@ class Api:
 
     def servers(self):
         return self.list(f"{NOVA}/servers/detail?all_tenants=1")
+
+    def by_role(self):
+        """The servers of a run, as {"client-1": ...}."""
+        return {re.search(r"(redis|(client|server)-\d+)$", server["name"])[0]: server
+                for server in self.servers()}
+
+    def ingress(self, run_id):
+        """What a run's security groups admit: (first port, last port, source), sorted."""
+        return sorted((rule["port_range_min"], rule["port_range_max"], rule["remote_ip_prefix"])
+                      for group in self.list(f"{NEUTRON}/security-groups")
+                      if run_id in group["name"]
+                      for rule in group["security_group_rules"] if rule["direction"] == "ingress")
 
     def inventory(self):
         """Everything that the cloud holds, for an admin: {kind: {(id, name)}}."""

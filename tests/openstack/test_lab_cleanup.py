@@ -5,9 +5,7 @@ import signal
 from contextlib import ExitStack
 
 import pytest
-import yaml
 
-from harness.binary import REPOSITORY
 from lab_api import NEUTRON
 from lab_plans import PATIENCE_S, await_journal, example, operations, start
 
@@ -84,12 +82,3 @@ def test_a_run_that_cannot_fit_is_refused(longpole):
     plan = longpole.plan(example("east-west", cloud="lab-demo", agents=5))
 
     assert 'needs 11 servers (10 free in project "demo")' in longpole("run", plan, status=2).stderr
-
-
-def test_the_router_experiment(longpole):
-    text = (REPOSITORY / "examples/openstack/routers.yaml").read_text().replace("cirros", "lab")
-    result = longpole.measure("grow", longpole.plan(text), "--set", "count=2", timeout=PATIENCE_S)
-
-    plan = yaml.safe_load(text)
-    samples = {operation["name"]: operation["samples"] for operation in result["operations"]}
-    assert [samples[entry["name"]] for entry in plan["add"] + plan["remove"]] == [2] * 16

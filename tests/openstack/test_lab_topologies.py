@@ -14,23 +14,12 @@ from lab_plans import (PATIENCE_S, assert_all_served, await_journal, example, op
 BOOT_FAULTS = Path("/run/lab/boot-faults")
 
 
-def by_role(admin):
-    return {re.search(r"(redis|(client|server)-\d+)$", server["name"])[0]: server
-            for server in admin.servers()}
-
-
-def ingress(admin, run_id):
-    return sorted((rule["port_range_min"], rule["port_range_max"], rule["remote_ip_prefix"])
-                  for group in admin.list(f"{NEUTRON}/security-groups") if run_id in group["name"]
-                  for rule in group["security_group_rules"] if rule["direction"] == "ingress")
-
-
 def test_an_east_west_progression_stages_each_server_once(longpole, admin):
     plan = example("east-west")
     plan["steps"] = {"vary": "agents", "values": [1, 2, 4, 8]}
     process = start(longpole, plan)
     run_id = await_journal(longpole, process, "server", 17, answered=True)
-    servers, rules = by_role(admin), ingress(admin, run_id)
+    servers, rules = admin.by_role(), admin.ingress(run_id)
     floating_ips = admin.list(f"{NEUTRON}/floatingips")
     result = process.wait(timeout=PATIENCE_S).result
 
@@ -62,7 +51,7 @@ def test_rack_to_rack_places_its_hosts_and_replaces_a_failed_boot(longpole, admi
     await_journal(longpole, process, "server", 4, answered=True)
     process.wait_until(lambda: all(server["OS-EXT-SRV-ATTR:host"] for server in admin.servers()),
                        "the scheduler")
-    servers = by_role(admin)
+    servers = admin.by_role()
     result = process.wait(timeout=PATIENCE_S).result
 
     assert_all_served(result["steps"][0], 1)
@@ -82,7 +71,7 @@ def test_north_south_crosses_the_outside_network(longpole, admin, demo):
     [served_at] = [each["floating_ip_address"] for each in demo.list(f"{NEUTRON}/floatingips")]
     [gateway] = [router["external_gateway_info"]["external_fixed_ips"][0]["ip_address"]
                  for router in admin.list(f"{NEUTRON}/routers") if "client" in router["name"]]
-    rules = ingress(admin, run_id)
+    rules = admin.ingress(run_id)
     result = process.wait(timeout=PATIENCE_S).result
 
     assert_all_served(result["steps"][0], 1)
@@ -119,6 +108,19 @@ def test_a_provider_network_needs_no_router_or_floating_ip(provider_network, lon
 
     assert_all_served(result["steps"][0], 1)
     assert not {"router_create", "network_create", "floating_ip_create"} & set(operations(result))
+
+
+def test_a_job_with_a_url_needs_no_servers_and_goes_where_it_is_allowed(longpole):
+    """The target is this test's own, at the lab's address on its outside network."""
+    target = longpole.start("serve", "--listen", "198.18.0.1:0")
+    url = target.wait_until(lambda: re.search(r"(http://\S+)\s", target.stdout), "its URL")[1]
+    plan = example("east-west", cloud="lab-demo", allow=["198.18.0.1/32"], servers={})
+    plan["jobs"][0]["url"] = url
+    plan["jobs"][0].pop("body_size", None)
+    result = start(longpole, plan).wait(timeout=PATIENCE_S).result
+
+    assert_all_served(result["steps"][0], 1)
+    assert operations(result)["server_create"] == 2
 
 
 @pytest.fixture
