@@ -4,26 +4,21 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/cpus.h"
 #include "base/units.h"
-#include "syntax/encoding.h"
+#include "syntax/chunks.h"
 #include "syntax/input_file.h"
 #include "syntax/limits.h"
-#include "syntax/source.h"
 
-/* Small enough to be still in the processor's cache when it is parsed. */
-#define CHUNK_BYTES LP_STREAM_PEEK_BYTES
-#define CACHE_LINE_BYTES 64
+/* A smaller file is read before a thread has paid for itself. */
+#define READ_AHEAD_BYTES ((uint64_t)1 << 20)
 
 struct reader {
     struct lp_stream stream;
-    struct lp_byte_source *source;
-    struct lp_decoder decoder;
+    struct lp_chunks *chunks;
     char *buffer;
     size_t capacity;
-    uint64_t file_bytes; /* 0 where it is not known. */
-    size_t source_offset;
-    char *scratch;
-    struct lp_slice unfinished; /* In the scratch: a character cut by the end of a chunk. */
+    uint64_t file_bytes; /* 0 where it is not known, as of a pipe. */
 };
 
 static size_t unread(const struct lp_stream *stream)
@@ -31,40 +26,27 @@ static size_t unread(const struct lp_stream *stream)
     return (size_t)(stream->end - stream->at);
 }
 
-/* Moves the unread text to the front, with room after it for a chunk at its largest. The chunk
- * is to lie in its cache lines as it does in the file's pages: on AMD's processors, the kernel's
- * copy takes three times as long otherwise. Long text is not moved again for that. */
+/* Moves the unread text to the front, with room after it for a chunk at its largest. Long text is
+ * not moved again only to align the chunk. */
 static char *make_room(struct reader *reader)
 {
     struct lp_stream *stream = &reader->stream;
     size_t size = unread(stream);
     size_t from = size > 0 ? (size_t)(stream->at - reader->buffer) : 0;
-    size_t needed = CACHE_LINE_BYTES + size + LP_DECODER_GROWTH * CHUNK_BYTES + LP_STREAM_PADDING;
+    size_t needed = LP_CACHE_LINE_BYTES + size + LP_CHUNK_ROOM_BYTES + LP_STREAM_PADDING;
     if (needed > reader->capacity) {
         reader->capacity = needed + size / 2;
         reader->buffer = lp_resize(reader->buffer, reader->capacity, 1);
     }
-    size_t to =
-        (reader->source_offset - reader->unfinished.size - size - (uintptr_t)reader->buffer) %
-        CACHE_LINE_BYTES;
-    if (size > CHUNK_BYTES && from < CACHE_LINE_BYTES)
+    size_t to = (lp_chunks_alignment(reader->chunks) - size - (uintptr_t)reader->buffer) %
+                LP_CACHE_LINE_BYTES;
+    if (size > LP_CHUNK_BYTES && from < LP_CACHE_LINE_BYTES)
         to = from;
     if (to != from)
         memmove(reader->buffer + to, reader->buffer + from, size);
     stream->at = reader->buffer + to;
     stream->end = stream->at + size;
     return reader->buffer + to + size;
-}
-
-/* In place. Clean text, the usual case, is only looked at. */
-static size_t decode(struct reader *reader, char *text, size_t size, bool final)
-{
-    if (!reader->decoder.last && reader->stream.end_offset == 0)
-        reader->decoder = lp_decoder_start((struct lp_slice){text, size});
-    size_t clean = lp_decoder_pass(&reader->decoder, (struct lp_slice){text, size});
-    memcpy(reader->scratch, text + clean, size - clean);
-    reader->unfinished = (struct lp_slice){reader->scratch, size - clean};
-    return clean + lp_decoder_convert(&reader->decoder, &reader->unfinished, final, text + clean);
 }
 
 static int place_error(const struct lp_stream *stream, int rc, struct lp_error *err)
@@ -81,17 +63,12 @@ static int add_chunk(struct reader *reader, struct lp_error *err)
 {
     struct lp_stream *stream = &reader->stream;
     char *text = make_room(reader);
-    size_t kept = reader->unfinished.size, got = 0;
-    memcpy(text, reader->unfinished.data, kept);
-    int rc = lp_byte_source_read(reader->source, text + kept, CHUNK_BYTES - kept, &got, err);
-    reader->source_offset += got;
-    stream->ended = rc < 0 || kept + got < CHUNK_BYTES;
-
-    size_t size = decode(reader, text, kept + got, stream->ended);
-    memset(text + size, 0, LP_STREAM_PADDING);
-    stream->end += size;
-    stream->end_offset += size;
-    return rc < 0 ? place_error(stream, rc, err) : 0;
+    const struct lp_chunk chunk = lp_chunks_next(reader->chunks, text, err);
+    memset(text + chunk.size, 0, LP_STREAM_PADDING);
+    stream->end += chunk.size;
+    stream->end_offset += chunk.size;
+    stream->ended = chunk.last;
+    return chunk.rc < 0 ? place_error(stream, chunk.rc, err) : 0;
 }
 
 static int fill_to(struct lp_stream *stream, size_t size, struct lp_error *err)
@@ -117,11 +94,9 @@ static int start(const char *name, struct lp_byte_source *source, struct lp_stre
                  struct lp_error *err)
 {
     struct reader *reader = lp_alloc(sizeof *reader);
-    reader->source = source;
-    reader->scratch = lp_resize(NULL, CHUNK_BYTES, 1);
-    reader->unfinished = lp_slice_of("");
+    reader->chunks = lp_chunks_new(source);
     reader->stream.name = name;
-    reader->stream.at = reader->stream.end = reader->unfinished.data;
+    reader->stream.at = reader->stream.end = "";
 
     LP_AUTO(lp_stream_closep) struct lp_stream *stream = &reader->stream;
     int rc = fill_to(stream, LP_STREAM_PEEK_BYTES, err);
@@ -136,7 +111,8 @@ int lp_stream_open(const char *path, struct lp_stream **out, struct lp_error *er
     if (fd < 0)
         return fd;
     struct stat status;
-    uint64_t file_bytes = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    uint64_t file_bytes =
+        fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
     int rc = start(lp_input_file_name(path), lp_byte_source_new(fd, lp_slice_of("")), out, err);
     if (rc == 0)
         LP_CONTAINER(*out, struct reader, stream)->file_bytes = file_bytes;
@@ -154,15 +130,21 @@ void lp_stream_close(struct lp_stream *stream)
     if (!stream)
         return;
     struct reader *reader = LP_CONTAINER(stream, struct reader, stream);
-    lp_byte_source_free(reader->source);
+    lp_chunks_free(reader->chunks);
     free(reader->buffer);
-    free(reader->scratch);
     free(reader);
 }
 
 void lp_stream_closep(struct lp_stream **stream)
 {
     lp_stream_close(*stream);
+}
+
+void lp_stream_read_ahead(struct lp_stream *stream)
+{
+    struct reader *reader = LP_CONTAINER(stream, struct reader, stream);
+    if (!stream->ended && reader->file_bytes >= READ_AHEAD_BYTES && lp_cpus_usable() > 1)
+        lp_chunks_read_ahead(reader->chunks);
 }
 
 struct lp_slice lp_stream_peek(const struct lp_stream *stream)

@@ -32,6 +32,10 @@ int lp_stream_open_memory(const char *name, struct lp_slice bytes, struct lp_str
 void lp_stream_close(struct lp_stream *stream); /* Accepts NULL. */
 void lp_stream_closep(struct lp_stream **stream);
 
+/* From here on a thread reads, unpacks and decodes while the caller parses, if this is a large
+ * file and there is a second CPU. Nothing but the speed changes. */
+void lp_stream_read_ahead(struct lp_stream *stream);
+
 /* For sniffing, before anything is read: the start of the text, followed by a NUL. It is all of
  * the text if `ended`, and otherwise may stop in the middle of a line. */
 struct lp_slice lp_stream_peek(const struct lp_stream *stream);

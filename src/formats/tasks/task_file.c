@@ -56,6 +56,7 @@ static int read_stream(struct lp_task_reading *reading, struct lp_stream *stream
     for (size_t i = 0; i < LP_COUNT(formats); i++) {
         if (formats[i].sniff(head)) {
             lp_task_set_add_file(reading->set, stream->name, formats[i].name);
+            lp_stream_read_ahead(stream);
             return formats[i].read(reading, stream);
         }
     }

@@ -1,9 +1,11 @@
 #include "model/tasks/task_feed.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-#define BATCHES 4
+#include "base/interrupt.h"
+#include "base/relay.h"
+
+#define BATCHES 16
 #define BATCH_RECORDS 512
 #define BATCH_LINKS 2048
 #define BATCH_BYTES (256 * 1024)
@@ -30,10 +32,8 @@ struct lp_task_feed {
     size_t column_count;
     bool threaded; /* Without a thread, each batch is filed as it fills. */
     pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    uint64_t filled, filed; /* Batches. */
-    bool closed;
+    struct lp_relay relay;
+    uint32_t filling;
 };
 
 static void file_batch(struct lp_task_set *set, const struct batch *batch)
@@ -52,20 +52,10 @@ static void file_batch(struct lp_task_set *set, const struct batch *batch)
 static void *file_batches(void *argument)
 {
     struct lp_task_feed *feed = argument;
-    pthread_mutex_lock(&feed->lock);
-    while (feed->filed < feed->filled || !feed->closed) {
-        if (feed->filed == feed->filled) {
-            pthread_cond_wait(&feed->changed, &feed->lock);
-            continue;
-        }
-        const struct batch *batch = &feed->batches[feed->filed % BATCHES];
-        pthread_mutex_unlock(&feed->lock);
-        file_batch(feed->set, batch);
-        pthread_mutex_lock(&feed->lock);
-        feed->filed++;
-        pthread_cond_signal(&feed->changed);
+    for (uint32_t number; lp_relay_take(&feed->relay, &number);) {
+        file_batch(feed->set, &feed->batches[number]);
+        lp_relay_give_back(&feed->relay);
     }
-    pthread_mutex_unlock(&feed->lock);
     return NULL;
 }
 
@@ -74,57 +64,56 @@ struct lp_task_feed *lp_task_feed_open(struct lp_task_set *set)
     struct lp_task_feed *feed = lp_alloc(sizeof *feed);
     feed->set = set;
     feed->column_count = set->column_count;
-    pthread_mutex_init(&feed->lock, NULL);
-    pthread_cond_init(&feed->changed, NULL);
-    feed->threaded = pthread_create(&feed->thread, NULL, file_batches, feed) == 0;
+    lp_relay_init(&feed->relay, BATCHES);
+    feed->threaded = lp_interrupt_start_thread(&feed->thread, "task-feed", file_batches, feed) == 0;
     return feed;
 }
 
 static struct batch *filling(struct lp_task_feed *feed)
 {
-    return &feed->batches[feed->filled % BATCHES];
+    return &feed->batches[feed->filling];
 }
 
-/* Hands the batch over, and waits until no more than `backlog` are left to file. */
-static void hand_over(struct lp_task_feed *feed, uint64_t backlog)
+static void hand_over(struct lp_task_feed *feed)
 {
-    if (feed->threaded) {
-        pthread_mutex_lock(&feed->lock);
-        feed->filled++;
-        pthread_cond_signal(&feed->changed);
-        while (feed->filled - feed->filed > backlog)
-            pthread_cond_wait(&feed->changed, &feed->lock);
-        pthread_mutex_unlock(&feed->lock);
-    } else {
+    if (feed->threaded)
+        lp_relay_pass(&feed->relay, &feed->filling);
+    else
         file_batch(feed->set, filling(feed));
-    }
     struct batch *next = filling(feed);
     next->record_count = next->link_count = 0;
     next->text_size = 0;
 }
 
+/* The set is then idle, and can be called directly. */
+static void file_all(struct lp_task_feed *feed)
+{
+    hand_over(feed);
+    lp_relay_drain(&feed->relay);
+}
+
 void lp_task_feed_close(struct lp_task_feed *feed)
 {
-    hand_over(feed, 0);
-    pthread_mutex_lock(&feed->lock);
-    feed->closed = true;
-    pthread_cond_signal(&feed->changed);
-    pthread_mutex_unlock(&feed->lock);
+    hand_over(feed);
+    lp_relay_close(&feed->relay);
     if (feed->threaded)
         pthread_join(feed->thread, NULL);
-    pthread_mutex_destroy(&feed->lock);
-    pthread_cond_destroy(&feed->changed);
+    lp_relay_done(&feed->relay);
     free(feed);
 }
 
-/* NULL if no batch can hold that much text; the set is then idle, and can be called directly. */
+/* NULL if no batch can hold that much text; all before it has then been filed. */
 static struct batch *batch_with_room(struct lp_task_feed *feed, size_t size)
 {
+    if (size > BATCH_BYTES) {
+        file_all(feed);
+        return NULL;
+    }
     const struct batch *batch = filling(feed);
     if (batch->record_count == BATCH_RECORDS || batch->link_count == BATCH_LINKS ||
         size > BATCH_BYTES - batch->text_size)
-        hand_over(feed, size > BATCH_BYTES ? 0 : BATCHES - 1);
-    return size > BATCH_BYTES ? NULL : filling(feed);
+        hand_over(feed);
+    return filling(feed);
 }
 
 static void keep(struct batch *batch, struct lp_slice *text)
@@ -176,6 +165,6 @@ void lp_task_feed_link(struct lp_task_feed *feed, enum lp_task_link_kind kind, s
 void lp_task_feed_leave_out(struct lp_task_feed *feed, const char *reason, const char *file,
                             uint64_t line)
 {
-    hand_over(feed, 0);
+    file_all(feed);
     lp_task_set_leave_out(feed->set, reason, file, line);
 }
