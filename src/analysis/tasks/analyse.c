@@ -22,6 +22,7 @@ static void study_done(struct lp_task_study *study)
     lp_buckets_done(&study->nodes);
     free(study->versions);
     free(study->held_up_s);
+    free(study->selected);
     free(study->marks);
     free(study->ready_ns);
     free(study->blocker);
@@ -54,6 +55,7 @@ static void select_tasks(struct lp_task_study *study, const struct lp_task_selec
     const struct lp_task_set *set = study->set;
     int64_t first_ns = INT64_MAX;
     int64_t last_ns = INT64_MIN;
+    study->selected = lp_alloc_array(study->graph.node_count, sizeof *study->selected);
     study->marks = lp_alloc(study->graph.node_count);
     for (uint32_t i = 0; i < set->count; i++) {
         const struct lp_task *task = &set->tasks[i];
@@ -65,7 +67,7 @@ static void select_tasks(struct lp_task_study *study, const struct lp_task_selec
             continue;
         }
         out->used++;
-        study->marks[i] = LP_MARK_SELECTED;
+        study->selected[i] = true;
         study->versions[task->version].selected = true;
         if (lp_task_is_timed(task)) {
             first_ns = LP_MIN(first_ns, task->scheduled_ns);
@@ -135,21 +137,41 @@ static void *study_pools(void *argument)
     return NULL;
 }
 
-/* These steps only read the study and fill different members, so they run side by side. */
-static int summarise(const struct lp_task_study *study, const struct lp_task_selection *selection,
-                     struct lp_tasks *out, struct lp_error *err)
+static int study_the_rest(struct lp_task_study *study, const uint32_t *places,
+                          struct lp_result *result, struct lp_error *err)
 {
+    const struct lp_task_query *query = study->query;
+    struct lp_tasks *out = &result->tasks;
+    lp_study_versions(study, out, &result->warnings);
+    warn(out, &result->warnings);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < query->comparison_count; i++)
+        rc = lp_study_compare(study, &query->comparisons[i], out, err);
+    for (size_t i = 0; rc == 0 && i < query->scenario_count; i++)
+        rc = lp_study_what_if(study, &query->scenarios[i], out, err);
+    if (rc == 0)
+        rc = lp_study_breakdowns(study, out, err);
+    if (rc == 0)
+        lp_study_rows(study, places, out);
+    return rc;
+}
+
+/* Of the study, pools need only what is selected and when it was ready, which nothing changes any
+ * more; and they alone fill `overall`, `pools` and `events`. So they run beside the rest. */
+static int summarise(struct lp_task_study *study, const struct lp_task_selection *selection,
+                     struct lp_result *result, struct lp_error *err)
+{
+    struct lp_tasks *out = &result->tasks;
     LP_AUTO(lp_freep) uint32_t *places = lp_study_rank_pools(study, out);
     struct pool_work work = {study, selection, places, out};
     pthread_t thread;
     const bool threaded = pthread_create(&thread, NULL, study_pools, &work) == 0;
-    int rc = lp_study_breakdowns(study, out, err);
-    if (rc == 0)
-        lp_study_rows(study, places, out);
+    int rc = study_the_rest(study, places, result, err);
     if (threaded)
         pthread_join(thread, NULL);
     else
         study_pools(&work);
+    lp_study_add_held_up(study, places, out);
     return rc;
 }
 
@@ -176,12 +198,5 @@ int lp_tasks_analyse(const struct lp_task_set *set, const struct lp_task_query *
         return refuse_empty(out, err);
     lp_study_find_readiness(&study);
     out->edges = study.graph.edges;
-    lp_study_versions(&study, out, &result->warnings);
-    warn(out, &result->warnings);
-
-    for (size_t i = 0; rc == 0 && i < query->comparison_count; i++)
-        rc = lp_study_compare(&study, &query->comparisons[i], out, err);
-    for (size_t i = 0; rc == 0 && i < query->scenario_count; i++)
-        rc = lp_study_what_if(&study, &query->scenarios[i], out, err);
-    return rc < 0 ? rc : summarise(&study, &selection, out, err);
+    return summarise(&study, &selection, result, err);
 }

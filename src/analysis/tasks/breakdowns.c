@@ -143,7 +143,7 @@ static uint32_t *keys_of(const struct lp_task_study *study, enum aspect aspect, 
     uint32_t key = LP_NO_NAME;
     for (uint32_t i = 0; i < study->set->count; i++) {
         keys[i] = LP_NO_NAME;
-        if (!(study->marks[i] & LP_MARK_SELECTED))
+        if (!study->selected[i])
             continue;
         int64_t value = value_of(study->set, i, aspect, column);
         if (key == LP_NO_NAME || value != last)

@@ -148,7 +148,7 @@ uint32_t *lp_study_rank_pools(const struct lp_task_study *study, struct lp_tasks
     const struct lp_task_set *set = study->set;
     LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
     for (uint32_t i = 0; i < set->count; i++)
-        keys[i] = study->marks[i] & LP_MARK_SELECTED ? set->tasks[i].pool : LP_NO_NAME;
+        keys[i] = study->selected[i] ? set->tasks[i].pool : LP_NO_NAME;
     size_t count = 0;
     LP_AUTO(lp_freep)
     uint32_t *ranked = lp_study_rank_classes(study, keys, set->pools.count, &count);
@@ -162,14 +162,14 @@ uint32_t *lp_study_rank_pools(const struct lp_task_study *study, struct lp_tasks
     return places;
 }
 
-/* By their pool's place. Those that `mark` is not on are left out, unless it is 0. */
+/* By their pool's place. */
 static struct lp_buckets tasks_by_place(const struct lp_task_study *study, const uint32_t *places,
-                                        uint8_t mark)
+                                        bool only_selected)
 {
     const struct lp_task_set *set = study->set;
     LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
     for (uint32_t i = 0; i < set->count; i++)
-        keys[i] = (study->marks[i] & mark) == mark ? places[set->tasks[i].pool] : LP_NO_NAME;
+        keys[i] = study->selected[i] || !only_selected ? places[set->tasks[i].pool] : LP_NO_NAME;
     return lp_buckets_of(keys, set->count, LP_MAX_POOLS + 1);
 }
 
@@ -177,11 +177,10 @@ static void add_waits(const struct lp_task_study *study, const uint32_t *places,
                       struct lp_tasks *out)
 {
     LP_AUTO(lp_buckets_done)
-    struct lp_buckets tasks = tasks_by_place(study, places, LP_MARK_SELECTED);
+    struct lp_buckets tasks = tasks_by_place(study, places, true);
     describe(study, tasks.items, out->used, "all", &out->overall);
     for (uint32_t key = 0; key < study->set->pools.count; key++) {
         const uint32_t place = places[key];
-        out->overall.held_up_s += place != LP_NO_NAME ? study->held_up_s[key] : 0;
         if (place >= LP_MAX_POOLS)
             continue;
         struct lp_task_pool *pool = &out->pools[place];
@@ -191,7 +190,6 @@ static void add_waits(const struct lp_task_study *study, const uint32_t *places,
         count_bins(study, own, count, pool);
         set_bin_edges(pool);
         add_bins(&out->overall, pool);
-        pool->held_up_s = study->held_up_s[key];
     }
     count_bins(study, lp_buckets_items(&tasks, LP_MAX_POOLS), lp_buckets_size(&tasks, LP_MAX_POOLS),
                &out->overall);
@@ -215,7 +213,7 @@ static void follow_pool(const struct lp_task_study *study, struct lp_task_timeli
 static void add_timelines(const struct lp_task_study *study, const uint32_t *places,
                           struct lp_tasks *out)
 {
-    LP_AUTO(lp_buckets_done) struct lp_buckets tasks = tasks_by_place(study, places, 0);
+    LP_AUTO(lp_buckets_done) struct lp_buckets tasks = tasks_by_place(study, places, false);
     /* The drawn pools are summed, and the many others followed as one. */
     const uint32_t rest = tasks.start[MAX_DRAWN_POOLS];
     LP_AUTO(lp_task_timeline_done)
@@ -243,4 +241,15 @@ void lp_study_pools(const struct lp_task_study *study, const struct lp_task_sele
     add_waits(study, places, out);
     add_timelines(study, places, out);
     add_never_started(study->set, selection, places, out);
+}
+
+void lp_study_add_held_up(const struct lp_task_study *study, const uint32_t *places,
+                          struct lp_tasks *out)
+{
+    for (uint32_t key = 0; key < study->set->pools.count; key++) {
+        if (places[key] != LP_NO_NAME)
+            out->overall.held_up_s += study->held_up_s[key];
+        if (places[key] < LP_MAX_POOLS)
+            out->pools[places[key]].held_up_s = study->held_up_s[key];
+    }
 }

@@ -13,3 +13,6 @@ void lp_study_pools(const struct lp_task_study *study, const struct lp_task_sele
                     const uint32_t *places, struct lp_tasks *out);
 /* The tasks with times in each pool, selected or not. */
 struct lp_buckets lp_study_pool_tasks(const struct lp_task_study *study);
+/* How long each pool held versions up, once both they and the pools have been studied. */
+void lp_study_add_held_up(const struct lp_task_study *study, const uint32_t *places,
+                          struct lp_tasks *out);

@@ -110,7 +110,7 @@ static void settle_task(const struct search *search, uint32_t node)
     study->ready_ns[node] = ready_ns;
     study->blocker[node] = answer.blocker;
     study->versions[task->version].broken_edges += answer.broken;
-    if (study->marks[node] & LP_MARK_SELECTED) {
+    if (study->selected[node]) {
         study->graph.edges.broken += answer.broken;
         study->graph.edges.uncertain_waits +=
             unsure && task->ready_ns == LP_TASK_NO_TIME && ready_ns < task->start_ns;

@@ -53,7 +53,7 @@ struct listing {
 
 static bool can_list(const struct listing *listing, uint32_t node)
 {
-    return listing->study->marks[node] & LP_MARK_SELECTED && !listing->listed[node];
+    return listing->study->selected[node] && !listing->listed[node];
 }
 
 static void list_task(struct listing *listing, uint32_t node)
@@ -116,7 +116,7 @@ static uint32_t *by_scheduled_time(const struct lp_task_study *study, size_t cou
     uint32_t *tasks = lp_alloc_array(count, sizeof *tasks);
     size_t filled = 0;
     for (uint32_t i = 0; i < study->set->count; i++) {
-        if (study->marks[i] & LP_MARK_SELECTED) {
+        if (study->selected[i]) {
             times_ns[filled] = study->set->tasks[i].scheduled_ns;
             tasks[filled++] = i;
         }

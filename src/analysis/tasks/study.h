@@ -8,9 +8,8 @@
 #define LP_MINUTE_NS (60 * LP_SECOND_NS)
 
 enum lp_task_mark {
-    LP_MARK_SELECTED = 1 << 0, /* Used, and picked by the filter. */
-    LP_MARK_CRITICAL = 1 << 1, /* On its version's critical path. */
-    LP_MARK_CHAINED = 1 << 2,  /* On the chain that ended its version. */
+    LP_MARK_CRITICAL = 1 << 0, /* On its version's critical path. */
+    LP_MARK_CHAINED = 1 << 1,  /* On the chain that ended its version. */
 };
 
 struct lp_version_study {
@@ -33,6 +32,7 @@ struct lp_task_study {
     double *held_up_s; /* For each pool. */
 
     /* For each node. */
+    bool *selected; /* Used, and picked by the filter. */
     uint8_t *marks;
     int64_t *ready_ns;
     /* Of a task, the dependency or earlier attempt that finished last before it started; of a
@@ -54,8 +54,7 @@ static inline bool lp_task_is_timed(const struct lp_task *task)
 /* Whether it counts in the statistics of waits. */
 static inline bool lp_study_has_wait(const struct lp_task_study *study, uint32_t task)
 {
-    return study->marks[task] & LP_MARK_SELECTED &&
-           !(study->set->tasks[task].flags & LP_TASK_UNQUEUED);
+    return study->selected[task] && !(study->set->tasks[task].flags & LP_TASK_UNQUEUED);
 }
 
 static inline int64_t lp_study_wait_ns(const struct lp_task_study *study, uint32_t task)

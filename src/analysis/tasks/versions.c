@@ -52,7 +52,7 @@ static bool count_tasks(const struct survey *survey, uint32_t version, struct lp
             continue;
         const struct lp_task *task = &study->set->tasks[nodes[i]];
         timed &= lp_task_is_timed(task);
-        if (study->marks[nodes[i]] & LP_MARK_SELECTED)
+        if (study->selected[nodes[i]])
             count_rerun(study, nodes[i], &survey->out->reruns);
         if (task->flags & LP_TASK_REPLACED)
             continue;
