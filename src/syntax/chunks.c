@@ -1,5 +1,6 @@
 #include "syntax/chunks.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/interrupt.h"
@@ -20,9 +21,8 @@ struct maker {
 
 struct slot {
     struct lp_chunk chunk;
-    char *text; /* In the room. */
     struct lp_error err;
-    char room[LP_CACHE_LINE_BYTES + LP_CHUNK_ROOM_BYTES];
+    char room[LP_CACHE_LINE_BYTES + LP_CHUNK_ROOM_BYTES + 2 * LP_CHUNK_MARGIN_BYTES];
 };
 
 struct lp_chunks {
@@ -30,6 +30,7 @@ struct lp_chunks {
     struct slot *slots; /* NULL without a thread. */
     struct lp_relay relay;
     pthread_t thread;
+    bool lent; /* The caller has a slot. */
 };
 
 /* In place. Clean text, the usual case, is only looked at. */
@@ -51,7 +52,7 @@ static struct lp_chunk make(struct maker *maker, char *text, struct lp_error *er
     int rc = lp_byte_source_read(maker->source, text + kept, LP_CHUNK_BYTES - kept, &got, err);
     maker->source_offset += got;
     bool last = rc < 0 || kept + got < LP_CHUNK_BYTES;
-    return (struct lp_chunk){decode(maker, text, kept + got, last), last, rc};
+    return (struct lp_chunk){text, decode(maker, text, kept + got, last), last, rc};
 }
 
 static size_t alignment_of(const struct maker *maker)
@@ -65,9 +66,9 @@ static void *make_all(void *argument)
     uint32_t number = 0;
     for (bool more = true; more;) {
         struct slot *slot = &chunks->slots[number];
-        slot->text = slot->room +
-                     (alignment_of(&chunks->maker) - (uintptr_t)slot->room) % LP_CACHE_LINE_BYTES;
-        slot->chunk = make(&chunks->maker, slot->text, &slot->err);
+        char *text = slot->room + LP_CHUNK_MARGIN_BYTES;
+        text += (alignment_of(&chunks->maker) - (uintptr_t)text) % LP_CACHE_LINE_BYTES;
+        slot->chunk = make(&chunks->maker, text, &slot->err);
         more = !slot->chunk.last;
         more &= lp_relay_pass(&chunks->relay, &number);
     }
@@ -117,13 +118,13 @@ struct lp_chunk lp_chunks_next(struct lp_chunks *chunks, char *room, struct lp_e
 {
     if (!chunks->slots)
         return make(&chunks->maker, room, err);
+    if (chunks->lent)
+        lp_relay_give_back(&chunks->relay);
     uint32_t number;
-    lp_relay_take(&chunks->relay, &number);
+    chunks->lent = lp_relay_take(&chunks->relay, &number);
+    assert(chunks->lent);
     const struct slot *slot = &chunks->slots[number];
-    const struct lp_chunk chunk = slot->chunk;
-    memcpy(room, slot->text, chunk.size);
-    if (chunk.rc < 0)
+    if (slot->chunk.rc < 0)
         *err = slot->err;
-    lp_relay_give_back(&chunks->relay);
-    return chunk;
+    return slot->chunk;
 }

@@ -9,11 +9,13 @@
 #define LP_CHUNK_BYTES ((size_t)128 << 10)
 /* The most text that they can become. */
 #define LP_CHUNK_ROOM_BYTES (LP_DECODER_GROWTH * LP_CHUNK_BYTES)
+#define LP_CHUNK_MARGIN_BYTES 4096
 #define LP_CACHE_LINE_BYTES 64
 
 struct lp_chunks;
 
 struct lp_chunk {
+    char *text;
     size_t size;
     bool last;
     int rc; /* After an error, the text is what came before it. */
@@ -30,5 +32,6 @@ void lp_chunks_read_ahead(struct lp_chunks *chunks);
 /* Where in a cache line the next chunk had best start: as it does in the file's pages. On AMD's
  * processors, the kernel's copy takes three times as long otherwise. */
 size_t lp_chunks_alignment(const struct lp_chunks *chunks);
-/* Writes the next to `room`. Not after the last. */
+/* The next, written to `room`; not after the last. One that was read ahead is lent where it is
+ * instead, until the next call, with LP_CHUNK_MARGIN_BYTES on either side to write in. */
 struct lp_chunk lp_chunks_next(struct lp_chunks *chunks, char *room, struct lp_error *err);

@@ -18,6 +18,7 @@ struct reader {
     struct lp_chunks *chunks;
     char *buffer;
     size_t capacity;
+    bool outside;        /* The unread text is in a chunk that was lent, not in the buffer. */
     uint64_t file_bytes; /* 0 where it is not known, as of a pipe. */
 };
 
@@ -32,7 +33,7 @@ static char *make_room(struct reader *reader)
 {
     struct lp_stream *stream = &reader->stream;
     size_t size = unread(stream);
-    size_t from = size > 0 ? (size_t)(stream->at - reader->buffer) : 0;
+    size_t from = size > 0 && !reader->outside ? (size_t)(stream->at - reader->buffer) : 0;
     size_t needed = LP_CACHE_LINE_BYTES + size + LP_CHUNK_ROOM_BYTES + LP_STREAM_PADDING;
     if (needed > reader->capacity) {
         reader->capacity = needed + size / 2;
@@ -42,8 +43,11 @@ static char *make_room(struct reader *reader)
                 LP_CACHE_LINE_BYTES;
     if (size > LP_CHUNK_BYTES && from < LP_CACHE_LINE_BYTES)
         to = from;
-    if (to != from)
+    if (reader->outside)
+        memcpy(reader->buffer + to, stream->at, size);
+    else if (to != from)
         memmove(reader->buffer + to, reader->buffer + from, size);
+    reader->outside = false;
     stream->at = reader->buffer + to;
     stream->end = stream->at + size;
     return reader->buffer + to + size;
@@ -59,13 +63,27 @@ static int place_error(const struct lp_stream *stream, int rc, struct lp_error *
     return lp_error_wrap(err, rc, "%s:%" PRIu64, stream->name, line);
 }
 
+/* Of the unread text and a chunk that was lent, the usually shorter is copied to the other. */
+static void join(struct reader *reader, const struct lp_chunk *chunk, char *room)
+{
+    struct lp_stream *stream = &reader->stream;
+    size_t size = unread(stream);
+    reader->outside = size <= LP_CHUNK_MARGIN_BYTES;
+    if (reader->outside)
+        stream->at = memcpy(chunk->text - size, stream->at, size);
+    else
+        memcpy(room, chunk->text, chunk->size);
+}
+
 static int add_chunk(struct reader *reader, struct lp_error *err)
 {
     struct lp_stream *stream = &reader->stream;
-    char *text = make_room(reader);
-    const struct lp_chunk chunk = lp_chunks_next(reader->chunks, text, err);
-    memset(text + chunk.size, 0, LP_STREAM_PADDING);
-    stream->end += chunk.size;
+    char *room = make_room(reader);
+    const struct lp_chunk chunk = lp_chunks_next(reader->chunks, room, err);
+    if (chunk.text != room)
+        join(reader, &chunk, room);
+    char *text = reader->outside ? chunk.text : room;
+    stream->end = memset(text + chunk.size, 0, LP_STREAM_PADDING);
     stream->end_offset += chunk.size;
     stream->ended = chunk.last;
     return chunk.rc < 0 ? place_error(stream, chunk.rc, err) : 0;
@@ -184,6 +202,8 @@ int lp_stream_read_rest(struct lp_stream *stream, size_t limit_bytes, struct lp_
     if (size > limit_bytes)
         return lp_input_file_too_large(stream->name, limit_bytes, err);
 
+    if (reader->outside)
+        *make_room(reader) = '\0';
     memmove(reader->buffer, stream->at, size + 1);
     *out = (struct lp_input){.name = stream->name,
                              .data = lp_resize(LP_TAKE(reader->buffer), size + 1, 1),

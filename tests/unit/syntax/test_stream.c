@@ -1,7 +1,10 @@
 #define ZLIB_CONST
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
 
+#include "base/random.h"
 #include "syntax/limits.h"
 #include "syntax/streams.h"
 
@@ -131,6 +134,81 @@ TEST(a_wrong_checksum_is_an_error)
     assert_contains(text, "f:2: the gzip data is damaged");
 }
 
+static struct lp_stream *read_ahead(struct lp_slice bytes)
+{
+    LP_AUTO(lp_closep) int fd = memfd_create("stream", MFD_CLOEXEC);
+    assert_int_equal(write(fd, bytes.data, bytes.size), bytes.size);
+    static char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    struct lp_error err;
+    struct lp_stream *stream = NULL;
+    assert_int_equal(lp_stream_open(path, &stream, &err), 0);
+    lp_stream_read_ahead(stream);
+    return stream;
+}
+
+/* 8 MiB, which is twice round the ring, in lines from empty to longer than a chunk. */
+static char *many_lines(const char *ending)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    struct lp_random random = {1};
+    for (uint64_t letters = 0; letters < 8 << 20; fputs(ending, out))
+        for (uint64_t left = lp_random_below(&random, 1U << lp_random_below(&random, 19)); left > 0;
+             left--, letters++)
+            fputc('a' + (int)lp_random_below(&random, 26), out);
+    fclose(out);
+    return text;
+}
+
+TEST(reading_ahead_gives_the_same_lines)
+{
+    LP_AUTO(lp_freep) char *saved = many_lines("\xe9😀\r\n");
+    LP_AUTO(lp_freep) char *expected = many_lines("é😀\n");
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = read_ahead(lp_slice_of(saved));
+    struct lp_error err;
+    const char *at = expected;
+    for (struct lp_slice line; lp_stream_line(stream, &line, &err) > 0; at += line.size + 1) {
+        assert_int_equal(line.size, strchr(at, '\n') - at);
+        assert_true(memcmp(line.data, at, line.size) == 0);
+    }
+    assert_string_equal(at, "");
+}
+
+TEST(what_was_read_ahead_may_be_taken_whole_or_left)
+{
+    LP_AUTO(lp_freep) char *text = many_lines("\n");
+    lp_stream_close(read_ahead(lp_slice_of(text)));
+
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = read_ahead(lp_slice_of(text));
+    struct lp_error err;
+    struct lp_input input;
+    assert_int_equal(lp_stream_read_rest(stream, 1 << 24, &input, &err), 0);
+    assert_true(strcmp(input.data, text) == 0);
+    free(input.data);
+}
+
+TEST(an_error_met_ahead_comes_after_the_text_before_it)
+{
+    LP_AUTO(lp_freep) char *text = many_lines("\n");
+    LP_AUTO(lp_freep) char *bytes = lp_alloc(strlen(text));
+    const size_t size = gzip(text, bytes, strlen(text));
+    bytes[size - 6] ^= 1;
+    size_t lines = 0;
+    for (const char *at = text; *at; at++)
+        lines += *at == '\n';
+
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = read_ahead((struct lp_slice){bytes, size});
+    struct lp_error err;
+    int rc = 1;
+    for (struct lp_slice line; rc > 0;)
+        rc = lp_stream_line(stream, &line, &err);
+    assert_int_equal(rc, -EINVAL);
+    LP_AUTO(lp_freep) char *expected = lp_format(":%zu: the gzip data is damaged", lines + 1);
+    assert_contains(err.text, expected);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +219,9 @@ int main(void)
         cmocka_unit_test(compressed_members_may_follow_one_another),
         cmocka_unit_test(compressed_data_cut_anywhere_is_an_error),
         cmocka_unit_test(a_wrong_checksum_is_an_error),
+        cmocka_unit_test(reading_ahead_gives_the_same_lines),
+        cmocka_unit_test(what_was_read_ahead_may_be_taken_whole_or_left),
+        cmocka_unit_test(an_error_met_ahead_comes_after_the_text_before_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
