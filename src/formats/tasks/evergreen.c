@@ -215,7 +215,7 @@ static void add_attempt(struct reader *reader, const struct attempt *attempt, st
 static void read_task(struct reader *reader)
 {
     struct attempt *last = &reader->last;
-    last->fields = (struct lp_picked){0};
+    lp_picked_clear(&last->fields);
     last->link_count = 0;
     read_attempt(reader, last);
 

@@ -227,7 +227,10 @@ int64_t lp_picker_time(struct lp_picker *picker, struct lp_slice text, const cha
 bool lp_picked_int32(const struct lp_picked *picked, int slot, int32_t *out)
 {
     int64_t value;
-    if (picked->slots[slot].size == 0 || !lp_number_parse_integer(picked->slots[slot], &value))
+    const struct lp_slice text = picked->slots[slot];
+    if (text.size == 1 && lp_is_digit(*text.data)) /* As nearly all are. */
+        value = *text.data - '0';
+    else if (text.size == 0 || !lp_number_parse_integer(text, &value))
         return false;
     *out = (int32_t)LP_MAX(INT32_MIN, LP_MIN(value, INT32_MAX));
     return true;

@@ -16,7 +16,7 @@ struct lp_pick {
     int slot;         /* From LP_PICK_SLOTS up: a top-level member that the reader takes itself. */
 };
 
-/* Zeroed to start with. What was absent or null has a size of 0, and NULL data. */
+/* Zeroed to start with. What was absent or null has a size of 0, and no data to rely on. */
 struct lp_picked {
     struct lp_slice slots[LP_PICK_SLOTS];
     struct lp_slice columns[LP_TASK_MAX_COLUMNS];
@@ -50,6 +50,15 @@ void lp_picker_forget(struct lp_picker *picker);
 /* A time stamp, or a number since 1970; LP_TASK_NO_TIME for empty text. Anything else sets
  * `*left_out` to "bad_time", and a date that could be read two ways fails the pull. */
 int64_t lp_picker_time(struct lp_picker *picker, struct lp_slice text, const char **left_out);
+
+/* For the next record. Quicker than zeroing it all. */
+static inline void lp_picked_clear(struct lp_picked *picked)
+{
+    for (size_t i = 0; i < LP_PICK_SLOTS; i++)
+        picked->slots[i].size = 0;
+    for (size_t i = 0; i < LP_TASK_MAX_COLUMNS; i++)
+        picked->columns[i].size = 0;
+}
 
 static inline struct lp_slice lp_picked_text(const struct lp_picked *picked, int slot)
 {

@@ -10,6 +10,7 @@
 #define BATCH_LINKS 2048
 #define BATCH_BYTES (256 * 1024)
 #define LOOK_AHEAD 8
+#define CACHE_LINE_BYTES 64
 
 struct link {
     struct lp_slice id;
@@ -36,12 +37,23 @@ struct lp_task_feed {
     uint32_t filling;
 };
 
+/* It was written on another CPU. GCC drops a function that only prefetches, unless inlined first.
+ */
+static inline __attribute__((always_inline)) void fetch(struct lp_slice text)
+{
+    for (size_t at = 0; at < text.size; at += CACHE_LINE_BYTES)
+        __builtin_prefetch(text.data + at);
+    __builtin_prefetch(text.data + text.size);
+}
+
 static void file_batch(struct lp_task_set *set, const struct batch *batch)
 {
     const struct link *link = batch->links;
     for (uint32_t i = 0; i <= batch->record_count; i++) {
         for (; link < batch->links + batch->link_count && link->after == i; link++)
             lp_task_set_link(set, link->kind, link->id, link->finish_ns);
+        if (i + 2 * LOOK_AHEAD < batch->record_count)
+            fetch(batch->records[i + 2 * LOOK_AHEAD].id);
         if (i + LOOK_AHEAD < batch->record_count)
             lp_names_prefetch(&set->ids, batch->records[i + LOOK_AHEAD].id);
         if (i < batch->record_count)
@@ -137,15 +149,17 @@ void lp_task_feed_add(struct lp_task_feed *feed, const struct lp_task_record *re
         return;
     }
     struct lp_task_record *copy = &batch->records[batch->record_count++];
-    *copy = *record;
+    memcpy(copy, record, offsetof(struct lp_task_record, columns));
     if (copy->group.size == 0)
         copy->build.size = 0; /* Only a group needs it. */
     struct lp_slice *texts[] = {&copy->id,   &copy->name,   &copy->version, &copy->pool,
                                 &copy->host, &copy->status, &copy->group,   &copy->build};
     for (size_t i = 0; i < LP_COUNT(texts); i++)
         keep(batch, texts[i]);
-    for (size_t i = 0; i < feed->column_count; i++)
+    for (size_t i = 0; i < feed->column_count; i++) {
+        copy->columns[i] = record->columns[i];
         keep(batch, &copy->columns[i]);
+    }
 }
 
 void lp_task_feed_link(struct lp_task_feed *feed, enum lp_task_link_kind kind, struct lp_slice id,

@@ -33,6 +33,7 @@ void lp_task_set_done(struct lp_task_set *set)
     *set = (struct lp_task_set){0};
 }
 
+/* With every member named, GCC does not clear the struct first, which costs more than the rest. */
 struct lp_task_record lp_task_record_blank(void)
 {
     const struct lp_slice none = {"", 0};
@@ -46,10 +47,18 @@ struct lp_task_record lp_task_record_blank(void)
         .group = none,
         .build = none,
         .columns = {none, none, none, none, none, none, none, none},
+        .clock = LP_TASK_CLOCK_CALENDAR,
         .scheduled_ns = LP_TASK_NO_TIME,
         .start_ns = LP_TASK_NO_TIME,
         .finish_ns = LP_TASK_NO_TIME,
         .ready_ns = LP_TASK_NO_TIME,
+        .attempt = 0,
+        .priority = 0,
+        .group_order = 0,
+        .flags = 0,
+        .left_out = NULL,
+        .file = NULL,
+        .line = 0,
     };
 }
 
@@ -118,7 +127,9 @@ static struct lp_task task_of(struct lp_task_set *set, const struct lp_task_reco
         .name = label_of(&set->labels, record->name),
         .group = label_of(&set->labels, record->group),
         .build = record->group.size > 0 ? label_of(&set->labels, record->build) : LP_NO_NAME,
-        .status = label_of(&set->labels, record->status),
+        .status = record->status.size > 0
+                      ? likely(&set->labels, record->status, last ? last->status : LP_NO_NAME)
+                      : LP_NO_NAME,
         .host = label_of(&set->hosts, record->host),
         .first_link = set->link_count,
         .earlier = LP_NO_TASK,
@@ -253,6 +264,15 @@ void lp_task_set_add_join(struct lp_task_set *set, struct lp_slice id, struct lp
     keep(set, &record, &task, holder_of(set, task.id, task.version));
 }
 
+/* What the task before has at the place of the last task's next link. */
+static uint32_t likely_link(const struct lp_task_set *set)
+{
+    const struct lp_task *task = &set->tasks[set->count - 1];
+    if (set->count == 1 || task[-1].link_count <= task->link_count)
+        return LP_NO_NAME;
+    return set->links[task[-1].first_link + task->link_count].id;
+}
+
 void lp_task_set_link(struct lp_task_set *set, enum lp_task_link_kind kind, struct lp_slice id,
                       int64_t finish_ns)
 {
@@ -261,8 +281,7 @@ void lp_task_set_link(struct lp_task_set *set, enum lp_task_link_kind kind, stru
     struct lp_task *task = &set->tasks[set->count - 1];
     if (finish_ns >= YEAR_2000_NS && finish_ns <= task->start_ns)
         task->ready_ns = LP_MAX(task->ready_ns, finish_ns);
-    uint32_t number =
-        id_of(set, id, set->link_count > 0 ? set->links[set->link_count - 1].id : LP_NO_NAME);
+    uint32_t number = id_of(set, id, likely_link(set));
     *LP_APPEND(set->links, set->link_count) =
         (struct lp_task_link){.id = number, .kind = (uint8_t)kind};
     task->link_count++;

@@ -47,7 +47,6 @@ struct lp_task_record {
     struct lp_slice name; /* For people, and to find "the same task" in other versions. */
     struct lp_slice version, pool, host, status;
     struct lp_slice group, build; /* A group's members share version, build and group. */
-    struct lp_slice columns[LP_TASK_MAX_COLUMNS]; /* As the set's column_names. */
     enum lp_task_clock clock;
     int64_t scheduled_ns, start_ns, finish_ns;
     /* When the source says that nothing blocked it any more. It counts where a dependency is
@@ -61,6 +60,8 @@ struct lp_task_record {
     const char *left_out;
     const char *file; /* Its place, for messages; NULL and 0 where unknown. */
     uint64_t line;
+    /* As the set's column_names. Last, so that a copy can stop short of those not in use. */
+    struct lp_slice columns[LP_TASK_MAX_COLUMNS];
 };
 
 enum lp_task_link_kind {
@@ -79,14 +80,14 @@ struct lp_task_link {
 
 struct lp_task {
     int64_t scheduled_ns, start_ns, finish_ns; /* In this order, if it is used. */
-    int64_t ready_ns;                          /* As stated, or LP_TASK_NO_TIME. */
-    uint32_t id, version, pool;                /* In `ids`, `versions` and `pools`. */
-    uint32_t name, group, build, status;       /* In `labels`, or LP_NO_NAME. */
-    uint32_t host;                             /* In `hosts`, or LP_NO_NAME. */
+    uint16_t attempt, flags;    /* Beside the times, since the analysis reads them together. */
+    uint32_t pool, id, version; /* In `pools`, `ids` and `versions`. */
+    uint32_t name, group, build, status; /* In `labels`, or LP_NO_NAME. */
+    uint32_t host;                       /* In `hosts`, or LP_NO_NAME. */
     uint32_t first_link, link_count;
     uint32_t earlier; /* The used attempt before this one, or LP_NO_TASK. */
     int32_t priority, group_order;
-    uint16_t attempt, flags;
+    int64_t ready_ns; /* As stated, or LP_TASK_NO_TIME. */
 };
 
 /* What a source says of a whole version, where its tasks have no times. */
