@@ -62,13 +62,16 @@ static inline int64_t lp_study_wait_ns(const struct lp_task_study *study, uint32
     return study->set->tasks[task].start_ns - study->ready_ns[task];
 }
 
-/* For a loop over scattered tasks: starts to fetch what it will need a little later. */
-static inline void lp_study_look_ahead(const struct lp_task_study *study, const uint32_t *tasks,
-                                       size_t at, size_t count)
+/* For a loop over scattered tasks: starts to fetch what it will need a little later. GCC
+ * takes a function that only prefetches for one without effect, and drops it unless inlined first.
+ */
+static inline __attribute__((always_inline)) void
+lp_study_look_ahead(const struct lp_task_study *study, const uint32_t *tasks, size_t at,
+                    size_t count)
 {
     const uint32_t task = tasks[LP_MIN(at + 16, count - 1)];
-    __builtin_prefetch(&study->set->tasks[task].start_ns);
-    __builtin_prefetch(&study->set->tasks[task].flags);
+    __builtin_prefetch(&study->set->tasks[task].scheduled_ns);
+    __builtin_prefetch(&study->set->tasks[task].pool);
     __builtin_prefetch(&study->ready_ns[task]);
 }
 
