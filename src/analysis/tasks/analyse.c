@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "analysis/tasks/breakdowns.h"
@@ -13,6 +12,7 @@
 #include "analysis/tasks/rows.h"
 #include "analysis/tasks/versions.h"
 #include "analysis/tasks/what_if.h"
+#include "base/interrupt.h"
 
 static void study_done(struct lp_task_study *study)
 {
@@ -123,18 +123,44 @@ static int refuse_empty(const struct lp_tasks *out, struct lp_error *err)
     return lp_error_invalid(err, "no task is left to analyse: %s", reasons);
 }
 
-struct pool_work {
+/* Work for another thread. Of the study it reads only what is selected and when that was ready,
+ * which nothing changes any more, and it fills members of the result that nothing else does. */
+struct aside {
     const struct lp_task_study *study;
     const struct lp_task_selection *selection;
     const uint32_t *places;
     struct lp_tasks *out;
+    int rc;
+    struct lp_error err;
+    bool threaded;
+    pthread_t thread;
 };
 
 static void *study_pools(void *argument)
 {
-    const struct pool_work *work = argument;
-    lp_study_pools(work->study, work->selection, work->places, work->out);
+    const struct aside *aside = argument;
+    lp_study_pools(aside->study, aside->selection, aside->places, aside->out);
     return NULL;
+}
+
+static void *study_breakdowns(void *argument)
+{
+    struct aside *aside = argument;
+    aside->rc = lp_study_breakdowns(aside->study, aside->out, &aside->err);
+    return NULL;
+}
+
+static void begin(struct aside *aside, void *(*work)(void *))
+{
+    aside->threaded = lp_interrupt_start_thread(&aside->thread, "task-study", work, aside) == 0;
+    if (!aside->threaded)
+        work(aside);
+}
+
+static void await(const struct aside *aside)
+{
+    if (aside->threaded)
+        pthread_join(aside->thread, NULL);
 }
 
 static int study_the_rest(struct lp_task_study *study, const uint32_t *places,
@@ -150,28 +176,25 @@ static int study_the_rest(struct lp_task_study *study, const uint32_t *places,
     for (size_t i = 0; rc == 0 && i < query->scenario_count; i++)
         rc = lp_study_what_if(study, &query->scenarios[i], out, err);
     if (rc == 0)
-        rc = lp_study_breakdowns(study, out, err);
-    if (rc == 0)
         lp_study_rows(study, places, out);
     return rc;
 }
 
-/* Of the study, pools need only what is selected and when it was ready, which nothing changes any
- * more; and they alone fill `overall`, `pools` and `events`. So they run beside the rest. */
 static int summarise(struct lp_task_study *study, const struct lp_task_selection *selection,
                      struct lp_result *result, struct lp_error *err)
 {
     struct lp_tasks *out = &result->tasks;
     LP_AUTO(lp_freep) uint32_t *places = lp_study_rank_pools(study, out);
-    struct pool_work work = {study, selection, places, out};
-    pthread_t thread;
-    const bool threaded = pthread_create(&thread, NULL, study_pools, &work) == 0;
+    struct aside pools = {.study = study, .selection = selection, .places = places, .out = out};
+    struct aside breakdowns = {.study = study, .out = out};
+    begin(&pools, study_pools);
+    begin(&breakdowns, study_breakdowns);
     int rc = study_the_rest(study, places, result, err);
-    if (threaded)
-        pthread_join(thread, NULL);
-    else
-        study_pools(&work);
+    await(&pools);
+    await(&breakdowns);
     lp_study_add_held_up(study, places, out);
+    if (rc == 0 && breakdowns.rc < 0)
+        return lp_error_set(err, breakdowns.rc, "%s", breakdowns.err.text);
     return rc;
 }
 

@@ -24,6 +24,20 @@ static void activity_done(struct activity *activity)
     free(activity->to_ns);
 }
 
+/* Most tasks overlap the one before, and joining those at once leaves little to sort. */
+static void add_activity(struct activity *activity, int64_t from_ns, int64_t to_ns)
+{
+    const size_t last = activity->count - 1;
+    if (activity->count > 0 && from_ns <= activity->to_ns[last] &&
+        to_ns >= activity->from_ns[last]) {
+        activity->from_ns[last] = LP_MIN(activity->from_ns[last], from_ns);
+        activity->to_ns[last] = LP_MAX(activity->to_ns[last], to_ns);
+    } else {
+        activity->from_ns[activity->count] = from_ns;
+        activity->to_ns[activity->count++] = to_ns;
+    }
+}
+
 static struct activity activity_of(const struct lp_task_study *study, uint32_t version)
 {
     const struct lp_task *tasks = study->set->tasks;
@@ -37,8 +51,7 @@ static struct activity activity_of(const struct lp_task_study *study, uint32_t v
         uint32_t node = lp_buckets_items(&study->nodes, version)[i];
         if (lp_task_graph_is_junction(&study->graph, node))
             continue;
-        activity.from_ns[activity.count] = tasks[node].scheduled_ns;
-        activity.to_ns[activity.count++] = tasks[node].finish_ns;
+        add_activity(&activity, tasks[node].scheduled_ns, tasks[node].finish_ns);
         if (activity.last == LP_NO_TASK || tasks[node].finish_ns >= tasks[activity.last].finish_ns)
             activity.last = node;
     }
