@@ -100,9 +100,15 @@ static bool read_status_line(struct lp_http_parser *parser, struct slice line)
     return true;
 }
 
+static bool starts_method(char c)
+{
+    return c > ' ' && c <= '~';
+}
+
 static bool read_request_line(struct lp_http_parser *parser, struct slice line)
 {
-    if (line.size < strlen("X / HTTP/1.1") || line.data[line.size - 9] != ' ')
+    if (line.size < strlen("X / HTTP/1.1") || !starts_method(line.data[0]) ||
+        line.data[line.size - 9] != ' ')
         return false;
     parser->is_head = memcmp(line.data, "HEAD ", 5) == 0;
     return read_version(parser, line.data + line.size - 8);
@@ -264,7 +270,7 @@ static bool may_be_http(const struct lp_http_parser *parser)
     if (parser->state != FIRST_LINE || parser->line[0] == '\r')
         return true;
     if (parser->kind == LP_HTTP_REQUEST)
-        return parser->line[0] > ' ' && parser->line[0] <= '~';
+        return starts_method(parser->line[0]);
     return memcmp(parser->line, start, LP_MIN(parser->line_size, sizeof start - 1)) == 0;
 }
 
