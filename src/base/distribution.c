@@ -15,11 +15,19 @@ static const char *const shape_names[] = {
 };
 
 struct reading {
-    const char *name;
+    const char *name; /* Or NULL. */
     enum lp_unit unit;
     uint64_t min, max;
     struct lp_distribution result;
 };
+
+/* Begins the message with the place and the name. */
+static int blame(const struct reading *reading, const char *place, int rc, struct lp_error *err)
+{
+    if (reading->name)
+        lp_error_prefix(err, "%s", reading->name);
+    return lp_error_wrap(err, rc, "%s", place);
+}
 
 static int add_value(struct reading *reading, const char *text, const char *place, uint64_t min,
                      struct lp_error *err)
@@ -32,7 +40,7 @@ static int add_value(struct reading *reading, const char *text, const char *plac
             err, "%s is %s, %s", text, value < min ? "below the minimum" : "above the maximum",
             lp_units_exact_whole(value < min ? min : reading->max, reading->unit).text);
     if (rc < 0)
-        return lp_error_wrap(err, rc, "%s: %s", place, reading->name);
+        return blame(reading, place, rc, err);
     reading->result.values[reading->result.count++] = value;
     return 0;
 }
@@ -41,8 +49,10 @@ static int read_pair(struct reading *reading, const struct lp_node *list, struct
 {
     bool uniform = reading->result.shape == LP_SHAPE_UNIFORM;
     if (list->kind != LP_NODE_LIST || list->count != 2)
-        return lp_node_invalid(list, err, "%s: %s takes %s", reading->name, list->key,
-                               uniform ? "[LOW, HIGH]" : "[MEAN, DEVIATION]");
+        return blame(reading, list->place,
+                     lp_error_invalid(err, "%s takes %s", list->key,
+                                      uniform ? "[LOW, HIGH]" : "[MEAN, DEVIATION]"),
+                     err);
     int rc = add_value(reading, list->items[0]->text, list->items[0]->place, reading->min, err);
     if (rc == 0)
         rc = add_value(reading, list->items[1]->text, list->items[1]->place,
@@ -66,9 +76,10 @@ static int read_weights(struct reading *reading, const struct lp_node *map, stru
 {
     struct lp_distribution *result = &reading->result;
     if (map->kind != LP_NODE_MAP || map->count == 0 || map->count > LP_DISTRIBUTION_VALUES)
-        return lp_node_invalid(map, err,
-                               "%s: weighted takes {VALUE: WEIGHT, ...}, up to %d of them",
-                               reading->name, LP_DISTRIBUTION_VALUES);
+        return blame(reading, map->place,
+                     lp_error_invalid(err, "weighted takes {VALUE: WEIGHT, ...}, up to %d of them",
+                                      LP_DISTRIBUTION_VALUES),
+                     err);
     for (size_t i = 0; i < map->count; i++) {
         const struct lp_node *entry = map->items[i];
         int rc = add_value(reading, entry->key, entry->key_place, reading->min, err);
@@ -76,12 +87,13 @@ static int read_weights(struct reading *reading, const struct lp_node *map, stru
             return rc;
         double weight = 0;
         if (!entry->text || lp_units_parse(entry->text, LP_UNIT_FRACTION, &weight, err) < 0)
-            return lp_node_invalid(entry, err, "%s: the weight of %s is not a number",
-                                   reading->name, entry->key);
+            return blame(reading, entry->place,
+                         lp_error_invalid(err, "the weight of %s is not a number", entry->key),
+                         err);
         weigh_last(result, weight);
     }
     if (result->total_weight == 0)
-        return lp_node_invalid(map, err, "%s: every weight is 0", reading->name);
+        return blame(reading, map->place, lp_error_invalid(err, "every weight is 0"), err);
     return 0;
 }
 
@@ -100,10 +112,11 @@ static int read_shape(struct reading *reading, const struct lp_node *node, struc
         return shape == LP_SHAPE_WEIGHTED ? read_weights(reading, inner, err)
                                           : read_pair(reading, inner, err);
     }
-    return lp_node_invalid(node, err,
-                           "%s: expected a value, {uniform: [LOW, HIGH]}, {exponential: MEAN}, "
-                           "{normal: [MEAN, DEVIATION]} or {weighted: {VALUE: WEIGHT, ...}}",
-                           reading->name);
+    return blame(
+        reading, node->place,
+        lp_error_invalid(err, "expected a value, {uniform: [LOW, HIGH]}, {exponential: MEAN}, "
+                              "{normal: [MEAN, DEVIATION]} or {weighted: {VALUE: WEIGHT, ...}}"),
+        err);
 }
 
 static void find_bounds(struct reading *reading)

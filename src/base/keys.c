@@ -141,8 +141,8 @@ int lp_key_read(const struct lp_key *key, const struct lp_node *value, void *tar
         return 0;
     }
     if (key->field == LP_FIELD_DISTRIBUTION)
-        return lp_distribution_read(value, key->name, key->unit,
-                                    key->min ? (uint64_t)bound(key, key->min) : 0,
+        return lp_distribution_read(value, is_own_flag(key, value->place) ? NULL : key->name,
+                                    key->unit, key->min ? (uint64_t)bound(key, key->min) : 0,
                                     (uint64_t)bound(key, key->max), member, err);
     if (value->kind != LP_NODE_SCALAR)
         return lp_node_invalid(value, err, "%s: expected a single value, not %s", key->name,

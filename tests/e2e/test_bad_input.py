@@ -164,3 +164,11 @@ def test_a_bad_command_line(refused, args, causes):
 def test_a_flag_with_a_bad_value_is_named_once(longpole):
     outcome = longpole("disk", ".", "--data-size", "5x", status=2)
     assert outcome.stderr.startswith('longpole: --data-size: "5x" has the wrong unit')
+
+
+@pytest.mark.parametrize("value, cause", [
+    ("5x", '"5x" has the wrong unit'), ("{uniform: [4k]}", "uniform takes [LOW, HIGH]"),
+    ("{weighted: {4k: 0}}", "every weight is 0")])
+def test_a_flag_with_a_bad_distribution_is_named_once(longpole, value, cause):
+    outcome = longpole("disk", ".", "--reqsize", value, status=2)
+    assert outcome.stderr.startswith(f"longpole: --reqsize: {cause}")
