@@ -116,6 +116,23 @@ TEST(a_rate_is_missed_by_more_than_a_hundredth)
     assert_contains(only_warning(&run, "rate_missed"), "waited for answers, at parallelism 8");
 }
 
+TEST(a_job_that_ends_by_count_can_miss_its_rate_inside_the_window)
+{
+    RUN;
+    struct lp_row *row = add_row(add_step(&run, "randread", 1), "read");
+    lp_histogram_add(&row->service, 10 * LP_MS, SAMPLES);
+    row->rate = SAMPLES / 2.0;
+    row->active_s = 4; /* Twice as long as was asked, but no request waited to be sent. */
+    assert_int_equal(check(&run), 0);
+
+    lp_histogram_done(&row->latency);
+    lp_histogram_add(&row->latency, LP_S, SAMPLES);
+    assert_contains(only_warning(&run, "rate_missed"), "waited for answers, at parallelism 8");
+
+    row->active_s = 2.1; /* It caught up. */
+    assert_int_equal(check(&run), 0);
+}
+
 TEST(repeats_pool_their_samples)
 {
     RUN;
@@ -137,6 +154,7 @@ int main(void)
         cmocka_unit_test(lateness_is_blamed_only_for_a_tail_that_it_made),
         cmocka_unit_test(lateness_beside_a_cpu_job_is_not_put_down_to_the_machine),
         cmocka_unit_test(a_rate_is_missed_by_more_than_a_hundredth),
+        cmocka_unit_test(a_job_that_ends_by_count_can_miss_its_rate_inside_the_window),
         cmocka_unit_test(repeats_pool_their_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
