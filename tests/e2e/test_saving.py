@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.binary import BINARY, REPOSITORY
+from harness.strace import environment_for_tracing
 
 SAVED = Path(__file__).with_name("saved")
 RESULT = SAVED / "load-v1.json"
@@ -59,17 +60,14 @@ def test_a_full_disk_is_reported_and_leaves_the_earlier_file(longpole, save):
 
 def with_fault(longpole, args, call, fault):
     """Runs the command, with strace putting the fault in place of a system call."""
-    if not shutil.which("strace"):
-        pytest.skip("strace is not installed")
-    if subprocess.run(["strace", "true"], capture_output=True).returncode != 0:
-        pytest.skip("strace may not trace here")
+    env = environment_for_tracing()
     try:
         os.close(os.open(longpole.dir, os.O_WRONLY | os.O_TMPFILE))
     except OSError:
         pytest.skip("this file system has no O_TMPFILE")
     return subprocess.run(
         ["strace", "-e", f"trace={call}", "-e", f"inject={call}:{fault}", BINARY, *args],
-        cwd=longpole.dir, capture_output=True, text=True, timeout=60)
+        cwd=longpole.dir, env=env, capture_output=True, text=True, timeout=60)
 
 
 def drafts(longpole):

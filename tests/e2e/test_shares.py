@@ -20,8 +20,8 @@ def run(longpole, *jobs, enough=(), **keys):
         if all(min(row["ok"], row["per_second"] * row["active_s"]) >= least
                for row, least in zip(rows, enough)):
             return result, rows
-    # A hundred times as many is enough for any split that is asked for here. A job that still has too
-    # few was starved, which is no reason to skip.
+    # A hundred times as many is enough for any split that is asked for here. A job that still has
+    # too few was starved, which is no reason to skip.
     assert sum(row["ok"] for row in rows) < 100 * sum(enough), "a job was starved"
     pytest.skip(f"this machine ended fewer than {enough} requests in {duration}")
 

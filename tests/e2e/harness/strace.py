@@ -15,16 +15,21 @@ from .binary import BINARY, TIMEOUT_S
 Request = namedtuple("Request", "op segments offset")
 
 
+def environment_for_tracing():
+    """Skips the test where strace cannot run."""
+    if not shutil.which("strace"):
+        pytest.skip("strace is not installed")
+    if subprocess.run(["strace", "true"], capture_output=True).returncode != 0:
+        pytest.skip("this process may not trace its children")
+    # LeakSanitizer cannot work in a traced process.
+    return {**os.environ, "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+
+
 class Trace:
     """Runs the binary to its end. `threads` has, for each thread, its calls as lines."""
 
     def __init__(self, longpole, args, calls):
-        if not shutil.which("strace"):
-            pytest.skip("strace is not installed")
-        if subprocess.run(["strace", "true"], capture_output=True).returncode != 0:
-            pytest.skip("this process may not trace its children")
-        # LeakSanitizer cannot work in a traced process.
-        env = {**os.environ, "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+        env = environment_for_tracing()
         with tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(
                 ["strace", "-ff", "-v", "-s0", "-o", f"{folder}/t", "-e", f"trace={calls}",
