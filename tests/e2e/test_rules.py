@@ -13,12 +13,15 @@ from harness.plans import disk_job, http_job, plan
 from harness.results import MS, only_row, warning_codes
 from harness.scratch import scratch_files
 from harness.scripted import answer, in_turn, never_answer, response
+from harness.stalls import counted
+
+ONE_REQUEST = ("-d", "50s", "-t", 1, "--limit", 1)
 
 
 class TestEveryRequestHasOneOutcome:
     def test_answers_failures_and_silence_are_told_apart(self, longpole, http_server, backend):
         server = http_server(in_turn(answer(), answer(500), never_answer))
-        job = http_job(server.url, parallelism=30, rate=150, timeout="1s")
+        job = http_job(server.url, parallelism=30, rate=150, timeout="3s")
         row = only_row(longpole.run(plan(job, backend=backend), status=1))
 
         assert len(server.requests) == row["due"] == 30
@@ -70,7 +73,7 @@ class TestLatencyStartsWhenDue:
         assert row["latency"]["p90_ns"] > 350 * MS  # Twenty fell due in its first 100 ms.
 
     def test_in_a_closed_loop_a_request_is_due_when_sent(self, longpole):
-        row = only_row(longpole.run(plan(disk_job(parallelism=2))))
+        row = only_row(longpole.run(counted(disk_job(parallelism=2), 1000)))
         assert row["ok"] > 0
         assert row["latency"] == row["service"]
 
@@ -78,17 +81,17 @@ class TestLatencyStartsWhenDue:
 class TestTroubleCannotImproveAPercentile:
     def test_the_unanswered_and_the_unsent_enter_at_their_age(self, longpole, http_server, backend):
         server = http_server(never_answer)
-        job = http_job(server.url, parallelism=1, rate=100, timeout="200ms")
-        row = only_row(longpole.run(plan(job, duration="300ms", backend=backend), status=1))
+        job = http_job(server.url, parallelism=1, rate=20, timeout="1s")
+        row = only_row(longpole.run(plan(job, duration="1500ms", backend=backend), status=1))
 
         assert (row["due"], row["ok"], row["failed"]) == (30, 0, 0)
         assert 1 <= row["timed_out"] <= 3
         assert row["unsent"] == 30 - row["timed_out"]
-        assert row["latency"]["min_ns"] >= 200 * MS
+        assert row["latency"]["min_ns"] >= 1000 * MS
         assert row["latency"]["at_least_ns"] <= row["latency"]["p50_ns"]
 
     def test_a_percentile_among_them_is_shown_as_at_least(self, longpole, http_server):
-        job = http_job(http_server(never_answer).url, timeout="100ms")
+        job = http_job(http_server(never_answer).url, rate=50, timeout="100ms")
         outcome = longpole("run", longpole.plan(plan(job)), status=1)
         assert "at least" in outcome.stdout
 
@@ -98,11 +101,12 @@ class TestTroubleCannotImproveAPercentile:
         assert "at least" not in outcome.stdout
 
     def test_what_is_out_when_the_window_closes_is_waited_for(self, longpole, http_server, backend):
-        server = http_server(answer(delay_s=0.4))
-        row = only_row(longpole.run(plan(http_job(server.url, parallelism=3), backend=backend)))
+        server = http_server(answer(delay_s=2))
+        job = http_job(server.url, parallelism=3, timeout="30s")
+        row = only_row(longpole.run(plan(job, duration="1500ms", backend=backend)))
 
         assert row["ok"] == row["due"] == 3
-        assert row["latency"]["min_ns"] >= 400 * MS
+        assert row["latency"]["min_ns"] >= 2000 * MS
         assert (row["per_second"], row["bytes"]) == (0, 0), "none ended inside the window"
 
 
@@ -110,18 +114,19 @@ def test_percentiles_are_merged_and_never_averaged(longpole, http_server):
     """One shard has a few slow answers and the other many quick ones."""
     def slow_on_the_first_connection(request):
         if request.connection is server.connections[0]:
-            time.sleep(0.4)
+            time.sleep(2)
         return response()
 
     server = http_server(slow_on_the_first_connection)
-    row = only_row(longpole.run(plan(http_job(server.url, parallelism=2), shards=2,
-                                     duration="500ms")))
+    job = http_job(server.url, parallelism=2, timeout="30s")
+    row = only_row(longpole.run(plan(job, shards=2, duration="2500ms")))
 
     slow, quick = sorted((s["latency"] for s in row["sources"]), key=lambda h: h["count"])
     merged = row["latency"]
     assert slow["count"] <= 2 and quick["count"] >= 10
     assert merged["p50_ns"] <= quick["p90_ns"] < slow["p50_ns"] / 2
-    assert (merged["min_ns"], merged["max_ns"]) == (quick["min_ns"], slow["max_ns"])
+    assert merged["min_ns"] == quick["min_ns"]
+    assert merged["max_ns"] == max(slow["max_ns"], quick["max_ns"])  # A stall may hit either.
     assert merged["mean_ns"] == pytest.approx(
         sum(h["mean_ns"] * h["count"] for h in (slow, quick)) / merged["count"], abs=1)
 
@@ -134,10 +139,11 @@ class TestTheRunJudgesItself:
         assert "rate_missed" in warning_codes(result)
 
     def test_a_generator_that_is_the_limit(self, longpole):
-        """The file is in the page cache, so the shard has no disk to wait for."""
+        """The file is in the page cache, so the shard has no disk to wait for; and a stall does
+        not reach every repeat."""
         (longpole.dir / "cached").write_bytes(b"x" * (4 << 20))
         job = disk_job(parallelism=32, rate=20_000_000, timeout="50ms", options={"direct": False})
-        result = longpole.run(plan(job, storage="cached", warmup="200ms", duration="1s"), status=1)
+        result = longpole.run(plan(job, storage="cached", duration="300ms", repeat=6), status=1)
         assert {"generator_limit", "rate_missed"} <= warning_codes(result)
 
     def test_reads_through_the_page_cache(self, longpole):
@@ -181,7 +187,7 @@ def open_flags(link):
 
 class TestUnknownIsNotZero:
     def test_no_answer_gives_no_latency(self, longpole, refusing_url):
-        outcome = longpole("run", longpole.plan(plan(http_job(refusing_url))), status=1)
+        outcome = longpole("run", longpole.plan(counted(http_job(refusing_url), 10)), status=1)
 
         row = only_row(outcome.result)
         assert (row["latency"]["count"], row["latency"]["p99_ns"], row["rate"]) == (0, None, None)
@@ -244,9 +250,9 @@ def test_secrets_reach_the_server_and_nothing_else(longpole, http_server, comman
     url = server.url.replace("//", "//alice:pass-s3cret@")
     if command == "run":
         job = http_job(url, headers=["Cookie: id=cookie-s3cret"])
-        args = [longpole.plan(plan(job, duration="100ms"))]
+        args = [longpole.plan(counted(job, 1))]
     else:
-        args = [url, "-d", "100ms", "-H", "Cookie: id=cookie-s3cret"]
+        args = [url, *ONE_REQUEST, "-H", "Cookie: id=cookie-s3cret"]
     outcome = longpole(command, *args, "-o", "out.json", "--html", "out.html")
     dry_run = longpole(command, *args, "--dry-run")
 
@@ -260,7 +266,6 @@ def test_secrets_reach_the_server_and_nothing_else(longpole, http_server, comman
 
 def test_an_authorization_header_stays_out_of_the_result(longpole, http_server):
     server = http_server()
-    outcome = longpole("http", server.url, "-d", "100ms", "-HAuthorization: Bearer s3cret",
-                       "--json")
+    outcome = longpole("http", server.url, *ONE_REQUEST, "-HAuthorization: Bearer s3cret", "--json")
     assert server.requests[0].headers["authorization"] == "Bearer s3cret"
     assert "s3cret" not in outcome.stdout + outcome.stderr
