@@ -17,8 +17,9 @@ def measure(longpole, jobs, *flags):
 
 
 def rates(longpole, jobs, *flags):
-    """{job: its IOPS, or its spins a second} on the only shard."""
-    (shard,) = io_tester(longpole, jobs, "--duration=1", *flags)
+    """{job: its IOPS, or its spins a second} on the only shard. A stall of a second is under
+    half of the window."""
+    (shard,) = io_tester(longpole, jobs, "--duration=3", *flags)
     return {each["name"]: shard[each["name"]]["throughput" if each["type"] == "cpu" else "IOPS"]
             for each in jobs}
 
