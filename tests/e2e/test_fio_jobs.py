@@ -10,6 +10,7 @@ import pytest
 
 from harness.binary import REPOSITORY, TIMEOUT_S
 from harness.results import only_row, row_of, warning_codes
+from harness.stalls import first_undisturbed
 
 KIB = 1024
 
@@ -134,7 +135,8 @@ def test_rates_are_fios(longpole, fio, lines, rates):
     """A busy machine can only hold fio back, while what is due here does not depend on it."""
     lines = f"size=64k time_based runtime=1 {lines}"
     assert our_total(run(longpole, lines), "due") == pytest.approx(rates, abs=2)
-    theirs = fio_total(fio(lines), "total_ios")
+    theirs = first_undisturbed(lambda: fio_total(fio(lines), "total_ios"),
+                               lambda got: all(got[op] >= rates[op] * 0.6 for op in rates))
     assert all(rates[op] * 0.6 <= theirs[op] <= rates[op] + 2 for op in rates), theirs
 
 
