@@ -8,7 +8,6 @@
 #include "model/load/shortfall.h"
 
 #define SATURATED 0.9
-#define OVERRUN 0.1
 #define NOTICEABLY_LATE_NS LP_MS
 
 /* How badly a row of a step shows a symptom: 0 or NAN for not at all. A symptom of the step as a
@@ -83,22 +82,10 @@ static struct sighting find(const struct lp_load *load, const struct lp_row *lik
     return sighting;
 }
 
-/* A job with an end of its own can fall behind and still send everything inside the window. Slow
- * last answers and random arrivals also make it run long, but they make no request wait. */
-static double overrun(const struct lp_row *row)
-{
-    if (!(row->rate > 0) || row->due < 2 || row->service.count == 0)
-        return 0;
-    double asked_s = (double)row->due / row->rate;
-    double over_s = row->active_s - asked_s;
-    double wait_s = (lp_histogram_mean(&row->latency) - lp_histogram_mean(&row->service)) / LP_S;
-    return over_s > OVERRUN * asked_s && wait_s > over_s / 4 ? over_s / row->active_s : 0;
-}
-
 static double missed_rate(const struct lp_step *step, const struct lp_row *row)
 {
     (void)step;
-    return fmax(lp_row_missed_share(row), overrun(row));
+    return lp_row_missed_share(row);
 }
 
 static char *tell_missed_rate(const struct sighting *seen)

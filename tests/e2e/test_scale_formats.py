@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.scripted import answer
 from harness.timed import (DATA, by_path, codes, expected, left_out, lines_ms, needs_real_files,
                            refusal, scale_of, totals_s)
 
@@ -225,6 +226,15 @@ def test_a_progression_is_scaling_data(longpole, flags, field):
               if step["jobs"][0]["latency"]["count"]]
     web = by_path(longpole.measure("scale", "load.json", *flags))["web"]
     assert web["slope_s"] == pytest.approx(stats.linregress(*zip(*points)).slope, abs=1e-9)
+
+
+def test_a_job_that_ends_by_count_can_fall_behind_too(longpole, http_server):
+    """Twenty answers of 100 ms each take 2 s, where the rates allow 40 ms or less."""
+    job = {"name": "web", "type": "http", "url": http_server(answer(delay_s=0.1)).url,
+           "parallelism": 1, "limit": 20, "timeout": "50s"}
+    longpole.run({"duration": "50s", "shards": 1, "jobs": [job],
+                  "steps": {"vary": "web.rate", "values": [500, 1000]}}, "-o", "load.json")
+    assert "2 fell behind" in longpole("scale", "load.json", status=2).stderr
 
 
 def test_steps_that_fell_behind_their_rate_are_named_and_not_fitted(longpole):
