@@ -73,11 +73,13 @@ def test_each_agent_has_a_seed_of_its_own_and_keeps_it(longpole, fleet):
 
 
 def test_the_slow_tail_is_traced_to_its_agent_and_host(longpole, fleet, http_server):
+    """The tail has at least 20 of the 4000 samples; 13 are enough for one agent of four to stand
+    out. The snail's last 250 wait for three others each, and so take over 3 s."""
     quick, slow = longpole.serve("--shards=1", "--body-size=1"), http_server(answer(delay_s=1))
     for number in range(3):
         fleet.agent(f"quick{number}", "--host", f"rack{number}", "--target", quick.url)
     fleet.agent("snail", "--host", "rack9", "--target", slow.url)
-    plan = fleet.plan(4, [web(rate=500, parallelism=250)], duration="1s")
+    plan = fleet.plan(4, [web(rate=1000, parallelism=250)], duration="1s")
     outcome = longpole("run", longpole.plan(plan), "--html", "r.html")
     tail = outcome.result["steps"][0]["jobs"][0]["tail"]
     for owners, name in ((tail["agents"], "snail"), (tail["hosts"], "rack9")):

@@ -64,6 +64,18 @@ static uint64_t count_from(const struct lp_histogram *histogram, uint32_t slot)
     return count;
 }
 
+/* A timeout or a fixed delay puts many samples into the p99's own slot, and leaves few or none
+ * beyond it. These ties then count, unless they are what most requests take. */
+static uint32_t first_slot_of_tail(const struct lp_histogram *all)
+{
+    uint64_t p99_ns = lp_histogram_percentile(all, 99);
+    uint32_t slot = lp_histogram_slot(p99_ns);
+    uint64_t slower = count_from(all, slot + 1);
+    bool most_are_tied = 2 * slower < lp_histogram_beyond(all, 99);
+    bool is_usual = p99_ns == lp_histogram_percentile(all, 50);
+    return slower == 0 || (most_are_tied && !is_usual) ? slot : slot + 1;
+}
+
 /* Five times the fair odds: 83% of the tail for one of two, or 0.5% for one of a thousand. */
 static bool stands_out(const struct lp_tail_owner *owner, uint64_t tail_samples)
 {
@@ -84,10 +96,7 @@ struct lp_tail lp_tail_find(const struct lp_row *const *rows, size_t count, enum
     if (all.count == 0 || tail.count == 0)
         return tail;
 
-    /* Where nothing lies beyond the p99, as when a hundredth timed out, its own slot is the tail.
-     */
-    uint32_t slot = lp_histogram_slot(lp_histogram_percentile(&all, 99));
-    slot += count_from(&all, slot + 1) > 0;
+    uint32_t slot = first_slot_of_tail(&all);
     tail.from_ns = lp_histogram_slot_low(slot);
     tail.samples = count_from(&all, slot);
     for (struct lp_tail_owner *owner = tail.owners; owner < tail.owners + tail.count; owner++) {

@@ -162,6 +162,26 @@ TEST(an_owner_of_the_tail_stands_out_only_far_above_its_share)
     }
 }
 
+TEST(a_few_stragglers_do_not_hide_the_owner_of_a_tied_tail)
+{
+    /* a1 has 500 samples at 2000 ns, and a2 a few at 2040 ns. The slowest hundredth is 100. */
+    static const struct {
+        uint64_t stragglers, samples, from_ns;
+        const char *first;
+    } cases[] = {{5, 505, 2000, "a1"}, {49, 549, 2000, "a1"}, {50, 50, 2001, "a2"}};
+    for (size_t i = 0; i < LP_COUNT(cases); i++) {
+        LP_AUTO(lp_row_done) struct lp_row row = row_with_slow((uint64_t[10]){0, 500});
+        lp_histogram_add(&row.sources[2].latency, 2040, cases[i].stragglers);
+        lp_histogram_add(&row.latency, 2040, cases[i].stragglers);
+        LP_AUTO(lp_tail_done)
+        struct lp_tail tail = lp_tail_find(&(const struct lp_row *){&row}, 1, LP_TAIL_BY_AGENT);
+        assert_int_equal(tail.samples, cases[i].samples);
+        assert_int_equal(tail.from_ns, cases[i].from_ns);
+        assert_string_equal(tail.owners->name, cases[i].first);
+        assert_true(tail.owners->stands_out);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -172,6 +192,7 @@ int main(void)
         cmocka_unit_test(staggered_agents_make_one_even_schedule),
         cmocka_unit_test(a_long_timeline_joins_neighbours_and_keeps_every_sample),
         cmocka_unit_test(an_owner_of_the_tail_stands_out_only_far_above_its_share),
+        cmocka_unit_test(a_few_stragglers_do_not_hide_the_owner_of_a_tied_tail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
