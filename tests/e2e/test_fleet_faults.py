@@ -123,6 +123,23 @@ def test_redis_forgets_everything_mid_step_and_nothing_is_lost(fleet, held, trou
     check_whole(run.wait(0).result, 2, 300)
 
 
+def test_a_report_that_outruns_lost_intervals_waits_for_them(fleet, held):
+    """Redis is emptied and refilled while the report is on its way, so the agent has no warning."""
+    relay = fleet.relay()
+    fleet.agent("a", "--target", held.url, url=relay.url)
+    run = fleet.start(fleet.plan(1))
+    run.wait_until(relay.laps, "a lap")
+    run.signal(signal.SIGSTOP)
+    relay.hold_at(b'"type":"report"')
+    held.release()
+    run.wait_until(relay.holding.is_set, "the report")
+    fleet.redis("FLUSHALL")
+    run.signal(signal.SIGCONT)
+    fleet.redis.key("news")
+    relay.mend()
+    check_whole(run.wait(0).result, 1, 50)
+
+
 def await_delivery(run, redis):
     """Until the coordinator has read all the news so far, which it then trims away."""
     news = redis.key("news")

@@ -130,6 +130,7 @@ static void report(struct duty *duty, struct lp_step *step, const char *error)
     for (size_t i = 0; i < step->row_count; i++)
         json_object_del(json_array_get(json_object_get(figures, "jobs"), i), "sources");
     json_t *message = say_of_step(duty, LP_SAY_REPORT);
+    lp_say_whole(message, "laps", duty->laps);
     lp_json_put(message, "figures", figures);
     lp_json_put(message, "error", lp_json_string(error));
     put_warnings(duty, message);

@@ -169,11 +169,21 @@ static void enter_lap(struct lp_ledger *ledger, struct lp_ledger_account *accoun
     }
 }
 
+/* Redis lost laps that the report has overtaken. The agent will see the lease's new epoch, and send
+ * them and the report again; one that gives an error may be gone by then. */
+static bool is_early(const struct lp_ledger_account *account, const struct lp_heard *report)
+{
+    struct lp_cursor laps = lp_cursor_field(report->body, "laps");
+    return lp_cursor_has(laps) && lp_cursor_whole(laps, INT64_MAX) > account->next_lap &&
+           !account->has_bad_lap && !lp_cursor_has(lp_cursor_field(report->body, "error"));
+}
+
 static void enter_report(struct lp_ledger *ledger, struct lp_ledger_account *account,
                          const struct lp_heard *heard)
 {
     LP_AUTO(lp_step_done) struct lp_step part = {0};
-    if (account->reported || !read_figures(ledger, account, heard, &part))
+    if (account->reported || is_early(account, heard) ||
+        !read_figures(ledger, account, heard, &part))
         return;
     account->reported = true;
     account->whole = !lp_cursor_has(lp_cursor_field(heard->body, "error"));
@@ -198,6 +208,7 @@ void lp_ledger_enter(struct lp_ledger *ledger, uint32_t seat, const struct lp_he
         enter_lap(ledger, account, heard);
     else if (heard->type == LP_SAY_REPORT)
         enter_report(ledger, account, heard);
+    account->has_bad_lap |= heard->type == LP_SAY_LAP && lp_cursor_failed(heard->body);
 }
 
 static struct lp_progress_job read_live(const struct lp_ledger *ledger, size_t index)

@@ -25,6 +25,7 @@ struct lp_ledger_account {
     uint64_t *late_ns;              /* By stage. */
     double worst_late_ns, clock_error_ns;
     uint64_t next_lap;
+    bool has_bad_lap; /* Sending it again would not help. */
     bool reported;
     bool whole; /* With no error. */
 };
