@@ -89,6 +89,16 @@ def test_an_agent_that_never_comes_costs_only_the_steps_that_need_it(longpole, f
     assert "never came" in result["error"]
 
 
+def test_a_short_wait_for_agents_does_not_hurry_redis(fleet):
+    relay = fleet.relay()
+    relay.hold_at(b"TIME")
+    run = fleet.start(fleet.plan(1, fleet={"redis": relay.url, "join_timeout": "100ms"}))
+    run.wait_until(relay.holding.is_set, "its first question")
+    time.sleep(0.2)
+    relay.mend()
+    assert "0 of 1 agents came" in run.wait(3).result["error"]
+
+
 def test_an_agent_that_is_cut_off_returns_with_all_it_measured(fleet, held):
     relay = fleet.relay()
     fleet.agent("near")

@@ -8,6 +8,7 @@
 /* Up to here a fleet beats twice a second, and sends each lap at once. */
 #define SMALL_FLEET 100
 #define TURN_NS (100 * LP_MS)
+#define FIRST_ANSWER_NS (5 * LP_S)
 #define BLOB_BYTES_MAX ((size_t)256 << 20)
 #define BLOB_LIFETIME_MS (24 * 3600 * 1000)
 
@@ -29,7 +30,7 @@ static int await_redis(struct lp_redis *redis, uint64_t wait_ns, struct lp_error
     uint64_t deadline_ns = lp_now_ns() + wait_ns;
     redis->wire.interruptible = true;
     int rc = 0;
-    while ((rc = lp_redis_call(redis, LP_MIN(wait_ns, 5 * LP_S), NULL, err)) < 0 && rc != -EACCES &&
+    while ((rc = lp_redis_call(redis, FIRST_ANSWER_NS, NULL, err)) < 0 && rc != -EACCES &&
            lp_now_ns() < deadline_ns && !lp_interrupt_signal())
         nanosleep(&(struct timespec){.tv_nsec = 20 * LP_MS}, NULL);
     redis->wire.interruptible = false;

@@ -19,7 +19,7 @@ struct lp_coordinator_terms {
 
 struct lp_coordinator;
 
-/* Borrows all that the terms point to. Waits up to `wait_ns` for Redis to answer. */
+/* Borrows all that the terms point to. Tries for `wait_ns` to reach Redis; a try may take 5 s. */
 int lp_coordinator_open(const struct lp_coordinator_terms *terms, uint64_t wait_ns,
                         struct lp_coordinator **out, struct lp_error *err);
 /* Lets the agents go and removes the run's keys. Accepts NULL. */
