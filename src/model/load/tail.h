@@ -1,4 +1,5 @@
-/* Who owns the slow tail of a row: its samples beyond the merged p99, by agent or by host. */
+/* Who owns the slow tail of a row: its samples beyond the merged p99, by agent or by host. Where
+ * most of the slowest hundredth tie with the p99, the ties are part of it; see docs/fleet.md. */
 #pragma once
 
 #include "model/load/load.h"
