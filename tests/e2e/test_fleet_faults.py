@@ -12,6 +12,7 @@ from harness import fleet as fleets
 from harness.fleet import check_sums, needs_redis, web
 from harness.results import warning_codes
 from harness.stalls import FirstAnswerHeld
+from harness.waiting import wait_until
 
 pytestmark = needs_redis
 fleet, start_fleet = fleets.fleet, fleets.start_fleet  # The fixtures.
@@ -110,6 +111,7 @@ def test_an_agent_that_is_cut_off_returns_with_all_it_measured(fleet, held):
     far.wait_until(lambda: "trying on" in far.stderr and not far.has_shards(), "its step to end")
     relay.mend()
     check_whole(run.wait(0).result, 2, 300)
+    wait_until(lambda: b'"type":"report"' in relay.sent, "the relay to note the report")
     assert relay.sent.count(b'"lap":0,') == 2, "sent twice, and counted once"
 
 

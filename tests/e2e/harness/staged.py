@@ -46,7 +46,9 @@ def stat_fields(pid):
 
 
 def runs(pid):
+    """The first thread shows as a zombie while others are still ending."""
     try:
-        return stat_fields(pid)[0] not in "ZX"
+        fields = stat_fields(pid)
     except OSError:
         return False
+    return fields[0] not in "ZX" or int(fields[17]) > 1
