@@ -61,7 +61,11 @@ def test_retries_are_bounded(longpole, cloud):
 
 
 def test_an_expired_token_is_renewed(longpole, cloud):
-    cloud.watch = lambda _: cloud.made["network"] == len(cloud.issued) and cloud.tokens.clear()
+    def expire(request):
+        with cloud.lock:
+            if cloud.made["network"] == len(cloud.issued):
+                cloud.tokens.clear()
+    cloud.watch = expire
 
     grow(longpole, NETWORK, count=2)
 

@@ -182,12 +182,12 @@ def test_calls_are_concurrent_and_bounded(longpole, cloud, concurrency):
     together, busy, peaks = threading.Barrier(concurrency, timeout=20), [], []
 
     def count(request):
-        busy.append(request)
+        busy.append(None)
         peaks.append(len(busy))
         if request.method == "POST" and "/projects" in request.path:
             together.wait()
         time.sleep(0.002)
-        busy.remove(request)
+        busy.pop()
     cloud.watch = count
     run(longpole, concurrency=concurrency, **EVERYTHING)
 

@@ -110,7 +110,7 @@ class Cloud:
         self.console = None  # The text of every server's log.
         self.watch = lambda request: None  # Called before each request is served.
         self.made = dict.fromkeys(KINDS, 0)
-        self._faults, self._lock = [], threading.RLock()
+        self._faults, self.lock = [], threading.RLock()
         self._server = Server(("127.0.0.1", 0), Handler)
         self._server.cloud = self
         if certificate:
@@ -160,7 +160,7 @@ class Cloud:
 
     def serve(self, request):
         self.watch(request)
-        with self._lock:
+        with self.lock:
             self.requests.append(request)
             for fault in self._faults:
                 if fault.times > 0 and re.search(fault.pattern, f"{request.method} {request.path}"):
