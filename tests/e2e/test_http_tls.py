@@ -100,6 +100,16 @@ def test_renewed_connections_lose_nothing(longpole, start_nginx, certificate, ba
     assert len({line.connection for line in log}) == (COUNT if keys else COUNT / 2)
 
 
+def test_a_reply_that_comes_with_the_session_tickets_keeps_the_connection(
+        longpole, start_nginx, certificate, backend):
+    """TLS 1.3 sends them after the handshake, so a quick server's reply is read in the same turn
+    in which its request was written."""
+    nginx = start_nginx(certificate=certificate, keepalive_requests=2,
+                        directives="ssl_protocols TLSv1.3;")
+    exchange(longpole, nginx.url, backend, count=100, insecure=True)
+    assert len({line.connection for line in nginx.stop_and_read_log()}) == 50
+
+
 def test_a_body_ended_by_close_needs_the_closing_alert(longpole, tls_server, backend):
     """RFC 9112, section 9.8: without it, anyone on the way may have cut the body."""
     reply = b"HTTP/1.1 200 OK\r\n\r\nbody"

@@ -196,7 +196,8 @@ void lp_channel_send(struct lp_channel *channel, const struct lp_message *messag
 
 bool lp_channel_is_sending(const struct lp_channel *channel)
 {
-    return channel->sending || message_left(channel) > 0;
+    return (channel->sending && !lp_socket_has_written_all(&channel->socket)) ||
+           message_left(channel) > 0;
 }
 
 bool lp_channel_went_unseen(const struct lp_channel *channel)

@@ -58,6 +58,7 @@ void lp_channel_close(struct lp_channel *channel);
 
 /* Borrows the message until the next. The channel must be open, and may end before this returns. */
 void lp_channel_send(struct lp_channel *channel, const struct lp_message *message);
+/* Whether some of the last message has yet to reach the kernel. */
 bool lp_channel_is_sending(const struct lp_channel *channel);
 /* Whether the peer's machine has acknowledged none of the last message. */
 bool lp_channel_went_unseen(const struct lp_channel *channel);

@@ -40,6 +40,13 @@ struct lp_socket {
     struct lp_socket *next;
 };
 
+/* Of a send whose sent() is yet to come: whether the kernel is known to have taken all of it. On
+ * epoll, a send that is made during a dispatch can be answered in that same dispatch. */
+static inline bool lp_socket_has_written_all(const struct lp_socket *socket)
+{
+    return socket->unsent_size == 0;
+}
+
 /* For a back end's hang_up(): closes the descriptor and forgets the connection. */
 static inline void lp_socket_close(struct lp_socket *socket)
 {
