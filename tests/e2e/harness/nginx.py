@@ -39,10 +39,13 @@ http {{
 """
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def reserve_port(host):
+    """A socket on a port that the kernel will choose for nobody else. It does not listen, so a
+    server that sets SO_REUSEADDR too, as nginx does, can still ask for the port by number."""
+    held = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind((host.strip("[]"), 0))
+    return held
 
 
 class Nginx:
@@ -52,7 +55,8 @@ class Nginx:
     def __init__(self, folder, directives="", keepalive_requests=1_000_000_000,
                  host="127.0.0.1", certificate=None):
         self.dir = folder
-        self.port = free_port()
+        self._reservation = reserve_port(host)
+        self.port = self._reservation.getsockname()[1]
         self.url = f"{'https' if certificate else 'http'}://{host}:{self.port}/"
         if certificate:
             directives += (f"ssl_certificate {certificate.path}; "
@@ -71,11 +75,16 @@ class Nginx:
         return (self.dir / "nginx.pid").exists()  # Written once the sockets are open.
 
     def stop(self):
-        self._process.send_signal(signal.SIGTERM)
         try:
-            self._process.wait(10)
+            wait_until(self._asked_to_end, "nginx to end")
         finally:
             self._process.kill()
+            self._reservation.close()
+
+    def _asked_to_end(self):
+        """With no master process, nginx misses a signal that comes just before it sleeps."""
+        self._process.send_signal(signal.SIGTERM)
+        return self._process.poll() is not None
 
     def stop_and_read_log(self):
         """A line is written after its answer, so only a stopped server's log is whole."""
