@@ -1,5 +1,6 @@
 """Replies of every shape, and servers that misbehave: each request gets the right one outcome."""
 
+import os
 import select
 import socket
 import struct
@@ -128,11 +129,12 @@ def test_bytes_after_a_reply_are_not_taken_for_the_next(longpole, http_server, b
 
 
 def last_words(data):
-    """Sends the data and the close in one segment."""
+    """Sends the data and the close in one segment. A cork holds for only 200 ms, so the descriptor
+    is closed at once, and not as the handler ends."""
     def script(request):
         request.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
         request.connection.sendall(data)
-        request.connection.close()
+        os.close(request.connection.detach())
         raise ConnectionError
     return script
 
@@ -192,8 +194,9 @@ def test_a_reply_may_come_before_the_body_is_sent(longpole, backend, then_resets
 
 def test_a_server_that_always_closes_as_the_next_request_comes_is_not_failing(
         longpole, http_server, backend):
-    """Its first close is seen to be orderly; the later ones meet a request, and become resets."""
-    first = iter([last_words(response())])
+    """Its first three closes are orderly; the later ones meet a request, and become resets. One
+    would do to show the habit, unless the shard was held up between the reply and the close."""
+    first = iter([last_words(response())] * 3)
 
     def close_late(request):
         request.connection.sendall(response())
@@ -202,9 +205,9 @@ def test_a_server_that_always_closes_as_the_next_request_comes_is_not_failing(
         raise ConnectionError
 
     server = http_server(lambda request: next(first, close_late)(request))
-    row = only_row(exchange(longpole, server.url, backend))
-    assert row["ok"] == COUNT == len(server.requests)
-    assert row["connections"]["resent"] >= COUNT - 2
+    row = only_row(exchange(longpole, server.url, backend, count=12))
+    assert row["ok"] == 12 == len(server.requests)
+    assert row["connections"]["resent"] >= 8
 
 
 def test_slow_failures_still_get_the_rate_that_was_asked(longpole, http_server):
