@@ -1,13 +1,13 @@
 """io_tester's keys for pacing and scheduling. /dev/null with io-properties is a disk whose speed is
 known, so ratios and upper bounds hold on any machine."""
 
-import signal
 import time
 
 import pytest
 
 from harness.io_tester import command, io_tester, job, report_of, simulated
 from harness.results import only_row, warning_codes
+from harness.stalls import suspend
 
 NULL = "--storage", "/dev/null"
 
@@ -83,9 +83,7 @@ def test_a_stall_is_made_up_and_counts_as_latency(longpole):
     process.wait_until(lambda: any("eventpoll" in target or "io_uring" in target
                                    for target in process.open_files().values()), "a shard")
     time.sleep(0.5)
-    process.signal(signal.SIGSTOP)
-    time.sleep(0.5)
-    process.signal(signal.SIGCONT)
+    suspend(process, 0.5)
     figures = report_of(process.wait().stdout)[0]["a"]
     assert figures["stats"]["total_requests"] == 200
     assert figures["latencies"]["p0.95"] > 300_000
@@ -147,7 +145,7 @@ def test_groups_divide_their_parents_part(longpole):
 
 @pytest.mark.parametrize("shares, queued", [(100, False), (1000, True)])
 def test_equal_shares_start_no_queue(longpole, shares, queued):
-    (shard,) = io_tester(longpole, [job(shares=100), job("b", shares=shares)])
+    (shard,) = io_tester(longpole, [job(shares=100, limit=50), job("b", shares=shares, limit=50)])
     assert (shard["a"]["stats"]["io_queue_consumption"] is not None) == queued
 
 
@@ -160,7 +158,7 @@ def test_shares_divide_the_cpu(longpole):
 def test_bandwidth_caps_a_class_over_all_shards(longpole):
     jobs = [job(parallelism=8, reqsize="64kB", bandwidth="20MB"),
             job("b", parallelism=8, reqsize="64kB", shards=[1], **{"class": "a"})]
-    shards = io_tester(longpole, jobs, "-c2", "--duration=1", *NULL)
+    shards = io_tester(longpole, jobs, "-c2", "--duration=3", *NULL)
     total = sum(shard[name]["throughput"] for shard in shards for name in "ab" if name in shard)
     assert 10 * 1024 < total <= 22 * 1024
 

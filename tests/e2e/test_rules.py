@@ -13,7 +13,7 @@ from harness.plans import disk_job, http_job, plan
 from harness.results import MS, only_row, warning_codes
 from harness.scratch import scratch_files
 from harness.scripted import answer, in_turn, never_answer, response
-from harness.stalls import counted
+from harness.stalls import counted, suspend
 
 ONE_REQUEST = ("-d", "50s", "-t", 1, "--limit", 1)
 
@@ -64,9 +64,7 @@ class TestLatencyStartsWhenDue:
         job = http_job(server.url, parallelism=4, rate=200)
         process = longpole.start("run", longpole.plan(plan(job, duration="1s", backend=backend)))
         process.wait_until(lambda: server.requests, "the first request")
-        process.signal(signal.SIGSTOP)
-        time.sleep(0.5)
-        process.signal(signal.SIGCONT)
+        suspend(process, 0.5)
 
         row = only_row(process.wait().result)
         assert row["ok"] == row["due"] == 200
@@ -173,8 +171,10 @@ class TestTheRunJudgesItself:
         blocks = {data[at:at + 4096] for at in range(0, len(data), 4096)}
         assert len(data) == 4 << 20
         assert len(blocks - {bytes(4096)}) == 1024, "no block is empty or like another"
-        assert any(open_flags(link) & os.O_DIRECT for link, target in process.open_files().items()
-                   if target.startswith(str(storage)))
+        process.wait_until(lambda: any(open_flags(link) & os.O_DIRECT
+                                       for link, target in process.open_files().items()
+                                       if target.startswith(str(storage))),
+                           "the second step to open its file with O_DIRECT")
 
         process.signal(signal.SIGINT)
         assert "holes" not in warning_codes(process.wait(130).result)
@@ -239,7 +239,7 @@ class TestNothingIsLostAndNothingIsLeft:
         for name in names:
             (storage / name).write_text("precious")
         longpole.measure("disk", storage, "--type", "seqwrite", "--data-size", "4MiB",
-                         "--duration", "100ms")
+                         "--limit", 100, "--duration", "50s")
         assert {path.name: path.read_text() for path in storage.iterdir()} == dict.fromkeys(
             names, "precious")
 

@@ -1,10 +1,13 @@
 """Ways for a test to hold when the machine stops for a second, or its disk or CPU is busy."""
 
+import signal
 import threading
 import time
+from pathlib import Path
 
 from .plans import plan
 from .scripted import response
+from .waiting import wait_until
 
 
 def counted(job, limit, **keys):
@@ -18,6 +21,22 @@ def first_undisturbed(measure, is_undisturbed, tries=5):
         if is_undisturbed(result := measure()):
             break
     return result
+
+
+def suspend(process, length_s):
+    """Keeps every thread stopped for this long. The others run on until the one that takes the
+    signal gets a CPU, or is back from the disk, so the time starts when all have stopped."""
+    def all_stopped():
+        try:
+            return all(stat.read_text().rsplit(")", 1)[1].split()[0] in "TZ"
+                       for stat in Path(f"/proc/{process.pid}/task").glob("*/stat"))
+        except OSError:  # A thread has just ended.
+            return False
+
+    process.signal(signal.SIGSTOP)
+    wait_until(all_stopped, "every thread to stop")
+    time.sleep(length_s)
+    process.signal(signal.SIGCONT)
 
 
 def freeze_at(number, length_s):
