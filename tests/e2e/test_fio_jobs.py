@@ -149,7 +149,7 @@ def test_every_option_of_fio_is_in_the_table(longpole, fio):
     assert len(names) > 200
     # An empty value gets past every known option, and each leaves a warning of its own.
     outcome = longpole("run", "--dry-run", longpole.plan(
-        job_file(" ".join(f"{name}=" for name in names) + " size=4k"), "jobs.fio"))
+        job_file(" ".join(f"{name}=" for name in sorted(names)) + " size=4k"), "jobs.fio"))
     assert "unknown" not in outcome.stderr
     assert outcome.stderr.count("value is empty") == len(names)
 

@@ -105,7 +105,8 @@ def test_a_vectorized_request_has_iov_count_segments(longpole, type, op):
 
 
 def test_a_batch_reaches_the_kernel_together(longpole):
-    traced = trace(longpole, [job(rps=50, batch=5, limit=15)])
+    """On /dev/null, so that all five slots are free whenever a batch falls due."""
+    traced = trace(longpole, [job(rps=50, batch=5, limit=15)], "--storage", "/dev/null")
     reads = [len(batch) for thread in traced.submissions() for batch in thread
              if batch[0].op == "PREAD"]
     assert reads == [5, 5, 5]

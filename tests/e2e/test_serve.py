@@ -1,6 +1,7 @@
 """`longpole serve` under other people's clients, and under slow and malformed ones."""
 
 import http.client
+import os
 import re
 import resource
 import select
@@ -116,7 +117,9 @@ def test_a_malformed_request_gets_400_and_a_close(serve, connect, request_bytes)
 
 
 def test_bad_clients_neither_stall_nor_grow_it(serve, connect):
-    server = serve("--shards", 1)
+    # AddressSanitizer's spare stacks become resident by the megabyte, as calls go by.
+    options = os.environ.get("ASAN_OPTIONS", "") + ":detect_stack_use_after_return=0"
+    server = serve("--shards", 1, env={"ASAN_OPTIONS": options})
     fetch(server)
     before = resident_bytes(server)
     connect(server, GET[:-5])
