@@ -72,16 +72,20 @@ static char *name_failure(int failure)
 /* False if requests ended meanwhile, so that the parts of the reading disagree. */
 static bool read_outcomes(const struct lp_tally *tally, bool has_service, struct lp_row *row)
 {
-    row->timed_out = LP_OBSERVE(tally->timed_out);
-    row->unsent = LP_OBSERVE(tally->unsent);
+    uint64_t timed_out = LP_OBSERVE(tally->timed_out);
+    uint64_t unsent = LP_OBSERVE(tally->unsent);
     lp_recorder_snapshot(&tally->latency, &row->latency);
     if (has_service)
         lp_recorder_snapshot(&tally->service, &row->service);
     else
         lp_histogram_merge(&row->service, &row->latency);
-    return row->timed_out == LP_OBSERVE(tally->timed_out) &&
-           row->unsent == LP_OBSERVE(tally->unsent) &&
-           (!has_service || row->service.count + row->unsent == row->latency.count);
+    /* A counter moves before its sample lands. Read last, it lets no such sample pass for a
+     * success, which a later lap could not take back. `service` already leaves out the unsent. */
+    row->timed_out = LP_OBSERVE(tally->timed_out);
+    uint64_t unsent_after = LP_OBSERVE(tally->unsent);
+    row->unsent = has_service ? unsent : unsent_after;
+    return row->timed_out == timed_out && unsent_after == unsent &&
+           (!has_service || row->service.count + unsent == row->latency.count);
 }
 
 void lp_tally_observe(const struct lp_tally *tally, bool has_service, struct lp_row *row)
