@@ -52,7 +52,8 @@ def refused(longpole, server):
 
 
 def test_the_plan_that_the_others_spoil_is_good(longpole, good_plan):
-    assert len(longpole.measure("run", good_plan)["steps"]) == 2
+    by_count = ["--set=duration=50s", "--set=web.limit=5", "--set=reads.limit=5"]
+    assert len(longpole.measure("run", good_plan, *by_count)["steps"]) == 2
 
 
 @pytest.mark.parametrize("good, bad, place, causes", [

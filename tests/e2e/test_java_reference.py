@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.stalls import first_undisturbed
+
 JAR = Path("/usr/share/java/hdrhistogram.jar")
 ORACLE = Path(__file__).with_name("HdrOracle.java")
 PERCENTILES = {
@@ -48,8 +50,10 @@ def ask_java(encodings):
 @pytest.mark.parametrize("pacing", [[], ["--rate", "40,1000"]], ids=["closed_loop", "at_a_rate"])
 def test_java_decodes_every_histogram_to_the_same_figures(longpole, storage, pacing):
     # A busy machine may miss the rate, which is exit 1 and still a measurement.
-    result = longpole.measure(
-        "disk", storage, "--data-size", "8M", "--duration", "300ms", *pacing, status=(0, 1))
+    result = first_undisturbed(
+        lambda: longpole.measure("disk", storage, "--data-size", "8M", "--duration", "300ms",
+                                 *pacing, status=(0, 1)),
+        lambda result: result["steps"][0]["jobs"][0]["due"] > 0)
     found = list(histograms(result["steps"]))
     assert len(found) >= 3 and found[0]["count"] > 0
 

@@ -14,9 +14,11 @@ SAVED = Path(__file__).with_name("saved")
 
 @pytest.fixture
 def run(longpole, nginx):
-    """Saves a short run, after `change` has had its way with it."""
+    """Saves a short run, after `change` has had its way with it. It has a rate, since a closed loop
+    sends nothing if a stall covers its window."""
     def save(name, *flags, change=lambda result: None):
-        result = longpole.measure("http", nginx.url, "-d", "100ms", "-t", "2", *flags)
+        result = longpole.measure("http", nginx.url, "-d", "100ms", "-t", "2", "-R", "1000",
+                                  "--set=limits.shortfall=none", *flags)
         change(result)
         (longpole.dir / name).write_text(json.dumps(result))
         return result

@@ -12,7 +12,8 @@ from xml.etree import ElementTree
 import pytest
 
 from harness.binary import BINARY, REPOSITORY
-from harness.plans import http_job, plan
+from harness.plans import http_job
+from harness.stalls import counted
 
 HOSTILE = "=1+1</script></div><img src=x onerror=alert(1)>]]>&lt;|[a](b)@all"
 ESCAPE = "\x1b[31m\ufffe"
@@ -32,8 +33,8 @@ def write_tasks(path, rows):
 def results(longpole):
     """A result of each kind, in which all that a user names is hostile."""
     name = HOSTILE + ESCAPE
-    longpole.run(plan(http_job(name=HOSTILE, rate=200), name=name, limits={"shortfall": "none"},
-                      steps={"vary": "seed", "values": [1, 2]}), "-o", "load.json")
+    longpole.run(counted(http_job(name=HOSTILE, rate=200), 40, name=name,
+                         steps={"vary": "seed", "values": [1, 2]}), "-o", "load.json")
     longpole("baseline", "load.json", "--reason", name, "-o", "baseline.json")
     longpole("gate", "load.json", "--baseline", "baseline.json", "-o", "gate.json")
     longpole("scale", "-o", "scale.json", write_table(
@@ -125,7 +126,7 @@ def test_junit_agrees_with_the_exit_status(longpole, refusing_url):
 
 def test_results_of_one_plan_are_overlaid(longpole, browser):
     for name, rates in (("before.json", "100,200"), ("after.json", "100,200,400")):
-        longpole("http", "-d", "200ms", "-R", rates, "-o", name, "--set=limits.shortfall=none")
+        longpole("http", "-d", "50s", "--limit", "20", "-R", rates, "-o", name)
     longpole("report", "before.json", REPOSITORY / "tests/e2e/saved/gate-v1.json", "after.json",
              "-o", "both.html")
     browser.open(longpole.dir / "both.html")

@@ -24,7 +24,8 @@ def test_merged_java_logs_list_as_java_lists_them(longpole):
 
 @needs_java
 def test_each_setting_has_a_tag_that_holds_its_repeats(longpole, nginx):
-    longpole("http", nginx.url, "-d", "100ms", "-c", "1,2", "--repeat", "2", "-o", "r.json")
+    longpole("http", nginx.url, "-d", "50s", "--limit", "1000", "-c", "1,2", "--repeat", "2",
+             "-o", "r.json")
     longpole("report", "r.json", "-o", "r.hlog")
     listing = longpole("report", "r.json", "--format", "hgrm", "--tag", "http.http.2").stdout
     assert listing == java_listing(longpole.dir / "r.hlog", "-tag", "http.http.2")

@@ -220,10 +220,9 @@ def test_real_benchmarks(longpole):
 def test_a_progression_is_scaling_data(longpole, flags, field):
     stats = pytest.importorskip("scipy.stats")
     load = longpole.run({
-        "duration": "50ms", "shards": 1, "jobs": [{"name": "web", "type": "http"}],
+        "duration": "50s", "shards": 1, "jobs": [{"name": "web", "type": "http", "limit": 200}],
         "steps": {"vary": "web.parallelism", "values": [1, 2, 4, 8]}}, "-o", "load.json")
-    points = [(step["value"], step["jobs"][0]["latency"][field] / 1e9) for step in load["steps"]
-              if step["jobs"][0]["latency"]["count"]]
+    points = [(step["value"], step["jobs"][0]["latency"][field] / 1e9) for step in load["steps"]]
     web = by_path(longpole.measure("scale", "load.json", *flags))["web"]
     assert web["slope_s"] == pytest.approx(stats.linregress(*zip(*points)).slope, abs=1e-9)
 

@@ -109,8 +109,16 @@ def small_plan(**more):
         {"name": "web", "type": "http", "rate": 100, "timeout": "30s"}], **more}
 
 
+def counted_plan(limit, **more):
+    """A gate needs successes inside the window, which a stall could cover if it were short."""
+    plan = small_plan(duration="50s", **more)
+    plan["jobs"][0]["limit"] = limit
+    return plan
+
+
 def test_a_run_its_merge_its_baseline_and_its_verdict_fit(longpole):
-    plan = small_plan(repeat=2, probes=[{"name": "up", "run": ["true"], "within": "30s"}], steps=[
+    probes = [{"name": "up", "run": ["true"], "within": "30s"}]
+    plan = counted_plan(10, repeat=2, probes=probes, steps=[
         {"vary": "web.rate", "values": [100]}, {"vary": "web.arrivals", "values": ["even"]}])
     plan["jobs"].append({"name": "disk", "type": "randread", "data_size": "1MiB", "limit": 20})
     for name in "a.json", "b.json":
@@ -123,7 +131,7 @@ def test_a_run_its_merge_its_baseline_and_its_verdict_fit(longpole):
 
 
 def test_a_comparison_fits(longpole):
-    verdict = longpole.measure("compare", longpole.plan(small_plan(duration="50ms")), "--pairs=2",
+    verdict = longpole.measure("compare", longpole.plan(counted_plan(5)), "--pairs=2",
                                status=(0, 1, 4))
     assert check(verdict)["compared"]
 
