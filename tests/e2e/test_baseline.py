@@ -98,7 +98,7 @@ def test_addresses_and_secrets_stay_out_of_a_baseline(longpole, http_server):
     longpole.run(plan(job, duration="20s"), "-o", "run.json")
     record(longpole, "run.json")
     assert read(longpole, "baseline.json")["workload"]["web"]["url"] == "/page"
-    assert not re.search("hunter2|127.0.0.1", (longpole.dir / "baseline.json").read_text())
+    assert not re.search(r"hunter2|127\.0\.0\.1", (longpole.dir / "baseline.json").read_text())
 
 
 def test_fios_workload_is_compared_by_value(longpole):

@@ -1,6 +1,7 @@
 """Steps, repeats and limits, and the flags that change a plan or only show it."""
 
 import os
+import threading
 
 import pytest
 
@@ -151,8 +152,10 @@ def test_a_dry_run_shows_the_resolved_plan_and_touches_nothing(longpole, storage
 def test_files_are_prepared_once_for_all_steps(longpole, storage, http_server):
     """The server looks at the scratch files whenever a request shows that a step is running."""
     seen = []
+    started = threading.Event()
 
     def look_at_the_files(request):
+        started.wait(30)
         with scratch_files(process, storage) as files:
             seen.append({inode: os.fstat(file.fileno()).st_mtime_ns
                          for inode, file in files.items()})
@@ -162,6 +165,7 @@ def test_files_are_prepared_once_for_all_steps(longpole, storage, http_server):
         disk_job(rate=100), http_job(http_server(look_at_the_files).url, rate=20),
         storage="storage", duration="50ms", repeat=2,
         steps={"vary": "reads.parallelism", "values": [1, 2, 4]})))
+    started.set()
     process.wait()
 
     assert seen[0]

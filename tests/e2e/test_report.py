@@ -103,7 +103,8 @@ def test_the_page_stands_alone_and_a_name_is_only_text(longpole, result):
 
 def test_the_text_has_each_rows_median(longpole, result):
     text = longpole("report", "result.json").stdout
-    shown = [shown_ns(line) for line in text.splitlines() if re.match(r"\s*[48] ?KiB\s", line)]
+    # Two spaces end a cell. A sentence may wrap before a size too, but has only one after it.
+    shown = [shown_ns(line) for line in text.splitlines() if re.match(r" *[48] ?KiB  ", line)]
     assert sorted(shown) == pytest.approx(
         sorted(row["latency"]["p50_ns"] for _, row in rows_of(result)), rel=0.01)
     assert NAME in text

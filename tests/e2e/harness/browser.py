@@ -11,7 +11,8 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 TIMEOUT_S = 120
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
-         "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe"]
+         "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe",
+         "--allow-pre-commit-input"]  # Or it drops what the mouse does before the first frame.
 
 
 class Browser:
@@ -33,6 +34,7 @@ class Browser:
         self._session = self.call("Target.attachToTarget", flatten=True, **tab)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
 
     def _receive(self):
         while b"\0" not in self._unread:
@@ -64,8 +66,9 @@ class Browser:
                   features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.call("Emulation.setScriptExecutionDisabled", value=not script)
         self._events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self._seen("Page.loadEventFired"):
+        loader = self.call("Page.navigate", url=path.as_uri())["loaderId"]
+        while not any((event["name"], event["loaderId"]) == ("load", loader)
+                      for event in self._seen("Page.lifecycleEvent")):
             self._receive()
 
     def evaluate(self, expression):
