@@ -33,6 +33,7 @@ void lp_report_write(FILE *out, const struct lp_renderer *renderer, const struct
 {
     struct lp_view *views = lp_alloc_array(count, sizeof *views);
     for (size_t i = 0; i < count; i++) {
+        views[i].omits = renderer->omits;
         lp_result_view(&results[i], &views[i]);
         if (count > 1)
             views[i].label =

@@ -4,5 +4,5 @@
 #include "model/result.h"
 #include "report/view/view.h"
 
-/* Fills a zeroed view, which borrows nothing from the result. */
+/* Fills an empty view, which borrows nothing from the result. */
 void lp_result_view(const struct lp_result *result, struct lp_view *view);

@@ -82,4 +82,5 @@ static void write_csv(FILE *out, const struct lp_view *views, size_t count, bool
     }
 }
 
-const struct lp_renderer lp_renderer_csv = {.name = "csv", .write = write_csv};
+const struct lp_renderer lp_renderer_csv = {
+    .name = "csv", .omits.charts = true, .write = write_csv};

@@ -79,5 +79,7 @@ static void write_junit(FILE *out, const struct lp_view *views, size_t count, bo
     fputs("</testsuites>\n", out);
 }
 
-const struct lp_renderer lp_renderer_junit = {
-    .name = "junit", .ending = "xml", .write = write_junit};
+const struct lp_renderer lp_renderer_junit = {.name = "junit",
+                                              .ending = "xml",
+                                              .omits = {.charts = true, .records = true},
+                                              .write = write_junit};

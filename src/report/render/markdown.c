@@ -104,5 +104,7 @@ static void write_markdown(FILE *out, const struct lp_view *views, size_t count,
     }
 }
 
-const struct lp_renderer lp_renderer_markdown = {
-    .name = "markdown", .ending = "md", .write = write_markdown};
+const struct lp_renderer lp_renderer_markdown = {.name = "markdown",
+                                                 .ending = "md",
+                                                 .omits = {.charts = true, .records = true},
+                                                 .write = write_markdown};

@@ -5,7 +5,8 @@
 
 struct lp_renderer {
     const char *name;
-    const char *ending; /* Of its files, besides its name; may be NULL. */
+    const char *ending;             /* Of its files, besides its name; may be NULL. */
+    struct lp_view_omissions omits; /* What it never draws. */
     /* `details` asks for the detail tables in a format that leaves them out to stay short. */
     void (*write)(FILE *out, const struct lp_view *views, size_t count, bool details);
 };

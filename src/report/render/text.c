@@ -176,4 +176,5 @@ static void write_text(FILE *out, const struct lp_view *views, size_t count, boo
     }
 }
 
-const struct lp_renderer lp_renderer_text = {.name = "text", .write = write_text};
+const struct lp_renderer lp_renderer_text = {
+    .name = "text", .omits = {.charts = true, .records = true}, .write = write_text};

@@ -82,7 +82,9 @@ void lp_tasks_view(const struct lp_result *result, struct lp_view *view)
                             "path's run time.");
     lp_tasks_add_findings(tasks, view);
     lp_tasks_add_tables(tasks, view);
-    lp_tasks_add_charts(tasks, view);
     add_facts(tasks, view);
-    add_records(tasks, &view->records);
+    if (!view->omits.charts)
+        lp_tasks_add_charts(tasks, view);
+    if (!view->omits.records)
+        add_records(tasks, &view->records);
 }

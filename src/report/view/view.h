@@ -35,7 +35,13 @@ struct lp_check {
     char *detail;
 };
 
+/* Parts that nobody will read, and that need not be made where that is costly. */
+struct lp_view_omissions {
+    bool charts, records;
+};
+
 struct lp_view {
+    struct lp_view_omissions omits; /* Set before it is filled. */
     char *title;
     char *label;  /* Tells it from the other views of a report; NULL where it is alone. */
     char *method; /* One sentence on how the figures were got; may be NULL. */

@@ -188,4 +188,5 @@ static void write_html(FILE *out, const struct lp_view *views, size_t count, boo
     fputs("</body>\n</html>\n", out);
 }
 
-const struct lp_renderer lp_renderer_html = {.name = "html", .ending = "htm", .write = write_html};
+const struct lp_renderer lp_renderer_html = {
+    .name = "html", .ending = "htm", .omits.records = true, .write = write_html};
