@@ -6,6 +6,7 @@
 
 #include "analysis/tasks/breakdowns.h"
 #include "analysis/tasks/comparison.h"
+#include "analysis/tasks/pool_history.h"
 #include "analysis/tasks/pools.h"
 #include "analysis/tasks/precedence.h"
 #include "analysis/tasks/readiness.h"
@@ -143,6 +144,13 @@ static void *study_pools(void *argument)
     return NULL;
 }
 
+static void *study_histories(void *argument)
+{
+    const struct aside *aside = argument;
+    lp_study_pool_histories(aside->study, aside->places, aside->out);
+    return NULL;
+}
+
 static void *study_breakdowns(void *argument)
 {
     struct aside *aside = argument;
@@ -186,11 +194,14 @@ static int summarise(struct lp_task_study *study, const struct lp_task_selection
     struct lp_tasks *out = &result->tasks;
     LP_AUTO(lp_freep) uint32_t *places = lp_study_rank_pools(study, out);
     struct aside pools = {.study = study, .selection = selection, .places = places, .out = out};
+    struct aside histories = {.study = study, .places = places, .out = out};
     struct aside breakdowns = {.study = study, .out = out};
     begin(&pools, study_pools);
+    begin(&histories, study_histories);
     begin(&breakdowns, study_breakdowns);
     int rc = study_the_rest(study, places, result, err);
     await(&pools);
+    await(&histories);
     await(&breakdowns);
     lp_study_add_held_up(study, places, out);
     if (rc == 0 && breakdowns.rc < 0)
