@@ -1,8 +1,13 @@
 #include "base/memory.h"
 
+#include <malloc.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+#define LARGE_BYTES ((size_t)2 << 20)
 
 static void *checked(void *pointer)
 {
@@ -13,6 +18,17 @@ static void *checked(void *pointer)
     return pointer;
 }
 
+/* With small pages, a large array costs a fault for each, and a miss of the TLB for each look-up.
+ * The advice covers the allocator's whole mapping: realloc() cannot move one that is split. */
+static void *with_huge_pages(void *memory, size_t size)
+{
+    if (size >= LARGE_BYTES) {
+        size_t before = (uintptr_t)memory % (size_t)getpagesize();
+        madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
 void *lp_alloc(size_t size)
 {
     return lp_alloc_array(1, size);
@@ -20,12 +36,13 @@ void *lp_alloc(size_t size)
 
 void *lp_alloc_array(size_t count, size_t size)
 {
-    return checked(calloc(LP_MAX(count, 1), LP_MAX(size, 1)));
+    return with_huge_pages(checked(calloc(LP_MAX(count, 1), LP_MAX(size, 1))), count * size);
 }
 
 void *lp_resize(void *array, size_t count, size_t size)
 {
-    return checked(reallocarray(array, LP_MAX(count, 1), LP_MAX(size, 1)));
+    array = checked(reallocarray(array, LP_MAX(count, 1), LP_MAX(size, 1)));
+    return with_huge_pages(array, count * size);
 }
 
 void *lp_make_room(void *array, size_t count, size_t size)

@@ -2,13 +2,11 @@
 
 #include <assert.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/memory.h"
 
 #define FIRST_BLOCK_BYTES 1024
-#define LARGEST_BLOCK_BYTES (1024 * 1024)
-#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+#define LARGEST_BLOCK_BYTES (16 * 1024 * 1024)
 
 /* With the hash at hand, neither a miss nor growing the table touches any text. */
 struct lp_name_slot {
@@ -82,20 +80,10 @@ static struct lp_name_slot *slot_of(const struct lp_names *names, struct lp_slic
     }
 }
 
-/* Look-ups in a large table land anywhere in it, and with small pages each would miss the TLB. */
-static void ask_for_huge_pages(void *memory, size_t size)
-{
-    size_t skipped = -(uintptr_t)memory % HUGE_PAGE_BYTES;
-    if (size >= skipped + HUGE_PAGE_BYTES)
-        madvise((char *)memory + skipped, (size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
-                MADV_HUGEPAGE);
-}
-
 static void grow(struct lp_names *names)
 {
     size_t count = LP_MAX(16, 2 * names->slot_count);
     struct lp_name_slot *slots = lp_alloc_array(count, sizeof *slots);
-    ask_for_huge_pages(slots, count * sizeof *slots);
     for (size_t from = 0; from < names->slot_count; from++) {
         if (names->slots[from].successor == 0)
             continue;
