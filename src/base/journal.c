@@ -15,6 +15,7 @@
 #include "base/random.h"
 
 #define FORMAT "longpole-journal"
+#define MOST_MIB 256 /* About a million things. */
 
 /* Takes the object. The line goes over any torn one that the file ends with. */
 static int write_line(struct lp_journal *journal, json_t *object, bool flush, struct lp_error *err)
@@ -267,6 +268,8 @@ int lp_journal_adopt(const char *path, struct lp_journal **out, struct lp_error 
     int rc = lp_journal_check_private(&status, path, err);
     if (rc < 0)
         return rc;
+    if (status.st_size > (off_t)MOST_MIB << 20)
+        return lp_error_invalid(err, "%s: larger than the limit, %d MiB", path, MOST_MIB);
     FILE *file = fopen(path, "re");
     if (!file)
         return lp_error_errno(err, errno, "read %s", path);

@@ -115,6 +115,14 @@ def test_a_journal_that_cannot_be_followed_stays_and_stops_no_other(longpole, wr
     assert path.exists() and longpole.files() == ["longpole-a", "longpole-a/inner"]
 
 
+def test_a_huge_journal_is_refused_unread(longpole, write_journal):
+    path = write_journal(folder_entry(longpole.dir, "longpole-a"))
+    with path.open("r+b") as sparse:
+        sparse.truncate((256 << 20) + 1)
+    assert f"{path.name}: larger than the limit, 256 MiB" in longpole("cleanup", status=3).stderr
+    assert path.exists() and longpole.files() == ["longpole-a", "longpole-a/inner"]
+
+
 def test_a_journal_that_anyone_could_have_written_is_not_obeyed(longpole, write_journal, sleeper):
     write_journal(process_entry(sleeper.pid)).chmod(0o666)
     assert "cannot be trusted" in longpole("cleanup", status=3).stderr
