@@ -133,10 +133,16 @@ def test_a_run_that_did_not_finish_is_incomplete(longpole, before, job, cause):
 
 
 @pytest.mark.parametrize("latency", [
-    clat({"x": 2}, 1, 1), clat({"1": -2}, 1, 1), {**clat({"1": 2}, 1, 1), "N": 9}])
+    clat({"x": 2}, 1, 1), clat({"1": -2}, 1, 1), {**clat({"1": 2}, 1, 1), "N": 4}])
 def test_damaged_bins_are_refused_with_their_place(longpole, latency):
     stderr = longpole("merge", "-", input="\n" + document({"clat_ns": latency}), status=2).stderr
     assert "standard input:2: jobs[0].read.clat_ns" in stderr
+
+
+def test_an_early_status_taken_in_the_middle_of_a_sample_costs_nothing(longpole):
+    reports = [{**clat({"100": 2}, 100, 100), "N": 3}, clat({"100": 5}, 100, 100)]
+    text = "\n".join(document({"clat_ns": latency}) for latency in reports)
+    assert only_row(longpole.measure("merge", "-", input=text))["ok"] == 5
 
 
 def test_an_earlier_copy_of_a_status_file_would_count_twice(longpole):

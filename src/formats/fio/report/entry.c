@@ -107,7 +107,8 @@ static void read_totals(struct lp_cursor at, uint64_t unit_ns, struct lp_fio_lat
         lp_cursor_fail(at, "min is above max");
     /* A status report is taken while samples arrive, so it may be off by a few. */
     uint64_t stated = lp_cursor_whole_or(lp_cursor_field(at, "N"), INT64_MAX, latency->count);
-    if (latency->count > 0 && fabs((double)stated - (double)latency->count) > (double)stated / 100)
+    double leeway = fmax((double)stated / 100, 1);
+    if (latency->count > 0 && fabs((double)stated - (double)latency->count) > leeway)
         lp_cursor_fail(at,
                        "damaged histogram: the bins hold %" PRIu64 " samples, but N is %" PRIu64,
                        latency->count, stated);
