@@ -125,10 +125,26 @@ def test_groups_of_one_name_are_not_added(longpole):
     [fio_job(), fio_job("other", direction())],
     [fio_job(read={**direction(), "runtime": 2000},
              **{"job options": {"runtime": "60", "time_based": "1"}})],
+    [fio_job(read=direction(), eta=40)],
 ])
 def test_a_job_that_moved_nothing_or_ended_early_never_passes(longpole, jobs):
     plain_baseline(longpole, j={"read_iops": 1000})
     gate(longpole, fio_file(longpole, *jobs), status=3)
+
+
+@pytest.mark.parametrize("eta", [0, -1, 2**31 - 1])
+def test_an_estimate_that_fio_could_not_make_is_no_sign_of_an_early_end(longpole, eta):
+    plain_baseline(longpole, j={"read_iops": 1000})
+    assert gate(longpole, fio_file(longpole, fio_job(read=direction(1000), eta=eta)))[
+        "verdict"] == "ok"
+
+
+@pytest.mark.parametrize("attained, status", [(1, 0), (0, 3)])
+def test_a_job_may_end_early_at_its_steady_state(longpole, attained, status):
+    plain_baseline(longpole, j={"read_iops": 1000})
+    job = fio_job(read={**direction(1000), "runtime": 2000}, steadystate={"attained": attained},
+                  **{"job options": {"runtime": "60", "time_based": "1"}})
+    gate(longpole, fio_file(longpole, job), status=status)
 
 
 @pytest.mark.skipif(not shutil.which("fio"), reason="fio is not installed")

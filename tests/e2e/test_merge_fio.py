@@ -1,6 +1,7 @@
 """`longpole merge` on what real fio prints, and on the layouts of its older versions."""
 
 import json
+import re
 import shutil
 import subprocess
 from contextlib import ExitStack
@@ -58,6 +59,20 @@ def test_only_the_last_status_counts(longpole):
     assert result["inputs"][0]["records"]["left_out"]["earlier_status"] >= 1
     cut = (longpole.dir / "a").read_text()[:-100]
     assert "ends inside a status" in longpole("merge", "-", input=cut, status=3).stderr
+
+
+@needs_fio
+def test_a_run_killed_between_status_reports_is_incomplete(longpole):
+    output = longpole.dir / "a"
+    with output.open("w") as file, subprocess.Popen(
+            ["fio", "--output-format=json+", "--status-interval=1", *JOB, "--thread",
+             "--rate_iops=2"], cwd=longpole.dir, stdout=file) as running:
+        try:
+            found = wait_until(lambda: re.match(r'(?s).*"eta" : [1-9]\d{0,5},.*?\n}\n',
+                                                output.read_text()), "a report with an estimate")
+        finally:
+            running.kill()
+    assert "still to run" in longpole("merge", "-", input=found[0], status=3).stderr
 
 
 @needs_fio

@@ -14,6 +14,7 @@
 #define BUCKET_BITS 6
 #define BUCKETS_MAX 1856
 #define DEFAULT_PORT 8765
+#define UNKNOWN_ETA_S INT32_MAX /* What any report says in a run's first two seconds. */
 
 struct options {
     const json_t *own, *globals;
@@ -31,10 +32,12 @@ static bool is_on(struct options options, const char *key)
     return option(options, key) && strcmp(option(options, key), "0") != 0;
 }
 
-static double asked_s(struct options options)
+static double asked_s(struct lp_cursor job, struct options options)
 {
     const char *text = option(options, "runtime");
-    if (!text || !is_on(options, "time_based"))
+    const json_t *steady = json_object_get(job.value, "steadystate");
+    bool settled = json_integer_value(json_object_get(steady, "attained")) != 0;
+    if (!text || !is_on(options, "time_based") || settled)
         return NAN;
     LP_AUTO(lp_freep)
     char *timed = lp_format("%s%s", text, text[strspn(text, "0123456789")] ? "" : "s");
@@ -273,7 +276,9 @@ void lp_fio_entry_read(struct lp_cursor at, const json_t *globals, struct lp_fio
     entry->clones = clones ? (uint32_t)strtoul(clones, NULL, 10) : 1;
     entry->error = (uint32_t)lp_cursor_whole_or(lp_cursor_field(at, "error"), INT32_MAX, 0);
     entry->ramps = is_on(options, "ramp_time");
-    entry->asked_s = asked_s(options);
+    entry->asked_s = asked_s(at, options);
+    double eta_s = json_number_value(json_object_get(at.value, "eta"));
+    entry->left_s = eta_s > 0 && eta_s < UNKNOWN_ETA_S ? eta_s : 0;
     entry->workload = read_workload(options);
     double start_s = lp_cursor_real_or_nan(lp_cursor_field(at, "job_start")) / 1e3;
     entry->start_s = start_s > 0 && !is_on(options, "job_start_clock_id") ? start_s : NAN;

@@ -252,6 +252,9 @@ char *lp_fio_report_fault(const struct lp_fio_report *report)
         if (entry->runtime_s > 0 && entry->runtime_s < WHOLE_RUN * entry->asked_s)
             return lp_format("job \"%s\" ran for %g s of %g s", entry->name, entry->runtime_s,
                              entry->asked_s);
+        if (entry->left_s > 0)
+            return lp_format("the last report is a status report, with %g s still to run",
+                             entry->left_s);
     }
     return NULL;
 }

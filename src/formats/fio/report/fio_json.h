@@ -58,7 +58,8 @@ struct lp_fio_entry {
     bool ramps;       /* Its figures start again after a ramp_time. */
     double start_s;   /* Since 1970; NAN before fio 3.36. */
     double runtime_s; /* Of its longest direction. */
-    double asked_s;   /* The runtime of a time_based job; otherwise NAN. */
+    double asked_s;   /* The runtime of a time_based job that no steady state ended; or NAN. */
+    double left_s;    /* What fio expected the run still to take; 0 at its end, or if unknown. */
     /* Those of its options that shape the load, as typed; NULL if fio lists no options. */
     struct lp_node *workload;
     struct lp_fio_op *ops;
