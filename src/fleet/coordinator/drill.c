@@ -147,6 +147,8 @@ int lp_coordinator_step(struct lp_coordinator *coordinator, const struct lp_step
     struct drill drill = {coordinator, order, .deadline_ns = LP_NEVER};
     order_step(&drill, plan_index);
     int rc = watch(&drill, err);
+    lp_ledger_warn_of_gaps(coordinator->ledger, coordinator->muster.seats, coordinator->step,
+                           coordinator->terms.warnings);
     lp_ledger_close(coordinator->ledger, coordinator->muster.seats, step);
     lp_ledger_freep(&coordinator->ledger);
     free(LP_TAKE(coordinator->stages_ready));

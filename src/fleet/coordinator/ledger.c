@@ -147,18 +147,32 @@ static void add_lap(struct lp_ledger_share *share, const struct lp_row *lap)
     }
 }
 
+/* An agent no longer has a lap that is LP_LAPS_KEPT or more behind one that it has sent. */
+static bool awaits_lap(const struct lp_ledger_account *account, uint64_t number)
+{
+    return number >= account->laps_taken || (account->laps_taken - number <= LP_LAPS_KEPT &&
+                                             !account->has_lap[number % LP_LAPS_KEPT]);
+}
+
+static void tick_off_lap(struct lp_ledger_account *account, uint64_t number)
+{
+    for (uint64_t i = 0; i < LP_LAPS_KEPT && account->laps_taken + i < number; i++)
+        account->has_lap[(account->laps_taken + i) % LP_LAPS_KEPT] = false;
+    account->has_lap[number % LP_LAPS_KEPT] = true;
+    account->laps_taken = LP_MAX(account->laps_taken, number + 1);
+    account->laps_entered++;
+}
+
 static void enter_lap(struct lp_ledger *ledger, struct lp_ledger_account *account,
                       const struct lp_heard *heard)
 {
-    uint64_t number = lp_heard_whole(heard, "lap", INT64_MAX);
+    uint64_t number = lp_heard_whole(heard, "lap", COUNT_MAX);
     uint64_t at_ns = lp_heard_whole(heard, "at_ns", INT64_MAX);
-    /* One that is early will come again after those before it, unless the agent has dropped them.
-     */
-    bool is_next = number == account->next_lap || number >= account->next_lap + LP_LAPS_KEPT;
     LP_AUTO(lp_step_done) struct lp_step lap = {0};
-    if (!is_next || account->reported || !read_figures(ledger, account, heard, &lap))
+    if (!awaits_lap(account, number) || account->reported ||
+        !read_figures(ledger, account, heard, &lap))
         return;
-    account->next_lap = number + 1;
+    tick_off_lap(account, number);
     for (const struct lp_row *row = lap.rows; row != lap.rows + lap.row_count; row++) {
         size_t index = lp_ledger_find_column(ledger, row);
         struct lp_ledger_column *column = &ledger->columns[index];
@@ -170,23 +184,28 @@ static void enter_lap(struct lp_ledger *ledger, struct lp_ledger_account *accoun
 }
 
 /* Redis lost laps that the report has overtaken. The agent will see the lease's new epoch, and send
- * them and the report again; one that gives an error may be gone by then. */
-static bool is_early(const struct lp_ledger_account *account, const struct lp_heard *report)
+ * those that it has kept and the report again. */
+static bool is_early(const struct lp_ledger_account *account, uint64_t laps)
 {
-    struct lp_cursor laps = lp_cursor_field(report->body, "laps");
-    return lp_cursor_has(laps) && lp_cursor_whole(laps, INT64_MAX) > account->next_lap &&
-           !account->has_bad_lap && !lp_cursor_has(lp_cursor_field(report->body, "error"));
+    for (uint64_t number = laps - LP_MIN(laps, LP_LAPS_KEPT); number < laps; number++)
+        if (awaits_lap(account, number))
+            return !account->has_bad_lap;
+    return false;
 }
 
 static void enter_report(struct lp_ledger *ledger, struct lp_ledger_account *account,
                          const struct lp_heard *heard)
 {
+    uint64_t laps = lp_cursor_whole_or(lp_cursor_field(heard->body, "laps"), COUNT_MAX, 0);
+    /* An agent that gives an error may be gone before it could send anything again. */
+    bool whole = !lp_cursor_has(lp_cursor_field(heard->body, "error"));
     LP_AUTO(lp_step_done) struct lp_step part = {0};
-    if (account->reported || is_early(account, heard) ||
+    if (account->reported || (whole && is_early(account, laps)) ||
         !read_figures(ledger, account, heard, &part))
         return;
     account->reported = true;
-    account->whole = !lp_cursor_has(lp_cursor_field(heard->body, "error"));
+    account->whole = whole;
+    account->laps_taken = LP_MAX(account->laps_taken, laps);
     lp_ledger_add_part(ledger, account, &part);
     for (size_t i = 0; i < ledger->column_count; i++)
         lp_row_done(&account->shares[i].row);

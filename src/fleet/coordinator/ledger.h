@@ -1,6 +1,7 @@
 /* The figures of one step, as agents send them. Laps make latency over time. An agent's report is
- * its part of the totals; for one that sends none, the sum of its laps is. Whatever comes twice
- * counts once. What makes no sense fails the message's reading and changes nothing. */
+ * its part of the totals; for one that sends none, the sum of its laps is. Laps may come in any
+ * order, and whatever comes twice counts once. What makes no sense fails the message's reading and
+ * changes nothing. */
 #pragma once
 
 #include "base/progress.h"
@@ -21,6 +22,9 @@ bool lp_ledger_has_report(const struct lp_ledger *ledger, uint32_t seat);
 
 /* The latest figures of the running stage's rows, valid until the next call. */
 void lp_ledger_read_live(struct lp_ledger *ledger, struct lp_progress_event *event);
+/* Warns if laps that agents are known to have taken never came. `step` is its number. */
+void lp_ledger_warn_of_gaps(const struct lp_ledger *ledger, struct lp_member *const *seats,
+                            uint64_t step, struct lp_warnings *warnings);
 /* Fills in all of the step but its setting and its repeat. Only once. */
 void lp_ledger_close(struct lp_ledger *ledger, struct lp_member *const *seats,
                      struct lp_step *step);

@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,6 +102,28 @@ static struct lp_step take_sum(struct lp_ledger *ledger, const struct lp_roll *r
         }
     }
     return step;
+}
+
+void lp_ledger_warn_of_gaps(const struct lp_ledger *ledger, struct lp_member *const *seats,
+                            uint64_t step, struct lp_warnings *warnings)
+{
+    uint64_t lost = 0;
+    uint32_t agents = 0;
+    const char *first = NULL;
+    for (uint32_t seat = 0; seat < ledger->agents; seat++) {
+        const struct lp_ledger_account *account = &ledger->accounts[seat];
+        lost += account->laps_taken - account->laps_entered;
+        if (account->laps_taken > account->laps_entered && agents++ == 0)
+            first = seats[seat]->name;
+    }
+    if (agents == 0)
+        return;
+    LP_AUTO(lp_freep) char *others = agents > 1 ? lp_format(" and %u more", agents - 1) : NULL;
+    lp_warnings_add(warnings, "lost_intervals",
+                    "step %" PRIu64 ": latency over time lacks %" PRIu64
+                    " interval%s of agent %s%s; "
+                    "the totals of agents that reported lack nothing",
+                    step, lost, lost == 1 ? "" : "s", first, others ? others : "");
 }
 
 void lp_ledger_close(struct lp_ledger *ledger, struct lp_member *const *seats, struct lp_step *step)

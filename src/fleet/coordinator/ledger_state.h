@@ -24,8 +24,10 @@ struct lp_ledger_account {
     struct lp_ledger_share *shares; /* By column. */
     uint64_t *late_ns;              /* By stage. */
     double worst_late_ns, clock_error_ns;
-    uint64_t next_lap;
-    bool has_bad_lap; /* Sending it again would not help. */
+    uint64_t laps_taken; /* By the agent, as far as is known. */
+    uint64_t laps_entered;
+    bool has_lap[LP_LAPS_KEPT]; /* Of the latest taken, by their numbers' remainders. */
+    bool has_bad_lap;           /* Sending it again would not help. */
     bool reported;
     bool whole; /* With no error. */
 };
