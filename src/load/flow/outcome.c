@@ -58,7 +58,7 @@ static void end_overdue(struct lp_flow *flow, struct lp_request *request, uint64
 {
     struct lp_tally *tally = &flow->tallies[request->op];
     if (lp_flow_measures(flow, request->due_ns)) {
-        LP_PUBLISH(tally->timed_out, tally->timed_out + 1);
+        LP_TALLY_GIVE_UP(tally->timed_out);
         record(flow, request, now_ns);
     } else {
         note_warmup_end(flow, request, true, now_ns);
@@ -138,7 +138,7 @@ void lp_flow_count_unanswered(struct lp_flow *flow, const struct lp_request *req
         note_warmup_end(flow, request, true, now_ns);
         return;
     }
-    LP_PUBLISH(tally->timed_out, tally->timed_out + 1);
+    LP_TALLY_GIVE_UP(tally->timed_out);
     lp_recorder_add_at_least(&tally->latency, now_ns - request->due_ns);
     if (lp_flow_has_service(flow))
         lp_recorder_add_at_least(&tally->service, now_ns - request->sent_ns);
@@ -151,6 +151,6 @@ void lp_flow_count_unsent(struct lp_flow *flow, const struct lp_request *request
         tally->warmup_dropped++;
         return;
     }
-    LP_PUBLISH(tally->unsent, tally->unsent + 1);
+    LP_TALLY_GIVE_UP(tally->unsent);
     lp_recorder_add_at_least(&tally->latency, now_ns - request->due_ns);
 }

@@ -81,6 +81,7 @@ static bool read_outcomes(const struct lp_tally *tally, bool has_service, struct
         lp_histogram_merge(&row->service, &row->latency);
     /* A counter moves before its sample lands. Read last, it lets no such sample pass for a
      * success, which a later lap could not take back. `service` already leaves out the unsent. */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
     row->timed_out = LP_OBSERVE(tally->timed_out);
     uint64_t unsent_after = LP_OBSERVE(tally->unsent);
     row->unsent = has_service ? unsent : unsent_after;

@@ -39,6 +39,14 @@ struct lp_tally {
 void lp_tally_init(struct lp_tally *tally, const char *op);
 void lp_tally_done(struct lp_tally *tally);
 
+/* Raises `timed_out` or `unsent`, before the request's samples are recorded. Whoever sees those
+ * must see the count, also on a CPU that reorders stores. */
+#define LP_TALLY_GIVE_UP(counter)                                                                  \
+    do {                                                                                           \
+        LP_PUBLISH(counter, (counter) + 1);                                                        \
+        __atomic_thread_fence(__ATOMIC_RELEASE);                                                   \
+    } while (0)
+
 void lp_tally_fail(struct lp_tally *tally, int failure);
 /* While the shard runs: adds the histograms, the causes, `timed_out`, `unsent` and `bytes` so far
  * to the row. Without `has_service`, latency stands for service. */
