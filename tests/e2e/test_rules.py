@@ -171,10 +171,9 @@ class TestTheRunJudgesItself:
         blocks = {data[at:at + 4096] for at in range(0, len(data), 4096)}
         assert len(data) == 4 << 20
         assert len(blocks - {bytes(4096)}) == 1024, "no block is empty or like another"
-        process.wait_until(lambda: any(open_flags(link) & os.O_DIRECT
-                                       for link, target in process.open_files().items()
-                                       if target.startswith(str(storage))),
-                           "the second step to open its file with O_DIRECT")
+        reading = process.wait_until(lambda: flags_of_readers(process, storage),
+                                     "the second step to open its file")
+        assert all(flags & os.O_DIRECT for flags in reading)
 
         process.signal(signal.SIGINT)
         assert "holes" not in warning_codes(process.wait(130).result)
@@ -183,6 +182,13 @@ class TestTheRunJudgesItself:
 def open_flags(link):
     lines = (link.parents[1] / "fdinfo" / link.name).read_text().splitlines()
     return int(dict(line.split(":", 1) for line in lines)["flags"], 8)
+
+
+def flags_of_readers(process, storage):
+    """Leaves out the descriptor that filled the file, which keeps an O_DIRECT of its own."""
+    every = (open_flags(link) for link, target in process.open_files().items()
+             if target.startswith(str(storage)))
+    return [flags for flags in every if flags & os.O_ACCMODE == os.O_RDONLY]
 
 
 class TestUnknownIsNotZero:
