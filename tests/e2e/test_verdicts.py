@@ -114,4 +114,7 @@ def test_being_suspended_is_reported_and_not_blamed_on_the_disk(longpole, storag
     def is_reported(result):
         return any("suspended" in warning["message"] for warning in result["warnings"])
 
-    assert is_reported(first_undisturbed(suspend, is_reported))
+    def met_the_step(result):
+        return is_reported(result) or (only_row(result)["latency"]["max_ns"] or 0) > 2500 * MS
+
+    assert is_reported(first_undisturbed(suspend, met_the_step))
