@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <malloc.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,8 @@
 #include <unistd.h>
 
 #define LARGE_BYTES ((size_t)2 << 20)
+
+static bool huge_pages_wanted;
 
 static void *checked(void *pointer)
 {
@@ -18,11 +21,15 @@ static void *checked(void *pointer)
     return pointer;
 }
 
-/* With small pages, a large array costs a fault for each, and a miss of the TLB for each look-up.
- * The advice covers the allocator's whole mapping: realloc() cannot move one that is split. */
+void lp_prefer_huge_pages(void)
+{
+    huge_pages_wanted = true;
+}
+
+/* The advice covers the allocator's whole mapping: realloc() cannot move one that is split. */
 static void *with_huge_pages(void *memory, size_t size)
 {
-    if (size >= LARGE_BYTES) {
+    if (huge_pages_wanted && size >= LARGE_BYTES) {
         size_t before = (uintptr_t)memory % (size_t)getpagesize();
         madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
     }

@@ -19,6 +19,11 @@ void *lp_alloc_array(size_t count, size_t size) __attribute__((returns_nonnull))
 /* Like realloc(): what is added is not zeroed. */
 void *lp_resize(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 
+/* From now on, large arrays ask for huge pages: a fault and a TLB entry then cover 2 MiB. Call it
+ * before any thread starts, and never in a process that makes load, where a fault that waits for
+ * the kernel to compact memory would count as latency. */
+void lp_prefer_huge_pages(void);
+
 /* Adds one zeroed element to an array that only this macro has grown; gives its address. */
 #define LP_APPEND(array, count)                                                                    \
     ((array) = lp_make_room((array), (count), sizeof(__typeof__(*(array)))), &(array)[(count)++])

@@ -60,6 +60,7 @@ static int analyse(const struct inputs *inputs, const struct lp_task_query *quer
                    struct lp_result *result, struct lp_error *err)
 {
     LP_AUTO(lp_task_set_done) struct lp_task_set set = {0};
+    lp_prefer_huge_pages();
     int rc = name_columns(&query->by, &set, err);
     if (rc == 0)
         rc = lp_task_files_read(inputs->paths, inputs->count - inputs->options.workflow_count,
