@@ -119,11 +119,9 @@ class NamespaceDriver(fake.FakeDriver):
                     ip(f'-n {ns} route append default via {gateway} '
                        f'dev {eth} metric {index}')
 
-    def power_on(self, context, instance, network_info,
-                 block_device_info=None, accel_info=None):
-        self._halt(instance)
+    def _boot(self, instance, network_info):
         with open(home(instance) / 'console', 'ab') as console:
-            self.guests[instance.uuid] = subprocess.Popen(
+            return subprocess.Popen(
                 ['nsenter', '--net=/run/netns/' + netns(instance),
                  'unshare', '--mount', '--pid', '--uts', '--ipc',
                  '--kill-child', 'bash', GUEST, instance.hostname],
@@ -131,6 +129,11 @@ class NamespaceDriver(fake.FakeDriver):
                 env={'PATH': '/usr/local/sbin:/usr/local/bin:/usr/sbin:'
                              '/usr/bin:/sbin:/bin', 'HOME': '/root'},
                 stdin=subprocess.DEVNULL, stdout=console, stderr=console)
+
+    def power_on(self, context, instance, network_info,
+                 block_device_info=None, accel_info=None):
+        self._halt(instance)
+        self.guests[instance.uuid] = self._boot(instance, network_info)
         super().power_on(context, instance, network_info)
 
     def _halt(self, instance):

@@ -68,6 +68,7 @@ configure() {
 	done
 	grep -v '^connection' etc/nova.conf >etc/nova-compute.conf
 	printf '[token]\nexpiration = %d\n' "$LAB_TOKEN_SECONDS" >>etc/keystone.conf
+	[[ ! $LAB_VMS ]] || sed -i '/^dhcp_agent_notification/s/false/true/' etc/neutron.conf
 	# The lab asks no name server for anything.
 	echo controller >/proc/sys/kernel/hostname
 	printf '127.0.0.1 localhost\n%s controller\n' $controller >etc/hosts
@@ -230,6 +231,7 @@ start() {
 
 	say "starting the hosts"
 	service neutron-l3-agent controller
+	[[ ! $LAB_VMS ]] || service neutron-dhcp-agent controller
 	service neutron-linuxbridge-agent controller
 	for ((i = 1; i <= LAB_COMPUTES; i++)); do
 		service neutron-linuxbridge-agent compute$i

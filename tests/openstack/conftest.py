@@ -3,7 +3,9 @@ one at a time, since each compares the whole cloud before and after."""
 
 import os
 import re
+import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -41,6 +43,28 @@ def nothing_is_left(admin):
     before = admin.inventory()
     yield
     assert admin.inventory() == before
+
+
+@pytest.fixture
+def provider_network(admin):
+    """A network of the cloud's own, routed to the outside without translation."""
+    with ExitStack() as stack:
+        def make(kind, **fields):
+            made = admin("POST", f"{NEUTRON}/{kind}s", {kind: fields})[kind]
+            stack.callback(admin, "DELETE", f"{NEUTRON}/{kind}s/{made['id']}")
+            return made
+        [public] = admin.list(f"{NEUTRON}/networks?name=public")
+        network = make("network", name="provider", shared=True)
+        subnet = make("subnet", network_id=network["id"], ip_version=4, cidr="198.19.9.0/24")
+        router = make("router", external_gateway_info={"network_id": public["id"],
+                                                       "enable_snat": False})
+        url, interface = f"{NEUTRON}/routers/{router['id']}", {"subnet_id": subnet["id"]}
+        admin("PUT", f"{url}/add_router_interface", interface)
+        stack.callback(admin, "PUT", f"{url}/remove_router_interface", interface)
+        gateway = router["external_gateway_info"]["external_fixed_ips"][0]["ip_address"]
+        subprocess.run(["ip", "route", "add", subnet["cidr"], "via", gateway], check=True)
+        stack.callback(subprocess.run, ["ip", "route", "delete", subnet["cidr"]])
+        yield "provider"
 
 
 class Watched(Longpole):

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -77,28 +76,6 @@ def test_north_south_crosses_the_outside_network(longpole, admin, demo):
     assert_all_served(result["steps"][0], 1)
     assert rules == sorted([(6379, 6379, "10.224.0.0/24"), (6380, 6380, "198.18.0.1/32"),
                             (6380, 6380, f"{served_at}/32"), (8080, 8080, f"{gateway}/32")])
-
-
-@pytest.fixture
-def provider_network(admin):
-    """A network of the cloud's own, routed to the outside without translation."""
-    with ExitStack() as stack:
-        def make(kind, **fields):
-            made = admin("POST", f"{NEUTRON}/{kind}s", {kind: fields})[kind]
-            stack.callback(admin, "DELETE", f"{NEUTRON}/{kind}s/{made['id']}")
-            return made
-        [public] = admin.list(f"{NEUTRON}/networks?name=public")
-        network = make("network", name="provider", shared=True)
-        subnet = make("subnet", network_id=network["id"], ip_version=4, cidr="198.19.9.0/24")
-        router = make("router", external_gateway_info={"network_id": public["id"],
-                                                       "enable_snat": False})
-        url, interface = f"{NEUTRON}/routers/{router['id']}", {"subnet_id": subnet["id"]}
-        admin("PUT", f"{url}/add_router_interface", interface)
-        stack.callback(admin, "PUT", f"{url}/remove_router_interface", interface)
-        gateway = router["external_gateway_info"]["external_fixed_ips"][0]["ip_address"]
-        subprocess.run(["ip", "route", "add", subnet["cidr"], "via", gateway], check=True)
-        stack.callback(subprocess.run, ["ip", "route", "delete", subnet["cidr"]])
-        yield "provider"
 
 
 def test_a_provider_network_needs_no_router_or_floating_ip(provider_network, longpole):
