@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "base/interrupt.h"
+#include "base/helper_thread.h"
 #include "base/relay.h"
 
 /* Enough to parse for as long as the scheduler may keep the thread waiting. */
@@ -105,7 +105,7 @@ void lp_chunks_read_ahead(struct lp_chunks *chunks)
     if (chunks->slots)
         return;
     chunks->slots = lp_resize(NULL, SLOTS, sizeof *chunks->slots);
-    if (lp_interrupt_start_thread(&chunks->thread, "read-ahead", make_all, chunks) < 0)
+    if (lp_helper_thread_start(&chunks->thread, "read-ahead", make_all, chunks) < 0)
         free(LP_TAKE(chunks->slots));
 }
 

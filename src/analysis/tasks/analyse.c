@@ -13,7 +13,7 @@
 #include "analysis/tasks/rows.h"
 #include "analysis/tasks/versions.h"
 #include "analysis/tasks/what_if.h"
-#include "base/interrupt.h"
+#include "base/helper_thread.h"
 
 static void study_done(struct lp_task_study *study)
 {
@@ -160,7 +160,7 @@ static void *study_breakdowns(void *argument)
 
 static void begin(struct aside *aside, void *(*work)(void *))
 {
-    aside->threaded = lp_interrupt_start_thread(&aside->thread, "task-study", work, aside) == 0;
+    aside->threaded = lp_helper_thread_start(&aside->thread, "task-study", work, aside) == 0;
     if (!aside->threaded)
         work(aside);
 }

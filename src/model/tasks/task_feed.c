@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/interrupt.h"
+#include "base/helper_thread.h"
 #include "base/relay.h"
 
 #define BATCHES 16
@@ -77,7 +77,7 @@ struct lp_task_feed *lp_task_feed_open(struct lp_task_set *set)
     feed->set = set;
     feed->column_count = set->column_count;
     lp_relay_init(&feed->relay, BATCHES);
-    feed->threaded = lp_interrupt_start_thread(&feed->thread, "task-feed", file_batches, feed) == 0;
+    feed->threaded = lp_helper_thread_start(&feed->thread, "task-feed", file_batches, feed) == 0;
     return feed;
 }
 
