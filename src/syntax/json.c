@@ -7,18 +7,13 @@
 
 #include "base/plain_text.h"
 #include "syntax/json_fault.h"
+#include "syntax/json_memory.h"
 #include "syntax/limits.h"
-
-/* Not zeroed, which would keep small blocks from the C library's quickest path. */
-static void *allocate(size_t size)
-{
-    return lp_resize(NULL, size, 1);
-}
 
 /* Left to itself, jansson would drop the field that it had no memory for. */
 __attribute__((constructor)) static void use_our_allocator(void)
 {
-    json_set_alloc_funcs(allocate, free);
+    json_set_alloc_funcs(lp_json_allocate, lp_json_release);
 }
 
 /* A cut inside a word or a number reaches jansson as a bad last token, not as an early end. */

@@ -12,6 +12,7 @@
 #include "formats/result/staging_json.h"
 #include "formats/result/tasks_json.h"
 #include "formats/timings/samples_json.h"
+#include "syntax/json_memory.h"
 
 static void write_load(json_t *root, const struct lp_result *result)
 {
@@ -59,9 +60,10 @@ static json_t *warnings_json(const struct lp_warnings *warnings)
     return list;
 }
 
-void lp_result_json_write(FILE *out, const struct lp_result *result)
+static json_t *result_json(const void *from)
 {
-    json_auto_t *root = json_object();
+    const struct lp_result *result = from;
+    json_t *root = json_object();
     lp_json_put(root, "format", lp_json_string(LP_RESULT_FORMAT));
     lp_json_put(root, "version", lp_json_whole(LP_RESULT_VERSION));
     lp_json_put(root, "kind", lp_json_string(lp_kind_names[result->kind]));
@@ -74,7 +76,12 @@ void lp_result_json_write(FILE *out, const struct lp_result *result)
     lp_probes_json_write(root, &result->probes);
     lp_staging_json_write(root, &result->staging);
     lp_samples_json_write(root, &result->samples);
-    lp_json_write(out, root);
+    return root;
+}
+
+void lp_result_json_write(FILE *out, const struct lp_result *result)
+{
+    lp_json_write_made(out, result_json, result);
 }
 
 static struct lp_origin read_origin(struct lp_cursor at)
