@@ -121,7 +121,6 @@ int lp_timings_read_operands(const struct lp_arguments *arguments, struct lp_tim
                              struct lp_warnings *warnings, struct lp_error *err)
 {
     LP_AUTO(choices_done) struct choices choices = {0};
-    lp_prefer_huge_pages();
     int rc = read_choices(arguments, &choices, err);
     return rc < 0 ? rc
                   : lp_timings_read(arguments->operands, arguments->operand_count, &choices.options,
