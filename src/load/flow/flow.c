@@ -6,6 +6,8 @@
 #include "model/plan/job_disk.h"
 
 /* Waking for each expiry of a large backlog would be a busy loop. */
+#define LONG_SLEEP_NS (2 * LP_MS)
+#define LAST_SLEEP_NS (400 * LP_US)
 #define EXPIRY_GRAIN_NS LP_MS
 /* How long past its timeout the step waits for a request that cannot be cancelled. */
 #define GRACE_NS LP_S
@@ -290,8 +292,11 @@ static void send_syncs(struct lp_flow *flow, uint64_t now_ns)
 
 static uint64_t wake_time(const struct lp_flow *flow, uint64_t due_ns, uint64_t now_ns)
 {
-    if (flow->job->sleep_type == LP_SLEEP_STEADY || due_ns == LP_NEVER)
+    if (due_ns == LP_NEVER)
         return due_ns;
+    /* A CPU is slow to wake from a long sleep, and that would count as latency. */
+    if (flow->job->sleep_type == LP_SLEEP_STEADY)
+        return due_ns > now_ns + LONG_SLEEP_NS ? due_ns - LAST_SLEEP_NS : due_ns;
     if (flow->job->sleep_type == LP_SLEEP_BUSYLOOP)
         return now_ns;
     return (due_ns + flow->timer_grain_ns - 1) / flow->timer_grain_ns * flow->timer_grain_ns;

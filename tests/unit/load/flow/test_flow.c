@@ -33,6 +33,21 @@ TEST(a_backlog_is_timed_from_when_it_was_due)
     assert_int_equal(row->lateness.max_ns, 0); /* The waiting was not the generator's. */
 }
 
+TEST(a_long_sleep_ends_early_but_nothing_is_sent_before_it_is_due)
+{
+    LP_AUTO(rig_done) struct rig rig;
+    rig_start(&rig, "{duration: 1s, jobs: [{name: a, type: http, rate: 100, parallelism: 1}]}");
+    struct lp_flow *flow = &rig.flows[0];
+    lp_flow_advance(flow, T0);
+    answer_oldest(flow, T0 + LP_MS);
+
+    assert_int_equal(lp_flow_advance(flow, T0 + LP_MS), T0 + 9600 * LP_US);
+    assert_int_equal(lp_flow_advance(flow, T0 + 9700 * LP_US), T0 + 10 * LP_MS);
+    assert_int_equal(flow->out.count, 0);
+    lp_flow_advance(flow, T0 + 10 * LP_MS);
+    assert_int_equal(flow->out.count, 1);
+}
+
 TEST(what_is_never_answered_or_sent_stays_in_the_latency)
 {
     LP_AUTO(rig_done) struct rig rig;
@@ -192,6 +207,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_backlog_is_timed_from_when_it_was_due),
+        cmocka_unit_test(a_long_sleep_ends_early_but_nothing_is_sent_before_it_is_due),
         cmocka_unit_test(what_is_never_answered_or_sent_stays_in_the_latency),
         cmocka_unit_test(a_late_disk_request_keeps_its_true_latency),
         cmocka_unit_test(a_disk_request_that_never_ends_is_a_lower_bound),
