@@ -47,7 +47,8 @@ void lp_json_write_made(FILE *out, json_t *(*make)(const void *from), const void
     assert(!arena);
     struct arena own = {0};
     arena = &own;
-    lp_json_write(out, make(from));
+    const json_t *document = make(from);
     arena = NULL;
+    lp_json_write(out, document);
     lp_free_texts(own.blocks, own.block_count);
 }
