@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "model/plan/job_disk.h"
 
-/* Waking for each expiry of a large backlog would be a busy loop. */
 #define LONG_SLEEP_NS (2 * LP_MS)
 #define LAST_SLEEP_NS (400 * LP_US)
+/* Waking for each expiry of a large backlog would be a busy loop. */
 #define EXPIRY_GRAIN_NS LP_MS
 /* How long past its timeout the step waits for a request that cannot be cancelled. */
 #define GRACE_NS LP_S
