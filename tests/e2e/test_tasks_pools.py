@@ -74,6 +74,7 @@ def test_the_timeline_has_waits_and_mean_counts_by_five_minutes(longpole):
 
 @pytest.mark.parametrize("flags, message", [
     (["--pool", "linx"], 'the nearest is "linux"'), (["--by", "colour"], "no task has a value"),
+    (["--by", "pool,hour"], "For several, repeat --by"),
     (["--by", "secret"], "never shown"), (["--from", "2030-01-01"], "16 outside window"),
     (["--compare", "mac"], "second side"), (["--what-if", "hosts:mac=-1"], "none of its 1 hosts"),
     (["--what-if", "mac=2"], "hosts:POOL=N"), (["--what-if", "task:iu=2x"], 'nearest is "ui"'),

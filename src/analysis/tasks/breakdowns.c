@@ -228,7 +228,8 @@ int lp_study_breakdowns(const struct lp_task_study *study, struct lp_tasks *out,
             return lp_error_invalid(err,
                                     "--by: no task has a value for \"%s\"; give a column of the "
                                     "input, or pool, hour, day, priority, group, grouped, version, "
-                                    "kind, name, status, host or attempt",
-                                    by->items[i]);
+                                    "kind, name, status, host or attempt%s",
+                                    by->items[i],
+                                    strchr(by->items[i], ',') ? ". For several, repeat --by" : "");
     return 0;
 }
