@@ -1,12 +1,103 @@
-"""What a release saved opens in every later one. Files in saved/ are never changed."""
+"""What a release saved opens in every later one, with the same figures.
 
+Files in saved/ are never changed, and saved/reported/ has what their release reported for them.
+After adding a file, write its part of that folder with `python3 test_saved.py`.
+"""
+
+import base64
 import csv
+import html
 import json
+import re
 import subprocess
+import zlib
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
+
+from harness.binary import BINARY
+
 SAVED = Path(__file__).with_name("saved")
+REPORTED = SAVED / "reported"
+RESULTS = ["load", "probes", "fleet", "merged-probes", "merged-hlog", "scale", "grow", "tasks",
+           "gate", "compare"]
+# The command that made each of these from other saved files, and its exit status.
+DERIVED = {
+    "merged-fleet": ("merge fleet-v1.json", 3),
+    "merged-probes": ("merge probes-v1.json", 1),
+    "merged-hlog": ("merge reported/fleet-v1.hlog", 0),
+    "scale-of-staging": ("scale fleet-v1.json", 0),
+    "tasks-of-staging": ("tasks fleet-v1.json", 0),
+    "gate-of-load": ("gate load-v1.json --baseline baseline-v1.json", 0),
+    "baseline-of-load": ("baseline load-v1.json --reason saved --origin example", 0),
+}
+# These describe the command's own run or, like a warning's message, may be reworded.
+NOT_FIGURES = ("/run_id", "/origin", "/error", "/reason")
+FIGURE = re.compile(r"(?<![\w.])-?\d+(?:[.,]\d+)*(?:[kM%]| ?(?:[num]?s|min|h|[KMG]?i?B)\b)?")
+
+
+def figures(report):
+    """The numbers that a reader sees, with their units, in text or in a page and its tooltips."""
+    if report.startswith("<!"):
+        report = re.sub(r"<(style|script)\b.*?</\1>|<[^>]*>", " ", report, flags=re.S)
+    return FIGURE.findall(" ".join(html.unescape(report).split()))
+
+
+def unpacked(hdr):
+    """Another zlib may compress the same histogram to other bytes."""
+    return zlib.decompress(base64.b64decode(hdr)[8:])
+
+
+def leaves(value, path=""):
+    """Each field's path and value, in order. A list's length counts as a field."""
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from leaves(part, f"{path}/{key}")
+    elif isinstance(value, list):
+        yield path, len(value)
+        for index, part in enumerate(value):
+            yield from leaves(part, f"{path}/{index}")
+    elif not path.startswith(NOT_FIGURES) and not path.endswith("/message"):
+        yield path, unpacked(value) if path.endswith("/hdr") else value
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_the_csv_of_a_saved_result_has_every_cell_that_it_had(longpole, name):
+    then = list(csv.DictReader((REPORTED / f"{name}-v1.csv").read_text().splitlines()))
+    text = longpole("report", SAVED / f"{name}-v1.json", "--format=csv").stdout
+    assert [{key: row[key] for key in then[0]} for row in csv.DictReader(text.splitlines())] == then
+
+
+@pytest.mark.parametrize("format", ["text", "html"])
+@pytest.mark.parametrize("name", RESULTS)
+def test_the_report_of_a_saved_result_shows_every_figure_that_it_showed(longpole, name, format):
+    then = json.loads((REPORTED / f"{name}-v1.figures").read_text())[format]
+    now = figures(longpole("report", f"{name}-v1.json", f"--format={format}", cwd=SAVED).stdout)
+    assert len(then) > 10 and Counter(then) - Counter(now) == {}
+
+
+def test_the_log_of_a_saved_fleet_has_the_same_intervals(longpole):
+    def intervals(log):
+        lines = (line.rpartition(",") for line in log.splitlines() if line.startswith("Tag="))
+        return [(head, unpacked(hdr)) for head, _, hdr in lines]
+
+    then = intervals((REPORTED / "fleet-v1.hlog").read_text())
+    now = intervals(longpole("report", SAVED / "fleet-v1.json", "--format=hlog").stdout)
+    assert len(then) == 6 and now == then
+
+
+@pytest.mark.parametrize("name", DERIVED)
+def test_what_was_made_from_saved_files_is_made_again_field_for_field(longpole, name):
+    """Fields may be added, but those that there were keep their order."""
+    command, status = DERIVED[name]
+    longpole(*command.split(), "-o", longpole.dir / "again.json", status=status, cwd=SAVED)
+    then = dict(leaves(json.loads((SAVED / f"{name}-v1.json").read_text())))
+    again = (longpole.dir / "again.json").read_text()
+    now = dict(leaves(json.loads(again.replace('"vm"', '"example"'))))  # Hosts are saved so.
+    assert [path for path in now if path in then] == list(then)
+    assert {path: now[path] for path in then} == pytest.approx(then, rel=1e-12, abs=1e-15)
 
 
 def test_a_version_1_load_result_opens_whole(longpole):
@@ -38,3 +129,19 @@ def test_cleanup_acts_on_every_process_in_a_version_1_journal(longpole, state_fo
 
         assert [sleeper.wait(30) < 0 for sleeper in sleepers] == [True] * 5
     assert not list(state_folder.iterdir())
+
+
+def record(name):
+    def report(format):
+        return subprocess.check_output([BINARY, "report", f"{name}.json", f"--format={format}"],
+                                       cwd=SAVED, text=True)
+
+    (REPORTED / f"{name}.csv").write_text(report("csv"))
+    shown = {format: figures(report(format)) for format in ("text", "html")}
+    (REPORTED / f"{name}.figures").write_text(json.dumps(shown, separators=(",", ":")) + "\n")
+
+
+if __name__ == "__main__":
+    for name in RESULTS:
+        if not (REPORTED / f"{name}-v1.csv").exists():
+            record(f"{name}-v1")
