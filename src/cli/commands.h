@@ -1,7 +1,7 @@
 /* The table of commands, in the order and the groups in which help lists them. */
 #pragma once
 
-#include "cli/command.h"
+#include "command/command.h"
 
 struct lp_command_row {
     const char *group; /* Only on the first row of each. */

@@ -1,10 +1,10 @@
-/* What a coordinator and its agents say to each other, and where; docs/fleet-protocol.md has the
+/* What a coordinator and its agents say to each other, and where; docs/fleet.md has the
  * whole exchange. A message is a JSON object with `protocol` and `type`. Those two, and `agent` in
  * a hello and `run` in a call, mean the same in every version, so that a mismatch can be named. */
 #pragma once
 
-#include "model/redis_rules.h"
-#include "syntax/json_cursor.h"
+#include "providers/redis_acl.h"
+#include "text/json/cursor.h"
 
 #define LP_PROTOCOL 1
 

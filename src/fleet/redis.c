@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "model/redis_rules.h"
+#include "providers/redis_acl.h"
 
 /* Lone round trips, which are shorter than a batch's, for the offset of the clock. */
 #define CLOCK_READINGS 3

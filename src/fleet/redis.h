@@ -4,8 +4,8 @@
 
 #include <hiredis/hiredis.h>
 
-#include "fleet/offset.h"
-#include "fleet/wire.h"
+#include "fleet/clock_offset.h"
+#include "fleet/redis_connection.h"
 
 struct lp_redis {
     struct lp_redis_url url;

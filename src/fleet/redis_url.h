@@ -1,4 +1,4 @@
-/* A Redis URL, taken apart; model/redis_rules.h gives the form. */
+/* A Redis URL, taken apart; providers/redis_acl.h gives the form. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* The files that a result was made from, with the records used and left out. */
 #pragma once
 
-#include "model/inputs.h"
+#include "result/inputs.h"
 #include "report/view/view.h"
 
 /* A detail, unless some record was left out. */

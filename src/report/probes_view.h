@@ -1,7 +1,7 @@
 /* What the liveness probes saw. */
 #pragma once
 
-#include "model/probes.h"
+#include "plan/probes.h"
 #include "report/view/view.h"
 
 /* A breach outranks any figure, so these come before the other findings. */

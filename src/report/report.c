@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "report/render/renderer.h"
+#include "report/renderer.h"
 #include "report/result_view.h"
 
 static const struct lp_renderer *const renderers[] = {

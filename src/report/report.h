@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "model/result.h"
+#include "result/result.h"
 
 struct lp_renderer;
 

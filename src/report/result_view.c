@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "report/gate/gate_view.h"
-#include "report/load/load_view.h"
+#include "gate/view/view.h"
+#include "load/view/view.h"
 #include "report/probes_view.h"
-#include "report/scale/scale_view.h"
-#include "report/tasks/tasks_view.h"
+#include "scale/view/view.h"
+#include "tasks/view/view.h"
 
 static void (*const builders[])(const struct lp_result *result, struct lp_view *view) = {
     [LP_KIND_LOAD] = lp_load_view,

@@ -1,7 +1,7 @@
 /* A result of any kind as a view: what all kinds share, around what its own kind adds. */
 #pragma once
 
-#include "model/result.h"
+#include "result/result.h"
 #include "report/view/view.h"
 
 /* Fills an empty view, which borrows nothing from the result. */

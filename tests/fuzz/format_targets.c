@@ -1,18 +1,18 @@
 /* The readers of src/formats/. */
 #include <math.h>
 
-#include "formats/baseline_json.h"
-#include "formats/io_tester/properties.h"
-#include "formats/kloudbuster/plan.h"
-#include "formats/kloudbuster/summary.h"
-#include "formats/load_file.h"
-#include "formats/plan_file.h"
-#include "formats/result/result_json.h"
-#include "formats/tasks/github_workflow.h"
-#include "formats/tasks/task_file.h"
-#include "formats/timings/timings_file.h"
-#include "model/grow/plan.h"
-#include "model/plan/progression.h"
+#include "gate/baseline_json.h"
+#include "compat/io_tester/properties.h"
+#include "compat/kloudbuster/plan.h"
+#include "compat/kloudbuster/summary.h"
+#include "load/file.h"
+#include "plan/file.h"
+#include "result/result_json.h"
+#include "tasks/readers/github_workflow.h"
+#include "tasks/readers/file.h"
+#include "scale/readers/file.h"
+#include "scale/grow/plan.h"
+#include "plan/steps.h"
 #include "targets.h"
 
 static struct lp_error err;

@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include "base/journal.h"
-#include "stage/openstack/api/catalog.h"
-#include "stage/openstack/api/reply.h"
-#include "stage/openstack/clouds_yaml.h"
-#include "stage/openstack/openrc.h"
+#include "providers/openstack/api/catalog.h"
+#include "providers/openstack/api/reply.h"
+#include "providers/openstack/clouds_yaml.h"
+#include "providers/openstack/openrc.h"
 #include "targets.h"
 
 static struct lp_error err;

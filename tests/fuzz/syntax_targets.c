@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "syntax/ini.h"
-#include "syntax/json.h"
-#include "syntax/json_pull.h"
-#include "syntax/number.h"
-#include "syntax/stamp.h"
-#include "syntax/table.h"
-#include "syntax/yaml.h"
+#include "text/ini.h"
+#include "text/json/json.h"
+#include "text/json/pull.h"
+#include "text/number.h"
+#include "text/timestamp.h"
+#include "text/table/table.h"
+#include "text/yaml.h"
 #include "targets.h"
 
 static struct lp_error err;

@@ -5,7 +5,7 @@
 
 #include <assert.h>
 
-#include "syntax/stream.h"
+#include "text/stream.h"
 
 struct fuzz_target {
     const char *name; /* Also that of its folder in corpus/. */

@@ -4,15 +4,15 @@
 
 #include "base/base64.h"
 #include "base/clock.h"
-#include "fleet/coordinator/ledger.h"
+#include "fleet/coordinator/aggregator.h"
 #include "fleet/redis_url.h"
-#include "formats/result/load_json.h"
-#include "load/http/parser.h"
+#include "load/load_json.h"
+#include "workloads/http/parser.h"
 #include "net/range.h"
 #include "net/url.h"
-#include "stage/openstack/layout/addresses.h"
+#include "providers/openstack/layout/addresses.h"
 #include "stats/hdr_encoding.h"
-#include "syntax/yaml.h"
+#include "text/yaml.h"
 #include "targets.h"
 
 struct framing {

@@ -12,7 +12,7 @@ foreach(source ${tests})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-target_link_options(load_flow_test_tally PRIVATE LINKER:--wrap=lp_recorder_snapshot)
+target_link_options(engine_test_counters PRIVATE LINKER:--wrap=lp_recorder_snapshot)
 
 add_subdirectory(../fuzz fuzz)
 target_link_libraries(test_fuzz_corpus PRIVATE fuzz_targets)

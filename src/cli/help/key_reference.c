@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "cli/command.h"
-#include "model/grow/plan.h"
-#include "model/plan/fleet.h"
-#include "model/plan/progression.h"
+#include "command/command.h"
+#include "scale/grow/plan.h"
+#include "plan/fleet.h"
+#include "plan/steps.h"
 
 const struct lp_key_section lp_key_sections[] = {
     {"The plan", lp_plan_keys, "plan"},

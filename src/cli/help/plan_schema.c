@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/help/key_reference.h"
-#include "syntax/json.h"
+#include "text/json/json.h"
 
 enum shape {
     MAP = 1 << 0,

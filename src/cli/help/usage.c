@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
-#include "model/plan/job.h"
+#include "plan/job.h"
 
 enum {
     WIDTH = 80,

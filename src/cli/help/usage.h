@@ -1,7 +1,7 @@
 /* Help for a terminal. */
 #pragma once
 
-#include "cli/arguments.h"
+#include "command/arguments.h"
 
 void lp_usage_overview(FILE *out);
 void lp_usage_command(FILE *out, const struct lp_command *command);

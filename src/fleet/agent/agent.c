@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
-#include "fleet/agent/duty.h"
+#include "fleet/agent/session.h"
 
 #define WAIT_MS 1000
 #define PATIENCE_NS (10 * LP_S)

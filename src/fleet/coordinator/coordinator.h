@@ -3,8 +3,8 @@
  * and outlasts a Redis that is away for less than the timeout. */
 #pragma once
 
-#include "fleet/parcel.h"
-#include "load/step.h"
+#include "fleet/plan_bundle.h"
+#include "engine/step.h"
 
 struct lp_coordinator_terms {
     const char *redis_url, *fleet, *run_id;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "fleet/coordinator/coordinator.h"
-#include "fleet/coordinator/ledger.h"
-#include "fleet/coordinator/post.h"
+#include "fleet/coordinator/aggregator.h"
+#include "fleet/coordinator/transport.h"
 
 struct lp_coordinator {
     struct lp_coordinator_terms terms;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/plain_text.h"
+#include "base/sanitize.h"
 
 char *lp_words_v(const char *format, va_list arguments)
 {

@@ -1,6 +1,6 @@
 #include "base/distribution.h"
 
-#include "syntax/yaml.h"
+#include "text/yaml.h"
 #include "unit.h"
 
 enum {

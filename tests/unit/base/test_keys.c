@@ -1,6 +1,6 @@
 #include "base/keys.h"
 
-#include "syntax/yaml.h"
+#include "text/yaml.h"
 #include "unit.h"
 
 #define NODE LP_AUTO(lp_node_freep) struct lp_node

@@ -1,10 +1,10 @@
 /* The parts of a fleet that need no Redis. */
 #include "base/clock.h"
 #include "fleet/agent/outbox.h"
-#include "fleet/offset.h"
+#include "fleet/clock_offset.h"
 #include "fleet/redis_url.h"
-#include "load/flow/pacer.h"
-#include "model/load/tail.h"
+#include "engine/pacer.h"
+#include "load/tail.h"
 #include "unit.h"
 
 static void assert_same(const char *got, const char *want)

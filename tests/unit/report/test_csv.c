@@ -1,4 +1,4 @@
-#include "made_up.h"
+#include "load/view/sample_results.h"
 
 #define HEADER                                                                                     \
     "run_id,status,key,value,key_2,value_2,repeat,partial,window_s,backend,job,op,due,ok,failed,"  \

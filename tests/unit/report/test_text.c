@@ -1,4 +1,4 @@
-#include "made_up.h"
+#include "load/view/sample_results.h"
 
 TEST(renderers_are_found_by_name_or_ending)
 {

@@ -1,0 +1,158 @@
+#include "base/interner.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+#define FIRST_BLOCK_BYTES 1024
+#define LARGEST_BLOCK_BYTES (16 * 1024 * 1024)
+
+/* With the hash at hand, neither a miss nor growing the table touches any text. */
+struct lp_name_slot {
+    uint32_t hash;
+    uint32_t successor; /* The number plus one; 0 in an empty slot. */
+};
+
+/* Each name is its size, its bytes and a NUL. Blocks never move. */
+struct lp_name_block {
+    struct lp_name_block *previous;
+    size_t used, capacity;
+    char bytes[];
+};
+
+static uint64_t fold(uint64_t a, uint64_t b)
+{
+    unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static uint64_t load(const char *at, size_t size)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, size);
+    return word;
+}
+
+static uint32_t hash_of(struct lp_slice name)
+{
+    const uint64_t odd = 0x9e3779b97f4a7c15, other = 0xd6e8feb86659fd93;
+    const char *at = name.data, *end = name.data + name.size;
+    uint64_t state = odd * (name.size + 1), last = 0;
+    if (name.size >= 8) {
+        for (; end - at > 16; at += 16)
+            state = fold(state ^ load(at, 8), other ^ load(at + 8, 8));
+        if (end - at > 8)
+            state = fold(state ^ load(at, 8), other);
+        last = load(end - 8, 8);
+    } else if (name.size >= 4) {
+        last = load(at, 4) | load(end - 4, 4) << 32;
+    } else if (name.size > 0) {
+        last = load(at, 1) | load(at + name.size / 2, 1) << 8 | load(end - 1, 1) << 16;
+    }
+    return (uint32_t)(fold(state ^ last, other) * odd >> 32);
+}
+
+struct lp_slice lp_names_slice(const struct lp_names *names, uint32_t number)
+{
+    const char *text = lp_names_text(names, number);
+    uint32_t size;
+    memcpy(&size, text - sizeof size, sizeof size);
+    return (struct lp_slice){text, size};
+}
+
+const char *lp_names_text(const struct lp_names *names, uint32_t number)
+{
+    assert(number < names->count);
+    return names->texts[number];
+}
+
+/* The name's slot, or the empty one where it belongs. */
+static struct lp_name_slot *slot_of(const struct lp_names *names, struct lp_slice name,
+                                    uint32_t hash)
+{
+    for (size_t i = hash;; i++) {
+        struct lp_name_slot *slot = &names->slots[i & (names->slot_count - 1)];
+        if (slot->successor == 0 ||
+            (slot->hash == hash &&
+             lp_slice_equal(lp_names_slice(names, slot->successor - 1), name)))
+            return slot;
+    }
+}
+
+static void grow(struct lp_names *names)
+{
+    size_t count = LP_MAX(16, 2 * names->slot_count);
+    struct lp_name_slot *slots = lp_alloc_array(count, sizeof *slots);
+    for (size_t from = 0; from < names->slot_count; from++) {
+        if (names->slots[from].successor == 0)
+            continue;
+        size_t to = names->slots[from].hash & (count - 1);
+        while (slots[to].successor != 0)
+            to = (to + 1) & (count - 1);
+        slots[to] = names->slots[from];
+    }
+    free(names->slots);
+    names->slots = slots;
+    names->slot_count = count;
+}
+
+static const char *keep(struct lp_names *names, struct lp_slice name)
+{
+    uint32_t size = (uint32_t)name.size;
+    size_t needed = sizeof size + name.size + 1;
+    struct lp_name_block *block = names->block;
+    if (!block || block->capacity - block->used < needed) {
+        size_t usual = block ? LP_MIN(2 * block->capacity, LARGEST_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
+        size_t capacity = LP_MAX(usual, needed);
+        block = lp_resize(NULL, sizeof *block + capacity, 1);
+        *block = (struct lp_name_block){.previous = names->block, .capacity = capacity};
+        names->block = block;
+    }
+    char *text = mempcpy(block->bytes + block->used, &size, sizeof size);
+    memcpy(text, name.data, name.size);
+    text[name.size] = '\0';
+    block->used += needed;
+    return text;
+}
+
+uint32_t lp_names_add(struct lp_names *names, struct lp_slice name)
+{
+    if (names->count >= names->slot_count / 4 * 3)
+        grow(names);
+    uint32_t hash = hash_of(name);
+    struct lp_name_slot *slot = slot_of(names, name, hash);
+    if (slot->successor == 0) {
+        assert(names->count < LP_NO_NAME - 1 && name.size <= UINT32_MAX);
+        const char *text = keep(names, name);
+        *LP_APPEND(names->texts, names->count) = text;
+        *slot = (struct lp_name_slot){.hash = hash, .successor = names->count};
+    }
+    return slot->successor - 1;
+}
+
+uint32_t lp_names_find(const struct lp_names *names, struct lp_slice name)
+{
+    if (names->count == 0)
+        return LP_NO_NAME;
+    uint32_t successor = slot_of(names, name, hash_of(name))->successor;
+    return successor ? successor - 1 : LP_NO_NAME;
+}
+
+void lp_names_prefetch(const struct lp_names *names, struct lp_slice name)
+{
+    if (names->slot_count > 0)
+        __builtin_prefetch(&names->slots[hash_of(name) & (names->slot_count - 1)], 1);
+}
+
+void lp_names_done(struct lp_names *names)
+{
+    while (names->block) {
+        struct lp_name_block *previous = names->block->previous;
+        free(names->block);
+        names->block = previous;
+    }
+    free(names->texts);
+    free(names->slots);
+    *names = (struct lp_names){0};
+}

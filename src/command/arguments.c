@@ -1,0 +1,281 @@
+#include "command/arguments.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "plan/job.h"
+#include "plan/secrets.h"
+
+/* getopt_long() gives this plus the index for a long option, and 1 for an operand. */
+enum {
+    FIRST_LONG = 256,
+    OPERAND = 1
+};
+
+static const char *value_name(const struct lp_key *key)
+{
+    static const char *const by_unit[] = {
+        [LP_UNIT_COUNT] = "N",   [LP_UNIT_BYTES] = "SIZE",     [LP_UNIT_DURATION] = "TIME",
+        [LP_UNIT_RATE] = "RATE", [LP_UNIT_FRACTION] = "SHARE",
+    };
+    if (key->traits & LP_KEY_SWITCH)
+        return NULL;
+    if (key->choices)
+        return "WORD";
+    if (key->field == LP_FIELD_BOOL)
+        return "BOOL";
+    return key->field == LP_FIELD_TEXT || key->field == LP_FIELD_NODE ? "TEXT" : by_unit[key->unit];
+}
+
+static void add_flags(struct lp_arguments *arguments, const struct lp_command *command,
+                      const struct lp_flag *flags)
+{
+    for (const struct lp_flag *flag = flags; flag && flag->name; flag++) {
+        struct lp_option *option = LP_APPEND(arguments->options, arguments->option_count);
+        *option =
+            (struct lp_option){lp_strdup(flag->name), flag->letter, flag->value, .flag = flag};
+        for (size_t i = 0; flag->means && !option->key && i < LP_COUNT(command->keys); i++) {
+            option->key_table = command->keys[i].keys;
+            option->key = lp_keys_find(option->key_table, flag->means);
+            /* A job's `shards` is not the plan's. */
+            if (option->key && option->key->traits & LP_KEY_NO_FLAG)
+                option->key = NULL;
+        }
+    }
+}
+
+static const struct lp_option *find_option(const struct lp_arguments *arguments, const char *name)
+{
+    for (size_t i = 0; i < arguments->option_count; i++)
+        if (strcmp(arguments->options[i].name, name) == 0)
+            return &arguments->options[i];
+    return NULL;
+}
+
+static void add_keys(struct lp_arguments *arguments, const struct lp_flag_keys *table)
+{
+    for (const struct lp_key *key = table->keys; key && key->name; key++) {
+        if (!lp_key_in_scope(key, table->scope) || key->traits & LP_KEY_NO_FLAG ||
+            (table->except && strcmp(key->name, table->except) == 0))
+            continue;
+        LP_AUTO(lp_freep) char *name = lp_strdup(lp_key_leaf(key));
+        for (char *c = name; (c = strchr(c, '_'));)
+            *c = '-';
+        if (!find_option(arguments, name))
+            *LP_APPEND(arguments->options, arguments->option_count) = (struct lp_option){
+                LP_TAKE(name), .value = value_name(key), .key = key, .key_table = table->keys};
+    }
+}
+
+void lp_arguments_init(struct lp_arguments *arguments, const struct lp_command *command)
+{
+    static const struct lp_flag help[] = {{"help", 'h', .help = "Show this."}, {0}};
+    *arguments = (struct lp_arguments){0};
+    add_flags(arguments, command, command->flags[0]);
+    for (size_t i = 0; i < LP_COUNT(command->keys); i++)
+        add_keys(arguments, &command->keys[i]);
+    for (size_t i = 1; i < LP_COUNT(command->flags); i++)
+        add_flags(arguments, command, command->flags[i]);
+    add_flags(arguments, command, help);
+}
+
+void lp_arguments_done(struct lp_arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->option_count; i++)
+        free(arguments->options[i].name);
+    for (size_t i = 0; i < arguments->given_count; i++)
+        free(arguments->given[i].place);
+    free(arguments->options);
+    free(arguments->given);
+    free(arguments->operands);
+    free(arguments->command_line);
+}
+
+/* What those who know fio, or another of our commands, will type. */
+static const char *other_name(const struct lp_arguments *arguments, const char *name)
+{
+    static const char *const names[][2] = {
+        {"iodepth", "parallelism"}, {"bs", "reqsize"},       {"rw", "type"},
+        {"size", "data-size"},      {"runtime", "duration"}, {"numjobs", "shards"},
+        {"html", "output"},         {"markdown", "format"},  {"junit", "format"},
+    };
+    for (size_t i = 0; i < LP_COUNT(names); i++)
+        if (strcmp(name, names[i][0]) == 0 && find_option(arguments, names[i][1]))
+            return names[i][1];
+    return NULL;
+}
+
+static int unknown_flag(const struct lp_arguments *arguments, const char *word,
+                        struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *name = lp_strndup(word + 2, strcspn(word + 2, "="));
+    if (find_option(arguments, name))
+        return lp_error_invalid(err, "--%s takes no value", name);
+    struct lp_suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < arguments->option_count; i++)
+        lp_suggest_offer(&suggestion, arguments->options[i].name);
+    const char *meant = other_name(arguments, name);
+    if (!meant && !lp_command_is_slip(&suggestion))
+        return lp_error_invalid(err, "unknown flag --%s", name);
+    return lp_error_invalid(err, "unknown flag --%s; did you mean --%s?", name,
+                            meant ? meant : suggestion.nearest);
+}
+
+static int read_choice(struct lp_argument *argument, struct lp_error *err)
+{
+    const struct lp_flag *flag = argument->option->flag;
+    if (!flag || !flag->choices)
+        return 0;
+    for (; flag->choices[argument->choice]; argument->choice++)
+        if (strcmp(flag->choices[argument->choice], argument->value) == 0)
+            return 0;
+    LP_AUTO(lp_freep) char *choices = lp_choices_list(flag->choices, ~0U, "", ", ");
+    return lp_error_invalid(err, "%s: \"%s\" is not one of %s", argument->place, argument->value,
+                            choices);
+}
+
+/* `word` is the argument that getopt_long() was looking at. */
+static int take(struct lp_arguments *arguments, int code, const char *word, struct lp_error *err)
+{
+    bool is_long = strncmp(word, "--", 2) == 0;
+    if (code == OPERAND) {
+        *LP_APPEND(arguments->operands, arguments->operand_count) = optarg;
+        return 0;
+    }
+    if (code == ':')
+        return lp_error_invalid(err, "%s needs a value", word);
+    if (code == '?' && !is_long)
+        return lp_error_invalid(err, "unknown flag -%c", optopt);
+
+    const struct lp_option *option =
+        code >= FIRST_LONG ? &arguments->options[code - FIRST_LONG] : NULL;
+    for (size_t i = 0; !is_long && i < arguments->option_count; i++)
+        if (arguments->options[i].letter == code)
+            option = &arguments->options[i];
+    /* An abbreviation would stop working on the day that another flag shares it. */
+    if (!option || (is_long && strcspn(word + 2, "=") != strlen(option->name)))
+        return unknown_flag(arguments, word, err);
+    struct lp_argument *argument = LP_APPEND(arguments->given, arguments->given_count);
+    *argument = (struct lp_argument){option, optarg,
+                                     .place = is_long ? lp_format("--%s", option->name)
+                                                      : lp_format("-%c", code)};
+    return read_choice(argument, err);
+}
+
+static char *without_secrets(const struct lp_arguments *arguments, const char *word)
+{
+    for (size_t i = 0; i < arguments->given_count; i++) {
+        const struct lp_option *option = arguments->given[i].option;
+        const char *value = arguments->given[i].value;
+        if (!value || value + strlen(value) != word + strlen(word))
+            continue;
+        if (option->key && strcmp(option->key->name, "headers") == 0) {
+            LP_AUTO(lp_freep) char *header = lp_secrets_hide_header(value);
+            return lp_format("%.*s%s", (int)(value - word), word, header);
+        }
+        if (option->key && strcmp(option->key->name, "body") == 0)
+            return lp_format("%.*s***", (int)(value - word), word);
+        if ((strcmp(option->name, "set") == 0 || strncmp(option->name, "set-", 4) == 0) &&
+            lp_secrets_may_be_set_by(value))
+            return lp_format("%.*s=***", (int)(value - word) + (int)strcspn(value, "="), word);
+    }
+    return lp_secrets_hide_urls(word);
+}
+
+static char *quote_command(const struct lp_arguments *arguments, int argc, char *const *argv)
+{
+    static const char bare[] = "%+,-./0123456789:=@ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+                               "abcdefghijklmnopqrstuvwxyz";
+    char *line = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&line, &size);
+    fputs("longpole", out);
+    for (int i = 0; i < argc; i++) {
+        LP_AUTO(lp_freep) char *word = without_secrets(arguments, argv[i]);
+        const char *quote = *word && !word[strspn(word, bare)] ? "" : "'";
+        fprintf(out, " %s", quote);
+        for (const char *c = word; *c; c++)
+            fprintf(out, "%s%c", *c == '\'' ? "'\\'" : "", *c);
+        fputs(quote, out);
+    }
+    fclose(out);
+    return line;
+}
+
+static int check_operands(const struct lp_arguments *arguments, const struct lp_command *command,
+                          struct lp_error *err)
+{
+    if (arguments->operand_count < command->operands_min)
+        return lp_error_invalid(err, "%s needs %s", command->name, command->operands);
+    if (arguments->operand_count > command->operands_max)
+        return lp_error_invalid(err, "%s takes %s, so \"%s\" is one too many", command->name,
+                                *command->operands ? command->operands : "only flags",
+                                arguments->operands[command->operands_max]);
+    return 0;
+}
+
+int lp_arguments_parse(struct lp_arguments *arguments, const struct lp_command *command, int argc,
+                       char **argv, struct lp_error *err)
+{
+    size_t count = arguments->option_count;
+    LP_AUTO(lp_freep) struct option *longs = lp_alloc_array(count + 1, sizeof *longs);
+    LP_AUTO(lp_freep) char *letters = lp_alloc(2 * count + 3);
+    char *end = stpcpy(letters, "-:");
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_option *option = &arguments->options[i];
+        longs[i] = (struct option){option->name, option->value != NULL, NULL, FIRST_LONG + (int)i};
+        if (option->letter)
+            *end++ = option->letter;
+        if (option->letter && option->value)
+            *end++ = ':';
+    }
+
+    optind = 0;
+    for (int at = 1, code = 0; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;
+         at = optind) {
+        int rc = take(arguments, code, argv[at], err);
+        if (rc < 0)
+            return rc;
+    }
+    for (; optind < argc; optind++) /* After "--". */
+        *LP_APPEND(arguments->operands, arguments->operand_count) = argv[optind];
+    arguments->command_line = quote_command(arguments, argc, argv);
+    return lp_arguments_has(arguments, "help") ? 0 : check_operands(arguments, command, err);
+}
+
+static const struct lp_argument *find_last(const struct lp_arguments *arguments, const char *name)
+{
+    for (size_t i = arguments->given_count; i > 0; i--)
+        if (strcmp(arguments->given[i - 1].option->name, name) == 0)
+            return &arguments->given[i - 1];
+    return NULL;
+}
+
+bool lp_arguments_has(const struct lp_arguments *arguments, const char *name)
+{
+    return find_last(arguments, name) != NULL;
+}
+
+const char *lp_arguments_value(const struct lp_arguments *arguments, const char *name)
+{
+    const struct lp_argument *argument = find_last(arguments, name);
+    return argument ? argument->value : NULL;
+}
+
+uint32_t lp_arguments_choice(const struct lp_arguments *arguments, const char *name)
+{
+    const struct lp_argument *argument = find_last(arguments, name);
+    return argument ? argument->choice : 0;
+}
+
+const char **lp_arguments_values(const struct lp_arguments *arguments, const char *name,
+                                 size_t *out_count)
+{
+    const char **values = NULL;
+    *out_count = 0;
+    for (size_t i = 0; i < arguments->given_count; i++)
+        if (strcmp(arguments->given[i].option->name, name) == 0)
+            *LP_APPEND(values, *out_count) = arguments->given[i].value;
+    return values;
+}

@@ -1,0 +1,172 @@
+#include "command/outputs.h"
+
+#include <string.h>
+
+#include "base/atomic_file.h"
+#include "base/interrupt.h"
+#include "base/sanitize.h"
+#include "result/result_json.h"
+#include "text/input.h"
+
+const struct lp_flag lp_output_flags[] = {
+    {"output", 'o', "FILE", .help = "Save the result here, as JSON."},
+    {"html", .value = "FILE", .help = "Write the report as one HTML page."},
+    {"json", .help = "Print the result, and nothing else, on standard output."},
+    {0},
+};
+
+bool lp_output_is_standard(const char *path)
+{
+    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0);
+}
+
+struct lp_outputs lp_outputs_from(const struct lp_arguments *arguments)
+{
+    return (struct lp_outputs){
+        .result_path = lp_arguments_value(arguments, "output"),
+        .html_path = lp_arguments_value(arguments, "html"),
+        .json = lp_arguments_has(arguments, "json"),
+    };
+}
+
+int lp_output_check(const char *flag, const char *path, const char *const *inputs, size_t count,
+                    struct lp_error *err)
+{
+    if (!path)
+        return 0;
+    bool is_input = lp_input_was_read(path);
+    for (size_t i = 0; i < count; i++)
+        is_input |= inputs[i] && lp_atomic_file_same(
+                                     path, strcmp(inputs[i], "-") == 0 ? "/dev/stdin" : inputs[i]);
+    if (is_input)
+        return lp_error_invalid(err, "%s: %s is also an input, and would be overwritten", flag,
+                                path);
+    int rc = lp_atomic_file_check(path, err);
+    return rc < 0 ? lp_error_wrap(err, rc, "%s", flag) : 0;
+}
+
+static int check_apart(struct lp_output first, struct lp_output second, struct lp_error *err)
+{
+    if (lp_output_is_standard(first.path) && lp_output_is_standard(second.path))
+        return lp_error_invalid(err, "%s: standard output is already taken, by %s", second.flag,
+                                first.flag);
+    if (first.path && second.path && lp_atomic_file_same(first.path, second.path))
+        return lp_error_invalid(err, "%s and %s both name %s", first.flag, second.flag,
+                                second.path);
+    return 0;
+}
+
+int lp_outputs_check(const struct lp_outputs *outputs, const char *const *inputs, size_t count,
+                     struct lp_error *err)
+{
+    bool prints_json = outputs->json && !lp_output_is_standard(outputs->result_path);
+    const struct lp_output all[] = {
+        {"--json", prints_json ? "-" : NULL},
+        {"-o", outputs->result_path},
+        {"--html", outputs->html_path},
+        outputs->more[0],
+        outputs->more[1],
+    };
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < LP_COUNT(all); i++) {
+        for (size_t j = 0; rc == 0 && j < i; j++)
+            rc = check_apart(all[j], all[i], err);
+        if (rc == 0)
+            rc = lp_output_check(all[i].flag, all[i].path, inputs, count, err);
+    }
+    return rc;
+}
+
+void lp_outputs_describe(const struct lp_outputs *outputs)
+{
+    const char *const paths[] = {outputs->result_path, outputs->html_path};
+    for (size_t i = 0; i < LP_COUNT(paths); i++) {
+        LP_AUTO(lp_freep) char *plain = paths[i] ? lp_plain_line(paths[i]) : NULL;
+        if (plain)
+            printf("# It would write %s.\n", plain);
+    }
+}
+
+int lp_output_draw(const char *path, const struct lp_renderer *renderer,
+                   const struct lp_result *results, size_t count,
+                   const struct lp_report_options *options, struct lp_error *err)
+{
+    if (lp_output_is_standard(
+            path)) { /* Directly, so that the renderer can see a terminal's width. */
+        lp_report_write(stdout, renderer, results, count, options);
+        return 0;
+    }
+    LP_AUTO(lp_freep) char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    lp_report_write(out, renderer, results, count, options);
+    fclose(out);
+    return lp_atomic_file_write(path, text, size, err);
+}
+
+static void tell(const char *label, const char *text)
+{
+    LP_AUTO(lp_freep) char *plain = lp_plain_line(text);
+    fprintf(stderr, "%s: %s\n", label, plain);
+}
+
+void lp_warnings_print(const struct lp_warnings *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++)
+        tell("warning", warnings->items[i].message);
+}
+
+static int status_of(const struct lp_result *result, bool saved)
+{
+    if (result->status == LP_STATUS_INTERRUPTED)
+        return LP_EXIT_SIGNAL + lp_interrupt_signal();
+    if (result->status == LP_STATUS_INCOMPLETE || !saved)
+        return LP_EXIT_INCOMPLETE;
+    if (lp_probe_records_breached(&result->probes))
+        return LP_EXIT_FAILED;
+    return result->kind != LP_KIND_LOAD || lp_load_any_held(&result->load) ? LP_EXIT_OK
+                                                                           : LP_EXIT_FAILED;
+}
+
+static void print_result(const struct lp_outputs *outputs, const struct lp_result *result)
+{
+    struct lp_report_options options = outputs->report;
+    options.omit_warnings = true;
+    bool is_taken = lp_output_is_standard(outputs->html_path);
+    for (size_t i = 0; i < LP_COUNT(outputs->more); i++)
+        is_taken |= lp_output_is_standard(outputs->more[i].path);
+    if (outputs->json || lp_output_is_standard(outputs->result_path))
+        lp_result_json_write(stdout, result);
+    else if (!is_taken && outputs->text)
+        fputs(outputs->text, stdout);
+    else if (!is_taken)
+        lp_report_write(stdout, lp_renderer_find("text"), result, 1, &options);
+    fflush(stdout);
+}
+
+int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result *result)
+{
+    /* Files first: a closed or stalled standard output must not cost the result. */
+    const char *result_path =
+        lp_output_is_standard(outputs->result_path) ? NULL : outputs->result_path;
+    struct lp_error result_error;
+    struct lp_error html_error;
+    int result_rc = result_path ? lp_result_json_save(result_path, result, &result_error) : 0;
+    int html_rc = outputs->html_path ? lp_output_draw(outputs->html_path, lp_renderer_find("html"),
+                                                      result, 1, &outputs->report, &html_error)
+                                     : 0;
+
+    print_result(outputs, result);
+    lp_warnings_print(&result->warnings);
+    if (result->error)
+        tell("longpole", result->error);
+    if (result_rc < 0)
+        tell("longpole: the result was not saved", result_error.text);
+    else if (result_path)
+        tell("result", result_path);
+    if (html_rc < 0)
+        tell("longpole: the report was not saved", html_error.text);
+    else if (outputs->html_path && !lp_output_is_standard(outputs->html_path))
+        tell("report", outputs->html_path);
+    return status_of(result, result_rc == 0 && html_rc == 0);
+}

@@ -1,0 +1,24 @@
+/* The plan's jobs for the clones of one fio section: a single job with a shard for each clone where
+ * their files allow it, else a job each; and that again for each name in a list of files. */
+#pragma once
+
+#include "compat/fio/files.h"
+#include "compat/fio/requests.h"
+
+struct lp_fio_clones {
+    struct lp_fio_layout layout;
+    struct lp_fio_requests requests;
+    uint32_t first_shard, count;
+    bool is_only_section;
+};
+
+/* Whether the files are more than the depth can be divided among, and so are used one after
+ * another. */
+static inline bool lp_fio_clones_take_turns(const struct lp_fio_clones *clones)
+{
+    return clones->requests.depth < clones->layout.file_count;
+}
+
+/* Appends to `jobs` those for one of the clones' files. They lack `name` and `after`. */
+int lp_fio_clones_add_jobs(const struct lp_fio_clones *clones, uint32_t file_index,
+                           struct lp_node *jobs, struct lp_error *err);

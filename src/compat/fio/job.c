@@ -1,0 +1,270 @@
+#include "compat/fio/job.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "compat/fio/clones.h"
+#include "compat/put.h"
+#include "plan/plan.h"
+#include "text/ini.h"
+
+#define LONGEST_DURATION "8760h"
+#define SEED_MASK ((UINT64_C(1) << 53) - 1)
+
+struct builder {
+    struct lp_fio_sections sections;
+    struct lp_warnings *warnings;
+    struct lp_node *plan;
+    struct lp_node *jobs; /* Borrowed from the plan. */
+    struct lp_node *planned_sizes;
+    /* The jobs from `previous_stage` up to `stage` are those that a new job runs after. */
+    size_t previous_stage, stage;
+    uint32_t next_shard, shard_count;
+};
+
+static void builder_done(struct builder *builder)
+{
+    lp_fio_sections_done(&builder->sections);
+    lp_node_free(builder->plan);
+    lp_node_free(builder->planned_sizes);
+}
+
+bool lp_fio_job_sniff(const struct lp_input *input)
+{
+    const char *dot = strrchr(input->name, '.');
+    return (dot && strcmp(dot, ".fio") == 0) || lp_ini_sniff(input);
+}
+
+static bool name_is_taken(const struct lp_node *jobs, const char *name)
+{
+    for (size_t i = 0; i < jobs->count; i++) {
+        const char *other = lp_node_text(jobs->items[i], "name");
+        if (other && strcmp(other, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void put_name(const struct lp_node *jobs, const struct lp_fio_value *name,
+                     struct lp_node *job)
+{
+    for (size_t number = 1; !lp_node_get(job, "name"); number++) {
+        LP_AUTO(lp_freep) char *numbered = lp_format("%s-%zu", name->text, number);
+        const char *text = number == 1 ? name->text : numbered;
+        if (!name_is_taken(jobs, text))
+            lp_put_text(job, "name", text, name->line);
+    }
+}
+
+static void put_after(const struct builder *builder, const struct lp_node *line,
+                      struct lp_node *job)
+{
+    if (builder->stage == 0)
+        return;
+    struct lp_node *list = lp_node_put(job, "after", lp_node_new(LP_NODE_LIST, line->place));
+    for (size_t i = builder->previous_stage; i < builder->stage; i++)
+        lp_node_append(list,
+                       lp_node_string(lp_node_text(builder->jobs->items[i], "name"), line->place));
+}
+
+static void start_stage(struct builder *builder)
+{
+    builder->previous_stage = builder->stage;
+    builder->stage = builder->jobs->count;
+}
+
+static int add_jobs(struct builder *builder, const struct lp_fio_clones *clones,
+                    struct lp_error *err)
+{
+    const struct lp_fio_section *section = clones->layout.section;
+    struct lp_node *jobs = builder->jobs;
+    for (uint32_t index = 0; index < clones->layout.file_count; index++) {
+        if (index > 0 && lp_fio_clones_take_turns(clones))
+            start_stage(builder);
+        size_t first = jobs->count;
+        int rc = lp_fio_clones_add_jobs(clones, index, jobs, err);
+        if (rc < 0)
+            return rc;
+        if (jobs->count > LP_JOBS_MAX)
+            return lp_node_invalid(section->header, err, "a plan has at most %d jobs", LP_JOBS_MAX);
+        for (size_t i = first; i < jobs->count; i++) {
+            put_name(jobs, &section->values[LP_FIO_NAME], jobs->items[i]);
+            put_after(builder, lp_fio_line(section, LP_FIO_STONEWALL), jobs->items[i]);
+        }
+    }
+    return 0;
+}
+
+/* Whether a stage starts at this section; one does past the last. */
+static bool is_behind_wall(const struct lp_fio_sections *sections, size_t index)
+{
+    return index == 0 || index == sections->count ||
+           lp_fio_number(&sections->items[index], LP_FIO_STONEWALL);
+}
+
+static int check_turns(const struct builder *builder, size_t index, struct lp_error *err)
+{
+    const struct lp_node *line = lp_fio_line(&builder->sections.items[index], LP_FIO_FILENAME);
+    if (!is_behind_wall(&builder->sections, index) ||
+        !is_behind_wall(&builder->sections, index + 1))
+        return lp_fio_invalid(line, err,
+                              "more files than the queue depth are supported only in a section "
+                              "that runs alone");
+    lp_warnings_add(builder->warnings, "approximated",
+                    "%s: filename: with more files than the queue depth, they are used one after "
+                    "another, where fio alternates",
+                    line->place);
+    return 0;
+}
+
+/* As in fio, every clone that runs at one time has a thread of its own. */
+static int claim_shards(struct builder *builder, struct lp_fio_clones *clones, struct lp_error *err)
+{
+    const struct lp_fio_section *section = clones->layout.section;
+    const struct lp_fio_value *asked = &section->values[LP_FIO_NUMJOBS];
+    uint64_t count = asked->line ? asked->number : 1;
+    if (count == 0 || builder->next_shard + count > LP_SHARDS_MAX)
+        return lp_fio_invalid(lp_fio_line(section, LP_FIO_NUMJOBS), err,
+                              "from 1 to %d clones can run at one time", LP_SHARDS_MAX);
+    clones->first_shard = builder->next_shard;
+    clones->count = (uint32_t)count;
+    builder->next_shard += clones->count;
+    builder->shard_count = LP_MAX(builder->shard_count, builder->next_shard);
+    return 0;
+}
+
+static void warn_of_reporting(const struct builder *builder, size_t index)
+{
+    const struct lp_fio_section *section = &builder->sections.items[index];
+    const struct lp_fio_value *grouped = &section->values[LP_FIO_GROUP_REPORTING];
+    if (grouped->number && !is_behind_wall(&builder->sections, index) &&
+        !lp_fio_number(section, LP_FIO_NEW_GROUP))
+        lp_warnings_add(builder->warnings, "ignored",
+                        "%s: group_reporting joins only clones: each section has its own rows",
+                        grouped->line->key_place);
+}
+
+static int add_section(struct builder *builder, size_t index, struct lp_error *err)
+{
+    const struct lp_fio_section *section = &builder->sections.items[index];
+    if (is_behind_wall(&builder->sections, index)) {
+        start_stage(builder);
+        builder->next_shard = 0;
+    }
+    warn_of_reporting(builder, index);
+
+    LP_AUTO(lp_fio_requests_done) struct lp_fio_requests requests = {0};
+    int rc = lp_fio_requests_read(section, &requests, builder->warnings, err);
+    struct lp_fio_clones clones = {
+        .layout = {section, requests.least_bytes, .planned = builder->planned_sizes},
+        .requests = requests,
+        .is_only_section = builder->sections.count == 1,
+    };
+    if (rc == 0)
+        rc = lp_fio_files_count(section, &clones.layout.file_count, err);
+    if (rc == 0)
+        rc = claim_shards(builder, &clones, err);
+    if (rc == 0 && lp_fio_clones_take_turns(&clones))
+        rc = check_turns(builder, index, err);
+    return rc < 0 ? rc : add_jobs(builder, &clones, err);
+}
+
+/* Moves a key on which all jobs agree to the plan, where one --set changes it. */
+static void hoist(struct builder *builder, const char *key)
+{
+    const struct lp_node *jobs = builder->jobs;
+    const struct lp_node *first = lp_node_get(jobs->items[0], key);
+    for (size_t i = 0; i < jobs->count; i++) {
+        const char *text = lp_node_text(jobs->items[i], key);
+        if (!text || strcmp(text, first->text) != 0)
+            return;
+    }
+    lp_node_put(builder->plan, key, lp_node_copy(first));
+    for (size_t i = 0; i < jobs->count; i++)
+        lp_node_remove(jobs->items[i], key);
+}
+
+static void put_warmup(struct builder *builder)
+{
+    const struct lp_fio_sections *sections = &builder->sections;
+    const struct lp_fio_value *longest = &sections->items[0].values[LP_FIO_RAMP_TIME];
+    bool differ = false;
+    for (size_t i = 1; i < sections->count; i++) {
+        const struct lp_fio_value *ramp = &sections->items[i].values[LP_FIO_RAMP_TIME];
+        differ |= ramp->number != longest->number;
+        longest = ramp->number > longest->number ? ramp : longest;
+    }
+    if (longest->number)
+        lp_put_whole(builder->plan, "warmup", longest->number, LP_UNIT_DURATION, longest->line);
+    if (differ)
+        lp_warnings_add(builder->warnings, "approximated",
+                        "%s: ramp_time: a plan has one warm-up, so every job gets this one",
+                        longest->line->place);
+}
+
+static void put_seed(struct builder *builder)
+{
+    for (size_t i = 0; i < builder->sections.count; i++) {
+        const struct lp_fio_section *section = &builder->sections.items[i];
+        const struct lp_fio_value *seed = &section->values[LP_FIO_RANDSEED];
+        if (!seed->line && lp_fio_is_left_on(section, LP_FIO_RANDREPEAT))
+            continue;
+        uint64_t number = seed->line ? seed->number : lp_clock_ns(CLOCK_REALTIME);
+        lp_put_whole(builder->plan, "seed", number & SEED_MASK, LP_UNIT_COUNT,
+                     lp_fio_line(section, seed->line ? LP_FIO_RANDSEED : LP_FIO_RANDREPEAT));
+        return;
+    }
+}
+
+static int put_cpuset(struct builder *builder, struct lp_error *err)
+{
+    const struct lp_fio_sections *sections = &builder->sections;
+    const struct lp_fio_value *first = &sections->items[0].values[LP_FIO_CPUS_ALLOWED];
+    for (size_t i = 1; i < sections->count; i++) {
+        const struct lp_fio_value *cpus = &sections->items[i].values[LP_FIO_CPUS_ALLOWED];
+        if (strcmp(cpus->line ? cpus->text : "", first->line ? first->text : "") != 0)
+            return lp_fio_invalid(cpus->line ? cpus->line : first->line, err,
+                                  "it is supported only if it is the same in every section");
+    }
+    if (first->line)
+        lp_put_text(builder->plan, "cpuset", first->text, first->line);
+    return 0;
+}
+
+static int finish_plan(struct builder *builder, struct lp_error *err)
+{
+    struct lp_node *plan = builder->plan;
+    const struct lp_fio_value *name = &builder->sections.global.values[LP_FIO_NAME];
+    if (name->line)
+        lp_put_text(plan, "name", name->text, name->line);
+    lp_put_whole(plan, "shards", builder->shard_count, LP_UNIT_COUNT, plan);
+    /* A job with no runtime ends at its size, and fio judges nothing. */
+    lp_put_text(plan, "duration", LONGEST_DURATION, plan);
+    lp_put_text(plan, "limits.errors", "none", plan);
+    lp_put_text(plan, "limits.shortfall", "none", plan);
+    hoist(builder, "duration");
+    hoist(builder, "storage");
+    put_warmup(builder);
+    put_seed(builder);
+    return put_cpuset(builder, err);
+}
+
+int lp_fio_job_read(const struct lp_input *input, struct lp_node **out,
+                    struct lp_warnings *warnings, struct lp_error *err)
+{
+    LP_AUTO(builder_done) struct builder builder = {.warnings = warnings};
+    int rc = lp_fio_sections_read(input, &builder.sections, warnings, err);
+    if (rc < 0)
+        return rc;
+    const char *place = builder.sections.items[0].header->place;
+    builder.plan = lp_node_new(LP_NODE_MAP, place);
+    builder.jobs = lp_node_put(builder.plan, "jobs", lp_node_new(LP_NODE_LIST, place));
+    builder.planned_sizes = lp_node_new(LP_NODE_MAP, place);
+    for (size_t i = 0; rc == 0 && i < builder.sections.count; i++)
+        rc = add_section(&builder, i, err);
+    if (rc == 0)
+        rc = finish_plan(&builder, err);
+    if (rc == 0)
+        *out = LP_TAKE(builder.plan);
+    return rc;
+}

@@ -1,0 +1,188 @@
+#include "compat/fio/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/suggest.h"
+
+#define KIND(name) .kind = LP_FIO_##name
+#define PASSED .treatment = LP_FIO_PASSED
+#define IGNORED .treatment = LP_FIO_IGNORED
+#define REFUSED .treatment = LP_FIO_REFUSED
+
+/* clang-format off */
+const struct lp_fio_option lp_fio_options[] = {
+    [LP_FIO_NAME] = {"name", .note = "the job's `name`; in `[global]`, the plan's"},
+    [LP_FIO_RW] = {"rw readwrite", KIND(CHOICE),
+     .values = "read write rw randread randwrite randrw readwrite", .note = "`type`"},
+    [LP_FIO_RWMIXREAD] = {"rwmixread", KIND(NUMBER), .note = "`read_share`"},
+    [LP_FIO_RWMIXWRITE] = {"rwmixwrite", KIND(NUMBER), .note = "the rest of `read_share`"},
+    [LP_FIO_BS] = {"bs blocksize", KIND(NUMBER), .paired = true,
+     .note = "`reqsize` and `write_reqsize`"},
+    [LP_FIO_BSRANGE] = {"bsrange blocksize_range", .paired = true,
+     .note = "the same, drawn from the multiples of the lower size"},
+    [LP_FIO_BSSPLIT] = {"bssplit", .paired = true, .note = "the same, drawn by weight"},
+    [LP_FIO_IOENGINE] = {"ioengine", KIND(CHOICE),
+     .values = "psync sync pvsync pvsync2 null libaio io_uring posixaio",
+     .note = "only whether `iodepth` counts, as with the last four; `null` is `/dev/null`"},
+    [LP_FIO_IODEPTH] = {"iodepth", KIND(NUMBER), .note = "`parallelism` of each shard"},
+    [LP_FIO_NUMJOBS] = {"numjobs", KIND(NUMBER), .note = "a shard for each clone"},
+    [LP_FIO_DIRECT] = {"direct", KIND(FLAG), .note = "`options.direct`, false unless given"},
+    [LP_FIO_BUFFERED] = {"buffered", KIND(FLAG), .note = "its opposite"},
+    [LP_FIO_SYNC] = {"sync", KIND(CHOICE), .values = "0 none 1 sync dsync",
+     .note = "`options.sync` or `options.dsync`"},
+    [LP_FIO_FSYNC] = {"fsync", KIND(NUMBER), .note = "`sync_every`"},
+    [LP_FIO_FDATASYNC] = {"fdatasync", KIND(NUMBER), .note = "`sync_every`, with `sync_type`"},
+    [LP_FIO_INVALIDATE] = {"invalidate", KIND(FLAG),
+     .note = "`options.invalidate`, true unless given"},
+    [LP_FIO_FILENAME] = {"filename", .note = "`storage` and `file`, which the clones share"},
+    [LP_FIO_FILENAME_FORMAT] = {"filename_format",
+     .note = "the same, with `$jobname`, `$jobnum` and `$filenum` filled in"},
+    [LP_FIO_DIRECTORY] = {"directory", .note = "`storage`; clones take turns through a list"},
+    [LP_FIO_NRFILES] = {"nrfiles nr_files", KIND(NUMBER),
+     .note = "nothing; it must be 1, or the number of names in `filename`"},
+    [LP_FIO_SIZE] = {"size", KIND(EXTENT),
+     .note = "`data_size` and `limit_bytes` of each shard"},
+    [LP_FIO_FILESIZE] = {"filesize", KIND(NUMBER),
+     .note = "`data_size`, so that `size` is only the limit; not a range"},
+    [LP_FIO_OFFSET] = {"offset fileoffset", KIND(EXTENT), .note = "`offset`"},
+    [LP_FIO_OFFSET_INCREMENT] = {"offset_increment", KIND(EXTENT), .note = "`offset_increment`"},
+    [LP_FIO_OVERWRITE] = {"overwrite", KIND(FLAG), .note = "`seqwrite` in place of `append`"},
+    [LP_FIO_FALLOCATE] = {"fallocate", KIND(CHOICE), .values = "native posix 1 none 0",
+     .note = "`options.fallocate`"},
+    [LP_FIO_IO_SIZE] = {"io_size io_limit", KIND(EXTENT), .note = "`limit_bytes` of each shard"},
+    [LP_FIO_NUMBER_IOS] = {"number_ios", KIND(NUMBER), .note = "`limit` of each shard"},
+    [LP_FIO_LOOPS] = {"loops", KIND(NUMBER), .note = "a factor on both limits"},
+    [LP_FIO_RUNTIME] = {"runtime timeout", KIND(SECONDS), .note = "`duration`"},
+    [LP_FIO_TIME_BASED] = {"time_based", KIND(FLAG), .note = "no limit but `duration`"},
+    [LP_FIO_RAMP_TIME] = {"ramp_time", KIND(SECONDS), .note = "`warmup`, the longest for all jobs"},
+    [LP_FIO_STONEWALL] = {"stonewall wait_for_previous", KIND(FLAG), .note = "`after`"},
+    [LP_FIO_RATE] = {"rate", KIND(NUMBER), .paired = true,
+     .note = "`rate` of each shard, through the mean request size"},
+    [LP_FIO_RATE_IOPS] = {"rate_iops", KIND(NUMBER), .paired = true,
+     .note = "`rate` of each shard"},
+    [LP_FIO_RATE_PROCESS] = {"rate_process", KIND(CHOICE), .values = "linear poisson",
+     .note = "`arrivals`"},
+    [LP_FIO_THINKTIME] = {"thinktime", KIND(MICROSECONDS),
+     .note = "`think_time`, at depth 1 and with no rate"},
+    [LP_FIO_NORANDOMMAP] = {"norandommap", KIND(FLAG),
+     .note = "`offsets: uniform` in place of `shuffled`"},
+    [LP_FIO_RANDOM_DISTRIBUTION] = {"random_distribution",
+     .note = "`offsets: zipf` for `zipf:THETA`; otherwise only `random`"},
+    [LP_FIO_RANDREPEAT] = {"randrepeat allrandrepeat", KIND(FLAG), .note = "at 0, a fresh `seed`"},
+    [LP_FIO_RANDSEED] = {"randseed", KIND(NUMBER), .note = "`seed`, the first for all jobs"},
+    [LP_FIO_CPUS_ALLOWED] = {"cpus_allowed", .note = "`cpuset`; the same in every section"},
+    [LP_FIO_GROUP_REPORTING] = {"group_reporting", KIND(FLAG),
+     .note = "nothing: clones always share a row, and sections never do"},
+    [LP_FIO_NEW_GROUP] = {"new_group", KIND(FLAG), .note = "nothing, likewise"},
+    [LP_FIO_KB_BASE] = {"kb_base", KIND(CHOICE), .values = "1024 1000",
+     .note = "what `k` and `KiB` mean"},
+
+    /* Ahead of verify_*, which would match. */
+    {"verify verify_only verify_pattern", REFUSED, .values = "0",
+     .note = "longpole does not check what it reads"},
+
+    {"thread description comm", PASSED, .note = "clones are always threads of one process"},
+    {"refill_buffers scramble_buffers", PASSED, .note = "written data is always fresh"},
+    {"random_generator softrandommap", PASSED, .note = "one generator serves any size"},
+    {"do_verify verify_* verifysort* experimental_verify trim_verify_zero trim_backlog*", PASSED,
+     .note = "they need `verify` or `trim_percentage`"},
+    {"create_serialize create_fsync", PASSED, .note = "files are ready before the load starts"},
+    {"clat_percentiles lat_percentiles slat_percentiles percentile_list significant_figures "
+     "unit_base", PASSED, .note = "the result holds whole histograms"},
+
+    {"write_bw_log write_iops_log write_lat_log write_hist_log write_iolog per_job_logs log_* "
+     "bwavgtime iopsavgtime block_error_percentiles disk_util stats unified_rw_reporting "
+     "error_dump", IGNORED, .note = "longpole writes its own result, and none of fio's logs"},
+    {"gtod_* disable_* clocksource job_start_clock_id", IGNORED,
+     .note = "longpole times every request"},
+    {"iodepth_batch* iodepth_low io_submit_mode fixedbufs registerfiles sqthread_poll* hipri* "
+     "nonvectored force_async userspace_reap mem iomem iomem_align mem_align hugepage-size "
+     "fadvise_hint libaio_vectored", IGNORED, .note = "longpole tunes its own I/O path"},
+    {"cpus_allowed_policy cpumask numa_* nice", IGNORED,
+     .note = "shards are placed by `cpus_allowed` alone, one CPU each"},
+    {"rate_min ratemin rate_iops_min rate_cycle ratecycle max_latency", IGNORED,
+     .note = "the plan's `limits` judge a run"},
+    {"continue_on_error ignore_error exitall_on_error", IGNORED,
+     .note = "an I/O error always ends the run"},
+    {"unlink allow_mounted_write", IGNORED,
+     .note = "longpole removes only its own files, and never writes to a mounted device"},
+
+    {"zero_buffers buffer_compress_* dedupe_*", REFUSED, .values = "0",
+     .note = "written data is always random"},
+    {"buffer_pattern", REFUSED, .note = "written data is always random"},
+    {"end_fsync fsync_on_close end_syncfs sync_file_range write_barrier", REFUSED, .values = "0",
+     .note = "a job syncs only by `fsync`, `fdatasync` or `sync`"},
+    {"startdelay wait_for exitall exit_what ramp_size steadystate* ss ss_* latency_* flow*",
+     REFUSED, .values = "0", .note = "jobs start by `stonewall`, and end by their size or time"},
+    {"thinktime_blocks", REFUSED, .values = "1", .note = "a pause follows every request"},
+    {"thinktime_* thinkcycles rate_ignore_thinktime", REFUSED, .values = "0",
+     .note = "a pause follows every request"},
+    {"percentage_random", REFUSED, .values = "100", .note = "a job is all random or all in order"},
+    {"ba blockalign offset_align bs_unaligned blocksize_unaligned bs_is_seq_rand rw_sequencer "
+     "percentage_sequential random_sequence_stride rwmixcycle serialize_overlap sprandom spr_*",
+     REFUSED, .values = "0", .note = "longpole lacks this pattern of requests"},
+    {"openfiles allow_file_create unique_filename file_service_type", REFUSED,
+     .values = "1 roundrobin", .note = "longpole makes and opens a job's files before the load"},
+    {"create_on_open create_only unlink_each_loop file_append fill_device fill_fs pre_read opendir "
+     "lockfile filetype", REFUSED, .values = "0 none",
+     .note = "longpole makes and opens a job's files before the load"},
+    {"zone* max_open_zones job_max_open_zones ignore_zone_limits read_beyond_wp "
+     "recover_zbd_write_error write_zone_remainder trim_percentage num_range fdp* dataplacement "
+     "data_placement plid* dp_scheme write_hint atomic nowait uncached prio* cmdprio* gpu_dev_id "
+     "cmd_type readfua writefua read_mode write_mode md_per_io_size pi_* apptag* deac cdb_len",
+     REFUSED, .values = "0 none", .note = "longpole sends only plain reads, writes and syncs"},
+    {"read_iolog* replay_* merge_blktrace_* profile", REFUSED,
+     .note = "longpole does not replay traces or profiles"},
+    {"exec_prerun exec_postrun ioscheduler lockmem cgroup* uid gid", REFUSED,
+     .note = "a job file runs no commands, and does not change the machine"},
+    {0},
+};
+/* clang-format on */
+
+static const char *next_word(const char *word)
+{
+    word += strcspn(word, " ");
+    return word + (*word == ' ');
+}
+
+int lp_fio_options_index(const char *list, const char *word)
+{
+    int index = 0;
+    for (const char *entry = list; entry && *entry; entry = next_word(entry), index++) {
+        size_t length = strcspn(entry, " *");
+        if (strncmp(entry, word, length) == 0 && (entry[length] == '*' || !word[length]))
+            return index;
+    }
+    return -1;
+}
+
+const struct lp_fio_option *lp_fio_options_find(const char *name)
+{
+    for (const struct lp_fio_option *option = lp_fio_options; option->names; option++)
+        if (lp_fio_options_index(option->names, name) >= 0)
+            return option;
+    return NULL;
+}
+
+char *lp_fio_options_nearest(const char *name)
+{
+    char *nearest = NULL;
+    size_t least = 3; /* Two edits are still a slip. */
+    for (const struct lp_fio_option *option = lp_fio_options; option->names; option++) {
+        if (option->treatment == LP_FIO_PASSED || option->treatment == LP_FIO_IGNORED)
+            continue;
+        for (const char *entry = option->names; *entry; entry = next_word(entry)) {
+            LP_AUTO(lp_freep) char *known = lp_strndup(entry, strcspn(entry, " *"));
+            struct lp_suggestion suggestion = {.typed = name};
+            lp_suggest_offer(&suggestion, known);
+            if (suggestion.distance >= least)
+                continue;
+            least = suggestion.distance;
+            free(nearest);
+            nearest = LP_TAKE(known);
+        }
+    }
+    return nearest;
+}

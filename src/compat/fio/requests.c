@@ -1,0 +1,219 @@
+#include "compat/fio/requests.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "compat/fio/sizes.h"
+#include "compat/put.h"
+
+struct reading {
+    const struct lp_fio_section *section;
+    struct lp_warnings *warnings;
+    struct lp_fio_requests result;
+    bool is_random;
+    double shares[2]; /* By direction. */
+    double mean_bytes[2];
+};
+
+void lp_fio_requests_done(struct lp_fio_requests *requests)
+{
+    lp_node_free(requests->job);
+    *requests = (struct lp_fio_requests){0};
+}
+
+static bool is_one_of(const struct lp_fio_section *section, enum lp_fio_id id, const char *list)
+{
+    const char *text = section->values[id].text;
+    return text && lp_fio_options_index(list, text) >= 0;
+}
+
+static bool is_mixed(const struct reading *reading)
+{
+    return reading->shares[LP_FIO_READS] > 0 && reading->shares[LP_FIO_WRITES] > 0;
+}
+
+static void read_type(struct reading *reading)
+{
+    const struct lp_fio_section *section = reading->section;
+    const struct lp_fio_value *mix = &section->values[LP_FIO_RWMIXREAD];
+    uint64_t percent = is_one_of(section, LP_FIO_RW, "write randwrite") ? 0 : 100;
+    if (is_one_of(section, LP_FIO_RW, "rw readwrite randrw"))
+        percent = mix->line ? mix->number : 50;
+    reading->shares[LP_FIO_READS] = (double)percent / 100;
+    reading->shares[LP_FIO_WRITES] = (double)(100 - percent) / 100;
+    reading->is_random = is_one_of(section, LP_FIO_RW, "rand*");
+
+    static const char *const types[][2] = {
+        {"seqwrite", "randwrite"}, {"rw", "randrw"}, {"seqread", "randread"}};
+    lp_put_text(reading->result.job, "type",
+                types[(percent > 0) + (percent == 100)][reading->is_random],
+                lp_fio_line(section, LP_FIO_RW));
+}
+
+static int read_sizes(struct reading *reading, struct lp_error *err)
+{
+    struct lp_fio_requests *result = &reading->result;
+    result->least_bytes = UINT64_MAX;
+    for (enum lp_fio_direction way = LP_FIO_READS; way <= LP_FIO_WRITES; way++) {
+        if (reading->shares[way] == 0)
+            continue;
+        struct lp_fio_sizes sizes = {0};
+        int rc = lp_fio_sizes_read(reading->section, way, &sizes, err);
+        if (rc < 0)
+            return rc;
+        bool second = way == LP_FIO_WRITES && is_mixed(reading);
+        lp_node_put(result->job, second ? "write_reqsize" : "reqsize", sizes.node);
+        if (!sizes.node->text && !lp_fio_number(reading->section, LP_FIO_TIME_BASED))
+            lp_warnings_add(
+                reading->warnings, "approximated",
+                "%s: with drawn request sizes a pass moves about size bytes but, unlike "
+                "fio's, does not cover every block",
+                sizes.node->place);
+        result->least_bytes = LP_MIN(result->least_bytes, sizes.least_bytes);
+        reading->mean_bytes[way] = sizes.mean_bytes;
+    }
+    return 0;
+}
+
+static int read_depth(struct reading *reading, struct lp_error *err)
+{
+    const struct lp_fio_section *section = reading->section;
+    const struct lp_fio_value *depth = &section->values[LP_FIO_IODEPTH];
+    if (depth->line && depth->number == 0)
+        return lp_fio_invalid(depth->line, err, "it must be at least 1");
+    bool queues = is_one_of(section, LP_FIO_IOENGINE, "libaio io_uring posixaio null");
+    reading->result.depth = depth->line && queues ? depth->number : 1;
+    if (depth->line && depth->number > 1 && !queues)
+        lp_warnings_add(reading->warnings, "ignored",
+                        "%s: iodepth is ignored, as in fio: a synchronous ioengine has depth 1",
+                        depth->line->key_place);
+    return 0;
+}
+
+/* fio holds each direction to its own rate, so in a mixed job the two rates set the mix. */
+static int mix_by_rates(struct reading *reading, const double rates[2], struct lp_error *err)
+{
+    const struct lp_node *line = reading->result.rate_line;
+    if (rates[LP_FIO_READS] == 0 || rates[LP_FIO_WRITES] == 0)
+        return lp_fio_invalid(line, err, "a mixed job needs a rate for both directions or neither");
+    double share = rates[LP_FIO_READS] / reading->result.per_second;
+    const struct lp_node *mix = reading->section->values[LP_FIO_RWMIXREAD].line;
+    if (mix && fabs(share - reading->shares[LP_FIO_READS]) > 0.005)
+        lp_warnings_add(reading->warnings, "ignored",
+                        "%s: %s is ignored, as in fio: %s holds for reads and writes separately, "
+                        "which makes %.0f%% reads",
+                        mix->key_place, mix->key, line->key, share * 100);
+    reading->shares[LP_FIO_READS] = share;
+    return 0;
+}
+
+static int read_rate(struct reading *reading, struct lp_error *err)
+{
+    const struct lp_fio_section *section = reading->section;
+    struct lp_fio_requests *result = &reading->result;
+    double rates[2] = {0};
+    for (enum lp_fio_direction way = LP_FIO_READS; way <= LP_FIO_WRITES; way++) {
+        const struct lp_fio_value *bytes = lp_fio_paired(section, LP_FIO_RATE, way);
+        const struct lp_fio_value *count = lp_fio_paired(section, LP_FIO_RATE_IOPS, way);
+        if (bytes->number && count->number)
+            return lp_fio_invalid(count->line, err, "rate is given too; give one or the other");
+        if (reading->shares[way] == 0 || (!bytes->number && !count->number))
+            continue;
+        rates[way] = (double)count->number + (double)bytes->number / reading->mean_bytes[way];
+        result->per_second += rates[way];
+        result->rate_line = bytes->number ? bytes->line : count->line;
+    }
+    if (!result->rate_line)
+        return 0;
+    if (is_one_of(section, LP_FIO_RATE_PROCESS, "poisson"))
+        lp_put_text(result->job, "arrivals", "poisson", lp_fio_line(section, LP_FIO_RATE_PROCESS));
+    return is_mixed(reading) ? mix_by_rates(reading, rates, err) : 0;
+}
+
+static int read_thinktime(struct reading *reading, struct lp_error *err)
+{
+    const struct lp_fio_value *pause = &reading->section->values[LP_FIO_THINKTIME];
+    if (pause->number == 0)
+        return 0;
+    /* fio empties its whole queue for a pause; here each slot pauses alone. */
+    if (reading->result.depth > 1 || reading->result.per_second > 0)
+        return lp_fio_invalid(pause->line, err, "it is supported only at depth 1 and with no rate");
+    lp_put_whole(reading->result.job, "think_time", pause->number, LP_UNIT_DURATION, pause->line);
+    return 0;
+}
+
+static int read_offsets(struct reading *reading, struct lp_error *err)
+{
+    const struct lp_fio_section *section = reading->section;
+    const struct lp_fio_value *shape = &section->values[LP_FIO_RANDOM_DISTRIBUTION];
+    struct lp_node *job = reading->result.job;
+    if (!reading->is_random)
+        return 0;
+    if (!shape->line || strcmp(shape->text, "random") == 0) {
+        lp_put_text(job, "offsets",
+                    lp_fio_number(section, LP_FIO_NORANDOMMAP) ? "uniform" : "shuffled",
+                    lp_fio_line(section, LP_FIO_NORANDOMMAP));
+        return 0;
+    }
+    const char *colon = strchr(shape->text, ':');
+    if (!is_one_of(section, LP_FIO_RANDOM_DISTRIBUTION, "zipf zipf:*") ||
+        colon != strrchr(shape->text, ':'))
+        return lp_fio_invalid(shape->line, err,
+                              "%s is not supported; the choices are: random zipf:THETA",
+                              shape->text);
+    lp_put_text(job, "offsets", "zipf", shape->line);
+    lp_node_put(job, "zipf_exponent",
+                lp_node_scalar(colon ? colon + 1 : "1.1", shape->line->place));
+    return 0;
+}
+
+static int read_syncs(struct reading *reading, struct lp_error *err)
+{
+    const struct lp_fio_value *full = &reading->section->values[LP_FIO_FSYNC];
+    const struct lp_fio_value *data = &reading->section->values[LP_FIO_FDATASYNC];
+    const struct lp_fio_value *every = full->number ? full : data;
+    if (reading->shares[LP_FIO_WRITES] == 0 || every->number == 0)
+        return 0;
+    if (full->number && data->number)
+        return lp_fio_invalid(data->line, err, "fsync is given too; a job can have only one");
+    lp_put_whole(reading->result.job, "sync_every", every->number, LP_UNIT_COUNT, every->line);
+    lp_put_text(reading->result.job, "sync_type", every->line->key, every->line);
+    return 0;
+}
+
+static void read_open_flags(const struct lp_fio_section *section, struct lp_node *job)
+{
+    lp_put_flag(job, "options.direct", lp_fio_number(section, LP_FIO_DIRECT),
+                lp_fio_line(section, LP_FIO_DIRECT));
+    lp_put_flag(job, "options.invalidate", lp_fio_is_left_on(section, LP_FIO_INVALIDATE),
+                lp_fio_line(section, LP_FIO_INVALIDATE));
+    lp_put_flag(job, "options.fallocate", !is_one_of(section, LP_FIO_FALLOCATE, "none 0"),
+                lp_fio_line(section, LP_FIO_FALLOCATE));
+    if (is_one_of(section, LP_FIO_SYNC, "1 sync"))
+        lp_put_flag(job, "options.sync", true, lp_fio_line(section, LP_FIO_SYNC));
+    if (is_one_of(section, LP_FIO_SYNC, "dsync"))
+        lp_put_flag(job, "options.dsync", true, lp_fio_line(section, LP_FIO_SYNC));
+}
+
+int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_requests *out,
+                         struct lp_warnings *warnings, struct lp_error *err)
+{
+    static int (*const readers[])(struct reading *, struct lp_error *) = {
+        read_sizes, read_depth, read_rate, read_thinktime, read_offsets, read_syncs,
+    };
+    LP_AUTO(lp_node_freep) struct lp_node *job = lp_node_new(LP_NODE_MAP, section->header->place);
+    struct reading reading = {.section = section, .warnings = warnings, .result.job = job};
+    read_type(&reading);
+    for (size_t i = 0; i < LP_COUNT(readers); i++) {
+        int rc = readers[i](&reading, err);
+        if (rc < 0)
+            return rc;
+    }
+    if (is_mixed(&reading))
+        lp_put_real(job, "read_share", reading.shares[LP_FIO_READS], LP_UNIT_FRACTION,
+                    lp_fio_line(section, LP_FIO_RWMIXREAD));
+    read_open_flags(section, job);
+    *out = reading.result;
+    out->job = LP_TAKE(job);
+    return 0;
+}

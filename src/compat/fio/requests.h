@@ -1,0 +1,16 @@
+/* What each clone of a fio section asks for, whatever file it works on. */
+#pragma once
+
+#include "compat/fio/sections.h"
+
+struct lp_fio_requests {
+    struct lp_node *job; /* Owned: the keys that all jobs made from the section share. */
+    uint64_t least_bytes;
+    uint64_t depth;
+    double per_second;               /* 0 in a closed loop. */
+    const struct lp_node *rate_line; /* Borrowed. */
+};
+
+int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_requests *out,
+                         struct lp_warnings *warnings, struct lp_error *err);
+void lp_fio_requests_done(struct lp_fio_requests *requests);

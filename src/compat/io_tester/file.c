@@ -1,0 +1,152 @@
+#include "compat/io_tester/file.h"
+
+#include <string.h>
+
+#include "plan/plan.h"
+#include "text/yaml.h"
+
+#define SMALL_FILE_BYTES_MAX (1U << 20)
+
+bool lp_io_tester_sniff(const struct lp_input *input)
+{
+    struct lp_error unused;
+    LP_AUTO(lp_node_freep) struct lp_node *root = NULL;
+    return lp_yaml_parse(input, &root, &unused) == 0 && root->kind == LP_NODE_LIST &&
+           root->count > 0 && root->items[0]->kind == LP_NODE_MAP;
+}
+
+static void warn_unknown(const struct lp_node *entry, const struct lp_key *keys, uint32_t scope,
+                         struct lp_warnings *warnings)
+{
+    struct lp_error unknown;
+    lp_keys_unknown(keys, scope, entry->key, &unknown);
+    lp_warnings_add(warnings, "ignored", "%s: ignored the %s", entry->key_place, unknown.text);
+}
+
+void lp_io_tester_drop_unknown(struct lp_node *map, const struct lp_key *keys,
+                               struct lp_warnings *warnings)
+{
+    for (size_t i = 0; map->kind == LP_NODE_MAP && i < map->count;) {
+        const struct lp_node *entry = map->items[i];
+        if (lp_keys_find(keys, entry->key)) {
+            i++;
+        } else {
+            warn_unknown(entry, keys, LP_SCOPE_ALL, warnings);
+            lp_node_remove(map, entry->key);
+        }
+    }
+}
+
+enum home {
+    ON_THE_JOB,
+    IN_SHARD_INFO,
+    IN_OPTIONS,
+};
+
+static bool is_at_home(const struct lp_node *entry, enum home home)
+{
+    const struct lp_key *key = lp_keys_find(lp_job_keys, entry->key);
+    if (strchr(entry->key, '.'))
+        return false;
+    if (home == IN_SHARD_INFO)
+        return key && key->traits & LP_KEY_SHARD_INFO;
+    if (home == ON_THE_JOB)
+        return strcmp(entry->key, "options") == 0 || (key && !strchr(key->name, '.'));
+    LP_AUTO(lp_freep) char *name = lp_format("options.%s", entry->key);
+    return lp_keys_find(lp_job_keys, name) != NULL;
+}
+
+static void warn_stray(const struct lp_node *entry, struct lp_warnings *warnings)
+{
+    const struct lp_key *key = lp_keys_find(lp_job_keys, entry->key);
+    if (!key) {
+        warn_unknown(entry, lp_job_keys, LP_TYPES_DISK | LP_TYPE(CPU), warnings);
+        return;
+    }
+    const char *home = strchr(key->name, '.')            ? "in the map options"
+                       : key->traits & LP_KEY_SHARD_INFO ? "in the map shard_info"
+                                                         : "beside the job's name";
+    lp_warnings_add(warnings, "ignored", "%s: ignored %s, which belongs %s", entry->key_place,
+                    lp_key_leaf(key), home);
+}
+
+static void drop_strays(struct lp_node *map, enum home home, struct lp_warnings *warnings)
+{
+    for (size_t i = 0; i < map->count;) {
+        const struct lp_node *entry = map->items[i];
+        if (is_at_home(entry, home)) {
+            i++;
+        } else {
+            warn_stray(entry, warnings);
+            lp_node_remove(map, entry->key);
+        }
+    }
+}
+
+static int read_inner_map(struct lp_node *job, const char *name, enum home home,
+                          struct lp_warnings *warnings, struct lp_error *err)
+{
+    struct lp_node *map = lp_node_get(job, name);
+    if (!map || map->kind == LP_NODE_NULL)
+        lp_node_remove(job, name);
+    else if (map->kind == LP_NODE_MAP)
+        drop_strays(map, home, warnings);
+    else
+        return lp_node_invalid(map, err, "%s: expected a map of keys, not %s", name,
+                               lp_node_describe(map));
+    return 0;
+}
+
+static bool has_key(const struct lp_node *job, const char *key)
+{
+    return lp_node_get(job, key) || lp_node_get(lp_node_get(job, "shard_info"), key);
+}
+
+static int read_job(struct lp_node *job, struct lp_warnings *warnings, struct lp_error *err)
+{
+    if (job->kind != LP_NODE_MAP)
+        return lp_node_invalid(job, err, "a job is a map of keys, not %s", lp_node_describe(job));
+    drop_strays(job, ON_THE_JOB, warnings);
+    int rc = read_inner_map(job, "shard_info", IN_SHARD_INFO, warnings, err);
+    if (rc == 0)
+        rc = read_inner_map(job, "options", IN_OPTIONS, warnings, err);
+    /* Put in now, so that --set JOB.parallelism finds it there and counts per shard. */
+    if (rc == 0 && !has_key(job, "parallelism") && !has_key(job, "rate"))
+        lp_node_put_path(job, "shard_info.parallelism", lp_node_scalar("0", job->place));
+    return rc;
+}
+
+int lp_io_tester_read(const struct lp_input *input, struct lp_node **out,
+                      struct lp_warnings *warnings, struct lp_error *err)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *jobs = NULL;
+    int rc = lp_yaml_parse(input, &jobs, err);
+    for (size_t i = 0; rc == 0 && i < jobs->count; i++)
+        rc = read_job(jobs->items[i], warnings, err);
+    if (rc < 0)
+        return rc;
+
+    struct lp_node *document = lp_node_new(LP_NODE_MAP, jobs->place);
+    lp_node_put(document, "schedule_equal_shares", lp_node_scalar("false", jobs->place));
+    lp_node_put_path(document, "limits.errors", lp_node_scalar("none", jobs->place));
+    lp_node_put_path(document, "limits.shortfall", lp_node_scalar("none", jobs->place));
+    lp_node_put(document, "jobs", LP_TAKE(jobs));
+    *out = document;
+    return 0;
+}
+
+int lp_io_tester_load(const char *path, struct lp_node **out, struct lp_error *err)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = {0};
+    int rc = lp_input_read(path, SMALL_FILE_BYTES_MAX, &input, err);
+    return rc < 0 ? rc : lp_yaml_parse(&input, out, err);
+}
+
+int lp_io_tester_read_groups(const char *path, struct lp_node **out, struct lp_warnings *warnings,
+                             struct lp_error *err)
+{
+    int rc = lp_io_tester_load(path, out, err);
+    for (size_t i = 0; rc == 0 && i < (*out)->count; i++)
+        lp_io_tester_drop_unknown((*out)->items[i], lp_class_keys, warnings);
+    return rc;
+}

@@ -1,0 +1,404 @@
+#include "engine/flow.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "workloads/disk/keys.h"
+
+#define LONG_SLEEP_NS (2 * LP_MS)
+#define LAST_SLEEP_NS (400 * LP_US)
+/* Waking for each expiry of a large backlog would be a busy loop. */
+#define EXPIRY_GRAIN_NS LP_MS
+/* How long past its timeout the step waits for a request that cannot be cancelled. */
+#define GRACE_NS LP_S
+/* Bounds one turn of the loop, so that an absurd rate cannot keep it from the answers. */
+enum {
+    EXPIRIES_A_TURN = 65536
+};
+
+enum stream {
+    ARRIVALS,
+    SIZES,
+    PAUSES
+};
+
+uint32_t lp_flow_ops(const struct lp_job *job, const struct lp_workload *workload,
+                     const char *names[LP_FLOW_OPS])
+{
+    uint32_t count = 0;
+    names[count++] = workload->op(job);
+    if (lp_job_is(job, LP_TYPES_MIXED))
+        names[count++] = "write";
+    if (job->sync_every)
+        names[count++] = "sync";
+    return count;
+}
+
+/* How many of the job's first `count` requests its schedule gives this shard; see pacer.h. */
+static uint64_t scheduled_part(const struct lp_flow *flow, uint64_t count)
+{
+    const struct lp_job *job = flow->job;
+    uint64_t loops = flow->pacer.slots;
+    uint64_t batches = count / job->batch;
+    uint64_t own = batches / loops * lp_job_deal(job, loops, flow->index) +
+                   lp_job_deal(job, batches % loops, flow->index);
+    bool has_the_rest = batches % loops % job->shard_count == flow->index;
+    return own * job->batch + (has_the_rest ? count % job->batch : 0);
+}
+
+/* A total is dealt in whole units, so that shards add up to it. At a rate it follows the schedule,
+ * or a shard would end early and leave the rate short. */
+static uint64_t own_part(const struct lp_flow *flow, const char *key, uint64_t count, uint64_t unit)
+{
+    const struct lp_job *job = flow->job;
+    if (count == 0)
+        return UINT64_MAX;
+    uint64_t units = (count + unit - 1) / unit;
+    if (!lp_node_get(job->shard_info, key))
+        units = flow->paced ? scheduled_part(flow, units) : lp_job_deal(job, units, flow->index);
+    return units * unit;
+}
+
+static void init_slots(struct lp_flow *flow)
+{
+    const struct lp_job *job = flow->job;
+    flow->slot_count =
+        (uint32_t)lp_job_deal(job, job->slots / job->batch, flow->index) * job->batch;
+    flow->slots_in_use =
+        (uint32_t)lp_job_deal(job, job->first_slots / job->batch, flow->index) * job->batch;
+    flow->requests = lp_alloc_array(flow->slot_count, sizeof *flow->requests);
+    if (job->think_ns.highest > 0)
+        flow->resting.heap = lp_alloc_array(flow->slot_count, sizeof(struct lp_request *));
+    lp_waiting_line_init(&flow->idle);
+    lp_waiting_line_init(&flow->queued);
+    lp_waiting_line_init(&flow->out);
+    for (uint32_t slot = 0; slot < flow->slot_count; slot++) {
+        flow->requests[slot].slot = slot;
+        if (slot < flow->slots_in_use)
+            lp_waiting_line_add(&flow->idle, &flow->requests[slot]);
+    }
+}
+
+void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
+                  const struct lp_workload *workload, uint32_t index, uint64_t seed)
+{
+    *flow = (struct lp_flow){
+        .job = job,
+        .workload = workload,
+        .index = index,
+        .random = {seed},
+        .supply = {UINT64_MAX, UINT64_MAX},
+        .paced = job->total_rate > 0,
+        .pacer = {.rate = job->total_rate / job->batch,
+                  .slots = job->first_slots / job->batch,
+                  .batch = job->batch,
+                  .shard = index,
+                  .shard_count = job->shard_count,
+                  .poisson = job->arrivals == LP_ARRIVALS_POISSON,
+                  .random = {lp_random_derive(seed, ARRIVALS)},
+                  .next_ns = LP_NEVER},
+        .sizes = {lp_random_derive(seed, SIZES)},
+        .pauses = {lp_random_derive(seed, PAUSES)},
+        .reads_owed = 0.5,
+    };
+    flow->limit.requests = own_part(flow, "limit", job->limit, 1);
+    flow->limit.bytes =
+        own_part(flow, "limit_bytes", job->limit_bytes, LP_MAX(lp_job_block(job), 1));
+    init_slots(flow);
+
+    const char *names[LP_FLOW_OPS] = {0};
+    flow->op_count = lp_flow_ops(job, workload, names);
+    flow->write_op = lp_job_is(job, LP_TYPES_MIXED)   ? 1
+                     : lp_job_is(job, LP_TYPES_WRITE) ? 0
+                                                      : LP_FLOW_OPS;
+    flow->sync_op = job->sync_every ? flow->op_count - 1 : LP_FLOW_OPS;
+    for (uint32_t op = 0; op < flow->op_count; op++)
+        lp_tally_init(&flow->tallies[op], names[op]);
+    lp_depth_log_init(&flow->depth_log);
+}
+
+void lp_flow_done(struct lp_flow *flow)
+{
+    free(flow->requests);
+    free(flow->resting.heap);
+    for (uint32_t op = 0; op < flow->op_count; op++)
+        lp_tally_done(&flow->tallies[op]);
+    lp_depth_log_done(&flow->depth_log);
+}
+
+void lp_flow_start(struct lp_flow *flow, const struct lp_window *window)
+{
+    flow->window = *window;
+    flow->warming_up = true;
+    if (flow->paced)
+        lp_pacer_start(&flow->pacer, window->begin_ns, window->start_ns);
+}
+
+void lp_flow_stop_at(struct lp_flow *flow, uint64_t stop_ns)
+{
+    flow->window.stop_ns = LP_MIN(flow->window.stop_ns, stop_ns);
+    lp_pacer_end_at(&flow->pacer, stop_ns);
+}
+
+uint64_t lp_flow_active_ns(const struct lp_flow *flow)
+{
+    const struct lp_window *window = &flow->window;
+    uint64_t end_ns = flow->exhausted ? LP_MIN(flow->ends_ns, window->stop_ns) : window->stop_ns;
+    return end_ns > window->start_ns ? end_ns - window->start_ns : 0;
+}
+
+/* The mix is kept by counting, not by chance, so it is exact over any stretch. */
+static void shape(struct lp_flow *flow, struct lp_request *request)
+{
+    const struct lp_job *job = flow->job;
+    const struct lp_distribution *amounts =
+        job->type == LP_JOB_CPU ? &job->execution_ns : &job->request_bytes;
+    request->op = 0;
+    if (flow->write_op == 1) {
+        flow->reads_owed += job->read_share;
+        request->op = flow->reads_owed < 1;
+        flow->reads_owed -= request->op ? 0 : 1;
+        if (request->op && job->write_bytes.count)
+            amounts = &job->write_bytes;
+    }
+    request->amount = lp_distribution_draw(amounts, &flow->sizes);
+}
+
+static bool allows(const struct lp_allowance *allowance, uint64_t bytes)
+{
+    return allowance->requests > 0 && allowance->bytes >= bytes;
+}
+
+static void spend(struct lp_allowance *allowance, uint64_t bytes)
+{
+    allowance->requests--;
+    allowance->bytes -= LP_MIN(bytes, allowance->bytes);
+}
+
+/* Makes the next request, due at `due_ns`; false if the job has come to its own end instead. */
+static inline bool conceive(struct lp_flow *flow, struct lp_request *request, uint64_t due_ns)
+{
+    shape(flow, request);
+    request->due_ns = due_ns;
+    bool measured = lp_flow_measures(flow, due_ns);
+    /* The request that crosses limit_bytes is still sent; one that the supply lacks cannot be. */
+    if ((measured && !allows(&flow->limit, 1)) || !allows(&flow->supply, request->amount)) {
+        flow->out_of_supply = !measured || allows(&flow->limit, LP_MAX(request->amount, 1));
+        flow->exhausted = true;
+        /* N requests at a rate take N gaps, though the last is answered before its gap ends. */
+        if (flow->paced)
+            flow->ends_ns = LP_MAX(flow->ends_ns, due_ns - lp_pacer_stagger_ns(&flow->pacer));
+        lp_pacer_end_at(&flow->pacer, 0);
+        return false;
+    }
+    if (measured)
+        spend(&flow->limit, request->amount);
+    return true;
+}
+
+static inline void hand_over(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
+{
+    struct lp_tally *tally = &flow->tallies[request->op];
+    if (!lp_flow_measures(flow, request->due_ns))
+        tally->warmup_sent++;
+    else if (now_ns < flow->window.stop_ns || !flow->paced || request->op == flow->sync_op)
+        tally->sent_in_window++; /* Only a schedule can be fallen short of. */
+    request->sent_ns = now_ns;
+    lp_waiting_line_add(&flow->out, request);
+    flow->workload->send(flow, request);
+}
+
+/* Takes the oldest idle slot, whose request has been made. */
+static inline void launch(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
+{
+    lp_waiting_line_remove(&flow->idle, request);
+    if (request->op != flow->sync_op)
+        spend(&flow->supply, request->amount);
+    if (!flow->scheduled) {
+        hand_over(flow, request, now_ns);
+        return;
+    }
+    flow->tallies[request->op].activations += flow->queued.count == 0;
+    request->sent_ns = now_ns;
+    lp_waiting_line_add(&flow->queued, request);
+}
+
+void lp_flow_send_queued(struct lp_flow *flow, uint64_t now_ns)
+{
+    struct lp_request *request = lp_waiting_line_first(&flow->queued);
+    lp_waiting_line_remove(&flow->queued, request);
+    if (lp_flow_measures(flow, request->due_ns))
+        flow->tallies[request->op].queued_ns += now_ns - request->sent_ns;
+    hand_over(flow, request, now_ns);
+}
+
+static void skip_queued(struct lp_flow *flow, uint64_t now_ns)
+{
+    struct lp_request *request = lp_waiting_line_first(&flow->queued);
+    lp_flow_count_unsent(flow, request, now_ns);
+    lp_waiting_line_remove(&flow->queued, request);
+    request->sent_ns = now_ns;
+    lp_waiting_line_add(&flow->idle, request);
+}
+
+static void skip_due(struct lp_flow *flow, uint64_t now_ns)
+{
+    struct lp_request request = {0};
+    if (conceive(flow, &request, lp_pacer_take(&flow->pacer)))
+        lp_flow_count_unsent(flow, &request, now_ns);
+}
+
+static void end_warmup(struct lp_flow *flow, uint64_t now_ns)
+{
+    flow->warming_up = false;
+    if (!flow->paced)
+        return;
+    while (flow->queued.count > 0)
+        skip_queued(flow, now_ns);
+    uint64_t owed = lp_pacer_drop_rest(&flow->pacer);
+    uint64_t writes =
+        flow->write_op == 1 ? (uint64_t)((double)owed * (1 - flow->job->read_share)) : 0;
+    flow->tallies[0].warmup_dropped += owed - writes;
+    flow->tallies[1].warmup_dropped += writes;
+    if (!flow->exhausted)
+        lp_pacer_start(&flow->pacer, flow->window.start_ns, flow->window.stop_ns);
+}
+
+static void expire(struct lp_flow *flow, uint64_t now_ns)
+{
+    uint64_t timeout_ns = flow->job->timeout_ns;
+    while (flow->queued.count > 0 &&
+           now_ns - lp_waiting_line_first(&flow->queued)->due_ns >= timeout_ns)
+        skip_queued(flow, now_ns);
+    while (flow->workload->cancel && flow->out.count > 0 &&
+           now_ns - lp_waiting_line_first(&flow->out)->sent_ns >= timeout_ns) {
+        struct lp_request *request = lp_waiting_line_first(&flow->out);
+        flow->workload->cancel(flow, request);
+        lp_flow_count_unanswered(flow, request, now_ns);
+        lp_flow_release(flow, request, now_ns);
+    }
+}
+
+static void send_syncs(struct lp_flow *flow, uint64_t now_ns)
+{
+    for (; flow->syncs_owed > 0 && flow->idle.count > 0; flow->syncs_owed--) {
+        struct lp_request *request = lp_waiting_line_first(&flow->idle);
+        request->op = flow->sync_op;
+        request->amount = 0;
+        request->due_ns = now_ns;
+        launch(flow, request, now_ns);
+    }
+}
+
+static uint64_t wake_time(const struct lp_flow *flow, uint64_t due_ns, uint64_t now_ns)
+{
+    if (due_ns == LP_NEVER)
+        return due_ns;
+    /* A CPU is slow to wake from a long sleep, and that would count as latency. */
+    if (flow->job->sleep_type == LP_SLEEP_STEADY)
+        return due_ns > now_ns + LONG_SLEEP_NS ? due_ns - LAST_SLEEP_NS : due_ns;
+    if (flow->job->sleep_type == LP_SLEEP_BUSYLOOP)
+        return now_ns;
+    return (due_ns + flow->timer_grain_ns - 1) / flow->timer_grain_ns * flow->timer_grain_ns;
+}
+
+/* Both kinds of loop count the idle slots first: a send that fails at once frees its slot again. */
+static uint64_t send_closed_loop(struct lp_flow *flow, uint64_t now_ns)
+{
+    if (now_ns >= flow->window.stop_ns || flow->exhausted)
+        return LP_NEVER;
+    struct lp_resting *resting = &flow->resting;
+    while (resting->count > 0 && resting->heap[0]->sent_ns <= now_ns)
+        lp_waiting_line_add(&flow->idle, lp_resting_take(resting));
+    for (uint32_t left = flow->idle.count; left > 0; left--) {
+        struct lp_request *request = lp_waiting_line_first(&flow->idle);
+        if (!conceive(flow, request, now_ns))
+            return LP_NEVER;
+        launch(flow, request, now_ns);
+    }
+    if (flow->idle.count > 0)
+        return now_ns;
+    return resting->count > 0 ? wake_time(flow, resting->heap[0]->sent_ns, now_ns) : LP_NEVER;
+}
+
+static uint64_t send_on_schedule(struct lp_flow *flow, uint64_t now_ns)
+{
+    struct lp_pacer *pacer = &flow->pacer;
+    uint64_t timeout_ns = flow->job->timeout_ns;
+    for (int i = 0; pacer->next_ns <= now_ns && now_ns - pacer->next_ns >= timeout_ns; i++) {
+        if (i == EXPIRIES_A_TURN)
+            return now_ns;
+        skip_due(flow, now_ns);
+    }
+    /* Until the first answer, nothing says how many slots the rate takes: none is waited for. */
+    bool may_grow = !flow->has_answered && flow->slots_in_use < flow->slot_count;
+    if (may_grow && flow->idle.count == 0 && pacer->next_ns <= now_ns)
+        lp_flow_add_slot(flow, pacer->next_ns);
+    for (uint32_t left = flow->idle.count; left > 0 && pacer->next_ns <= now_ns; left--) {
+        struct lp_request *request = lp_waiting_line_first(&flow->idle);
+        if (!conceive(flow, request, lp_pacer_take(pacer)))
+            break;
+        if (lp_flow_measures(flow, request->due_ns))
+            lp_recorder_add(&flow->tallies[request->op].lateness,
+                            now_ns - LP_MAX(request->due_ns, request->sent_ns));
+        launch(flow, request, now_ns);
+    }
+    if (pacer->next_ns == LP_NEVER || flow->idle.count > 0 || may_grow)
+        return wake_time(flow, pacer->next_ns, now_ns);
+    return pacer->next_ns + timeout_ns + EXPIRY_GRAIN_NS;
+}
+
+static uint64_t next_expiry(const struct lp_flow *flow, uint64_t now_ns)
+{
+    uint64_t timeout_ns = flow->job->timeout_ns;
+    uint64_t queued_ns =
+        flow->queued.count ? lp_waiting_line_first(&flow->queued)->due_ns + timeout_ns : LP_NEVER;
+    if (flow->out.count == 0)
+        return queued_ns;
+    if (flow->workload->cancel)
+        return LP_MIN(queued_ns, lp_waiting_line_first(&flow->out)->sent_ns + timeout_ns);
+    uint64_t last_hope_ns = flow->out.head.previous->sent_ns + timeout_ns + GRACE_NS;
+    return last_hope_ns > now_ns ? LP_MIN(queued_ns, last_hope_ns) : queued_ns;
+}
+
+uint64_t lp_flow_advance(struct lp_flow *flow, uint64_t now_ns)
+{
+    const struct lp_window *window = &flow->window;
+    if (now_ns < LP_MIN(window->begin_ns, window->stop_ns))
+        return window->begin_ns;
+    if (flow->warming_up && now_ns >= window->start_ns)
+        end_warmup(flow, now_ns);
+    expire(flow, now_ns);
+    send_syncs(flow, now_ns);
+
+    uint64_t next_ns =
+        flow->paced ? send_on_schedule(flow, now_ns) : send_closed_loop(flow, now_ns);
+    uint64_t expiry_ns = next_expiry(flow, now_ns);
+    next_ns = LP_MIN(next_ns, expiry_ns);
+    if (now_ns < window->stop_ns && !flow->exhausted)
+        next_ns = LP_MIN(next_ns, flow->warming_up ? window->start_ns : window->stop_ns);
+    return next_ns;
+}
+
+void lp_flow_drop_backlog(struct lp_flow *flow, uint64_t now_ns)
+{
+    if (flow->warming_up)
+        end_warmup(flow, now_ns);
+    flow->syncs_owed = 0;
+    while (flow->queued.count > 0)
+        skip_queued(flow, now_ns);
+    while (flow->pacer.next_ns != LP_NEVER)
+        skip_due(flow, now_ns);
+}
+
+void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns)
+{
+    if (!flow->exhausted || flow->out.count > 0 || flow->queued.count > 0) {
+        lp_flow_stop_at(flow, now_ns);
+        flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
+    }
+    lp_flow_drop_backlog(flow, now_ns);
+    for (const struct lp_request *request = lp_waiting_line_first(&flow->out);
+         request != &flow->out.head; request = request->next)
+        lp_flow_count_unanswered(flow, request, now_ns);
+}

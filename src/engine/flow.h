@@ -1,0 +1,109 @@
+/* A flow is one job on one shard. It decides when requests are due and hands them to the workload
+ * (flow.c), and gives each exactly one outcome by the rules in docs/measuring.md (outcome.c). It
+ * reads no clock and does no I/O, and after lp_flow_init() it allocates nothing. */
+#pragma once
+
+#include "engine/depth_log.h"
+#include "engine/pacer.h"
+#include "engine/slots.h"
+#include "engine/counters.h"
+#include "engine/workload.h"
+
+/* The warm-up runs from begin_ns to start_ns, and the window from there to stop_ns. */
+struct lp_window {
+    uint64_t begin_ns, start_ns, stop_ns;
+};
+
+/* How much more may be asked for. UINT64_MAX is no bound. */
+struct lp_allowance {
+    uint64_t requests, bytes;
+};
+
+/* A job's own operation, the writes of a mixed job, and the syncs of `sync_every`. */
+#define LP_FLOW_OPS 3
+
+struct lp_flow {
+    const struct lp_job *job;
+    const struct lp_workload *workload;
+    void *shared; /* The workload's, for all shards of the job. */
+    void *state;  /* The workload's, for this flow. */
+    struct lp_io *io;
+    uint32_t index; /* Among the job's shards. */
+    int fault;      /* A failure after which the step cannot go on; the workload sets it. */
+    struct lp_random random; /* The workload's. */
+    /* What the workload has to give, warm-up included: files to remove, room to append. */
+    struct lp_allowance supply;
+    uint64_t timer_grain_ns; /* For sleep_type lowres. */
+    /* Due requests wait in `queued` until a fair queue calls lp_flow_send_queued(). */
+    bool scheduled;
+
+    bool paced, warming_up;
+    bool exhausted, out_of_supply;
+    /* Only while slots_in_use may still grow: whether any answer has come, and whether requests
+     * had long been waiting when a slot was added. */
+    bool has_answered, outgrown;
+    uint32_t slot_count, slots_in_use;
+    struct lp_request *requests;
+    struct lp_waiting_line idle, queued, out;
+    struct lp_resting resting;
+
+    struct lp_window window;
+    uint64_t ends_ns; /* Once exhausted: the schedule's end, then the last answer. */
+    struct lp_pacer pacer;
+    struct lp_allowance limit; /* Of measured requests. */
+    struct lp_random sizes, pauses;
+    double reads_owed;
+    uint32_t writes_since_sync, syncs_owed;
+
+    uint32_t op_count, write_op, sync_op; /* The last two are LP_FLOW_OPS where there is none. */
+    struct lp_tally tallies[LP_FLOW_OPS];
+    struct lp_depth_log depth_log;
+};
+
+/* The operations that name the job's rows; gives how many. */
+uint32_t lp_flow_ops(const struct lp_job *job, const struct lp_workload *workload,
+                     const char *names[LP_FLOW_OPS]);
+
+void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
+                  const struct lp_workload *workload, uint32_t index, uint64_t seed);
+void lp_flow_done(struct lp_flow *flow);
+
+void lp_flow_start(struct lp_flow *flow, const struct lp_window *window);
+/* Closes the window early. */
+void lp_flow_stop_at(struct lp_flow *flow, uint64_t stop_ns);
+/* Gives up on what is too old and sends, or queues, what is due. Gives the time to call again if
+ * nothing completes sooner, or LP_NEVER once the flow has ended and nothing is left to wait for. */
+uint64_t lp_flow_advance(struct lp_flow *flow, uint64_t now_ns);
+/* Sends the oldest queued request. */
+void lp_flow_send_queued(struct lp_flow *flow, uint64_t now_ns);
+/* Once the window has closed: counts as unsent all that has not been sent yet. */
+void lp_flow_drop_backlog(struct lp_flow *flow, uint64_t now_ns);
+/* Ends the accounts: whatever is still owed or out enters them at the age it has reached. */
+void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns);
+/* The part of the window in which the flow ran. */
+uint64_t lp_flow_active_ns(const struct lp_flow *flow);
+
+/* The workload ends each request that it was sent, and that was not cancelled, with one of these.
+ * `failure` is an errno or an lp_failure. */
+void lp_flow_succeed(struct lp_flow *flow, struct lp_request *request, uint64_t bytes,
+                     uint64_t now_ns);
+void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure, uint64_t now_ns);
+
+/* For flow.c: the outcomes of a request with no answer, and of one that was never sent. */
+void lp_flow_count_unanswered(struct lp_flow *flow, const struct lp_request *request,
+                              uint64_t now_ns);
+void lp_flow_count_unsent(struct lp_flow *flow, const struct lp_request *request, uint64_t now_ns);
+void lp_flow_add_slot(struct lp_flow *flow, uint64_t now_ns);
+/* Frees the slot of a request that was out. */
+void lp_flow_release(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns);
+
+static inline bool lp_flow_measures(const struct lp_flow *flow, uint64_t due_ns)
+{
+    return due_ns >= flow->window.start_ns;
+}
+
+/* Whether a request can be sent later than it was due, so that service differs from latency. */
+static inline bool lp_flow_has_service(const struct lp_flow *flow)
+{
+    return flow->paced || flow->scheduled;
+}

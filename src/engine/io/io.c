@@ -1,0 +1,50 @@
+#include "engine/io/io.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+
+static int open_tuned(const struct lp_io_needs *needs, struct lp_io **out, struct lp_error *err)
+{
+#ifdef LP_HAVE_IO_URING
+    return lp_io_uring.open(needs, out, err);
+#else
+    (void)needs;
+    (void)out;
+    return lp_error_set(err, -ENOSYS, "this build has no io_uring");
+#endif
+}
+
+int lp_io_open(enum lp_backend backend, const struct lp_io_needs *needs, struct lp_io **out,
+               struct lp_error *err)
+{
+    /* By default the kernel may wake a thread 50 us late, which would count as latency. */
+    prctl(PR_SET_TIMERSLACK, 1UL);
+    if (backend == LP_BACKEND_EPOLL)
+        return lp_io_epoll.open(needs, out, err);
+
+    int rc = open_tuned(needs, out, err);
+    if (rc == 0 || backend == LP_BACKEND_IO_URING)
+        return rc;
+    const struct lp_error cause = *err;
+    rc = lp_io_epoll.open(needs, out, err);
+    if (rc == 0)
+        lp_io_note_fallback(*out, "epoll ran in place of io_uring (%s)", cause.text);
+    return rc;
+}
+
+void lp_io_closep(struct lp_io **io)
+{
+    if (*io)
+        (*io)->ops->close(*io);
+    *io = NULL;
+}
+
+void lp_io_note_fallback(struct lp_io *io, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    LP_AUTO(lp_freep) char *note = lp_vformat(format, arguments);
+    va_end(arguments);
+    size_t used = strlen(io->fallback);
+    snprintf(io->fallback + used, sizeof io->fallback - used, "%s%s", used ? "; " : "", note);
+}

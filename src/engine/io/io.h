@@ -1,0 +1,88 @@
+/* A thread's event loop for files and sockets: ask for work, wait, and be called back. The back
+ * ends are a table, so workloads never know whether io_uring or the fallback runs under them.
+ * An lp_io belongs to the thread that opened it. Nothing allocates after lp_io_open(). */
+#pragma once
+
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "engine/io/socket.h"
+#include "plan/plan.h"
+
+enum lp_file_op {
+    LP_FILE_READ,
+    LP_FILE_WRITE,
+    LP_FILE_FSYNC,
+    LP_FILE_FDATASYNC,
+    LP_FILE_CREATE, /* `file` is a directory, `buffer` a name in it, and the result a descriptor. */
+    LP_FILE_UNLINK, /* Likewise, with the result 0. */
+};
+
+#define LP_FILE_CREATE_FLAGS (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
+
+/* An open file as the loop knows it. */
+struct lp_file {
+    int fd;
+    bool direct;
+    int32_t handle; /* The back end's. */
+};
+
+/* Lent to the loop, with its buffer, until done() is called. */
+struct lp_file_call {
+    enum lp_file_op op;
+    uint32_t size;
+    const struct lp_file *file;
+    void *buffer; /* Inside lp_io_needs.buffers. */
+    uint64_t offset;
+    const struct iovec *segments; /* If not NULL, the buffer in parts, for readv or writev. */
+    uint32_t segment_count;
+    /* `result` is a byte count or a negative errno. */
+    void (*done)(struct lp_file_call *call, int32_t result, uint64_t now_ns);
+
+    struct lp_file_call *next; /* The back end's. */
+    int32_t result;
+};
+
+struct lp_io_needs {
+    int wake_fd;             /* An eventfd; writing to it ends a wait. */
+    uint32_t files;          /* How many will be added. */
+    uint32_t file_calls;     /* The most that are out at once. */
+    uint32_t direct_calls;   /* Of those, how many may be O_DIRECT reads or writes, */
+    uint32_t blocking_calls; /* and how many something else. */
+    uint32_t sockets;
+    void *buffers; /* For file calls. */
+    size_t buffer_bytes;
+};
+
+struct lp_io {
+    const struct lp_io_ops *ops;
+    bool registered_buffers;
+    char fallback[200]; /* Which part of the tuned path could not be had, and why; or empty. */
+};
+
+/* Only wait() blocks, and only dispatch() calls back. */
+struct lp_io_ops {
+    const char *name;
+    int (*open)(const struct lp_io_needs *needs, struct lp_io **out, struct lp_error *err);
+    /* No file call may be out. Socket work is cancelled; their owners close the descriptors. */
+    void (*close)(struct lp_io *io);
+
+    void (*add_file)(struct lp_io *io, struct lp_file *file);
+    void (*call_file)(struct lp_io *io, struct lp_file_call *call);
+
+    const struct lp_socket_ops *sockets;
+
+    /* Hands the kernel what was asked for, then waits until something is done or until the
+     * deadline; it never waits for a second completion. Gives 0 or a negative errno. */
+    int (*wait)(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns);
+    void (*dispatch)(struct lp_io *io, uint64_t now_ns);
+};
+
+extern const struct lp_io_ops lp_io_uring, lp_io_epoll;
+
+/* With LP_BACKEND_AUTO, the first back end that this kernel and sandbox allow. */
+int lp_io_open(enum lp_backend backend, const struct lp_io_needs *needs, struct lp_io **out,
+               struct lp_error *err);
+void lp_io_closep(struct lp_io **io);
+/* Adds to `fallback`. */
+void lp_io_note_fallback(struct lp_io *io, const char *format, ...) LP_PRINTF(2, 3);

@@ -1,0 +1,32 @@
+/* What stays prepared on this machine from one step to the next: files, addresses. Survey every
+ * setting of a run first, so that each thing is checked before any load and made only once. */
+#pragma once
+
+#include "engine/workload.h"
+
+/* What one kind of request was found to cost; see calibrate.h. */
+struct lp_calibration {
+    char *kind;
+    double cost_s;
+    uint32_t depth;       /* On each shard, enough to keep the device busy, */
+    uint32_t least_depth; /* and to keep it mostly so. */
+};
+
+struct lp_site {
+    struct lp_calibration *calibrations;
+    size_t calibration_count;
+    void *parts[LP_WORKLOAD_COUNT]; /* Each workload's own. */
+    struct lp_consent consent;      /* Fill it before the survey; the array is the site's. */
+};
+
+void lp_site_init(struct lp_site *site);
+/* Removes all that was made. */
+void lp_site_done(struct lp_site *site);
+
+/* Changes nothing on the machine. */
+int lp_site_survey(struct lp_site *site, const struct lp_plan *plan, struct lp_error *err);
+/* Whether the run reads this file. */
+bool lp_site_reads(const struct lp_site *site, const char *path);
+void lp_site_describe(const struct lp_site *site, FILE *out);
+/* Gives -EINTR on a signal, and -EINVAL if it turns out that the plan cannot run here. */
+int lp_site_prepare(struct lp_site *site, struct lp_progress *progress, struct lp_error *err);

@@ -1,0 +1,15 @@
+/* Finds from a device's own behaviour what a job's requests cost it, and how many it needs at once:
+ * the job runs alone, briefly, at falling depths. */
+#pragma once
+
+#include "engine/shard_group.h"
+
+/* Requests out on one shard: of the deepest job, and of all jobs. */
+struct lp_depths {
+    uint32_t largest, total;
+};
+
+/* Each kind of request is measured once a run, and kept in the site; so jobs that ask the same
+ * are charged the same. Gives -EINTR on a signal. */
+int lp_calibrate(const struct lp_step_order *order, const struct lp_job *job,
+                 struct lp_depths depths, struct lp_calibration *out, struct lp_error *err);

@@ -1,0 +1,166 @@
+#include "engine/scheduler/parameters.h"
+
+#include <math.h>
+
+#include "workloads/disk/volume.h"
+#include "engine/scheduler/calibrate.h"
+
+/* With fewer requests out than this, a job cannot be assumed to fill a device alone. */
+enum {
+    DEEP = 32
+};
+/* A job that can claim less of its share than this is told so. */
+#define SHARE_MISSED 0.9
+
+static bool share_a_shard(const struct lp_job *a, const struct lp_job *b)
+{
+    for (uint32_t i = 0; i < a->shard_count; i++)
+        for (uint32_t j = 0; j < b->shard_count; j++)
+            if (a->shard_ids[i] == b->shard_ids[j])
+                return true;
+    return false;
+}
+
+static uint32_t depth_of(const struct lp_job *job)
+{
+    return (job->first_slots + job->shard_count - 1) / job->shard_count;
+}
+
+static bool share_a_disk(const struct lp_plan *plan, const struct lp_terms *terms, size_t a,
+                         size_t b)
+{
+    const struct lp_job *other = &plan->jobs[b];
+    return other->stage == plan->jobs[a].stage && other->slots > 0 &&
+           lp_job_is(other, LP_TYPES_DATA) && terms[a].disk == terms[b].disk;
+}
+
+/* The jobs that use one disk at the same time as a job, itself included. */
+struct rivalry {
+    bool elsewhere; /* Another class that would have a say has no shard in common. */
+    bool contested; /* Another class shares a shard. */
+    bool unequal;   /* And has other shares. */
+    double share;   /* The job's part, were all to want all. Groups count as if they were flat. */
+    struct lp_depths depths;
+};
+
+static struct rivalry find_rivalry(const struct lp_plan *plan, const struct lp_terms *terms,
+                                   size_t index)
+{
+    const struct lp_job *job = &plan->jobs[index];
+    uint32_t own_shares = plan->classes[job->class_index].shares;
+    struct rivalry rivalry = {0};
+    double all_shares = 0;
+    for (size_t i = 0; i < plan->job_count; i++) {
+        const struct lp_job *other = &plan->jobs[i];
+        if (!share_a_disk(plan, terms, index, i))
+            continue;
+        uint32_t shares = plan->classes[other->class_index].shares;
+        bool is_rival = other->class_index != job->class_index;
+        if (!share_a_shard(job, other)) {
+            rivalry.elsewhere |= is_rival && (shares != own_shares || plan->device.read_iops > 0);
+            continue;
+        }
+        rivalry.contested |= is_rival;
+        rivalry.unequal |= shares != own_shares;
+        all_shares += shares;
+        rivalry.depths.largest = LP_MAX(rivalry.depths.largest, depth_of(other));
+        rivalry.depths.total += depth_of(other);
+    }
+    rivalry.share = own_shares / all_shares;
+    return rivalry;
+}
+
+static int find_disk_terms(const struct lp_step_order *order, size_t index, struct lp_terms *all,
+                           struct lp_calibration *found, struct lp_error *err)
+{
+    const struct lp_plan *plan = order->plan;
+    const struct lp_job *job = &plan->jobs[index];
+    struct lp_terms *terms = &all[index];
+    const struct rivalry rivalry = find_rivalry(plan, all, index);
+    bool has_properties = plan->device.read_iops > 0;
+    bool divides = rivalry.contested && (plan->has_shares || has_properties);
+    if (rivalry.elsewhere && !rivalry.contested)
+        lp_warnings_add(
+            order->warnings, "shares",
+            "%s: shares act among the jobs of one shard, and it has no rival on its own",
+            job->name);
+
+    terms->simulated = has_properties && lp_volume_is_null(lp_plan_storage(plan, job));
+    terms->metered = has_properties;
+    terms->queued = divides || terms->simulated || plan->classes[job->class_index].bandwidth > 0;
+    if (!divides || terms->simulated)
+        return 0;
+    if (has_properties) {
+        /* Should the properties promise too much, the queue still forms here, not in the device. */
+        terms->load = rivalry.depths.largest >= DEEP ? 1.0 / rivalry.depths.largest : 0;
+        return 0;
+    }
+
+    int rc = lp_calibrate(order, job, rivalry.depths, found, err);
+    if (rc < 0)
+        return rc;
+    terms->cost_s = found->cost_s;
+    terms->load = 1.0 / found->depth;
+    if (rivalry.unequal && found->depth >= rivalry.depths.total)
+        lp_warnings_add(order->warnings, "shares",
+                        "%s: the device has room for all its rivals' requests at once, so shares "
+                        "have little to divide; raise parallelism",
+                        job->name);
+    return 0;
+}
+
+/* Rounded down: the queue fills any part of a place, and would give it to a rival. */
+static double load_at(double depth, const struct lp_calibration *found)
+{
+    return 1 / fmax(floor(depth + 1e-9), found->least_depth);
+}
+
+/* A job that always wants more, but has too few requests to fill its part of the device's depth,
+ * loses the rest to its rivals. A shallower depth gives it back, as far as throughput allows. */
+static void make_room_for(const struct lp_step_order *order, size_t index, struct lp_terms *terms,
+                          const struct lp_calibration *found)
+{
+    const struct lp_plan *plan = order->plan;
+    const struct lp_job *job = &plan->jobs[index];
+    const struct rivalry rivalry = find_rivalry(plan, terms, index);
+    double short_by = rivalry.share / (depth_of(job) * terms[index].load);
+    if (job->total_rate > 0 || job->think_ns.highest > 0 || short_by <= 1 ||
+        found[index].depth >= rivalry.depths.total)
+        return;
+    for (size_t i = 0; i < plan->job_count; i++)
+        if (found[i].depth && share_a_disk(plan, terms, index, i))
+            terms[i].load = load_at(1 / (terms[i].load * short_by), &found[i]);
+    if (depth_of(job) * terms[index].load < SHARE_MISSED * rivalry.share)
+        lp_warnings_add(order->warnings, "shares",
+                        "%s: it has too few requests out to claim its whole share, and its rivals "
+                        "get the rest; raise its parallelism",
+                        job->name);
+}
+
+int lp_schedule_find_terms(const struct lp_step_order *order, uint32_t stage,
+                           struct lp_terms *terms, struct lp_error *err)
+{
+    const struct lp_plan *plan = order->plan;
+    LP_AUTO(lp_freep) struct lp_calibration *found = lp_alloc_array(plan->job_count, sizeof *found);
+    for (size_t i = 0; i < plan->job_count; i++)
+        terms[i].disk = lp_volume_device(lp_plan_storage(plan, &plan->jobs[i]));
+
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < plan->job_count; i++) {
+        const struct lp_job *job = &plan->jobs[i];
+        if (job->stage != stage || job->slots == 0)
+            continue;
+        if (job->type == LP_JOB_CPU)
+            terms[i].queued = true;
+        else if (lp_job_is(job, LP_TYPES_DATA))
+            rc = find_disk_terms(order, i, terms, &found[i], err);
+        else if (job->shares || job->class_name)
+            lp_warnings_add(order->warnings, "shares",
+                            "%s: %s requests are not scheduled by shares", job->name,
+                            lp_job_type_names[job->type]);
+    }
+    for (size_t i = 0; rc == 0 && i < plan->job_count; i++)
+        if (found[i].depth)
+            make_room_for(order, i, terms, found);
+    return rc;
+}

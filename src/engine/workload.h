@@ -1,0 +1,85 @@
+/* What a kind of job must supply. A workload only moves requests: when they are due and how they
+ * are counted is the flow's business. A new kind is a file and a row in workload.c.
+ * Only op() and send() are required; a hook that makes something needs the one that ends it. */
+#pragma once
+
+#include "base/progress.h"
+#include "engine/io/io.h"
+#include "result/result.h"
+#include "net/range.h"
+
+struct lp_flow;
+struct lp_request;
+
+/* A file that a plan names, and that came with it. */
+struct lp_attachment {
+    char *path;
+    char *data;
+    size_t size;
+};
+
+/* What holds in a plan from another machine: its load goes only to these addresses, and it gets
+ * these files in place of any of ours. */
+struct lp_fence {
+    const struct lp_ranges *allowed;
+    struct lp_attachment *files;
+    size_t file_count;
+};
+
+/* What the user allows. It comes from the command line alone, never from a plan. */
+struct lp_consent {
+    const char **paths; /* The devices and files named as theirs to destroy. */
+    size_t count;
+    const struct lp_fence *fence; /* NULL for the user's own plan. */
+};
+
+struct lp_workload {
+    uint32_t types;
+    /* The operation that names the job's row. */
+    const char *(*op)(const struct lp_job *job);
+
+    /* Once a run. `site` is `site_size` zeroed bytes for what stays prepared between steps. */
+    size_t site_size;
+    void (*init)(void *site, const struct lp_consent *consent);
+    /* Notes what the job needs at one setting, and says what would stop it. Changes nothing. */
+    int (*survey)(void *site, const struct lp_plan *plan, const struct lp_job *job,
+                  struct lp_error *err);
+    /* A line for each thing that the run would do, to follow "It would". */
+    void (*describe)(const void *site, FILE *out);
+    /* Whether the run reads this path, so that no output may name it. */
+    bool (*reads)(const void *site, const char *path);
+    /* Gives -EINTR on a signal, and -EINVAL if the plan cannot run here. */
+    int (*prepare)(void *site, struct lp_progress *progress, struct lp_error *err);
+    void (*release)(void *site);
+
+    /* Once a step, for each job. Its flows get `shared`, and only read it. */
+    int (*begin)(void *site, const struct lp_plan *plan, const struct lp_job *job, void **shared,
+                 struct lp_warnings *warnings, struct lp_error *err);
+    void (*end)(void *shared);
+
+    /* On the shard's thread, for each flow. */
+    /* Adds to the needs; buffer_bytes grows by whole pages. */
+    void (*need)(const struct lp_flow *flow, struct lp_io_needs *needs);
+    /* `buffers` is the part that need() added. */
+    void (*open)(struct lp_flow *flow, void *buffers);
+    /* Called on each turn of the loop before the warm-up, until it gives true. */
+    bool (*get_ready)(struct lp_flow *flow);
+    /* Never blocks. May fail the request before it returns. */
+    void (*send)(struct lp_flow *flow, struct lp_request *request);
+    /* Takes back a request that timed out. NULL where that cannot be done. */
+    void (*cancel)(struct lp_flow *flow, struct lp_request *request);
+
+    /* On the step's thread, once the flow has ended. */
+    /* Adds the workload's own figures to the job's row. */
+    void (*collect)(const struct lp_flow *flow, struct lp_row *row);
+    /* After the loop has been closed. */
+    void (*close)(struct lp_flow *flow);
+};
+
+extern const struct lp_workload lp_workload_disk, lp_workload_names, lp_workload_cpu,
+    lp_workload_http;
+
+#define LP_WORKLOAD_COUNT 4
+extern const struct lp_workload *const lp_workloads[LP_WORKLOAD_COUNT];
+/* The job's place in lp_workloads. */
+size_t lp_workload_index(const struct lp_job *job);

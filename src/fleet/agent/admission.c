@@ -1,0 +1,150 @@
+#include "fleet/agent/admission.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/base64.h"
+#include "base/cpus.h"
+#include "workloads/disk/layout.h"
+
+#define PLACE "the plan"
+
+void lp_customs_done(struct lp_customs *customs)
+{
+    lp_site_done(&customs->site);
+    for (size_t i = 0; i < customs->count; i++)
+        lp_node_free(customs->documents[i]);
+    free(customs->documents);
+    for (size_t i = 0; i < customs->fence.file_count; i++) {
+        free(customs->fence.files[i].path);
+        free(customs->fence.files[i].data);
+    }
+    free(customs->fence.files);
+    *customs = (struct lp_customs){0};
+}
+
+static int unpack_files(struct lp_fence *fence, struct lp_cursor files, struct lp_error *err)
+{
+    const char *path = NULL;
+    json_t *text = NULL;
+    json_object_foreach (files.value, path, text) {
+        uint8_t *data = NULL;
+        size_t size = 0;
+        if (!json_is_string(text) ||
+            lp_base64_decode(json_string_value(text), &data, &size, err) < 0)
+            return lp_error_invalid(err, "a file that came with the plan is damaged");
+        *LP_APPEND(fence->files, fence->file_count) =
+            (struct lp_attachment){lp_strdup(path), (char *)data, size};
+    }
+    return 0;
+}
+
+/* The agent's own spelling of the path; NULL if it is none of its storage. */
+static const char *own_storage(const struct lp_agent *agent, const char *path)
+{
+    LP_AUTO(lp_freep) char *asked = realpath(path, NULL);
+    for (size_t i = 0; asked && i < agent->storage_count; i++) {
+        LP_AUTO(lp_freep) char *own = realpath(agent->storage[i], NULL);
+        if (own && strcmp(asked, own) == 0)
+            return agent->storage[i];
+    }
+    return NULL;
+}
+
+/* The plan's storage is the coordinator's guess, and gives way. A job's own says that it is meant
+ * for another disk than the rest, so putting it anywhere else would measure the wrong thing. */
+static int settle_storage(const struct lp_agent *agent, const struct lp_plan *plan, size_t index,
+                          struct lp_node *entry, struct lp_warnings *warnings, struct lp_error *err)
+{
+    const struct lp_job *job = &plan->jobs[index];
+    if (agent->storage_count == 0)
+        return lp_error_invalid(err, "job \"%s\" needs a disk, and the agent has no --storage",
+                                job->name);
+    const char *asked = job->storage ? job->storage : plan->storage;
+    const char *own = asked ? own_storage(agent, asked) : agent->storage[0];
+    if (!own && job->storage)
+        return lp_error_invalid(err, "job \"%s\": storage: %s is not one of the agent's --storage",
+                                job->name, asked);
+    if (!own)
+        lp_warnings_add(warnings, "ignored", "storage: %s is not the agent's --storage; it used %s",
+                        asked, agent->storage[0]);
+    lp_node_put(entry, "storage", lp_node_string(own ? own : agent->storage[0], PLACE));
+    return 0;
+}
+
+static int settle(const struct lp_agent *agent, struct lp_node *document,
+                  struct lp_warnings *warnings, struct lp_error *err)
+{
+    if (lp_node_get(document, "probes") || lp_node_get(document, "fleet"))
+        return lp_error_invalid(err, "probes and fleet are not for an agent");
+    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+    int rc = lp_plan_read(document, lp_cpus_usable(), &plan, err);
+    for (size_t i = 0; rc == 0 && i < plan.job_count; i++) {
+        const struct lp_job *job = &plan.jobs[i];
+        struct lp_node *entry = lp_node_get(document, "jobs")->items[i];
+        if (lp_job_is(job, LP_TYPES_DISK))
+            rc = settle_storage(agent, &plan, i, entry, warnings, err);
+        if (job->type == LP_JOB_HTTP && !job->url && !job->urls && agent->target) {
+            lp_node_put(entry, "url", lp_node_string(agent->target, PLACE));
+            lp_node_remove(entry, "body_size");
+        }
+    }
+    lp_node_remove(document, "storage");
+    return rc;
+}
+
+/* A link inside the storage could lead out of it. */
+static int refuse_links(const struct lp_plan *plan, struct lp_error *err)
+{
+    for (const struct lp_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
+        for (uint32_t i = 0; lp_job_is(job, LP_TYPES_DISK) && i < job->shard_count; i++) {
+            LP_AUTO(lp_freep) char *name = lp_layout_name(job, i);
+            LP_AUTO(lp_freep) char *path = lp_format("%s/%s", job->storage, name);
+            struct stat status;
+            if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+                return lp_error_invalid(
+                    err, "job \"%s\": %s is a link, which an agent never follows", job->name, path);
+        }
+    }
+    return 0;
+}
+
+int lp_customs_plan(const struct lp_customs *customs, size_t index, struct lp_plan *out,
+                    struct lp_error *err)
+{
+    if (index >= customs->count)
+        return lp_error_invalid(err, "the step's plan was never sent");
+    return lp_plan_read(customs->documents[index], lp_cpus_usable(), out, err);
+}
+
+static int survey(struct lp_customs *customs, size_t index, struct lp_error *err)
+{
+    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+    int rc = lp_customs_plan(customs, index, &plan, err);
+    if (rc == 0)
+        rc = refuse_links(&plan, err);
+    return rc < 0 ? rc : lp_site_survey(&customs->site, &plan, err);
+}
+
+int lp_customs_clear(struct lp_customs *customs, const struct lp_agent *agent,
+                     struct lp_cursor body, struct lp_warnings *warnings, struct lp_error *err)
+{
+    struct lp_consent *consent = &customs->site.consent;
+    lp_site_init(&customs->site);
+    customs->fence.allowed = &agent->allowed;
+    consent->fence = &customs->fence;
+    for (size_t i = 0; i < agent->destroy_count; i++)
+        *LP_APPEND(consent->paths, consent->count) = agent->destroy[i];
+
+    int rc = unpack_files(&customs->fence, lp_cursor_field(body, "files"), err);
+    struct lp_cursor plans = lp_cursor_field(body, "plans");
+    for (size_t i = 0; rc == 0 && i < lp_cursor_length(plans); i++) {
+        struct lp_node *document = lp_json_to_node(lp_cursor_item(plans, i).value, PLACE);
+        *LP_APPEND(customs->documents, customs->count) = document;
+        rc = settle(agent, document, warnings, err);
+        if (rc == 0)
+            rc = survey(customs, i, err);
+    }
+    return rc == 0 && customs->count == 0 ? lp_error_invalid(err, "no plan came") : rc;
+}

@@ -1,9 +1,0 @@
-/* An agent's part in one run: prepare once, then run each step that its seat is wanted for. */
-#pragma once
-
-#include "fleet/agent/link.h"
-
-/* Returns once the run is over for this agent and its files are removed. Gives -EAGAIN if it was
- * never given a part, and another error if it refused the plan, failed or was orphaned. */
-int lp_duty_serve(const struct lp_agent *agent, struct lp_redis *redis,
-                  const struct lp_summons *summons, struct lp_error *err);

@@ -1,0 +1,174 @@
+#include "gate/extract.h"
+
+#include <math.h>
+
+/* An intercept below this share of the time at the largest scale is lost in the slope's own error,
+ * and the doubling scale with it. */
+#define FIRM_INTERCEPT 0.1
+/* Nor is one worth keeping to whose own error is as wide as the fail band. */
+#define FIRM_ERROR 0.25
+/* A least-squares figure this far outside the robust line's interval is the work of a few stalls.
+ */
+#define STRAY_FACTOR 1.1
+
+/* Half the interval, as a share of the estimate; 0 if it is not known. */
+static double error_of(struct lp_estimate estimate)
+{
+    double error = (estimate.high - estimate.low) / 2 / estimate.value;
+    return error > 0 && isfinite(error) ? error : 0;
+}
+
+static void add(struct lp_metric_job *job, const char *name, double value, uint32_t marks)
+{
+    lp_metric_add_run(job, name, (struct lp_metric_run){value, marks});
+}
+
+/* Only straight growth has one true line, on which the two fits should agree. */
+static bool strays(const struct lp_scale_operation *operation, double value,
+                   struct lp_estimate robust)
+{
+    return operation->growth == LP_GROWTH_LINEAR && robust.value > 0 &&
+           (value < robust.low / STRAY_FACTOR || value > robust.high * STRAY_FACTOR);
+}
+
+static double slope_of(const struct lp_scale_operation *operation)
+{
+    return strays(operation, operation->slope_s, operation->robust_slope_s)
+               ? operation->robust_slope_s.value
+               : operation->slope_s;
+}
+
+/* The scale at which the robust line starts. */
+static double first_scale(const struct lp_scale_operation *operation)
+{
+    for (size_t i = 0; i < operation->point_count; i++)
+        if (!operation->points[i].set_aside)
+            return operation->points[i].scale;
+    return operation->min_scale;
+}
+
+/* Growth that has swamped the fixed cost doubles at once: that is the worst case, not a gap. */
+static double doubling_scale_of(const struct lp_scale_operation *operation)
+{
+    double first = first_scale(operation);
+    double relative = operation->slope_s / (operation->intercept_s + operation->slope_s * first);
+    if (strays(operation, relative, operation->relative_slope))
+        return fmax(1 / operation->relative_slope.value - first, 0);
+    bool swamped =
+        lp_growth_grows(operation->growth) && operation->slope_s > 0 && operation->intercept_s <= 0;
+    return swamped ? 0 : operation->doubling_scale;
+}
+
+/* What grows is held to its slope. What does not has a slope of noise, and is held to its rise. */
+static void add_growth(struct lp_metric_job *job, const struct lp_scale_operation *operation)
+{
+    bool grows = lp_growth_grows(operation->growth);
+    uint32_t unproven = grows ? 0 : LP_MARK_UNPROVEN;
+    uint32_t if_growing = grows ? 0 : LP_MARK_OPTIONAL | LP_MARK_UNPROVEN;
+    double slope_s = slope_of(operation);
+    double doubling_scale = doubling_scale_of(operation);
+    bool firm = doubling_scale >= FIRM_INTERCEPT * (doubling_scale + operation->max_scale) &&
+                error_of(operation->relative_slope) <= FIRM_ERROR;
+    bool decided = operation->growth != LP_GROWTH_UNDECIDED;
+
+    add(job, "growth", lp_growth_rank(operation->growth),
+        decided ? 0 : LP_MARK_OPTIONAL | LP_MARK_UNPROVEN);
+    add(job, "slope_s", slope_s, if_growing | (slope_s > 0 ? 0 : LP_MARK_OPTIONAL));
+    add(job, "doubling_scale", doubling_scale, if_growing | (firm ? 0 : LP_MARK_OPTIONAL));
+    lp_metric_get(job, "slope_s")->fit_error = error_of(operation->robust_slope_s);
+    lp_metric_get(job, "doubling_scale")->fit_error = error_of(operation->relative_slope);
+    /* Having got quicker with scale once is no promise to do so again. */
+    double rise = operation->rise.value < 0 ? 0 : operation->rise.value;
+    add(job, "rise", rise, grows ? LP_MARK_OPTIONAL : unproven);
+}
+
+static void add_operations(const struct lp_scale_operation *operations, size_t count,
+                           const char *parent, struct lp_metrics *metrics)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_scale_operation *operation = &operations[i];
+        LP_AUTO(lp_freep)
+        char *path = lp_format("%s%s%s", parent, *parent ? " > " : "", operation->name);
+        if (!operation->control && isfinite(operation->slope_s))
+            add_growth(lp_metrics_job(metrics, path), operation);
+        add_operations(operation->children, operation->child_count, path, metrics);
+    }
+}
+
+static void extract_scale(const struct lp_scale *scale, struct lp_metrics *metrics)
+{
+    add_operations(scale->operations, scale->count, "", metrics);
+    for (size_t i = 0; scale->measure && i < metrics->job_count; i++)
+        lp_metrics_set_workload(metrics, metrics->jobs[i].name, "measure", scale->measure);
+}
+
+static void extract_tasks(const struct lp_tasks *tasks, struct lp_metrics *metrics)
+{
+    for (size_t i = 0; i < tasks->pool_count; i++) {
+        const struct lp_task_class *pool = &tasks->pools[i].all;
+        for (size_t j = 0; j < pool->over_count; j++) {
+            LP_AUTO(lp_freep)
+            char *name = lp_format("waits_over_%.15gs", pool->over[j].threshold_s);
+            add(lp_metrics_job(metrics, pool->name ? pool->name : ""), name, pool->over[j].share,
+                0);
+        }
+    }
+    if (tasks->version_total == 0)
+        return;
+    struct lp_metric_job *job = lp_metrics_job(metrics, "versions");
+    add(job, "slowdown_p50", tasks->slowdown.p50, 0);
+    add(job, "slowdown_mean", tasks->slowdown.mean, 0);
+}
+
+/* New; NULL if the run went to its end. */
+static char *fault_of(const struct lp_result *result, const char *name)
+{
+    if (result->status != LP_STATUS_COMPLETE)
+        return lp_format("%s %s%s%s", name,
+                         result->status == LP_STATUS_INTERRUPTED ? "was interrupted"
+                                                                 : "is incomplete",
+                         result->error ? ": " : "", result->error ? result->error : "");
+    for (size_t i = 0; i < result->load.step_count; i++) {
+        const struct lp_step *step = &result->load.steps[i];
+        if (step->partial || step->agents_reported < step->agents_expected)
+            return lp_format("%s has a step that %s", name,
+                             step->partial ? "was cut short" : "some agents did not report");
+    }
+    return NULL;
+}
+
+static char *breach_of(const struct lp_result *result, const char *name)
+{
+    const struct lp_probe_record *probe = lp_probe_records_breached(&result->probes);
+    if (!probe)
+        return NULL;
+    return lp_format("the liveness probe \"%s\" was breached in %s%s%s", probe->name, name,
+                     probe->first_breach ? ": " : "",
+                     probe->first_breach ? probe->first_breach : "");
+}
+
+int lp_extract(const struct lp_result *result, const char *name, struct lp_metrics *metrics,
+               struct lp_error *err)
+{
+    switch (result->kind) {
+    case LP_KIND_LOAD:
+        lp_extract_load(&result->load, metrics);
+        lp_extract_workload(&result->load, metrics);
+        break;
+    case LP_KIND_SCALE:
+        extract_scale(&result->scale, metrics);
+        break;
+    case LP_KIND_TASKS:
+        extract_tasks(&result->tasks, metrics);
+        break;
+    case LP_KIND_GATE:
+        return lp_error_invalid(err, "%s is a gate's verdict; give the results that it judged",
+                                name);
+    }
+    metrics->kind = lp_strdup(lp_kind_names[result->kind]);
+    metrics->origin = lp_origin_copy_machine(&result->origin);
+    metrics->run_count = 1;
+    metrics->fault = fault_of(result, name);
+    metrics->breach = breach_of(result, name);
+    return 0;
+}

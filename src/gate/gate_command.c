@@ -1,0 +1,96 @@
+#include "gate/judge.h"
+#include "gate/sides.h"
+#include "gate/inputs.h"
+#include "gate/outputs.h"
+#include "gate/baseline_json.h"
+#include "result/origin.h"
+
+static const struct lp_flag flags[] = {
+    {"baseline", .value = "FILE", .help = "What to judge against. Required; it is only read."},
+    {"strict", .help = "Exit 3 for an unmeasured metric or a missing job, and 4 for an "
+                       "inconclusive tail percentile."},
+    {"paired", .help = "Each repeat ran beside the baseline's repeat of the same number: judge "
+                       "the pairs."},
+    {"band", .value = "RULE", .help = lp_band_help},
+    {0},
+};
+
+static int check_pairs(const struct lp_metrics *got, const struct lp_metrics *want,
+                       struct lp_error *err)
+{
+    for (size_t i = 0; i < got->job_count; i++) {
+        const struct lp_metric_job *job = &got->jobs[i];
+        const struct lp_metric_job *wanted = lp_metrics_find_job(want, job->name);
+        for (size_t j = 0; j < job->count; j++) {
+            const struct lp_metric *other = lp_metric_find(wanted, job->metrics[j].name);
+            if (other && LP_MAX(other->run_count, 1) != job->metrics[j].run_count)
+                return lp_error_invalid(
+                    err, "--paired: \"%s\" has %zu repeats, but %zu in the baseline", job->name,
+                    job->metrics[j].run_count, LP_MAX(other->run_count, 1));
+        }
+    }
+    return 0;
+}
+
+static int read_sides(const struct lp_arguments *arguments, struct lp_metrics *got,
+                      struct lp_baseline *baseline, struct lp_result *result, struct lp_error *err)
+{
+    const char *path = lp_arguments_value(arguments, "baseline");
+    if (!path)
+        return lp_error_invalid(err, "gate needs --baseline FILE; longpole baseline makes one");
+    int rc = lp_baseline_json_read(path, baseline, err);
+    if (rc == 0)
+        rc = lp_gate_inputs_bands(arguments, &baseline->bands, err);
+    if (rc == 0)
+        rc = lp_gate_inputs_read(arguments, &result->origin, got, &result->warnings, err);
+    if (rc == 0)
+        rc = lp_gate_outputs_check(arguments, err);
+    if (rc < 0)
+        return rc;
+    if (lp_sides_check_workload(got, &baseline->metrics, path, err) < 0) {
+        const struct lp_error cause = *err;
+        return lp_error_invalid(err, "%s. If that is meant, record a new baseline", cause.text);
+    }
+    lp_sides_check_machine(got, &baseline->metrics, "the baseline", &result->warnings);
+    if (baseline->unknown_keys > 0)
+        lp_warnings_add(&result->warnings, "ignored",
+                        "%s: keys under \"jobs\" that name no metric: %zu", path,
+                        baseline->unknown_keys);
+    return lp_arguments_has(arguments, "paired") ? check_pairs(got, &baseline->metrics, err) : 0;
+}
+
+static int run(const struct lp_arguments *arguments)
+{
+    struct lp_error err;
+    LP_AUTO(lp_result_done) struct lp_result result = {0};
+    LP_AUTO(lp_metrics_done) struct lp_metrics got = {0};
+    LP_AUTO(lp_baseline_done) struct lp_baseline baseline = {0};
+    lp_origin_stamp(&result, arguments->command_line);
+    if (read_sides(arguments, &got, &baseline, &result, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+
+    const struct lp_judge_options options = {
+        .bands = &baseline.bands,
+        .strict = lp_arguments_has(arguments, "strict"),
+        .paired = lp_arguments_has(arguments, "paired"),
+    };
+    lp_judge(&got, &baseline.metrics, &options, &result);
+    result.gate.baseline = lp_strdup(lp_arguments_value(arguments, "baseline"));
+    result.gate.baseline_origin = LP_TAKE(baseline.origin);
+    result.gate.baseline_reason = LP_TAKE(baseline.reason);
+    result.gate.inputs = LP_MOVE(got.inputs);
+    return lp_gate_outputs_deliver(arguments, &result);
+}
+
+const struct lp_command lp_command_gate = {
+    .name = "gate",
+    .summary = "Judge results, ours or fio's, against a baseline",
+    .about = "Several files are repeats. The exit status is 0 for a pass or a warning, 1 for a "
+             "regression, 3 for an incomplete run, and 4 if the repeats are too noisy to tell.",
+    .operands = "FILE...",
+    .operands_min = 1,
+    .operands_max = SIZE_MAX,
+    .flags = {flags, lp_output_flags, lp_gate_output_flags},
+    .example = "longpole gate run*.json --baseline baseline.json --junit gate.xml",
+    .run = run,
+};

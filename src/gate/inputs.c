@@ -1,0 +1,141 @@
+#include "gate/inputs.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gate/extract.h"
+#include "gate/sides.h"
+#include "base/random.h"
+#include "compat/fio/output/fio_json.h"
+#include "compat/fio/output/metrics.h"
+#include "result/result_json.h"
+#include "text/json/json.h"
+
+const char lp_band_help[] = "Other bands, as [JOB:]METRIC=WARN,FAIL with wildcards: "
+                            "'*_p99_9_ms=50%,100%'. METRIC=off leaves a metric out.";
+
+/* The gate judges for itself whether there are samples enough. */
+static void pass_on_warnings(const struct lp_warnings *own, const char *name,
+                             struct lp_warnings *warnings)
+{
+    for (size_t i = 0; i < own->count; i++) {
+        bool told = strcmp(own->items[i].code, "few_samples") == 0;
+        for (size_t j = 0; j < warnings->count; j++)
+            told |= strcmp(warnings->items[j].code, own->items[i].code) == 0;
+        if (!told)
+            lp_warnings_add(warnings, own->items[i].code, "%s: %s", name, own->items[i].message);
+    }
+}
+
+static int read_result(const struct lp_input *input, struct lp_metrics *run,
+                       struct lp_input_account *account, struct lp_warnings *warnings,
+                       struct lp_error *err)
+{
+    LP_AUTO(lp_result_done) struct lp_result result = {0};
+    int rc = lp_result_json_parse(input, &result, err);
+    if (rc == 0)
+        rc = lp_extract(&result, input->name, run, err);
+    account->used = run->job_count;
+    pass_on_warnings(&result.warnings, input->name, warnings);
+    return rc;
+}
+
+static int refuse(const struct lp_input *input, struct lp_error *err)
+{
+    if (input->size == 0)
+        return lp_error_invalid(err, "%s: the file is empty", input->name);
+    if (strlen(input->data) < input->size)
+        return lp_error_invalid(err, "%s: not UTF-8 text; unpack or convert it first", input->name);
+    json_auto_t *root = NULL;
+    if (input->data[0] == '{' && lp_json_parse(input, &root, err) < 0)
+        return -EINVAL;
+    return lp_error_invalid(
+        err, "%s: not a longpole result, nor the output of fio --output-format=json", input->name);
+}
+
+static char *identify(const struct lp_input *input)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < input->size; i++)
+        hash = lp_random_derive(hash, (unsigned char)input->data[i]);
+    return lp_format("%016" PRIx64, hash);
+}
+
+static int read_run(const char *path, struct lp_metrics *run, struct lp_warnings *warnings,
+                    struct lp_error *err)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = {0};
+    int rc = lp_input_read(path, LP_RESULT_BYTES_MAX, &input, err);
+    if (rc < 0)
+        return rc;
+    bool ours = strstr(input.data, "\"" LP_RESULT_FORMAT "\"") != NULL;
+    if (!ours && !lp_fio_json_sniff(&input))
+        return refuse(&input, err);
+    struct lp_input_account *account = LP_APPEND(run->inputs.items, run->inputs.count);
+    account->name = lp_strdup(input.name);
+    account->format = lp_strdup(ours ? "longpole" : "fio");
+    account->id = identify(&input);
+    return ours ? read_result(&input, run, account, warnings, err)
+                : lp_fio_json_metrics(&input, run, account, warnings, err);
+}
+
+static void assume_machine(struct lp_origin *origin, const struct lp_origin *here)
+{
+    char *build = LP_TAKE(origin->build);
+    *origin = (struct lp_origin){
+        .host = lp_strdup(here->host),
+        .kernel = lp_strdup(here->kernel),
+        .cpu = lp_strdup(here->cpu),
+        .cpus = here->cpus,
+        .build = build,
+    };
+}
+
+static int add_run(struct lp_metrics *metrics, const struct lp_metrics *run,
+                   struct lp_warnings *warnings, struct lp_error *err)
+{
+    const struct lp_input_account *account = &run->inputs.items[0];
+    for (size_t i = 0; i < metrics->inputs.count; i++) {
+        if (strcmp(metrics->inputs.items[i].id, account->id) != 0)
+            continue;
+        lp_warnings_add(warnings, "same_run",
+                        "%s is a copy of %s, so the spread of the repeats is understated",
+                        account->name, metrics->inputs.items[i].name);
+        break;
+    }
+    LP_AUTO(lp_freep) char *this_one = lp_format("the first file, in %s", account->name);
+    lp_sides_check_machine(run, metrics, this_one, warnings);
+    int rc = lp_sides_add_repeats(metrics, run, err);
+    return rc < 0 ? lp_error_wrap(err, rc, "%s", account->name) : 0;
+}
+
+int lp_gate_inputs_read(const struct lp_arguments *arguments, const struct lp_origin *here,
+                        struct lp_metrics *metrics, struct lp_warnings *warnings,
+                        struct lp_error *err)
+{
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        LP_AUTO(lp_metrics_done) struct lp_metrics run = {0};
+        int rc = read_run(arguments->operands[i], &run, warnings, err);
+        if (rc < 0)
+            return rc;
+        if (strcmp(run.inputs.items[0].format, "fio") == 0)
+            assume_machine(&run.origin, here);
+        if ((rc = add_run(metrics, &run, warnings, err)) < 0)
+            return rc;
+    }
+    lp_metrics_settle(metrics);
+    return 0;
+}
+
+int lp_gate_inputs_bands(const struct lp_arguments *arguments, struct lp_bands *bands,
+                         struct lp_error *err)
+{
+    for (size_t i = 0; i < arguments->given_count; i++) {
+        const struct lp_argument *given = &arguments->given[i];
+        if (strcmp(given->option->name, "band") == 0 &&
+            lp_bands_parse(bands, given->value, err) < 0)
+            return lp_error_wrap(err, -EINVAL, "--band %s", given->value);
+    }
+    return 0;
+}

@@ -1,0 +1,46 @@
+/* What a gate knows of a metric from its name: which way is bad, and how far is too far. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "scale/scale.h"
+
+enum lp_metric_unit {
+    LP_METRIC_RATE,
+    LP_METRIC_MS,
+    LP_METRIC_SECONDS,
+    LP_METRIC_SHARE,
+    LP_METRIC_NUMBER,
+    LP_METRIC_GROWTH, /* A class, held as lp_growth_rank(). */
+};
+
+/* A regression above `warn` warns and one above `fail` fails. Both are NAN for a metric that is
+ * switched off. */
+struct lp_band {
+    double warn, fail;
+};
+
+struct lp_metric_rule {
+    const char *pattern; /* Of the names that it covers, for fnmatch(). */
+    struct lp_band band;
+    enum lp_metric_unit unit;
+    bool higher_is_better;
+    bool absolute; /* Zero is a good value, so a regression is a difference and not a ratio. */
+    bool tail;     /* Too noisy for doubt about it to stop a build. */
+    bool per_op;   /* The name starts with an operation and "_". */
+};
+
+/* NULL for a name that is no metric's. */
+const struct lp_metric_rule *lp_metric_rule(const char *name);
+/* Whether it is one of the four that every baseline may be expected to have: the IOPS and the
+ * p99.9 of reads and of writes. */
+bool lp_metric_is_basic(const char *name);
+
+/* Roughly the power of the scale by which the time grows; NAN for undecided. */
+double lp_growth_rank(enum lp_growth growth);
+/* The class's name; NULL for what is no class's rank. */
+const char *lp_growth_rank_name(double rank);
+
+/* What stands between a job and its step in "reads @ parallelism=16". */
+#define LP_METRIC_STEP_MARK " @ "

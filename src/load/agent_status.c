@@ -1,0 +1,58 @@
+#include "load/agent_status.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+#define FAULTS_NAMED 3
+
+void lp_roll_done(struct lp_roll *roll)
+{
+    for (size_t i = 0; i < roll->count; i++) {
+        free(roll->entries[i].name);
+        free(roll->entries[i].host);
+        free(roll->entries[i].fault);
+    }
+    free(roll->entries);
+    *roll = (struct lp_roll){0};
+}
+
+double lp_roll_skew_ns(const struct lp_roll *roll)
+{
+    double first = NAN;
+    double last = NAN;
+    for (size_t i = 0; i < roll->count; i++) {
+        first = fmin(first, roll->entries[i].late_ns);
+        last = fmax(last, roll->entries[i].late_ns);
+    }
+    return last - first;
+}
+
+bool lp_roll_is_together(const struct lp_roll *roll, double window_s)
+{
+    return !(lp_roll_skew_ns(roll) > window_s * 1e9 / 20);
+}
+
+double lp_roll_clock_error_ns(const struct lp_roll *roll)
+{
+    double worst = NAN;
+    for (size_t i = 0; i < roll->count; i++)
+        worst = fmax(worst, roll->entries[i].clock_error_ns);
+    return worst;
+}
+
+char *lp_roll_faults(const struct lp_roll *roll)
+{
+    LP_AUTO(lp_freep) char *text = NULL;
+    size_t size = 0;
+    size_t faults = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    for (const struct lp_roll_entry *at = roll->entries; at != roll->entries + roll->count; at++)
+        if (at->fault && faults++ < FAULTS_NAMED)
+            fprintf(out, "%s%s (%s)", faults > 1 ? ", " : "", at->name, at->fault);
+    if (faults > FAULTS_NAMED)
+        fprintf(out, " and %zu more", faults - FAULTS_NAMED);
+    fclose(out);
+    return faults ? LP_TAKE(text) : NULL;
+}

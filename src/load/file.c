@@ -1,0 +1,171 @@
+#include "load/file.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/random.h"
+#include "compat/fio/output/fio_json.h"
+#include "compat/fio/output/load.h"
+#include "result/result_json.h"
+
+struct reading {
+    const struct lp_input *input;
+    const struct lp_hlog_options *options;
+    struct lp_result *result;
+    struct lp_input_account *account;
+};
+
+static bool sniff_result(const struct lp_input *input)
+{
+    return strstr(input->data, "\"" LP_RESULT_FORMAT "\"") != NULL;
+}
+
+/* Its warnings are about that run alone, but for one: merging brings more samples. */
+static void attribute_warnings(struct lp_warnings *warnings, const char *name)
+{
+    LP_AUTO(lp_warnings_done) struct lp_warnings own = LP_MOVE(*warnings);
+    for (size_t i = 0; i < own.count; i++)
+        if (strcmp(own.items[i].code, "few_samples") != 0)
+            lp_warnings_add(warnings, own.items[i].code, "%s: %s", name, own.items[i].message);
+}
+
+static int read_result(const struct reading *reading, struct lp_error *err)
+{
+    int rc = lp_result_json_parse(reading->input, reading->result, err);
+    if (rc < 0)
+        return rc;
+    if (reading->result->kind != LP_KIND_LOAD)
+        return lp_error_invalid(err, "%s: is a %s result; only load results can be merged",
+                                reading->input->name, lp_kind_names[reading->result->kind]);
+    const struct lp_load *load = &reading->result->load;
+    for (size_t i = 0; i < load->step_count; i++)
+        reading->account->used += load->steps[i].row_count;
+    attribute_warnings(&reading->result->warnings, reading->input->name);
+    return 0;
+}
+
+static int read_fio(const struct reading *reading, struct lp_error *err)
+{
+    return lp_fio_json_load(reading->input, reading->result, reading->account, err);
+}
+
+static int read_hlog(const struct reading *reading, struct lp_error *err)
+{
+    return lp_hlog_read(reading->input, reading->options, reading->result, reading->account, err);
+}
+
+static const struct format {
+    const char *name;
+    bool (*sniff)(const struct lp_input *input);
+    int (*read)(const struct reading *reading, struct lp_error *err);
+} formats[] = {
+    {"longpole", sniff_result, read_result},
+    {"fio", lp_fio_json_sniff, read_fio},
+    {"hlog", lp_hlog_sniff, read_hlog},
+};
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    for (; *text; text++)
+        hash = lp_random_derive(hash, (unsigned char)*text);
+    return hash;
+}
+
+static uint64_t hash_row(uint64_t hash, const struct lp_row *row)
+{
+    hash = hash_text(hash, row->name);
+    for (size_t i = 0; i < row->ran.count; i++)
+        hash = lp_random_derive(hash, row->ran.items[i].start_ns);
+    for (size_t i = 0; i < row->latency.bin_count; i++)
+        hash = lp_random_derive(lp_random_derive(hash, row->latency.bins[i].slot),
+                                row->latency.bins[i].count);
+    return lp_random_derive(hash, (uint64_t)row->latency.sum_ns);
+}
+
+/* From the figures and not the bytes, so that a copy with other spacing is known too. */
+static char *identify(const struct lp_result *result, const char *name)
+{
+    if (result->run_id)
+        return lp_strdup(result->run_id);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < result->load.step_count; i++)
+        for (size_t j = 0; j < result->load.steps[i].row_count; j++)
+            hash = hash_row(hash, &result->load.steps[i].rows[j]);
+    /* Runs that failed before any I/O have no figures to tell them apart. */
+    if (hash == 0)
+        hash = hash_text(0, name);
+    return lp_format("%016" PRIx64, hash);
+}
+
+static void name_sources(struct lp_row *row, const char *name, bool several_agents)
+{
+    if (row->source_count == 0) {
+        struct lp_source *source = LP_APPEND(row->sources, row->source_count);
+        source->ok = row->ok;
+        lp_histogram_merge(&source->latency, &row->latency);
+    }
+    for (size_t i = 0; i < row->source_count; i++) {
+        LP_AUTO(lp_freep) char *agent = row->sources[i].agent;
+        row->sources[i].agent =
+            several_agents && agent ? lp_format("%s:%s", name, agent) : lp_strdup(name);
+    }
+}
+
+static void sign(struct lp_result *result, struct lp_input_account *account)
+{
+    LP_AUTO(lp_freep) char *whole = identify(result, account->name);
+    LP_AUTO(lp_freep) char *opening = account->id;
+    account->id = opening ? lp_format("%s+%s", whole, opening) : LP_TAKE(whole);
+    lp_inputs_add_copy(&result->load.inputs, account);
+    for (size_t i = 0; i < result->load.step_count; i++) {
+        struct lp_step *step = &result->load.steps[i];
+        for (size_t j = 0; j < step->row_count; j++)
+            name_sources(&step->rows[j], account->name, step->agents_expected > 1);
+    }
+}
+
+static const struct format *sniff(const struct lp_input *input)
+{
+    for (size_t i = 0; i < LP_COUNT(formats); i++)
+        if (formats[i].sniff(input))
+            return &formats[i];
+    return NULL;
+}
+
+static int refuse(const struct lp_input *input, struct lp_error *err)
+{
+    if (input->size == 0)
+        return lp_error_invalid(err, "%s: the file is empty", input->name);
+    if (strlen(input->data) < input->size)
+        return lp_error_invalid(err, "%s: holds a zero byte, so it is not text", input->name);
+    return lp_error_invalid(err,
+                            "%s: not a longpole result, an HdrHistogram log or the output of fio "
+                            "--output-format=json+",
+                            input->name);
+}
+
+int lp_load_file_read(const char *path, const struct lp_hlog_options *options,
+                      struct lp_result *out, struct lp_error *err)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = {0};
+    int rc = lp_input_read(path, LP_RESULT_BYTES_MAX, &input, err);
+    if (rc < 0)
+        return rc;
+    const struct format *format = sniff(&input);
+    if (!format)
+        return refuse(&input, err);
+
+    LP_AUTO(lp_inputs_done) struct lp_inputs own = {0};
+    struct lp_input_account *account = LP_APPEND(own.items, own.count);
+    account->name = lp_strdup(input.name);
+    account->format = lp_strdup(format->name);
+    LP_AUTO(lp_result_done) struct lp_result result = {0};
+    rc = format->read(&(struct reading){&input, options, &result, account}, err);
+    if (rc < 0)
+        return rc;
+    if (result.load.inputs.count == 0)
+        sign(&result, account);
+    *out = LP_MOVE(result);
+    return 0;
+}

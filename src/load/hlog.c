@@ -1,0 +1,282 @@
+#include "load/hlog.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "stats/hdr_encoding.h"
+#include "text/lines.h"
+
+/* A time this far below a date is an offset, and no date itself. */
+#define YEAR_S (365.0 * 24 * 3600)
+/* Starts and lengths are rounded to the millisecond, which leaves cracks between intervals. */
+#define CRACK_NS (2 * LP_MS)
+/* Without a date, two runs may begin alike by chance, but not in this many different values. */
+#define TELLING_BINS 8
+/* Rows are searched in order. */
+#define TAGS_MAX 10000
+
+struct reader {
+    const struct lp_hlog_options *options;
+    struct lp_step *step;
+    struct lp_input_account *account;
+    double start_s, base_s; /* NAN until a line gives them. */
+    bool in_intervals;      /* There has been one since the last heading. */
+    bool undated;
+    bool states_unit;
+    uint64_t samples;
+    uint64_t opening; /* A hash of the intervals so far, until the account has it as its id. */
+    char *first;      /* The first telling interval, as text. */
+};
+
+struct interval {
+    const char *tag;
+    double start_s, length_s;
+    const char *histogram;
+};
+
+static void reader_done(struct reader *reader)
+{
+    free(reader->first);
+}
+
+static const char *after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, " \t");
+    for (size_t size = strlen(text); size > 0 && isspace((unsigned char)text[size - 1]); size--)
+        text[size - 1] = '\0';
+    return text;
+}
+
+/* The number ends the text, or is followed by one of `ends`. */
+static bool parse_seconds(const char *text, const char *ends, double *out)
+{
+    char *end = NULL;
+    *out = strtod(text, &end);
+    return end != text && strchr(ends, *end) && fabs(*out) <= LP_SPAN_MAX_S;
+}
+
+static int read_comment(struct reader *reader, const char *line, struct lp_error *err)
+{
+    reader->states_unit |= after(line, "#[Values are nanoseconds]") != NULL;
+    const char *start = after(line, "#[StartTime:");
+    const char *time = start ? start : after(line, "#[BaseTime:");
+    if (!time)
+        return 0;
+    if (start && reader->in_intervals) /* Another log was appended to this one. */
+        reader->base_s = NAN;
+    reader->in_intervals = false;
+    if (!parse_seconds(time, " ]", start ? &reader->start_s : &reader->base_s))
+        return lp_error_invalid(err, "expected seconds since 1970, such as 1441812279.474");
+    return 0;
+}
+
+static int split_interval(char *line, struct interval *out, struct lp_error *err)
+{
+    out->tag = after(line, "Tag=") ? after(strsep(&line, ","), "Tag=") : "";
+    char *fields[4] = {0};
+    for (size_t i = 0; line && i < LP_COUNT(fields); i++)
+        fields[i] = trim(strsep(&line, ","));
+    if (line || !fields[3])
+        return lp_error_invalid(err, "expected an interval: start, length, maximum and histogram, "
+                                     "with commas between them and dots in the numbers");
+    if (!parse_seconds(fields[0], "", &out->start_s))
+        return lp_error_invalid(err, "the interval's start is not a number of seconds");
+    if (!parse_seconds(fields[1], "", &out->length_s) || out->length_s < 0)
+        return lp_error_invalid(err, "the interval's length is not a number of seconds");
+    out->histogram = fields[3];
+    return 0;
+}
+
+/* Makes the start absolute, by the rules of the Java reader. */
+static void place(struct reader *reader, struct interval *interval)
+{
+    if (isnan(reader->base_s))
+        reader->base_s = interval->start_s < reader->start_s - YEAR_S ? reader->start_s : 0;
+    interval->start_s += reader->base_s;
+    if (isnan(reader->start_s))
+        reader->start_s = interval->start_s;
+    reader->in_intervals = true;
+}
+
+/* Whether no other run would have such samples at that time. */
+static bool is_telling(const struct interval *interval, const struct lp_histogram *samples)
+{
+    return samples->bin_count >= (interval->start_s < YEAR_S ? TELLING_BINS : 1);
+}
+
+/* As when a log was appended to itself. */
+static bool starts_again(struct reader *reader, const struct interval *interval)
+{
+    LP_AUTO(lp_freep)
+    char *text = lp_format("%s,%.3f,%s", interval->tag, interval->start_s, interval->histogram);
+    if (reader->first)
+        return strcmp(reader->first, text) == 0;
+    reader->first = LP_TAKE(text);
+    return false;
+}
+
+static const char *reason_to_skip(const struct reader *reader, const struct interval *interval)
+{
+    const struct lp_hlog_options *options = reader->options;
+    if (options->tag && strcmp(options->tag, interval->tag) != 0)
+        return "other_tag";
+    double offset_s = round((interval->start_s - reader->start_s) * 1e5) / 1e5;
+    return offset_s < options->from_s || offset_s > options->to_s ? "outside_range" : NULL;
+}
+
+static struct lp_row *row_for(struct reader *reader, const char *tag)
+{
+    const char *name = *tag ? tag : "untagged";
+    name = reader->options->job ? reader->options->job : name;
+    const char *op = reader->options->op ? reader->options->op : "unknown";
+    struct lp_row *row = lp_step_find_row(reader->step, name, op);
+    if (row)
+        return row;
+    row = LP_APPEND(reader->step->rows, reader->step->row_count);
+    *row = (struct lp_row){
+        .name = lp_strdup(name),
+        .op = lp_strdup(op),
+        .rate = NAN,
+        .unknown = {.outcomes = true, .warmup = true, .bytes = true, .service = true},
+    };
+    return row;
+}
+
+static void add_time(struct lp_spans *ran, const struct interval *interval)
+{
+    struct lp_span span = {lp_span_ns(interval->start_s),
+                           lp_span_ns(interval->start_s + interval->length_s)};
+    uint64_t last_ns = ran->count ? ran->items[ran->count - 1].end_ns : span.start_ns;
+    if (span.start_ns > last_ns && span.start_ns - last_ns <= CRACK_NS)
+        span.start_ns = last_ns;
+    lp_spans_add(ran, span);
+}
+
+/* A log that is still being written keeps its first samples, so they name all its copies. */
+static void note_opening(struct reader *reader, const struct interval *interval,
+                         const struct lp_row *row)
+{
+    uint64_t hash = lp_random_derive(reader->opening ^ lp_span_ns(interval->start_s),
+                                     lp_span_ns(interval->length_s));
+    for (const char *at = interval->tag; *at; at++)
+        hash = lp_random_derive(hash, (unsigned char)*at);
+    for (const char *at = interval->histogram; *at; at++)
+        hash = lp_random_derive(hash, (unsigned char)*at);
+    reader->opening = hash;
+    if (is_telling(interval, &row->latency))
+        reader->account->id = lp_format("%016" PRIx64, hash);
+}
+
+static int read_interval(struct reader *reader, char *line, struct lp_error *err)
+{
+    struct interval interval = {0};
+    int rc = split_interval(line, &interval, err);
+    if (rc < 0)
+        return rc;
+    LP_AUTO(lp_histogram_done) struct lp_histogram histogram = {0};
+    rc = lp_hdr_decode_in(interval.histogram, LP_MAX(reader->options->unit_ns, 1), &histogram, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "damaged histogram");
+    reader->samples += histogram.count;
+    if (reader->samples > INT64_MAX)
+        return lp_error_invalid(err, "the counts add up to more than 2^63");
+
+    place(reader, &interval);
+    if (is_telling(&interval, &histogram) && starts_again(reader, &interval))
+        return lp_error_invalid(err, "the log starts again, and would count twice");
+    const char *reason = reason_to_skip(reader, &interval);
+    if (reason) {
+        lp_input_leave_out(reader->account, reason, 1);
+        return 0;
+    }
+    struct lp_row *row = row_for(reader, interval.tag);
+    if (reader->step->row_count > TAGS_MAX)
+        return lp_error_invalid(
+            err, "more tags than the limit, %d; choose one with --tag, or join them with --job",
+            TAGS_MAX);
+    lp_histogram_merge(&row->latency, &histogram);
+    if (!reader->account->id && histogram.count > 0)
+        note_opening(reader, &interval, row);
+    add_time(&row->ran, &interval);
+    reader->undated |= interval.start_s < YEAR_S;
+    reader->account->used++;
+    return 0;
+}
+
+static int read_line(struct reader *reader, struct lp_slice text, struct lp_error *err)
+{
+    if (memchr(text.data, '\0', text.size))
+        return lp_error_invalid(err, "a NUL byte; the file is damaged");
+    LP_AUTO(lp_freep) char *copy = lp_strndup(text.data, text.size);
+    char *line = trim(copy);
+    if (*line == '#')
+        return read_comment(reader, line, err);
+    if (!*line || after(line + (*line == '"'), "StartTimestamp"))
+        return 0;
+    return read_interval(reader, line, err);
+}
+
+static void finish_rows(const struct reader *reader)
+{
+    LP_AUTO(lp_spans_done) struct lp_spans all = {0};
+    for (size_t i = 0; i < reader->step->row_count; i++) {
+        struct lp_row *row = &reader->step->rows[i];
+        double length_s = lp_spans_length_s(&row->ran);
+        row->due = row->ok = row->sent_in_window = row->latency.count;
+        row->active_s = length_s > 0 ? length_s : NAN;
+        row->per_second = (double)row->ok / row->active_s;
+        lp_spans_merge(&all, &row->ran);
+        if (reader->undated)
+            lp_spans_done(&row->ran);
+    }
+    reader->step->window_s = lp_spans_length_s(&all) > 0 ? lp_spans_length_s(&all) : NAN;
+}
+
+static void state_unit(const struct reader *reader, struct lp_result *result)
+{
+    uint64_t unit_ns = reader->options->unit_ns;
+    reader->account->latency =
+        lp_format("units of %s", lp_units_exact_whole(LP_MAX(unit_ns, 1), LP_UNIT_DURATION).text);
+    if (unit_ns == 0 && !reader->states_unit)
+        lp_warnings_add(&result->warnings, "assumed_unit",
+                        "an .hlog has no unit, so nanoseconds are assumed; --unit gives another");
+}
+
+bool lp_hlog_sniff(const struct lp_input *input)
+{
+    return strstr(input->data, "HIST") || strstr(input->data, "StartTimestamp") ||
+           strstr(input->data, "#[StartTime:") || strstr(input->data, "#[Histogram log");
+}
+
+int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *options,
+                 struct lp_result *result, struct lp_input_account *account, struct lp_error *err)
+{
+    struct lp_step *step = LP_APPEND(result->load.steps, result->load.step_count);
+    *step = (struct lp_step){
+        .repeat = 1, .agents_expected = 1, .agents_reported = 1, .cpu_s = NAN, .busy = NAN};
+    LP_AUTO(reader_done)
+    struct reader reader = {options, step, account, .start_s = NAN, .base_s = NAN};
+    struct lp_slice rest = {input->data, input->size};
+    for (size_t line = 1; rest.size > 0; line++) {
+        int rc = read_line(&reader, lp_lines_take(&rest), err);
+        if (rc < 0)
+            return lp_error_wrap(err, rc, "%s:%zu", input->name, line);
+    }
+    if (account->used == 0)
+        return lp_error_invalid(err, "%s: %s", input->name,
+                                account->reason_count ? "--tag, --from and --to leave no interval"
+                                                      : "the log has no intervals");
+    finish_rows(&reader);
+    state_unit(&reader, result);
+    return 0;
+}

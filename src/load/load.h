@@ -1,0 +1,179 @@
+/* The figures of a load run: steps, each with a row per job and operation. */
+#pragma once
+
+#include "base/node.h"
+#include "base/units.h"
+#include "result/inputs.h"
+#include "load/agent_status.h"
+#include "load/spans.h"
+#include "load/timeline.h"
+#include "stats/histogram.h"
+
+/* A progression varies one key; a grid, two. */
+#define LP_AXES_MAX 2
+
+/* A key that the steps vary. */
+struct lp_varied {
+    char *key; /* "reads.parallelism" */
+    bool numeric;
+    enum lp_unit unit;
+};
+
+/* What a varied key was at one step. */
+struct lp_value {
+    char *text;    /* As a plan would have it: "16", "4KiB", "randread". */
+    double number; /* In the unit's base (bytes, nanoseconds); NAN for a key that is not numeric. */
+};
+
+struct lp_cause {
+    char *name; /* "http_503", "refused" */
+    uint64_t count;
+};
+
+/* What io_tester's report says of a shard beyond its latency. Not saved. */
+struct lp_source_detail {
+    uint64_t bytes;       /* Of successes inside the window. */
+    uint64_t ended;       /* Those successes. */
+    double active_s;      /* The part of the window in which this shard ran the job. */
+    double service_s;     /* Summed over the requests. */
+    double queued_s;      /* Time in longpole's own fair queue, summed over the requests. */
+    double starved_s;     /* Time with requests in that queue and none out. */
+    double cost_s;        /* Device time that the scheduler charged. */
+    uint64_t activations; /* How often the job's part of the queue stopped being empty. */
+    uint64_t wraps;       /* How often a sequential job started its file again. */
+    uint32_t depth_p50, depth_p90, depth_max; /* Requests out, sampled over time. */
+};
+
+#define LP_ALL_SHARDS UINT32_MAX
+
+/* One shard's part of a row; or, once merged, an agent's or a file's. */
+struct lp_source {
+    char *agent;
+    uint32_t shard; /* Or LP_ALL_SHARDS. */
+    uint64_t ok;
+    struct lp_histogram latency;
+    struct lp_source_detail detail;
+    char *host; /* The agent's physical host; NULL outside a fleet. */
+};
+
+/* A job's connections, over all shards. */
+struct lp_connections {
+    bool known;      /* False for a job that has none. */
+    uint64_t asked;  /* To be held; 0 where the plan names no number, or none is kept alive. */
+    double held;     /* Open, as a mean over the window. */
+    uint64_t opened; /* Inside the window. */
+    uint64_t resent; /* Requests that met a connection already closed, and went on a new one. */
+};
+
+/* What another tool's file did not say of a row. Those members mean nothing, and are saved as null.
+ */
+struct lp_unknown {
+    bool outcomes; /* All but `ok`: due, failed, timed_out, unsent, causes and sent_in_window. */
+    bool warmup, bytes, service;
+};
+
+struct lp_row {
+    char *name; /* The job's. */
+    char *op;   /* "read", "write", "http" */
+
+    /* Requests due inside the window: due = ok + failed + timed_out + unsent. */
+    uint64_t due, ok, failed, timed_out, unsent;
+    struct lp_cause *causes; /* Of the failed ones. */
+    size_t cause_count;
+    uint64_t sent_in_window; /* Of those due; the rest is the shortfall. */
+    /* Outside the identity above: sent during the warm-up, and still owed when it ended. */
+    uint64_t warmup_sent, warmup_dropped;
+    /* Of those sent: how many timed out after the window had opened, and the longest that one was
+     * out inside it. Such a stall holds its slot, yet is in no histogram. */
+    uint64_t warmup_timed_out, warmup_held_ns;
+
+    /* Successes that ended inside the window. */
+    uint64_t bytes;
+    double per_second; /* Their number, over active_s. */
+    /* The part of the window in which the job ran: all of it, unless the job reached its own end
+     * or ran after another. */
+    double active_s;
+    struct lp_spans ran; /* When that was. */
+
+    double rate;          /* Asked for, a second; NAN in a closed loop. */
+    uint32_t parallelism; /* The most requests that could be out at once, over all shards. */
+
+    struct lp_histogram latency;  /* From the due time; count = ok + timed_out + unsent. */
+    struct lp_histogram service;  /* From the send; count = ok + timed_out. */
+    struct lp_histogram lateness; /* With a rate: from when a request could be sent to its send. */
+    struct lp_connections connections;
+    struct lp_source *sources;
+    size_t source_count;
+    struct lp_unknown unknown;
+    struct lp_timeline timeline;
+};
+
+/* One measurement: one repeat at one setting. */
+struct lp_step {
+    struct lp_value values[LP_AXES_MAX]; /* One for each varied key. */
+    uint32_t repeat;                     /* From 1. */
+    double window_s;
+    bool partial; /* Cut short by a signal or a fault, so not judged against the limits. */
+    char **broken_limits;
+    size_t broken_count;
+    uint32_t agents_expected, agents_reported;
+    struct lp_roll roll;
+
+    char *backend; /* The I/O path that ran: "io_uring" or "epoll". */
+    bool registered_buffers;
+    double cpu_s; /* Used by all shards inside the window. */
+    double busy;  /* The share of the window that the busiest shard ran or waited for a CPU. */
+
+    struct lp_row *rows;
+    size_t row_count;
+};
+
+struct lp_load {
+    char *name;           /* The plan's; may be NULL. */
+    struct lp_node *plan; /* Resolved, secrets removed; may be NULL. */
+    struct lp_varied varied[LP_AXES_MAX];
+    size_t varied_count;
+    struct lp_step *steps; /* In the order they ran; the repeats of a setting are neighbours. */
+    size_t step_count;
+    size_t skipped;          /* Settings not run because they lay beyond one that broke a limit. */
+    struct lp_inputs inputs; /* Only a merged result has any. */
+};
+
+void lp_load_done(struct lp_load *load);
+void lp_step_done(struct lp_step *step);
+void lp_row_done(struct lp_row *row);
+
+/* "parallelism 16" or "reads.rate 1000, writes.rate 50"; empty when nothing varies. New. */
+char *lp_load_label(const struct lp_load *load, const struct lp_value *values);
+/* The key as a sentence names it: without its job where that leaves no doubt. Borrowed. */
+const char *lp_load_key_name(const struct lp_load *load, size_t axis);
+/* How many steps from `first` on are repeats of the same setting. */
+size_t lp_load_repeats(const struct lp_load *load, size_t first);
+
+enum lp_verdict {
+    LP_VERDICT_HELD,
+    LP_VERDICT_BROKEN,   /* In more than half of the repeats that ran to their end. */
+    LP_VERDICT_UNJUDGED, /* None did. */
+};
+/* The one judgement of a setting, from which the progression, the answer and the exit status
+ * all follow. */
+enum lp_verdict lp_steps_verdict(const struct lp_step *repeats, size_t count);
+bool lp_load_any_held(const struct lp_load *load);
+
+void lp_connections_add(struct lp_connections *sum, const struct lp_connections *part);
+/* By what share fewer were held than asked; 0 if it comes to less than half a connection. */
+double lp_connections_lack(const struct lp_connections *connections);
+
+/* NULL if the step has no such row. */
+struct lp_row *lp_step_find_row(const struct lp_step *step, const char *name, const char *op);
+/* The row's active_s or, where that is not known, the window. */
+double lp_row_active_s(const struct lp_step *step, const struct lp_row *row);
+/* How many rows, one for each operation, the job has. */
+size_t lp_step_rows_of(const struct lp_step *step, const char *name);
+void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count);
+/* Adds the outcomes, causes, histograms and connections. What either does not know is unknown. */
+void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *row);
+/* (failed + timed_out + unsent) / due, and the share of due not sent inside the window. NAN when
+ * nothing was due, or the outcomes are unknown. */
+double lp_row_errors(const struct lp_row *row);
+double lp_row_shortfall(const struct lp_row *row);

@@ -1,0 +1,270 @@
+#include "load/merge.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "load/merge_step.h"
+
+struct lp_merge {
+    struct lp_result result; /* All but the steps. */
+    struct lp_step_sum *steps;
+    size_t step_count;
+    size_t added, faulty;
+    unsigned __int128 weight;
+    bool together;
+};
+
+struct lp_merge *lp_merge_new(bool together)
+{
+    struct lp_merge *merge = lp_alloc(sizeof *merge);
+    merge->together = together;
+    return merge;
+}
+
+void lp_merge_freep(struct lp_merge *const *merge)
+{
+    if (!*merge)
+        return;
+    for (size_t i = 0; i < (*merge)->step_count; i++)
+        lp_step_sum_done(&(*merge)->steps[i]);
+    free((*merge)->steps);
+    lp_result_done(&(*merge)->result);
+    free(*merge);
+}
+
+/* An id is that of the whole measurement and, for a file that grows, "+" and that of its start. */
+static bool same_measurement(const struct lp_input_account *a, const struct lp_input_account *b)
+{
+    if (strcmp(a->format, b->format) != 0 || strcmp(a->format, "longpole") == 0)
+        return strcmp(a->id, b->id) == 0;
+    size_t a_size = strcspn(a->id, "+");
+    size_t b_size = strcspn(b->id, "+");
+    return (a_size == b_size && memcmp(a->id, b->id, a_size) == 0) ||
+           (a->id[a_size] && strcmp(a->id + a_size, b->id + b_size) == 0);
+}
+
+static int check_new(const struct lp_inputs *merged, const struct lp_inputs *inputs,
+                     struct lp_error *err)
+{
+    for (size_t i = 0; i < inputs->count; i++)
+        for (size_t j = 0; j < merged->count; j++)
+            if (same_measurement(&inputs->items[i], &merged->items[j]))
+                return lp_error_invalid(err,
+                                        "holds the same measurement as %s, which would count twice",
+                                        merged->items[j].name);
+    return 0;
+}
+
+static const char *key_of(const struct lp_load *load, size_t axis)
+{
+    return axis < load->varied_count ? load->varied[axis].key : "nothing";
+}
+
+static int check_varied(const struct lp_load *merged, const struct lp_load *load,
+                        struct lp_error *err)
+{
+    for (size_t i = 0; i < LP_MAX(merged->varied_count, load->varied_count); i++) {
+        if (load->varied_count != merged->varied_count ||
+            strcmp(key_of(load, i), key_of(merged, i)) != 0 ||
+            load->varied[i].numeric != merged->varied[i].numeric ||
+            load->varied[i].unit != merged->varied[i].unit)
+            return lp_error_invalid(err,
+                                    "its steps vary other keys (%s) than those before it (%s); "
+                                    "longpole report draws such files side by side",
+                                    key_of(load, i), key_of(merged, i));
+    }
+    return 0;
+}
+
+/* No less than any count that the row adds to. */
+static unsigned __int128 weight_of(const struct lp_row *row)
+{
+    unsigned __int128 weight = (unsigned __int128)row->due + row->bytes + row->warmup_sent +
+                               row->warmup_dropped + row->warmup_timed_out + row->latency.count +
+                               row->service.count + row->lateness.count + row->connections.opened +
+                               row->connections.resent;
+    for (size_t i = 0; i < row->cause_count; i++)
+        weight += row->causes[i].count;
+    for (size_t i = 0; i < row->source_count; i++)
+        weight += LP_MAX(row->sources[i].ok, row->sources[i].latency.count);
+    return weight;
+}
+
+static int weigh(struct lp_merge *merge, const struct lp_load *load, struct lp_error *err)
+{
+    unsigned __int128 weight = merge->weight;
+    for (size_t i = 0; i < load->step_count; i++)
+        for (size_t j = 0; j < load->steps[i].row_count; j++)
+            weight += weight_of(&load->steps[i].rows[j]);
+    if (weight > INT64_MAX)
+        return lp_error_invalid(err, "the counts add up to more than 2^63");
+    merge->weight = weight;
+    return 0;
+}
+
+static bool same_setting(const struct lp_load *load, const struct lp_step *a,
+                         const struct lp_step *b)
+{
+    for (size_t i = 0; i < load->varied_count; i++)
+        if (strcmp(a->values[i].text, b->values[i].text) != 0)
+            return false;
+    return true;
+}
+
+/* A setting that only a later input has goes last, or into its place in a rising progression. */
+static size_t place_of_new_setting(const struct lp_merge *merge, const struct lp_step *step)
+{
+    if (merge->added == 0 || merge->result.load.varied_count != 1)
+        return merge->step_count;
+    size_t place = merge->step_count;
+    for (size_t i = merge->step_count; i > 0; i--) {
+        double number = merge->steps[i - 1].step.values[0].number;
+        if (i > 1 && merge->steps[i - 2].step.values[0].number > number)
+            return merge->step_count;
+        if (number > step->values[0].number)
+            place = i - 1;
+    }
+    return place;
+}
+
+static struct lp_step_sum *sum_for(struct lp_merge *merge, const struct lp_step *step)
+{
+    size_t place = SIZE_MAX;
+    for (size_t i = 0; i < merge->step_count; i++) {
+        const struct lp_step *other = &merge->steps[i].step;
+        if (!same_setting(&merge->result.load, other, step))
+            continue;
+        if (other->repeat == step->repeat)
+            return &merge->steps[i];
+        place = other->repeat < step->repeat ? i + 1 : LP_MIN(place, i);
+    }
+    if (place == SIZE_MAX)
+        place = place_of_new_setting(merge, step);
+    const struct lp_step_sum empty = *LP_APPEND(merge->steps, merge->step_count);
+    memmove(&merge->steps[place + 1], &merge->steps[place],
+            (merge->step_count - 1 - place) * sizeof empty);
+    merge->steps[place] = empty;
+    return &merge->steps[place];
+}
+
+static void add_status(struct lp_merge *merge, const struct lp_result *input, const char *name)
+{
+    if (input->status == LP_STATUS_COMPLETE)
+        return;
+    merge->result.status = LP_STATUS_INCOMPLETE;
+    char *fault = lp_format("%s is %s%s%s", name, lp_status_names[input->status],
+                            input->error ? ": " : "", input->error ? input->error : "");
+    if (merge->faulty++ == 0) {
+        merge->result.error = fault;
+        return;
+    }
+    lp_warnings_add(&merge->result.warnings, "incomplete_input", "%s", fault);
+    free(fault);
+}
+
+static void add_heading(struct lp_load *merged, const struct lp_load *load, bool first)
+{
+    if (first)
+        merged->name = lp_strdup(load->name);
+    else if (merged->name && (!load->name || strcmp(merged->name, load->name) != 0))
+        free(LP_TAKE(merged->name));
+    merged->skipped = first ? load->skipped : LP_MIN(merged->skipped, load->skipped);
+    for (; merged->varied_count < load->varied_count; merged->varied_count++) {
+        struct lp_varied *varied = &merged->varied[merged->varied_count];
+        *varied = load->varied[merged->varied_count];
+        varied->key = lp_strdup(varied->key);
+    }
+    for (size_t i = 0; i < load->inputs.count; i++)
+        lp_inputs_add_copy(&merged->inputs, &load->inputs.items[i]);
+}
+
+/* Each input's probes watched something of their own, so they stay apart. */
+static void add_probes(struct lp_probe_records *merged, const struct lp_probe_records *probes,
+                       const char *name)
+{
+    for (size_t i = 0; i < probes->count; i++) {
+        struct lp_probe_record *copy = LP_APPEND(merged->items, merged->count);
+        *copy = probes->items[i];
+        copy->name = lp_format("%s (%s)", copy->name, name);
+        copy->first_breach = lp_strdup(copy->first_breach);
+    }
+}
+
+int lp_merge_add(struct lp_merge *merge, const struct lp_result *input, const char *name,
+                 struct lp_error *err)
+{
+    const struct lp_load *load = &input->load;
+    int rc = check_new(&merge->result.load.inputs, &load->inputs, err);
+    if (rc == 0 && merge->added > 0)
+        rc = check_varied(&merge->result.load, load, err);
+    if (rc == 0)
+        rc = weigh(merge, load, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "%s", name);
+
+    add_heading(&merge->result.load, load, merge->added == 0);
+    add_status(merge, input, name);
+    add_probes(&merge->result.probes, &input->probes, name);
+    for (size_t i = 0; i < input->warnings.count; i++)
+        lp_warnings_add(&merge->result.warnings, input->warnings.items[i].code, "%s",
+                        input->warnings.items[i].message);
+    for (size_t i = 0; i < load->step_count; i++)
+        lp_step_sum_add(sum_for(merge, &load->steps[i]), &load->steps[i], name);
+    merge->added++;
+    return 0;
+}
+
+static void warn_of_overlap(struct lp_merge *merge, const struct lp_row_sum *sum, const char *where)
+{
+    double overlap = lp_row_sum_overlap(sum, merge->together);
+    if (isnan(overlap))
+        lp_warnings_add(&merge->result.warnings, "overlap_unknown",
+                        "%s (%s): not every input says when it ran, so there is no rate%s",
+                        sum->row.name, sum->row.op,
+                        isnan(sum->active_s) ? "" : "; if they ran at once, give --together");
+    else if (!lp_row_sum_is_simultaneous(sum, merge->together))
+        lp_warnings_add(&merge->result.warnings, "overlap",
+                        "%s (%s)%s: of its %zu parts, %.2f ran at once on average, so its rate is "
+                        "not their sum, but the mean over the time in which any ran",
+                        sum->row.name, sum->row.op, where, sum->parts, overlap);
+}
+
+static void warn_of_step(struct lp_merge *merge, const struct lp_step_sum *sum)
+{
+    LP_AUTO(lp_freep) char *label = lp_load_label(&merge->result.load, sum->step.values);
+    LP_AUTO(lp_freep) char *where = lp_format("%s%s", *label ? " at " : "", label);
+    if (sum->parts < merge->added)
+        lp_warnings_add(&merge->result.warnings, "uneven", "a step%s is in only %zu of %zu inputs",
+                        where, sum->parts, merge->added);
+    for (size_t i = 0; i < sum->row_count; i++)
+        warn_of_overlap(merge, &sum->rows[i], where);
+}
+
+static void warn_of_mixed_latency(struct lp_result *result)
+{
+    const struct lp_inputs *inputs = &result->load.inputs;
+    bool clat = false;
+    bool other = false;
+    for (size_t i = 0; i < inputs->count; i++) {
+        const char *latency = inputs->items[i].latency;
+        clat |= latency && strstr(latency, "clat");
+        other |= inputs->items[i].used > 0 && (!latency || strcmp(latency, "clat") != 0);
+    }
+    if (clat && other)
+        lp_warnings_add(&result->warnings, "mixed_latency",
+                        "only some samples are fio's clat, which leaves out the time to submit; "
+                        "fio's --lat_percentiles=1 includes it");
+}
+
+struct lp_result lp_merge_take(struct lp_merge *merge)
+{
+    struct lp_load *load = &merge->result.load;
+    for (size_t i = 0; i < merge->step_count; i++) {
+        warn_of_step(merge, &merge->steps[i]);
+        *LP_APPEND(load->steps, load->step_count) =
+            lp_step_sum_take(&merge->steps[i], merge->together);
+    }
+    warn_of_mixed_latency(&merge->result);
+    return LP_MOVE(merge->result);
+}

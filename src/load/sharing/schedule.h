@@ -1,9 +1,0 @@
-/* Works out, before a stage runs, which of its jobs pass through a fair queue and on what terms. */
-#pragma once
-
-#include "load/crew.h"
-
-/* `terms` has a zeroed entry for each job of the plan. Where jobs compete for a disk whose
- * properties were not given, this loads the disk for about a second to find them. */
-int lp_schedule_find_terms(const struct lp_step_order *order, uint32_t stage,
-                           struct lp_terms *terms, struct lp_error *err);

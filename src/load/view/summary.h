@@ -1,0 +1,68 @@
+/* A load run with the repeats of each setting folded together, job by job. It borrows from the
+ * load that it was made from. */
+#pragma once
+
+#include "load/load.h"
+#include "report/view/figure.h"
+
+struct lp_summary_setting {
+    const struct lp_step *steps; /* Its repeats. */
+    size_t step_count;
+    size_t whole_count; /* How many ran to their end. Only they count, unless there are none. */
+    enum lp_verdict verdict;
+    char *label; /* "parallelism 16"; empty when nothing varies. */
+};
+
+/* Over the repeats; all NAN when not measured. */
+struct lp_spread {
+    double median, low, high;
+};
+
+/* What a job, or one of its operations, did at one setting. */
+struct lp_outcome {
+    size_t repeats;    /* 0 if it did not run there. */
+    struct lp_row sum; /* Counts and causes added, histograms merged, and the rate asked for. */
+    struct lp_spread per_second, bandwidth;
+};
+
+struct lp_track {
+    const char *op;        /* NULL for all of a job's together. */
+    struct lp_outcome *at; /* By setting. */
+};
+
+struct lp_summary_job {
+    const char *name;
+    struct lp_track all;
+    struct lp_track *ops;
+    size_t op_count;
+    bool paced;        /* It was given a rate. */
+    bool by_bandwidth; /* Its request size varies, so its throughput is in bytes, not requests. */
+};
+
+struct lp_summary {
+    const struct lp_load *load;
+    struct lp_summary_setting *settings;
+    size_t setting_count;
+    struct lp_summary_job *jobs;
+    size_t job_count;
+};
+
+/* One operation of one job, which is what a chart is about. */
+struct lp_subject {
+    const struct lp_summary *summary;
+    const struct lp_summary_job *job;
+    const struct lp_track *track;
+    const char *name;
+};
+
+void lp_summary_init(struct lp_summary *summary, const struct lp_load *load);
+void lp_summary_done(struct lp_summary *summary);
+
+/* In bytes or in requests a second, as `by_bandwidth` has it. */
+struct lp_spread lp_summary_throughput(const struct lp_summary_job *job,
+                                       const struct lp_outcome *outcome);
+enum lp_quantity lp_summary_quantity(const struct lp_summary_job *job);
+/* The throughput of one step; NAN if the job is not in it. */
+double lp_summary_step_throughput(const struct lp_summary_job *job, const struct lp_step *step);
+/* A percentile for people: marked where it is in doubt, and never above the exact maximum. */
+struct lp_figure lp_summary_percentile(const struct lp_histogram *histogram, double percent);

@@ -1,0 +1,81 @@
+#include "load/view/view.h"
+
+#include "report/inputs_table.h"
+#include "load/view/answer.h"
+#include "load/view/caveats.h"
+#include "load/view/curve_chart.h"
+#include "load/view/grid_charts.h"
+#include "load/view/records.h"
+#include "load/view/agents.h"
+#include "load/view/step_charts.h"
+#include "load/view/tables.h"
+#include "load/view/tail.h"
+#include "load/view/time_chart.h"
+#include "text/yaml.h"
+
+/* The plan's name, or else its jobs'. */
+static void set_title(struct lp_view *view, const struct lp_summary *summary)
+{
+    LP_AUTO(lp_phrase_done) struct lp_phrase title = {0};
+    FILE *out = lp_phrase_open(&title);
+    if (summary->load->name)
+        fputs(summary->load->name, out);
+    else if (summary->job_count == 0)
+        fputs("Load test", out);
+    else
+        for (size_t i = 0; i < summary->job_count; i++)
+            fprintf(out, "%s%s", lp_words_joint(i, summary->job_count), summary->jobs[i].name);
+    view->title = lp_words("%s", lp_phrase_text(&title));
+}
+
+static void add_charts(struct lp_view *view, const struct lp_subject *subject)
+{
+    const struct lp_summary *summary = subject->summary;
+    if (summary->setting_count > 1 && summary->load->varied_count == 1)
+        lp_load_add_step_charts(view, subject);
+    if (summary->setting_count > 1 && summary->load->varied_count == 2)
+        lp_load_add_grid_charts(view, subject);
+    lp_load_add_curve_chart(view, subject);
+    lp_load_add_time_charts(view, subject);
+}
+
+static void for_each_op(struct lp_view *view, const struct lp_summary *summary,
+                        const struct lp_summary_job *job,
+                        void (*add)(struct lp_view *, const struct lp_subject *))
+{
+    for (size_t i = 0; i < job->op_count; i++) {
+        LP_AUTO(lp_freep)
+        char *name = job->op_count > 1 ? lp_format("%s (%s)", job->name, job->ops[i].op)
+                                       : lp_strdup(job->name);
+        const struct lp_subject subject = {summary, job, &job->ops[i], name};
+        add(view, &subject);
+    }
+}
+
+static void add_plan(struct lp_view *view, const struct lp_node *plan)
+{
+    LP_AUTO(lp_phrase_done) struct lp_phrase yaml = {0};
+    lp_yaml_write(lp_phrase_open(&yaml), plan);
+    lp_view_add_listing(view, "Plan", lp_phrase_text(&yaml));
+}
+
+void lp_load_view(const struct lp_result *result, struct lp_view *view)
+{
+    LP_AUTO(lp_summary_done) struct lp_summary summary = {0};
+    lp_summary_init(&summary, &result->load);
+    set_title(view, &summary);
+    lp_load_add_losses(view, result);
+    for (size_t i = 0; i < summary.job_count; i++) {
+        lp_load_add_answer(view, &summary, &summary.jobs[i]);
+        for_each_op(view, &summary, &summary.jobs[i], add_charts);
+    }
+    lp_load_add_caveats(view, &summary);
+    lp_load_add_tables(view, &summary);
+    for (size_t i = 0; i < summary.job_count; i++)
+        for_each_op(view, &summary, &summary.jobs[i], lp_load_add_tail);
+    lp_load_add_starts(view, &result->load);
+    lp_inputs_add_table(view, &result->load.inputs);
+    if (result->load.plan)
+        add_plan(view, result->load.plan);
+    lp_load_fill_records(&view->records, result);
+}

@@ -1,0 +1,162 @@
+/* Every key of a job. docs/plan.md is generated from this table. */
+#include "plan/job.h"
+
+#define FIELD(member) LP_FIELD(struct lp_job, member)
+
+#define SHARD LP_KEY_SHARD_INFO
+#define QUIET LP_KEY_QUIET
+#define SCHEDULED (LP_TYPES_DISK | LP_TYPE(CPU))
+#define IN_A_FILE (LP_TYPES_DATA | LP_TYPE(SYNC))
+
+const char *const lp_job_type_names[] = {
+    "randread", "randwrite", "seqread", "seqwrite", "overwrite", "append", "randrw",
+    "rw",       "sync",      "create",  "unlink",   "cpu",       "http",   NULL,
+};
+
+static const char *const arrivals[] = {"even", "poisson", NULL};
+static const char *const pauses[] = {"uniform", "poisson", NULL};
+static const char *const sleep_types[] = {"steady", "lowres", "busyloop", NULL};
+static const char *const offsets[] = {"uniform", "shuffled", "zipf", NULL};
+static const char *const sync_types[] = {"fsync", "fdatasync", NULL};
+
+/* clang-format off */
+const struct lp_key lp_job_keys[] = {
+    {"name", FIELD(name), .required = true, .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "What results, steps and limits call the job."},
+    {"type", FIELD(type), .choices = lp_job_type_names, .required = true,
+     .help = "What each request does."},
+    {"shards", FIELD(shards), .absent = "all", .traits = LP_KEY_NO_FLAG,
+     .help = "The shards that run the job: all, or a list of numbers from 0."},
+    {"shard_info", FIELD(shard_info), .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "A map of the job's keys in which a count is per shard, not the job's total."},
+    {"parallelism", FIELD(parallelism), .max = "1M", .traits = SHARD,
+     .absent = "1; with a rate, enough to keep it",
+     .help = "Requests out at once: the queue depth, or the connections. 0 leaves the job idle."},
+    {"rate", FIELD(rate), .unit = LP_UNIT_RATE, .min = "0.001", .max = "100M",
+     .traits = SHARD, .absent = "closed loop",
+     .help = "Requests a second, due on a schedule however slow the answers are."},
+    {"rps", FIELD(rps), .unit = LP_UNIT_RATE, .min = "0.001", .max = "100M", .traits = SHARD,
+     .help = "In place of rate: batches a second for each of the parallelism loops."},
+    {"batch", FIELD(batch), .fallback = "1", .min = "1", .max = "4096", .traits = SHARD | QUIET,
+     .help = "Requests that fall due together, at a rate or with rps."},
+    {"arrivals", FIELD(arrivals), .choices = arrivals, .fallback = "even",
+     .help = "The gaps between requests at a rate: equal, or exponential."},
+    {"timeout", FIELD(timeout_ns), .unit = LP_UNIT_DURATION, .min = "1ms", .max = "24h",
+     .absent = "5s; 30s for a disk",
+     .help = "How long a request waits for its turn, and then for its answer."},
+    {"limit", FIELD(limit), .min = "1", .max = "1000000G", .traits = SHARD,
+     .help = "The job ends after exactly this many measured requests."},
+    {"limit_bytes", FIELD(limit_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_DATA, .min = "512",
+     .max = "8PiB", .traits = SHARD, .help = "The job ends once it has asked for this much."},
+    {"duration", FIELD(duration_ns), .unit = LP_UNIT_DURATION, .min = "1ms", .max = "8760h",
+     .absent = "the plan's", .traits = LP_KEY_NO_FLAG | QUIET, .help = "The job's own window."},
+    {"after", FIELD(after), .holds_text = true, .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "A job, or a list of jobs, that must end before this one starts."},
+    {"think_time", FIELD(think_ns), .unit = LP_UNIT_DURATION, .max = "1h", .traits = SHARD,
+     .help = "In a closed loop, the pause between an answer and the slot's next request."},
+    {"think_after", FIELD(think_after_ns), .unit = LP_UNIT_DURATION, .max = "24h", .traits = SHARD,
+     .help = "Makes phases: this long with no pause, then one think_time of pausing."},
+    {"options.pause_distribution", FIELD(pause_distribution), .choices = pauses,
+     .fallback = "uniform", .traits = QUIET | LP_KEY_NO_FLAG,
+     .help = "io_tester's name for arrivals."},
+    {"options.sleep_type", FIELD(sleep_type), .choices = sleep_types, .fallback = "steady",
+     .traits = QUIET,
+     .help = "The wait for a due time: a precise timer, one that ticks each task quota, or a spin."},
+
+    /* Scheduling */
+    {"shares", FIELD(shares), .scope = SCHEDULED, .min = "1", .max = "1M",
+     .traits = SHARD | LP_KEY_NO_FLAG, .absent = "10, and no scheduling unless some job has shares",
+     .help = "The job's weight in dividing the disk, or the CPU."},
+    {"class", FIELD(class_name), .scope = SCHEDULED, .traits = SHARD | LP_KEY_NO_FLAG,
+     .help = "In place of shares: a job, or one of sched_groups, whose part it joins."},
+    {"bandwidth", FIELD(bandwidth), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_DATA, .min = "512",
+     .traits = SHARD, .help = "A cap in bytes a second on the job's class, over all shards."},
+
+    /* Disks */
+    {"storage", FIELD(storage), .scope = LP_TYPES_DISK, .absent = "the plan's",
+     .traits = LP_KEY_NO_FLAG, .help = "The job's own storage."},
+    {"file", FIELD(file), .scope = IN_A_FILE, .absent = "one of its own",
+     .help = "The name of the job's file. Jobs that give the same name share it."},
+    {"file_per_shard", FIELD(file_per_shard), .scope = IN_A_FILE, .fallback = "false",
+     .traits = QUIET, .help = "A file for each shard. It is so when data_size is in shard_info."},
+    {"data_size", FIELD(data_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_DATA | LP_TYPE(UNLINK),
+     .min = "512", .max = "1PiB", .traits = SHARD, .absent = "1GiB; all of a device or a given file",
+     .help = "How much storage the job covers; for append, the most that it writes."},
+    {"offset", FIELD(offset), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_DATA & ~LP_TYPE(APPEND),
+     .max = "1PiB", .help = "Where in the file the job's data starts."},
+    {"offset_increment", FIELD(offset_increment), .unit = LP_UNIT_BYTES,
+     .scope = LP_TYPES_DATA & ~LP_TYPE(APPEND), .max = "1PiB",
+     .help = "Each shard covers its part of data_size from this much further on."},
+    {"files_count", FIELD(files_count), .scope = LP_TYPES_NAMES, .min = "1", .max = "100M",
+     .traits = SHARD, .absent = "100000 for create", .help = "How many files to remove or create."},
+    {"reqsize", FIELD(request_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_DATA,
+     .fallback = "4KiB", .min = "512", .max = "64MiB", .traits = SHARD,
+     .help = "Size of each request."},
+    {"write_reqsize", FIELD(write_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_MIXED,
+     .min = "512", .max = "64MiB", .traits = SHARD, .absent = "reqsize",
+     .help = "Size of each write of a mixed job."},
+    {"read_share", FIELD(read_share), .unit = LP_UNIT_FRACTION, .scope = LP_TYPES_MIXED,
+     .fallback = "50%", .max = "100%", .traits = SHARD, .help = "The reads among the requests."},
+    {"offsets", FIELD(offsets), .choices = offsets, .scope = LP_TYPES_RANDOM, .fallback = "uniform",
+     .traits = QUIET, .help = "Any block alike, each block once a pass, or a few hot blocks."},
+    {"zipf_exponent", FIELD(zipf_exponent), .scope = LP_TYPES_RANDOM, .fallback = "0.99",
+     .min = "0.01", .max = "10", .help = "The n-th hottest block gets 1 / n to this power."},
+    {"sync_every", FIELD(sync_every), .scope = LP_TYPES_WRITE, .min = "1", .traits = SHARD,
+     .help = "Sync after so many writes of a shard, timed as the operation sync."},
+    {"sync_type", FIELD(sync_type), .choices = sync_types, .scope = LP_TYPES_WRITE | LP_TYPE(SYNC),
+     .fallback = "fsync", .help = "The call that syncs."},
+    {"vectorized", FIELD(vectorized), .scope = LP_TYPES_DATA, .fallback = "false",
+     .traits = SHARD | QUIET, .help = "Use readv and writev."},
+    {"iov_count", FIELD(iov_count), .scope = LP_TYPES_DATA, .fallback = "1", .min = "1",
+     .max = "1024", .traits = SHARD | QUIET, .help = "Equal segments in a vectorized request."},
+    {"options.direct", FIELD(direct), .scope = LP_TYPES_DATA, .fallback = "true",
+     .help = "Bypass the page cache with O_DIRECT."},
+    {"options.dsync", FIELD(dsync), .scope = LP_TYPES_DATA, .fallback = "false", .traits = QUIET,
+     .help = "Each write is durable when it ends, as with O_DSYNC."},
+    {"options.sync", FIELD(sync), .scope = LP_TYPES_DATA, .fallback = "false", .traits = QUIET,
+     .help = "The same with all metadata, as with O_SYNC."},
+    {"options.invalidate", FIELD(invalidate), .scope = LP_TYPES_DATA, .fallback = "false",
+     .traits = QUIET, .help = "Drop the file from the page cache before each step."},
+    {"options.fallocate", FIELD(fallocate), .scope = LP_TYPES_DATA, .fallback = "true",
+     .traits = QUIET, .help = "Allocate the file before it is written. For append, false unless given."},
+    {"options.extent_allocation_size_hint", FIELD(extent_hint_bytes), .unit = LP_UNIT_BYTES,
+     .scope = LP_TYPES_DATA | LP_TYPE(UNLINK), .min = "4KiB", .max = "1PiB", .help = "The file's extent size hint on XFS."},
+    {"extent_allocation_size_hint", FIELD(old_extent_hint_bytes), .unit = LP_UNIT_BYTES,
+     .scope = LP_TYPES_DATA | LP_TYPE(UNLINK), .min = "4KiB", .max = "1PiB", .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "The same, where io_tester once had it."},
+    {"options.sloppy_size_hint", FIELD(sloppy_bytes), .unit = LP_UNIT_BYTES,
+     .scope = LP_TYPE(APPEND), .min = "4KiB", .max = "1PiB",
+     .help = "Make the file this long before the writes, so that they need not extend it."},
+
+    /* CPU */
+    {"execution_time", FIELD(execution_ns), .unit = LP_UNIT_DURATION, .scope = LP_TYPE(CPU),
+     .fallback = "1ms", .min = "100ns", .max = "1s", .traits = SHARD,
+     .help = "How long one request spins, holding its shard."},
+
+    /* HTTP */
+    {"url", FIELD(url), .scope = LP_TYPE(HTTP), .absent = "longpole's own target",
+     .traits = LP_KEY_NO_FLAG, .help = "Where requests go."},
+    {"urls", FIELD(urls), .scope = LP_TYPE(HTTP), .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "In place of url: a list of URLs, each alone or as {url: URL, weight: N}."},
+    {"method", FIELD(method), .scope = LP_TYPE(HTTP), .absent = "GET; POST with a body",
+     .help = "The request method."},
+    {"headers", FIELD(headers), .scope = LP_TYPE(HTTP), .traits = LP_KEY_FIXED | LP_KEY_REPEATS,
+     .help = "Request headers: a list of \"Name: value\", or a map."},
+    {"body", FIELD(body), .scope = LP_TYPE(HTTP), .traits = LP_KEY_FIXED,
+     .help = "The request body, as text."},
+    {"body_file", FIELD(body_file), .scope = LP_TYPE(HTTP),
+     .help = "A file that holds the request body."},
+    {"keep_alive", FIELD(keep_alive), .scope = LP_TYPE(HTTP), .fallback = "true",
+     .help = "Reuse connections; false opens a new one for each request."},
+    {"source_addresses", FIELD(source_addresses), .scope = LP_TYPE(HTTP),
+     .traits = LP_KEY_FIXED | LP_KEY_REPEATS, .absent = "the kernel's choice",
+     .help = "Local addresses to connect from, in turn."},
+    {"ca_file", FIELD(ca_file), .scope = LP_TYPE(HTTP), .absent = "the system's",
+     .help = "The certificates to trust for https, in PEM."},
+    {"insecure", FIELD(insecure), .scope = LP_TYPE(HTTP), .fallback = "false",
+     .traits = LP_KEY_SWITCH | QUIET, .help = "Accept any certificate."},
+    {"body_size", FIELD(body_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPE(HTTP),
+     .fallback = "32KiB", .max = "1GiB", .help = "Size of the own target's reply body."},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,284 @@
+#include "plan/plan.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/cpus.h"
+#include "plan/path.h"
+#include "plan/secrets.h"
+
+#define FIELD(member) LP_FIELD(struct lp_plan, member)
+#define STRUCTURE (LP_KEY_FIXED | LP_KEY_NO_FLAG)
+
+const char *const lp_backend_names[] = {"auto", "io_uring", "epoll", NULL};
+
+/* clang-format off */
+const struct lp_key lp_plan_keys[] = {
+    {"name", FIELD(name), .traits = LP_KEY_FIXED, .help = "A title for the result."},
+    {"duration", FIELD(duration_ns), .unit = LP_UNIT_DURATION, .fallback = "10s",
+     .min = "1ms", .max = "8760h", .help = "The measured window of each step."},
+    {"warmup", FIELD(warmup_ns), .unit = LP_UNIT_DURATION, .fallback = "0s", .max = "24h",
+     .help = "Load before each window that is not measured."},
+    {"shards", FIELD(shards), .min = "1", .max = "1024", .absent = "the usable CPUs",
+     .help = "Threads that make the load."},
+    {"storage", FIELD(storage), .absent = "the current directory", .traits = LP_KEY_NO_FLAG,
+     .help = "A directory for the jobs' files, a block device, an existing file, or /dev/null."},
+    {"keep_files", FIELD(keep_files), .fallback = "false", .traits = LP_KEY_FIXED | LP_KEY_QUIET,
+     .help = "Leave the jobs' files in the storage directory, and reuse those found there."},
+    {"io_properties", FIELD(io_properties), .absent = "measured when needed", .traits = STRUCTURE,
+     .help = "What the device can do, as a map or as the path of a Seastar io-properties file."},
+    {"sched_groups", FIELD(sched_groups), .traits = STRUCTURE,
+     .help = "A list of groups for the jobs' class."},
+    {"schedule_equal_shares", FIELD(schedule_equal_shares), .fallback = "true",
+     .traits = STRUCTURE | LP_KEY_QUIET,
+     .help = "Whether shares that are all equal start the fair queue. false in io_tester files."},
+    {"task_quota", FIELD(task_quota_ns), .unit = LP_UNIT_DURATION, .fallback = "500us",
+     .min = "1us", .max = "1s", .traits = LP_KEY_QUIET | LP_KEY_NO_FLAG,
+     .help = "How long cpu jobs may hold a shard before it looks at its I/O."},
+    {"cpuset", FIELD(cpuset), .absent = "not pinned", .traits = LP_KEY_FIXED,
+     .help = "CPUs to pin the shards to, one each, such as 0-3,8. Sets the default of shards."},
+    {"seed", FIELD(seed), .fallback = "1", .max = "9007199254740992",
+     .help = "Start of the random sequences, which differ for each job, shard and step."},
+    {"backend", FIELD(backend), .choices = lp_backend_names, .fallback = "auto",
+     .help = "The I/O path. auto is io_uring, or epoll where that is forbidden."},
+    {"jobs", FIELD(job_list), .required = true, .traits = STRUCTURE,
+     .help = "The list of jobs, which run together."},
+    {"steps", FIELD(steps), .absent = "one step", .traits = STRUCTURE,
+     .help = "A key to vary and its values; a list of two makes a grid."},
+    {"repeat", FIELD(repeat), .fallback = "1", .min = "1", .max = "1000", .traits = LP_KEY_FIXED,
+     .help = "How many times each step is measured."},
+    {"limits", FIELD(limits), .traits = STRUCTURE,
+     .help = "What a step must keep to: LIMIT for every job, or JOB.LIMIT for one."},
+    {"probes", FIELD(probe_list), .traits = STRUCTURE,
+     .help = "A list of liveness probes, polled during the load. One breach fails the run."},
+    {"fleet", FIELD(fleet_map), .absent = "this process alone", .traits = STRUCTURE,
+     .help = "The agents that run the jobs, each one all of them."},
+    {0},
+};
+/* clang-format on */
+
+void lp_plan_done(struct lp_plan *plan)
+{
+    for (size_t i = 0; i < plan->job_count; i++)
+        lp_job_done(&plan->jobs[i]);
+    free(plan->jobs);
+    free(plan->classes);
+    free(plan->cpus);
+    free(plan->probes);
+    lp_node_free(plan->document);
+    *plan = (struct lp_plan){0};
+}
+
+const struct lp_node *lp_plan_place(const struct lp_plan *plan, const char *key)
+{
+    const struct lp_node *node = lp_node_get(plan->document, key);
+    return node ? node : plan->document;
+}
+
+const char *lp_plan_storage(const struct lp_plan *plan, const struct lp_job *job)
+{
+    return job->storage ? job->storage : plan->storage ? plan->storage : ".";
+}
+
+const struct lp_node *lp_plan_storage_place(const struct lp_plan *plan, const struct lp_job *job)
+{
+    return job->storage ? lp_job_place(job, "storage") : lp_plan_place(plan, "storage");
+}
+
+const struct lp_job *lp_plan_find_job(const struct lp_plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->job_count; i++)
+        if (strcmp(plan->jobs[i].name, name) == 0)
+            return &plan->jobs[i];
+    return NULL;
+}
+
+static int read_jobs(struct lp_plan *plan, struct lp_error *err)
+{
+    const struct lp_node *list = plan->job_list;
+    if (list->kind != LP_NODE_LIST || list->count == 0)
+        return lp_node_invalid(list, err, "jobs: expected a list of jobs, each after a \"-\"");
+    if (list->count > LP_JOBS_MAX)
+        return lp_node_invalid(list, err, "jobs: a plan has at most %d", LP_JOBS_MAX);
+    for (size_t i = 0; i < list->count; i++) {
+        struct lp_job *job = LP_APPEND(plan->jobs, plan->job_count);
+        int rc = lp_job_read(list->items[i], plan->shards, job, err);
+        if (rc < 0)
+            return rc;
+        if (job->duration_ns == 0)
+            job->duration_ns = plan->duration_ns;
+        const struct lp_job *first = lp_plan_find_job(plan, job->name);
+        if (first != job)
+            return lp_node_invalid(lp_job_place(job, "name"), err,
+                                   "name: the job at %s is called \"%s\" too", first->node->place,
+                                   job->name);
+    }
+    return 0;
+}
+
+static int read_cpuset(struct lp_plan *plan, struct lp_error *err)
+{
+    int rc = lp_cpus_parse(plan->cpuset, &plan->cpus, &plan->cpu_count, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "%s: cpuset", lp_plan_place(plan, "cpuset")->place);
+    if (!lp_node_get(plan->document, "shards"))
+        plan->shards = plan->cpu_count;
+    return 0;
+}
+
+/* Moves the job behind one that it runs after; 1 if that changed its stage. */
+static int follow(struct lp_plan *plan, struct lp_job *job, const struct lp_node *name,
+                  struct lp_error *err)
+{
+    const struct lp_job *before = name->text ? lp_plan_find_job(plan, name->text) : NULL;
+    if (!before)
+        return lp_node_invalid(name, err, "after: no job is called \"%s\"",
+                               name->text ? name->text : "");
+    if (job->stage > before->stage)
+        return 0;
+    job->stage = before->stage + 1;
+    if (job->stage >= plan->job_count)
+        return lp_node_invalid(name, err,
+                               "after: \"%s\" is in a circle of jobs that wait for each other",
+                               before->name);
+    plan->stage_count = LP_MAX(plan->stage_count, job->stage + 1);
+    return 1;
+}
+
+static int find_stages(struct lp_plan *plan, struct lp_error *err)
+{
+    plan->stage_count = 1;
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (struct lp_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
+            const struct lp_node *after = job->after;
+            size_t count = !after ? 0 : after->kind == LP_NODE_LIST ? after->count : 1;
+            for (size_t i = 0; i < count; i++) {
+                int rc =
+                    follow(plan, job, after->kind == LP_NODE_LIST ? after->items[i] : after, err);
+                if (rc < 0)
+                    return rc;
+                moved |= rc > 0;
+            }
+        }
+    }
+    return 0;
+}
+
+/* `name` is what follows "JOB.", or NULL for "JOB: {LIMIT: ...}". */
+static int set_job_limits(struct lp_job *job, const char *name, const struct lp_node *value,
+                          struct lp_error *err)
+{
+    if (name)
+        return lp_limits_set(&job->limits, name, value, err);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < value->count; i++)
+        rc = lp_limits_set(&job->limits, value->items[i]->key, value->items[i], err);
+    return rc;
+}
+
+static bool names_a_limit(const struct lp_node *entry)
+{
+    return entry->kind != LP_NODE_MAP &&
+           (!strchr(entry->key, '.') || strncmp(entry->key, "p99.9", 5) == 0);
+}
+
+static int read_limit(struct lp_plan *plan, const struct lp_node *entry, struct lp_error *err)
+{
+    int rc = 0;
+    if (names_a_limit(entry)) {
+        for (size_t i = 0; rc == 0 && i < plan->job_count; i++)
+            rc = lp_limits_set(&plan->jobs[i].limits, entry->key, entry, err);
+        return rc;
+    }
+    size_t index = 0;
+    const char *rest = NULL;
+    rc = lp_plan_path_job(plan->document, entry->key, &index, &rest, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "%s: limits", entry->key_place);
+    return set_job_limits(&plan->jobs[index], rest, entry, err);
+}
+
+static int read_limits(struct lp_plan *plan, struct lp_error *err)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *none = lp_node_new(LP_NODE_MAP, "limits");
+    for (size_t i = 0; i < plan->job_count; i++) {
+        int rc =
+            lp_keys_read(lp_limit_keys, LP_SCOPE_ALL, "limits", none, &plan->jobs[i].limits, err);
+        assert(rc == 0);
+    }
+    const struct lp_node *map = plan->limits ? plan->limits : none;
+    if (map->kind != LP_NODE_MAP)
+        return lp_node_invalid(map, err, "limits: expected a map such as {p99: 20ms}, not %s",
+                               lp_node_describe(map));
+    /* One job's limit wins over everyone's, whichever is written first. */
+    int rc = 0;
+    for (int general = 1; general >= 0; general--)
+        for (size_t i = 0; rc == 0 && i < map->count; i++)
+            if (names_a_limit(map->items[i]) == general)
+                rc = read_limit(plan, map->items[i], err);
+    return rc;
+}
+
+int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp_plan *out,
+                 struct lp_error *err)
+{
+    LP_AUTO(lp_plan_done)
+    struct lp_plan plan = {
+        .document = lp_node_copy(document),
+        .shards = LP_MIN(usable_cpus, LP_SHARDS_MAX),
+    };
+    int rc = lp_keys_read(lp_plan_keys, LP_SCOPE_ALL, "a plan", plan.document, &plan, err);
+    if (rc == 0 && plan.cpuset)
+        rc = read_cpuset(&plan, err);
+    if (rc == 0)
+        rc = read_jobs(&plan, err);
+    if (rc == 0)
+        rc = find_stages(&plan, err);
+    if (rc == 0)
+        rc = lp_classes_read(&plan, err);
+    if (rc == 0)
+        rc = read_limits(&plan, err);
+    if (rc == 0 && plan.probe_list)
+        rc = lp_probes_read(plan.probe_list, &plan.probes, &plan.probe_count, err);
+    if (rc == 0 && plan.fleet_map)
+        rc = lp_fleet_read(plan.fleet_map, &plan.fleet, err);
+    if (rc < 0)
+        return rc;
+    *out = LP_MOVE(plan);
+    return 0;
+}
+
+static void mark_text_of_each(const struct lp_key *keys, const struct lp_node *list)
+{
+    for (size_t i = 0; list && i < list->count; i++)
+        lp_keys_mark_text(keys, list->items[i]);
+}
+
+struct lp_node *lp_plan_write(const struct lp_plan *plan)
+{
+    struct lp_node *map = lp_keys_write(lp_plan_keys, LP_SCOPE_ALL, plan);
+    for (const struct lp_key *key = lp_plan_keys; key->name; key++)
+        if (key->traits & LP_KEY_QUIET && !lp_node_get(plan->document, key->name))
+            lp_node_remove(map, key->name);
+    struct lp_node *jobs = lp_node_put(map, "jobs", lp_node_new(LP_NODE_LIST, map->place));
+    for (size_t i = 0; i < plan->job_count; i++)
+        lp_node_append(jobs, lp_job_write(&plan->jobs[i]));
+    mark_text_of_each(lp_probe_keys, lp_node_get(map, "probes"));
+    mark_text_of_each(lp_class_keys, lp_node_get(map, "sched_groups"));
+
+    if (plan->fleet_map)
+        lp_node_put(map, "fleet", lp_fleet_write(&plan->fleet));
+    if (plan->fleet_map && !lp_node_get(plan->document, "shards")) /* Each agent counts its own. */
+        lp_node_remove(map, "shards");
+
+    struct lp_node *limits = lp_node_get(map, "limits");
+    if (!limits)
+        limits = lp_node_put(map, "limits", lp_node_new(LP_NODE_MAP, map->place));
+    for (const struct lp_key *key = lp_limit_keys; key->name; key++)
+        if (key->fallback && !lp_node_get(limits, key->name))
+            lp_node_put(limits, key->name, lp_node_scalar(key->fallback, map->place));
+    lp_secrets_hide_all(map);
+    return map;
+}

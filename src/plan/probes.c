@@ -1,0 +1,101 @@
+#include "plan/probes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "net/url.h"
+
+#define FIELD(member) LP_FIELD(struct lp_probe, member)
+
+/* clang-format off */
+const struct lp_key lp_probe_keys[] = {
+    {"name", FIELD(name), .required = true, .help = "What the report calls it."},
+    {"tcp", FIELD(tcp), .help = "HOST:PORT of a server that must send a banner, as sshd does."},
+    {"http", FIELD(http), .help = "A URL that must answer a GET with a status below 400."},
+    {"run", FIELD(run), .holds_text = true,
+     .help = "A command, as a list of arguments, that must exit with 0. It runs on this machine."},
+    {"expect", FIELD(expect), .absent = "anything",
+     .help = "Text that the first 64 KiB of the banner, the reply or the output must hold."},
+    {"within", FIELD(within_ns), .unit = LP_UNIT_DURATION, .fallback = "5s", .min = "1ms",
+     .max = "1h", .help = "The bound on one attempt."},
+    {"every", FIELD(every_ns), .unit = LP_UNIT_DURATION, .fallback = "5s", .min = "10ms",
+     .max = "24h", .help = "The pause after each attempt."},
+    {"ca_file", FIELD(ca_file), .absent = "the system's", .help = "Certificates to trust for https."},
+    {"insecure", FIELD(insecure), .fallback = "false", .help = "Accept any certificate."},
+    {0},
+};
+/* clang-format on */
+
+static int check_command(const struct lp_node *run, struct lp_error *err)
+{
+    bool is_argv = run->kind == LP_NODE_LIST && run->count > 0;
+    for (size_t i = 0; is_argv && i < run->count; i++)
+        is_argv = run->items[i]->kind == LP_NODE_SCALAR;
+    if (is_argv)
+        return 0;
+    return lp_node_invalid(run, err,
+                           "run: expected a list of arguments, such as [ssh, db1, uptime]; there "
+                           "is no shell");
+}
+
+static int check_target(const struct lp_probe *probe, const struct lp_node *node,
+                        struct lp_error *err)
+{
+    if (!!probe->tcp + !!probe->http + !!probe->run != 1)
+        return lp_node_invalid(node, err, "probe \"%s\" needs exactly one of tcp, http and run",
+                               probe->name);
+    if (probe->run)
+        return check_command(probe->run, err);
+    int rc = 0;
+    if (probe->http) {
+        LP_AUTO(lp_url_done) struct lp_url url = {0};
+        rc = lp_url_parse(probe->http, &url, err);
+    } else {
+        LP_AUTO(lp_freep) char *host = NULL;
+        int32_t port = 0;
+        rc = lp_url_split_authority(probe->tcp, &host, &port, err);
+        if (rc == 0 && port <= 0)
+            rc = lp_error_invalid(err, "expected HOST:PORT");
+    }
+    const char *key = probe->http ? "http" : "tcp";
+    return rc < 0 ? lp_error_wrap(err, rc, "%s: %s", lp_node_get(node, key)->place, key) : 0;
+}
+
+int lp_probes_read(const struct lp_node *list, struct lp_probe **probes, size_t *count,
+                   struct lp_error *err)
+{
+    if (list->kind != LP_NODE_LIST || list->count > LP_PROBES_MAX)
+        return lp_node_invalid(list, err, "probes: expected a list of up to %d probes",
+                               LP_PROBES_MAX);
+    for (size_t i = 0; i < list->count; i++) {
+        struct lp_probe *probe = LP_APPEND(*probes, *count);
+        int rc = lp_keys_read(lp_probe_keys, LP_SCOPE_ALL, "a probe", list->items[i], probe, err);
+        if (rc == 0)
+            rc = check_target(probe, list->items[i], err);
+        if (rc < 0)
+            return rc;
+        for (const struct lp_probe *other = *probes; other < probe; other++)
+            if (strcmp(other->name, probe->name) == 0)
+                return lp_node_invalid(list->items[i], err, "two probes are called \"%s\"",
+                                       probe->name);
+    }
+    return 0;
+}
+
+void lp_probe_records_done(struct lp_probe_records *records)
+{
+    for (size_t i = 0; i < records->count; i++) {
+        free(records->items[i].name);
+        free(records->items[i].first_breach);
+    }
+    free(records->items);
+    *records = (struct lp_probe_records){0};
+}
+
+const struct lp_probe_record *lp_probe_records_breached(const struct lp_probe_records *records)
+{
+    for (size_t i = 0; i < records->count; i++)
+        if (records->items[i].breaches > 0)
+            return &records->items[i];
+    return NULL;
+}

@@ -1,0 +1,273 @@
+#include "plan/steps.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "plan/path.h"
+#include "plan/secrets.h"
+
+enum {
+    SETTINGS_MAX = 10000
+};
+
+struct steps {
+    const char *vary;
+    const struct lp_node *values, *from, *to, *by;
+    double times;
+};
+
+#define FIELD(member) LP_FIELD(struct steps, member)
+
+/* clang-format off */
+const struct lp_key lp_steps_keys[] = {
+    {"vary", FIELD(vary), .required = true, .help = "A key of the plan, or JOB.KEY."},
+    {"values", FIELD(values), .help = "The list of values, in the order to run them."},
+    {"from", FIELD(from), .help = "In place of values: the first of a range."},
+    {"to", FIELD(to), .help = "The range's bound, included if a step lands on it."},
+    {"by", FIELD(by), .help = "What each step of the range adds."},
+    {"times", FIELD(times), .min = "1.001", .help = "In place of by: what each step multiplies by."},
+    {0},
+};
+/* clang-format on */
+
+void lp_progression_done(struct lp_progression *progression)
+{
+    for (size_t i = 0; i < LP_AXES_MAX; i++) {
+        lp_node_free(progression->axes[i].values);
+        free(progression->axes[i].numbers);
+    }
+    *progression = (struct lp_progression){0};
+}
+
+static bool takes_numbers(const struct lp_key *key)
+{
+    return !key->choices && key->field != LP_FIELD_BOOL && key->field != LP_FIELD_TEXT &&
+           key->field != LP_FIELD_NODE;
+}
+
+/* A list of distributions is not a list of numbers. */
+static bool is_numeric(const struct lp_step_axis *axis)
+{
+    for (size_t i = 0; axis->key->field == LP_FIELD_DISTRIBUTION && i < axis->values->count; i++)
+        if (!axis->values->items[i]->text)
+            return false;
+    return takes_numbers(axis->key);
+}
+
+static int read_number(const struct lp_step_axis *axis, const struct lp_node *node, double *out,
+                       struct lp_error *err)
+{
+    if (!node->text)
+        return lp_node_invalid(node, err, "%s: expected a single value, not %s", axis->path,
+                               lp_node_describe(node));
+    int rc = lp_units_parse(node->text, axis->key->unit, out, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "%s: %s", node->place, axis->path);
+    if (axis->key->unit == LP_UNIT_BYTES || axis->key->unit == LP_UNIT_DURATION)
+        *out = round(*out);
+    return 0;
+}
+
+static int expand_range(struct lp_step_axis *axis, const struct steps *steps,
+                        const struct lp_node *map, struct lp_error *err)
+{
+    if (!steps->from || !steps->to || !steps->by == (steps->times == 0))
+        return lp_node_invalid(map, err, "steps: give values, or from, to and one of by and times");
+    if (!takes_numbers(axis->key))
+        return lp_node_invalid(map, err, "steps: %s is not a number; list its values", axis->path);
+    double from = 0;
+    double to = 0;
+    double by = 0;
+    int rc = read_number(axis, steps->from, &from, err);
+    if (rc == 0)
+        rc = read_number(axis, steps->to, &to, err);
+    if (rc == 0 && steps->by)
+        rc = read_number(axis, steps->by, &by, err);
+    if (rc < 0)
+        return rc;
+    if (to < from)
+        return lp_node_invalid(steps->to, err, "steps: to is below from; to go down, list values");
+    if (steps->by ? by == 0 : from == 0)
+        return lp_node_invalid(steps->by ? steps->by : steps->from, err,
+                               "steps: with 0 here the range never ends");
+
+    axis->values = lp_node_new(LP_NODE_LIST, map->place);
+    double last = -1;
+    for (size_t i = 0; axis->values->count <= SETTINGS_MAX; i++) {
+        double value = steps->by ? from + (double)i * by : from * pow(steps->times, (double)i);
+        if (!steps->by && axis->key->field != LP_FIELD_DOUBLE)
+            value = round(value); /* 1, 1.5, 2.25 ... of a whole quantity */
+        if (value > to * (1 + 1e-12))
+            break;
+        if (value > last)
+            lp_node_append(axis->values, lp_node_scalar(lp_units_exact(value, axis->key->unit).text,
+                                                        steps->from->place));
+        last = value;
+    }
+    return 0;
+}
+
+static int read_values(struct lp_step_axis *axis, const struct steps *steps,
+                       const struct lp_node *map, struct lp_error *err)
+{
+    if (!steps->values)
+        return expand_range(axis, steps, map, err);
+    if (steps->from || steps->to || steps->by || steps->times > 0)
+        return lp_node_invalid(map, err, "steps: give values or a range, not both");
+    if (steps->values->kind != LP_NODE_LIST || steps->values->count == 0)
+        return lp_node_invalid(steps->values, err, "values: expected a list such as [1, 4, 16]");
+    axis->values = lp_node_copy(steps->values);
+    return 0;
+}
+
+static int read_axis(const struct lp_plan *plan, const struct lp_node *map,
+                     struct lp_step_axis *axis, struct lp_error *err)
+{
+    struct steps steps = {0};
+    int rc = lp_keys_read(lp_steps_keys, LP_SCOPE_ALL, "steps", map, &steps, err);
+    if (rc < 0)
+        return rc;
+    axis->path = steps.vary;
+    rc = lp_plan_path_key(plan->document, steps.vary, &axis->key, err);
+    if (rc == 0 && axis->key->traits & LP_KEY_FIXED)
+        rc = lp_error_invalid(err, "%s is the same for every step", steps.vary);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "%s: vary", lp_node_get(map, "vary")->place);
+    rc = read_values(axis, &steps, map, err);
+    if (rc < 0)
+        return rc;
+
+    axis->numbers = lp_alloc_array(axis->values->count, sizeof *axis->numbers);
+    axis->rising = is_numeric(axis) && strcmp(axis->path, "seed") != 0;
+    for (size_t i = 0; rc == 0 && i < axis->values->count; i++) {
+        axis->numbers[i] = NAN;
+        if (is_numeric(axis))
+            rc = read_number(axis, axis->values->items[i], &axis->numbers[i], err);
+        if (i > 0 && !(axis->numbers[i] > axis->numbers[i - 1]))
+            axis->rising = false;
+    }
+    return rc;
+}
+
+int lp_progression_read(const struct lp_plan *plan, struct lp_progression *out,
+                        struct lp_error *err)
+{
+    LP_AUTO(lp_progression_done) struct lp_progression progression = {.setting_count = 1};
+    const struct lp_node *steps = plan->steps;
+    bool is_list = steps && steps->kind == LP_NODE_LIST;
+    size_t count = is_list ? steps->count : steps != NULL;
+    if (count > LP_AXES_MAX)
+        return lp_node_invalid(steps, err,
+                               "steps: expected {vary: KEY, values: [...]}, or a list "
+                               "of two of those");
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_node *map = is_list ? steps->items[i] : steps;
+        struct lp_step_axis *axis = &progression.axes[progression.axis_count++];
+        int rc = read_axis(plan, map, axis, err);
+        if (rc < 0)
+            return rc;
+        if (i > 0 && lp_plan_path_same(plan->document, axis->path, progression.axes[0].path))
+            return lp_node_invalid(map, err, "steps: %s is varied twice", axis->path);
+        progression.setting_count *= axis->values->count;
+        if (progression.setting_count > SETTINGS_MAX)
+            return lp_node_invalid(map, err, "steps: more than %d", SETTINGS_MAX);
+    }
+    *out = LP_MOVE(progression);
+    return 0;
+}
+
+static size_t position(const struct lp_progression *progression, size_t setting, size_t axis)
+{
+    for (size_t i = progression->axis_count - 1; i > axis; i--)
+        setting /= progression->axes[i].values->count;
+    return setting % progression->axes[axis].values->count;
+}
+
+static int apply(const struct lp_progression *progression, size_t setting, struct lp_node *document,
+                 struct lp_error *err)
+{
+    for (size_t i = 0; i < progression->axis_count; i++) {
+        const struct lp_step_axis *axis = &progression->axes[i];
+        const struct lp_node *value = axis->values->items[position(progression, setting, i)];
+        int rc = lp_plan_path_set(document, axis->path, value, err);
+        if (rc < 0)
+            return lp_error_wrap(err, rc, "%s", value->place);
+    }
+    return 0;
+}
+
+int lp_progression_plan(const struct lp_progression *progression, const struct lp_plan *plan,
+                        size_t setting, struct lp_plan *out, struct lp_error *err)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *document = lp_node_copy(plan->document);
+    lp_node_remove(document, "steps");
+    int rc = apply(progression, setting, document, err);
+    return rc < 0 ? rc : lp_plan_read(document, plan->shards, out, err);
+}
+
+int lp_progression_read_plan(const struct lp_node *document, uint32_t usable_cpus,
+                             struct lp_plan *out, struct lp_error *err)
+{
+    int rc = lp_plan_read(document, usable_cpus, out, err);
+    if (rc == 0)
+        return 0;
+    LP_AUTO(lp_node_freep) struct lp_node *first = lp_node_copy(document);
+    const struct lp_plan unread = {.document = first, .steps = lp_node_get(document, "steps")};
+    LP_AUTO(lp_progression_done) struct lp_progression progression = {0};
+    struct lp_error unused; /* What is wrong with the plan as written is the better message. */
+    if (lp_progression_read(&unread, &progression, &unused) < 0 ||
+        apply(&progression, 0, first, &unused) < 0 ||
+        lp_plan_read(first, usable_cpus, out, &unused) < 0)
+        return rc;
+    return 0;
+}
+
+void lp_progression_describe(const struct lp_progression *progression, struct lp_load *load)
+{
+    load->varied_count = progression->axis_count;
+    for (size_t i = 0; i < progression->axis_count; i++) {
+        const struct lp_step_axis *axis = &progression->axes[i];
+        load->varied[i] =
+            (struct lp_varied){lp_strdup(axis->path), is_numeric(axis), axis->key->unit};
+    }
+}
+
+static char *text_of(const struct lp_node *value)
+{
+    if (value->text)
+        return lp_secrets_hide_urls(value->text);
+    char *text = lp_strdup(value->kind == LP_NODE_NULL ? "default" : "");
+    for (size_t i = 0; i < value->count; i++) {
+        LP_AUTO(lp_freep) char *before = text;
+        LP_AUTO(lp_freep) char *item = text_of(value->items[i]);
+        const char *key = value->items[i]->key;
+        text = lp_format("%s%s%s%s%s", before, i ? "," : "", key ? key : "", key ? ":" : "", item);
+    }
+    return text;
+}
+
+void lp_progression_values(const struct lp_progression *progression, size_t setting,
+                           struct lp_value *values)
+{
+    for (size_t i = 0; i < progression->axis_count; i++) {
+        const struct lp_step_axis *axis = &progression->axes[i];
+        size_t at = position(progression, setting, i);
+        values[i].number = axis->numbers[at];
+        values[i].text = is_numeric(axis)
+                             ? lp_strdup(lp_units_exact(values[i].number, axis->key->unit).text)
+                             : text_of(axis->values->items[at]);
+    }
+}
+
+bool lp_progression_is_beyond(const struct lp_progression *progression, size_t setting,
+                              size_t other)
+{
+    for (size_t i = 0; i < progression->axis_count; i++) {
+        size_t ours = position(progression, setting, i);
+        size_t theirs = position(progression, other, i);
+        if (progression->axes[i].rising ? ours < theirs : ours != theirs)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,13 @@
+/* Removes the processes and folders that a journal lists, last first. Teardown and `longpole
+ * cleanup` are both this, so the path that is rarely needed is the one that runs every time. */
+#pragma once
+
+#include "providers/provider.h"
+
+/* Tells `cleanup` of what it finds and times it with `logbook`; either may be NULL. */
+int lp_sweep(struct lp_journal *journal, struct lp_cleanup *cleanup, struct lp_logbook *logbook,
+             struct lp_error *err);
+/* The same, as a provider's `clean_up`. */
+int lp_sweep_clean_up(struct lp_cleanup *cleanup, struct lp_journal *journal, struct lp_error *err);
+/* Removes the folders of a run's disk jobs whose processes died. */
+int lp_sweep_disk_jobs(const char *run_id, struct lp_error *err);

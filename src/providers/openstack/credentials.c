@@ -1,0 +1,270 @@
+#include "providers/openstack/credentials.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "providers/openstack/clouds_yaml.h"
+#include "providers/openstack/openrc.h"
+
+#define OPENRC_MAX_BYTES (1 << 20)
+
+static struct lp_node *offered; /* Passwords by cloud; "" is the environment's. */
+static bool environment_ignored;
+
+void lp_os_credentials_offer_password(const char *cloud, const char *password)
+{
+    if (!offered)
+        offered = lp_node_new(LP_NODE_MAP, "passwords");
+    lp_node_put(offered, cloud ? cloud : "", lp_node_string(password, "the password"));
+}
+
+void lp_os_credentials_ignore_environment(void)
+{
+    environment_ignored = true;
+}
+
+static const char *variable(const char *name)
+{
+    const char *value = environment_ignored ? NULL : getenv(name);
+    return value && *value ? value : NULL;
+}
+
+const char *lp_os_credentials_get(const struct lp_os_credentials *credentials, const char *key)
+{
+    static const char *const older[][2] = {
+        {"project_name", "tenant_name"},         {"project_id", "tenant_id"},
+        {"interface", "endpoint_type"},          {"user_domain_name", "domain_name"},
+        {"user_domain_id", "domain_id"},         {"project_domain_name", "domain_name"},
+        {"project_domain_id", "domain_id"},      {"user_domain_id", "default_domain"},
+        {"project_domain_id", "default_domain"},
+    };
+    const char *value = lp_node_text(credentials->settings, key);
+    for (size_t i = 0; !(value && *value) && i < LP_COUNT(older); i++)
+        if (strcmp(key, older[i][0]) == 0)
+            value = lp_node_text(credentials->settings, older[i][1]);
+    return value && *value ? value : NULL;
+}
+
+static bool says(const char *value, const char *a, const char *b, const char *c)
+{
+    return value && (!strcasecmp(value, a) || !strcasecmp(value, b) || !strcasecmp(value, c));
+}
+
+bool lp_os_credentials_insecure(const struct lp_os_credentials *credentials)
+{
+    return says(lp_os_credentials_get(credentials, "insecure"), "true", "yes", "1") ||
+           says(lp_os_credentials_get(credentials, "verify"), "false", "no", "0");
+}
+
+/* OS_AUTH_URL is auth_url. */
+static void take_variable(struct lp_node *settings, const char *name, size_t length,
+                          const char *value, const char *place)
+{
+    LP_AUTO(lp_freep) char *key = lp_strndup(name + 3, length - 3);
+    for (char *c = key; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    lp_node_put(settings, key, lp_node_string(value, place));
+}
+
+static void read_environment(struct lp_node *settings)
+{
+    for (char **entry = environ; !environment_ignored && *entry; entry++) {
+        size_t length = strcspn(*entry, "=");
+        if (strncmp(*entry, "OS_", 3) != 0 || !(*entry)[length])
+            continue;
+        LP_AUTO(lp_freep) char *name = lp_strndup(*entry, length);
+        take_variable(settings, name, length, *entry + length + 1, name);
+    }
+}
+
+static int read_openrc(const char *path, struct lp_node *settings, struct lp_error *err)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = {0};
+    LP_AUTO(lp_node_freep) struct lp_node *variables = NULL;
+    if (lp_input_read(path, OPENRC_MAX_BYTES, &input, err) < 0 ||
+        lp_openrc_parse(&input, &variables, err) < 0)
+        return -EINVAL;
+    for (size_t i = 0; i < variables->count; i++) {
+        const struct lp_node *item = variables->items[i];
+        take_variable(settings, item->key, strlen(item->key), item->text, item->place);
+    }
+    return 0;
+}
+
+/* NULL unless a person is there to answer. */
+static char *ask_password(const char *user, const char *cloud)
+{
+    struct termios usual;
+    if (!isatty(STDERR_FILENO) || tcgetattr(STDIN_FILENO, &usual) < 0)
+        return NULL;
+    struct termios silent = usual;
+    silent.c_lflag &= ~(tcflag_t)(ECHO | ISIG); /* Ctrl-C must not leave the echo off. */
+    silent.c_cc[VEOL] = usual.c_cc[VINTR];
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &silent);
+    fprintf(stderr, "Password of %s on %s: ", user, cloud);
+    char line[1024];
+    ssize_t size = read(STDIN_FILENO, line, sizeof(line));
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &usual);
+    fputc('\n', stderr);
+    return size > 1 && line[size - 1] == '\n' ? lp_strndup(line, (size_t)size - 1) : NULL;
+}
+
+static bool agrees(const struct lp_os_credentials *credentials, const char *name, const char *key)
+{
+    const char *ours = lp_os_credentials_get(credentials, key);
+    return !variable(name) || (ours && strcmp(variable(name), ours) == 0);
+}
+
+static int find_password(struct lp_os_credentials *credentials, const char *cloud, const char *user,
+                         struct lp_error *err)
+{
+    const char *password = lp_node_text(offered, cloud ? cloud : "");
+    /* Not if the variables are plainly another cloud's, or another user's. */
+    if (!password && agrees(credentials, "OS_AUTH_URL", "auth_url") &&
+        agrees(credentials, "OS_USERNAME", "username"))
+        password = variable("OS_PASSWORD");
+    LP_AUTO(lp_freep)
+    char *typed = password ? NULL : ask_password(user, cloud ? cloud : "the cloud");
+    if (typed)
+        lp_os_credentials_offer_password(cloud, password = typed);
+    if (!password)
+        return lp_error_invalid(err, "no password is given; set OS_PASSWORD, or use secure.yaml");
+    lp_node_put(credentials->settings, "password", lp_node_string(password, "the password"));
+    return 0;
+}
+
+static int check_files(const struct lp_os_credentials *credentials, struct lp_error *err)
+{
+    static const char *const keys[] = {"cacert", "cert", "key"};
+    for (size_t i = 0; i < LP_COUNT(keys); i++) {
+        const char *path = lp_os_credentials_get(credentials, keys[i]);
+        if (path && strncmp(path, "~/", 2) == 0 && getenv("HOME")) {
+            struct lp_node *node = lp_node_get(credentials->settings, keys[i]);
+            char *full = lp_format("%s%s", getenv("HOME"), path + 1);
+            free(node->text);
+            path = node->text = full;
+        }
+        if (path && access(path, R_OK) < 0)
+            return lp_error_invalid(err, "%s: %s: %s", keys[i], path, strerror(errno));
+    }
+    return 0;
+}
+
+static int check_method(struct lp_os_credentials *credentials, const char *cloud,
+                        struct lp_error *err)
+{
+#define HAS(key) (lp_os_credentials_get(credentials, key) != NULL)
+    const char *type = lp_os_credentials_get(credentials, "auth_type");
+    bool by_password = says(type, "password", "v3password", "");
+    bool by_application = says(type, "v3applicationcredential", "applicationcredential", "");
+    if (type && !by_password && !by_application)
+        return lp_error_invalid(err,
+                                "auth_type \"%s\" is not supported; use a password or an "
+                                "application credential",
+                                type);
+    if (by_password)
+        lp_node_remove(credentials->settings, "application_credential_secret");
+    bool has_user = HAS("username") || HAS("user_id");
+    bool names_one =
+        HAS("application_credential_id") || (HAS("application_credential_name") && has_user);
+    if (by_application || HAS("application_credential_secret") || (names_one && !by_password))
+        return names_one && HAS("application_credential_secret")
+                   ? 0
+                   : lp_error_invalid(err, "an application credential needs its secret, and its "
+                                           "id or else its name and user");
+    if (!has_user)
+        return lp_error_invalid(err, "no username is given");
+    if (!HAS("project_name") && !HAS("project_id"))
+        return lp_error_invalid(err, "no project_name or project_id is given");
+    const char *user = lp_os_credentials_get(credentials, HAS("username") ? "username" : "user_id");
+    return HAS("password") ? 0 : find_password(credentials, cloud, user, err);
+#undef HAS
+}
+
+static int check(struct lp_os_credentials *credentials, const char *cloud, struct lp_error *err)
+{
+    const char *url = lp_os_credentials_get(credentials, "auth_url");
+    if (!url && !cloud)
+        return lp_error_invalid(err, "OS_AUTH_URL is not set; name a `cloud`, set OS_CLOUD, or "
+                                     "source an openrc file");
+    if (!url)
+        return lp_error_invalid(err, "no auth_url is given");
+    if (strncmp(url, "http://", 7) != 0 && strncmp(url, "https://", 8) != 0)
+        return lp_error_invalid(err, "auth_url must begin with http:// or https://");
+    const char *host = strstr(url, "//") + 2;
+    if (host[strcspn(host, "@/")] == '@')
+        return lp_error_invalid(err, "auth_url must not hold a user or password");
+    int rc = check_files(credentials, err);
+    return rc < 0 ? rc : check_method(credentials, cloud, err);
+}
+
+static void forget(struct lp_node *settings, const char *const *keys)
+{
+    for (; *keys; keys++)
+        lp_node_remove(settings, *keys);
+}
+
+static int override(struct lp_node *settings, const struct lp_os_source *source,
+                    struct lp_error *err)
+{
+    if (source->project) {
+        forget(settings, (const char *const[]){"project_id", "tenant_id", NULL});
+        lp_node_put(settings, "project_name", lp_node_string(source->project, "project"));
+    }
+    if (source->username) {
+        forget(settings, (const char *const[]){"user_id", "auth_type", "application_credential_id",
+                                               "application_credential_name",
+                                               "application_credential_secret", NULL});
+        lp_node_put(settings, "username", lp_node_string(source->username, "username"));
+    }
+    if (!source->password_variable)
+        return 0;
+    const char *password = getenv(source->password_variable);
+    if (!password || !*password)
+        return lp_error_invalid(err, "the password's variable, %s, is not set",
+                                source->password_variable);
+    lp_node_put(settings, "password", lp_node_string(password, "the password"));
+    return 0;
+}
+
+int lp_os_credentials_load(const struct lp_os_source *source, struct lp_os_credentials *out,
+                           struct lp_error *err)
+{
+    const char *cloud = source->cloud ? source->cloud : variable("OS_CLOUD");
+    LP_AUTO(lp_os_credentials_done)
+    struct lp_os_credentials credentials = {.settings = lp_node_new(LP_NODE_MAP, "credentials")};
+    int rc = 0;
+    if (!cloud) {
+        read_environment(credentials.settings);
+    } else if (strchr(cloud, '/')) {
+        rc = read_openrc(cloud, credentials.settings, err);
+        credentials.source = realpath(cloud, NULL);
+    } else {
+        rc = lp_clouds_yaml_read(cloud, source->file, credentials.settings, &credentials.file, err);
+    }
+    if (rc < 0)
+        return rc;
+    if (!credentials.source)
+        credentials.source = lp_strdup(cloud);
+    rc = override(credentials.settings, source, err);
+    if (rc == 0)
+        rc = check(&credentials, cloud, err);
+    if (rc < 0)
+        return cloud ? lp_error_wrap(err, rc, "cloud \"%s\"", cloud)
+                     : lp_error_wrap(err, rc, "the OS_* variables");
+    *out = LP_MOVE(credentials);
+    return 0;
+}
+
+void lp_os_credentials_done(struct lp_os_credentials *credentials)
+{
+    free(credentials->source);
+    free(credentials->file);
+    lp_node_free(credentials->settings);
+    *credentials = (struct lp_os_credentials){0};
+}

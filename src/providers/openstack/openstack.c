@@ -1,0 +1,228 @@
+/* The `openstack` provider. layout/ settles what is needed, staging/ makes it, and teardown/
+ * removes it; resources/ and api/ are the calls beneath them. */
+#include <openssl/sha.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "providers/openstack/api/redact.h"
+#include "providers/openstack/layout/describe.h"
+#include "providers/openstack/layout/quotas.h"
+#include "providers/openstack/resources/server.h"
+#include "providers/openstack/staging/staging.h"
+#include "providers/openstack/teardown/cleanup.h"
+#include "providers/openstack/teardown/teardown.h"
+
+#define BUILD_NAME "longpole-agent"
+#define BUILD_MAX_BYTES ((size_t)64 << 20)
+
+struct state {
+    struct lp_os_ledger ledger;
+    struct lp_os_layout layout;
+    char *build_path;
+    struct lp_redis_setup redis;
+    struct lp_os_guests guests;
+    struct lp_os_staging staging;
+    struct lp_os_work upload; /* The runner's, between the two halves of staging. */
+};
+
+static char *beside_this_program(void)
+{
+    LP_AUTO(lp_freep) char *self = realpath("/proc/self/exe", NULL);
+    const char *slash = self ? strrchr(self, '/') : NULL;
+    return lp_format("%.*s/" BUILD_NAME, slash ? (int)(slash - self) : 1, slash ? self : ".");
+}
+
+static int read_build(struct state *state, const struct lp_fleet *fleet, struct lp_error *err)
+{
+    const char *named = fleet->agent_build ?: getenv("LONGPOLE_AGENT_BUILD");
+    state->build_path = named ? lp_strdup(named) : beside_this_program();
+    LP_AUTO(lp_input_done) struct lp_input build = {0};
+    struct lp_error why;
+    if (lp_input_read_bytes(state->build_path, BUILD_MAX_BYTES, &build, &why) < 0)
+        return lp_node_invalid(lp_fleet_place(fleet, "agent_build"), err,
+                               "the servers need the static build: %s. It is built where the "
+                               "static libraries are installed; agent_build names another",
+                               why.text);
+    state->guests.build_bytes = build.size;
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA256((const uint8_t *)build.data, build.size, digest);
+    for (size_t i = 0; i < sizeof(digest); i++)
+        snprintf(state->guests.sha256 + 2 * i, 3, "%02x", digest[i]);
+    return 0;
+}
+
+static void release(struct lp_stage *stage)
+{
+    struct state *state = LP_TAKE(stage->state);
+    if (!state)
+        return;
+    lp_os_work_done(&state->upload);
+    lp_os_staging_done(&state->staging);
+    lp_redis_setup_done(&state->redis);
+    lp_os_layout_done(&state->layout);
+    lp_os_ledger_done(&state->ledger);
+    free(state->build_path);
+    free(state);
+}
+
+static int check(struct lp_stage *stage, FILE *description, struct lp_error *err)
+{
+    release(stage);
+    struct state *state = stage->state = lp_alloc(sizeof(*state));
+    struct lp_os_ledger *ledger = &state->ledger;
+    lp_os_ledger_init(ledger, stage->run_id);
+    ledger->warnings = stage->warnings;
+    ledger->patience.retries = stage->fleet->retries;
+    ledger->patience.timeout_ns = stage->fleet->ready_timeout_ns;
+    int rc = read_build(state, stage->fleet, err);
+    if (rc == 0)
+        rc = lp_os_layout_survey(&state->layout, stage, ledger, err);
+    if (rc == 0 && description)
+        lp_os_layout_describe(&state->layout, description);
+    return rc < 0 ? rc : lp_os_quotas_check(&state->layout, description, err);
+}
+
+static int open_accounts(struct lp_stage *stage, struct state *state, struct lp_error *err)
+{
+    struct lp_os_ledger *ledger = &state->ledger;
+    struct lp_os_side *clients = &state->layout.clients;
+    struct lp_os_side *servers = &state->layout.servers;
+    ledger->run_id = stage->run_id;
+    ledger->journal = stage->journal;
+    ledger->logbook = &stage->logbook;
+    ledger->warnings = stage->warnings;
+    int rc = lp_os_ledger_note_cloud(ledger, clients->cloud, &clients->source, err);
+    if (rc == 0 && servers->cloud && servers->cloud != clients->cloud)
+        rc = lp_os_ledger_note_cloud(ledger, servers->cloud, &servers->source, err);
+    return rc;
+}
+
+/* Once things have been made, no failure is bad input. */
+static int run_graph(struct state *state, const char *title, struct lp_error *err)
+{
+    int rc = lp_os_graph_run(&state->staging.graph, title, err);
+    return rc == -EINVAL ? -EIO : rc;
+}
+
+static int stage_redis(struct lp_stage *stage, struct lp_error *err)
+{
+    struct state *state = stage->state;
+    int rc = open_accounts(stage, state, err);
+    if (rc == 0)
+        rc = lp_redis_setup_init(&state->redis, true, err);
+    if (rc < 0)
+        return rc;
+    lp_os_redact_add(state->redis.agent_password);
+    lp_os_redact_add(state->redis.coordinator_password);
+    state->guests.layout = &state->layout;
+    state->guests.redis = &state->redis;
+    state->guests.run_id = stage->run_id;
+    state->guests.body_bytes = stage->needs.body_bytes;
+
+    struct lp_os_staging *staging = &state->staging;
+    lp_os_staging_init(staging, &state->guests);
+    staging->graph = (struct lp_os_graph){.ledger = &state->ledger,
+                                          .concurrency = stage->fleet->concurrency,
+                                          .progress = stage->progress};
+    lp_os_staging_add_groundwork(staging);
+    rc = run_graph(state, "staging the networks and the Redis host", err);
+    if (rc < 0)
+        return rc;
+    stage->redis_url = lp_redis_setup_url(
+        &state->redis, lp_os_host_outside_address(&staging->redis), LP_OS_REDIS_TLS_PORT);
+    stage->blob_path = lp_strdup(state->build_path);
+    stage->redis_timeout_ns = 60 * LP_S;
+    state->upload = lp_os_graph_follow(&staging->graph, "redis");
+    lp_os_work_begin(&state->upload, "agent_upload");
+    return 0;
+}
+
+/* Only an admin is told a host's name, and only of a server seen with an admin's token. To others
+ * Nova gives a hash that is the same for a project's servers on one host. */
+static json_t *host_names(const struct state *state)
+{
+    struct lp_os_cloud *cloud = state->layout.clients.cloud;
+    LP_AUTO(lp_os_json_freep) json_t *servers = NULL;
+    struct lp_error ignored;
+    if (cloud->is_admin)
+        lp_os_kind_list(LP_OS_SERVER, cloud->login, state->ledger.run_id, NULL, &servers, &ignored);
+    json_t *names = json_object();
+    for (size_t i = 0; i < json_array_size(servers); i++) {
+        const json_t *server = json_array_get(servers, i);
+        json_object_set(names, lp_os_id(server), lp_os_get(server, "OS-EXT-SRV-ATTR:host"));
+    }
+    return names;
+}
+
+static char *host_of(const json_t *names, const json_t *server)
+{
+    const char *name = json_string_value(json_object_get(names, lp_os_id(server)));
+    const char *hash = lp_os_text(server, "hostId");
+    if (name)
+        return lp_strdup(name);
+    return hash && *hash ? lp_format("host-%.8s", hash) : NULL;
+}
+
+static int stage_hosts(struct lp_stage *stage, struct lp_error *err)
+{
+    struct state *state = stage->state;
+    struct lp_os_staging *staging = &state->staging;
+    lp_os_work_end_call(&state->upload, 0);
+    lp_os_staging_add_hosts(staging);
+    int rc = run_graph(state,
+                       state->layout.servers.hosts ? "booting the clients and the servers"
+                                                   : "booting the clients",
+                       err);
+    if (rc < 0)
+        return rc;
+    LP_AUTO(lp_os_json_freep) json_t *names = host_names(state);
+    for (uint32_t i = 0; i < state->layout.clients.hosts; i++) {
+        const struct lp_os_host *client = &staging->clients.hosts[i];
+        struct lp_stage_host *host = LP_APPEND(stage->hosts, stage->host_count);
+        host->agent = lp_strdup(client->name);
+        host->host = host_of(names, client->server.object);
+        if (state->layout.servers.hosts > 0)
+            host->server =
+                lp_format("http://%s:%d/", lp_os_host_outside_address(&staging->servers.hosts[i]),
+                          LP_OS_HTTP_PORT);
+    }
+    stage->join_timeout_ns =
+        staging->console_unreadable ? stage->fleet->ready_timeout_ns : 120 * LP_S;
+    return 0;
+}
+
+static char *explain(struct lp_stage *stage, size_t index)
+{
+    const struct lp_os_host *host = &((struct state *)stage->state)->staging.clients.hosts[index];
+    struct lp_os_login *login = lp_os_host_login(host);
+    const char *id = lp_os_id(host->server.object);
+    LP_AUTO(lp_os_json_freep) json_t *server = NULL;
+    struct lp_error err;
+    int rc = lp_os_show(login, LP_OS_SERVER, id, &server, &err);
+    if (rc < 0)
+        return rc == -ENOENT ? lp_strdup("its server has been deleted") : NULL;
+    LP_AUTO(lp_freep) char *rest = lp_os_server_explain(login, id, server);
+    return lp_format("its server is %s; %s", lp_os_text(server, "status") ?: "there", rest);
+}
+
+static int tear_down(struct lp_stage *stage, struct lp_error *err)
+{
+    struct state *state = stage->state;
+    if (!state->staging.layout)
+        return 0;
+    if (state->upload.begun_ns && !state->upload.call_ns)
+        lp_os_work_end_call(&state->upload, -EIO);
+    struct lp_os_teardown how = {.concurrency = stage->fleet->concurrency,
+                                 .progress = stage->progress};
+    return lp_os_tear_down(&state->ledger, &how, err);
+}
+
+const struct lp_provider lp_provider_openstack = {
+    .check = check,
+    .stage_redis = stage_redis,
+    .stage_hosts = stage_hosts,
+    .explain = explain,
+    .tear_down = tear_down,
+    .release = release,
+    .clean_up = lp_os_clean_up,
+};

@@ -1,7 +1,0 @@
-/* The sentences with which a gate's report begins: the verdict, and what decided it. */
-#pragma once
-
-#include "model/result.h"
-#include "report/view/view.h"
-
-void lp_gate_add_findings(const struct lp_result *result, struct lp_view *view);

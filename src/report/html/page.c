@@ -1,0 +1,192 @@
+/* One HTML file that needs nothing else, and is whole without its script. */
+#include <openssl/sha.h>
+#include <string.h>
+
+#include "base/base64.h"
+#include "report/html/assets.h"
+#include "report/html/charts.h"
+#include "report/html/markup.h"
+#include "report/renderer.h"
+#include "report/view/overlay.h"
+
+static void (*const chart_writers[])(FILE *out, const struct lp_chart *chart) = {
+    [LP_CHART_PLOT] = lp_html_plot,   [LP_CHART_HEAT_MAP] = lp_html_heat_map,
+    [LP_CHART_TREE] = lp_html_tree,   [LP_CHART_INTERVALS] = lp_html_intervals,
+    [LP_CHART_GANTT] = lp_html_gantt,
+};
+
+static void write_note(FILE *out, const char *text)
+{
+    lp_html_wrap(out, "<p class=\"note\">", text, "</p>\n");
+}
+
+static void write_findings(FILE *out, const struct lp_view *view)
+{
+    for (size_t i = 0; i < view->finding_count; i++) {
+        fprintf(out, "<p class=\"finding %s\"", lp_html_tone(view->findings[i].tone));
+        lp_html_wrap(out, ">", view->findings[i].text, "</p>\n");
+    }
+    write_note(out, view->method);
+}
+
+static void write_warnings(FILE *out, const struct lp_lines *warnings)
+{
+    if (warnings->count == 0)
+        return;
+    fputs("<h2>Warnings</h2>\n<ul class=\"warnings\">\n", out);
+    for (size_t i = 0; i < warnings->count; i++)
+        lp_html_wrap(out, "<li>", warnings->items[i], "</li>\n");
+    fputs("</ul>\n", out);
+}
+
+static void write_charts(FILE *out, const struct lp_view *view)
+{
+    fputs("<div class=\"charts\">\n", out);
+    for (size_t i = 0; i < view->chart_count; i++) {
+        const struct lp_chart *chart = &view->charts[i];
+        lp_html_wrap(out, chart->bar_count ? "<figure class=\"wide\">\n<h3>" : "<figure>\n<h3>",
+                     chart->title, "</h3>\n");
+        chart_writers[chart->kind](out, chart);
+        lp_html_wrap(out, "<figcaption class=\"note\">", chart->caption, "</figcaption>\n");
+        fputs("</figure>\n", out);
+    }
+    fputs("</div>\n", out);
+}
+
+static void write_table(FILE *out, const struct lp_table *table)
+{
+    lp_html_wrap(out, "<h3>", table->title, "</h3>\n");
+    fputs("<div class=\"scroll\"><table>\n<thead><tr>", out);
+    for (size_t j = 0; j < table->column_count; j++)
+        lp_html_wrap(out, table->columns[j].numeric ? "<th class=\"number\">" : "<th>",
+                     table->columns[j].name, "</th>");
+    fputs("</tr></thead>\n<tbody>\n", out);
+    for (size_t i = 0; i < table->row_count; i++) {
+        fprintf(out, "<tr class=\"%s\">", lp_html_tone(table->rows[i].tone));
+        for (size_t j = 0; j < table->column_count; j++)
+            lp_html_wrap(out, table->columns[j].numeric ? "<td class=\"number\">" : "<td>",
+                         table->rows[i].cells[j].text, "</td>");
+        fputs("</tr>\n", out);
+    }
+    fputs("</tbody></table></div>\n", out);
+}
+
+static void write_tables(FILE *out, const struct lp_view *view)
+{
+    if (view->table_count > 0)
+        fputs("<h2>Figures</h2>\n", out);
+    struct lp_marks marks = {0};
+    for (size_t i = 0; i < view->table_count; i++) {
+        write_table(out, &view->tables[i]);
+        for (size_t j = 0; j < view->tables[i].column_count; j++)
+            lp_table_find_marks(&view->tables[i], j, &marks);
+    }
+    write_note(out, marks.at_least ? lp_figure_at_least_legend : NULL);
+    write_note(out, marks.scarce ? lp_figure_scarce_legend : NULL);
+}
+
+static void write_origin(FILE *out, const struct lp_view *view)
+{
+    fputs("<h2>Origin</h2>\n<dl>\n", out);
+    for (size_t i = 0; i < view->fact_count; i++) {
+        lp_html_wrap(out, "<dt>", view->facts[i].name, "</dt>");
+        lp_html_wrap(out, "<dd>", view->facts[i].value, "</dd>\n");
+    }
+    fputs("</dl>\n", out);
+    for (size_t i = 0; i < view->listing_count; i++) {
+        const struct lp_listing *listing = &view->listings[i];
+        lp_html_wrap(out, "<h3>", listing->title, "</h3>\n<pre>");
+        for (size_t j = 0; j < listing->lines.count; j++)
+            lp_html_wrap(out, "", listing->lines.items[j], "\n");
+        fputs("</pre>\n", out);
+    }
+}
+
+static bool has_gantt(const struct lp_view *views, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < views[i].chart_count; j++)
+            if (views[i].charts[j].kind == LP_CHART_GANTT)
+                return true;
+    return false;
+}
+
+/* The browser itself then refuses any request, and any script but this one. */
+static void write_policy(FILE *out, const char *script)
+{
+    fputs("<meta http-equiv=\"Content-Security-Policy\""
+          " content=\"default-src 'none'; style-src 'unsafe-inline'",
+          out);
+    if (script) {
+        uint8_t digest[SHA256_DIGEST_LENGTH];
+        SHA256((const uint8_t *)script, strlen(script), digest);
+        LP_AUTO(lp_freep) char *text = lp_base64_encode(digest, sizeof digest);
+        fprintf(out, "; script-src 'sha256-%s'", text);
+    }
+    fputs("\">\n", out);
+}
+
+static void write_head(FILE *out, const char *title, const char *script)
+{
+    fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n",
+          out);
+    write_policy(out, script);
+    fputs("<title>", out);
+    lp_html_wrap(out, "", title, " - ");
+    fprintf(out, "longpole report</title>\n<style>\n%s</style>\n</head>\n", lp_html_style);
+}
+
+/* The first, unless it is no bad news and a later one is. NULL if there is none. */
+static const struct lp_finding *headline_of(const struct lp_view *view)
+{
+    for (size_t i = 0; i < view->finding_count; i++)
+        if (view->findings[i].tone == LP_TONE_BAD)
+            return &view->findings[i];
+    return view->finding_count ? view->findings : NULL;
+}
+
+/* A finding of each result, as a way to the rest of it; then what they have in common. */
+static void write_overview(FILE *out, const struct lp_view *views, size_t count)
+{
+    fprintf(out, "<header>\n<h1>%zu results</h1>\n", count);
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_finding *headline = headline_of(&views[i]);
+        fprintf(out, "<p class=\"finding %s\"><a href=\"#result-%zu\"",
+                lp_html_tone(headline ? headline->tone : LP_TONE_PLAIN), i + 1);
+        lp_html_wrap(out, ">", views[i].label, "</a>");
+        lp_html_wrap(out, ": ", headline ? headline->text : NULL, "");
+        fputs("</p>\n", out);
+    }
+    LP_AUTO(lp_view_done) struct lp_view overlay = {0};
+    if (lp_view_overlay(views, count, &overlay))
+        write_charts(out, &overlay);
+    fputs("</header>\n", out);
+}
+
+static void write_html(FILE *out, const struct lp_view *views, size_t count, bool details)
+{
+    (void)details; /* A page has room for them. */
+    const char *script = has_gantt(views, count) ? lp_html_gantt_script : NULL;
+    write_head(out, count == 1 ? views->title : NULL, script);
+    fputs("<body>\n", out);
+    if (count > 1)
+        write_overview(out, views, count);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(out, "<article id=\"result-%zu\">\n", i + 1);
+        lp_html_wrap(out, "<h1>", views[i].title, "</h1>\n");
+        write_note(out, views[i].label);
+        write_findings(out, &views[i]);
+        write_warnings(out, &views[i].warnings);
+        write_charts(out, &views[i]);
+        write_tables(out, &views[i]);
+        write_origin(out, &views[i]);
+        fputs("</article>\n", out);
+    }
+    if (script)
+        fprintf(out, "<script>%s</script>\n", script);
+    fputs("</body>\n</html>\n", out);
+}
+
+const struct lp_renderer lp_renderer_html = {
+    .name = "html", .ending = "htm", .omits.records = true, .write = write_html};

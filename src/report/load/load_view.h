@@ -1,7 +1,0 @@
-/* The part of a view that is particular to a load result. */
-#pragma once
-
-#include "model/result.h"
-#include "report/view/view.h"
-
-void lp_load_view(const struct lp_result *result, struct lp_view *view);

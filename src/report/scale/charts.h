@@ -1,6 +1,0 @@
-/* The charts of a scale result's view: the tree, and each operation's fit and projection. */
-#pragma once
-
-#include "report/scale/lineup.h"
-
-void lp_scale_add_charts(const struct lp_lineup *lineup, struct lp_view *view);

@@ -1,0 +1,74 @@
+/* The figures of one or more runs as a gate sees them: jobs, each with named metrics, each with
+ * a value for every run. Both sides of a judgement are held so. Plain data that owns all it points
+ * to; a zeroed struct is empty. */
+#pragma once
+
+#include "gate/rules.h"
+#include "result/result.h"
+
+/* What a reader must know of a value. */
+enum lp_metric_mark {
+    LP_MARK_AT_LEAST = 1 << 0, /* The true value may be higher. */
+    LP_MARK_SCARCE = 1 << 1,   /* A percentile with too few samples beyond it. */
+    LP_MARK_OPTIONAL = 1 << 2, /* Judged only against a baseline that has it. */
+    LP_MARK_UNPROVEN = 1 << 3, /* Of an operation that is not shown to grow. */
+    LP_MARK_NO_BINS = 1 << 4,  /* Unknown, since it would take an average of percentiles. */
+};
+
+struct lp_metric_run {
+    double value; /* NAN: not reported. */
+    uint32_t marks;
+};
+
+struct lp_metric {
+    char *name; /* One that lp_metric_rule() knows. */
+    struct lp_metric_run *runs;
+    size_t run_count;
+    /* The runs' median and marks, from lp_metrics_settle(); or what a baseline states. */
+    double value;
+    uint32_t marks;
+    /* Of a fitted value: by what share it could be off either way, from the last run's own fit. */
+    double fit_error;
+};
+
+struct lp_metric_job {
+    char *name; /* A job at one step, an operation's path or a pool. */
+    struct lp_metric *metrics;
+    size_t count;
+    bool was_idle; /* Of gathered runs: one of them had the job, and no figure for it. */
+};
+
+struct lp_metrics {
+    struct lp_metric_job *jobs;
+    size_t job_count;
+    char *kind; /* Of the results: "load", "scale" or "tasks". NULL if unknown. */
+    /* Maps a job to a flat map of the settings that shape its load. NULL if none is known. */
+    struct lp_node *workload;
+    char *latency;           /* Of fio's figures: "clat" or "lat". */
+    struct lp_origin origin; /* Of the first run. */
+    size_t run_count;        /* Of files or, in a comparison, of runs of the plan. */
+    size_t unheld_count;     /* Those in which no step held its limits. */
+    char *fault;             /* Why one of them is incomplete, or NULL. */
+    char *breach;            /* A probe that one of them breached, or NULL. */
+    struct lp_inputs inputs;
+};
+
+void lp_metrics_done(struct lp_metrics *metrics);
+
+/* NULL if there is none, or if `job` is NULL. */
+struct lp_metric_job *lp_metrics_find_job(const struct lp_metrics *metrics, const char *name);
+struct lp_metric *lp_metric_find(const struct lp_metric_job *job, const char *name);
+/* These find or add. What they give is borrowed until the next one is added beside it. */
+struct lp_metric_job *lp_metrics_job(struct lp_metrics *metrics, const char *name);
+struct lp_metric *lp_metric_get(struct lp_metric_job *job, const char *name);
+void lp_metric_add_run(struct lp_metric_job *job, const char *name, struct lp_metric_run run);
+
+/* Adds a run's rate of one operation, and one of its lp_percentiles, under their usual names. */
+void lp_metric_add_rate(struct lp_metric_job *job, const char *op, struct lp_metric_run per_second);
+void lp_metric_add_percentile(struct lp_metric_job *job, const char *op,
+                              const struct lp_percentile *percentile, struct lp_metric_run ns);
+void lp_metrics_set_workload(struct lp_metrics *metrics, const char *job, const char *key,
+                             const char *value);
+
+/* Sets each metric's value and marks from its runs. */
+void lp_metrics_settle(struct lp_metrics *metrics);

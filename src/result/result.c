@@ -1,0 +1,88 @@
+#include "result/result.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *const lp_kind_names[] = {
+    [LP_KIND_LOAD] = "load",
+    [LP_KIND_SCALE] = "scale",
+    [LP_KIND_TASKS] = "tasks",
+    [LP_KIND_GATE] = "gate",
+    NULL,
+};
+
+const char *const lp_status_names[] = {
+    [LP_STATUS_COMPLETE] = "complete",
+    [LP_STATUS_INCOMPLETE] = "incomplete",
+    [LP_STATUS_INTERRUPTED] = "interrupted",
+    NULL,
+};
+
+void lp_origin_done(struct lp_origin *origin)
+{
+    free(origin->host);
+    free(origin->kernel);
+    free(origin->cpu);
+    free(origin->build);
+    free(origin->command);
+    free(origin->start_time);
+    *origin = (struct lp_origin){0};
+}
+
+struct lp_origin lp_origin_copy_machine(const struct lp_origin *origin)
+{
+    return (struct lp_origin){
+        .host = lp_strdup(origin->host),
+        .kernel = lp_strdup(origin->kernel),
+        .cpu = lp_strdup(origin->cpu),
+        .cpus = origin->cpus,
+        .build = lp_strdup(origin->build),
+        .start_time = lp_strdup(origin->start_time),
+    };
+}
+
+void lp_warnings_add(struct lp_warnings *warnings, const char *code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    LP_AUTO(lp_freep) char *message = lp_vformat(format, arguments);
+    va_end(arguments);
+
+    for (size_t i = 0; i < warnings->count; i++)
+        if (strcmp(warnings->items[i].code, code) == 0 &&
+            strcmp(warnings->items[i].message, message) == 0)
+            return;
+    *LP_APPEND(warnings->items, warnings->count) =
+        (struct lp_warning){lp_strdup(code), LP_TAKE(message)};
+}
+
+void lp_warnings_done(struct lp_warnings *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++) {
+        free(warnings->items[i].code);
+        free(warnings->items[i].message);
+    }
+    free(warnings->items);
+    *warnings = (struct lp_warnings){0};
+}
+
+void lp_result_done(struct lp_result *result)
+{
+    free(result->run_id);
+    lp_origin_done(&result->origin);
+    free(result->error);
+    lp_warnings_done(&result->warnings);
+    lp_staging_done(&result->staging);
+    lp_probe_records_done(&result->probes);
+    lp_timings_done(&result->samples);
+    lp_load_done(&result->load);
+    lp_scale_done(&result->scale);
+    lp_tasks_done(&result->tasks);
+    lp_gate_done(&result->gate);
+    *result = (struct lp_result){0};
+}
+
+bool lp_result_has_seed(const struct lp_result *result)
+{
+    return result->kind == LP_KIND_LOAD ? result->load.inputs.count == 0 : result->origin.seed != 0;
+}

@@ -1,0 +1,18 @@
+/* The result file, which docs/result.md describes. Reading what was written and writing it again
+ * gives the same bytes. */
+#pragma once
+
+#include "result/result.h"
+#include "text/input.h"
+
+#define LP_RESULT_FORMAT "longpole-result"
+#define LP_RESULT_BYTES_MAX ((size_t)1 << 30)
+
+/* A write error is left in the stream. */
+void lp_result_json_write(FILE *out, const struct lp_result *result);
+/* Replaces the file whole, or leaves it as it was. */
+int lp_result_json_save(const char *path, const struct lp_result *result, struct lp_error *err);
+/* "-" is standard input. The caller releases the result with lp_result_done(). */
+int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error *err);
+/* The same, of a file that is already in memory. */
+int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err);

@@ -1,0 +1,193 @@
+#include "run/fleet.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fleet/redis.h"
+#include "workloads/http/keys.h"
+
+static bool runs_here(const struct lp_fleet *fleet)
+{
+    return fleet->provider == LP_PROVIDER_LOCAL || fleet->provider == LP_PROVIDER_NETNS;
+}
+
+static void add_to_set(struct lp_node **set, const char *text)
+{
+    if (!*set)
+        *set = lp_node_new(LP_NODE_MAP, "fleet");
+    lp_node_put(*set, text, lp_node_new(LP_NODE_NULL, "fleet"));
+}
+
+/* A new array that borrows from the set, and ends with NULL. */
+static const char **list_set(const struct lp_node *set)
+{
+    const char **list = lp_alloc_array((set ? set->count : 0) + 1, sizeof *list);
+    for (size_t i = 0; set && i < set->count; i++)
+        list[i] = set->items[i]->key;
+    return list;
+}
+
+/* The agents that this process starts are allowed exactly where its user sends them. */
+static int allow_urls(struct lp_fleet_run *run, const struct lp_job_urls *urls,
+                      struct lp_error *err)
+{
+    for (const struct lp_job_url *url = urls->items; url != urls->items + urls->count; url++) {
+        size_t count = 0;
+        LP_AUTO(lp_freep) struct lp_address *all = lp_address_resolve_all(url->parts.host, &count);
+        LP_AUTO(lp_ranges_done) struct lp_ranges ranges = {0};
+        for (size_t i = 0; i < count; i++) {
+            LP_AUTO(lp_freep) char *host = lp_address_format_host(&all[i]);
+            if (lp_ranges_add(&ranges, host, err) == 0)
+                add_to_set(&run->addresses, host);
+        }
+        if (lp_address_resolve_within(&ranges, url->parts.host, 0, AF_UNSPEC, false,
+                                      &(struct lp_address){0}, err) < 0)
+            return lp_error_wrap(err, -EINVAL, "%s: url", url->node->place);
+    }
+    return 0;
+}
+
+static int survey_job(struct lp_fleet_run *run, const struct lp_plan *plan,
+                      const struct lp_job *job, struct lp_error *err)
+{
+    struct lp_needs *needs = &run->stage.needs;
+    if (lp_job_is(job, LP_TYPES_DISK)) {
+        needs->storage = true;
+        add_to_set(&run->storage, lp_plan_storage(plan, job));
+    }
+    if (job->type != LP_JOB_HTTP)
+        return 0;
+    LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = lp_job_urls(job);
+    if (urls.count > 0)
+        return runs_here(&plan->fleet) ? allow_urls(run, &urls, err) : 0;
+    bool is_staged =
+        plan->fleet.provider == LP_PROVIDER_NETNS || plan->fleet.provider == LP_PROVIDER_OPENSTACK;
+    if (is_staged && needs->servers && needs->body_bytes != job->body_bytes)
+        return lp_node_invalid(lp_job_place(job, "body_size"), err,
+                               "body_size: this fleet's servers are staged once, so it is the same "
+                               "for every job and step");
+    needs->servers = true;
+    needs->body_bytes = job->body_bytes;
+    return 0;
+}
+
+int lp_fleet_run_survey(struct lp_fleet_run *run, const struct lp_plan *plan, struct lp_error *err)
+{
+    run->stage.needs.agents = LP_MAX(run->stage.needs.agents, plan->fleet.agents);
+    int rc =
+        lp_parcel_add(&run->parcel, plan, LP_APPEND(run->plan_indexes, run->setting_count), err);
+    for (size_t i = 0; rc == 0 && i < plan->job_count; i++)
+        rc = survey_job(run, plan, &plan->jobs[i], err);
+    return rc;
+}
+
+static void list_needs(struct lp_fleet_run *run, const struct lp_consent *consent)
+{
+    struct lp_needs *needs = &run->stage.needs;
+    needs->allow = run->allow = list_set(run->addresses);
+    run->storage_paths = list_set(run->storage);
+    for (const char **path = run->storage_paths; *path; path++) {
+        if (strcmp(*path, ".") == 0) { /* A job that names no storage gets an agent's first. */
+            *path = run->storage_paths[0];
+            run->storage_paths[0] = ".";
+        }
+    }
+    needs->storage_path = run->storage_paths[0];
+    needs->more_storage = needs->storage_path ? run->storage_paths + 1 : NULL;
+    needs->destroy = run->destroy = lp_alloc_array(consent->count + 1, sizeof *run->destroy);
+    for (size_t i = 0; i < consent->count; i++)
+        run->destroy[i] = consent->paths[i];
+}
+
+int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, const char *run_id,
+                       const struct lp_consent *consent, struct lp_warnings *warnings,
+                       struct lp_error *err)
+{
+    LP_AUTO(lp_redis_freep) struct lp_redis *redis = NULL;
+    if (fleet->redis && lp_redis_new(fleet->redis, &redis, err) < 0)
+        return lp_error_wrap(err, -EINVAL, "%s: redis", lp_fleet_place(fleet, "redis")->place);
+    if (consent->count > 0 && !runs_here(fleet))
+        return lp_error_invalid(err,
+                                "--destroy: an agent takes that only from its own command line");
+    run->stage.fleet = fleet;
+    run->stage.run_id = run_id;
+    run->stage.warnings = warnings;
+    list_needs(run, consent);
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&run->description, &size);
+    int rc = lp_stage_check(&run->stage, out, err);
+    fclose(out);
+    return rc;
+}
+
+static char *explain(void *stage, const char *agent)
+{
+    return lp_stage_explain(stage, agent);
+}
+
+static int open_coordinator(struct lp_fleet_run *run, struct lp_error *err)
+{
+    struct lp_stage *stage = &run->stage;
+    const struct lp_coordinator_terms terms = {
+        .redis_url = stage->redis_url,
+        .fleet = stage->fleet_name,
+        .run_id = stage->run_id,
+        .agents = stage->needs.agents,
+        .timeout_ns = stage->fleet->timeout_ns,
+        .lap_ns = stage->fleet->interval_ns,
+        .progress = stage->progress,
+        .warnings = stage->warnings,
+        .explain = explain,
+        .context = stage,
+    };
+    int rc = lp_coordinator_open(&terms, stage->redis_timeout_ns, &run->coordinator, err);
+    if (rc == 0 && stage->blob_path)
+        rc = lp_coordinator_offer(run->coordinator, stage->blob_path, err);
+    return rc == -EINVAL ? -EIO : rc;
+}
+
+int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress, struct lp_error *err)
+{
+    struct lp_stage *stage = &run->stage;
+    stage->progress = progress;
+    int rc = lp_stage_redis(stage, err);
+    if (rc == 0)
+        rc = open_coordinator(run, err);
+    if (rc == 0)
+        rc = lp_stage_hosts(stage, err);
+    for (size_t i = 0; rc == 0 && i < stage->host_count; i++)
+        lp_coordinator_expect(run->coordinator, stage->hosts[i].agent, stage->hosts[i].host);
+    if (rc == 0)
+        rc = lp_coordinator_enlist(run->coordinator, stage->join_timeout_ns, err);
+    return rc < 0 ? rc : lp_coordinator_prepare(run->coordinator, &run->parcel, err);
+}
+
+int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_order *order, size_t setting,
+                      struct lp_step *step, struct lp_error *err)
+{
+    return lp_coordinator_step(run->coordinator, order, run->plan_indexes[setting],
+                               order->plan->fleet.agents, step, err);
+}
+
+int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, struct lp_error *err)
+{
+    lp_coordinator_close(LP_TAKE(run->coordinator));
+    int rc = lp_stage_down(&run->stage, err);
+    lp_staging_done(staging);
+    *staging = lp_logbook_take(&run->stage.logbook);
+    return rc;
+}
+
+void lp_fleet_run_done(struct lp_fleet_run *run)
+{
+    lp_stage_done(&run->stage);
+    lp_parcel_done(&run->parcel);
+    lp_node_free(run->addresses);
+    lp_node_free(run->storage);
+    free(run->plan_indexes);
+    free(run->allow);
+    free(run->storage_paths);
+    free(run->destroy);
+    free(run->description);
+    *run = (struct lp_fleet_run){0};
+}

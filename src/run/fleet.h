@@ -1,0 +1,34 @@
+/* A run's fleet: what its steps need of the provider, staged once, with a coordinator over it. A
+ * zeroed struct is no fleet. */
+#pragma once
+
+#include "fleet/coordinator/coordinator.h"
+#include "providers/provider.h"
+
+struct lp_fleet_run {
+    struct lp_stage stage;
+    struct lp_parcel parcel;
+    size_t *plan_indexes; /* In the parcel, by setting. */
+    size_t setting_count;
+    struct lp_node *addresses; /* The set of those that jobs' URLs lead to, as a map's keys. */
+    struct lp_node *storage;   /* Likewise, the places that disk jobs work in. */
+    const char **allow, **storage_paths, **destroy;
+    char *description; /* Lines, each to follow "It would". */
+    struct lp_coordinator *coordinator;
+};
+
+/* For the plan of each setting in turn. */
+int lp_fleet_run_survey(struct lp_fleet_run *run, const struct lp_plan *plan, struct lp_error *err);
+/* Then asks the provider, which changes nothing. Borrows all the arguments. */
+int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, const char *run_id,
+                       const struct lp_consent *consent, struct lp_warnings *warnings,
+                       struct lp_error *err);
+
+/* Stages, enlists and prepares. Gives -EINVAL only if the provider finds the plan at fault. */
+int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
+                       struct lp_error *err);
+int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_order *order, size_t setting,
+                      struct lp_step *step, struct lp_error *err);
+/* However far the start got. An error means that something remains. */
+int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, struct lp_error *err);
+void lp_fleet_run_done(struct lp_fleet_run *run);

@@ -1,0 +1,36 @@
+/* Carries out a plan: checks every step first, prepares once, then steps, repeats, judges, saves,
+ * and skips what lies beyond a broken limit. */
+#pragma once
+
+#include "engine/resources.h"
+#include "plan/steps.h"
+#include "run/fleet.h"
+#include "run/probes/prober.h"
+#include "run/interactive.h"
+
+struct lp_run {
+    struct lp_plan plan;
+    struct lp_progression progression;
+    struct lp_site site; /* With a fleet, it is at most surveyed. */
+    struct lp_fleet_run fleet;
+    struct lp_rounds *rounds; /* May be set for a fleet, after lp_run_init(). */
+    bool unreachable; /* lp_run_init() failed for want of a cloud, not for a fault in the plan. */
+    struct lp_prober *prober;         /* While the steps run. */
+    struct lp_warnings step_warnings; /* What the steps reported as they ran. */
+    struct lp_result result;
+};
+
+/* Reads the plan and finds whatever would stop any of its steps. Changes nothing on the machine.
+ * Call lp_run_done() on the zeroed run afterwards, whether or not this succeeds. */
+int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *command,
+                struct lp_error *err);
+void lp_run_done(struct lp_run *run);
+
+/* The resolved plan, with what the run would create in comments: itself a plan file. */
+void lp_run_describe(const struct lp_run *run, FILE *out);
+
+/* Fails only if the plan turns out not to be runnable here, before any load. Any other trouble is
+ * told by the result's status. With a `save_path`, the result is saved there after each step that
+ * another may follow; the last word is the caller's. */
+int lp_run_carry_out(struct lp_run *run, struct lp_progress *progress, const char *save_path,
+                     struct lp_error *err);

@@ -1,0 +1,31 @@
+#include "run/measure.h"
+#include "plan/file.h"
+
+static int run(const struct lp_arguments *arguments)
+{
+    struct lp_error err;
+    const char *path = arguments->operands[0];
+    LP_AUTO(lp_plan_file_done) struct lp_plan_file file = {0};
+    if (lp_plan_file_read(path, &file, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    const struct lp_measure measure = {
+        .document = file.document,
+        .settle = file.settle,
+        .warnings = &file.warnings,
+        .always_saves = true,
+    };
+    return lp_measure(arguments, &measure);
+}
+
+const struct lp_command lp_command_run = {
+    .name = "run",
+    .summary = "Run a plan and save its result, by default longpole-RUN_ID.json",
+    .about = "The plan is a YAML file of ours (longpole help plan lists its keys), an io_tester "
+             "file or a fio job file. The result is saved after every step.",
+    .operands = "PLAN",
+    .operands_min = 1,
+    .operands_max = 1,
+    .flags = {lp_measure_flags, lp_output_flags},
+    .example = "longpole run plan.yaml --set duration=30s --html report.html",
+    .run = run,
+};

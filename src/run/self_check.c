@@ -1,0 +1,273 @@
+#include "run/self_check.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "load/shortfall.h"
+
+#define SATURATED 0.9
+#define NOTICEABLY_LATE_NS LP_MS
+
+/* How badly a row of a step shows a symptom: 0 or NAN for not at all. A symptom of the step as a
+ * whole pays the row no heed. */
+typedef double symptom(const struct lp_step *step, const struct lp_row *row);
+
+struct sighting {
+    const struct lp_step *step; /* The worst. */
+    const struct lp_row *row;   /* NULL if there was none. */
+    double badness;
+    size_t settings;
+    char *who;   /* The job, with the operation if it has several. */
+    char *where; /* " at parallelism 64 (the worst of 3 settings)", or empty. */
+};
+
+static void sighting_done(struct sighting *sighting)
+{
+    free(sighting->who);
+    free(sighting->where);
+}
+
+/* Whether the row shows the symptom at all. */
+static bool consider(struct sighting *sighting, const struct lp_step *step,
+                     const struct lp_row *row, double badness)
+{
+    if (badness > sighting->badness) {
+        sighting->step = step;
+        sighting->row = row;
+        sighting->badness = badness;
+    }
+    return badness > 0;
+}
+
+static void put_in_words(const struct lp_load *load, struct sighting *sighting)
+{
+    const struct lp_row *row = sighting->row;
+    if (!row)
+        return;
+    sighting->who = lp_step_rows_of(sighting->step, row->name) > 1
+                        ? lp_format("%s %s", row->name, row->op)
+                        : lp_strdup(row->name);
+    LP_AUTO(lp_freep) char *label = lp_load_label(load, sighting->step->values);
+    if (sighting->settings > 1)
+        sighting->where =
+            lp_format(" at %s (the worst of %zu settings)", label, sighting->settings);
+    else
+        sighting->where = lp_format("%s%s", *label ? " at " : "", label);
+}
+
+static const struct lp_row *row_like(const struct lp_step *step, const struct lp_row *like)
+{
+    if (like)
+        return lp_step_find_row(step, like->name, like->op);
+    return step->row_count > 0 ? step->rows : NULL;
+}
+
+/* Looks through all steps, at the rows with the job and operation of `like`; if that is NULL, at
+ * the steps themselves. */
+static struct sighting find(const struct lp_load *load, const struct lp_row *like, symptom *test)
+{
+    struct sighting sighting = {0};
+    for (size_t first = 0; first < load->step_count; first += lp_load_repeats(load, first)) {
+        bool seen = false;
+        for (size_t i = first; i < first + lp_load_repeats(load, first); i++) {
+            const struct lp_step *step = &load->steps[i];
+            const struct lp_row *row = row_like(step, like);
+            seen |= row && consider(&sighting, step, row, test(step, row));
+        }
+        sighting.settings += seen;
+    }
+    put_in_words(load, &sighting);
+    return sighting;
+}
+
+static double missed_rate(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)step;
+    return lp_row_missed_share(row);
+}
+
+static char *tell_missed_rate(const struct sighting *seen)
+{
+    const struct lp_row *row = seen->row;
+    LP_AUTO(lp_freep)
+    char *cause =
+        seen->step->busy >= SATURATED ? lp_strdup("longpole itself was out of CPU")
+        : row->parallelism == 0
+            ? lp_strdup("requests waited for answers, or for a CPU")
+            : lp_format("requests waited for answers, at parallelism %u", row->parallelism);
+    double sent = (double)row->sent_in_window / lp_row_active_s(seen->step, row);
+    return lp_format("%s: %s was asked for%s and only %s sent; %s", seen->who,
+                     lp_units_round(row->rate, LP_UNIT_RATE).text, seen->where,
+                     lp_units_round(sent, LP_UNIT_RATE).text, cause);
+}
+
+static double saturation(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)row;
+    /* Being refused as fast as it can ask keeps any client busy. */
+    uint64_t ok = 0;
+    for (size_t i = 0; i < step->row_count; i++)
+        ok += step->rows[i].ok;
+    return ok > 0 && step->busy >= SATURATED ? step->busy : 0;
+}
+
+static char *tell_saturation(const struct sighting *seen)
+{
+    return lp_format("longpole may have been the limit%s: a shard was busy %.0f%% of the time; "
+                     "give it more CPUs or shards",
+                     seen->where, seen->badness * 100);
+}
+
+/* The tail is ours when our own lateness is at least half of it. Failures make no tail. */
+static double own_tail(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)step;
+    uint64_t late_ns = lp_histogram_percentile(&row->lateness, 99);
+    bool ours = row->latency.count > 0 && 2 * late_ns >= lp_histogram_percentile(&row->latency, 99);
+    return late_ns >= NOTICEABLY_LATE_NS && ours ? (double)late_ns : 0;
+}
+
+static bool has_cpu_job(const struct lp_step *step)
+{
+    for (size_t i = 0; i < step->row_count; i++)
+        if (strcmp(step->rows[i].op, "cpu") == 0 && step->rows[i].due > 0)
+            return true;
+    return false;
+}
+
+static char *tell_own_tail(const struct sighting *seen)
+{
+    return lp_format("%s: longpole itself sent 1%% of the requests %s late or more%s, which is "
+                     "much of the tail; %s",
+                     seen->who, lp_units_round(seen->badness, LP_UNIT_DURATION).text, seen->where,
+                     has_cpu_job(seen->step) ? "a cpu job may have held its shard"
+                                             : "is this machine busy?");
+}
+
+static double lacks_connections(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)step;
+    return lp_connections_lack(&row->connections);
+}
+
+static char *tell_lack_of_connections(const struct sighting *seen)
+{
+    const struct lp_connections *connections = &seen->row->connections;
+    return lp_format("%s: only %.0f of %.0f connections were held, on average%s", seen->who,
+                     round(connections->held), (double)connections->asked, seen->where);
+}
+
+/* Longer than any request that was measured, and a tenth of the window; or given up on. */
+static double warmup_stall(const struct lp_step *step, const struct lp_row *row)
+{
+    bool long_held = row->warmup_held_ns > row->latency.max_ns &&
+                     lp_seconds(row->warmup_held_ns) > lp_row_active_s(step, row) / 10;
+    return long_held || row->warmup_timed_out > 0 ? (double)row->warmup_held_ns : 0;
+}
+
+static char *tell_warmup_stall(const struct sighting *seen)
+{
+    return lp_format("%s: requests of the warm-up hung for %s into the window%s%s; the latency "
+                     "figures leave that stall out",
+                     seen->who, lp_units_round(seen->badness, LP_UNIT_DURATION).text, seen->where,
+                     seen->row->warmup_timed_out ? ", and timed out" : "");
+}
+
+static double skew(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)row;
+    return lp_roll_is_together(&step->roll, step->window_s) ? 0 : lp_roll_skew_ns(&step->roll);
+}
+
+static char *tell_skew(const struct sighting *seen)
+{
+    return lp_format("the agents started up to %s apart%s, so for part of the window the load was "
+                     "lower than asked; rates are over the time that any of them ran",
+                     lp_units_round(seen->badness, LP_UNIT_DURATION).text, seen->where);
+}
+
+struct check {
+    const char *code;
+    symptom *test;
+    char *(*tell)(const struct sighting *seen);
+};
+
+static const struct check step_checks[] = {
+    {"generator_limit", saturation, tell_saturation},
+    {"start_skew", skew, tell_skew},
+};
+
+static const struct check row_checks[] = {
+    {"warmup_stall", warmup_stall, tell_warmup_stall},
+    {"rate_missed", missed_rate, tell_missed_rate},
+    {"generator_limit", own_tail, tell_own_tail},
+    {"connections", lacks_connections, tell_lack_of_connections},
+};
+
+static void run_check(const struct check *check, const struct lp_load *load,
+                      const struct lp_row *like, struct lp_warnings *warnings)
+{
+    LP_AUTO(sighting_done) struct sighting seen = find(load, like, check->test);
+    LP_AUTO(lp_freep) char *message = seen.row ? check->tell(&seen) : NULL;
+    if (message)
+        lp_warnings_add(warnings, check->code, "%s", message);
+}
+
+/* How many of the reported percentiles have too few samples beyond them. */
+static double thin_percentiles(uint64_t samples)
+{
+    const struct lp_histogram counted = {.count = samples};
+    size_t thin = 0;
+    for (size_t i = 0; samples > 0 && i < LP_PERCENTILE_COUNT; i++)
+        thin +=
+            lp_histogram_beyond(&counted, lp_percentiles[i].percent) < LP_HISTOGRAM_ENOUGH_BEYOND;
+    return (double)thin;
+}
+
+/* Over all repeats of a setting, as the report shows them. */
+static void check_samples(const struct lp_load *load, const struct lp_row *like,
+                          struct lp_warnings *warnings)
+{
+    LP_AUTO(sighting_done) struct sighting seen = {0};
+    for (size_t first = 0; first < load->step_count; first += lp_load_repeats(load, first)) {
+        uint64_t samples = 0;
+        for (size_t i = first; i < first + lp_load_repeats(load, first); i++) {
+            const struct lp_row *row = row_like(&load->steps[i], like);
+            samples += row ? row->latency.count : 0;
+        }
+        seen.settings += consider(&seen, &load->steps[first], like, thin_percentiles(samples));
+    }
+    put_in_words(load, &seen);
+    size_t thin = (size_t)seen.badness;
+    if (seen.row)
+        lp_warnings_add(warnings, "few_samples", "%s: %s%s fewer than ten samples beyond %s%s",
+                        seen.who, lp_percentiles[LP_PERCENTILE_COUNT - thin].name,
+                        thin > 1 ? " and above have" : " has", thin > 1 ? "them" : "it",
+                        seen.where);
+}
+
+static bool seen_before(const struct lp_load *load, size_t step, const struct lp_row *row)
+{
+    for (size_t i = 0; i < step; i++)
+        if (lp_step_find_row(&load->steps[i], row->name, row->op))
+            return true;
+    return false;
+}
+
+void lp_self_check(const struct lp_load *load, struct lp_warnings *warnings)
+{
+    for (size_t k = 0; k < LP_COUNT(step_checks); k++)
+        run_check(&step_checks[k], load, NULL, warnings);
+    for (size_t i = 0; i < load->step_count; i++) {
+        for (size_t j = 0; j < load->steps[i].row_count; j++) {
+            const struct lp_row *row = &load->steps[i].rows[j];
+            if (seen_before(load, i, row))
+                continue;
+            for (size_t k = 0; k < LP_COUNT(row_checks); k++)
+                run_check(&row_checks[k], load, row, warnings);
+            check_samples(load, row, warnings);
+        }
+    }
+}

@@ -1,0 +1,282 @@
+#include "scale/analysis/levels.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "stats/median.h"
+
+/* In standard deviations: a sample pulls no harder beyond the first, and not at all beyond the
+ * second. A bin is set aside beyond the third. */
+#define CLIP 1.5
+#define REJECT 5.0
+#define STRAY_BIN 3.5
+#define LEAST_STRAY 0.05 /* In log time: a smaller bump does no harm. */
+
+#define OWN_SPREAD_FROM 16  /* Samples that a bin needs to go by its own spread. */
+#define SHARED_FREEDOM 12.0 /* The weight, in samples, of all bins' variance in each one's. */
+#define MAX_GAPS 512
+
+void lp_digest_describe(struct lp_digest *digest, struct lp_bins *bins, const double *seconds)
+{
+    lp_bins_deal(bins, seconds);
+    for (size_t bin = 0; bin < bins->count; bin++) {
+        double *values = bins->work + bins->start[bin];
+        size_t size = lp_bins_size(bins, bin);
+        double least = values[0], most = values[0];
+        for (size_t i = 1; i < size; i++) {
+            least = LP_MIN(least, values[i]);
+            most = LP_MAX(most, values[i]);
+        }
+        digest->points[bin] = (struct lp_scale_point){
+            .scale = bins->scale[bin],
+            .samples = size,
+            .median_s = lp_median(values, size),
+            .min_s = least,
+            .max_s = most,
+            .judged_s = NAN,
+        };
+    }
+}
+
+/* A time of zero is one below the clock's resolution, or a call that was not made. The more there
+ * are, the less the logarithm should make of the gap between them and the rest. */
+static double find_offset(const struct lp_digest *digest, const struct lp_bins *bins,
+                          const double *seconds)
+{
+    bool any_zero = false;
+    for (size_t bin = 0; bin < bins->count; bin++)
+        any_zero |= digest->points[bin].min_s == 0;
+    if (!any_zero)
+        return 0;
+
+    double least = INFINITY, sum = 0, zeros = 0, count = (double)bins->samples;
+    for (size_t i = 0; i < bins->samples; i++) {
+        sum += seconds[i];
+        zeros += seconds[i] == 0;
+        least = seconds[i] > 0 ? LP_MIN(least, seconds[i]) : least;
+    }
+    return sum > 0 ? fmax(least, sum / count * zeros / count) : 1e-9;
+}
+
+/* Leaves in `work` the log of each time, moved along a first rough curve to its bin's own scale, so
+ * that growth within a bin is not taken for scatter. */
+static void deal_logs(const struct lp_digest *digest, struct lp_bins *bins, const double *seconds)
+{
+    struct lp_levels medians = {.count = bins->count};
+    for (size_t bin = 0; bin < bins->count; bin++)
+        medians.items[bin] = (struct lp_level){
+            bins->scale[bin], log(digest->points[bin].median_s + digest->offset_s), 1};
+    struct lp_curve curves[LP_GROWTH_COUNT];
+    const struct lp_curve *rough = &curves[lp_curve_sketch_all(&medians, curves)];
+    double first = exp(rough->log_first), gain = exp(rough->log_last) - first;
+
+    double centre[LP_MAX_BINS];
+    size_t next[LP_MAX_BINS];
+    memcpy(next, bins->start, sizeof(next));
+    for (size_t bin = 0; bin < bins->count; bin++)
+        centre[bin] = first + gain * lp_curve_position(rough, bins->scale[bin]);
+    for (size_t i = 0; i < bins->samples; i++) {
+        size_t bin = bins->bin_of[i];
+        double time = seconds[i] + digest->offset_s;
+        if (bins->scales[i] != bins->scale[bin]) {
+            double here = first + gain * lp_curve_position(rough, bins->scales[i]);
+            time *= here > 0 && centre[bin] > 0 ? centre[bin] / here : 1;
+        }
+        bins->work[next[bin]++] = log(time);
+    }
+}
+
+/* Distances between samples that follow one another in a bin. Unlike distances from the median,
+ * they give a fair spread even when bins hold two or three samples. */
+struct gaps {
+    double items[MAX_GAPS];
+    size_t count;
+};
+
+static void add_gaps(struct gaps *gaps, const double *values, size_t size, size_t wanted)
+{
+    size_t count = LP_MIN(size - 1, wanted);
+    for (size_t i = 0; i < count; i++) {
+        size_t at = i * (size - 1) / count;
+        gaps->items[gaps->count++] = fabs(values[at + 1] - values[at]);
+    }
+}
+
+static double spread_of(struct gaps *gaps)
+{
+    double sum = 0;
+    for (size_t i = 0; i < gaps->count; i++)
+        sum += gaps->items[i];
+    /* The factors make each a normal distribution's standard deviation. A coarse clock gives
+     * mostly equal times, and then only the mean sees the spread. */
+    double by_median = 1.048 * lp_median(gaps->items, gaps->count);
+    double by_mean = 0.886 * sum / (double)gaps->count;
+    return gaps->count == 0 ? 0 : by_median > by_mean / 100 ? by_median : by_mean;
+}
+
+struct location {
+    double log_s;
+    double kept, inside; /* Samples not rejected, and those not clipped either. */
+    double squares;      /* Of the clipped distances. */
+};
+
+/* Huber's estimate, started from the median, with gross outliers rejected. */
+static struct location locate(double *values, size_t size, double spread)
+{
+    double median = lp_median(values, size), clip = CLIP * spread + 1e-12;
+    if (size == 2 && fabs(values[0] - median) > REJECT * spread)
+        median = fmin(values[0], values[1]); /* Trouble only ever adds time. */
+
+    struct location found = {.log_s = median};
+    for (int round = 0; round < 4; round++) {
+        double pull = 0, squares = 0;
+        size_t kept = 0, inside = 0;
+        for (size_t i = 0; i < size; i++) {
+            if (fabs(values[i] - median) > clip * (REJECT / CLIP))
+                continue;
+            double distance = values[i] - found.log_s;
+            double clipped = LP_MIN(distance, clip);
+            clipped = LP_MAX(clipped, -clip);
+            kept++;
+            inside += clipped == distance;
+            pull += clipped;
+            squares += clipped * clipped;
+        }
+        double step = kept > 0 ? pull / (double)LP_MAX(inside, (kept + 1) / 2) : 0;
+        found =
+            (struct location){found.log_s + step, fmax((double)kept, 1), (double)inside, squares};
+        if (fabs(step) <= clip / 50)
+            break;
+    }
+    return found;
+}
+
+static void locate_all(struct lp_bins *bins, struct location *locations)
+{
+    struct gaps gaps;
+    gaps.count = 0;
+    for (size_t bin = 0; bin < bins->count; bin++)
+        add_gaps(&gaps, bins->work + bins->start[bin], lp_bins_size(bins, bin),
+                 MAX_GAPS / LP_MAX_BINS);
+    double shared = spread_of(&gaps);
+
+    for (size_t bin = 0; bin < bins->count; bin++) {
+        double *values = bins->work + bins->start[bin], spread = shared;
+        size_t size = lp_bins_size(bins, bin);
+        if (size >= OWN_SPREAD_FROM) {
+            gaps.count = 0;
+            add_gaps(&gaps, values, size, MAX_GAPS);
+            spread = fmax(spread_of(&gaps), shared / 2);
+        }
+        locations[bin] = locate(values, size, spread);
+    }
+}
+
+/* Each bin's variance is its own, drawn towards that of all by as much as it lacks samples. */
+static void set_levels(struct lp_levels *levels, const struct lp_bins *bins,
+                       const struct location *locations)
+{
+    double squares = 0, freedom = 0, kept = 0, inside = 0;
+    for (size_t bin = 0; bin < bins->count; bin++) {
+        if (locations[bin].kept < 2)
+            continue;
+        squares += locations[bin].squares;
+        freedom += locations[bin].kept - 1;
+        kept += locations[bin].kept;
+        inside += locations[bin].inside;
+    }
+    /* Huber's variance: clipping hides spread, by the square of the share left unclipped. */
+    double share = kept > 0 ? fmax(inside / kept, 0.5) : 1;
+    *levels = (struct lp_levels){
+        .count = bins->count,
+        .squares = squares / (share * share),
+        .freedom = freedom,
+        .sequential = bins->sequential,
+    };
+    for (size_t bin = 0; bin < bins->count; bin++) {
+        const struct location *at = &locations[bin];
+        double own = squares > 0 && at->kept > 1 ? at->squares * freedom / squares : at->kept - 1;
+        double relative = (own + SHARED_FREEDOM) / (at->kept - 1 + SHARED_FREEDOM);
+        levels->items[bin] = (struct lp_level){bins->scale[bin], at->log_s, relative / at->kept};
+    }
+}
+
+/* How far a level may stand from its neighbours by chance. */
+static double stray_limit(const struct lp_levels *levels)
+{
+    double bends[LP_MAX_BINS], variance = 0;
+    const struct lp_level *at = levels->items;
+    for (size_t i = 1; i + 1 < levels->count; i++)
+        bends[i - 1] = fabs(at[i].log_s - (at[i - 1].log_s + at[i + 1].log_s) / 2);
+    for (size_t i = 0; levels->freedom > 0 && i < levels->count; i++)
+        variance += at[i].variance * levels->squares / levels->freedom / (double)levels->count;
+
+    /* With few levels, the stray one is in most of the bends; the repeats know better. */
+    double by_bends = 1.21 * lp_median(bends, levels->count - 2);
+    double deviation = levels->count < 10 && levels->freedom >= 6 ? sqrt(variance)
+                                                                  : fmax(sqrt(variance), by_bends);
+    return fmax(STRAY_BIN * deviation, LEAST_STRAY);
+}
+
+/* Whether level i stands above most of the next few. */
+static bool tops_what_follows(const struct lp_levels *levels, size_t i, size_t few, double limit)
+{
+    double next[LP_MAX_BINS];
+    few = LP_MIN(few, levels->count - 1 - i);
+    for (size_t j = 0; j < few; j++)
+        next[j] = levels->items[i + 1 + j].log_s;
+    return few > 0 && levels->items[i].log_s > lp_median(next, few) + limit;
+}
+
+/* A warm-up fades rather than ends, so where levels are plenty it is taken to last twice as long as
+ * it can be seen. */
+static size_t count_warm_up(const struct lp_levels *levels, double limit)
+{
+    size_t seen = 0, most = levels->count / 4;
+    while (seen < most && tops_what_follows(levels, seen, 3, limit))
+        seen++;
+    return levels->count >= 10 ? LP_MIN(2 * seen, most) : seen;
+}
+
+/* Every curve is monotonic, so none explains a start that is slower than what follows, a stretch
+ * above what comes both before and after it, or a level below both its neighbours. */
+static void set_aside_strays(struct lp_digest *digest)
+{
+    struct lp_levels *levels = &digest->levels;
+    if (levels->count < 5)
+        return;
+    const struct lp_levels all = *levels;
+    double limit = stray_limit(&all);
+    size_t warm_up = count_warm_up(&all, limit), allowed = all.count / 3;
+
+    levels->count = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct lp_level *at = &all.items[i];
+        bool stray = i < warm_up;
+        if (levels->count > 0 && i + 1 < all.count) {
+            double before = levels->items[levels->count - 1].log_s;
+            stray = at->log_s > before + limit
+                        ? tops_what_follows(&all, i, 1, limit) ||
+                              tops_what_follows(&all, i, all.count / 3, limit)
+                        : at->log_s < fmin(before, at[1].log_s) - limit;
+        }
+        digest->points[i].set_aside = stray && i - levels->count < allowed;
+        if (!digest->points[i].set_aside)
+            levels->items[levels->count++] = *at;
+    }
+}
+
+void lp_digest_make(struct lp_digest *digest, struct lp_bins *bins, const double *seconds)
+{
+    lp_digest_describe(digest, bins, seconds);
+    digest->offset_s = find_offset(digest, bins, seconds);
+    deal_logs(digest, bins, seconds);
+
+    struct location locations[LP_MAX_BINS];
+    locate_all(bins, locations);
+    set_levels(&digest->levels, bins, locations);
+    for (size_t bin = 0; bin < bins->count; bin++)
+        digest->points[bin].judged_s = fmax(exp(locations[bin].log_s) - digest->offset_s, 0);
+    set_aside_strays(digest);
+}

@@ -1,0 +1,164 @@
+#include "scale/grow/grow.h"
+
+#include <string.h>
+
+#include "base/interrupt.h"
+#include "base/sanitize.h"
+#include "scale/flags.h"
+#include "command/flag_values.h"
+#include "command/outputs.h"
+#include "command/progress_display.h"
+#include "plan/secrets.h"
+#include "scale/grow/isolate.h"
+#include "scale/grow/preflight.h"
+#include "result/origin.h"
+#include "text/yaml.h"
+
+#define PLAN_BYTES_MAX (16U << 20)
+
+static const struct lp_flag flags[] = {
+    {"set", .value = "KEY=VALUE",
+     .help = "Change a top-level key of the plan, such as count. The value null removes it."},
+    {"dry-run", .help = "Print the resolved plan and what it would run; run nothing."},
+    {0},
+};
+
+static int apply_set(struct lp_node *document, const char *assignment, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *key = NULL;
+    LP_AUTO(lp_node_freep) struct lp_node *value = NULL;
+    int rc = lp_flag_assignment_read(assignment, &key, &value, err);
+    if (rc < 0)
+        return rc;
+    if (!lp_keys_find(lp_grow_keys, key)) {
+        lp_keys_unknown(lp_grow_keys, LP_SCOPE_ALL, key, err);
+        return lp_error_wrap(err, -EINVAL, "--set %s", key);
+    }
+    /* The command line is saved in the result, and a command may hold a secret. */
+    if (value->kind == LP_NODE_LIST)
+        return lp_error_invalid(err, "--set %s: commands are given only in the plan's file", key);
+    if (value->kind == LP_NODE_NULL)
+        lp_node_remove(document, key);
+    else
+        lp_node_put(document, key, LP_TAKE(value));
+    return 0;
+}
+
+static int read_document(const struct lp_arguments *arguments, struct lp_node **out,
+                         struct lp_error *err)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = {0};
+    int rc = lp_input_read(arguments->operands[0], PLAN_BYTES_MAX, &input, err);
+    if (rc == 0)
+        rc = lp_yaml_parse(&input, out, err);
+    if (rc == 0 && (*out)->kind != LP_NODE_MAP)
+        return lp_node_invalid(*out, err,
+                               "a grow plan is a map with the keys \"count\" and \"add\"; this "
+                               "file holds %s",
+                               lp_node_describe(*out));
+    for (size_t i = 0; rc == 0 && i < arguments->given_count; i++)
+        if (strcmp(arguments->given[i].option->name, "set") == 0)
+            rc = apply_set(*out, arguments->given[i].value, err);
+    return rc;
+}
+
+static int check_controls(const struct lp_grow *grow, struct lp_error *err)
+{
+    const struct lp_grow_plan *plan = grow->plan;
+    for (size_t i = 0; i < grow->options.control_count; i++) {
+        const char *name = grow->options.controls[i];
+        if (!lp_grow_entries_find(plan->phases[LP_GROW_ADD], name) &&
+            !lp_grow_entries_find(plan->phases[LP_GROW_REMOVE], name) &&
+            !(plan->no_op.run && strcmp(name, LP_GROW_CONTROL) == 0))
+            return lp_error_invalid(err, "--control: the plan has no entry \"%s\"", name);
+    }
+    return 0;
+}
+
+static int check_outputs(const struct lp_arguments *arguments, const struct lp_grow_plan *plan,
+                         const struct lp_outputs *outputs, struct lp_error *err)
+{
+    const char *const paths[] = {outputs->result_path, outputs->html_path};
+    for (size_t i = 0; plan->isolate && i < LP_COUNT(paths); i++)
+        if (paths[i] && lp_isolate_hides(paths[i]))
+            return lp_error_invalid(err, "%s would be lost, since isolate covers /run", paths[i]);
+    return lp_outputs_check(outputs, arguments->operands, 1, err);
+}
+
+static void describe(const struct lp_grow_plan *plan, const struct lp_outputs *outputs)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *resolved = lp_grow_plan_write(plan);
+    lp_yaml_write(stdout, resolved);
+    printf("# This would add %u item%s, and then %s.\n", plan->count, plan->count == 1 ? "" : "s",
+           plan->remove ? "remove each" : "leave each in place");
+    printf("# Its commands would run %s.\n",
+           plan->isolate ? "in network and mount namespaces of their own" : "on this machine");
+    lp_outputs_describe(outputs);
+}
+
+static void quote_last_words(char *words)
+{
+    if (words)
+        fputs("The first command to fail wrote:\n", stderr);
+    for (const char *line; (line = strsep(&words, "\n"));) {
+        LP_AUTO(lp_freep) char *hidden = lp_secrets_hide_urls(line);
+        LP_AUTO(lp_freep) char *plain = lp_plain_line(hidden);
+        fprintf(stderr, "  %s\n", plain);
+    }
+}
+
+static int carry_out(struct lp_grow *grow, const struct lp_outputs *outputs)
+{
+    struct lp_error err;
+    struct lp_progress_display display;
+    lp_interrupt_catch();
+    lp_progress_display_init(&display);
+    grow->progress = &display.progress;
+    grow->save_path = outputs->result_path;
+    int rc = lp_grow_carry_out(grow, &err);
+    lp_progress_display_done(&display);
+    grow->progress = NULL;
+    if (rc < 0 && lp_interrupt_signal())
+        return LP_EXIT_SIGNAL + lp_interrupt_signal();
+    if (rc < 0)
+        return lp_command_fail(rc == -EINVAL ? LP_EXIT_USAGE : LP_EXIT_INCOMPLETE, &err);
+    int status = lp_outputs_deliver(outputs, &grow->result);
+    quote_last_words(grow->last_words);
+    return status;
+}
+
+static int run(const struct lp_arguments *arguments)
+{
+    struct lp_error err;
+    LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
+    LP_AUTO(lp_grow_plan_done) struct lp_grow_plan plan = {0};
+    LP_AUTO(lp_scale_flags_done) struct lp_scale_options options = {0};
+    if (lp_scale_flags_read(arguments, &options, &err) < 0 ||
+        read_document(arguments, &document, &err) < 0 ||
+        lp_grow_plan_read(document, &plan, &err) < 0 || lp_grow_survey(&plan, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+
+    LP_AUTO(lp_grow_done) struct lp_grow grow = {&plan, .options = options};
+    lp_origin_stamp(&grow.result, arguments->command_line);
+    struct lp_outputs outputs = lp_outputs_from(arguments);
+    LP_AUTO(lp_freep) char *default_path = lp_format("longpole-%s.json", grow.result.run_id);
+    if (!outputs.result_path)
+        outputs.result_path = default_path;
+    if (check_controls(&grow, &err) < 0 || check_outputs(arguments, &plan, &outputs, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    if (!lp_arguments_has(arguments, "dry-run"))
+        return carry_out(&grow, &outputs);
+    describe(&plan, &outputs);
+    return LP_EXIT_OK;
+}
+
+const struct lp_command lp_command_grow = {
+    .name = "grow",
+    .summary = "Time operations as their number rises, and name the long pole",
+    .operands = "PLAN",
+    .operands_min = 1,
+    .operands_max = 1,
+    .flags = {flags, lp_scale_flags, lp_output_flags},
+    .example = "longpole grow examples/grow-kernel.yaml --html growth.html",
+    .run = run,
+};

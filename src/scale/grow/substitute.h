@@ -1,0 +1,33 @@
+/* Values in a command's arguments. "{name}" stands for one, and "{{name}}" for the text "{name}".
+ * Any other brace is itself, as is the shell's "${name}". */
+#pragma once
+
+#include "base/interner.h"
+#include "base/node.h"
+
+/* How much of the text's start is a value's name. */
+size_t lp_grow_name_size(const char *text);
+/* Finds the next value from *at on, and moves past it. */
+bool lp_grow_next_value(const char **at, struct lp_slice *out_name);
+
+struct lp_grow_values {
+    const struct lp_names *names;
+    const char *const *texts; /* One for each name; NULL for a value that was never saved. */
+};
+
+/* Whether every value that a list or a map of texts uses is there. `node` may be NULL. */
+bool lp_grow_can_fill(const struct lp_grow_values *values, const struct lp_node *node);
+/* A new string. */
+char *lp_grow_fill(const struct lp_grow_values *values, const char *text);
+
+/* Both lists end with NULL. */
+struct lp_grow_command {
+    char **argv, **environment;
+    size_t argv_count, environment_count;
+};
+
+/* In the script of a shell, as in [sh, -c, "rm {file}"], a saved value is not written out: it goes
+ * into the environment, and the script gets a quoted reference to it. */
+struct lp_grow_command lp_grow_command_fill(const struct lp_grow_values *values,
+                                            const struct lp_node *list);
+void lp_grow_command_done(struct lp_grow_command *command);

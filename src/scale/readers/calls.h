@@ -1,0 +1,55 @@
+/* Single calls, nested, as logs and traces record them, and their way into samples.
+ *
+ * Each run of a top-level call gives one sample to every operation under it: the sum of that
+ * operation's calls, or none at all. Slopes then add up through the tree, and a constant-time call
+ * that is made n times shows as linear. A zeroed struct holds no calls. */
+#pragma once
+
+#include "scale/readers/reading.h"
+
+#define LP_NO_CALL UINT32_MAX
+
+struct lp_call {
+    uint32_t name;
+    uint32_t
+        owner; /* Its service or scenario, shown where several share the name; or LP_NO_NAME. */
+    uint32_t parent; /* Or LP_NO_CALL. Cycles are allowed for. */
+    uint32_t file;
+    uint64_t line;
+    int64_t start_ns; /* Puts the top-level calls in order. */
+    double seconds;
+    double cpu_s; /* Or NAN. */
+    double scale; /* NAN to inherit it. One that differs from its parent's is top-level itself. */
+    bool placed;  /* start_ns is by the clock of its parent, so overlaps can be told. */
+    /* Why it is left out, with all that it called; a static string, or NULL. */
+    const char *fault;
+};
+
+struct lp_calls {
+    struct lp_call *items;
+    size_t count;
+    struct lp_names names;
+};
+
+/* The fault of a call that did not do its work, and so leaves a running count as it was. */
+extern const char lp_call_failed[];
+
+void lp_calls_done(struct lp_calls *calls);
+
+/* Adds a top-level call of the reading's file, with no time yet. The pointer lasts until the next.
+ */
+struct lp_call *lp_calls_add(struct lp_timings_reading *reading, struct lp_slice name,
+                             uint64_t line);
+static inline uint32_t lp_calls_last(const struct lp_calls *calls)
+{
+    return (uint32_t)calls->count - 1;
+}
+/* The time between two stamps, without overflow. */
+static inline double lp_call_seconds(int64_t start_ns, int64_t end_ns)
+{
+    return (double)((__int128)end_ns - start_ns) / 1e9;
+}
+
+/* Adds the samples to the readings' timings, and counts every call in the reading of its file, as
+ * used or as left out. The calls stay as they are, but for their names. */
+int lp_calls_to_samples(struct lp_timings_reading *readings, struct lp_error *err);

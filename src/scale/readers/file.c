@@ -1,0 +1,169 @@
+#include "scale/readers/file.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "scale/readers/calls.h"
+#include "scale/readers/log/log.h"
+#include "scale/readers/readers.h"
+#include "scale/readers/table/table.h"
+#include "text/number.h"
+
+struct format {
+    const char *name;
+    bool (*sniff)(struct lp_slice head, const struct lp_timings_options *options);
+    int (*read)(struct lp_timings_reading *reading, struct lp_error *err);
+};
+
+/* The last row has no sniff: it takes the rest, and so says what is wrong with a broken file. */
+static const struct format formats[] = {
+    {"longpole", lp_own_timings_sniff, lp_own_timings_read},
+    {"otlp", lp_otlp_sniff, lp_otlp_read},
+    {"rally", lp_rally_sniff, lp_rally_read},
+    {"osprofiler", lp_osprofiler_sniff, lp_osprofiler_read},
+    {"google-benchmark", lp_benchmark_sniff, lp_benchmark_read},
+    {"log", lp_log_sniff, lp_log_read},
+    {"table", NULL, lp_timings_table_read},
+};
+
+static int find_format(const struct lp_timings_reading *reading, const struct format **out,
+                       struct lp_error *err)
+{
+    const char *name = reading->options->format;
+    const struct lp_slice head = lp_stream_peek(reading->stream);
+    for (*out = formats; *out != formats + LP_COUNT(formats); (*out)++)
+        if (name ? strcmp(name, (*out)->name) == 0
+                 : !(*out)->sniff || (*out)->sniff(head, reading->options))
+            return 0;
+    lp_error_write(err, 0, "--input-format: \"%s\" is not one of %s", name, formats[0].name);
+    for (size_t i = 1; i < LP_COUNT(formats); i++)
+        lp_error_write(err, 0, "%s, %s", err->text, formats[i].name);
+    return -EINVAL;
+}
+
+/* The last run of digits in the path, short of the file's extensions: "n200/trace.json.gz". */
+static int scale_of_name(const char *path, double *out, struct lp_error *err)
+{
+    const char *slash = strrchr(path, '/');
+    const char *end = slash ? slash + 1 : path;
+    while (*end && (*end != '.' || lp_is_digit(end[1])))
+        end++;
+    while (end != path && !lp_is_digit(end[-1]))
+        end--;
+    const char *start = end;
+    while (start != path && lp_is_digit(start[-1]))
+        start--;
+    bool is_fraction = start != path && start[-1] == '.';
+    bool has_suffix = *end && strchr("kKmMgG", *end) && strchr("._-/", end[1]);
+    if (is_fraction || has_suffix ||
+        !lp_number_parse((struct lp_slice){start, (size_t)(end - start)}, out))
+        return lp_error_invalid(err,
+                                "%s: the name has no plain whole number to take as the scale; "
+                                "give each file's with --scale-values",
+                                path);
+    return 0;
+}
+
+static int read_file(const char *path, struct lp_timings_reading *reading, struct lp_error *err)
+{
+    const struct lp_timings_options *options = reading->options;
+    if (options->scale_value_count > 0)
+        reading->file_scale = options->scale_values[reading->file];
+    else if (options->scale_from == LP_SCALE_FROM_FILE &&
+             scale_of_name(path, &reading->file_scale, err) < 0)
+        return -EINVAL;
+
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
+    int rc = lp_stream_open(path, &stream, err);
+    if (rc < 0)
+        return rc;
+    reading->stream = stream;
+    reading->name = stream->name;
+    const struct format *format = NULL;
+    rc = find_format(reading, &format, err);
+    if (rc == 0) {
+        reading->format = format->name;
+        rc = format->read(reading, err);
+    }
+    reading->stream = NULL;
+    return rc;
+}
+
+void lp_reading_give_account(const struct lp_timings_reading *reading)
+{
+    struct lp_input_account *account =
+        lp_timings_account(reading->timings, reading->name, reading->format);
+    account->used = reading->used;
+    for (size_t i = 0; i < reading->left_out.count; i++)
+        lp_input_leave_out(account, reading->left_out.items[i].name,
+                           reading->left_out.items[i].count);
+}
+
+/* Records that hold no timing in the first place are counted, but are no cause for a warning. */
+static struct lp_reasons faults_of(const struct lp_timings_reading *readings, size_t count)
+{
+    struct lp_reasons faults = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < readings[i].left_out.count; j++) {
+            const struct lp_reason *reason = &readings[i].left_out.items[j];
+            if (strcmp(reason->name, "not_a_timing") != 0 && strcmp(reason->name, "aggregate") != 0)
+                lp_reasons_add(&faults, reason->name, reason->count, reason->first_place);
+        }
+    }
+    return faults;
+}
+
+static int sum_up(const struct lp_timings_reading *readings, size_t count, struct lp_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        lp_reading_give_account(&readings[i]);
+    LP_AUTO(lp_reasons_done) struct lp_reasons faults = faults_of(readings, count);
+    LP_AUTO(lp_freep) char *text = lp_reasons_describe(&faults);
+    if (readings->timings->samples == 0)
+        return lp_error_invalid(err, "%s%s: no usable timing%s%s", readings->name,
+                                count > 1 ? " and the rest" : "",
+                                faults.count ? "; left out: " : "", faults.count ? text : "");
+    if (faults.count > 0)
+        lp_warnings_add(readings->warnings, "left_out", "left out: %s", text);
+    for (size_t i = 0; i < count; i++)
+        if (readings[i].used == 0)
+            lp_warnings_add(readings->warnings, "unused_input", "%s gave no usable timing",
+                            readings[i].name);
+    return 0;
+}
+
+int lp_timings_read(const char *const *paths, size_t count,
+                    const struct lp_timings_options *options, struct lp_timings *timings,
+                    struct lp_warnings *warnings, struct lp_error *err)
+{
+    if (options->scale_value_count > 0 && options->scale_value_count != count)
+        return lp_error_invalid(err, "--scale-values: %zu given for %zu file%s; each needs one",
+                                options->scale_value_count, count, count == 1 ? "" : "s");
+    LP_AUTO(lp_counter_done) struct lp_counter counter = {0};
+    LP_AUTO(lp_calls_done) struct lp_calls calls = {0};
+    LP_AUTO(lp_freep)
+    struct lp_timings_reading *readings = lp_alloc_array(count, sizeof(*readings));
+    int rc = lp_counter_init(&counter, options, err);
+    for (uint32_t i = 0; rc == 0 && i < count; i++) {
+        readings[i] = (struct lp_timings_reading){
+            .options = options,
+            .timings = timings,
+            .warnings = warnings,
+            .counter = &counter,
+            .calls = &calls,
+            .file_count = count,
+            .file = i,
+        };
+        rc = read_file(paths[i], &readings[i], err);
+    }
+    if (rc == 0)
+        rc = lp_calls_to_samples(readings, err);
+    if (rc == 0 && options->creates && counter.created == 0)
+        rc = lp_error_invalid(err, "--creates: \"%s\" matches no top-level operation",
+                              options->creates);
+    if (rc == 0)
+        rc = sum_up(readings, count, err);
+    for (size_t i = 0; i < count; i++)
+        lp_reasons_done(&readings[i].left_out);
+    return rc;
+}

@@ -1,0 +1,202 @@
+#include <stdlib.h>
+
+#include "scale/readers/google_benchmark_name.h"
+#include "scale/readers/readers.h"
+#include "text/json/pull.h"
+#include "text/json/sniff.h"
+
+struct row {
+    uint32_t name, family;
+    uint64_t line;
+    double real_s, cpu_s;
+    double counter;      /* The one that --scale names, or NAN. */
+    double bytes;        /* The counter "bytes" or "size", or NAN. */
+    const char *counted; /* Which of those. */
+};
+
+struct family {
+    uint32_t first_name;
+    uint32_t varying; /* A bit for each argument that differs between its rows. */
+};
+
+struct benchmarks {
+    struct lp_timings_reading *reading;
+    struct lp_pull pull;
+    struct lp_names names, family_names;
+    struct row *rows;
+    size_t row_count;
+    struct family *families;
+    size_t family_count;
+};
+
+static void benchmarks_done(struct benchmarks *file)
+{
+    lp_pull_done(&file->pull);
+    lp_names_done(&file->names);
+    lp_names_done(&file->family_names);
+    free(file->rows);
+    free(file->families);
+}
+
+bool lp_benchmark_sniff(struct lp_slice head, const struct lp_timings_options *options)
+{
+    (void)options;
+    return lp_json_sniff_key(head, "benchmarks");
+}
+
+static double units_a_second(struct lp_slice unit)
+{
+    static const char *const units[] = {"s", "ms", "us", "ns"};
+    static const double counts[] = {1, 1e3, 1e6, 1e9};
+    for (size_t i = 0; i < LP_COUNT(units); i++)
+        if (lp_slice_is(unit, units[i]))
+            return counts[i];
+    return NAN;
+}
+
+static void note_family(struct benchmarks *file, struct row *row)
+{
+    const struct lp_benchmark_name name =
+        lp_benchmark_name_split(lp_names_slice(&file->names, row->name));
+    row->family = lp_names_add(&file->family_names, name.family);
+    if (row->family == file->family_count)
+        LP_APPEND(file->families, file->family_count)->first_name = row->name;
+    struct family *family = &file->families[row->family];
+    const struct lp_benchmark_name first =
+        lp_benchmark_name_split(lp_names_slice(&file->names, family->first_name));
+    for (size_t i = 0; i < LP_MAX(name.count, first.count); i++)
+        if (i >= LP_MIN(name.count, first.count) ||
+            name.arguments[i].value != first.arguments[i].value)
+            family->varying |= 1U << i;
+}
+
+/* What a row says of itself, apart from its figures. */
+struct signs {
+    double per_s;
+    bool has_type, is_aggregate, failed;
+};
+
+static void read_field(struct benchmarks *file, struct lp_slice key, struct row *row,
+                       struct signs *signs)
+{
+    struct lp_pull *pull = &file->pull;
+    const char *counter = file->reading->options->scale_field;
+    struct lp_slice text;
+    bool flag = false;
+    if (lp_slice_is(key, "name") && lp_pull_text(pull, &text)) {
+        row->name = lp_names_add(&file->names, text);
+    } else if (lp_slice_is(key, "run_type") && lp_pull_text(pull, &text)) {
+        signs->has_type = true;
+        signs->is_aggregate = !lp_slice_is(text, "iteration");
+    } else if (lp_slice_is(key, "time_unit") && lp_pull_text(pull, &text)) {
+        signs->per_s = units_a_second(text);
+    } else if (lp_slice_is(key, "error_occurred") || lp_slice_is(key, "skipped")) {
+        signs->failed |= lp_pull_bool(pull, &flag) && flag;
+    } else if (lp_slice_is(key, "real_time") || lp_slice_is(key, "cpu_time")) {
+        lp_pull_real(pull, key.data[0] == 'r' ? &row->real_s : &row->cpu_s);
+    } else if (counter && lp_slice_is(key, counter)) {
+        lp_pull_real(pull, &row->counter);
+    } else if (lp_slice_is(key, "bytes") || lp_slice_is(key, "size")) {
+        row->counted = key.data[0] == 'b' ? "bytes" : "size";
+        lp_pull_real(pull, &row->bytes);
+    }
+}
+
+static void read_row(struct benchmarks *file)
+{
+    struct lp_pull *pull = &file->pull;
+    struct row row = {LP_NO_NAME, 0, lp_pull_line(pull), NAN, NAN, NAN, NAN, NULL};
+    struct signs signs = {.per_s = 1e9};
+    struct lp_slice key;
+    for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);)
+        read_field(file, key, &row, &signs);
+    if (row.name != LP_NO_NAME && !signs.has_type)
+        signs.is_aggregate = lp_benchmark_name_is_aggregate(lp_names_slice(&file->names, row.name));
+    const char *fault = row.name == LP_NO_NAME ? "no_name"
+                        : signs.is_aggregate   ? "aggregate"
+                        : signs.failed         ? "failed"
+                        : isnan(signs.per_s)   ? "unknown_unit"
+                                               : NULL;
+    if (fault) {
+        lp_reading_leave_out(file->reading, fault, row.line);
+        return;
+    }
+    row.real_s /= signs.per_s;
+    row.cpu_s /= signs.per_s;
+    note_family(file, &row);
+    *LP_APPEND(file->rows, file->row_count) = row;
+}
+
+/* Gives the row's own scale, and clears from `kept` the argument that it stands for. */
+static double take_scale(const struct benchmarks *file, const struct row *row,
+                         const struct lp_benchmark_name *name, uint32_t *kept)
+{
+    const char *field = file->reading->options->scale_field;
+    uint32_t varying = file->families[row->family].varying;
+    int first = varying ? __builtin_ctz(varying) : 0;
+    int named = field ? lp_benchmark_name_find(name, field) : -1;
+    int argument = named >= 0 ? named : first;
+    *kept &= ~(1U << argument);
+    if (field && named < 0)
+        return row->counter;
+    if ((size_t)argument >= name->count)
+        return NAN;
+    double value = name->arguments[argument].value;
+    if (!field && value > 4 && row->bytes == exp2(value))
+        lp_warnings_add(file->reading->warnings, "scale_assumed",
+                        "%s: the argument, which is taken as the scale, is only the logarithm of "
+                        "the counter \"%s\"; --scale %s fits against that",
+                        file->reading->name, row->counted, row->counted);
+    return value;
+}
+
+static void add_row(struct benchmarks *file, const struct row *row, bool by_cpu)
+{
+    struct lp_timings_reading *reading = file->reading;
+    const struct lp_benchmark_name name =
+        lp_benchmark_name_split(lp_names_slice(&file->names, row->name));
+    /* An argument that is fixed in this file may have another value in the next. */
+    uint32_t kept = reading->file_count > 1 ? UINT32_MAX : file->families[row->family].varying;
+    double scale = NAN;
+    if (reading->options->scale_from == LP_SCALE_FROM_FIELD)
+        scale = take_scale(file, row, &name, &kept);
+    LP_AUTO(lp_freep) char *text = lp_benchmark_name_join(&name, kept);
+    const struct lp_sample sample = {
+        .scale = lp_reading_scale(reading, lp_slice_of(text), scale),
+        .seconds = by_cpu ? row->cpu_s : row->real_s,
+        .has_cpu = row->cpu_s >= 0 && row->cpu_s < 1e15,
+        .cpu_s = row->cpu_s,
+    };
+    if (isnan(sample.scale))
+        lp_reading_leave_out(reading, "no_scale", row->line);
+    else
+        lp_reading_add(reading,
+                       lp_timings_operation(reading->timings, LP_NO_OPERATION, text, strlen(text)),
+                       &sample, row->line);
+}
+
+int lp_benchmark_read(struct lp_timings_reading *reading, struct lp_error *err)
+{
+    const char *time = reading->options->time_field;
+    bool by_cpu = time && strcmp(time, "cpu_time") == 0;
+    if (time && !by_cpu && strcmp(time, "real_time") != 0)
+        return lp_error_invalid(err, "%s: --time is real_time or cpu_time here, not \"%s\"",
+                                reading->name, time);
+    LP_AUTO(benchmarks_done)
+    struct benchmarks file = {.reading = reading, .pull = lp_pull_start(reading->stream, err)};
+    struct lp_pull *pull = &file.pull;
+    struct lp_slice key;
+    while (lp_pull_record(pull))
+        for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);)
+            if (lp_slice_is(key, "benchmarks") && lp_pull_array(pull))
+                while (lp_pull_item(pull))
+                    read_row(&file);
+    for (size_t i = 0; pull->rc == 0 && i < file.row_count; i++)
+        add_row(&file, &file.rows[i], by_cpu);
+    if (pull->rc == 0 && file.row_count == 0 && lp_reasons_get(&reading->left_out, "aggregate"))
+        return lp_error_invalid(err,
+                                "%s has only rows of statistics; run the benchmarks without "
+                                "--benchmark_report_aggregates_only",
+                                reading->name);
+    return pull->rc;
+}

@@ -1,0 +1,211 @@
+#include "scale/view/charts.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "scale/view/wording.h"
+
+#define CURVE_STEPS 32
+#define THINNEST_BOX 0.001 /* Of the tree's width. */
+
+/* An operation that was not timed itself is as wide as its children. */
+static double width_of(const struct lp_scale_operation *operation)
+{
+    if (operation->control)
+        return 0;
+    if (!isnan(operation->slope_s))
+        return fmax(operation->slope_s, 0);
+    double sum = 0;
+    for (size_t i = 0; i < operation->child_count; i++)
+        sum += width_of(&operation->children[i]);
+    return sum;
+}
+
+/* Where the next child of a box goes, and by how much its children are narrowed to fit in it. */
+struct shelf {
+    double next, squeeze;
+};
+
+static struct shelf shelf_of(const struct lp_scale_operation *operation, double from, double width)
+{
+    double sum = 0;
+    for (size_t i = 0; i < operation->child_count; i++)
+        sum += width_of(&operation->children[i]);
+    return (struct shelf){from, width > 0 ? width / fmax(sum, width_of(operation)) : 0};
+}
+
+static void add_tree(const struct lp_lineup *lineup, struct lp_view *view)
+{
+    struct lp_chart chart = {
+        .kind = LP_CHART_TREE,
+        .title = lp_words("Where the slope comes from"),
+        .caption = lp_words("Each box is as wide as its least-squares slope. What its "
+                            "sub-operations leave uncovered is its own."),
+        .x = {.title = lp_words("time for each one added"), .quantity = LP_QUANTITY_DURATION},
+        .bad_means = "the long pole",
+        .doubt_means = "grows",
+    };
+    LP_AUTO(lp_freep) struct shelf *shelves = lp_alloc_array(lineup->count, sizeof(*shelves));
+    struct shelf top = {0, 1};
+    double total = 0;
+    for (size_t i = 0; i < lineup->scale->count; i++)
+        total += width_of(&lineup->scale->operations[i]);
+
+    for (size_t i = 0; i < lineup->count; i++) {
+        const struct lp_lineup_entry *entry = &lineup->entries[i];
+        const struct lp_scale_operation *operation = entry->operation;
+        struct shelf *shelf = entry->parent ? &shelves[entry->parent - lineup->entries] : &top;
+        double from = shelf->next, width = width_of(operation) * shelf->squeeze;
+        shelf->next += width;
+        shelves[i] = shelf_of(operation, from, width);
+        if (!(width > total * THINNEST_BOX))
+            continue;
+        lp_chart_add_bar(
+            &chart, (struct lp_bar){
+                        .name = lp_words("%s", operation->name),
+                        .hover = lp_words("%s: slope %s, of which its own %s; %s", operation->name,
+                                          lp_seconds_label(operation->slope_s).text,
+                                          lp_seconds_label(operation->own_slope_s).text,
+                                          lp_growth_words(operation->growth)),
+                        .from = from * 1e9,
+                        .to = (from + width) * 1e9,
+                        .depth = entry->depth,
+                        .tone = lp_lineup_tone(entry),
+                    });
+    }
+    lp_view_add_chart(view, &chart);
+}
+
+static struct lp_chart start_plot(const struct lp_scale *scale, enum lp_axis_scale axes)
+{
+    return (struct lp_chart){
+        .x = {.title = lp_words("%s", scale->scale_name ? scale->scale_name : "scale"),
+              .scale = axes},
+        .y = {.title = lp_words("time"), .scale = axes, .quantity = LP_QUANTITY_DURATION},
+        .doubt_means = "set aside, as a warm-up or a stall",
+    };
+}
+
+static void add_points(struct lp_chart *chart, const struct lp_scale_operation *operation,
+                       bool with_range)
+{
+    struct lp_series *series = lp_chart_add_series(chart, LP_SERIES_DOTS, "measured");
+    double highest = 0;
+    for (size_t i = 0; i < operation->point_count; i++)
+        highest = fmax(highest, operation->points[i].median_s);
+    for (size_t i = 0; i < operation->point_count; i++) {
+        const struct lp_scale_point *at = &operation->points[i];
+        if (chart->x.scale == LP_AXIS_LOG && !(at->scale > 0 && at->median_s > 0))
+            continue;
+        lp_series_add(series,
+                      (struct lp_point){
+                          .x = at->scale,
+                          .y = at->median_s * 1e9,
+                          .low = with_range ? at->min_s * 1e9 : 0,
+                          /* One stall must not flatten the rest; the hover text has it. */
+                          .high = with_range ? fmin(at->max_s, 2 * highest) * 1e9 : 0,
+                          .tone = at->set_aside ? LP_TONE_DOUBT : LP_TONE_PLAIN,
+                          .hover = lp_words("at %s: median %s of %" PRIu64 ", from %s to %s",
+                                            lp_scale_label(at->scale).text,
+                                            lp_seconds_label(at->median_s).text, at->samples,
+                                            lp_seconds_label(at->min_s).text,
+                                            lp_seconds_label(at->max_s).text),
+                      });
+    }
+}
+
+/* Draws base + factor * term over the measured range, where it is not negative. */
+static void add_curve(struct lp_series *series, const struct lp_scale_operation *operation,
+                      enum lp_growth shape, double base_s, double factor_s)
+{
+    series->is_fitted = true;
+    for (int step = 0; step <= CURVE_STEPS; step++) {
+        double x = operation->min_scale +
+                   (operation->max_scale - operation->min_scale) * step / CURVE_STEPS;
+        double y = base_s + factor_s * lp_growth_term(shape, x);
+        if (y >= 0)
+            lp_series_add(series, (struct lp_point){.x = x, .y = y * 1e9});
+    }
+}
+
+static void add_fit(const struct lp_scale *scale, const struct lp_scale_operation *operation,
+                    const char *path, struct lp_view *view)
+{
+    struct lp_chart chart = start_plot(scale, LP_AXIS_LINEAR);
+    chart.title = lp_words("%s", path);
+    chart.caption =
+        lp_words("Verdict: %s, since %s. Points are medians, with the range of their samples.%s",
+                 lp_growth_words(operation->growth), lp_reason_words(operation->reason),
+                 operation->controlled ? " The robust fit has the control's drift taken out." : "");
+    add_points(&chart, operation, true);
+    if (!isnan(operation->curve_base_s))
+        add_curve(lp_chart_add_series(&chart, LP_SERIES_CURVE, "robust fit"), operation,
+                  operation->curve, operation->curve_base_s, operation->curve_factor_s);
+    if (!isnan(operation->slope_s))
+        add_curve(lp_chart_add_series(&chart, LP_SERIES_GUIDE, "least squares"), operation,
+                  LP_GROWTH_LINEAR, operation->intercept_s, operation->slope_s);
+    lp_view_add_chart(view, &chart);
+}
+
+static void add_projection(const struct lp_scale *scale, const struct lp_scale_operation *operation,
+                           const char *path, struct lp_view *view)
+{
+    /* As in the table, only what is shown to grow is projected. */
+    if (!lp_growth_grows(operation->growth) || !(operation->projected_s.value > 0))
+        return;
+    struct lp_chart chart = start_plot(scale, LP_AXIS_LOG);
+    chart.title = lp_words("%s, projected", path);
+    chart.caption =
+        lp_words("%s at %s. The band, %s to %s there, is the 95%% interval over every curve that "
+                 "is still plausible.",
+                 lp_seconds_label(operation->projected_s.value).text,
+                 lp_scale_label(scale->at).text, lp_seconds_label(operation->projected_s.low).text,
+                 lp_seconds_label(operation->projected_s.high).text);
+    add_points(&chart, operation, false);
+    chart.lead_series = chart.series_count;
+    struct lp_series *band = lp_chart_add_series(&chart, LP_SERIES_BAND, "projection");
+    band->is_fitted = true;
+    for (size_t i = 0; i < operation->trace_count; i++) {
+        const struct lp_scale_trace *at = &operation->trace[i];
+        if (at->scale > 0 && at->seconds.value > 0)
+            lp_series_add(band,
+                          (struct lp_point){
+                              .x = at->scale,
+                              .y = at->seconds.value * 1e9,
+                              .low = fmax(at->seconds.low, at->seconds.value / 1e3) * 1e9,
+                              .high = at->seconds.high * 1e9,
+                              .hover = at->scale > operation->max_scale
+                                           ? lp_words("at %s: %s, from %s to %s",
+                                                      lp_scale_label(at->scale).text,
+                                                      lp_seconds_label(at->seconds.value).text,
+                                                      lp_seconds_label(at->seconds.low).text,
+                                                      lp_seconds_label(at->seconds.high).text)
+                                           : NULL,
+                          });
+    }
+    lp_ticks_add(&chart.rules, operation->max_scale, "end of the data");
+    lp_view_add_chart(view, &chart);
+}
+
+void lp_scale_add_charts(const struct lp_lineup *lineup, struct lp_view *view)
+{
+    if (lineup->count > 1)
+        add_tree(lineup, view);
+    LP_AUTO(lp_freep) bool *chosen = lp_lineup_choose(lineup, LP_SCALE_MOST_DRAWN);
+    if (lineup->count > LP_SCALE_MOST_DRAWN)
+        lp_view_add_fact(view, "Charted", "%d of %zu operations", LP_SCALE_MOST_DRAWN,
+                         lineup->count);
+
+    /* The long pole comes first, then the rest of what grows. */
+    static const enum lp_tone tones[] = {LP_TONE_BAD, LP_TONE_DOUBT, LP_TONE_PLAIN};
+    for (size_t round = 0; round < LP_COUNT(tones); round++) {
+        for (size_t i = 0; i < lineup->count; i++) {
+            const struct lp_lineup_entry *entry = &lineup->entries[i];
+            if (!chosen[i] || lp_lineup_tone(entry) != tones[round])
+                continue;
+            LP_AUTO(lp_freep) char *path = lp_lineup_path(entry);
+            add_fit(lineup->scale, entry->operation, path, view);
+            add_projection(lineup->scale, entry->operation, path, view);
+        }
+    }
+}

@@ -1,0 +1,6 @@
+/* The sentences at the top of a scale result's view. */
+#pragma once
+
+#include "scale/view/flat_tree.h"
+
+void lp_scale_add_findings(const struct lp_lineup *lineup, struct lp_view *view);

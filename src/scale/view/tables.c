@@ -1,0 +1,206 @@
+#include "scale/view/tables.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "scale/view/wording.h"
+
+#define TREE_ROWS 50
+#define DETAIL_ROWS 2000
+#define ROUTINE_ROWS 5
+#define NAME_WIDTH 40
+#define DEEPEST_INDENT 8
+
+static struct lp_column *put_time(struct lp_table *table, const char *column, double seconds)
+{
+    struct lp_column *put = lp_table_put_text(table, column, "%s", lp_seconds_label(seconds).text);
+    put->numeric = true;
+    return put;
+}
+
+static struct lp_column *put_real(struct lp_table *table, const char *column, int places,
+                                  double value)
+{
+    struct lp_column *put = isnan(value) ? lp_table_put_text(table, column, "-")
+                                         : lp_table_put_text(table, column, "%.*f", places, value);
+    put->numeric = true;
+    return put;
+}
+
+/* Dots, since a web page would swallow spaces. A long name keeps its two ends. */
+static void put_indented(struct lp_table *table, const struct lp_lineup_entry *entry)
+{
+    static const char dots[2 * DEEPEST_INDENT + 1] = ". . . . . . . . ";
+    const char *name = entry->operation->name, *mark = entry->on_long_pole ? " <" : "";
+    int indent = 2 * (int)LP_MIN(entry->depth, DEEPEST_INDENT);
+    size_t room = NAME_WIDTH - (size_t)indent - strlen(mark);
+    lp_table_put_text(table, "operation", "%.*s%s%s", indent, dots,
+                      lp_words_shorten(name, room).text, mark);
+}
+
+struct extras {
+    bool nested, calls, cpu;
+};
+
+static struct extras extras_of(const struct lp_lineup *lineup)
+{
+    struct extras extras = {0};
+    for (size_t i = 0; i < lineup->count; i++) {
+        const struct lp_scale_operation *operation = lineup->entries[i].operation;
+        extras.nested |= operation->child_count > 0;
+        extras.calls |= !isnan(operation->calls) && operation->calls != 1;
+        extras.cpu |= !isnan(operation->cpu_slope_s);
+    }
+    return extras;
+}
+
+static void put_tree_row(struct lp_table *table, const struct lp_lineup_entry *entry,
+                         const char *at_column, struct extras extras)
+{
+    const struct lp_scale_operation *operation = entry->operation;
+    bool grows = lp_growth_grows(operation->growth);
+    lp_table_add_row(table, lp_lineup_tone(entry));
+    put_indented(table, entry);
+    lp_table_put_text(table, "growth", "%s",
+                      operation->control        ? "control"
+                      : operation->samples == 0 ? "-"
+                                                : lp_growth_words(operation->growth));
+    put_time(table, at_column, grows ? operation->projected_s.value : NAN);
+    put_time(table, "slope", operation->slope_s);
+    put_real(table, "r", 2, operation->r);
+    lp_table_put_text(table, "doubling", "%s", lp_scale_label(operation->doubling_scale).text)
+        ->numeric = true;
+    if (extras.nested)
+        put_time(table, "own slope", operation->child_count > 0 ? operation->own_slope_s : NAN)
+            ->optional = true;
+    if (extras.calls)
+        lp_table_put_number(table, "calls", operation->calls, LP_QUANTITY_NUMBER)->optional = true;
+    put_real(table, "r2", 2, operation->r * operation->r)->optional = true;
+}
+
+static void add_tree(const struct lp_lineup *lineup, struct lp_view *view, struct extras extras)
+{
+    LP_AUTO(lp_freep) bool *chosen = lp_lineup_choose(lineup, TREE_ROWS);
+    LP_AUTO(lp_freep) char *at_column = lp_format("at %s", lp_scale_label(lineup->scale->at).text);
+    struct lp_table table = {0};
+    for (size_t i = 0; i < lineup->count; i++)
+        if (chosen[i])
+            put_tree_row(&table, &lineup->entries[i], at_column, extras);
+
+    const char *legend = lineup->long_pole ? " (< marks the long pole)" : "";
+    table.title = table.row_count == lineup->count
+                      ? lp_words("Operations%s", legend)
+                      : lp_words("Operations: %zu of %zu; --json has all%s", table.row_count,
+                                 lineup->count, legend);
+    lp_view_add_table(view, &table);
+}
+
+static void add_routines(const struct lp_lineup *lineup, struct lp_view *view)
+{
+    const struct lp_scale *scale = lineup->scale;
+    struct lp_table table = {.title = lp_words("By name: own slope, wherever it is called"),
+                             .detail = true};
+    for (size_t i = 0; i < LP_MIN(scale->routine_count, ROUTINE_ROWS); i++) {
+        const struct lp_scale_routine *routine = &scale->by_name[i];
+        if (!(routine->slope_s > 0))
+            break;
+        table.detail &= !(routine->places > 1 && routine->grows);
+        lp_table_add_row(&table, LP_TONE_PLAIN);
+        lp_table_put_text(&table, "routine", "%s", lp_words_shorten(routine->name, 60).text);
+        put_time(&table, "slope", routine->slope_s);
+        lp_table_put_number(&table, "share", routine->share, LP_QUANTITY_FRACTION);
+        lp_table_put_count(&table, "places", routine->places);
+        lp_table_put_text(&table, "shown to grow", "%s", routine->grows ? "yes" : "no");
+    }
+    lp_view_add_table(view, &table);
+}
+
+static void add_evidence(const struct lp_lineup *lineup, struct lp_view *view, struct extras extras)
+{
+    LP_AUTO(lp_freep) bool *chosen = lp_lineup_choose(lineup, DETAIL_ROWS);
+    struct lp_table table = {.title = lp_words("Evidence"), .detail = true};
+    for (size_t i = 0; i < lineup->count; i++) {
+        const struct lp_scale_operation *operation = lineup->entries[i].operation;
+        if (!chosen[i])
+            continue;
+        lp_table_add_row(&table, lp_lineup_tone(&lineup->entries[i]));
+        put_indented(&table, &lineup->entries[i]);
+        lp_table_put_count(&table, "samples", operation->samples);
+        lp_table_put_text(&table, "scales", "%s to %s", lp_scale_label(operation->min_scale).text,
+                          lp_scale_label(operation->max_scale).text);
+        lp_table_put_number(&table, "rise", operation->rise.value, LP_QUANTITY_FRACTION);
+        put_time(&table, "projected from", operation->projected_s.low);
+        put_time(&table, "to", operation->projected_s.high);
+        put_time(&table, "intercept", operation->intercept_s)->optional = true;
+        if (extras.cpu)
+            put_time(&table, "CPU slope", operation->cpu_slope_s)->optional = true;
+        if (extras.calls)
+            put_real(&table, "calls slope", 3, operation->calls_slope)->optional = true;
+        lp_table_put_text(&table, "why", "%s", lp_reason_words(operation->reason))->optional = true;
+    }
+    lp_view_add_table(view, &table);
+}
+
+static void add_descents(const struct lp_scale *scale, struct lp_view *view)
+{
+    struct lp_table table = {
+        .title = lp_words("Descents: from each candidate, by largest least-squares slope"),
+        .detail = true};
+    for (size_t i = 0; i < LP_MIN(scale->descent_count, TREE_ROWS); i++) {
+        const struct lp_scale_path *path = &scale->descents[i];
+        const struct lp_scale_operation *end = lp_scale_find(scale, path, path->count);
+        LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
+        FILE *out = lp_phrase_open(&phrase);
+        for (size_t j = 0; j < path->count; j++)
+            fprintf(out, "%s%s", j > 0 ? " > " : "", path->names[j]);
+        lp_table_add_row(&table, LP_TONE_PLAIN);
+        put_time(&table, "last slope", end ? end->slope_s : NAN);
+        lp_table_put_text(&table, "path", "%s", lp_phrase_text(&phrase));
+    }
+    lp_view_add_table(view, &table);
+}
+
+static void put_record(struct lp_table *table, const struct lp_lineup_entry *entry)
+{
+    const struct lp_scale_operation *operation = entry->operation;
+    LP_AUTO(lp_freep) char *parent = entry->parent ? lp_lineup_path(entry->parent) : NULL;
+    lp_table_add_row(table, LP_TONE_PLAIN);
+    lp_table_put_text(table, "operation", "%s", operation->name);
+    lp_table_put_text(table, "parent", "%s", parent ? parent : "");
+    lp_table_put_count(table, "samples", operation->samples);
+    lp_table_put_text(table, "growth", "%s", lp_growth_names[operation->growth]);
+    lp_table_put_text(table, "reason", "%s", lp_growth_reason_names[operation->reason]);
+    lp_table_put_text(table, "candidate", "%s", operation->candidate ? "true" : "false");
+    lp_table_put_text(table, "long_pole", "%s", entry->on_long_pole ? "true" : "false");
+    const struct {
+        const char *column;
+        double value;
+    } numbers[] = {
+        {"slope_s", operation->slope_s},
+        {"intercept_s", operation->intercept_s},
+        {"r", operation->r},
+        {"r2", operation->r2},
+        {"doubling_scale", operation->doubling_scale},
+        {"own_slope_s", operation->own_slope_s},
+        {"calls", operation->calls},
+        {"calls_slope", operation->calls_slope},
+        {"projected_s", operation->projected_s.value},
+        {"projected_low_s", operation->projected_s.low},
+        {"projected_high_s", operation->projected_s.high},
+    };
+    for (size_t i = 0; i < LP_COUNT(numbers); i++)
+        lp_table_put_number(table, numbers[i].column, numbers[i].value, LP_QUANTITY_NUMBER);
+}
+
+void lp_scale_add_tables(const struct lp_lineup *lineup, struct lp_view *view)
+{
+    const struct extras extras = extras_of(lineup);
+    add_tree(lineup, view, extras);
+    if (extras.nested) {
+        add_routines(lineup, view);
+        add_descents(lineup->scale, view);
+    }
+    add_evidence(lineup, view, extras);
+    for (size_t i = 0; i < lineup->count; i++)
+        put_record(&view->records, &lineup->entries[i]);
+}

@@ -1,0 +1,6 @@
+/* The tables of a scale result's view, and its records. */
+#pragma once
+
+#include "scale/view/flat_tree.h"
+
+void lp_scale_add_tables(const struct lp_lineup *lineup, struct lp_view *view);

@@ -1,0 +1,240 @@
+#include "tasks/analysis/capacity.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "stats/median.h"
+
+#define MAX_EVENTS 10 /* Of one kind in one pool. */
+
+#define CAP_MINUTES 15
+#define CAP_BAND 0.95 /* Each minute's peak is at least this part of the cap. */
+#define CAP_BUSY 0.8  /* And its mean this part. */
+#define CAP_GROWTH 5
+#define CAP_STARTS 3
+
+#define LOSS_MINUTES 3 /* Of the level before, and of the level after. */
+#define LOSS_LONGEST_FALL 5
+#define LOSS_PART 0.3
+#define LOSS_TASKS 4
+#define LOSS_DEVIATIONS 3 /* Of a count of events that come by chance. */
+#define LOSS_SLOWER 4 /* A queue hardly moves if it would take this many usual waits to clear. */
+
+struct events {
+    struct lp_task_event *items;
+    size_t count;
+};
+
+static int by_longest_queue(const void *left, const void *right)
+{
+    const struct lp_task_event *a = left;
+    const struct lp_task_event *b = right;
+    if (a->queue_peak != b->queue_peak)
+        return a->queue_peak > b->queue_peak ? -1 : 1;
+    return (a->from_s > b->from_s) - (a->from_s < b->from_s);
+}
+
+static void keep_worst(struct events *events, const char *pool, struct lp_tasks *out)
+{
+    if (events->count > 1)
+        qsort(events->items, events->count, sizeof *events->items, by_longest_queue);
+    for (size_t i = 0; i < LP_MIN(events->count, MAX_EVENTS); i++) {
+        events->items[i].pool = lp_strdup(pool);
+        *LP_APPEND(out->events, out->event_count) = events->items[i];
+    }
+    free(events->items);
+}
+
+/* The slot so many minutes after another; an empty one where nothing happened. */
+static struct lp_task_slot slot_near(const struct lp_task_timeline *timeline, size_t index,
+                                     int minutes)
+{
+    const int64_t number = timeline->slots[index].number + minutes;
+    while (index > 0 && timeline->slots[index].number > number)
+        index--;
+    while (index + 1 < timeline->count && timeline->slots[index].number < number)
+        index++;
+    return timeline->slots[index].number == number ? timeline->slots[index]
+                                                   : (struct lp_task_slot){.number = number};
+}
+
+static bool is_saturated(const struct lp_task_slot *slot)
+{
+    return slot->waiting >= 1 && slot->peak_running > 0 &&
+           slot->running >= CAP_BUSY * slot->peak_running;
+}
+
+/* Where the level stretch that begins at `first` ends, and its highest count. */
+static size_t end_of_plateau(const struct lp_task_timeline *timeline, size_t first,
+                             uint32_t *out_cap)
+{
+    const struct lp_task_slot *slots = timeline->slots;
+    uint32_t low = slots[first].peak_running;
+    size_t end = first + 1;
+    for (*out_cap = low; end < timeline->count; end++) {
+        uint32_t high = LP_MAX(*out_cap, slots[end].peak_running);
+        low = LP_MIN(low, slots[end].peak_running);
+        if (slots[end].number != slots[end - 1].number + 1 || !is_saturated(&slots[end]) ||
+            low < CAP_BAND * high)
+            break;
+        *out_cap = high;
+    }
+    return end;
+}
+
+static void judge_plateau(const struct lp_task_timeline *timeline, size_t first, size_t end,
+                          uint32_t cap, struct events *events)
+{
+    struct lp_task_event event =
+        lp_task_timeline_event(LP_EVENT_HOST_CAP, timeline, first, end - 1);
+    event.running = cap;
+    event.queue_from = event.queue_peak = timeline->slots[first].waiting;
+    for (int back = 1; back <= CAP_MINUTES; back++) {
+        const struct lp_task_slot before = slot_near(timeline, first, -back);
+        if (before.peak_running * (1 - LOSS_PART) > cap)
+            return; /* It has just had many more hosts: this is a loss, not a cap. */
+        event.queue_from = fmin(event.queue_from, before.waiting);
+    }
+    uint64_t starts = 0;
+    for (size_t i = first; i < end; i++) {
+        event.queue_peak = fmax(event.queue_peak, timeline->slots[i].waiting);
+        starts += i > first ? timeline->slots[i].started : 0;
+    }
+    if (starts >= CAP_STARTS && event.queue_peak - event.queue_from >= fmax(CAP_GROWTH, cap / 4.0))
+        *LP_APPEND(events->items, events->count) = event;
+}
+
+static void find_caps(const struct lp_task_timeline *timeline, const char *pool,
+                      struct lp_tasks *out)
+{
+    struct events events = {0};
+    for (size_t first = 0; first < timeline->count;) {
+        uint32_t cap = 0;
+        size_t end = is_saturated(&timeline->slots[first]) ? end_of_plateau(timeline, first, &cap)
+                                                           : first + 1;
+        if (end - first >= CAP_MINUTES)
+            judge_plateau(timeline, first, end, cap, &events);
+        first = end - first >= CAP_MINUTES ? end : first + 1;
+    }
+    keep_worst(&events, pool, out);
+}
+
+/* The median of the minutes' mean waits. */
+static double usual_wait_s(const struct lp_task_timeline *timeline)
+{
+    LP_AUTO(lp_freep) double *waits_s = lp_alloc_array(timeline->count, sizeof *waits_s);
+    size_t count = 0;
+    for (size_t i = 0; i < timeline->count; i++)
+        if (timeline->slots[i].waits > 0)
+            waits_s[count++] = timeline->slots[i].wait_sum_s / timeline->slots[i].waits;
+    return count > 0 ? lp_select_rank(waits_s, count, (count - 1) / 2) : INFINITY;
+}
+
+/* Whether the count fell after slot `last`, within `fall` minutes, and stayed down under a queue
+ * that the freed hosts would have served: one that was there all along, or that hardly moves. */
+static bool judge_fall(const struct lp_task_timeline *timeline, size_t last, int fall,
+                       double usual_s, struct lp_task_event *event)
+{
+    const double backlog = timeline->slots[last].waiting;
+    double before = INFINITY;
+    double after = 0;
+    double queue = 0;
+    double least_queue = backlog;
+    double starts = 0;
+    for (int i = 0; i < LOSS_MINUTES; i++) {
+        const struct lp_task_slot later = slot_near(timeline, last, 1 + fall + i);
+        if (later.waiting < 1)
+            return false;
+        before = fmin(before, slot_near(timeline, last, -i).running);
+        after = fmax(after, later.running);
+        queue = fmax(queue, later.waiting);
+        least_queue = fmin(least_queue, later.waiting);
+        starts += later.started;
+    }
+    const double lost = before - after;
+    /* The hosts that are left may take a few minutes to fill, so the queue can come later. */
+    const bool abrupt = slot_near(timeline, last, 2).running <= (1 - LOSS_PART) * before;
+    const bool stalled =
+        abrupt && queue >= lost / 4 && queue * 60 * LOSS_MINUTES > LOSS_SLOWER * usual_s * starts;
+    if (lost < LOSS_PART * before || lost < LOSS_TASKS || lost < 2 * sqrt(before) ||
+        !(stalled || least_queue >= lost / 2))
+        return false;
+    *event = lp_task_timeline_event(LP_EVENT_CAPACITY_LOSS, timeline, last, last);
+    event->from_s = event->to_s;
+    event->to_s += 60.0 * fall;
+    event->running = before;
+    event->running_after = after;
+    event->queue_from = backlog;
+    event->queue_peak = queue;
+    return true;
+}
+
+/* The starts in a minute in which there is a queue. */
+static double usual_starts(const struct lp_task_timeline *timeline)
+{
+    double starts = 0;
+    double minutes = 0;
+    for (size_t i = 0; i < timeline->count; i++) {
+        starts += timeline->slots[i].waiting >= 1 ? timeline->slots[i].started : 0;
+        minutes += timeline->slots[i].waiting >= 1;
+    }
+    return starts / fmax(minutes, 1);
+}
+
+/* A few tasks often end together by chance. So a small fall counts only if it lasts, under a queue,
+ * until more starts are missing than chance explains. */
+static bool is_beyond_chance(const struct lp_task_timeline *timeline, size_t last, int fall,
+                             double starts_a_minute, const struct lp_task_event *event)
+{
+    if (event->running - event->running_after >= LOSS_DEVIATIONS * sqrt(event->running))
+        return true;
+    double expected = 0;
+    double seen = 0;
+    int64_t minute = timeline->slots[last].number + fall + 1;
+    for (size_t i = last; i < timeline->count; i++) {
+        const struct lp_task_slot *slot = &timeline->slots[i];
+        if (slot->number < minute)
+            continue;
+        if (slot->number > minute++ || slot->waiting < 1 ||
+            slot->running > (1 - LOSS_PART) * event->running)
+            break;
+        expected += starts_a_minute;
+        seen += slot->started;
+        if (expected - seen > LOSS_DEVIATIONS * sqrt(expected))
+            return true;
+    }
+    return false;
+}
+
+static void find_losses(const struct lp_task_timeline *timeline, const char *pool,
+                        struct lp_tasks *out)
+{
+    const double usual_s = usual_wait_s(timeline);
+    const double starts_a_minute = usual_starts(timeline);
+    struct events events = {0};
+    for (size_t i = 0; i + 1 < timeline->count; i++) {
+        /* A fall is dated by its first minute. */
+        const double level = timeline->slots[i].running;
+        if (level < LOSS_TASKS || timeline->slots[i + 1].running > level * CAP_BAND)
+            continue;
+        struct lp_task_event event;
+        for (int fall = 1; fall <= LOSS_LONGEST_FALL; fall++) {
+            if (judge_fall(timeline, i, fall, usual_s, &event) &&
+                is_beyond_chance(timeline, i, fall, starts_a_minute, &event)) {
+                *LP_APPEND(events.items, events.count) = event;
+                i += (size_t)fall + LOSS_MINUTES;
+                break;
+            }
+        }
+    }
+    keep_worst(&events, pool, out);
+}
+
+void lp_find_capacity_events(const struct lp_task_timeline *timeline, const char *pool,
+                             struct lp_tasks *out)
+{
+    if (timeline->interval_ns != LP_MINUTE_NS)
+        return;
+    find_caps(timeline, pool, out);
+    find_losses(timeline, pool, out);
+}

@@ -1,0 +1,303 @@
+#include "tasks/analysis/graph.h"
+
+#include <stdlib.h>
+
+/* How far up a line of generators a task is followed. */
+#define MAX_GENERATIONS 16
+
+/* All that a generator made, and that those made in turn. */
+struct brood {
+    int64_t end_ns; /* When all had first finished. */
+    uint32_t size;
+};
+
+struct builder {
+    struct lp_task_graph *graph;
+    const struct lp_task_set *set;
+    bool implied;
+    const bool *doubted;
+    /* For each task, or LP_NO_TASK. */
+    uint32_t *generator, *heading, *group_before, *offspring_node;
+    struct lp_buckets offspring, members;
+    struct brood *broods; /* For each generator's node. */
+    uint32_t *last_user;  /* For each node, the last node with an edge to it, plus one. */
+    uint32_t edge_count;
+};
+
+static void builder_done(struct builder *builder)
+{
+    free(builder->generator);
+    free(builder->heading);
+    free(builder->group_before);
+    free(builder->offspring_node);
+    free(builder->broods);
+    free(builder->last_user);
+    lp_buckets_done(&builder->offspring);
+    lp_buckets_done(&builder->members);
+}
+
+static uint32_t *no_tasks(uint32_t count)
+{
+    uint32_t *tasks = lp_alloc_array(count, sizeof *tasks);
+    return memset(tasks, 0xff, count * sizeof *tasks);
+}
+
+static bool is_last_attempt(const struct lp_task *task)
+{
+    return (task->flags & (LP_TASK_USED | LP_TASK_REPLACED)) == LP_TASK_USED;
+}
+
+uint32_t lp_task_attempt_by(const struct lp_task_set *set, uint32_t task, int64_t by_ns)
+{
+    while (task != LP_NO_TASK && set->tasks[task].finish_ns > by_ns)
+        task = set->tasks[task].earlier;
+    return task;
+}
+
+/* The links that are followed backwards. */
+static void find_parents(struct builder *builder)
+{
+    const struct lp_task_set *set = builder->set;
+    for (uint32_t i = 0; i < set->count; i++) {
+        const struct lp_task *task = &set->tasks[i];
+        for (uint32_t j = 0; !(task->flags & LP_TASK_REPLACED) && j < task->link_count; j++) {
+            const struct lp_task_link *link = &set->links[task->first_link + j];
+            if (link->kind == LP_TASK_MEMBER_OF)
+                builder->heading[i] = lp_task_set_find(set, link->id, task->version);
+            else if (link->kind == LP_TASK_GENERATED_BY && builder->implied)
+                builder->generator[i] = lp_task_set_find(set, link->id, task->version);
+        }
+        /* A display task's own members would lead back to the generator's dependants. */
+        if (!(task->flags & LP_TASK_USED))
+            builder->generator[i] = LP_NO_TASK;
+    }
+    builder->members = lp_buckets_of(builder->heading, set->count, set->count);
+    builder->offspring = lp_buckets_of(builder->generator, set->count, set->count);
+}
+
+static int64_t first_finish_ns(const struct lp_task_set *set, uint32_t task)
+{
+    while (set->tasks[task].earlier != LP_NO_TASK)
+        task = set->tasks[task].earlier;
+    return set->tasks[task].finish_ns;
+}
+
+static void add_offspring_nodes(struct builder *builder)
+{
+    const struct lp_task_set *set = builder->set;
+    struct lp_task_graph *graph = builder->graph;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < set->count; i++) {
+        if (lp_buckets_size(&builder->offspring, i) == 0)
+            continue;
+        builder->offspring_node[i] = set->count + count;
+        *LP_APPEND(graph->generators, count) = i;
+    }
+    graph->node_count = set->count + count;
+}
+
+static void measure_broods(struct builder *builder)
+{
+    const struct lp_task_set *set = builder->set;
+    builder->broods =
+        lp_alloc_array(builder->graph->node_count - set->count, sizeof *builder->broods);
+    for (uint32_t task = 0; task < set->count; task++) {
+        uint32_t above = builder->generator[task];
+        for (int i = 0; i < MAX_GENERATIONS && above != LP_NO_TASK; i++) {
+            struct brood *brood = &builder->broods[builder->offspring_node[above] - set->count];
+            int64_t finish_ns = first_finish_ns(set, task);
+            brood->end_ns = brood->size++ > 0 ? LP_MAX(brood->end_ns, finish_ns) : finish_ns;
+            above = builder->generator[above];
+        }
+    }
+}
+
+#define ORDER_BY(member)                                                                           \
+    if (a->member != b->member)                                                                    \
+    return a->member < b->member ? -1 : 1
+
+static int by_place_in_group(const void *left, const void *right)
+{
+    const struct lp_task *a = *(const struct lp_task *const *)left;
+    const struct lp_task *b = *(const struct lp_task *const *)right;
+    ORDER_BY(version);
+    ORDER_BY(group);
+    ORDER_BY(build);
+    ORDER_BY(group_order);
+    ORDER_BY(start_ns);
+    ORDER_BY(finish_ns);
+    return (a > b) - (a < b);
+}
+
+static void chain_groups(struct builder *builder)
+{
+    const struct lp_task_set *set = builder->set;
+    LP_AUTO(lp_freep) const struct lp_task **members = NULL;
+    size_t count = 0;
+    for (const struct lp_task *task = set->tasks; task < set->tasks + set->count; task++)
+        if (is_last_attempt(task) && task->flags & LP_TASK_ONE_HOST && task->group != LP_NO_NAME)
+            *LP_APPEND(members, count) = task;
+    if (count > 0)
+        qsort(members, count, sizeof(const struct lp_task *), by_place_in_group);
+    for (size_t i = 1; i < count; i++) {
+        const struct lp_task *a = members[i - 1];
+        const struct lp_task *b = members[i];
+        if (a->version == b->version && a->group == b->group && a->build == b->build)
+            builder->group_before[b - set->tasks] = (uint32_t)(a - set->tasks);
+    }
+}
+
+/* False if the node has that edge already. */
+static bool add_edge(struct builder *builder, uint32_t node, uint32_t to)
+{
+    if (builder->last_user[to] == node + 1)
+        return false;
+    builder->last_user[to] = node + 1;
+    *LP_APPEND(builder->graph->needs.items, builder->edge_count) = to;
+    return true;
+}
+
+static void add_brood(struct builder *builder, uint32_t node, uint32_t generator)
+{
+    for (uint32_t i = 0; i < lp_buckets_size(&builder->offspring, generator); i++) {
+        uint32_t made = lp_buckets_items(&builder->offspring, generator)[i];
+        add_edge(builder, node, made);
+        if (builder->offspring_node[made] != LP_NO_TASK && made != generator)
+            add_edge(builder, node, builder->offspring_node[made]);
+    }
+}
+
+static void add_stated(struct builder *builder, uint32_t node, const struct lp_task_link *link)
+{
+    struct lp_task_graph *graph = builder->graph;
+    const struct lp_task *task = &builder->set->tasks[node];
+    uint32_t to = lp_task_set_find(builder->set, link->id, task->version);
+    if (to == LP_NO_TASK) {
+        graph->incomplete[node] = true;
+        graph->edges.missing += is_last_attempt(task);
+        graph->missing[task->version] += is_last_attempt(task);
+        return;
+    }
+    const struct lp_task *other = &builder->set->tasks[to];
+    bool left_out = !(other->flags & (LP_TASK_USED | LP_TASK_DISPLAY | LP_TASK_JOIN));
+    graph->incomplete[node] |= left_out && other->finish_ns > task->scheduled_ns;
+    if (!add_edge(builder, node, to) || !is_last_attempt(task))
+        return;
+    uint64_t *count = link->kind == LP_TASK_FOLLOWS ? &graph->edges.implied : &graph->edges.given;
+    *count += other->flags & LP_TASK_JOIN ? other->link_count : 1;
+    graph->edges.left_out += left_out;
+    graph->edges.other_version += other->version != task->version;
+}
+
+static bool descends_from(const struct builder *builder, uint32_t task, uint32_t generator)
+{
+    for (int i = 0; i < MAX_GENERATIONS && task != LP_NO_TASK; i++) {
+        task = builder->generator[task];
+        if (task == generator)
+            return true;
+    }
+    return false;
+}
+
+/* Edges that only the recorded times vouch for; gives how many. */
+static uint64_t add_inferred(struct builder *builder, uint32_t node, uint32_t last,
+                             const struct lp_task *linked)
+{
+    const struct lp_task_set *set = builder->set;
+    const struct lp_task *task = &set->tasks[node];
+    uint64_t count = 0;
+    uint32_t before = builder->group_before[last];
+    if (lp_task_attempt_by(set, before, task->start_ns) != LP_NO_TASK)
+        count += add_edge(builder, node, before);
+    for (uint32_t i = 0; i < linked->link_count; i++) {
+        const struct lp_task_link *link = &set->links[linked->first_link + i];
+        uint32_t to = link->kind == LP_TASK_NEEDS ? lp_task_set_find(set, link->id, task->version)
+                                                  : LP_NO_TASK;
+        uint32_t all = to == LP_NO_TASK ? LP_NO_TASK : builder->offspring_node[to];
+        if (all == LP_NO_TASK || descends_from(builder, last, to))
+            continue;
+        const struct brood *brood = &builder->broods[all - set->count];
+        if (brood->end_ns <= task->start_ns && add_edge(builder, node, all))
+            count += brood->size;
+    }
+    return count;
+}
+
+/* `last` is the node's last attempt, and `linked` the attempt whose links it has. */
+static void add_implied(struct builder *builder, uint32_t node, uint32_t last,
+                        const struct lp_task *linked)
+{
+    const struct lp_task *task = &builder->set->tasks[node];
+    uint64_t count = 0;
+    if (builder->generator[last] != LP_NO_TASK && builder->generator[last] != last)
+        count += add_edge(builder, node, builder->generator[last]);
+    if (!builder->doubted || !builder->doubted[task->version] || task->attempt == 0)
+        count += add_inferred(builder, node, last, linked);
+    builder->graph->edges.implied += node == last ? count : 0;
+}
+
+static void add_task(struct builder *builder, uint32_t node)
+{
+    const struct lp_task_set *set = builder->set;
+    const struct lp_task *task = &set->tasks[node];
+    uint32_t last =
+        task->flags & LP_TASK_REPLACED ? lp_task_set_find(set, task->id, task->version) : node;
+    /* Some sources leave the dependencies off earlier attempts. */
+    const struct lp_task *linked = task->link_count > 0 ? task : &set->tasks[last];
+    for (uint32_t i = 0; i < linked->link_count; i++) {
+        const struct lp_task_link *link = &set->links[linked->first_link + i];
+        bool lost_generator = link->kind == LP_TASK_GENERATED_BY && builder->implied &&
+                              lp_task_set_find(set, link->id, task->version) == LP_NO_TASK;
+        if (lost_generator ||
+            (link->kind != LP_TASK_GENERATED_BY && link->kind != LP_TASK_MEMBER_OF))
+            add_stated(builder, node, link);
+    }
+    for (uint32_t i = 0; i < lp_buckets_size(&builder->members, node); i++)
+        add_edge(builder, node, lp_buckets_items(&builder->members, node)[i]);
+    if (builder->implied && task->flags & LP_TASK_USED)
+        add_implied(builder, node, last, linked);
+}
+
+void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied,
+                        const bool *doubted)
+{
+    *graph = (struct lp_task_graph){.set = set};
+    LP_AUTO(builder_done)
+    struct builder builder = {
+        .graph = graph,
+        .set = set,
+        .implied = implied,
+        .doubted = doubted,
+        .generator = no_tasks(set->count),
+        .heading = no_tasks(set->count),
+        .group_before = no_tasks(set->count),
+        .offspring_node = no_tasks(set->count),
+    };
+    find_parents(&builder);
+    add_offspring_nodes(&builder);
+    measure_broods(&builder);
+    if (implied)
+        chain_groups(&builder);
+
+    builder.last_user = lp_alloc_array(graph->node_count, sizeof *builder.last_user);
+    graph->incomplete = lp_alloc_array(graph->node_count, sizeof *graph->incomplete);
+    graph->missing = lp_alloc_array(set->versions.count, sizeof *graph->missing);
+    graph->needs.start = lp_alloc_array((size_t)graph->node_count + 1, sizeof(uint32_t));
+    graph->needs.items = lp_alloc(sizeof(uint32_t));
+    for (uint32_t node = 0; node < graph->node_count; node++) {
+        if (node < set->count)
+            add_task(&builder, node);
+        else
+            add_brood(&builder, node, graph->generators[node - set->count]);
+        graph->needs.start[node + 1] = builder.edge_count;
+    }
+}
+
+void lp_task_graph_done(struct lp_task_graph *graph)
+{
+    lp_buckets_done(&graph->needs);
+    free(graph->generators);
+    free(graph->incomplete);
+    free(graph->missing);
+    *graph = (struct lp_task_graph){0};
+}

@@ -1,0 +1,40 @@
+/* Who depends on whom. A node is a record of the set, under the same number, or one more for each
+ * generator that stands for all it generated. Edges lead to the last attempt at a task. Nodes that
+ * are not used tasks are junctions: they take no time, and edges pass through them. */
+#pragma once
+
+#include "tasks/analysis/sort.h"
+#include "tasks/set.h"
+
+struct lp_task_graph {
+    const struct lp_task_set *set;
+    uint32_t node_count;
+    struct lp_buckets needs; /* For each node, what it depends on, without repeats. */
+    uint32_t *generators;    /* Of the nodes past the set's own. */
+    bool *incomplete;        /* It depends on something whose finish is not known. */
+    uint32_t *missing;       /* For each version, its edges to ids that the input lacks. */
+    struct lp_task_edges edges;
+};
+
+/* With `implied`, generated tasks and one-host groups get the edges that they lack. A rerun may
+ * have come after its own dependants, so in the versions that `doubted` marks (NULL for none), no
+ * edge is inferred from when one ran. */
+void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied,
+                        const bool *doubted);
+void lp_task_graph_done(struct lp_task_graph *graph);
+
+/* A node's own record, or its generator's. */
+static inline const struct lp_task *lp_task_graph_record(const struct lp_task_graph *graph,
+                                                         uint32_t node)
+{
+    uint32_t count = graph->set->count;
+    return &graph->set->tasks[node < count ? node : graph->generators[node - count]];
+}
+
+static inline bool lp_task_graph_is_junction(const struct lp_task_graph *graph, uint32_t node)
+{
+    return node >= graph->set->count || !(graph->set->tasks[node].flags & LP_TASK_USED);
+}
+
+/* The last attempt at a used task that had finished by then, or LP_NO_TASK. */
+uint32_t lp_task_attempt_by(const struct lp_task_set *set, uint32_t task, int64_t by_ns);

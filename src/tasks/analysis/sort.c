@@ -1,0 +1,136 @@
+#include "tasks/analysis/sort.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "stats/median.h"
+
+#define FEW 48
+#define MANY 4096
+#define WIDE_DIGIT_BITS 11
+
+static void sort_few(int64_t *times, uint32_t *items, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        int64_t time = times[i];
+        uint32_t item = items ? items[i] : 0;
+        size_t at = i;
+        for (; at > 0 && times[at - 1] > time; at--) {
+            times[at] = times[at - 1];
+            if (items)
+                items[at] = items[at - 1];
+        }
+        times[at] = time;
+        if (items)
+            items[at] = item;
+    }
+}
+
+struct run {
+    int64_t *times;
+    uint32_t *items;
+};
+
+static void sort_by_digit(struct run from, struct run to, size_t count, int64_t least,
+                          unsigned shift, unsigned bits)
+{
+    uint32_t places[1 << WIDE_DIGIT_BITS];
+    const uint64_t mask = (UINT64_C(1) << bits) - 1;
+    memset(places, 0, (mask + 1) * sizeof *places);
+    for (size_t i = 0; i < count; i++)
+        places[((uint64_t)from.times[i] - (uint64_t)least) >> shift & mask]++;
+    for (uint32_t digit = 0, sum = 0; digit <= mask; digit++) {
+        sum += places[digit];
+        places[digit] = sum - places[digit];
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t at = places[((uint64_t)from.times[i] - (uint64_t)least) >> shift & mask]++;
+        to.times[at] = from.times[i];
+        if (from.items)
+            to.items[at] = from.items[i];
+    }
+}
+
+void lp_sort_times(int64_t *times, uint32_t *items, size_t count)
+{
+    if (count <= FEW) {
+        sort_few(times, items, count);
+        return;
+    }
+    int64_t least = times[0];
+    int64_t most = times[0];
+    bool sorted = true;
+    uint64_t varying = 0; /* Whole milliseconds agree in their lowest bits. */
+    for (size_t i = 1; i < count; i++) {
+        sorted &= times[i] >= most;
+        varying |= (uint64_t)times[i] ^ (uint64_t)times[0];
+        least = LP_MIN(least, times[i]);
+        most = LP_MAX(most, times[i]);
+    }
+    if (sorted)
+        return;
+
+    LP_AUTO(lp_freep) int64_t *spare_times = lp_resize(NULL, count, sizeof *times);
+    LP_AUTO(lp_freep) uint32_t *spare_items = items ? lp_resize(NULL, count, sizeof *items) : NULL;
+    struct run from = {times, items};
+    struct run to = {spare_times, spare_items};
+    const unsigned bits = count < MANY ? 8 : WIDE_DIGIT_BITS;
+    const uint64_t range = (uint64_t)most - (uint64_t)least;
+    for (unsigned shift = (unsigned)__builtin_ctzll(varying); shift < 64 && range >> shift != 0;
+         shift += bits) {
+        sort_by_digit(from, to, count, least, shift, bits);
+        struct run filled = to;
+        to = from;
+        from = filled;
+    }
+    if (from.times == times)
+        return;
+    memcpy(times, spare_times, count * sizeof *times);
+    if (items)
+        memcpy(items, spare_items, count * sizeof *items);
+}
+
+struct lp_buckets lp_buckets_of(const uint32_t *keys, uint32_t count, uint32_t key_count)
+{
+    /* Sizes are counted two places up, so that filling leaves each start where it belongs. */
+    uint32_t *start = lp_alloc_array((size_t)key_count + 2, sizeof *start);
+    for (uint32_t i = 0; i < count; i++)
+        if (keys[i] < key_count)
+            start[keys[i] + 2]++;
+    for (size_t key = 2; key < (size_t)key_count + 2; key++)
+        start[key] += start[key - 1];
+    uint32_t *items = lp_alloc_array(start[key_count + 1], sizeof *items);
+    for (uint32_t i = 0; i < count; i++)
+        if (keys[i] < key_count)
+            items[start[keys[i] + 1]++] = i;
+    return (struct lp_buckets){start, items};
+}
+
+void lp_buckets_done(struct lp_buckets *buckets)
+{
+    free(buckets->start);
+    free(buckets->items);
+    *buckets = (struct lp_buckets){0};
+}
+
+struct lp_task_spread lp_task_spread_of(double *values, size_t count)
+{
+    if (count == 0)
+        return (struct lp_task_spread){NAN, NAN, NAN, NAN, NAN};
+    double sum = 0;
+    struct lp_task_spread spread = {.max = values[0]};
+    for (size_t i = 0; i < count; i++) {
+        sum += values[i];
+        spread.max = LP_MAX(spread.max, values[i]);
+    }
+    spread.mean = sum / (double)count;
+    size_t p50 = (count * 50 - 1) / 100;
+    size_t p90 = (count * 90 - 1) / 100;
+    size_t p99 = (count * 99 - 1) / 100;
+    spread.p50 = lp_select_rank(values, count, p50);
+    spread.p90 = lp_select_rank(values + p50, count - p50, p90 - p50);
+    spread.p99 = lp_select_rank(values + p90, count - p90, p99 - p90);
+    return spread;
+}

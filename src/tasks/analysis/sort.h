@@ -1,0 +1,33 @@
+/* Sorting, grouping and percentiles in linear time, which a million tasks call for. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "tasks/tasks.h"
+
+/* Stable, by rising time. `items` move with their times, and may be NULL. */
+void lp_sort_times(int64_t *times, uint32_t *items, size_t count);
+
+/* The numbers below `count`, grouped by a key. Those of key k are items[start[k]] up to
+ * items[start[k + 1]], rising. */
+struct lp_buckets {
+    uint32_t *start, *items;
+};
+
+/* A number whose key is not below `key_count` is in no bucket. */
+struct lp_buckets lp_buckets_of(const uint32_t *keys, uint32_t count, uint32_t key_count);
+void lp_buckets_done(struct lp_buckets *buckets);
+
+static inline uint32_t lp_buckets_size(const struct lp_buckets *buckets, uint32_t key)
+{
+    return buckets->start[key + 1] - buckets->start[key];
+}
+
+static inline uint32_t *lp_buckets_items(const struct lp_buckets *buckets, uint32_t key)
+{
+    return buckets->items + buckets->start[key];
+}
+
+/* Reorders the values. All NAN if there are none. */
+struct lp_task_spread lp_task_spread_of(double *values, size_t count);

@@ -1,0 +1,184 @@
+#include "tasks/ingest_queue.h"
+
+#include <stdlib.h>
+
+#include "base/helper_thread.h"
+#include "base/bounded_queue.h"
+
+#define BATCHES 16
+#define BATCH_RECORDS 512
+#define BATCH_LINKS 2048
+#define BATCH_BYTES (256 * 1024)
+#define LOOK_AHEAD 8
+#define CACHE_LINE_BYTES 64
+
+struct link {
+    struct lp_slice id;
+    int64_t finish_ns;
+    enum lp_task_link_kind kind;
+    uint32_t after; /* How many of the batch's records come before it. */
+};
+
+struct batch {
+    struct lp_task_record records[BATCH_RECORDS];
+    struct link links[BATCH_LINKS];
+    char text[BATCH_BYTES];
+    uint32_t record_count, link_count;
+    size_t text_size;
+};
+
+struct lp_task_feed {
+    struct batch batches[BATCHES];
+    struct lp_task_set *set;
+    size_t column_count;
+    bool threaded; /* Without a thread, each batch is filed as it fills. */
+    pthread_t thread;
+    struct lp_relay relay;
+    uint32_t filling;
+};
+
+/* It was written on another CPU. GCC drops a function that only prefetches, unless inlined first.
+ */
+static inline __attribute__((always_inline)) void fetch(struct lp_slice text)
+{
+    for (size_t at = 0; at < text.size; at += CACHE_LINE_BYTES)
+        __builtin_prefetch(text.data + at);
+    __builtin_prefetch(text.data + text.size);
+}
+
+static void file_batch(struct lp_task_set *set, const struct batch *batch)
+{
+    const struct link *link = batch->links;
+    for (uint32_t i = 0; i <= batch->record_count; i++) {
+        for (; link < batch->links + batch->link_count && link->after == i; link++)
+            lp_task_set_link(set, link->kind, link->id, link->finish_ns);
+        if (i + 2 * LOOK_AHEAD < batch->record_count)
+            fetch(batch->records[i + 2 * LOOK_AHEAD].id);
+        if (i + LOOK_AHEAD < batch->record_count)
+            lp_names_prefetch(&set->ids, batch->records[i + LOOK_AHEAD].id);
+        if (i < batch->record_count)
+            lp_task_set_add(set, &batch->records[i]);
+    }
+}
+
+static void *file_batches(void *argument)
+{
+    struct lp_task_feed *feed = argument;
+    for (uint32_t number; lp_relay_take(&feed->relay, &number);) {
+        file_batch(feed->set, &feed->batches[number]);
+        lp_relay_give_back(&feed->relay);
+    }
+    return NULL;
+}
+
+struct lp_task_feed *lp_task_feed_open(struct lp_task_set *set)
+{
+    struct lp_task_feed *feed = lp_alloc(sizeof *feed);
+    feed->set = set;
+    feed->column_count = set->column_count;
+    lp_relay_init(&feed->relay, BATCHES);
+    feed->threaded = lp_helper_thread_start(&feed->thread, "task-feed", file_batches, feed) == 0;
+    return feed;
+}
+
+static struct batch *filling(struct lp_task_feed *feed)
+{
+    return &feed->batches[feed->filling];
+}
+
+static void hand_over(struct lp_task_feed *feed)
+{
+    if (feed->threaded)
+        lp_relay_pass(&feed->relay, &feed->filling);
+    else
+        file_batch(feed->set, filling(feed));
+    struct batch *next = filling(feed);
+    next->record_count = next->link_count = 0;
+    next->text_size = 0;
+}
+
+/* The set is then idle, and can be called directly. */
+static void file_all(struct lp_task_feed *feed)
+{
+    hand_over(feed);
+    lp_relay_drain(&feed->relay);
+}
+
+void lp_task_feed_close(struct lp_task_feed *feed)
+{
+    hand_over(feed);
+    lp_relay_close(&feed->relay);
+    if (feed->threaded)
+        pthread_join(feed->thread, NULL);
+    lp_relay_done(&feed->relay);
+    free(feed);
+}
+
+/* NULL if no batch can hold that much text; all before it has then been filed. */
+static struct batch *batch_with_room(struct lp_task_feed *feed, size_t size)
+{
+    if (size > BATCH_BYTES) {
+        file_all(feed);
+        return NULL;
+    }
+    const struct batch *batch = filling(feed);
+    if (batch->record_count == BATCH_RECORDS || batch->link_count == BATCH_LINKS ||
+        size > BATCH_BYTES - batch->text_size)
+        hand_over(feed);
+    return filling(feed);
+}
+
+static void keep(struct batch *batch, struct lp_slice *text)
+{
+    if (text->size > 0)
+        text->data = memcpy(batch->text + batch->text_size, text->data, text->size);
+    else
+        text->data = "";
+    batch->text_size += text->size;
+}
+
+void lp_task_feed_add(struct lp_task_feed *feed, const struct lp_task_record *record)
+{
+    size_t size = record->id.size + record->name.size + record->version.size + record->pool.size +
+                  record->host.size + record->status.size + record->group.size + record->build.size;
+    for (size_t i = 0; i < feed->column_count; i++)
+        size += record->columns[i].size;
+    struct batch *batch = batch_with_room(feed, size);
+    if (!batch) {
+        lp_task_set_add(feed->set, record);
+        return;
+    }
+    struct lp_task_record *copy = &batch->records[batch->record_count++];
+    memcpy(copy, record, offsetof(struct lp_task_record, columns));
+    if (copy->group.size == 0)
+        copy->build.size = 0; /* Only a group needs it. */
+    struct lp_slice *texts[] = {&copy->id,   &copy->name,   &copy->version, &copy->pool,
+                                &copy->host, &copy->status, &copy->group,   &copy->build};
+    for (size_t i = 0; i < LP_COUNT(texts); i++)
+        keep(batch, texts[i]);
+    for (size_t i = 0; i < feed->column_count; i++) {
+        copy->columns[i] = record->columns[i];
+        keep(batch, &copy->columns[i]);
+    }
+}
+
+void lp_task_feed_link(struct lp_task_feed *feed, enum lp_task_link_kind kind, struct lp_slice id,
+                       int64_t finish_ns)
+{
+    if (id.size == 0)
+        return;
+    struct batch *batch = batch_with_room(feed, id.size);
+    if (!batch) {
+        lp_task_set_link(feed->set, kind, id, finish_ns);
+        return;
+    }
+    keep(batch, &id);
+    batch->links[batch->link_count++] = (struct link){id, finish_ns, kind, batch->record_count};
+}
+
+void lp_task_feed_leave_out(struct lp_task_feed *feed, const char *reason, const char *file,
+                            uint64_t line)
+{
+    file_all(feed);
+    lp_task_set_leave_out(feed->set, reason, file, line);
+}

@@ -1,0 +1,83 @@
+#include "tasks/readers/file.h"
+
+#include "tasks/readers/readers.h"
+#include "text/json/sniff.h"
+
+struct format {
+    const char *name;
+    bool (*sniff)(struct lp_slice head);
+    int (*read)(struct lp_task_reading *reading, struct lp_stream *stream);
+};
+
+/* The table comes last: it would take the others' records for rows. */
+static const struct format formats[] = {
+    {"staging", lp_staging_tasks_sniff, lp_staging_tasks_read},
+    {"evergreen", lp_evergreen_sniff, lp_evergreen_read},
+    {"wfformat", lp_wfformat_sniff, lp_wfformat_read},
+    {"github-actions", lp_github_sniff, lp_github_read},
+    {"gitlab", lp_gitlab_sniff, lp_gitlab_read},
+    {"table", lp_task_table_sniff, lp_task_table_read},
+};
+
+static void reading_done(struct lp_task_reading *reading)
+{
+    lp_ci_jobs_done(&reading->github);
+    lp_ci_jobs_done(&reading->gitlab);
+}
+
+/* A file in no format may be one that was cut before its telling keys; then that is the news. */
+static int refuse(struct lp_stream *stream, struct lp_error *err)
+{
+    struct lp_slice head = lp_slice_trim(lp_stream_peek(stream));
+    if (head.size == 0)
+        return lp_error_invalid(err, "%s: the file is empty", stream->name);
+    if (*head.data == '{' || *head.data == '[') {
+        LP_AUTO(lp_pull_done) struct lp_pull pull = lp_pull_start(stream, err);
+        pull.shell = true;
+        lp_pull_record(&pull);
+        lp_pull_skip(&pull);
+        if (pull.rc < 0)
+            return pull.rc;
+    } else if (lp_json_sniff_after_text(head)) {
+        return lp_error_invalid(err, "%s:1: " LP_JSON_AFTER_TEXT, stream->name);
+    }
+    return lp_error_invalid(err,
+                            "%s: found no tasks: this is not from Evergreen, GitHub Actions or "
+                            "GitLab, nor WfFormat, nor a table with the columns id, version, pool, "
+                            "scheduled, start, finish, depends_on",
+                            stream->name);
+}
+
+static int read_stream(struct lp_task_reading *reading, struct lp_stream *stream)
+{
+    struct lp_slice head = lp_stream_peek(stream);
+    if (stream->ended && lp_slice_is(lp_slice_trim(head), "[]")) /* The page after the last. */
+        return 0;
+    for (size_t i = 0; i < LP_COUNT(formats); i++) {
+        if (formats[i].sniff(head)) {
+            lp_task_set_add_file(reading->set, stream->name, formats[i].name);
+            lp_stream_read_ahead(stream);
+            return formats[i].read(reading, stream);
+        }
+    }
+    return refuse(stream, reading->err);
+}
+
+int lp_task_files_read(const char *const *paths, size_t count,
+                       const struct lp_task_file_options *options, struct lp_task_set *set,
+                       struct lp_error *err)
+{
+    LP_AUTO(reading_done)
+    struct lp_task_reading reading = {.options = options, .set = set, .err = err};
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
+        rc = lp_stream_open(paths[i], &stream, err);
+        if (rc == 0)
+            rc = read_stream(&reading, stream);
+    }
+    if (rc < 0)
+        return rc;
+    lp_gitlab_finish(&reading);
+    return lp_github_finish(&reading);
+}

@@ -1,0 +1,235 @@
+/* Puts GitLab's jobs together into pipelines. The REST API gives neither `needs` nor the order of
+ * stages, so the order is recovered from the ids and checked against the times. */
+#include <stdlib.h>
+
+#include "tasks/readers/readers.h"
+
+#define SECOND_NS INT64_C(1000000000)
+/* GitLab releases a job within seconds of the last one that it waits for. One released later than
+ * this was held for a person, a delay or a resource group, which is no wait for a runner. */
+#define HELD_NS (60 * SECOND_NS)
+/* A pipeline's jobs are created together; one created this much later is a retry. */
+#define RETRY_NS (10 * SECOND_NS)
+
+struct stage {
+    uint32_t found_as;
+    struct lp_ci_run jobs;
+    int rank;            /* -1 for .pre and 1 for .post. */
+    int64_t number;      /* The lowest of its jobs'. */
+    int64_t created_ns;  /* Of that job. */
+    int64_t start_ns;    /* The first. */
+    int64_t finished_ns; /* When each of its jobs had finished at least once. */
+    int64_t done_ns;     /* The same, for it and all the stages before. */
+    char *join;
+};
+
+struct pipeline {
+    struct lp_ci_jobs *jobs;
+    struct lp_task_set *set;
+    struct lp_ci_run run; /* By stage, then by finish. */
+    struct stage *stages;
+    size_t stage_count;
+    size_t early, held;
+};
+
+static void number_attempts(struct lp_ci_run run)
+{
+    for (size_t i = 1; i < run.count; i++)
+        if (run.jobs[i].name == run.jobs[i - 1].name)
+            run.jobs[i].attempt =
+                run.jobs[i - 1].attempt + (run.jobs[i].number != run.jobs[i - 1].number);
+}
+
+static bool has_run(const struct lp_ci_job *job)
+{
+    return job->start_ns > 0 && job->finish_ns >= job->start_ns;
+}
+
+/* Leaves in each job's `part` the number of its stage, as first found. */
+static void gather_stages(struct pipeline *pipeline)
+{
+    LP_AUTO(lp_names_done) struct lp_names names = {0};
+    for (size_t i = 0; i < pipeline->run.count; i++) {
+        struct lp_ci_job *job = &pipeline->run.jobs[i];
+        struct lp_slice name = lp_ci_jobs_text(pipeline->jobs, job->part);
+        job->part = lp_names_add(&names, name);
+        if (job->part == pipeline->stage_count)
+            *LP_APPEND(pipeline->stages, pipeline->stage_count) = (struct stage){
+                .found_as = job->part,
+                .rank = lp_slice_is(name, ".post") - lp_slice_is(name, ".pre"),
+                .number = INT64_MAX,
+                .start_ns = INT64_MAX,
+                .join = lp_format("(end of stage %s)", name.data),
+            };
+        struct stage *stage = &pipeline->stages[job->part];
+        if (job->number < stage->number) {
+            stage->number = job->number;
+            stage->created_ns = LP_MAX(job->created_ns, 0);
+        }
+        if (has_run(job))
+            stage->start_ns = LP_MIN(stage->start_ns, job->start_ns);
+        if (has_run(job) && job->attempt == 0)
+            stage->finished_ns = LP_MAX(stage->finished_ns, job->finish_ns);
+    }
+}
+
+static int compare_stages(const void *left, const void *right)
+{
+    const struct stage *a = left, *b = right;
+    if (a->rank != b->rank)
+        return a->rank - b->rank;
+    if (a->number != b->number)
+        return a->number < b->number ? -1 : 1;
+    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+/* A listing without first attempts gives a stage that was retried whole the highest ids. */
+static bool belongs_before(const struct stage *later, const struct stage *earlier)
+{
+    return later->rank == earlier->rank && later->created_ns - earlier->created_ns > RETRY_NS &&
+           later->finished_ns > 0 && later->finished_ns <= earlier->start_ns;
+}
+
+static int compare_jobs(const void *left, const void *right)
+{
+    const struct lp_ci_job *a = left, *b = right;
+    if (a->part != b->part)
+        return a->part < b->part ? -1 : 1;
+    if (a->finish_ns != b->finish_ns)
+        return a->finish_ns < b->finish_ns ? -1 : 1;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+/* Leaves in each job's `part` the position of its stage. */
+static void order_stages(struct pipeline *pipeline)
+{
+    struct stage *stages = pipeline->stages;
+    qsort(stages, pipeline->stage_count, sizeof *stages, compare_stages);
+    for (size_t i = 1; i < pipeline->stage_count; i++) {
+        struct stage moved = stages[i];
+        size_t to = i;
+        /* Stages that never ran are no evidence, so it passes them only on its way past another. */
+        for (size_t at = i; at > 0 && belongs_before(&moved, &stages[at - 1]); at--)
+            to = stages[at - 1].start_ns < INT64_MAX ? at - 1 : to;
+        memmove(stages + to + 1, stages + to, (i - to) * sizeof moved);
+        stages[to] = moved;
+    }
+    LP_AUTO(lp_freep)
+    uint32_t *positions = lp_alloc_array(pipeline->stage_count, sizeof *positions);
+    for (uint32_t i = 0; i < pipeline->stage_count; i++) {
+        positions[stages[i].found_as] = i;
+        stages[i].done_ns = LP_MAX(stages[i].finished_ns, i > 0 ? stages[i - 1].done_ns : 0);
+    }
+    struct lp_ci_run run = pipeline->run;
+    for (size_t i = 0; i < run.count; i++)
+        run.jobs[i].part = positions[run.jobs[i].part];
+    qsort(run.jobs, run.count, sizeof *run.jobs, compare_jobs);
+    for (size_t i = 0; i < run.count; i++) {
+        struct lp_ci_run *own = &stages[run.jobs[i].part].jobs;
+        own->jobs = own->count++ == 0 ? &run.jobs[i] : own->jobs;
+    }
+}
+
+/* Of the jobs in these stages, the last to have finished by then; or NULL. */
+static const struct lp_ci_job *last_finished(const struct stage *stages, size_t count,
+                                             int64_t by_ns)
+{
+    const struct lp_ci_job *last = NULL;
+    for (const struct stage *stage = stages; stage < stages + count; stage++) {
+        size_t low = 0, high = stage->jobs.count;
+        while (low < high) {
+            size_t middle = (low + high) / 2;
+            if (stage->jobs.jobs[middle].finish_ns <= by_ns)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        const struct lp_ci_job *job = low > 0 ? &stage->jobs.jobs[low - 1] : NULL;
+        if (job && job->finish_ns > 0 && (!last || job->finish_ns > last->finish_ns))
+            last = job;
+    }
+    return last;
+}
+
+static void link_to(struct pipeline *pipeline, enum lp_task_link_kind kind, uint32_t name)
+{
+    lp_task_set_link(pipeline->set, kind, lp_ci_jobs_text(pipeline->jobs, name), LP_TASK_NO_TIME);
+}
+
+static void link_to_stages(struct pipeline *pipeline, size_t count)
+{
+    if (count > 0)
+        lp_task_set_link(pipeline->set, LP_TASK_FOLLOWS,
+                         lp_slice_of(pipeline->stages[count - 1].join), LP_TASK_NO_TIME);
+}
+
+static void add_job(struct pipeline *pipeline, struct lp_ci_job *job)
+{
+    int64_t released_ns =
+        job->ready_ns > 0 ? LP_MIN(job->ready_ns + SECOND_NS, job->start_ns) : job->start_ns;
+    size_t followed = job->part;
+    while (has_run(job) && followed > 0 && pipeline->stages[followed - 1].done_ns > released_ns)
+        followed--;
+    const struct lp_ci_job *last =
+        last_finished(pipeline->stages, job->part + job->has_needs, released_ns);
+    bool early = !job->has_needs && followed < job->part;
+    bool held = has_run(job) && job->ready_ns > 0 &&
+                job->ready_ns - HELD_NS > LP_MAX(job->created_ns, last ? last->finish_ns : 0);
+    pipeline->early += early;
+    pipeline->held += held;
+    job->flags |= held || early ? LP_TASK_OWN_READY : 0;
+
+    lp_ci_jobs_put(pipeline->jobs, job, pipeline->set);
+    for (uint32_t i = 0; i < job->need_count; i++)
+        link_to(pipeline, LP_TASK_NEEDS, pipeline->jobs->needs[job->first_need + i]);
+    if (!job->has_needs)
+        link_to_stages(pipeline, followed);
+    if (early && last && last->part >= followed)
+        link_to(pipeline, LP_TASK_FOLLOWS, last->id);
+}
+
+static void add_pipeline(struct pipeline *pipeline)
+{
+    number_attempts(pipeline->run);
+    gather_stages(pipeline);
+    order_stages(pipeline);
+    for (size_t i = 0; i < pipeline->run.count; i++)
+        add_job(pipeline, &pipeline->run.jobs[i]);
+
+    struct lp_slice version = lp_ci_jobs_text(pipeline->jobs, pipeline->run.jobs->run);
+    for (size_t i = 0; i + 1 < pipeline->stage_count; i++) {
+        const struct stage *stage = &pipeline->stages[i];
+        lp_task_set_add_join(pipeline->set, lp_slice_of(stage->join), version);
+        bool implies_earlier = false;
+        for (size_t j = 0; j < stage->jobs.count; j++) {
+            const struct lp_ci_job *job = &stage->jobs.jobs[j];
+            implies_earlier |= !job->has_needs && !(job->flags & LP_TASK_OWN_READY);
+            if (job->attempt == 0)
+                link_to(pipeline, LP_TASK_FOLLOWS, job->id);
+        }
+        link_to_stages(pipeline, implies_earlier ? 0 : i);
+    }
+    for (size_t i = 0; i < pipeline->stage_count; i++)
+        free(pipeline->stages[i].join);
+    pipeline->stage_count = 0;
+}
+
+void lp_gitlab_finish(struct lp_task_reading *reading)
+{
+    struct pipeline pipeline = {.jobs = &reading->gitlab, .set = reading->set};
+    lp_ci_jobs_sort(pipeline.jobs);
+    while (lp_ci_jobs_next_run(pipeline.jobs, &pipeline.run))
+        add_pipeline(&pipeline);
+    free(pipeline.stages);
+    if (pipeline.early > 0)
+        lp_task_set_note(reading->set,
+                         "%zu of GitLab's jobs started before an earlier stage had ended, as jobs "
+                         "with `needs` do. Their edges are guessed from the times; GraphQL's "
+                         "listing has the real ones.",
+                         pipeline.early);
+    if (pipeline.held > 0)
+        lp_task_set_note(reading->set,
+                         "%zu of GitLab's jobs were held back for over a minute, as manual and "
+                         "delayed jobs are. Their waits count from when they were queued.",
+                         pipeline.held);
+}

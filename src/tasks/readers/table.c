@@ -1,0 +1,311 @@
+/* The plain table: id, version, pool, scheduled, start, finish, depends_on, and a few more. */
+#include <inttypes.h>
+
+#include "tasks/readers/readers.h"
+#include "tasks/readers/split_ids.h"
+#include "tasks/readers/status_words.h"
+#include "text/timestamp.h"
+#include "text/table/table.h"
+#include "text/time_unit.h"
+
+#define SECOND_NS INT64_C(1000000000)
+#define YEAR_2000_NS (946684800 * SECOND_NS)
+
+enum column {
+    ID,
+    VERSION,
+    POOL,
+    SCHEDULED,
+    START,
+    FINISH,
+    DEPENDS_ON,
+    DURATION,
+    READY,
+    NAME,
+    HOST,
+    STATUS,
+    ATTEMPT,
+    PRIORITY,
+    GROUP,
+    GROUP_HOSTS,
+    GROUP_ORDER,
+    BUILD,
+    REQUESTER,
+    GENERATED_BY,
+    DISPLAY_ONLY,
+    MEMBERS,
+    COLUMN_COUNT,
+};
+
+static const char *const spellings[COLUMN_COUNT] = {
+    [ID] = "id|task_id|job_id|task|job",
+    [VERSION] = "version|version_id|pipeline_id|pipeline|run_id",
+    [POOL] = "pool|distro|distro_id|queue",
+    [SCHEDULED] = ("scheduled|scheduled_time|scheduled_at|scheduled_s|queued|queued_at|submitted|"
+                   "submitted_at|created_at"),
+    [START] = "start|start_time|started|started_at|start_s",
+    [FINISH] =
+        "finish|finish_time|finished|finished_at|finish_s|end|end_time|ended_at|completed_at",
+    [DEPENDS_ON] = "depends_on|dependencies|depends|deps|needs|parents",
+    [DURATION] = "duration|duration_s|runtime",
+    [READY] = "ready|ready_time|ready_at|ready_s|dependencies_met_time",
+    [NAME] = "name|display_name",
+    [HOST] = "host|host_id|runner",
+    [STATUS] = "status|conclusion|result",
+    [ATTEMPT] = "attempt|execution|run_attempt",
+    [PRIORITY] = "priority",
+    [GROUP] = "task_group|group",
+    [GROUP_HOSTS] = "task_group_max_hosts",
+    [GROUP_ORDER] = "task_group_order",
+    [BUILD] = "build|build_id",
+    [REQUESTER] = "requester|kind",
+    [GENERATED_BY] = "generated_by",
+    [DISPLAY_ONLY] = "display_only",
+    [MEMBERS] = "execution_tasks",
+};
+
+struct reader {
+    struct lp_table_reader *table;
+    struct lp_task_set *set;
+    const char *file;
+    int columns[COLUMN_COUNT], named[LP_TASK_MAX_COLUMNS];
+    bool has[COLUMN_COUNT]; /* In the header, or in the first records. */
+    enum lp_task_clock clock;
+    bool ids_have_commas;
+    struct lp_reasons left_out;
+};
+
+static void reader_done(struct reader *reader)
+{
+    lp_table_close(reader->table);
+    lp_reasons_done(&reader->left_out);
+}
+
+static char *all_spellings(void)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        fprintf(out, "%s|", spellings[i]);
+    fclose(out);
+    return text;
+}
+
+bool lp_task_table_sniff(struct lp_slice head)
+{
+    LP_AUTO(lp_freep) char *names = all_spellings();
+    return lp_table_sniff(head, names) >= 2;
+}
+
+static int open_table(struct reader *reader, struct lp_stream *stream, struct lp_spelling spelling,
+                      struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *names = all_spellings();
+    struct lp_table_options options = {names, spelling, &reader->left_out};
+    int rc = lp_table_open(stream, &options, &reader->table, err);
+    if (rc < 0)
+        return rc;
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        reader->has[i] = lp_table_find(reader->table, spellings[i]) != LP_NO_COLUMN;
+        reader->columns[i] = lp_table_find_optional(reader->table, spellings[i]);
+    }
+    if (!reader->has[ID] && reader->has[NAME])
+        reader->columns[ID] = reader->columns[NAME];
+
+    const char *missing = !reader->has[ID] && !reader->has[NAME]           ? "id"
+                          : !reader->has[FINISH] && !reader->has[DURATION] ? "finish"
+                          : !reader->has[START] && reader->has[FINISH]     ? "start"
+                                                                           : NULL;
+    if (missing)
+        return lp_error_invalid(err,
+                                "%s:%" PRIu64 ": there is no column \"%s\"; a table of tasks has "
+                                "id, version, pool, scheduled, start, finish, depends_on",
+                                stream->name, lp_table_line(reader->table), missing);
+    return 0;
+}
+
+static struct lp_slice text_of(const struct reader *reader, enum column column)
+{
+    return lp_table_text(reader->table, reader->columns[column]);
+}
+
+/* Whether 0 is a time or means "not set" depends on the other rows, so the first are read twice. */
+static void choose_clock(struct reader *reader, struct lp_slice head, struct lp_spelling spelling)
+{
+    struct lp_error ignored;
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
+    LP_AUTO(reader_done) struct reader ahead = {0};
+    if (lp_stream_open_memory("", head, &stream, &ignored) < 0 ||
+        open_table(&ahead, stream, spelling, &ignored) < 0)
+        return;
+    reader->clock = ahead.has[START] ? LP_TASK_CLOCK_RELATIVE : LP_TASK_CLOCK_NONE;
+    size_t rows = 0, day_numbers = 0;
+    while (reader->clock == LP_TASK_CLOCK_RELATIVE && lp_table_next(ahead.table) > 0) {
+        struct lp_stamp stamp;
+        int64_t ns = 0;
+        bool is_date = lp_stamp_parse(text_of(&ahead, START), LP_DATE_ORDER_AUTO, &stamp);
+        rows += !is_date && lp_table_time(ahead.table, ahead.columns[START], &ns);
+        day_numbers += ns % SECOND_NS != 0 && ns > 40000 * SECOND_NS && ns < 55000 * SECOND_NS;
+        if (is_date || ns >= YEAR_2000_NS)
+            reader->clock = LP_TASK_CLOCK_CALENDAR;
+    }
+    if (day_numbers > rows / 2)
+        lp_task_set_note(reader->set,
+                         "The times in %s were read as seconds. If they are a spreadsheet's day "
+                         "numbers, format them as dates and save the file again.",
+                         reader->file);
+}
+
+/* Brackets may hold anything, such as "UTC", so only numbers that are no dates draw a remark. */
+static void note_unknown_units(const struct reader *reader)
+{
+    static const enum column times[] = {SCHEDULED, START, FINISH, READY, DURATION};
+    for (size_t i = 0; i < LP_COUNT(times); i++) {
+        int column = reader->columns[times[i]];
+        struct lp_slice unit = lp_table_header_unit(reader->table, column);
+        bool counts =
+            times[i] == DURATION ? !reader->has[FINISH] : reader->clock != LP_TASK_CLOCK_CALENDAR;
+        if (counts && unit.size > 0 && lp_time_unit_ns(unit) == 0 &&
+            !memchr(unit.data, ':', unit.size))
+            lp_task_set_note(reader->set,
+                             "The column \"%s\" of %s names no unit that is known, so its numbers "
+                             "were read as seconds. The units are ns, us, ms, s, min and h.",
+                             lp_table_header(reader->table, column), reader->file);
+    }
+}
+
+static bool is_blank(struct lp_slice text)
+{
+    static const char *const blanks[] = {"", "-", "null", "none", "na", "n/a", "nan", "nat", "\\n"};
+    for (size_t i = 0; text.size <= 4 && i < LP_COUNT(blanks); i++)
+        if (lp_slice_is_like(text, blanks[i]))
+            return true;
+    return false;
+}
+
+static int64_t time_of(struct reader *reader, enum column column, struct lp_task_record *record)
+{
+    int64_t ns = LP_TASK_NO_TIME;
+    if (text_of(reader, column).size == 0)
+        return ns;
+    if (!lp_table_time(reader->table, reader->columns[column], &ns) &&
+        !is_blank(text_of(reader, column)))
+        record->left_out = "bad_time";
+    return ns;
+}
+
+static bool whole_of(struct reader *reader, enum column column, int32_t *out)
+{
+    double value;
+    if (!lp_table_number(reader->table, reader->columns[column], &value))
+        return false;
+    *out = (int32_t)LP_MAX(INT32_MIN, LP_MIN(value, INT32_MAX));
+    return true;
+}
+
+static void read_times(struct reader *reader, struct lp_task_record *record)
+{
+    record->clock = reader->clock;
+    record->scheduled_ns = time_of(reader, SCHEDULED, record);
+    record->start_ns = reader->has[START] ? time_of(reader, START, record) : 0;
+    record->finish_ns = time_of(reader, FINISH, record);
+    record->ready_ns = time_of(reader, READY, record);
+    int64_t run_ns = reader->has[FINISH] ? LP_TASK_NO_TIME : time_of(reader, DURATION, record);
+    if (run_ns != LP_TASK_NO_TIME && record->start_ns != LP_TASK_NO_TIME &&
+        __builtin_add_overflow(record->start_ns, run_ns, &record->finish_ns))
+        record->left_out = "bad_time";
+
+    if (record->ready_ns != LP_TASK_NO_TIME)
+        record->flags |= LP_TASK_OWN_READY;
+    if (!reader->has[SCHEDULED] && record->scheduled_ns == LP_TASK_NO_TIME) {
+        record->scheduled_ns = record->ready_ns;
+        record->flags |= reader->has[READY] ? 0 : LP_TASK_UNQUEUED;
+    }
+}
+
+/* Ids between spaces. People also write "a, b", and data frames "['a', 'b']". */
+static void link_each(struct reader *reader, enum column column, enum lp_task_link_kind kind)
+{
+    struct lp_slice text = text_of(reader, column);
+    if (text.size == 0 || (is_blank(text) && lp_names_find(&reader->set->ids, text) == LP_NO_NAME))
+        return;
+    bool bracketed = text.size > 1 && *text.data == '[' && text.data[text.size - 1] == ']';
+    size_t start = 0;
+    for (size_t at = 0; at <= text.size; at++) {
+        char c = (char)(at < text.size ? text.data[at] : ' ');
+        bool no_break = lp_slice_starts(lp_slice_after(text, at), LP_NO_BREAK_SPACE);
+        if (lp_is_space(c) || no_break || ((c == ',' || c == ';') && !reader->ids_have_commas) ||
+            (bracketed && strchr("[],'\"", c))) {
+            lp_task_set_link(reader->set, kind, (struct lp_slice){text.data + start, at - start},
+                             LP_TASK_NO_TIME);
+            at += no_break;
+            start = at + 1;
+        }
+    }
+}
+
+static void read_row(struct reader *reader)
+{
+    struct lp_task_record record = lp_task_record_blank();
+    record.id = text_of(reader, ID);
+    record.name = text_of(reader, NAME);
+    record.version = text_of(reader, VERSION);
+    record.pool = text_of(reader, POOL);
+    record.host = text_of(reader, HOST);
+    record.status = text_of(reader, STATUS);
+    record.group = text_of(reader, GROUP);
+    record.build = text_of(reader, BUILD);
+    for (size_t i = 0; i < reader->set->column_count; i++)
+        record.columns[i] = lp_table_text(reader->table, reader->named[i]);
+    read_times(reader, &record);
+
+    int32_t attempt = 0, hosts = 0;
+    whole_of(reader, ATTEMPT, &attempt);
+    record.attempt = (uint32_t)LP_MAX(attempt, 0);
+    whole_of(reader, GROUP_ORDER, &record.group_order);
+    record.flags |=
+        lp_task_status_flags(record.status) | lp_task_requester_flags(text_of(reader, REQUESTER));
+    record.flags |= whole_of(reader, PRIORITY, &record.priority) ? LP_TASK_PRIORITY : 0;
+    record.flags |= whole_of(reader, GROUP_HOSTS, &hosts) && hosts == 1 ? LP_TASK_ONE_HOST : 0;
+    record.flags |= lp_slice_is_like(text_of(reader, DISPLAY_ONLY), "true") ? LP_TASK_DISPLAY : 0;
+    record.file = reader->file;
+    record.line = lp_table_line(reader->table);
+    lp_task_set_add(reader->set, &record);
+
+    reader->ids_have_commas |=
+        memchr(record.id.data, ',', record.id.size) || memchr(record.id.data, ';', record.id.size);
+    link_each(reader, DEPENDS_ON, LP_TASK_NEEDS);
+    link_each(reader, GENERATED_BY, LP_TASK_GENERATED_BY);
+    link_each(reader, MEMBERS, LP_TASK_HAS_MEMBER);
+}
+
+/* Evergreen counts from 0 even where no first attempt is listed; others may count from 1. */
+static bool counts_executions(const struct reader *reader)
+{
+    return reader->has[ATTEMPT] &&
+           strcasecmp(lp_table_header(reader->table, reader->columns[ATTEMPT]), "execution") == 0;
+}
+
+int lp_task_table_read(struct lp_task_reading *reading, struct lp_stream *stream)
+{
+    struct lp_task_set *set = reading->set;
+    LP_AUTO(reader_done) struct reader reader = {.set = set, .file = stream->name};
+    choose_clock(&reader, lp_stream_peek(stream), reading->options->spelling);
+    int rc = open_table(&reader, stream, reading->options->spelling, reading->err);
+    if (rc < 0)
+        return rc;
+    note_unknown_units(&reader);
+    for (size_t i = 0; i < set->column_count; i++)
+        reader.named[i] = lp_table_find_optional(reader.table, set->column_names[i]);
+
+    uint32_t first = set->count;
+    while ((rc = lp_table_next(reader.table)) > 0)
+        read_row(&reader);
+    lp_task_rejoin_split_ids(set, first);
+    if (!counts_executions(&reader))
+        lp_task_set_renumber_attempts(set, first);
+    set->read += lp_reasons_total(&reader.left_out);
+    lp_reasons_merge(&set->left_out, &reader.left_out);
+    return rc;
+}

@@ -1,0 +1,294 @@
+#include "tasks/tasks_json.h"
+
+#include "result/fields.h"
+#include "tasks/gantt_json.h"
+
+/* Rows of a table for the struct that IN names. */
+// clang-format off
+#define NAMED(name, kind, member) {name, LP_JSON_FIELD_##kind, .offset = offsetof(IN, member)}
+#define COUNT(member) NAMED(#member, COUNT, member)
+#define REAL(member) NAMED(#member, REAL, member)
+#define BOOL(member) NAMED(#member, BOOL, member)
+#define TEXT(member) NAMED(#member, TEXT, member)
+#define MAYBE(member) NAMED(#member, MAYBE, member)
+#define OBJECT(member, table) {#member, LP_JSON_FIELD_OBJECT, offsetof(IN, member), .fields = (table)}
+#define ARRAY(name, kind, member, count, table) \
+    {name, LP_JSON_FIELD_##kind, offsetof(IN, member), table, offsetof(IN, count), \
+     .item_size = sizeof(__typeof__(*((IN *)NULL)->member))}
+#define LIST(name, member, count, table) ARRAY(name, LIST, member, count, table)
+#define TEXTS(member, count) ARRAY(#member, TEXTS, member, count, NULL)
+// clang-format on
+
+#define IN struct lp_task_spread
+static const struct lp_json_field seconds[] = {
+    NAMED("mean_s", REAL, mean), NAMED("p50_s", REAL, p50), NAMED("p90_s", REAL, p90),
+    NAMED("p99_s", REAL, p99),   NAMED("max_s", REAL, max), {0},
+};
+static const struct lp_json_field ratios[] = {
+    REAL(mean), REAL(p50), REAL(p90), REAL(p99), REAL(max), {0},
+};
+#undef IN
+
+#define IN struct lp_waits_over
+static const struct lp_json_field over[] = {
+    REAL(threshold_s),
+    COUNT(tasks),
+    REAL(share),
+    {0},
+};
+#undef IN
+
+#define IN struct lp_task_class
+static const struct lp_json_field class[] = {
+    TEXT(name),
+    COUNT(tasks),
+    COUNT(waits),
+    OBJECT(wait, seconds),
+    OBJECT(naive_wait, seconds),
+    REAL(mean_run_s),
+    LIST("over", over, over_count, over),
+    {0},
+};
+#undef IN
+
+#define IN struct lp_wait_bin
+static const struct lp_json_field bin[] = {
+    REAL(from_s), REAL(to_s), COUNT(tasks), COUNT(naive_tasks), {0},
+};
+#undef IN
+
+#define IN struct lp_pool_moment
+static const struct lp_json_field moment[] = {
+    REAL(at_s), REAL(mean_wait_s), REAL(max_wait_s), REAL(waiting), REAL(running), {0},
+};
+#undef IN
+
+#define IN struct lp_task_pool
+static const struct lp_json_field pool[] = {
+    {"all", LP_JSON_FIELD_INLINE, offsetof(IN, all), .fields = class},
+    REAL(peak_running),
+    COUNT(never_started),
+    REAL(never_started_max_s),
+    REAL(held_up_s),
+    LIST("histogram", bins, bin_count, bin),
+    REAL(interval_s),
+    ARRAY("timeline", COLUMNS, moments, moment_count, moment),
+    {0},
+};
+#undef IN
+
+#define IN struct lp_task_breakdown
+static const struct lp_json_field breakdown[] = {
+    TEXT(by), BOOL(asked), COUNT(class_total), LIST("classes", classes, class_count, class), {0},
+};
+#undef IN
+
+#define IN struct lp_pool_wait
+static const struct lp_json_field pool_wait[] = {
+    TEXT(pool),
+    REAL(wait_s),
+    {0},
+};
+#undef IN
+
+#define IN struct lp_chain_step
+static const struct lp_json_field step[] = {
+    TEXT(id), MAYBE(name), TEXT(pool), COUNT(attempt), REAL(wait_s), REAL(run_s), {0},
+};
+#undef IN
+
+#define IN struct lp_task_version
+static const struct lp_json_field version[] = {
+    TEXT(id),
+    COUNT(tasks),
+    REAL(ideal_s),
+    REAL(turnaround_s),
+    REAL(elapsed_s),
+    REAL(slowdown),
+    TEXTS(critical_path, critical_path_count),
+    TEXTS(critical_names, critical_name_count),
+    REAL(chain_slowdown),
+    REAL(work_s),
+    REAL(mean_run_s),
+    REAL(work_per_core_s),
+    COUNT(reruns),
+    COUNT(missing_dependencies),
+    COUNT(broken_edges),
+    TEXTS(cycle, cycle_count),
+    REAL(running_s),
+    REAL(waiting_s),
+    REAL(rerun_s),
+    REAL(other_s),
+    LIST("waiting_by_pool", pool_waits, pool_wait_count, pool_wait),
+    COUNT(chain_tasks),
+    LIST("chain", chain, chain_count, step),
+    {0},
+};
+#undef IN
+
+#define IN struct lp_task_row
+static const struct lp_json_field row[] = {
+    TEXT(id),           MAYBE(name),   TEXT(version), TEXT(pool),     COUNT(attempt),
+    REAL(scheduled_s),  REAL(ready_s), REAL(start_s), REAL(finish_s), REAL(wait_s),
+    REAL(naive_wait_s), REAL(run_s),   REAL(slack_s), BOOL(critical), {0},
+};
+#undef IN
+
+#define IN struct lp_task_edges
+static const struct lp_json_field edges[] = {
+    COUNT(given),         COUNT(implied), COUNT(missing),         COUNT(left_out),
+    COUNT(other_version), COUNT(broken),  COUNT(uncertain_waits), {0},
+};
+#undef IN
+
+#define IN struct lp_task_reruns
+static const struct lp_json_field reruns[] = {
+    COUNT(tasks), COUNT(attempts),    COUNT(unseen), REAL(run_s),
+    REAL(wait_s), REAL(turnaround_s), {0},
+};
+#undef IN
+
+#define IN struct lp_task_event
+static const struct lp_json_field event[] = {
+    {"kind", LP_JSON_FIELD_CHOICE, offsetof(IN, kind), .choices = lp_task_event_names},
+    MAYBE(pool),
+    REAL(from_s),
+    REAL(to_s),
+    REAL(running),
+    REAL(running_after),
+    REAL(queue_from),
+    REAL(queue_peak),
+    REAL(failure_share_below),
+    REAL(failure_share_above),
+    REAL(p_value),
+    {0},
+};
+#undef IN
+
+#define IN struct lp_task_difference
+static const struct lp_json_field difference[] = {
+    TEXT(measure),
+    REAL(threshold_s),
+    COUNT(first_versions),
+    COUNT(second_versions),
+    REAL(first),
+    REAL(second),
+    REAL(difference),
+    REAL(low),
+    REAL(high),
+    {0},
+};
+#undef IN
+
+#define IN struct lp_task_comparison
+static const struct lp_json_field comparison[] = {
+    TEXT(first),
+    TEXT(second),
+    LIST("differences", differences, difference_count, difference),
+    {0},
+};
+#undef IN
+
+#define IN struct lp_replay_figures
+static const struct lp_json_field replay[] = {
+    REAL(mean_wait_s), REAL(p90_wait_s),        REAL(max_wait_s),
+    REAL(share_over),  REAL(mean_turnaround_s), {0},
+};
+#undef IN
+
+#define IN struct lp_what_if
+static const struct lp_json_field what_if[] = {
+    TEXT(change),
+    MAYBE(pool),
+    COUNT(tasks),
+    REAL(recorded_hosts),
+    REAL(hosts),
+    OBJECT(recorded, replay),
+    OBJECT(unchanged, replay),
+    OBJECT(changed, replay),
+    REAL(error_s),
+    REAL(error_share),
+    {0},
+};
+#undef IN
+
+#define IN struct lp_task_input
+static const struct lp_json_field input[] = {
+    TEXT(name),
+    TEXT(format),
+    {0},
+};
+#undef IN
+
+#define IN struct lp_tasks
+static const struct lp_json_field findings[] = {
+    LIST("inputs", inputs, input_count, input),
+    BOOL(calendar),
+    REAL(from_s),
+    REAL(to_s),
+    OBJECT(edges, edges),
+    OBJECT(reruns, reruns),
+    LIST("events", events, event_count, event),
+    LIST("comparisons", comparisons, comparison_count, comparison),
+    LIST("what_ifs", what_ifs, what_if_count, what_if),
+    OBJECT(overall, pool),
+    COUNT(pool_total),
+    LIST("pools", pools, pool_count, pool),
+    LIST("breakdowns", breakdowns, breakdown_count, breakdown),
+    COUNT(version_total),
+    OBJECT(slowdown, ratios),
+    LIST("versions", versions, version_count, version),
+    LIST("tasks", rows, row_count, row),
+    {0},
+};
+#undef IN
+
+static json_t *records_json(const struct lp_tasks *tasks)
+{
+    json_t *counts = json_object();
+    json_t *places = json_object();
+    for (size_t i = 0; i < tasks->left_out.count; i++) {
+        const struct lp_reason *reason = &tasks->left_out.items[i];
+        lp_json_put(counts, reason->name, lp_json_whole(reason->count));
+        if (reason->first_place)
+            lp_json_put(places, reason->name, lp_json_string(reason->first_place));
+    }
+    json_t *records = json_object();
+    lp_json_put(records, "read", lp_json_whole(tasks->read));
+    lp_json_put(records, "used", lp_json_whole(tasks->used));
+    lp_json_put(records, "left_out", counts);
+    lp_json_put(records, "first_places", places);
+    return records;
+}
+
+void lp_tasks_json_write(json_t *root, const struct lp_result *result)
+{
+    lp_json_put(root, "records", records_json(&result->tasks));
+    lp_json_fields_write(root, findings, &result->tasks);
+    lp_json_put(root, "gantt", lp_gantt_json(&result->tasks.gantt));
+}
+
+static void read_records(struct lp_cursor at, struct lp_tasks *tasks)
+{
+    tasks->read = lp_cursor_whole(lp_cursor_field(at, "read"), INT64_MAX);
+    tasks->used = lp_cursor_whole(lp_cursor_field(at, "used"), INT64_MAX);
+    struct lp_cursor counts = lp_cursor_field(at, "left_out");
+    if (!lp_cursor_is_object(counts))
+        return;
+    const char *name = NULL;
+    const json_t *count = NULL;
+    json_object_foreach (counts.value, name, count) {
+        LP_AUTO(lp_freep)
+        char *place =
+            lp_cursor_copy_or_null(lp_cursor_field(lp_cursor_field(at, "first_places"), name));
+        lp_reasons_add(&tasks->left_out, name,
+                       lp_cursor_whole(lp_cursor_field(counts, name), INT64_MAX), place);
+    }
+}
+
+void lp_tasks_json_read(struct lp_cursor root, struct lp_result *result)
+{
+    read_records(lp_cursor_field(root, "records"), &result->tasks);
+    lp_json_fields_read(root, findings, &result->tasks);
+    lp_gantt_json_read(lp_cursor_field(root, "gantt"), &result->tasks);
+}

@@ -1,0 +1,265 @@
+#include "tasks/view/findings.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "tasks/view/labels.h"
+#include "tasks/view/questions.h"
+
+#define TIME(seconds) lp_task_duration_label(seconds).text
+#define COUNT(count) lp_words_count(count).text
+#define SHARE(share) lp_task_share_label(share).text
+#define RATIO(ratio) lp_task_ratio_label(ratio).text
+#define ROUNDED(value) COUNT((uint64_t)fmin(fmax(round(value), 0), 1e18))
+
+#define EVENTS_OF_A_KIND 3
+#define PATH_NAMES 6
+#define NOTABLE_SHARE 0.05
+#define NOTABLE_SLOWDOWN 2
+
+static void add_worst_pool(const struct lp_tasks *tasks, FILE *out)
+{
+    if (tasks->pool_count < 2 || tasks->pools[0].all.over_count == 0)
+        return;
+    const struct lp_task_class *worst = &tasks->pools[0].all;
+    if (worst->over[0].tasks > 0)
+        fprintf(out, " %s has the most: %s, which is %s of its tasks.", worst->name,
+                COUNT(worst->over[0].tasks), SHARE(worst->over[0].share));
+}
+
+static void add_waits(const struct lp_tasks *tasks, struct lp_view *view)
+{
+    const struct lp_task_class *all = &tasks->overall.all;
+    if (all->waits == 0 || all->over_count == 0) {
+        lp_view_add_finding(view, LP_TONE_PLAIN,
+                            "Waits are not known: the input does not say when tasks were queued.");
+        return;
+    }
+    LP_AUTO(lp_phrase_done) struct lp_phrase phrase;
+    FILE *out = lp_phrase_open(&phrase);
+    const struct lp_waits_over *over = &all->over[0];
+    if (over->tasks == 0)
+        fprintf(out, "No task of %s waited over %s.", COUNT(all->waits), TIME(over->threshold_s));
+    else
+        fprintf(out, "%s of %s task%s (%s) waited over %s.", COUNT(over->tasks), COUNT(all->waits),
+                lp_words_plural(all->waits), SHARE(over->share), TIME(over->threshold_s));
+    add_worst_pool(tasks, out);
+    fprintf(out, " The mean wait is %s and the longest %s", TIME(all->wait.mean),
+            TIME(all->wait.max));
+    if (all->naive_wait.mean > 1.01 * all->wait.mean)
+        fprintf(out, "; with time blocked by dependencies, the mean would be %s",
+                TIME(all->naive_wait.mean));
+    fputc('.', out);
+    if (all->waits < all->tasks)
+        fprintf(out, " For %s more the wait is not known.", COUNT(all->tasks - all->waits));
+    enum lp_tone tone = over->share >= NOTABLE_SHARE ? LP_TONE_BAD : LP_TONE_PLAIN;
+    lp_view_add_finding(view, over->tasks == 0 ? LP_TONE_GOOD : tone, "%s",
+                        lp_phrase_text(&phrase));
+}
+
+static void add_never_started(const struct lp_task_pool *overall, struct lp_view *view)
+{
+    if (overall->never_started > 0)
+        lp_view_add_finding(view, LP_TONE_DOUBT,
+                            "%s more ended without ever starting, up to %s after being scheduled. "
+                            "The waits leave them out.",
+                            COUNT(overall->never_started), TIME(overall->never_started_max_s));
+}
+
+/* Says so if task groups hold most of the longest waits, and far more than their part. */
+static void add_groups(const struct lp_tasks *tasks, struct lp_view *view)
+{
+    const struct lp_task_class *all = &tasks->overall.all;
+    for (size_t i = 0; i < tasks->breakdown_count; i++) {
+        const struct lp_task_breakdown *breakdown = &tasks->breakdowns[i];
+        if (strcmp(breakdown->by, "grouped") != 0 || breakdown->class_count < 2)
+            continue;
+        const struct lp_task_class *grouped = &breakdown->classes[0];
+        for (size_t j = 0; j < LP_MIN(all->over_count, grouped->over_count); j++) {
+            double part = (double)grouped->over[j].tasks / (double)all->over[j].tasks;
+            if (grouped->over[j].tasks < 10 || part < 0.5 ||
+                part < 2 * (double)grouped->waits / (double)all->waits)
+                continue;
+            lp_view_add_finding(
+                view, LP_TONE_DOUBT,
+                "%s of the waits over %s are in task groups; --exclude-groups shows "
+                "the rest alone.",
+                SHARE(part), TIME(all->over[j].threshold_s));
+            return;
+        }
+    }
+}
+
+static void describe_event(const struct lp_tasks *tasks, const struct lp_task_event *event,
+                           FILE *out)
+{
+    const char *pool = event->pool ? event->pool : "all pools";
+    switch (event->kind) {
+    case LP_EVENT_HOST_CAP:
+        fprintf(
+            out,
+            "Host cap: %s was pinned at %s running for %s from %s, while its queue grew from %s "
+            "to %s.",
+            pool, ROUNDED(event->running), TIME(event->to_s - event->from_s),
+            lp_task_time_label(tasks, event->from_s).text, ROUNDED(event->queue_from),
+            ROUNDED(event->queue_peak));
+        break;
+    case LP_EVENT_CAPACITY_LOSS:
+        fprintf(out,
+                "Lost capacity, perhaps: at %s %s fell from %s running to %s, with %s waiting.",
+                lp_task_time_label(tasks, event->from_s).text, pool, ROUNDED(event->running),
+                ROUNDED(event->running_after), ROUNDED(event->queue_peak));
+        break;
+    case LP_EVENT_FAILURES_UNDER_LOAD:
+        fprintf(out,
+                "Failures rise with load: with %s or more running in %s, %s of tasks fail, against "
+                "%s with fewer.",
+                ROUNDED(event->running), pool, SHARE(event->failure_share_above),
+                SHARE(event->failure_share_below));
+        break;
+    }
+}
+
+static void add_events(const struct lp_tasks *tasks, enum lp_task_event_kind kind,
+                       struct lp_view *view)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < tasks->event_count; i++)
+        total += tasks->events[i].kind == kind;
+    for (size_t i = 0, told = 0; i < tasks->event_count && told < EVENTS_OF_A_KIND; i++) {
+        /* That of all pools together is found last, and matters most. */
+        const size_t at = kind == LP_EVENT_FAILURES_UNDER_LOAD ? tasks->event_count - 1 - i : i;
+        if (tasks->events[at].kind != kind)
+            continue;
+        LP_AUTO(lp_phrase_done) struct lp_phrase phrase;
+        FILE *out = lp_phrase_open(&phrase);
+        describe_event(tasks, &tasks->events[at], out);
+        if (++told == EVENTS_OF_A_KIND && total > told)
+            fprintf(out, " The result lists %zu more like it.", total - told);
+        /* In a small pool, a few tasks that end together look the same as a loss. */
+        lp_view_add_finding(view, kind == LP_EVENT_CAPACITY_LOSS ? LP_TONE_DOUBT : LP_TONE_BAD,
+                            "%s", lp_phrase_text(&phrase));
+    }
+}
+
+static void describe_division(const struct lp_task_version *version, FILE *out)
+{
+    if (isnan(version->running_s)) {
+        if (!isnan(version->work_per_core_s))
+            fprintf(out, " Its work, shared evenly among its cores, would take %s.",
+                    TIME(version->work_per_core_s));
+        return;
+    }
+    fprintf(out, " The chain that ended it ran for %s and waited for %s", TIME(version->running_s),
+            TIME(version->waiting_s));
+    if (version->pool_wait_count > 1)
+        fprintf(out, " (%s in %s)", TIME(version->pool_waits[0].wait_s),
+                version->pool_waits[0].pool);
+    else if (version->pool_wait_count == 1 && strcmp(version->pool_waits[0].pool, "(none)") != 0)
+        fprintf(out, " in %s", version->pool_waits[0].pool);
+    if (version->rerun_s > 0)
+        fprintf(out, "; reruns cost %s", TIME(version->rerun_s));
+    if (version->other_s > 0)
+        fprintf(out, "; for %s its next task was not yet ready", TIME(version->other_s));
+    fputc('.', out);
+}
+
+static void add_path(const struct lp_task_version *version, struct lp_view *view)
+{
+    const bool named = version->critical_name_count > 0;
+    char *const *names = named ? version->critical_names : version->critical_path;
+    const size_t count = named ? version->critical_name_count : version->critical_path_count;
+    if (count == 0)
+        return;
+    LP_AUTO(lp_phrase_done) struct lp_phrase phrase;
+    FILE *out = lp_phrase_open(&phrase);
+    for (size_t i = 0; i < count; i++) {
+        if (count > PATH_NAMES && i == PATH_NAMES / 2) {
+            fprintf(out, " > (%s more)", COUNT(count - PATH_NAMES));
+            i = count - PATH_NAMES / 2;
+        }
+        fprintf(out, "%s%s", i > 0 ? " > " : "", lp_words_shorten(names[i], 60).text);
+    }
+    lp_view_add_finding(view, LP_TONE_PLAIN, "Its critical path: %s.", lp_phrase_text(&phrase));
+}
+
+static void add_versions(const struct lp_tasks *tasks, struct lp_view *view)
+{
+    if (tasks->version_count == 0)
+        return;
+    const struct lp_task_version *worst = &tasks->versions[0];
+    LP_AUTO(lp_phrase_done) struct lp_phrase phrase;
+    FILE *out = lp_phrase_open(&phrase);
+    if (tasks->version_total > 1 && !isnan(worst->slowdown))
+        fprintf(out, "The median slowdown of %s versions is %s. The worst, %s,",
+                COUNT(tasks->version_total), RATIO(tasks->slowdown.p50), worst->id);
+    else if (strcmp(worst->id, "(none)") == 0)
+        fputs("The whole", out);
+    else
+        fprintf(out, "Version %s", worst->id);
+    if (!isnan(worst->slowdown))
+        fprintf(out, " took %s against an ideal of %s: a slowdown of %s.",
+                TIME(worst->turnaround_s), TIME(worst->ideal_s), RATIO(worst->slowdown));
+    else if (!isnan(worst->turnaround_s))
+        fprintf(out, " took %s, and has no ideal time to set against that.",
+                TIME(worst->turnaround_s));
+    else
+        fprintf(out, " has an ideal time of %s; what it took is not known.", TIME(worst->ideal_s));
+    describe_division(worst, out);
+    lp_view_add_finding(view, worst->slowdown >= NOTABLE_SLOWDOWN ? LP_TONE_BAD : LP_TONE_PLAIN,
+                        "%s", lp_phrase_text(&phrase));
+    add_path(worst, view);
+}
+
+static void add_reruns(const struct lp_task_reruns *reruns, struct lp_view *view)
+{
+    if (reruns->attempts + reruns->unseen == 0)
+        return;
+    LP_AUTO(lp_phrase_done) struct lp_phrase phrase;
+    FILE *out = lp_phrase_open(&phrase);
+    fprintf(out, "Reruns: %s task%s took more than one attempt.", COUNT(reruns->tasks),
+            lp_words_plural(reruns->tasks));
+    if (reruns->attempts > 0)
+        fprintf(out, " Earlier attempts (%s) used %s of host time and added %s to turnarounds.",
+                COUNT(reruns->attempts), TIME(reruns->run_s), TIME(reruns->turnaround_s));
+    if (reruns->unseen > 0)
+        fprintf(out, " The input lacks %s earlier attempt%s, whose cost is not known.",
+                COUNT(reruns->unseen), lp_words_plural(reruns->unseen));
+    lp_view_add_finding(view, LP_TONE_PLAIN, "%s", lp_phrase_text(&phrase));
+}
+
+static void add_account(const struct lp_tasks *tasks, struct lp_view *view)
+{
+    LP_AUTO(lp_phrase_done) struct lp_phrase phrase;
+    FILE *out = lp_phrase_open(&phrase);
+    fprintf(out, "Used %s of %s record%s", COUNT(tasks->used), COUNT(tasks->read),
+            lp_words_plural(tasks->read));
+    if (tasks->left_out.count > 0) {
+        LP_AUTO(lp_freep) char *reasons = lp_reasons_describe(&tasks->left_out);
+        fprintf(out, "; left out: %s", reasons);
+    }
+    const struct lp_task_edges *edges = &tasks->edges;
+    if (edges->given + edges->implied + edges->missing == 0)
+        fputs(". No edges were given or implied, so a critical path is one task.", out);
+    else
+        fprintf(out, ". Edges: %s given, %s implied.", COUNT(edges->given), COUNT(edges->implied));
+    lp_view_add_finding(view, LP_TONE_PLAIN, "%s", lp_phrase_text(&phrase));
+}
+
+void lp_tasks_add_findings(const struct lp_tasks *tasks, struct lp_view *view)
+{
+    lp_tasks_add_answers(tasks, view);
+    const bool has_waits = tasks->overall.all.waits > 0;
+    if (!has_waits)
+        add_versions(tasks, view);
+    add_waits(tasks, view);
+    add_never_started(&tasks->overall, view);
+    add_groups(tasks, view);
+    add_events(tasks, LP_EVENT_HOST_CAP, view);
+    add_events(tasks, LP_EVENT_CAPACITY_LOSS, view);
+    add_events(tasks, LP_EVENT_FAILURES_UNDER_LOAD, view);
+    if (has_waits)
+        add_versions(tasks, view);
+    add_reruns(&tasks->reruns, view);
+    add_account(tasks, view);
+}

@@ -1,0 +1,8 @@
+/* The tables of a tasks result. The terminal gets the head of each ranking, and the rest is detail.
+ */
+#pragma once
+
+#include "tasks/tasks.h"
+#include "report/view/view.h"
+
+void lp_tasks_add_tables(const struct lp_tasks *tasks, struct lp_view *view);

@@ -1,0 +1,241 @@
+/* The disk workload: reads, writes and syncs of a prepared file or a device. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/atomic_file.h"
+#include "workloads/disk/open_files.h"
+#include "workloads/disk/random_data.h"
+#include "workloads/disk/offsets.h"
+#include "engine/flow.h"
+#include "workloads/disk/keys.h"
+
+#define PAGE_BYTES UINT64_C(4096)
+
+struct slot {
+    struct lp_file_call call;
+    struct lp_flow *flow;
+    struct lp_request *request;
+    char *read_buffer, *write_buffer; /* Apart, or a read would spoil the noise. */
+};
+
+struct disk {
+    struct lp_file file;
+    bool is_null;
+    uint64_t start;
+
+    struct lp_offsets_state offsets;
+    struct lp_random noise;
+    enum lp_file_op ops[LP_FLOW_OPS];
+    struct iovec *segments;
+    struct slot slots[];
+};
+
+static const char *disk_op(const struct lp_job *job)
+{
+    if (job->type == LP_JOB_SYNC)
+        return "sync";
+    return lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED) ? "read" : "write";
+}
+
+static uint64_t whole_pages(uint64_t bytes)
+{
+    return (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+}
+
+static uint64_t read_bytes(const struct lp_job *job)
+{
+    return lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED) ? whole_pages(job->request_bytes.highest)
+                                                          : 0;
+}
+
+static uint64_t write_bytes(const struct lp_job *job)
+{
+    return lp_job_is(job, LP_TYPES_WRITE) ? whole_pages(lp_job_largest_request(job)) : 0;
+}
+
+/* What is read is thrown away, so copies from the page cache can all land in one buffer, which
+ * stays in the CPU's cache. A device's transfers cannot: checksums and decryption work in place. */
+static uint64_t read_buffers(const struct lp_job *job, uint64_t slots)
+{
+    return job->direct ? slots : 1;
+}
+
+static uint64_t buffer_bytes(const struct lp_job *job, uint64_t slots)
+{
+    return read_buffers(job, slots) * read_bytes(job) + slots * write_bytes(job);
+}
+
+static void disk_init(void *site, const struct lp_consent *consent)
+{
+    ((struct lp_storage *)site)->consent = consent;
+}
+
+static int disk_survey(void *site, const struct lp_plan *plan, const struct lp_job *job,
+                       struct lp_error *err)
+{
+    double needed = (double)buffer_bytes(job, job->slots);
+    if (needed > (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2)
+        return lp_node_invalid(
+            lp_job_place(job, "parallelism"), err,
+            "parallelism: job \"%s\" needs %s of buffers, more than half of this "
+            "machine's memory",
+            job->name, lp_units_round(needed, LP_UNIT_BYTES).text);
+    return lp_storage_survey(site, plan, job, err);
+}
+
+static void disk_describe(const void *site, FILE *out)
+{
+    lp_storage_describe(site, out);
+}
+
+static bool disk_reads(const void *site, const char *path)
+{
+    const struct lp_storage *storage = site;
+    for (size_t i = 0; i < storage->count; i++)
+        if (storage->stores[i].kind != LP_STORE_SCRATCH &&
+            lp_atomic_file_same(storage->stores[i].path, path))
+            return true;
+    return false;
+}
+
+static int disk_prepare(void *site, struct lp_progress *progress, struct lp_error *err)
+{
+    return lp_storage_prepare(site, progress, err);
+}
+
+static void disk_release(void *site)
+{
+    lp_storage_done(site);
+}
+
+static void disk_need(const struct lp_flow *flow, struct lp_io_needs *needs)
+{
+    const struct lp_job *job = flow->job;
+    needs->files++;
+    needs->file_calls += flow->slot_count;
+    needs->direct_calls += job->direct ? flow->slot_count : 0;
+    needs->blocking_calls += job->direct && !job->sync_every ? 0 : flow->slot_count;
+    needs->buffer_bytes += buffer_bytes(job, flow->slot_count);
+}
+
+static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
+{
+    struct slot *slot = LP_CONTAINER(call, struct slot, call);
+    struct lp_flow *flow = slot->flow;
+    struct disk *disk = flow->state;
+    if (result != (int32_t)call->size && !disk->is_null) {
+        flow->fault = result < 0 ? -result : LP_FAILURE_SHORT;
+        lp_flow_fail(flow, slot->request, flow->fault, now_ns);
+        return;
+    }
+    lp_flow_succeed(flow, slot->request, call->size, now_ns);
+    /* Now rather than at the next send, whose latency it would join. */
+    if (call->op == LP_FILE_WRITE && !disk->is_null)
+        lp_noise_renew(call->buffer, call->size, &disk->noise);
+}
+
+static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers)
+{
+    const struct lp_job *job = flow->job;
+    uint64_t reads = read_buffers(job, flow->slot_count);
+    char *noise = buffers ? buffers + reads * read_bytes(job) : NULL;
+    lp_noise_fill(noise, flow->slot_count * write_bytes(job), &disk->noise);
+    if (job->vectorized)
+        disk->segments =
+            lp_alloc_array((size_t)flow->slot_count * job->iov_count, sizeof(struct iovec));
+    for (uint32_t i = 0; i < flow->slot_count; i++)
+        disk->slots[i] = (struct slot){
+            .call = {.file = &disk->file, .done = finish},
+            .flow = flow,
+            .request = &flow->requests[i],
+            .read_buffer = buffers ? buffers + i % reads * read_bytes(job) : NULL,
+            .write_buffer = buffers ? noise + i * write_bytes(job) : NULL,
+        };
+}
+
+static void disk_open(struct lp_flow *flow, void *buffers)
+{
+    const struct lp_job *job = flow->job;
+    const struct lp_areas *areas = flow->shared;
+    const struct lp_area *area = &areas->items[flow->index];
+    struct disk *disk = lp_alloc(sizeof *disk + flow->slot_count * sizeof(struct slot));
+    flow->state = disk;
+    disk->file = (struct lp_file){.fd = area->fd, .direct = job->direct};
+    disk->is_null = areas->is_null;
+    disk->start = area->stretch.start;
+    /* Unlike the offsets, the data differs from run to run. */
+    disk->noise.state = lp_random_derive(flow->random.state, lp_clock_ns(CLOCK_REALTIME));
+    flow->io->ops->add_file(flow->io, &disk->file);
+
+    enum lp_file_op sync = job->sync_type == LP_SYNC_FSYNC ? LP_FILE_FSYNC : LP_FILE_FDATASYNC;
+    for (uint32_t op = 0; op < flow->op_count; op++)
+        disk->ops[op] = op == flow->sync_op || job->type == LP_JOB_SYNC ? sync
+                        : op == flow->write_op                          ? LP_FILE_WRITE
+                                                                        : LP_FILE_READ;
+    if (job->type != LP_JOB_SYNC)
+        lp_offsets_init(&disk->offsets, job, area->stretch.bytes, &flow->random);
+    if (job->type == LP_JOB_APPEND && (!areas->is_null || job->data_bytes))
+        flow->supply.bytes = area->stretch.bytes;
+    lay_out_slots(flow, disk, buffers);
+}
+
+static void split(struct lp_file_call *call, struct iovec *segments, uint32_t count)
+{
+    size_t size = call->size / count;
+    for (uint32_t i = 0; i < count; i++)
+        segments[i] = (struct iovec){(char *)call->buffer + i * size, size};
+    call->segments = segments;
+    call->segment_count = count;
+}
+
+static void disk_send(struct lp_flow *flow, struct lp_request *request)
+{
+    struct disk *disk = flow->state;
+    struct slot *slot = &disk->slots[request->slot];
+    struct lp_file_call *call = &slot->call;
+    call->op = disk->ops[request->op];
+    call->size = (uint32_t)request->amount;
+    if (call->op <= LP_FILE_WRITE) {
+        call->buffer = call->op == LP_FILE_READ ? slot->read_buffer : slot->write_buffer;
+        call->offset =
+            disk->start + lp_offsets_next(&disk->offsets, request->op, call->size, &flow->random);
+        if (disk->segments)
+            split(call, disk->segments + (size_t)request->slot * flow->job->iov_count,
+                  flow->job->iov_count);
+    }
+    flow->io->ops->call_file(flow->io, call);
+}
+
+static void disk_collect(const struct lp_flow *flow, struct lp_row *row)
+{
+    row->sources[row->source_count - 1].detail.wraps =
+        ((const struct disk *)flow->state)->offsets.wraps;
+}
+
+static void disk_close(struct lp_flow *flow)
+{
+    struct disk *disk = flow->state;
+    free(disk->segments);
+    free(disk);
+}
+
+const struct lp_workload lp_workload_disk = {
+    .types = LP_TYPES_DATA | LP_TYPE(SYNC),
+    .op = disk_op,
+    .site_size = sizeof(struct lp_storage),
+    .init = disk_init,
+    .survey = disk_survey,
+    .describe = disk_describe,
+    .reads = disk_reads,
+    .prepare = disk_prepare,
+    .release = disk_release,
+    .begin = lp_areas_open,
+    .end = lp_areas_close,
+    .need = disk_need,
+    .open = disk_open,
+    .send = disk_send,
+    .collect = disk_collect,
+    .close = disk_close,
+};

@@ -1,0 +1,145 @@
+#include "workloads/disk/layout.h"
+
+#include <string.h>
+
+#include "workloads/disk/keys.h"
+
+#define DEFAULT_DATA_BYTES (UINT64_C(1) << 30)
+#define SYNC_FILE_BYTES (UINT64_C(1) << 16)
+#define AREA_GRAIN (UINT64_C(1) << 20)
+
+static bool on_same_storage(const struct lp_plan *plan, const struct lp_job *a,
+                            const struct lp_job *b)
+{
+    return strcmp(lp_plan_storage(plan, a), lp_plan_storage(plan, b)) == 0;
+}
+
+static bool share_a_file(const struct lp_job *a, const struct lp_job *b)
+{
+    return a == b || (a->file && b->file && strcmp(a->file, b->file) == 0);
+}
+
+const struct lp_job *lp_layout_owner(const struct lp_plan *plan, const struct lp_job *job)
+{
+    for (size_t i = 0; job->type == LP_JOB_SYNC && i < plan->job_count; i++) {
+        const struct lp_job *other = &plan->jobs[i];
+        if (other->slots > 0 && on_same_storage(plan, job, other) &&
+            (job->file ? lp_job_is(other, LP_TYPES_DATA) && share_a_file(job, other)
+                       : lp_job_is(other, LP_TYPES_WRITE)))
+            return other;
+    }
+    return job;
+}
+
+bool lp_layout_appends_with_another(const struct lp_plan *plan, const struct lp_job *job)
+{
+    for (const struct lp_job *other = plan->jobs; job->type == LP_JOB_APPEND && other < job;
+         other++)
+        if (other->type == LP_JOB_APPEND && on_same_storage(plan, job, other) &&
+            share_a_file(job, other))
+            return true;
+    return false;
+}
+
+static bool is_per_shard(const struct lp_job *job)
+{
+    /* Shards that appended to one file would have to agree on its end. */
+    return job->file_per_shard || (job->type == LP_JOB_APPEND && job->shard_count > 1);
+}
+
+char *lp_layout_name(const struct lp_job *job, uint32_t index)
+{
+    bool per_shard = is_per_shard(job);
+    if (job->file)
+        return per_shard ? lp_format("%s.%u", job->file, job->shard_ids[index])
+                         : lp_strdup(job->file);
+    char *name = per_shard ? lp_format("test-%s-%u", job->name, job->shard_ids[index])
+                           : lp_format("test-%s", job->name);
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '_';
+    return name;
+}
+
+struct lp_stretch lp_layout_stretch(const struct lp_job *job, uint32_t index, uint64_t given_bytes)
+{
+    if (job->type == LP_JOB_SYNC)
+        return (struct lp_stretch){0, given_bytes ? given_bytes : SYNC_FILE_BYTES};
+    struct lp_stretch stretch = {lp_job_start_offset(job, index), job->data_bytes};
+    bool apart = is_per_shard(job) || job->offset_increment > 0;
+    if (!job->data_bytes && given_bytes) {
+        stretch.bytes = given_bytes - LP_MIN(stretch.start, given_bytes);
+        if (apart)
+            return stretch;
+    } else if (!job->data_bytes) {
+        stretch.bytes = DEFAULT_DATA_BYTES;
+    } else if (lp_node_get(job->shard_info, "data_size")) {
+        return stretch;
+    }
+
+    /* The job's total. Shards that roam at random share all of it; the others divide it. */
+    uint64_t block = lp_job_block(job);
+    uint64_t blocks = stretch.bytes / block;
+    bool roams = lp_job_is(job, LP_TYPES_RANDOM) && job->offsets != LP_OFFSETS_SHUFFLED;
+    if (!apart && (roams || blocks / job->shard_count * block < lp_job_largest_request(job)))
+        return stretch;
+    for (uint32_t i = 0; !apart && i < index; i++)
+        stretch.start += lp_job_deal(job, blocks, i) * block;
+    stretch.bytes = lp_job_deal(job, blocks, index) * block;
+    return stretch;
+}
+
+static bool takes_an_area(const struct lp_plan *plan, const struct lp_job *other,
+                          const struct lp_job *job)
+{
+    return lp_job_is(other, LP_TYPES_DATA) && other->slots > 0 && on_same_storage(plan, job, other);
+}
+
+/* What the jobs that share one file need: so many files of `bytes`; 0 bytes is "all there is". */
+struct need {
+    uint64_t bytes;
+    uint32_t files;
+    bool is_first; /* No earlier job has the file. */
+};
+
+static struct need need_of(const struct lp_plan *plan, const struct lp_job *job)
+{
+    struct need need = {.is_first = true};
+    bool open_ended = false;
+    for (const struct lp_job *other = plan->jobs; other < plan->jobs + plan->job_count; other++) {
+        if (!takes_an_area(plan, other, job) || !share_a_file(job, other))
+            continue;
+        need.is_first &= other >= job;
+        need.files = LP_MAX(need.files, is_per_shard(other) ? other->shard_count : 1);
+        open_ended |= !other->data_bytes;
+        for (uint32_t i = 0; i < other->shard_count; i++) {
+            const struct lp_stretch stretch = lp_layout_stretch(other, i, 0);
+            need.bytes = LP_MAX(need.bytes, stretch.start + stretch.bytes);
+        }
+    }
+    need.bytes = open_ended ? 0 : (need.bytes + AREA_GRAIN - 1) / AREA_GRAIN * AREA_GRAIN;
+    return need;
+}
+
+struct lp_stretch lp_layout_area(const struct lp_plan *plan, const struct lp_job *job,
+                                 uint32_t index, uint64_t device_bytes)
+{
+    /* Each as {bytes of a set size, files with none}. */
+    uint64_t all[2] = {0};
+    uint64_t before[2] = {0};
+    for (const struct lp_job *other = plan->jobs; other < plan->jobs + plan->job_count; other++) {
+        const struct need need =
+            takes_an_area(plan, other, job) ? need_of(plan, other) : (struct need){0};
+        if (!need.is_first)
+            continue;
+        if (share_a_file(job, other))
+            memcpy(before, all, sizeof before);
+        all[need.bytes == 0] += need.files * LP_MAX(need.bytes, 1);
+    }
+    uint64_t spare = device_bytes - LP_MIN(all[0], device_bytes);
+    uint64_t part = all[1] > 1 ? spare / all[1] / AREA_GRAIN * AREA_GRAIN : spare;
+    uint64_t own = need_of(plan, job).bytes;
+    struct lp_stretch area = {before[0] + before[1] * part, own ? own : part};
+    if (is_per_shard(job))
+        area.start += index * area.bytes;
+    return area;
+}

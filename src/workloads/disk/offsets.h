@@ -1,0 +1,30 @@
+/* Where a job's next request goes, within a stretch of its file. */
+#pragma once
+
+#include "base/random.h"
+#include "plan/job.h"
+
+struct lp_offsets_state {
+    enum lp_offsets pattern;
+    bool sequential;
+    uint64_t size_bytes, block_bytes;
+    uint64_t positions;  /* Block boundaries at which even the largest request fits. */
+    uint64_t cursors[2]; /* For the first operation, and for the writes of a mixed job. */
+    uint64_t wraps;
+    uint64_t key; /* Of this pass's shuffle. */
+    double exponent, area_low, area_high;
+};
+
+void lp_offsets_init(struct lp_offsets_state *state, const struct lp_job *job, uint64_t size_bytes,
+                     struct lp_random *random);
+uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uint64_t request_bytes,
+                                struct lp_random *random);
+
+/* From the start of the stretch; the request never reaches past its end. */
+static inline uint64_t lp_offsets_next(struct lp_offsets_state *state, uint32_t op,
+                                       uint64_t request_bytes, struct lp_random *random)
+{
+    if (!state->sequential && state->pattern == LP_OFFSETS_UNIFORM)
+        return lp_random_below(random, state->positions) * state->block_bytes;
+    return lp_offsets_next_shaped(state, op, request_bytes, random);
+}

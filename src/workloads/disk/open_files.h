@@ -1,0 +1,21 @@
+/* A disk job's files, opened the way one step wants them: the step-long half of the workload. */
+#pragma once
+
+#include "workloads/disk/storage.h"
+
+struct lp_area {
+    int fd;
+    struct lp_stretch stretch;
+};
+
+struct lp_areas {
+    bool is_null; /* Every request counts as done in full. */
+
+    uint32_t count;
+    struct lp_area items[]; /* For each of the job's shards. */
+};
+
+/* The workload's begin() and end(): `site` is an lp_storage, and *shared an lp_areas. */
+int lp_areas_open(void *site, const struct lp_plan *plan, const struct lp_job *job, void **shared,
+                  struct lp_warnings *warnings, struct lp_error *err);
+void lp_areas_close(void *shared);

@@ -1,0 +1,55 @@
+/* The files and devices that disk jobs work on, from the first check to the last step. Each is as
+ * large as its largest step needs, and is prepared once. */
+#pragma once
+
+#include "workloads/disk/layout.h"
+#include "workloads/disk/volume.h"
+
+enum lp_store_kind {
+    LP_STORE_SCRATCH, /* Has no name: nothing is overwritten, and nothing can be left behind. */
+    LP_STORE_NEW,     /* Gets its name once it is filled, and is kept. */
+    LP_STORE_KEPT,    /* From an earlier run; refilled if it is short or has holes. */
+    LP_STORE_GIVEN,   /* The user's own file, used as it is. */
+    LP_STORE_DEVICE,
+    LP_STORE_NULL,
+};
+
+struct lp_store {
+    enum lp_store_kind kind;
+    char *path;              /* Where it is, or would be if it had a name. */
+    char *directory;         /* NULL unless a directory was the storage. */
+    char *job;               /* The first to use it. */
+    struct lp_volume volume; /* Of the path if that exists, else of the directory. */
+    int fd;
+
+    /* Over all steps. */
+    uint64_t fill_bytes;   /* Must hold data before the load. */
+    uint64_t append_bytes; /* May be appended; 0 where no bound was asked for. */
+    bool written, appended, sized_ahead;
+    bool buffered; /* Some step goes through the page cache. */
+    bool fallocate, hint_ignored;
+    uint64_t extent_hint_bytes;
+    uint64_t direct_bits; /* Every size and offset of direct requests, ORed together. */
+    char *direct_place;
+};
+
+struct lp_storage {
+    const struct lp_consent *consent;
+    struct lp_store *stores;
+    size_t count;
+};
+
+void lp_storage_done(struct lp_storage *storage);
+
+/* storage_survey.c */
+int lp_storage_survey(struct lp_storage *storage, const struct lp_plan *plan,
+                      const struct lp_job *job, struct lp_error *err);
+/* The store of a surveyed job's shard number `index`, and the bytes of it that the shard covers. */
+const struct lp_store *lp_storage_find(const struct lp_storage *storage, const struct lp_plan *plan,
+                                       const struct lp_job *job, uint32_t index,
+                                       struct lp_stretch *stretch);
+
+/* storage.c */
+void lp_storage_describe(const struct lp_storage *storage, FILE *out);
+int lp_storage_prepare(struct lp_storage *storage, struct lp_progress *progress,
+                       struct lp_error *err);

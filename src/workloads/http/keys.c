@@ -1,0 +1,197 @@
+#include "workloads/http/keys.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char token[] = "!#$%&'*+-.^_`|~0123456789abcdefghijklmnopqrstuvwxyz"
+                            "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
+/* Where a key takes a list, a single value stands for a list of one. */
+static size_t item_count(const struct lp_node *node)
+{
+    if (!node)
+        return 0;
+    return node->kind == LP_NODE_SCALAR ? 1 : node->count;
+}
+
+static const struct lp_node *item(const struct lp_node *node, size_t index)
+{
+    return node->kind == LP_NODE_SCALAR ? node : node->items[index];
+}
+
+size_t lp_job_header_count(const struct lp_job *job)
+{
+    return item_count(job->headers);
+}
+
+char *lp_job_header(const struct lp_job *job, size_t index)
+{
+    const struct lp_node *node = item(job->headers, index);
+    return job->headers->kind == LP_NODE_MAP ? lp_format("%s: %s", node->key, node->text)
+                                             : lp_strdup(node->text);
+}
+
+char *lp_job_find_header(const struct lp_job *job, const char *name)
+{
+    size_t size = strlen(name);
+    for (size_t i = 0; i < lp_job_header_count(job); i++) {
+        LP_AUTO(lp_freep) char *line = lp_job_header(job, i);
+        if (strncasecmp(line, name, size) == 0 && line[size] == ':')
+            return lp_strdup(line + size + 1 + strspn(line + size + 1, " \t"));
+    }
+    return NULL;
+}
+
+const char *lp_job_method(const struct lp_job *job)
+{
+    if (job->method)
+        return job->method;
+    return job->body || job->body_file ? "POST" : "GET";
+}
+
+bool lp_job_keeps_alive(const struct lp_job *job)
+{
+    LP_AUTO(lp_freep) char *connection = lp_job_find_header(job, "Connection");
+    return job->keep_alive && !(connection && strcasestr(connection, "close"));
+}
+
+static int read_url(const struct lp_node *node, struct lp_job_url *url, struct lp_error *err)
+{
+    struct entry {
+        const char *url;
+        uint32_t weight;
+    } entry = {node->text, 1};
+    static const struct lp_key keys[] = {
+        {"url", LP_FIELD(struct entry, url), .required = true},
+        {"weight", LP_FIELD(struct entry, weight), .fallback = "1", .min = "1", .max = "1M"},
+        {0},
+    };
+    int rc =
+        node->text ? 0 : lp_keys_read(keys, LP_SCOPE_ALL, "an entry of urls", node, &entry, err);
+    if (rc < 0)
+        return rc;
+    *url = (struct lp_job_url){.weight = entry.weight, .node = node};
+    rc = lp_url_parse(entry.url, &url->parts, err);
+    return rc < 0 ? lp_error_wrap(err, rc, "%s: url", node->place) : 0;
+}
+
+static int read_urls(const struct lp_job *job, struct lp_job_urls *urls, struct lp_error *err)
+{
+    const struct lp_node *list = job->url ? lp_job_given(job, "url") : job->urls;
+    if (list && (list->kind == LP_NODE_MAP || item_count(list) == 0))
+        return lp_node_invalid(list, err, "urls: expected a list of at least one URL");
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < item_count(list); i++)
+        rc = read_url(item(list, i), LP_APPEND(urls->items, urls->count), err);
+    return rc;
+}
+
+struct lp_job_urls lp_job_urls(const struct lp_job *job)
+{
+    struct lp_job_urls urls = {0};
+    struct lp_error err;
+    int rc = read_urls(job, &urls, &err);
+    assert(rc == 0);
+    return urls;
+}
+
+void lp_job_urls_done(struct lp_job_urls *urls)
+{
+    for (size_t i = 0; i < urls->count; i++)
+        lp_url_done(&urls->items[i].parts);
+    free(urls->items);
+    *urls = (struct lp_job_urls){0};
+}
+
+/* On a command line, one value may be a comma list. */
+static int read_sources(const struct lp_job *job, struct lp_address **sources, size_t *count,
+                        struct lp_error *err)
+{
+    for (size_t i = 0; i < item_count(job->source_addresses); i++) {
+        const struct lp_node *node = item(job->source_addresses, i);
+        if (!node->text || job->source_addresses->kind == LP_NODE_MAP)
+            return lp_node_invalid(node, err, "source_addresses: expected a list of addresses");
+        LP_AUTO(lp_freep) char *copy = lp_strdup(node->text);
+        for (char *rest = copy; rest;) {
+            struct lp_address *source = LP_APPEND(*sources, *count);
+            if (lp_address_parse_numeric(strsep(&rest, ","), source, err) < 0)
+                return lp_error_wrap(err, -EINVAL, "%s: source_addresses", node->place);
+            if (source->any.sa_family != (*sources)->any.sa_family)
+                return lp_node_invalid(node, err, "source_addresses: IPv4 and IPv6 are mixed");
+        }
+    }
+    return 0;
+}
+
+struct lp_address *lp_job_sources(const struct lp_job *job, size_t *count)
+{
+    struct lp_address *sources = NULL;
+    struct lp_error err;
+    *count = 0;
+    int rc = read_sources(job, &sources, count, &err);
+    assert(rc == 0);
+    return sources;
+}
+
+/* The value is never repeated in a message: it may be a secret. */
+static int check_header(const struct lp_job *job, size_t index, struct lp_error *err)
+{
+    const struct lp_node *node = item(job->headers, index);
+    if (!node->text)
+        return lp_node_invalid(node, err, "headers: expected \"Name: value\", in quotes, not %s",
+                               lp_node_describe(node));
+    LP_AUTO(lp_freep) char *line = lp_job_header(job, index);
+    size_t name_size = strspn(line, token);
+    if (name_size == 0 || line[name_size] != ':')
+        return lp_node_invalid(node, err, "headers: expected \"Name: value\"");
+    if (strpbrk(line, "\r\n"))
+        return lp_node_invalid(node, err, "headers: %.*s holds a line break", (int)name_size, line);
+    return 0;
+}
+
+static int check_method(const struct lp_job *job, struct lp_error *err)
+{
+    const char *method = lp_job_method(job);
+    if (method[strspn(method, token)])
+        return lp_node_invalid(lp_job_place(job, "method"), err,
+                               "method: expected one word, such as GET or POST");
+    if (strcmp(method, "CONNECT") == 0)
+        return lp_node_invalid(lp_job_place(job, "method"), err,
+                               "method: CONNECT opens a tunnel, which has no reply to time");
+    return 0;
+}
+
+static int check_rivals(const struct lp_job *job, struct lp_error *err)
+{
+    if (job->url && job->urls)
+        return lp_node_invalid(job->urls, err, "urls: give url or urls, not both");
+    if (job->body && job->body_file)
+        return lp_node_invalid(lp_job_place(job, "body_file"), err,
+                               "body_file: give body or body_file, not both");
+    if (job->ca_file && job->insecure)
+        return lp_node_invalid(lp_job_place(job, "ca_file"), err,
+                               "ca_file: with insecure, no certificate is checked");
+    if ((job->url || job->urls) && lp_job_given(job, "body_size"))
+        return lp_node_invalid(lp_job_place(job, "body_size"), err,
+                               "body_size sets the reply of longpole's own target, but this job "
+                               "has a url");
+    return 0;
+}
+
+int lp_job_http_check(const struct lp_job *job, struct lp_error *err)
+{
+    LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = {0};
+    LP_AUTO(lp_freep) struct lp_address *sources = NULL;
+    int rc = check_rivals(job, err);
+    if (rc == 0)
+        rc = read_urls(job, &urls, err);
+    if (rc == 0)
+        rc = read_sources(job, &sources, &(size_t){0}, err);
+    if (rc == 0)
+        rc = check_method(job, err);
+    for (size_t i = 0; rc == 0 && i < lp_job_header_count(job); i++)
+        rc = check_header(job, i, err);
+    return rc;
+}

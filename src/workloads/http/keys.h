@@ -1,0 +1,36 @@
+/* The rules of an HTTP job's keys, and what they come to once the job has passed its check. */
+#pragma once
+
+#include "plan/job.h"
+#include "net/address.h"
+#include "net/url.h"
+
+int lp_job_http_check(const struct lp_job *job, struct lp_error *err);
+
+struct lp_job_url {
+    struct lp_url parts; /* Owned. */
+    uint32_t weight;
+    const struct lp_node *node; /* Where it was given. */
+};
+
+struct lp_job_urls {
+    struct lp_job_url *items; /* None for a job that gets longpole's own target. */
+    size_t count;
+};
+
+/* From `url` or `urls`. */
+struct lp_job_urls lp_job_urls(const struct lp_job *job);
+void lp_job_urls_done(struct lp_job_urls *urls);
+
+/* A new array of the source addresses, all of one family; NULL if there are none. */
+struct lp_address *lp_job_sources(const struct lp_job *job, size_t *count);
+
+const char *lp_job_method(const struct lp_job *job);
+/* False too where a header says "Connection: close". */
+bool lp_job_keeps_alive(const struct lp_job *job);
+
+size_t lp_job_header_count(const struct lp_job *job);
+/* "Name: value", new, in whichever form the plan gave it. */
+char *lp_job_header(const struct lp_job *job, size_t index);
+/* The value of the first header of this name, new; NULL if there is none. */
+char *lp_job_find_header(const struct lp_job *job, const char *name);

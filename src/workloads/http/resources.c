@@ -1,0 +1,265 @@
+#include "workloads/http/resources.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/atomic_file.h"
+#include "net/descriptors.h"
+#include "text/input.h"
+
+enum {
+    /* For the result, the rings and the like, beside a few for each shard. */
+    SPARE_DESCRIPTORS = 32,
+    DESCRIPTORS_A_SHARD = 8,
+    BODY_BYTES_MAX = 1 << 30
+};
+
+struct lp_http_host {
+    char *name;
+    uint16_t port;
+    sa_family_t family;
+    struct lp_address address;
+};
+
+struct lp_http_body_file {
+    char *path;
+    struct lp_input input;
+};
+
+struct lp_http_trust {
+    char *ca_file; /* Empty for the system's. */
+    bool insecure;
+    struct lp_tls_context *context;
+};
+
+void lp_http_init(void *site, const struct lp_consent *consent)
+{
+    ((struct lp_http_site *)site)->consent = consent;
+}
+
+static int resolve(const struct lp_http_site *site, const struct lp_url *url, sa_family_t family,
+                   bool probe, struct lp_address *out, struct lp_error *err)
+{
+    const struct lp_fence *fence = site->consent->fence;
+    return lp_address_resolve_within(fence ? fence->allowed : NULL, url->host, url->port, family,
+                                     probe, out, err);
+}
+
+static const struct lp_attachment *find_attachment(const struct lp_fence *fence, const char *path,
+                                                   struct lp_error *err)
+{
+    for (size_t i = 0; i < fence->file_count; i++)
+        if (strcmp(fence->files[i].path, path) == 0)
+            return &fence->files[i];
+    lp_error_write(err, 0, "%s did not come with the plan, and an agent reads no file of its own",
+                   path);
+    return NULL;
+}
+
+static int new_tls_context(const struct lp_fence *fence, const struct lp_job *job,
+                           struct lp_tls_context **out, struct lp_error *err)
+{
+    if (!fence || !job->ca_file)
+        return lp_tls_context_new(job->ca_file, job->insecure, out, err);
+    const struct lp_attachment *file = find_attachment(fence, job->ca_file, err);
+    if (!file)
+        return -EINVAL;
+    LP_AUTO(lp_closep) int fd = memfd_create("ca_file", MFD_CLOEXEC);
+    if (fd < 0 || write(fd, file->data, file->size) != (ssize_t)file->size)
+        return lp_error_errno(err, errno, "hold %s in memory", file->path);
+    LP_AUTO(lp_freep) char *path = lp_format("/proc/self/fd/%d", fd);
+    return lp_tls_context_new(path, job->insecure, out, err);
+}
+
+int lp_http_site_address(struct lp_http_site *site, const struct lp_url *url, sa_family_t family,
+                         struct lp_address *out, struct lp_error *err)
+{
+    for (size_t i = 0; i < site->host_count; i++) {
+        const struct lp_http_host *host = &site->hosts[i];
+        if (host->port == url->port && host->family == family &&
+            strcmp(host->name, url->host) == 0) {
+            *out = host->address;
+            return 0;
+        }
+    }
+    int rc = resolve(site, url, family, true, out, err);
+    if (rc == 0)
+        *LP_APPEND(site->hosts, site->host_count) =
+            (struct lp_http_host){lp_strdup(url->host), url->port, family, *out};
+    return rc;
+}
+
+int lp_http_site_body(struct lp_http_site *site, const struct lp_job *job, struct lp_http_body *out,
+                      struct lp_error *err)
+{
+    if (!job->body_file) {
+        *out = (struct lp_http_body){job->body, job->body ? strlen(job->body) : 0};
+        return 0;
+    }
+    if (site->consent->fence) {
+        const struct lp_attachment *file =
+            find_attachment(site->consent->fence, job->body_file, err);
+        if (!file)
+            return lp_error_wrap(err, -EINVAL, "body_file");
+        *out = (struct lp_http_body){file->data, file->size};
+        return 0;
+    }
+    size_t i = 0;
+    while (i < site->body_count && strcmp(site->bodies[i].path, job->body_file) != 0)
+        i++;
+    if (i == site->body_count) {
+        struct lp_input input = {0};
+        if (lp_input_read_bytes(job->body_file, BODY_BYTES_MAX, &input, err) < 0)
+            return lp_error_wrap(err, -EINVAL, "%s: body_file",
+                                 lp_job_place(job, "body_file")->place);
+        *LP_APPEND(site->bodies, site->body_count) =
+            (struct lp_http_body_file){lp_strdup(job->body_file), input};
+    }
+    *out = (struct lp_http_body){site->bodies[i].input.data, site->bodies[i].input.size};
+    return 0;
+}
+
+int lp_http_site_tls(struct lp_http_site *site, const struct lp_job *job,
+                     const struct lp_tls_context **out, struct lp_error *err)
+{
+    const char *ca_file = job->ca_file ? job->ca_file : "";
+    size_t i = 0;
+    while (i < site->trust_count && (site->trusts[i].insecure != job->insecure ||
+                                     strcmp(site->trusts[i].ca_file, ca_file) != 0))
+        i++;
+    if (i == site->trust_count) {
+        struct lp_tls_context *context = NULL;
+        if (new_tls_context(site->consent->fence, job, &context, err) < 0)
+            return lp_error_wrap(err, -EINVAL, "%s: ca_file", lp_job_place(job, "ca_file")->place);
+        *LP_APPEND(site->trusts, site->trust_count) =
+            (struct lp_http_trust){lp_strdup(ca_file), job->insecure, context};
+    }
+    *out = site->trusts[i].context;
+    return 0;
+}
+
+static bool is_new_origin(const struct lp_job_urls *urls, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (lp_url_same_origin(&urls->items[i].parts, &urls->items[index].parts))
+            return false;
+    return true;
+}
+
+/* One for each origin; with the own target, both ends of one connection. */
+static uint64_t descriptors_a_slot(const struct lp_job *job)
+{
+    if (!lp_job_is(job, LP_TYPE(HTTP)))
+        return 0;
+    LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = lp_job_urls(job);
+    uint64_t origins = 0;
+    for (size_t i = 0; i < urls.count; i++)
+        origins += is_new_origin(&urls, i);
+    return origins ? origins : 2;
+}
+
+static int check_descriptors(const struct lp_plan *plan, const struct lp_job *job,
+                             struct lp_error *err)
+{
+    uint64_t needed = SPARE_DESCRIPTORS + (uint64_t)DESCRIPTORS_A_SHARD * plan->shards;
+    uint64_t wanted = needed;
+    for (const struct lp_job *other = plan->jobs; other < plan->jobs + plan->job_count; other++) {
+        uint64_t each = descriptors_a_slot(other);
+        needed += each * other->first_slots;
+        wanted += each * other->slots;
+    }
+    uint64_t limit = lp_descriptors_raise(wanted);
+    if (limit < needed)
+        return lp_node_invalid(lp_job_place(job, "parallelism"), err,
+                               "parallelism: the connections need %" PRIu64 " open files and the "
+                               "limit is %" PRIu64 "; raise it with: ulimit -n %" PRIu64,
+                               needed, limit, needed);
+    return 0;
+}
+
+/* Gives the family that the sources bind the job to. */
+static int check_sources(const struct lp_job *job, sa_family_t *family, struct lp_error *err)
+{
+    size_t count = 0;
+    LP_AUTO(lp_freep) struct lp_address *sources = lp_job_sources(job, &count);
+    for (size_t i = 0; i < count; i++) {
+        LP_AUTO(lp_closep) int fd = lp_address_socket_from(&sources[i]);
+        LP_AUTO(lp_freep) char *name = lp_address_format_host(&sources[i]);
+        if (fd < 0)
+            return lp_node_invalid(job->source_addresses, err, "source_addresses: %s: %s", name,
+                                   fd == -EADDRNOTAVAIL ? "not an address of this machine"
+                                                        : strerror(-fd));
+    }
+    *family = count ? sources->any.sa_family : AF_UNSPEC;
+    return 0;
+}
+
+static int check_urls(struct lp_http_site *site, const struct lp_job *job, sa_family_t family,
+                      struct lp_error *err)
+{
+    LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = lp_job_urls(job);
+    site->has_own_target |= urls.count == 0;
+    bool has_tls = job->ca_file != NULL;
+    for (size_t i = 0; i < urls.count; i++) {
+        const struct lp_url *url = &urls.items[i].parts;
+        struct lp_address address;
+        if (is_new_origin(&urls, i) && resolve(site, url, family, false, &address, err) < 0)
+            return lp_error_wrap(err, -EINVAL, "%s: url", urls.items[i].node->place);
+        has_tls |= url->tls;
+    }
+    const struct lp_tls_context *context = NULL;
+    return has_tls ? lp_http_site_tls(site, job, &context, err) : 0;
+}
+
+int lp_http_survey(void *site, const struct lp_plan *plan, const struct lp_job *job,
+                   struct lp_error *err)
+{
+    sa_family_t family = AF_UNSPEC;
+    struct lp_http_body body = {0};
+    int rc = check_sources(job, &family, err);
+    if (rc == 0)
+        rc = check_urls(site, job, family, err);
+    if (rc == 0)
+        rc = lp_http_site_body(site, job, &body, err);
+    if (rc == 0)
+        rc = lp_http_request_check(job, body, err);
+    return rc < 0 ? rc : check_descriptors(plan, job, err);
+}
+
+void lp_http_describe(const void *site, FILE *out)
+{
+    if (((const struct lp_http_site *)site)->has_own_target)
+        fputs("start an HTTP target on loopback, inside this process\n", out);
+}
+
+bool lp_http_reads(const void *site, const char *path)
+{
+    const struct lp_http_site *http = site;
+    bool reads = false;
+    for (size_t i = 0; i < http->body_count; i++)
+        reads |= lp_atomic_file_same(http->bodies[i].path, path);
+    for (size_t i = 0; i < http->trust_count; i++)
+        reads |= *http->trusts[i].ca_file && lp_atomic_file_same(http->trusts[i].ca_file, path);
+    return reads;
+}
+
+void lp_http_release(void *site)
+{
+    struct lp_http_site *http = site;
+    for (size_t i = 0; i < http->host_count; i++)
+        free(http->hosts[i].name);
+    for (size_t i = 0; i < http->body_count; i++) {
+        free(http->bodies[i].path);
+        lp_input_done(&http->bodies[i].input);
+    }
+    for (size_t i = 0; i < http->trust_count; i++) {
+        free(http->trusts[i].ca_file);
+        lp_tls_context_free(http->trusts[i].context);
+    }
+    free(http->hosts);
+    free(http->bodies);
+    free(http->trusts);
+}

@@ -1,0 +1,112 @@
+#include "base/clock.h"
+#include "plan/plans.h"
+
+#define CPU(name, keys) "- {name: " name ", type: cpu, " keys "}\n"
+
+static char *resolved(const struct lp_plan *plan)
+{
+    NODE *document = lp_plan_write(plan);
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    lp_yaml_write(out, document);
+    fclose(out);
+    return text;
+}
+
+TEST(a_plan_of_one_job_needs_nothing_else)
+{
+    PLAN(plan, "jobs: [{name: a, type: randread}]");
+    assert_int_equal(plan.duration_ns, 10 * LP_S);
+    assert_int_equal(plan.warmup_ns, 0);
+    assert_int_equal(plan.shards, 4);
+    assert_true(plan.seed == 1 && plan.repeat == 1 && plan.stage_count == 1);
+    assert_false(plan.keep_files);
+    assert_string_equal(lp_plan_storage(&plan, plan.jobs), ".");
+}
+
+TEST(a_jobs_storage_wins_over_the_plans)
+{
+    PLAN(plan, "storage: x\njobs: [{name: a, type: randread}, {name: b, type: rw, storage: y}]");
+    assert_string_equal(lp_plan_storage(&plan, lp_plan_find_job(&plan, "a")), "x");
+    assert_string_equal(lp_plan_storage(&plan, lp_plan_find_job(&plan, "b")), "y");
+    assert_string_equal(lp_plan_storage_place(&plan, plan.jobs)->place, "p:1:10");
+    assert_null(lp_plan_find_job(&plan, "c"));
+}
+
+TEST(a_job_is_one_stage_behind_the_last_that_it_waits_for)
+{
+    PLAN(plan, "jobs:\n" CPU("d", "after: [a, c]") CPU("c", "after: b") CPU("b", "after: a")
+                   CPU("a", "") CPU("e", "after: a"));
+    const uint32_t stages[] = {3, 2, 1, 0, 1};
+    for (size_t i = 0; i < LP_COUNT(stages); i++)
+        assert_int_equal(plan.jobs[i].stage, stages[i]);
+    assert_int_equal(plan.stage_count, 4);
+}
+
+TEST(jobs_cannot_wait_in_a_circle_or_for_nobody)
+{
+    assert_plan_refused("jobs:\n" CPU("a", "after: a"), "circle");
+    assert_plan_refused("jobs:\n" CPU("a", "after: b") CPU("b", "after: a") CPU("c", ""), "circle");
+    assert_plan_refused("jobs:\n" CPU("a", "after: z"), "p:2:31: after: no job is called \"z\"");
+}
+
+TEST(a_message_starts_at_the_place_of_the_fault)
+{
+    assert_plan_refused("duration: 5\njobs:\n" CPU("a", ""), "p:1:11: duration");
+    assert_plan_refused("durration: 5s\njobs:\n" CPU("a", ""), "p:1:1: ");
+    assert_plan_refused("durration: 5s\njobs:\n" CPU("a", ""), "\"duration\"");
+    assert_plan_refused("jobs: []", "p:1:7: jobs: expected a list");
+    assert_plan_refused("jobs:\n" CPU("a", "") CPU("a", ""),
+                        "p:3:10: name: the job at p:2:3 is called \"a\" too");
+    assert_plan_refused("jobs:\n" CPU("a", "reqsize: 4k"), "does not apply to a job of type cpu");
+}
+
+TEST(the_resolved_plan_reads_back_as_itself)
+{
+    PLAN(plan,
+         "warmup: 1500ms\nkeep_files: true\nlimits: {a.p99: 2ms}\n"
+         "steps: {vary: seed, values: [1, 2]}\njobs:\n"
+         "- {name: a, type: randrw, read_share: 0.7, rate: 2.5k, offsets: zipf,\n"
+         "   reqsize: {weighted: {4k: 3, 64k: 1}}, sync_every: 8, options: {direct: no}}\n"
+         "- {name: b, type: seqwrite, after: a, shards: [1], parallelism: 0}\n"
+         "- {name: c, type: cpu, shard_info: {parallelism: 2, think_time: {exponential: 1ms}}}\n"
+         "- {name: '7', type: http, url: 'http://127.0.0.1:1/', rps: 3}\n"
+         "- {name: e, type: append}\n- {name: f, type: sync}\n- {name: g, type: create}\n");
+    LP_AUTO(lp_freep) char *first = resolved(&plan);
+    PLAN(again, first);
+    LP_AUTO(lp_freep) char *second = resolved(&again);
+    assert_string_equal(first, second);
+    assert_contains(first, "duration: 10s");
+    assert_contains(first, "shortfall: 20%");
+    for (size_t i = 0; i < plan.job_count; i++) {
+        assert_int_equal(again.jobs[i].slots, plan.jobs[i].slots);
+        assert_int_equal(again.jobs[i].stage, plan.jobs[i].stage);
+        assert_int_equal(again.jobs[i].direct, plan.jobs[i].direct);
+        assert_near(again.jobs[i].total_rate, plan.jobs[i].total_rate, 0);
+    }
+}
+
+TEST(a_file_for_each_shard_survives_the_resolved_plan)
+{
+    PLAN(plan, "jobs:\n- {name: a, type: randread, shard_info: {data_size: 1M}}\n"
+               "- {name: b, type: randread, shard_info: {data_size: 1M}, file_per_shard: no}");
+    LP_AUTO(lp_freep) char *text = resolved(&plan);
+    PLAN(again, text);
+    assert_true(again.jobs[0].file_per_shard);
+    assert_false(again.jobs[1].file_per_shard);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_plan_of_one_job_needs_nothing_else),
+        cmocka_unit_test(a_jobs_storage_wins_over_the_plans),
+        cmocka_unit_test(a_job_is_one_stage_behind_the_last_that_it_waits_for),
+        cmocka_unit_test(jobs_cannot_wait_in_a_circle_or_for_nobody),
+        cmocka_unit_test(a_message_starts_at_the_place_of_the_fault),
+        cmocka_unit_test(the_resolved_plan_reads_back_as_itself),
+        cmocka_unit_test(a_file_for_each_shard_survives_the_resolved_plan),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
