@@ -2,34 +2,34 @@
 
 #include <assert.h>
 
-void lp_relay_init(struct lp_relay *relay, uint32_t size)
+void lp_bounded_queue_init(struct lp_bounded_queue *relay, uint32_t size)
 {
     assert(size >= 4);
-    *relay = (struct lp_relay){.size = size};
+    *relay = (struct lp_bounded_queue){.size = size};
     pthread_mutex_init(&relay->lock, NULL);
     pthread_cond_init(&relay->changed, NULL);
 }
 
-void lp_relay_done(struct lp_relay *relay)
+void lp_bounded_queue_done(struct lp_bounded_queue *relay)
 {
     pthread_mutex_destroy(&relay->lock);
     pthread_cond_destroy(&relay->changed);
 }
 
-static uint64_t full_count(const struct lp_relay *relay)
+static uint64_t full_count(const struct lp_bounded_queue *relay)
 {
     return relay->filled - relay->emptied;
 }
 
 /* The other thread is woken outside the lock, or it would only wait for that next. */
-static void unlock(struct lp_relay *relay, bool wake)
+static void unlock(struct lp_bounded_queue *relay, bool wake)
 {
     pthread_mutex_unlock(&relay->lock);
     if (wake)
         pthread_cond_signal(&relay->changed);
 }
 
-bool lp_relay_pass(struct lp_relay *relay, uint32_t *out_next)
+bool lp_bounded_queue_push(struct lp_bounded_queue *relay, uint32_t *out_next)
 {
     pthread_mutex_lock(&relay->lock);
     relay->filled++;
@@ -41,7 +41,7 @@ bool lp_relay_pass(struct lp_relay *relay, uint32_t *out_next)
     return open;
 }
 
-void lp_relay_drain(struct lp_relay *relay)
+void lp_bounded_queue_drain(struct lp_bounded_queue *relay)
 {
     pthread_mutex_lock(&relay->lock);
     pthread_cond_signal(&relay->changed);
@@ -50,7 +50,7 @@ void lp_relay_drain(struct lp_relay *relay)
     pthread_mutex_unlock(&relay->lock);
 }
 
-bool lp_relay_take(struct lp_relay *relay, uint32_t *out_number)
+bool lp_bounded_queue_pop(struct lp_bounded_queue *relay, uint32_t *out_number)
 {
     pthread_mutex_lock(&relay->lock);
     while (full_count(relay) == 0 && !relay->closed)
@@ -61,14 +61,14 @@ bool lp_relay_take(struct lp_relay *relay, uint32_t *out_number)
     return any;
 }
 
-void lp_relay_give_back(struct lp_relay *relay)
+void lp_bounded_queue_release(struct lp_bounded_queue *relay)
 {
     pthread_mutex_lock(&relay->lock);
     relay->emptied++;
     unlock(relay, full_count(relay) == 0 || relay->size - full_count(relay) == relay->size / 4);
 }
 
-void lp_relay_close(struct lp_relay *relay)
+void lp_bounded_queue_close(struct lp_bounded_queue *relay)
 {
     pthread_mutex_lock(&relay->lock);
     relay->closed = true;

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 /* All private. */
-struct lp_relay {
+struct lp_bounded_queue {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     uint32_t size;
@@ -18,17 +18,17 @@ struct lp_relay {
 };
 
 /* `size` buffers, at least 4. The first to be filled is number 0. */
-void lp_relay_init(struct lp_relay *relay, uint32_t size);
-void lp_relay_done(struct lp_relay *relay);
+void lp_bounded_queue_init(struct lp_bounded_queue *relay, uint32_t size);
+void lp_bounded_queue_done(struct lp_bounded_queue *relay);
 
 /* For the filler: hands its buffer over, and waits for the next. False once it is closed. */
-bool lp_relay_pass(struct lp_relay *relay, uint32_t *out_next);
+bool lp_bounded_queue_push(struct lp_bounded_queue *relay, uint32_t *out_next);
 /* For the filler: waits until all that it handed over has been given back. */
-void lp_relay_drain(struct lp_relay *relay);
+void lp_bounded_queue_drain(struct lp_bounded_queue *relay);
 
 /* For the emptier: waits for a full buffer. False once it is closed and none is left. */
-bool lp_relay_take(struct lp_relay *relay, uint32_t *out_number);
-void lp_relay_give_back(struct lp_relay *relay);
+bool lp_bounded_queue_pop(struct lp_bounded_queue *relay, uint32_t *out_number);
+void lp_bounded_queue_release(struct lp_bounded_queue *relay);
 
 /* For either: it will do no more. */
-void lp_relay_close(struct lp_relay *relay);
+void lp_bounded_queue_close(struct lp_bounded_queue *relay);

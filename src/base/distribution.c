@@ -22,25 +22,25 @@ struct reading {
 };
 
 /* Begins the message with the place and the name. */
-static int blame(const struct reading *reading, const char *place, int rc, struct lp_error *err)
+static int blame(const struct reading *reading, const char *location, int rc, struct lp_error *err)
 {
     if (reading->name)
         lp_error_prefix(err, "%s", reading->name);
-    return lp_error_wrap(err, rc, "%s", place);
+    return lp_error_wrap(err, rc, "%s", location);
 }
 
-static int add_value(struct reading *reading, const char *text, const char *place, uint64_t min,
+static int add_value(struct reading *reading, const char *text, const char *location, uint64_t min,
                      struct lp_error *err)
 {
     uint64_t value = 0;
-    int rc = text ? lp_units_parse_whole(text, reading->unit, &value, err)
+    int rc = text ? lp_units_parse_integer(text, reading->unit, &value, err)
                   : lp_error_invalid(err, "expected a single value");
     if (rc == 0 && (value < min || value > reading->max))
         rc = lp_error_invalid(
             err, "%s is %s, %s", text, value < min ? "below the minimum" : "above the maximum",
-            lp_units_exact_whole(value < min ? min : reading->max, reading->unit).text);
+            lp_units_exact_integer(value < min ? min : reading->max, reading->unit).text);
     if (rc < 0)
-        return blame(reading, place, rc, err);
+        return blame(reading, location, rc, err);
     reading->result.values[reading->result.count++] = value;
     return 0;
 }
@@ -49,13 +49,13 @@ static int read_pair(struct reading *reading, const struct lp_node *list, struct
 {
     bool uniform = reading->result.shape == LP_SHAPE_UNIFORM;
     if (list->kind != LP_NODE_LIST || list->count != 2)
-        return blame(reading, list->place,
+        return blame(reading, list->location,
                      lp_error_invalid(err, "%s takes %s", list->key,
                                       uniform ? "[LOW, HIGH]" : "[MEAN, DEVIATION]"),
                      err);
-    int rc = add_value(reading, list->items[0]->text, list->items[0]->place, reading->min, err);
+    int rc = add_value(reading, list->items[0]->text, list->items[0]->location, reading->min, err);
     if (rc == 0)
-        rc = add_value(reading, list->items[1]->text, list->items[1]->place,
+        rc = add_value(reading, list->items[1]->text, list->items[1]->location,
                        uniform ? reading->result.values[0] : 0, err);
     return rc;
 }
@@ -76,31 +76,31 @@ static int read_weights(struct reading *reading, const struct lp_node *map, stru
 {
     struct lp_distribution *result = &reading->result;
     if (map->kind != LP_NODE_MAP || map->count == 0 || map->count > LP_DISTRIBUTION_VALUES)
-        return blame(reading, map->place,
+        return blame(reading, map->location,
                      lp_error_invalid(err, "weighted takes {VALUE: WEIGHT, ...}, up to %d of them",
                                       LP_DISTRIBUTION_VALUES),
                      err);
     for (size_t i = 0; i < map->count; i++) {
         const struct lp_node *entry = map->items[i];
-        int rc = add_value(reading, entry->key, entry->key_place, reading->min, err);
+        int rc = add_value(reading, entry->key, entry->key_location, reading->min, err);
         if (rc < 0)
             return rc;
         double weight = 0;
         if (!entry->text || lp_units_parse(entry->text, LP_UNIT_FRACTION, &weight, err) < 0)
-            return blame(reading, entry->place,
+            return blame(reading, entry->location,
                          lp_error_invalid(err, "the weight of %s is not a number", entry->key),
                          err);
         weigh_last(result, weight);
     }
     if (result->total_weight == 0)
-        return blame(reading, map->place, lp_error_invalid(err, "every weight is 0"), err);
+        return blame(reading, map->location, lp_error_invalid(err, "every weight is 0"), err);
     return 0;
 }
 
 static int read_shape(struct reading *reading, const struct lp_node *node, struct lp_error *err)
 {
     if (node->text)
-        return add_value(reading, node->text, node->place, reading->min, err);
+        return add_value(reading, node->text, node->location, reading->min, err);
     const struct lp_node *inner =
         node->kind == LP_NODE_MAP && node->count == 1 ? node->items[0] : NULL;
     for (enum lp_shape shape = LP_SHAPE_UNIFORM; inner && shape <= LP_SHAPE_WEIGHTED; shape++) {
@@ -108,12 +108,12 @@ static int read_shape(struct reading *reading, const struct lp_node *node, struc
             continue;
         reading->result.shape = shape;
         if (shape == LP_SHAPE_EXPONENTIAL)
-            return add_value(reading, inner->text, inner->place, reading->min, err);
+            return add_value(reading, inner->text, inner->location, reading->min, err);
         return shape == LP_SHAPE_WEIGHTED ? read_weights(reading, inner, err)
                                           : read_pair(reading, inner, err);
     }
     return blame(
-        reading, node->place,
+        reading, node->location,
         lp_error_invalid(err, "expected a value, {uniform: [LOW, HIGH]}, {exponential: MEAN}, "
                               "{normal: [MEAN, DEVIATION]} or {weighted: {VALUE: WEIGHT, ...}}"),
         err);
@@ -158,25 +158,26 @@ int lp_distribution_read(const struct lp_node *node, const char *name, enum lp_u
 }
 
 struct lp_node *lp_distribution_write(const struct lp_distribution *distribution, enum lp_unit unit,
-                                      const char *place)
+                                      const char *location)
 {
     enum lp_shape shape = distribution->shape;
     struct lp_node *inner = NULL;
     if (shape == LP_SHAPE_FIXED || shape == LP_SHAPE_EXPONENTIAL)
-        inner = lp_node_scalar(lp_units_exact_whole(distribution->values[0], unit).text, place);
+        inner =
+            lp_node_scalar(lp_units_exact_integer(distribution->values[0], unit).text, location);
     else
-        inner = lp_node_new(shape == LP_SHAPE_WEIGHTED ? LP_NODE_MAP : LP_NODE_LIST, place);
+        inner = lp_node_new(shape == LP_SHAPE_WEIGHTED ? LP_NODE_MAP : LP_NODE_LIST, location);
     for (uint32_t i = 0; !inner->text && i < distribution->count; i++) {
-        const struct lp_label value = lp_units_exact_whole(distribution->values[i], unit);
+        const struct lp_label value = lp_units_exact_integer(distribution->values[i], unit);
         const struct lp_label weight = lp_units_exact(distribution->weights[i], LP_UNIT_COUNT);
         if (shape == LP_SHAPE_WEIGHTED)
-            lp_node_put(inner, value.text, lp_node_scalar(weight.text, place));
+            lp_node_put(inner, value.text, lp_node_scalar(weight.text, location));
         else
-            lp_node_append(inner, lp_node_scalar(value.text, place));
+            lp_node_append(inner, lp_node_scalar(value.text, location));
     }
     if (shape == LP_SHAPE_FIXED)
         return inner;
-    struct lp_node *map = lp_node_new(LP_NODE_MAP, place);
+    struct lp_node *map = lp_node_new(LP_NODE_MAP, location);
     lp_node_put(map, shape_names[shape], inner);
     return map;
 }

@@ -33,7 +33,7 @@ int lp_distribution_read(const struct lp_node *node, const char *name, enum lp_u
                          uint64_t min, uint64_t max, struct lp_distribution *out,
                          struct lp_error *err);
 struct lp_node *lp_distribution_write(const struct lp_distribution *distribution, enum lp_unit unit,
-                                      const char *place);
+                                      const char *location);
 
 uint64_t lp_distribution_draw_varying(const struct lp_distribution *distribution,
                                       struct lp_random *random);

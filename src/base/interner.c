@@ -53,34 +53,34 @@ static uint32_t hash_of(struct lp_slice name)
     return (uint32_t)(fold(state ^ last, other) * odd >> 32);
 }
 
-struct lp_slice lp_names_slice(const struct lp_names *names, uint32_t number)
+struct lp_slice lp_interner_slice(const struct lp_interner *names, uint32_t number)
 {
-    const char *text = lp_names_text(names, number);
+    const char *text = lp_interner_text(names, number);
     uint32_t size;
     memcpy(&size, text - sizeof size, sizeof size);
     return (struct lp_slice){text, size};
 }
 
-const char *lp_names_text(const struct lp_names *names, uint32_t number)
+const char *lp_interner_text(const struct lp_interner *names, uint32_t number)
 {
     assert(number < names->count);
     return names->texts[number];
 }
 
 /* The name's slot, or the empty one where it belongs. */
-static struct lp_name_slot *slot_of(const struct lp_names *names, struct lp_slice name,
+static struct lp_name_slot *slot_of(const struct lp_interner *names, struct lp_slice name,
                                     uint32_t hash)
 {
     for (size_t i = hash;; i++) {
         struct lp_name_slot *slot = &names->slots[i & (names->slot_count - 1)];
         if (slot->successor == 0 ||
             (slot->hash == hash &&
-             lp_slice_equal(lp_names_slice(names, slot->successor - 1), name)))
+             lp_slice_equal(lp_interner_slice(names, slot->successor - 1), name)))
             return slot;
     }
 }
 
-static void grow(struct lp_names *names)
+static void grow(struct lp_interner *names)
 {
     size_t count = LP_MAX(16, 2 * names->slot_count);
     struct lp_name_slot *slots = lp_alloc_array(count, sizeof *slots);
@@ -97,7 +97,7 @@ static void grow(struct lp_names *names)
     names->slot_count = count;
 }
 
-static const char *keep(struct lp_names *names, struct lp_slice name)
+static const char *keep(struct lp_interner *names, struct lp_slice name)
 {
     uint32_t size = (uint32_t)name.size;
     size_t needed = sizeof size + name.size + 1;
@@ -116,7 +116,7 @@ static const char *keep(struct lp_names *names, struct lp_slice name)
     return text;
 }
 
-uint32_t lp_names_add(struct lp_names *names, struct lp_slice name)
+uint32_t lp_interner_add(struct lp_interner *names, struct lp_slice name)
 {
     if (names->count >= names->slot_count / 4 * 3)
         grow(names);
@@ -131,7 +131,7 @@ uint32_t lp_names_add(struct lp_names *names, struct lp_slice name)
     return slot->successor - 1;
 }
 
-uint32_t lp_names_find(const struct lp_names *names, struct lp_slice name)
+uint32_t lp_interner_find(const struct lp_interner *names, struct lp_slice name)
 {
     if (names->count == 0)
         return LP_NO_NAME;
@@ -139,13 +139,13 @@ uint32_t lp_names_find(const struct lp_names *names, struct lp_slice name)
     return successor ? successor - 1 : LP_NO_NAME;
 }
 
-void lp_names_prefetch(const struct lp_names *names, struct lp_slice name)
+void lp_interner_prefetch(const struct lp_interner *names, struct lp_slice name)
 {
     if (names->slot_count > 0)
         __builtin_prefetch(&names->slots[hash_of(name) & (names->slot_count - 1)], 1);
 }
 
-void lp_names_done(struct lp_names *names)
+void lp_interner_done(struct lp_interner *names)
 {
     while (names->block) {
         struct lp_name_block *previous = names->block->previous;
@@ -154,5 +154,5 @@ void lp_names_done(struct lp_names *names)
     }
     free(names->texts);
     free(names->slots);
-    *names = (struct lp_names){0};
+    *names = (struct lp_interner){0};
 }

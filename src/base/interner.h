@@ -9,7 +9,7 @@
 
 #define LP_NO_NAME UINT32_MAX
 
-struct lp_names {
+struct lp_interner {
     uint32_t count;
     /* The rest is private. */
     const char **texts;
@@ -18,16 +18,16 @@ struct lp_names {
     struct lp_name_block *block;
 };
 
-void lp_names_done(struct lp_names *names);
+void lp_interner_done(struct lp_interner *names);
 
 /* The name's number. It is new if that equals the count before the call. The text is copied. */
-uint32_t lp_names_add(struct lp_names *names, struct lp_slice name);
+uint32_t lp_interner_add(struct lp_interner *names, struct lp_slice name);
 /* LP_NO_NAME if it was never added. */
-uint32_t lp_names_find(const struct lp_names *names, struct lp_slice name);
+uint32_t lp_interner_find(const struct lp_interner *names, struct lp_slice name);
 
 /* Starts to fetch the memory that adding or finding this name will need. */
-void lp_names_prefetch(const struct lp_names *names, struct lp_slice name);
+void lp_interner_prefetch(const struct lp_interner *names, struct lp_slice name);
 
-/* Followed by a NUL, and valid until lp_names_done(). */
-const char *lp_names_text(const struct lp_names *names, uint32_t number);
-struct lp_slice lp_names_slice(const struct lp_names *names, uint32_t number);
+/* Followed by a NUL, and valid until lp_interner_done(). */
+const char *lp_interner_text(const struct lp_interner *names, uint32_t number);
+struct lp_slice lp_interner_slice(const struct lp_interner *names, uint32_t number);

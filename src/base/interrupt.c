@@ -45,7 +45,7 @@ int lp_interrupt_signal(void)
     return number == 0 && atomic_load(&pretended) ? SIGTERM : number;
 }
 
-void lp_interrupt_pretend(bool interrupted)
+void lp_interrupt_simulate(bool interrupted)
 {
     atomic_store(&pretended, interrupted);
 }

@@ -10,7 +10,7 @@ void lp_interrupt_catch(void);
 /* The first signal caught, or 0. */
 int lp_interrupt_signal(void);
 /* Any thread may stop long work as if SIGTERM had been caught, and later withdraw that. */
-void lp_interrupt_pretend(bool interrupted);
+void lp_interrupt_simulate(bool interrupted);
 /* How often the process has been continued after a stop. */
 unsigned lp_interrupt_resumptions(void);
 /* pthread_create() for a thread that leaves signals to the main one. Gives a negative errno. */

@@ -97,7 +97,7 @@ static int read_number(const struct lp_key *key, const char *text, void *member,
     }
 
     uint64_t whole = 0;
-    rc = lp_units_parse_whole(text, key->unit, &whole, err);
+    rc = lp_units_parse_integer(text, key->unit, &whole, err);
     if (rc < 0)
         return rc;
     if (key->field == LP_FIELD_U32)
@@ -122,12 +122,12 @@ static int read_text(const struct lp_key *key, const char *text, void *member, s
 }
 
 /* "--data-size" names the key data_size already. */
-static bool is_own_flag(const struct lp_key *key, const char *place)
+static bool is_own_flag(const struct lp_key *key, const char *location)
 {
     LP_AUTO(lp_freep) char *flag = lp_format("--%s", lp_key_leaf(key));
     for (char *at = flag; (at = strchr(at, '_'));)
         *at = '-';
-    return strcmp(flag, place) == 0;
+    return strcmp(flag, location) == 0;
 }
 
 int lp_key_read(const struct lp_key *key, const struct lp_node *value, void *target,
@@ -141,16 +141,16 @@ int lp_key_read(const struct lp_key *key, const struct lp_node *value, void *tar
         return 0;
     }
     if (key->field == LP_FIELD_DISTRIBUTION)
-        return lp_distribution_read(value, is_own_flag(key, value->place) ? NULL : key->name,
+        return lp_distribution_read(value, is_own_flag(key, value->location) ? NULL : key->name,
                                     key->unit, key->min ? (uint64_t)bound(key, key->min) : 0,
                                     (uint64_t)bound(key, key->max), member, err);
     if (value->kind != LP_NODE_SCALAR)
         return lp_node_invalid(value, err, "%s: expected a single value, not %s", key->name,
                                lp_node_describe(value));
     int rc = read_text(key, value->text, member, err);
-    if (rc < 0 && !is_own_flag(key, value->place))
+    if (rc < 0 && !is_own_flag(key, value->location))
         lp_error_prefix(err, "%s", key->name);
-    return rc < 0 ? lp_error_wrap(err, rc, "%s", value->place) : 0;
+    return rc < 0 ? lp_error_wrap(err, rc, "%s", value->location) : 0;
 }
 
 static bool is_group(const struct lp_key *keys, const char *name)
@@ -182,17 +182,18 @@ static int read_map(const struct reading *reading, const char *group, const stru
         const struct lp_key *key = find_exact(reading->keys, name);
         int rc = 0;
         if (key && strchr(entry->key, '.'))
-            rc = lp_error_invalid(err, "%s: write %s as a map: %.*s: {%s: ...}", entry->key_place,
-                                  name, (int)strcspn(name, "."), name, lp_key_leaf(key));
+            rc =
+                lp_error_invalid(err, "%s: write %s as a map: %.*s: {%s: ...}", entry->key_location,
+                                 name, (int)strcspn(name, "."), name, lp_key_leaf(key));
         else if (key && lp_key_in_scope(key, reading->scope))
             rc = lp_key_read(key, entry, reading->target, err);
         else if (key)
-            rc = lp_error_invalid(err, "%s: %s does not apply to %s", entry->key_place, name,
+            rc = lp_error_invalid(err, "%s: %s does not apply to %s", entry->key_location, name,
                                   reading->scope_name);
         else if (is_group(reading->keys, name))
             rc = entry->kind == LP_NODE_NULL ? 0 : read_map(reading, name, entry, err);
         else if ((rc = lp_keys_unknown(reading->keys, reading->scope, name, err)) < 0)
-            lp_error_prefix(err, "%s", entry->key_place);
+            lp_error_prefix(err, "%s", entry->key_location);
         if (rc < 0)
             return rc;
     }
@@ -203,11 +204,12 @@ int lp_keys_read(const struct lp_key *keys, uint32_t scope, const char *scope_na
                  const struct lp_node *map, void *target, struct lp_error *err)
 {
     for (const struct lp_key *key = keys; key->name; key++) {
-        if (key->fallback && lp_key_in_scope(key, scope)) {
-            LP_AUTO(lp_node_freep) struct lp_node *value = lp_node_scalar(key->fallback, key->name);
+        if (key->default_value && lp_key_in_scope(key, scope)) {
+            LP_AUTO(lp_node_freep)
+            struct lp_node *value = lp_node_scalar(key->default_value, key->name);
             /* Text is borrowed from the table itself, which outlives the node. */
             int rc = key->field == LP_FIELD_TEXT
-                         ? read_text(key, key->fallback, (char *)target + key->offset, err)
+                         ? read_text(key, key->default_value, (char *)target + key->offset, err)
                          : lp_key_read(key, value, target, err);
             assert(rc == 0);
         }
@@ -239,9 +241,9 @@ void lp_keys_mark_text(const struct lp_key *keys, struct lp_node *map)
 /* Zero in a member with no default means that the key was left out. */
 static struct lp_node *write_whole(const struct lp_key *key, uint64_t value)
 {
-    if (value == 0 && !key->fallback)
+    if (value == 0 && !key->default_value)
         return NULL;
-    return lp_node_scalar(lp_units_exact_whole(value, key->unit).text, key->name);
+    return lp_node_scalar(lp_units_exact_integer(value, key->unit).text, key->name);
 }
 
 struct lp_node *lp_key_write(const struct lp_key *key, const void *target)
@@ -257,7 +259,7 @@ struct lp_node *lp_key_write(const struct lp_key *key, const void *target)
     case LP_FIELD_U64:
         return write_whole(key, *(const uint64_t *)member);
     case LP_FIELD_DOUBLE:
-        if (*(const double *)member == 0 && !key->fallback)
+        if (*(const double *)member == 0 && !key->default_value)
             return NULL;
         return lp_node_scalar(lp_units_exact(*(const double *)member, key->unit).text, key->name);
     case LP_FIELD_DISTRIBUTION:

@@ -37,8 +37,8 @@ struct lp_key {
     size_t offset;
     enum lp_field field;
     enum lp_unit unit;
-    const char *fallback; /* The default, as text for the same parser. */
-    const char *absent;   /* With no fallback: what leaving the key out means, for the manual. */
+    const char *default_value; /* The default, as text for the same parser. */
+    const char *absent; /* With no default: what leaving the key out means, for the manual. */
     const char *min, *max;
     const char *const *choices; /* Ends with NULL. */
     uint32_t scope;             /* Bits that the table's owner defines; 0 is every scope. */

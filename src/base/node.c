@@ -3,35 +3,35 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct lp_node *lp_node_new(enum lp_node_kind kind, const char *place)
+struct lp_node *lp_node_new(enum lp_node_kind kind, const char *location)
 {
     struct lp_node *node = lp_alloc(sizeof *node);
     node->kind = kind;
-    node->place = lp_strdup(place);
+    node->location = lp_strdup(location);
     return node;
 }
 
-struct lp_node *lp_node_scalar(const char *text, const char *place)
+struct lp_node *lp_node_scalar(const char *text, const char *location)
 {
-    struct lp_node *node = lp_node_new(LP_NODE_SCALAR, place);
+    struct lp_node *node = lp_node_new(LP_NODE_SCALAR, location);
     node->text = lp_strdup(text);
     return node;
 }
 
-struct lp_node *lp_node_string(const char *text, const char *place)
+struct lp_node *lp_node_string(const char *text, const char *location)
 {
-    struct lp_node *node = lp_node_scalar(text, place);
+    struct lp_node *node = lp_node_scalar(text, location);
     node->is_string = true;
     return node;
 }
 
 struct lp_node *lp_node_copy(const struct lp_node *node)
 {
-    struct lp_node *copy = lp_node_new(node->kind, node->place);
+    struct lp_node *copy = lp_node_new(node->kind, node->location);
     copy->text = lp_strdup(node->text);
     copy->is_string = node->is_string;
     copy->key = lp_strdup(node->key);
-    copy->key_place = lp_strdup(node->key_place);
+    copy->key_location = lp_strdup(node->key_location);
     for (size_t i = 0; i < node->count; i++)
         lp_node_append(copy, lp_node_copy(node->items[i]));
     return copy;
@@ -44,10 +44,10 @@ void lp_node_free(struct lp_node *node)
     for (size_t i = 0; i < node->count; i++)
         lp_node_free(node->items[i]);
     free(node->items);
-    free(node->place);
+    free(node->location);
     free(node->text);
     free(node->key);
-    free(node->key_place);
+    free(node->key_location);
     free(node);
 }
 
@@ -77,8 +77,8 @@ struct lp_node *lp_node_put(struct lp_node *map, const char *key, struct lp_node
     char *name = lp_strdup(key); /* `key` may be the item's own. */
     free(item->key);
     item->key = name;
-    if (!item->key_place)
-        item->key_place = lp_strdup(item->place);
+    if (!item->key_location)
+        item->key_location = lp_strdup(item->location);
 
     struct lp_node **entry = find_entry(map, name);
     if (!entry)
@@ -96,7 +96,7 @@ struct lp_node *lp_node_put_path(struct lp_node *map, const char *path, struct l
     LP_AUTO(lp_freep) char *head = lp_strndup(path, (size_t)(dot - path));
     struct lp_node *inner = lp_node_get(map, head);
     if (!inner || inner->kind != LP_NODE_MAP)
-        inner = lp_node_put(map, head, lp_node_new(LP_NODE_MAP, item->place));
+        inner = lp_node_put(map, head, lp_node_new(LP_NODE_MAP, item->location));
     return lp_node_put_path(inner, dot + 1, item);
 }
 

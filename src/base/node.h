@@ -16,18 +16,18 @@ enum lp_node_kind {
 
 struct lp_node {
     enum lp_node_kind kind;
-    char *place;     /* "plan.yaml:7:14" or "--reqsize" */
-    char *text;      /* Of a scalar. */
-    bool is_string;  /* A scalar that must not be written as a number or a boolean. */
-    char *key;       /* Of a map's entry. */
-    char *key_place; /* Where the key was written. */
+    char *location;     /* "plan.yaml:7:14" or "--reqsize" */
+    char *text;         /* Of a scalar. */
+    bool is_string;     /* A scalar that must not be written as a number or a boolean. */
+    char *key;          /* Of a map's entry. */
+    char *key_location; /* Where the key was written. */
     struct lp_node **items;
     size_t count;
 };
 
-struct lp_node *lp_node_new(enum lp_node_kind kind, const char *place);
-struct lp_node *lp_node_scalar(const char *text, const char *place);
-struct lp_node *lp_node_string(const char *text, const char *place);
+struct lp_node *lp_node_new(enum lp_node_kind kind, const char *location);
+struct lp_node *lp_node_scalar(const char *text, const char *location);
+struct lp_node *lp_node_string(const char *text, const char *location);
 struct lp_node *lp_node_copy(const struct lp_node *node);
 void lp_node_free(struct lp_node *node);
 void lp_node_freep(struct lp_node **node);
@@ -52,4 +52,4 @@ const char *lp_node_text(const struct lp_node *map, const char *key);
 const char *lp_node_describe(const struct lp_node *node);
 /* Bad input at a node: sets "PLACE: MESSAGE" and gives -EINVAL. */
 #define lp_node_invalid(node, err, ...)                                                            \
-    (lp_error_write((err), 0, __VA_ARGS__), lp_error_wrap((err), -EINVAL, "%s", (node)->place))
+    (lp_error_write((err), 0, __VA_ARGS__), lp_error_wrap((err), -EINVAL, "%s", (node)->location))

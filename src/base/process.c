@@ -87,7 +87,7 @@ static void mark_output(const int fds[2], uint64_t start_ns, struct lp_process_o
         *LP_APPEND(out->marks, out->mark_count) = mark;
 }
 
-static void await(const struct lp_process_order *order, pid_t pid, const int fds[2],
+static void await(const struct lp_process_config *order, pid_t pid, const int fds[2],
                   uint64_t start_ns, struct lp_process_outcome *out)
 {
     /* Without a pidfd, before Linux 5.3, the end is noticed by looking often. */
@@ -135,7 +135,7 @@ static char *read_back(int fd, size_t *out_size)
     return text;
 }
 
-int lp_process_run(const struct lp_process_order *order, struct lp_process_outcome *out,
+int lp_process_run(const struct lp_process_config *order, struct lp_process_outcome *out,
                    struct lp_error *err)
 {
     /* Files, not pipes: nothing has to be read while it is timed, and a daemon that it leaves

@@ -9,7 +9,7 @@
 /* The most of each stream that is kept. */
 #define LP_PROCESS_OUTPUT_MAX ((size_t)64 << 20)
 
-struct lp_process_order {
+struct lp_process_config {
     const char *const *argv;        /* Ends with NULL. The program is looked for on PATH. */
     const char *const *environment; /* "NAME=VALUE" to add or replace; ends with NULL, or is. */
     uint64_t timeout_ns;            /* 0 for none. */
@@ -37,7 +37,7 @@ struct lp_process_outcome {
 
 /* The command has no input, and a process group of its own, out of the terminal's reach. Fails
  * only if it could not be started. Safe in any thread. */
-int lp_process_run(const struct lp_process_order *order, struct lp_process_outcome *out,
+int lp_process_run(const struct lp_process_config *order, struct lp_process_outcome *out,
                    struct lp_error *err);
 void lp_process_outcome_done(struct lp_process_outcome *outcome);
 /* NULL for a success, or a new string: "exited with status 3", "was killed by SIGSEGV". */

@@ -15,14 +15,14 @@ static struct lp_reason *find(const struct lp_reasons *reasons, const char *name
 }
 
 void lp_reasons_add(struct lp_reasons *reasons, const char *name, uint64_t count,
-                    const char *first_place)
+                    const char *first_location)
 {
     struct lp_reason *reason = find(reasons, name);
     if (reason)
         reason->count += count;
     else if (count > 0)
         *LP_APPEND(reasons->items, reasons->count) = (struct lp_reason){
-            .name = lp_strdup(name), .count = count, .first_place = lp_strdup(first_place)};
+            .name = lp_strdup(name), .count = count, .first_location = lp_strdup(first_location)};
 }
 
 void lp_reasons_count(struct lp_reasons *reasons, const char *name, const char *file, uint64_t line)
@@ -32,14 +32,15 @@ void lp_reasons_count(struct lp_reasons *reasons, const char *name, const char *
         reason->count++;
         return;
     }
-    LP_AUTO(lp_freep) char *place = file && line ? lp_format("%s:%" PRIu64, file, line) : NULL;
-    lp_reasons_add(reasons, name, 1, place ? place : file);
+    LP_AUTO(lp_freep) char *location = file && line ? lp_format("%s:%" PRIu64, file, line) : NULL;
+    lp_reasons_add(reasons, name, 1, location ? location : file);
 }
 
 void lp_reasons_merge(struct lp_reasons *into, const struct lp_reasons *from)
 {
     for (size_t i = 0; i < from->count; i++)
-        lp_reasons_add(into, from->items[i].name, from->items[i].count, from->items[i].first_place);
+        lp_reasons_add(into, from->items[i].name, from->items[i].count,
+                       from->items[i].first_location);
 }
 
 uint64_t lp_reasons_get(const struct lp_reasons *reasons, const char *name)
@@ -66,8 +67,8 @@ char *lp_reasons_describe(const struct lp_reasons *reasons)
         fprintf(out, "%s%" PRIu64 " ", i > 0 ? ", " : "", reason->count);
         for (const char *c = reason->name; *c; c++)
             fputc(*c == '_' ? ' ' : *c, out);
-        if (reason->first_place)
-            fprintf(out, " (%sat %s)", reason->count > 1 ? "first " : "", reason->first_place);
+        if (reason->first_location)
+            fprintf(out, " (%sat %s)", reason->count > 1 ? "first " : "", reason->first_location);
     }
     fclose(out);
     return text;
@@ -77,7 +78,7 @@ void lp_reasons_done(struct lp_reasons *reasons)
 {
     for (size_t i = 0; i < reasons->count; i++) {
         free(reasons->items[i].name);
-        free(reasons->items[i].first_place);
+        free(reasons->items[i].first_location);
     }
     free(reasons->items);
     *reasons = (struct lp_reasons){0};

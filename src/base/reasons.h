@@ -8,7 +8,7 @@
 struct lp_reason {
     char *name; /* A key of the result: "finish_before_start". */
     uint64_t count;
-    char *first_place; /* "tasks.csv:17"; NULL when unknown. */
+    char *first_location; /* "tasks.csv:17"; NULL when unknown. */
 };
 
 struct lp_reasons {
@@ -24,7 +24,7 @@ void lp_reasons_count(struct lp_reasons *reasons, const char *name, const char *
                       uint64_t line);
 /* Counts several, as when reading a result back; none adds no reason. The place may be NULL. */
 void lp_reasons_add(struct lp_reasons *reasons, const char *name, uint64_t count,
-                    const char *first_place);
+                    const char *first_location);
 void lp_reasons_merge(struct lp_reasons *into, const struct lp_reasons *from);
 
 uint64_t lp_reasons_get(const struct lp_reasons *reasons, const char *name);

@@ -51,12 +51,12 @@ static char *clean(const char *text, bool keep_controls)
     return result;
 }
 
-char *lp_plain_utf8(const char *text)
+char *lp_sanitize_utf8(const char *text)
 {
     return clean(text, true);
 }
 
-char *lp_plain_line(const char *text)
+char *lp_sanitize_line(const char *text)
 {
     return clean(text, false);
 }

@@ -24,17 +24,17 @@ static char *unused_path(const char *parent)
     }
 }
 
-int lp_own_folder_make(struct lp_journal *journal, const char *parent, char **out_path,
-                       struct lp_error *err)
+int lp_temp_folder_make(struct lp_journal *journal, const char *parent, char **out_path,
+                        struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *absolute = realpath(parent, NULL);
     if (!absolute)
         return lp_error_errno(err, errno, "create a folder in %s", parent);
     LP_AUTO(lp_freep) char *path = unused_path(absolute);
     size_t entry = 0;
-    int rc = journal
-                 ? lp_journal_add(journal, LP_OWN_FOLDER_KIND, LP_FIELDS("path", path), &entry, err)
-                 : 0;
+    int rc =
+        journal ? lp_journal_add(journal, LP_TEMP_FOLDER_KIND, LP_FIELDS("path", path), &entry, err)
+                : 0;
     if (rc < 0)
         return rc;
     if (mkdir(path, 0700) < 0) {
@@ -47,7 +47,7 @@ int lp_own_folder_make(struct lp_journal *journal, const char *parent, char **ou
     return 0;
 }
 
-bool lp_own_folder_exists(const char *path)
+bool lp_temp_folder_exists(const char *path)
 {
     const char *name = strrchr(path, '/');
     struct stat status;
@@ -64,9 +64,9 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
-int lp_own_folder_remove(const char *path, struct lp_error *err)
+int lp_temp_folder_remove(const char *path, struct lp_error *err)
 {
-    if (!lp_own_folder_exists(path))
+    if (!lp_temp_folder_exists(path))
         return 0;
     nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     if (rmdir(path) < 0 && errno != ENOENT)

@@ -134,7 +134,7 @@ int lp_units_parse(const char *text, enum lp_unit unit, double *out, struct lp_e
     return rc;
 }
 
-int lp_units_parse_whole(const char *text, enum lp_unit unit, uint64_t *out, struct lp_error *err)
+int lp_units_parse_integer(const char *text, enum lp_unit unit, uint64_t *out, struct lp_error *err)
 {
     long double value = 0;
     int rc = parse(text, unit, &value, err);
@@ -156,7 +156,7 @@ static LP_PRINTF(1, 2) struct lp_label label(const char *format, ...)
     return result;
 }
 
-struct lp_label lp_units_exact_whole(uint64_t value, enum lp_unit unit)
+struct lp_label lp_units_exact_integer(uint64_t value, enum lp_unit unit)
 {
     if (unit != LP_UNIT_BYTES && unit != LP_UNIT_DURATION)
         return label("%" PRIu64, value);
@@ -171,7 +171,7 @@ struct lp_label lp_units_exact_whole(uint64_t value, enum lp_unit unit)
 struct lp_label lp_units_exact(double value, enum lp_unit unit)
 {
     if (unit == LP_UNIT_BYTES || unit == LP_UNIT_DURATION)
-        return lp_units_exact_whole(value < 0x1p64 ? (uint64_t)round(value) : UINT64_MAX, unit);
+        return lp_units_exact_integer(value < 0x1p64 ? (uint64_t)round(value) : UINT64_MAX, unit);
     if (unit == LP_UNIT_FRACTION)
         return label("%.15g%%", value * 100);
     return label("%.15g", value);

@@ -16,7 +16,8 @@ enum lp_unit {
 /* The value in the unit's base (bytes, nanoseconds): finite and not negative. */
 int lp_units_parse(const char *text, enum lp_unit unit, double *out, struct lp_error *err);
 /* The same, exact over all 64 bits. A count must be whole; a size or time is rounded. */
-int lp_units_parse_whole(const char *text, enum lp_unit unit, uint64_t *out, struct lp_error *err);
+int lp_units_parse_integer(const char *text, enum lp_unit unit, uint64_t *out,
+                           struct lp_error *err);
 
 /* Text returned by value: lp_units_round(...).text lives to the end of the full expression. */
 struct lp_label {
@@ -25,7 +26,7 @@ struct lp_label {
 
 /* Text that parses back to the same value: "4KiB", "1500ms", "0.5%". */
 struct lp_label lp_units_exact(double value, enum lp_unit unit);
-struct lp_label lp_units_exact_whole(uint64_t value, enum lp_unit unit);
+struct lp_label lp_units_exact_integer(uint64_t value, enum lp_unit unit);
 /* Three significant digits, for reading: "41.2k", "1.2 ms", "3.5 GiB", "41.2k/s", "0.12%".
  * NAN, which stands for "not measured", is "-". */
 struct lp_label lp_units_round(double value, enum lp_unit unit);

@@ -37,7 +37,7 @@ int lp_commands_refuse(struct lp_suggestion *suggestion)
     for (const struct lp_command_row *row = lp_commands; row->command; row++)
         lp_suggest_offer(suggestion, row->command->name);
     struct lp_error err;
-    if (lp_command_is_slip(suggestion))
+    if (lp_command_is_typo(suggestion))
         lp_error_write(&err, 0, "unknown command \"%s\"; did you mean \"%s\"? See longpole help",
                        suggestion->typed, suggestion->nearest);
     else

@@ -3,8 +3,8 @@
 
 #include "base/atomic_file.h"
 #include "command/outputs.h"
-#include "result/result_json.h"
 #include "load/export/export.h"
+#include "result/result_json.h"
 
 static const char *const formats[] = {"text",  "html", "markdown", "csv",
                                       "junit", "hlog", "hgrm",     NULL};

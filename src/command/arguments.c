@@ -85,7 +85,7 @@ void lp_arguments_done(struct lp_arguments *arguments)
     for (size_t i = 0; i < arguments->option_count; i++)
         free(arguments->options[i].name);
     for (size_t i = 0; i < arguments->given_count; i++)
-        free(arguments->given[i].place);
+        free(arguments->given[i].location);
     free(arguments->options);
     free(arguments->given);
     free(arguments->operands);
@@ -116,7 +116,7 @@ static int unknown_flag(const struct lp_arguments *arguments, const char *word,
     for (size_t i = 0; i < arguments->option_count; i++)
         lp_suggest_offer(&suggestion, arguments->options[i].name);
     const char *meant = other_name(arguments, name);
-    if (!meant && !lp_command_is_slip(&suggestion))
+    if (!meant && !lp_command_is_typo(&suggestion))
         return lp_error_invalid(err, "unknown flag --%s", name);
     return lp_error_invalid(err, "unknown flag --%s; did you mean --%s?", name,
                             meant ? meant : suggestion.nearest);
@@ -131,7 +131,7 @@ static int read_choice(struct lp_argument *argument, struct lp_error *err)
         if (strcmp(flag->choices[argument->choice], argument->value) == 0)
             return 0;
     LP_AUTO(lp_freep) char *choices = lp_choices_list(flag->choices, ~0U, "", ", ");
-    return lp_error_invalid(err, "%s: \"%s\" is not one of %s", argument->place, argument->value,
+    return lp_error_invalid(err, "%s: \"%s\" is not one of %s", argument->location, argument->value,
                             choices);
 }
 
@@ -158,8 +158,8 @@ static int take(struct lp_arguments *arguments, int code, const char *word, stru
         return unknown_flag(arguments, word, err);
     struct lp_argument *argument = LP_APPEND(arguments->given, arguments->given_count);
     *argument = (struct lp_argument){option, optarg,
-                                     .place = is_long ? lp_format("--%s", option->name)
-                                                      : lp_format("-%c", code)};
+                                     .location = is_long ? lp_format("--%s", option->name)
+                                                         : lp_format("-%c", code)};
     return read_choice(argument, err);
 }
 

@@ -15,7 +15,7 @@ struct lp_option {
 struct lp_argument {
     const struct lp_option *option;
     const char *value; /* Inside argv. */
-    char *place;       /* As it was spelt: "-c" or "--parallelism". */
+    char *location;    /* As it was spelt: "-c" or "--parallelism". */
     uint32_t choice;   /* The value's place among its flag's choices. */
 };
 

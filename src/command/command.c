@@ -18,7 +18,7 @@ char *lp_choices_list(const char *const *choices, uint32_t mask, const char *quo
     return text;
 }
 
-bool lp_command_is_slip(const struct lp_suggestion *suggestion)
+bool lp_command_is_typo(const struct lp_suggestion *suggestion)
 {
     return suggestion->distance <= LP_MIN(strlen(suggestion->typed) / 2, 3);
 }
@@ -26,7 +26,7 @@ bool lp_command_is_slip(const struct lp_suggestion *suggestion)
 int lp_command_fail(enum lp_exit status, const struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *discreet = lp_secrets_hide_urls(err->text);
-    LP_AUTO(lp_freep) char *plain = lp_plain_line(discreet);
+    LP_AUTO(lp_freep) char *plain = lp_sanitize_line(discreet);
     fprintf(stderr, "longpole: %s\n", plain);
     return (int)status;
 }

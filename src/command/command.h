@@ -55,6 +55,6 @@ extern const struct lp_command lp_command_run, lp_command_disk, lp_command_http,
 char *lp_choices_list(const char *const *choices, uint32_t mask, const char *quote,
                       const char *separator);
 /* Whether the nearest word is near enough to be worth offering. */
-bool lp_command_is_slip(const struct lp_suggestion *suggestion);
+bool lp_command_is_typo(const struct lp_suggestion *suggestion);
 /* Prints "longpole: MESSAGE" on standard error, and gives the status. */
 int lp_command_fail(enum lp_exit status, const struct lp_error *err);

@@ -6,17 +6,17 @@
 
 static const char digits[] = "0123456789.";
 
-const struct lp_flag lp_spelling_flags[] = {
+const struct lp_flag lp_locale_flags[] = {
     {"date-order", .value = "ORDER", .choices = lp_date_order_names,
      .help = "Of dates such as 01/02/2024."},
     {"decimal", .value = "MARK", .choices = lp_decimal_names, .help = "Of numbers such as 1,234."},
     {0},
 };
 
-struct lp_spelling lp_spelling_from(const struct lp_arguments *arguments)
+struct lp_locale lp_locale_from(const struct lp_arguments *arguments)
 {
-    return (struct lp_spelling){lp_arguments_choice(arguments, "date-order"),
-                                lp_arguments_choice(arguments, "decimal")};
+    return (struct lp_locale){lp_arguments_choice(arguments, "date-order"),
+                              lp_arguments_choice(arguments, "decimal")};
 }
 
 char *lp_flag_with_unit(const char *text, const char *unit)
@@ -36,7 +36,7 @@ int lp_flag_unit_read(const struct lp_arguments *arguments, uint64_t *out_ns, st
     if (!text)
         return 0;
     LP_AUTO(lp_freep) char *one = lp_format("%s%s", strspn(text, digits) ? "" : "1", text);
-    if (lp_units_parse_whole(one, LP_UNIT_DURATION, out_ns, err) < 0 || *out_ns == 0)
+    if (lp_units_parse_integer(one, LP_UNIT_DURATION, out_ns, err) < 0 || *out_ns == 0)
         return lp_error_invalid(err, "--unit: \"%s\" is not one of ns, us, ms, s, m, h", text);
     return 0;
 }
@@ -48,8 +48,8 @@ int lp_flag_assignment_read(const char *text, char **out_key, struct lp_node **o
     if (!equals || equals == text)
         return lp_error_invalid(err, "--set %s: expected KEY=VALUE", text);
     LP_AUTO(lp_freep) char *key = lp_strndup(text, (size_t)(equals - text));
-    LP_AUTO(lp_freep) char *place = lp_format("--set %s", key);
-    int rc = lp_yaml_parse_value(equals + 1, place, out_value, err);
+    LP_AUTO(lp_freep) char *location = lp_format("--set %s", key);
+    int rc = lp_yaml_parse_value(equals + 1, location, out_value, err);
     if (rc == 0)
         *out_key = LP_TAKE(key);
     return rc;

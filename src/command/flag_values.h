@@ -15,5 +15,5 @@ int lp_flag_assignment_read(const char *text, char **out_key, struct lp_node **o
                             struct lp_error *err);
 
 /* --date-order and --decimal. */
-extern const struct lp_flag lp_spelling_flags[];
-struct lp_spelling lp_spelling_from(const struct lp_arguments *arguments);
+extern const struct lp_flag lp_locale_flags[];
+struct lp_locale lp_locale_from(const struct lp_arguments *arguments);

@@ -81,7 +81,7 @@ void lp_outputs_describe(const struct lp_outputs *outputs)
 {
     const char *const paths[] = {outputs->result_path, outputs->html_path};
     for (size_t i = 0; i < LP_COUNT(paths); i++) {
-        LP_AUTO(lp_freep) char *plain = paths[i] ? lp_plain_line(paths[i]) : NULL;
+        LP_AUTO(lp_freep) char *plain = paths[i] ? lp_sanitize_line(paths[i]) : NULL;
         if (plain)
             printf("# It would write %s.\n", plain);
     }
@@ -106,7 +106,7 @@ int lp_output_draw(const char *path, const struct lp_renderer *renderer,
 
 static void tell(const char *label, const char *text)
 {
-    LP_AUTO(lp_freep) char *plain = lp_plain_line(text);
+    LP_AUTO(lp_freep) char *plain = lp_sanitize_line(text);
     fprintf(stderr, "%s: %s\n", label, plain);
 }
 

@@ -48,7 +48,7 @@ static char *job_line(const struct lp_progress_job *job, int name_width)
 /* Takes the text. */
 static void put(FILE *out, const char *before, char *text, int most)
 {
-    LP_AUTO(lp_freep) char *plain = lp_plain_line(text);
+    LP_AUTO(lp_freep) char *plain = lp_sanitize_line(text);
     fprintf(out, "%s%.*s", before, most, plain);
     free(text);
 }

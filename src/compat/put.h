@@ -8,24 +8,24 @@
 static inline void lp_put_text(struct lp_node *map, const char *path, const char *text,
                                const struct lp_node *line)
 {
-    lp_node_put_path(map, path, lp_node_string(text, line->place));
+    lp_node_put_path(map, path, lp_node_string(text, line->location));
 }
 
 static inline void lp_put_flag(struct lp_node *map, const char *path, bool on,
                                const struct lp_node *line)
 {
-    lp_node_put_path(map, path, lp_node_scalar(on ? "true" : "false", line->place));
+    lp_node_put_path(map, path, lp_node_scalar(on ? "true" : "false", line->location));
 }
 
-static inline void lp_put_whole(struct lp_node *map, const char *path, uint64_t value,
-                                enum lp_unit unit, const struct lp_node *line)
+static inline void lp_put_integer(struct lp_node *map, const char *path, uint64_t value,
+                                  enum lp_unit unit, const struct lp_node *line)
 {
     lp_node_put_path(map, path,
-                     lp_node_scalar(lp_units_exact_whole(value, unit).text, line->place));
+                     lp_node_scalar(lp_units_exact_integer(value, unit).text, line->location));
 }
 
-static inline void lp_put_real(struct lp_node *map, const char *path, double value,
-                               enum lp_unit unit, const struct lp_node *line)
+static inline void lp_put_double(struct lp_node *map, const char *path, double value,
+                                 enum lp_unit unit, const struct lp_node *line)
 {
-    lp_node_put_path(map, path, lp_node_scalar(lp_units_exact(value, unit).text, line->place));
+    lp_node_put_path(map, path, lp_node_scalar(lp_units_exact(value, unit).text, line->location));
 }

@@ -27,7 +27,7 @@ static void gather_flow(const struct lp_flow *flow, uint32_t shard, uint64_t epo
     for (uint32_t op = 0; op < flow->op_count; op++) {
         struct lp_row *row = &rows[op];
         struct lp_source *source =
-            lp_tally_collect(&flow->tallies[op], lp_flow_has_service(flow), shard, row);
+            lp_counters_collect(&flow->counters[op], lp_flow_has_service(flow), shard, row);
         source->detail.active_s = active_s;
         lp_depth_log_collect(&flow->depth_log, &source->detail);
         row->parallelism += flow->slots_in_use;
@@ -132,8 +132,9 @@ static void gather_shard(const struct lp_shard *shard, struct lp_machine_use bef
         step->busy = fmax(step->busy, fmin(wanted_ns / (double)(stop->at_ns - start->at_ns), 1));
 }
 
-void lp_gather(const struct lp_crew_task *task, const struct lp_shard *shards, size_t shard_count,
-               struct lp_machine_use before, struct lp_step *step, struct lp_warnings *warnings)
+void lp_gather(const struct lp_shard_group_config *task, const struct lp_shard *shards,
+               size_t shard_count, struct lp_machine_use before, struct lp_step *step,
+               struct lp_warnings *warnings)
 {
     const struct lp_machine_use after = lp_cpus_machine_use();
     for (size_t i = 0; i < shard_count; i++)

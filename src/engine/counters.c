@@ -5,28 +5,29 @@
 
 #define READING_TRIES 4
 
-void lp_tally_init(struct lp_tally *tally, const char *op)
+void lp_counters_init(struct lp_counters *tally, const char *op)
 {
-    *tally = (struct lp_tally){.op = op};
+    *tally = (struct lp_counters){.op = op};
     lp_recorder_init(&tally->latency);
     lp_recorder_init(&tally->service);
     lp_recorder_init(&tally->lateness);
 }
 
-void lp_tally_done(struct lp_tally *tally)
+void lp_counters_done(struct lp_counters *tally)
 {
     lp_recorder_done(&tally->latency);
     lp_recorder_done(&tally->service);
     lp_recorder_done(&tally->lateness);
 }
 
-void lp_tally_fail(struct lp_tally *tally, int failure)
+void lp_counters_fail(struct lp_counters *tally, int failure)
 {
     LP_PUBLISH(tally->failed, tally->failed + 1);
     size_t i = 0;
-    while (i < LP_TALLY_CAUSES - 1 && tally->causes[i].count && tally->causes[i].failure != failure)
+    while (i < LP_COUNTERS_CAUSES - 1 && tally->causes[i].count &&
+           tally->causes[i].failure != failure)
         i++;
-    LP_PUBLISH(tally->causes[i].failure, i < LP_TALLY_CAUSES - 1 ? failure : LP_FAILURE_OTHER);
+    LP_PUBLISH(tally->causes[i].failure, i < LP_COUNTERS_CAUSES - 1 ? failure : LP_FAILURE_OTHER);
     /* Whoever sees the count must see its cause. */
     __atomic_store_n(&tally->causes[i].count, tally->causes[i].count + 1, __ATOMIC_RELEASE);
 }
@@ -70,7 +71,7 @@ static char *name_failure(int failure)
 }
 
 /* False if requests ended meanwhile, so that the parts of the reading disagree. */
-static bool read_outcomes(const struct lp_tally *tally, bool has_service, struct lp_row *row)
+static bool read_outcomes(const struct lp_counters *tally, bool has_service, struct lp_row *row)
 {
     uint64_t timed_out = LP_OBSERVE(tally->timed_out);
     uint64_t unsent = LP_OBSERVE(tally->unsent);
@@ -89,14 +90,14 @@ static bool read_outcomes(const struct lp_tally *tally, bool has_service, struct
            (!has_service || row->service.count + unsent == row->latency.count);
 }
 
-void lp_tally_observe(const struct lp_tally *tally, bool has_service, struct lp_row *row)
+void lp_counters_observe(const struct lp_counters *tally, bool has_service, struct lp_row *row)
 {
     LP_AUTO(lp_row_done) struct lp_row seen = {0};
     for (int tries = 1; !read_outcomes(tally, has_service, &seen) && tries < READING_TRIES; tries++)
         lp_row_done(&seen);
     lp_row_add_outcomes(row, &seen);
     row->bytes += LP_OBSERVE(tally->bytes);
-    for (size_t i = 0; i < LP_TALLY_CAUSES; i++) {
+    for (size_t i = 0; i < LP_COUNTERS_CAUSES; i++) {
         uint64_t count = __atomic_load_n(&tally->causes[i].count, __ATOMIC_ACQUIRE);
         if (count == 0)
             break;
@@ -105,8 +106,8 @@ void lp_tally_observe(const struct lp_tally *tally, bool has_service, struct lp_
     }
 }
 
-struct lp_source *lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t shard,
-                                   struct lp_row *row)
+struct lp_source *lp_counters_collect(const struct lp_counters *tally, bool has_service,
+                                      uint32_t shard, struct lp_row *row)
 {
     row->due += tally->ok + tally->failed + tally->timed_out + tally->unsent;
     row->ok += tally->ok;
@@ -119,7 +120,7 @@ struct lp_source *lp_tally_collect(const struct lp_tally *tally, bool has_servic
     row->warmup_timed_out += tally->warmup_timed_out;
     row->warmup_held_ns = LP_MAX(row->warmup_held_ns, tally->warmup_held_ns);
     row->bytes += tally->bytes;
-    for (size_t i = 0; i < LP_TALLY_CAUSES && tally->causes[i].count; i++) {
+    for (size_t i = 0; i < LP_COUNTERS_CAUSES && tally->causes[i].count; i++) {
         LP_AUTO(lp_freep) char *name = name_failure(tally->causes[i].failure);
         lp_row_add_cause(row, name, tally->causes[i].count);
     }

@@ -17,9 +17,9 @@ enum lp_failure {
     LP_FAILURE_HTTP = 1000, /* Plus the status. */
 };
 
-#define LP_TALLY_CAUSES 64
+#define LP_COUNTERS_CAUSES 64
 
-struct lp_tally {
+struct lp_counters {
     const char *op;
     uint64_t ok;
     uint64_t failed, timed_out, unsent; /* live */
@@ -33,25 +33,25 @@ struct lp_tally {
     struct {
         int failure;
         uint64_t count;
-    } causes[LP_TALLY_CAUSES]; /* live */
+    } causes[LP_COUNTERS_CAUSES]; /* live */
 };
 
-void lp_tally_init(struct lp_tally *tally, const char *op);
-void lp_tally_done(struct lp_tally *tally);
+void lp_counters_init(struct lp_counters *tally, const char *op);
+void lp_counters_done(struct lp_counters *tally);
 
 /* Raises `timed_out` or `unsent`, before the request's samples are recorded. Whoever sees those
  * must see the count, also on a CPU that reorders stores. */
-#define LP_TALLY_GIVE_UP(counter)                                                                  \
+#define LP_COUNTERS_GIVE_UP(counter)                                                               \
     do {                                                                                           \
         LP_PUBLISH(counter, (counter) + 1);                                                        \
         __atomic_thread_fence(__ATOMIC_RELEASE);                                                   \
     } while (0)
 
-void lp_tally_fail(struct lp_tally *tally, int failure);
+void lp_counters_fail(struct lp_counters *tally, int failure);
 /* While the shard runs: adds the histograms, the causes, `timed_out`, `unsent` and `bytes` so far
  * to the row. Without `has_service`, latency stands for service. */
-void lp_tally_observe(const struct lp_tally *tally, bool has_service, struct lp_row *row);
+void lp_counters_observe(const struct lp_counters *tally, bool has_service, struct lp_row *row);
 /* Adds the tally to its row, as the source `shard`. Where requests never wait for their turn,
  * `service` was not recorded, being the same as `latency`. */
-struct lp_source *lp_tally_collect(const struct lp_tally *tally, bool has_service, uint32_t shard,
-                                   struct lp_row *row);
+struct lp_source *lp_counters_collect(const struct lp_counters *tally, bool has_service,
+                                      uint32_t shard, struct lp_row *row);

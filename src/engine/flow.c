@@ -40,8 +40,8 @@ static uint64_t scheduled_part(const struct lp_flow *flow, uint64_t count)
     const struct lp_job *job = flow->job;
     uint64_t loops = flow->pacer.slots;
     uint64_t batches = count / job->batch;
-    uint64_t own = batches / loops * lp_job_deal(job, loops, flow->index) +
-                   lp_job_deal(job, batches % loops, flow->index);
+    uint64_t own = batches / loops * lp_job_shard_part(job, loops, flow->index) +
+                   lp_job_shard_part(job, batches % loops, flow->index);
     bool has_the_rest = batches % loops % job->shard_count == flow->index;
     return own * job->batch + (has_the_rest ? count % job->batch : 0);
 }
@@ -55,7 +55,8 @@ static uint64_t own_part(const struct lp_flow *flow, const char *key, uint64_t c
         return UINT64_MAX;
     uint64_t units = (count + unit - 1) / unit;
     if (!lp_node_get(job->shard_info, key))
-        units = flow->paced ? scheduled_part(flow, units) : lp_job_deal(job, units, flow->index);
+        units =
+            flow->paced ? scheduled_part(flow, units) : lp_job_shard_part(job, units, flow->index);
     return units * unit;
 }
 
@@ -63,19 +64,19 @@ static void init_slots(struct lp_flow *flow)
 {
     const struct lp_job *job = flow->job;
     flow->slot_count =
-        (uint32_t)lp_job_deal(job, job->slots / job->batch, flow->index) * job->batch;
+        (uint32_t)lp_job_shard_part(job, job->slots / job->batch, flow->index) * job->batch;
     flow->slots_in_use =
-        (uint32_t)lp_job_deal(job, job->first_slots / job->batch, flow->index) * job->batch;
+        (uint32_t)lp_job_shard_part(job, job->first_slots / job->batch, flow->index) * job->batch;
     flow->requests = lp_alloc_array(flow->slot_count, sizeof *flow->requests);
     if (job->think_ns.highest > 0)
         flow->resting.heap = lp_alloc_array(flow->slot_count, sizeof(struct lp_request *));
-    lp_waiting_line_init(&flow->idle);
-    lp_waiting_line_init(&flow->queued);
-    lp_waiting_line_init(&flow->out);
+    lp_request_list_init(&flow->idle);
+    lp_request_list_init(&flow->queued);
+    lp_request_list_init(&flow->out);
     for (uint32_t slot = 0; slot < flow->slot_count; slot++) {
         flow->requests[slot].slot = slot;
         if (slot < flow->slots_in_use)
-            lp_waiting_line_add(&flow->idle, &flow->requests[slot]);
+            lp_request_list_add(&flow->idle, &flow->requests[slot]);
     }
 }
 
@@ -113,7 +114,7 @@ void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
                                                       : LP_FLOW_OPS;
     flow->sync_op = job->sync_every ? flow->op_count - 1 : LP_FLOW_OPS;
     for (uint32_t op = 0; op < flow->op_count; op++)
-        lp_tally_init(&flow->tallies[op], names[op]);
+        lp_counters_init(&flow->counters[op], names[op]);
     lp_depth_log_init(&flow->depth_log);
 }
 
@@ -122,7 +123,7 @@ void lp_flow_done(struct lp_flow *flow)
     free(flow->requests);
     free(flow->resting.heap);
     for (uint32_t op = 0; op < flow->op_count; op++)
-        lp_tally_done(&flow->tallies[op]);
+        lp_counters_done(&flow->counters[op]);
     lp_depth_log_done(&flow->depth_log);
 }
 
@@ -198,47 +199,47 @@ static inline bool conceive(struct lp_flow *flow, struct lp_request *request, ui
 
 static inline void hand_over(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
 {
-    struct lp_tally *tally = &flow->tallies[request->op];
+    struct lp_counters *tally = &flow->counters[request->op];
     if (!lp_flow_measures(flow, request->due_ns))
         tally->warmup_sent++;
     else if (now_ns < flow->window.stop_ns || !flow->paced || request->op == flow->sync_op)
         tally->sent_in_window++; /* Only a schedule can be fallen short of. */
     request->sent_ns = now_ns;
-    lp_waiting_line_add(&flow->out, request);
+    lp_request_list_add(&flow->out, request);
     flow->workload->send(flow, request);
 }
 
 /* Takes the oldest idle slot, whose request has been made. */
 static inline void launch(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
 {
-    lp_waiting_line_remove(&flow->idle, request);
+    lp_request_list_remove(&flow->idle, request);
     if (request->op != flow->sync_op)
         spend(&flow->supply, request->amount);
     if (!flow->scheduled) {
         hand_over(flow, request, now_ns);
         return;
     }
-    flow->tallies[request->op].activations += flow->queued.count == 0;
+    flow->counters[request->op].activations += flow->queued.count == 0;
     request->sent_ns = now_ns;
-    lp_waiting_line_add(&flow->queued, request);
+    lp_request_list_add(&flow->queued, request);
 }
 
 void lp_flow_send_queued(struct lp_flow *flow, uint64_t now_ns)
 {
-    struct lp_request *request = lp_waiting_line_first(&flow->queued);
-    lp_waiting_line_remove(&flow->queued, request);
+    struct lp_request *request = lp_request_list_first(&flow->queued);
+    lp_request_list_remove(&flow->queued, request);
     if (lp_flow_measures(flow, request->due_ns))
-        flow->tallies[request->op].queued_ns += now_ns - request->sent_ns;
+        flow->counters[request->op].queued_ns += now_ns - request->sent_ns;
     hand_over(flow, request, now_ns);
 }
 
 static void skip_queued(struct lp_flow *flow, uint64_t now_ns)
 {
-    struct lp_request *request = lp_waiting_line_first(&flow->queued);
+    struct lp_request *request = lp_request_list_first(&flow->queued);
     lp_flow_count_unsent(flow, request, now_ns);
-    lp_waiting_line_remove(&flow->queued, request);
+    lp_request_list_remove(&flow->queued, request);
     request->sent_ns = now_ns;
-    lp_waiting_line_add(&flow->idle, request);
+    lp_request_list_add(&flow->idle, request);
 }
 
 static void skip_due(struct lp_flow *flow, uint64_t now_ns)
@@ -258,8 +259,8 @@ static void end_warmup(struct lp_flow *flow, uint64_t now_ns)
     uint64_t owed = lp_pacer_drop_rest(&flow->pacer);
     uint64_t writes =
         flow->write_op == 1 ? (uint64_t)((double)owed * (1 - flow->job->read_share)) : 0;
-    flow->tallies[0].warmup_dropped += owed - writes;
-    flow->tallies[1].warmup_dropped += writes;
+    flow->counters[0].warmup_dropped += owed - writes;
+    flow->counters[1].warmup_dropped += writes;
     if (!flow->exhausted)
         lp_pacer_start(&flow->pacer, flow->window.start_ns, flow->window.stop_ns);
 }
@@ -268,11 +269,11 @@ static void expire(struct lp_flow *flow, uint64_t now_ns)
 {
     uint64_t timeout_ns = flow->job->timeout_ns;
     while (flow->queued.count > 0 &&
-           now_ns - lp_waiting_line_first(&flow->queued)->due_ns >= timeout_ns)
+           now_ns - lp_request_list_first(&flow->queued)->due_ns >= timeout_ns)
         skip_queued(flow, now_ns);
     while (flow->workload->cancel && flow->out.count > 0 &&
-           now_ns - lp_waiting_line_first(&flow->out)->sent_ns >= timeout_ns) {
-        struct lp_request *request = lp_waiting_line_first(&flow->out);
+           now_ns - lp_request_list_first(&flow->out)->sent_ns >= timeout_ns) {
+        struct lp_request *request = lp_request_list_first(&flow->out);
         flow->workload->cancel(flow, request);
         lp_flow_count_unanswered(flow, request, now_ns);
         lp_flow_release(flow, request, now_ns);
@@ -282,7 +283,7 @@ static void expire(struct lp_flow *flow, uint64_t now_ns)
 static void send_syncs(struct lp_flow *flow, uint64_t now_ns)
 {
     for (; flow->syncs_owed > 0 && flow->idle.count > 0; flow->syncs_owed--) {
-        struct lp_request *request = lp_waiting_line_first(&flow->idle);
+        struct lp_request *request = lp_request_list_first(&flow->idle);
         request->op = flow->sync_op;
         request->amount = 0;
         request->due_ns = now_ns;
@@ -309,9 +310,9 @@ static uint64_t send_closed_loop(struct lp_flow *flow, uint64_t now_ns)
         return LP_NEVER;
     struct lp_resting *resting = &flow->resting;
     while (resting->count > 0 && resting->heap[0]->sent_ns <= now_ns)
-        lp_waiting_line_add(&flow->idle, lp_resting_take(resting));
+        lp_request_list_add(&flow->idle, lp_resting_take(resting));
     for (uint32_t left = flow->idle.count; left > 0; left--) {
-        struct lp_request *request = lp_waiting_line_first(&flow->idle);
+        struct lp_request *request = lp_request_list_first(&flow->idle);
         if (!conceive(flow, request, now_ns))
             return LP_NEVER;
         launch(flow, request, now_ns);
@@ -335,11 +336,11 @@ static uint64_t send_on_schedule(struct lp_flow *flow, uint64_t now_ns)
     if (may_grow && flow->idle.count == 0 && pacer->next_ns <= now_ns)
         lp_flow_add_slot(flow, pacer->next_ns);
     for (uint32_t left = flow->idle.count; left > 0 && pacer->next_ns <= now_ns; left--) {
-        struct lp_request *request = lp_waiting_line_first(&flow->idle);
+        struct lp_request *request = lp_request_list_first(&flow->idle);
         if (!conceive(flow, request, lp_pacer_take(pacer)))
             break;
         if (lp_flow_measures(flow, request->due_ns))
-            lp_recorder_add(&flow->tallies[request->op].lateness,
+            lp_recorder_add(&flow->counters[request->op].lateness,
                             now_ns - LP_MAX(request->due_ns, request->sent_ns));
         launch(flow, request, now_ns);
     }
@@ -352,11 +353,11 @@ static uint64_t next_expiry(const struct lp_flow *flow, uint64_t now_ns)
 {
     uint64_t timeout_ns = flow->job->timeout_ns;
     uint64_t queued_ns =
-        flow->queued.count ? lp_waiting_line_first(&flow->queued)->due_ns + timeout_ns : LP_NEVER;
+        flow->queued.count ? lp_request_list_first(&flow->queued)->due_ns + timeout_ns : LP_NEVER;
     if (flow->out.count == 0)
         return queued_ns;
     if (flow->workload->cancel)
-        return LP_MIN(queued_ns, lp_waiting_line_first(&flow->out)->sent_ns + timeout_ns);
+        return LP_MIN(queued_ns, lp_request_list_first(&flow->out)->sent_ns + timeout_ns);
     uint64_t last_hope_ns = flow->out.head.previous->sent_ns + timeout_ns + GRACE_NS;
     return last_hope_ns > now_ns ? LP_MIN(queued_ns, last_hope_ns) : queued_ns;
 }
@@ -398,7 +399,7 @@ void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns)
         flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
     }
     lp_flow_drop_backlog(flow, now_ns);
-    for (const struct lp_request *request = lp_waiting_line_first(&flow->out);
+    for (const struct lp_request *request = lp_request_list_first(&flow->out);
          request != &flow->out.head; request = request->next)
         lp_flow_count_unanswered(flow, request, now_ns);
 }

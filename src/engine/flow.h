@@ -3,10 +3,10 @@
  * reads no clock and does no I/O, and after lp_flow_init() it allocates nothing. */
 #pragma once
 
+#include "engine/counters.h"
 #include "engine/depth_log.h"
 #include "engine/pacer.h"
 #include "engine/slots.h"
-#include "engine/counters.h"
 #include "engine/workload.h"
 
 /* The warm-up runs from begin_ns to start_ns, and the window from there to stop_ns. */
@@ -44,7 +44,7 @@ struct lp_flow {
     bool has_answered, outgrown;
     uint32_t slot_count, slots_in_use;
     struct lp_request *requests;
-    struct lp_waiting_line idle, queued, out;
+    struct lp_request_list idle, queued, out;
     struct lp_resting resting;
 
     struct lp_window window;
@@ -56,7 +56,7 @@ struct lp_flow {
     uint32_t writes_since_sync, syncs_owed;
 
     uint32_t op_count, write_op, sync_op; /* The last two are LP_FLOW_OPS where there is none. */
-    struct lp_tally tallies[LP_FLOW_OPS];
+    struct lp_counters counters[LP_FLOW_OPS];
     struct lp_depth_log depth_log;
 };
 

@@ -19,7 +19,7 @@ static void thin_to(struct lp_histogram *histogram, uint64_t count)
     lp_histogram_subtract(histogram, &removed);
 }
 
-void lp_lap_balance(struct lp_row *lap)
+void lp_interval_balance(struct lp_row *lap)
 {
     lap->unsent = LP_MIN(lap->unsent, lap->latency.count);
     uint64_t sent = LP_MIN(lap->latency.count - lap->unsent, lap->service.count);

@@ -17,8 +17,8 @@ struct track {
     struct lp_timeline timeline;
 };
 
-struct lp_laps {
-    const struct lp_step_order *order;
+struct lp_intervals {
+    const struct lp_step_config *order;
     const struct lp_shard *shards;
     size_t shard_count;
     struct track *tracks;
@@ -27,16 +27,17 @@ struct lp_laps {
     uint64_t taken_ns; /* How far into the window the laps reach. */
 };
 
-struct lp_laps *lp_laps_new(const struct lp_step_order *order, const struct lp_crew_task *task,
-                            const struct lp_shard *shards, size_t shard_count)
+struct lp_intervals *lp_intervals_new(const struct lp_step_config *order,
+                                      const struct lp_shard_group_config *task,
+                                      const struct lp_shard *shards, size_t shard_count)
 {
-    struct lp_laps *laps = lp_alloc(sizeof *laps);
-    *laps = (struct lp_laps){
+    struct lp_intervals *laps = lp_alloc(sizeof *laps);
+    *laps = (struct lp_intervals){
         .order = order,
         .shards = shards,
         .shard_count = shard_count,
-        .length_ns =
-            order->pilot ? order->pilot->lap_ns : lp_timeline_length_ns(order->plan->duration_ns),
+        .length_ns = order->hooks ? order->hooks->interval_ns
+                                  : lp_timeline_length_ns(order->plan->duration_ns),
     };
     for (size_t i = 0; i < task->job_count; i++) {
         const struct lp_job *job = task->jobs[i].job;
@@ -50,7 +51,7 @@ struct lp_laps *lp_laps_new(const struct lp_step_order *order, const struct lp_c
     return laps;
 }
 
-void lp_laps_freep(struct lp_laps **laps)
+void lp_intervals_freep(struct lp_intervals **laps)
 {
     for (size_t i = 0; i < (*laps)->count; i++) {
         lp_row_done(&(*laps)->tracks[i].given);
@@ -61,7 +62,8 @@ void lp_laps_freep(struct lp_laps **laps)
 }
 
 /* Gives the successes that ended inside the window. */
-static uint64_t observe(const struct lp_laps *laps, const struct track *track, struct lp_row *row)
+static uint64_t observe(const struct lp_intervals *laps, const struct track *track,
+                        struct lp_row *row)
 {
     uint64_t ended = 0;
     for (size_t i = 0; i < laps->shard_count; i++) {
@@ -69,9 +71,9 @@ static uint64_t observe(const struct lp_laps *laps, const struct track *track, s
             const struct lp_flow *flow = &laps->shards[i].flows[j];
             if (flow->job != track->job)
                 continue;
-            const struct lp_tally *tally = &flow->tallies[track->op];
+            const struct lp_counters *tally = &flow->counters[track->op];
             ended += LP_OBSERVE(tally->ended_in_window);
-            lp_tally_observe(tally, laps->order->pilot && lp_flow_has_service(flow), row);
+            lp_counters_observe(tally, laps->order->hooks && lp_flow_has_service(flow), row);
         }
     }
     return ended;
@@ -93,7 +95,7 @@ static void subtract_given(struct lp_row *lap, const struct lp_row *given)
     lp_histogram_subtract(&lap->service, &given->service);
     lap->timed_out -= given->timed_out;
     lap->unsent -= given->unsent;
-    lp_lap_balance(lap);
+    lp_interval_balance(lap);
     lap->latency.at_least_ns = lap->timed_out + lap->unsent > 0 ? at_least_ns : 0;
     if (lap->timed_out == 0)
         lap->service.at_least_ns = 0;
@@ -106,7 +108,8 @@ static void subtract_given(struct lp_row *lap, const struct lp_row *given)
     lap->bytes -= given->bytes;
 }
 
-static struct lp_row read_lap(const struct lp_laps *laps, struct track *track, uint64_t until_ns)
+static struct lp_row read_lap(const struct lp_intervals *laps, struct track *track,
+                              uint64_t until_ns)
 {
     struct lp_row lap = {
         .name = lp_strdup(track->given.name),
@@ -125,39 +128,40 @@ static struct lp_row read_lap(const struct lp_laps *laps, struct track *track, u
 }
 
 /* What ended since the last lap is filed under the time `at_ns`. */
-static void take_lap(struct lp_laps *laps, uint64_t at_ns, uint64_t until_ns)
+static void take_interval(struct lp_intervals *laps, uint64_t at_ns, uint64_t until_ns)
 {
     LP_AUTO(lp_step_done) struct lp_step lap = {0};
     for (struct track *track = laps->tracks; track < laps->tracks + laps->count; track++) {
         struct lp_row *row = LP_APPEND(lap.rows, lap.row_count);
         *row = read_lap(laps, track, until_ns);
-        if (!laps->order->pilot)
+        if (!laps->order->hooks)
             lp_timeline_add(&track->timeline, LP_MIN(at_ns, track->job->duration_ns - 1),
                             row->due - row->ok, &row->latency);
     }
     laps->taken_ns = until_ns;
-    if (laps->order->pilot)
-        laps->order->pilot->take_lap(laps->order->pilot, at_ns, &lap);
+    if (laps->order->hooks)
+        laps->order->hooks->take_interval(laps->order->hooks, at_ns, &lap);
 }
 
-uint64_t lp_laps_tick(struct lp_laps *laps, const struct lp_window *window, uint64_t now_ns)
+uint64_t lp_intervals_tick(struct lp_intervals *laps, const struct lp_window *window,
+                           uint64_t now_ns)
 {
     if (now_ns <= window->start_ns)
         return window->start_ns + laps->length_ns;
     uint64_t until_ns = now_ns - window->start_ns;
     uint64_t whole = until_ns / laps->length_ns;
     if (whole > laps->taken_ns / laps->length_ns)
-        take_lap(laps, (whole - 1) * laps->length_ns, until_ns);
+        take_interval(laps, (whole - 1) * laps->length_ns, until_ns);
     return window->start_ns + (whole + 1) * laps->length_ns;
 }
 
-void lp_laps_finish(struct lp_laps *laps, struct lp_step *step)
+void lp_intervals_finish(struct lp_intervals *laps, struct lp_step *step)
 {
     uint64_t ran_ns = 0;
     for (size_t i = 0; i < laps->shard_count; i++)
         for (size_t j = 0; j < laps->shards[i].flow_count; j++)
             ran_ns = LP_MAX(ran_ns, lp_flow_active_ns(&laps->shards[i].flows[j]));
-    take_lap(laps, ran_ns ? ran_ns - 1 : 0, LP_MAX(ran_ns, laps->taken_ns));
+    take_interval(laps, ran_ns ? ran_ns - 1 : 0, LP_MAX(ran_ns, laps->taken_ns));
     for (struct track *track = laps->tracks; track < laps->tracks + laps->count; track++)
         lp_step_find_row(step, track->given.name, track->given.op)->timeline =
             LP_MOVE(track->timeline);

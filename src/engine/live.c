@@ -15,7 +15,7 @@ struct reading {
 };
 
 struct lp_live {
-    const struct lp_crew_task *task;
+    const struct lp_shard_group_config *task;
     const struct lp_shard *shards;
     size_t shard_count;
     struct reading (*past)[SPAN]; /* For each job. */
@@ -23,7 +23,7 @@ struct lp_live {
     struct lp_progress_job *jobs;
 };
 
-struct lp_live *lp_live_new(const struct lp_crew_task *task, const struct lp_shard *shards,
+struct lp_live *lp_live_new(const struct lp_shard_group_config *task, const struct lp_shard *shards,
                             size_t shard_count)
 {
     struct lp_live *live = lp_alloc(sizeof *live);
@@ -47,7 +47,7 @@ void lp_live_freep(struct lp_live **live)
     free(*live);
 }
 
-static void add_tally(struct reading *reading, const struct lp_tally *tally)
+static void add_tally(struct reading *reading, const struct lp_counters *tally)
 {
     reading->ended += LP_OBSERVE(tally->ended_in_window);
     reading->errors +=
@@ -64,7 +64,7 @@ static void read_job(struct lp_live *live, size_t index, const struct lp_window 
          shard++)
         for (size_t i = 0; i < shard->flow_count; i++)
             for (uint32_t op = 0; shard->flows[i].job == job && op < shard->flows[i].op_count; op++)
-                add_tally(&now, &shard->flows[i].tallies[op]);
+                add_tally(&now, &shard->flows[i].counters[op]);
 
     struct reading *then = &live->past[index][live->turn % SPAN];
     LP_AUTO(lp_histogram_done) struct lp_histogram recent = {0};

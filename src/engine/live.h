@@ -1,13 +1,13 @@
 /* The figures of a step while it runs, read from the shards' tallies without disturbing them. */
 #pragma once
 
-#include "engine/shard_group.h"
 #include "engine/shard.h"
+#include "engine/shard_group.h"
 
 struct lp_live;
 
 /* The task and the shards must outlive it. */
-struct lp_live *lp_live_new(const struct lp_crew_task *task, const struct lp_shard *shards,
+struct lp_live *lp_live_new(const struct lp_shard_group_config *task, const struct lp_shard *shards,
                             size_t shard_count);
 void lp_live_freep(struct lp_live **live);
 /* Fills in the event's phase, time left and jobs, which stay valid until the next call. */

@@ -16,7 +16,7 @@ static uint64_t pause_ns(struct lp_flow *flow, uint64_t now_ns)
 
 void lp_flow_release(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
 {
-    lp_waiting_line_remove(&flow->out, request);
+    lp_request_list_remove(&flow->out, request);
     flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
     request->sent_ns = now_ns;
     /* A sync that is owed goes before the pause. */
@@ -25,12 +25,12 @@ void lp_flow_release(struct lp_flow *flow, struct lp_request *request, uint64_t 
     if (request->sent_ns > now_ns)
         lp_resting_add(&flow->resting, request);
     else
-        lp_waiting_line_add(&flow->idle, request);
+        lp_request_list_add(&flow->idle, request);
 }
 
 static inline void record(struct lp_flow *flow, const struct lp_request *request, uint64_t now_ns)
 {
-    struct lp_tally *tally = &flow->tallies[request->op];
+    struct lp_counters *tally = &flow->counters[request->op];
     lp_recorder_add(&tally->latency, now_ns - request->due_ns);
     if (lp_flow_has_service(flow))
         lp_recorder_add(&tally->service, now_ns - request->sent_ns);
@@ -39,7 +39,7 @@ static inline void record(struct lp_flow *flow, const struct lp_request *request
 static void note_warmup_end(struct lp_flow *flow, const struct lp_request *request, bool timed_out,
                             uint64_t now_ns)
 {
-    struct lp_tally *tally = &flow->tallies[request->op];
+    struct lp_counters *tally = &flow->counters[request->op];
     uint64_t end_ns = LP_MIN(now_ns, flow->window.stop_ns);
     if (end_ns <= flow->window.start_ns)
         return;
@@ -56,9 +56,9 @@ static bool is_overdue(const struct lp_flow *flow, const struct lp_request *requ
 /* An answer that comes after the timeout is no success, but its true latency is known. */
 static void end_overdue(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
 {
-    struct lp_tally *tally = &flow->tallies[request->op];
+    struct lp_counters *tally = &flow->counters[request->op];
     if (lp_flow_measures(flow, request->due_ns)) {
-        LP_TALLY_GIVE_UP(tally->timed_out);
+        LP_COUNTERS_GIVE_UP(tally->timed_out);
         record(flow, request, now_ns);
     } else {
         note_warmup_end(flow, request, true, now_ns);
@@ -70,7 +70,7 @@ void lp_flow_add_slot(struct lp_flow *flow, uint64_t now_ns)
 {
     struct lp_request *request = &flow->requests[flow->slots_in_use++];
     request->sent_ns = now_ns;
-    lp_waiting_line_add(&flow->idle, request);
+    lp_request_list_add(&flow->idle, request);
 }
 
 /* With no parallelism given, answers that are slow but coming earn more slots, doubling them each
@@ -103,7 +103,7 @@ void lp_flow_succeed(struct lp_flow *flow, struct lp_request *request, uint64_t 
         end_overdue(flow, request, now_ns);
         return;
     }
-    struct lp_tally *tally = &flow->tallies[request->op];
+    struct lp_counters *tally = &flow->counters[request->op];
     if (lp_flow_measures(flow, request->due_ns)) {
         tally->ok++;
         record(flow, request, now_ns);
@@ -124,7 +124,7 @@ void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure,
         return;
     }
     if (lp_flow_measures(flow, request->due_ns))
-        lp_tally_fail(&flow->tallies[request->op], failure);
+        lp_counters_fail(&flow->counters[request->op], failure);
     else
         note_warmup_end(flow, request, false, now_ns);
     release_answered(flow, request, now_ns);
@@ -133,12 +133,12 @@ void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure,
 void lp_flow_count_unanswered(struct lp_flow *flow, const struct lp_request *request,
                               uint64_t now_ns)
 {
-    struct lp_tally *tally = &flow->tallies[request->op];
+    struct lp_counters *tally = &flow->counters[request->op];
     if (!lp_flow_measures(flow, request->due_ns)) {
         note_warmup_end(flow, request, true, now_ns);
         return;
     }
-    LP_TALLY_GIVE_UP(tally->timed_out);
+    LP_COUNTERS_GIVE_UP(tally->timed_out);
     lp_recorder_add_at_least(&tally->latency, now_ns - request->due_ns);
     if (lp_flow_has_service(flow))
         lp_recorder_add_at_least(&tally->service, now_ns - request->sent_ns);
@@ -146,11 +146,11 @@ void lp_flow_count_unanswered(struct lp_flow *flow, const struct lp_request *req
 
 void lp_flow_count_unsent(struct lp_flow *flow, const struct lp_request *request, uint64_t now_ns)
 {
-    struct lp_tally *tally = &flow->tallies[request->op];
+    struct lp_counters *tally = &flow->counters[request->op];
     if (!lp_flow_measures(flow, request->due_ns)) {
         tally->warmup_dropped++;
         return;
     }
-    LP_TALLY_GIVE_UP(tally->unsent);
+    LP_COUNTERS_GIVE_UP(tally->unsent);
     lp_recorder_add_at_least(&tally->latency, now_ns - request->due_ns);
 }

@@ -5,27 +5,27 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-void lp_site_init(struct lp_site *site)
+void lp_resources_init(struct lp_resources *resources)
 {
     for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++) {
-        site->parts[i] = lp_alloc(lp_workloads[i]->site_size);
+        resources->parts[i] = lp_alloc(lp_workloads[i]->resources_size);
         if (lp_workloads[i]->init)
-            lp_workloads[i]->init(site->parts[i], &site->consent);
+            lp_workloads[i]->init(resources->parts[i], &resources->permissions);
     }
 }
 
-void lp_site_done(struct lp_site *site)
+void lp_resources_done(struct lp_resources *resources)
 {
     for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++) {
-        if (site->parts[i] && lp_workloads[i]->release)
-            lp_workloads[i]->release(site->parts[i]);
-        free(site->parts[i]);
+        if (resources->parts[i] && lp_workloads[i]->release)
+            lp_workloads[i]->release(resources->parts[i]);
+        free(resources->parts[i]);
     }
-    for (size_t i = 0; i < site->calibration_count; i++)
-        free(site->calibrations[i].kind);
-    free(site->calibrations);
-    free(site->consent.paths);
-    *site = (struct lp_site){0};
+    for (size_t i = 0; i < resources->calibration_count; i++)
+        free(resources->calibrations[i].kind);
+    free(resources->calibrations);
+    free(resources->permissions.paths);
+    *resources = (struct lp_resources){0};
 }
 
 /* A plan that insists on io_uring is refused before its files are filled. */
@@ -36,8 +36,9 @@ static int check_backend(const struct lp_plan *plan, struct lp_error *err)
     LP_AUTO(lp_closep) int wake_fd = eventfd(0, EFD_CLOEXEC);
     LP_AUTO(lp_io_closep) struct lp_io *io = NULL;
     int rc = lp_io_open(plan->backend, &(struct lp_io_needs){.wake_fd = wake_fd}, &io, err);
-    return rc < 0 ? lp_error_wrap(err, rc, "%s: backend", lp_plan_place(plan, "backend")->place)
-                  : 0;
+    return rc < 0
+               ? lp_error_wrap(err, rc, "%s: backend", lp_plan_location(plan, "backend")->location)
+               : 0;
 }
 
 /* For each shard its loop, and for each disk job there a file or two. HTTP counts its own. */
@@ -49,43 +50,45 @@ static int check_descriptors(const struct lp_plan *plan, struct lp_error *err)
     /* Files being created are open for a moment too, and earlier settings may have left others. */
     if (lp_descriptors_raise(LP_MAX(2 * needed, 4096)) >= needed)
         return 0;
-    return lp_node_invalid(lp_plan_place(plan, "shards"), err,
+    return lp_node_invalid(lp_plan_location(plan, "shards"), err,
                            "shards: they need %" PRIu64
                            " open files; raise the limit with: ulimit -n %" PRIu64,
                            needed, needed);
 }
 
-int lp_site_survey(struct lp_site *site, const struct lp_plan *plan, struct lp_error *err)
+int lp_resources_preflight(struct lp_resources *resources, const struct lp_plan *plan,
+                           struct lp_error *err)
 {
     int rc = check_backend(plan, err);
     for (size_t i = 0; rc == 0 && i < plan->job_count; i++) {
         size_t kind = lp_workload_index(&plan->jobs[i]);
-        if (lp_workloads[kind]->survey && plan->jobs[i].slots > 0)
-            rc = lp_workloads[kind]->survey(site->parts[kind], plan, &plan->jobs[i], err);
+        if (lp_workloads[kind]->preflight && plan->jobs[i].slots > 0)
+            rc = lp_workloads[kind]->preflight(resources->parts[kind], plan, &plan->jobs[i], err);
     }
     return rc < 0 ? rc : check_descriptors(plan, err);
 }
 
-bool lp_site_reads(const struct lp_site *site, const char *path)
+bool lp_resources_reads(const struct lp_resources *resources, const char *path)
 {
     for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++)
-        if (lp_workloads[i]->reads && lp_workloads[i]->reads(site->parts[i], path))
+        if (lp_workloads[i]->reads && lp_workloads[i]->reads(resources->parts[i], path))
             return true;
     return false;
 }
 
-void lp_site_describe(const struct lp_site *site, FILE *out)
+void lp_resources_describe(const struct lp_resources *resources, FILE *out)
 {
     for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++)
         if (lp_workloads[i]->describe)
-            lp_workloads[i]->describe(site->parts[i], out);
+            lp_workloads[i]->describe(resources->parts[i], out);
 }
 
-int lp_site_prepare(struct lp_site *site, struct lp_progress *progress, struct lp_error *err)
+int lp_resources_prepare(struct lp_resources *resources, struct lp_progress *progress,
+                         struct lp_error *err)
 {
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < LP_WORKLOAD_COUNT; i++)
         if (lp_workloads[i]->prepare)
-            rc = lp_workloads[i]->prepare(site->parts[i], progress, err);
+            rc = lp_workloads[i]->prepare(resources->parts[i], progress, err);
     return rc;
 }

@@ -12,21 +12,23 @@ struct lp_calibration {
     uint32_t least_depth; /* and to keep it mostly so. */
 };
 
-struct lp_site {
+struct lp_resources {
     struct lp_calibration *calibrations;
     size_t calibration_count;
-    void *parts[LP_WORKLOAD_COUNT]; /* Each workload's own. */
-    struct lp_consent consent;      /* Fill it before the survey; the array is the site's. */
+    void *parts[LP_WORKLOAD_COUNT];    /* Each workload's own. */
+    struct lp_permissions permissions; /* Fill it before the survey; the array is the site's. */
 };
 
-void lp_site_init(struct lp_site *site);
+void lp_resources_init(struct lp_resources *resources);
 /* Removes all that was made. */
-void lp_site_done(struct lp_site *site);
+void lp_resources_done(struct lp_resources *resources);
 
 /* Changes nothing on the machine. */
-int lp_site_survey(struct lp_site *site, const struct lp_plan *plan, struct lp_error *err);
+int lp_resources_preflight(struct lp_resources *resources, const struct lp_plan *plan,
+                           struct lp_error *err);
 /* Whether the run reads this file. */
-bool lp_site_reads(const struct lp_site *site, const char *path);
-void lp_site_describe(const struct lp_site *site, FILE *out);
+bool lp_resources_reads(const struct lp_resources *resources, const char *path);
+void lp_resources_describe(const struct lp_resources *resources, FILE *out);
 /* Gives -EINTR on a signal, and -EINVAL if it turns out that the plan cannot run here. */
-int lp_site_prepare(struct lp_site *site, struct lp_progress *progress, struct lp_error *err);
+int lp_resources_prepare(struct lp_resources *resources, struct lp_progress *progress,
+                         struct lp_error *err);

@@ -18,8 +18,8 @@
 
 /* On the heap, since a stuck shard keeps pointing at it. */
 struct crew {
-    const struct lp_step_order *order;
-    const struct lp_crew_task *task;
+    const struct lp_step_config *order;
+    const struct lp_shard_group_config *task;
     struct lp_signals signals;
     struct lp_meters meters;
     void **shared; /* For each job. */
@@ -65,14 +65,14 @@ static void crew_freep(struct crew **pointer)
 
 static int begin_jobs(struct crew *crew, struct lp_error *err)
 {
-    const struct lp_step_order *order = crew->order;
+    const struct lp_step_config *order = crew->order;
     for (size_t i = 0; i < crew->task->job_count; i++) {
         const struct lp_job *job = crew->task->jobs[i].declared;
         if (job->slots == 0 || !workload_of(crew, i)->begin)
             continue;
         int rc =
-            workload_of(crew, i)->begin(order->site->parts[lp_workload_index(job)], order->plan,
-                                        job, &crew->shared[i], order->warnings, err);
+            workload_of(crew, i)->begin(order->resources->parts[lp_workload_index(job)],
+                                        order->plan, job, &crew->shared[i], order->warnings, err);
         if (rc < 0)
             return lp_error_wrap(err, rc, "job \"%s\"", job->name);
     }
@@ -81,7 +81,7 @@ static int begin_jobs(struct crew *crew, struct lp_error *err)
 
 /* The shard's queue for the job's resource: its CPU, or one of its disks. `disks` names those. */
 static struct lp_fair_queue *queue_for(struct crew *crew, struct lp_shard *shard,
-                                       const struct lp_crew_job *entry, dev_t *disks)
+                                       const struct lp_shard_group_job *entry, dev_t *disks)
 {
     struct lp_fair_queue **queue = &shard->cpu_queue;
     if (entry->job->type != LP_JOB_CPU) {
@@ -103,7 +103,7 @@ static void add_flows(struct crew *crew, struct lp_shard *shard)
     const struct lp_plan *plan = crew->order->plan;
     dev_t disks[LP_JOBS_MAX] = {0};
     for (size_t i = 0; i < crew->task->job_count; i++) {
-        const struct lp_crew_job *entry = &crew->task->jobs[i];
+        const struct lp_shard_group_job *entry = &crew->task->jobs[i];
         uint32_t index = 0;
         while (index < entry->job->shard_count && entry->job->shard_ids[index] != shard->id)
             index++;
@@ -117,7 +117,7 @@ static void add_flows(struct crew *crew, struct lp_shard *shard)
         lp_flow_init(flow, entry->job, workload_of(crew, i), index,
                      lp_random_derive(job_seed, shard->id));
         flow->shared = crew->shared[i];
-        flow->pacer.stagger = crew->order->pilot ? crew->order->pilot->stagger : 0;
+        flow->pacer.stagger = crew->order->hooks ? crew->order->hooks->stagger : 0;
         flow->timer_grain_ns = plan->task_quota_ns;
         if (entry->terms.queued)
             lp_fair_queue_add(queue_for(crew, shard, entry, disks), flow, &entry->terms);
@@ -199,13 +199,13 @@ static void rescue_held_shards(struct crew *crew, uint64_t now_ns)
 
 static void open_window(struct crew *crew)
 {
-    const struct lp_crew_task *task = crew->task;
+    const struct lp_shard_group_config *task = crew->task;
     uint64_t longest_ns = 0;
     for (size_t i = 0; i < task->job_count; i++)
         longest_ns = LP_MAX(longest_ns, task->jobs[i].job->duration_ns);
     struct lp_window *window = &crew->signals.window;
-    struct lp_pilot *pilot = crew->order->pilot;
-    uint64_t agreed_ns = pilot ? pilot->await_start(pilot) : 0;
+    struct lp_step_hooks *hooks = crew->order->hooks;
+    uint64_t agreed_ns = hooks ? hooks->await_start(hooks) : 0;
     if (agreed_ns == LP_NEVER) {
         halt(crew);
         return;
@@ -220,15 +220,15 @@ static void open_window(struct crew *crew)
 
 static void note_start(struct crew *crew)
 {
-    struct lp_pilot *pilot = crew->order->pilot;
+    struct lp_step_hooks *hooks = crew->order->hooks;
     uint64_t first_ns = LP_NEVER;
     for (size_t i = 0; i < crew->shard_count; i++) {
         uint64_t began_ns = atomic_load(&crew->shards[i].began_ns);
         first_ns = began_ns ? LP_MIN(first_ns, began_ns) : first_ns;
     }
-    if (pilot && first_ns != LP_NEVER && !crew->start_noted) {
+    if (hooks && first_ns != LP_NEVER && !crew->start_noted) {
         crew->start_noted = true;
-        pilot->note_start(pilot, first_ns);
+        hooks->note_start(hooks, first_ns);
     }
 }
 
@@ -241,21 +241,21 @@ static uint64_t next_tick_ns(const struct crew *crew, uint64_t now_ns)
     return start_ns + ((LP_MAX(now_ns, start_ns) - start_ns) / TICK_NS + 1) * TICK_NS;
 }
 
-static void watch(struct crew *crew, struct lp_laps *laps)
+static void watch(struct crew *crew, struct lp_intervals *laps)
 {
-    const struct lp_step_order *order = crew->order;
+    const struct lp_step_config *order = crew->order;
     LP_AUTO(lp_live_freep)
     struct lp_live *live = lp_live_new(crew->task, crew->shards, crew->shard_count);
     uint64_t tick_ns = next_tick_ns(crew, lp_now_ns());
     while (!all_reached(crew, LP_SHARD_MEASURED)) {
         uint64_t now_ns = lp_now_ns();
-        uint64_t lap_ns = LP_NEVER;
+        uint64_t interval_ns = LP_NEVER;
         if (atomic_load(&crew->signals.go) && !crew->halted_ns) {
             note_start(crew);
-            lap_ns = lp_laps_tick(laps, &crew->signals.window, now_ns);
+            interval_ns = lp_intervals_tick(laps, &crew->signals.window, now_ns);
         }
         if (now_ns < tick_ns) {
-            await_news(crew, LP_MIN(tick_ns, lap_ns) - now_ns);
+            await_news(crew, LP_MIN(tick_ns, interval_ns) - now_ns);
             continue;
         }
         /* If this thread was held up too, so may the shards have been, through no disk's fault. */
@@ -264,7 +264,7 @@ static void watch(struct crew *crew, struct lp_laps *laps)
         if (!atomic_load(&crew->signals.go))
             continue;
         struct lp_progress_event event = order->event;
-        if (!crew->halted_ns && !order->pilot) {
+        if (!crew->halted_ns && !order->hooks) {
             lp_live_read(live, &crew->signals.window, now_ns, &event);
             order->progress->show(order->progress, &event);
         }
@@ -283,8 +283,8 @@ static bool window_opened(const struct crew *crew)
     return crew->shard_count == 0; /* Every job is idle. */
 }
 
-int lp_crew_run(const struct lp_step_order *order, const struct lp_crew_task *task,
-                struct lp_step *step, struct lp_error *err)
+int lp_shard_group_run(const struct lp_step_config *order, const struct lp_shard_group_config *task,
+                       struct lp_step *step, struct lp_error *err)
 {
     LP_AUTO(crew_freep) struct crew *crew = lp_alloc(sizeof *crew);
     crew->order = order;
@@ -307,8 +307,8 @@ int lp_crew_run(const struct lp_step_order *order, const struct lp_crew_task *ta
     unsigned resumptions = lp_interrupt_resumptions();
     if (!crew->halted_ns)
         open_window(crew);
-    LP_AUTO(lp_laps_freep)
-    struct lp_laps *laps = lp_laps_new(order, task, crew->shards, crew->shard_count);
+    LP_AUTO(lp_intervals_freep)
+    struct lp_intervals *laps = lp_intervals_new(order, task, crew->shards, crew->shard_count);
     watch(crew, laps);
     note_start(crew);
     if (lp_interrupt_resumptions() != resumptions)
@@ -320,7 +320,7 @@ int lp_crew_run(const struct lp_step_order *order, const struct lp_crew_task *ta
     step->partial |= crew->halted_ns != 0;
     if (window_opened(crew)) {
         lp_gather(task, crew->shards, crew->shard_count, use, step, order->warnings);
-        lp_laps_finish(laps, step);
+        lp_intervals_finish(laps, step);
     }
     for (size_t i = 0; rc == 0 && i < crew->shard_count; i++)
         rc = lp_gather_trouble(&crew->shards[i], err);

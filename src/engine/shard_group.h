@@ -5,18 +5,18 @@
 #include "engine/scheduler/fair_queue.h"
 #include "engine/step.h"
 
-struct lp_crew_job {
+struct lp_shard_group_job {
     const struct lp_job *job;      /* What runs. */
     const struct lp_job *declared; /* The plan's own, which was prepared for; usually the same. */
-    struct lp_terms terms;
+    struct lp_scheduler_parameters terms;
 };
 
-struct lp_crew_task {
-    const struct lp_crew_job *jobs;
+struct lp_shard_group_config {
+    const struct lp_shard_group_job *jobs;
     size_t job_count;
     uint64_t warmup_ns;
 };
 
 /* Adds its window and rows to `step`, as lp_step_run() describes. */
-int lp_crew_run(const struct lp_step_order *order, const struct lp_crew_task *task,
-                struct lp_step *step, struct lp_error *err);
+int lp_shard_group_run(const struct lp_step_config *order, const struct lp_shard_group_config *task,
+                       struct lp_step *step, struct lp_error *err);

@@ -15,22 +15,22 @@ struct lp_request {
 };
 
 /* Oldest first. It points into itself, so it cannot be moved. */
-struct lp_waiting_line {
+struct lp_request_list {
     struct lp_request head;
     uint32_t count;
 };
 
-static inline void lp_waiting_line_init(struct lp_waiting_line *line)
+static inline void lp_request_list_init(struct lp_request_list *line)
 {
-    *line = (struct lp_waiting_line){.head = {.next = &line->head, .previous = &line->head}};
+    *line = (struct lp_request_list){.head = {.next = &line->head, .previous = &line->head}};
 }
 
-static inline struct lp_request *lp_waiting_line_first(const struct lp_waiting_line *line)
+static inline struct lp_request *lp_request_list_first(const struct lp_request_list *line)
 {
     return line->head.next;
 }
 
-static inline void lp_waiting_line_add(struct lp_waiting_line *line, struct lp_request *request)
+static inline void lp_request_list_add(struct lp_request_list *line, struct lp_request *request)
 {
     request->next = &line->head;
     request->previous = line->head.previous;
@@ -39,7 +39,7 @@ static inline void lp_waiting_line_add(struct lp_waiting_line *line, struct lp_r
     line->count++;
 }
 
-static inline void lp_waiting_line_remove(struct lp_waiting_line *line, struct lp_request *request)
+static inline void lp_request_list_remove(struct lp_request_list *line, struct lp_request *request)
 {
     request->previous->next = request->next;
     request->next->previous = request->previous;

@@ -5,24 +5,27 @@
 #include "base/interrupt.h"
 #include "engine/scheduler/parameters.h"
 
-static int run_stage(const struct lp_step_order *order, uint32_t stage, struct lp_step *step,
+static int run_stage(const struct lp_step_config *order, uint32_t stage, struct lp_step *step,
                      struct lp_error *err)
 {
     const struct lp_plan *plan = order->plan;
-    LP_AUTO(lp_freep) struct lp_terms *terms = lp_alloc_array(plan->job_count, sizeof *terms);
-    int rc = lp_schedule_find_terms(order, stage, terms, err);
+    LP_AUTO(lp_freep)
+    struct lp_scheduler_parameters *terms = lp_alloc_array(plan->job_count, sizeof *terms);
+    int rc = lp_scheduler_find_parameters(order, stage, terms, err);
     if (rc < 0)
         return rc;
 
-    LP_AUTO(lp_freep) struct lp_crew_job *jobs = lp_alloc_array(plan->job_count, sizeof *jobs);
-    struct lp_crew_task task = {jobs, .warmup_ns = plan->warmup_ns};
+    LP_AUTO(lp_freep)
+    struct lp_shard_group_job *jobs = lp_alloc_array(plan->job_count, sizeof *jobs);
+    struct lp_shard_group_config task = {jobs, .warmup_ns = plan->warmup_ns};
     for (size_t i = 0; i < plan->job_count; i++)
         if (plan->jobs[i].stage == stage)
-            jobs[task.job_count++] = (struct lp_crew_job){&plan->jobs[i], &plan->jobs[i], terms[i]};
-    return lp_crew_run(order, &task, step, err);
+            jobs[task.job_count++] =
+                (struct lp_shard_group_job){&plan->jobs[i], &plan->jobs[i], terms[i]};
+    return lp_shard_group_run(order, &task, step, err);
 }
 
-int lp_step_run(const struct lp_step_order *order, struct lp_step *step, struct lp_error *err)
+int lp_step_run(const struct lp_step_config *order, struct lp_step *step, struct lp_error *err)
 {
     step->agents_expected = step->agents_reported = 1;
     step->busy = NAN;

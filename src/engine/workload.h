@@ -5,8 +5,8 @@
 
 #include "base/progress.h"
 #include "engine/io/io.h"
-#include "result/result.h"
 #include "net/range.h"
+#include "result/result.h"
 
 struct lp_flow;
 struct lp_request;
@@ -20,17 +20,17 @@ struct lp_attachment {
 
 /* What holds in a plan from another machine: its load goes only to these addresses, and it gets
  * these files in place of any of ours. */
-struct lp_fence {
+struct lp_agent_restrictions {
     const struct lp_ranges *allowed;
     struct lp_attachment *files;
     size_t file_count;
 };
 
 /* What the user allows. It comes from the command line alone, never from a plan. */
-struct lp_consent {
+struct lp_permissions {
     const char **paths; /* The devices and files named as theirs to destroy. */
     size_t count;
-    const struct lp_fence *fence; /* NULL for the user's own plan. */
+    const struct lp_agent_restrictions *restrictions; /* NULL for the user's own plan. */
 };
 
 struct lp_workload {
@@ -39,22 +39,22 @@ struct lp_workload {
     const char *(*op)(const struct lp_job *job);
 
     /* Once a run. `site` is `site_size` zeroed bytes for what stays prepared between steps. */
-    size_t site_size;
-    void (*init)(void *site, const struct lp_consent *consent);
+    size_t resources_size;
+    void (*init)(void *resources, const struct lp_permissions *permissions);
     /* Notes what the job needs at one setting, and says what would stop it. Changes nothing. */
-    int (*survey)(void *site, const struct lp_plan *plan, const struct lp_job *job,
-                  struct lp_error *err);
+    int (*preflight)(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                     struct lp_error *err);
     /* A line for each thing that the run would do, to follow "It would". */
-    void (*describe)(const void *site, FILE *out);
+    void (*describe)(const void *resources, FILE *out);
     /* Whether the run reads this path, so that no output may name it. */
-    bool (*reads)(const void *site, const char *path);
+    bool (*reads)(const void *resources, const char *path);
     /* Gives -EINTR on a signal, and -EINVAL if the plan cannot run here. */
-    int (*prepare)(void *site, struct lp_progress *progress, struct lp_error *err);
-    void (*release)(void *site);
+    int (*prepare)(void *resources, struct lp_progress *progress, struct lp_error *err);
+    void (*release)(void *resources);
 
     /* Once a step, for each job. Its flows get `shared`, and only read it. */
-    int (*begin)(void *site, const struct lp_plan *plan, const struct lp_job *job, void **shared,
-                 struct lp_warnings *warnings, struct lp_error *err);
+    int (*begin)(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                 void **shared, struct lp_warnings *warnings, struct lp_error *err);
     void (*end)(void *shared);
 
     /* On the shard's thread, for each flow. */

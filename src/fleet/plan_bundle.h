@@ -5,12 +5,12 @@
 #include "plan/plan.h"
 #include "text/json/json.h"
 
-struct lp_parcel {
+struct lp_plan_bundle {
     json_t *plans; /* A list. Every single value is a string, exactly as it was written. */
     json_t *files; /* Base64, by path. */
 };
 
 /* Reads the files, and gives the plan's place in the list. Neighbours that are equal share one. */
-int lp_parcel_add(struct lp_parcel *parcel, const struct lp_plan *plan, size_t *index,
-                  struct lp_error *err);
-void lp_parcel_done(struct lp_parcel *parcel);
+int lp_plan_bundle_add(struct lp_plan_bundle *bundle, const struct lp_plan *plan, size_t *index,
+                       struct lp_error *err);
+void lp_plan_bundle_done(struct lp_plan_bundle *bundle);

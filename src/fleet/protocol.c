@@ -31,7 +31,7 @@ void lp_heard_done(struct lp_heard *heard)
 
 uint64_t lp_heard_whole(const struct lp_heard *heard, const char *key, uint64_t max)
 {
-    return lp_cursor_whole(lp_cursor_field(heard->body, key), max);
+    return lp_cursor_integer(lp_cursor_field(heard->body, key), max);
 }
 
 const char *lp_heard_name(const struct lp_heard *heard, const char *key)
@@ -54,7 +54,7 @@ json_t *lp_say(enum lp_message_type type)
 
 void lp_say_whole(json_t *message, const char *key, uint64_t value)
 {
-    lp_json_put(message, key, lp_json_whole(value));
+    lp_json_put(message, key, lp_json_integer(value));
 }
 
 char *lp_say_text(json_t *message)

@@ -17,7 +17,7 @@ int lp_redis_new(const char *url, struct lp_redis **out, struct lp_error *err)
     redis->wire.fd = -1;
     int rc = lp_redis_url_parse(url, getenv(LP_REDIS_PASSWORD_VARIABLE), &redis->url, err);
     if (rc == 0)
-        rc = lp_wire_init(&redis->wire, &redis->url, err);
+        rc = lp_redis_connection_init(&redis->wire, &redis->url, err);
     if (rc == 0)
         *out = LP_TAKE(redis);
     return rc;
@@ -25,7 +25,7 @@ int lp_redis_new(const char *url, struct lp_redis **out, struct lp_error *err)
 
 static void disconnect(struct lp_redis *redis)
 {
-    lp_wire_close(&redis->wire);
+    lp_redis_connection_close(&redis->wire);
     if (redis->reader)
         redisReaderFree(LP_TAKE(redis->reader));
 }
@@ -35,7 +35,7 @@ void lp_redis_freep(struct lp_redis **redis)
     if (!*redis)
         return;
     disconnect(*redis);
-    lp_wire_done(&(*redis)->wire);
+    lp_redis_connection_done(&(*redis)->wire);
     lp_redis_url_done(&(*redis)->url);
     free((*redis)->queue);
     free(LP_TAKE(*redis));
@@ -76,7 +76,8 @@ static int send_all(struct lp_redis *redis, const char *data, size_t size, uint6
                     struct lp_error *err)
 {
     while (size > 0) {
-        ssize_t sent = lp_wire_send(&redis->wire, data, size, lp_now_ns() + patience_ns, err);
+        ssize_t sent =
+            lp_redis_connection_send(&redis->wire, data, size, lp_now_ns() + patience_ns, err);
         if (sent < 0)
             return (int)sent;
         data += sent;
@@ -110,8 +111,8 @@ static int receive(struct lp_redis *redis, uint64_t patience_ns, struct lp_batch
     void *reply = NULL;
     while (redisReaderGetReply(redis->reader, &reply) == REDIS_OK && !reply) {
         char buffer[16384];
-        ssize_t got =
-            lp_wire_receive(&redis->wire, buffer, sizeof buffer, lp_now_ns() + patience_ns, err);
+        ssize_t got = lp_redis_connection_receive(&redis->wire, buffer, sizeof buffer,
+                                                  lp_now_ns() + patience_ns, err);
         if (got < 0)
             return (int)got;
         redisReaderFeed(redis->reader, buffer, (size_t)got);
@@ -160,7 +161,7 @@ static int connect_anew(struct lp_redis *redis, uint64_t patience_ns, struct lp_
 {
     const struct lp_redis_url *url = &redis->url;
     redis->reader = redisReaderCreate();
-    int rc = lp_wire_open(&redis->wire, lp_now_ns() + patience_ns, err);
+    int rc = lp_redis_connection_open(&redis->wire, lp_now_ns() + patience_ns, err);
     if (rc == 0 && url->password && url->user)
         rc = say(redis, (const char *[]){"AUTH", url->user, url->password}, 3, patience_ns, err);
     else if (rc == 0 && url->password)

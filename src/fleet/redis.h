@@ -9,7 +9,7 @@
 
 struct lp_redis {
     struct lp_redis_url url;
-    struct lp_wire wire;
+    struct lp_redis_connection wire;
     struct lp_offset offset;
     uint64_t connections; /* Made so far. When it moves, Redis may have forgotten everything. */
     /* The rest is private. */

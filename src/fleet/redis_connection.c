@@ -11,9 +11,10 @@
 #include "base/interrupt.h"
 #include "net/address.h"
 
-int lp_wire_init(struct lp_wire *wire, const struct lp_redis_url *url, struct lp_error *err)
+int lp_redis_connection_init(struct lp_redis_connection *wire, const struct lp_redis_url *url,
+                             struct lp_error *err)
 {
-    *wire = (struct lp_wire){.url = url, .fd = -1};
+    *wire = (struct lp_redis_connection){.url = url, .fd = -1};
     if (!url->tls)
         return 0;
     SSL_CTX *context = wire->context = SSL_CTX_new(TLS_client_method());
@@ -32,20 +33,20 @@ int lp_wire_init(struct lp_wire *wire, const struct lp_redis_url *url, struct lp
     return 0;
 }
 
-void lp_wire_close(struct lp_wire *wire)
+void lp_redis_connection_close(struct lp_redis_connection *wire)
 {
     SSL_free(LP_TAKE(wire->ssl));
     lp_closep(&wire->fd);
     wire->fd = -1;
 }
 
-void lp_wire_done(struct lp_wire *wire)
+void lp_redis_connection_done(struct lp_redis_connection *wire)
 {
-    lp_wire_close(wire);
+    lp_redis_connection_close(wire);
     SSL_CTX_free(LP_TAKE(wire->context));
 }
 
-static int await(const struct lp_wire *wire, short events, uint64_t deadline_ns,
+static int await(const struct lp_redis_connection *wire, short events, uint64_t deadline_ns,
                  struct lp_error *err)
 {
     for (;;) {
@@ -65,7 +66,7 @@ static int await(const struct lp_wire *wire, short events, uint64_t deadline_ns,
 }
 
 /* After a call of OpenSSL's that did not succeed: 0 if it is to be made again. */
-static int await_tls(const struct lp_wire *wire, int result, uint64_t deadline_ns,
+static int await_tls(const struct lp_redis_connection *wire, int result, uint64_t deadline_ns,
                      struct lp_error *err)
 {
     int code = SSL_get_error(wire->ssl, result);
@@ -81,7 +82,7 @@ static int await_tls(const struct lp_wire *wire, int result, uint64_t deadline_n
     return lp_error_set(err, -ECONNRESET, "TLS: %s", reason ? reason : "the connection closed");
 }
 
-static bool bears_the_pin(const struct lp_wire *wire)
+static bool bears_the_pin(const struct lp_redis_connection *wire)
 {
     const X509 *certificate = SSL_get0_peer_certificate(wire->ssl);
     uint8_t digest[EVP_MAX_MD_SIZE];
@@ -89,7 +90,7 @@ static bool bears_the_pin(const struct lp_wire *wire)
            memcmp(digest, wire->url->pin, sizeof wire->url->pin) == 0;
 }
 
-static int shake_hands(struct lp_wire *wire, uint64_t deadline_ns, struct lp_error *err)
+static int shake_hands(struct lp_redis_connection *wire, uint64_t deadline_ns, struct lp_error *err)
 {
     char *host = wire->url->host;
     SSL *ssl = wire->ssl = SSL_new(wire->context);
@@ -109,7 +110,7 @@ static int shake_hands(struct lp_wire *wire, uint64_t deadline_ns, struct lp_err
     return 0;
 }
 
-static int connect_unix(struct lp_wire *wire, struct lp_error *err)
+static int connect_unix(struct lp_redis_connection *wire, struct lp_error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(wire->url->socket) >= sizeof address.sun_path)
@@ -121,7 +122,7 @@ static int connect_unix(struct lp_wire *wire, struct lp_error *err)
     return 0;
 }
 
-static int connect_tcp(struct lp_wire *wire, uint64_t deadline_ns, struct lp_error *err)
+static int connect_tcp(struct lp_redis_connection *wire, uint64_t deadline_ns, struct lp_error *err)
 {
     struct lp_address address;
     if (lp_address_resolve(wire->url->host, wire->url->port, AF_UNSPEC, true, &address, err) < 0)
@@ -139,13 +140,14 @@ static int connect_tcp(struct lp_wire *wire, uint64_t deadline_ns, struct lp_err
     return code ? lp_error_errno(err, code, "connect") : 0;
 }
 
-int lp_wire_open(struct lp_wire *wire, uint64_t deadline_ns, struct lp_error *err)
+int lp_redis_connection_open(struct lp_redis_connection *wire, uint64_t deadline_ns,
+                             struct lp_error *err)
 {
     int rc = wire->url->socket ? connect_unix(wire, err) : connect_tcp(wire, deadline_ns, err);
     return rc == 0 && wire->url->tls ? shake_hands(wire, deadline_ns, err) : rc;
 }
 
-static int await_plain(const struct lp_wire *wire, ssize_t result, short events,
+static int await_plain(const struct lp_redis_connection *wire, ssize_t result, short events,
                        uint64_t deadline_ns, struct lp_error *err)
 {
     if (result < 0 && (errno == EAGAIN || errno == EINTR))
@@ -153,8 +155,8 @@ static int await_plain(const struct lp_wire *wire, ssize_t result, short events,
     return lp_error_set(err, -ECONNRESET, "the connection closed");
 }
 
-ssize_t lp_wire_send(struct lp_wire *wire, const char *data, size_t size, uint64_t deadline_ns,
-                     struct lp_error *err)
+ssize_t lp_redis_connection_send(struct lp_redis_connection *wire, const char *data, size_t size,
+                                 uint64_t deadline_ns, struct lp_error *err)
 {
     for (int rc = 0;;) {
         ssize_t sent = wire->ssl ? SSL_write(wire->ssl, data, (int)LP_MIN(size, 1U << 20))
@@ -168,8 +170,8 @@ ssize_t lp_wire_send(struct lp_wire *wire, const char *data, size_t size, uint64
     }
 }
 
-ssize_t lp_wire_receive(struct lp_wire *wire, char *data, size_t size, uint64_t deadline_ns,
-                        struct lp_error *err)
+ssize_t lp_redis_connection_receive(struct lp_redis_connection *wire, char *data, size_t size,
+                                    uint64_t deadline_ns, struct lp_error *err)
 {
     for (int rc = 0;;) {
         ssize_t got = wire->ssl ? SSL_read(wire->ssl, data, (int)LP_MIN(size, 1U << 20))

@@ -2,11 +2,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "gate/sides.h"
 #include "base/atomic_file.h"
-#include "gate/inputs.h"
 #include "command/outputs.h"
 #include "gate/baseline_json.h"
+#include "gate/inputs.h"
+#include "gate/sides.h"
 #include "gate/view/baseline_changes.h"
 #include "result/origin.h"
 
@@ -125,7 +125,7 @@ static int run(const struct lp_arguments *arguments)
     LP_AUTO(lp_result_done) struct lp_result here = {0};
     LP_AUTO(lp_metrics_done) struct lp_metrics runs = {0};
     LP_AUTO(lp_baseline_done) struct lp_baseline replaced = {0};
-    lp_origin_stamp(&here, arguments->command_line);
+    lp_origin_record(&here, arguments->command_line);
     if (check_flags(arguments, &err) < 0 ||
         lp_gate_inputs_read(arguments, &here.origin, &runs, &here.warnings, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "result/fields.h"
 #include "gate/value_json.h"
+#include "result/fields.h"
 
 static json_t *machine_json(const struct lp_origin *origin)
 {
@@ -11,7 +11,7 @@ static json_t *machine_json(const struct lp_origin *origin)
     lp_json_put(object, "host", lp_json_string(origin->host));
     lp_json_put(object, "kernel", lp_json_string(origin->kernel));
     lp_json_put(object, "cpu", lp_json_string(origin->cpu));
-    lp_json_put(object, "cpus", origin->cpus ? lp_json_whole(origin->cpus) : json_null());
+    lp_json_put(object, "cpus", origin->cpus ? lp_json_integer(origin->cpus) : json_null());
     return object;
 }
 
@@ -62,7 +62,7 @@ void lp_baseline_json_write(FILE *out, const struct lp_baseline *baseline)
         lp_json_put(bands, baseline->bands.items[i].pattern,
                     lp_gate_band_json(baseline->bands.items[i].band));
     json_auto_t *root = json_object();
-    lp_json_put(root, "version", lp_json_whole(LP_BASELINE_VERSION));
+    lp_json_put(root, "version", lp_json_integer(LP_BASELINE_VERSION));
     lp_json_put(root, "reason", lp_json_string(baseline->reason));
     lp_json_put(root, "origin", lp_json_string(baseline->origin));
     lp_json_put(root, "kind", lp_json_string(metrics->kind));
@@ -151,7 +151,7 @@ static void read_baseline(struct lp_cursor root, struct lp_baseline *baseline)
     if (!lp_cursor_is_object(root))
         return;
     struct lp_cursor at = lp_cursor_field(root, "version");
-    uint64_t version = lp_cursor_whole_or(at, INT64_MAX, LP_BASELINE_VERSION);
+    uint64_t version = lp_cursor_integer_or(at, INT64_MAX, LP_BASELINE_VERSION);
     if (version > LP_BASELINE_VERSION)
         lp_cursor_fail(
             at, "%" PRIu64 " is newer than this longpole, which reads baselines up to version %d",
@@ -169,7 +169,7 @@ static void read_baseline(struct lp_cursor root, struct lp_baseline *baseline)
     metrics->origin.kernel = lp_cursor_copy_or_null(lp_cursor_field(machine, "kernel"));
     metrics->origin.cpu = lp_cursor_copy_or_null(lp_cursor_field(machine, "cpu"));
     metrics->origin.cpus =
-        (uint32_t)lp_cursor_whole_or(lp_cursor_field(machine, "cpus"), UINT32_MAX, 0);
+        (uint32_t)lp_cursor_integer_or(lp_cursor_field(machine, "cpus"), UINT32_MAX, 0);
     read_maps(root, baseline);
 }
 

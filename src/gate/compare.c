@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gate/extract.h"
-#include "gate/judge.h"
-#include "gate/sides.h"
 #include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/random.h"
-#include "result/result_json.h"
+#include "gate/extract.h"
+#include "gate/judge.h"
+#include "gate/sides.h"
 #include "result/origin.h"
+#include "result/result_json.h"
 #include "text/json/json.h"
 
 /* A plan's seed must fit a double. */
@@ -61,9 +61,9 @@ static char *shuffled_order(uint32_t pairs, uint64_t seed)
     struct lp_random random = {lp_random_derive(seed, 0)};
     char *order = lp_alloc((size_t)pairs + 1);
     for (uint32_t i = 0; i < pairs; i++) {
-        uint64_t place = lp_random_below(&random, (uint64_t)i + 1);
-        order[i] = order[place];
-        order[place] = "AB"[i % 2];
+        uint64_t location = lp_random_below(&random, (uint64_t)i + 1);
+        order[i] = order[location];
+        order[location] = "AB"[i % 2];
     }
     return order;
 }
@@ -129,18 +129,18 @@ static int run_arm(struct pairing *pairing, size_t pair, size_t turn, size_t ind
     LP_AUTO(lp_freep)
     char *seed = lp_format("%" PRIu64,
                            lp_random_derive(arm->checked->plan.seed, 2 * pair + turn) & SEED_MASK);
-    lp_node_put(document, "seed", lp_node_scalar(seed, document->place));
+    lp_node_put(document, "seed", lp_node_scalar(seed, document->location));
     LP_AUTO(lp_run_done) struct lp_run run = {0};
-    for (size_t i = 0; i < arm->checked->site.consent.count; i++)
-        *LP_APPEND(run.site.consent.paths, run.site.consent.count) =
-            arm->checked->site.consent.paths[i];
+    for (size_t i = 0; i < arm->checked->resources.permissions.count; i++)
+        *LP_APPEND(run.resources.permissions.paths, run.resources.permissions.count) =
+            arm->checked->resources.permissions.paths[i];
 
     LP_AUTO(lp_freep) char *name = lp_format("pair %zu, %c", pair + 1, "AB"[index]);
     struct relay relay = {
         {relay_event}, pairing->progress, name, 2 * pair + turn, 2 * (size_t)comparison->pairs};
     int rc = lp_run_init(&run, document, comparison->command, err);
     if (rc == 0)
-        rc = lp_run_carry_out(&run, &relay.progress, NULL, err);
+        rc = lp_run_execute(&run, &relay.progress, NULL, err);
     if (rc == 0)
         rc = lp_extract(&run.result, name, metrics, err);
     if (rc < 0)
@@ -148,7 +148,7 @@ static int run_arm(struct pairing *pairing, size_t pair, size_t turn, size_t ind
     keep_warnings(pairing, index, &run.result.warnings);
     if (metrics->fault)
         return lp_error_set(err, -EIO, "%s", metrics->fault);
-    lp_metrics_settle(metrics);
+    lp_metrics_finalize(metrics);
     if (index == 1 && has_one_job_each(comparison))
         rename_job(comparison, metrics);
     return 0;
@@ -190,8 +190,8 @@ static void judge_so_far(struct pairing *pairing, const char *fault)
     for (size_t i = 0; i < kept->count; i++)
         lp_warnings_add(&result->warnings, kept->items[i].code, "%s", kept->items[i].message);
 
-    lp_metrics_settle(&pairing->sides[0]);
-    lp_metrics_settle(&pairing->sides[1]);
+    lp_metrics_finalize(&pairing->sides[0]);
+    lp_metrics_finalize(&pairing->sides[1]);
     free(pairing->sides[1].fault);
     pairing->sides[1].fault = lp_strdup(fault);
     const struct lp_judge_options options = {comparison->bands, comparison->strict, .paired = true,
@@ -214,14 +214,14 @@ static int save_so_far(struct pairing *pairing, struct lp_error *err)
     return lp_result_json_save(path, pairing->result, err);
 }
 
-int lp_compare_carry_out(const struct lp_comparison *comparison, struct lp_progress *progress,
-                         struct lp_result *result, struct lp_error *err)
+int lp_compare_execute(const struct lp_comparison *comparison, struct lp_progress *progress,
+                       struct lp_result *result, struct lp_error *err)
 {
     uint64_t seed = comparison->arms[0].checked->plan.seed;
     LP_AUTO(pairing_done)
     struct pairing pairing = {comparison, progress, result,
                               .order = shuffled_order(comparison->pairs, seed)};
-    lp_origin_stamp(result, comparison->command);
+    lp_origin_record(result, comparison->command);
     result->origin.seed = seed;
     for (size_t i = 0; i < LP_COUNT(comparison->arms); i++)
         keep_warnings(&pairing, i, &comparison->arms[i].checked->step_warnings);

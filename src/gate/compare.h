@@ -26,5 +26,5 @@ struct lp_comparison {
 int lp_compare_check(const struct lp_comparison *comparison, struct lp_error *err);
 /* Fills a zeroed result, which is the caller's to release. Fails only if a plan turns out not to
  * be runnable here, in the first pair; any other trouble is told by the result's status. */
-int lp_compare_carry_out(const struct lp_comparison *comparison, struct lp_progress *progress,
-                         struct lp_result *result, struct lp_error *err);
+int lp_compare_execute(const struct lp_comparison *comparison, struct lp_progress *progress,
+                       struct lp_result *result, struct lp_error *err);

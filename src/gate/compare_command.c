@@ -6,11 +6,11 @@
 
 #include "base/interrupt.h"
 #include "base/sanitize.h"
+#include "command/progress_display.h"
 #include "gate/inputs.h"
 #include "gate/outputs.h"
-#include "run/measure.h"
-#include "command/progress_display.h"
 #include "plan/secrets.h"
+#include "run/measure.h"
 
 #define DEFAULT_PAIRS "10"
 
@@ -92,9 +92,9 @@ static int check_side(const struct lp_arguments *arguments, struct side *side, c
     for (size_t i = 0; rc == 0 && i < arguments->given_count; i++) {
         const struct lp_argument *given = &arguments->given[i];
         if (given->value && strcmp(given->option->value, "FILE") == 0 &&
-            lp_site_reads(&side->run.site, given->value))
+            lp_resources_reads(&side->run.resources, given->value))
             rc = lp_error_invalid(err, "%s: %s is also an input, and would be overwritten",
-                                  given->place, given->value);
+                                  given->location, given->value);
     }
     return rc;
 }
@@ -103,7 +103,7 @@ static int read_pairs(const struct lp_arguments *arguments, uint32_t *out, struc
 {
     const char *text = lp_arguments_value(arguments, "pairs");
     uint64_t pairs = 0;
-    int rc = lp_units_parse_whole(text ? text : DEFAULT_PAIRS, LP_UNIT_COUNT, &pairs, err);
+    int rc = lp_units_parse_integer(text ? text : DEFAULT_PAIRS, LP_UNIT_COUNT, &pairs, err);
     if (rc == 0 && (pairs < 2 || pairs > LP_GATE_RUNS_MAX))
         rc = lp_error_invalid(err, "%" PRIu64 " is not from 2 to %d", pairs, LP_GATE_RUNS_MAX);
     *out = (uint32_t)pairs;
@@ -113,7 +113,7 @@ static int read_pairs(const struct lp_arguments *arguments, uint32_t *out, struc
 static int describe(const struct lp_comparison *comparison)
 {
     for (size_t i = 0; i < LP_COUNT(comparison->arms); i++) {
-        LP_AUTO(lp_freep) char *label = lp_plain_line(comparison->arms[i].label);
+        LP_AUTO(lp_freep) char *label = lp_sanitize_line(comparison->arms[i].label);
         lp_warnings_print(&comparison->arms[i].checked->step_warnings);
         printf("--- # %c: %s\n", "AB"[i], label);
         lp_run_describe(comparison->arms[i].checked, stdout);
@@ -129,7 +129,7 @@ static int carry_out(const struct lp_arguments *arguments, const struct lp_compa
     lp_interrupt_catch();
     struct lp_progress_display display;
     lp_progress_display_init(&display);
-    int rc = lp_compare_carry_out(comparison, &display.progress, &result, &err);
+    int rc = lp_compare_execute(comparison, &display.progress, &result, &err);
     lp_progress_display_done(&display);
     if (rc < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);

@@ -46,7 +46,7 @@ static struct axis axis_of(const struct lp_gate_metric *judgement,
     };
 }
 
-static double place(struct axis axis, double value)
+static double location(struct axis axis, double value)
 {
     return axis.sign * (axis.logarithmic ? log(value) : value / axis.unit);
 }
@@ -94,7 +94,8 @@ static struct scatter scatter_along(struct axis axis, const struct lp_gate_side 
     LP_AUTO(lp_freep) double *values = lp_alloc_array(most, sizeof *values);
     size_t count = 0;
     for (size_t i = 0; i < most; i++) {
-        double value = place(axis, side->runs[i]) - (against ? place(axis, against->runs[i]) : 0);
+        double value =
+            location(axis, side->runs[i]) - (against ? location(axis, against->runs[i]) : 0);
         if (!isnan(value))
             values[count++] = value;
     }
@@ -160,9 +161,9 @@ static void weigh_repeats(struct lp_gate_metric *judgement, struct axis axis, bo
         return;
     struct scatter want =
         paired ? (struct scatter){0} : scatter_along(axis, &judgement->want, NULL);
-    double distance = paired
-                          ? got.median
-                          : place(axis, judgement->got.value) - place(axis, judgement->want.value);
+    double distance =
+        paired ? got.median
+               : location(axis, judgement->got.value) - location(axis, judgement->want.value);
     if (paired)
         judgement->regression = regression_at(axis, distance);
     double half = half_width(got, want, LP_EVIDENCE_CONFIDENCE);

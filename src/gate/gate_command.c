@@ -1,8 +1,8 @@
-#include "gate/judge.h"
-#include "gate/sides.h"
-#include "gate/inputs.h"
-#include "gate/outputs.h"
 #include "gate/baseline_json.h"
+#include "gate/inputs.h"
+#include "gate/judge.h"
+#include "gate/outputs.h"
+#include "gate/sides.h"
 #include "result/origin.h"
 
 static const struct lp_flag flags[] = {
@@ -65,7 +65,7 @@ static int run(const struct lp_arguments *arguments)
     LP_AUTO(lp_result_done) struct lp_result result = {0};
     LP_AUTO(lp_metrics_done) struct lp_metrics got = {0};
     LP_AUTO(lp_baseline_done) struct lp_baseline baseline = {0};
-    lp_origin_stamp(&result, arguments->command_line);
+    lp_origin_record(&result, arguments->command_line);
     if (read_sides(arguments, &got, &baseline, &result, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 

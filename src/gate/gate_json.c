@@ -1,7 +1,7 @@
 #include "gate/gate_json.h"
 
-#include "result/fields.h"
 #include "gate/value_json.h"
+#include "result/fields.h"
 #include "result/inputs_json.h"
 
 static json_t *side_json(const char *name, const struct lp_gate_side *side)
@@ -24,18 +24,18 @@ static json_t *metric_json(const struct lp_gate_metric *metric)
     lp_json_put(object, "name", lp_json_string(metric->name));
     lp_json_put(object, "got", lp_gate_value_json(metric->name, metric->got.value));
     lp_json_put(object, "want", lp_gate_value_json(metric->name, metric->want.value));
-    lp_json_put(object, "regression", lp_json_real(metric->regression));
+    lp_json_put(object, "regression", lp_json_double(metric->regression));
     lp_json_put(object, "verdict", lp_json_string(lp_gate_verdict_names[metric->verdict]));
     lp_json_put(object, "reason", lp_json_string(lp_gate_reason_names[metric->reason]));
     lp_json_put(object, "absolute", json_boolean(lp_metric_rule(metric->name)->absolute));
     lp_json_put(object, "bands", lp_gate_band_json(metric->band));
-    lp_json_put(object, "regression_low", lp_json_real(metric->low));
-    lp_json_put(object, "regression_high", lp_json_real(metric->high));
-    lp_json_put(object, "resolution", lp_json_real(metric->resolution));
+    lp_json_put(object, "regression_low", lp_json_double(metric->low));
+    lp_json_put(object, "regression_high", lp_json_double(metric->high));
+    lp_json_put(object, "resolution", lp_json_double(metric->resolution));
     lp_json_put(object, "repeats_needed",
-                open ? lp_json_whole(metric->repeats_needed) : json_null());
+                open ? lp_json_integer(metric->repeats_needed) : json_null());
     lp_json_put(object, "baseline_repeats_needed",
-                open ? lp_json_whole(metric->baseline_repeats_needed) : json_null());
+                open ? lp_json_integer(metric->baseline_repeats_needed) : json_null());
     lp_json_put(object, "got_from", side_json(metric->name, &metric->got));
     lp_json_put(object, "want_from", side_json(metric->name, &metric->want));
     return object;
@@ -101,7 +101,7 @@ static enum lp_gate_verdict read_verdict(struct lp_cursor at)
 
 static uint32_t read_count(struct lp_cursor at, const char *key)
 {
-    return (uint32_t)lp_cursor_whole_or(lp_cursor_field(at, key), UINT32_MAX, 0);
+    return (uint32_t)lp_cursor_integer_or(lp_cursor_field(at, key), UINT32_MAX, 0);
 }
 
 static void read_metric(struct lp_cursor at, struct lp_gate *gate)
@@ -119,14 +119,14 @@ static void read_metric(struct lp_cursor at, struct lp_gate *gate)
     metric->name = lp_strdup(name);
     metric->got = read_side(name, lp_cursor_field(at, "got"), lp_cursor_field(at, "got_from"));
     metric->want = read_side(name, lp_cursor_field(at, "want"), lp_cursor_field(at, "want_from"));
-    metric->regression = lp_json_field_real(lp_cursor_field(at, "regression"));
+    metric->regression = lp_json_field_double(lp_cursor_field(at, "regression"));
     metric->verdict = read_verdict(at);
     if (lp_cursor_has(reason))
         metric->reason = (enum lp_gate_reason)lp_cursor_choice(reason, lp_gate_reason_names);
     metric->band = lp_cursor_has(bands) ? lp_gate_band_read(bands) : rule->band;
-    metric->low = lp_json_field_real(lp_cursor_field(at, "regression_low"));
-    metric->high = lp_json_field_real(lp_cursor_field(at, "regression_high"));
-    metric->resolution = lp_json_field_real(lp_cursor_field(at, "resolution"));
+    metric->low = lp_json_field_double(lp_cursor_field(at, "regression_low"));
+    metric->high = lp_json_field_double(lp_cursor_field(at, "regression_high"));
+    metric->resolution = lp_json_field_double(lp_cursor_field(at, "resolution"));
     metric->repeats_needed = read_count(at, "repeats_needed");
     metric->baseline_repeats_needed = read_count(at, "baseline_repeats_needed");
 }

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gate/extract.h"
-#include "gate/sides.h"
 #include "base/random.h"
 #include "compat/fio/output/fio_json.h"
 #include "compat/fio/output/metrics.h"
+#include "gate/extract.h"
+#include "gate/sides.h"
 #include "result/result_json.h"
 #include "text/json/json.h"
 
@@ -29,7 +29,7 @@ static void pass_on_warnings(const struct lp_warnings *own, const char *name,
 }
 
 static int read_result(const struct lp_input *input, struct lp_metrics *run,
-                       struct lp_input_account *account, struct lp_warnings *warnings,
+                       struct lp_input_summary *account, struct lp_warnings *warnings,
                        struct lp_error *err)
 {
     LP_AUTO(lp_result_done) struct lp_result result = {0};
@@ -72,7 +72,7 @@ static int read_run(const char *path, struct lp_metrics *run, struct lp_warnings
     bool ours = strstr(input.data, "\"" LP_RESULT_FORMAT "\"") != NULL;
     if (!ours && !lp_fio_json_sniff(&input))
         return refuse(&input, err);
-    struct lp_input_account *account = LP_APPEND(run->inputs.items, run->inputs.count);
+    struct lp_input_summary *account = LP_APPEND(run->inputs.items, run->inputs.count);
     account->name = lp_strdup(input.name);
     account->format = lp_strdup(ours ? "longpole" : "fio");
     account->id = identify(&input);
@@ -95,7 +95,7 @@ static void assume_machine(struct lp_origin *origin, const struct lp_origin *her
 static int add_run(struct lp_metrics *metrics, const struct lp_metrics *run,
                    struct lp_warnings *warnings, struct lp_error *err)
 {
-    const struct lp_input_account *account = &run->inputs.items[0];
+    const struct lp_input_summary *account = &run->inputs.items[0];
     for (size_t i = 0; i < metrics->inputs.count; i++) {
         if (strcmp(metrics->inputs.items[i].id, account->id) != 0)
             continue;
@@ -124,7 +124,7 @@ int lp_gate_inputs_read(const struct lp_arguments *arguments, const struct lp_or
         if ((rc = add_run(metrics, &run, warnings, err)) < 0)
             return rc;
     }
-    lp_metrics_settle(metrics);
+    lp_metrics_finalize(metrics);
     return 0;
 }
 

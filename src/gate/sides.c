@@ -118,8 +118,8 @@ void lp_sides_check_machine(const struct lp_metrics *got, const struct lp_metric
     list_known(out, "the CPU", got->origin.cpu, want->origin.cpu);
     if (got->origin.cpus && want->origin.cpus)
         list_difference(out, "the number of CPUs",
-                        lp_units_exact_whole(got->origin.cpus, LP_UNIT_COUNT).text,
-                        lp_units_exact_whole(want->origin.cpus, LP_UNIT_COUNT).text);
+                        lp_units_exact_integer(got->origin.cpus, LP_UNIT_COUNT).text,
+                        lp_units_exact_integer(want->origin.cpus, LP_UNIT_COUNT).text);
     list_known(out, "the kernel", got->origin.kernel, want->origin.kernel);
     list_known(out, "the host", got->origin.host, want->origin.host);
     fclose(out);

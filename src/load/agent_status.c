@@ -7,7 +7,7 @@
 
 #define FAULTS_NAMED 3
 
-void lp_roll_done(struct lp_roll *roll)
+void lp_agents_done(struct lp_agents *roll)
 {
     for (size_t i = 0; i < roll->count; i++) {
         free(roll->entries[i].name);
@@ -15,10 +15,10 @@ void lp_roll_done(struct lp_roll *roll)
         free(roll->entries[i].fault);
     }
     free(roll->entries);
-    *roll = (struct lp_roll){0};
+    *roll = (struct lp_agents){0};
 }
 
-double lp_roll_skew_ns(const struct lp_roll *roll)
+double lp_agents_skew_ns(const struct lp_agents *roll)
 {
     double first = NAN;
     double last = NAN;
@@ -29,12 +29,12 @@ double lp_roll_skew_ns(const struct lp_roll *roll)
     return last - first;
 }
 
-bool lp_roll_is_together(const struct lp_roll *roll, double window_s)
+bool lp_agents_started_together(const struct lp_agents *roll, double window_s)
 {
-    return !(lp_roll_skew_ns(roll) > window_s * 1e9 / 20);
+    return !(lp_agents_skew_ns(roll) > window_s * 1e9 / 20);
 }
 
-double lp_roll_clock_error_ns(const struct lp_roll *roll)
+double lp_agents_clock_error_ns(const struct lp_agents *roll)
 {
     double worst = NAN;
     for (size_t i = 0; i < roll->count; i++)
@@ -42,13 +42,13 @@ double lp_roll_clock_error_ns(const struct lp_roll *roll)
     return worst;
 }
 
-char *lp_roll_faults(const struct lp_roll *roll)
+char *lp_agents_faults(const struct lp_agents *roll)
 {
     LP_AUTO(lp_freep) char *text = NULL;
     size_t size = 0;
     size_t faults = 0;
     FILE *out = lp_memory_stream(&text, &size);
-    for (const struct lp_roll_entry *at = roll->entries; at != roll->entries + roll->count; at++)
+    for (const struct lp_agent_status *at = roll->entries; at != roll->entries + roll->count; at++)
         if (at->fault && faults++ < FAULTS_NAMED)
             fprintf(out, "%s%s (%s)", faults > 1 ? ", " : "", at->name, at->fault);
     if (faults > FAULTS_NAMED)

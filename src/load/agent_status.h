@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct lp_roll_entry {
+struct lp_agent_status {
     char *name;
     char *host;  /* NULL for an agent that never came. */
     char *fault; /* Why it did not report the whole step; NULL if it did. */
@@ -14,17 +14,17 @@ struct lp_roll_entry {
     double late_ns, clock_error_ns;
 };
 
-struct lp_roll {
-    struct lp_roll_entry *entries;
+struct lp_agents {
+    struct lp_agent_status *entries;
     size_t count;
 };
 
-void lp_roll_done(struct lp_roll *roll);
+void lp_agents_done(struct lp_agents *roll);
 /* From the first agent's start to the last one's; NAN if none started. */
-double lp_roll_skew_ns(const struct lp_roll *roll);
+double lp_agents_skew_ns(const struct lp_agents *roll);
 /* Whether the skew is too small a part of the window to matter: at most a twentieth. */
-bool lp_roll_is_together(const struct lp_roll *roll, double window_s);
+bool lp_agents_started_together(const struct lp_agents *roll, double window_s);
 /* The largest; NAN if none started. */
-double lp_roll_clock_error_ns(const struct lp_roll *roll);
+double lp_agents_clock_error_ns(const struct lp_agents *roll);
 /* "a-3 (silent for 10 s), a-7 (...) and 4 more"; NULL if none has a fault. A new string. */
-char *lp_roll_faults(const struct lp_roll *roll);
+char *lp_agents_faults(const struct lp_agents *roll);

@@ -13,7 +13,7 @@ struct reading {
     const struct lp_input *input;
     const struct lp_hlog_options *options;
     struct lp_result *result;
-    struct lp_input_account *account;
+    struct lp_input_summary *account;
 };
 
 static bool sniff_result(const struct lp_input *input)
@@ -112,7 +112,7 @@ static void name_sources(struct lp_row *row, const char *name, bool several_agen
     }
 }
 
-static void sign(struct lp_result *result, struct lp_input_account *account)
+static void sign(struct lp_result *result, struct lp_input_summary *account)
 {
     LP_AUTO(lp_freep) char *whole = identify(result, account->name);
     LP_AUTO(lp_freep) char *opening = account->id;
@@ -157,7 +157,7 @@ int lp_load_file_read(const char *path, const struct lp_hlog_options *options,
         return refuse(&input, err);
 
     LP_AUTO(lp_inputs_done) struct lp_inputs own = {0};
-    struct lp_input_account *account = LP_APPEND(own.items, own.count);
+    struct lp_input_summary *account = LP_APPEND(own.items, own.count);
     account->name = lp_strdup(input.name);
     account->format = lp_strdup(format->name);
     LP_AUTO(lp_result_done) struct lp_result result = {0};

@@ -23,7 +23,7 @@
 struct reader {
     const struct lp_hlog_options *options;
     struct lp_step *step;
-    struct lp_input_account *account;
+    struct lp_input_summary *account;
     double start_s, base_s; /* NAN until a line gives them. */
     bool in_intervals;      /* There has been one since the last heading. */
     bool undated;
@@ -98,7 +98,7 @@ static int split_interval(char *line, struct interval *out, struct lp_error *err
 }
 
 /* Makes the start absolute, by the rules of the Java reader. */
-static void place(struct reader *reader, struct interval *interval)
+static void location(struct reader *reader, struct interval *interval)
 {
     if (isnan(reader->base_s))
         reader->base_s = interval->start_s < reader->start_s - YEAR_S ? reader->start_s : 0;
@@ -191,7 +191,7 @@ static int read_interval(struct reader *reader, char *line, struct lp_error *err
     if (reader->samples > INT64_MAX)
         return lp_error_invalid(err, "the counts add up to more than 2^63");
 
-    place(reader, &interval);
+    location(reader, &interval);
     if (is_telling(&interval, &histogram) && starts_again(reader, &interval))
         return lp_error_invalid(err, "the log starts again, and would count twice");
     const char *reason = reason_to_skip(reader, &interval);
@@ -246,7 +246,7 @@ static void state_unit(const struct reader *reader, struct lp_result *result)
 {
     uint64_t unit_ns = reader->options->unit_ns;
     reader->account->latency =
-        lp_format("units of %s", lp_units_exact_whole(LP_MAX(unit_ns, 1), LP_UNIT_DURATION).text);
+        lp_format("units of %s", lp_units_exact_integer(LP_MAX(unit_ns, 1), LP_UNIT_DURATION).text);
     if (unit_ns == 0 && !reader->states_unit)
         lp_warnings_add(&result->warnings, "assumed_unit",
                         "an .hlog has no unit, so nanoseconds are assumed; --unit gives another");
@@ -259,7 +259,7 @@ bool lp_hlog_sniff(const struct lp_input *input)
 }
 
 int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *options,
-                 struct lp_result *result, struct lp_input_account *account, struct lp_error *err)
+                 struct lp_result *result, struct lp_input_summary *account, struct lp_error *err)
 {
     struct lp_step *step = LP_APPEND(result->load.steps, result->load.step_count);
     *step = (struct lp_step){

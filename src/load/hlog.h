@@ -18,4 +18,4 @@ bool lp_hlog_sniff(const struct lp_input *input);
  * interval in `account`, whose `id` becomes that of the first dated one with samples, if any is
  * used. Errors start "NAME:LINE". */
 int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *options,
-                 struct lp_result *result, struct lp_input_account *account, struct lp_error *err);
+                 struct lp_result *result, struct lp_input_summary *account, struct lp_error *err);

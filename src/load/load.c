@@ -31,7 +31,7 @@ void lp_step_done(struct lp_step *step)
         free(step->values[i].text);
     lp_free_texts(step->broken_limits, step->broken_count);
     free(step->backend);
-    lp_roll_done(&step->roll);
+    lp_agents_done(&step->roll);
     for (size_t i = 0; i < step->row_count; i++)
         lp_row_done(&step->rows[i]);
     free(step->rows);

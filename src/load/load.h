@@ -3,10 +3,10 @@
 
 #include "base/node.h"
 #include "base/units.h"
-#include "result/inputs.h"
 #include "load/agent_status.h"
 #include "load/spans.h"
 #include "load/timeline.h"
+#include "result/inputs.h"
 #include "stats/histogram.h"
 
 /* A progression varies one key; a grid, two. */
@@ -117,7 +117,7 @@ struct lp_step {
     char **broken_limits;
     size_t broken_count;
     uint32_t agents_expected, agents_reported;
-    struct lp_roll roll;
+    struct lp_agents roll;
 
     char *backend; /* The I/O path that ran: "io_uring" or "epoll". */
     bool registered_buffers;

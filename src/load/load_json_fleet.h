@@ -10,5 +10,5 @@ void lp_load_json_write_row_extras(json_t *object, const struct lp_row *row);
 void lp_load_json_read_timeline(struct lp_cursor row, struct lp_timeline *timeline);
 
 /* Adds to a step's `agents`, where there was a fleet. */
-void lp_load_json_write_roll(json_t *agents, const struct lp_roll *roll);
-void lp_load_json_read_roll(struct lp_cursor agents, struct lp_roll *roll);
+void lp_load_json_write_roll(json_t *agents, const struct lp_agents *roll);
+void lp_load_json_read_roll(struct lp_cursor agents, struct lp_agents *roll);

@@ -4,19 +4,19 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "load/load_json_fleet.h"
 #include "result/fields.h"
 #include "result/histogram_json.h"
 #include "result/inputs_json.h"
-#include "load/load_json_fleet.h"
 
 static uint64_t count_of(struct lp_cursor object, const char *key)
 {
-    return lp_cursor_whole(lp_cursor_field(object, key), INT64_MAX);
+    return lp_cursor_integer(lp_cursor_field(object, key), INT64_MAX);
 }
 
 static uint32_t small_count_of(struct lp_cursor object, const char *key)
 {
-    return (uint32_t)lp_cursor_whole(lp_cursor_field(object, key), UINT32_MAX);
+    return (uint32_t)lp_cursor_integer(lp_cursor_field(object, key), UINT32_MAX);
 }
 
 /* There, and said to be unknown. */
@@ -57,7 +57,7 @@ static struct lp_value read_value(struct lp_cursor at, const struct lp_varied *v
 {
     if (!varied->numeric)
         return (struct lp_value){lp_strdup(lp_cursor_text(at)), NAN};
-    double number = lp_cursor_real(at);
+    double number = lp_cursor_double(at);
     if (varied->unit == LP_UNIT_DURATION)
         number = round(number * (double)LP_S);
     if (number >= 0x1p64) {
@@ -106,16 +106,17 @@ static void read_outcomes(struct lp_cursor at, struct lp_row *row)
                        "timed_out + unsent is %" PRIu64 " + %" PRIu64 " + %" PRIu64 " + %" PRIu64,
                        row->due, row->ok, row->failed, row->timed_out, row->unsent);
     read_causes(lp_cursor_field(at, "errors"), row);
-    row->sent_in_window =
-        lp_cursor_whole_or(lp_cursor_field(at, "sent_in_window"), row->due, row->due - row->unsent);
+    row->sent_in_window = lp_cursor_integer_or(lp_cursor_field(at, "sent_in_window"), row->due,
+                                               row->due - row->unsent);
 }
 
 static void read_warmup(struct lp_cursor warmup, struct lp_row *row)
 {
-    row->warmup_sent = lp_cursor_whole_or(lp_cursor_field(warmup, "sent"), INT64_MAX, 0);
-    row->warmup_timed_out = lp_cursor_whole_or(lp_cursor_field(warmup, "timed_out"), INT64_MAX, 0);
-    row->warmup_held_ns = lp_cursor_whole_or(lp_cursor_field(warmup, "held_ns"), INT64_MAX, 0);
-    row->warmup_dropped = lp_cursor_whole_or(lp_cursor_field(warmup, "dropped"), INT64_MAX, 0);
+    row->warmup_sent = lp_cursor_integer_or(lp_cursor_field(warmup, "sent"), INT64_MAX, 0);
+    row->warmup_timed_out =
+        lp_cursor_integer_or(lp_cursor_field(warmup, "timed_out"), INT64_MAX, 0);
+    row->warmup_held_ns = lp_cursor_integer_or(lp_cursor_field(warmup, "held_ns"), INT64_MAX, 0);
+    row->warmup_dropped = lp_cursor_integer_or(lp_cursor_field(warmup, "dropped"), INT64_MAX, 0);
 }
 
 static struct lp_connections read_connections(struct lp_cursor at)
@@ -124,7 +125,7 @@ static struct lp_connections read_connections(struct lp_cursor at)
         return (struct lp_connections){0};
     return (struct lp_connections){
         .known = true,
-        .asked = lp_cursor_whole_or(lp_cursor_field(at, "asked"), UINT32_MAX, 0),
+        .asked = lp_cursor_integer_or(lp_cursor_field(at, "asked"), UINT32_MAX, 0),
         .held = small_count_of(at, "held"),
         .opened = count_of(at, "opened"),
         .resent = count_of(at, "resent"),
@@ -135,8 +136,8 @@ static void read_spans(struct lp_cursor list, struct lp_spans *spans)
 {
     for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
-        double start_s = lp_cursor_real(lp_cursor_field(at, "start_s"));
-        double end_s = lp_cursor_real(lp_cursor_field(at, "end_s"));
+        double start_s = lp_cursor_double(lp_cursor_field(at, "start_s"));
+        double end_s = lp_cursor_double(lp_cursor_field(at, "end_s"));
         if (end_s < start_s)
             lp_cursor_fail(at, "end_s is before start_s");
         else
@@ -170,16 +171,16 @@ static void read_row(struct lp_cursor at, struct lp_row *row)
 {
     row->name = lp_strdup(lp_cursor_text(lp_cursor_field(at, "name")));
     row->op = lp_strdup(lp_cursor_text(lp_cursor_field(at, "op")));
-    row->rate = lp_cursor_real_or_nan(lp_cursor_field(at, "rate"));
-    row->active_s = lp_cursor_real_or_nan(lp_cursor_field(at, "active_s"));
+    row->rate = lp_cursor_double_or_nan(lp_cursor_field(at, "rate"));
+    row->active_s = lp_cursor_double_or_nan(lp_cursor_field(at, "active_s"));
     row->parallelism =
-        (uint32_t)lp_cursor_whole_or(lp_cursor_field(at, "parallelism"), UINT32_MAX, 0);
+        (uint32_t)lp_cursor_integer_or(lp_cursor_field(at, "parallelism"), UINT32_MAX, 0);
     read_spans(lp_cursor_field(at, "ran"), &row->ran);
     row->unknown = read_unknown(at);
     read_outcomes(at, row);
     read_warmup(lp_cursor_field(at, "warmup"), row);
     row->bytes = row->unknown.bytes ? 0 : count_of(at, "bytes");
-    row->per_second = lp_cursor_real_or_nan(lp_cursor_field(at, "per_second"));
+    row->per_second = lp_cursor_double_or_nan(lp_cursor_field(at, "per_second"));
 
     lp_histogram_json_read(lp_cursor_field(at, "latency"), &row->latency);
     if (!row->unknown.service)
@@ -198,7 +199,7 @@ static void read_step(struct lp_cursor at, const struct lp_load *load, struct lp
 {
     read_setting(lp_cursor_field(at, "value"), load, step);
     step->repeat = small_count_of(at, "repeat");
-    step->window_s = lp_cursor_real_or_nan(lp_cursor_field(at, "window_s"));
+    step->window_s = lp_cursor_double_or_nan(lp_cursor_field(at, "window_s"));
     step->partial = lp_cursor_bool_or_false(lp_cursor_field(at, "partial"));
     struct lp_cursor broken = lp_cursor_field(at, "broken_limits");
     for (size_t i = 0; i < lp_cursor_length(broken); i++)
@@ -210,8 +211,8 @@ static void read_step(struct lp_cursor at, const struct lp_load *load, struct lp
 
     step->backend = lp_cursor_copy_or_null(lp_cursor_field(at, "backend"));
     step->registered_buffers = lp_cursor_bool_or_false(lp_cursor_field(at, "registered_buffers"));
-    step->cpu_s = lp_cursor_real_or_nan(lp_cursor_field(at, "cpu_s"));
-    step->busy = lp_cursor_real_or_nan(lp_cursor_field(at, "busy"));
+    step->cpu_s = lp_cursor_double_or_nan(lp_cursor_field(at, "cpu_s"));
+    step->busy = lp_cursor_double_or_nan(lp_cursor_field(at, "busy"));
     struct lp_cursor jobs = lp_cursor_field(at, "jobs");
     for (size_t i = 0; i < lp_cursor_length(jobs); i++)
         read_row(lp_cursor_item(jobs, i), LP_APPEND(step->rows, step->row_count));
@@ -228,7 +229,7 @@ void lp_load_json_read(struct lp_cursor root, struct lp_load *load)
     struct lp_cursor plan = lp_cursor_field(root, "plan");
     if (lp_cursor_has(plan) && lp_cursor_is_object(plan))
         load->plan = lp_json_to_node(plan.value, "the saved plan");
-    load->skipped = (size_t)lp_cursor_whole_or(lp_cursor_field(root, "skipped"), UINT32_MAX, 0);
+    load->skipped = (size_t)lp_cursor_integer_or(lp_cursor_field(root, "skipped"), UINT32_MAX, 0);
     lp_inputs_json_read(lp_cursor_field(root, "inputs"), &load->inputs);
 
     struct lp_cursor vary = lp_cursor_field(root, "vary");

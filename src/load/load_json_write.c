@@ -3,10 +3,10 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "load/load_json_fleet.h"
 #include "result/fields.h"
 #include "result/histogram_json.h"
 #include "result/inputs_json.h"
-#include "load/load_json_fleet.h"
 
 const char *const lp_load_json_units[] = {
     [LP_UNIT_COUNT] = "count",
@@ -38,7 +38,7 @@ static json_t *value_json(const struct lp_varied *varied, const struct lp_value 
         return lp_json_string(value->text);
     double number = varied->unit == LP_UNIT_DURATION ? value->number / (double)LP_S : value->number;
     bool whole = number == floor(number) && number >= 0 && number < 0x1p63;
-    return whole ? lp_json_whole((uint64_t)number) : lp_json_real(number);
+    return whole ? lp_json_integer((uint64_t)number) : lp_json_double(number);
 }
 
 static json_t *setting_json(const struct lp_load *load, const struct lp_step *step)
@@ -57,17 +57,17 @@ static json_t *causes_json(const struct lp_row *row)
 {
     json_t *object = json_object();
     for (size_t i = 0; i < row->cause_count; i++)
-        lp_json_put(object, row->causes[i].name, lp_json_whole(row->causes[i].count));
+        lp_json_put(object, row->causes[i].name, lp_json_integer(row->causes[i].count));
     return object;
 }
 
 static json_t *warmup_json(const struct lp_row *row)
 {
     json_t *object = json_object();
-    lp_json_put(object, "sent", lp_json_whole(row->warmup_sent));
-    lp_json_put(object, "dropped", lp_json_whole(row->warmup_dropped));
-    lp_json_put(object, "timed_out", lp_json_whole(row->warmup_timed_out));
-    lp_json_put(object, "held_ns", lp_json_whole(row->warmup_held_ns));
+    lp_json_put(object, "sent", lp_json_integer(row->warmup_sent));
+    lp_json_put(object, "dropped", lp_json_integer(row->warmup_dropped));
+    lp_json_put(object, "timed_out", lp_json_integer(row->warmup_timed_out));
+    lp_json_put(object, "held_ns", lp_json_integer(row->warmup_held_ns));
     return object;
 }
 
@@ -77,16 +77,16 @@ static json_t *connections_json(const struct lp_connections *connections)
         return json_null();
     json_t *object = json_object();
     lp_json_put(object, "asked",
-                connections->asked ? lp_json_whole(connections->asked) : json_null());
-    lp_json_put(object, "held", lp_json_whole((uint64_t)round(connections->held)));
-    lp_json_put(object, "opened", lp_json_whole(connections->opened));
-    lp_json_put(object, "resent", lp_json_whole(connections->resent));
+                connections->asked ? lp_json_integer(connections->asked) : json_null());
+    lp_json_put(object, "held", lp_json_integer((uint64_t)round(connections->held)));
+    lp_json_put(object, "opened", lp_json_integer(connections->opened));
+    lp_json_put(object, "resent", lp_json_integer(connections->resent));
     return object;
 }
 
 static json_t *count_json(uint64_t count, bool unknown)
 {
-    return unknown ? json_null() : lp_json_whole(count);
+    return unknown ? json_null() : lp_json_integer(count);
 }
 
 static json_t *spans_json(const struct lp_spans *spans)
@@ -94,8 +94,8 @@ static json_t *spans_json(const struct lp_spans *spans)
     json_t *list = spans->count ? json_array() : json_null();
     for (size_t i = 0; i < spans->count; i++) {
         json_t *object = json_object();
-        lp_json_put(object, "start_s", lp_json_real(lp_seconds(spans->items[i].start_ns)));
-        lp_json_put(object, "end_s", lp_json_real(lp_seconds(spans->items[i].end_ns)));
+        lp_json_put(object, "start_s", lp_json_double(lp_seconds(spans->items[i].start_ns)));
+        lp_json_put(object, "end_s", lp_json_double(lp_seconds(spans->items[i].end_ns)));
         json_array_append_new(list, object);
     }
     return list;
@@ -111,7 +111,7 @@ static json_t *sources_json(const struct lp_row *row)
         if (source->host)
             lp_json_put(object, "host", lp_json_string(source->host));
         lp_json_put(object, "shard", count_json(source->shard, source->shard == LP_ALL_SHARDS));
-        lp_json_put(object, "ok", lp_json_whole(source->ok));
+        lp_json_put(object, "ok", lp_json_integer(source->ok));
         lp_json_put(object, "latency", lp_histogram_json(&source->latency));
         json_array_append_new(list, object);
     }
@@ -123,11 +123,11 @@ static json_t *row_json(const struct lp_row *row)
     json_t *object = json_object();
     lp_json_put(object, "name", lp_json_string(row->name));
     lp_json_put(object, "op", lp_json_string(row->op));
-    lp_json_put(object, "rate", lp_json_real(row->rate));
+    lp_json_put(object, "rate", lp_json_double(row->rate));
     lp_json_put(object, "parallelism",
-                row->parallelism ? lp_json_whole(row->parallelism) : json_null());
+                row->parallelism ? lp_json_integer(row->parallelism) : json_null());
     lp_json_put(object, "due", count_json(row->due, row->unknown.outcomes));
-    lp_json_put(object, "ok", lp_json_whole(row->ok));
+    lp_json_put(object, "ok", lp_json_integer(row->ok));
     lp_json_put(object, "failed", count_json(row->failed, row->unknown.outcomes));
     lp_json_put(object, "timed_out", count_json(row->timed_out, row->unknown.outcomes));
     lp_json_put(object, "unsent", count_json(row->unsent, row->unknown.outcomes));
@@ -135,8 +135,8 @@ static json_t *row_json(const struct lp_row *row)
     lp_json_put(object, "sent_in_window", count_json(row->sent_in_window, row->unknown.outcomes));
     lp_json_put(object, "warmup", row->unknown.warmup ? json_null() : warmup_json(row));
     lp_json_put(object, "bytes", count_json(row->bytes, row->unknown.bytes));
-    lp_json_put(object, "per_second", lp_json_real(row->per_second));
-    lp_json_put(object, "active_s", lp_json_real(row->active_s));
+    lp_json_put(object, "per_second", lp_json_double(row->per_second));
+    lp_json_put(object, "active_s", lp_json_double(row->active_s));
     lp_json_put(object, "ran", spans_json(&row->ran));
     lp_json_put(object, "latency", lp_histogram_json(&row->latency));
     lp_json_put(object, "service",
@@ -153,8 +153,8 @@ static json_t *row_json(const struct lp_row *row)
 static json_t *agents_json(const struct lp_step *step)
 {
     json_t *object = json_object();
-    lp_json_put(object, "expected", lp_json_whole(step->agents_expected));
-    lp_json_put(object, "reported", lp_json_whole(step->agents_reported));
+    lp_json_put(object, "expected", lp_json_integer(step->agents_expected));
+    lp_json_put(object, "reported", lp_json_integer(step->agents_reported));
     lp_load_json_write_roll(object, &step->roll);
     return object;
 }
@@ -167,16 +167,16 @@ static json_t *step_json(const struct lp_load *load, const struct lp_step *step)
 
     json_t *object = json_object();
     lp_json_put(object, "value", setting_json(load, step));
-    lp_json_put(object, "repeat", lp_json_whole(step->repeat));
-    lp_json_put(object, "window_s", lp_json_real(step->window_s));
+    lp_json_put(object, "repeat", lp_json_integer(step->repeat));
+    lp_json_put(object, "window_s", lp_json_double(step->window_s));
     lp_json_put(object, "partial", json_boolean(step->partial));
     lp_json_put(object, "broken_limits", lp_json_texts(step->broken_limits, step->broken_count));
     lp_json_put(object, "agents", agents_json(step));
     lp_json_put(object, "backend", lp_json_string(step->backend));
     lp_json_put(object, "registered_buffers",
                 step->backend ? json_boolean(step->registered_buffers) : json_null());
-    lp_json_put(object, "cpu_s", lp_json_real(step->cpu_s));
-    lp_json_put(object, "busy", lp_json_real(step->busy));
+    lp_json_put(object, "cpu_s", lp_json_double(step->cpu_s));
+    lp_json_put(object, "busy", lp_json_double(step->busy));
     lp_json_put(object, "jobs", jobs);
     return object;
 }
@@ -195,7 +195,7 @@ void lp_load_json_write(json_t *root, const struct lp_load *load)
     lp_json_put(root, "name", lp_json_string(load->name));
     lp_json_put(root, "plan", lp_json_from_node(load->plan));
     lp_json_put(root, "vary", vary_json(load));
-    lp_json_put(root, "skipped", lp_json_whole(load->skipped));
+    lp_json_put(root, "skipped", lp_json_integer(load->skipped));
     if (load->inputs.count > 0)
         lp_json_put(root, "inputs", lp_inputs_json(&load->inputs));
     lp_json_put(root, "steps", steps);

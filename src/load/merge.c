@@ -34,7 +34,7 @@ void lp_merge_freep(struct lp_merge *const *merge)
 }
 
 /* An id is that of the whole measurement and, for a file that grows, "+" and that of its start. */
-static bool same_measurement(const struct lp_input_account *a, const struct lp_input_account *b)
+static bool same_measurement(const struct lp_input_summary *a, const struct lp_input_summary *b)
 {
     if (strcmp(a->format, b->format) != 0 || strcmp(a->format, "longpole") == 0)
         return strcmp(a->id, b->id) == 0;
@@ -117,35 +117,35 @@ static size_t place_of_new_setting(const struct lp_merge *merge, const struct lp
 {
     if (merge->added == 0 || merge->result.load.varied_count != 1)
         return merge->step_count;
-    size_t place = merge->step_count;
+    size_t location = merge->step_count;
     for (size_t i = merge->step_count; i > 0; i--) {
         double number = merge->steps[i - 1].step.values[0].number;
         if (i > 1 && merge->steps[i - 2].step.values[0].number > number)
             return merge->step_count;
         if (number > step->values[0].number)
-            place = i - 1;
+            location = i - 1;
     }
-    return place;
+    return location;
 }
 
 static struct lp_step_sum *sum_for(struct lp_merge *merge, const struct lp_step *step)
 {
-    size_t place = SIZE_MAX;
+    size_t location = SIZE_MAX;
     for (size_t i = 0; i < merge->step_count; i++) {
         const struct lp_step *other = &merge->steps[i].step;
         if (!same_setting(&merge->result.load, other, step))
             continue;
         if (other->repeat == step->repeat)
             return &merge->steps[i];
-        place = other->repeat < step->repeat ? i + 1 : LP_MIN(place, i);
+        location = other->repeat < step->repeat ? i + 1 : LP_MIN(location, i);
     }
-    if (place == SIZE_MAX)
-        place = place_of_new_setting(merge, step);
+    if (location == SIZE_MAX)
+        location = place_of_new_setting(merge, step);
     const struct lp_step_sum empty = *LP_APPEND(merge->steps, merge->step_count);
-    memmove(&merge->steps[place + 1], &merge->steps[place],
-            (merge->step_count - 1 - place) * sizeof empty);
-    merge->steps[place] = empty;
-    return &merge->steps[place];
+    memmove(&merge->steps[location + 1], &merge->steps[location],
+            (merge->step_count - 1 - location) * sizeof empty);
+    merge->steps[location] = empty;
+    return &merge->steps[location];
 }
 
 static void add_status(struct lp_merge *merge, const struct lp_result *input, const char *name)

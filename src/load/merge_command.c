@@ -1,10 +1,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "load/merge.h"
 #include "command/flag_values.h"
 #include "command/outputs.h"
 #include "load/file.h"
+#include "load/merge.h"
 #include "result/origin.h"
 
 static const struct lp_flag flags[] = {
@@ -89,7 +89,7 @@ static int run(const struct lp_arguments *arguments)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 
     LP_AUTO(lp_result_done) struct lp_result result = lp_merge_take(merge);
-    lp_origin_stamp(&result, arguments->command_line);
+    lp_origin_record(&result, arguments->command_line);
     return lp_outputs_deliver(&outputs, &result);
 }
 

@@ -174,7 +174,7 @@ static enum lp_tls_status explain(struct lp_tls *tls, int returned)
 {
     int error = SSL_get_error(tls->ssl, returned);
     if (error == SSL_ERROR_WANT_READ)
-        return LP_TLS_HUNGRY;
+        return LP_TLS_WANT_READ;
     bool distrusted = ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED;
     tls->reason = take_reason();
     if (distrusted)
@@ -191,7 +191,7 @@ enum lp_tls_status lp_tls_handshake(struct lp_tls *tls)
 ssize_t lp_tls_read(struct lp_tls *tls, char *buffer, size_t size)
 {
     if (tls->input_size == 0 && SSL_pending(tls->ssl) == 0)
-        return LP_TLS_HUNGRY;
+        return LP_TLS_WANT_READ;
     size_t got = 0;
     return SSL_read_ex(tls->ssl, buffer, size, &got) == 1 ? (ssize_t)got : explain(tls, 0);
 }

@@ -26,12 +26,12 @@ void lp_tls_begin(struct lp_tls *tls);
 
 enum lp_tls_status {
     LP_TLS_DONE = 1,
-    LP_TLS_HUNGRY = 0,  /* All that was fed has been used. */
-    LP_TLS_CLOSED = -1, /* In good order. */
+    LP_TLS_WANT_READ = 0, /* All that was fed has been used. */
+    LP_TLS_CLOSED = -1,   /* In good order. */
     LP_TLS_FAILED = -2,
 };
 
-/* Lends bytes from the peer, until a call says LP_TLS_HUNGRY. */
+/* Lends bytes from the peer, until a call says LP_TLS_WANT_READ. */
 void lp_tls_feed(struct lp_tls *tls, const char *data, size_t size);
 enum lp_tls_status lp_tls_handshake(struct lp_tls *tls);
 /* Gives a positive size, or a status other than LP_TLS_DONE. */

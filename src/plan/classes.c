@@ -30,9 +30,9 @@ const struct lp_key lp_io_property_keys[] = {
      .help = "Small writes a second."},
     {"write_bandwidth", DEVICE(write_bandwidth), .unit = LP_UNIT_BYTES, .required = true,
      .min = "1KiB", .help = "Bytes a second in large writes."},
-    {"duplex", DEVICE(duplex), .fallback = "false",
+    {"duplex", DEVICE(duplex), .default_value = "false",
      .help = "Reads and writes do not take from each other."},
-    {"rate_factor", DEVICE(rate_factor), .unit = LP_UNIT_FRACTION, .fallback = "1", .min = "0.001",
+    {"rate_factor", DEVICE(rate_factor), .unit = LP_UNIT_FRACTION, .default_value = "1", .min = "0.001",
      .max = "1000", .help = "Multiplies all four figures."},
     {0},
 };
@@ -58,12 +58,13 @@ static uint32_t find_class(const struct lp_plan *plan, const char *name)
 static int link_parent(struct lp_plan *plan, uint32_t index, struct lp_error *err)
 {
     struct lp_class *group = &plan->classes[index];
-    const struct lp_node *place = lp_node_get(plan->sched_groups->items[index], "parent");
+    const struct lp_node *location = lp_node_get(plan->sched_groups->items[index], "parent");
     group->parent = find_class(plan, group->parent_name);
     if (group->parent == LP_NO_CLASS)
-        return lp_node_invalid(place, err, "parent: no group is called \"%s\"", group->parent_name);
+        return lp_node_invalid(location, err, "parent: no group is called \"%s\"",
+                               group->parent_name);
     if (plan->classes[group->parent].parent_name)
-        return lp_node_invalid(place, err,
+        return lp_node_invalid(location, err,
                                "parent: \"%s\" has a parent itself; groups have two levels",
                                group->parent_name);
     plan->classes[group->parent].is_parent = true;
@@ -94,9 +95,9 @@ static int read_groups(struct lp_plan *plan, struct lp_error *err)
 
 static int join_class(const struct lp_plan *plan, struct lp_job *job, struct lp_error *err)
 {
-    const struct lp_node *place = lp_job_place(job, "class");
+    const struct lp_node *location = lp_job_location(job, "class");
     if (job->shares)
-        return lp_node_invalid(place, err,
+        return lp_node_invalid(location, err,
                                "class: the job has shares of its own; give one or the other");
     /* A job that is named may itself have joined another. */
     const char *name = job->class_name;
@@ -108,10 +109,10 @@ static int join_class(const struct lp_plan *plan, struct lp_job *job, struct lp_
     job->class_index = find_class(plan, name);
     if (job->class_index == LP_NO_CLASS)
         return lp_node_invalid(
-            place, err, "class: no group, and no job with a class of its own, is called \"%s\"",
+            location, err, "class: no group, and no job with a class of its own, is called \"%s\"",
             name);
     if (plan->classes[job->class_index].is_parent)
-        return lp_node_invalid(place, err, "class: \"%s\" holds other groups; name one of those",
+        return lp_node_invalid(location, err, "class: \"%s\" holds other groups; name one of those",
                                name);
     return 0;
 }
@@ -120,7 +121,7 @@ static int set_bandwidth(struct lp_plan *plan, const struct lp_job *job, struct 
 {
     struct lp_class *class = &plan->classes[job->class_index];
     if (class->bandwidth && class->bandwidth != job->bandwidth)
-        return lp_node_invalid(lp_job_place(job, "bandwidth"), err,
+        return lp_node_invalid(lp_job_location(job, "bandwidth"), err,
                                "bandwidth: the class \"%s\" already has another cap", class->name);
     class->bandwidth = job->bandwidth;
     return 0;

@@ -11,7 +11,7 @@ struct format {
     bool (*sniff)(const struct lp_input *input);
     int (*read)(const struct lp_input *input, struct lp_node **out, struct lp_warnings *warnings,
                 struct lp_error *err);
-    lp_plan_settle *settle;
+    lp_plan_resolve *settle;
 };
 
 static int read_own(const struct lp_input *input, struct lp_node **out,
@@ -34,7 +34,7 @@ static int read_own(const struct lp_input *input, struct lp_node **out,
 
 /* The last row has no sniff: it takes the rest, and so says what is wrong with a broken file. */
 static const struct format formats[] = {
-    {lp_io_tester_sniff, lp_io_tester_read, lp_io_tester_settle},
+    {lp_io_tester_sniff, lp_io_tester_read, lp_io_tester_resolve},
     {lp_fio_job_sniff, lp_fio_job_read, NULL},
     {.read = read_own},
 };

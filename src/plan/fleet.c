@@ -15,41 +15,41 @@ const char *const lp_topology_names[] = {"east-west", "rack-to-rack", "north-sou
 
 /* clang-format off */
 const struct lp_key lp_fleet_keys[] = {
-    {"provider", FLEET(provider), .choices = lp_provider_names, .fallback = "local",
+    {"provider", FLEET(provider), .choices = lp_provider_names, .default_value = "local",
      .help = "Who makes the agents' hosts. With static, you start the agents."},
-    {"agents", FLEET(agents), .fallback = "1", .min = "1", .max = "100000",
+    {"agents", FLEET(agents), .default_value = "1", .min = "1", .max = "100000",
      .help = "How many agents run the jobs, each one all of them."},
     {"redis", FLEET(redis), .absent = "a private one; static needs it",
      .scope = LP_FLEET_SCOPE(LP_PROVIDER_STATIC) | LP_FLEET_SCOPE(LP_PROVIDER_LOCAL),
      .help = "The URL of the Redis that the agents connect to."},
-    {"name", FLEET(name), .fallback = "default", STATIC,
+    {"name", FLEET(name), .default_value = "default", STATIC,
      .help = "Which static fleet: the agents' --fleet."},
-    {"timeout", FLEET(timeout_ns), .unit = LP_UNIT_DURATION, .fallback = "15s", .min = "500ms",
+    {"timeout", FLEET(timeout_ns), .unit = LP_UNIT_DURATION, .default_value = "15s", .min = "500ms",
      .max = "1h", .help = "The silence after which an agent is lost, or takes itself for an orphan."},
     {"join_timeout", FLEET(join_timeout_ns), .unit = LP_UNIT_DURATION, .min = "100ms", .max = "24h",
      .absent = "set by the provider", .help = "How long the agents may take to register."},
-    {"interval", FLEET(interval_ns), .unit = LP_UNIT_DURATION, .fallback = "1s", .min = "50ms",
+    {"interval", FLEET(interval_ns), .unit = LP_UNIT_DURATION, .default_value = "1s", .min = "50ms",
      .max = "1h", .help = "How often each agent sends what it has measured."},
-    {"topology", FLEET(topology), .choices = lp_topology_names, .fallback = "east-west", CLOUD,
+    {"topology", FLEET(topology), .choices = lp_topology_names, .default_value = "east-west", CLOUD,
      .help = "The path from a client to its server. With no http job there are no servers."},
     {"cloud", FLEET(cloud), .absent = "OS_CLOUD, or the OS_* variables", CLOUD,
      .help = "A name in clouds.yaml or, with a / in it, an openrc file, which is never run."},
     {"image", FLEET(image), CLOUD, .help = "The image that every server boots."},
     {"external_network", FLEET(external_network), .absent = "the default one, else the first", CLOUD,
      .help = "The network of the routers' gateways and the floating IPs."},
-    {"role", FLEET(role), .fallback = "member", CLOUD, .help = "The role of each user that is made."},
+    {"role", FLEET(role), .default_value = "member", CLOUD, .help = "The role of each user that is made."},
     {"public_key", FLEET(public_key), CLOUD,
      .help = "An SSH public key file for the servers, for debugging. A run needs none."},
-    {"concurrency", FLEET(concurrency), .fallback = "8", .min = "1", .max = "256", CLOUD,
+    {"concurrency", FLEET(concurrency), .default_value = "8", .min = "1", .max = "256", CLOUD,
      .help = "The most resources that are being made or removed at once."},
-    {"retries", FLEET(retries), .fallback = "7", .max = "100", CLOUD,
+    {"retries", FLEET(retries), .default_value = "7", .max = "100", CLOUD,
      .help = "How often a call is repeated after 409, 429, 5xx or a lost connection."},
-    {"ready_timeout", FLEET(ready_timeout_ns), .unit = LP_UNIT_DURATION, .fallback = "10min",
+    {"ready_timeout", FLEET(ready_timeout_ns), .unit = LP_UNIT_DURATION, .default_value = "10min",
      .min = "1s", .max = "24h", CLOUD,
      .help = "How long a resource may take to become ready, or to go."},
     {"coordinator", FLEET(coordinator), .absent = "this machine's own address", CLOUD,
      .help = "The address range that the cloud sees this machine in. Redis admits it alone."},
-    {"private_range", FLEET(private_range), .fallback = "10.224.0.0/12", CLOUD,
+    {"private_range", FLEET(private_range), .default_value = "10.224.0.0/12", CLOUD,
      .help = "The addresses that the run's subnets are cut from."},
     {"dns", FLEET(dns), .absent = "the cloud's own", CLOUD,
      .help = "A name server for the clients' subnet, where redis-server may have to be installed."},
@@ -57,9 +57,9 @@ const struct lp_key lp_fleet_keys[] = {
      .help = "A list of address ranges that clients may send load to, for jobs that have a url."},
     {"agent_build", FLEET(agent_build), .absent = "longpole-agent, beside longpole", CLOUD,
      .help = "The static build that the servers run."},
-    {"boot_retries", FLEET(boot_retries), .fallback = "2", .max = "10", CLOUD,
+    {"boot_retries", FLEET(boot_retries), .default_value = "2", .max = "10", CLOUD,
      .help = "How often a server that fails to boot is replaced."},
-    {"keep", FLEET(keep), .fallback = "false", CLOUD,
+    {"keep", FLEET(keep), .default_value = "false", CLOUD,
      .help = "Leave everything standing after the run, until longpole cleanup."},
     {"redis_flavor", FLEET(redis_flavor_node), .absent = "the clients'", CLOUD,
      .help = "The flavor of the server that runs Redis."},
@@ -85,7 +85,7 @@ const struct lp_key lp_fleet_side_keys[] = {
      .help = "An existing provider network to use."},
     {"external_network", SIDE(external_network), .absent = "the fleet's",
      .help = "The network of this side's gateways and floating IPs."},
-    {"floating_ips", SIDE(floating_ips), .fallback = "false",
+    {"floating_ips", SIDE(floating_ips), .default_value = "false",
      .help = "Give each server of this side a floating IP. Clients then reach servers by theirs."},
     {"volume", SIDE(volume_bytes), .unit = LP_UNIT_BYTES, .min = "1GiB", .max = "64TiB",
      .scope = LP_SIDE_CLIENTS, .help = "The size of each client's Cinder volume, for disk jobs."},
@@ -93,27 +93,27 @@ const struct lp_key lp_fleet_side_keys[] = {
      .help = "The volumes' type."},
     {"ephemeral", SIDE(ephemeral_bytes), .unit = LP_UNIT_BYTES, .min = "1GiB", .max = "64TiB",
      .scope = LP_SIDE_CLIENTS, .help = "In place of volume: the size of an ephemeral disk."},
-    {"projects", SIDE(projects), .fallback = "1", .min = "1", .max = "10000",
+    {"projects", SIDE(projects), .default_value = "1", .min = "1", .max = "10000",
      .scope = LP_SIDE_SERVERS, .help = "Projects that the servers are spread over."},
-    {"routers", SIDE(routers), .fallback = "1", .min = "1", .max = "10000",
+    {"routers", SIDE(routers), .default_value = "1", .min = "1", .max = "10000",
      .scope = LP_SIDE_SERVERS, .help = "Routers per project."},
-    {"networks", SIDE(networks), .fallback = "1", .min = "1", .max = "10000",
+    {"networks", SIDE(networks), .default_value = "1", .min = "1", .max = "10000",
      .scope = LP_SIDE_SERVERS, .help = "Networks per router."},
     {0},
 };
 
 const struct lp_key lp_flavor_keys[] = {
-    {"vcpus", FLAVOR(vcpus), .fallback = "1", .min = "1", .max = "1024", .help = "Virtual CPUs."},
-    {"ram", FLAVOR(ram_bytes), .unit = LP_UNIT_BYTES, .fallback = "2GiB", .min = "16MiB",
+    {"vcpus", FLAVOR(vcpus), .default_value = "1", .min = "1", .max = "1024", .help = "Virtual CPUs."},
+    {"ram", FLAVOR(ram_bytes), .unit = LP_UNIT_BYTES, .default_value = "2GiB", .min = "16MiB",
      .max = "64TiB", .help = "Memory."},
-    {"disk", FLAVOR(disk_bytes), .unit = LP_UNIT_BYTES, .fallback = "0", .max = "64TiB",
+    {"disk", FLAVOR(disk_bytes), .unit = LP_UNIT_BYTES, .default_value = "0", .max = "64TiB",
      .help = "The root disk. 0 is the size of the image."},
     {"extra_specs", FLAVOR(extra_specs), .help = "A map of the flavor's extra specs."},
     {0},
 };
 /* clang-format on */
 
-const struct lp_node *lp_fleet_place(const struct lp_fleet *fleet, const char *path)
+const struct lp_node *lp_fleet_location(const struct lp_fleet *fleet, const char *path)
 {
     const struct lp_node *node = lp_node_get_path(fleet->node, path);
     return node ? node : fleet->node;
@@ -151,7 +151,7 @@ static int refuse_both(const struct lp_node *map, const char *one, const char *o
 static int read_side(const struct lp_fleet *fleet, const struct lp_node *map, uint32_t scope,
                      struct lp_fleet_side *side, struct lp_error *err)
 {
-    LP_AUTO(lp_node_freep) struct lp_node *none = lp_node_new(LP_NODE_MAP, fleet->node->place);
+    LP_AUTO(lp_node_freep) struct lp_node *none = lp_node_new(LP_NODE_MAP, fleet->node->location);
     int rc =
         lp_keys_read(lp_fleet_side_keys, scope, scope == LP_SIDE_CLIENTS ? "clients" : "servers",
                      map ? map : none, side, err);
@@ -190,7 +190,7 @@ static int check_static(const struct lp_fleet *fleet, struct lp_error *err)
                                "a static fleet needs the key \"redis\": the URL that its agents "
                                "were given");
     if (!lp_redis_is_name(fleet->name))
-        return lp_node_invalid(lp_fleet_place(fleet, "name"), err,
+        return lp_node_invalid(lp_fleet_location(fleet, "name"), err,
                                "name: use up to %d letters, digits, \".\", \"_\" and \"-\"",
                                LP_AGENT_NAME_MAX);
     return 0;

@@ -87,4 +87,4 @@ int lp_fleet_read(const struct lp_node *map, struct lp_fleet *out, struct lp_err
 /* A new map with every default filled in. */
 struct lp_node *lp_fleet_write(const struct lp_fleet *fleet);
 /* The place for a message about a key such as "clients.zones", given or not. */
-const struct lp_node *lp_fleet_place(const struct lp_fleet *fleet, const char *path);
+const struct lp_node *lp_fleet_location(const struct lp_fleet *fleet, const char *path);

@@ -31,13 +31,13 @@ const struct lp_node *lp_job_given(const struct lp_job *job, const char *key)
     return node ? node : lp_node_get(job->shard_info, key);
 }
 
-const struct lp_node *lp_job_place(const struct lp_job *job, const char *key)
+const struct lp_node *lp_job_location(const struct lp_job *job, const char *key)
 {
     const struct lp_node *node = lp_job_given(job, key);
     return node ? node : job->node;
 }
 
-uint64_t lp_job_deal(const struct lp_job *job, uint64_t count, uint32_t index)
+uint64_t lp_job_shard_part(const struct lp_job *job, uint64_t count, uint32_t index)
 {
     return count / job->shard_count + (index < count % job->shard_count);
 }
@@ -60,9 +60,9 @@ static int read_shard_info(struct lp_job *job, const char *scope_name, struct lp
             rc = lp_error_invalid(err, "%s belongs on the job, not in shard_info", key->name);
         else if (lp_node_get(job->node, key->name))
             rc = lp_error_invalid(err, "%s is given in shard_info and on the job, at %s", key->name,
-                                  lp_node_get(job->node, key->name)->key_place);
+                                  lp_node_get(job->node, key->name)->key_location);
         if (rc < 0 || !key)
-            return lp_error_wrap(err, -EINVAL, "%s", entry->key_place);
+            return lp_error_wrap(err, -EINVAL, "%s", entry->key_location);
         rc = lp_key_read(key, entry, job, err);
         if (rc < 0)
             return rc;
@@ -74,7 +74,7 @@ static int add_shard(struct lp_job *job, const struct lp_node *node, uint32_t pl
                      struct lp_error *err)
 {
     uint64_t id = 0;
-    if (!node->text || lp_units_parse_whole(node->text, LP_UNIT_COUNT, &id, err) < 0)
+    if (!node->text || lp_units_parse_integer(node->text, LP_UNIT_COUNT, &id, err) < 0)
         return lp_node_invalid(node, err, "shards: expected a shard's number");
     if (id >= plan_shards)
         return lp_node_invalid(node, err, "shards: there is no shard %s; the plan has 0 to %u",
@@ -154,7 +154,7 @@ static int check_pacing(const struct lp_job *job, struct lp_error *err)
     };
     for (size_t i = 0; i < LP_COUNT(rules); i++)
         if (rules[i].wrong)
-            return lp_node_invalid(lp_job_place(job, rules[i].key), err, "%s: %s", rules[i].key,
+            return lp_node_invalid(lp_job_location(job, rules[i].key), err, "%s: %s", rules[i].key,
                                    rules[i].why);
     return 0;
 }
@@ -202,7 +202,7 @@ struct lp_node *lp_job_write(const struct lp_job *job)
         shown.parallelism = 1;
     struct lp_node *map = lp_keys_write(lp_job_keys, 1U << job->type, &shown);
     if (job->slots == 0)
-        lp_node_put(map, "parallelism", lp_node_scalar("0", map->place));
+        lp_node_put(map, "parallelism", lp_node_scalar("0", map->location));
     for (const struct lp_key *key = lp_job_keys; key->name; key++)
         if (key->traits & LP_KEY_QUIET && !lp_job_given(job, key->name))
             lp_node_remove_path(map, key->name);

@@ -148,8 +148,8 @@ struct lp_node *lp_job_write(const struct lp_job *job);
 /* Where a key was given, on the job or in `shard_info`; NULL if it was not. */
 const struct lp_node *lp_job_given(const struct lp_job *job, const char *key);
 /* The same, or else the job itself: the place for a message about the key. */
-const struct lp_node *lp_job_place(const struct lp_job *job, const char *key);
+const struct lp_node *lp_job_location(const struct lp_job *job, const char *key);
 /* The job's total of a count that was given as `key`: times the shards, if in `shard_info`. */
 uint64_t lp_job_total(const struct lp_job *job, const char *key, uint64_t count);
 /* The part of a count that goes to the job's shard number `index`; the first get the remainder. */
-uint64_t lp_job_deal(const struct lp_job *job, uint64_t count, uint32_t index);
+uint64_t lp_job_shard_part(const struct lp_job *job, uint64_t count, uint32_t index);

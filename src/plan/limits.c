@@ -10,9 +10,9 @@
 
 /* clang-format off */
 const struct lp_key lp_limit_keys[] = {
-    {"errors", FIELD(errors), .unit = LP_UNIT_FRACTION, .fallback = "1%", .max = "100%",
+    {"errors", FIELD(errors), .unit = LP_UNIT_FRACTION, .default_value = "1%", .max = "100%",
      .help = "Most that may fail, time out or stay unsent, of the requests due."},
-    {"shortfall", FIELD(shortfall), .unit = LP_UNIT_FRACTION, .fallback = "20%", .max = "100%",
+    {"shortfall", FIELD(shortfall), .unit = LP_UNIT_FRACTION, .default_value = "20%", .max = "100%",
      .help = "Most that may not be sent inside the window, of the requests due."},
     {"unanswered", FIELD(unanswered), .absent = "none",
      .help = "Most requests that may get no answer at all: errors, less those with an HTTP status."},
@@ -43,7 +43,7 @@ int lp_limits_set(struct lp_limits *limits, const char *name, const struct lp_no
     const struct lp_key *key = lp_keys_find(lp_limit_keys, name);
     if (!key) {
         lp_keys_unknown(lp_limit_keys, LP_SCOPE_ALL, name, err);
-        return lp_error_wrap(err, -EINVAL, "%s: limits", value->key_place);
+        return lp_error_wrap(err, -EINVAL, "%s: limits", value->key_location);
     }
     bool lifted = value->text && strcmp(value->text, "none") == 0;
     if (key->offset == offsetof(struct lp_limits, unanswered))

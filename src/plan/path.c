@@ -136,7 +136,7 @@ static int put(struct lp_node *map, const char *group, const char *key, const st
 {
     struct lp_node *inner = group ? lp_node_get(map, group) : map;
     if (!inner || (group && inner->kind == LP_NODE_NULL))
-        inner = lp_node_put(map, group, lp_node_new(LP_NODE_MAP, value->place));
+        inner = lp_node_put(map, group, lp_node_new(LP_NODE_MAP, value->location));
     if (inner->kind != LP_NODE_MAP)
         return lp_error_invalid(err, "%s is %s, which can only be set whole", group ? group : "it",
                                 lp_node_describe(inner));

@@ -16,37 +16,37 @@ const char *const lp_backend_names[] = {"auto", "io_uring", "epoll", NULL};
 /* clang-format off */
 const struct lp_key lp_plan_keys[] = {
     {"name", FIELD(name), .traits = LP_KEY_FIXED, .help = "A title for the result."},
-    {"duration", FIELD(duration_ns), .unit = LP_UNIT_DURATION, .fallback = "10s",
+    {"duration", FIELD(duration_ns), .unit = LP_UNIT_DURATION, .default_value = "10s",
      .min = "1ms", .max = "8760h", .help = "The measured window of each step."},
-    {"warmup", FIELD(warmup_ns), .unit = LP_UNIT_DURATION, .fallback = "0s", .max = "24h",
+    {"warmup", FIELD(warmup_ns), .unit = LP_UNIT_DURATION, .default_value = "0s", .max = "24h",
      .help = "Load before each window that is not measured."},
     {"shards", FIELD(shards), .min = "1", .max = "1024", .absent = "the usable CPUs",
      .help = "Threads that make the load."},
     {"storage", FIELD(storage), .absent = "the current directory", .traits = LP_KEY_NO_FLAG,
      .help = "A directory for the jobs' files, a block device, an existing file, or /dev/null."},
-    {"keep_files", FIELD(keep_files), .fallback = "false", .traits = LP_KEY_FIXED | LP_KEY_QUIET,
+    {"keep_files", FIELD(keep_files), .default_value = "false", .traits = LP_KEY_FIXED | LP_KEY_QUIET,
      .help = "Leave the jobs' files in the storage directory, and reuse those found there."},
     {"io_properties", FIELD(io_properties), .absent = "measured when needed", .traits = STRUCTURE,
      .help = "What the device can do, as a map or as the path of a Seastar io-properties file."},
     {"sched_groups", FIELD(sched_groups), .traits = STRUCTURE,
      .help = "A list of groups for the jobs' class."},
-    {"schedule_equal_shares", FIELD(schedule_equal_shares), .fallback = "true",
+    {"schedule_equal_shares", FIELD(schedule_equal_shares), .default_value = "true",
      .traits = STRUCTURE | LP_KEY_QUIET,
      .help = "Whether shares that are all equal start the fair queue. false in io_tester files."},
-    {"task_quota", FIELD(task_quota_ns), .unit = LP_UNIT_DURATION, .fallback = "500us",
+    {"task_quota", FIELD(task_quota_ns), .unit = LP_UNIT_DURATION, .default_value = "500us",
      .min = "1us", .max = "1s", .traits = LP_KEY_QUIET | LP_KEY_NO_FLAG,
      .help = "How long cpu jobs may hold a shard before it looks at its I/O."},
     {"cpuset", FIELD(cpuset), .absent = "not pinned", .traits = LP_KEY_FIXED,
      .help = "CPUs to pin the shards to, one each, such as 0-3,8. Sets the default of shards."},
-    {"seed", FIELD(seed), .fallback = "1", .max = "9007199254740992",
+    {"seed", FIELD(seed), .default_value = "1", .max = "9007199254740992",
      .help = "Start of the random sequences, which differ for each job, shard and step."},
-    {"backend", FIELD(backend), .choices = lp_backend_names, .fallback = "auto",
+    {"backend", FIELD(backend), .choices = lp_backend_names, .default_value = "auto",
      .help = "The I/O path. auto is io_uring, or epoll where that is forbidden."},
     {"jobs", FIELD(job_list), .required = true, .traits = STRUCTURE,
      .help = "The list of jobs, which run together."},
     {"steps", FIELD(steps), .absent = "one step", .traits = STRUCTURE,
      .help = "A key to vary and its values; a list of two makes a grid."},
-    {"repeat", FIELD(repeat), .fallback = "1", .min = "1", .max = "1000", .traits = LP_KEY_FIXED,
+    {"repeat", FIELD(repeat), .default_value = "1", .min = "1", .max = "1000", .traits = LP_KEY_FIXED,
      .help = "How many times each step is measured."},
     {"limits", FIELD(limits), .traits = STRUCTURE,
      .help = "What a step must keep to: LIMIT for every job, or JOB.LIMIT for one."},
@@ -70,7 +70,7 @@ void lp_plan_done(struct lp_plan *plan)
     *plan = (struct lp_plan){0};
 }
 
-const struct lp_node *lp_plan_place(const struct lp_plan *plan, const char *key)
+const struct lp_node *lp_plan_location(const struct lp_plan *plan, const char *key)
 {
     const struct lp_node *node = lp_node_get(plan->document, key);
     return node ? node : plan->document;
@@ -81,9 +81,9 @@ const char *lp_plan_storage(const struct lp_plan *plan, const struct lp_job *job
     return job->storage ? job->storage : plan->storage ? plan->storage : ".";
 }
 
-const struct lp_node *lp_plan_storage_place(const struct lp_plan *plan, const struct lp_job *job)
+const struct lp_node *lp_plan_storage_location(const struct lp_plan *plan, const struct lp_job *job)
 {
-    return job->storage ? lp_job_place(job, "storage") : lp_plan_place(plan, "storage");
+    return job->storage ? lp_job_location(job, "storage") : lp_plan_location(plan, "storage");
 }
 
 const struct lp_job *lp_plan_find_job(const struct lp_plan *plan, const char *name)
@@ -110,9 +110,9 @@ static int read_jobs(struct lp_plan *plan, struct lp_error *err)
             job->duration_ns = plan->duration_ns;
         const struct lp_job *first = lp_plan_find_job(plan, job->name);
         if (first != job)
-            return lp_node_invalid(lp_job_place(job, "name"), err,
-                                   "name: the job at %s is called \"%s\" too", first->node->place,
-                                   job->name);
+            return lp_node_invalid(lp_job_location(job, "name"), err,
+                                   "name: the job at %s is called \"%s\" too",
+                                   first->node->location, job->name);
     }
     return 0;
 }
@@ -121,7 +121,7 @@ static int read_cpuset(struct lp_plan *plan, struct lp_error *err)
 {
     int rc = lp_cpus_parse(plan->cpuset, &plan->cpus, &plan->cpu_count, err);
     if (rc < 0)
-        return lp_error_wrap(err, rc, "%s: cpuset", lp_plan_place(plan, "cpuset")->place);
+        return lp_error_wrap(err, rc, "%s: cpuset", lp_plan_location(plan, "cpuset")->location);
     if (!lp_node_get(plan->document, "shards"))
         plan->shards = plan->cpu_count;
     return 0;
@@ -196,7 +196,7 @@ static int read_limit(struct lp_plan *plan, const struct lp_node *entry, struct 
     const char *rest = NULL;
     rc = lp_plan_path_job(plan->document, entry->key, &index, &rest, err);
     if (rc < 0)
-        return lp_error_wrap(err, rc, "%s: limits", entry->key_place);
+        return lp_error_wrap(err, rc, "%s: limits", entry->key_location);
     return set_job_limits(&plan->jobs[index], rest, entry, err);
 }
 
@@ -262,7 +262,7 @@ struct lp_node *lp_plan_write(const struct lp_plan *plan)
     for (const struct lp_key *key = lp_plan_keys; key->name; key++)
         if (key->traits & LP_KEY_QUIET && !lp_node_get(plan->document, key->name))
             lp_node_remove(map, key->name);
-    struct lp_node *jobs = lp_node_put(map, "jobs", lp_node_new(LP_NODE_LIST, map->place));
+    struct lp_node *jobs = lp_node_put(map, "jobs", lp_node_new(LP_NODE_LIST, map->location));
     for (size_t i = 0; i < plan->job_count; i++)
         lp_node_append(jobs, lp_job_write(&plan->jobs[i]));
     mark_text_of_each(lp_probe_keys, lp_node_get(map, "probes"));
@@ -275,10 +275,10 @@ struct lp_node *lp_plan_write(const struct lp_plan *plan)
 
     struct lp_node *limits = lp_node_get(map, "limits");
     if (!limits)
-        limits = lp_node_put(map, "limits", lp_node_new(LP_NODE_MAP, map->place));
+        limits = lp_node_put(map, "limits", lp_node_new(LP_NODE_MAP, map->location));
     for (const struct lp_key *key = lp_limit_keys; key->name; key++)
-        if (key->fallback && !lp_node_get(limits, key->name))
-            lp_node_put(limits, key->name, lp_node_scalar(key->fallback, map->place));
+        if (key->default_value && !lp_node_get(limits, key->name))
+            lp_node_put(limits, key->name, lp_node_scalar(key->default_value, map->location));
     lp_secrets_hide_all(map);
     return map;
 }

@@ -57,9 +57,10 @@ void lp_plan_done(struct lp_plan *plan);
 struct lp_node *lp_plan_write(const struct lp_plan *plan);
 
 /* The place for a message about one of the plan's own keys, given or not. */
-const struct lp_node *lp_plan_place(const struct lp_plan *plan, const char *key);
+const struct lp_node *lp_plan_location(const struct lp_plan *plan, const char *key);
 /* The job's storage, and the place that gave it. */
 const char *lp_plan_storage(const struct lp_plan *plan, const struct lp_job *job);
-const struct lp_node *lp_plan_storage_place(const struct lp_plan *plan, const struct lp_job *job);
+const struct lp_node *lp_plan_storage_location(const struct lp_plan *plan,
+                                               const struct lp_job *job);
 /* NULL if no job has the name. */
 const struct lp_job *lp_plan_find_job(const struct lp_plan *plan, const char *name);

@@ -16,12 +16,12 @@ const struct lp_key lp_probe_keys[] = {
      .help = "A command, as a list of arguments, that must exit with 0. It runs on this machine."},
     {"expect", FIELD(expect), .absent = "anything",
      .help = "Text that the first 64 KiB of the banner, the reply or the output must hold."},
-    {"within", FIELD(within_ns), .unit = LP_UNIT_DURATION, .fallback = "5s", .min = "1ms",
+    {"within", FIELD(within_ns), .unit = LP_UNIT_DURATION, .default_value = "5s", .min = "1ms",
      .max = "1h", .help = "The bound on one attempt."},
-    {"every", FIELD(every_ns), .unit = LP_UNIT_DURATION, .fallback = "5s", .min = "10ms",
+    {"every", FIELD(every_ns), .unit = LP_UNIT_DURATION, .default_value = "5s", .min = "10ms",
      .max = "24h", .help = "The pause after each attempt."},
     {"ca_file", FIELD(ca_file), .absent = "the system's", .help = "Certificates to trust for https."},
-    {"insecure", FIELD(insecure), .fallback = "false", .help = "Accept any certificate."},
+    {"insecure", FIELD(insecure), .default_value = "false", .help = "Accept any certificate."},
     {0},
 };
 /* clang-format on */
@@ -58,7 +58,7 @@ static int check_target(const struct lp_probe *probe, const struct lp_node *node
             rc = lp_error_invalid(err, "expected HOST:PORT");
     }
     const char *key = probe->http ? "http" : "tcp";
-    return rc < 0 ? lp_error_wrap(err, rc, "%s: %s", lp_node_get(node, key)->place, key) : 0;
+    return rc < 0 ? lp_error_wrap(err, rc, "%s: %s", lp_node_get(node, key)->location, key) : 0;
 }
 
 int lp_probes_read(const struct lp_node *list, struct lp_probe **probes, size_t *count,

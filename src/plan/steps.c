@@ -63,7 +63,7 @@ static int read_number(const struct lp_step_axis *axis, const struct lp_node *no
                                lp_node_describe(node));
     int rc = lp_units_parse(node->text, axis->key->unit, out, err);
     if (rc < 0)
-        return lp_error_wrap(err, rc, "%s: %s", node->place, axis->path);
+        return lp_error_wrap(err, rc, "%s: %s", node->location, axis->path);
     if (axis->key->unit == LP_UNIT_BYTES || axis->key->unit == LP_UNIT_DURATION)
         *out = round(*out);
     return 0;
@@ -92,7 +92,7 @@ static int expand_range(struct lp_step_axis *axis, const struct steps *steps,
         return lp_node_invalid(steps->by ? steps->by : steps->from, err,
                                "steps: with 0 here the range never ends");
 
-    axis->values = lp_node_new(LP_NODE_LIST, map->place);
+    axis->values = lp_node_new(LP_NODE_LIST, map->location);
     double last = -1;
     for (size_t i = 0; axis->values->count <= SETTINGS_MAX; i++) {
         double value = steps->by ? from + (double)i * by : from * pow(steps->times, (double)i);
@@ -102,7 +102,7 @@ static int expand_range(struct lp_step_axis *axis, const struct steps *steps,
             break;
         if (value > last)
             lp_node_append(axis->values, lp_node_scalar(lp_units_exact(value, axis->key->unit).text,
-                                                        steps->from->place));
+                                                        steps->from->location));
         last = value;
     }
     return 0;
@@ -133,7 +133,7 @@ static int read_axis(const struct lp_plan *plan, const struct lp_node *map,
     if (rc == 0 && axis->key->traits & LP_KEY_FIXED)
         rc = lp_error_invalid(err, "%s is the same for every step", steps.vary);
     if (rc < 0)
-        return lp_error_wrap(err, rc, "%s: vary", lp_node_get(map, "vary")->place);
+        return lp_error_wrap(err, rc, "%s: vary", lp_node_get(map, "vary")->location);
     rc = read_values(axis, &steps, map, err);
     if (rc < 0)
         return rc;
@@ -192,7 +192,7 @@ static int apply(const struct lp_progression *progression, size_t setting, struc
         const struct lp_node *value = axis->values->items[position(progression, setting, i)];
         int rc = lp_plan_path_set(document, axis->path, value, err);
         if (rc < 0)
-            return lp_error_wrap(err, rc, "%s", value->place);
+            return lp_error_wrap(err, rc, "%s", value->location);
     }
     return 0;
 }

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "providers/redis_acl.h"
 #include "providers/local/teardown.h"
+#include "providers/redis_acl.h"
 
 /* A process that was killed a moment ago holds its lock until it has finished dying. */
 #define DYING_NS LP_S
@@ -85,7 +85,8 @@ static bool names_a_cloud(const struct lp_cleanup_request *request)
 static void clean_run(const struct lp_cleanup_request *request, struct lp_cleanup_run *run,
                       const struct lp_node *paths, uint64_t deadline_ns)
 {
-    LP_AUTO(lp_freep) char *own = lp_format("%s/%s" LP_JOURNAL_SUFFIX, paths->place, run->run_id);
+    LP_AUTO(lp_freep)
+    char *own = lp_format("%s/%s" LP_JOURNAL_SUFFIX, paths->location, run->run_id);
     clean_journal(request, run, own, deadline_ns);
     for (size_t i = 0; !run->alive && i < paths->count; i++) {
         const char *path = paths->items[i]->text;

@@ -1,7 +1,7 @@
-#include "providers/cleanup.h"
 #include "base/journal.h"
 #include "base/sanitize.h"
 #include "command/arguments.h"
+#include "providers/cleanup.h"
 #include "report/view/words.h"
 
 static const struct lp_flag flags[] = {
@@ -48,7 +48,7 @@ static void print_run(const struct lp_cleanup_run *run)
 {
     if (!run->alive && run->thing_count == 0)
         return;
-    LP_AUTO(lp_freep) char *id = lp_plain_line(run->run_id);
+    LP_AUTO(lp_freep) char *id = lp_sanitize_line(run->run_id);
     printf("\nrun %s", id);
     if (run->provider)
         printf(" (%s)", run->provider);
@@ -56,7 +56,7 @@ static void print_run(const struct lp_cleanup_run *run)
     for (size_t i = 0; i < run->thing_count; i++) {
         LP_AUTO(lp_freep)
         char *raw = lp_format("%-14s %s", run->things[i].kind, run->things[i].name);
-        LP_AUTO(lp_freep) char *line = lp_plain_line(raw);
+        LP_AUTO(lp_freep) char *line = lp_sanitize_line(raw);
         printf("  %s\n", line);
     }
 }

@@ -33,7 +33,7 @@ int lp_stage_check(struct lp_stage *stage, FILE *description, struct lp_error *e
 int lp_stage_redis(struct lp_stage *stage, struct lp_error *err)
 {
     const struct lp_provider *provider = provider_of(stage);
-    stage->logbook.origin_ns = lp_now_ns();
+    stage->timer.origin_ns = lp_now_ns();
     stage->redis_timeout_ns = 5 * LP_S;
     stage->join_timeout_ns = 60 * LP_S;
     int rc = 0;
@@ -79,7 +79,7 @@ int lp_stage_down(struct lp_stage *stage, struct lp_error *err)
             "the fleet was left standing, as asked; remove it with: longpole cleanup %s",
             stage->run_id);
     } else {
-        stage->logbook.teardown = true;
+        stage->timer.teardown = true;
         rc = provider_of(stage)->tear_down(stage, err);
         if (rc == 0)
             lp_journal_delete(journal);
@@ -105,7 +105,7 @@ void lp_stage_done(struct lp_stage *stage)
     free(stage->redis_url);
     free(stage->fleet_name);
     free(stage->blob_path);
-    lp_staging_done(&stage->logbook.staging);
+    lp_staging_done(&stage->timer.staging);
     lp_journal_free(stage->journal);
     *stage = (struct lp_stage){0};
 }

@@ -14,8 +14,8 @@
 #include "base/journal.h"
 #include "base/progress.h"
 #include "plan/fleet.h"
-#include "result/result.h"
 #include "providers/staging_timer.h"
+#include "result/result.h"
 
 /* All that a provider knows of the jobs, over all the steps. */
 struct lp_needs {
@@ -53,9 +53,9 @@ struct lp_stage {
     struct lp_stage_host *hosts; /* In the order to use them; none where the user starts agents. */
     size_t host_count;
 
-    struct lp_logbook logbook;  /* The runner takes its records after lp_stage_down(). */
-    struct lp_journal *journal; /* Open from lp_stage_redis() on, unless nothing is ever made. */
-    void *state;                /* The provider's own, which its `release` frees. */
+    struct lp_staging_timer timer; /* The runner takes its records after lp_stage_down(). */
+    struct lp_journal *journal;    /* Open from lp_stage_redis() on, unless nothing is ever made. */
+    void *state;                   /* The provider's own, which its `release` frees. */
 };
 
 /* One `longpole cleanup` of one run. */

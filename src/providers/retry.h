@@ -11,7 +11,7 @@
 #define LP_OS_RETRIES 7
 #define LP_OS_TIMEOUT_S 600
 
-struct lp_os_patience {
+struct lp_retry {
     uint32_t retries;      /* Of one call. */
     uint64_t timeout_ns;   /* Of one wait until ready or gone. */
     atomic_bool steadfast; /* Removal: nothing cuts it short. */
@@ -19,13 +19,12 @@ struct lp_os_patience {
 };
 
 /* -EINTR after Ctrl-C, or -ECANCELED once abandoned. */
-int lp_os_patience_check(const struct lp_os_patience *patience, struct lp_error *err);
+int lp_retry_check(const struct lp_retry *patience, struct lp_error *err);
 /* Sleeps, and ends early as above. */
-int lp_os_patience_pause(const struct lp_os_patience *patience, uint64_t pause_ns,
-                         struct lp_error *err);
+int lp_retry_pause(const struct lp_retry *patience, uint64_t pause_ns, struct lp_error *err);
 /* The pause before retry number `retry`, from 0: it doubles from 250 ms to 16 s, with jitter, and
  * is at least what the server asked for, up to a minute. */
-uint64_t lp_os_patience_backoff_ns(uint32_t retry, uint64_t asked_ns);
+uint64_t lp_retry_backoff_ns(uint32_t retry, uint64_t asked_ns);
 /* The pause between two looks at a wait that began at `since_ns`; -ETIMEDOUT once it is too old. */
-int lp_os_patience_poll(const struct lp_os_patience *patience, uint64_t since_ns,
-                        uint64_t timeout_ns, struct lp_error *err);
+int lp_retry_poll(const struct lp_retry *patience, uint64_t since_ns, uint64_t timeout_ns,
+                  struct lp_error *err);

@@ -3,7 +3,7 @@
 
 #include "result/staging.h"
 
-struct lp_logbook {
+struct lp_staging_timer {
     struct lp_staging staging; /* A record that has not finished has NAN for finish_s. */
     uint64_t origin_ns;        /* When staging began. */
     bool teardown;             /* Marks the records begun from now on. */
@@ -11,10 +11,10 @@ struct lp_logbook {
 
 /* Begins a record now and gives its index. `scale` is how many of its kind there are, itself
  * included; 0 counts the records of the same operation. */
-size_t lp_logbook_begin(struct lp_logbook *logbook, const char *id, const char *operation,
-                        uint64_t scale);
+size_t lp_staging_timer_begin(struct lp_staging_timer *timer, const char *id, const char *operation,
+                              uint64_t scale);
 /* Says that `index` had to wait for `before`, which has finished. */
-void lp_logbook_depend(struct lp_logbook *logbook, size_t index, size_t before);
-void lp_logbook_finish(struct lp_logbook *logbook, size_t index, bool failed);
+void lp_staging_timer_depend(struct lp_staging_timer *timer, size_t index, size_t before);
+void lp_staging_timer_finish(struct lp_staging_timer *timer, size_t index, bool failed);
 /* Gives the records away. Any that are still open end now, as failed. */
-struct lp_staging lp_logbook_take(struct lp_logbook *logbook);
+struct lp_staging lp_staging_timer_take(struct lp_staging_timer *timer);

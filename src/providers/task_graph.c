@@ -89,17 +89,16 @@ static void inherit(struct lp_os_work *work, const struct lp_os_work *earlier)
 struct lp_os_work lp_os_graph_follow(const struct lp_os_graph *graph, const char *subject)
 {
     struct lp_os_work work = {.ledger = graph->ledger, .subject = subject};
-    const struct lp_logbook *logbook = graph->ledger->logbook;
+    const struct lp_staging_timer *timer = graph->ledger->timer;
     /* To follow the last to finish is to follow them all. Teardown follows the measuring. */
     const struct lp_staging_record *last = NULL;
-    for (size_t i = 0; logbook && i < logbook->staging.count; i++) {
-        const struct lp_staging_record *record = &logbook->staging.records[i];
-        if (record->teardown == logbook->teardown &&
-            record->finish_s >= (last ? last->finish_s : 0))
+    for (size_t i = 0; timer && i < timer->staging.count; i++) {
+        const struct lp_staging_record *record = &timer->staging.records[i];
+        if (record->teardown == timer->teardown && record->finish_s >= (last ? last->finish_s : 0))
             last = record;
     }
     if (last)
-        *LP_APPEND(work.after, work.after_count) = (size_t)(last - logbook->staging.records);
+        *LP_APPEND(work.after, work.after_count) = (size_t)(last - timer->staging.records);
     return work;
 }
 
@@ -171,7 +170,7 @@ static void dispatch(struct turn *turn)
 {
     const struct lp_os_graph *graph = turn->graph;
     struct lp_error ignored;
-    bool stopping = lp_os_patience_check(&graph->ledger->patience, &ignored) < 0;
+    bool stopping = lp_retry_check(&graph->ledger->patience, &ignored) < 0;
     for (size_t i = graph->run_count; i < graph->count; i++) {
         struct lp_os_task *task = graph->tasks[i];
         if (task->state != WAITING)
@@ -220,7 +219,7 @@ int lp_os_graph_run(struct lp_os_graph *graph, const char *title, struct lp_erro
     lp_os_work_done(&turn.earlier);
     graph->run_count = graph->count;
     if (!turn.failure || turn.failure->rc == -EINTR)
-        return lp_os_patience_check(&graph->ledger->patience, err);
+        return lp_retry_check(&graph->ledger->patience, err);
     *err = turn.failure->err;
     return lp_error_wrap(err, turn.failure->rc, "%s", turn.failure->subject);
 }

@@ -11,7 +11,7 @@
 typedef int lp_os_task_run(struct lp_os_work *work, void *data, struct lp_error *err);
 
 struct lp_os_graph {
-    struct lp_os_ledger *ledger;
+    struct lp_os_tracker *ledger;
     uint32_t concurrency;
     /* After a failure: go on with all that does not depend on it. Else the rest is abandoned. */
     bool keep_going;

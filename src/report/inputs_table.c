@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-static void put_input(struct lp_table *table, const struct lp_input_account *account,
+static void put_input(struct lp_table *table, const struct lp_input_summary *account,
                       bool with_latency)
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase reasons = {0};

@@ -51,7 +51,7 @@ static json_t *columns_json(const struct lp_json_field *field, struct array arra
         for (size_t i = 0; i < array.count; i++)
             json_array_append_new(
                 list,
-                lp_json_real(MEMBER(double, array.items, i * field->item_size + column->offset)));
+                lp_json_double(MEMBER(double, array.items, i * field->item_size + column->offset)));
         lp_json_put(object, column->name, list);
     }
     return object;
@@ -61,9 +61,9 @@ static json_t *field_json(const struct lp_json_field *field, const void *from)
 {
     switch (field->kind) {
     case LP_JSON_FIELD_COUNT:
-        return lp_json_whole(MEMBER(uint64_t, from, field->offset));
-    case LP_JSON_FIELD_REAL:
-        return lp_json_real(MEMBER(double, from, field->offset));
+        return lp_json_integer(MEMBER(uint64_t, from, field->offset));
+    case LP_JSON_FIELD_DOUBLE:
+        return lp_json_double(MEMBER(double, from, field->offset));
     case LP_JSON_FIELD_BOOL:
         return json_boolean(MEMBER(bool, from, field->offset));
     case LP_JSON_FIELD_TEXT:
@@ -91,9 +91,9 @@ void lp_json_fields_write(json_t *object, const struct lp_json_field *fields, co
     }
 }
 
-double lp_json_field_real(struct lp_cursor at)
+double lp_json_field_double(struct lp_cursor at)
 {
-    return json_is_number(at.value) ? json_number_value(at.value) : lp_cursor_real_or_nan(at);
+    return json_is_number(at.value) ? json_number_value(at.value) : lp_cursor_double_or_nan(at);
 }
 
 size_t lp_json_field_length(struct lp_cursor list)
@@ -124,7 +124,7 @@ static void read_columns(struct lp_cursor object, const struct lp_json_field *fi
             lp_cursor_fail(list, "is not as long as %s", field->fields[0].name);
         for (size_t i = 0; i < count && !lp_cursor_failed(list); i++)
             MEMBER(double, items, i * field->item_size + column->offset) =
-                lp_json_field_real(lp_cursor_item(list, i));
+                lp_json_field_double(lp_cursor_item(list, i));
     }
 }
 
@@ -132,10 +132,10 @@ static void read_field(struct lp_cursor at, const struct lp_json_field *field, v
 {
     switch (field->kind) {
     case LP_JSON_FIELD_COUNT:
-        MEMBER(uint64_t, into, field->offset) = lp_cursor_whole_or(at, INT64_MAX, 0);
+        MEMBER(uint64_t, into, field->offset) = lp_cursor_integer_or(at, INT64_MAX, 0);
         break;
-    case LP_JSON_FIELD_REAL:
-        MEMBER(double, into, field->offset) = lp_json_field_real(at);
+    case LP_JSON_FIELD_DOUBLE:
+        MEMBER(double, into, field->offset) = lp_json_field_double(at);
         break;
     case LP_JSON_FIELD_BOOL:
         MEMBER(bool, into, field->offset) = lp_cursor_bool_or_false(at);

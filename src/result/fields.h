@@ -5,7 +5,7 @@
 
 enum lp_json_field_kind {
     LP_JSON_FIELD_COUNT,   /* uint64_t */
-    LP_JSON_FIELD_REAL,    /* double of either sign; NAN is null. */
+    LP_JSON_FIELD_DOUBLE,  /* double of either sign; NAN is null. */
     LP_JSON_FIELD_BOOL,    /* bool */
     LP_JSON_FIELD_TEXT,    /* char *, never NULL. */
     LP_JSON_FIELD_MAYBE,   /* char *, or NULL. */
@@ -35,7 +35,7 @@ void lp_json_fields_read(struct lp_cursor object, const struct lp_json_field *fi
 /* For what is written and read without a table. */
 
 /* A number of either sign; NAN if it is absent or null. */
-double lp_json_field_real(struct lp_cursor at);
+double lp_json_field_double(struct lp_cursor at);
 /* Of a list; 0 if it is absent or null, and after any error. */
 size_t lp_json_field_length(struct lp_cursor list);
 json_t *lp_json_texts(char *const *texts, size_t count);

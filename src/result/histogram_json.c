@@ -22,7 +22,7 @@ static json_t *sum_json(unsigned __int128 sum)
 
 static json_t *figure_json(const struct lp_histogram *histogram, uint64_t value_ns)
 {
-    return histogram->count ? lp_json_whole(value_ns) : json_null();
+    return histogram->count ? lp_json_integer(value_ns) : json_null();
 }
 
 json_t *lp_histogram_json(const struct lp_histogram *histogram)
@@ -30,7 +30,7 @@ json_t *lp_histogram_json(const struct lp_histogram *histogram)
     uint64_t count = histogram->count;
     uint64_t mean_ns = (uint64_t)((histogram->sum_ns + count / 2) / LP_MAX(count, 1));
     json_t *object = json_object();
-    lp_json_put(object, "count", lp_json_whole(count));
+    lp_json_put(object, "count", lp_json_integer(count));
     lp_json_put(object, "min_ns", figure_json(histogram, histogram->min_ns));
     lp_json_put(object, "mean_ns", figure_json(histogram, mean_ns));
     for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++) {
@@ -41,7 +41,7 @@ json_t *lp_histogram_json(const struct lp_histogram *histogram)
     lp_json_put(object, "max_ns", figure_json(histogram, histogram->max_ns));
     lp_json_put(object, "sum_ns", count ? sum_json(histogram->sum_ns) : json_null());
     lp_json_put(object, "at_least_ns",
-                histogram->at_least_ns ? lp_json_whole(histogram->at_least_ns) : json_null());
+                histogram->at_least_ns ? lp_json_integer(histogram->at_least_ns) : json_null());
     LP_AUTO(lp_freep) char *hdr = lp_hdr_encode(histogram);
     lp_json_put(object, "hdr", lp_json_string(hdr));
     return object;
@@ -65,11 +65,11 @@ static unsigned __int128 read_sum(struct lp_cursor at)
 static void read_totals(struct lp_cursor at, struct lp_histogram *histogram)
 {
     histogram->min_ns =
-        lp_cursor_whole_or(lp_cursor_field(at, "min_ns"), INT64_MAX, histogram->min_ns);
+        lp_cursor_integer_or(lp_cursor_field(at, "min_ns"), INT64_MAX, histogram->min_ns);
     histogram->max_ns =
-        lp_cursor_whole_or(lp_cursor_field(at, "max_ns"), INT64_MAX, histogram->max_ns);
+        lp_cursor_integer_or(lp_cursor_field(at, "max_ns"), INT64_MAX, histogram->max_ns);
     histogram->at_least_ns =
-        lp_cursor_whole_or(lp_cursor_field(at, "at_least_ns"), INT64_MAX, histogram->at_least_ns);
+        lp_cursor_integer_or(lp_cursor_field(at, "at_least_ns"), INT64_MAX, histogram->at_least_ns);
     if (histogram->min_ns > histogram->max_ns)
         lp_cursor_fail(at, "min_ns is above max_ns");
 
@@ -77,7 +77,7 @@ static void read_totals(struct lp_cursor at, struct lp_histogram *histogram)
     unsigned __int128 least = count * histogram->min_ns;
     unsigned __int128 most = count * histogram->max_ns;
     struct lp_cursor sum = lp_cursor_field(at, "sum_ns");
-    double mean_ns = lp_cursor_real_or_nan(lp_cursor_field(at, "mean_ns"));
+    double mean_ns = lp_cursor_double_or_nan(lp_cursor_field(at, "mean_ns"));
     if (lp_cursor_has(sum))
         histogram->sum_ns = read_sum(sum);
     else if (!isnan(mean_ns))
@@ -92,7 +92,7 @@ void lp_histogram_json_read(struct lp_cursor at, struct lp_histogram *histogram)
 {
     if (!lp_cursor_is_object(at))
         return;
-    uint64_t count = lp_cursor_whole(lp_cursor_field(at, "count"), INT64_MAX);
+    uint64_t count = lp_cursor_integer(lp_cursor_field(at, "count"), INT64_MAX);
     struct lp_cursor hdr = lp_cursor_field(at, "hdr");
     struct lp_error cause;
     if (lp_hdr_decode(lp_cursor_text(hdr), histogram, &cause) < 0)

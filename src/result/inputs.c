@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-static void account_done(struct lp_input_account *account)
+static void account_done(struct lp_input_summary *account)
 {
     free(account->name);
     free(account->format);
@@ -24,9 +24,9 @@ void lp_inputs_done(struct lp_inputs *inputs)
     *inputs = (struct lp_inputs){0};
 }
 
-void lp_inputs_add_copy(struct lp_inputs *inputs, const struct lp_input_account *account)
+void lp_inputs_add_copy(struct lp_inputs *inputs, const struct lp_input_summary *account)
 {
-    struct lp_input_account *copy = LP_APPEND(inputs->items, inputs->count);
+    struct lp_input_summary *copy = LP_APPEND(inputs->items, inputs->count);
     copy->name = lp_strdup(account->name);
     copy->format = lp_strdup(account->format);
     copy->id = lp_strdup(account->id);
@@ -36,7 +36,7 @@ void lp_inputs_add_copy(struct lp_inputs *inputs, const struct lp_input_account 
         lp_input_leave_out(copy, account->left_out[i].reason, account->left_out[i].count);
 }
 
-void lp_input_leave_out(struct lp_input_account *account, const char *reason, uint64_t count)
+void lp_input_leave_out(struct lp_input_summary *account, const char *reason, uint64_t count)
 {
     if (count == 0)
         return;
@@ -50,7 +50,7 @@ void lp_input_leave_out(struct lp_input_account *account, const char *reason, ui
         (struct lp_left_out){lp_strdup(reason), count};
 }
 
-uint64_t lp_input_left_out(const struct lp_input_account *account)
+uint64_t lp_input_left_out(const struct lp_input_summary *account)
 {
     uint64_t count = 0;
     for (size_t i = 0; i < account->reason_count; i++)

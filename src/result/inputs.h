@@ -9,7 +9,7 @@ struct lp_left_out {
     uint64_t count;
 };
 
-struct lp_input_account {
+struct lp_input_summary {
     char *name;
     char *format;  /* "longpole", "hlog" or "fio" */
     char *id;      /* The same for the same measurement, whatever its file is called. */
@@ -20,12 +20,12 @@ struct lp_input_account {
 };
 
 struct lp_inputs {
-    struct lp_input_account *items;
+    struct lp_input_summary *items;
     size_t count;
 };
 
 void lp_inputs_done(struct lp_inputs *inputs);
-void lp_inputs_add_copy(struct lp_inputs *inputs, const struct lp_input_account *account);
+void lp_inputs_add_copy(struct lp_inputs *inputs, const struct lp_input_summary *account);
 /* Does nothing for a count of 0. */
-void lp_input_leave_out(struct lp_input_account *account, const char *reason, uint64_t count);
-uint64_t lp_input_left_out(const struct lp_input_account *account);
+void lp_input_leave_out(struct lp_input_summary *account, const char *reason, uint64_t count);
+uint64_t lp_input_left_out(const struct lp_input_summary *account);

@@ -136,7 +136,7 @@ static void settle(struct lp_metric *metric)
             metric->marks |= metric->runs[i].marks & LP_MARK_AT_LEAST;
 }
 
-void lp_metrics_settle(struct lp_metrics *metrics)
+void lp_metrics_finalize(struct lp_metrics *metrics)
 {
     for (size_t i = 0; i < metrics->job_count; i++)
         for (size_t j = 0; j < metrics->jobs[i].count; j++)

@@ -24,7 +24,7 @@ struct lp_metric {
     char *name; /* One that lp_metric_rule() knows. */
     struct lp_metric_run *runs;
     size_t run_count;
-    /* The runs' median and marks, from lp_metrics_settle(); or what a baseline states. */
+    /* The runs' median and marks, from lp_metrics_finalize(); or what a baseline states. */
     double value;
     uint32_t marks;
     /* Of a fitted value: by what share it could be off either way, from the last run's own fit. */
@@ -71,4 +71,4 @@ void lp_metrics_set_workload(struct lp_metrics *metrics, const char *job, const 
                              const char *value);
 
 /* Sets each metric's value and marks from its runs. */
-void lp_metrics_settle(struct lp_metrics *metrics);
+void lp_metrics_finalize(struct lp_metrics *metrics);

@@ -25,7 +25,7 @@ static char *cpu_model(void)
     return model;
 }
 
-void lp_origin_stamp(struct lp_result *result, const char *command)
+void lp_origin_record(struct lp_result *result, const char *command)
 {
     struct lp_origin *origin = &result->origin;
     struct utsname system;

@@ -4,4 +4,4 @@
 #include "result/result.h"
 
 /* Sets run_id and all of the origin but its seed. `command` is copied. */
-void lp_origin_stamp(struct lp_result *result, const char *command);
+void lp_origin_record(struct lp_result *result, const char *command);

@@ -5,9 +5,9 @@
 #include "gate/gate.h"
 #include "load/load.h"
 #include "plan/probes.h"
+#include "result/staging.h"
 #include "scale/scale.h"
 #include "scale/timings.h"
-#include "result/staging.h"
 #include "tasks/tasks.h"
 
 #define LP_RESULT_VERSION 1

@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "base/atomic_file.h"
-#include "result/fields.h"
 #include "gate/gate_json.h"
 #include "load/load_json.h"
+#include "result/fields.h"
 #include "result/probes_json.h"
-#include "scale/scale_json.h"
 #include "result/staging_json.h"
-#include "tasks/tasks_json.h"
 #include "scale/samples_json.h"
+#include "scale/scale_json.h"
+#include "tasks/tasks_json.h"
 #include "text/json/memory.h"
 
 static void write_load(json_t *root, const struct lp_result *result)
@@ -40,10 +40,10 @@ static json_t *origin_json(const struct lp_origin *origin, bool seeded)
     lp_json_put(object, "host", lp_json_string(origin->host));
     lp_json_put(object, "kernel", lp_json_string(origin->kernel));
     lp_json_put(object, "cpu", lp_json_string(origin->cpu));
-    lp_json_put(object, "cpus", origin->cpus ? lp_json_whole(origin->cpus) : json_null());
+    lp_json_put(object, "cpus", origin->cpus ? lp_json_integer(origin->cpus) : json_null());
     lp_json_put(object, "build", lp_json_string(origin->build));
     lp_json_put(object, "command", lp_json_string(origin->command));
-    lp_json_put(object, "seed", seeded ? lp_json_whole(origin->seed) : json_null());
+    lp_json_put(object, "seed", seeded ? lp_json_integer(origin->seed) : json_null());
     lp_json_put(object, "start_time", lp_json_string(origin->start_time));
     return object;
 }
@@ -65,7 +65,7 @@ static json_t *result_json(const void *from)
     const struct lp_result *result = from;
     json_t *root = json_object();
     lp_json_put(root, "format", lp_json_string(LP_RESULT_FORMAT));
-    lp_json_put(root, "version", lp_json_whole(LP_RESULT_VERSION));
+    lp_json_put(root, "version", lp_json_integer(LP_RESULT_VERSION));
     lp_json_put(root, "kind", lp_json_string(lp_kind_names[result->kind]));
     lp_json_put(root, "status", lp_json_string(lp_status_names[result->status]));
     lp_json_put(root, "error", lp_json_string(result->error));
@@ -90,10 +90,10 @@ static struct lp_origin read_origin(struct lp_cursor at)
     origin.host = lp_cursor_copy_or_null(lp_cursor_field(at, "host"));
     origin.kernel = lp_cursor_copy_or_null(lp_cursor_field(at, "kernel"));
     origin.cpu = lp_cursor_copy_or_null(lp_cursor_field(at, "cpu"));
-    origin.cpus = (uint32_t)lp_cursor_whole_or(lp_cursor_field(at, "cpus"), UINT32_MAX, 0);
+    origin.cpus = (uint32_t)lp_cursor_integer_or(lp_cursor_field(at, "cpus"), UINT32_MAX, 0);
     origin.build = lp_cursor_copy_or_null(lp_cursor_field(at, "build"));
     origin.command = lp_cursor_copy_or_null(lp_cursor_field(at, "command"));
-    origin.seed = lp_cursor_whole_or(lp_cursor_field(at, "seed"), INT64_MAX, 0);
+    origin.seed = lp_cursor_integer_or(lp_cursor_field(at, "seed"), INT64_MAX, 0);
     origin.start_time = lp_cursor_copy_or_null(lp_cursor_field(at, "start_time"));
     return origin;
 }
@@ -115,7 +115,7 @@ static void check_format(struct lp_cursor root)
         lp_cursor_fail(root, "not a longpole result: \"format\" is not \"%s\"", LP_RESULT_FORMAT);
 
     struct lp_cursor at = lp_cursor_field(root, "version");
-    uint64_t version = lp_cursor_whole(at, INT64_MAX);
+    uint64_t version = lp_cursor_integer(at, INT64_MAX);
     if (version == 0)
         lp_cursor_fail(at, "versions start at 1");
     if (version > LP_RESULT_VERSION)

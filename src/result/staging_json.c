@@ -7,10 +7,10 @@ static json_t *record_json(const struct lp_staging_record *record)
     json_t *object = json_object();
     lp_json_put(object, "id", lp_json_string(record->id));
     lp_json_put(object, "operation", lp_json_string(record->operation));
-    lp_json_put(object, "scale", lp_json_whole(record->scale));
-    lp_json_put(object, "ready_s", lp_json_real(record->ready_s));
-    lp_json_put(object, "start_s", lp_json_real(record->start_s));
-    lp_json_put(object, "finish_s", lp_json_real(record->finish_s));
+    lp_json_put(object, "scale", lp_json_integer(record->scale));
+    lp_json_put(object, "ready_s", lp_json_double(record->ready_s));
+    lp_json_put(object, "start_s", lp_json_double(record->start_s));
+    lp_json_put(object, "finish_s", lp_json_double(record->finish_s));
     lp_json_put(object, "depends_on", lp_json_texts(record->depends_on, record->depends_on_count));
     lp_json_put(object, "teardown", json_boolean(record->teardown));
     lp_json_put(object, "failed", json_boolean(record->failed));
@@ -31,10 +31,10 @@ static void read_record(struct lp_cursor at, struct lp_staging_record *record)
 {
     record->id = lp_strdup(lp_cursor_text(lp_cursor_field(at, "id")));
     record->operation = lp_strdup(lp_cursor_text(lp_cursor_field(at, "operation")));
-    record->scale = lp_cursor_whole(lp_cursor_field(at, "scale"), INT64_MAX);
-    record->ready_s = lp_cursor_real_or_nan(lp_cursor_field(at, "ready_s"));
-    record->start_s = lp_cursor_real(lp_cursor_field(at, "start_s"));
-    record->finish_s = lp_cursor_real(lp_cursor_field(at, "finish_s"));
+    record->scale = lp_cursor_integer(lp_cursor_field(at, "scale"), INT64_MAX);
+    record->ready_s = lp_cursor_double_or_nan(lp_cursor_field(at, "ready_s"));
+    record->start_s = lp_cursor_double(lp_cursor_field(at, "start_s"));
+    record->finish_s = lp_cursor_double(lp_cursor_field(at, "finish_s"));
     lp_json_texts_read(lp_cursor_field(at, "depends_on"), &record->depends_on,
                        &record->depends_on_count);
     record->teardown = lp_cursor_bool_or_false(lp_cursor_field(at, "teardown"));

@@ -1,6 +1,6 @@
+#include "plan/plan.h"
 #include "run/flag_plan.h"
 #include "run/measure.h"
-#include "plan/plan.h"
 
 static int run(const struct lp_arguments *arguments)
 {

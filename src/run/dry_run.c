@@ -48,10 +48,10 @@ void lp_run_describe(const struct lp_run *run, FILE *out)
     if (run->plan.fleet_map)
         fputs(run->fleet.description, list);
     else
-        lp_site_describe(&run->site, list);
+        lp_resources_describe(&run->resources, list);
     fclose(list);
     for (char *rest = lines, *line = NULL; (line = strsep(&rest, "\n")) && *line;) {
-        LP_AUTO(lp_freep) char *plain = lp_plain_line(line);
+        LP_AUTO(lp_freep) char *plain = lp_sanitize_line(line);
         /* An indented line is a detail of the one above. */
         fprintf(out, *plain == ' ' ? "# %s\n" : "# It would %s.\n", plain);
     }

@@ -25,30 +25,30 @@ static struct lp_node *make_value(const struct lp_argument *argument, const char
 {
     bool is_time = argument->option->key->unit == LP_UNIT_DURATION;
     LP_AUTO(lp_freep) char *whole = lp_flag_with_unit(text, is_time ? "s" : "");
-    return lp_node_scalar(whole, argument->place);
+    return lp_node_scalar(whole, argument->location);
 }
 
-static struct lp_node *list_in(struct lp_node *map, const char *key, const char *place)
+static struct lp_node *list_in(struct lp_node *map, const char *key, const char *location)
 {
     struct lp_node *list = lp_node_get(map, key);
-    return list ? list : lp_node_put(map, key, lp_node_new(LP_NODE_LIST, place));
+    return list ? list : lp_node_put(map, key, lp_node_new(LP_NODE_LIST, location));
 }
 
 static int add_steps(struct lp_flag_plan *plan, struct lp_node *owner,
                      const struct lp_argument *argument, struct lp_error *err)
 {
-    const char *place = argument->place;
+    const char *location = argument->location;
     const char *name = argument->option->key->name;
-    struct lp_node *steps = list_in(plan->document, "steps", place);
+    struct lp_node *steps = list_in(plan->document, "steps", location);
     if (steps->count == LP_AXES_MAX)
-        return lp_error_invalid(err, "%s: at most two flags can have a list of values", place);
-    struct lp_node *axis = lp_node_append(steps, lp_node_new(LP_NODE_MAP, place));
+        return lp_error_invalid(err, "%s: at most two flags can have a list of values", location);
+    struct lp_node *axis = lp_node_append(steps, lp_node_new(LP_NODE_MAP, location));
     LP_AUTO(lp_freep)
     char *path = owner == plan->job ? lp_format("%s.%s", lp_node_text(plan->job, "name"), name)
                                     : lp_strdup(name);
-    lp_node_put(axis, "vary", lp_node_string(path, place));
+    lp_node_put(axis, "vary", lp_node_string(path, location));
 
-    struct lp_node *values = list_in(axis, "values", place);
+    struct lp_node *values = list_in(axis, "values", location);
     LP_AUTO(lp_freep) char *copy = lp_strdup(argument->value);
     for (char *rest = copy; rest;)
         lp_node_append(values, make_value(argument, strsep(&rest, ",")));
@@ -61,7 +61,7 @@ static int add_distribution(struct lp_node *owner, const struct lp_argument *arg
                             struct lp_error *err)
 {
     struct lp_node *value = NULL;
-    int rc = lp_yaml_parse_value(argument->value, argument->place, &value, err);
+    int rc = lp_yaml_parse_value(argument->value, argument->location, &value, err);
     if (rc == 0)
         lp_node_put_path(owner, argument->option->key->name, value);
     return rc;
@@ -89,7 +89,7 @@ int lp_flag_plan_read(struct lp_flag_plan *plan, const struct lp_arguments *argu
         if (!argument->value)
             lp_node_put_path(owner, key->name, make_value(argument, "true"));
         else if (key->traits & LP_KEY_REPEATS)
-            lp_node_append(list_in(owner, key->name, argument->place),
+            lp_node_append(list_in(owner, key->name, argument->location),
                            make_value(argument, argument->value));
         else if (is_overruled(arguments, i))
             continue;

@@ -42,7 +42,7 @@ static int allow_urls(struct lp_fleet_run *run, const struct lp_job_urls *urls,
         }
         if (lp_address_resolve_within(&ranges, url->parts.host, 0, AF_UNSPEC, false,
                                       &(struct lp_address){0}, err) < 0)
-            return lp_error_wrap(err, -EINVAL, "%s: url", url->node->place);
+            return lp_error_wrap(err, -EINVAL, "%s: url", url->node->location);
     }
     return 0;
 }
@@ -63,7 +63,7 @@ static int survey_job(struct lp_fleet_run *run, const struct lp_plan *plan,
     bool is_staged =
         plan->fleet.provider == LP_PROVIDER_NETNS || plan->fleet.provider == LP_PROVIDER_OPENSTACK;
     if (is_staged && needs->servers && needs->body_bytes != job->body_bytes)
-        return lp_node_invalid(lp_job_place(job, "body_size"), err,
+        return lp_node_invalid(lp_job_location(job, "body_size"), err,
                                "body_size: this fleet's servers are staged once, so it is the same "
                                "for every job and step");
     needs->servers = true;
@@ -71,17 +71,18 @@ static int survey_job(struct lp_fleet_run *run, const struct lp_plan *plan,
     return 0;
 }
 
-int lp_fleet_run_survey(struct lp_fleet_run *run, const struct lp_plan *plan, struct lp_error *err)
+int lp_fleet_run_preflight(struct lp_fleet_run *run, const struct lp_plan *plan,
+                           struct lp_error *err)
 {
     run->stage.needs.agents = LP_MAX(run->stage.needs.agents, plan->fleet.agents);
-    int rc =
-        lp_parcel_add(&run->parcel, plan, LP_APPEND(run->plan_indexes, run->setting_count), err);
+    int rc = lp_plan_bundle_add(&run->bundle, plan,
+                                LP_APPEND(run->plan_indexes, run->setting_count), err);
     for (size_t i = 0; rc == 0 && i < plan->job_count; i++)
         rc = survey_job(run, plan, &plan->jobs[i], err);
     return rc;
 }
 
-static void list_needs(struct lp_fleet_run *run, const struct lp_consent *consent)
+static void list_needs(struct lp_fleet_run *run, const struct lp_permissions *permissions)
 {
     struct lp_needs *needs = &run->stage.needs;
     needs->allow = run->allow = list_set(run->addresses);
@@ -94,25 +95,26 @@ static void list_needs(struct lp_fleet_run *run, const struct lp_consent *consen
     }
     needs->storage_path = run->storage_paths[0];
     needs->more_storage = needs->storage_path ? run->storage_paths + 1 : NULL;
-    needs->destroy = run->destroy = lp_alloc_array(consent->count + 1, sizeof *run->destroy);
-    for (size_t i = 0; i < consent->count; i++)
-        run->destroy[i] = consent->paths[i];
+    needs->destroy = run->destroy = lp_alloc_array(permissions->count + 1, sizeof *run->destroy);
+    for (size_t i = 0; i < permissions->count; i++)
+        run->destroy[i] = permissions->paths[i];
 }
 
 int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, const char *run_id,
-                       const struct lp_consent *consent, struct lp_warnings *warnings,
+                       const struct lp_permissions *permissions, struct lp_warnings *warnings,
                        struct lp_error *err)
 {
     LP_AUTO(lp_redis_freep) struct lp_redis *redis = NULL;
     if (fleet->redis && lp_redis_new(fleet->redis, &redis, err) < 0)
-        return lp_error_wrap(err, -EINVAL, "%s: redis", lp_fleet_place(fleet, "redis")->place);
-    if (consent->count > 0 && !runs_here(fleet))
+        return lp_error_wrap(err, -EINVAL, "%s: redis",
+                             lp_fleet_location(fleet, "redis")->location);
+    if (permissions->count > 0 && !runs_here(fleet))
         return lp_error_invalid(err,
                                 "--destroy: an agent takes that only from its own command line");
     run->stage.fleet = fleet;
     run->stage.run_id = run_id;
     run->stage.warnings = warnings;
-    list_needs(run, consent);
+    list_needs(run, permissions);
     size_t size = 0;
     FILE *out = lp_memory_stream(&run->description, &size);
     int rc = lp_stage_check(&run->stage, out, err);
@@ -128,13 +130,13 @@ static char *explain(void *stage, const char *agent)
 static int open_coordinator(struct lp_fleet_run *run, struct lp_error *err)
 {
     struct lp_stage *stage = &run->stage;
-    const struct lp_coordinator_terms terms = {
+    const struct lp_coordinator_config terms = {
         .redis_url = stage->redis_url,
         .fleet = stage->fleet_name,
         .run_id = stage->run_id,
         .agents = stage->needs.agents,
         .timeout_ns = stage->fleet->timeout_ns,
-        .lap_ns = stage->fleet->interval_ns,
+        .interval_ns = stage->fleet->interval_ns,
         .progress = stage->progress,
         .warnings = stage->warnings,
         .explain = explain,
@@ -159,10 +161,10 @@ int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress, s
         lp_coordinator_expect(run->coordinator, stage->hosts[i].agent, stage->hosts[i].host);
     if (rc == 0)
         rc = lp_coordinator_enlist(run->coordinator, stage->join_timeout_ns, err);
-    return rc < 0 ? rc : lp_coordinator_prepare(run->coordinator, &run->parcel, err);
+    return rc < 0 ? rc : lp_coordinator_prepare(run->coordinator, &run->bundle, err);
 }
 
-int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_order *order, size_t setting,
+int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *order, size_t setting,
                       struct lp_step *step, struct lp_error *err)
 {
     return lp_coordinator_step(run->coordinator, order, run->plan_indexes[setting],
@@ -174,14 +176,14 @@ int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, stru
     lp_coordinator_close(LP_TAKE(run->coordinator));
     int rc = lp_stage_down(&run->stage, err);
     lp_staging_done(staging);
-    *staging = lp_logbook_take(&run->stage.logbook);
+    *staging = lp_staging_timer_take(&run->stage.timer);
     return rc;
 }
 
 void lp_fleet_run_done(struct lp_fleet_run *run)
 {
     lp_stage_done(&run->stage);
-    lp_parcel_done(&run->parcel);
+    lp_plan_bundle_done(&run->bundle);
     lp_node_free(run->addresses);
     lp_node_free(run->storage);
     free(run->plan_indexes);

@@ -7,7 +7,7 @@
 
 struct lp_fleet_run {
     struct lp_stage stage;
-    struct lp_parcel parcel;
+    struct lp_plan_bundle bundle;
     size_t *plan_indexes; /* In the parcel, by setting. */
     size_t setting_count;
     struct lp_node *addresses; /* The set of those that jobs' URLs lead to, as a map's keys. */
@@ -18,16 +18,17 @@ struct lp_fleet_run {
 };
 
 /* For the plan of each setting in turn. */
-int lp_fleet_run_survey(struct lp_fleet_run *run, const struct lp_plan *plan, struct lp_error *err);
+int lp_fleet_run_preflight(struct lp_fleet_run *run, const struct lp_plan *plan,
+                           struct lp_error *err);
 /* Then asks the provider, which changes nothing. Borrows all the arguments. */
 int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, const char *run_id,
-                       const struct lp_consent *consent, struct lp_warnings *warnings,
+                       const struct lp_permissions *permissions, struct lp_warnings *warnings,
                        struct lp_error *err);
 
 /* Stages, enlists and prepares. Gives -EINVAL only if the provider finds the plan at fault. */
 int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
                        struct lp_error *err);
-int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_order *order, size_t setting,
+int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *order, size_t setting,
                       struct lp_step *step, struct lp_error *err);
 /* However far the start got. An error means that something remains. */
 int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, struct lp_error *err);

@@ -1,9 +1,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "plan/plan.h"
 #include "run/flag_plan.h"
 #include "run/measure.h"
-#include "plan/plan.h"
 
 /* wrk's and wrk2's. */
 static const struct lp_flag flags[] = {
@@ -58,8 +58,8 @@ static void add_urls(struct lp_node *job, const struct lp_arguments *arguments)
         return;
     struct lp_node *urls = lp_node_put(job, "urls", lp_node_new(LP_NODE_LIST, "http"));
     for (size_t i = 0; i < arguments->operand_count; i++) {
-        LP_AUTO(lp_freep) char *place = lp_format("http: URL %zu", i + 1);
-        lp_node_append(urls, lp_node_string(arguments->operands[i], place));
+        LP_AUTO(lp_freep) char *location = lp_format("http: URL %zu", i + 1);
+        lp_node_append(urls, lp_node_string(arguments->operands[i], location));
     }
 }
 

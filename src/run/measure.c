@@ -51,7 +51,7 @@ static int check_outputs(const struct lp_run *run, const struct lp_outputs *outp
 {
     const char *const paths[] = {outputs->result_path, outputs->html_path};
     for (size_t i = 0; i < LP_COUNT(paths); i++)
-        if (paths[i] && lp_site_reads(&run->site, paths[i]))
+        if (paths[i] && lp_resources_reads(&run->resources, paths[i]))
             return lp_error_invalid(err, "%s is also an input, and would be overwritten", paths[i]);
     return lp_outputs_check(outputs, NULL, 0, err);
 }
@@ -71,7 +71,8 @@ static int apply_flags(const struct lp_arguments *arguments, const struct lp_mea
         if (edits_plan(measure, given))
             rc = apply_set(measure->document, given->value, err);
         else if (strcmp(given->option->name, "destroy") == 0)
-            *LP_APPEND(run->site.consent.paths, run->site.consent.count) = given->value;
+            *LP_APPEND(run->resources.permissions.paths, run->resources.permissions.count) =
+                given->value;
     return rc;
 }
 
@@ -132,7 +133,7 @@ static int carry_out(const struct lp_measure *measure, struct lp_run *run,
     run->rounds = measure->rounds;
     struct lp_progress_display display;
     lp_progress_display_init(&display);
-    int rc = lp_run_carry_out(run, &display.progress, outputs.result_path, &err);
+    int rc = lp_run_execute(run, &display.progress, outputs.result_path, &err);
     lp_progress_display_done(&display);
     if (rc < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);

@@ -9,9 +9,9 @@
 #include "base/cpus.h"
 #include "base/interrupt.h"
 #include "base/random.h"
-#include "result/result_json.h"
 #include "engine/step.h"
 #include "result/origin.h"
+#include "result/result_json.h"
 #include "run/self_check.h"
 
 /* Steps over shards that have nothing to do would present noise as a trend. */
@@ -29,18 +29,18 @@ static void warn_of_idle_shards(struct lp_run *run, const struct lp_plan *plan)
                 "so raise it, or put it in shard_info");
 }
 
-static int survey(struct lp_run *run, const struct lp_plan *plan, struct lp_error *err)
+static int preflight(struct lp_run *run, const struct lp_plan *plan, struct lp_error *err)
 {
-    int rc = plan->fleet_map ? lp_fleet_run_survey(&run->fleet, plan, err) : 0;
+    int rc = plan->fleet_map ? lp_fleet_run_preflight(&run->fleet, plan, err) : 0;
     if (rc == 0 && (!plan->fleet_map || plan->fleet.provider == LP_PROVIDER_LOCAL))
-        rc = lp_site_survey(&run->site, plan, err);
+        rc = lp_resources_preflight(&run->resources, plan, err);
     return rc;
 }
 
 int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *command,
                 struct lp_error *err)
 {
-    lp_site_init(&run->site);
+    lp_resources_init(&run->resources);
     int rc = lp_progression_read_plan(document, lp_cpus_usable(), &run->plan, err);
     if (rc == 0)
         rc = lp_progression_read(&run->plan, &run->progression, err);
@@ -48,7 +48,7 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
         LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
         rc = lp_progression_plan(&run->progression, &run->plan, i, &plan, err);
         if (rc == 0)
-            rc = survey(run, &plan, err);
+            rc = preflight(run, &plan, err);
         if (rc == 0)
             warn_of_idle_shards(run, &plan);
     }
@@ -58,14 +58,14 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
     struct lp_result *result = &run->result;
     result->kind = LP_KIND_LOAD;
     result->status = LP_STATUS_INCOMPLETE;
-    lp_origin_stamp(result, command);
+    lp_origin_record(result, command);
     result->origin.seed = run->plan.seed;
     result->load.name = lp_strdup(run->plan.name);
     result->load.plan = lp_plan_write(&run->plan);
     lp_progression_describe(&run->progression, &result->load);
     if (run->plan.fleet_map)
-        rc = lp_fleet_run_check(&run->fleet, &run->plan.fleet, result->run_id, &run->site.consent,
-                                &run->step_warnings, err);
+        rc = lp_fleet_run_check(&run->fleet, &run->plan.fleet, result->run_id,
+                                &run->resources.permissions, &run->step_warnings, err);
     run->unreachable = rc < 0 && rc != -EINVAL;
     return rc;
 }
@@ -75,7 +75,7 @@ void lp_run_done(struct lp_run *run)
     lp_fleet_run_done(&run->fleet);
     lp_result_done(&run->result);
     lp_warnings_done(&run->step_warnings);
-    lp_site_done(&run->site);
+    lp_resources_done(&run->resources);
     lp_progression_done(&run->progression);
     lp_plan_done(&run->plan);
 }
@@ -90,7 +90,7 @@ static void renew_warnings(struct lp_run *run)
     lp_self_check(&run->result.load, warnings);
 }
 
-static void show_step_done(const struct lp_step_order *order, const struct lp_step *step)
+static void show_step_done(const struct lp_step_config *order, const struct lp_step *step)
 {
     LP_AUTO(lp_freep) struct lp_progress_job *jobs = lp_alloc_array(step->row_count, sizeof *jobs);
     for (size_t i = 0; i < step->row_count; i++) {
@@ -125,9 +125,9 @@ static int run_step(struct lp_run *run, const struct lp_plan *plan, size_t setti
     char *subject = plan->repeat > 1 ? lp_format("%s%srepeat %u", label, *label ? ", " : "", repeat)
                                      : lp_strdup(label);
     size_t number = setting * plan->repeat + repeat;
-    const struct lp_step_order order = {
+    const struct lp_step_config order = {
         .plan = plan,
-        .site = &run->site,
+        .resources = &run->resources,
         /* Offsets that an earlier step read may still be in the device's cache. */
         .seed = lp_random_derive(plan->seed, number),
         .progress = progress,
@@ -226,11 +226,11 @@ static int stop_fleet(struct lp_run *run, int rc, struct lp_error *err)
     return lp_error_set(err, -EIO, "%s", left.text);
 }
 
-int lp_run_carry_out(struct lp_run *run, struct lp_progress *progress, const char *save_path,
-                     struct lp_error *err)
+int lp_run_execute(struct lp_run *run, struct lp_progress *progress, const char *save_path,
+                   struct lp_error *err)
 {
     int rc = run->plan.fleet_map ? lp_fleet_run_start(&run->fleet, progress, err)
-                                 : lp_site_prepare(&run->site, progress, err);
+                                 : lp_resources_prepare(&run->resources, progress, err);
     if (rc == 0)
         rc = lp_prober_start(&run->plan, &run->prober, err);
     bool is_runnable = rc != -EINVAL;

@@ -5,13 +5,13 @@
 #include "engine/resources.h"
 #include "plan/steps.h"
 #include "run/fleet.h"
-#include "run/probes/prober.h"
 #include "run/interactive.h"
+#include "run/probes/prober.h"
 
 struct lp_run {
     struct lp_plan plan;
     struct lp_progression progression;
-    struct lp_site site; /* With a fleet, it is at most surveyed. */
+    struct lp_resources resources; /* With a fleet, it is at most surveyed. */
     struct lp_fleet_run fleet;
     struct lp_rounds *rounds; /* May be set for a fleet, after lp_run_init(). */
     bool unreachable; /* lp_run_init() failed for want of a cloud, not for a fault in the plan. */
@@ -32,5 +32,5 @@ void lp_run_describe(const struct lp_run *run, FILE *out);
 /* Fails only if the plan turns out not to be runnable here, before any load. Any other trouble is
  * told by the result's status. With a `save_path`, the result is saved there after each step that
  * another may follow; the last word is the caller's. */
-int lp_run_carry_out(struct lp_run *run, struct lp_progress *progress, const char *save_path,
-                     struct lp_error *err);
+int lp_run_execute(struct lp_run *run, struct lp_progress *progress, const char *save_path,
+                   struct lp_error *err);

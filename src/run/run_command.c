@@ -1,5 +1,5 @@
-#include "run/measure.h"
 #include "plan/file.h"
+#include "run/measure.h"
 
 static int run(const struct lp_arguments *arguments)
 {

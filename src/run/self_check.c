@@ -178,7 +178,8 @@ static char *tell_warmup_stall(const struct sighting *seen)
 static double skew(const struct lp_step *step, const struct lp_row *row)
 {
     (void)row;
-    return lp_roll_is_together(&step->roll, step->window_s) ? 0 : lp_roll_skew_ns(&step->roll);
+    return lp_agents_started_together(&step->roll, step->window_s) ? 0
+                                                                   : lp_agents_skew_ns(&step->roll);
 }
 
 static char *tell_skew(const struct sighting *seen)

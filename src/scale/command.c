@@ -1,8 +1,8 @@
-#include "scale/flags.h"
-#include "scale/readers/flags.h"
 #include "command/flag_values.h"
 #include "command/outputs.h"
 #include "result/origin.h"
+#include "scale/flags.h"
+#include "scale/readers/flags.h"
 
 static int analyse(const struct lp_arguments *arguments, struct lp_result *result,
                    struct lp_error *err)
@@ -34,7 +34,7 @@ static int run(const struct lp_arguments *arguments)
     if (rc < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 
-    lp_origin_stamp(&result, arguments->command_line);
+    lp_origin_record(&result, arguments->command_line);
     return lp_outputs_deliver(&outputs, &result);
 }
 
@@ -47,7 +47,7 @@ const struct lp_command lp_command_scale = {
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,
-    .flags = {lp_scale_flags, lp_timings_flags, lp_spelling_flags, lp_output_flags},
+    .flags = {lp_scale_flags, lp_timings_flags, lp_locale_flags, lp_output_flags},
     .example = "longpole scale timings.csv --at 100k --html scale.html",
     .run = run,
 };

@@ -1,8 +1,8 @@
 /* The flags of a scaling analysis, which `scale` and `grow` share. */
 #pragma once
 
-#include "scale/analysis/analyse.h"
 #include "command/arguments.h"
+#include "scale/analysis/analyse.h"
 
 extern const struct lp_flag lp_scale_flags[];
 

@@ -15,33 +15,33 @@ static const struct lp_json_field figures[] = {
     FIELD("control", BOOL, control),
     FIELD("controlled", BOOL, controlled),
     FIELD("sequential", BOOL, sequential),
-    FIELD("min_scale", REAL, min_scale),
-    FIELD("max_scale", REAL, max_scale),
-    FIELD("slope_s", REAL, slope_s),
-    FIELD("slope_error_s", REAL, slope_error_s),
-    FIELD("intercept_s", REAL, intercept_s),
-    FIELD("r", REAL, r),
-    FIELD("r2", REAL, r2),
-    FIELD("doubling_scale", REAL, doubling_scale),
-    FIELD("own_slope_s", REAL, own_slope_s),
-    FIELD("calls", REAL, calls),
-    FIELD("calls_slope", REAL, calls_slope),
-    FIELD("cpu_slope_s", REAL, cpu_slope_s),
-    FIELD("projected_s", REAL, projected_s.value),
-    FIELD("projected_low_s", REAL, projected_s.low),
-    FIELD("projected_high_s", REAL, projected_s.high),
-    FIELD("beyond", REAL, beyond),
-    FIELD("curve_base_s", REAL, curve_base_s),
-    FIELD("curve_factor_s", REAL, curve_factor_s),
-    FIELD("robust_slope_s", REAL, robust_slope_s.value),
-    FIELD("robust_slope_low_s", REAL, robust_slope_s.low),
-    FIELD("robust_slope_high_s", REAL, robust_slope_s.high),
-    FIELD("relative_slope", REAL, relative_slope.value),
-    FIELD("relative_slope_low", REAL, relative_slope.low),
-    FIELD("relative_slope_high", REAL, relative_slope.high),
-    FIELD("rise", REAL, rise.value),
-    FIELD("rise_low", REAL, rise.low),
-    FIELD("rise_high", REAL, rise.high),
+    FIELD("min_scale", DOUBLE, min_scale),
+    FIELD("max_scale", DOUBLE, max_scale),
+    FIELD("slope_s", DOUBLE, slope_s),
+    FIELD("slope_error_s", DOUBLE, slope_error_s),
+    FIELD("intercept_s", DOUBLE, intercept_s),
+    FIELD("r", DOUBLE, r),
+    FIELD("r2", DOUBLE, r2),
+    FIELD("doubling_scale", DOUBLE, doubling_scale),
+    FIELD("own_slope_s", DOUBLE, own_slope_s),
+    FIELD("calls", DOUBLE, calls),
+    FIELD("calls_slope", DOUBLE, calls_slope),
+    FIELD("cpu_slope_s", DOUBLE, cpu_slope_s),
+    FIELD("projected_s", DOUBLE, projected_s.value),
+    FIELD("projected_low_s", DOUBLE, projected_s.low),
+    FIELD("projected_high_s", DOUBLE, projected_s.high),
+    FIELD("beyond", DOUBLE, beyond),
+    FIELD("curve_base_s", DOUBLE, curve_base_s),
+    FIELD("curve_factor_s", DOUBLE, curve_factor_s),
+    FIELD("robust_slope_s", DOUBLE, robust_slope_s.value),
+    FIELD("robust_slope_low_s", DOUBLE, robust_slope_s.low),
+    FIELD("robust_slope_high_s", DOUBLE, robust_slope_s.high),
+    FIELD("relative_slope", DOUBLE, relative_slope.value),
+    FIELD("relative_slope_low", DOUBLE, relative_slope.low),
+    FIELD("relative_slope_high", DOUBLE, relative_slope.high),
+    FIELD("rise", DOUBLE, rise.value),
+    FIELD("rise_low", DOUBLE, rise.low),
+    FIELD("rise_high", DOUBLE, rise.high),
     {0},
 };
 
@@ -51,12 +51,12 @@ static json_t *points_json(const struct lp_scale_operation *operation)
     for (size_t i = 0; i < operation->point_count; i++) {
         const struct lp_scale_point *point = &operation->points[i];
         json_t *object = json_object();
-        lp_json_put(object, "scale", lp_json_real(point->scale));
-        lp_json_put(object, "samples", lp_json_whole(point->samples));
-        lp_json_put(object, "median_s", lp_json_real(point->median_s));
-        lp_json_put(object, "min_s", lp_json_real(point->min_s));
-        lp_json_put(object, "max_s", lp_json_real(point->max_s));
-        lp_json_put(object, "judged_s", lp_json_real(point->judged_s));
+        lp_json_put(object, "scale", lp_json_double(point->scale));
+        lp_json_put(object, "samples", lp_json_integer(point->samples));
+        lp_json_put(object, "median_s", lp_json_double(point->median_s));
+        lp_json_put(object, "min_s", lp_json_double(point->min_s));
+        lp_json_put(object, "max_s", lp_json_double(point->max_s));
+        lp_json_put(object, "judged_s", lp_json_double(point->judged_s));
         if (point->set_aside)
             lp_json_put(object, "set_aside", json_true());
         json_array_append_new(list, object);
@@ -70,10 +70,10 @@ static json_t *trace_json(const struct lp_scale_operation *operation)
     for (size_t i = 0; i < operation->trace_count; i++) {
         const struct lp_scale_trace *step = &operation->trace[i];
         json_t *object = json_object();
-        lp_json_put(object, "scale", lp_json_real(step->scale));
-        lp_json_put(object, "time_s", lp_json_real(step->seconds.value));
-        lp_json_put(object, "low_s", lp_json_real(step->seconds.low));
-        lp_json_put(object, "high_s", lp_json_real(step->seconds.high));
+        lp_json_put(object, "scale", lp_json_double(step->scale));
+        lp_json_put(object, "time_s", lp_json_double(step->seconds.value));
+        lp_json_put(object, "low_s", lp_json_double(step->seconds.low));
+        lp_json_put(object, "high_s", lp_json_double(step->seconds.high));
         json_array_append_new(list, object);
     }
     return list;
@@ -87,7 +87,7 @@ static json_t *operation_json(const struct lp_scale_operation *operation)
             json_array_append_new(plausible, lp_json_string(lp_growth_names[growth]));
 
     lp_json_put(object, "name", lp_json_string(operation->name));
-    lp_json_put(object, "samples", lp_json_whole(operation->samples));
+    lp_json_put(object, "samples", lp_json_integer(operation->samples));
     lp_json_put(object, "growth", lp_json_string(lp_growth_names[operation->growth]));
     lp_json_put(object, "reason", lp_json_string(lp_growth_reason_names[operation->reason]));
     lp_json_put(object, "plausible", plausible);
@@ -112,7 +112,7 @@ json_t *lp_scale_operations_json(const struct lp_scale_operation *operations, si
 
 static double time_at(struct lp_cursor object, const char *key)
 {
-    return lp_cursor_real_or_nan(lp_cursor_field(object, key));
+    return lp_cursor_double_or_nan(lp_cursor_field(object, key));
 }
 
 static void read_points(struct lp_cursor list, struct lp_scale_operation *operation)
@@ -120,8 +120,8 @@ static void read_points(struct lp_cursor list, struct lp_scale_operation *operat
     for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         *LP_APPEND(operation->points, operation->point_count) = (struct lp_scale_point){
-            .scale = lp_cursor_real(lp_cursor_field(at, "scale")),
-            .samples = lp_cursor_whole(lp_cursor_field(at, "samples"), INT64_MAX),
+            .scale = lp_cursor_double(lp_cursor_field(at, "scale")),
+            .samples = lp_cursor_integer(lp_cursor_field(at, "samples"), INT64_MAX),
             .median_s = time_at(at, "median_s"),
             .min_s = time_at(at, "min_s"),
             .max_s = time_at(at, "max_s"),
@@ -136,7 +136,7 @@ static void read_trace(struct lp_cursor list, struct lp_scale_operation *operati
     for (size_t i = 0; i < lp_json_field_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         *LP_APPEND(operation->trace, operation->trace_count) = (struct lp_scale_trace){
-            lp_cursor_real(lp_cursor_field(at, "scale")),
+            lp_cursor_double(lp_cursor_field(at, "scale")),
             {time_at(at, "time_s"), time_at(at, "low_s"), time_at(at, "high_s")},
         };
     }
@@ -165,7 +165,7 @@ static void read_verdict(struct lp_cursor at, struct lp_scale_operation *operati
 static void read_operation(struct lp_cursor at, struct lp_scale_operation *operation)
 {
     *operation = lp_scale_operation_unknown(lp_strdup(lp_cursor_text(lp_cursor_field(at, "name"))));
-    operation->samples = lp_cursor_whole(lp_cursor_field(at, "samples"), INT64_MAX);
+    operation->samples = lp_cursor_integer(lp_cursor_field(at, "samples"), INT64_MAX);
     read_verdict(at, operation);
     lp_json_fields_read(at, figures, operation);
     read_points(lp_cursor_field(at, "points"), operation);

@@ -40,14 +40,14 @@ static json_t *sample_json(const struct lp_timings *timings, struct lp_sample_pl
     const struct lp_sample sample = lp_samples_get(timings, place);
     json_t *object = json_object();
     lp_json_put(object, "operation", path_json(timings, place.operation));
-    lp_json_put(object, "scale", lp_json_real(sample.scale));
-    lp_json_put(object, "wall_s", lp_json_real(sample.seconds));
+    lp_json_put(object, "scale", lp_json_double(sample.scale));
+    lp_json_put(object, "wall_s", lp_json_double(sample.seconds));
     /* The kernel gives microseconds; further digits would be those of the float. */
-    lp_json_put(object, "cpu_s", lp_json_real(round(sample.cpu_s * 1e6) / 1e6));
+    lp_json_put(object, "cpu_s", lp_json_double(round(sample.cpu_s * 1e6) / 1e6));
     if (sample.has_own)
-        lp_json_put(object, "own_s", lp_json_real(sample.own_s));
+        lp_json_put(object, "own_s", lp_json_double(sample.own_s));
     if (sample.calls != 1)
-        lp_json_put(object, "calls", lp_json_whole(sample.calls));
+        lp_json_put(object, "calls", lp_json_integer(sample.calls));
     return object;
 }
 
@@ -80,11 +80,11 @@ static void read_sample(struct lp_cursor at, struct lp_timings *samples)
 {
     uint32_t operation = read_path(lp_cursor_field(at, "operation"), samples);
     struct lp_sample sample = {0};
-    sample.scale = lp_cursor_real(lp_cursor_field(at, "scale"));
-    sample.seconds = lp_cursor_real(lp_cursor_field(at, "wall_s"));
-    sample.cpu_s = lp_cursor_real_or_nan(lp_cursor_field(at, "cpu_s"));
-    sample.own_s = lp_cursor_real_or_nan(lp_cursor_field(at, "own_s"));
-    sample.calls = (uint32_t)lp_cursor_whole_or(lp_cursor_field(at, "calls"), UINT32_MAX, 1);
+    sample.scale = lp_cursor_double(lp_cursor_field(at, "scale"));
+    sample.seconds = lp_cursor_double(lp_cursor_field(at, "wall_s"));
+    sample.cpu_s = lp_cursor_double_or_nan(lp_cursor_field(at, "cpu_s"));
+    sample.own_s = lp_cursor_double_or_nan(lp_cursor_field(at, "own_s"));
+    sample.calls = (uint32_t)lp_cursor_integer_or(lp_cursor_field(at, "calls"), UINT32_MAX, 1);
     sample.not_called = sample.calls == 0;
     sample.has_cpu = !isnan(sample.cpu_s);
     sample.has_own = !isnan(sample.own_s);

@@ -8,10 +8,10 @@ static json_t *routine_json(const struct lp_scale_routine *routine)
 {
     json_t *object = json_object();
     lp_json_put(object, "name", lp_json_string(routine->name));
-    lp_json_put(object, "slope_s", lp_json_real(routine->slope_s));
-    lp_json_put(object, "share", lp_json_real(routine->share));
-    lp_json_put(object, "places", lp_json_whole(routine->places));
-    lp_json_put(object, "roots", lp_json_whole(routine->roots));
+    lp_json_put(object, "slope_s", lp_json_double(routine->slope_s));
+    lp_json_put(object, "share", lp_json_double(routine->share));
+    lp_json_put(object, "places", lp_json_integer(routine->places));
+    lp_json_put(object, "roots", lp_json_integer(routine->roots));
     lp_json_put(object, "grows", json_boolean(routine->grows));
     return object;
 }
@@ -26,9 +26,9 @@ void lp_scale_json_write(json_t *root, const struct lp_result *result)
     for (size_t i = 0; i < scale->routine_count; i++)
         json_array_append_new(by_name, routine_json(&scale->by_name[i]));
 
-    lp_json_put(root, "at", lp_json_real(scale->at));
-    lp_json_put(root, "threshold", lp_json_real(scale->threshold));
-    lp_json_put(root, "min_rise", lp_json_real(scale->min_rise));
+    lp_json_put(root, "at", lp_json_double(scale->at));
+    lp_json_put(root, "threshold", lp_json_double(scale->threshold));
+    lp_json_put(root, "min_rise", lp_json_double(scale->min_rise));
     lp_json_put(root, "measure", lp_json_string(scale->measure));
     lp_json_put(root, "scale_name", lp_json_string(scale->scale_name));
     lp_json_put(root, "inputs", lp_inputs_json(&scale->inputs));
@@ -50,10 +50,10 @@ static struct lp_scale_routine read_routine(struct lp_cursor at)
 {
     return (struct lp_scale_routine){
         .name = lp_strdup(lp_cursor_text(lp_cursor_field(at, "name"))),
-        .slope_s = lp_json_field_real(lp_cursor_field(at, "slope_s")),
-        .share = lp_cursor_real_or_nan(lp_cursor_field(at, "share")),
-        .places = lp_cursor_whole_or(lp_cursor_field(at, "places"), UINT32_MAX, 1),
-        .roots = lp_cursor_whole_or(lp_cursor_field(at, "roots"), UINT32_MAX, 1),
+        .slope_s = lp_json_field_double(lp_cursor_field(at, "slope_s")),
+        .share = lp_cursor_double_or_nan(lp_cursor_field(at, "share")),
+        .places = lp_cursor_integer_or(lp_cursor_field(at, "places"), UINT32_MAX, 1),
+        .roots = lp_cursor_integer_or(lp_cursor_field(at, "roots"), UINT32_MAX, 1),
         .grows = lp_cursor_bool_or_false(lp_cursor_field(at, "grows")),
     };
 }
@@ -61,9 +61,9 @@ static struct lp_scale_routine read_routine(struct lp_cursor at)
 void lp_scale_json_read(struct lp_cursor root, struct lp_result *result)
 {
     struct lp_scale *scale = &result->scale;
-    scale->at = lp_cursor_real_or_nan(lp_cursor_field(root, "at"));
-    scale->threshold = lp_cursor_real_or_nan(lp_cursor_field(root, "threshold"));
-    scale->min_rise = lp_cursor_real_or_nan(lp_cursor_field(root, "min_rise"));
+    scale->at = lp_cursor_double_or_nan(lp_cursor_field(root, "at"));
+    scale->threshold = lp_cursor_double_or_nan(lp_cursor_field(root, "threshold"));
+    scale->min_rise = lp_cursor_double_or_nan(lp_cursor_field(root, "min_rise"));
     scale->measure = lp_cursor_copy_or_null(lp_cursor_field(root, "measure"));
     scale->scale_name = lp_cursor_copy_or_null(lp_cursor_field(root, "scale_name"));
     lp_inputs_json_read_without_ids(lp_cursor_field(root, "inputs"), &scale->inputs);

@@ -134,10 +134,10 @@ const char *lp_timings_add(struct lp_timings *timings, uint32_t operation,
     return NULL;
 }
 
-struct lp_input_account *lp_timings_account(struct lp_timings *timings, const char *name,
-                                            const char *format)
+struct lp_input_summary *lp_timings_add_input(struct lp_timings *timings, const char *name,
+                                              const char *format)
 {
-    struct lp_input_account *account = LP_APPEND(timings->inputs.items, timings->inputs.count);
+    struct lp_input_summary *account = LP_APPEND(timings->inputs.items, timings->inputs.count);
     account->name = lp_strdup(name);
     account->format = lp_strdup(format);
     return account;

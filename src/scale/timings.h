@@ -78,5 +78,5 @@ const char *lp_timings_add(struct lp_timings *timings, uint32_t operation,
                            const struct lp_sample *sample);
 
 /* Starts the account of one input. The pointer lasts until the next call. */
-struct lp_input_account *lp_timings_account(struct lp_timings *timings, const char *name,
-                                            const char *format);
+struct lp_input_summary *lp_timings_add_input(struct lp_timings *timings, const char *name,
+                                              const char *format);

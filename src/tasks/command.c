@@ -1,14 +1,14 @@
 #include <stdlib.h>
 
-#include "tasks/analysis/analyse.h"
-#include "tasks/analysis/breakdowns.h"
 #include "base/atomic_file.h"
-#include "tasks/flags.h"
 #include "command/flag_values.h"
 #include "command/outputs.h"
+#include "result/origin.h"
+#include "tasks/analysis/analyse.h"
+#include "tasks/analysis/breakdowns.h"
+#include "tasks/flags.h"
 #include "tasks/readers/file.h"
 #include "tasks/view/task_rows.h"
-#include "result/origin.h"
 
 struct inputs {
     const char **paths; /* The operands, then the workflow files. */
@@ -30,7 +30,7 @@ static void find_inputs(const struct lp_arguments *arguments, struct inputs *inp
             *LP_APPEND(inputs->paths, inputs->count) = arguments->given[i].value;
     inputs->options.workflows = inputs->paths + arguments->operand_count;
     inputs->options.workflow_count = inputs->count - arguments->operand_count;
-    inputs->options.spelling = lp_spelling_from(arguments);
+    inputs->options.spelling = lp_locale_from(arguments);
 }
 
 /* A breakdown prints its column's values, so it must not be one that holds secrets or addresses. */
@@ -97,7 +97,7 @@ static int run(const struct lp_arguments *arguments)
     if (rc < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 
-    lp_origin_stamp(&result, arguments->command_line);
+    lp_origin_record(&result, arguments->command_line);
     rc = rows_path ? lp_atomic_file_write(rows_path, rows, rows_size, &err) : 0;
     int status = lp_outputs_deliver(&outputs, &result);
     return rc < 0 ? lp_command_fail(LP_EXIT_INCOMPLETE, &err) : status;
@@ -112,7 +112,7 @@ const struct lp_command lp_command_tasks = {
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,
-    .flags = {lp_tasks_flags, lp_spelling_flags, lp_output_flags},
+    .flags = {lp_tasks_flags, lp_locale_flags, lp_output_flags},
     .example = "longpole tasks tasks.json.gz --by hour --what-if hosts:rhel62-large=2x",
     .run = run,
 };

@@ -52,10 +52,10 @@ static int read_duration(const char *text, int64_t *out_ns, struct lp_error *err
 
 static int read_time(const char *text, int64_t *out_ns, struct lp_error *err)
 {
-    struct lp_stamp stamp;
-    if (lp_stamp_parse_number(lp_slice_of(text), out_ns))
+    struct lp_timestamp stamp;
+    if (lp_timestamp_parse_number(lp_slice_of(text), out_ns))
         return 0;
-    if (lp_stamp_parse(lp_slice_of(text), LP_DATE_ORDER_AUTO, &stamp) && stamp.has_year &&
+    if (lp_timestamp_parse(lp_slice_of(text), LP_DATE_ORDER_AUTO, &stamp) && stamp.has_year &&
         !stamp.ambiguous) {
         *out_ns = stamp.ns;
         return 0;
@@ -116,7 +116,7 @@ static int read_amount(const char *text, struct lp_task_change *change, struct l
     const bool relative = *text == '+' || *text == '-';
     uint64_t count = 0;
     int64_t ns = 0;
-    int rc = hosts ? lp_units_parse_whole(text + relative, LP_UNIT_COUNT, &count, err)
+    int rc = hosts ? lp_units_parse_integer(text + relative, LP_UNIT_COUNT, &count, err)
                    : read_duration(text + relative, &ns, err);
     change->factor = relative;
     change->amount = (*text == '-' ? -1 : 1) * (hosts ? (double)count : (double)ns / 1e9);
@@ -179,9 +179,9 @@ static int read_flag(struct lp_slice name, const char *text, struct lp_task_quer
     if (lp_slice_is(name, "interval"))
         return read_interval(text, query, err);
     if (lp_slice_is(name, "max-versions"))
-        return lp_units_parse_whole(text, LP_UNIT_COUNT, &query->max_versions, err);
+        return lp_units_parse_integer(text, LP_UNIT_COUNT, &query->max_versions, err);
     if (lp_slice_is(name, "max-tasks"))
-        return lp_units_parse_whole(text, LP_UNIT_COUNT, &query->max_rows, err);
+        return lp_units_parse_integer(text, LP_UNIT_COUNT, &query->max_rows, err);
     if (lp_slice_is(name, "by"))
         add_pattern(&query->by, text);
     else if (lp_slice_is(name, "pool"))
@@ -204,7 +204,7 @@ int lp_tasks_flags_read(const struct lp_arguments *arguments, struct lp_task_que
         const struct lp_argument *given = &arguments->given[i];
         int rc = read_flag(lp_slice_of(given->option->name), given->value, query, err);
         if (rc < 0)
-            return lp_error_wrap(err, rc, "%s", given->place);
+            return lp_error_wrap(err, rc, "%s", given->location);
     }
     if (query->filter.from_ns >= query->filter.to_ns)
         return lp_error_invalid(err, "--from is not before --to");

@@ -40,7 +40,7 @@ json_t *lp_gantt_json(const struct lp_gantt *gantt)
         json_array_append_new(lines, lp_json_string(text));
     }
     json_t *object = json_object();
-    lp_json_put(object, "tasks", lp_json_whole(gantt->tasks));
+    lp_json_put(object, "tasks", lp_json_integer(gantt->tasks));
     lp_json_put(object, "bars", lines);
     return object;
 }
@@ -76,7 +76,7 @@ static const char *read_bar(const char *text, struct lp_tasks *tasks)
 
 void lp_gantt_json_read(struct lp_cursor at, struct lp_tasks *tasks)
 {
-    tasks->gantt.tasks = lp_cursor_whole_or(lp_cursor_field(at, "tasks"), INT64_MAX, 0);
+    tasks->gantt.tasks = lp_cursor_integer_or(lp_cursor_field(at, "tasks"), INT64_MAX, 0);
     struct lp_cursor lines = lp_cursor_field(at, "bars");
     for (size_t i = 0; i < lp_json_field_length(lines); i++) {
         struct lp_cursor line = lp_cursor_item(lines, i);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/helper_thread.h"
 #include "base/bounded_queue.h"
+#include "base/helper_thread.h"
 
 #define BATCHES 16
 #define BATCH_RECORDS 512
@@ -27,13 +27,13 @@ struct batch {
     size_t text_size;
 };
 
-struct lp_task_feed {
+struct lp_ingest_queue {
     struct batch batches[BATCHES];
     struct lp_task_set *set;
     size_t column_count;
     bool threaded; /* Without a thread, each batch is filed as it fills. */
     pthread_t thread;
-    struct lp_relay relay;
+    struct lp_bounded_queue relay;
     uint32_t filling;
 };
 
@@ -55,7 +55,7 @@ static void file_batch(struct lp_task_set *set, const struct batch *batch)
         if (i + 2 * LOOK_AHEAD < batch->record_count)
             fetch(batch->records[i + 2 * LOOK_AHEAD].id);
         if (i + LOOK_AHEAD < batch->record_count)
-            lp_names_prefetch(&set->ids, batch->records[i + LOOK_AHEAD].id);
+            lp_interner_prefetch(&set->ids, batch->records[i + LOOK_AHEAD].id);
         if (i < batch->record_count)
             lp_task_set_add(set, &batch->records[i]);
     }
@@ -63,33 +63,33 @@ static void file_batch(struct lp_task_set *set, const struct batch *batch)
 
 static void *file_batches(void *argument)
 {
-    struct lp_task_feed *feed = argument;
-    for (uint32_t number; lp_relay_take(&feed->relay, &number);) {
+    struct lp_ingest_queue *feed = argument;
+    for (uint32_t number; lp_bounded_queue_pop(&feed->relay, &number);) {
         file_batch(feed->set, &feed->batches[number]);
-        lp_relay_give_back(&feed->relay);
+        lp_bounded_queue_release(&feed->relay);
     }
     return NULL;
 }
 
-struct lp_task_feed *lp_task_feed_open(struct lp_task_set *set)
+struct lp_ingest_queue *lp_ingest_queue_open(struct lp_task_set *set)
 {
-    struct lp_task_feed *feed = lp_alloc(sizeof *feed);
+    struct lp_ingest_queue *feed = lp_alloc(sizeof *feed);
     feed->set = set;
     feed->column_count = set->column_count;
-    lp_relay_init(&feed->relay, BATCHES);
+    lp_bounded_queue_init(&feed->relay, BATCHES);
     feed->threaded = lp_helper_thread_start(&feed->thread, "task-feed", file_batches, feed) == 0;
     return feed;
 }
 
-static struct batch *filling(struct lp_task_feed *feed)
+static struct batch *filling(struct lp_ingest_queue *feed)
 {
     return &feed->batches[feed->filling];
 }
 
-static void hand_over(struct lp_task_feed *feed)
+static void hand_over(struct lp_ingest_queue *feed)
 {
     if (feed->threaded)
-        lp_relay_pass(&feed->relay, &feed->filling);
+        lp_bounded_queue_push(&feed->relay, &feed->filling);
     else
         file_batch(feed->set, filling(feed));
     struct batch *next = filling(feed);
@@ -98,24 +98,24 @@ static void hand_over(struct lp_task_feed *feed)
 }
 
 /* The set is then idle, and can be called directly. */
-static void file_all(struct lp_task_feed *feed)
+static void file_all(struct lp_ingest_queue *feed)
 {
     hand_over(feed);
-    lp_relay_drain(&feed->relay);
+    lp_bounded_queue_drain(&feed->relay);
 }
 
-void lp_task_feed_close(struct lp_task_feed *feed)
+void lp_ingest_queue_close(struct lp_ingest_queue *feed)
 {
     hand_over(feed);
-    lp_relay_close(&feed->relay);
+    lp_bounded_queue_close(&feed->relay);
     if (feed->threaded)
         pthread_join(feed->thread, NULL);
-    lp_relay_done(&feed->relay);
+    lp_bounded_queue_done(&feed->relay);
     free(feed);
 }
 
 /* NULL if no batch can hold that much text; all before it has then been filed. */
-static struct batch *batch_with_room(struct lp_task_feed *feed, size_t size)
+static struct batch *batch_with_room(struct lp_ingest_queue *feed, size_t size)
 {
     if (size > BATCH_BYTES) {
         file_all(feed);
@@ -137,7 +137,7 @@ static void keep(struct batch *batch, struct lp_slice *text)
     batch->text_size += text->size;
 }
 
-void lp_task_feed_add(struct lp_task_feed *feed, const struct lp_task_record *record)
+void lp_ingest_queue_add(struct lp_ingest_queue *feed, const struct lp_task_record *record)
 {
     size_t size = record->id.size + record->name.size + record->version.size + record->pool.size +
                   record->host.size + record->status.size + record->group.size + record->build.size;
@@ -162,8 +162,8 @@ void lp_task_feed_add(struct lp_task_feed *feed, const struct lp_task_record *re
     }
 }
 
-void lp_task_feed_link(struct lp_task_feed *feed, enum lp_task_link_kind kind, struct lp_slice id,
-                       int64_t finish_ns)
+void lp_ingest_queue_link(struct lp_ingest_queue *feed, enum lp_task_link_kind kind,
+                          struct lp_slice id, int64_t finish_ns)
 {
     if (id.size == 0)
         return;
@@ -176,8 +176,8 @@ void lp_task_feed_link(struct lp_task_feed *feed, enum lp_task_link_kind kind, s
     batch->links[batch->link_count++] = (struct link){id, finish_ns, kind, batch->record_count};
 }
 
-void lp_task_feed_leave_out(struct lp_task_feed *feed, const char *reason, const char *file,
-                            uint64_t line)
+void lp_ingest_queue_leave_out(struct lp_ingest_queue *feed, const char *reason, const char *file,
+                               uint64_t line)
 {
     file_all(feed);
     lp_task_set_leave_out(feed->set, reason, file, line);

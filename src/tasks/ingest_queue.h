@@ -5,15 +5,15 @@
 
 #include "tasks/set.h"
 
-struct lp_task_feed;
+struct lp_ingest_queue;
 
-struct lp_task_feed *lp_task_feed_open(struct lp_task_set *set);
+struct lp_ingest_queue *lp_ingest_queue_open(struct lp_task_set *set);
 /* Returns once everything is in the set. */
-void lp_task_feed_close(struct lp_task_feed *feed);
+void lp_ingest_queue_close(struct lp_ingest_queue *feed);
 
 /* As the set's functions of these names. Reasons and file names must last until it is closed. */
-void lp_task_feed_add(struct lp_task_feed *feed, const struct lp_task_record *record);
-void lp_task_feed_link(struct lp_task_feed *feed, enum lp_task_link_kind kind, struct lp_slice id,
-                       int64_t finish_ns);
-void lp_task_feed_leave_out(struct lp_task_feed *feed, const char *reason, const char *file,
-                            uint64_t line);
+void lp_ingest_queue_add(struct lp_ingest_queue *feed, const struct lp_task_record *record);
+void lp_ingest_queue_link(struct lp_ingest_queue *feed, enum lp_task_link_kind kind,
+                          struct lp_slice id, int64_t finish_ns);
+void lp_ingest_queue_leave_out(struct lp_ingest_queue *feed, const char *reason, const char *file,
+                               uint64_t line);

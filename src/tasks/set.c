@@ -13,10 +13,10 @@ struct lp_task_holder {
 
 void lp_task_set_done(struct lp_task_set *set)
 {
-    struct lp_names *names[] = {&set->ids,   &set->versions, &set->pools,
-                                &set->hosts, &set->labels,   &set->pairs};
+    struct lp_interner *names[] = {&set->ids,   &set->versions, &set->pools,
+                                   &set->hosts, &set->labels,   &set->pairs};
     for (size_t i = 0; i < LP_COUNT(names); i++)
-        lp_names_done(names[i]);
+        lp_interner_done(names[i]);
     for (size_t i = 0; i < set->file_count; i++) {
         free(set->files[i].name);
         free(set->files[i].format);
@@ -62,17 +62,17 @@ struct lp_task_record lp_task_record_blank(void)
     };
 }
 
-static uint32_t label_of(struct lp_names *names, struct lp_slice text)
+static uint32_t label_of(struct lp_interner *names, struct lp_slice text)
 {
-    return text.size > 0 ? lp_names_add(names, text) : LP_NO_NAME;
+    return text.size > 0 ? lp_interner_add(names, text) : LP_NO_NAME;
 }
 
 /* Neighbouring records mostly agree, and a comparison costs less than a look-up. */
-static uint32_t likely(struct lp_names *names, struct lp_slice text, uint32_t guess)
+static uint32_t likely(struct lp_interner *names, struct lp_slice text, uint32_t guess)
 {
-    if (guess != LP_NO_NAME && lp_slice_equal(lp_names_slice(names, guess), text))
+    if (guess != LP_NO_NAME && lp_slice_equal(lp_interner_slice(names, guess), text))
         return guess;
-    return lp_names_add(names, text);
+    return lp_interner_add(names, text);
 }
 
 static uint32_t id_of(struct lp_task_set *set, struct lp_slice text, uint32_t guess)
@@ -91,7 +91,7 @@ static uint32_t *holder_of(struct lp_task_set *set, uint32_t id, uint32_t versio
         return &holder->task;
     holder->shared = true;
     const uint32_t key[] = {id, version};
-    uint32_t pair = lp_names_add(&set->pairs, (struct lp_slice){(const char *)key, sizeof key});
+    uint32_t pair = lp_interner_add(&set->pairs, (struct lp_slice){(const char *)key, sizeof key});
     if (pair == set->pair_count)
         *LP_APPEND(set->pair_holders, set->pair_count) = LP_NO_TASK;
     return &set->pair_holders[pair];
@@ -103,7 +103,7 @@ uint32_t lp_task_set_find(const struct lp_task_set *set, uint32_t id, uint32_t v
     if (!holder->shared || set->tasks[holder->task].version == version)
         return holder->task;
     const uint32_t key[] = {id, version};
-    uint32_t pair = lp_names_find(&set->pairs, (struct lp_slice){(const char *)key, sizeof key});
+    uint32_t pair = lp_interner_find(&set->pairs, (struct lp_slice){(const char *)key, sizeof key});
     return pair == LP_NO_NAME ? LP_NO_TASK : set->pair_holders[pair];
 }
 
@@ -309,7 +309,7 @@ void lp_task_set_add_makespan(struct lp_task_set *set, struct lp_slice version, 
                               uint32_t cores)
 {
     *LP_APPEND(set->makespans, set->makespan_count) = (struct lp_task_makespan){
-        .version = lp_names_add(&set->versions, version),
+        .version = lp_interner_add(&set->versions, version),
         .makespan_ns = makespan_ns,
         .cores = cores,
     };
@@ -335,5 +335,5 @@ void lp_task_set_note(struct lp_task_set *set, const char *format, ...)
 
 const char *lp_task_set_label(const struct lp_task_set *set, uint32_t label)
 {
-    return label == LP_NO_NAME ? NULL : lp_names_text(&set->labels, label);
+    return label == LP_NO_NAME ? NULL : lp_interner_text(&set->labels, label);
 }

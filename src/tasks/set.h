@@ -6,8 +6,8 @@
  * duplicates and carried-over jobs are judged and counted here, so readers need not look. */
 #pragma once
 
-#include "base/memory.h"
 #include "base/interner.h"
+#include "base/memory.h"
 #include "base/reasons.h"
 
 #define LP_TASK_NO_TIME INT64_MIN
@@ -112,7 +112,7 @@ struct lp_task_set {
     struct lp_task_link *links;
     uint32_t link_count;
     uint32_t *cells; /* column_count for each task: in `labels`, or LP_NO_NAME. */
-    struct lp_names ids, versions, pools, hosts, labels;
+    struct lp_interner ids, versions, pools, hosts, labels;
     struct lp_task_makespan *makespans;
     size_t makespan_count;
     bool calendar, relative; /* Which clocks the used tasks have. */
@@ -127,7 +127,7 @@ struct lp_task_set {
     /* Private. */
     struct lp_task_holder *holders; /* For each id, the record that stands for it. */
     uint32_t holder_count;
-    struct lp_names pairs; /* Of an id and a version, for ids that several versions use. */
+    struct lp_interner pairs; /* Of an id and a version, for ids that several versions use. */
     uint32_t *pair_holders;
     uint32_t pair_count;
     bool linkable; /* The last record was kept. */

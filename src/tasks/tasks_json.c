@@ -7,7 +7,7 @@
 // clang-format off
 #define NAMED(name, kind, member) {name, LP_JSON_FIELD_##kind, .offset = offsetof(IN, member)}
 #define COUNT(member) NAMED(#member, COUNT, member)
-#define REAL(member) NAMED(#member, REAL, member)
+#define DOUBLE(member) NAMED(#member, DOUBLE, member)
 #define BOOL(member) NAMED(#member, BOOL, member)
 #define TEXT(member) NAMED(#member, TEXT, member)
 #define MAYBE(member) NAMED(#member, MAYBE, member)
@@ -21,19 +21,19 @@
 
 #define IN struct lp_task_spread
 static const struct lp_json_field seconds[] = {
-    NAMED("mean_s", REAL, mean), NAMED("p50_s", REAL, p50), NAMED("p90_s", REAL, p90),
-    NAMED("p99_s", REAL, p99),   NAMED("max_s", REAL, max), {0},
+    NAMED("mean_s", DOUBLE, mean), NAMED("p50_s", DOUBLE, p50), NAMED("p90_s", DOUBLE, p90),
+    NAMED("p99_s", DOUBLE, p99),   NAMED("max_s", DOUBLE, max), {0},
 };
 static const struct lp_json_field ratios[] = {
-    REAL(mean), REAL(p50), REAL(p90), REAL(p99), REAL(max), {0},
+    DOUBLE(mean), DOUBLE(p50), DOUBLE(p90), DOUBLE(p99), DOUBLE(max), {0},
 };
 #undef IN
 
 #define IN struct lp_waits_over
 static const struct lp_json_field over[] = {
-    REAL(threshold_s),
+    DOUBLE(threshold_s),
     COUNT(tasks),
-    REAL(share),
+    DOUBLE(share),
     {0},
 };
 #undef IN
@@ -45,7 +45,7 @@ static const struct lp_json_field class[] = {
     COUNT(waits),
     OBJECT(wait, seconds),
     OBJECT(naive_wait, seconds),
-    REAL(mean_run_s),
+    DOUBLE(mean_run_s),
     LIST("over", over, over_count, over),
     {0},
 };
@@ -53,25 +53,25 @@ static const struct lp_json_field class[] = {
 
 #define IN struct lp_wait_bin
 static const struct lp_json_field bin[] = {
-    REAL(from_s), REAL(to_s), COUNT(tasks), COUNT(naive_tasks), {0},
+    DOUBLE(from_s), DOUBLE(to_s), COUNT(tasks), COUNT(naive_tasks), {0},
 };
 #undef IN
 
 #define IN struct lp_pool_moment
 static const struct lp_json_field moment[] = {
-    REAL(at_s), REAL(mean_wait_s), REAL(max_wait_s), REAL(waiting), REAL(running), {0},
+    DOUBLE(at_s), DOUBLE(mean_wait_s), DOUBLE(max_wait_s), DOUBLE(waiting), DOUBLE(running), {0},
 };
 #undef IN
 
 #define IN struct lp_task_pool
 static const struct lp_json_field pool[] = {
     {"all", LP_JSON_FIELD_INLINE, offsetof(IN, all), .fields = class},
-    REAL(peak_running),
+    DOUBLE(peak_running),
     COUNT(never_started),
-    REAL(never_started_max_s),
-    REAL(held_up_s),
+    DOUBLE(never_started_max_s),
+    DOUBLE(held_up_s),
     LIST("histogram", bins, bin_count, bin),
-    REAL(interval_s),
+    DOUBLE(interval_s),
     ARRAY("timeline", COLUMNS, moments, moment_count, moment),
     {0},
 };
@@ -86,14 +86,14 @@ static const struct lp_json_field breakdown[] = {
 #define IN struct lp_pool_wait
 static const struct lp_json_field pool_wait[] = {
     TEXT(pool),
-    REAL(wait_s),
+    DOUBLE(wait_s),
     {0},
 };
 #undef IN
 
 #define IN struct lp_chain_step
 static const struct lp_json_field step[] = {
-    TEXT(id), MAYBE(name), TEXT(pool), COUNT(attempt), REAL(wait_s), REAL(run_s), {0},
+    TEXT(id), MAYBE(name), TEXT(pool), COUNT(attempt), DOUBLE(wait_s), DOUBLE(run_s), {0},
 };
 #undef IN
 
@@ -101,24 +101,24 @@ static const struct lp_json_field step[] = {
 static const struct lp_json_field version[] = {
     TEXT(id),
     COUNT(tasks),
-    REAL(ideal_s),
-    REAL(turnaround_s),
-    REAL(elapsed_s),
-    REAL(slowdown),
+    DOUBLE(ideal_s),
+    DOUBLE(turnaround_s),
+    DOUBLE(elapsed_s),
+    DOUBLE(slowdown),
     TEXTS(critical_path, critical_path_count),
     TEXTS(critical_names, critical_name_count),
-    REAL(chain_slowdown),
-    REAL(work_s),
-    REAL(mean_run_s),
-    REAL(work_per_core_s),
+    DOUBLE(chain_slowdown),
+    DOUBLE(work_s),
+    DOUBLE(mean_run_s),
+    DOUBLE(work_per_core_s),
     COUNT(reruns),
     COUNT(missing_dependencies),
     COUNT(broken_edges),
     TEXTS(cycle, cycle_count),
-    REAL(running_s),
-    REAL(waiting_s),
-    REAL(rerun_s),
-    REAL(other_s),
+    DOUBLE(running_s),
+    DOUBLE(waiting_s),
+    DOUBLE(rerun_s),
+    DOUBLE(other_s),
     LIST("waiting_by_pool", pool_waits, pool_wait_count, pool_wait),
     COUNT(chain_tasks),
     LIST("chain", chain, chain_count, step),
@@ -128,9 +128,11 @@ static const struct lp_json_field version[] = {
 
 #define IN struct lp_task_row
 static const struct lp_json_field row[] = {
-    TEXT(id),           MAYBE(name),   TEXT(version), TEXT(pool),     COUNT(attempt),
-    REAL(scheduled_s),  REAL(ready_s), REAL(start_s), REAL(finish_s), REAL(wait_s),
-    REAL(naive_wait_s), REAL(run_s),   REAL(slack_s), BOOL(critical), {0},
+    TEXT(id),        MAYBE(name),          TEXT(version),
+    TEXT(pool),      COUNT(attempt),       DOUBLE(scheduled_s),
+    DOUBLE(ready_s), DOUBLE(start_s),      DOUBLE(finish_s),
+    DOUBLE(wait_s),  DOUBLE(naive_wait_s), DOUBLE(run_s),
+    DOUBLE(slack_s), BOOL(critical),       {0},
 };
 #undef IN
 
@@ -143,8 +145,8 @@ static const struct lp_json_field edges[] = {
 
 #define IN struct lp_task_reruns
 static const struct lp_json_field reruns[] = {
-    COUNT(tasks), COUNT(attempts),    COUNT(unseen), REAL(run_s),
-    REAL(wait_s), REAL(turnaround_s), {0},
+    COUNT(tasks),   COUNT(attempts),      COUNT(unseen), DOUBLE(run_s),
+    DOUBLE(wait_s), DOUBLE(turnaround_s), {0},
 };
 #undef IN
 
@@ -152,31 +154,26 @@ static const struct lp_json_field reruns[] = {
 static const struct lp_json_field event[] = {
     {"kind", LP_JSON_FIELD_CHOICE, offsetof(IN, kind), .choices = lp_task_event_names},
     MAYBE(pool),
-    REAL(from_s),
-    REAL(to_s),
-    REAL(running),
-    REAL(running_after),
-    REAL(queue_from),
-    REAL(queue_peak),
-    REAL(failure_share_below),
-    REAL(failure_share_above),
-    REAL(p_value),
+    DOUBLE(from_s),
+    DOUBLE(to_s),
+    DOUBLE(running),
+    DOUBLE(running_after),
+    DOUBLE(queue_from),
+    DOUBLE(queue_peak),
+    DOUBLE(failure_share_below),
+    DOUBLE(failure_share_above),
+    DOUBLE(p_value),
     {0},
 };
 #undef IN
 
 #define IN struct lp_task_difference
 static const struct lp_json_field difference[] = {
-    TEXT(measure),
-    REAL(threshold_s),
-    COUNT(first_versions),
-    COUNT(second_versions),
-    REAL(first),
-    REAL(second),
-    REAL(difference),
-    REAL(low),
-    REAL(high),
-    {0},
+    TEXT(measure),         DOUBLE(threshold_s),
+    COUNT(first_versions), COUNT(second_versions),
+    DOUBLE(first),         DOUBLE(second),
+    DOUBLE(difference),    DOUBLE(low),
+    DOUBLE(high),          {0},
 };
 #undef IN
 
@@ -191,8 +188,8 @@ static const struct lp_json_field comparison[] = {
 
 #define IN struct lp_replay_figures
 static const struct lp_json_field replay[] = {
-    REAL(mean_wait_s), REAL(p90_wait_s),        REAL(max_wait_s),
-    REAL(share_over),  REAL(mean_turnaround_s), {0},
+    DOUBLE(mean_wait_s), DOUBLE(p90_wait_s),        DOUBLE(max_wait_s),
+    DOUBLE(share_over),  DOUBLE(mean_turnaround_s), {0},
 };
 #undef IN
 
@@ -201,13 +198,13 @@ static const struct lp_json_field what_if[] = {
     TEXT(change),
     MAYBE(pool),
     COUNT(tasks),
-    REAL(recorded_hosts),
-    REAL(hosts),
+    DOUBLE(recorded_hosts),
+    DOUBLE(hosts),
     OBJECT(recorded, replay),
     OBJECT(unchanged, replay),
     OBJECT(changed, replay),
-    REAL(error_s),
-    REAL(error_share),
+    DOUBLE(error_s),
+    DOUBLE(error_share),
     {0},
 };
 #undef IN
@@ -224,8 +221,8 @@ static const struct lp_json_field input[] = {
 static const struct lp_json_field findings[] = {
     LIST("inputs", inputs, input_count, input),
     BOOL(calendar),
-    REAL(from_s),
-    REAL(to_s),
+    DOUBLE(from_s),
+    DOUBLE(to_s),
     OBJECT(edges, edges),
     OBJECT(reruns, reruns),
     LIST("events", events, event_count, event),
@@ -249,13 +246,13 @@ static json_t *records_json(const struct lp_tasks *tasks)
     json_t *places = json_object();
     for (size_t i = 0; i < tasks->left_out.count; i++) {
         const struct lp_reason *reason = &tasks->left_out.items[i];
-        lp_json_put(counts, reason->name, lp_json_whole(reason->count));
-        if (reason->first_place)
-            lp_json_put(places, reason->name, lp_json_string(reason->first_place));
+        lp_json_put(counts, reason->name, lp_json_integer(reason->count));
+        if (reason->first_location)
+            lp_json_put(places, reason->name, lp_json_string(reason->first_location));
     }
     json_t *records = json_object();
-    lp_json_put(records, "read", lp_json_whole(tasks->read));
-    lp_json_put(records, "used", lp_json_whole(tasks->used));
+    lp_json_put(records, "read", lp_json_integer(tasks->read));
+    lp_json_put(records, "used", lp_json_integer(tasks->used));
     lp_json_put(records, "left_out", counts);
     lp_json_put(records, "first_places", places);
     return records;
@@ -270,8 +267,8 @@ void lp_tasks_json_write(json_t *root, const struct lp_result *result)
 
 static void read_records(struct lp_cursor at, struct lp_tasks *tasks)
 {
-    tasks->read = lp_cursor_whole(lp_cursor_field(at, "read"), INT64_MAX);
-    tasks->used = lp_cursor_whole(lp_cursor_field(at, "used"), INT64_MAX);
+    tasks->read = lp_cursor_integer(lp_cursor_field(at, "read"), INT64_MAX);
+    tasks->used = lp_cursor_integer(lp_cursor_field(at, "used"), INT64_MAX);
     struct lp_cursor counts = lp_cursor_field(at, "left_out");
     if (!lp_cursor_is_object(counts))
         return;
@@ -279,10 +276,10 @@ static void read_records(struct lp_cursor at, struct lp_tasks *tasks)
     const json_t *count = NULL;
     json_object_foreach (counts.value, name, count) {
         LP_AUTO(lp_freep)
-        char *place =
+        char *location =
             lp_cursor_copy_or_null(lp_cursor_field(lp_cursor_field(at, "first_places"), name));
         lp_reasons_add(&tasks->left_out, name,
-                       lp_cursor_whole(lp_cursor_field(counts, name), INT64_MAX), place);
+                       lp_cursor_integer(lp_cursor_field(counts, name), INT64_MAX), location);
     }
 }
 

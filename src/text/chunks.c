@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "base/helper_thread.h"
 #include "base/bounded_queue.h"
+#include "base/helper_thread.h"
 
 /* Enough to parse for as long as the scheduler may keep the thread waiting. */
 #define SLOTS 32
@@ -28,7 +28,7 @@ struct slot {
 struct lp_chunks {
     struct maker maker;
     struct slot *slots; /* NULL without a thread. */
-    struct lp_relay relay;
+    struct lp_bounded_queue relay;
     pthread_t thread;
     bool lent; /* The caller has a slot. */
 };
@@ -70,9 +70,9 @@ static void *make_all(void *argument)
         text += (alignment_of(&chunks->maker) - (uintptr_t)text) % LP_CACHE_LINE_BYTES;
         slot->chunk = make(&chunks->maker, text, &slot->err);
         more = !slot->chunk.last;
-        more &= lp_relay_pass(&chunks->relay, &number);
+        more &= lp_bounded_queue_push(&chunks->relay, &number);
     }
-    lp_relay_close(&chunks->relay);
+    lp_bounded_queue_close(&chunks->relay);
     return NULL;
 }
 
@@ -84,16 +84,16 @@ struct lp_chunks *lp_chunks_new(struct lp_byte_source *source)
         .scratch = lp_resize(NULL, LP_CHUNK_BYTES, 1),
         .unfinished = lp_slice_of(""),
     };
-    lp_relay_init(&chunks->relay, SLOTS);
+    lp_bounded_queue_init(&chunks->relay, SLOTS);
     return chunks;
 }
 
 void lp_chunks_free(struct lp_chunks *chunks)
 {
-    lp_relay_close(&chunks->relay);
+    lp_bounded_queue_close(&chunks->relay);
     if (chunks->slots)
         pthread_join(chunks->thread, NULL);
-    lp_relay_done(&chunks->relay);
+    lp_bounded_queue_done(&chunks->relay);
     lp_byte_source_free(chunks->maker.source);
     free(chunks->maker.scratch);
     free(chunks->slots);
@@ -119,9 +119,9 @@ struct lp_chunk lp_chunks_next(struct lp_chunks *chunks, char *room, struct lp_e
     if (!chunks->slots)
         return make(&chunks->maker, room, err);
     if (chunks->lent)
-        lp_relay_give_back(&chunks->relay);
+        lp_bounded_queue_release(&chunks->relay);
     uint32_t number;
-    chunks->lent = lp_relay_take(&chunks->relay, &number);
+    chunks->lent = lp_bounded_queue_pop(&chunks->relay, &number);
     assert(chunks->lent);
     const struct slot *slot = &chunks->slots[number];
     if (slot->chunk.rc < 0)

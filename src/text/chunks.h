@@ -2,8 +2,8 @@
  * them ahead; the chunks and the errors are then the very same. */
 #pragma once
 
-#include "text/encoding.h"
 #include "text/decompress.h"
+#include "text/encoding.h"
 
 /* Of the source. Small enough to be still in the processor's cache when it is parsed. */
 #define LP_CHUNK_BYTES ((size_t)128 << 10)

@@ -6,7 +6,7 @@
 
 #define LP_DIGITS_MOST 20
 /* Any decimal of this many digits survives a double, so 0.1 is written as 0.1. */
-#define LP_DIGITS_OF_A_REAL 15
+#define LP_DOUBLE_DIGITS 15
 
 /* Writes LP_DIGITS_MOST bytes at most, and no NUL. Gives the end. */
 static inline char *lp_digits_put(char *out, int64_t value)

@@ -62,18 +62,18 @@ static int add_line(const struct reader *reader, struct span line, struct lp_nod
     bool section = *line.start == '[';
     const char *equals = section ? NULL : memchr(line.start, '=', (size_t)(line.end - line.start));
     const struct span value = equals ? trim(equals + 1, line.end) : line;
-    LP_AUTO(lp_freep) char *place = place_of(reader, value.start);
+    LP_AUTO(lp_freep) char *location = place_of(reader, value.start);
     const enum lp_node_kind kind = section ? LP_NODE_MAP : equals ? LP_NODE_SCALAR : LP_NODE_NULL;
-    struct lp_node *node = lp_node_append(list, lp_node_new(kind, place));
+    struct lp_node *node = lp_node_append(list, lp_node_new(kind, location));
     if (section && line.end[-1] != ']')
         return lp_node_invalid(node, err, "a section's line ends with \"]\"");
 
     node->text = equals ? text_of(value) : NULL;
     node->key = text_of(section ? trim(line.start + 1, line.end - 1)
                                 : trim(line.start, equals ? equals : line.end));
-    node->key_place = place_of(reader, line.start);
+    node->key_location = place_of(reader, line.start);
     if (!*node->key)
-        return lp_error_invalid(err, "%s: the name is missing", node->key_place);
+        return lp_error_invalid(err, "%s: the name is missing", node->key_location);
     if (list->count > LINES_MAX)
         return lp_node_invalid(node, err, "more than %d lines", LINES_MAX);
     return 0;

@@ -18,7 +18,7 @@ enum lp_decimal {
     LP_DECIMAL_COMMA,
 };
 
-struct lp_spelling {
+struct lp_locale {
     enum lp_date_order date_order;
     enum lp_decimal decimal;
 };

@@ -103,7 +103,7 @@ int lp_stream_fill(struct lp_stream *stream, const char *piece, struct lp_error 
     if (size > LP_LIMIT_PIECE_BYTES)
         return lp_error_invalid(err, "%s:%" PRIu64 ": this %s is longer than the limit, %s",
                                 stream->name, stream->line + 1, piece,
-                                lp_units_exact_whole(LP_LIMIT_PIECE_BYTES, LP_UNIT_BYTES).text);
+                                lp_units_exact_integer(LP_LIMIT_PIECE_BYTES, LP_UNIT_BYTES).text);
     /* Doubling keeps the time linear for a scanner that starts a long piece again. */
     return fill_to(stream, LP_MIN(2 * size, LP_LIMIT_PIECE_BYTES) + 1, err);
 }

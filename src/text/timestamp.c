@@ -8,7 +8,7 @@
 struct reading {
     const char *at, *end;
     int year, month, day, hour, minute, second, nanosecond, offset_minutes;
-    struct lp_stamp stamp;
+    struct lp_timestamp stamp;
 };
 
 static const char *const months[] = {"january",   "february", "march",    "april",
@@ -340,7 +340,7 @@ static inline bool take_commonest(struct lp_slice text, struct reading *r)
     return r->at + 1 == r->end && *r->at == 'Z' && is_on_calendar(r);
 }
 
-size_t lp_stamp_scan(struct lp_slice text, enum lp_date_order order, struct lp_stamp *out)
+size_t lp_timestamp_scan(struct lp_slice text, enum lp_date_order order, struct lp_timestamp *out)
 {
     struct reading r = {.at = text.data, .end = text.data + text.size, .stamp.has_year = true};
     bool had_weekday = !lp_is_digit(peek(&r, 0)) && take_name(&r, weekdays, LP_COUNT(weekdays));
@@ -355,7 +355,7 @@ size_t lp_stamp_scan(struct lp_slice text, enum lp_date_order order, struct lp_s
     return (size_t)(r.at - text.data);
 }
 
-bool lp_stamp_parse(struct lp_slice text, enum lp_date_order order, struct lp_stamp *out)
+bool lp_timestamp_parse(struct lp_slice text, enum lp_date_order order, struct lp_timestamp *out)
 {
     struct reading r;
     if (take_commonest(text, &r)) {
@@ -363,10 +363,10 @@ bool lp_stamp_parse(struct lp_slice text, enum lp_date_order order, struct lp_st
         out->ns = nanoseconds_of(&r);
         return true;
     }
-    return text.size > 0 && lp_stamp_scan(text, order, out) == text.size;
+    return text.size > 0 && lp_timestamp_scan(text, order, out) == text.size;
 }
 
-bool lp_stamp_parse_number(struct lp_slice text, int64_t *out_ns)
+bool lp_timestamp_parse_number(struct lp_slice text, int64_t *out_ns)
 {
     double value;
     if (!lp_number_parse(text, &value))

@@ -13,7 +13,7 @@
 #include "base/slice.h"
 #include "text/locale.h"
 
-struct lp_stamp {
+struct lp_timestamp {
     int64_t ns;
     /* False for syslog's form, which is put in the year 2000, a leap year. */
     bool has_year;
@@ -25,13 +25,13 @@ struct lp_stamp {
 };
 
 /* The stamp at the start of the text, as in a log. Gives the bytes it took, or 0 if none. */
-size_t lp_stamp_scan(struct lp_slice text, enum lp_date_order order, struct lp_stamp *out);
+size_t lp_timestamp_scan(struct lp_slice text, enum lp_date_order order, struct lp_timestamp *out);
 /* The same, when the stamp is all of the text. */
-bool lp_stamp_parse(struct lp_slice text, enum lp_date_order order, struct lp_stamp *out);
+bool lp_timestamp_parse(struct lp_slice text, enum lp_date_order order, struct lp_timestamp *out);
 /* A bare number as a time, in a unit told by its size: seconds below 10^11 (so also seconds from
  * any start), then milliseconds, microseconds and nanoseconds since 1970. */
-bool lp_stamp_parse_number(struct lp_slice text, int64_t *out_ns);
+bool lp_timestamp_parse_number(struct lp_slice text, int64_t *out_ns);
 
 /* Ends a message about an ambiguous date. */
-#define LP_STAMP_ADVICE                                                                            \
+#define LP_TIMESTAMP_ADVICE                                                                        \
     "could have the day or the month first; say which with --date-order dmy or mdy"

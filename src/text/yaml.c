@@ -80,31 +80,31 @@ static int next_event(struct reader *reader, yaml_event_t *event, struct lp_erro
         }
     }
     bool false_space = parser->error != YAML_READER_ERROR && find_false_space(reader->input, &mark);
-    LP_AUTO(lp_freep) char *place = place_of(reader, mark);
+    LP_AUTO(lp_freep) char *location = place_of(reader, mark);
     if (false_space)
-        return lp_error_invalid(err, "%s: " NO_BREAK_ADVICE, place);
+        return lp_error_invalid(err, "%s: " NO_BREAK_ADVICE, location);
     const char *problem = parser->problem ? parser->problem : "not YAML";
     if (parser->error != YAML_READER_ERROR && is_tab_at(reader->input, mark))
-        return lp_error_invalid(err, "%s: YAML is indented with spaces, not tabs", place);
+        return lp_error_invalid(err, "%s: YAML is indented with spaces, not tabs", location);
     if (parser->context)
-        return lp_error_invalid(err, "%s: %s (%s that starts on line %zu)", place, problem,
+        return lp_error_invalid(err, "%s: %s (%s that starts on line %zu)", location, problem,
                                 parser->context, parser->context_mark.line + 1);
-    return lp_error_invalid(err, "%s: %s", place, problem);
+    return lp_error_invalid(err, "%s: %s", location, problem);
 }
 
 /* Counts a node that is about to be kept, or copied, against the limits. */
-static int weigh(struct reader *reader, const struct lp_node *node, size_t depth, const char *place,
-                 struct lp_error *err)
+static int weigh(struct reader *reader, const struct lp_node *node, size_t depth,
+                 const char *location, struct lp_error *err)
 {
     reader->weight +=
         NODE_WEIGHT + (node->text ? strlen(node->text) : 0) + (node->key ? strlen(node->key) : 0);
     if (reader->weight > WEIGHT_MAX)
-        return lp_error_invalid(err, "%s: the document expands to more than 64 MiB", place);
+        return lp_error_invalid(err, "%s: the document expands to more than 64 MiB", location);
     if (depth > DEPTH_MAX)
-        return lp_error_invalid(err, "%s: nested more than %d deep", place, DEPTH_MAX);
+        return lp_error_invalid(err, "%s: nested more than %d deep", location, DEPTH_MAX);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < node->count; i++)
-        rc = weigh(reader, node->items[i], depth + 1, place, err);
+        rc = weigh(reader, node->items[i], depth + 1, location, err);
     return rc;
 }
 
@@ -145,7 +145,7 @@ static int read_entries(struct reader *reader, size_t depth, struct lp_node *map
         const struct lp_node *earlier = lp_node_get(map, key->text);
         if (earlier)
             return lp_node_invalid(key, err, "the key \"%s\" is given twice; first at %s",
-                                   key->text, earlier->key_place);
+                                   key->text, earlier->key_location);
         if (map->count >= ENTRIES_MAX)
             return lp_node_invalid(key, err, "a map has more than %d keys", ENTRIES_MAX);
 
@@ -153,8 +153,8 @@ static int read_entries(struct reader *reader, size_t depth, struct lp_node *map
         rc = read_node(reader, depth, &value, err);
         if (rc < 0 || !value)
             return rc;
-        free(value->key_place);
-        value->key_place = lp_strdup(key->place);
+        free(value->key_location);
+        value->key_location = lp_strdup(key->location);
         lp_node_put(map, key->text, value);
     }
 }
@@ -201,13 +201,13 @@ static int read_scalar(const yaml_event_t *event, struct lp_node *node, struct l
     return 0;
 }
 
-static int read_alias(struct reader *reader, const char *name, size_t depth, const char *place,
+static int read_alias(struct reader *reader, const char *name, size_t depth, const char *location,
                       struct lp_node **out, struct lp_error *err)
 {
     const struct lp_node *target = lp_node_get(reader->anchors, name);
     if (!target)
-        return lp_error_invalid(err, "%s: *%s names no anchor that ends before it", place, name);
-    int rc = weigh(reader, target, depth, place, err);
+        return lp_error_invalid(err, "%s: *%s names no anchor that ends before it", location, name);
+    int rc = weigh(reader, target, depth, location, err);
     if (rc == 0)
         *out = lp_node_copy(target);
     return rc;
@@ -218,7 +218,7 @@ static int keep_anchor(struct reader *reader, const char *name, const struct lp_
 {
     if (reader->anchors->count >= ENTRIES_MAX)
         return lp_node_invalid(node, err, "more than %d anchors", ENTRIES_MAX);
-    int rc = weigh(reader, node, 0, node->place, err);
+    int rc = weigh(reader, node, 0, node->location, err);
     if (rc == 0)
         lp_node_put(reader->anchors, name, lp_node_copy(node));
     return rc;
@@ -232,9 +232,9 @@ static int read_node(struct reader *reader, size_t depth, struct lp_node **out,
     int rc = next_event(reader, &event, err);
     if (rc < 0)
         return rc;
-    LP_AUTO(lp_freep) char *place = place_of(reader, event.start_mark);
-    LP_AUTO(lp_node_freep) struct lp_node *node = lp_node_new(LP_NODE_NULL, place);
-    rc = weigh(reader, node, depth, place, err);
+    LP_AUTO(lp_freep) char *location = place_of(reader, event.start_mark);
+    LP_AUTO(lp_node_freep) struct lp_node *node = lp_node_new(LP_NODE_NULL, location);
+    rc = weigh(reader, node, depth, location, err);
     if (rc < 0)
         return rc;
 
@@ -244,7 +244,7 @@ static int read_node(struct reader *reader, size_t depth, struct lp_node **out,
     case YAML_DOCUMENT_START_EVENT:
         return read_node(reader, depth, out, err);
     case YAML_ALIAS_EVENT:
-        return read_alias(reader, (const char *)event.data.alias.anchor, depth, place, out, err);
+        return read_alias(reader, (const char *)event.data.alias.anchor, depth, location, out, err);
     case YAML_SCALAR_EVENT:
         anchor = event.data.scalar.anchor;
         rc = read_scalar(&event, node, err);
@@ -305,14 +305,14 @@ int lp_yaml_parse(const struct lp_input *input, struct lp_node **out, struct lp_
     return parse(input, true, out, err);
 }
 
-int lp_yaml_parse_value(const char *text, const char *place, struct lp_node **out,
+int lp_yaml_parse_value(const char *text, const char *location, struct lp_node **out,
                         struct lp_error *err)
 {
     if (text[0] != '[' && text[0] != '{') {
-        *out = strcmp(text, "null") == 0 ? lp_node_new(LP_NODE_NULL, place)
-                                         : lp_node_scalar(text, place);
+        *out = strcmp(text, "null") == 0 ? lp_node_new(LP_NODE_NULL, location)
+                                         : lp_node_scalar(text, location);
         return 0;
     }
-    LP_AUTO(lp_input_done) struct lp_input input = {place, lp_strdup(text), strlen(text)};
+    LP_AUTO(lp_input_done) struct lp_input input = {location, lp_strdup(text), strlen(text)};
     return parse(&input, false, out, err);
 }

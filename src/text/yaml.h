@@ -9,7 +9,7 @@
 int lp_yaml_parse(const struct lp_input *input, struct lp_node **out, struct lp_error *err);
 /* A value typed on a command line: YAML if it opens with a bracket or brace, else the very text.
  * Every node gets the one place. */
-int lp_yaml_parse_value(const char *text, const char *place, struct lp_node **out,
+int lp_yaml_parse_value(const char *text, const char *location, struct lp_node **out,
                         struct lp_error *err);
 /* Block style, with lists of scalars on one line. A key, or a scalar that is_string, is in quotes
  * wherever another program would otherwise read a boolean, a null, a number or a date. */

@@ -19,7 +19,7 @@ static bool needs_quotes(const regex_t *typed, const char *text, bool is_string)
 
 static void emit_scalar(yaml_emitter_t *emitter, const char *raw, bool quote)
 {
-    LP_AUTO(lp_freep) char *text = lp_plain_utf8(raw);
+    LP_AUTO(lp_freep) char *text = lp_sanitize_utf8(raw);
     yaml_event_t event;
     if (yaml_scalar_event_initialize(&event, NULL, NULL, (yaml_char_t *)text, -1, 1, 1,
                                      quote ? YAML_DOUBLE_QUOTED_SCALAR_STYLE

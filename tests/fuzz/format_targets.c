@@ -1,19 +1,19 @@
 /* The readers of src/formats/. */
 #include <math.h>
 
-#include "gate/baseline_json.h"
 #include "compat/io_tester/properties.h"
 #include "compat/kloudbuster/plan.h"
 #include "compat/kloudbuster/summary.h"
+#include "gate/baseline_json.h"
 #include "load/file.h"
 #include "plan/file.h"
-#include "result/result_json.h"
-#include "tasks/readers/github_workflow.h"
-#include "tasks/readers/file.h"
-#include "scale/readers/file.h"
-#include "scale/grow/plan.h"
 #include "plan/steps.h"
+#include "result/result_json.h"
+#include "scale/grow/plan.h"
+#include "scale/readers/file.h"
 #include "targets.h"
+#include "tasks/readers/file.h"
+#include "tasks/readers/github_workflow.h"
 
 static struct lp_error err;
 

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "targets.h"
 #include "text/ini.h"
 #include "text/json/json.h"
 #include "text/json/pull.h"
 #include "text/number.h"
-#include "text/timestamp.h"
 #include "text/table/table.h"
+#include "text/timestamp.h"
 #include "text/yaml.h"
-#include "targets.h"
 
 static struct lp_error err;
 
@@ -62,7 +62,7 @@ static json_t *pull_value(struct lp_pull *pull)
     }
     if (kind == LP_PULL_STRING && lp_pull_text(pull, &text))
         return json_stringn(text.data, text.size);
-    if (kind == LP_PULL_NUMBER && lp_pull_real(pull, &real))
+    if (kind == LP_PULL_NUMBER && lp_pull_double(pull, &real))
         return json_real(real);
     return kind == LP_PULL_BOOL && lp_pull_bool(pull, &truth) ? json_boolean(truth) : json_null();
 }
@@ -157,15 +157,15 @@ static void fuzz_number(struct lp_slice bytes)
 
 static void fuzz_stamp(struct lp_slice bytes)
 {
-    struct lp_stamp stamp, ordered;
-    size_t size = lp_stamp_scan(bytes, LP_DATE_ORDER_AUTO, &stamp);
-    bool whole = lp_stamp_parse(bytes, LP_DATE_ORDER_AUTO, &ordered);
+    struct lp_timestamp stamp, ordered;
+    size_t size = lp_timestamp_scan(bytes, LP_DATE_ORDER_AUTO, &stamp);
+    bool whole = lp_timestamp_parse(bytes, LP_DATE_ORDER_AUTO, &ordered);
     assert(size <= bytes.size && whole == (size > 0 && size == bytes.size));
     assert(!whole || ordered.ns == stamp.ns);
     /* A stamp that is called unambiguous has no second reading, unless by custom, as with dots. */
     bool is_sure = size > 0 && !stamp.ambiguous && !memchr(bytes.data, '.', size);
     for (enum lp_date_order order = LP_DAY_FIRST; order <= LP_MONTH_FIRST; order++)
-        if (lp_stamp_scan(bytes, order, &ordered) > 0 && is_sure)
+        if (lp_timestamp_scan(bytes, order, &ordered) > 0 && is_sure)
             assert(ordered.ns == stamp.ns);
 }
 
@@ -180,8 +180,8 @@ static void fuzz_units(struct lp_slice bytes)
             lp_units_round(value, unit);
             lp_units_exact(value, unit);
         }
-        if (unit <= LP_UNIT_DURATION && lp_units_parse_whole(text, unit, &whole, &err) == 0) {
-            lp_units_parse_whole(lp_units_exact_whole(whole, unit).text, unit, &again, &err);
+        if (unit <= LP_UNIT_DURATION && lp_units_parse_integer(text, unit, &whole, &err) == 0) {
+            lp_units_parse_integer(lp_units_exact_integer(whole, unit).text, unit, &again, &err);
             assert(again == whole);
         }
     }

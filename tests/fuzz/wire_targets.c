@@ -7,13 +7,13 @@
 #include "fleet/coordinator/aggregator.h"
 #include "fleet/redis_url.h"
 #include "load/load_json.h"
-#include "workloads/http/parser.h"
 #include "net/range.h"
 #include "net/url.h"
 #include "providers/openstack/layout/addresses.h"
 #include "stats/hdr_encoding.h"
-#include "text/yaml.h"
 #include "targets.h"
+#include "text/yaml.h"
+#include "workloads/http/parser.h"
 
 struct framing {
     enum lp_http_progress progress;
@@ -126,7 +126,7 @@ static void read_order(const struct lp_heard *order)
     }
 }
 
-static void hear(struct lp_slice line, struct lp_muster *muster, struct lp_ledger *ledger)
+static void hear(struct lp_slice line, struct lp_registry *muster, struct lp_aggregator *ledger)
 {
     LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
     LP_AUTO(lp_heard_done) struct lp_heard heard = {0};
@@ -135,31 +135,31 @@ static void hear(struct lp_slice line, struct lp_muster *muster, struct lp_ledge
     if (heard.type < LP_SAY_HELLO) {
         read_order(&heard);
     } else if (heard.type == LP_SAY_HELLO) {
-        lp_muster_greet(muster, &heard, &warnings);
+        lp_registry_greet(muster, &heard, &warnings);
     } else {
         if (!muster->seats)
-            lp_muster_give_seats(muster);
-        const struct lp_member *member = lp_muster_hear(muster, &heard);
+            lp_registry_give_seats(muster);
+        const struct lp_member *member = lp_registry_hear(muster, &heard);
         if (member && !lp_cursor_failed(heard.body))
-            lp_ledger_enter(ledger, member->seat, &heard);
+            lp_aggregator_enter(ledger, member->seat, &heard);
     }
 }
 
 /* Messages from Redis, one a line. Whatever agents say, the step that comes of it adds up. */
 static void fuzz_fleet(struct lp_slice bytes)
 {
-    LP_AUTO(lp_muster_done) struct lp_muster muster = {.wanted = FLEET_AGENTS};
-    LP_AUTO(lp_ledger_freep)
-    struct lp_ledger *ledger = lp_ledger_new(fleet_plan(), FLEET_AGENTS, 500 * LP_MS);
-    lp_ledger_open_stage(ledger, 1700000000 * LP_S);
+    LP_AUTO(lp_registry_done) struct lp_registry muster = {.wanted = FLEET_AGENTS};
+    LP_AUTO(lp_aggregator_freep)
+    struct lp_aggregator *ledger = lp_aggregator_new(fleet_plan(), FLEET_AGENTS, 500 * LP_MS);
+    lp_aggregator_open_stage(ledger, 1700000000 * LP_S);
     while (bytes.size > 0) {
         hear(fuzz_cut(&bytes, '\n'), &muster, ledger);
-        lp_ledger_read_live(ledger, &(struct lp_progress_event){0});
+        lp_aggregator_read_live(ledger, &(struct lp_progress_event){0});
     }
     if (!muster.seats)
-        lp_muster_give_seats(&muster);
+        lp_registry_give_seats(&muster);
     LP_AUTO(lp_step_done) struct lp_step step = {0};
-    lp_ledger_close(ledger, muster.seats, &step);
+    lp_aggregator_close(ledger, muster.seats, &step);
     for (const struct lp_row *row = step.rows; row && row != step.rows + step.row_count; row++)
         assert(row->due == row->ok + row->failed + row->timed_out + row->unsent);
     json_decref(lp_load_json_write_step(&step));

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "command/command.h"
-#include "scale/grow/plan.h"
 #include "plan/fleet.h"
 #include "plan/steps.h"
+#include "scale/grow/plan.h"
 
 const struct lp_key_section lp_key_sections[] = {
     {"The plan", lp_plan_keys, "plan"},
@@ -51,7 +51,7 @@ struct lp_key_words lp_key_words_of(const struct lp_key *key)
 {
     const char *absent = key->required ? "required" : key->absent ? key->absent : "";
     return (struct lp_key_words){
-        key->fallback ? lp_format("`%s`", key->fallback) : lp_strdup(absent),
+        key->default_value ? lp_format("`%s`", key->default_value) : lp_strdup(absent),
         values_of(key),
         meaning_of(key),
     };
@@ -59,7 +59,7 @@ struct lp_key_words lp_key_words_of(const struct lp_key *key)
 
 void lp_key_words_done(struct lp_key_words *words)
 {
-    free(words->fallback);
+    free(words->default_value);
     free(words->values);
     free(words->meaning);
 }
@@ -72,7 +72,7 @@ void lp_key_reference_write(FILE *out)
                 section->title);
         for (const struct lp_key *key = section->keys; key->name; key++) {
             LP_AUTO(lp_key_words_done) struct lp_key_words words = lp_key_words_of(key);
-            fprintf(out, "| `%s` | %s | %s | %s |\n", key->name, words.fallback, words.values,
+            fprintf(out, "| `%s` | %s | %s | %s |\n", key->name, words.default_value, words.values,
                     words.meaning);
         }
     }

@@ -14,7 +14,7 @@ extern const struct lp_key_section lp_key_sections[];
 
 /* New strings, in Markdown; empty where there is nothing to say. */
 struct lp_key_words {
-    char *fallback, *values, *meaning;
+    char *default_value, *values, *meaning;
 };
 
 struct lp_key_words lp_key_words_of(const struct lp_key *key);

@@ -121,8 +121,8 @@ static void write_plan(FILE *out, const char *name, const struct lp_command *unu
             write_line(out, "", "%s", words.meaning);
             if (*words.values)
                 write_line(out, "", "Values: %s.", words.values);
-            if (*words.fallback)
-                write_line(out, "", "Default: %s.", words.fallback);
+            if (*words.default_value)
+                write_line(out, "", "Default: %s.", words.default_value);
         }
     }
 }

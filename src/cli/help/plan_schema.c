@@ -96,8 +96,8 @@ static json_t *section_schema(const struct lp_key_section *section)
         LP_AUTO(lp_key_words_done) struct lp_key_words words = lp_key_words_of(key);
         json_t *value = value_schema(section->id, key);
         lp_json_put(value, "description", lp_json_string(words.meaning));
-        if (key->fallback)
-            lp_json_put(value, "default", lp_json_string(key->fallback));
+        if (key->default_value)
+            lp_json_put(value, "default", lp_json_string(key->default_value));
         lp_json_put(properties_for(schema, key), lp_key_leaf(key), value);
         if (key->required && key->scope == 0)
             json_array_append_new(required, json_string(key->name));

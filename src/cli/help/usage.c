@@ -77,8 +77,8 @@ char *lp_usage_describe(const struct lp_option *option, const struct lp_command 
     LP_AUTO(lp_freep) char *choices = lp_usage_choices(option, command, ", ");
     if (choices)
         fprintf(out, " One of %s.", choices);
-    if (key && option->value && (key->fallback || key->absent))
-        fprintf(out, " Default: %s.", key->fallback ? key->fallback : key->absent);
+    if (key && option->value && (key->default_value || key->absent))
+        fprintf(out, " Default: %s.", key->default_value ? key->default_value : key->absent);
     fclose(out);
     return text;
 }

@@ -41,11 +41,11 @@ static bool fits_one_job(const struct team *team)
 
 static void put_shards(const struct team *team, struct lp_node *job)
 {
-    const char *place = lp_fio_line(team->section, LP_FIO_NUMJOBS)->place;
-    struct lp_node *list = lp_node_put(job, "shards", lp_node_new(LP_NODE_LIST, place));
+    const char *location = lp_fio_line(team->section, LP_FIO_NUMJOBS)->location;
+    struct lp_node *list = lp_node_put(job, "shards", lp_node_new(LP_NODE_LIST, location));
     for (uint32_t i = 0; i < team->count; i++) {
         LP_AUTO(lp_freep) char *id = lp_format("%u", team->clones->first_shard + team->first + i);
-        lp_node_append(list, lp_node_scalar(id, place));
+        lp_node_append(list, lp_node_scalar(id, location));
     }
 }
 
@@ -54,18 +54,18 @@ static void put_pace(const struct team *team, struct lp_node *job)
     const struct lp_fio_requests *requests = &team->clones->requests;
     const struct lp_fio_layout *layout = &team->clones->layout;
     bool in_turn = lp_fio_clones_take_turns(team->clones);
-    lp_put_whole(job, "shard_info.parallelism",
-                 in_turn ? requests->depth
-                         : lp_fio_files_deal(layout, requests->depth, team->file_index),
-                 LP_UNIT_COUNT, lp_fio_line(team->section, LP_FIO_IODEPTH));
+    lp_put_integer(job, "shard_info.parallelism",
+                   in_turn ? requests->depth
+                           : lp_fio_files_deal(layout, requests->depth, team->file_index),
+                   LP_UNIT_COUNT, lp_fio_line(team->section, LP_FIO_IODEPTH));
     if (requests->rate_line)
-        lp_put_real(job, "shard_info.rate",
-                    requests->per_second / (in_turn ? 1 : layout->file_count), LP_UNIT_RATE,
-                    requests->rate_line);
+        lp_put_double(job, "shard_info.rate",
+                      requests->per_second / (in_turn ? 1 : layout->file_count), LP_UNIT_RATE,
+                      requests->rate_line);
     const struct lp_fio_value *runtime = &team->section->values[LP_FIO_RUNTIME];
     if (runtime->number)
-        lp_put_whole(job, "duration", runtime->number / (in_turn ? layout->file_count : 1),
-                     LP_UNIT_DURATION, runtime->line);
+        lp_put_integer(job, "duration", runtime->number / (in_turn ? layout->file_count : 1),
+                       LP_UNIT_DURATION, runtime->line);
 }
 
 static void put_file(const struct team *team, struct lp_node *job)
@@ -79,14 +79,14 @@ static void put_file(const struct team *team, struct lp_node *job)
         lp_put_text(job, "file", file->name, named);
     lp_put_flag(job, "file_per_shard", !share_a_file(team), named);
     bool by_filesize = lp_fio_number(section, LP_FIO_FILESIZE) > 0;
-    lp_put_whole(job, "shard_info.data_size", file->data_bytes, LP_UNIT_BYTES,
-                 lp_fio_line(section, by_filesize ? LP_FIO_FILESIZE : LP_FIO_SIZE));
+    lp_put_integer(job, "shard_info.data_size", file->data_bytes, LP_UNIT_BYTES,
+                   lp_fio_line(section, by_filesize ? LP_FIO_FILESIZE : LP_FIO_SIZE));
     if (file->offset_bytes)
-        lp_put_whole(job, "offset", file->offset_bytes, LP_UNIT_BYTES,
-                     lp_fio_line(section, LP_FIO_OFFSET));
+        lp_put_integer(job, "offset", file->offset_bytes, LP_UNIT_BYTES,
+                       lp_fio_line(section, LP_FIO_OFFSET));
     if (increment_bytes(team))
-        lp_put_whole(job, "offset_increment", increment_bytes(team), LP_UNIT_BYTES,
-                     lp_fio_line(section, LP_FIO_OFFSET_INCREMENT));
+        lp_put_integer(job, "offset_increment", increment_bytes(team), LP_UNIT_BYTES,
+                       lp_fio_line(section, LP_FIO_OFFSET_INCREMENT));
 }
 
 /* Too much to count stays too much, for the plan to refuse. */
@@ -118,14 +118,14 @@ static void put_limits(const struct team *team, struct lp_node *job)
     if (limit_bytes(team) == 0)
         return;
     bool by_io_size = lp_fio_number(section, LP_FIO_IO_SIZE) > 0;
-    lp_put_whole(job, "shard_info.limit_bytes", limit_bytes(team), LP_UNIT_BYTES,
-                 lp_fio_line(section, by_io_size ? LP_FIO_IO_SIZE : LP_FIO_SIZE));
+    lp_put_integer(job, "shard_info.limit_bytes", limit_bytes(team), LP_UNIT_BYTES,
+                   lp_fio_line(section, by_io_size ? LP_FIO_IO_SIZE : LP_FIO_SIZE));
     const struct lp_fio_value *requests = &section->values[LP_FIO_NUMBER_IOS];
     uint64_t count = times(requests->number, LP_MAX(lp_fio_number(section, LP_FIO_LOOPS), 1));
     if (count)
-        lp_put_whole(job, "shard_info.limit",
-                     lp_fio_files_deal(&team->clones->layout, count, team->file_index),
-                     LP_UNIT_COUNT, requests->line);
+        lp_put_integer(job, "shard_info.limit",
+                       lp_fio_files_deal(&team->clones->layout, count, team->file_index),
+                       LP_UNIT_COUNT, requests->line);
 }
 
 /* fio does not fill a new file that it only writes, and a first write to a block costs a sync far

@@ -205,7 +205,7 @@ static int find_extent(const struct lp_fio_layout *layout, uint32_t index, uint6
     if (file->pass_bytes == 0)
         return lp_node_invalid(lp_fio_line(section, LP_FIO_SIZE), err,
                                "the job's part of %s is smaller than one request, %s", file->path,
-                               lp_units_exact_whole(block, LP_UNIT_BYTES).text);
+                               lp_units_exact_integer(block, LP_UNIT_BYTES).text);
     return 0;
 }
 
@@ -227,6 +227,6 @@ int lp_fio_file_find(const struct lp_fio_layout *layout, uint32_t clone, uint32_
     LP_AUTO(lp_freep)
     char *end =
         lp_format("%ju", (uintmax_t)LP_MAX(file_bytes, file->offset_bytes + file->data_bytes));
-    lp_node_put(layout->planned, file->path, lp_node_scalar(end, file->line->place));
+    lp_node_put(layout->planned, file->path, lp_node_scalar(end, file->line->location));
     return 0;
 }

@@ -61,10 +61,10 @@ static void put_after(const struct builder *builder, const struct lp_node *line,
 {
     if (builder->stage == 0)
         return;
-    struct lp_node *list = lp_node_put(job, "after", lp_node_new(LP_NODE_LIST, line->place));
+    struct lp_node *list = lp_node_put(job, "after", lp_node_new(LP_NODE_LIST, line->location));
     for (size_t i = builder->previous_stage; i < builder->stage; i++)
-        lp_node_append(list,
-                       lp_node_string(lp_node_text(builder->jobs->items[i], "name"), line->place));
+        lp_node_append(
+            list, lp_node_string(lp_node_text(builder->jobs->items[i], "name"), line->location));
 }
 
 static void start_stage(struct builder *builder)
@@ -113,7 +113,7 @@ static int check_turns(const struct builder *builder, size_t index, struct lp_er
     lp_warnings_add(builder->warnings, "approximated",
                     "%s: filename: with more files than the queue depth, they are used one after "
                     "another, where fio alternates",
-                    line->place);
+                    line->location);
     return 0;
 }
 
@@ -141,7 +141,7 @@ static void warn_of_reporting(const struct builder *builder, size_t index)
         !lp_fio_number(section, LP_FIO_NEW_GROUP))
         lp_warnings_add(builder->warnings, "ignored",
                         "%s: group_reporting joins only clones: each section has its own rows",
-                        grouped->line->key_place);
+                        grouped->line->key_location);
 }
 
 static int add_section(struct builder *builder, size_t index, struct lp_error *err)
@@ -195,11 +195,11 @@ static void put_warmup(struct builder *builder)
         longest = ramp->number > longest->number ? ramp : longest;
     }
     if (longest->number)
-        lp_put_whole(builder->plan, "warmup", longest->number, LP_UNIT_DURATION, longest->line);
+        lp_put_integer(builder->plan, "warmup", longest->number, LP_UNIT_DURATION, longest->line);
     if (differ)
         lp_warnings_add(builder->warnings, "approximated",
                         "%s: ramp_time: a plan has one warm-up, so every job gets this one",
-                        longest->line->place);
+                        longest->line->location);
 }
 
 static void put_seed(struct builder *builder)
@@ -210,8 +210,8 @@ static void put_seed(struct builder *builder)
         if (!seed->line && lp_fio_is_left_on(section, LP_FIO_RANDREPEAT))
             continue;
         uint64_t number = seed->line ? seed->number : lp_clock_ns(CLOCK_REALTIME);
-        lp_put_whole(builder->plan, "seed", number & SEED_MASK, LP_UNIT_COUNT,
-                     lp_fio_line(section, seed->line ? LP_FIO_RANDSEED : LP_FIO_RANDREPEAT));
+        lp_put_integer(builder->plan, "seed", number & SEED_MASK, LP_UNIT_COUNT,
+                       lp_fio_line(section, seed->line ? LP_FIO_RANDSEED : LP_FIO_RANDREPEAT));
         return;
     }
 }
@@ -237,7 +237,7 @@ static int finish_plan(struct builder *builder, struct lp_error *err)
     const struct lp_fio_value *name = &builder->sections.global.values[LP_FIO_NAME];
     if (name->line)
         lp_put_text(plan, "name", name->text, name->line);
-    lp_put_whole(plan, "shards", builder->shard_count, LP_UNIT_COUNT, plan);
+    lp_put_integer(plan, "shards", builder->shard_count, LP_UNIT_COUNT, plan);
     /* A job with no runtime ends at its size, and fio judges nothing. */
     lp_put_text(plan, "duration", LONGEST_DURATION, plan);
     lp_put_text(plan, "limits.errors", "none", plan);
@@ -256,10 +256,10 @@ int lp_fio_job_read(const struct lp_input *input, struct lp_node **out,
     int rc = lp_fio_sections_read(input, &builder.sections, warnings, err);
     if (rc < 0)
         return rc;
-    const char *place = builder.sections.items[0].header->place;
-    builder.plan = lp_node_new(LP_NODE_MAP, place);
-    builder.jobs = lp_node_put(builder.plan, "jobs", lp_node_new(LP_NODE_LIST, place));
-    builder.planned_sizes = lp_node_new(LP_NODE_MAP, place);
+    const char *location = builder.sections.items[0].header->location;
+    builder.plan = lp_node_new(LP_NODE_MAP, location);
+    builder.jobs = lp_node_put(builder.plan, "jobs", lp_node_new(LP_NODE_LIST, location));
+    builder.planned_sizes = lp_node_new(LP_NODE_MAP, location);
     for (size_t i = 0; rc == 0 && i < builder.sections.count; i++)
         rc = add_section(&builder, i, err);
     if (rc == 0)

@@ -51,8 +51,8 @@ static size_t write_variable(const struct reader *reader, const struct lp_node *
     LP_AUTO(lp_freep) char *name = lp_strndup(text + 2, (size_t)(end - text - 2));
     const char *value = getenv(name);
     if (!value)
-        lp_warnings_add(reader->warnings, "unset_variable", "%s: %s: ${%s} is not set", line->place,
-                        line->key, name);
+        lp_warnings_add(reader->warnings, "unset_variable", "%s: %s: ${%s} is not set",
+                        line->location, line->key, name);
     fputs(value ? value : "", out);
     return (size_t)(end + 1 - text);
 }
@@ -104,7 +104,7 @@ static int include(struct reader *reader, const struct lp_input *from, const str
     LP_AUTO(lp_freep) char *path = find_included(name + strspn(name, " \t"), from->name);
     LP_AUTO(lp_input_done) struct lp_input input = {0};
     if (lp_input_read(path, INCLUDE_BYTES_MAX, &input, err) < 0)
-        return lp_error_wrap(err, -EINVAL, "%s: include", line->place);
+        return lp_error_wrap(err, -EINVAL, "%s: include", line->location);
     return add_lines(reader, &input, depth + 1, err);
 }
 

@@ -68,7 +68,7 @@ static int read_sizes(struct reading *reading, struct lp_error *err)
                 reading->warnings, "approximated",
                 "%s: with drawn request sizes a pass moves about size bytes but, unlike "
                 "fio's, does not cover every block",
-                sizes.node->place);
+                sizes.node->location);
         result->least_bytes = LP_MIN(result->least_bytes, sizes.least_bytes);
         reading->mean_bytes[way] = sizes.mean_bytes;
     }
@@ -86,7 +86,7 @@ static int read_depth(struct reading *reading, struct lp_error *err)
     if (depth->line && depth->number > 1 && !queues)
         lp_warnings_add(reading->warnings, "ignored",
                         "%s: iodepth is ignored, as in fio: a synchronous ioengine has depth 1",
-                        depth->line->key_place);
+                        depth->line->key_location);
     return 0;
 }
 
@@ -102,7 +102,7 @@ static int mix_by_rates(struct reading *reading, const double rates[2], struct l
         lp_warnings_add(reading->warnings, "ignored",
                         "%s: %s is ignored, as in fio: %s holds for reads and writes separately, "
                         "which makes %.0f%% reads",
-                        mix->key_place, mix->key, line->key, share * 100);
+                        mix->key_location, mix->key, line->key, share * 100);
     reading->shares[LP_FIO_READS] = share;
     return 0;
 }
@@ -138,7 +138,7 @@ static int read_thinktime(struct reading *reading, struct lp_error *err)
     /* fio empties its whole queue for a pause; here each slot pauses alone. */
     if (reading->result.depth > 1 || reading->result.per_second > 0)
         return lp_fio_invalid(pause->line, err, "it is supported only at depth 1 and with no rate");
-    lp_put_whole(reading->result.job, "think_time", pause->number, LP_UNIT_DURATION, pause->line);
+    lp_put_integer(reading->result.job, "think_time", pause->number, LP_UNIT_DURATION, pause->line);
     return 0;
 }
 
@@ -163,7 +163,7 @@ static int read_offsets(struct reading *reading, struct lp_error *err)
                               shape->text);
     lp_put_text(job, "offsets", "zipf", shape->line);
     lp_node_put(job, "zipf_exponent",
-                lp_node_scalar(colon ? colon + 1 : "1.1", shape->line->place));
+                lp_node_scalar(colon ? colon + 1 : "1.1", shape->line->location));
     return 0;
 }
 
@@ -176,7 +176,7 @@ static int read_syncs(struct reading *reading, struct lp_error *err)
         return 0;
     if (full->number && data->number)
         return lp_fio_invalid(data->line, err, "fsync is given too; a job can have only one");
-    lp_put_whole(reading->result.job, "sync_every", every->number, LP_UNIT_COUNT, every->line);
+    lp_put_integer(reading->result.job, "sync_every", every->number, LP_UNIT_COUNT, every->line);
     lp_put_text(reading->result.job, "sync_type", every->line->key, every->line);
     return 0;
 }
@@ -201,7 +201,8 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
     static int (*const readers[])(struct reading *, struct lp_error *) = {
         read_sizes, read_depth, read_rate, read_thinktime, read_offsets, read_syncs,
     };
-    LP_AUTO(lp_node_freep) struct lp_node *job = lp_node_new(LP_NODE_MAP, section->header->place);
+    LP_AUTO(lp_node_freep)
+    struct lp_node *job = lp_node_new(LP_NODE_MAP, section->header->location);
     struct reading reading = {.section = section, .warnings = warnings, .result.job = job};
     read_type(&reading);
     for (size_t i = 0; i < LP_COUNT(readers); i++) {
@@ -210,8 +211,8 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
             return rc;
     }
     if (is_mixed(&reading))
-        lp_put_real(job, "read_share", reading.shares[LP_FIO_READS], LP_UNIT_FRACTION,
-                    lp_fio_line(section, LP_FIO_RWMIXREAD));
+        lp_put_double(job, "read_share", reading.shares[LP_FIO_READS], LP_UNIT_FRACTION,
+                      lp_fio_line(section, LP_FIO_RWMIXREAD));
     read_open_flags(section, job);
     *out = reading.result;
     out->job = LP_TAKE(job);

@@ -66,7 +66,7 @@ static int set(const struct lp_fio_option *option, struct lp_fio_value value,
     if (!*value.text)
         return 0;
     if (parse(option, &value, err) < 0)
-        return lp_error_wrap(err, -EINVAL, "%s: %s", value.line->place, value.line->key);
+        return lp_error_wrap(err, -EINVAL, "%s: %s", value.line->location, value.line->key);
     *out = value;
     return 0;
 }
@@ -120,11 +120,11 @@ static int judge_unknown(const struct lp_node *line, struct lp_warnings *warning
     LP_AUTO(lp_freep) char *nearest = lp_fio_options_nearest(line->key);
     if (nearest)
         return lp_error_invalid(err, "%s: unknown option \"%s\"; did you mean \"%s\"?",
-                                line->key_place, line->key, nearest);
+                                line->key_location, line->key, nearest);
     if (strpbrk(line->key, " \t$:-"))
-        return lp_error_invalid(err, "%s: expected OPTION=VALUE, not \"%s\"", line->key_place,
+        return lp_error_invalid(err, "%s: expected OPTION=VALUE, not \"%s\"", line->key_location,
                                 line->key);
-    lp_warnings_add(warnings, "ignored", "%s: unknown option \"%s\" is ignored", line->key_place,
+    lp_warnings_add(warnings, "ignored", "%s: unknown option \"%s\" is ignored", line->key_location,
                     line->key);
     return 0;
 }
@@ -137,7 +137,7 @@ static int apply(struct lp_fio_section *section, struct lp_node *line, struct lp
         return judge_unknown(line, warnings, err);
     if (line->text && !*line->text) {
         lp_warnings_add(warnings, "ignored", "%s: %s is ignored: its value is empty",
-                        line->key_place, line->key);
+                        line->key_location, line->key);
         return 0;
     }
     if (option->treatment == LP_FIO_TRANSLATED)
@@ -146,9 +146,9 @@ static int apply(struct lp_fio_section *section, struct lp_node *line, struct lp
         return 0;
     if (option->treatment == LP_FIO_REFUSED)
         return lp_error_invalid(err, "%s: %s is not supported, and would change the workload: %s",
-                                line->key_place, line->key, option->note);
+                                line->key_location, line->key, option->note);
     if (option->treatment == LP_FIO_IGNORED)
-        lp_warnings_add(warnings, "ignored", "%s: %s is ignored: %s", line->key_place, line->key,
+        lp_warnings_add(warnings, "ignored", "%s: %s is ignored: %s", line->key_location, line->key,
                         option->note);
     return 0;
 }
@@ -169,8 +169,8 @@ static int open_section(struct lp_fio_sections *sections, const struct lp_node *
                         struct lp_fio_section **out, struct lp_error *err)
 {
     if (header->kind != LP_NODE_MAP)
-        return lp_error_invalid(err, "%s: %s stands before the first [section]", header->key_place,
-                                header->key);
+        return lp_error_invalid(err, "%s: %s stands before the first [section]",
+                                header->key_location, header->key);
     *out = &sections->global;
     if (strncmp(header->key, "global", strlen("global")) == 0) /* fio takes [global2] too. */
         return 0;

@@ -66,4 +66,4 @@ static inline const struct lp_node *lp_fio_line(const struct lp_fio_section *sec
 /* Sets "PLACE: OPTION: MESSAGE" and gives -EINVAL. */
 #define lp_fio_invalid(line, err, ...)                                                             \
     (lp_error_write((err), 0, __VA_ARGS__),                                                        \
-     lp_error_wrap((err), -EINVAL, "%s: %s", (line)->place, (line)->key))
+     lp_error_wrap((err), -EINVAL, "%s: %s", (line)->location, (line)->key))

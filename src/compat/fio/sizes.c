@@ -17,36 +17,36 @@ struct split {
 
 static struct lp_label size_text(uint64_t bytes)
 {
-    return lp_units_exact_whole(bytes, LP_UNIT_BYTES);
+    return lp_units_exact_integer(bytes, LP_UNIT_BYTES);
 }
 
 static int parse_size(const struct lp_fio_value *value, const char *text, uint64_t *out,
                       struct lp_error *err)
 {
     if (lp_fio_number_parse(text, value->kb_base, out, err) < 0)
-        return lp_error_wrap(err, -EINVAL, "%s: %s", value->line->place, value->line->key);
+        return lp_error_wrap(err, -EINVAL, "%s: %s", value->line->location, value->line->key);
     return *out ? 0 : lp_fio_invalid(value->line, err, "a request cannot be empty");
 }
 
-static struct lp_fio_sizes fixed(uint64_t bytes, const char *place)
+static struct lp_fio_sizes fixed(uint64_t bytes, const char *location)
 {
-    return (struct lp_fio_sizes){lp_node_scalar(size_text(bytes).text, place), bytes,
+    return (struct lp_fio_sizes){lp_node_scalar(size_text(bytes).text, location), bytes,
                                  (double)bytes};
 }
 
-static struct lp_fio_sizes weighted(const struct split *split, const char *place)
+static struct lp_fio_sizes weighted(const struct split *split, const char *location)
 {
     if (split->count == 1)
-        return fixed(split->bytes[0], place);
-    struct lp_fio_sizes sizes = {lp_node_new(LP_NODE_MAP, place), UINT64_MAX, 0};
-    struct lp_node *map = lp_node_put(sizes.node, "weighted", lp_node_new(LP_NODE_MAP, place));
+        return fixed(split->bytes[0], location);
+    struct lp_fio_sizes sizes = {lp_node_new(LP_NODE_MAP, location), UINT64_MAX, 0};
+    struct lp_node *map = lp_node_put(sizes.node, "weighted", lp_node_new(LP_NODE_MAP, location));
     double total = 0;
     for (size_t i = 0; i < split->count; i++) {
         double weight = 0; /* A size may be listed twice. */
         for (size_t same = 0; same <= i; same++)
             weight += split->bytes[same] == split->bytes[i] ? split->weights[same] : 0;
         lp_node_put(map, size_text(split->bytes[i]).text,
-                    lp_node_scalar(lp_units_exact(weight, LP_UNIT_COUNT).text, place));
+                    lp_node_scalar(lp_units_exact(weight, LP_UNIT_COUNT).text, location));
         sizes.least_bytes = LP_MIN(sizes.least_bytes, split->bytes[i]);
         sizes.mean_bytes += (double)split->bytes[i] * split->weights[i];
         total += split->weights[i];
@@ -89,16 +89,16 @@ static int read_split(const struct lp_fio_value *value, struct lp_fio_sizes *out
     for (size_t i = 0; i < split.count; i++)
         if (split.weights[i] == 0)
             split.weights[i] = left / (double)blanks;
-    *out = weighted(&split, value->line->place);
+    *out = weighted(&split, value->line->location);
     return 0;
 }
 
-static struct lp_fio_sizes uniform(uint64_t low, uint64_t high, const char *place)
+static struct lp_fio_sizes uniform(uint64_t low, uint64_t high, const char *location)
 {
-    struct lp_node *map = lp_node_new(LP_NODE_MAP, place);
-    struct lp_node *ends = lp_node_put(map, "uniform", lp_node_new(LP_NODE_LIST, place));
-    lp_node_append(ends, lp_node_scalar(size_text(low).text, place));
-    lp_node_append(ends, lp_node_scalar(size_text(high).text, place));
+    struct lp_node *map = lp_node_new(LP_NODE_MAP, location);
+    struct lp_node *ends = lp_node_put(map, "uniform", lp_node_new(LP_NODE_LIST, location));
+    lp_node_append(ends, lp_node_scalar(size_text(low).text, location));
+    lp_node_append(ends, lp_node_scalar(size_text(high).text, location));
     return (struct lp_fio_sizes){map, low, (double)(low + high) / 2};
 }
 
@@ -117,7 +117,7 @@ static int read_range(const struct lp_fio_value *value, struct lp_fio_sizes *out
     uint64_t low = LP_MIN(ends[0], ends[1]);
     uint64_t count = LP_MAX(ends[0], ends[1]) / low;
     if (low == 512 || low == 4096) { /* The steps of a uniform draw. */
-        *out = uniform(low, low * count, value->line->place);
+        *out = uniform(low, low * count, value->line->location);
         return 0;
     }
     if (count > LP_DISTRIBUTION_VALUES)
@@ -129,7 +129,7 @@ static int read_range(const struct lp_fio_value *value, struct lp_fio_sizes *out
         split.bytes[split.count] = low * (split.count + 1);
         split.weights[split.count] = 1;
     }
-    *out = weighted(&split, value->line->place);
+    *out = weighted(&split, value->line->location);
     return 0;
 }
 
@@ -145,7 +145,7 @@ int lp_fio_sizes_read(const struct lp_fio_section *section, enum lp_fio_directio
         return read_range(range, out, err);
     if (size->line && size->number == 0)
         return lp_fio_invalid(size->line, err, "a request cannot be empty");
-    *out = size->line ? fixed(size->number, size->line->place)
-                      : fixed(DEFAULT_BYTES, section->header->place);
+    *out = size->line ? fixed(size->number, size->line->location)
+                      : fixed(DEFAULT_BYTES, section->header->location);
     return 0;
 }

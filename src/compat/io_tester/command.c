@@ -1,6 +1,6 @@
 #include "compat/io_tester/flags.h"
-#include "run/measure.h"
 #include "compat/io_tester/report.h"
+#include "run/measure.h"
 
 static int run(const struct lp_arguments *arguments)
 {

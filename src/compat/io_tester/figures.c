@@ -28,7 +28,7 @@ static bool is_taken(const struct lp_plan *plan, const struct lp_io_tester_entri
 static void add_entry(const struct lp_plan *plan, struct lp_io_tester_entries *entries,
                       const struct lp_job *job, const struct lp_row *row)
 {
-    LP_AUTO(lp_freep) char *plain = lp_plain_line(job->name);
+    LP_AUTO(lp_freep) char *plain = lp_sanitize_line(job->name);
     bool has_siblings = row && (lp_job_is(job, LP_TYPES_MIXED) || is_extra(job, row));
     char *name = has_siblings ? lp_format("%s_%s", plain, row->op) : lp_strdup(plain);
     while (is_taken(plan, entries, job, name)) {
@@ -112,7 +112,7 @@ bool lp_io_tester_figures(const struct lp_io_tester_entry *entry, uint32_t shard
     bool idle = index >= job->shard_count;
     *out = (struct lp_io_tester_figures){
         .moves_data = lp_job_is(job, LP_TYPES_DATA) && !is_extra(job, entry->row),
-        .loops = idle ? 0 : (uint32_t)lp_job_deal(job, job->slots / job->batch, index),
+        .loops = idle ? 0 : (uint32_t)lp_job_shard_part(job, job->slots / job->batch, index),
     };
     /* An idle job is known to have done nothing; one that a fault kept from running is unknown. */
     out->kib_per_s = out->per_second = out->requests = idle ? 0 : NAN;

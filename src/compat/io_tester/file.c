@@ -20,7 +20,7 @@ static void warn_unknown(const struct lp_node *entry, const struct lp_key *keys,
 {
     struct lp_error unknown;
     lp_keys_unknown(keys, scope, entry->key, &unknown);
-    lp_warnings_add(warnings, "ignored", "%s: ignored the %s", entry->key_place, unknown.text);
+    lp_warnings_add(warnings, "ignored", "%s: ignored the %s", entry->key_location, unknown.text);
 }
 
 void lp_io_tester_drop_unknown(struct lp_node *map, const struct lp_key *keys,
@@ -66,7 +66,7 @@ static void warn_stray(const struct lp_node *entry, struct lp_warnings *warnings
     const char *home = strchr(key->name, '.')            ? "in the map options"
                        : key->traits & LP_KEY_SHARD_INFO ? "in the map shard_info"
                                                          : "beside the job's name";
-    lp_warnings_add(warnings, "ignored", "%s: ignored %s, which belongs %s", entry->key_place,
+    lp_warnings_add(warnings, "ignored", "%s: ignored %s, which belongs %s", entry->key_location,
                     lp_key_leaf(key), home);
 }
 
@@ -112,7 +112,7 @@ static int read_job(struct lp_node *job, struct lp_warnings *warnings, struct lp
         rc = read_inner_map(job, "options", IN_OPTIONS, warnings, err);
     /* Put in now, so that --set JOB.parallelism finds it there and counts per shard. */
     if (rc == 0 && !has_key(job, "parallelism") && !has_key(job, "rate"))
-        lp_node_put_path(job, "shard_info.parallelism", lp_node_scalar("0", job->place));
+        lp_node_put_path(job, "shard_info.parallelism", lp_node_scalar("0", job->location));
     return rc;
 }
 
@@ -126,10 +126,10 @@ int lp_io_tester_read(const struct lp_input *input, struct lp_node **out,
     if (rc < 0)
         return rc;
 
-    struct lp_node *document = lp_node_new(LP_NODE_MAP, jobs->place);
-    lp_node_put(document, "schedule_equal_shares", lp_node_scalar("false", jobs->place));
-    lp_node_put_path(document, "limits.errors", lp_node_scalar("none", jobs->place));
-    lp_node_put_path(document, "limits.shortfall", lp_node_scalar("none", jobs->place));
+    struct lp_node *document = lp_node_new(LP_NODE_MAP, jobs->location);
+    lp_node_put(document, "schedule_equal_shares", lp_node_scalar("false", jobs->location));
+    lp_node_put_path(document, "limits.errors", lp_node_scalar("none", jobs->location));
+    lp_node_put_path(document, "limits.shortfall", lp_node_scalar("none", jobs->location));
     lp_node_put(document, "jobs", LP_TAKE(jobs));
     *out = document;
     return 0;

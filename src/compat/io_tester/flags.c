@@ -98,7 +98,7 @@ static void set_key(const struct lp_argument *argument, struct lp_node *document
         if (strcmp(argument->option->name, keys[i].flag) != 0)
             continue;
         LP_AUTO(lp_freep) char *text = lp_flag_with_unit(argument->value, keys[i].unit);
-        lp_node_put(document, keys[i].key, lp_node_scalar(text, argument->place));
+        lp_node_put(document, keys[i].key, lp_node_scalar(text, argument->location));
     }
 }
 
@@ -106,7 +106,7 @@ static int set_properties(const struct lp_argument *argument, struct lp_plan_fil
                           struct lp_error *err)
 {
     LP_AUTO(lp_input_done)
-    struct lp_input input = {.name = argument->place,
+    struct lp_input input = {.name = argument->location,
                              .data = lp_strdup(argument->value),
                              .size = strlen(argument->value)};
     LP_AUTO(lp_node_freep) struct lp_node *properties = NULL;
@@ -137,9 +137,9 @@ static int set_backend(const struct lp_argument *argument, struct lp_plan_file *
     bool ring = strcmp(name, "io_uring") == 0 || strcmp(name, "asymmetric_io_uring") == 0;
     if (!ring && strcmp(name, "linux-aio") != 0 && strcmp(name, "epoll") != 0)
         return lp_error_invalid(err, "%s: \"%s\" is not one of io_uring, linux-aio, epoll",
-                                argument->place, name);
+                                argument->location, name);
     lp_node_put(file->document, "backend",
-                lp_node_scalar(ring ? "io_uring" : "epoll", argument->place));
+                lp_node_scalar(ring ? "io_uring" : "epoll", argument->location));
     return 0;
 }
 
@@ -148,10 +148,11 @@ static int set_page_cache(const struct lp_argument *argument, struct lp_plan_fil
 {
     static const struct lp_key flag = {"the page cache", .field = LP_FIELD_BOOL};
     bool cached = false;
-    LP_AUTO(lp_node_freep) struct lp_node *value = lp_node_scalar(argument->value, argument->place);
+    LP_AUTO(lp_node_freep)
+    struct lp_node *value = lp_node_scalar(argument->value, argument->location);
     int rc = lp_key_read(&flag, value, &cached, err);
     if (cached)
-        lp_io_tester_default(file->document, "options.direct", "false", argument->place);
+        lp_io_tester_default(file->document, "options.direct", "false", argument->location);
     return rc;
 }
 
@@ -174,7 +175,8 @@ static int apply(const struct lp_argument *argument, struct lp_plan_file *file,
     for (const struct lp_flag *flag = lp_seastar_flags; flag->name; flag++)
         if (argument->option->flag == flag)
             lp_warnings_add(&file->warnings, "ignored",
-                            "ignored %s, a Seastar flag that means nothing here", argument->place);
+                            "ignored %s, a Seastar flag that means nothing here",
+                            argument->location);
     set_key(argument, file->document);
     return 0;
 }

@@ -62,10 +62,10 @@ static void spell_out(struct lp_node *disk, const char *key)
     uint64_t count = 0;
     const struct lp_node *node = lp_node_get(disk, key);
     if (!node || !node->text ||
-        lp_units_parse_whole(node->text, LP_UNIT_BYTES, &count, &unused) < 0)
+        lp_units_parse_integer(node->text, LP_UNIT_BYTES, &count, &unused) < 0)
         return;
-    struct lp_label text = lp_units_exact_whole(count, LP_UNIT_COUNT);
-    lp_node_put(disk, key, lp_node_scalar(text.text, node->place));
+    struct lp_label text = lp_units_exact_integer(count, LP_UNIT_COUNT);
+    lp_node_put(disk, key, lp_node_scalar(text.text, node->location));
 }
 
 static struct lp_node *figures_of(const struct lp_node *entry, struct lp_warnings *warnings)
@@ -80,7 +80,7 @@ static struct lp_node *figures_of(const struct lp_node *entry, struct lp_warning
         if (node)
             lp_warnings_add(warnings, "ignored",
                             "%s: ignored %s, since requests reach the disk as the job makes them",
-                            node->key_place, unused[i]);
+                            node->key_location, unused[i]);
         lp_node_remove(disk, unused[i]);
     }
     lp_io_tester_drop_unknown(disk, lp_io_property_keys, warnings);
@@ -115,6 +115,6 @@ int lp_io_properties_resolve(struct lp_node *document, struct lp_warnings *warni
         return 0;
     LP_AUTO(lp_node_freep) struct lp_node *properties = NULL;
     int rc = lp_io_tester_load(value->text, &properties, err);
-    return rc < 0 ? lp_error_wrap(err, rc, "%s", value->place)
+    return rc < 0 ? lp_error_wrap(err, rc, "%s", value->location)
                   : resolve(document, properties, warnings, err);
 }

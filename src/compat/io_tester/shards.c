@@ -16,7 +16,7 @@ int lp_io_tester_count_shards(const struct lp_node *document, uint32_t usable_cp
         rc = lp_key_read(lp_keys_find(lp_plan_keys, "shards"), count, &plan, err);
     else if (cpuset && cpuset->text &&
              (rc = lp_cpus_parse(cpuset->text, &plan.cpus, &plan.shards, err)) < 0)
-        lp_error_prefix(err, "%s: cpuset", cpuset->place);
+        lp_error_prefix(err, "%s: cpuset", cpuset->location);
     if (rc == 0)
         *out = plan.shards;
     return rc;
@@ -37,12 +37,12 @@ static void drop_missing_shards(struct lp_node *list, uint32_t shards, struct lp
         struct lp_error unused;
         uint64_t id = 0;
         const char *text = list->items[i]->text;
-        if (!text || lp_units_parse_whole(text, LP_UNIT_COUNT, &id, &unused) < 0)
+        if (!text || lp_units_parse_integer(text, LP_UNIT_COUNT, &id, &unused) < 0)
             return;
         if (id >= shards)
             lp_warnings_add(warnings, "ignored",
                             "%s: ignored the shards from %u up, which this run does not have",
-                            list->place, shards);
+                            list->location, shards);
         if (id >= shards || seen[id]) {
             remove_item(list, i);
         } else {
@@ -72,9 +72,9 @@ static bool is_named(const struct lp_node *jobs, const char *name)
 
 static void make_idle(struct lp_node *job, struct lp_node *list)
 {
-    lp_node_append(list, lp_node_scalar("0", list->place));
+    lp_node_append(list, lp_node_scalar("0", list->location));
     lp_node_remove(job, "parallelism");
-    lp_node_put_path(job, "shard_info.parallelism", lp_node_scalar("0", list->place));
+    lp_node_put_path(job, "shard_info.parallelism", lp_node_scalar("0", list->location));
 }
 
 /* False if the job is to go. */
@@ -89,7 +89,7 @@ static bool fit_job(const struct lp_node *jobs, struct lp_node *job, uint32_t sh
     if (list->count > 0)
         return true;
     lp_warnings_add(warnings, "idle_job", "%s: the job \"%s\" is on no shard, and does not run",
-                    list->place, name);
+                    list->location, name);
     if (!is_named(jobs, name))
         return false;
     make_idle(job, list);

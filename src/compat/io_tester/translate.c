@@ -45,10 +45,10 @@ static void ignore(struct lp_node *job, const struct lp_key *key, const char *re
     const struct lp_node *node = given(job, key->name);
     if (!node)
         return;
-    bool restates = key->fallback ? node->text && strcmp(node->text, key->fallback) == 0
-                                  : is_zero(node, key->unit);
+    bool restates = key->default_value ? node->text && strcmp(node->text, key->default_value) == 0
+                                       : is_zero(node, key->unit);
     if (!restates)
-        lp_warnings_add(warnings, "ignored", "%s: ignored %s, %s", node->key_place,
+        lp_warnings_add(warnings, "ignored", "%s: ignored %s, %s", node->key_location,
                         lp_key_leaf(key), reason);
     lp_node_remove_path(holder_of(job, key->name), key->name);
 }
@@ -96,9 +96,9 @@ static uint64_t round_up(uint64_t bytes, uint64_t grain)
     return LP_MAX((bytes + grain - 1) / grain, 1) * grain;
 }
 
-static struct lp_node *size_node(uint64_t bytes, const char *place)
+static struct lp_node *size_node(uint64_t bytes, const char *location)
 {
-    return lp_node_scalar(lp_units_exact_whole(bytes, LP_UNIT_BYTES).text, place);
+    return lp_node_scalar(lp_units_exact_integer(bytes, LP_UNIT_BYTES).text, location);
 }
 
 static void count_files_per_shard(struct lp_node *job)
@@ -121,7 +121,8 @@ static void size_per_shard(struct lp_node *job, enum lp_job_type type, uint32_t 
     uint64_t bytes = total ? round_up(values.data_bytes / shards, MIB) : DEFAULT_SHARD_BYTES;
     if (type == LP_JOB_UNLINK && peek(job, "files_count", &values))
         bytes = round_up(bytes / values.files_count, MIB) * values.files_count;
-    lp_node_put_path(job, "shard_info.data_size", size_node(bytes, (total ? total : job)->place));
+    lp_node_put_path(job, "shard_info.data_size",
+                     size_node(bytes, (total ? total : job)->location));
     lp_node_remove(job, "data_size");
 }
 
@@ -132,9 +133,9 @@ static void round_hint(struct lp_node *job, const char *key)
     uint64_t bytes = 0;
     const struct lp_node *hint = lp_node_get_path(job, key);
     if (hint && hint->text &&
-        lp_units_parse_whole(hint->text, LP_UNIT_BYTES, &bytes, &unused) == 0 && bytes > 0 &&
+        lp_units_parse_integer(hint->text, LP_UNIT_BYTES, &bytes, &unused) == 0 && bytes > 0 &&
         bytes <= UINT64_MAX - HINT_GRAIN_BYTES)
-        lp_node_put_path(job, key, size_node(round_up(bytes, HINT_GRAIN_BYTES), hint->place));
+        lp_node_put_path(job, key, size_node(round_up(bytes, HINT_GRAIN_BYTES), hint->location));
 }
 
 static bool is_on_xfs(const struct lp_node *document, const struct lp_node *job)
@@ -153,7 +154,7 @@ static void settle_hint(const struct lp_node *document, struct lp_node *job, enu
     struct lp_job values = {0};
     if (!given(job, key) && !given(job, old_key) && type != LP_JOB_APPEND &&
         peek(job, "data_size", &values) && is_on_xfs(document, job))
-        lp_node_put_path(job, key, size_node(values.data_bytes, job->place));
+        lp_node_put_path(job, key, size_node(values.data_bytes, job->location));
     round_hint(job, key);
     round_hint(job, old_key);
 }
@@ -175,11 +176,11 @@ static void settle_job(const struct lp_node *document, struct lp_node *job, uint
     if (peek(job, "name", &values) && is_zero(given(job, "parallelism"), LP_UNIT_COUNT))
         lp_warnings_add(warnings, "idle_job",
                         "%s: the job \"%s\" is idle: its parallelism is 0, as it is when left out",
-                        given(job, "parallelism")->place, values.name);
+                        given(job, "parallelism")->location, values.name);
 }
 
 void lp_io_tester_default(struct lp_node *document, const char *key, const char *text,
-                          const char *place)
+                          const char *location)
 {
     const struct lp_node *jobs = lp_node_get(document, "jobs");
     for (size_t i = 0; jobs && i < jobs->count; i++) {
@@ -187,12 +188,12 @@ void lp_io_tester_default(struct lp_node *document, const char *key, const char 
         struct lp_node *job = jobs->items[i];
         if (peek(job, "type", &values) && !given(job, key) &&
             lp_key_in_scope(lp_keys_find(lp_job_keys, key), 1U << values.type))
-            lp_node_put_path(job, key, lp_node_scalar(text, place));
+            lp_node_put_path(job, key, lp_node_scalar(text, location));
     }
 }
 
-int lp_io_tester_settle(struct lp_node *document, uint32_t usable_cpus,
-                        struct lp_warnings *warnings, struct lp_error *err)
+int lp_io_tester_resolve(struct lp_node *document, uint32_t usable_cpus,
+                         struct lp_warnings *warnings, struct lp_error *err)
 {
     uint32_t shards = 0;
     struct lp_node *jobs = lp_node_get(document, "jobs");
@@ -203,6 +204,6 @@ int lp_io_tester_settle(struct lp_node *document, uint32_t usable_cpus,
         return rc;
     for (size_t i = 0; i < jobs->count; i++)
         settle_job(document, jobs->items[i], shards, warnings);
-    lp_io_tester_default(document, "options.fallocate", "false", jobs->place);
+    lp_io_tester_default(document, "options.fallocate", "false", jobs->location);
     return lp_io_tester_fit_shards(jobs, shards, warnings, err);
 }

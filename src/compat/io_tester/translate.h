@@ -4,8 +4,8 @@
 
 #include "plan/file.h"
 
-lp_plan_settle lp_io_tester_settle;
+lp_plan_resolve lp_io_tester_resolve;
 
 /* Sets a key in each job that it applies to and that lacks it. */
 void lp_io_tester_default(struct lp_node *document, const char *key, const char *text,
-                          const char *place);
+                          const char *location);

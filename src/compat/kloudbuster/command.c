@@ -3,13 +3,13 @@
 
 #include "base/atomic_file.h"
 #include "compat/kloudbuster/flags.h"
-#include "compat/kloudbuster/prompt.h"
-#include "run/measure.h"
 #include "compat/kloudbuster/keys.h"
+#include "compat/kloudbuster/prompt.h"
 #include "compat/kloudbuster/result.h"
 #include "compat/kloudbuster/summary.h"
 #include "compat/kloudbuster/summary_view.h"
 #include "report/renderer.h"
+#include "run/measure.h"
 
 struct session {
     struct lp_measure measure;

@@ -56,7 +56,7 @@ static void warn_of_unknown(const struct lp_key *keys, const char *path,
     struct lp_error why = {"an unknown key"};
     if (keys != lp_kb_tenants_keys)
         lp_keys_unknown(keys, LP_SCOPE_ALL, path, &why);
-    lp_warnings_add(warnings, "ignored", "%s: ignored: %s", entry->key_place, why.text);
+    lp_warnings_add(warnings, "ignored", "%s: ignored: %s", entry->key_location, why.text);
 }
 
 /* KloudBuster checks no key's name, and takes an empty value for none. */
@@ -127,12 +127,12 @@ static int read_stop_limit(struct lp_kb_progression *progression, struct lp_erro
     if (list->kind != LP_NODE_LIST || list->count != 2 || !list->items[0]->text ||
         !list->items[1]->text)
         return lp_node_invalid(list, err, STOP_LIMIT ": expected [SOCKET_ERRORS, PERCENTILE]");
-    int rc =
-        lp_units_parse_whole(list->items[0]->text, LP_UNIT_COUNT, &progression->socket_errors, err);
+    int rc = lp_units_parse_integer(list->items[0]->text, LP_UNIT_COUNT,
+                                    &progression->socket_errors, err);
     if (rc == 0)
         rc = lp_units_parse(list->items[1]->text, LP_UNIT_COUNT, &progression->percentile, err);
     if (rc < 0)
-        return lp_error_wrap(err, rc, "%s: " STOP_LIMIT, list->place);
+        return lp_error_wrap(err, rc, "%s: " STOP_LIMIT, list->location);
     for (size_t i = 0; i < LP_KB_PERCENTILE_COUNT; i++)
         if (progression->percentile == 0 || progression->percentile == lp_kb_percentiles[i])
             return 0;
@@ -146,7 +146,7 @@ static int read_size(const struct lp_node *map, const char *key, uint64_t *out,
 {
     const struct lp_node *node = lp_node_get(map, key);
     int rc = node ? lp_fio_number_parse(node->text, 1024, out, err) : 0;
-    return rc < 0 ? lp_error_wrap(err, rc, "%s: %s", node->place, key) : 0;
+    return rc < 0 ? lp_error_wrap(err, rc, "%s: %s", node->location, key) : 0;
 }
 
 static int read_case(const struct reading *reading, struct lp_node *map, struct lp_kb_case *test)
@@ -198,7 +198,7 @@ static void warn_if(const struct reading *reading, bool applies, const char *pat
 {
     const struct lp_node *node = lp_node_get_path(reading->config->scale, path);
     if (node && applies)
-        lp_warnings_add(reading->warnings, "ignored", "%s: %s is ignored: %s", node->key_place,
+        lp_warnings_add(reading->warnings, "ignored", "%s: %s is ignored: %s", node->key_location,
                         node->key, why);
 }
 

@@ -154,7 +154,7 @@ char *lp_kloudbuster_hide_passwords(const struct lp_arguments *arguments)
         bool secret = given->value && strstr(given->option->name, "passwd");
         if (secret)
             explicit_bzero((char *)given->value, strlen(given->value));
-        words[count++] = given->place;
+        words[count++] = given->location;
         if (given->value)
             words[count++] = secret ? "***" : given->value;
     }

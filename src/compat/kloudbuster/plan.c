@@ -46,7 +46,7 @@ static void add_http(const struct builder *builder)
     struct lp_node *plan = builder->plan;
     lp_kb_put_seconds(plan, "duration", http->duration_s, at(builder, LP_KB_HTTP "duration"));
     lp_kb_put_count(plan, "shards", http->threads, at(builder, LP_KB_HTTP "threads"));
-    struct lp_node *job = lp_node_append(builder->jobs, lp_node_new(LP_NODE_MAP, plan->place));
+    struct lp_node *job = lp_node_append(builder->jobs, lp_node_new(LP_NODE_MAP, plan->location));
     lp_put_text(job, "name", LP_KB_HTTP_JOB, plan);
     lp_put_text(job, "type", "http", plan);
     lp_kb_put_count(job, "parallelism", http->connections, at(builder, LP_KB_HTTP "connections"));
@@ -55,8 +55,8 @@ static void add_http(const struct builder *builder)
     lp_kb_put_seconds(job, "timeout", http->timeout_s, at(builder, LP_KB_HTTP "timeout"));
     lp_put_flag(job, "keep_alive", !http->new_connections,
                 at(builder, LP_KB_HTTP "connection_type"));
-    lp_put_whole(job, "body_size", http->html_bytes, LP_UNIT_BYTES,
-                 at(builder, "server.http_server_configs.html_size"));
+    lp_put_integer(job, "body_size", http->html_bytes, LP_UNIT_BYTES,
+                   at(builder, "server.http_server_configs.html_size"));
     if (http->interval_s > 0)
         lp_kb_put_seconds(plan, "fleet.interval", http->interval_s,
                           at(builder, LP_KB_HTTP "report_interval"));
@@ -100,16 +100,16 @@ static void put_extent(const struct builder *builder, const struct lp_kb_case *t
 {
     const struct lp_node *from = at(builder, LP_KB_STORAGE "io_file_size");
     uint64_t file_bytes = (uint64_t)round(builder->config->storage.file_gib * 1024) * MIB;
-    lp_put_whole(job, "data_size", file_bytes, LP_UNIT_BYTES, from);
+    lp_put_integer(job, "data_size", file_bytes, LP_UNIT_BYTES, from);
     double seconds = test->runtime_s > 0 ? test->runtime_s : LONGEST_CASE_S;
     double rate = requests_per_second(test);
     if (rate > 0) {
-        lp_put_real(job, "rate", rate, LP_UNIT_RATE,
-                    in_case(test, test->rate_iops ? "rate_iops" : "rate"));
+        lp_put_double(job, "rate", rate, LP_UNIT_RATE,
+                      in_case(test, test->rate_iops ? "rate_iops" : "rate"));
         double pass_s = (double)file_bytes / (double)test->block_bytes / rate;
         seconds = fmin(seconds, ceil(pass_s * 1000) / 1000);
     } else {
-        lp_put_whole(job, "limit_bytes", file_bytes, LP_UNIT_BYTES, from);
+        lp_put_integer(job, "limit_bytes", file_bytes, LP_UNIT_BYTES, from);
     }
     lp_kb_put_seconds(job, "duration", seconds, in_case(test, "runtime"));
 }
@@ -118,7 +118,7 @@ static void put_mix(const struct builder *builder, const struct lp_kb_case *test
                     struct lp_node *job)
 {
     const struct lp_node *from = in_case(test, "rwmixread");
-    lp_put_real(job, "read_share", test->read_percent / 100.0, LP_UNIT_FRACTION, from);
+    lp_put_double(job, "read_share", test->read_percent / 100.0, LP_UNIT_FRACTION, from);
     if (requests_per_second(test) > 0)
         lp_warnings_add(builder->warnings, "approximated",
                         "a mixed case's cap is for reads and writes together, so rwmixread holds; "
@@ -137,8 +137,8 @@ static bool must_keep_up(const struct lp_kb_case *test)
 static void put_stop_limit(const struct builder *builder, const char *job, const char *key)
 {
     LP_AUTO(lp_freep) char *path = lp_format("limits.%s.%s", job, key);
-    lp_put_real(builder->plan, path, builder->config->progression.storage_percent / 100,
-                LP_UNIT_FRACTION, at(builder, LP_KB_PROGRESSION "storage_stop_limit"));
+    lp_put_double(builder->plan, path, builder->config->progression.storage_percent / 100,
+                  LP_UNIT_FRACTION, at(builder, LP_KB_PROGRESSION "storage_stop_limit"));
 }
 
 /* KloudBuster lets some cases fall behind freely. None may leave its requests unanswered. */
@@ -159,12 +159,12 @@ static void add_case(const struct builder *builder, size_t index)
     const struct lp_kb_config *config = builder->config;
     const struct lp_kb_case *test = &config->storage.cases[index];
     struct lp_node *job =
-        lp_node_append(builder->jobs, lp_node_new(LP_NODE_MAP, test->node->place));
+        lp_node_append(builder->jobs, lp_node_new(LP_NODE_MAP, test->node->location));
     LP_AUTO(lp_freep) char *name = lp_kb_job_name(config, index);
     lp_put_text(job, "name", name, in_case(test, "description"));
     lp_put_text(job, "type", types[test->mode], in_case(test, "mode"));
     lp_put_text(job, "file", "kloudbuster-data", job);
-    lp_put_whole(job, "reqsize", test->block_bytes, LP_UNIT_BYTES, in_case(test, "block_size"));
+    lp_put_integer(job, "reqsize", test->block_bytes, LP_UNIT_BYTES, in_case(test, "block_size"));
     lp_kb_put_count(job, "parallelism", test->iodepth, in_case(test, "iodepth"));
     put_extent(builder, test, job);
     if (test->mode <= LP_KB_RANDRW)
@@ -184,12 +184,12 @@ static int put_steps(const struct builder *builder, uint64_t total, struct lp_er
     const struct lp_node *from = at(builder, LP_KB_PROGRESSION "vm_multiple");
     lp_put_text(builder->plan, "steps.vary", "agents", from);
     struct lp_node *values =
-        lp_node_put_path(builder->plan, "steps.values", lp_node_new(LP_NODE_LIST, from->place));
+        lp_node_put_path(builder->plan, "steps.values", lp_node_new(LP_NODE_LIST, from->location));
     uint64_t largest = 0;
     for (uint64_t count = progression->start == 1 ? 1 : progression->multiple; count <= total;
          count += progression->multiple - count % progression->multiple) {
         LP_AUTO(lp_freep) char *text = lp_format("%" PRIu64, count);
-        lp_node_append(values, lp_node_scalar(text, from->place));
+        lp_node_append(values, lp_node_scalar(text, from->location));
         largest = count;
     }
     if (largest == 0)
@@ -200,7 +200,7 @@ static int put_steps(const struct builder *builder, uint64_t total, struct lp_er
         lp_warnings_add(builder->warnings, "ignored",
                         "%s: vm_multiple: the last stage has %" PRIu64 " of the %" PRIu64
                         " VMs, as in KloudBuster; the rest are not made",
-                        from->place, largest, total);
+                        from->location, largest, total);
     lp_kb_put_count(builder->plan, "fleet.agents", largest, from);
     lp_put_text(builder->plan, "limits.errors", "none", from); /* Its own rules stop it. */
     return 0;
@@ -209,7 +209,7 @@ static int put_steps(const struct builder *builder, uint64_t total, struct lp_er
 int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *venue,
                struct lp_node **out, struct lp_warnings *warnings, struct lp_error *err)
 {
-    LP_AUTO(lp_node_freep) struct lp_node *plan = lp_node_new(LP_NODE_MAP, config->scale->place);
+    LP_AUTO(lp_node_freep) struct lp_node *plan = lp_node_new(LP_NODE_MAP, config->scale->location);
     struct builder builder = {config, warnings, .plan = plan};
     uint64_t total = lp_kb_vm_count(config);
     const struct lp_node *counted =
@@ -223,7 +223,7 @@ int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *venu
     lp_kb_put_count(plan, "fleet.agents", total, counted);
     lp_put_text(plan, "limits.shortfall", "none", plan);
     lp_kb_put_count(plan, "shards", 1, plan);
-    builder.jobs = lp_node_put(plan, "jobs", lp_node_new(LP_NODE_LIST, plan->place));
+    builder.jobs = lp_node_put(plan, "jobs", lp_node_new(LP_NODE_LIST, plan->location));
     if (!config->is_storage)
         add_http(&builder);
     for (size_t i = 0; i < config->storage.case_count; i++)

@@ -22,10 +22,10 @@ static void put_if_given(struct lp_node *map, const char *path, const char *text
 static struct lp_node *flavor_node(const struct lp_kb_flavor *flavor, const struct lp_node *specs,
                                    const struct lp_node *from)
 {
-    struct lp_node *map = lp_node_new(LP_NODE_MAP, from->place);
+    struct lp_node *map = lp_node_new(LP_NODE_MAP, from->location);
     lp_kb_put_count(map, "vcpus", flavor->vcpus, from);
-    lp_put_whole(map, "ram", flavor->ram_mib * MIB, LP_UNIT_BYTES, from);
-    lp_put_whole(map, "disk", flavor->disk_gib * GIB, LP_UNIT_BYTES, from);
+    lp_put_integer(map, "ram", flavor->ram_mib * MIB, LP_UNIT_BYTES, from);
+    lp_put_integer(map, "disk", flavor->disk_gib * GIB, LP_UNIT_BYTES, from);
     if (specs)
         lp_node_put(map, "extra_specs", lp_node_copy(specs));
     return map;
@@ -36,9 +36,9 @@ static void put_zones(const struct lp_kb_side *side, const struct lp_node *from,
 {
     if (!side->rack && !side->zone)
         return;
-    struct lp_node *zones = lp_node_put(map, "zones", lp_node_new(LP_NODE_LIST, from->place));
+    struct lp_node *zones = lp_node_put(map, "zones", lp_node_new(LP_NODE_LIST, from->location));
     if (!side->rack) {
-        lp_node_append(zones, lp_node_string(side->zone, from->place));
+        lp_node_append(zones, lp_node_string(side->zone, from->location));
         return;
     }
     const char *zone = side->zone ? side->zone : "nova";
@@ -46,7 +46,7 @@ static void put_zones(const struct lp_kb_side *side, const struct lp_node *from,
         const struct lp_node *host = side->rack->items[i];
         LP_AUTO(lp_freep)
         char *text = lp_format("%.*s:%s", (int)strcspn(zone, ":"), zone, host->text);
-        lp_node_append(zones, lp_node_string(text, host->place));
+        lp_node_append(zones, lp_node_string(text, host->location));
     }
 }
 
@@ -56,7 +56,7 @@ static struct lp_node *add_side(const struct lp_kb_config *config, bool is_serve
     const struct lp_kb_side *side = is_server ? &config->server : &config->client;
     const struct lp_node *from = lp_kb_place(config, is_server ? "server" : "client");
     struct lp_node *map = lp_node_put(fleet, is_server ? "servers" : "clients",
-                                      lp_node_new(LP_NODE_MAP, from->place));
+                                      lp_node_new(LP_NODE_MAP, from->location));
     if (config->tenants) {
         lp_put_text(map, "project", config->tenant_name, config->tenants);
         lp_put_text(map, "username", side->username, config->tenants);
@@ -83,7 +83,7 @@ static void add_servers(const struct lp_kb_config *config, struct lp_node *fleet
         lp_warnings_add(
             warnings, "approximated",
             "%s: number_tenants: the tenants file's one project gets the routers of all",
-            tenants->place);
+            tenants->location);
     lp_kb_put_count(map, "projects", config->projects / folded, tenants);
     lp_kb_put_count(map, "routers", (uint64_t)config->routers * folded,
                     lp_kb_place(config, "server.routers_per_tenant"));
@@ -94,8 +94,8 @@ static void add_servers(const struct lp_kb_config *config, struct lp_node *fleet
 static void put_disks(const struct lp_kb_config *config, struct lp_node *clients)
 {
     const struct lp_kb_storage *storage = &config->storage;
-    lp_put_whole(clients, storage->ephemeral ? "ephemeral" : "volume", storage->disk_gib * GIB,
-                 LP_UNIT_BYTES, lp_kb_place(config, LP_KB_STORAGE "disk_size"));
+    lp_put_integer(clients, storage->ephemeral ? "ephemeral" : "volume", storage->disk_gib * GIB,
+                   LP_UNIT_BYTES, lp_kb_place(config, LP_KB_STORAGE "disk_size"));
     if (!storage->ephemeral)
         put_if_given(clients, "volume_type", storage->volume_type,
                      lp_kb_place(config, LP_KB_STORAGE "volume_type"));

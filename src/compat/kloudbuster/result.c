@@ -17,7 +17,7 @@ static void put_rounded(json_t *object, const char *key, double value)
 
 static void put_count(json_t *object, const char *key, uint64_t count)
 {
-    lp_json_put(object, key, lp_json_whole(count));
+    lp_json_put(object, key, lp_json_integer(count));
 }
 
 /* Pairs of a percentile and microseconds. KEY_at_least lists those that are only lower bounds. */
@@ -34,7 +34,7 @@ static void put_latency(json_t *object, const char *key, const struct lp_histogr
         uint64_t ns = LP_MIN(lp_histogram_percentile(latency, percent), latency->max_ns);
         if (lp_histogram_is_at_least(latency, percent))
             json_array_append(bounds, name);
-        json_array_append_new(pairs, json_pack("[o o]", name, lp_json_whole((ns + 500) / 1000)));
+        json_array_append_new(pairs, json_pack("[o o]", name, lp_json_integer((ns + 500) / 1000)));
     }
     lp_json_put(object, key, pairs);
     LP_AUTO(lp_freep) char *bounds_key = lp_format("%s_at_least", key);

@@ -11,7 +11,7 @@
 static double number_in(struct lp_cursor entry, const char *prefix, const char *key)
 {
     LP_AUTO(lp_freep) char *name = lp_format("%s%s", prefix, key);
-    return lp_cursor_real_or_nan(lp_cursor_field(entry, name));
+    return lp_cursor_double_or_nan(lp_cursor_field(entry, name));
 }
 
 static size_t length_or_0(struct lp_cursor list)
@@ -21,7 +21,7 @@ static size_t length_or_0(struct lp_cursor list)
 
 static size_t percentile_index(struct lp_cursor at)
 {
-    double percent = lp_cursor_real(at);
+    double percent = lp_cursor_double(at);
     for (size_t i = 0; i < LP_KB_PERCENTILE_COUNT; i++)
         if (fabs(percent - lp_kb_percentiles[i]) < 1e-9)
             return i;
@@ -37,8 +37,8 @@ static struct lp_kb_line *add_line(struct lp_kb_summary *summary, struct lp_curs
     const char *label = json_string_value(lp_cursor_field(entry, "run_label").value);
     line->name = label && *label ? lp_format("%s (%s)", name, label) : lp_strdup(name);
     free(name);
-    line->vms = lp_cursor_whole(lp_cursor_field(entry, "total_client_vms"), UINT32_MAX);
-    line->silent_vms = lp_cursor_whole_or(lp_cursor_field(entry, "timeout_vms"), UINT32_MAX, 0);
+    line->vms = lp_cursor_integer(lp_cursor_field(entry, "total_client_vms"), UINT32_MAX);
+    line->silent_vms = lp_cursor_integer_or(lp_cursor_field(entry, "timeout_vms"), UINT32_MAX, 0);
     line->partial = lp_cursor_bool_or_false(lp_cursor_field(entry, "partial"));
     line->broke_limit = length_or_0(lp_cursor_field(entry, "broken_limits")) > 0;
     for (size_t i = 0; i < LP_KB_PERCENTILE_COUNT; i++)
@@ -47,7 +47,7 @@ static struct lp_kb_line *add_line(struct lp_kb_summary *summary, struct lp_curs
     for (size_t i = 0; i < length_or_0(pairs); i++) {
         struct lp_cursor pair = lp_cursor_item(pairs, i);
         size_t index = percentile_index(lp_cursor_item(pair, 0));
-        line->latency_ns[index] = 1000 * lp_cursor_real(lp_cursor_item(pair, 1));
+        line->latency_ns[index] = 1000 * lp_cursor_double(lp_cursor_item(pair, 1));
     }
     LP_AUTO(lp_freep) char *bounds_key = lp_format("%s_at_least", latency_key);
     struct lp_cursor bounds = lp_cursor_field(entry, bounds_key);

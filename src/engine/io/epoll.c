@@ -290,7 +290,7 @@ static const struct lp_socket_ops socket_ops = {
     .connect = poller_connect,
     .adopt = poller_adopt,
     .send = poller_send,
-    .hang_up = poller_hang_up,
+    .close = poller_hang_up,
 };
 
 const struct lp_io_ops lp_io_epoll = {

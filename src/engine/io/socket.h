@@ -47,7 +47,7 @@ static inline bool lp_socket_has_written_all(const struct lp_socket *socket)
     return socket->unsent_size == 0;
 }
 
-/* For a back end's hang_up(): closes the descriptor and forgets the connection. */
+/* For a back end's close(): closes the descriptor and forgets the connection. */
 static inline void lp_socket_close(struct lp_socket *socket)
 {
     lp_closep(&socket->fd);
@@ -68,5 +68,5 @@ struct lp_socket_ops {
     void (*send)(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
                  bool tell_sent);
     /* Closes the descriptor. No event follows. */
-    void (*hang_up)(struct lp_io *io, struct lp_socket *socket);
+    void (*close)(struct lp_io *io, struct lp_socket *socket);
 };

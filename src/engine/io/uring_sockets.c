@@ -223,5 +223,5 @@ const struct lp_socket_ops lp_ring_socket_ops = {
     .connect = ring_connect,
     .adopt = ring_adopt,
     .send = ring_send,
-    .hang_up = ring_hang_up,
+    .close = ring_hang_up,
 };

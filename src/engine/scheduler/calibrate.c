@@ -52,28 +52,28 @@ static struct lp_job flat_out(const struct lp_job *job, uint32_t depth, uint64_t
     return probe;
 }
 
-static int measure_rate(const struct lp_step_order *order, const struct lp_job *job, uint32_t depth,
-                        uint64_t window_ns, double *rate, struct lp_error *err)
+static int measure_rate(const struct lp_step_config *order, const struct lp_job *job,
+                        uint32_t depth, uint64_t window_ns, double *rate, struct lp_error *err)
 {
     const struct lp_plan *plan = order->plan;
     const struct lp_job probe = flat_out(job, depth, window_ns);
     LP_AUTO(lp_warnings_done) struct lp_warnings unheard = {0};
-    struct lp_step_order trial = {plan, order->site, lp_now_ns(), &lp_progress_silent,
-                                  .warnings = &unheard};
-    const struct lp_crew_job entry = {.job = &probe, .declared = job};
-    const struct lp_crew_task task = {&entry, 1,
-                                      .warmup_ns = writes_a_bounded_run(job) ? 0 : window_ns / 6};
+    struct lp_step_config trial = {plan, order->resources, lp_now_ns(), &lp_progress_silent,
+                                   .warnings = &unheard};
+    const struct lp_shard_group_job entry = {.job = &probe, .declared = job};
+    const struct lp_shard_group_config task = {
+        &entry, 1, .warmup_ns = writes_a_bounded_run(job) ? 0 : window_ns / 6};
 
     LP_AUTO(lp_step_done) struct lp_step step = {.busy = NAN};
-    int rc = lp_crew_run(&trial, &task, &step, err);
+    int rc = lp_shard_group_run(&trial, &task, &step, err);
     *rate = 0;
     for (size_t i = 0; i < step.row_count; i++)
         *rate += isnan(step.rows[i].per_second) ? 0 : step.rows[i].per_second;
     return rc == 0 && lp_interrupt_signal() ? lp_error_errno(err, EINTR, "measure the device") : rc;
 }
 
-static int climb(const struct lp_step_order *order, const struct lp_job *job, struct ladder *ladder,
-                 struct lp_error *err)
+static int climb(const struct lp_step_config *order, const struct lp_job *job,
+                 struct ladder *ladder, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *subject = lp_format("finding what %s costs the device", job->name);
     struct lp_progress_event event = {.phase = LP_PHASE_PREPARE, .subject = subject};
@@ -95,7 +95,7 @@ static int climb(const struct lp_step_order *order, const struct lp_job *job, st
 }
 
 /* Strikes out the top rung, which is deeper than any one job, unless it clearly beats the next. */
-static int question_the_top(const struct lp_step_order *order, const struct lp_job *job,
+static int question_the_top(const struct lp_step_config *order, const struct lp_job *job,
                             struct ladder *ladder, struct lp_error *err)
 {
     double deeper = ladder->rates[0];
@@ -152,14 +152,14 @@ static char *describe_kind(const struct lp_plan *plan, const struct lp_job *job,
     return text;
 }
 
-int lp_calibrate(const struct lp_step_order *order, const struct lp_job *job,
+int lp_calibrate(const struct lp_step_config *order, const struct lp_job *job,
                  struct lp_depths depths, struct lp_calibration *out, struct lp_error *err)
 {
-    struct lp_site *site = order->site;
+    struct lp_resources *resources = order->resources;
     LP_AUTO(lp_freep) char *kind = describe_kind(order->plan, job, depths);
-    for (size_t i = 0; i < site->calibration_count; i++) {
-        if (strcmp(site->calibrations[i].kind, kind) == 0) {
-            *out = site->calibrations[i];
+    for (size_t i = 0; i < resources->calibration_count; i++) {
+        if (strcmp(resources->calibrations[i].kind, kind) == 0) {
+            *out = resources->calibrations[i];
             return 0;
         }
     }
@@ -179,6 +179,6 @@ int lp_calibrate(const struct lp_step_order *order, const struct lp_job *job,
         return rc;
     *out = conclude(&ladder, depths);
     out->kind = LP_TAKE(kind);
-    *LP_APPEND(site->calibrations, site->calibration_count) = *out;
+    *LP_APPEND(resources->calibrations, resources->calibration_count) = *out;
     return 0;
 }

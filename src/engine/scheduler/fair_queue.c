@@ -18,7 +18,7 @@ struct account {
 
 struct member {
     struct lp_flow *flow;
-    struct lp_terms terms;
+    struct lp_scheduler_parameters terms;
     uint32_t class_index, top_index; /* The same, unless the class has a parent. */
     uint64_t active_ns;
 };
@@ -53,7 +53,7 @@ void lp_fair_queue_free(struct lp_fair_queue *queue)
 }
 
 void lp_fair_queue_add(struct lp_fair_queue *queue, struct lp_flow *flow,
-                       const struct lp_terms *terms)
+                       const struct lp_scheduler_parameters *terms)
 {
     uint32_t index = flow->job->class_index;
     uint32_t parent = queue->plan->classes[index].parent;
@@ -78,7 +78,7 @@ static uint64_t book(struct lp_meter *meter, double cost_s, uint64_t now_ns)
 static bool writes(const struct member *member)
 {
     const struct lp_flow *flow = member->flow;
-    uint32_t op = lp_waiting_line_first(&flow->queued)->op;
+    uint32_t op = lp_request_list_first(&flow->queued)->op;
     return op == flow->write_op || op == flow->sync_op;
 }
 
@@ -102,8 +102,8 @@ static bool goes_before(const struct lp_fair_queue *queue, const struct member *
     if (a->class_index != b->class_index)
         return start_of(&accounts[a->class_index], &accounts[a->top_index]) <
                start_of(&accounts[b->class_index], &accounts[a->top_index]);
-    return lp_waiting_line_first(&a->flow->queued)->due_ns <
-           lp_waiting_line_first(&b->flow->queued)->due_ns;
+    return lp_request_list_first(&a->flow->queued)->due_ns <
+           lp_request_list_first(&b->flow->queued)->due_ns;
 }
 
 static void charge(struct lp_fair_queue *queue, uint32_t index, struct account *parent,
@@ -128,13 +128,13 @@ static void send_from(struct lp_fair_queue *queue, const struct member *member, 
                       uint64_t now_ns)
 {
     struct lp_flow *flow = member->flow;
-    const struct lp_request *request = lp_waiting_line_first(&flow->queued);
+    const struct lp_request *request = lp_request_list_first(&flow->queued);
     double cost_s = cost_of(queue, member, request);
     charge(queue, member->top_index, &queue->root, cost_s);
     if (member->class_index != member->top_index)
         charge(queue, member->class_index, &queue->accounts[member->top_index], cost_s);
     if (lp_flow_measures(flow, request->due_ns))
-        flow->tallies[request->op].cost_s += cost_s;
+        flow->counters[request->op].cost_s += cost_s;
 
     if (member->terms.metered && (contested || member->terms.simulated)) {
         size_t way = direction(queue, member);

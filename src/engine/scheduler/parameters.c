@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "workloads/disk/volume.h"
 #include "engine/scheduler/calibrate.h"
+#include "workloads/disk/volume.h"
 
 /* With fewer requests out than this, a job cannot be assumed to fill a device alone. */
 enum {
@@ -26,8 +26,8 @@ static uint32_t depth_of(const struct lp_job *job)
     return (job->first_slots + job->shard_count - 1) / job->shard_count;
 }
 
-static bool share_a_disk(const struct lp_plan *plan, const struct lp_terms *terms, size_t a,
-                         size_t b)
+static bool share_a_disk(const struct lp_plan *plan, const struct lp_scheduler_parameters *terms,
+                         size_t a, size_t b)
 {
     const struct lp_job *other = &plan->jobs[b];
     return other->stage == plan->jobs[a].stage && other->slots > 0 &&
@@ -43,8 +43,8 @@ struct rivalry {
     struct lp_depths depths;
 };
 
-static struct rivalry find_rivalry(const struct lp_plan *plan, const struct lp_terms *terms,
-                                   size_t index)
+static struct rivalry find_rivalry(const struct lp_plan *plan,
+                                   const struct lp_scheduler_parameters *terms, size_t index)
 {
     const struct lp_job *job = &plan->jobs[index];
     uint32_t own_shares = plan->classes[job->class_index].shares;
@@ -70,12 +70,13 @@ static struct rivalry find_rivalry(const struct lp_plan *plan, const struct lp_t
     return rivalry;
 }
 
-static int find_disk_terms(const struct lp_step_order *order, size_t index, struct lp_terms *all,
-                           struct lp_calibration *found, struct lp_error *err)
+static int find_disk_terms(const struct lp_step_config *order, size_t index,
+                           struct lp_scheduler_parameters *all, struct lp_calibration *found,
+                           struct lp_error *err)
 {
     const struct lp_plan *plan = order->plan;
     const struct lp_job *job = &plan->jobs[index];
-    struct lp_terms *terms = &all[index];
+    struct lp_scheduler_parameters *terms = &all[index];
     const struct rivalry rivalry = find_rivalry(plan, all, index);
     bool has_properties = plan->device.read_iops > 0;
     bool divides = rivalry.contested && (plan->has_shares || has_properties);
@@ -117,8 +118,8 @@ static double load_at(double depth, const struct lp_calibration *found)
 
 /* A job that always wants more, but has too few requests to fill its part of the device's depth,
  * loses the rest to its rivals. A shallower depth gives it back, as far as throughput allows. */
-static void make_room_for(const struct lp_step_order *order, size_t index, struct lp_terms *terms,
-                          const struct lp_calibration *found)
+static void make_room_for(const struct lp_step_config *order, size_t index,
+                          struct lp_scheduler_parameters *terms, const struct lp_calibration *found)
 {
     const struct lp_plan *plan = order->plan;
     const struct lp_job *job = &plan->jobs[index];
@@ -137,8 +138,8 @@ static void make_room_for(const struct lp_step_order *order, size_t index, struc
                         job->name);
 }
 
-int lp_schedule_find_terms(const struct lp_step_order *order, uint32_t stage,
-                           struct lp_terms *terms, struct lp_error *err)
+int lp_scheduler_find_parameters(const struct lp_step_config *order, uint32_t stage,
+                                 struct lp_scheduler_parameters *terms, struct lp_error *err)
 {
     const struct lp_plan *plan = order->plan;
     LP_AUTO(lp_freep) struct lp_calibration *found = lp_alloc_array(plan->job_count, sizeof *found);

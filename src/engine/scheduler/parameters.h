@@ -5,5 +5,5 @@
 
 /* `terms` has a zeroed entry for each job of the plan. Where jobs compete for a disk whose
  * properties were not given, this loads the disk for about a second to find them. */
-int lp_schedule_find_terms(const struct lp_step_order *order, uint32_t stage,
-                           struct lp_terms *terms, struct lp_error *err);
+int lp_scheduler_find_parameters(const struct lp_step_config *order, uint32_t stage,
+                                 struct lp_scheduler_parameters *terms, struct lp_error *err);

@@ -10,21 +10,22 @@
 
 #define PLACE "the plan"
 
-void lp_customs_done(struct lp_customs *customs)
+void lp_admission_done(struct lp_admission *customs)
 {
-    lp_site_done(&customs->site);
+    lp_resources_done(&customs->resources);
     for (size_t i = 0; i < customs->count; i++)
         lp_node_free(customs->documents[i]);
     free(customs->documents);
-    for (size_t i = 0; i < customs->fence.file_count; i++) {
-        free(customs->fence.files[i].path);
-        free(customs->fence.files[i].data);
+    for (size_t i = 0; i < customs->restrictions.file_count; i++) {
+        free(customs->restrictions.files[i].path);
+        free(customs->restrictions.files[i].data);
     }
-    free(customs->fence.files);
-    *customs = (struct lp_customs){0};
+    free(customs->restrictions.files);
+    *customs = (struct lp_admission){0};
 }
 
-static int unpack_files(struct lp_fence *fence, struct lp_cursor files, struct lp_error *err)
+static int unpack_files(struct lp_agent_restrictions *restrictions, struct lp_cursor files,
+                        struct lp_error *err)
 {
     const char *path = NULL;
     json_t *text = NULL;
@@ -34,7 +35,7 @@ static int unpack_files(struct lp_fence *fence, struct lp_cursor files, struct l
         if (!json_is_string(text) ||
             lp_base64_decode(json_string_value(text), &data, &size, err) < 0)
             return lp_error_invalid(err, "a file that came with the plan is damaged");
-        *LP_APPEND(fence->files, fence->file_count) =
+        *LP_APPEND(restrictions->files, restrictions->file_count) =
             (struct lp_attachment){lp_strdup(path), (char *)data, size};
     }
     return 0;
@@ -110,41 +111,41 @@ static int refuse_links(const struct lp_plan *plan, struct lp_error *err)
     return 0;
 }
 
-int lp_customs_plan(const struct lp_customs *customs, size_t index, struct lp_plan *out,
-                    struct lp_error *err)
+int lp_admission_plan(const struct lp_admission *customs, size_t index, struct lp_plan *out,
+                      struct lp_error *err)
 {
     if (index >= customs->count)
         return lp_error_invalid(err, "the step's plan was never sent");
     return lp_plan_read(customs->documents[index], lp_cpus_usable(), out, err);
 }
 
-static int survey(struct lp_customs *customs, size_t index, struct lp_error *err)
+static int preflight(struct lp_admission *customs, size_t index, struct lp_error *err)
 {
     LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
-    int rc = lp_customs_plan(customs, index, &plan, err);
+    int rc = lp_admission_plan(customs, index, &plan, err);
     if (rc == 0)
         rc = refuse_links(&plan, err);
-    return rc < 0 ? rc : lp_site_survey(&customs->site, &plan, err);
+    return rc < 0 ? rc : lp_resources_preflight(&customs->resources, &plan, err);
 }
 
-int lp_customs_clear(struct lp_customs *customs, const struct lp_agent *agent,
-                     struct lp_cursor body, struct lp_warnings *warnings, struct lp_error *err)
+int lp_admission_clear(struct lp_admission *customs, const struct lp_agent *agent,
+                       struct lp_cursor body, struct lp_warnings *warnings, struct lp_error *err)
 {
-    struct lp_consent *consent = &customs->site.consent;
-    lp_site_init(&customs->site);
-    customs->fence.allowed = &agent->allowed;
-    consent->fence = &customs->fence;
+    struct lp_permissions *permissions = &customs->resources.permissions;
+    lp_resources_init(&customs->resources);
+    customs->restrictions.allowed = &agent->allowed;
+    permissions->restrictions = &customs->restrictions;
     for (size_t i = 0; i < agent->destroy_count; i++)
-        *LP_APPEND(consent->paths, consent->count) = agent->destroy[i];
+        *LP_APPEND(permissions->paths, permissions->count) = agent->destroy[i];
 
-    int rc = unpack_files(&customs->fence, lp_cursor_field(body, "files"), err);
+    int rc = unpack_files(&customs->restrictions, lp_cursor_field(body, "files"), err);
     struct lp_cursor plans = lp_cursor_field(body, "plans");
     for (size_t i = 0; rc == 0 && i < lp_cursor_length(plans); i++) {
         struct lp_node *document = lp_json_to_node(lp_cursor_item(plans, i).value, PLACE);
         *LP_APPEND(customs->documents, customs->count) = document;
         rc = settle(agent, document, warnings, err);
         if (rc == 0)
-            rc = survey(customs, i, err);
+            rc = preflight(customs, i, err);
     }
     return rc == 0 && customs->count == 0 ? lp_error_invalid(err, "no plan came") : rc;
 }

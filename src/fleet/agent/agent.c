@@ -123,7 +123,7 @@ static int answer_call(const struct waiting *waiting, struct lp_error *err)
         lp_agent_log(waiting->agent, "ignored a call that makes no sense: %s", heard.error.text);
         return -EAGAIN;
     }
-    rc = lp_duty_serve(waiting->agent, waiting->redis, &summons, err);
+    rc = lp_agent_session_run(waiting->agent, waiting->redis, &summons, err);
     if (rc == -EAGAIN)
         lp_agent_log(waiting->agent, "run %s has no need of this agent", summons.run);
     else if (rc == 0)

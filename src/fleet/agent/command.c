@@ -8,8 +8,8 @@
 #include "base/interrupt.h"
 #include "base/sanitize.h"
 #include "command/arguments.h"
-#include "providers/redis_acl.h"
 #include "net/url.h"
+#include "providers/redis_acl.h"
 
 static const struct lp_flag flags[] = {
     {"redis", .value = "URL",
@@ -48,7 +48,7 @@ static void settings_done(struct settings *settings)
 
 static void log_line(const char *line)
 {
-    LP_AUTO(lp_freep) char *plain = lp_plain_line(line);
+    LP_AUTO(lp_freep) char *plain = lp_sanitize_line(line);
     fprintf(stderr, "%s\n", plain);
 }
 
@@ -84,7 +84,7 @@ static int read_flag(const char *name, const char *value, struct lp_agent *agent
     if (strcmp(name, "allow") == 0)
         return lp_ranges_add(&agent->allowed, value, err);
     if (strcmp(name, "patience") == 0)
-        return lp_units_parse_whole(value, LP_UNIT_DURATION, &agent->patience_ns, err);
+        return lp_units_parse_integer(value, LP_UNIT_DURATION, &agent->patience_ns, err);
     if (strcmp(name, "target") == 0)
         return lp_url_parse(agent->target = value, &url, err);
     if (strcmp(name, "storage") == 0) {
@@ -119,7 +119,7 @@ static int read_settings(const struct lp_arguments *arguments, struct settings *
     for (size_t i = 0; i < arguments->given_count; i++) {
         const struct lp_argument *given = &arguments->given[i];
         if (read_flag(given->option->name, given->value, &settings->agent, err) < 0)
-            return lp_error_wrap(err, -EINVAL, "%s", given->place);
+            return lp_error_wrap(err, -EINVAL, "%s", given->location);
     }
     if (!lp_redis_is_name(settings->agent.name))
         return lp_error_invalid(err, "the host name will not do as the agent's; give --name");

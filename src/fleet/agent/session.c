@@ -6,18 +6,18 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/random.h"
+#include "engine/step.h"
 #include "fleet/agent/admission.h"
 #include "load/load_json.h"
-#include "engine/step.h"
 
 /* An agreed time further off than this is a mistake, and must not hold the agent. */
 #define FARTHEST_START_NS (600 * LP_S)
 
 struct duty {
-    struct lp_pilot pilot;
+    struct lp_step_hooks hooks;
     const struct lp_agent *agent;
     struct lp_link *link;
-    struct lp_customs customs;
+    struct lp_admission customs;
     struct lp_warnings warnings; /* Not yet sent. */
     bool has_plan;
 
@@ -51,9 +51,9 @@ static uint64_t read_go(struct duty *duty, const char *order)
     return at_ns;
 }
 
-static uint64_t await_start(struct lp_pilot *pilot)
+static uint64_t await_start(struct lp_step_hooks *hooks)
 {
-    struct duty *duty = LP_CONTAINER(pilot, struct duty, pilot);
+    struct duty *duty = LP_CONTAINER(hooks, struct duty, hooks);
     json_t *ready = say_of_step(duty, LP_SAY_READY);
     lp_say_whole(ready, "stage", duty->stages_begun);
     lp_link_send(duty->link, LP_SAY_READY, ready);
@@ -67,9 +67,9 @@ static uint64_t await_start(struct lp_pilot *pilot)
     return duty->agreed_ns;
 }
 
-static void note_start(struct lp_pilot *pilot, uint64_t began_ns)
+static void note_start(struct lp_step_hooks *hooks, uint64_t began_ns)
 {
-    struct duty *duty = LP_CONTAINER(pilot, struct duty, pilot);
+    struct duty *duty = LP_CONTAINER(hooks, struct duty, hooks);
     json_t *began = say_of_step(duty, LP_SAY_BEGAN);
     lp_say_whole(began, "stage", duty->stages_begun - 1);
     lp_say_whole(began, "late_ns", began_ns - duty->agreed_ns);
@@ -77,9 +77,9 @@ static void note_start(struct lp_pilot *pilot, uint64_t began_ns)
     lp_link_send(duty->link, LP_SAY_BEGAN, began);
 }
 
-static void take_lap(struct lp_pilot *pilot, uint64_t at_ns, const struct lp_step *lap)
+static void take_interval(struct lp_step_hooks *hooks, uint64_t at_ns, const struct lp_step *lap)
 {
-    struct duty *duty = LP_CONTAINER(pilot, struct duty, pilot);
+    struct duty *duty = LP_CONTAINER(hooks, struct duty, hooks);
     json_t *message = say_of_step(duty, LP_SAY_LAP);
     lp_say_whole(message, "lap", duty->laps++);
     lp_say_whole(message, "at_ns", at_ns);
@@ -111,10 +111,11 @@ static int check_signal(struct duty *duty, int rc, struct lp_error *err)
 static int prepare(struct duty *duty, const struct lp_heard *order, struct lp_error *err)
 {
     duty->has_plan = true;
-    int rc = lp_customs_clear(&duty->customs, duty->agent, order->body, &duty->warnings, err);
+    int rc = lp_admission_clear(&duty->customs, duty->agent, order->body, &duty->warnings, err);
     if (rc < 0)
         return lp_error_wrap(err, rc, "refused");
-    rc = check_signal(duty, lp_site_prepare(&duty->customs.site, &lp_progress_silent, err), err);
+    rc = check_signal(
+        duty, lp_resources_prepare(&duty->customs.resources, &lp_progress_silent, err), err);
     if (rc < 0)
         return rc;
     json_t *prepared = lp_say(LP_SAY_PREPARED);
@@ -144,27 +145,27 @@ static int run_step(struct duty *duty, const struct lp_heard *heard, struct lp_e
     uint64_t index = lp_heard_whole(heard, "plan", UINT32_MAX);
     uint64_t seed = lp_heard_whole(heard, "seed", INT64_MAX);
     duty->step = lp_heard_whole(heard, "step", INT64_MAX);
-    duty->pilot.lap_ns = LP_MAX(lp_heard_whole(heard, "lap_ns", 3600 * LP_S), 50 * LP_MS);
+    duty->hooks.interval_ns = LP_MAX(lp_heard_whole(heard, "lap_ns", 3600 * LP_S), 50 * LP_MS);
     if (heard->reading.rc < 0)
         return lp_error_invalid(err, "a step's order makes no sense: %s", heard->error.text);
     lp_link_forget(duty->link);
     if (seat >= agents)
         return 0;
     LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
-    int rc = lp_customs_plan(&duty->customs, index, &plan, err);
+    int rc = lp_admission_plan(&duty->customs, index, &plan, err);
     if (rc < 0)
         return rc;
 
     duty->laps = duty->stages_begun = 0;
-    duty->pilot.stagger = (double)seat / (double)agents;
-    const struct lp_step_order order = {
+    duty->hooks.stagger = (double)seat / (double)agents;
+    const struct lp_step_config order = {
         .plan = &plan,
-        .site = &duty->customs.site,
+        .resources = &duty->customs.resources,
         .seed = lp_random_derive(seed, seat),
         .progress = &lp_progress_silent,
         .event = {.subject = "", .step = duty->step},
         .warnings = &duty->warnings,
-        .pilot = &duty->pilot,
+        .hooks = &duty->hooks,
     };
     LP_AUTO(lp_step_done) struct lp_step step = {0};
     lp_link_set_resting(duty->link, false);
@@ -204,18 +205,20 @@ static void take_leave(struct duty *duty, const char *error)
         free(order);
 }
 
-int lp_duty_serve(const struct lp_agent *agent, struct lp_redis *redis,
-                  const struct lp_summons *summons, struct lp_error *err)
+int lp_agent_session_run(const struct lp_agent *agent, struct lp_redis *redis,
+                         const struct lp_summons *summons, struct lp_error *err)
 {
     struct duty duty = {
-        .pilot = {.await_start = await_start, .note_start = note_start, .take_lap = take_lap},
+        .hooks = {.await_start = await_start,
+                  .note_start = note_start,
+                  .take_interval = take_interval},
         .agent = agent,
     };
     int rc = lp_link_open(agent, redis, summons, &duty.link, err);
     if (rc < 0)
         return rc;
     rc = obey(&duty, summons->run, err);
-    lp_customs_done(&duty.customs);
+    lp_admission_done(&duty.customs);
     lp_warnings_done(&duty.warnings);
     if (rc < 0)
         take_leave(&duty, err->text);

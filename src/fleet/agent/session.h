@@ -5,5 +5,5 @@
 
 /* Returns once the run is over for this agent and its files are removed. Gives -EAGAIN if it was
  * never given a part, and another error if it refused the plan, failed or was orphaned. */
-int lp_duty_serve(const struct lp_agent *agent, struct lp_redis *redis,
-                  const struct lp_summons *summons, struct lp_error *err);
+int lp_agent_session_run(const struct lp_agent *agent, struct lp_redis *redis,
+                         const struct lp_summons *summons, struct lp_error *err);

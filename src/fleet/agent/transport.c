@@ -65,7 +65,7 @@ enum lp_link_state lp_link_close(struct lp_link *link, struct lp_error *err)
     pthread_mutex_unlock(&link->lock);
     eventfd_write(link->courier_fd, 1);
     pthread_join(link->thread, NULL);
-    lp_interrupt_pretend(false);
+    lp_interrupt_simulate(false);
     enum lp_link_state state = link->state;
     if (state == LP_LINK_ORPHANED)
         *err = link->trouble;

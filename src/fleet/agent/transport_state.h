@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "fleet/agent/transport.h"
 #include "fleet/agent/outbox.h"
+#include "fleet/agent/transport.h"
 
 struct lp_link {
     const struct lp_agent *agent;

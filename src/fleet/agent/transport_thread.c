@@ -33,7 +33,7 @@ static void move_on(struct lp_link *link, enum lp_link_state state)
     if (is_over(link))
         return;
     link->state = state;
-    lp_interrupt_pretend(true);
+    lp_interrupt_simulate(true);
     eventfd_write(link->main_fd, 1);
 }
 

@@ -3,36 +3,38 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "engine/flow.h"
 #include "fleet/coordinator/aggregator_state.h"
 #include "load/load_json.h"
-#include "engine/flow.h"
 
 /* For one agent and row. The largest fleet of them still stays below 2^63. */
 #define COUNT_MAX (UINT64_C(1) << 46)
 #define TIME_MAX_S 4e7
 
-static void add_columns(struct lp_ledger *ledger, const struct lp_job *job, uint64_t lap_ns)
+static void add_columns(struct lp_aggregator *ledger, const struct lp_job *job,
+                        uint64_t interval_ns)
 {
     const char *ops[LP_FLOW_OPS];
     uint32_t op_count = lp_flow_ops(job, lp_workloads[lp_workload_index(job)], ops);
     for (uint32_t op = 0; op < op_count; op++)
         *LP_APPEND(ledger->columns, ledger->column_count) =
-            (struct lp_ledger_column){job, ops[op], .timeline.length_ns = lap_ns};
+            (struct lp_aggregator_column){job, ops[op], .timeline.length_ns = interval_ns};
 }
 
-struct lp_ledger *lp_ledger_new(const struct lp_plan *plan, uint32_t agents, uint64_t lap_ns)
+struct lp_aggregator *lp_aggregator_new(const struct lp_plan *plan, uint32_t agents,
+                                        uint64_t interval_ns)
 {
-    struct lp_ledger *ledger = lp_alloc(sizeof *ledger);
+    struct lp_aggregator *ledger = lp_alloc(sizeof *ledger);
     ledger->plan = plan;
     ledger->agents = agents;
     for (size_t i = 0; i < plan->job_count; i++)
-        add_columns(ledger, &plan->jobs[i], lap_ns);
+        add_columns(ledger, &plan->jobs[i], interval_ns);
     ledger->agreed_ns = lp_alloc_array(plan->stage_count, sizeof(uint64_t));
     ledger->live = lp_alloc_array(ledger->column_count, sizeof *ledger->live);
     ledger->accounts = lp_alloc_array(agents, sizeof *ledger->accounts);
     for (uint32_t seat = 0; seat < agents; seat++)
-        ledger->accounts[seat] = (struct lp_ledger_account){
-            .shares = lp_alloc_array(ledger->column_count, sizeof(struct lp_ledger_share)),
+        ledger->accounts[seat] = (struct lp_aggregator_account){
+            .shares = lp_alloc_array(ledger->column_count, sizeof(struct lp_aggregator_share)),
             .late_ns = lp_alloc_array(plan->stage_count, sizeof(uint64_t)),
             .worst_late_ns = NAN,
             .clock_error_ns = NAN,
@@ -40,9 +42,9 @@ struct lp_ledger *lp_ledger_new(const struct lp_plan *plan, uint32_t agents, uin
     return ledger;
 }
 
-void lp_ledger_freep(struct lp_ledger **pointer)
+void lp_aggregator_freep(struct lp_aggregator **pointer)
 {
-    struct lp_ledger *ledger = LP_TAKE(*pointer);
+    struct lp_aggregator *ledger = LP_TAKE(*pointer);
     if (!ledger)
         return;
     for (uint32_t seat = 0; seat < ledger->agents; seat++) {
@@ -61,17 +63,17 @@ void lp_ledger_freep(struct lp_ledger **pointer)
     free(ledger);
 }
 
-void lp_ledger_open_stage(struct lp_ledger *ledger, uint64_t at_ns)
+void lp_aggregator_open_stage(struct lp_aggregator *ledger, uint64_t at_ns)
 {
     ledger->agreed_ns[ledger->stages_open++] = at_ns;
 }
 
-bool lp_ledger_has_report(const struct lp_ledger *ledger, uint32_t seat)
+bool lp_aggregator_has_report(const struct lp_aggregator *ledger, uint32_t seat)
 {
     return ledger->accounts[seat].reported;
 }
 
-size_t lp_ledger_find_column(const struct lp_ledger *ledger, const struct lp_row *row)
+size_t lp_aggregator_find_column(const struct lp_aggregator *ledger, const struct lp_row *row)
 {
     size_t i = 0;
     while (i < ledger->column_count && (strcmp(ledger->columns[i].job->name, row->name) != 0 ||
@@ -89,21 +91,22 @@ static bool adds_up(const struct lp_row *row, const struct lp_row *earlier)
     most = LP_MAX(LP_MAX(most, row->service.count), row->lateness.count);
     most = LP_MAX(LP_MAX(most, row->connections.opened), row->connections.resent);
     return !row->unknown.outcomes && failed == row->failed &&
-           row->cause_count <= LP_TALLY_CAUSES * 16 &&
+           row->cause_count <= LP_COUNTERS_CAUSES * 16 &&
            row->latency.count == row->due - row->failed && row->source_count == 0 &&
            row->timeline.count == 0 && earlier->due + row->due <= COUNT_MAX &&
            earlier->service.count + most <= COUNT_MAX &&
            earlier->bytes + row->bytes <= COUNT_MAX << 12 && row->active_s <= TIME_MAX_S;
 }
 
-static bool read_figures(const struct lp_ledger *ledger, const struct lp_ledger_account *account,
-                         const struct lp_heard *heard, struct lp_step *part)
+static bool read_figures(const struct lp_aggregator *ledger,
+                         const struct lp_aggregator_account *account, const struct lp_heard *heard,
+                         struct lp_step *part)
 {
     struct lp_cursor at = lp_cursor_field(heard->body, "figures");
     lp_load_json_read_step(at, part);
     for (size_t i = 0; !lp_cursor_failed(at) && i < part->row_count; i++) {
         const struct lp_row *row = &part->rows[i];
-        size_t column = lp_ledger_find_column(ledger, row);
+        size_t column = lp_aggregator_find_column(ledger, row);
         if (column == ledger->column_count || lp_step_find_row(part, row->name, row->op) != row ||
             ledger->columns[column].job->stage >= ledger->stages_open)
             lp_cursor_fail(at, "a row is not one of the step's");
@@ -116,7 +119,7 @@ static bool read_figures(const struct lp_ledger *ledger, const struct lp_ledger_
     return !lp_cursor_failed(at);
 }
 
-static void enter_began(const struct lp_ledger *ledger, struct lp_ledger_account *account,
+static void enter_began(const struct lp_aggregator *ledger, struct lp_aggregator_account *account,
                         const struct lp_heard *heard)
 {
     uint64_t stage = lp_heard_whole(heard, "stage", ledger->plan->stage_count - 1);
@@ -129,7 +132,7 @@ static void enter_began(const struct lp_ledger *ledger, struct lp_ledger_account
     account->clock_error_ns = fmax(account->clock_error_ns, (double)error_ns);
 }
 
-static void add_lap(struct lp_ledger_share *share, const struct lp_row *lap)
+static void add_lap(struct lp_aggregator_share *share, const struct lp_row *lap)
 {
     struct lp_row *row = &share->row;
     if (!row->name) {
@@ -148,13 +151,13 @@ static void add_lap(struct lp_ledger_share *share, const struct lp_row *lap)
 }
 
 /* An agent no longer has a lap that is LP_LAPS_KEPT or more behind one that it has sent. */
-static bool awaits_lap(const struct lp_ledger_account *account, uint64_t number)
+static bool awaits_lap(const struct lp_aggregator_account *account, uint64_t number)
 {
     return number >= account->laps_taken || (account->laps_taken - number <= LP_LAPS_KEPT &&
                                              !account->has_lap[number % LP_LAPS_KEPT]);
 }
 
-static void tick_off_lap(struct lp_ledger_account *account, uint64_t number)
+static void tick_off_lap(struct lp_aggregator_account *account, uint64_t number)
 {
     for (uint64_t i = 0; i < LP_LAPS_KEPT && account->laps_taken + i < number; i++)
         account->has_lap[(account->laps_taken + i) % LP_LAPS_KEPT] = false;
@@ -163,7 +166,7 @@ static void tick_off_lap(struct lp_ledger_account *account, uint64_t number)
     account->laps_entered++;
 }
 
-static void enter_lap(struct lp_ledger *ledger, struct lp_ledger_account *account,
+static void enter_lap(struct lp_aggregator *ledger, struct lp_aggregator_account *account,
                       const struct lp_heard *heard)
 {
     uint64_t number = lp_heard_whole(heard, "lap", COUNT_MAX);
@@ -174,8 +177,8 @@ static void enter_lap(struct lp_ledger *ledger, struct lp_ledger_account *accoun
         return;
     tick_off_lap(account, number);
     for (const struct lp_row *row = lap.rows; row != lap.rows + lap.row_count; row++) {
-        size_t index = lp_ledger_find_column(ledger, row);
-        struct lp_ledger_column *column = &ledger->columns[index];
+        size_t index = lp_aggregator_find_column(ledger, row);
+        struct lp_aggregator_column *column = &ledger->columns[index];
         add_lap(&account->shares[index], row);
         column->errors += row->due - row->ok;
         lp_timeline_add(&column->timeline, LP_MIN(at_ns, column->job->duration_ns - 1),
@@ -185,7 +188,7 @@ static void enter_lap(struct lp_ledger *ledger, struct lp_ledger_account *accoun
 
 /* Redis lost laps that the report has overtaken. The agent will see the lease's new epoch, and send
  * those that it has kept and the report again. */
-static bool is_early(const struct lp_ledger_account *account, uint64_t laps)
+static bool is_early(const struct lp_aggregator_account *account, uint64_t laps)
 {
     for (uint64_t number = laps - LP_MIN(laps, LP_LAPS_KEPT); number < laps; number++)
         if (awaits_lap(account, number))
@@ -193,10 +196,10 @@ static bool is_early(const struct lp_ledger_account *account, uint64_t laps)
     return false;
 }
 
-static void enter_report(struct lp_ledger *ledger, struct lp_ledger_account *account,
+static void enter_report(struct lp_aggregator *ledger, struct lp_aggregator_account *account,
                          const struct lp_heard *heard)
 {
-    uint64_t laps = lp_cursor_whole_or(lp_cursor_field(heard->body, "laps"), COUNT_MAX, 0);
+    uint64_t laps = lp_cursor_integer_or(lp_cursor_field(heard->body, "laps"), COUNT_MAX, 0);
     /* An agent that gives an error may be gone before it could send anything again. */
     bool whole = !lp_cursor_has(lp_cursor_field(heard->body, "error"));
     LP_AUTO(lp_step_done) struct lp_step part = {0};
@@ -206,11 +209,11 @@ static void enter_report(struct lp_ledger *ledger, struct lp_ledger_account *acc
     account->reported = true;
     account->whole = whole;
     account->laps_taken = LP_MAX(account->laps_taken, laps);
-    lp_ledger_add_part(ledger, account, &part);
+    lp_aggregator_add_part(ledger, account, &part);
     for (size_t i = 0; i < ledger->column_count; i++)
         lp_row_done(&account->shares[i].row);
     for (struct lp_row *row = part.rows; row != part.rows + part.row_count; row++) {
-        struct lp_row *kept = &account->shares[lp_ledger_find_column(ledger, row)].row;
+        struct lp_row *kept = &account->shares[lp_aggregator_find_column(ledger, row)].row;
         kept->name = LP_TAKE(row->name);
         kept->op = LP_TAKE(row->op);
         kept->ok = row->ok;
@@ -218,9 +221,9 @@ static void enter_report(struct lp_ledger *ledger, struct lp_ledger_account *acc
     }
 }
 
-void lp_ledger_enter(struct lp_ledger *ledger, uint32_t seat, const struct lp_heard *heard)
+void lp_aggregator_enter(struct lp_aggregator *ledger, uint32_t seat, const struct lp_heard *heard)
 {
-    struct lp_ledger_account *account = &ledger->accounts[seat];
+    struct lp_aggregator_account *account = &ledger->accounts[seat];
     if (heard->type == LP_SAY_BEGAN)
         enter_began(ledger, account, heard);
     else if (heard->type == LP_SAY_LAP)
@@ -230,9 +233,9 @@ void lp_ledger_enter(struct lp_ledger *ledger, uint32_t seat, const struct lp_he
     account->has_bad_lap |= heard->type == LP_SAY_LAP && lp_cursor_failed(heard->body);
 }
 
-static struct lp_progress_job read_live(const struct lp_ledger *ledger, size_t index)
+static struct lp_progress_job read_live(const struct lp_aggregator *ledger, size_t index)
 {
-    const struct lp_ledger_column *column = &ledger->columns[index];
+    const struct lp_aggregator_column *column = &ledger->columns[index];
     const struct lp_timeline *timeline = &column->timeline;
     bool has_siblings = (index > 0 && column[-1].job == column->job) ||
                         (index + 1 < ledger->column_count && column[1].job == column->job);
@@ -249,7 +252,7 @@ static struct lp_progress_job read_live(const struct lp_ledger *ledger, size_t i
     return job;
 }
 
-void lp_ledger_read_live(struct lp_ledger *ledger, struct lp_progress_event *event)
+void lp_aggregator_read_live(struct lp_aggregator *ledger, struct lp_progress_event *event)
 {
     event->jobs = ledger->live;
     event->job_count = 0;

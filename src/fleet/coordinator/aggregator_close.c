@@ -6,11 +6,11 @@
 #include "base/clock.h"
 #include "fleet/coordinator/aggregator_state.h"
 
-void lp_ledger_add_part(struct lp_ledger *ledger, const struct lp_ledger_account *account,
-                        struct lp_step *part)
+void lp_aggregator_add_part(struct lp_aggregator *ledger,
+                            const struct lp_aggregator_account *account, struct lp_step *part)
 {
     for (struct lp_row *row = part->rows; row != part->rows + part->row_count; row++) {
-        uint32_t stage = ledger->columns[lp_ledger_find_column(ledger, row)].job->stage;
+        uint32_t stage = ledger->columns[lp_aggregator_find_column(ledger, row)].job->stage;
         uint64_t start_ns =
             ledger->agreed_ns[stage] + account->late_ns[stage] + ledger->plan->warmup_ns;
         double active_s = fmin(fmax(lp_row_active_s(part, row), 0), LP_SPAN_MAX_S);
@@ -22,7 +22,7 @@ void lp_ledger_add_part(struct lp_ledger *ledger, const struct lp_ledger_account
 }
 
 /* Laps say nothing of CPU, connections or the warm-up, so the step's are then unknown. */
-static void add_laps(struct lp_ledger *ledger, const struct lp_ledger_account *account)
+static void add_laps(struct lp_aggregator *ledger, const struct lp_aggregator_account *account)
 {
     LP_AUTO(lp_freep) struct lp_row *rows = lp_alloc_array(ledger->column_count, sizeof *rows);
     struct lp_step part = {.rows = rows,
@@ -31,7 +31,7 @@ static void add_laps(struct lp_ledger *ledger, const struct lp_ledger_account *a
                            .cpu_s = NAN,
                            .busy = NAN};
     for (size_t i = 0; i < ledger->column_count; i++) {
-        const struct lp_ledger_share *share = &account->shares[i];
+        const struct lp_aggregator_share *share = &account->shares[i];
         if (!share->row.name)
             continue;
         struct lp_row *row = &rows[part.row_count++];
@@ -40,19 +40,19 @@ static void add_laps(struct lp_ledger *ledger, const struct lp_ledger_account *a
         row->unknown.warmup = ledger->plan->warmup_ns > 0;
         part.window_s = fmax(part.window_s, row->active_s);
     }
-    lp_ledger_add_part(ledger, account, &part);
+    lp_aggregator_add_part(ledger, account, &part);
     for (size_t i = 0; i < part.row_count; i++)
         lp_spans_done(&rows[i].ran);
 }
 
-static void call_roll(const struct lp_ledger *ledger, struct lp_member *const *seats,
+static void call_roll(const struct lp_aggregator *ledger, struct lp_member *const *seats,
                       struct lp_step *step)
 {
     step->agents_expected = ledger->agents;
     for (uint32_t seat = 0; seat < ledger->agents; seat++) {
-        const struct lp_ledger_account *account = &ledger->accounts[seat];
+        const struct lp_aggregator_account *account = &ledger->accounts[seat];
         const char *fault = seats[seat]->fault;
-        *LP_APPEND(step->roll.entries, step->roll.count) = (struct lp_roll_entry){
+        *LP_APPEND(step->roll.entries, step->roll.count) = (struct lp_agent_status){
             .name = lp_strdup(seats[seat]->name),
             .host = lp_strdup(seats[seat]->host),
             .fault = lp_strdup(account->whole ? NULL
@@ -65,10 +65,10 @@ static void call_roll(const struct lp_ledger *ledger, struct lp_member *const *s
     }
 }
 
-static void add_sources(struct lp_ledger *ledger, struct lp_member *const *seats,
+static void add_sources(struct lp_aggregator *ledger, struct lp_member *const *seats,
                         struct lp_row *row)
 {
-    size_t column = lp_ledger_find_column(ledger, row);
+    size_t column = lp_aggregator_find_column(ledger, row);
     row->timeline = LP_MOVE(ledger->columns[column].timeline);
     for (uint32_t seat = 0; seat < ledger->agents; seat++) {
         struct lp_row *part = &ledger->accounts[seat].shares[column].row;
@@ -85,13 +85,14 @@ static void add_sources(struct lp_ledger *ledger, struct lp_member *const *seats
 
 /* Agents that started together share one window. Otherwise what was achieved is over the time that
  * any ran; but a late start changes neither what was asked nor the connections that were held. */
-static struct lp_step take_sum(struct lp_ledger *ledger, const struct lp_roll *roll)
+static struct lp_step take_sum(struct lp_aggregator *ledger, const struct lp_agents *roll)
 {
     struct lp_step_sum *sum = &ledger->sum;
     LP_AUTO(lp_freep) struct lp_spans *ran = lp_alloc_array(sum->row_count, sizeof *ran);
     for (size_t i = 0; i < sum->row_count; i++)
         lp_spans_merge(&ran[i], &sum->rows[i].row.ran);
-    struct lp_step step = lp_step_sum_take(sum, lp_roll_is_together(roll, sum->step.window_s));
+    struct lp_step step =
+        lp_step_sum_take(sum, lp_agents_started_together(roll, sum->step.window_s));
     for (size_t i = 0; i < step.row_count; i++) {
         lp_spans_done(&step.rows[i].ran);
         step.rows[i].ran = ran[i];
@@ -104,14 +105,14 @@ static struct lp_step take_sum(struct lp_ledger *ledger, const struct lp_roll *r
     return step;
 }
 
-void lp_ledger_warn_of_gaps(const struct lp_ledger *ledger, struct lp_member *const *seats,
-                            uint64_t step, struct lp_warnings *warnings)
+void lp_aggregator_warn_of_gaps(const struct lp_aggregator *ledger, struct lp_member *const *seats,
+                                uint64_t step, struct lp_warnings *warnings)
 {
     uint64_t lost = 0;
     uint32_t agents = 0;
     const char *first = NULL;
     for (uint32_t seat = 0; seat < ledger->agents; seat++) {
-        const struct lp_ledger_account *account = &ledger->accounts[seat];
+        const struct lp_aggregator_account *account = &ledger->accounts[seat];
         lost += account->laps_taken - account->laps_entered;
         if (account->laps_taken > account->laps_entered && agents++ == 0)
             first = seats[seat]->name;
@@ -126,7 +127,8 @@ void lp_ledger_warn_of_gaps(const struct lp_ledger *ledger, struct lp_member *co
                     step, lost, lost == 1 ? "" : "s", first, others ? others : "");
 }
 
-void lp_ledger_close(struct lp_ledger *ledger, struct lp_member *const *seats, struct lp_step *step)
+void lp_aggregator_close(struct lp_aggregator *ledger, struct lp_member *const *seats,
+                         struct lp_step *step)
 {
     for (uint32_t seat = 0; seat < ledger->agents; seat++)
         if (!ledger->accounts[seat].reported)

@@ -18,8 +18,8 @@ static void coordinator_freep(struct lp_coordinator **pointer)
     if (!coordinator)
         return;
     lp_post_done(&coordinator->post);
-    lp_muster_done(&coordinator->muster);
-    lp_names_done(&coordinator->relayed);
+    lp_registry_done(&coordinator->muster);
+    lp_interner_done(&coordinator->relayed);
     free(coordinator->refusal);
     free(coordinator->stranger);
     free(coordinator);
@@ -37,7 +37,7 @@ static int await_redis(struct lp_redis *redis, uint64_t wait_ns, struct lp_error
     return lp_interrupt_signal() ? -EINTR : rc;
 }
 
-int lp_coordinator_open(const struct lp_coordinator_terms *terms, uint64_t wait_ns,
+int lp_coordinator_open(const struct lp_coordinator_config *terms, uint64_t wait_ns,
                         struct lp_coordinator **out, struct lp_error *err)
 {
     LP_AUTO(coordinator_freep) struct lp_coordinator *coordinator = lp_alloc(sizeof *coordinator);
@@ -89,7 +89,7 @@ int lp_coordinator_offer(struct lp_coordinator *coordinator, const char *path, s
 
 void lp_coordinator_expect(struct lp_coordinator *coordinator, const char *agent, const char *host)
 {
-    lp_muster_expect(&coordinator->muster, agent, host);
+    lp_registry_expect(&coordinator->muster, agent, host);
 }
 
 /* Takes a turn while something is waited for, and says how far that has come. */
@@ -134,7 +134,7 @@ static int fail_for_absence(const struct lp_coordinator *coordinator, uint64_t w
 int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
                           struct lp_error *err)
 {
-    struct lp_muster *muster = &coordinator->muster;
+    struct lp_registry *muster = &coordinator->muster;
     uint64_t deadline_ns = lp_now_ns() + wait_ns;
     uint64_t shown_ns = 0;
     lp_post_call(&coordinator->post);
@@ -144,7 +144,7 @@ int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
             return rc;
     }
     uint32_t present = LP_MIN(muster->present, muster->wanted);
-    lp_muster_give_seats(muster);
+    lp_registry_give_seats(muster);
     for (uint32_t seat = 0; seat < present; seat++)
         lp_post_seat(&coordinator->post, muster->seats[seat]->token);
     for (uint32_t seat = present; seat < muster->wanted; seat++)
@@ -153,7 +153,7 @@ int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
     return present > 0 ? 0 : fail_for_absence(coordinator, wait_ns, err);
 }
 
-static uint32_t count_settled(const struct lp_muster *muster)
+static uint32_t count_settled(const struct lp_registry *muster)
 {
     uint32_t count = 0;
     for (uint32_t seat = 0; seat < muster->wanted; seat++)
@@ -161,12 +161,12 @@ static uint32_t count_settled(const struct lp_muster *muster)
     return count;
 }
 
-int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_parcel *parcel,
+int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,
                            struct lp_error *err)
 {
     json_t *order = lp_say(LP_SAY_PLAN);
-    json_object_set(order, "plans", parcel->plans);
-    json_object_set(order, "files", parcel->files);
+    json_object_set(order, "plans", bundle->plans);
+    json_object_set(order, "files", bundle->files);
     lp_post_order(&coordinator->post, LP_SAY_PLAN, order);
     uint64_t shown_ns = 0;
     for (uint32_t settled = 0; settled < coordinator->muster.wanted && !coordinator->refusal;) {

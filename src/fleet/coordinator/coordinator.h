@@ -3,13 +3,13 @@
  * and outlasts a Redis that is away for less than the timeout. */
 #pragma once
 
-#include "fleet/plan_bundle.h"
 #include "engine/step.h"
+#include "fleet/plan_bundle.h"
 
-struct lp_coordinator_terms {
+struct lp_coordinator_config {
     const char *redis_url, *fleet, *run_id;
     uint32_t agents; /* The largest fleet. */
-    uint64_t timeout_ns, lap_ns;
+    uint64_t timeout_ns, interval_ns;
     struct lp_progress *progress;
     struct lp_warnings *warnings;
     /* May be NULL, or give NULL: a new string that says why an agent is silent. */
@@ -20,7 +20,7 @@ struct lp_coordinator_terms {
 struct lp_coordinator;
 
 /* Borrows all that the terms point to. Tries for `wait_ns` to reach Redis; a try may take 5 s. */
-int lp_coordinator_open(const struct lp_coordinator_terms *terms, uint64_t wait_ns,
+int lp_coordinator_open(const struct lp_coordinator_config *terms, uint64_t wait_ns,
                         struct lp_coordinator **out, struct lp_error *err);
 /* Lets the agents go and removes the run's keys. Accepts NULL. */
 void lp_coordinator_close(struct lp_coordinator *coordinator);
@@ -35,10 +35,10 @@ void lp_coordinator_expect(struct lp_coordinator *coordinator, const char *agent
 int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
                           struct lp_error *err);
 /* Fails if any agent refuses a plan or cannot prepare for it. */
-int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_parcel *parcel,
+int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,
                            struct lp_error *err);
 /* As lp_step_run(), for the plan with this place in the parcel; the order's site is not used. An
  * agent that does not report the whole step is an error, and what it delivered is kept. */
-int lp_coordinator_step(struct lp_coordinator *coordinator, const struct lp_step_order *order,
+int lp_coordinator_step(struct lp_coordinator *coordinator, const struct lp_step_config *order,
                         size_t plan_index, uint32_t agents, struct lp_step *step,
                         struct lp_error *err);

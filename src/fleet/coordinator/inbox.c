@@ -15,12 +15,12 @@ static void relay_warnings(struct lp_coordinator *coordinator, const struct lp_m
                            const struct lp_heard *heard)
 {
     struct lp_cursor list = lp_cursor_field(heard->body, "warnings");
-    struct lp_names *relayed = &coordinator->relayed;
+    struct lp_interner *relayed = &coordinator->relayed;
     for (size_t i = 0; i < lp_cursor_length(list) && relayed->count < WARNINGS_RELAYED; i++) {
         const char *code = lp_cursor_text(lp_cursor_field(lp_cursor_item(list, i), "code"));
         const char *text = lp_cursor_text(lp_cursor_field(lp_cursor_item(list, i), "message"));
         uint32_t next = relayed->count;
-        if (lp_redis_is_name(code) && lp_names_add(relayed, lp_slice_of(text)) == next)
+        if (lp_redis_is_name(code) && lp_interner_add(relayed, lp_slice_of(text)) == next)
             lp_warnings_add(coordinator->terms.warnings, code, "%.1000s (first said by %s)", text,
                             member->name);
     }
@@ -32,7 +32,7 @@ static void hear_error(struct lp_coordinator *coordinator, struct lp_member *mem
     struct lp_cursor at = lp_cursor_field(heard->body, "error");
     if (!lp_cursor_has(at))
         return;
-    lp_muster_lose(&coordinator->muster, member, lp_format("%.600s", lp_cursor_text(at)));
+    lp_registry_lose(&coordinator->muster, member, lp_format("%.600s", lp_cursor_text(at)));
     if (!coordinator->refusal && coordinator->muster.seats)
         coordinator->refusal = lp_format("agent %s: %s", member->name, member->fault);
 }
@@ -49,7 +49,7 @@ static void hear_of_step(struct lp_coordinator *coordinator, struct lp_member *m
         *ready = lp_cursor_failed(heard->body) ? *ready : LP_MAX(*ready, stages);
         return;
     }
-    lp_ledger_enter(coordinator->ledger, member->seat, heard);
+    lp_aggregator_enter(coordinator->ledger, member->seat, heard);
     if (heard->type == LP_SAY_REPORT && !lp_cursor_failed(heard->body)) {
         relay_warnings(coordinator, member, heard);
         hear_error(coordinator, member, heard);
@@ -58,7 +58,7 @@ static void hear_of_step(struct lp_coordinator *coordinator, struct lp_member *m
 
 static void hear_member(struct lp_coordinator *coordinator, const struct lp_heard *heard)
 {
-    struct lp_member *member = lp_muster_hear(&coordinator->muster, heard);
+    struct lp_member *member = lp_registry_hear(&coordinator->muster, heard);
     if (heard->type < LP_SAY_HELLO)
         lp_cursor_fail(heard->body, "an order, where news belongs");
     if (!member || lp_cursor_failed(heard->body) || heard->type == LP_SAY_BEAT)
@@ -93,7 +93,7 @@ void lp_coordinator_hear(struct lp_post *post, const struct lp_entry *news)
     if (rc == -EPROTONOSUPPORT)
         hear_stranger(coordinator, &heard);
     else if (rc == 0 && heard.type == LP_SAY_HELLO)
-        lp_muster_greet(&coordinator->muster, &heard, coordinator->terms.warnings);
+        lp_registry_greet(&coordinator->muster, &heard, coordinator->terms.warnings);
     else if (rc == 0)
         hear_member(coordinator, &heard);
     if ((rc == -EINVAL || heard.reading.rc < 0) && coordinator->garbage++ == 0)
@@ -102,7 +102,7 @@ void lp_coordinator_hear(struct lp_post *post, const struct lp_entry *news)
 
 void lp_coordinator_explain(struct lp_coordinator *coordinator, struct lp_member *member)
 {
-    const struct lp_coordinator_terms *terms = &coordinator->terms;
+    const struct lp_coordinator_config *terms = &coordinator->terms;
     if (coordinator->explained++ >= FAULTS_EXPLAINED)
         return;
     LP_AUTO(lp_freep)
@@ -122,11 +122,12 @@ int lp_coordinator_turn(struct lp_coordinator *coordinator, uint64_t wait_ns, st
         return rc;
     coordinator->judged_ns = post->caught_up_ns;
     struct lp_member *member = NULL;
-    for (size_t i = 0; (member = lp_muster_next_silent(
+    for (size_t i = 0; (member = lp_registry_next_silent(
                             &coordinator->muster, post->caught_up_ns - post->timeout_ns, &i));) {
-        lp_muster_lose(&coordinator->muster, member,
-                       lp_format("silent for %s",
-                                 lp_units_exact_whole(post->timeout_ns, LP_UNIT_DURATION).text));
+        lp_registry_lose(
+            &coordinator->muster, member,
+            lp_format("silent for %s",
+                      lp_units_exact_integer(post->timeout_ns, LP_UNIT_DURATION).text));
         lp_coordinator_explain(coordinator, member);
     }
     return 0;

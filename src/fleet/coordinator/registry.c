@@ -8,7 +8,7 @@
 /* Bounds what hellos from made-up agents can cost. */
 #define SPARE_NAMES 10000
 
-void lp_muster_done(struct lp_muster *muster)
+void lp_registry_done(struct lp_registry *muster)
 {
     for (size_t i = 0; i < muster->count; i++) {
         free(muster->members[i].host);
@@ -17,25 +17,25 @@ void lp_muster_done(struct lp_muster *muster)
     }
     free(muster->members);
     free(muster->seats);
-    lp_names_done(&muster->names);
+    lp_interner_done(&muster->names);
 }
 
-static struct lp_member *find(const struct lp_muster *muster, const char *name)
+static struct lp_member *find(const struct lp_registry *muster, const char *name)
 {
-    uint32_t number = lp_names_find(&muster->names, lp_slice_of(name));
+    uint32_t number = lp_interner_find(&muster->names, lp_slice_of(name));
     return number == LP_NO_NAME ? NULL : &muster->members[number];
 }
 
-static struct lp_member *find_or_add(struct lp_muster *muster, const char *name)
+static struct lp_member *find_or_add(struct lp_registry *muster, const char *name)
 {
-    uint32_t number = lp_names_add(&muster->names, lp_slice_of(name));
+    uint32_t number = lp_interner_add(&muster->names, lp_slice_of(name));
     if (number == muster->count)
-        *LP_APPEND(muster->members, muster->count) =
-            (struct lp_member){.name = lp_names_text(&muster->names, number), .seat = LP_NO_SEAT};
+        *LP_APPEND(muster->members, muster->count) = (struct lp_member){
+            .name = lp_interner_text(&muster->names, number), .seat = LP_NO_SEAT};
     return &muster->members[number];
 }
 
-void lp_muster_expect(struct lp_muster *muster, const char *name, const char *host)
+void lp_registry_expect(struct lp_registry *muster, const char *name, const char *host)
 {
     muster->by_name = true;
     struct lp_member *member = find_or_add(muster, name);
@@ -48,8 +48,8 @@ static bool is_present(const struct lp_member *member)
     return member->token && !member->fault;
 }
 
-void lp_muster_greet(struct lp_muster *muster, const struct lp_heard *hello,
-                     struct lp_warnings *warnings)
+void lp_registry_greet(struct lp_registry *muster, const struct lp_heard *hello,
+                       struct lp_warnings *warnings)
 {
     const char *name = lp_heard_name(hello, "agent");
     const char *token = lp_heard_name(hello, "token");
@@ -73,7 +73,7 @@ void lp_muster_greet(struct lp_muster *muster, const struct lp_heard *hello,
         member->host = lp_strndup(host, LP_MIN(strlen(host), 255));
 }
 
-struct lp_member *lp_muster_hear(struct lp_muster *muster, const struct lp_heard *heard)
+struct lp_member *lp_registry_hear(struct lp_registry *muster, const struct lp_heard *heard)
 {
     struct lp_member *member = find(muster, lp_heard_name(heard, "agent"));
     const char *token = lp_heard_name(heard, "token");
@@ -83,15 +83,15 @@ struct lp_member *lp_muster_hear(struct lp_muster *muster, const struct lp_heard
     return !muster->seats || member->seat != LP_NO_SEAT ? member : NULL;
 }
 
-void lp_muster_lose(struct lp_muster *muster, struct lp_member *member, char *fault)
+void lp_registry_lose(struct lp_registry *muster, struct lp_member *member, char *fault)
 {
     muster->present -= is_present(member);
     free(member->fault);
     member->fault = fault;
 }
 
-struct lp_member *lp_muster_next_silent(const struct lp_muster *muster, uint64_t before_ns,
-                                        size_t *index)
+struct lp_member *lp_registry_next_silent(const struct lp_registry *muster, uint64_t before_ns,
+                                          size_t *index)
 {
     while (*index < muster->count) {
         struct lp_member *member = &muster->members[(*index)++];
@@ -107,7 +107,7 @@ static int by_name(const void *a, const void *b)
     return strverscmp((*(struct lp_member *const *)a)->name, (*(struct lp_member *const *)b)->name);
 }
 
-void lp_muster_give_seats(struct lp_muster *muster)
+void lp_registry_give_seats(struct lp_registry *muster)
 {
     /* No agent can have such a name. */
     while (muster->count < muster->wanted) {

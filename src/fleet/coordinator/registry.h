@@ -18,28 +18,28 @@ struct lp_member {
     bool prepared;
 };
 
-struct lp_muster {
+struct lp_registry {
     uint32_t wanted;
     uint32_t present;         /* Until seats are given. */
     struct lp_member **seats; /* `wanted` of them, once given. */
     /* The rest is private. */
-    struct lp_names names;
+    struct lp_interner names;
     struct lp_member *members; /* By the name's number. */
     size_t count;
     bool by_name; /* Only those expected are let in. */
 };
 
-void lp_muster_done(struct lp_muster *muster);
-void lp_muster_expect(struct lp_muster *muster, const char *name, const char *host);
+void lp_registry_done(struct lp_registry *muster);
+void lp_registry_expect(struct lp_registry *muster, const char *name, const char *host);
 /* Reads a hello. One that comes after seats were given changes nothing. */
-void lp_muster_greet(struct lp_muster *muster, const struct lp_heard *hello,
-                     struct lp_warnings *warnings);
+void lp_registry_greet(struct lp_registry *muster, const struct lp_heard *hello,
+                       struct lp_warnings *warnings);
 /* The sender, noted as heard; NULL if it is no member, or has been given up on. */
-struct lp_member *lp_muster_hear(struct lp_muster *muster, const struct lp_heard *heard);
+struct lp_member *lp_registry_hear(struct lp_registry *muster, const struct lp_heard *heard);
 /* Takes the text. Before seats are given, the agent may still come again. */
-void lp_muster_lose(struct lp_muster *muster, struct lp_member *member, char *fault);
+void lp_registry_lose(struct lp_registry *muster, struct lp_member *member, char *fault);
 /* The next member from `*index` on that was last heard before the time; NULL if there is none. */
-struct lp_member *lp_muster_next_silent(const struct lp_muster *muster, uint64_t before_ns,
-                                        size_t *index);
+struct lp_member *lp_registry_next_silent(const struct lp_registry *muster, uint64_t before_ns,
+                                          size_t *index);
 /* Those present first: in the order expected, or else by name. The rest get a fault. */
-void lp_muster_give_seats(struct lp_muster *muster);
+void lp_registry_give_seats(struct lp_registry *muster);

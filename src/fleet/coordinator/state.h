@@ -2,25 +2,25 @@
  * the agents during both. */
 #pragma once
 
-#include "fleet/coordinator/coordinator.h"
 #include "fleet/coordinator/aggregator.h"
+#include "fleet/coordinator/coordinator.h"
 #include "fleet/coordinator/transport.h"
 
 struct lp_coordinator {
-    struct lp_coordinator_terms terms;
+    struct lp_coordinator_config terms;
     struct lp_post post;
-    struct lp_muster muster;
+    struct lp_registry muster;
     bool has_blob;
     char *refusal;  /* The first agent to leave with an error, and the error. */
     char *stranger; /* What is wrong with the first agent of another protocol. */
     uint64_t garbage;
     struct lp_error first_garbage;
-    struct lp_names relayed; /* The agents' warnings that have been passed on. */
-    uint32_t explained;      /* Faults that the provider was asked about. */
+    struct lp_interner relayed; /* The agents' warnings that have been passed on. */
+    uint32_t explained;         /* Faults that the provider was asked about. */
     uint64_t judged_ns;
 
     /* Of the step in hand. */
-    struct lp_ledger *ledger; /* NULL between steps. */
+    struct lp_aggregator *ledger; /* NULL between steps. */
     uint64_t step;
     uint32_t agents;
     uint32_t *stages_ready; /* By seat. */

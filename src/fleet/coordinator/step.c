@@ -17,7 +17,7 @@
 
 struct drill {
     struct lp_coordinator *coordinator;
-    const struct lp_step_order *order;
+    const struct lp_step_config *order;
     uint32_t stages_open;
     uint64_t start_ns, stop_ns; /* Of the open stage's window, by our clock. */
     uint64_t deadline_ns;       /* For it to end. */
@@ -36,7 +36,7 @@ static struct count count_agents(const struct drill *drill)
     struct count count = {0};
     for (uint32_t seat = 0; seat < coordinator->agents; seat++) {
         bool busy = !coordinator->muster.seats[seat]->fault &&
-                    !lp_ledger_has_report(coordinator->ledger, seat);
+                    !lp_aggregator_has_report(coordinator->ledger, seat);
         count.busy += busy;
         count.ready += busy && coordinator->stages_ready[seat] > drill->stages_open;
     }
@@ -51,7 +51,7 @@ static void order_step(const struct drill *drill, size_t plan_index)
     lp_say_whole(message, "plan", plan_index);
     lp_say_whole(message, "agents", coordinator->agents);
     lp_say_whole(message, "seed", drill->order->seed >> 1);
-    lp_say_whole(message, "lap_ns", coordinator->terms.lap_ns);
+    lp_say_whole(message, "lap_ns", coordinator->terms.interval_ns);
     lp_post_order(&coordinator->post, LP_SAY_STEP, message);
 }
 
@@ -67,7 +67,7 @@ static void open_stage(struct drill *drill)
     lp_say_whole(message, "stage", drill->stages_open);
     lp_say_whole(message, "at_ns", (at_ns + offset->ahead_ns) & INT64_MAX);
     lp_post_order(&coordinator->post, LP_SAY_GO, message);
-    lp_ledger_open_stage(coordinator->ledger, at_ns + offset->ahead_ns);
+    lp_aggregator_open_stage(coordinator->ledger, at_ns + offset->ahead_ns);
 
     uint64_t timeout_ns = 0;
     drill->stop_ns = drill->start_ns = at_ns + plan->warmup_ns;
@@ -96,7 +96,7 @@ static void show(struct drill *drill, uint64_t now_ns)
     } else {
         event.phase = now_ns < drill->stop_ns ? LP_PHASE_MEASURE : LP_PHASE_DRAIN;
         event.left_ns = drill->stop_ns - LP_MIN(now_ns, drill->stop_ns);
-        lp_ledger_read_live(drill->coordinator->ledger, &event);
+        lp_aggregator_read_live(drill->coordinator->ledger, &event);
     }
     drill->order->progress->show(drill->order->progress, &event);
 }
@@ -136,24 +136,24 @@ static int watch(struct drill *drill, struct lp_error *err)
     return 0;
 }
 
-int lp_coordinator_step(struct lp_coordinator *coordinator, const struct lp_step_order *order,
+int lp_coordinator_step(struct lp_coordinator *coordinator, const struct lp_step_config *order,
                         size_t plan_index, uint32_t agents, struct lp_step *step,
                         struct lp_error *err)
 {
     coordinator->step = order->event.step;
     coordinator->agents = agents;
-    coordinator->ledger = lp_ledger_new(order->plan, agents, coordinator->terms.lap_ns);
+    coordinator->ledger = lp_aggregator_new(order->plan, agents, coordinator->terms.interval_ns);
     coordinator->stages_ready = lp_alloc_array(agents, sizeof *coordinator->stages_ready);
     struct drill drill = {coordinator, order, .deadline_ns = LP_NEVER};
     order_step(&drill, plan_index);
     int rc = watch(&drill, err);
-    lp_ledger_warn_of_gaps(coordinator->ledger, coordinator->muster.seats, coordinator->step,
-                           coordinator->terms.warnings);
-    lp_ledger_close(coordinator->ledger, coordinator->muster.seats, step);
-    lp_ledger_freep(&coordinator->ledger);
+    lp_aggregator_warn_of_gaps(coordinator->ledger, coordinator->muster.seats, coordinator->step,
+                               coordinator->terms.warnings);
+    lp_aggregator_close(coordinator->ledger, coordinator->muster.seats, step);
+    lp_aggregator_freep(&coordinator->ledger);
     free(LP_TAKE(coordinator->stages_ready));
 
-    LP_AUTO(lp_freep) char *faults = lp_roll_faults(&step->roll);
+    LP_AUTO(lp_freep) char *faults = lp_agents_faults(&step->roll);
     if (rc < 0 || !faults || drill.halted)
         return rc;
     return lp_error_set(err, -EIO, "%u of %u agents reported; lost: %s", step->agents_reported,

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "load/row_intervals.h"
 #include "load/export/export.h"
+#include "load/row_intervals.h"
 #include "stats/hdr_encoding.h"
 
 /* LP_NEVER unless every row is dated. */

@@ -15,7 +15,7 @@ void lp_load_add_losses(struct lp_view *view, const struct lp_result *result)
 {
     const struct lp_load *load = &result->load;
     for (const struct lp_step *step = load->steps; step != load->steps + load->step_count; step++) {
-        LP_AUTO(lp_freep) char *faults = lp_roll_faults(&step->roll);
+        LP_AUTO(lp_freep) char *faults = lp_agents_faults(&step->roll);
         if (!faults)
             continue;
         LP_AUTO(lp_freep) char *at = where(load, step);
@@ -39,15 +39,15 @@ static void add_table(struct lp_view *view, const struct lp_load *load)
         lp_table_put_count(&table, "repeat", step->repeat);
         lp_table_put_count(&table, "expected", step->agents_expected);
         lp_table_put_count(&table, "reported", step->agents_reported);
-        lp_table_put_number(&table, "start skew", lp_roll_skew_ns(&step->roll),
+        lp_table_put_number(&table, "start skew", lp_agents_skew_ns(&step->roll),
                             LP_QUANTITY_DURATION);
-        lp_table_put_number(&table, "clock error", lp_roll_clock_error_ns(&step->roll),
+        lp_table_put_number(&table, "clock error", lp_agents_clock_error_ns(&step->roll),
                             LP_QUANTITY_DURATION);
     }
     lp_view_add_table(view, &table);
 }
 
-static void add_chart(struct lp_view *view, const struct lp_roll *roll, const char *at)
+static void add_chart(struct lp_view *view, const struct lp_agents *roll, const char *at)
 {
     LP_AUTO(lp_freep) double *late_ns = lp_alloc_array(roll->count, sizeof *late_ns);
     size_t count = 0;
@@ -73,17 +73,18 @@ void lp_load_add_starts(struct lp_view *view, const struct lp_load *load)
     const struct lp_step *worst = NULL;
     for (const struct lp_step *step = load->steps; step != load->steps + load->step_count; step++)
         if (step->roll.count > 1 &&
-            lp_roll_skew_ns(&step->roll) >= (worst ? lp_roll_skew_ns(&worst->roll) : 0))
+            lp_agents_skew_ns(&step->roll) >= (worst ? lp_agents_skew_ns(&worst->roll) : 0))
             worst = step;
     if (!worst)
         return;
     LP_AUTO(lp_freep) char *at = where(load, worst);
     lp_view_add_finding(
-        view, lp_roll_is_together(&worst->roll, worst->window_s) ? LP_TONE_PLAIN : LP_TONE_DOUBT,
+        view,
+        lp_agents_started_together(&worst->roll, worst->window_s) ? LP_TONE_PLAIN : LP_TONE_DOUBT,
         "Start skew: %s%s%s, by clocks known to %s.", load->step_count > 1 ? "at most " : "",
-        lp_units_round(lp_roll_skew_ns(&worst->roll), LP_UNIT_DURATION).text,
+        lp_units_round(lp_agents_skew_ns(&worst->roll), LP_UNIT_DURATION).text,
         load->step_count > 1 ? "" : at,
-        lp_units_round(lp_roll_clock_error_ns(&worst->roll), LP_UNIT_DURATION).text);
+        lp_units_round(lp_agents_clock_error_ns(&worst->roll), LP_UNIT_DURATION).text);
     add_table(view, load);
     add_chart(view, &worst->roll, at);
 }

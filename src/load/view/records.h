@@ -2,8 +2,8 @@
  * under the names of the result file. */
 #pragma once
 
-#include "result/result.h"
 #include "report/view/table.h"
+#include "result/result.h"
 
 /* Every load result has the same columns, even one with no steps. */
 void lp_load_fill_records(struct lp_table *table, const struct lp_result *result);

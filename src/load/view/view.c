@@ -1,16 +1,16 @@
 #include "load/view/view.h"
 
-#include "report/inputs_table.h"
+#include "load/view/agents.h"
 #include "load/view/answer.h"
 #include "load/view/caveats.h"
 #include "load/view/curve_chart.h"
 #include "load/view/grid_charts.h"
 #include "load/view/records.h"
-#include "load/view/agents.h"
 #include "load/view/step_charts.h"
 #include "load/view/tables.h"
 #include "load/view/tail.h"
 #include "load/view/time_chart.h"
+#include "report/inputs_table.h"
 #include "text/yaml.h"
 
 /* The plan's name, or else its jobs'. */

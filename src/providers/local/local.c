@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plan/secrets.h"
-#include "providers/redis_acl.h"
 #include "net/url.h"
+#include "plan/secrets.h"
 #include "providers/local/private_redis.h"
 #include "providers/local/teardown.h"
+#include "providers/redis_acl.h"
 
 #define LOOPBACK "127.0.0.1"
 

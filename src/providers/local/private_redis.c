@@ -48,7 +48,7 @@ int lp_private_redis_check(const struct lp_stage *stage, struct lp_error *err)
     uint32_t files = lp_redis_setup_connections(stage->needs.agents) + RESERVED_FILES;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_max < files)
         return lp_node_invalid(
-            lp_fleet_place(stage->fleet, "agents"), err,
+            lp_fleet_location(stage->fleet, "agents"), err,
             "agents: a Redis for %u agents needs %u open files, and `ulimit -Hn` "
             "is %llu",
             stage->needs.agents, files, (unsigned long long)limit.rlim_max);
@@ -88,7 +88,7 @@ static int try_start(struct lp_stage *stage, const char *name,
     if (rc < 0)
         return rc;
     rc = lp_machine_await(stage, &process, "ready to accept connections", err);
-    lp_logbook_finish(&stage->logbook, process.record, rc < 0);
+    lp_staging_timer_finish(&stage->timer, process.record, rc < 0);
     machine->redis_record = process.record;
     return rc == -ECHILD ? lp_error_wrap(err, rc, "%s (version 7 or later is needed)", program)
                          : rc;

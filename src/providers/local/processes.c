@@ -8,12 +8,12 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
-#include "base/temp_folder.h"
 #include "base/sanitize.h"
-#include "providers/redis_acl.h"
+#include "base/temp_folder.h"
 #include "providers/local/private_redis.h"
 #include "providers/local/process.h"
 #include "providers/local/teardown.h"
+#include "providers/redis_acl.h"
 
 #define START_TIMEOUT_NS (60 * LP_S)
 #define POLL_NS (2 * LP_MS)
@@ -30,7 +30,7 @@ int lp_machine_check(const struct lp_stage *stage, uint32_t processes, struct lp
     if (geteuid() != 0 && getrlimit(RLIMIT_NPROC, &limit) == 0 &&
         limit.rlim_cur < 2 * (rlim_t)processes)
         return lp_node_invalid(
-            lp_fleet_place(stage->fleet, "agents"), err,
+            lp_fleet_location(stage->fleet, "agents"), err,
             "agents: %u agents need at least %u threads, and `ulimit -u` is %llu",
             stage->needs.agents, 2 * processes, (unsigned long long)limit.rlim_cur);
     return stage->fleet->redis ? 0 : lp_private_redis_check(stage, err);
@@ -63,7 +63,7 @@ int lp_machine_open(struct lp_stage *stage, struct lp_machine *machine, struct l
     /* A busy machine starts a large fleet slowly. */
     stage->join_timeout_ns += 100 * LP_MS * stage->needs.agents;
     LP_AUTO(lp_freep) char *parent = lp_journal_folder();
-    return lp_own_folder_make(stage->journal, parent, &machine->folder, err);
+    return lp_temp_folder_make(stage->journal, parent, &machine->folder, err);
 }
 
 void lp_machine_done(struct lp_machine *machine)
@@ -79,7 +79,7 @@ void lp_machine_done(struct lp_machine *machine)
 void lp_machine_add_arguments(struct lp_node *arguments, const char *const *words)
 {
     for (; *words; words++)
-        lp_node_append(arguments, lp_node_string(*words, arguments->place));
+        lp_node_append(arguments, lp_node_string(*words, arguments->location));
 }
 
 static bool starts_with(const char *text, const char *start)
@@ -140,7 +140,7 @@ int lp_machine_start(struct lp_stage *stage, const char *kind, const char *name,
     };
     LP_AUTO(lp_freep) char *id = lp_format("%s.start", name);
     LP_AUTO(lp_freep) char *operation = lp_format("%s_start", kind);
-    out->record = lp_logbook_begin(&stage->logbook, id, operation, 0);
+    out->record = lp_staging_timer_begin(&stage->timer, id, operation, 0);
     return lp_process_start(stage->journal, &start, &out->entry, err);
 }
 
@@ -169,7 +169,7 @@ static char *last_words(const struct lp_stage *stage, const struct lp_journal_en
     if (!log[0] || starts_with(ending, "was killed"))
         return LP_TAKE(ending);
     const char *newline = strrchr(log, '\n');
-    LP_AUTO(lp_freep) char *line = lp_plain_line(newline ? newline + 1 : log);
+    LP_AUTO(lp_freep) char *line = lp_sanitize_line(newline ? newline + 1 : log);
     return lp_format("%s, saying: %s", ending, line);
 }
 
@@ -192,7 +192,7 @@ int lp_machine_await(struct lp_stage *stage, const struct lp_machine_process *pr
         nanosleep(&pause, NULL);
     }
     return lp_error_set(err, -ETIMEDOUT, "%s was not ready after %s", name,
-                        lp_units_exact_whole(START_TIMEOUT_NS, LP_UNIT_DURATION).text);
+                        lp_units_exact_integer(START_TIMEOUT_NS, LP_UNIT_DURATION).text);
 }
 
 static void add_each(struct lp_node *arguments, const char *flag, const char *const *values)
@@ -226,8 +226,8 @@ int lp_machine_start_agent(struct lp_stage *stage, const char *name, const char 
     if (rc < 0)
         return rc;
     if (machine->redis_record != SIZE_MAX)
-        lp_logbook_depend(&stage->logbook, process.record, machine->redis_record);
-    lp_logbook_finish(&stage->logbook, process.record, false);
+        lp_staging_timer_depend(&stage->timer, process.record, machine->redis_record);
+    lp_staging_timer_finish(&stage->timer, process.record, false);
     *out_record = process.record;
     *LP_APPEND(machine->agent_entries, machine->agent_count) = process.entry;
     *LP_APPEND(stage->hosts, stage->host_count) =
@@ -247,6 +247,6 @@ char *lp_machine_explain(struct lp_stage *stage, size_t host)
 
 int lp_machine_tear_down(struct lp_stage *stage, struct lp_error *err)
 {
-    int rc = lp_sweep(stage->journal, NULL, &stage->logbook, err);
+    int rc = lp_sweep(stage->journal, NULL, &stage->timer, err);
     return rc < 0 ? rc : lp_sweep_disk_jobs(stage->run_id, err);
 }

@@ -15,7 +15,7 @@
 struct sweep {
     struct lp_journal *journal;
     struct lp_cleanup *cleanup;
-    struct lp_logbook *logbook;
+    struct lp_staging_timer *timer;
     size_t last_record; /* The last to finish so far; SIZE_MAX at first. */
 };
 
@@ -33,14 +33,14 @@ static const char *name_of(const struct lp_journal_entry *entry)
 
 static bool is_folder(const struct lp_journal_entry *entry)
 {
-    return strcmp(entry->kind, LP_OWN_FOLDER_KIND) == 0;
+    return strcmp(entry->kind, LP_TEMP_FOLDER_KIND) == 0;
 }
 
 static void announce(const struct sweep *sweep, const struct lp_journal_entry *entry)
 {
     if (!sweep->cleanup || entry->gone)
         return;
-    if (is_folder(entry) && lp_own_folder_exists(name_of(entry))) {
+    if (is_folder(entry) && lp_temp_folder_exists(name_of(entry))) {
         sweep->cleanup->found(sweep->cleanup, entry->kind, name_of(entry));
     } else if (lp_process_runs(entry)) {
         LP_AUTO(lp_freep)
@@ -52,7 +52,7 @@ static void announce(const struct sweep *sweep, const struct lp_journal_entry *e
 
 static void begin_records(const struct sweep *sweep, struct group *group)
 {
-    group->first_record = sweep->logbook->staging.count;
+    group->first_record = sweep->timer->staging.count;
     for (size_t i = group->end; i-- > group->first;) {
         const struct lp_journal_entry *entry = &sweep->journal->entries[i];
         /* A process that failed to start may have been tried again under its name. */
@@ -60,11 +60,11 @@ static void begin_records(const struct sweep *sweep, struct group *group)
         char *id = entry->gone ? lp_format("%s.stop-%zu", name_of(entry), i)
                                : lp_format("%s.stop", name_of(entry));
         LP_AUTO(lp_freep) char *operation = lp_format("%s_stop", entry->kind);
-        size_t record = lp_logbook_begin(sweep->logbook, id, operation, i - group->first + 1);
+        size_t record = lp_staging_timer_begin(sweep->timer, id, operation, i - group->first + 1);
         if (sweep->last_record != SIZE_MAX)
-            lp_logbook_depend(sweep->logbook, record, sweep->last_record);
+            lp_staging_timer_depend(sweep->timer, record, sweep->last_record);
         if (entry->gone)
-            lp_logbook_finish(sweep->logbook, record, false);
+            lp_staging_timer_finish(sweep->timer, record, false);
     }
 }
 
@@ -82,9 +82,9 @@ static size_t strike_ended(struct sweep *sweep, const struct group *group)
         }
         lp_process_reap(entry);
         lp_journal_gone(sweep->journal, i);
-        if (sweep->logbook) {
+        if (sweep->timer) {
             sweep->last_record = group->first_record + (group->end - 1 - i);
-            lp_logbook_finish(sweep->logbook, sweep->last_record, false);
+            lp_staging_timer_finish(sweep->timer, sweep->last_record, false);
         }
     }
     return running;
@@ -107,7 +107,7 @@ static size_t end_with(struct sweep *sweep, const struct group *group, int numbe
 
 static int stop_processes(struct sweep *sweep, struct group *group, struct lp_error *err)
 {
-    if (sweep->logbook)
+    if (sweep->timer)
         begin_records(sweep, group);
     size_t running = end_with(sweep, group, SIGTERM) ? end_with(sweep, group, SIGKILL) : 0;
     if (running)
@@ -119,7 +119,7 @@ static int stop_processes(struct sweep *sweep, struct group *group, struct lp_er
 static int remove_folder(const struct sweep *sweep, size_t index, struct lp_error *err)
 {
     const struct lp_journal_entry *entry = &sweep->journal->entries[index];
-    int rc = entry->gone ? 0 : lp_own_folder_remove(name_of(entry), err);
+    int rc = entry->gone ? 0 : lp_temp_folder_remove(name_of(entry), err);
     if (rc == 0)
         lp_journal_gone(sweep->journal, index);
     return rc;
@@ -149,10 +149,10 @@ static int remove_group(struct sweep *sweep, struct group *group, struct lp_erro
                             : stop_processes(sweep, group, err);
 }
 
-int lp_sweep(struct lp_journal *journal, struct lp_cleanup *cleanup, struct lp_logbook *logbook,
+int lp_sweep(struct lp_journal *journal, struct lp_cleanup *cleanup, struct lp_staging_timer *timer,
              struct lp_error *err)
 {
-    struct sweep sweep = {journal, cleanup, logbook, .last_record = SIZE_MAX};
+    struct sweep sweep = {journal, cleanup, timer, .last_record = SIZE_MAX};
     int first_rc = 0;
     for (size_t end = journal->count; end > 0;) {
         struct group group = group_before(journal, end);

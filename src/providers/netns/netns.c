@@ -10,10 +10,10 @@
 #include <stdlib.h>
 
 #include "base/cpus.h"
-#include "providers/redis_acl.h"
 #include "providers/local/private_redis.h"
 #include "providers/local/teardown.h"
 #include "providers/netns/netlink.h"
+#include "providers/redis_acl.h"
 
 #define REDIS_HOST "10.0.0.1"
 #define REDIS_SOCKET "redis.sock"
@@ -111,11 +111,11 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
 {
     const struct lp_needs *needs = &stage->needs;
     if (needs->agents > PAIRS_MAX)
-        return lp_node_invalid(lp_fleet_place(stage->fleet, "agents"), err,
+        return lp_node_invalid(lp_fleet_location(stage->fleet, "agents"), err,
                                "agents: the netns provider has addresses for %d", PAIRS_MAX);
     if (needs->allow && needs->allow[0])
         return lp_node_invalid(
-            lp_fleet_place(stage->fleet, "provider"), err,
+            lp_fleet_location(stage->fleet, "provider"), err,
             "provider: netns clients reach only their own servers, not %s; leave "
             "out the job's url, or use the local provider",
             needs->allow[0]);
@@ -129,11 +129,12 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
 
 static int make_router(struct lp_stage *stage, struct netns *netns, struct lp_error *err)
 {
-    netns->router_record = lp_logbook_begin(&stage->logbook, "router.create", "router_create", 0);
+    netns->router_record =
+        lp_staging_timer_begin(&stage->timer, "router.create", "router_create", 0);
     int rc = lp_namespace_open(NULL, &netns->router, err);
     if (rc == 0)
         rc = lp_wiring_prepare_router(&netns->router, REDIS_ADDRESS, err);
-    lp_logbook_finish(&stage->logbook, netns->router_record, rc < 0);
+    lp_staging_timer_finish(&stage->timer, netns->router_record, rc < 0);
     return rc < 0 ? lp_error_wrap(err, rc, "the router") : 0;
 }
 
@@ -154,7 +155,7 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
         rc = lp_private_redis_start(stage, &listening, &place, err);
     if (rc < 0)
         return rc;
-    lp_logbook_depend(&stage->logbook, machine->redis_record, netns->router_record);
+    lp_staging_timer_depend(&stage->timer, machine->redis_record, netns->router_record);
     /* A socket's path has room for about 100 bytes, which the folder's may exceed. */
     netns->folder_fd = open(machine->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (netns->folder_fd < 0)
@@ -169,7 +170,7 @@ static void begin_record(struct lp_stage *stage, struct host *host, const char *
                          const char *operation)
 {
     LP_AUTO(lp_freep) char *id = lp_format("%s.%s", host->name, verb);
-    host->record = lp_logbook_begin(&stage->logbook, id, operation, 0);
+    host->record = lp_staging_timer_begin(&stage->timer, id, operation, 0);
 }
 
 static int make_host(struct lp_stage *stage, struct host *host, struct lp_error *err)
@@ -177,14 +178,14 @@ static int make_host(struct lp_stage *stage, struct host *host, struct lp_error 
     const struct netns *netns = netns_of(stage);
     begin_record(stage, host, "create", "namespace_create");
     size_t created = host->record;
-    lp_logbook_depend(&stage->logbook, created, netns->router_record);
+    lp_staging_timer_depend(&stage->timer, created, netns->router_record);
     int rc = lp_namespace_open(&netns->router, &host->space, err);
-    lp_logbook_finish(&stage->logbook, created, rc < 0);
+    lp_staging_timer_finish(&stage->timer, created, rc < 0);
     if (rc == 0) {
         begin_record(stage, host, "link", "link_create");
-        lp_logbook_depend(&stage->logbook, host->record, created);
+        lp_staging_timer_depend(&stage->timer, host->record, created);
         rc = lp_wiring_connect(&netns->router, &host->space, &host->veth, err);
-        lp_logbook_finish(&stage->logbook, host->record, rc < 0);
+        lp_staging_timer_finish(&stage->timer, host->record, rc < 0);
     }
     return rc < 0 ? lp_error_wrap(err, rc, "%s", host->name) : 0;
 }
@@ -200,7 +201,7 @@ static int stage_server(struct lp_stage *stage, uint32_t index, struct lp_error 
     /* The servers share the machine's CPUs with as many clients. */
     LP_AUTO(lp_freep)
     char *shards = lp_format("%u", LP_MAX(lp_cpus_usable() / (2 * stage->needs.agents), 1));
-    const struct lp_label body = lp_units_exact_whole(stage->needs.body_bytes, LP_UNIT_BYTES);
+    const struct lp_label body = lp_units_exact_integer(stage->needs.body_bytes, LP_UNIT_BYTES);
     LP_AUTO(lp_node_freep) struct lp_node *arguments = lp_node_new(LP_NODE_LIST, host.name);
     lp_machine_add_arguments(arguments, LP_FIELDS("serve", "--listen", listen, "--shards", shards,
                                                   "--body-size", body.text));
@@ -209,9 +210,9 @@ static int stage_server(struct lp_stage *stage, uint32_t index, struct lp_error 
     rc = lp_machine_start(stage, "server", host.name, NULL, arguments, &place, &process, err);
     if (rc < 0)
         return rc;
-    lp_logbook_depend(&stage->logbook, process.record, host.record);
+    lp_staging_timer_depend(&stage->timer, process.record, host.record);
     rc = lp_machine_await(stage, &process, "http://", err);
-    lp_logbook_finish(&stage->logbook, process.record, rc < 0);
+    lp_staging_timer_finish(&stage->timer, process.record, rc < 0);
     return rc;
 }
 
@@ -228,7 +229,7 @@ static int stage_client(struct lp_stage *stage, uint32_t index, struct lp_error 
         rc = lp_machine_start_agent(stage, host.name, stage->needs.servers ? server.address : NULL,
                                     &place, &record, err);
     if (rc == 0)
-        lp_logbook_depend(&stage->logbook, record, host.record);
+        lp_staging_timer_depend(&stage->timer, record, host.record);
     return rc;
 }
 

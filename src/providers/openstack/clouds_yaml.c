@@ -58,7 +58,7 @@ static void flatten(const struct lp_node *map, struct lp_node *settings)
         LP_AUTO(lp_freep) char *key = lp_strdup(item->key);
         for (char *dash = key; (dash = strchr(dash, '-'));)
             *dash = '_';
-        lp_node_put(settings, key, lp_node_string(item->text, item->place));
+        lp_node_put(settings, key, lp_node_string(item->text, item->location));
     }
 }
 
@@ -70,7 +70,7 @@ static void take_entry(const struct lp_node *entry, struct lp_node *settings)
         const struct lp_node *first = regions->items[0];
         const char *name = first->text ? first->text : lp_node_text(first, "name");
         if (name)
-            lp_node_put(settings, "region_name", lp_node_string(name, first->place));
+            lp_node_put(settings, "region_name", lp_node_string(name, first->location));
     }
     flatten(entry, settings);
     flatten(lp_node_get(entry, "auth"), settings);

@@ -63,12 +63,12 @@ bool lp_os_credentials_insecure(const struct lp_os_credentials *credentials)
 
 /* OS_AUTH_URL is auth_url. */
 static void take_variable(struct lp_node *settings, const char *name, size_t length,
-                          const char *value, const char *place)
+                          const char *value, const char *location)
 {
     LP_AUTO(lp_freep) char *key = lp_strndup(name + 3, length - 3);
     for (char *c = key; *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    lp_node_put(settings, key, lp_node_string(value, place));
+    lp_node_put(settings, key, lp_node_string(value, location));
 }
 
 static void read_environment(struct lp_node *settings)
@@ -91,7 +91,7 @@ static int read_openrc(const char *path, struct lp_node *settings, struct lp_err
         return -EINVAL;
     for (size_t i = 0; i < variables->count; i++) {
         const struct lp_node *item = variables->items[i];
-        take_variable(settings, item->key, strlen(item->key), item->text, item->place);
+        take_variable(settings, item->key, strlen(item->key), item->text, item->location);
     }
     return 0;
 }

@@ -29,8 +29,8 @@ static char *place_of(const struct reader *reader, const char *at)
 
 static int unclosed(const struct reader *reader, const char *at, struct lp_error *err)
 {
-    LP_AUTO(lp_freep) char *place = place_of(reader, at);
-    return lp_error_invalid(err, "%s: this %c is never closed", place, *at);
+    LP_AUTO(lp_freep) char *location = place_of(reader, at);
+    return lp_error_invalid(err, "%s: this %c is never closed", location, *at);
 }
 
 static size_t name_length(const char *text)
@@ -178,10 +178,10 @@ static bool is_one_of(const char *word, const char *list)
 /* NULL for a value that is unknown. */
 static void set(struct reader *reader, const char *name, const char *value, const char *at)
 {
-    LP_AUTO(lp_freep) char *place = place_of(reader, at);
+    LP_AUTO(lp_freep) char *location = place_of(reader, at);
     bool certain = value && reader->depth == 0 && !reader->guarded;
     lp_node_put(reader->variables, name,
-                certain ? lp_node_string(value, place) : lp_node_new(LP_NODE_NULL, place));
+                certain ? lp_node_string(value, location) : lp_node_new(LP_NODE_NULL, location));
 }
 
 static bool take_assignment(struct reader *reader, struct word *word)
@@ -222,13 +222,13 @@ static int read_command(struct reader *reader, struct lp_error *err)
 
 static int keep_ours(const struct lp_node *variables, struct lp_node **out, struct lp_error *err)
 {
-    LP_AUTO(lp_node_freep) struct lp_node *ours = lp_node_new(LP_NODE_MAP, variables->place);
+    LP_AUTO(lp_node_freep) struct lp_node *ours = lp_node_new(LP_NODE_MAP, variables->location);
     for (size_t i = 0; i < variables->count; i++) {
         const struct lp_node *variable = variables->items[i];
         if (strncmp(variable->key, "OS_", 3) != 0)
             continue;
         if (variable->text)
-            lp_node_put(ours, variable->key, lp_node_string(variable->text, variable->place));
+            lp_node_put(ours, variable->key, lp_node_string(variable->text, variable->location));
         else if (!strstr(variable->key, "PASSWORD") && !strstr(variable->key, "SECRET"))
             return lp_node_invalid(variable, err,
                                    "only running this file would give %s, and it is never run; "

@@ -16,7 +16,7 @@
 #define BUILD_MAX_BYTES ((size_t)64 << 20)
 
 struct state {
-    struct lp_os_ledger ledger;
+    struct lp_os_tracker ledger;
     struct lp_os_layout layout;
     char *build_path;
     struct lp_redis_setup redis;
@@ -39,7 +39,7 @@ static int read_build(struct state *state, const struct lp_fleet *fleet, struct 
     LP_AUTO(lp_input_done) struct lp_input build = {0};
     struct lp_error why;
     if (lp_input_read_bytes(state->build_path, BUILD_MAX_BYTES, &build, &why) < 0)
-        return lp_node_invalid(lp_fleet_place(fleet, "agent_build"), err,
+        return lp_node_invalid(lp_fleet_location(fleet, "agent_build"), err,
                                "the servers need the static build: %s. It is built where the "
                                "static libraries are installed; agent_build names another",
                                why.text);
@@ -60,7 +60,7 @@ static void release(struct lp_stage *stage)
     lp_os_staging_done(&state->staging);
     lp_redis_setup_done(&state->redis);
     lp_os_layout_done(&state->layout);
-    lp_os_ledger_done(&state->ledger);
+    lp_os_tracker_done(&state->ledger);
     free(state->build_path);
     free(state);
 }
@@ -69,14 +69,14 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
 {
     release(stage);
     struct state *state = stage->state = lp_alloc(sizeof(*state));
-    struct lp_os_ledger *ledger = &state->ledger;
-    lp_os_ledger_init(ledger, stage->run_id);
+    struct lp_os_tracker *ledger = &state->ledger;
+    lp_os_tracker_init(ledger, stage->run_id);
     ledger->warnings = stage->warnings;
     ledger->patience.retries = stage->fleet->retries;
     ledger->patience.timeout_ns = stage->fleet->ready_timeout_ns;
     int rc = read_build(state, stage->fleet, err);
     if (rc == 0)
-        rc = lp_os_layout_survey(&state->layout, stage, ledger, err);
+        rc = lp_os_layout_preflight(&state->layout, stage, ledger, err);
     if (rc == 0 && description)
         lp_os_layout_describe(&state->layout, description);
     return rc < 0 ? rc : lp_os_quotas_check(&state->layout, description, err);
@@ -84,16 +84,16 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
 
 static int open_accounts(struct lp_stage *stage, struct state *state, struct lp_error *err)
 {
-    struct lp_os_ledger *ledger = &state->ledger;
+    struct lp_os_tracker *ledger = &state->ledger;
     struct lp_os_side *clients = &state->layout.clients;
     struct lp_os_side *servers = &state->layout.servers;
     ledger->run_id = stage->run_id;
     ledger->journal = stage->journal;
-    ledger->logbook = &stage->logbook;
+    ledger->timer = &stage->timer;
     ledger->warnings = stage->warnings;
-    int rc = lp_os_ledger_note_cloud(ledger, clients->cloud, &clients->source, err);
+    int rc = lp_os_tracker_note_cloud(ledger, clients->cloud, &clients->source, err);
     if (rc == 0 && servers->cloud && servers->cloud != clients->cloud)
-        rc = lp_os_ledger_note_cloud(ledger, servers->cloud, &servers->source, err);
+        rc = lp_os_tracker_note_cloud(ledger, servers->cloud, &servers->source, err);
     return rc;
 }
 

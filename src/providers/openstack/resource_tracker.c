@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 
-void lp_os_ledger_init(struct lp_os_ledger *ledger, const char *run_id)
+void lp_os_tracker_init(struct lp_os_tracker *ledger, const char *run_id)
 {
-    *ledger = (struct lp_os_ledger){
+    *ledger = (struct lp_os_tracker){
         .run_id = run_id,
         .patience = {.retries = LP_OS_RETRIES, .timeout_ns = LP_OS_TIMEOUT_S * LP_S},
         .entries = json_object(),
@@ -15,7 +15,7 @@ void lp_os_ledger_init(struct lp_os_ledger *ledger, const char *run_id)
     pthread_mutex_init(&ledger->lock, NULL);
 }
 
-void lp_os_ledger_done(struct lp_os_ledger *ledger)
+void lp_os_tracker_done(struct lp_os_tracker *ledger)
 {
     for (size_t i = 0; i < ledger->cloud_count; i++)
         lp_os_cloud_close(ledger->clouds[i]);
@@ -25,8 +25,8 @@ void lp_os_ledger_done(struct lp_os_ledger *ledger)
     pthread_mutex_destroy(&ledger->lock);
 }
 
-int lp_os_ledger_open(struct lp_os_ledger *ledger, const struct lp_os_source *source,
-                      struct lp_os_cloud **out, struct lp_error *err)
+int lp_os_tracker_open(struct lp_os_tracker *ledger, const struct lp_os_source *source,
+                       struct lp_os_cloud **out, struct lp_error *err)
 {
     int rc = lp_os_cloud_open(source, &ledger->patience, out, err);
     if (rc == 0)
@@ -34,8 +34,8 @@ int lp_os_ledger_open(struct lp_os_ledger *ledger, const struct lp_os_source *so
     return rc;
 }
 
-int lp_os_ledger_note_cloud(struct lp_os_ledger *ledger, struct lp_os_cloud *cloud,
-                            const struct lp_os_source *source, struct lp_error *err)
+int lp_os_tracker_note_cloud(struct lp_os_tracker *ledger, struct lp_os_cloud *cloud,
+                             const struct lp_os_source *source, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *address = lp_os_cloud_address(cloud);
     return lp_journal_add(ledger->journal, "cloud",
@@ -47,9 +47,9 @@ int lp_os_ledger_note_cloud(struct lp_os_ledger *ledger, struct lp_os_cloud *clo
                           &cloud->journal_entry, err);
 }
 
-int lp_os_ledger_intend(struct lp_os_ledger *ledger, const struct lp_os_cloud *cloud,
-                        enum lp_os_kind kind, const char *subject, size_t *out_entry,
-                        struct lp_error *err)
+int lp_os_tracker_intend(struct lp_os_tracker *ledger, const struct lp_os_cloud *cloud,
+                         enum lp_os_kind kind, const char *subject, size_t *out_entry,
+                         struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *name = lp_os_kind_name(ledger->run_id, subject);
     LP_AUTO(lp_freep) char *where = lp_format("%zu", cloud->journal_entry);
@@ -60,13 +60,13 @@ int lp_os_ledger_intend(struct lp_os_ledger *ledger, const struct lp_os_cloud *c
     return rc;
 }
 
-int lp_os_ledger_settle(struct lp_os_ledger *ledger, size_t entry, const char *id,
-                        struct lp_error *err)
+int lp_os_tracker_settle(struct lp_os_tracker *ledger, size_t entry, const char *id,
+                         struct lp_error *err)
 {
     int rc = 0;
     pthread_mutex_lock(&ledger->lock);
     if (id) {
-        lp_json_put(ledger->entries, id, lp_json_whole(entry));
+        lp_json_put(ledger->entries, id, lp_json_integer(entry));
         rc = lp_journal_amend(ledger->journal, entry, LP_FIELDS("id", id), err);
     } else {
         lp_journal_gone(ledger->journal, entry);
@@ -75,7 +75,7 @@ int lp_os_ledger_settle(struct lp_os_ledger *ledger, size_t entry, const char *i
     return rc;
 }
 
-void lp_os_ledger_gone(struct lp_os_ledger *ledger, const char *id)
+void lp_os_tracker_gone(struct lp_os_tracker *ledger, const char *id)
 {
     pthread_mutex_lock(&ledger->lock);
     const json_t *entry = json_object_get(ledger->entries, id);
@@ -85,7 +85,7 @@ void lp_os_ledger_gone(struct lp_os_ledger *ledger, const char *id)
     pthread_mutex_unlock(&ledger->lock);
 }
 
-bool lp_os_ledger_owns(struct lp_os_ledger *ledger, enum lp_os_kind kind, const char *id)
+bool lp_os_tracker_owns(struct lp_os_tracker *ledger, enum lp_os_kind kind, const char *id)
 {
     pthread_mutex_lock(&ledger->lock);
     const json_t *entry = json_object_get(ledger->entries, id);
@@ -95,7 +95,7 @@ bool lp_os_ledger_owns(struct lp_os_ledger *ledger, enum lp_os_kind kind, const 
     return owns;
 }
 
-uint64_t lp_os_ledger_count(struct lp_os_ledger *ledger, enum lp_os_kind kind, int change)
+uint64_t lp_os_tracker_count(struct lp_os_tracker *ledger, enum lp_os_kind kind, int change)
 {
     pthread_mutex_lock(&ledger->lock);
     uint64_t count = LP_MAX(ledger->counts[kind] + (change > 0), 1);
@@ -104,7 +104,7 @@ uint64_t lp_os_ledger_count(struct lp_os_ledger *ledger, enum lp_os_kind kind, i
     return count;
 }
 
-void lp_os_ledger_warn(struct lp_os_ledger *ledger, const char *code, const char *format, ...)
+void lp_os_tracker_warn(struct lp_os_tracker *ledger, const char *code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -117,7 +117,7 @@ void lp_os_ledger_warn(struct lp_os_ledger *ledger, const char *code, const char
 }
 
 /* "client-3.server_create", and for its replacement "client-3.server_create.2". */
-static char *unique_id(struct lp_os_ledger *ledger, const char *subject, const char *operation)
+static char *unique_id(struct lp_os_tracker *ledger, const char *subject, const char *operation)
 {
     LP_AUTO(lp_freep) char *id = lp_format("%s.%s", subject, operation);
     for (char *c = id; *c; c++)
@@ -130,9 +130,9 @@ static char *unique_id(struct lp_os_ledger *ledger, const char *subject, const c
 
 void lp_os_work_begin(struct lp_os_work *work, const char *format, ...)
 {
-    struct lp_os_ledger *ledger = work->ledger;
+    struct lp_os_tracker *ledger = work->ledger;
     work->begun_ns = lp_now_ns();
-    if (!ledger->logbook)
+    if (!ledger->timer)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -140,9 +140,9 @@ void lp_os_work_begin(struct lp_os_work *work, const char *format, ...)
     va_end(arguments);
     pthread_mutex_lock(&ledger->lock);
     LP_AUTO(lp_freep) char *id = unique_id(ledger, work->subject, operation);
-    size_t record = lp_logbook_begin(ledger->logbook, id, operation, work->scale);
+    size_t record = lp_staging_timer_begin(ledger->timer, id, operation, work->scale);
     for (size_t i = 0; i < work->after_count; i++)
-        lp_logbook_depend(ledger->logbook, record, work->after[i]);
+        lp_staging_timer_depend(ledger->timer, record, work->after[i]);
     pthread_mutex_unlock(&ledger->lock);
     work->after = lp_resize(work->after, 1, sizeof(*work->after));
     work->after[0] = record;
@@ -151,20 +151,20 @@ void lp_os_work_begin(struct lp_os_work *work, const char *format, ...)
 
 void lp_os_work_rescale(const struct lp_os_work *work, uint64_t scale)
 {
-    struct lp_os_ledger *ledger = work->ledger;
+    struct lp_os_tracker *ledger = work->ledger;
     pthread_mutex_lock(&ledger->lock);
-    if (ledger->logbook)
-        ledger->logbook->staging.records[work->after[0]].scale = scale;
+    if (ledger->timer)
+        ledger->timer->staging.records[work->after[0]].scale = scale;
     pthread_mutex_unlock(&ledger->lock);
 }
 
 static int end(struct lp_os_work *work, uint64_t *sum_ns, int rc)
 {
-    struct lp_os_ledger *ledger = work->ledger;
+    struct lp_os_tracker *ledger = work->ledger;
     *sum_ns += lp_now_ns() - work->begun_ns;
     pthread_mutex_lock(&ledger->lock);
-    if (ledger->logbook)
-        lp_logbook_finish(ledger->logbook, work->after[0], rc < 0);
+    if (ledger->timer)
+        lp_staging_timer_finish(ledger->timer, work->after[0], rc < 0);
     pthread_mutex_unlock(&ledger->lock);
     return rc;
 }

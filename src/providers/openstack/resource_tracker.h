@@ -3,18 +3,18 @@
 #pragma once
 
 #include "base/journal.h"
-#include "result/result.h"
-#include "providers/staging_timer.h"
 #include "providers/openstack/resources/kind.h"
+#include "providers/staging_timer.h"
+#include "result/result.h"
 
-struct lp_os_ledger {
+struct lp_os_tracker {
     /* The owner's to set; all are borrowed, and each but the first may be NULL. */
     const char *run_id;
     struct lp_journal *journal;
-    struct lp_logbook *logbook;
+    struct lp_staging_timer *timer;
     struct lp_warnings *warnings;
 
-    struct lp_os_patience patience;
+    struct lp_retry patience;
     struct lp_os_cloud **clouds;
     size_t cloud_count;
 
@@ -24,34 +24,34 @@ struct lp_os_ledger {
     json_t *record_ids;                /* How often each has been used. */
 };
 
-void lp_os_ledger_init(struct lp_os_ledger *ledger, const char *run_id);
-void lp_os_ledger_done(struct lp_os_ledger *ledger);
+void lp_os_tracker_init(struct lp_os_tracker *ledger, const char *run_id);
+void lp_os_tracker_done(struct lp_os_tracker *ledger);
 /* Opens a cloud, which the ledger then owns. */
-int lp_os_ledger_open(struct lp_os_ledger *ledger, const struct lp_os_source *source,
-                      struct lp_os_cloud **out, struct lp_error *err);
+int lp_os_tracker_open(struct lp_os_tracker *ledger, const struct lp_os_source *source,
+                       struct lp_os_cloud **out, struct lp_error *err);
 /* Journals how to reach a cloud again. It comes before all that is made there. */
-int lp_os_ledger_note_cloud(struct lp_os_ledger *ledger, struct lp_os_cloud *cloud,
-                            const struct lp_os_source *source, struct lp_error *err);
+int lp_os_tracker_note_cloud(struct lp_os_tracker *ledger, struct lp_os_cloud *cloud,
+                             const struct lp_os_source *source, struct lp_error *err);
 
 /* Before asking for a thing: journals it. */
-int lp_os_ledger_intend(struct lp_os_ledger *ledger, const struct lp_os_cloud *cloud,
-                        enum lp_os_kind kind, const char *subject, size_t *out_entry,
-                        struct lp_error *err);
+int lp_os_tracker_intend(struct lp_os_tracker *ledger, const struct lp_os_cloud *cloud,
+                         enum lp_os_kind kind, const char *subject, size_t *out_entry,
+                         struct lp_error *err);
 /* Afterwards: its id, or NULL if the cloud refused to make it. */
-int lp_os_ledger_settle(struct lp_os_ledger *ledger, size_t entry, const char *id,
-                        struct lp_error *err);
-void lp_os_ledger_gone(struct lp_os_ledger *ledger, const char *id);
+int lp_os_tracker_settle(struct lp_os_tracker *ledger, size_t entry, const char *id,
+                         struct lp_error *err);
+void lp_os_tracker_gone(struct lp_os_tracker *ledger, const char *id);
 /* Whether this process made it, as that kind, and has not removed it. */
-bool lp_os_ledger_owns(struct lp_os_ledger *ledger, enum lp_os_kind kind, const char *id);
+bool lp_os_tracker_owns(struct lp_os_tracker *ledger, enum lp_os_kind kind, const char *id);
 /* Counts one more (+1), one fewer (-1) or neither, and gives the count with that one included. */
-uint64_t lp_os_ledger_count(struct lp_os_ledger *ledger, enum lp_os_kind kind, int change);
-void lp_os_ledger_warn(struct lp_os_ledger *ledger, const char *code, const char *format, ...)
+uint64_t lp_os_tracker_count(struct lp_os_tracker *ledger, enum lp_os_kind kind, int change);
+void lp_os_tracker_warn(struct lp_os_tracker *ledger, const char *code, const char *format, ...)
     LP_PRINTF(3, 4);
 
 /* One thread's chain of calls and waits about one thing. Each is recorded as depending on the one
  * before it, and the first on all of `after`. */
 struct lp_os_work {
-    struct lp_os_ledger *ledger;
+    struct lp_os_tracker *ledger;
     const char *subject; /* "client-3" */
     uint64_t scale;      /* For the records; 0 counts those of the same operation. */
     uint64_t timeout_ns; /* Of its waits; 0 is the ledger's. */

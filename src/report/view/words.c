@@ -10,7 +10,7 @@
 char *lp_words_v(const char *format, va_list arguments)
 {
     LP_AUTO(lp_freep) char *raw = lp_vformat(format, arguments);
-    return lp_plain_line(raw);
+    return lp_sanitize_line(raw);
 }
 
 char *lp_words(const char *format, ...)

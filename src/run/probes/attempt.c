@@ -5,8 +5,8 @@
 
 #include "base/base64.h"
 #include "base/process.h"
-#include "workloads/http/parser.h"
 #include "run/probes/call.h"
+#include "workloads/http/parser.h"
 
 int lp_probe_target_init(struct lp_probe_target *target, const struct lp_probe *probe,
                          struct lp_error *err)
@@ -48,7 +48,7 @@ static int attempt_command(const struct lp_probe *probe, struct lp_error *err)
     LP_AUTO(lp_freep) const char **argv = lp_alloc_array(probe->run->count + 1, sizeof *argv);
     for (size_t i = 0; i < probe->run->count; i++)
         argv[i] = probe->run->items[i]->text;
-    const struct lp_process_order order = {
+    const struct lp_process_config order = {
         .argv = argv, .timeout_ns = probe->within_ns, .interruptible = true};
     LP_AUTO(lp_process_outcome_done) struct lp_process_outcome outcome = {0};
     int rc = lp_process_run(&order, &outcome, err);

@@ -1,10 +1,10 @@
 /* One attempt of a liveness probe. It blocks, for no longer than the probe's bound. */
 #pragma once
 
-#include "plan/probes.h"
 #include "net/address.h"
 #include "net/tls.h"
 #include "net/url.h"
+#include "plan/probes.h"
 
 struct lp_probe_target {
     const struct lp_probe *probe; /* Borrowed. */

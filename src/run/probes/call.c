@@ -102,8 +102,8 @@ static ssize_t feed_tls(struct lp_probe_call *call, struct lp_error *err)
 static int shake_hands(struct lp_probe_call *call, struct lp_error *err)
 {
     lp_tls_begin(call->tls);
-    enum lp_tls_status status = LP_TLS_HUNGRY;
-    while ((status = lp_tls_handshake(call->tls)) == LP_TLS_HUNGRY) {
+    enum lp_tls_status status = LP_TLS_WANT_READ;
+    while ((status = lp_tls_handshake(call->tls)) == LP_TLS_WANT_READ) {
         ssize_t got = feed_tls(call, err);
         if (got <= 0)
             return got < 0 ? (int)got : lp_error_set(err, -EPROTO, "closed during the handshake");
@@ -139,7 +139,7 @@ static ssize_t receive_tls(struct lp_probe_call *call, char *buffer, size_t size
                            struct lp_error *err)
 {
     ssize_t got = 0;
-    while ((got = lp_tls_read(call->tls, buffer, size)) == LP_TLS_HUNGRY) {
+    while ((got = lp_tls_read(call->tls, buffer, size)) == LP_TLS_WANT_READ) {
         ssize_t fed = feed_tls(call, err);
         if (fed <= 0)
             return fed;

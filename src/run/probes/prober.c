@@ -108,7 +108,7 @@ static int begin(struct lp_prober *prober, const struct lp_plan *plan, struct lp
         poller->record.first_breach_s = NAN;
         if (lp_probe_target_init(&poller->target, &plan->probes[i], err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: probe \"%s\"",
-                                 plan->probe_list->items[i]->place, plan->probes[i].name);
+                                 plan->probe_list->items[i]->location, plan->probes[i].name);
     }
     for (size_t i = 0; i < prober->count; i++)
         attempt(&prober->pollers[i]);

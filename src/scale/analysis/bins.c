@@ -39,23 +39,23 @@ static size_t edges_at_each_scale(const struct lp_bins *bins, double *edges)
 
 static size_t edges_at_quantiles(const struct lp_bins *bins, double *edges)
 {
-    double survey[SURVEY_SIZE];
+    double preflight[SURVEY_SIZE];
     size_t size = LP_MIN(bins->samples, SURVEY_SIZE);
     struct lp_random random = {0};
     for (size_t i = 0; i < size; i++) {
         /* At random within each stretch, since a fixed stride could keep step with a sweep. */
         size_t from = i * bins->samples / size, to = (i + 1) * bins->samples / size;
-        survey[i] = bins->scales[from + lp_random_below(&random, to - from)];
+        preflight[i] = bins->scales[from + lp_random_below(&random, to - from)];
     }
-    lp_sort_values(survey, size);
+    lp_sort_values(preflight, size);
 
     /* Three samples to a bin can outvote a stray one. A scale that has most of the samples takes
      * one bin, and the others share the rest. */
     size_t wanted = LP_MIN(LP_MAX_BINS, size / 3), count = 0;
     for (size_t at = 0; at < size && count < wanted; count++) {
-        edges[count] = survey[at];
+        edges[count] = preflight[at];
         at += LP_MAX((size - at) / (wanted - count), 1);
-        while (at < size && survey[at] == survey[at - 1])
+        while (at < size && preflight[at] == preflight[at - 1])
             at++;
     }
     return count;

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "scale/analysis/drift.h"
 #include "base/memory.h"
+#include "scale/analysis/drift.h"
 #include "stats/student.h"
 
 /* One-sided chances of the rise being noise: for a verdict; for what is left of it without one end,

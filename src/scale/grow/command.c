@@ -4,14 +4,14 @@
 
 #include "base/interrupt.h"
 #include "base/sanitize.h"
-#include "scale/flags.h"
 #include "command/flag_values.h"
 #include "command/outputs.h"
 #include "command/progress_display.h"
 #include "plan/secrets.h"
+#include "result/origin.h"
+#include "scale/flags.h"
 #include "scale/grow/isolate.h"
 #include "scale/grow/preflight.h"
-#include "result/origin.h"
 #include "text/yaml.h"
 
 #define PLAN_BYTES_MAX (16U << 20)
@@ -102,7 +102,7 @@ static void quote_last_words(char *words)
         fputs("The first command to fail wrote:\n", stderr);
     for (const char *line; (line = strsep(&words, "\n"));) {
         LP_AUTO(lp_freep) char *hidden = lp_secrets_hide_urls(line);
-        LP_AUTO(lp_freep) char *plain = lp_plain_line(hidden);
+        LP_AUTO(lp_freep) char *plain = lp_sanitize_line(hidden);
         fprintf(stderr, "  %s\n", plain);
     }
 }
@@ -135,11 +135,11 @@ static int run(const struct lp_arguments *arguments)
     LP_AUTO(lp_scale_flags_done) struct lp_scale_options options = {0};
     if (lp_scale_flags_read(arguments, &options, &err) < 0 ||
         read_document(arguments, &document, &err) < 0 ||
-        lp_grow_plan_read(document, &plan, &err) < 0 || lp_grow_survey(&plan, &err) < 0)
+        lp_grow_plan_read(document, &plan, &err) < 0 || lp_grow_preflight(&plan, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 
     LP_AUTO(lp_grow_done) struct lp_grow grow = {&plan, .options = options};
-    lp_origin_stamp(&grow.result, arguments->command_line);
+    lp_origin_record(&grow.result, arguments->command_line);
     struct lp_outputs outputs = lp_outputs_from(arguments);
     LP_AUTO(lp_freep) char *default_path = lp_format("longpole-%s.json", grow.result.run_id);
     if (!outputs.result_path)

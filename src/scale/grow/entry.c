@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/process.h"
-#include "scale/readers/log/log.h"
-#include "scale/grow/substitute.h"
 #include "scale/grow/output.h"
+#include "scale/grow/substitute.h"
+#include "scale/readers/log/log.h"
 
 /* A command that is let finish leaves a known state, and the id that removing its work needs. */
 #define GRACE_NS (2 * LP_S)
@@ -37,7 +37,7 @@ static char **slot_of(const struct lp_grow_pass *pass, uint32_t value)
 /* Takes the text. */
 static void save(const struct lp_grow_pass *pass, const char *name, char *text)
 {
-    *slot_of(pass, lp_names_find(&pass->bench->plan->values, lp_slice_of(name))) = text;
+    *slot_of(pass, lp_interner_find(&pass->bench->plan->values, lp_slice_of(name))) = text;
 }
 
 /* A command gets a process group of its own, but a Ctrl-C that comes just before that ends it. */
@@ -47,7 +47,7 @@ static bool shared_our_signal(const struct lp_process_outcome *outcome)
            (outcome->signal == SIGINT || outcome->signal == SIGTERM || outcome->signal == SIGHUP);
 }
 
-static int run_process(const struct lp_process_order *order, struct lp_process_outcome *outcome,
+static int run_process(const struct lp_process_config *order, struct lp_process_outcome *outcome,
                        struct lp_error *err)
 {
     for (int starts = 1;; starts++) {
@@ -68,7 +68,7 @@ static int run_command(const struct lp_grow_pass *pass, const struct lp_grow_ent
     struct lp_grow_memory *memory = &bench->memories[entry->number];
     LP_AUTO(lp_grow_command_done)
     struct lp_grow_command command = lp_grow_command_fill(values, entry->run);
-    const struct lp_process_order order = {
+    const struct lp_process_config order = {
         .argv = (const char *const *)command.argv,
         .environment = (const char *const *)command.environment,
         .timeout_ns = entry->timeout_ns ? entry->timeout_ns : bench->plan->timeout_ns,
@@ -130,7 +130,7 @@ static int run_openstack(const struct lp_grow_pass *pass, const struct lp_grow_e
 static int run_leaf(const struct lp_grow_pass *pass, const struct lp_grow_entry *entry,
                     uint32_t call, struct lp_error *err)
 {
-    const struct lp_names *names = &pass->bench->plan->values;
+    const struct lp_interner *names = &pass->bench->plan->values;
     LP_AUTO(lp_freep) const char **texts = lp_alloc_array(names->count, sizeof(*texts));
     for (uint32_t i = 0; i < names->count; i++)
         texts[i] = *slot_of(pass, i);

@@ -1,9 +1,9 @@
 /* Runs a grow plan's entries for one item, and records each as a call. */
 #pragma once
 
-#include "scale/readers/calls.h"
-#include "scale/grow/plan.h"
 #include "providers/openstack/operations.h"
+#include "scale/grow/plan.h"
+#include "scale/readers/calls.h"
 
 /* What is remembered of an entry. */
 struct lp_grow_memory {

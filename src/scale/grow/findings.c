@@ -14,7 +14,7 @@ static void take_samples(struct lp_grow *grow, const struct lp_timings_reading *
     struct lp_error err;
     if (lp_calls_to_samples(&reading, &err) < 0)
         lp_warnings_add(&result->warnings, "left_out", "%s", err.text);
-    lp_reading_give_account(&reading);
+    lp_reading_add_input(&reading);
 
     /* Their places would be lines of an output that was not kept. */
     LP_AUTO(lp_reasons_done) struct lp_reasons reasons = {0};

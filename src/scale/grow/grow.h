@@ -2,8 +2,8 @@
  * times. After a failure or Ctrl-C it adds no more, and removes what there is. */
 #pragma once
 
-#include "scale/analysis/analyse.h"
 #include "base/progress.h"
+#include "scale/analysis/analyse.h"
 #include "scale/grow/plan.h"
 
 struct lp_grow {

@@ -3,20 +3,21 @@
 #include <stdlib.h>
 
 #include "base/suggest.h"
-#include "scale/grow/substitute.h"
 #include "plan/secrets.h"
+#include "scale/grow/substitute.h"
 
 #define PLAN(member) LP_FIELD(struct lp_grow_plan, member)
 #define ENTRY(member) LP_FIELD(struct lp_grow_entry, member)
 
 const struct lp_key lp_grow_keys[] = {
     {"name", PLAN(name), .absent = "none", .help = "Names the experiment in its result."},
-    {"items", PLAN(items), .fallback = "items", .help = "What is counted, as the report calls it."},
+    {"items", PLAN(items), .default_value = "items",
+     .help = "What is counted, as the report calls it."},
     {"count", PLAN(count), .required = true, .min = "1", .max = "1M",
      .help = "How many items to add."},
-    {"timeout", PLAN(timeout_ns), .unit = LP_UNIT_DURATION, .fallback = "5m", .min = "1ms",
+    {"timeout", PLAN(timeout_ns), .unit = LP_UNIT_DURATION, .default_value = "5m", .min = "1ms",
      .max = "168h", .help = "How long one command may run."},
-    {"isolate", PLAN(isolate), .fallback = "false",
+    {"isolate", PLAN(isolate), .default_value = "false",
      .help = "Run the commands in new network and mount namespaces, with an empty /run."},
     {"cloud", PLAN(cloud), .absent = "`OS_CLOUD` or the `OS_*` variables",
      .help = "The entry of clouds.yaml for the `openstack` operations."},
@@ -65,7 +66,7 @@ void lp_grow_plan_done(struct lp_grow_plan *plan)
     for (size_t i = 0; i < LP_GROW_PHASES; i++)
         entries_done(&plan->phases[i]);
     lp_node_free(plan->default_no_op);
-    lp_names_done(&plan->values);
+    lp_interner_done(&plan->values);
 }
 
 const struct lp_grow_entry *lp_grow_entries_find(struct lp_grow_entries entries, const char *name)
@@ -89,12 +90,12 @@ static int check_text(const struct reading *reading, const struct lp_node *node,
     bool has_item = reading->phase == LP_GROW_ADD || reading->phase == LP_GROW_REMOVE;
     struct lp_slice name;
     for (const char *at = node->text; lp_grow_next_value(&at, &name);) {
-        uint32_t value = lp_names_find(&plan->values, name);
+        uint32_t value = lp_interner_find(&plan->values, name);
         if (value == LP_NO_NAME) {
             LP_AUTO(lp_freep) char *typed = lp_strndup(name.data, name.size);
             struct lp_suggestion suggestion = {.typed = typed};
             for (uint32_t i = 0; i < plan->values.count; i++)
-                lp_suggest_offer(&suggestion, lp_names_text(&plan->values, i));
+                lp_suggest_offer(&suggestion, lp_interner_text(&plan->values, i));
             return lp_node_invalid(node, reading->err,
                                    "no earlier entry saves {%s}; did you mean {%s}? For the braces "
                                    "themselves, write {{%s}}",
@@ -155,7 +156,7 @@ static int read_save(const struct reading *reading, const struct lp_node *node)
         return lp_node_invalid(node, reading->err,
                                "save: a name is a letter, then letters, digits and \"_\"");
     uint32_t before = plan->values.count;
-    if (lp_names_add(&plan->values, lp_slice_of(node->text)) != before)
+    if (lp_interner_add(&plan->values, lp_slice_of(node->text)) != before)
         return lp_node_invalid(node, reading->err, "save: {%s} has a value already", node->text);
     if (reading->phase == LP_GROW_SETUP)
         plan->shared_count++;
@@ -217,15 +218,15 @@ static int read_control(struct lp_grow_plan *plan, struct lp_error *err)
 /* Two top-level entries of one name would be fitted as one operation. */
 static int check_names(const struct lp_grow_plan *plan, struct lp_error *err)
 {
-    LP_AUTO(lp_names_done) struct lp_names names = {0};
+    LP_AUTO(lp_interner_done) struct lp_interner names = {0};
     if (plan->no_op.run)
-        lp_names_add(&names, lp_slice_of(LP_GROW_CONTROL));
+        lp_interner_add(&names, lp_slice_of(LP_GROW_CONTROL));
     const struct lp_node *const lists[] = {plan->add, plan->remove};
     for (size_t i = 0; i < LP_COUNT(lists); i++) {
         for (size_t j = 0; lists[i] && j < lists[i]->count; j++) {
             const struct lp_node *name = lp_node_get(lists[i]->items[j], "name");
             uint32_t before = names.count;
-            if (lp_names_add(&names, lp_slice_of(name->text)) != before)
+            if (lp_interner_add(&names, lp_slice_of(name->text)) != before)
                 return lp_node_invalid(name, err, "another operation is named \"%s\"", name->text);
         }
     }
@@ -238,8 +239,8 @@ int lp_grow_plan_read(const struct lp_node *document, struct lp_grow_plan *plan,
     if (lp_node_get(document, "jobs"))
         return lp_node_invalid(document, err, "this plan has jobs, and is for longpole run");
     int rc = lp_keys_read(lp_grow_keys, LP_SCOPE_ALL, "a grow plan", document, plan, err);
-    lp_names_add(&plan->values, lp_slice_of("n"));
-    lp_names_add(&plan->values, lp_slice_of("run_id"));
+    lp_interner_add(&plan->values, lp_slice_of("n"));
+    lp_interner_add(&plan->values, lp_slice_of("run_id"));
     plan->shared_count = plan->values.count;
     if (rc == 0)
         rc = read_control(plan, err);

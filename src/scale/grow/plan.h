@@ -2,8 +2,8 @@
  * docs/scale.md is its manual. A plan borrows from the document that it was read from. */
 #pragma once
 
-#include "base/keys.h"
 #include "base/interner.h"
+#include "base/keys.h"
 
 #define LP_GROW_CONTROL "control"
 
@@ -51,7 +51,7 @@ struct lp_grow_plan {
     uint32_t entry_count;
     bool uses_openstack;
     /* "n", "run_id", then the saved names. Those below `shared_count` are not an item's own. */
-    struct lp_names values;
+    struct lp_interner values;
     uint32_t shared_count;
 };
 

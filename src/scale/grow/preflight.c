@@ -41,7 +41,7 @@ static int check_entry(const struct lp_grow_plan *plan, const struct lp_grow_ent
     return rc;
 }
 
-int lp_grow_survey(const struct lp_grow_plan *plan, struct lp_error *err)
+int lp_grow_preflight(const struct lp_grow_plan *plan, struct lp_error *err)
 {
     const char *path = getenv("PATH");
     LP_AUTO(lp_freep) char *longer = lp_format("%s:/usr/sbin:/sbin", path ? path : "/usr/bin:/bin");

@@ -53,7 +53,7 @@ bool lp_grow_next_value(const char **at, struct lp_slice *out_name)
 
 static const char *value_of(const struct lp_grow_values *values, struct lp_slice name)
 {
-    return values->texts[lp_names_find(values->names, name)];
+    return values->texts[lp_interner_find(values->names, name)];
 }
 
 bool lp_grow_can_fill(const struct lp_grow_values *values, const struct lp_node *node)
@@ -118,7 +118,8 @@ static char *fill(const struct lp_grow_values *values, const char *text,
         if (!piece.is_value) {
             fwrite(piece.text.data, 1, piece.text.size, out);
             follow_quotes(&quoting, piece.text.data[0]);
-        } else if (script_of && lp_names_find(values->names, piece.text) > LP_GROW_VALUE_RUN_ID) {
+        } else if (script_of &&
+                   lp_interner_find(values->names, piece.text) > LP_GROW_VALUE_RUN_ID) {
             write_reference(out, piece.text, quoting.quotes[quoting.depth]);
             *LP_APPEND(script_of->environment, script_of->environment_count) = lp_format(
                 VARIABLE "%.*s=%s", LP_SLICE_ARGUMENTS(piece.text), value_of(values, piece.text));

@@ -11,7 +11,7 @@ size_t lp_grow_name_size(const char *text);
 bool lp_grow_next_value(const char **at, struct lp_slice *out_name);
 
 struct lp_grow_values {
-    const struct lp_names *names;
+    const struct lp_interner *names;
     const char *const *texts; /* One for each name; NULL for a value that was never saved. */
 };
 

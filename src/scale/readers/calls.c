@@ -12,7 +12,7 @@ const char lp_call_failed[] = "failed";
 void lp_calls_done(struct lp_calls *calls)
 {
     free(calls->items);
-    lp_names_done(&calls->names);
+    lp_interner_done(&calls->names);
 }
 
 struct lp_call *lp_calls_add(struct lp_timings_reading *reading, struct lp_slice name,
@@ -21,7 +21,7 @@ struct lp_call *lp_calls_add(struct lp_timings_reading *reading, struct lp_slice
     struct lp_calls *calls = reading->calls;
     struct lp_call *call = LP_APPEND(calls->items, calls->count);
     *call = (struct lp_call){
-        .name = lp_names_add(&calls->names, name),
+        .name = lp_interner_add(&calls->names, name),
         .owner = LP_NO_NAME,
         .parent = LP_NO_CALL,
         .file = reading->file,
@@ -53,9 +53,9 @@ static void qualify_shared_names(struct lp_calls *calls)
         if (call->owner == LP_NO_NAME || !uses[call->name].shared)
             continue;
         LP_AUTO(lp_freep)
-        char *name = lp_format("%s: %s", lp_names_text(&calls->names, call->owner),
-                               lp_names_text(&calls->names, call->name));
-        call->name = lp_names_add(&calls->names, lp_slice_of(name));
+        char *name = lp_format("%s: %s", lp_interner_text(&calls->names, call->owner),
+                               lp_interner_text(&calls->names, call->name));
+        call->name = lp_interner_add(&calls->names, lp_slice_of(name));
         call->owner = LP_NO_NAME;
     }
 }
@@ -115,7 +115,7 @@ static void settle_scale(struct summing *summing, uint32_t run, enum lp_scale_fr
         *scale = reading->file_scale;
     else if (from != LP_SCALE_FROM_FIELD)
         *scale =
-            lp_counter_next(reading->counter, lp_names_slice(&summing->calls->names, call->name),
+            lp_counter_next(reading->counter, lp_interner_slice(&summing->calls->names, call->name),
                             call->fault == lp_call_failed);
     if (isnan(*scale))
         summing->outcomes[run].fault =
@@ -138,7 +138,7 @@ static void judge_members(struct summing *summing, uint32_t run)
             outcome->fault = lp_sample_fault(summing->tree.links[run].scale, call->seconds);
         if (outcome->fault)
             continue;
-        struct lp_slice name = lp_names_slice(&summing->calls->names, call->name);
+        struct lp_slice name = lp_interner_slice(&summing->calls->names, call->name);
         outcome->operation =
             lp_timings_operation(summing->timings, above.operation, name.data, name.size);
         if (outcome->operation == LP_NO_OPERATION)
@@ -179,7 +179,7 @@ static void add_member(struct summing *summing, uint32_t member)
         if (total->has_children)
             total->sum.own_s += lp_call_own_s(summing->calls, &summing->tree, member);
     } else if (!summing->outcomes[call->parent].fault) {
-        struct lp_slice name = lp_names_slice(&summing->calls->names, call->name);
+        struct lp_slice name = lp_interner_slice(&summing->calls->names, call->name);
         uint32_t operation = lp_timings_find(
             summing->timings, summing->outcomes[call->parent].operation, name.data, name.size);
         if (operation != LP_NO_OPERATION)

@@ -28,7 +28,7 @@ struct lp_call {
 struct lp_calls {
     struct lp_call *items;
     size_t count;
-    struct lp_names names;
+    struct lp_interner names;
 };
 
 /* The fault of a call that did not do its work, and so leaves a running count as it was. */

@@ -24,13 +24,13 @@ void lp_counter_done(struct lp_counter *counter)
 {
     lp_pattern_free(counter->creates);
     lp_pattern_free(counter->deletes);
-    lp_names_done(&counter->names);
+    lp_interner_done(&counter->names);
     free(counter->counted);
 }
 
 static struct lp_counted *find(struct lp_counter *counter, struct lp_slice name)
 {
-    uint32_t number = lp_names_add(&counter->names, name);
+    uint32_t number = lp_interner_add(&counter->names, name);
     if (number == counter->counted_count) {
         struct lp_counted *added = LP_APPEND(counter->counted, counter->counted_count);
         added->deletes = counter->deletes && lp_pattern_match(counter->deletes, name) > 0;

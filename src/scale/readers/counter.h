@@ -12,7 +12,7 @@ struct lp_counter {
     /* The rest is private. */
     struct lp_pattern *creates, *deletes;
     uint64_t alive;
-    struct lp_names names;
+    struct lp_interner names;
     struct lp_counted *counted; /* For each name. */
     size_t counted_count;
 };

@@ -89,10 +89,10 @@ static int read_file(const char *path, struct lp_timings_reading *reading, struc
     return rc;
 }
 
-void lp_reading_give_account(const struct lp_timings_reading *reading)
+void lp_reading_add_input(const struct lp_timings_reading *reading)
 {
-    struct lp_input_account *account =
-        lp_timings_account(reading->timings, reading->name, reading->format);
+    struct lp_input_summary *account =
+        lp_timings_add_input(reading->timings, reading->name, reading->format);
     account->used = reading->used;
     for (size_t i = 0; i < reading->left_out.count; i++)
         lp_input_leave_out(account, reading->left_out.items[i].name,
@@ -107,7 +107,7 @@ static struct lp_reasons faults_of(const struct lp_timings_reading *readings, si
         for (size_t j = 0; j < readings[i].left_out.count; j++) {
             const struct lp_reason *reason = &readings[i].left_out.items[j];
             if (strcmp(reason->name, "not_a_timing") != 0 && strcmp(reason->name, "aggregate") != 0)
-                lp_reasons_add(&faults, reason->name, reason->count, reason->first_place);
+                lp_reasons_add(&faults, reason->name, reason->count, reason->first_location);
         }
     }
     return faults;
@@ -116,7 +116,7 @@ static struct lp_reasons faults_of(const struct lp_timings_reading *readings, si
 static int sum_up(const struct lp_timings_reading *readings, size_t count, struct lp_error *err)
 {
     for (size_t i = 0; i < count; i++)
-        lp_reading_give_account(&readings[i]);
+        lp_reading_add_input(&readings[i]);
     LP_AUTO(lp_reasons_done) struct lp_reasons faults = faults_of(readings, count);
     LP_AUTO(lp_freep) char *text = lp_reasons_describe(&faults);
     if (readings->timings->samples == 0)

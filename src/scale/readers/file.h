@@ -1,8 +1,8 @@
 /* Files of timings in any format that `longpole scale` reads, told apart by their content. */
 #pragma once
 
-#include "scale/readers/options.h"
 #include "result/result.h"
+#include "scale/readers/options.h"
 #include "scale/timings.h"
 
 /* Reads the files, "-" for standard input, into `timings`, with an account of each. What was left

@@ -109,7 +109,7 @@ static int read_choices(const struct lp_arguments *arguments, struct choices *ch
         .key = lp_arguments_value(arguments, "key"),
         .keep_failed = lp_arguments_has(arguments, "keep-failed"),
         .part = lp_arguments_value(arguments, "part"),
-        .spelling = lp_spelling_from(arguments),
+        .spelling = lp_locale_from(arguments),
     };
     uint64_t unit_ns = 0;
     int rc = lp_flag_unit_read(arguments, &unit_ns, err);

@@ -22,7 +22,7 @@ struct family {
 struct benchmarks {
     struct lp_timings_reading *reading;
     struct lp_pull pull;
-    struct lp_names names, family_names;
+    struct lp_interner names, family_names;
     struct row *rows;
     size_t row_count;
     struct family *families;
@@ -32,8 +32,8 @@ struct benchmarks {
 static void benchmarks_done(struct benchmarks *file)
 {
     lp_pull_done(&file->pull);
-    lp_names_done(&file->names);
-    lp_names_done(&file->family_names);
+    lp_interner_done(&file->names);
+    lp_interner_done(&file->family_names);
     free(file->rows);
     free(file->families);
 }
@@ -57,13 +57,13 @@ static double units_a_second(struct lp_slice unit)
 static void note_family(struct benchmarks *file, struct row *row)
 {
     const struct lp_benchmark_name name =
-        lp_benchmark_name_split(lp_names_slice(&file->names, row->name));
-    row->family = lp_names_add(&file->family_names, name.family);
+        lp_benchmark_name_split(lp_interner_slice(&file->names, row->name));
+    row->family = lp_interner_add(&file->family_names, name.family);
     if (row->family == file->family_count)
         LP_APPEND(file->families, file->family_count)->first_name = row->name;
     struct family *family = &file->families[row->family];
     const struct lp_benchmark_name first =
-        lp_benchmark_name_split(lp_names_slice(&file->names, family->first_name));
+        lp_benchmark_name_split(lp_interner_slice(&file->names, family->first_name));
     for (size_t i = 0; i < LP_MAX(name.count, first.count); i++)
         if (i >= LP_MIN(name.count, first.count) ||
             name.arguments[i].value != first.arguments[i].value)
@@ -84,7 +84,7 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
     struct lp_slice text;
     bool flag = false;
     if (lp_slice_is(key, "name") && lp_pull_text(pull, &text)) {
-        row->name = lp_names_add(&file->names, text);
+        row->name = lp_interner_add(&file->names, text);
     } else if (lp_slice_is(key, "run_type") && lp_pull_text(pull, &text)) {
         signs->has_type = true;
         signs->is_aggregate = !lp_slice_is(text, "iteration");
@@ -93,12 +93,12 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
     } else if (lp_slice_is(key, "error_occurred") || lp_slice_is(key, "skipped")) {
         signs->failed |= lp_pull_bool(pull, &flag) && flag;
     } else if (lp_slice_is(key, "real_time") || lp_slice_is(key, "cpu_time")) {
-        lp_pull_real(pull, key.data[0] == 'r' ? &row->real_s : &row->cpu_s);
+        lp_pull_double(pull, key.data[0] == 'r' ? &row->real_s : &row->cpu_s);
     } else if (counter && lp_slice_is(key, counter)) {
-        lp_pull_real(pull, &row->counter);
+        lp_pull_double(pull, &row->counter);
     } else if (lp_slice_is(key, "bytes") || lp_slice_is(key, "size")) {
         row->counted = key.data[0] == 'b' ? "bytes" : "size";
-        lp_pull_real(pull, &row->bytes);
+        lp_pull_double(pull, &row->bytes);
     }
 }
 
@@ -111,7 +111,8 @@ static void read_row(struct benchmarks *file)
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);)
         read_field(file, key, &row, &signs);
     if (row.name != LP_NO_NAME && !signs.has_type)
-        signs.is_aggregate = lp_benchmark_name_is_aggregate(lp_names_slice(&file->names, row.name));
+        signs.is_aggregate =
+            lp_benchmark_name_is_aggregate(lp_interner_slice(&file->names, row.name));
     const char *fault = row.name == LP_NO_NAME ? "no_name"
                         : signs.is_aggregate   ? "aggregate"
                         : signs.failed         ? "failed"
@@ -154,7 +155,7 @@ static void add_row(struct benchmarks *file, const struct row *row, bool by_cpu)
 {
     struct lp_timings_reading *reading = file->reading;
     const struct lp_benchmark_name name =
-        lp_benchmark_name_split(lp_names_slice(&file->names, row->name));
+        lp_benchmark_name_split(lp_interner_slice(&file->names, row->name));
     /* An argument that is fixed in this file may have another value in the next. */
     uint32_t kept = reading->file_count > 1 ? UINT32_MAX : file->families[row->family].varying;
     double scale = NAN;

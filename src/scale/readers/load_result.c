@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "load/shortfall.h"
 #include "result/result_json.h"
 #include "scale/readers/readers.h"
 #include "scale/samples_json.h"
-#include "load/shortfall.h"
 #include "text/json/sniff.h"
 
 static const char fell_behind[] = "fell_behind";

@@ -32,7 +32,7 @@ struct lp_timings_options {
     /* A table's columns. `time_field` also picks among a benchmark's or a progression's times. */
     const char *operation_field, *parent_field, *time_field;
     double unit_s; /* Of times that name none; 0 where it was not given. */
-    struct lp_spelling spelling;
+    struct lp_locale spelling;
 
     /* Patterns for a log's lines, in place of the built-in ones, and for the key that pairs them.
      */

@@ -64,7 +64,7 @@ static void read_details(struct lp_pull *pull, const char *above, const char *sc
         if (lp_pull_peek(pull) == LP_PULL_OBJECT)
             read_details(pull, path, scale_path, info);
         else if (strcmp(path, scale_path) == 0)
-            lp_pull_real(pull, &info->scale);
+            lp_pull_double(pull, &info->scale);
         for (enum part part = FUNCTION; part < PART_COUNT; part++)
             if (strcmp(path, payload_paths[part]) == 0)
                 read_part(pull, info, part);
@@ -77,12 +77,12 @@ static void read_payload(struct lp_pull *pull, const char *scale_path, bool is_s
     *(is_start ? &info->has_start : &info->has_stop) = true;
     struct lp_slice key;
     struct lp_slice text;
-    struct lp_stamp stamp;
+    struct lp_timestamp stamp;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);) {
         if (lp_slice_is(key, "info"))
             read_details(pull, "", scale_path, info);
         else if (lp_slice_is(key, "timestamp") && lp_pull_text(pull, &text) &&
-                 lp_stamp_parse(text, LP_DATE_ORDER_AUTO, &stamp))
+                 lp_timestamp_parse(text, LP_DATE_ORDER_AUTO, &stamp))
             *(is_start ? &info->start_ns : &info->stop_ns) = stamp.ns;
     }
 }
@@ -102,13 +102,13 @@ static void read_info(struct lp_pull *pull, const char *scale_path, struct info 
         else if (lp_slice_is(key, "project"))
             read_part(pull, info, PROJECT);
         else if (lp_slice_is(key, "started"))
-            lp_pull_real(pull, &info->started_ms);
+            lp_pull_double(pull, &info->started_ms);
         else if (lp_slice_is(key, "finished"))
-            lp_pull_real(pull, &info->finished_ms);
+            lp_pull_double(pull, &info->finished_ms);
         else if (is_payload(key, "-start") || is_payload(key, "-stop"))
             read_payload(pull, scale_path, is_payload(key, "-start"), info);
         else if (lp_slice_is(key, scale_path))
-            lp_pull_real(pull, &info->scale);
+            lp_pull_double(pull, &info->scale);
     }
 }
 
@@ -131,9 +131,9 @@ static char *name_of(const struct info *info)
 static void describe_call(struct lp_calls *calls, struct lp_call *call, const struct info *info)
 {
     LP_AUTO(lp_freep) char *name = name_of(info);
-    call->name = lp_names_add(&calls->names, lp_slice_of(name));
+    call->name = lp_interner_add(&calls->names, lp_slice_of(name));
     if (info->parts[PROJECT])
-        call->owner = lp_names_add(&calls->names, lp_slice_of(info->parts[PROJECT]));
+        call->owner = lp_interner_add(&calls->names, lp_slice_of(info->parts[PROJECT]));
     call->scale = info->scale;
     call->seconds = info->start_ns && info->stop_ns ? lp_call_seconds(info->start_ns, info->stop_ns)
                                                     : (info->finished_ms - info->started_ms) / 1e3;

@@ -25,7 +25,7 @@ struct otlp {
     struct lp_timings_reading *reading;
     struct lp_pull pull;
     const char *scale_key;
-    struct lp_names ids; /* Of spans and of their parents, each with its trace's. */
+    struct lp_interner ids; /* Of spans and of their parents, each with its trace's. */
     uint32_t *call_of_id;
     size_t id_count;
 };
@@ -33,7 +33,7 @@ struct otlp {
 static void otlp_done(struct otlp *otlp)
 {
     lp_pull_done(&otlp->pull);
-    lp_names_done(&otlp->ids);
+    lp_interner_done(&otlp->ids);
     free(otlp->call_of_id);
 }
 
@@ -109,7 +109,7 @@ static void read_attributes(struct otlp *otlp, double *scale, uint32_t *service)
         if (value && is_scale && !lp_number_parse(lp_slice_of(value), scale))
             *scale = NAN;
         if (value && is_service)
-            *service = lp_names_add(&otlp->reading->calls->names, lp_slice_of(value));
+            *service = lp_interner_add(&otlp->reading->calls->names, lp_slice_of(value));
     }
 }
 
@@ -131,7 +131,7 @@ static uint32_t number_of(struct otlp *otlp, const struct id *trace, const struc
 {
     char both[2 * sizeof(struct id)];
     snprintf(both, sizeof(both), "%s %s", trace->text, span->text);
-    uint32_t number = lp_names_add(&otlp->ids, lp_slice_of(both));
+    uint32_t number = lp_interner_add(&otlp->ids, lp_slice_of(both));
     if (number == otlp->id_count)
         *LP_APPEND(otlp->call_of_id, otlp->id_count) = LP_NO_CALL;
     return number;

@@ -21,8 +21,8 @@ struct workload {
 struct rally {
     struct lp_timings_reading *reading;
     struct lp_pull pull;
-    const char *setting;       /* NULL where the scale is the iteration. */
-    struct lp_names scenarios; /* With the number of workloads that each has had. */
+    const char *setting;          /* NULL where the scale is the iteration. */
+    struct lp_interner scenarios; /* With the number of workloads that each has had. */
     uint32_t *workloads;
     size_t scenario_count;
 };
@@ -30,7 +30,7 @@ struct rally {
 static void rally_done(struct rally *rally)
 {
     lp_pull_done(&rally->pull);
-    lp_names_done(&rally->scenarios);
+    lp_interner_done(&rally->scenarios);
     free(rally->workloads);
 }
 
@@ -76,7 +76,7 @@ static void read_action(struct rally *rally, uint32_t parent)
     struct lp_slice text;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);) {
         if (lp_slice_is(key, "name") && lp_pull_text(pull, &text))
-            calls->items[index].name = lp_names_add(&calls->names, text);
+            calls->items[index].name = lp_interner_add(&calls->names, text);
         else if (lp_slice_is(key, "started_at") || lp_slice_is(key, "finished_at"))
             known += read_instant(pull, &times_ns[key.data[0] == 'f']);
         else if (lp_slice_is(key, "failed"))
@@ -105,7 +105,7 @@ static void read_actions(struct rally *rally, uint32_t parent)
         struct lp_call *call =
             lp_calls_add(rally->reading, without_repeat(key), lp_pull_line(pull));
         call->parent = parent;
-        lp_pull_real(pull, &call->seconds);
+        lp_pull_double(pull, &call->seconds);
     }
 }
 
@@ -130,7 +130,7 @@ static void read_iteration(struct rally *rally, struct iteration *iteration)
         if (lp_slice_is(key, "timestamp"))
             read_instant(pull, &iteration->start_ns);
         else if (lp_slice_is(key, "duration"))
-            lp_pull_real(pull, &duration_s);
+            lp_pull_double(pull, &duration_s);
         else if (lp_slice_is(key, "error"))
             failed = read_is_filled(pull) && !rally->reading->options->keep_failed;
         else if (lp_slice_is(key, "atomic_actions"))
@@ -162,7 +162,7 @@ static void read_settings(struct rally *rally, struct workload *workload, bool i
         if (lp_pull_peek(pull) == LP_PULL_OBJECT)
             read_settings(rally, workload, false, false);
         else if (rally->setting && isnan(workload->setting) && lp_slice_is(key, rally->setting))
-            lp_pull_real(pull, &workload->setting);
+            lp_pull_double(pull, &workload->setting);
     }
 }
 
@@ -179,7 +179,7 @@ static int by_start(const void *left, const void *right)
  * pooled with an earlier one's. */
 static uint32_t count_workload(struct rally *rally, const char *scenario)
 {
-    uint32_t number = lp_names_add(&rally->scenarios, lp_slice_of(scenario));
+    uint32_t number = lp_interner_add(&rally->scenarios, lp_slice_of(scenario));
     if (number == rally->scenario_count)
         *LP_APPEND(rally->workloads, rally->scenario_count) = 0;
     return ++rally->workloads[number];
@@ -192,7 +192,7 @@ static void settle_workload(struct rally *rally, const struct workload *workload
     const char *scenario = workload->scenario ? workload->scenario : "workload";
     bool by_iteration = reading->options->scale_from == LP_SCALE_FROM_FIELD && !rally->setting;
     uint32_t repeat = rally->setting ? 1 : count_workload(rally, scenario);
-    uint32_t owner = lp_names_add(&calls->names, lp_slice_of(scenario));
+    uint32_t owner = lp_interner_add(&calls->names, lp_slice_of(scenario));
     qsort(workload->iterations, workload->count, sizeof(*workload->iterations), by_start);
     for (size_t i = 0; i < workload->count; i++) {
         for (size_t j = workload->iterations[i].first; j < workload->iterations[i].end; j++) {
@@ -204,8 +204,8 @@ static void settle_workload(struct rally *rally, const struct workload *workload
             if (repeat == 1)
                 continue;
             LP_AUTO(lp_freep)
-            char *name = lp_format("%s #%u", lp_names_text(&calls->names, call->name), repeat);
-            call->name = lp_names_add(&calls->names, lp_slice_of(name));
+            char *name = lp_format("%s #%u", lp_interner_text(&calls->names, call->name), repeat);
+            call->name = lp_interner_add(&calls->names, lp_slice_of(name));
         }
     }
     if (by_iteration && strstr(scenario, "delete"))

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/reasons.h"
-#include "scale/readers/counter.h"
 #include "result/result.h"
+#include "scale/readers/counter.h"
 #include "scale/timings.h"
 #include "text/stream.h"
 
@@ -27,7 +27,7 @@ struct lp_timings_reading {
 };
 
 /* Adds the file's counts to the timings. timings_file.c does so for its readers. */
-void lp_reading_give_account(const struct lp_timings_reading *reading);
+void lp_reading_add_input(const struct lp_timings_reading *reading);
 
 static inline void lp_reading_leave_out(struct lp_timings_reading *reading, const char *reason,
                                         uint64_t line)

@@ -34,7 +34,7 @@ static struct shelf shelf_of(const struct lp_scale_operation *operation, double 
     return (struct shelf){from, width > 0 ? width / fmax(sum, width_of(operation)) : 0};
 }
 
-static void add_tree(const struct lp_lineup *lineup, struct lp_view *view)
+static void add_tree(const struct lp_flat_tree *lineup, struct lp_view *view)
 {
     struct lp_chart chart = {
         .kind = LP_CHART_TREE,
@@ -52,7 +52,7 @@ static void add_tree(const struct lp_lineup *lineup, struct lp_view *view)
         total += width_of(&lineup->scale->operations[i]);
 
     for (size_t i = 0; i < lineup->count; i++) {
-        const struct lp_lineup_entry *entry = &lineup->entries[i];
+        const struct lp_flat_tree_entry *entry = &lineup->entries[i];
         const struct lp_scale_operation *operation = entry->operation;
         struct shelf *shelf = entry->parent ? &shelves[entry->parent - lineup->entries] : &top;
         double from = shelf->next, width = width_of(operation) * shelf->squeeze;
@@ -70,7 +70,7 @@ static void add_tree(const struct lp_lineup *lineup, struct lp_view *view)
                         .from = from * 1e9,
                         .to = (from + width) * 1e9,
                         .depth = entry->depth,
-                        .tone = lp_lineup_tone(entry),
+                        .tone = lp_flat_tree_tone(entry),
                     });
     }
     lp_view_add_chart(view, &chart);
@@ -187,11 +187,11 @@ static void add_projection(const struct lp_scale *scale, const struct lp_scale_o
     lp_view_add_chart(view, &chart);
 }
 
-void lp_scale_add_charts(const struct lp_lineup *lineup, struct lp_view *view)
+void lp_scale_add_charts(const struct lp_flat_tree *lineup, struct lp_view *view)
 {
     if (lineup->count > 1)
         add_tree(lineup, view);
-    LP_AUTO(lp_freep) bool *chosen = lp_lineup_choose(lineup, LP_SCALE_MOST_DRAWN);
+    LP_AUTO(lp_freep) bool *chosen = lp_flat_tree_choose(lineup, LP_SCALE_MOST_DRAWN);
     if (lineup->count > LP_SCALE_MOST_DRAWN)
         lp_view_add_fact(view, "Charted", "%d of %zu operations", LP_SCALE_MOST_DRAWN,
                          lineup->count);
@@ -200,10 +200,10 @@ void lp_scale_add_charts(const struct lp_lineup *lineup, struct lp_view *view)
     static const enum lp_tone tones[] = {LP_TONE_BAD, LP_TONE_DOUBT, LP_TONE_PLAIN};
     for (size_t round = 0; round < LP_COUNT(tones); round++) {
         for (size_t i = 0; i < lineup->count; i++) {
-            const struct lp_lineup_entry *entry = &lineup->entries[i];
-            if (!chosen[i] || lp_lineup_tone(entry) != tones[round])
+            const struct lp_flat_tree_entry *entry = &lineup->entries[i];
+            if (!chosen[i] || lp_flat_tree_tone(entry) != tones[round])
                 continue;
-            LP_AUTO(lp_freep) char *path = lp_lineup_path(entry);
+            LP_AUTO(lp_freep) char *path = lp_flat_tree_path(entry);
             add_fit(lineup->scale, entry->operation, path, view);
             add_projection(lineup->scale, entry->operation, path, view);
         }

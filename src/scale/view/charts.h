@@ -3,4 +3,4 @@
 
 #include "scale/view/flat_tree.h"
 
-void lp_scale_add_charts(const struct lp_lineup *lineup, struct lp_view *view);
+void lp_scale_add_charts(const struct lp_flat_tree *lineup, struct lp_view *view);

@@ -39,9 +39,9 @@ static void put_rivals(FILE *out, const struct lp_scale_operation *operation)
     fputs(" growth, which the data do not rule out.", out);
 }
 
-static void add_projection(const struct lp_lineup *lineup, struct lp_view *view)
+static void add_projection(const struct lp_flat_tree *lineup, struct lp_view *view)
 {
-    const struct lp_lineup_entry *root = lineup->long_pole;
+    const struct lp_flat_tree_entry *root = lineup->long_pole;
     const struct lp_scale_operation *pole = root->operation;
     while (root->parent)
         root = root->parent;
@@ -70,10 +70,10 @@ static void add_projection(const struct lp_lineup *lineup, struct lp_view *view)
     lp_view_add_finding(view, LP_TONE_PLAIN, "%s", lp_phrase_text(&phrase));
 }
 
-static void add_long_pole(const struct lp_lineup *lineup, struct lp_view *view)
+static void add_long_pole(const struct lp_flat_tree *lineup, struct lp_view *view)
 {
     const struct lp_scale_operation *pole = lineup->long_pole->operation;
-    LP_AUTO(lp_freep) char *path = lp_lineup_path(lineup->long_pole);
+    LP_AUTO(lp_freep) char *path = lp_flat_tree_path(lineup->long_pole);
     LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
     FILE *out = lp_phrase_open(&phrase);
     fprintf(out, "The long pole is %s. It grows %s", path, adverb(pole->growth));
@@ -93,10 +93,10 @@ static void add_long_pole(const struct lp_lineup *lineup, struct lp_view *view)
     add_projection(lineup, view);
 }
 
-typedef bool entry_test(const struct lp_lineup_entry *entry);
+typedef bool entry_test(const struct lp_flat_tree_entry *entry);
 
 /* Writes "a, b and 3 more", and gives how many passed. */
-static size_t put_names(FILE *out, const struct lp_lineup *lineup, entry_test *passes,
+static size_t put_names(FILE *out, const struct lp_flat_tree *lineup, entry_test *passes,
                         const char *(*note)(const struct lp_scale_operation *operation))
 {
     size_t count = 0, index = 0;
@@ -125,21 +125,21 @@ static const char *reason_note(const struct lp_scale_operation *operation)
 }
 
 /* Beside the long pole, and not just a part of something already named. */
-static bool also_grows(const struct lp_lineup_entry *entry)
+static bool also_grows(const struct lp_flat_tree_entry *entry)
 {
-    const struct lp_lineup_entry *above = entry->parent;
+    const struct lp_flat_tree_entry *above = entry->parent;
     while (above && !lp_growth_grows(above->operation->growth))
         above = above->parent;
     return lp_growth_grows(entry->operation->growth) && !entry->on_long_pole && !above;
 }
 
-static bool is_false_lead(const struct lp_lineup_entry *entry)
+static bool is_false_lead(const struct lp_flat_tree_entry *entry)
 {
     return !entry->parent && entry->operation->candidate && !entry->operation->control &&
            !lp_scale_holds_growth(entry->operation);
 }
 
-static void add_list(const struct lp_lineup *lineup, struct lp_view *view, const char *lead,
+static void add_list(const struct lp_flat_tree *lineup, struct lp_view *view, const char *lead,
                      entry_test *passes,
                      const char *(*note)(const struct lp_scale_operation *operation))
 {
@@ -148,7 +148,7 @@ static void add_list(const struct lp_lineup *lineup, struct lp_view *view, const
         lp_view_add_finding(view, LP_TONE_DOUBT, "%s: %s.", lead, lp_phrase_text(&phrase));
 }
 
-static void add_no_growth(const struct lp_lineup *lineup, struct lp_view *view)
+static void add_no_growth(const struct lp_flat_tree *lineup, struct lp_view *view)
 {
     size_t flat = 0, undecided = 0;
     for (size_t i = 0; i < lineup->count; i++) {
@@ -181,7 +181,7 @@ static void add_routine(const struct lp_scale *scale, struct lp_view *view)
                         lp_words_plural(top->roots));
 }
 
-static void add_controls(const struct lp_lineup *lineup, struct lp_view *view)
+static void add_controls(const struct lp_flat_tree *lineup, struct lp_view *view)
 {
     bool used = false;
     for (size_t i = 0; i < lineup->count; i++)
@@ -197,7 +197,7 @@ static void add_controls(const struct lp_lineup *lineup, struct lp_view *view)
     }
 }
 
-void lp_scale_add_findings(const struct lp_lineup *lineup, struct lp_view *view)
+void lp_scale_add_findings(const struct lp_flat_tree *lineup, struct lp_view *view)
 {
     if (lineup->long_pole)
         add_long_pole(lineup, view);

@@ -28,7 +28,7 @@ static struct lp_column *put_real(struct lp_table *table, const char *column, in
 }
 
 /* Dots, since a web page would swallow spaces. A long name keeps its two ends. */
-static void put_indented(struct lp_table *table, const struct lp_lineup_entry *entry)
+static void put_indented(struct lp_table *table, const struct lp_flat_tree_entry *entry)
 {
     static const char dots[2 * DEEPEST_INDENT + 1] = ". . . . . . . . ";
     const char *name = entry->operation->name, *mark = entry->on_long_pole ? " <" : "";
@@ -42,7 +42,7 @@ struct extras {
     bool nested, calls, cpu;
 };
 
-static struct extras extras_of(const struct lp_lineup *lineup)
+static struct extras extras_of(const struct lp_flat_tree *lineup)
 {
     struct extras extras = {0};
     for (size_t i = 0; i < lineup->count; i++) {
@@ -54,12 +54,12 @@ static struct extras extras_of(const struct lp_lineup *lineup)
     return extras;
 }
 
-static void put_tree_row(struct lp_table *table, const struct lp_lineup_entry *entry,
+static void put_tree_row(struct lp_table *table, const struct lp_flat_tree_entry *entry,
                          const char *at_column, struct extras extras)
 {
     const struct lp_scale_operation *operation = entry->operation;
     bool grows = lp_growth_grows(operation->growth);
-    lp_table_add_row(table, lp_lineup_tone(entry));
+    lp_table_add_row(table, lp_flat_tree_tone(entry));
     put_indented(table, entry);
     lp_table_put_text(table, "growth", "%s",
                       operation->control        ? "control"
@@ -78,9 +78,9 @@ static void put_tree_row(struct lp_table *table, const struct lp_lineup_entry *e
     put_real(table, "r2", 2, operation->r * operation->r)->optional = true;
 }
 
-static void add_tree(const struct lp_lineup *lineup, struct lp_view *view, struct extras extras)
+static void add_tree(const struct lp_flat_tree *lineup, struct lp_view *view, struct extras extras)
 {
-    LP_AUTO(lp_freep) bool *chosen = lp_lineup_choose(lineup, TREE_ROWS);
+    LP_AUTO(lp_freep) bool *chosen = lp_flat_tree_choose(lineup, TREE_ROWS);
     LP_AUTO(lp_freep) char *at_column = lp_format("at %s", lp_scale_label(lineup->scale->at).text);
     struct lp_table table = {0};
     for (size_t i = 0; i < lineup->count; i++)
@@ -95,7 +95,7 @@ static void add_tree(const struct lp_lineup *lineup, struct lp_view *view, struc
     lp_view_add_table(view, &table);
 }
 
-static void add_routines(const struct lp_lineup *lineup, struct lp_view *view)
+static void add_routines(const struct lp_flat_tree *lineup, struct lp_view *view)
 {
     const struct lp_scale *scale = lineup->scale;
     struct lp_table table = {.title = lp_words("By name: own slope, wherever it is called"),
@@ -115,15 +115,16 @@ static void add_routines(const struct lp_lineup *lineup, struct lp_view *view)
     lp_view_add_table(view, &table);
 }
 
-static void add_evidence(const struct lp_lineup *lineup, struct lp_view *view, struct extras extras)
+static void add_evidence(const struct lp_flat_tree *lineup, struct lp_view *view,
+                         struct extras extras)
 {
-    LP_AUTO(lp_freep) bool *chosen = lp_lineup_choose(lineup, DETAIL_ROWS);
+    LP_AUTO(lp_freep) bool *chosen = lp_flat_tree_choose(lineup, DETAIL_ROWS);
     struct lp_table table = {.title = lp_words("Evidence"), .detail = true};
     for (size_t i = 0; i < lineup->count; i++) {
         const struct lp_scale_operation *operation = lineup->entries[i].operation;
         if (!chosen[i])
             continue;
-        lp_table_add_row(&table, lp_lineup_tone(&lineup->entries[i]));
+        lp_table_add_row(&table, lp_flat_tree_tone(&lineup->entries[i]));
         put_indented(&table, &lineup->entries[i]);
         lp_table_put_count(&table, "samples", operation->samples);
         lp_table_put_text(&table, "scales", "%s to %s", lp_scale_label(operation->min_scale).text,
@@ -160,10 +161,10 @@ static void add_descents(const struct lp_scale *scale, struct lp_view *view)
     lp_view_add_table(view, &table);
 }
 
-static void put_record(struct lp_table *table, const struct lp_lineup_entry *entry)
+static void put_record(struct lp_table *table, const struct lp_flat_tree_entry *entry)
 {
     const struct lp_scale_operation *operation = entry->operation;
-    LP_AUTO(lp_freep) char *parent = entry->parent ? lp_lineup_path(entry->parent) : NULL;
+    LP_AUTO(lp_freep) char *parent = entry->parent ? lp_flat_tree_path(entry->parent) : NULL;
     lp_table_add_row(table, LP_TONE_PLAIN);
     lp_table_put_text(table, "operation", "%s", operation->name);
     lp_table_put_text(table, "parent", "%s", parent ? parent : "");
@@ -192,7 +193,7 @@ static void put_record(struct lp_table *table, const struct lp_lineup_entry *ent
         lp_table_put_number(table, numbers[i].column, numbers[i].value, LP_QUANTITY_NUMBER);
 }
 
-void lp_scale_add_tables(const struct lp_lineup *lineup, struct lp_view *view)
+void lp_scale_add_tables(const struct lp_flat_tree *lineup, struct lp_view *view)
 {
     const struct extras extras = extras_of(lineup);
     add_tree(lineup, view, extras);

@@ -23,7 +23,7 @@ static char *method_of(const struct lp_scale *scale)
 void lp_scale_view(const struct lp_result *result, struct lp_view *view)
 {
     const struct lp_scale *scale = &result->scale;
-    LP_AUTO(lp_lineup_done) struct lp_lineup lineup = lp_lineup_of(scale);
+    LP_AUTO(lp_flat_tree_done) struct lp_flat_tree lineup = lp_flat_tree_of(scale);
     view->title = lineup.long_pole
                       ? lp_words("Scaling: the long pole is %s", lineup.long_pole->operation->name)
                       : lp_words("Scaling");

@@ -1,7 +1,7 @@
 #include "tasks/analysis/activity.h"
 
-#include "tasks/analysis/sort.h"
 #include "base/memory.h"
+#include "tasks/analysis/sort.h"
 
 size_t lp_activity_merge(int64_t *from_ns, int64_t *to_ns, size_t count)
 {

@@ -4,16 +4,16 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/helper_thread.h"
 #include "tasks/analysis/breakdowns.h"
 #include "tasks/analysis/comparison.h"
 #include "tasks/analysis/pool_history.h"
 #include "tasks/analysis/pools.h"
-#include "tasks/analysis/topological_order.h"
 #include "tasks/analysis/readiness.h"
 #include "tasks/analysis/rows.h"
+#include "tasks/analysis/topological_order.h"
 #include "tasks/analysis/versions.h"
 #include "tasks/analysis/what_if.h"
-#include "base/helper_thread.h"
 
 static void study_done(struct lp_task_study *study)
 {

@@ -136,7 +136,7 @@ static char *name_of(const struct lp_task_set *set, enum aspect aspect, int64_t 
 
 /* Numbers the distinct values among selected tasks; `values` then holds their bytes. */
 static uint32_t *keys_of(const struct lp_task_study *study, enum aspect aspect, size_t column,
-                         struct lp_names *values)
+                         struct lp_interner *values)
 {
     uint32_t *keys = lp_alloc_array(study->set->count, sizeof *keys);
     int64_t last = 0;
@@ -147,17 +147,17 @@ static uint32_t *keys_of(const struct lp_task_study *study, enum aspect aspect, 
             continue;
         int64_t value = value_of(study->set, i, aspect, column);
         if (key == LP_NO_NAME || value != last)
-            key = lp_names_add(values, (struct lp_slice){(const char *)&value, sizeof value});
+            key = lp_interner_add(values, (struct lp_slice){(const char *)&value, sizeof value});
         last = value;
         keys[i] = key;
     }
     return keys;
 }
 
-static int64_t value_at(const struct lp_names *values, uint32_t key)
+static int64_t value_at(const struct lp_interner *values, uint32_t key)
 {
     int64_t value = 0;
-    memcpy(&value, lp_names_text(values, key), sizeof value);
+    memcpy(&value, lp_interner_text(values, key), sizeof value);
     return value;
 }
 
@@ -173,7 +173,7 @@ static uint32_t *all_keys(uint32_t count)
 static bool add_breakdown(const struct lp_task_study *study, struct way way, size_t column,
                           uint32_t least, struct lp_tasks *out)
 {
-    LP_AUTO(lp_names_done) struct lp_names values = {0};
+    LP_AUTO(lp_interner_done) struct lp_interner values = {0};
     LP_AUTO(lp_freep) uint32_t *keys = keys_of(study, way.aspect, column, &values);
     if (values.count < least ||
         (way.aspect == BY_COLUMN && values.count == 1 && value_at(&values, 0) == NO_VALUE))

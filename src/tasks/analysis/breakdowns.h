@@ -1,8 +1,8 @@
 /* The waits of selected tasks, divided into classes: by pool, by hour of day, by any column. */
 #pragma once
 
-#include "tasks/analysis/context.h"
 #include "base/error.h"
+#include "tasks/analysis/context.h"
 
 /* Whether `--by` knows this name without a column being read for it. */
 bool lp_task_breakdown_is_built_in(const char *by);

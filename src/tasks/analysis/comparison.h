@@ -3,8 +3,8 @@
  * interval is worked out with each as the unit of evidence, and the wider is given. */
 #pragma once
 
-#include "tasks/analysis/context.h"
 #include "base/error.h"
+#include "tasks/analysis/context.h"
 
 /* After the versions. A side without tasks is an error. */
 int lp_study_compare(const struct lp_task_study *study, const struct lp_task_sides *sides,

@@ -76,8 +76,8 @@ lp_study_look_ahead(const struct lp_task_study *study, const uint32_t *tasks, si
 }
 
 /* A pool or version for which the input has no name is called this. */
-static inline const char *lp_task_name_in(const struct lp_names *names, uint32_t number)
+static inline const char *lp_task_name_in(const struct lp_interner *names, uint32_t number)
 {
-    const char *name = lp_names_text(names, number);
+    const char *name = lp_interner_text(names, number);
     return *name ? name : "(none)";
 }

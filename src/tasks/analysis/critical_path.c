@@ -78,7 +78,7 @@ static void list_path(const struct walk *walk, uint32_t end, const int64_t *head
     out->critical_names = named ? lp_alloc_array(count, sizeof *out->critical_names) : NULL;
     while (count > 0) {
         const struct lp_task *task = &set->tasks[backwards[--count]];
-        const char *id = lp_names_text(&set->ids, task->id);
+        const char *id = lp_interner_text(&set->ids, task->id);
         const char *name = lp_task_set_label(set, task->name);
         out->critical_path[out->critical_path_count++] = lp_strdup(id);
         if (named)

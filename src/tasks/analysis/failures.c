@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "tasks/analysis/clusters.h"
 #include "stats/student.h"
+#include "tasks/analysis/clusters.h"
 
 #define LOAD_SPLITS 20
 #define LOAD_SLOTS 4 /* On each side of a split. */

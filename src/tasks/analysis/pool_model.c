@@ -1,7 +1,7 @@
 #include "tasks/analysis/pool_model.h"
 
-#include "tasks/analysis/occupancy.h"
 #include "stats/median.h"
+#include "tasks/analysis/occupancy.h"
 
 #define NEARLY_FULL 0.8
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "tasks/analysis/pools.h"
 #include "stats/median.h"
+#include "tasks/analysis/pools.h"
 
 #define MAX_BARS 150000
 #define MS_NS 1000000
@@ -17,7 +17,7 @@ static struct lp_task_row borrow_row(const struct lp_task_study *study, uint32_t
     const bool queued = !(task->flags & LP_TASK_UNQUEUED);
     const int64_t slack_ns = study->slack_ns[index];
     return (struct lp_task_row){
-        .id = (char *)lp_names_text(&set->ids, task->id),
+        .id = (char *)lp_interner_text(&set->ids, task->id),
         .name = (char *)lp_task_set_label(set, task->name),
         .version = (char *)lp_task_name_in(&set->versions, task->version),
         .pool = (char *)lp_task_name_in(&set->pools, task->pool),
@@ -68,9 +68,9 @@ static void list_task(struct listing *listing, uint32_t node)
 static void list_version(struct listing *listing, const char *id)
 {
     const struct lp_task_study *study = listing->study;
-    uint32_t version = lp_names_find(&study->set->versions, lp_slice_of(id));
+    uint32_t version = lp_interner_find(&study->set->versions, lp_slice_of(id));
     if (version == LP_NO_NAME)
-        version = lp_names_find(&study->set->versions, lp_slice_of(""));
+        version = lp_interner_find(&study->set->versions, lp_slice_of(""));
     const uint32_t *nodes = lp_buckets_items(&study->nodes, version);
     for (uint32_t i = 0; i < lp_buckets_size(&study->nodes, version); i++)
         if (study->marks[nodes[i]] & (LP_MARK_CRITICAL | LP_MARK_CHAINED))

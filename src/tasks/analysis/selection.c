@@ -6,7 +6,7 @@
 
 #define MAX_SUGGESTED 2000
 
-int lp_task_match_names(const struct lp_names *names, const char *pattern, const char *what,
+int lp_task_match_names(const struct lp_interner *names, const char *pattern, const char *what,
                         bool *matches, struct lp_error *err)
 {
     bool any = false;
@@ -24,7 +24,7 @@ int lp_task_match_names(const struct lp_names *names, const char *pattern, const
                             suggestion.nearest);
 }
 
-static int match_all(const struct lp_names *names, const struct lp_task_patterns *patterns,
+static int match_all(const struct lp_interner *names, const struct lp_task_patterns *patterns,
                      const char *what, bool **out, struct lp_error *err)
 {
     int rc = 0;
@@ -45,7 +45,7 @@ int lp_task_selection_init(struct lp_task_selection *selection, const struct lp_
     for (size_t i = 0; i < groups->count; i++)
         for (uint32_t j = 0; j < set->labels.count; j++)
             selection->excluded_groups[j] |=
-                lp_task_pattern_matches(groups->items[i], lp_names_text(&set->labels, j));
+                lp_task_pattern_matches(groups->items[i], lp_interner_text(&set->labels, j));
     int rc = match_all(&set->pools, &filter->pools, "pool", &selection->pools, err);
     if (rc < 0)
         return rc;

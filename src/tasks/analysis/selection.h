@@ -1,8 +1,8 @@
 /* Which tasks a filter picks. Patterns are matched once for each name, not for each task. */
 #pragma once
 
-#include "tasks/analysis/context.h"
 #include "base/error.h"
+#include "tasks/analysis/context.h"
 
 struct lp_task_selection {
     const struct lp_task_filter *filter;
@@ -19,5 +19,5 @@ const char *lp_task_selection_refusal(const struct lp_task_selection *selection,
 
 /* Marks in `matches` the names that a pattern matches. If there are none, the error names `what`
  * and the nearest name. */
-int lp_task_match_names(const struct lp_names *names, const char *pattern, const char *what,
+int lp_task_match_names(const struct lp_interner *names, const char *pattern, const char *what,
                         bool *matches, struct lp_error *err);

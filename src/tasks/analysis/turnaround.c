@@ -141,7 +141,7 @@ static void list_steps(const struct lp_task_study *study, const struct chain *ch
         uint32_t index = chain->tasks[keys[i]];
         const struct lp_task *task = &set->tasks[index];
         out->chain[out->chain_count++] = (struct lp_chain_step){
-            .id = lp_strdup(lp_names_text(&set->ids, task->id)),
+            .id = lp_strdup(lp_interner_text(&set->ids, task->id)),
             .name = lp_strdup(lp_task_set_label(set, task->name)),
             .pool = lp_strdup(lp_task_name_in(&set->pools, task->pool)),
             .attempt = task->attempt,

@@ -12,7 +12,7 @@
 #define MAX_CYCLES_TOLD 10
 #define MAX_VERSIONS_WITH_STEPS 500
 
-struct survey {
+struct preflight {
     struct lp_task_study *study;
     struct lp_tasks *out;
     struct lp_warnings *warnings;
@@ -40,9 +40,10 @@ static void count_rerun(const struct lp_task_study *study, uint32_t index,
 }
 
 /* False if any task lacks its times. */
-static bool count_tasks(const struct survey *survey, uint32_t version, struct lp_task_version *out)
+static bool count_tasks(const struct preflight *preflight, uint32_t version,
+                        struct lp_task_version *out)
 {
-    struct lp_task_study *study = survey->study;
+    struct lp_task_study *study = preflight->study;
     const uint32_t *nodes = lp_buckets_items(&study->nodes, version);
     const uint32_t count = lp_buckets_size(&study->nodes, version);
     bool timed = true;
@@ -53,36 +54,36 @@ static bool count_tasks(const struct survey *survey, uint32_t version, struct lp
         const struct lp_task *task = &study->set->tasks[nodes[i]];
         timed &= lp_task_is_timed(task);
         if (study->selected[nodes[i]])
-            count_rerun(study, nodes[i], &survey->out->reruns);
+            count_rerun(study, nodes[i], &preflight->out->reruns);
         if (task->flags & LP_TASK_REPLACED)
             continue;
         double run_s = lp_task_seconds(task->finish_ns - task->start_ns);
         out->tasks++;
         out->reruns += task->attempt;
         out->work_s += run_s;
-        survey->pool_work_s[task->pool] += run_s;
-        if (survey->pool_work_s[task->pool] > most_s) {
-            most_s = survey->pool_work_s[task->pool];
+        preflight->pool_work_s[task->pool] += run_s;
+        if (preflight->pool_work_s[task->pool] > most_s) {
+            most_s = preflight->pool_work_s[task->pool];
             study->versions[version].main_pool = task->pool;
         }
     }
     for (uint32_t i = 0; i < count; i++)
-        survey->pool_work_s[lp_task_graph_record(&study->graph, nodes[i])->pool] = 0;
+        preflight->pool_work_s[lp_task_graph_record(&study->graph, nodes[i])->pool] = 0;
     out->mean_run_s = out->work_s / (double)out->tasks;
     return timed;
 }
 
-static void name_cycle(struct survey *survey, uint32_t version, struct lp_task_version *out)
+static void name_cycle(struct preflight *preflight, uint32_t version, struct lp_task_version *out)
 {
-    const struct lp_task_study *study = survey->study;
+    const struct lp_task_study *study = preflight->study;
     const struct lp_version_study *found = &study->versions[version];
     for (uint32_t i = 0; i < found->cycle_count && out->cycle_count < MAX_CYCLE_IDS; i++) {
         const struct lp_task *task = lp_task_graph_record(&study->graph, found->cycle[i]);
         if (found->cycle[i] < study->set->count && !(task->flags & LP_TASK_JOIN))
             *LP_APPEND(out->cycle, out->cycle_count) =
-                lp_strdup(lp_names_text(&study->set->ids, task->id));
+                lp_strdup(lp_interner_text(&study->set->ids, task->id));
     }
-    if (++survey->cycles > MAX_CYCLES_TOLD || out->cycle_count == 0)
+    if (++preflight->cycles > MAX_CYCLES_TOLD || out->cycle_count == 0)
         return;
     LP_AUTO(lp_freep) char *text = NULL;
     size_t size = 0;
@@ -91,15 +92,15 @@ static void name_cycle(struct survey *survey, uint32_t version, struct lp_task_v
         fprintf(stream, "%s -> ", out->cycle[i]);
     fprintf(stream, "%s%s", out->cycle_count > MAX_CYCLE_IDS_TOLD ? "... -> " : "", out->cycle[0]);
     fclose(stream);
-    lp_warnings_add(survey->warnings, "cycle",
+    lp_warnings_add(preflight->warnings, "cycle",
                     "version %s has no critical path or slowdown, since its tasks depend on each "
                     "other in a cycle: %s",
                     out->id, text);
 }
 
-static struct lp_task_version study_version(struct survey *survey, uint32_t version)
+static struct lp_task_version study_version(struct preflight *preflight, uint32_t version)
 {
-    struct lp_task_study *study = survey->study;
+    struct lp_task_study *study = preflight->study;
     struct lp_task_version out = {
         .id = lp_strdup(lp_task_name_in(&study->set->versions, version)),
         .missing_dependencies = study->graph.missing[version],
@@ -107,19 +108,19 @@ static struct lp_task_version study_version(struct survey *survey, uint32_t vers
     };
     out.ideal_s = out.turnaround_s = out.elapsed_s = out.chain_slowdown = NAN;
     out.running_s = out.waiting_s = out.rerun_s = out.other_s = out.work_per_core_s = NAN;
-    bool timed = count_tasks(survey, version, &out);
+    bool timed = count_tasks(preflight, version, &out);
 
     if (study->versions[version].cycle)
-        name_cycle(survey, version, &out);
-    else if (!lp_study_find_critical_path(study, version, survey->scratch_ns, &out))
+        name_cycle(preflight, version, &out);
+    else if (!lp_study_find_critical_path(study, version, preflight->scratch_ns, &out))
         lp_warnings_add(
-            survey->warnings, "too_long",
+            preflight->warnings, "too_long",
             "a version has no critical path, since a chain in it is over 292 years long");
 
-    const struct lp_task_makespan *stated = survey->makespans[version];
+    const struct lp_task_makespan *stated = preflight->makespans[version];
     if (timed) {
         lp_study_divide_turnaround(study, version, &out);
-        survey->out->reruns.turnaround_s += out.rerun_s;
+        preflight->out->reruns.turnaround_s += out.rerun_s;
     } else {
         out.chain_slowdown = NAN;
         if (stated && stated->makespan_ns > 0)
@@ -129,7 +130,7 @@ static struct lp_task_version study_version(struct survey *survey, uint32_t vers
         out.work_per_core_s = out.work_s / stated->cores;
     out.slowdown = out.ideal_s > 0 ? out.turnaround_s / out.ideal_s : NAN;
     study->versions[version].slowdown = out.slowdown;
-    survey->below_one += out.slowdown < 1;
+    preflight->below_one += out.slowdown < 1;
     return out;
 }
 
@@ -159,16 +160,16 @@ static void keep_worst(struct lp_tasks *out, uint64_t count)
         lp_task_version_drop_chain(&out->versions[i]);
 }
 
-static void warn(const struct survey *survey)
+static void warn(const struct preflight *preflight)
 {
-    if (survey->cycles > MAX_CYCLES_TOLD)
-        lp_warnings_add(survey->warnings, "cycle", "%" PRIu64 " versions in all have a cycle",
-                        survey->cycles);
-    if (survey->below_one > 0)
-        lp_warnings_add(survey->warnings, "slowdown_below_one",
+    if (preflight->cycles > MAX_CYCLES_TOLD)
+        lp_warnings_add(preflight->warnings, "cycle", "%" PRIu64 " versions in all have a cycle",
+                        preflight->cycles);
+    if (preflight->below_one > 0)
+        lp_warnings_add(preflight->warnings, "slowdown_below_one",
                         "a slowdown below 1 (%" PRIu64 " of the versions) is a fault of the data: "
                         "tasks ran at the same time as their dependencies",
-                        survey->below_one);
+                        preflight->below_one);
 }
 
 void lp_study_versions(struct lp_task_study *study, struct lp_tasks *out,
@@ -188,13 +189,13 @@ void lp_study_versions(struct lp_task_study *study, struct lp_tasks *out,
     for (uint32_t node = 0; node < nodes; node++)
         study->slack_ns[node] = LP_TASK_NO_TIME;
 
-    struct survey survey = {study, out, warnings, scratch_ns, work_s, makespans, 0, 0};
+    struct preflight preflight = {study, out, warnings, scratch_ns, work_s, makespans, 0, 0};
     const uint64_t limit = study->query->max_versions;
     size_t known = 0;
     for (uint32_t version = 0; version < set->versions.count; version++) {
         if (!study->versions[version].selected)
             continue;
-        const struct lp_task_version found = study_version(&survey, version);
+        const struct lp_task_version found = study_version(&preflight, version);
         *LP_APPEND(out->versions, out->version_count) = found;
         out->version_total++;
         if (!isnan(found.slowdown))
@@ -204,5 +205,5 @@ void lp_study_versions(struct lp_task_study *study, struct lp_tasks *out,
     }
     keep_worst(out, limit);
     out->slowdown = lp_task_spread_of(slowdowns, known);
-    warn(&survey);
+    warn(&preflight);
 }

@@ -41,7 +41,7 @@ static void touch(struct trial *trial, uint32_t task)
 static int change_hosts(struct trial *trial, const struct lp_task_change *change,
                         struct lp_error *err)
 {
-    const struct lp_names *pools = &trial->study->set->pools;
+    const struct lp_interner *pools = &trial->study->set->pools;
     LP_AUTO(lp_freep) bool *matches = lp_alloc_array(pools->count, sizeof *matches);
     int rc = lp_task_match_names(pools, change->pattern, "pool", matches, err);
     for (uint32_t pool = 0; rc == 0 && pool < pools->count; pool++) {

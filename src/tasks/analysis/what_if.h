@@ -2,8 +2,8 @@
  * the recording says how far to trust the second. */
 #pragma once
 
-#include "tasks/analysis/context.h"
 #include "base/error.h"
+#include "tasks/analysis/context.h"
 
 /* A change that touches no task with times is an error. */
 int lp_study_what_if(const struct lp_task_study *study, const struct lp_task_scenario *scenario,

@@ -8,21 +8,21 @@ void lp_ci_jobs_done(struct lp_ci_jobs *jobs)
     free(jobs->items);
     free(jobs->needs);
     free(jobs->pool_of_set);
-    lp_names_done(&jobs->texts);
-    lp_names_done(&jobs->label_sets);
+    lp_interner_done(&jobs->texts);
+    lp_interner_done(&jobs->label_sets);
     *jobs = (struct lp_ci_jobs){0};
 }
 
 uint32_t lp_ci_jobs_keep(struct lp_ci_jobs *jobs, struct lp_slice text)
 {
     if (jobs->texts.count == 0)
-        lp_names_add(&jobs->texts, lp_slice_of(""));
-    return text.size > 0 ? lp_names_add(&jobs->texts, text) : 0;
+        lp_interner_add(&jobs->texts, lp_slice_of(""));
+    return text.size > 0 ? lp_interner_add(&jobs->texts, text) : 0;
 }
 
 struct lp_slice lp_ci_jobs_text(const struct lp_ci_jobs *jobs, uint32_t text)
 {
-    return lp_names_slice(&jobs->texts, text);
+    return lp_interner_slice(&jobs->texts, text);
 }
 
 struct lp_ci_job *lp_ci_jobs_add(struct lp_ci_jobs *jobs, const struct lp_picked *fields,
@@ -49,7 +49,7 @@ static uint32_t join_labels(struct lp_ci_jobs *jobs, const uint32_t *labels, siz
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);
     for (size_t i = 0; i < count; i++)
-        fprintf(out, "%s%s", i > 0 ? "," : "", lp_names_text(&jobs->texts, labels[i]));
+        fprintf(out, "%s%s", i > 0 ? "," : "", lp_interner_text(&jobs->texts, labels[i]));
     fclose(out);
     return lp_ci_jobs_keep(jobs, lp_slice_of(text));
 }
@@ -74,7 +74,8 @@ uint32_t lp_ci_jobs_read_pool(struct lp_ci_jobs *jobs, struct lp_pull *pull, boo
     LP_AUTO(lp_freep) uint32_t *sorted = memcpy(lp_alloc(size), labels, size);
     qsort(sorted, count, sizeof *sorted, compare_numbers);
     uint32_t known = jobs->label_sets.count;
-    uint32_t set = lp_names_add(&jobs->label_sets, (struct lp_slice){(const char *)sorted, size});
+    uint32_t set =
+        lp_interner_add(&jobs->label_sets, (struct lp_slice){(const char *)sorted, size});
     if (set == known)
         *LP_APPEND(jobs->pool_of_set, known) = join_labels(jobs, labels, count);
     return jobs->pool_of_set[set];

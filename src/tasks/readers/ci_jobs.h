@@ -24,10 +24,10 @@ struct lp_ci_job {
 struct lp_ci_jobs {
     struct lp_ci_job *items;
     size_t count;
-    struct lp_names texts;
+    struct lp_interner texts;
     uint32_t *needs; /* Names of jobs. */
     uint32_t need_count;
-    struct lp_names label_sets;
+    struct lp_interner label_sets;
     uint32_t *pool_of_set;
 };
 

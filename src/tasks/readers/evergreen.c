@@ -1,10 +1,10 @@
 /* Evergreen's tasks: documents of its database, however they were exported, and REST v2. */
 #include <stdlib.h>
 
+#include "tasks/ingest_queue.h"
 #include "tasks/readers/field_extractor.h"
 #include "tasks/readers/readers.h"
 #include "tasks/readers/status_words.h"
-#include "tasks/ingest_queue.h"
 #include "text/json/sniff.h"
 
 enum slot {
@@ -90,8 +90,8 @@ struct attempt {
 };
 
 struct reader {
-    struct lp_picker picker;
-    struct lp_task_feed *feed;
+    struct lp_extractor picker;
+    struct lp_ingest_queue *feed;
     struct attempt last;
     struct attempt *earlier;
     size_t earlier_count;
@@ -116,22 +116,22 @@ static void add_link(struct attempt *attempt, struct link link)
 }
 
 /* An id, or an object that has one. */
-static struct link read_link(struct lp_picker *picker, enum lp_task_link_kind kind)
+static struct link read_link(struct lp_extractor *picker, enum lp_task_link_kind kind)
 {
     struct link link = {.kind = kind, .id = {"", 0}, .finish_ns = LP_TASK_NO_TIME};
     if (!lp_pull_at_object(&picker->pull)) {
-        link.id = lp_picker_scalar(picker);
+        link.id = lp_extractor_scalar(picker);
         return link;
     }
     lp_pull_object(&picker->pull);
     for (struct lp_slice key; lp_pull_key(&picker->pull, &key);) {
         const char *ignored = NULL;
         if (lp_slice_is(key, "_id") || lp_slice_is(key, "id"))
-            link.id = lp_picker_scalar(picker);
+            link.id = lp_extractor_scalar(picker);
         else if (lp_slice_is(key, "finished_at"))
-            link.finish_ns = lp_picker_time(picker, lp_picker_scalar(picker), &ignored);
+            link.finish_ns = lp_extractor_time(picker, lp_extractor_scalar(picker), &ignored);
         else if (lp_slice_is(key, "omit_generated_tasks") &&
-                 lp_slice_is(lp_picker_scalar(picker), "true"))
+                 lp_slice_is(lp_extractor_scalar(picker), "true"))
             link.kind = LP_TASK_NEEDS_ONLY;
     }
     return link;
@@ -141,7 +141,7 @@ static void read_attempt(struct reader *reader, struct attempt *attempt)
 {
     struct lp_pull *pull = &reader->picker.pull;
     attempt->line = lp_pull_line(pull);
-    for (int slot; (slot = lp_picker_next(&reader->picker, &attempt->fields)) != LP_PICK_END;) {
+    for (int slot; (slot = lp_extractor_next(&reader->picker, &attempt->fields)) != LP_PICK_END;) {
         if ((slot == PREVIOUS_EXECUTIONS && attempt != &reader->last) || !lp_pull_array(pull))
             continue;
         enum lp_task_link_kind kind = slot == DEPENDS_ON ? LP_TASK_NEEDS : LP_TASK_HAS_MEMBER;
@@ -172,7 +172,7 @@ static unsigned flags_of(const struct lp_picked *fields)
 static void add_attempt(struct reader *reader, const struct attempt *attempt, struct lp_slice id)
 {
     const struct lp_picked *fields = &attempt->fields;
-    struct lp_picker *picker = &reader->picker;
+    struct lp_extractor *picker = &reader->picker;
     struct lp_task_record record = lp_task_record_blank();
     record.id = id;
     record.name = lp_picked_text(fields, NAME);
@@ -185,10 +185,10 @@ static void add_attempt(struct reader *reader, const struct attempt *attempt, st
     lp_picked_copy_columns(fields, &record);
 
     const char *ignored = NULL;
-    record.scheduled_ns = lp_picker_time(picker, fields->slots[SCHEDULED], &record.left_out);
-    record.start_ns = lp_picker_time(picker, fields->slots[START], &record.left_out);
-    record.finish_ns = lp_picker_time(picker, fields->slots[FINISH], &record.left_out);
-    record.ready_ns = lp_picker_time(picker, fields->slots[DEPENDENCIES_MET], &ignored);
+    record.scheduled_ns = lp_extractor_time(picker, fields->slots[SCHEDULED], &record.left_out);
+    record.start_ns = lp_extractor_time(picker, fields->slots[START], &record.left_out);
+    record.finish_ns = lp_extractor_time(picker, fields->slots[FINISH], &record.left_out);
+    record.ready_ns = lp_extractor_time(picker, fields->slots[DEPENDENCIES_MET], &ignored);
 
     int32_t execution = 0;
     lp_picked_int32(fields, EXECUTION, &execution);
@@ -198,18 +198,18 @@ static void add_attempt(struct reader *reader, const struct attempt *attempt, st
     record.flags |= lp_picked_int32(fields, PRIORITY, &record.priority) ? LP_TASK_PRIORITY : 0;
     record.file = picker->pull.stream->name;
     record.line = attempt->line;
-    lp_task_feed_add(reader->feed, &record);
+    lp_ingest_queue_add(reader->feed, &record);
 
     /* Someone told the scheduler not to wait for them, so they held nothing up. */
     bool overridden = lp_picked_is(fields, OVERRIDE, "true");
     for (const struct link *link = attempt->links;
          link && link < attempt->links + attempt->link_count; link++)
         if (!overridden || link->kind == LP_TASK_HAS_MEMBER)
-            lp_task_feed_link(reader->feed, link->kind, link->id, link->finish_ns);
-    lp_task_feed_link(reader->feed, LP_TASK_GENERATED_BY, lp_picked_text(fields, GENERATED_BY),
-                      LP_TASK_NO_TIME);
-    lp_task_feed_link(reader->feed, LP_TASK_MEMBER_OF, lp_picked_text(fields, DISPLAY_TASK),
-                      LP_TASK_NO_TIME);
+            lp_ingest_queue_link(reader->feed, link->kind, link->id, link->finish_ns);
+    lp_ingest_queue_link(reader->feed, LP_TASK_GENERATED_BY, lp_picked_text(fields, GENERATED_BY),
+                         LP_TASK_NO_TIME);
+    lp_ingest_queue_link(reader->feed, LP_TASK_MEMBER_OF, lp_picked_text(fields, DISPLAY_TASK),
+                         LP_TASK_NO_TIME);
 }
 
 static void read_task(struct reader *reader)
@@ -228,15 +228,15 @@ static void read_task(struct reader *reader)
         free(reader->earlier[i].links);
     }
     reader->earlier_count = 0;
-    lp_picker_forget(&reader->picker);
+    lp_extractor_forget(&reader->picker);
 }
 
 int lp_evergreen_read(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     struct reader reader = {
-        .picker =
-            lp_picker_start(picks, reading->set, reading->options->spelling, stream, reading->err),
-        .feed = lp_task_feed_open(reading->set),
+        .picker = lp_extractor_start(picks, reading->set, reading->options->spelling, stream,
+                                     reading->err),
+        .feed = lp_ingest_queue_open(reading->set),
     };
     struct lp_pull *pull = &reader.picker.pull;
     pull->shell = true;
@@ -244,12 +244,13 @@ int lp_evergreen_read(struct lp_task_reading *reading, struct lp_stream *stream)
         if (lp_pull_object(pull))
             read_task(&reader);
         else
-            lp_task_feed_leave_out(reader.feed, "not_an_object", stream->name, lp_pull_line(pull));
+            lp_ingest_queue_leave_out(reader.feed, "not_an_object", stream->name,
+                                      lp_pull_line(pull));
     }
-    lp_task_feed_close(reader.feed);
+    lp_ingest_queue_close(reader.feed);
     int rc = pull->rc;
     free(reader.last.links);
     free(reader.earlier);
-    lp_picker_done(&reader.picker);
+    lp_extractor_done(&reader.picker);
     return rc;
 }

@@ -22,34 +22,34 @@ struct lp_picked {
     struct lp_slice columns[LP_TASK_MAX_COLUMNS];
 };
 
-struct lp_picker {
+struct lp_extractor {
     struct lp_pull pull;
     /* The rest is private. */
     enum lp_date_order date_order;
-    struct lp_names paths;
+    struct lp_interner paths;
     struct lp_pick_target *targets;
-    struct lp_names keys; /* Of records, whether wanted or not. */
+    struct lp_interner keys; /* Of records, whether wanted or not. */
     struct lp_pick_key *key_facts;
     uint32_t last_key;
     struct lp_pick_block *block;
 };
 
-struct lp_picker lp_picker_start(const struct lp_pick *picks, const struct lp_task_set *set,
-                                 struct lp_spelling spelling, struct lp_stream *stream,
-                                 struct lp_error *err);
-void lp_picker_done(struct lp_picker *picker);
+struct lp_extractor lp_extractor_start(const struct lp_pick *picks, const struct lp_task_set *set,
+                                       struct lp_locale spelling, struct lp_stream *stream,
+                                       struct lp_error *err);
+void lp_extractor_done(struct lp_extractor *picker);
 
 /* Reads members of the object that was entered, up to one that the reader takes itself, and gives
  * that one's slot; LP_PICK_END once the object is left. */
-int lp_picker_next(struct lp_picker *picker, struct lp_picked *picked);
+int lp_extractor_next(struct lp_extractor *picker, struct lp_picked *picked);
 /* Takes a scalar, or a wrapped one; empty for anything else. */
-struct lp_slice lp_picker_scalar(struct lp_picker *picker);
+struct lp_slice lp_extractor_scalar(struct lp_extractor *picker);
 /* All text that the picker has given stays valid until this is called. */
-void lp_picker_forget(struct lp_picker *picker);
+void lp_extractor_forget(struct lp_extractor *picker);
 
 /* A time stamp, or a number since 1970; LP_TASK_NO_TIME for empty text. Anything else sets
  * `*left_out` to "bad_time", and a date that could be read two ways fails the pull. */
-int64_t lp_picker_time(struct lp_picker *picker, struct lp_slice text, const char **left_out);
+int64_t lp_extractor_time(struct lp_extractor *picker, struct lp_slice text, const char **left_out);
 
 /* For the next record. Quicker than zeroing it all. */
 static inline void lp_picked_clear(struct lp_picked *picked)

@@ -71,7 +71,7 @@ static void judge(struct lp_ci_job *job, const struct lp_picked *fields, struct 
         job->start_ns = LP_TASK_NO_TIME;
 }
 
-static void add_job(struct lp_ci_jobs *jobs, struct lp_picker *picker,
+static void add_job(struct lp_ci_jobs *jobs, struct lp_extractor *picker,
                     const struct lp_picked *fields, struct lists lists, uint64_t line)
 {
     struct lp_ci_job *job = lp_ci_jobs_add(jobs, fields, picker->pull.stream->name, line);
@@ -86,16 +86,16 @@ static void add_job(struct lp_ci_jobs *jobs, struct lp_picker *picker,
     int32_t attempt = 1;
     lp_picked_int32(fields, ATTEMPT, &attempt);
     job->attempt = (uint32_t)LP_MAX(attempt, 1) - 1;
-    job->created_ns = lp_picker_time(picker, fields->slots[CREATED], &job->left_out);
-    job->start_ns = lp_picker_time(picker, fields->slots[STARTED], &job->left_out);
-    job->finish_ns = lp_picker_time(picker, fields->slots[COMPLETED], &job->left_out);
+    job->created_ns = lp_extractor_time(picker, fields->slots[CREATED], &job->left_out);
+    job->start_ns = lp_extractor_time(picker, fields->slots[STARTED], &job->left_out);
+    job->finish_ns = lp_extractor_time(picker, fields->slots[COMPLETED], &job->left_out);
     job->flags = lp_task_status_flags(lp_picked_text(fields, CONCLUSION));
     job->flags |= fields->slots[CREATED].size == 0 ? LP_TASK_UNQUEUED : 0;
     judge(job, fields, lists);
 }
 
 /* A job, or a list or an object that holds jobs. */
-static void read_value(struct lp_task_reading *reading, struct lp_picker *picker)
+static void read_value(struct lp_task_reading *reading, struct lp_extractor *picker)
 {
     struct lp_pull *pull = &picker->pull;
     uint64_t line = lp_pull_line(pull);
@@ -112,7 +112,7 @@ static void read_value(struct lp_task_reading *reading, struct lp_picker *picker
     struct lists lists = {0};
     size_t first = reading->github.count;
     bool holds_jobs = false;
-    for (int slot; (slot = lp_picker_next(picker, &fields)) != LP_PICK_END;) {
+    for (int slot; (slot = lp_extractor_next(picker, &fields)) != LP_PICK_END;) {
         holds_jobs |= slot == JOBS;
         lists.has_labels_list |= slot == LABELS;
         lists.has_steps_list |= slot == STEPS;
@@ -131,13 +131,13 @@ static void read_value(struct lp_task_reading *reading, struct lp_picker *picker
 
 int lp_github_read(struct lp_task_reading *reading, struct lp_stream *stream)
 {
-    LP_AUTO(lp_picker_done)
-    struct lp_picker picker =
-        lp_picker_start(picks, reading->set, reading->options->spelling, stream, reading->err);
+    LP_AUTO(lp_extractor_done)
+    struct lp_extractor picker =
+        lp_extractor_start(picks, reading->set, reading->options->spelling, stream, reading->err);
     size_t first = reading->github.count;
     while (lp_pull_record(&picker.pull)) {
         read_value(reading, &picker);
-        lp_picker_forget(&picker);
+        lp_extractor_forget(&picker);
     }
     lp_ci_jobs_adopt(&reading->github, first, lp_slice_of(stream->name));
     return picker.pull.rc;

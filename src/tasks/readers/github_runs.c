@@ -15,7 +15,7 @@ struct join {
 };
 
 struct joins {
-    struct lp_names ids;
+    struct lp_interner ids;
     struct join *items;
 };
 
@@ -24,7 +24,7 @@ struct linker {
     struct lp_task_set *set;
     struct lp_workflows workflows;
     /* Names repeat from run to run, and matching is slow. The keys are a workflow and a name. */
-    struct lp_names matched;
+    struct lp_interner matched;
     struct lp_workflow_match *matches;
     size_t unmatched_jobs, unmatched_runs;
     uint32_t first_unmatched;
@@ -36,7 +36,7 @@ static const struct lp_workflow_match *match_of(struct linker *linker, size_t wo
     const uint32_t key[] = {(uint32_t)workflow, name};
     uint32_t count = linker->matched.count;
     uint32_t number =
-        lp_names_add(&linker->matched, (struct lp_slice){(const char *)key, sizeof key});
+        lp_interner_add(&linker->matched, (struct lp_slice){(const char *)key, sizeof key});
     if (number == count)
         *LP_APPEND(linker->matches, count) =
             lp_workflow_match(&linker->workflows, &linker->workflows.items[workflow],
@@ -76,7 +76,7 @@ static void give_ids(struct lp_ci_jobs *jobs, struct lp_ci_run same)
         pools_differ |= job->attempt == before->attempt && job->pool != before->pool;
         repeats |= job->attempt == before->attempt && job->number != before->number;
     }
-    LP_AUTO(lp_names_done) struct lp_names kinds = {0};
+    LP_AUTO(lp_interner_done) struct lp_interner kinds = {0};
     LP_AUTO(lp_freep) uint32_t *seen = lp_alloc_array(same.count, sizeof *seen);
     for (size_t i = 0; i < same.count; i++) {
         struct lp_ci_job *job = &same.jobs[i];
@@ -91,7 +91,7 @@ static void give_ids(struct lp_ci_jobs *jobs, struct lp_ci_run same)
         }
         const uint32_t key[] = {job->attempt, job->pool};
         uint32_t ordinal =
-            ++seen[lp_names_add(&kinds, (struct lp_slice){(const char *)key, sizeof key})];
+            ++seen[lp_interner_add(&kinds, (struct lp_slice){(const char *)key, sizeof key})];
         const char *name = lp_ci_jobs_text(jobs, job->name).data;
         LP_AUTO(lp_freep)
         char *labelled = pools_differ
@@ -107,7 +107,7 @@ static uint32_t join_of(struct joins *joins, const struct lp_workflow *workflow,
 {
     LP_AUTO(lp_freep)
     char *id = lp_format("(end of %.*s%s)", LP_SLICE_ARGUMENTS(callers), workflow->jobs[job].key);
-    uint32_t count = joins->ids.count, number = lp_names_add(&joins->ids, lp_slice_of(id));
+    uint32_t count = joins->ids.count, number = lp_interner_add(&joins->ids, lp_slice_of(id));
     if (number == count)
         *LP_APPEND(joins->items, count) =
             (struct join){.workflow = workflow, .job = job, .callers = callers};
@@ -122,7 +122,7 @@ static void link_needs(struct linker *linker, struct joins *joins, uint32_t numb
     for (size_t i = 0; i < job->need_count; i++) {
         uint32_t need = join_of(joins, join.workflow, job->needs[i], join.callers);
         joins->items[need].needed = true;
-        lp_task_set_link(linker->set, LP_TASK_NEEDS, lp_names_slice(&joins->ids, need),
+        lp_task_set_link(linker->set, LP_TASK_NEEDS, lp_interner_slice(&joins->ids, need),
                          LP_TASK_NO_TIME);
     }
 }
@@ -151,7 +151,7 @@ static void add_joins(struct linker *linker, struct joins *joins, struct lp_slic
     for (bool added = true; added;) {
         added = false;
         for (uint32_t i = 0; i < joins->ids.count; i++) {
-            struct lp_slice id = lp_names_slice(&joins->ids, i);
+            struct lp_slice id = lp_interner_slice(&joins->ids, i);
             if (!joins->items[i].needed || joins->items[i].added)
                 continue;
             added = joins->items[i].added = true;
@@ -187,7 +187,7 @@ static void add_run(struct linker *linker, struct lp_ci_run run)
     for (uint32_t i = 0; i < joins.ids.count; i++)
         free(joins.items[i].members);
     free(joins.items);
-    lp_names_done(&joins.ids);
+    lp_interner_done(&joins.ids);
 }
 
 static void disclose(const struct linker *linker)
@@ -221,7 +221,7 @@ int lp_github_finish(struct lp_task_reading *reading)
         add_run(&linker, run);
     disclose(&linker);
     lp_workflows_done(&linker.workflows);
-    lp_names_done(&linker.matched);
+    lp_interner_done(&linker.matched);
     free(linker.matches);
     return rc;
 }

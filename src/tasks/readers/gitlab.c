@@ -138,13 +138,13 @@ static unsigned flags_of(const struct lp_picked *fields)
     return flags | lp_task_status_flags(lp_picked_text(fields, STATUS));
 }
 
-static void read_times(struct lp_ci_job *job, struct lp_picker *picker,
+static void read_times(struct lp_ci_job *job, struct lp_extractor *picker,
                        const struct lp_picked *fields)
 {
-    job->created_ns = lp_picker_time(picker, fields->slots[CREATED], &job->left_out);
-    job->start_ns = lp_picker_time(picker, fields->slots[STARTED], &job->left_out);
-    job->finish_ns = lp_picker_time(picker, fields->slots[FINISHED], &job->left_out);
-    job->ready_ns = lp_picker_time(picker, fields->slots[QUEUED_AT], &job->left_out);
+    job->created_ns = lp_extractor_time(picker, fields->slots[CREATED], &job->left_out);
+    job->start_ns = lp_extractor_time(picker, fields->slots[STARTED], &job->left_out);
+    job->finish_ns = lp_extractor_time(picker, fields->slots[FINISHED], &job->left_out);
+    job->ready_ns = lp_extractor_time(picker, fields->slots[QUEUED_AT], &job->left_out);
     int64_t queued_ns;
     if (job->ready_ns == LP_TASK_NO_TIME && job->start_ns > 0 &&
         lp_number_parse_scaled(lp_picked_text(fields, QUEUED_FOR), 9, &queued_ns) && queued_ns >= 0)
@@ -155,7 +155,7 @@ static void read_times(struct lp_ci_job *job, struct lp_picker *picker,
         job->left_out = "skipped";
 }
 
-static struct lp_ci_job *add_job(struct lp_ci_jobs *jobs, struct lp_picker *picker,
+static struct lp_ci_job *add_job(struct lp_ci_jobs *jobs, struct lp_extractor *picker,
                                  const struct lp_picked *fields, uint64_t line)
 {
     struct lp_ci_job *job = lp_ci_jobs_add(jobs, fields, picker->pull.stream->name, line);
@@ -173,7 +173,7 @@ static struct lp_ci_job *add_job(struct lp_ci_jobs *jobs, struct lp_picker *pick
 }
 
 /* A job, or a list or an object that holds jobs. */
-static void read_value(struct lp_task_reading *reading, struct lp_picker *picker, bool in_jobs)
+static void read_value(struct lp_task_reading *reading, struct lp_extractor *picker, bool in_jobs)
 {
     struct lp_ci_jobs *jobs = &reading->gitlab;
     struct lp_pull *pull = &picker->pull;
@@ -191,7 +191,7 @@ static void read_value(struct lp_task_reading *reading, struct lp_picker *picker
     size_t first = jobs->count;
     uint32_t pool = 0, first_need = jobs->need_count;
     bool holds_jobs = false, lists_needs = false;
-    for (int slot; (slot = lp_picker_next(picker, &fields)) != LP_PICK_END;) {
+    for (int slot; (slot = lp_extractor_next(picker, &fields)) != LP_PICK_END;) {
         bool leads_to_jobs = slot == JOBS || slot == CONNECTION || (slot == OWNER && !in_jobs);
         holds_jobs |= leads_to_jobs;
         lists_needs |= slot == NEEDS && lp_pull_peek(pull) == LP_PULL_ARRAY;
@@ -217,13 +217,13 @@ static void read_value(struct lp_task_reading *reading, struct lp_picker *picker
 int lp_gitlab_read(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     const struct lp_pick *picks = is_graphql(lp_stream_peek(stream)) ? graphql_picks : rest_picks;
-    LP_AUTO(lp_picker_done)
-    struct lp_picker picker =
-        lp_picker_start(picks, reading->set, reading->options->spelling, stream, reading->err);
+    LP_AUTO(lp_extractor_done)
+    struct lp_extractor picker =
+        lp_extractor_start(picks, reading->set, reading->options->spelling, stream, reading->err);
     size_t first = reading->gitlab.count;
     while (lp_pull_record(&picker.pull)) {
         read_value(reading, &picker, false);
-        lp_picker_forget(&picker);
+        lp_extractor_forget(&picker);
     }
     lp_ci_jobs_adopt(&reading->gitlab, first, lp_slice_of(stream->name));
     return picker.pull.rc;

@@ -48,11 +48,11 @@ static bool has_run(const struct lp_ci_job *job)
 /* Leaves in each job's `part` the number of its stage, as first found. */
 static void gather_stages(struct pipeline *pipeline)
 {
-    LP_AUTO(lp_names_done) struct lp_names names = {0};
+    LP_AUTO(lp_interner_done) struct lp_interner names = {0};
     for (size_t i = 0; i < pipeline->run.count; i++) {
         struct lp_ci_job *job = &pipeline->run.jobs[i];
         struct lp_slice name = lp_ci_jobs_text(pipeline->jobs, job->part);
-        job->part = lp_names_add(&names, name);
+        job->part = lp_interner_add(&names, name);
         if (job->part == pipeline->stage_count)
             *LP_APPEND(pipeline->stages, pipeline->stage_count) = (struct stage){
                 .found_as = job->part,

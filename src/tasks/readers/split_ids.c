@@ -12,7 +12,7 @@ struct form {
 };
 
 struct index {
-    struct lp_names forms;
+    struct lp_interner forms;
     uint32_t *ids; /* For each form. */
 };
 
@@ -38,7 +38,7 @@ static void add_id(struct index *index, const char *text, uint32_t id)
     struct form form = {0};
     uint32_t count = index->forms.count;
     if (add_pieces(&form, text) &&
-        lp_names_add(&index->forms, (struct lp_slice){form.text, form.size}) == count)
+        lp_interner_add(&index->forms, (struct lp_slice){form.text, form.size}) == count)
         *LP_APPEND(index->ids, count) = id;
 }
 
@@ -52,10 +52,10 @@ static uint32_t take_link(const struct lp_task_set *set, const struct index *ind
     bool unknown = false;
     *out = links[0];
     for (uint32_t i = 0; i < LP_MIN(count, MOST_PIECES) && links[i].kind == out->kind; i++) {
-        if (!add_pieces(&form, lp_names_text(&set->ids, links[i].id)))
+        if (!add_pieces(&form, lp_interner_text(&set->ids, links[i].id)))
             break;
         unknown |= lp_task_set_find(set, links[i].id, version) == LP_NO_TASK;
-        uint32_t found = lp_names_find(&index->forms, (struct lp_slice){form.text, form.size});
+        uint32_t found = lp_interner_find(&index->forms, (struct lp_slice){form.text, form.size});
         if (unknown && found != LP_NO_NAME) {
             out->id = index->ids[found];
             taken = i + 1;
@@ -68,7 +68,7 @@ void lp_task_rejoin_split_ids(struct lp_task_set *set, uint32_t first)
 {
     struct index index = {0};
     for (uint32_t i = 0; i < set->count; i++)
-        add_id(&index, lp_names_text(&set->ids, set->tasks[i].id), set->tasks[i].id);
+        add_id(&index, lp_interner_text(&set->ids, set->tasks[i].id), set->tasks[i].id);
     for (uint32_t i = first; index.ids && i < set->count; i++) {
         struct lp_task *task = &set->tasks[i];
         uint32_t kept = 0;
@@ -80,6 +80,6 @@ void lp_task_rejoin_split_ids(struct lp_task_set *set, uint32_t first)
         }
         task->link_count = kept;
     }
-    lp_names_done(&index.forms);
+    lp_interner_done(&index.forms);
     free(index.ids);
 }

@@ -4,9 +4,9 @@
 #include "tasks/readers/readers.h"
 #include "tasks/readers/split_ids.h"
 #include "tasks/readers/status_words.h"
-#include "text/timestamp.h"
 #include "text/table/table.h"
 #include "text/time_unit.h"
+#include "text/timestamp.h"
 
 #define SECOND_NS INT64_C(1000000000)
 #define YEAR_2000_NS (946684800 * SECOND_NS)
@@ -98,7 +98,7 @@ bool lp_task_table_sniff(struct lp_slice head)
     return lp_table_sniff(head, names) >= 2;
 }
 
-static int open_table(struct reader *reader, struct lp_stream *stream, struct lp_spelling spelling,
+static int open_table(struct reader *reader, struct lp_stream *stream, struct lp_locale spelling,
                       struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *names = all_spellings();
@@ -131,7 +131,7 @@ static struct lp_slice text_of(const struct reader *reader, enum column column)
 }
 
 /* Whether 0 is a time or means "not set" depends on the other rows, so the first are read twice. */
-static void choose_clock(struct reader *reader, struct lp_slice head, struct lp_spelling spelling)
+static void choose_clock(struct reader *reader, struct lp_slice head, struct lp_locale spelling)
 {
     struct lp_error ignored;
     LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
@@ -142,9 +142,9 @@ static void choose_clock(struct reader *reader, struct lp_slice head, struct lp_
     reader->clock = ahead.has[START] ? LP_TASK_CLOCK_RELATIVE : LP_TASK_CLOCK_NONE;
     size_t rows = 0, day_numbers = 0;
     while (reader->clock == LP_TASK_CLOCK_RELATIVE && lp_table_next(ahead.table) > 0) {
-        struct lp_stamp stamp;
+        struct lp_timestamp stamp;
         int64_t ns = 0;
-        bool is_date = lp_stamp_parse(text_of(&ahead, START), LP_DATE_ORDER_AUTO, &stamp);
+        bool is_date = lp_timestamp_parse(text_of(&ahead, START), LP_DATE_ORDER_AUTO, &stamp);
         rows += !is_date && lp_table_time(ahead.table, ahead.columns[START], &ns);
         day_numbers += ns % SECOND_NS != 0 && ns > 40000 * SECOND_NS && ns < 55000 * SECOND_NS;
         if (is_date || ns >= YEAR_2000_NS)
@@ -228,7 +228,8 @@ static void read_times(struct reader *reader, struct lp_task_record *record)
 static void link_each(struct reader *reader, enum column column, enum lp_task_link_kind kind)
 {
     struct lp_slice text = text_of(reader, column);
-    if (text.size == 0 || (is_blank(text) && lp_names_find(&reader->set->ids, text) == LP_NO_NAME))
+    if (text.size == 0 ||
+        (is_blank(text) && lp_interner_find(&reader->set->ids, text) == LP_NO_NAME))
         return;
     bool bracketed = text.size > 1 && *text.data == '[' && text.data[text.size - 1] == ']';
     size_t start = 0;

@@ -60,9 +60,9 @@ struct edge {
 };
 
 struct reader {
-    struct lp_picker picker;
+    struct lp_extractor picker;
     struct lp_task_set *set;
-    struct lp_names ids, texts;
+    struct lp_interner ids, texts;
     struct task *tasks; /* One for each id. */
     struct edge *edges;
     size_t edge_count;
@@ -77,7 +77,7 @@ bool lp_wfformat_sniff(struct lp_slice head)
 
 static uint32_t task_named(struct reader *reader, struct lp_slice id)
 {
-    uint32_t count = reader->ids.count, number = lp_names_add(&reader->ids, id);
+    uint32_t count = reader->ids.count, number = lp_interner_add(&reader->ids, id);
     if (number == count)
         LP_APPEND(reader->tasks, count)->run_ns = LP_TASK_NO_TIME;
     return number;
@@ -86,18 +86,18 @@ static uint32_t task_named(struct reader *reader, struct lp_slice id)
 static void keep_text(struct reader *reader, struct lp_slice text, uint32_t *out)
 {
     if (text.size > 0)
-        *out = lp_names_add(&reader->texts, text);
+        *out = lp_interner_add(&reader->texts, text);
 }
 
 /* The task's own end of each edge is LP_NO_NAME until its id is known. */
 static void read_lists(struct reader *reader, struct lp_picked *fields)
 {
     struct lp_pull *pull = &reader->picker.pull;
-    for (int slot; (slot = lp_picker_next(&reader->picker, fields)) != LP_PICK_END;) {
+    for (int slot; (slot = lp_extractor_next(&reader->picker, fields)) != LP_PICK_END;) {
         if (slot > MACHINES || !lp_pull_array(pull))
             continue;
         while (lp_pull_item(pull)) {
-            struct lp_slice text = lp_picker_scalar(&reader->picker);
+            struct lp_slice text = lp_extractor_scalar(&reader->picker);
             if (slot == MACHINES && fields->slots[MACHINE].size == 0)
                 fields->slots[MACHINE] = text;
             if (slot == MACHINES || text.size == 0)
@@ -144,7 +144,7 @@ static void read_task(struct reader *reader, bool linked_by_name)
 static void read_machine(struct reader *reader)
 {
     struct lp_picked fields = {0};
-    while (lp_picker_next(&reader->picker, &fields) != LP_PICK_END)
+    while (lp_extractor_next(&reader->picker, &fields) != LP_PICK_END)
         ;
     int32_t cores = 0;
     if (lp_picked_int32(&fields, CORES, &cores) && cores > 0)
@@ -156,7 +156,7 @@ static void read_section(struct reader *reader, bool is_part)
 {
     struct lp_pull *pull = &reader->picker.pull;
     struct lp_picked fields = {0};
-    for (int slot; (slot = lp_picker_next(&reader->picker, &fields)) != LP_PICK_END;) {
+    for (int slot; (slot = lp_extractor_next(&reader->picker, &fields)) != LP_PICK_END;) {
         if ((slot == WORKFLOW || slot == PART) && lp_pull_object(pull))
             read_section(reader, slot == PART);
         if ((slot != TASKS && slot != MACHINES) || !lp_pull_array(pull))
@@ -186,12 +186,12 @@ static void add_task(struct reader *reader, uint32_t number, struct lp_slice ver
 {
     const struct task *task = &reader->tasks[number];
     struct lp_task_record record = lp_task_record_blank();
-    record.id = lp_names_slice(&reader->ids, number);
-    record.name = lp_names_slice(&reader->texts, task->name);
+    record.id = lp_interner_slice(&reader->ids, number);
+    record.name = lp_interner_slice(&reader->texts, task->name);
     record.version = version;
-    record.pool = record.host = lp_names_slice(&reader->texts, task->machine);
+    record.pool = record.host = lp_interner_slice(&reader->texts, task->machine);
     for (size_t i = 0; i < LP_TASK_MAX_COLUMNS; i++)
-        record.columns[i] = lp_names_slice(&reader->texts, task->columns[i]);
+        record.columns[i] = lp_interner_slice(&reader->texts, task->columns[i]);
     record.clock = LP_TASK_CLOCK_NONE;
     record.start_ns = 0;
     record.finish_ns = task->run_ns;
@@ -205,7 +205,7 @@ static void add_task(struct reader *reader, uint32_t number, struct lp_slice ver
 static void add_tasks(struct reader *reader, const char *path)
 {
     struct lp_slice version = lp_slice_of(basename(path));
-    if (lp_names_find(&reader->set->versions, version) != LP_NO_NAME)
+    if (lp_interner_find(&reader->set->versions, version) != LP_NO_NAME)
         version = lp_slice_of(path);
     if (reader->edge_count > 0)
         qsort(reader->edges, reader->edge_count, sizeof *reader->edges, compare_edges);
@@ -220,7 +220,7 @@ static void add_tasks(struct reader *reader, const char *path)
             if (listed &&
                 (at == 0 || compare_edges(&reader->edges[at - 1], &reader->edges[at]) != 0))
                 lp_task_set_link(reader->set, LP_TASK_NEEDS,
-                                 lp_names_slice(&reader->ids, reader->edges[at].parent),
+                                 lp_interner_slice(&reader->ids, reader->edges[at].parent),
                                  LP_TASK_NO_TIME);
     }
     if (reader->makespan_ns > 0)
@@ -230,12 +230,12 @@ static void add_tasks(struct reader *reader, const char *path)
 int lp_wfformat_read(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     struct reader reader = {
-        .picker =
-            lp_picker_start(picks, reading->set, reading->options->spelling, stream, reading->err),
+        .picker = lp_extractor_start(picks, reading->set, reading->options->spelling, stream,
+                                     reading->err),
         .set = reading->set,
     };
     struct lp_pull *pull = &reader.picker.pull;
-    lp_names_add(&reader.texts, lp_slice_of(""));
+    lp_interner_add(&reader.texts, lp_slice_of(""));
     if (lp_pull_record(pull) && lp_pull_object(pull))
         read_section(&reader, false);
     if (lp_pull_record(pull))
@@ -243,9 +243,9 @@ int lp_wfformat_read(struct lp_task_reading *reading, struct lp_stream *stream)
     int rc = pull->rc;
     if (rc == 0)
         add_tasks(&reader, stream->name);
-    lp_picker_done(&reader.picker);
-    lp_names_done(&reader.ids);
-    lp_names_done(&reader.texts);
+    lp_extractor_done(&reader.picker);
+    lp_interner_done(&reader.ids);
+    lp_interner_done(&reader.texts);
     free(reader.tasks);
     free(reader.edges);
     return rc;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/units.h"
-#include "tasks/tasks.h"
 #include "report/view/table.h"
+#include "tasks/tasks.h"
 
 /* "39 min" */
 struct lp_label lp_task_duration_label(double seconds);

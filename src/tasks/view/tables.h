@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "tasks/tasks.h"
 #include "report/view/view.h"
+#include "tasks/tasks.h"
 
 void lp_tasks_add_tables(const struct lp_tasks *tasks, struct lp_view *view);

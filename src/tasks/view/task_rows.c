@@ -18,7 +18,7 @@ void lp_task_rows_write(const struct lp_task_row *row, void *out)
 {
     const char *const texts[] = {row->id, row->name ? row->name : "", row->version, row->pool};
     for (size_t i = 0; i < LP_COUNT(texts); i++) {
-        LP_AUTO(lp_freep) char *plain = lp_plain_line(texts[i]);
+        LP_AUTO(lp_freep) char *plain = lp_sanitize_line(texts[i]);
         lp_csv_write_text(out, plain);
         fputc(',', out);
     }

@@ -26,7 +26,7 @@ void lp_cursor_fail(struct lp_cursor at, const char *format, ...)
     va_end(arguments);
 
     LP_AUTO(lp_freep) char *message = lp_format("%s%s%s", at.path, *at.path ? ": " : "", cause);
-    LP_AUTO(lp_freep) char *plain = lp_plain_line(message);
+    LP_AUTO(lp_freep) char *plain = lp_sanitize_line(message);
     at.reading->rc = lp_error_invalid(at.reading->err, "%s", plain);
 }
 
@@ -74,7 +74,7 @@ size_t lp_cursor_length(struct lp_cursor list)
     return lp_cursor_failed(list) ? 0 : json_array_size(list.value);
 }
 
-double lp_cursor_real(struct lp_cursor at)
+double lp_cursor_double(struct lp_cursor at)
 {
     expect(at, json_is_number(at.value), "a number");
     double value = json_number_value(at.value);
@@ -83,10 +83,10 @@ double lp_cursor_real(struct lp_cursor at)
     return value > 0 ? value : 0;
 }
 
-uint64_t lp_cursor_whole(struct lp_cursor at, uint64_t max)
+uint64_t lp_cursor_integer(struct lp_cursor at, uint64_t max)
 {
     /* A tool that holds every number as a double may write 1000 back as 1000.0 or 1e3. */
-    double real = lp_cursor_real(at);
+    double real = lp_cursor_double(at);
     if (real != floor(real))
         lp_cursor_fail(at, "%.15g is not a whole number", real);
     else if (json_is_real(at.value) && real > 0x1p53)
@@ -128,14 +128,14 @@ size_t lp_cursor_choice(struct lp_cursor at, const char *const *choices)
     return 0;
 }
 
-uint64_t lp_cursor_whole_or(struct lp_cursor at, uint64_t max, uint64_t fallback)
+uint64_t lp_cursor_integer_or(struct lp_cursor at, uint64_t max, uint64_t fallback)
 {
-    return lp_cursor_has(at) ? lp_cursor_whole(at, max) : fallback;
+    return lp_cursor_has(at) ? lp_cursor_integer(at, max) : fallback;
 }
 
-double lp_cursor_real_or_nan(struct lp_cursor at)
+double lp_cursor_double_or_nan(struct lp_cursor at)
 {
-    return lp_cursor_has(at) ? lp_cursor_real(at) : NAN;
+    return lp_cursor_has(at) ? lp_cursor_double(at) : NAN;
 }
 
 bool lp_cursor_bool_or_false(struct lp_cursor at)

@@ -28,15 +28,15 @@ void lp_cursor_fail(struct lp_cursor at, const char *format, ...) LP_PRINTF(2, 3
 /* Each of these needs the value to be there. Numbers may not be negative. */
 bool lp_cursor_is_object(struct lp_cursor at);
 size_t lp_cursor_length(struct lp_cursor list); /* 0 after any error, which ends the loops. */
-uint64_t lp_cursor_whole(struct lp_cursor at, uint64_t max);
-double lp_cursor_real(struct lp_cursor at);
+uint64_t lp_cursor_integer(struct lp_cursor at, uint64_t max);
+double lp_cursor_double(struct lp_cursor at);
 bool lp_cursor_bool(struct lp_cursor at);
 const char *lp_cursor_text(struct lp_cursor at);
 /* The index of the text among `choices`, which ends with NULL. */
 size_t lp_cursor_choice(struct lp_cursor at, const char *const *choices);
 
 /* For values that may be absent or null. */
-uint64_t lp_cursor_whole_or(struct lp_cursor at, uint64_t max, uint64_t fallback);
-double lp_cursor_real_or_nan(struct lp_cursor at);
+uint64_t lp_cursor_integer_or(struct lp_cursor at, uint64_t max, uint64_t fallback);
+double lp_cursor_double_or_nan(struct lp_cursor at);
 bool lp_cursor_bool_or_false(struct lp_cursor at);
 char *lp_cursor_copy_or_null(struct lp_cursor at); /* A new string. */

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/sanitize.h"
-#include "text/json/syntax_error.h"
 #include "text/json/memory.h"
+#include "text/json/syntax_error.h"
 #include "text/limits.h"
 
 /* Left to itself, jansson would drop the field that it had no memory for. */
@@ -29,7 +29,7 @@ static int explain(const struct lp_input *input, const json_error_t *problem, st
     if (ends_early(input, problem))
         lp_error_write(err, 0, LP_JSON_ENDS_EARLY);
     else
-        lp_json_fault_explain((struct lp_slice){input->data, input->size}, problem, err);
+        lp_json_explain_error((struct lp_slice){input->data, input->size}, problem, err);
     return lp_error_wrap(err, -EINVAL, "%s:%d:%d", input->name, problem->line,
                          LP_MAX(problem->column, 1));
 }
@@ -72,16 +72,16 @@ json_t *lp_json_string(const char *text)
 {
     if (!text)
         return json_null();
-    LP_AUTO(lp_freep) char *plain = is_ascii(text) ? NULL : lp_plain_utf8(text);
+    LP_AUTO(lp_freep) char *plain = is_ascii(text) ? NULL : lp_sanitize_utf8(text);
     return json_string_nocheck(plain ? plain : text);
 }
 
-json_t *lp_json_real(double value)
+json_t *lp_json_double(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-json_t *lp_json_whole(uint64_t value)
+json_t *lp_json_integer(uint64_t value)
 {
     assert(value <= INT64_MAX);
     return json_integer((json_int_t)value);
@@ -89,6 +89,6 @@ json_t *lp_json_whole(uint64_t value)
 
 void lp_json_put(json_t *object, const char *key, json_t *value)
 {
-    LP_AUTO(lp_freep) char *plain = is_ascii(key) ? NULL : lp_plain_utf8(key);
+    LP_AUTO(lp_freep) char *plain = is_ascii(key) ? NULL : lp_sanitize_utf8(key);
     json_object_set_new_nocheck(object, plain ? plain : key, value);
 }

@@ -19,9 +19,9 @@ void lp_json_write(FILE *out, const json_t *value);
 /* null for NULL; bytes that are not UTF-8 become "?". */
 json_t *lp_json_string(const char *text);
 /* null for NAN or an infinity. */
-json_t *lp_json_real(double value);
+json_t *lp_json_double(double value);
 /* jansson's integers are signed: `value` is below 2^63. */
-json_t *lp_json_whole(uint64_t value);
+json_t *lp_json_integer(uint64_t value);
 /* Takes ownership of `value`. The key may be any bytes, as for lp_json_string(). */
 void lp_json_put(json_t *object, const char *key, json_t *value);
 
@@ -29,4 +29,4 @@ void lp_json_put(json_t *object, const char *key, json_t *value);
  * would lose digits: 2^64 - 1 stays a string. NULL gives null. */
 json_t *lp_json_from_node(const struct lp_node *node);
 /* A new tree whose every node has the one place. */
-struct lp_node *lp_json_to_node(json_t *value, const char *place);
+struct lp_node *lp_json_to_node(json_t *value, const char *location);

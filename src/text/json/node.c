@@ -5,11 +5,11 @@
 #include "text/digits.h"
 #include "text/json/json.h"
 
-#define SCALAR_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(LP_DIGITS_OF_A_REAL))
+#define SCALAR_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(LP_DOUBLE_DIGITS))
 
 static bool survives_writing(double value)
 {
-    LP_AUTO(lp_freep) char *text = lp_format("%.*g", LP_DIGITS_OF_A_REAL, value);
+    LP_AUTO(lp_freep) char *text = lp_format("%.*g", LP_DOUBLE_DIGITS, value);
     return strtod(text, NULL) == value;
 }
 
@@ -40,38 +40,38 @@ json_t *lp_json_from_node(const struct lp_node *node)
     return container;
 }
 
-static struct lp_node *to_map(json_t *object, const char *place)
+static struct lp_node *to_map(json_t *object, const char *location)
 {
-    struct lp_node *map = lp_node_new(LP_NODE_MAP, place);
+    struct lp_node *map = lp_node_new(LP_NODE_MAP, location);
     const char *key = NULL;
     json_t *value = NULL;
     /* The keys are known to differ, so lp_node_put()'s search of them all is not needed. */
     json_object_foreach (object, key, value) {
-        struct lp_node *entry = lp_node_append(map, lp_json_to_node(value, place));
+        struct lp_node *entry = lp_node_append(map, lp_json_to_node(value, location));
         entry->key = lp_strdup(key);
-        entry->key_place = lp_strdup(place);
+        entry->key_location = lp_strdup(location);
     }
     return map;
 }
 
-static struct lp_node *to_list(const json_t *array, const char *place)
+static struct lp_node *to_list(const json_t *array, const char *location)
 {
-    struct lp_node *list = lp_node_new(LP_NODE_LIST, place);
+    struct lp_node *list = lp_node_new(LP_NODE_LIST, location);
     for (size_t i = 0; i < json_array_size(array); i++)
-        lp_node_append(list, lp_json_to_node(json_array_get(array, i), place));
+        lp_node_append(list, lp_json_to_node(json_array_get(array, i), location));
     return list;
 }
 
-struct lp_node *lp_json_to_node(json_t *value, const char *place)
+struct lp_node *lp_json_to_node(json_t *value, const char *location)
 {
     if (json_is_object(value))
-        return to_map(value, place);
+        return to_map(value, location);
     if (json_is_array(value))
-        return to_list(value, place);
+        return to_list(value, location);
     if (json_is_string(value))
-        return lp_node_string(json_string_value(value), place);
+        return lp_node_string(json_string_value(value), location);
     if (json_is_null(value))
-        return lp_node_new(LP_NODE_NULL, place);
+        return lp_node_new(LP_NODE_NULL, location);
     LP_AUTO(lp_freep) char *text = json_dumps(value, SCALAR_FLAGS);
-    return lp_node_scalar(text, place);
+    return lp_node_scalar(text, location);
 }

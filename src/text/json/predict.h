@@ -7,21 +7,21 @@
 #include "text/scan.h"
 
 /* A key as it is written, with its quotes and colon. Zeroed, it is always wrong. */
-struct lp_guess {
+struct lp_predict {
     char text[2 * sizeof(lp_bytes)];
     unsigned size;
 };
 
 /* Zeroed for a key that is too long or would need escapes. */
-static inline struct lp_guess lp_guess_of(struct lp_slice key)
+static inline struct lp_predict lp_predict_of(struct lp_slice key)
 {
-    struct lp_guess guess = {.text = "\""};
+    struct lp_predict guess = {.text = "\""};
     if (key.size + strlen("\"\":") >= sizeof guess.text)
-        return (struct lp_guess){0};
+        return (struct lp_predict){0};
     memcpy(guess.text + 1, key.data, key.size);
     for (size_t i = 0; i < key.size; i++)
         if (key.data[i] == '"' || key.data[i] == '\\' || (unsigned char)key.data[i] < ' ')
-            return (struct lp_guess){0};
+            return (struct lp_predict){0};
     guess.text[1 + key.size] = '"';
     guess.text[2 + key.size] = ':';
     guess.size = (unsigned)key.size + 3;
@@ -29,7 +29,7 @@ static inline struct lp_guess lp_guess_of(struct lp_slice key)
 }
 
 /* Past the key and a space after it, or NULL. */
-static inline const char *lp_guess_match(const struct lp_guess *guess, const char *at)
+static inline const char *lp_predict_match(const struct lp_predict *guess, const char *at)
 {
     const size_t half = sizeof(lp_bytes);
     unsigned same = lp_scan_mask(lp_scan_load(at) == lp_scan_load(guess->text)) |
@@ -42,14 +42,14 @@ static inline const char *lp_guess_match(const struct lp_guess *guess, const cha
 }
 
 /* lp_pull_key(), if the next key is this one and the value before it was taken. */
-static inline bool lp_guess_key(struct lp_pull *pull, const struct lp_guess *guess)
+static inline bool lp_predict_key(struct lp_pull *pull, const struct lp_predict *guess)
 {
     const char *at = pull->stream->at;
     if (pull->value_due || (!pull->at_first && *at++ != ','))
         return false;
     if (*at == ' ')
         at++;
-    at = lp_guess_match(guess, at);
+    at = lp_predict_match(guess, at);
     if (!at || (unsigned char)*at <= ' ')
         return false;
     pull->stream->at = at;
@@ -59,7 +59,7 @@ static inline bool lp_guess_key(struct lp_pull *pull, const struct lp_guess *gue
 }
 
 /* The end of a whole number or a boolean that is seen to end, or NULL. */
-static inline const char *lp_guess_word_end(const char *at)
+static inline const char *lp_predict_word_end(const char *at)
 {
     if (*at == '0')
         at++;
@@ -75,12 +75,12 @@ static inline const char *lp_guess_word_end(const char *at)
 
 /* lp_pull_text(), if the value is a whole number, a boolean or a string without escapes. Also if
  * it is an object that has only such a string, under the key `wrapper`. */
-static inline bool lp_guess_text(struct lp_pull *pull, const struct lp_guess *wrapper,
-                                 struct lp_slice *out)
+static inline bool lp_predict_text(struct lp_pull *pull, const struct lp_predict *wrapper,
+                                   struct lp_slice *out)
 {
     const char *start = pull->stream->at;
     bool wrapped = *start == '{' && pull->depth < LP_LIMIT_JSON_DEPTH;
-    if (!pull->value_due || (wrapped && !(start = lp_guess_match(wrapper, start + 1))))
+    if (!pull->value_due || (wrapped && !(start = lp_predict_match(wrapper, start + 1))))
         return false;
     const char *end, *next;
     if (*start == '"') {
@@ -88,7 +88,7 @@ static inline bool lp_guess_text(struct lp_pull *pull, const struct lp_guess *wr
         if (end[0] != '"' || (wrapped && end[1] != '}'))
             return false;
         next = end + 1 + wrapped;
-    } else if (wrapped || !(next = end = lp_guess_word_end(start))) {
+    } else if (wrapped || !(next = end = lp_predict_word_end(start))) {
         return false;
     }
     pull->stream->at = next;

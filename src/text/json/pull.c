@@ -241,7 +241,7 @@ bool lp_pull_integer(struct lp_pull *pull, int64_t *out)
     return lp_pull_text(pull, &text) && lp_number_parse_integer(text, out);
 }
 
-bool lp_pull_real(struct lp_pull *pull, double *out)
+bool lp_pull_double(struct lp_pull *pull, double *out)
 {
     struct lp_slice text;
     return lp_pull_text(pull, &text) && lp_number_parse(text, out);

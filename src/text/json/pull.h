@@ -86,7 +86,7 @@ bool lp_pull_array(struct lp_pull *pull);
 bool lp_pull_text(struct lp_pull *pull, struct lp_slice *out);
 /* These also take a string that spells one, as "1700000000000000001" or "false". */
 bool lp_pull_integer(struct lp_pull *pull, int64_t *out); /* Exact. */
-bool lp_pull_real(struct lp_pull *pull, double *out);     /* Finite. */
+bool lp_pull_double(struct lp_pull *pull, double *out);   /* Finite. */
 bool lp_pull_bool(struct lp_pull *pull, bool *out);
 void lp_pull_skip(struct lp_pull *pull);
 

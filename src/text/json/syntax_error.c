@@ -30,7 +30,7 @@ static const char *usual_cause(struct lp_slice text, const json_error_t *problem
     return ends_with(read, "/") || ends_with(read, "#") ? "JSON has no comments" : NULL;
 }
 
-int lp_json_fault_explain(struct lp_slice text, const json_error_t *problem, struct lp_error *err)
+int lp_json_explain_error(struct lp_slice text, const json_error_t *problem, struct lp_error *err)
 {
     const char *cause = usual_cause(text, problem);
     if (cause)

@@ -35,7 +35,7 @@ static inline void put(struct writer *writer, const char *text, size_t size)
 static void put_slowly(struct writer *writer, const json_t *scalar)
 {
     flush(writer);
-    json_dumpf(scalar, writer->out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(LP_DIGITS_OF_A_REAL));
+    json_dumpf(scalar, writer->out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(LP_DOUBLE_DIGITS));
 }
 
 static void put_string(struct writer *writer, const char *text, size_t size)

@@ -71,7 +71,7 @@ bool lp_header_matches(struct lp_slice header, const char *names)
 }
 
 struct candidate {
-    struct lp_header_place place;
+    struct lp_header_location place;
     size_t width;
     bool like_next; /* It has several fields, and as many as the row below. */
 };
@@ -88,7 +88,7 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
     return a->place.offset == b->place.offset && a->width > b->width;
 }
 
-static struct candidate judge(const struct lp_stream *stream, struct lp_header_place place,
+static struct candidate judge(const struct lp_stream *stream, struct lp_header_location place,
                               const char *names, struct lp_csv_row *row)
 {
     struct candidate candidate = {.place = place};
@@ -107,12 +107,12 @@ static struct candidate judge(const struct lp_stream *stream, struct lp_header_p
     return candidate;
 }
 
-struct lp_header_place lp_header_locate(const struct lp_stream *stream, const char *names)
+struct lp_header_location lp_header_locate(const struct lp_stream *stream, const char *names)
 {
     LP_AUTO(lp_csv_row_done) struct lp_csv_row row = {0};
     struct lp_slice head = lp_stream_peek(stream);
     struct candidate best = {0};
-    struct lp_header_place place = {0};
+    struct lp_header_location place = {0};
     for (; place.lines_above <= LP_LIMIT_TITLE_LINES; place.lines_above++) {
         for (const char *separator = separators; *separator; separator++) {
             place.separator = *separator;

@@ -3,14 +3,14 @@
 
 #include "text/stream.h"
 
-struct lp_header_place {
+struct lp_header_location {
     char separator; /* 0 if the text has no header. */
     size_t offset;  /* From the stream's position. */
     uint64_t lines_above;
     size_t matches; /* Columns that have one of the names. */
 };
 
-struct lp_header_place lp_header_locate(const struct lp_stream *stream, const char *names);
+struct lp_header_location lp_header_locate(const struct lp_stream *stream, const char *names);
 
 /* Takes the first name off the list; false when there is none. */
 bool lp_header_next_name(const char **names, struct lp_slice *out);

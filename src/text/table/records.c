@@ -25,7 +25,7 @@ static int column_for_key(struct lp_table_reader *table, struct lp_slice key)
 {
     struct lp_table_records *records = &table->records;
     uint32_t count = records->keys.count;
-    uint32_t number = lp_names_add(&records->keys, key);
+    uint32_t number = lp_interner_add(&records->keys, key);
     if (number == count)
         *LP_APPEND(records->column_of_key, count) = column_for_new_key(table, key);
     if (number >= LP_LIMIT_COLUMNS)

@@ -3,8 +3,8 @@
 
 #include "base/interner.h"
 #include "text/json/pull.h"
-#include "text/table/table.h"
 #include "text/table/row.h"
+#include "text/table/table.h"
 
 struct lp_table_column {
     char *header;
@@ -19,7 +19,7 @@ struct lp_table_column {
 
 struct lp_table_records {
     struct lp_pull pull;
-    struct lp_names keys;
+    struct lp_interner keys;
     int *column_of_key;
     char *text;
     size_t size, capacity;

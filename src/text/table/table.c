@@ -161,17 +161,17 @@ static void read_units(struct lp_table_reader *table)
 static int read_header(struct lp_table_reader *table)
 {
     struct lp_stream *stream = table->stream;
-    struct lp_header_place place = lp_header_locate(stream, table->options.names);
-    if (place.matches == 0 && lp_json_sniff_after_text(lp_stream_peek(stream)))
+    struct lp_header_location location = lp_header_locate(stream, table->options.names);
+    if (location.matches == 0 && lp_json_sniff_after_text(lp_stream_peek(stream)))
         return lp_error_invalid(table->err, "%s:1: " LP_JSON_AFTER_TEXT, stream->name);
-    if (!place.separator)
+    if (!location.separator)
         return lp_error_invalid(table->err, "%s: %s", stream->name,
                                 lp_slice_trim(lp_stream_peek(stream)).size == 0
                                     ? "the file is empty"
                                     : "found no line of column names near the top");
-    stream->at += place.offset;
-    stream->line += place.lines_above;
-    table->separator = place.separator;
+    stream->at += location.offset;
+    stream->line += location.lines_above;
+    table->separator = location.separator;
     int rc = split_row(table);
     for (size_t i = 0; rc > 0 && i < table->row.count; i++)
         lp_table_add_column(table, table->row.fields[i]);
@@ -257,7 +257,7 @@ void lp_table_close(struct lp_table_reader *table)
     free(table->columns);
     lp_csv_row_done(&table->row);
     lp_pull_done(&table->records.pull);
-    lp_names_done(&table->records.keys);
+    lp_interner_done(&table->records.keys);
     free(table->records.column_of_key);
     free(table->records.text);
     free(table);

@@ -22,7 +22,7 @@ struct lp_table_options {
     /* Every name that the caller may look for, joined by "|". The header is the line near the top
      * that has the most of them, or else the first that is as wide as the rows below it. */
     const char *names;
-    struct lp_spelling spelling;
+    struct lp_locale spelling;
     /* Rows that the table itself leaves out are counted here, and never given: "too_many_fields",
      * "repeated_header", "total_row", "not_an_object". Required. */
     struct lp_reasons *left_out;
@@ -65,5 +65,5 @@ bool lp_table_number(struct lp_table_reader *table, int column, double *out); /*
 bool lp_table_quantity(struct lp_table_reader *table, int column, double *out,
                        struct lp_slice *out_unit);
 /* A time stamp with a year, "h:mm:ss", or a number: in the header's unit (text/time_unit.h) if
- * it has one, else as lp_stamp_parse_number() reads it. */
+ * it has one, else as lp_timestamp_parse_number() reads it. */
 bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns);

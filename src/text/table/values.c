@@ -3,10 +3,10 @@
 #include <math.h>
 
 #include "text/number.h"
-#include "text/timestamp.h"
 #include "text/table/header.h"
 #include "text/table/state.h"
 #include "text/time_unit.h"
+#include "text/timestamp.h"
 
 #define BIT(choice) (1U << (choice))
 
@@ -42,8 +42,8 @@ void lp_table_observe(struct lp_table_reader *table)
         if (text.size == 0)
             continue;
         struct lp_plain_number readings[3];
-        struct lp_stamp stamp;
-        if (lp_stamp_parse(text, LP_DATE_ORDER_AUTO, &stamp)) {
+        struct lp_timestamp stamp;
+        if (lp_timestamp_parse(text, LP_DATE_ORDER_AUTO, &stamp)) {
             if (stamp.order && !stamp.ambiguous)
                 table->columns[i].date_orders |= BIT(stamp.order);
             continue;
@@ -145,7 +145,7 @@ bool lp_table_number(struct lp_table_reader *table, int column, double *out)
     return true;
 }
 
-static bool date_as_time(struct lp_table_reader *table, int column, struct lp_stamp stamp,
+static bool date_as_time(struct lp_table_reader *table, int column, struct lp_timestamp stamp,
                          int64_t *out_ns)
 {
     struct lp_slice text = lp_table_text(table, column);
@@ -158,11 +158,11 @@ static bool date_as_time(struct lp_table_reader *table, int column, struct lp_st
         if (!order)
             order = only(orders);
         if (!order) {
-            lp_table_fail(table, "%.*s " LP_STAMP_ADVICE "%s", LP_SLICE_ARGUMENTS(text),
+            lp_table_fail(table, "%.*s " LP_TIMESTAMP_ADVICE "%s", LP_SLICE_ARGUMENTS(text),
                           orders ? " (the file has dates in both orders)" : "");
             return false;
         }
-        if (!lp_stamp_parse(text, order, &stamp)) {
+        if (!lp_timestamp_parse(text, order, &stamp)) {
             lp_table_fail(table, "%.*s is no date in the order %s, which --date-order sets",
                           LP_SLICE_ARGUMENTS(text), lp_date_order_names[order]);
             return false;
@@ -176,7 +176,7 @@ static bool date_as_time(struct lp_table_reader *table, int column, struct lp_st
 static bool number_as_time(struct lp_slice text, double unit_ns, int64_t *out_ns)
 {
     if (unit_ns == 0)
-        return lp_stamp_parse_number(text, out_ns);
+        return lp_timestamp_parse_number(text, out_ns);
     if (unit_ns <= 1e9)
         return lp_number_parse_scaled(text, (int)lround(log10(unit_ns)), out_ns);
     int64_t as_seconds_ns;
@@ -195,9 +195,9 @@ static bool clock_as_time(struct lp_slice text, int64_t *out_ns)
         !lp_is_digit(*text.data) || !lp_number_parse_integer(hours, &count) || count > 999999)
         return false;
     char date[64];
-    struct lp_stamp stamp;
+    struct lp_timestamp stamp;
     snprintf(date, sizeof date, "1970-01-01T00%.*s", LP_SLICE_ARGUMENTS(rest));
-    if (!lp_stamp_parse(lp_slice_of(date), LP_DATE_ORDER_AUTO, &stamp) || stamp.has_zone)
+    if (!lp_timestamp_parse(lp_slice_of(date), LP_DATE_ORDER_AUTO, &stamp) || stamp.has_zone)
         return false;
     *out_ns = count * 3600 * 1000000000 + stamp.ns;
     return true;
@@ -213,12 +213,12 @@ static bool was_rounded(struct lp_slice text)
 bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns)
 {
     struct lp_slice text = lp_table_text(table, column);
-    struct lp_stamp stamp;
+    struct lp_timestamp stamp;
     if (text.size == 0)
         return false;
-    if (lp_stamp_parse(text, LP_DATE_ORDER_AUTO, &stamp) ||
+    if (lp_timestamp_parse(text, LP_DATE_ORDER_AUTO, &stamp) ||
         (table->options.spelling.date_order &&
-         lp_stamp_parse(text, table->options.spelling.date_order, &stamp)))
+         lp_timestamp_parse(text, table->options.spelling.date_order, &stamp)))
         return date_as_time(table, column, stamp, out_ns);
 
     if (was_rounded(text)) {

@@ -8,10 +8,10 @@
 
 #include "base/interrupt.h"
 #include "base/temp_folder.h"
+#include "engine/flow.h"
 #include "workloads/disk/file.h"
 #include "workloads/disk/random_data.h"
 #include "workloads/disk/volume.h"
-#include "engine/flow.h"
 
 #define DEFAULT_DATA_BYTES (UINT64_C(1) << 30)
 #define BLOCK_BYTES UINT64_C(4096)
@@ -72,20 +72,20 @@ static void spell(char name[NAME_SIZE], uint64_t number)
         name[i - 1] = "0123456789abcdef"[number & 15];
 }
 
-static void note_line(struct names_site *site, const char *path, const struct lp_job *job)
+static void note_line(struct names_site *resources, const char *path, const struct lp_job *job)
 {
     LP_AUTO(lp_freep)
     char *line =
         lp_format("create, and then remove, a folder in %s with %s files of %s, for job \"%s\"",
-                  path, lp_units_exact_whole(file_count(job), LP_UNIT_COUNT).text,
+                  path, lp_units_exact_integer(file_count(job), LP_UNIT_COUNT).text,
                   lp_units_round((double)file_bytes(job), LP_UNIT_BYTES).text, job->name);
-    for (size_t i = 0; i < site->count; i++)
-        if (strcmp(site->lines[i], line) == 0)
+    for (size_t i = 0; i < resources->count; i++)
+        if (strcmp(resources->lines[i], line) == 0)
             return;
-    *LP_APPEND(site->lines, site->count) = LP_TAKE(line);
+    *LP_APPEND(resources->lines, resources->count) = LP_TAKE(line);
 }
 
-static int names_survey(void *site, const struct lp_plan *plan, const struct lp_job *job,
+static int names_survey(void *resources, const struct lp_plan *plan, const struct lp_job *job,
                         struct lp_error *err)
 {
     const char *path = lp_plan_storage(plan, job);
@@ -97,24 +97,25 @@ static int names_survey(void *site, const struct lp_plan *plan, const struct lp_
     if (rc == 0 && access(path, W_OK | X_OK) < 0)
         rc = lp_error_errno(err, errno, "create files in %s", path);
     if (rc < 0)
-        return lp_error_wrap(err, rc, "%s: storage", lp_plan_storage_place(plan, job)->place);
+        return lp_error_wrap(err, rc, "%s: storage", lp_plan_storage_location(plan, job)->location);
     rc = lp_volume_check_space(path, file_count(job) * file_bytes(job), file_count(job), err);
     if (rc < 0)
-        return lp_error_wrap(err, rc, "%s: files_count", lp_job_place(job, "files_count")->place);
-    note_line(site, path, job);
+        return lp_error_wrap(err, rc, "%s: files_count",
+                             lp_job_location(job, "files_count")->location);
+    note_line(resources, path, job);
     return 0;
 }
 
-static void names_describe(const void *site, FILE *out)
+static void names_describe(const void *resources, FILE *out)
 {
-    const struct names_site *names = site;
+    const struct names_site *names = resources;
     for (size_t i = 0; i < names->count; i++)
         fprintf(out, "%s\n", names->lines[i]);
 }
 
-static void names_release(void *site)
+static void names_release(void *resources)
 {
-    struct names_site *names = site;
+    struct names_site *names = resources;
     lp_free_texts(names->lines, names->count);
 }
 
@@ -131,7 +132,7 @@ static int write_file(int folder_fd, uint64_t number, const struct lp_job *job, 
         lp_file_hint_extents(fd, job->extent_hint_bytes);
     for (uint64_t size_bytes = file_bytes(job); size_bytes > 0;) {
         size_t size = LP_MIN(size_bytes, CHUNK_BYTES);
-        lp_noise_renew(noise, size, random);
+        lp_random_data_renew(noise, size, random);
         ssize_t written = lp_interrupt_signal() ? 0 : write(fd, noise, size);
         if (written <= 0)
             return written < 0 ? -errno : -EINTR;
@@ -145,7 +146,7 @@ static int fill_folder(int folder_fd, uint64_t count, const struct lp_job *job)
 {
     struct lp_random random = {lp_clock_ns(CLOCK_REALTIME)};
     LP_AUTO(lp_freep) char *noise = lp_alloc(CHUNK_BYTES);
-    lp_noise_fill(noise, CHUNK_BYTES, &random);
+    lp_random_data_fill(noise, CHUNK_BYTES, &random);
     int rc = 0;
     for (uint64_t number = 0; rc == 0 && number < count; number++)
         rc = write_file(folder_fd, number, job, noise, &random);
@@ -166,7 +167,7 @@ static void names_end(void *shared)
     for (uint32_t i = 0; i < folder->count; i++)
         close(folder->fds[i]);
     struct lp_error ignored; /* What cannot be removed stays in the journal. */
-    if ((!folder->path || lp_own_folder_remove(folder->path, &ignored) == 0) && folder->journal)
+    if ((!folder->path || lp_temp_folder_remove(folder->path, &ignored) == 0) && folder->journal)
         lp_journal_delete(folder->journal);
     lp_journal_free(folder->journal);
     free(folder->path);
@@ -179,7 +180,7 @@ static int add_shard(struct folder *folder, const struct lp_job *job)
     int fd = mkdir(path, 0700) < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return -errno;
-    uint64_t count = lp_job_deal(job, file_count(job), folder->count);
+    uint64_t count = lp_job_shard_part(job, file_count(job), folder->count);
     folder->fds[folder->count++] = fd;
     return job->type == LP_JOB_UNLINK ? fill_folder(fd, count, job) : 0;
 }
@@ -189,13 +190,13 @@ static int make_folder(struct folder *folder, const char *storage, struct lp_war
                        struct lp_error *err)
 {
     if (lp_journal_create(NULL, LP_JOURNAL_DISK, &folder->journal, err) == 0) {
-        if (lp_own_folder_make(folder->journal, storage, &folder->path, err) == 0)
+        if (lp_temp_folder_make(folder->journal, storage, &folder->path, err) == 0)
             return 0;
         lp_journal_delete(folder->journal);
         lp_journal_free(LP_TAKE(folder->journal));
     }
     const struct lp_error why = *err;
-    int rc = lp_own_folder_make(NULL, storage, &folder->path, err);
+    int rc = lp_temp_folder_make(NULL, storage, &folder->path, err);
     if (rc == 0)
         lp_warnings_add(
             warnings, "no_journal",
@@ -204,10 +205,10 @@ static int make_folder(struct folder *folder, const char *storage, struct lp_war
     return rc;
 }
 
-static int names_begin(void *site, const struct lp_plan *plan, const struct lp_job *job,
+static int names_begin(void *resources, const struct lp_plan *plan, const struct lp_job *job,
                        void **shared, struct lp_warnings *warnings, struct lp_error *err)
 {
-    (void)site;
+    (void)resources;
     const char *storage = lp_plan_storage(plan, job);
     struct folder *folder = lp_alloc(sizeof *folder + job->shard_count * sizeof(int));
     int rc = make_folder(folder, storage, warnings, err);
@@ -261,7 +262,7 @@ static void names_open(struct lp_flow *flow, void *buffers)
             .request = &flow->requests[i],
         };
     flow->state = names;
-    flow->supply.requests = lp_job_deal(job, file_count(job), flow->index);
+    flow->supply.requests = lp_job_shard_part(job, file_count(job), flow->index);
 }
 
 static void names_send(struct lp_flow *flow, struct lp_request *request)
@@ -280,8 +281,8 @@ static void names_close(struct lp_flow *flow)
 const struct lp_workload lp_workload_names = {
     .types = LP_TYPES_NAMES,
     .op = names_op,
-    .site_size = sizeof(struct names_site),
-    .survey = names_survey,
+    .resources_size = sizeof(struct names_site),
+    .preflight = names_survey,
     .describe = names_describe,
     .release = names_release,
     .begin = names_begin,

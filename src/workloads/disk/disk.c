@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/atomic_file.h"
-#include "workloads/disk/open_files.h"
-#include "workloads/disk/random_data.h"
-#include "workloads/disk/offsets.h"
 #include "engine/flow.h"
 #include "workloads/disk/keys.h"
+#include "workloads/disk/offsets.h"
+#include "workloads/disk/open_files.h"
+#include "workloads/disk/random_data.h"
 
 #define PAGE_BYTES UINT64_C(4096)
 
@@ -67,32 +67,32 @@ static uint64_t buffer_bytes(const struct lp_job *job, uint64_t slots)
     return read_buffers(job, slots) * read_bytes(job) + slots * write_bytes(job);
 }
 
-static void disk_init(void *site, const struct lp_consent *consent)
+static void disk_init(void *resources, const struct lp_permissions *permissions)
 {
-    ((struct lp_storage *)site)->consent = consent;
+    ((struct lp_storage *)resources)->permissions = permissions;
 }
 
-static int disk_survey(void *site, const struct lp_plan *plan, const struct lp_job *job,
+static int disk_survey(void *resources, const struct lp_plan *plan, const struct lp_job *job,
                        struct lp_error *err)
 {
     double needed = (double)buffer_bytes(job, job->slots);
     if (needed > (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2)
         return lp_node_invalid(
-            lp_job_place(job, "parallelism"), err,
+            lp_job_location(job, "parallelism"), err,
             "parallelism: job \"%s\" needs %s of buffers, more than half of this "
             "machine's memory",
             job->name, lp_units_round(needed, LP_UNIT_BYTES).text);
-    return lp_storage_survey(site, plan, job, err);
+    return lp_storage_preflight(resources, plan, job, err);
 }
 
-static void disk_describe(const void *site, FILE *out)
+static void disk_describe(const void *resources, FILE *out)
 {
-    lp_storage_describe(site, out);
+    lp_storage_describe(resources, out);
 }
 
-static bool disk_reads(const void *site, const char *path)
+static bool disk_reads(const void *resources, const char *path)
 {
-    const struct lp_storage *storage = site;
+    const struct lp_storage *storage = resources;
     for (size_t i = 0; i < storage->count; i++)
         if (storage->stores[i].kind != LP_STORE_SCRATCH &&
             lp_atomic_file_same(storage->stores[i].path, path))
@@ -100,14 +100,14 @@ static bool disk_reads(const void *site, const char *path)
     return false;
 }
 
-static int disk_prepare(void *site, struct lp_progress *progress, struct lp_error *err)
+static int disk_prepare(void *resources, struct lp_progress *progress, struct lp_error *err)
 {
-    return lp_storage_prepare(site, progress, err);
+    return lp_storage_prepare(resources, progress, err);
 }
 
-static void disk_release(void *site)
+static void disk_release(void *resources)
 {
-    lp_storage_done(site);
+    lp_storage_done(resources);
 }
 
 static void disk_need(const struct lp_flow *flow, struct lp_io_needs *needs)
@@ -133,7 +133,7 @@ static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
     lp_flow_succeed(flow, slot->request, call->size, now_ns);
     /* Now rather than at the next send, whose latency it would join. */
     if (call->op == LP_FILE_WRITE && !disk->is_null)
-        lp_noise_renew(call->buffer, call->size, &disk->noise);
+        lp_random_data_renew(call->buffer, call->size, &disk->noise);
 }
 
 static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers)
@@ -141,7 +141,7 @@ static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers
     const struct lp_job *job = flow->job;
     uint64_t reads = read_buffers(job, flow->slot_count);
     char *noise = buffers ? buffers + reads * read_bytes(job) : NULL;
-    lp_noise_fill(noise, flow->slot_count * write_bytes(job), &disk->noise);
+    lp_random_data_fill(noise, flow->slot_count * write_bytes(job), &disk->noise);
     if (job->vectorized)
         disk->segments =
             lp_alloc_array((size_t)flow->slot_count * job->iov_count, sizeof(struct iovec));
@@ -158,8 +158,8 @@ static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers
 static void disk_open(struct lp_flow *flow, void *buffers)
 {
     const struct lp_job *job = flow->job;
-    const struct lp_areas *areas = flow->shared;
-    const struct lp_area *area = &areas->items[flow->index];
+    const struct lp_open_files *areas = flow->shared;
+    const struct lp_open_file *area = &areas->items[flow->index];
     struct disk *disk = lp_alloc(sizeof *disk + flow->slot_count * sizeof(struct slot));
     flow->state = disk;
     disk->file = (struct lp_file){.fd = area->fd, .direct = job->direct};
@@ -224,15 +224,15 @@ static void disk_close(struct lp_flow *flow)
 const struct lp_workload lp_workload_disk = {
     .types = LP_TYPES_DATA | LP_TYPE(SYNC),
     .op = disk_op,
-    .site_size = sizeof(struct lp_storage),
+    .resources_size = sizeof(struct lp_storage),
     .init = disk_init,
-    .survey = disk_survey,
+    .preflight = disk_survey,
     .describe = disk_describe,
     .reads = disk_reads,
     .prepare = disk_prepare,
     .release = disk_release,
-    .begin = lp_areas_open,
-    .end = lp_areas_close,
+    .begin = lp_open_files_open,
+    .end = lp_open_files_close,
     .need = disk_need,
     .open = disk_open,
     .send = disk_send,

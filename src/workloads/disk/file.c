@@ -117,7 +117,7 @@ static void *new_noise(size_t size, struct lp_random *random)
     if (!buffer)
         abort();
     random->state = lp_clock_ns(CLOCK_REALTIME);
-    lp_noise_fill(buffer, size, random);
+    lp_random_data_fill(buffer, size, random);
     return buffer;
 }
 
@@ -153,7 +153,7 @@ int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
             progress->show(progress, &event);
             shown_ns = lp_now_ns();
         }
-        lp_noise_renew(buffer, chunk_bytes, &random);
+        lp_random_data_renew(buffer, chunk_bytes, &random);
         ssize_t written = pwrite(fd, buffer, LP_MIN(chunk_bytes, size_bytes - done), (off_t)done);
         if (written <= 0)
             return written < 0 ? -errno : -ENOSPC;

@@ -8,7 +8,7 @@ enum {
 
 static struct lp_label size_text(uint64_t bytes)
 {
-    return lp_units_exact_whole(bytes, LP_UNIT_BYTES);
+    return lp_units_exact_integer(bytes, LP_UNIT_BYTES);
 }
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
@@ -54,19 +54,20 @@ static int check_alignment(const struct lp_job *job, struct lp_error *err)
     };
     for (size_t i = 0; job->direct && i < LP_COUNT(sizes); i++)
         if (sizes[i].bytes % 512 != 0)
-            return lp_node_invalid(lp_job_place(job, sizes[i].key), err,
+            return lp_node_invalid(lp_job_location(job, sizes[i].key), err,
                                    "%s: O_DIRECT needs a multiple of 512 bytes", sizes[i].key);
     return 0;
 }
 
 static int check_segments(const struct lp_job *job, struct lp_error *err)
 {
-    const struct lp_node *place = lp_job_place(job, "iov_count");
+    const struct lp_node *location = lp_job_location(job, "iov_count");
     if (job->iov_count > 1 && !job->vectorized)
-        return lp_node_invalid(place, err, "iov_count: it takes vectorized: true");
+        return lp_node_invalid(location, err, "iov_count: it takes vectorized: true");
     uint64_t segment = job->direct ? 512 : 1;
     if (job->vectorized && lp_job_block(job) % (job->iov_count * segment) != 0)
-        return lp_node_invalid(place, err, "iov_count: %s does not divide into %u equal segments%s",
+        return lp_node_invalid(location, err,
+                               "iov_count: %s does not divide into %u equal segments%s",
                                size_text(lp_job_block(job)).text, job->iov_count,
                                job->direct ? " of whole sectors" : "");
     return 0;
@@ -75,11 +76,11 @@ static int check_segments(const struct lp_job *job, struct lp_error *err)
 static int check_offsets(const struct lp_job *job, struct lp_error *err)
 {
     if (lp_job_given(job, "zipf_exponent") && job->offsets != LP_OFFSETS_ZIPF)
-        return lp_node_invalid(lp_job_place(job, "zipf_exponent"), err,
+        return lp_node_invalid(lp_job_location(job, "zipf_exponent"), err,
                                "zipf_exponent: it takes offsets: zipf");
     uint64_t largest = lp_job_largest_request(job);
     if (job->data_bytes && job->data_bytes < largest)
-        return lp_node_invalid(lp_job_place(job, "data_size"), err,
+        return lp_node_invalid(lp_job_location(job, "data_size"), err,
                                "data_size: %s is smaller than one request, %s",
                                size_text(job->data_bytes).text, size_text(largest).text);
     return 0;
@@ -90,10 +91,10 @@ static int check_file(const struct lp_job *job, struct lp_error *err)
     /* These become paths. */
     const char *name = job->file ? job->file : job->name;
     if (job->file && (strchr(name, '/') || strcmp(name, ".") == 0 || strcmp(name, "..") == 0))
-        return lp_node_invalid(lp_job_place(job, "file"), err,
+        return lp_node_invalid(lp_job_location(job, "file"), err,
                                "file: this is a name inside the storage directory, not a path");
     if (lp_job_given(job, "sync_type") && !job->sync_every && job->type != LP_JOB_SYNC)
-        return lp_node_invalid(lp_job_place(job, "sync_type"), err,
+        return lp_node_invalid(lp_job_location(job, "sync_type"), err,
                                "sync_type: it takes sync_every");
     return 0;
 }

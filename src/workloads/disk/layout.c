@@ -60,11 +60,11 @@ char *lp_layout_name(const struct lp_job *job, uint32_t index)
     return name;
 }
 
-struct lp_stretch lp_layout_stretch(const struct lp_job *job, uint32_t index, uint64_t given_bytes)
+struct lp_extent lp_layout_extent(const struct lp_job *job, uint32_t index, uint64_t given_bytes)
 {
     if (job->type == LP_JOB_SYNC)
-        return (struct lp_stretch){0, given_bytes ? given_bytes : SYNC_FILE_BYTES};
-    struct lp_stretch stretch = {lp_job_start_offset(job, index), job->data_bytes};
+        return (struct lp_extent){0, given_bytes ? given_bytes : SYNC_FILE_BYTES};
+    struct lp_extent stretch = {lp_job_start_offset(job, index), job->data_bytes};
     bool apart = is_per_shard(job) || job->offset_increment > 0;
     if (!job->data_bytes && given_bytes) {
         stretch.bytes = given_bytes - LP_MIN(stretch.start, given_bytes);
@@ -83,8 +83,8 @@ struct lp_stretch lp_layout_stretch(const struct lp_job *job, uint32_t index, ui
     if (!apart && (roams || blocks / job->shard_count * block < lp_job_largest_request(job)))
         return stretch;
     for (uint32_t i = 0; !apart && i < index; i++)
-        stretch.start += lp_job_deal(job, blocks, i) * block;
-    stretch.bytes = lp_job_deal(job, blocks, index) * block;
+        stretch.start += lp_job_shard_part(job, blocks, i) * block;
+    stretch.bytes = lp_job_shard_part(job, blocks, index) * block;
     return stretch;
 }
 
@@ -112,7 +112,7 @@ static struct need need_of(const struct lp_plan *plan, const struct lp_job *job)
         need.files = LP_MAX(need.files, is_per_shard(other) ? other->shard_count : 1);
         open_ended |= !other->data_bytes;
         for (uint32_t i = 0; i < other->shard_count; i++) {
-            const struct lp_stretch stretch = lp_layout_stretch(other, i, 0);
+            const struct lp_extent stretch = lp_layout_extent(other, i, 0);
             need.bytes = LP_MAX(need.bytes, stretch.start + stretch.bytes);
         }
     }
@@ -120,8 +120,8 @@ static struct need need_of(const struct lp_plan *plan, const struct lp_job *job)
     return need;
 }
 
-struct lp_stretch lp_layout_area(const struct lp_plan *plan, const struct lp_job *job,
-                                 uint32_t index, uint64_t device_bytes)
+struct lp_extent lp_layout_device_extent(const struct lp_plan *plan, const struct lp_job *job,
+                                         uint32_t index, uint64_t device_bytes)
 {
     /* Each as {bytes of a set size, files with none}. */
     uint64_t all[2] = {0};
@@ -138,7 +138,7 @@ struct lp_stretch lp_layout_area(const struct lp_plan *plan, const struct lp_job
     uint64_t spare = device_bytes - LP_MIN(all[0], device_bytes);
     uint64_t part = all[1] > 1 ? spare / all[1] / AREA_GRAIN * AREA_GRAIN : spare;
     uint64_t own = need_of(plan, job).bytes;
-    struct lp_stretch area = {before[0] + before[1] * part, own ? own : part};
+    struct lp_extent area = {before[0] + before[1] * part, own ? own : part};
     if (is_per_shard(job))
         area.start += index * area.bytes;
     return area;

@@ -3,7 +3,7 @@
 
 #include "plan/plan.h"
 
-struct lp_stretch {
+struct lp_extent {
     uint64_t start, bytes;
 };
 
@@ -15,8 +15,8 @@ bool lp_layout_appends_with_another(const struct lp_plan *plan, const struct lp_
 char *lp_layout_name(const struct lp_job *job, uint32_t index);
 
 /* In its file. `given_bytes` is the size of a file or area that is used as it is, else 0. */
-struct lp_stretch lp_layout_stretch(const struct lp_job *job, uint32_t index, uint64_t given_bytes);
+struct lp_extent lp_layout_extent(const struct lp_job *job, uint32_t index, uint64_t given_bytes);
 /* The area of a block device that stands for that file: jobs lie one after another, and those with
  * no data_size divide what the others leave. It may reach past the device's end. */
-struct lp_stretch lp_layout_area(const struct lp_plan *plan, const struct lp_job *job,
-                                 uint32_t index, uint64_t device_bytes);
+struct lp_extent lp_layout_device_extent(const struct lp_plan *plan, const struct lp_job *job,
+                                         uint32_t index, uint64_t device_bytes);

@@ -7,7 +7,7 @@
 #include "workloads/disk/file.h"
 
 static void warn_of_shortcuts(const struct lp_store *store, const struct lp_job *job,
-                              struct lp_stretch stretch, struct lp_warnings *warnings)
+                              struct lp_extent stretch, struct lp_warnings *warnings)
 {
     const char *where = store->directory ? store->directory : store->path;
     const char *memory = store->kind == LP_STORE_DEVICE ? NULL : lp_file_memory_backed(store->fd);
@@ -40,7 +40,7 @@ static void warn_of_shortcuts(const struct lp_store *store, const struct lp_job 
 }
 
 /* Puts the file in the same state before every step. */
-static int reset(const struct lp_store *store, const struct lp_job *job, struct lp_stretch stretch)
+static int reset(const struct lp_store *store, const struct lp_job *job, struct lp_extent stretch)
 {
     int fd = store->fd;
     if (job->type == LP_JOB_APPEND && store->kind != LP_STORE_DEVICE) {
@@ -70,7 +70,8 @@ static int flush_earlier_steps(const struct lp_storage *storage)
     return 0;
 }
 
-static int open_area(const struct lp_store *store, const struct lp_job *job, struct lp_area *area)
+static int open_area(const struct lp_store *store, const struct lp_job *job,
+                     struct lp_open_file *area)
 {
     bool is_null = store->kind == LP_STORE_NULL;
     int rc = is_null ? 0 : reset(store, job, area->stretch);
@@ -88,21 +89,22 @@ static int open_area(const struct lp_store *store, const struct lp_job *job, str
     return 0;
 }
 
-int lp_areas_open(void *site, const struct lp_plan *plan, const struct lp_job *job, void **shared,
-                  struct lp_warnings *warnings, struct lp_error *err)
+int lp_open_files_open(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                       void **shared, struct lp_warnings *warnings, struct lp_error *err)
 {
-    int rc = job->stage == 0 ? flush_earlier_steps(site) : 0;
+    int rc = job->stage == 0 ? flush_earlier_steps(resources) : 0;
     if (rc < 0)
         return lp_error_errno(err, -rc, "flush the files in %s", lp_plan_storage(plan, job));
-    struct lp_areas *areas = lp_alloc(sizeof *areas + job->shard_count * sizeof(struct lp_area));
+    struct lp_open_files *areas =
+        lp_alloc(sizeof *areas + job->shard_count * sizeof(struct lp_open_file));
     for (; areas->count < job->shard_count; areas->count++) {
-        struct lp_area *area = &areas->items[areas->count];
+        struct lp_open_file *area = &areas->items[areas->count];
         const struct lp_store *store =
-            lp_storage_find(site, plan, job, areas->count, &area->stretch);
+            lp_storage_find(resources, plan, job, areas->count, &area->stretch);
         areas->is_null = store->kind == LP_STORE_NULL;
         rc = open_area(store, job, area);
         if (rc < 0) {
-            lp_areas_close(areas);
+            lp_open_files_close(areas);
             return lp_error_errno(err, -rc, "make its file in %s ready",
                                   lp_plan_storage(plan, job));
         }
@@ -113,9 +115,9 @@ int lp_areas_open(void *site, const struct lp_plan *plan, const struct lp_job *j
     return 0;
 }
 
-void lp_areas_close(void *shared)
+void lp_open_files_close(void *shared)
 {
-    struct lp_areas *areas = shared;
+    struct lp_open_files *areas = shared;
     for (uint32_t i = 0; i < areas->count; i++)
         close(areas->items[i].fd);
     free(areas);

@@ -3,19 +3,19 @@
 
 #include "workloads/disk/storage.h"
 
-struct lp_area {
+struct lp_open_file {
     int fd;
-    struct lp_stretch stretch;
+    struct lp_extent stretch;
 };
 
-struct lp_areas {
+struct lp_open_files {
     bool is_null; /* Every request counts as done in full. */
 
     uint32_t count;
-    struct lp_area items[]; /* For each of the job's shards. */
+    struct lp_open_file items[]; /* For each of the job's shards. */
 };
 
-/* The workload's begin() and end(): `site` is an lp_storage, and *shared an lp_areas. */
-int lp_areas_open(void *site, const struct lp_plan *plan, const struct lp_job *job, void **shared,
-                  struct lp_warnings *warnings, struct lp_error *err);
-void lp_areas_close(void *shared);
+/* The workload's begin() and end(): `site` is an lp_storage, and *shared an lp_open_files. */
+int lp_open_files_open(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                       void **shared, struct lp_warnings *warnings, struct lp_error *err);
+void lp_open_files_close(void *shared);

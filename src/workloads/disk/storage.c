@@ -23,7 +23,7 @@ void lp_storage_done(struct lp_storage *storage)
         free(store->path);
         free(store->directory);
         free(store->job);
-        free(store->direct_place);
+        free(store->direct_location);
     }
     free(storage->stores);
     *storage = (struct lp_storage){0};
@@ -88,11 +88,11 @@ static int check_direct(const struct lp_store *store, struct lp_error *err)
         return lp_error_invalid(err,
                                 "%s: %s does not support O_DIRECT; choose other storage, or set "
                                 "options.direct to false",
-                                store->direct_place, where);
+                                store->direct_location, where);
     if (store->direct_bits % block_bytes != 0)
         return lp_error_invalid(
             err, "%s: reqsize: O_DIRECT in %s needs sizes and offsets that are a multiple of %s",
-            store->direct_place, where, size_text(block_bytes).text);
+            store->direct_location, where, size_text(block_bytes).text);
     return 0;
 }
 

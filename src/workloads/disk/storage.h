@@ -30,11 +30,11 @@ struct lp_store {
     bool fallocate, hint_ignored;
     uint64_t extent_hint_bytes;
     uint64_t direct_bits; /* Every size and offset of direct requests, ORed together. */
-    char *direct_place;
+    char *direct_location;
 };
 
 struct lp_storage {
-    const struct lp_consent *consent;
+    const struct lp_permissions *permissions;
     struct lp_store *stores;
     size_t count;
 };
@@ -42,12 +42,12 @@ struct lp_storage {
 void lp_storage_done(struct lp_storage *storage);
 
 /* storage_survey.c */
-int lp_storage_survey(struct lp_storage *storage, const struct lp_plan *plan,
-                      const struct lp_job *job, struct lp_error *err);
+int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
+                         const struct lp_job *job, struct lp_error *err);
 /* The store of a surveyed job's shard number `index`, and the bytes of it that the shard covers. */
 const struct lp_store *lp_storage_find(const struct lp_storage *storage, const struct lp_plan *plan,
                                        const struct lp_job *job, uint32_t index,
-                                       struct lp_stretch *stretch);
+                                       struct lp_extent *stretch);
 
 /* storage.c */
 void lp_storage_describe(const struct lp_storage *storage, FILE *out);

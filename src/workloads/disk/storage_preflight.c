@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "workloads/disk/file.h"
-#include "workloads/disk/storage.h"
 #include "workloads/disk/keys.h"
+#include "workloads/disk/storage.h"
 
 static struct lp_label size_text(uint64_t bytes)
 {
@@ -27,30 +27,30 @@ static char *path_in(const char *directory, const struct lp_job *job, uint32_t i
     return lp_format("%s/%s", directory, name);
 }
 
-static struct lp_stretch stretch_in(const struct lp_store *store, const struct lp_plan *plan,
-                                    const struct lp_job *job, uint32_t index)
+static struct lp_extent stretch_in(const struct lp_store *store, const struct lp_plan *plan,
+                                   const struct lp_job *job, uint32_t index)
 {
     uint64_t size_bytes = store->volume.size_bytes;
     if (store->kind == LP_STORE_GIVEN && job->type != LP_JOB_APPEND)
-        return lp_layout_stretch(job, index, LP_MAX(size_bytes, 1));
+        return lp_layout_extent(job, index, LP_MAX(size_bytes, 1));
     if (store->kind != LP_STORE_DEVICE || job->type == LP_JOB_SYNC)
-        return lp_layout_stretch(job, index, 0);
-    const struct lp_stretch area = lp_layout_area(plan, job, index, size_bytes);
-    struct lp_stretch stretch = lp_layout_stretch(job, index, LP_MAX(area.bytes, 1));
+        return lp_layout_extent(job, index, 0);
+    const struct lp_extent area = lp_layout_device_extent(plan, job, index, size_bytes);
+    struct lp_extent stretch = lp_layout_extent(job, index, LP_MAX(area.bytes, 1));
     stretch.start += area.start;
     return stretch;
 }
 
 const struct lp_store *lp_storage_find(const struct lp_storage *storage, const struct lp_plan *plan,
                                        const struct lp_job *job, uint32_t index,
-                                       struct lp_stretch *stretch)
+                                       struct lp_extent *stretch)
 {
     const struct lp_job *owner = lp_layout_owner(plan, job);
     index %= owner->shard_count;
-    const char *place = lp_plan_storage(plan, owner);
-    LP_AUTO(lp_freep) char *path = path_in(place, owner, index);
+    const char *location = lp_plan_storage(plan, owner);
+    LP_AUTO(lp_freep) char *path = path_in(location, owner, index);
     const struct lp_store *store = find_path(storage, path);
-    store = store ? store : find_path(storage, place);
+    store = store ? store : find_path(storage, location);
     *stretch = stretch_in(store, plan, owner, index);
     return store;
 }
@@ -86,13 +86,14 @@ static int find_or_add(struct lp_storage *storage, const struct lp_plan *plan,
         [LP_VOLUME_DEVICE] = LP_STORE_DEVICE,
         [LP_VOLUME_NULL] = LP_STORE_NULL,
     };
-    const char *place = lp_plan_storage(plan, job);
+    const char *location = lp_plan_storage(plan, job);
     struct lp_volume volume;
-    int rc = lp_volume_examine(place, &volume, err);
+    int rc = lp_volume_examine(location, &volume, err);
     if (rc < 0)
         return rc;
     bool in_directory = volume.kind == LP_VOLUME_DIRECTORY;
-    LP_AUTO(lp_freep) char *path = in_directory ? path_in(place, job, index) : lp_strdup(place);
+    LP_AUTO(lp_freep)
+    char *path = in_directory ? path_in(location, job, index) : lp_strdup(location);
     *out = find_path(storage, path);
     if (*out)
         return 0;
@@ -101,7 +102,7 @@ static int find_or_add(struct lp_storage *storage, const struct lp_plan *plan,
     **out = (struct lp_store){
         .kind = kinds[volume.kind],
         .path = LP_TAKE(path),
-        .directory = in_directory ? lp_strdup(place) : NULL,
+        .directory = in_directory ? lp_strdup(location) : NULL,
         .job = lp_strdup(job->name),
         .volume = volume,
         .fd = -1,
@@ -118,7 +119,7 @@ static int check_writing(const struct lp_storage *storage, const struct lp_store
     LP_AUTO(lp_closep) int fd = lp_volume_claim(store->path, O_RDONLY, err);
     if (fd < 0)
         return fd;
-    if (!lp_volume_has_consent(&store->volume, storage->consent))
+    if (!lp_volume_may_destroy(&store->volume, storage->permissions))
         return lp_error_invalid(err,
                                 "%s is %s, which job \"%s\" would overwrite; give a directory, "
                                 "or name it again with --destroy %s",
@@ -127,7 +128,7 @@ static int check_writing(const struct lp_storage *storage, const struct lp_store
     return access(store->path, W_OK) < 0 ? lp_error_errno(err, errno, "write %s", store->path) : 0;
 }
 
-static void note_needs(struct lp_store *store, const struct lp_job *job, struct lp_stretch stretch)
+static void note_needs(struct lp_store *store, const struct lp_job *job, struct lp_extent stretch)
 {
     bool appends = job->type == LP_JOB_APPEND;
     store->written |= lp_job_is(job, LP_TYPES_WRITE);
@@ -145,8 +146,8 @@ static void note_needs(struct lp_store *store, const struct lp_job *job, struct 
     uint64_t bits = job->direct ? lp_job_block(job) / job->iov_count | stretch.start : 0;
     if (bits &&
         (!store->direct_bits || (bits & -bits) < (store->direct_bits & -store->direct_bits))) {
-        free(store->direct_place);
-        store->direct_place = lp_strdup(lp_job_place(job, "reqsize")->place);
+        free(store->direct_location);
+        store->direct_location = lp_strdup(lp_job_location(job, "reqsize")->location);
     }
     store->direct_bits |= bits;
 }
@@ -168,7 +169,7 @@ static int check_space(const struct lp_storage *storage, const struct lp_store *
 }
 
 static int check_size(const struct lp_storage *storage, const struct lp_store *store,
-                      const struct lp_job *job, struct lp_stretch stretch, struct lp_error *err)
+                      const struct lp_job *job, struct lp_extent stretch, struct lp_error *err)
 {
     bool is_device = store->kind == LP_STORE_DEVICE;
     bool is_fixed = is_device || (store->kind == LP_STORE_GIVEN && job->type != LP_JOB_APPEND);
@@ -187,14 +188,14 @@ static int check_size(const struct lp_storage *storage, const struct lp_store *s
     return store->kind <= LP_STORE_KEPT ? check_space(storage, store, err) : 0;
 }
 
-int lp_storage_survey(struct lp_storage *storage, const struct lp_plan *plan,
-                      const struct lp_job *job, struct lp_error *err)
+int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
+                         const struct lp_job *job, struct lp_error *err)
 {
     if (lp_layout_owner(plan, job) != job)
         return 0;
     if (lp_layout_appends_with_another(plan, job))
         return lp_node_invalid(
-            lp_job_place(job, "file"), err,
+            lp_job_location(job, "file"), err,
             "file: an earlier job appends to it too, and each would overwrite the other");
     for (uint32_t index = 0; index < job->shard_count; index++) {
         struct lp_store *store = NULL;
@@ -202,13 +203,15 @@ int lp_storage_survey(struct lp_storage *storage, const struct lp_plan *plan,
         if (rc == 0 && lp_job_is(job, LP_TYPES_WRITE) && !store->written)
             rc = check_writing(storage, store, job, err);
         if (rc < 0)
-            return lp_error_wrap(err, rc, "%s: storage", lp_plan_storage_place(plan, job)->place);
+            return lp_error_wrap(err, rc, "%s: storage",
+                                 lp_plan_storage_location(plan, job)->location);
 
-        const struct lp_stretch stretch = stretch_in(store, plan, job, index);
+        const struct lp_extent stretch = stretch_in(store, plan, job, index);
         note_needs(store, job, stretch);
         rc = check_size(storage, store, job, stretch, err);
         if (rc < 0)
-            return lp_error_wrap(err, rc, "%s: data_size", lp_job_place(job, "data_size")->place);
+            return lp_error_wrap(err, rc, "%s: data_size",
+                                 lp_job_location(job, "data_size")->location);
     }
     return 0;
 }

@@ -60,10 +60,10 @@ static bool is_same(const struct stat *ours, const char *path)
     return ours->st_dev == theirs.st_dev && ours->st_ino == theirs.st_ino;
 }
 
-bool lp_volume_has_consent(const struct lp_volume *volume, const struct lp_consent *consent)
+bool lp_volume_may_destroy(const struct lp_volume *volume, const struct lp_permissions *permissions)
 {
-    for (size_t i = 0; i < consent->count; i++)
-        if (is_same(&volume->status, consent->paths[i]))
+    for (size_t i = 0; i < permissions->count; i++)
+        if (is_same(&volume->status, permissions->paths[i]))
             return true;
     return false;
 }

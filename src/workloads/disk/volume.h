@@ -25,7 +25,8 @@ dev_t lp_volume_device(const char *path);
 bool lp_volume_backs_a_loop_device(const struct stat *status);
 
 /* Whether --destroy names this very file or device, by whatever path. */
-bool lp_volume_has_consent(const struct lp_volume *volume, const struct lp_consent *consent);
+bool lp_volume_may_destroy(const struct lp_volume *volume,
+                           const struct lp_permissions *permissions);
 /* Opens a block device so that nothing can mount it meanwhile, or a file; fails if anything holds
  * it now. */
 int lp_volume_claim(const char *path, int flags, struct lp_error *err);

@@ -17,7 +17,7 @@ enum {
 #define PROMPT_CLOSE_NS (10 * LP_MS)
 
 struct connection {
-    struct lp_channel channel;
+    struct lp_connection channel;
     struct lp_flow *flow;
     struct lp_request *request; /* NULL while idle. */
     const struct lp_http_choice *choice;
@@ -37,11 +37,11 @@ struct client {
     uint64_t resent;
     uint32_t closes_after;  /* So many replies, if the server has that habit and does not say so. */
     const char *tls_reason; /* Of the first such failure. */
-    struct lp_census census;
+    struct lp_connection_gauge census;
     struct connection connections[]; /* By slot, then by origin. */
 };
 
-static struct connection *connection_of(struct lp_channel *channel)
+static struct connection *connection_of(struct lp_connection *channel)
 {
     return LP_CONTAINER(channel, struct connection, channel);
 }
@@ -51,16 +51,16 @@ static size_t connections_for(const struct lp_flow *flow, uint32_t slots)
     return (size_t)slots * ((const struct lp_http_target *)flow->shared)->origin_count;
 }
 
-static void hang_up(struct connection *connection, uint64_t now_ns)
+static void close(struct connection *connection, uint64_t now_ns)
 {
     struct client *client = connection->flow->state;
     if (connection->counted)
-        lp_census_close(&client->census, &connection->flow->window, now_ns);
+        lp_connection_gauge_close(&client->census, &connection->flow->window, now_ns);
     else
         client->opening--;
     connection->counted = false;
     connection->replies = 0;
-    lp_channel_close(&connection->channel);
+    lp_connection_close(&connection->channel);
 }
 
 static int dial(struct connection *connection)
@@ -69,8 +69,8 @@ static int dial(struct connection *connection)
     struct client *client = connection->flow->state;
     const struct lp_address *source =
         target->sources ? &target->sources[client->next_source++ % target->source_count] : NULL;
-    int rc =
-        lp_channel_open(&connection->channel, &target->origins[connection->origin].address, source);
+    int rc = lp_connection_open(&connection->channel, &target->origins[connection->origin].address,
+                                source);
     client->opening += rc == 0;
     return rc;
 }
@@ -85,12 +85,12 @@ static void start_request(struct connection *connection, uint64_t now_ns)
     const struct lp_http_target *target = connection->flow->shared;
     lp_http_parser_start(&connection->parser,
                          target->is_head ? LP_HTTP_REPLY_TO_HEAD : LP_HTTP_REPLY);
-    connection->reused = connection->channel.state == LP_CHANNEL_OPEN;
+    connection->reused = connection->channel.state == LP_CONNECTION_OPEN;
     if (connection->reused) {
-        lp_channel_send(&connection->channel, &connection->choice->request);
+        lp_connection_send(&connection->channel, &connection->choice->request);
         return;
     }
-    int rc = connection->channel.state == LP_CHANNEL_CLOSED ? dial(connection) : 0;
+    int rc = connection->channel.state == LP_CONNECTION_CLOSED ? dial(connection) : 0;
     if (rc < 0)
         fail(connection, -rc, now_ns);
 }
@@ -106,7 +106,7 @@ static void resend(struct connection *connection, uint64_t now_ns)
 {
     struct lp_flow *flow = connection->flow;
     ((struct client *)flow->state)->resent += lp_flow_measures(flow, connection->request->due_ns);
-    hang_up(connection, now_ns);
+    close(connection, now_ns);
     start_request(connection, now_ns);
 }
 
@@ -114,7 +114,7 @@ static void resend(struct connection *connection, uint64_t now_ns)
  * acknowledged any of the request, that goes on a new connection. */
 static bool resend_if_unseen(struct connection *connection, uint64_t now_ns)
 {
-    if (!connection->reused || !lp_channel_went_unseen(&connection->channel))
+    if (!connection->reused || !lp_connection_went_unseen(&connection->channel))
         return false;
     note_orderly_close(connection, now_ns);
     resend(connection, now_ns);
@@ -147,45 +147,46 @@ static void end_with_reply(struct connection *connection, bool reusable, uint64_
     /* After a reply that came early, the rest of the request would be taken for the next one. */
     const struct lp_http_target *target = connection->flow->shared;
     if (!reusable || !reply->keep_alive || !target->keep_alive ||
-        lp_channel_is_sending(&connection->channel))
-        hang_up(connection, now_ns);
+        lp_connection_is_sending(&connection->channel))
+        close(connection, now_ns);
     if (reply->status < 400)
         lp_flow_succeed(connection->flow, LP_TAKE(connection->request), reply->body_bytes, now_ns);
     else
         fail(connection, LP_FAILURE_HTTP + reply->status, now_ns);
 }
 
-static void on_opened(struct lp_channel *channel, uint64_t now_ns)
+static void on_opened(struct lp_connection *channel, uint64_t now_ns)
 {
     struct connection *connection = connection_of(channel);
     struct client *client = connection->flow->state;
     client->opening--;
     connection->counted = true;
-    lp_census_open(&client->census, &connection->flow->window, now_ns);
+    lp_connection_gauge_open(&client->census, &connection->flow->window, now_ns);
     if (connection->request)
-        lp_channel_send(channel, &connection->choice->request);
+        lp_connection_send(channel, &connection->choice->request);
 }
 
-static void on_received(struct lp_channel *channel, const char *data, size_t size, uint64_t now_ns)
+static void on_received(struct lp_connection *channel, const char *data, size_t size,
+                        uint64_t now_ns)
 {
     struct connection *connection = connection_of(channel);
     if (!connection->request) { /* Nobody asked: a 408 before an idle close, say. */
-        hang_up(connection, now_ns);
+        close(connection, now_ns);
         return;
     }
     enum lp_http_progress progress = lp_http_parse(&connection->parser, data, &size);
     if (progress == LP_HTTP_MORE) {
-        lp_channel_may_discard(channel, lp_http_parser_opaque_bytes(&connection->parser));
+        lp_connection_may_discard(channel, lp_http_parser_opaque_bytes(&connection->parser));
     } else if (progress == LP_HTTP_DONE) {
         end_with_reply(connection, size == 0, now_ns);
     } else {
-        hang_up(connection, now_ns);
+        close(connection, now_ns);
         fail(connection,
              progress == LP_HTTP_OVERSIZED ? LP_FAILURE_OVERSIZED : LP_FAILURE_MALFORMED, now_ns);
     }
 }
 
-static void on_ended(struct lp_channel *channel, int failure, uint64_t now_ns)
+static void on_ended(struct lp_connection *channel, int failure, uint64_t now_ns)
 {
     struct connection *connection = connection_of(channel);
     struct client *client = connection->flow->state;
@@ -194,7 +195,7 @@ static void on_ended(struct lp_channel *channel, int failure, uint64_t now_ns)
     if (!connection->request) {
         if (!failure)
             note_orderly_close(connection, now_ns);
-        hang_up(connection, now_ns);
+        close(connection, now_ns);
         return;
     }
     if (!failure && lp_http_parser_ends_at_close(&connection->parser)) {
@@ -208,7 +209,7 @@ static void on_ended(struct lp_channel *channel, int failure, uint64_t now_ns)
         return;
     if (!started && failure != LP_FAILURE_TLS && resend_if_habit(connection, now_ns))
         return;
-    hang_up(connection, now_ns);
+    close(connection, now_ns);
     if (closed)
         failure = started ? LP_FAILURE_TRUNCATED : LP_FAILURE_CLOSED;
     fail(connection, failure, now_ns);
@@ -227,7 +228,7 @@ static void http_need(const struct lp_flow *flow, struct lp_io_needs *needs)
 
 static void http_open(struct lp_flow *flow, void *buffers)
 {
-    static const struct lp_channel_events events = {on_opened, on_received, on_ended};
+    static const struct lp_connection_events events = {on_opened, on_received, on_ended};
     (void)buffers;
     const struct lp_http_target *target = flow->shared;
     size_t count = connections_for(flow, flow->slot_count);
@@ -239,8 +240,8 @@ static void http_open(struct lp_flow *flow, void *buffers)
         connection->flow = flow;
         connection->origin = (uint32_t)(i % target->origin_count);
         const struct lp_http_origin *origin = &target->origins[connection->origin];
-        lp_channel_init(&connection->channel, &events, flow->io,
-                        origin->tls ? lp_tls_new(origin->tls, origin->url->host) : NULL);
+        lp_connection_init(&connection->channel, &events, flow->io,
+                           origin->tls ? lp_tls_new(origin->tls, origin->url->host) : NULL);
     }
     flow->state = client;
 }
@@ -274,7 +275,7 @@ static void http_cancel(struct lp_flow *flow, struct lp_request *request)
     while (connection->request != request)
         connection++;
     connection->request = NULL;
-    hang_up(connection, lp_now_ns());
+    close(connection, lp_now_ns());
 }
 
 static void http_collect(const struct lp_flow *flow, struct lp_row *row)
@@ -286,7 +287,7 @@ static void http_collect(const struct lp_flow *flow, struct lp_row *row)
     const struct lp_connections own = {
         .known = true,
         .asked = asks ? connections_for(flow, flow->slot_count) : 0,
-        .held = lp_census_mean(&client->census, &flow->window),
+        .held = lp_connection_gauge_mean(&client->census, &flow->window),
         .opened = client->census.opened,
         .resent = client->resent,
     };
@@ -300,16 +301,16 @@ static void http_close(struct lp_flow *flow)
 {
     struct client *client = flow->state;
     for (size_t i = 0; i < connections_for(flow, flow->slot_count); i++)
-        lp_channel_done(&client->connections[i].channel);
+        lp_connection_done(&client->connections[i].channel);
     free(client);
 }
 
 const struct lp_workload lp_workload_http = {
     .types = LP_TYPE(HTTP),
     .op = http_op,
-    .site_size = sizeof(struct lp_http_site),
+    .resources_size = sizeof(struct lp_http_resources),
     .init = lp_http_init,
-    .survey = lp_http_survey,
+    .preflight = lp_http_preflight,
     .describe = lp_http_describe,
     .reads = lp_http_reads,
     .release = lp_http_release,

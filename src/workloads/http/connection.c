@@ -15,19 +15,19 @@ struct piece {
     size_t size;
 };
 
-static struct lp_channel *channel_of(struct lp_socket *socket)
+static struct lp_connection *channel_of(struct lp_socket *socket)
 {
-    return LP_CONTAINER(socket, struct lp_channel, socket);
+    return LP_CONTAINER(socket, struct lp_connection, socket);
 }
 
-static uint64_t message_left(const struct lp_channel *channel)
+static uint64_t message_left(const struct lp_connection *channel)
 {
     const struct lp_message *message = channel->message;
     return message ? message->head_size + message->body_size - channel->message_taken : 0;
 }
 
 /* Some of the message must be left. */
-static struct piece take_piece(struct lp_channel *channel, size_t most)
+static struct piece take_piece(struct lp_connection *channel, size_t most)
 {
     const struct lp_message *message = channel->message;
     uint64_t at = channel->message_taken;
@@ -40,7 +40,7 @@ static struct piece take_piece(struct lp_channel *channel, size_t most)
     return piece;
 }
 
-static void write_piece(struct lp_channel *channel, struct piece piece, bool tell_sent)
+static void write_piece(struct lp_connection *channel, struct piece piece, bool tell_sent)
 {
     channel->written += piece.size;
     channel->sending = tell_sent ? (uint32_t)piece.size : 0;
@@ -48,7 +48,7 @@ static void write_piece(struct lp_channel *channel, struct piece piece, bool tel
                                     tell_sent);
 }
 
-static void write_tls(struct lp_channel *channel)
+static void write_tls(struct lp_connection *channel)
 {
     struct piece output;
     output.data = lp_tls_output(channel->tls, &output.size);
@@ -64,7 +64,7 @@ static void write_tls(struct lp_channel *channel)
         write_piece(channel, output, true);
 }
 
-static void write_more(struct lp_channel *channel)
+static void write_more(struct lp_connection *channel)
 {
     if (channel->sending)
         return;
@@ -78,23 +78,23 @@ static void write_more(struct lp_channel *channel)
 
 static void on_sent(struct lp_socket *socket)
 {
-    struct lp_channel *channel = channel_of(socket);
+    struct lp_connection *channel = channel_of(socket);
     if (channel->tls)
         lp_tls_drop_output(channel->tls, channel->sending);
     channel->sending = 0;
     write_more(channel);
 }
 
-static void become_open(struct lp_channel *channel, uint64_t now_ns)
+static void become_open(struct lp_connection *channel, uint64_t now_ns)
 {
-    channel->state = LP_CHANNEL_OPEN;
+    channel->state = LP_CONNECTION_OPEN;
     channel->events->opened(channel, now_ns);
 }
 
-static void shake_hands(struct lp_channel *channel)
+static void shake_hands(struct lp_connection *channel)
 {
     enum lp_tls_status status = lp_tls_handshake(channel->tls);
-    if (status < LP_TLS_HUNGRY) {
+    if (status < LP_TLS_WANT_READ) {
         channel->events->ended(channel, LP_FAILURE_TLS, lp_now_ns());
         return;
     }
@@ -105,7 +105,7 @@ static void shake_hands(struct lp_channel *channel)
 
 static void on_connected(struct lp_socket *socket, uint64_t now_ns)
 {
-    struct lp_channel *channel = channel_of(socket);
+    struct lp_connection *channel = channel_of(socket);
     if (channel->tls) {
         lp_tls_begin(channel->tls);
         shake_hands(channel);
@@ -115,12 +115,12 @@ static void on_connected(struct lp_socket *socket, uint64_t now_ns)
 }
 
 /* Any event may close the channel, or start to open it anew. */
-static void read_tls(struct lp_channel *channel, uint64_t now_ns)
+static void read_tls(struct lp_connection *channel, uint64_t now_ns)
 {
     char plain[LP_TLS_RECORD_BYTES];
-    while (channel->state == LP_CHANNEL_OPEN) {
+    while (channel->state == LP_CONNECTION_OPEN) {
         ssize_t size = lp_tls_read(channel->tls, plain, sizeof plain);
-        if (size == LP_TLS_HUNGRY) {
+        if (size == LP_TLS_WANT_READ) {
             write_more(channel);
             return;
         }
@@ -133,60 +133,60 @@ static void read_tls(struct lp_channel *channel, uint64_t now_ns)
 
 static void on_received(struct lp_socket *socket, const char *data, size_t size, uint64_t now_ns)
 {
-    struct lp_channel *channel = channel_of(socket);
+    struct lp_connection *channel = channel_of(socket);
     if (!channel->tls) {
         channel->events->received(channel, data, size, now_ns);
         return;
     }
     lp_tls_feed(channel->tls, data, size);
-    if (channel->state == LP_CHANNEL_OPENING)
+    if (channel->state == LP_CONNECTION_OPENING)
         shake_hands(channel);
     read_tls(channel, now_ns);
 }
 
 static void on_ended(struct lp_socket *socket, int error, uint64_t now_ns)
 {
-    struct lp_channel *channel = channel_of(socket);
+    struct lp_connection *channel = channel_of(socket);
     channel->events->ended(channel, !error && channel->tls ? LP_FAILURE_TRUNCATED : error, now_ns);
 }
 
-void lp_channel_init(struct lp_channel *channel, const struct lp_channel_events *events,
-                     struct lp_io *io, struct lp_tls *tls)
+void lp_connection_init(struct lp_connection *channel, const struct lp_connection_events *events,
+                        struct lp_io *io, struct lp_tls *tls)
 {
     static const struct lp_socket_events socket_events = {
         .connected = on_connected, .received = on_received, .sent = on_sent, .ended = on_ended};
-    *channel = (struct lp_channel){
+    *channel = (struct lp_connection){
         .socket = {.events = &socket_events, .fd = -1}, .events = events, .io = io, .tls = tls};
 }
 
-void lp_channel_done(struct lp_channel *channel)
+void lp_connection_done(struct lp_connection *channel)
 {
     lp_closep(&channel->socket.fd);
     lp_tls_free(channel->tls);
 }
 
-int lp_channel_open(struct lp_channel *channel, const struct lp_address *to,
-                    const struct lp_address *from)
+int lp_connection_open(struct lp_connection *channel, const struct lp_address *to,
+                       const struct lp_address *from)
 {
     int fd = from ? lp_address_socket_from(from) : lp_address_socket(to);
     if (fd < 0)
         return fd;
     channel->socket.fd = fd;
-    channel->state = LP_CHANNEL_OPENING;
+    channel->state = LP_CONNECTION_OPENING;
     channel->io->ops->sockets->connect(channel->io, &channel->socket, to);
     return 0;
 }
 
-void lp_channel_close(struct lp_channel *channel)
+void lp_connection_close(struct lp_connection *channel)
 {
-    channel->io->ops->sockets->hang_up(channel->io, &channel->socket);
-    channel->state = LP_CHANNEL_CLOSED;
+    channel->io->ops->sockets->close(channel->io, &channel->socket);
+    channel->state = LP_CONNECTION_CLOSED;
     channel->message = NULL;
     channel->sending = 0;
     channel->written = 0;
 }
 
-void lp_channel_send(struct lp_channel *channel, const struct lp_message *message)
+void lp_connection_send(struct lp_connection *channel, const struct lp_message *message)
 {
     channel->message = message;
     channel->message_taken = 0;
@@ -194,18 +194,18 @@ void lp_channel_send(struct lp_channel *channel, const struct lp_message *messag
     write_more(channel);
 }
 
-bool lp_channel_is_sending(const struct lp_channel *channel)
+bool lp_connection_is_sending(const struct lp_connection *channel)
 {
     return (channel->sending && !lp_socket_has_written_all(&channel->socket)) ||
            message_left(channel) > 0;
 }
 
-bool lp_channel_went_unseen(const struct lp_channel *channel)
+bool lp_connection_went_unseen(const struct lp_connection *channel)
 {
     return lp_tcp_peer_took_only(channel->socket.fd, channel->written_before_message);
 }
 
-void lp_channel_may_discard(struct lp_channel *channel, uint64_t size)
+void lp_connection_may_discard(struct lp_connection *channel, uint64_t size)
 {
     if (!channel->tls)
         channel->socket.unwanted = size;

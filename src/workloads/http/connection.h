@@ -12,30 +12,30 @@ struct lp_message {
     size_t body_size;
 };
 
-struct lp_channel;
+struct lp_connection;
 
-struct lp_channel_events {
+struct lp_connection_events {
     /* Connected, and past any handshake. */
-    void (*opened)(struct lp_channel *channel, uint64_t now_ns);
+    void (*opened)(struct lp_connection *channel, uint64_t now_ns);
     /* As for a socket. */
-    void (*received)(struct lp_channel *channel, const char *data, size_t size, uint64_t now_ns);
+    void (*received)(struct lp_connection *channel, const char *data, size_t size, uint64_t now_ns);
     /* `failure` is 0 if the peer closed in good order, LP_FAILURE_TRUNCATED if it did so without
      * ending TLS first, LP_FAILURE_TLS, or an errno. The owner must close the channel. */
-    void (*ended)(struct lp_channel *channel, int failure, uint64_t now_ns);
+    void (*ended)(struct lp_connection *channel, int failure, uint64_t now_ns);
 };
 
-enum lp_channel_state {
-    LP_CHANNEL_CLOSED,
-    LP_CHANNEL_OPENING,
-    LP_CHANNEL_OPEN,
+enum lp_connection_state {
+    LP_CONNECTION_CLOSED,
+    LP_CONNECTION_OPENING,
+    LP_CONNECTION_OPEN,
 };
 
-struct lp_channel {
+struct lp_connection {
     struct lp_socket socket;
-    const struct lp_channel_events *events;
+    const struct lp_connection_events *events;
     struct lp_io *io;
     struct lp_tls *tls; /* Owned; NULL for none. */
-    enum lp_channel_state state;
+    enum lp_connection_state state;
 
     /* The rest is private. */
     uint32_t sending; /* The size of a send whose end is awaited. */
@@ -45,22 +45,22 @@ struct lp_channel {
 };
 
 /* Takes ownership of `tls`. The channel's memory must last as long as the loop. */
-void lp_channel_init(struct lp_channel *channel, const struct lp_channel_events *events,
-                     struct lp_io *io, struct lp_tls *tls);
+void lp_connection_init(struct lp_connection *channel, const struct lp_connection_events *events,
+                        struct lp_io *io, struct lp_tls *tls);
 /* After the loop has been closed. */
-void lp_channel_done(struct lp_channel *channel);
+void lp_connection_done(struct lp_connection *channel);
 
 /* Borrows `to`; `from` may be NULL. Gives 0 or a negative errno. */
-int lp_channel_open(struct lp_channel *channel, const struct lp_address *to,
-                    const struct lp_address *from);
+int lp_connection_open(struct lp_connection *channel, const struct lp_address *to,
+                       const struct lp_address *from);
 /* No event follows. */
-void lp_channel_close(struct lp_channel *channel);
+void lp_connection_close(struct lp_connection *channel);
 
 /* Borrows the message until the next. The channel must be open, and may end before this returns. */
-void lp_channel_send(struct lp_channel *channel, const struct lp_message *message);
+void lp_connection_send(struct lp_connection *channel, const struct lp_message *message);
 /* Whether some of the last message has yet to reach the kernel. */
-bool lp_channel_is_sending(const struct lp_channel *channel);
+bool lp_connection_is_sending(const struct lp_connection *channel);
 /* Whether the peer's machine has acknowledged none of the last message. */
-bool lp_channel_went_unseen(const struct lp_channel *channel);
+bool lp_connection_went_unseen(const struct lp_connection *channel);
 /* Lets the next `size` bytes arrive as a count alone, with NULL for the data. */
-void lp_channel_may_discard(struct lp_channel *channel, uint64_t size);
+void lp_connection_may_discard(struct lp_connection *channel, uint64_t size);

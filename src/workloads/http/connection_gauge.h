@@ -4,7 +4,7 @@
 
 #include "engine/flow.h"
 
-struct lp_census {
+struct lp_connection_gauge {
     uint32_t open;
     uint64_t opened; /* Inside the window. */
     uint64_t changed_ns;
@@ -12,7 +12,10 @@ struct lp_census {
 };
 
 /* Before the flow starts its window is all zeros, and nothing falls inside. */
-void lp_census_open(struct lp_census *census, const struct lp_window *window, uint64_t now_ns);
-void lp_census_close(struct lp_census *census, const struct lp_window *window, uint64_t now_ns);
+void lp_connection_gauge_open(struct lp_connection_gauge *census, const struct lp_window *window,
+                              uint64_t now_ns);
+void lp_connection_gauge_close(struct lp_connection_gauge *census, const struct lp_window *window,
+                               uint64_t now_ns);
 /* Once the window has closed. */
-double lp_census_mean(const struct lp_census *census, const struct lp_window *window);
+double lp_connection_gauge_mean(const struct lp_connection_gauge *census,
+                                const struct lp_window *window);

@@ -65,7 +65,7 @@ static int read_url(const struct lp_node *node, struct lp_job_url *url, struct l
     } entry = {node->text, 1};
     static const struct lp_key keys[] = {
         {"url", LP_FIELD(struct entry, url), .required = true},
-        {"weight", LP_FIELD(struct entry, weight), .fallback = "1", .min = "1", .max = "1M"},
+        {"weight", LP_FIELD(struct entry, weight), .default_value = "1", .min = "1", .max = "1M"},
         {0},
     };
     int rc =
@@ -74,7 +74,7 @@ static int read_url(const struct lp_node *node, struct lp_job_url *url, struct l
         return rc;
     *url = (struct lp_job_url){.weight = entry.weight, .node = node};
     rc = lp_url_parse(entry.url, &url->parts, err);
-    return rc < 0 ? lp_error_wrap(err, rc, "%s: url", node->place) : 0;
+    return rc < 0 ? lp_error_wrap(err, rc, "%s: url", node->location) : 0;
 }
 
 static int read_urls(const struct lp_job *job, struct lp_job_urls *urls, struct lp_error *err)
@@ -117,7 +117,7 @@ static int read_sources(const struct lp_job *job, struct lp_address **sources, s
         for (char *rest = copy; rest;) {
             struct lp_address *source = LP_APPEND(*sources, *count);
             if (lp_address_parse_numeric(strsep(&rest, ","), source, err) < 0)
-                return lp_error_wrap(err, -EINVAL, "%s: source_addresses", node->place);
+                return lp_error_wrap(err, -EINVAL, "%s: source_addresses", node->location);
             if (source->any.sa_family != (*sources)->any.sa_family)
                 return lp_node_invalid(node, err, "source_addresses: IPv4 and IPv6 are mixed");
         }
@@ -155,10 +155,10 @@ static int check_method(const struct lp_job *job, struct lp_error *err)
 {
     const char *method = lp_job_method(job);
     if (method[strspn(method, token)])
-        return lp_node_invalid(lp_job_place(job, "method"), err,
+        return lp_node_invalid(lp_job_location(job, "method"), err,
                                "method: expected one word, such as GET or POST");
     if (strcmp(method, "CONNECT") == 0)
-        return lp_node_invalid(lp_job_place(job, "method"), err,
+        return lp_node_invalid(lp_job_location(job, "method"), err,
                                "method: CONNECT opens a tunnel, which has no reply to time");
     return 0;
 }
@@ -168,13 +168,13 @@ static int check_rivals(const struct lp_job *job, struct lp_error *err)
     if (job->url && job->urls)
         return lp_node_invalid(job->urls, err, "urls: give url or urls, not both");
     if (job->body && job->body_file)
-        return lp_node_invalid(lp_job_place(job, "body_file"), err,
+        return lp_node_invalid(lp_job_location(job, "body_file"), err,
                                "body_file: give body or body_file, not both");
     if (job->ca_file && job->insecure)
-        return lp_node_invalid(lp_job_place(job, "ca_file"), err,
+        return lp_node_invalid(lp_job_location(job, "ca_file"), err,
                                "ca_file: with insecure, no certificate is checked");
     if ((job->url || job->urls) && lp_job_given(job, "body_size"))
-        return lp_node_invalid(lp_job_place(job, "body_size"), err,
+        return lp_node_invalid(lp_job_location(job, "body_size"), err,
                                "body_size sets the reply of longpole's own target, but this job "
                                "has a url");
     return 0;

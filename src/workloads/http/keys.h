@@ -1,9 +1,9 @@
 /* The rules of an HTTP job's keys, and what they come to once the job has passed its check. */
 #pragma once
 
-#include "plan/job.h"
 #include "net/address.h"
 #include "net/url.h"
+#include "plan/job.h"
 
 int lp_job_http_check(const struct lp_job *job, struct lp_error *err);
 

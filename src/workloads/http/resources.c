@@ -35,36 +35,37 @@ struct lp_http_trust {
     struct lp_tls_context *context;
 };
 
-void lp_http_init(void *site, const struct lp_consent *consent)
+void lp_http_init(void *resources, const struct lp_permissions *permissions)
 {
-    ((struct lp_http_site *)site)->consent = consent;
+    ((struct lp_http_resources *)resources)->permissions = permissions;
 }
 
-static int resolve(const struct lp_http_site *site, const struct lp_url *url, sa_family_t family,
-                   bool probe, struct lp_address *out, struct lp_error *err)
+static int resolve(const struct lp_http_resources *resources, const struct lp_url *url,
+                   sa_family_t family, bool probe, struct lp_address *out, struct lp_error *err)
 {
-    const struct lp_fence *fence = site->consent->fence;
-    return lp_address_resolve_within(fence ? fence->allowed : NULL, url->host, url->port, family,
-                                     probe, out, err);
+    const struct lp_agent_restrictions *restrictions = resources->permissions->restrictions;
+    return lp_address_resolve_within(restrictions ? restrictions->allowed : NULL, url->host,
+                                     url->port, family, probe, out, err);
 }
 
-static const struct lp_attachment *find_attachment(const struct lp_fence *fence, const char *path,
-                                                   struct lp_error *err)
+static const struct lp_attachment *find_attachment(const struct lp_agent_restrictions *restrictions,
+                                                   const char *path, struct lp_error *err)
 {
-    for (size_t i = 0; i < fence->file_count; i++)
-        if (strcmp(fence->files[i].path, path) == 0)
-            return &fence->files[i];
+    for (size_t i = 0; i < restrictions->file_count; i++)
+        if (strcmp(restrictions->files[i].path, path) == 0)
+            return &restrictions->files[i];
     lp_error_write(err, 0, "%s did not come with the plan, and an agent reads no file of its own",
                    path);
     return NULL;
 }
 
-static int new_tls_context(const struct lp_fence *fence, const struct lp_job *job,
-                           struct lp_tls_context **out, struct lp_error *err)
+static int new_tls_context(const struct lp_agent_restrictions *restrictions,
+                           const struct lp_job *job, struct lp_tls_context **out,
+                           struct lp_error *err)
 {
-    if (!fence || !job->ca_file)
+    if (!restrictions || !job->ca_file)
         return lp_tls_context_new(job->ca_file, job->insecure, out, err);
-    const struct lp_attachment *file = find_attachment(fence, job->ca_file, err);
+    const struct lp_attachment *file = find_attachment(restrictions, job->ca_file, err);
     if (!file)
         return -EINVAL;
     LP_AUTO(lp_closep) int fd = memfd_create("ca_file", MFD_CLOEXEC);
@@ -74,70 +75,71 @@ static int new_tls_context(const struct lp_fence *fence, const struct lp_job *jo
     return lp_tls_context_new(path, job->insecure, out, err);
 }
 
-int lp_http_site_address(struct lp_http_site *site, const struct lp_url *url, sa_family_t family,
-                         struct lp_address *out, struct lp_error *err)
+int lp_http_resources_address(struct lp_http_resources *resources, const struct lp_url *url,
+                              sa_family_t family, struct lp_address *out, struct lp_error *err)
 {
-    for (size_t i = 0; i < site->host_count; i++) {
-        const struct lp_http_host *host = &site->hosts[i];
+    for (size_t i = 0; i < resources->host_count; i++) {
+        const struct lp_http_host *host = &resources->hosts[i];
         if (host->port == url->port && host->family == family &&
             strcmp(host->name, url->host) == 0) {
             *out = host->address;
             return 0;
         }
     }
-    int rc = resolve(site, url, family, true, out, err);
+    int rc = resolve(resources, url, family, true, out, err);
     if (rc == 0)
-        *LP_APPEND(site->hosts, site->host_count) =
+        *LP_APPEND(resources->hosts, resources->host_count) =
             (struct lp_http_host){lp_strdup(url->host), url->port, family, *out};
     return rc;
 }
 
-int lp_http_site_body(struct lp_http_site *site, const struct lp_job *job, struct lp_http_body *out,
-                      struct lp_error *err)
+int lp_http_resources_body(struct lp_http_resources *resources, const struct lp_job *job,
+                           struct lp_http_body *out, struct lp_error *err)
 {
     if (!job->body_file) {
         *out = (struct lp_http_body){job->body, job->body ? strlen(job->body) : 0};
         return 0;
     }
-    if (site->consent->fence) {
+    if (resources->permissions->restrictions) {
         const struct lp_attachment *file =
-            find_attachment(site->consent->fence, job->body_file, err);
+            find_attachment(resources->permissions->restrictions, job->body_file, err);
         if (!file)
             return lp_error_wrap(err, -EINVAL, "body_file");
         *out = (struct lp_http_body){file->data, file->size};
         return 0;
     }
     size_t i = 0;
-    while (i < site->body_count && strcmp(site->bodies[i].path, job->body_file) != 0)
+    while (i < resources->body_count && strcmp(resources->bodies[i].path, job->body_file) != 0)
         i++;
-    if (i == site->body_count) {
+    if (i == resources->body_count) {
         struct lp_input input = {0};
         if (lp_input_read_bytes(job->body_file, BODY_BYTES_MAX, &input, err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: body_file",
-                                 lp_job_place(job, "body_file")->place);
-        *LP_APPEND(site->bodies, site->body_count) =
+                                 lp_job_location(job, "body_file")->location);
+        *LP_APPEND(resources->bodies, resources->body_count) =
             (struct lp_http_body_file){lp_strdup(job->body_file), input};
     }
-    *out = (struct lp_http_body){site->bodies[i].input.data, site->bodies[i].input.size};
+    *out = (struct lp_http_body){resources->bodies[i].input.data, resources->bodies[i].input.size};
     return 0;
 }
 
-int lp_http_site_tls(struct lp_http_site *site, const struct lp_job *job,
-                     const struct lp_tls_context **out, struct lp_error *err)
+int lp_http_resources_tls(struct lp_http_resources *resources, const struct lp_job *job,
+                          const struct lp_tls_context **out, struct lp_error *err)
 {
     const char *ca_file = job->ca_file ? job->ca_file : "";
     size_t i = 0;
-    while (i < site->trust_count && (site->trusts[i].insecure != job->insecure ||
-                                     strcmp(site->trusts[i].ca_file, ca_file) != 0))
+    while (i < resources->trust_count && (resources->trusts[i].insecure != job->insecure ||
+                                          strcmp(resources->trusts[i].ca_file, ca_file) != 0))
         i++;
-    if (i == site->trust_count) {
+    if (i == resources->trust_count) {
         struct lp_tls_context *context = NULL;
-        if (new_tls_context(site->consent->fence, job, &context, err) < 0)
-            return lp_error_wrap(err, -EINVAL, "%s: ca_file", lp_job_place(job, "ca_file")->place);
-        *LP_APPEND(site->trusts, site->trust_count) =
+        if (new_tls_context(resources->permissions->restrictions, job, &context, err) < 0)
+            return lp_error_wrap(err, -EINVAL, "%s: ca_file",
+                                 lp_job_location(job, "ca_file")->location);
+        *LP_APPEND(resources->trusts, resources->trust_count) =
             (struct lp_http_trust){lp_strdup(ca_file), job->insecure, context};
     }
-    *out = site->trusts[i].context;
+    *out = resources->trusts[i].context;
     return 0;
 }
 
@@ -173,7 +175,7 @@ static int check_descriptors(const struct lp_plan *plan, const struct lp_job *jo
     }
     uint64_t limit = lp_descriptors_raise(wanted);
     if (limit < needed)
-        return lp_node_invalid(lp_job_place(job, "parallelism"), err,
+        return lp_node_invalid(lp_job_location(job, "parallelism"), err,
                                "parallelism: the connections need %" PRIu64 " open files and the "
                                "limit is %" PRIu64 "; raise it with: ulimit -n %" PRIu64,
                                needed, limit, needed);
@@ -197,47 +199,47 @@ static int check_sources(const struct lp_job *job, sa_family_t *family, struct l
     return 0;
 }
 
-static int check_urls(struct lp_http_site *site, const struct lp_job *job, sa_family_t family,
-                      struct lp_error *err)
+static int check_urls(struct lp_http_resources *resources, const struct lp_job *job,
+                      sa_family_t family, struct lp_error *err)
 {
     LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = lp_job_urls(job);
-    site->has_own_target |= urls.count == 0;
+    resources->has_own_target |= urls.count == 0;
     bool has_tls = job->ca_file != NULL;
     for (size_t i = 0; i < urls.count; i++) {
         const struct lp_url *url = &urls.items[i].parts;
         struct lp_address address;
-        if (is_new_origin(&urls, i) && resolve(site, url, family, false, &address, err) < 0)
-            return lp_error_wrap(err, -EINVAL, "%s: url", urls.items[i].node->place);
+        if (is_new_origin(&urls, i) && resolve(resources, url, family, false, &address, err) < 0)
+            return lp_error_wrap(err, -EINVAL, "%s: url", urls.items[i].node->location);
         has_tls |= url->tls;
     }
     const struct lp_tls_context *context = NULL;
-    return has_tls ? lp_http_site_tls(site, job, &context, err) : 0;
+    return has_tls ? lp_http_resources_tls(resources, job, &context, err) : 0;
 }
 
-int lp_http_survey(void *site, const struct lp_plan *plan, const struct lp_job *job,
-                   struct lp_error *err)
+int lp_http_preflight(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                      struct lp_error *err)
 {
     sa_family_t family = AF_UNSPEC;
     struct lp_http_body body = {0};
     int rc = check_sources(job, &family, err);
     if (rc == 0)
-        rc = check_urls(site, job, family, err);
+        rc = check_urls(resources, job, family, err);
     if (rc == 0)
-        rc = lp_http_site_body(site, job, &body, err);
+        rc = lp_http_resources_body(resources, job, &body, err);
     if (rc == 0)
         rc = lp_http_request_check(job, body, err);
     return rc < 0 ? rc : check_descriptors(plan, job, err);
 }
 
-void lp_http_describe(const void *site, FILE *out)
+void lp_http_describe(const void *resources, FILE *out)
 {
-    if (((const struct lp_http_site *)site)->has_own_target)
+    if (((const struct lp_http_resources *)resources)->has_own_target)
         fputs("start an HTTP target on loopback, inside this process\n", out);
 }
 
-bool lp_http_reads(const void *site, const char *path)
+bool lp_http_reads(const void *resources, const char *path)
 {
-    const struct lp_http_site *http = site;
+    const struct lp_http_resources *http = resources;
     bool reads = false;
     for (size_t i = 0; i < http->body_count; i++)
         reads |= lp_atomic_file_same(http->bodies[i].path, path);
@@ -246,9 +248,9 @@ bool lp_http_reads(const void *site, const char *path)
     return reads;
 }
 
-void lp_http_release(void *site)
+void lp_http_release(void *resources)
 {
-    struct lp_http_site *http = site;
+    struct lp_http_resources *http = resources;
     for (size_t i = 0; i < http->host_count; i++)
         free(http->hosts[i].name);
     for (size_t i = 0; i < http->body_count; i++) {

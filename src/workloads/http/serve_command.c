@@ -3,8 +3,8 @@
 
 #include "base/cpus.h"
 #include "command/arguments.h"
-#include "workloads/http/server.h"
 #include "net/descriptors.h"
+#include "workloads/http/server.h"
 
 struct settings {
     const char *listen;
@@ -15,16 +15,16 @@ struct settings {
 
 /* clang-format off */
 static const struct lp_key keys[] = {
-    {"listen", FIELD(listen), .fallback = "127.0.0.1:8080",
+    {"listen", FIELD(listen), .default_value = "127.0.0.1:8080",
      .help = "ADDR:PORT, the only address to listen on. Port 0 is any free one."},
-    {"body_size", FIELD(server.body_bytes), .unit = LP_UNIT_BYTES, .fallback = "32KiB",
+    {"body_size", FIELD(server.body_bytes), .unit = LP_UNIT_BYTES, .default_value = "32KiB",
      .max = "1GiB", .help = "Size of the reply's body."},
     {"shards", FIELD(server.shards), .min = "1", .max = "1024", .absent = "the usable CPUs",
      .help = "Threads that answer."},
-    {"idle_timeout", FIELD(server.idle_ns), .unit = LP_UNIT_DURATION, .fallback = "2min",
+    {"idle_timeout", FIELD(server.idle_ns), .unit = LP_UNIT_DURATION, .default_value = "2min",
      .min = "1ms", .max = "8760h",
      .help = "How long a connection may stay idle, half-way through a head, or not reading."},
-    {"backend", FIELD(server.backend), .choices = lp_backend_names, .fallback = "auto",
+    {"backend", FIELD(server.backend), .choices = lp_backend_names, .default_value = "auto",
      .help = "The I/O path."},
     {0},
 };
@@ -35,7 +35,7 @@ static int start(const struct lp_arguments *arguments, struct lp_server **out, s
     LP_AUTO(lp_node_freep) struct lp_node *map = lp_node_new(LP_NODE_MAP, "serve");
     for (size_t i = 0; i < arguments->given_count; i++) {
         const struct lp_argument *given = &arguments->given[i];
-        lp_node_put(map, given->option->key->name, lp_node_scalar(given->value, given->place));
+        lp_node_put(map, given->option->key->name, lp_node_scalar(given->value, given->location));
     }
     struct settings settings = {.server.shards = lp_cpus_usable()};
     int rc = lp_keys_read(keys, LP_SCOPE_ALL, "serve", map, &settings, err);

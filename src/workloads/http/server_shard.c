@@ -74,7 +74,7 @@ static void note_headway(struct connection *connection)
 static void drop(struct connection *connection)
 {
     struct lp_io *io = connection->responder->io;
-    io->ops->sockets->hang_up(io, &connection->socket);
+    io->ops->sockets->close(io, &connection->socket);
     move_to_end(&connection->responder->spare, &connection->link);
 }
 

@@ -2,8 +2,8 @@
  * connection has a fixed size whatever its client sends or leaves unread. */
 #pragma once
 
-#include "workloads/http/server_reply.h"
 #include "engine/io/io.h"
+#include "workloads/http/server_reply.h"
 
 struct lp_responder;
 

@@ -33,7 +33,7 @@ static int start_own_target(struct lp_http_target *target, const struct lp_plan 
     return lp_url_parse(text, &url->parts, err);
 }
 
-static int find_origin(struct lp_http_target *target, struct lp_http_site *site,
+static int find_origin(struct lp_http_target *target, struct lp_http_resources *resources,
                        const struct lp_job *job, const struct lp_url *url, uint32_t *index,
                        struct lp_error *err)
 {
@@ -46,29 +46,29 @@ static int find_origin(struct lp_http_target *target, struct lp_http_site *site,
         origin->address = *lp_server_address(target->own);
         return 0;
     }
-    int rc = lp_http_site_address(site, url, family_of(target), &origin->address, err);
-    return rc == 0 && url->tls ? lp_http_site_tls(site, job, &origin->tls, err) : rc;
+    int rc = lp_http_resources_address(resources, url, family_of(target), &origin->address, err);
+    return rc == 0 && url->tls ? lp_http_resources_tls(resources, job, &origin->tls, err) : rc;
 }
 
-static int add_choices(struct lp_http_target *target, struct lp_http_site *site,
+static int add_choices(struct lp_http_target *target, struct lp_http_resources *resources,
                        const struct lp_job *job, struct lp_error *err)
 {
     target->choices = lp_alloc_array(target->urls.count, sizeof *target->choices);
     struct lp_http_body body = {0};
-    int rc = lp_http_site_body(site, job, &body, err);
+    int rc = lp_http_resources_body(resources, job, &body, err);
     uint64_t weight = 0;
     for (size_t i = 0; rc == 0 && i < target->urls.count; i++) {
         const struct lp_job_url *url = &target->urls.items[i];
         struct lp_http_choice *choice = &target->choices[i];
         choice->request = lp_http_request(job, &url->parts, body);
         choice->weight_so_far = weight += url->weight;
-        rc = find_origin(target, site, job, &url->parts, &choice->origin, err);
+        rc = find_origin(target, resources, job, &url->parts, &choice->origin, err);
     }
     return rc;
 }
 
-int lp_http_begin(void *site, const struct lp_plan *plan, const struct lp_job *job, void **shared,
-                  struct lp_warnings *warnings, struct lp_error *err)
+int lp_http_begin(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                  void **shared, struct lp_warnings *warnings, struct lp_error *err)
 {
     struct lp_http_target *target = lp_alloc(sizeof *target);
     target->urls = lp_job_urls(job);
@@ -79,7 +79,7 @@ int lp_http_begin(void *site, const struct lp_plan *plan, const struct lp_job *j
     target->warnings = warnings;
     int rc = target->urls.count ? 0 : start_own_target(target, plan, job, err);
     if (rc == 0)
-        rc = add_choices(target, site, job, err);
+        rc = add_choices(target, resources, job, err);
     if (rc < 0)
         lp_http_end(target);
     else

@@ -2,8 +2,8 @@
  * shards read it. site.c is the part that lasts longer, and client.c the part on the shards. */
 #pragma once
 
-#include "workloads/http/server.h"
 #include "workloads/http/resources.h"
+#include "workloads/http/server.h"
 
 /* A scheme, a host and a port: what URLs must have in common to share a connection. */
 struct lp_http_origin {
@@ -32,8 +32,8 @@ struct lp_http_target {
 };
 
 /* Hooks of workload.h. *shared is an lp_http_target. */
-int lp_http_begin(void *site, const struct lp_plan *plan, const struct lp_job *job, void **shared,
-                  struct lp_warnings *warnings, struct lp_error *err);
+int lp_http_begin(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                  void **shared, struct lp_warnings *warnings, struct lp_error *err);
 void lp_http_end(void *shared);
 
 /* The next request, by weight. Each caller keeps its own `turn`, which may start anywhere. */

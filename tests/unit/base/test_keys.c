@@ -22,12 +22,12 @@ enum {
 static const char *const types[] = {"read", "write", NULL};
 static const struct lp_key keys[] = {
     {"name", LP_FIELD(struct job, name), .required = true},
-    {"type", LP_FIELD(struct job, type), .choices = types, .fallback = "read"},
+    {"type", LP_FIELD(struct job, type), .choices = types, .default_value = "read"},
     {"depth", LP_FIELD(struct job, depth)},
-    {"reqsize", LP_FIELD(struct job, request_bytes), .unit = LP_UNIT_BYTES, .fallback = "4KiB",
+    {"reqsize", LP_FIELD(struct job, request_bytes), .unit = LP_UNIT_BYTES, .default_value = "4KiB",
      .min = "512", .max = "1MiB", .scope = DISK},
     {"rate", LP_FIELD(struct job, rate), .unit = LP_UNIT_RATE},
-    {"options.direct", LP_FIELD(struct job, direct), .fallback = "true", .scope = DISK},
+    {"options.direct", LP_FIELD(struct job, direct), .default_value = "true", .scope = DISK},
     {"headers", LP_FIELD(struct job, headers), .scope = HTTP},
     {0},
 };

@@ -19,7 +19,7 @@ TEST(putting_a_key_again_replaces_it_in_place)
     lp_node_put(map, "a", lp_node_scalar("9", "--set"));
     assert_int_equal(map->count, 3);
     assert_string_equal(map->items[0]->text, "9");
-    assert_string_equal(map->items[0]->place, "--set");
+    assert_string_equal(map->items[0]->location, "--set");
 }
 
 TEST(removing_keeps_the_order_of_the_rest)
@@ -52,7 +52,7 @@ TEST(a_copy_outlives_its_original)
     const struct lp_node *entry = lp_node_get(copy, "b");
     assert_true(entry->is_string);
     assert_string_equal(entry->text, "2");
-    assert_string_equal(entry->key_place, "f:2:4");
+    assert_string_equal(entry->key_location, "f:2:4");
 }
 
 TEST(an_error_starts_with_the_place)

@@ -22,7 +22,7 @@ static uint64_t parse_whole(const char *text, enum lp_unit unit)
 {
     uint64_t value = 0;
     struct lp_error err;
-    if (lp_units_parse_whole(text, unit, &value, &err) < 0)
+    if (lp_units_parse_integer(text, unit, &value, &err) < 0)
         fail_msg("%s", err.text);
     return value;
 }
@@ -74,7 +74,8 @@ TEST(a_refusal_gives_the_cause)
     for (size_t i = 0; i < LP_COUNT(cases); i++) {
         uint64_t value = 7;
         struct lp_error err;
-        assert_int_equal(lp_units_parse_whole(cases[i].text, cases[i].unit, &value, &err), -EINVAL);
+        assert_int_equal(lp_units_parse_integer(cases[i].text, cases[i].unit, &value, &err),
+                         -EINVAL);
         assert_contains(err.text, cases[i].cause);
         assert_int_equal(value, 7);
     }
@@ -105,7 +106,7 @@ TEST(exact_text_parses_back)
     for (uint32_t i = 0; i < 3000; i++) {
         uint64_t whole = i < 3 ? UINT64_MAX : lp_random_next(&random) >> (i % 64) << (i % 41);
         enum lp_unit unit = units[i % 3];
-        assert_int_equal(parse_whole(lp_units_exact_whole(whole, unit).text, unit), whole);
+        assert_int_equal(parse_whole(lp_units_exact_integer(whole, unit).text, unit), whole);
 
         double real = (double)lp_random_below(&random, 1000000) / 1e6;
         unit = i % 2 ? LP_UNIT_RATE : LP_UNIT_FRACTION;

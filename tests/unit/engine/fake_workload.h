@@ -54,12 +54,13 @@ static inline void rig_done(struct rig *rig)
 static inline const struct lp_row *rig_row(struct rig *rig, uint32_t op)
 {
     lp_row_done(&rig->row);
-    lp_tally_collect(&rig->flows[0].tallies[op], lp_flow_has_service(&rig->flows[0]), 0, &rig->row);
+    lp_counters_collect(&rig->flows[0].counters[op], lp_flow_has_service(&rig->flows[0]), 0,
+                        &rig->row);
     return &rig->row;
 }
 
 static inline void answer_oldest(struct lp_flow *flow, uint64_t now_ns)
 {
     assert_true(flow->out.count > 0);
-    lp_flow_succeed(flow, lp_waiting_line_first(&flow->out), 4096, now_ns);
+    lp_flow_succeed(flow, lp_request_list_first(&flow->out), 4096, now_ns);
 }

@@ -1,14 +1,14 @@
 /* A tally that is read while its shard writes. The linker puts this file's snapshot in the place of
  * the recorder's (see CMakeLists.txt), so requests end at chosen moments, with no second thread. */
 #include "base/memory.h"
-#include "engine/interval_balance.h"
 #include "engine/counters.h"
+#include "engine/interval_balance.h"
 #include "unit.h"
 
 #define SUCCESSES 10
 
 static struct shard {
-    struct lp_tally tally;
+    struct lp_counters tally;
     bool has_service;
     void (*before_snapshot)(void), (*after_snapshot)(void);
 } shard;
@@ -50,14 +50,14 @@ static void leave_unsent(void)
 
 static uint64_t successes_in_first_lap(void)
 {
-    lp_tally_init(&shard.tally, "http");
+    lp_counters_init(&shard.tally, "http");
     for (int i = 0; i < SUCCESSES; i++)
         answer();
     LP_AUTO(lp_row_done) struct lp_row lap = {0};
-    lp_tally_observe(&shard.tally, shard.has_service, &lap);
-    lp_lap_balance(&lap);
+    lp_counters_observe(&shard.tally, shard.has_service, &lap);
+    lp_interval_balance(&lap);
     assert_true(shard.tally.timed_out + shard.tally.unsent > 0);
-    lp_tally_done(&shard.tally);
+    lp_counters_done(&shard.tally);
     return lap.ok;
 }
 

@@ -7,9 +7,9 @@ static void run_to_the_end(struct rig *rig, uint64_t service_ns)
     uint64_t now_ns = flow->window.begin_ns;
     for (uint64_t next_ns = 0; (next_ns = lp_flow_advance(flow, now_ns)) != LP_NEVER;) {
         uint64_t answer_ns =
-            flow->out.count ? lp_waiting_line_first(&flow->out)->sent_ns + service_ns : LP_NEVER;
+            flow->out.count ? lp_request_list_first(&flow->out)->sent_ns + service_ns : LP_NEVER;
         now_ns = LP_MIN(next_ns, answer_ns);
-        while (flow->out.count && lp_waiting_line_first(&flow->out)->sent_ns + service_ns <= now_ns)
+        while (flow->out.count && lp_request_list_first(&flow->out)->sent_ns + service_ns <= now_ns)
             answer_oldest(flow, now_ns);
     }
     lp_flow_give_up(flow, now_ns);
@@ -113,7 +113,7 @@ TEST(a_failure_is_counted_by_cause_and_has_no_latency)
     LP_AUTO(rig_done) struct rig rig;
     rig_start(&rig, "{jobs: [{name: a, type: http}]}");
     lp_flow_advance(&rig.flows[0], T0);
-    lp_flow_fail(&rig.flows[0], lp_waiting_line_first(&rig.flows[0].out), LP_FAILURE_HTTP + 503,
+    lp_flow_fail(&rig.flows[0], lp_request_list_first(&rig.flows[0].out), LP_FAILURE_HTTP + 503,
                  T0 + 1);
     const struct lp_row *row = rig_row(&rig, 0);
     assert_int_equal(row->due, 1);

@@ -29,7 +29,7 @@ TEST(the_histogram_that_is_ahead_is_thinned_and_keeps_its_shape)
                              .service = histogram_of(cases[i].service),
                              .timed_out = cases[i].timed_out,
                              .unsent = cases[i].unsent};
-        lp_lap_balance(&lap);
+        lp_interval_balance(&lap);
         assert_int_equal(lap.ok, cases[i].ok);
         assert_int_equal(lap.latency.count, cases[i].latency_left);
         assert_int_equal(lap.service.count, cases[i].service_left);

@@ -1,9 +1,9 @@
 /* The parts of a fleet that need no Redis. */
 #include "base/clock.h"
+#include "engine/pacer.h"
 #include "fleet/agent/outbox.h"
 #include "fleet/clock_offset.h"
 #include "fleet/redis_url.h"
-#include "engine/pacer.h"
 #include "load/tail.h"
 #include "unit.h"
 

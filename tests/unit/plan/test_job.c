@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "workloads/disk/keys.h"
 #include "plan/plans.h"
+#include "workloads/disk/keys.h"
 
 #define READS(keys) "jobs: [{name: a, type: randread, " keys "}]"
 
@@ -21,7 +21,7 @@ TEST(a_count_is_dealt_with_the_remainder_to_the_first_shards)
     PLAN(plan, READS("parallelism: 10"));
     const uint64_t parts[] = {3, 3, 2, 2};
     for (uint32_t i = 0; i < LP_COUNT(parts); i++)
-        assert_int_equal(lp_job_deal(plan.jobs, plan.jobs->slots, i), parts[i]);
+        assert_int_equal(lp_job_shard_part(plan.jobs, plan.jobs->slots, i), parts[i]);
 }
 
 TEST(a_shard_dealt_nothing_is_left_out_and_the_rate_stays_whole)

@@ -30,7 +30,7 @@ TEST(a_jobs_storage_wins_over_the_plans)
     PLAN(plan, "storage: x\njobs: [{name: a, type: randread}, {name: b, type: rw, storage: y}]");
     assert_string_equal(lp_plan_storage(&plan, lp_plan_find_job(&plan, "a")), "x");
     assert_string_equal(lp_plan_storage(&plan, lp_plan_find_job(&plan, "b")), "y");
-    assert_string_equal(lp_plan_storage_place(&plan, plan.jobs)->place, "p:1:10");
+    assert_string_equal(lp_plan_storage_location(&plan, plan.jobs)->location, "p:1:10");
     assert_null(lp_plan_find_job(&plan, "c"));
 }
 

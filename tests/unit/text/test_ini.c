@@ -39,8 +39,8 @@ TEST(lines_are_sections_values_or_bare_names)
     assert_string_equal(lines->items[0]->key, "a(x=1,y=2)");
     assert_string_equal(lines->items[1]->key, "bs");
     assert_string_equal(lines->items[1]->text, "4k=8");
-    assert_string_equal(lines->items[1]->key_place, "f:4:3");
-    assert_string_equal(lines->items[1]->place, "f:4:8");
+    assert_string_equal(lines->items[1]->key_location, "f:4:3");
+    assert_string_equal(lines->items[1]->location, "f:4:8");
     assert_int_equal(lines->items[2]->kind, LP_NODE_NULL);
     assert_string_equal(lines->items[3]->text, "");
 }

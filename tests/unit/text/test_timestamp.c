@@ -1,7 +1,7 @@
 #include <time.h>
 
-#include "text/timestamp.h"
 #include "text/streams.h"
+#include "text/timestamp.h"
 
 #define SECOND INT64_C(1000000000)
 #define MOMENT (1710511629 * SECOND) /* date -ud '2024-03-15 14:07:09' +%s */
@@ -33,8 +33,8 @@ TEST(the_usual_spellings_are_one_moment)
         "Fri Mar 15 2024 15:07:09 GMT+0100",
     };
     for (size_t i = 0; i < LP_COUNT(texts); i++) {
-        struct lp_stamp stamp;
-        if (!lp_stamp_parse(lp_slice_of(texts[i]), LP_DATE_ORDER_AUTO, &stamp) ||
+        struct lp_timestamp stamp;
+        if (!lp_timestamp_parse(lp_slice_of(texts[i]), LP_DATE_ORDER_AUTO, &stamp) ||
             stamp.ns != MOMENT || stamp.ambiguous)
             fail_msg("%s", texts[i]);
     }
@@ -45,12 +45,12 @@ TEST(the_calendar_agrees_with_libc)
     for (time_t at = -2000000000; at < 9000000000; at += 863999) {
         char text[64];
         struct tm parts;
-        struct lp_stamp stamp;
+        struct lp_timestamp stamp;
         strftime(text, sizeof text, "%FT%T,25Z", gmtime_r(&at, &parts));
-        assert_true(lp_stamp_parse(lp_slice_of(text), LP_DATE_ORDER_AUTO, &stamp));
+        assert_true(lp_timestamp_parse(lp_slice_of(text), LP_DATE_ORDER_AUTO, &stamp));
         assert_int_equal(stamp.ns, at * SECOND + SECOND / 4);
         strftime(text, sizeof text, "%b %e, %Y %I:%M:%S %p", &parts);
-        assert_true(lp_stamp_parse(lp_slice_of(text), LP_DATE_ORDER_AUTO, &stamp));
+        assert_true(lp_timestamp_parse(lp_slice_of(text), LP_DATE_ORDER_AUTO, &stamp));
         assert_int_equal(stamp.ns, at * SECOND);
     }
 }
@@ -74,48 +74,51 @@ TEST(what_is_on_no_calendar_is_refused)
                                  "2262-01-01",
                                  "2024-03-15T14:07:0Z",
                                  "2024-03-15T14:0x:09Z"};
-    struct lp_stamp stamp;
+    struct lp_timestamp stamp;
     for (size_t i = 0; i < LP_COUNT(texts); i++)
-        if (lp_stamp_parse(lp_slice_of(texts[i]), LP_DATE_ORDER_AUTO, &stamp))
+        if (lp_timestamp_parse(lp_slice_of(texts[i]), LP_DATE_ORDER_AUTO, &stamp))
             fail_msg("%s", texts[i]);
 }
 
 TEST(day_or_month_first_is_never_guessed)
 {
-    struct lp_stamp stamp;
-    assert_true(lp_stamp_parse(lp_slice_of("01/02/1970"), LP_DATE_ORDER_AUTO, &stamp) &&
+    struct lp_timestamp stamp;
+    assert_true(lp_timestamp_parse(lp_slice_of("01/02/1970"), LP_DATE_ORDER_AUTO, &stamp) &&
                 stamp.ambiguous);
-    assert_true(lp_stamp_parse(lp_slice_of("24-03-15"), LP_DATE_ORDER_AUTO, &stamp) &&
+    assert_true(lp_timestamp_parse(lp_slice_of("24-03-15"), LP_DATE_ORDER_AUTO, &stamp) &&
                 stamp.ambiguous);
-    assert_true(lp_stamp_parse(lp_slice_of("02/02/1970"), LP_DATE_ORDER_AUTO, &stamp) &&
+    assert_true(lp_timestamp_parse(lp_slice_of("02/02/1970"), LP_DATE_ORDER_AUTO, &stamp) &&
                 !stamp.ambiguous);
-    assert_true(lp_stamp_parse(lp_slice_of("01/02/1970"), LP_DAY_FIRST, &stamp) &&
+    assert_true(lp_timestamp_parse(lp_slice_of("01/02/1970"), LP_DAY_FIRST, &stamp) &&
                 !stamp.ambiguous);
     assert_int_equal(stamp.ns, SECOND * 31 * 86400);
-    assert_true(lp_stamp_parse(lp_slice_of("01/02/1970"), LP_MONTH_FIRST, &stamp));
+    assert_true(lp_timestamp_parse(lp_slice_of("01/02/1970"), LP_MONTH_FIRST, &stamp));
     assert_int_equal(stamp.ns, SECOND * 86400);
 }
 
 TEST(a_logs_stamp_ends_before_its_neighbours)
 {
-    struct lp_stamp stamp;
-    assert_int_equal(lp_stamp_scan(lp_slice_of("2024-03-15 14:07:09.123 2024 INFO"), 0, &stamp),
+    struct lp_timestamp stamp;
+    assert_int_equal(lp_timestamp_scan(lp_slice_of("2024-03-15 14:07:09.123 2024 INFO"), 0, &stamp),
                      23);
     assert_int_equal(stamp.ns, MOMENT + 123000000);
-    assert_int_equal(lp_stamp_scan(lp_slice_of("2024-03-15 14:07:09,123 - main"), 0, &stamp), 23);
-    assert_int_equal(lp_stamp_scan(lp_slice_of("Feb 29 14:07:09.123456 utc unit[1]:"), 0, &stamp),
-                     22);
+    assert_int_equal(lp_timestamp_scan(lp_slice_of("2024-03-15 14:07:09,123 - main"), 0, &stamp),
+                     23);
+    assert_int_equal(
+        lp_timestamp_scan(lp_slice_of("Feb 29 14:07:09.123456 utc unit[1]:"), 0, &stamp), 22);
     assert_false(stamp.has_year);
 }
 
 TEST(never_is_the_epoch_and_a_numbers_size_is_its_unit)
 {
-    struct lp_stamp stamp;
-    assert_true(lp_stamp_parse(lp_slice_of("0001-01-01T00:00:00Z"), 0, &stamp) && stamp.ns == 0);
+    struct lp_timestamp stamp;
+    assert_true(lp_timestamp_parse(lp_slice_of("0001-01-01T00:00:00Z"), 0, &stamp) &&
+                stamp.ns == 0);
     const char *const texts[] = {"1710511629", "1710511629000", "1710511629000000.0",
                                  "1.710511629e18"};
     for (size_t i = 0; i < LP_COUNT(texts); i++)
-        assert_true(lp_stamp_parse_number(lp_slice_of(texts[i]), &stamp.ns) && stamp.ns == MOMENT);
+        assert_true(lp_timestamp_parse_number(lp_slice_of(texts[i]), &stamp.ns) &&
+                    stamp.ns == MOMENT);
 }
 
 int main(void)

@@ -42,8 +42,8 @@ TEST(keys_and_values_know_their_place)
 {
     NODE *root = parse("# A plan\nsteps:\n  values: [1, '4']\n");
     const struct lp_node *values = lp_node_get_path(root, "steps.values");
-    assert_string_equal(values->key_place, "f:3:3");
-    assert_string_equal(values->items[1]->place, "f:3:15");
+    assert_string_equal(values->key_location, "f:3:3");
+    assert_string_equal(values->items[1]->location, "f:3:15");
     assert_false(values->items[0]->is_string);
     assert_true(values->items[1]->is_string);
 }
@@ -114,7 +114,7 @@ TEST(a_typed_value_is_yaml_only_in_brackets)
     assert_int_equal(lp_yaml_parse_value("a: b # c", "--set", &text, &err), 0);
     assert_string_equal(text->text, "a: b # c");
     assert_int_equal(lp_yaml_parse_value("[1, 2]", "--set", &list, &err), 0);
-    assert_string_equal(list->items[1]->place, "--set");
+    assert_string_equal(list->items[1]->location, "--set");
     assert_int_equal(lp_yaml_parse_value("null", "--set", &none, &err), 0);
     assert_int_equal(none->kind, LP_NODE_NULL);
 }

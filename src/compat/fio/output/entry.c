@@ -78,7 +78,7 @@ static void read_bin(struct lp_cursor bins, const char *key, bool by_index, uint
         lp_cursor_fail(bins, "damaged histogram: a key is not a bucket");
         return;
     }
-    uint64_t count = lp_cursor_whole(lp_cursor_field(bins, key), INT64_MAX - latency->count);
+    uint64_t count = lp_cursor_integer(lp_cursor_field(bins, key), INT64_MAX - latency->count);
     if (count > 0)
         *LP_APPEND(latency->bins, latency->bin_count) =
             (struct lp_fio_bin){(by_index ? middle_of_bucket(number) : number) * unit_ns, count};
@@ -91,7 +91,7 @@ static void read_bins(struct lp_cursor bins, uint64_t unit_ns, struct lp_fio_lat
         return;
     /* Before 2.20 the keys number the buckets, and three more describe them. */
     struct lp_cursor bits = lp_cursor_field(bins, "FIO_IO_U_PLAT_BITS");
-    if (lp_cursor_whole_or(bits, INT64_MAX, BUCKET_BITS) != BUCKET_BITS)
+    if (lp_cursor_integer_or(bits, INT64_MAX, BUCKET_BITS) != BUCKET_BITS)
         lp_cursor_fail(bits, "only fio's usual %d is read", BUCKET_BITS);
     const char *key = NULL;
     const json_t *count = NULL;
@@ -103,13 +103,13 @@ static void read_bins(struct lp_cursor bins, uint64_t unit_ns, struct lp_fio_lat
 
 static void read_totals(struct lp_cursor at, uint64_t unit_ns, struct lp_fio_latency *latency)
 {
-    latency->min_ns = lp_cursor_whole(lp_cursor_field(at, "min"), INT64_MAX / unit_ns) * unit_ns;
-    latency->max_ns = lp_cursor_whole(lp_cursor_field(at, "max"), INT64_MAX / unit_ns) * unit_ns;
-    latency->mean_ns = lp_cursor_real(lp_cursor_field(at, "mean")) * (double)unit_ns;
+    latency->min_ns = lp_cursor_integer(lp_cursor_field(at, "min"), INT64_MAX / unit_ns) * unit_ns;
+    latency->max_ns = lp_cursor_integer(lp_cursor_field(at, "max"), INT64_MAX / unit_ns) * unit_ns;
+    latency->mean_ns = lp_cursor_double(lp_cursor_field(at, "mean")) * (double)unit_ns;
     if (latency->min_ns > latency->max_ns)
         lp_cursor_fail(at, "min is above max");
     /* A status report is taken while samples arrive, so it may be off by a few. */
-    uint64_t stated = lp_cursor_whole_or(lp_cursor_field(at, "N"), INT64_MAX, latency->count);
+    uint64_t stated = lp_cursor_integer_or(lp_cursor_field(at, "N"), INT64_MAX, latency->count);
     double leeway = fmax((double)stated / 100, 1);
     if (latency->count > 0 && fabs((double)stated - (double)latency->count) > leeway)
         lp_cursor_fail(at,
@@ -151,7 +151,7 @@ static void read_percentile_map(struct lp_cursor map, double unit_ns,
     json_object_foreach (map.value, key, value) {
         char *end = NULL;
         double percent = strtod(key, &end);
-        double value_ns = lp_cursor_real_or_nan(lp_cursor_field(map, key)) * unit_ns;
+        double value_ns = lp_cursor_double_or_nan(lp_cursor_field(map, key)) * unit_ns;
         if (end == key || *end || !(percent >= 0 && percent <= 100))
             lp_cursor_fail(map, "a key is not a percentile");
         /* Before 3.4 the map is padded with zeros. */
@@ -175,9 +175,9 @@ static void read_percentiles(struct lp_cursor at, struct options options, struct
         read_percentile_map(lp_cursor_field(from, "percentile"), in_ns ? 1 : LP_US, percentiles);
     }
     percentiles->kind = percentiles->count == 0 ? NULL : is_lat ? "lat" : "clat";
-    percentiles->samples = lp_cursor_real_or_nan(lp_cursor_field(from, "N"));
+    percentiles->samples = lp_cursor_double_or_nan(lp_cursor_field(from, "N"));
     if (!(percentiles->samples > 0))
-        percentiles->samples = lp_cursor_real_or_nan(lp_cursor_field(at, "total_ios"));
+        percentiles->samples = lp_cursor_double_or_nan(lp_cursor_field(at, "total_ios"));
     if (!(percentiles->samples > 0))
         percentiles->samples = op->per_second * op->runtime_s;
     if (!(percentiles->samples > 0))
@@ -191,7 +191,7 @@ static void read_direction(struct lp_cursor job, const char *name, struct option
     if (!lp_cursor_has(at))
         return;
     uint64_t unit = has(at, "io_kbytes") || has(at, "clat_ns") ? 1 : 1024; /* KiB before 2.21. */
-    uint64_t bytes = lp_cursor_whole(lp_cursor_field(at, "io_bytes"), INT64_MAX / unit) * unit;
+    uint64_t bytes = lp_cursor_integer(lp_cursor_field(at, "io_bytes"), INT64_MAX / unit) * unit;
     if (bytes == 0)
         return;
     struct lp_fio_op *op = LP_APPEND(entry->ops, entry->op_count);
@@ -199,7 +199,7 @@ static void read_direction(struct lp_cursor job, const char *name, struct option
     op->bytes = bytes;
     read_latency(at, options, &op->latency);
     double (*read_figure)(struct lp_cursor) =
-        op->latency.count > 0 ? lp_cursor_real : lp_cursor_real_or_nan;
+        op->latency.count > 0 ? lp_cursor_double : lp_cursor_double_or_nan;
     op->per_second = read_figure(lp_cursor_field(at, "iops"));
     op->runtime_s = read_figure(lp_cursor_field(at, "runtime")) / 1e3;
     read_percentiles(at, options, op);
@@ -253,7 +253,7 @@ static struct lp_node *read_workload(struct options options)
     struct lp_node *map = lp_node_new(LP_NODE_MAP, "job options");
     for (size_t i = 0; i < LP_COUNT(keys); i++)
         if (option(options, keys[i]))
-            lp_node_put(map, keys[i], lp_node_string(option(options, keys[i]), map->place));
+            lp_node_put(map, keys[i], lp_node_string(option(options, keys[i]), map->location));
     return map;
 }
 
@@ -262,7 +262,7 @@ static char *read_host(struct lp_cursor at)
     if (!has(at, "hostname"))
         return NULL;
     const char *host = lp_cursor_text(lp_cursor_field(at, "hostname"));
-    uint64_t port = lp_cursor_whole_or(lp_cursor_field(at, "port"), UINT16_MAX, DEFAULT_PORT);
+    uint64_t port = lp_cursor_integer_or(lp_cursor_field(at, "port"), UINT16_MAX, DEFAULT_PORT);
     return port == DEFAULT_PORT ? lp_strdup(host) : lp_format("%s,%" PRIu64, host, port);
 }
 
@@ -272,15 +272,15 @@ void lp_fio_entry_read(struct lp_cursor at, const json_t *globals, struct lp_fio
     const char *clones = option(options, "numjobs");
     entry->name = lp_strdup(lp_cursor_text(lp_cursor_field(at, "jobname")));
     entry->host = read_host(at);
-    entry->group = (uint32_t)lp_cursor_whole_or(lp_cursor_field(at, "groupid"), UINT32_MAX, 0);
+    entry->group = (uint32_t)lp_cursor_integer_or(lp_cursor_field(at, "groupid"), UINT32_MAX, 0);
     entry->clones = clones ? (uint32_t)strtoul(clones, NULL, 10) : 1;
-    entry->error = (uint32_t)lp_cursor_whole_or(lp_cursor_field(at, "error"), INT32_MAX, 0);
+    entry->error = (uint32_t)lp_cursor_integer_or(lp_cursor_field(at, "error"), INT32_MAX, 0);
     entry->ramps = is_on(options, "ramp_time");
     entry->asked_s = asked_s(at, options);
     double eta_s = json_number_value(json_object_get(at.value, "eta"));
     entry->left_s = eta_s > 0 && eta_s < UNKNOWN_ETA_S ? eta_s : 0;
     entry->workload = read_workload(options);
-    double start_s = lp_cursor_real_or_nan(lp_cursor_field(at, "job_start")) / 1e3;
+    double start_s = lp_cursor_double_or_nan(lp_cursor_field(at, "job_start")) / 1e3;
     entry->start_s = start_s > 0 && !is_on(options, "job_start_clock_id") ? start_s : NAN;
 
     read_direction(at, "read", options, entry);

@@ -94,9 +94,9 @@ static void read_document(struct lp_cursor root, struct lp_fio_report *report)
 {
     report->version = lp_cursor_copy_or_null(lp_cursor_field(root, "fio version"));
     report->of_clients = lp_cursor_has(lp_cursor_field(root, "client_stats"));
-    report->time_s = lp_cursor_real_or_nan(lp_cursor_field(root, "timestamp_ms")) / 1e3;
+    report->time_s = lp_cursor_double_or_nan(lp_cursor_field(root, "timestamp_ms")) / 1e3;
     if (isnan(report->time_s))
-        report->time_s = lp_cursor_real_or_nan(lp_cursor_field(root, "timestamp"));
+        report->time_s = lp_cursor_double_or_nan(lp_cursor_field(root, "timestamp"));
     report->elapsed_s = NAN;
     struct lp_cursor list = lp_cursor_field(root, report->of_clients ? "client_stats" : "jobs");
     if (lp_cursor_length(list) > ENTRIES_MAX)
@@ -105,7 +105,7 @@ static void read_document(struct lp_cursor root, struct lp_fio_report *report)
         struct lp_cursor at = lp_cursor_item(list, i);
         const char *name = lp_cursor_text(lp_cursor_field(at, "jobname"));
         report->elapsed_s =
-            fmax(report->elapsed_s, lp_cursor_real_or_nan(lp_cursor_field(at, "elapsed")));
+            fmax(report->elapsed_s, lp_cursor_double_or_nan(lp_cursor_field(at, "elapsed")));
         if (report->of_clients && strcmp(name, "All clients") == 0)
             report->totals++;
         else
@@ -179,7 +179,7 @@ static int explain(struct scanner *scanner, const json_error_t *problem,
     if (report->truncated && scanner->documents > 0)
         return 0;
     int rc = report->truncated ? lp_error_invalid(err, LP_JSON_ENDS_EARLY)
-                               : lp_json_fault_explain(text, problem, err);
+                               : lp_json_explain_error(text, problem, err);
     return lp_error_wrap(err, rc, "%s:%zu", scanner->input->name, scanner->line);
 }
 

@@ -131,7 +131,7 @@ static uint32_t count_hosts(const struct lp_fio_report *report)
     return hosts;
 }
 
-void lp_fio_json_account(const struct lp_fio_report *report, struct lp_input_account *account,
+void lp_fio_json_account(const struct lp_fio_report *report, struct lp_input_summary *account,
                          struct lp_warnings *warnings)
 {
     const char *kind = NULL;
@@ -155,7 +155,7 @@ void lp_fio_json_account(const struct lp_fio_report *report, struct lp_input_acc
 }
 
 int lp_fio_json_load(const struct lp_input *input, struct lp_result *result,
-                     struct lp_input_account *account, struct lp_error *err)
+                     struct lp_input_summary *account, struct lp_error *err)
 {
     LP_AUTO(lp_fio_report_done) struct lp_fio_report report = {0};
     int rc = lp_fio_json_read(input, &report, err);

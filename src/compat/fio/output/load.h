@@ -9,7 +9,7 @@
  * entry in `account`, whose id it sets to that of the first report. Output without bins is an error
  * that names the cure. */
 int lp_fio_json_load(const struct lp_input *input, struct lp_result *result,
-                     struct lp_input_account *account, struct lp_error *err);
+                     struct lp_input_summary *account, struct lp_error *err);
 /* Counts each entry in an account that has its name, and warns of fio's own notes. */
-void lp_fio_json_account(const struct lp_fio_report *report, struct lp_input_account *account,
+void lp_fio_json_account(const struct lp_fio_report *report, struct lp_input_summary *account,
                          struct lp_warnings *warnings);

@@ -168,7 +168,7 @@ static void add_workload(const struct lp_fio_report *report, const struct lp_fio
     /* A client that was lost leaves no other trace. */
     if (report->of_clients)
         lp_metrics_set_workload(metrics, job, "client_entries",
-                                lp_units_exact_whole(entries, LP_UNIT_COUNT).text);
+                                lp_units_exact_integer(entries, LP_UNIT_COUNT).text);
 }
 
 static bool is_first_of_job(const struct lp_fio_report *report, size_t index)
@@ -198,7 +198,7 @@ static void add_jobs(const struct lp_fio_report *report, struct lp_metrics *metr
 }
 
 int lp_fio_json_metrics(const struct lp_input *input, struct lp_metrics *metrics,
-                        struct lp_input_account *account, struct lp_warnings *warnings,
+                        struct lp_input_summary *account, struct lp_warnings *warnings,
                         struct lp_error *err)
 {
     LP_AUTO(lp_fio_report_done) struct lp_fio_report report = {0};

@@ -8,5 +8,5 @@
 /* Fills zeroed metrics, which are the caller's to release even after an error, and counts each
  * entry in `account`. */
 int lp_fio_json_metrics(const struct lp_input *input, struct lp_metrics *metrics,
-                        struct lp_input_account *account, struct lp_warnings *warnings,
+                        struct lp_input_summary *account, struct lp_warnings *warnings,
                         struct lp_error *err);

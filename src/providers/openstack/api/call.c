@@ -89,7 +89,7 @@ static uint32_t retries_for(const struct lp_os_call *call, int rc)
 
 int lp_os_call(const struct lp_os_call *call, json_t **out, struct lp_error *err)
 {
-    const struct lp_os_patience *patience = call->login->cloud->patience;
+    const struct lp_retry *patience = call->login->cloud->patience;
     bool in_doubt = false; /* Stays set: an early try may take effect late. */
     for (uint32_t retry = 0;; retry++) {
         struct attempt attempt = {0};
@@ -103,12 +103,12 @@ int lp_os_call(const struct lp_os_call *call, json_t **out, struct lp_error *err
                        ? rc
                        : lp_error_wrap(err, rc, "after %u tries", retry + 1);
 
-        uint64_t pause_ns = lp_os_patience_backoff_ns(retry, attempt.retry_after_ns);
+        uint64_t pause_ns = lp_retry_backoff_ns(retry, attempt.retry_after_ns);
         if (call->find_done && attempt.sent && rc == -ECONNRESET) {
             in_doubt = true;
             pause_ns = LP_MAX(pause_ns, SETTLE_NS);
         }
-        rc = lp_os_patience_pause(patience, rc == -EKEYEXPIRED && retry == 0 ? 0 : pause_ns, err);
+        rc = lp_retry_pause(patience, rc == -EKEYEXPIRED && retry == 0 ? 0 : pause_ns, err);
         if (rc == 0 && in_doubt)
             rc = call->find_done(call->context, out, err);
         if (rc != 0)

@@ -67,7 +67,7 @@ static int connect_to(struct lp_os_cloud *cloud, struct lp_error *err)
     return rc < 0 ? lp_error_wrap(err, rc, "cloud \"%s\"", lp_os_cloud_name(cloud)) : 0;
 }
 
-int lp_os_cloud_open(const struct lp_os_source *source, const struct lp_os_patience *patience,
+int lp_os_cloud_open(const struct lp_os_source *source, const struct lp_retry *patience,
                      struct lp_os_cloud **out, struct lp_error *err)
 {
     struct lp_os_cloud *cloud = lp_alloc(sizeof(*cloud));

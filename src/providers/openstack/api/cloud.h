@@ -5,7 +5,7 @@
 
 /* Finds the credentials, logs in and agrees on Nova's
  * microversion. Borrows `patience`. -EINVAL if the credentials are missing or are refused. */
-int lp_os_cloud_open(const struct lp_os_source *source, const struct lp_os_patience *patience,
+int lp_os_cloud_open(const struct lp_os_source *source, const struct lp_retry *patience,
                      struct lp_os_cloud **out, struct lp_error *err);
 void lp_os_cloud_close(struct lp_os_cloud *cloud);
 /* For messages: its name, its openrc file, or its auth_url. */

@@ -22,7 +22,7 @@ struct lp_os_login {
 
 struct lp_os_cloud {
     struct lp_os_credentials credentials;
-    const struct lp_os_patience *patience;
+    const struct lp_retry *patience;
     struct lp_rest *rest;
     struct lp_os_login *login; /* The user's own. */
 

@@ -76,7 +76,7 @@ static char *plain_words(const char *text)
     while (size > 0 && strchr(" .", words[size - 1])) /* It goes inside a sentence. */
         size--;
     words[size] = '\0';
-    return lp_plain_line(words);
+    return lp_sanitize_line(words);
 }
 
 static int code_of(const struct lp_rest_reply *reply, const json_t *body, const char *message)

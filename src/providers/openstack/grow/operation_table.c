@@ -97,8 +97,8 @@ static int create_volume(struct lp_os_request *request, struct lp_error *err)
     uint64_t size_bytes = 0;
     const char *project_id = NULL;
     struct lp_os_login *login = NULL;
-    int rc = lp_units_parse_whole(lp_os_request_argument(request, "size") ?: "1G", LP_UNIT_BYTES,
-                                  &size_bytes, err);
+    int rc = lp_units_parse_integer(lp_os_request_argument(request, "size") ?: "1G", LP_UNIT_BYTES,
+                                    &size_bytes, err);
     if (rc == 0)
         rc = lp_os_request_project(request, NULL, &project_id, err);
     if (rc == 0)

@@ -16,7 +16,7 @@ int lp_os_request_own(const struct lp_os_request *request, enum lp_os_kind kind,
 {
     const char *key = lp_os_kinds[kind].name;
     *out_id = lp_os_request_argument(request, key);
-    if (!lp_os_ledger_owns(&request->session->ledger, kind, *out_id))
+    if (!lp_os_tracker_owns(&request->session->ledger, kind, *out_id))
         return lp_error_invalid(err, "\"%s\" is not the id of a %s that this run has made", *out_id,
                                 key);
     return 0;

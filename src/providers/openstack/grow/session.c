@@ -66,7 +66,7 @@ static void session_free(struct lp_openstack_session *session)
     json_decref(session->made);
     json_decref(session->looked_up);
     lp_journal_free(session->ledger.journal);
-    lp_os_ledger_done(&session->ledger);
+    lp_os_tracker_done(&session->ledger);
     free(session->run_id);
     free(session);
 }
@@ -78,15 +78,15 @@ int lp_openstack_session_open(const char *cloud, const char *run_id,
     session->run_id = lp_strdup(run_id);
     session->made = json_object();
     session->looked_up = json_object();
-    struct lp_os_ledger *ledger = &session->ledger;
-    lp_os_ledger_init(ledger, session->run_id);
+    struct lp_os_tracker *ledger = &session->ledger;
+    lp_os_tracker_init(ledger, session->run_id);
     struct lp_os_source source = {.cloud = cloud};
-    int rc = lp_os_ledger_open(ledger, &source, &session->cloud, err);
+    int rc = lp_os_tracker_open(ledger, &source, &session->cloud, err);
     if (rc == 0)
         rc = lp_journal_create(run_id, lp_provider_names[LP_PROVIDER_OPENSTACK], &ledger->journal,
                                err);
     if (rc == 0)
-        rc = lp_os_ledger_note_cloud(ledger, session->cloud, &source, err);
+        rc = lp_os_tracker_note_cloud(ledger, session->cloud, &source, err);
     if (rc < 0) {
         session_free(session);
         return rc;
@@ -111,7 +111,7 @@ int lp_openstack_session_run(struct lp_openstack_session *session, const char *n
         .work = {.ledger = &session->ledger, .subject = subject},
     };
     session->ledger.patience.steadfast = undoing;
-    int rc = lp_os_patience_check(&session->ledger.patience, err);
+    int rc = lp_retry_check(&session->ledger.patience, err);
     if (rc == 0)
         rc = row->run(&request, err);
     *out = (struct lp_openstack_outcome){.id = request.id,

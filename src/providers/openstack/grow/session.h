@@ -10,7 +10,7 @@ struct lp_os_member {
 
 struct lp_openstack_session {
     char *run_id;
-    struct lp_os_ledger ledger;
+    struct lp_os_tracker ledger;
     struct lp_os_cloud *cloud;
     json_t *made;      /* By id. */
     json_t *looked_up; /* Ids, by "image NAME" and the like. */

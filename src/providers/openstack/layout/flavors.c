@@ -103,7 +103,7 @@ static int pick(const struct lp_os_side *side, const json_t *flavors, const stru
 }
 
 int lp_os_layout_pick_flavors(struct lp_os_layout *layout, struct lp_os_side *side,
-                              struct lp_os_ledger *ledger, struct lp_error *err)
+                              struct lp_os_tracker *ledger, struct lp_error *err)
 {
     bool is_clients = side == &layout->clients;
     uint64_t ephemeral_gib =
@@ -113,10 +113,10 @@ int lp_os_layout_pick_flavors(struct lp_os_layout *layout, struct lp_os_side *si
     if (rc == 0)
         rc = pick(side, flavors, &side->plan->flavor, ephemeral_gib, &side->flavor, err);
     if (rc == 0 && side->plan->flavor.extra_specs && side->flavor.id)
-        lp_os_ledger_warn(ledger, "extra_specs_ignored",
-                          "only an admin can make a flavor, so the %s have \"%s\" and not the "
-                          "extra_specs asked for",
-                          side->key, side->flavor.name);
+        lp_os_tracker_warn(ledger, "extra_specs_ignored",
+                           "only an admin can make a flavor, so the %s have \"%s\" and not the "
+                           "extra_specs asked for",
+                           side->key, side->flavor.name);
     if (rc < 0 || !is_clients)
         return lp_os_layout_blame(layout, side, "flavor", rc, err);
     layout->shares_flavor = !layout->fleet->redis_flavor_node;

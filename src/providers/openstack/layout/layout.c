@@ -31,8 +31,8 @@ int lp_os_layout_blame(const struct lp_os_layout *layout, const struct lp_os_sid
         return rc;
     const struct lp_node *own =
         side ? lp_node_get(lp_node_get(layout->fleet->node, side->key), key) : NULL;
-    return lp_error_wrap(err, rc, "%s: %s", (own ? own : lp_fleet_place(layout->fleet, key))->place,
-                         key);
+    return lp_error_wrap(err, rc, "%s: %s",
+                         (own ? own : lp_fleet_location(layout->fleet, key))->location, key);
 }
 
 static bool same_text(const char *a, const char *b)
@@ -41,7 +41,7 @@ static bool same_text(const char *a, const char *b)
 }
 
 static int open_side(struct lp_os_layout *layout, struct lp_os_side *side,
-                     struct lp_os_ledger *ledger, struct lp_error *err)
+                     struct lp_os_tracker *ledger, struct lp_error *err)
 {
     const struct lp_fleet_side *plan = side->plan;
     const struct lp_fleet_side *first = layout->clients.plan;
@@ -55,7 +55,7 @@ static int open_side(struct lp_os_layout *layout, struct lp_os_side *side,
         return 0;
     }
     return lp_os_layout_blame(layout, side, "cloud",
-                              lp_os_ledger_open(ledger, &side->source, &side->cloud, err), err);
+                              lp_os_tracker_open(ledger, &side->source, &side->cloud, err), err);
 }
 
 static int check_plan(const struct lp_os_layout *layout, struct lp_error *err)
@@ -119,7 +119,7 @@ static int choose_path(struct lp_os_layout *layout, struct lp_error *err)
 }
 
 static int choose_projects(struct lp_os_layout *layout, struct lp_os_side *side,
-                           struct lp_os_ledger *ledger, struct lp_error *err)
+                           struct lp_os_tracker *ledger, struct lp_error *err)
 {
     const struct lp_fleet_side *plan = side->plan;
     bool pinned = false;
@@ -136,10 +136,10 @@ static int choose_projects(struct lp_os_layout *layout, struct lp_os_side *side,
         rc = lp_os_role_find(side->cloud, pinned ? "admin" : layout->fleet->role, &side->role_id,
                              err);
     } else if (projects > 1) {
-        lp_os_ledger_warn(ledger, "one_project",
-                          "the servers' %u routers are all in project \"%s\": only an admin who "
-                          "names no project makes %u projects",
-                          side->routers, side->cloud->project_name, projects);
+        lp_os_tracker_warn(ledger, "one_project",
+                           "the servers' %u routers are all in project \"%s\": only an admin who "
+                           "names no project makes %u projects",
+                           side->routers, side->cloud->project_name, projects);
     }
     return lp_os_layout_blame(layout, side, "role", rc, err);
 }
@@ -168,7 +168,7 @@ static int read_public_key(struct lp_os_layout *layout, struct lp_error *err)
     return 0;
 }
 
-static int equip(struct lp_os_layout *layout, struct lp_os_side *side, struct lp_os_ledger *ledger,
+static int equip(struct lp_os_layout *layout, struct lp_os_side *side, struct lp_os_tracker *ledger,
                  struct lp_error *err)
 {
     int rc = lp_os_image_find(side->cloud->login, side->plan->image, &side->image, err);
@@ -183,8 +183,8 @@ static int equip(struct lp_os_layout *layout, struct lp_os_side *side, struct lp
     return rc < 0 ? rc : lp_os_layout_find_networks(layout, side, ledger, err);
 }
 
-int lp_os_layout_survey(struct lp_os_layout *layout, const struct lp_stage *stage,
-                        struct lp_os_ledger *ledger, struct lp_error *err)
+int lp_os_layout_preflight(struct lp_os_layout *layout, const struct lp_stage *stage,
+                           struct lp_os_tracker *ledger, struct lp_error *err)
 {
     const struct lp_fleet *fleet = stage->fleet;
     const struct lp_needs *needs = &stage->needs;

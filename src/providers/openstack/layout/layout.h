@@ -52,8 +52,8 @@ struct lp_os_layout {
 
 /* Opens the clouds on the ledger and only reads from them. -EINVAL if the plan is at fault. Call
  * lp_os_layout_done() on the zeroed layout afterwards, whether or not this succeeds. */
-int lp_os_layout_survey(struct lp_os_layout *layout, const struct lp_stage *stage,
-                        struct lp_os_ledger *ledger, struct lp_error *err);
+int lp_os_layout_preflight(struct lp_os_layout *layout, const struct lp_stage *stage,
+                           struct lp_os_tracker *ledger, struct lp_error *err);
 void lp_os_layout_done(struct lp_os_layout *layout);
 
 /* Which of `groups` thing number `index` of `count` is in, when they are dealt out in runs. */
@@ -69,10 +69,10 @@ bool lp_os_side_is_filtered(const struct lp_os_side *side);
 
 /* flavors.c: picks the side's flavor, and for the clients also the Redis host's. */
 int lp_os_layout_pick_flavors(struct lp_os_layout *layout, struct lp_os_side *side,
-                              struct lp_os_ledger *ledger, struct lp_error *err);
+                              struct lp_os_tracker *ledger, struct lp_error *err);
 /* outside.c: finds the side's provider network, or the external one of its routers. */
 int lp_os_layout_find_networks(struct lp_os_layout *layout, struct lp_os_side *side,
-                               struct lp_os_ledger *ledger, struct lp_error *err);
+                               struct lp_os_tracker *ledger, struct lp_error *err);
 /* placement.c: checks the side's zones and hosts. Gives whether any host is named. */
 int lp_os_layout_check_zones(const struct lp_os_side *side, bool *out_pinned, struct lp_error *err);
 /* Makes bad input of an -EINVAL about the side's `key`, which the fleet may have given instead. */

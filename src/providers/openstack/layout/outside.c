@@ -32,7 +32,7 @@ static int read_ranges(const struct lp_os_layout *layout, const struct lp_os_sid
 }
 
 static int find_provider(struct lp_os_layout *layout, struct lp_os_side *side,
-                         struct lp_os_ledger *ledger, struct lp_error *err)
+                         struct lp_os_tracker *ledger, struct lp_error *err)
 {
     if (side->plan->floating_ips)
         return lp_os_layout_refuse(layout, side, "floating_ips", err,
@@ -47,7 +47,7 @@ static int find_provider(struct lp_os_layout *layout, struct lp_os_side *side,
             layout, side, "network", err,
             "it has no IPv4 subnet that this user can see; it may not be shared");
     if (!lp_os_side_is_filtered(side))
-        lp_os_ledger_warn(
+        lp_os_tracker_warn(
             ledger, "no_port_security",
             "network \"%s\" has port security off, so no security group guards the %s",
             side->plan->network, side->key);
@@ -55,7 +55,7 @@ static int find_provider(struct lp_os_layout *layout, struct lp_os_side *side,
 }
 
 int lp_os_layout_find_networks(struct lp_os_layout *layout, struct lp_os_side *side,
-                               struct lp_os_ledger *ledger, struct lp_error *err)
+                               struct lp_os_tracker *ledger, struct lp_error *err)
 {
     if (side->plan->network)
         return find_provider(layout, side, ledger, err);

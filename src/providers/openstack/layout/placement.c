@@ -32,17 +32,18 @@ static int check_host(const json_t *zone, const char *name, struct lp_error *err
 }
 
 /* ZONE, ZONE:HOST, or Nova's ZONE:HOST:NODE and ZONE::NODE, whose node is left for it to check. */
-static int check_place(const struct lp_os_side *side, const json_t *zones, const char *place,
+static int check_place(const struct lp_os_side *side, const json_t *zones, const char *location,
                        struct lp_error *err)
 {
-    size_t length = strcspn(place, ":");
-    LP_AUTO(lp_freep) char *name = lp_strndup(place, length);
+    size_t length = strcspn(location, ":");
+    LP_AUTO(lp_freep) char *name = lp_strndup(location, length);
     const json_t *zone = find_zone(zones, name, err);
-    if (!zone || !place[length])
+    if (!zone || !location[length])
         return zone ? 0 : -EINVAL;
     if (!side->cloud->is_admin)
-        return lp_error_invalid(err, "only an admin may name a host, as \"%s\" does", place);
-    LP_AUTO(lp_freep) char *host = lp_strndup(place + length + 1, strcspn(place + length + 1, ":"));
+        return lp_error_invalid(err, "only an admin may name a host, as \"%s\" does", location);
+    LP_AUTO(lp_freep)
+    char *host = lp_strndup(location + length + 1, strcspn(location + length + 1, ":"));
     return *host ? check_host(zone, host, err) : 0;
 }
 
@@ -57,7 +58,7 @@ int lp_os_layout_check_zones(const struct lp_os_side *side, bool *out_pinned, st
     for (size_t i = 0; rc == 0 && i < places->count; i++) {
         *out_pinned |= strchr(places->items[i]->text, ':') != NULL;
         if (check_place(side, zones, places->items[i]->text, err) < 0)
-            return lp_error_wrap(err, -EINVAL, "%s: zones", places->items[i]->place);
+            return lp_error_wrap(err, -EINVAL, "%s: zones", places->items[i]->location);
     }
     return rc;
 }

@@ -225,7 +225,7 @@ int lp_os_quotas_check(const struct lp_os_layout *layout, FILE *description, str
     fclose(verdict.shortfalls);
     if (rc == 0 && *shortfalls)
         return lp_node_invalid(
-            lp_fleet_place(layout->fleet, "agents"), err,
+            lp_fleet_location(layout->fleet, "agents"), err,
             "the fleet does not fit the quotas, so nothing was made: it needs %s", shortfalls);
     return rc;
 }

@@ -1,7 +1,7 @@
 #include "providers/openstack/resources/project.h"
 
-#include "providers/redis_acl.h"
 #include "providers/openstack/api/redact.h"
+#include "providers/redis_acl.h"
 
 int lp_os_role_find(struct lp_os_cloud *cloud, const char *name, char **out, struct lp_error *err)
 {
@@ -82,7 +82,7 @@ static int delete_default_group(struct lp_os_cloud *cloud, const char *project_i
 int lp_os_project_clear(struct lp_os_work *work, struct lp_os_cloud *cloud, const char *project_id,
                         struct lp_error *err)
 {
-    work->scale = lp_os_ledger_count(work->ledger, LP_OS_PROJECT, 0);
+    work->scale = lp_os_tracker_count(work->ledger, LP_OS_PROJECT, 0);
     lp_os_work_begin(work, "quota_delete");
     int rc = lp_os_work_end_call(work, reset_quotas(cloud, project_id, err));
     if (rc < 0)

@@ -48,14 +48,14 @@ static bool is_refusal(int rc)
 int lp_os_create(struct lp_os_work *work, struct lp_os_login *login, enum lp_os_kind kind,
                  json_t *fields, const char *filter, json_t **out, struct lp_error *err)
 {
-    struct lp_os_ledger *ledger = work->ledger;
+    struct lp_os_tracker *ledger = work->ledger;
     const struct lp_os_kind_row *row = &lp_os_kinds[kind];
     lp_os_kind_mark(kind, login->cloud, ledger->run_id, work->subject, fields);
     LP_AUTO(lp_os_json_freep) json_t *body = json_pack("{so}", row->singular, fields);
     size_t entry = 0;
-    int rc = lp_os_patience_check(&ledger->patience, err);
+    int rc = lp_retry_check(&ledger->patience, err);
     if (rc == 0)
-        rc = lp_os_ledger_intend(ledger, login->cloud, kind, work->subject, &entry, err);
+        rc = lp_os_tracker_intend(ledger, login->cloud, kind, work->subject, &entry, err);
     if (rc < 0)
         return rc;
 
@@ -68,14 +68,14 @@ int lp_os_create(struct lp_os_work *work, struct lp_os_login *login, enum lp_os_
                               .find_done = find_made,
                               .context = &wanted};
     LP_AUTO(lp_os_json_freep) json_t *reply = NULL;
-    work->scale = lp_os_ledger_count(ledger, kind, +1);
+    work->scale = lp_os_tracker_count(ledger, kind, +1);
     lp_os_work_begin(work, "%s_create", row->name);
     rc = lp_os_work_end_call(work, lp_os_call(&call, &reply, err));
     if (is_refusal(rc))
-        lp_os_ledger_settle(ledger, entry, NULL, err);
+        lp_os_tracker_settle(ledger, entry, NULL, err);
     if (rc == 0)
         rc = take_object(reply, kind, out, err);
-    return rc < 0 ? rc : lp_os_ledger_settle(ledger, entry, lp_os_id(*out), err);
+    return rc < 0 ? rc : lp_os_tracker_settle(ledger, entry, lp_os_id(*out), err);
 }
 
 int lp_os_show(struct lp_os_login *login, enum lp_os_kind kind, const char *id, json_t **out,
@@ -99,7 +99,7 @@ static int watch(const struct lp_os_work *work, struct lp_os_login *login, enum 
                  const char *id, judge_status *judge, const void *context, json_t **last,
                  struct lp_error *err)
 {
-    const struct lp_os_patience *patience = &work->ledger->patience;
+    const struct lp_retry *patience = &work->ledger->patience;
     uint64_t since_ns = lp_now_ns();
     for (;;) {
         json_decref(LP_TAKE(*last));
@@ -107,8 +107,7 @@ static int watch(const struct lp_os_work *work, struct lp_os_login *login, enum 
         if (rc == 0 || rc == -ENOENT)
             rc = judge(*last, context, err);
         if (rc == 0)
-            rc = lp_os_patience_poll(patience, since_ns, work->timeout_ns ?: patience->timeout_ns,
-                                     err);
+            rc = lp_retry_poll(patience, since_ns, work->timeout_ns ?: patience->timeout_ns, err);
         if (rc == -ETIMEDOUT)
             return lp_error_wrap(err, rc, "the %s is still %s", lp_os_kinds[kind].name,
                                  status_of(*last));
@@ -191,7 +190,7 @@ int lp_os_remove(struct lp_os_work *work, struct lp_os_login *login, enum lp_os_
                  const char *id, struct lp_error *err)
 {
     LP_AUTO(lp_os_json_freep) json_t *last = NULL;
-    work->scale = lp_os_ledger_count(work->ledger, kind, -1);
+    work->scale = lp_os_tracker_count(work->ledger, kind, -1);
     int rc = 0;
     if (kind == LP_OS_VOLUME) {
         lp_os_work_begin(work, "volume_detach_wait");
@@ -204,6 +203,6 @@ int lp_os_remove(struct lp_os_work *work, struct lp_os_login *login, enum lp_os_
         rc = lp_os_work_end_wait(work, watch(work, login, kind, id, is_gone, login, &last, err));
     }
     if (rc == 0)
-        lp_os_ledger_gone(work->ledger, id);
+        lp_os_tracker_gone(work->ledger, id);
     return rc;
 }

@@ -91,8 +91,8 @@ int lp_os_router_join(struct lp_os_work *work, struct lp_os_login *login, const 
                       struct lp_error *err)
 {
     size_t entry;
-    int rc = lp_os_ledger_intend(work->ledger, login->cloud, LP_OS_INTERFACE, work->subject, &entry,
-                                 err);
+    int rc = lp_os_tracker_intend(work->ledger, login->cloud, LP_OS_INTERFACE, work->subject,
+                                  &entry, err);
     if (rc < 0)
         return rc;
     struct interface wanted = {login, router_id, subnet_id, port_id};
@@ -106,7 +106,7 @@ int lp_os_router_join(struct lp_os_work *work, struct lp_os_login *login, const 
                               .body = body,
                               .find_done = find_interface,
                               .context = &wanted};
-    work->scale = lp_os_ledger_count(work->ledger, LP_OS_INTERFACE, +1);
+    work->scale = lp_os_tracker_count(work->ledger, LP_OS_INTERFACE, +1);
     lp_os_work_begin(work, "router_interface_add");
     rc = lp_os_work_end_call(work, lp_os_call(&call, &reply, err));
     if (rc < 0)
@@ -116,13 +116,13 @@ int lp_os_router_join(struct lp_os_work *work, struct lp_os_login *login, const 
         return lp_error_set(err, -EPROTO, "Neutron answered without the interface's port");
     *out_port_id = lp_strdup(id);
     /* A port of ours has its own entry. */
-    return lp_os_ledger_settle(work->ledger, entry, subnet_id ? id : NULL, err);
+    return lp_os_tracker_settle(work->ledger, entry, subnet_id ? id : NULL, err);
 }
 
 int lp_os_router_leave(struct lp_os_work *work, struct lp_os_login *login, const char *router_id,
                        const char *subnet_id, const char *port_id, struct lp_error *err)
 {
-    work->scale = lp_os_ledger_count(work->ledger, LP_OS_INTERFACE, -1);
+    work->scale = lp_os_tracker_count(work->ledger, LP_OS_INTERFACE, -1);
     lp_os_work_begin(work, "router_interface_remove");
     int rc = lp_os_send(login, LP_OS_NETWORKING, "PUT", name_interface(subnet_id, port_id), NULL,
                         err, "/routers/%s/remove_router_interface", router_id);

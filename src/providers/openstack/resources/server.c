@@ -114,13 +114,13 @@ static char *last_lines(char *log)
          line = strtok_r(NULL, "\r\n", &rest))
         fprintf(out, "%s%s", ftell(out) > 0 ? " | " : "", line);
     fclose(out);
-    return lp_plain_line(joined);
+    return lp_sanitize_line(joined);
 }
 
 char *lp_os_server_explain(struct lp_os_login *login, const char *id, const json_t *server)
 {
     LP_AUTO(lp_freep) char *fault = lp_os_redact(lp_os_text(server, "fault.message") ?: "");
-    LP_AUTO(lp_freep) char *plain = lp_plain_line(fault);
+    LP_AUTO(lp_freep) char *plain = lp_sanitize_line(fault);
     LP_AUTO(lp_freep) char *log = NULL;
     struct lp_error ignored;
     LP_AUTO(lp_freep)

@@ -34,7 +34,7 @@ static int read_console(struct lp_os_host *host, uint64_t since_ns, bool *heard,
 
 static int await_guest(struct lp_os_work *work, struct lp_os_host *host, struct lp_error *err)
 {
-    const struct lp_os_patience *patience = &work->ledger->patience;
+    const struct lp_retry *patience = &work->ledger->patience;
     uint64_t since_ns = lp_now_ns();
     work->scale = 0;
     lp_os_work_begin(work, "guest_wait");
@@ -42,9 +42,9 @@ static int await_guest(struct lp_os_work *work, struct lp_os_host *host, struct 
     int rc;
     while ((rc = read_console(host, since_ns, &heard, err)) == 0) {
         /* A console log is dearer than a status, and many guests are watched at once. */
-        rc = lp_os_patience_pause(patience, 750 * LP_MS, err);
+        rc = lp_retry_pause(patience, 750 * LP_MS, err);
         if (rc == 0)
-            rc = lp_os_patience_poll(patience, since_ns, patience->timeout_ns, err);
+            rc = lp_retry_poll(patience, since_ns, patience->timeout_ns, err);
         if (rc < 0)
             break;
     }
@@ -82,7 +82,7 @@ int lp_os_reach_redis(struct lp_os_work *work, void *data, struct lp_error *err)
 {
     const struct lp_os_host *host = data;
     const struct lp_os_staging *staging = host->server.staging;
-    const struct lp_os_patience *patience = &work->ledger->patience;
+    const struct lp_retry *patience = &work->ledger->patience;
     uint64_t timeout_ns =
         staging->console_unreadable ? patience->timeout_ns : LP_MIN(patience->timeout_ns, REACH_NS);
     const char *text = lp_os_host_outside_address(host);
@@ -97,7 +97,7 @@ int lp_os_reach_redis(struct lp_os_work *work, void *data, struct lp_error *err)
     uint64_t since_ns = lp_now_ns();
     lp_os_work_begin(work, "redis_wait");
     while (rc == 0 && !takes_a_connection(&address))
-        rc = lp_os_patience_poll(patience, since_ns, timeout_ns, err);
+        rc = lp_retry_poll(patience, since_ns, timeout_ns, err);
     if (rc == -ETIMEDOUT)
         lp_error_prefix(
             err,

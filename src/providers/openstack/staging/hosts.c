@@ -78,8 +78,8 @@ int lp_os_host_discard(struct lp_os_work *work, struct lp_os_host *host, struct 
     if (host->boots > host->server.staging->layout->fleet->boot_retries)
         return lp_error_set(err, -EIO, "failed to boot %u time%s: %s", host->boots,
                             host->boots == 1 ? "" : "s", why);
-    lp_os_ledger_warn(work->ledger, "server_replaced", "%s failed to boot and was replaced: %s",
-                      host->name, why);
+    lp_os_tracker_warn(work->ledger, "server_replaced", "%s failed to boot and was replaced: %s",
+                       host->name, why);
     int rc = lp_os_remove(work, login, LP_OS_SERVER, id, err);
     if (rc == 0 && host->volume.object)
         rc = lp_os_await(work, login, LP_OS_VOLUME, lp_os_id(host->volume.object), "available",

@@ -84,7 +84,7 @@ static int join(struct lp_os_work *work, const struct lp_os_part *router, const 
     rc = lp_os_await(work, login_of(router), LP_OS_INTERFACE, id, "ACTIVE", NULL, err);
     if (rc != -ETIMEDOUT)
         return rc;
-    lp_os_ledger_warn(
+    lp_os_tracker_warn(
         work->ledger, "interface_not_active",
         "a router's port was not shown as ACTIVE in time; staging went on without that");
     return 0;

@@ -2,9 +2,9 @@
  * tasks that come after it. */
 #pragma once
 
-#include "providers/task_graph.h"
 #include "providers/openstack/layout/security_rules.h"
 #include "providers/openstack/staging/user_data.h"
+#include "providers/task_graph.h"
 
 struct lp_os_staging;
 struct lp_os_half;

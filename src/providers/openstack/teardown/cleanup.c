@@ -15,12 +15,12 @@ static bool sees_the_run(const struct lp_os_cloud *cloud, const struct lp_node *
             strcmp(cloud->project_id, lp_node_text(noted, "project_id") ?: "") == 0);
 }
 
-static int try_source(struct lp_os_ledger *ledger, const struct lp_os_source *source, size_t entry,
+static int try_source(struct lp_os_tracker *ledger, const struct lp_os_source *source, size_t entry,
                       struct lp_error *err)
 {
     const struct lp_node *noted = ledger->journal->entries[entry].fields;
     struct lp_os_cloud *cloud = NULL;
-    int rc = lp_os_ledger_open(ledger, source, &cloud, err);
+    int rc = lp_os_tracker_open(ledger, source, &cloud, err);
     if (rc < 0)
         return rc;
     cloud->journal_entry = entry;
@@ -36,7 +36,7 @@ static int try_source(struct lp_os_ledger *ledger, const struct lp_os_source *so
 }
 
 /* With the command line's credentials where they fit, else with the run's own. */
-static int reopen(struct lp_os_ledger *ledger, const char *given, size_t entry,
+static int reopen(struct lp_os_tracker *ledger, const char *given, size_t entry,
                   struct lp_error *err)
 {
     const struct lp_node *noted = ledger->journal->entries[entry].fields;
@@ -54,7 +54,7 @@ static int reopen(struct lp_os_ledger *ledger, const char *given, size_t entry,
 }
 
 /* Goes on past a cloud that cannot be reached, and gives the last such failure. */
-static int reopen_all(struct lp_os_ledger *ledger, const char *given, struct lp_error *err)
+static int reopen_all(struct lp_os_tracker *ledger, const char *given, struct lp_error *err)
 {
     int result = 0;
     for (size_t i = 0; i < ledger->journal->count; i++) {
@@ -67,7 +67,7 @@ static int reopen_all(struct lp_os_ledger *ledger, const char *given, struct lp_
             *err = reason;
         }
         if (id && !entry->gone)
-            lp_json_put(ledger->entries, id, lp_json_whole(i));
+            lp_json_put(ledger->entries, id, lp_json_integer(i));
     }
     return result;
 }
@@ -80,14 +80,14 @@ static void tell(void *context, const char *kind, const char *name)
 
 int lp_os_clean_up(struct lp_cleanup *cleanup, struct lp_journal *journal, struct lp_error *err)
 {
-    LP_AUTO(lp_os_ledger_done) struct lp_os_ledger ledger;
-    lp_os_ledger_init(&ledger, cleanup->run_id);
+    LP_AUTO(lp_os_tracker_done) struct lp_os_tracker ledger;
+    lp_os_tracker_init(&ledger, cleanup->run_id);
     ledger.journal = journal;
     struct lp_os_cloud *cloud = NULL;
     int opened = journal
                      ? reopen_all(&ledger, cleanup->cloud, err)
-                     : lp_os_ledger_open(&ledger, &(struct lp_os_source){.cloud = cleanup->cloud},
-                                         &cloud, err);
+                     : lp_os_tracker_open(&ledger, &(struct lp_os_source){.cloud = cleanup->cloud},
+                                          &cloud, err);
     struct lp_os_teardown how = {.concurrency = LP_OS_TEARDOWN_CONCURRENCY,
                                  .dry_run = cleanup->dry_run,
                                  .removed = tell,

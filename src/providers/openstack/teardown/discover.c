@@ -125,7 +125,7 @@ static int by_kind_and_name(const void *a, const void *b)
 
 static int list_all(struct lp_os_graph *graph, struct lp_os_sweep *out, struct lp_error *err)
 {
-    const struct lp_os_ledger *ledger = graph->ledger;
+    const struct lp_os_tracker *ledger = graph->ledger;
     size_t count = ledger->cloud_count * LP_OS_KIND_COUNT;
     LP_AUTO(lp_freep) struct listing *listings = lp_alloc_array(count, sizeof(*listings));
     for (size_t i = 0; i < count; i++) {

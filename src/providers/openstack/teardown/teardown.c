@@ -21,7 +21,7 @@ static int remove_found(struct lp_os_work *work, void *data, struct lp_error *er
     if (found->kind == LP_OS_INTERFACE) {
         rc = lp_os_router_leave(work, login, lp_os_text(found->object, "device_id"), NULL, id, err);
         if (rc == 0)
-            lp_os_ledger_gone(work->ledger, id);
+            lp_os_tracker_gone(work->ledger, id);
         return rc;
     }
     if (found->kind == LP_OS_PROJECT)
@@ -42,7 +42,7 @@ static void note_holder(struct order *order, const char *id, size_t task)
         return;
     if (!json_object_get(order->holders, id))
         lp_json_put(order->holders, id, json_array());
-    json_array_append_new(json_object_get(order->holders, id), lp_json_whole(task));
+    json_array_append_new(json_object_get(order->holders, id), lp_json_integer(task));
 }
 
 static void follow_holders(struct order *order, const char *id, size_t task)
@@ -99,7 +99,7 @@ static void add_task(struct order *order, struct lp_os_found *found)
         follow_holders(order, key, task);
     }
     note_what_it_holds(order, found->object, task);
-    lp_json_put(order->tasks, lp_os_id(found->object), lp_json_whole(task));
+    lp_json_put(order->tasks, lp_os_id(found->object), lp_json_integer(task));
 }
 
 static void tell(const struct lp_os_teardown *how, const struct lp_os_found *found)
@@ -151,14 +151,14 @@ static bool is_recent(const struct lp_journal *journal)
 /* A request that was on its way when the run died may not have taken effect yet. */
 static int first_sweep(struct lp_os_graph *graph, struct lp_os_sweep *out, struct lp_error *err)
 {
-    const struct lp_os_ledger *ledger = graph->ledger;
+    const struct lp_os_tracker *ledger = graph->ledger;
     for (;;) {
         bool recent = ledger->journal && is_recent(ledger->journal);
         int rc = lp_os_sweep(graph, out, err);
         if (rc < 0 || !recent || !lp_os_sweep_misses_some(out, ledger->journal))
             return rc;
         lp_os_sweep_done(out);
-        lp_os_patience_pause(&ledger->patience, 2 * LP_S, err);
+        lp_retry_pause(&ledger->patience, 2 * LP_S, err);
     }
 }
 
@@ -171,7 +171,7 @@ static int say_what_remains(const struct lp_os_sweep *sweep, size_t removed, int
                : lp_error_wrap(err, rc, "%zu resource%s left", left, left == 1 ? " is" : "s are");
 }
 
-int lp_os_tear_down(struct lp_os_ledger *ledger, const struct lp_os_teardown *how,
+int lp_os_tear_down(struct lp_os_tracker *ledger, const struct lp_os_teardown *how,
                     struct lp_error *err)
 {
     ledger->patience.steadfast = true;

@@ -19,5 +19,5 @@ struct lp_os_teardown {
 };
 
 /* Ctrl-C does not stop it. An error means that something may remain, and says what. */
-int lp_os_tear_down(struct lp_os_ledger *ledger, const struct lp_os_teardown *how,
+int lp_os_tear_down(struct lp_os_tracker *ledger, const struct lp_os_teardown *how,
                     struct lp_error *err);

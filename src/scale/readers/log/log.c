@@ -77,14 +77,15 @@ static int64_t follow_yearless(struct log *log, int64_t ns)
 static int read_time(struct log *log, struct lp_log_record *record, int64_t arrival_ns,
                      struct lp_error *err)
 {
-    struct lp_stamp stamp = record->prefix.stamp;
-    bool has_stamp = record->event.time.size == 0
-                         ? record->prefix.has_stamp
-                         : lp_log_stamp_parse(record->event.time,
-                                              log->reading->options->spelling.date_order, &stamp);
+    struct lp_timestamp stamp = record->prefix.stamp;
+    bool has_stamp =
+        record->event.time.size == 0
+            ? record->prefix.has_stamp
+            : lp_log_timestamp_parse(record->event.time, log->reading->options->spelling.date_order,
+                                     &stamp);
     bool stated = record->event.duration.size > 0;
     if (has_stamp && stamp.ambiguous && arrival_ns == NO_ARRIVAL)
-        return lp_error_invalid(err, "the date " LP_STAMP_ADVICE);
+        return lp_error_invalid(err, "the date " LP_TIMESTAMP_ADVICE);
     if (has_stamp && !stamp.ambiguous) {
         record->clock = LP_CLOCK_WRITTEN;
         log->last_ns = stamp.has_year ? stamp.ns : follow_yearless(log, stamp.ns);

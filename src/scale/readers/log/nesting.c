@@ -139,7 +139,7 @@ static void warn(const struct lp_timings_reading *reading, uint64_t crossing, co
             lp_warnings_add(reading->warnings, "unknown_parent",
                             "%s: %s is shown at the top level: its lines lack the key that would "
                             "say which of several open calls made it",
-                            reading->name, lp_names_text(&reading->calls->names, i));
+                            reading->name, lp_interner_text(&reading->calls->names, i));
 }
 
 void lp_log_nest(struct lp_timings_reading *reading, size_t first, struct lp_log_place *places,

@@ -23,8 +23,8 @@ void lp_log_pairing_done(struct lp_log_pairing *pairing)
     free(pairing->links);
     free(pairing->last_ended);
     free(pairing->slots);
-    lp_names_done(&pairing->threads);
-    lp_names_done(&pairing->slot_names);
+    lp_interner_done(&pairing->threads);
+    lp_interner_done(&pairing->slot_names);
 }
 
 static struct lp_call *call_at(const struct lp_log_pairing *pairing, uint32_t call)
@@ -34,7 +34,7 @@ static struct lp_call *call_at(const struct lp_log_pairing *pairing, uint32_t ca
 
 static uint32_t find_thread(struct lp_log_pairing *pairing, struct lp_slice text)
 {
-    uint32_t thread = lp_names_add(&pairing->threads, text);
+    uint32_t thread = lp_interner_add(&pairing->threads, text);
     if (thread == pairing->thread_count)
         *LP_APPEND(pairing->last_ended, pairing->thread_count) = LP_NO_CALL;
     return thread;
@@ -62,9 +62,9 @@ static struct lp_log_slot *find_slot(struct lp_log_pairing *pairing,
                                      const struct lp_log_place *place, struct lp_slice name)
 {
     const uint32_t key[] = {place->thread, place->level,
-                            lp_names_add(&pairing->reading->calls->names, name)};
+                            lp_interner_add(&pairing->reading->calls->names, name)};
     uint32_t slot =
-        lp_names_add(&pairing->slot_names, (struct lp_slice){(const char *)key, sizeof(key)});
+        lp_interner_add(&pairing->slot_names, (struct lp_slice){(const char *)key, sizeof(key)});
     if (slot == pairing->slot_count)
         *LP_APPEND(pairing->slots, pairing->slot_count) =
             (struct lp_log_slot){.open = LP_NO_CALL, .suspect = LP_NO_CALL};

@@ -32,13 +32,13 @@ struct lp_log_pairing {
     size_t first;
     struct lp_log_place *places; /* One for each call from `first` on. */
     size_t count;
-    struct lp_names threads;
+    struct lp_interner threads;
     /* The rest is private. */
     struct lp_log_links *links;
     size_t link_count;
     uint32_t *last_ended; /* In each thread. */
     size_t thread_count;
-    struct lp_names slot_names;
+    struct lp_interner slot_names;
     struct lp_log_slot *slots;
     size_t slot_count;
 };

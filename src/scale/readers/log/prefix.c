@@ -39,11 +39,12 @@ struct lp_slice lp_log_plain_line(struct lp_slice line, char **buffer)
     return (struct lp_slice){*buffer, size};
 }
 
-bool lp_log_stamp_parse(struct lp_slice text, enum lp_date_order order, struct lp_stamp *out)
+bool lp_log_timestamp_parse(struct lp_slice text, enum lp_date_order order,
+                            struct lp_timestamp *out)
 {
-    *out = (struct lp_stamp){.has_year = true, .has_time = true};
-    return lp_stamp_parse_number(text, &out->ns) ||
-           (lp_stamp_parse(text, order, out) && out->has_time);
+    *out = (struct lp_timestamp){.has_year = true, .has_time = true};
+    return lp_timestamp_parse_number(text, &out->ns) ||
+           (lp_timestamp_parse(text, order, out) && out->has_time);
 }
 
 static bool is_number(struct lp_slice word)
@@ -61,12 +62,12 @@ static struct lp_slice without_bracket(struct lp_slice text)
 }
 
 /* Takes a stamp, and the few words before it, off `rest`. */
-static bool take_stamp(struct lp_slice *rest, enum lp_date_order order, struct lp_stamp *out)
+static bool take_stamp(struct lp_slice *rest, enum lp_date_order order, struct lp_timestamp *out)
 {
     struct lp_slice at = *rest;
     for (int skipped = 0; skipped <= WORDS_BEFORE_MAX; skipped++, lp_log_next_word(&at)) {
         at = without_bracket(at);
-        size_t size = lp_stamp_scan(at, order, out);
+        size_t size = lp_timestamp_scan(at, order, out);
         if (size > 0 && out->has_time) {
             *rest = lp_slice_after(at, size);
             return true;
@@ -76,14 +77,14 @@ static bool take_stamp(struct lp_slice *rest, enum lp_date_order order, struct l
 }
 
 /* Seconds with a fraction, as journalctl's short-unix and short-monotonic have. */
-static bool take_seconds(struct lp_slice *rest, struct lp_stamp *out)
+static bool take_seconds(struct lp_slice *rest, struct lp_timestamp *out)
 {
     struct lp_slice at = without_bracket(*rest);
     struct lp_slice word = lp_log_next_word(&at);
     if (word.size > 0 && (word.data[word.size - 1] == ']' || word.data[word.size - 1] == ':'))
         word.size--;
-    *out = (struct lp_stamp){.has_year = true, .has_time = true};
-    if (!lp_slice_contains(word, ".") || !lp_stamp_parse_number(word, &out->ns))
+    *out = (struct lp_timestamp){.has_year = true, .has_time = true};
+    if (!lp_slice_contains(word, ".") || !lp_timestamp_parse_number(word, &out->ns))
         return false;
     *rest = at;
     return true;
@@ -128,7 +129,7 @@ struct lp_log_prefix lp_log_prefix_read(struct lp_slice line, enum lp_date_order
         prefix.process = process_of(rest);
 
     /* The program's own stamp is nearer the event than that of whatever collected the line. */
-    struct lp_stamp inner;
+    struct lp_timestamp inner;
     struct lp_slice after = rest;
     if (prefix.has_stamp && take_stamp(&after, order, &inner) && is_number(process_of(after))) {
         prefix.stamp = inner;

@@ -4,7 +4,7 @@
 
 void lp_log_routers_done(struct lp_log_routers *routers)
 {
-    lp_names_done(&routers->ids);
+    lp_interner_done(&routers->ids);
     free(routers->deleted);
     free(routers->at_call);
 }
@@ -12,7 +12,7 @@ void lp_log_routers_done(struct lp_log_routers *routers)
 void lp_log_routers_note(struct lp_log_routers *routers, const struct lp_log_pairing *pairing,
                          const struct lp_log_event *event, uint32_t call)
 {
-    uint32_t id = event->router ? lp_names_add(&routers->ids, event->key) : LP_NO_NAME;
+    uint32_t id = event->router ? lp_interner_add(&routers->ids, event->key) : LP_NO_NAME;
     if (id == routers->id_count) {
         *LP_APPEND(routers->deleted, routers->id_count) = false;
         routers->alive++;
@@ -23,7 +23,7 @@ void lp_log_routers_note(struct lp_log_routers *routers, const struct lp_log_pai
         return;
     struct lp_calls *calls = pairing->reading->calls;
     calls->items[pairing->first + call].name =
-        lp_names_add(&calls->names, lp_slice_of("router_delete"));
+        lp_interner_add(&calls->names, lp_slice_of("router_delete"));
     routers->alive -= !routers->deleted[id];
     routers->deleted[id] = true;
 }

@@ -5,7 +5,7 @@
 #include "scale/readers/log/pairing.h"
 
 struct lp_log_routers {
-    struct lp_names ids;
+    struct lp_interner ids;
     bool *deleted;
     size_t id_count;
     uint64_t alive;

@@ -9,8 +9,8 @@ void lp_rows_done(struct lp_rows *rows)
     free((void *)rows->chunks);
     free(rows->edges);
     free(rows->latest);
-    lp_names_done(&rows->names);
-    lp_names_done(&rows->edge_keys);
+    lp_interner_done(&rows->names);
+    lp_interner_done(&rows->edge_keys);
     *rows = (struct lp_rows){0};
 }
 
@@ -26,7 +26,7 @@ static uint32_t edge_of(struct lp_rows *rows, uint32_t name, uint32_t parent, ui
     uint64_t pair = (uint64_t)name << 32 | parent;
     for (size_t i = 0; i < sizeof(key); i++)
         key[i] = (char)('a' + (pair >> 4 * i & 15));
-    uint32_t edge = lp_names_add(&rows->edge_keys, (struct lp_slice){key, sizeof(key)});
+    uint32_t edge = lp_interner_add(&rows->edge_keys, (struct lp_slice){key, sizeof(key)});
     if (edge == rows->edge_count)
         *LP_APPEND(rows->edges, rows->edge_count) = (struct lp_edge){name, parent, line, 0};
     rows->latest[name] = edge + 1;
@@ -36,8 +36,8 @@ static uint32_t edge_of(struct lp_rows *rows, uint32_t name, uint32_t parent, ui
 struct lp_held_row *lp_rows_add(struct lp_rows *rows, struct lp_slice name, struct lp_slice parent,
                                 uint64_t line)
 {
-    uint32_t own = lp_names_add(&rows->names, name);
-    uint32_t above = parent.size > 0 ? lp_names_add(&rows->names, parent) : LP_NO_NAME;
+    uint32_t own = lp_interner_add(&rows->names, name);
+    uint32_t above = parent.size > 0 ? lp_interner_add(&rows->names, parent) : LP_NO_NAME;
     if (rows->count % LP_ROWS_PER_CHUNK == 0)
         *LP_APPEND(rows->chunks, rows->chunk_count) =
             lp_resize(NULL, LP_ROWS_PER_CHUNK, sizeof(struct lp_held_row));

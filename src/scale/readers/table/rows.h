@@ -24,14 +24,14 @@ struct lp_held_row {
 };
 
 struct lp_rows {
-    struct lp_names names;
+    struct lp_interner names;
     struct lp_edge *edges;
     size_t edge_count;
     struct lp_held_row **chunks; /* Freed one by one as the rows become samples. */
     size_t chunk_count;
     size_t count;
 
-    struct lp_names edge_keys;
+    struct lp_interner edge_keys;
     uint32_t *latest; /* For each name, the edge it last had, plus one. */
     size_t latest_count;
 };

@@ -28,17 +28,17 @@ struct tree {
 
 static uint32_t place_under(const struct tree *tree, uint32_t parent, uint32_t name)
 {
-    struct lp_slice text = lp_names_slice(&tree->rows->names, tree->names[name].shown_as);
+    struct lp_slice text = lp_interner_slice(&tree->rows->names, tree->names[name].shown_as);
     return lp_timings_operation(tree->timings, parent, text.data, text.size);
 }
 
 /* Rally's exports call the repeats of an action "name (2)", "name (3)" and so on. */
 static void pool_repeats(const struct tree *tree, uint32_t name)
 {
-    const struct lp_names *names = &tree->rows->names;
+    const struct lp_interner *names = &tree->rows->names;
     for (unsigned repeat = 2; tree->names[name].edge_count > 0; repeat++) {
-        LP_AUTO(lp_freep) char *text = lp_format("%s (%u)", lp_names_text(names, name), repeat);
-        uint32_t found = lp_names_find(names, lp_slice_of(text));
+        LP_AUTO(lp_freep) char *text = lp_format("%s (%u)", lp_interner_text(names, name), repeat);
+        uint32_t found = lp_interner_find(names, lp_slice_of(text));
         if (found == LP_NO_NAME)
             return;
         tree->names[found].shown_as = name;
@@ -97,8 +97,8 @@ static void place_edges(const struct tree *tree)
             continue;
         uint32_t above = LP_NO_OPERATION;
         if (edge->parent != LP_NO_NAME)
-            above =
-                place_of_untimed(tree->timings, earlier, lp_names_text(&rows->names, edge->parent));
+            above = place_of_untimed(tree->timings, earlier,
+                                     lp_interner_text(&rows->names, edge->parent));
         bool too_deep = edge->parent != LP_NO_NAME && above == LP_NO_OPERATION;
         tree->links[i].place = too_deep ? above : place_under(tree, above, edge->name);
         queue[queued++] = i;
@@ -128,11 +128,11 @@ static int refuse_cycle(const struct tree *tree, uint32_t edge, const char *file
     size_t size;
     FILE *out = lp_memory_stream(&text, &size);
     uint32_t at = edge;
-    fprintf(out, "%.80s", lp_names_text(&rows->names, rows->edges[at].name));
+    fprintf(out, "%.80s", lp_interner_text(&rows->names, rows->edges[at].name));
     int shown = 0;
     do {
         fprintf(out, "%s under %.80s", shown > 0 ? ", which is" : " is",
-                lp_names_text(&rows->names, rows->edges[at].parent));
+                lp_interner_text(&rows->names, rows->edges[at].parent));
         at = tree->names[rows->edges[at].parent].edge;
     } while (at != edge && ++shown < 6);
     fclose(out);
@@ -199,7 +199,7 @@ static void place_by_order(const struct tree *tree, const struct lp_timings_read
         lp_warnings_add(reading->warnings, "ambiguous_parent",
                         "%s:%" PRIu64 ": %s is called from several places, and the order of the "
                         "rows does not say which is the parent; write parents as paths, like a/b",
-                        reading->name, first->line, lp_names_text(&rows->names, first->parent));
+                        reading->name, first->line, lp_interner_text(&rows->names, first->parent));
 }
 
 static void hand_over(const struct tree *tree, const struct lp_held_row *row,

@@ -297,7 +297,7 @@ TEST(includes_are_found_beside_the_file_and_keep_their_own_places)
     scratch_write("jobs/outer", "size=1m\ninclude inner\n");
     scratch_write("jobs/inner", "\nbs=8k\n");
     TRANSLATED(t, "[a]\ninclude outer");
-    assert_string_equal(lp_job_place(t.job, "reqsize")->place, "jobs/inner:2:4");
+    assert_string_equal(lp_job_location(t.job, "reqsize")->location, "jobs/inner:2:4");
 
     scratch_write("jobs/inner", "include outer\n");
     assert_refused("[a]\ninclude outer", "include itself");

@@ -30,7 +30,7 @@ static struct reading try_on(uint32_t shards, const char *text)
     LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
     out.rc = lp_io_tester_read(&input, &document, &out.warnings, &out.err);
     if (out.rc == 0)
-        out.rc = lp_io_tester_settle(document, shards, &out.warnings, &out.err);
+        out.rc = lp_io_tester_resolve(document, shards, &out.warnings, &out.err);
     if (out.rc == 0)
         out.rc = lp_plan_read(document, shards, &out.plan, &out.err);
     return out;

@@ -14,8 +14,8 @@ static struct lp_flow *oldest_out(struct rig *rig)
 {
     struct lp_flow *oldest = NULL;
     for (struct lp_flow *flow = rig->flows; flow < rig->flows + rig->plan.job_count; flow++)
-        if (flow->out.count && (!oldest || lp_waiting_line_first(&flow->out)->sent_ns <
-                                               lp_waiting_line_first(&oldest->out)->sent_ns))
+        if (flow->out.count && (!oldest || lp_request_list_first(&flow->out)->sent_ns <
+                                               lp_request_list_first(&oldest->out)->sent_ns))
             oldest = flow;
     return oldest;
 }
@@ -29,11 +29,12 @@ static void compete(const char *text, struct device *device)
     struct lp_meters meters = {.classes = class_meters};
     struct lp_fair_queue *queue = lp_fair_queue_new(&rig.plan, &meters);
     for (size_t i = 0; i < rig.plan.job_count; i++)
-        lp_fair_queue_add(queue, &rig.flows[i],
-                          &(struct lp_terms){.metered = rig.plan.device.read_iops > 0,
-                                             .simulated = device->simulated,
-                                             .cost_s = lp_seconds(device->service_ns[i]),
-                                             .load = device->load});
+        lp_fair_queue_add(
+            queue, &rig.flows[i],
+            &(struct lp_scheduler_parameters){.metered = rig.plan.device.read_iops > 0,
+                                              .simulated = device->simulated,
+                                              .cost_s = lp_seconds(device->service_ns[i]),
+                                              .load = device->load});
 
     for (uint64_t now_ns = T0; now_ns < T0 + 10 * LP_S;) {
         uint64_t next_ns = LP_NEVER;

@@ -6,7 +6,7 @@
 static struct lp_calibration device;
 
 /* In place of the library's, which would load a disk. */
-int lp_calibrate(const struct lp_step_order *order, const struct lp_job *job,
+int lp_calibrate(const struct lp_step_config *order, const struct lp_job *job,
                  struct lp_depths depths, struct lp_calibration *out, struct lp_error *err)
 {
     (void)order, (void)job, (void)depths, (void)err;
@@ -27,9 +27,9 @@ static struct outcome run_beside_a_deep_rival(uint32_t least_depth)
     rig_start(&rig, "{jobs: [{name: a, type: randread, shares: 1000, parallelism: 1},"
                     "        {name: b, type: randread, shares: 100, parallelism: 128}]}");
     LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
-    const struct lp_step_order order = {.plan = &rig.plan, .warnings = &warnings};
-    struct lp_terms terms[2] = {0};
-    assert_int_equal(lp_schedule_find_terms(&order, 0, terms, &(struct lp_error){0}), 0);
+    const struct lp_step_config order = {.plan = &rig.plan, .warnings = &warnings};
+    struct lp_scheduler_parameters terms[2] = {0};
+    assert_int_equal(lp_scheduler_find_parameters(&order, 0, terms, &(struct lp_error){0}), 0);
 
     struct lp_fair_queue *queue = lp_fair_queue_new(&rig.plan, &(struct lp_meters){0});
     for (size_t i = 0; i < 2; i++)
@@ -43,8 +43,8 @@ static struct outcome run_beside_a_deep_rival(uint32_t least_depth)
         while (lp_fair_queue_send(queue, now_ns, &(uint64_t){LP_NEVER}))
             continue;
     }
-    const struct outcome outcome = {(double)rig.flows[0].tallies[0].ok /
-                                        (double)rig.flows[1].tallies[0].ok,
+    const struct outcome outcome = {(double)rig.flows[0].counters[0].ok /
+                                        (double)rig.flows[1].counters[0].ok,
                                     warnings.count > 0};
     lp_fair_queue_free(queue);
     rig_done(&rig);

@@ -10,7 +10,7 @@
 struct books {
     struct lp_node *document;
     struct lp_plan plan;
-    struct lp_ledger *ledger;
+    struct lp_aggregator *ledger;
 };
 
 static int open_books(void **state)
@@ -21,15 +21,15 @@ static int open_books(void **state)
     const struct lp_input input = {.name = "plan", .data = text, .size = strlen(text)};
     assert_int_equal(lp_yaml_parse(&input, &books->document, &err), 0);
     assert_int_equal(lp_plan_read(books->document, 1, &books->plan, &err), 0);
-    books->ledger = lp_ledger_new(&books->plan, 1, LAP_NS);
-    lp_ledger_open_stage(books->ledger, LP_S);
+    books->ledger = lp_aggregator_new(&books->plan, 1, LAP_NS);
+    lp_aggregator_open_stage(books->ledger, LP_S);
     return 0;
 }
 
 static int free_books(void **state)
 {
     struct books *books = *state;
-    lp_ledger_freep(&books->ledger);
+    lp_aggregator_freep(&books->ledger);
     lp_plan_done(&books->plan);
     lp_node_freep(&books->document);
     free(books);
@@ -48,7 +48,7 @@ static void say(const struct books *books, json_t *message, const char *job, uin
     LP_AUTO(lp_freep) char *text = lp_say_text(message);
     LP_AUTO(lp_heard_done) struct lp_heard heard = {0};
     assert_int_equal(lp_heard_parse(&heard, text, strlen(text)), 0);
-    lp_ledger_enter(books->ledger, 0, &heard);
+    lp_aggregator_enter(books->ledger, 0, &heard);
 }
 
 static void say_lap(const struct books *books, uint64_t number, const char *job)
@@ -73,7 +73,7 @@ static bool say_report(const struct books *books, uint64_t laps, const char *err
     lp_say_whole(message, "laps", laps);
     lp_json_put(message, "error", lp_json_string(error));
     say(books, message, "web", laps);
-    return lp_ledger_has_report(books->ledger, 0);
+    return lp_aggregator_has_report(books->ledger, 0);
 }
 
 static void check_close(const struct books *books, uint64_t ok, uint64_t over_time,
@@ -82,8 +82,8 @@ static void check_close(const struct books *books, uint64_t ok, uint64_t over_ti
     struct lp_member *seat = &(struct lp_member){.name = "far"};
     LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
     LP_AUTO(lp_step_done) struct lp_step step = {0};
-    lp_ledger_warn_of_gaps(books->ledger, &seat, 1, &warnings);
-    lp_ledger_close(books->ledger, &seat, &step);
+    lp_aggregator_warn_of_gaps(books->ledger, &seat, 1, &warnings);
+    lp_aggregator_close(books->ledger, &seat, &step);
     uint64_t samples = 0;
     for (size_t i = 0; i < step.rows->timeline.count; i++)
         samples += step.rows->timeline.items[i].latency.count;

@@ -1,8 +1,8 @@
 /* Properties of the growth verdict, on seeded random series. */
 #include "unit.h"
 
-#include "scale/analysis/analyse.h"
 #include "base/random.h"
+#include "scale/analysis/analyse.h"
 #include "stats/student.h"
 
 #define MOST 400

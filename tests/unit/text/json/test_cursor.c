@@ -27,8 +27,8 @@ TEST(whole_numbers_are_exact_however_they_are_spelt)
 {
     DOCUMENT document = {0};
     struct lp_cursor list = load(&document, "[9223372036854775807, 1e3]");
-    assert_int_equal(lp_cursor_whole(lp_cursor_item(list, 0), INT64_MAX), INT64_MAX);
-    assert_int_equal(lp_cursor_whole(lp_cursor_item(list, 1), 1000), 1000);
+    assert_int_equal(lp_cursor_integer(lp_cursor_item(list, 0), INT64_MAX), INT64_MAX);
+    assert_int_equal(lp_cursor_integer(lp_cursor_item(list, 1), 1000), 1000);
     assert_false(lp_cursor_failed(list));
 }
 
@@ -44,7 +44,7 @@ TEST(what_is_not_a_count_is_refused)
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++) {
         DOCUMENT document = {0};
-        assert_in_range(lp_cursor_whole(load(&document, cases[i][0]), 10), 0, 10);
+        assert_in_range(lp_cursor_integer(load(&document, cases[i][0]), 10), 0, 10);
         assert_int_equal(document.reading.rc, -EINVAL);
         assert_string_equal(document.err.text, cases[i][1]);
     }
@@ -55,8 +55,8 @@ TEST(absent_and_null_take_the_fallback)
     DOCUMENT document = {0};
     struct lp_cursor null = lp_cursor_field(load(&document, "{\"a\": null}"), "a");
     struct lp_cursor absent = lp_cursor_field(null, "b");
-    assert_int_equal(lp_cursor_whole_or(absent, 10, 7), 7);
-    assert_true(isnan(lp_cursor_real_or_nan(null)));
+    assert_int_equal(lp_cursor_integer_or(absent, 10, 7), 7);
+    assert_true(isnan(lp_cursor_double_or_nan(null)));
     assert_false(lp_cursor_bool_or_false(absent));
     assert_null(lp_cursor_copy_or_null(null));
     assert_false(lp_cursor_failed(null));

@@ -51,8 +51,8 @@ TEST(a_refusal_gives_the_place_and_quotes_nothing)
 
 TEST(what_json_cannot_hold_is_null_or_a_question_mark)
 {
-    assert_written_as(lp_json_real(NAN), "null");
-    assert_written_as(lp_json_real(INFINITY), "null");
+    assert_written_as(lp_json_double(NAN), "null");
+    assert_written_as(lp_json_double(INFINITY), "null");
     assert_written_as(lp_json_string(NULL), "null");
     assert_written_as(lp_json_from_node(NULL), "null");
     json_t *object = json_object();
@@ -111,7 +111,7 @@ TEST(a_document_survives_being_a_node)
     assert_int_equal(try_parse(text, &value, &err), 0);
     NODE *node = lp_json_to_node(value, "saved");
     assert_string_equal(node->items[0]->items[2]->text, "0.1");
-    assert_string_equal(lp_node_get_path(node, "a.b")->key_place, "saved");
+    assert_string_equal(lp_node_get_path(node, "a.b")->key_location, "saved");
     json_auto_t *back = lp_json_from_node(node);
     assert_true(json_equal(back, value));
 }

@@ -93,7 +93,7 @@ TEST(a_value_of_another_kind_is_skipped)
     assert_true(lp_pull_record(&pull) && lp_pull_bool(&pull, &truth) && !truth);
     assert_true(lp_pull_record(&pull) && lp_pull_object(&pull));
     lp_pull_leave(&pull);
-    assert_true(lp_pull_item(&pull) && lp_pull_real(&pull, &real) && real == 0.25);
+    assert_true(lp_pull_item(&pull) && lp_pull_double(&pull, &real) && real == 0.25);
     assert_false(lp_pull_record(&pull));
     assert_int_equal(pull.rc, 0);
 }

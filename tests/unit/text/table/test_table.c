@@ -2,7 +2,7 @@
 #include "text/table/table.h"
 
 /* Each row as "NAME=SIZE@WHEN ", then what was left out; or else the error. */
-static char *rows_of(const char *text, struct lp_spelling spelling)
+static char *rows_of(const char *text, struct lp_locale spelling)
 {
     struct lp_error err;
     LP_AUTO(lp_reasons_done) struct lp_reasons left_out = {0};
@@ -33,7 +33,7 @@ static char *rows_of(const char *text, struct lp_spelling spelling)
     return rc < 0 ? lp_strdup(err.text) : lp_format("%s%s", rows, reasons);
 }
 
-static void assert_spelled(const char *text, struct lp_spelling spelling, const char *want)
+static void assert_spelled(const char *text, struct lp_locale spelling, const char *want)
 {
     LP_AUTO(lp_freep) char *rows = rows_of(text, spelling);
     if (strncmp(want, "f:", 2) == 0 ? strncmp(rows, want, strlen(want)) != 0
@@ -43,7 +43,7 @@ static void assert_spelled(const char *text, struct lp_spelling spelling, const 
 
 static void assert_rows(const char *text, const char *want)
 {
-    assert_spelled(text, (struct lp_spelling){0}, want);
+    assert_spelled(text, (struct lp_locale){0}, want);
 }
 
 TEST(a_table_reads_the_same_however_it_was_saved)
@@ -100,8 +100,8 @@ TEST(an_ambiguous_number_is_settled_by_evidence_or_a_flag)
     assert_rows("name;job_size\na;1.234\n", "f:2: 1.234 could have");
     assert_rows("name,job_size\n\"1,2\",1.234\n", "f:2: 1.234 could have");
     assert_spelled("name;job_size\na;1,234\nb;0.5\n",
-                   (struct lp_spelling){.decimal = LP_DECIMAL_COMMA}, "a=1.234 b ");
-    assert_spelled("name;job_size\na;1,234\n", (struct lp_spelling){.decimal = LP_DECIMAL_POINT},
+                   (struct lp_locale){.decimal = LP_DECIMAL_COMMA}, "a=1.234 b ");
+    assert_spelled("name;job_size\na;1,234\n", (struct lp_locale){.decimal = LP_DECIMAL_POINT},
                    "a=1234 ");
 }
 
@@ -113,7 +113,7 @@ TEST(an_ambiguous_date_is_settled_by_evidence_or_a_flag)
         "name,when\na,01/02/1970\n",
         "f:2: 01/02/1970 could have the day or the month first; say which with --date-order");
     assert_rows("name,when\na,13/01/1970\nb,01/13/1970\n", "f:2: 13/01/1970 could have");
-    struct lp_spelling month_first = {.date_order = LP_MONTH_FIRST};
+    struct lp_locale month_first = {.date_order = LP_MONTH_FIRST};
     assert_spelled("name,when\na,01/02/1970\n", month_first, "a@86400 ");
     assert_spelled("name,when\na,13/01/1970\n", month_first,
                    "f:2: 13/01/1970 is no date in the order mdy");

@@ -8,7 +8,7 @@
 static void assert_second_shard(const char *text, uint64_t start, uint64_t bytes, const char *name)
 {
     LP_AUTO(lp_plan_done) struct lp_plan plan = plan_of(text);
-    const struct lp_stretch stretch = lp_layout_stretch(&plan.jobs[0], 1, 0);
+    const struct lp_extent stretch = lp_layout_extent(&plan.jobs[0], 1, 0);
     assert_int_equal(stretch.start, start);
     assert_int_equal(stretch.bytes, bytes);
     LP_AUTO(lp_freep) char *got = lp_layout_name(&plan.jobs[0], 1);
@@ -47,8 +47,8 @@ TEST(jobs_lie_one_after_another_on_a_device)
     } want[] = {{0, 0, 0, 3},  {2, 0, 3, 10}, {3, 0, 13, 4},
                 {3, 1, 17, 4}, {4, 0, 0, 3},  {5, 0, 21, 10}};
     for (size_t i = 0; i < LP_COUNT(want); i++) {
-        const struct lp_stretch area =
-            lp_layout_area(&plan, &plan.jobs[want[i].job], want[i].shard, 31 * M);
+        const struct lp_extent area =
+            lp_layout_device_extent(&plan, &plan.jobs[want[i].job], want[i].shard, 31 * M);
         assert_int_equal(area.start, want[i].start_m * M);
         assert_int_equal(area.bytes, want[i].size_m * M);
     }
