@@ -124,8 +124,7 @@ static int status_of(const struct lp_result *result, bool saved)
         return LP_EXIT_INCOMPLETE;
     if (lp_probe_records_breached(&result->probes))
         return LP_EXIT_FAILED;
-    return result->kind != LP_KIND_LOAD || lp_load_any_held(&result->load) ? LP_EXIT_OK
-                                                                           : LP_EXIT_FAILED;
+    return !result->kind->held || result->kind->held(result) ? LP_EXIT_OK : LP_EXIT_FAILED;
 }
 
 static void print_result(const struct lp_outputs *outputs, const struct lp_result *result)

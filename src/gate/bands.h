@@ -1,7 +1,7 @@
 /* The bands that a user or a baseline sets for some metrics, or for some jobs' metrics. */
 #pragma once
 
-#include "gate/rules.h"
+#include "result/metric_rules.h"
 
 struct lp_band_choice {
     char *pattern; /* "METRIC" or "JOB:METRIC"; either part may hold wildcards. */

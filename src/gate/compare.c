@@ -7,9 +7,10 @@
 #include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/random.h"
-#include "gate/extract.h"
+#include "gate/gate.h"
 #include "gate/judge.h"
 #include "gate/sides.h"
+#include "result/metrics.h"
 #include "result/origin.h"
 #include "result/result_json.h"
 #include "text/json/json.h"
@@ -142,7 +143,7 @@ static int run_arm(struct pairing *pairing, size_t pair, size_t turn, size_t ind
     if (rc == 0)
         rc = lp_run_execute(&run, &relay.progress, NULL, err);
     if (rc == 0)
-        rc = lp_extract(&run.result, name, metrics, err);
+        rc = lp_metrics_from_result(&run.result, name, metrics, err);
     if (rc < 0)
         return lp_error_wrap(err, run.unreachable ? -EIO : -EINVAL, "%s", name);
     keep_warnings(pairing, index, &run.result.warnings);
@@ -183,7 +184,6 @@ static void judge_so_far(struct pairing *pairing, const char *fault)
 {
     const struct lp_comparison *comparison = pairing->comparison;
     struct lp_result *result = pairing->result;
-    lp_gate_done(&result->gate);
     lp_warnings_done(&result->warnings);
     free(LP_TAKE(result->error));
     const struct lp_warnings *kept = &pairing->warnings;
@@ -197,7 +197,7 @@ static void judge_so_far(struct pairing *pairing, const char *fault)
     const struct lp_judge_options options = {comparison->bands, comparison->strict, .paired = true,
                                              .arms = true};
     lp_judge(&pairing->sides[1], &pairing->sides[0], &options, result);
-    result->gate.arms = (struct lp_gate_arms){
+    lp_gate_of(result)->arms = (struct lp_gate_arms){
         .a = lp_strdup(comparison->arms[0].label),
         .b = lp_strdup(comparison->arms[1].label),
         .same = are_same(comparison->arms),

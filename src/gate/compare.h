@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gate/bands.h"
-#include "gate/rules.h"
+#include "result/metric_rules.h"
 #include "run/run.h"
 
 /* All is borrowed. */

@@ -7,6 +7,7 @@
 #include "base/interrupt.h"
 #include "base/sanitize.h"
 #include "command/progress_display.h"
+#include "gate/gate.h"
 #include "gate/inputs.h"
 #include "gate/outputs.h"
 #include "plan/secrets.h"
@@ -74,7 +75,7 @@ static int read_files(const struct lp_arguments *arguments, struct side *a, stru
     if (strcmp(first, second) != 0)
         return lp_plan_file_read(second, &b->file, err);
     b->file.document = lp_node_copy(a->file.document);
-    b->file.settle = a->file.settle;
+    b->file.resolve = a->file.resolve;
     return 0;
 }
 
@@ -83,7 +84,7 @@ static int check_side(const struct lp_arguments *arguments, struct side *side, c
 {
     const struct lp_measure measure = {
         .document = side->file.document,
-        .settle = side->file.settle,
+        .settle = side->file.resolve,
         .warnings = &side->file.warnings,
         .own_set = own_set,
     };

@@ -5,8 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "gate/rules.h"
 #include "result/inputs.h"
+#include "result/metric_rules.h"
+#include "result/result.h"
 
 /* The most runs a side that the gate will suggest. */
 #define LP_GATE_RUNS_MAX 1000
@@ -90,3 +91,11 @@ size_t lp_gate_count(const struct lp_gate *gate, enum lp_gate_verdict verdict);
 bool lp_gate_has_gaps(const struct lp_gate *gate);
 /* How many of a side's runs reported the metric. */
 size_t lp_gate_side_reported(const struct lp_gate_side *side);
+
+extern const struct lp_result_kind lp_gate_kind;
+
+/* The figures of a result of this kind. */
+static inline struct lp_gate *lp_gate_of(const struct lp_result *result)
+{
+    return lp_result_body(result, &lp_gate_kind);
+}

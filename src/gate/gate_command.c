@@ -1,4 +1,5 @@
 #include "gate/baseline_json.h"
+#include "gate/gate.h"
 #include "gate/inputs.h"
 #include "gate/judge.h"
 #include "gate/outputs.h"
@@ -75,10 +76,10 @@ static int run(const struct lp_arguments *arguments)
         .paired = lp_arguments_has(arguments, "paired"),
     };
     lp_judge(&got, &baseline.metrics, &options, &result);
-    result.gate.baseline = lp_strdup(lp_arguments_value(arguments, "baseline"));
-    result.gate.baseline_origin = LP_TAKE(baseline.origin);
-    result.gate.baseline_reason = LP_TAKE(baseline.reason);
-    result.gate.inputs = LP_MOVE(got.inputs);
+    lp_gate_of(&result)->baseline = lp_strdup(lp_arguments_value(arguments, "baseline"));
+    lp_gate_of(&result)->baseline_origin = LP_TAKE(baseline.origin);
+    lp_gate_of(&result)->baseline_reason = LP_TAKE(baseline.reason);
+    lp_gate_of(&result)->inputs = LP_MOVE(got.inputs);
     return lp_gate_outputs_deliver(arguments, &result);
 }
 

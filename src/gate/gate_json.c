@@ -1,5 +1,6 @@
 #include "gate/gate_json.h"
 
+#include "gate/gate.h"
 #include "gate/value_json.h"
 #include "result/fields.h"
 #include "result/inputs_json.h"
@@ -66,7 +67,7 @@ static json_t *arms_json(const struct lp_gate_arms *arms)
 
 void lp_gate_json_write(json_t *root, const struct lp_result *result)
 {
-    const struct lp_gate *gate = &result->gate;
+    const struct lp_gate *gate = lp_gate_of(result);
     json_t *metrics = json_array();
     for (size_t i = 0; i < gate->count; i++)
         json_array_append_new(metrics, metric_json(&gate->metrics[i]));
@@ -143,7 +144,7 @@ static void read_arms(struct lp_cursor at, struct lp_gate_arms *arms)
 
 void lp_gate_json_read(struct lp_cursor root, struct lp_result *result)
 {
-    struct lp_gate *gate = &result->gate;
+    struct lp_gate *gate = lp_gate_of(result);
     gate->verdict = read_verdict(root);
     gate->strict = lp_cursor_bool_or_false(lp_cursor_field(root, "strict"));
     gate->paired = lp_cursor_bool_or_false(lp_cursor_field(root, "paired"));

@@ -5,11 +5,10 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "compat/fio/output/fio_json.h"
-#include "compat/fio/output/metrics.h"
-#include "gate/extract.h"
 #include "gate/sides.h"
+#include "result/metrics.h"
 #include "result/result_json.h"
+#include "text/format.h"
 #include "text/json/json.h"
 
 const char lp_band_help[] = "Other bands, as [JOB:]METRIC=WARN,FAIL with wildcards: "
@@ -28,16 +27,14 @@ static void pass_on_warnings(const struct lp_warnings *own, const char *name,
     }
 }
 
-static int read_result(const struct lp_input *input, struct lp_metrics *run,
-                       struct lp_input_summary *account, struct lp_warnings *warnings,
-                       struct lp_error *err)
+static int read_result(const struct lp_metrics_reading *reading, struct lp_error *err)
 {
     LP_AUTO(lp_result_done) struct lp_result result = {0};
-    int rc = lp_result_json_parse(input, &result, err);
+    int rc = lp_result_json_parse(reading->input, &result, err);
     if (rc == 0)
-        rc = lp_extract(&result, input->name, run, err);
-    account->used = run->job_count;
-    pass_on_warnings(&result.warnings, input->name, warnings);
+        rc = lp_metrics_from_result(&result, reading->input->name, reading->metrics, err);
+    reading->account->used = reading->metrics->job_count;
+    pass_on_warnings(&result.warnings, reading->input->name, reading->warnings);
     return rc;
 }
 
@@ -69,15 +66,14 @@ static int read_run(const char *path, struct lp_metrics *run, struct lp_warnings
     int rc = lp_input_read(path, LP_RESULT_BYTES_MAX, &input, err);
     if (rc < 0)
         return rc;
-    bool ours = strstr(input.data, "\"" LP_RESULT_FORMAT "\"") != NULL;
-    if (!ours && !lp_fio_json_sniff(&input))
+    const struct lp_file_format *format = lp_file_format_sniff_input(LP_CONTENT_METRICS, &input);
+    if (!format)
         return refuse(&input, err);
     struct lp_input_summary *account = LP_APPEND(run->inputs.items, run->inputs.count);
     account->name = lp_strdup(input.name);
-    account->format = lp_strdup(ours ? "longpole" : "fio");
+    account->format = lp_strdup(format->name);
     account->id = identify(&input);
-    return ours ? read_result(&input, run, account, warnings, err)
-                : lp_fio_json_metrics(&input, run, account, warnings, err);
+    return format->read_metrics(&(struct lp_metrics_reading){&input, run, account, warnings}, err);
 }
 
 static void assume_machine(struct lp_origin *origin, const struct lp_origin *here)
@@ -139,3 +135,9 @@ int lp_gate_inputs_bands(const struct lp_arguments *arguments, struct lp_bands *
     }
     return 0;
 }
+
+const struct lp_file_format lp_result_metrics_format = {
+    .name = "longpole",
+    .sniff = lp_result_json_sniff,
+    .read_metrics = read_result,
+};

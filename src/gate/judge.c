@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "gate/evidence.h"
+#include "gate/gate.h"
 #include "gate/sides.h"
 
 struct judging {
@@ -88,7 +89,7 @@ static void judge_metric(const struct judging *judging, const struct match *matc
     const struct lp_band band = lp_bands_find(judging->options->bands, match->job, match->name);
     if (isnan(band.fail))
         return;
-    struct lp_gate *gate = &judging->result->gate;
+    struct lp_gate *gate = lp_gate_of(judging->result);
     struct lp_gate_metric *judgement = LP_APPEND(gate->metrics, gate->count);
     *judgement = (struct lp_gate_metric){
         .job = lp_strdup(match->job),
@@ -213,7 +214,7 @@ static char *fault_of(const struct lp_metrics *got, const struct lp_metrics *wan
 static void note_failures(const struct judging *judging, const struct lp_metrics *got,
                           const struct lp_metrics *want)
 {
-    struct lp_gate *gate = &judging->result->gate;
+    struct lp_gate *gate = lp_gate_of(judging->result);
     bool arms = judging->options->arms;
     const char *const breaches[] = {got->breach, want->breach};
     for (size_t i = 0; i < LP_COUNT(breaches); i++)
@@ -235,8 +236,7 @@ void lp_judge(const struct lp_metrics *got, const struct lp_metrics *want,
               const struct lp_judge_options *options, struct lp_result *result)
 {
     const struct judging judging = {options, result};
-    struct lp_gate *gate = &result->gate;
-    result->kind = LP_KIND_GATE;
+    struct lp_gate *gate = lp_result_set_kind(result, &lp_gate_kind);
     result->error = fault_of(got, want);
     result->status = result->error ? LP_STATUS_INCOMPLETE : LP_STATUS_COMPLETE;
     gate->strict = options->strict;

@@ -1,5 +1,7 @@
 #include "gate/outputs.h"
 
+#include "gate/gate.h"
+
 /* Each is named for its renderer. */
 const struct lp_flag lp_gate_output_flags[] = {
     {"junit", .value = "FILE", .help = "Write JUnit XML, with a test for each metric."},
@@ -33,7 +35,7 @@ static int status_of(const struct lp_gate *gate)
 int lp_gate_outputs_deliver(const struct lp_arguments *arguments, const struct lp_result *result)
 {
     const struct lp_outputs outputs = outputs_from(arguments);
-    int status = status_of(&result->gate);
+    int status = status_of(lp_gate_of(result));
     for (const struct lp_flag *flag = lp_gate_output_flags; flag->name; flag++) {
         const char *path = lp_arguments_value(arguments, flag->name);
         struct lp_error err;
@@ -43,7 +45,7 @@ int lp_gate_outputs_deliver(const struct lp_arguments *arguments, const struct l
     }
     int delivered = lp_outputs_deliver(&outputs, result);
     /* With --json or in a quiet CI log, nobody would see the report say so. */
-    if (result->gate.verdict == LP_GATE_UNMEASURED && delivered == LP_EXIT_OK)
+    if (lp_gate_of(result)->verdict == LP_GATE_UNMEASURED && delivered == LP_EXIT_OK)
         fputs("warning: NOTHING WAS GATED; the verdict is unmeasured\n", stderr);
     return delivered != LP_EXIT_OK ? delivered : status;
 }

@@ -1,5 +1,6 @@
 #include "gate/sides.h"
 
+#include "base/units.h"
 #include <math.h>
 #include <string.h>
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "result/fields.h"
+#include "scale/scale.h"
 
 static bool is_class(const char *metric)
 {

@@ -1,7 +1,7 @@
 /* What the baseline file and a gate's result spell alike. */
 #pragma once
 
-#include "gate/rules.h"
+#include "result/metric_rules.h"
 #include "text/json/cursor.h"
 
 /* A number, null for NAN, or the name of a growth class. */

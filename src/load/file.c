@@ -5,21 +5,9 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "compat/fio/output/fio_json.h"
-#include "compat/fio/output/load.h"
+#include "load/load.h"
 #include "result/result_json.h"
-
-struct reading {
-    const struct lp_input *input;
-    const struct lp_hlog_options *options;
-    struct lp_result *result;
-    struct lp_input_summary *account;
-};
-
-static bool sniff_result(const struct lp_input *input)
-{
-    return strstr(input->data, "\"" LP_RESULT_FORMAT "\"") != NULL;
-}
+#include "text/format.h"
 
 /* Its warnings are about that run alone, but for one: merging brings more samples. */
 static void attribute_warnings(struct lp_warnings *warnings, const char *name)
@@ -30,40 +18,21 @@ static void attribute_warnings(struct lp_warnings *warnings, const char *name)
             lp_warnings_add(warnings, own.items[i].code, "%s: %s", name, own.items[i].message);
 }
 
-static int read_result(const struct reading *reading, struct lp_error *err)
+static int read_result(const struct lp_load_reading *reading, struct lp_error *err)
 {
+    lp_result_done(reading->result);
     int rc = lp_result_json_parse(reading->input, reading->result, err);
     if (rc < 0)
         return rc;
-    if (reading->result->kind != LP_KIND_LOAD)
+    if (reading->result->kind != &lp_load_kind)
         return lp_error_invalid(err, "%s: is a %s result; only load results can be merged",
-                                reading->input->name, lp_kind_names[reading->result->kind]);
-    const struct lp_load *load = &reading->result->load;
+                                reading->input->name, reading->result->kind->name);
+    const struct lp_load *load = lp_load_of(reading->result);
     for (size_t i = 0; i < load->step_count; i++)
         reading->account->used += load->steps[i].row_count;
     attribute_warnings(&reading->result->warnings, reading->input->name);
     return 0;
 }
-
-static int read_fio(const struct reading *reading, struct lp_error *err)
-{
-    return lp_fio_json_load(reading->input, reading->result, reading->account, err);
-}
-
-static int read_hlog(const struct reading *reading, struct lp_error *err)
-{
-    return lp_hlog_read(reading->input, reading->options, reading->result, reading->account, err);
-}
-
-static const struct format {
-    const char *name;
-    bool (*sniff)(const struct lp_input *input);
-    int (*read)(const struct reading *reading, struct lp_error *err);
-} formats[] = {
-    {"longpole", sniff_result, read_result},
-    {"fio", lp_fio_json_sniff, read_fio},
-    {"hlog", lp_hlog_sniff, read_hlog},
-};
 
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
@@ -89,9 +58,9 @@ static char *identify(const struct lp_result *result, const char *name)
     if (result->run_id)
         return lp_strdup(result->run_id);
     uint64_t hash = 0;
-    for (size_t i = 0; i < result->load.step_count; i++)
-        for (size_t j = 0; j < result->load.steps[i].row_count; j++)
-            hash = hash_row(hash, &result->load.steps[i].rows[j]);
+    for (size_t i = 0; i < lp_load_of(result)->step_count; i++)
+        for (size_t j = 0; j < lp_load_of(result)->steps[i].row_count; j++)
+            hash = hash_row(hash, &lp_load_of(result)->steps[i].rows[j]);
     /* Runs that failed before any I/O have no figures to tell them apart. */
     if (hash == 0)
         hash = hash_text(0, name);
@@ -117,20 +86,12 @@ static void sign(struct lp_result *result, struct lp_input_summary *account)
     LP_AUTO(lp_freep) char *whole = identify(result, account->name);
     LP_AUTO(lp_freep) char *opening = account->id;
     account->id = opening ? lp_format("%s+%s", whole, opening) : LP_TAKE(whole);
-    lp_inputs_add_copy(&result->load.inputs, account);
-    for (size_t i = 0; i < result->load.step_count; i++) {
-        struct lp_step *step = &result->load.steps[i];
+    lp_inputs_add_copy(&lp_load_of(result)->inputs, account);
+    for (size_t i = 0; i < lp_load_of(result)->step_count; i++) {
+        struct lp_step *step = &lp_load_of(result)->steps[i];
         for (size_t j = 0; j < step->row_count; j++)
             name_sources(&step->rows[j], account->name, step->agents_expected > 1);
     }
-}
-
-static const struct format *sniff(const struct lp_input *input)
-{
-    for (size_t i = 0; i < LP_COUNT(formats); i++)
-        if (formats[i].sniff(input))
-            return &formats[i];
-    return NULL;
 }
 
 static int refuse(const struct lp_input *input, struct lp_error *err)
@@ -152,7 +113,7 @@ int lp_load_file_read(const char *path, const struct lp_hlog_options *options,
     int rc = lp_input_read(path, LP_RESULT_BYTES_MAX, &input, err);
     if (rc < 0)
         return rc;
-    const struct format *format = sniff(&input);
+    const struct lp_file_format *format = lp_file_format_sniff_input(LP_CONTENT_LOAD, &input);
     if (!format)
         return refuse(&input, err);
 
@@ -161,11 +122,18 @@ int lp_load_file_read(const char *path, const struct lp_hlog_options *options,
     account->name = lp_strdup(input.name);
     account->format = lp_strdup(format->name);
     LP_AUTO(lp_result_done) struct lp_result result = {0};
-    rc = format->read(&(struct reading){&input, options, &result, account}, err);
+    lp_result_set_kind(&result, &lp_load_kind);
+    rc = format->read_load(&(struct lp_load_reading){&input, options, &result, account}, err);
     if (rc < 0)
         return rc;
-    if (result.load.inputs.count == 0)
+    if (lp_load_of(&result)->inputs.count == 0)
         sign(&result, account);
     *out = LP_MOVE(result);
     return 0;
 }
+
+const struct lp_file_format lp_result_load_format = {
+    .name = "longpole",
+    .sniff = lp_result_json_sniff,
+    .read_load = read_result,
+};

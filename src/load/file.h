@@ -8,3 +8,12 @@
  * releases it with lp_result_done(). */
 int lp_load_file_read(const char *path, const struct lp_hlog_options *options,
                       struct lp_result *out, struct lp_error *err);
+
+/* What a format's read_load() works with. It fills `result`, an empty load, and counts its records.
+ */
+struct lp_load_reading {
+    const struct lp_input *input;
+    const struct lp_hlog_options *options;
+    struct lp_result *result;
+    struct lp_input_summary *account;
+};

@@ -8,7 +8,10 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "load/file.h"
+#include "load/load.h"
 #include "stats/hdr_encoding.h"
+#include "text/format.h"
 #include "text/lines.h"
 
 /* A time this far below a date is an offset, and no date itself. */
@@ -252,16 +255,10 @@ static void state_unit(const struct reader *reader, struct lp_result *result)
                         "an .hlog has no unit, so nanoseconds are assumed; --unit gives another");
 }
 
-bool lp_hlog_sniff(const struct lp_input *input)
-{
-    return strstr(input->data, "HIST") || strstr(input->data, "StartTimestamp") ||
-           strstr(input->data, "#[StartTime:") || strstr(input->data, "#[Histogram log");
-}
-
 int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *options,
                  struct lp_result *result, struct lp_input_summary *account, struct lp_error *err)
 {
-    struct lp_step *step = LP_APPEND(result->load.steps, result->load.step_count);
+    struct lp_step *step = LP_APPEND(lp_load_of(result)->steps, lp_load_of(result)->step_count);
     *step = (struct lp_step){
         .repeat = 1, .agents_expected = 1, .agents_reported = 1, .cpu_s = NAN, .busy = NAN};
     LP_AUTO(reader_done)
@@ -280,3 +277,21 @@ int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *opt
     state_unit(&reader, result);
     return 0;
 }
+
+static bool sniff(const struct lp_file_format_sample *sample)
+{
+    const char *text = sample->text.data;
+    return strstr(text, "HIST") || strstr(text, "StartTimestamp") || strstr(text, "#[StartTime:") ||
+           strstr(text, "#[Histogram log");
+}
+
+static int read_load(const struct lp_load_reading *reading, struct lp_error *err)
+{
+    return lp_hlog_read(reading->input, reading->options, reading->result, reading->account, err);
+}
+
+const struct lp_file_format lp_hlog_format = {
+    .name = "hlog",
+    .sniff = sniff,
+    .read_load = read_load,
+};

@@ -1,6 +1,7 @@
 /* HdrHistogram's interval log, read as a load result of one step with a row for each tag. */
 #pragma once
 
+#include "load/load.h"
 #include "result/result.h"
 #include "text/input.h"
 
@@ -13,8 +14,7 @@ struct lp_hlog_options {
     double from_s, to_s; /* Only intervals that start in between, from StartTime; NAN is open. */
 };
 
-bool lp_hlog_sniff(const struct lp_input *input);
-/* Fills a zeroed result, which is the caller's to release even after an error, and counts each
+/* Fills an empty load result, which is the caller's to release even after an error, and counts each
  * interval in `account`, whose `id` becomes that of the first dated one with samples, if any is
  * used. Errors start "NAME:LINE". */
 int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *options,

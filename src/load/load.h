@@ -7,6 +7,7 @@
 #include "load/spans.h"
 #include "load/timeline.h"
 #include "result/inputs.h"
+#include "result/result.h"
 #include "stats/histogram.h"
 
 /* A progression varies one key; a grid, two. */
@@ -177,3 +178,11 @@ void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *row);
  * nothing was due, or the outcomes are unknown. */
 double lp_row_errors(const struct lp_row *row);
 double lp_row_shortfall(const struct lp_row *row);
+
+extern const struct lp_result_kind lp_load_kind;
+
+/* The figures of a result of this kind. */
+static inline struct lp_load *lp_load_of(const struct lp_result *result)
+{
+    return lp_result_body(result, &lp_load_kind);
+}

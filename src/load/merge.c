@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "load/load.h"
 #include "load/merge_step.h"
 
 struct lp_merge {
@@ -19,6 +20,7 @@ struct lp_merge *lp_merge_new(bool together)
 {
     struct lp_merge *merge = lp_alloc(sizeof *merge);
     merge->together = together;
+    lp_result_set_kind(&merge->result, &lp_load_kind);
     return merge;
 }
 
@@ -115,7 +117,7 @@ static bool same_setting(const struct lp_load *load, const struct lp_step *a,
 /* A setting that only a later input has goes last, or into its place in a rising progression. */
 static size_t place_of_new_setting(const struct lp_merge *merge, const struct lp_step *step)
 {
-    if (merge->added == 0 || merge->result.load.varied_count != 1)
+    if (merge->added == 0 || lp_load_of(&merge->result)->varied_count != 1)
         return merge->step_count;
     size_t location = merge->step_count;
     for (size_t i = merge->step_count; i > 0; i--) {
@@ -133,7 +135,7 @@ static struct lp_step_sum *sum_for(struct lp_merge *merge, const struct lp_step 
     size_t location = SIZE_MAX;
     for (size_t i = 0; i < merge->step_count; i++) {
         const struct lp_step *other = &merge->steps[i].step;
-        if (!same_setting(&merge->result.load, other, step))
+        if (!same_setting(lp_load_of(&merge->result), other, step))
             continue;
         if (other->repeat == step->repeat)
             return &merge->steps[i];
@@ -194,16 +196,16 @@ static void add_probes(struct lp_probe_records *merged, const struct lp_probe_re
 int lp_merge_add(struct lp_merge *merge, const struct lp_result *input, const char *name,
                  struct lp_error *err)
 {
-    const struct lp_load *load = &input->load;
-    int rc = check_new(&merge->result.load.inputs, &load->inputs, err);
+    const struct lp_load *load = lp_load_of(input);
+    int rc = check_new(&lp_load_of(&merge->result)->inputs, &load->inputs, err);
     if (rc == 0 && merge->added > 0)
-        rc = check_varied(&merge->result.load, load, err);
+        rc = check_varied(lp_load_of(&merge->result), load, err);
     if (rc == 0)
         rc = weigh(merge, load, err);
     if (rc < 0)
         return lp_error_wrap(err, rc, "%s", name);
 
-    add_heading(&merge->result.load, load, merge->added == 0);
+    add_heading(lp_load_of(&merge->result), load, merge->added == 0);
     add_status(merge, input, name);
     add_probes(&merge->result.probes, &input->probes, name);
     for (size_t i = 0; i < input->warnings.count; i++)
@@ -232,7 +234,7 @@ static void warn_of_overlap(struct lp_merge *merge, const struct lp_row_sum *sum
 
 static void warn_of_step(struct lp_merge *merge, const struct lp_step_sum *sum)
 {
-    LP_AUTO(lp_freep) char *label = lp_load_label(&merge->result.load, sum->step.values);
+    LP_AUTO(lp_freep) char *label = lp_load_label(lp_load_of(&merge->result), sum->step.values);
     LP_AUTO(lp_freep) char *where = lp_format("%s%s", *label ? " at " : "", label);
     if (sum->parts < merge->added)
         lp_warnings_add(&merge->result.warnings, "uneven", "a step%s is in only %zu of %zu inputs",
@@ -243,7 +245,7 @@ static void warn_of_step(struct lp_merge *merge, const struct lp_step_sum *sum)
 
 static void warn_of_mixed_latency(struct lp_result *result)
 {
-    const struct lp_inputs *inputs = &result->load.inputs;
+    const struct lp_inputs *inputs = &lp_load_of(result)->inputs;
     bool clat = false;
     bool other = false;
     for (size_t i = 0; i < inputs->count; i++) {
@@ -259,7 +261,7 @@ static void warn_of_mixed_latency(struct lp_result *result)
 
 struct lp_result lp_merge_take(struct lp_merge *merge)
 {
-    struct lp_load *load = &merge->result.load;
+    struct lp_load *load = lp_load_of(&merge->result);
     for (size_t i = 0; i < merge->step_count; i++) {
         warn_of_step(merge, &merge->steps[i]);
         *LP_APPEND(load->steps, load->step_count) =

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "load/load.h"
 #include "result/result.h"
 
 struct lp_merge;

@@ -64,7 +64,7 @@ static int add_file(struct lp_merge *merge, const char *path, const struct lp_hl
     if (rc < 0)
         return rc;
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
-    bool is_log = !input.run_id && strcmp(input.load.inputs.items[0].format, "hlog") == 0;
+    bool is_log = !input.run_id && strcmp(lp_load_of(&input)->inputs.items[0].format, "hlog") == 0;
     if (!is_log && !is_whole(options))
         lp_warnings_add(&input.warnings, "ignored",
                         "%s is used whole and as it is: --unit, --tag, --from, --to, --job and "

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "gate/extract.h"
+#include "load/metrics.h"
 
 /* "reads @ parallelism=16", spelt the same however the plan wrote the value. New. */
 static char *job_at_step(const struct lp_load *load, const struct lp_step *step, const char *job)
@@ -88,7 +88,7 @@ static void add_progression(const struct lp_load *load, struct lp_metrics *metri
     }
     if (load->varied[0].unit == LP_UNIT_DURATION)
         last.value /= 1e9;
-    struct lp_metric_job *job = lp_metrics_job(metrics, LP_EXTRACT_STEPS_JOB);
+    struct lp_metric_job *job = lp_metrics_job(metrics, LP_METRIC_STEPS_JOB);
     if (is_rising(load))
         lp_metric_add_run(job, "last_held_step", last);
     else

@@ -2,7 +2,7 @@
  * left out: they change from one CI run to the next, and leave the figures comparable. */
 #include <string.h>
 
-#include "gate/extract.h"
+#include "load/metrics.h"
 
 struct listing {
     const struct lp_load *load;
@@ -91,6 +91,6 @@ void lp_extract_workload(const struct lp_load *load, struct lp_metrics *metrics)
     }
     for (size_t i = 0; i < load->varied_count; i++) {
         LP_AUTO(lp_freep) char *key = lp_format("vary[%zu]", i);
-        lp_metrics_set_workload(metrics, LP_EXTRACT_STEPS_JOB, key, load->varied[i].key);
+        lp_metrics_set_workload(metrics, LP_METRIC_STEPS_JOB, key, load->varied[i].key);
     }
 }

@@ -12,7 +12,7 @@ typedef int lp_plan_resolve(struct lp_node *document, uint32_t usable_cpus,
 struct lp_plan_file {
     struct lp_node *document;
     struct lp_warnings warnings; /* What the file has that means nothing here. */
-    lp_plan_resolve *settle;     /* NULL if the format needs none. */
+    lp_plan_resolve *resolve;    /* NULL if the format needs none. */
 };
 
 /* The content tells the format. Call lp_plan_file_done() on the zeroed file in any case. */

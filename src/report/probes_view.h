@@ -1,8 +1,8 @@
 /* What the liveness probes saw. */
 #pragma once
 
-#include "plan/probes.h"
 #include "report/view/view.h"
+#include "result/probe_records.h"
 
 /* A breach outranks any figure, so these come before the other findings. */
 void lp_probes_view_findings(const struct lp_probe_records *records, struct lp_view *view);

@@ -2,18 +2,7 @@
 
 #include <inttypes.h>
 
-#include "gate/view/view.h"
-#include "load/view/view.h"
 #include "report/probes_view.h"
-#include "scale/view/view.h"
-#include "tasks/view/view.h"
-
-static void (*const builders[])(const struct lp_result *result, struct lp_view *view) = {
-    [LP_KIND_LOAD] = lp_load_view,
-    [LP_KIND_SCALE] = lp_scale_view,
-    [LP_KIND_TASKS] = lp_tasks_view,
-    [LP_KIND_GATE] = lp_gate_view,
-};
 
 static void add_status(const struct lp_result *result, struct lp_view *view)
 {
@@ -31,9 +20,9 @@ static void add_checks(const struct lp_result *result, struct lp_view *view)
     bool complete = result->status == LP_STATUS_COMPLETE;
     lp_view_add_check(view, complete ? LP_CHECK_PASSED : LP_CHECK_UNDECIDED, "run", "complete",
                       "%s", result->error ? result->error : lp_status_names[result->status]);
-    if (result->kind != LP_KIND_LOAD || !complete)
+    if (!result->kind->held || !complete)
         return;
-    bool held = lp_load_any_held(&result->load);
+    bool held = result->kind->held(result);
     lp_view_add_check(view, held ? LP_CHECK_PASSED : LP_CHECK_FAILED, "run", "limits",
                       "%s step held its limits", held ? "a" : "no");
 }
@@ -70,6 +59,6 @@ void lp_result_view(const struct lp_result *result, struct lp_view *view)
         lp_lines_add(&view->warnings, "%s", result->warnings.items[i].message);
     add_checks(result, view);
     add_origin(result, view);
-    builders[result->kind](result, view);
+    result->kind->view(result, view);
     lp_probes_view_table(&result->probes, view);
 }

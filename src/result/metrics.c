@@ -142,3 +142,32 @@ void lp_metrics_finalize(struct lp_metrics *metrics)
         for (size_t j = 0; j < metrics->jobs[i].count; j++)
             settle(&metrics->jobs[i].metrics[j]);
 }
+
+static char *breach_of(const struct lp_result *result, const char *name)
+{
+    const struct lp_probe_record *probe = lp_probe_records_breached(&result->probes);
+    if (!probe)
+        return NULL;
+    return lp_format("the liveness probe \"%s\" was breached in %s%s%s", probe->name, name,
+                     probe->first_breach ? ": " : "",
+                     probe->first_breach ? probe->first_breach : "");
+}
+
+int lp_metrics_from_result(const struct lp_result *result, const char *name,
+                           struct lp_metrics *metrics, struct lp_error *err)
+{
+    if (!result->kind->metrics)
+        return lp_error_invalid(err, "%s is a gate's verdict; give the results that it judged",
+                                name);
+    if (result->status != LP_STATUS_COMPLETE)
+        metrics->fault =
+            lp_format("%s %s%s%s", name,
+                      result->status == LP_STATUS_INTERRUPTED ? "was interrupted" : "is incomplete",
+                      result->error ? ": " : "", result->error ? result->error : "");
+    result->kind->metrics(result, name, metrics);
+    metrics->kind = lp_strdup(result->kind->name);
+    metrics->origin = lp_origin_copy_machine(&result->origin);
+    metrics->run_count = 1;
+    metrics->breach = breach_of(result, name);
+    return 0;
+}

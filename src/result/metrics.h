@@ -3,8 +3,10 @@
  * to; a zeroed struct is empty. */
 #pragma once
 
-#include "gate/rules.h"
+#include "result/inputs.h"
+#include "result/metric_rules.h"
 #include "result/result.h"
+#include "stats/histogram.h"
 
 /* What a reader must know of a value. */
 enum lp_metric_mark {
@@ -72,3 +74,19 @@ void lp_metrics_set_workload(struct lp_metrics *metrics, const char *job, const 
 
 /* Sets each metric's value and marks from its runs. */
 void lp_metrics_finalize(struct lp_metrics *metrics);
+
+/* Fills zeroed metrics from a result of any kind, with a value for each repeat. `name` is what
+ * messages call the result. Fails only for a gate's own result. */
+int lp_metrics_from_result(const struct lp_result *result, const char *name,
+                           struct lp_metrics *metrics, struct lp_error *err);
+
+/* The job that holds the metrics of a progression as a whole. */
+#define LP_METRIC_STEPS_JOB "steps"
+
+/* What a format's read_metrics() works with. It fills the zeroed `metrics` with one run's. */
+struct lp_metrics_reading {
+    const struct lp_input *input;
+    struct lp_metrics *metrics;
+    struct lp_input_summary *account;
+    struct lp_warnings *warnings;
+};

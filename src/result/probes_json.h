@@ -1,7 +1,7 @@
 /* A result's `probes` list, which is left out where the plan had none. */
 #pragma once
 
-#include "plan/probes.h"
+#include "result/probe_records.h"
 #include "text/json/cursor.h"
 
 void lp_probes_json_write(json_t *root, const struct lp_probe_records *records);

@@ -3,14 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const lp_kind_names[] = {
-    [LP_KIND_LOAD] = "load",
-    [LP_KIND_SCALE] = "scale",
-    [LP_KIND_TASKS] = "tasks",
-    [LP_KIND_GATE] = "gate",
-    NULL,
-};
-
 const char *const lp_status_names[] = {
     [LP_STATUS_COMPLETE] = "complete",
     [LP_STATUS_INCOMPLETE] = "incomplete",
@@ -66,6 +58,21 @@ void lp_warnings_done(struct lp_warnings *warnings)
     *warnings = (struct lp_warnings){0};
 }
 
+static void free_body(struct lp_result *result)
+{
+    if (result->kind)
+        result->kind->done(result);
+    free(result->body);
+}
+
+void *lp_result_set_kind(struct lp_result *result, const struct lp_result_kind *kind)
+{
+    free_body(result);
+    result->kind = kind;
+    result->body = lp_alloc(kind->body_size);
+    return result->body;
+}
+
 void lp_result_done(struct lp_result *result)
 {
     free(result->run_id);
@@ -74,15 +81,11 @@ void lp_result_done(struct lp_result *result)
     lp_warnings_done(&result->warnings);
     lp_staging_done(&result->staging);
     lp_probe_records_done(&result->probes);
-    lp_timings_done(&result->samples);
-    lp_load_done(&result->load);
-    lp_scale_done(&result->scale);
-    lp_tasks_done(&result->tasks);
-    lp_gate_done(&result->gate);
+    free_body(result);
     *result = (struct lp_result){0};
 }
 
 bool lp_result_has_seed(const struct lp_result *result)
 {
-    return result->kind == LP_KIND_LOAD ? result->load.inputs.count == 0 : result->origin.seed != 0;
+    return result->kind->has_seed ? result->kind->has_seed(result) : result->origin.seed != 0;
 }

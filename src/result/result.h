@@ -2,23 +2,14 @@
  * NAN in a double means "not measured", which is null in JSON. */
 #pragma once
 
-#include "gate/gate.h"
-#include "load/load.h"
-#include "plan/probes.h"
 #include "result/staging.h"
-#include "scale/scale.h"
-#include "scale/timings.h"
-#include "tasks/tasks.h"
+
+#include "base/error.h"
+#include "result/probe_records.h"
+#include "text/json/cursor.h"
+#include <assert.h>
 
 #define LP_RESULT_VERSION 1
-
-enum lp_kind {
-    LP_KIND_LOAD,
-    LP_KIND_SCALE,
-    LP_KIND_TASKS,
-    LP_KIND_GATE,
-};
-extern const char *const lp_kind_names[]; /* Ends with NULL. */
 
 enum lp_status {
     LP_STATUS_COMPLETE,
@@ -54,24 +45,54 @@ struct lp_warnings {
 };
 
 struct lp_result {
-    enum lp_kind kind;
+    const struct lp_result_kind *kind; /* NULL until lp_result_set_kind(). */
+    void *body;                        /* The figures, in the kind's own struct. */
     enum lp_status status;
     char *run_id;
     struct lp_origin origin;
     struct lp_warnings warnings;
-    char *error;               /* What made it incomplete, or NULL. */
+    char *error; /* What made it incomplete, or NULL. */
+
     struct lp_staging staging; /* Where a provider made hosts. */
     struct lp_probe_records probes;
-    struct lp_timings samples; /* What `grow` measured. */
-
-    /* Only the member of its kind holds anything. */
-    struct lp_load load;
-    struct lp_scale scale;
-    struct lp_tasks tasks;
-    struct lp_gate gate;
 };
 
+struct lp_metrics;
+struct lp_view;
+
+/* All that `report` and `gate` need of a kind of result. Each lives in its feature's kind.c. */
+struct lp_result_kind {
+    const char *name;
+    size_t body_size;
+    /* Frees what the body points to. */
+    void (*done)(struct lp_result *result);
+    /* The fields that the kind adds to those of every result. */
+    void (*write)(json_t *root, const struct lp_result *result);
+    void (*read)(struct lp_cursor root, struct lp_result *result);
+    void (*view)(const struct lp_result *result, struct lp_view *view);
+    /* Adds a value for each repeat. `name` is what messages call the result. NULL for a gate's
+     * verdict, which cannot be gated again. */
+    void (*metrics)(const struct lp_result *result, const char *name, struct lp_metrics *metrics);
+    /* Whether any step held its limits. NULL for a kind that has none. */
+    bool (*held)(const struct lp_result *result);
+    /* Whether origin.seed is the one that was used. If NULL, any seed but 0 is. */
+    bool (*has_seed)(const struct lp_result *result);
+};
+
+/* Ends with NULL. cli/tables.c defines it. */
+extern const struct lp_result_kind *const lp_result_kinds[];
+
+/* Gives the result an empty body of that kind, in place of any that it had, and returns it. */
+void *lp_result_set_kind(struct lp_result *result, const struct lp_result_kind *kind);
 void lp_result_done(struct lp_result *result);
+
+static inline void *lp_result_body(const struct lp_result *result,
+                                   const struct lp_result_kind *kind)
+{
+    assert(result->kind == kind);
+    return result->body;
+}
+
 /* Whether origin.seed means anything: it does not where the figures came from other files. */
 bool lp_result_has_seed(const struct lp_result *result);
 

@@ -4,35 +4,10 @@
 #include <string.h>
 
 #include "base/atomic_file.h"
-#include "gate/gate_json.h"
-#include "load/load_json.h"
 #include "result/fields.h"
 #include "result/probes_json.h"
 #include "result/staging_json.h"
-#include "scale/samples_json.h"
-#include "scale/scale_json.h"
-#include "tasks/tasks_json.h"
 #include "text/json/memory.h"
-
-static void write_load(json_t *root, const struct lp_result *result)
-{
-    lp_load_json_write(root, &result->load);
-}
-
-static void read_load(struct lp_cursor root, struct lp_result *result)
-{
-    lp_load_json_read(root, &result->load);
-}
-
-static const struct {
-    void (*write)(json_t *root, const struct lp_result *result);
-    void (*read)(struct lp_cursor root, struct lp_result *result);
-} kinds[] = {
-    [LP_KIND_LOAD] = {write_load, read_load},
-    [LP_KIND_SCALE] = {lp_scale_json_write, lp_scale_json_read},
-    [LP_KIND_TASKS] = {lp_tasks_json_write, lp_tasks_json_read},
-    [LP_KIND_GATE] = {lp_gate_json_write, lp_gate_json_read},
-};
 
 static json_t *origin_json(const struct lp_origin *origin, bool seeded)
 {
@@ -66,16 +41,15 @@ static json_t *result_json(const void *from)
     json_t *root = json_object();
     lp_json_put(root, "format", lp_json_string(LP_RESULT_FORMAT));
     lp_json_put(root, "version", lp_json_integer(LP_RESULT_VERSION));
-    lp_json_put(root, "kind", lp_json_string(lp_kind_names[result->kind]));
+    lp_json_put(root, "kind", lp_json_string(result->kind->name));
     lp_json_put(root, "status", lp_json_string(lp_status_names[result->status]));
     lp_json_put(root, "error", lp_json_string(result->error));
     lp_json_put(root, "run_id", lp_json_string(result->run_id));
     lp_json_put(root, "origin", origin_json(&result->origin, lp_result_has_seed(result)));
     lp_json_put(root, "warnings", warnings_json(&result->warnings));
-    kinds[result->kind].write(root, result);
+    result->kind->write(root, result);
     lp_probes_json_write(root, &result->probes);
     lp_staging_json_write(root, &result->staging);
-    lp_samples_json_write(root, &result->samples);
     return root;
 }
 
@@ -123,20 +97,31 @@ static void check_format(struct lp_cursor root)
                        LP_RESULT_VERSION);
 }
 
+static const struct lp_result_kind *read_kind(struct lp_cursor at)
+{
+    LP_AUTO(lp_freep) const char **names = NULL;
+    size_t count = 0;
+    while (lp_result_kinds[count]) {
+        const char *name = lp_result_kinds[count]->name;
+        *LP_APPEND(names, count) = name;
+    }
+    *LP_APPEND(names, count) = NULL;
+    return lp_result_kinds[lp_cursor_choice(at, names)];
+}
+
 static void read_result(struct lp_cursor root, struct lp_result *result)
 {
     check_format(root);
-    result->kind = (enum lp_kind)lp_cursor_choice(lp_cursor_field(root, "kind"), lp_kind_names);
+    lp_result_set_kind(result, read_kind(lp_cursor_field(root, "kind")));
     result->status =
         (enum lp_status)lp_cursor_choice(lp_cursor_field(root, "status"), lp_status_names);
     result->error = lp_cursor_copy_or_null(lp_cursor_field(root, "error"));
     result->run_id = lp_cursor_copy_or_null(lp_cursor_field(root, "run_id"));
     result->origin = read_origin(lp_cursor_field(root, "origin"));
     read_warnings(lp_cursor_field(root, "warnings"), &result->warnings);
-    kinds[result->kind].read(root, result);
+    result->kind->read(root, result);
     lp_probes_json_read(root, &result->probes);
     lp_staging_json_read(root, &result->staging);
-    lp_samples_json_read(root, &result->samples);
 }
 
 int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err)
@@ -172,4 +157,9 @@ int lp_result_json_save(const char *path, const struct lp_result *result, struct
     lp_result_json_write(out, result);
     fclose(out);
     return lp_atomic_file_write(path, text, size, err);
+}
+
+bool lp_result_json_sniff(const struct lp_file_format_sample *sample)
+{
+    return strstr(sample->text.data, "\"" LP_RESULT_FORMAT "\"") != NULL;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "result/result.h"
+#include "text/format.h"
 #include "text/input.h"
 
 #define LP_RESULT_FORMAT "longpole-result"
@@ -16,3 +17,5 @@ int lp_result_json_save(const char *path, const struct lp_result *result, struct
 int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error *err);
 /* The same, of a file that is already in memory. */
 int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err);
+
+bool lp_result_json_sniff(const struct lp_file_format_sample *sample);

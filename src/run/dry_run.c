@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/sanitize.h"
+#include "load/load.h"
 #include "run/run.h"
 #include "text/yaml.h"
 
@@ -32,7 +33,7 @@ static double load_time_ns(const struct lp_run *run)
 
 void lp_run_describe(const struct lp_run *run, FILE *out)
 {
-    lp_yaml_write(out, run->result.load.plan);
+    lp_yaml_write(out, lp_load_of(&run->result)->plan);
     size_t steps = run->progression.setting_count * run->plan.repeat;
     bool limited = true;
     for (size_t i = 0; i < run->plan.job_count; i++)

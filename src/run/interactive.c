@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "fleet/coordinator/state.h"
+#include "load/load.h"
 
 #define TURN_NS (100 * LP_MS)
 
@@ -30,8 +31,8 @@ int lp_rounds_await(struct lp_rounds *rounds, struct lp_fleet_run *fleet, struct
             return lp_interrupt_signal() ? -EINTR : rc;
     }
     if (word == LP_ROUND_GO)
-        drop_steps(&result->load);
-    else if (result->load.step_count == 0)
+        drop_steps(lp_load_of(result));
+    else if (lp_load_of(result)->step_count == 0)
         return lp_error_set(err, -ECANCELED, "it was ended before anything was measured");
     return word == LP_ROUND_GO;
 }

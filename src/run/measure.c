@@ -6,7 +6,8 @@
 #include "base/interrupt.h"
 #include "command/flag_values.h"
 #include "command/progress_display.h"
-#include "compat/io_tester/properties.h"
+#include "load/load.h"
+#include "plan/io_properties.h"
 #include "plan/path.h"
 #include "run/run.h"
 
@@ -119,8 +120,8 @@ static char *write_own_report(const struct lp_measure *measure, const struct lp_
     char *text = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);
-    if (run->result.load.step_count > 0)
-        measure->write_step(out, &run->plan, &run->result.load.steps[0]);
+    if (lp_load_of(&run->result)->step_count > 0)
+        measure->write_step(out, &run->plan, &lp_load_of(&run->result)->steps[0]);
     fclose(out);
     return text;
 }

@@ -10,6 +10,7 @@
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "engine/step.h"
+#include "load/load.h"
 #include "result/origin.h"
 #include "result/result_json.h"
 #include "run/self_check.h"
@@ -56,13 +57,13 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
         return rc;
 
     struct lp_result *result = &run->result;
-    result->kind = LP_KIND_LOAD;
+    lp_result_set_kind(result, &lp_load_kind);
     result->status = LP_STATUS_INCOMPLETE;
     lp_origin_record(result, command);
     result->origin.seed = run->plan.seed;
-    result->load.name = lp_strdup(run->plan.name);
-    result->load.plan = lp_plan_write(&run->plan);
-    lp_progression_describe(&run->progression, &result->load);
+    lp_load_of(result)->name = lp_strdup(run->plan.name);
+    lp_load_of(result)->plan = lp_plan_write(&run->plan);
+    lp_progression_describe(&run->progression, lp_load_of(result));
     if (run->plan.fleet_map)
         rc = lp_fleet_run_check(&run->fleet, &run->plan.fleet, result->run_id,
                                 &run->resources.permissions, &run->step_warnings, err);
@@ -87,7 +88,7 @@ static void renew_warnings(struct lp_run *run)
     for (size_t i = 0; i < run->step_warnings.count; i++)
         lp_warnings_add(warnings, run->step_warnings.items[i].code, "%s",
                         run->step_warnings.items[i].message);
-    lp_self_check(&run->result.load, warnings);
+    lp_self_check(lp_load_of(&run->result), warnings);
 }
 
 static void show_step_done(const struct lp_step_config *order, const struct lp_step *step)
@@ -117,7 +118,7 @@ static void show_step_done(const struct lp_step_config *order, const struct lp_s
 static int run_step(struct lp_run *run, const struct lp_plan *plan, size_t setting, uint32_t repeat,
                     struct lp_progress *progress, struct lp_error *err)
 {
-    struct lp_load *load = &run->result.load;
+    struct lp_load *load = lp_load_of(&run->result);
     LP_AUTO(lp_step_done) struct lp_step step = {.repeat = repeat};
     lp_progression_values(&run->progression, setting, step.values);
     LP_AUTO(lp_freep) char *label = lp_load_label(load, step.values);
@@ -167,7 +168,7 @@ static int run_setting(struct lp_run *run, size_t setting, struct lp_progress *p
     int rc = lp_progression_plan(&run->progression, &run->plan, setting, &plan, err);
     for (uint32_t repeat = 1; rc == 0 && repeat <= plan.repeat && !lp_interrupt_signal();
          repeat++) {
-        if (run->result.load.step_count > 0)
+        if (lp_load_of(&run->result)->step_count > 0)
             rc = save(run, save_path, err);
         if (rc == 0)
             rc = run_step(run, &plan, setting, repeat, progress, err);
@@ -178,7 +179,7 @@ static int run_setting(struct lp_run *run, size_t setting, struct lp_progress *p
 static int run_settings(struct lp_run *run, struct lp_progress *progress, const char *save_path,
                         struct lp_error *err)
 {
-    struct lp_load *load = &run->result.load;
+    struct lp_load *load = lp_load_of(&run->result);
     LP_AUTO(lp_freep) size_t *broken = NULL;
     size_t broken_count = 0;
     for (size_t setting = 0; setting < run->progression.setting_count; setting++) {

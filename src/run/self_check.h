@@ -4,4 +4,6 @@
 
 #include "result/result.h"
 
+#include "load/load.h"
+
 void lp_self_check(const struct lp_load *load, struct lp_warnings *warnings);

@@ -69,6 +69,7 @@ void lp_scale_done(struct lp_scale *scale)
     for (size_t i = 0; i < scale->routine_count; i++)
         free(scale->by_name[i].name);
     free(scale->by_name);
+    lp_timings_done(&scale->samples);
     *scale = (struct lp_scale){0};
 }
 
@@ -126,4 +127,24 @@ bool lp_scale_holds_growth(const struct lp_scale_operation *operation)
         if (lp_scale_holds_growth(&operation->children[i]))
             return true;
     return lp_growth_grows(operation->growth);
+}
+
+/* A logarithm is a small step, since measurements seldom tell it from its neighbour. */
+static const double ranks[LP_GROWTH_COUNT] = {
+    [LP_GROWTH_FLAT] = 0,   [LP_GROWTH_UNDECIDED] = NAN, [LP_GROWTH_LOG] = 0.25,
+    [LP_GROWTH_LINEAR] = 1, [LP_GROWTH_NLOGN] = 1.25,    [LP_GROWTH_QUADRATIC] = 2,
+    [LP_GROWTH_CUBIC] = 3,
+};
+
+double lp_growth_rank(enum lp_growth growth)
+{
+    return ranks[growth];
+}
+
+const char *lp_growth_rank_name(double rank)
+{
+    for (size_t i = 0; i < LP_GROWTH_COUNT; i++)
+        if (ranks[i] == rank)
+            return lp_growth_names[i];
+    return NULL;
 }

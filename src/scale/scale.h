@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 #include "result/inputs.h"
+#include "result/result.h"
+#include "scale/timings.h"
 
 #define LP_SCALE_MOST_DRAWN 200 /* Operations that a report draws. */
 
@@ -145,6 +147,8 @@ struct lp_scale {
     struct lp_scale_path long_pole; /* Empty when nothing is shown to grow. */
     struct lp_scale_routine *by_name;
     size_t routine_count;
+
+    struct lp_timings samples; /* What `grow` measured. */
 };
 
 void lp_scale_done(struct lp_scale *scale);
@@ -156,3 +160,16 @@ const struct lp_scale_operation *lp_scale_find(const struct lp_scale *scale,
                                                const struct lp_scale_path *path, size_t depth);
 /* Whether it, or anything under it, is shown to grow. */
 bool lp_scale_holds_growth(const struct lp_scale_operation *operation);
+
+/* Roughly the power of the scale by which the time grows; NAN for undecided. */
+double lp_growth_rank(enum lp_growth growth);
+/* The class's name; NULL for what is no class's rank. */
+const char *lp_growth_rank_name(double rank);
+
+extern const struct lp_result_kind lp_scale_kind;
+
+/* The figures of a result of this kind. */
+static inline struct lp_scale *lp_scale_of(const struct lp_result *result)
+{
+    return lp_result_body(result, &lp_scale_kind);
+}

@@ -3,6 +3,8 @@
 #include "result/fields.h"
 #include "result/inputs_json.h"
 #include "scale/operation_json.h"
+#include "scale/samples_json.h"
+#include "scale/scale.h"
 
 static json_t *routine_json(const struct lp_scale_routine *routine)
 {
@@ -18,7 +20,7 @@ static json_t *routine_json(const struct lp_scale_routine *routine)
 
 void lp_scale_json_write(json_t *root, const struct lp_result *result)
 {
-    const struct lp_scale *scale = &result->scale;
+    const struct lp_scale *scale = lp_scale_of(result);
     json_t *descents = json_array(), *by_name = json_array();
     for (size_t i = 0; i < scale->descent_count; i++)
         json_array_append_new(descents,
@@ -36,6 +38,7 @@ void lp_scale_json_write(json_t *root, const struct lp_result *result)
     lp_json_put(root, "descents", descents);
     lp_json_put(root, "by_name", by_name);
     lp_json_put(root, "operations", lp_scale_operations_json(scale->operations, scale->count));
+    lp_samples_json_write(root, &scale->samples);
 }
 
 static void read_path(struct lp_cursor list, const struct lp_scale *scale,
@@ -60,7 +63,7 @@ static struct lp_scale_routine read_routine(struct lp_cursor at)
 
 void lp_scale_json_read(struct lp_cursor root, struct lp_result *result)
 {
-    struct lp_scale *scale = &result->scale;
+    struct lp_scale *scale = lp_scale_of(result);
     scale->at = lp_cursor_double_or_nan(lp_cursor_field(root, "at"));
     scale->threshold = lp_cursor_double_or_nan(lp_cursor_field(root, "threshold"));
     scale->min_rise = lp_cursor_double_or_nan(lp_cursor_field(root, "min_rise"));
@@ -78,4 +81,5 @@ void lp_scale_json_read(struct lp_cursor root, struct lp_result *result)
     struct lp_cursor by_name = lp_cursor_field(root, "by_name");
     for (size_t i = 0; i < lp_json_field_length(by_name); i++)
         *LP_APPEND(scale->by_name, scale->routine_count) = read_routine(lp_cursor_item(by_name, i));
+    lp_samples_json_read(root, &scale->samples);
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "base/reasons.h"
+#include "result/result.h"
 
 /* Of waits in seconds, or of slowdowns. Percentiles are exact, by nearest rank. */
 struct lp_task_spread {
@@ -224,3 +225,11 @@ void lp_tasks_done(struct lp_tasks *tasks);
 void lp_task_version_done(struct lp_task_version *version);
 /* Leaves it without the steps of its chain. */
 void lp_task_version_drop_chain(struct lp_task_version *version);
+
+extern const struct lp_result_kind lp_tasks_kind;
+
+/* The figures of a result of this kind. */
+static inline struct lp_tasks *lp_tasks_of(const struct lp_result *result)
+{
+    return lp_result_body(result, &lp_tasks_kind);
+}

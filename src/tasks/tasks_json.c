@@ -2,6 +2,7 @@
 
 #include "result/fields.h"
 #include "tasks/gantt_json.h"
+#include "tasks/tasks.h"
 
 /* Rows of a table for the struct that IN names. */
 // clang-format off
@@ -260,9 +261,9 @@ static json_t *records_json(const struct lp_tasks *tasks)
 
 void lp_tasks_json_write(json_t *root, const struct lp_result *result)
 {
-    lp_json_put(root, "records", records_json(&result->tasks));
-    lp_json_fields_write(root, findings, &result->tasks);
-    lp_json_put(root, "gantt", lp_gantt_json(&result->tasks.gantt));
+    lp_json_put(root, "records", records_json(lp_tasks_of(result)));
+    lp_json_fields_write(root, findings, lp_tasks_of(result));
+    lp_json_put(root, "gantt", lp_gantt_json(&lp_tasks_of(result)->gantt));
 }
 
 static void read_records(struct lp_cursor at, struct lp_tasks *tasks)
@@ -285,7 +286,7 @@ static void read_records(struct lp_cursor at, struct lp_tasks *tasks)
 
 void lp_tasks_json_read(struct lp_cursor root, struct lp_result *result)
 {
-    read_records(lp_cursor_field(root, "records"), &result->tasks);
-    lp_json_fields_read(root, findings, &result->tasks);
-    lp_gantt_json_read(lp_cursor_field(root, "gantt"), &result->tasks);
+    read_records(lp_cursor_field(root, "records"), lp_tasks_of(result));
+    lp_json_fields_read(root, findings, lp_tasks_of(result));
+    lp_gantt_json_read(lp_cursor_field(root, "gantt"), lp_tasks_of(result));
 }

@@ -1,12 +1,12 @@
 /* The readers of src/formats/. */
 #include <math.h>
 
-#include "compat/io_tester/properties.h"
 #include "compat/kloudbuster/plan.h"
 #include "compat/kloudbuster/summary.h"
 #include "gate/baseline_json.h"
 #include "load/file.h"
 #include "plan/file.h"
+#include "plan/io_properties.h"
 #include "plan/steps.h"
 #include "result/result_json.h"
 #include "scale/grow/plan.h"
@@ -41,8 +41,8 @@ static void fuzz_plan(struct lp_slice bytes)
     int rc = lp_plan_file_read(fuzz_file(bytes), &file, &err);
     if (rc == 0 && !lp_node_text(file.document, "io_properties"))
         rc = lp_io_properties_resolve(file.document, &file.warnings, &err);
-    if (rc == 0 && file.settle)
-        rc = file.settle(file.document, 2, &file.warnings, &err);
+    if (rc == 0 && file.resolve)
+        rc = file.resolve(file.document, 2, &file.warnings, &err);
     if (rc < 0)
         return;
     read_load_plan(file.document);

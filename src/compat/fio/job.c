@@ -5,7 +5,9 @@
 #include "base/clock.h"
 #include "compat/fio/clones.h"
 #include "compat/put.h"
+#include "plan/file.h"
 #include "plan/plan.h"
+#include "text/format.h"
 #include "text/ini.h"
 
 #define LONGEST_DURATION "8760h"
@@ -27,12 +29,6 @@ static void builder_done(struct builder *builder)
     lp_fio_sections_done(&builder->sections);
     lp_node_free(builder->plan);
     lp_node_free(builder->planned_sizes);
-}
-
-bool lp_fio_job_sniff(const struct lp_input *input)
-{
-    const char *dot = strrchr(input->name, '.');
-    return (dot && strcmp(dot, ".fio") == 0) || lp_ini_sniff(input);
 }
 
 static bool name_is_taken(const struct lp_node *jobs, const char *name)
@@ -268,3 +264,21 @@ int lp_fio_job_read(const struct lp_input *input, struct lp_node **out,
         *out = LP_TAKE(builder.plan);
     return rc;
 }
+
+static bool sniff(const struct lp_file_format_sample *sample)
+{
+    const struct lp_input input = {sample->name, (char *)sample->text.data, sample->text.size};
+    const char *dot = strrchr(input.name, '.');
+    return (dot && strcmp(dot, ".fio") == 0) || lp_ini_sniff(&input);
+}
+
+static int read_plan(const struct lp_input *input, struct lp_plan_file *file, struct lp_error *err)
+{
+    return lp_fio_job_read(input, &file->document, &file->warnings, err);
+}
+
+const struct lp_file_format lp_fio_job_format = {
+    .name = "fio",
+    .sniff = sniff,
+    .read_plan = read_plan,
+};

@@ -6,7 +6,6 @@
 #include "result/result.h"
 #include "text/input.h"
 
-bool lp_fio_job_sniff(const struct lp_input *input);
 /* Includes are found from the input's name. Reads the environment, and the sizes of the files and
  * devices that the jobs name; changes nothing. */
 int lp_fio_job_read(const struct lp_input *input, struct lp_node **out,

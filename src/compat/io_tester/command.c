@@ -17,7 +17,7 @@ static int run(const struct lp_arguments *arguments)
         lp_io_tester_flags_apply(arguments, &file, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     measure.document = file.document;
-    measure.settle = file.settle;
+    measure.settle = file.resolve;
     return lp_measure(arguments, &measure);
 }
 

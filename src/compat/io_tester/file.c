@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "compat/io_tester/translate.h"
 #include "plan/plan.h"
+#include "text/format.h"
 #include "text/yaml.h"
 
 #define SMALL_FILE_BYTES_MAX (1U << 20)
@@ -150,3 +152,21 @@ int lp_io_tester_read_groups(const char *path, struct lp_node **out, struct lp_w
         lp_io_tester_drop_unknown((*out)->items[i], lp_class_keys, warnings);
     return rc;
 }
+
+static bool sniff(const struct lp_file_format_sample *sample)
+{
+    const struct lp_input input = {sample->name, (char *)sample->text.data, sample->text.size};
+    return lp_io_tester_sniff(&input);
+}
+
+static int read_plan(const struct lp_input *input, struct lp_plan_file *file, struct lp_error *err)
+{
+    file->resolve = lp_io_tester_resolve;
+    return lp_io_tester_read(input, &file->document, &file->warnings, err);
+}
+
+const struct lp_file_format lp_io_tester_format = {
+    .name = "io_tester",
+    .sniff = sniff,
+    .read_plan = read_plan,
+};

@@ -8,6 +8,7 @@
 #include "compat/kloudbuster/result.h"
 #include "compat/kloudbuster/summary.h"
 #include "compat/kloudbuster/summary_view.h"
+#include "load/load.h"
 #include "report/renderer.h"
 #include "run/measure.h"
 
@@ -50,7 +51,7 @@ static int draw_saved(const struct lp_arguments *arguments, const char *path, st
 
 static void add_stages(const struct session *session, const struct lp_result *result)
 {
-    lp_kb_result_add_stages(session->stages, &session->config, &result->load,
+    lp_kb_result_add_stages(session->stages, &session->config, lp_load_of(result),
                             session->prompt.label[0] ? session->prompt.label : NULL);
 }
 
@@ -87,10 +88,12 @@ static void keep_round(struct lp_kloudbuster_prompt *prompt, const struct lp_res
     LP_AUTO(lp_freep) char *run_id = lp_format("%s-%u", result->run_id, prompt->begun);
     LP_AUTO(lp_freep) char *path = lp_format("longpole-%s.json", run_id);
     struct lp_result round = *result;
+    struct lp_load load = *lp_load_of(result);
+    round.body = &load;
     round.run_id = run_id;
     round.status = LP_STATUS_COMPLETE;
     if (prompt->label[0])
-        round.load.name = prompt->label;
+        load.name = prompt->label;
     lp_outputs_deliver(
         &(struct lp_outputs){.result_path = path, .text = prints_json(session) ? "" : NULL},
         &round);

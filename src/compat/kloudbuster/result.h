@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compat/kloudbuster/config.h"
+#include "load/load.h"
 #include "text/json/json.h"
 
 /* Adds an entry of `kb_result` to the list for each step. `label` may be NULL. */

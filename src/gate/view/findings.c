@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "gate/gate.h"
 #include "gate/view/wording.h"
 
 /* Of each verdict; the table has the rest. */
@@ -18,7 +19,7 @@ static size_t count_weight(const struct lp_gate *gate, enum lp_gate_verdict weig
 
 static void add_verdict(const struct lp_result *result, struct lp_view *view)
 {
-    const struct lp_gate *gate = &result->gate;
+    const struct lp_gate *gate = lp_gate_of(result);
     const char *other = gate->arms.a ? "A" : "the baseline";
     const char *in = gate->arms.a ? "in B, " : "";
     size_t gated = gate->count - lp_gate_count(gate, LP_GATE_UNMEASURED);
@@ -77,7 +78,7 @@ static void add_worst(const struct lp_gate *gate, enum lp_gate_verdict weight, s
 
 static void add_gaps(const struct lp_result *result, struct lp_view *view)
 {
-    const struct lp_gate *gate = &result->gate;
+    const struct lp_gate *gate = lp_gate_of(result);
     size_t unmeasured = lp_gate_count(gate, LP_GATE_UNMEASURED);
     enum lp_tone tone = gate->strict ? LP_TONE_BAD : LP_TONE_DOUBT;
     if (result->status != LP_STATUS_COMPLETE)
@@ -147,7 +148,7 @@ static void add_resolution(const struct lp_gate *gate, struct lp_view *view)
 
 void lp_gate_add_findings(const struct lp_result *result, struct lp_view *view)
 {
-    const struct lp_gate *gate = &result->gate;
+    const struct lp_gate *gate = lp_gate_of(result);
     if (gate->arms.same)
         add_resolution(gate, view);
     add_verdict(result, view);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "gate/gate.h"
 #include "gate/view/findings.h"
 #include "gate/view/wording.h"
 #include "report/inputs_table.h"
@@ -200,7 +201,7 @@ static void add_facts(const struct lp_gate *gate, struct lp_view *view)
 
 void lp_gate_view(const struct lp_result *result, struct lp_view *view)
 {
-    const struct lp_gate *gate = &result->gate;
+    const struct lp_gate *gate = lp_gate_of(result);
     view->title = lp_words("%s", gate->arms.a ? "Comparison" : "Performance gate");
     view->method = gate->count > 0 ? method_of(gate) : NULL;
     lp_gate_add_findings(result, view);

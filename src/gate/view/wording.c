@@ -1,5 +1,6 @@
 #include "gate/view/wording.h"
 
+#include "scale/scale.h"
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>

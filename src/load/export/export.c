@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "load/load.h"
 #include "report/view/words.h"
 
 static const struct lp_exporter *const exporters[] = {&lp_exporter_hlog, &lp_exporter_hgrm};
@@ -82,8 +83,8 @@ int lp_export_gather(const struct lp_result *results, size_t count, const char *
                      struct lp_export *export, struct lp_error *err)
 {
     for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < results[i].load.step_count; j++)
-            add_step(export, &results[i].load, &results[i].load.steps[j]);
+        for (size_t j = 0; j < lp_load_of(&results[i])->step_count; j++)
+            add_step(export, lp_load_of(&results[i]), &lp_load_of(&results[i])->steps[j]);
     if (export->count == 0)
         return lp_error_invalid(err, "nothing was measured, so there is no histogram to write");
     return tag ? keep_only(export, tag, err) : 0;

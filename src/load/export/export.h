@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "load/load.h"
 #include "result/result.h"
 
 /* One job's operation at one setting. It borrows from the results. */

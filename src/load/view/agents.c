@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "load/load.h"
 #include "stats/median.h"
 
 static char *where(const struct lp_load *load, const struct lp_step *step)
@@ -13,7 +14,7 @@ static char *where(const struct lp_load *load, const struct lp_step *step)
 
 void lp_load_add_losses(struct lp_view *view, const struct lp_result *result)
 {
-    const struct lp_load *load = &result->load;
+    const struct lp_load *load = lp_load_of(result);
     for (const struct lp_step *step = load->steps; step != load->steps + load->step_count; step++) {
         LP_AUTO(lp_freep) char *faults = lp_agents_faults(&step->roll);
         if (!faults)

@@ -1,6 +1,7 @@
 /* What became of a fleet's agents. Both add nothing where there was no fleet. */
 #pragma once
 
+#include "load/load.h"
 #include "report/view/view.h"
 #include "result/result.h"
 

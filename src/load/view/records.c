@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "load/load.h"
 
 static void put_text(struct lp_table *table, const char *column, const char *text)
 {
@@ -98,7 +99,7 @@ static void put_record(struct lp_table *table, const struct lp_result *result,
     lp_table_add_row(table, LP_TONE_PLAIN);
     put_text(table, "run_id", result->run_id);
     put_text(table, "status", lp_status_names[result->status]);
-    put_values(table, &result->load, step);
+    put_values(table, lp_load_of(result), step);
     lp_table_put_count(table, "repeat", step->repeat);
     put_text(table, "partial", step->partial ? "true" : "false");
     put_number(table, "window_s", step->window_s);
@@ -122,8 +123,8 @@ void lp_load_fill_records(struct lp_table *table, const struct lp_result *result
     /* A blank record defines the columns, which there may be no real one to do. */
     put_record(table, result, &(struct lp_step){0}, &(struct lp_row){0});
     lp_table_clear(table);
-    for (size_t i = 0; i < result->load.step_count; i++) {
-        const struct lp_step *step = &result->load.steps[i];
+    for (size_t i = 0; i < lp_load_of(result)->step_count; i++) {
+        const struct lp_step *step = &lp_load_of(result)->steps[i];
         for (size_t j = 0; j < step->row_count; j++)
             put_record(table, result, step, &step->rows[j]);
     }

@@ -1,5 +1,6 @@
 #include "load/view/view.h"
 
+#include "load/load.h"
 #include "load/view/agents.h"
 #include "load/view/answer.h"
 #include "load/view/caveats.h"
@@ -62,7 +63,7 @@ static void add_plan(struct lp_view *view, const struct lp_node *plan)
 void lp_load_view(const struct lp_result *result, struct lp_view *view)
 {
     LP_AUTO(lp_summary_done) struct lp_summary summary = {0};
-    lp_summary_init(&summary, &result->load);
+    lp_summary_init(&summary, lp_load_of(result));
     set_title(view, &summary);
     lp_load_add_losses(view, result);
     for (size_t i = 0; i < summary.job_count; i++) {
@@ -73,9 +74,9 @@ void lp_load_view(const struct lp_result *result, struct lp_view *view)
     lp_load_add_tables(view, &summary);
     for (size_t i = 0; i < summary.job_count; i++)
         for_each_op(view, &summary, &summary.jobs[i], lp_load_add_tail);
-    lp_load_add_starts(view, &result->load);
-    lp_inputs_add_table(view, &result->load.inputs);
-    if (result->load.plan)
-        add_plan(view, result->load.plan);
+    lp_load_add_starts(view, lp_load_of(result));
+    lp_inputs_add_table(view, &lp_load_of(result)->inputs);
+    if (lp_load_of(result)->plan)
+        add_plan(view, lp_load_of(result)->plan);
     lp_load_fill_records(&view->records, result);
 }

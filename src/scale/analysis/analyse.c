@@ -143,8 +143,7 @@ int lp_scale_analyse(const struct lp_timings *timings, const struct lp_scale_opt
     if (rc < 0)
         return rc;
 
-    result->kind = LP_KIND_SCALE;
-    struct lp_scale *scale = &result->scale;
+    struct lp_scale *scale = lp_result_set_kind(result, &lp_scale_kind);
     *scale = (struct lp_scale){
         .at = options->at,
         .threshold = options->threshold,

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "result/result.h"
+#include "scale/scale.h"
 #include "scale/timings.h"
 
 struct lp_scale_options {
@@ -19,7 +20,7 @@ struct lp_scale_options {
 #define LP_SCALE_DEFAULTS                                                                          \
     ((struct lp_scale_options){.at = 100000, .threshold = 0.3, .min_rise = 0.2})
 
-/* Sets result->kind, fills result->scale (copying the timings' accounts) and adds warnings.
+/* Makes the result one of kind "scale", fills it (copying the timings' accounts) and adds warnings.
  * An operation that cannot be fitted is "undecided", with the reason and no figures. If none can
  * be, the result is filled all the same, so that it can be saved, and -EDOM says why. A control
  * that does not exist, or CPU time that was not recorded, is -EINVAL and fills nothing. */

@@ -3,6 +3,8 @@
 
 #include "scale/analysis/control.h"
 
+#include "scale/scale.h"
+
 /* The least for a least-squares line, which any two points would fit perfectly, and for a verdict.
  */
 #define LP_FIT_SAMPLES 3

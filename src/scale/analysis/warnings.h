@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "result/result.h"
+#include "scale/scale.h"
 
 /* Warns of operations without a verdict. If no operation could be fitted at
  * all, gives -EDOM and says why. */

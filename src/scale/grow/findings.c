@@ -1,12 +1,14 @@
 #include "scale/grow/findings.h"
 
 #include "scale/readers/calls.h"
+#include "scale/scale.h"
 
-static void take_samples(struct lp_grow *grow, const struct lp_timings_reading *so_far)
+static void take_samples(struct lp_grow *grow, const struct lp_timings_reading *so_far,
+                         struct lp_timings *samples)
 {
     struct lp_result *result = &grow->result;
     struct lp_timings_reading reading = *so_far;
-    reading.timings = &result->samples;
+    reading.timings = samples;
     reading.warnings = &result->warnings;
     reading.left_out = (struct lp_reasons){0};
     lp_reasons_merge(&reading.left_out, &so_far->left_out);
@@ -30,27 +32,25 @@ static void take_samples(struct lp_grow *grow, const struct lp_timings_reading *
 void lp_grow_find(struct lp_grow *grow, const struct lp_timings_reading *so_far)
 {
     struct lp_result *result = &grow->result;
-    lp_timings_done(&result->samples);
-    lp_scale_done(&result->scale);
+    lp_result_set_kind(result, &lp_scale_kind);
     lp_warnings_done(&result->warnings);
-    result->samples = (struct lp_timings){0};
-    result->scale = (struct lp_scale){0};
-    result->warnings = (struct lp_warnings){0};
     for (size_t i = 0; i < so_far->warnings->count; i++)
         lp_warnings_add(&result->warnings, so_far->warnings->items[i].code, "%s",
                         so_far->warnings->items[i].message);
-    take_samples(grow, so_far);
+    struct lp_timings samples = {0};
+    take_samples(grow, so_far, &samples);
 
     struct lp_error err;
     struct lp_scale_options options = grow->options;
-    int rc = lp_scale_analyse(&result->samples, &options, result, &err);
+    int rc = lp_scale_analyse(&samples, &options, result, &err);
     if (rc == -EINVAL) { /* What a flag asks for was not measured; the rest must not be lost. */
         lp_warnings_add(&result->warnings, "ignored", "%s; judged without --cpu and --control",
                         err.text);
         options.cpu = false;
         options.control_count = 0;
-        rc = lp_scale_analyse(&result->samples, &options, result, &err);
+        rc = lp_scale_analyse(&samples, &options, result, &err);
     }
     if (rc < 0)
         lp_warnings_add(&result->warnings, "no_fit", "%s", err.text);
+    lp_scale_of(result)->samples = samples;
 }

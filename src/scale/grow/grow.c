@@ -233,7 +233,6 @@ int lp_grow_carry_out(struct lp_grow *grow, struct lp_error *err)
     if (rc < 0)
         return rc;
 
-    grow->result.kind = LP_KIND_SCALE;
     grow->result.status = LP_STATUS_INCOMPLETE;
     run_all(&run);
     lp_grow_find(grow, &run.reading);

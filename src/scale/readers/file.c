@@ -4,41 +4,22 @@
 #include <stdlib.h>
 
 #include "scale/readers/calls.h"
-#include "scale/readers/log/log.h"
-#include "scale/readers/readers.h"
-#include "scale/readers/table/table.h"
+#include "scale/readers/reading.h"
+#include "text/format.h"
 #include "text/number.h"
 
-struct format {
-    const char *name;
-    bool (*sniff)(struct lp_slice head, const struct lp_timings_options *options);
-    int (*read)(struct lp_timings_reading *reading, struct lp_error *err);
-};
-
-/* The last row has no sniff: it takes the rest, and so says what is wrong with a broken file. */
-static const struct format formats[] = {
-    {"longpole", lp_own_timings_sniff, lp_own_timings_read},
-    {"otlp", lp_otlp_sniff, lp_otlp_read},
-    {"rally", lp_rally_sniff, lp_rally_read},
-    {"osprofiler", lp_osprofiler_sniff, lp_osprofiler_read},
-    {"google-benchmark", lp_benchmark_sniff, lp_benchmark_read},
-    {"log", lp_log_sniff, lp_log_read},
-    {"table", NULL, lp_timings_table_read},
-};
-
-static int find_format(const struct lp_timings_reading *reading, const struct format **out,
+static int find_format(const struct lp_timings_reading *reading, const struct lp_file_format **out,
                        struct lp_error *err)
 {
-    const char *name = reading->options->format;
-    const struct lp_slice head = lp_stream_peek(reading->stream);
-    for (*out = formats; *out != formats + LP_COUNT(formats); (*out)++)
-        if (name ? strcmp(name, (*out)->name) == 0
-                 : !(*out)->sniff || (*out)->sniff(head, reading->options))
-            return 0;
-    lp_error_write(err, 0, "--input-format: \"%s\" is not one of %s", name, formats[0].name);
-    for (size_t i = 1; i < LP_COUNT(formats); i++)
-        lp_error_write(err, 0, "%s, %s", err->text, formats[i].name);
-    return -EINVAL;
+    const struct lp_timings_options *options = reading->options;
+    if (options->format) {
+        int rc = lp_file_format_find(LP_CONTENT_TIMINGS, options->format, out, err);
+        return rc < 0 ? lp_error_wrap(err, rc, "--input-format") : 0;
+    }
+    const struct lp_file_format_sample sample = {reading->name, lp_stream_peek(reading->stream),
+                                                 options};
+    *out = lp_file_format_sniff(LP_CONTENT_TIMINGS, &sample);
+    return 0;
 }
 
 /* The last run of digits in the path, short of the file's extensions: "n200/trace.json.gz". */
@@ -79,11 +60,11 @@ static int read_file(const char *path, struct lp_timings_reading *reading, struc
         return rc;
     reading->stream = stream;
     reading->name = stream->name;
-    const struct format *format = NULL;
+    const struct lp_file_format *format = NULL;
     rc = find_format(reading, &format, err);
     if (rc == 0) {
         reading->format = format->name;
-        rc = format->read(reading, err);
+        rc = format->read_timings(reading, err);
     }
     reading->stream = NULL;
     return rc;

@@ -1,7 +1,9 @@
+/* Google Benchmark's --benchmark_format=json. */
 #include <stdlib.h>
 
 #include "scale/readers/google_benchmark_name.h"
-#include "scale/readers/readers.h"
+#include "scale/readers/reading.h"
+#include "text/format.h"
 #include "text/json/pull.h"
 #include "text/json/sniff.h"
 
@@ -38,10 +40,9 @@ static void benchmarks_done(struct benchmarks *file)
     free(file->families);
 }
 
-bool lp_benchmark_sniff(struct lp_slice head, const struct lp_timings_options *options)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
-    (void)options;
-    return lp_json_sniff_key(head, "benchmarks");
+    return lp_json_sniff_key(sample->text, "benchmarks");
 }
 
 static double units_a_second(struct lp_slice unit)
@@ -176,7 +177,7 @@ static void add_row(struct benchmarks *file, const struct row *row, bool by_cpu)
                        &sample, row->line);
 }
 
-int lp_benchmark_read(struct lp_timings_reading *reading, struct lp_error *err)
+static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
     const char *time = reading->options->time_field;
     bool by_cpu = time && strcmp(time, "cpu_time") == 0;
@@ -201,3 +202,9 @@ int lp_benchmark_read(struct lp_timings_reading *reading, struct lp_error *err)
                                 reading->name);
     return pull->rc;
 }
+
+const struct lp_file_format lp_google_benchmark_format = {
+    .name = "google-benchmark",
+    .sniff = sniff,
+    .read_timings = read_timings_file,
+};

@@ -1,8 +1,10 @@
+/* The output of `osprofiler trace show --json`. */
 #include <stdlib.h>
 
 #include "scale/readers/call_name.h"
 #include "scale/readers/calls.h"
-#include "scale/readers/readers.h"
+#include "scale/readers/reading.h"
+#include "text/format.h"
 #include "text/json/pull.h"
 #include "text/json/sniff.h"
 #include "text/timestamp.h"
@@ -39,9 +41,9 @@ static void info_done(struct info *info)
         free(info->parts[i]);
 }
 
-bool lp_osprofiler_sniff(struct lp_slice head, const struct lp_timings_options *options)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
-    (void)options;
+    const struct lp_slice head = sample->text;
     return lp_json_sniff_key(head, "info/started") || lp_json_sniff_key(head, "children/info") ||
            lp_json_sniff_key(head, "children/children");
 }
@@ -193,7 +195,7 @@ static void use_wall_clock(const struct trace *trace)
     }
 }
 
-int lp_osprofiler_read(struct lp_timings_reading *reading, struct lp_error *err)
+static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
     LP_AUTO(lp_pull_done) struct lp_pull pull = lp_pull_start(reading->stream, err);
     while (lp_pull_record(&pull)) {
@@ -204,3 +206,9 @@ int lp_osprofiler_read(struct lp_timings_reading *reading, struct lp_error *err)
     }
     return pull.rc;
 }
+
+const struct lp_file_format lp_osprofiler_format = {
+    .name = "osprofiler",
+    .sniff = sniff,
+    .read_timings = read_timings_file,
+};

@@ -1,9 +1,11 @@
+/* OpenTelemetry's spans: one export request, or one a line. */
 #include <ctype.h>
 #include <stdlib.h>
 
 #include "scale/readers/call_name.h"
 #include "scale/readers/calls.h"
-#include "scale/readers/readers.h"
+#include "scale/readers/reading.h"
+#include "text/format.h"
 #include "text/json/pull.h"
 #include "text/json/sniff.h"
 #include "text/number.h"
@@ -37,13 +39,12 @@ static void otlp_done(struct otlp *otlp)
     free(otlp->call_of_id);
 }
 
-bool lp_otlp_sniff(struct lp_slice head, const struct lp_timings_options *options)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
-    (void)options;
     static const char *const keys[] = {"resourceSpans", "resource_spans", "batches/resource",
                                        "resourceMetrics", "resourceLogs"};
     for (size_t i = 0; i < LP_COUNT(keys); i++)
-        if (lp_json_sniff_key(head, keys[i]))
+        if (lp_json_sniff_key(sample->text, keys[i]))
             return true;
     return false;
 }
@@ -245,7 +246,7 @@ static void link_parents(struct otlp *otlp, size_t first)
                         otlp->reading->name, orphans, orphans == 1 ? "" : "s");
 }
 
-int lp_otlp_read(struct lp_timings_reading *reading, struct lp_error *err)
+static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
     LP_AUTO(otlp_done)
     struct otlp otlp = {
@@ -272,3 +273,9 @@ int lp_otlp_read(struct lp_timings_reading *reading, struct lp_error *err)
     link_parents(&otlp, first);
     return pull->rc;
 }
+
+const struct lp_file_format lp_otlp_format = {
+    .name = "otlp",
+    .sniff = sniff,
+    .read_timings = read_timings_file,
+};

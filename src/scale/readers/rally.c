@@ -1,7 +1,9 @@
+/* The output of `rally task results` or of `rally task report --json`. */
 #include <stdlib.h>
 
 #include "scale/readers/calls.h"
-#include "scale/readers/readers.h"
+#include "scale/readers/reading.h"
+#include "text/format.h"
 #include "text/json/pull.h"
 #include "text/json/sniff.h"
 #include "text/number.h"
@@ -34,9 +36,9 @@ static void rally_done(struct rally *rally)
     free(rally->workloads);
 }
 
-bool lp_rally_sniff(struct lp_slice head, const struct lp_timings_options *options)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
-    (void)options;
+    const struct lp_slice head = sample->text;
     return lp_json_sniff_key(head, "result/atomic_actions") || lp_json_sniff_key(head, "key/kw") ||
            lp_json_sniff_key(head, "tasks/subtasks") ||
            lp_json_sniff_key(head, "info/rally_version");
@@ -240,7 +242,7 @@ static void read_group(struct rally *rally)
     free(workload.iterations);
 }
 
-int lp_rally_read(struct lp_timings_reading *reading, struct lp_error *err)
+static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
     const char *field = reading->options->scale_field;
     LP_AUTO(rally_done)
@@ -255,3 +257,9 @@ int lp_rally_read(struct lp_timings_reading *reading, struct lp_error *err)
         lp_reading_name_scale(reading, "iterations");
     return rally.pull.rc;
 }
+
+const struct lp_file_format lp_rally_format = {
+    .name = "rally",
+    .sniff = sniff,
+    .read_timings = read_timings_file,
+};

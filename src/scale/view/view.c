@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "report/inputs_table.h"
+#include "scale/scale.h"
 #include "scale/view/charts.h"
 #include "scale/view/findings.h"
 #include "scale/view/tables.h"
@@ -22,7 +23,7 @@ static char *method_of(const struct lp_scale *scale)
 
 void lp_scale_view(const struct lp_result *result, struct lp_view *view)
 {
-    const struct lp_scale *scale = &result->scale;
+    const struct lp_scale *scale = lp_scale_of(result);
     LP_AUTO(lp_flat_tree_done) struct lp_flat_tree lineup = lp_flat_tree_of(scale);
     view->title = lineup.long_pole
                       ? lp_words("Scaling: the long pole is %s", lineup.long_pole->operation->name)

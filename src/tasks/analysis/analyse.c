@@ -14,6 +14,7 @@
 #include "tasks/analysis/topological_order.h"
 #include "tasks/analysis/versions.h"
 #include "tasks/analysis/what_if.h"
+#include "tasks/tasks.h"
 
 static void study_done(struct lp_task_study *study)
 {
@@ -81,7 +82,7 @@ static void select_tasks(struct lp_task_study *study, const struct lp_task_selec
 
 static void copy_account(const struct lp_task_set *set, struct lp_result *result)
 {
-    struct lp_tasks *out = &result->tasks;
+    struct lp_tasks *out = lp_tasks_of(result);
     out->read = set->read;
     out->calendar = set->calendar;
     lp_reasons_merge(&out->left_out, &set->left_out);
@@ -175,7 +176,7 @@ static int study_the_rest(struct lp_task_study *study, const uint32_t *places,
                           struct lp_result *result, struct lp_error *err)
 {
     const struct lp_task_query *query = study->query;
-    struct lp_tasks *out = &result->tasks;
+    struct lp_tasks *out = lp_tasks_of(result);
     lp_study_versions(study, out, &result->warnings);
     warn(out, &result->warnings);
     int rc = 0;
@@ -191,7 +192,7 @@ static int study_the_rest(struct lp_task_study *study, const uint32_t *places,
 static int summarise(struct lp_task_study *study, const struct lp_task_selection *selection,
                      struct lp_result *result, struct lp_error *err)
 {
-    struct lp_tasks *out = &result->tasks;
+    struct lp_tasks *out = lp_tasks_of(result);
     LP_AUTO(lp_freep) uint32_t *places = lp_study_rank_pools(study, out);
     struct aside pools = {.study = study, .selection = selection, .places = places, .out = out};
     struct aside histories = {.study = study, .places = places, .out = out};
@@ -212,8 +213,7 @@ static int summarise(struct lp_task_study *study, const struct lp_task_selection
 int lp_tasks_analyse(const struct lp_task_set *set, const struct lp_task_query *query,
                      struct lp_result *result, struct lp_error *err)
 {
-    struct lp_tasks *out = &result->tasks;
-    result->kind = LP_KIND_TASKS;
+    struct lp_tasks *out = lp_result_set_kind(result, &lp_tasks_kind);
     copy_account(set, result);
     LP_AUTO(lp_task_selection_done) struct lp_task_selection selection = {0};
     int rc = lp_task_selection_init(&selection, set, &query->filter, err);

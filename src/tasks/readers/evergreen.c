@@ -5,6 +5,7 @@
 #include "tasks/readers/field_extractor.h"
 #include "tasks/readers/readers.h"
 #include "tasks/readers/status_words.h"
+#include "text/format.h"
 #include "text/json/sniff.h"
 
 enum slot {
@@ -97,8 +98,9 @@ struct reader {
     size_t earlier_count;
 };
 
-bool lp_evergreen_sniff(struct lp_slice head)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
+    const struct lp_slice head = sample->text;
     if (lp_json_sniff_key(head, "_id"))
         return !lp_json_sniff_key(head, "pool") &&
                lp_json_sniff_key(head, "distro|build_variant|scheduled_time|finish_time");
@@ -231,7 +233,7 @@ static void read_task(struct reader *reader)
     lp_extractor_forget(&reader->picker);
 }
 
-int lp_evergreen_read(struct lp_task_reading *reading, struct lp_stream *stream)
+static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     struct reader reader = {
         .picker = lp_extractor_start(picks, reading->set, reading->options->spelling, stream,
@@ -254,3 +256,9 @@ int lp_evergreen_read(struct lp_task_reading *reading, struct lp_stream *stream)
     lp_extractor_done(&reader.picker);
     return rc;
 }
+
+const struct lp_file_format lp_evergreen_format = {
+    .name = "evergreen",
+    .sniff = sniff,
+    .read_tasks = read_tasks_file,
+};

@@ -1,23 +1,8 @@
 #include "tasks/readers/file.h"
 
 #include "tasks/readers/readers.h"
+#include "text/format.h"
 #include "text/json/sniff.h"
-
-struct format {
-    const char *name;
-    bool (*sniff)(struct lp_slice head);
-    int (*read)(struct lp_task_reading *reading, struct lp_stream *stream);
-};
-
-/* The table comes last: it would take the others' records for rows. */
-static const struct format formats[] = {
-    {"staging", lp_staging_tasks_sniff, lp_staging_tasks_read},
-    {"evergreen", lp_evergreen_sniff, lp_evergreen_read},
-    {"wfformat", lp_wfformat_sniff, lp_wfformat_read},
-    {"github-actions", lp_github_sniff, lp_github_read},
-    {"gitlab", lp_gitlab_sniff, lp_gitlab_read},
-    {"table", lp_task_table_sniff, lp_task_table_read},
-};
 
 static void reading_done(struct lp_task_reading *reading)
 {
@@ -53,14 +38,13 @@ static int read_stream(struct lp_task_reading *reading, struct lp_stream *stream
     struct lp_slice head = lp_stream_peek(stream);
     if (stream->ended && lp_slice_is(lp_slice_trim(head), "[]")) /* The page after the last. */
         return 0;
-    for (size_t i = 0; i < LP_COUNT(formats); i++) {
-        if (formats[i].sniff(head)) {
-            lp_task_set_add_file(reading->set, stream->name, formats[i].name);
-            lp_stream_read_ahead(stream);
-            return formats[i].read(reading, stream);
-        }
-    }
-    return refuse(stream, reading->err);
+    const struct lp_file_format_sample sample = {.name = stream->name, .text = head};
+    const struct lp_file_format *format = lp_file_format_sniff(LP_CONTENT_TASKS, &sample);
+    if (!format)
+        return refuse(stream, reading->err);
+    lp_task_set_add_file(reading->set, stream->name, format->name);
+    lp_stream_read_ahead(stream);
+    return format->read_tasks(reading, stream);
 }
 
 int lp_task_files_read(const char *const *paths, size_t count,

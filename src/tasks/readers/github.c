@@ -1,6 +1,7 @@
 /* The jobs of GitHub Actions: pages of the REST API, `gh run view --json`, and webhooks. */
 #include "tasks/readers/readers.h"
 #include "tasks/readers/status_words.h"
+#include "text/format.h"
 #include "text/json/sniff.h"
 #include "text/number.h"
 
@@ -49,8 +50,9 @@ struct lists {
     bool has_labels_list, has_steps_list, has_steps;
 };
 
-bool lp_github_sniff(struct lp_slice head)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
+    const struct lp_slice head = sample->text;
     return lp_json_sniff_key(head, "jobs|workflow_job/run_id|completed_at|completedAt") ||
            (lp_json_sniff_key(head, "total_count") && lp_json_sniff_key(head, "jobs")) ||
            (lp_json_sniff_key(head, "run_id") && lp_json_sniff_key(head, "labels|steps|run_url"));
@@ -129,7 +131,7 @@ static void read_value(struct lp_task_reading *reading, struct lp_extractor *pic
         add_job(&reading->github, picker, &fields, lists, line);
 }
 
-int lp_github_read(struct lp_task_reading *reading, struct lp_stream *stream)
+static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     LP_AUTO(lp_extractor_done)
     struct lp_extractor picker =
@@ -142,3 +144,9 @@ int lp_github_read(struct lp_task_reading *reading, struct lp_stream *stream)
     lp_ci_jobs_adopt(&reading->github, first, lp_slice_of(stream->name));
     return picker.pull.rc;
 }
+
+const struct lp_file_format lp_github_actions_format = {
+    .name = "github-actions",
+    .sniff = sniff,
+    .read_tasks = read_tasks_file,
+};

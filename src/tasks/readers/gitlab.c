@@ -1,6 +1,7 @@
 /* The jobs of GitLab CI: pages of the REST API, GraphQL's answers, and pipeline webhooks. */
 #include "tasks/readers/readers.h"
 #include "tasks/readers/status_words.h"
+#include "text/format.h"
 #include "text/json/sniff.h"
 #include "text/number.h"
 
@@ -86,8 +87,9 @@ static bool is_graphql(struct lp_slice head)
     return lp_json_sniff_key(head, "data/project/pipeline|pipelines");
 }
 
-bool lp_gitlab_sniff(struct lp_slice head)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
+    const struct lp_slice head = sample->text;
     return is_graphql(head) || lp_json_sniff_key(head, "builds|jobs/stage") ||
            (lp_json_sniff_key(head, "stage") && lp_json_sniff_key(head, "created_at") &&
             !lp_json_sniff_key(head, "pool|depends_on"));
@@ -214,7 +216,7 @@ static void read_value(struct lp_task_reading *reading, struct lp_extractor *pic
     job->has_needs = job->need_count > 0 || lists_needs || lp_picked_is(&fields, SCHEDULING, "dag");
 }
 
-int lp_gitlab_read(struct lp_task_reading *reading, struct lp_stream *stream)
+static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     const struct lp_pick *picks = is_graphql(lp_stream_peek(stream)) ? graphql_picks : rest_picks;
     LP_AUTO(lp_extractor_done)
@@ -228,3 +230,9 @@ int lp_gitlab_read(struct lp_task_reading *reading, struct lp_stream *stream)
     lp_ci_jobs_adopt(&reading->gitlab, first, lp_slice_of(stream->name));
     return picker.pull.rc;
 }
+
+const struct lp_file_format lp_gitlab_format = {
+    .name = "gitlab",
+    .sniff = sniff,
+    .read_tasks = read_tasks_file,
+};

@@ -1,4 +1,4 @@
-/* What the readers of task files share. Each has a sniff and a read; task_file.c lists them. */
+/* What the readers of task files share. */
 #pragma once
 
 #include "tasks/readers/ci_jobs.h"
@@ -12,22 +12,6 @@ struct lp_task_reading {
     struct lp_ci_jobs github, gitlab;
 };
 
-bool lp_evergreen_sniff(struct lp_slice head);
-int lp_evergreen_read(struct lp_task_reading *reading, struct lp_stream *stream);
-
-bool lp_github_sniff(struct lp_slice head);
-int lp_github_read(struct lp_task_reading *reading, struct lp_stream *stream);
+/* These add the jobs that waited. */
 int lp_github_finish(struct lp_task_reading *reading);
-
-bool lp_gitlab_sniff(struct lp_slice head);
-int lp_gitlab_read(struct lp_task_reading *reading, struct lp_stream *stream);
 void lp_gitlab_finish(struct lp_task_reading *reading);
-
-bool lp_wfformat_sniff(struct lp_slice head);
-int lp_wfformat_read(struct lp_task_reading *reading, struct lp_stream *stream);
-
-bool lp_staging_tasks_sniff(struct lp_slice head);
-int lp_staging_tasks_read(struct lp_task_reading *reading, struct lp_stream *stream);
-
-bool lp_task_table_sniff(struct lp_slice head);
-int lp_task_table_read(struct lp_task_reading *reading, struct lp_stream *stream);

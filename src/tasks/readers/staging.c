@@ -4,10 +4,12 @@
 
 #include "result/result_json.h"
 #include "tasks/readers/readers.h"
+#include "text/format.h"
 #include "text/json/sniff.h"
 
-bool lp_staging_tasks_sniff(struct lp_slice head)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
+    const struct lp_slice head = sample->text;
     return lp_slice_contains(head, "\"" LP_RESULT_FORMAT "\"") && lp_json_sniff_key(head, "format");
 }
 
@@ -36,7 +38,7 @@ static void add_record(struct lp_task_set *set, const struct lp_staging_record *
         lp_task_set_link(set, LP_TASK_NEEDS, lp_slice_of(from->depends_on[i]), LP_TASK_NO_TIME);
 }
 
-int lp_staging_tasks_read(struct lp_task_reading *reading, struct lp_stream *stream)
+static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     LP_AUTO(lp_input_done) struct lp_input input = {0};
     LP_AUTO(lp_result_done) struct lp_result result = {0};
@@ -59,3 +61,9 @@ int lp_staging_tasks_read(struct lp_task_reading *reading, struct lp_stream *str
     }
     return 0;
 }
+
+const struct lp_file_format lp_result_tasks_format = {
+    .name = "staging",
+    .sniff = sniff,
+    .read_tasks = read_tasks_file,
+};

@@ -4,6 +4,7 @@
 #include "tasks/readers/readers.h"
 #include "tasks/readers/split_ids.h"
 #include "tasks/readers/status_words.h"
+#include "text/format.h"
 #include "text/table/table.h"
 #include "text/time_unit.h"
 #include "text/timestamp.h"
@@ -92,10 +93,10 @@ static char *all_spellings(void)
     return text;
 }
 
-bool lp_task_table_sniff(struct lp_slice head)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
     LP_AUTO(lp_freep) char *names = all_spellings();
-    return lp_table_sniff(head, names) >= 2;
+    return lp_table_sniff(sample->text, names) >= 2;
 }
 
 static int open_table(struct reader *reader, struct lp_stream *stream, struct lp_locale spelling,
@@ -288,7 +289,7 @@ static bool counts_executions(const struct reader *reader)
            strcasecmp(lp_table_header(reader->table, reader->columns[ATTEMPT]), "execution") == 0;
 }
 
-int lp_task_table_read(struct lp_task_reading *reading, struct lp_stream *stream)
+static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     struct lp_task_set *set = reading->set;
     LP_AUTO(reader_done) struct reader reader = {.set = set, .file = stream->name};
@@ -310,3 +311,9 @@ int lp_task_table_read(struct lp_task_reading *reading, struct lp_stream *stream
     lp_reasons_merge(&set->left_out, &reader.left_out);
     return rc;
 }
+
+const struct lp_file_format lp_task_table_format = {
+    .name = "table",
+    .sniff = sniff,
+    .read_tasks = read_tasks_file,
+};

@@ -4,6 +4,7 @@
 
 #include "tasks/readers/field_extractor.h"
 #include "tasks/readers/readers.h"
+#include "text/format.h"
 #include "text/json/sniff.h"
 #include "text/number.h"
 
@@ -70,9 +71,9 @@ struct reader {
     int64_t makespan_ns;
 };
 
-bool lp_wfformat_sniff(struct lp_slice head)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
-    return lp_json_sniff_key(head, "workflow/specification|execution|tasks|jobs");
+    return lp_json_sniff_key(sample->text, "workflow/specification|execution|tasks|jobs");
 }
 
 static uint32_t task_named(struct reader *reader, struct lp_slice id)
@@ -227,7 +228,7 @@ static void add_tasks(struct reader *reader, const char *path)
         lp_task_set_add_makespan(reader->set, version, reader->makespan_ns, reader->cores);
 }
 
-int lp_wfformat_read(struct lp_task_reading *reading, struct lp_stream *stream)
+static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     struct reader reader = {
         .picker = lp_extractor_start(picks, reading->set, reading->options->spelling, stream,
@@ -250,3 +251,9 @@ int lp_wfformat_read(struct lp_task_reading *reading, struct lp_stream *stream)
     free(reader.edges);
     return rc;
 }
+
+const struct lp_file_format lp_wfformat_format = {
+    .name = "wfformat",
+    .sniff = sniff,
+    .read_tasks = read_tasks_file,
+};

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "tasks/tasks.h"
 #include "tasks/view/charts.h"
 #include "tasks/view/findings.h"
 #include "tasks/view/labels.h"
@@ -73,7 +74,7 @@ static void add_facts(const struct lp_tasks *tasks, struct lp_view *view)
 
 void lp_tasks_view(const struct lp_result *result, struct lp_view *view)
 {
-    const struct lp_tasks *tasks = &result->tasks;
+    const struct lp_tasks *tasks = lp_tasks_of(result);
     view->title = lp_words("Waits and slowdown of %s task%s", lp_words_count(tasks->used).text,
                            lp_words_plural(tasks->used));
     view->method = lp_words("A wait runs from when a task was scheduled and its dependencies had "

@@ -1,5 +1,7 @@
 #include "load/view/sample_results.h"
 
+#include "load/load.h"
+
 #define HEADER                                                                                     \
     "run_id,status,key,value,key_2,value_2,repeat,partial,window_s,backend,job,op,due,ok,failed,"  \
     "timed_out,unsent,errors,rate,per_second,bytes,min_ns,mean_ns,p50_ns,p90_ns,p95_ns,p99_ns,"    \
@@ -32,7 +34,7 @@ TEST(a_varied_time_is_in_seconds_as_in_the_result_file)
 {
     RESULT(result);
     vary(&result, "duration", true);
-    result.load.varied[0].unit = LP_UNIT_DURATION;
+    lp_load_of(&result)->varied[0].unit = LP_UNIT_DURATION;
     add_reads(&result, "250000000", 1, 1, 1);
     REPORT(csv, &result, "csv");
     assert_contains(csv, ",duration,0.25,");
@@ -40,7 +42,8 @@ TEST(a_varied_time_is_in_seconds_as_in_the_result_file)
 
 TEST(results_share_one_header_even_with_no_steps)
 {
-    const struct lp_result results[2] = {0};
+    RESULT(empty);
+    const struct lp_result results[2] = {empty, empty};
     LP_AUTO(lp_freep) char *csv = report_of(results, 2, "csv");
     assert_string_equal(csv, HEADER);
 }

@@ -138,7 +138,8 @@ TEST(users_text_cannot_steer_the_terminal)
 
 TEST(several_results_are_told_apart)
 {
-    struct lp_result results[2] = {{.load.name = lp_strdup("before")}};
+    struct lp_result results[2] = {empty_load(), empty_load()};
+    lp_load_of(&results[0])->name = lp_strdup("before");
     add_reads(&results[1], NULL, 1, 1000, LP_MS);
     LP_AUTO(lp_freep) char *text = report_of(results, 2, "text");
     assert_contains(text,

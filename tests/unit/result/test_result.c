@@ -1,5 +1,6 @@
 #include "result/result.h"
 
+#include "load/load.h"
 #include "unit.h"
 
 TEST(the_same_warning_is_kept_once)
@@ -16,11 +17,13 @@ TEST(the_same_warning_is_kept_once)
 
 TEST(a_released_result_is_empty)
 {
-    struct lp_result result = {.run_id = lp_strdup("id"), .load.name = lp_strdup("plan")};
+    struct lp_result result = {.run_id = lp_strdup("id")};
+    lp_result_set_kind(&result, &lp_load_kind);
+    lp_load_of(&result)->name = lp_strdup("plan");
     lp_warnings_add(&result.warnings, "code", "message");
     lp_result_done(&result);
     assert_null(result.run_id);
-    assert_null(result.load.name);
+    assert_null(result.body);
     assert_int_equal(result.warnings.count, 0);
 }
 

@@ -1,5 +1,6 @@
 #include "result/result_json.h"
 
+#include "load/load.h"
 #include "scratch_folder.h"
 #include "stats/samples.h"
 #include "text/json/json.h"
@@ -74,7 +75,7 @@ static struct lp_result sample(void)
                    lp_strdup("longpole run"), UINT64_C(1) << 53, lp_strdup("2025-01-02T03:04:05Z")},
     };
     lp_warnings_add(&result.warnings, "rate_missed", "too slow");
-    fill_load(&result.load);
+    fill_load(lp_result_set_kind(&result, &lp_load_kind));
     return result;
 }
 
@@ -204,7 +205,7 @@ TEST(an_empty_histogram_has_a_count_an_encoding_and_no_figures)
 TEST(a_closed_loop_has_no_rate_and_no_lateness)
 {
     RESULT result = sample();
-    result.load.steps[0].rows[0].rate = NAN;
+    lp_load_of(&result)->steps[0].rows[0].rate = NAN;
     RESULT back = round_trip(&result);
     json_auto_t *root = json_of(&back);
     assert_field(root, ROW ".rate", "null");
@@ -217,7 +218,7 @@ TEST(connections_read_back_and_are_null_where_there_are_none)
     json_auto_t *without = json_of(&result);
     assert_field(without, ROW ".connections", "null");
 
-    result.load.steps[0].rows[0].connections =
+    lp_load_of(&result)->steps[0].rows[0].connections =
         (struct lp_connections){.known = true, .held = 6.7, .opened = 3, .resent = 2};
     RESULT back = round_trip(&result);
     json_auto_t *root = json_of(&back);
@@ -229,9 +230,11 @@ TEST(connections_read_back_and_are_null_where_there_are_none)
 
 TEST(an_empty_result_reads_back)
 {
-    RESULT back = round_trip(&(struct lp_result){0});
-    assert_int_equal(back.load.step_count, 0);
-    assert_null(back.load.plan);
+    RESULT empty = {0};
+    lp_result_set_kind(&empty, &lp_load_kind);
+    RESULT back = round_trip(&empty);
+    assert_int_equal(lp_load_of(&back)->step_count, 0);
+    assert_null(lp_load_of(&back)->plan);
 }
 
 TEST(histograms_read_back_exactly)
@@ -239,13 +242,13 @@ TEST(histograms_read_back_exactly)
     struct lp_random random = {9};
     for (uint64_t round = 0; round < 10; round++) {
         RESULT result = sample();
-        struct lp_row *row = &result.load.steps[0].rows[0];
+        struct lp_row *row = &lp_load_of(&result)->steps[0].rows[0];
         row->per_second = lp_random_fraction(&random) * 1e6;
         row->lateness = any_histogram(&random, round * 50);
         lp_histogram_add(&row->latency, any_latency(&random), UINT64_C(1) << 62);
         RESULT back = round_trip(&result);
-        assert_same_histogram(&back.load.steps[0].rows[0].lateness, &row->lateness);
-        assert_same_histogram(&back.load.steps[0].rows[0].latency, &row->latency);
+        assert_same_histogram(&lp_load_of(&back)->steps[0].rows[0].lateness, &row->lateness);
+        assert_same_histogram(&lp_load_of(&back)->steps[0].rows[0].latency, &row->latency);
     }
 }
 
@@ -266,21 +269,21 @@ TEST(a_value_is_saved_in_bytes_or_seconds_and_read_as_a_plan_has_it)
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++) {
         RESULT result = sample();
-        result.load.varied[0].unit = cases[i].unit;
-        result.load.steps[0].values[0].number = cases[i].number;
+        lp_load_of(&result)->varied[0].unit = cases[i].unit;
+        lp_load_of(&result)->steps[0].values[0].number = cases[i].number;
         json_auto_t *root = json_of(&result);
         assert_field(root, "steps.0.value", cases[i].json);
         RESULT back = round_trip(&result);
-        assert_string_equal(back.load.steps[0].values[0].text, cases[i].text);
-        assert_near(back.load.steps[0].values[0].number, cases[i].number, 0);
+        assert_string_equal(lp_load_of(&back)->steps[0].values[0].text, cases[i].text);
+        assert_near(lp_load_of(&back)->steps[0].values[0].number, cases[i].number, 0);
     }
 }
 
 TEST(a_grid_has_a_list_of_two_values)
 {
     RESULT result = sample();
-    result.load.varied[result.load.varied_count++].key = lp_strdup("reads.type");
-    result.load.steps[0].values[1] = (struct lp_value){lp_strdup("seqread"), NAN};
+    lp_load_of(&result)->varied[lp_load_of(&result)->varied_count++].key = lp_strdup("reads.type");
+    lp_load_of(&result)->steps[0].values[1] = (struct lp_value){lp_strdup("seqread"), NAN};
     RESULT back = round_trip(&result);
     json_auto_t *root = json_of(&back);
     assert_field(root, "vary.1.unit", "\"text\"");
@@ -396,7 +399,7 @@ static void damage_each_field(json_t *root, json_t *parent, json_t *wrong)
             assert_contains(err.text, "r.json: ");
         } else {
             RESULT back = round_trip(&result);
-            assert_int_equal(back.load.step_count, result.load.step_count);
+            assert_int_equal(lp_load_of(&back)->step_count, lp_load_of(&result)->step_count);
         }
         json_object_iter_set(parent, at, right);
         damage_each_field(root, right, wrong);

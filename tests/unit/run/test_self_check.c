@@ -5,11 +5,13 @@
 #include "run/self_check.h"
 
 #define SAMPLES 200000 /* Twenty lie beyond p99.99. */
-#define RUN LP_AUTO(lp_result_done) struct lp_result run = {.kind = LP_KIND_LOAD}
+#define RUN                                                                                        \
+    LP_AUTO(lp_result_done) struct lp_result run = {0};                                            \
+    lp_result_set_kind(&run, &lp_load_kind)
 
 static struct lp_step *add_step(struct lp_result *run, const char *type, uint32_t repeat)
 {
-    struct lp_load *load = &run->load;
+    struct lp_load *load = lp_load_of(run);
     if (load->varied_count == 0)
         load->varied[load->varied_count++].key = lp_strdup("job.type");
     struct lp_step *step = LP_APPEND(load->steps, load->step_count);
@@ -37,7 +39,7 @@ static struct lp_row *add_row(struct lp_step *step, const char *op)
 static size_t check(struct lp_result *run)
 {
     lp_warnings_done(&run->warnings);
-    lp_self_check(&run->load, &run->warnings);
+    lp_self_check(lp_load_of(run), &run->warnings);
     return run->warnings.count;
 }
 

@@ -5,6 +5,10 @@
 #include <string.h>
 
 #include "compat/fio/output/entry.h"
+#include "compat/fio/output/load.h"
+#include "compat/fio/output/metrics.h"
+#include "load/file.h"
+#include "text/format.h"
 #include "text/json/syntax_error.h"
 #include "text/lines.h"
 
@@ -213,11 +217,6 @@ static bool starts_document(const char *text)
     return *text == '{' && strchr("\"", text[1 + strspn(text + 1, " \t\r\n")]);
 }
 
-bool lp_fio_json_sniff(const struct lp_input *input)
-{
-    return strstr(input->data, "\"fio version\"") || strstr(input->data, "\"jobname\"");
-}
-
 int lp_fio_json_read(const struct lp_input *input, struct lp_fio_report *report,
                      struct lp_error *err)
 {
@@ -258,3 +257,26 @@ char *lp_fio_report_fault(const struct lp_fio_report *report)
     }
     return NULL;
 }
+
+static bool sniff(const struct lp_file_format_sample *sample)
+{
+    return strstr(sample->text.data, "\"fio version\"") || strstr(sample->text.data, "\"jobname\"");
+}
+
+static int read_load(const struct lp_load_reading *reading, struct lp_error *err)
+{
+    return lp_fio_json_load(reading->input, reading->result, reading->account, err);
+}
+
+static int read_metrics(const struct lp_metrics_reading *reading, struct lp_error *err)
+{
+    return lp_fio_json_metrics(reading->input, reading->metrics, reading->account,
+                               reading->warnings, err);
+}
+
+const struct lp_file_format lp_fio_output_format = {
+    .name = "fio",
+    .sniff = sniff,
+    .read_load = read_load,
+    .read_metrics = read_metrics,
+};

@@ -81,7 +81,6 @@ struct lp_fio_report {
     uint64_t opening;
 };
 
-bool lp_fio_json_sniff(const struct lp_input *input);
 /* Fills a zeroed report, which is the caller's to release even after an error. */
 int lp_fio_json_read(const struct lp_input *input, struct lp_fio_report *report,
                      struct lp_error *err);

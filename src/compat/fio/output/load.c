@@ -1,5 +1,6 @@
 #include "compat/fio/output/load.h"
 
+#include "load/load.h"
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -163,7 +164,7 @@ int lp_fio_json_load(const struct lp_input *input, struct lp_result *result,
         return rc;
     result->error = lp_fio_report_fault(&report);
     result->status = result->error ? LP_STATUS_INCOMPLETE : LP_STATUS_COMPLETE;
-    struct lp_step *step = LP_APPEND(result->load.steps, result->load.step_count);
+    struct lp_step *step = LP_APPEND(lp_load_of(result)->steps, lp_load_of(result)->step_count);
     *step = (struct lp_step){
         .repeat = 1, .partial = result->error != NULL, .window_s = NAN, .cpu_s = NAN, .busy = NAN};
     step->agents_expected = step->agents_reported = count_hosts(&report);

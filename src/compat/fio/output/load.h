@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compat/fio/output/fio_json.h"
+#include "load/load.h"
 #include "result/result.h"
 
 /* Fills a zeroed result, which is the caller's to release even after an error, and counts each

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "compat/fio/number.h"
 #include "compat/fio/output/load.h"
 #include "text/json/syntax_error.h"
@@ -216,7 +217,7 @@ int lp_fio_json_metrics(const struct lp_input *input, struct lp_metrics *metrics
     LP_AUTO(lp_freep) char *fault = lp_fio_report_fault(&report);
     if (fault || account->used == 0)
         metrics->fault = lp_format("%s: %s", input->name, fault ? fault : "no job did any I/O");
-    metrics->kind = lp_strdup(lp_kind_names[LP_KIND_LOAD]);
+    metrics->kind = lp_strdup(lp_load_kind.name);
     metrics->origin.build = lp_strdup(report.version);
     metrics->run_count = 1;
     return 0;

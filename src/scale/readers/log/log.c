@@ -7,6 +7,7 @@
 #include "scale/readers/log/duration.h"
 #include "scale/readers/log/journald.h"
 #include "scale/readers/log/routers.h"
+#include "text/format.h"
 #include "text/json/sniff.h"
 #include "text/lines.h"
 #include "text/number.h"
@@ -41,8 +42,10 @@ static struct log log_start(struct lp_timings_reading *reading)
     return (struct log){.reading = reading, .pairing = {reading, .first = reading->calls->count}};
 }
 
-bool lp_log_sniff(struct lp_slice head, const struct lp_timings_options *options)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
+    const struct lp_timings_options *options = sample->options;
+    struct lp_slice head = sample->text;
     if (options->entries.count || options->exits.count || options->durations.count ||
         lp_log_is_journal_record(head))
         return true;
@@ -191,3 +194,9 @@ bool lp_log_read_output(struct lp_timings_reading *reading, struct lp_slice outp
     }
     return log.needs_arrivals;
 }
+
+const struct lp_file_format lp_log_format = {
+    .name = "log",
+    .sniff = sniff,
+    .read_timings = lp_log_read,
+};

@@ -4,7 +4,6 @@
 
 #include "scale/readers/reading.h"
 
-bool lp_log_sniff(struct lp_slice head, const struct lp_timings_options *options);
 int lp_log_read(struct lp_timings_reading *reading, struct lp_error *err);
 
 /* When the output of a command had reached a size, in nanoseconds from any start. */

@@ -1,8 +1,10 @@
-#include "scale/readers/table/table.h"
+/* Timings in a plain table (CSV, TSV or JSON Lines): operation, parent, scale, seconds. */
+#include "scale/readers/reading.h"
 
 #include "scale/readers/table/calls.h"
 #include "scale/readers/table/columns.h"
 #include "scale/readers/table/tree.h"
+#include "text/format.h"
 #include "text/time_unit.h"
 
 struct reader {
@@ -133,7 +135,7 @@ static int read_rows(struct reader *reader, struct lp_error *err)
     return rc;
 }
 
-int lp_timings_table_read(struct lp_timings_reading *reading, struct lp_error *err)
+static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
     LP_AUTO(reader_done) struct reader reader = {.reading = reading};
     uint32_t first_order = (uint32_t)LP_MIN(reading->timings->samples, UINT32_MAX);
@@ -153,3 +155,8 @@ int lp_timings_table_read(struct lp_timings_reading *reading, struct lp_error *e
                         reader.unitless);
     return 0;
 }
+
+const struct lp_file_format lp_timings_table_format = {
+    .name = "table",
+    .read_timings = read_timings_file,
+};

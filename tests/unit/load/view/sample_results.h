@@ -6,9 +6,17 @@
 #include "unit.h"
 
 #include "base/clock.h"
+#include "load/load.h"
 #include "report/report.h"
 
-#define RESULT(name) LP_AUTO(lp_result_done) struct lp_result name = {0}
+static inline struct lp_result empty_load(void)
+{
+    struct lp_result result = {0};
+    lp_result_set_kind(&result, &lp_load_kind);
+    return result;
+}
+
+#define RESULT(name) LP_AUTO(lp_result_done) struct lp_result name = empty_load()
 #define REPORT(name, result, format) LP_AUTO(lp_freep) char *(name) = report_of(result, 1, format)
 #define PROSE(name, result) LP_AUTO(lp_freep) char *(name) = prose_of(result)
 
@@ -20,7 +28,7 @@
 
 static inline void vary(struct lp_result *result, const char *key, bool numeric)
 {
-    result->load.varied[result->load.varied_count++] =
+    lp_load_of(result)->varied[lp_load_of(result)->varied_count++] =
         (struct lp_varied){.key = lp_strdup(key), .numeric = numeric};
 }
 
@@ -34,7 +42,7 @@ static inline void set_value(struct lp_step *step, size_t axis, const char *text
 /* One second long. `value` is NULL when nothing varies. */
 static inline struct lp_step *add_step(struct lp_result *result, const char *value, uint32_t repeat)
 {
-    struct lp_step *step = LP_APPEND(result->load.steps, result->load.step_count);
+    struct lp_step *step = LP_APPEND(lp_load_of(result)->steps, lp_load_of(result)->step_count);
     *step = (struct lp_step){.repeat = repeat, .window_s = 1, .backend = lp_strdup("io_uring")};
     if (value)
         set_value(step, 0, value);

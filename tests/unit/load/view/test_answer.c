@@ -1,5 +1,7 @@
 #include "load/view/sample_results.h"
 
+#include "load/load.h"
+
 /* 10k, 30k, 41k and 42k a second: the knee is at 16. */
 static void add_saturation(struct lp_result *result)
 {
@@ -32,8 +34,8 @@ TEST(a_broken_limit_is_named_with_what_was_skipped)
 {
     RESULT(result);
     add_saturation(&result);
-    break_limit(&result.load.steps[3], "reads: p99 25 ms is above 20 ms");
-    result.load.skipped = 2;
+    break_limit(&lp_load_of(&result)->steps[3], "reads: p99 25 ms is above 20 ms");
+    lp_load_of(&result)->skipped = 2;
     PROSE(text, &result);
     assert_contains(text, "reads holds its limits up to parallelism 16: 41k/s, p99 1.2 ms; beyond "
                           "it only latency grows. It breaks a limit at parallelism 64: p99 25 ms "
@@ -44,8 +46,8 @@ TEST(a_knee_past_the_limit_is_not_offered_as_the_answer)
 {
     RESULT(result);
     add_saturation(&result);
-    break_limit(&result.load.steps[2], "reads: p99 1.2 ms is above 1 ms");
-    break_limit(&result.load.steps[3], "reads: p99 25 ms is above 1 ms");
+    break_limit(&lp_load_of(&result)->steps[2], "reads: p99 1.2 ms is above 1 ms");
+    break_limit(&lp_load_of(&result)->steps[3], "reads: p99 25 ms is above 1 ms");
     PROSE(text, &result);
     assert_contains(
         text,
@@ -80,7 +82,7 @@ TEST(only_latency_grows_is_not_said_when_errors_do_too)
 {
     RESULT(result);
     add_saturation(&result);
-    time_out(&result.load.steps[3].rows[0], 5, 5 * LP_S);
+    time_out(&lp_load_of(&result)->steps[3].rows[0], 5, 5 * LP_S);
     PROSE(text, &result);
     assert_contains(text, "beyond it throughput stays level.");
 }
@@ -131,7 +133,7 @@ TEST(nothing_held_and_nothing_answered)
     struct lp_step *step = add_reads(&result, "1", 1, 0, 0);
     step->rows->due = step->rows->failed = 50;
     break_limit(step, "reads: errors 100% is above 1%");
-    result.load.skipped = 1;
+    lp_load_of(&result)->skipped = 1;
     PROSE(text, &result);
     assert_contains(text, "reads breaks a limit at parallelism 1: errors 100% is above 1%. "
                           "Measured there: 0/s, no latency measured, 100% errors.\nNo setting held "
@@ -142,11 +144,11 @@ TEST(a_job_is_not_blamed_for_anothers_limit_nor_given_its_knee)
 {
     RESULT(result);
     add_saturation(&result);
-    free(result.load.varied[0].key);
-    result.load.varied[0].key = lp_strdup("reads.parallelism");
+    free(lp_load_of(&result)->varied[0].key);
+    lp_load_of(&result)->varied[0].key = lp_strdup("reads.parallelism");
     for (size_t i = 0; i < 4; i++)
-        add_row(&result.load.steps[i], "read", "read", 4000 - 1000 * i, (i + 1) * LP_MS);
-    break_limit(&result.load.steps[3], "reads: p99 25 ms is above 20 ms");
+        add_row(&lp_load_of(&result)->steps[i], "read", "read", 4000 - 1000 * i, (i + 1) * LP_MS);
+    break_limit(&lp_load_of(&result)->steps[3], "reads: p99 25 ms is above 20 ms");
     PROSE(text, &result);
     assert_contains(
         text,
@@ -159,13 +161,13 @@ TEST(jobs_that_take_turns_share_the_blame)
     RESULT(result);
     for (uint32_t repeat = 1; repeat <= 3; repeat++)
         add_row(add_reads(&result, NULL, repeat, 1000, LP_MS), "web", "http", 1000, LP_MS);
-    break_limit(&result.load.steps[0], "reads: one");
-    break_limit(&result.load.steps[1], "web: two");
+    break_limit(&lp_load_of(&result)->steps[0], "reads: one");
+    break_limit(&lp_load_of(&result)->steps[1], "web: two");
     PROSE(turns, &result);
     assert_contains(turns, "reads breaks a limit: one.");
     assert_contains(turns, "web breaks a limit: two.");
 
-    break_limit(&result.load.steps[2], "web: three");
+    break_limit(&lp_load_of(&result)->steps[2], "web: three");
     PROSE(culprit, &result);
     assert_contains(culprit, "reads is not the job whose limit broke: 1k/s");
 }
@@ -214,7 +216,7 @@ TEST(the_best_of_a_grid_is_one_that_held)
     set_value(add_reads(&result, "1", 1, 1000, LP_MS), 1, "1");
     set_value(add_reads(&result, "1", 1, 3000, LP_MS), 1, "2");
     set_value(add_reads(&result, "2", 1, 9000, LP_MS), 1, "1");
-    break_limit(&result.load.steps[2], "reads: slow");
+    break_limit(&lp_load_of(&result)->steps[2], "reads: slow");
     PROSE(text, &result);
     assert_contains(text, "at 2 of 3 settings and is fastest at x 1, y 2: 3k/s, p99 1 ms. It "
                           "breaks a limit at x 2, y 1: slow.");
@@ -248,7 +250,7 @@ TEST(as_request_size_rises_throughput_is_bandwidth)
 {
     RESULT(result);
     vary(&result, "reqsize", true);
-    result.load.varied[0].unit = LP_UNIT_BYTES;
+    lp_load_of(&result)->varied[0].unit = LP_UNIT_BYTES;
     add_reads(&result, "4096", 1, 10240, LP_MS);
     add_reads(&result, "65536", 1, 2048, LP_MS)->rows->bytes = UINT64_C(2048) * 65536;
     PROSE(text, &result);
@@ -276,7 +278,7 @@ TEST(an_interruption_comes_first_and_its_step_is_not_judged)
     RESULT(result);
     add_saturation(&result);
     result.status = LP_STATUS_INTERRUPTED;
-    result.load.steps[3].partial = true;
+    lp_load_of(&result)->steps[3].partial = true;
     PROSE(text, &result);
     assert_ptr_equal(strstr(text, "The run was interrupted."), text);
     assert_contains(text, "up to parallelism 16: 41k/s, p99 1.2 ms; throughput was still rising");

@@ -1,5 +1,6 @@
 #include "load/view/sample_results.h"
 
+#include "load/load.h"
 #include "report/result_view.h"
 
 #define VIEW(name, result)                                                                         \
@@ -14,8 +15,8 @@ TEST(throughput_shows_the_knee_the_spread_and_what_broke)
     vary(&result, "parallelism", true);
     for (uint32_t i = 0; i < 6; i++)
         add_reads(&result, values[i / 2], i % 2 + 1, rates[i], LP_MS);
-    break_limit(&result.load.steps[4], "reads: slow");
-    break_limit(&result.load.steps[5], "reads: slow");
+    break_limit(&lp_load_of(&result)->steps[4], "reads: slow");
+    break_limit(&lp_load_of(&result)->steps[5], "reads: slow");
     VIEW(view, &result);
 
     assert_int_equal(view.chart_count, 3);

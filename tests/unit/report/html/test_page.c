@@ -1,5 +1,7 @@
 #include "load/view/sample_results.h"
 
+#include "load/load.h"
+
 #define HOSTILE "</title><img src=\"x\">&"
 
 TEST(the_page_goes_from_the_finding_to_the_plan)
@@ -20,9 +22,9 @@ TEST(the_page_goes_from_the_finding_to_the_plan)
     lp_warnings_add(&result.warnings, "code", "careful");
     result.origin.host = lp_strdup("box");
     result.origin.command = lp_strdup("longpole run p");
-    result.load.name = lp_strdup("nightly");
-    result.load.plan = lp_node_new(LP_NODE_MAP, "");
-    lp_node_put(result.load.plan, "duration", lp_node_scalar("1s", ""));
+    lp_load_of(&result)->name = lp_strdup("nightly");
+    lp_load_of(&result)->plan = lp_node_new(LP_NODE_MAP, "");
+    lp_node_put(lp_load_of(&result)->plan, "duration", lp_node_scalar("1s", ""));
     REPORT(page, &result, "html");
     const char *rest = page;
     for (size_t i = 0; i < LP_COUNT(parts); i++) {
@@ -73,7 +75,8 @@ TEST(steps_that_measured_nothing_leave_no_bad_number)
 
 TEST(several_results_make_one_page)
 {
-    const struct lp_result results[2] = {0};
+    RESULT(empty);
+    const struct lp_result results[2] = {empty, empty};
     LP_AUTO(lp_freep) char *page = report_of(results, 2, "html");
     assert_contains(page, "</article>\n<article id=\"result-2\">");
     assert_lacks(page + 1, "<!DOCTYPE");
@@ -81,13 +84,14 @@ TEST(several_results_make_one_page)
 
 TEST(the_overview_does_not_hide_bad_news_behind_good)
 {
-    struct lp_result results[2] = {0};
+    struct lp_result results[2] = {empty_load(), empty_load()};
     struct lp_step *step = add_reads(&results[0], NULL, 1, 1000, LP_MS);
     add_row(step, "web", "http", 1000, LP_MS);
     break_limit(step, "web: slow");
     LP_AUTO(lp_freep) char *page = report_of(results, 2, "html");
     assert_contains(page, "result 1</a>: web breaks a limit");
     lp_result_done(&results[0]);
+    lp_result_done(&results[1]);
 }
 
 int main(void)

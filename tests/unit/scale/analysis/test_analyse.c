@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "scale/analysis/analyse.h"
+#include "scale/scale.h"
 #include "stats/student.h"
 
 #define MOST 400
@@ -27,7 +28,7 @@ static struct lp_scale_operation analyse(const struct series *series, double at)
     struct lp_error err;
     options.at = at;
     int rc = lp_scale_analyse(&timings, &options, &result, &err);
-    struct lp_scale_operation found = result.scale.operations[0];
+    struct lp_scale_operation found = lp_scale_of(&result)->operations[0];
     assert_int_equal(rc, isnan(found.slope_s) ? -EDOM : 0);
     found.name = NULL, found.points = NULL, found.trace = NULL;
     return found;

@@ -4,7 +4,6 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "scale/scale.h"
 
 enum lp_metric_unit {
     LP_METRIC_RATE,
@@ -36,11 +35,6 @@ const struct lp_metric_rule *lp_metric_rule(const char *name);
 /* Whether it is one of the four that every baseline may be expected to have: the IOPS and the
  * p99.9 of reads and of writes. */
 bool lp_metric_is_basic(const char *name);
-
-/* Roughly the power of the scale by which the time grows; NAN for undecided. */
-double lp_growth_rank(enum lp_growth growth);
-/* The class's name; NULL for what is no class's rank. */
-const char *lp_growth_rank_name(double rank);
 
 /* What stands between a job and its step in "reads @ parallelism=16". */
 #define LP_METRIC_STEP_MARK " @ "

@@ -1,7 +1,6 @@
-#include "gate/rules.h"
+#include "result/metric_rules.h"
 
 #include <fnmatch.h>
-#include <math.h>
 #include <string.h>
 
 #define USUAL .band = {0.10, 0.25}
@@ -41,24 +40,4 @@ bool lp_metric_is_basic(const char *name)
         if (strcmp(names[i], name) == 0)
             return true;
     return false;
-}
-
-/* A logarithm is a small step, since measurements seldom tell it from its neighbour. */
-static const double ranks[LP_GROWTH_COUNT] = {
-    [LP_GROWTH_FLAT] = 0,   [LP_GROWTH_UNDECIDED] = NAN, [LP_GROWTH_LOG] = 0.25,
-    [LP_GROWTH_LINEAR] = 1, [LP_GROWTH_NLOGN] = 1.25,    [LP_GROWTH_QUADRATIC] = 2,
-    [LP_GROWTH_CUBIC] = 3,
-};
-
-double lp_growth_rank(enum lp_growth growth)
-{
-    return ranks[growth];
-}
-
-const char *lp_growth_rank_name(double rank)
-{
-    for (size_t i = 0; i < LP_GROWTH_COUNT; i++)
-        if (ranks[i] == rank)
-            return lp_growth_names[i];
-    return NULL;
 }

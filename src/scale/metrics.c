@@ -1,5 +1,6 @@
-#include "gate/extract.h"
+#include "scale/metrics.h"
 
+#include "scale/scale.h"
 #include <math.h>
 
 /* An intercept below this share of the time at the largest scale is lost in the slope's own error,
@@ -95,80 +96,11 @@ static void add_operations(const struct lp_scale_operation *operations, size_t c
     }
 }
 
-static void extract_scale(const struct lp_scale *scale, struct lp_metrics *metrics)
+void lp_scale_metrics(const struct lp_result *result, const char *name, struct lp_metrics *metrics)
 {
+    (void)name;
+    const struct lp_scale *scale = lp_scale_of(result);
     add_operations(scale->operations, scale->count, "", metrics);
     for (size_t i = 0; scale->measure && i < metrics->job_count; i++)
         lp_metrics_set_workload(metrics, metrics->jobs[i].name, "measure", scale->measure);
-}
-
-static void extract_tasks(const struct lp_tasks *tasks, struct lp_metrics *metrics)
-{
-    for (size_t i = 0; i < tasks->pool_count; i++) {
-        const struct lp_task_class *pool = &tasks->pools[i].all;
-        for (size_t j = 0; j < pool->over_count; j++) {
-            LP_AUTO(lp_freep)
-            char *name = lp_format("waits_over_%.15gs", pool->over[j].threshold_s);
-            add(lp_metrics_job(metrics, pool->name ? pool->name : ""), name, pool->over[j].share,
-                0);
-        }
-    }
-    if (tasks->version_total == 0)
-        return;
-    struct lp_metric_job *job = lp_metrics_job(metrics, "versions");
-    add(job, "slowdown_p50", tasks->slowdown.p50, 0);
-    add(job, "slowdown_mean", tasks->slowdown.mean, 0);
-}
-
-/* New; NULL if the run went to its end. */
-static char *fault_of(const struct lp_result *result, const char *name)
-{
-    if (result->status != LP_STATUS_COMPLETE)
-        return lp_format("%s %s%s%s", name,
-                         result->status == LP_STATUS_INTERRUPTED ? "was interrupted"
-                                                                 : "is incomplete",
-                         result->error ? ": " : "", result->error ? result->error : "");
-    for (size_t i = 0; i < result->load.step_count; i++) {
-        const struct lp_step *step = &result->load.steps[i];
-        if (step->partial || step->agents_reported < step->agents_expected)
-            return lp_format("%s has a step that %s", name,
-                             step->partial ? "was cut short" : "some agents did not report");
-    }
-    return NULL;
-}
-
-static char *breach_of(const struct lp_result *result, const char *name)
-{
-    const struct lp_probe_record *probe = lp_probe_records_breached(&result->probes);
-    if (!probe)
-        return NULL;
-    return lp_format("the liveness probe \"%s\" was breached in %s%s%s", probe->name, name,
-                     probe->first_breach ? ": " : "",
-                     probe->first_breach ? probe->first_breach : "");
-}
-
-int lp_extract(const struct lp_result *result, const char *name, struct lp_metrics *metrics,
-               struct lp_error *err)
-{
-    switch (result->kind) {
-    case LP_KIND_LOAD:
-        lp_extract_load(&result->load, metrics);
-        lp_extract_workload(&result->load, metrics);
-        break;
-    case LP_KIND_SCALE:
-        extract_scale(&result->scale, metrics);
-        break;
-    case LP_KIND_TASKS:
-        extract_tasks(&result->tasks, metrics);
-        break;
-    case LP_KIND_GATE:
-        return lp_error_invalid(err, "%s is a gate's verdict; give the results that it judged",
-                                name);
-    }
-    metrics->kind = lp_strdup(lp_kind_names[result->kind]);
-    metrics->origin = lp_origin_copy_machine(&result->origin);
-    metrics->run_count = 1;
-    metrics->fault = fault_of(result, name);
-    metrics->breach = breach_of(result, name);
-    return 0;
 }

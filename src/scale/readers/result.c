@@ -1,18 +1,22 @@
+/* Timings in our own results: a progression's steps, staging records, and the samples of `grow`. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "load/load.h"
 #include "load/shortfall.h"
 #include "result/result_json.h"
-#include "scale/readers/readers.h"
+#include "scale/readers/reading.h"
 #include "scale/samples_json.h"
+#include "scale/scale.h"
+#include "text/format.h"
 #include "text/json/sniff.h"
 
 static const char fell_behind[] = "fell_behind";
 
-bool lp_own_timings_sniff(struct lp_slice head, const struct lp_timings_options *options)
+static bool sniff(const struct lp_file_format_sample *sample)
 {
-    (void)options;
+    const struct lp_slice head = sample->text;
     return lp_json_sniff_key(head, "format") && lp_slice_contains(head, "\"" LP_RESULT_FORMAT "\"");
 }
 
@@ -207,7 +211,7 @@ static int read_load(struct lp_timings_reading *reading, struct lp_result *resul
                      struct lp_error *err)
 {
     const struct lp_timings_options *options = reading->options;
-    int axis = find_axis(&result->load, options);
+    int axis = find_axis(lp_load_of(result), options);
     if (options->scale_field && axis < 0)
         return lp_error_invalid(err, "%s: its steps do not vary a number \"%s\"", reading->name,
                                 options->scale_field);
@@ -226,13 +230,13 @@ static int read_load(struct lp_timings_reading *reading, struct lp_result *resul
                         "things; --part steps or --part staging reads one of them",
                         reading->name);
     else if (steps && axis >= 0)
-        lp_reading_name_scale(reading, lp_load_key_name(&result->load, (size_t)axis));
+        lp_reading_name_scale(reading, lp_load_key_name(lp_load_of(result), (size_t)axis));
     if (staging)
         read_staging(reading, &result->staging);
-    return steps ? read_steps(reading, &result->load, axis, err) : 0;
+    return steps ? read_steps(reading, lp_load_of(result), axis, err) : 0;
 }
 
-int lp_own_timings_read(struct lp_timings_reading *reading, struct lp_error *err)
+static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
     LP_AUTO(lp_input_done) struct lp_input input = {0};
     LP_AUTO(lp_result_done) struct lp_result result = {0};
@@ -244,12 +248,18 @@ int lp_own_timings_read(struct lp_timings_reading *reading, struct lp_error *err
     if (result.status != LP_STATUS_COMPLETE)
         lp_warnings_add(reading->warnings, "incomplete_input", "%s is from a run that was %s",
                         reading->name, lp_status_names[result.status]);
-    if (result.kind == LP_KIND_LOAD)
+    if (result.kind == &lp_load_kind)
         return read_load(reading, &result, err);
-    if (result.samples.samples == 0)
+    if (result.kind != &lp_scale_kind || lp_scale_of(&result)->samples.samples == 0)
         return lp_error_invalid(err, "%s is a %s result, without samples; longpole report draws it",
-                                reading->name, lp_kind_names[result.kind]);
-    lp_reading_name_scale(reading, result.scale.scale_name);
-    read_samples(reading, &result.samples);
+                                reading->name, result.kind->name);
+    lp_reading_name_scale(reading, lp_scale_of(&result)->scale_name);
+    read_samples(reading, &lp_scale_of(&result)->samples);
     return 0;
 }
+
+const struct lp_file_format lp_result_timings_format = {
+    .name = "longpole",
+    .sniff = sniff,
+    .read_timings = read_timings_file,
+};

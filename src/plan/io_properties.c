@@ -1,4 +1,4 @@
-#include "compat/io_tester/properties.h"
+#include "plan/io_properties.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,0 +1,57 @@
+/* Results of the kind "load". */
+#include "load/load_json.h"
+#include "load/metrics.h"
+#include "load/view/view.h"
+
+static void done(struct lp_result *result)
+{
+    lp_load_done(lp_load_of(result));
+}
+
+static void write_json(json_t *root, const struct lp_result *result)
+{
+    lp_load_json_write(root, lp_load_of(result));
+}
+
+static void read_json(struct lp_cursor root, struct lp_result *result)
+{
+    lp_load_json_read(root, lp_load_of(result));
+}
+
+static void add_metrics(const struct lp_result *result, const char *name,
+                        struct lp_metrics *metrics)
+{
+    const struct lp_load *load = lp_load_of(result);
+    lp_extract_load(load, metrics);
+    lp_extract_workload(load, metrics);
+    for (size_t i = 0; i < load->step_count && !metrics->fault; i++) {
+        const struct lp_step *step = &load->steps[i];
+        if (step->partial || step->agents_reported < step->agents_expected)
+            metrics->fault =
+                lp_format("%s has a step that %s", name,
+                          step->partial ? "was cut short" : "some agents did not report");
+    }
+}
+
+static bool held(const struct lp_result *result)
+{
+    return lp_load_any_held(lp_load_of(result));
+}
+
+/* A merged result has none: its figures came from other files. */
+static bool has_seed(const struct lp_result *result)
+{
+    return lp_load_of(result)->inputs.count == 0;
+}
+
+const struct lp_result_kind lp_load_kind = {
+    .name = "load",
+    .body_size = sizeof(struct lp_load),
+    .done = done,
+    .view = lp_load_view,
+    .write = write_json,
+    .read = read_json,
+    .metrics = add_metrics,
+    .held = held,
+    .has_seed = has_seed,
+};

@@ -1,0 +1,20 @@
+/* Results of the kind "scale". */
+#include "scale/metrics.h"
+#include "scale/scale.h"
+#include "scale/scale_json.h"
+#include "scale/view/view.h"
+
+static void done(struct lp_result *result)
+{
+    lp_scale_done(lp_scale_of(result));
+}
+
+const struct lp_result_kind lp_scale_kind = {
+    .name = "scale",
+    .body_size = sizeof(struct lp_scale),
+    .done = done,
+    .view = lp_scale_view,
+    .write = lp_scale_json_write,
+    .read = lp_scale_json_read,
+    .metrics = lp_scale_metrics,
+};
