@@ -18,6 +18,7 @@ from pathlib import Path
 import pytest
 
 from harness.binary import BINARY
+from harness.cloud import KINDS, cloud, no_cloud  # noqa: F401
 
 SAVED = Path(__file__).with_name("saved")
 REPORTED = SAVED / "reported"
@@ -129,6 +130,30 @@ def test_cleanup_acts_on_every_process_in_a_version_1_journal(longpole, state_fo
 
         assert [sleeper.wait(30) < 0 for sleeper in sleepers] == [True] * 5
     assert not list(state_folder.iterdir())
+
+
+def test_cleanup_removes_all_that_a_version_1_journal_names_in_a_cloud(
+        longpole, cloud, state_folder):  # noqa: F811
+    """Its run was killed as it asked for its first server, whose id it therefore lacks."""
+    text = (SAVED / "journal-openstack-v1.jsonl").read_text()
+    head, *lines = map(json.loads, text.splitlines())
+    entries = {}
+    for line in lines:
+        entries.setdefault(line["entry"], {"kind": line.get("kind")}).update(line["fields"])
+    (network,) = (entry for entry in entries.values() if entry["kind"] == "network")
+    more = {"subnet": {"network_id": network["id"]},
+            "server": {"metadata": {"longpole_run": head["run_id"]}}}
+    for entry in entries.values():
+        if (kind := entry["kind"]) in KINDS:
+            cloud.add(kind, **{key: entry[key] for key in ("name", "id") if key in entry},
+                      **more.get(kind, {}))
+    assert {"project", "user", "router", "network", "port", "server"} <= dict(cloud.left()).keys()
+    (state_folder / f"{head['run_id']}.journal").write_text(
+        text.replace("http://127.0.0.1:5000/v3", cloud.auth_url))
+
+    longpole("cleanup", env={"OS_USERNAME": "admin"})
+
+    assert cloud.left() == [] and not list(state_folder.iterdir())
 
 
 def record(name):
