@@ -103,9 +103,12 @@ def test_a_think_time_may_be_a_distribution(longpole, storage):
 
 
 def test_an_execution_time_may_be_a_distribution(longpole, storage):
-    service = only_row(longpole.run(plan(job(
-        "cpu", limit=200, execution_time={"weighted": {"100us": 70, "2ms": 30}}))))["service"]
-    assert 100_000 <= service["min_ns"] < 2 * MS <= service["p90_ns"]
+    result = longpole.run(plan(job(
+        "cpu", limit=200, execution_time={"weighted": {"100us": 70, "2ms": 30}})))
+    service = only_row(result)["service"]
+    assert service["min_ns"] >= 100_000 and service["p90_ns"] >= 2 * MS
+    # They spin for about 0.13 s, or less on a busy machine. Long ones alone would take 0.4 s.
+    assert result["steps"][0]["cpu_s"] < 0.25
 
 
 def test_job_wide_counts_are_dealt_to_the_shards(longpole, storage):

@@ -181,7 +181,7 @@ def start_writing(longpole, folder, device, backend, *flags):
     process = longpole.start("disk", folder, "--type=randwrite", "--data-size=4M", "--rate=500",
                              "--duration=5", "--parallelism=4", "--backend", backend,
                              "-o", "r.json", *flags)
-    process.wait_until(process.has_shards, "the shards")
+    process.wait_until(process.shards, "the shards")
     filled = device_counters(device)["written_bytes"]
     process.wait_until(lambda: device_counters(device)["written_bytes"] > filled, "a write")
     return process

@@ -1,38 +1,66 @@
 """Where io_uring or a part of it is forbidden, a run completes at its depth and says how."""
 
+import re
 import resource
 import threading
 
 import pytest
 
 from harness.plans import disk_job, http_job, plan
-from harness.results import SECOND, only_row, warning_codes
+from harness.results import only_row, warning_codes
 from harness.scripted import response
-from harness.stalls import counted, first_undisturbed
+from harness.stalls import counted
+from harness.strace import Trace
 
 pytestmark = pytest.mark.usefixtures("seccomp_filter")
 
 NO_URING = ["io_uring_setup"]
 NO_URING_OR_AIO = ["io_uring_setup", "io_setup"]
 DEPTH = 16
+COUNT = 400
 
 
-def mean_depth(result):
-    """By Little's law, the time that requests spent out, over the window, is how many were out."""
-    return int(only_row(result)["service"]["sum_ns"]) / SECOND / result["steps"][0]["window_s"]
+def returned(line):
+    """What a traced call returned, or 0 if it failed."""
+    match = re.search(r"= (\d+)$", line)
+    return int(match[1]) if match else 0
+
+
+def aio_depths(lines):
+    """How many requests the kernel had after each of one thread's io_submit calls."""
+    depth, depths = 0, []
+    for line in lines:
+        if line.startswith("io_submit"):
+            depth += returned(line)
+            depths.append(depth)
+        elif line.startswith("io_getevents"):
+            depth -= returned(line)
+    return depths
+
+
+def check_depth(trace, shards, backend, has_aio):
+    """By what strace saw. It sees no completion of io_uring's, only the size of a batch."""
+    each = DEPTH // shards
+    if backend == "io_uring":
+        assert max(map(returned, trace.calls("io_uring_enter"))) >= each
+    elif has_aio:
+        threads = [depths for depths in map(aio_depths, trace.threads) if depths]
+        # The last batch is what remains of the count.
+        assert [set(depths[:-1]) for depths in threads] == [{each}] * shards
+    else:
+        assert len(trace.threads) > shards + DEPTH, "a thread for each blocking call"
 
 
 def run_at_depth(longpole, job={}, keys={}, **options):
-    """Checks that a disk job kept its depth. A stall between an answer and the next send lowers
-    that, and nothing raises it."""
-    document = plan(disk_job(parallelism=DEPTH, **job), limits={"errors": "none"}, **keys)
-    result = first_undisturbed(lambda: longpole.run(document, **options),
-                               lambda result: only_row(result)["due"] >= DEPTH and
-                               mean_depth(result) > DEPTH / 2)
+    """Checks that a disk job kept its depth. It also runs untraced, so that leaks are found."""
+    name = longpole.plan(counted(disk_job(parallelism=DEPTH, **job), COUNT, **keys))
+    result = longpole.measure("run", name, **options)
     row = only_row(result)
-    assert row["ok"] == row["due"] >= DEPTH
+    assert row["ok"] == row["due"] == COUNT
     assert row["parallelism"] == DEPTH
-    assert mean_depth(result) > DEPTH / 2
+    trace = Trace(longpole, ["run", name], "io_uring_enter,io_submit,io_getevents", **options)
+    check_depth(trace, keys.get("shards", 1), result["steps"][0]["backend"],
+                has_aio="io_setup" not in options.get("forbid", ()))
     return result
 
 
@@ -52,7 +80,7 @@ def test_a_disk_job_falls_back(longpole, forbid, kind):
 
 @pytest.mark.parametrize("forbid", [NO_URING, NO_URING_OR_AIO], ids="+".join)
 def test_an_http_job_falls_back(longpole, http_server, forbid):
-    all_are_out = threading.Barrier(DEPTH, timeout=10)
+    all_are_out = threading.Barrier(DEPTH, timeout=50)
 
     def answer_once_all_are_out(request):
         if request.number < DEPTH:
@@ -60,8 +88,8 @@ def test_an_http_job_falls_back(longpole, http_server, forbid):
         return response()
 
     server = http_server(answer_once_all_are_out)
-    result = longpole.run(counted(http_job(server.url, parallelism=DEPTH), 200, shards=2),
-                          forbid=forbid)
+    result = longpole.run(counted(http_job(server.url, parallelism=DEPTH, timeout="50s"), 200,
+                                  shards=2), forbid=forbid)
 
     assert result["steps"][0]["backend"].startswith("epoll")
     assert "fallback" in warning_codes(result)

@@ -10,7 +10,6 @@ import pytest
 
 from harness.binary import REPOSITORY, TIMEOUT_S
 from harness.results import only_row, row_of, warning_codes
-from harness.stalls import first_undisturbed
 
 KIB = 1024
 
@@ -132,12 +131,15 @@ def test_syncs_are_fios_and_one_after_the_last_write(longpole, fio, lines):
     ("rw=rw bs=4k,8k rate=240k,160k", {"read": 60, "write": 20}),
 ])
 def test_rates_are_fios(longpole, fio, lines, rates):
-    """A busy machine can only hold fio back, while what is due here does not depend on it."""
-    lines = f"size=64k time_based runtime=1 {lines}"
-    assert our_total(run(longpole, lines), "due") == pytest.approx(rates, abs=2)
-    theirs = first_undisturbed(lambda: fio_total(fio(lines), "total_ios"),
-                               lambda got: all(got[op] >= rates[op] * 0.6 for op in rates))
-    assert all(rates[op] * 0.6 <= theirs[op] <= rates[op] + 2 for op in rates), theirs
+    """What is due here does not depend on the machine, but what fio sends does. So fio also runs a
+    plain job at each expected rate, at the same time, which a busy machine holds back alike."""
+    common = "size=64k time_based runtime=1"
+    assert our_total(run(longpole, f"{common} {lines}"), "due") == pytest.approx(rates, abs=2)
+    plain = " ".join(f"[plain] rw={op} rate_iops={rate}" for op, rate in rates.items())
+    jobs = fio(f"[global] {common} ioengine=null [job] {lines} {plain}")
+    theirs, expected = (fio_total([job for job in jobs if job["jobname"] == name], "total_ios")
+                        for name in ("job", "plain"))
+    assert all(expected[op] * 0.6 <= theirs[op] <= rates[op] + 2 for op in rates), jobs
 
 
 def test_every_option_of_fio_is_in_the_table(longpole, fio):

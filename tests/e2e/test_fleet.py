@@ -33,8 +33,13 @@ def test_a_progression_reuses_one_fleet_and_loses_nothing(longpole, fleet, http_
         check_sums(row)
         late = [entry["late_ns"] for entry in step["agents"]["roll"]]
         assert step["agents"]["start_skew_ns"] == max(late) - min(late)
-        if max(late) - min(late) < 25e6:  # Then they count as having started together.
-            assert (row["rate"], step["window_s"]) == (pytest.approx(80 * count), 0.5)
+        # Within a twentieth of the window, they count as having started together.
+        skew_s = step["agents"]["start_skew_ns"] / 1e9
+        assert row["rate"] == pytest.approx(80 * count, rel=1e-6 if skew_s <= 0.025 else 0.01)
+        if skew_s <= 0.025:
+            assert step["window_s"] == 0.5
+        else:
+            assert 0.5 < step["window_s"] <= 0.5 + skew_s + 1e-3
     assert len(server.requests) == 160
     assert all(agent.stderr.count("joined run") == 1 for agent in agents)
 

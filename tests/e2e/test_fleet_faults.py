@@ -108,7 +108,7 @@ def test_an_agent_that_is_cut_off_returns_with_all_it_measured(fleet, held):
     run.wait_until(lambda: relay.laps() >= 2, "laps")
     relay.cut()
     held.release()
-    far.wait_until(lambda: "trying on" in far.stderr and not far.has_shards(), "its step to end")
+    far.wait_until(lambda: "trying on" in far.stderr and not far.shards(), "its step to end")
     relay.mend()
     check_whole(run.wait(0).result, 2, 300)
     wait_until(lambda: b'"type":"report"' in relay.sent, "the relay to note the report")
@@ -289,8 +289,9 @@ def test_the_start_is_agreed_whatever_the_clocks_say(longpole, fleet):
                           stderr=subprocess.DEVNULL) as agent:
         try:
             fleet.agent("plain")
+            begun_ns = time.monotonic_ns()
             result = longpole.run(fleet.plan(2))
         finally:
             agent.kill()
     check_whole(result, 2, 100)
-    assert result["steps"][0]["agents"]["start_skew_ns"] < 10e9
+    assert result["steps"][0]["agents"]["start_skew_ns"] < time.monotonic_ns() - begun_ns

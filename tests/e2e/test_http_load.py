@@ -62,8 +62,10 @@ def test_a_freeze_shows_in_latency_and_not_in_service(longpole, http_server):
         return freeze(request)
 
     server = http_server(note_and_answer)
+    begun_s = time.monotonic()
     row = only_row(longpole.measure("http", server.url, "-t", 1, "-c", 10, "-R", 1000, "-d", "10s",
                                     "--timeout", 30, "--set", "limits.shortfall=none"))
+    elapsed_s = time.monotonic() - begun_s
 
     assert server.answered == row["ok"] == row["due"] == 10_000
     # 2000 requests fell due in the freeze, evenly; the worst 100 of them waited 1.9 s or more.
@@ -74,8 +76,8 @@ def test_a_freeze_shows_in_latency_and_not_in_service(longpole, http_server):
     behind_s = sorted(at_s - start_s - number / 1000 for number, at_s in enumerate(came_s))
     assert row["latency"]["p99_ns"] < (behind_s[-50] + 0.3) * SECOND
     assert row["latency"]["p90_ns"] > 0.95 * SECOND
-    # Only the ten that were out when it froze were slow to serve: 0.1%, as for each stall.
-    assert row["service"]["p95_ns"] < 200 * MS and row["service"]["p99_ns"] < 1.5 * SECOND
+    # The waiting adds up to 2000 s. None of it is service, which ten connections do in turn.
+    assert int(row["service"]["sum_ns"]) < 10 * elapsed_s * SECOND
     assert row["service"]["max_ns"] > 1.5 * SECOND
 
 

@@ -1,6 +1,7 @@
 """A signal saves what there is and leaves nothing behind; kill -9 loses no finished step."""
 
 import signal
+import time
 
 import pytest
 
@@ -30,6 +31,7 @@ def start_second_step(longpole, storage, http_server):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda n: n.name)
 def test_a_signal_saves_what_there_is(longpole, start_second_step, backend, number):
+    begun_s = time.monotonic()
     process = start_second_step(backend=backend)
     process.signal(number)
     outcome = process.wait(status=128 + number, timeout=20)
@@ -39,7 +41,7 @@ def test_a_signal_saves_what_there_is(longpole, start_second_step, backend, numb
     assert "interrupted" in outcome.stdout.lower()
     assert (finished["partial"], row_of(finished, "web")["ok"]) == (False, FIRST_STEP_REQUESTS)
     assert (cut_short["partial"], cut_short["broken_limits"]) == (True, [])
-    assert 0 < cut_short["window_s"] < 20
+    assert 0 < cut_short["window_s"] < time.monotonic() - begun_s
     assert row_of(cut_short, "web")["due"] == pytest.approx(100 * cut_short["window_s"], abs=1.5)
     assert longpole.files() == ["out.json", "plan.yaml", "storage"]
 

@@ -16,7 +16,8 @@ def test_a_stall_shows_in_the_interval_where_it_ended(longpole, http_server):
     check_sums(row)
     assert [(part["start_s"], part["length_s"]) for part in row["intervals"]] == [
         (number / 4, 0.25) for number in range(6)]
-    # It began at 0.1 s and ended at 1 s or later. A boundary may come up to an interval late.
+    # It began at 0.1 s and ended at 1 s or later. A boundary may come up to an interval late, so
+    # what is in the first two intervals ended before 0.75 s, however busy the machine.
     slowest_s = [(part["latency"]["max_ns"] or 0) / 1e9 for part in row["intervals"]]
     assert max(slowest_s[:2]) < 0.8 < max(slowest_s[3:])
     assert "web: latency over time" in (longpole.dir / "r.html").read_text()

@@ -1,12 +1,15 @@
 """io_tester's keys for pacing and scheduling. /dev/null with io-properties is a disk whose speed is
-known, so ratios and upper bounds hold on any machine."""
+known, so ratios, and ceilings on a rate, hold on any machine."""
 
+import os
+import re
+import signal
 import time
 
 import pytest
 
 from harness.io_tester import command, io_tester, job, report_of, simulated
-from harness.results import only_row, warning_codes
+from harness.results import MS, only_row, warning_codes
 from harness.stalls import suspend
 
 NULL = "--storage", "/dev/null"
@@ -17,8 +20,7 @@ def measure(longpole, jobs, *flags):
 
 
 def rates(longpole, jobs, *flags):
-    """{job: its IOPS, or its spins a second} on the only shard. A stall of a second is under
-    half of the window."""
+    """{job: its IOPS, or its spins a second} on the only shard."""
     (shard,) = io_tester(longpole, jobs, "--duration=3", *flags)
     return {each["name"]: shard[each["name"]]["throughput" if each["type"] == "cpu" else "IOPS"]
             for each in jobs}
@@ -39,8 +41,12 @@ def test_a_job_without_parallelism_is_idle_and_says_so(longpole):
 
 
 def test_think_after_runs_flat_out_until_the_pause(longpole):
-    jobs = [job(type="cpu", execution_time="1ms", think_time="30s", think_after="300ms")]
-    assert 1 < only_row(measure(longpole, jobs, "--duration=1"))["ok"] <= 302
+    def spins(*flags, **keys):
+        jobs = [job(type="cpu", execution_time="1ms", think_time="1h", **keys)]
+        return only_row(measure(longpole, jobs, *flags))["ok"]
+
+    assert spins(think_after="25s", limit=20) == 20
+    assert spins("--duration=0.5", think_after="100ms") <= 102
 
 
 def test_execution_time_is_the_length_of_a_spin(longpole):
@@ -70,12 +76,27 @@ def test_a_lowres_sleep_wakes_once_a_task_quota(longpole):
     assert shard["a"]["latencies"]["p0.5"] > 25_000
 
 
-def test_a_busyloop_never_sleeps(longpole):
-    def cpu_s(sleep_type):
-        result = measure(longpole, [job(rps=10, options={"sleep_type": sleep_type})], *NULL)
-        return result["steps"][0]["cpu_s"]
+@pytest.mark.parametrize("sleep_type, first", [("busyloop", "spun"), ("steady", "slept")])
+def test_a_busyloop_never_sleeps(longpole, sleep_type, first):
+    """By the kernel's counts: does the shard first sleep 30 times, or run for 100 ms?"""
+    jobs = [job(rps=500, options={"sleep_type": sleep_type})]
+    process = longpole.start(*command(longpole, jobs, "--duration=50", *NULL))
+    (shard,) = process.wait_until(process.shards, "the shard")
 
-    assert cpu_s("busyloop") > 10 * cpu_s("steady")
+    def counts():
+        sleeps = re.search(r"^voluntary_ctxt_switches:\s*(\d+)", (shard / "status").read_text(),
+                           re.M)[1]
+        user, system = (shard / "stat").read_text().rpartition(")")[2].split()[11:13]
+        return int(sleeps), (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def outcome():
+        sleeps, cpu_s = (now - then for now, then in zip(counts(), before))
+        return "slept" if sleeps >= 30 else "spun" if cpu_s >= 0.1 else None
+
+    before = counts()
+    assert process.wait_until(outcome, "the shard to sleep or spin") == first
+    process.signal(signal.SIGINT)
+    process.wait(130)
 
 
 def test_a_stall_is_made_up_and_counts_as_latency(longpole):
@@ -102,22 +123,39 @@ def test_requests_that_end_after_the_deadline_are_counted(longpole):
 
 
 def test_a_request_that_waits_while_none_is_out_is_starved(longpole):
-    (shard,) = io_tester(longpole, [job()], "--duration=1", *simulated(read_iops=10))
-    assert 0.3 < shard["a"]["stats"]["io_queue_starvation_time_sec"] < 1.3
+    """Each but the first waits 100 ms for the disk. The time is sampled, so the bounds are wide."""
+    (shard,) = io_tester(longpole, [job(limit=11)], *simulated(read_iops=10))
+    stats, active_s = shard["a"]["stats"], 11 / shard["a"]["IOPS"]
+    queued_s = min(stats["io_queue_total_delay_sec"], 1)
+    assert 0.3 * queued_s < stats["io_queue_starvation_time_sec"] < 1.3 * active_s
 
 
 @pytest.mark.parametrize("keys, most", [
     ({"read_iops": 200}, 200), ({"read_bandwidth": "400k"}, 100),
     ({"read_iops": 400, "rate_factor": 0.25}, 100)])
 def test_io_properties_bound_the_rate(longpole, keys, most):
-    assert most / 2 < rates(longpole, [job(parallelism=64)], *simulated(**keys))["a"] <= most * 1.05
+    """As many requests as the disk does in a second are charged that second, and take it."""
+    (shard,) = io_tester(longpole, [job(parallelism=64, limit=most)], *simulated(**keys))
+    assert shard["a"]["stats"]["total_requests"] == most
+    assert shard["a"]["stats"]["io_queue_consumption"] == pytest.approx(1)
+    assert shard["a"]["IOPS"] <= most * 1.05
 
 
-@pytest.mark.parametrize("duplex, most", [(False, 200), (True, 400)])
-def test_a_duplex_disk_reads_and_writes_at_once(longpole, duplex, most):
-    jobs = [job(parallelism=64), job("b", "randwrite", parallelism=64)]
-    got = rates(longpole, jobs, *simulated(read_iops=200, write_iops=200, duplex=duplex))
-    assert most * 0.6 < sum(got.values()) <= most * 1.05
+def test_reads_and_writes_take_turns_on_a_disk(longpole):
+    jobs = [job(parallelism=64, limit=100), job("b", "randwrite", parallelism=64, limit=100)]
+    (step,) = measure(longpole, jobs, *simulated(read_iops=200, write_iops=200))["steps"]
+    assert [row["ok"] for row in step["jobs"]] == [100, 100]
+    assert 200 / max(row["active_s"] for row in step["jobs"]) <= 200 * 1.05
+
+
+def test_a_duplex_disk_reads_and_writes_at_once(longpole):
+    """The one write keeps the disk for 128 s, and so for longer than the run may last."""
+    jobs = [job("b", "randwrite", reqsize="128kB", limit=1), job(parallelism=64, limit=200)]
+    disk = simulated(read_iops=200, write_bandwidth="1k", duplex=True)
+    (shard,) = io_tester(longpole, jobs, *disk)
+    assert [shard[name]["stats"]["total_requests"] for name in "ab"] == [200, 1]
+    assert shard["b"]["stats"]["io_queue_consumption"] == pytest.approx(128)
+    assert shard["a"]["IOPS"] <= 200 * 1.05
 
 
 def test_shares_divide_the_disk_and_win_over_class(longpole):
@@ -156,17 +194,23 @@ def test_shares_divide_the_cpu(longpole):
 
 
 def test_bandwidth_caps_a_class_over_all_shards(longpole):
-    jobs = [job(parallelism=8, reqsize="64kB", bandwidth="20MB"),
-            job("b", parallelism=8, reqsize="64kB", shards=[1], **{"class": "a"})]
-    shards = io_tester(longpole, jobs, "-c2", "--duration=3", *NULL)
+    """The job c has the same cap to itself on one shard, and shows what the machine allowed."""
+    keys = {"parallelism": 8, "reqsize": "64kB"}
+    jobs = [job(bandwidth="20MB", **keys), job("b", shards=[1], **keys, **{"class": "a"}),
+            job("c", bandwidth="20MB", shards=[0], **keys)]
+    shards = io_tester(longpole, jobs, "-c2", "--duration=2", *NULL)
     total = sum(shard[name]["throughput"] for shard in shards for name in "ab" if name in shard)
-    assert 10 * 1024 < total <= 22 * 1024
+    assert 0.6 * shards[0]["c"]["throughput"] < total <= 22 * 1024
 
 
 def test_beside_a_cpu_job_a_request_waits_for_the_task_quota(longpole):
-    def median_us(quota_ms):
-        jobs = [job(think_time="1ms"), job("spin", "cpu", execution_time="50us")]
-        (shard,) = io_tester(longpole, jobs, "--duration=1", "--task-quota-ms", quota_ms)
-        return shard["a"]["latencies"]["p0.5"]
+    def rows(quota_ms, *flags, requests, spins):
+        jobs = [job(think_time="1ms", limit=requests),
+                job("spin", "cpu", execution_time="50us", limit=spins)]
+        return measure(longpole, jobs, "--task-quota-ms", quota_ms, *flags)["steps"][0]["jobs"]
 
-    assert median_us(0.1) < 50_000 < median_us(100)
+    # At most 20 spins fit in a pause and a few in a quota, however the machine stalls.
+    reads, spins = rows(0.1, *NULL, requests=20, spins=2000)
+    assert reads["active_s"] < spins["active_s"]
+    reads, _ = rows(100, requests=3, spins=14_000)
+    assert reads["latency"]["p50_ns"] > 50 * MS

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from harness.stalls import first_undisturbed
-
 JAR = Path("/usr/share/java/hdrhistogram.jar")
 ORACLE = Path(__file__).with_name("HdrOracle.java")
 PERCENTILES = {
@@ -47,13 +45,12 @@ def ask_java(encodings):
                                   for key, value in zip(PERCENTILES, values)}}
 
 
-@pytest.mark.parametrize("pacing", [[], ["--rate", "40,1000"]], ids=["closed_loop", "at_a_rate"])
+@pytest.mark.parametrize("pacing", [
+    ["--limit=10000", "--duration=50s"], ["--rate=40,1000", "--duration=300ms"],
+], ids=["closed_loop", "at_a_rate"])
 def test_java_decodes_every_histogram_to_the_same_figures(longpole, storage, pacing):
     # A busy machine may miss the rate, which is exit 1 and still a measurement.
-    result = first_undisturbed(
-        lambda: longpole.measure("disk", storage, "--data-size", "8M", "--duration", "300ms",
-                                 *pacing, status=(0, 1)),
-        lambda result: result["steps"][0]["jobs"][0]["due"] > 0)
+    result = longpole.measure("disk", storage, "--data-size", "8M", *pacing, status=(0, 1))
     found = list(histograms(result["steps"]))
     assert len(found) >= 3 and found[0]["count"] > 0
 

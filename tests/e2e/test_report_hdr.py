@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from harness.fleet import buckets, web
-from harness.hdr import interval, java, java_listing, needs_java, write_log
+from harness.fleet import web
+from harness.hdr import buckets, interval, java, java_listing, needs_java, write_log
 from harness.results import only_row
 
 WRITER = Path(__file__).with_name("HdrLogWriter.java")

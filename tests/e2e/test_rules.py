@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from harness.hdr import samples
 from harness.plans import disk_job, http_job, plan
 from harness.results import MS, only_row, warning_codes
 from harness.scratch import scratch_files
@@ -109,24 +110,25 @@ class TestTroubleCannotImproveAPercentile:
 
 
 def test_percentiles_are_merged_and_never_averaged(longpole, http_server):
-    """One shard has a few slow answers and the other many quick ones."""
+    """One shard has twice the requests of the other, and one connection has slow answers."""
     def slow_on_the_first_connection(request):
         if request.connection is server.connections[0]:
-            time.sleep(2)
+            time.sleep(0.05)
         return response()
 
     server = http_server(slow_on_the_first_connection)
-    job = http_job(server.url, parallelism=2, timeout="30s")
-    row = only_row(longpole.run(plan(job, shards=2, duration="2500ms")))
+    job = http_job(server.url, parallelism=3, rate=300, timeout="30s")
+    row = only_row(longpole.run(counted(job, 60, shards=2)))
 
-    slow, quick = sorted((s["latency"] for s in row["sources"]), key=lambda h: h["count"])
-    merged = row["latency"]
-    assert slow["count"] <= 2 and quick["count"] >= 10
-    assert merged["p50_ns"] <= quick["p90_ns"] < slow["p50_ns"] / 2
-    assert merged["min_ns"] == quick["min_ns"]
-    assert merged["max_ns"] == max(slow["max_ns"], quick["max_ns"])  # A stall may hit either.
+    merged, parts = row["latency"], [source["latency"] for source in row["sources"]]
+    assert [part["count"] for part in parts] == [40, 20]
+    every = sorted(value for part in parts for value in samples(part))
+    assert [merged[f"p{percent}_ns"] for percent in (50, 90, 95)] == [
+        every[rank - 1] for rank in (30, 54, 57)]
+    assert merged["min_ns"] == min(part["min_ns"] for part in parts)
+    assert merged["max_ns"] == max(part["max_ns"] for part in parts)
     assert merged["mean_ns"] == pytest.approx(
-        sum(h["mean_ns"] * h["count"] for h in (slow, quick)) / merged["count"], abs=1)
+        sum(part["mean_ns"] * part["count"] for part in parts) / 60, abs=1)
 
 
 class TestTheRunJudgesItself:

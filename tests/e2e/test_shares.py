@@ -6,7 +6,8 @@ from harness.results import row_of, warning_codes
 
 
 def reads(name, **keys):
-    return {"name": name, "type": "randread", "data_size": "32MB", "parallelism": 128, **keys}
+    """So deep that one job alone fills any disk, which leaves shares something to divide."""
+    return {"name": name, "type": "randread", "data_size": "32MB", "parallelism": 512, **keys}
 
 
 def run(longpole, *jobs, enough=(), **keys):
@@ -20,26 +21,21 @@ def run(longpole, *jobs, enough=(), **keys):
         if all(min(row["ok"], row["per_second"] * row["active_s"]) >= least
                for row, least in zip(rows, enough)):
             return result, rows
-    # A hundred times as many is enough for any split that is asked for here. A job that still has
-    # too few was starved, which is no reason to skip.
-    assert sum(row["ok"] for row in rows) < 100 * sum(enough), "a job was starved"
-    pytest.skip(f"this machine ended fewer than {enough} requests in {duration}")
+    pytest.fail(f"fewer than {enough} requests ended in {duration}")
 
 
 @pytest.mark.parametrize("shares, low, high", [(1000, 7, 13), (300, 2.1, 3.9), (100, 0.7, 1.3)])
 def test_shares_divide_a_disk_with_no_properties(longpole, backend, shares, low, high):
     result, (first, second) = run(longpole, reads("a", shares=shares), reads("b", shares=100),
                                   backend=backend, enough=(0, 300))
-    if "shares" in warning_codes(result):
-        pytest.skip("128 reads at once do not fill this disk")
+    assert "shares" not in warning_codes(result)
     assert low <= first["per_second"] / second["per_second"] <= high
 
 
 def test_time_in_the_queue_is_latency_but_not_service(longpole):
     result, (_, starved) = run(longpole, reads("a", shares=1000), reads("b", shares=100),
                                enough=(0, 300))
-    if "shares" in warning_codes(result):
-        pytest.skip("128 reads at once do not fill this disk")
+    assert "shares" not in warning_codes(result)
     assert starved["latency"]["mean_ns"] > 3 * starved["service"]["mean_ns"]
 
 
@@ -69,10 +65,8 @@ def test_shares_divide_the_cpu_by_time(longpole):
 
 
 def test_two_directories_of_one_disk_are_one_disk(longpole, storage):
-    result, (first, _) = run(longpole, reads("a", shares=1000),
-                             reads("b", shares=100, storage="storage"), enough=(1000,))
-    if any("room for all" in warning["message"] for warning in result["warnings"]):
-        return  # That too is said only of rivals for one disk.
+    _, (first, _) = run(longpole, reads("a", shares=1000),
+                        reads("b", shares=100, storage="storage"), enough=(1000,))
     assert first["latency"]["sum_ns"] != first["service"]["sum_ns"], "it never waited in a queue"
 
 

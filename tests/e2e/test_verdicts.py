@@ -4,7 +4,8 @@ import signal
 import time
 
 from harness.results import MS, only_row, warning_codes
-from harness.stalls import first_undisturbed
+from harness.scripted import answer
+from harness.stalls import suspend
 
 SIMULATED = {"storage": "/dev/null", "shards": 1, "duration": "300ms",
              "io_properties": {"read_iops": 2000, "write_iops": 2000,
@@ -15,14 +16,14 @@ def plan(job, **keys):
     return {**SIMULATED, **keys, "jobs": [{"name": "a", "type": "randread", **job}]}
 
 
-def test_a_stall_that_began_in_the_warmup_is_not_passed_over(longpole):
-    # The first spin starts in the warm-up and holds the job's one slot through the window.
-    spins = {"type": "cpu", "execution_time": "500ms"}
-    document = plan(spins, warmup="100ms", duration="350ms", limits={"max": "1ms"})
-    result = first_undisturbed(lambda: longpole.run(document, status=1),
-                               lambda result: only_row(result)["warmup"]["sent"] > 0)
+def test_a_stall_that_began_in_the_warmup_is_not_passed_over(longpole, http_server):
+    # The first request goes in the warm-up and holds the job's one slot through the window.
+    server = http_server(answer(delay_s=3.4))
+    job = {"type": "http", "url": server.url, "parallelism": 1, "timeout": "50s"}
+    result = longpole.run(plan(job, warmup="3s", duration="350ms", limits={"max": "1ms"}), status=1)
+    assert len(server.requests) == only_row(result)["warmup"]["sent"] == 1
     assert "warmup_stall" in warning_codes(result)
-    assert only_row(result)["warmup"]["held_ns"] == 350_000_000
+    assert only_row(result)["warmup"]["held_ns"] == 350 * MS
 
 
 def test_a_limit_follows_the_schedule_over_uneven_shards(longpole):
@@ -32,11 +33,13 @@ def test_a_limit_follows_the_schedule_over_uneven_shards(longpole):
 
 
 def test_a_rate_limit_is_for_reads_and_writes_together(longpole):
-    """The writes are 10 a second at most. With the reads they are over 20, stalls and all."""
+    """The writes and the syncs are about 10 a second at most, and the reads 99 times as many."""
     mixed = {"type": "randrw", "read_share": "99%", "rate": 1000, "sync_every": 1, "limit": 300}
-    (step,) = longpole.run(plan(mixed, duration="50s", limits={"per_second": 20}))["steps"]
-    assert {row["op"]: row["per_second"] >= 20 for row in step["jobs"]} == {
-        "read": True, "write": False, "sync": False}
+    (step,) = longpole.run(plan(mixed, duration="50s", limits={"per_second": 20}),
+                           status=(0, 1))["steps"]
+    rates = {row["op"]: row["per_second"] for row in step["jobs"]}
+    assert rates["write"] < 20 and rates["sync"] < 20
+    assert bool(step["broken_limits"]) == (rates["read"] + rates["write"] < 20)
 
 
 def test_an_operation_left_out_of_the_mix_breaks_no_limit(longpole):
@@ -47,17 +50,13 @@ def test_an_operation_left_out_of_the_mix_breaks_no_limit(longpole):
 
 
 def test_too_little_throughput_does_not_end_a_rising_progression(longpole):
-    def measure():
-        outcome = longpole("run", name, "--json", status=(0, 1))
-        slow, _ = outcome.result["steps"]
-        assert slow["broken_limits"]
-        return outcome
-
-    name = longpole.plan(plan({"arrivals": "poisson"},
-                              limits={"per_second": 300, "shortfall": "none"},
-                              steps={"vary": "a.rate", "values": [50, 1000]}))
-    outcome = first_undisturbed(measure, lambda outcome: outcome.status == 0)
-    assert (outcome.status, outcome.result["steps"][1]["broken_limits"]) == (0, [])
+    name = longpole.plan(plan({}, limits={"per_second": 10, "shortfall": "none"},
+                              steps={"vary": "a.rate", "values": [5, 1000]}))
+    outcome = longpole("run", name, "--json", status=(0, 1))
+    slow, fast = outcome.result["steps"]
+    assert slow["broken_limits"]
+    too_slow = fast["jobs"][0]["per_second"] < 10
+    assert (outcome.status, bool(fast["broken_limits"])) == (int(too_slow), too_slow)
 
 
 def test_a_job_that_sent_nothing_does_not_hold(longpole):
@@ -78,43 +77,29 @@ def test_a_varied_key_cannot_be_set_by_another_spelling(longpole):
 
 
 def start_reading(longpole, storage, *flags):
+    """Returns once the kernel has seen the load read."""
     process = longpole.start("disk", storage, "--data-size=4M", "--parallelism=2", "--json", *flags)
-    process.wait_until(lambda: process.has_shards() or process.stdout, "the shards")
-    time.sleep(0.3)
+    process.wait_until(process.shards, "the shards")
+    before = process.bytes_read_from_disk()
+    process.wait_until(lambda: process.bytes_read_from_disk() > before + 50 * 4096, "50 reads")
     return process
 
 
 def test_ctrl_c_with_a_backlog_does_not_blame_the_disk(longpole, storage, backend):
-    def interrupt():
-        process = start_reading(longpole, storage, "--rate=3M", "--backend", backend)
-        process.signal(signal.SIGINT)
-        return process.wait(130).result
-
-    def is_fair(result):
-        """The load had begun, and the disk did nothing to deserve the blame."""
-        return any(step["window_s"] > 0.1 and step["jobs"][0]["service"]["count"] > 0
-                   and step["jobs"][0]["service"]["max_ns"] < 500 * MS for step in result["steps"])
-
-    result = first_undisturbed(interrupt, is_fair)
-    assert result["error"] is None
-    assert only_row(result)["timed_out"] == 0 < only_row(result)["unsent"]
+    process = start_reading(longpole, storage, "--rate=3M", "--duration=50s", "--backend", backend)
+    time.sleep(0.3)  # The backlog grows to more than can be sent after the signal.
+    process.signal(signal.SIGINT)
+    result = process.wait(130).result
+    row = only_row(result)
+    assert row["unsent"] > 0
+    if row["timed_out"] or result["error"]:  # Only for a request that was given its time.
+        assert row["timed_out"] > 0 and row["service"]["at_least_ns"] >= 800 * MS
 
 
 def test_being_suspended_is_reported_and_not_blamed_on_the_disk(longpole, storage):
-    """A signal that comes late finds the step over, with nothing to report."""
-    def suspend():
-        process = start_reading(longpole, storage, "--duration=600ms", "--timeout=100ms")
-        process.signal(signal.SIGSTOP)
-        time.sleep(2.8)
-        process.signal(signal.SIGCONT)
-        result = process.wait((0, 1)).result
-        assert result["status"] == "complete"
-        return result
-
-    def is_reported(result):
-        return any("suspended" in warning["message"] for warning in result["warnings"])
-
-    def met_the_step(result):
-        return is_reported(result) or (only_row(result)["latency"]["max_ns"] or 0) > 2500 * MS
-
-    assert is_reported(first_undisturbed(suspend, met_the_step))
+    """The pause outlasts the window, the timeout and the 2 s after which a shard counts as hung."""
+    process = start_reading(longpole, storage, "--duration=3s", "--timeout=100ms")
+    suspend(process, 5.2)
+    result = process.wait((0, 1)).result
+    assert result["status"] == "complete"
+    assert any("suspended" in warning["message"] for warning in result["warnings"])

@@ -70,13 +70,17 @@ class Process:
             return value
         return wait_until(poll, what)
 
-    def has_shards(self):
-        """Whether a step has started its threads."""
+    def shards(self):
+        """The folder in /proc of each thread that a step has started."""
         try:
-            return any(name.read_text().startswith("shard")
-                       for name in Path(f"/proc/{self.pid}/task").glob("*/comm"))
+            return [name.parent for name in Path(f"/proc/{self.pid}/task").glob("*/comm")
+                    if name.read_text().startswith("shard")]
         except OSError:  # A thread has just ended.
-            return False
+            return []
+
+    def bytes_read_from_disk(self):
+        return int(re.search(r"^read_bytes: (\d+)", Path(f"/proc/{self.pid}/io").read_text(),
+                             re.M)[1])
 
     def open_files(self):
         """{/proc/PID/fd/N: what it points to}. Scratch files have no name, and show only here."""

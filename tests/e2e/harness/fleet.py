@@ -1,18 +1,16 @@
 """A Redis of the test's own, agents for it, and a relay that can cut an agent off."""
 
-import base64
 import json
 import shutil
 import socket
-import struct
 import subprocess
 import threading
-import zlib
 from collections import Counter
 from contextlib import ExitStack, suppress
 
 import pytest
 
+from .hdr import buckets
 from .waiting import wait_until
 
 REDIS = shutil.which("redis-server") or shutil.which("valkey-server")
@@ -200,23 +198,6 @@ def fleet(start_fleet):
 
 def web(**keys):
     return {"name": "web", "type": "http", "rate": 100, "parallelism": 2, "timeout": "20s", **keys}
-
-
-def buckets(histogram):
-    """{slot: count}, from the V2 encoding as HdrHistogram describes it."""
-    plain = zlib.decompress(base64.b64decode(histogram["hdr"])[8:])
-    payload = iter(plain[40:40 + struct.unpack(">I", plain[4:8])[0]])
-    counts, slot = Counter(), 0
-    for byte in payload:
-        bits, shift = byte & 0x7F, 7
-        while byte & 0x80:
-            byte = next(payload)
-            bits, shift = bits | (byte & 0x7F) << shift, shift + 7
-        number = bits >> 1 ^ -(bits & 1)
-        if number > 0:
-            counts[slot] = number
-        slot += -number if number < 0 else 1
-    return counts
 
 
 def check_sums(row):

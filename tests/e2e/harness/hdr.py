@@ -5,6 +5,7 @@ import shutil
 import struct
 import subprocess
 import zlib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,30 @@ def encode(counts):
     header = struct.pack(">IIIIqqd", 0x1C849381, len(payload), 0, 3, 1, 1 << 40, 1)
     packed = zlib.compress(header + payload)
     return base64.b64encode(struct.pack(">II", 0x1C849382, len(packed)) + packed).decode()
+
+
+def buckets(histogram):
+    """{slot: count}, from the V2 encoding as HdrHistogram describes it."""
+    plain = zlib.decompress(base64.b64decode(histogram["hdr"])[8:])
+    payload = iter(plain[40:40 + struct.unpack(">I", plain[4:8])[0]])
+    counts, slot = Counter(), 0
+    for byte in payload:
+        bits, shift = byte & 0x7F, 7
+        while byte & 0x80:
+            byte = next(payload)
+            bits, shift = bits | (byte & 0x7F) << shift, shift + 7
+        number = bits >> 1 ^ -(bits & 1)
+        if number > 0:
+            counts[slot] = number
+        slot += -number if number < 0 else 1
+    return counts
+
+
+def samples(histogram):
+    """Each sample as the top of its bucket, at three significant digits."""
+    def top(slot):
+        return slot if slot < 2048 else (slot % 1024 + 1025 << slot // 1024 - 1) - 1
+    return [top(slot) for slot in buckets(histogram).elements()]
 
 
 def interval(start, length, counts, tag=None):

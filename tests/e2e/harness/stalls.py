@@ -15,14 +15,6 @@ def counted(job, limit, **keys):
     return plan({**job, "limit": limit}, duration="50s", **keys)
 
 
-def first_undisturbed(measure, is_undisturbed, tries=5):
-    """For a figure that a stall can only worsen: measures until one is good, or gives the last."""
-    for _ in range(tries):
-        if is_undisturbed(result := measure()):
-            break
-    return result
-
-
 def suspend(process, length_s):
     """Keeps every thread stopped for this long. The others run on until the one that takes the
     signal gets a CPU, or is back from the disk, so the time starts when all have stopped."""

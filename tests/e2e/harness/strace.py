@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from . import seccomp
 from .binary import BINARY, TIMEOUT_S
 
 Request = namedtuple("Request", "op segments offset")
@@ -26,15 +27,17 @@ def environment_for_tracing():
 
 
 class Trace:
-    """Runs the binary to its end. `threads` has, for each thread, its calls as lines."""
+    """Runs the binary to its end. `threads` has, for each thread, its calls as lines. The options
+    are `forbid`, as for any start, and subprocess.run's."""
 
-    def __init__(self, longpole, args, calls):
+    def __init__(self, longpole, args, calls, forbid=(), **options):
         env = environment_for_tracing()
         with tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(
                 ["strace", "-ff", "-v", "-s0", "-o", f"{folder}/t", "-e", f"trace={calls}",
-                 BINARY, *map(str, args)],
-                cwd=longpole.dir, env=env, capture_output=True, text=True, timeout=TIMEOUT_S)
+                 *seccomp.launcher(forbid), BINARY, *map(str, args)],
+                cwd=longpole.dir, env=env, capture_output=True, text=True, timeout=TIMEOUT_S,
+                **options)
             self.threads = [path.read_text().splitlines() for path in Path(folder).iterdir()]
         assert done.returncode == 0, done.stderr
         self.stdout = done.stdout
