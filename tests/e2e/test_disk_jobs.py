@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from harness.binary import BINARY
-from harness.loop import MIB, device_counters
+from harness.loop_devices import MIB, device_counters
 from harness.results import MS, SECOND, only_row, row_of, warning_codes
 from harness.strace import Trace
 

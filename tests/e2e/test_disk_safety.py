@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness.loop import MIB, attached, device_counters, frozen, mounted, tool
+from harness.loop_devices import MIB, attached, device_counters, frozen, mounted, tool
 from harness.results import SECOND, only_row, warning_codes
 
 WRITE = ("--type=seqwrite", "--data-size=4M", "--reqsize=64k", "--limit=64", "--shards=1",
@@ -84,7 +84,7 @@ def test_a_request_smaller_than_the_sector_is_refused(loop_device, longpole):
 
 
 @pytest.mark.parametrize("flags", [("--keep-files=true",), ("--file=test-disk",)])
-def test_a_strangers_file_is_written_only_when_named_again(longpole, storage, flags):
+def test_another_programs_file_is_written_only_when_named_again(longpole, storage, flags):
     file = storage / "test-disk"
     file.write_bytes(b"precious" * MIB)
     assert "--destroy" in longpole("disk", storage, *WRITE, *flags, status=2).stderr

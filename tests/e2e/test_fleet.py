@@ -10,7 +10,7 @@ import pytest
 
 from harness.certificates import Certificate
 from harness import fleet as fleets
-from harness.crowd import enlarged, staging_of
+from harness.large_fleet import step_with_agents, staging_of
 from harness.fleet import check_sums, needs_redis, web
 from harness.scripted import answer, in_turn
 from harness.waiting import wait_until
@@ -79,28 +79,28 @@ def test_each_agent_has_a_seed_of_its_own_and_keeps_it(longpole, fleet):
 
 def test_the_slow_tail_is_traced_to_its_agent_and_host(longpole, fleet, http_server):
     """The tail has at least 20 of the 4000 samples; 13 are enough for one agent of four to stand
-    out. The snail's last 250 wait for three others each, and so take over 3 s."""
+    out. The slow one's last 250 wait for three others each, and so take over 3 s."""
     quick, slow = longpole.serve("--shards=1", "--body-size=1"), http_server(answer(delay_s=1))
     for number in range(3):
         fleet.agent(f"quick{number}", "--host", f"rack{number}", "--target", quick.url)
-    fleet.agent("snail", "--host", "rack9", "--target", slow.url)
+    fleet.agent("slow", "--host", "rack9", "--target", slow.url)
     plan = fleet.plan(4, [web(rate=1000, parallelism=250)], duration="1s")
     outcome = longpole("run", longpole.plan(plan), "--html", "r.html")
     tail = outcome.result["steps"][0]["jobs"][0]["tail"]
-    for owners, name in ((tail["agents"], "snail"), (tail["hosts"], "rack9")):
+    for owners, name in ((tail["agents"], "slow"), (tail["hosts"], "rack9")):
         assert owners == [{"name": name, "samples": tail["samples"], "share": 1.0,
                            "fair_share": 0.25, "stands_out": True}]
-    assert "agent snail had 100% of it, with 25% of all requests; host rack9" in " ".join(
+    assert "agent slow had 100% of it, with 25% of all requests; host rack9" in " ".join(
         outcome.stdout.split())
     page = (longpole.dir / "r.html").read_text()
     assert all(title in page for title in ("latency over time", "by agent", "Start skew"))
 
 
 def test_ctrl_c_keeps_what_there_is_and_frees_the_agents(longpole, fleet):
-    relay = fleet.relay()
-    agents = [fleet.agent("a", "--once", url=relay.url), fleet.agent("b", "--once")]
+    proxy = fleet.proxy()
+    agents = [fleet.agent("a", "--once", url=proxy.url), fleet.agent("b", "--once")]
     run = fleet.start(fleet.plan(2, duration="10m"))
-    run.wait_until(lambda: relay.laps() > 2, "laps")
+    run.wait_until(lambda: proxy.intervals() > 2, "intervals")
     run.signal(signal.SIGINT)
     result = run.wait(130).result
     (step,) = result["steps"]
@@ -112,10 +112,10 @@ def test_ctrl_c_keeps_what_there_is_and_frees_the_agents(longpole, fleet):
 
 
 def test_keys_belong_to_the_run_and_expire_and_the_plan_does_not_outlive_it(longpole, fleet):
-    relay = fleet.relay()
-    fleet.agent("a", url=relay.url)
+    proxy = fleet.proxy()
+    fleet.agent("a", url=proxy.url)
     run = fleet.start(fleet.plan(1, [web(headers=["Authorization: hunter2"])], duration="10m"))
-    run.wait_until(relay.laps, "a lap")
+    run.wait_until(proxy.intervals, "an interval")
     during = {key: fleet.redis("PTTL", key) for key in fleet.redis("KEYS", "*")}
     run.signal(signal.SIGTERM)
     run_id = run.wait(143).result["run_id"]
@@ -186,13 +186,13 @@ def test_a_saved_fleet_result_opens_whole(longpole):
 
 
 def test_the_counts_of_every_interval_add_up_under_overload(longpole, fleet):
-    relay = fleet.relay()
-    fleet.agent("a", url=relay.url)
+    proxy = fleet.proxy()
+    fleet.agent("a", url=proxy.url)
     job = web(rate=1_000_000, parallelism=16, timeout="20ms")
     row = longpole.run(fleet.plan(1, [job], duration="1s"))["steps"][0]["jobs"][0]
     check_sums(row)
-    wait_until(lambda: b'"type":"report"' in relay.sent, "the relay to note the report")
-    laps = [json.loads(line)["figures"]["jobs"][0] for line in set(relay.sent.split(b"\r\n"))
+    wait_until(lambda: b'"type":"report"' in proxy.sent, "the proxy to note the report")
+    laps = [json.loads(line)["figures"]["jobs"][0] for line in set(proxy.sent.split(b"\r\n"))
             if b'"type":"lap"' in line]
     assert all(lap["service"]["count"] == lap["ok"] + lap["timed_out"] for lap in laps)
     for key in ("ok", "timed_out", "unsent"):
@@ -202,7 +202,8 @@ def test_the_counts_of_every_interval_add_up_under_overload(longpole, fleet):
 def test_the_report_of_a_thousand_agents_over_ten_steps_stays_under_5_mb(longpole):
     result = json.loads((Path(__file__).with_name("saved") / "fleet-v1.json").read_text())
     result.update(status="complete", error=None, warnings=[],
-                  steps=[enlarged(result["steps"][0], agents) for agents in range(100, 1001, 100)],
+                  steps=[step_with_agents(result["steps"][0], agents)
+                         for agents in range(100, 1001, 100)],
                   staging=staging_of(1000))
     (longpole.dir / "r.json").write_text(json.dumps(result))
     page = longpole("report", "r.json", "--format=html").stdout

@@ -11,7 +11,7 @@ from harness.binary import BINARY
 from harness import fleet as fleets
 from harness.fleet import check_sums, needs_redis, web
 from harness.results import warning_codes
-from harness.stalls import FirstAnswerHeld
+from harness.stalls import HoldFirstAnswer
 from harness.waiting import wait_until
 
 pytestmark = needs_redis
@@ -20,21 +20,21 @@ fleet, start_fleet = fleets.fleet, fleets.start_fleet  # The fixtures.
 
 @pytest.fixture
 def held(http_server):
-    """An agent with `--target held.url` stays in its step, sending laps, until held.release()."""
-    script = FirstAnswerHeld()
+    """An agent with `--target held.url` stays in its step, sending intervals, until released."""
+    script = HoldFirstAnswer()
     script.url = http_server(script).url
     yield script
     script.release()
 
 
-def laps_sent(relay):
+def intervals_sent(proxy):
     """Each once, in order, though the agent may have sent it again."""
-    lines = dict.fromkeys(relay.sent.split(b"\r\n")[:-1])
+    lines = dict.fromkeys(proxy.sent.split(b"\r\n")[:-1])
     return [json.loads(line) for line in lines if b'"type":"lap"' in line]
 
 
-def successes_sent(relay):
-    return sum(lap["figures"]["jobs"][0]["ok"] for lap in laps_sent(relay))
+def successes_sent(proxy):
+    return sum(lap["figures"]["jobs"][0]["ok"] for lap in intervals_sent(proxy))
 
 
 def check_whole(result, agents, due):
@@ -45,11 +45,11 @@ def check_whole(result, agents, due):
 
 
 def test_an_agent_killed_mid_step_is_named_and_its_intervals_are_kept(fleet, held):
-    relay = fleet.relay()
+    proxy = fleet.proxy()
     fleet.agent("steady")
-    victim = fleet.agent("victim", "--target", held.url, url=relay.url)
+    victim = fleet.agent("victim", "--target", held.url, url=proxy.url)
     run = fleet.start(fleet.plan(2, duration="3s", repeat=2, fleet={"timeout": "4s"}))
-    run.wait_until(lambda: successes_sent(relay) >= 20, "laps")
+    run.wait_until(lambda: successes_sent(proxy) >= 20, "intervals")
     victim.signal(signal.SIGKILL)
     outcome = run.wait(3)
 
@@ -59,17 +59,17 @@ def test_an_agent_killed_mid_step_is_named_and_its_intervals_are_kept(fleet, hel
     assert step["partial"] and outcome.result["status"] == "incomplete"
     assert "victim (silent for 4s)" in outcome.result["error"]
     assert "Only 1 of 2 agents reported" in outcome.stdout
-    delivered = successes_sent(relay)
+    delivered = successes_sent(proxy)
     assert [source["ok"] for source in row["sources"]] == [300, delivered]
     assert 0 < delivered < 300
     check_sums(row)
 
 
 def test_an_agent_that_is_stopped_says_so_at_once(fleet):
-    relay = fleet.relay()
-    agent = fleet.agent("a", url=relay.url)
+    proxy = fleet.proxy()
+    agent = fleet.agent("a", url=proxy.url)
     run = fleet.start(fleet.plan(1, duration="10m", fleet={"timeout": "10m"}))
-    run.wait_until(lambda: successes_sent(relay), "a lap")
+    run.wait_until(lambda: successes_sent(proxy), "an interval")
     agent.signal(signal.SIGTERM)
     agent.wait(143)
     result = run.wait(3).result
@@ -91,40 +91,40 @@ def test_an_agent_that_never_comes_costs_only_the_steps_that_need_it(longpole, f
 
 
 def test_a_short_wait_for_agents_does_not_hurry_redis(fleet):
-    relay = fleet.relay()
-    relay.hold_at(b"TIME")
-    run = fleet.start(fleet.plan(1, fleet={"redis": relay.url, "join_timeout": "100ms"}))
-    run.wait_until(relay.holding.is_set, "its first question")
+    proxy = fleet.proxy()
+    proxy.hold_at(b"TIME")
+    run = fleet.start(fleet.plan(1, fleet={"redis": proxy.url, "join_timeout": "100ms"}))
+    run.wait_until(proxy.holding.is_set, "its first question")
     time.sleep(0.2)
-    relay.mend()
+    proxy.restore()
     assert "0 of 1 agents came" in run.wait(3).result["error"]
 
 
 def test_an_agent_that_is_cut_off_returns_with_all_it_measured(fleet, held):
-    relay = fleet.relay()
+    proxy = fleet.proxy()
     fleet.agent("near")
-    far = fleet.agent("far", "--target", held.url, url=relay.url)
+    far = fleet.agent("far", "--target", held.url, url=proxy.url)
     run = fleet.start(fleet.plan(2, duration="1500ms"))
-    run.wait_until(lambda: relay.laps() >= 2, "laps")
-    relay.cut()
+    run.wait_until(lambda: proxy.intervals() >= 2, "intervals")
+    proxy.cut()
     held.release()
     far.wait_until(lambda: "trying on" in far.stderr and not far.shards(), "its step to end")
-    relay.mend()
+    proxy.restore()
     check_whole(run.wait(0).result, 2, 300)
-    wait_until(lambda: b'"type":"report"' in relay.sent, "the relay to note the report")
-    assert relay.sent.count(b'"lap":0,') == 2, "sent twice, and counted once"
+    wait_until(lambda: b'"type":"report"' in proxy.sent, "the proxy to note the report")
+    assert proxy.sent.count(b'"lap":0,') == 2, "sent twice, and counted once"
 
 
 @pytest.mark.parametrize("trouble", ["restart", "flush"])
 def test_redis_forgets_everything_mid_step_and_nothing_is_lost(fleet, held, trouble):
-    relay = fleet.relay()
-    fleet.agent("a", "--target", held.url, url=relay.url), fleet.agent("b")
+    proxy = fleet.proxy()
+    fleet.agent("a", "--target", held.url, url=proxy.url), fleet.agent("b")
     run = fleet.start(fleet.plan(2, duration="1500ms"))
-    run.wait_until(lambda: relay.laps() >= 2, "laps")
+    run.wait_until(lambda: proxy.intervals() >= 2, "intervals")
     # With the coordinator held, there is news that only Redis has.
     run.signal(signal.SIGSTOP)
-    seen = relay.laps()
-    run.wait_until(lambda: relay.laps() >= seen + 2, "more laps")
+    seen = proxy.intervals()
+    run.wait_until(lambda: proxy.intervals() >= seen + 2, "more intervals")
     if trouble == "restart":
         fleet.redis.kill()
         fleet.redis.start()
@@ -137,18 +137,18 @@ def test_redis_forgets_everything_mid_step_and_nothing_is_lost(fleet, held, trou
 
 def test_a_report_that_outruns_lost_intervals_waits_for_them(fleet, held):
     """Redis is emptied and refilled while the report is on its way, so the agent has no warning."""
-    relay = fleet.relay()
-    fleet.agent("a", "--target", held.url, url=relay.url)
+    proxy = fleet.proxy()
+    fleet.agent("a", "--target", held.url, url=proxy.url)
     run = fleet.start(fleet.plan(1))
-    run.wait_until(relay.laps, "a lap")
+    run.wait_until(proxy.intervals, "an interval")
     run.signal(signal.SIGSTOP)
-    relay.hold_at(b'"type":"report"')
+    proxy.hold_at(b'"type":"report"')
     held.release()
-    run.wait_until(relay.holding.is_set, "the report")
+    run.wait_until(proxy.holding.is_set, "the report")
     fleet.redis("FLUSHALL")
     run.signal(signal.SIGCONT)
     fleet.redis.key("news")
-    relay.mend()
+    proxy.restore()
     check_whole(run.wait(0).result, 1, 50)
 
 
@@ -160,12 +160,12 @@ def await_delivery(run, redis):
 
 
 def test_a_redis_that_stays_away_ends_the_run_and_the_load(fleet):
-    relay = fleet.relay()
-    agent = fleet.agent("a", "--once", url=relay.url)
+    proxy = fleet.proxy()
+    agent = fleet.agent("a", "--once", url=proxy.url)
     run = fleet.start(fleet.plan(1, duration="10m", fleet={"timeout": "4s"}))
-    run.wait_until(lambda: successes_sent(relay), "a lap")
-    seen = relay.laps()
-    run.wait_until(lambda: relay.laps() > seen, "the next, which shows that Redis took it")
+    run.wait_until(lambda: successes_sent(proxy), "an interval")
+    seen = proxy.intervals()
+    run.wait_until(lambda: proxy.intervals() > seen, "the next, which shows that Redis took it")
     await_delivery(run, fleet.redis)
     fleet.redis.kill()
     result = run.wait(3).result
@@ -174,7 +174,7 @@ def test_a_redis_that_stays_away_ends_the_run_and_the_load(fleet):
     assert "no sign of its coordinator" in agent.wait(3).stderr
 
 
-def test_orphans_stop_their_load_and_serve_the_next_run(longpole, fleet, http_server):
+def test_orphaned_agents_stop_their_load_and_serve_the_next_run(longpole, fleet, http_server):
     server = http_server()
     lasting, passing = fleet.agent("lasting"), fleet.agent("passing", "--once")
     run = fleet.start(fleet.plan(2, [web(url=server.url)], duration="10m", fleet={"timeout": "4s"}))
@@ -199,14 +199,14 @@ def test_two_runs_on_one_redis_keep_apart(fleet, second_fleet, agents):
 
 
 def test_an_agent_of_another_version_is_named_and_left_out(fleet):
-    relay = fleet.relay()
-    relay.hold_at(b":bell")  # The coordinator's keys are in place, and it cannot give up yet.
-    run = fleet.start(fleet.plan(1, fleet={"redis": relay.url, "join_timeout": "3s"}))
-    run.wait_until(relay.holding.is_set, "the call")
+    proxy = fleet.proxy()
+    proxy.hold_at(b":bell")  # The coordinator's keys are in place, and it cannot give up yet.
+    run = fleet.start(fleet.plan(1, fleet={"redis": proxy.url, "join_timeout": "3s"}))
+    run.wait_until(proxy.holding.is_set, "the call")
     news = fleet.redis.key("news")
     hello = {"protocol": 2, "type": "hello", "agent": "new"}
     fleet.redis("XADD", news, "*", "m", json.dumps(hello))
-    relay.mend()
+    proxy.restore()
     result = run.wait(3).result
     assert "agent new speaks protocol version 2, and this longpole 1" in result["error"]
 
@@ -221,11 +221,11 @@ def test_an_agent_declines_a_run_of_another_version_and_tells_it(fleet):
 
 
 def test_garbage_is_counted_and_changes_no_figure(fleet, held):
-    relay = fleet.relay()
-    agent = fleet.agent("a", "--target", held.url, url=relay.url)
+    proxy = fleet.proxy()
+    agent = fleet.agent("a", "--target", held.url, url=proxy.url)
     run = fleet.start(fleet.plan(1, duration="2s"))
-    run.wait_until(lambda: successes_sent(relay), "a lap")
-    lap = laps_sent(relay)[-1]
+    run.wait_until(lambda: successes_sent(proxy), "an interval")
+    lap = intervals_sent(proxy)[-1]
 
     def report(**changes):
         figures = {**lap["figures"], "jobs": [{**lap["figures"]["jobs"][0], **changes}]}
@@ -259,14 +259,14 @@ def test_a_wrong_password_fails_at_once_and_is_not_shown(longpole, start_fleet, 
 
 
 def test_an_agent_that_misses_the_start_is_reported_and_does_not_inflate_the_rate(fleet):
-    relay, open_relay = fleet.relay(), fleet.relay()
-    fleet.agent("prompt", url=open_relay.url)
-    tardy = fleet.agent("tardy", url=relay.url)
-    relay.hold_at(b'"type":"go"')
+    proxy, open_proxy = fleet.proxy(), fleet.proxy()
+    fleet.agent("prompt", url=open_proxy.url)
+    late = fleet.agent("late", url=proxy.url)
+    proxy.hold_at(b'"type":"go"')
     run = fleet.start(fleet.plan(2))
-    run.wait_until(lambda: b'"type":"report"' in open_relay.sent, "the other to finish")
+    run.wait_until(lambda: b'"type":"report"' in open_proxy.sent, "the other to finish")
     time.sleep(0.2)  # It may have started late itself, and finished at once.
-    relay.mend()
+    proxy.restore()
     result = run.wait(0).result
     check_whole(result, 2, 100)
     (step,) = result["steps"]
@@ -277,7 +277,7 @@ def test_an_agent_that_misses_the_start_is_reported_and_does_not_inflate_the_rat
     assert row["active_s"] == pytest.approx(step["window_s"], abs=1e-3)
     assert row["per_second"] <= 100.001 / row["active_s"]
     assert (row["rate"], row["connections"]["held"]) == pytest.approx((200, 4), rel=0.01)
-    assert "joined" in tardy.stderr
+    assert "joined" in late.stderr
 
 
 def test_the_start_is_agreed_whatever_the_clocks_say(longpole, fleet):

@@ -34,7 +34,7 @@ def steeper(n):
     return 0.1 + 0.002 * n
 
 
-def swamped(n):
+def no_fixed_cost(n):
     return 0.004 * n - 0.003
 
 
@@ -48,7 +48,7 @@ def quadratic(n):
     (linear, flat, 1, set()),
     (linear, steeper, 1, {"slope_s", "doubling_scale"}),
     (linear, steeper, 4, {"doubling_scale"}),
-    (linear, swamped, 4, {"doubling_scale"}),
+    (linear, no_fixed_cost, 4, {"doubling_scale"}),
     (linear, quadratic, 10, {"growth", "doubling_scale"}),
     (flat, flat, 4, set()),
     (flat, flat, 0.25, set()),

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from harness.binary import REPOSITORY
-from harness.timed import by_path, codes, left_out, lines_ms
+from harness.scale_inputs import by_path, codes, left_out, lines_ms
 
 
 def sh(name, script, **more):

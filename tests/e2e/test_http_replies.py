@@ -12,7 +12,7 @@ import pytest
 from harness.exchanges import COUNT, exchange
 from harness.plans import http_job, plan
 from harness.results import MS, only_row, warning_codes
-from harness.scripted import (answer, dribble, endless, in_turn, never_answer, reset, response,
+from harness.scripted import (answer, bytewise, endless, in_turn, never_answer, reset, response,
                               send_and_close)
 from harness.stalls import counted
 
@@ -46,7 +46,7 @@ def assert_all_on_one_connection(row, server, body_size):
 @pytest.mark.parametrize("shape", WELL_FRAMED)
 def test_a_reply_is_framed_when_it_comes_byte_by_byte(longpole, http_server, backend, shape):
     reply, body_size = WELL_FRAMED[shape]
-    server = http_server(in_turn(lambda _: reply, dribble(reply)))
+    server = http_server(in_turn(lambda _: reply, bytewise(reply)))
     assert_all_on_one_connection(only_row(exchange(longpole, server.url, backend)), server,
                                  body_size)
 
@@ -128,7 +128,7 @@ def test_bytes_after_a_reply_are_not_taken_for_the_next(longpole, http_server, b
     assert only_row(exchange(longpole, server.url, backend))["ok"] == len(server.requests) == COUNT
 
 
-def last_words(data):
+def send_with_close(data):
     """Sends the data and the close in one segment. A cork holds for only 200 ms, so the descriptor
     is closed at once, and not as the handler ends."""
     def script(request):
@@ -142,7 +142,7 @@ def last_words(data):
 @pytest.mark.parametrize("keys", [{}, {"body": "x" * LONG}], ids=["GET", "large POST"])
 def test_a_request_that_met_a_closed_connection_is_resent_and_counted(
         longpole, http_server, backend, keys):
-    server = http_server(last_words(response()))
+    server = http_server(send_with_close(response()))
     row = only_row(longpole.run(counted(http_job(server.url, **keys), 50, backend=backend)))
 
     assert row["ok"] == row["due"] == len(server.requests) == len(server.connections)
@@ -152,7 +152,7 @@ def test_a_request_that_met_a_closed_connection_is_resent_and_counted(
 
 def test_a_408_is_a_failure_only_for_a_request_that_arrived(longpole, http_server):
     """After a long body, epoll sends the next request before it reads any further."""
-    server = http_server(last_words(response(body=b"x" * 9000) + response(408)))
+    server = http_server(send_with_close(response(body=b"x" * 9000) + response(408)))
     row = only_row(longpole.run(counted(http_job(server.url), 50, backend="epoll")))
     assert row["ok"] == row["due"] == len(server.requests) == row["connections"]["resent"] + 1
 
@@ -196,7 +196,7 @@ def test_a_server_that_always_closes_as_the_next_request_comes_is_not_failing(
         longpole, http_server, backend):
     """Its first three closes are orderly; the later ones meet a request, and become resets. One
     would do to show the habit, unless the shard was held up between the reply and the close."""
-    first = iter([last_words(response())] * 3)
+    first = iter([send_with_close(response())] * 3)
 
     def close_late(request):
         request.connection.sendall(response())

@@ -35,8 +35,8 @@ def test_the_report_has_every_path_that_scripts_read(longpole):
 
     reads = first["a"]
     assert reads["throughput"] == pytest.approx(4 * reads["IOPS"], abs=0.01)
-    ladder = [reads["latencies"][key] for key in ("p0.5", "p0.95", "p0.99", "p0.999", "max")]
-    assert ladder == sorted(ladder)
+    rising = [reads["latencies"][key] for key in ("p0.5", "p0.95", "p0.99", "p0.999", "max")]
+    assert rising == sorted(rising)
     assert all(isinstance(value, int) for value in reads["latencies"].values())
     stats = reads["stats"]
     assert stats["total_requests"] == stats["io_queue_total_operations"] == 50

@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from harness.io_tester import command, io_tester, job, report_of
-from harness.loop import tool
+from harness.loop_devices import tool
 from harness.strace import Trace
 
 KIB, MIB = 1024, 1024 * 1024

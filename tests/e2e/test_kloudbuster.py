@@ -18,7 +18,7 @@ import yaml
 
 from harness.binary import BINARY, REPOSITORY
 from harness.fleet import needs_redis
-from harness.staged import no_cloud, processes  # noqa: F401
+from harness.journals import no_cloud, processes  # noqa: F401
 
 THEIRS = Path(os.environ.get("LONGPOLE_SHARED", REPOSITORY.parent / "shared")).resolve()
 THEIRS /= "data/kloudbuster"
@@ -37,7 +37,7 @@ def http_scale(vms=1, progression=None, client=(), **tool):
             "client": {"http_tool_configs": tool, "progression": progression, **dict(client)}}
 
 
-def rehearse(longpole, scale, *args, **options):
+def run_here(longpole, scale, *args, **options):
     """Gives KloudBuster's result and ours."""
     longpole(*HERE, "-c", longpole.plan(scale), "--json=kb.json", "-o", "own.json", *args,
              **options)
@@ -50,7 +50,7 @@ def dry_run(longpole, *args):
 
 
 def test_an_http_progression_gives_a_stage_for_each_size(longpole):
-    theirs, own = rehearse(longpole, http_scale(4, {"enabled": True}), "--label", "Tuesday")
+    theirs, own = run_here(longpole, http_scale(4, {"enabled": True}), "--label", "Tuesday")
     assert (theirs["test_mode"], theirs["status"], own["name"]) == ("http", "complete", "Tuesday")
     assert len(theirs["kb_result"]) == 3
     for number, (vms, stage, step) in enumerate(zip([1, 2, 4], theirs["kb_result"], own["steps"])):
@@ -72,7 +72,7 @@ def test_the_stage_that_breaks_the_stop_limit_is_the_last_and_is_marked(longpole
     # No machine sends this in time, so requests wait out their timeout.
     scale = http_scale(2, {"enabled": True, "http_stop_limit": [5, 0]}, connections=1,
                        rate_limit=5_000_000, timeout=0.001, duration=0.02)
-    theirs, _ = rehearse(longpole, scale, status=1)
+    theirs, _ = run_here(longpole, scale, status=1)
     [stage] = theirs["kb_result"]
     unanswered = stage["http_sock_err"] + stage["http_sock_timeout"]
     assert stage["broken_limits"] == [f"http: unanswered {unanswered} is above 5"]
@@ -81,7 +81,7 @@ def test_the_stage_that_breaks_the_stop_limit_is_the_last_and_is_marked(longpole
     assert "HTTP with 1 VM: the stage broke a limit." in drawn
 
 
-def test_a_drawn_stage_owns_up_to_silent_vms_and_failed_requests(longpole):
+def test_a_drawn_stage_reports_silent_vms_and_failed_requests(longpole):
     stage = {"description": "Reads", "mode": "read", "total_client_vms": 4, "timeout_vms": 3,
              "read_iops": 100, "read_errors": 17}
     saved = longpole.plan(json.dumps({"test_mode": "storage", "kb_result": [[stage]]}), "kb.json")
@@ -97,7 +97,7 @@ def test_storage_cases_run_in_turn_and_a_mix_keeps_its_share(longpole, storage):
              {"description": "One pass", "mode": "read", **common, "runtime": 0}]
     scale = {"client": {"storage_stage_configs": {"vm_count": 2, "io_file_size": 2 / 1024},
                         "storage_tool_configs": cases}}
-    theirs, own = rehearse(longpole, scale, "--storage", "--set", f"storage={storage}")
+    theirs, own = run_here(longpole, scale, "--storage", "--set", f"storage={storage}")
     [[mixed, capped, one_pass]] = theirs["kb_result"]
     reads, writes, paced, _ = own["steps"][0]["jobs"]
     assert (theirs["test_mode"], theirs["storage_target"]) == ("storage", "volume")
@@ -146,7 +146,7 @@ def test_a_capped_mix_whose_requests_time_out_stops_the_progression(longpole):
 
 
 def test_interactive_runs_share_one_fleet_and_keep_their_labels(longpole):
-    theirs, own = rehearse(longpole, http_scale(), "--interactive", input="before\nafter\nq\n")
+    theirs, own = run_here(longpole, http_scale(), "--interactive", input="before\nafter\nq\n")
     assert [(stage["run_label"], stage["http_total_req"]) for stage in theirs["kb_result"]] == [
         ("before", 30), ("after", 30)]
     assert [longpole.load(path)["name"] for path in longpole.default_results()] == [
@@ -273,7 +273,7 @@ def test_kloudbusters_own_files_are_read_whole(longpole):
 @needs_their_files
 def test_our_http_result_has_every_field_of_kloudbusters(longpole):
     published = json.loads((THEIRS / "kloudbuster-result-http.json").read_text())
-    ours, _ = rehearse(longpole, http_scale(1, {"enabled": True}))
+    ours, _ = run_here(longpole, http_scale(1, {"enabled": True}))
     assert set(published) <= set(ours)
     for key, value in published["kb_result"][0].items():
         assert type(ours["kb_result"][0][key]) is type(value), key

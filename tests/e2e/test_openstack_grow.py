@@ -4,7 +4,7 @@ import signal
 
 from harness.cloud import cloud, no_cloud  # noqa: F401
 from harness.cloud_plans import operation
-from harness.timed import by_path, codes
+from harness.scale_inputs import by_path, codes
 
 # flake8: noqa: F811
 

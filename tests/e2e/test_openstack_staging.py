@@ -1,4 +1,4 @@
-"""Staging as far as it goes with no guest: the survey, the journal, failed boots and cleanup.
+"""Staging as far as it goes with no guest: the preflight checks, the journal, failed boots and cleanup.
 tests/openstack/ has the rest."""
 
 import base64
@@ -15,7 +15,7 @@ import yaml
 from harness.binary import BINARY, REPOSITORY
 from harness.cloud import PASSWORD, UNAVAILABLE, cloud, no_cloud  # noqa: F401
 from harness.cloud_plans import fleet_plan, grow, operation
-from harness.staged import journal_lines
+from harness.journals import journal_lines
 from harness.waiting import wait_until
 
 # flake8: noqa: F811
@@ -260,7 +260,7 @@ def test_what_will_not_go_is_reported_and_stays_in_the_journal(longpole, cloud):
     assert f"longpole cleanup {outcome.result['run_id']} removes it" in outcome.stderr
     assert {"server", "project"} <= dict(cloud.left()).keys()
     assert "router" not in dict(cloud.left())
-    cloud.mend()
+    cloud.restore()
     longpole("cleanup", env=ADMIN)
     assert cloud.left() == []
 

@@ -14,9 +14,8 @@ import pytest
 
 from harness.binary import BINARY
 from harness.fleet import REDIS, needs_redis
-from harness.staged import (await_processes, command_line, journal_lines, processes,
-                            runs)
-from harness.stalls import LoadHeld
+from harness.journals import (await_processes, command_line, journal_lines, processes, runs)
+from harness.stalls import HoldLoad
 from harness.waiting import wait_until
 
 pytestmark = needs_redis
@@ -124,7 +123,7 @@ def test_the_private_redis_is_closed_to_all_but_its_two_users(longpole, state_fo
     ("default@", "p@ss", "default@"), ("default:@", "p@ss", "default@"), ("", "p@ss", "")])
 def test_local_agents_get_the_users_redis_without_its_password_showing(
         longpole, state_folder, tmp_path, login, variable, shown):
-    path, held = tmp_path / "s", LoadHeld(tmp_path)
+    path, held = tmp_path / "s", HoldLoad(tmp_path)
     with subprocess.Popen([REDIS, "--port", "0", "--unixsocket", path, "--save", "",
                            "--requirepass", "p@ss"], stdout=subprocess.DEVNULL) as redis:
         try:
@@ -172,7 +171,7 @@ def port_counters(text):
 
 def test_the_routers_counters_show_each_pairs_traffic(longpole, state_folder, namespaces):
     # The second step has a second pair, so the first pair carries twice as much.
-    load = LoadHeld(longpole.dir)
+    load = HoldLoad(longpole.dir)
     plan = {**web_plan("netns", duration="1s"), "steps": {"vary": "agents", "values": [1, 2]},
             "probes": [load.probe]}
     process = longpole.start("run", longpole.plan(plan))

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness.scripted import answer
-from harness.timed import (DATA, by_path, codes, expected, left_out, lines_ms, needs_real_files,
-                           refusal, scale_of, totals_s)
+from harness.scale_inputs import (DATA, by_path, codes, expected, left_out, lines_ms,
+                                  needs_real_files, refusal, scale_of, totals_s)
 
 EPOCH_NS = 1_700_000_000_000_000_001  # A double cannot hold it.
 

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from harness.timed import (DATA, by_path, codes, expected, left_out, lines_ms, needs_real_files,
-                           refusal, scale_of, totals_s)
+from harness.scale_inputs import (DATA, by_path, codes, expected, left_out, lines_ms,
+                                  needs_real_files, refusal, scale_of, totals_s)
 
 START = datetime(2024, 3, 28, 12, 0)
 SOURCE = "process /opt/stack/neutron/agent.py:469"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness.scaling import by_path, scale, table
+from harness.scale_tables import by_path, scale, table
 
 # The published Neutron L3 example: (name, slope in ms a router, sub-operations...). Its slips are
 # mended: 0.685 is in ms, Clear Gateway's iptables is under `process`, and names have one spelling.

@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 from harness.binary import REPOSITORY
-from harness.scaling import by_path, scale
+from harness.scale_tables import by_path, scale
 
 DATA = Path(os.environ.get("LONGPOLE_SHARED", REPOSITORY.parent / "shared")).resolve() / "data"
 GROWING = {"log", "linear", "nlogn", "quadratic", "cubic"}

@@ -6,7 +6,7 @@ import random
 import pytest
 from pytest import approx
 
-from harness.scaling import by_path, scale, table
+from harness.scale_tables import by_path, scale, table
 
 SCALES = range(1, 11)
 

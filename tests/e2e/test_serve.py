@@ -140,12 +140,12 @@ def test_connections_that_make_no_headway_are_closed(serve, connect):
             connect(server, first_bytes)
     dribbler = connect(server, b"GET / HTTP/1.1\r\nA: ")
 
-    def dribble():
+    def bytewise():
         with suppress(ConnectionError):
             dribbler.send(b"a")
         return select.select([dribbler], [], [], 0)[0]
 
-    wait_until(dribble, "the server to hang up on a head that never ends")
+    wait_until(bytewise, "the server to hang up on a head that never ends")
     wait_until(lambda: sockets_of(server) == listeners, "the server to close the rest")
 
 

@@ -198,7 +198,7 @@ def test_a_replay_learns_the_time_that_a_host_takes_between_tasks(longpole):
     assert what_if["changed"]["mean_wait_s"] == pytest.approx(wanted_s, rel=0.05)
 
 
-def test_a_replay_owns_up_to_waits_that_it_cannot_explain(longpole):
+def test_a_replay_reports_waits_that_it_cannot_explain(longpole):
     tasks = [task("a", 0, 0, 10), task("b", 20, 20, 30), task("c", 40, 130, 140)]
     what_if, = analyse(longpole, tasks, "--what-if=hosts:p=2")["what_ifs"]
     assert (what_if["error_s"], what_if["error_share"]) == (30, 1)

@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from harness.binary import REPOSITORY
-from harness.staged import journal_lines
+from harness.journals import journal_lines
 
-PATIENCE_S = 1800
+LAB_WAIT_S = 1800
 RATE, SECONDS = 20, 2
 
 
@@ -29,7 +29,7 @@ def start(longpole, plan):
 
 def await_journal(longpole, process, kind, count=1, answered=False):
     """Returns once so many of the kind have been asked for, or made; gives the run's id."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + LAB_WAIT_S
     while time.monotonic() < deadline and process.popen.poll() is None:
         lines = journal_lines(longpole.dir / "state")
         entries = {line["entry"] for line in lines if line.get("kind") == kind}

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from lab_api import NEUTRON
-from lab_plans import PATIENCE_S, await_journal, example, operations, start
+from lab_plans import LAB_WAIT_S, await_journal, example, operations, start
 
 
 def both_loads():
@@ -33,7 +33,7 @@ def test_cleanup_after_a_kill(longpole, kind, count, keeps_journal):
     if not keeps_journal:
         shutil.rmtree(longpole.dir / "state")
 
-    longpole("cleanup", *([] if keeps_journal else [run_id, "--cloud", "lab"]), timeout=PATIENCE_S)
+    longpole("cleanup", *([] if keeps_journal else [run_id, "--cloud", "lab"]), timeout=LAB_WAIT_S)
 
     assert not list(longpole.dir.glob("state/*.journal"))
 
@@ -54,14 +54,14 @@ def test_cleanup_spares_what_only_looks_like_the_runs(longpole, demo):
 
         assert f"longpole-{run_id}-client-network-1" in longpole("cleanup", "--dry-run").stdout
         assert f"longpole-{run_id}-client-network-1" in longpole(
-            "cleanup", timeout=PATIENCE_S).stdout
+            "cleanup", timeout=LAB_WAIT_S).stdout
 
 
 def test_ctrl_c_during_staging_tears_down(longpole):
     process = start(longpole, example("storage", cloud="lab-demo", clients={"volume": "1GB"}))
     await_journal(longpole, process, "server", answered=True)
     process.signal(signal.SIGINT)
-    result = process.wait(status=130, timeout=PATIENCE_S).result
+    result = process.wait(status=130, timeout=LAB_WAIT_S).result
 
     assert result["status"] == "interrupted"
     assert operations(result)["server_delete"] == 1
@@ -71,7 +71,7 @@ def test_a_guest_that_keeps_failing_ends_the_run_with_its_console(longpole):
     (longpole.dir / "broken").write_text("#!/bin/sh\necho 'no such CPU'; exit 1\n")
     plan = example("storage", cloud="lab-demo", agent_build="broken", boot_retries=1,
                    clients={"volume": "1GB"})
-    result = start(longpole, plan).wait(status=3, timeout=PATIENCE_S).result
+    result = start(longpole, plan).wait(status=3, timeout=LAB_WAIT_S).result
 
     assert "client-1: failed to boot 2 times" in result["error"]
     assert "no such CPU | longpole: boot failed: the agent build does not run" in result["error"]

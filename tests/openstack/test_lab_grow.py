@@ -6,8 +6,8 @@ import yaml
 
 from harness.binary import REPOSITORY
 from harness.cloud_plans import operation
-from harness.timed import by_path, codes
-from lab_plans import PATIENCE_S, await_journal
+from harness.scale_inputs import by_path, codes
+from lab_plans import LAB_WAIT_S, await_journal
 
 ROUTERS = (REPOSITORY / "examples/openstack/routers.yaml").read_text().replace("cirros", "lab")
 
@@ -18,7 +18,7 @@ def samples(result, entries):
 
 def test_the_router_experiment(longpole):
     result = longpole.measure("grow", longpole.plan(ROUTERS), "--set", "count=2",
-                              timeout=PATIENCE_S)
+                              timeout=LAB_WAIT_S)
 
     plan = yaml.safe_load(ROUTERS)
     assert samples(result, plan["add"] + plan["remove"]) == [2] * 16
@@ -29,7 +29,7 @@ def test_the_router_experiment_unwinds_after_ctrl_c(longpole):
     process = longpole.start("grow", longpole.plan(ROUTERS), "-o", "result.json")
     await_journal(longpole, process, "server", 2, answered=True)
     process.signal(signal.SIGINT)
-    result = process.wait(status=130, timeout=PATIENCE_S).result
+    result = process.wait(status=130, timeout=LAB_WAIT_S).result
 
     plan = yaml.safe_load(ROUTERS)
     assert samples(result, plan["add"]) == [2] * 6 + [1] * 2
@@ -53,4 +53,4 @@ def test_the_operations_that_the_router_experiment_does_not_use(longpole):
               operation("security_group_delete", security_group="{group}")]
     plan = longpole.plan({"count": 1, "add": add, "remove": remove})
 
-    assert samples(longpole.measure("grow", plan, timeout=PATIENCE_S), add + remove) == [1] * 11
+    assert samples(longpole.measure("grow", plan, timeout=LAB_WAIT_S), add + remove) == [1] * 11

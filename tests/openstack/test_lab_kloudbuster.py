@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lab_api import KEYSTONE, NEUTRON
-from lab_plans import PATIENCE_S, RATE, SECONDS
+from lab_plans import LAB_WAIT_S, RATE, SECONDS
 
 FLAVOR = {"vcpus": 1, "ram": 256, "disk": 1}
 PERCENTILES = [50, 75, 90, 99, 99.9, 99.99, 99.999]
@@ -43,13 +43,13 @@ def staged(longpole, *args):
     process = longpole.start("kloudbuster", "--no-env", "--json=kb.json", "-o", "own.json",
                              "--set", "fleet.timeout=2min", *args, stdin=subprocess.PIPE)
     with process.popen.stdin as keyboard:
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + LAB_WAIT_S
         while "Press Enter" not in process.stderr:
             assert process.popen.poll() is None and time.monotonic() < deadline, process.stderr
             time.sleep(0.1)
         yield
         keyboard.write(b"\n")
-    process.wait(timeout=PATIENCE_S)
+    process.wait(timeout=LAB_WAIT_S)
 
 
 def stages(longpole, mode):
@@ -92,7 +92,7 @@ def test_a_progression_between_racks_is_kept_until_cleanup(longpole, admin):
     for server in servers.values():
         [keys] = Path("/run/lab/servers", server["id"], "changes").rglob("authorized_keys")
         assert keys.read_text().splitlines()[-1] == PUBLIC_KEY
-    longpole("cleanup", run_id, timeout=PATIENCE_S)
+    longpole("cleanup", run_id, timeout=LAB_WAIT_S)
 
 
 def test_two_rc_files_make_it_north_south(longpole, admin, demo):

@@ -13,7 +13,7 @@ import pytest
 from harness.binary import REPOSITORY
 from harness.waiting import wait_until
 from lab_api import GLANCE, NEUTRON, NOVA
-from lab_plans import PATIENCE_S, assert_all_served, await_journal, example, operations, start
+from lab_plans import LAB_WAIT_S, assert_all_served, await_journal, example, operations, start
 
 pytestmark = pytest.mark.skipif(not os.environ.get("LAB_VMS"),
                                 reason="needs virtual machines: set LAB_VMS=1")
@@ -33,8 +33,8 @@ def test_a_stock_image_installs_redis_admits_a_key_and_serves_east_west(longpole
             ["ssh", "-F", "none", "-i", key, "-o", "BatchMode=yes", "-o", "ConnectTimeout=60",
              "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null",
              f"debian@{address}", "cat /etc/resolv.conf"], capture_output=True, text=True).stdout
-    resolv_conf = wait_until(name_servers, "a login", timeout=PATIENCE_S)
-    result = process.wait(timeout=PATIENCE_S).result
+    resolv_conf = wait_until(name_servers, "a login", timeout=LAB_WAIT_S)
+    result = process.wait(timeout=LAB_WAIT_S).result
 
     assert f"nameserver {HERE}\n" in resolv_conf
     assert_all_served(result["steps"][0], 1)
@@ -51,7 +51,7 @@ def test_disk_jobs_run_in_a_file_system_on_the_disk(longpole, admin, disk, files
     files = files.format(id=admin.by_role()["client-1"]["id"])
     [path] = wait_until(lambda: list(Path("/run/lab").glob(files)), "the disk", timeout=300)
     with path.open("rb") as held:  # It outlasts its name while it is open.
-        result = process.wait(timeout=PATIENCE_S).result
+        result = process.wait(timeout=LAB_WAIT_S).result
         found = subprocess.run(["blkid", "--probe", "-o", "value", "-s", "TYPE", "/dev/stdin"],
                                stdin=held, capture_output=True, text=True)
         written_bytes = os.fstat(held.fileno()).st_blocks * 512
@@ -108,7 +108,7 @@ def test_the_systemd_unit_lets_an_agent_load_a_disk_and_a_server(machine_with_th
                  {"name": "files", "type": "create", **paced}],
         "fleet": {"provider": "static", "name": "lab", "agents": 1, "join_timeout": "20min",
                   "timeout": "2min", "redis": f"redis://:of-the-test@{HERE}:6379"},
-    }).wait(timeout=PATIENCE_S).result
+    }).wait(timeout=LAB_WAIT_S).result
 
     [step] = result["steps"]
     assert {row["name"]: row["ok"] for row in step["jobs"]} == {"web": 40, "disk": 40, "files": 40}

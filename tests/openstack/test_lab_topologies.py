@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lab_api import KEYSTONE, NEUTRON
-from lab_plans import (PATIENCE_S, assert_all_served, await_journal, example, operations, start)
+from lab_plans import (LAB_WAIT_S, assert_all_served, await_journal, example, operations, start)
 
 BOOT_FAULTS = Path("/run/lab/boot-faults")
 
@@ -20,7 +20,7 @@ def test_an_east_west_progression_stages_each_server_once(longpole, admin):
     run_id = await_journal(longpole, process, "server", 17, answered=True)
     servers, rules = admin.by_role(), admin.ingress(run_id)
     floating_ips = admin.list(f"{NEUTRON}/floatingips")
-    result = process.wait(timeout=PATIENCE_S).result
+    result = process.wait(timeout=LAB_WAIT_S).result
 
     for step, agents in zip(result["steps"], [1, 2, 4, 8], strict=True):
         assert_all_served(step, agents)
@@ -51,7 +51,7 @@ def test_rack_to_rack_places_its_hosts_and_replaces_a_failed_boot(longpole, admi
     process.wait_until(lambda: all(server["OS-EXT-SRV-ATTR:host"] for server in admin.servers()),
                        "the scheduler")
     servers = admin.by_role()
-    result = process.wait(timeout=PATIENCE_S).result
+    result = process.wait(timeout=LAB_WAIT_S).result
 
     assert_all_served(result["steps"][0], 1)
     assert {name: server["OS-EXT-SRV-ATTR:host"] for name, server in servers.items()} == {
@@ -71,7 +71,7 @@ def test_north_south_crosses_the_outside_network(longpole, admin, demo):
     [gateway] = [router["external_gateway_info"]["external_fixed_ips"][0]["ip_address"]
                  for router in admin.list(f"{NEUTRON}/routers") if "client" in router["name"]]
     rules = admin.ingress(run_id)
-    result = process.wait(timeout=PATIENCE_S).result
+    result = process.wait(timeout=LAB_WAIT_S).result
 
     assert_all_served(result["steps"][0], 1)
     assert rules == sorted([(6379, 6379, "10.224.0.0/24"), (6380, 6380, "198.18.0.1/32"),
@@ -81,7 +81,7 @@ def test_north_south_crosses_the_outside_network(longpole, admin, demo):
 def test_a_provider_network_needs_no_router_or_floating_ip(provider_network, longpole):
     side = {"cloud": "lab-demo", "network": provider_network}
     plan = example("north-south", clients=side, servers=dict(side))
-    result = start(longpole, plan).wait(timeout=PATIENCE_S).result
+    result = start(longpole, plan).wait(timeout=LAB_WAIT_S).result
 
     assert_all_served(result["steps"][0], 1)
     assert not {"router_create", "network_create", "floating_ip_create"} & set(operations(result))
@@ -94,7 +94,7 @@ def test_a_job_with_a_url_needs_no_servers_and_goes_where_it_is_allowed(longpole
     plan = example("east-west", cloud="lab-demo", allow=["198.18.0.1/32"], servers={})
     plan["jobs"][0]["url"] = url
     plan["jobs"][0].pop("body_size", None)
-    result = start(longpole, plan).wait(timeout=PATIENCE_S).result
+    result = start(longpole, plan).wait(timeout=LAB_WAIT_S).result
 
     assert_all_served(result["steps"][0], 1)
     assert operations(result)["server_create"] == 2
@@ -121,7 +121,7 @@ def test_storage_as_a_member_with_an_application_credential(application_credenti
     with ExitStack() as stack:  # On the lab a volume is a file, which outlasts its name if open.
         volumes = [stack.enter_context(open(f"/run/lab/volumes/{volume['id']}", "rb"))
                    for volume in demo.list(f"{demo.cinder}/volumes")]
-        result = process.wait(timeout=PATIENCE_S).result
+        result = process.wait(timeout=LAB_WAIT_S).result
         assert [any(volume.read(4096)) for volume in volumes] == [True, True]
 
     assert_all_served(result["steps"][0], 2)

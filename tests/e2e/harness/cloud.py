@@ -19,7 +19,7 @@ from urllib.parse import parse_qsl, urlencode
 
 import pytest
 
-from .staged import no_cloud  # noqa: F401
+from .journals import no_cloud  # noqa: F401
 
 RECORDED = json.loads(Path(__file__).with_name("cloud_replies.json").read_text())
 PASSWORD, APPLICATION_SECRET = "correct-horse-battery", "staple-of-the-application"
@@ -134,7 +134,7 @@ class Cloud:
         reply = self.replies[reply] if isinstance(reply, str) else reply
         self._faults.append(Fault(pattern, reply, times, after_doing))
 
-    def mend(self):
+    def restore(self):
         self._faults.clear()
 
     def calls(self, pattern):

@@ -1,4 +1,4 @@
-"""A Redis of the test's own, agents for it, and a relay that can cut an agent off."""
+"""A Redis of the test's own, agents for it, and a proxy that can cut an agent off."""
 
 import json
 import shutil
@@ -92,7 +92,7 @@ class Redis:
         return [json.loads(fields[1]) for _, fields in self("XRANGE", key, "-", "+") if fields[1]]
 
 
-class Relay:
+class Proxy:
     """Passes connections on to a Redis, and keeps what the agent has `sent`."""
 
     def __init__(self, redis):
@@ -100,7 +100,7 @@ class Relay:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}"
         self.sent = b""
-        self._hold_at, self.holding, self._mended = None, threading.Event(), threading.Event()
+        self._hold_at, self.holding, self._restored = None, threading.Event(), threading.Event()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def _accept(self):
@@ -121,14 +121,14 @@ class Relay:
             while (data := source.recv(65536)) and not self._is_cut:
                 if self._hold_at and self._hold_at in data:
                     self.holding.set()
-                    self._mended.wait()
+                    self._restored.wait()
                 sink.sendall(data)
                 if keep:
                     self.sent += data
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
 
-    def laps(self):
+    def intervals(self):
         return self.sent.count(b'"type":"lap"')
 
     def cut(self):
@@ -138,12 +138,12 @@ class Relay:
                 end.shutdown(socket.SHUT_RDWR)
 
     def hold_at(self, text):
-        """Delays whatever has this text in it, until mend()."""
+        """Delays whatever has this text in it, until restore()."""
         self._hold_at = text
 
-    def mend(self):
+    def restore(self):
         self._is_cut = False
-        self._mended.set()
+        self._restored.set()
 
     def close(self):
         self.cut()
@@ -167,10 +167,10 @@ class Fleet:
         process.wait_until(lambda: "waits for a run" in process.stderr, "the agent to connect")
         return process
 
-    def relay(self):
-        relay = Relay(self.redis)
-        self._stack.callback(relay.close)
-        return relay
+    def proxy(self):
+        proxy = Proxy(self.redis)
+        self._stack.callback(proxy.close)
+        return proxy
 
     def plan(self, agents, jobs=None, fleet=None, **keys):
         return {"duration": "500ms", "shards": 1, **keys,

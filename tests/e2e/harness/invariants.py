@@ -42,11 +42,11 @@ def check_row(row, merged=False):
 
 
 def check_histogram(histogram):
-    ladder = [histogram[key] for key in ("min_ns", *PERCENTILES)]
+    rising = [histogram[key] for key in ("min_ns", *PERCENTILES)]
     if histogram["count"] == 0:
-        assert {*ladder, histogram["mean_ns"], histogram["max_ns"]} == {None}, "unknown is null"
+        assert {*rising, histogram["mean_ns"], histogram["max_ns"]} == {None}, "unknown is null"
     else:
-        assert ladder == sorted(ladder)
+        assert rising == sorted(rising)
         # As in HdrHistogram, a percentile is the top of its bucket; the maximum is exact.
-        assert ladder[-1] <= histogram["max_ns"] * (1 + 1 / 1024)
+        assert rising[-1] <= histogram["max_ns"] * (1 + 1 / 1024)
         assert histogram["min_ns"] <= histogram["mean_ns"] <= histogram["max_ns"]

@@ -53,7 +53,7 @@ def reset(request):
     raise ConnectionError
 
 
-def dribble(data):
+def bytewise(data):
     """Sends a byte at a time."""
     def script(request):
         for i in range(len(data) - 1):

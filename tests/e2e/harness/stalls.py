@@ -45,7 +45,7 @@ def freeze_at(number, length_s):
     return script
 
 
-class FirstAnswerHeld:
+class HoldFirstAnswer:
     """A script that keeps a step from ending: its first answer waits for release()."""
 
     def __init__(self):
@@ -58,7 +58,7 @@ class FirstAnswerHeld:
         return response()
 
 
-class LoadHeld:
+class HoldLoad:
     """A `probe` that keeps a run staged, and its load from starting, until release()."""
 
     def __init__(self, folder):

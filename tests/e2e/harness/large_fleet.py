@@ -7,7 +7,7 @@ def histogram(counts):
     return {"count": sum(counts.values()), "hdr": encode(counts)}
 
 
-def enlarged(step, agents):
+def step_with_agents(step, agents):
     """A saved step, as if each of that many agents, four to a host, had 64 samples."""
     own, each = histogram({500: 64}), histogram({500: agents})
     whole, ok = histogram({500: 64 * agents}), 64 * agents
