@@ -93,7 +93,7 @@ def main(build: Path, pytest_arguments: list[str]) -> int:
     with ThreadPoolExecutor(CPUS) as pool:
         tally = sum(pool.map(run_unit_program, unit_programs(build)), tally)
     if find_spec("xdist"):  # The tests mostly wait. A later -n wins.
-        pytest_arguments = ["-n", str(min(2 * CPUS, 8)), *pytest_arguments]
+        pytest_arguments = ["-n", str(min(3 * CPUS, 12)), *pytest_arguments]
     tally += run_pytest(build / "longpole", pytest_arguments)
     print(summary(tally))
     return 1 if tally["failed"] else 0
