@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness.fleet import needs_redis
-from harness.journals import (await_processes, journal_lines, no_cloud, # noqa: F401 runs,
-                              stat_fields)
+from harness.journals import (await_processes, journal_lines, no_cloud,  # noqa: F401
+                              runs, stat_fields)
 from harness.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("no_cloud")
