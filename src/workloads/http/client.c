@@ -1,5 +1,7 @@
 /* The HTTP workload on a shard. A slot has one request at a time, and a connection to each origin.
  * A request that finds its connection closed opens it, inside its own service time. */
+#include "workloads/http/client.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -215,18 +217,12 @@ static void on_ended(struct lp_connection *channel, int failure, uint64_t now_ns
     fail(connection, failure, now_ns);
 }
 
-static const char *http_op(const struct lp_job *job)
-{
-    (void)job;
-    return "http";
-}
-
-static void http_need(const struct lp_flow *flow, struct lp_io_needs *needs)
+void lp_http_need(const struct lp_flow *flow, struct lp_io_needs *needs)
 {
     needs->sockets += (uint32_t)connections_for(flow, flow->slot_count);
 }
 
-static void http_open(struct lp_flow *flow, void *buffers)
+void lp_http_open(struct lp_flow *flow, void *buffers)
 {
     static const struct lp_connection_events events = {on_opened, on_received, on_ended};
     (void)buffers;
@@ -246,7 +242,7 @@ static void http_open(struct lp_flow *flow, void *buffers)
     flow->state = client;
 }
 
-static bool http_get_ready(struct lp_flow *flow)
+bool lp_http_get_ready(struct lp_flow *flow)
 {
     const struct lp_http_target *target = flow->shared;
     struct client *client = flow->state;
@@ -257,7 +253,7 @@ static bool http_get_ready(struct lp_flow *flow)
     return client->opening == 0;
 }
 
-static void http_send(struct lp_flow *flow, struct lp_request *request)
+void lp_http_send(struct lp_flow *flow, struct lp_request *request)
 {
     struct client *client = flow->state;
     const struct lp_http_choice *choice = lp_http_choose(flow->shared, &client->turn);
@@ -268,7 +264,7 @@ static void http_send(struct lp_flow *flow, struct lp_request *request)
     start_request(connection, request->sent_ns);
 }
 
-static void http_cancel(struct lp_flow *flow, struct lp_request *request)
+void lp_http_cancel(struct lp_flow *flow, struct lp_request *request)
 {
     struct client *client = flow->state;
     struct connection *connection = &client->connections[connections_for(flow, request->slot)];
@@ -278,7 +274,7 @@ static void http_cancel(struct lp_flow *flow, struct lp_request *request)
     close(connection, lp_now_ns());
 }
 
-static void http_collect(const struct lp_flow *flow, struct lp_row *row)
+void lp_http_collect(const struct lp_flow *flow, struct lp_row *row)
 {
     const struct lp_http_target *target = flow->shared;
     const struct client *client = flow->state;
@@ -297,30 +293,10 @@ static void http_collect(const struct lp_flow *flow, struct lp_row *row)
                         client->tls_reason);
 }
 
-static void http_close(struct lp_flow *flow)
+void lp_http_close(struct lp_flow *flow)
 {
     struct client *client = flow->state;
     for (size_t i = 0; i < connections_for(flow, flow->slot_count); i++)
         lp_connection_done(&client->connections[i].channel);
     free(client);
 }
-
-const struct lp_workload lp_workload_http = {
-    .types = LP_TYPE(HTTP),
-    .op = http_op,
-    .resources_size = sizeof(struct lp_http_resources),
-    .init = lp_http_init,
-    .preflight = lp_http_preflight,
-    .describe = lp_http_describe,
-    .reads = lp_http_reads,
-    .release = lp_http_release,
-    .begin = lp_http_begin,
-    .end = lp_http_end,
-    .need = http_need,
-    .open = http_open,
-    .get_ready = http_get_ready,
-    .send = http_send,
-    .cancel = http_cancel,
-    .collect = http_collect,
-    .close = http_close,
-};
