@@ -36,13 +36,15 @@ if(LONGPOLE_IO_URING)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/src/cli/(agent_)?main\\.c$")
 if(NOT URING_FOUND)
     message(STATUS "Building without io_uring; runs will use epoll and kernel AIO")
     list(FILTER sources EXCLUDE REGEX "/src/engine/io/uring[^/]*\\.c$")
 endif()
 
 add_library(longpole_core STATIC ${sources})
+# So that the static agent can leave out each function that it does not reach.
+target_compile_options(longpole_core PRIVATE -ffunction-sections -fdata-sections)
 target_include_directories(longpole_core PUBLIC src)
 target_compile_definitions(longpole_core PUBLIC LP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(longpole_core PUBLIC PkgConfig::LIBS Threads::Threads m)

@@ -21,7 +21,7 @@ if(NOT CMAKE_CROSSCOMPILING)
     install(FILES ${generated}/_longpole DESTINATION ${LONGPOLE_ZSH_DIR})
 endif()
 
-install(FILES README.md CONTRIBUTING.md TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs examples schemas TYPE DOC USE_SOURCE_PERMISSIONS)
 install(FILES packaging/longpole-agent.service TYPE DOC)
 

@@ -1,5 +1,5 @@
-# longpole-agent: the same program, linked statically and without libcurl, for copying into a
-# cloud's servers. `longpole` looks for it beside itself.
+# longpole-agent: the commands of a fleet's hosts, linked statically for copying into a cloud's
+# servers. `longpole` looks for it beside itself.
 option(LONGPOLE_STATIC_AGENT "Build longpole-agent where the static libraries are found" ON)
 if(NOT LONGPOLE_STATIC_AGENT OR LONGPOLE_SANITIZE)
     return()
@@ -24,7 +24,7 @@ endforeach()
 
 # rest_absent.c defines all that rest.c does, so the linker leaves that in the archive. The archive
 # is named as a file because the target would bring the shared libraries with it.
-add_executable(longpole-agent src/cli/main.c cmake/rest_absent.c)
+add_executable(longpole-agent src/cli/agent_main.c cmake/rest_absent.c)
 add_dependencies(longpole-agent longpole_core)
 foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS)
     set_property(TARGET longpole-agent PROPERTY ${property}

@@ -1,20 +1,32 @@
-/* The table of commands, in the order and the groups in which help lists them. */
+/* What the two programs share: finding a command in the program's table, and running it. */
 #pragma once
 
-#include "command/command.h"
+#include "command/arguments.h"
 
 struct lp_command_row {
     const char *group; /* Only on the first row of each. */
     const struct lp_command *command;
 };
 
-/* Ends with a row that has no command. */
+/* In the order and the groups in which help lists them; ends with a row that has no command.
+ * main.c and agent_main.c each define their own. */
 extern const struct lp_command_row lp_commands[];
 
-/* NULL if there is none. */
-const struct lp_command *lp_commands_find(const char *name);
-/* Says that the word typed is no command, and what is near it among the commands and the words
- * already offered. Gives the exit status. */
-int lp_commands_refuse(struct lp_suggestion *suggestion);
-/* The command that the program stands for under this path, or NULL. */
-const struct lp_command *lp_commands_find_linked(const char *program);
+/* Something other than a command that `help NAME` writes. */
+struct lp_help_topic {
+    const char *name;
+    void (*print)(FILE *out);
+    int (*save)(const char *folder, struct lp_error *err); /* If there is no `print`. */
+};
+
+struct lp_program {
+    const struct lp_help_topic *topics;
+    size_t topic_count;
+    const char *help_footer;  /* Follows the list of commands. */
+    const char *unknown_hint; /* Follows `unknown command "x"; `. */
+    /* Acts on the flags that all commands share. May be NULL. */
+    int (*apply_flags)(const struct lp_arguments *arguments, struct lp_error *err);
+};
+
+/* Gives the exit status. */
+int lp_program_main(const struct lp_program *program, int argc, char **argv);

@@ -1,54 +1,48 @@
-#include <string.h>
-
+/* longpole: its commands, and the topics of its help. */
 #include "cli/commands.h"
-#include "cli/help/help.h"
-#include "cli/help/usage.h"
+#include "cli/help/completion.h"
+#include "cli/help/key_reference.h"
+#include "cli/help/man.h"
+#include "cli/help/plan_schema.h"
 
-static int dispatch(int argc, char **argv)
-{
-    const char *name = argv[0];
-    if (lp_help_is_asked(name))
-        return lp_help((const char *const *)argv + 1);
-    if (strcmp(name, "--version") == 0 || strcmp(name, "version") == 0) {
-        puts("longpole " LP_VERSION);
-        return LP_EXIT_OK;
-    }
-    const struct lp_command *command = lp_commands_find(name);
-    if (!command) {
-        struct lp_suggestion suggestion = {.typed = name};
-        lp_suggest_offer(&suggestion, "help");
-        lp_suggest_offer(&suggestion, "--version");
-        return lp_commands_refuse(&suggestion);
-    }
+/* clang-format off */
+const struct lp_command_row lp_commands[] = {
+    {"Measure", &lp_command_run},
+    {NULL,      &lp_command_disk},
+    {NULL,      &lp_command_http},
+    {NULL,      &lp_command_grow},
+    {NULL,      &lp_command_compare},
+    {"Explain", &lp_command_scale},
+    {NULL,      &lp_command_tasks},
+    {NULL,      &lp_command_merge},
+    {NULL,      &lp_command_report},
+    {"Decide",  &lp_command_gate},
+    {NULL,      &lp_command_baseline},
+    {"Fleet",   &lp_command_agent},
+    {NULL,      &lp_command_serve},
+    {NULL,      &lp_command_cleanup},
+    {"Drop-in", &lp_command_io_tester},
+    {NULL,      &lp_command_kloudbuster},
+    {0},
+};
+/* clang-format on */
 
-    struct lp_error err;
-    LP_AUTO(lp_arguments_done) struct lp_arguments arguments;
-    lp_arguments_init(&arguments, command);
-    if (lp_arguments_parse(&arguments, command, argc, argv, &err) < 0) {
-        lp_command_fail(LP_EXIT_USAGE, &err);
-        fprintf(stderr, "See longpole help %s\n", name);
-        return LP_EXIT_USAGE;
-    }
-    if (!lp_arguments_has(&arguments, "help"))
-        return command->run(&arguments);
-    lp_usage_command(stdout, command);
-    return LP_EXIT_OK;
-}
+static const struct lp_help_topic topics[] = {
+    {"plan", .print = lp_key_reference_write}, {"plan-schema", .print = lp_plan_schema_write},
+    {"bash", .print = lp_completion_bash},     {"zsh", .print = lp_completion_zsh},
+    {"man", .save = lp_man_write_all},
+};
 
 int main(int argc, char **argv)
 {
-    const struct lp_command *linked = lp_commands_find_linked(argv[0]);
-    LP_AUTO(lp_freep) char *linked_name = linked ? lp_strdup(linked->name) : NULL;
-    if (linked) {
-        argv[0] = linked_name;
-    } else if (argc < 2) {
-        lp_usage_overview(stderr);
-        return LP_EXIT_USAGE;
-    }
-    int status = linked ? dispatch(argc, argv) : dispatch(argc - 1, argv + 1);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status <= LP_EXIT_FAILED) {
-        perror("longpole: write standard output");
-        return LP_EXIT_INCOMPLETE;
-    }
-    return status;
+    static const struct lp_program program = {
+        .topics = topics,
+        .topic_count = LP_COUNT(topics),
+        .help_footer =
+            "longpole help plan lists the keys of a plan, and plan-schema their JSON Schema;\n"
+            "longpole help bash, zsh or man FOLDER writes completions or manual pages;\n"
+            "longpole --version prints the version.\n",
+        .unknown_hint = "longpole help lists them",
+    };
+    return lp_program_main(&program, argc, argv);
 }

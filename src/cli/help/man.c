@@ -72,8 +72,8 @@ static void write_overview(FILE *out, const char *name, const struct lp_command 
     write_line(out, ".SH DESCRIPTION\n",
                "longpole makes disk and HTTP load from one thread or a fleet, finds the operation "
                "that will not survive growth, explains where CI time goes, and gates all of it "
-               "against a baseline. `longpole-agent` is the same program, linked statically and "
-               "without OpenStack, for copying to other machines.");
+               "against a baseline. `longpole-agent` has only the commands of a fleet's hosts, and "
+               "is linked statically for copying to them.");
     fputs(".SH COMMANDS\n", out);
     for (const struct lp_command_row *row = lp_commands; row->command; row++) {
         if (row->group)

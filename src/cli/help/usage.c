@@ -38,11 +38,7 @@ void lp_usage_overview(FILE *out)
         write_wrapped(out, fprintf(out, "  %s", row->command->name), SUMMARY_COLUMN,
                       row->command->summary);
     }
-    fputs("\nlongpole help COMMAND shows a command's flags and an example;\n"
-          "longpole help plan lists the keys of a plan, and plan-schema their JSON Schema;\n"
-          "longpole help bash, zsh or man FOLDER writes completions or manual pages;\n"
-          "longpole --version prints the version.\n",
-          out);
+    fputs("\nlongpole help COMMAND shows a command's flags and an example;\n", out);
 }
 
 char *lp_usage_choices(const struct lp_option *option, const struct lp_command *command,
