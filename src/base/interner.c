@@ -2,6 +2,8 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#define XXH_INLINE_ALL /* Most names are so short that a call would cost as much as the hash. */
+#include <xxhash.h>
 
 #include "base/memory.h"
 
@@ -11,7 +13,7 @@
 /* With the hash at hand, neither a miss nor growing the table touches any text. */
 struct lp_name_slot {
     uint32_t hash;
-    uint32_t successor; /* The number plus one; 0 in an empty slot. */
+    uint32_t number_plus_one; /* 0 in an empty slot. */
 };
 
 /* Each name is its size, its bytes and a NUL. Blocks never move. */
@@ -21,36 +23,9 @@ struct lp_name_block {
     char bytes[];
 };
 
-static uint64_t fold(uint64_t a, uint64_t b)
-{
-    unsigned __int128 product = (unsigned __int128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static uint64_t load(const char *at, size_t size)
-{
-    uint64_t word = 0;
-    memcpy(&word, at, size);
-    return word;
-}
-
 static uint32_t hash_of(struct lp_slice name)
 {
-    const uint64_t odd = 0x9e3779b97f4a7c15, other = 0xd6e8feb86659fd93;
-    const char *at = name.data, *end = name.data + name.size;
-    uint64_t state = odd * (name.size + 1), last = 0;
-    if (name.size >= 8) {
-        for (; end - at > 16; at += 16)
-            state = fold(state ^ load(at, 8), other ^ load(at + 8, 8));
-        if (end - at > 8)
-            state = fold(state ^ load(at, 8), other);
-        last = load(end - 8, 8);
-    } else if (name.size >= 4) {
-        last = load(at, 4) | load(end - 4, 4) << 32;
-    } else if (name.size > 0) {
-        last = load(at, 1) | load(at + name.size / 2, 1) << 8 | load(end - 1, 1) << 16;
-    }
-    return (uint32_t)(fold(state ^ last, other) * odd >> 32);
+    return (uint32_t)XXH3_64bits(name.data, name.size);
 }
 
 struct lp_slice lp_interner_slice(const struct lp_interner *names, uint32_t number)
@@ -73,9 +48,9 @@ static struct lp_name_slot *slot_of(const struct lp_interner *names, struct lp_s
 {
     for (size_t i = hash;; i++) {
         struct lp_name_slot *slot = &names->slots[i & (names->slot_count - 1)];
-        if (slot->successor == 0 ||
+        if (slot->number_plus_one == 0 ||
             (slot->hash == hash &&
-             lp_slice_equal(lp_interner_slice(names, slot->successor - 1), name)))
+             lp_slice_equal(lp_interner_slice(names, slot->number_plus_one - 1), name)))
             return slot;
     }
 }
@@ -85,10 +60,10 @@ static void grow(struct lp_interner *names)
     size_t count = LP_MAX(16, 2 * names->slot_count);
     struct lp_name_slot *slots = lp_alloc_array(count, sizeof *slots);
     for (size_t from = 0; from < names->slot_count; from++) {
-        if (names->slots[from].successor == 0)
+        if (names->slots[from].number_plus_one == 0)
             continue;
         size_t to = names->slots[from].hash & (count - 1);
-        while (slots[to].successor != 0)
+        while (slots[to].number_plus_one != 0)
             to = (to + 1) & (count - 1);
         slots[to] = names->slots[from];
     }
@@ -97,7 +72,7 @@ static void grow(struct lp_interner *names)
     names->slot_count = count;
 }
 
-static const char *keep(struct lp_interner *names, struct lp_slice name)
+static const char *store(struct lp_interner *names, struct lp_slice name)
 {
     uint32_t size = (uint32_t)name.size;
     size_t needed = sizeof size + name.size + 1;
@@ -122,21 +97,21 @@ uint32_t lp_interner_add(struct lp_interner *names, struct lp_slice name)
         grow(names);
     uint32_t hash = hash_of(name);
     struct lp_name_slot *slot = slot_of(names, name, hash);
-    if (slot->successor == 0) {
+    if (slot->number_plus_one == 0) {
         assert(names->count < LP_NO_NAME - 1 && name.size <= UINT32_MAX);
-        const char *text = keep(names, name);
+        const char *text = store(names, name);
         *LP_APPEND(names->texts, names->count) = text;
-        *slot = (struct lp_name_slot){.hash = hash, .successor = names->count};
+        *slot = (struct lp_name_slot){.hash = hash, .number_plus_one = names->count};
     }
-    return slot->successor - 1;
+    return slot->number_plus_one - 1;
 }
 
 uint32_t lp_interner_find(const struct lp_interner *names, struct lp_slice name)
 {
     if (names->count == 0)
         return LP_NO_NAME;
-    uint32_t successor = slot_of(names, name, hash_of(name))->successor;
-    return successor ? successor - 1 : LP_NO_NAME;
+    uint32_t number_plus_one = slot_of(names, name, hash_of(name))->number_plus_one;
+    return number_plus_one ? number_plus_one - 1 : LP_NO_NAME;
 }
 
 void lp_interner_prefetch(const struct lp_interner *names, struct lp_slice name)

@@ -54,8 +54,8 @@ void *lp_resize(void *array, size_t count, size_t size)
 
 void *lp_make_room(void *array, size_t count, size_t size)
 {
-    /* The capacity is the next power of two, so it need not be stored. */
-    if ((count & (count - 1)) == 0)
+    /* The allocator knows the capacity, so it need not be stored. */
+    if (malloc_usable_size(array) < (count + 1) * size)
         array = lp_resize(array, 2 * count, size);
     memset((char *)array + count * size, 0, size);
     return array;

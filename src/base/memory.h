@@ -24,7 +24,7 @@ void *lp_resize(void *array, size_t count, size_t size) __attribute__((returns_n
  * the kernel to compact memory would count as latency. */
 void lp_prefer_huge_pages(void);
 
-/* Adds one zeroed element to an array that only this macro has grown; gives its address. */
+/* Adds one zeroed element to any array on the heap, or to NULL; gives its address. */
 #define LP_APPEND(array, count)                                                                    \
     ((array) = lp_make_room((array), (count), sizeof(__typeof__(*(array)))), &(array)[(count)++])
 void *lp_make_room(void *array, size_t count, size_t size) __attribute__((returns_nonnull));

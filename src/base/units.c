@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/time_unit.h"
 
 struct suffix {
     const char *text;
@@ -23,7 +24,6 @@ static const struct suffix sizes[] = {
 static const struct suffix times[] = {
     {"h", 3600 * LP_S}, {"min", 60 * LP_S}, {"s", LP_S}, {"ms", LP_MS}, {"us", LP_US}, {"ns", 1},
 };
-static const struct suffix other_times[] = {{"m", 60 * LP_S}, {"sec", LP_S}, {"\xc2\xb5s", LP_US}};
 
 static const char *const expected[] = {
     [LP_UNIT_COUNT] = "a count such as 100 or 10k",
@@ -32,14 +32,6 @@ static const char *const expected[] = {
     [LP_UNIT_RATE] = "a rate such as 500 or 20k (a second)",
     [LP_UNIT_FRACTION] = "a share such as 1% or 0.01",
 };
-
-static uint64_t find_factor(const struct suffix *table, size_t count, const char *text)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(table[i].text, text) == 0)
-            return table[i].factor;
-    return 0;
-}
 
 static uint64_t size_factor(const char *text)
 {
@@ -58,13 +50,18 @@ static uint64_t size_factor(const char *text)
 /* A small "m" is refused: it reads as a thousandth as easily as a million. */
 static uint64_t count_factor(const char *text)
 {
-    return strcmp(text, "K") == 0 ? 1000 : find_factor(counts, LP_COUNT(counts), text);
+    for (size_t i = 0; i < LP_COUNT(counts); i++)
+        if (strcmp(counts[i].text, text) == 0)
+            return counts[i].factor;
+    return strcmp(text, "K") == 0 ? 1000 : 0;
 }
 
+/* A setting is a time, so "m" is minutes. Punctuation, which a header may have, is a typo here. */
 static uint64_t time_factor(const char *text)
 {
-    uint64_t factor = find_factor(times, LP_COUNT(times), text);
-    return factor ? factor : find_factor(other_times, LP_COUNT(other_times), text);
+    if (strpbrk(text, " _-."))
+        return 0;
+    return (uint64_t)lp_time_unit_ns(lp_slice_of(strcmp(text, "m") == 0 ? "min" : text));
 }
 
 /* 0 when the suffix is not one of the unit's. */

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/time_unit.h"
 #include "text/json/sniff.h"
 #include "text/table/header.h"
 #include "text/table/state.h"
-#include "text/time_unit.h"
 
 int lp_table_fail(struct lp_table_reader *table, const char *format, ...)
 {

@@ -64,6 +64,6 @@ bool lp_table_number(struct lp_table_reader *table, int column, double *out); /*
 /* A number and what follows it, which may be nothing: "1,5 ms" gives 1.5 and "ms". */
 bool lp_table_quantity(struct lp_table_reader *table, int column, double *out,
                        struct lp_slice *out_unit);
-/* A time stamp with a year, "h:mm:ss", or a number: in the header's unit (text/time_unit.h) if
+/* A time stamp with a year, "h:mm:ss", or a number: in the header's unit (base/time_unit.h) if
  * it has one, else as lp_timestamp_parse_number() reads it. */
 bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns);

@@ -2,10 +2,10 @@
  * and is evidence for those that can be read two ways. */
 #include <math.h>
 
+#include "base/time_unit.h"
 #include "text/number.h"
 #include "text/table/header.h"
 #include "text/table/state.h"
-#include "text/time_unit.h"
 #include "text/timestamp.h"
 
 #define BIT(choice) (1U << (choice))

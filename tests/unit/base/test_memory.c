@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "unit.h"
@@ -17,6 +18,21 @@ TEST(appending_gives_a_zero_and_keeps_the_rest)
     assert_int_equal(count, 100);
     for (size_t i = 0; i < count; i++)
         assert_int_equal(squares[i], i * i);
+}
+
+TEST(appending_grows_an_array_that_was_allocated_exactly_or_shrunk)
+{
+    for (size_t count = 0; count < 40; count++) {
+        LP_AUTO(lp_freep) size_t *array = lp_resize(lp_alloc(4096), count, sizeof *array);
+        size_t growths = 0;
+        for (size_t used = count; used < 4096;) {
+            size_t before = malloc_usable_size(array);
+            *LP_APPEND(array, used) = 1;
+            assert_true(malloc_usable_size(array) >= used * sizeof *array);
+            growths += malloc_usable_size(array) != before;
+        }
+        assert_in_range(growths, 1, 13); /* Each doubles it, and 4096 is 2^12. */
+    }
 }
 
 TEST(strings_are_copied_and_formatted)
@@ -44,6 +60,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(appending_gives_a_zero_and_keeps_the_rest),
+        cmocka_unit_test(appending_grows_an_array_that_was_allocated_exactly_or_shrunk),
         cmocka_unit_test(strings_are_copied_and_formatted),
         cmocka_unit_test(a_descriptor_closes_with_its_scope_unless_taken),
     };

@@ -43,6 +43,8 @@ TEST(the_usual_spellings_parse)
         {LP_UNIT_DURATION, "1\xc2\xb5s", 1e3},
         {LP_UNIT_DURATION, ".5s", 5e8},
         {LP_UNIT_DURATION, "2m", 120e9},
+        {LP_UNIT_DURATION, "3 msec", 3e6},
+        {LP_UNIT_DURATION, "2 Hours", 7200e9},
         {LP_UNIT_DURATION, "1h", 3600e9},
         {LP_UNIT_RATE, "0.5", 0.5},
         {LP_UNIT_RATE, "20k/s", 20000},
@@ -60,6 +62,8 @@ TEST(a_refusal_gives_the_cause)
         const char *text, *cause;
     } cases[] = {
         {LP_UNIT_DURATION, "10", "has no unit"},
+        {LP_UNIT_DURATION, "2M", "wrong unit"},
+        {LP_UNIT_DURATION, "2m s", "wrong unit"},
         {LP_UNIT_DURATION, "4kB", "wrong unit, \"kB\""},
         {LP_UNIT_BYTES, "10ms", "wrong unit"},
         {LP_UNIT_BYTES, "-1", "is negative"},

@@ -1,4 +1,4 @@
-#include "text/time_unit.h"
+#include "base/time_unit.h"
 
 #include <ctype.h>
 
@@ -6,11 +6,11 @@
 #include "base/memory.h"
 
 #define NAME_BYTES 16
-#define NAMES_MOST 8
+#define NAMES_MAX 8
 
 static const struct {
     int64_t ns;
-    char names[NAMES_MOST][NAME_BYTES];
+    char names[NAMES_MAX][NAME_BYTES];
 } units[] = {
     {LP_S, {"s", "sec", "secs", "second", "seconds"}},
     {LP_MS, {"ms", "msec", "msecs", "millis", "millisecond", "milliseconds"}},
@@ -30,7 +30,7 @@ int64_t lp_time_unit_ns(struct lp_slice unit)
             name[size++] = (char)tolower((unsigned char)c);
     }
     for (size_t i = 0; *name && i < LP_COUNT(units); i++)
-        for (size_t j = 0; j < NAMES_MOST; j++)
+        for (size_t j = 0; j < NAMES_MAX; j++)
             if (memcmp(name, units[i].names[j], NAME_BYTES) == 0)
                 return units[i].ns;
     return 0;
