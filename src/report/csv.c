@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "report/renderer.h"
+#include "report/report.h"
 
 /* A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe comes
  * first. Some split at semicolons, so a cell that has one is quoted as well. */

@@ -1,7 +1,7 @@
 /* For a CI system's list of tests: a suite for each view, and a case for each of its checks. */
 #include <string.h>
 
-#include "report/renderer.h"
+#include "report/report.h"
 
 static const char *const elements[] = {
     [LP_CHECK_FAILED] = "failure",

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "report/renderer.h"
+#include "report/report.h"
 
 /* Forges find mentions, references, emoji and bare URLs after escapes are undone, so only a space
  * of no width stops them. */

@@ -1,13 +1,36 @@
-/* Results, drawn for people and for programs. Each kind of result builds one view (view/view.h)
+/* Results, drawn for people and for programs. Each kind of result builds one view (view.h)
  * and every renderer draws any view, so no two formats can disagree. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "report/view.h"
+#include "result/inputs.h"
 #include "result/result.h"
 
-struct lp_renderer;
+/* An output format. A renderer draws views and knows nothing of the results behind them. */
+struct lp_renderer {
+    const char *name;
+    const char *ending;             /* Of its files, besides its name; may be NULL. */
+    struct lp_view_omissions omits; /* What it never draws. */
+    /* `details` asks for the detail tables in a format that leaves them out to stay short. */
+    void (*write)(FILE *out, const struct lp_view *views, size_t count, bool details);
+};
+
+extern const struct lp_renderer lp_renderer_text;
+extern const struct lp_renderer lp_renderer_csv;
+extern const struct lp_renderer lp_renderer_html;
+extern const struct lp_renderer lp_renderer_markdown;
+extern const struct lp_renderer lp_renderer_junit;
+
+/* Lists the files that a result was made from, with the records used and left out. The table is
+ * a detail, unless some record was left out. */
+void lp_inputs_add_table(struct lp_view *view, const struct lp_inputs *inputs);
+
+/* Fills an empty view with what all kinds of result share, around what its own kind adds. The
+ * view borrows nothing from the result. */
+void lp_result_view(const struct lp_result *result, struct lp_view *view);
 
 /* "text", "html" and so on; NULL if unknown. */
 const struct lp_renderer *lp_renderer_find(const char *name);

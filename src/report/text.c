@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "report/renderer.h"
+#include "report/report.h"
 
 #define PROSE_WIDTH 80
 #define TABLE_WIDTH 100

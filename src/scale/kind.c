@@ -1,8 +1,8 @@
 /* Results of the kind "scale". */
+#include "scale/json.h"
 #include "scale/metrics.h"
 #include "scale/scale.h"
-#include "scale/scale_json.h"
-#include "scale/view/view.h"
+#include "scale/view.h"
 
 static void done(struct lp_result *result)
 {

@@ -5,12 +5,12 @@
 
 /* An intercept below this share of the time at the largest scale is lost in the slope's own error,
  * and the doubling scale with it. */
-#define FIRM_INTERCEPT 0.1
-/* Nor is one worth keeping to whose own error is as wide as the fail band. */
-#define FIRM_ERROR 0.25
-/* A least-squares figure this far outside the robust line's interval is the work of a few stalls.
+#define LEAST_INTERCEPT_SHARE 0.1
+/* A doubling scale whose relative error is as wide as the gate's fail band cannot be judged. */
+#define LARGEST_ERROR 0.25
+/* A least-squares figure this far outside the robust line's interval is caused by a few stalls.
  */
-#define STRAY_FACTOR 1.1
+#define DISAGREEMENT_FACTOR 1.1
 
 /* Half the interval, as a share of the estimate; 0 if it is not known. */
 static double error_of(struct lp_estimate estimate)
@@ -25,16 +25,16 @@ static void add(struct lp_metric_job *job, const char *name, double value, uint3
 }
 
 /* Only straight growth has one true line, on which the two fits should agree. */
-static bool strays(const struct lp_scale_operation *operation, double value,
-                   struct lp_estimate robust)
+static bool fits_disagree(const struct lp_scale_operation *operation, double value,
+                          struct lp_estimate robust)
 {
     return operation->growth == LP_GROWTH_LINEAR && robust.value > 0 &&
-           (value < robust.low / STRAY_FACTOR || value > robust.high * STRAY_FACTOR);
+           (value < robust.low / DISAGREEMENT_FACTOR || value > robust.high * DISAGREEMENT_FACTOR);
 }
 
 static double slope_of(const struct lp_scale_operation *operation)
 {
-    return strays(operation, operation->slope_s, operation->robust_slope_s)
+    return fits_disagree(operation, operation->slope_s, operation->robust_slope_s)
                ? operation->robust_slope_s.value
                : operation->slope_s;
 }
@@ -48,19 +48,20 @@ static double first_scale(const struct lp_scale_operation *operation)
     return operation->min_scale;
 }
 
-/* Growth that has swamped the fixed cost doubles at once: that is the worst case, not a gap. */
+/* Growth with no fixed cost left doubles at once, which is the worst case and not unknown. */
 static double doubling_scale_of(const struct lp_scale_operation *operation)
 {
     double first = first_scale(operation);
     double relative = operation->slope_s / (operation->intercept_s + operation->slope_s * first);
-    if (strays(operation, relative, operation->relative_slope))
+    if (fits_disagree(operation, relative, operation->relative_slope))
         return fmax(1 / operation->relative_slope.value - first, 0);
-    bool swamped =
+    bool no_fixed_cost =
         lp_growth_grows(operation->growth) && operation->slope_s > 0 && operation->intercept_s <= 0;
-    return swamped ? 0 : operation->doubling_scale;
+    return no_fixed_cost ? 0 : operation->doubling_scale;
 }
 
-/* What grows is held to its slope. What does not has a slope of noise, and is held to its rise. */
+/* An operation that grows is gated on its slope. For any other the slope is only noise, so it
+ * is gated on its rise. */
 static void add_growth(struct lp_metric_job *job, const struct lp_scale_operation *operation)
 {
     bool grows = lp_growth_grows(operation->growth);
@@ -68,17 +69,18 @@ static void add_growth(struct lp_metric_job *job, const struct lp_scale_operatio
     uint32_t if_growing = grows ? 0 : LP_MARK_OPTIONAL | LP_MARK_UNPROVEN;
     double slope_s = slope_of(operation);
     double doubling_scale = doubling_scale_of(operation);
-    bool firm = doubling_scale >= FIRM_INTERCEPT * (doubling_scale + operation->max_scale) &&
-                error_of(operation->relative_slope) <= FIRM_ERROR;
+    bool reliable =
+        doubling_scale >= LEAST_INTERCEPT_SHARE * (doubling_scale + operation->max_scale) &&
+        error_of(operation->relative_slope) <= LARGEST_ERROR;
     bool decided = operation->growth != LP_GROWTH_UNDECIDED;
 
     add(job, "growth", lp_growth_rank(operation->growth),
         decided ? 0 : LP_MARK_OPTIONAL | LP_MARK_UNPROVEN);
     add(job, "slope_s", slope_s, if_growing | (slope_s > 0 ? 0 : LP_MARK_OPTIONAL));
-    add(job, "doubling_scale", doubling_scale, if_growing | (firm ? 0 : LP_MARK_OPTIONAL));
+    add(job, "doubling_scale", doubling_scale, if_growing | (reliable ? 0 : LP_MARK_OPTIONAL));
     lp_metric_get(job, "slope_s")->fit_error = error_of(operation->robust_slope_s);
     lp_metric_get(job, "doubling_scale")->fit_error = error_of(operation->relative_slope);
-    /* Having got quicker with scale once is no promise to do so again. */
+    /* A fall counts as no rise, so that a later flat run is no regression. */
     double rise = operation->rise.value < 0 ? 0 : operation->rise.value;
     add(job, "rise", rise, grows ? LP_MARK_OPTIONAL : unproven);
 }

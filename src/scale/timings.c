@@ -137,8 +137,33 @@ const char *lp_timings_add(struct lp_timings *timings, uint32_t operation,
 struct lp_input_summary *lp_timings_add_input(struct lp_timings *timings, const char *name,
                                               const char *format)
 {
-    struct lp_input_summary *account = LP_APPEND(timings->inputs.items, timings->inputs.count);
-    account->name = lp_strdup(name);
-    account->format = lp_strdup(format);
-    return account;
+    struct lp_input_summary *input = LP_APPEND(timings->inputs.items, timings->inputs.count);
+    input->name = lp_strdup(name);
+    input->format = lp_strdup(format);
+    return input;
+}
+
+struct lp_sample_index *lp_timings_in_order(const struct lp_timings *timings)
+{
+    struct lp_sample_index *places = lp_alloc_array(timings->samples, sizeof(*places));
+    for (uint32_t i = 0; i < timings->count; i++)
+        for (uint32_t j = 0; j < timings->operations[i].count; j++)
+            places[timings->operations[i].order[j]] = (struct lp_sample_index){i, j};
+    return places;
+}
+
+struct lp_sample lp_timings_get(const struct lp_timings *timings, struct lp_sample_index place)
+{
+    const struct lp_timed_operation *operation = &timings->operations[place.operation];
+    struct lp_sample sample = {
+        .scale = operation->scale[place.index],
+        .seconds = operation->seconds[place.index],
+        .calls = operation->calls ? operation->calls[place.index] : 1,
+        .cpu_s = operation->cpu_s ? operation->cpu_s[place.index] : NAN,
+        .own_s = operation->own_s ? operation->own_s[place.index] : NAN,
+    };
+    sample.not_called = sample.calls == 0;
+    sample.has_cpu = !isnan(sample.cpu_s);
+    sample.has_own = !isnan(sample.own_s);
+    return sample;
 }

@@ -33,7 +33,7 @@ struct lp_timings {
     size_t count;
     uint64_t samples;
     char *scale_name;        /* What is counted, such as "routers"; NULL if unknown. Owned. */
-    struct lp_inputs inputs; /* Each reader adds an account: records used, or left out and why. */
+    struct lp_inputs inputs; /* For each file, the records used, or left out and why. */
     uint32_t *slots;         /* The index behind lp_timings_operation(). */
     size_t slot_count;
 };
@@ -77,6 +77,15 @@ static inline const char *lp_sample_fault(double scale, double seconds)
 const char *lp_timings_add(struct lp_timings *timings, uint32_t operation,
                            const struct lp_sample *sample);
 
-/* Starts the account of one input. The pointer lasts until the next call. */
+/* Starts the summary of one input. The pointer lasts until the next call. */
 struct lp_input_summary *lp_timings_add_input(struct lp_timings *timings, const char *name,
                                               const char *format);
+
+/* One sample of one operation. */
+struct lp_sample_index {
+    uint32_t operation;
+    uint32_t index;
+};
+/* A new array of all timings->samples samples, in the order they were taken. */
+struct lp_sample_index *lp_timings_in_order(const struct lp_timings *timings);
+struct lp_sample lp_timings_get(const struct lp_timings *timings, struct lp_sample_index place);

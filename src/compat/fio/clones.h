@@ -2,8 +2,18 @@
  * their files allow it, else a job each; and that again for each name in a list of files. */
 #pragma once
 
-#include "compat/fio/files.h"
 #include "compat/fio/requests.h"
+#include "compat/fio/sections.h"
+
+/* What the files of one section are worked out from. */
+struct lp_fio_layout {
+    const struct lp_fio_section *section;
+    uint64_t least_bytes;    /* Of a request. */
+    uint32_t file_count;     /* Of each clone. */
+    struct lp_node *planned; /* A map, added to: the size that earlier sections give each path. */
+};
+
+int lp_fio_files_count(const struct lp_fio_section *section, uint32_t *out, struct lp_error *err);
 
 struct lp_fio_clones {
     struct lp_fio_layout layout;

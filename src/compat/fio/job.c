@@ -19,8 +19,8 @@ struct builder {
     struct lp_node *plan;
     struct lp_node *jobs; /* Borrowed from the plan. */
     struct lp_node *planned_sizes;
-    /* The jobs from `previous_stage` up to `stage` are those that a new job runs after. */
-    size_t previous_stage, stage;
+    /* The jobs from `previous_phase` up to `phase` are those that a new job runs after. */
+    size_t previous_phase, phase;
     uint32_t next_shard, shard_count;
 };
 
@@ -55,18 +55,18 @@ static void put_name(const struct lp_node *jobs, const struct lp_fio_value *name
 static void put_after(const struct builder *builder, const struct lp_node *line,
                       struct lp_node *job)
 {
-    if (builder->stage == 0)
+    if (builder->phase == 0)
         return;
     struct lp_node *list = lp_node_put(job, "after", lp_node_new(LP_NODE_LIST, line->location));
-    for (size_t i = builder->previous_stage; i < builder->stage; i++)
+    for (size_t i = builder->previous_phase; i < builder->phase; i++)
         lp_node_append(
             list, lp_node_string(lp_node_text(builder->jobs->items[i], "name"), line->location));
 }
 
-static void start_stage(struct builder *builder)
+static void start_phase(struct builder *builder)
 {
-    builder->previous_stage = builder->stage;
-    builder->stage = builder->jobs->count;
+    builder->previous_phase = builder->phase;
+    builder->phase = builder->jobs->count;
 }
 
 static int add_jobs(struct builder *builder, const struct lp_fio_clones *clones,
@@ -76,7 +76,7 @@ static int add_jobs(struct builder *builder, const struct lp_fio_clones *clones,
     struct lp_node *jobs = builder->jobs;
     for (uint32_t index = 0; index < clones->layout.file_count; index++) {
         if (index > 0 && lp_fio_clones_take_turns(clones))
-            start_stage(builder);
+            start_phase(builder);
         size_t first = jobs->count;
         int rc = lp_fio_clones_add_jobs(clones, index, jobs, err);
         if (rc < 0)
@@ -91,8 +91,8 @@ static int add_jobs(struct builder *builder, const struct lp_fio_clones *clones,
     return 0;
 }
 
-/* Whether a stage starts at this section; one does past the last. */
-static bool is_behind_wall(const struct lp_fio_sections *sections, size_t index)
+/* Whether a phase starts at this section; one does past the last. */
+static bool starts_phase(const struct lp_fio_sections *sections, size_t index)
 {
     return index == 0 || index == sections->count ||
            lp_fio_number(&sections->items[index], LP_FIO_STONEWALL);
@@ -101,8 +101,7 @@ static bool is_behind_wall(const struct lp_fio_sections *sections, size_t index)
 static int check_turns(const struct builder *builder, size_t index, struct lp_error *err)
 {
     const struct lp_node *line = lp_fio_line(&builder->sections.items[index], LP_FIO_FILENAME);
-    if (!is_behind_wall(&builder->sections, index) ||
-        !is_behind_wall(&builder->sections, index + 1))
+    if (!starts_phase(&builder->sections, index) || !starts_phase(&builder->sections, index + 1))
         return lp_fio_invalid(line, err,
                               "more files than the queue depth are supported only in a section "
                               "that runs alone");
@@ -133,7 +132,7 @@ static void warn_of_reporting(const struct builder *builder, size_t index)
 {
     const struct lp_fio_section *section = &builder->sections.items[index];
     const struct lp_fio_value *grouped = &section->values[LP_FIO_GROUP_REPORTING];
-    if (grouped->number && !is_behind_wall(&builder->sections, index) &&
+    if (grouped->number && !starts_phase(&builder->sections, index) &&
         !lp_fio_number(section, LP_FIO_NEW_GROUP))
         lp_warnings_add(builder->warnings, "ignored",
                         "%s: group_reporting joins only clones: each section has its own rows",
@@ -143,8 +142,8 @@ static void warn_of_reporting(const struct builder *builder, size_t index)
 static int add_section(struct builder *builder, size_t index, struct lp_error *err)
 {
     const struct lp_fio_section *section = &builder->sections.items[index];
-    if (is_behind_wall(&builder->sections, index)) {
-        start_stage(builder);
+    if (starts_phase(&builder->sections, index)) {
+        start_phase(builder);
         builder->next_shard = 0;
     }
     warn_of_reporting(builder, index);

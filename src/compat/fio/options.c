@@ -169,7 +169,7 @@ const struct lp_fio_option *lp_fio_options_find(const char *name)
 char *lp_fio_options_nearest(const char *name)
 {
     char *nearest = NULL;
-    size_t least = 3; /* Two edits are still a slip. */
+    size_t least = 3; /* Two edits are still a typo. */
     for (const struct lp_fio_option *option = lp_fio_options; option->names; option++) {
         if (option->treatment == LP_FIO_PASSED || option->treatment == LP_FIO_IGNORED)
             continue;

@@ -86,7 +86,7 @@ extern const struct lp_fio_option lp_fio_options[]; /* Ends with a row that has 
 
 /* The first row that has the name, or NULL. */
 const struct lp_fio_option *lp_fio_options_find(const char *name);
-/* A new copy of the workload option that `name` looks like a slip for, or NULL. */
+/* A new copy of the workload option that `name` looks like a typo of, or NULL. */
 char *lp_fio_options_nearest(const char *name);
 /* Where a word is in one of a row's lists, or -1. */
 int lp_fio_options_index(const char *list, const char *word);

@@ -1,4 +1,5 @@
-/* What each clone of a fio section asks for, whatever file it works on. */
+/* What each clone of a fio section asks for, whatever file it works on: sizes, mix, depth, rate,
+ * offsets and syncs. */
 #pragma once
 
 #include "compat/fio/sections.h"

@@ -1,9 +1,11 @@
 #include "load/view/agents.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "load/load.h"
+#include "load/tail.h"
+#include "load/view/charts.h"
 #include "stats/median.h"
 
 static char *where(const struct lp_load *load, const struct lp_step *step)
@@ -29,7 +31,7 @@ void lp_load_add_losses(struct lp_view *view, const struct lp_result *result)
     }
 }
 
-static void add_table(struct lp_view *view, const struct lp_load *load)
+static void add_starts_table(struct lp_view *view, const struct lp_load *load)
 {
     struct lp_table table = {.title = lp_words("Agents"), .detail = true};
     for (const struct lp_step *step = load->steps; step != load->steps + load->step_count; step++) {
@@ -48,7 +50,7 @@ static void add_table(struct lp_view *view, const struct lp_load *load)
     lp_view_add_table(view, &table);
 }
 
-static void add_chart(struct lp_view *view, const struct lp_agents *roll, const char *at)
+static void add_starts_chart(struct lp_view *view, const struct lp_agents *roll, const char *at)
 {
     LP_AUTO(lp_freep) double *late_ns = lp_alloc_array(roll->count, sizeof *late_ns);
     size_t count = 0;
@@ -86,6 +88,191 @@ void lp_load_add_starts(struct lp_view *view, const struct lp_load *load)
         lp_units_round(lp_agents_skew_ns(&worst->roll), LP_UNIT_DURATION).text,
         load->step_count > 1 ? "" : at,
         lp_units_round(lp_agents_clock_error_ns(&worst->roll), LP_UNIT_DURATION).text);
-    add_table(view, load);
-    add_chart(view, &worst->roll, at);
+    add_starts_table(view, load);
+    add_starts_chart(view, &worst->roll, at);
+}
+
+#define OWNERS_NAMED 3
+#define OWNERS_LISTED 10
+#define CURVES_OF_AGENTS 5
+
+struct tails {
+    const struct lp_subject *subject;
+    size_t setting;
+    char *at; /* " at agents 100", or empty. */
+    struct lp_tail agents, hosts;
+};
+
+static void tails_done(struct tails *tails)
+{
+    free(tails->at);
+    lp_tail_done(&tails->agents);
+    lp_tail_done(&tails->hosts);
+}
+
+static void find_tails(struct tails *tails)
+{
+    const struct lp_subject *subject = tails->subject;
+    const struct lp_summary_setting *setting = &subject->summary->settings[tails->setting];
+    LP_AUTO(lp_freep)
+    const struct lp_row **rows = lp_alloc_array(setting->step_count, sizeof(struct lp_row *));
+    size_t count = 0;
+    for (size_t i = 0; i < setting->step_count; i++) {
+        const struct lp_step *step = &setting->steps[i];
+        rows[count] = lp_step_find_row(step, subject->job->name, subject->track->op);
+        count += rows[count] && (!step->partial || setting->complete_count == 0);
+    }
+    tails->at = lp_format("%s%s", *setting->label ? " at " : "", setting->label);
+    tails->hosts = lp_tail_find(rows, count, LP_TAIL_BY_HOST);
+    if (tails->hosts.count > 0)
+        tails->agents = lp_tail_find(rows, count, LP_TAIL_BY_AGENT);
+}
+
+static size_t count_outstanding(const struct lp_tail *tail)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < tail->count; i++)
+        count += tail->owners[i].stands_out;
+    return count;
+}
+
+static void say_owners(FILE *out, const struct lp_tail *tail, const char *kind)
+{
+    size_t count = count_outstanding(tail);
+    size_t items = LP_MIN(count, OWNERS_NAMED + 1);
+    size_t said = 0;
+    double share = 0;
+    double fair_share = 0;
+    fprintf(out, "%s%s ", kind, lp_words_plural(count));
+    for (const struct lp_tail_owner *owner = tail->owners; owner < tail->owners + tail->count;
+         owner++) {
+        if (!owner->stands_out)
+            continue;
+        share += owner->share;
+        fair_share += owner->fair_share;
+        if (said < OWNERS_NAMED)
+            fprintf(out, "%s%s", lp_words_joint(said++, items), owner->name);
+    }
+    if (count > said)
+        fprintf(out, " and %zu more", count - said);
+    fprintf(out, " had %s of it, with %s of all requests",
+            lp_units_round(share, LP_UNIT_FRACTION).text,
+            lp_units_round(fair_share, LP_UNIT_FRACTION).text);
+}
+
+static void add_finding(struct lp_view *view, const struct tails *tails)
+{
+    bool agents = count_outstanding(&tails->agents) > 0;
+    bool hosts = count_outstanding(&tails->hosts) > 0;
+    LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
+    FILE *out = lp_phrase_open(&phrase);
+    if (agents)
+        say_owners(out, &tails->agents, "agent");
+    fputs(agents && hosts ? "; " : "", out);
+    if (hosts)
+        say_owners(out, &tails->hosts, "host");
+    if (!agents && !hosts)
+        fputs("no agent or host stands out", out);
+    if (agents || hosts || tails->agents.samples >= LP_HISTOGRAM_ENOUGH_BEYOND)
+        lp_view_add_finding(view, agents || hosts ? LP_TONE_DOUBT : LP_TONE_PLAIN,
+                            "The slow tail of %s%s (%s and up): %s.", tails->subject->name,
+                            tails->at,
+                            lp_units_round((double)tails->agents.from_ns, LP_UNIT_DURATION).text,
+                            lp_phrase_text(&phrase));
+}
+
+static void add_tail_table(struct lp_view *view, const struct tails *tails,
+                           const struct lp_tail *tail, const char *kind)
+{
+    struct lp_table table = {
+        .title = lp_words("%s: the slow tail by %s%s%s", tails->subject->name, kind, tails->at,
+                          tail->count > OWNERS_LISTED ? " (the ten with most of it)" : ""),
+        .detail = count_outstanding(tail) == 0,
+    };
+    for (size_t i = 0; tail->count > 1 && i < LP_MIN(tail->count, OWNERS_LISTED); i++) {
+        const struct lp_tail_owner *owner = &tail->owners[i];
+        lp_table_add_row(&table, owner->stands_out ? LP_TONE_DOUBT : LP_TONE_PLAIN);
+        lp_table_put_text(&table, kind, "%s", owner->name);
+        lp_table_put_number(&table, "of the tail", owner->share, LP_QUANTITY_FRACTION);
+        lp_table_put_number(&table, "of all", owner->fair_share, LP_QUANTITY_FRACTION);
+        lp_table_put_count(&table, "samples", owner->samples);
+        lp_table_put_figure(&table, "p50", lp_summary_percentile(&owner->latency, 50));
+        lp_table_put_figure(&table, "p99", lp_summary_percentile(&owner->latency, 99));
+    }
+    lp_view_add_table(view, &table);
+}
+
+static void add_curves(struct lp_view *view, const struct tails *tails)
+{
+    const struct lp_tail *tail = &tails->agents;
+    struct lp_chart chart = {
+        .title = lp_words("%s: percentiles by agent%s", tails->subject->name, tails->at),
+        .caption =
+            tail->count > CURVES_OF_AGENTS
+                ? lp_words(
+                      "Of %zu agents, the %d with most of the slow tail and the one with least.",
+                      tail->count, CURVES_OF_AGENTS - 1)
+                : NULL,
+    };
+    lp_load_add_curve(&chart, "all agents", &tails->subject->track->at[tails->setting].sum.latency);
+    for (size_t i = 0; i < tail->count; i++)
+        if (i < CURVES_OF_AGENTS - 1 || i == tail->count - 1)
+            lp_load_add_curve(&chart, tail->owners[i].name, &tail->owners[i].latency);
+    lp_load_finish_curves(view, &chart);
+}
+
+struct ranked {
+    double p50_ns, p99_ns;
+};
+
+static int by_p99(const void *a, const void *b)
+{
+    double first = ((const struct ranked *)a)->p99_ns;
+    double second = ((const struct ranked *)b)->p99_ns;
+    return (first > second) - (first < second);
+}
+
+/* Where curves would be too many, each agent is a dot. */
+static void add_ranking(struct lp_view *view, const struct tails *tails)
+{
+    LP_AUTO(lp_freep) struct ranked *all = lp_alloc_array(tails->agents.count, sizeof *all);
+    size_t count = 0;
+    for (size_t i = 0; i < tails->agents.count; i++) {
+        const struct lp_histogram *latency = &tails->agents.owners[i].latency;
+        if (latency->count > 0)
+            all[count++] = (struct ranked){lp_summary_percentile(latency, 50).value,
+                                           lp_summary_percentile(latency, 99).value};
+    }
+    qsort(all, count, sizeof *all, by_p99);
+    struct lp_chart chart = {
+        .title = lp_words("%s: every agent%s", tails->subject->name, tails->at),
+        .caption = lp_words("With under 100 samples, an agent's p99 is its slowest request."),
+        .x = {.title = lp_words("agents, by rising p99"), .whole = true},
+        .y = {.scale = LP_AXIS_LOG, .quantity = LP_QUANTITY_DURATION},
+        .lead_series = 1,
+    };
+    lp_chart_add_series(&chart, count > 50 ? LP_SERIES_CLOUD : LP_SERIES_DOTS, "p50");
+    lp_chart_add_series(&chart, count > 50 ? LP_SERIES_CLOUD : LP_SERIES_DOTS, "p99");
+    for (size_t i = 0; i < count; i++) {
+        lp_series_add(&chart.series[0], (struct lp_point){.x = (double)i + 1, .y = all[i].p50_ns});
+        lp_series_add(&chart.series[1], (struct lp_point){.x = (double)i + 1, .y = all[i].p99_ns});
+    }
+    lp_view_add_chart(view, &chart);
+}
+
+void lp_load_add_tail(struct lp_view *view, const struct lp_subject *subject)
+{
+    LP_AUTO(tails_done)
+    struct tails tails = {subject, .setting = subject->summary->setting_count - 1};
+    while (tails.setting > 0 && subject->track->at[tails.setting].sum.latency.count == 0)
+        tails.setting--;
+    find_tails(&tails);
+    if (tails.agents.count < 2 || tails.agents.samples == 0)
+        return;
+    add_finding(view, &tails);
+    add_tail_table(view, &tails, &tails.agents, "agent");
+    add_tail_table(view, &tails, &tails.hosts, "host");
+    add_curves(view, &tails);
+    if (tails.agents.count > CURVES_OF_AGENTS)
+        add_ranking(view, &tails);
 }

@@ -1,14 +1,16 @@
-/* A load run with the repeats of each setting folded together, job by job. It borrows from the
- * load that it was made from. */
+/* A load run by setting and job, which every part of its view starts from. */
 #pragma once
 
 #include "load/load.h"
-#include "report/view/figure.h"
+#include "report/words.h"
+
+/* A load run with the repeats of each setting folded together, job by job. It borrows from the
+ * load that it was made from. */
 
 struct lp_summary_setting {
     const struct lp_step *steps; /* Its repeats. */
     size_t step_count;
-    size_t whole_count; /* How many ran to their end. Only they count, unless there are none. */
+    size_t complete_count; /* How many ran to their end. Only they count, unless there are none. */
     enum lp_verdict verdict;
     char *label; /* "parallelism 16"; empty when nothing varies. */
 };
@@ -66,3 +68,13 @@ enum lp_quantity lp_summary_quantity(const struct lp_summary_job *job);
 double lp_summary_step_throughput(const struct lp_summary_job *job, const struct lp_step *step);
 /* A percentile for people: marked where it is in doubt, and never above the exact maximum. */
 struct lp_figure lp_summary_percentile(const struct lp_histogram *histogram, double percent);
+
+/* Whose limit broke. A step's broken limits read "JOB: TEXT". */
+
+/* The TEXT of a broken limit if it is the job's, else NULL. Borrowed. */
+const char *lp_blame_text(const char *broken_limit, const char *job);
+/* Whether the setting is broken and the job is a reason. */
+bool lp_blame_falls_on(const struct lp_summary *summary, size_t setting, const char *job);
+/* The first whole repeat in which the job broke a limit (any limit, for NULL); NULL if none. */
+const struct lp_step *lp_blame_first_step(const struct lp_summary_setting *setting,
+                                          const char *job);

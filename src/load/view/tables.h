@@ -2,6 +2,6 @@
 #pragma once
 
 #include "load/view/summary.h"
-#include "report/view/view.h"
+#include "report/view.h"
 
 void lp_load_add_tables(struct lp_view *view, const struct lp_summary *summary);

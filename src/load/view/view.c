@@ -2,16 +2,11 @@
 
 #include "load/load.h"
 #include "load/view/agents.h"
-#include "load/view/answer.h"
-#include "load/view/caveats.h"
-#include "load/view/curve_chart.h"
-#include "load/view/grid_charts.h"
-#include "load/view/records.h"
-#include "load/view/step_charts.h"
+#include "load/view/charts.h"
+#include "load/view/csv_records.h"
+#include "load/view/findings.h"
 #include "load/view/tables.h"
-#include "load/view/tail.h"
-#include "load/view/time_chart.h"
-#include "report/inputs_table.h"
+#include "report/report.h"
 #include "text/yaml.h"
 
 /* The plan's name, or else its jobs'. */
@@ -27,17 +22,6 @@ static void set_title(struct lp_view *view, const struct lp_summary *summary)
         for (size_t i = 0; i < summary->job_count; i++)
             fprintf(out, "%s%s", lp_words_joint(i, summary->job_count), summary->jobs[i].name);
     view->title = lp_words("%s", lp_phrase_text(&title));
-}
-
-static void add_charts(struct lp_view *view, const struct lp_subject *subject)
-{
-    const struct lp_summary *summary = subject->summary;
-    if (summary->setting_count > 1 && summary->load->varied_count == 1)
-        lp_load_add_step_charts(view, subject);
-    if (summary->setting_count > 1 && summary->load->varied_count == 2)
-        lp_load_add_grid_charts(view, subject);
-    lp_load_add_curve_chart(view, subject);
-    lp_load_add_time_charts(view, subject);
 }
 
 static void for_each_op(struct lp_view *view, const struct lp_summary *summary,
@@ -68,7 +52,7 @@ void lp_load_view(const struct lp_result *result, struct lp_view *view)
     lp_load_add_losses(view, result);
     for (size_t i = 0; i < summary.job_count; i++) {
         lp_load_add_answer(view, &summary, &summary.jobs[i]);
-        for_each_op(view, &summary, &summary.jobs[i], add_charts);
+        for_each_op(view, &summary, &summary.jobs[i], lp_load_add_charts);
     }
     lp_load_add_caveats(view, &summary);
     lp_load_add_tables(view, &summary);

@@ -1,7 +1,7 @@
-/* An axis laid over a stretch of pixels. */
+/* An axis laid over a range of pixels. */
 #pragma once
 
-#include "report/view/chart.h"
+#include "report/view.h"
 
 struct lp_pixel_scale {
     bool log;

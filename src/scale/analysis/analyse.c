@@ -1,12 +1,240 @@
 #include "scale/analysis/analyse.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "scale/analysis/operation.h"
+#include "scale/analysis/control.h"
+#include "scale/analysis/long_pole.h"
 #include "scale/analysis/projection.h"
-#include "scale/analysis/ranking.h"
-#include "scale/analysis/warnings.h"
+#include "stats/line_fit.h"
+
+/* Everything that can be said of one operation from its own samples. */
+
+/* The least for a least-squares line, which any two points would fit perfectly, and for a verdict.
+ */
+#define FIT_SAMPLES 3
+#define VERDICT_SAMPLES 5
+#define VERDICT_SCALES 3
+
+static void fit_times(struct lp_scale_operation *operation, const struct lp_scale_series *series,
+                      double threshold)
+{
+    struct lp_line line = lp_line_fit(series->scale, series->seconds, series->count);
+    operation->slope_s = line.slope;
+    operation->intercept_s = line.intercept;
+    operation->slope_error_s = line.slope_error;
+    operation->r = line.r;
+    operation->r2 = line.r * line.r;
+    operation->doubling_scale =
+        line.slope > 0 && line.intercept > 0 ? line.intercept / line.slope : NAN;
+    operation->candidate = line.slope > 0 && line.r >= threshold;
+}
+
+static void fit_other_columns(struct lp_scale_operation *operation,
+                              const struct lp_timed_operation *timed, bool cpu)
+{
+    if (timed->own_s && !cpu)
+        operation->own_slope_s = lp_line_fit(timed->scale, timed->own_s, timed->count).slope;
+    operation->calls = 1;
+    operation->calls_slope = 0;
+    if (!timed->calls && !timed->cpu_s)
+        return;
+
+    LP_AUTO(lp_freep) double *values = lp_resize(NULL, timed->count, sizeof(*values));
+    if (timed->calls) {
+        double sum = 0;
+        for (size_t i = 0; i < timed->count; i++)
+            sum += values[i] = timed->calls[i];
+        operation->calls = sum / (double)timed->count;
+        operation->calls_slope = lp_line_fit(timed->scale, values, timed->count).slope;
+    }
+    if (timed->cpu_s) {
+        for (size_t i = 0; i < timed->count; i++)
+            values[i] = timed->cpu_s[i];
+        operation->cpu_slope_s = lp_line_fit(timed->scale, values, timed->count).slope;
+    }
+}
+
+static void keep_points(struct lp_scale_operation *operation, const struct lp_bin_summary *summary,
+                        size_t count)
+{
+    operation->point_count = count;
+    operation->points = lp_alloc_array(count, sizeof(*operation->points));
+    memcpy(operation->points, summary->points, count * sizeof(*operation->points));
+}
+
+static void judge(struct lp_scale_operation *operation, const struct lp_scale_series *series,
+                  struct lp_bins *bins, const struct lp_controls *controls,
+                  const struct lp_scale_options *options)
+{
+    struct lp_judgement raw, adjusted;
+    lp_judgement_make(&raw, bins, series->seconds, options->min_rise);
+    keep_points(operation, &raw.summary, bins->count);
+
+    LP_AUTO(lp_freep)
+    double *steadied = operation->control ? NULL : lp_controls_adjust(controls, series);
+    operation->controlled = steadied != NULL;
+    if (steadied) {
+        lp_judgement_make(&adjusted, bins, steadied, options->min_rise);
+        lp_judgement_reconcile(&adjusted, &raw, options->min_rise);
+        for (size_t i = 0; i < bins->count; i++) {
+            operation->points[i].judged_s = adjusted.summary.points[i].judged_s;
+            operation->points[i].set_aside = adjusted.summary.points[i].set_aside;
+        }
+    }
+    if (operation->control) {
+        /* Any change in a control is the machine's drift, which its `rise` gives. */
+        raw.growth = raw.curve = LP_GROWTH_FLAT;
+        raw.reason = LP_REASON_CONTROL;
+        raw.plausible = 1U << LP_GROWTH_FLAT;
+    }
+    lp_projection_fill(operation, steadied ? &adjusted : &raw, options->at);
+}
+
+/* Fills in an operation that came from lp_scale_operation_unknown() and has `control` set. Its
+ * own slope is left unknown unless the samples give it. */
+static void analyse_operation(struct lp_scale_operation *operation,
+                              const struct lp_timed_operation *timed,
+                              const struct lp_scale_series *series,
+                              const struct lp_controls *controls,
+                              const struct lp_scale_options *options)
+{
+    operation->samples = series->count;
+    if (series->count == 0)
+        return;
+    if (series->count >= FIT_SAMPLES) {
+        fit_times(operation, series, options->threshold);
+        if (!isnan(operation->slope_s))
+            fit_other_columns(operation, timed, options->cpu);
+    }
+
+    LP_AUTO(lp_bins_done) struct lp_bins bins = {0};
+    lp_bins_init(&bins, series->scale, series->count);
+    operation->min_scale = bins.min_scale;
+    operation->max_scale = bins.max_scale;
+    operation->sequential = bins.sequential;
+    if (bins.count >= VERDICT_SCALES && series->count >= VERDICT_SAMPLES) {
+        judge(operation, series, &bins, controls, options);
+        return;
+    }
+    struct lp_bin_summary summary;
+    lp_bin_summary_describe(&summary, &bins, series->seconds);
+    keep_points(operation, &summary, bins.count);
+    operation->reason = bins.min_scale == bins.max_scale && series->count > 1
+                            ? LP_REASON_ONE_SCALE
+                            : LP_REASON_FEW_POINTS;
+}
+
+/* What a reader must be told about the input of a finished analysis. */
+
+#define DRIFT_COULD_REACH 1.0 /* A machine can become twice as slow in the course of a run. */
+
+struct group {
+    size_t count;
+    const struct lp_scale_operation *most_sampled;
+};
+
+struct warning_groups {
+    struct group one_scale, few_points, uncontrolled, maybe_drift, growing_controls;
+    size_t fitted, controls;
+};
+
+static void add_to_group(struct group *group, const struct lp_scale_operation *operation)
+{
+    group->count++;
+    if (!group->most_sampled || operation->samples > group->most_sampled->samples)
+        group->most_sampled = operation;
+}
+
+static void count_all(struct warning_groups *groups, const struct lp_scale_operation *operations,
+                      size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_scale_operation *at = &operations[i];
+        groups->fitted += isnan(at->slope_s) ? 0 : 1;
+        groups->controls += at->control;
+        if (at->reason == LP_REASON_ONE_SCALE)
+            add_to_group(&groups->one_scale, at);
+        else if (at->reason == LP_REASON_FEW_POINTS)
+            add_to_group(&groups->few_points, at);
+        else if (lp_growth_grows(at->growth) && !at->controlled)
+            add_to_group(&groups->uncontrolled, at);
+        if (lp_growth_grows(at->growth) && !at->controlled && at->sequential &&
+            at->rise.value < DRIFT_COULD_REACH)
+            add_to_group(&groups->maybe_drift, at);
+        if (at->control && at->rise.low > DRIFT_COULD_REACH)
+            add_to_group(&groups->growing_controls, at);
+        count_all(groups, at->children, at->child_count);
+    }
+}
+
+static char *name_group(const struct group *group)
+{
+    if (group->count == 1)
+        return lp_strdup(group->most_sampled->name);
+    return lp_format("%s and %zu more", group->most_sampled->name, group->count - 1);
+}
+
+static char *one_scale_text(const struct group *group)
+{
+    LP_AUTO(lp_freep) char *names = name_group(group);
+    return lp_format("%s: only one scale (%.15g), and a fit needs times at several", names,
+                     group->most_sampled->min_scale);
+}
+
+static char *few_points_text(const struct group *group)
+{
+    LP_AUTO(lp_freep) char *names = name_group(group);
+    return lp_format("%s: too few points (%s%" PRIu64 "); a line needs %d, and a growth verdict %d "
+                     "at %d or more scales",
+                     names, group->count > 1 ? "at most " : "", group->most_sampled->samples,
+                     FIT_SAMPLES, VERDICT_SAMPLES, VERDICT_SCALES);
+}
+
+static void warn_of(struct lp_warnings *warnings, const char *code, const struct group *group,
+                    const char *text)
+{
+    if (group->count == 0)
+        return;
+    LP_AUTO(lp_freep) char *names = name_group(group);
+    lp_warnings_add(warnings, code, "%s: %s", names, text);
+}
+
+/* Warns of operations without a verdict. If no operation could be fitted at
+ * all, gives -EDOM and says why. */
+static int add_warnings(const struct lp_scale *scale, struct lp_warnings *warnings,
+                        struct lp_error *err)
+{
+    struct warning_groups groups = {0};
+    count_all(&groups, scale->operations, scale->count);
+    LP_AUTO(lp_freep)
+    char *one_scale = groups.one_scale.count > 0 ? one_scale_text(&groups.one_scale) : NULL;
+    LP_AUTO(lp_freep)
+    char *few_points = groups.few_points.count > 0 ? few_points_text(&groups.few_points) : NULL;
+
+    /* With no fit at all, the first reason is the error, and is not also a warning. */
+    const char *why = groups.fitted > 0 ? NULL : one_scale ? one_scale : few_points;
+    if (one_scale && one_scale != why)
+        lp_warnings_add(warnings, "one_scale", "%s", one_scale);
+    if (few_points && few_points != why)
+        lp_warnings_add(warnings, "too_few_points", "%s", few_points);
+    if (groups.controls > 0)
+        warn_of(warnings, "control_apart", &groups.uncontrolled,
+                "no control was timed alongside, so drift was not taken out");
+    warn_of(
+        warnings, "maybe_drift", &groups.maybe_drift,
+        "the time less than doubled, with the scales taken in order and no control, so a steady "
+        "drift of the machine would look the same; a control or a shuffled order would tell");
+    warn_of(warnings, "control_grows", &groups.growing_controls,
+            "taken for a no-op, but its time more than doubled; if it does real work it hides "
+            "growth, so rename it or name the no-op with --control");
+    if (groups.fitted > 0)
+        return 0;
+    return lp_error_set(err, -EDOM, "nothing can be fitted: %s",
+                        why ? why : "there are no samples");
+}
 
 #define ROUNDING 1e-6 /* Of a time. CPU times are held to seven digits. */
 
@@ -90,9 +318,9 @@ static void prepare(struct analysis *analysis, struct lp_warnings *warnings)
 }
 
 /* What follows for an operation from its finished children. */
-static void settle(struct lp_scale_operation *operation)
+static void include_children(struct lp_scale_operation *operation)
 {
-    lp_ranking_sort(operation->children, operation->child_count);
+    lp_scale_sort_operations(operation->children, operation->child_count);
     for (size_t i = 0; i < operation->child_count; i++)
         lp_projection_include(operation, &operation->children[i]);
 
@@ -125,15 +353,15 @@ static void build_tree(const struct analysis *analysis, struct lp_scale *scale)
     for (size_t i = timings->count; i-- > 0;) {
         const struct lp_timed_operation *timed = &timings->operations[i];
         all[i].control = lp_control_is_named(analysis->options, timed->name);
-        lp_operation_analyse(&all[i], timed, &analysis->series[i], &analysis->controls,
-                             analysis->options);
-        settle(&all[i]);
+        analyse_operation(&all[i], timed, &analysis->series[i], &analysis->controls,
+                          analysis->options);
+        include_children(&all[i]);
         if (timed->parent == LP_NO_OPERATION)
             *LP_APPEND(scale->operations, scale->count) = all[i];
         else
             *LP_APPEND(all[timed->parent].children, all[timed->parent].child_count) = all[i];
     }
-    lp_ranking_sort(scale->operations, scale->count);
+    lp_scale_sort_operations(scale->operations, scale->count);
 }
 
 int lp_scale_analyse(const struct lp_timings *timings, const struct lp_scale_options *options,
@@ -157,9 +385,9 @@ int lp_scale_analyse(const struct lp_timings *timings, const struct lp_scale_opt
     LP_AUTO(analysis_done) struct analysis analysis = {.timings = timings, .options = options};
     prepare(&analysis, &result->warnings);
     build_tree(&analysis, scale);
-    lp_ranking_find_descents(scale);
-    lp_ranking_find_long_pole(scale);
-    lp_ranking_roll_up(scale);
-    lp_ranking_thin(scale);
-    return lp_scale_remark(scale, &result->warnings, err);
+    lp_scale_find_descents(scale);
+    lp_scale_find_long_pole(scale);
+    lp_scale_sum_by_name(scale);
+    lp_scale_drop_undrawn_points(scale);
+    return add_warnings(scale, &result->warnings, err);
 }

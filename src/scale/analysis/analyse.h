@@ -1,5 +1,5 @@
-/* From timings to findings: fits, growth verdicts, projections, the long pole and the roll-up.
- * The same input always gives the same result. docs/scale.md has the method. */
+/* From timings to findings: fits, growth verdicts, projections, the long pole and the sums by
+ * name. The same input always gives the same result. docs/scale.md has the method. */
 #pragma once
 
 #include "base/error.h"

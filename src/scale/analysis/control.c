@@ -50,7 +50,7 @@ void lp_controls_done(struct lp_controls *controls)
     *controls = (struct lp_controls){0};
 }
 
-/* The share of the series that lies within the control's stretch of time, or of scales. */
+/* The share of the series that lies within the control's range of time, or of scales. */
 static double coverage(const struct lp_control *control, const struct lp_scale_series *series)
 {
     const struct lp_scale_series *own = &control->series;

@@ -1,4 +1,5 @@
-/* Controls: no-ops timed beside the real operations, whose ups and downs are the machine's. */
+/* Controls: no-ops timed beside the real operations, whose changes in time are the machine's drift.
+ */
 #pragma once
 
 #include "scale/analysis/analyse.h"

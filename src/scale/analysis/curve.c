@@ -33,8 +33,8 @@ struct solution {
     double log_volume; /* Of the two determinants in the restricted likelihood. */
 };
 
-static void touch(const struct lp_levels *levels, const double *positions, double log_first,
-                  double log_last, struct tangent *tangent)
+static void linearize(const struct lp_levels *levels, const double *positions, double log_first,
+                      double log_last, struct tangent *tangent)
 {
     double first = exp(log_first), last = exp(log_last);
     tangent->misfit = 0;
@@ -52,16 +52,17 @@ static struct solution solve(const struct lp_levels *levels, const struct tangen
                              struct noise noise)
 {
     double aa = 0, ab = 0, bb = 0, ay = 0, by = 0, yy = 0, volume = 1;
-    double walk_a = 0, walk_b = 0, walk_y = 0, doubt = 0;
+    double walk_a = 0, walk_b = 0, walk_y = 0, walk_variance = 0;
     double unit = 1 + noise.own + noise.walk; /* Keeps the product within range. */
     for (size_t i = 0; i < levels->count; i++) {
-        double variance = doubt + levels->items[i].variance + noise.own, weight = 1 / variance;
+        double variance = walk_variance + levels->items[i].variance + noise.own,
+               weight = 1 / variance;
         double a = 1 - tangent->share[i] - walk_a, b = tangent->share[i] - walk_b;
-        double y = tangent->miss[i] - walk_y, gain = doubt * weight;
+        double y = tangent->miss[i] - walk_y, gain = walk_variance * weight;
         aa += a * a * weight, ab += a * b * weight, bb += b * b * weight;
         ay += a * y * weight, by += b * y * weight, yy += y * y * weight;
         walk_a += gain * a, walk_b += gain * b, walk_y += gain * y;
-        doubt = doubt * (1 - gain) + noise.walk;
+        walk_variance = walk_variance * (1 - gain) + noise.walk;
         volume *= variance / unit;
     }
     double determinant = fmax(aa * bb - ab * ab, aa * bb * 1e-15);
@@ -85,7 +86,7 @@ static void find_positions(const struct lp_curve *curve, const struct lp_levels 
     positions[levels->count - 1] = 1;
 }
 
-struct lp_curve lp_curve_sketch(const struct lp_levels *levels, enum lp_growth shape)
+struct lp_curve lp_curve_fit(const struct lp_levels *levels, enum lp_growth shape)
 {
     const struct lp_level *first = &levels->items[0], *last = &levels->items[levels->count - 1];
     struct lp_curve curve = {
@@ -100,7 +101,7 @@ struct lp_curve lp_curve_sketch(const struct lp_levels *levels, enum lp_growth s
 
     /* Gauss-Newton, with a shorter step after one that made things worse. */
     struct tangent tangent, tried;
-    touch(levels, positions, curve.log_first, curve.log_last, &tangent);
+    linearize(levels, positions, curve.log_first, curve.log_last, &tangent);
     double stride = 1;
     for (int round = 0; round < 40; round++) {
         struct solution step = solve(levels, &tangent, (struct noise){0});
@@ -108,7 +109,7 @@ struct lp_curve lp_curve_sketch(const struct lp_levels *levels, enum lp_growth s
             break;
         double log_first = curve.log_first + stride * step.shift_first;
         double log_last = curve.log_last + stride * step.shift_last;
-        touch(levels, positions, log_first, log_last, &tried);
+        linearize(levels, positions, log_first, log_last, &tried);
         if (tried.misfit < tangent.misfit) {
             curve.log_first = log_first;
             curve.log_last = log_last;
@@ -121,12 +122,12 @@ struct lp_curve lp_curve_sketch(const struct lp_levels *levels, enum lp_growth s
     return curve;
 }
 
-enum lp_growth lp_curve_sketch_all(const struct lp_levels *levels,
-                                   struct lp_curve curves[LP_GROWTH_COUNT])
+enum lp_growth lp_curve_fit_all(const struct lp_levels *levels,
+                                struct lp_curve curves[LP_GROWTH_COUNT])
 {
     enum lp_growth best = LP_GROWTH_LOG;
     for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++) {
-        curves[shape] = lp_curve_sketch(levels, shape);
+        curves[shape] = lp_curve_fit(levels, shape);
         if (curves[shape].misfit < curves[best].misfit)
             best = shape;
     }
@@ -174,7 +175,7 @@ static size_t make_grid(struct noise *grid, const struct lp_levels *levels, doub
 }
 
 /* Sums over the grid, each term weighted by its posterior chance. */
-struct blend {
+struct mixture {
     double weight, drift, chance, shift_first, shift_last;
     double log_variance, log_variance_squared; /* Of the rise. */
     double first, last;                        /* The ends' variances, as multiples of that. */
@@ -185,19 +186,19 @@ static double rise_variance(const struct solution *solution)
     return solution->var_first + solution->var_last - 2 * solution->covariance;
 }
 
-static void blend_in(struct blend *blend, const struct solution *solution, double weight,
-                     double sample_variance, bool walk)
+static void mixture_add(struct mixture *mixture, const struct solution *solution, double weight,
+                        double sample_variance, bool walk)
 {
     double of_rise = rise_variance(solution);
     double log_variance = log(of_rise * sample_variance);
-    blend->weight += weight;
-    blend->drift += walk ? weight : 0;
-    blend->shift_first += weight * solution->shift_first;
-    blend->shift_last += weight * solution->shift_last;
-    blend->log_variance += weight * log_variance;
-    blend->log_variance_squared += weight * log_variance * log_variance;
-    blend->first += weight * solution->var_first / of_rise;
-    blend->last += weight * solution->var_last / of_rise;
+    mixture->weight += weight;
+    mixture->drift += walk ? weight : 0;
+    mixture->shift_first += weight * solution->shift_first;
+    mixture->shift_last += weight * solution->shift_last;
+    mixture->log_variance += weight * log_variance;
+    mixture->log_variance_squared += weight * log_variance * log_variance;
+    mixture->first += weight * solution->var_first / of_rise;
+    mixture->last += weight * solution->var_last / of_rise;
 }
 
 static double chance_of(const struct lp_curve *curve, const struct solution *solution,
@@ -207,28 +208,29 @@ static double chance_of(const struct lp_curve *curve, const struct solution *sol
     return lp_student_cdf(-rise / sqrt(rise_variance(solution) * sample_variance), freedom);
 }
 
-/* For intervals, stands one t distribution in for the mixture: the variance is the geometric mean,
+/* For intervals, replaces the mixture with one t distribution: the variance is the geometric mean,
  * and doubt about it costs degrees of freedom, as in Satterthwaite's rule. */
-static void settle(struct lp_curve *curve, const struct blend *blend, double freedom)
+static void apply_mixture(struct lp_curve *curve, const struct mixture *mixture, double freedom)
 {
-    double mean = blend->log_variance / blend->weight, of_rise = exp(mean);
-    double spread = fmax(blend->log_variance_squared / blend->weight - mean * mean, 0);
-    curve->log_first += blend->shift_first / blend->weight;
-    curve->log_last += blend->shift_last / blend->weight;
-    curve->var_first = of_rise * blend->first / blend->weight;
-    curve->var_last = of_rise * blend->last / blend->weight;
+    double mean = mixture->log_variance / mixture->weight, of_rise = exp(mean);
+    double spread = fmax(mixture->log_variance_squared / mixture->weight - mean * mean, 0);
+    curve->log_first += mixture->shift_first / mixture->weight;
+    curve->log_last += mixture->shift_last / mixture->weight;
+    curve->var_first = of_rise * mixture->first / mixture->weight;
+    curve->var_last = of_rise * mixture->last / mixture->weight;
     curve->covariance = (curve->var_first + curve->var_last - of_rise) / 2;
     curve->freedom = fmax(1 / (1 / freedom + spread / 2), fmin(freedom, 4));
-    curve->chance = blend->chance / blend->weight;
-    curve->drift = blend->drift / blend->weight;
+    curve->chance = mixture->chance / mixture->weight;
+    curve->drift = mixture->drift / mixture->weight;
 }
 
-void lp_curve_weigh(struct lp_curve *curve, const struct lp_levels *levels, double best_misfit)
+void lp_curve_estimate_errors(struct lp_curve *curve, const struct lp_levels *levels,
+                              double best_misfit)
 {
     double positions[LP_MAX_BINS];
     struct tangent tangent;
     find_positions(curve, levels, positions);
-    touch(levels, positions, curve->log_first, curve->log_last, &tangent);
+    linearize(levels, positions, curve->log_first, curve->log_last, &tangent);
 
     struct noise grid[2 * GRID_STEPS + 1];
     struct solution solutions[LP_COUNT(grid)];
@@ -245,17 +247,17 @@ void lp_curve_weigh(struct lp_curve *curve, const struct lp_levels *levels, doub
         most = fmax(most, evidence[i]);
     }
 
-    struct blend blend = {0};
+    struct mixture mixture = {0};
     for (size_t i = 0; i < count; i++) {
         double weight = exp(evidence[i] - most);
         if (weight < 1e-6)
             continue;
-        blend_in(&blend, &solutions[i], weight, variances[i], grid[i].walk > 0);
-        blend.chance += weight * chance_of(curve, &solutions[i], variances[i], freedom);
+        mixture_add(&mixture, &solutions[i], weight, variances[i], grid[i].walk > 0);
+        mixture.chance += weight * chance_of(curve, &solutions[i], variances[i], freedom);
     }
-    settle(curve, &blend, freedom);
-    curve->adequate = exp(evidence[0] - most) / blend.weight;
-    curve->evidence = most + log(blend.weight);
+    apply_mixture(curve, &mixture, freedom);
+    curve->adequate = exp(evidence[0] - most) / mixture.weight;
+    curve->evidence = most + log(mixture.weight);
 }
 
 double lp_curve_time(const struct lp_curve *curve, double scale)

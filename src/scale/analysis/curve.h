@@ -7,8 +7,9 @@
  * how well it explains the misses. That widens the errors by as much as the data call for. */
 #pragma once
 
-#include "scale/analysis/bins.h"
 #include "scale/scale.h"
+
+#define LP_MAX_BINS 20
 
 struct lp_level {
     double scale;
@@ -38,12 +39,14 @@ struct lp_curve {
 };
 
 /* Weighted least squares alone: no errors and no evidence. Needs two points. */
-struct lp_curve lp_curve_sketch(const struct lp_levels *levels, enum lp_growth shape);
-/* Sketches every growing shape into `curves`, indexed by shape; gives the one that fits best. */
-enum lp_growth lp_curve_sketch_all(const struct lp_levels *levels,
-                                   struct lp_curve curves[LP_GROWTH_COUNT]);
-/* Completes a sketch. `best_misfit` is the least of the shapes that are to be compared. */
-void lp_curve_weigh(struct lp_curve *curve, const struct lp_levels *levels, double best_misfit);
+struct lp_curve lp_curve_fit(const struct lp_levels *levels, enum lp_growth shape);
+/* Fits every growing shape into `curves`, indexed by shape; gives the one that fits best. */
+enum lp_growth lp_curve_fit_all(const struct lp_levels *levels,
+                                struct lp_curve curves[LP_GROWTH_COUNT]);
+/* Adds the errors and the evidence to a fit. `best_misfit` is the least of the shapes that are to
+ * be compared. */
+void lp_curve_estimate_errors(struct lp_curve *curve, const struct lp_levels *levels,
+                              double best_misfit);
 
 /* 0 at the first point and 1 at the last. */
 static inline double lp_curve_position(const struct lp_curve *curve, double scale)

@@ -1,34 +1,170 @@
 #include "scale/analysis/levels.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/random.h"
 #include "stats/median.h"
 
-/* In standard deviations: a sample pulls no harder beyond the first, and not at all beyond the
- * second. A bin is set aside beyond the third. */
+static inline size_t bins_size(const struct lp_bins *bins, size_t bin)
+{
+    return bins->start[bin + 1] - bins->start[bin];
+}
+
+#define QUANTILE_SAMPLES 1024 /* Scales enough to place the edges of bins of about equal size. */
+#define EDGE_SLOTS 32         /* A power of two, for the search. */
+
+/* Inserts into a sorted set, unless that is full. Returns whether the set holds the value. */
+static bool insert_distinct(double *set, size_t *count, double value)
+{
+    size_t at = 0;
+    while (at < *count && set[at] < value)
+        at++;
+    if (at < *count && set[at] == value)
+        return true;
+    if (*count == LP_MAX_BINS)
+        return false;
+    memmove(set + at + 1, set + at, (*count - at) * sizeof(*set));
+    set[at] = value;
+    ++*count;
+    return true;
+}
+
+static size_t edges_at_each_scale(const struct lp_bins *bins, double *edges)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < bins->samples; i++)
+        if ((i == 0 || bins->scales[i] != bins->scales[i - 1]) &&
+            !insert_distinct(edges, &count, bins->scales[i]))
+            return 0;
+    return count;
+}
+
+static size_t edges_at_quantiles(const struct lp_bins *bins, double *edges)
+{
+    double sampled[QUANTILE_SAMPLES];
+    size_t size = LP_MIN(bins->samples, QUANTILE_SAMPLES);
+    struct lp_random random = {0};
+    for (size_t i = 0; i < size; i++) {
+        /* At random within each range, since a fixed stride could match the period of a sweep. */
+        size_t from = i * bins->samples / size, to = (i + 1) * bins->samples / size;
+        sampled[i] = bins->scales[from + lp_random_below(&random, to - from)];
+    }
+    lp_sort_values(sampled, size);
+
+    /* The median of three samples is safe from one outlier. A scale that has most of the samples
+     * takes one bin, and the others share the rest. */
+    size_t wanted = LP_MIN(LP_MAX_BINS, size / 3), count = 0;
+    for (size_t at = 0; at < size && count < wanted; count++) {
+        edges[count] = sampled[at];
+        at += LP_MAX((size - at) / (wanted - count), 1);
+        while (at < size && sampled[at] == sampled[at - 1])
+            at++;
+    }
+    return count;
+}
+
+static void assign(struct lp_bins *bins, const double *edges)
+{
+    size_t sizes[EDGE_SLOTS] = {0};
+    for (size_t i = 0; i < bins->samples; i++) {
+        double scale = bins->scales[i];
+        size_t bin = 0;
+        for (size_t step = EDGE_SLOTS / 2; step > 0; step /= 2)
+            bin += step * (edges[bin + step] <= scale);
+        bins->bin_of[i] = (uint8_t)bin;
+        sizes[bin]++;
+        bins->min_scale = LP_MIN(bins->min_scale, scale);
+        bins->max_scale = LP_MAX(bins->max_scale, scale);
+    }
+    for (size_t bin = 0; bin < bins->count; bin++)
+        bins->start[bin + 1] = bins->start[bin] + sizes[bin];
+}
+
+/* Drift can pass for growth if the bins were visited in few passes, or mostly in one order. */
+static void find_order(struct lp_bins *bins)
+{
+    double n = (double)bins->samples, sum = 0, squares = 0, products = 0;
+    size_t travel = 0;
+    for (size_t i = 0; i < bins->samples; i++) {
+        double bin = bins->bin_of[i];
+        sum += bin;
+        squares += bin * bin;
+        products += bin * ((double)i - (n - 1) / 2);
+        travel += i > 0 ? (size_t)abs(bins->bin_of[i] - bins->bin_of[i - 1]) : 0;
+    }
+    double r = products / sqrt((squares - sum * sum / n) * n * (n * n - 1) / 12);
+    bins->sequential = travel <= 3 * (bins->count - 1) || fabs(r) > 0.7;
+    bins->descending = bins->sequential && r < -0.5;
+}
+
+/* Puts one value for each sample in `work`. Within a bin they keep their order. */
+static void bins_fill(struct lp_bins *bins, const double *values)
+{
+    size_t next[LP_MAX_BINS];
+    memcpy(next, bins->start, sizeof(next));
+    for (size_t i = 0; i < bins->samples; i++)
+        bins->work[next[bins->bin_of[i]]++] = values[i];
+}
+
+void lp_bins_init(struct lp_bins *bins, const double *scales, size_t samples)
+{
+    *bins = (struct lp_bins){
+        .scales = scales,
+        .samples = samples,
+        .min_scale = scales[0],
+        .max_scale = scales[0],
+        .bin_of = lp_resize(NULL, samples, sizeof(*bins->bin_of)),
+        .work = lp_resize(NULL, samples, sizeof(*bins->work)),
+    };
+    double edges[EDGE_SLOTS];
+    size_t distinct = edges_at_each_scale(bins, edges);
+    bins->count = distinct > 0 ? distinct : edges_at_quantiles(bins, edges);
+    for (size_t i = bins->count; i < EDGE_SLOTS; i++)
+        edges[i] = INFINITY;
+    assign(bins, edges);
+    find_order(bins);
+
+    if (distinct == 0)
+        bins_fill(bins, scales);
+    for (size_t i = 0; i < bins->count; i++)
+        bins->scale[i] =
+            distinct > 0 ? edges[i] : lp_median(bins->work + bins->start[i], bins_size(bins, i));
+}
+
+void lp_bins_done(struct lp_bins *bins)
+{
+    free(bins->bin_of);
+    free(bins->work);
+    *bins = (struct lp_bins){0};
+}
+
+/* In standard deviations: a sample is clipped at the first, and rejected beyond the second. A bin
+ * is set aside beyond the third. */
 #define CLIP 1.5
 #define REJECT 5.0
-#define STRAY_BIN 3.5
-#define LEAST_STRAY 0.05 /* In log time: a smaller bump does no harm. */
+#define OUTLIER_BIN 3.5
+#define LEAST_OUTLIER 0.05 /* In log time: a smaller bump does no harm. */
 
 #define OWN_SPREAD_FROM 16  /* Samples that a bin needs to go by its own spread. */
 #define SHARED_FREEDOM 12.0 /* The weight, in samples, of all bins' variance in each one's. */
 #define MAX_GAPS 512
 
-void lp_digest_describe(struct lp_digest *digest, struct lp_bins *bins, const double *seconds)
+void lp_bin_summary_describe(struct lp_bin_summary *summary, struct lp_bins *bins,
+                             const double *seconds)
 {
-    lp_bins_deal(bins, seconds);
+    bins_fill(bins, seconds);
     for (size_t bin = 0; bin < bins->count; bin++) {
         double *values = bins->work + bins->start[bin];
-        size_t size = lp_bins_size(bins, bin);
+        size_t size = bins_size(bins, bin);
         double least = values[0], most = values[0];
         for (size_t i = 1; i < size; i++) {
             least = LP_MIN(least, values[i]);
             most = LP_MAX(most, values[i]);
         }
-        digest->points[bin] = (struct lp_scale_point){
+        summary->points[bin] = (struct lp_scale_point){
             .scale = bins->scale[bin],
             .samples = size,
             .median_s = lp_median(values, size),
@@ -41,12 +177,12 @@ void lp_digest_describe(struct lp_digest *digest, struct lp_bins *bins, const do
 
 /* A time of zero is one below the clock's resolution, or a call that was not made. The more there
  * are, the less the logarithm should make of the gap between them and the rest. */
-static double find_offset(const struct lp_digest *digest, const struct lp_bins *bins,
+static double find_offset(const struct lp_bin_summary *summary, const struct lp_bins *bins,
                           const double *seconds)
 {
     bool any_zero = false;
     for (size_t bin = 0; bin < bins->count; bin++)
-        any_zero |= digest->points[bin].min_s == 0;
+        any_zero |= summary->points[bin].min_s == 0;
     if (!any_zero)
         return 0;
 
@@ -61,14 +197,15 @@ static double find_offset(const struct lp_digest *digest, const struct lp_bins *
 
 /* Leaves in `work` the log of each time, moved along a first rough curve to its bin's own scale, so
  * that growth within a bin is not taken for scatter. */
-static void deal_logs(const struct lp_digest *digest, struct lp_bins *bins, const double *seconds)
+static void fill_logs(const struct lp_bin_summary *summary, struct lp_bins *bins,
+                      const double *seconds)
 {
     struct lp_levels medians = {.count = bins->count};
     for (size_t bin = 0; bin < bins->count; bin++)
         medians.items[bin] = (struct lp_level){
-            bins->scale[bin], log(digest->points[bin].median_s + digest->offset_s), 1};
+            bins->scale[bin], log(summary->points[bin].median_s + summary->offset_s), 1};
     struct lp_curve curves[LP_GROWTH_COUNT];
-    const struct lp_curve *rough = &curves[lp_curve_sketch_all(&medians, curves)];
+    const struct lp_curve *rough = &curves[lp_curve_fit_all(&medians, curves)];
     double first = exp(rough->log_first), gain = exp(rough->log_last) - first;
 
     double centre[LP_MAX_BINS];
@@ -78,7 +215,7 @@ static void deal_logs(const struct lp_digest *digest, struct lp_bins *bins, cons
         centre[bin] = first + gain * lp_curve_position(rough, bins->scale[bin]);
     for (size_t i = 0; i < bins->samples; i++) {
         size_t bin = bins->bin_of[i];
-        double time = seconds[i] + digest->offset_s;
+        double time = seconds[i] + summary->offset_s;
         if (bins->scales[i] != bins->scale[bin]) {
             double here = first + gain * lp_curve_position(rough, bins->scales[i]);
             time *= here > 0 && centre[bin] > 0 ? centre[bin] / here : 1;
@@ -126,7 +263,7 @@ static struct location locate(double *values, size_t size, double spread)
 {
     double median = lp_median(values, size), clip = CLIP * spread + 1e-12;
     if (size == 2 && fabs(values[0] - median) > REJECT * spread)
-        median = fmin(values[0], values[1]); /* Trouble only ever adds time. */
+        median = fmin(values[0], values[1]); /* Interference only ever adds time. */
 
     struct location found = {.log_s = median};
     for (int round = 0; round < 4; round++) {
@@ -157,13 +294,13 @@ static void locate_all(struct lp_bins *bins, struct location *locations)
     struct gaps gaps;
     gaps.count = 0;
     for (size_t bin = 0; bin < bins->count; bin++)
-        add_gaps(&gaps, bins->work + bins->start[bin], lp_bins_size(bins, bin),
+        add_gaps(&gaps, bins->work + bins->start[bin], bins_size(bins, bin),
                  MAX_GAPS / LP_MAX_BINS);
     double shared = spread_of(&gaps);
 
     for (size_t bin = 0; bin < bins->count; bin++) {
         double *values = bins->work + bins->start[bin], spread = shared;
-        size_t size = lp_bins_size(bins, bin);
+        size_t size = bins_size(bins, bin);
         if (size >= OWN_SPREAD_FROM) {
             gaps.count = 0;
             add_gaps(&gaps, values, size, MAX_GAPS);
@@ -203,7 +340,7 @@ static void set_levels(struct lp_levels *levels, const struct lp_bins *bins,
 }
 
 /* How far a level may stand from its neighbours by chance. */
-static double stray_limit(const struct lp_levels *levels)
+static double outlier_limit(const struct lp_levels *levels)
 {
     double bends[LP_MAX_BINS], variance = 0;
     const struct lp_level *at = levels->items;
@@ -212,11 +349,11 @@ static double stray_limit(const struct lp_levels *levels)
     for (size_t i = 0; levels->freedom > 0 && i < levels->count; i++)
         variance += at[i].variance * levels->squares / levels->freedom / (double)levels->count;
 
-    /* With few levels, the stray one is in most of the bends; the repeats know better. */
+    /* With few levels, an outlier is in most of the bends, so the repeats are the better guide. */
     double by_bends = 1.21 * lp_median(bends, levels->count - 2);
     double deviation = levels->count < 10 && levels->freedom >= 6 ? sqrt(variance)
                                                                   : fmax(sqrt(variance), by_bends);
-    return fmax(STRAY_BIN * deviation, LEAST_STRAY);
+    return fmax(OUTLIER_BIN * deviation, LEAST_OUTLIER);
 }
 
 /* Whether level i stands above most of the next few. */
@@ -239,44 +376,99 @@ static size_t count_warm_up(const struct lp_levels *levels, double limit)
     return levels->count >= 10 ? LP_MIN(2 * seen, most) : seen;
 }
 
-/* Every curve is monotonic, so none explains a start that is slower than what follows, a stretch
- * above what comes both before and after it, or a level below both its neighbours. */
-static void set_aside_strays(struct lp_digest *digest)
+/* Every curve is monotonic, so none explains a start that is slower than what follows, a run of
+ * levels above what comes both before and after it, or a level below both its neighbours. */
+static void set_aside_outliers(struct lp_bin_summary *summary)
 {
-    struct lp_levels *levels = &digest->levels;
+    struct lp_levels *levels = &summary->levels;
     if (levels->count < 5)
         return;
     const struct lp_levels all = *levels;
-    double limit = stray_limit(&all);
+    double limit = outlier_limit(&all);
     size_t warm_up = count_warm_up(&all, limit), allowed = all.count / 3;
 
     levels->count = 0;
     for (size_t i = 0; i < all.count; i++) {
         const struct lp_level *at = &all.items[i];
-        bool stray = i < warm_up;
+        bool outlier = i < warm_up;
         if (levels->count > 0 && i + 1 < all.count) {
             double before = levels->items[levels->count - 1].log_s;
-            stray = at->log_s > before + limit
-                        ? tops_what_follows(&all, i, 1, limit) ||
-                              tops_what_follows(&all, i, all.count / 3, limit)
-                        : at->log_s < fmin(before, at[1].log_s) - limit;
+            outlier = at->log_s > before + limit
+                          ? tops_what_follows(&all, i, 1, limit) ||
+                                tops_what_follows(&all, i, all.count / 3, limit)
+                          : at->log_s < fmin(before, at[1].log_s) - limit;
         }
-        digest->points[i].set_aside = stray && i - levels->count < allowed;
-        if (!digest->points[i].set_aside)
+        summary->points[i].set_aside = outlier && i - levels->count < allowed;
+        if (!summary->points[i].set_aside)
             levels->items[levels->count++] = *at;
     }
 }
 
-void lp_digest_make(struct lp_digest *digest, struct lp_bins *bins, const double *seconds)
+void lp_bin_summary_make(struct lp_bin_summary *summary, struct lp_bins *bins,
+                         const double *seconds)
 {
-    lp_digest_describe(digest, bins, seconds);
-    digest->offset_s = find_offset(digest, bins, seconds);
-    deal_logs(digest, bins, seconds);
+    lp_bin_summary_describe(summary, bins, seconds);
+    summary->offset_s = find_offset(summary, bins, seconds);
+    fill_logs(summary, bins, seconds);
 
     struct location locations[LP_MAX_BINS];
     locate_all(bins, locations);
-    set_levels(&digest->levels, bins, locations);
+    set_levels(&summary->levels, bins, locations);
     for (size_t bin = 0; bin < bins->count; bin++)
-        digest->points[bin].judged_s = fmax(exp(locations[bin].log_s) - digest->offset_s, 0);
-    set_aside_strays(digest);
+        summary->points[bin].judged_s = fmax(exp(locations[bin].log_s) - summary->offset_s, 0);
+    set_aside_outliers(summary);
+}
+
+/* Shares of the run: between a bin's halves, for it to count as revisited; and between the two end
+ * bins, for drift to matter. */
+#define LEAST_GAP 0.25
+#define LEAST_LAG 0.125
+
+/* When each half of a bin's samples was taken, on average, as a share of the run. */
+struct visit {
+    double early, late;
+};
+
+static void find_visits(const struct lp_bins *bins, struct visit *visits)
+{
+    size_t seen[LP_MAX_BINS] = {0};
+    for (size_t i = 0; i < bins->samples; i++) {
+        size_t bin = bins->bin_of[i], size = bins_size(bins, bin), turn = seen[bin]++;
+        visits[bin].early += turn < size / 2 ? (double)i : 0;
+        visits[bin].late += turn >= size - size / 2 ? (double)i : 0;
+    }
+    for (size_t bin = 0; bin < bins->count; bin++) {
+        size_t half = seen[bin] / 2;
+        visits[bin].early /= half > 0 ? (double)half * (double)bins->samples : NAN;
+        visits[bin].late /= half > 0 ? (double)half * (double)bins->samples : NAN;
+    }
+}
+
+static bool is_revisited(struct visit visit)
+{
+    return visit.late - visit.early >= LEAST_GAP;
+}
+
+double lp_bins_drift(struct lp_bins *bins, const double *seconds, double offset_s)
+{
+    struct visit visits[LP_MAX_BINS] = {0};
+    find_visits(bins, visits);
+    const struct visit first = visits[0], last = visits[bins->count - 1];
+    double lag = (last.early + last.late - first.early - first.late) / 2;
+    if (!is_revisited(first) || !is_revisited(last) || fabs(lag) < LEAST_LAG)
+        return 0;
+
+    double rates[LP_MAX_BINS];
+    size_t count = 0;
+    bins_fill(bins, seconds);
+    for (size_t bin = 0; bin < bins->count; bin++) {
+        if (!is_revisited(visits[bin]))
+            continue;
+        double *values = bins->work + bins->start[bin];
+        size_t size = bins_size(bins, bin), half = size / 2;
+        double early = lp_median(values, half), late = lp_median(values + size - half, half);
+        rates[count++] =
+            log((late + offset_s) / (early + offset_s)) / (visits[bin].late - visits[bin].early);
+    }
+    return lp_median(rates, count) * lag;
 }

@@ -51,7 +51,7 @@ static struct lp_estimate along(const struct lp_curve *curve, double t, double s
 static struct lp_estimate find_level(const struct lp_judgement *verdict, double t)
 {
     const struct lp_curve *line = &verdict->curves[LP_GROWTH_LINEAR];
-    const struct lp_levels *levels = &verdict->digest.levels;
+    const struct lp_levels *levels = &verdict->summary.levels;
     if (verdict->reason == LP_REASON_FALLS)
         return times_or_over(levels->items[levels->count - 1].log_s, t * sqrt(line->var_last));
 
@@ -79,7 +79,7 @@ static struct lp_estimate project(const struct projector *projector, double scal
         time.high = fmax(time.high, one.high);
     }
     /* Taking the offset from an equal time leaves rounding, which is no time at all. */
-    double offset = verdict->digest.offset_s;
+    double offset = verdict->summary.offset_s;
     double value = time.value > offset * (1 + 1e-9) ? time.value - offset : 0;
     return (struct lp_estimate){value, fmin(fmax(time.low - offset, 0), value),
                                 fmax(time.high - offset, value)};
@@ -117,7 +117,7 @@ static void fill_curve(struct lp_scale_operation *operation, const struct projec
     operation->curve_factor_s =
         (exp(curve->log_last) - first) / (curve->last_term - curve->first_term);
     operation->curve_base_s =
-        first - operation->curve_factor_s * curve->first_term - verdict->digest.offset_s;
+        first - operation->curve_factor_s * curve->first_term - verdict->summary.offset_s;
     operation->rise = rise_of(curve, projector->t[verdict->curve]);
 }
 
@@ -149,7 +149,7 @@ void lp_projection_fill(struct lp_scale_operation *operation, const struct lp_ju
     operation->projected_s = project(&projector, at);
     operation->beyond = at / operation->max_scale;
 
-    const struct lp_scale_point *points = verdict->digest.points;
+    const struct lp_scale_point *points = verdict->summary.points;
     trace_to(operation, &projector, points[points[0].scale > 0 ? 0 : 1].scale,
              operation->max_scale);
     if (at > operation->max_scale)

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "scale/analysis/drift.h"
+#include "scale/analysis/levels.h"
 #include "stats/student.h"
 
 /* One-sided chances of the rise being noise: for a verdict; for what is left of it without one end,
@@ -19,7 +19,7 @@
 #define IMPLAUSIBLE 6.8
 #define RULED_OUT 20.0
 #define RULED_OUT_BY_SLIGHT_BEND 1e6
-#define CUBIC_HANDICAP 3.0
+#define CUBIC_PENALTY 3.0
 
 static double log_rise(const struct lp_curve *curve)
 {
@@ -29,7 +29,7 @@ static double log_rise(const struct lp_curve *curve)
 /* The furthest that a curve strays from the line at any point, in log time. */
 static double bend_of(const struct lp_judgement *verdict, enum lp_growth shape)
 {
-    const struct lp_levels *levels = &verdict->digest.levels;
+    const struct lp_levels *levels = &verdict->summary.levels;
     double bend = 0;
     for (size_t i = 0; i < levels->count; i++) {
         double scale = levels->items[i].scale;
@@ -41,30 +41,30 @@ static double bend_of(const struct lp_judgement *verdict, enum lp_growth shape)
 
 /* The log of the odds by which a shape must beat the line to be named. The bend of n log n is
  * always slight, but it changes a projection little. */
-static double handicap_of(const struct lp_judgement *verdict, enum lp_growth shape, double least)
+static double penalty_of(const struct lp_judgement *verdict, enum lp_growth shape, double least)
 {
     if (shape == LP_GROWTH_LINEAR)
         return 0;
     bool slight = shape != LP_GROWTH_NLOGN && bend_of(verdict, shape) < least / 3;
     return log((slight ? RULED_OUT_BY_SLIGHT_BEND : RULED_OUT) *
-               (shape == LP_GROWTH_CUBIC ? CUBIC_HANDICAP : 1));
+               (shape == LP_GROWTH_CUBIC ? CUBIC_PENALTY : 1));
 }
 
 /* The line, unless it is ruled out. */
 static enum lp_growth choose_shape(struct lp_judgement *verdict, double least)
 {
-    const struct lp_levels *levels = &verdict->digest.levels;
+    const struct lp_levels *levels = &verdict->summary.levels;
     struct lp_curve *curves = verdict->curves;
-    double best_misfit = curves[lp_curve_sketch_all(levels, curves)].misfit, most = -INFINITY;
+    double best_misfit = curves[lp_curve_fit_all(levels, curves)].misfit, most = -INFINITY;
     for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++) {
-        lp_curve_weigh(&curves[shape], levels, best_misfit);
+        lp_curve_estimate_errors(&curves[shape], levels, best_misfit);
         most = fmax(most, curves[shape].evidence);
     }
 
     enum lp_growth chosen = LP_GROWTH_LINEAR;
     double best = curves[chosen].evidence;
     for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++) {
-        double score = curves[shape].evidence - handicap_of(verdict, shape, least);
+        double score = curves[shape].evidence - penalty_of(verdict, shape, least);
         if (score > best) {
             best = score;
             chosen = shape;
@@ -86,8 +86,8 @@ static bool rises_within(const struct lp_levels *levels, enum lp_growth shape, s
     part.count = to - from;
     for (size_t i = from; i < to; i++)
         part.items[i - from] = levels->items[i];
-    struct lp_curve curve = lp_curve_sketch(&part, shape);
-    lp_curve_weigh(&curve, &part, curve.misfit);
+    struct lp_curve curve = lp_curve_fit(&part, shape);
+    lp_curve_estimate_errors(&curve, &part, curve.misfit);
     return curve.chance < chance && log_rise(&curve) >= least;
 }
 
@@ -109,7 +109,7 @@ static bool rises_without_either_end(const struct lp_levels *levels, enum lp_gro
 static bool is_drift(const struct lp_judgement *verdict, struct lp_bins *bins,
                      const double *seconds, double rise, double least)
 {
-    double drift = lp_revisits_drift(bins, seconds, verdict->digest.offset_s);
+    double drift = lp_bins_drift(bins, seconds, verdict->summary.offset_s);
     return drift > rise / 2 && fabs(rise - drift) < least;
 }
 
@@ -145,11 +145,11 @@ static void judge_without_growth(struct lp_judgement *verdict, const struct lp_c
     }
 }
 
-void lp_judgement_reach(struct lp_judgement *verdict, struct lp_bins *bins, const double *seconds,
-                        double min_rise)
+void lp_judgement_make(struct lp_judgement *verdict, struct lp_bins *bins, const double *seconds,
+                       double min_rise)
 {
     *verdict = (struct lp_judgement){0};
-    lp_digest_make(&verdict->digest, bins, seconds);
+    lp_bin_summary_make(&verdict->summary, bins, seconds);
     double least = fmax(log1p(min_rise), 1e-5);
     enum lp_growth shape = choose_shape(verdict, least);
     const struct lp_curve *chosen = &verdict->curves[shape];
@@ -158,7 +158,7 @@ void lp_judgement_reach(struct lp_judgement *verdict, struct lp_bins *bins, cons
         conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_DRIFT);
     else if (!(log_rise(chosen) >= least && chosen->chance < SHOWN))
         judge_without_growth(verdict, chosen, least);
-    else if (!rises_without_either_end(&verdict->digest.levels, shape, bins->descending, least))
+    else if (!rises_without_either_end(&verdict->summary.levels, shape, bins->descending, least))
         conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_ONE_END);
     else
         conclude(verdict, shape, LP_REASON_GROWS);
@@ -170,7 +170,7 @@ void lp_judgement_reach(struct lp_judgement *verdict, struct lp_bins *bins, cons
         verdict->curve = LP_GROWTH_LINEAR;
 }
 
-static double sharpest_error(const struct lp_judgement *verdict)
+static double least_error(const struct lp_judgement *verdict)
 {
     double error = INFINITY;
     for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++)
@@ -183,14 +183,14 @@ void lp_judgement_reconcile(struct lp_judgement *adjusted, const struct lp_judge
                             double min_rise)
 {
     /* Where dividing steadies the series, the operation does follow the control. */
-    if (sharpest_error(adjusted) <= sharpest_error(raw))
+    if (least_error(adjusted) <= least_error(raw))
         return;
 
     enum lp_growth shape = lp_growth_grows(raw->growth) ? raw->growth : LP_GROWTH_LINEAR;
     double as_measured = log_rise(&raw->curves[shape]);
     double drift = as_measured - log_rise(&adjusted->curves[shape]);
     if (fabs(drift) < fmax(log1p(min_rise) / 4, as_measured / 10))
-        *adjusted = *raw; /* The control held still, and would only add its own noise. */
+        *adjusted = *raw; /* The control was steady, and would only add its own noise. */
     else if (lp_growth_grows(adjusted->growth) && raw->growth == LP_GROWTH_FLAT)
         conclude(adjusted, LP_GROWTH_UNDECIDED, LP_REASON_DRIFT); /* Only the control moved. */
 }

@@ -4,7 +4,7 @@
 #include "scale/analysis/levels.h"
 
 struct lp_judgement {
-    struct lp_digest digest;
+    struct lp_bin_summary summary;
     struct lp_curve curves[LP_GROWTH_COUNT]; /* Indexed by shape, from LP_GROWTH_LOG. */
     enum lp_growth growth;
     enum lp_growth_reason reason;
@@ -13,8 +13,8 @@ struct lp_judgement {
 };
 
 /* Needs three bins. */
-void lp_judgement_reach(struct lp_judgement *verdict, struct lp_bins *bins, const double *seconds,
-                        double min_rise);
+void lp_judgement_make(struct lp_judgement *verdict, struct lp_bins *bins, const double *seconds,
+                       double min_rise);
 /* Given the verdicts on the times as measured and as divided by a control's, leaves in `adjusted`
  * the one that stands. */
 void lp_judgement_reconcile(struct lp_judgement *adjusted, const struct lp_judgement *raw,

@@ -1,8 +1,217 @@
 #include "scale/readers/calls.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
-#include "scale/readers/call_tree.h"
+#include "base/memory.h"
+#include "plan/secrets.h"
+
+/* Calls linked from the top down, and cut into runs: each a top-level call with what it called. */
+
+struct call_link {
+    uint32_t first_child, next_sibling; /* LP_NO_CALL for none. */
+    bool reached;                       /* False for a call in a cycle, or under one. */
+    double scale;                       /* Its own, inherited, or that of all its children. */
+};
+
+struct call_tree {
+    struct call_link *links; /* One for each call. */
+    uint32_t *runs;          /* The top-level calls, earliest first. */
+    size_t run_count;
+};
+
+static void link_children(const struct lp_calls *calls, struct call_link *links, const bool *is_run)
+{
+    for (size_t i = 0; i < calls->count; i++)
+        links[i].first_child = links[i].next_sibling = LP_NO_CALL;
+    for (uint32_t i = (uint32_t)calls->count; i-- > 0;) {
+        if (!is_run[i]) {
+            struct call_link *parent = &links[calls->items[i].parent];
+            links[i].next_sibling = parent->first_child;
+            parent->first_child = i;
+        }
+    }
+}
+
+/* Lists the calls that lie under a root, parents first; gives how many. */
+static size_t walk_down(const struct lp_calls *calls, struct call_link *links, uint32_t *order)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < calls->count; i++)
+        if (calls->items[i].parent == LP_NO_CALL)
+            order[count++] = i;
+    for (size_t i = 0; i < count; i++) {
+        links[order[i]].reached = true;
+        for (uint32_t c = links[order[i]].first_child; c != LP_NO_CALL; c = links[c].next_sibling)
+            order[count++] = c;
+    }
+    return count;
+}
+
+static double scale_of_children(const struct call_link *links, uint32_t call)
+{
+    double scale = NAN;
+    for (uint32_t c = links[call].first_child; c != LP_NO_CALL; c = links[c].next_sibling) {
+        if (isnan(scale))
+            scale = links[c].scale;
+        else if (!isnan(links[c].scale) && links[c].scale != scale)
+            return NAN;
+    }
+    return scale;
+}
+
+static void spread_scales(const struct lp_calls *calls, struct call_link *links,
+                          const uint32_t *order, size_t count, bool *is_run)
+{
+    for (size_t i = count; i-- > 0;) {
+        double own = calls->items[order[i]].scale;
+        links[order[i]].scale = isnan(own) ? scale_of_children(links, order[i]) : own;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_call *call = &calls->items[order[i]];
+        struct call_link *link = &links[order[i]];
+        if (call->parent == LP_NO_CALL)
+            continue;
+        double above = links[call->parent].scale;
+        if (isnan(call->scale) && !isnan(above))
+            link->scale = above;
+        is_run[order[i]] = !isnan(link->scale) && link->scale != above;
+    }
+}
+
+static int by_start(const void *left, const void *right, void *items)
+{
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+    const struct lp_call *calls = items;
+    if (calls[a].start_ns != calls[b].start_ns)
+        return calls[a].start_ns < calls[b].start_ns ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+/* With `by_scale`, the calls' own scales are used, and may start runs. */
+static struct call_tree call_tree_build(const struct lp_calls *calls, bool by_scale)
+{
+    struct call_tree tree = {.links = lp_alloc_array(calls->count, sizeof(*tree.links))};
+    LP_AUTO(lp_freep) bool *is_run = lp_alloc_array(calls->count, sizeof(*is_run));
+    LP_AUTO(lp_freep) uint32_t *order = lp_alloc_array(calls->count, sizeof(*order));
+    for (size_t i = 0; i < calls->count; i++)
+        is_run[i] = calls->items[i].parent == LP_NO_CALL;
+    link_children(calls, tree.links, is_run);
+    size_t reached = walk_down(calls, tree.links, order);
+    if (by_scale) {
+        spread_scales(calls, tree.links, order, reached, is_run);
+        link_children(calls, tree.links, is_run);
+    }
+    for (uint32_t i = 0; i < calls->count; i++)
+        if (is_run[i])
+            *LP_APPEND(tree.runs, tree.run_count) = i;
+    if (tree.run_count > 0)
+        qsort_r(tree.runs, tree.run_count, sizeof(*tree.runs), by_start, calls->items);
+    return tree;
+}
+
+static void call_tree_done(struct call_tree *tree)
+{
+    free(tree->links);
+    free(tree->runs);
+}
+
+/* The call's time less the union of its children's; NAN if one of them is faulty. */
+static double call_own_s(const struct lp_calls *calls, const struct call_tree *tree, uint32_t call)
+{
+    const struct lp_call *parent = &calls->items[call];
+    LP_AUTO(lp_freep) uint32_t *placed = NULL;
+    size_t count = 0;
+    double covered_s = 0;
+    for (uint32_t c = tree->links[call].first_child; c != LP_NO_CALL;
+         c = tree->links[c].next_sibling) {
+        if (calls->items[c].fault || !(calls->items[c].seconds >= 0))
+            return NAN;
+        if (calls->items[c].placed)
+            *LP_APPEND(placed, count) = c;
+        else
+            covered_s += calls->items[c].seconds;
+    }
+    if (count > 1)
+        qsort_r(placed, count, sizeof(*placed), by_start, calls->items);
+    double reached_s = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_call *child = &calls->items[placed[i]];
+        double from_s = lp_call_seconds(parent->start_ns, child->start_ns);
+        double to_s = fmin(from_s + child->seconds, parent->seconds);
+        covered_s += fmax(0, to_s - fmax(from_s, reached_s));
+        reached_s = fmax(reached_s, to_s);
+    }
+    return fmax(0, parent->seconds - covered_s);
+}
+
+enum {
+    HEX_ID_MIN = 16
+};
+
+bool lp_call_name_is_id(struct lp_slice word)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < word.size; i++) {
+        if (!isxdigit((unsigned char)word.data[i]) && word.data[i] != '-')
+            return false;
+        digits += lp_is_digit(word.data[i]);
+    }
+    return digits > 0 && (digits == word.size || word.size >= HEX_ID_MIN);
+}
+
+char *lp_call_name_without_ids(struct lp_slice text)
+{
+    LP_AUTO(lp_freep) char *copy = lp_strndup(text.data, text.size);
+    char *slash = strchr(copy, '/');
+    if (slash)
+        slash[strcspn(slash, "?")] = '\0';
+    LP_AUTO(lp_freep) char *plain = lp_secrets_hide_urls(copy);
+    char *name = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&name, &size);
+    for (const char *at = plain; *at;) {
+        const struct lp_slice word = {at, LP_MAX(strcspn(at, " /.:=_,"), 1)};
+        bool is_segment = at != plain && at[-1] == '/' && strchr("/ ", at[word.size]);
+        if (lp_call_name_is_id(word) && (is_segment || word.size >= HEX_ID_MIN))
+            fputs("{id}", out);
+        else
+            fwrite(word.data, 1, word.size, out);
+        at += word.size;
+    }
+    fclose(out);
+    return name;
+}
+
+/* Steps over quoted values, so that none can be taken for a name. */
+static struct lp_slice next_word(struct lp_slice *rest)
+{
+    size_t start = 0;
+    for (bool quoted = false; start < rest->size; start++) {
+        quoted ^= rest->data[start] == '\'';
+        if (!quoted && (isalpha((unsigned char)rest->data[start]) || rest->data[start] == '_'))
+            break;
+    }
+    size_t end = start;
+    while (end < rest->size && (isalnum((unsigned char)rest->data[end]) || rest->data[end] == '_' ||
+                                rest->data[end] == '.'))
+        end++;
+    const struct lp_slice word = {rest->data + start, end - start};
+    *rest = lp_slice_after(*rest, end);
+    return word;
+}
+
+char *lp_call_name_of_sql(struct lp_slice statement)
+{
+    const struct lp_slice verb = next_word(&statement);
+    for (struct lp_slice before = verb, word; (word = next_word(&statement)).size; before = word)
+        if ((lp_slice_is_like(before, "from") || lp_slice_is_like(before, "into") ||
+             (before.data == verb.data && lp_slice_is_like(verb, "update"))) &&
+            !lp_slice_is_like(word, "select"))
+            return lp_format("%.*s %.*s", LP_SLICE_ARGUMENTS(verb), LP_SLICE_ARGUMENTS(word));
+    return lp_strndup(verb.data, verb.size);
+}
 
 /* Samples of operations that a run did not call. So many mean that names hold ids. */
 #define UNCALLED_MAX 50000000
@@ -71,7 +280,7 @@ struct total {
     uint32_t next_under_root; /* The operations of one root form a list, parents first. */
     uint32_t last_under_root;
     bool has_children, has_cpu;
-    bool spoiled; /* One of its calls is faulty, so the sum is not known. */
+    bool unknown; /* One of its calls is faulty, so the sum is not known. */
     struct lp_sample sum;
 };
 
@@ -79,7 +288,7 @@ struct summing {
     struct lp_timings_reading *readings;
     const struct lp_calls *calls;
     struct lp_timings *timings;
-    struct lp_call_tree tree;
+    struct call_tree tree;
     struct outcome *outcomes;
     struct total *totals;
     uint32_t *members; /* Of the run at hand, parents first. */
@@ -89,7 +298,7 @@ struct summing {
 
 static void summing_done(struct summing *summing)
 {
-    lp_call_tree_done(&summing->tree);
+    call_tree_done(&summing->tree);
     free(summing->outcomes);
     free(summing->totals);
     free(summing->members);
@@ -97,7 +306,7 @@ static void summing_done(struct summing *summing)
 
 static void list_members(struct summing *summing, uint32_t run)
 {
-    const struct lp_call_link *links = summing->tree.links;
+    const struct call_link *links = summing->tree.links;
     summing->members[0] = run;
     summing->member_count = 1;
     for (size_t i = 0; i < summing->member_count; i++)
@@ -106,7 +315,7 @@ static void list_members(struct summing *summing, uint32_t run)
             summing->members[summing->member_count++] = c;
 }
 
-static void settle_scale(struct summing *summing, uint32_t run, enum lp_scale_from from)
+static void resolve_scale(struct summing *summing, uint32_t run, enum lp_scale_from from)
 {
     const struct lp_call *call = &summing->calls->items[run];
     const struct lp_timings_reading *reading = &summing->readings[call->file];
@@ -177,13 +386,13 @@ static void add_member(struct summing *summing, uint32_t member)
         total->sum.seconds += call->seconds;
         total->sum.cpu_s += call->cpu_s;
         if (total->has_children)
-            total->sum.own_s += lp_call_own_s(summing->calls, &summing->tree, member);
+            total->sum.own_s += call_own_s(summing->calls, &summing->tree, member);
     } else if (!summing->outcomes[call->parent].fault) {
         struct lp_slice name = lp_interner_slice(&summing->calls->names, call->name);
         uint32_t operation = lp_timings_find(
             summing->timings, summing->outcomes[call->parent].operation, name.data, name.size);
         if (operation != LP_NO_OPERATION)
-            summing->totals[operation].spoiled = true;
+            summing->totals[operation].unknown = true;
     }
 }
 
@@ -194,7 +403,7 @@ static void sample_run(struct summing *summing, uint32_t run)
     list_members(summing, run);
     for (uint32_t i = root; i != LP_NO_OPERATION; i = totals[i].next_under_root) {
         totals[i].sum = (struct lp_sample){.scale = summing->tree.links[run].scale};
-        totals[i].spoiled = false;
+        totals[i].unknown = false;
     }
     for (size_t i = 0; i < summing->member_count; i++)
         add_member(summing, summing->members[i]);
@@ -204,19 +413,19 @@ static void sample_run(struct summing *summing, uint32_t run)
         sum->has_cpu = totals[i].has_cpu && !isnan(sum->cpu_s);
         sum->has_own = totals[i].has_children && !isnan(sum->own_s);
         summing->uncalled += sum->not_called;
-        totals[i].spoiled |= i != root && totals[summing->timings->operations[i].parent].spoiled;
-        if (!totals[i].spoiled)
-            totals[i].spoiled = lp_timings_add(summing->timings, i, sum) != NULL;
+        totals[i].unknown |= i != root && totals[summing->timings->operations[i].parent].unknown;
+        if (!totals[i].unknown)
+            totals[i].unknown = lp_timings_add(summing->timings, i, sum) != NULL;
     }
     for (size_t i = 0; i < summing->member_count; i++) {
         struct outcome *outcome = &summing->outcomes[summing->members[i]];
-        if (!outcome->fault && totals[outcome->operation].spoiled)
+        if (!outcome->fault && totals[outcome->operation].unknown)
             outcome->fault = "sibling_left_out";
     }
 }
 
-static int choose_source(const struct lp_timings_reading *readings, enum lp_scale_from *out,
-                         struct lp_error *err)
+static int choose_scale_from(const struct lp_timings_reading *readings, enum lp_scale_from *out,
+                             struct lp_error *err)
 {
     const struct lp_calls *calls = readings->calls;
     *out = readings->options->scale_from;
@@ -242,7 +451,7 @@ int lp_calls_to_samples(struct lp_timings_reading *readings, struct lp_error *er
     if (calls->count == 0)
         return 0;
     enum lp_scale_from from = LP_SCALE_FROM_FIELD;
-    if (choose_source(readings, &from, err) < 0)
+    if (choose_scale_from(readings, &from, err) < 0)
         return -EINVAL;
     qualify_shared_names(calls);
     LP_AUTO(summing_done)
@@ -250,14 +459,14 @@ int lp_calls_to_samples(struct lp_timings_reading *readings, struct lp_error *er
         .readings = readings,
         .calls = calls,
         .timings = readings->timings,
-        .tree = lp_call_tree_build(calls, from == LP_SCALE_FROM_FIELD),
+        .tree = call_tree_build(calls, from == LP_SCALE_FROM_FIELD),
         .outcomes = lp_alloc_array(calls->count, sizeof(struct outcome)),
         .members = lp_alloc_array(calls->count, sizeof(uint32_t)),
     };
     for (size_t i = 0; i < calls->count; i++)
         summing.outcomes[i].fault = summing.tree.links[i].reached ? NULL : "parent_cycle";
     for (size_t i = 0; i < summing.tree.run_count; i++) {
-        settle_scale(&summing, summing.tree.runs[i], from);
+        resolve_scale(&summing, summing.tree.runs[i], from);
         judge_members(&summing, summing.tree.runs[i]);
     }
     list_operations(&summing);

@@ -5,14 +5,15 @@
  * that is made n times shows as linear. A zeroed struct holds no calls. */
 #pragma once
 
+#include "base/slice.h"
 #include "scale/readers/reading.h"
 
 #define LP_NO_CALL UINT32_MAX
 
 struct lp_call {
     uint32_t name;
-    uint32_t
-        owner; /* Its service or scenario, shown where several share the name; or LP_NO_NAME. */
+    /* Its service or scenario, shown where several share the name; or LP_NO_NAME. */
+    uint32_t owner;
     uint32_t parent; /* Or LP_NO_CALL. Cycles are allowed for. */
     uint32_t file;
     uint64_t line;
@@ -44,7 +45,7 @@ static inline uint32_t lp_calls_last(const struct lp_calls *calls)
 {
     return (uint32_t)calls->count - 1;
 }
-/* The time between two stamps, without overflow. */
+/* The time between two timestamps, without overflow. */
 static inline double lp_call_seconds(int64_t start_ns, int64_t end_ns)
 {
     return (double)((__int128)end_ns - start_ns) / 1e9;
@@ -53,3 +54,14 @@ static inline double lp_call_seconds(int64_t start_ns, int64_t end_ns)
 /* Adds the samples to the readings' timings, and counts every call in the reading of its file, as
  * used or as left out. The calls stay as they are, but for their names. */
 int lp_calls_to_samples(struct lp_timings_reading *readings, struct lp_error *err);
+
+/* Names of operations, made from what a trace says of a call. Ids and values are taken out: they
+ * would split one operation into many, and may be secret. */
+
+/* Whether the word is a number, a UUID or a long run of hex digits. */
+bool lp_call_name_is_id(struct lp_slice word);
+/* A new string without a URL's query or password, and with "{id}" for each id in a path and each
+ * UUID elsewhere. */
+char *lp_call_name_without_ids(struct lp_slice text);
+/* A new string with only the statement's verb and first table: "SELECT ports". */
+char *lp_call_name_of_sql(struct lp_slice statement);

@@ -1,11 +1,119 @@
-/* Google Benchmark's --benchmark_format=json. */
+/* Reads Google Benchmark's reports. */
+#include <stdint.h>
 #include <stdlib.h>
 
-#include "scale/readers/google_benchmark_name.h"
+#include "base/memory.h"
+#include "base/slice.h"
 #include "scale/readers/reading.h"
 #include "text/format.h"
 #include "text/json/pull.h"
 #include "text/json/sniff.h"
+#include "text/number.h"
+
+/* The name of a Google Benchmark run: "Family<4, 8>/64/size:16/threads:2/manual_time". */
+
+#define BENCHMARK_ARGUMENTS_MAX 16
+
+struct benchmark_argument {
+    struct lp_slice text, label; /* "size:16" and "size"; the label may be empty. */
+    double value;
+};
+
+/* Borrows from the name. */
+struct benchmark_name {
+    struct lp_slice family; /* All before the first argument or setting. */
+    struct benchmark_argument arguments[BENCHMARK_ARGUMENTS_MAX];
+    size_t count;
+};
+
+static bool is_setting(struct lp_slice part)
+{
+    static const char *const settings[] = {
+        "repeats:",    "iterations:",  "min_time:",       "real_time",
+        "manual_time", "process_time", "min_warmup_time:"};
+    for (size_t i = 0; i < LP_COUNT(settings); i++)
+        if (lp_slice_starts(part, settings[i]))
+            return true;
+    return false;
+}
+
+static bool read_argument(struct lp_slice part, struct benchmark_argument *out)
+{
+    const char *colon = memrchr(part.data, ':', part.size);
+    *out =
+        (struct benchmark_argument){part, {part.data, colon ? (size_t)(colon - part.data) : 0}, 0};
+    struct lp_slice number = lp_slice_after(part, colon ? out->label.size + 1 : 0);
+    size_t taken = lp_number_scan(number, &out->value);
+    /* Releases up to 1.1 wrote 8192 as "8k". */
+    static const char prefixes[] = {'k', 'M', 'G'};
+    const char *prefix = taken > 0 && taken + 1 == number.size
+                             ? memchr(prefixes, number.data[taken], sizeof(prefixes))
+                             : NULL;
+    if (prefix)
+        out->value *= (double)(1U << 10 * (prefix - prefixes + 1));
+    return prefix || (taken > 0 && taken == number.size);
+}
+
+/* Settings of the measurement, such as "repeats:3", are dropped; "threads:2" is an argument. */
+static struct benchmark_name benchmark_name_split(struct lp_slice name)
+{
+    struct benchmark_name split = {.family = name};
+    size_t end = name.size;
+    struct benchmark_argument backwards[BENCHMARK_ARGUMENTS_MAX];
+    for (const char *slash;
+         split.count < BENCHMARK_ARGUMENTS_MAX && (slash = memrchr(name.data, '/', end));) {
+        size_t start = (size_t)(slash - name.data) + 1;
+        const struct lp_slice part = {slash + 1, end - start};
+        if (!is_setting(part) && !read_argument(part, &backwards[split.count]))
+            break;
+        split.count += !is_setting(part);
+        end = start - 1;
+    }
+    split.family.size = end;
+    for (size_t i = 0; i < split.count; i++)
+        split.arguments[i] = backwards[split.count - 1 - i];
+    return split;
+}
+
+/* The argument with that label, or for "arg2" the second; -1 if there is none. */
+static int benchmark_name_find(const struct benchmark_name *name, const char *label)
+{
+    for (size_t i = 0; i < name->count; i++) {
+        char positional[32];
+        snprintf(positional, sizeof(positional), "arg%zu", i + 1);
+        if (lp_slice_is(name->arguments[i].label, label) || strcmp(positional, label) == 0)
+            return (int)i;
+    }
+    return -1;
+}
+
+/* A new string: the family, and each argument whose bit is set in `kept`. */
+static char *benchmark_name_join(const struct benchmark_name *name, uint32_t kept)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    fwrite(name->family.data, 1, name->family.size, out);
+    for (size_t i = 0; i < name->count; i++)
+        if (kept & 1U << i)
+            fprintf(out, "/%.*s", LP_SLICE_ARGUMENTS(name->arguments[i].text));
+    fclose(out);
+    return text;
+}
+
+/* Whether it ends as a row of statistics does; files from before 2019 have no other sign. */
+static bool benchmark_name_is_aggregate(struct lp_slice name)
+{
+    static const char *const endings[] = {"_mean", "_median", "_stddev", "_cv", "_BigO", "_RMS"};
+    for (size_t i = 0; i < LP_COUNT(endings); i++) {
+        size_t size = strlen(endings[i]);
+        if (name.size > size && lp_slice_is(lp_slice_after(name, name.size - size), endings[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Google Benchmark's --benchmark_format=json. */
 
 struct row {
     uint32_t name, family;
@@ -57,14 +165,14 @@ static double units_a_second(struct lp_slice unit)
 
 static void note_family(struct benchmarks *file, struct row *row)
 {
-    const struct lp_benchmark_name name =
-        lp_benchmark_name_split(lp_interner_slice(&file->names, row->name));
+    const struct benchmark_name name =
+        benchmark_name_split(lp_interner_slice(&file->names, row->name));
     row->family = lp_interner_add(&file->family_names, name.family);
     if (row->family == file->family_count)
         LP_APPEND(file->families, file->family_count)->first_name = row->name;
     struct family *family = &file->families[row->family];
-    const struct lp_benchmark_name first =
-        lp_benchmark_name_split(lp_interner_slice(&file->names, family->first_name));
+    const struct benchmark_name first =
+        benchmark_name_split(lp_interner_slice(&file->names, family->first_name));
     for (size_t i = 0; i < LP_MAX(name.count, first.count); i++)
         if (i >= LP_MIN(name.count, first.count) ||
             name.arguments[i].value != first.arguments[i].value)
@@ -72,13 +180,13 @@ static void note_family(struct benchmarks *file, struct row *row)
 }
 
 /* What a row says of itself, apart from its figures. */
-struct signs {
+struct row_flags {
     double per_s;
     bool has_type, is_aggregate, failed;
 };
 
 static void read_field(struct benchmarks *file, struct lp_slice key, struct row *row,
-                       struct signs *signs)
+                       struct row_flags *row_flags)
 {
     struct lp_pull *pull = &file->pull;
     const char *counter = file->reading->options->scale_field;
@@ -87,12 +195,12 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
     if (lp_slice_is(key, "name") && lp_pull_text(pull, &text)) {
         row->name = lp_interner_add(&file->names, text);
     } else if (lp_slice_is(key, "run_type") && lp_pull_text(pull, &text)) {
-        signs->has_type = true;
-        signs->is_aggregate = !lp_slice_is(text, "iteration");
+        row_flags->has_type = true;
+        row_flags->is_aggregate = !lp_slice_is(text, "iteration");
     } else if (lp_slice_is(key, "time_unit") && lp_pull_text(pull, &text)) {
-        signs->per_s = units_a_second(text);
+        row_flags->per_s = units_a_second(text);
     } else if (lp_slice_is(key, "error_occurred") || lp_slice_is(key, "skipped")) {
-        signs->failed |= lp_pull_bool(pull, &flag) && flag;
+        row_flags->failed |= lp_pull_bool(pull, &flag) && flag;
     } else if (lp_slice_is(key, "real_time") || lp_slice_is(key, "cpu_time")) {
         lp_pull_double(pull, key.data[0] == 'r' ? &row->real_s : &row->cpu_s);
     } else if (counter && lp_slice_is(key, counter)) {
@@ -107,36 +215,36 @@ static void read_row(struct benchmarks *file)
 {
     struct lp_pull *pull = &file->pull;
     struct row row = {LP_NO_NAME, 0, lp_pull_line(pull), NAN, NAN, NAN, NAN, NULL};
-    struct signs signs = {.per_s = 1e9};
+    struct row_flags row_flags = {.per_s = 1e9};
     struct lp_slice key;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);)
-        read_field(file, key, &row, &signs);
-    if (row.name != LP_NO_NAME && !signs.has_type)
-        signs.is_aggregate =
-            lp_benchmark_name_is_aggregate(lp_interner_slice(&file->names, row.name));
-    const char *fault = row.name == LP_NO_NAME ? "no_name"
-                        : signs.is_aggregate   ? "aggregate"
-                        : signs.failed         ? "failed"
-                        : isnan(signs.per_s)   ? "unknown_unit"
-                                               : NULL;
+        read_field(file, key, &row, &row_flags);
+    if (row.name != LP_NO_NAME && !row_flags.has_type)
+        row_flags.is_aggregate =
+            benchmark_name_is_aggregate(lp_interner_slice(&file->names, row.name));
+    const char *fault = row.name == LP_NO_NAME   ? "no_name"
+                        : row_flags.is_aggregate ? "aggregate"
+                        : row_flags.failed       ? "failed"
+                        : isnan(row_flags.per_s) ? "unknown_unit"
+                                                 : NULL;
     if (fault) {
         lp_reading_leave_out(file->reading, fault, row.line);
         return;
     }
-    row.real_s /= signs.per_s;
-    row.cpu_s /= signs.per_s;
+    row.real_s /= row_flags.per_s;
+    row.cpu_s /= row_flags.per_s;
     note_family(file, &row);
     *LP_APPEND(file->rows, file->row_count) = row;
 }
 
 /* Gives the row's own scale, and clears from `kept` the argument that it stands for. */
 static double take_scale(const struct benchmarks *file, const struct row *row,
-                         const struct lp_benchmark_name *name, uint32_t *kept)
+                         const struct benchmark_name *name, uint32_t *kept)
 {
     const char *field = file->reading->options->scale_field;
     uint32_t varying = file->families[row->family].varying;
     int first = varying ? __builtin_ctz(varying) : 0;
-    int named = field ? lp_benchmark_name_find(name, field) : -1;
+    int named = field ? benchmark_name_find(name, field) : -1;
     int argument = named >= 0 ? named : first;
     *kept &= ~(1U << argument);
     if (field && named < 0)
@@ -155,14 +263,14 @@ static double take_scale(const struct benchmarks *file, const struct row *row,
 static void add_row(struct benchmarks *file, const struct row *row, bool by_cpu)
 {
     struct lp_timings_reading *reading = file->reading;
-    const struct lp_benchmark_name name =
-        lp_benchmark_name_split(lp_interner_slice(&file->names, row->name));
+    const struct benchmark_name name =
+        benchmark_name_split(lp_interner_slice(&file->names, row->name));
     /* An argument that is fixed in this file may have another value in the next. */
     uint32_t kept = reading->file_count > 1 ? UINT32_MAX : file->families[row->family].varying;
     double scale = NAN;
     if (reading->options->scale_from == LP_SCALE_FROM_FIELD)
         scale = take_scale(file, row, &name, &kept);
-    LP_AUTO(lp_freep) char *text = lp_benchmark_name_join(&name, kept);
+    LP_AUTO(lp_freep) char *text = benchmark_name_join(&name, kept);
     const struct lp_sample sample = {
         .scale = lp_reading_scale(reading, lp_slice_of(text), scale),
         .seconds = by_cpu ? row->cpu_s : row->real_s,

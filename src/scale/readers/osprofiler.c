@@ -1,7 +1,6 @@
 /* The output of `osprofiler trace show --json`. */
 #include <stdlib.h>
 
-#include "scale/readers/call_name.h"
 #include "scale/readers/calls.h"
 #include "scale/readers/reading.h"
 #include "text/format.h"
@@ -30,7 +29,7 @@ static const char *const payload_paths[PART_COUNT] = {
 struct info {
     char *parts[PART_COUNT];
     double started_ms, finished_ms;
-    int64_t start_ns, stop_ns; /* 0 without the payload's stamp. */
+    int64_t start_ns, stop_ns; /* 0 without the payload's timestamp. */
     bool has_start, has_stop;
     double scale;
 };
@@ -79,13 +78,13 @@ static void read_payload(struct lp_pull *pull, const char *scale_path, bool is_s
     *(is_start ? &info->has_start : &info->has_stop) = true;
     struct lp_slice key;
     struct lp_slice text;
-    struct lp_timestamp stamp;
+    struct lp_timestamp timestamp;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);) {
         if (lp_slice_is(key, "info"))
             read_details(pull, "", scale_path, info);
         else if (lp_slice_is(key, "timestamp") && lp_pull_text(pull, &text) &&
-                 lp_timestamp_parse(text, LP_DATE_ORDER_AUTO, &stamp))
-            *(is_start ? &info->start_ns : &info->stop_ns) = stamp.ns;
+                 lp_timestamp_parse(text, LP_DATE_ORDER_AUTO, &timestamp))
+            *(is_start ? &info->start_ns : &info->stop_ns) = timestamp.ns;
     }
 }
 
@@ -148,12 +147,12 @@ static void describe_call(struct lp_calls *calls, struct lp_call *call, const st
         call->fault = "no_name";
 }
 
-/* `stamps` gets each call's start by the wall clock, or 0. */
+/* `timestamps` gets each call's start by the wall clock, or 0. */
 struct trace {
     struct lp_timings_reading *reading;
     struct lp_pull *pull;
     size_t first;
-    int64_t *stamps;
+    int64_t *timestamps;
     size_t count;
 };
 
@@ -164,7 +163,7 @@ static void read_node(struct trace *trace, uint32_t parent)
     const char *scale_field = trace->reading->options->scale_field;
     lp_calls_add(trace->reading, lp_slice_of(""), lp_pull_line(pull))->parent = parent;
     uint32_t call = lp_calls_last(calls);
-    *LP_APPEND(trace->stamps, trace->count) = 0;
+    *LP_APPEND(trace->timestamps, trace->count) = 0;
     LP_AUTO(info_done) struct info info = {.started_ms = NAN, .finished_ms = NAN, .scale = NAN};
     struct lp_slice key;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);) {
@@ -175,21 +174,21 @@ static void read_node(struct trace *trace, uint32_t parent)
                 read_node(trace, call);
     }
     describe_call(calls, &calls->items[call], &info);
-    trace->stamps[call - trace->first] = info.start_ns;
+    trace->timestamps[call - trace->first] = info.start_ns;
 }
 
-/* The offsets are whole milliseconds from the first event; the payloads' stamps are finer, and
+/* The offsets are whole milliseconds from the first event; the payloads' timestamps are finer, and
  * put traces in order. */
 static void use_wall_clock(const struct trace *trace)
 {
     int64_t origin_ns = 0;
     for (size_t i = 0; i < trace->count; i++)
-        if (trace->stamps[i] > 0 && (origin_ns == 0 || trace->stamps[i] < origin_ns))
-            origin_ns = trace->stamps[i];
+        if (trace->timestamps[i] > 0 && (origin_ns == 0 || trace->timestamps[i] < origin_ns))
+            origin_ns = trace->timestamps[i];
     for (size_t i = 0; i < trace->count; i++) {
         struct lp_call *call = &trace->reading->calls->items[trace->first + i];
-        if (trace->stamps[i] > 0)
-            call->start_ns = trace->stamps[i];
+        if (trace->timestamps[i] > 0)
+            call->start_ns = trace->timestamps[i];
         else if (__builtin_add_overflow(call->start_ns, origin_ns, &call->start_ns))
             call->placed = false;
     }
@@ -202,7 +201,7 @@ static int read_timings_file(struct lp_timings_reading *reading, struct lp_error
         struct trace trace = {.reading = reading, .pull = &pull, .first = reading->calls->count};
         read_node(&trace, LP_NO_CALL);
         use_wall_clock(&trace);
-        free(trace.stamps);
+        free(trace.timestamps);
     }
     return pull.rc;
 }

@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "scale/readers/call_name.h"
 #include "scale/readers/calls.h"
 #include "scale/readers/reading.h"
 #include "text/format.h"

@@ -187,7 +187,7 @@ static uint32_t count_workload(struct rally *rally, const char *scenario)
     return ++rally->workloads[number];
 }
 
-static void settle_workload(struct rally *rally, const struct workload *workload)
+static void finish_workload(struct rally *rally, const struct workload *workload)
 {
     const struct lp_timings_reading *reading = rally->reading;
     struct lp_calls *calls = reading->calls;
@@ -237,7 +237,7 @@ static void read_group(struct rally *rally)
         }
     }
     if (workload.count > 0)
-        settle_workload(rally, &workload);
+        finish_workload(rally, &workload);
     free(workload.scenario);
     free(workload.iterations);
 }

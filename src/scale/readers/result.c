@@ -6,8 +6,8 @@
 #include "load/load.h"
 #include "load/shortfall.h"
 #include "result/result_json.h"
+#include "scale/json.h"
 #include "scale/readers/reading.h"
-#include "scale/samples_json.h"
 #include "scale/scale.h"
 #include "text/format.h"
 #include "text/json/sniff.h"
@@ -41,11 +41,11 @@ static void read_samples(struct lp_timings_reading *reading, const struct lp_tim
         ours[i] =
             lp_timings_operation(reading->timings, parent, theirs->name, strlen(theirs->name));
     }
-    LP_AUTO(lp_freep) struct lp_sample_place *places = lp_samples_in_order(samples);
+    LP_AUTO(lp_freep) struct lp_sample_index *places = lp_timings_in_order(samples);
     double run_scale = NAN; /* A run's children follow it. */
     for (size_t i = 0; i < samples->samples; i++) {
         const struct lp_timed_operation *theirs = &samples->operations[places[i].operation];
-        struct lp_sample sample = lp_samples_get(samples, places[i]);
+        struct lp_sample sample = lp_timings_get(samples, places[i]);
         if (theirs->parent == LP_NO_OPERATION)
             run_scale = lp_reading_scale(reading, lp_slice_of(theirs->name), sample.scale);
         if (reading->options->scale_from != LP_SCALE_FROM_FIELD)

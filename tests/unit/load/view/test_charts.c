@@ -1,7 +1,7 @@
 #include "load/view/sample_results.h"
 
 #include "load/load.h"
-#include "report/result_view.h"
+#include "report/report.h"
 
 #define VIEW(name, result)                                                                         \
     LP_AUTO(lp_view_done) struct lp_view name = {0};                                               \

@@ -1,0 +1,13 @@
+/* The sentences at the top of a load run's report. */
+#pragma once
+
+#include "load/view/summary.h"
+#include "report/view.h"
+
+/* The answer for one job: how far it holds, what it does there, and what stops it. */
+void lp_load_add_answer(struct lp_view *view, const struct lp_summary *summary,
+                        const struct lp_summary_job *job);
+
+/* What a reader must know about a load run as a whole before relying on its answers. Also
+ * sets the view's method. */
+void lp_load_add_caveats(struct lp_view *view, const struct lp_summary *summary);

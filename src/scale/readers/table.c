@@ -1,0 +1,894 @@
+/* Reads timings from CSV, TSV or JSON Lines: finds the columns, holds the rows, places each in
+ * the tree of operations, and sums a child's rows within each run of its parent. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/interner.h"
+#include "base/memory.h"
+#include "scale/readers/reading.h"
+#include "scale/timings.h"
+#include "text/format.h"
+#include "text/table/table.h"
+#include "text/time_unit.h"
+
+/* Which columns of a table hold the operation, its parent, the scale and the time. */
+
+struct time_column {
+    int column;
+    double unit_s;   /* 0 if neither the header nor the options give one. */
+    char *operation; /* For rows of a table with no column of operations. */
+};
+
+/* An index is LP_NO_COLUMN for what the table does not have. */
+struct timing_columns {
+    int operation, parent, scale, calls;
+    struct time_column cpu;
+    struct time_column *times; /* One, or in a wide table one for each operation. */
+    size_t time_count;
+};
+
+#define OPERATION_NAMES "operation|op|name|function|routine|action|span|benchmark|method|step"
+#define PARENT_NAMES "parent|parent_operation|parent_name|caller"
+#define SCALE_NAMES "scale|n|size|items|count|iteration|x"
+#define TIME_NAMES                                                                                 \
+    "seconds|duration|elapsed|elapsed_time|wall|wall_time|real_time|latency|spent_time|runtime|"   \
+    "execution_time|time"
+#define CPU_NAMES "cpu|cpu_time"
+#define CALLS_NAMES "calls|call_count"
+/* Numbers that rise through a file, but count nothing. */
+#define NEVER_SCALES "time|timestamp|ts|date|start|end|id|pid|run|repeat|trial"
+
+static bool is_separator(char c)
+{
+    return c == ' ' || c == '_' || c == '-' || c == '.' || c == '/';
+}
+
+/* The text's place among names joined by "|", from 1, or 0. Case and separators do not count. */
+static int rank_in(struct lp_slice text, const char *names)
+{
+    for (int rank = 1;; rank++) {
+        size_t at = 0;
+        for (;; at++, names++) {
+            while (at < text.size && is_separator(text.data[at]))
+                at++;
+            names += *names == '_';
+            if (at == text.size || !*names || *names == '|' ||
+                tolower((unsigned char)text.data[at]) != (unsigned char)*names)
+                break;
+        }
+        if (at == text.size && (*names == '|' || !*names))
+            return rank;
+        names = strchr(names, '|');
+        if (!names)
+            return 0;
+        names++;
+    }
+}
+
+struct heading {
+    struct lp_slice base; /* Empty where the unit is all there is. */
+    double unit_s;
+    bool bad_unit; /* In brackets, but no unit of time. */
+};
+
+/* Takes the unit off "Time (ms)", "duration_us", "elapsedMs" or "seconds". */
+static struct heading heading_of(const struct lp_table_reader *table, int column)
+{
+    const char *text = lp_table_header(table, column);
+    struct lp_slice unit = lp_table_header_unit(table, column);
+    size_t cut = unit.size > 0 ? strcspn(text, "([") : strlen(text);
+    bool bracketed = unit.size > 0;
+    if (!bracketed) {
+        while (cut > 0 && !is_separator(text[cut - 1]) &&
+               !(isupper((unsigned char)text[cut]) && islower((unsigned char)text[cut - 1])))
+            cut--;
+        unit = lp_slice_of(text + cut);
+    }
+    double unit_s = lp_time_unit_seconds(unit);
+    /* "time_min" is more often the least of several times than a time in minutes. */
+    if (!bracketed && (unit_s == 0 || (cut > 0 && lp_slice_is_like(unit, "min"))))
+        return (struct heading){.base = lp_slice_of(text)};
+    while (cut > 0 && is_separator(text[cut - 1]))
+        cut--;
+    return (struct heading){{text, cut}, unit_s, unit_s == 0};
+}
+
+static bool is_taken(const struct timing_columns *columns, int column)
+{
+    for (size_t i = 0; i < columns->time_count; i++)
+        if (columns->times[i].column == column)
+            return true;
+    return column == columns->operation || column == columns->parent || column == columns->scale ||
+           column == columns->calls || column == columns->cpu.column;
+}
+
+/* The free column whose name, less its unit, comes first in `names`. One that states a unit beats
+ * one that does not, since a bare "time" is often a time of day. */
+static int find_timed(const struct lp_table_reader *table, const struct timing_columns *columns,
+                      const char *names, bool unit_alone)
+{
+    int found = LP_NO_COLUMN, best = INT32_MAX;
+    for (int column = 0; column < lp_table_column_count(table); column++) {
+        struct heading heading = heading_of(table, column);
+        int rank =
+            heading.base.size > 0 ? rank_in(heading.base, names) : unit_alone && heading.unit_s > 0;
+        int score = rank + (heading.unit_s > 0 ? 0 : 100);
+        if (rank > 0 && score < best && !is_taken(columns, column)) {
+            found = column;
+            best = score;
+        }
+    }
+    return found;
+}
+
+static int missing(const struct lp_timings_reading *reading, const struct lp_table_reader *table,
+                   const char *what, const char *advice, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *list = NULL;
+    size_t size;
+    FILE *out = lp_memory_stream(&list, &size);
+    int count = lp_table_column_count(table);
+    for (int column = 0; column < LP_MIN(count, 12); column++)
+        fprintf(out, "%s\"%.30s\"", column > 0 ? ", " : "", lp_table_header(table, column));
+    fclose(out);
+    return lp_error_invalid(err, "%s:%" PRIu64 ": no column %s among %s%s%s", reading->name,
+                            lp_table_line(table), what, count > 0 ? list : "none",
+                            count > 12 ? ", ..." : "", advice);
+}
+
+/* Leaves *out alone if the flag was not given. */
+static int find_chosen(const struct lp_timings_reading *reading, struct lp_table_reader *table,
+                       const char *flag, const char *name, int *out, struct lp_error *err)
+{
+    if (!name)
+        return 0;
+    *out = lp_table_find(table, name);
+    LP_AUTO(lp_freep) char *what = lp_format("\"%s\" (--%s)", name, flag);
+    return *out == LP_NO_COLUMN ? missing(reading, table, what, "", err) : 0;
+}
+
+static void find_usual(struct lp_table_reader *table, struct timing_columns *columns, int *out,
+                       const char *names, bool optional)
+{
+    if (*out != LP_NO_COLUMN)
+        return;
+    int column = optional ? lp_table_find_optional(table, names) : lp_table_find(table, names);
+    *out = is_taken(columns, column) ? LP_NO_COLUMN : column;
+}
+
+/* "runs/push-1000.csv.gz" gives "push-1000". */
+static char *file_stem(const char *path)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *end = name + 1;
+    while (*end && (*end != '.' || lp_is_digit(end[1])))
+        end++;
+    return lp_strndup(name, (size_t)(end - name));
+}
+
+static int add_time(const struct lp_timings_reading *reading, const struct lp_table_reader *table,
+                    struct timing_columns *columns, int column, struct lp_error *err)
+{
+    struct heading heading = heading_of(table, column);
+    if (heading.bad_unit && reading->options->unit_s == 0)
+        return lp_error_invalid(err,
+                                "%s:%" PRIu64 ": column \"%s\" is not in a unit of time; "
+                                "give one with --unit, or choose a column with --time",
+                                reading->name, lp_table_line(table),
+                                lp_table_header(table, column));
+    /* Files that each hold one scale hold the same operation, whatever they are called. */
+    bool by_file = reading->options->scale_from != LP_SCALE_FROM_FILE &&
+                   (heading.base.size == 0 || rank_in(heading.base, TIME_NAMES));
+    *LP_APPEND(columns->times, columns->time_count) = (struct time_column){
+        .column = column,
+        .unit_s = heading.unit_s > 0 ? heading.unit_s : reading->options->unit_s,
+        .operation = by_file                 ? file_stem(reading->name)
+                     : heading.base.size > 0 ? lp_strndup(heading.base.data, heading.base.size)
+                                             : lp_strdup("time"),
+    };
+    return 0;
+}
+
+/* With no usual name, the times are in the columns that state a unit: one, or one an operation. */
+static int find_times(const struct lp_timings_reading *reading, const struct lp_table_reader *table,
+                      struct timing_columns *columns, struct lp_error *err)
+{
+    int usual = find_timed(table, columns, TIME_NAMES, true);
+    if (usual != LP_NO_COLUMN)
+        return add_time(reading, table, columns, usual, err);
+
+    int rc = 0;
+    for (int column = 0; rc == 0 && column < lp_table_column_count(table); column++)
+        if (!is_taken(columns, column) && heading_of(table, column).unit_s > 0)
+            rc = add_time(reading, table, columns, column, err);
+    if (rc == 0 && (columns->time_count == 0 ||
+                    (columns->time_count > 1 && columns->operation != LP_NO_COLUMN)))
+        return missing(reading, table, "of times", "; call it seconds, or choose one with --time",
+                       err);
+    return rc;
+}
+
+/* In a table of operation, routers and seconds, the one column left must be the scale. */
+static int only_free_column(const struct lp_table_reader *table,
+                            const struct timing_columns *columns)
+{
+    int found = LP_NO_COLUMN;
+    for (int column = 0; column < lp_table_column_count(table); column++) {
+        struct heading heading = heading_of(table, column);
+        if (is_taken(columns, column) || heading.base.size == 0 || heading.unit_s > 0 ||
+            rank_in(heading.base, NEVER_SCALES))
+            continue;
+        if (found != LP_NO_COLUMN)
+            return LP_NO_COLUMN;
+        found = column;
+    }
+    return found;
+}
+
+static int resolve_scale(struct lp_timings_reading *reading, const struct lp_table_reader *table,
+                         struct timing_columns *columns, struct lp_error *err)
+{
+    if (reading->options->scale_from != LP_SCALE_FROM_FIELD)
+        return 0;
+    if (columns->scale == LP_NO_COLUMN)
+        columns->scale = only_free_column(table, columns);
+    if (columns->scale == LP_NO_COLUMN)
+        return missing(reading, table, "of scales",
+                       "; choose one with --scale, or see --scale-from", err);
+    const char *name = lp_table_header(table, columns->scale);
+    if (!reading->timings->scale_name && !rank_in(lp_slice_of(name), "scale|n|x"))
+        reading->timings->scale_name = lp_strdup(name);
+    return 0;
+}
+
+/* Also names the scale in reading->timings. The caller releases `columns` even after an error. */
+static int timing_columns_find(struct lp_timings_reading *reading, struct lp_table_reader *table,
+                               struct timing_columns *columns, struct lp_error *err)
+{
+    const struct lp_timings_options *options = reading->options;
+    *columns = (struct timing_columns){
+        LP_NO_COLUMN, LP_NO_COLUMN, LP_NO_COLUMN, LP_NO_COLUMN, {LP_NO_COLUMN, 0, NULL}, NULL, 0};
+    int time = LP_NO_COLUMN;
+    if (find_chosen(reading, table, "operation", options->operation_field, &columns->operation,
+                    err) < 0 ||
+        find_chosen(reading, table, "parent", options->parent_field, &columns->parent, err) < 0 ||
+        find_chosen(reading, table, "scale", options->scale_field, &columns->scale, err) < 0 ||
+        find_chosen(reading, table, "time", options->time_field, &time, err) < 0 ||
+        (time != LP_NO_COLUMN && add_time(reading, table, columns, time, err) < 0))
+        return -EINVAL;
+
+    find_usual(table, columns, &columns->operation, OPERATION_NAMES, false);
+    find_usual(table, columns, &columns->parent, PARENT_NAMES, true);
+    find_usual(table, columns, &columns->calls, CALLS_NAMES, true);
+    if (options->scale_from == LP_SCALE_FROM_FIELD)
+        find_usual(table, columns, &columns->scale, SCALE_NAMES, false);
+    int cpu = columns->cpu.column = find_timed(table, columns, CPU_NAMES, false);
+    if (time == LP_NO_COLUMN && find_times(reading, table, columns, err) < 0)
+        return -EINVAL;
+    if (cpu != LP_NO_COLUMN) {
+        /* A bare "cpu" could as well be a percentage or a core's number. */
+        columns->cpu.unit_s = heading_of(table, cpu).unit_s;
+        if (columns->cpu.unit_s == 0 && rank_in(heading_of(table, cpu).base, "cpu_time"))
+            columns->cpu.unit_s = options->unit_s > 0 ? options->unit_s : 1;
+    }
+    return resolve_scale(reading, table, columns, err);
+}
+
+static void timing_columns_done(struct timing_columns *columns)
+{
+    for (size_t i = 0; i < columns->time_count; i++)
+        free(columns->times[i].operation);
+    free(columns->times);
+    *columns = (struct timing_columns){0};
+}
+
+/* A new string: every name that timing_columns_find() looks for, for lp_table_options. */
+static char *timing_columns_names(const struct lp_timings_options *options)
+{
+    return lp_format(OPERATION_NAMES "|" PARENT_NAMES "|" SCALE_NAMES "|" TIME_NAMES "|%s|%s|%s|%s",
+                     options->operation_field ? options->operation_field : "duration_s",
+                     options->parent_field ? options->parent_field : "duration_ms",
+                     options->scale_field ? options->scale_field : "time_ms",
+                     options->time_field ? options->time_field : "ms");
+}
+
+/* A table's rows, held until its end, when it is known where in the tree each belongs. Rows name
+ * their parents, which may come later, or be in several places. A zeroed struct is empty. */
+
+#define ROWS_PER_CHUNK 32768
+
+/* A name under a parent's name, as rows spell them. */
+struct edge {
+    uint32_t name, parent; /* In `names`; the parent of a root is LP_NO_NAME. */
+    uint64_t line;         /* Of the first row. */
+    uint64_t rows;
+};
+
+struct held_row {
+    double scale;
+    double seconds; /* NAN for a row that was left out, which still shows the nesting. */
+    float cpu_s;    /* Or NAN. */
+    uint32_t calls;
+    uint32_t edge;
+    uint32_t place; /* The operation, once it is known. */
+};
+
+struct rows {
+    struct lp_interner names;
+    struct edge *edges;
+    size_t edge_count;
+    struct held_row **chunks; /* Freed one by one as the rows become samples. */
+    size_t chunk_count;
+    size_t count;
+
+    struct lp_interner edge_keys;
+    uint32_t *latest; /* For each name, the edge it last had, plus one. */
+    size_t latest_count;
+};
+
+static inline struct held_row *rows_at(const struct rows *rows, size_t index)
+{
+    return &rows->chunks[index / ROWS_PER_CHUNK][index % ROWS_PER_CHUNK];
+}
+
+static void rows_done(struct rows *rows)
+{
+    for (size_t i = 0; i < rows->chunk_count; i++)
+        free(rows->chunks[i]);
+    free((void *)rows->chunks);
+    free(rows->edges);
+    free(rows->latest);
+    lp_interner_done(&rows->names);
+    lp_interner_done(&rows->edge_keys);
+    *rows = (struct rows){0};
+}
+
+static uint32_t edge_of(struct rows *rows, uint32_t name, uint32_t parent, uint64_t line)
+{
+    while (rows->latest_count < rows->names.count)
+        *LP_APPEND(rows->latest, rows->latest_count) = 0;
+    uint32_t latest = rows->latest[name];
+    if (latest > 0 && rows->edges[latest - 1].parent == parent)
+        return latest - 1;
+
+    char key[16];
+    uint64_t pair = (uint64_t)name << 32 | parent;
+    for (size_t i = 0; i < sizeof(key); i++)
+        key[i] = (char)('a' + (pair >> 4 * i & 15));
+    uint32_t edge = lp_interner_add(&rows->edge_keys, (struct lp_slice){key, sizeof(key)});
+    if (edge == rows->edge_count)
+        *LP_APPEND(rows->edges, rows->edge_count) = (struct edge){name, parent, line, 0};
+    rows->latest[name] = edge + 1;
+    return edge;
+}
+
+/* A new row with only its edge set. An empty parent makes a root. */
+static struct held_row *rows_add(struct rows *rows, struct lp_slice name, struct lp_slice parent,
+                                 uint64_t line)
+{
+    uint32_t own = lp_interner_add(&rows->names, name);
+    uint32_t above = parent.size > 0 ? lp_interner_add(&rows->names, parent) : LP_NO_NAME;
+    if (rows->count % ROWS_PER_CHUNK == 0)
+        *LP_APPEND(rows->chunks, rows->chunk_count) =
+            lp_resize(NULL, ROWS_PER_CHUNK, sizeof(struct held_row));
+    struct held_row *row = rows_at(rows, rows->count++);
+    row->edge = edge_of(rows, own, above, line);
+    rows->edges[row->edge].rows++;
+    return row;
+}
+
+/* Turns a table's rows into samples of operations in a tree.
+ *
+ * A parent is an operation's name or a path, "a/b". Where a name is in several places, the order of
+ * the rows says which is meant: parents just before their children, or just after. */
+
+/* Beside an operation's index, and LP_NO_OPERATION for one that lies too deep. */
+#define BY_ORDER (LP_NO_OPERATION - 1) /* Its name alone does not say where. */
+#define UNSEEN (LP_NO_OPERATION - 2)   /* Not reached from any root. */
+
+struct name {
+    uint32_t edge_count, edge; /* Of those that it is the name of; the last. */
+    uint32_t first_child;      /* An edge, plus one. */
+    uint32_t shown_as;         /* The name that it goes by. */
+    bool reached;
+};
+
+struct link {
+    uint32_t next_sibling; /* An edge, plus one. */
+    uint32_t place;
+};
+
+struct tree {
+    struct rows *rows;
+    struct lp_timings *timings;
+    struct name *names;
+    struct link *links; /* For each edge. */
+};
+
+static uint32_t place_under(const struct tree *tree, uint32_t parent, uint32_t name)
+{
+    struct lp_slice text = lp_interner_slice(&tree->rows->names, tree->names[name].shown_as);
+    return lp_timings_operation(tree->timings, parent, text.data, text.size);
+}
+
+/* Rally's exports call the repeats of an action "name (2)", "name (3)" and so on. */
+static void pool_repeats(const struct tree *tree, uint32_t name)
+{
+    const struct lp_interner *names = &tree->rows->names;
+    for (unsigned repeat = 2; tree->names[name].edge_count > 0; repeat++) {
+        LP_AUTO(lp_freep) char *text = lp_format("%s (%u)", lp_interner_text(names, name), repeat);
+        uint32_t found = lp_interner_find(names, lp_slice_of(text));
+        if (found == LP_NO_NAME)
+            return;
+        tree->names[found].shown_as = name;
+    }
+}
+
+static void link_edges(const struct tree *tree)
+{
+    for (uint32_t name = 0; name < tree->rows->names.count; name++)
+        tree->names[name].shown_as = name;
+    for (uint32_t i = 0; i < tree->rows->edge_count; i++) {
+        const struct edge *edge = &tree->rows->edges[i];
+        tree->names[edge->name].edge_count++;
+        tree->names[edge->name].edge = i;
+        tree->links[i].place = UNSEEN;
+        if (edge->parent != LP_NO_NAME) {
+            tree->links[i].next_sibling = tree->names[edge->parent].first_child;
+            tree->names[edge->parent].first_child = i + 1;
+        }
+    }
+    for (uint32_t name = 0; name < tree->rows->names.count; name++)
+        pool_repeats(tree, name);
+}
+
+/* A parent with no row here: an operation from an earlier file, or else a path from a root. */
+static uint32_t place_of_untimed(struct lp_timings *timings, size_t earlier, const char *text)
+{
+    uint32_t place = LP_NO_OPERATION, matches = 0;
+    for (uint32_t i = 0; i < earlier; i++) {
+        if (strcmp(timings->operations[i].name, text) == 0) {
+            place = i;
+            matches++;
+        }
+    }
+    if (matches == 1)
+        return place;
+
+    place = LP_NO_OPERATION;
+    do {
+        size_t size = 1 + strcspn(text + 1, "/");
+        place = lp_timings_operation(timings, place, text, size);
+        text += size + (text[size] == '/');
+    } while (*text && place != LP_NO_OPERATION);
+    return place;
+}
+
+/* Gives each edge that can be reached from a root its place, or BY_ORDER. */
+static void place_edges(const struct tree *tree)
+{
+    const struct rows *rows = tree->rows;
+    LP_AUTO(lp_freep) uint32_t *queue = lp_alloc_array(rows->edge_count, sizeof(*queue));
+    size_t queued = 0, earlier = tree->timings->count;
+    for (uint32_t i = 0; i < rows->edge_count; i++) {
+        const struct edge *edge = &rows->edges[i];
+        if (edge->parent != LP_NO_NAME && tree->names[edge->parent].edge_count > 0)
+            continue;
+        uint32_t above = LP_NO_OPERATION;
+        if (edge->parent != LP_NO_NAME)
+            above = place_of_untimed(tree->timings, earlier,
+                                     lp_interner_text(&rows->names, edge->parent));
+        bool too_deep = edge->parent != LP_NO_NAME && above == LP_NO_OPERATION;
+        tree->links[i].place = too_deep ? above : place_under(tree, above, edge->name);
+        queue[queued++] = i;
+    }
+    for (size_t at = 0; at < queued; at++) {
+        struct name *name = &tree->names[rows->edges[queue[at]].name];
+        uint32_t above = name->edge_count > 1 ? BY_ORDER : tree->links[queue[at]].place;
+        for (uint32_t child = name->reached ? 0 : name->first_child; child > 0;
+             child = tree->links[child - 1].next_sibling) {
+            tree->links[child - 1].place =
+                above >= BY_ORDER ? above : place_under(tree, above, rows->edges[child - 1].name);
+            queue[queued++] = child - 1;
+        }
+        name->reached = true;
+    }
+}
+
+/* Going up from an edge that no root leads to must reach a name seen before. */
+static int refuse_cycle(const struct tree *tree, uint32_t edge, const char *file,
+                        struct lp_error *err)
+{
+    const struct rows *rows = tree->rows;
+    for (size_t i = 0; i < rows->edge_count; i++)
+        edge = tree->names[rows->edges[edge].parent].edge;
+
+    LP_AUTO(lp_freep) char *text = NULL;
+    size_t size;
+    FILE *out = lp_memory_stream(&text, &size);
+    uint32_t at = edge;
+    fprintf(out, "%.80s", lp_interner_text(&rows->names, rows->edges[at].name));
+    int shown = 0;
+    do {
+        fprintf(out, "%s under %.80s", shown > 0 ? ", which is" : " is",
+                lp_interner_text(&rows->names, rows->edges[at].parent));
+        at = tree->names[rows->edges[at].parent].edge;
+    } while (at != edge && ++shown < 6);
+    fclose(out);
+    return lp_error_invalid(err, "%s:%" PRIu64 ": the parents form a cycle: %s%s", file,
+                            rows->edges[edge].line, text, at != edge ? ", and so on" : "");
+}
+
+/* Follows the nesting through the rows with a stack of the open ones, and counts the rows whose
+ * parent is not open. Only with `assign` does it make operations and give the rows their places. */
+static size_t walk(const struct tree *tree, bool backwards, bool assign)
+{
+    struct {
+        uint32_t name, place;
+    } open[LP_TIMINGS_MAX_DEPTH];
+    size_t depth = 0, lost = 0;
+    for (size_t i = 0; i < tree->rows->count; i++) {
+        struct held_row *row = rows_at(tree->rows, backwards ? tree->rows->count - 1 - i : i);
+        const struct edge *edge = &tree->rows->edges[row->edge];
+        uint32_t place = tree->links[row->edge].place;
+        bool is_parent = tree->names[edge->name].first_child > 0;
+        if (place != BY_ORDER && !is_parent)
+            continue;
+
+        while (depth > 0 && open[depth - 1].name != edge->parent)
+            depth--;
+        if (place == BY_ORDER && depth == 0) {
+            lost++;
+            continue;
+        }
+        if (place == BY_ORDER && assign) {
+            uint32_t above = open[depth - 1].place;
+            row->place = place = above >= BY_ORDER ? above : place_under(tree, above, edge->name);
+        }
+        if (is_parent && depth < LP_COUNT(open)) {
+            open[depth].name = edge->name;
+            open[depth++].place = place;
+        }
+    }
+    return lost;
+}
+
+static void place_by_order(const struct tree *tree, const struct lp_timings_reading *reading)
+{
+    const struct rows *rows = tree->rows;
+    const struct edge *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < rows->edge_count; i++) {
+        if (tree->links[i].place == BY_ORDER) {
+            first = first ? first : &rows->edges[i];
+            count += rows->edges[i].rows;
+        }
+    }
+    if (!first)
+        return;
+    for (size_t i = 0; i < rows->count; i++)
+        rows_at(rows, i)->place = BY_ORDER;
+
+    /* A file cut short loses a few. If many are lost, the rest match only by chance. */
+    size_t forwards = walk(tree, false, false), backwards = walk(tree, true, false);
+    bool children_first = rows->edges[0].parent != LP_NO_NAME;
+    if (LP_MIN(forwards, backwards) <= count / 20)
+        walk(tree, forwards == backwards ? children_first : backwards < forwards, true);
+    else
+        lp_warnings_add(reading->warnings, "ambiguous_parent",
+                        "%s:%" PRIu64 ": %s is called from several places, and the order of the "
+                        "rows does not say which is the parent; write parents as paths, like a/b",
+                        reading->name, first->line, lp_interner_text(&rows->names, first->parent));
+}
+
+static void add_row_sample(const struct tree *tree, const struct held_row *row,
+                           struct lp_timings_reading *reading)
+{
+    uint32_t place = tree->links[row->edge].place;
+    place = place == BY_ORDER ? row->place : place;
+    const struct lp_sample sample = {
+        .scale = row->scale,
+        .seconds = row->seconds,
+        .calls = row->calls,
+        .not_called = row->calls == 0,
+        .has_cpu = !isnan(row->cpu_s),
+        .cpu_s = row->cpu_s,
+    };
+    if (place == BY_ORDER)
+        lp_reading_leave_out(reading, "ambiguous_parent", 0);
+    else
+        lp_reading_add(reading, place, &sample, 0);
+}
+
+/* Uses the rows up, and counts each as used or left out. A cycle of parents is an error. */
+static int place_rows(struct rows *rows, struct lp_timings_reading *reading, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) struct name *names = lp_alloc_array(rows->names.count, sizeof(*names));
+    LP_AUTO(lp_freep) struct link *links = lp_alloc_array(rows->edge_count, sizeof(*links));
+    const struct tree tree = {rows, reading->timings, names, links};
+    link_edges(&tree);
+    place_edges(&tree);
+    for (uint32_t i = 0; i < rows->edge_count; i++)
+        if (links[i].place == UNSEEN)
+            return refuse_cycle(&tree, i, reading->name, err);
+    place_by_order(&tree, reading);
+
+    for (size_t chunk = 0; chunk < rows->chunk_count; chunk++) {
+        size_t size = LP_MIN(rows->count - chunk * ROWS_PER_CHUNK, ROWS_PER_CHUNK);
+        for (size_t i = 0; i < size; i++)
+            if (!isnan(rows->chunks[chunk][i].seconds))
+                add_row_sample(&tree, &rows->chunks[chunk][i], reading);
+        free(LP_TAKE(rows->chunks[chunk]));
+    }
+    return 0;
+}
+
+/* Matches a table's child rows with the run of their parent that they lie in. */
+
+/* The newer samples of a child and of its parent, walked together. */
+struct child_runs {
+    struct lp_timed_operation *child;
+    const struct lp_timed_operation *parent;
+    size_t child_from, parent_from;
+    bool children_first;
+};
+
+static size_t first_new(const struct lp_timed_operation *operation, uint32_t first_order)
+{
+    size_t low = 0, high = operation->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (operation->order[middle] < first_order)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Where the child's rows for one run of the parent end, given where they begin. */
+static size_t end_of_run(const struct child_runs *child_runs, size_t run, size_t from)
+{
+    size_t bound = child_runs->children_first ? run : run + 1;
+    if (bound == child_runs->parent->count)
+        return child_runs->child->count;
+    while (from < child_runs->child->count &&
+           child_runs->child->order[from] < child_runs->parent->order[bound])
+        from++;
+    return from;
+}
+
+static bool is_nested(const struct child_runs *child_runs, bool inherit_scale)
+{
+    const struct lp_timed_operation *child = child_runs->child, *parent = child_runs->parent;
+    size_t at = child_runs->child_from, called = 0, overfull = 0;
+    for (size_t run = child_runs->parent_from; run < parent->count; run++) {
+        double sum = 0;
+        size_t end = end_of_run(child_runs, run, at);
+        called += end > at;
+        for (; at < end; at++) {
+            if (!inherit_scale && child->scale[at] != parent->scale[run])
+                return false;
+            sum += child->seconds[at];
+        }
+        overfull += sum > parent->seconds[run] * 1.05;
+    }
+    /* Blocks of repeats, one operation after another, also fall in few runs. */
+    size_t runs = parent->count - child_runs->parent_from;
+    return at == child->count && called * 2 > runs && overfull * 10 <= called;
+}
+
+static void sum_runs(const struct child_runs *child_runs)
+{
+    struct lp_timed_operation *child = child_runs->child;
+    if (!child->calls) {
+        child->calls = lp_resize(NULL, child->capacity, sizeof(*child->calls));
+        for (size_t i = 0; i < child->count; i++)
+            child->calls[i] = 1;
+    }
+    size_t at = child_runs->child_from, kept = at;
+    for (size_t run = child_runs->parent_from; run < child_runs->parent->count; run++) {
+        size_t end = end_of_run(child_runs, run, at);
+        if (end == at)
+            continue;
+        double seconds = 0, cpu_s = 0;
+        uint64_t calls = 0;
+        uint32_t order = child->order[child_runs->children_first ? end - 1 : at];
+        for (; at < end; at++) {
+            seconds += child->seconds[at];
+            calls += child->calls[at];
+            cpu_s += child->cpu_s ? child->cpu_s[at] : 0;
+        }
+        child->scale[kept] = child_runs->parent->scale[run];
+        child->seconds[kept] = seconds;
+        child->calls[kept] = (uint32_t)LP_MIN(calls, UINT32_MAX);
+        if (child->cpu_s)
+            child->cpu_s[kept] = (float)cpu_s;
+        if (child->own_s)
+            child->own_s[kept] = NAN;
+        child->order[kept++] = order;
+    }
+    child->count = kept;
+}
+
+/* Looks at the samples from `first_order` on. Where a child has several rows within one run of its
+ * parent, they become one sample, with their sum and their number: a call of constant cost made
+ * n times is linear. With `inherit_scale`, children also take the scale of that run. Rows that do
+ * not lie among their parent's, or that add up to more than it, are repeats and stay as they are.
+ */
+static void sum_child_rows(struct lp_timings *timings, uint32_t first_order, bool inherit_scale)
+{
+    /* Parents come first, so each is summed before its children are matched with it. */
+    for (size_t i = 0; i < timings->count; i++) {
+        struct lp_timed_operation *child = &timings->operations[i];
+        if (child->parent == LP_NO_OPERATION)
+            continue;
+        const struct lp_timed_operation *parent = &timings->operations[child->parent];
+        struct child_runs child_runs = {child, parent, first_new(child, first_order),
+                                        first_new(parent, first_order), false};
+        size_t rows = child->count - child_runs.child_from,
+               runs = parent->count - child_runs.parent_from;
+        if (rows == 0 || runs == 0 || (rows <= runs && !inherit_scale))
+            continue;
+        child_runs.children_first =
+            child->order[child_runs.child_from] < parent->order[child_runs.parent_from];
+        if (is_nested(&child_runs, inherit_scale))
+            sum_runs(&child_runs);
+    }
+}
+
+/* Timings in a plain table (CSV, TSV or JSON Lines): operation, parent, scale, seconds. */
+
+struct reader {
+    struct lp_timings_reading *reading;
+    struct lp_table_reader *table;
+    struct timing_columns columns;
+    struct rows rows;
+    const char *unitless; /* The header of a column whose times were taken to be seconds. */
+};
+
+static void reader_done(struct reader *reader)
+{
+    lp_table_close(reader->table);
+    timing_columns_done(&reader->columns);
+    rows_done(&reader->rows);
+}
+
+/* NULL, or the reason why the field gives no time. */
+static const char *read_time(struct reader *reader, const struct time_column *from, double *out_s)
+{
+    struct lp_slice unit;
+    double value;
+    if (!lp_table_quantity(reader->table, from->column, &value, &unit))
+        return lp_table_text(reader->table, from->column).size > 0 ? "non_numeric_time"
+                                                                   : "missing_time";
+    double unit_s = unit.size > 0 ? lp_time_unit_seconds(unit) : from->unit_s;
+    if (unit_s == 0 && unit.size > 0)
+        return "non_numeric_time";
+    if (unit_s == 0)
+        reader->unitless = lp_table_header(reader->table, from->column);
+    *out_s = unit_s > 0 ? value * unit_s : value;
+    return NULL;
+}
+
+/* What programs write for "no parent" is no parent. */
+static struct lp_slice read_parent(const struct reader *reader)
+{
+    struct lp_slice text = lp_table_text(reader->table, reader->columns.parent);
+    if (text.size > 0 && text.size <= 4 &&
+        (lp_slice_is(text, "-") || lp_slice_is_like(text, "null") || lp_slice_is(text, "None") ||
+         lp_slice_is_like(text, "nan") || lp_slice_is(text, "NA") || lp_slice_is_like(text, "n/a")))
+        text.size = 0;
+    return text;
+}
+
+static double read_scale(struct reader *reader, const struct held_row *row, struct lp_slice name)
+{
+    const struct edge *edge = &reader->rows.edges[row->edge];
+    enum lp_scale_from from = reader->reading->options->scale_from;
+    double field = NAN;
+    if (from == LP_SCALE_FROM_FIELD)
+        return lp_table_number(reader->table, reader->columns.scale, &field) ? field : NAN;
+    /* Until it is matched with a run of its parent, a child goes by its own rows. */
+    if (from == LP_SCALE_FROM_ORDINAL && edge->parent != LP_NO_NAME)
+        return (double)edge->rows;
+    return lp_reading_scale(reader->reading, name, field);
+}
+
+static void read_extras(struct reader *reader, struct held_row *row)
+{
+    const struct timing_columns *columns = &reader->columns;
+    double value;
+    row->calls = 1;
+    if (columns->calls != LP_NO_COLUMN && lp_table_number(reader->table, columns->calls, &value) &&
+        value >= 0 && value <= UINT32_MAX)
+        row->calls = (uint32_t)lround(value);
+    row->cpu_s = NAN;
+    if (columns->cpu.unit_s > 0 && columns->time_count == 1 &&
+        !read_time(reader, &columns->cpu, &value) && !lp_sample_fault(0, value))
+        row->cpu_s = (float)value;
+}
+
+/* Whether a row without a time is a footer, a rule or a Markdown fence, and so names no operation.
+ */
+static bool is_remark(struct reader *reader, struct lp_slice name)
+{
+    if (reader->columns.operation == LP_NO_COLUMN)
+        return false;
+    if (lp_slice_starts(name, "```") || lp_slice_starts(name, "---") ||
+        lp_slice_starts(name, ":--"))
+        return true;
+    return reader->reading->options->scale_from == LP_SCALE_FROM_FIELD &&
+           read_parent(reader).size == 0 &&
+           lp_table_text(reader->table, reader->columns.scale).size == 0;
+}
+
+static void read_row(struct reader *reader, const struct time_column *time)
+{
+    uint64_t line = lp_table_line(reader->table);
+    struct lp_slice name = reader->columns.operation != LP_NO_COLUMN
+                               ? lp_table_text(reader->table, reader->columns.operation)
+                               : lp_slice_of(time->operation);
+    if (name.size == 0) {
+        lp_reading_leave_out(reader->reading, "missing_operation", line);
+        return;
+    }
+    double seconds = NAN;
+    const char *fault = read_time(reader, time, &seconds);
+    if (fault && is_remark(reader, name)) {
+        lp_reading_leave_out(reader->reading, fault, line);
+        return;
+    }
+    struct held_row *row = rows_add(&reader->rows, name, read_parent(reader), line);
+    row->scale = read_scale(reader, row, name);
+    row->seconds = seconds;
+    if (!fault)
+        fault = lp_sample_fault(row->scale, row->seconds);
+    if (fault) {
+        row->seconds = NAN;
+        lp_reading_leave_out(reader->reading, fault, line);
+        return;
+    }
+    read_extras(reader, row);
+}
+
+static int read_rows(struct reader *reader, struct lp_error *err)
+{
+    struct lp_timings_reading *reading = reader->reading;
+    LP_AUTO(lp_freep) char *names = timing_columns_names(reading->options);
+    const struct lp_table_options options = {names, reading->options->locale, &reading->left_out};
+    int rc = lp_table_open(reading->stream, &options, &reader->table, err);
+    if (rc == 0)
+        rc = timing_columns_find(reading, reader->table, &reader->columns, err);
+    while (rc >= 0 && (rc = lp_table_next(reader->table)) > 0)
+        for (size_t i = 0; i < reader->columns.time_count; i++)
+            read_row(reader, &reader->columns.times[i]);
+    return rc;
+}
+
+static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
+{
+    LP_AUTO(reader_done) struct reader reader = {.reading = reading};
+    uint32_t first_order = (uint32_t)LP_MIN(reading->timings->samples, UINT32_MAX);
+    int rc = read_rows(&reader, err);
+    if (rc == 0)
+        rc = place_rows(&reader.rows, reading, err);
+    if (rc < 0)
+        return rc;
+
+    enum lp_scale_from from = reading->options->scale_from;
+    sum_child_rows(reading->timings, first_order,
+                   from == LP_SCALE_FROM_ORDINAL || from == LP_SCALE_FROM_COUNT);
+    if (reader.unitless)
+        lp_warnings_add(reading->warnings, "unit_assumed",
+                        "column \"%s\" names no unit, so its times are taken as seconds; --unit "
+                        "gives another",
+                        reader.unitless);
+    return 0;
+}
+
+const struct lp_file_format lp_timings_table_format = {
+    .name = "table",
+    .read_timings = read_timings_file,
+};

@@ -1,7 +1,0 @@
-/* The part of a view that is particular to a scale result. */
-#pragma once
-
-#include "report/view/view.h"
-#include "result/result.h"
-
-void lp_scale_view(const struct lp_result *result, struct lp_view *view);
