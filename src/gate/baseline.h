@@ -16,6 +16,6 @@ struct lp_baseline {
 
 void lp_baseline_done(struct lp_baseline *baseline);
 
-/* Makes a baseline of settled runs, which it takes: the metrics that were reported, sorted by
+/* Makes a baseline of finalized runs, which it takes: the metrics that were reported, sorted by
  * name. Of the optional ones it keeps those that `replaced` has, whose bands it inherits. */
 struct lp_baseline lp_baseline_make(struct lp_metrics *runs, const struct lp_baseline *replaced);

@@ -7,9 +7,8 @@
 #include "base/interrupt.h"
 #include "base/sanitize.h"
 #include "command/progress_display.h"
+#include "gate/command_files.h"
 #include "gate/gate.h"
-#include "gate/inputs.h"
-#include "gate/outputs.h"
 #include "plan/secrets.h"
 #include "run/measure.h"
 

@@ -3,6 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "gate/gate_json.h"
+#include "gate/view.h"
+
 const char *const lp_gate_verdict_names[] = {
     [LP_GATE_UNMEASURED] = "unmeasured",     [LP_GATE_OK] = "ok",     [LP_GATE_WARN] = "warn",
     [LP_GATE_INCONCLUSIVE] = "inconclusive", [LP_GATE_FAIL] = "fail", NULL,
@@ -70,3 +73,19 @@ size_t lp_gate_side_reported(const struct lp_gate_side *side)
         count += isnan(side->runs[i]) ? 0 : 1;
     return count;
 }
+
+/* Results of the kind "gate". */
+
+static void done(struct lp_result *result)
+{
+    lp_gate_done(lp_gate_of(result));
+}
+
+const struct lp_result_kind lp_gate_kind = {
+    .name = "gate",
+    .body_size = sizeof(struct lp_gate),
+    .done = done,
+    .view = lp_gate_view,
+    .write = lp_gate_json_write,
+    .read = lp_gate_json_read,
+};

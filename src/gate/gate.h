@@ -56,7 +56,7 @@ struct lp_gate_metric {
     struct lp_band band;
     enum lp_gate_verdict verdict;
     enum lp_gate_reason reason;
-    /* If inconclusive: how many more runs should settle it, and how many more of the baseline. */
+    /* If inconclusive: how many more runs should decide it, and how many more of the baseline. */
     uint32_t repeats_needed, baseline_repeats_needed;
 };
 

@@ -14,6 +14,6 @@ struct lp_judge_options {
 };
 
 /* Fills the kind, status, error and gate of a result, and adds to its warnings. Both sides are
- * settled. */
+ * finalized. */
 void lp_judge(const struct lp_metrics *got, const struct lp_metrics *want,
               const struct lp_judge_options *options, struct lp_result *result);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* What belongs to the runs as a whole. */
-static void gather_facts(struct lp_metrics *all, const struct lp_metrics *run)
+static void add_run_details(struct lp_metrics *all, const struct lp_metrics *run)
 {
     if (all->run_count++ == 0) {
         all->kind = lp_strdup(run->kind);
@@ -29,7 +29,7 @@ int lp_sides_add_repeats(struct lp_metrics *all, const struct lp_metrics *run, s
     int rc = lp_sides_check_workload(run, all, "the files before it", err);
     if (rc < 0)
         return rc;
-    gather_facts(all, run);
+    add_run_details(all, run);
     for (size_t i = 0; i < run->job_count; i++) {
         struct lp_metric_job *job = lp_metrics_job(all, run->jobs[i].name);
         job->was_idle |= run->jobs[i].count == 0;
@@ -46,7 +46,7 @@ int lp_sides_add_repeats(struct lp_metrics *all, const struct lp_metrics *run, s
 void lp_sides_add_pair(struct lp_metrics *all, const struct lp_metrics *run)
 {
     size_t index = all->run_count;
-    gather_facts(all, run);
+    add_run_details(all, run);
     for (size_t i = 0; i < run->job_count; i++) {
         struct lp_metric_job *job = lp_metrics_job(all, run->jobs[i].name);
         job->was_idle |= run->jobs[i].count == 0;

@@ -8,7 +8,7 @@
  * that of the runs before it. */
 int lp_sides_add_repeats(struct lp_metrics *all, const struct lp_metrics *run,
                          struct lp_error *err);
-/* The settled `run` gives one value to each metric, at the same index in all of them, so that two
+/* The finalized `run` gives one value to each metric, at the same index in all of them, so that two
  * sets which are gathered in step are paired. */
 void lp_sides_add_pair(struct lp_metrics *all, const struct lp_metrics *run);
 

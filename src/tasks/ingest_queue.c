@@ -63,69 +63,70 @@ static void file_batch(struct lp_task_set *set, const struct batch *batch)
 
 static void *file_batches(void *argument)
 {
-    struct lp_ingest_queue *feed = argument;
-    for (uint32_t number; lp_bounded_queue_pop(&feed->relay, &number);) {
-        file_batch(feed->set, &feed->batches[number]);
-        lp_bounded_queue_release(&feed->relay);
+    struct lp_ingest_queue *queue = argument;
+    for (uint32_t number; lp_bounded_queue_pop(&queue->relay, &number);) {
+        file_batch(queue->set, &queue->batches[number]);
+        lp_bounded_queue_release(&queue->relay);
     }
     return NULL;
 }
 
 struct lp_ingest_queue *lp_ingest_queue_open(struct lp_task_set *set)
 {
-    struct lp_ingest_queue *feed = lp_alloc(sizeof *feed);
-    feed->set = set;
-    feed->column_count = set->column_count;
-    lp_bounded_queue_init(&feed->relay, BATCHES);
-    feed->threaded = lp_helper_thread_start(&feed->thread, "task-feed", file_batches, feed) == 0;
-    return feed;
+    struct lp_ingest_queue *queue = lp_alloc(sizeof *queue);
+    queue->set = set;
+    queue->column_count = set->column_count;
+    lp_bounded_queue_init(&queue->relay, BATCHES);
+    queue->threaded =
+        lp_helper_thread_start(&queue->thread, "task-queue", file_batches, queue) == 0;
+    return queue;
 }
 
-static struct batch *filling(struct lp_ingest_queue *feed)
+static struct batch *filling(struct lp_ingest_queue *queue)
 {
-    return &feed->batches[feed->filling];
+    return &queue->batches[queue->filling];
 }
 
-static void hand_over(struct lp_ingest_queue *feed)
+static void hand_over(struct lp_ingest_queue *queue)
 {
-    if (feed->threaded)
-        lp_bounded_queue_push(&feed->relay, &feed->filling);
+    if (queue->threaded)
+        lp_bounded_queue_push(&queue->relay, &queue->filling);
     else
-        file_batch(feed->set, filling(feed));
-    struct batch *next = filling(feed);
+        file_batch(queue->set, filling(queue));
+    struct batch *next = filling(queue);
     next->record_count = next->link_count = 0;
     next->text_size = 0;
 }
 
 /* The set is then idle, and can be called directly. */
-static void file_all(struct lp_ingest_queue *feed)
+static void file_all(struct lp_ingest_queue *queue)
 {
-    hand_over(feed);
-    lp_bounded_queue_drain(&feed->relay);
+    hand_over(queue);
+    lp_bounded_queue_drain(&queue->relay);
 }
 
-void lp_ingest_queue_close(struct lp_ingest_queue *feed)
+void lp_ingest_queue_close(struct lp_ingest_queue *queue)
 {
-    hand_over(feed);
-    lp_bounded_queue_close(&feed->relay);
-    if (feed->threaded)
-        pthread_join(feed->thread, NULL);
-    lp_bounded_queue_done(&feed->relay);
-    free(feed);
+    hand_over(queue);
+    lp_bounded_queue_close(&queue->relay);
+    if (queue->threaded)
+        pthread_join(queue->thread, NULL);
+    lp_bounded_queue_done(&queue->relay);
+    free(queue);
 }
 
 /* NULL if no batch can hold that much text; all before it has then been filed. */
-static struct batch *batch_with_room(struct lp_ingest_queue *feed, size_t size)
+static struct batch *batch_with_room(struct lp_ingest_queue *queue, size_t size)
 {
     if (size > BATCH_BYTES) {
-        file_all(feed);
+        file_all(queue);
         return NULL;
     }
-    const struct batch *batch = filling(feed);
+    const struct batch *batch = filling(queue);
     if (batch->record_count == BATCH_RECORDS || batch->link_count == BATCH_LINKS ||
         size > BATCH_BYTES - batch->text_size)
-        hand_over(feed);
-    return filling(feed);
+        hand_over(queue);
+    return filling(queue);
 }
 
 static void keep(struct batch *batch, struct lp_slice *text)
@@ -137,15 +138,15 @@ static void keep(struct batch *batch, struct lp_slice *text)
     batch->text_size += text->size;
 }
 
-void lp_ingest_queue_add(struct lp_ingest_queue *feed, const struct lp_task_record *record)
+void lp_ingest_queue_add(struct lp_ingest_queue *queue, const struct lp_task_record *record)
 {
     size_t size = record->id.size + record->name.size + record->version.size + record->pool.size +
                   record->host.size + record->status.size + record->group.size + record->build.size;
-    for (size_t i = 0; i < feed->column_count; i++)
+    for (size_t i = 0; i < queue->column_count; i++)
         size += record->columns[i].size;
-    struct batch *batch = batch_with_room(feed, size);
+    struct batch *batch = batch_with_room(queue, size);
     if (!batch) {
-        lp_task_set_add(feed->set, record);
+        lp_task_set_add(queue->set, record);
         return;
     }
     struct lp_task_record *copy = &batch->records[batch->record_count++];
@@ -156,29 +157,29 @@ void lp_ingest_queue_add(struct lp_ingest_queue *feed, const struct lp_task_reco
                                 &copy->host, &copy->status, &copy->group,   &copy->build};
     for (size_t i = 0; i < LP_COUNT(texts); i++)
         keep(batch, texts[i]);
-    for (size_t i = 0; i < feed->column_count; i++) {
+    for (size_t i = 0; i < queue->column_count; i++) {
         copy->columns[i] = record->columns[i];
         keep(batch, &copy->columns[i]);
     }
 }
 
-void lp_ingest_queue_link(struct lp_ingest_queue *feed, enum lp_task_link_kind kind,
+void lp_ingest_queue_link(struct lp_ingest_queue *queue, enum lp_task_link_kind kind,
                           struct lp_slice id, int64_t finish_ns)
 {
     if (id.size == 0)
         return;
-    struct batch *batch = batch_with_room(feed, id.size);
+    struct batch *batch = batch_with_room(queue, id.size);
     if (!batch) {
-        lp_task_set_link(feed->set, kind, id, finish_ns);
+        lp_task_set_link(queue->set, kind, id, finish_ns);
         return;
     }
     keep(batch, &id);
     batch->links[batch->link_count++] = (struct link){id, finish_ns, kind, batch->record_count};
 }
 
-void lp_ingest_queue_leave_out(struct lp_ingest_queue *feed, const char *reason, const char *file,
+void lp_ingest_queue_leave_out(struct lp_ingest_queue *queue, const char *reason, const char *file,
                                uint64_t line)
 {
-    file_all(feed);
-    lp_task_set_leave_out(feed->set, reason, file, line);
+    file_all(queue);
+    lp_task_set_leave_out(queue->set, reason, file, line);
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
+#include "tasks/set.h"
 #include "tasks/tasks.h"
 
 #define LP_TASK_MAX_THRESHOLDS 16
@@ -14,7 +16,7 @@ struct lp_task_patterns {
     size_t count;
 };
 
-/* Picks the tasks scheduled in [from, to) that match a pattern of each list that has any. */
+/* Selects the tasks scheduled in [from, to) that match a pattern of each list that has any. */
 struct lp_task_filter {
     const char *text; /* As it was asked for, where it is one side of a comparison. */
     int64_t from_ns, to_ns;
@@ -63,7 +65,26 @@ struct lp_task_query {
 
 struct lp_task_query lp_task_query_default(void);
 void lp_task_query_done(struct lp_task_query *query);
-/* One that picks everything. */
+/* One that selects everything. */
 struct lp_task_filter lp_task_filter_all(void);
 /* A name always matches itself, whatever brackets it holds. */
 bool lp_task_pattern_matches(const char *pattern, const char *name);
+
+/* Which tasks a filter selects. Patterns are matched once for each name, not for each task. */
+struct lp_task_selection {
+    const struct lp_task_filter *filter;
+    bool *pools, *versions, *excluded_groups; /* By name; NULL where the filter has no patterns. */
+};
+
+/* A pattern for pools or versions that matches none is an error. Release it even then. */
+int lp_task_selection_init(struct lp_task_selection *selection, const struct lp_task_set *set,
+                           const struct lp_task_filter *filter, struct lp_error *err);
+void lp_task_selection_done(struct lp_task_selection *selection);
+/* Why the task is not selected, as a key of `left_out`; NULL if it is. */
+const char *lp_task_selection_refusal(const struct lp_task_selection *selection,
+                                      const struct lp_task *task);
+
+/* Marks in `matches` the names that a pattern matches. If there are none, the error names `what`
+ * and the nearest name. */
+int lp_task_match_names(const struct lp_interner *names, const char *pattern, const char *what,
+                        bool *matches, struct lp_error *err);

@@ -164,3 +164,20 @@ void lp_task_set_note(struct lp_task_set *set, const char *format, ...) LP_PRINT
 uint32_t lp_task_set_find(const struct lp_task_set *set, uint32_t id, uint32_t version);
 /* NULL for LP_NO_NAME. */
 const char *lp_task_set_label(const struct lp_task_set *set, uint32_t label);
+
+static inline double lp_task_seconds(int64_t ns)
+{
+    return (double)ns / 1e9;
+}
+
+static inline bool lp_task_is_timed(const struct lp_task *task)
+{
+    return (task->flags & (LP_TASK_USED | LP_TASK_UNTIMED)) == LP_TASK_USED;
+}
+
+/* A pool or version for which the input has no name is called this. */
+static inline const char *lp_task_name_in(const struct lp_interner *names, uint32_t number)
+{
+    const char *name = lp_interner_text(names, number);
+    return *name ? name : "(none)";
+}

@@ -5,82 +5,16 @@
 #include <stdlib.h>
 
 #include "base/helper_thread.h"
-#include "tasks/analysis/breakdowns.h"
 #include "tasks/analysis/comparison.h"
-#include "tasks/analysis/pool_history.h"
+#include "tasks/analysis/pool_events.h"
 #include "tasks/analysis/pools.h"
-#include "tasks/analysis/readiness.h"
 #include "tasks/analysis/rows.h"
-#include "tasks/analysis/topological_order.h"
 #include "tasks/analysis/versions.h"
+#include "tasks/analysis/waits.h"
 #include "tasks/analysis/what_if.h"
 #include "tasks/tasks.h"
 
-static void study_done(struct lp_task_study *study)
-{
-    for (uint32_t i = 0; i < study->set->versions.count; i++)
-        free(study->versions[i].cycle);
-    lp_task_graph_done(&study->graph);
-    lp_buckets_done(&study->nodes);
-    free(study->versions);
-    free(study->held_up_s);
-    free(study->selected);
-    free(study->marks);
-    free(study->ready_ns);
-    free(study->blocker);
-    free(study->slack_ns);
-}
-
-/* An edge that was only inferred must not cost a version its critical path. */
-static void link_tasks(struct lp_task_study *study)
-{
-    const struct lp_task_set *set = study->set;
-    const bool implied = !study->query->no_implied_edges;
-    lp_task_graph_init(&study->graph, set, implied, NULL);
-    lp_study_order_nodes(study);
-    LP_AUTO(lp_freep) bool *doubted = lp_alloc_array(set->versions.count, sizeof *doubted);
-    for (uint32_t i = 0; implied && i < set->versions.count; i++) {
-        doubted[i] = study->versions[i].cycle != NULL;
-        free(LP_TAKE(study->versions[i].cycle));
-    }
-    if (!memchr(doubted, true, set->versions.count))
-        return;
-    lp_task_graph_done(&study->graph);
-    lp_buckets_done(&study->nodes);
-    lp_task_graph_init(&study->graph, set, implied, doubted);
-    lp_study_order_nodes(study);
-}
-
-static void select_tasks(struct lp_task_study *study, const struct lp_task_selection *selection,
-                         struct lp_tasks *out)
-{
-    const struct lp_task_set *set = study->set;
-    int64_t first_ns = INT64_MAX;
-    int64_t last_ns = INT64_MIN;
-    study->selected = lp_alloc_array(study->graph.node_count, sizeof *study->selected);
-    study->marks = lp_alloc(study->graph.node_count);
-    for (uint32_t i = 0; i < set->count; i++) {
-        const struct lp_task *task = &set->tasks[i];
-        if (!(task->flags & LP_TASK_USED))
-            continue;
-        const char *refusal = lp_task_selection_refusal(selection, task);
-        if (refusal) {
-            lp_reasons_count(&out->left_out, refusal, NULL, 0);
-            continue;
-        }
-        out->used++;
-        study->selected[i] = true;
-        study->versions[task->version].selected = true;
-        if (lp_task_is_timed(task)) {
-            first_ns = LP_MIN(first_ns, task->scheduled_ns);
-            last_ns = LP_MAX(last_ns, task->finish_ns);
-        }
-    }
-    out->from_s = first_ns <= last_ns ? lp_task_seconds(first_ns) : NAN;
-    out->to_s = first_ns <= last_ns ? lp_task_seconds(last_ns) : NAN;
-}
-
-static void copy_account(const struct lp_task_set *set, struct lp_result *result)
+static void copy_inputs(const struct lp_task_set *set, struct lp_result *result)
 {
     struct lp_tasks *out = lp_tasks_of(result);
     out->read = set->read;
@@ -125,12 +59,11 @@ static int refuse_empty(const struct lp_tasks *out, struct lp_error *err)
     return lp_error_invalid(err, "no task is left to analyse: %s", reasons);
 }
 
-/* Work for another thread. Of the study it reads only what is selected and when that was ready,
- * which nothing changes any more, and it fills members of the result that nothing else does. */
-struct aside {
-    const struct lp_task_study *study;
+/* Work for another thread. It fills members of the result that nothing else does. */
+struct worker {
+    const struct lp_task_waits *waits;
     const struct lp_task_selection *selection;
-    const uint32_t *places;
+    const uint32_t *ranks;
     struct lp_tasks *out;
     int rc;
     struct lp_error err;
@@ -138,73 +71,74 @@ struct aside {
     pthread_t thread;
 };
 
-static void *study_pools(void *argument)
+static void *run_pools(void *argument)
 {
-    const struct aside *aside = argument;
-    lp_study_pools(aside->study, aside->selection, aside->places, aside->out);
+    const struct worker *worker = argument;
+    lp_tasks_add_pool_waits(worker->waits, worker->selection, worker->ranks, worker->out);
     return NULL;
 }
 
-static void *study_histories(void *argument)
+static void *run_histories(void *argument)
 {
-    const struct aside *aside = argument;
-    lp_study_pool_histories(aside->study, aside->places, aside->out);
+    const struct worker *worker = argument;
+    lp_tasks_add_pool_histories(worker->waits, worker->ranks, worker->out);
     return NULL;
 }
 
-static void *study_breakdowns(void *argument)
+static void *run_breakdowns(void *argument)
 {
-    struct aside *aside = argument;
-    aside->rc = lp_study_breakdowns(aside->study, aside->out, &aside->err);
+    struct worker *worker = argument;
+    worker->rc = lp_tasks_add_breakdowns(worker->waits, worker->out, &worker->err);
     return NULL;
 }
 
-static void begin(struct aside *aside, void *(*work)(void *))
+static void start_worker(struct worker *worker, void *(*work)(void *))
 {
-    aside->threaded = lp_helper_thread_start(&aside->thread, "task-study", work, aside) == 0;
-    if (!aside->threaded)
-        work(aside);
+    worker->threaded = lp_helper_thread_start(&worker->thread, "task-analysis", work, worker) == 0;
+    if (!worker->threaded)
+        work(worker);
 }
 
-static void await(const struct aside *aside)
+static void join_worker(const struct worker *worker)
 {
-    if (aside->threaded)
-        pthread_join(aside->thread, NULL);
+    if (worker->threaded)
+        pthread_join(worker->thread, NULL);
 }
 
-static int study_the_rest(struct lp_task_study *study, const uint32_t *places,
-                          struct lp_result *result, struct lp_error *err)
+static int answer_query(const struct lp_task_waits *waits, const struct lp_task_chains *chains,
+                        const uint32_t *ranks, struct lp_result *result, struct lp_error *err)
 {
-    const struct lp_task_query *query = study->query;
+    const struct lp_task_query *query = waits->query;
     struct lp_tasks *out = lp_tasks_of(result);
-    lp_study_versions(study, out, &result->warnings);
     warn(out, &result->warnings);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < query->comparison_count; i++)
-        rc = lp_study_compare(study, &query->comparisons[i], out, err);
+        rc = lp_tasks_add_comparison(waits, chains, &query->comparisons[i], out, err);
     for (size_t i = 0; rc == 0 && i < query->scenario_count; i++)
-        rc = lp_study_what_if(study, &query->scenarios[i], out, err);
+        rc = lp_tasks_add_what_if(waits, &query->scenarios[i], out, err);
     if (rc == 0)
-        lp_study_rows(study, places, out);
+        lp_tasks_add_rows(waits, chains, ranks, out);
     return rc;
 }
 
-static int summarise(struct lp_task_study *study, const struct lp_task_selection *selection,
+static int summarise(const struct lp_task_waits *waits, const struct lp_task_selection *selection,
                      struct lp_result *result, struct lp_error *err)
 {
     struct lp_tasks *out = lp_tasks_of(result);
-    LP_AUTO(lp_freep) uint32_t *places = lp_study_rank_pools(study, out);
-    struct aside pools = {.study = study, .selection = selection, .places = places, .out = out};
-    struct aside histories = {.study = study, .places = places, .out = out};
-    struct aside breakdowns = {.study = study, .out = out};
-    begin(&pools, study_pools);
-    begin(&histories, study_histories);
-    begin(&breakdowns, study_breakdowns);
-    int rc = study_the_rest(study, places, result, err);
-    await(&pools);
-    await(&histories);
-    await(&breakdowns);
-    lp_study_add_held_up(study, places, out);
+    LP_AUTO(lp_freep) uint32_t *ranks = lp_tasks_rank_pools(waits, out);
+    struct worker pools = {.waits = waits, .selection = selection, .ranks = ranks, .out = out};
+    struct worker histories = {.waits = waits, .ranks = ranks, .out = out};
+    struct worker breakdowns = {.waits = waits, .out = out};
+    start_worker(&pools, run_pools);
+    start_worker(&histories, run_histories);
+    start_worker(&breakdowns, run_breakdowns);
+    LP_AUTO(lp_task_chains_done)
+    struct lp_task_chains chains = lp_tasks_add_versions(waits, out, &result->warnings);
+    int rc = answer_query(waits, &chains, ranks, result, err);
+    join_worker(&pools);
+    join_worker(&histories);
+    join_worker(&breakdowns);
+    lp_tasks_add_held_up(waits, chains.held_up_s, ranks, out);
     if (rc == 0 && breakdowns.rc < 0)
         return lp_error_set(err, breakdowns.rc, "%s", breakdowns.err.text);
     return rc;
@@ -214,23 +148,15 @@ int lp_tasks_analyse(const struct lp_task_set *set, const struct lp_task_query *
                      struct lp_result *result, struct lp_error *err)
 {
     struct lp_tasks *out = lp_result_set_kind(result, &lp_tasks_kind);
-    copy_account(set, result);
+    copy_inputs(set, result);
     LP_AUTO(lp_task_selection_done) struct lp_task_selection selection = {0};
     int rc = lp_task_selection_init(&selection, set, &query->filter, err);
     if (rc < 0)
         return rc;
 
-    LP_AUTO(study_done)
-    struct lp_task_study study = {
-        .set = set,
-        .query = query,
-        .versions = lp_alloc_array(set->versions.count, sizeof *study.versions),
-    };
-    link_tasks(&study);
-    select_tasks(&study, &selection, out);
+    LP_AUTO(lp_task_waits_done) struct lp_task_waits waits;
+    lp_task_waits_init(&waits, set, query, &selection, out);
     if (out->used == 0)
         return refuse_empty(out, err);
-    lp_study_find_readiness(&study);
-    out->edges = study.graph.edges;
-    return summarise(&study, &selection, result, err);
+    return summarise(&waits, &selection, result, err);
 }

@@ -1,4 +1,4 @@
-/* A mean of observations that come in clusters, such as the tasks of one version or one stretch of
+/* A mean of observations that come in clusters, such as the tasks of one version or one span of
  * time. Those within a cluster rise and fall together, so the clusters are the evidence. With one
  * observation in each, a difference has Welch's interval. */
 #pragma once

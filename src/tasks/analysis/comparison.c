@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "tasks/analysis/clusters.h"
-#include "tasks/analysis/selection.h"
+#include "tasks/query.h"
 
 #define PERIODS 10
 #define LEAST_PERIODS 5
@@ -31,29 +31,30 @@ static void side_done(struct side *side)
     free(side->waits_ns.items);
 }
 
-static int gather(const struct lp_task_study *study, const struct lp_task_filter *filter,
-                  struct side *side, struct lp_error *err)
+static int gather(const struct lp_task_waits *waits, const struct lp_task_chains *chains,
+                  const struct lp_task_filter *filter, struct side *side, struct lp_error *err)
 {
-    const struct lp_task_set *set = study->set;
+    const struct lp_task_set *set = waits->set;
     LP_AUTO(lp_task_selection_done) struct lp_task_selection selection = {0};
     int rc = lp_task_selection_init(&selection, set, filter, err);
     if (rc < 0)
         return rc;
     for (uint32_t i = 0; i < set->count; i++) {
         const struct lp_task *task = &set->tasks[i];
-        if (lp_study_has_wait(study, i) && !lp_task_selection_refusal(&selection, task))
+        if (lp_task_has_wait(waits, i) && !lp_task_selection_refusal(&selection, task))
             *LP_APPEND(side->waits_ns.items, side->waits_ns.count) = (struct observation){
-                task->scheduled_ns, (double)lp_study_wait_ns(study, i), task->version};
+                task->scheduled_ns, (double)lp_task_wait_ns(waits, i), task->version};
     }
     for (uint32_t i = 0; i < set->versions.count; i++) {
-        const struct lp_version_study *version = &study->versions[i];
-        /* A version is where most of its work ran, and when it began. */
-        const struct lp_task whole = {.scheduled_ns = version->first_ns,
-                                      .pool = version->main_pool,
-                                      .version = i,
-                                      .group = LP_NO_NAME};
-        if (version->selected && !isnan(version->slowdown) &&
-            !lp_task_selection_refusal(&selection, &whole))
+        const struct lp_version_summary *version = &chains->versions[i];
+        /* A version belongs to the pool that did most of its work, and to the time at which it
+         * began. */
+        const struct lp_task as_task = {.scheduled_ns = version->first_ns,
+                                        .pool = version->main_pool,
+                                        .version = i,
+                                        .group = LP_NO_NAME};
+        if (waits->selected_versions[i] && !isnan(version->slowdown) &&
+            !lp_task_selection_refusal(&selection, &as_task))
             *LP_APPEND(side->slowdowns.items, side->slowdowns.count) =
                 (struct observation){version->first_ns, version->slowdown, i};
     }
@@ -100,12 +101,12 @@ static struct means means_of(const struct sample *sample, struct measure measure
     return means;
 }
 
-static void add_difference(const struct lp_task_study *study, const struct sample *first,
+static void add_difference(const struct lp_task_waits *waits, const struct sample *first,
                            const struct sample *second, struct measure measure,
                            struct lp_task_comparison *out)
 {
-    const struct means a = means_of(first, measure, study->set->versions.count);
-    const struct means b = means_of(second, measure, study->set->versions.count);
+    const struct means a = means_of(first, measure, waits->set->versions.count);
+    const struct means b = means_of(second, measure, waits->set->versions.count);
     const double difference = b.by_version.mean - a.by_version.mean;
     const double margin = fmax(lp_cluster_margin(a.by_version, b.by_version),
                                lp_cluster_margin(a.by_period, b.by_period));
@@ -123,27 +124,28 @@ static void add_difference(const struct lp_task_study *study, const struct sampl
     };
 }
 
-int lp_study_compare(const struct lp_task_study *study, const struct lp_task_sides *sides,
-                     struct lp_tasks *out, struct lp_error *err)
+int lp_tasks_add_comparison(const struct lp_task_waits *waits, const struct lp_task_chains *chains,
+                            const struct lp_task_sides *sides, struct lp_tasks *out,
+                            struct lp_error *err)
 {
     LP_AUTO(side_done) struct side first = {0};
     LP_AUTO(side_done) struct side second = {0};
-    int rc = gather(study, &sides->first, &first, err);
+    int rc = gather(waits, chains, &sides->first, &first, err);
     if (rc == 0)
-        rc = gather(study, &sides->second, &second, err);
+        rc = gather(waits, chains, &sides->second, &second, err);
     if (rc < 0)
         return lp_error_wrap(err, rc, "--compare");
 
     struct lp_task_comparison *comparison = LP_APPEND(out->comparisons, out->comparison_count);
     comparison->first = lp_strdup(sides->first.text);
     comparison->second = lp_strdup(sides->second.text);
-    add_difference(study, &first.slowdowns, &second.slowdowns, (struct measure){"slowdown", 1, NAN},
+    add_difference(waits, &first.slowdowns, &second.slowdowns, (struct measure){"slowdown", 1, NAN},
                    comparison);
-    add_difference(study, &first.waits_ns, &second.waits_ns,
+    add_difference(waits, &first.waits_ns, &second.waits_ns,
                    (struct measure){"mean_wait_s", 1e-9, NAN}, comparison);
-    for (size_t i = 0; i < study->query->threshold_count; i++)
-        add_difference(study, &first.waits_ns, &second.waits_ns,
-                       (struct measure){"share_over", 1, (double)study->query->thresholds_ns[i]},
+    for (size_t i = 0; i < waits->query->threshold_count; i++)
+        add_difference(waits, &first.waits_ns, &second.waits_ns,
+                       (struct measure){"share_over", 1, (double)waits->query->thresholds_ns[i]},
                        comparison);
     return 0;
 }

@@ -6,7 +6,7 @@
 #define MAX_GENERATIONS 16
 
 /* All that a generator made, and that those made in turn. */
-struct brood {
+struct generated_set {
     int64_t end_ns; /* When all had first finished. */
     uint32_t size;
 };
@@ -17,20 +17,20 @@ struct builder {
     bool implied;
     const bool *doubted;
     /* For each task, or LP_NO_TASK. */
-    uint32_t *generator, *heading, *group_before, *offspring_node;
+    uint32_t *generator, *display_task, *group_before, *generated_node;
     struct lp_buckets offspring, members;
-    struct brood *broods; /* For each generator's node. */
-    uint32_t *last_user;  /* For each node, the last node with an edge to it, plus one. */
+    struct generated_set *generated_sets; /* For each generator's node. */
+    uint32_t *last_user; /* For each node, the last node with an edge to it, plus one. */
     uint32_t edge_count;
 };
 
 static void builder_done(struct builder *builder)
 {
     free(builder->generator);
-    free(builder->heading);
+    free(builder->display_task);
     free(builder->group_before);
-    free(builder->offspring_node);
-    free(builder->broods);
+    free(builder->generated_node);
+    free(builder->generated_sets);
     free(builder->last_user);
     lp_buckets_done(&builder->offspring);
     lp_buckets_done(&builder->members);
@@ -63,7 +63,7 @@ static void find_parents(struct builder *builder)
         for (uint32_t j = 0; !(task->flags & LP_TASK_REPLACED) && j < task->link_count; j++) {
             const struct lp_task_link *link = &set->links[task->first_link + j];
             if (link->kind == LP_TASK_MEMBER_OF)
-                builder->heading[i] = lp_task_set_find(set, link->id, task->version);
+                builder->display_task[i] = lp_task_set_find(set, link->id, task->version);
             else if (link->kind == LP_TASK_GENERATED_BY && builder->implied)
                 builder->generator[i] = lp_task_set_find(set, link->id, task->version);
         }
@@ -71,7 +71,7 @@ static void find_parents(struct builder *builder)
         if (!(task->flags & LP_TASK_USED))
             builder->generator[i] = LP_NO_TASK;
     }
-    builder->members = lp_buckets_of(builder->heading, set->count, set->count);
+    builder->members = lp_buckets_of(builder->display_task, set->count, set->count);
     builder->offspring = lp_buckets_of(builder->generator, set->count, set->count);
 }
 
@@ -82,7 +82,7 @@ static int64_t first_finish_ns(const struct lp_task_set *set, uint32_t task)
     return set->tasks[task].finish_ns;
 }
 
-static void add_offspring_nodes(struct builder *builder)
+static void add_generated_nodes(struct builder *builder)
 {
     const struct lp_task_set *set = builder->set;
     struct lp_task_graph *graph = builder->graph;
@@ -90,23 +90,25 @@ static void add_offspring_nodes(struct builder *builder)
     for (uint32_t i = 0; i < set->count; i++) {
         if (lp_buckets_size(&builder->offspring, i) == 0)
             continue;
-        builder->offspring_node[i] = set->count + count;
+        builder->generated_node[i] = set->count + count;
         *LP_APPEND(graph->generators, count) = i;
     }
     graph->node_count = set->count + count;
 }
 
-static void measure_broods(struct builder *builder)
+static void measure_generated_sets(struct builder *builder)
 {
     const struct lp_task_set *set = builder->set;
-    builder->broods =
-        lp_alloc_array(builder->graph->node_count - set->count, sizeof *builder->broods);
+    builder->generated_sets =
+        lp_alloc_array(builder->graph->node_count - set->count, sizeof *builder->generated_sets);
     for (uint32_t task = 0; task < set->count; task++) {
         uint32_t above = builder->generator[task];
         for (int i = 0; i < MAX_GENERATIONS && above != LP_NO_TASK; i++) {
-            struct brood *brood = &builder->broods[builder->offspring_node[above] - set->count];
+            struct generated_set *generated_set =
+                &builder->generated_sets[builder->generated_node[above] - set->count];
             int64_t finish_ns = first_finish_ns(set, task);
-            brood->end_ns = brood->size++ > 0 ? LP_MAX(brood->end_ns, finish_ns) : finish_ns;
+            generated_set->end_ns =
+                generated_set->size++ > 0 ? LP_MAX(generated_set->end_ns, finish_ns) : finish_ns;
             above = builder->generator[above];
         }
     }
@@ -157,13 +159,13 @@ static bool add_edge(struct builder *builder, uint32_t node, uint32_t to)
     return true;
 }
 
-static void add_brood(struct builder *builder, uint32_t node, uint32_t generator)
+static void add_generated_set(struct builder *builder, uint32_t node, uint32_t generator)
 {
     for (uint32_t i = 0; i < lp_buckets_size(&builder->offspring, generator); i++) {
         uint32_t made = lp_buckets_items(&builder->offspring, generator)[i];
         add_edge(builder, node, made);
-        if (builder->offspring_node[made] != LP_NO_TASK && made != generator)
-            add_edge(builder, node, builder->offspring_node[made]);
+        if (builder->generated_node[made] != LP_NO_TASK && made != generator)
+            add_edge(builder, node, builder->generated_node[made]);
     }
 }
 
@@ -213,12 +215,12 @@ static uint64_t add_inferred(struct builder *builder, uint32_t node, uint32_t la
         const struct lp_task_link *link = &set->links[linked->first_link + i];
         uint32_t to = link->kind == LP_TASK_NEEDS ? lp_task_set_find(set, link->id, task->version)
                                                   : LP_NO_TASK;
-        uint32_t all = to == LP_NO_TASK ? LP_NO_TASK : builder->offspring_node[to];
+        uint32_t all = to == LP_NO_TASK ? LP_NO_TASK : builder->generated_node[to];
         if (all == LP_NO_TASK || descends_from(builder, last, to))
             continue;
-        const struct brood *brood = &builder->broods[all - set->count];
-        if (brood->end_ns <= task->start_ns && add_edge(builder, node, all))
-            count += brood->size;
+        const struct generated_set *generated_set = &builder->generated_sets[all - set->count];
+        if (generated_set->end_ns <= task->start_ns && add_edge(builder, node, all))
+            count += generated_set->size;
     }
     return count;
 }
@@ -258,8 +260,10 @@ static void add_task(struct builder *builder, uint32_t node)
         add_implied(builder, node, last, linked);
 }
 
-void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied,
-                        const bool *doubted)
+/* A rerun may have come after its own dependants, so in the versions that `doubted` marks (NULL for
+ * none), no edge is inferred from when one ran. */
+static void link_nodes(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied,
+                       const bool *doubted)
 {
     *graph = (struct lp_task_graph){.set = set};
     LP_AUTO(builder_done)
@@ -269,13 +273,13 @@ void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *s
         .implied = implied,
         .doubted = doubted,
         .generator = no_tasks(set->count),
-        .heading = no_tasks(set->count),
+        .display_task = no_tasks(set->count),
         .group_before = no_tasks(set->count),
-        .offspring_node = no_tasks(set->count),
+        .generated_node = no_tasks(set->count),
     };
     find_parents(&builder);
-    add_offspring_nodes(&builder);
-    measure_broods(&builder);
+    add_generated_nodes(&builder);
+    measure_generated_sets(&builder);
     if (implied)
         chain_groups(&builder);
 
@@ -288,13 +292,120 @@ void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *s
         if (node < set->count)
             add_task(&builder, node);
         else
-            add_brood(&builder, node, graph->generators[node - set->count]);
+            add_generated_set(&builder, node, graph->generators[node - set->count]);
         graph->needs.start[node + 1] = builder.edge_count;
     }
 }
 
+enum state {
+    UNSEEN,
+    OPEN,
+    ORDERED
+};
+
+struct frame {
+    uint32_t node, next_edge;
+};
+
+struct search {
+    const struct lp_task_graph *graph;
+    const uint32_t *version_of;
+    uint8_t *states;
+    struct frame *stack;
+    uint32_t *order;
+    uint32_t ordered;
+};
+
+/* The stack from `node` up is a cycle. */
+static void note_cycle(const struct search *search, uint32_t depth, uint32_t node,
+                       struct lp_task_cycle *cycle)
+{
+    uint32_t from = depth - 1;
+    while (search->stack[from].node != node)
+        from--;
+    cycle->count = depth - from;
+    cycle->nodes = lp_alloc_array(cycle->count, sizeof *cycle->nodes);
+    for (uint32_t i = from; i < depth; i++)
+        cycle->nodes[i - from] = search->stack[i].node;
+}
+
+static void order_from(struct search *search, uint32_t root, struct lp_task_cycle *cycle)
+{
+    const struct lp_buckets *needs = &search->graph->needs;
+    uint32_t depth = 0;
+    search->stack[depth++] = (struct frame){root, needs->start[root]};
+    search->states[root] = OPEN;
+    while (depth > 0) {
+        struct frame *top = &search->stack[depth - 1];
+        if (top->next_edge == needs->start[top->node + 1]) {
+            search->states[top->node] = ORDERED;
+            search->order[search->ordered++] = top->node;
+            depth--;
+            continue;
+        }
+        uint32_t next = needs->items[top->next_edge++];
+        if (search->version_of[next] != search->version_of[root])
+            continue;
+        if (search->states[next] == UNSEEN) {
+            search->states[next] = OPEN;
+            search->stack[depth++] = (struct frame){next, needs->start[next]};
+        } else if (search->states[next] == OPEN && !cycle->nodes) {
+            note_cycle(search, depth, next, cycle);
+        }
+    }
+}
+
+/* Fills in `nodes` and `cycles`. The search keeps its own stack, so a chain may be any length. */
+static void order_nodes(struct lp_task_graph *graph)
+{
+    const uint32_t count = graph->node_count;
+    LP_AUTO(lp_freep) uint32_t *version_of = lp_alloc_array(count, sizeof *version_of);
+    for (uint32_t node = 0; node < count; node++)
+        version_of[node] = lp_task_graph_record(graph, node)->version;
+    graph->nodes = lp_buckets_of(version_of, count, graph->set->versions.count);
+
+    graph->cycles = lp_alloc_array(graph->set->versions.count, sizeof *graph->cycles);
+
+    LP_AUTO(lp_freep) uint8_t *states = lp_alloc(count);
+    LP_AUTO(lp_freep) struct frame *stack = lp_resize(NULL, count, sizeof *stack);
+    struct search search = {
+        .graph = graph,
+        .version_of = version_of,
+        .states = states,
+        .stack = stack,
+        .order = lp_alloc_array(count, sizeof *search.order),
+    };
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t node = graph->nodes.items[i];
+        if (states[node] == UNSEEN)
+            order_from(&search, node, &graph->cycles[version_of[node]]);
+    }
+    free(graph->nodes.items);
+    graph->nodes.items = search.order;
+}
+
+void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied)
+{
+    link_nodes(graph, set, implied, NULL);
+    order_nodes(graph);
+
+    /* An edge that was only inferred must not cost a version its critical path. */
+    LP_AUTO(lp_freep) bool *doubted = lp_alloc_array(set->versions.count, sizeof *doubted);
+    for (uint32_t i = 0; implied && i < set->versions.count; i++)
+        doubted[i] = graph->cycles[i].nodes != NULL;
+    if (!memchr(doubted, true, set->versions.count))
+        return;
+    lp_task_graph_done(graph);
+    link_nodes(graph, set, implied, doubted);
+    order_nodes(graph);
+}
+
 void lp_task_graph_done(struct lp_task_graph *graph)
 {
+    for (uint32_t i = 0; i < graph->set->versions.count; i++)
+        free(graph->cycles[i].nodes);
+    free(graph->cycles);
+    lp_buckets_done(&graph->nodes);
     lp_buckets_done(&graph->needs);
     free(graph->generators);
     free(graph->incomplete);

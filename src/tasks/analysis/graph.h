@@ -6,6 +6,12 @@
 #include "tasks/analysis/sort.h"
 #include "tasks/set.h"
 
+/* Each node depends on the next, and the last on the first. */
+struct lp_task_cycle {
+    uint32_t *nodes; /* NULL if there is no cycle. */
+    uint32_t count;
+};
+
 struct lp_task_graph {
     const struct lp_task_set *set;
     uint32_t node_count;
@@ -14,13 +20,14 @@ struct lp_task_graph {
     bool *incomplete;        /* It depends on something whose finish is not known. */
     uint32_t *missing;       /* For each version, its edges to ids that the input lacks. */
     struct lp_task_edges edges;
+    /* Each version's nodes; unless it has a cycle, each comes after all that it depends on. */
+    struct lp_buckets nodes;
+    struct lp_task_cycle *cycles; /* For each version, the first that was found. */
 };
 
-/* With `implied`, generated tasks and one-host groups get the edges that they lack. A rerun may
- * have come after its own dependants, so in the versions that `doubted` marks (NULL for none), no
- * edge is inferred from when one ran. */
-void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied,
-                        const bool *doubted);
+/* Borrows the set. With `implied`, generated tasks and one-host groups get the edges that they
+ * lack. */
+void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied);
 void lp_task_graph_done(struct lp_task_graph *graph);
 
 /* A node's own record, or its generator's. */

@@ -1,9 +1,87 @@
 #include "tasks/analysis/pools.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <time.h>
 
-#include "tasks/analysis/classes.h"
+#include "tasks/analysis/waits.h"
+
+/* The waits of a class of tasks, such as a pool or an hour of the day, and which class is worst. */
+
+/* Fills in all but the name, from selected tasks. */
+static void describe_class(const struct lp_task_waits *waits, const uint32_t *tasks, size_t count,
+                           struct lp_task_class *out)
+{
+    const struct lp_task_query *query = waits->query;
+    LP_AUTO(lp_freep) double *waits_s = lp_resize(NULL, 2 * count, sizeof *waits_s);
+    double *naive_s = waits_s + count;
+    double work_s = 0;
+    out->tasks = count;
+    out->over_count = query->threshold_count;
+    out->over = lp_alloc_array(out->over_count, sizeof *out->over);
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_task *task = &waits->set->tasks[tasks[i]];
+        lp_task_prefetch(waits, tasks, i, count);
+        work_s += lp_task_seconds(task->finish_ns - task->start_ns);
+        if (task->flags & LP_TASK_UNQUEUED)
+            continue;
+        int64_t wait_ns = lp_task_wait_ns(waits, tasks[i]);
+        naive_s[out->waits] = lp_task_seconds(task->start_ns - task->scheduled_ns);
+        waits_s[out->waits++] = lp_task_seconds(wait_ns);
+        for (size_t j = 0; j < query->threshold_count; j++)
+            out->over[j].tasks += wait_ns > query->thresholds_ns[j];
+    }
+    for (size_t j = 0; j < query->threshold_count; j++) {
+        out->over[j].threshold_s = lp_task_seconds(query->thresholds_ns[j]);
+        out->over[j].share = out->waits > 0 ? (double)out->over[j].tasks / (double)out->waits : NAN;
+    }
+    out->wait = lp_task_spread_of(waits_s, out->waits);
+    out->naive_wait = lp_task_spread_of(naive_s, out->waits);
+    out->mean_run_s = work_s / (double)count;
+}
+
+struct class_total {
+    uint32_t key, tasks, over;
+    double wait_s;
+};
+
+static int by_long_waits(const void *left, const void *right)
+{
+    const struct class_total *a = left;
+    const struct class_total *b = right;
+    if (a->over != b->over)
+        return a->over > b->over ? -1 : 1;
+    double difference = b->wait_s / b->tasks - a->wait_s / a->tasks;
+    return difference != 0 ? (difference > 0) - (difference < 0) : (a->key > b->key ? 1 : -1);
+}
+
+/* The keys that have any tasks, in a new array: those with most waits over the first threshold
+ * first, then those with the longest mean wait. */
+static uint32_t *rank_classes(const struct lp_task_waits *waits, const uint32_t *keys,
+                              uint32_t key_count, size_t *out_count)
+{
+    LP_AUTO(lp_freep) struct class_total *totals = lp_alloc_array(key_count, sizeof *totals);
+    for (uint32_t i = 0; i < waits->set->count; i++) {
+        if (keys[i] >= key_count)
+            continue;
+        struct class_total *total = &totals[keys[i]];
+        total->key = keys[i];
+        total->tasks++;
+        total->over += lp_task_wait_ns(waits, i) > waits->query->thresholds_ns[0];
+        total->wait_s += lp_task_seconds(lp_task_wait_ns(waits, i));
+    }
+    size_t count = 0;
+    for (uint32_t key = 0; key < key_count; key++)
+        if (totals[key].tasks > 0)
+            totals[count++] = totals[key];
+    qsort(totals, count, sizeof *totals, by_long_waits);
+    uint32_t *ranked = lp_alloc_array(count, sizeof *ranked);
+    for (size_t i = 0; i < count; i++)
+        ranked[i] = totals[i].key;
+    *out_count = count;
+    return ranked;
+}
 
 /* A bin holds the waits above its lower edge and up to the next, as thresholds do. */
 static const int64_t bin_edges_s[] = {0,    1,     2,     5,     10,    20,    30,
@@ -19,25 +97,25 @@ static size_t bin_of(int64_t wait_ns)
     return bin;
 }
 
-static void count_bins(const struct lp_task_study *study, const uint32_t *tasks, size_t count,
+static void count_bins(const struct lp_task_waits *waits, const uint32_t *tasks, size_t count,
                        struct lp_task_pool *pool)
 {
     for (size_t i = 0; i < count; i++) {
-        const struct lp_task *task = &study->set->tasks[tasks[i]];
-        lp_study_look_ahead(study, tasks, i, count);
+        const struct lp_task *task = &waits->set->tasks[tasks[i]];
+        lp_task_prefetch(waits, tasks, i, count);
         if (task->flags & LP_TASK_UNQUEUED)
             continue;
         size_t naive = bin_of(task->start_ns - task->scheduled_ns);
-        pool->bins[bin_of(lp_study_wait_ns(study, tasks[i]))].tasks++;
+        pool->bins[bin_of(lp_task_wait_ns(waits, tasks[i]))].tasks++;
         pool->bins[naive].naive_tasks++;
         pool->bin_count = LP_MAX(pool->bin_count, naive + 1);
     }
 }
 
-static void describe(const struct lp_task_study *study, const uint32_t *tasks, size_t count,
-                     struct lp_task_pool *pool)
+static void describe_pool(const struct lp_task_waits *waits, const uint32_t *tasks, size_t count,
+                          struct lp_task_pool *pool)
 {
-    lp_study_describe_class(study, tasks, count, &pool->all);
+    describe_class(waits, tasks, count, &pool->all);
     pool->bins = lp_alloc_array(LP_COUNT(bin_edges_s), sizeof *pool->bins);
 }
 
@@ -59,9 +137,9 @@ static void set_bin_edges(struct lp_task_pool *pool)
     }
 }
 
-struct lp_buckets lp_study_pool_tasks(const struct lp_task_study *study)
+struct lp_buckets lp_tasks_pool_tasks(const struct lp_task_waits *waits)
 {
-    const struct lp_task_set *set = study->set;
+    const struct lp_task_set *set = waits->set;
     LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
     for (uint32_t i = 0; i < set->count; i++)
         keys[i] = lp_task_is_timed(&set->tasks[i]) ? set->tasks[i].pool : LP_NO_NAME;
@@ -76,15 +154,15 @@ static void count_never_started(const struct lp_task *task, struct lp_task_pool 
 }
 
 static void add_never_started(const struct lp_task_set *set,
-                              const struct lp_task_selection *selection, const uint32_t *places,
+                              const struct lp_task_selection *selection, const uint32_t *ranks,
                               struct lp_tasks *out)
 {
     for (const struct lp_task *task = set->tasks; task < set->tasks + set->count; task++) {
         if (!(task->flags & LP_TASK_ABANDONED) || lp_task_selection_refusal(selection, task))
             continue;
         count_never_started(task, &out->overall);
-        if (places[task->pool] < LP_MAX_POOLS)
-            count_never_started(task, &out->pools[places[task->pool]]);
+        if (ranks[task->pool] < LP_MAX_POOLS)
+            count_never_started(task, &out->pools[ranks[task->pool]]);
     }
 }
 
@@ -98,72 +176,301 @@ static struct lp_task_pool blank_pool(const char *name)
     };
 }
 
-uint32_t *lp_study_rank_pools(const struct lp_task_study *study, struct lp_tasks *out)
+uint32_t *lp_tasks_rank_pools(const struct lp_task_waits *waits, struct lp_tasks *out)
 {
-    const struct lp_task_set *set = study->set;
+    const struct lp_task_set *set = waits->set;
     LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
     for (uint32_t i = 0; i < set->count; i++)
-        keys[i] = study->selected[i] ? set->tasks[i].pool : LP_NO_NAME;
+        keys[i] = waits->selected[i] ? set->tasks[i].pool : LP_NO_NAME;
     size_t count = 0;
     LP_AUTO(lp_freep)
-    uint32_t *ranked = lp_study_rank_classes(study, keys, set->pools.count, &count);
-    uint32_t *places = lp_alloc_array(set->pools.count, sizeof *places);
-    memset(places, 0xff, set->pools.count * sizeof *places);
+    uint32_t *ranked = rank_classes(waits, keys, set->pools.count, &count);
+    uint32_t *ranks = lp_alloc_array(set->pools.count, sizeof *ranks);
+    memset(ranks, 0xff, set->pools.count * sizeof *ranks);
     for (uint32_t i = 0; i < count; i++)
-        places[ranked[i]] = LP_MIN(i, LP_MAX_POOLS);
+        ranks[ranked[i]] = LP_MIN(i, LP_MAX_POOLS);
     out->pool_total = count;
     out->pool_count = LP_MIN(count, LP_MAX_POOLS);
     out->pools = lp_alloc_array(out->pool_count, sizeof *out->pools);
     for (size_t i = 0; i < out->pool_count; i++)
         out->pools[i] = blank_pool(lp_task_name_in(&set->pools, ranked[i]));
     out->overall = blank_pool("all");
-    return places;
+    return ranks;
 }
 
-struct lp_buckets lp_study_tasks_by_place(const struct lp_task_study *study, const uint32_t *places,
-                                          bool only_selected)
+struct lp_buckets lp_tasks_tasks_by_rank(const struct lp_task_waits *waits, const uint32_t *ranks,
+                                         bool only_selected)
 {
-    const struct lp_task_set *set = study->set;
+    const struct lp_task_set *set = waits->set;
     LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
     for (uint32_t i = 0; i < set->count; i++)
-        keys[i] = study->selected[i] || !only_selected ? places[set->tasks[i].pool] : LP_NO_NAME;
+        keys[i] = waits->selected[i] || !only_selected ? ranks[set->tasks[i].pool] : LP_NO_NAME;
     return lp_buckets_of(keys, set->count, LP_MAX_POOLS + 1);
 }
 
-static void add_waits(const struct lp_task_study *study, const uint32_t *places,
+static void add_waits(const struct lp_task_waits *waits, const uint32_t *ranks,
                       struct lp_tasks *out)
 {
     LP_AUTO(lp_buckets_done)
-    struct lp_buckets tasks = lp_study_tasks_by_place(study, places, true);
-    describe(study, tasks.items, out->used, &out->overall);
-    for (uint32_t place = 0; place < out->pool_count; place++) {
-        struct lp_task_pool *pool = &out->pools[place];
-        const uint32_t *own = lp_buckets_items(&tasks, place);
-        const size_t count = lp_buckets_size(&tasks, place);
-        describe(study, own, count, pool);
-        count_bins(study, own, count, pool);
+    struct lp_buckets tasks = lp_tasks_tasks_by_rank(waits, ranks, true);
+    describe_pool(waits, tasks.items, out->used, &out->overall);
+    for (uint32_t rank = 0; rank < out->pool_count; rank++) {
+        struct lp_task_pool *pool = &out->pools[rank];
+        const uint32_t *own = lp_buckets_items(&tasks, rank);
+        const size_t count = lp_buckets_size(&tasks, rank);
+        describe_pool(waits, own, count, pool);
+        count_bins(waits, own, count, pool);
         set_bin_edges(pool);
         add_bins(&out->overall, pool);
     }
-    count_bins(study, lp_buckets_items(&tasks, LP_MAX_POOLS), lp_buckets_size(&tasks, LP_MAX_POOLS),
+    count_bins(waits, lp_buckets_items(&tasks, LP_MAX_POOLS), lp_buckets_size(&tasks, LP_MAX_POOLS),
                &out->overall);
     set_bin_edges(&out->overall);
 }
 
-void lp_study_pools(const struct lp_task_study *study, const struct lp_task_selection *selection,
-                    const uint32_t *places, struct lp_tasks *out)
+void lp_tasks_add_pool_waits(const struct lp_task_waits *waits,
+                             const struct lp_task_selection *selection, const uint32_t *ranks,
+                             struct lp_tasks *out)
 {
-    add_waits(study, places, out);
-    add_never_started(study->set, selection, places, out);
+    add_waits(waits, ranks, out);
+    add_never_started(waits->set, selection, ranks, out);
 }
 
-void lp_study_add_held_up(const struct lp_task_study *study, const uint32_t *places,
-                          struct lp_tasks *out)
+void lp_tasks_add_held_up(const struct lp_task_waits *waits, const double *held_up_s,
+                          const uint32_t *ranks, struct lp_tasks *out)
 {
-    for (uint32_t key = 0; key < study->set->pools.count; key++) {
-        if (places[key] != LP_NO_NAME)
-            out->overall.held_up_s += study->held_up_s[key];
-        if (places[key] < LP_MAX_POOLS)
-            out->pools[places[key]].held_up_s = study->held_up_s[key];
+    for (uint32_t key = 0; key < waits->set->pools.count; key++) {
+        if (ranks[key] != LP_NO_NAME)
+            out->overall.held_up_s += held_up_s[key];
+        if (ranks[key] < LP_MAX_POOLS)
+            out->pools[ranks[key]].held_up_s = held_up_s[key];
     }
+}
+
+#define MAX_CLASSES 200
+#define HOUR_NS (60 * LP_MINUTE_NS)
+#define DAY_NS (24 * HOUR_NS)
+#define NO_VALUE INT64_MAX
+
+enum aspect {
+    BY_POOL,
+    BY_VERSION,
+    BY_HOST,
+    BY_GROUP,
+    BY_NAME,
+    BY_STATUS,
+    BY_COLUMN,
+    /* These are listed in their own order, not the worst first. */
+    BY_HOUR,
+    BY_DAY,
+    BY_PRIORITY,
+    BY_ATTEMPT,
+    BY_KIND,
+    BY_GROUPED,
+};
+
+static const struct way {
+    const char *name;
+    enum aspect aspect;
+    bool usual;
+} ways[] = {
+    {"grouped", BY_GROUPED, true},   {"kind", BY_KIND, true},
+    {"priority", BY_PRIORITY, true}, {"hour", BY_HOUR, true},
+    {"day", BY_DAY, false},          {"pool", BY_POOL, false},
+    {"distro", BY_POOL, false},      {"version", BY_VERSION, false},
+    {"group", BY_GROUP, false},      {"task_group", BY_GROUP, false},
+    {"name", BY_NAME, false},        {"status", BY_STATUS, false},
+    {"host", BY_HOST, false},        {"attempt", BY_ATTEMPT, false},
+    {"patch", BY_KIND, false},       {"requester", BY_KIND, false},
+};
+
+static const struct way *way_called(const char *name)
+{
+    for (size_t i = 0; i < LP_COUNT(ways); i++)
+        if (strcmp(ways[i].name, name) == 0)
+            return &ways[i];
+    return NULL;
+}
+
+bool lp_task_breakdown_is_built_in(const char *by)
+{
+    return way_called(by) != NULL;
+}
+
+static int64_t label_value(uint32_t label)
+{
+    return label == LP_NO_NAME ? NO_VALUE : label;
+}
+
+static int64_t value_of(const struct lp_task_set *set, uint32_t index, enum aspect aspect,
+                        size_t column)
+{
+    const struct lp_task *task = &set->tasks[index];
+    bool dated = lp_task_is_timed(task) && task->scheduled_ns >= 0;
+    switch (aspect) {
+    case BY_POOL:
+        return task->pool;
+    case BY_VERSION:
+        return task->version;
+    case BY_HOST:
+        return label_value(task->host);
+    case BY_GROUP:
+        return label_value(task->group);
+    case BY_NAME:
+        return label_value(task->name);
+    case BY_STATUS:
+        return label_value(task->status);
+    case BY_COLUMN:
+        return label_value(set->cells[index * set->column_count + column]);
+    case BY_HOUR:
+        return dated ? task->scheduled_ns % DAY_NS / HOUR_NS : NO_VALUE;
+    case BY_DAY:
+        return dated ? task->scheduled_ns / DAY_NS : NO_VALUE;
+    case BY_PRIORITY:
+        return task->flags & LP_TASK_PRIORITY ? task->priority : NO_VALUE;
+    case BY_ATTEMPT:
+        return task->attempt;
+    case BY_KIND:
+        return task->flags & (LP_TASK_PATCH | LP_TASK_MAINLINE) ? !(task->flags & LP_TASK_PATCH)
+                                                                : NO_VALUE;
+    case BY_GROUPED:
+        break;
+    }
+    return task->group == LP_NO_NAME;
+}
+
+static char *day_name(const struct lp_task_set *set, int64_t day)
+{
+    const time_t at_s = day * (DAY_NS / LP_SECOND_NS);
+    struct tm parts;
+    if (!set->calendar || !gmtime_r(&at_s, &parts))
+        return lp_format("day %" PRId64, day);
+    return lp_format("%04d-%02d-%02d", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday);
+}
+
+static char *name_of(const struct lp_task_set *set, enum aspect aspect, int64_t value)
+{
+    if (value == NO_VALUE)
+        return lp_strdup("(none)");
+    switch (aspect) {
+    case BY_POOL:
+        return lp_strdup(lp_task_name_in(&set->pools, (uint32_t)value));
+    case BY_VERSION:
+        return lp_strdup(lp_task_name_in(&set->versions, (uint32_t)value));
+    case BY_HOST:
+        return lp_strdup(lp_task_name_in(&set->hosts, (uint32_t)value));
+    case BY_HOUR:
+        return lp_format("%02" PRId64 ":00", value);
+    case BY_DAY:
+        return day_name(set, value);
+    case BY_PRIORITY:
+    case BY_ATTEMPT:
+        return lp_format("%" PRId64, value);
+    case BY_KIND:
+        return lp_strdup(value ? "mainline" : "patch");
+    case BY_GROUPED:
+        return lp_strdup(value ? "no task group" : "in a task group");
+    default:
+        return lp_strdup(lp_task_name_in(&set->labels, (uint32_t)value));
+    }
+}
+
+/* Numbers the distinct values among selected tasks; `values` then holds their bytes. */
+static uint32_t *keys_of(const struct lp_task_waits *waits, enum aspect aspect, size_t column,
+                         struct lp_interner *values)
+{
+    uint32_t *keys = lp_alloc_array(waits->set->count, sizeof *keys);
+    int64_t last = 0;
+    uint32_t key = LP_NO_NAME;
+    for (uint32_t i = 0; i < waits->set->count; i++) {
+        keys[i] = LP_NO_NAME;
+        if (!waits->selected[i])
+            continue;
+        int64_t value = value_of(waits->set, i, aspect, column);
+        if (key == LP_NO_NAME || value != last)
+            key = lp_interner_add(values, (struct lp_slice){(const char *)&value, sizeof value});
+        last = value;
+        keys[i] = key;
+    }
+    return keys;
+}
+
+static int64_t value_at(const struct lp_interner *values, uint32_t key)
+{
+    int64_t value = 0;
+    memcpy(&value, lp_interner_text(values, key), sizeof value);
+    return value;
+}
+
+static uint32_t *all_keys(uint32_t count)
+{
+    uint32_t *keys = lp_alloc_array(count, sizeof *keys);
+    for (uint32_t key = 0; key < count; key++)
+        keys[key] = key;
+    return keys;
+}
+
+/* Adds nothing if there are fewer classes than `least`, or no task has a value. */
+static bool add_breakdown(const struct lp_task_waits *waits, struct way way, size_t column,
+                          uint32_t least, struct lp_tasks *out)
+{
+    LP_AUTO(lp_interner_done) struct lp_interner values = {0};
+    LP_AUTO(lp_freep) uint32_t *keys = keys_of(waits, way.aspect, column, &values);
+    if (values.count < least ||
+        (way.aspect == BY_COLUMN && values.count == 1 && value_at(&values, 0) == NO_VALUE))
+        return false;
+    size_t count = values.count;
+    LP_AUTO(lp_freep)
+    uint32_t *ranked = way.aspect > BY_COLUMN && count <= MAX_CLASSES
+                           ? all_keys(values.count)
+                           : rank_classes(waits, keys, values.count, &count);
+    count = LP_MIN(count, MAX_CLASSES);
+    if (way.aspect > BY_COLUMN) {
+        int64_t order[MAX_CLASSES];
+        for (size_t i = 0; i < count; i++)
+            order[i] = value_at(&values, ranked[i]);
+        lp_sort_times(order, ranked, count);
+    }
+    LP_AUTO(lp_buckets_done)
+    struct lp_buckets members = lp_buckets_of(keys, waits->set->count, values.count);
+    struct lp_task_breakdown *breakdown = LP_APPEND(out->breakdowns, out->breakdown_count);
+    breakdown->by = lp_strdup(way.name);
+    breakdown->asked = waits->query->by.count > 0;
+    breakdown->class_total = values.count;
+    for (size_t i = 0; i < count; i++) {
+        struct lp_task_class *class = LP_APPEND(breakdown->classes, breakdown->class_count);
+        class->name = name_of(waits->set, way.aspect, value_at(&values, ranked[i]));
+        describe_class(waits, lp_buckets_items(&members, ranked[i]),
+                       lp_buckets_size(&members, ranked[i]), class);
+    }
+    return true;
+}
+
+static bool add_named(const struct lp_task_waits *waits, const char *name, struct lp_tasks *out)
+{
+    const struct way *way = way_called(name);
+    if (way)
+        return add_breakdown(waits, *way, 0, 0, out);
+    for (size_t i = 0; i < waits->set->column_count; i++)
+        if (strcmp(waits->set->column_names[i], name) == 0)
+            return add_breakdown(waits, (struct way){name, BY_COLUMN, false}, i, 0, out);
+    return false;
+}
+
+int lp_tasks_add_breakdowns(const struct lp_task_waits *waits, struct lp_tasks *out,
+                            struct lp_error *err)
+{
+    const struct lp_task_patterns *by = &waits->query->by;
+    for (size_t i = 0; by->count == 0 && i < LP_COUNT(ways); i++)
+        if (ways[i].usual && (ways[i].aspect != BY_HOUR || waits->set->calendar))
+            add_breakdown(waits, ways[i], 0, 2, out);
+    for (size_t i = 0; i < by->count; i++)
+        if (!add_named(waits, by->items[i], out))
+            return lp_error_invalid(err,
+                                    "--by: no task has a value for \"%s\"; give a column of the "
+                                    "input, or pool, hour, day, priority, group, grouped, version, "
+                                    "kind, name, status, host or attempt%s",
+                                    by->items[i],
+                                    strchr(by->items[i], ',') ? ". For several, repeat --by" : "");
+    return 0;
 }

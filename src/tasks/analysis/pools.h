@@ -1,21 +1,34 @@
-/* Each pool, and all of them together: their order, their waits and a histogram of those. */
+/* The distribution of waits in each pool, and in the classes of a breakdown (--by). */
 #pragma once
 
-#include "tasks/analysis/selection.h"
+#include "base/error.h"
+#include "tasks/analysis/waits.h"
+#include "tasks/query.h"
+
+/* Each pool, and all of them together: their order, their waits and a histogram of those. */
 
 #define LP_MAX_POOLS 1000
 
-/* Gives the result its pools, named, and returns, in a new array, each pool's place among them:
+/* Gives the result its pools, named, and returns, in a new array, each pool's rank among them:
  * LP_MAX_POOLS if there is no room for it, and LP_NO_NAME if it has no selected task. */
-uint32_t *lp_study_rank_pools(const struct lp_task_study *study, struct lp_tasks *out);
+uint32_t *lp_tasks_rank_pools(const struct lp_task_waits *waits, struct lp_tasks *out);
 /* Fills in the waits of `overall` and `pools`. */
-void lp_study_pools(const struct lp_task_study *study, const struct lp_task_selection *selection,
-                    const uint32_t *places, struct lp_tasks *out);
-/* Tasks by their pool's place. */
-struct lp_buckets lp_study_tasks_by_place(const struct lp_task_study *study, const uint32_t *places,
-                                          bool only_selected);
+void lp_tasks_add_pool_waits(const struct lp_task_waits *waits,
+                             const struct lp_task_selection *selection, const uint32_t *ranks,
+                             struct lp_tasks *out);
+/* Tasks by their pool's rank. */
+struct lp_buckets lp_tasks_tasks_by_rank(const struct lp_task_waits *waits, const uint32_t *ranks,
+                                         bool only_selected);
 /* The tasks with times in each pool, selected or not. */
-struct lp_buckets lp_study_pool_tasks(const struct lp_task_study *study);
-/* How long each pool held versions up, once both they and the pools have been studied. */
-void lp_study_add_held_up(const struct lp_task_study *study, const uint32_t *places,
-                          struct lp_tasks *out);
+struct lp_buckets lp_tasks_pool_tasks(const struct lp_task_waits *waits);
+/* How long each pool held versions up, from `held_up_s` of the versions' chains. */
+void lp_tasks_add_held_up(const struct lp_task_waits *waits, const double *held_up_s,
+                          const uint32_t *ranks, struct lp_tasks *out);
+
+/* The waits of selected tasks, divided into classes: by pool, by hour of day, by any column. */
+
+/* Whether `--by` knows this name without a column being read for it. */
+bool lp_task_breakdown_is_built_in(const char *by);
+/* Those that the query names, or else the usual ones. */
+int lp_tasks_add_breakdowns(const struct lp_task_waits *waits, struct lp_tasks *out,
+                            struct lp_error *err);

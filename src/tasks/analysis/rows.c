@@ -9,13 +9,14 @@
 #define MAX_BARS 150000
 #define MS_NS 1000000
 
-static struct lp_task_row borrow_row(const struct lp_task_study *study, uint32_t index)
+static struct lp_task_row borrow_row(const struct lp_task_waits *waits,
+                                     const struct lp_task_chains *chains, uint32_t index)
 {
-    const struct lp_task_set *set = study->set;
+    const struct lp_task_set *set = waits->set;
     const struct lp_task *task = &set->tasks[index];
     const bool timed = lp_task_is_timed(task);
     const bool queued = !(task->flags & LP_TASK_UNQUEUED);
-    const int64_t slack_ns = study->slack_ns[index];
+    const int64_t slack_ns = chains->slack_ns[index];
     return (struct lp_task_row){
         .id = (char *)lp_interner_text(&set->ids, task->id),
         .name = (char *)lp_task_set_label(set, task->name),
@@ -23,20 +24,21 @@ static struct lp_task_row borrow_row(const struct lp_task_study *study, uint32_t
         .pool = (char *)lp_task_name_in(&set->pools, task->pool),
         .attempt = task->attempt,
         .scheduled_s = queued ? lp_task_seconds(task->scheduled_ns) : NAN,
-        .ready_s = queued ? lp_task_seconds(study->ready_ns[index]) : NAN,
+        .ready_s = queued ? lp_task_seconds(waits->ready_ns[index]) : NAN,
         .start_s = timed ? lp_task_seconds(task->start_ns) : NAN,
         .finish_s = timed ? lp_task_seconds(task->finish_ns) : NAN,
-        .wait_s = queued ? lp_task_seconds(lp_study_wait_ns(study, index)) : NAN,
+        .wait_s = queued ? lp_task_seconds(lp_task_wait_ns(waits, index)) : NAN,
         .naive_wait_s = queued ? lp_task_seconds(task->start_ns - task->scheduled_ns) : NAN,
         .run_s = lp_task_seconds(task->finish_ns - task->start_ns),
         .slack_s = slack_ns == LP_TASK_NO_TIME ? NAN : lp_task_seconds(slack_ns),
-        .critical = study->marks[index] & LP_MARK_CRITICAL,
+        .critical = chains->marks[index] & LP_MARK_CRITICAL,
     };
 }
 
-static void add_row(const struct lp_task_study *study, uint32_t index, struct lp_tasks *out)
+static void add_row(const struct lp_task_waits *waits, const struct lp_task_chains *chains,
+                    uint32_t index, struct lp_tasks *out)
 {
-    struct lp_task_row row = borrow_row(study, index);
+    struct lp_task_row row = borrow_row(waits, chains, index);
     row.id = lp_strdup(row.id);
     row.name = lp_strdup(row.name);
     row.version = lp_strdup(row.version);
@@ -46,14 +48,15 @@ static void add_row(const struct lp_task_study *study, uint32_t index, struct lp
 
 /* The tasks that get a row. */
 struct listing {
-    const struct lp_task_study *study;
+    const struct lp_task_waits *waits;
+    const uint8_t *marks;
     bool *listed; /* For each node. */
     size_t room;
 };
 
 static bool can_list(const struct listing *listing, uint32_t node)
 {
-    return listing->study->selected[node] && !listing->listed[node];
+    return listing->waits->selected[node] && !listing->listed[node];
 }
 
 static void list_task(struct listing *listing, uint32_t node)
@@ -67,42 +70,43 @@ static void list_task(struct listing *listing, uint32_t node)
 /* Its two chains first, in case the rest does not fit. */
 static void list_version(struct listing *listing, const char *id)
 {
-    const struct lp_task_study *study = listing->study;
-    uint32_t version = lp_interner_find(&study->set->versions, lp_slice_of(id));
+    const struct lp_task_waits *waits = listing->waits;
+    uint32_t version = lp_interner_find(&waits->set->versions, lp_slice_of(id));
     if (version == LP_NO_NAME)
-        version = lp_interner_find(&study->set->versions, lp_slice_of(""));
-    const uint32_t *nodes = lp_buckets_items(&study->nodes, version);
-    for (uint32_t i = 0; i < lp_buckets_size(&study->nodes, version); i++)
-        if (study->marks[nodes[i]] & (LP_MARK_CRITICAL | LP_MARK_CHAINED))
+        version = lp_interner_find(&waits->set->versions, lp_slice_of(""));
+    const uint32_t *nodes = lp_buckets_items(&waits->graph.nodes, version);
+    for (uint32_t i = 0; i < lp_buckets_size(&waits->graph.nodes, version); i++)
+        if (listing->marks[nodes[i]] & (LP_MARK_CRITICAL | LP_MARK_CHAINED))
             list_task(listing, nodes[i]);
-    for (uint32_t i = 0; i < lp_buckets_size(&study->nodes, version); i++)
+    for (uint32_t i = 0; i < lp_buckets_size(&waits->graph.nodes, version); i++)
         list_task(listing, nodes[i]);
 }
 
 static void list_longest_waits(struct listing *listing)
 {
-    const struct lp_task_study *study = listing->study;
-    LP_AUTO(lp_freep) double *waits_ns = lp_alloc_array(study->set->count, sizeof *waits_ns);
+    const struct lp_task_waits *waits = listing->waits;
+    LP_AUTO(lp_freep) double *waits_ns = lp_alloc_array(waits->set->count, sizeof *waits_ns);
     size_t count = 0;
-    for (uint32_t i = 0; i < study->set->count; i++)
+    for (uint32_t i = 0; i < waits->set->count; i++)
         if (can_list(listing, i))
-            waits_ns[count++] = (double)lp_study_wait_ns(study, i);
+            waits_ns[count++] = (double)lp_task_wait_ns(waits, i);
     if (listing->room == 0 || count == 0)
         return;
     const double least_ns = lp_select_rank(waits_ns, count, count - LP_MIN(count, listing->room));
-    for (uint32_t i = 0; i < study->set->count; i++)
-        if (can_list(listing, i) && (double)lp_study_wait_ns(study, i) > least_ns)
+    for (uint32_t i = 0; i < waits->set->count; i++)
+        if (can_list(listing, i) && (double)lp_task_wait_ns(waits, i) > least_ns)
             list_task(listing, i);
-    for (uint32_t i = 0; listing->room > 0 && i < study->set->count; i++)
-        if (can_list(listing, i) && (double)lp_study_wait_ns(study, i) == least_ns)
+    for (uint32_t i = 0; listing->room > 0 && i < waits->set->count; i++)
+        if (can_list(listing, i) && (double)lp_task_wait_ns(waits, i) == least_ns)
             list_task(listing, i);
 }
 
 /* Half from the worst versions, and the rest by longest wait. */
-static bool *choose_rows(const struct lp_task_study *study, const struct lp_tasks *out)
+static bool *choose_rows(const struct lp_task_waits *waits, const struct lp_task_chains *chains,
+                         const struct lp_tasks *out)
 {
-    const size_t limit = LP_MIN(study->query->max_rows, out->used);
-    struct listing listing = {study, lp_alloc(study->graph.node_count), limit / 2};
+    const size_t limit = LP_MIN(waits->query->max_rows, out->used);
+    struct listing listing = {waits, chains->marks, lp_alloc(waits->graph.node_count), limit / 2};
     for (size_t i = 0; listing.room > 0 && i < out->version_count; i++)
         list_version(&listing, out->versions[i].id);
     listing.room += limit - limit / 2;
@@ -110,14 +114,14 @@ static bool *choose_rows(const struct lp_task_study *study, const struct lp_task
     return listing.listed;
 }
 
-static uint32_t *by_scheduled_time(const struct lp_task_study *study, size_t count)
+static uint32_t *by_scheduled_time(const struct lp_task_waits *waits, size_t count)
 {
     LP_AUTO(lp_freep) int64_t *times_ns = lp_alloc_array(count, sizeof *times_ns);
     uint32_t *tasks = lp_alloc_array(count, sizeof *tasks);
     size_t filled = 0;
-    for (uint32_t i = 0; i < study->set->count; i++) {
-        if (study->selected[i]) {
-            times_ns[filled] = study->set->tasks[i].scheduled_ns;
+    for (uint32_t i = 0; i < waits->set->count; i++) {
+        if (waits->selected[i]) {
+            times_ns[filled] = waits->set->tasks[i].scheduled_ns;
             tasks[filled++] = i;
         }
     }
@@ -125,54 +129,54 @@ static uint32_t *by_scheduled_time(const struct lp_task_study *study, size_t cou
     return tasks;
 }
 
-static uint32_t longest_waiter(const struct lp_task_study *study, const uint32_t *tasks,
+static uint32_t longest_waiter(const struct lp_task_waits *waits, const uint32_t *tasks,
                                size_t count)
 {
     uint32_t longest = tasks[0];
     for (size_t i = 1; i < count; i++)
-        if (lp_study_wait_ns(study, tasks[i]) > lp_study_wait_ns(study, longest))
+        if (lp_task_wait_ns(waits, tasks[i]) > lp_task_wait_ns(waits, longest))
             longest = tasks[i];
     return longest;
 }
 
-static void add_bar(const struct lp_task_study *study, uint32_t index, bool listed,
-                    const uint32_t *pool_places, struct lp_tasks *out)
+static void add_bar(const struct lp_task_waits *waits, const struct lp_task_chains *chains,
+                    uint32_t index, bool listed, const uint32_t *pool_ranks, struct lp_tasks *out)
 {
-    const struct lp_task *task = &study->set->tasks[index];
+    const struct lp_task *task = &waits->set->tasks[index];
     *LP_APPEND(out->gantt.bars, out->gantt.bar_count) = (struct lp_gantt_bar){
-        .ready_ms = study->ready_ns[index] / MS_NS,
+        .ready_ms = waits->ready_ns[index] / MS_NS,
         .start_ms = task->start_ns / MS_NS,
         .finish_ms = task->finish_ns / MS_NS,
-        .pool = pool_places[task->pool] < LP_MAX_POOLS ? (int32_t)pool_places[task->pool] : -1,
+        .pool = pool_ranks[task->pool] < LP_MAX_POOLS ? (int32_t)pool_ranks[task->pool] : -1,
         .row = listed ? (int32_t)out->row_count - 1 : -1,
-        .critical = study->marks[index] & LP_MARK_CRITICAL,
+        .critical = chains->marks[index] & LP_MARK_CRITICAL,
     };
 }
 
-void lp_study_rows(const struct lp_task_study *study, const uint32_t *pool_places,
-                   struct lp_tasks *out)
+void lp_tasks_add_rows(const struct lp_task_waits *waits, const struct lp_task_chains *chains,
+                       const uint32_t *pool_ranks, struct lp_tasks *out)
 {
     const size_t count = out->used;
-    LP_AUTO(lp_freep) uint32_t *tasks = by_scheduled_time(study, count);
-    LP_AUTO(lp_freep) bool *listed = choose_rows(study, out);
+    LP_AUTO(lp_freep) uint32_t *tasks = by_scheduled_time(waits, count);
+    LP_AUTO(lp_freep) bool *listed = choose_rows(waits, chains, out);
 
     /* Where there are too many bars, the longest wait stands for each run of neighbours. */
     const size_t stride = (count + MAX_BARS - 1) / MAX_BARS;
     uint32_t longest = LP_NO_TASK;
     for (size_t i = 0; i < count; i++) {
-        lp_study_look_ahead(study, tasks, i, count);
+        lp_task_prefetch(waits, tasks, i, count);
         if (i % stride == 0)
-            longest = longest_waiter(study, tasks + i, LP_MIN(stride, count - i));
-        if (study->query->each_row) {
-            const struct lp_task_row row = borrow_row(study, tasks[i]);
-            study->query->each_row(&row, study->query->context);
+            longest = longest_waiter(waits, tasks + i, LP_MIN(stride, count - i));
+        if (waits->query->each_row) {
+            const struct lp_task_row row = borrow_row(waits, chains, tasks[i]);
+            waits->query->each_row(&row, waits->query->context);
         }
         if (listed[tasks[i]])
-            add_row(study, tasks[i], out);
-        if (!lp_task_is_timed(&study->set->tasks[tasks[i]]))
+            add_row(waits, chains, tasks[i], out);
+        if (!lp_task_is_timed(&waits->set->tasks[tasks[i]]))
             continue;
         out->gantt.tasks++;
         if (listed[tasks[i]] || tasks[i] == longest)
-            add_bar(study, tasks[i], listed[tasks[i]], pool_places, out);
+            add_bar(waits, chains, tasks[i], listed[tasks[i]], pool_ranks, out);
     }
 }

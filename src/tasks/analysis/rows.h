@@ -2,8 +2,8 @@
  * can hold. */
 #pragma once
 
-#include "tasks/analysis/context.h"
+#include "tasks/analysis/versions.h"
 
-/* After the versions. `pool_places` is what lp_study_rank_pools() gave. */
-void lp_study_rows(const struct lp_task_study *study, const uint32_t *pool_places,
-                   struct lp_tasks *out);
+/* `pool_ranks` is what lp_tasks_rank_pools() gave. */
+void lp_tasks_add_rows(const struct lp_task_waits *waits, const struct lp_task_chains *chains,
+                       const uint32_t *pool_ranks, struct lp_tasks *out);

@@ -1,4 +1,5 @@
-/* Sorting, grouping and percentiles in linear time, which a million tasks call for. */
+/* Sorting, grouping, percentiles and unions of intervals in linear time, which a million tasks call
+ * for. */
 #pragma once
 
 #include <stddef.h>
@@ -31,3 +32,10 @@ static inline uint32_t *lp_buckets_items(const struct lp_buckets *buckets, uint3
 
 /* Reorders the values. All NAN if there are none. */
 struct lp_task_spread lp_task_spread_of(double *values, size_t count);
+
+/* Merges `count` intervals, given as their starts and their ends in any order, into spans that
+ * neither overlap nor touch. These replace the first elements of the arrays; gives how many. */
+size_t lp_activity_merge(int64_t *from_ns, int64_t *to_ns, size_t count);
+/* How much of [since, until] such spans cover. */
+int64_t lp_activity_within(const int64_t *from_ns, const int64_t *to_ns, size_t count,
+                           int64_t since_ns, int64_t until_ns);

@@ -3,6 +3,72 @@
 #include <math.h>
 #include <stdlib.h>
 
+void lp_occupancy_init(struct lp_occupancy *occupancy, const struct lp_task_waits *waits,
+                       const uint32_t *tasks, size_t count)
+{
+    *occupancy = (struct lp_occupancy){
+        .ready_ns = lp_resize(NULL, count, sizeof(int64_t)),
+        .start_ns = lp_resize(NULL, count, sizeof(int64_t)),
+        .finish_ns = lp_resize(NULL, count, sizeof(int64_t)),
+        .starters = lp_resize(NULL, count, sizeof(uint32_t)),
+    };
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_task *task = &waits->set->tasks[tasks[i]];
+        lp_task_prefetch(waits, tasks, i, count);
+        if (!lp_task_is_timed(task))
+            continue;
+        occupancy->ready_ns[occupancy->count] = waits->ready_ns[tasks[i]];
+        occupancy->start_ns[occupancy->count] = task->start_ns;
+        occupancy->finish_ns[occupancy->count] = task->finish_ns;
+        occupancy->starters[occupancy->count++] = tasks[i];
+    }
+    lp_sort_times(occupancy->ready_ns, NULL, occupancy->count);
+    lp_sort_times(occupancy->start_ns, occupancy->starters, occupancy->count);
+    lp_sort_times(occupancy->finish_ns, NULL, occupancy->count);
+}
+
+void lp_occupancy_done(struct lp_occupancy *occupancy)
+{
+    free(occupancy->ready_ns);
+    free(occupancy->start_ns);
+    free(occupancy->finish_ns);
+    free(occupancy->starters);
+    *occupancy = (struct lp_occupancy){0};
+}
+
+static inline int64_t next_change_ns(const struct lp_occupancy *occupancy,
+                                     const struct lp_occupancy_step *step)
+{
+    int64_t at_ns = occupancy->finish_ns[step->finished];
+    if (step->started < occupancy->count)
+        at_ns = LP_MIN(at_ns, occupancy->start_ns[step->started]);
+    if (step->readied < occupancy->count)
+        at_ns = LP_MIN(at_ns, occupancy->ready_ns[step->readied]);
+    return at_ns;
+}
+
+static inline size_t count_by(const int64_t *times_ns, size_t from, size_t count, int64_t by_ns)
+{
+    while (from < count && times_ns[from] <= by_ns)
+        from++;
+    return from;
+}
+
+bool lp_occupancy_next(const struct lp_occupancy *occupancy, struct lp_occupancy_step *step)
+{
+    const size_t count = occupancy->count;
+    if (step->finished == count)
+        return false;
+    step->from_ns = step->readied > 0 ? step->to_ns : next_change_ns(occupancy, step);
+    step->readied = count_by(occupancy->ready_ns, step->readied, count, step->from_ns);
+    step->started = count_by(occupancy->start_ns, step->started, count, step->from_ns);
+    step->finished = count_by(occupancy->finish_ns, step->finished, count, step->from_ns);
+    step->waiting = step->readied - step->started;
+    step->running = step->started - step->finished;
+    step->to_ns = step->finished < count ? next_change_ns(occupancy, step) : step->from_ns;
+    return true;
+}
+
 #define LEAST_SLOTS 4096
 #define SLOTS_PER_TASK 60
 #define MOST_SLOTS 250000
@@ -27,13 +93,13 @@ static inline struct lp_task_slot *slot_at(struct lp_task_timeline *timeline, in
     return slot_numbered(timeline, floor_divide(at_ns, timeline->interval_ns));
 }
 
-static void add_start(struct lp_task_slot *slot, const struct lp_task_study *study, uint32_t task)
+static void add_start(struct lp_task_slot *slot, const struct lp_task_waits *waits, uint32_t task)
 {
     slot->started++;
-    slot->failed += !!(study->set->tasks[task].flags & LP_TASK_FAILED);
-    if (!lp_study_has_wait(study, task))
+    slot->failed += !!(waits->set->tasks[task].flags & LP_TASK_FAILED);
+    if (!lp_task_has_wait(waits, task))
         return;
-    double wait_s = lp_task_seconds(lp_study_wait_ns(study, task));
+    double wait_s = lp_task_seconds(lp_task_wait_ns(waits, task));
     slot->waits++;
     slot->wait_sum_s += wait_s;
     slot->max_wait_s = LP_MAX(slot->max_wait_s, wait_s);
@@ -41,14 +107,14 @@ static void add_start(struct lp_task_slot *slot, const struct lp_task_study *stu
 
 /* False if it takes more slots than the limit. */
 static bool fill(struct lp_task_timeline *timeline, const struct lp_occupancy *occupancy,
-                 const struct lp_task_study *study, size_t limit)
+                 const struct lp_task_waits *waits, size_t limit)
 {
     const double per_ns = 1 / (double)timeline->interval_ns;
     size_t started = 0;
     for (struct lp_occupancy_step step = {0}; lp_occupancy_next(occupancy, &step);) {
         for (; started < step.started; started++) {
-            lp_study_look_ahead(study, occupancy->starters, started, occupancy->count);
-            add_start(slot_at(timeline, step.from_ns), study, occupancy->starters[started]);
+            lp_task_prefetch(waits, occupancy->starters, started, occupancy->count);
+            add_start(slot_at(timeline, step.from_ns), waits, occupancy->starters[started]);
         }
         for (int64_t at_ns = step.from_ns; step.waiting + step.running > 0 && at_ns < step.to_ns;) {
             struct lp_task_slot *slot = slot_at(timeline, at_ns);
@@ -75,11 +141,11 @@ int64_t lp_task_timeline_longer_interval(int64_t interval_ns)
 }
 
 struct lp_task_timeline lp_task_timeline_of(const struct lp_occupancy *occupancy,
-                                            const struct lp_task_study *study)
+                                            const struct lp_task_waits *waits)
 {
     const size_t limit = LP_MIN(LEAST_SLOTS + SLOTS_PER_TASK * occupancy->count, MOST_SLOTS);
     struct lp_task_timeline timeline = {.interval_ns = LP_MINUTE_NS};
-    while (!fill(&timeline, occupancy, study, limit)) {
+    while (!fill(&timeline, occupancy, waits, limit)) {
         timeline.count = 0;
         timeline.interval_ns = lp_task_timeline_longer_interval(timeline.interval_ns);
     }

@@ -1,7 +1,33 @@
-/* An occupancy summed over equal slots of time, which is what is drawn and searched for events. */
+/* How many tasks were waiting and running over time: exactly, and summed over slots. */
 #pragma once
 
-#include "tasks/analysis/occupancy.h"
+#include "tasks/analysis/waits.h"
+
+/* How many of some tasks were waiting and running over time. Every task with times counts, selected
+ * or not, since all of them took a host. */
+
+/* The moments at which the counts change, each array rising. */
+struct lp_occupancy {
+    int64_t *ready_ns, *start_ns, *finish_ns;
+    uint32_t *starters; /* The task of each start. */
+    size_t count;
+};
+
+void lp_occupancy_init(struct lp_occupancy *occupancy, const struct lp_task_waits *waits,
+                       const uint32_t *tasks, size_t count);
+void lp_occupancy_done(struct lp_occupancy *occupancy);
+
+/* A span in which the counts stay the same. Begin with a zeroed one. */
+struct lp_occupancy_step {
+    int64_t from_ns, to_ns;
+    size_t waiting, running;
+    size_t readied, started, finished; /* How many had, by from_ns. */
+};
+
+/* Moves on to the next span; false after the last, which is the instant that all has ended. */
+bool lp_occupancy_next(const struct lp_occupancy *occupancy, struct lp_occupancy_step *step);
+
+/* An occupancy summed over equal slots of time, which is what is drawn and searched for events. */
 
 struct lp_task_slot {
     int64_t number;          /* It begins at number x the interval. */
@@ -21,7 +47,7 @@ struct lp_task_timeline {
 
 /* By the minute, unless a few tasks last so long that this would take too many slots. */
 struct lp_task_timeline lp_task_timeline_of(const struct lp_occupancy *occupancy,
-                                            const struct lp_task_study *study);
+                                            const struct lp_task_waits *waits);
 /* The same in longer slots: the least multiple of its interval that is as long as this one. */
 struct lp_task_timeline lp_task_timeline_coarsen(const struct lp_task_timeline *timeline,
                                                  int64_t interval_ns);

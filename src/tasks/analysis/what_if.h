@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "tasks/analysis/context.h"
+#include "tasks/analysis/waits.h"
 
 /* A change that touches no task with times is an error. */
-int lp_study_what_if(const struct lp_task_study *study, const struct lp_task_scenario *scenario,
-                     struct lp_tasks *out, struct lp_error *err);
+int lp_tasks_add_what_if(const struct lp_task_waits *waits, const struct lp_task_scenario *scenario,
+                         struct lp_tasks *out, struct lp_error *err);

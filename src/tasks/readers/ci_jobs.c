@@ -25,7 +25,7 @@ struct lp_slice lp_ci_jobs_text(const struct lp_ci_jobs *jobs, uint32_t text)
     return lp_interner_slice(&jobs->texts, text);
 }
 
-struct lp_ci_job *lp_ci_jobs_add(struct lp_ci_jobs *jobs, const struct lp_picked *fields,
+struct lp_ci_job *lp_ci_jobs_add(struct lp_ci_jobs *jobs, const struct lp_extracted *fields,
                                  const char *file, uint64_t line)
 {
     struct lp_ci_job *job = LP_APPEND(jobs->items, jobs->count);

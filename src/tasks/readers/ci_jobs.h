@@ -42,7 +42,7 @@ void lp_ci_jobs_done(struct lp_ci_jobs *jobs);
 uint32_t lp_ci_jobs_keep(struct lp_ci_jobs *jobs, struct lp_slice text);
 struct lp_slice lp_ci_jobs_text(const struct lp_ci_jobs *jobs, uint32_t text);
 /* A new job with its columns, its place and no times. Valid until the next is added. */
-struct lp_ci_job *lp_ci_jobs_add(struct lp_ci_jobs *jobs, const struct lp_picked *fields,
+struct lp_ci_job *lp_ci_jobs_add(struct lp_ci_jobs *jobs, const struct lp_extracted *fields,
                                  const char *file, uint64_t line);
 /* Takes a list of labels and gives their pool: "linux,gpu", in the order that this set of labels
  * was first seen in. */

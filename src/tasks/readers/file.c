@@ -10,7 +10,8 @@ static void reading_done(struct lp_task_reading *reading)
     lp_ci_jobs_done(&reading->gitlab);
 }
 
-/* A file in no format may be one that was cut before its telling keys; then that is the news. */
+/* A file in no format may be one that was cut before the keys that identify it; then that is the
+ * error to give. */
 static int refuse(struct lp_stream *stream, struct lp_error *err)
 {
     struct lp_slice head = lp_slice_trim(lp_stream_peek(stream));

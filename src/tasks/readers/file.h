@@ -11,7 +11,7 @@ struct lp_task_file_options {
     /* --workflow: GitHub workflow files, for the `needs` of their jobs. */
     const char *const *workflows;
     size_t workflow_count;
-    struct lp_locale spelling; /* --date-order and --decimal */
+    struct lp_locale locale; /* --date-order and --decimal */
 };
 
 /* Adds the files' tasks to the set, whose `column_names` say which further fields to keep. Give

@@ -1,4 +1,7 @@
 /* The jobs of GitHub Actions: pages of the REST API, `gh run view --json`, and webhooks. */
+#include <stdlib.h>
+
+#include "tasks/readers/github_workflow.h"
 #include "tasks/readers/readers.h"
 #include "tasks/readers/status_words.h"
 #include "text/format.h"
@@ -17,12 +20,12 @@ enum slot {
     CREATED,
     STARTED,
     COMPLETED,
-    JOBS = LP_PICK_SLOTS,
+    JOBS = LP_EXTRACT_SLOTS,
     LABELS,
     STEPS,
 };
 
-static const struct lp_pick picks[] = {
+static const struct lp_field_path field_paths[] = {
     {"jobs", JOBS},
     {"workflow_job", JOBS},
     {"id", ID},
@@ -58,26 +61,26 @@ static bool sniff(const struct lp_file_format_sample *sample)
            (lp_json_sniff_key(head, "run_id") && lp_json_sniff_key(head, "labels|steps|run_url"));
 }
 
-static void judge(struct lp_ci_job *job, const struct lp_picked *fields, struct lists lists)
+static void judge(struct lp_ci_job *job, const struct lp_extracted *fields, struct lists lists)
 {
     bool had_runner = lists.has_steps || job->host != 0;
-    if (lp_picked_is(fields, CONCLUSION, "skipped"))
+    if (lp_extracted_is(fields, CONCLUSION, "skipped"))
         job->left_out = "skipped";
     /* Test reporters publish their results as rows among the jobs. */
     else if (lists.has_labels_list && lists.pool == 0 && !had_runner &&
              job->start_ns == job->finish_ns)
         job->left_out = "not_a_job";
     /* A job that no runner ever took is given a start all the same. */
-    else if (lp_picked_is(fields, CONCLUSION, "cancelled") && !had_runner &&
+    else if (lp_extracted_is(fields, CONCLUSION, "cancelled") && !had_runner &&
              (lists.has_steps_list || job->start_ns == job->created_ns))
         job->start_ns = LP_TASK_NO_TIME;
 }
 
-static void add_job(struct lp_ci_jobs *jobs, struct lp_extractor *picker,
-                    const struct lp_picked *fields, struct lists lists, uint64_t line)
+static void add_job(struct lp_ci_jobs *jobs, struct lp_extractor *extractor,
+                    const struct lp_extracted *fields, struct lists lists, uint64_t line)
 {
-    struct lp_ci_job *job = lp_ci_jobs_add(jobs, fields, picker->pull.stream->name, line);
-    lp_number_parse_integer(lp_picked_text(fields, ID), &job->number);
+    struct lp_ci_job *job = lp_ci_jobs_add(jobs, fields, extractor->pull.stream->name, line);
+    lp_number_parse_integer(lp_extracted_text(fields, ID), &job->number);
     job->name = lp_ci_jobs_keep(jobs, fields->slots[fields->slots[NAME].size ? NAME : ID]);
     job->run = lp_ci_jobs_keep(jobs, fields->slots[RUN]);
     job->part = lp_ci_jobs_keep(jobs, fields->slots[WORKFLOW]);
@@ -86,40 +89,40 @@ static void add_job(struct lp_ci_jobs *jobs, struct lp_extractor *picker,
         lp_ci_jobs_keep(jobs, fields->slots[fields->slots[CONCLUSION].size ? CONCLUSION : STATUS]);
     job->pool = lists.pool;
     int32_t attempt = 1;
-    lp_picked_int32(fields, ATTEMPT, &attempt);
+    lp_extracted_int32(fields, ATTEMPT, &attempt);
     job->attempt = (uint32_t)LP_MAX(attempt, 1) - 1;
-    job->created_ns = lp_extractor_time(picker, fields->slots[CREATED], &job->left_out);
-    job->start_ns = lp_extractor_time(picker, fields->slots[STARTED], &job->left_out);
-    job->finish_ns = lp_extractor_time(picker, fields->slots[COMPLETED], &job->left_out);
-    job->flags = lp_task_status_flags(lp_picked_text(fields, CONCLUSION));
+    job->created_ns = lp_extractor_time(extractor, fields->slots[CREATED], &job->left_out);
+    job->start_ns = lp_extractor_time(extractor, fields->slots[STARTED], &job->left_out);
+    job->finish_ns = lp_extractor_time(extractor, fields->slots[COMPLETED], &job->left_out);
+    job->flags = lp_task_status_flags(lp_extracted_text(fields, CONCLUSION));
     job->flags |= fields->slots[CREATED].size == 0 ? LP_TASK_UNQUEUED : 0;
     judge(job, fields, lists);
 }
 
 /* A job, or a list or an object that holds jobs. */
-static void read_value(struct lp_task_reading *reading, struct lp_extractor *picker)
+static void read_value(struct lp_task_reading *reading, struct lp_extractor *extractor)
 {
-    struct lp_pull *pull = &picker->pull;
+    struct lp_pull *pull = &extractor->pull;
     uint64_t line = lp_pull_line(pull);
     if (lp_pull_peek(pull) == LP_PULL_ARRAY) {
         for (lp_pull_array(pull); lp_pull_item(pull);)
-            read_value(reading, picker);
+            read_value(reading, extractor);
         return;
     }
     if (!lp_pull_object(pull)) {
         lp_task_set_leave_out(reading->set, "not_an_object", pull->stream->name, line);
         return;
     }
-    struct lp_picked fields = {0};
+    struct lp_extracted fields = {0};
     struct lists lists = {0};
     size_t first = reading->github.count;
     bool holds_jobs = false;
-    for (int slot; (slot = lp_extractor_next(picker, &fields)) != LP_PICK_END;) {
+    for (int slot; (slot = lp_extractor_next(extractor, &fields)) != LP_EXTRACT_END;) {
         holds_jobs |= slot == JOBS;
         lists.has_labels_list |= slot == LABELS;
         lists.has_steps_list |= slot == STEPS;
         if (slot == JOBS)
-            read_value(reading, picker);
+            read_value(reading, extractor);
         else if (slot == LABELS)
             lists.pool = lp_ci_jobs_read_pool(&reading->github, pull, true);
         else if (lp_pull_array(pull) && (lists.has_steps = lp_pull_item(pull)))
@@ -128,21 +131,21 @@ static void read_value(struct lp_task_reading *reading, struct lp_extractor *pic
     if (holds_jobs)
         lp_ci_jobs_adopt(&reading->github, first, fields.slots[ID]);
     else
-        add_job(&reading->github, picker, &fields, lists, line);
+        add_job(&reading->github, extractor, &fields, lists, line);
 }
 
 static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     LP_AUTO(lp_extractor_done)
-    struct lp_extractor picker =
-        lp_extractor_start(picks, reading->set, reading->options->spelling, stream, reading->err);
+    struct lp_extractor extractor = lp_extractor_start(
+        field_paths, reading->set, reading->options->locale, stream, reading->err);
     size_t first = reading->github.count;
-    while (lp_pull_record(&picker.pull)) {
-        read_value(reading, &picker);
-        lp_extractor_forget(&picker);
+    while (lp_pull_record(&extractor.pull)) {
+        read_value(reading, &extractor);
+        lp_extractor_forget(&extractor);
     }
     lp_ci_jobs_adopt(&reading->github, first, lp_slice_of(stream->name));
-    return picker.pull.rc;
+    return extractor.pull.rc;
 }
 
 const struct lp_file_format lp_github_actions_format = {
@@ -150,3 +153,227 @@ const struct lp_file_format lp_github_actions_format = {
     .sniff = sniff,
     .read_tasks = read_tasks_file,
 };
+
+/* Puts GitHub's jobs together into runs: an id that lasts over attempts, and edges from `needs`. */
+
+/* A job of the workflow file, which ends when all the recorded jobs that came from it have. */
+struct join {
+    const struct lp_workflow *workflow;
+    size_t job;
+    struct lp_slice callers; /* "build (arm) / ": each leg of a caller has its own callee. */
+    bool needed, added;
+    uint32_t *members;
+    size_t member_count;
+};
+
+struct joins {
+    struct lp_interner ids;
+    struct join *items;
+};
+
+struct linker {
+    struct lp_ci_jobs *jobs;
+    struct lp_task_set *set;
+    struct lp_workflows workflows;
+    /* Names repeat from run to run, and matching is slow. The keys are a workflow and a name. */
+    struct lp_interner matched;
+    struct lp_workflow_match *matches;
+    size_t unmatched_jobs, unmatched_runs;
+    uint32_t first_unmatched;
+};
+
+static const struct lp_workflow_match *match_of(struct linker *linker, size_t workflow,
+                                                uint32_t name)
+{
+    const uint32_t key[] = {(uint32_t)workflow, name};
+    uint32_t count = linker->matched.count;
+    uint32_t number =
+        lp_interner_add(&linker->matched, (struct lp_slice){(const char *)key, sizeof key});
+    if (number == count)
+        *LP_APPEND(linker->matches, count) =
+            lp_workflow_match(&linker->workflows, &linker->workflows.items[workflow],
+                              lp_ci_jobs_text(linker->jobs, name).data);
+    return &linker->matches[number];
+}
+
+/* The file with the run's name, or else the one that explains most of its jobs, and over half. */
+static bool choose_workflow(struct linker *linker, struct lp_ci_run run, size_t *out)
+{
+    size_t best = 0;
+    for (size_t w = 0; w < linker->workflows.count; w++) {
+        const char *name = linker->workflows.items[w].name;
+        size_t real = 0, explained = 0;
+        for (size_t i = 0; i < run.count; i++) {
+            real += !run.jobs[i].left_out;
+            explained +=
+                !run.jobs[i].left_out && match_of(linker, w, run.jobs[i].name)->literal > 0;
+        }
+        bool named = name && lp_slice_is(lp_ci_jobs_text(linker->jobs, run.jobs->part), name);
+        size_t score = named ? run.count + 1 + explained : 2 * explained > real ? explained : 0;
+        if (score > best) {
+            best = score;
+            *out = w;
+        }
+    }
+    return best > 0;
+}
+
+/* Jobs that share a name. If it repeats within an attempt, they are told apart by their labels,
+ * and then by their order. One listed twice gets the same id, and so counts as a duplicate. */
+static void give_ids(struct lp_ci_jobs *jobs, struct lp_ci_run same)
+{
+    bool repeats = false, pools_differ = false;
+    for (size_t i = 1; i < same.count; i++) {
+        const struct lp_ci_job *job = &same.jobs[i], *before = job - 1;
+        pools_differ |= job->attempt == before->attempt && job->pool != before->pool;
+        repeats |= job->attempt == before->attempt && job->number != before->number;
+    }
+    LP_AUTO(lp_interner_done) struct lp_interner kinds = {0};
+    LP_AUTO(lp_freep) uint32_t *seen = lp_alloc_array(same.count, sizeof *seen);
+    for (size_t i = 0; i < same.count; i++) {
+        struct lp_ci_job *job = &same.jobs[i];
+        if (!repeats && !pools_differ) {
+            job->id = job->name;
+            continue;
+        }
+        if (i > 0 && job->attempt == job[-1].attempt && job->number == job[-1].number &&
+            job->pool == job[-1].pool) {
+            job->id = job[-1].id;
+            continue;
+        }
+        const uint32_t key[] = {job->attempt, job->pool};
+        uint32_t ordinal =
+            ++seen[lp_interner_add(&kinds, (struct lp_slice){(const char *)key, sizeof key})];
+        const char *name = lp_ci_jobs_text(jobs, job->name).data;
+        LP_AUTO(lp_freep)
+        char *labelled = pools_differ
+                             ? lp_format("%s [%s]", name, lp_ci_jobs_text(jobs, job->pool).data)
+                             : lp_strdup(name);
+        LP_AUTO(lp_freep) char *numbered = lp_format("%s #%u", labelled, ordinal);
+        job->id = lp_ci_jobs_keep(jobs, lp_slice_of(ordinal > 1 ? numbered : labelled));
+    }
+}
+
+static uint32_t join_of(struct joins *joins, const struct lp_workflow *workflow, size_t job,
+                        struct lp_slice callers)
+{
+    LP_AUTO(lp_freep)
+    char *id = lp_format("(end of %.*s%s)", LP_SLICE_ARGUMENTS(callers), workflow->jobs[job].key);
+    uint32_t count = joins->ids.count, number = lp_interner_add(&joins->ids, lp_slice_of(id));
+    if (number == count)
+        *LP_APPEND(joins->items, count) =
+            (struct join){.workflow = workflow, .job = job, .callers = callers};
+    return number;
+}
+
+/* Links what was added last to everything that a join's job needs. */
+static void link_needs(struct linker *linker, struct joins *joins, uint32_t number)
+{
+    struct join join = joins->items[number];
+    const struct lp_workflow_job *job = &join.workflow->jobs[join.job];
+    for (size_t i = 0; i < job->need_count; i++) {
+        uint32_t need = join_of(joins, join.workflow, job->needs[i], join.callers);
+        joins->items[need].needed = true;
+        lp_task_set_link(linker->set, LP_TASK_NEEDS, lp_interner_slice(&joins->ids, need),
+                         LP_TASK_NO_TIME);
+    }
+}
+
+static void link_job(struct linker *linker, struct joins *joins, const struct lp_ci_job *job,
+                     size_t workflow)
+{
+    const struct lp_workflow_match *match = match_of(linker, workflow, job->name);
+    if (match->depth == 0 && !job->left_out && linker->unmatched_jobs++ == 0)
+        linker->first_unmatched = job->name;
+    bool is_work = !job->left_out || strcmp(job->left_out, "not_a_job") != 0;
+    for (size_t i = 0; is_work && i < match->depth; i++) {
+        const struct lp_workflow_level *level = &match->levels[i];
+        struct lp_slice callers = {lp_ci_jobs_text(linker->jobs, job->name).data, level->offset};
+        uint32_t number = join_of(joins, level->workflow, level->job, callers);
+        struct join *join = &joins->items[number];
+        if (join->member_count == 0 || join->members[join->member_count - 1] != job->id)
+            *LP_APPEND(join->members, join->member_count) = job->id;
+        link_needs(linker, joins, number);
+    }
+}
+
+/* A needed job that was not recorded stands for its own needs, which may need more joins. */
+static void add_joins(struct linker *linker, struct joins *joins, struct lp_slice version)
+{
+    for (bool added = true; added;) {
+        added = false;
+        for (uint32_t i = 0; i < joins->ids.count; i++) {
+            struct lp_slice id = lp_interner_slice(&joins->ids, i);
+            if (!joins->items[i].needed || joins->items[i].added)
+                continue;
+            added = joins->items[i].added = true;
+            lp_task_set_add_join(linker->set, id, version);
+            for (size_t m = 0; m < joins->items[i].member_count; m++)
+                lp_task_set_link(linker->set, LP_TASK_NEEDS,
+                                 lp_ci_jobs_text(linker->jobs, joins->items[i].members[m]),
+                                 LP_TASK_NO_TIME);
+            if (joins->items[i].member_count == 0)
+                link_needs(linker, joins, i);
+        }
+    }
+}
+
+static void add_run(struct linker *linker, struct lp_ci_run run)
+{
+    for (size_t first = 0, end = 0; first < run.count; first = end) {
+        while (end < run.count && run.jobs[end].name == run.jobs[first].name)
+            end++;
+        give_ids(linker->jobs, (struct lp_ci_run){run.jobs + first, end - first});
+    }
+    size_t workflow = 0;
+    bool has_workflow = choose_workflow(linker, run, &workflow);
+    linker->unmatched_runs += !has_workflow;
+
+    struct joins joins = {0};
+    for (size_t i = 0; i < run.count; i++) {
+        lp_ci_jobs_put(linker->jobs, &run.jobs[i], linker->set);
+        if (has_workflow)
+            link_job(linker, &joins, &run.jobs[i], workflow);
+    }
+    add_joins(linker, &joins, lp_ci_jobs_text(linker->jobs, run.jobs->run));
+    for (uint32_t i = 0; i < joins.ids.count; i++)
+        free(joins.items[i].members);
+    free(joins.items);
+    lp_interner_done(&joins.ids);
+}
+
+static void disclose(const struct linker *linker)
+{
+    if (linker->jobs->count == 0 && linker->workflows.count > 0)
+        lp_task_set_note(linker->set,
+                         "--workflow was not used: no file holds GitHub Actions jobs.");
+    if (linker->unmatched_runs > 0 && linker->workflows.count == 0)
+        lp_task_set_note(linker->set,
+                         "GitHub does not list what a job needs. The waits stand, but without "
+                         "--workflow the critical path is only the longest job.");
+    else if (linker->unmatched_runs > 0)
+        lp_task_set_note(linker->set,
+                         "No --workflow file fits %zu of the runs, so those have no edges.",
+                         linker->unmatched_runs);
+    if (linker->unmatched_jobs > 0)
+        lp_task_set_note(
+            linker->set,
+            "The name of %zu of the jobs fits no job of the workflow file, or several, "
+            "so those have no edges; the first is \"%s\".",
+            linker->unmatched_jobs, lp_ci_jobs_text(linker->jobs, linker->first_unmatched).data);
+}
+
+int lp_github_finish(struct lp_task_reading *reading)
+{
+    struct linker linker = {.jobs = &reading->github, .set = reading->set};
+    int rc = lp_workflows_read(reading->options->workflows, reading->options->workflow_count,
+                               &linker.workflows, reading->err);
+    lp_ci_jobs_sort(linker.jobs);
+    for (struct lp_ci_run run = {0}; rc == 0 && lp_ci_jobs_next_run(linker.jobs, &run);)
+        add_run(&linker, run);
+    disclose(&linker);
+    lp_workflows_done(&linker.workflows);
+    lp_interner_done(&linker.matched);
+    free(linker.matches);
+    return rc;
+}

@@ -1,13 +1,100 @@
 /* The plain table: id, version, pool, scheduled, start, finish, depends_on, and a few more. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "tasks/readers/readers.h"
-#include "tasks/readers/split_ids.h"
 #include "tasks/readers/status_words.h"
+#include "tasks/set.h"
 #include "text/format.h"
 #include "text/table/table.h"
 #include "text/time_unit.h"
 #include "text/timestamp.h"
+
+/* A table's list of ids is cut at spaces, commas and semicolons, which ids may themselves hold. */
+
+#define SEPARATORS " \t\n,;[]'\""
+#define MOST_PIECES 32
+
+/* An id's pieces, each followed by one space. */
+struct form {
+    char text[1024];
+    size_t size;
+};
+
+struct index {
+    struct lp_interner forms;
+    uint32_t *ids; /* For each form. */
+};
+
+/* False if it does not fit. */
+static bool add_pieces(struct form *form, const char *text)
+{
+    for (text += strspn(text, SEPARATORS); *text; text += strspn(text, SEPARATORS)) {
+        size_t size = strcspn(text, SEPARATORS);
+        if (size >= sizeof form->text - form->size)
+            return false;
+        memcpy(form->text + form->size, text, size);
+        form->size += size;
+        form->text[form->size++] = ' ';
+        text += size;
+    }
+    return true;
+}
+
+static void add_id(struct index *index, const char *text, uint32_t id)
+{
+    if (!strpbrk(text, SEPARATORS))
+        return;
+    struct form form = {0};
+    uint32_t count = index->forms.count;
+    if (add_pieces(&form, text) &&
+        lp_interner_add(&index->forms, (struct lp_slice){form.text, form.size}) == count)
+        *LP_APPEND(index->ids, count) = id;
+}
+
+/* How many of these links make one id, which is left in `out`. */
+static uint32_t take_link(const struct lp_task_set *set, const struct index *index,
+                          uint32_t version, const struct lp_task_link *links, uint32_t count,
+                          struct lp_task_link *out)
+{
+    struct form form = {0};
+    uint32_t taken = 1;
+    bool unknown = false;
+    *out = links[0];
+    for (uint32_t i = 0; i < LP_MIN(count, MOST_PIECES) && links[i].kind == out->kind; i++) {
+        if (!add_pieces(&form, lp_interner_text(&set->ids, links[i].id)))
+            break;
+        unknown |= lp_task_set_find(set, links[i].id, version) == LP_NO_TASK;
+        uint32_t found = lp_interner_find(&index->forms, (struct lp_slice){form.text, form.size});
+        if (unknown && found != LP_NO_NAME) {
+            out->id = index->ids[found];
+            taken = i + 1;
+        }
+    }
+    return taken;
+}
+
+/* Once all ids are known: in the tasks from number `first` on, neighbouring links that do not all
+ * name a task, but together spell an id, become one link to it. The longest such id is taken. */
+static void rejoin_split_ids(struct lp_task_set *set, uint32_t first)
+{
+    struct index index = {0};
+    for (uint32_t i = 0; i < set->count; i++)
+        add_id(&index, lp_interner_text(&set->ids, set->tasks[i].id), set->tasks[i].id);
+    for (uint32_t i = first; index.ids && i < set->count; i++) {
+        struct lp_task *task = &set->tasks[i];
+        uint32_t kept = 0;
+        for (uint32_t at = 0; at < task->link_count;) {
+            struct lp_task_link *links = &set->links[task->first_link];
+            struct lp_task_link link;
+            at += take_link(set, &index, task->version, links + at, task->link_count - at, &link);
+            links[kept++] = link;
+        }
+        task->link_count = kept;
+    }
+    lp_interner_done(&index.forms);
+    free(index.ids);
+}
 
 #define SECOND_NS INT64_C(1000000000)
 #define YEAR_2000_NS (946684800 * SECOND_NS)
@@ -38,7 +125,7 @@ enum column {
     COLUMN_COUNT,
 };
 
-static const char *const spellings[COLUMN_COUNT] = {
+static const char *const aliases[COLUMN_COUNT] = {
     [ID] = "id|task_id|job_id|task|job",
     [VERSION] = "version|version_id|pipeline_id|pipeline|run_id",
     [POOL] = "pool|distro|distro_id|queue",
@@ -82,34 +169,34 @@ static void reader_done(struct reader *reader)
     lp_reasons_done(&reader->left_out);
 }
 
-static char *all_spellings(void)
+static char *all_aliases(void)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
-        fprintf(out, "%s|", spellings[i]);
+        fprintf(out, "%s|", aliases[i]);
     fclose(out);
     return text;
 }
 
 static bool sniff(const struct lp_file_format_sample *sample)
 {
-    LP_AUTO(lp_freep) char *names = all_spellings();
+    LP_AUTO(lp_freep) char *names = all_aliases();
     return lp_table_sniff(sample->text, names) >= 2;
 }
 
-static int open_table(struct reader *reader, struct lp_stream *stream, struct lp_locale spelling,
+static int open_table(struct reader *reader, struct lp_stream *stream, struct lp_locale locale,
                       struct lp_error *err)
 {
-    LP_AUTO(lp_freep) char *names = all_spellings();
-    struct lp_table_options options = {names, spelling, &reader->left_out};
+    LP_AUTO(lp_freep) char *names = all_aliases();
+    struct lp_table_options options = {names, locale, &reader->left_out};
     int rc = lp_table_open(stream, &options, &reader->table, err);
     if (rc < 0)
         return rc;
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        reader->has[i] = lp_table_find(reader->table, spellings[i]) != LP_NO_COLUMN;
-        reader->columns[i] = lp_table_find_optional(reader->table, spellings[i]);
+        reader->has[i] = lp_table_find(reader->table, aliases[i]) != LP_NO_COLUMN;
+        reader->columns[i] = lp_table_find_optional(reader->table, aliases[i]);
     }
     if (!reader->has[ID] && reader->has[NAME])
         reader->columns[ID] = reader->columns[NAME];
@@ -132,20 +219,20 @@ static struct lp_slice text_of(const struct reader *reader, enum column column)
 }
 
 /* Whether 0 is a time or means "not set" depends on the other rows, so the first are read twice. */
-static void choose_clock(struct reader *reader, struct lp_slice head, struct lp_locale spelling)
+static void choose_clock(struct reader *reader, struct lp_slice head, struct lp_locale locale)
 {
     struct lp_error ignored;
     LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
     LP_AUTO(reader_done) struct reader ahead = {0};
     if (lp_stream_open_memory("", head, &stream, &ignored) < 0 ||
-        open_table(&ahead, stream, spelling, &ignored) < 0)
+        open_table(&ahead, stream, locale, &ignored) < 0)
         return;
     reader->clock = ahead.has[START] ? LP_TASK_CLOCK_RELATIVE : LP_TASK_CLOCK_NONE;
     size_t rows = 0, day_numbers = 0;
     while (reader->clock == LP_TASK_CLOCK_RELATIVE && lp_table_next(ahead.table) > 0) {
-        struct lp_timestamp stamp;
+        struct lp_timestamp timestamp;
         int64_t ns = 0;
-        bool is_date = lp_timestamp_parse(text_of(&ahead, START), LP_DATE_ORDER_AUTO, &stamp);
+        bool is_date = lp_timestamp_parse(text_of(&ahead, START), LP_DATE_ORDER_AUTO, &timestamp);
         rows += !is_date && lp_table_time(ahead.table, ahead.columns[START], &ns);
         day_numbers += ns % SECOND_NS != 0 && ns > 40000 * SECOND_NS && ns < 55000 * SECOND_NS;
         if (is_date || ns >= YEAR_2000_NS)
@@ -196,7 +283,7 @@ static int64_t time_of(struct reader *reader, enum column column, struct lp_task
     return ns;
 }
 
-static bool whole_of(struct reader *reader, enum column column, int32_t *out)
+static bool integer_of(struct reader *reader, enum column column, int32_t *out)
 {
     double value;
     if (!lp_table_number(reader->table, reader->columns[column], &value))
@@ -263,13 +350,13 @@ static void read_row(struct reader *reader)
     read_times(reader, &record);
 
     int32_t attempt = 0, hosts = 0;
-    whole_of(reader, ATTEMPT, &attempt);
+    integer_of(reader, ATTEMPT, &attempt);
     record.attempt = (uint32_t)LP_MAX(attempt, 0);
-    whole_of(reader, GROUP_ORDER, &record.group_order);
+    integer_of(reader, GROUP_ORDER, &record.group_order);
     record.flags |=
         lp_task_status_flags(record.status) | lp_task_requester_flags(text_of(reader, REQUESTER));
-    record.flags |= whole_of(reader, PRIORITY, &record.priority) ? LP_TASK_PRIORITY : 0;
-    record.flags |= whole_of(reader, GROUP_HOSTS, &hosts) && hosts == 1 ? LP_TASK_ONE_HOST : 0;
+    record.flags |= integer_of(reader, PRIORITY, &record.priority) ? LP_TASK_PRIORITY : 0;
+    record.flags |= integer_of(reader, GROUP_HOSTS, &hosts) && hosts == 1 ? LP_TASK_ONE_HOST : 0;
     record.flags |= lp_slice_is_like(text_of(reader, DISPLAY_ONLY), "true") ? LP_TASK_DISPLAY : 0;
     record.file = reader->file;
     record.line = lp_table_line(reader->table);
@@ -293,8 +380,8 @@ static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *st
 {
     struct lp_task_set *set = reading->set;
     LP_AUTO(reader_done) struct reader reader = {.set = set, .file = stream->name};
-    choose_clock(&reader, lp_stream_peek(stream), reading->options->spelling);
-    int rc = open_table(&reader, stream, reading->options->spelling, reading->err);
+    choose_clock(&reader, lp_stream_peek(stream), reading->options->locale);
+    int rc = open_table(&reader, stream, reading->options->locale, reading->err);
     if (rc < 0)
         return rc;
     note_unknown_units(&reader);
@@ -304,7 +391,7 @@ static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *st
     uint32_t first = set->count;
     while ((rc = lp_table_next(reader.table)) > 0)
         read_row(&reader);
-    lp_task_rejoin_split_ids(set, first);
+    rejoin_split_ids(set, first);
     if (!counts_executions(&reader))
         lp_task_set_renumber_attempts(set, first);
     set->read += lp_reasons_total(&reader.left_out);

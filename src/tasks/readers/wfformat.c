@@ -16,7 +16,7 @@ enum slot {
     MACHINE,
     CORES,
     MAKESPAN,
-    PARENTS = LP_PICK_SLOTS,
+    PARENTS = LP_EXTRACT_SLOTS,
     CHILDREN,
     MACHINES,
     WORKFLOW,
@@ -24,7 +24,7 @@ enum slot {
     TASKS,
 };
 
-static const struct lp_pick picks[] = {
+static const struct lp_field_path field_paths[] = {
     {"workflow", WORKFLOW},
     {"specification", PART},
     {"execution", PART},
@@ -61,7 +61,7 @@ struct edge {
 };
 
 struct reader {
-    struct lp_extractor picker;
+    struct lp_extractor extractor;
     struct lp_task_set *set;
     struct lp_interner ids, texts;
     struct task *tasks; /* One for each id. */
@@ -91,14 +91,14 @@ static void keep_text(struct reader *reader, struct lp_slice text, uint32_t *out
 }
 
 /* The task's own end of each edge is LP_NO_NAME until its id is known. */
-static void read_lists(struct reader *reader, struct lp_picked *fields)
+static void read_lists(struct reader *reader, struct lp_extracted *fields)
 {
-    struct lp_pull *pull = &reader->picker.pull;
-    for (int slot; (slot = lp_extractor_next(&reader->picker, fields)) != LP_PICK_END;) {
+    struct lp_pull *pull = &reader->extractor.pull;
+    for (int slot; (slot = lp_extractor_next(&reader->extractor, fields)) != LP_EXTRACT_END;) {
         if (slot > MACHINES || !lp_pull_array(pull))
             continue;
         while (lp_pull_item(pull)) {
-            struct lp_slice text = lp_extractor_scalar(&reader->picker);
+            struct lp_slice text = lp_extractor_scalar(&reader->extractor);
             if (slot == MACHINES && fields->slots[MACHINE].size == 0)
                 fields->slots[MACHINE] = text;
             if (slot == MACHINES || text.size == 0)
@@ -113,18 +113,18 @@ static void read_lists(struct reader *reader, struct lp_picked *fields)
 
 static void read_task(struct reader *reader, bool linked_by_name)
 {
-    struct lp_picked fields = {0};
-    uint64_t line = lp_pull_line(&reader->picker.pull);
+    struct lp_extracted fields = {0};
+    uint64_t line = lp_pull_line(&reader->extractor.pull);
     size_t first_edge = reader->edge_count;
     read_lists(reader, &fields);
 
     bool by_name = fields.slots[ID].size == 0 || (linked_by_name && fields.slots[NAME].size > 0);
-    struct lp_slice id = lp_picked_text(&fields, by_name ? NAME : ID);
+    struct lp_slice id = lp_extracted_text(&fields, by_name ? NAME : ID);
     uint32_t number = task_named(reader, id);
     struct task *task = &reader->tasks[number];
     if (id.size == 0 || task->last_list == reader->lists) {
         lp_task_set_leave_out(reader->set, id.size ? "duplicate" : "no_id",
-                              reader->picker.pull.stream->name, line);
+                              reader->extractor.pull.stream->name, line);
         reader->edge_count = first_edge;
         return;
     }
@@ -138,26 +138,26 @@ static void read_task(struct reader *reader, bool linked_by_name)
     keep_text(reader, fields.slots[MACHINE], &task->machine);
     for (size_t i = 0; i < LP_TASK_MAX_COLUMNS; i++)
         keep_text(reader, fields.columns[i], &task->columns[i]);
-    lp_number_parse_scaled(lp_picked_text(&fields, RUNTIME), 9, &task->run_ns);
-    task->flags |= lp_picked_int32(&fields, PRIORITY, &task->priority) ? LP_TASK_PRIORITY : 0;
+    lp_number_parse_scaled(lp_extracted_text(&fields, RUNTIME), 9, &task->run_ns);
+    task->flags |= lp_extracted_int32(&fields, PRIORITY, &task->priority) ? LP_TASK_PRIORITY : 0;
 }
 
 static void read_machine(struct reader *reader)
 {
-    struct lp_picked fields = {0};
-    while (lp_extractor_next(&reader->picker, &fields) != LP_PICK_END)
+    struct lp_extracted fields = {0};
+    while (lp_extractor_next(&reader->extractor, &fields) != LP_EXTRACT_END)
         ;
     int32_t cores = 0;
-    if (lp_picked_int32(&fields, CORES, &cores) && cores > 0)
+    if (lp_extracted_int32(&fields, CORES, &cores) && cores > 0)
         reader->cores += (uint32_t)cores;
 }
 
 /* The file, its workflow, or one of the workflow's two parts. */
 static void read_section(struct reader *reader, bool is_part)
 {
-    struct lp_pull *pull = &reader->picker.pull;
-    struct lp_picked fields = {0};
-    for (int slot; (slot = lp_extractor_next(&reader->picker, &fields)) != LP_PICK_END;) {
+    struct lp_pull *pull = &reader->extractor.pull;
+    struct lp_extracted fields = {0};
+    for (int slot; (slot = lp_extractor_next(&reader->extractor, &fields)) != LP_EXTRACT_END;) {
         if ((slot == WORKFLOW || slot == PART) && lp_pull_object(pull))
             read_section(reader, slot == PART);
         if ((slot != TASKS && slot != MACHINES) || !lp_pull_array(pull))
@@ -172,7 +172,7 @@ static void read_section(struct reader *reader, bool is_part)
                 read_machine(reader);
         }
     }
-    lp_number_parse_scaled(lp_picked_text(&fields, MAKESPAN), 9, &reader->makespan_ns);
+    lp_number_parse_scaled(lp_extracted_text(&fields, MAKESPAN), 9, &reader->makespan_ns);
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -198,7 +198,7 @@ static void add_task(struct reader *reader, uint32_t number, struct lp_slice ver
     record.finish_ns = task->run_ns;
     record.priority = task->priority;
     record.flags = task->flags;
-    record.file = reader->picker.pull.stream->name;
+    record.file = reader->extractor.pull.stream->name;
     record.line = task->line;
     lp_task_set_add(reader->set, &record);
 }
@@ -231,11 +231,11 @@ static void add_tasks(struct reader *reader, const char *path)
 static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     struct reader reader = {
-        .picker = lp_extractor_start(picks, reading->set, reading->options->spelling, stream,
-                                     reading->err),
+        .extractor = lp_extractor_start(field_paths, reading->set, reading->options->locale, stream,
+                                        reading->err),
         .set = reading->set,
     };
-    struct lp_pull *pull = &reader.picker.pull;
+    struct lp_pull *pull = &reader.extractor.pull;
     lp_interner_add(&reader.texts, lp_slice_of(""));
     if (lp_pull_record(pull) && lp_pull_object(pull))
         read_section(&reader, false);
@@ -244,7 +244,7 @@ static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *st
     int rc = pull->rc;
     if (rc == 0)
         add_tasks(&reader, stream->name);
-    lp_extractor_done(&reader.picker);
+    lp_extractor_done(&reader.extractor);
     lp_interner_done(&reader.ids);
     lp_interner_done(&reader.texts);
     free(reader.tasks);

@@ -1,9 +1,10 @@
-#include "gate/view/wording.h"
+#include "gate/wording.h"
 
-#include "scale/scale.h"
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+
+#include "scale/scale.h"
 
 struct lp_label lp_gate_value_label(const char *name, const struct lp_gate_side *side)
 {

@@ -1,9 +1,15 @@
-#include "tasks/analysis/capacity.h"
+#include "tasks/analysis/pool_events.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "stats/median.h"
+#include "stats/student.h"
+#include "tasks/analysis/clusters.h"
+#include "tasks/analysis/pools.h"
+#include "tasks/analysis/timeline.h"
+
+/* Finds where a pool lacked hosts: pinned at a cap while its queue grew, or after a sudden loss. */
 
 #define MAX_EVENTS 10 /* Of one kind in one pool. */
 
@@ -64,7 +70,7 @@ static bool is_saturated(const struct lp_task_slot *slot)
            slot->running >= CAP_BUSY * slot->peak_running;
 }
 
-/* Where the level stretch that begins at `first` ends, and its highest count. */
+/* Where the level span that begins at `first` ends, and its highest count. */
 static size_t end_of_plateau(const struct lp_task_timeline *timeline, size_t first,
                              uint32_t *out_cap)
 {
@@ -230,11 +236,178 @@ static void find_losses(const struct lp_task_timeline *timeline, const char *poo
     keep_worst(&events, pool, out);
 }
 
-void lp_find_capacity_events(const struct lp_task_timeline *timeline, const char *pool,
-                             struct lp_tasks *out)
+/* Adds the worst few of each kind; nothing unless the timeline is by the minute. */
+static void find_capacity_events(const struct lp_task_timeline *timeline, const char *pool,
+                                 struct lp_tasks *out)
 {
     if (timeline->interval_ns != LP_MINUTE_NS)
         return;
     find_caps(timeline, pool, out);
     find_losses(timeline, pool, out);
+}
+
+/* Finds failures that rise with the number of tasks running. */
+
+#define LOAD_SPLITS 20
+#define LOAD_SLOTS 4 /* On each side of a split. */
+#define LOAD_FAILURES 10
+#define LOAD_RATIO 1.5
+#define LOAD_RISE 0.01
+#define LOAD_P_VALUE 0.001
+
+/* The chance of so large a rise from the first `split` clusters to the rest; 1 for a small one. */
+static double judge_split(const struct lp_cluster *clusters, size_t count, size_t split,
+                          double *out_t, struct lp_task_event *event)
+{
+    struct lp_cluster_mean below = lp_cluster_mean_of(clusters, split);
+    struct lp_cluster_mean above = lp_cluster_mean_of(clusters + split, count - split);
+    if (above.mean * above.count < LOAD_FAILURES || above.mean < LOAD_RATIO * below.mean ||
+        above.mean < below.mean + LOAD_RISE)
+        return 1;
+    /* Slots that happen to agree cannot be surer than independent tasks would be. */
+    const double share =
+        (below.mean * below.count + above.mean * above.count) / (below.count + above.count);
+    below.variance = fmax(below.variance, share * (1 - share) / below.count);
+    above.variance = fmax(above.variance, share * (1 - share) / above.count);
+    event->failure_share_below = below.mean;
+    event->failure_share_above = above.mean;
+    *out_t = (above.mean - below.mean) / sqrt(below.variance + above.variance);
+    return lp_student_cdf(-*out_t, lp_cluster_freedom(below, above));
+}
+
+/* `pool` is NULL for all together. `searches` is how many timelines are searched, each of which
+ * is another chance of a false alarm. */
+static void find_failures_under_load(const struct lp_task_timeline *timeline, const char *pool,
+                                     size_t searches, struct lp_tasks *out)
+{
+    LP_AUTO(lp_task_timeline_done)
+    struct lp_task_timeline coarse = lp_task_timeline_coarsen(timeline, 5 * LP_MINUTE_NS);
+    LP_AUTO(lp_freep) int64_t *loads = lp_alloc_array(coarse.count, sizeof *loads);
+    LP_AUTO(lp_freep) uint32_t *order = lp_alloc_array(coarse.count, sizeof *order);
+    size_t count = 0;
+    for (uint32_t i = 0; i < coarse.count; i++) {
+        loads[count] = llround(coarse.slots[i].running);
+        order[count] = i;
+        count += coarse.slots[i].started > 0;
+    }
+    lp_sort_times(loads, order, count);
+    LP_AUTO(lp_freep) struct lp_cluster *clusters = lp_alloc_array(count, sizeof *clusters);
+    for (size_t i = 0; i < count; i++)
+        clusters[i] =
+            (struct lp_cluster){coarse.slots[order[i]].failed, coarse.slots[order[i]].started};
+
+    struct lp_task_event best = {0};
+    double best_t = 0;
+    for (size_t i = 1; i < LOAD_SPLITS; i++) {
+        size_t split = LP_MAX(count * i / LOAD_SPLITS, LOAD_SLOTS);
+        while (split < count && loads[split] == loads[split - 1])
+            split++;
+        if (split + LOAD_SLOTS > count)
+            break;
+        struct lp_task_event event =
+            lp_task_timeline_event(LP_EVENT_FAILURES_UNDER_LOAD, &coarse, 0, coarse.count - 1);
+        double t = 0;
+        event.p_value =
+            judge_split(clusters, count, split, &t, &event) * LOAD_SPLITS * (double)searches;
+        event.running = (double)loads[split];
+        if (event.p_value < LOAD_P_VALUE && t > best_t) {
+            best = event;
+            best_t = t;
+        }
+    }
+    if (best_t == 0)
+        return;
+    best.pool = lp_strdup(pool);
+    *LP_APPEND(out->events, out->event_count) = best;
+}
+
+#define MAX_DRAWN_POOLS 100 /* The rest get no timeline. */
+#define MAX_MOMENTS 4100    /* Two weeks by five minutes. */
+#define FINE_POOLS 12       /* The worst get that many; the others fewer. */
+#define FEWER_MOMENTS 300
+
+/* Drops what lies outside the time that the selected tasks cover. */
+static void clip(struct lp_task_timeline *timeline, const struct lp_tasks *out)
+{
+    const double interval_s = lp_task_seconds(timeline->interval_ns);
+    size_t kept = 0;
+    for (size_t i = 0; i < timeline->count; i++) {
+        double at_s = (double)timeline->slots[i].number * interval_s;
+        if (at_s + interval_s > out->from_s && at_s <= out->to_s)
+            timeline->slots[kept++] = timeline->slots[i];
+    }
+    timeline->count = kept;
+}
+
+static void add_moments(const struct lp_task_timeline *timeline, int64_t interval_ns, size_t limit,
+                        const struct lp_tasks *out, struct lp_task_pool *pool)
+{
+    LP_AUTO(lp_task_timeline_done) struct lp_task_timeline coarse = {0};
+    do {
+        lp_task_timeline_done(&coarse);
+        coarse = lp_task_timeline_coarsen(timeline, interval_ns);
+        clip(&coarse, out);
+        interval_ns = lp_task_timeline_longer_interval(coarse.interval_ns);
+    } while (coarse.count > limit);
+    pool->interval_s = lp_task_seconds(coarse.interval_ns);
+    pool->moments = lp_alloc_array(coarse.count, sizeof *pool->moments);
+    for (size_t i = 0; i < coarse.count; i++) {
+        const struct lp_task_slot *slot = &coarse.slots[i];
+        pool->moments[pool->moment_count++] = (struct lp_pool_moment){
+            .at_s = (double)slot->number * pool->interval_s,
+            .mean_wait_s =
+                slot->waits > 0 ? round(slot->wait_sum_s / slot->waits * 1e6) / 1e6 : NAN,
+            .max_wait_s = slot->waits > 0 ? slot->max_wait_s : NAN,
+            .waiting = round(slot->waiting * 1e3) / 1e3,
+            .running = round(slot->running * 1e3) / 1e3,
+        };
+    }
+}
+
+static struct lp_task_timeline timeline_of(const struct lp_task_waits *waits, const uint32_t *tasks,
+                                           size_t count)
+{
+    LP_AUTO(lp_occupancy_done) struct lp_occupancy occupancy;
+    lp_occupancy_init(&occupancy, waits, tasks, count);
+    return lp_task_timeline_of(&occupancy, waits);
+}
+
+static void follow_pool(const struct lp_task_waits *waits, struct lp_task_timeline *timeline,
+                        uint32_t rank, struct lp_tasks *out)
+{
+    struct lp_task_pool *pool = &out->pools[rank];
+    if (rank < MAX_DRAWN_POOLS)
+        add_moments(timeline, waits->query->interval_ns,
+                    rank < FINE_POOLS ? MAX_MOMENTS : FEWER_MOMENTS, out, pool);
+    clip(timeline, out);
+    for (size_t i = 0; i < timeline->count; i++)
+        pool->peak_running = fmax(pool->peak_running, timeline->slots[i].peak_running);
+    find_capacity_events(timeline, pool->all.name, out);
+    find_failures_under_load(timeline, pool->all.name, out->pool_count, out);
+}
+
+void lp_tasks_add_pool_histories(const struct lp_task_waits *waits, const uint32_t *ranks,
+                                 struct lp_tasks *out)
+{
+    LP_AUTO(lp_buckets_done)
+    struct lp_buckets tasks = lp_tasks_tasks_by_rank(waits, ranks, false);
+    /* The drawn pools are summed, and the many others followed as one. */
+    const uint32_t rest = tasks.start[MAX_DRAWN_POOLS];
+    LP_AUTO(lp_task_timeline_done)
+    struct lp_task_timeline all =
+        timeline_of(waits, tasks.items + rest, tasks.start[LP_MAX_POOLS + 1] - rest);
+    for (uint32_t rank = 0; rank < out->pool_count; rank++) {
+        LP_AUTO(lp_task_timeline_done)
+        struct lp_task_timeline timeline =
+            timeline_of(waits, lp_buckets_items(&tasks, rank), lp_buckets_size(&tasks, rank));
+        if (rank < MAX_DRAWN_POOLS)
+            lp_task_timeline_add(&all, &timeline);
+        follow_pool(waits, &timeline, rank, out);
+    }
+    add_moments(&all, waits->query->interval_ns, MAX_MOMENTS, out, &out->overall);
+    clip(&all, out);
+    if (out->pool_total > 1)
+        find_failures_under_load(&all, NULL, 1, out);
+    else
+        out->overall.peak_running = out->pools[0].peak_running;
 }
