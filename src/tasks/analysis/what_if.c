@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "stats/median.h"
 #include "tasks/analysis/pools.h"
 #include "tasks/analysis/sort.h"
@@ -135,32 +136,20 @@ static bool precedes(const struct entry *a, const struct entry *b)
     return a->tie != b->tie ? a->tie < b->tie : a->item < b->item;
 }
 
+LP_HEAP(entries, struct entry, precedes)
+
 static void push(struct heap *heap, struct entry entry)
 {
     if (heap->count == heap->capacity) {
         heap->capacity = 2 * heap->capacity + 16;
         heap->entries = lp_resize(heap->entries, heap->capacity, sizeof entry);
     }
-    size_t at = heap->count++;
-    for (; at > 0 && precedes(&entry, &heap->entries[(at - 1) / 2]); at = (at - 1) / 2)
-        heap->entries[at] = heap->entries[(at - 1) / 2];
-    heap->entries[at] = entry;
+    entries_push(heap->entries, &heap->count, entry);
 }
 
 static struct entry pop(struct heap *heap)
 {
-    struct entry *entries = heap->entries;
-    const struct entry first = entries[0];
-    const struct entry last = entries[--heap->count];
-    size_t at = 0;
-    for (size_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
-        child += child + 1 < heap->count && precedes(&entries[child + 1], &entries[child]);
-        if (!precedes(&entries[child], &last))
-            break;
-        entries[at] = entries[child];
-    }
-    entries[at] = last;
-    return first;
+    return entries_pop(heap->entries, &heap->count);
 }
 
 static int64_t later(int64_t time_ns, int64_t lag_ns)
