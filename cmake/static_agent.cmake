@@ -22,9 +22,8 @@ foreach(name IN LISTS agent_needs ITEMS c)
     endif()
 endforeach()
 
-# rest_absent.c defines all that rest.c does, so the linker leaves that in the archive. The archive
-# is named as a file because the target would bring the shared libraries with it.
-add_executable(longpole-agent src/cli/agent_main.c cmake/rest_absent.c)
+# The archive is named as a file because the target would bring the shared libraries with it.
+add_executable(longpole-agent src/cli/agent_main.c)
 add_dependencies(longpole-agent longpole_core)
 foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS)
     set_property(TARGET longpole-agent PROPERTY ${property}

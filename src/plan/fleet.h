@@ -1,90 +1,66 @@
-/* A plan's `fleet:`: how many agents, who makes their hosts, and where. */
+/* A plan's `fleet:`: how many agents there are, and which provider makes their hosts. The keys here
+ * are those that every provider shares. A provider declares its own in an lp_fleet_schema. */
 #pragma once
 
 #include "base/keys.h"
 
 #define LP_AGENTS_MAX 100000
 
-enum lp_provider_kind {
-    LP_PROVIDER_LOCAL,
-    LP_PROVIDER_STATIC,
-    LP_PROVIDER_NETNS,
-    LP_PROVIDER_OPENSTACK,
-};
-extern const char *const lp_provider_names[]; /* Ends with NULL. */
-
-enum lp_topology {
-    LP_TOPOLOGY_EAST_WEST,
-    LP_TOPOLOGY_RACK_TO_RACK,
-    LP_TOPOLOGY_NORTH_SOUTH,
-};
-extern const char *const lp_topology_names[]; /* Ends with NULL. */
-
-/* Either the name of a flavor that the cloud has, or the size of one. All zero if not given. */
-struct lp_flavor {
-    const char *name;
-    uint32_t vcpus;
-    uint64_t ram_bytes, disk_bytes;
-    const struct lp_node *extra_specs; /* A map of single values, or NULL. */
-};
-
-/* The clients or the servers. Text that was not given is NULL. */
-struct lp_fleet_side {
-    const char *cloud, *image;      /* The fleet's, unless the side names its own. */
-    const char *project, *username; /* Existing ones, in place of the credentials' own. */
-    const char *password_variable;  /* Names a variable of the environment. */
-    const struct lp_node *flavor_node;
-    struct lp_flavor flavor;
-    const struct lp_node *zones; /* A list of "ZONE" or "ZONE:HOST", or NULL. */
-    const char *network, *external_network;
-    bool floating_ips;
-    uint64_t volume_bytes, ephemeral_bytes; /* Clients only; at most one is not 0. */
-    const char *volume_type;
-    uint32_t projects, routers, networks; /* Servers only. */
-};
-
-/* Borrows all of its text and nodes from the map that it was read from. */
+/* Borrows from the map that it was read from. */
 struct lp_fleet {
     const struct lp_node *node;
-    enum lp_provider_kind provider;
+    uint32_t provider; /* An index into lp_provider_names. */
     uint32_t agents;
-    const char *redis;
-    const char *name;
     uint64_t timeout_ns;
     uint64_t join_timeout_ns; /* 0 leaves it to the provider. */
     uint64_t interval_ns;
-
-    enum lp_topology topology;
-    const char *cloud, *image;
-    const char *external_network;
-    const char *role;
-    const char *public_key;
-    uint32_t concurrency, retries, boot_retries;
-    uint64_t ready_timeout_ns;
-    const char *coordinator, *private_range, *dns;
-    const struct lp_node *allow; /* A list of ranges, or NULL. */
-    const char *agent_build;
-    bool keep;
-    const struct lp_node *redis_flavor_node;
-    struct lp_flavor redis_flavor;
-    const struct lp_node *client_map, *server_map;
-    struct lp_fleet_side clients, servers;
 };
 
-/* A row's scope has this bit for each provider that it applies to. */
-#define LP_FLEET_SCOPE(provider) (1U << (provider))
-/* The scopes of lp_fleet_side_keys. */
-enum {
-    LP_SIDE_CLIENTS = 1 << 0,
-    LP_SIDE_SERVERS = 1 << 1,
+/* The keys of a map inside `fleet:`, for the key reference and the JSON Schema. */
+struct lp_fleet_section {
+    const char *title; /* In Markdown. */
+    const struct lp_key *keys;
+    const char *id;
+    /* The keys whose value is such a map, each in the section of that id. Unused ones are zero. */
+    struct {
+        const char *section, *key;
+    } held_by[2];
+    bool may_be_text; /* Those keys also take a single value. */
 };
 
-extern const struct lp_key lp_fleet_keys[];
-extern const struct lp_key lp_fleet_side_keys[];
-extern const struct lp_key lp_flavor_keys[];
+/* What a provider adds to `fleet:`. */
+struct lp_fleet_schema {
+    const struct lp_key *keys; /* They fill the provider's settings, and have no scope. */
+    size_t settings_size;
+    /* Optional. Reads the nested maps, and checks the rules that span keys. Allocates nothing. */
+    int (*finish)(const struct lp_fleet *fleet, void *settings, struct lp_error *err);
+    /* Optional. Puts the nested maps, with their defaults, into the resolved `fleet:`. */
+    void (*write)(const void *settings, struct lp_node *map);
+    const struct lp_fleet_section *sections; /* NULL, or ends with a row that has no title. */
+};
 
+/* The program defines these two; see cli/providers.c. The names end with NULL. A provider without
+ * keys of its own has no schema. */
+extern const char *const lp_provider_names[];
+const struct lp_fleet_schema *lp_provider_schema(uint32_t provider);
+
+extern const struct lp_key lp_fleet_keys[]; /* The shared ones. */
+/* A new table, to list and not to read with: the shared keys, then every provider's, each name
+ * once. Bit N of a row's scope is set if provider N has the key. */
+struct lp_key *lp_fleet_all_keys(void);
+
+/* Checks the provider's keys too. */
 int lp_fleet_read(const struct lp_node *map, struct lp_fleet *out, struct lp_error *err);
+/* The provider's settings, new, for free(). They borrow from the fleet's map. */
+void *lp_fleet_settings(const struct lp_fleet *fleet);
 /* A new map with every default filled in. */
 struct lp_node *lp_fleet_write(const struct lp_fleet *fleet);
 /* The place for a message about a key such as "clients.zones", given or not. */
 const struct lp_node *lp_fleet_location(const struct lp_fleet *fleet, const char *path);
+
+/* To go once their last users have. */
+enum lp_provider_kind {
+    LP_PROVIDER_LOCAL,
+    LP_PROVIDER_OPENSTACK = 3
+};
+extern const struct lp_key lp_fleet_side_keys[], lp_flavor_keys[];

@@ -49,7 +49,9 @@ static void remove_things(const struct lp_cleanup_request *request, struct lp_cl
         run->provider = lp_strdup(owner);
         rc = provider->clean_up(&listener.cleanup, journal, &err);
     } else {
-        rc = lp_error_set(&err, -ENOTSUP, "this build of longpole has no %s provider", owner);
+        rc = lp_error_set(&err, -ENOTSUP,
+                          "this build has no %s provider; use the `longpole` that made the run",
+                          owner);
     }
     if (rc < 0)
         note_error(run, &err);
@@ -75,9 +77,15 @@ static void clean_journal(const struct lp_cleanup_request *request, struct lp_cl
     run->has_journal |= rc == 0;
 }
 
-static bool names_a_cloud(const struct lp_cleanup_request *request)
+/* For a run without a journal: asks each provider that can find its resources by the id alone. */
+static void search_clouds(const struct lp_cleanup_request *request, struct lp_cleanup_run *run)
 {
-    return request->cloud || getenv("OS_CLOUD") || getenv("OS_AUTH_URL");
+    const struct lp_cleanup cleanup = {.run_id = run->run_id, .cloud = request->cloud};
+    for (size_t i = 0; lp_providers[i]; i++)
+        if (lp_providers[i]->can_search && lp_providers[i]->can_search(&cleanup))
+            remove_things(request, run, lp_provider_names[i], NULL);
+    if (request->cloud && !run->provider)
+        run->error = lp_strdup("this build cannot call a cloud; use `longpole cleanup`");
 }
 
 /* The provider's journal comes first: its agents must have stopped before their folders go, and
@@ -94,8 +102,8 @@ static void clean_run(const struct lp_cleanup_request *request, struct lp_cleanu
         if (strcmp(run_id, run->run_id) == 0 && strcmp(path, own) != 0)
             clean_journal(request, run, path, deadline_ns);
     }
-    if (request->run_id && !run->has_journal && !run->alive && names_a_cloud(request))
-        remove_things(request, run, lp_provider_names[LP_PROVIDER_OPENSTACK], NULL);
+    if (request->run_id && !run->has_journal && !run->alive)
+        search_clouds(request, run);
 }
 
 /* Takes the id. */

@@ -5,28 +5,27 @@
 
 #include "base/clock.h"
 
-static const struct lp_provider *const providers[] = {
-    [LP_PROVIDER_LOCAL] = &lp_provider_local,
-    [LP_PROVIDER_STATIC] = &lp_provider_static,
-    [LP_PROVIDER_NETNS] = &lp_provider_netns,
-    [LP_PROVIDER_OPENSTACK] = &lp_provider_openstack,
-};
+const struct lp_fleet_schema *lp_provider_schema(uint32_t provider)
+{
+    return lp_providers[provider]->schema;
+}
 
 const struct lp_provider *lp_provider_find(const char *name)
 {
-    for (size_t i = 0; i < LP_COUNT(providers); i++)
+    for (size_t i = 0; lp_providers[i]; i++)
         if (strcmp(lp_provider_names[i], name) == 0)
-            return providers[i];
+            return lp_providers[i];
     return NULL;
 }
 
 static const struct lp_provider *provider_of(const struct lp_stage *stage)
 {
-    return stage->fleet ? providers[stage->fleet->provider] : NULL;
+    return stage->fleet ? lp_providers[stage->fleet->provider] : NULL;
 }
 
 int lp_stage_check(struct lp_stage *stage, FILE *description, struct lp_error *err)
 {
+    stage->settings = lp_fleet_settings(stage->fleet);
     return provider_of(stage)->check(stage, description, err);
 }
 
@@ -73,7 +72,7 @@ int lp_stage_down(struct lp_stage *stage, struct lp_error *err)
     if (!journal)
         return 0;
     int rc = 0;
-    if (stage->fleet->keep) {
+    if (stage->keep) {
         lp_warnings_add(
             stage->warnings, "fleet_kept",
             "the fleet was left standing, as asked; remove it with: longpole cleanup %s",
@@ -102,6 +101,7 @@ void lp_stage_done(struct lp_stage *stage)
         free(stage->hosts[i].server);
     }
     free(stage->hosts);
+    free(stage->settings);
     free(stage->redis_url);
     free(stage->fleet_name);
     free(stage->blob_path);

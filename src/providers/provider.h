@@ -1,7 +1,7 @@
 /* Makes and removes the hosts that a fleet's agents run on. The runner fills in the first part of
  * an lp_stage and then calls, on one thread:
  *
- *     lp_stage_check()   touches nothing; a dry run ends here
+ *     lp_stage_check()   touches nothing; gives redis_url if the plan has it; a dry run ends here
  *     lp_stage_redis()   gives redis_url, fleet_name and perhaps blob_path
  *                        (the runner connects, and uploads the blob)
  *     lp_stage_hosts()   gives the hosts, whose agents are starting and will register
@@ -45,6 +45,8 @@ struct lp_stage {
     struct lp_warnings *warnings;
 
     /* The provider's, and freed by lp_stage_done(). */
+    void *settings;   /* What the keys of its schema gave; read by lp_stage_check(). */
+    bool keep;        /* lp_stage_down() is to leave everything standing. */
     char *redis_url;  /* The coordinator's, with its password. Never show or save it. */
     char *fleet_name; /* The agents' --fleet. */
     char *blob_path;  /* A file for the runner to store under LP_REDIS_BLOB_KEY, or NULL. */
@@ -62,12 +64,16 @@ struct lp_stage {
 struct lp_cleanup {
     const char *run_id;
     bool dry_run;
-    const char *cloud, *openrc; /* From the command line, or NULL. */
+    const char *cloud; /* From the command line, or NULL. */
     /* To be told of each thing that was removed, or would be: "server", "lp-1a2b-client-3". */
     void (*found)(struct lp_cleanup *cleanup, const char *kind, const char *name);
 };
 
 struct lp_provider {
+    const struct lp_fleet_schema *schema; /* Its own plan keys; may be NULL. */
+    bool runs_here;                       /* Its agents are processes that this one starts. */
+    bool stages_servers; /* It makes a server for each agent whose http jobs have no url. */
+
     /* Refuses a fleet that cannot be staged, changing nothing: -EINVAL if the plan is at fault.
      * If `description` is not NULL, writes to it lines that say what would be made. */
     int (*check)(struct lp_stage *stage, FILE *description, struct lp_error *err);
@@ -83,10 +89,22 @@ struct lp_provider {
     /* Removes what a dead run left: by its journal or, where that is NULL, by its id alone. An
      * error means that something may remain. NULL for a provider that makes nothing. */
     int (*clean_up)(struct lp_cleanup *cleanup, struct lp_journal *journal, struct lp_error *err);
+    /* Optional. Whether the user has named a cloud in which `clean_up` can search by the id alone.
+     */
+    bool (*can_search)(const struct lp_cleanup *cleanup);
 };
 
-extern const struct lp_provider lp_provider_local, lp_provider_static, lp_provider_netns,
-    lp_provider_openstack;
+/* A program lists its providers once, as `#define ROWS(ROW) ROW(local) ROW(netns)`, and passes that
+ * to this. ROW(NAME) is the provider that plans call NAME, defined as lp_provider_NAME. */
+#define LP_DEFINE_PROVIDERS(ROWS)                                                                  \
+    ROWS(LP_PROVIDER_DECLARE)                                                                      \
+    const struct lp_provider *const lp_providers[] = {ROWS(LP_PROVIDER_ADDRESS) NULL};             \
+    const char *const lp_provider_names[] = {ROWS(LP_PROVIDER_NAME) NULL};
+#define LP_PROVIDER_DECLARE(name) extern const struct lp_provider lp_provider_##name;
+#define LP_PROVIDER_ADDRESS(name) &lp_provider_##name,
+#define LP_PROVIDER_NAME(name) #name,
+
+extern const struct lp_provider *const lp_providers[]; /* In the order of lp_provider_names. */
 /* By one of lp_provider_names. NULL if there is none. */
 const struct lp_provider *lp_provider_find(const char *name);
 
@@ -99,6 +117,14 @@ char *lp_stage_explain(struct lp_stage *stage, const char *agent);
 /* On an error the journal stays, and the message says how to finish the job. */
 int lp_stage_down(struct lp_stage *stage, struct lp_error *err);
 void lp_stage_done(struct lp_stage *stage);
+
+/* For providers that can use a Redis of the user's: the row of the key `redis`. */
+#define LP_REDIS_URL_KEY(type, member)                                                             \
+    {                                                                                              \
+        "redis", LP_FIELD(type, member),                                                           \
+            .absent = "a private one; static needs it",                                            \
+            .help = "The URL of the Redis that the agents connect to."                             \
+    }
 
 /* For providers: moves the progress bar. */
 void lp_stage_show(const struct lp_stage *stage, const char *subject, size_t done, size_t total);

@@ -8,7 +8,12 @@
 
 static bool runs_here(const struct lp_fleet *fleet)
 {
-    return fleet->provider == LP_PROVIDER_LOCAL || fleet->provider == LP_PROVIDER_NETNS;
+    return lp_providers[fleet->provider]->runs_here;
+}
+
+bool lp_fleet_run_is_local(const struct lp_fleet *fleet)
+{
+    return runs_here(fleet) && !lp_providers[fleet->provider]->stages_servers;
 }
 
 static void add_to_set(struct lp_node **set, const char *text)
@@ -47,8 +52,8 @@ static int allow_urls(struct lp_fleet_run *run, const struct lp_job_urls *urls,
     return 0;
 }
 
-static int survey_job(struct lp_fleet_run *run, const struct lp_plan *plan,
-                      const struct lp_job *job, struct lp_error *err)
+static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
+                        const struct lp_job *job, struct lp_error *err)
 {
     struct lp_needs *needs = &run->stage.needs;
     if (lp_job_is(job, LP_TYPES_DISK)) {
@@ -60,8 +65,7 @@ static int survey_job(struct lp_fleet_run *run, const struct lp_plan *plan,
     LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = lp_job_urls(job);
     if (urls.count > 0)
         return runs_here(&plan->fleet) ? allow_urls(run, &urls, err) : 0;
-    bool is_staged =
-        plan->fleet.provider == LP_PROVIDER_NETNS || plan->fleet.provider == LP_PROVIDER_OPENSTACK;
+    bool is_staged = lp_providers[plan->fleet.provider]->stages_servers;
     if (is_staged && needs->servers && needs->body_bytes != job->body_bytes)
         return lp_node_invalid(lp_job_location(job, "body_size"), err,
                                "body_size: this fleet's servers are staged once, so it is the same "
@@ -78,7 +82,7 @@ int lp_fleet_run_preflight(struct lp_fleet_run *run, const struct lp_plan *plan,
     int rc = lp_plan_bundle_add(&run->bundle, plan,
                                 LP_APPEND(run->plan_indexes, run->setting_count), err);
     for (size_t i = 0; rc == 0 && i < plan->job_count; i++)
-        rc = survey_job(run, plan, &plan->jobs[i], err);
+        rc = add_needs_of(run, plan, &plan->jobs[i], err);
     return rc;
 }
 
@@ -104,10 +108,6 @@ int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, c
                        const struct lp_permissions *permissions, struct lp_warnings *warnings,
                        struct lp_error *err)
 {
-    LP_AUTO(lp_redis_freep) struct lp_redis *redis = NULL;
-    if (fleet->redis && lp_redis_new(fleet->redis, &redis, err) < 0)
-        return lp_error_wrap(err, -EINVAL, "%s: redis",
-                             lp_fleet_location(fleet, "redis")->location);
     if (permissions->count > 0 && !runs_here(fleet))
         return lp_error_invalid(err,
                                 "--destroy: an agent takes that only from its own command line");
@@ -119,6 +119,10 @@ int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, c
     FILE *out = lp_memory_stream(&run->description, &size);
     int rc = lp_stage_check(&run->stage, out, err);
     fclose(out);
+    LP_AUTO(lp_redis_freep) struct lp_redis *redis = NULL;
+    if (rc == 0 && run->stage.redis_url && lp_redis_new(run->stage.redis_url, &redis, err) < 0)
+        return lp_error_wrap(err, -EINVAL, "%s: redis",
+                             lp_fleet_location(fleet, "redis")->location);
     return rc;
 }
 
@@ -130,7 +134,7 @@ static char *explain(void *stage, const char *agent)
 static int open_coordinator(struct lp_fleet_run *run, struct lp_error *err)
 {
     struct lp_stage *stage = &run->stage;
-    const struct lp_coordinator_config terms = {
+    const struct lp_coordinator_config config = {
         .redis_url = stage->redis_url,
         .fleet = stage->fleet_name,
         .run_id = stage->run_id,
@@ -142,7 +146,7 @@ static int open_coordinator(struct lp_fleet_run *run, struct lp_error *err)
         .explain = explain,
         .context = stage,
     };
-    int rc = lp_coordinator_open(&terms, stage->redis_timeout_ns, &run->coordinator, err);
+    int rc = lp_coordinator_open(&config, stage->redis_timeout_ns, &run->coordinator, err);
     if (rc == 0 && stage->blob_path)
         rc = lp_coordinator_offer(run->coordinator, stage->blob_path, err);
     return rc == -EINVAL ? -EIO : rc;

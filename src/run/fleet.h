@@ -8,7 +8,7 @@
 struct lp_fleet_run {
     struct lp_stage stage;
     struct lp_plan_bundle bundle;
-    size_t *plan_indexes; /* In the parcel, by setting. */
+    size_t *plan_indexes; /* In the bundle, by setting. */
     size_t setting_count;
     struct lp_node *addresses; /* The set of those that jobs' URLs lead to, as a map's keys. */
     struct lp_node *storage;   /* Likewise, the places that disk jobs work in. */
@@ -16,6 +16,9 @@ struct lp_fleet_run {
     char *description; /* Lines, each to follow "It would". */
     struct lp_coordinator *coordinator;
 };
+
+/* Whether the agents see this machine's storage and network just as this process does. */
+bool lp_fleet_run_is_local(const struct lp_fleet *fleet);
 
 /* For the plan of each setting in turn. */
 int lp_fleet_run_preflight(struct lp_fleet_run *run, const struct lp_plan *plan,
@@ -25,7 +28,8 @@ int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, c
                        const struct lp_permissions *permissions, struct lp_warnings *warnings,
                        struct lp_error *err);
 
-/* Stages, enlists and prepares. Gives -EINVAL only if the provider finds the plan at fault. */
+/* Stages, waits for the agents and sends them the plans. Gives -EINVAL only if the provider finds
+ * the plan at fault. */
 int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
                        struct lp_error *err);
 int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *order, size_t setting,

@@ -92,16 +92,13 @@ static char *as_cloud(const char *path)
     return lp_format("%s%s", strchr(path, '/') ? "" : "./", path);
 }
 
-static int read_provider(const char *name, enum lp_provider_kind *out, struct lp_error *err)
+static int read_provider(const char *name, uint32_t *out, struct lp_error *err)
 {
-    *out = LP_PROVIDER_OPENSTACK;
-    if (!name)
-        return 0;
     for (*out = 0; lp_provider_names[*out]; (*out)++)
-        if (strcmp(lp_provider_names[*out], name) == 0)
+        if (strcmp(lp_provider_names[*out], name ? name : "openstack") == 0)
             return 0;
-    return lp_error_invalid(err, "--provider: \"%s\" is not one of openstack, netns, local, static",
-                            name);
+    LP_AUTO(lp_freep) char *names = lp_choices_list(lp_provider_names, ~0U, "", ", ");
+    return lp_error_invalid(err, "--provider: \"%s\" is not one of %s", name, names);
 }
 
 static void offer_passwords(const struct lp_kloudbuster_venue *venue,
@@ -132,7 +129,7 @@ int lp_kloudbuster_venue_init(struct lp_kloudbuster_venue *venue,
                                         .testing_cloud = venue->testing_cloud,
                                         .label = lp_arguments_value(arguments, "label")};
     int rc = read_provider(lp_arguments_value(arguments, "provider"), &venue->venue.provider, err);
-    if (rc == 0 && venue->venue.provider == LP_PROVIDER_OPENSTACK)
+    if (rc == 0 && lp_kb_is_on_openstack(&venue->venue))
         offer_passwords(venue, arguments, config);
     return rc;
 }

@@ -206,6 +206,11 @@ static int put_steps(const struct builder *builder, uint64_t total, struct lp_er
     return 0;
 }
 
+bool lp_kb_is_on_openstack(const struct lp_kb_venue *venue)
+{
+    return strcmp(lp_provider_names[venue->provider], "openstack") == 0;
+}
+
 int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *venue,
                struct lp_node **out, struct lp_warnings *warnings, struct lp_error *err)
 {
@@ -231,7 +236,7 @@ int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *venu
     int rc = config->progression.enabled ? put_steps(&builder, total, err) : 0;
     if (rc < 0)
         return rc;
-    if (venue->provider == LP_PROVIDER_OPENSTACK)
+    if (lp_kb_is_on_openstack(venue))
         lp_kb_plan_cloud(config, venue, lp_node_get(plan, "fleet"), warnings);
     *out = LP_TAKE(plan);
     return 0;

@@ -13,11 +13,12 @@
 
 /* What the command line adds. Text may be NULL. */
 struct lp_kb_venue {
-    enum lp_provider_kind provider;
+    uint32_t provider;                        /* An index into lp_provider_names. */
     const char *tested_cloud, *testing_cloud; /* As a plan's `cloud`. */
     const char *label;
 };
 
+bool lp_kb_is_on_openstack(const struct lp_kb_venue *venue);
 int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *venue,
                struct lp_node **out, struct lp_warnings *warnings, struct lp_error *err);
 /* The name of the job of a storage case, new: "3-random-read-write". */

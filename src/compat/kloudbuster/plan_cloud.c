@@ -3,6 +3,7 @@
 
 #include "compat/kloudbuster/plan.h"
 #include "compat/kloudbuster/put.h"
+#include "providers/openstack/keys.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
@@ -137,8 +138,8 @@ void lp_kb_plan_cloud(const struct lp_kb_config *config, const struct lp_kb_venu
     put_if_given(fleet, "cloud", venue->tested_cloud, fleet);
     put_if_given(clients, "cloud", venue->testing_cloud, fleet);
     add_servers(config, fleet, warnings);
-    enum lp_topology topology = venue->testing_cloud ? LP_TOPOLOGY_NORTH_SOUTH
-                                : config->topology   ? LP_TOPOLOGY_RACK_TO_RACK
-                                                     : LP_TOPOLOGY_EAST_WEST;
-    lp_put_text(fleet, "topology", lp_topology_names[topology], fleet);
+    enum lp_os_topology topology = venue->testing_cloud ? LP_OS_TOPOLOGY_NORTH_SOUTH
+                                   : config->topology   ? LP_OS_TOPOLOGY_RACK_TO_RACK
+                                                        : LP_OS_TOPOLOGY_EAST_WEST;
+    lp_put_text(fleet, "topology", lp_os_topology_names[topology], fleet);
 }

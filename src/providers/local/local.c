@@ -11,15 +11,23 @@
 
 #define LOOPBACK "127.0.0.1"
 
+struct settings {
+    const char *redis;
+};
+
+static const struct lp_key keys[] = {LP_REDIS_URL_KEY(struct settings, redis), {0}};
+
 static const struct lp_machine_place here = {0};
 
 static int check(struct lp_stage *stage, FILE *description, struct lp_error *err)
 {
+    const struct settings *settings = stage->settings;
+    stage->redis_url = lp_strdup(settings->redis);
     int rc = lp_machine_check(stage, stage->needs.agents, err);
     if (rc < 0 || !description)
         return rc;
-    if (stage->fleet->redis) {
-        LP_AUTO(lp_freep) char *url = lp_secrets_hide_urls(stage->fleet->redis);
+    if (stage->redis_url) {
+        LP_AUTO(lp_freep) char *url = lp_secrets_hide_urls(stage->redis_url);
         fprintf(description, "use the Redis at %s\n", url);
     } else {
         fputs("start, and then stop, a private Redis on " LOOPBACK "\n", description);
@@ -58,9 +66,8 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
     int rc = lp_machine_open(stage, machine, err);
     if (rc < 0)
         return rc;
-    if (stage->fleet->redis) {
-        share_users_redis(machine, stage->fleet->redis);
-        stage->redis_url = lp_strdup(stage->fleet->redis);
+    if (stage->redis_url) {
+        share_users_redis(machine, stage->redis_url);
         return 0;
     }
     struct lp_redis_listening listening = {.bind = LOOPBACK, .agents = stage->needs.agents};
@@ -90,6 +97,8 @@ static void release(struct lp_stage *stage)
 }
 
 const struct lp_provider lp_provider_local = {
+    .schema = &(const struct lp_fleet_schema){keys, .settings_size = sizeof(struct settings)},
+    .runs_here = true,
     .check = check,
     .stage_redis = stage_redis,
     .stage_hosts = stage_hosts,

@@ -33,7 +33,7 @@ int lp_machine_check(const struct lp_stage *stage, uint32_t processes, struct lp
             lp_fleet_location(stage->fleet, "agents"), err,
             "agents: %u agents need at least %u threads, and `ulimit -u` is %llu",
             stage->needs.agents, 2 * processes, (unsigned long long)limit.rlim_cur);
-    return stage->fleet->redis ? 0 : lp_private_redis_check(stage, err);
+    return stage->redis_url ? 0 : lp_private_redis_check(stage, err);
 }
 
 static const char *storage_of(const struct lp_stage *stage)

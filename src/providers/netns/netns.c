@@ -258,6 +258,8 @@ static void release(struct lp_stage *stage)
 }
 
 const struct lp_provider lp_provider_netns = {
+    .runs_here = true,
+    .stages_servers = true,
     .check = check,
     .stage_redis = stage_redis,
     .stage_hosts = stage_hosts,

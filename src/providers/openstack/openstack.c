@@ -16,6 +16,7 @@
 #define BUILD_MAX_BYTES ((size_t)64 << 20)
 
 struct state {
+    const struct lp_os_settings *settings;
     struct lp_os_tracker ledger;
     struct lp_os_layout layout;
     char *build_path;
@@ -34,7 +35,7 @@ static char *beside_this_program(void)
 
 static int read_build(struct state *state, const struct lp_fleet *fleet, struct lp_error *err)
 {
-    const char *named = fleet->agent_build ?: getenv("LONGPOLE_AGENT_BUILD");
+    const char *named = state->settings->agent_build ?: getenv("LONGPOLE_AGENT_BUILD");
     state->build_path = named ? lp_strdup(named) : beside_this_program();
     LP_AUTO(lp_input_done) struct lp_input build = {0};
     struct lp_error why;
@@ -67,13 +68,14 @@ static void release(struct lp_stage *stage)
 
 static int check(struct lp_stage *stage, FILE *description, struct lp_error *err)
 {
-    release(stage);
     struct state *state = stage->state = lp_alloc(sizeof(*state));
+    state->settings = stage->settings;
+    stage->keep = state->settings->keep;
     struct lp_os_tracker *ledger = &state->ledger;
     lp_os_tracker_init(ledger, stage->run_id);
     ledger->warnings = stage->warnings;
-    ledger->patience.retries = stage->fleet->retries;
-    ledger->patience.timeout_ns = stage->fleet->ready_timeout_ns;
+    ledger->patience.retries = state->settings->retries;
+    ledger->patience.timeout_ns = state->settings->ready_timeout_ns;
     int rc = read_build(state, stage->fleet, err);
     if (rc == 0)
         rc = lp_os_layout_preflight(&state->layout, stage, ledger, err);
@@ -122,7 +124,7 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
     struct lp_os_staging *staging = &state->staging;
     lp_os_staging_init(staging, &state->guests);
     staging->graph = (struct lp_os_graph){.ledger = &state->ledger,
-                                          .concurrency = stage->fleet->concurrency,
+                                          .concurrency = state->settings->concurrency,
                                           .progress = stage->progress};
     lp_os_staging_add_groundwork(staging);
     rc = run_graph(state, "staging the networks and the Redis host", err);
@@ -187,7 +189,7 @@ static int stage_hosts(struct lp_stage *stage, struct lp_error *err)
                           LP_OS_HTTP_PORT);
     }
     stage->join_timeout_ns =
-        staging->console_unreadable ? stage->fleet->ready_timeout_ns : 120 * LP_S;
+        staging->console_unreadable ? state->settings->ready_timeout_ns : 120 * LP_S;
     return 0;
 }
 
@@ -212,12 +214,19 @@ static int tear_down(struct lp_stage *stage, struct lp_error *err)
         return 0;
     if (state->upload.begun_ns && !state->upload.call_ns)
         lp_os_work_end_call(&state->upload, -EIO);
-    struct lp_os_teardown how = {.concurrency = stage->fleet->concurrency,
+    struct lp_os_teardown how = {.concurrency = state->settings->concurrency,
                                  .progress = stage->progress};
     return lp_os_tear_down(&state->ledger, &how, err);
 }
 
+static bool can_search(const struct lp_cleanup *cleanup)
+{
+    return cleanup->cloud || getenv("OS_CLOUD") || getenv("OS_AUTH_URL");
+}
+
 const struct lp_provider lp_provider_openstack = {
+    .schema = &lp_os_schema,
+    .stages_servers = true,
     .check = check,
     .stage_redis = stage_redis,
     .stage_hosts = stage_hosts,
@@ -225,4 +234,5 @@ const struct lp_provider lp_provider_openstack = {
     .tear_down = tear_down,
     .release = release,
     .clean_up = lp_os_clean_up,
+    .can_search = can_search,
 };

@@ -83,8 +83,7 @@ int lp_openstack_session_open(const char *cloud, const char *run_id,
     struct lp_os_source source = {.cloud = cloud};
     int rc = lp_os_tracker_open(ledger, &source, &session->cloud, err);
     if (rc == 0)
-        rc = lp_journal_create(run_id, lp_provider_names[LP_PROVIDER_OPENSTACK], &ledger->journal,
-                               err);
+        rc = lp_journal_create(run_id, "openstack", &ledger->journal, err);
     if (rc == 0)
         rc = lp_os_tracker_note_cloud(ledger, session->cloud, &source, err);
     if (rc < 0) {

@@ -22,8 +22,8 @@ static struct lp_os_flavor size_of(const json_t *flavor)
 }
 
 /* Nova lets only an admin boot an image with a disk of 0, so the image's size is spelt out. */
-static struct lp_os_flavor least_size(const struct lp_flavor *asked, const json_t *image,
-                                      uint64_t ephemeral_gib)
+static struct lp_os_flavor least_size(const struct lp_os_flavor_settings *asked,
+                                      const json_t *image, uint64_t ephemeral_gib)
 {
     uint64_t image_gib = lp_os_gib(number(image, "virtual_size")) ?: DEFAULT_DISK_GIB;
     uint64_t ram_mib = asked->ram_bytes >> 20 ?: DEFAULT_RAM_MIB;
@@ -80,8 +80,9 @@ static int find_named(const struct lp_os_side *side, const json_t *flavors, cons
     return rc;
 }
 
-static int pick(const struct lp_os_side *side, const json_t *flavors, const struct lp_flavor *asked,
-                uint64_t ephemeral_gib, struct lp_os_flavor *out, struct lp_error *err)
+static int pick(const struct lp_os_side *side, const json_t *flavors,
+                const struct lp_os_flavor_settings *asked, uint64_t ephemeral_gib,
+                struct lp_os_flavor *out, struct lp_error *err)
 {
     struct lp_os_flavor least = least_size(asked, side->image, ephemeral_gib);
     bool is_admin = side->cloud->is_admin;
@@ -119,8 +120,8 @@ int lp_os_layout_pick_flavors(struct lp_os_layout *layout, struct lp_os_side *si
                            side->key, side->flavor.name);
     if (rc < 0 || !is_clients)
         return lp_os_layout_blame(layout, side, "flavor", rc, err);
-    layout->shares_flavor = !layout->fleet->redis_flavor_node;
+    layout->shares_flavor = !layout->settings->redis_flavor_node;
     if (!layout->shares_flavor)
-        rc = pick(side, flavors, &layout->fleet->redis_flavor, 0, &layout->redis_flavor, err);
+        rc = pick(side, flavors, &layout->settings->redis_flavor, 0, &layout->redis_flavor, err);
     return lp_os_layout_blame(layout, NULL, "redis_flavor", rc, err);
 }

@@ -43,8 +43,8 @@ static bool same_text(const char *a, const char *b)
 static int open_side(struct lp_os_layout *layout, struct lp_os_side *side,
                      struct lp_os_tracker *ledger, struct lp_error *err)
 {
-    const struct lp_fleet_side *plan = side->plan;
-    const struct lp_fleet_side *first = layout->clients.plan;
+    const struct lp_os_side_settings *plan = side->plan;
+    const struct lp_os_side_settings *first = layout->clients.plan;
     side->source = (struct lp_os_source){.cloud = plan->cloud,
                                          .project = plan->project,
                                          .username = plan->username,
@@ -60,28 +60,29 @@ static int open_side(struct lp_os_layout *layout, struct lp_os_side *side,
 
 static int check_plan(const struct lp_os_layout *layout, struct lp_error *err)
 {
-    const struct lp_fleet *fleet = layout->fleet;
+    const struct lp_os_settings *settings = layout->settings;
     const struct lp_os_side *servers = &layout->servers;
     bool has_servers = servers->hosts > 0;
     struct lp_os_range range;
-    if (!fleet->clients.image || (has_servers && !fleet->servers.image))
+    if (!settings->clients.image || (has_servers && !settings->servers.image))
         return lp_os_layout_refuse(layout, NULL, "image", err,
                                    "name the image that the servers boot, such as a "
                                    "stock Debian 12 cloud image");
-    if (fleet->coordinator && lp_os_range_parse(fleet->coordinator, &range, err) < 0)
+    if (settings->coordinator && lp_os_range_parse(settings->coordinator, &range, err) < 0)
         return lp_os_layout_blame(layout, NULL, "coordinator", -EINVAL, err);
-    if (fleet->dns && (lp_os_range_parse(fleet->dns, &range, err) < 0 || strchr(fleet->dns, '/')))
+    if (settings->dns &&
+        (lp_os_range_parse(settings->dns, &range, err) < 0 || strchr(settings->dns, '/')))
         return lp_os_layout_refuse(layout, NULL, "dns", err, "expected one IPv4 address");
-    for (size_t i = 0; fleet->allow && i < fleet->allow->count; i++)
-        if (lp_os_range_parse(fleet->allow->items[i]->text, &range, err) < 0)
+    for (size_t i = 0; settings->allow && i < settings->allow->count; i++)
+        if (lp_os_range_parse(settings->allow->items[i]->text, &range, err) < 0)
             return lp_os_layout_blame(layout, NULL, "allow", -EINVAL, err);
     if (!has_servers)
         return 0;
-    if (fleet->topology == LP_TOPOLOGY_RACK_TO_RACK &&
-        (!fleet->clients.zones || !fleet->servers.zones))
+    if (settings->topology == LP_OS_TOPOLOGY_RACK_TO_RACK &&
+        (!settings->clients.zones || !settings->servers.zones))
         return lp_os_layout_refuse(layout, NULL, "topology", err,
                                    "rack-to-rack needs clients.zones and servers.zones");
-    const struct lp_fleet_side *plan = servers->plan;
+    const struct lp_os_side_settings *plan = servers->plan;
     uint64_t networks = (uint64_t)plan->projects * plan->routers * plan->networks;
     if (networks > NETWORKS_MAX)
         return lp_os_layout_refuse(layout, servers, "networks", err, "more than %d in all",
@@ -101,7 +102,7 @@ static int choose_path(struct lp_os_layout *layout, struct lp_error *err)
     clients->floating = clients->plan->floating_ips;
     if (servers->hosts == 0)
         return 0;
-    bool north_south = layout->fleet->topology == LP_TOPOLOGY_NORTH_SOUTH;
+    bool north_south = layout->settings->topology == LP_OS_TOPOLOGY_NORTH_SOUTH;
     servers->floating = servers->plan->floating_ips ||
                         (!servers->plan->network && (north_south || clients->plan->network));
     layout->linked = !servers->floating && !servers->plan->network;
@@ -121,7 +122,7 @@ static int choose_path(struct lp_os_layout *layout, struct lp_error *err)
 static int choose_projects(struct lp_os_layout *layout, struct lp_os_side *side,
                            struct lp_os_tracker *ledger, struct lp_error *err)
 {
-    const struct lp_fleet_side *plan = side->plan;
+    const struct lp_os_side_settings *plan = side->plan;
     bool pinned = false;
     int rc = lp_os_layout_check_zones(side, &pinned, err);
     if (rc < 0)
@@ -133,7 +134,7 @@ static int choose_projects(struct lp_os_layout *layout, struct lp_os_side *side,
     if (side->cloud->is_admin && !plan->project && !plan->username && !plan->network) {
         side->projects = projects;
         /* Only an admin may name a server's host. */
-        rc = lp_os_role_find(side->cloud, pinned ? "admin" : layout->fleet->role, &side->role_id,
+        rc = lp_os_role_find(side->cloud, pinned ? "admin" : layout->settings->role, &side->role_id,
                              err);
     } else if (projects > 1) {
         lp_os_tracker_warn(ledger, "one_project",
@@ -148,7 +149,7 @@ static int plan_addresses(struct lp_os_layout *layout, struct lp_error *err)
 {
     const struct lp_os_side *servers = &layout->servers;
     struct lp_os_range range;
-    int rc = lp_os_range_parse(layout->fleet->private_range, &range, err);
+    int rc = lp_os_range_parse(layout->settings->private_range, &range, err);
     if (rc == 0)
         rc = lp_os_addresses_plan(range, layout->clients.hosts, servers->routers,
                                   servers->plan->networks, layout->linked, &layout->addresses, err);
@@ -158,7 +159,7 @@ static int plan_addresses(struct lp_os_layout *layout, struct lp_error *err)
 static int read_public_key(struct lp_os_layout *layout, struct lp_error *err)
 {
     LP_AUTO(lp_input_done) struct lp_input input = {0};
-    if (lp_input_read(layout->fleet->public_key, 16384, &input, err) < 0)
+    if (lp_input_read(layout->settings->public_key, 16384, &input, err) < 0)
         return lp_os_layout_blame(layout, NULL, "public_key", -EINVAL, err);
     if (strncmp(input.data, "ssh-", 4) != 0 && strncmp(input.data, "ecdsa-", 6) != 0 &&
         strncmp(input.data, "sk-", 3) != 0)
@@ -186,22 +187,23 @@ static int equip(struct lp_os_layout *layout, struct lp_os_side *side, struct lp
 int lp_os_layout_preflight(struct lp_os_layout *layout, const struct lp_stage *stage,
                            struct lp_os_tracker *ledger, struct lp_error *err)
 {
-    const struct lp_fleet *fleet = stage->fleet;
+    const struct lp_os_settings *settings = stage->settings;
     const struct lp_needs *needs = &stage->needs;
     *layout = (struct lp_os_layout){
-        .fleet = fleet,
-        .clients = {"client", "clients", &fleet->clients, .hosts = needs->agents},
-        .servers = {"server", "servers", &fleet->servers,
+        .fleet = stage->fleet,
+        .settings = settings,
+        .clients = {"client", "clients", &settings->clients, .hosts = needs->agents},
+        .servers = {"server", "servers", &settings->servers,
                     .hosts = needs->servers ? needs->agents : 0},
-        .ephemeral = needs->storage && fleet->clients.ephemeral_bytes > 0,
+        .ephemeral = needs->storage && settings->clients.ephemeral_bytes > 0,
     };
     if (needs->storage && !layout->ephemeral)
-        layout->volume_gib = lp_os_gib(fleet->clients.volume_bytes) ?: DEFAULT_VOLUME_GIB;
+        layout->volume_gib = lp_os_gib(settings->clients.volume_bytes) ?: DEFAULT_VOLUME_GIB;
     struct lp_os_side *sides[] = {&layout->clients, &layout->servers};
     size_t side_count = needs->servers ? 2 : 1;
 
     int rc = check_plan(layout, err);
-    if (rc == 0 && fleet->public_key)
+    if (rc == 0 && settings->public_key)
         rc = read_public_key(layout, err);
     for (size_t i = 0; rc == 0 && i < side_count; i++) {
         rc = open_side(layout, sides[i], ledger, err);

@@ -3,6 +3,7 @@
  * networks hold hosts. The clients have one of each, and the Redis host is beside them. */
 #pragma once
 
+#include "providers/openstack/keys.h"
 #include "providers/openstack/layout/addresses.h"
 #include "providers/openstack/resource_tracker.h"
 #include "providers/provider.h"
@@ -21,7 +22,7 @@ struct lp_os_flavor {
 struct lp_os_side {
     const char *role; /* "client" or "server" */
     const char *key;  /* "clients" or "servers" */
-    const struct lp_fleet_side *plan;
+    const struct lp_os_side_settings *plan;
     struct lp_os_source source;
     struct lp_os_cloud *cloud;
 
@@ -39,6 +40,7 @@ struct lp_os_side {
 
 struct lp_os_layout {
     const struct lp_fleet *fleet;
+    const struct lp_os_settings *settings;
     struct lp_os_side clients, servers;
     struct lp_os_flavor redis_flavor;
     bool shares_flavor; /* The Redis host has the clients'. */

@@ -61,7 +61,7 @@ int lp_os_layout_find_networks(struct lp_os_layout *layout, struct lp_os_side *s
         return find_provider(layout, side, ledger, err);
     if (side == &layout->servers && layout->linked)
         return 0;
-    const char *name = side->plan->external_network ?: layout->fleet->external_network;
+    const char *name = side->plan->external_network ?: layout->settings->external_network;
     int rc = lp_os_network_find(side->cloud->login, name, true, &side->external, err);
     struct lp_os_range range;
     return rc < 0 ? lp_os_layout_blame(layout, side, "external_network", rc, err)

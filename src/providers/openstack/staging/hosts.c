@@ -75,7 +75,7 @@ int lp_os_host_discard(struct lp_os_work *work, struct lp_os_host *host, struct 
     const char *id = lp_os_id(host->server.object);
     LP_AUTO(lp_freep) char *explained = lp_os_server_explain(login, id, host->server.object);
     LP_AUTO(lp_freep) char *why = lp_format("%s; %s", err->text, explained);
-    if (host->boots > host->server.staging->layout->fleet->boot_retries)
+    if (host->boots > host->server.staging->layout->settings->boot_retries)
         return lp_error_set(err, -EIO, "failed to boot %u time%s: %s", host->boots,
                             host->boots == 1 ? "" : "s", why);
     lp_os_tracker_warn(work->ledger, "server_replaced", "%s failed to boot and was replaced: %s",

@@ -36,8 +36,8 @@ static json_t *subnet_fields(const struct lp_os_part *part, const char *network_
                                "cidr", lp_os_range_text(range).text, "allocation_pools", "start",
                                lp_os_address_text(first).text, "end",
                                lp_os_address_text((uint32_t)(range.first + range.size - 2)).text);
-    if (is_clients && layout->fleet->dns)
-        lp_json_put(fields, "dns_nameservers", json_pack("[s]", layout->fleet->dns));
+    if (is_clients && layout->settings->dns)
+        lp_json_put(fields, "dns_nameservers", json_pack("[s]", layout->settings->dns));
     return fields;
 }
 
@@ -125,8 +125,8 @@ int lp_os_make_group(struct lp_os_work *work, void *data, struct lp_error *err)
 int lp_os_coordinator_range(const struct lp_os_staging *staging, struct lp_os_range *out,
                             struct lp_error *err)
 {
-    if (staging->layout->fleet->coordinator)
-        return lp_os_range_parse(staging->layout->fleet->coordinator, out, err);
+    if (staging->layout->settings->coordinator)
+        return lp_os_range_parse(staging->layout->settings->coordinator, out, err);
     /* To connect a UDP socket sends nothing, and has the kernel pick the address to send from. */
     const char *redis = lp_os_host_outside_address(&staging->redis);
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(LP_OS_REDIS_TLS_PORT)};

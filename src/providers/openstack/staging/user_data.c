@@ -213,7 +213,7 @@ char *lp_os_user_data_client(const struct lp_os_guests *guests, const struct lp_
                                          guest->tls);
     fprintf(out, "flags=(--redis '%s' --fleet %s --name %s --once)\n", url, guests->run_id,
             guest->name);
-    const struct lp_node *allow = guests->layout->fleet->allow; /* Checked in the survey. */
+    const struct lp_node *allow = guests->layout->settings->allow; /* Checked in the survey. */
     for (size_t i = 0; allow && i < allow->count; i++)
         fprintf(out, "flags+=(--allow %s)\n", allow->items[i]->text);
     put_disk(out, guests->layout, guest->volume_id);
