@@ -137,9 +137,9 @@ static struct lp_label between(const char *before, struct lp_label middle, const
 static struct lp_label time_label(double since_1970_s)
 {
     struct lp_label label = {"-"};
-    time_t whole_s = fabs(since_1970_s) < 1e12 ? (time_t)since_1970_s : -1;
+    time_t seconds = fabs(since_1970_s) < 1e12 ? (time_t)since_1970_s : -1;
     struct tm parts;
-    if (whole_s >= 0 && gmtime_r(&whole_s, &parts))
+    if (seconds >= 0 && gmtime_r(&seconds, &parts))
         strftime(label.text, sizeof label.text, "%Y-%m-%d %H:%M", &parts);
     return label;
 }

@@ -176,11 +176,11 @@ static uint64_t find_size(const struct lp_fio_layout *layout, struct file *file)
     return planned ? strtoull(planned, NULL, 10) : 0;
 }
 
-static uint64_t bytes_of(const struct lp_fio_value *value, uint64_t whole_bytes)
+static uint64_t bytes_of(const struct lp_fio_value *value, uint64_t total_bytes)
 {
     if (!value->is_percent)
         return value->number;
-    return whole_bytes / 100 * value->number + whole_bytes % 100 * value->number / 100;
+    return total_bytes / 100 * value->number + total_bytes % 100 * value->number / 100;
 }
 
 static int find_offset(const struct lp_fio_layout *layout, uint32_t clone, uint64_t file_bytes,
@@ -210,17 +210,17 @@ static int find_extent(const struct lp_fio_layout *layout, uint32_t index, uint6
     bool sized = size->number && !size->is_percent;
     uint64_t own_bytes = files_share(layout, size->number / block, index) * block;
     uint64_t given_bytes = lp_fio_number(section, LP_FIO_FILESIZE);
-    uint64_t whole_bytes = given_bytes ? given_bytes : file_bytes;
-    if (!sized && whole_bytes == 0)
+    uint64_t total_bytes = given_bytes ? given_bytes : file_bytes;
+    if (!sized && total_bytes == 0)
         return lp_node_invalid(lp_fio_line(section, LP_FIO_SIZE), err,
                                "%s %s, so the job needs a size in bytes", file->path,
                                file->exists ? "has no size" : "does not exist");
 
-    uint64_t bytes = whole_bytes - LP_MIN(file->offset_bytes, whole_bytes);
+    uint64_t bytes = total_bytes - LP_MIN(file->offset_bytes, total_bytes);
     if (sized && !given_bytes)
         bytes = own_bytes;
     else if (size->number && size->is_percent)
-        bytes = LP_MIN(bytes, bytes_of(size, whole_bytes));
+        bytes = LP_MIN(bytes, bytes_of(size, total_bytes));
     file->data_bytes = bytes / block * block;
     file->pass_bytes = sized ? LP_MIN(own_bytes, file->data_bytes) : file->data_bytes;
     if (file->pass_bytes == 0)

@@ -368,7 +368,7 @@ static uint64_t entry_hash(const struct lp_fio_entry *entry, uint64_t hash)
 /* fio gives the time since it started in whole seconds. */
 #define ELAPSED_SLACK_S 1.5
 /* A time_based job that ran for less than this share of its runtime was cut short. */
-#define WHOLE_RUN 0.9
+#define COMPLETE_SHARE 0.9
 /* Each is compared with all the others. */
 #define ENTRIES_MAX 100000
 
@@ -601,7 +601,7 @@ char *lp_fio_report_fault(const struct lp_fio_report *report)
         const struct lp_fio_entry *entry = &report->entries[i];
         if (entry->error)
             return lp_format("job \"%s\" failed: %s", entry->name, strerror((int)entry->error));
-        if (entry->runtime_s > 0 && entry->runtime_s < WHOLE_RUN * entry->asked_s)
+        if (entry->runtime_s > 0 && entry->runtime_s < COMPLETE_SHARE * entry->asked_s)
             return lp_format("job \"%s\" ran for %g s of %g s", entry->name, entry->runtime_s,
                              entry->asked_s);
         if (entry->left_s > 0)

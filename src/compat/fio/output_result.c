@@ -145,38 +145,38 @@ static uint32_t count_hosts(const struct lp_fio_report *report)
     return hosts;
 }
 
-/* Counts each entry in an account that has its name, and warns of fio's own notes. */
-static void count_entries(const struct lp_fio_report *report, struct lp_input_summary *account,
+/* Counts each entry in a summary that has its name, and warns of fio's own notes. */
+static void count_entries(const struct lp_fio_report *report, struct lp_input_summary *summary,
                           struct lp_warnings *warnings)
 {
     const char *kind = NULL;
     for (size_t i = 0; i < report->entry_count; i++) {
         const struct lp_fio_entry *entry = &report->entries[i];
         if (entry->op_count == 0) {
-            lp_input_leave_out(account, "no_io", 1);
+            lp_input_leave_out(summary, "no_io", 1);
             continue;
         }
         const char *own = entry->ops[0].latency.kind;
         kind = kind && strcmp(kind, own) != 0 ? "clat and lat" : own;
-        account->used++;
+        summary->used++;
     }
-    account->latency = lp_strdup(kind);
-    lp_input_leave_out(account, "earlier_status", report->superseded);
-    lp_input_leave_out(account, "all_clients", report->totals);
+    summary->latency = lp_strdup(kind);
+    lp_input_leave_out(summary, "earlier_status", report->superseded);
+    lp_input_leave_out(summary, "all_clients", report->totals);
     if (report->notices > 0)
         lp_warnings_add(warnings, "fio_notice",
                         "%s: fio printed %" PRIu64 " note%s beside its JSON; see the file",
-                        account->name, report->notices, report->notices == 1 ? "" : "s");
+                        summary->name, report->notices, report->notices == 1 ? "" : "s");
 }
 
 /* Fills a zeroed result, which is the caller's to release even after an error, and counts each
- * entry in `account`, whose id it sets to that of the first report. Output without bins is an error
+ * entry in `summary`, whose id it sets to that of the first report. Output without bins is an error
  * that says how to run fio. */
 static int read_load(const struct lp_load_reading *reading, struct lp_error *err)
 {
     const struct lp_input *input = reading->input;
     struct lp_result *result = reading->result;
-    struct lp_input_summary *account = reading->account;
+    struct lp_input_summary *summary = reading->account;
     LP_AUTO(lp_fio_report_done) struct lp_fio_report report = {0};
     int rc = lp_fio_json_read(input, &report, err);
     if (rc < 0)
@@ -194,8 +194,8 @@ static int read_load(const struct lp_load_reading *reading, struct lp_error *err
     if (rc < 0)
         return lp_error_wrap(err, rc, "%s", input->name);
 
-    account->id = report.first_hash ? lp_format("%016" PRIx64, report.first_hash) : NULL;
-    count_entries(&report, account, &result->warnings);
+    summary->id = report.first_hash ? lp_format("%016" PRIx64, report.first_hash) : NULL;
+    count_entries(&report, summary, &result->warnings);
     return 0;
 }
 
@@ -329,7 +329,7 @@ static void add_directions(const struct lp_fio_report *report, const struct lp_f
     }
 }
 
-/* One spelling for each value, so that "4k" and "4096" are one workload. New. */
+/* A new string with the value in one form, so that "4k" and "4096" are one workload. */
 static char *normalize_option(const char *key, const char *text)
 {
     uint64_t number = 0;
@@ -391,12 +391,12 @@ static void add_jobs(const struct lp_fio_report *report, struct lp_metrics *metr
 }
 
 /* Fills zeroed metrics, which are the caller's to release even after an error, and counts each
- * entry in `account`. */
+ * entry in `summary`. */
 static int read_metrics(const struct lp_metrics_reading *reading, struct lp_error *err)
 {
     const struct lp_input *input = reading->input;
     struct lp_metrics *metrics = reading->metrics;
-    struct lp_input_summary *account = reading->account;
+    struct lp_input_summary *summary = reading->account;
     LP_AUTO(lp_fio_report_done) struct lp_fio_report report = {0};
     int rc = lp_fio_json_read(input, &report, err);
     if (rc < 0)
@@ -405,12 +405,12 @@ static int read_metrics(const struct lp_metrics_reading *reading, struct lp_erro
     if (report.truncated)
         return lp_error_invalid(err, "%s: " LP_JSON_ENDS_EARLY, input->name);
     add_jobs(&report, metrics);
-    count_entries(&report, account, reading->warnings);
-    free(account->latency);
-    account->latency = lp_strdup(metrics->latency);
+    count_entries(&report, summary, reading->warnings);
+    free(summary->latency);
+    summary->latency = lp_strdup(metrics->latency);
 
     LP_AUTO(lp_freep) char *fault = lp_fio_report_fault(&report);
-    if (fault || account->used == 0)
+    if (fault || summary->used == 0)
         metrics->fault = lp_format("%s: %s", input->name, fault ? fault : "no job did any I/O");
     metrics->kind = lp_strdup(lp_load_kind.name);
     metrics->origin.build = lp_strdup(report.version);

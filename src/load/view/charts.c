@@ -429,10 +429,10 @@ static void add_points(struct drawing *drawing, double start_ns, double end_ns, 
 /* The last interval ends with the window, which need not be a whole number of them. */
 static double extent_ns(const struct lp_row *row)
 {
-    double whole_ns = (double)row->timeline.count * (double)row->timeline.length_ns;
+    double total_ns = (double)row->timeline.count * (double)row->timeline.length_ns;
     double active_ns = row->active_s * 1e9;
-    bool ends_inside = active_ns > whole_ns - (double)row->timeline.length_ns + (double)LP_MS;
-    return ends_inside && active_ns < whole_ns ? active_ns : whole_ns;
+    bool ends_inside = active_ns > total_ns - (double)row->timeline.length_ns + (double)LP_MS;
+    return ends_inside && active_ns < total_ns ? active_ns : total_ns;
 }
 
 static void add_timeline(struct drawing *drawing, const struct lp_row *row)

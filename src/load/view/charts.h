@@ -6,7 +6,7 @@
 
 void lp_load_add_charts(struct lp_view *view, const struct lp_subject *subject);
 
-/* For another chart of percentiles: add its curves, then give it its axes and hand it to the view.
+/* For another chart of percentiles: add its curves, then finish it, which adds it to the view.
  */
 void lp_load_add_curve(struct lp_chart *chart, const char *name,
                        const struct lp_histogram *histogram);

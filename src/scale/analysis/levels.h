@@ -21,7 +21,7 @@ struct lp_bins {
     uint8_t *bin_of;               /* For each sample. */
     double *work;                  /* One value for each sample, bin by bin. */
 
-    bool sequential; /* The samples went through the scales in order, give or take. */
+    bool sequential; /* The samples went through the scales roughly in order. */
     bool descending; /* And from the largest to the smallest. */
 };
 
@@ -30,8 +30,8 @@ void lp_bins_init(struct lp_bins *bins, const double *scales, size_t samples);
 void lp_bins_done(struct lp_bins *bins);
 
 /* From bins of samples to the few points that curves are fitted to: a robust level for each bin,
- * with its variance. Stray samples are outvoted, and a whole bin that a warm-up or a stall has
- * spoilt is set aside. */
+ * with its variance. Outlying samples are clipped or rejected, and a whole bin that is part of a
+ * warm-up or a stall is set aside. */
 
 struct lp_bin_summary {
     struct lp_scale_point points[LP_MAX_BINS]; /* One for each bin. */

@@ -37,7 +37,7 @@ extern const char lp_call_failed[];
 
 void lp_calls_done(struct lp_calls *calls);
 
-/* Adds a top-level call of the reading's file, with no time yet. The pointer lasts until the next.
+/* Adds a top-level call of the reading's file, with no time yet. Adding moves earlier ones.
  */
 struct lp_call *lp_calls_add(struct lp_timings_reading *reading, struct lp_slice name,
                              uint64_t line);

@@ -15,8 +15,8 @@
 #include "text/locale.h"
 #include "text/stream.h"
 
-/* How files of timings are to be read; docs/input.md describes each choice. Zeroed, all is
- * left to what the files say. Everything is borrowed. */
+/* How files of timings are to be read; docs/input.md describes each choice. When zeroed,
+ * the files decide everything. Everything is borrowed. */
 
 /* Where the scale of a sample comes from. */
 enum lp_scale_from {
@@ -45,7 +45,7 @@ struct lp_timings_options {
     double unit_s; /* Of times that name none; 0 where it was not given. */
     struct lp_locale locale;
 
-    /* Patterns for a log's lines, in place of the built-in ones, and for the key that pairs them.
+    /* Patterns that replace the built-in ones for a log's lines, and for their pairing key.
      */
     struct lp_texts entries, exits, durations;
     const char *key;
@@ -138,8 +138,6 @@ static inline void lp_reading_name_scale(struct lp_timings_reading *reading, con
     if (reading->options->scale_from == LP_SCALE_FROM_FIELD && !reading->timings->scale_name)
         reading->timings->scale_name = lp_strdup(name);
 }
-
-/* Files of timings in any format that `longpole scale` reads, told apart by their content. */
 
 /* Reads the files, "-" for standard input, into `timings`, with a summary of each. What was left
  * out is also a warning. Files that give no sample at all are an error that says why. */

@@ -43,6 +43,8 @@ TEST(the_manual_lists_exactly_the_table)
     LP_AUTO(lp_input_done) struct lp_input manual = {0};
     struct lp_error err;
     assert_int_equal(lp_input_read(path, 1 << 20, &manual, &err), 0);
+    /* A blank line ends each table, and the last one ends the page. */
+    LP_AUTO(lp_freep) char *text = lp_format("%s\n", manual.data);
     size_t stale = 0;
     for (enum lp_fio_treatment kind = LP_FIO_TRANSLATED; kind <= LP_FIO_REFUSED; kind++) {
         LP_AUTO(lp_freep) char *rows = NULL;
@@ -50,7 +52,7 @@ TEST(the_manual_lists_exactly_the_table)
         FILE *out = lp_memory_stream(&rows, &size);
         write_rows(out, kind);
         fclose(out);
-        if (!strstr(manual.data, rows)) {
+        if (!strstr(text, rows)) {
             fprintf(stderr, "docs/fio.md needs these rows:\n%s", strchr(rows, '\n') + 1);
             stale++;
         }
