@@ -20,10 +20,10 @@ static void pass_on_warnings(const struct lp_warnings *own, const char *name,
                              struct lp_warnings *warnings)
 {
     for (size_t i = 0; i < own->count; i++) {
-        bool told = strcmp(own->items[i].code, "few_samples") == 0;
+        bool skip = strcmp(own->items[i].code, "few_samples") == 0;
         for (size_t j = 0; j < warnings->count; j++)
-            told |= strcmp(warnings->items[j].code, own->items[i].code) == 0;
-        if (!told)
+            skip |= strcmp(warnings->items[j].code, own->items[i].code) == 0;
+        if (!skip)
             lp_warnings_add(warnings, own->items[i].code, "%s: %s", name, own->items[i].message);
     }
 }
@@ -70,11 +70,11 @@ static int read_run(const char *path, struct lp_metrics *run, struct lp_warnings
     const struct lp_file_format *format = lp_file_format_sniff_input(LP_CONTENT_METRICS, &input);
     if (!format)
         return refuse(&input, err);
-    struct lp_input_summary *account = LP_APPEND(run->inputs.items, run->inputs.count);
-    account->name = lp_strdup(input.name);
-    account->format = lp_strdup(format->name);
-    account->id = identify(&input);
-    return format->read_metrics(&(struct lp_metrics_reading){&input, run, account, warnings}, err);
+    struct lp_input_summary *summary = LP_APPEND(run->inputs.items, run->inputs.count);
+    summary->name = lp_strdup(input.name);
+    summary->format = lp_strdup(format->name);
+    summary->id = identify(&input);
+    return format->read_metrics(&(struct lp_metrics_reading){&input, run, summary, warnings}, err);
 }
 
 static void assume_machine(struct lp_origin *origin, const struct lp_origin *here)
@@ -92,19 +92,19 @@ static void assume_machine(struct lp_origin *origin, const struct lp_origin *her
 static int add_run(struct lp_metrics *metrics, const struct lp_metrics *run,
                    struct lp_warnings *warnings, struct lp_error *err)
 {
-    const struct lp_input_summary *account = &run->inputs.items[0];
+    const struct lp_input_summary *summary = &run->inputs.items[0];
     for (size_t i = 0; i < metrics->inputs.count; i++) {
-        if (strcmp(metrics->inputs.items[i].id, account->id) != 0)
+        if (strcmp(metrics->inputs.items[i].id, summary->id) != 0)
             continue;
         lp_warnings_add(warnings, "same_run",
                         "%s is a copy of %s, so the spread of the repeats is understated",
-                        account->name, metrics->inputs.items[i].name);
+                        summary->name, metrics->inputs.items[i].name);
         break;
     }
-    LP_AUTO(lp_freep) char *this_one = lp_format("the first file, in %s", account->name);
+    LP_AUTO(lp_freep) char *this_one = lp_format("the first file, in %s", summary->name);
     lp_sides_check_machine(run, metrics, this_one, warnings);
     int rc = lp_sides_add_repeats(metrics, run, err);
-    return rc < 0 ? lp_error_wrap(err, rc, "%s", account->name) : 0;
+    return rc < 0 ? lp_error_wrap(err, rc, "%s", summary->name) : 0;
 }
 
 int lp_gate_inputs_read(const struct lp_arguments *arguments, const struct lp_origin *here,

@@ -28,8 +28,8 @@ struct pairing {
 };
 
 /* Counts the runs of the whole comparison where a run would count its own steps. */
-struct relay {
-    struct lp_progress progress, *onward;
+struct run_progress {
+    struct lp_progress progress, *display;
     const char *run_name;
     size_t runs_before, run_count;
 };
@@ -42,18 +42,18 @@ static void pairing_done(struct pairing *pairing)
     lp_warnings_done(&pairing->warnings);
 }
 
-static void relay_event(struct lp_progress *progress, const struct lp_progress_event *event)
+static void forward_event(struct lp_progress *progress, const struct lp_progress_event *event)
 {
-    struct relay *relay = LP_CONTAINER(progress, struct relay, progress);
+    struct run_progress *counter = LP_CONTAINER(progress, struct run_progress, progress);
     struct lp_progress_event own = *event;
     bool named = own.subject && *own.subject;
     LP_AUTO(lp_freep)
     char *subject =
-        lp_format("%s%s%s", relay->run_name, named ? ", " : "", named ? own.subject : "");
+        lp_format("%s%s%s", counter->run_name, named ? ", " : "", named ? own.subject : "");
     own.subject = subject;
-    own.step += relay->runs_before * own.step_count;
-    own.step_count *= relay->run_count;
-    relay->onward->show(relay->onward, &own);
+    own.step += counter->runs_before * own.step_count;
+    own.step_count *= counter->run_count;
+    counter->display->show(counter->display, &own);
 }
 
 /* Which arm goes first in each pair, as a new string of 'A' and 'B': half of each, shuffled. */
@@ -62,9 +62,9 @@ static char *shuffled_order(uint32_t pairs, uint64_t seed)
     struct lp_random random = {lp_random_derive(seed, 0)};
     char *order = lp_alloc((size_t)pairs + 1);
     for (uint32_t i = 0; i < pairs; i++) {
-        uint64_t location = lp_random_below(&random, (uint64_t)i + 1);
-        order[i] = order[location];
-        order[location] = "AB"[i % 2];
+        uint64_t other = lp_random_below(&random, (uint64_t)i + 1);
+        order[i] = order[other];
+        order[other] = "AB"[i % 2];
     }
     return order;
 }
@@ -108,12 +108,12 @@ static void keep_warnings(struct pairing *pairing, size_t arm, const struct lp_w
     const struct lp_warnings *kept = &pairing->warnings;
     for (size_t i = 0; i < warnings->count; i++) {
         const struct lp_warning *warning = &warnings->items[i];
-        bool told = strcmp(warning->code, "few_samples") == 0;
+        bool skip = strcmp(warning->code, "few_samples") == 0;
         for (size_t j = 0; j < kept->count; j++)
-            told |= strcmp(kept->items[j].code, warning->code) == 0 &&
+            skip |= strcmp(kept->items[j].code, warning->code) == 0 &&
                     (kept->items[j].message[0] == "AB"[arm] ||
                      strcmp(kept->items[j].message + strlen("A: "), warning->message) == 0);
-        if (!told)
+        if (!skip)
             lp_warnings_add(&pairing->warnings, warning->code, "%c: %s", "AB"[arm],
                             warning -> message);
     }
@@ -137,11 +137,11 @@ static int run_arm(struct pairing *pairing, size_t pair, size_t turn, size_t ind
             arm->checked->resources.permissions.paths[i];
 
     LP_AUTO(lp_freep) char *name = lp_format("pair %zu, %c", pair + 1, "AB"[index]);
-    struct relay relay = {
-        {relay_event}, pairing->progress, name, 2 * pair + turn, 2 * (size_t)comparison->pairs};
+    struct run_progress counter = {
+        {forward_event}, pairing->progress, name, 2 * pair + turn, 2 * (size_t)comparison->pairs};
     int rc = lp_run_init(&run, document, comparison->command, err);
     if (rc == 0)
-        rc = lp_run_execute(&run, &relay.progress, NULL, err);
+        rc = lp_run_execute(&run, &counter.progress, NULL, err);
     if (rc == 0)
         rc = lp_metrics_from_result(&run.result, name, metrics, err);
     if (rc < 0)

@@ -44,7 +44,7 @@ static char *label_of(const struct lp_arguments *arguments, const char *path, co
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);
     fputs(path, out);
-    const char *joint = " with ";
+    const char *separator = " with ";
     for (size_t i = 0; i < arguments->given_count; i++) {
         const char *value = arguments->given[i].value;
         if (strcmp(arguments->given[i].option->name, own_set) != 0)
@@ -53,8 +53,8 @@ static char *label_of(const struct lp_arguments *arguments, const char *path, co
         char *shown = lp_secrets_may_be_set_by(value)
                           ? lp_format("%.*s=***", (int)strcspn(value, "="), value)
                           : lp_secrets_hide_urls(value);
-        fprintf(out, "%s%s", joint, shown);
-        joint = ", ";
+        fprintf(out, "%s%s", separator, shown);
+        separator = ", ";
     }
     fclose(out);
     return text;
@@ -122,7 +122,8 @@ static int describe(const struct lp_comparison *comparison)
     return LP_EXIT_OK;
 }
 
-static int carry_out(const struct lp_arguments *arguments, const struct lp_comparison *comparison)
+static int run_comparison(const struct lp_arguments *arguments,
+                          const struct lp_comparison *comparison)
 {
     struct lp_error err;
     LP_AUTO(lp_result_done) struct lp_result result = {0};
@@ -157,7 +158,7 @@ static int run(const struct lp_arguments *arguments)
         return lp_command_fail(
             a.run.unreachable || b.run.unreachable ? LP_EXIT_INCOMPLETE : LP_EXIT_USAGE, &err);
     return lp_arguments_has(arguments, "dry-run") ? describe(&comparison)
-                                                  : carry_out(arguments, &comparison);
+                                                  : run_comparison(arguments, &comparison);
 }
 
 const struct lp_command lp_command_compare = {

@@ -74,8 +74,6 @@ size_t lp_gate_side_reported(const struct lp_gate_side *side)
     return count;
 }
 
-/* Results of the kind "gate". */
-
 static void done(struct lp_result *result)
 {
     lp_gate_done(lp_gate_of(result));

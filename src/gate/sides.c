@@ -1,8 +1,9 @@
 #include "gate/sides.h"
 
-#include "base/units.h"
 #include <math.h>
 #include <string.h>
+
+#include "base/units.h"
 
 /* What belongs to the runs as a whole. */
 static void add_run_details(struct lp_metrics *all, const struct lp_metrics *run)
@@ -24,6 +25,13 @@ static void add_run_details(struct lp_metrics *all, const struct lp_metrics *run
     }
 }
 
+static struct lp_metric_job *add_job(struct lp_metrics *all, const struct lp_metric_job *own)
+{
+    struct lp_metric_job *job = lp_metrics_job(all, own->name);
+    job->was_idle |= own->count == 0;
+    return job;
+}
+
 int lp_sides_add_repeats(struct lp_metrics *all, const struct lp_metrics *run, struct lp_error *err)
 {
     int rc = lp_sides_check_workload(run, all, "the files before it", err);
@@ -31,8 +39,7 @@ int lp_sides_add_repeats(struct lp_metrics *all, const struct lp_metrics *run, s
         return rc;
     add_run_details(all, run);
     for (size_t i = 0; i < run->job_count; i++) {
-        struct lp_metric_job *job = lp_metrics_job(all, run->jobs[i].name);
-        job->was_idle |= run->jobs[i].count == 0;
+        struct lp_metric_job *job = add_job(all, &run->jobs[i]);
         for (size_t j = 0; j < run->jobs[i].count; j++) {
             const struct lp_metric *metric = &run->jobs[i].metrics[j];
             for (size_t k = 0; k < metric->run_count; k++)
@@ -48,8 +55,7 @@ void lp_sides_add_pair(struct lp_metrics *all, const struct lp_metrics *run)
     size_t index = all->run_count;
     add_run_details(all, run);
     for (size_t i = 0; i < run->job_count; i++) {
-        struct lp_metric_job *job = lp_metrics_job(all, run->jobs[i].name);
-        job->was_idle |= run->jobs[i].count == 0;
+        struct lp_metric_job *job = add_job(all, &run->jobs[i]);
         for (size_t j = 0; j < run->jobs[i].count; j++) {
             const struct lp_metric *metric = &run->jobs[i].metrics[j];
             while (lp_metric_get(job, metric->name)->run_count < index)

@@ -22,7 +22,6 @@
 
 /* The flags of `longpole tasks`, and the query that they make. */
 
-#define MINUTE_NS INT64_C(60000000000)
 #define LONGEST_NS 1e18
 
 static const struct lp_flag tasks_flags[] = {
@@ -174,7 +173,7 @@ static int add_threshold(const char *text, struct lp_task_query *query, struct l
 static int read_interval(const char *text, struct lp_task_query *query, struct lp_error *err)
 {
     int rc = read_duration(text, &query->interval_ns, err);
-    if (rc == 0 && (query->interval_ns == 0 || query->interval_ns % MINUTE_NS != 0))
+    if (rc == 0 && (query->interval_ns == 0 || query->interval_ns % LP_MINUTE_NS != 0))
         return lp_error_invalid(err, "%s is not a whole number of minutes", text);
     return rc;
 }

@@ -33,7 +33,7 @@ struct lp_ingest_queue {
     size_t column_count;
     bool threaded; /* Without a thread, each batch is filed as it fills. */
     pthread_t thread;
-    struct lp_bounded_queue relay;
+    struct lp_bounded_queue full;
     uint32_t filling;
 };
 
@@ -64,9 +64,9 @@ static void file_batch(struct lp_task_set *set, const struct batch *batch)
 static void *file_batches(void *argument)
 {
     struct lp_ingest_queue *queue = argument;
-    for (uint32_t number; lp_bounded_queue_pop(&queue->relay, &number);) {
+    for (uint32_t number; lp_bounded_queue_pop(&queue->full, &number);) {
         file_batch(queue->set, &queue->batches[number]);
-        lp_bounded_queue_release(&queue->relay);
+        lp_bounded_queue_release(&queue->full);
     }
     return NULL;
 }
@@ -76,7 +76,7 @@ struct lp_ingest_queue *lp_ingest_queue_open(struct lp_task_set *set)
     struct lp_ingest_queue *queue = lp_alloc(sizeof *queue);
     queue->set = set;
     queue->column_count = set->column_count;
-    lp_bounded_queue_init(&queue->relay, BATCHES);
+    lp_bounded_queue_init(&queue->full, BATCHES);
     queue->threaded =
         lp_helper_thread_start(&queue->thread, "task-queue", file_batches, queue) == 0;
     return queue;
@@ -90,7 +90,7 @@ static struct batch *filling(struct lp_ingest_queue *queue)
 static void hand_over(struct lp_ingest_queue *queue)
 {
     if (queue->threaded)
-        lp_bounded_queue_push(&queue->relay, &queue->filling);
+        lp_bounded_queue_push(&queue->full, &queue->filling);
     else
         file_batch(queue->set, filling(queue));
     struct batch *next = filling(queue);
@@ -102,16 +102,16 @@ static void hand_over(struct lp_ingest_queue *queue)
 static void file_all(struct lp_ingest_queue *queue)
 {
     hand_over(queue);
-    lp_bounded_queue_drain(&queue->relay);
+    lp_bounded_queue_drain(&queue->full);
 }
 
 void lp_ingest_queue_close(struct lp_ingest_queue *queue)
 {
     hand_over(queue);
-    lp_bounded_queue_close(&queue->relay);
+    lp_bounded_queue_close(&queue->full);
     if (queue->threaded)
         pthread_join(queue->thread, NULL);
-    lp_bounded_queue_done(&queue->relay);
+    lp_bounded_queue_done(&queue->full);
     free(queue);
 }
 

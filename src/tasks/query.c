@@ -6,8 +6,6 @@
 
 #include "base/suggest.h"
 
-#define MINUTE_NS INT64_C(60000000000)
-
 struct lp_task_filter lp_task_filter_all(void)
 {
     return (struct lp_task_filter){.from_ns = INT64_MIN, .to_ns = INT64_MAX};
@@ -16,10 +14,10 @@ struct lp_task_filter lp_task_filter_all(void)
 struct lp_task_query lp_task_query_default(void)
 {
     return (struct lp_task_query){
-        .thresholds_ns = {10 * MINUTE_NS, 60 * MINUTE_NS, 480 * MINUTE_NS},
+        .thresholds_ns = {10 * LP_MINUTE_NS, 60 * LP_MINUTE_NS, 480 * LP_MINUTE_NS},
         .threshold_count = 3,
         .filter = lp_task_filter_all(),
-        .interval_ns = 5 * MINUTE_NS,
+        .interval_ns = 5 * LP_MINUTE_NS,
         .max_versions = 10000,
         .max_rows = 5000,
     };

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#define YEAR_2000_NS (INT64_C(946684800) * 1000000000)
 /* About the year 2116. With times inside this either way, no difference of two overflows. */
 #define LAST_NS (INT64_MAX / 2)
 
@@ -109,7 +108,7 @@ uint32_t lp_task_set_find(const struct lp_task_set *set, uint32_t id, uint32_t v
 
 static int64_t time_of(int64_t ns, enum lp_task_clock clock)
 {
-    int64_t first_ns = clock == LP_TASK_CLOCK_CALENDAR ? YEAR_2000_NS : -LAST_NS;
+    int64_t first_ns = clock == LP_TASK_CLOCK_CALENDAR ? LP_TASK_YEAR_2000_NS : -LAST_NS;
     return ns < first_ns || ns > LAST_NS ? LP_TASK_NO_TIME : ns;
 }
 
@@ -279,7 +278,7 @@ void lp_task_set_link(struct lp_task_set *set, enum lp_task_link_kind kind, stru
     if (!set->linkable || id.size == 0)
         return;
     struct lp_task *task = &set->tasks[set->count - 1];
-    if (finish_ns >= YEAR_2000_NS && finish_ns <= task->start_ns)
+    if (finish_ns >= LP_TASK_YEAR_2000_NS && finish_ns <= task->start_ns)
         task->ready_ns = LP_MAX(task->ready_ns, finish_ns);
     uint32_t number = id_of(set, id, likely_link(set));
     *LP_APPEND(set->links, set->link_count) =

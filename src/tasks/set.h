@@ -10,6 +10,11 @@
 #include "base/memory.h"
 #include "base/reasons.h"
 
+/* Signed, unlike LP_S, since a recorded time may lie before its origin. */
+#define LP_SECOND_NS INT64_C(1000000000)
+#define LP_MINUTE_NS (60 * LP_SECOND_NS)
+#define LP_TASK_YEAR_2000_NS (946684800 * LP_SECOND_NS)
+
 #define LP_TASK_NO_TIME INT64_MIN
 #define LP_NO_TASK UINT32_MAX
 #define LP_TASK_MAX_COLUMNS 8

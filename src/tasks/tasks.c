@@ -111,8 +111,6 @@ void lp_tasks_done(struct lp_tasks *tasks)
     *tasks = (struct lp_tasks){0};
 }
 
-/* Results of the kind "tasks". */
-
 static void done(struct lp_result *result)
 {
     lp_tasks_done(lp_tasks_of(result));

@@ -78,10 +78,10 @@ static void *run_pools(void *argument)
     return NULL;
 }
 
-static void *run_histories(void *argument)
+static void *run_timelines(void *argument)
 {
     const struct worker *worker = argument;
-    lp_tasks_add_pool_histories(worker->waits, worker->ranks, worker->out);
+    lp_tasks_add_timelines(worker->waits, worker->ranks, worker->out);
     return NULL;
 }
 
@@ -127,16 +127,16 @@ static int summarise(const struct lp_task_waits *waits, const struct lp_task_sel
     struct lp_tasks *out = lp_tasks_of(result);
     LP_AUTO(lp_freep) uint32_t *ranks = lp_tasks_rank_pools(waits, out);
     struct worker pools = {.waits = waits, .selection = selection, .ranks = ranks, .out = out};
-    struct worker histories = {.waits = waits, .ranks = ranks, .out = out};
+    struct worker timelines = {.waits = waits, .ranks = ranks, .out = out};
     struct worker breakdowns = {.waits = waits, .out = out};
     start_worker(&pools, run_pools);
-    start_worker(&histories, run_histories);
+    start_worker(&timelines, run_timelines);
     start_worker(&breakdowns, run_breakdowns);
     LP_AUTO(lp_task_chains_done)
     struct lp_task_chains chains = lp_tasks_add_versions(waits, out, &result->warnings);
     int rc = answer_query(waits, &chains, ranks, result, err);
     join_worker(&pools);
-    join_worker(&histories);
+    join_worker(&timelines);
     join_worker(&breakdowns);
     lp_tasks_add_held_up(waits, chains.held_up_s, ranks, out);
     if (rc == 0 && breakdowns.rc < 0)

@@ -15,10 +15,10 @@ struct builder {
     struct lp_task_graph *graph;
     const struct lp_task_set *set;
     bool implied;
-    const bool *doubted;
+    const bool *cyclic;
     /* For each task, or LP_NO_TASK. */
     uint32_t *generator, *display_task, *group_before, *generated_node;
-    struct lp_buckets offspring, members;
+    struct lp_buckets generated, members;
     struct generated_set *generated_sets; /* For each generator's node. */
     uint32_t *last_user; /* For each node, the last node with an edge to it, plus one. */
     uint32_t edge_count;
@@ -32,7 +32,7 @@ static void builder_done(struct builder *builder)
     free(builder->generated_node);
     free(builder->generated_sets);
     free(builder->last_user);
-    lp_buckets_done(&builder->offspring);
+    lp_buckets_done(&builder->generated);
     lp_buckets_done(&builder->members);
 }
 
@@ -72,7 +72,7 @@ static void find_parents(struct builder *builder)
             builder->generator[i] = LP_NO_TASK;
     }
     builder->members = lp_buckets_of(builder->display_task, set->count, set->count);
-    builder->offspring = lp_buckets_of(builder->generator, set->count, set->count);
+    builder->generated = lp_buckets_of(builder->generator, set->count, set->count);
 }
 
 static int64_t first_finish_ns(const struct lp_task_set *set, uint32_t task)
@@ -88,7 +88,7 @@ static void add_generated_nodes(struct builder *builder)
     struct lp_task_graph *graph = builder->graph;
     uint32_t count = 0;
     for (uint32_t i = 0; i < set->count; i++) {
-        if (lp_buckets_size(&builder->offspring, i) == 0)
+        if (lp_buckets_size(&builder->generated, i) == 0)
             continue;
         builder->generated_node[i] = set->count + count;
         *LP_APPEND(graph->generators, count) = i;
@@ -161,8 +161,8 @@ static bool add_edge(struct builder *builder, uint32_t node, uint32_t to)
 
 static void add_generated_set(struct builder *builder, uint32_t node, uint32_t generator)
 {
-    for (uint32_t i = 0; i < lp_buckets_size(&builder->offspring, generator); i++) {
-        uint32_t made = lp_buckets_items(&builder->offspring, generator)[i];
+    for (uint32_t i = 0; i < lp_buckets_size(&builder->generated, generator); i++) {
+        uint32_t made = lp_buckets_items(&builder->generated, generator)[i];
         add_edge(builder, node, made);
         if (builder->generated_node[made] != LP_NO_TASK && made != generator)
             add_edge(builder, node, builder->generated_node[made]);
@@ -201,7 +201,7 @@ static bool descends_from(const struct builder *builder, uint32_t task, uint32_t
     return false;
 }
 
-/* Edges that only the recorded times vouch for; gives how many. */
+/* Adds the edges that are inferred from the recorded times alone; gives how many. */
 static uint64_t add_inferred(struct builder *builder, uint32_t node, uint32_t last,
                              const struct lp_task *linked)
 {
@@ -233,7 +233,7 @@ static void add_implied(struct builder *builder, uint32_t node, uint32_t last,
     uint64_t count = 0;
     if (builder->generator[last] != LP_NO_TASK && builder->generator[last] != last)
         count += add_edge(builder, node, builder->generator[last]);
-    if (!builder->doubted || !builder->doubted[task->version] || task->attempt == 0)
+    if (!builder->cyclic || !builder->cyclic[task->version] || task->attempt == 0)
         count += add_inferred(builder, node, last, linked);
     builder->graph->edges.implied += node == last ? count : 0;
 }
@@ -260,10 +260,10 @@ static void add_task(struct builder *builder, uint32_t node)
         add_implied(builder, node, last, linked);
 }
 
-/* A rerun may have come after its own dependants, so in the versions that `doubted` marks (NULL for
+/* A rerun may have come after its own dependants, so in the versions that `cyclic` marks (NULL for
  * none), no edge is inferred from when one ran. */
 static void link_nodes(struct lp_task_graph *graph, const struct lp_task_set *set, bool implied,
-                       const bool *doubted)
+                       const bool *cyclic)
 {
     *graph = (struct lp_task_graph){.set = set};
     LP_AUTO(builder_done)
@@ -271,7 +271,7 @@ static void link_nodes(struct lp_task_graph *graph, const struct lp_task_set *se
         .graph = graph,
         .set = set,
         .implied = implied,
-        .doubted = doubted,
+        .cyclic = cyclic,
         .generator = no_tasks(set->count),
         .display_task = no_tasks(set->count),
         .group_before = no_tasks(set->count),
@@ -390,13 +390,13 @@ void lp_task_graph_init(struct lp_task_graph *graph, const struct lp_task_set *s
     order_nodes(graph);
 
     /* An edge that was only inferred must not cost a version its critical path. */
-    LP_AUTO(lp_freep) bool *doubted = lp_alloc_array(set->versions.count, sizeof *doubted);
+    LP_AUTO(lp_freep) bool *cyclic = lp_alloc_array(set->versions.count, sizeof *cyclic);
     for (uint32_t i = 0; implied && i < set->versions.count; i++)
-        doubted[i] = graph->cycles[i].nodes != NULL;
-    if (!memchr(doubted, true, set->versions.count))
+        cyclic[i] = graph->cycles[i].nodes != NULL;
+    if (!memchr(cyclic, true, set->versions.count))
         return;
     lp_task_graph_done(graph);
-    link_nodes(graph, set, implied, doubted);
+    link_nodes(graph, set, implied, cyclic);
     order_nodes(graph);
 }
 

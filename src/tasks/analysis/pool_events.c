@@ -88,7 +88,7 @@ static size_t end_of_plateau(const struct lp_task_timeline *timeline, size_t fir
     return end;
 }
 
-static void judge_plateau(const struct lp_task_timeline *timeline, size_t first, size_t end,
+static void add_cap_event(const struct lp_task_timeline *timeline, size_t first, size_t end,
                           uint32_t cap, struct events *events)
 {
     struct lp_task_event event =
@@ -119,7 +119,7 @@ static void find_caps(const struct lp_task_timeline *timeline, const char *pool,
         size_t end = is_saturated(&timeline->slots[first]) ? end_of_plateau(timeline, first, &cap)
                                                            : first + 1;
         if (end - first >= CAP_MINUTES)
-            judge_plateau(timeline, first, end, cap, &events);
+            add_cap_event(timeline, first, end, cap, &events);
         first = end - first >= CAP_MINUTES ? end : first + 1;
     }
     keep_worst(&events, pool, out);
@@ -138,8 +138,8 @@ static double usual_wait_s(const struct lp_task_timeline *timeline)
 
 /* Whether the count fell after slot `last`, within `fall` minutes, and stayed down under a queue
  * that the freed hosts would have served: one that was there all along, or that hardly moves. */
-static bool judge_fall(const struct lp_task_timeline *timeline, size_t last, int fall,
-                       double usual_s, struct lp_task_event *event)
+static bool is_capacity_loss(const struct lp_task_timeline *timeline, size_t last, int fall,
+                             double usual_s, struct lp_task_event *event)
 {
     const double backlog = timeline->slots[last].waiting;
     double before = INFINITY;
@@ -225,7 +225,7 @@ static void find_losses(const struct lp_task_timeline *timeline, const char *poo
             continue;
         struct lp_task_event event;
         for (int fall = 1; fall <= LOSS_LONGEST_FALL; fall++) {
-            if (judge_fall(timeline, i, fall, usual_s, &event) &&
+            if (is_capacity_loss(timeline, i, fall, usual_s, &event) &&
                 is_beyond_chance(timeline, i, fall, starts_a_minute, &event)) {
                 *LP_APPEND(events.items, events.count) = event;
                 i += (size_t)fall + LOSS_MINUTES;
@@ -256,8 +256,8 @@ static void find_capacity_events(const struct lp_task_timeline *timeline, const 
 #define LOAD_P_VALUE 0.001
 
 /* The chance of so large a rise from the first `split` clusters to the rest; 1 for a small one. */
-static double judge_split(const struct lp_cluster *clusters, size_t count, size_t split,
-                          double *out_t, struct lp_task_event *event)
+static double split_p_value(const struct lp_cluster *clusters, size_t count, size_t split,
+                            double *out_t, struct lp_task_event *event)
 {
     struct lp_cluster_mean below = lp_cluster_mean_of(clusters, split);
     struct lp_cluster_mean above = lp_cluster_mean_of(clusters + split, count - split);
@@ -308,7 +308,7 @@ static void find_failures_under_load(const struct lp_task_timeline *timeline, co
             lp_task_timeline_event(LP_EVENT_FAILURES_UNDER_LOAD, &coarse, 0, coarse.count - 1);
         double t = 0;
         event.p_value =
-            judge_split(clusters, count, split, &t, &event) * LOAD_SPLITS * (double)searches;
+            split_p_value(clusters, count, split, &t, &event) * LOAD_SPLITS * (double)searches;
         event.running = (double)loads[split];
         if (event.p_value < LOAD_P_VALUE && t > best_t) {
             best = event;
@@ -372,8 +372,8 @@ static struct lp_task_timeline timeline_of(const struct lp_task_waits *waits, co
     return lp_task_timeline_of(&occupancy, waits);
 }
 
-static void follow_pool(const struct lp_task_waits *waits, struct lp_task_timeline *timeline,
-                        uint32_t rank, struct lp_tasks *out)
+static void add_pool_timeline(const struct lp_task_waits *waits, struct lp_task_timeline *timeline,
+                              uint32_t rank, struct lp_tasks *out)
 {
     struct lp_task_pool *pool = &out->pools[rank];
     if (rank < MAX_DRAWN_POOLS)
@@ -386,12 +386,12 @@ static void follow_pool(const struct lp_task_waits *waits, struct lp_task_timeli
     find_failures_under_load(timeline, pool->all.name, out->pool_count, out);
 }
 
-void lp_tasks_add_pool_histories(const struct lp_task_waits *waits, const uint32_t *ranks,
-                                 struct lp_tasks *out)
+void lp_tasks_add_timelines(const struct lp_task_waits *waits, const uint32_t *ranks,
+                            struct lp_tasks *out)
 {
     LP_AUTO(lp_buckets_done)
-    struct lp_buckets tasks = lp_tasks_tasks_by_rank(waits, ranks, false);
-    /* The drawn pools are summed, and the many others followed as one. */
+    struct lp_buckets tasks = lp_tasks_by_pool_rank(waits, ranks, false);
+    /* The drawn pools are summed, and the many others are counted as one. */
     const uint32_t rest = tasks.start[MAX_DRAWN_POOLS];
     LP_AUTO(lp_task_timeline_done)
     struct lp_task_timeline all =
@@ -402,7 +402,7 @@ void lp_tasks_add_pool_histories(const struct lp_task_waits *waits, const uint32
             timeline_of(waits, lp_buckets_items(&tasks, rank), lp_buckets_size(&tasks, rank));
         if (rank < MAX_DRAWN_POOLS)
             lp_task_timeline_add(&all, &timeline);
-        follow_pool(waits, &timeline, rank, out);
+        add_pool_timeline(waits, &timeline, rank, out);
     }
     add_moments(&all, waits->query->interval_ns, MAX_MOMENTS, out, &out->overall);
     clip(&all, out);

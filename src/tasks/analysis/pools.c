@@ -137,7 +137,7 @@ static void set_bin_edges(struct lp_task_pool *pool)
     }
 }
 
-struct lp_buckets lp_tasks_pool_tasks(const struct lp_task_waits *waits)
+struct lp_buckets lp_tasks_by_pool(const struct lp_task_waits *waits)
 {
     const struct lp_task_set *set = waits->set;
     LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
@@ -198,8 +198,8 @@ uint32_t *lp_tasks_rank_pools(const struct lp_task_waits *waits, struct lp_tasks
     return ranks;
 }
 
-struct lp_buckets lp_tasks_tasks_by_rank(const struct lp_task_waits *waits, const uint32_t *ranks,
-                                         bool only_selected)
+struct lp_buckets lp_tasks_by_pool_rank(const struct lp_task_waits *waits, const uint32_t *ranks,
+                                        bool only_selected)
 {
     const struct lp_task_set *set = waits->set;
     LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
@@ -212,7 +212,7 @@ static void add_waits(const struct lp_task_waits *waits, const uint32_t *ranks,
                       struct lp_tasks *out)
 {
     LP_AUTO(lp_buckets_done)
-    struct lp_buckets tasks = lp_tasks_tasks_by_rank(waits, ranks, true);
+    struct lp_buckets tasks = lp_tasks_by_pool_rank(waits, ranks, true);
     describe_pool(waits, tasks.items, out->used, &out->overall);
     for (uint32_t rank = 0; rank < out->pool_count; rank++) {
         struct lp_task_pool *pool = &out->pools[rank];

@@ -5,8 +5,6 @@
 #include "tasks/analysis/waits.h"
 #include "tasks/query.h"
 
-/* Each pool, and all of them together: their order, their waits and a histogram of those. */
-
 #define LP_MAX_POOLS 1000
 
 /* Gives the result its pools, named, and returns, in a new array, each pool's rank among them:
@@ -17,10 +15,10 @@ void lp_tasks_add_pool_waits(const struct lp_task_waits *waits,
                              const struct lp_task_selection *selection, const uint32_t *ranks,
                              struct lp_tasks *out);
 /* Tasks by their pool's rank. */
-struct lp_buckets lp_tasks_tasks_by_rank(const struct lp_task_waits *waits, const uint32_t *ranks,
-                                         bool only_selected);
+struct lp_buckets lp_tasks_by_pool_rank(const struct lp_task_waits *waits, const uint32_t *ranks,
+                                        bool only_selected);
 /* The tasks with times in each pool, selected or not. */
-struct lp_buckets lp_tasks_pool_tasks(const struct lp_task_waits *waits);
+struct lp_buckets lp_tasks_by_pool(const struct lp_task_waits *waits);
 /* How long each pool held versions up, from `held_up_s` of the versions' chains. */
 void lp_tasks_add_held_up(const struct lp_task_waits *waits, const double *held_up_s,
                           const uint32_t *ranks, struct lp_tasks *out);

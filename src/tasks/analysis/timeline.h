@@ -3,10 +3,8 @@
 
 #include "tasks/analysis/waits.h"
 
-/* How many of some tasks were waiting and running over time. Every task with times counts, selected
+/* The moments at which the counts change, each array rising. Every task with times counts, selected
  * or not, since all of them took a host. */
-
-/* The moments at which the counts change, each array rising. */
 struct lp_occupancy {
     int64_t *ready_ns, *start_ns, *finish_ns;
     uint32_t *starters; /* The task of each start. */

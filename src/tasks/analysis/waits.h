@@ -7,9 +7,6 @@
 #include "tasks/analysis/graph.h"
 #include "tasks/query.h"
 
-#define LP_SECOND_NS INT64_C(1000000000)
-#define LP_MINUTE_NS (60 * LP_SECOND_NS)
-
 struct lp_task_waits {
     const struct lp_task_set *set;
     const struct lp_task_query *query;

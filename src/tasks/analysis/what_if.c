@@ -493,7 +493,7 @@ int lp_tasks_add_what_if(const struct lp_task_waits *waits, const struct lp_task
     LP_AUTO(trial_done)
     struct trial trial = {
         .waits = waits,
-        .pool_tasks = lp_tasks_pool_tasks(waits),
+        .pool_tasks = lp_tasks_by_pool(waits),
         .recorded = lp_alloc_array(set->pools.count, sizeof *trial.recorded),
         .changed = lp_alloc_array(set->pools.count, sizeof *trial.changed),
         .recorded_runs_ns = lp_alloc_array(set->count, sizeof(int64_t)),

@@ -61,7 +61,8 @@ static bool sniff(const struct lp_file_format_sample *sample)
            (lp_json_sniff_key(head, "run_id") && lp_json_sniff_key(head, "labels|steps|run_url"));
 }
 
-static void judge(struct lp_ci_job *job, const struct lp_extracted *fields, struct lists lists)
+static void set_job_status(struct lp_ci_job *job, const struct lp_extracted *fields,
+                           struct lists lists)
 {
     bool had_runner = lists.has_steps || job->host != 0;
     if (lp_extracted_is(fields, CONCLUSION, "skipped"))
@@ -96,7 +97,7 @@ static void add_job(struct lp_ci_jobs *jobs, struct lp_extractor *extractor,
     job->finish_ns = lp_extractor_time(extractor, fields->slots[COMPLETED], &job->left_out);
     job->flags = lp_task_status_flags(lp_extracted_text(fields, CONCLUSION));
     job->flags |= fields->slots[CREATED].size == 0 ? LP_TASK_UNQUEUED : 0;
-    judge(job, fields, lists);
+    set_job_status(job, fields, lists);
 }
 
 /* A job, or a list or an object that holds jobs. */

@@ -248,12 +248,11 @@ const struct lp_file_format lp_gitlab_format = {
 /* Puts GitLab's jobs together into pipelines. The REST API gives neither `needs` nor the order of
  * stages, so the order is recovered from the ids and checked against the times. */
 
-#define SECOND_NS INT64_C(1000000000)
 /* GitLab releases a job within seconds of the last one that it waits for. One released later than
  * this was held for a person, a delay or a resource group, which is no wait for a runner. */
-#define HELD_NS (60 * SECOND_NS)
+#define HELD_NS (60 * LP_SECOND_NS)
 /* A pipeline's jobs are created together; one created this much later is a retry. */
-#define RETRY_NS (10 * SECOND_NS)
+#define RETRY_NS (10 * LP_SECOND_NS)
 
 struct stage {
     uint32_t found_as;
@@ -410,7 +409,7 @@ static void link_to_stages(struct pipeline *pipeline, size_t count)
 static void add_pipeline_job(struct pipeline *pipeline, struct lp_ci_job *job)
 {
     int64_t released_ns =
-        job->ready_ns > 0 ? LP_MIN(job->ready_ns + SECOND_NS, job->start_ns) : job->start_ns;
+        job->ready_ns > 0 ? LP_MIN(job->ready_ns + LP_SECOND_NS, job->start_ns) : job->start_ns;
     size_t followed = job->part;
     while (has_run(job) && followed > 0 && pipeline->stages[followed - 1].done_ns > released_ns)
         followed--;

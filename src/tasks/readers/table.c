@@ -96,9 +96,6 @@ static void rejoin_split_ids(struct lp_task_set *set, uint32_t first)
     free(index.ids);
 }
 
-#define SECOND_NS INT64_C(1000000000)
-#define YEAR_2000_NS (946684800 * SECOND_NS)
-
 enum column {
     ID,
     VERSION,
@@ -234,8 +231,9 @@ static void choose_clock(struct reader *reader, struct lp_slice head, struct lp_
         int64_t ns = 0;
         bool is_date = lp_timestamp_parse(text_of(&ahead, START), LP_DATE_ORDER_AUTO, &timestamp);
         rows += !is_date && lp_table_time(ahead.table, ahead.columns[START], &ns);
-        day_numbers += ns % SECOND_NS != 0 && ns > 40000 * SECOND_NS && ns < 55000 * SECOND_NS;
-        if (is_date || ns >= YEAR_2000_NS)
+        day_numbers +=
+            ns % LP_SECOND_NS != 0 && ns > 40000 * LP_SECOND_NS && ns < 55000 * LP_SECOND_NS;
+        if (is_date || ns >= LP_TASK_YEAR_2000_NS)
             reader->clock = LP_TASK_CLOCK_CALENDAR;
     }
     if (day_numbers > rows / 2)

@@ -4,7 +4,6 @@
 #include "tasks/analysis/analyse.h"
 #include "tasks/analysis/sort.h"
 
-#define SECOND INT64_C(1000000000)
 #define assert_figure(got, want) assert_near(got, want, 1e-9)
 
 struct task {
@@ -47,10 +46,10 @@ static int try_to_analyse(const struct task *tasks)
         record.id = lp_slice_of(task->id);
         record.pool = lp_slice_of(task->pool ? task->pool : "linux");
         record.version = lp_slice_of(task->version ? task->version : "v");
-        record.scheduled_ns = task->scheduled * SECOND;
-        record.start_ns = task->start * SECOND;
-        record.finish_ns = task->finish * SECOND;
-        record.ready_ns = task->ready ? task->ready * SECOND : LP_TASK_NO_TIME;
+        record.scheduled_ns = task->scheduled * LP_SECOND_NS;
+        record.start_ns = task->start * LP_SECOND_NS;
+        record.finish_ns = task->finish * LP_SECOND_NS;
+        record.ready_ns = task->ready ? task->ready * LP_SECOND_NS : LP_TASK_NO_TIME;
         record.attempt = task->attempt;
         record.priority = task->priority;
         record.left_out = task->left_out;
@@ -342,7 +341,7 @@ TEST(a_comparison_of_single_task_versions_has_welchs_interval)
     sides->first = sides->second = lp_task_filter_all();
     sides->first.text = "before";
     sides->second.text = "after";
-    sides->first.to_ns = sides->second.from_ns = 100 * SECOND;
+    sides->first.to_ns = sides->second.from_ns = 100 * LP_SECOND_NS;
     const struct lp_task_difference *wait =
         &analyse(TASKS(TASK("a", 0, 10, 90, .version = "1"), TASK("b", 0, 20, 90, .version = "2"),
                        TASK("c", 0, 30, 90, .version = "3"),
@@ -355,6 +354,43 @@ TEST(a_comparison_of_single_task_versions_has_welchs_interval)
     assert_figure(wait->difference, 30);
     assert_near(wait->low, 30 - 2.776445 * sqrt(200.0 / 3), 1e-4);
     assert_near(wait->high, 30 + 2.776445 * sqrt(200.0 / 3), 1e-4);
+}
+
+/* A task of one minute, scheduled at 0. */
+static struct task *add_minute_task(struct task *tasks, size_t *count, int64_t start)
+{
+    static char ids[256][8];
+    snprintf(ids[*count], sizeof ids[0], "t%u", (uint8_t)*count);
+    tasks[*count] = (struct task)TASK(ids[*count], 0, start, start + 60);
+    return &tasks[(*count)++];
+}
+
+TEST(a_level_count_under_a_growing_queue_is_a_host_cap)
+{
+    struct task tasks[161] = {0};
+    size_t count = 0;
+    for (int64_t i = 0; i < 160; i++) /* Six come each minute, and four hosts serve four. */
+        add_minute_task(tasks, &count, i / 4 * 60 + i % 4 * 10)->scheduled = i * 10;
+    const struct lp_tasks *out = analyse(tasks);
+    assert_int_equal(out->event_count, 1);
+    assert_int_equal(out->events->kind, LP_EVENT_HOST_CAP);
+    assert_figure(out->events->running, 4);
+}
+
+TEST(a_fall_under_a_standing_queue_is_a_loss_of_capacity)
+{
+    struct task tasks[241] = {0};
+    size_t count = 0;
+    for (int64_t minute = 0; minute < 20; minute++)
+        for (int host = 0; host < (minute < 10 ? 20 : 4); host++)
+            add_minute_task(tasks, &count, minute * 60);
+    const struct lp_tasks *out = analyse(tasks);
+    assert_int_equal(out->event_count, 1);
+    assert_int_equal(out->events->kind, LP_EVENT_CAPACITY_LOSS);
+    assert_figure(out->events->from_s, 600);
+    assert_figure(out->events->running, 20);
+    assert_figure(out->events->running_after, 4);
+    assert_figure(out->events->queue_from, 40);
 }
 
 TEST(intervals_that_touch_or_overlap_are_merged)
@@ -392,6 +428,8 @@ int main(void)
         CASE(the_replay_serves_priority_first_and_reports_its_error),
         CASE(a_pool_cannot_lose_its_last_host),
         CASE(a_comparison_of_single_task_versions_has_welchs_interval),
+        CASE(a_level_count_under_a_growing_queue_is_a_host_cap),
+        CASE(a_fall_under_a_standing_queue_is_a_loss_of_capacity),
         CASE(intervals_that_touch_or_overlap_are_merged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
