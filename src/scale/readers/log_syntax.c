@@ -7,11 +7,11 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/time_unit.h"
 #include "scale/readers/calls.h"
 #include "scale/readers/log.h"
 #include "text/lines.h"
 #include "text/number.h"
-#include "text/time_unit.h"
 
 /* Words that may stand before a timestamp: a file's name; a runtime's "stderr F"; a host and a
  * unit. */

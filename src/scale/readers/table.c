@@ -6,11 +6,11 @@
 
 #include "base/interner.h"
 #include "base/memory.h"
+#include "base/time_unit.h"
 #include "scale/readers/reading.h"
 #include "scale/timings.h"
 #include "text/format.h"
 #include "text/table/table.h"
-#include "text/time_unit.h"
 
 /* Which columns of a table hold the operation, its parent, the scale and the time. */
 
