@@ -6,8 +6,6 @@
 #include "gate/gate.h"
 #include "gate/wording.h"
 #include "report/inputs_table.h"
-#include "report/view/view.h"
-#include "result/result.h"
 
 /* The sentences with which a gate's report begins: the verdict, and what decided it. */
 
@@ -216,10 +214,10 @@ static void add_tables(const struct lp_gate *gate, struct lp_view *view)
     struct lp_table rest = {.title = lp_words("Other metrics"), .detail = true};
     for (size_t i = 0; i < gate->count; i++) {
         const struct lp_gate_metric *metric = &gate->metrics[i];
-        bool dull =
+        bool unremarkable =
             metric->verdict == LP_GATE_OK || (metric->verdict == LP_GATE_UNMEASURED &&
                                               !gate->strict && gate->verdict != LP_GATE_UNMEASURED);
-        put_metric(split && dull ? &rest : &notable, gate, metric, intervals);
+        put_metric(split && unremarkable ? &rest : &notable, gate, metric, intervals);
     }
     lp_view_add_table(view, &notable);
     lp_view_add_table(view, &rest);

@@ -31,13 +31,14 @@ struct lp_ingest_queue {
     struct batch batches[BATCHES];
     struct lp_task_set *set;
     size_t column_count;
-    bool threaded; /* Without a thread, each batch is filed as it fills. */
+    bool threaded; /* Without a thread, each batch is added as it fills. */
     pthread_t thread;
     struct lp_bounded_queue full;
     uint32_t filling;
 };
 
-/* It was written on another CPU. GCC drops a function that only prefetches, unless inlined first.
+/* The text was written on another CPU. GCC drops a function that only prefetches, unless inlined
+ * first.
  */
 static inline __attribute__((always_inline)) void fetch(struct lp_slice text)
 {
@@ -46,7 +47,7 @@ static inline __attribute__((always_inline)) void fetch(struct lp_slice text)
     __builtin_prefetch(text.data + text.size);
 }
 
-static void file_batch(struct lp_task_set *set, const struct batch *batch)
+static void add_batch(struct lp_task_set *set, const struct batch *batch)
 {
     const struct link *link = batch->links;
     for (uint32_t i = 0; i <= batch->record_count; i++) {
@@ -61,11 +62,11 @@ static void file_batch(struct lp_task_set *set, const struct batch *batch)
     }
 }
 
-static void *file_batches(void *argument)
+static void *add_batches(void *argument)
 {
     struct lp_ingest_queue *queue = argument;
     for (uint32_t number; lp_bounded_queue_pop(&queue->full, &number);) {
-        file_batch(queue->set, &queue->batches[number]);
+        add_batch(queue->set, &queue->batches[number]);
         lp_bounded_queue_release(&queue->full);
     }
     return NULL;
@@ -77,8 +78,7 @@ struct lp_ingest_queue *lp_ingest_queue_open(struct lp_task_set *set)
     queue->set = set;
     queue->column_count = set->column_count;
     lp_bounded_queue_init(&queue->full, BATCHES);
-    queue->threaded =
-        lp_helper_thread_start(&queue->thread, "task-queue", file_batches, queue) == 0;
+    queue->threaded = lp_helper_thread_start(&queue->thread, "task-queue", add_batches, queue) == 0;
     return queue;
 }
 
@@ -92,7 +92,7 @@ static void hand_over(struct lp_ingest_queue *queue)
     if (queue->threaded)
         lp_bounded_queue_push(&queue->full, &queue->filling);
     else
-        file_batch(queue->set, filling(queue));
+        add_batch(queue->set, filling(queue));
     struct batch *next = filling(queue);
     next->record_count = next->link_count = 0;
     next->text_size = 0;
@@ -115,7 +115,7 @@ void lp_ingest_queue_close(struct lp_ingest_queue *queue)
     free(queue);
 }
 
-/* NULL if no batch can hold that much text; all before it has then been filed. */
+/* NULL if no batch can hold that much text; all before it has then been added. */
 static struct batch *batch_with_room(struct lp_ingest_queue *queue, size_t size)
 {
     if (size > BATCH_BYTES) {

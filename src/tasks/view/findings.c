@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "report/view/view.h"
-#include "tasks/tasks.h"
 #include "tasks/view/labels.h"
 
 /* The answers to --what-if and --compare. */
@@ -263,7 +261,7 @@ static void add_events(const struct lp_tasks *tasks, enum lp_task_event_kind kin
     size_t total = 0;
     for (size_t i = 0; i < tasks->event_count; i++)
         total += tasks->events[i].kind == kind;
-    for (size_t i = 0, told = 0; i < tasks->event_count && told < EVENTS_OF_A_KIND; i++) {
+    for (size_t i = 0, shown = 0; i < tasks->event_count && shown < EVENTS_OF_A_KIND; i++) {
         /* That of all pools together is found last, and matters most. */
         const size_t at = kind == LP_EVENT_FAILURES_UNDER_LOAD ? tasks->event_count - 1 - i : i;
         if (tasks->events[at].kind != kind)
@@ -271,15 +269,15 @@ static void add_events(const struct lp_tasks *tasks, enum lp_task_event_kind kin
         LP_AUTO(lp_phrase_done) struct lp_phrase phrase;
         FILE *out = lp_phrase_open(&phrase);
         describe_event(tasks, &tasks->events[at], out);
-        if (++told == EVENTS_OF_A_KIND && total > told)
-            fprintf(out, " The result lists %zu more like it.", total - told);
+        if (++shown == EVENTS_OF_A_KIND && total > shown)
+            fprintf(out, " The result lists %zu more like it.", total - shown);
         /* In a small pool, a few tasks that end together look the same as a loss. */
         lp_view_add_finding(view, kind == LP_EVENT_CAPACITY_LOSS ? LP_TONE_DOUBT : LP_TONE_BAD,
                             "%s", lp_phrase_text(&phrase));
     }
 }
 
-static void describe_division(const struct lp_task_version *version, FILE *out)
+static void describe_turnaround(const struct lp_task_version *version, FILE *out)
 {
     if (isnan(version->running_s)) {
         if (!isnan(version->work_per_core_s))
@@ -342,7 +340,7 @@ static void add_versions(const struct lp_tasks *tasks, struct lp_view *view)
                 TIME(worst->turnaround_s));
     else
         fprintf(out, " has an ideal time of %s; what it took is not known.", TIME(worst->ideal_s));
-    describe_division(worst, out);
+    describe_turnaround(worst, out);
     lp_view_add_finding(view, worst->slowdown >= NOTABLE_SLOWDOWN ? LP_TONE_BAD : LP_TONE_PLAIN,
                         "%s", lp_phrase_text(&phrase));
     add_path(worst, view);
@@ -365,7 +363,7 @@ static void add_reruns(const struct lp_task_reruns *reruns, struct lp_view *view
     lp_view_add_finding(view, LP_TONE_PLAIN, "%s", lp_phrase_text(&phrase));
 }
 
-static void add_account(const struct lp_tasks *tasks, struct lp_view *view)
+static void add_record_counts(const struct lp_tasks *tasks, struct lp_view *view)
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase phrase;
     FILE *out = lp_phrase_open(&phrase);
@@ -398,5 +396,5 @@ void lp_tasks_add_findings(const struct lp_tasks *tasks, struct lp_view *view)
     if (has_waits)
         add_versions(tasks, view);
     add_reruns(&tasks->reruns, view);
-    add_account(tasks, view);
+    add_record_counts(tasks, view);
 }

@@ -14,7 +14,8 @@ struct task {
     uint32_t attempt;
     int32_t priority;
     int64_t ready; /* As the input states it; 0 for none. */
-    const char *left_out;
+    const char *left_out, *generator;
+    const char *group; /* One that runs on one host. */
 };
 
 /* Each test begins with the default query, and may change it before it calls analyse(). */
@@ -53,7 +54,14 @@ static int try_to_analyse(const struct task *tasks)
         record.attempt = task->attempt;
         record.priority = task->priority;
         record.left_out = task->left_out;
+        if (task->group) {
+            record.group = lp_slice_of(task->group);
+            record.flags |= LP_TASK_ONE_HOST;
+        }
         lp_task_set_add(&set, &record);
+        if (task->generator)
+            lp_task_set_link(&set, LP_TASK_GENERATED_BY, lp_slice_of(task->generator),
+                             LP_TASK_NO_TIME);
         for (const char *need = task->needs; need && *need; need++)
             lp_task_set_link(&set, LP_TASK_NEEDS, (struct lp_slice){need, 1}, LP_TASK_NO_TIME);
     }
@@ -213,6 +221,36 @@ TEST(an_edge_to_another_version_delays_but_is_not_critical)
     assert_figure(out->versions->ideal_s, 20);
     assert_figure(out->versions->waiting_s, 10);
     assert_figure(out->versions->other_s, 100);
+}
+
+TEST(a_generators_dependant_waits_for_all_that_it_generated)
+{
+    const struct lp_tasks *out =
+        analyse(TASKS(TASK("g", 0, 0, 10), TASK("a", 0, 15, 115, .generator = "g"),
+                      TASK("z", 0, 120, 130, .needs = "g")));
+    assert_int_equal(out->edges.implied, 2);
+    assert_figure(row("a")->wait_s, 5);
+    assert_figure(row("z")->wait_s, 5);
+    assert_figure(out->versions->ideal_s, 10 + 100 + 10);
+}
+
+static const struct task group[] = {
+    TASK("a", 0, 0, 100, .group = "tests"),
+    TASK("b", 0, 105, 155, .group = "tests"),
+    {0},
+};
+
+TEST(a_single_host_group_is_a_chain)
+{
+    assert_figure(analyse(group)->versions->ideal_s, 100 + 50);
+    assert_figure(row("b")->wait_s, 5);
+}
+
+TEST(implied_edges_can_be_switched_off)
+{
+    query.no_implied_edges = true;
+    assert_figure(analyse(group)->versions->ideal_s, 100);
+    assert_figure(row("b")->wait_s, 105);
 }
 
 TEST(a_cycle_costs_only_its_own_version_the_ideal_time)
@@ -417,6 +455,9 @@ int main(void)
         CASE(a_stated_ready_time_stands_in_for_a_missing_dependency),
         CASE(a_dependency_that_finished_too_late_is_a_broken_edge),
         CASE(an_edge_to_another_version_delays_but_is_not_critical),
+        CASE(a_generators_dependant_waits_for_all_that_it_generated),
+        CASE(a_single_host_group_is_a_chain),
+        CASE(implied_edges_can_be_switched_off),
         CASE(a_cycle_costs_only_its_own_version_the_ideal_time),
         CASE(pools_are_ranked_by_waits_strictly_over_the_threshold),
         CASE(the_timeline_gives_means_over_time),
