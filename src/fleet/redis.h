@@ -3,16 +3,25 @@
 #pragma once
 
 #include <hiredis/hiredis.h>
+#include <openssl/ssl.h>
 
 #include "fleet/clock_offset.h"
-#include "fleet/redis_connection.h"
+#include "fleet/redis_url.h"
 
 struct lp_redis {
     struct lp_redis_url url;
-    struct lp_redis_connection wire;
+    union {
+        bool interruptible; /* Waits end with -EINTR once lp_interrupt_signal() is set. */
+        struct {
+            bool interruptible;
+        } wire;
+    };
     struct lp_offset offset;
     uint64_t connections; /* Made so far. When it moves, Redis may have forgotten everything. */
     /* The rest is private. */
+    int fd; /* Negative while closed. */
+    SSL_CTX *context;
+    SSL *ssl;
     redisReader *reader;
     char *queue;
     size_t queue_size, queued;
@@ -32,9 +41,9 @@ void lp_redis_freep(struct lp_redis **redis);
  * place of its reply. */
 size_t lp_redis_queue(struct lp_redis *redis, const char *format, ...);
 /* Empties the queue, and on success gives the replies (unless `out` is NULL). It fails if Redis is
- * silent for `patience_ns`, or refuses any command; then some may have been carried out. -EACCES
- * (a wrong password, a certificate, no permission) will not pass; anything else may. */
-int lp_redis_call(struct lp_redis *redis, uint64_t patience_ns, struct lp_batch *out,
+ * silent for `timeout_ns`, or refuses any command; then some may have been carried out. -EACCES
+ * (a wrong password, a certificate, no permission) is permanent; any other may be temporary. */
+int lp_redis_call(struct lp_redis *redis, uint64_t timeout_ns, struct lp_batch *out,
                   struct lp_error *err);
 void lp_batch_done(struct lp_batch *replies);
 

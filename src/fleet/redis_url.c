@@ -72,22 +72,19 @@ static void read_userinfo(const char *userinfo, const char *password, struct lp_
 int lp_redis_url_parse(const char *text, const char *password, struct lp_redis_url *out,
                        struct lp_error *err)
 {
-    LP_AUTO(lp_redis_url_done)
-    struct lp_redis_url url = {.tls = strncmp(text, "rediss://", 9) == 0};
-    if (!url.tls && strncmp(text, "redis://", 8) != 0)
-        return lp_error_invalid(err, "a Redis URL starts with redis:// or rediss://");
-    LP_AUTO(lp_freep) char *as_http = lp_format("http%s", strchr(text, ':'));
+    static const struct lp_url_scheme redis = {"a Redis URL", "redis", "rediss", 6379, 6379};
     LP_AUTO(lp_url_done) struct lp_url parts = {0};
-    int32_t port = 6379;
-    int rc = lp_url_parse(as_http, &parts, err);
-    if (rc == 0)
-        rc = lp_url_split_authority(parts.authority, &url.host, &port, err);
-    if (rc == 0)
-        rc = read_target(parts.target, &url, err);
+    int rc = lp_url_parse_as(&redis, text, &parts, err);
     if (rc < 0)
         return rc;
-    url.port = (uint16_t)port;
-    url.authority = LP_TAKE(parts.authority);
+    LP_AUTO(lp_redis_url_done)
+    struct lp_redis_url url = {.tls = parts.tls,
+                               .host = LP_TAKE(parts.host),
+                               .port = parts.port,
+                               .authority = LP_TAKE(parts.authority)};
+    rc = read_target(parts.target, &url, err);
+    if (rc < 0)
+        return rc;
     read_userinfo(parts.userinfo ? parts.userinfo : "", password && *password ? password : NULL,
                   &url);
     *out = LP_MOVE(url);

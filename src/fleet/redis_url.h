@@ -1,4 +1,4 @@
-/* A Redis URL, taken apart; providers/redis_acl.h gives the form. */
+/* What the parts of a URL mean to Redis: the user, the database, and the options in the query. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,11 +3,12 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "net/range.h"
+#include "net/tcp.h"
 #include "net/url.h"
 
 static int switch_on(int fd, int level, int option)
@@ -37,11 +38,8 @@ int lp_address_socket_from(const struct lp_address *source)
 
 static bool takes_connections(const struct lp_address *address)
 {
-    LP_AUTO(lp_closep) int fd = lp_address_socket(address);
-    if (fd < 0 || (connect(fd, &address->any, address->size) < 0 && errno != EINPROGRESS))
-        return false;
-    struct pollfd waiting = {.fd = fd, .events = POLLOUT};
-    return poll(&waiting, 1, 1000) == 1 && !(waiting.revents & POLLERR);
+    LP_AUTO(lp_closep) int fd = lp_tcp_connect(address, lp_now_ns() + LP_S, false);
+    return fd >= 0;
 }
 
 static struct lp_address from_entry(const struct addrinfo *entry)

@@ -19,7 +19,7 @@ struct lp_tls_context {
 
 struct lp_tls {
     const struct lp_tls_context *context;
-    const char *host;
+    const char *host, *alpn;
     SSL *ssl;
     const char *reason;
     const char *input;
@@ -63,7 +63,7 @@ static long control(BIO *bio, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
-/* Also empties the thread's queue of errors, which would spoil the next call's verdict. */
+/* Also empties the thread's queue of errors, which the next call would take for its own. */
 static const char *take_reason(void)
 {
     const char *reason = ERR_reason_error_string(ERR_peek_error());
@@ -89,11 +89,9 @@ static int trust(SSL_CTX *ssl, const char *ca_file, struct lp_error *err)
 
 static int set_up(struct lp_tls_context *context, struct lp_error *err)
 {
-    static const unsigned char protocols[] = "\x08http/1.1";
     context->ssl = SSL_CTX_new(TLS_client_method());
     context->memory = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "longpole");
-    if (!context->ssl || !context->memory ||
-        SSL_CTX_set_alpn_protos(context->ssl, protocols, sizeof protocols - 1) != 0)
+    if (!context->ssl || !context->memory)
         return lp_error_set(err, -ENOMEM, "set up TLS: %s", take_reason());
     SSL_CTX_set_options(context->ssl, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_session_cache_mode(context->ssl, SSL_SESS_CACHE_OFF);
@@ -126,11 +124,11 @@ void lp_tls_context_free(struct lp_tls_context *context)
     free(context);
 }
 
-struct lp_tls *lp_tls_new(const struct lp_tls_context *context, const char *host)
+struct lp_tls *lp_tls_new(const struct lp_tls_context *context, const char *host, const char *alpn)
 {
     /* Not zeroed, so that the pages of the output that are never used never become memory. */
     struct lp_tls *tls = lp_resize(NULL, 1, sizeof *tls + OUTPUT_BYTES);
-    *tls = (struct lp_tls){.context = context, .host = host};
+    *tls = (struct lp_tls){.context = context, .host = host, .alpn = alpn};
     return tls;
 }
 
@@ -147,7 +145,9 @@ void lp_tls_begin(struct lp_tls *tls)
     tls->input_size = tls->output_size = 0;
     tls->ssl = SSL_new(tls->context->ssl);
     BIO *bio = BIO_new(tls->context->memory);
-    if (!tls->ssl || !bio)
+    char offer[UINT8_MAX + 1]; /* The name, after a byte that holds its length. */
+    int size = snprintf(offer, sizeof offer, "%c%s", (int)strlen(tls->alpn), tls->alpn);
+    if (!tls->ssl || !bio || SSL_set_alpn_protos(tls->ssl, (uint8_t *)offer, (unsigned)size) != 0)
         abort(); /* Out of memory, as in lp_alloc(). */
     BIO_set_data(bio, tls);
     BIO_set_init(bio, 1);

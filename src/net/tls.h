@@ -18,8 +18,9 @@ int lp_tls_context_new(const char *ca_file, bool insecure, struct lp_tls_context
                        struct lp_error *err);
 void lp_tls_context_free(struct lp_tls_context *context);
 
-/* Borrows both. `host` is the name or address that the certificate must be for. */
-struct lp_tls *lp_tls_new(const struct lp_tls_context *context, const char *host);
+/* Borrows all three. `host` is the name or address that the certificate must be for, and `alpn` is
+ * the protocol to offer. */
+struct lp_tls *lp_tls_new(const struct lp_tls_context *context, const char *host, const char *alpn);
 void lp_tls_free(struct lp_tls *tls);
 /* Forgets any earlier connection. Sessions are not resumed. */
 void lp_tls_begin(struct lp_tls *tls);

@@ -1,6 +1,6 @@
 #include "net/url.h"
 
-#include <ctype.h>
+#include <event2/http.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -43,31 +43,54 @@ int lp_url_split_authority(const char *text, char **host, int32_t *port, struct 
 
 char *lp_url_decode(const char *text, size_t size)
 {
-    char *result = lp_alloc(size + 1);
-    for (size_t i = 0, end = 0; i < size; i++, end++) {
-        result[end] = text[i];
-        if (text[i] == '%' && i + 2 < size && isxdigit((unsigned char)text[i + 1]) &&
-            isxdigit((unsigned char)text[i + 2])) {
-            result[end] = (char)strtol((const char[]){text[i + 1], text[i + 2], 0}, NULL, 16);
-            i += 2;
-        }
-    }
-    return result;
+    LP_AUTO(lp_freep) char *encoded = lp_strndup(text, size);
+    char *decoded = evhttp_uridecode(encoded, false, NULL);
+    if (!decoded)
+        abort(); /* Out of memory, as in lp_alloc(). */
+    return decoded;
 }
 
-int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err)
+/* What follows "SCHEME://", or NULL. */
+static const char *after_scheme(const char *text, const char *scheme)
 {
-    bool tls = strncasecmp(text, "https:", strlen("https:")) == 0;
-    const char *scheme = tls ? "https://" : "http://";
-    if (strncasecmp(text, scheme, strlen(scheme)) != 0)
-        return lp_error_invalid(err, "a URL starts with http:// or https://");
+    size_t size = strlen(scheme);
+    bool matches = strncasecmp(text, scheme, size) == 0 && strncmp(text + size, "://", 3) == 0;
+    return matches ? text + size + 3 : NULL;
+}
+
+/* Reads the path and query in `rest`, and checks the characters of the host. libevent refuses an
+ * IPv6 zone, which getaddrinfo() takes, so it is not shown one. */
+static int read_target(const char *rest, struct lp_url *url, struct lp_error *err)
+{
+    LP_AUTO(lp_freep)
+    char *reference = url->authority[0] == '['
+                          ? lp_format("//[%.*s]%s", (int)strcspn(url->host, "%"), url->host, rest)
+                          : lp_format("//%s%s", url->host, rest);
+    struct evhttp_uri *uri = evhttp_uri_parse_with_flags(reference, EVHTTP_URI_NONCONFORMANT);
+    if (!uri)
+        return lp_error_invalid(err, "the host is neither a name nor an address");
+    const char *path = evhttp_uri_get_path(uri);
+    const char *query = evhttp_uri_get_query(uri);
+    url->target = lp_format("%s%s%s", *path ? path : "/", query ? "?" : "", query ? query : "");
+    evhttp_uri_free(uri);
+    return 0;
+}
+
+int lp_url_parse_as(const struct lp_url_scheme *scheme, const char *text, struct lp_url *out,
+                    struct lp_error *err)
+{
+    LP_AUTO(lp_url_done) struct lp_url url = {.tls = after_scheme(text, scheme->tls_name) != NULL};
+    const char *start = after_scheme(text, url.tls ? scheme->tls_name : scheme->name);
+    if (!start)
+        return lp_error_invalid(err, "%s starts with %s:// or %s://", scheme->noun, scheme->name,
+                                scheme->tls_name);
     for (const char *c = text; *c; c++)
         if ((unsigned char)*c <= ' ' || *c == 0x7f)
             return lp_error_invalid(err, "a URL holds no space or control character; write %%%02X",
                                     (unsigned char)*c);
 
-    struct lp_url url = {.tls = tls};
-    const char *start = text + strlen(scheme);
+    /* The authority is split here, because libevent refuses a password with a bare "@" or "^" and
+     * never says what is wrong with a port. */
     const char *end = start + strcspn(start, "/?#");
     const char *at = memrchr(start, '@', (size_t)(end - start));
     if (at) {
@@ -75,16 +98,21 @@ int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err)
         start = at + 1;
     }
     url.authority = lp_strndup(start, (size_t)(end - start));
-    url.target = lp_format("%s%.*s", *end == '/' ? "" : "/", (int)strcspn(end, "#"), end);
-
-    int32_t port = tls ? 443 : 80;
+    int32_t port = url.tls ? scheme->tls_port : scheme->port;
     int rc = lp_url_split_authority(url.authority, &url.host, &port, err);
     if (rc == 0 && port == 0)
         rc = lp_error_invalid(err, "nothing can listen on port 0");
-    url.port = (uint16_t)port;
+    if (rc == 0)
+        rc = read_target(end, &url, err);
     if (rc < 0)
-        lp_url_done(&url);
-    else
-        *out = url;
-    return rc;
+        return rc;
+    url.port = (uint16_t)port;
+    *out = LP_MOVE(url);
+    return 0;
+}
+
+int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err)
+{
+    static const struct lp_url_scheme http = {"a URL", "http", "https", 80, 443};
+    return lp_url_parse_as(&http, text, out, err);
 }

@@ -1,4 +1,4 @@
-/* http:// and https:// URLs, taken apart. */
+/* URLs of servers, taken apart. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,16 @@ struct lp_url {
     char *target; /* Path and query, at least "/". */
 };
 
+struct lp_url_scheme {
+    const char *noun; /* For messages: "a Redis URL". */
+    const char *name, *tls_name;
+    uint16_t port, tls_port; /* The defaults. */
+};
+
 /* Messages never repeat the URL, which may hold a password. */
+int lp_url_parse_as(const struct lp_url_scheme *scheme, const char *text, struct lp_url *out,
+                    struct lp_error *err);
+/* The same for http:// and https://. */
 int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err);
 void lp_url_done(struct lp_url *url);
 /* Whether one connection would serve both. */

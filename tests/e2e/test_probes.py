@@ -9,7 +9,8 @@ import pytest
 
 from harness import plans
 from harness.certificates import Certificate
-from harness.scripted import ScriptedServer, answer, in_turn, never_answer
+from harness.scripted import (ScriptedServer, answer, endless, in_turn, never_answer, reset,
+                              send_and_close)
 
 
 def plan(*probes, duration="20s", limit=15):
@@ -103,6 +104,37 @@ def test_a_connection_is_not_a_banner(longpole, banner, extra, cause):
 def test_a_commands_failure_is_named(longpole, probe, cause):
     result = longpole.run(plan({"name": "tool", **probe}), status=1)
     assert result["probes"][0]["first_breach"] == cause
+
+
+def test_each_reply_is_judged_by_its_status_and_body(longpole, http_server):
+    ok = b"HTTP/1.1 200 OK\r\n"
+    chunked = ok + b"Transfer-Encoding: chunked\r\n\r\n"
+    missing, cut = "the answer did not hold the expected text", "closed before the reply ended"
+    cases = [
+        (answer(body=b"DOWN"), missing),  # "OK" is in the status line only.
+        (send_and_close(chunked + b"1\r\nO\r\n1\r\nK\r\n0\r\n\r\n"), None),
+        (send_and_close(b"HTTP/1.1 103 Hints\r\n\r\n" + ok + b"\r\nOK"), None),
+        (answer(body=b"x" * 65534 + b"OK" + b"x" * 10**6), None),
+        (answer(body=b"x" * 65535 + b"OK"), missing),
+        (send_and_close(b"HTTP/1.1 302 Found\r\nLocation: /\r\n\r\nOK"), None),  # Not followed.
+        (send_and_close(), cut),
+        (send_and_close(ok + b"Server: x\r\n"), cut),
+        (send_and_close(ok + b"Content-Length: 3\r\n\r\nOK"), cut),
+        (send_and_close(b"SSH-2.0-OK\r\n"), "the reply is not HTTP"),
+        (endless(ok, b"Server: x\r\n"), "the reply is not HTTP"),
+        (reset, "receive: Connection reset by peer"),
+    ]
+    server = http_server(lambda request: cases[int(request.path[1:])][0](request))
+    result = longpole.run(plan(*({"name": f"p{i}", "http": f"{server.url}{i}", "expect": "OK"}
+                                 for i in range(len(cases)))), status=1)
+    assert [probe["first_breach"] for probe in result["probes"]] == [want for _, want in cases]
+
+
+def test_the_path_goes_as_written_and_through_no_proxy(longpole, http_server, refusing_url):
+    server = http_server()
+    longpole("run", longpole.plan(plan({"name": "page", "http": server.url + "a/../{b}?c[]=|"})),
+             env={"http_proxy": refusing_url, "no_proxy": "", "NO_PROXY": ""})
+    assert server.requests[0].path == "/a/../{b}?c[]=|"
 
 
 def test_a_refused_connection_is_a_breach(longpole, refusing_url):

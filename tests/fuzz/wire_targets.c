@@ -19,13 +19,32 @@ struct framing {
     enum lp_http_progress progress;
     size_t size;
     struct lp_http_parser parser;
+    struct lp_http_listener listener;
+    uint64_t digest; /* Of all that the listener was told. */
 };
+
+static void digest(struct lp_http_listener *listener, const char *data, size_t size)
+{
+    struct framing *framing = LP_CONTAINER(listener, struct framing, listener);
+    for (size_t i = 0; i < size; i++)
+        framing->digest = framing->digest * 257 + (uint8_t)data[i];
+}
+
+static void digest_header(struct lp_http_listener *listener, const struct lp_http_header *header)
+{
+    digest(listener, header->name, header->name_size);
+    digest(listener, header->is_cut ? "!" : ":", 1);
+    digest(listener, header->value, header->value_size);
+}
 
 /* The first message, when the bytes arrive in pieces of this size. */
 static struct framing frame(enum lp_http_kind kind, struct lp_slice bytes, size_t piece)
 {
-    struct framing framing = {.progress = LP_HTTP_MORE};
-    lp_http_parser_start(&framing.parser, kind);
+    char buffer[40];
+    struct framing framing = {
+        .progress = LP_HTTP_MORE,
+        .listener = {digest_header, UINT32_MAX, buffer, sizeof buffer, digest}};
+    lp_http_parser_start(&framing.parser, kind, &framing.listener);
     while (framing.progress == LP_HTTP_MORE && framing.size < bytes.size) {
         size_t offered = LP_MIN(piece, bytes.size - framing.size), left = offered;
         framing.progress = lp_http_parse(&framing.parser, bytes.data + framing.size, &left);
@@ -42,7 +61,8 @@ static void check_any_split(enum lp_http_kind kind, struct lp_slice bytes)
         struct framing split = frame(kind, bytes, pieces[i]);
         assert((whole.progress == LP_HTTP_DONE) == (split.progress == LP_HTTP_DONE));
         if (whole.progress == LP_HTTP_DONE)
-            assert(whole.size == split.size && whole.parser.status == split.parser.status &&
+            assert(whole.size == split.size && whole.digest == split.digest &&
+                   whole.parser.status == split.parser.status &&
                    whole.parser.body_bytes == split.parser.body_bytes &&
                    whole.parser.keep_alive == split.parser.keep_alive);
     }

@@ -19,8 +19,8 @@ enum {
     ACCEPT = 1,
     CONNECT = 2,
     RECEIVE = 4,
-    ROOM = 8,
-    NEWS = 16,
+    WRITABLE = 8,
+    DEFERRED = 16,
     WATCHED = 32
 };
 
@@ -37,7 +37,7 @@ struct poller {
     int epoll_fd, timer_fd, files_fd;
     uint64_t timer_ns; /* When the timer goes off; LP_NEVER if it is not set. */
     struct lp_aio *aio;
-    struct lp_socket *news; /* Sockets with a finished send or a failure to be told of. */
+    struct lp_socket *deferred; /* Sockets with a finished send or a failure to report. */
     struct epoll_event events[EVENTS_MAX];
     int event_count;
     char space[LP_RECEIVE_SPACE_BYTES];
@@ -54,15 +54,15 @@ static uint64_t socket_data(const struct lp_socket *socket)
 }
 
 /* Callbacks come only from dispatch(), so what is known sooner waits for it. */
-static void post(struct poller *poller, struct lp_socket *socket, int error)
+static void defer_event(struct poller *poller, struct lp_socket *socket, int error)
 {
     socket->error = error;
-    socket->has_news = true;
-    if (socket->waiting_for & NEWS)
+    socket->has_deferred = true;
+    if (socket->waiting_for & DEFERRED)
         return;
-    socket->waiting_for |= NEWS;
-    socket->next = poller->news;
-    poller->news = socket;
+    socket->waiting_for |= DEFERRED;
+    socket->next = poller->deferred;
+    poller->deferred = socket;
 }
 
 static void watch(struct poller *poller, struct lp_socket *socket, uint8_t add, uint8_t remove)
@@ -73,13 +73,13 @@ static void watch(struct poller *poller, struct lp_socket *socket, uint8_t add, 
         return;
     struct epoll_event event = {
         .events = (after & (ACCEPT | RECEIVE) ? EPOLLIN : 0U) |
-                  (after & (CONNECT | ROOM) ? EPOLLOUT : 0U),
+                  (after & (CONNECT | WRITABLE) ? EPOLLOUT : 0U),
         .data.u64 = socket_data(socket),
     };
     int op = !event.events ? EPOLL_CTL_DEL : before & WATCHED ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
     socket->waiting_for = (uint8_t)(event.events ? after | WATCHED : after & ~WATCHED);
     if (epoll_ctl(poller->epoll_fd, op, socket->fd, &event) < 0 && event.events)
-        post(poller, socket, errno);
+        defer_event(poller, socket, errno);
 }
 
 static void poller_listen(struct lp_io *io, struct lp_socket *socket)
@@ -91,7 +91,7 @@ static void poller_connect(struct lp_io *io, struct lp_socket *socket,
                            const struct lp_address *address)
 {
     if (connect(socket->fd, &address->any, address->size) < 0 && errno != EINPROGRESS)
-        post(poller_of(io), socket, errno);
+        defer_event(poller_of(io), socket, errno);
     else
         watch(poller_of(io), socket, CONNECT, 0);
 }
@@ -108,30 +108,30 @@ static void send_more(struct poller *poller, struct lp_socket *socket)
     socket->unsent += LP_MAX(sent, 0);
     socket->unsent_size -= (size_t)LP_MAX(sent, 0);
     if (socket->unsent_size > 0 && !error) {
-        watch(poller, socket, ROOM, 0);
+        watch(poller, socket, WRITABLE, 0);
         return;
     }
-    watch(poller, socket, 0, ROOM);
+    watch(poller, socket, 0, WRITABLE);
     if (socket->waiting_for & RECEIVE && lp_receive_defer_error(socket, error))
         return;
-    if (error || socket->tell_sent)
-        post(poller, socket, error);
+    if (error || socket->report_sent)
+        defer_event(poller, socket, error);
 }
 
 static void poller_send(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
-                        bool tell_sent)
+                        bool report_sent)
 {
     socket->unsent = data;
     socket->unsent_size = size;
-    socket->tell_sent = tell_sent;
+    socket->report_sent = report_sent;
     send_more(poller_of(io), socket);
 }
 
-static void poller_hang_up(struct lp_io *io, struct lp_socket *socket)
+static void poller_close_socket(struct lp_io *io, struct lp_socket *socket)
 {
     (void)io;
     lp_socket_close(socket);
-    socket->waiting_for &= NEWS; /* It stays on the list, with nothing to tell. */
+    socket->waiting_for &= DEFERRED; /* It stays on the list, with nothing to report. */
 }
 
 static void accept_one(struct poller *poller, struct lp_socket *socket)
@@ -179,21 +179,22 @@ static void serve_socket(struct poller *poller, const struct epoll_event *event,
     } else if (socket->waiting_for & CONNECT) {
         finish_connect(poller, socket, now_ns);
     } else {
-        if (socket->waiting_for & ROOM && event->events != EPOLLIN)
+        if (socket->waiting_for & WRITABLE && event->events != EPOLLIN)
             send_more(poller, socket);
         if (socket->waiting_for & RECEIVE && event->events != EPOLLOUT)
             receive(poller, socket);
     }
 }
 
-static void tell_news(struct poller *poller)
+static void dispatch_deferred(struct poller *poller)
 {
-    for (struct lp_socket *socket = LP_TAKE(poller->news), *next = NULL; socket; socket = next) {
+    for (struct lp_socket *socket = LP_TAKE(poller->deferred), *next = NULL; socket;
+         socket = next) {
         next = socket->next;
-        socket->waiting_for &= (uint8_t)~NEWS;
-        if (!socket->has_news)
+        socket->waiting_for &= (uint8_t)~DEFERRED;
+        if (!socket->has_deferred)
             continue;
-        socket->has_news = false;
+        socket->has_deferred = false;
         if (socket->error)
             socket->events->ended(socket, socket->error, lp_now_ns());
         else
@@ -216,7 +217,7 @@ static int poller_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
 {
     struct poller *poller = poller_of(io);
     bool ready =
-        (poller->aio && lp_aio_submit(poller->aio)) || poller->news || deadline_ns <= now_ns;
+        (poller->aio && lp_aio_submit(poller->aio)) || poller->deferred || deadline_ns <= now_ns;
     /* A timer that is set too early costs one empty turn; setting it every turn costs more. */
     if (!ready && deadline_ns < poller->timer_ns) {
         const struct itimerspec when = {.it_value = lp_timespec(deadline_ns)};
@@ -241,7 +242,7 @@ static void poller_dispatch(struct lp_io *io, uint64_t now_ns)
     struct poller *poller = poller_of(io);
     if (poller->aio)
         lp_aio_dispatch(poller->aio, now_ns);
-    tell_news(poller);
+    dispatch_deferred(poller);
     for (int i = 0; i < poller->event_count; i++)
         if (poller->events[i].data.u64 > FILES)
             serve_socket(poller, &poller->events[i], now_ns);
@@ -290,7 +291,7 @@ static const struct lp_socket_ops socket_ops = {
     .connect = poller_connect,
     .adopt = poller_adopt,
     .send = poller_send,
-    .close = poller_hang_up,
+    .close = poller_close_socket,
 };
 
 const struct lp_io_ops lp_io_epoll = {

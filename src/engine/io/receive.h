@@ -18,7 +18,7 @@ static inline void lp_receive_deliver(struct lp_socket *socket, const char *data
 }
 
 /* Each reads without waiting and delivers what it gets. It gives LP_RECEIVE_GOES_ON, even if the
- * owner hung up meanwhile, or else how the stream ended: 0 or an errno, yet to be told.
+ * owner closed the socket meanwhile, or else how the stream ended: 0 or an errno, yet to be told.
  * `space` holds LP_RECEIVE_SPACE_BYTES. */
 #define LP_RECEIVE_GOES_ON (-1)
 int lp_receive_all(struct lp_socket *socket, char *space);

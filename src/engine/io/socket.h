@@ -14,7 +14,7 @@ struct lp_socket_events {
     /* The bytes are valid during the call only. `data` may be NULL for those that the owner
      * called `unwanted`. */
     void (*received)(struct lp_socket *socket, const char *data, size_t size, uint64_t now_ns);
-    /* All of a send that asked to be told has been written. */
+    /* All of a send with `report_sent` has been written. */
     void (*sent)(struct lp_socket *socket);
     /* The peer closed (`error` is 0) or the connection failed (an errno). All that it sent
      * before has been received. The socket stays open until the owner closes it. */
@@ -32,7 +32,7 @@ struct lp_socket {
     /* The rest is the back end's. */
     uint16_t generation;
     uint8_t waiting_for;
-    bool tell_sent, has_news, is_bulky;
+    bool report_sent, has_deferred, is_bulky;
     int error, send_error;
     const char *unsent;
     size_t unsent_size;
@@ -53,7 +53,7 @@ static inline void lp_socket_close(struct lp_socket *socket)
     lp_closep(&socket->fd);
     socket->fd = -1;
     socket->unwanted = 0;
-    socket->has_news = socket->is_bulky = false;
+    socket->has_deferred = socket->is_bulky = false;
     socket->send_error = 0;
     socket->generation++;
 }
@@ -66,7 +66,7 @@ struct lp_socket_ops {
     void (*connect)(struct lp_io *io, struct lp_socket *socket, const struct lp_address *address);
     void (*adopt)(struct lp_io *io, struct lp_socket *socket);
     void (*send)(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
-                 bool tell_sent);
+                 bool report_sent);
     /* Closes the descriptor. No event follows. */
     void (*close)(struct lp_io *io, struct lp_socket *socket);
 };

@@ -1,19 +1,59 @@
-/* The tuned path: one system call a turn of the loop, with registered files and buffers. */
-#include "engine/io/uring.h"
-
+/* The io_uring back end: one system call a turn of the loop, with registered files and buffers.
+ *
+ * Sockets use multishot accepts, and multishot receives into a ring of buffers that all of them
+ * share. A socket whose messages overflow a buffer is marked bulky: it receives a first piece at a
+ * time, and the rest as receive.h describes. */
+#include <liburing.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "engine/io/io.h"
+#include "engine/io/receive.h"
 
-/* The most that one registered buffer may be. */
 enum {
-    REGION_BYTES = 1 << 30
+    REGION_BYTES = 1 << 30, /* The most that one registered buffer may be. */
+    BUFFERS_MAX = 1024,
+    BULKY_FIRST_BYTES = 1024, /* Room for most heads. */
+    BUFFER_GROUP = 0,
+    GENERATION_SHIFT = 48
 };
 
-void lp_ring_submit(struct lp_ring *ring)
+/* A completion's user_data: a pointer, with what it was for in the low bits and, for a socket,
+ * the generation in the high ones. */
+enum tag {
+    TAG_FILE,
+    TAG_WAKE,
+    TAG_CANCEL,
+    TAG_ACCEPT,
+    TAG_CONNECT,
+    TAG_RECEIVE,
+    TAG_SEND,
+};
+#define TAG_MASK UINT64_C(7)
+
+struct ring {
+    struct lp_io io;
+    struct io_uring uring;
+    int wake_fd;
+    int error;           /* From a submission outside wait(). */
+    uint64_t submission; /* Counts them, to tell whether a socket has entries not yet submitted. */
+    uint32_t ready;      /* Completions that the last wait found. */
+    uint32_t file_slots, files_added;
+    struct io_uring_buf_ring *buffer_ring;
+    uint16_t buffer_count;
+    char *receive_buffers, *receive_space;
+};
+
+static struct ring *ring_of(struct lp_io *io)
+{
+    return LP_CONTAINER(io, struct ring, io);
+}
+
+static void submit(struct ring *ring)
 {
     int rc = io_uring_submit(&ring->uring);
     ring->submission++;
@@ -21,11 +61,12 @@ void lp_ring_submit(struct lp_ring *ring)
         ring->error = rc;
 }
 
-struct io_uring_sqe *lp_ring_entry(struct lp_ring *ring)
+/* Never NULL: a full queue is submitted first. */
+static struct io_uring_sqe *next_entry(struct ring *ring)
 {
     struct io_uring_sqe *entry = io_uring_get_sqe(&ring->uring);
     while (!entry) {
-        lp_ring_submit(ring);
+        submit(ring);
         if (ring->error)
             abort(); /* A full queue that the kernel will not take: nothing can go on. */
         entry = io_uring_get_sqe(&ring->uring);
@@ -33,16 +74,227 @@ struct io_uring_sqe *lp_ring_entry(struct lp_ring *ring)
     return entry;
 }
 
-static void watch_wake_fd(struct lp_ring *ring)
+static uint64_t socket_data(const struct lp_socket *socket, enum tag tag)
 {
-    struct io_uring_sqe *entry = lp_ring_entry(ring);
+    return (uint64_t)socket->generation << GENERATION_SHIFT | (uintptr_t)socket | tag;
+}
+
+static void tag_entry(struct ring *ring, struct io_uring_sqe *entry, struct lp_socket *socket,
+                      enum tag tag)
+{
+    entry->user_data = socket_data(socket, tag);
+    socket->waiting_for |= (uint8_t)(1U << tag);
+    socket->queued_in = ring->submission;
+}
+
+static void ring_listen(struct lp_io *io, struct lp_socket *socket)
+{
+    struct io_uring_sqe *entry = next_entry(ring_of(io));
+    io_uring_prep_multishot_accept(entry, socket->fd, NULL, NULL, SOCK_CLOEXEC);
+    tag_entry(ring_of(io), entry, socket, TAG_ACCEPT);
+}
+
+static void ring_connect(struct lp_io *io, struct lp_socket *socket,
+                         const struct lp_address *address)
+{
+    struct io_uring_sqe *entry = next_entry(ring_of(io));
+    io_uring_prep_connect(entry, socket->fd, &address->any, address->size);
+    tag_entry(ring_of(io), entry, socket, TAG_CONNECT);
+}
+
+static void ring_adopt(struct lp_io *io, struct lp_socket *socket)
+{
+    struct io_uring_sqe *entry = next_entry(ring_of(io));
+    io_uring_prep_recv(entry, socket->fd, NULL, socket->is_bulky ? BULKY_FIRST_BYTES : 0, 0);
+    entry->ioprio = socket->is_bulky ? IORING_RECVSEND_POLL_FIRST : IORING_RECV_MULTISHOT;
+    entry->flags |= IOSQE_BUFFER_SELECT;
+    entry->buf_group = BUFFER_GROUP;
+    tag_entry(ring_of(io), entry, socket, TAG_RECEIVE);
+}
+
+static void ring_send(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
+                      bool report_sent)
+{
+    struct io_uring_sqe *entry = next_entry(ring_of(io));
+    io_uring_prep_send(entry, socket->fd, data, size, MSG_NOSIGNAL | MSG_WAITALL);
+    /* A completion that nobody wants would end the next wait at once. */
+    if (!report_sent)
+        entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
+    socket->report_sent = report_sent;
+    socket->unsent_size = size;
+    tag_entry(ring_of(io), entry, socket, TAG_SEND);
+}
+
+static void cancel(struct ring *ring, const struct lp_socket *socket, enum tag tag)
+{
+    struct io_uring_sqe *entry = next_entry(ring);
+    io_uring_prep_cancel64(entry, socket_data(socket, tag), 0);
+    entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
+    entry->user_data = TAG_CANCEL;
+}
+
+static void ring_close_socket(struct lp_io *io, struct lp_socket *socket)
+{
+    struct ring *ring = ring_of(io);
+    /* Entries name the descriptor by number, which the next socket will get. */
+    if (socket->queued_in == ring->submission)
+        submit(ring);
+    for (enum tag tag = TAG_ACCEPT; tag <= TAG_SEND; tag++)
+        if (socket->waiting_for & 1U << tag)
+            cancel(ring, socket, tag);
+    socket->waiting_for = 0;
+    lp_socket_close(socket);
+}
+
+static char *buffer_at(const struct ring *ring, uint32_t id)
+{
+    return ring->receive_buffers + (size_t)id * LP_RECEIVE_FIRST_BYTES;
+}
+
+static void provide_buffer(struct ring *ring, uint16_t id)
+{
+    io_uring_buf_ring_add(ring->buffer_ring, buffer_at(ring, id), LP_RECEIVE_FIRST_BYTES, id,
+                          ring->buffer_count - 1, 0);
+    io_uring_buf_ring_advance(ring->buffer_ring, 1);
+}
+
+/* Gives what lp_receive_rest() does. */
+static int take_overflow(struct ring *ring, struct lp_socket *socket, bool still_receiving)
+{
+    bool was_bulky = socket->is_bulky;
+    socket->is_bulky = true;
+    if (!still_receiving)
+        return lp_receive_rest(socket, ring->receive_space);
+    if (!was_bulky) /* Until that takes effect, a read of our own would take bytes out of order. */
+        cancel(ring, socket, TAG_RECEIVE);
+    return LP_RECEIVE_GOES_ON;
+}
+
+static void finish_receive(struct ring *ring, struct lp_socket *socket,
+                           const struct io_uring_cqe *done, uint64_t now_ns)
+{
+    uint16_t generation = socket->generation;
+    bool still_receiving = done->flags & IORING_CQE_F_MORE;
+    bool filled = done->res >= (socket->is_bulky ? BULKY_FIRST_BYTES : LP_RECEIVE_FIRST_BYTES);
+    int end = LP_RECEIVE_GOES_ON;
+    if (done->res > 0)
+        lp_receive_deliver(socket, buffer_at(ring, done->flags >> IORING_CQE_BUFFER_SHIFT),
+                           (size_t)done->res, now_ns);
+    else if (done->res != -ENOBUFS && done->res != -ECANCELED)
+        end = -done->res;
+    if (filled && socket->generation == generation)
+        end = take_overflow(ring, socket, still_receiving);
+
+    if (end != LP_RECEIVE_GOES_ON)
+        lp_receive_end(socket, end, lp_now_ns());
+    else if (!still_receiving && socket->generation == generation)
+        ring_adopt(&ring->io, socket);
+}
+
+static void finish_send(struct lp_socket *socket, int32_t result, uint64_t now_ns)
+{
+    if (result >= 0 && (size_t)result == socket->unsent_size) {
+        if (socket->report_sent)
+            socket->events->sent(socket);
+        return;
+    }
+    int error = result < 0 ? -result : EPIPE; /* MSG_WAITALL stops short only on an error. */
+    if (!(socket->waiting_for & 1U << TAG_RECEIVE) || !lp_receive_defer_error(socket, error))
+        socket->events->ended(socket, error, now_ns);
+}
+
+static void finish_socket(struct ring *ring, struct lp_socket *socket, enum tag tag,
+                          const struct io_uring_cqe *done, uint64_t now_ns)
+{
+    if (!(done->flags & IORING_CQE_F_MORE))
+        socket->waiting_for &= (uint8_t) ~(1U << tag);
+    if (tag == TAG_RECEIVE) {
+        finish_receive(ring, socket, done, now_ns);
+    } else if (tag == TAG_ACCEPT) {
+        if (done->res >= 0 && !(done->flags & IORING_CQE_F_MORE))
+            ring_listen(&ring->io, socket);
+        socket->events->accepted(socket, done->res);
+    } else if (tag == TAG_SEND) {
+        finish_send(socket, done->res, now_ns);
+    } else if (done->res < 0) {
+        socket->events->ended(socket, -done->res, now_ns);
+    } else {
+        ring_adopt(&ring->io, socket);
+        socket->events->connected(socket, now_ns);
+    }
+}
+
+static void socket_done(struct ring *ring, const struct io_uring_cqe *done, uint64_t now_ns)
+{
+    enum tag tag = (enum tag)(done->user_data & TAG_MASK);
+    uintptr_t address = done->user_data & ((UINT64_C(1) << GENERATION_SHIFT) - 1) & ~TAG_MASK;
+    struct lp_socket *socket = (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+    if (done->user_data == socket_data(socket, tag))
+        finish_socket(ring, socket, tag, done, now_ns);
+    else if (tag == TAG_ACCEPT && done->res >= 0)
+        close(done->res);
+    if (done->flags & IORING_CQE_F_BUFFER)
+        provide_buffer(ring, (uint16_t)(done->flags >> IORING_CQE_BUFFER_SHIFT));
+}
+
+static int open_sockets(struct ring *ring, struct lp_error *err)
+{
+    /* The queue's size, a power of two, follows the number of sockets. Buffers are used in turn,
+     * so more than are needed would only miss the cache. */
+    ring->buffer_count = (uint16_t)LP_MIN(ring->uring.sq.ring_entries / 2, BUFFERS_MAX);
+    size_t page_bytes = (size_t)getpagesize();
+    size_t list_bytes = LP_MAX(page_bytes, ring->buffer_count * sizeof(struct io_uring_buf));
+    LP_AUTO(lp_freep) struct io_uring_buf_ring *list = aligned_alloc(page_bytes, list_bytes);
+    if (!list)
+        return lp_error_errno(err, ENOMEM, "make a buffer ring");
+    memset(list, 0, list_bytes);
+    struct io_uring_buf_reg registration = {
+        .ring_addr = (uintptr_t)list, .ring_entries = ring->buffer_count, .bgid = BUFFER_GROUP};
+    int rc = io_uring_register_buf_ring(&ring->uring, &registration, 0);
+    if (rc < 0)
+        return lp_error_errno(err, -rc, "register a buffer ring");
+    ring->buffer_ring = LP_TAKE(list);
+    ring->receive_buffers = lp_alloc_array(ring->buffer_count, LP_RECEIVE_FIRST_BYTES);
+    ring->receive_space = lp_alloc(LP_RECEIVE_SPACE_BYTES);
+    for (uint16_t id = 0; id < ring->buffer_count; id++)
+        provide_buffer(ring, id);
+    return 0;
+}
+
+/* Cancels all socket work and frees its memory. */
+static void close_sockets(struct ring *ring)
+{
+    /* Closing the ring alone would cancel later, while the kernel still holds our memory. */
+    if (ring->buffer_ring) {
+        struct io_uring_sync_cancel_reg all = {
+            .fd = -1, .flags = IORING_ASYNC_CANCEL_ANY, .timeout = {.tv_sec = 1}};
+        submit(ring);
+        io_uring_register_sync_cancel(&ring->uring, &all);
+        io_uring_unregister_buf_ring(&ring->uring, BUFFER_GROUP);
+    }
+    free(ring->buffer_ring);
+    free(ring->receive_buffers);
+    free(ring->receive_space);
+}
+
+static const struct lp_socket_ops socket_ops = {
+    .listen = ring_listen,
+    .connect = ring_connect,
+    .adopt = ring_adopt,
+    .send = ring_send,
+    .close = ring_close_socket,
+};
+
+static void watch_wake_fd(struct ring *ring)
+{
+    struct io_uring_sqe *entry = next_entry(ring);
     io_uring_prep_poll_add(entry, ring->wake_fd, POLLIN);
-    entry->user_data = LP_TAG_WAKE;
+    entry->user_data = TAG_WAKE;
 }
 
 static void ring_add_file(struct lp_io *io, struct lp_file *file)
 {
-    struct lp_ring *ring = lp_ring_of(io);
+    struct ring *ring = ring_of(io);
     file->handle = -1;
     if (ring->files_added < ring->file_slots &&
         io_uring_register_files_update(&ring->uring, ring->files_added, &file->fd, 1) == 1)
@@ -52,7 +304,7 @@ static void ring_add_file(struct lp_io *io, struct lp_file *file)
 static void ring_call_file(struct lp_io *io, struct lp_file_call *call)
 {
     const struct lp_file *file = call->file;
-    struct io_uring_sqe *entry = lp_ring_entry(lp_ring_of(io));
+    struct io_uring_sqe *entry = next_entry(ring_of(io));
     *entry = (struct io_uring_sqe){
         .flags = file->handle >= 0 ? IOSQE_FIXED_FILE : 0,
         .fd = file->handle >= 0 ? file->handle : file->fd,
@@ -91,7 +343,7 @@ static void ring_call_file(struct lp_io *io, struct lp_file_call *call)
 
 static int ring_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
 {
-    struct lp_ring *ring = lp_ring_of(io);
+    struct ring *ring = ring_of(io);
     struct io_uring_cqe *first = NULL;
     int rc = 0;
     if (deadline_ns <= now_ns) {
@@ -111,23 +363,23 @@ static int ring_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
     return ring->error;
 }
 
-static void finish(struct lp_ring *ring, const struct io_uring_cqe *done, uint64_t now_ns)
+static void finish(struct ring *ring, const struct io_uring_cqe *done, uint64_t now_ns)
 {
-    enum lp_ring_tag tag = (enum lp_ring_tag)(done->user_data & LP_TAG_MASK);
-    if (tag == LP_TAG_FILE) {
+    enum tag tag = (enum tag)(done->user_data & TAG_MASK);
+    if (tag == TAG_FILE) {
         struct lp_file_call *call = io_uring_cqe_get_data(done);
         call->done(call, done->res, now_ns);
-    } else if (tag == LP_TAG_WAKE) {
+    } else if (tag == TAG_WAKE) {
         eventfd_read(ring->wake_fd, &(eventfd_t){0});
         watch_wake_fd(ring);
-    } else if (tag != LP_TAG_CANCEL) {
-        lp_ring_socket_done(ring, done, now_ns);
+    } else if (tag != TAG_CANCEL) {
+        socket_done(ring, done, now_ns);
     }
 }
 
 static void ring_dispatch(struct lp_io *io, uint64_t now_ns)
 {
-    struct lp_ring *ring = lp_ring_of(io);
+    struct ring *ring = ring_of(io);
     /* Only what was there when the clock was read: a later completion would be dated too early. */
     struct io_uring_cq *queue = &ring->uring.cq;
     unsigned head = *queue->khead;
@@ -139,8 +391,8 @@ static void ring_dispatch(struct lp_io *io, uint64_t now_ns)
 
 static void ring_close(struct lp_io *io)
 {
-    struct lp_ring *ring = lp_ring_of(io);
-    lp_ring_sockets_close(ring);
+    struct ring *ring = ring_of(io);
+    close_sockets(ring);
     /* Locked memory is charged until the ring is gone, which may be after the next step starts. */
     if (io->registered_buffers)
         io_uring_unregister_buffers(&ring->uring);
@@ -150,7 +402,7 @@ static void ring_close(struct lp_io *io)
     free(ring);
 }
 
-static int create(struct lp_ring *ring, const struct lp_io_needs *needs, struct lp_error *err)
+static int create(struct ring *ring, const struct lp_io_needs *needs, struct lp_error *err)
 {
     /* Linux 6.1, 6.0 (which also brought multishot receives), and 5.11 for files alone. */
     static const unsigned choices[] = {
@@ -177,7 +429,7 @@ static int create(struct lp_ring *ring, const struct lp_io_needs *needs, struct 
 }
 
 /* Each of these only saves time, so a refusal is no error. */
-static void register_for_files(struct lp_ring *ring, const struct lp_io_needs *needs)
+static void register_for_files(struct ring *ring, const struct lp_io_needs *needs)
 {
     if (needs->files > 0 && io_uring_register_files_sparse(&ring->uring, needs->files) == 0)
         ring->file_slots = needs->files;
@@ -197,11 +449,11 @@ static void register_for_files(struct lp_ring *ring, const struct lp_io_needs *n
 
 static int ring_open(const struct lp_io_needs *needs, struct lp_io **out, struct lp_error *err)
 {
-    LP_AUTO(lp_freep) struct lp_ring *fresh = lp_alloc(sizeof *fresh);
+    LP_AUTO(lp_freep) struct ring *fresh = lp_alloc(sizeof *fresh);
     int rc = create(fresh, needs, err);
     if (rc < 0)
         return rc;
-    struct lp_ring *ring = LP_TAKE(fresh);
+    struct ring *ring = LP_TAKE(fresh);
     ring->io.ops = &lp_io_uring;
     ring->wake_fd = needs->wake_fd;
     ring->submission = 1;
@@ -209,7 +461,7 @@ static int ring_open(const struct lp_io_needs *needs, struct lp_io **out, struct
 
     io_uring_register_ring_fd(&ring->uring);
     register_for_files(ring, needs);
-    rc = needs->sockets > 0 ? lp_ring_sockets_open(ring, err) : 0;
+    rc = needs->sockets > 0 ? open_sockets(ring, err) : 0;
     if (rc < 0)
         return rc;
     /* A sandbox may allow the ring and forbid its use. */
@@ -227,7 +479,7 @@ const struct lp_io_ops lp_io_uring = {
     .close = ring_close,
     .add_file = ring_add_file,
     .call_file = ring_call_file,
-    .sockets = &lp_ring_socket_ops,
+    .sockets = &socket_ops,
     .wait = ring_wait,
     .dispatch = ring_dispatch,
 };

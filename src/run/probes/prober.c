@@ -1,15 +1,40 @@
 #include "run/probes/prober.h"
 
+#include <curl/curl.h>
 #include <math.h>
+#include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
-#include "run/probes/attempt.h"
+#include "base/process.h"
+#include "net/tcp.h"
+#include "net/tls.h"
+#include "net/url.h"
+#include "workloads/http/parser.h"
+
+/* `expect` is looked for in this much of a banner, a body or a command's output. */
+#define SEARCHED_BYTES ((size_t)64 * 1024)
+
+struct target {
+    const struct lp_probe *probe;
+    struct lp_address address;
+    struct lp_url url;
+    CURLM *multi; /* Lasts from one attempt to the next, so that certificates are read once. */
+};
+
+struct answer {
+    char text[SEARCHED_BYTES]; /* The start of the banner or the body. */
+    size_t size;
+    size_t head_bytes;
+    bool head_ended;
+    char reason[CURL_ERROR_SIZE];
+};
 
 struct poller {
     struct lp_prober *prober;
-    struct lp_probe_target target;
+    struct target target;
     struct lp_probe_record record; /* Under the prober's lock. */
     pthread_t thread;
     bool running;
@@ -25,13 +50,259 @@ struct lp_prober {
     size_t count;
 };
 
+/* Names are looked up here, once, since a look-up cannot be given a deadline. The caller releases
+ * the target even after an error. */
+static int target_init(struct target *target, const struct lp_probe *probe, struct lp_error *err)
+{
+    target->probe = probe;
+    if (probe->run)
+        return 0;
+    struct lp_url *url = &target->url;
+    int32_t port = 0;
+    int rc = probe->http ? lp_url_parse(probe->http, url, err)
+                         : lp_url_split_authority(probe->tcp, &url->host, &port, err);
+    if (rc == 0)
+        rc = lp_address_resolve(url->host, probe->http ? url->port : (uint16_t)port, AF_UNSPEC,
+                                true, &target->address, err);
+    if (rc == 0 && url->tls && probe->ca_file) {
+        /* A bad file is a mistake in the plan. libcurl would report it as a breach. */
+        struct lp_tls_context *context = NULL;
+        rc = lp_tls_context_new(probe->ca_file, probe->insecure, &context, err);
+        lp_tls_context_free(context);
+    }
+    if (rc == 0 && probe->http &&
+        (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(target->multi = curl_multi_init())))
+        rc = lp_error_set(err, -ENOMEM, "set up libcurl");
+    return rc;
+}
+
+static bool meets_expectation(const struct lp_probe *probe, const char *text, size_t size)
+{
+    return !probe->expect ||
+           memmem(text, LP_MIN(size, SEARCHED_BYTES), probe->expect, strlen(probe->expect));
+}
+
+static int unexpected(struct lp_error *err)
+{
+    return lp_error_set(err, -EPROTO, "the answer did not hold the expected text");
+}
+
+static int timed_out(const struct lp_probe *probe, struct lp_error *err)
+{
+    return lp_error_set(err, -ETIMEDOUT, "no answer within %s",
+                        lp_units_round((double)probe->within_ns, LP_UNIT_DURATION).text);
+}
+
+/* Describes an error of the kind that lp_tcp_wait() gives. */
+static int failed(const struct lp_probe *probe, int rc, const char *action, struct lp_error *err)
+{
+    if (rc == -EINTR)
+        return lp_error_set(err, rc, "interrupted");
+    return rc == -ETIME ? timed_out(probe, err) : lp_error_errno(err, -rc, "%s", action);
+}
+
+static int attempt_command(const struct lp_probe *probe, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) const char **argv = lp_alloc_array(probe->run->count + 1, sizeof *argv);
+    for (size_t i = 0; i < probe->run->count; i++)
+        argv[i] = probe->run->items[i]->text;
+    const struct lp_process_config config = {
+        .argv = argv, .timeout_ns = probe->within_ns, .interruptible = true};
+    LP_AUTO(lp_process_outcome_done) struct lp_process_outcome outcome = {0};
+    int rc = lp_process_run(&config, &outcome, err);
+    if (rc < 0)
+        return rc;
+    if (outcome.timed_out)
+        return timed_out(probe, err);
+    /* Its output may hold secrets, so none is repeated. */
+    LP_AUTO(lp_freep) char *failure = lp_process_failure(&outcome);
+    if (failure)
+        return lp_error_set(err, outcome.interrupted ? -EINTR : -ECHILD, "%s %s", argv[0], failure);
+    return meets_expectation(probe, outcome.out, outcome.out_size) ? 0 : unexpected(err);
+}
+
+static void keep_text(struct answer *answer, const char *data, size_t size)
+{
+    size_t kept = LP_MIN(size, sizeof answer->text - answer->size);
+    memcpy(answer->text + answer->size, data, kept);
+    answer->size += kept;
+}
+
+/* Connecting proves nothing, since the kernel accepts for a server that is stuck. */
+static int attempt_tcp(const struct target *target, struct answer *answer, uint64_t deadline_ns,
+                       struct lp_error *err)
+{
+    const struct lp_probe *probe = target->probe;
+    LP_AUTO(lp_closep) int fd = lp_tcp_connect(&target->address, deadline_ns, true);
+    if (fd < 0)
+        return failed(probe, fd, "connect", err);
+    do {
+        char buffer[4096];
+        int rc = lp_tcp_wait(fd, POLLIN, deadline_ns, true);
+        ssize_t got = rc < 0 ? 0 : recv(fd, buffer, sizeof buffer, 0);
+        if (got < 0)
+            rc = -errno;
+        if (got <= 0 && rc != -EINTR && answer->size > 0)
+            return unexpected(err);
+        if (rc < 0)
+            return failed(probe, rc, "receive", err);
+        if (got == 0)
+            return lp_error_set(err, -EPROTO, "closed without a banner");
+        keep_text(answer, buffer, (size_t)got);
+        if (meets_expectation(probe, answer->text, answer->size))
+            return 0;
+    } while (answer->size < sizeof answer->text);
+    return unexpected(err);
+}
+
+static size_t on_body(char *data, size_t one, size_t size, void *answer)
+{
+    keep_text(answer, data, one * size);
+    return one * size;
+}
+
+/* libcurl stores every header, and takes a head that was cut short for a whole reply. */
+static size_t on_header(char *line, size_t one, size_t size, void *context)
+{
+    struct answer *answer = context;
+    if (size >= 5 && memcmp(line, "HTTP/", 5) == 0)
+        answer->head_ended = false;
+    answer->head_ended |= line[0] == '\r' || line[0] == '\n';
+    answer->head_bytes += one * size;
+    return answer->head_bytes > LP_HTTP_HEAD_MAX ? 0 : one * size;
+}
+
+/* Trusts what the load does: the plan's file, or else the system's certificates. */
+static void set_trust(CURL *handle, const struct lp_probe *probe)
+{
+    const char *file = probe->ca_file ? probe->ca_file : getenv("SSL_CERT_FILE");
+    if (file)
+        curl_easy_setopt(handle, CURLOPT_CAINFO, file);
+    curl_easy_setopt(handle, CURLOPT_CAPATH, probe->ca_file ? NULL : getenv("SSL_CERT_DIR"));
+    curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, probe->insecure ? 0L : 1L);
+    curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, probe->insecure ? 0L : 2L);
+    curl_easy_setopt(handle, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+}
+
+/* One GET on a new connection. libcurl follows no redirect unless it is told to. */
+static CURL *new_request(const struct target *target, struct answer *answer)
+{
+    const struct lp_url *url = &target->url;
+    LP_AUTO(lp_freep) char *origin = lp_format("http%s://%s/", url->tls ? "s" : "", url->authority);
+    CURL *handle = curl_easy_init();
+    if (!handle)
+        abort(); /* Out of memory, as in lp_alloc(). */
+    curl_easy_setopt(handle, CURLOPT_URL, origin);
+    curl_easy_setopt(handle, CURLOPT_REQUEST_TARGET, url->target);
+    curl_easy_setopt(handle, CURLOPT_USERPWD, url->userinfo);
+    curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(handle, CURLOPT_PROXY, ""); /* Not even the environment's. */
+    curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, 1L);
+    curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    /* Later than the probe's own bound; the default is 300 s. */
+    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)(target->probe->within_ns / LP_S + 2));
+    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, answer->reason);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, answer);
+    curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(handle, CURLOPT_HEADERDATA, answer);
+    set_trust(handle, target->probe);
+    return handle;
+}
+
+/* Runs the one transfer. Gives its CURLcode, or -ETIME or -EINTR as lp_tcp_wait() does. */
+static int run_transfer(CURLM *multi, uint64_t deadline_ns)
+{
+    for (int count = 0; curl_multi_perform(multi, &count) == CURLM_OK;) {
+        const CURLMsg *done = curl_multi_info_read(multi, &count);
+        if (done)
+            return (int)done->data.result;
+        if (lp_interrupt_signal())
+            return -EINTR;
+        uint64_t now_ns = lp_now_ns();
+        if (now_ns >= deadline_ns)
+            return -ETIME;
+        curl_multi_poll(multi, NULL, 0, (int)LP_MIN((deadline_ns - now_ns) / LP_MS + 1, 100), NULL);
+    }
+    return -ENOMEM;
+}
+
+static int judge_reply(const struct lp_probe *probe, CURL *handle, CURLcode code,
+                       const struct answer *answer, struct lp_error *err)
+{
+    static const char untrusted[] = "SSL certificate problem: ";
+    long status = 0;
+    long system_error = 0;
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(handle, CURLINFO_OS_ERRNO, &system_error);
+    const char *reason = *answer->reason ? answer->reason : curl_easy_strerror(code);
+    if (strncmp(reason, untrusted, strlen(untrusted)) == 0)
+        reason += strlen(untrusted);
+
+    if (system_error && code == CURLE_COULDNT_CONNECT)
+        return lp_error_errno(err, (int)system_error, "connect");
+    if (system_error && (code == CURLE_SEND_ERROR || code == CURLE_RECV_ERROR))
+        return lp_error_errno(err, (int)system_error,
+                              code == CURLE_SEND_ERROR ? "send" : "receive");
+    if (code == CURLE_SSL_CONNECT_ERROR || code == CURLE_PEER_FAILED_VERIFICATION)
+        return lp_error_set(err, -EPROTO, "TLS: %s", reason);
+    if (code == CURLE_UNSUPPORTED_PROTOCOL || code == CURLE_WEIRD_SERVER_REPLY ||
+        code == CURLE_WRITE_ERROR)
+        return lp_error_set(err, -EPROTO, "the reply is not HTTP");
+    if (code == CURLE_GOT_NOTHING || code == CURLE_PARTIAL_FILE ||
+        (code == CURLE_OK && !answer->head_ended))
+        return lp_error_set(err, -EPROTO, "closed before the reply ended");
+    if (code != CURLE_OK)
+        return lp_error_set(err, -EPROTO, "%s", reason);
+    if (status < 200 || status >= 400)
+        return lp_error_set(err, -EPROTO, "status %ld", status);
+    return meets_expectation(probe, answer->text, answer->size) ? 0 : unexpected(err);
+}
+
+static int attempt_http(const struct target *target, struct answer *answer, uint64_t deadline_ns,
+                        struct lp_error *err)
+{
+    /* Whatever the URL's host is, connect to the address that was found for it. */
+    LP_AUTO(lp_freep) char *address = lp_address_format(&target->address);
+    LP_AUTO(lp_freep) char *route = lp_format("::%s", address);
+    struct curl_slist *routes = curl_slist_append(NULL, route);
+    struct curl_slist *headers = curl_slist_append(NULL, "Connection: close");
+    CURL *handle = new_request(target, answer);
+    curl_easy_setopt(handle, CURLOPT_CONNECT_TO, routes);
+    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
+
+    int rc = curl_multi_add_handle(target->multi, handle) == CURLM_OK
+                 ? run_transfer(target->multi, deadline_ns)
+                 : -ENOMEM;
+    rc = rc < 0 ? failed(target->probe, rc, "run libcurl", err)
+                : judge_reply(target->probe, handle, (CURLcode)rc, answer, err);
+    curl_multi_remove_handle(target->multi, handle);
+    curl_easy_cleanup(handle);
+    curl_slist_free_all(headers);
+    curl_slist_free_all(routes);
+    return rc;
+}
+
+/* Blocks for no longer than the probe's bound. An error is a breach and says why, except for
+ * -EINTR, when a signal cut the attempt short. */
+static int attempt_target(const struct target *target, struct lp_error *err)
+{
+    const struct lp_probe *probe = target->probe;
+    if (probe->run)
+        return attempt_command(probe, err);
+    LP_AUTO(lp_freep) struct answer *answer = lp_alloc(sizeof *answer);
+    uint64_t deadline_ns = lp_now_ns() + probe->within_ns;
+    return probe->http ? attempt_http(target, answer, deadline_ns, err)
+                       : attempt_tcp(target, answer, deadline_ns, err);
+}
+
 static void attempt(struct poller *poller)
 {
     struct lp_prober *prober = poller->prober;
     struct lp_probe_record *record = &poller->record;
     struct lp_error why;
     uint64_t start_ns = lp_now_ns();
-    int rc = lp_probe_attempt(&poller->target, &why);
+    int rc = attempt_target(&poller->target, &why);
     uint64_t took_ns = lp_now_ns() - start_ns;
     if (rc == -EINTR)
         return;
@@ -72,7 +343,7 @@ static void *poll_probe(void *argument)
         attempt(poller);
         tried = true;
     }
-    /* A load that reached its limit early must not pass on the word of the attempt before it. */
+    /* A load that reached its limit early must not pass on the attempt made before it began. */
     if (!tried && !lp_interrupt_signal())
         attempt(poller);
     return NULL;
@@ -92,7 +363,8 @@ static void join_all(struct lp_prober *prober)
 static void release(struct lp_prober *prober)
 {
     for (size_t i = 0; i < prober->count; i++) {
-        lp_probe_target_done(&prober->pollers[i].target);
+        curl_multi_cleanup(prober->pollers[i].target.multi);
+        lp_url_done(&prober->pollers[i].target.url);
         free(prober->pollers[i].record.first_breach);
     }
     free(prober->pollers);
@@ -106,7 +378,7 @@ static int begin(struct lp_prober *prober, const struct lp_plan *plan, struct lp
         poller->prober = prober;
         poller->record.within_ns = plan->probes[i].within_ns;
         poller->record.first_breach_s = NAN;
-        if (lp_probe_target_init(&poller->target, &plan->probes[i], err) < 0)
+        if (target_init(&poller->target, &plan->probes[i], err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: probe \"%s\"",
                                  plan->probe_list->items[i]->location, plan->probes[i].name);
     }

@@ -26,10 +26,12 @@ struct slice {
     size_t size;
 };
 
-void lp_http_parser_start(struct lp_http_parser *parser, enum lp_http_kind kind)
+void lp_http_parser_start(struct lp_http_parser *parser, enum lp_http_kind kind,
+                          struct lp_http_listener *listener)
 {
-    memset(parser, 0, offsetof(struct lp_http_parser, line));
+    memset(parser, 0, offsetof(struct lp_http_parser, listener));
     parser->kind = (uint8_t)kind;
+    parser->listener = listener;
 }
 
 bool lp_http_parser_ends_at_close(const struct lp_http_parser *parser)
@@ -44,12 +46,9 @@ uint64_t lp_http_parser_opaque_bytes(const struct lp_http_parser *parser)
     return parser->state == BODY || parser->state == CHUNK ? parser->left : 0;
 }
 
-bool lp_http_parser_take_expectation(struct lp_http_parser *parser)
+bool lp_http_parser_is_in_body(const struct lp_http_parser *parser)
 {
-    if (!parser->expects || parser->state == HEADER)
-        return false;
-    parser->expects = false;
-    return !parser->is_old;
+    return parser->state > HEADER;
 }
 
 static bool is_digit(char c)
@@ -66,7 +65,7 @@ static struct slice trim(const char *start, const char *end)
     return (struct slice){start, (size_t)(end - start)};
 }
 
-static bool spells(struct slice text, const char *word)
+static bool is_word(struct slice text, const char *word)
 {
     return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
 }
@@ -140,7 +139,7 @@ static bool read_header(struct lp_http_parser *parser, struct slice line)
     if (!colon) /* Unless it continues the line before, or its colon was cut out. */
         return line.data[0] == ' ' || line.data[0] == '\t' || line.size >= sizeof parser->line - 1;
     char initial = (char)(line.data[0] | 0x20);
-    if (initial != 'c' && initial != 't' && initial != 'e')
+    if (initial != 'c' && initial != 't')
         return colon > line.data;
 
     /* RFC 9112, section 5.1: space before the colon spoils a request, and is cut from a reply. */
@@ -149,19 +148,17 @@ static bool read_header(struct lp_http_parser *parser, struct slice line)
         return false;
     struct slice value = trim(colon + 1, line.data + line.size);
     struct slice item;
-    if (spells(name, "content-length"))
+    if (is_word(name, "content-length"))
         return read_length(parser, value);
-    if (spells(name, "connection")) {
+    if (is_word(name, "connection")) {
         while (next_item(&value, &item)) {
-            parser->says_close |= spells(item, "close");
-            parser->says_keep_alive |= spells(item, "keep-alive");
+            parser->says_close |= is_word(item, "close");
+            parser->says_keep_alive |= is_word(item, "keep-alive");
         }
-    } else if (spells(name, "transfer-encoding")) {
+    } else if (is_word(name, "transfer-encoding")) {
         parser->encoded = true;
         while (next_item(&value, &item))
-            parser->chunked = spells(item, "chunked");
-    } else if (spells(name, "expect")) {
-        parser->expects = spells(value, "100-continue");
+            parser->chunked = is_word(item, "chunked");
     }
     return true;
 }
@@ -174,7 +171,7 @@ static enum lp_http_progress end_head(struct lp_http_parser *parser)
         return LP_HTTP_MALFORMED;
     if (!is_request && parser->status < 200) {
         uint32_t head_bytes = parser->head_bytes; /* Interim replies cannot go on for ever. */
-        lp_http_parser_start(parser, parser->kind);
+        lp_http_parser_start(parser, parser->kind, parser->listener);
         parser->started = true;
         parser->head_bytes = head_bytes;
         return LP_HTTP_MORE;
@@ -251,7 +248,7 @@ static enum lp_http_progress read_line(struct lp_http_parser *parser, struct sli
 }
 
 /* Keeps the start of a line and, past the room for it, its last TAIL_SIZE bytes. */
-static void keep(struct lp_http_parser *parser, const char *data, size_t size)
+static void keep_line(struct lp_http_parser *parser, const char *data, size_t size)
 {
     size_t fits = LP_MIN(size, sizeof parser->line - parser->line_size);
     memcpy(parser->line + parser->line_size, data, fits);
@@ -274,6 +271,31 @@ static bool may_be_http(const struct lp_http_parser *parser)
     return memcmp(parser->line, start, LP_MIN(parser->line_size, sizeof start - 1)) == 0;
 }
 
+/* Takes the next piece of a line of the head, and tells the listener once it has a whole header. */
+static void report_header(struct lp_http_parser *parser, struct slice line, bool ends)
+{
+    struct lp_http_listener *listener = parser->listener;
+    if (!ends || parser->header_size > 0) {
+        size_t used = LP_MIN(parser->header_size, listener->buffer_size);
+        memcpy(listener->buffer + used, line.data, LP_MIN(line.size, listener->buffer_size - used));
+        line = (struct slice){listener->buffer, parser->header_size + line.size};
+        parser->header_size = ends ? 0 : (uint32_t)line.size;
+    }
+    if (!ends || line.size == 0 || line.data[0] <= ' ' ||
+        !(listener->initials & LP_HTTP_INITIAL(line.data[0])) || parser->status / 100 == 1)
+        return;
+
+    bool is_cut = line.size > listener->buffer_size;
+    const char *end = line.data + LP_MIN(line.size, listener->buffer_size);
+    const char *colon = memchr(line.data, ':', (size_t)(end - line.data));
+    if (!colon)
+        return;
+    const struct slice name = trim(line.data, colon);
+    const struct slice value = trim(colon + 1, end - (end[-1] == '\r'));
+    listener->header(
+        listener, &(struct lp_http_header){name.data, value.data, name.size, value.size, is_cut});
+}
+
 static enum lp_http_progress take_line(struct lp_http_parser *parser, const char *data,
                                        size_t *size)
 {
@@ -283,10 +305,12 @@ static enum lp_http_progress take_line(struct lp_http_parser *parser, const char
     if (line.size + (newline != NULL) > LP_HTTP_HEAD_MAX - parser->head_bytes)
         return LP_HTTP_OVERSIZED;
     parser->head_bytes += (uint32_t)line.size + (newline != NULL);
+    if (parser->listener && parser->state == HEADER && parser->listener->initials)
+        report_header(parser, line, newline != NULL);
 
     /* A long line is cut the same way whether or not it came whole. */
     if (!newline || parser->line_size > 0 || line.size > sizeof parser->line) {
-        keep(parser, line.data, line.size);
+        keep_line(parser, line.data, line.size);
         if (!newline)
             return may_be_http(parser) ? LP_HTTP_MORE : LP_HTTP_MALFORMED;
         line = (struct slice){parser->line, parser->line_size};
@@ -295,7 +319,8 @@ static enum lp_http_progress take_line(struct lp_http_parser *parser, const char
     return read_line(parser, line);
 }
 
-static enum lp_http_progress take_body(struct lp_http_parser *parser, size_t *size)
+static enum lp_http_progress take_body(struct lp_http_parser *parser, const char *data,
+                                       size_t *size)
 {
     uint64_t taken = *size;
     if (parser->state != BODY_TO_CLOSE) {
@@ -304,6 +329,8 @@ static enum lp_http_progress take_body(struct lp_http_parser *parser, size_t *si
     }
     *size -= taken;
     parser->body_bytes += taken;
+    if (parser->listener && parser->listener->body)
+        parser->listener->body(parser->listener, data, taken);
     if (parser->state == CHUNK && parser->left == 0)
         parser->state = CHUNK_END;
     return parser->state == BODY && parser->left == 0 ? LP_HTTP_DONE : LP_HTTP_MORE;
@@ -316,7 +343,7 @@ enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char *d
     parser->started |= whole > 0;
     while (progress == LP_HTTP_MORE && *size > 0)
         progress = lp_http_parser_opaque_bytes(parser) > 0
-                       ? take_body(parser, size)
+                       ? take_body(parser, data ? data + (whole - *size) : NULL, size)
                        : take_line(parser, data + (whole - *size), size);
     return progress;
 }

@@ -6,7 +6,7 @@
 struct lp_server_config {
     struct lp_address address; /* Port 0 leaves the choice to the kernel. */
     uint64_t body_bytes;
-    uint64_t idle_ns; /* How long a connection may make no headway; 0 is for ever. */
+    uint64_t idle_ns; /* How long a connection may make no progress; 0 is for ever. */
     uint32_t shards;
     enum lp_backend backend;
 };

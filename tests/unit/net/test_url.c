@@ -23,6 +23,16 @@ TEST(every_part_is_found)
     assert_string_equal(url.target, "/?q=1");
 }
 
+TEST(what_people_write_unescaped_is_kept_as_written)
+{
+    URL url = parse("http://me:p@ss^+%@[fe80::1%eth0]//a|b/../{c}%zz?d[]=\"e\"?");
+    assert_string_equal(url.userinfo, "me:p@ss^+%");
+    assert_string_equal(url.host, "fe80::1%eth0");
+    assert_string_equal(url.target, "//a|b/../{c}%zz?d[]=\"e\"?");
+    URL empty_query = parse("http://my_host/a:b?");
+    assert_string_equal(empty_query.target, "/a:b?");
+}
+
 TEST(an_origin_is_the_scheme_the_host_and_the_port)
 {
     URL plain = parse("http://host/a");
@@ -38,9 +48,16 @@ TEST(an_origin_is_the_scheme_the_host_and_the_port)
 TEST(a_bad_url_is_refused_with_its_cause)
 {
     static const char *const cases[][2] = {
-        {"host/a", "https://"},      {"https:host", "https://"},  {"http://", "host is missing"},
-        {"http://::1/", "brackets"}, {"http://[::1/", "bracket"}, {"http://a:65536", "65535"},
-        {"http://a:0", "port 0"},    {"http://a/b c", "%20"},
+        {"host/a", "https://"},
+        {"https:host", "https://"},
+        {"http://", "host is missing"},
+        {"http://::1/", "brackets"},
+        {"http://[::1/", "bracket"},
+        {"http://a:65536", "65535"},
+        {"http://a:0", "port 0"},
+        {"http://a/b c", "%20"},
+        {"http://a|b/", "neither a name"},
+        {"http://[zz]/", "neither a name"},
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++) {
         struct lp_url url;
@@ -54,6 +71,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_part_is_found),
+        cmocka_unit_test(what_people_write_unescaped_is_kept_as_written),
         cmocka_unit_test(an_origin_is_the_scheme_the_host_and_the_port),
         cmocka_unit_test(a_bad_url_is_refused_with_its_cause),
     };

@@ -20,7 +20,7 @@ static inline struct parsed feed(enum lp_http_kind kind, const char *text, size_
                                  size_t first, size_t step)
 {
     struct parsed parsed = {.progress = LP_HTTP_MORE};
-    lp_http_parser_start(&parsed.parser, kind);
+    lp_http_parser_start(&parsed.parser, kind, NULL);
     for (size_t most = first; parsed.progress == LP_HTTP_MORE && parsed.used < size; most = step) {
         size_t piece_size = LP_MIN(most, size - parsed.used);
         LP_AUTO(lp_freep) char *piece = NULL;

@@ -82,16 +82,54 @@ TEST(a_long_request_line_keeps_its_method_and_version)
     assert_true(parsed.parser.is_head && parsed.parser.is_old && !parsed.parser.keep_alive);
 }
 
-TEST(an_expectation_is_told_once_and_only_after_the_head)
+struct recorder {
+    struct lp_http_listener listener;
+    char buffer[200], headers[512], body[16];
+};
+
+static void record_header(struct lp_http_listener *listener, const struct lp_http_header *header)
 {
-#define EXPECTS "Expect: 100-Continue\r\nContent-Length: 1\r\n"
-    struct parsed early = parse(LP_HTTP_REQUEST, "PUT / HTTP/1.1\r\n" EXPECTS);
-    struct parsed old = parse(LP_HTTP_REQUEST, "PUT / HTTP/1.0\r\n" EXPECTS "\r\n");
-    struct parsed waiting = parse(LP_HTTP_REQUEST, "PUT / HTTP/1.1\r\n" EXPECTS "\r\n");
-    assert_false(lp_http_parser_take_expectation(&early.parser));
-    assert_false(lp_http_parser_take_expectation(&old.parser));
-    assert_true(lp_http_parser_take_expectation(&waiting.parser));
-    assert_false(lp_http_parser_take_expectation(&waiting.parser));
+    char *headers = LP_CONTAINER(listener, struct recorder, listener)->headers;
+    sprintf(headers + strlen(headers), "%.*s=%.*s%s", (int)header->name_size, header->name,
+            (int)header->value_size, header->value, header->is_cut ? "..." : ";");
+}
+
+static void record_body(struct lp_http_listener *listener, const char *data, size_t size)
+{
+    strncat(LP_CONTAINER(listener, struct recorder, listener)->body, data, size);
+}
+
+TEST(a_listener_gets_the_same_headers_and_body_however_they_are_split)
+{
+    LP_AUTO(lp_freep)
+    char *text = lp_format("HTTP/1.1 103 Early Hints\r\nServer: interim\r\n\r\n"
+                           "HTTP/1.1 200 OK\r\nServer :  a:b \r\nDate: unwanted\r\n"
+                           "set-cookie: %0150d\r\nTransfer-Encoding: chunked\r\nS: %0300d\r\n\r\n"
+                           "2\r\nhe\r\n5\r\nalthy\r\n0\r\nSum: trailer\r\n\r\n",
+                           7, 0);
+    LP_AUTO(lp_freep) char *want = lp_format("Server=a:b;set-cookie=%0150d;S=%0197d...", 7, 0);
+    size_t size = strlen(text);
+    for (size_t step = 1; step <= size; step++) {
+        struct recorder seen = {.listener = {record_header, LP_HTTP_INITIAL('s'), seen.buffer,
+                                             sizeof seen.buffer, record_body}};
+        struct lp_http_parser parser;
+        lp_http_parser_start(&parser, LP_HTTP_REPLY, &seen.listener);
+        enum lp_http_progress progress = LP_HTTP_MORE;
+        for (size_t at = 0; at < size; at += step)
+            progress = lp_http_parse(&parser, text + at, &(size_t){LP_MIN(step, size - at)});
+        assert_int_equal(progress, LP_HTTP_DONE);
+        assert_string_equal(seen.headers, want);
+        assert_string_equal(seen.body, "healthy");
+    }
+}
+
+TEST(the_body_begins_only_after_the_whole_head)
+{
+#define HEAD "PUT / HTTP/1.1\r\nContent-Length: 1\r\n"
+    struct parsed early = parse(LP_HTTP_REQUEST, HEAD);
+    struct parsed waiting = parse(LP_HTTP_REQUEST, HEAD "\r\n");
+    assert_false(lp_http_parser_is_in_body(&early.parser));
+    assert_true(lp_http_parser_is_in_body(&waiting.parser));
 }
 
 int main(void)
@@ -102,7 +140,8 @@ int main(void)
         cmocka_unit_test(no_content_and_not_modified_have_no_body_whatever_they_say),
         cmocka_unit_test(a_head_may_reach_its_limit_and_no_more),
         cmocka_unit_test(a_long_request_line_keeps_its_method_and_version),
-        cmocka_unit_test(an_expectation_is_told_once_and_only_after_the_head),
+        cmocka_unit_test(a_listener_gets_the_same_headers_and_body_however_they_are_split),
+        cmocka_unit_test(the_body_begins_only_after_the_whole_head),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
