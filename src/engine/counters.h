@@ -36,8 +36,8 @@ struct lp_counters {
     } causes[LP_COUNTERS_CAUSES]; /* live */
 };
 
-void lp_counters_init(struct lp_counters *tally, const char *op);
-void lp_counters_done(struct lp_counters *tally);
+void lp_counters_init(struct lp_counters *counters, const char *op);
+void lp_counters_done(struct lp_counters *counters);
 
 /* Raises `timed_out` or `unsent`, before the request's samples are recorded. Whoever sees those
  * must see the count, also on a CPU that reorders stores. */
@@ -47,11 +47,11 @@ void lp_counters_done(struct lp_counters *tally);
         __atomic_thread_fence(__ATOMIC_RELEASE);                                                   \
     } while (0)
 
-void lp_counters_fail(struct lp_counters *tally, int failure);
+void lp_counters_fail(struct lp_counters *counters, int failure);
 /* While the shard runs: adds the histograms, the causes, `timed_out`, `unsent` and `bytes` so far
  * to the row. Without `has_service`, latency stands for service. */
-void lp_counters_observe(const struct lp_counters *tally, bool has_service, struct lp_row *row);
-/* Adds the tally to its row, as the source `shard`. Where requests never wait for their turn,
+void lp_counters_observe(const struct lp_counters *counters, bool has_service, struct lp_row *row);
+/* Adds the counters to its row, as the source `shard`. Where requests never wait for their turn,
  * `service` was not recorded, being the same as `latency`. */
-struct lp_source *lp_counters_collect(const struct lp_counters *tally, bool has_service,
+struct lp_source *lp_counters_collect(const struct lp_counters *counters, bool has_service,
                                       uint32_t shard, struct lp_row *row);

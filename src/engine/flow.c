@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "workloads/disk/keys.h"
+#include "base/heap.h"
 
 #define LONG_SLEEP_NS (2 * LP_MS)
 #define LAST_SLEEP_NS (400 * LP_US)
@@ -11,6 +11,7 @@
 #define EXPIRY_GRAIN_NS LP_MS
 /* How long past its timeout the step waits for a request that cannot be cancelled. */
 #define GRACE_NS LP_S
+#define NOTICEABLE_WAIT_NS (50 * LP_MS)
 /* Bounds one turn of the loop, so that an absurd rate cannot keep it from the answers. */
 enum {
     EXPIRIES_A_TURN = 65536
@@ -22,17 +23,12 @@ enum stream {
     PAUSES
 };
 
-uint32_t lp_flow_ops(const struct lp_job *job, const struct lp_workload *workload,
-                     const char *names[LP_FLOW_OPS])
+static bool wakes_sooner(struct lp_request *const *a, struct lp_request *const *b)
 {
-    uint32_t count = 0;
-    names[count++] = workload->op(job);
-    if (lp_job_is(job, LP_TYPES_MIXED))
-        names[count++] = "write";
-    if (job->sync_every)
-        names[count++] = "sync";
-    return count;
+    return (*a)->sent_ns < (*b)->sent_ns;
 }
+
+LP_HEAP(paused, struct lp_request *, wakes_sooner)
 
 /* How many of the job's first `count` requests its schedule gives this shard; see pacer.h. */
 static uint64_t scheduled_part(const struct lp_flow *flow, uint64_t count)
@@ -69,7 +65,7 @@ static void init_slots(struct lp_flow *flow)
         (uint32_t)lp_job_shard_part(job, job->first_slots / job->batch, flow->index) * job->batch;
     flow->requests = lp_alloc_array(flow->slot_count, sizeof *flow->requests);
     if (job->think_ns.highest > 0)
-        flow->resting.heap = lp_alloc_array(flow->slot_count, sizeof(struct lp_request *));
+        flow->paused = lp_alloc_array(flow->slot_count, sizeof(struct lp_request *));
     lp_request_list_init(&flow->idle);
     lp_request_list_init(&flow->queued);
     lp_request_list_init(&flow->out);
@@ -90,7 +86,7 @@ void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
         .random = {seed},
         .supply = {UINT64_MAX, UINT64_MAX},
         .paced = job->total_rate > 0,
-        .pacer = {.rate = job->total_rate / job->batch,
+        .pacer = {.schedule = {job->total_rate / job->batch},
                   .slots = job->first_slots / job->batch,
                   .batch = job->batch,
                   .shard = index,
@@ -100,30 +96,30 @@ void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
                   .next_ns = LP_NEVER},
         .sizes = {lp_random_derive(seed, SIZES)},
         .pauses = {lp_random_derive(seed, PAUSES)},
-        .reads_owed = 0.5,
+        .op_count = job->op_count,
+        .debts = lp_alloc_array(job->op_count, sizeof *flow->debts),
+        .counters = lp_alloc_array(job->op_count, sizeof *flow->counters),
     };
     flow->limit.requests = own_part(flow, "limit", job->limit, 1);
     flow->limit.bytes =
-        own_part(flow, "limit_bytes", job->limit_bytes, LP_MAX(lp_job_block(job), 1));
+        own_part(flow, "limit_bytes", job->limit_bytes, LP_MAX(job->block_bytes, 1));
     init_slots(flow);
 
-    const char *names[LP_FLOW_OPS] = {0};
-    flow->op_count = lp_flow_ops(job, workload, names);
-    flow->write_op = lp_job_is(job, LP_TYPES_MIXED)   ? 1
-                     : lp_job_is(job, LP_TYPES_WRITE) ? 0
-                                                      : LP_FLOW_OPS;
-    flow->sync_op = job->sync_every ? flow->op_count - 1 : LP_FLOW_OPS;
-    for (uint32_t op = 0; op < flow->op_count; op++)
-        lp_counters_init(&flow->counters[op], names[op]);
+    for (uint32_t op = 0; op < flow->op_count; op++) {
+        lp_counters_init(&flow->counters[op], job->ops[op].name);
+        flow->mixed |= op > 0 && job->ops[op].share > 0;
+    }
     lp_depth_log_init(&flow->depth_log);
 }
 
 void lp_flow_done(struct lp_flow *flow)
 {
     free(flow->requests);
-    free(flow->resting.heap);
+    free(flow->paused);
     for (uint32_t op = 0; op < flow->op_count; op++)
         lp_counters_done(&flow->counters[op]);
+    free(flow->counters);
+    free(flow->debts);
     lp_depth_log_done(&flow->depth_log);
 }
 
@@ -148,21 +144,166 @@ uint64_t lp_flow_active_ns(const struct lp_flow *flow)
     return end_ns > window->start_ns ? end_ns - window->start_ns : 0;
 }
 
-/* The mix is kept by counting, not by chance, so it is exact over any stretch. */
-static void shape(struct lp_flow *flow, struct lp_request *request)
+/* Without think_after every answer is followed by a pause; with it, those in the pausing phase. */
+static uint64_t pause_ns(struct lp_flow *flow, uint64_t now_ns)
 {
     const struct lp_job *job = flow->job;
-    const struct lp_distribution *amounts =
-        job->type == LP_JOB_CPU ? &job->execution_ns : &job->request_bytes;
-    request->op = 0;
-    if (flow->write_op == 1) {
-        flow->reads_owed += job->read_share;
-        request->op = flow->reads_owed < 1;
-        flow->reads_owed -= request->op ? 0 : 1;
-        if (request->op && job->write_bytes.count)
-            amounts = &job->write_bytes;
+    uint64_t period_ns = job->think_after_ns + job->think_ns.values[0];
+    if (job->think_after_ns && (now_ns - flow->window.begin_ns) % period_ns < job->think_after_ns)
+        return 0;
+    return lp_distribution_draw(&job->think_ns, &flow->pauses);
+}
+
+static void release(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
+{
+    lp_request_list_remove(&flow->out, request);
+    flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
+    request->sent_ns = now_ns;
+    /* A follow-up that is owed goes before the pause. */
+    if (flow->paused && flow->follow_ups == 0)
+        request->sent_ns += pause_ns(flow, now_ns);
+    if (request->sent_ns > now_ns)
+        paused_push(flow->paused, &flow->paused_count, request);
+    else
+        lp_request_list_add(&flow->idle, request);
+}
+
+static inline void record(struct lp_flow *flow, const struct lp_request *request, uint64_t now_ns)
+{
+    struct lp_counters *counters = &flow->counters[request->op];
+    lp_recorder_add(&counters->latency, now_ns - request->due_ns);
+    if (lp_flow_has_service(flow))
+        lp_recorder_add(&counters->service, now_ns - request->sent_ns);
+}
+
+static void note_warmup_end(struct lp_flow *flow, const struct lp_request *request, bool timed_out,
+                            uint64_t now_ns)
+{
+    struct lp_counters *counters = &flow->counters[request->op];
+    uint64_t end_ns = LP_MIN(now_ns, flow->window.stop_ns);
+    if (end_ns <= flow->window.start_ns)
+        return;
+    counters->warmup_timed_out += timed_out;
+    counters->warmup_held_ns = LP_MAX(counters->warmup_held_ns, end_ns - flow->window.start_ns);
+}
+
+static bool is_overdue(const struct lp_flow *flow, const struct lp_request *request,
+                       uint64_t now_ns)
+{
+    return now_ns - request->sent_ns >= flow->job->timeout_ns;
+}
+
+/* An answer that comes after the timeout is no success, but its true latency is known. */
+static void end_overdue(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
+{
+    struct lp_counters *counters = &flow->counters[request->op];
+    if (lp_flow_measures(flow, request->due_ns)) {
+        LP_COUNTERS_GIVE_UP(counters->timed_out);
+        record(flow, request, now_ns);
+    } else {
+        note_warmup_end(flow, request, true, now_ns);
     }
-    request->amount = lp_distribution_draw(amounts, &flow->sizes);
+    release(flow, request, now_ns);
+}
+
+static void add_slot(struct lp_flow *flow, uint64_t now_ns)
+{
+    struct lp_request *request = &flow->requests[flow->slots_in_use++];
+    request->sent_ns = now_ns;
+    lp_request_list_add(&flow->idle, request);
+}
+
+/* With no parallelism given, answers that are slow but coming earn more slots, doubling them each
+ * round trip. A target that has stopped answering earns none. */
+static void release_answered(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
+{
+    uint64_t service_ns = now_ns - request->sent_ns;
+    release(flow, request, now_ns);
+    if (flow->slots_in_use == flow->slot_count)
+        return;
+    flow->has_answered = true;
+    double needed = flow->job->total_rate / flow->job->shard_count * lp_seconds(service_ns);
+    if (2 * needed <= flow->slots_in_use)
+        return;
+    add_slot(flow, now_ns);
+    uint64_t oldest_ns = flow->pacer.next_ns;
+    flow->outgrown |= oldest_ns < now_ns && lp_flow_measures(flow, oldest_ns) &&
+                      now_ns - oldest_ns > service_ns / 10 &&
+                      now_ns - oldest_ns > NOTICEABLE_WAIT_NS;
+}
+
+void lp_flow_succeed(struct lp_flow *flow, struct lp_request *request, uint64_t bytes,
+                     uint64_t now_ns)
+{
+    if (is_overdue(flow, request, now_ns)) {
+        end_overdue(flow, request, now_ns);
+        return;
+    }
+    struct lp_counters *counters = &flow->counters[request->op];
+    if (lp_flow_measures(flow, request->due_ns)) {
+        counters->ok++;
+        record(flow, request, now_ns);
+    } else {
+        note_warmup_end(flow, request, false, now_ns);
+    }
+    if (now_ns >= flow->window.start_ns && now_ns < flow->window.stop_ns) {
+        LP_PUBLISH(counters->ended_in_window, counters->ended_in_window + 1);
+        LP_PUBLISH(counters->bytes, counters->bytes + bytes);
+    }
+    release_answered(flow, request, now_ns);
+}
+
+void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure, uint64_t now_ns)
+{
+    if (is_overdue(flow, request, now_ns)) {
+        end_overdue(flow, request, now_ns);
+        return;
+    }
+    if (lp_flow_measures(flow, request->due_ns))
+        lp_counters_fail(&flow->counters[request->op], failure);
+    else
+        note_warmup_end(flow, request, false, now_ns);
+    release_answered(flow, request, now_ns);
+}
+
+static void count_unanswered(struct lp_flow *flow, const struct lp_request *request,
+                             uint64_t now_ns)
+{
+    struct lp_counters *counters = &flow->counters[request->op];
+    if (!lp_flow_measures(flow, request->due_ns)) {
+        note_warmup_end(flow, request, true, now_ns);
+        return;
+    }
+    LP_COUNTERS_GIVE_UP(counters->timed_out);
+    lp_recorder_add_at_least(&counters->latency, now_ns - request->due_ns);
+    if (lp_flow_has_service(flow))
+        lp_recorder_add_at_least(&counters->service, now_ns - request->sent_ns);
+}
+
+static void count_unsent(struct lp_flow *flow, const struct lp_request *request, uint64_t now_ns)
+{
+    struct lp_counters *counters = &flow->counters[request->op];
+    if (!lp_flow_measures(flow, request->due_ns)) {
+        counters->warmup_dropped++;
+        return;
+    }
+    LP_COUNTERS_GIVE_UP(counters->unsent);
+    lp_recorder_add_at_least(&counters->latency, now_ns - request->due_ns);
+}
+
+/* The operation that is furthest behind its share. The mix is kept by counting, not by chance, so
+ * it holds over any run of requests. */
+static uint32_t choose_op(struct lp_flow *flow)
+{
+    struct lp_op_debt *debts = flow->debts;
+    uint32_t chosen = 0;
+    for (uint32_t op = 0; op < flow->op_count; op++) {
+        debts[op].share += flow->job->ops[op].share;
+        if (debts[op].share > debts[chosen].share)
+            chosen = op;
+    }
+    debts[chosen].share--;
+    return chosen;
 }
 
 static bool allows(const struct lp_allowance *allowance, uint64_t bytes)
@@ -177,9 +318,10 @@ static void spend(struct lp_allowance *allowance, uint64_t bytes)
 }
 
 /* Makes the next request, due at `due_ns`; false if the job has come to its own end instead. */
-static inline bool conceive(struct lp_flow *flow, struct lp_request *request, uint64_t due_ns)
+static inline bool next_request(struct lp_flow *flow, struct lp_request *request, uint64_t due_ns)
 {
-    shape(flow, request);
+    request->op = flow->mixed ? choose_op(flow) : 0;
+    request->amount = lp_distribution_draw(&flow->job->ops[request->op].amounts, &flow->sizes);
     request->due_ns = due_ns;
     bool measured = lp_flow_measures(flow, due_ns);
     /* The request that crosses limit_bytes is still sent; one that the supply lacks cannot be. */
@@ -197,26 +339,25 @@ static inline bool conceive(struct lp_flow *flow, struct lp_request *request, ui
     return true;
 }
 
-static inline void hand_over(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
+static inline void submit(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
 {
-    struct lp_counters *tally = &flow->counters[request->op];
+    struct lp_counters *counters = &flow->counters[request->op];
     if (!lp_flow_measures(flow, request->due_ns))
-        tally->warmup_sent++;
-    else if (now_ns < flow->window.stop_ns || !flow->paced || request->op == flow->sync_op)
-        tally->sent_in_window++; /* Only a schedule can be fallen short of. */
+        counters->warmup_sent++;
+    else if (now_ns < flow->window.stop_ns || !flow->paced ||
+             flow->job->ops[request->op].is_follow_up)
+        counters->sent_in_window++; /* Only a schedule can be fallen short of. */
     request->sent_ns = now_ns;
     lp_request_list_add(&flow->out, request);
     flow->workload->send(flow, request);
 }
 
 /* Takes the oldest idle slot, whose request has been made. */
-static inline void launch(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
+static inline void enqueue(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns)
 {
     lp_request_list_remove(&flow->idle, request);
-    if (request->op != flow->sync_op)
-        spend(&flow->supply, request->amount);
     if (!flow->scheduled) {
-        hand_over(flow, request, now_ns);
+        submit(flow, request, now_ns);
         return;
     }
     flow->counters[request->op].activations += flow->queued.count == 0;
@@ -230,13 +371,13 @@ void lp_flow_send_queued(struct lp_flow *flow, uint64_t now_ns)
     lp_request_list_remove(&flow->queued, request);
     if (lp_flow_measures(flow, request->due_ns))
         flow->counters[request->op].queued_ns += now_ns - request->sent_ns;
-    hand_over(flow, request, now_ns);
+    submit(flow, request, now_ns);
 }
 
 static void skip_queued(struct lp_flow *flow, uint64_t now_ns)
 {
     struct lp_request *request = lp_request_list_first(&flow->queued);
-    lp_flow_count_unsent(flow, request, now_ns);
+    count_unsent(flow, request, now_ns);
     lp_request_list_remove(&flow->queued, request);
     request->sent_ns = now_ns;
     lp_request_list_add(&flow->idle, request);
@@ -245,8 +386,8 @@ static void skip_queued(struct lp_flow *flow, uint64_t now_ns)
 static void skip_due(struct lp_flow *flow, uint64_t now_ns)
 {
     struct lp_request request = {0};
-    if (conceive(flow, &request, lp_pacer_take(&flow->pacer)))
-        lp_flow_count_unsent(flow, &request, now_ns);
+    if (next_request(flow, &request, lp_pacer_take(&flow->pacer)))
+        count_unsent(flow, &request, now_ns);
 }
 
 static void end_warmup(struct lp_flow *flow, uint64_t now_ns)
@@ -257,10 +398,13 @@ static void end_warmup(struct lp_flow *flow, uint64_t now_ns)
     while (flow->queued.count > 0)
         skip_queued(flow, now_ns);
     uint64_t owed = lp_pacer_drop_rest(&flow->pacer);
-    uint64_t writes =
-        flow->write_op == 1 ? (uint64_t)((double)owed * (1 - flow->job->read_share)) : 0;
-    flow->counters[0].warmup_dropped += owed - writes;
-    flow->counters[1].warmup_dropped += writes;
+    uint64_t left = owed;
+    for (uint32_t op = 1; op < flow->op_count; op++) {
+        uint64_t part = (uint64_t)((double)owed * flow->job->ops[op].share);
+        flow->counters[op].warmup_dropped += part;
+        left -= part;
+    }
+    flow->counters[0].warmup_dropped += left;
     if (!flow->exhausted)
         lp_pacer_start(&flow->pacer, flow->window.start_ns, flow->window.stop_ns);
 }
@@ -275,19 +419,29 @@ static void expire(struct lp_flow *flow, uint64_t now_ns)
            now_ns - lp_request_list_first(&flow->out)->sent_ns >= timeout_ns) {
         struct lp_request *request = lp_request_list_first(&flow->out);
         flow->workload->cancel(flow, request);
-        lp_flow_count_unanswered(flow, request, now_ns);
-        lp_flow_release(flow, request, now_ns);
+        count_unanswered(flow, request, now_ns);
+        release(flow, request, now_ns);
     }
 }
 
-static void send_syncs(struct lp_flow *flow, uint64_t now_ns)
+void lp_flow_follow_up(struct lp_flow *flow, uint32_t op)
 {
-    for (; flow->syncs_owed > 0 && flow->idle.count > 0; flow->syncs_owed--) {
-        struct lp_request *request = lp_request_list_first(&flow->idle);
-        request->op = flow->sync_op;
-        request->amount = 0;
-        request->due_ns = now_ns;
-        launch(flow, request, now_ns);
+    flow->debts[op].follow_ups++;
+    flow->follow_ups++;
+}
+
+static void send_follow_ups(struct lp_flow *flow, uint64_t now_ns)
+{
+    for (uint32_t op = 0; flow->follow_ups > 0 && op < flow->op_count; op++) {
+        while (flow->debts[op].follow_ups > 0 && flow->idle.count > 0) {
+            flow->debts[op].follow_ups--;
+            flow->follow_ups--;
+            struct lp_request *request = lp_request_list_first(&flow->idle);
+            request->op = op;
+            request->amount = lp_distribution_draw(&flow->job->ops[op].amounts, &flow->sizes);
+            request->due_ns = now_ns;
+            enqueue(flow, request, now_ns);
+        }
     }
 }
 
@@ -308,18 +462,18 @@ static uint64_t send_closed_loop(struct lp_flow *flow, uint64_t now_ns)
 {
     if (now_ns >= flow->window.stop_ns || flow->exhausted)
         return LP_NEVER;
-    struct lp_resting *resting = &flow->resting;
-    while (resting->count > 0 && resting->heap[0]->sent_ns <= now_ns)
-        lp_request_list_add(&flow->idle, lp_resting_take(resting));
+    while (flow->paused_count > 0 && flow->paused[0]->sent_ns <= now_ns)
+        lp_request_list_add(&flow->idle, paused_pop(flow->paused, &flow->paused_count));
     for (uint32_t left = flow->idle.count; left > 0; left--) {
         struct lp_request *request = lp_request_list_first(&flow->idle);
-        if (!conceive(flow, request, now_ns))
+        if (!next_request(flow, request, now_ns))
             return LP_NEVER;
-        launch(flow, request, now_ns);
+        spend(&flow->supply, request->amount);
+        enqueue(flow, request, now_ns);
     }
     if (flow->idle.count > 0)
         return now_ns;
-    return resting->count > 0 ? wake_time(flow, resting->heap[0]->sent_ns, now_ns) : LP_NEVER;
+    return flow->paused_count > 0 ? wake_time(flow, flow->paused[0]->sent_ns, now_ns) : LP_NEVER;
 }
 
 static uint64_t send_on_schedule(struct lp_flow *flow, uint64_t now_ns)
@@ -334,15 +488,16 @@ static uint64_t send_on_schedule(struct lp_flow *flow, uint64_t now_ns)
     /* Until the first answer, nothing says how many slots the rate takes: none is waited for. */
     bool may_grow = !flow->has_answered && flow->slots_in_use < flow->slot_count;
     if (may_grow && flow->idle.count == 0 && pacer->next_ns <= now_ns)
-        lp_flow_add_slot(flow, pacer->next_ns);
+        add_slot(flow, pacer->next_ns);
     for (uint32_t left = flow->idle.count; left > 0 && pacer->next_ns <= now_ns; left--) {
         struct lp_request *request = lp_request_list_first(&flow->idle);
-        if (!conceive(flow, request, lp_pacer_take(pacer)))
+        if (!next_request(flow, request, lp_pacer_take(pacer)))
             break;
         if (lp_flow_measures(flow, request->due_ns))
             lp_recorder_add(&flow->counters[request->op].lateness,
                             now_ns - LP_MAX(request->due_ns, request->sent_ns));
-        launch(flow, request, now_ns);
+        spend(&flow->supply, request->amount);
+        enqueue(flow, request, now_ns);
     }
     if (pacer->next_ns == LP_NEVER || flow->idle.count > 0 || may_grow)
         return wake_time(flow, pacer->next_ns, now_ns);
@@ -358,8 +513,8 @@ static uint64_t next_expiry(const struct lp_flow *flow, uint64_t now_ns)
         return queued_ns;
     if (flow->workload->cancel)
         return LP_MIN(queued_ns, lp_request_list_first(&flow->out)->sent_ns + timeout_ns);
-    uint64_t last_hope_ns = flow->out.head.previous->sent_ns + timeout_ns + GRACE_NS;
-    return last_hope_ns > now_ns ? LP_MIN(queued_ns, last_hope_ns) : queued_ns;
+    uint64_t give_up_ns = flow->out.head.previous->sent_ns + timeout_ns + GRACE_NS;
+    return give_up_ns > now_ns ? LP_MIN(queued_ns, give_up_ns) : queued_ns;
 }
 
 uint64_t lp_flow_advance(struct lp_flow *flow, uint64_t now_ns)
@@ -370,7 +525,7 @@ uint64_t lp_flow_advance(struct lp_flow *flow, uint64_t now_ns)
     if (flow->warming_up && now_ns >= window->start_ns)
         end_warmup(flow, now_ns);
     expire(flow, now_ns);
-    send_syncs(flow, now_ns);
+    send_follow_ups(flow, now_ns);
 
     uint64_t next_ns =
         flow->paced ? send_on_schedule(flow, now_ns) : send_closed_loop(flow, now_ns);
@@ -385,7 +540,9 @@ void lp_flow_drop_backlog(struct lp_flow *flow, uint64_t now_ns)
 {
     if (flow->warming_up)
         end_warmup(flow, now_ns);
-    flow->syncs_owed = 0;
+    flow->follow_ups = 0;
+    for (uint32_t op = 0; op < flow->op_count; op++)
+        flow->debts[op].follow_ups = 0;
     while (flow->queued.count > 0)
         skip_queued(flow, now_ns);
     while (flow->pacer.next_ns != LP_NEVER)
@@ -401,5 +558,5 @@ void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns)
     lp_flow_drop_backlog(flow, now_ns);
     for (const struct lp_request *request = lp_request_list_first(&flow->out);
          request != &flow->out.head; request = request->next)
-        lp_flow_count_unanswered(flow, request, now_ns);
+        count_unanswered(flow, request, now_ns);
 }

@@ -1,6 +1,6 @@
-/* A flow is one job on one shard. It decides when requests are due and hands them to the workload
- * (flow.c), and gives each exactly one outcome by the rules in docs/measuring.md (outcome.c). It
- * reads no clock and does no I/O, and after lp_flow_init() it allocates nothing. */
+/* A flow is one job on one shard. It decides when requests are due and hands them to the
+ * workload, and gives each exactly one outcome by the rules in docs/measuring.md. It reads no clock
+ * and does no I/O, and after lp_flow_init() it allocates nothing. */
 #pragma once
 
 #include "engine/counters.h"
@@ -19,8 +19,11 @@ struct lp_allowance {
     uint64_t requests, bytes;
 };
 
-/* A job's own operation, the writes of a mixed job, and the syncs of `sync_every`. */
-#define LP_FLOW_OPS 3
+/* What the flow owes to one of the job's operations. */
+struct lp_op_debt {
+    double share;        /* Of the requests so far, less those that it got. */
+    uint32_t follow_ups; /* Asked for, and not sent yet. */
+};
 
 struct lp_flow {
     const struct lp_job *job;
@@ -45,24 +48,34 @@ struct lp_flow {
     uint32_t slot_count, slots_in_use;
     struct lp_request *requests;
     struct lp_request_list idle, queued, out;
-    struct lp_resting resting;
+    struct lp_request **paused; /* A heap by `sent_ns`; NULL without a think_time. */
+    size_t paused_count;
 
     struct lp_window window;
     uint64_t ends_ns; /* Once exhausted: the schedule's end, then the last answer. */
     struct lp_pacer pacer;
     struct lp_allowance limit; /* Of measured requests. */
     struct lp_random sizes, pauses;
-    double reads_owed;
-    uint32_t writes_since_sync, syncs_owed;
 
-    uint32_t op_count, write_op, sync_op; /* The last two are LP_FLOW_OPS where there is none. */
-    struct lp_counters counters[LP_FLOW_OPS];
+    uint32_t op_count;
+    bool mixed;                   /* More than one operation has a share. */
+    uint32_t follow_ups;          /* Owed, over all operations. */
+    struct lp_op_debt *debts;     /* For each operation, */
+    struct lp_counters *counters; /* and so are these. */
     struct lp_depth_log depth_log;
 };
 
-/* The operations that name the job's rows; gives how many. */
-uint32_t lp_flow_ops(const struct lp_job *job, const struct lp_workload *workload,
-                     const char *names[LP_FLOW_OPS]);
+/* TEMPORARY */
+#define LP_FLOW_OPS 3
+static inline uint32_t lp_flow_ops(const struct lp_job *job, const struct lp_workload *workload,
+                                   const char *names[LP_FLOW_OPS])
+{
+    (void)workload;
+    for (uint32_t op = 0; op < job->op_count; op++)
+        names[op] = job->ops[op].name;
+    return job->op_count;
+}
+/* END */
 
 void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
                   const struct lp_workload *workload, uint32_t index, uint64_t seed);
@@ -78,7 +91,7 @@ uint64_t lp_flow_advance(struct lp_flow *flow, uint64_t now_ns);
 void lp_flow_send_queued(struct lp_flow *flow, uint64_t now_ns);
 /* Once the window has closed: counts as unsent all that has not been sent yet. */
 void lp_flow_drop_backlog(struct lp_flow *flow, uint64_t now_ns);
-/* Ends the accounts: whatever is still owed or out enters them at the age it has reached. */
+/* Counts whatever is still owed or out, at the age that it has reached. */
 void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns);
 /* The part of the window in which the flow ran. */
 uint64_t lp_flow_active_ns(const struct lp_flow *flow);
@@ -89,13 +102,9 @@ void lp_flow_succeed(struct lp_flow *flow, struct lp_request *request, uint64_t 
                      uint64_t now_ns);
 void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure, uint64_t now_ns);
 
-/* For flow.c: the outcomes of a request with no answer, and of one that was never sent. */
-void lp_flow_count_unanswered(struct lp_flow *flow, const struct lp_request *request,
-                              uint64_t now_ns);
-void lp_flow_count_unsent(struct lp_flow *flow, const struct lp_request *request, uint64_t now_ns);
-void lp_flow_add_slot(struct lp_flow *flow, uint64_t now_ns);
-/* Frees the slot of a request that was out. */
-void lp_flow_release(struct lp_flow *flow, struct lp_request *request, uint64_t now_ns);
+/* Asks for one request of a follow-up operation, which takes the next free slot. Called before the
+ * request that caused it is ended, it also goes before that slot's think_time. */
+void lp_flow_follow_up(struct lp_flow *flow, uint32_t op);
 
 static inline bool lp_flow_measures(const struct lp_flow *flow, uint64_t due_ns)
 {

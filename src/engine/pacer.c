@@ -12,14 +12,13 @@ static uint32_t own_slots(const struct lp_pacer *pacer)
 static void find_next(struct lp_pacer *pacer)
 {
     if (pacer->poisson) {
-        double mean_gap_ns = 1e9 * pacer->slots / (pacer->rate * own_slots(pacer));
-        pacer->clock_ns -= mean_gap_ns * log(1 - lp_random_fraction(&pacer->random));
+        double mean_step = (double)pacer->slots / own_slots(pacer);
+        pacer->count -= mean_step * log(1 - lp_random_fraction(&pacer->random));
     } else {
-        /* From the count, not by adding gaps, whose rounding would add up. */
-        pacer->clock_ns =
-            ((double)(pacer->round + pacer->turn) + pacer->stagger) * 1e9 / pacer->rate;
+        /* From the request's number, not by adding gaps, whose rounding would add up. */
+        pacer->count = (double)(pacer->round + pacer->turn) + pacer->stagger;
     }
-    double offset_ns = pacer->clock_ns + 0.5;
+    double offset_ns = lp_schedule_time_ns(&pacer->schedule, pacer->count) + 0.5;
     pacer->next_ns =
         pacer->end_ns > pacer->start_ns && offset_ns < (double)(pacer->end_ns - pacer->start_ns)
             ? pacer->start_ns + (uint64_t)offset_ns
@@ -33,13 +32,13 @@ void lp_pacer_start(struct lp_pacer *pacer, uint64_t start_ns, uint64_t end_ns)
     pacer->round = 0;
     pacer->taken = 0;
     pacer->turn = pacer->shard;
-    pacer->clock_ns = 0;
+    pacer->count = 0;
     find_next(pacer);
 }
 
 uint64_t lp_pacer_stagger_ns(const struct lp_pacer *pacer)
 {
-    return pacer->poisson ? 0 : (uint64_t)(pacer->stagger * 1e9 / pacer->rate);
+    return pacer->poisson ? 0 : (uint64_t)lp_schedule_time_ns(&pacer->schedule, pacer->stagger);
 }
 
 uint64_t lp_pacer_take(struct lp_pacer *pacer)
@@ -70,7 +69,9 @@ uint64_t lp_pacer_drop_rest(struct lp_pacer *pacer)
     uint64_t count = 0;
     if (!pacer->poisson && pacer->next_ns != LP_NEVER) {
         /* Whole rounds at once: a backlog of millions must not hold up the window's start. */
-        double left = lp_seconds(pacer->end_ns - pacer->next_ns) * pacer->rate / pacer->slots;
+        double total =
+            lp_schedule_count(&pacer->schedule, (double)(pacer->end_ns - pacer->start_ns));
+        double left = (total - pacer->count) / pacer->slots;
         uint64_t rounds = left > 2 ? (uint64_t)left - 1 : 0;
         pacer->round += rounds * pacer->slots;
         count = rounds * own_slots(pacer) * pacer->batch;

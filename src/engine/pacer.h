@@ -1,19 +1,21 @@
 /* Open-loop pacing. A request is due on schedule however slow the target is, so a stall shows up
  * as latency instead of as fewer samples. The pacer holds no queue and never reads a clock.
  *
- * A job has one schedule: its request k is due at start + k / rate, and goes to the shard that was
- * dealt slot k mod slots. So shards take turns, each in proportion to its slots, and together they
- * owe exactly rate x time. */
+ * A job has one schedule: its request k is due when the schedule's count reaches k, and goes to the
+ * shard that was dealt slot k mod slots. So shards take turns, each in proportion to its slots, and
+ * together they owe exactly the schedule's count. Poisson arrivals advance the count by exponential
+ * steps, which makes them follow the same schedule on average. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/random.h"
+#include "engine/schedule.h"
 
 struct lp_pacer {
-    double rate;    /* The whole job's, in batches. */
-    uint32_t batch; /* Requests that fall due together. */
-    uint32_t slots; /* The whole job's. */
+    struct lp_schedule schedule; /* The whole job's, in batches. */
+    uint32_t batch;              /* Requests that fall due together. */
+    uint32_t slots;              /* The whole job's. */
     uint32_t shard, shard_count;
     bool poisson;
     double stagger; /* The part of a gap by which an even schedule is put off; below 1. */
@@ -23,8 +25,8 @@ struct lp_pacer {
     uint64_t start_ns, end_ns;
     uint64_t round; /* The next request is number round + turn. */
     uint32_t turn;
-    uint32_t taken;  /* Of its batch. */
-    double clock_ns; /* Poisson: the sum of the gaps so far. */
+    uint32_t taken; /* Of its batch. */
+    double count;   /* The schedule's, when the next request is due. */
 };
 
 /* Set the first group of members, then start; starting again begins a new schedule. */

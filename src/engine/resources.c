@@ -1,14 +1,16 @@
 #include "engine/resources.h"
-#include "net/descriptors.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
+#include "net/descriptors.h"
+
 void lp_resources_init(struct lp_resources *resources)
 {
-    for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++) {
-        resources->parts[i] = lp_alloc(lp_workloads[i]->resources_size);
+    size_t count = 0;
+    for (size_t i = 0; lp_workloads[i]; i++) {
+        *LP_APPEND(resources->parts, count) = lp_alloc(lp_workloads[i]->resources_size);
         if (lp_workloads[i]->init)
             lp_workloads[i]->init(resources->parts[i], &resources->permissions);
     }
@@ -16,13 +18,14 @@ void lp_resources_init(struct lp_resources *resources)
 
 void lp_resources_done(struct lp_resources *resources)
 {
-    for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++) {
-        if (resources->parts[i] && lp_workloads[i]->release)
+    for (size_t i = 0; resources->parts && lp_workloads[i]; i++) {
+        if (lp_workloads[i]->release)
             lp_workloads[i]->release(resources->parts[i]);
         free(resources->parts[i]);
     }
     for (size_t i = 0; i < resources->calibration_count; i++)
         free(resources->calibrations[i].kind);
+    free(resources->parts);
     free(resources->calibrations);
     free(resources->permissions.paths);
     *resources = (struct lp_resources){0};
@@ -46,7 +49,7 @@ static int check_descriptors(const struct lp_plan *plan, struct lp_error *err)
 {
     uint64_t needed = 16 + 5 * (uint64_t)plan->shards;
     for (size_t i = 0; i < plan->job_count; i++)
-        needed += lp_job_is(&plan->jobs[i], LP_TYPES_DISK) ? 3 * plan->jobs[i].shard_count : 0;
+        needed += plan->jobs[i].uses_storage ? 3 * plan->jobs[i].shard_count : 0;
     /* Files being created are open for a moment too, and earlier settings may have left others. */
     if (lp_descriptors_raise(LP_MAX(2 * needed, 4096)) >= needed)
         return 0;
@@ -61,7 +64,7 @@ int lp_resources_preflight(struct lp_resources *resources, const struct lp_plan 
 {
     int rc = check_backend(plan, err);
     for (size_t i = 0; rc == 0 && i < plan->job_count; i++) {
-        size_t kind = lp_workload_index(&plan->jobs[i]);
+        size_t kind = plan->jobs[i].kind_index;
         if (lp_workloads[kind]->preflight && plan->jobs[i].slots > 0)
             rc = lp_workloads[kind]->preflight(resources->parts[kind], plan, &plan->jobs[i], err);
     }
@@ -70,7 +73,7 @@ int lp_resources_preflight(struct lp_resources *resources, const struct lp_plan 
 
 bool lp_resources_reads(const struct lp_resources *resources, const char *path)
 {
-    for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++)
+    for (size_t i = 0; lp_workloads[i]; i++)
         if (lp_workloads[i]->reads && lp_workloads[i]->reads(resources->parts[i], path))
             return true;
     return false;
@@ -78,7 +81,7 @@ bool lp_resources_reads(const struct lp_resources *resources, const char *path)
 
 void lp_resources_describe(const struct lp_resources *resources, FILE *out)
 {
-    for (size_t i = 0; i < LP_WORKLOAD_COUNT; i++)
+    for (size_t i = 0; lp_workloads[i]; i++)
         if (lp_workloads[i]->describe)
             lp_workloads[i]->describe(resources->parts[i], out);
 }
@@ -87,7 +90,7 @@ int lp_resources_prepare(struct lp_resources *resources, struct lp_progress *pro
                          struct lp_error *err)
 {
     int rc = 0;
-    for (size_t i = 0; rc == 0 && i < LP_WORKLOAD_COUNT; i++)
+    for (size_t i = 0; rc == 0 && lp_workloads[i]; i++)
         if (lp_workloads[i]->prepare)
             rc = lp_workloads[i]->prepare(resources->parts[i], progress, err);
     return rc;

@@ -1,5 +1,6 @@
-/* What stays prepared on this machine from one step to the next: files, addresses. Survey every
- * setting of a run first, so that each thing is checked before any load and made only once. */
+/* What stays prepared on this machine from one step to the next: files, addresses. Preflight
+ * every setting of a run first, so that each thing is checked before any load and made only once.
+ */
 #pragma once
 
 #include "engine/workload.h"
@@ -15,8 +16,8 @@ struct lp_calibration {
 struct lp_resources {
     struct lp_calibration *calibrations;
     size_t calibration_count;
-    void *parts[LP_WORKLOAD_COUNT];    /* Each workload's own. */
-    struct lp_permissions permissions; /* Fill it before the survey; the array is the site's. */
+    void **parts;                      /* Each workload's own, by a job's kind_index. */
+    struct lp_permissions permissions; /* Fill it before the preflight; its array is owned. */
 };
 
 void lp_resources_init(struct lp_resources *resources);

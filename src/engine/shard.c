@@ -167,7 +167,7 @@ static uint64_t advance_flows(struct lp_shard *shard, uint64_t now_ns, uint64_t 
         }
         uint64_t next_ns = lp_flow_advance(flow, now_ns);
         deadline_ns = LP_MIN(deadline_ns, next_ns);
-        if (flow->job->type == LP_JOB_CPU && flow->queued.count > 0)
+        if (flow->job->resource == LP_RESOURCE_CPU && flow->queued.count > 0)
             deadline_ns = now_ns;
         if (flow->fault && !atomic_exchange(&shard->signals->halt, true)) {
             eventfd_write(shard->signals->news_fd, 1);
@@ -190,7 +190,7 @@ static void spin(struct lp_shard *shard)
     uint64_t until_ns = now_ns + shard->plan->task_quota_ns;
     for (uint64_t unused = LP_NEVER; now_ns < until_ns; now_ns = lp_now_ns()) {
         for (size_t i = 0; i < shard->flow_count; i++)
-            if (shard->flows[i].job->type == LP_JOB_CPU)
+            if (shard->flows[i].job->resource == LP_RESOURCE_CPU)
                 lp_flow_advance(&shard->flows[i], now_ns);
         if (!lp_fair_queue_send(shard->cpu_queue, now_ns, &unused))
             return;

@@ -1,5 +1,5 @@
-/* A flow's slots, and the lines that they stand in. A slot is a place for one request at a time,
- * such as a buffer or a connection; it is always in exactly one line, or resting. */
+/* A flow's slots, and the lists that hold them. A slot is a place for one request at a time,
+ * such as a buffer or a connection; it is always in exactly one list, or paused. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,8 +10,8 @@ struct lp_request {
     uint64_t due_ns;
     uint64_t sent_ns; /* Until it is sent: since when the slot has been free, or queued. */
     uint32_t slot;
-    uint32_t op;     /* Which of the flow's tallies it counts in. */
-    uint64_t amount; /* Bytes; for a cpu job, nanoseconds. */
+    uint32_t op;     /* An index in the job's operations. */
+    uint64_t amount; /* Drawn from the operation's amounts. */
 };
 
 /* Oldest first. It points into itself, so it cannot be moved. */
@@ -20,37 +20,28 @@ struct lp_request_list {
     uint32_t count;
 };
 
-static inline void lp_request_list_init(struct lp_request_list *line)
+static inline void lp_request_list_init(struct lp_request_list *list)
 {
-    *line = (struct lp_request_list){.head = {.next = &line->head, .previous = &line->head}};
+    *list = (struct lp_request_list){.head = {.next = &list->head, .previous = &list->head}};
 }
 
-static inline struct lp_request *lp_request_list_first(const struct lp_request_list *line)
+static inline struct lp_request *lp_request_list_first(const struct lp_request_list *list)
 {
-    return line->head.next;
+    return list->head.next;
 }
 
-static inline void lp_request_list_add(struct lp_request_list *line, struct lp_request *request)
+static inline void lp_request_list_add(struct lp_request_list *list, struct lp_request *request)
 {
-    request->next = &line->head;
-    request->previous = line->head.previous;
-    line->head.previous->next = request;
-    line->head.previous = request;
-    line->count++;
+    request->next = &list->head;
+    request->previous = list->head.previous;
+    list->head.previous->next = request;
+    list->head.previous = request;
+    list->count++;
 }
 
-static inline void lp_request_list_remove(struct lp_request_list *line, struct lp_request *request)
+static inline void lp_request_list_remove(struct lp_request_list *list, struct lp_request *request)
 {
     request->previous->next = request->next;
     request->next->previous = request->previous;
-    line->count--;
+    list->count--;
 }
-
-/* Slots that pause until their `sent_ns`: a heap with the soonest at 0, in the caller's memory. */
-struct lp_resting {
-    struct lp_request **heap;
-    uint32_t count;
-};
-
-void lp_resting_add(struct lp_resting *resting, struct lp_request *request);
-struct lp_request *lp_resting_take(struct lp_resting *resting);

@@ -1,10 +1,12 @@
-/* What a kind of job must supply. A workload only moves requests: when they are due and how they
- * are counted is the flow's business. A new kind is a file and a row in workload.c.
- * Only op() and send() are required; a hook that makes something needs the one that ends it. */
+/* How a workload sends its requests. When they are due and how they are counted is the flow's
+ * business, and its keys and operations are in its struct lp_job_kind. A new workload is its own
+ * files and a row in cli/workloads.c.
+ * Only send() is required; a hook that makes something needs the one that ends it. */
 #pragma once
 
 #include "base/progress.h"
 #include "engine/io/io.h"
+#include "load/load.h"
 #include "net/range.h"
 #include "result/result.h"
 
@@ -33,12 +35,22 @@ struct lp_permissions {
     const struct lp_agent_restrictions *restrictions; /* NULL for the user's own plan. */
 };
 
-struct lp_workload {
-    uint32_t types;
-    /* The operation that names the job's row. */
-    const char *(*op)(const struct lp_job *job);
+struct lp_device {
+    dev_t id;     /* 0 if it cannot be found. */
+    bool is_null; /* It does no work, so io_properties may stand for a device. */
+};
 
-    /* Once a run. `site` is `site_size` zeroed bytes for what stays prepared between steps. */
+struct lp_workload {
+    /* On an agent, before the preflight. */
+    /* Edits the job's entry so that it loads the agent's own target, if it names no other. */
+    void (*use_target)(const struct lp_job *job, struct lp_node *entry, const char *url);
+    /* Says what forbids the job in a plan from another machine. */
+    int (*admit)(const struct lp_job *job, struct lp_error *err);
+
+    /* For the scheduler; required where the job's resource is a disk. */
+    struct lp_device (*device)(const struct lp_plan *plan, const struct lp_job *job);
+
+    /* Once a run. `resources` is so many zeroed bytes, for what stays prepared between steps. */
     size_t resources_size;
     void (*init)(void *resources, const struct lp_permissions *permissions);
     /* Notes what the job needs at one setting, and says what would stop it. Changes nothing. */
@@ -76,10 +88,13 @@ struct lp_workload {
     void (*close)(struct lp_flow *flow);
 };
 
-extern const struct lp_workload lp_workload_disk, lp_workload_names, lp_workload_cpu,
-    lp_workload_http;
+/* In the order of lp_job_kinds; ends with NULL. */
+extern const struct lp_workload *const lp_workloads[];
 
-#define LP_WORKLOAD_COUNT 4
-extern const struct lp_workload *const lp_workloads[LP_WORKLOAD_COUNT];
-/* The job's place in lp_workloads. */
-size_t lp_workload_index(const struct lp_job *job);
+static inline const struct lp_workload *lp_workload_of(const struct lp_job *job)
+{
+    return lp_workloads[job->kind_index];
+}
+/* TEMPORARY */
+#define lp_workload_index(job) ((job)->kind_index)
+/* END */

@@ -4,8 +4,39 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "compat/io_tester/file.h"
 #include "plan/classes.h"
+#include "text/yaml.h"
+
+#define SMALL_FILE_BYTES_MAX (1U << 20)
+
+void lp_seastar_warn_unknown(const struct lp_node *entry, const struct lp_key *keys, uint32_t scope,
+                             struct lp_warnings *warnings)
+{
+    struct lp_error unknown;
+    lp_keys_unknown(keys, scope, entry->key, &unknown);
+    lp_warnings_add(warnings, "ignored", "%s: ignored the %s", entry->key_location, unknown.text);
+}
+
+void lp_seastar_drop_unknown(struct lp_node *map, const struct lp_key *keys,
+                             struct lp_warnings *warnings)
+{
+    for (size_t i = 0; map->kind == LP_NODE_MAP && i < map->count;) {
+        const struct lp_node *entry = map->items[i];
+        if (lp_keys_find(keys, entry->key)) {
+            i++;
+        } else {
+            lp_seastar_warn_unknown(entry, keys, LP_SCOPE_ALL, warnings);
+            lp_node_remove(map, entry->key);
+        }
+    }
+}
+
+int lp_seastar_load(const char *path, struct lp_node **out, struct lp_error *err)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = {0};
+    int rc = lp_input_read(path, SMALL_FILE_BYTES_MAX, &input, err);
+    return rc < 0 ? rc : lp_yaml_parse(&input, out, err);
+}
 
 /* Whether a path below a mount point is on another file system, mounted further down. */
 static bool is_elsewhere(const char *mountpoint, const char *path)
@@ -83,7 +114,7 @@ static struct lp_node *figures_of(const struct lp_node *entry, struct lp_warning
                             node->key_location, unused[i]);
         lp_node_remove(disk, unused[i]);
     }
-    lp_io_tester_drop_unknown(disk, lp_io_property_keys, warnings);
+    lp_seastar_drop_unknown(disk, lp_io_property_keys, warnings);
     spell_out(disk, "read_iops");
     spell_out(disk, "write_iops");
     return disk;
@@ -114,7 +145,7 @@ int lp_io_properties_resolve(struct lp_node *document, struct lp_warnings *warni
     if (!value || !value->text)
         return 0;
     LP_AUTO(lp_node_freep) struct lp_node *properties = NULL;
-    int rc = lp_io_tester_load(value->text, &properties, err);
+    int rc = lp_seastar_load(value->text, &properties, err);
     return rc < 0 ? lp_error_wrap(err, rc, "%s", value->location)
                   : resolve(document, properties, warnings, err);
 }

@@ -1,12 +1,11 @@
 #include "plan/job.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "workloads/disk/keys.h"
-#include "workloads/http/keys.h"
 
 /* With a rate and no parallelism: how many slots a job starts with, and may grow to. */
 enum {
@@ -19,8 +18,148 @@ enum {
     RATE_MAX = 100000000
 };
 
+enum {
+    KEYS_MAX = 256
+};
+
+#define FIELD(member) LP_FIELD(struct lp_job, member)
+#define SHARD LP_KEY_SHARD_INFO
+#define QUIET LP_KEY_QUIET
+
+/* The scopes of the common keys, which join_kinds() turns into sets of types. */
+enum {
+    USES_STORAGE = 1 << 0,
+    MOVES_DATA = 1 << 1,
+    HOLDS_CPU = 1 << 2,
+    SCHEDULED = USES_STORAGE | HOLDS_CPU,
+};
+
+static const char *const arrivals[] = {"even", "poisson", NULL};
+static const char *const pauses[] = {"uniform", "poisson", NULL};
+static const char *const sleep_types[] = {"steady", "lowres", "busyloop", NULL};
+
+/* clang-format off */
+static const struct lp_key common_keys[] = {
+    {"name", FIELD(name), .required = true, .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "What results, steps and limits call the job."},
+    {"type", FIELD(type), .choices = lp_job_type_names, .required = true,
+     .help = "What each request does."},
+    {"shards", FIELD(shards), .absent = "all", .traits = LP_KEY_NO_FLAG,
+     .help = "The shards that run the job: all, or a list of numbers from 0."},
+    {"shard_info", FIELD(shard_info), .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "A map of the job's keys in which a count is per shard, not the job's total."},
+    {"parallelism", FIELD(parallelism), .max = "1M", .traits = SHARD,
+     .absent = "1; with a rate, enough to keep it",
+     .help = "Requests out at once: the queue depth, or the connections. 0 leaves the job idle."},
+    {"rate", FIELD(rate), .unit = LP_UNIT_RATE, .min = "0.001", .max = "100M",
+     .traits = SHARD, .absent = "closed loop",
+     .help = "Requests a second, due on a schedule however slow the answers are."},
+    {"rps", FIELD(rps), .unit = LP_UNIT_RATE, .min = "0.001", .max = "100M", .traits = SHARD,
+     .help = "In place of rate: batches a second for each of the parallelism loops."},
+    {"batch", FIELD(batch), .default_value = "1", .min = "1", .max = "4096", .traits = SHARD | QUIET,
+     .help = "Requests that fall due together, at a rate or with rps."},
+    {"arrivals", FIELD(arrivals), .choices = arrivals, .default_value = "even",
+     .help = "The gaps between requests at a rate: equal, or exponential."},
+    {"timeout", FIELD(timeout_ns), .unit = LP_UNIT_DURATION, .min = "1ms", .max = "24h",
+     .absent = "5s; 30s for a disk",
+     .help = "How long a request waits for its turn, and then for its answer."},
+    {"limit", FIELD(limit), .min = "1", .max = "1000000G", .traits = SHARD,
+     .help = "The job ends after exactly this many measured requests."},
+    {"limit_bytes", FIELD(limit_bytes), .unit = LP_UNIT_BYTES, .scope = MOVES_DATA, .min = "512",
+     .max = "8PiB", .traits = SHARD, .help = "The job ends once it has asked for this much."},
+    {"duration", FIELD(duration_ns), .unit = LP_UNIT_DURATION, .min = "1ms", .max = "8760h",
+     .absent = "the plan's", .traits = LP_KEY_NO_FLAG | QUIET, .help = "The job's own window."},
+    {"after", FIELD(after), .holds_text = true, .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "A job, or a list of jobs, that must end before this one starts."},
+    {"think_time", FIELD(think_ns), .unit = LP_UNIT_DURATION, .max = "1h", .traits = SHARD,
+     .help = "In a closed loop, the pause between an answer and the slot's next request."},
+    {"think_after", FIELD(think_after_ns), .unit = LP_UNIT_DURATION, .max = "24h", .traits = SHARD,
+     .help = "Makes phases: this long with no pause, then one think_time of pausing."},
+    {"options.pause_distribution", FIELD(pause_distribution), .choices = pauses,
+     .default_value = "uniform", .traits = QUIET | LP_KEY_NO_FLAG,
+     .help = "io_tester's name for arrivals."},
+    {"options.sleep_type", FIELD(sleep_type), .choices = sleep_types, .default_value = "steady",
+     .traits = QUIET,
+     .help = "The wait for a due time: a precise timer, one that ticks each task quota, or a spin."},
+    {"shares", FIELD(shares), .scope = SCHEDULED, .min = "1", .max = "1M",
+     .traits = SHARD | LP_KEY_NO_FLAG, .absent = "10, and no scheduling unless some job has shares",
+     .help = "The job's weight in dividing the disk, or the CPU."},
+    {"class", FIELD(class_name), .scope = SCHEDULED, .traits = SHARD | LP_KEY_NO_FLAG,
+     .help = "In place of shares: a job, or one of sched_groups, whose part it joins."},
+    {"bandwidth", FIELD(bandwidth), .unit = LP_UNIT_BYTES, .scope = MOVES_DATA, .min = "512",
+     .traits = SHARD, .help = "A cap in bytes a second on the job's class, over all shards."},
+    {"storage", FIELD(storage), .scope = USES_STORAGE, .absent = "the plan's",
+     .traits = LP_KEY_NO_FLAG, .help = "The job's own storage."},
+    {0},
+};
+/* clang-format on */
+
+const char *lp_job_type_names[LP_JOB_TYPES_MAX + 1];
+struct lp_key lp_job_keys[KEYS_MAX + 1];
+static uint32_t kind_of_type[LP_JOB_TYPES_MAX];
+
+static uint32_t types_in(uint32_t scope)
+{
+    uint32_t types = 0;
+    for (const struct lp_job_kind *const *kind = lp_job_kinds; *kind; kind++)
+        types |= (scope & USES_STORAGE ? (*kind)->storage_types : 0) |
+                 (scope & MOVES_DATA ? (*kind)->data_types : 0) |
+                 (scope & HOLDS_CPU ? (*kind)->cpu_types : 0);
+    return types;
+}
+
+/* A constructor, because the constant tables of commands and of help point at the result. */
+__attribute__((constructor)) static void join_kinds(void)
+{
+    size_t key_count = 0;
+    for (const struct lp_key *key = common_keys; key->name; key++) {
+        uint32_t types = types_in(key->scope);
+        if (key->scope != 0 && types == 0) /* A scope of 0 would mean every type. */
+            continue;
+        lp_job_keys[key_count] = *key;
+        lp_job_keys[key_count++].scope = types;
+    }
+    uint32_t type = 0;
+    for (uint32_t i = 0; lp_job_kinds[i]; i++) {
+        const struct lp_job_kind *kind = lp_job_kinds[i];
+        assert(kind->first_type == type);
+        for (const char *const *name = kind->types; *name; name++) {
+            assert(type < LP_JOB_TYPES_MAX);
+            kind_of_type[type] = i;
+            lp_job_type_names[type++] = *name;
+        }
+        for (const struct lp_key *key = kind->keys; key->name; key++) {
+            assert(key_count < KEYS_MAX && key->scope != 0);
+            lp_job_keys[key_count] = *key;
+            lp_job_keys[key_count++].offset += offsetof(struct lp_job, own);
+        }
+    }
+}
+
+void lp_job_add_op(struct lp_job *job, const struct lp_op *op)
+{
+    *LP_APPEND(job->ops, job->op_count) = *op;
+}
+
+double lp_job_op_rate(const struct lp_job *job, uint32_t op)
+{
+    if (job->total_rate == 0 || job->ops[op].is_follow_up)
+        return NAN;
+    return job->total_rate * job->ops[op].share;
+}
+
+uint64_t lp_job_largest_request(const struct lp_job *job)
+{
+    uint64_t largest = 0;
+    for (uint32_t op = 0; job->resource == LP_RESOURCE_DISK && op < job->op_count; op++)
+        largest = LP_MAX(largest, job->ops[op].amounts.highest);
+    return largest;
+}
+
 void lp_job_done(struct lp_job *job)
 {
+    free(job->ops);
+    job->ops = NULL;
     free(job->shard_ids);
     job->shard_ids = NULL;
 }
@@ -161,16 +300,20 @@ static int check_pacing(const struct lp_job *job, struct lp_error *err)
 
 static int finish(struct lp_job *job, struct lp_error *err)
 {
+    job->kind_index = kind_of_type[job->type];
+    const struct lp_job_kind *kind = lp_job_kinds[job->kind_index];
+    job->uses_storage = lp_job_is(job, kind->storage_types);
+    job->resource = lp_job_is(job, kind->data_types)  ? LP_RESOURCE_DISK
+                    : lp_job_is(job, kind->cpu_types) ? LP_RESOURCE_CPU
+                                                      : LP_RESOURCE_NONE;
     if (job->timeout_ns == 0)
-        job->timeout_ns = (job->type == LP_JOB_HTTP ? 5 : 30) * LP_S;
+        job->timeout_ns = kind->default_timeout_ns;
     if (job->pause_distribution == LP_ARRIVALS_POISSON)
         job->arrivals = LP_ARRIVALS_POISSON;
     int rc = check_pacing(job, err);
     if (rc == 0)
-        rc = count_slots(job, err);
-    if (rc == 0 && lp_job_is(job, LP_TYPES_DISK))
-        rc = lp_job_disk_finish(job, err);
-    return rc == 0 && job->type == LP_JOB_HTTP ? lp_job_http_check(job, err) : rc;
+        rc = kind->finish(job, err);
+    return rc < 0 ? rc : count_slots(job, err);
 }
 
 int lp_job_read(const struct lp_node *node, uint32_t plan_shards, struct lp_job *job,
@@ -206,9 +349,8 @@ struct lp_node *lp_job_write(const struct lp_job *job)
     for (const struct lp_key *key = lp_job_keys; key->name; key++)
         if (key->traits & LP_KEY_QUIET && !lp_job_given(job, key->name))
             lp_node_remove_path(map, key->name);
-    lp_job_disk_trim(job, map);
-    if (job->url || job->urls)
-        lp_node_remove(map, "body_size");
+    if (lp_job_kinds[job->kind_index]->trim)
+        lp_job_kinds[job->kind_index]->trim(job, map);
     if (job->total_rate == 0)
         lp_node_remove(map, "arrivals");
 

@@ -1,4 +1,6 @@
-/* A job: one stream of requests of a plan. Text and nodes are borrowed from the plan's document. */
+/* A job: one stream of requests of a plan. Text and nodes are borrowed from the plan's document.
+ * The keys here are those of every job; a workload adds its own types, keys and operations through
+ * a struct lp_job_kind. */
 #pragma once
 
 #include "base/distribution.h"
@@ -7,33 +9,11 @@
 
 #define LP_SHARDS_MAX 1024
 
-enum lp_job_type {
-    LP_JOB_RANDREAD,
-    LP_JOB_RANDWRITE,
-    LP_JOB_SEQREAD,
-    LP_JOB_SEQWRITE,
-    LP_JOB_OVERWRITE,
-    LP_JOB_APPEND,
-    LP_JOB_RANDRW,
-    LP_JOB_RW,
-    LP_JOB_SYNC,
-    LP_JOB_CREATE,
-    LP_JOB_UNLINK,
-    LP_JOB_CPU,
-    LP_JOB_HTTP,
-};
-extern const char *const lp_job_type_names[]; /* Ends with NULL. */
-
-/* A key's scope is the set of types that it applies to. */
+/* A key's scope is the set of types that it applies to. Each workload numbers its own types. */
 #define LP_TYPE(name) (1U << LP_JOB_##name)
-#define LP_TYPES_READ (LP_TYPE(RANDREAD) | LP_TYPE(SEQREAD))
-#define LP_TYPES_MIXED (LP_TYPE(RANDRW) | LP_TYPE(RW))
-#define LP_TYPES_WRITE                                                                             \
-    (LP_TYPE(RANDWRITE) | LP_TYPE(SEQWRITE) | LP_TYPE(OVERWRITE) | LP_TYPE(APPEND) | LP_TYPES_MIXED)
-#define LP_TYPES_RANDOM (LP_TYPE(RANDREAD) | LP_TYPE(RANDWRITE) | LP_TYPE(RANDRW))
-#define LP_TYPES_DATA (LP_TYPES_READ | LP_TYPES_WRITE)
-#define LP_TYPES_NAMES (LP_TYPE(CREATE) | LP_TYPE(UNLINK))
-#define LP_TYPES_DISK (LP_TYPES_DATA | LP_TYPE(SYNC) | LP_TYPES_NAMES)
+#define LP_JOB_TYPES_MAX 32
+/* The room in a job for its workload's keys. */
+#define LP_JOB_OWN_BYTES 4096
 
 /* Traits of job and plan keys. */
 enum {
@@ -43,6 +23,8 @@ enum {
     LP_KEY_REPEATS = 1 << 3,    /* Its flag may be given again, and makes a list. */
     LP_KEY_SWITCH = 1 << 4,     /* Its flag takes no value, and means true. */
     LP_KEY_QUIET = 1 << 5,      /* The resolved plan has it only if it was given. */
+    LP_KEY_ATTACHED = 1 << 6,   /* It names a file, which travels to agents with the plan. */
+    LP_KEY_COST = 1 << 7,       /* It bears on what a request costs the device. */
 };
 
 enum lp_arrivals {
@@ -56,15 +38,22 @@ enum lp_sleep_type {
     LP_SLEEP_BUSYLOOP,
 };
 
-enum lp_offsets {
-    LP_OFFSETS_UNIFORM,
-    LP_OFFSETS_SHUFFLED,
-    LP_OFFSETS_ZIPF,
+/* What the scheduler divides among jobs by their shares. */
+enum lp_resource {
+    LP_RESOURCE_NONE,
+    LP_RESOURCE_DISK,
+    LP_RESOURCE_CPU,
 };
 
-enum lp_sync_type {
-    LP_SYNC_FSYNC,
-    LP_SYNC_FDATASYNC,
+/* One operation of a job, which has a row of its own in the result. */
+struct lp_op {
+    const char *name;
+    double share; /* Its part of the job's requests. The shares of a job add up to 1. */
+    /* It has no share, and is sent when the workload calls lp_flow_follow_up(). It is no part of
+     * the job's rate or limit. */
+    bool is_follow_up;
+    bool writes;                    /* A disk's cost model charges it as a write. */
+    struct lp_distribution amounts; /* Bytes, or nanoseconds of the CPU; may be empty. */
 };
 
 /* Counts are as written: for the job, or in `shard_info` for a shard. An absent one is 0. */
@@ -73,7 +62,7 @@ struct lp_job {
     const struct lp_node *node;
 
     const char *name;
-    enum lp_job_type type;
+    uint32_t type; /* An index in lp_job_type_names. */
     const struct lp_node *shards;
     const struct lp_node *shard_info;
     uint32_t parallelism;
@@ -91,35 +80,30 @@ struct lp_job {
     const char *class_name;
     uint64_t bandwidth;
 
-    const char *storage, *file;
-    bool file_per_shard;
-    uint64_t data_bytes, offset, offset_increment;
-    uint64_t files_count;
-    struct lp_distribution request_bytes, write_bytes;
-    double read_share;
-    enum lp_offsets offsets;
-    double zipf_exponent;
+    const char *storage;
+
+    /* The struct that the workload's key table fills. */
+    _Alignas(uint64_t) unsigned char own[LP_JOB_OWN_BYTES];
+
+    /* The workload's finish() sets these. */
+    struct lp_op *ops; /* Owned. The first is no follow-up. */
+    uint32_t op_count;
+    uint64_t block_bytes;   /* Divides the size of every request; may be 0. */
+    const char *supply_key; /* The key that bounds what the workload has to give, if any does. */
+    bool drains_supply;     /* Using the supply up is the job's task, so it earns no warning. */
+    bool is_bounded;        /* It must not run past its limit, even to measure the device. */
+
+    /* TEMPORARY */
     uint32_t sync_every;
-    enum lp_sync_type sync_type;
-    bool vectorized;
-    uint32_t iov_count;
-    bool direct, dsync, sync, invalidate, fallocate;
-    uint64_t extent_hint_bytes, old_extent_hint_bytes, sloppy_bytes;
-
-    struct lp_distribution execution_ns;
-
-    const char *url;
-    const struct lp_node *urls;
-    const char *method;
-    const struct lp_node *headers;
-    const char *body, *body_file;
-    bool keep_alive;
-    const struct lp_node *source_addresses;
-    const char *ca_file;
-    bool insecure;
+    double read_share;
+    const char *body_file, *ca_file;
     uint64_t body_bytes;
+    /* END */
 
     /* What follows is worked out from the keys. */
+    uint32_t kind_index; /* In lp_job_kinds. */
+    enum lp_resource resource;
+    bool uses_storage;
     uint32_t *shard_ids; /* Owned. Those that get at least one loop. */
     uint32_t shard_count, listed_shards;
     /* A slot holds one request at a time, and a loop is `batch` of them. Over all shards: */
@@ -131,7 +115,28 @@ struct lp_job {
     struct lp_limits limits;
 };
 
-extern const struct lp_key lp_job_keys[];
+/* What a plan needs to know of a workload. How its requests are sent is in engine/workload.h. */
+struct lp_job_kind {
+    const char *const *types; /* Their names; ends with NULL. */
+    uint32_t first_type;      /* The number of the first: one more than the previous kind's last. */
+    /* Rows with a scope, for a struct of at most LP_JOB_OWN_BYTES. No two kinds share a name. */
+    const struct lp_key *keys;
+    /* The types that work on `storage`, that move its data, and that hold the CPU. */
+    uint32_t storage_types, data_types, cpu_types;
+    uint64_t default_timeout_ns;
+    /* Fills in the defaults that depend on other keys, checks them, and adds the operations. */
+    int (*finish)(struct lp_job *job, struct lp_error *err);
+    /* Removes from the job's resolved map the defaults that mean nothing for it. May be NULL. */
+    void (*trim)(const struct lp_job *job, struct lp_node *map);
+};
+
+/* Ends with NULL. cli/workloads.c defines it. */
+extern const struct lp_job_kind *const lp_job_kinds[];
+
+/* The types and keys of all kinds, which are put together before main() and never change after.
+ * Each ends with an empty entry, and the keys are for a struct lp_job. */
+extern const char *lp_job_type_names[];
+extern struct lp_key lp_job_keys[];
 
 static inline bool lp_job_is(const struct lp_job *job, uint32_t types)
 {
@@ -145,6 +150,13 @@ void lp_job_done(struct lp_job *job);
 /* A new map with every default filled in. */
 struct lp_node *lp_job_write(const struct lp_job *job);
 
+/* For a workload's finish(). */
+void lp_job_add_op(struct lp_job *job, const struct lp_op *op);
+/* The rate at which an operation is due; NAN if it has no schedule. */
+double lp_job_op_rate(const struct lp_job *job, uint32_t op);
+/* The size of the largest request to a disk; 0 for a job that moves no data there. */
+uint64_t lp_job_largest_request(const struct lp_job *job);
+
 /* Where a key was given, on the job or in `shard_info`; NULL if it was not. */
 const struct lp_node *lp_job_given(const struct lp_job *job, const char *key);
 /* The same, or else the job itself: the place for a message about the key. */
@@ -153,3 +165,8 @@ const struct lp_node *lp_job_location(const struct lp_job *job, const char *key)
 uint64_t lp_job_total(const struct lp_job *job, const char *key, uint64_t count);
 /* The part of a count that goes to the job's shard number `index`; the first get the remainder. */
 uint64_t lp_job_shard_part(const struct lp_job *job, uint64_t count, uint32_t index);
+
+/* TEMPORARY */
+#include "workloads/cpu.h"
+#include "workloads/disk/keys.h"
+/* END */

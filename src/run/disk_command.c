@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 #include "run/flag_plan.h"
 #include "run/measure.h"
+#include "workloads/disk/keys.h"
 
 static int run(const struct lp_arguments *arguments)
 {

@@ -4,6 +4,7 @@
 #include "plan/plan.h"
 #include "run/flag_plan.h"
 #include "run/measure.h"
+#include "workloads/http/keys.h"
 
 /* wrk's and wrk2's. */
 static const struct lp_flag flags[] = {

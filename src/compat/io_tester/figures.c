@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/sanitize.h"
+#include "workloads/disk/keys.h"
 
 const double lp_io_tester_quantiles[LP_IO_TESTER_QUANTILES] = {0.5, 0.95, 0.99, 0.999};
 

@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "compat/io_tester/translate.h"
+#include "plan/io_properties.h"
 #include "plan/plan.h"
 #include "text/format.h"
 #include "text/yaml.h"
-
-#define SMALL_FILE_BYTES_MAX (1U << 20)
+#include "workloads/cpu.h"
+#include "workloads/disk/keys.h"
 
 bool lp_io_tester_sniff(const struct lp_input *input)
 {
@@ -15,28 +16,6 @@ bool lp_io_tester_sniff(const struct lp_input *input)
     LP_AUTO(lp_node_freep) struct lp_node *root = NULL;
     return lp_yaml_parse(input, &root, &unused) == 0 && root->kind == LP_NODE_LIST &&
            root->count > 0 && root->items[0]->kind == LP_NODE_MAP;
-}
-
-static void warn_unknown(const struct lp_node *entry, const struct lp_key *keys, uint32_t scope,
-                         struct lp_warnings *warnings)
-{
-    struct lp_error unknown;
-    lp_keys_unknown(keys, scope, entry->key, &unknown);
-    lp_warnings_add(warnings, "ignored", "%s: ignored the %s", entry->key_location, unknown.text);
-}
-
-void lp_io_tester_drop_unknown(struct lp_node *map, const struct lp_key *keys,
-                               struct lp_warnings *warnings)
-{
-    for (size_t i = 0; map->kind == LP_NODE_MAP && i < map->count;) {
-        const struct lp_node *entry = map->items[i];
-        if (lp_keys_find(keys, entry->key)) {
-            i++;
-        } else {
-            warn_unknown(entry, keys, LP_SCOPE_ALL, warnings);
-            lp_node_remove(map, entry->key);
-        }
-    }
 }
 
 enum home {
@@ -62,7 +41,7 @@ static void warn_stray(const struct lp_node *entry, struct lp_warnings *warnings
 {
     const struct lp_key *key = lp_keys_find(lp_job_keys, entry->key);
     if (!key) {
-        warn_unknown(entry, lp_job_keys, LP_TYPES_DISK | LP_TYPE(CPU), warnings);
+        lp_seastar_warn_unknown(entry, lp_job_keys, LP_TYPES_DISK | LP_TYPE(CPU), warnings);
         return;
     }
     const char *home = strchr(key->name, '.')            ? "in the map options"
@@ -137,19 +116,12 @@ int lp_io_tester_read(const struct lp_input *input, struct lp_node **out,
     return 0;
 }
 
-int lp_io_tester_load(const char *path, struct lp_node **out, struct lp_error *err)
-{
-    LP_AUTO(lp_input_done) struct lp_input input = {0};
-    int rc = lp_input_read(path, SMALL_FILE_BYTES_MAX, &input, err);
-    return rc < 0 ? rc : lp_yaml_parse(&input, out, err);
-}
-
 int lp_io_tester_read_groups(const char *path, struct lp_node **out, struct lp_warnings *warnings,
                              struct lp_error *err)
 {
-    int rc = lp_io_tester_load(path, out, err);
+    int rc = lp_seastar_load(path, out, err);
     for (size_t i = 0; rc == 0 && i < (*out)->count; i++)
-        lp_io_tester_drop_unknown((*out)->items[i], lp_class_keys, warnings);
+        lp_seastar_drop_unknown((*out)->items[i], lp_class_keys, warnings);
     return rc;
 }
 

@@ -1,6 +1,6 @@
 /* The job list and the group list of Seastar's io_tester, as parts of a plan's document. Nodes keep
  * their places, so that messages name the user's line. Unknown keys are warned about and dropped.
- * What the keys mean is left to settle.h. */
+ * What the keys mean is left to translate.h. */
 #pragma once
 
 #include "base/keys.h"
@@ -14,9 +14,3 @@ int lp_io_tester_read(const struct lp_input *input, struct lp_node **out,
 /* A --sched-groups file, as the value of `sched_groups`. */
 int lp_io_tester_read_groups(const char *path, struct lp_node **out, struct lp_warnings *warnings,
                              struct lp_error *err);
-
-/* The YAML of one of the small files that go with a job list. */
-int lp_io_tester_load(const char *path, struct lp_node **out, struct lp_error *err);
-/* Removes from a map, with a warning, each entry that is not one of the keys. */
-void lp_io_tester_drop_unknown(struct lp_node *map, const struct lp_key *keys,
-                               struct lp_warnings *warnings);

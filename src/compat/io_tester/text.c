@@ -4,6 +4,9 @@
 #include "base/clock.h"
 #include "compat/io_tester/figures.h"
 #include "compat/io_tester/report.h"
+#include "workloads/cpu.h"
+#include "workloads/disk/keys.h"
+#include "workloads/http/keys.h"
 
 static const char *const kinds[] = {
     [LP_JOB_RANDREAD] = "RAND READ",
@@ -33,9 +36,9 @@ static void write_amount(FILE *out, const struct lp_distribution *amount, double
 static void write_settings(FILE *out, const struct lp_job *job, uint32_t loops)
 {
     if (job->type == LP_JOB_CPU)
-        write_amount(out, &job->execution_ns, LP_US, " us ");
+        write_amount(out, &job->ops[0].amounts, LP_US, " us ");
     else if (lp_job_is(job, LP_TYPES_DATA))
-        write_amount(out, &job->request_bytes, 1, "-byte ");
+        write_amount(out, &job->ops[0].amounts, 1, "-byte ");
     fprintf(out, "%s, %u concurrent requests, ", kinds[job->type], loops);
     if (job->think_ns.highest > 0)
         write_amount(out, &job->think_ns, LP_US, " us think time");

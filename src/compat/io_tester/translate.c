@@ -6,6 +6,7 @@
 
 #include "compat/io_tester/shards.h"
 #include "plan/plan.h"
+#include "workloads/disk/keys.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define DEFAULT_SHARD_BYTES (1024 * MIB)
@@ -28,6 +29,12 @@ static bool peek(struct lp_node *job, const char *key, struct lp_job *values)
     struct lp_error unused;
     const struct lp_node *node = given(job, key);
     return node && lp_key_read(lp_keys_find(lp_job_keys, key), node, values, &unused) == 0;
+}
+
+/* What peek() has read of a disk's keys, whatever the type in `values`. */
+static const struct lp_disk_keys *disk_keys(const struct lp_job *values)
+{
+    return (const void *)values->own;
 }
 
 static bool is_zero(const struct lp_node *node, enum lp_unit unit)
@@ -53,7 +60,7 @@ static void ignore(struct lp_node *job, const struct lp_key *key, const char *re
     lp_node_remove_path(holder_of(job, key->name), key->name);
 }
 
-static void drop_keys_of_other_types(struct lp_node *job, enum lp_job_type type,
+static void drop_keys_of_other_types(struct lp_node *job, uint32_t type,
                                      struct lp_warnings *warnings)
 {
     LP_AUTO(lp_freep)
@@ -70,8 +77,8 @@ static void drop_unused_keys(struct lp_node *job, struct lp_warnings *warnings)
     struct lp_job values = {0};
     bool paced = given(job, "rps") || given(job, "rate");
     bool thinks = given(job, "think_time") && !is_zero(given(job, "think_time"), LP_UNIT_DURATION);
-    bool flat =
-        !given(job, "vectorized") || (peek(job, "vectorized", &values) && !values.vectorized);
+    bool flat = !given(job, "vectorized") ||
+                (peek(job, "vectorized", &values) && !disk_keys(&values)->vectorized);
     const struct {
         const char *key;
         bool unused;
@@ -111,16 +118,18 @@ static void count_files_per_shard(struct lp_node *job)
 }
 
 /* The size is divided among all the plan's shards, even if the job runs on few of them. */
-static void size_per_shard(struct lp_node *job, enum lp_job_type type, uint32_t shards)
+static void size_per_shard(struct lp_node *job, uint32_t type, uint32_t shards)
 {
     struct lp_job values = {0};
     const struct lp_node *total = lp_node_get(job, "data_size");
     if (lp_node_get_path(job, "shard_info.data_size") ||
         (total && !peek(job, "data_size", &values)))
         return;
-    uint64_t bytes = total ? round_up(values.data_bytes / shards, MIB) : DEFAULT_SHARD_BYTES;
+    uint64_t bytes =
+        total ? round_up(disk_keys(&values)->data_bytes / shards, MIB) : DEFAULT_SHARD_BYTES;
     if (type == LP_JOB_UNLINK && peek(job, "files_count", &values))
-        bytes = round_up(bytes / values.files_count, MIB) * values.files_count;
+        bytes = round_up(bytes / disk_keys(&values)->files_count, MIB) *
+                disk_keys(&values)->files_count;
     lp_node_put_path(job, "shard_info.data_size",
                      size_node(bytes, (total ? total : job)->location));
     lp_node_remove(job, "data_size");
@@ -147,20 +156,20 @@ static bool is_on_xfs(const struct lp_node *document, const struct lp_node *job)
 
 /* With no hint, a file that is filled has its size as one; but only where a hint can act, since
  * elsewhere it would draw a warning about a key that the user never wrote. */
-static void settle_hint(const struct lp_node *document, struct lp_node *job, enum lp_job_type type)
+static void resolve_hint(const struct lp_node *document, struct lp_node *job, uint32_t type)
 {
     static const char key[] = "options.extent_allocation_size_hint";
     static const char old_key[] = "extent_allocation_size_hint";
     struct lp_job values = {0};
     if (!given(job, key) && !given(job, old_key) && type != LP_JOB_APPEND &&
         peek(job, "data_size", &values) && is_on_xfs(document, job))
-        lp_node_put_path(job, key, size_node(values.data_bytes, job->location));
+        lp_node_put_path(job, key, size_node(disk_keys(&values)->data_bytes, job->location));
     round_hint(job, key);
     round_hint(job, old_key);
 }
 
-static void settle_job(const struct lp_node *document, struct lp_node *job, uint32_t shards,
-                       struct lp_warnings *warnings)
+static void resolve_job(const struct lp_node *document, struct lp_node *job, uint32_t shards,
+                        struct lp_warnings *warnings)
 {
     struct lp_job values = {0};
     if (!peek(job, "type", &values))
@@ -171,7 +180,7 @@ static void settle_job(const struct lp_node *document, struct lp_node *job, uint
     if (lp_job_is(&values, LP_TYPES_DATA | LP_TYPE(UNLINK)))
         size_per_shard(job, values.type, shards);
     if (lp_job_is(&values, LP_TYPES_DATA))
-        settle_hint(document, job, values.type);
+        resolve_hint(document, job, values.type);
 
     if (peek(job, "name", &values) && is_zero(given(job, "parallelism"), LP_UNIT_COUNT))
         lp_warnings_add(warnings, "idle_job",
@@ -203,7 +212,7 @@ int lp_io_tester_resolve(struct lp_node *document, uint32_t usable_cpus,
     if (rc < 0)
         return rc;
     for (size_t i = 0; i < jobs->count; i++)
-        settle_job(document, jobs->items[i], shards, warnings);
+        resolve_job(document, jobs->items[i], shards, warnings);
     lp_io_tester_default(document, "options.fallocate", "false", jobs->location);
     return lp_io_tester_fit_shards(jobs, shards, warnings, err);
 }

@@ -6,6 +6,7 @@
 
 #include "compat/io_tester/figures.h"
 #include "compat/io_tester/report.h"
+#include "workloads/cpu.h"
 
 static bool reads_back_as_text(const char *name)
 {

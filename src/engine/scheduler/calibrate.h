@@ -11,5 +11,5 @@ struct lp_depths {
 
 /* Each kind of request is measured once a run, and kept in the site; so jobs that ask the same
  * are charged the same. Gives -EINTR on a signal. */
-int lp_calibrate(const struct lp_step_config *order, const struct lp_job *job,
+int lp_calibrate(const struct lp_step_config *config, const struct lp_job *job,
                  struct lp_depths depths, struct lp_calibration *out, struct lp_error *err);

@@ -18,7 +18,7 @@ struct account {
 
 struct member {
     struct lp_flow *flow;
-    struct lp_scheduler_parameters terms;
+    struct lp_scheduler_parameters parameters;
     uint32_t class_index, top_index; /* The same, unless the class has a parent. */
     uint64_t active_ns;
 };
@@ -53,13 +53,13 @@ void lp_fair_queue_free(struct lp_fair_queue *queue)
 }
 
 void lp_fair_queue_add(struct lp_fair_queue *queue, struct lp_flow *flow,
-                       const struct lp_scheduler_parameters *terms)
+                       const struct lp_scheduler_parameters *parameters)
 {
     uint32_t index = flow->job->class_index;
     uint32_t parent = queue->plan->classes[index].parent;
     flow->scheduled = true;
     *LP_APPEND(queue->members, queue->count) =
-        (struct member){flow, *terms, index, parent == LP_NO_CLASS ? index : parent, 0};
+        (struct member){flow, *parameters, index, parent == LP_NO_CLASS ? index : parent, 0};
 }
 
 /* A shard sends first and then waits out its own booking, so shards take turns. */
@@ -78,8 +78,7 @@ static uint64_t book(struct lp_meter *meter, double cost_s, uint64_t now_ns)
 static bool writes(const struct member *member)
 {
     const struct lp_flow *flow = member->flow;
-    uint32_t op = lp_request_list_first(&flow->queued)->op;
-    return op == flow->write_op || op == flow->sync_op;
+    return flow->job->ops[lp_request_list_first(&flow->queued)->op].writes;
 }
 
 static size_t direction(const struct lp_fair_queue *queue, const struct member *member)
@@ -117,11 +116,11 @@ static void charge(struct lp_fair_queue *queue, uint32_t index, struct account *
 static double cost_of(const struct lp_fair_queue *queue, const struct member *member,
                       const struct lp_request *request)
 {
-    if (member->flow->job->type == LP_JOB_CPU)
+    if (member->flow->job->resource == LP_RESOURCE_CPU)
         return lp_seconds(request->amount);
-    if (member->terms.metered)
+    if (member->parameters.metered)
         return lp_io_properties_cost(&queue->plan->device, writes(member), request->amount);
-    return member->terms.cost_s;
+    return member->parameters.cost_s;
 }
 
 static void send_from(struct lp_fair_queue *queue, const struct member *member, bool contested,
@@ -136,19 +135,19 @@ static void send_from(struct lp_fair_queue *queue, const struct member *member, 
     if (lp_flow_measures(flow, request->due_ns))
         flow->counters[request->op].cost_s += cost_s;
 
-    if (member->terms.metered && (contested || member->terms.simulated)) {
+    if (member->parameters.metered && (contested || member->parameters.simulated)) {
         size_t way = direction(queue, member);
         queue->device_ready_ns[way] = book(&queue->meters->device[way], cost_s, now_ns);
     }
     uint64_t bandwidth = queue->plan->classes[member->class_index].bandwidth;
-    if (bandwidth && flow->job->type != LP_JOB_CPU)
+    if (bandwidth && flow->job->resource != LP_RESOURCE_CPU)
         queue->accounts[member->class_index].ready_ns =
             book(&queue->meters->classes[member->class_index],
                  (double)request->amount / (double)bandwidth, now_ns);
     lp_flow_send_queued(flow, now_ns);
     /* After a late wake-up the meter has much to give at once. A class that has just run dry gets
      * to look for its answers before its rivals take the rest. */
-    queue->ends_turn = contested && member->terms.metered && flow->queued.count == 0;
+    queue->ends_turn = contested && member->parameters.metered && flow->queued.count == 0;
 }
 
 /* Whether two classes want the resource; also adds up how full the device is. */
@@ -158,7 +157,7 @@ static bool is_contested(struct lp_fair_queue *queue, uint64_t now_ns, double *l
     bool contested = false;
     for (struct member *member = queue->members; member < queue->members + queue->count; member++) {
         const struct lp_flow *flow = member->flow;
-        *load += flow->out.count * member->terms.load;
+        *load += flow->out.count * member->parameters.load;
         if (flow->queued.count > 0 || flow->out.count > 0)
             member->active_ns = now_ns;
         else if (flow->exhausted || !member->active_ns || now_ns - member->active_ns > RIVALRY_NS)
@@ -188,7 +187,7 @@ bool lp_fair_queue_send(struct lp_fair_queue *queue, uint64_t now_ns, uint64_t *
         if (member->flow->queued.count == 0)
             continue;
         uint64_t ready_ns = queue->accounts[member->class_index].ready_ns;
-        if (member->terms.metered && (contested || member->terms.simulated))
+        if (member->parameters.metered && (contested || member->parameters.simulated))
             ready_ns = LP_MAX(ready_ns, queue->device_ready_ns[direction(queue, member)]);
         if (ready_ns > now_ns + LEAD_NS)
             soonest_ns = LP_MIN(soonest_ns, ready_ns);

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "engine/scheduler/calibrate.h"
-#include "workloads/disk/volume.h"
 
 /* With fewer requests out than this, a job cannot be assumed to fill a device alone. */
 enum {
@@ -26,12 +25,12 @@ static uint32_t depth_of(const struct lp_job *job)
     return (job->first_slots + job->shard_count - 1) / job->shard_count;
 }
 
-static bool share_a_disk(const struct lp_plan *plan, const struct lp_scheduler_parameters *terms,
-                         size_t a, size_t b)
+static bool share_a_disk(const struct lp_plan *plan,
+                         const struct lp_scheduler_parameters *parameters, size_t a, size_t b)
 {
     const struct lp_job *other = &plan->jobs[b];
     return other->stage == plan->jobs[a].stage && other->slots > 0 &&
-           lp_job_is(other, LP_TYPES_DATA) && terms[a].disk == terms[b].disk;
+           other->resource == LP_RESOURCE_DISK && parameters[a].disk == parameters[b].disk;
 }
 
 /* The jobs that use one disk at the same time as a job, itself included. */
@@ -44,7 +43,7 @@ struct rivalry {
 };
 
 static struct rivalry find_rivalry(const struct lp_plan *plan,
-                                   const struct lp_scheduler_parameters *terms, size_t index)
+                                   const struct lp_scheduler_parameters *parameters, size_t index)
 {
     const struct lp_job *job = &plan->jobs[index];
     uint32_t own_shares = plan->classes[job->class_index].shares;
@@ -52,7 +51,7 @@ static struct rivalry find_rivalry(const struct lp_plan *plan,
     double all_shares = 0;
     for (size_t i = 0; i < plan->job_count; i++) {
         const struct lp_job *other = &plan->jobs[i];
-        if (!share_a_disk(plan, terms, index, i))
+        if (!share_a_disk(plan, parameters, index, i))
             continue;
         uint32_t shares = plan->classes[other->class_index].shares;
         bool is_rival = other->class_index != job->class_index;
@@ -70,40 +69,41 @@ static struct rivalry find_rivalry(const struct lp_plan *plan,
     return rivalry;
 }
 
-static int find_disk_terms(const struct lp_step_config *order, size_t index,
-                           struct lp_scheduler_parameters *all, struct lp_calibration *found,
-                           struct lp_error *err)
+static int find_disk_parameters(const struct lp_step_config *config, size_t index,
+                                struct lp_scheduler_parameters *all, struct lp_calibration *found,
+                                struct lp_error *err)
 {
-    const struct lp_plan *plan = order->plan;
+    const struct lp_plan *plan = config->plan;
     const struct lp_job *job = &plan->jobs[index];
-    struct lp_scheduler_parameters *terms = &all[index];
+    struct lp_scheduler_parameters *parameters = &all[index];
     const struct rivalry rivalry = find_rivalry(plan, all, index);
     bool has_properties = plan->device.read_iops > 0;
     bool divides = rivalry.contested && (plan->has_shares || has_properties);
     if (rivalry.elsewhere && !rivalry.contested)
         lp_warnings_add(
-            order->warnings, "shares",
+            config->warnings, "shares",
             "%s: shares act among the jobs of one shard, and it has no rival on its own",
             job->name);
 
-    terms->simulated = has_properties && lp_volume_is_null(lp_plan_storage(plan, job));
-    terms->metered = has_properties;
-    terms->queued = divides || terms->simulated || plan->classes[job->class_index].bandwidth > 0;
-    if (!divides || terms->simulated)
+    parameters->simulated = has_properties && lp_workload_of(job)->device(plan, job).is_null;
+    parameters->metered = has_properties;
+    parameters->queued =
+        divides || parameters->simulated || plan->classes[job->class_index].bandwidth > 0;
+    if (!divides || parameters->simulated)
         return 0;
     if (has_properties) {
         /* Should the properties promise too much, the queue still forms here, not in the device. */
-        terms->load = rivalry.depths.largest >= DEEP ? 1.0 / rivalry.depths.largest : 0;
+        parameters->load = rivalry.depths.largest >= DEEP ? 1.0 / rivalry.depths.largest : 0;
         return 0;
     }
 
-    int rc = lp_calibrate(order, job, rivalry.depths, found, err);
+    int rc = lp_calibrate(config, job, rivalry.depths, found, err);
     if (rc < 0)
         return rc;
-    terms->cost_s = found->cost_s;
-    terms->load = 1.0 / found->depth;
+    parameters->cost_s = found->cost_s;
+    parameters->load = 1.0 / found->depth;
     if (rivalry.unequal && found->depth >= rivalry.depths.total)
-        lp_warnings_add(order->warnings, "shares",
+        lp_warnings_add(config->warnings, "shares",
                         "%s: the device has room for all its rivals' requests at once, so shares "
                         "have little to divide; raise parallelism",
                         job->name);
@@ -118,50 +118,52 @@ static double load_at(double depth, const struct lp_calibration *found)
 
 /* A job that always wants more, but has too few requests to fill its part of the device's depth,
  * loses the rest to its rivals. A shallower depth gives it back, as far as throughput allows. */
-static void make_room_for(const struct lp_step_config *order, size_t index,
-                          struct lp_scheduler_parameters *terms, const struct lp_calibration *found)
+static void make_room_for(const struct lp_step_config *config, size_t index,
+                          struct lp_scheduler_parameters *parameters,
+                          const struct lp_calibration *found)
 {
-    const struct lp_plan *plan = order->plan;
+    const struct lp_plan *plan = config->plan;
     const struct lp_job *job = &plan->jobs[index];
-    const struct rivalry rivalry = find_rivalry(plan, terms, index);
-    double short_by = rivalry.share / (depth_of(job) * terms[index].load);
+    const struct rivalry rivalry = find_rivalry(plan, parameters, index);
+    double short_by = rivalry.share / (depth_of(job) * parameters[index].load);
     if (job->total_rate > 0 || job->think_ns.highest > 0 || short_by <= 1 ||
         found[index].depth >= rivalry.depths.total)
         return;
     for (size_t i = 0; i < plan->job_count; i++)
-        if (found[i].depth && share_a_disk(plan, terms, index, i))
-            terms[i].load = load_at(1 / (terms[i].load * short_by), &found[i]);
-    if (depth_of(job) * terms[index].load < SHARE_MISSED * rivalry.share)
-        lp_warnings_add(order->warnings, "shares",
+        if (found[i].depth && share_a_disk(plan, parameters, index, i))
+            parameters[i].load = load_at(1 / (parameters[i].load * short_by), &found[i]);
+    if (depth_of(job) * parameters[index].load < SHARE_MISSED * rivalry.share)
+        lp_warnings_add(config->warnings, "shares",
                         "%s: it has too few requests out to claim its whole share, and its rivals "
                         "get the rest; raise its parallelism",
                         job->name);
 }
 
-int lp_scheduler_find_parameters(const struct lp_step_config *order, uint32_t stage,
-                                 struct lp_scheduler_parameters *terms, struct lp_error *err)
+int lp_scheduler_find_parameters(const struct lp_step_config *config, uint32_t stage,
+                                 struct lp_scheduler_parameters *parameters, struct lp_error *err)
 {
-    const struct lp_plan *plan = order->plan;
+    const struct lp_plan *plan = config->plan;
     LP_AUTO(lp_freep) struct lp_calibration *found = lp_alloc_array(plan->job_count, sizeof *found);
     for (size_t i = 0; i < plan->job_count; i++)
-        terms[i].disk = lp_volume_device(lp_plan_storage(plan, &plan->jobs[i]));
+        if (plan->jobs[i].resource == LP_RESOURCE_DISK)
+            parameters[i].disk = lp_workload_of(&plan->jobs[i])->device(plan, &plan->jobs[i]).id;
 
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < plan->job_count; i++) {
         const struct lp_job *job = &plan->jobs[i];
         if (job->stage != stage || job->slots == 0)
             continue;
-        if (job->type == LP_JOB_CPU)
-            terms[i].queued = true;
-        else if (lp_job_is(job, LP_TYPES_DATA))
-            rc = find_disk_terms(order, i, terms, &found[i], err);
+        if (job->resource == LP_RESOURCE_CPU)
+            parameters[i].queued = true;
+        else if (job->resource == LP_RESOURCE_DISK)
+            rc = find_disk_parameters(config, i, parameters, &found[i], err);
         else if (job->shares || job->class_name)
-            lp_warnings_add(order->warnings, "shares",
+            lp_warnings_add(config->warnings, "shares",
                             "%s: %s requests are not scheduled by shares", job->name,
                             lp_job_type_names[job->type]);
     }
     for (size_t i = 0; rc == 0 && i < plan->job_count; i++)
         if (found[i].depth)
-            make_room_for(order, i, terms, found);
+            make_room_for(config, i, parameters, found);
     return rc;
 }

@@ -2,26 +2,24 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/base64.h"
 #include "base/cpus.h"
-#include "workloads/disk/layout.h"
 
 #define PLACE "the plan"
 
-void lp_admission_done(struct lp_admission *customs)
+void lp_admission_done(struct lp_admission *admission)
 {
-    lp_resources_done(&customs->resources);
-    for (size_t i = 0; i < customs->count; i++)
-        lp_node_free(customs->documents[i]);
-    free(customs->documents);
-    for (size_t i = 0; i < customs->restrictions.file_count; i++) {
-        free(customs->restrictions.files[i].path);
-        free(customs->restrictions.files[i].data);
+    lp_resources_done(&admission->resources);
+    for (size_t i = 0; i < admission->count; i++)
+        lp_node_free(admission->documents[i]);
+    free(admission->documents);
+    for (size_t i = 0; i < admission->restrictions.file_count; i++) {
+        free(admission->restrictions.files[i].path);
+        free(admission->restrictions.files[i].data);
     }
-    free(customs->restrictions.files);
-    *customs = (struct lp_admission){0};
+    free(admission->restrictions.files);
+    *admission = (struct lp_admission){0};
 }
 
 static int unpack_files(struct lp_agent_restrictions *restrictions, struct lp_cursor files,
@@ -55,8 +53,9 @@ static const char *own_storage(const struct lp_agent *agent, const char *path)
 
 /* The plan's storage is the coordinator's guess, and gives way. A job's own says that it is meant
  * for another disk than the rest, so putting it anywhere else would measure the wrong thing. */
-static int settle_storage(const struct lp_agent *agent, const struct lp_plan *plan, size_t index,
-                          struct lp_node *entry, struct lp_warnings *warnings, struct lp_error *err)
+static int resolve_storage(const struct lp_agent *agent, const struct lp_plan *plan, size_t index,
+                           struct lp_node *entry, struct lp_warnings *warnings,
+                           struct lp_error *err)
 {
     const struct lp_job *job = &plan->jobs[index];
     if (agent->storage_count == 0)
@@ -74,8 +73,8 @@ static int settle_storage(const struct lp_agent *agent, const struct lp_plan *pl
     return 0;
 }
 
-static int settle(const struct lp_agent *agent, struct lp_node *document,
-                  struct lp_warnings *warnings, struct lp_error *err)
+static int adapt_to_agent(const struct lp_agent *agent, struct lp_node *document,
+                          struct lp_warnings *warnings, struct lp_error *err)
 {
     if (lp_node_get(document, "probes") || lp_node_get(document, "fleet"))
         return lp_error_invalid(err, "probes and fleet are not for an agent");
@@ -84,68 +83,52 @@ static int settle(const struct lp_agent *agent, struct lp_node *document,
     for (size_t i = 0; rc == 0 && i < plan.job_count; i++) {
         const struct lp_job *job = &plan.jobs[i];
         struct lp_node *entry = lp_node_get(document, "jobs")->items[i];
-        if (lp_job_is(job, LP_TYPES_DISK))
-            rc = settle_storage(agent, &plan, i, entry, warnings, err);
-        if (job->type == LP_JOB_HTTP && !job->url && !job->urls && agent->target) {
-            lp_node_put(entry, "url", lp_node_string(agent->target, PLACE));
-            lp_node_remove(entry, "body_size");
-        }
+        if (job->uses_storage)
+            rc = resolve_storage(agent, &plan, i, entry, warnings, err);
+        if (agent->target && lp_workload_of(job)->use_target)
+            lp_workload_of(job)->use_target(job, entry, agent->target);
     }
     lp_node_remove(document, "storage");
     return rc;
 }
 
-/* A link inside the storage could lead out of it. */
-static int refuse_links(const struct lp_plan *plan, struct lp_error *err)
-{
-    for (const struct lp_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
-        for (uint32_t i = 0; lp_job_is(job, LP_TYPES_DISK) && i < job->shard_count; i++) {
-            LP_AUTO(lp_freep) char *name = lp_layout_name(job, i);
-            LP_AUTO(lp_freep) char *path = lp_format("%s/%s", job->storage, name);
-            struct stat status;
-            if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
-                return lp_error_invalid(
-                    err, "job \"%s\": %s is a link, which an agent never follows", job->name, path);
-        }
-    }
-    return 0;
-}
-
-int lp_admission_plan(const struct lp_admission *customs, size_t index, struct lp_plan *out,
+int lp_admission_plan(const struct lp_admission *admission, size_t index, struct lp_plan *out,
                       struct lp_error *err)
 {
-    if (index >= customs->count)
+    if (index >= admission->count)
         return lp_error_invalid(err, "the step's plan was never sent");
-    return lp_plan_read(customs->documents[index], lp_cpus_usable(), out, err);
+    return lp_plan_read(admission->documents[index], lp_cpus_usable(), out, err);
 }
 
-static int preflight(struct lp_admission *customs, size_t index, struct lp_error *err)
+static int preflight(struct lp_admission *admission, size_t index, struct lp_error *err)
 {
     LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
-    int rc = lp_admission_plan(customs, index, &plan, err);
-    if (rc == 0)
-        rc = refuse_links(&plan, err);
-    return rc < 0 ? rc : lp_resources_preflight(&customs->resources, &plan, err);
+    int rc = lp_admission_plan(admission, index, &plan, err);
+    for (size_t i = 0; rc == 0 && i < plan.job_count; i++)
+        if (lp_workload_of(&plan.jobs[i])->admit)
+            rc = lp_workload_of(&plan.jobs[i])->admit(&plan.jobs[i], err);
+    return rc < 0 ? rc : lp_resources_preflight(&admission->resources, &plan, err);
 }
 
-int lp_admission_clear(struct lp_admission *customs, const struct lp_agent *agent,
+int lp_admission_clear(struct lp_admission *admission, const struct lp_agent *agent,
                        struct lp_cursor body, struct lp_warnings *warnings, struct lp_error *err)
 {
-    struct lp_permissions *permissions = &customs->resources.permissions;
-    lp_resources_init(&customs->resources);
-    customs->restrictions.allowed = &agent->allowed;
-    permissions->restrictions = &customs->restrictions;
+    struct lp_permissions *permissions = &admission->resources.permissions;
+    lp_resources_init(&admission->resources);
+    admission->restrictions.allowed = &agent->allowed;
+    permissions->restrictions = &admission->restrictions;
     for (size_t i = 0; i < agent->destroy_count; i++)
         *LP_APPEND(permissions->paths, permissions->count) = agent->destroy[i];
 
-    int rc = unpack_files(&customs->restrictions, lp_cursor_field(body, "files"), err);
+    int rc = unpack_files(&admission->restrictions, lp_cursor_field(body, "files"), err);
     struct lp_cursor plans = lp_cursor_field(body, "plans");
     for (size_t i = 0; rc == 0 && i < lp_cursor_length(plans); i++) {
         struct lp_node *document = lp_json_to_node(lp_cursor_item(plans, i).value, PLACE);
-        *LP_APPEND(customs->documents, customs->count) = document;
-        rc = settle(agent, document, warnings, err);
+        *LP_APPEND(admission->documents, admission->count) = document;
+        rc = adapt_to_agent(agent, document, warnings, err);
         if (rc == 0)
-            rc = preflight(customs, i, err);
+            rc = preflight(admission, i, err);
     }
-    return rc == 0 && customs->count == 0 ? lp_error_invalid(err, "no plan came") : rc;
+    return rc == 0 && admission->count == 0 ? lp_error_invalid(err, "the coordinator sent no plan")
+                                            : rc;
 }

@@ -16,9 +16,9 @@ struct lp_admission {
 
 /* Reads the body of a plan order and surveys every plan in it. Changes nothing on the machine. The
  * struct must not move afterwards. */
-int lp_admission_clear(struct lp_admission *customs, const struct lp_agent *agent,
+int lp_admission_clear(struct lp_admission *admission, const struct lp_agent *agent,
                        struct lp_cursor body, struct lp_warnings *warnings, struct lp_error *err);
-int lp_admission_plan(const struct lp_admission *customs, size_t index, struct lp_plan *out,
+int lp_admission_plan(const struct lp_admission *admission, size_t index, struct lp_plan *out,
                       struct lp_error *err);
 /* Removes all that the site made. */
-void lp_admission_done(struct lp_admission *customs);
+void lp_admission_done(struct lp_admission *admission);

@@ -10,6 +10,8 @@
 #include "base/temp_folder.h"
 #include "engine/flow.h"
 #include "workloads/disk/file.h"
+#include "workloads/disk/keys.h"
+#include "workloads/disk/layout.h"
 #include "workloads/disk/random_data.h"
 #include "workloads/disk/volume.h"
 
@@ -21,7 +23,7 @@ enum {
     NAME_SIZE = 8
 }; /* Seven hexadecimal digits number 268 million files. */
 
-struct names_site {
+struct names_resources {
     char **lines;
     size_t count;
 };
@@ -46,22 +48,18 @@ struct names {
     struct slot slots[];
 };
 
-static const char *names_op(const struct lp_job *job)
-{
-    return lp_job_type_names[job->type];
-}
-
 static uint64_t file_count(const struct lp_job *job)
 {
-    return lp_job_total(job, "files_count", job->files_count);
+    return lp_job_total(job, "files_count", lp_disk_keys(job)->files_count);
 }
 
 static uint64_t file_bytes(const struct lp_job *job)
 {
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
     if (job->type == LP_JOB_CREATE)
         return 0;
     uint64_t total =
-        job->data_bytes ? lp_job_total(job, "data_size", job->data_bytes) : DEFAULT_DATA_BYTES;
+        keys->data_bytes ? lp_job_total(job, "data_size", keys->data_bytes) : DEFAULT_DATA_BYTES;
     return (LP_MAX(total / file_count(job), 1) + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
 }
 
@@ -72,7 +70,7 @@ static void spell(char name[NAME_SIZE], uint64_t number)
         name[i - 1] = "0123456789abcdef"[number & 15];
 }
 
-static void note_line(struct names_site *resources, const char *path, const struct lp_job *job)
+static void note_line(struct names_resources *resources, const char *path, const struct lp_job *job)
 {
     LP_AUTO(lp_freep)
     char *line =
@@ -85,8 +83,8 @@ static void note_line(struct names_site *resources, const char *path, const stru
     *LP_APPEND(resources->lines, resources->count) = LP_TAKE(line);
 }
 
-static int names_survey(void *resources, const struct lp_plan *plan, const struct lp_job *job,
-                        struct lp_error *err)
+static int names_preflight(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                           struct lp_error *err)
 {
     const char *path = lp_plan_storage(plan, job);
     struct lp_volume volume;
@@ -108,28 +106,29 @@ static int names_survey(void *resources, const struct lp_plan *plan, const struc
 
 static void names_describe(const void *resources, FILE *out)
 {
-    const struct names_site *names = resources;
+    const struct names_resources *names = resources;
     for (size_t i = 0; i < names->count; i++)
         fprintf(out, "%s\n", names->lines[i]);
 }
 
 static void names_release(void *resources)
 {
-    struct names_site *names = resources;
+    struct names_resources *names = resources;
     lp_free_texts(names->lines, names->count);
 }
 
 static int write_file(int folder_fd, uint64_t number, const struct lp_job *job, char *noise,
                       struct lp_random *random)
 {
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
     char name[NAME_SIZE];
     spell(name, number);
     LP_AUTO(lp_closep)
     int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
-    if (job->extent_hint_bytes)
-        lp_file_hint_extents(fd, job->extent_hint_bytes);
+    if (keys->extent_hint_bytes)
+        lp_file_hint_extents(fd, keys->extent_hint_bytes);
     for (uint64_t size_bytes = file_bytes(job); size_bytes > 0;) {
         size_t size = LP_MIN(size_bytes, CHUNK_BYTES);
         lp_random_data_renew(noise, size, random);
@@ -279,10 +278,9 @@ static void names_close(struct lp_flow *flow)
 }
 
 const struct lp_workload lp_workload_names = {
-    .types = LP_TYPES_NAMES,
-    .op = names_op,
-    .resources_size = sizeof(struct names_site),
-    .preflight = names_survey,
+    .admit = lp_layout_refuse_links,
+    .resources_size = sizeof(struct names_resources),
+    .preflight = names_preflight,
     .describe = names_describe,
     .release = names_release,
     .begin = names_begin,

@@ -17,7 +17,7 @@ struct slot {
     struct lp_file_call call;
     struct lp_flow *flow;
     struct lp_request *request;
-    char *read_buffer, *write_buffer; /* Apart, or a read would spoil the noise. */
+    char *read_buffer, *write_buffer; /* Apart, or a read would spoil the random data. */
 };
 
 struct disk {
@@ -26,18 +26,12 @@ struct disk {
     uint64_t start;
 
     struct lp_offsets_state offsets;
-    struct lp_random noise;
-    enum lp_file_op ops[LP_FLOW_OPS];
+    struct lp_random data_random;
+    enum lp_file_op ops[3]; /* At most a read, a write and a sync. */
+    uint32_t sync_every, writes_since_sync;
     struct iovec *segments;
     struct slot slots[];
 };
-
-static const char *disk_op(const struct lp_job *job)
-{
-    if (job->type == LP_JOB_SYNC)
-        return "sync";
-    return lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED) ? "read" : "write";
-}
 
 static uint64_t whole_pages(uint64_t bytes)
 {
@@ -46,8 +40,9 @@ static uint64_t whole_pages(uint64_t bytes)
 
 static uint64_t read_bytes(const struct lp_job *job)
 {
-    return lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED) ? whole_pages(job->request_bytes.highest)
-                                                          : 0;
+    return lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED)
+               ? whole_pages(lp_disk_keys(job)->request_bytes.highest)
+               : 0;
 }
 
 static uint64_t write_bytes(const struct lp_job *job)
@@ -59,7 +54,7 @@ static uint64_t write_bytes(const struct lp_job *job)
  * stays in the CPU's cache. A device's transfers cannot: checksums and decryption work in place. */
 static uint64_t read_buffers(const struct lp_job *job, uint64_t slots)
 {
-    return job->direct ? slots : 1;
+    return lp_disk_keys(job)->direct ? slots : 1;
 }
 
 static uint64_t buffer_bytes(const struct lp_job *job, uint64_t slots)
@@ -72,8 +67,8 @@ static void disk_init(void *resources, const struct lp_permissions *permissions)
     ((struct lp_storage *)resources)->permissions = permissions;
 }
 
-static int disk_survey(void *resources, const struct lp_plan *plan, const struct lp_job *job,
-                       struct lp_error *err)
+static int disk_preflight(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                          struct lp_error *err)
 {
     double needed = (double)buffer_bytes(job, job->slots);
     if (needed > (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2)
@@ -110,13 +105,20 @@ static void disk_release(void *resources)
     lp_storage_done(resources);
 }
 
+static struct lp_device disk_device(const struct lp_plan *plan, const struct lp_job *job)
+{
+    const char *path = lp_plan_storage(plan, job);
+    return (struct lp_device){lp_volume_device(path), lp_volume_is_null(path)};
+}
+
 static void disk_need(const struct lp_flow *flow, struct lp_io_needs *needs)
 {
     const struct lp_job *job = flow->job;
     needs->files++;
     needs->file_calls += flow->slot_count;
-    needs->direct_calls += job->direct ? flow->slot_count : 0;
-    needs->blocking_calls += job->direct && !job->sync_every ? 0 : flow->slot_count;
+    needs->direct_calls += lp_disk_keys(job)->direct ? flow->slot_count : 0;
+    needs->blocking_calls +=
+        lp_disk_keys(job)->direct && !lp_disk_keys(job)->sync_every ? 0 : flow->slot_count;
     needs->buffer_bytes += buffer_bytes(job, flow->slot_count);
 }
 
@@ -130,54 +132,61 @@ static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
         lp_flow_fail(flow, slot->request, flow->fault, now_ns);
         return;
     }
+    if (disk->sync_every && call->op == LP_FILE_WRITE &&
+        ++disk->writes_since_sync == disk->sync_every) {
+        disk->writes_since_sync = 0;
+        lp_flow_follow_up(flow, flow->op_count - 1);
+    }
     lp_flow_succeed(flow, slot->request, call->size, now_ns);
     /* Now rather than at the next send, whose latency it would join. */
     if (call->op == LP_FILE_WRITE && !disk->is_null)
-        lp_random_data_renew(call->buffer, call->size, &disk->noise);
+        lp_random_data_renew(call->buffer, call->size, &disk->data_random);
 }
 
 static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers)
 {
     const struct lp_job *job = flow->job;
     uint64_t reads = read_buffers(job, flow->slot_count);
-    char *noise = buffers ? buffers + reads * read_bytes(job) : NULL;
-    lp_random_data_fill(noise, flow->slot_count * write_bytes(job), &disk->noise);
-    if (job->vectorized)
-        disk->segments =
-            lp_alloc_array((size_t)flow->slot_count * job->iov_count, sizeof(struct iovec));
+    char *data = buffers ? buffers + reads * read_bytes(job) : NULL;
+    lp_random_data_fill(data, flow->slot_count * write_bytes(job), &disk->data_random);
+    if (lp_disk_keys(job)->vectorized)
+        disk->segments = lp_alloc_array((size_t)flow->slot_count * lp_disk_keys(job)->iov_count,
+                                        sizeof(struct iovec));
     for (uint32_t i = 0; i < flow->slot_count; i++)
         disk->slots[i] = (struct slot){
             .call = {.file = &disk->file, .done = finish},
             .flow = flow,
             .request = &flow->requests[i],
             .read_buffer = buffers ? buffers + i % reads * read_bytes(job) : NULL,
-            .write_buffer = buffers ? noise + i * write_bytes(job) : NULL,
+            .write_buffer = buffers ? data + i * write_bytes(job) : NULL,
         };
 }
 
 static void disk_open(struct lp_flow *flow, void *buffers)
 {
     const struct lp_job *job = flow->job;
-    const struct lp_open_files *areas = flow->shared;
-    const struct lp_open_file *area = &areas->items[flow->index];
+    const struct lp_open_files *files = flow->shared;
+    const struct lp_open_file *file = &files->items[flow->index];
     struct disk *disk = lp_alloc(sizeof *disk + flow->slot_count * sizeof(struct slot));
     flow->state = disk;
-    disk->file = (struct lp_file){.fd = area->fd, .direct = job->direct};
-    disk->is_null = areas->is_null;
-    disk->start = area->stretch.start;
+    disk->file = (struct lp_file){.fd = file->fd, .direct = lp_disk_keys(job)->direct};
+    disk->sync_every = lp_disk_keys(job)->sync_every;
+    disk->is_null = files->is_null;
+    disk->start = file->extent.start;
     /* Unlike the offsets, the data differs from run to run. */
-    disk->noise.state = lp_random_derive(flow->random.state, lp_clock_ns(CLOCK_REALTIME));
+    disk->data_random.state = lp_random_derive(flow->random.state, lp_clock_ns(CLOCK_REALTIME));
     flow->io->ops->add_file(flow->io, &disk->file);
 
-    enum lp_file_op sync = job->sync_type == LP_SYNC_FSYNC ? LP_FILE_FSYNC : LP_FILE_FDATASYNC;
+    enum lp_file_op sync =
+        lp_disk_keys(job)->sync_type == LP_SYNC_FSYNC ? LP_FILE_FSYNC : LP_FILE_FDATASYNC;
     for (uint32_t op = 0; op < flow->op_count; op++)
-        disk->ops[op] = op == flow->sync_op || job->type == LP_JOB_SYNC ? sync
-                        : op == flow->write_op                          ? LP_FILE_WRITE
-                                                                        : LP_FILE_READ;
+        disk->ops[op] = job->ops[op].is_follow_up || job->type == LP_JOB_SYNC ? sync
+                        : job->ops[op].writes                                 ? LP_FILE_WRITE
+                                                                              : LP_FILE_READ;
     if (job->type != LP_JOB_SYNC)
-        lp_offsets_init(&disk->offsets, job, area->stretch.bytes, &flow->random);
-    if (job->type == LP_JOB_APPEND && (!areas->is_null || job->data_bytes))
-        flow->supply.bytes = area->stretch.bytes;
+        lp_offsets_init(&disk->offsets, job, file->extent.bytes, &flow->random);
+    if (job->type == LP_JOB_APPEND && (!files->is_null || lp_disk_keys(job)->data_bytes))
+        flow->supply.bytes = file->extent.bytes;
     lay_out_slots(flow, disk, buffers);
 }
 
@@ -202,8 +211,8 @@ static void disk_send(struct lp_flow *flow, struct lp_request *request)
         call->offset =
             disk->start + lp_offsets_next(&disk->offsets, request->op, call->size, &flow->random);
         if (disk->segments)
-            split(call, disk->segments + (size_t)request->slot * flow->job->iov_count,
-                  flow->job->iov_count);
+            split(call, disk->segments + (size_t)request->slot * lp_disk_keys(flow->job)->iov_count,
+                  lp_disk_keys(flow->job)->iov_count);
     }
     flow->io->ops->call_file(flow->io, call);
 }
@@ -222,11 +231,11 @@ static void disk_close(struct lp_flow *flow)
 }
 
 const struct lp_workload lp_workload_disk = {
-    .types = LP_TYPES_DATA | LP_TYPE(SYNC),
-    .op = disk_op,
+    .admit = lp_layout_refuse_links,
+    .device = disk_device,
     .resources_size = sizeof(struct lp_storage),
     .init = disk_init,
-    .preflight = disk_survey,
+    .preflight = disk_preflight,
     .describe = disk_describe,
     .reads = disk_reads,
     .prepare = disk_prepare,

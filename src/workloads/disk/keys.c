@@ -2,9 +2,82 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
 enum {
     DEFAULT_FILES = 100000
 };
+
+#define FIELD(member) LP_FIELD(struct lp_disk_keys, member)
+#define SHARD LP_KEY_SHARD_INFO
+#define QUIET LP_KEY_QUIET
+#define COST LP_KEY_COST
+#define IN_A_FILE (LP_TYPES_DATA | LP_TYPE(SYNC))
+
+static const char *const offsets[] = {"uniform", "shuffled", "zipf", NULL};
+static const char *const sync_types[] = {"fsync", "fdatasync", NULL};
+
+/* clang-format off */
+static const struct lp_key disk_keys[] = {
+    {"file", FIELD(file), .scope = IN_A_FILE, .absent = "one of its own",
+     .help = "The name of the job's file. Jobs that give the same name share it."},
+    {"file_per_shard", FIELD(file_per_shard), .scope = IN_A_FILE, .default_value = "false",
+     .traits = QUIET, .help = "A file for each shard. It is so when data_size is in shard_info."},
+    {"data_size", FIELD(data_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_DATA | LP_TYPE(UNLINK),
+     .min = "512", .max = "1PiB", .traits = SHARD, .absent = "1GiB; all of a device or a given file",
+     .help = "How much storage the job covers; for append, the most that it writes."},
+    {"offset", FIELD(offset), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_DATA & ~LP_TYPE(APPEND),
+     .max = "1PiB", .help = "Where in the file the job's data starts."},
+    {"offset_increment", FIELD(offset_increment), .unit = LP_UNIT_BYTES,
+     .scope = LP_TYPES_DATA & ~LP_TYPE(APPEND), .max = "1PiB",
+     .help = "Each shard covers its part of data_size from this much further on."},
+    {"reqsize", FIELD(request_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_DATA,
+     .default_value = "4KiB", .min = "512", .max = "64MiB", .traits = COST | SHARD,
+     .help = "Size of each request."},
+    {"write_reqsize", FIELD(write_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_MIXED,
+     .min = "512", .max = "64MiB", .traits = COST | SHARD, .absent = "reqsize",
+     .help = "Size of each write of a mixed job."},
+    {"read_share", FIELD(read_share), .unit = LP_UNIT_FRACTION, .scope = LP_TYPES_MIXED,
+     .default_value = "50%", .max = "100%", .traits = COST | SHARD, .help = "The reads among the requests."},
+    {"offsets", FIELD(offsets), .choices = offsets, .scope = LP_TYPES_RANDOM, .default_value = "uniform",
+     .traits = COST | QUIET, .help = "Any block alike, each block once a pass, or a few hot blocks."},
+    {"zipf_exponent", FIELD(zipf_exponent), .scope = LP_TYPES_RANDOM, .default_value = "0.99",
+     .min = "0.01", .max = "10", .traits = COST, .help = "The n-th hottest block gets 1 / n to this power."},
+    {"sync_every", FIELD(sync_every), .scope = LP_TYPES_WRITE, .min = "1", .traits = COST | SHARD,
+     .help = "Sync after so many writes of a shard, timed as the operation sync."},
+    {"sync_type", FIELD(sync_type), .choices = sync_types, .scope = LP_TYPES_WRITE | LP_TYPE(SYNC),
+     .default_value = "fsync", .traits = COST, .help = "The call that syncs."},
+    {"vectorized", FIELD(vectorized), .scope = LP_TYPES_DATA, .default_value = "false",
+     .traits = SHARD | QUIET, .help = "Use readv and writev."},
+    {"iov_count", FIELD(iov_count), .scope = LP_TYPES_DATA, .default_value = "1", .min = "1",
+     .max = "1024", .traits = SHARD | QUIET, .help = "Equal segments in a vectorized request."},
+    {"options.direct", FIELD(direct), .scope = LP_TYPES_DATA, .default_value = "true",
+     .traits = COST, .help = "Bypass the page cache with O_DIRECT."},
+    {"options.dsync", FIELD(dsync), .scope = LP_TYPES_DATA, .default_value = "false", .traits = COST | QUIET,
+     .help = "Each write is durable when it ends, as with O_DSYNC."},
+    {"options.sync", FIELD(sync), .scope = LP_TYPES_DATA, .default_value = "false", .traits = COST | QUIET,
+     .help = "The same with all metadata, as with O_SYNC."},
+    {"options.invalidate", FIELD(invalidate), .scope = LP_TYPES_DATA, .default_value = "false",
+     .traits = QUIET, .help = "Drop the file from the page cache before each step."},
+    {"options.fallocate", FIELD(fallocate), .scope = LP_TYPES_DATA, .default_value = "true",
+     .traits = QUIET, .help = "Allocate the file before it is written. For append, false unless given."},
+    {"options.extent_allocation_size_hint", FIELD(extent_hint_bytes), .unit = LP_UNIT_BYTES,
+     .scope = LP_TYPES_DATA | LP_TYPE(UNLINK), .min = "4KiB", .max = "1PiB", .help = "The file's extent size hint on XFS."},
+    {"extent_allocation_size_hint", FIELD(old_extent_hint_bytes), .unit = LP_UNIT_BYTES,
+     .scope = LP_TYPES_DATA | LP_TYPE(UNLINK), .min = "4KiB", .max = "1PiB", .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "The same, where io_tester once had it."},
+    {"options.sloppy_size_hint", FIELD(sloppy_bytes), .unit = LP_UNIT_BYTES,
+     .scope = LP_TYPE(APPEND), .min = "4KiB", .max = "1PiB",
+     .help = "Make the file this long before the writes, so that they need not extend it."},
+    {0},
+};
+
+static const struct lp_key names_keys[] = {
+    {"files_count", FIELD(files_count), .scope = LP_TYPES_NAMES, .min = "1", .max = "100M",
+     .traits = SHARD, .absent = "100000 for create", .help = "How many files to remove or create."},
+    {0},
+};
+/* clang-format on */
 
 static struct lp_label size_text(uint64_t bytes)
 {
@@ -26,33 +99,25 @@ static uint64_t block_of(const struct lp_distribution *sizes)
     return block;
 }
 
-uint64_t lp_job_largest_request(const struct lp_job *job)
-{
-    return LP_MAX(job->request_bytes.highest, job->write_bytes.highest);
-}
-
-uint64_t lp_job_block(const struct lp_job *job)
-{
-    return common_divisor(block_of(&job->request_bytes), block_of(&job->write_bytes));
-}
-
 uint64_t lp_job_start_offset(const struct lp_job *job, uint32_t index)
 {
-    return job->offset + index * job->offset_increment;
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    return keys->offset + index * keys->offset_increment;
 }
 
 static int check_alignment(const struct lp_job *job, struct lp_error *err)
 {
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
     const struct {
         const char *key;
         uint64_t bytes;
     } sizes[] = {
-        {"reqsize", block_of(&job->request_bytes)},
-        {"write_reqsize", block_of(&job->write_bytes)},
-        {"offset", job->offset},
-        {"offset_increment", job->offset_increment},
+        {"reqsize", block_of(&keys->request_bytes)},
+        {"write_reqsize", block_of(&keys->write_bytes)},
+        {"offset", keys->offset},
+        {"offset_increment", keys->offset_increment},
     };
-    for (size_t i = 0; job->direct && i < LP_COUNT(sizes); i++)
+    for (size_t i = 0; keys->direct && i < LP_COUNT(sizes); i++)
         if (sizes[i].bytes % 512 != 0)
             return lp_node_invalid(lp_job_location(job, sizes[i].key), err,
                                    "%s: O_DIRECT needs a multiple of 512 bytes", sizes[i].key);
@@ -61,59 +126,91 @@ static int check_alignment(const struct lp_job *job, struct lp_error *err)
 
 static int check_segments(const struct lp_job *job, struct lp_error *err)
 {
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
     const struct lp_node *location = lp_job_location(job, "iov_count");
-    if (job->iov_count > 1 && !job->vectorized)
+    if (keys->iov_count > 1 && !keys->vectorized)
         return lp_node_invalid(location, err, "iov_count: it takes vectorized: true");
-    uint64_t segment = job->direct ? 512 : 1;
-    if (job->vectorized && lp_job_block(job) % (job->iov_count * segment) != 0)
+    uint64_t segment = keys->direct ? 512 : 1;
+    if (keys->vectorized && job->block_bytes % (keys->iov_count * segment) != 0)
         return lp_node_invalid(location, err,
                                "iov_count: %s does not divide into %u equal segments%s",
-                               size_text(lp_job_block(job)).text, job->iov_count,
-                               job->direct ? " of whole sectors" : "");
+                               size_text(job->block_bytes).text, keys->iov_count,
+                               keys->direct ? " of whole sectors" : "");
     return 0;
 }
 
 static int check_offsets(const struct lp_job *job, struct lp_error *err)
 {
-    if (lp_job_given(job, "zipf_exponent") && job->offsets != LP_OFFSETS_ZIPF)
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    if (lp_job_given(job, "zipf_exponent") && keys->offsets != LP_OFFSETS_ZIPF)
         return lp_node_invalid(lp_job_location(job, "zipf_exponent"), err,
                                "zipf_exponent: it takes offsets: zipf");
     uint64_t largest = lp_job_largest_request(job);
-    if (job->data_bytes && job->data_bytes < largest)
+    if (keys->data_bytes && keys->data_bytes < largest)
         return lp_node_invalid(lp_job_location(job, "data_size"), err,
                                "data_size: %s is smaller than one request, %s",
-                               size_text(job->data_bytes).text, size_text(largest).text);
+                               size_text(keys->data_bytes).text, size_text(largest).text);
     return 0;
 }
 
 static int check_file(const struct lp_job *job, struct lp_error *err)
 {
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
     /* These become paths. */
-    const char *name = job->file ? job->file : job->name;
-    if (job->file && (strchr(name, '/') || strcmp(name, ".") == 0 || strcmp(name, "..") == 0))
+    const char *name = keys->file ? keys->file : job->name;
+    if (keys->file && (strchr(name, '/') || strcmp(name, ".") == 0 || strcmp(name, "..") == 0))
         return lp_node_invalid(lp_job_location(job, "file"), err,
                                "file: this is a name inside the storage directory, not a path");
-    if (lp_job_given(job, "sync_type") && !job->sync_every && job->type != LP_JOB_SYNC)
+    if (lp_job_given(job, "sync_type") && !keys->sync_every && job->type != LP_JOB_SYNC)
         return lp_node_invalid(lp_job_location(job, "sync_type"), err,
                                "sync_type: it takes sync_every");
     return 0;
 }
 
-int lp_job_disk_finish(struct lp_job *job, struct lp_error *err)
+static void add_ops(struct lp_job *job)
 {
-    if (job->type == LP_JOB_UNLINK && job->files_count == 0)
-        return lp_node_invalid(job->node, err,
-                               "a job of type unlink needs the key \"files_count\"");
-    if (job->type == LP_JOB_CREATE && job->files_count == 0)
-        job->files_count = DEFAULT_FILES;
-    if (job->old_extent_hint_bytes && !job->extent_hint_bytes)
-        job->extent_hint_bytes = job->old_extent_hint_bytes;
-    job->old_extent_hint_bytes = 0;
-    job->file_per_shard |=
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    bool mixed = lp_job_is(job, LP_TYPES_MIXED);
+    if (lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED))
+        lp_job_add_op(job, &(struct lp_op){"read", .share = mixed ? keys->read_share : 1,
+                                           .amounts = keys->request_bytes});
+    if (lp_job_is(job, LP_TYPES_WRITE))
+        lp_job_add_op(
+            job, &(struct lp_op){"write", .share = mixed ? 1 - keys->read_share : 1, .writes = true,
+                                 .amounts = keys->write_bytes.count ? keys->write_bytes
+                                                                    : keys->request_bytes});
+    if (keys->sync_every)
+        lp_job_add_op(job, &(struct lp_op){"sync", .is_follow_up = true, .writes = true});
+    if (job->type == LP_JOB_SYNC)
+        lp_job_add_op(job, &(struct lp_op){"sync", .share = 1});
+}
+
+static void resolve_defaults(const struct lp_job *job, struct lp_disk_keys *keys)
+{
+    if (!keys->extent_hint_bytes)
+        keys->extent_hint_bytes = keys->old_extent_hint_bytes;
+    keys->old_extent_hint_bytes = 0;
+    keys->file_per_shard |=
         lp_node_get(job->shard_info, "data_size") && !lp_job_given(job, "file_per_shard");
+}
+
+static int finish_disk(struct lp_job *job, struct lp_error *err)
+{
+    struct lp_disk_keys *keys = (void *)job->own;
+    /* TEMPORARY */
+    job->sync_every = keys->sync_every;
+    job->read_share = keys->read_share;
+    /* END */
+    resolve_defaults(job, keys);
+    add_ops(job);
+    job->block_bytes = common_divisor(block_of(&keys->request_bytes), block_of(&keys->write_bytes));
+    job->supply_key = job->type == LP_JOB_APPEND ? "data_size" : NULL;
+    job->is_bounded =
+        job->type == LP_JOB_APPEND ||
+        (lp_job_is(job, LP_TYPES_WRITE & ~LP_TYPES_RANDOM) && (job->limit || job->limit_bytes));
 
     int rc = check_file(job, err);
-    if (rc < 0 || !lp_job_is(job, LP_TYPES_DATA))
+    if (rc < 0 || job->type == LP_JOB_SYNC)
         return rc;
     rc = check_alignment(job, err);
     if (rc == 0)
@@ -121,10 +218,46 @@ int lp_job_disk_finish(struct lp_job *job, struct lp_error *err)
     return rc < 0 ? rc : check_offsets(job, err);
 }
 
-void lp_job_disk_trim(const struct lp_job *job, struct lp_node *map)
+static int finish_names(struct lp_job *job, struct lp_error *err)
+{
+    struct lp_disk_keys *keys = (void *)job->own;
+    if (job->type == LP_JOB_UNLINK && keys->files_count == 0)
+        return lp_node_invalid(job->node, err,
+                               "a job of type unlink needs the key \"files_count\"");
+    if (keys->files_count == 0)
+        keys->files_count = DEFAULT_FILES;
+    resolve_defaults(job, keys);
+    lp_job_add_op(job, &(struct lp_op){lp_job_type_names[job->type], .share = 1});
+    job->supply_key = "files_count";
+    job->drains_supply = job->type == LP_JOB_UNLINK;
+    return 0;
+}
+
+static void trim(const struct lp_job *job, struct lp_node *map)
 {
     if (job->offsets != LP_OFFSETS_ZIPF)
         lp_node_remove(map, "zipf_exponent");
     if (!job->sync_every && job->type != LP_JOB_SYNC)
         lp_node_remove(map, "sync_type");
 }
+
+const struct lp_job_kind lp_job_kind_disk = {
+    .types = (const char *const[]){"randread", "randwrite", "seqread", "seqwrite", "overwrite",
+                                   "append", "randrw", "rw", "sync", NULL},
+    .first_type = LP_JOB_RANDREAD,
+    .keys = disk_keys,
+    .storage_types = IN_A_FILE,
+    .data_types = LP_TYPES_DATA,
+    .default_timeout_ns = 30 * LP_S,
+    .finish = finish_disk,
+    .trim = trim,
+};
+
+const struct lp_job_kind lp_job_kind_names = {
+    .types = (const char *const[]){"create", "unlink", NULL},
+    .first_type = LP_JOB_CREATE,
+    .keys = names_keys,
+    .storage_types = LP_TYPES_NAMES,
+    .default_timeout_ns = 30 * LP_S,
+    .finish = finish_names,
+};

@@ -1,15 +1,69 @@
-/* The rules of the keys of a job that works on storage. */
+/* The types, keys and operations of the jobs that work on storage. */
 #pragma once
+
+#include <assert.h>
 
 #include "plan/job.h"
 
-/* Fills in the defaults that depend on other keys, and checks. */
-int lp_job_disk_finish(struct lp_job *job, struct lp_error *err);
-/* Removes from the job's resolved map the defaults that mean nothing for it. */
-void lp_job_disk_trim(const struct lp_job *job, struct lp_node *map);
+enum lp_disk_type {
+    LP_JOB_RANDREAD,
+    LP_JOB_RANDWRITE,
+    LP_JOB_SEQREAD,
+    LP_JOB_SEQWRITE,
+    LP_JOB_OVERWRITE,
+    LP_JOB_APPEND,
+    LP_JOB_RANDRW,
+    LP_JOB_RW,
+    LP_JOB_SYNC,
+    LP_JOB_CREATE,
+    LP_JOB_UNLINK,
+};
 
-/* The largest request, and the largest size that divides every request and offset. */
-uint64_t lp_job_largest_request(const struct lp_job *job);
-uint64_t lp_job_block(const struct lp_job *job);
+#define LP_TYPES_READ (LP_TYPE(RANDREAD) | LP_TYPE(SEQREAD))
+#define LP_TYPES_MIXED (LP_TYPE(RANDRW) | LP_TYPE(RW))
+#define LP_TYPES_WRITE                                                                             \
+    (LP_TYPE(RANDWRITE) | LP_TYPE(SEQWRITE) | LP_TYPE(OVERWRITE) | LP_TYPE(APPEND) | LP_TYPES_MIXED)
+#define LP_TYPES_RANDOM (LP_TYPE(RANDREAD) | LP_TYPE(RANDWRITE) | LP_TYPE(RANDRW))
+#define LP_TYPES_DATA (LP_TYPES_READ | LP_TYPES_WRITE)
+#define LP_TYPES_NAMES (LP_TYPE(CREATE) | LP_TYPE(UNLINK))
+#define LP_TYPES_DISK (LP_TYPES_DATA | LP_TYPE(SYNC) | LP_TYPES_NAMES)
+
+enum lp_offsets {
+    LP_OFFSETS_UNIFORM,
+    LP_OFFSETS_SHUFFLED,
+    LP_OFFSETS_ZIPF,
+};
+
+enum lp_sync_type {
+    LP_SYNC_FSYNC,
+    LP_SYNC_FDATASYNC,
+};
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by meaning; there are few. */
+struct lp_disk_keys {
+    const char *file;
+    bool file_per_shard;
+    uint64_t data_bytes, offset, offset_increment;
+    uint64_t files_count;
+    struct lp_distribution request_bytes, write_bytes;
+    double read_share;
+    enum lp_offsets offsets;
+    double zipf_exponent;
+    uint32_t sync_every;
+    enum lp_sync_type sync_type;
+    bool vectorized;
+    uint32_t iov_count;
+    bool direct, dsync, sync, invalidate, fallocate;
+    uint64_t extent_hint_bytes, old_extent_hint_bytes, sloppy_bytes;
+};
+_Static_assert(sizeof(struct lp_disk_keys) <= LP_JOB_OWN_BYTES, "a job has room for the keys");
+
+/* The keys of a job of one of these types. */
+static inline const struct lp_disk_keys *lp_disk_keys(const struct lp_job *job)
+{
+    assert(lp_job_is(job, LP_TYPES_DISK));
+    return (const void *)job->own;
+}
+
 /* Where in the file the job's shard number `index` starts. */
 uint64_t lp_job_start_offset(const struct lp_job *job, uint32_t index);

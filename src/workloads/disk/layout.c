@@ -1,6 +1,7 @@
 #include "workloads/disk/layout.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "workloads/disk/keys.h"
 
@@ -16,7 +17,8 @@ static bool on_same_storage(const struct lp_plan *plan, const struct lp_job *a,
 
 static bool share_a_file(const struct lp_job *a, const struct lp_job *b)
 {
-    return a == b || (a->file && b->file && strcmp(a->file, b->file) == 0);
+    return a == b || (lp_disk_keys(a)->file && lp_disk_keys(b)->file &&
+                      strcmp(lp_disk_keys(a)->file, lp_disk_keys(b)->file) == 0);
 }
 
 const struct lp_job *lp_layout_owner(const struct lp_plan *plan, const struct lp_job *job)
@@ -24,8 +26,8 @@ const struct lp_job *lp_layout_owner(const struct lp_plan *plan, const struct lp
     for (size_t i = 0; job->type == LP_JOB_SYNC && i < plan->job_count; i++) {
         const struct lp_job *other = &plan->jobs[i];
         if (other->slots > 0 && on_same_storage(plan, job, other) &&
-            (job->file ? lp_job_is(other, LP_TYPES_DATA) && share_a_file(job, other)
-                       : lp_job_is(other, LP_TYPES_WRITE)))
+            (lp_disk_keys(job)->file ? lp_job_is(other, LP_TYPES_DATA) && share_a_file(job, other)
+                                     : lp_job_is(other, LP_TYPES_WRITE)))
             return other;
     }
     return job;
@@ -44,15 +46,17 @@ bool lp_layout_appends_with_another(const struct lp_plan *plan, const struct lp_
 static bool is_per_shard(const struct lp_job *job)
 {
     /* Shards that appended to one file would have to agree on its end. */
-    return job->file_per_shard || (job->type == LP_JOB_APPEND && job->shard_count > 1);
+    return lp_disk_keys(job)->file_per_shard ||
+           (job->type == LP_JOB_APPEND && job->shard_count > 1);
 }
 
 char *lp_layout_name(const struct lp_job *job, uint32_t index)
 {
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
     bool per_shard = is_per_shard(job);
-    if (job->file)
-        return per_shard ? lp_format("%s.%u", job->file, job->shard_ids[index])
-                         : lp_strdup(job->file);
+    if (keys->file)
+        return per_shard ? lp_format("%s.%u", keys->file, job->shard_ids[index])
+                         : lp_strdup(keys->file);
     char *name = per_shard ? lp_format("test-%s-%u", job->name, job->shard_ids[index])
                            : lp_format("test-%s", job->name);
     for (char *slash = name; (slash = strchr(slash, '/'));)
@@ -62,30 +66,31 @@ char *lp_layout_name(const struct lp_job *job, uint32_t index)
 
 struct lp_extent lp_layout_extent(const struct lp_job *job, uint32_t index, uint64_t given_bytes)
 {
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
     if (job->type == LP_JOB_SYNC)
         return (struct lp_extent){0, given_bytes ? given_bytes : SYNC_FILE_BYTES};
-    struct lp_extent stretch = {lp_job_start_offset(job, index), job->data_bytes};
-    bool apart = is_per_shard(job) || job->offset_increment > 0;
-    if (!job->data_bytes && given_bytes) {
-        stretch.bytes = given_bytes - LP_MIN(stretch.start, given_bytes);
+    struct lp_extent extent = {lp_job_start_offset(job, index), keys->data_bytes};
+    bool apart = is_per_shard(job) || keys->offset_increment > 0;
+    if (!keys->data_bytes && given_bytes) {
+        extent.bytes = given_bytes - LP_MIN(extent.start, given_bytes);
         if (apart)
-            return stretch;
-    } else if (!job->data_bytes) {
-        stretch.bytes = DEFAULT_DATA_BYTES;
+            return extent;
+    } else if (!keys->data_bytes) {
+        extent.bytes = DEFAULT_DATA_BYTES;
     } else if (lp_node_get(job->shard_info, "data_size")) {
-        return stretch;
+        return extent;
     }
 
     /* The job's total. Shards that roam at random share all of it; the others divide it. */
-    uint64_t block = lp_job_block(job);
-    uint64_t blocks = stretch.bytes / block;
-    bool roams = lp_job_is(job, LP_TYPES_RANDOM) && job->offsets != LP_OFFSETS_SHUFFLED;
+    uint64_t block = job->block_bytes;
+    uint64_t blocks = extent.bytes / block;
+    bool roams = lp_job_is(job, LP_TYPES_RANDOM) && keys->offsets != LP_OFFSETS_SHUFFLED;
     if (!apart && (roams || blocks / job->shard_count * block < lp_job_largest_request(job)))
-        return stretch;
+        return extent;
     for (uint32_t i = 0; !apart && i < index; i++)
-        stretch.start += lp_job_shard_part(job, blocks, i) * block;
-    stretch.bytes = lp_job_shard_part(job, blocks, index) * block;
-    return stretch;
+        extent.start += lp_job_shard_part(job, blocks, i) * block;
+    extent.bytes = lp_job_shard_part(job, blocks, index) * block;
+    return extent;
 }
 
 static bool takes_an_area(const struct lp_plan *plan, const struct lp_job *other,
@@ -110,10 +115,10 @@ static struct need need_of(const struct lp_plan *plan, const struct lp_job *job)
             continue;
         need.is_first &= other >= job;
         need.files = LP_MAX(need.files, is_per_shard(other) ? other->shard_count : 1);
-        open_ended |= !other->data_bytes;
+        open_ended |= !lp_disk_keys(other)->data_bytes;
         for (uint32_t i = 0; i < other->shard_count; i++) {
-            const struct lp_extent stretch = lp_layout_extent(other, i, 0);
-            need.bytes = LP_MAX(need.bytes, stretch.start + stretch.bytes);
+            const struct lp_extent extent = lp_layout_extent(other, i, 0);
+            need.bytes = LP_MAX(need.bytes, extent.start + extent.bytes);
         }
     }
     need.bytes = open_ended ? 0 : (need.bytes + AREA_GRAIN - 1) / AREA_GRAIN * AREA_GRAIN;
@@ -142,4 +147,17 @@ struct lp_extent lp_layout_device_extent(const struct lp_plan *plan, const struc
     if (is_per_shard(job))
         area.start += index * area.bytes;
     return area;
+}
+
+int lp_layout_refuse_links(const struct lp_job *job, struct lp_error *err)
+{
+    for (uint32_t i = 0; i < job->shard_count; i++) {
+        LP_AUTO(lp_freep) char *name = lp_layout_name(job, i);
+        LP_AUTO(lp_freep) char *path = lp_format("%s/%s", job->storage, name);
+        struct stat status;
+        if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+            return lp_error_invalid(err, "job \"%s\": %s is a link, which an agent never follows",
+                                    job->name, path);
+    }
+    return 0;
 }

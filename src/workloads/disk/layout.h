@@ -1,7 +1,8 @@
-/* Which bytes of which file each shard of a job covers. Pure arithmetic on the plan. */
+/* Which bytes of which file each shard of a job covers. */
 #pragma once
 
 #include "plan/plan.h"
+#include "workloads/disk/keys.h"
 
 struct lp_extent {
     uint64_t start, bytes;
@@ -13,6 +14,9 @@ const struct lp_job *lp_layout_owner(const struct lp_plan *plan, const struct lp
 bool lp_layout_appends_with_another(const struct lp_plan *plan, const struct lp_job *job);
 /* The name of the file of the job's shard number `index`; new. */
 char *lp_layout_name(const struct lp_job *job, uint32_t index);
+
+/* Fails if one of those names is a link in the job's storage, which could lead out of it. */
+int lp_layout_refuse_links(const struct lp_job *job, struct lp_error *err);
 
 /* In its file. `given_bytes` is the size of a file or area that is used as it is, else 0. */
 struct lp_extent lp_layout_extent(const struct lp_job *job, uint32_t index, uint64_t given_bytes);

@@ -48,15 +48,16 @@ static uint64_t zipf_rank(const struct lp_offsets_state *state, struct lp_random
 void lp_offsets_init(struct lp_offsets_state *state, const struct lp_job *job, uint64_t size_bytes,
                      struct lp_random *random)
 {
-    uint64_t block_bytes = lp_job_block(job);
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    uint64_t block_bytes = job->block_bytes;
     *state = (struct lp_offsets_state){
-        .pattern = job->offsets,
+        .pattern = keys->offsets,
         .sequential = !lp_job_is(job, LP_TYPES_RANDOM),
         .size_bytes = size_bytes,
         .block_bytes = block_bytes,
         .positions = (size_bytes - lp_job_largest_request(job)) / block_bytes + 1,
         .key = lp_random_next(random),
-        .exponent = job->zipf_exponent,
+        .exponent = keys->zipf_exponent,
     };
     state->area_low = area_to(1.5, state->exponent) - 1;
     state->area_high = area_to((double)state->positions + 0.5, state->exponent);

@@ -1,4 +1,4 @@
-/* Where a job's next request goes, within a stretch of its file. */
+/* Where a job's next request goes, within a extent of its file. */
 #pragma once
 
 #include "base/random.h"
@@ -20,7 +20,7 @@ void lp_offsets_init(struct lp_offsets_state *state, const struct lp_job *job, u
 uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uint64_t request_bytes,
                                 struct lp_random *random);
 
-/* From the start of the stretch; the request never reaches past its end. */
+/* From the start of the extent; the request never reaches past its end. */
 static inline uint64_t lp_offsets_next(struct lp_offsets_state *state, uint32_t op,
                                        uint64_t request_bytes, struct lp_random *random)
 {

@@ -5,7 +5,7 @@
 
 struct lp_open_file {
     int fd;
-    struct lp_extent stretch;
+    struct lp_extent extent;
 };
 
 struct lp_open_files {

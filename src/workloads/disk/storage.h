@@ -41,13 +41,14 @@ struct lp_storage {
 
 void lp_storage_done(struct lp_storage *storage);
 
-/* storage_survey.c */
+/* storage_preflight.c */
 int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
                          const struct lp_job *job, struct lp_error *err);
-/* The store of a surveyed job's shard number `index`, and the bytes of it that the shard covers. */
+/* The store of a preflighted job's shard number `index`, and the bytes of it that the shard covers.
+ */
 const struct lp_store *lp_storage_find(const struct lp_storage *storage, const struct lp_plan *plan,
                                        const struct lp_job *job, uint32_t index,
-                                       struct lp_extent *stretch);
+                                       struct lp_extent *extent);
 
 /* storage.c */
 void lp_storage_describe(const struct lp_storage *storage, FILE *out);

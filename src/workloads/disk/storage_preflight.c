@@ -36,14 +36,14 @@ static struct lp_extent stretch_in(const struct lp_store *store, const struct lp
     if (store->kind != LP_STORE_DEVICE || job->type == LP_JOB_SYNC)
         return lp_layout_extent(job, index, 0);
     const struct lp_extent area = lp_layout_device_extent(plan, job, index, size_bytes);
-    struct lp_extent stretch = lp_layout_extent(job, index, LP_MAX(area.bytes, 1));
-    stretch.start += area.start;
-    return stretch;
+    struct lp_extent extent = lp_layout_extent(job, index, LP_MAX(area.bytes, 1));
+    extent.start += area.start;
+    return extent;
 }
 
 const struct lp_store *lp_storage_find(const struct lp_storage *storage, const struct lp_plan *plan,
                                        const struct lp_job *job, uint32_t index,
-                                       struct lp_extent *stretch)
+                                       struct lp_extent *extent)
 {
     const struct lp_job *owner = lp_layout_owner(plan, job);
     index %= owner->shard_count;
@@ -51,7 +51,7 @@ const struct lp_store *lp_storage_find(const struct lp_storage *storage, const s
     LP_AUTO(lp_freep) char *path = path_in(location, owner, index);
     const struct lp_store *store = find_path(storage, path);
     store = store ? store : find_path(storage, location);
-    *stretch = stretch_in(store, plan, owner, index);
+    *extent = stretch_in(store, plan, owner, index);
     return store;
 }
 
@@ -61,7 +61,7 @@ static int classify_in_directory(struct lp_store *store, const struct lp_plan *p
 {
     struct stat link;
     store->kind = plan->keep_files ? LP_STORE_NEW : LP_STORE_SCRATCH;
-    if ((!plan->keep_files && !job->file) || lstat(store->path, &link) < 0) {
+    if ((!plan->keep_files && !lp_disk_keys(job)->file) || lstat(store->path, &link) < 0) {
         if (access(store->directory, W_OK | X_OK) < 0)
             return lp_error_errno(err, errno, "create files in %s", store->directory);
         return 0;
@@ -128,22 +128,23 @@ static int check_writing(const struct lp_storage *storage, const struct lp_store
     return access(store->path, W_OK) < 0 ? lp_error_errno(err, errno, "write %s", store->path) : 0;
 }
 
-static void note_needs(struct lp_store *store, const struct lp_job *job, struct lp_extent stretch)
+static void note_needs(struct lp_store *store, const struct lp_job *job, struct lp_extent extent)
 {
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
     bool appends = job->type == LP_JOB_APPEND;
     store->written |= lp_job_is(job, LP_TYPES_WRITE);
     store->appended |= appends;
-    store->sized_ahead |= job->sloppy_bytes > 0;
-    store->buffered |= !job->direct;
-    store->fallocate |= job->fallocate && !appends;
-    store->extent_hint_bytes = LP_MAX(store->extent_hint_bytes, job->extent_hint_bytes);
-    if (appends && job->data_bytes)
-        store->append_bytes = LP_MAX(store->append_bytes, stretch.bytes);
+    store->sized_ahead |= keys->sloppy_bytes > 0;
+    store->buffered |= !keys->direct;
+    store->fallocate |= keys->fallocate && !appends;
+    store->extent_hint_bytes = LP_MAX(store->extent_hint_bytes, keys->extent_hint_bytes);
+    if (appends && keys->data_bytes)
+        store->append_bytes = LP_MAX(store->append_bytes, extent.bytes);
     else if (!appends)
         store->fill_bytes =
-            LP_MAX(store->fill_bytes, lp_file_round_up(stretch.start + stretch.bytes));
+            LP_MAX(store->fill_bytes, lp_file_round_up(extent.start + extent.bytes));
 
-    uint64_t bits = job->direct ? lp_job_block(job) / job->iov_count | stretch.start : 0;
+    uint64_t bits = keys->direct ? job->block_bytes / keys->iov_count | extent.start : 0;
     if (bits &&
         (!store->direct_bits || (bits & -bits) < (store->direct_bits & -store->direct_bits))) {
         free(store->direct_location);
@@ -169,19 +170,19 @@ static int check_space(const struct lp_storage *storage, const struct lp_store *
 }
 
 static int check_size(const struct lp_storage *storage, const struct lp_store *store,
-                      const struct lp_job *job, struct lp_extent stretch, struct lp_error *err)
+                      const struct lp_job *job, struct lp_extent extent, struct lp_error *err)
 {
     bool is_device = store->kind == LP_STORE_DEVICE;
     bool is_fixed = is_device || (store->kind == LP_STORE_GIVEN && job->type != LP_JOB_APPEND);
     uint64_t largest = lp_job_largest_request(job);
-    uint64_t end = stretch.start + LP_MAX(stretch.bytes, largest);
+    uint64_t end = extent.start + LP_MAX(extent.bytes, largest);
     if (is_fixed && job->type != LP_JOB_SYNC && end > store->volume.size_bytes)
         return lp_error_invalid(err, "job \"%s\" reaches %s into %s, which holds only %s",
                                 job->name, size_text(end).text, store->path,
                                 size_text(store->volume.size_bytes).text);
-    if (stretch.bytes < largest)
+    if (extent.bytes < largest)
         return lp_error_invalid(err, "a shard's part, %s, is smaller than one request, %s",
-                                size_text(stretch.bytes).text, size_text(largest).text);
+                                size_text(extent.bytes).text, size_text(largest).text);
     if (store->appended && store->fill_bytes && !is_device && store->kind != LP_STORE_NULL)
         return lp_error_invalid(err, "%s is emptied for append, so no other type of job can use it",
                                 store->path);
@@ -206,9 +207,9 @@ int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
             return lp_error_wrap(err, rc, "%s: storage",
                                  lp_plan_storage_location(plan, job)->location);
 
-        const struct lp_extent stretch = stretch_in(store, plan, job, index);
-        note_needs(store, job, stretch);
-        rc = check_size(storage, store, job, stretch, err);
+        const struct lp_extent extent = stretch_in(store, plan, job, index);
+        note_needs(store, job, extent);
+        rc = check_size(storage, store, job, extent, err);
         if (rc < 0)
             return lp_error_wrap(err, rc, "%s: data_size",
                                  lp_job_location(job, "data_size")->location);

@@ -5,6 +5,39 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/clock.h"
+
+#define FIELD(member) LP_FIELD(struct lp_http_keys, member)
+
+/* clang-format off */
+static const struct lp_key http_keys[] = {
+    {"url", FIELD(url), .scope = LP_TYPE(HTTP), .absent = "longpole's own target",
+     .traits = LP_KEY_NO_FLAG, .help = "Where requests go."},
+    {"urls", FIELD(urls), .scope = LP_TYPE(HTTP), .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "In place of url: a list of URLs, each alone or as {url: URL, weight: N}."},
+    {"method", FIELD(method), .scope = LP_TYPE(HTTP), .absent = "GET; POST with a body",
+     .help = "The request method."},
+    {"headers", FIELD(headers), .scope = LP_TYPE(HTTP), .traits = LP_KEY_FIXED | LP_KEY_REPEATS,
+     .help = "Request headers: a list of \"Name: value\", or a map."},
+    {"body", FIELD(body), .scope = LP_TYPE(HTTP), .traits = LP_KEY_FIXED,
+     .help = "The request body, as text."},
+    {"body_file", FIELD(body_file), .scope = LP_TYPE(HTTP), .traits = LP_KEY_ATTACHED,
+     .help = "A file that holds the request body."},
+    {"keep_alive", FIELD(keep_alive), .scope = LP_TYPE(HTTP), .default_value = "true",
+     .help = "Reuse connections; false opens a new one for each request."},
+    {"source_addresses", FIELD(source_addresses), .scope = LP_TYPE(HTTP),
+     .traits = LP_KEY_FIXED | LP_KEY_REPEATS, .absent = "the kernel's choice",
+     .help = "Local addresses to connect from, in turn."},
+    {"ca_file", FIELD(ca_file), .scope = LP_TYPE(HTTP), .absent = "the system's",
+     .traits = LP_KEY_ATTACHED, .help = "The certificates to trust for https, in PEM."},
+    {"insecure", FIELD(insecure), .scope = LP_TYPE(HTTP), .default_value = "false",
+     .traits = LP_KEY_SWITCH | LP_KEY_QUIET, .help = "Accept any certificate."},
+    {"body_size", FIELD(body_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPE(HTTP),
+     .default_value = "32KiB", .max = "1GiB", .help = "Size of the own target's reply body."},
+    {0},
+};
+/* clang-format on */
+
 static const char token[] = "!#$%&'*+-.^_`|~0123456789abcdefghijklmnopqrstuvwxyz"
                             "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
@@ -23,14 +56,15 @@ static const struct lp_node *item(const struct lp_node *node, size_t index)
 
 size_t lp_job_header_count(const struct lp_job *job)
 {
-    return item_count(job->headers);
+    return item_count(lp_http_keys(job)->headers);
 }
 
 char *lp_job_header(const struct lp_job *job, size_t index)
 {
-    const struct lp_node *node = item(job->headers, index);
-    return job->headers->kind == LP_NODE_MAP ? lp_format("%s: %s", node->key, node->text)
-                                             : lp_strdup(node->text);
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    const struct lp_node *node = item(keys->headers, index);
+    return keys->headers->kind == LP_NODE_MAP ? lp_format("%s: %s", node->key, node->text)
+                                              : lp_strdup(node->text);
 }
 
 char *lp_job_find_header(const struct lp_job *job, const char *name)
@@ -46,15 +80,16 @@ char *lp_job_find_header(const struct lp_job *job, const char *name)
 
 const char *lp_job_method(const struct lp_job *job)
 {
-    if (job->method)
-        return job->method;
-    return job->body || job->body_file ? "POST" : "GET";
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    if (keys->method)
+        return keys->method;
+    return keys->body || keys->body_file ? "POST" : "GET";
 }
 
 bool lp_job_keeps_alive(const struct lp_job *job)
 {
     LP_AUTO(lp_freep) char *connection = lp_job_find_header(job, "Connection");
-    return job->keep_alive && !(connection && strcasestr(connection, "close"));
+    return lp_http_keys(job)->keep_alive && !(connection && strcasestr(connection, "close"));
 }
 
 static int read_url(const struct lp_node *node, struct lp_job_url *url, struct lp_error *err)
@@ -79,7 +114,8 @@ static int read_url(const struct lp_node *node, struct lp_job_url *url, struct l
 
 static int read_urls(const struct lp_job *job, struct lp_job_urls *urls, struct lp_error *err)
 {
-    const struct lp_node *list = job->url ? lp_job_given(job, "url") : job->urls;
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    const struct lp_node *list = keys->url ? lp_job_given(job, "url") : keys->urls;
     if (list && (list->kind == LP_NODE_MAP || item_count(list) == 0))
         return lp_node_invalid(list, err, "urls: expected a list of at least one URL");
     int rc = 0;
@@ -109,9 +145,10 @@ void lp_job_urls_done(struct lp_job_urls *urls)
 static int read_sources(const struct lp_job *job, struct lp_address **sources, size_t *count,
                         struct lp_error *err)
 {
-    for (size_t i = 0; i < item_count(job->source_addresses); i++) {
-        const struct lp_node *node = item(job->source_addresses, i);
-        if (!node->text || job->source_addresses->kind == LP_NODE_MAP)
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    for (size_t i = 0; i < item_count(keys->source_addresses); i++) {
+        const struct lp_node *node = item(keys->source_addresses, i);
+        if (!node->text || keys->source_addresses->kind == LP_NODE_MAP)
             return lp_node_invalid(node, err, "source_addresses: expected a list of addresses");
         LP_AUTO(lp_freep) char *copy = lp_strdup(node->text);
         for (char *rest = copy; rest;) {
@@ -138,7 +175,7 @@ struct lp_address *lp_job_sources(const struct lp_job *job, size_t *count)
 /* The value is never repeated in a message: it may be a secret. */
 static int check_header(const struct lp_job *job, size_t index, struct lp_error *err)
 {
-    const struct lp_node *node = item(job->headers, index);
+    const struct lp_node *node = item(lp_http_keys(job)->headers, index);
     if (!node->text)
         return lp_node_invalid(node, err, "headers: expected \"Name: value\", in quotes, not %s",
                                lp_node_describe(node));
@@ -165,23 +202,30 @@ static int check_method(const struct lp_job *job, struct lp_error *err)
 
 static int check_rivals(const struct lp_job *job, struct lp_error *err)
 {
-    if (job->url && job->urls)
-        return lp_node_invalid(job->urls, err, "urls: give url or urls, not both");
-    if (job->body && job->body_file)
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    if (keys->url && keys->urls)
+        return lp_node_invalid(keys->urls, err, "urls: give url or urls, not both");
+    if (keys->body && keys->body_file)
         return lp_node_invalid(lp_job_location(job, "body_file"), err,
                                "body_file: give body or body_file, not both");
-    if (job->ca_file && job->insecure)
+    if (keys->ca_file && keys->insecure)
         return lp_node_invalid(lp_job_location(job, "ca_file"), err,
                                "ca_file: with insecure, no certificate is checked");
-    if ((job->url || job->urls) && lp_job_given(job, "body_size"))
+    if ((keys->url || keys->urls) && lp_job_given(job, "body_size"))
         return lp_node_invalid(lp_job_location(job, "body_size"), err,
                                "body_size sets the reply of longpole's own target, but this job "
                                "has a url");
     return 0;
 }
 
-int lp_job_http_check(const struct lp_job *job, struct lp_error *err)
+static int finish(struct lp_job *job, struct lp_error *err)
 {
+    lp_job_add_op(job, &(struct lp_op){"http", .share = 1});
+    /* TEMPORARY */
+    job->body_file = lp_http_keys(job)->body_file;
+    job->ca_file = lp_http_keys(job)->ca_file;
+    job->body_bytes = lp_http_keys(job)->body_bytes;
+    /* END */
     LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = {0};
     LP_AUTO(lp_freep) struct lp_address *sources = NULL;
     int rc = check_rivals(job, err);
@@ -195,3 +239,19 @@ int lp_job_http_check(const struct lp_job *job, struct lp_error *err)
         rc = check_header(job, i, err);
     return rc;
 }
+
+static void trim(const struct lp_job *job, struct lp_node *map)
+{
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    if (keys->url || keys->urls)
+        lp_node_remove(map, "body_size");
+}
+
+const struct lp_job_kind lp_job_kind_http = {
+    .types = (const char *const[]){"http", NULL},
+    .first_type = LP_JOB_HTTP,
+    .keys = http_keys,
+    .default_timeout_ns = 5 * LP_S,
+    .finish = finish,
+    .trim = trim,
+};

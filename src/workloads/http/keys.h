@@ -1,11 +1,36 @@
-/* The rules of an HTTP job's keys, and what they come to once the job has passed its check. */
+/* An HTTP job's keys, and what they come to once the job has passed its check. */
 #pragma once
+
+#include <assert.h>
 
 #include "net/address.h"
 #include "net/url.h"
 #include "plan/job.h"
 
-int lp_job_http_check(const struct lp_job *job, struct lp_error *err);
+enum {
+    LP_JOB_HTTP = 12
+};
+
+struct lp_http_keys {
+    const char *url;
+    const struct lp_node *urls;
+    const char *method;
+    const struct lp_node *headers;
+    const char *body, *body_file;
+    bool keep_alive;
+    const struct lp_node *source_addresses;
+    const char *ca_file;
+    bool insecure;
+    uint64_t body_bytes;
+};
+_Static_assert(sizeof(struct lp_http_keys) <= LP_JOB_OWN_BYTES, "a job has room for the keys");
+
+/* The keys of an HTTP job. */
+static inline const struct lp_http_keys *lp_http_keys(const struct lp_job *job)
+{
+    assert(job->type == LP_JOB_HTTP);
+    return (const void *)job->own;
+}
 
 struct lp_job_url {
     struct lp_url parts; /* Owned. */

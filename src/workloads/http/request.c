@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/base64.h"
+#include "workloads/http/keys.h"
 
 /* A body up to this size is copied behind the head, and goes in the same send. */
 enum {
@@ -15,7 +16,7 @@ int lp_http_request_check(const struct lp_job *job, struct lp_http_body body, st
     LP_AUTO(lp_freep) char *given = lp_job_find_header(job, "Content-Length");
     LP_AUTO(lp_freep) char *real = lp_format("%zu", body.size);
     if (given && strcmp(given, real) != 0)
-        return lp_node_invalid(job->headers, err,
+        return lp_node_invalid(lp_http_keys(job)->headers, err,
                                "headers: Content-Length is not the body's, which is %s; leave the "
                                "header out",
                                real);
@@ -55,7 +56,7 @@ static void write_head(FILE *out, const struct lp_job *job, const struct lp_url 
         LP_AUTO(lp_freep) char *value = lp_format("Basic %s", encoded);
         offer_header(out, job, "Authorization", value);
     }
-    if (!job->keep_alive)
+    if (!lp_http_keys(job)->keep_alive)
         offer_header(out, job, "Connection", "close");
     if (states_length(job, body)) {
         LP_AUTO(lp_freep) char *length = lp_format("%zu", body.size);

@@ -9,6 +9,7 @@
 #include "base/atomic_file.h"
 #include "net/descriptors.h"
 #include "text/input.h"
+#include "workloads/http/keys.h"
 
 enum {
     /* For the result, the rings and the like, beside a few for each shard. */
@@ -63,16 +64,17 @@ static int new_tls_context(const struct lp_agent_restrictions *restrictions,
                            const struct lp_job *job, struct lp_tls_context **out,
                            struct lp_error *err)
 {
-    if (!restrictions || !job->ca_file)
-        return lp_tls_context_new(job->ca_file, job->insecure, out, err);
-    const struct lp_attachment *file = find_attachment(restrictions, job->ca_file, err);
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    if (!restrictions || !keys->ca_file)
+        return lp_tls_context_new(keys->ca_file, keys->insecure, out, err);
+    const struct lp_attachment *file = find_attachment(restrictions, keys->ca_file, err);
     if (!file)
         return -EINVAL;
     LP_AUTO(lp_closep) int fd = memfd_create("ca_file", MFD_CLOEXEC);
     if (fd < 0 || write(fd, file->data, file->size) != (ssize_t)file->size)
         return lp_error_errno(err, errno, "hold %s in memory", file->path);
     LP_AUTO(lp_freep) char *path = lp_format("/proc/self/fd/%d", fd);
-    return lp_tls_context_new(path, job->insecure, out, err);
+    return lp_tls_context_new(path, keys->insecure, out, err);
 }
 
 int lp_http_resources_address(struct lp_http_resources *resources, const struct lp_url *url,
@@ -96,28 +98,29 @@ int lp_http_resources_address(struct lp_http_resources *resources, const struct 
 int lp_http_resources_body(struct lp_http_resources *resources, const struct lp_job *job,
                            struct lp_http_body *out, struct lp_error *err)
 {
-    if (!job->body_file) {
-        *out = (struct lp_http_body){job->body, job->body ? strlen(job->body) : 0};
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    if (!keys->body_file) {
+        *out = (struct lp_http_body){keys->body, keys->body ? strlen(keys->body) : 0};
         return 0;
     }
     if (resources->permissions->restrictions) {
         const struct lp_attachment *file =
-            find_attachment(resources->permissions->restrictions, job->body_file, err);
+            find_attachment(resources->permissions->restrictions, keys->body_file, err);
         if (!file)
             return lp_error_wrap(err, -EINVAL, "body_file");
         *out = (struct lp_http_body){file->data, file->size};
         return 0;
     }
     size_t i = 0;
-    while (i < resources->body_count && strcmp(resources->bodies[i].path, job->body_file) != 0)
+    while (i < resources->body_count && strcmp(resources->bodies[i].path, keys->body_file) != 0)
         i++;
     if (i == resources->body_count) {
         struct lp_input input = {0};
-        if (lp_input_read_bytes(job->body_file, BODY_BYTES_MAX, &input, err) < 0)
+        if (lp_input_read_bytes(keys->body_file, BODY_BYTES_MAX, &input, err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: body_file",
                                  lp_job_location(job, "body_file")->location);
         *LP_APPEND(resources->bodies, resources->body_count) =
-            (struct lp_http_body_file){lp_strdup(job->body_file), input};
+            (struct lp_http_body_file){lp_strdup(keys->body_file), input};
     }
     *out = (struct lp_http_body){resources->bodies[i].input.data, resources->bodies[i].input.size};
     return 0;
@@ -126,9 +129,10 @@ int lp_http_resources_body(struct lp_http_resources *resources, const struct lp_
 int lp_http_resources_tls(struct lp_http_resources *resources, const struct lp_job *job,
                           const struct lp_tls_context **out, struct lp_error *err)
 {
-    const char *ca_file = job->ca_file ? job->ca_file : "";
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    const char *ca_file = keys->ca_file ? keys->ca_file : "";
     size_t i = 0;
-    while (i < resources->trust_count && (resources->trusts[i].insecure != job->insecure ||
+    while (i < resources->trust_count && (resources->trusts[i].insecure != keys->insecure ||
                                           strcmp(resources->trusts[i].ca_file, ca_file) != 0))
         i++;
     if (i == resources->trust_count) {
@@ -137,7 +141,7 @@ int lp_http_resources_tls(struct lp_http_resources *resources, const struct lp_j
             return lp_error_wrap(err, -EINVAL, "%s: ca_file",
                                  lp_job_location(job, "ca_file")->location);
         *LP_APPEND(resources->trusts, resources->trust_count) =
-            (struct lp_http_trust){lp_strdup(ca_file), job->insecure, context};
+            (struct lp_http_trust){lp_strdup(ca_file), keys->insecure, context};
     }
     *out = resources->trusts[i].context;
     return 0;
@@ -191,9 +195,9 @@ static int check_sources(const struct lp_job *job, sa_family_t *family, struct l
         LP_AUTO(lp_closep) int fd = lp_address_socket_from(&sources[i]);
         LP_AUTO(lp_freep) char *name = lp_address_format_host(&sources[i]);
         if (fd < 0)
-            return lp_node_invalid(job->source_addresses, err, "source_addresses: %s: %s", name,
-                                   fd == -EADDRNOTAVAIL ? "not an address of this machine"
-                                                        : strerror(-fd));
+            return lp_node_invalid(
+                lp_http_keys(job)->source_addresses, err, "source_addresses: %s: %s", name,
+                fd == -EADDRNOTAVAIL ? "not an address of this machine" : strerror(-fd));
     }
     *family = count ? sources->any.sa_family : AF_UNSPEC;
     return 0;
@@ -204,7 +208,7 @@ static int check_urls(struct lp_http_resources *resources, const struct lp_job *
 {
     LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = lp_job_urls(job);
     resources->has_own_target |= urls.count == 0;
-    bool has_tls = job->ca_file != NULL;
+    bool has_tls = lp_http_keys(job)->ca_file != NULL;
     for (size_t i = 0; i < urls.count; i++) {
         const struct lp_url *url = &urls.items[i].parts;
         struct lp_address address;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cpus.h"
+#include "workloads/http/keys.h"
 
 static sa_family_t family_of(const struct lp_http_target *target)
 {
@@ -16,7 +17,7 @@ static int start_own_target(struct lp_http_target *target, const struct lp_plan 
 {
     uint32_t spare_cpus = lp_cpus_usable() / 2;
     struct lp_server_config config = {
-        .body_bytes = job->body_bytes,
+        .body_bytes = lp_http_keys(job)->body_bytes,
         .shards = LP_MAX(LP_MIN(job->shard_count, spare_cpus), 1),
         .backend = plan->backend,
     };

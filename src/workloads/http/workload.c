@@ -1,15 +1,18 @@
 #include "workloads/http/client.h"
+#include "workloads/http/keys.h"
 #include "workloads/http/target.h"
 
-static const char *http_op(const struct lp_job *job)
+static void use_target(const struct lp_job *job, struct lp_node *entry, const char *url)
 {
-    (void)job;
-    return "http";
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    if (keys->url || keys->urls)
+        return;
+    lp_node_put(entry, "url", lp_node_string(url, entry->location));
+    lp_node_remove(entry, "body_size");
 }
 
 const struct lp_workload lp_workload_http = {
-    .types = LP_TYPE(HTTP),
-    .op = http_op,
+    .use_target = use_target,
     .resources_size = sizeof(struct lp_http_resources),
     .init = lp_http_init,
     .preflight = lp_http_preflight,

@@ -8,12 +8,6 @@
 
 #define T0 (100 * LP_S)
 
-static inline const char *held_op(const struct lp_job *job)
-{
-    (void)job;
-    return "read";
-}
-
 static inline void hold(struct lp_flow *flow, struct lp_request *request)
 {
     (void)flow;
@@ -32,10 +26,10 @@ static inline void rig_start(struct rig *rig, const char *text)
 {
     NODE *document = document_of(text);
     lp_node_put(document, "shards", lp_node_scalar("1", "p"));
-    *rig = (struct rig){.plan = plan_from(document), .workload = {.op = held_op, .send = hold}};
+    *rig = (struct rig){.plan = plan_from(document), .workload = {.send = hold}};
     for (size_t i = 0; i < rig->plan.job_count; i++) {
         const struct lp_job *job = &rig->plan.jobs[i];
-        rig->workload.cancel = job->type == LP_JOB_HTTP ? hold : NULL;
+        rig->workload.cancel = job->uses_storage ? NULL : hold;
         lp_flow_init(&rig->flows[i], job, &rig->workload, 0, 1);
         lp_flow_start(&rig->flows[i],
                       &(struct lp_window){T0 - rig->plan.warmup_ns, T0, T0 + job->duration_ns});

@@ -160,16 +160,6 @@ TEST(a_mix_is_kept_even_among_the_unsent)
     assert_int_equal(rig_row(&rig, 1)->due, 300);
 }
 
-TEST(a_sync_follows_every_nth_write)
-{
-    LP_AUTO(rig_done) struct rig rig;
-    rig_start(&rig, "{jobs: [{name: a, type: seqwrite, sync_every: 3, limit: 9}]}");
-    run_to_the_end(&rig, LP_MS);
-    assert_int_equal(rig_row(&rig, 0)->ok, 9);
-    assert_int_equal(rig_row(&rig, 1)->ok, 3);
-    assert_int_equal(lp_flow_active_ns(&rig.flows[0]), 12 * LP_MS);
-}
-
 TEST(thinking_delays_the_next_request_but_is_not_latency)
 {
     LP_AUTO(rig_done) struct rig rig;
@@ -190,19 +180,6 @@ TEST(think_after_alternates_work_and_pause)
     assert_int_equal(rig_row(&rig, 0)->ok, 20); /* Ten in each of two phases. */
 }
 
-TEST(resting_slots_wake_in_order)
-{
-    struct lp_request requests[100];
-    struct lp_request *heap[100];
-    struct lp_resting rest = {heap, 0};
-    for (uint64_t i = 0; i < 100; i++) {
-        requests[i].sent_ns = i * 37 % 100;
-        lp_resting_add(&rest, &requests[i]);
-    }
-    for (uint64_t i = 0; i < 100; i++)
-        assert_int_equal(lp_resting_take(&rest)->sent_ns, i);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -218,10 +195,8 @@ int main(void)
         cmocka_unit_test(a_limit_is_exact_and_shortens_the_active_time),
         cmocka_unit_test(a_limit_at_a_rate_keeps_that_rate),
         cmocka_unit_test(a_mix_is_kept_even_among_the_unsent),
-        cmocka_unit_test(a_sync_follows_every_nth_write),
         cmocka_unit_test(thinking_delays_the_next_request_but_is_not_latency),
         cmocka_unit_test(think_after_alternates_work_and_pause),
-        cmocka_unit_test(resting_slots_wake_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,7 @@ static struct lp_pacer pacer_for(double rate, uint32_t slots, uint32_t shard, ui
                                  uint64_t end_ns)
 {
     struct lp_pacer pacer = {
-        .rate = rate, .batch = 1, .slots = slots, .shard = shard, .shard_count = shards};
+        .schedule = {rate}, .batch = 1, .slots = slots, .shard = shard, .shard_count = shards};
     lp_pacer_start(&pacer, 0, end_ns);
     return pacer;
 }
@@ -73,7 +73,7 @@ TEST(dropping_the_rest_counts_what_taking_it_would)
 TEST(poisson_gaps_are_exponential)
 {
     struct lp_pacer pacer = {
-        .rate = 1000, .batch = 1, .slots = 1, .shard_count = 1, .poisson = true};
+        .schedule = {1000}, .batch = 1, .slots = 1, .shard_count = 1, .poisson = true};
     lp_pacer_start(&pacer, 0, 100 * LP_S);
     double count = 0;
     double long_gaps = 0;
@@ -86,6 +86,14 @@ TEST(poisson_gaps_are_exponential)
     assert_near(long_gaps / count, exp(-2), 0.005);
 }
 
+TEST(a_schedule_and_its_inverse_agree_with_a_hand_calculation)
+{
+    const struct lp_schedule schedule = {250};
+    assert_near(lp_schedule_count(&schedule, 10e6), 2.5, 1e-12);
+    assert_near(lp_schedule_time_ns(&schedule, 2.5), 10e6, 1e-6);
+    assert_near(lp_schedule_time_ns(&schedule, 250 * 86400.0), 86400e9, 0.5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -93,6 +101,7 @@ int main(void)
         cmocka_unit_test(together_they_owe_exactly_rate_times_time),
         cmocka_unit_test(a_batch_falls_due_together),
         cmocka_unit_test(dropping_the_rest_counts_what_taking_it_would),
+        cmocka_unit_test(a_schedule_and_its_inverse_agree_with_a_hand_calculation),
         cmocka_unit_test(poisson_gaps_are_exponential),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

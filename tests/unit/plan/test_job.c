@@ -13,7 +13,7 @@ TEST(a_job_has_defaults_by_its_type)
     assert_true(disk->direct);
     assert_true(disk->slots == 1 && disk->shard_count == 1 && disk->total_rate == 0);
     assert_int_equal(plan.jobs[1].timeout_ns, 5 * LP_S);
-    assert_int_equal(plan.jobs[2].files_count, 100000);
+    assert_int_equal(lp_disk_keys(&plan.jobs[2])->files_count, 100000);
 }
 
 TEST(a_count_is_dealt_with_the_remainder_to_the_first_shards)
@@ -42,10 +42,10 @@ TEST(a_count_in_shard_info_is_for_each_shard)
     assert_near(plan.jobs->total_rate, 40, 0);
     assert_int_equal(lp_job_total(plan.jobs, "data_size", 5), 20);
     assert_int_equal(lp_job_total(plan.jobs, "limit", 7), 7);
-    assert_true(plan.jobs->file_per_shard);
+    assert_true(lp_disk_keys(plan.jobs)->file_per_shard);
 
     PLAN(shared, READS("file_per_shard: false, shard_info: {data_size: 1M}"));
-    assert_false(shared.jobs->file_per_shard);
+    assert_false(lp_disk_keys(shared.jobs)->file_per_shard);
 }
 
 TEST(rps_is_batches_for_each_loop)
@@ -99,7 +99,7 @@ TEST(only_direct_io_needs_whole_sectors)
     assert_plan_refused(READS("reqsize: 1000"), "reqsize: O_DIRECT needs a multiple of 512");
     assert_plan_refused(READS("offset: 100"), "offset: O_DIRECT");
     PLAN(plan, READS("reqsize: {weighted: {1000: 1, 1500: 1}}, options: {direct: false}"));
-    assert_int_equal(lp_job_block(plan.jobs), 500);
+    assert_int_equal(plan.jobs->block_bytes, 500);
     assert_int_equal(lp_job_largest_request(plan.jobs), 1500);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "plan/plans.h"
+#include "workloads/disk/keys.h"
 
 static const char *const jobs = "steps: {vary: seed, from: 1, to: 3, by: 1}\njobs:\n"
                                 "- {name: db, type: randread, rate: 5}\n"
@@ -36,15 +37,15 @@ TEST(a_path_names_a_key_of_the_plan_or_of_a_job)
     CHANGED(plan, "duration", "2s");
     assert_int_equal(plan.duration_ns, 2 * LP_S);
     CHANGED(job, "db.reqsize", "8k");
-    assert_int_equal(job.jobs[0].request_bytes.highest, 8192);
-    assert_int_equal(job.jobs[1].request_bytes.highest, 4096);
+    assert_int_equal(lp_disk_keys(&job.jobs[0])->request_bytes.highest, 8192);
+    assert_int_equal(lp_disk_keys(&job.jobs[1])->request_bytes.highest, 4096);
 }
 
 TEST(an_option_is_found_with_or_without_its_map)
 {
     CHANGED(full, "db.options.direct", "false");
     CHANGED(brief, "db.direct", "false");
-    assert_false(full.jobs[0].direct || brief.jobs[0].direct);
+    assert_false(lp_disk_keys(&full.jobs[0])->direct || lp_disk_keys(&brief.jobs[0])->direct);
 }
 
 TEST(the_longest_job_name_wins_and_its_count_stays_per_shard)

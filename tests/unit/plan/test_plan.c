@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "plan/plans.h"
+#include "workloads/disk/keys.h"
 
 #define CPU(name, keys) "- {name: " name ", type: cpu, " keys "}\n"
 
@@ -82,7 +83,7 @@ TEST(the_resolved_plan_reads_back_as_itself)
     for (size_t i = 0; i < plan.job_count; i++) {
         assert_int_equal(again.jobs[i].slots, plan.jobs[i].slots);
         assert_int_equal(again.jobs[i].stage, plan.jobs[i].stage);
-        assert_int_equal(again.jobs[i].direct, plan.jobs[i].direct);
+        assert_int_equal(lp_disk_keys(&again.jobs[i])->direct, lp_disk_keys(&plan.jobs[i])->direct);
         assert_near(again.jobs[i].total_rate, plan.jobs[i].total_rate, 0);
     }
 }
@@ -93,8 +94,8 @@ TEST(a_file_for_each_shard_survives_the_resolved_plan)
                "- {name: b, type: randread, shard_info: {data_size: 1M}, file_per_shard: no}");
     LP_AUTO(lp_freep) char *text = resolved(&plan);
     PLAN(again, text);
-    assert_true(again.jobs[0].file_per_shard);
-    assert_false(again.jobs[1].file_per_shard);
+    assert_true(lp_disk_keys(&again.jobs[0])->file_per_shard);
+    assert_false(lp_disk_keys(&again.jobs[1])->file_per_shard);
 }
 
 int main(void)

@@ -2,6 +2,7 @@
 #include "compat/io_tester/translate.h"
 #include "plan/plan.h"
 #include "unit.h"
+#include "workloads/disk/keys.h"
 
 #define MIB (UINT64_C(1) << 20)
 
@@ -67,19 +68,19 @@ TEST(data_size_is_divided_by_all_shards_and_rounded_up)
     READING r = read_on(3, "- {name: a, type: seqread, shards: [0], data_size: 1GB}\n"
                            "- {name: b, type: append}\n"
                            "- {name: c, type: randread, data_size: 512KB}\n");
-    assert_int_equal(r.plan.jobs[0].data_bytes, 342 * MIB);
-    assert_int_equal(r.plan.jobs[1].data_bytes, 1024 * MIB);
-    assert_int_equal(r.plan.jobs[2].data_bytes, MIB);
-    assert_true(r.plan.jobs[0].file_per_shard);
-    assert_false(r.plan.jobs[0].fallocate);
+    assert_int_equal(lp_disk_keys(&r.plan.jobs[0])->data_bytes, 342 * MIB);
+    assert_int_equal(lp_disk_keys(&r.plan.jobs[1])->data_bytes, 1024 * MIB);
+    assert_int_equal(lp_disk_keys(&r.plan.jobs[2])->data_bytes, MIB);
+    assert_true(lp_disk_keys(&r.plan.jobs[0])->file_per_shard);
+    assert_false(lp_disk_keys(&r.plan.jobs[0])->fallocate);
 }
 
 TEST(each_shard_unlinks_its_own_files_of_whole_mebibytes)
 {
     READING r = read_on(2, "- {name: a, type: unlink, data_size: 20MB, files_count: 4}");
     const struct lp_job *job = &r.plan.jobs[0];
-    assert_int_equal(lp_job_total(job, "files_count", job->files_count), 8);
-    assert_int_equal(lp_job_total(job, "data_size", job->data_bytes), 8 * (3 * MIB));
+    assert_int_equal(lp_job_total(job, "files_count", lp_disk_keys(job)->files_count), 8);
+    assert_int_equal(lp_job_total(job, "data_size", lp_disk_keys(job)->data_bytes), 8 * (3 * MIB));
 }
 
 TEST(a_misspelt_parallelism_is_named_and_leaves_the_job_idle)
@@ -130,8 +131,8 @@ TEST(the_extent_hint_is_read_in_both_places_and_rounded_up)
     READING r =
         read_on(1, "- {name: a, type: append, extent_allocation_size_hint: 1kB}\n"
                    "- {name: b, type: append, options: {extent_allocation_size_hint: 2MB}}");
-    assert_int_equal(r.plan.jobs[0].extent_hint_bytes, MIB / 8);
-    assert_int_equal(r.plan.jobs[1].extent_hint_bytes, 2 * MIB);
+    assert_int_equal(lp_disk_keys(&r.plan.jobs[0])->extent_hint_bytes, MIB / 8);
+    assert_int_equal(lp_disk_keys(&r.plan.jobs[1])->extent_hint_bytes, 2 * MIB);
 }
 
 TEST(shards_that_the_run_lacks_are_dropped)
@@ -154,7 +155,7 @@ TEST(our_own_keys_pass_through)
                            "   shard_info: {reqsize: {uniform: [4k, 8k]}}}");
     assert_int_equal(r.warnings.count, 0);
     assert_true(r.plan.jobs[0].slots > 0);
-    assert_int_equal(r.plan.jobs[0].request_bytes.shape, LP_SHAPE_UNIFORM);
+    assert_int_equal(lp_disk_keys(&r.plan.jobs[0])->request_bytes.shape, LP_SHAPE_UNIFORM);
     assert_near(r.plan.jobs[0].limits.errors, 1, 0);
     assert_near(r.plan.jobs[0].limits.shortfall, 1, 0);
 }

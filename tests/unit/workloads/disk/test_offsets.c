@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "workloads/disk/keys.h"
 #include "workloads/disk/offsets.h"
 
 #define JOB(keys) "{jobs: [{name: a, " keys "}]}"
@@ -10,7 +11,7 @@
 static void count_hits(const char *text, uint64_t blocks, uint64_t draws, uint64_t *hits)
 {
     LP_AUTO(lp_plan_done) struct lp_plan plan = plan_of(text);
-    uint64_t size = plan.jobs[0].request_bytes.highest;
+    uint64_t size = lp_disk_keys(&plan.jobs[0])->request_bytes.highest;
     struct lp_random random = {7};
     struct lp_offsets_state offsets;
     lp_offsets_init(&offsets, &plan.jobs[0], blocks * 4096, &random);

@@ -1,6 +1,7 @@
 #include "plan/limits.h"
 
 #include "base/clock.h"
+#include "load/limits.h"
 #include "plan/plans.h"
 
 #define WITH(limits) "jobs: [{name: a, type: randread}, {name: b, type: cpu}]\nlimits: " limits

@@ -1,0 +1,14 @@
+/* Judges the rows of a step by the limits of their job. */
+#pragma once
+
+#include "load/load.h"
+#include "plan/limits.h"
+
+/* How many of a row's failures were answers, with an HTTP status of 400 or more. */
+uint64_t lp_row_error_statuses(const struct lp_row *row);
+
+/* Adds to the step's broken_limits each limit that the row breaks. */
+void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row,
+                     struct lp_step *step);
+/* Whether per_second is all that the repeats broke: a limit that more load may yet meet. */
+bool lp_limits_only_too_slow(const struct lp_step *repeats, size_t count);
