@@ -113,10 +113,10 @@ static void write_plan(FILE *out, const char *name, const struct lp_command *unu
         out, ".SH DESCRIPTION\n",
         "A plan is a YAML file for `longpole-run`(1) or `longpole-grow`(1). Sizes are powers "
         "of 1024, and times take a unit from ns to h.");
-    for (const struct lp_key_section *section = lp_key_sections; section->title; section++) {
+    for (const struct lp_key_section *section = lp_key_sections(); section->title; section++) {
         write_line(out, ".SS ", "%s", section->title);
         for (const struct lp_key *key = section->keys; key->name; key++) {
-            LP_AUTO(lp_key_words_done) struct lp_key_words words = lp_key_words_of(key);
+            LP_AUTO(lp_key_words_done) struct lp_key_words words = lp_key_words_of(section, key);
             write_line(out, ".TP\n", "`%s`", key->name);
             write_line(out, "", "%s", words.meaning);
             if (*words.values)

@@ -22,10 +22,6 @@ static const struct {
     {"plan", "io_properties", "io_properties", MAP | TEXT},
     {"plan", "sched_groups", "sched_group", LIST},
     {"plan", "fleet", "fleet", MAP},
-    {"fleet", "clients", "side", MAP},
-    {"fleet", "servers", "side", MAP},
-    {"fleet", "redis_flavor", "flavor", MAP | TEXT},
-    {"side", "flavor", "flavor", MAP | TEXT},
     {"grow", "setup", "grow_entry", LIST},
     {"grow", "add", "grow_entry", LIST},
     {"grow", "remove", "grow_entry", LIST},
@@ -38,20 +34,30 @@ static json_t *reference(const char *id)
     return json_pack("{s:s+}", "$ref", "#/$defs/", id);
 }
 
+static json_t *any_shape(const char *id, uint32_t shapes)
+{
+    json_t *forms = json_array();
+    if (shapes & MAP)
+        json_array_append_new(forms, reference(id));
+    if (shapes & LIST)
+        json_array_append_new(forms,
+                              json_pack("{s:s, s:o}", "type", "array", "items", reference(id)));
+    if (shapes & TEXT)
+        json_array_append_new(forms, json_pack("{s:[s, s]}", "type", "string", "number"));
+    return json_pack("{s:o}", "anyOf", forms);
+}
+
 static json_t *nested_schema(const char *section, const char *key)
 {
-    for (size_t i = 0; i < LP_COUNT(nestings); i++) {
-        if (strcmp(nestings[i].section, section) != 0 || strcmp(nestings[i].key, key) != 0)
-            continue;
-        json_t *forms = json_array();
-        if (nestings[i].shapes & MAP)
-            json_array_append_new(forms, reference(nestings[i].holds));
-        if (nestings[i].shapes & LIST)
-            json_array_append_new(forms, json_pack("{s:s, s:o}", "type", "array", "items",
-                                                   reference(nestings[i].holds)));
-        if (nestings[i].shapes & TEXT)
-            json_array_append_new(forms, json_pack("{s:[s, s]}", "type", "string", "number"));
-        return json_pack("{s:o}", "anyOf", forms);
+    for (size_t i = 0; i < LP_COUNT(nestings); i++)
+        if (strcmp(nestings[i].section, section) == 0 && strcmp(nestings[i].key, key) == 0)
+            return any_shape(nestings[i].holds, nestings[i].shapes);
+    for (const struct lp_key_section *other = lp_key_sections(); other->title; other++) {
+        const struct lp_fleet_section *own = other->of_provider;
+        for (size_t i = 0; own && i < LP_COUNT(own->held_by) && own->held_by[i].key; i++)
+            if (strcmp(own->held_by[i].section, section) == 0 &&
+                strcmp(own->held_by[i].key, key) == 0)
+                return any_shape(own->id, own->may_be_text ? MAP | TEXT : MAP);
     }
     return json_object();
 }
@@ -93,7 +99,7 @@ static json_t *section_schema(const struct lp_key_section *section)
     json_t *schema = map_schema();
     json_auto_t *required = json_array();
     for (const struct lp_key *key = section->keys; key->name; key++) {
-        LP_AUTO(lp_key_words_done) struct lp_key_words words = lp_key_words_of(key);
+        LP_AUTO(lp_key_words_done) struct lp_key_words words = lp_key_words_of(section, key);
         json_t *value = value_schema(section->id, key);
         lp_json_put(value, "description", lp_json_string(words.meaning));
         if (key->default_value)
@@ -110,7 +116,7 @@ static json_t *section_schema(const struct lp_key_section *section)
 void lp_plan_schema_write(FILE *out)
 {
     json_t *definitions = json_object();
-    for (const struct lp_key_section *section = lp_key_sections; section->title; section++)
+    for (const struct lp_key_section *section = lp_key_sections(); section->title; section++)
         if (section->id)
             lp_json_put(definitions, section->id, section_schema(section));
     json_auto_t *root =

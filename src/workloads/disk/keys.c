@@ -235,9 +235,10 @@ static int finish_names(struct lp_job *job, struct lp_error *err)
 
 static void trim(const struct lp_job *job, struct lp_node *map)
 {
-    if (job->offsets != LP_OFFSETS_ZIPF)
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    if (keys->offsets != LP_OFFSETS_ZIPF)
         lp_node_remove(map, "zipf_exponent");
-    if (!job->sync_every && job->type != LP_JOB_SYNC)
+    if (!keys->sync_every && job->type != LP_JOB_SYNC)
         lp_node_remove(map, "sync_type");
 }
 
