@@ -56,7 +56,7 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static struct slice trim(const char *start, const char *end)
+static inline struct slice trim(const char *start, const char *end)
 {
     while (start < end && (*start == ' ' || *start == '\t'))
         start++;
@@ -65,20 +65,22 @@ static struct slice trim(const char *start, const char *end)
     return (struct slice){start, (size_t)(end - start)};
 }
 
-static bool is_word(struct slice text, const char *word)
+/* In any case. Give the usual one, which compiles to a comparison with no call. */
+static inline bool is_word(struct slice text, const char *word)
 {
-    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+    return text.size == strlen(word) && (memcmp(text.data, word, strlen(word)) == 0 ||
+                                         strncasecmp(text.data, word, text.size) == 0);
 }
 
 /* Takes the next item of a comma-separated list; false at its end. */
-static bool next_item(struct slice *list, struct slice *item)
+static inline bool next_item(struct slice *list, struct slice *item)
 {
     if (list->size == 0)
         return false;
     const char *end = list->data + list->size;
     const char *comma = memchr(list->data, ',', list->size);
     *item = trim(list->data, comma ? comma : end);
-    *list = trim(comma ? comma + 1 : end, end);
+    *list = comma ? trim(comma + 1, end) : (struct slice){0};
     return true;
 }
 
@@ -146,19 +148,20 @@ static bool read_header(struct lp_http_parser *parser, struct slice line)
     const struct slice name = trim(line.data, colon);
     if (parser->kind == LP_HTTP_REQUEST && name.data + name.size != colon)
         return false;
-    struct slice value = trim(colon + 1, line.data + line.size);
+    struct slice value = {colon + 1, line.size - (size_t)(colon + 1 - line.data)};
     struct slice item;
-    if (is_word(name, "content-length"))
+    if (is_word(name, "Content-Length"))
         return read_length(parser, value);
-    if (is_word(name, "connection")) {
+    if (is_word(name, "Connection")) {
         while (next_item(&value, &item)) {
             parser->says_close |= is_word(item, "close");
             parser->says_keep_alive |= is_word(item, "keep-alive");
         }
-    } else if (is_word(name, "transfer-encoding")) {
+    } else if (is_word(name, "Transfer-Encoding")) {
         parser->encoded = true;
         while (next_item(&value, &item))
-            parser->chunked = is_word(item, "chunked");
+            if (item.size > 0)
+                parser->chunked = is_word(item, "chunked");
     }
     return true;
 }
@@ -271,7 +274,14 @@ static bool may_be_http(const struct lp_http_parser *parser)
     return memcmp(parser->line, start, LP_MIN(parser->line_size, sizeof start - 1)) == 0;
 }
 
-/* Takes the next piece of a line of the head, and tells the listener once it has a whole header. */
+/* The rest of a line that was not wanted is not the start of a header, whatever it looks like. */
+static bool is_wanted(const struct lp_http_parser *parser, struct slice piece)
+{
+    return parser->listener->initials & LP_HTTP_INITIAL(piece.data[0]) && piece.data[0] > ' ' &&
+           parser->line_size == 0 && parser->status / 100 != 1;
+}
+
+/* Takes the next piece of a wanted header, and tells the listener once it is whole. */
 static void report_header(struct lp_http_parser *parser, struct slice line, bool ends)
 {
     struct lp_http_listener *listener = parser->listener;
@@ -281,8 +291,7 @@ static void report_header(struct lp_http_parser *parser, struct slice line, bool
         line = (struct slice){listener->buffer, parser->header_size + line.size};
         parser->header_size = ends ? 0 : (uint32_t)line.size;
     }
-    if (!ends || line.size == 0 || line.data[0] <= ' ' ||
-        !(listener->initials & LP_HTTP_INITIAL(line.data[0])) || parser->status / 100 == 1)
+    if (!ends)
         return;
 
     bool is_cut = line.size > listener->buffer_size;
@@ -305,7 +314,8 @@ static enum lp_http_progress take_line(struct lp_http_parser *parser, const char
     if (line.size + (newline != NULL) > LP_HTTP_HEAD_MAX - parser->head_bytes)
         return LP_HTTP_OVERSIZED;
     parser->head_bytes += (uint32_t)line.size + (newline != NULL);
-    if (parser->listener && parser->state == HEADER && parser->listener->initials)
+    if (parser->listener && parser->state == HEADER &&
+        (parser->header_size > 0 || is_wanted(parser, line)))
         report_header(parser, line, newline != NULL);
 
     /* A long line is cut the same way whether or not it came whole. */
@@ -340,10 +350,12 @@ enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char *d
 {
     enum lp_http_progress progress = LP_HTTP_MORE;
     size_t whole = *size;
+    size_t left = whole; /* A local, so that it can stay in a register. */
     parser->started |= whole > 0;
-    while (progress == LP_HTTP_MORE && *size > 0)
+    while (progress == LP_HTTP_MORE && left > 0)
         progress = lp_http_parser_opaque_bytes(parser) > 0
-                       ? take_body(parser, data ? data + (whole - *size) : NULL, size)
-                       : take_line(parser, data + (whole - *size), size);
+                       ? take_body(parser, data ? data + (whole - left) : NULL, &left)
+                       : take_line(parser, data + (whole - left), &left);
+    *size = left;
     return progress;
 }
