@@ -199,7 +199,7 @@ static int read_interval(struct reader *reader, char *line, struct lp_error *err
         return lp_error_invalid(err, "the log starts again, and would count twice");
     const char *reason = reason_to_skip(reader, &interval);
     if (reason) {
-        lp_input_leave_out(reader->account, reason, 1);
+        lp_reasons_add(&reader->account->reasons, reason, 1, NULL);
         return 0;
     }
     struct lp_row *row = row_for(reader, interval.tag);
@@ -271,8 +271,8 @@ int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *opt
     }
     if (account->used == 0)
         return lp_error_invalid(err, "%s: %s", input->name,
-                                account->reason_count ? "--tag, --from and --to leave no interval"
-                                                      : "the log has no intervals");
+                                account->reasons.count ? "--tag, --from and --to leave no interval"
+                                                       : "the log has no intervals");
     finish_rows(&reader);
     state_unit(&reader, result);
     return 0;

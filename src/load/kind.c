@@ -8,16 +8,6 @@ static void done(struct lp_result *result)
     lp_load_done(lp_load_of(result));
 }
 
-static void write_json(json_t *root, const struct lp_result *result)
-{
-    lp_load_json_write(root, lp_load_of(result));
-}
-
-static void read_json(struct lp_cursor root, struct lp_result *result)
-{
-    lp_load_json_read(root, lp_load_of(result));
-}
-
 static void add_metrics(const struct lp_result *result, const char *name,
                         struct lp_metrics *metrics)
 {
@@ -49,8 +39,7 @@ const struct lp_result_kind lp_load_kind = {
     .body_size = sizeof(struct lp_load),
     .done = done,
     .view = lp_load_view,
-    .write = write_json,
-    .read = read_json,
+    .fields = lp_load_fields,
     .metrics = add_metrics,
     .held = held,
     .has_seed = has_seed,

@@ -1,29 +1,7 @@
 #include "load/load.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-void lp_row_done(struct lp_row *row)
-{
-    free(row->name);
-    free(row->op);
-    for (size_t i = 0; i < row->cause_count; i++)
-        free(row->causes[i].name);
-    free(row->causes);
-    lp_histogram_done(&row->latency);
-    lp_histogram_done(&row->service);
-    lp_histogram_done(&row->lateness);
-    for (size_t i = 0; i < row->source_count; i++) {
-        free(row->sources[i].agent);
-        free(row->sources[i].host);
-        lp_histogram_done(&row->sources[i].latency);
-    }
-    free(row->sources);
-    lp_spans_done(&row->ran);
-    lp_timeline_done(&row->timeline);
-    *row = (struct lp_row){0};
-}
 
 void lp_step_done(struct lp_step *step)
 {
@@ -99,21 +77,6 @@ bool lp_load_any_held(const struct lp_load *load)
     return false;
 }
 
-void lp_connections_add(struct lp_connections *sum, const struct lp_connections *part)
-{
-    sum->known |= part->known;
-    sum->asked += part->asked;
-    sum->held += part->held;
-    sum->opened += part->opened;
-    sum->resent += part->resent;
-}
-
-double lp_connections_lack(const struct lp_connections *connections)
-{
-    double asked = (double)connections->asked;
-    return round(connections->held) < asked ? 1 - connections->held / asked : 0;
-}
-
 struct lp_row *lp_step_find_row(const struct lp_step *step, const char *name, const char *op)
 {
     for (size_t i = 0; i < step->row_count; i++)
@@ -133,49 +96,4 @@ size_t lp_step_rows_of(const struct lp_step *step, const char *name)
     for (size_t i = 0; i < step->row_count; i++)
         count += strcmp(step->rows[i].name, name) == 0;
     return count;
-}
-
-void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count)
-{
-    for (size_t i = 0; i < row->cause_count; i++) {
-        if (strcmp(row->causes[i].name, name) == 0) {
-            row->causes[i].count += count;
-            return;
-        }
-    }
-    *LP_APPEND(row->causes, row->cause_count) = (struct lp_cause){lp_strdup(name), count};
-}
-
-void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *row)
-{
-    sum->due += row->due;
-    sum->ok += row->ok;
-    sum->failed += row->failed;
-    sum->timed_out += row->timed_out;
-    sum->unsent += row->unsent;
-    for (size_t i = 0; i < row->cause_count; i++)
-        lp_row_add_cause(sum, row->causes[i].name, row->causes[i].count);
-    lp_histogram_merge(&sum->latency, &row->latency);
-    lp_histogram_merge(&sum->service, &row->service);
-    lp_histogram_merge(&sum->lateness, &row->lateness);
-    lp_connections_add(&sum->connections, &row->connections);
-    sum->unknown.outcomes |= row->unknown.outcomes;
-    sum->unknown.warmup |= row->unknown.warmup;
-    sum->unknown.bytes |= row->unknown.bytes;
-    sum->unknown.service |= row->unknown.service;
-}
-
-static double share_of_due(const struct lp_row *row, uint64_t count)
-{
-    return row->due && !row->unknown.outcomes ? (double)count / (double)row->due : NAN;
-}
-
-double lp_row_errors(const struct lp_row *row)
-{
-    return share_of_due(row, row->failed + row->timed_out + row->unsent);
-}
-
-double lp_row_shortfall(const struct lp_row *row)
-{
-    return share_of_due(row, row->due - row->sent_in_window);
 }

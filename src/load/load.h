@@ -109,6 +109,8 @@ struct lp_row {
     struct lp_timeline timeline;
 };
 
+extern const struct lp_json_field lp_row_fields[];
+
 /* One measurement: one repeat at one setting. */
 struct lp_step {
     struct lp_value values[LP_AXES_MAX]; /* One for each varied key. */
@@ -172,8 +174,11 @@ double lp_row_active_s(const struct lp_step *step, const struct lp_row *row);
 /* How many rows, one for each operation, the job has. */
 size_t lp_step_rows_of(const struct lp_step *step, const char *name);
 void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count);
-/* Adds the outcomes, causes, histograms and connections. What either does not know is unknown. */
-void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *row);
+/* Adds the counts, causes, histograms and connections; not the rates, times, sources or timeline.
+ * What either does not know is unknown. */
+void lp_row_add(struct lp_row *sum, const struct lp_row *part);
+/* The same without bytes, sent_in_window and the warm-up. */
+void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *part);
 /* (failed + timed_out + unsent) / due, and the share of due not sent inside the window. NAN when
  * nothing was due, or the outcomes are unknown. */
 double lp_row_errors(const struct lp_row *row);

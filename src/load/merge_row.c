@@ -25,15 +25,8 @@ static struct lp_source *source_for(struct lp_row *row, const char *agent)
     return source;
 }
 
-static void add_counts(struct lp_row *row, const struct lp_row *part)
+static void add_sources(struct lp_row *row, const struct lp_row *part)
 {
-    lp_row_add_outcomes(row, part);
-    row->sent_in_window += part->sent_in_window;
-    row->warmup_sent += part->warmup_sent;
-    row->warmup_dropped += part->warmup_dropped;
-    row->warmup_timed_out += part->warmup_timed_out;
-    row->warmup_held_ns = LP_MAX(row->warmup_held_ns, part->warmup_held_ns);
-    row->bytes += part->bytes;
     for (size_t i = 0; i < part->source_count; i++) {
         struct lp_source *source = source_for(row, part->sources[i].agent);
         if (!source->host)
@@ -51,7 +44,8 @@ void lp_row_sum_add(struct lp_row_sum *sum, const struct lp_row *part, double ac
         sum->row.per_second = part->per_second;
         sum->row.rate = part->rate;
     }
-    add_counts(&sum->row, part);
+    lp_row_add(&sum->row, part);
+    add_sources(&sum->row, part);
     lp_timeline_sum_add(&sum->intervals, part);
     lp_spans_merge(&sum->row.ran, &part->ran);
     sum->undated |= part->ran.count == 0;
@@ -85,7 +79,8 @@ bool lp_row_sum_is_simultaneous(const struct lp_row_sum *sum, bool together)
     return lp_row_sum_overlap(sum, together) >= SIMULTANEOUS * (double)sum->parts;
 }
 
-static void settle_connections(const struct lp_row_sum *sum, bool simultaneous, struct lp_row *row)
+static void finalize_connections(const struct lp_row_sum *sum, bool simultaneous,
+                                 struct lp_row *row)
 {
     struct lp_connections *connections = &row->connections;
     connections->held = sum->held_s / row->active_s;
@@ -106,7 +101,7 @@ struct lp_row lp_row_sum_take(struct lp_row_sum *sum, bool together)
     if (sum->parts > 1) {
         row->per_second = sum->ended / row->active_s;
         row->rate = sum->asked / row->active_s;
-        settle_connections(sum, simultaneous, row);
+        finalize_connections(sum, simultaneous, row);
     }
     if (sum->undated || (together && sum->parts > 1))
         lp_spans_done(&row->ran);

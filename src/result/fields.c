@@ -1,94 +1,238 @@
 #include "result/fields.h"
 
+#include <assert.h>
+#include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "stats/hdr_encoding.h"
+
 #define MEMBER(type, base, offset) (*(type *)(void *)((char *)(base) + (offset)))
+
+/* Under 2^63 samples of under 2^63 ns each sum to less than 10^38. */
+#define SUM_DIGITS_MAX 38
 
 struct array {
     char *items;
     size_t count;
 };
 
-static struct array array_in(const void *base, const struct lp_json_field *field)
+static struct array array_in(const void *owner, const struct lp_json_field *field)
 {
-    struct array array = {.count = MEMBER(size_t, base, field->count_offset)};
-    memcpy(&array.items, (const char *)base + field->offset, sizeof array.items);
+    struct array array = {.count = MEMBER(size_t, owner, field->count_offset)};
+    memcpy(&array.items, (const char *)owner + field->offset, sizeof array.items);
     return array;
 }
 
-static char *make_array(void *base, const struct lp_json_field *field, size_t count)
+/* Gives the new item, zeroed. */
+static char *append(void *owner, const struct lp_json_field *field)
 {
-    char *items = lp_alloc_array(count, field->item_size);
-    memcpy((char *)base + field->offset, &items, sizeof items);
-    MEMBER(size_t, base, field->count_offset) = count;
-    return items;
+    struct array array = array_in(owner, field);
+    array.items = lp_make_room(array.items, array.count, field->item_size);
+    memcpy((char *)owner + field->offset, &array.items, sizeof array.items);
+    MEMBER(size_t, owner, field->count_offset)++;
+    return array.items + array.count * field->item_size;
 }
 
-static json_t *object_json(const struct lp_json_field *fields, const void *from)
+static uint64_t get_count(const void *owner, const struct lp_json_field *field)
 {
-    json_t *object = json_object();
-    lp_json_fields_write(object, fields, from);
-    return object;
+    return field->size == sizeof(uint32_t) ? MEMBER(uint32_t, owner, field->offset)
+                                           : MEMBER(uint64_t, owner, field->offset);
 }
 
-static json_t *list_json(const struct lp_json_field *field, struct array array)
+static void set_count(void *owner, const struct lp_json_field *field, uint64_t count)
 {
-    json_t *list = json_array();
+    if (field->size == sizeof(uint32_t))
+        MEMBER(uint32_t, owner, field->offset) = (uint32_t)LP_MIN(count, UINT32_MAX);
+    else
+        MEMBER(uint64_t, owner, field->offset) = count;
+}
+
+static bool is_double(const struct lp_json_field *field)
+{
+    return field->kind == LP_JSON_FIELD_DOUBLE || field->kind == LP_JSON_FIELD_QUANTITY ||
+           field->kind == LP_JSON_FIELD_ROUNDED;
+}
+
+static bool is_struct(const struct lp_json_field *field)
+{
+    return field->kind == LP_JSON_FIELD_OBJECT || field->kind == LP_JSON_FIELD_INLINE;
+}
+
+static bool is_empty(const void *owner, const struct lp_json_field *field)
+{
+    if (field->item_size)
+        return array_in(owner, field).count == 0;
+    if (is_double(field))
+        return isnan(MEMBER(double, owner, field->offset));
+    if (field->kind == LP_JSON_FIELD_BOOL)
+        return !MEMBER(bool, owner, field->offset);
+    if (field->kind == LP_JSON_FIELD_MAYBE)
+        return !MEMBER(char *, owner, field->offset);
+    assert(field->kind == LP_JSON_FIELD_COUNT);
+    return get_count(owner, field) == 0;
+}
+
+static void write_figure(struct lp_json_writer *writer, const char *key, bool known, uint64_t ns)
+{
+    if (known)
+        lp_json_write_integer(writer, key, ns);
+    else
+        lp_json_write_null(writer, key);
+}
+
+static void write_histogram(struct lp_json_writer *writer, const char *key,
+                            const struct lp_histogram *histogram)
+{
+    const uint64_t count = histogram->count;
+    lp_json_begin_object(writer, key);
+    lp_json_write_integer(writer, "count", count);
+    write_figure(writer, "min_ns", count > 0, histogram->min_ns);
+    write_figure(writer, "mean_ns", count > 0,
+                 (uint64_t)((histogram->sum_ns + count / 2) / LP_MAX(count, 1)));
+    for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "%s_ns", lp_percentiles[i].field);
+        write_figure(writer, name, count > 0,
+                     lp_histogram_percentile(histogram, lp_percentiles[i].percent));
+    }
+    write_figure(writer, "max_ns", count > 0, histogram->max_ns);
+
+    char digits[40] = {0};
+    char *first = digits + sizeof digits - 1;
+    unsigned __int128 sum = histogram->sum_ns;
+    do
+        *--first = (char)('0' + (int)(sum % 10));
+    while (sum /= 10);
+    lp_json_write_string(writer, "sum_ns", count ? first : NULL);
+    write_figure(writer, "at_least_ns", histogram->at_least_ns > 0, histogram->at_least_ns);
+    LP_AUTO(lp_freep) char *hdr = lp_hdr_encode(histogram);
+    lp_json_write_string(writer, "hdr", hdr);
+    lp_json_end_object(writer);
+}
+
+static void write_field(struct lp_json_writer *writer, const char *key,
+                        const struct lp_json_field *field, const void *from);
+
+static void write_list(struct lp_json_writer *writer, const char *key,
+                       const struct lp_json_field *field, struct array array)
+{
+    lp_json_begin_array(writer, key);
     for (size_t i = 0; i < array.count; i++) {
         const char *item = array.items + i * field->item_size;
-        json_array_append_new(list, field->fields ? object_json(field->fields, item)
-                                                  : lp_json_string(MEMBER(char *, item, 0)));
+        if (field->fields)
+            lp_json_write_struct(writer, NULL, field->fields, item);
+        else
+            lp_json_write_string(writer, NULL, MEMBER(char *, item, 0));
     }
-    return list;
+    lp_json_end_array(writer);
 }
 
-static json_t *columns_json(const struct lp_json_field *field, struct array array)
+static void write_columns(struct lp_json_writer *writer, const char *key,
+                          const struct lp_json_field *field, struct array array)
 {
-    json_t *object = json_object();
+    lp_json_begin_object(writer, key);
     for (const struct lp_json_field *column = field->fields; column->name; column++) {
-        json_t *list = json_array();
+        lp_json_begin_array(writer, column->name);
         for (size_t i = 0; i < array.count; i++)
-            json_array_append_new(
-                list,
-                lp_json_double(MEMBER(double, array.items, i * field->item_size + column->offset)));
-        lp_json_put(object, column->name, list);
+            write_field(writer, NULL, column, array.items + i * field->item_size);
+        lp_json_end_array(writer);
     }
-    return object;
+    lp_json_end_object(writer);
 }
 
-static json_t *field_json(const struct lp_json_field *field, const void *from)
+static void write_map(struct lp_json_writer *writer, const char *key,
+                      const struct lp_json_field *field, struct array array)
 {
+    lp_json_begin_object(writer, key);
+    for (size_t i = 0; i < array.count; i++) {
+        const char *item = array.items + i * field->item_size;
+        write_field(writer, MEMBER(char *, item, field->fields[0].offset), &field->fields[1], item);
+    }
+    lp_json_end_object(writer);
+}
+
+static void write_field(struct lp_json_writer *writer, const char *key,
+                        const struct lp_json_field *field, const void *from)
+{
+    const void *member = (const char *)from + field->offset;
     switch (field->kind) {
     case LP_JSON_FIELD_COUNT:
-        return lp_json_integer(MEMBER(uint64_t, from, field->offset));
+        lp_json_write_integer(writer, key, get_count(from, field));
+        break;
     case LP_JSON_FIELD_DOUBLE:
-        return lp_json_double(MEMBER(double, from, field->offset));
+    case LP_JSON_FIELD_QUANTITY:
+        lp_json_write_double(writer, key, *(const double *)member);
+        break;
+    case LP_JSON_FIELD_ROUNDED:
+        if (is_empty(from, field))
+            lp_json_write_null(writer, key);
+        else
+            lp_json_write_integer(writer, key, (uint64_t)round(*(const double *)member));
+        break;
     case LP_JSON_FIELD_BOOL:
-        return json_boolean(MEMBER(bool, from, field->offset));
+        lp_json_write_bool(writer, key, *(const bool *)member);
+        break;
     case LP_JSON_FIELD_TEXT:
     case LP_JSON_FIELD_MAYBE:
-        return lp_json_string(MEMBER(char *, from, field->offset));
+        lp_json_write_string(writer, key, *(char *const *)member);
+        break;
     case LP_JSON_FIELD_CHOICE:
-        return lp_json_string(field->choices[MEMBER(unsigned, from, field->offset)]);
+        lp_json_write_string(writer, key, field->choices[*(const unsigned *)member]);
+        break;
+    case LP_JSON_FIELD_HISTOGRAM:
+        write_histogram(writer, key, member);
+        break;
+    case LP_JSON_FIELD_OBJECT:
+        lp_json_write_struct(writer, key, field->fields, member);
+        break;
+    case LP_JSON_FIELD_INLINE:
+        lp_json_write_fields(writer, field->fields, member);
+        break;
     case LP_JSON_FIELD_TEXTS:
     case LP_JSON_FIELD_LIST:
-        return list_json(field, array_in(from, field));
+        write_list(writer, key, field, array_in(from, field));
+        break;
     case LP_JSON_FIELD_COLUMNS:
-        return columns_json(field, array_in(from, field));
-    default:
-        return object_json(field->fields, (const char *)from + field->offset);
+        write_columns(writer, key, field, array_in(from, field));
+        break;
+    case LP_JSON_FIELD_MAP:
+        write_map(writer, key, field, array_in(from, field));
+        break;
+    case LP_JSON_FIELD_CUSTOM:
+        if (field->write)
+            field->write(writer, from);
+        break;
     }
+}
+
+void lp_json_write_fields(struct lp_json_writer *writer, const struct lp_json_field *fields,
+                          const void *from)
+{
+    for (const struct lp_json_field *field = fields; field->name; field++) {
+        if (field->omit_if_empty && is_empty(from, field))
+            continue;
+        if ((field->null_if_empty && is_empty(from, field)) ||
+            (field->is_null && field->is_null(from)) ||
+            (field->is_unknown && field->is_unknown(from)))
+            lp_json_write_null(writer, field->name);
+        else
+            write_field(writer, field->name, field, from);
+    }
+}
+
+void lp_json_write_struct(struct lp_json_writer *writer, const char *key,
+                          const struct lp_json_field *fields, const void *from)
+{
+    lp_json_begin_object(writer, key);
+    lp_json_write_fields(writer, fields, from);
+    lp_json_end_object(writer);
 }
 
 void lp_json_fields_write(json_t *object, const struct lp_json_field *fields, const void *from)
 {
-    for (const struct lp_json_field *field = fields; field->name; field++) {
-        if (field->kind == LP_JSON_FIELD_INLINE)
-            lp_json_fields_write(object, field->fields, (const char *)from + field->offset);
-        else
-            lp_json_put(object, field->name, field_json(field, from));
-    }
+    lp_json_write_fields(&(struct lp_json_writer){.tree = {object}}, fields, from);
 }
 
 double lp_json_field_double(struct lp_cursor at)
@@ -101,53 +245,167 @@ size_t lp_json_field_length(struct lp_cursor list)
     return lp_cursor_has(list) ? lp_cursor_length(list) : 0;
 }
 
+static unsigned __int128 read_sum(struct lp_cursor at)
+{
+    const char *text = lp_cursor_text(at);
+    size_t digits = strspn(text, "0123456789");
+    if (digits == 0 || digits > SUM_DIGITS_MAX || text[digits]) {
+        lp_cursor_fail(at, "expected a string of 1 to %d decimal digits", SUM_DIGITS_MAX);
+        return 0;
+    }
+    unsigned __int128 sum = 0;
+    for (size_t i = 0; i < digits; i++)
+        sum = sum * 10 + (unsigned)(text[i] - '0');
+    return sum;
+}
+
+/* Replaces the estimates from the slots with whatever exact figures the object has. */
+static void read_totals(struct lp_cursor at, struct lp_histogram *histogram)
+{
+    histogram->min_ns =
+        lp_cursor_integer_or(lp_cursor_field(at, "min_ns"), INT64_MAX, histogram->min_ns);
+    histogram->max_ns =
+        lp_cursor_integer_or(lp_cursor_field(at, "max_ns"), INT64_MAX, histogram->max_ns);
+    histogram->at_least_ns =
+        lp_cursor_integer_or(lp_cursor_field(at, "at_least_ns"), INT64_MAX, histogram->at_least_ns);
+    if (histogram->min_ns > histogram->max_ns)
+        lp_cursor_fail(at, "min_ns is above max_ns");
+
+    unsigned __int128 count = histogram->count;
+    unsigned __int128 least = count * histogram->min_ns;
+    unsigned __int128 most = count * histogram->max_ns;
+    struct lp_cursor sum = lp_cursor_field(at, "sum_ns");
+    double mean_ns = lp_cursor_double_or_nan(lp_cursor_field(at, "mean_ns"));
+    if (lp_cursor_has(sum))
+        histogram->sum_ns = read_sum(sum);
+    else if (!isnan(mean_ns))
+        histogram->sum_ns = count * (uint64_t)round(fmin(mean_ns, 0x1p63));
+    else
+        histogram->sum_ns = LP_MIN(LP_MAX(histogram->sum_ns, least), most);
+    if (histogram->sum_ns < least || histogram->sum_ns > most)
+        lp_cursor_fail(at, "the mean is not between min_ns and max_ns");
+}
+
+/* Percentiles are not read: they follow from `hdr`. */
+static void read_histogram(struct lp_cursor at, struct lp_histogram *histogram)
+{
+    if (!lp_cursor_is_object(at))
+        return;
+    uint64_t count = lp_cursor_integer(lp_cursor_field(at, "count"), INT64_MAX);
+    struct lp_cursor hdr = lp_cursor_field(at, "hdr");
+    struct lp_error cause;
+    if (lp_hdr_decode(lp_cursor_text(hdr), histogram, &cause) < 0)
+        lp_cursor_fail(hdr, "damaged histogram: %s", cause.text);
+    else if (histogram->count != count)
+        lp_cursor_fail(hdr, "holds %" PRIu64 " samples, but count is %" PRIu64, histogram->count,
+                       count);
+    else if (count > 0)
+        read_totals(at, histogram);
+}
+
+static void read_field(struct lp_cursor at, const struct lp_json_field *field, void *into);
+
 static void read_list(struct lp_cursor list, const struct lp_json_field *field, void *into)
 {
-    const size_t count = lp_json_field_length(list);
-    char *items = make_array(into, field, count);
-    for (size_t i = 0; i < count && !lp_cursor_failed(list); i++) {
+    for (size_t i = 0; i < lp_cursor_length(list); i++) {
         struct lp_cursor at = lp_cursor_item(list, i);
         if (!field->fields)
-            MEMBER(char *, items, i * field->item_size) = lp_strdup(lp_cursor_text(at));
+            MEMBER(char *, append(into, field), 0) = lp_strdup(lp_cursor_text(at));
         else if (lp_cursor_is_object(at))
-            lp_json_fields_read(at, field->fields, items + i * field->item_size);
+            lp_json_fields_read(at, field->fields, append(into, field));
     }
 }
 
 static void read_columns(struct lp_cursor object, const struct lp_json_field *field, void *into)
 {
     const size_t count = lp_json_field_length(lp_cursor_field(object, field->fields[0].name));
-    char *items = make_array(into, field, count);
+    for (size_t i = 0; i < count; i++)
+        append(into, field);
+    char *items = array_in(into, field).items;
     for (const struct lp_json_field *column = field->fields; column->name; column++) {
         struct lp_cursor list = lp_cursor_field(object, column->name);
         if (lp_json_field_length(list) != count)
             lp_cursor_fail(list, "is not as long as %s", field->fields[0].name);
         for (size_t i = 0; i < count && !lp_cursor_failed(list); i++)
-            MEMBER(double, items, i * field->item_size + column->offset) =
-                lp_json_field_double(lp_cursor_item(list, i));
+            read_field(lp_cursor_item(list, i), column, items + i * field->item_size);
     }
 }
 
+static void read_map(struct lp_cursor object, const struct lp_json_field *field, void *into)
+{
+    if (!lp_cursor_is_object(object))
+        return;
+    const char *key = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (object.value, key, value) {
+        char *item = append(into, field);
+        MEMBER(char *, item, field->fields[0].offset) = lp_strdup(key);
+        read_field(lp_cursor_field(object, key), &field->fields[1], item);
+    }
+}
+
+static uint64_t read_integer(struct lp_cursor at, const struct lp_json_field *field)
+{
+    const uint64_t largest = field->size == sizeof(uint32_t) ? UINT32_MAX : INT64_MAX;
+    return lp_cursor_integer(at, field->max ? field->max : largest);
+}
+
+static void read_absent(struct lp_cursor at, const struct lp_json_field *field, void *into)
+{
+    if (is_double(field))
+        MEMBER(double, into, field->offset) = NAN;
+    else if (field->kind == LP_JSON_FIELD_COUNT)
+        set_count(into, field, field->default_count);
+    else if (field->kind == LP_JSON_FIELD_OBJECT && !field->is_null)
+        lp_json_fields_read(at, field->fields, (char *)into + field->offset);
+}
+
+/* `at` is the field's value or, for INLINE and CUSTOM, the object around it. */
 static void read_field(struct lp_cursor at, const struct lp_json_field *field, void *into)
 {
+    void *member = (char *)into + field->offset;
+    const bool may_be_absent =
+        field->is_null ||
+        !(field->required || field->kind == LP_JSON_FIELD_TEXT ||
+          field->kind == LP_JSON_FIELD_CHOICE || field->kind == LP_JSON_FIELD_INLINE ||
+          field->kind == LP_JSON_FIELD_CUSTOM);
+    if (may_be_absent && !lp_cursor_has(at)) {
+        read_absent(at, field, into);
+        return;
+    }
     switch (field->kind) {
     case LP_JSON_FIELD_COUNT:
-        MEMBER(uint64_t, into, field->offset) = lp_cursor_integer_or(at, INT64_MAX, 0);
+        set_count(into, field, read_integer(at, field));
         break;
     case LP_JSON_FIELD_DOUBLE:
-        MEMBER(double, into, field->offset) = lp_json_field_double(at);
+        *(double *)member =
+            json_is_number(at.value) ? json_number_value(at.value) : lp_cursor_double(at);
+        break;
+    case LP_JSON_FIELD_QUANTITY:
+        *(double *)member = lp_cursor_double(at);
+        break;
+    case LP_JSON_FIELD_ROUNDED:
+        *(double *)member = (double)read_integer(at, field);
         break;
     case LP_JSON_FIELD_BOOL:
-        MEMBER(bool, into, field->offset) = lp_cursor_bool_or_false(at);
+        *(bool *)member = lp_cursor_bool(at);
         break;
     case LP_JSON_FIELD_TEXT:
-        MEMBER(char *, into, field->offset) = lp_strdup(lp_cursor_text(at));
-        break;
     case LP_JSON_FIELD_MAYBE:
-        MEMBER(char *, into, field->offset) = lp_cursor_copy_or_null(at);
+        *(char **)member = lp_strdup(lp_cursor_text(at));
         break;
     case LP_JSON_FIELD_CHOICE:
-        MEMBER(unsigned, into, field->offset) = (unsigned)lp_cursor_choice(at, field->choices);
+        *(unsigned *)member = (unsigned)lp_cursor_choice(at, field->choices);
+        break;
+    case LP_JSON_FIELD_HISTOGRAM:
+        read_histogram(at, member);
+        break;
+    case LP_JSON_FIELD_OBJECT:
+        lp_cursor_is_object(at);
+        lp_json_fields_read(at, field->fields, member);
+        break;
+    case LP_JSON_FIELD_INLINE:
+        lp_json_fields_read(at, field->fields, member);
         break;
     case LP_JSON_FIELD_TEXTS:
     case LP_JSON_FIELD_LIST:
@@ -156,16 +414,101 @@ static void read_field(struct lp_cursor at, const struct lp_json_field *field, v
     case LP_JSON_FIELD_COLUMNS:
         read_columns(at, field, into);
         break;
-    default:
-        lp_json_fields_read(at, field->fields, (char *)into + field->offset);
+    case LP_JSON_FIELD_MAP:
+        read_map(at, field, into);
+        break;
+    case LP_JSON_FIELD_CUSTOM:
+        if (field->read)
+            field->read(at, into);
+        break;
     }
 }
 
 void lp_json_fields_read(struct lp_cursor object, const struct lp_json_field *fields, void *into)
 {
     for (const struct lp_json_field *field = fields; field->name; field++) {
-        bool inside = field->kind == LP_JSON_FIELD_INLINE;
-        read_field(inside ? object : lp_cursor_field(object, field->name), field, into);
+        if (field->kind == LP_JSON_FIELD_INLINE || field->kind == LP_JSON_FIELD_CUSTOM)
+            read_field(object, field, into);
+        else if (!field->is_unknown || !field->is_unknown(into))
+            read_field(lp_cursor_field(object, field->name), field, into);
+    }
+}
+
+static char *item_named(void *owner, const struct lp_json_field *field, const char *name)
+{
+    const size_t name_offset = field->fields[0].offset;
+    const struct array array = array_in(owner, field);
+    for (size_t i = 0; i < array.count; i++)
+        if (strcmp(MEMBER(char *, array.items, i * field->item_size + name_offset), name) == 0)
+            return array.items + i * field->item_size;
+    char *item = append(owner, field);
+    MEMBER(char *, item, name_offset) = lp_strdup(name);
+    return item;
+}
+
+static void merge_items(const struct lp_json_field *field, void *sum, struct array part)
+{
+    assert(field->fields && field->fields[0].kind == LP_JSON_FIELD_TEXT);
+    for (size_t i = 0; i < part.count; i++) {
+        const char *item = part.items + i * field->item_size;
+        const char *name = MEMBER(char *, item, field->fields[0].offset);
+        lp_json_fields_merge(field->fields, item_named(sum, field, name), item);
+    }
+}
+
+static void merge_field(const struct lp_json_field *field, void *sum, const void *part)
+{
+    const bool adds = field->merge == LP_MERGE_SUM;
+    if (field->kind == LP_JSON_FIELD_COUNT) {
+        const uint64_t a = get_count(sum, field), b = get_count(part, field);
+        set_count(sum, field, adds ? a + b : LP_MAX(a, b));
+    } else if (is_double(field)) {
+        const double a = MEMBER(double, sum, field->offset);
+        const double b = MEMBER(double, part, field->offset);
+        MEMBER(double, sum, field->offset) = adds ? a + b : fmax(a, b);
+    } else if (field->kind == LP_JSON_FIELD_HISTOGRAM) {
+        lp_histogram_merge(&MEMBER(struct lp_histogram, sum, field->offset),
+                           &MEMBER(struct lp_histogram, part, field->offset));
+    } else {
+        merge_items(field, sum, array_in(part, field));
+    }
+}
+
+void lp_json_fields_merge(const struct lp_json_field *fields, void *sum, const void *part)
+{
+    for (const struct lp_json_field *field = fields; field->name; field++) {
+        if (is_struct(field))
+            lp_json_fields_merge(field->fields, (char *)sum + field->offset,
+                                 (const char *)part + field->offset);
+        else if (field->merge != LP_MERGE_NONE)
+            merge_field(field, sum, part);
+    }
+}
+
+static void free_array(const struct lp_json_field *field, struct array array)
+{
+    for (size_t i = 0; i < array.count; i++) {
+        char *item = array.items + i * field->item_size;
+        if (field->fields)
+            lp_json_fields_free(field->fields, item);
+        else
+            free(MEMBER(char *, item, 0));
+    }
+    free(array.items);
+}
+
+void lp_json_fields_free(const struct lp_json_field *fields, void *owner)
+{
+    for (const struct lp_json_field *field = fields; field->name; field++) {
+        void *member = (char *)owner + field->offset;
+        if (field->item_size)
+            free_array(field, array_in(owner, field));
+        else if (is_struct(field))
+            lp_json_fields_free(field->fields, member);
+        else if (field->kind == LP_JSON_FIELD_HISTOGRAM)
+            lp_histogram_done(member);
+        else if (field->kind == LP_JSON_FIELD_TEXT || field->kind == LP_JSON_FIELD_MAYBE)
+            free(*(char **)member);
     }
 }
 

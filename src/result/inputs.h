@@ -1,12 +1,13 @@
 /* The files that a result was made from, and what became of each record in them. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/reasons.h"
+#include "result/fields.h"
 
 struct lp_left_out {
-    char *reason; /* "other_tag" */
+    char *reason;
     uint64_t count;
+    char *first_location;
 };
 
 struct lp_input_summary {
@@ -15,8 +16,13 @@ struct lp_input_summary {
     char *id;      /* The same for the same measurement, whatever its file is called. */
     char *latency; /* What the samples were taken to be; NULL for longpole's own. */
     uint64_t used;
-    struct lp_left_out *left_out;
-    size_t reason_count;
+    union {
+        struct lp_reasons reasons; /* Why the other records were left out. Places are not saved. */
+        struct {
+            struct lp_left_out *left_out;
+            size_t reason_count;
+        };
+    };
 };
 
 struct lp_inputs {
@@ -24,8 +30,9 @@ struct lp_inputs {
     size_t count;
 };
 
+/* Of one summary. The second is for a kind of result that is never merged, so needs no ids. */
+extern const struct lp_json_field lp_input_fields[], lp_input_fields_optional_id[];
+
 void lp_inputs_done(struct lp_inputs *inputs);
-void lp_inputs_add_copy(struct lp_inputs *inputs, const struct lp_input_summary *account);
-/* Does nothing for a count of 0. */
-void lp_input_leave_out(struct lp_input_summary *account, const char *reason, uint64_t count);
-uint64_t lp_input_left_out(const struct lp_input_summary *account);
+void lp_inputs_add_copy(struct lp_inputs *inputs, const struct lp_input_summary *summary);
+void lp_input_leave_out(struct lp_input_summary *summary, const char *reason, uint64_t count);

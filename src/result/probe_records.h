@@ -1,8 +1,7 @@
 /* What the liveness probes saw during a run. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "result/fields.h"
 
 struct lp_probe_record {
     char *name;
@@ -17,6 +16,8 @@ struct lp_probe_records {
     struct lp_probe_record *items;
     size_t count;
 };
+
+extern const struct lp_json_field lp_probe_records_fields[];
 
 void lp_probe_records_done(struct lp_probe_records *records);
 /* The first probe with a breach, or NULL. One breach fails a run. */

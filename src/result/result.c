@@ -48,13 +48,24 @@ void lp_warnings_add(struct lp_warnings *warnings, const char *code, const char 
         (struct lp_warning){lp_strdup(code), LP_TAKE(message)};
 }
 
+#define LP_JSON_STRUCT struct lp_warning
+static const struct lp_json_field warning_fields[] = {
+    LP_JSON_FIELD(TEXT, code),
+    LP_JSON_FIELD(TEXT, message),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+#define LP_JSON_STRUCT struct lp_warnings
+const struct lp_json_field lp_warnings_fields[] = {
+    LP_JSON_FIELD_ARRAY("warnings", LIST, items, count, .fields = warning_fields),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
 void lp_warnings_done(struct lp_warnings *warnings)
 {
-    for (size_t i = 0; i < warnings->count; i++) {
-        free(warnings->items[i].code);
-        free(warnings->items[i].message);
-    }
-    free(warnings->items);
+    lp_json_fields_free(lp_warnings_fields, warnings);
     *warnings = (struct lp_warnings){0};
 }
 

@@ -2,12 +2,11 @@
  * NAN in a double means "not measured", which is null in JSON. */
 #pragma once
 
-#include "result/staging.h"
+#include <assert.h>
 
 #include "base/error.h"
 #include "result/probe_records.h"
-#include "text/json/cursor.h"
-#include <assert.h>
+#include "result/staging.h"
 
 #define LP_RESULT_VERSION 1
 
@@ -44,6 +43,9 @@ struct lp_warnings {
     size_t count;
 };
 
+/* The member "warnings". */
+extern const struct lp_json_field lp_warnings_fields[];
+
 struct lp_result {
     const struct lp_result_kind *kind; /* NULL until lp_result_set_kind(). */
     void *body;                        /* The figures, in the kind's own struct. */
@@ -66,7 +68,8 @@ struct lp_result_kind {
     size_t body_size;
     /* Frees what the body points to. */
     void (*done)(struct lp_result *result);
-    /* The fields that the kind adds to those of every result. */
+    /* Of the body: the fields that the kind adds to those of every result. */
+    const struct lp_json_field *fields;
     void (*write)(json_t *root, const struct lp_result *result);
     void (*read)(struct lp_cursor root, struct lp_result *result);
     void (*view)(const struct lp_result *result, struct lp_view *view);

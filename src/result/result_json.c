@@ -4,83 +4,6 @@
 #include <string.h>
 
 #include "base/atomic_file.h"
-#include "result/fields.h"
-#include "result/probes_json.h"
-#include "result/staging_json.h"
-#include "text/json/memory.h"
-
-static json_t *origin_json(const struct lp_origin *origin, bool seeded)
-{
-    json_t *object = json_object();
-    lp_json_put(object, "host", lp_json_string(origin->host));
-    lp_json_put(object, "kernel", lp_json_string(origin->kernel));
-    lp_json_put(object, "cpu", lp_json_string(origin->cpu));
-    lp_json_put(object, "cpus", origin->cpus ? lp_json_integer(origin->cpus) : json_null());
-    lp_json_put(object, "build", lp_json_string(origin->build));
-    lp_json_put(object, "command", lp_json_string(origin->command));
-    lp_json_put(object, "seed", seeded ? lp_json_integer(origin->seed) : json_null());
-    lp_json_put(object, "start_time", lp_json_string(origin->start_time));
-    return object;
-}
-
-static json_t *warnings_json(const struct lp_warnings *warnings)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < warnings->count; i++) {
-        json_t *object = json_object();
-        lp_json_put(object, "code", lp_json_string(warnings->items[i].code));
-        lp_json_put(object, "message", lp_json_string(warnings->items[i].message));
-        json_array_append_new(list, object);
-    }
-    return list;
-}
-
-static json_t *result_json(const void *from)
-{
-    const struct lp_result *result = from;
-    json_t *root = json_object();
-    lp_json_put(root, "format", lp_json_string(LP_RESULT_FORMAT));
-    lp_json_put(root, "version", lp_json_integer(LP_RESULT_VERSION));
-    lp_json_put(root, "kind", lp_json_string(result->kind->name));
-    lp_json_put(root, "status", lp_json_string(lp_status_names[result->status]));
-    lp_json_put(root, "error", lp_json_string(result->error));
-    lp_json_put(root, "run_id", lp_json_string(result->run_id));
-    lp_json_put(root, "origin", origin_json(&result->origin, lp_result_has_seed(result)));
-    lp_json_put(root, "warnings", warnings_json(&result->warnings));
-    result->kind->write(root, result);
-    lp_probes_json_write(root, &result->probes);
-    lp_staging_json_write(root, &result->staging);
-    return root;
-}
-
-void lp_result_json_write(FILE *out, const struct lp_result *result)
-{
-    lp_json_write_made(out, result_json, result);
-}
-
-static struct lp_origin read_origin(struct lp_cursor at)
-{
-    struct lp_origin origin = {0};
-    origin.host = lp_cursor_copy_or_null(lp_cursor_field(at, "host"));
-    origin.kernel = lp_cursor_copy_or_null(lp_cursor_field(at, "kernel"));
-    origin.cpu = lp_cursor_copy_or_null(lp_cursor_field(at, "cpu"));
-    origin.cpus = (uint32_t)lp_cursor_integer_or(lp_cursor_field(at, "cpus"), UINT32_MAX, 0);
-    origin.build = lp_cursor_copy_or_null(lp_cursor_field(at, "build"));
-    origin.command = lp_cursor_copy_or_null(lp_cursor_field(at, "command"));
-    origin.seed = lp_cursor_integer_or(lp_cursor_field(at, "seed"), INT64_MAX, 0);
-    origin.start_time = lp_cursor_copy_or_null(lp_cursor_field(at, "start_time"));
-    return origin;
-}
-
-static void read_warnings(struct lp_cursor list, struct lp_warnings *warnings)
-{
-    for (size_t i = 0; i < lp_json_field_length(list); i++) {
-        struct lp_cursor at = lp_cursor_item(list, i);
-        struct lp_warning *warning = LP_APPEND(warnings->items, warnings->count);
-        warning->code = lp_strdup(lp_cursor_text(lp_cursor_field(at, "code")));
-        warning->message = lp_strdup(lp_cursor_text(lp_cursor_field(at, "message")));
-    }
-}
 
 static void check_format(struct lp_cursor root)
 {
@@ -109,19 +32,82 @@ static const struct lp_result_kind *read_kind(struct lp_cursor at)
     return lp_result_kinds[lp_cursor_choice(at, names)];
 }
 
-static void read_result(struct lp_cursor root, struct lp_result *result)
+static void write_header(struct lp_json_writer *writer, const void *owner)
+{
+    const struct lp_result *result = owner;
+    lp_json_write_string(writer, "format", LP_RESULT_FORMAT);
+    lp_json_write_integer(writer, "version", LP_RESULT_VERSION);
+    lp_json_write_string(writer, "kind", result->kind->name);
+}
+
+static void read_header(struct lp_cursor root, void *result)
 {
     check_format(root);
     lp_result_set_kind(result, read_kind(lp_cursor_field(root, "kind")));
-    result->status =
-        (enum lp_status)lp_cursor_choice(lp_cursor_field(root, "status"), lp_status_names);
-    result->error = lp_cursor_copy_or_null(lp_cursor_field(root, "error"));
-    result->run_id = lp_cursor_copy_or_null(lp_cursor_field(root, "run_id"));
-    result->origin = read_origin(lp_cursor_field(root, "origin"));
-    read_warnings(lp_cursor_field(root, "warnings"), &result->warnings);
-    result->kind->read(root, result);
-    lp_probes_json_read(root, &result->probes);
-    lp_staging_json_read(root, &result->staging);
+}
+
+static void write_body(struct lp_json_writer *writer, const void *owner)
+{
+    const struct lp_result *result = owner;
+    if (!result->kind->fields) {
+        json_auto_t *root = json_object();
+        result->kind->write(root, result);
+        const char *key = NULL;
+        const json_t *value = NULL;
+        json_object_foreach (root, key, value)
+            lp_json_write_value(writer, key, value);
+        return;
+    }
+    lp_json_write_fields(writer, result->kind->fields, result->body);
+}
+
+static void read_body(struct lp_cursor root, void *owner)
+{
+    struct lp_result *result = owner;
+    if (!result->kind->fields) {
+        result->kind->read(root, result);
+        return;
+    }
+    lp_json_fields_read(root, result->kind->fields, result->body);
+}
+
+static bool has_no_seed(const void *result)
+{
+    return !lp_result_has_seed(result);
+}
+
+#define LP_JSON_STRUCT struct lp_result
+static const struct lp_json_field origin_fields[] = {
+    LP_JSON_FIELD_AS("host", MAYBE, origin.host),
+    LP_JSON_FIELD_AS("kernel", MAYBE, origin.kernel),
+    LP_JSON_FIELD_AS("cpu", MAYBE, origin.cpu),
+    LP_JSON_FIELD_AS("cpus", COUNT, origin.cpus, .null_if_empty = true),
+    LP_JSON_FIELD_AS("build", MAYBE, origin.build),
+    LP_JSON_FIELD_AS("command", MAYBE, origin.command),
+    LP_JSON_FIELD_AS("seed", COUNT, origin.seed, .is_null = has_no_seed),
+    LP_JSON_FIELD_AS("start_time", MAYBE, origin.start_time),
+    {0},
+};
+
+static const struct lp_json_field result_fields[] = {
+    LP_JSON_FIELD_HOOKS(write_header, read_header),
+    LP_JSON_FIELD(CHOICE, status, .choices = lp_status_names),
+    LP_JSON_FIELD(MAYBE, error),
+    LP_JSON_FIELD(MAYBE, run_id),
+    LP_JSON_FIELD_GROUP("origin", origin_fields),
+    LP_JSON_FIELD(INLINE, warnings, .fields = lp_warnings_fields),
+    LP_JSON_FIELD_HOOKS(write_body, read_body),
+    LP_JSON_FIELD(INLINE, probes, .fields = lp_probe_records_fields),
+    LP_JSON_FIELD(INLINE, staging, .fields = lp_staging_fields),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+void lp_result_json_write(FILE *out, const struct lp_result *result)
+{
+    struct lp_json_writer writer = {.out = out};
+    lp_json_write_struct(&writer, NULL, result_fields, result);
+    lp_json_finish(&writer);
 }
 
 int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err)
@@ -133,7 +119,8 @@ int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, st
 
     struct lp_json_reading reading = {.err = err};
     struct lp_result result = {0};
-    read_result((struct lp_cursor){.value = root, .reading = &reading}, &result);
+    lp_json_fields_read((struct lp_cursor){.value = root, .reading = &reading}, result_fields,
+                        &result);
     if (reading.rc < 0) {
         lp_result_done(&result);
         return lp_error_wrap(err, reading.rc, "%s", input->name);

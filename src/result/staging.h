@@ -2,9 +2,7 @@
  * for. `scale` reads the records as timings and `tasks` as a graph. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "result/fields.h"
 
 struct lp_staging_record {
     char *id;        /* Unique in the run, and without spaces: "router-3.create". */
@@ -22,5 +20,7 @@ struct lp_staging {
     struct lp_staging_record *records;
     size_t count;
 };
+
+extern const struct lp_json_field lp_staging_fields[];
 
 void lp_staging_done(struct lp_staging *staging);

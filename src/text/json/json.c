@@ -6,14 +6,18 @@
 #include <string.h>
 
 #include "base/sanitize.h"
-#include "text/json/memory.h"
 #include "text/json/syntax_error.h"
 #include "text/limits.h"
 
-/* Left to itself, jansson would drop the field that it had no memory for. */
-__attribute__((constructor)) static void use_our_allocator(void)
+static void *allocate(size_t size)
 {
-    json_set_alloc_funcs(lp_json_allocate, lp_json_release);
+    return lp_resize(NULL, size, 1);
+}
+
+/* Left to itself, jansson would drop the field that it had no memory for. */
+__attribute__((constructor)) static void abort_when_out_of_memory(void)
+{
+    json_set_alloc_funcs(allocate, free);
 }
 
 /* A cut inside a word or a number reaches jansson as a bad last token, not as an early end. */

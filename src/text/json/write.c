@@ -1,27 +1,22 @@
-/* The same bytes as json_dumpf() gives, several times sooner: common values are spelt here, and
- * only the others are left to jansson. */
+/* Common values are formatted here, several times faster than by jansson, which gets the rest. */
+#include "text/json/write.h"
+
+#include <assert.h>
 #include <math.h>
 
 #include "text/digits.h"
-#include "text/json/json.h"
 
 #define INDENT "  "
 /* Less than half a unit in the last digit written, even with the rounding of the test itself. */
 #define UNSEEN_ERROR 3e-16
 
-struct writer {
-    FILE *out;
-    size_t size;
-    char text[8192];
-};
-
-static void flush(struct writer *writer)
+static void flush(struct lp_json_writer *writer)
 {
     fwrite(writer->text, 1, writer->size, writer->out);
     writer->size = 0;
 }
 
-static inline void put(struct writer *writer, const char *text, size_t size)
+static inline void put(struct lp_json_writer *writer, const char *text, size_t size)
 {
     if (size > sizeof writer->text - writer->size) {
         flush(writer);
@@ -32,20 +27,21 @@ static inline void put(struct writer *writer, const char *text, size_t size)
     writer->size += size;
 }
 
-static void put_slowly(struct writer *writer, const json_t *scalar)
+static void put_with_jansson(struct lp_json_writer *writer, const json_t *scalar)
 {
     flush(writer);
     json_dumpf(scalar, writer->out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(LP_DOUBLE_DIGITS));
 }
 
-static void put_string(struct writer *writer, const char *text, size_t size)
+static void put_string(struct lp_json_writer *writer, const char *text)
 {
-    bool escapes = false;
+    const size_t size = strlen(text);
+    bool special = false;
     for (size_t i = 0; i < size; i++)
-        escapes |= ((unsigned char)text[i] < ' ') | (text[i] == '"') | (text[i] == '\\');
-    if (escapes) {
-        json_auto_t *string = json_stringn_nocheck(text, size);
-        put_slowly(writer, string);
+        special |= ((signed char)text[i] < ' ') | (text[i] == '"') | (text[i] == '\\');
+    if (special) {
+        json_auto_t *string = lp_json_string(text);
+        put_with_jansson(writer, string);
         return;
     }
     put(writer, "\"", 1);
@@ -54,7 +50,7 @@ static void put_string(struct writer *writer, const char *text, size_t size)
 }
 
 /* False unless it is written without an exponent, and with few decimals. */
-static bool put_short_real(struct writer *writer, double value)
+static bool put_short_real(struct lp_json_writer *writer, double value)
 {
     const double size = fabs(value);
     if (size >= 1e12 || (size < 1e-3 && size != 0))
@@ -74,71 +70,197 @@ static bool put_short_real(struct writer *writer, double value)
     return true;
 }
 
-static void put_line_end(struct writer *writer, unsigned depth)
+static void put_line_end(struct lp_json_writer *writer)
 {
     put(writer, "\n", 1);
-    for (unsigned i = 0; i < depth; i++)
+    for (unsigned i = 0; i < writer->depth; i++)
         put(writer, INDENT, strlen(INDENT));
 }
 
-static void put_value(struct writer *writer, const json_t *value, unsigned depth);
-
-static void put_array(struct writer *writer, const json_t *array, unsigned depth)
+/* All that stands between the last value and the next. */
+static void put_key(struct lp_json_writer *writer, const char *key)
 {
-    const size_t count = json_array_size(array);
-    put(writer, "[", 1);
-    for (size_t i = 0; i < count; i++) {
-        put_line_end(writer, depth + 1);
-        put_value(writer, json_array_get(array, i), depth + 1);
-        if (i + 1 < count)
-            put(writer, ",", 1);
-        else
-            put_line_end(writer, depth);
-    }
-    put(writer, "]", 1);
-}
-
-static void put_object(struct writer *writer, json_t *object, unsigned depth)
-{
-    put(writer, "{", 1);
-    for (void *member = json_object_iter(object); member;) {
-        const char *key = json_object_iter_key(member);
-        put_line_end(writer, depth + 1);
-        put_string(writer, key, strlen(key));
+    if (writer->has_items)
+        put(writer, ",", 1);
+    if (writer->depth > 0)
+        put_line_end(writer);
+    if (key) {
+        put_string(writer, key);
         put(writer, ": ", 2);
-        put_value(writer, json_object_iter_value(member), depth + 1);
-        member = json_object_iter_next(object, member);
-        if (member)
-            put(writer, ",", 1);
-        else
-            put_line_end(writer, depth);
     }
-    put(writer, "}", 1);
+    writer->has_items = true;
 }
 
-static void put_value(struct writer *writer, const json_t *value, unsigned depth)
+/* Takes ownership of `value`. */
+static void add_to_tree(struct lp_json_writer *writer, const char *key, json_t *value)
 {
-    char digits[LP_DIGITS_MOST];
-    if (json_is_object(value)) {
-        put_object(writer, (json_t *)value, depth);
-    } else if (json_is_array(value)) {
-        put_array(writer, value, depth);
-    } else if (json_is_string(value)) {
-        put_string(writer, json_string_value(value), json_string_length(value));
-    } else if (json_is_integer(value)) {
-        put(writer, digits, (size_t)(lp_digits_put(digits, json_integer_value(value)) - digits));
-    } else if (!json_is_real(value)) {
-        const char *word = json_is_true(value) ? "true" : json_is_false(value) ? "false" : "null";
-        put(writer, word, strlen(word));
-    } else if (!put_short_real(writer, json_real_value(value))) {
-        put_slowly(writer, value);
+    if (key)
+        lp_json_put(writer->tree[writer->depth], key, value);
+    else
+        json_array_append_new(writer->tree[writer->depth], value);
+}
+
+static void begin(struct lp_json_writer *writer, const char *key, char bracket)
+{
+    if (writer->out) {
+        put_key(writer, key);
+        put(writer, &bracket, 1);
+    } else {
+        assert(writer->depth + 1 < LP_JSON_TREE_DEPTH);
+        writer->tree[writer->depth + 1] = bracket == '{' ? json_object() : json_array();
+        add_to_tree(writer, key, writer->tree[writer->depth + 1]);
     }
+    writer->depth++;
+    writer->has_items = false;
+}
+
+static void end(struct lp_json_writer *writer, char bracket)
+{
+    assert(writer->depth > 0);
+    writer->depth--;
+    if (!writer->out)
+        return;
+    if (writer->has_items)
+        put_line_end(writer);
+    put(writer, &bracket, 1);
+    writer->has_items = true;
+}
+
+void lp_json_begin_object(struct lp_json_writer *writer, const char *key)
+{
+    begin(writer, key, '{');
+}
+
+void lp_json_end_object(struct lp_json_writer *writer)
+{
+    end(writer, '}');
+}
+
+void lp_json_begin_array(struct lp_json_writer *writer, const char *key)
+{
+    begin(writer, key, '[');
+}
+
+void lp_json_end_array(struct lp_json_writer *writer)
+{
+    end(writer, ']');
+}
+
+static void write_literal(struct lp_json_writer *writer, const char *key, json_t *literal,
+                          const char *text)
+{
+    if (!writer->out) {
+        add_to_tree(writer, key, literal);
+        return;
+    }
+    put_key(writer, key);
+    put(writer, text, strlen(text));
+}
+
+void lp_json_write_null(struct lp_json_writer *writer, const char *key)
+{
+    write_literal(writer, key, json_null(), "null");
+}
+
+void lp_json_write_bool(struct lp_json_writer *writer, const char *key, bool value)
+{
+    write_literal(writer, key, json_boolean(value), value ? "true" : "false");
+}
+
+static void write_signed(struct lp_json_writer *writer, const char *key, int64_t value)
+{
+    if (!writer->out) {
+        add_to_tree(writer, key, json_integer(value));
+        return;
+    }
+    char digits[LP_DIGITS_MOST];
+    put_key(writer, key);
+    put(writer, digits, (size_t)(lp_digits_put(digits, value) - digits));
+}
+
+void lp_json_write_integer(struct lp_json_writer *writer, const char *key, uint64_t value)
+{
+    assert(value <= INT64_MAX);
+    write_signed(writer, key, (int64_t)value);
+}
+
+void lp_json_write_double(struct lp_json_writer *writer, const char *key, double value)
+{
+    if (!isfinite(value)) {
+        lp_json_write_null(writer, key);
+    } else if (!writer->out) {
+        add_to_tree(writer, key, json_real(value));
+    } else {
+        put_key(writer, key);
+        if (!put_short_real(writer, value)) {
+            json_auto_t *real = json_real(value);
+            put_with_jansson(writer, real);
+        }
+    }
+}
+
+void lp_json_write_string(struct lp_json_writer *writer, const char *key, const char *text)
+{
+    if (!text) {
+        lp_json_write_null(writer, key);
+    } else if (!writer->out) {
+        add_to_tree(writer, key, lp_json_string(text));
+    } else {
+        put_key(writer, key);
+        put_string(writer, text);
+    }
+}
+
+void lp_json_write_strings(struct lp_json_writer *writer, const char *key, char *const *texts,
+                           size_t count)
+{
+    lp_json_begin_array(writer, key);
+    for (size_t i = 0; i < count; i++)
+        lp_json_write_string(writer, NULL, texts[i]);
+    lp_json_end_array(writer);
+}
+
+void lp_json_write_value(struct lp_json_writer *writer, const char *key, const json_t *value)
+{
+    if (json_is_object(value)) {
+        const char *name = NULL;
+        const json_t *member = NULL;
+        lp_json_begin_object(writer, key);
+        json_object_foreach ((json_t *)value, name, member)
+            lp_json_write_value(writer, name, member);
+        lp_json_end_object(writer);
+    } else if (json_is_array(value)) {
+        lp_json_begin_array(writer, key);
+        for (size_t i = 0; i < json_array_size(value); i++)
+            lp_json_write_value(writer, NULL, json_array_get(value, i));
+        lp_json_end_array(writer);
+    } else if (json_is_integer(value)) {
+        write_signed(writer, key, json_integer_value(value));
+    } else if (json_is_real(value)) {
+        lp_json_write_double(writer, key, json_real_value(value));
+    } else if (json_is_boolean(value)) {
+        lp_json_write_bool(writer, key, json_is_true(value));
+    } else {
+        lp_json_write_string(writer, key, json_string_value(value));
+    }
+}
+
+void lp_json_write_node(struct lp_json_writer *writer, const char *key, const struct lp_node *node)
+{
+    json_auto_t *value = lp_json_from_node(node);
+    lp_json_write_value(writer, key, value);
+}
+
+void lp_json_finish(struct lp_json_writer *writer)
+{
+    assert(writer->out && writer->depth == 0);
+    put(writer, "\n", 1);
+    flush(writer);
 }
 
 void lp_json_write(FILE *out, const json_t *value)
 {
-    struct writer writer = {.out = out};
-    put_value(&writer, value, 0);
-    put(&writer, "\n", 1);
-    flush(&writer);
+    struct lp_json_writer writer = {.out = out};
+    lp_json_write_value(&writer, NULL, value);
+    lp_json_finish(&writer);
 }

@@ -1,0 +1,350 @@
+/* A row of a load result. To add a figure, give struct lp_row the member and lp_row_fields a line:
+ * saving, reading, freeing, `merge` and the fleet's messages all follow the table. */
+#include "load/load.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "load/tail.h"
+
+#define TAIL_OWNERS_LISTED 10
+#define SUMMED .merge = LP_MERGE_SUM
+
+/* Present, and said to be unknown. */
+static bool is_null(struct lp_cursor object, const char *key)
+{
+    return json_is_null(lp_cursor_field(object, key).value);
+}
+
+#define LP_JSON_STRUCT struct lp_cause
+static const struct lp_json_field cause_fields[] = {
+    LP_JSON_FIELD(TEXT, name),
+    LP_JSON_FIELD(COUNT, count, .required = true, SUMMED),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static void mark_connections_known(struct lp_cursor at, void *connections)
+{
+    ((struct lp_connections *)connections)->known = lp_cursor_has(at);
+}
+
+#define LP_JSON_STRUCT struct lp_connections
+static const struct lp_json_field connections_fields[] = {
+    LP_JSON_FIELD_HOOKS(NULL, mark_connections_known),
+    LP_JSON_FIELD(COUNT, asked, .max = UINT32_MAX, .null_if_empty = true, SUMMED),
+    LP_JSON_FIELD(ROUNDED, held, .max = UINT32_MAX, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, opened, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, resent, .required = true, SUMMED),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static bool is_all_shards(const void *source)
+{
+    return ((const struct lp_source *)source)->shard == LP_ALL_SHARDS;
+}
+
+static void read_shard(struct lp_cursor at, void *owner)
+{
+    struct lp_source *source = owner;
+    source->shard = is_null(at, "shard")
+                        ? LP_ALL_SHARDS
+                        : (uint32_t)lp_cursor_integer(lp_cursor_field(at, "shard"), UINT32_MAX);
+}
+
+#define LP_JSON_STRUCT struct lp_source
+static const struct lp_json_field source_fields[] = {
+    LP_JSON_FIELD(MAYBE, agent),
+    LP_JSON_FIELD(MAYBE, host, .omit_if_empty = true),
+    LP_JSON_FIELD(COUNT, shard, .is_null = is_all_shards),
+    LP_JSON_FIELD_HOOKS(NULL, read_shard),
+    LP_JSON_FIELD(COUNT, ok, .required = true),
+    LP_JSON_FIELD(HISTOGRAM, latency, .required = true),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static void write_spans(struct lp_json_writer *writer, const void *row)
+{
+    const struct lp_spans *spans = &((const struct lp_row *)row)->ran;
+    if (spans->count == 0) {
+        lp_json_write_null(writer, "ran");
+        return;
+    }
+    lp_json_begin_array(writer, "ran");
+    for (size_t i = 0; i < spans->count; i++) {
+        lp_json_begin_object(writer, NULL);
+        lp_json_write_double(writer, "start_s", lp_seconds(spans->items[i].start_ns));
+        lp_json_write_double(writer, "end_s", lp_seconds(spans->items[i].end_ns));
+        lp_json_end_object(writer);
+    }
+    lp_json_end_array(writer);
+}
+
+static void read_spans(struct lp_cursor object, void *row)
+{
+    struct lp_spans *spans = &((struct lp_row *)row)->ran;
+    struct lp_cursor list = lp_cursor_field(object, "ran");
+    for (size_t i = 0; i < lp_json_field_length(list); i++) {
+        struct lp_cursor at = lp_cursor_item(list, i);
+        double start_s = lp_cursor_double(lp_cursor_field(at, "start_s"));
+        double end_s = lp_cursor_double(lp_cursor_field(at, "end_s"));
+        if (end_s < start_s)
+            lp_cursor_fail(at, "end_s is before start_s");
+        else
+            lp_spans_add(spans, (struct lp_span){lp_span_ns(start_s), lp_span_ns(end_s)});
+    }
+}
+
+#define LP_JSON_STRUCT struct lp_tail_owner
+static const struct lp_json_field tail_owner_fields[] = {
+    LP_JSON_FIELD(TEXT, name),       LP_JSON_FIELD_AS("samples", COUNT, in_tail),
+    LP_JSON_FIELD(QUANTITY, share),  LP_JSON_FIELD(QUANTITY, fair_share),
+    LP_JSON_FIELD(BOOL, stands_out), {0},
+};
+#undef LP_JSON_STRUCT
+
+static void write_tail_owners(struct lp_json_writer *writer, const char *key,
+                              const struct lp_tail *tail)
+{
+    lp_json_begin_array(writer, key);
+    for (size_t i = 0; i < LP_MIN(tail->count, TAIL_OWNERS_LISTED) && tail->owners[i].in_tail; i++)
+        lp_json_write_struct(writer, NULL, tail_owner_fields, &tail->owners[i]);
+    lp_json_end_array(writer);
+}
+
+/* Only a fleet's row has a tail. It is not read, since it follows from the sources. */
+static void write_tail(struct lp_json_writer *writer, const void *owner)
+{
+    const struct lp_row *row = owner;
+    if (row->source_count == 0 || !row->sources->host)
+        return;
+    LP_AUTO(lp_tail_done) struct lp_tail agents = lp_tail_find(&row, 1, LP_TAIL_BY_AGENT);
+    LP_AUTO(lp_tail_done) struct lp_tail hosts = lp_tail_find(&row, 1, LP_TAIL_BY_HOST);
+    if (agents.samples == 0) {
+        lp_json_write_null(writer, "tail");
+        return;
+    }
+    lp_json_begin_object(writer, "tail");
+    lp_json_write_integer(writer, "from_ns", agents.from_ns);
+    lp_json_write_integer(writer, "samples", agents.samples);
+    write_tail_owners(writer, "agents", &agents);
+    write_tail_owners(writer, "hosts", &hosts);
+    lp_json_end_object(writer);
+}
+
+#define LP_JSON_STRUCT struct lp_interval
+static const struct lp_json_field interval_fields[] = {
+    LP_JSON_FIELD(COUNT, errors, .required = true),
+    LP_JSON_FIELD(HISTOGRAM, latency, .required = true),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static void write_timeline(struct lp_json_writer *writer, const void *row)
+{
+    const struct lp_timeline *timeline = &((const struct lp_row *)row)->timeline;
+    if (timeline->count == 0)
+        return;
+    lp_json_begin_array(writer, "intervals");
+    for (size_t i = 0; i < timeline->count; i++) {
+        lp_json_begin_object(writer, NULL);
+        lp_json_write_double(writer, "start_s", lp_seconds(i * timeline->length_ns));
+        lp_json_write_double(writer, "length_s", lp_seconds(timeline->length_ns));
+        lp_json_write_fields(writer, interval_fields, &timeline->items[i]);
+        lp_json_end_object(writer);
+    }
+    lp_json_end_array(writer);
+}
+
+static void read_timeline(struct lp_cursor object, void *row)
+{
+    struct lp_timeline *timeline = &((struct lp_row *)row)->timeline;
+    struct lp_cursor list = lp_cursor_field(object, "intervals");
+    if (lp_cursor_has(list) && lp_cursor_length(list) > LP_TIMELINE_MAX)
+        lp_cursor_fail(list, "a row has at most %d intervals", LP_TIMELINE_MAX);
+    for (size_t i = 0; i < lp_json_field_length(list); i++) {
+        struct lp_cursor at = lp_cursor_item(list, i);
+        double length_s = lp_cursor_double(lp_cursor_field(at, "length_s"));
+        double start_s = lp_cursor_double(lp_cursor_field(at, "start_s"));
+        uint64_t length_ns = length_s < 1e8 ? (uint64_t)round(length_s * 1e9) : 0;
+        if (length_ns == 0 || (i > 0 && length_ns != timeline->length_ns) ||
+            fabs(start_s - (double)i * length_s) > length_s / 1000) {
+            lp_cursor_fail(at, "intervals are of one length, and follow each other from 0");
+            return;
+        }
+        struct lp_interval interval = {0};
+        lp_json_fields_read(at, interval_fields, &interval);
+        timeline->length_ns = length_ns;
+        lp_timeline_add(timeline, i * length_ns, interval.errors, &interval.latency);
+        lp_json_fields_free(interval_fields, &interval);
+    }
+}
+
+/* A row that knows its outcomes must have its bytes and service times too. */
+static void read_unknown(struct lp_cursor at, void *row)
+{
+    bool outcomes = is_null(at, "due") && is_null(at, "failed") && is_null(at, "timed_out") &&
+                    is_null(at, "unsent");
+    ((struct lp_row *)row)->unknown = (struct lp_unknown){
+        .outcomes = outcomes,
+        .warmup = is_null(at, "warmup"),
+        .bytes = outcomes && is_null(at, "bytes"),
+        .service = outcomes && is_null(at, "service"),
+    };
+}
+
+static void check_outcomes(struct lp_cursor at, void *owner)
+{
+    struct lp_row *row = owner;
+    if (row->unknown.outcomes) {
+        row->due = row->sent_in_window = row->ok;
+        return;
+    }
+    if ((unsigned __int128)row->ok + row->failed + row->timed_out + row->unsent != row->due)
+        lp_cursor_fail(at,
+                       "the outcomes do not add up: due is %" PRIu64 ", but ok + failed + "
+                       "timed_out + unsent is %" PRIu64 " + %" PRIu64 " + %" PRIu64 " + %" PRIu64,
+                       row->due, row->ok, row->failed, row->timed_out, row->unsent);
+    row->sent_in_window = lp_cursor_integer_or(lp_cursor_field(at, "sent_in_window"), row->due,
+                                               row->due - row->unsent);
+}
+
+static bool lacks_outcomes(const void *row)
+{
+    return ((const struct lp_row *)row)->unknown.outcomes;
+}
+
+static bool lacks_warmup(const void *row)
+{
+    return ((const struct lp_row *)row)->unknown.warmup;
+}
+
+static bool lacks_bytes(const void *row)
+{
+    return ((const struct lp_row *)row)->unknown.bytes;
+}
+
+static bool lacks_service(const void *row)
+{
+    return ((const struct lp_row *)row)->unknown.service;
+}
+
+static bool lacks_lateness(const void *owner)
+{
+    const struct lp_row *row = owner;
+    return isnan(row->rate) && row->lateness.count == 0;
+}
+
+static bool lacks_connections(const void *row)
+{
+    return !((const struct lp_row *)row)->connections.known;
+}
+
+#define LP_JSON_STRUCT struct lp_row
+static const struct lp_json_field warmup_fields[] = {
+    LP_JSON_FIELD_AS("sent", COUNT, warmup_sent, SUMMED),
+    LP_JSON_FIELD_AS("dropped", COUNT, warmup_dropped, SUMMED),
+    LP_JSON_FIELD_AS("timed_out", COUNT, warmup_timed_out, SUMMED),
+    LP_JSON_FIELD_AS("held_ns", COUNT, warmup_held_ns, .merge = LP_MERGE_MAX),
+    {0},
+};
+
+/* What has no `merge` depends on when the parts ran, so lp_row_sum_take() works it out. */
+const struct lp_json_field lp_row_fields[] = {
+    LP_JSON_FIELD(TEXT, name),
+    LP_JSON_FIELD(TEXT, op),
+    LP_JSON_FIELD(QUANTITY, rate),
+    LP_JSON_FIELD(COUNT, parallelism, .null_if_empty = true),
+    LP_JSON_FIELD_HOOKS(NULL, read_unknown),
+    LP_JSON_FIELD(COUNT, due, .required = true, .is_unknown = lacks_outcomes, SUMMED),
+    LP_JSON_FIELD(COUNT, ok, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, failed, .required = true, .is_unknown = lacks_outcomes, SUMMED),
+    LP_JSON_FIELD(COUNT, timed_out, .required = true, .is_unknown = lacks_outcomes, SUMMED),
+    LP_JSON_FIELD(COUNT, unsent, .required = true, .is_unknown = lacks_outcomes, SUMMED),
+    LP_JSON_FIELD_ARRAY("errors", MAP, causes, cause_count, .fields = cause_fields,
+                        .is_unknown = lacks_outcomes, SUMMED),
+    LP_JSON_FIELD(COUNT, sent_in_window, .is_unknown = lacks_outcomes, SUMMED),
+    LP_JSON_FIELD_HOOKS(NULL, check_outcomes),
+    LP_JSON_FIELD_GROUP("warmup", warmup_fields, .is_unknown = lacks_warmup),
+    LP_JSON_FIELD(COUNT, bytes, .required = true, .is_unknown = lacks_bytes, SUMMED),
+    LP_JSON_FIELD(QUANTITY, per_second),
+    LP_JSON_FIELD(QUANTITY, active_s),
+    LP_JSON_FIELD_HOOKS(write_spans, read_spans),
+    LP_JSON_FIELD(HISTOGRAM, latency, .required = true, SUMMED),
+    LP_JSON_FIELD(HISTOGRAM, service, .required = true, .is_unknown = lacks_service, SUMMED),
+    LP_JSON_FIELD(HISTOGRAM, lateness, .is_null = lacks_lateness, SUMMED),
+    LP_JSON_FIELD(OBJECT, connections, .fields = connections_fields, .is_null = lacks_connections),
+    LP_JSON_FIELD_ARRAY("sources", LIST, sources, source_count, .fields = source_fields),
+    LP_JSON_FIELD_HOOKS(write_tail, NULL),
+    LP_JSON_FIELD_HOOKS(write_timeline, read_timeline),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+void lp_row_done(struct lp_row *row)
+{
+    lp_json_fields_free(lp_row_fields, row);
+    lp_spans_done(&row->ran);
+    lp_timeline_done(&row->timeline);
+    *row = (struct lp_row){0};
+}
+
+void lp_row_add(struct lp_row *sum, const struct lp_row *part)
+{
+    lp_json_fields_merge(lp_row_fields, sum, part);
+    sum->connections.known |= part->connections.known;
+    sum->unknown.outcomes |= part->unknown.outcomes;
+    sum->unknown.warmup |= part->unknown.warmup;
+    sum->unknown.bytes |= part->unknown.bytes;
+    sum->unknown.service |= part->unknown.service;
+}
+
+void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *part)
+{
+    struct lp_row outcomes = *part;
+    outcomes.sent_in_window = outcomes.bytes = outcomes.warmup_sent = outcomes.warmup_dropped = 0;
+    outcomes.warmup_timed_out = outcomes.warmup_held_ns = 0;
+    lp_row_add(sum, &outcomes);
+}
+
+void lp_connections_add(struct lp_connections *sum, const struct lp_connections *part)
+{
+    sum->known |= part->known;
+    lp_json_fields_merge(connections_fields, sum, part);
+}
+
+double lp_connections_lack(const struct lp_connections *connections)
+{
+    double asked = (double)connections->asked;
+    return round(connections->held) < asked ? 1 - connections->held / asked : 0;
+}
+
+void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count)
+{
+    for (size_t i = 0; i < row->cause_count; i++) {
+        if (strcmp(row->causes[i].name, name) == 0) {
+            row->causes[i].count += count;
+            return;
+        }
+    }
+    *LP_APPEND(row->causes, row->cause_count) = (struct lp_cause){lp_strdup(name), count};
+}
+
+static double share_of_due(const struct lp_row *row, uint64_t count)
+{
+    return row->due && !row->unknown.outcomes ? (double)count / (double)row->due : NAN;
+}
+
+double lp_row_errors(const struct lp_row *row)
+{
+    return share_of_due(row, row->failed + row->timed_out + row->unsent);
+}
+
+double lp_row_shortfall(const struct lp_row *row)
+{
+    return share_of_due(row, row->due - row->sent_in_window);
+}
