@@ -1,5 +1,5 @@
-/* A shard is a thread with its own event loop, buffers and tallies, which shares nothing while it
- * measures. The thread that runs the step steers it through a few atomics and two eventfds. */
+/* A shard is a thread with its own event loop, buffers and counters, which shares nothing while it
+ * measures. The thread that runs the step controls it through a few atomics and two eventfds. */
 #pragma once
 
 #include <pthread.h>
@@ -20,7 +20,7 @@ struct lp_signals {
 enum lp_shard_phase {
     LP_SHARD_OPENING,
     LP_SHARD_READY,
-    LP_SHARD_MEASURED, /* The tallies are final. */
+    LP_SHARD_MEASURED, /* The counters are final. */
 };
 
 struct lp_shard {
@@ -57,7 +57,7 @@ int lp_shard_start(struct lp_shard *shard, struct lp_error *err);
 /* Makes it look at the signals. */
 void lp_shard_wake(const struct lp_shard *shard);
 /* If the thread has been in the kernel since before `before_ns` (a frozen file system holds it
- * there), closes its accounts for it, with a window that ends by `stop_ns`. The shard is then
+ * there), counts its requests for it, with a window that ends by `stop_ns`. The shard is then
  * measured and stuck. */
 void lp_shard_rescue(struct lp_shard *shard, uint64_t before_ns, uint64_t stop_ns);
 /* Once measured, or never started: joins the thread and frees the flows, unless it is stuck. */

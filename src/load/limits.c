@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "plan/job.h"
+
 #define FLOOR ": per_second "
 
 struct judging {
@@ -76,14 +78,24 @@ static void judge_unanswered(const struct judging *judging, uint64_t limit)
         broken(judging, "unanswered %" PRIu64 " is above %" PRIu64, count, limit);
 }
 
-/* The rows of one job, added up. The syncs of sync_every are not part of its rate. */
+/* The rows of one job, added up. Follow-ups, such as the syncs of sync_every, are not part of its
+ * rate. */
 struct whole_job {
     const struct lp_row *first;
     uint64_t due;
     double per_second;
 };
 
-static struct whole_job add_up(const struct lp_row *row, const struct lp_step *step)
+static bool is_follow_up(const struct lp_limits *limits, const struct lp_row *row)
+{
+    for (uint32_t op = 0; op < limits->op_count; op++)
+        if (strcmp(limits->ops[op].name, row->op) == 0)
+            return limits->ops[op].is_follow_up;
+    return false;
+}
+
+static struct whole_job add_up(const struct lp_limits *limits, const struct lp_row *row,
+                               const struct lp_step *step)
 {
     struct whole_job job = {row, row->due, row->per_second};
     for (size_t i = 0; i < step->row_count; i++) {
@@ -93,7 +105,7 @@ static struct whole_job add_up(const struct lp_row *row, const struct lp_step *s
         if (other < job.first)
             job.first = other;
         job.due += other->due;
-        job.per_second += strcmp(other->op, "sync") == 0 ? 0 : other->per_second;
+        job.per_second += is_follow_up(limits, other) ? 0 : other->per_second;
     }
     return job;
 }
@@ -150,7 +162,7 @@ static void judge_row(const struct lp_limits *limits, const struct lp_row *row,
 
 void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row, struct lp_step *step)
 {
-    const struct whole_job job = add_up(row, step);
+    const struct whole_job job = add_up(limits, row, step);
     /* An operation that the job's mix leaves out has nothing to hold. */
     if (row->due > 0 || job.due == 0)
         judge_row(limits, row, step);

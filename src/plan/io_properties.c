@@ -87,7 +87,7 @@ static const struct lp_node *pick_disk(const struct lp_node *disks, const char *
 }
 
 /* Seastar reads a count as it does a size, so that 1k is 1024. */
-static void spell_out(struct lp_node *disk, const char *key)
+static void normalize_count(struct lp_node *disk, const char *key)
 {
     struct lp_error unused;
     uint64_t count = 0;
@@ -115,8 +115,8 @@ static struct lp_node *figures_of(const struct lp_node *entry, struct lp_warning
         lp_node_remove(disk, unused[i]);
     }
     lp_seastar_drop_unknown(disk, lp_io_property_keys, warnings);
-    spell_out(disk, "read_iops");
-    spell_out(disk, "write_iops");
+    normalize_count(disk, "read_iops");
+    normalize_count(disk, "write_iops");
     return disk;
 }
 

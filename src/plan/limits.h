@@ -4,6 +4,8 @@
 #include "base/keys.h"
 #include "stats/histogram.h"
 
+struct lp_op;
+
 /* A latency or rate of 0 is no limit, and so is a share of 100%. */
 struct lp_limits {
     double errors, shortfall;
@@ -12,7 +14,9 @@ struct lp_limits {
     double per_second;
     uint64_t p75_ns, p99_999_ns; /* Which results do not list. */
     uint64_t unanswered;
-    bool counts_unanswered; /* There, 0 is a limit. */
+    bool counts_unanswered;  /* There, 0 is a limit. */
+    const struct lp_op *ops; /* The job's; its follow-ups do not count towards per_second. */
+    uint32_t op_count;
 };
 
 extern const struct lp_key lp_limit_keys[];

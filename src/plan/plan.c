@@ -207,6 +207,8 @@ static int read_limits(struct lp_plan *plan, struct lp_error *err)
         int rc =
             lp_keys_read(lp_limit_keys, LP_SCOPE_ALL, "limits", none, &plan->jobs[i].limits, err);
         assert(rc == 0);
+        plan->jobs[i].limits.ops = plan->jobs[i].ops;
+        plan->jobs[i].limits.op_count = plan->jobs[i].op_count;
     }
     const struct lp_node *map = plan->limits ? plan->limits : none;
     if (map->kind != LP_NODE_MAP)

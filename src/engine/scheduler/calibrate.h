@@ -9,7 +9,7 @@ struct lp_depths {
     uint32_t largest, total;
 };
 
-/* Each kind of request is measured once a run, and kept in the site; so jobs that ask the same
+/* Each kind of request is measured once a run, and kept in the resources, so jobs that ask the same
  * are charged the same. Gives -EINTR on a signal. */
 int lp_calibrate(const struct lp_step_config *config, const struct lp_job *job,
                  struct lp_depths depths, struct lp_calibration *out, struct lp_error *err);

@@ -38,7 +38,7 @@ struct lp_fair_queue *lp_fair_queue_new(const struct lp_plan *plan, struct lp_me
 void lp_fair_queue_free(struct lp_fair_queue *queue);
 /* Makes the flow `scheduled`. */
 void lp_fair_queue_add(struct lp_fair_queue *queue, struct lp_flow *flow,
-                       const struct lp_scheduler_parameters *terms);
+                       const struct lp_scheduler_parameters *parameters);
 
 /* Sends the next request in fair order. If none may go, gives false and lowers *retry_ns to the
  * time at which one might, should no answer come before. */

@@ -34,7 +34,7 @@ static bool share_a_disk(const struct lp_plan *plan,
 }
 
 /* The jobs that use one disk at the same time as a job, itself included. */
-struct rivalry {
+struct contention {
     bool elsewhere; /* Another class that would have a say has no shard in common. */
     bool contested; /* Another class shares a shard. */
     bool unequal;   /* And has other shares. */
@@ -42,12 +42,13 @@ struct rivalry {
     struct lp_depths depths;
 };
 
-static struct rivalry find_rivalry(const struct lp_plan *plan,
-                                   const struct lp_scheduler_parameters *parameters, size_t index)
+static struct contention find_contention(const struct lp_plan *plan,
+                                         const struct lp_scheduler_parameters *parameters,
+                                         size_t index)
 {
     const struct lp_job *job = &plan->jobs[index];
     uint32_t own_shares = plan->classes[job->class_index].shares;
-    struct rivalry rivalry = {0};
+    struct contention contention = {0};
     double all_shares = 0;
     for (size_t i = 0; i < plan->job_count; i++) {
         const struct lp_job *other = &plan->jobs[i];
@@ -56,17 +57,18 @@ static struct rivalry find_rivalry(const struct lp_plan *plan,
         uint32_t shares = plan->classes[other->class_index].shares;
         bool is_rival = other->class_index != job->class_index;
         if (!share_a_shard(job, other)) {
-            rivalry.elsewhere |= is_rival && (shares != own_shares || plan->device.read_iops > 0);
+            contention.elsewhere |=
+                is_rival && (shares != own_shares || plan->device.read_iops > 0);
             continue;
         }
-        rivalry.contested |= is_rival;
-        rivalry.unequal |= shares != own_shares;
+        contention.contested |= is_rival;
+        contention.unequal |= shares != own_shares;
         all_shares += shares;
-        rivalry.depths.largest = LP_MAX(rivalry.depths.largest, depth_of(other));
-        rivalry.depths.total += depth_of(other);
+        contention.depths.largest = LP_MAX(contention.depths.largest, depth_of(other));
+        contention.depths.total += depth_of(other);
     }
-    rivalry.share = own_shares / all_shares;
-    return rivalry;
+    contention.share = own_shares / all_shares;
+    return contention;
 }
 
 static int find_disk_parameters(const struct lp_step_config *config, size_t index,
@@ -76,10 +78,10 @@ static int find_disk_parameters(const struct lp_step_config *config, size_t inde
     const struct lp_plan *plan = config->plan;
     const struct lp_job *job = &plan->jobs[index];
     struct lp_scheduler_parameters *parameters = &all[index];
-    const struct rivalry rivalry = find_rivalry(plan, all, index);
+    const struct contention contention = find_contention(plan, all, index);
     bool has_properties = plan->device.read_iops > 0;
-    bool divides = rivalry.contested && (plan->has_shares || has_properties);
-    if (rivalry.elsewhere && !rivalry.contested)
+    bool divides = contention.contested && (plan->has_shares || has_properties);
+    if (contention.elsewhere && !contention.contested)
         lp_warnings_add(
             config->warnings, "shares",
             "%s: shares act among the jobs of one shard, and it has no rival on its own",
@@ -93,16 +95,16 @@ static int find_disk_parameters(const struct lp_step_config *config, size_t inde
         return 0;
     if (has_properties) {
         /* Should the properties promise too much, the queue still forms here, not in the device. */
-        parameters->load = rivalry.depths.largest >= DEEP ? 1.0 / rivalry.depths.largest : 0;
+        parameters->load = contention.depths.largest >= DEEP ? 1.0 / contention.depths.largest : 0;
         return 0;
     }
 
-    int rc = lp_calibrate(config, job, rivalry.depths, found, err);
+    int rc = lp_calibrate(config, job, contention.depths, found, err);
     if (rc < 0)
         return rc;
     parameters->cost_s = found->cost_s;
     parameters->load = 1.0 / found->depth;
-    if (rivalry.unequal && found->depth >= rivalry.depths.total)
+    if (contention.unequal && found->depth >= contention.depths.total)
         lp_warnings_add(config->warnings, "shares",
                         "%s: the device has room for all its rivals' requests at once, so shares "
                         "have little to divide; raise parallelism",
@@ -110,7 +112,7 @@ static int find_disk_parameters(const struct lp_step_config *config, size_t inde
     return 0;
 }
 
-/* Rounded down: the queue fills any part of a place, and would give it to a rival. */
+/* Rounded down: the queue fills any fraction of a slot, and would give it to a rival. */
 static double load_at(double depth, const struct lp_calibration *found)
 {
     return 1 / fmax(floor(depth + 1e-9), found->least_depth);
@@ -124,15 +126,15 @@ static void make_room_for(const struct lp_step_config *config, size_t index,
 {
     const struct lp_plan *plan = config->plan;
     const struct lp_job *job = &plan->jobs[index];
-    const struct rivalry rivalry = find_rivalry(plan, parameters, index);
-    double short_by = rivalry.share / (depth_of(job) * parameters[index].load);
+    const struct contention contention = find_contention(plan, parameters, index);
+    double short_by = contention.share / (depth_of(job) * parameters[index].load);
     if (job->total_rate > 0 || job->think_ns.highest > 0 || short_by <= 1 ||
-        found[index].depth >= rivalry.depths.total)
+        found[index].depth >= contention.depths.total)
         return;
     for (size_t i = 0; i < plan->job_count; i++)
         if (found[i].depth && share_a_disk(plan, parameters, index, i))
             parameters[i].load = load_at(1 / (parameters[i].load * short_by), &found[i]);
-    if (depth_of(job) * parameters[index].load < SHARE_MISSED * rivalry.share)
+    if (depth_of(job) * parameters[index].load < SHARE_MISSED * contention.share)
         lp_warnings_add(config->warnings, "shares",
                         "%s: it has too few requests out to claim its whole share, and its rivals "
                         "get the rest; raise its parallelism",

@@ -63,7 +63,7 @@ static uint64_t file_bytes(const struct lp_job *job)
     return (LP_MAX(total / file_count(job), 1) + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
 }
 
-static void spell(char name[NAME_SIZE], uint64_t number)
+static void format_name(char name[NAME_SIZE], uint64_t number)
 {
     name[NAME_SIZE - 1] = '\0';
     for (size_t i = NAME_SIZE - 1; i > 0; i--, number >>= 4)
@@ -117,12 +117,12 @@ static void names_release(void *resources)
     lp_free_texts(names->lines, names->count);
 }
 
-static int write_file(int folder_fd, uint64_t number, const struct lp_job *job, char *noise,
+static int write_file(int folder_fd, uint64_t number, const struct lp_job *job, char *data,
                       struct lp_random *random)
 {
     const struct lp_disk_keys *keys = lp_disk_keys(job);
     char name[NAME_SIZE];
-    spell(name, number);
+    format_name(name, number);
     LP_AUTO(lp_closep)
     int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -131,8 +131,8 @@ static int write_file(int folder_fd, uint64_t number, const struct lp_job *job, 
         lp_file_hint_extents(fd, keys->extent_hint_bytes);
     for (uint64_t size_bytes = file_bytes(job); size_bytes > 0;) {
         size_t size = LP_MIN(size_bytes, CHUNK_BYTES);
-        lp_random_data_renew(noise, size, random);
-        ssize_t written = lp_interrupt_signal() ? 0 : write(fd, noise, size);
+        lp_random_data_renew(data, size, random);
+        ssize_t written = lp_interrupt_signal() ? 0 : write(fd, data, size);
         if (written <= 0)
             return written < 0 ? -errno : -EINTR;
         size_bytes -= (uint64_t)written;
@@ -144,16 +144,16 @@ static int write_file(int folder_fd, uint64_t number, const struct lp_job *job, 
 static int fill_folder(int folder_fd, uint64_t count, const struct lp_job *job)
 {
     struct lp_random random = {lp_clock_ns(CLOCK_REALTIME)};
-    LP_AUTO(lp_freep) char *noise = lp_alloc(CHUNK_BYTES);
-    lp_random_data_fill(noise, CHUNK_BYTES, &random);
+    LP_AUTO(lp_freep) char *data = lp_alloc(CHUNK_BYTES);
+    lp_random_data_fill(data, CHUNK_BYTES, &random);
     int rc = 0;
     for (uint64_t number = 0; rc == 0 && number < count; number++)
-        rc = write_file(folder_fd, number, job, noise, &random);
+        rc = write_file(folder_fd, number, job, data, &random);
     if (rc == 0 && syncfs(folder_fd) < 0)
         rc = -errno;
     for (uint64_t number = 0; rc == 0 && number < count; number++) {
         char name[NAME_SIZE];
-        spell(name, number);
+        format_name(name, number);
         LP_AUTO(lp_closep) int fd = openat(folder_fd, name, O_RDONLY | O_CLOEXEC);
         rc = fd < 0 ? -errno : -posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     }
@@ -268,7 +268,7 @@ static void names_send(struct lp_flow *flow, struct lp_request *request)
 {
     struct names *names = flow->state;
     struct slot *slot = &names->slots[request->slot];
-    spell(slot->name, names->next++);
+    format_name(slot->name, names->next++);
     flow->io->ops->call_file(flow->io, &slot->call);
 }
 

@@ -1,4 +1,5 @@
 /* The disk workload: reads, writes and syncs of a prepared file or a device. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -6,10 +7,144 @@
 
 #include "base/atomic_file.h"
 #include "engine/flow.h"
+#include "workloads/disk/file.h"
 #include "workloads/disk/keys.h"
 #include "workloads/disk/offsets.h"
-#include "workloads/disk/open_files.h"
 #include "workloads/disk/random_data.h"
+#include "workloads/disk/storage.h"
+
+struct open_file {
+    int fd;
+    struct lp_extent extent;
+};
+
+/* A job's files, opened the way one step wants them. */
+struct open_files {
+    bool is_null; /* Every request counts as done in full. */
+
+    uint32_t count;
+    struct open_file items[]; /* For each of the job's shards. */
+};
+
+static void warn_if_device_is_bypassed(const struct lp_store *store, const struct lp_job *job,
+                                       struct lp_extent extent, struct lp_warnings *warnings)
+{
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    const char *where = store->directory ? store->directory : store->path;
+    const char *memory = store->kind == LP_STORE_DEVICE ? NULL : lp_file_memory_backed(store->fd);
+    if (memory)
+        lp_warnings_add(warnings, "cache", "%s: %s is on %s, which answers from memory", job->name,
+                        where, memory);
+    else if (!keys->direct && job->type != LP_JOB_SYNC &&
+             !(lp_job_is(job, LP_TYPES_WRITE & ~LP_TYPES_MIXED) && (keys->dsync || keys->sync)))
+        lp_warnings_add(
+            warnings, "cache",
+            "%s: without O_DIRECT, requests may reach only the page cache, not the device",
+            job->name);
+    if (store->hint_ignored && keys->extent_hint_bytes)
+        lp_warnings_add(warnings, "ignored",
+                        "%s: only XFS takes extent_allocation_size_hint, and %s did not", job->name,
+                        where);
+
+    if (!lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED))
+        return;
+    if (store->kind == LP_STORE_DEVICE)
+        lp_warnings_add(warnings, "holes",
+                        "%s: %s is read as it is; blocks that were never written are holes, which "
+                        "many devices answer without reading",
+                        job->name, where);
+    else if (lp_file_has_holes(store->fd, extent.start + extent.bytes))
+        lp_warnings_add(warnings, "holes",
+                        "%s: parts of %s were never written; reads of such holes do not reach the "
+                        "device",
+                        job->name, store->path);
+}
+
+/* Puts the file in the same state before every step. */
+static int reset(const struct lp_store *store, const struct lp_job *job, struct lp_extent extent)
+{
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    int fd = store->fd;
+    if (job->type == LP_JOB_APPEND && store->kind != LP_STORE_DEVICE) {
+        bool reserves = keys->fallocate && lp_job_given(job, "options.fallocate");
+        /* Writes inside the file's size need not wait for each other. */
+        if (ftruncate(fd, 0) < 0 ||
+            (keys->sloppy_bytes && ftruncate(fd, (off_t)keys->sloppy_bytes) < 0) ||
+            (reserves && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)extent.bytes) < 0 &&
+             errno != EOPNOTSUPP))
+            return -errno;
+    }
+    if (!keys->invalidate)
+        return 0;
+    return store->written && fdatasync(fd) < 0 ? -errno
+                                               : -posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
+/* An earlier step's dirty pages would be written during this one. An earlier stage's are part of
+ * the test: a sync job may be there to time them. */
+static int flush_earlier_steps(const struct lp_storage *storage)
+{
+    for (const struct lp_store *store = storage->stores; store < storage->stores + storage->count;
+         store++)
+        if (store->written && store->buffered && store->kind != LP_STORE_NULL &&
+            fdatasync(store->fd) < 0)
+            return -errno;
+    return 0;
+}
+
+static int open_for_step(const struct lp_store *store, const struct lp_job *job,
+                         struct open_file *file)
+{
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    bool is_null = store->kind == LP_STORE_NULL;
+    int rc = is_null ? 0 : reset(store, job, file->extent);
+    if (rc < 0)
+        return rc;
+    int flags = (lp_job_is(job, LP_TYPES_WRITE) ? O_RDWR : O_RDONLY) |
+                (keys->direct && !is_null ? O_DIRECT : 0) | (keys->dsync ? O_DSYNC : 0) |
+                (keys->sync ? O_SYNC : 0);
+    file->fd = lp_file_reopen(store->fd, flags);
+    if (file->fd < 0)
+        return file->fd;
+    /* Read-ahead would load the device with reads that nobody counts. */
+    if (!keys->direct && lp_job_is(job, LP_TYPES_RANDOM))
+        posix_fadvise(file->fd, 0, 0, POSIX_FADV_RANDOM);
+    return 0;
+}
+
+static void disk_end(void *shared)
+{
+    struct open_files *files = shared;
+    for (uint32_t i = 0; i < files->count; i++)
+        close(files->items[i].fd);
+    free(files);
+}
+
+static int disk_begin(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                      void **shared, struct lp_warnings *warnings, struct lp_error *err)
+{
+    int rc = job->stage == 0 ? flush_earlier_steps(resources) : 0;
+    if (rc < 0)
+        return lp_error_errno(err, -rc, "flush the files in %s", lp_plan_storage(plan, job));
+    struct open_files *files =
+        lp_alloc(sizeof *files + job->shard_count * sizeof(struct open_file));
+    for (; files->count < job->shard_count; files->count++) {
+        struct open_file *file = &files->items[files->count];
+        const struct lp_store *store =
+            lp_storage_find(resources, plan, job, files->count, &file->extent);
+        files->is_null = store->kind == LP_STORE_NULL;
+        rc = open_for_step(store, job, file);
+        if (rc < 0) {
+            disk_end(files);
+            return lp_error_errno(err, -rc, "make its file in %s ready",
+                                  lp_plan_storage(plan, job));
+        }
+        if (!files->is_null)
+            warn_if_device_is_bypassed(store, job, file->extent, warnings);
+    }
+    *shared = files;
+    return 0;
+}
 
 #define PAGE_BYTES UINT64_C(4096)
 
@@ -165,8 +300,8 @@ static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers
 static void disk_open(struct lp_flow *flow, void *buffers)
 {
     const struct lp_job *job = flow->job;
-    const struct lp_open_files *files = flow->shared;
-    const struct lp_open_file *file = &files->items[flow->index];
+    const struct open_files *files = flow->shared;
+    const struct open_file *file = &files->items[flow->index];
     struct disk *disk = lp_alloc(sizeof *disk + flow->slot_count * sizeof(struct slot));
     flow->state = disk;
     disk->file = (struct lp_file){.fd = file->fd, .direct = lp_disk_keys(job)->direct};
@@ -240,8 +375,8 @@ const struct lp_workload lp_workload_disk = {
     .reads = disk_reads,
     .prepare = disk_prepare,
     .release = disk_release,
-    .begin = lp_open_files_open,
-    .end = lp_open_files_close,
+    .begin = disk_begin,
+    .end = disk_end,
     .need = disk_need,
     .open = disk_open,
     .send = disk_send,

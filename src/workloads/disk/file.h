@@ -32,7 +32,7 @@ int lp_file_reserve(int fd, uint64_t size_bytes);
 /* The smallest size that O_DIRECT takes, found by reading; 0 if it takes none. A file of ours
  * gets its first bytes written, since a hole can be read at any size. */
 uint64_t lp_file_direct_block(int fd, bool ours);
-/* Writes noise over the whole file and flushes it; -EINTR on a signal. */
+/* Writes random data over the whole file and flushes it; -EINTR on a signal. */
 int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
                  struct lp_progress *progress);
 

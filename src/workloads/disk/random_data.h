@@ -6,5 +6,5 @@
 #include "base/random.h"
 
 void lp_random_data_fill(void *buffer, size_t size, struct lp_random *random);
-/* Makes noise into other noise, with no eight bytes in common, at the speed of memory. */
+/* Changes random data so that no eight bytes stay the same, at the speed of memory. */
 void lp_random_data_renew(void *buffer, size_t size, struct lp_random *random);

@@ -1,15 +1,220 @@
-/* Opens and fills what the survey found to be needed. */
 #include "workloads/disk/storage.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "workloads/disk/file.h"
+#include "workloads/disk/keys.h"
 
 static struct lp_label size_text(uint64_t bytes)
 {
     return lp_units_round((double)bytes, LP_UNIT_BYTES);
+}
+
+static struct lp_store *find_path(const struct lp_storage *storage, const char *path)
+{
+    for (size_t i = 0; i < storage->count; i++)
+        if (strcmp(storage->stores[i].path, path) == 0)
+            return &storage->stores[i];
+    return NULL;
+}
+
+static char *path_in(const char *directory, const struct lp_job *job, uint32_t index)
+{
+    LP_AUTO(lp_freep) char *name = lp_layout_name(job, index);
+    return lp_format("%s/%s", directory, name);
+}
+
+static struct lp_extent extent_in(const struct lp_store *store, const struct lp_plan *plan,
+                                  const struct lp_job *job, uint32_t index)
+{
+    uint64_t size_bytes = store->volume.size_bytes;
+    if (store->kind == LP_STORE_GIVEN && job->type != LP_JOB_APPEND)
+        return lp_layout_extent(job, index, LP_MAX(size_bytes, 1));
+    if (store->kind != LP_STORE_DEVICE || job->type == LP_JOB_SYNC)
+        return lp_layout_extent(job, index, 0);
+    const struct lp_extent area = lp_layout_device_extent(plan, job, index, size_bytes);
+    struct lp_extent extent = lp_layout_extent(job, index, LP_MAX(area.bytes, 1));
+    extent.start += area.start;
+    return extent;
+}
+
+const struct lp_store *lp_storage_find(const struct lp_storage *storage, const struct lp_plan *plan,
+                                       const struct lp_job *job, uint32_t index,
+                                       struct lp_extent *extent)
+{
+    const struct lp_job *owner = lp_layout_owner(plan, job);
+    index %= owner->shard_count;
+    const char *location = lp_plan_storage(plan, owner);
+    LP_AUTO(lp_freep) char *path = path_in(location, owner, index);
+    const struct lp_store *store = find_path(storage, path);
+    store = store ? store : find_path(storage, location);
+    *extent = extent_in(store, plan, owner, index);
+    return store;
+}
+
+/* A file of that name is looked for only if the user named it or asked to keep files. */
+static int classify_in_directory(struct lp_store *store, const struct lp_plan *plan,
+                                 const struct lp_job *job, struct lp_error *err)
+{
+    struct stat link;
+    store->kind = plan->keep_files ? LP_STORE_NEW : LP_STORE_SCRATCH;
+    if ((!plan->keep_files && !lp_disk_keys(job)->file) || lstat(store->path, &link) < 0) {
+        if (access(store->directory, W_OK | X_OK) < 0)
+            return lp_error_errno(err, errno, "create files in %s", store->directory);
+        return 0;
+    }
+    int rc = lp_volume_examine(store->path, &store->volume, err);
+    if (rc == 0 && store->volume.kind != LP_VOLUME_FILE)
+        rc = lp_error_invalid(err, "%s is not a regular file; give it as the storage", store->path);
+    /* A file that holds no data at all has nothing to lose. */
+    bool is_scratch = plan->keep_files &&
+                      (lp_file_is_ours(store->path) || lp_file_is_blank(store->path)) &&
+                      !lp_volume_backs_a_loop_device(&store->volume.status);
+    store->kind = is_scratch ? LP_STORE_KEPT : LP_STORE_GIVEN;
+    return rc;
+}
+
+static int find_or_add(struct lp_storage *storage, const struct lp_plan *plan,
+                       const struct lp_job *job, uint32_t index, struct lp_store **out,
+                       struct lp_error *err)
+{
+    static const enum lp_store_kind kinds[] = {
+        [LP_VOLUME_FILE] = LP_STORE_GIVEN,
+        [LP_VOLUME_DEVICE] = LP_STORE_DEVICE,
+        [LP_VOLUME_NULL] = LP_STORE_NULL,
+    };
+    const char *location = lp_plan_storage(plan, job);
+    struct lp_volume volume;
+    int rc = lp_volume_examine(location, &volume, err);
+    if (rc < 0)
+        return rc;
+    bool in_directory = volume.kind == LP_VOLUME_DIRECTORY;
+    LP_AUTO(lp_freep)
+    char *path = in_directory ? path_in(location, job, index) : lp_strdup(location);
+    *out = find_path(storage, path);
+    if (*out)
+        return 0;
+
+    *out = LP_APPEND(storage->stores, storage->count);
+    **out = (struct lp_store){
+        .kind = kinds[volume.kind],
+        .path = LP_TAKE(path),
+        .directory = in_directory ? lp_strdup(location) : NULL,
+        .job = lp_strdup(job->name),
+        .volume = volume,
+        .fd = -1,
+    };
+    return in_directory ? classify_in_directory(*out, plan, job, err) : 0;
+}
+
+static int check_writing(const struct lp_storage *storage, const struct lp_store *store,
+                         const struct lp_job *job, struct lp_error *err)
+{
+    bool is_device = store->kind == LP_STORE_DEVICE;
+    if (!is_device && store->kind != LP_STORE_GIVEN)
+        return 0;
+    LP_AUTO(lp_closep) int fd = lp_volume_claim(store->path, O_RDONLY, err);
+    if (fd < 0)
+        return fd;
+    if (!lp_volume_may_destroy(&store->volume, storage->permissions))
+        return lp_error_invalid(err,
+                                "%s is %s, which job \"%s\" would overwrite; give a directory, "
+                                "or name it again with --destroy %s",
+                                store->path, is_device ? "a block device" : "an existing file",
+                                job->name, store->path);
+    return access(store->path, W_OK) < 0 ? lp_error_errno(err, errno, "write %s", store->path) : 0;
+}
+
+static void note_needs(struct lp_store *store, const struct lp_job *job, struct lp_extent extent)
+{
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    bool appends = job->type == LP_JOB_APPEND;
+    store->written |= lp_job_is(job, LP_TYPES_WRITE);
+    store->appended |= appends;
+    store->sized_ahead |= keys->sloppy_bytes > 0;
+    store->buffered |= !keys->direct;
+    store->fallocate |= keys->fallocate && !appends;
+    store->extent_hint_bytes = LP_MAX(store->extent_hint_bytes, keys->extent_hint_bytes);
+    if (appends && keys->data_bytes)
+        store->append_bytes = LP_MAX(store->append_bytes, extent.bytes);
+    else if (!appends)
+        store->fill_bytes =
+            LP_MAX(store->fill_bytes, lp_file_round_up(extent.start + extent.bytes));
+
+    uint64_t bits = keys->direct ? job->block_bytes / keys->iov_count | extent.start : 0;
+    if (bits &&
+        (!store->direct_bits || (bits & -bits) < (store->direct_bits & -store->direct_bits))) {
+        free(store->direct_location);
+        store->direct_location = lp_strdup(lp_job_location(job, "reqsize")->location);
+    }
+    store->direct_bits |= bits;
+}
+
+static int check_space(const struct lp_storage *storage, const struct lp_store *store,
+                       struct lp_error *err)
+{
+    uint64_t needed = 0;
+    for (const struct lp_store *other = storage->stores; other < storage->stores + storage->count;
+         other++) {
+        uint64_t size = other->fill_bytes + other->append_bytes;
+        uint64_t held =
+            other->kind == LP_STORE_KEPT ? (uint64_t)other->volume.status.st_blocks * 512 : 0;
+        if (other->kind <= LP_STORE_KEPT &&
+            other->volume.status.st_dev == store->volume.status.st_dev)
+            needed += size - LP_MIN(held, size);
+    }
+    return lp_volume_check_space(store->directory, needed, 0, err);
+}
+
+static int check_size(const struct lp_storage *storage, const struct lp_store *store,
+                      const struct lp_job *job, struct lp_extent extent, struct lp_error *err)
+{
+    bool is_device = store->kind == LP_STORE_DEVICE;
+    bool is_fixed = is_device || (store->kind == LP_STORE_GIVEN && job->type != LP_JOB_APPEND);
+    uint64_t largest = lp_job_largest_request(job);
+    uint64_t end = extent.start + LP_MAX(extent.bytes, largest);
+    if (is_fixed && job->type != LP_JOB_SYNC && end > store->volume.size_bytes)
+        return lp_error_invalid(err, "job \"%s\" reaches %s into %s, which holds only %s",
+                                job->name, size_text(end).text, store->path,
+                                size_text(store->volume.size_bytes).text);
+    if (extent.bytes < largest)
+        return lp_error_invalid(err, "a shard's part, %s, is smaller than one request, %s",
+                                size_text(extent.bytes).text, size_text(largest).text);
+    if (store->appended && store->fill_bytes && !is_device && store->kind != LP_STORE_NULL)
+        return lp_error_invalid(err, "%s is emptied for append, so no other type of job can use it",
+                                store->path);
+    return store->kind <= LP_STORE_KEPT ? check_space(storage, store, err) : 0;
+}
+
+int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
+                         const struct lp_job *job, struct lp_error *err)
+{
+    if (lp_layout_owner(plan, job) != job)
+        return 0;
+    if (lp_layout_appends_with_another(plan, job))
+        return lp_node_invalid(
+            lp_job_location(job, "file"), err,
+            "file: an earlier job appends to it too, and each would overwrite the other");
+    for (uint32_t index = 0; index < job->shard_count; index++) {
+        struct lp_store *store = NULL;
+        int rc = find_or_add(storage, plan, job, index, &store, err);
+        if (rc == 0 && lp_job_is(job, LP_TYPES_WRITE) && !store->written)
+            rc = check_writing(storage, store, job, err);
+        if (rc < 0)
+            return lp_error_wrap(err, rc, "%s: storage",
+                                 lp_plan_storage_location(plan, job)->location);
+
+        const struct lp_extent extent = extent_in(store, plan, job, index);
+        note_needs(store, job, extent);
+        rc = check_size(storage, store, job, extent, err);
+        if (rc < 0)
+            return lp_error_wrap(err, rc, "%s: data_size",
+                                 lp_job_location(job, "data_size")->location);
+    }
+    return 0;
 }
 
 void lp_storage_done(struct lp_storage *storage)

@@ -41,16 +41,16 @@ struct lp_storage {
 
 void lp_storage_done(struct lp_storage *storage);
 
-/* storage_preflight.c */
+/* Notes what the job needs, and says what would stop it. Changes nothing on the machine. */
 int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
                          const struct lp_job *job, struct lp_error *err);
-/* The store of a preflighted job's shard number `index`, and the bytes of it that the shard covers.
+/* The store of a checked job's shard number `index`, and the bytes of it that the shard covers.
  */
 const struct lp_store *lp_storage_find(const struct lp_storage *storage, const struct lp_plan *plan,
                                        const struct lp_job *job, uint32_t index,
                                        struct lp_extent *extent);
 
-/* storage.c */
 void lp_storage_describe(const struct lp_storage *storage, FILE *out);
+/* Opens and fills what the preflight found to be needed. */
 int lp_storage_prepare(struct lp_storage *storage, struct lp_progress *progress,
                        struct lp_error *err);

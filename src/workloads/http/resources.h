@@ -21,7 +21,7 @@ void lp_http_describe(const void *resources, FILE *out);
 bool lp_http_reads(const void *resources, const char *path);
 void lp_http_release(void *resources);
 
-/* What these give belongs to the site. `family` may be AF_UNSPEC. */
+/* What these give belongs to the resources. `family` may be AF_UNSPEC. */
 int lp_http_resources_address(struct lp_http_resources *resources, const struct lp_url *url,
                               sa_family_t family, struct lp_address *out, struct lp_error *err);
 int lp_http_resources_body(struct lp_http_resources *resources, const struct lp_job *job,

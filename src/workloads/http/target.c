@@ -102,7 +102,7 @@ void lp_http_end(void *shared)
 }
 
 /* Steps of the golden ratio round a circle cover it more evenly than chance does, so the mix is
- * right to within a few requests over any stretch of the run. */
+ * right to within a few requests over any part of the run. */
 const struct lp_http_choice *lp_http_choose(const struct lp_http_target *target, uint64_t *turn)
 {
     size_t low = 0;

@@ -1,5 +1,5 @@
 /* The step-long part of the HTTP workload: where a job's requests go and what they say. All its
- * shards read it. site.c is the part that lasts longer, and client.c the part on the shards. */
+ * shards read it. resources.c lasts the whole run, and client.c runs on the shards. */
 #pragma once
 
 #include "workloads/http/resources.h"

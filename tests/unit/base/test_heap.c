@@ -1,5 +1,7 @@
 #include "unit.h"
 
+#include <stdbool.h>
+
 #include "base/heap.h"
 
 static bool is_less(const int *a, const int *b)

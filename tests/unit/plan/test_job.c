@@ -8,9 +8,9 @@ TEST(a_job_has_defaults_by_its_type)
 {
     PLAN(plan, "jobs: [{name: a, type: randread}, {name: b, type: http}, {name: c, type: create}]");
     const struct lp_job *disk = &plan.jobs[0];
-    assert_int_equal(disk->request_bytes.highest, 4096);
+    assert_int_equal(lp_disk_keys(disk)->request_bytes.highest, 4096);
     assert_int_equal(disk->timeout_ns, 30 * LP_S);
-    assert_true(disk->direct);
+    assert_true(lp_disk_keys(disk)->direct);
     assert_true(disk->slots == 1 && disk->shard_count == 1 && disk->total_rate == 0);
     assert_int_equal(plan.jobs[1].timeout_ns, 5 * LP_S);
     assert_int_equal(lp_disk_keys(&plan.jobs[2])->files_count, 100000);

@@ -83,7 +83,9 @@ TEST(the_resolved_plan_reads_back_as_itself)
     for (size_t i = 0; i < plan.job_count; i++) {
         assert_int_equal(again.jobs[i].slots, plan.jobs[i].slots);
         assert_int_equal(again.jobs[i].stage, plan.jobs[i].stage);
-        assert_int_equal(lp_disk_keys(&again.jobs[i])->direct, lp_disk_keys(&plan.jobs[i])->direct);
+        if (plan.jobs[i].uses_storage)
+            assert_int_equal(lp_disk_keys(&again.jobs[i])->direct,
+                             lp_disk_keys(&plan.jobs[i])->direct);
         assert_near(again.jobs[i].total_rate, plan.jobs[i].total_rate, 0);
     }
 }
