@@ -12,9 +12,9 @@ static void put_input(struct lp_table *table, const struct lp_input_summary *inp
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase reasons = {0};
     FILE *out = lp_phrase_open(&reasons);
-    for (size_t i = 0; i < input->reason_count; i++)
-        fprintf(out, "%s%s %" PRIu64, i ? ", " : "", input->left_out[i].reason,
-                input->left_out[i].count);
+    for (size_t i = 0; i < input->reasons.count; i++)
+        fprintf(out, "%s%s %" PRIu64, i ? ", " : "", input->reasons.items[i].name,
+                input->reasons.items[i].count);
 
     lp_table_add_row(table, LP_TONE_PLAIN);
     lp_table_put_text(table, "file", "%s", input->name);
@@ -23,8 +23,8 @@ static void put_input(struct lp_table *table, const struct lp_input_summary *inp
         lp_table_put_text(table, "latency", "%s", input->latency ? input->latency : "-");
     lp_table_put_count(table, "records used", input->used);
     lp_table_put_text(table, "left out", "%s",
-                      input->reason_count ? lp_phrase_text(&reasons) : "0");
-    table->detail &= input->reason_count == 0;
+                      input->reasons.count ? lp_phrase_text(&reasons) : "0");
+    table->detail &= input->reasons.count == 0;
 }
 
 void lp_inputs_add_table(struct lp_view *view, const struct lp_inputs *inputs)

@@ -3,157 +3,52 @@
 #include <math.h>
 #include <string.h>
 
-#include "result/fields.h"
-#include "result/inputs_json.h"
+#include "result/inputs.h"
 #include "scale/scale.h"
-#include "scale/timings.h"
 
-/* The tree of operations in a result of kind "scale". */
+/* The tree of operations. */
 
-// clang-format off
-#define FIELD(name, kind, member) \
-    {name, LP_JSON_FIELD_##kind, .offset = offsetof(struct lp_scale_operation, member)}
-// clang-format on
-
-static const struct lp_json_field figures[] = {
-    FIELD("candidate", BOOL, candidate),
-    FIELD("control", BOOL, control),
-    FIELD("controlled", BOOL, controlled),
-    FIELD("sequential", BOOL, sequential),
-    FIELD("min_scale", DOUBLE, min_scale),
-    FIELD("max_scale", DOUBLE, max_scale),
-    FIELD("slope_s", DOUBLE, slope_s),
-    FIELD("slope_error_s", DOUBLE, slope_error_s),
-    FIELD("intercept_s", DOUBLE, intercept_s),
-    FIELD("r", DOUBLE, r),
-    FIELD("r2", DOUBLE, r2),
-    FIELD("doubling_scale", DOUBLE, doubling_scale),
-    FIELD("own_slope_s", DOUBLE, own_slope_s),
-    FIELD("calls", DOUBLE, calls),
-    FIELD("calls_slope", DOUBLE, calls_slope),
-    FIELD("cpu_slope_s", DOUBLE, cpu_slope_s),
-    FIELD("projected_s", DOUBLE, projected_s.value),
-    FIELD("projected_low_s", DOUBLE, projected_s.low),
-    FIELD("projected_high_s", DOUBLE, projected_s.high),
-    FIELD("beyond", DOUBLE, beyond),
-    FIELD("curve_base_s", DOUBLE, curve_base_s),
-    FIELD("curve_factor_s", DOUBLE, curve_factor_s),
-    FIELD("robust_slope_s", DOUBLE, robust_slope_s.value),
-    FIELD("robust_slope_low_s", DOUBLE, robust_slope_s.low),
-    FIELD("robust_slope_high_s", DOUBLE, robust_slope_s.high),
-    FIELD("relative_slope", DOUBLE, relative_slope.value),
-    FIELD("relative_slope_low", DOUBLE, relative_slope.low),
-    FIELD("relative_slope_high", DOUBLE, relative_slope.high),
-    FIELD("rise", DOUBLE, rise.value),
-    FIELD("rise_low", DOUBLE, rise.low),
-    FIELD("rise_high", DOUBLE, rise.high),
+#define LP_JSON_STRUCT struct lp_scale_point
+static const struct lp_json_field point_fields[] = {
+    LP_JSON_FIELD(QUANTITY, scale, .required = true),
+    LP_JSON_FIELD(COUNT, samples, .required = true),
+    LP_JSON_FIELD(QUANTITY, median_s),
+    LP_JSON_FIELD(QUANTITY, min_s),
+    LP_JSON_FIELD(QUANTITY, max_s),
+    LP_JSON_FIELD(QUANTITY, judged_s),
+    LP_JSON_FIELD(BOOL, set_aside, .omit_if_empty = true),
     {0},
 };
+#undef LP_JSON_STRUCT
 
-static json_t *points_json(const struct lp_scale_operation *operation)
+#define LP_JSON_STRUCT struct lp_scale_trace
+static const struct lp_json_field trace_fields[] = {
+    LP_JSON_FIELD(QUANTITY, scale, .required = true),
+    LP_JSON_FIELD_AS("time_s", QUANTITY, seconds.value),
+    LP_JSON_FIELD_AS("low_s", QUANTITY, seconds.low),
+    LP_JSON_FIELD_AS("high_s", QUANTITY, seconds.high),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static void write_verdict(struct lp_json_writer *writer, const void *owner)
 {
-    json_t *list = json_array();
-    for (size_t i = 0; i < operation->point_count; i++) {
-        const struct lp_scale_point *point = &operation->points[i];
-        json_t *object = json_object();
-        lp_json_put(object, "scale", lp_json_double(point->scale));
-        lp_json_put(object, "samples", lp_json_integer(point->samples));
-        lp_json_put(object, "median_s", lp_json_double(point->median_s));
-        lp_json_put(object, "min_s", lp_json_double(point->min_s));
-        lp_json_put(object, "max_s", lp_json_double(point->max_s));
-        lp_json_put(object, "judged_s", lp_json_double(point->judged_s));
-        if (point->set_aside)
-            lp_json_put(object, "set_aside", json_true());
-        json_array_append_new(list, object);
-    }
-    return list;
-}
-
-static json_t *trace_json(const struct lp_scale_operation *operation)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < operation->trace_count; i++) {
-        const struct lp_scale_trace *step = &operation->trace[i];
-        json_t *object = json_object();
-        lp_json_put(object, "scale", lp_json_double(step->scale));
-        lp_json_put(object, "time_s", lp_json_double(step->seconds.value));
-        lp_json_put(object, "low_s", lp_json_double(step->seconds.low));
-        lp_json_put(object, "high_s", lp_json_double(step->seconds.high));
-        json_array_append_new(list, object);
-    }
-    return list;
-}
-
-static json_t *operations_json(const struct lp_scale_operation *operations, size_t count);
-
-static json_t *operation_json(const struct lp_scale_operation *operation)
-{
-    json_t *object = json_object(), *plausible = json_array();
+    const struct lp_scale_operation *operation = owner;
+    lp_json_write_string(writer, "reason", lp_growth_reason_names[operation->reason]);
+    lp_json_begin_array(writer, "plausible");
     for (unsigned growth = 0; growth < LP_GROWTH_COUNT; growth++)
         if (operation->plausible & (1U << growth))
-            json_array_append_new(plausible, lp_json_string(lp_growth_names[growth]));
-
-    lp_json_put(object, "name", lp_json_string(operation->name));
-    lp_json_put(object, "samples", lp_json_integer(operation->samples));
-    lp_json_put(object, "growth", lp_json_string(lp_growth_names[operation->growth]));
-    lp_json_put(object, "reason", lp_json_string(lp_growth_reason_names[operation->reason]));
-    lp_json_put(object, "plausible", plausible);
-    lp_json_put(
-        object, "curve",
-        lp_json_string(isnan(operation->curve_base_s) ? NULL : lp_growth_names[operation->curve]));
-    lp_json_fields_write(object, figures, operation);
-    lp_json_put(object, "points", points_json(operation));
-    lp_json_put(object, "trace", trace_json(operation));
-    lp_json_put(object, "children", operations_json(operation->children, operation->child_count));
-    return object;
+            lp_json_write_string(writer, NULL, lp_growth_names[growth]);
+    lp_json_end_array(writer);
+    lp_json_write_string(writer, "curve",
+                         isnan(operation->curve_base_s) ? NULL : lp_growth_names[operation->curve]);
 }
 
-static json_t *operations_json(const struct lp_scale_operation *operations, size_t count)
+static void read_verdict(struct lp_cursor at, void *owner)
 {
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, operation_json(&operations[i]));
-    return list;
-}
-
-static double time_at(struct lp_cursor object, const char *key)
-{
-    return lp_cursor_double_or_nan(lp_cursor_field(object, key));
-}
-
-static void read_points(struct lp_cursor list, struct lp_scale_operation *operation)
-{
-    for (size_t i = 0; i < lp_json_field_length(list); i++) {
-        struct lp_cursor at = lp_cursor_item(list, i);
-        *LP_APPEND(operation->points, operation->point_count) = (struct lp_scale_point){
-            .scale = lp_cursor_double(lp_cursor_field(at, "scale")),
-            .samples = lp_cursor_integer(lp_cursor_field(at, "samples"), INT64_MAX),
-            .median_s = time_at(at, "median_s"),
-            .min_s = time_at(at, "min_s"),
-            .max_s = time_at(at, "max_s"),
-            .judged_s = time_at(at, "judged_s"),
-            .set_aside = lp_cursor_bool_or_false(lp_cursor_field(at, "set_aside")),
-        };
-    }
-}
-
-static void read_trace(struct lp_cursor list, struct lp_scale_operation *operation)
-{
-    for (size_t i = 0; i < lp_json_field_length(list); i++) {
-        struct lp_cursor at = lp_cursor_item(list, i);
-        *LP_APPEND(operation->trace, operation->trace_count) = (struct lp_scale_trace){
-            lp_cursor_double(lp_cursor_field(at, "scale")),
-            {time_at(at, "time_s"), time_at(at, "low_s"), time_at(at, "high_s")},
-        };
-    }
-}
-
-static void read_verdict(struct lp_cursor at, struct lp_scale_operation *operation)
-{
+    struct lp_scale_operation *operation = owner;
     struct lp_cursor reason = lp_cursor_field(at, "reason"), curve = lp_cursor_field(at, "curve");
     struct lp_cursor plausible = lp_cursor_field(at, "plausible");
-    operation->growth =
-        (enum lp_growth)lp_cursor_choice(lp_cursor_field(at, "growth"), lp_growth_names);
     if (lp_cursor_has(reason))
         operation->reason = (enum lp_growth_reason)lp_cursor_choice(reason, lp_growth_reason_names);
     else if (operation->growth != LP_GROWTH_UNDECIDED)
@@ -168,14 +63,61 @@ static void read_verdict(struct lp_cursor at, struct lp_scale_operation *operati
                                 << lp_cursor_choice(lp_cursor_item(plausible, i), lp_growth_names);
 }
 
-static void read_operation(struct lp_cursor at, struct lp_scale_operation *operation)
+/* All but the children, which are read with a bound on their depth. */
+#define LP_JSON_STRUCT struct lp_scale_operation
+static const struct lp_json_field operation_fields[] = {
+    LP_JSON_FIELD(TEXT, name),
+    LP_JSON_FIELD(COUNT, samples, .required = true),
+    LP_JSON_FIELD(CHOICE, growth, .choices = lp_growth_names),
+    LP_JSON_FIELD_HOOKS(write_verdict, read_verdict),
+    LP_JSON_FIELD(BOOL, candidate),
+    LP_JSON_FIELD(BOOL, control),
+    LP_JSON_FIELD(BOOL, controlled),
+    LP_JSON_FIELD(BOOL, sequential),
+    LP_JSON_FIELD(DOUBLE, min_scale),
+    LP_JSON_FIELD(DOUBLE, max_scale),
+    LP_JSON_FIELD(DOUBLE, slope_s),
+    LP_JSON_FIELD(DOUBLE, slope_error_s),
+    LP_JSON_FIELD(DOUBLE, intercept_s),
+    LP_JSON_FIELD(DOUBLE, r),
+    LP_JSON_FIELD(DOUBLE, r2),
+    LP_JSON_FIELD(DOUBLE, doubling_scale),
+    LP_JSON_FIELD(DOUBLE, own_slope_s),
+    LP_JSON_FIELD(DOUBLE, calls),
+    LP_JSON_FIELD(DOUBLE, calls_slope),
+    LP_JSON_FIELD(DOUBLE, cpu_slope_s),
+    LP_JSON_FIELD_AS("projected_s", DOUBLE, projected_s.value),
+    LP_JSON_FIELD_AS("projected_low_s", DOUBLE, projected_s.low),
+    LP_JSON_FIELD_AS("projected_high_s", DOUBLE, projected_s.high),
+    LP_JSON_FIELD(DOUBLE, beyond),
+    LP_JSON_FIELD(DOUBLE, curve_base_s),
+    LP_JSON_FIELD(DOUBLE, curve_factor_s),
+    LP_JSON_FIELD_AS("robust_slope_s", DOUBLE, robust_slope_s.value),
+    LP_JSON_FIELD_AS("robust_slope_low_s", DOUBLE, robust_slope_s.low),
+    LP_JSON_FIELD_AS("robust_slope_high_s", DOUBLE, robust_slope_s.high),
+    LP_JSON_FIELD_AS("relative_slope", DOUBLE, relative_slope.value),
+    LP_JSON_FIELD_AS("relative_slope_low", DOUBLE, relative_slope.low),
+    LP_JSON_FIELD_AS("relative_slope_high", DOUBLE, relative_slope.high),
+    LP_JSON_FIELD_AS("rise", DOUBLE, rise.value),
+    LP_JSON_FIELD_AS("rise_low", DOUBLE, rise.low),
+    LP_JSON_FIELD_AS("rise_high", DOUBLE, rise.high),
+    LP_JSON_FIELD_ARRAY("points", LIST, points, point_count, .fields = point_fields),
+    LP_JSON_FIELD_ARRAY("trace", LIST, trace, trace_count, .fields = trace_fields),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static void write_level(struct lp_json_writer *writer, const char *key,
+                        const struct lp_scale_operation *operations, size_t count)
 {
-    *operation = lp_scale_operation_unknown(lp_strdup(lp_cursor_text(lp_cursor_field(at, "name"))));
-    operation->samples = lp_cursor_integer(lp_cursor_field(at, "samples"), INT64_MAX);
-    read_verdict(at, operation);
-    lp_json_fields_read(at, figures, operation);
-    read_points(lp_cursor_field(at, "points"), operation);
-    read_trace(lp_cursor_field(at, "trace"), operation);
+    lp_json_begin_array(writer, key);
+    for (size_t i = 0; i < count; i++) {
+        lp_json_begin_object(writer, NULL);
+        lp_json_write_fields(writer, operation_fields, &operations[i]);
+        write_level(writer, "children", operations[i].children, operations[i].child_count);
+        lp_json_end_object(writer);
+    }
+    lp_json_end_array(writer);
 }
 
 static void read_level(struct lp_cursor list, struct lp_scale_operation **operations, size_t *count,
@@ -188,55 +130,64 @@ static void read_level(struct lp_cursor list, struct lp_scale_operation **operat
             return;
         }
         struct lp_scale_operation *operation = LP_APPEND(*operations, *count);
-        read_operation(at, operation);
+        lp_json_fields_read(at, operation_fields, operation);
         if (lp_cursor_has(children))
             read_level(children, &operation->children, &operation->child_count, depth + 1);
     }
 }
 
-/* What was read is the caller's to release even after an error. */
-static void operations_read(struct lp_cursor list, struct lp_scale_operation **operations,
-                            size_t *count)
+static void write_operations(struct lp_json_writer *writer, const void *owner)
 {
-    read_level(list, operations, count, 0);
+    const struct lp_scale *scale = owner;
+    write_level(writer, "operations", scale->operations, scale->count);
 }
 
-/* A result's `samples` list: what `grow` measured, kept whole so that it can be analysed again.
- * It is left out where there are none. */
-
-static json_t *path_json(const struct lp_timings *timings, uint32_t operation)
+static void read_operations(struct lp_cursor root, void *owner)
 {
-    json_t *path = json_array();
-    for (; operation != LP_NO_OPERATION; operation = timings->operations[operation].parent)
-        json_array_insert_new(path, 0, lp_json_string(timings->operations[operation].name));
-    return path;
+    struct lp_scale *scale = owner;
+    read_level(lp_cursor_field(root, "operations"), &scale->operations, &scale->count, 0);
 }
 
-static json_t *sample_json(const struct lp_timings *timings, struct lp_sample_index place)
+/* `samples` is what `grow` measured, all kept so that it can be analysed again. It is left out
+ * where there are none. */
+
+static void write_sample_path(struct lp_json_writer *writer, const struct lp_timings *timings,
+                              uint32_t operation)
 {
-    const struct lp_sample sample = lp_timings_get(timings, place);
-    json_t *object = json_object();
-    lp_json_put(object, "operation", path_json(timings, place.operation));
-    lp_json_put(object, "scale", lp_json_double(sample.scale));
-    lp_json_put(object, "wall_s", lp_json_double(sample.seconds));
+    if (timings->operations[operation].parent != LP_NO_OPERATION)
+        write_sample_path(writer, timings, timings->operations[operation].parent);
+    lp_json_write_string(writer, NULL, timings->operations[operation].name);
+}
+
+static void write_sample(struct lp_json_writer *writer, const struct lp_timings *timings,
+                         struct lp_sample_index index)
+{
+    const struct lp_sample sample = lp_timings_get(timings, index);
+    lp_json_begin_object(writer, NULL);
+    lp_json_begin_array(writer, "operation");
+    write_sample_path(writer, timings, index.operation);
+    lp_json_end_array(writer);
+    lp_json_write_double(writer, "scale", sample.scale);
+    lp_json_write_double(writer, "wall_s", sample.seconds);
     /* The kernel gives microseconds; further digits would be those of the float. */
-    lp_json_put(object, "cpu_s", lp_json_double(round(sample.cpu_s * 1e6) / 1e6));
+    lp_json_write_double(writer, "cpu_s", round(sample.cpu_s * 1e6) / 1e6);
     if (sample.has_own)
-        lp_json_put(object, "own_s", lp_json_double(sample.own_s));
+        lp_json_write_double(writer, "own_s", sample.own_s);
     if (sample.calls != 1)
-        lp_json_put(object, "calls", lp_json_integer(sample.calls));
-    return object;
+        lp_json_write_integer(writer, "calls", sample.calls);
+    lp_json_end_object(writer);
 }
 
-static void samples_json_write(json_t *root, const struct lp_timings *samples)
+static void write_samples(struct lp_json_writer *writer, const void *owner)
 {
-    if (samples->samples == 0)
+    const struct lp_timings *timings = &((const struct lp_scale *)owner)->samples;
+    if (timings->samples == 0)
         return;
-    LP_AUTO(lp_freep) struct lp_sample_index *places = lp_timings_in_order(samples);
-    json_t *list = json_array();
-    for (size_t i = 0; i < samples->samples; i++)
-        json_array_append_new(list, sample_json(samples, places[i]));
-    lp_json_put(root, "samples", list);
+    LP_AUTO(lp_freep) struct lp_sample_index *order = lp_timings_in_order(timings);
+    lp_json_begin_array(writer, "samples");
+    for (size_t i = 0; i < timings->samples; i++)
+        write_sample(writer, timings, order[i]);
+    lp_json_end_array(writer);
 }
 
 static uint32_t read_sample_path(struct lp_cursor path, struct lp_timings *samples)
@@ -272,87 +223,71 @@ static void read_sample(struct lp_cursor at, struct lp_timings *samples)
         lp_cursor_fail(at, "not a usable sample: %s", fault);
 }
 
-/* `samples` starts zeroed, and is the caller's to release even after an error. */
-static void samples_json_read(struct lp_cursor root, struct lp_timings *samples)
+static void read_samples(struct lp_cursor root, void *owner)
 {
     struct lp_cursor list = lp_cursor_field(root, "samples");
-    for (size_t i = 0; lp_cursor_has(list) && i < lp_cursor_length(list); i++)
-        read_sample(lp_cursor_item(list, i), samples);
+    for (size_t i = 0; i < lp_json_field_length(list); i++)
+        read_sample(lp_cursor_item(list, i), &((struct lp_scale *)owner)->samples);
 }
 
-static json_t *routine_json(const struct lp_scale_routine *routine)
-{
-    json_t *object = json_object();
-    lp_json_put(object, "name", lp_json_string(routine->name));
-    lp_json_put(object, "slope_s", lp_json_double(routine->slope_s));
-    lp_json_put(object, "share", lp_json_double(routine->share));
-    lp_json_put(object, "places", lp_json_integer(routine->places));
-    lp_json_put(object, "roots", lp_json_integer(routine->roots));
-    lp_json_put(object, "grows", json_boolean(routine->grows));
-    return object;
-}
+/* The long pole and the descents. */
 
-void lp_scale_json_write(json_t *root, const struct lp_result *result)
+static void write_paths(struct lp_json_writer *writer, const void *owner)
 {
-    const struct lp_scale *scale = lp_scale_of(result);
-    json_t *descents = json_array(), *by_name = json_array();
+    const struct lp_scale *scale = owner;
+    lp_json_write_strings(writer, "long_pole", scale->long_pole.names, scale->long_pole.count);
+    lp_json_begin_array(writer, "descents");
     for (size_t i = 0; i < scale->descent_count; i++)
-        json_array_append_new(descents,
-                              lp_json_texts(scale->descents[i].names, scale->descents[i].count));
-    for (size_t i = 0; i < scale->routine_count; i++)
-        json_array_append_new(by_name, routine_json(&scale->by_name[i]));
-
-    lp_json_put(root, "at", lp_json_double(scale->at));
-    lp_json_put(root, "threshold", lp_json_double(scale->threshold));
-    lp_json_put(root, "min_rise", lp_json_double(scale->min_rise));
-    lp_json_put(root, "measure", lp_json_string(scale->measure));
-    lp_json_put(root, "scale_name", lp_json_string(scale->scale_name));
-    lp_json_put(root, "inputs", lp_inputs_json(&scale->inputs));
-    lp_json_put(root, "long_pole", lp_json_texts(scale->long_pole.names, scale->long_pole.count));
-    lp_json_put(root, "descents", descents);
-    lp_json_put(root, "by_name", by_name);
-    lp_json_put(root, "operations", operations_json(scale->operations, scale->count));
-    samples_json_write(root, &scale->samples);
+        lp_json_write_strings(writer, NULL, scale->descents[i].names, scale->descents[i].count);
+    lp_json_end_array(writer);
 }
 
 static void read_path(struct lp_cursor list, const struct lp_scale *scale,
                       struct lp_scale_path *path)
 {
-    lp_json_texts_read(list, &path->names, &path->count);
+    for (size_t i = 0; i < lp_json_field_length(list); i++)
+        *LP_APPEND(path->names, path->count) = lp_strdup(lp_cursor_text(lp_cursor_item(list, i)));
     if (path->count > 0 && !lp_cursor_failed(list) && !lp_scale_find(scale, path, path->count))
         lp_cursor_fail(list, "is not a path through the operations");
 }
 
-static struct lp_scale_routine read_routine(struct lp_cursor at)
+static void read_paths(struct lp_cursor root, void *owner)
 {
-    return (struct lp_scale_routine){
-        .name = lp_strdup(lp_cursor_text(lp_cursor_field(at, "name"))),
-        .slope_s = lp_json_field_double(lp_cursor_field(at, "slope_s")),
-        .share = lp_cursor_double_or_nan(lp_cursor_field(at, "share")),
-        .places = lp_cursor_integer_or(lp_cursor_field(at, "places"), UINT32_MAX, 1),
-        .roots = lp_cursor_integer_or(lp_cursor_field(at, "roots"), UINT32_MAX, 1),
-        .grows = lp_cursor_bool_or_false(lp_cursor_field(at, "grows")),
-    };
-}
-
-void lp_scale_json_read(struct lp_cursor root, struct lp_result *result)
-{
-    struct lp_scale *scale = lp_scale_of(result);
-    scale->at = lp_cursor_double_or_nan(lp_cursor_field(root, "at"));
-    scale->threshold = lp_cursor_double_or_nan(lp_cursor_field(root, "threshold"));
-    scale->min_rise = lp_cursor_double_or_nan(lp_cursor_field(root, "min_rise"));
-    scale->measure = lp_cursor_copy_or_null(lp_cursor_field(root, "measure"));
-    scale->scale_name = lp_cursor_copy_or_null(lp_cursor_field(root, "scale_name"));
-    lp_inputs_json_read_without_ids(lp_cursor_field(root, "inputs"), &scale->inputs);
-    operations_read(lp_cursor_field(root, "operations"), &scale->operations, &scale->count);
+    struct lp_scale *scale = owner;
     read_path(lp_cursor_field(root, "long_pole"), scale, &scale->long_pole);
-
     struct lp_cursor descents = lp_cursor_field(root, "descents");
     for (size_t i = 0; i < lp_json_field_length(descents); i++)
         read_path(lp_cursor_item(descents, i), scale,
                   LP_APPEND(scale->descents, scale->descent_count));
-    struct lp_cursor by_name = lp_cursor_field(root, "by_name");
-    for (size_t i = 0; i < lp_json_field_length(by_name); i++)
-        *LP_APPEND(scale->by_name, scale->routine_count) = read_routine(lp_cursor_item(by_name, i));
-    samples_json_read(root, &scale->samples);
 }
+
+#define LP_JSON_STRUCT struct lp_scale_routine
+static const struct lp_json_field routine_fields[] = {
+    LP_JSON_FIELD(TEXT, name),
+    LP_JSON_FIELD(DOUBLE, slope_s),
+    LP_JSON_FIELD(QUANTITY, share),
+    LP_JSON_FIELD(COUNT, places, .default_count = 1, .max = UINT32_MAX),
+    LP_JSON_FIELD(COUNT, roots, .default_count = 1, .max = UINT32_MAX),
+    LP_JSON_FIELD(BOOL, grows),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+#define LP_JSON_STRUCT struct lp_scale
+const struct lp_json_field lp_scale_fields[] = {
+    LP_JSON_FIELD(QUANTITY, at),
+    LP_JSON_FIELD(QUANTITY, threshold),
+    LP_JSON_FIELD(QUANTITY, min_rise),
+    LP_JSON_FIELD(MAYBE, measure),
+    LP_JSON_FIELD(MAYBE, scale_name),
+    LP_JSON_FIELD_ARRAY("inputs", LIST, inputs.items, inputs.count,
+                        .fields = lp_input_fields_optional_id),
+    /* The paths are written before the operations, but read after them, to be checked. */
+    LP_JSON_FIELD_HOOKS(write_paths, NULL),
+    LP_JSON_FIELD_ARRAY("by_name", LIST, by_name, routine_count, .fields = routine_fields),
+    LP_JSON_FIELD_HOOKS(write_operations, read_operations),
+    LP_JSON_FIELD_HOOKS(NULL, read_paths),
+    LP_JSON_FIELD_HOOKS(write_samples, read_samples),
+    {0},
+};
+#undef LP_JSON_STRUCT

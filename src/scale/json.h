@@ -1,9 +1,7 @@
 /* The fields that a result of kind "scale" adds to those that every result has. */
 #pragma once
 
-#include "result/result.h"
-#include "text/json/cursor.h"
+#include "result/fields.h"
 
-void lp_scale_json_write(json_t *root, const struct lp_result *result);
-/* The result is the caller's to release even after an error. */
-void lp_scale_json_read(struct lp_cursor root, struct lp_result *result);
+/* Of a `struct lp_scale`. */
+extern const struct lp_json_field lp_scale_fields[];

@@ -14,7 +14,6 @@ const struct lp_result_kind lp_scale_kind = {
     .body_size = sizeof(struct lp_scale),
     .done = done,
     .view = lp_scale_view,
-    .write = lp_scale_json_write,
-    .read = lp_scale_json_read,
+    .fields = lp_scale_fields,
     .metrics = lp_scale_metrics,
 };

@@ -153,7 +153,7 @@ static void count_entries(const struct lp_fio_report *report, struct lp_input_su
     for (size_t i = 0; i < report->entry_count; i++) {
         const struct lp_fio_entry *entry = &report->entries[i];
         if (entry->op_count == 0) {
-            lp_input_leave_out(summary, "no_io", 1);
+            lp_reasons_add(&summary->reasons, "no_io", 1, NULL);
             continue;
         }
         const char *own = entry->ops[0].latency.kind;
@@ -161,8 +161,8 @@ static void count_entries(const struct lp_fio_report *report, struct lp_input_su
         summary->used++;
     }
     summary->latency = lp_strdup(kind);
-    lp_input_leave_out(summary, "earlier_status", report->superseded);
-    lp_input_leave_out(summary, "all_clients", report->totals);
+    lp_reasons_add(&summary->reasons, "earlier_status", report->superseded, NULL);
+    lp_reasons_add(&summary->reasons, "all_clients", report->totals, NULL);
     if (report->notices > 0)
         lp_warnings_add(warnings, "fio_notice",
                         "%s: fio printed %" PRIu64 " note%s beside its JSON; see the file",

@@ -66,7 +66,7 @@ static void add_step(struct lp_outcome *outcome, const struct lp_step *step, con
     for (size_t i = 0; i < step->row_count; i++) {
         if (!row_is(&step->rows[i], job, op))
             continue;
-        lp_row_add_outcomes(&outcome->sum, &step->rows[i]);
+        lp_row_add(&outcome->sum, &step->rows[i]);
         asked = add_known(asked, step->rows[i].rate);
         ran = true;
     }

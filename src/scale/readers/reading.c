@@ -125,9 +125,7 @@ void lp_reading_add_input(const struct lp_timings_reading *reading)
     struct lp_input_summary *input =
         lp_timings_add_input(reading->timings, reading->name, reading->format);
     input->used = reading->used;
-    for (size_t i = 0; i < reading->left_out.count; i++)
-        lp_input_leave_out(input, reading->left_out.items[i].name,
-                           reading->left_out.items[i].count);
+    lp_reasons_merge(&input->reasons, &reading->left_out);
 }
 
 /* Records that hold no timing in the first place are counted, but are no cause for a warning. */
