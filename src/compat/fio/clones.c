@@ -161,8 +161,9 @@ static uint64_t device_bytes(dev_t device)
     char *path = lp_format("/sys/dev/block/%u:%u/size", major(device), minor(device));
     LP_AUTO(lp_input_done) struct lp_input sectors = {0};
     struct lp_error unused;
-    return lp_input_read(path, 64, &sectors, &unused) < 0 ? 0
-                                                          : strtoull(sectors.data, NULL, 10) * 512;
+    return lp_input_read_bytes(path, 64, &sectors, &unused) < 0
+               ? 0
+               : strtoull(sectors.data, NULL, 10) * 512;
 }
 
 /* Of the file as it will be when the section starts; 0 if that is not known. */

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/slice.h"
+#include "base/time_unit.h"
 #include "scale/readers/reading.h"
 #include "text/format.h"
 #include "text/json/pull.h"
@@ -153,16 +154,6 @@ static bool sniff(const struct lp_file_format_sample *sample)
     return lp_json_sniff_key(sample->text, "benchmarks");
 }
 
-static double units_a_second(struct lp_slice unit)
-{
-    static const char *const units[] = {"s", "ms", "us", "ns"};
-    static const double counts[] = {1, 1e3, 1e6, 1e9};
-    for (size_t i = 0; i < LP_COUNT(units); i++)
-        if (lp_slice_is(unit, units[i]))
-            return counts[i];
-    return NAN;
-}
-
 static void note_family(struct benchmarks *file, struct row *row)
 {
     const struct benchmark_name name =
@@ -186,7 +177,7 @@ struct row_flags {
 };
 
 static void read_field(struct benchmarks *file, struct lp_slice key, struct row *row,
-                       struct row_flags *row_flags)
+                       struct row_flags *flags)
 {
     struct lp_pull *pull = &file->pull;
     const char *counter = file->reading->options->scale_field;
@@ -195,12 +186,13 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
     if (lp_slice_is(key, "name") && lp_pull_text(pull, &text)) {
         row->name = lp_interner_add(&file->names, text);
     } else if (lp_slice_is(key, "run_type") && lp_pull_text(pull, &text)) {
-        row_flags->has_type = true;
-        row_flags->is_aggregate = !lp_slice_is(text, "iteration");
+        flags->has_type = true;
+        flags->is_aggregate = !lp_slice_is(text, "iteration");
     } else if (lp_slice_is(key, "time_unit") && lp_pull_text(pull, &text)) {
-        row_flags->per_s = units_a_second(text);
+        int64_t unit_ns = lp_time_unit_ns(text);
+        flags->per_s = unit_ns > 0 ? 1e9 / (double)unit_ns : NAN;
     } else if (lp_slice_is(key, "error_occurred") || lp_slice_is(key, "skipped")) {
-        row_flags->failed |= lp_pull_bool(pull, &flag) && flag;
+        flags->failed |= lp_pull_bool(pull, &flag) && flag;
     } else if (lp_slice_is(key, "real_time") || lp_slice_is(key, "cpu_time")) {
         lp_pull_double(pull, key.data[0] == 'r' ? &row->real_s : &row->cpu_s);
     } else if (counter && lp_slice_is(key, counter)) {
@@ -215,24 +207,23 @@ static void read_row(struct benchmarks *file)
 {
     struct lp_pull *pull = &file->pull;
     struct row row = {LP_NO_NAME, 0, lp_pull_line(pull), NAN, NAN, NAN, NAN, NULL};
-    struct row_flags row_flags = {.per_s = 1e9};
+    struct row_flags flags = {.per_s = 1e9};
     struct lp_slice key;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);)
-        read_field(file, key, &row, &row_flags);
-    if (row.name != LP_NO_NAME && !row_flags.has_type)
-        row_flags.is_aggregate =
-            benchmark_name_is_aggregate(lp_interner_slice(&file->names, row.name));
-    const char *fault = row.name == LP_NO_NAME   ? "no_name"
-                        : row_flags.is_aggregate ? "aggregate"
-                        : row_flags.failed       ? "failed"
-                        : isnan(row_flags.per_s) ? "unknown_unit"
-                                                 : NULL;
+        read_field(file, key, &row, &flags);
+    if (row.name != LP_NO_NAME && !flags.has_type)
+        flags.is_aggregate = benchmark_name_is_aggregate(lp_interner_slice(&file->names, row.name));
+    const char *fault = row.name == LP_NO_NAME ? "no_name"
+                        : flags.is_aggregate   ? "aggregate"
+                        : flags.failed         ? "failed"
+                        : isnan(flags.per_s)   ? "unknown_unit"
+                                               : NULL;
     if (fault) {
         lp_reading_leave_out(file->reading, fault, row.line);
         return;
     }
-    row.real_s /= row_flags.per_s;
-    row.cpu_s /= row_flags.per_s;
+    row.real_s /= flags.per_s;
+    row.cpu_s /= flags.per_s;
     note_family(file, &row);
     *LP_APPEND(file->rows, file->row_count) = row;
 }

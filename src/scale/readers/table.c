@@ -648,24 +648,23 @@ static size_t first_new(const struct lp_timed_operation *operation, uint32_t fir
 }
 
 /* Where the child's rows for one run of the parent end, given where they begin. */
-static size_t end_of_run(const struct child_runs *child_runs, size_t run, size_t from)
+static size_t end_of_run(const struct child_runs *pair, size_t run, size_t from)
 {
-    size_t bound = child_runs->children_first ? run : run + 1;
-    if (bound == child_runs->parent->count)
-        return child_runs->child->count;
-    while (from < child_runs->child->count &&
-           child_runs->child->order[from] < child_runs->parent->order[bound])
+    size_t bound = pair->children_first ? run : run + 1;
+    if (bound == pair->parent->count)
+        return pair->child->count;
+    while (from < pair->child->count && pair->child->order[from] < pair->parent->order[bound])
         from++;
     return from;
 }
 
-static bool is_nested(const struct child_runs *child_runs, bool inherit_scale)
+static bool is_nested(const struct child_runs *pair, bool inherit_scale)
 {
-    const struct lp_timed_operation *child = child_runs->child, *parent = child_runs->parent;
-    size_t at = child_runs->child_from, called = 0, overfull = 0;
-    for (size_t run = child_runs->parent_from; run < parent->count; run++) {
+    const struct lp_timed_operation *child = pair->child, *parent = pair->parent;
+    size_t at = pair->child_from, called = 0, overfull = 0;
+    for (size_t run = pair->parent_from; run < parent->count; run++) {
         double sum = 0;
-        size_t end = end_of_run(child_runs, run, at);
+        size_t end = end_of_run(pair, run, at);
         called += end > at;
         for (; at < end; at++) {
             if (!inherit_scale && child->scale[at] != parent->scale[run])
@@ -675,32 +674,32 @@ static bool is_nested(const struct child_runs *child_runs, bool inherit_scale)
         overfull += sum > parent->seconds[run] * 1.05;
     }
     /* Blocks of repeats, one operation after another, also fall in few runs. */
-    size_t runs = parent->count - child_runs->parent_from;
+    size_t runs = parent->count - pair->parent_from;
     return at == child->count && called * 2 > runs && overfull * 10 <= called;
 }
 
-static void sum_runs(const struct child_runs *child_runs)
+static void sum_runs(const struct child_runs *pair)
 {
-    struct lp_timed_operation *child = child_runs->child;
+    struct lp_timed_operation *child = pair->child;
     if (!child->calls) {
         child->calls = lp_resize(NULL, child->capacity, sizeof(*child->calls));
         for (size_t i = 0; i < child->count; i++)
             child->calls[i] = 1;
     }
-    size_t at = child_runs->child_from, kept = at;
-    for (size_t run = child_runs->parent_from; run < child_runs->parent->count; run++) {
-        size_t end = end_of_run(child_runs, run, at);
+    size_t at = pair->child_from, kept = at;
+    for (size_t run = pair->parent_from; run < pair->parent->count; run++) {
+        size_t end = end_of_run(pair, run, at);
         if (end == at)
             continue;
         double seconds = 0, cpu_s = 0;
         uint64_t calls = 0;
-        uint32_t order = child->order[child_runs->children_first ? end - 1 : at];
+        uint32_t order = child->order[pair->children_first ? end - 1 : at];
         for (; at < end; at++) {
             seconds += child->seconds[at];
             calls += child->calls[at];
             cpu_s += child->cpu_s ? child->cpu_s[at] : 0;
         }
-        child->scale[kept] = child_runs->parent->scale[run];
+        child->scale[kept] = pair->parent->scale[run];
         child->seconds[kept] = seconds;
         child->calls[kept] = (uint32_t)LP_MIN(calls, UINT32_MAX);
         if (child->cpu_s)
@@ -725,16 +724,14 @@ static void sum_child_rows(struct lp_timings *timings, uint32_t first_order, boo
         if (child->parent == LP_NO_OPERATION)
             continue;
         const struct lp_timed_operation *parent = &timings->operations[child->parent];
-        struct child_runs child_runs = {child, parent, first_new(child, first_order),
-                                        first_new(parent, first_order), false};
-        size_t rows = child->count - child_runs.child_from,
-               runs = parent->count - child_runs.parent_from;
+        struct child_runs pair = {child, parent, first_new(child, first_order),
+                                  first_new(parent, first_order), false};
+        size_t rows = child->count - pair.child_from, runs = parent->count - pair.parent_from;
         if (rows == 0 || runs == 0 || (rows <= runs && !inherit_scale))
             continue;
-        child_runs.children_first =
-            child->order[child_runs.child_from] < parent->order[child_runs.parent_from];
-        if (is_nested(&child_runs, inherit_scale))
-            sum_runs(&child_runs);
+        pair.children_first = child->order[pair.child_from] < parent->order[pair.parent_from];
+        if (is_nested(&pair, inherit_scale))
+            sum_runs(&pair);
     }
 }
 
