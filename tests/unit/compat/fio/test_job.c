@@ -1,4 +1,5 @@
 #include "compat/fio/job.h"
+#include "workloads/disk/keys.h"
 
 #include <sys/stat.h>
 
@@ -67,12 +68,12 @@ TEST(the_defaults_are_fios)
 {
     TRANSLATED(t, "[a]\nsize=1m");
     assert_int_equal(t.job->type, LP_JOB_SEQREAD);
-    assert_int_equal(t.job->request_bytes.highest, 4 * KIB);
+    assert_int_equal(lp_disk_keys(t.job)->request_bytes.highest, 4 * KIB);
     assert_int_equal(t.job->slots, 1);
     assert_int_equal(t.job->limit_bytes, MIB);
-    assert_false(t.job->direct);
-    assert_true(t.job->invalidate);
-    assert_null(t.job->file);
+    assert_false(lp_disk_keys(t.job)->direct);
+    assert_true(lp_disk_keys(t.job)->invalidate);
+    assert_null(lp_disk_keys(t.job)->file);
     assert_int_equal(t.plan.shards, 1);
     assert_true(t.job->limits.errors == 1 && t.job->limits.shortfall == 1);
     assert_int_equal(t.warnings.count, 0);
@@ -85,20 +86,20 @@ TEST(a_section_inherits_the_globals_above_it_and_the_last_spelling_wins)
                   "[global]\nblocksize=32k\n[b]\nname=renamed");
     assert_string_equal(t.plan.name, "all");
     assert_string_equal(t.job[0].name, "a");
-    assert_false(t.job[0].direct);
-    assert_near(t.job[0].read_share, 0.75, 1e-12);
-    assert_int_equal(t.job[0].request_bytes.highest, 8 * KIB);
-    assert_int_equal(t.job[0].write_bytes.highest, 16 * KIB);
+    assert_false(lp_disk_keys(&t.job[0])->direct);
+    assert_near(lp_disk_keys(&t.job[0])->read_share, 0.75, 1e-12);
+    assert_int_equal(lp_disk_keys(&t.job[0])->request_bytes.highest, 8 * KIB);
+    assert_int_equal(lp_disk_keys(&t.job[0])->write_bytes.highest, 16 * KIB);
     assert_string_equal(t.job[1].name, "renamed");
-    assert_true(t.job[1].direct);
-    assert_int_equal(t.job[1].request_bytes.highest, 32 * KIB);
+    assert_true(lp_disk_keys(&t.job[1])->direct);
+    assert_int_equal(lp_disk_keys(&t.job[1])->request_bytes.highest, 32 * KIB);
 }
 
 TEST(kb_base_holds_for_its_whole_section_and_not_for_what_it_inherits)
 {
     TRANSLATED(t, "[global]\nbs=1k\n[a]\nsize=1MiB\nkb_base=1000");
-    assert_int_equal(t.job->data_bytes, MIB);
-    assert_int_equal(t.job->request_bytes.highest, KIB);
+    assert_int_equal(lp_disk_keys(t.job)->data_bytes, MIB);
+    assert_int_equal(lp_disk_keys(t.job)->request_bytes.highest, KIB);
 }
 
 TEST(a_synchronous_engine_has_depth_one)
@@ -116,7 +117,7 @@ TEST(every_clone_has_a_shard_and_a_stonewall_frees_them)
     assert_int_equal(t.plan.shards, 3);
     assert_int_equal(t.job[0].slots, 8);
     assert_near(t.job[0].total_rate, 100, 0);
-    assert_true(t.job[0].file_per_shard);
+    assert_true(lp_disk_keys(&t.job[0])->file_per_shard);
     assert_string_equal(t.job[1].name, "a-2");
     const uint32_t shards[] = {0, 2, 0, 1};
     for (size_t i = 0; i < LP_COUNT(shards); i++) {
@@ -168,7 +169,7 @@ TEST(rates_hold_for_each_direction_and_so_set_the_mix)
     TRANSLATED(t, "[a]\nsize=1m\nrw=randrw\nbs=4k,8k\nrate=1200k,800k\nrwmixread=50\n"
                   "rate_process=poisson");
     assert_near(t.job->total_rate, 300 + 100, 1e-9);
-    assert_near(t.job->read_share, 0.75, 1e-12);
+    assert_near(lp_disk_keys(t.job)->read_share, 0.75, 1e-12);
     assert_int_equal(t.job->arrivals, LP_ARRIVALS_POISSON);
     assert_warned(&t, "ignored", "75% reads");
     assert_refused("[a]\nsize=1m\nrw=rw\nrate=,1m", "4:6: rate: a mixed job needs");
@@ -180,13 +181,13 @@ TEST(a_mix_of_all_or_nothing_is_a_plain_job)
     TRANSLATED(t, "[global]\nsize=1m\nrw=randrw\nbs=4k,8k\n[a]\nrwmixread=100\n[b]\nrwmixread=0");
     assert_int_equal(t.job[0].type, LP_JOB_RANDREAD);
     assert_int_equal(t.job[1].type, LP_JOB_RANDWRITE);
-    assert_int_equal(t.job[1].request_bytes.highest, 8 * KIB);
+    assert_int_equal(lp_disk_keys(&t.job[1])->request_bytes.highest, 8 * KIB);
 }
 
 TEST(blank_shares_of_a_split_divide_the_rest)
 {
     TRANSLATED(t, "[a]\nsize=1m\nbssplit=4k/50:8k/:16k\nrate=800k");
-    const struct lp_distribution *sizes = &t.job->request_bytes;
+    const struct lp_distribution *sizes = &lp_disk_keys(t.job)->request_bytes;
     assert_int_equal(sizes->count, 3);
     assert_true(sizes->weights[0] == 50 && sizes->weights[1] == 25 && sizes->weights[2] == 25);
     assert_near(t.job->total_rate, 800 / (2.0 + 2 + 4), 1e-9);
@@ -196,30 +197,30 @@ TEST(blank_shares_of_a_split_divide_the_rest)
 TEST(a_range_draws_multiples_of_its_lower_size)
 {
     TRANSLATED(t, "[a]\nsize=1m\nrw=rw\nbsrange=4k-64k,16k:50k");
-    assert_int_equal(t.job->request_bytes.shape, LP_SHAPE_UNIFORM);
-    assert_int_equal(t.job->request_bytes.highest, 64 * KIB);
-    assert_int_equal(t.job->write_bytes.count, 3);
-    assert_int_equal(t.job->write_bytes.highest, 48 * KIB);
+    assert_int_equal(lp_disk_keys(t.job)->request_bytes.shape, LP_SHAPE_UNIFORM);
+    assert_int_equal(lp_disk_keys(t.job)->request_bytes.highest, 64 * KIB);
+    assert_int_equal(lp_disk_keys(t.job)->write_bytes.count, 3);
+    assert_int_equal(lp_disk_keys(t.job)->write_bytes.highest, 48 * KIB);
 }
 
 TEST(random_jobs_visit_each_block_once_unless_told_otherwise)
 {
     TRANSLATED(t, "[global]\nsize=1m\nrw=randread\n[a]\n[b]\nnorandommap\n"
                   "[c]\nrandom_distribution=zipf:1.2");
-    assert_int_equal(t.job[0].offsets, LP_OFFSETS_SHUFFLED);
-    assert_int_equal(t.job[1].offsets, LP_OFFSETS_UNIFORM);
-    assert_int_equal(t.job[2].offsets, LP_OFFSETS_ZIPF);
-    assert_near(t.job[2].zipf_exponent, 1.2, 0);
+    assert_int_equal(lp_disk_keys(&t.job[0])->offsets, LP_OFFSETS_SHUFFLED);
+    assert_int_equal(lp_disk_keys(&t.job[1])->offsets, LP_OFFSETS_UNIFORM);
+    assert_int_equal(lp_disk_keys(&t.job[2])->offsets, LP_OFFSETS_ZIPF);
+    assert_near(lp_disk_keys(&t.job[2])->zipf_exponent, 1.2, 0);
 }
 
 TEST(syncs_and_pauses_apply_where_fio_applies_them)
 {
     TRANSLATED(t, "[global]\nsize=1m\nfdatasync=4\n[a]\nthinktime=250\n[b]\nrw=write\nsync=dsync");
-    assert_int_equal(t.job[0].sync_every, 0);
+    assert_int_equal(lp_disk_keys(&t.job[0])->sync_every, 0);
     assert_int_equal(t.job[0].think_ns.highest, 250 * LP_US);
-    assert_int_equal(t.job[1].sync_every, 4);
-    assert_int_equal(t.job[1].sync_type, LP_SYNC_FDATASYNC);
-    assert_true(t.job[1].dsync && !t.job[1].sync);
+    assert_int_equal(lp_disk_keys(&t.job[1])->sync_every, 4);
+    assert_int_equal(lp_disk_keys(&t.job[1])->sync_type, LP_SYNC_FDATASYNC);
+    assert_true(lp_disk_keys(&t.job[1])->dsync && !lp_disk_keys(&t.job[1])->sync);
 }
 
 TEST(only_a_first_pass_over_a_new_file_is_an_append)
@@ -228,7 +229,7 @@ TEST(only_a_first_pass_over_a_new_file_is_an_append)
     TRANSLATED(t, "[global]\nsize=1m\nrw=write\n[new]\n[a]\nloops=2\n[b]\noverwrite=1\n"
                   "[c]\nfilename=old\n[d]\nfilename=shared\n[e]\ntime_based\nruntime=1");
     assert_int_equal(t.job->type, LP_JOB_APPEND);
-    assert_true(t.job->fallocate);
+    assert_true(lp_disk_keys(t.job)->fallocate);
     for (size_t i = 1; i < t.plan.job_count; i++)
         assert_int_equal(t.job[i].type, LP_JOB_SEQWRITE);
 }
@@ -241,9 +242,10 @@ TEST(clones_share_a_named_file_and_percentages_are_of_its_size)
                   "offset_increment=25%");
     assert_int_equal(t.plan.job_count, 1);
     assert_string_equal(t.plan.storage, "d");
-    assert_string_equal(t.job->file, "a:b");
-    assert_false(t.job->file_per_shard);
-    assert_true(t.job->data_bytes == MIB && t.job->offset == MIB && t.job->offset_increment == MIB);
+    assert_string_equal(lp_disk_keys(t.job)->file, "a:b");
+    assert_false(lp_disk_keys(t.job)->file_per_shard);
+    assert_true(lp_disk_keys(t.job)->data_bytes == MIB && lp_disk_keys(t.job)->offset == MIB &&
+                lp_disk_keys(t.job)->offset_increment == MIB);
 }
 
 TEST(clones_that_differ_become_a_job_each)
@@ -253,8 +255,8 @@ TEST(clones_that_differ_become_a_job_each)
     TRANSLATED(t, "[a]\nnumjobs=2\nfilename_format=x.$jobnum\n[b]\nnumjobs=2\nsize=1m\n"
                   "directory=p:q");
     assert_int_equal(t.plan.job_count, 4);
-    assert_string_equal(t.job[1].file, "x.1");
-    assert_int_equal(t.job[1].data_bytes, 2 * MIB);
+    assert_string_equal(lp_disk_keys(&t.job[1])->file, "x.1");
+    assert_int_equal(lp_disk_keys(&t.job[1])->data_bytes, 2 * MIB);
     assert_string_equal(t.job[3].storage, "q");
     assert_int_equal(t.job[3].shard_ids[0], 3);
 }
@@ -271,7 +273,7 @@ TEST(a_list_of_files_divides_the_size_the_depth_and_the_rate)
 {
     TRANSLATED(t, "[a]\nfilename=x:y\nsize=2m\nioengine=libaio\niodepth=5\nrate_iops=100");
     assert_true(t.job[0].slots == 3 && t.job[1].slots == 2);
-    assert_string_equal(t.job[1].file, "y");
+    assert_string_equal(lp_disk_keys(&t.job[1])->file, "y");
     assert_int_equal(t.job[1].limit_bytes, MIB);
     assert_near(t.job[1].total_rate, 50, 0);
     assert_true(t.plan.shards == 1 && t.plan.stage_count == 1);
@@ -310,8 +312,8 @@ TEST(variables_and_keywords_are_filled_in)
 {
     assert_int_equal(setenv("LP_TEST_SIZE", "3", 1), 0);
     TRANSLATED(t, "[a]\nsize=${LP_TEST_SIZE}m\nbs=2*$pagesize\ndirectory=d${LP_TEST_UNSET}");
-    assert_int_equal(t.job->data_bytes, 3 * MIB);
-    assert_int_equal(t.job->request_bytes.highest, 2 * sysconf(_SC_PAGESIZE));
+    assert_int_equal(lp_disk_keys(t.job)->data_bytes, 3 * MIB);
+    assert_int_equal(lp_disk_keys(t.job)->request_bytes.highest, 2 * sysconf(_SC_PAGESIZE));
     assert_warned(&t, "unset_variable", "${LP_TEST_UNSET}");
     assert_refused("[a]\nsize=1m\nfilename=${LP_TEST_UNSET}", "is empty or not set");
 }
