@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 
-/* So many light tasks count as one against the concurrency. */
-#define LIGHT_SHARE 8
+/* That of an ordinary task. A task that only polls weighs 1. */
+#define TASK_WEIGHT 8
 
 enum state {
     WAITING,
@@ -16,8 +16,8 @@ enum state {
     FAILED
 };
 
-struct lp_os_task {
-    lp_os_task_run *run;
+struct lp_staging_task {
+    lp_staging_task_run *run;
     void *data;
     char *subject;
     uint32_t weight;
@@ -26,56 +26,57 @@ struct lp_os_task {
     size_t met_count; /* Of `before`, from its start: known to have succeeded. */
 
     enum state state;
-    struct turn *turn;
+    struct batch *batch;
     pthread_t thread;
-    struct lp_os_work work;
+    struct lp_work work;
     int rc;
     struct lp_error err;
 };
 
-/* One lp_os_graph_run(). The lock guards the tasks' states. */
-struct turn {
-    struct lp_os_graph *graph;
+/* One lp_staging_graph_run(). The lock guards the tasks' states. */
+struct batch {
+    struct lp_staging_graph *graph;
     pthread_mutex_t lock;
     pthread_cond_t ended;
-    struct lp_os_work earlier;
+    struct lp_work earlier;
     uint32_t load; /* The weight of what runs. */
-    size_t over_count;
-    struct lp_os_task *failure;
+    size_t finished_count;
+    struct lp_staging_task *failure;
 };
 
-size_t lp_os_graph_add(struct lp_os_graph *graph, lp_os_task_run *run, void *data, char *subject)
+size_t lp_staging_graph_add(struct lp_staging_graph *graph, lp_staging_task_run *run, void *data,
+                            char *subject)
 {
-    struct lp_os_task *task = lp_alloc(sizeof(*task));
+    struct lp_staging_task *task = lp_alloc(sizeof(*task));
     task->run = run;
     task->data = data;
-    task->weight = LIGHT_SHARE;
+    task->weight = TASK_WEIGHT;
     task->subject = subject;
-    task->work = (struct lp_os_work){.ledger = graph->ledger, .subject = subject};
+    task->work = (struct lp_work){.tracker = graph->tracker, .subject = subject};
     *LP_APPEND(graph->tasks, graph->count) = task;
     return graph->count - 1;
 }
 
-void lp_os_graph_after(struct lp_os_graph *graph, size_t task, size_t before)
+void lp_staging_graph_after(struct lp_staging_graph *graph, size_t task, size_t before)
 {
-    if (before == LP_OS_NO_TASK)
+    if (before == LP_NO_STAGING_TASK)
         return;
     assert(before < task);
-    struct lp_os_task *later = graph->tasks[task];
+    struct lp_staging_task *later = graph->tasks[task];
     *LP_APPEND(later->before, later->before_count) = before;
 }
 
-void lp_os_graph_lighten(struct lp_os_graph *graph, size_t task)
+void lp_staging_graph_mark_polling(struct lp_staging_graph *graph, size_t task)
 {
     graph->tasks[task]->weight = 1;
 }
 
-bool lp_os_graph_succeeded(const struct lp_os_graph *graph, size_t task)
+bool lp_staging_graph_succeeded(const struct lp_staging_graph *graph, size_t task)
 {
     return graph->tasks[task]->state == SUCCEEDED;
 }
 
-static void inherit(struct lp_os_work *work, const struct lp_os_work *earlier)
+static void inherit(struct lp_work *work, const struct lp_work *earlier)
 {
     for (size_t i = 0; i < earlier->after_count; i++) {
         size_t k = 0;
@@ -86,10 +87,10 @@ static void inherit(struct lp_os_work *work, const struct lp_os_work *earlier)
     }
 }
 
-struct lp_os_work lp_os_graph_follow(const struct lp_os_graph *graph, const char *subject)
+struct lp_work lp_staging_graph_follow(const struct lp_staging_graph *graph, const char *subject)
 {
-    struct lp_os_work work = {.ledger = graph->ledger, .subject = subject};
-    const struct lp_staging_timer *timer = graph->ledger->timer;
+    struct lp_work work = {.tracker = graph->tracker, .subject = subject};
+    const struct lp_staging_timer *timer = graph->tracker->timer;
     /* To follow the last to finish is to follow them all. Teardown follows the measuring. */
     const struct lp_staging_record *last = NULL;
     for (size_t i = 0; timer && i < timer->staging.count; i++) {
@@ -102,51 +103,51 @@ struct lp_os_work lp_os_graph_follow(const struct lp_os_graph *graph, const char
     return work;
 }
 
-static void *work_on(void *argument)
+static void *run_task(void *argument)
 {
-    struct lp_os_task *task = argument;
-    struct turn *turn = task->turn;
+    struct lp_staging_task *task = argument;
+    struct batch *batch = task->batch;
     task->rc = task->run(&task->work, task->data, &task->err);
-    pthread_mutex_lock(&turn->lock);
+    pthread_mutex_lock(&batch->lock);
     task->state = ENDED;
-    pthread_cond_signal(&turn->ended);
-    pthread_mutex_unlock(&turn->lock);
+    pthread_cond_signal(&batch->ended);
+    pthread_mutex_unlock(&batch->lock);
     return NULL;
 }
 
-static void settle(struct turn *turn, struct lp_os_task *task, bool succeeded)
+static void finish(struct batch *batch, struct lp_staging_task *task, bool succeeded)
 {
     task->state = succeeded ? SUCCEEDED : FAILED;
-    turn->over_count++;
-    if (task->rc < 0 && !turn->failure)
-        turn->failure = task;
-    if (task->rc < 0 && !turn->graph->keep_going)
-        turn->graph->ledger->patience.abandoned = true;
+    batch->finished_count++;
+    if (task->rc < 0 && !batch->failure)
+        batch->failure = task;
+    if (task->rc < 0 && !batch->graph->keep_going)
+        batch->graph->tracker->retry.cancelled = true;
 }
 
-static void start(struct turn *turn, struct lp_os_task *task)
+static void start(struct batch *batch, struct lp_staging_task *task)
 {
-    const struct lp_os_graph *graph = turn->graph;
+    const struct lp_staging_graph *graph = batch->graph;
     bool has_peer = false;
     for (size_t i = 0; i < task->before_count; i++) {
         inherit(&task->work, &graph->tasks[task->before[i]]->work);
         has_peer |= task->before[i] >= graph->run_count;
     }
     if (!has_peer)
-        inherit(&task->work, &turn->earlier);
-    task->turn = turn;
+        inherit(&task->work, &batch->earlier);
+    task->batch = batch;
     task->state = RUNNING;
-    int rc = lp_interrupt_start_thread(&task->thread, "openstack", work_on, task);
+    int rc = lp_interrupt_start_thread(&task->thread, "staging", run_task, task);
     if (rc == 0) {
-        turn->load += task->weight;
+        batch->load += task->weight;
         return;
     }
     task->rc = lp_error_errno(&task->err, -rc, "start a thread");
-    settle(turn, task, false);
+    finish(batch, task, false);
 }
 
 /* The state of the first task that this one still needs; SUCCEEDED if there is none. */
-static enum state needs(const struct lp_os_graph *graph, struct lp_os_task *task)
+static enum state first_unmet(const struct lp_staging_graph *graph, struct lp_staging_task *task)
 {
     for (; task->met_count < task->before_count; task->met_count++)
         if (graph->tasks[task->before[task->met_count]]->state != SUCCEEDED)
@@ -154,80 +155,81 @@ static enum state needs(const struct lp_os_graph *graph, struct lp_os_task *task
     return SUCCEEDED;
 }
 
-static void reap(struct turn *turn)
+static void reap(struct batch *batch)
 {
-    for (size_t i = turn->graph->run_count; i < turn->graph->count; i++) {
-        struct lp_os_task *task = turn->graph->tasks[i];
+    for (size_t i = batch->graph->run_count; i < batch->graph->count; i++) {
+        struct lp_staging_task *task = batch->graph->tasks[i];
         if (task->state != ENDED)
             continue;
         pthread_join(task->thread, NULL);
-        turn->load -= task->weight;
-        settle(turn, task, task->rc >= 0);
+        batch->load -= task->weight;
+        finish(batch, task, task->rc >= 0);
     }
 }
 
-static void dispatch(struct turn *turn)
+static void dispatch(struct batch *batch)
 {
-    const struct lp_os_graph *graph = turn->graph;
+    const struct lp_staging_graph *graph = batch->graph;
     struct lp_error ignored;
-    bool stopping = lp_retry_check(&graph->ledger->patience, &ignored) < 0;
+    bool stopping = lp_retry_check(&graph->tracker->retry, &ignored) < 0;
     for (size_t i = graph->run_count; i < graph->count; i++) {
-        struct lp_os_task *task = graph->tasks[i];
+        struct lp_staging_task *task = graph->tasks[i];
         if (task->state != WAITING)
             continue;
-        enum state needed = needs(graph, task);
+        enum state needed = first_unmet(graph, task);
         if (stopping || needed == FAILED)
-            settle(turn, task, false);
+            finish(batch, task, false);
         else if (needed != SUCCEEDED)
             continue;
-        else if (turn->load + task->weight > graph->concurrency * LIGHT_SHARE)
+        else if (batch->load + task->weight > graph->concurrency * TASK_WEIGHT)
             return;
         else
-            start(turn, task);
+            start(batch, task);
     }
 }
 
-static void show(const struct lp_os_graph *graph, const char *title, size_t over_count)
+static void show(const struct lp_staging_graph *graph, const char *title, size_t finished_count)
 {
     struct lp_progress_event event = {
         .phase = LP_PHASE_PREPARE,
         .subject = title,
-        .fraction = (double)over_count / (double)(graph->count - graph->run_count),
+        .fraction = (double)finished_count / (double)(graph->count - graph->run_count),
     };
     if (title && graph->progress)
         graph->progress->show(graph->progress, &event);
 }
 
-int lp_os_graph_run(struct lp_os_graph *graph, const char *title, struct lp_error *err)
+int lp_staging_graph_run(struct lp_staging_graph *graph, const char *title, struct lp_error *err)
 {
     if (graph->run_count == graph->count)
         return 0;
-    struct turn turn = {.graph = graph,
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .ended = PTHREAD_COND_INITIALIZER,
-                        .earlier = lp_os_graph_follow(graph, NULL)};
+    struct batch batch = {.graph = graph,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .ended = PTHREAD_COND_INITIALIZER,
+                          .earlier = lp_staging_graph_follow(graph, NULL)};
     show(graph, title, 0);
-    pthread_mutex_lock(&turn.lock);
-    for (dispatch(&turn); turn.over_count < graph->count - graph->run_count; dispatch(&turn)) {
+    pthread_mutex_lock(&batch.lock);
+    for (dispatch(&batch); batch.finished_count < graph->count - graph->run_count;
+         dispatch(&batch)) {
         struct timespec until = lp_timespec(lp_now_ns() + 500 * LP_MS);
-        pthread_cond_clockwait(&turn.ended, &turn.lock, CLOCK_MONOTONIC, &until);
-        reap(&turn);
-        if (turn.over_count > 0 && !turn.failure)
-            show(graph, title, turn.over_count);
+        pthread_cond_clockwait(&batch.ended, &batch.lock, CLOCK_MONOTONIC, &until);
+        reap(&batch);
+        if (batch.finished_count > 0 && !batch.failure)
+            show(graph, title, batch.finished_count);
     }
-    pthread_mutex_unlock(&turn.lock);
-    lp_os_work_done(&turn.earlier);
+    pthread_mutex_unlock(&batch.lock);
+    lp_work_done(&batch.earlier);
     graph->run_count = graph->count;
-    if (!turn.failure || turn.failure->rc == -EINTR)
-        return lp_retry_check(&graph->ledger->patience, err);
-    *err = turn.failure->err;
-    return lp_error_wrap(err, turn.failure->rc, "%s", turn.failure->subject);
+    if (!batch.failure || batch.failure->rc == -EINTR)
+        return lp_retry_check(&graph->tracker->retry, err);
+    *err = batch.failure->err;
+    return lp_error_wrap(err, batch.failure->rc, "%s", batch.failure->subject);
 }
 
-void lp_os_graph_done(struct lp_os_graph *graph)
+void lp_staging_graph_done(struct lp_staging_graph *graph)
 {
     for (size_t i = 0; i < graph->count; i++) {
-        lp_os_work_done(&graph->tasks[i]->work);
+        lp_work_done(&graph->tasks[i]->work);
         free(graph->tasks[i]->before);
         free(graph->tasks[i]->subject);
         free(graph->tasks[i]);

@@ -280,6 +280,6 @@ def test_the_agent_build_needs_no_library_and_calls_no_cloud(longpole, cloud):
         pytest.skip("this build has no longpole-agent")
 
     assert b"INTERP" not in subprocess.check_output(["readelf", "-l", build])
-    done = subprocess.run([build, "run", longpole.plan(fleet_plan())], cwd=longpole.dir,
-                          capture_output=True, text=True)
-    assert done.returncode == 2 and "the static agent build" in done.stderr
+    done = subprocess.run([build, "cleanup", "20250131-235959-1a2b3c", "--cloud", "any"],
+                          cwd=longpole.dir, capture_output=True, text=True)
+    assert done.returncode == 3 and "use `longpole cleanup`" in done.stderr

@@ -4,9 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/journal.h"
-#include "providers/openstack/api/catalog.h"
-#include "providers/openstack/api/reply.h"
-#include "providers/openstack/clouds_yaml.h"
+#include "providers/openstack/api.h"
+#include "providers/openstack/credentials.h"
 #include "providers/openstack/openrc.h"
 #include "targets.h"
 

@@ -1,16 +1,258 @@
+/* `longpole kloudbuster`: takes KloudBuster's flags and files, and writes its result format. */
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/atomic_file.h"
-#include "compat/kloudbuster/flags.h"
-#include "compat/kloudbuster/keys.h"
-#include "compat/kloudbuster/prompt.h"
+#include "base/slice.h"
+#include "command/arguments.h"
+#include "command/progress_display.h"
+#include "compat/kloudbuster/config.h"
+#include "compat/kloudbuster/plan.h"
 #include "compat/kloudbuster/result.h"
 #include "compat/kloudbuster/summary.h"
-#include "compat/kloudbuster/summary_view.h"
 #include "load/load.h"
+#include "providers/openstack/credentials.h"
 #include "report/renderer.h"
+#include "run/interactive.h"
 #include "run/measure.h"
+
+struct clouds {
+    struct lp_kb_venue options; /* Its clouds are the two below. */
+    char *tested_cloud, *testing_cloud;
+};
+
+struct prompt {
+    struct lp_rounds rounds;
+    bool interactive; /* Otherwise it waits for Enter once, and there is one round. */
+    /* Of an interactive round that has ended. */
+    void (*keep)(struct prompt *prompt, const struct lp_result *result);
+    unsigned begun;  /* How many rounds have. */
+    char label[128]; /* The last one's. */
+    char typed[128];
+    size_t typed_size;
+};
+
+/* The command line. */
+
+static const struct lp_flag original_flags[] = {
+    {"config", 'c', "FILE", .help = "A scale file, laid over KloudBuster's defaults."},
+    {"topology", 't', "FILE", .help = "A topology file: the hosts of the servers and the clients."},
+    {"tenants-list", 'l', "FILE", .help = "A tenants file: an existing project and its users."},
+    {"storage", .help = "Run the storage test, not the HTTP one."},
+    {"multicast", .help = "Refused: longpole has no multicast test."},
+    {"tested-rc", .value = "FILE", .help = "The openrc file of the cloud that holds the servers."},
+    {"rc", .value = "FILE", .help = "The same as --tested-rc."},
+    {"testing-rc", .value = "FILE",
+     .help = "That of a second cloud, for the clients: north-south."},
+    {"tested-passwd", .value = "TEXT", .help = "The password, if the openrc file has none."},
+    {"passwd", .value = "TEXT", .help = "The same as --tested-passwd."},
+    {"testing-passwd", .value = "TEXT", .help = "The second cloud's."},
+    {"no-env", .help = "Ignore the OS_* variables."},
+    {"interactive", .help = "Stay staged, and ask for a label before each run; q ends."},
+    {"json", .value = "FILE", .help = "Write the result in KloudBuster's format."},
+    {"html", .value = "FILE", .help = "Write the report as one HTML page."},
+    {"csv", .value = "FILE", .help = "Refused: it is the multicast test's output."},
+    {"label", .value = "TEXT", .help = "The report's title."},
+    {"headless", .help = "Accepted: no browser is ever opened."},
+    {"charts-from-json", .value = "FILE", .help = "Run nothing; draw a result in that format."},
+    {"show-config", .help = "Print the default scale file."},
+    {"version", .help = "Print the version."},
+    {0},
+};
+
+static const struct lp_flag extra_flags[] = {
+    {"output", 'o', "FILE",
+     .help = "Save longpole's own result here, not as longpole-RUN_ID.json."},
+    {"provider", .value = "WORD", .help = "netns or local rehearses the test on this machine."},
+    {"set", .value = "KEY=VALUE", .help = "Set a key of the plan's fleet, such as fleet.image."},
+    {"dry-run", .help = "Print the test as a plan, and what it would create; touch nothing."},
+    {0},
+};
+
+static bool starts_with(const char *text, const char *start)
+{
+    return lp_slice_starts(lp_slice_of(text), start);
+}
+
+/* KloudBuster's result repeats the files' settings, so nothing else may change the load. */
+static int check_set(const struct lp_argument *given, struct lp_error *err)
+{
+    const char *value = given->value;
+    if (strcmp(given->option->name, "set") != 0 || starts_with(value, "storage=") ||
+        (starts_with(value, "fleet.") && !starts_with(value, "fleet.agents")))
+        return 0;
+    return lp_error_invalid(
+        err,
+        "--set %.*s: here it sets only storage and the fleet's keys; change the "
+        "scale file, or give the plan that --dry-run prints to longpole run",
+        (int)strcspn(value, "="), value);
+}
+
+/* Refuses what longpole lacks, and flags that contradict each other. */
+static int check_flags(const struct lp_arguments *arguments, struct lp_error *err)
+{
+    if (lp_arguments_has(arguments, "multicast"))
+        return lp_error_invalid(err, "--multicast: longpole has no multicast test");
+    if (lp_arguments_has(arguments, "csv"))
+        return lp_error_invalid(err, "--csv is for the multicast test, which longpole lacks; "
+                                     "longpole report --format csv converts any other result");
+    if (lp_arguments_has(arguments, "testing-passwd") && !lp_arguments_has(arguments, "testing-rc"))
+        return lp_error_invalid(err, "--testing-passwd needs --testing-rc");
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < arguments->given_count; i++)
+        rc = check_set(&arguments->given[i], err);
+    return rc;
+}
+
+static const char *either(const struct lp_arguments *arguments, const char *flag, const char *alias)
+{
+    const char *value = lp_arguments_value(arguments, flag);
+    return value ? value : lp_arguments_value(arguments, alias);
+}
+
+/* A plan tells an openrc file from a name in clouds.yaml by its slash. */
+static char *as_cloud(const char *path)
+{
+    if (!path)
+        return NULL;
+    const char *home = getenv("HOME");
+    if (home && starts_with(path, "~/"))
+        return lp_format("%s%s", home, path + 1);
+    return lp_format("%s%s", strchr(path, '/') ? "" : "./", path);
+}
+
+static int read_provider(const char *name, uint32_t *out, struct lp_error *err)
+{
+    for (*out = 0; lp_provider_names[*out]; (*out)++)
+        if (strcmp(lp_provider_names[*out], name ? name : "openstack") == 0)
+            return 0;
+    LP_AUTO(lp_freep) char *names = lp_choices_list(lp_provider_names, ~0U, "", ", ");
+    return lp_error_invalid(err, "--provider: \"%s\" is not one of %s", name, names);
+}
+
+static void offer_passwords(const struct clouds *clouds, const struct lp_arguments *arguments,
+                            const struct lp_kb_config *config)
+{
+    const char *tested = either(arguments, "tested-passwd", "passwd");
+    const char *testing = lp_arguments_value(arguments, "testing-passwd");
+    if (lp_arguments_has(arguments, "no-env"))
+        lp_os_credentials_ignore_environment();
+    if (tested)
+        lp_os_credentials_offer_password(clouds->tested_cloud, tested);
+    if (testing)
+        lp_os_credentials_offer_password(clouds->testing_cloud, testing);
+    if (config->tenants) {
+        setenv(LP_KB_SERVER_PASSWORD_VARIABLE, config->server.password, true);
+        setenv(LP_KB_CLIENT_PASSWORD_VARIABLE, config->client.password, true);
+    }
+}
+
+/* Also hands the passwords, of flags and of the tenants file, to the provider. */
+static int clouds_init(struct clouds *clouds, const struct lp_arguments *arguments,
+                       const struct lp_kb_config *config, struct lp_error *err)
+{
+    const char *tested = either(arguments, "tested-rc", "rc");
+    clouds->tested_cloud = as_cloud(tested ? tested : config->openrc_file);
+    clouds->testing_cloud = as_cloud(lp_arguments_value(arguments, "testing-rc"));
+    clouds->options = (struct lp_kb_venue){.tested_cloud = clouds->tested_cloud,
+                                           .testing_cloud = clouds->testing_cloud,
+                                           .label = lp_arguments_value(arguments, "label")};
+    int rc =
+        read_provider(lp_arguments_value(arguments, "provider"), &clouds->options.provider, err);
+    if (rc == 0 && lp_kb_is_on_openstack(&clouds->options))
+        offer_passwords(clouds, arguments, config);
+    return rc;
+}
+
+static void clouds_done(struct clouds *clouds)
+{
+    free(clouds->tested_cloud);
+    free(clouds->testing_cloud);
+}
+
+/* Erases the passwords from argv, and so out of `ps`. Gives the command line without them, new. */
+static char *hide_passwords(const struct lp_arguments *arguments)
+{
+    LP_AUTO(lp_freep)
+    const char **words = lp_alloc_array(2 * arguments->given_count + 2, sizeof *words);
+    int count = 0;
+    words[count++] = lp_command_kloudbuster.name;
+    for (size_t i = 0; i < arguments->given_count; i++) {
+        const struct lp_argument *given = &arguments->given[i];
+        bool secret = given->value && strstr(given->option->name, "passwd");
+        if (secret)
+            explicit_bzero((char *)given->value, strlen(given->value));
+        words[count++] = given->location;
+        if (given->value)
+            words[count++] = secret ? "***" : given->value;
+    }
+    /* Read again, it is quoted and cleared of other secrets as every command's is. */
+    LP_AUTO(lp_arguments_done) struct lp_arguments clean;
+    lp_arguments_init(&clean, &lp_command_kloudbuster);
+    struct lp_error unused;
+    lp_arguments_parse(&clean, &lp_command_kloudbuster, count, (char **)words, &unused);
+    return LP_TAKE(clean.command_line);
+}
+
+/* KloudBuster's two questions to its user: --interactive, and prompt_before_run. */
+
+static void pause_for_user(struct lp_rounds *rounds, const struct lp_result *result,
+                           struct lp_progress *progress)
+{
+    struct prompt *prompt = LP_CONTAINER(rounds, struct prompt, rounds);
+    lp_progress_display_done(LP_CONTAINER(progress, struct lp_progress_display, progress));
+    if (prompt->interactive && prompt->begun > 0)
+        prompt->keep(prompt, result);
+    if (prompt->interactive)
+        fputs("Staged. Type a label for the next run, or q to end:\n", stderr);
+    else if (prompt->begun == 0)
+        fputs("Staged. Press Enter to start the load.\n", stderr);
+}
+
+/* Gives 1 once a line is in `typed`, 0 while it is not, and -1 at the end of the input. A byte at
+ * a time, so that piped answers to later questions stay unread. */
+static int read_line(struct prompt *prompt)
+{
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) > 0) {
+        char byte = '\n';
+        if (read(STDIN_FILENO, &byte, 1) <= 0 && prompt->typed_size == 0)
+            return -1;
+        if (byte == '\n') {
+            prompt->typed[prompt->typed_size] = '\0';
+            prompt->typed_size = 0;
+            return 1;
+        }
+        if (byte != '\r' && prompt->typed_size + 1 < sizeof prompt->typed)
+            prompt->typed[prompt->typed_size++] = byte;
+    }
+    return 0;
+}
+
+static enum lp_round_word ask(struct lp_rounds *rounds)
+{
+    struct prompt *prompt = LP_CONTAINER(rounds, struct prompt, rounds);
+    if (!prompt->interactive && prompt->begun > 0)
+        return LP_ROUND_STOP;
+    int got = read_line(prompt);
+    if (got == 0)
+        return LP_ROUND_WAIT;
+    if (prompt->interactive && (got < 0 || strcasecmp(prompt->typed, "q") == 0))
+        return LP_ROUND_STOP;
+    if (prompt->interactive)
+        memcpy(prompt->label, prompt->typed, sizeof prompt->label);
+    prompt->begun++;
+    return LP_ROUND_GO;
+}
+
+/* Fills in `rounds`. */
+static void prompt_init(struct prompt *prompt)
+{
+    prompt->rounds = (struct lp_rounds){pause_for_user, ask};
+}
+
+/* The command. */
 
 struct session {
     struct lp_measure measure;
@@ -18,7 +260,7 @@ struct session {
     struct lp_warnings warnings;
     const char *json_path;
     json_t *stages;
-    struct lp_kloudbuster_prompt prompt;
+    struct prompt prompt;
     unsigned kept; /* Interactive rounds that are in `stages`. */
 };
 
@@ -78,7 +320,7 @@ static bool prints_json(const struct session *session)
 }
 
 /* Each round is a run to `gate` and `report`, so it gets an id and a file of its own. */
-static void keep_round(struct lp_kloudbuster_prompt *prompt, const struct lp_result *result)
+static void keep_round(struct prompt *prompt, const struct lp_result *result)
 {
     struct session *session = LP_CONTAINER(prompt, struct session, prompt);
     add_stages(session, result);
@@ -115,11 +357,11 @@ static int deliver(const struct lp_measure *measure, const struct lp_outputs *ou
 }
 
 static int check_outputs(const struct lp_arguments *arguments, const struct lp_kb_files *files,
-                         const struct lp_kb_venue *venue, struct lp_error *err)
+                         const struct lp_kb_venue *clouds, struct lp_error *err)
 {
     static const char *const flags[] = {"json", "html", "output"};
     const char *taken[5 + LP_COUNT(flags)] = {files->scale, files->topology, files->tenants,
-                                              venue->tested_cloud, venue->testing_cloud};
+                                              clouds->tested_cloud, clouds->testing_cloud};
     size_t inputs = LP_COUNT(taken) - LP_COUNT(flags);
     for (size_t i = 0; i < LP_COUNT(flags); i++) {
         LP_AUTO(lp_freep) char *flag = lp_format("--%s", flags[i]);
@@ -144,14 +386,14 @@ static int translate(const struct lp_arguments *arguments, struct session *sessi
         .tenants = lp_arguments_value(arguments, "tenants-list"),
         .is_storage = lp_arguments_has(arguments, "storage"),
     };
-    LP_AUTO(lp_kloudbuster_venue_done) struct lp_kloudbuster_venue venue = {0};
+    LP_AUTO(clouds_done) struct clouds clouds = {0};
     int rc = lp_kb_config_read(&files, &session->config, &session->warnings, err);
     if (rc == 0)
-        rc = lp_kloudbuster_venue_init(&venue, arguments, &session->config, err);
+        rc = clouds_init(&clouds, arguments, &session->config, err);
     if (rc == 0)
-        rc = check_outputs(arguments, &files, &venue.venue, err);
+        rc = check_outputs(arguments, &files, &clouds.options, err);
     return rc < 0 ? rc
-                  : lp_kb_plan(&session->config, &venue.venue, &session->measure.document,
+                  : lp_kb_plan(&session->config, &clouds.options, &session->measure.document,
                                &session->warnings, err);
 }
 
@@ -176,10 +418,10 @@ static int run_test(const struct lp_arguments *arguments)
         lp_warnings_print(&session.warnings);
         return lp_command_fail(LP_EXIT_USAGE, &err);
     }
-    lp_kloudbuster_prompt_init(&session.prompt);
+    prompt_init(&session.prompt);
     if (session.prompt.interactive || session.config.prompt)
         session.measure.rounds = &session.prompt.rounds;
-    LP_AUTO(lp_freep) char *command_line = lp_kloudbuster_hide_passwords(arguments);
+    LP_AUTO(lp_freep) char *command_line = hide_passwords(arguments);
     struct lp_arguments clean = *arguments;
     clean.command_line = command_line;
     return lp_measure(&clean, &session.measure);
@@ -189,7 +431,7 @@ static int run(const struct lp_arguments *arguments)
 {
     struct lp_error err;
     const char *saved = lp_arguments_value(arguments, "charts-from-json");
-    int rc = lp_kloudbuster_flags_check(arguments, &err);
+    int rc = check_flags(arguments, &err);
     if (rc < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     if (lp_arguments_has(arguments, "version"))
@@ -208,7 +450,7 @@ const struct lp_command lp_command_kloudbuster = {
     .link = "kloudbuster",
     .summary = "Stand in for KloudBuster: its flags, its files and its result format",
     .operands = "",
-    .flags = {lp_kloudbuster_flags, lp_kloudbuster_extra_flags},
+    .flags = {original_flags, extra_flags},
     .example = "longpole kloudbuster --tested-rc admin-openrc.sh -c scale.yaml --json out.json",
     .run = run,
 };

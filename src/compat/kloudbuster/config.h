@@ -3,13 +3,15 @@
 #pragma once
 
 #include "base/keys.h"
-#include "compat/kloudbuster/summary_model.h"
 #include "result/result.h"
 
 /* How the paths of the scale file's deepest keys begin. */
 #define LP_KB_HTTP "client.http_tool_configs."
 #define LP_KB_STORAGE "client.storage_stage_configs."
 #define LP_KB_PROGRESSION "client.progression."
+
+#define LP_KB_PERCENTILE_COUNT 7
+extern const double lp_kb_percentiles[LP_KB_PERCENTILE_COUNT];
 
 struct lp_kb_flavor {
     uint32_t vcpus, ram_mib, disk_gib, ephemeral_gib;
@@ -103,7 +105,7 @@ int lp_kb_config_read(const struct lp_kb_files *files, struct lp_kb_config *conf
 void lp_kb_config_done(struct lp_kb_config *config);
 
 /* The place for a message about a key of the scale file, given or not. */
-const struct lp_node *lp_kb_place(const struct lp_kb_config *config, const char *path);
+const struct lp_node *lp_kb_location(const struct lp_kb_config *config, const char *path);
 /* Clients, each of which has a server unless the test is of storage. */
 uint64_t lp_kb_vm_count(const struct lp_kb_config *config);
 
@@ -111,3 +113,6 @@ static inline bool lp_kb_is_mixed(const struct lp_kb_case *test)
 {
     return test->mode == LP_KB_RANDRW || test->mode == LP_KB_RW;
 }
+
+/* A scale file of the defaults. */
+void lp_kb_defaults_write(FILE *out);

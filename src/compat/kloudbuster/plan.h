@@ -18,12 +18,8 @@ struct lp_kb_venue {
     const char *label;
 };
 
-bool lp_kb_is_on_openstack(const struct lp_kb_venue *venue);
-int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *venue,
+bool lp_kb_is_on_openstack(const struct lp_kb_venue *options);
+int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *options,
                struct lp_node **out, struct lp_warnings *warnings, struct lp_error *err);
 /* The name of the job of a storage case, new: "3-random-read-write". */
 char *lp_kb_job_name(const struct lp_kb_config *config, size_t index);
-
-/* The part of lp_kb_plan() that is only for OpenStack: adds to the `fleet` map. */
-void lp_kb_plan_cloud(const struct lp_kb_config *config, const struct lp_kb_venue *venue,
-                      struct lp_node *fleet, struct lp_warnings *warnings);

@@ -5,7 +5,7 @@
 
 #include "net/url.h"
 #include "plan/secrets.h"
-#include "providers/local/private_redis.h"
+#include "providers/local/machine.h"
 #include "providers/local/teardown.h"
 #include "providers/redis_acl.h"
 

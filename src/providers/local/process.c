@@ -107,7 +107,7 @@ void lp_process_reap(const struct lp_journal_entry *entry)
         waitpid(pid, NULL, WNOHANG);
 }
 
-/* In the child, as is become(): only system calls, since the parent may have other threads. */
+/* In the child, as is run_child(): only system calls, since the parent may have other threads. */
 static bool prepare(const struct lp_process_start *start)
 {
     for (size_t i = 0; i < start->namespace_count; i++)
@@ -121,7 +121,7 @@ static bool prepare(const struct lp_process_start *start)
            (!start->folder || chdir(start->folder) == 0) && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0;
 }
 
-static _Noreturn void become(const struct lp_process_start *start, int gate, pid_t parent)
+static _Noreturn void run_child(const struct lp_process_start *start, int channel, pid_t parent)
 {
     /* A group of its own keeps Ctrl-C from it, so that the run can end in order. */
     if (start->own_session)
@@ -132,17 +132,17 @@ static _Noreturn void become(const struct lp_process_start *start, int gate, pid
     char word = 0;
     ssize_t got = 0;
     do
-        got = read(gate, &word, 1);
+        got = read(channel, &word, 1);
     while (got < 0 && errno == EINTR);
     if (got == 1 && prepare(start) && getppid() == parent)
         execve(start->program, (char *const *)start->arguments, (char *const *)start->environment);
     int code = errno;
-    send(gate, &code, sizeof code, MSG_NOSIGNAL);
+    send(channel, &code, sizeof code, MSG_NOSIGNAL);
     _exit(EXIT_FAILURE);
 }
 
-static int enter(struct lp_journal *journal, const struct lp_process_start *start, pid_t pid,
-                 size_t *out_entry, struct lp_error *err)
+static int add_to_journal(struct lp_journal *journal, const struct lp_process_start *start,
+                          pid_t pid, size_t *out_entry, struct lp_error *err)
 {
     bool ended = false;
     LP_AUTO(lp_freep) char *number = lp_format("%d", pid);
@@ -154,14 +154,14 @@ static int enter(struct lp_journal *journal, const struct lp_process_start *star
                           out_entry, err);
 }
 
-/* The gate closes when the program is loaded; otherwise the child says why it was not. */
-static int release(int gate, const char *program, struct lp_error *err)
+/* The channel closes when the program is loaded; otherwise the child says why it was not. */
+static int let_child_start(int channel, const char *program, struct lp_error *err)
 {
     int code = 0;
-    ssize_t got = send(gate, "", 1, MSG_NOSIGNAL);
+    ssize_t got = send(channel, "", 1, MSG_NOSIGNAL);
     if (got == 1) {
         do
-            got = read(gate, &code, sizeof code);
+            got = read(channel, &code, sizeof code);
         while (got < 0 && errno == EINTR);
     }
     return got == 0 ? 0 : lp_error_errno(err, got < 0 ? errno : code, "run %s", program);
@@ -170,22 +170,22 @@ static int release(int gate, const char *program, struct lp_error *err)
 int lp_process_start(struct lp_journal *journal, const struct lp_process_start *start,
                      size_t *out_entry, struct lp_error *err)
 {
-    int gate[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
+    int channel[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0)
         return lp_error_errno(err, errno, "start %s", start->name);
     pid_t parent = getpid();
     pid_t pid = fork();
     if (pid == 0) {
-        close(gate[0]);
-        become(start, gate[1], parent);
+        close(channel[0]);
+        run_child(start, channel[1], parent);
     }
     int rc = pid < 0 ? lp_error_errno(err, errno, "fork") : 0;
-    close(gate[1]);
+    close(channel[1]);
     if (rc == 0)
-        rc = enter(journal, start, pid, out_entry, err);
+        rc = add_to_journal(journal, start, pid, out_entry, err);
     if (rc == 0)
-        rc = release(gate[0], start->program, err);
-    close(gate[0]);
+        rc = let_child_start(channel[0], start->program, err);
+    close(channel[0]);
     if (rc < 0 && pid > 0)
         waitpid(pid, NULL, 0);
     return rc < 0 ? lp_error_wrap(err, rc, "start %s", start->name) : 0;

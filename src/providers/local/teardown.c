@@ -36,7 +36,7 @@ static bool is_folder(const struct lp_journal_entry *entry)
     return strcmp(entry->kind, LP_TEMP_FOLDER_KIND) == 0;
 }
 
-static void announce(const struct sweep *sweep, const struct lp_journal_entry *entry)
+static void report_found(const struct sweep *sweep, const struct lp_journal_entry *entry)
 {
     if (!sweep->cleanup || entry->gone)
         return;
@@ -69,7 +69,7 @@ static void begin_records(const struct sweep *sweep, struct group *group)
 }
 
 /* Gives how many still run. */
-static size_t strike_ended(struct sweep *sweep, const struct group *group)
+static size_t mark_ended(struct sweep *sweep, const struct group *group)
 {
     size_t running = 0;
     for (size_t i = group->end; i-- > group->first;) {
@@ -100,7 +100,7 @@ static size_t end_with(struct sweep *sweep, const struct group *group, int numbe
     uint64_t deadline_ns = lp_now_ns() + GRACE_NS;
     size_t running = 0;
     const struct timespec pause = lp_timespec(POLL_NS);
-    while ((running = strike_ended(sweep, group)) > 0 && lp_now_ns() < deadline_ns)
+    while ((running = mark_ended(sweep, group)) > 0 && lp_now_ns() < deadline_ns)
         nanosleep(&pause, NULL);
     return running;
 }
@@ -142,7 +142,7 @@ static int remove_group(struct sweep *sweep, struct group *group, struct lp_erro
         return lp_error_set(err, -ENOTSUP, "this longpole does not know how to remove a \"%s\"",
                             entry->kind);
     for (size_t i = group->end; i-- > group->first;)
-        announce(sweep, &sweep->journal->entries[i]);
+        report_found(sweep, &sweep->journal->entries[i]);
     if (sweep->cleanup && sweep->cleanup->dry_run)
         return 0;
     return is_folder(entry) ? remove_folder(sweep, group->first, err)

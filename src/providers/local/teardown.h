@@ -4,7 +4,7 @@
 
 #include "providers/provider.h"
 
-/* Tells `cleanup` of what it finds and times it with `logbook`; either may be NULL. */
+/* Tells `cleanup` of what it finds and times it with `timer`; either may be NULL. */
 int lp_sweep(struct lp_journal *journal, struct lp_cleanup *cleanup, struct lp_staging_timer *timer,
              struct lp_error *err);
 /* The same, as a provider's `clean_up`. */

@@ -2,6 +2,8 @@
  * it, so none can outlive a run, and the process that makes it never leaves its own. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
 
 struct lp_namespace {
@@ -17,3 +19,25 @@ struct lp_namespace {
 int lp_namespace_open(const struct lp_namespace *sibling, struct lp_namespace *out,
                       struct lp_error *err);
 void lp_namespace_close(struct lp_namespace *space);
+
+/* Devices, addresses and routes inside namespaces of our own, by netlink. Addresses are IPv4, in
+ * host order. */
+
+/* A host's own link to the router, which is a /30 network. */
+struct lp_veth {
+    const char *port;    /* The router's device. The host's is eth0. */
+    uint32_t port_index; /* From 1, and different for each of a router's ports. */
+    uint32_t network;    /* The router has the address after it, and the host the next. */
+};
+
+static inline uint32_t lp_veth_host_address(const struct lp_veth *veth)
+{
+    return veth->network + 2;
+}
+
+/* Brings up the router's loopback device, with one more address. */
+int lp_netlink_prepare_router(const struct lp_namespace *router, uint32_t address,
+                              struct lp_error *err);
+/* Joins the host to the router, as its default route, and has the router forward for it. */
+int lp_netlink_connect(const struct lp_namespace *router, const struct lp_namespace *host,
+                       const struct lp_veth *veth, struct lp_error *err);

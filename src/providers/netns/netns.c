@@ -1,5 +1,6 @@
-/* The `netns` provider: a cloud in miniature. Every client and every server is a namespace with one
- * link, to a router that is another. Nothing joins them to this machine's own network.
+/* The `netns` provider: a small routed network on this machine. Every client and every server is a
+ * namespace with one link, to a router that is another. Nothing joins them to this machine's own
+ * network.
  *
  *     client-N  10.1.x.x/30 ──  router  ── 10.2.x.x/30  server-N
  *                           Redis, 10.0.0.1
@@ -10,9 +11,9 @@
 #include <stdlib.h>
 
 #include "base/cpus.h"
-#include "providers/local/private_redis.h"
+#include "providers/local/machine.h"
 #include "providers/local/teardown.h"
-#include "providers/netns/netlink.h"
+#include "providers/netns/namespace.h"
 #include "providers/redis_acl.h"
 
 #define REDIS_HOST "10.0.0.1"
@@ -84,7 +85,7 @@ static int try_kernel(struct lp_error *err)
     if (rc == 0)
         rc = lp_namespace_open(&router, &host.space, err);
     if (rc == 0)
-        rc = lp_wiring_connect(&router, &host.space, &host.veth, err);
+        rc = lp_netlink_connect(&router, &host.space, &host.veth, err);
     if (rc < 0)
         return lp_error_wrap(err, -EPERM,
                              "the netns provider needs veth devices, and either root or a kernel "
@@ -133,7 +134,7 @@ static int make_router(struct lp_stage *stage, struct netns *netns, struct lp_er
         lp_staging_timer_begin(&stage->timer, "router.create", "router_create", 0);
     int rc = lp_namespace_open(NULL, &netns->router, err);
     if (rc == 0)
-        rc = lp_wiring_prepare_router(&netns->router, REDIS_ADDRESS, err);
+        rc = lp_netlink_prepare_router(&netns->router, REDIS_ADDRESS, err);
     lp_staging_timer_finish(&stage->timer, netns->router_record, rc < 0);
     return rc < 0 ? lp_error_wrap(err, rc, "the router") : 0;
 }
@@ -184,7 +185,7 @@ static int make_host(struct lp_stage *stage, struct host *host, struct lp_error 
     if (rc == 0) {
         begin_record(stage, host, "link", "link_create");
         lp_staging_timer_depend(&stage->timer, host->record, created);
-        rc = lp_wiring_connect(&netns->router, &host->space, &host->veth, err);
+        rc = lp_netlink_connect(&netns->router, &host->space, &host->veth, err);
         lp_staging_timer_finish(&stage->timer, host->record, rc < 0);
     }
     return rc < 0 ? lp_error_wrap(err, rc, "%s", host->name) : 0;

@@ -35,3 +35,11 @@ bool lp_os_credentials_insecure(const struct lp_os_credentials *credentials);
 void lp_os_credentials_offer_password(const char *cloud, const char *password);
 /* From here on, no OS_* variable is read. */
 void lp_os_credentials_ignore_environment(void);
+
+/* clouds.yaml, with secure.yaml and clouds-public.yaml, in the places that openstacksdk searches.
+ */
+
+/* Puts the cloud's settings, those under `auth` too, into one flat map. `hint`, if it exists, is
+ * the clouds.yaml to read. *out_file is the one that was read, as a new absolute path. */
+int lp_clouds_yaml_read(const char *cloud, const char *hint, struct lp_node *settings,
+                        char **out_file, struct lp_error *err);

@@ -1,29 +1,29 @@
-/* The `openstack` provider. layout/ settles what is needed, staging/ makes it, and teardown/
- * removes it; resources/ and api/ are the calls beneath them. */
+/* The `openstack` provider. From the plan's settings (keys.c), layout.c works out what is needed
+ * and quotas.c whether it fits; staging.c makes it, and teardown.c removes it. Beneath them,
+ * resources.c makes one resource at a time and api.c makes one call. */
 #include <openssl/sha.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "providers/openstack/api/redact.h"
-#include "providers/openstack/layout/describe.h"
-#include "providers/openstack/layout/quotas.h"
-#include "providers/openstack/resources/server.h"
-#include "providers/openstack/staging/staging.h"
-#include "providers/openstack/teardown/cleanup.h"
-#include "providers/openstack/teardown/teardown.h"
+#include "providers/openstack/api.h"
+#include "providers/openstack/layout.h"
+#include "providers/openstack/quotas.h"
+#include "providers/openstack/resources.h"
+#include "providers/openstack/staging.h"
+#include "providers/openstack/teardown.h"
 
 #define BUILD_NAME "longpole-agent"
 #define BUILD_MAX_BYTES ((size_t)64 << 20)
 
 struct state {
     const struct lp_os_settings *settings;
-    struct lp_os_tracker ledger;
+    struct lp_tracker *tracker;
     struct lp_os_layout layout;
     char *build_path;
     struct lp_redis_setup redis;
     struct lp_os_guests guests;
     struct lp_os_staging staging;
-    struct lp_os_work upload; /* The runner's, between the two halves of staging. */
+    struct lp_work upload; /* The runner's, between the two halves of staging. */
 };
 
 static char *beside_this_program(void)
@@ -57,11 +57,11 @@ static void release(struct lp_stage *stage)
     struct state *state = LP_TAKE(stage->state);
     if (!state)
         return;
-    lp_os_work_done(&state->upload);
+    lp_work_done(&state->upload);
     lp_os_staging_done(&state->staging);
     lp_redis_setup_done(&state->redis);
     lp_os_layout_done(&state->layout);
-    lp_os_tracker_done(&state->ledger);
+    lp_os_tracker_freep(&state->tracker);
     free(state->build_path);
     free(state);
 }
@@ -71,45 +71,42 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
     struct state *state = stage->state = lp_alloc(sizeof(*state));
     state->settings = stage->settings;
     stage->keep = state->settings->keep;
-    struct lp_os_tracker *ledger = &state->ledger;
-    lp_os_tracker_init(ledger, stage->run_id);
-    ledger->warnings = stage->warnings;
-    ledger->patience.retries = state->settings->retries;
-    ledger->patience.timeout_ns = state->settings->ready_timeout_ns;
+    struct lp_tracker *tracker = state->tracker = lp_os_tracker_new(stage->run_id);
+    tracker->warnings = stage->warnings;
+    tracker->retry.retries = state->settings->retries;
+    tracker->retry.timeout_ns = state->settings->ready_timeout_ns;
     int rc = read_build(state, stage->fleet, err);
     if (rc == 0)
-        rc = lp_os_layout_preflight(&state->layout, stage, ledger, err);
+        rc = lp_os_layout_preflight(&state->layout, stage, tracker, err);
     if (rc == 0 && description)
         lp_os_layout_describe(&state->layout, description);
     return rc < 0 ? rc : lp_os_quotas_check(&state->layout, description, err);
 }
 
-static int open_accounts(struct lp_stage *stage, struct state *state, struct lp_error *err)
+static int start_tracking(struct lp_stage *stage, struct state *state, struct lp_error *err)
 {
-    struct lp_os_tracker *ledger = &state->ledger;
+    struct lp_tracker *tracker = state->tracker;
     struct lp_os_side *clients = &state->layout.clients;
     struct lp_os_side *servers = &state->layout.servers;
-    ledger->run_id = stage->run_id;
-    ledger->journal = stage->journal;
-    ledger->timer = &stage->timer;
-    ledger->warnings = stage->warnings;
-    int rc = lp_os_tracker_note_cloud(ledger, clients->cloud, &clients->source, err);
+    tracker->journal = stage->journal;
+    tracker->timer = &stage->timer;
+    int rc = lp_os_tracker_note_cloud(tracker, clients->cloud, &clients->source, err);
     if (rc == 0 && servers->cloud && servers->cloud != clients->cloud)
-        rc = lp_os_tracker_note_cloud(ledger, servers->cloud, &servers->source, err);
+        rc = lp_os_tracker_note_cloud(tracker, servers->cloud, &servers->source, err);
     return rc;
 }
 
 /* Once things have been made, no failure is bad input. */
 static int run_graph(struct state *state, const char *title, struct lp_error *err)
 {
-    int rc = lp_os_graph_run(&state->staging.graph, title, err);
+    int rc = lp_staging_graph_run(&state->staging.graph, title, err);
     return rc == -EINVAL ? -EIO : rc;
 }
 
 static int stage_redis(struct lp_stage *stage, struct lp_error *err)
 {
     struct state *state = stage->state;
-    int rc = open_accounts(stage, state, err);
+    int rc = start_tracking(stage, state, err);
     if (rc == 0)
         rc = lp_redis_setup_init(&state->redis, true, err);
     if (rc < 0)
@@ -123,10 +120,10 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
 
     struct lp_os_staging *staging = &state->staging;
     lp_os_staging_init(staging, &state->guests);
-    staging->graph = (struct lp_os_graph){.ledger = &state->ledger,
-                                          .concurrency = state->settings->concurrency,
-                                          .progress = stage->progress};
-    lp_os_staging_add_groundwork(staging);
+    staging->graph = (struct lp_staging_graph){.tracker = state->tracker,
+                                               .concurrency = state->settings->concurrency,
+                                               .progress = stage->progress};
+    lp_os_staging_add_infrastructure(staging);
     rc = run_graph(state, "staging the networks and the Redis host", err);
     if (rc < 0)
         return rc;
@@ -134,8 +131,8 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
         &state->redis, lp_os_host_outside_address(&staging->redis), LP_OS_REDIS_TLS_PORT);
     stage->blob_path = lp_strdup(state->build_path);
     stage->redis_timeout_ns = 60 * LP_S;
-    state->upload = lp_os_graph_follow(&staging->graph, "redis");
-    lp_os_work_begin(&state->upload, "agent_upload");
+    state->upload = lp_staging_graph_follow(&staging->graph, "redis");
+    lp_work_begin(&state->upload, "agent_upload");
     return 0;
 }
 
@@ -147,7 +144,8 @@ static json_t *host_names(const struct state *state)
     LP_AUTO(lp_os_json_freep) json_t *servers = NULL;
     struct lp_error ignored;
     if (cloud->is_admin)
-        lp_os_kind_list(LP_OS_SERVER, cloud->login, state->ledger.run_id, NULL, &servers, &ignored);
+        lp_os_kind_list(LP_OS_SERVER, cloud->login, state->tracker->run_id, NULL, &servers,
+                        &ignored);
     json_t *names = json_object();
     for (size_t i = 0; i < json_array_size(servers); i++) {
         const json_t *server = json_array_get(servers, i);
@@ -169,7 +167,7 @@ static int stage_hosts(struct lp_stage *stage, struct lp_error *err)
 {
     struct state *state = stage->state;
     struct lp_os_staging *staging = &state->staging;
-    lp_os_work_end_call(&state->upload, 0);
+    lp_work_end_call(&state->upload, 0);
     lp_os_staging_add_hosts(staging);
     int rc = run_graph(state,
                        state->layout.servers.hosts ? "booting the clients and the servers"
@@ -213,10 +211,10 @@ static int tear_down(struct lp_stage *stage, struct lp_error *err)
     if (!state->staging.layout)
         return 0;
     if (state->upload.begun_ns && !state->upload.call_ns)
-        lp_os_work_end_call(&state->upload, -EIO);
+        lp_work_end_call(&state->upload, -EIO);
     struct lp_os_teardown how = {.concurrency = state->settings->concurrency,
                                  .progress = stage->progress};
-    return lp_os_tear_down(&state->ledger, &how, err);
+    return lp_os_tear_down(state->tracker, &how, err);
 }
 
 static bool can_search(const struct lp_cleanup *cleanup)

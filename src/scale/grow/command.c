@@ -1,6 +1,7 @@
-#include "scale/grow/grow.h"
-
+/* `longpole grow`: reads a plan, checks that this machine can run it, and runs it. */
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/interrupt.h"
 #include "base/sanitize.h"
@@ -8,13 +9,66 @@
 #include "command/outputs.h"
 #include "command/progress_display.h"
 #include "plan/secrets.h"
+#include "providers/openstack/operations.h"
 #include "result/origin.h"
 #include "scale/flags.h"
+#include "scale/grow/grow.h"
 #include "scale/grow/isolate.h"
-#include "scale/grow/preflight.h"
+#include "scale/grow/plan.h"
 #include "text/yaml.h"
 
 #define PLAN_BYTES_MAX (16U << 20)
+
+static bool is_on_path(const char *program)
+{
+    LP_AUTO(lp_freep) char *folders = lp_strdup(getenv("PATH"));
+    for (char *rest = folders, *folder = NULL; (folder = strsep(&rest, ":"));) {
+        LP_AUTO(lp_freep) char *path = lp_format("%s/%s", *folder ? folder : ".", program);
+        if (access(path, X_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int check_program(const struct lp_grow_plan *plan, const struct lp_node *program,
+                         struct lp_error *err)
+{
+    const char *text = program->text;
+    if (strchr(text, '{') || (strchr(text, '/') && plan->setup)) /* It may yet be made. */
+        return 0;
+    if (strchr(text, '/') ? access(text, X_OK) == 0 : *text && is_on_path(text))
+        return 0;
+    return lp_node_invalid(program, err, "there is no program \"%s\" to run%s", text,
+                           strchr(text, ' ') ? "; each argument is its own item of the list" : "");
+}
+
+static int check_entry(const struct lp_grow_plan *plan, const struct lp_grow_entry *entry,
+                       struct lp_error *err)
+{
+    int rc = 0;
+    if (entry->run)
+        rc = check_program(plan, entry->run->items[0], err);
+    else if (entry->openstack)
+        rc = lp_openstack_operation_check(entry->openstack, entry->with, err);
+    for (size_t i = 0; rc == 0 && i < entry->children.count; i++)
+        rc = check_entry(plan, &entry->children.items[i], err);
+    return rc;
+}
+
+/* Checks the built-in operations, and that each program exists. It adds the folders of system
+ * programs to PATH, where an ordinary user's lacks them. */
+static int preflight(const struct lp_grow_plan *plan, struct lp_error *err)
+{
+    const char *path = getenv("PATH");
+    LP_AUTO(lp_freep) char *longer = lp_format("%s:/usr/sbin:/sbin", path ? path : "/usr/bin:/bin");
+    setenv("PATH", longer, true);
+
+    int rc = check_entry(plan, &plan->no_op, err);
+    for (size_t phase = 0; phase < LP_GROW_PHASES; phase++)
+        for (size_t i = 0; rc == 0 && i < plan->phases[phase].count; i++)
+            rc = check_entry(plan, &plan->phases[phase].items[i], err);
+    return rc;
+}
 
 static const struct lp_flag flags[] = {
     {"set", .value = "KEY=VALUE",
@@ -96,7 +150,7 @@ static void describe(const struct lp_grow_plan *plan, const struct lp_outputs *o
     lp_outputs_describe(outputs);
 }
 
-static void quote_last_words(char *words)
+static void print_error_output(char *words)
 {
     if (words)
         fputs("The first command to fail wrote:\n", stderr);
@@ -107,7 +161,7 @@ static void quote_last_words(char *words)
     }
 }
 
-static int carry_out(struct lp_grow *grow, const struct lp_outputs *outputs)
+static int run_plan(struct lp_grow *grow, const struct lp_outputs *outputs)
 {
     struct lp_error err;
     struct lp_progress_display display;
@@ -115,7 +169,7 @@ static int carry_out(struct lp_grow *grow, const struct lp_outputs *outputs)
     lp_progress_display_init(&display);
     grow->progress = &display.progress;
     grow->save_path = outputs->result_path;
-    int rc = lp_grow_carry_out(grow, &err);
+    int rc = lp_grow_run(grow, &err);
     lp_progress_display_done(&display);
     grow->progress = NULL;
     if (rc < 0 && lp_interrupt_signal())
@@ -123,7 +177,7 @@ static int carry_out(struct lp_grow *grow, const struct lp_outputs *outputs)
     if (rc < 0)
         return lp_command_fail(rc == -EINVAL ? LP_EXIT_USAGE : LP_EXIT_INCOMPLETE, &err);
     int status = lp_outputs_deliver(outputs, &grow->result);
-    quote_last_words(grow->last_words);
+    print_error_output(grow->error_output);
     return status;
 }
 
@@ -135,7 +189,7 @@ static int run(const struct lp_arguments *arguments)
     LP_AUTO(lp_scale_flags_done) struct lp_scale_options options = {0};
     if (lp_scale_flags_read(arguments, &options, &err) < 0 ||
         read_document(arguments, &document, &err) < 0 ||
-        lp_grow_plan_read(document, &plan, &err) < 0 || lp_grow_preflight(&plan, &err) < 0)
+        lp_grow_plan_read(document, &plan, &err) < 0 || preflight(&plan, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 
     LP_AUTO(lp_grow_done) struct lp_grow grow = {&plan, .options = options};
@@ -147,7 +201,7 @@ static int run(const struct lp_arguments *arguments)
     if (check_controls(&grow, &err) < 0 || check_outputs(arguments, &plan, &outputs, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     if (!lp_arguments_has(arguments, "dry-run"))
-        return carry_out(&grow, &outputs);
+        return run_plan(&grow, &outputs);
     describe(&plan, &outputs);
     return LP_EXIT_OK;
 }

@@ -1,30 +1,401 @@
 #include "scale/grow/grow.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 #include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "base/process.h"
+#include "providers/openstack/operations.h"
 #include "result/result_json.h"
-#include "scale/grow/entry.h"
-#include "scale/grow/findings.h"
 #include "scale/grow/isolate.h"
+#include "scale/grow/substitute.h"
+#include "scale/readers/calls.h"
+#include "scale/readers/log/log.h"
+#include "scale/readers/reading.h"
+#include "scale/scale.h"
 
+/* A command that is let finish leaves a known state, and the id that removing its work needs. */
+#define GRACE_NS (2 * LP_S)
+#define MOST_STARTS 5
 #define SHOW_EVERY_NS (200 * LP_MS)
 #define SAVE_EVERY_NS (5 * LP_S)
 /* Saving waits at least this many times as long as it last took. */
-#define SAVE_PATIENCE 50
+#define SAVE_COST_RATIO 50
+
+/* What is remembered of an entry. */
+struct entry_state {
+    bool acted;     /* For the item being added, or in setup: it succeeded, or was cut off. */
+    bool unwatched; /* Its output has no line that is timed by its arrival. */
+};
+
+/* What lasts from item to item. */
+struct state {
+    const struct lp_grow_plan *plan;
+    struct lp_timings_reading *reading;
+    struct lp_openstack_session *session;
+    struct entry_state *entry_states; /* By the entries' numbers. */
+    char **shared;                    /* The values below the plan's shared_count. */
+    char *error_output;               /* The end of what the first command to fail wrote. */
+    /* Only a command can leave something unseen. What a built-in operation does not remove, the end
+     * of the session does, or else reports. */
+    uint64_t failed_commands;
+};
+
+/* One pass over a list of entries. */
+struct pass {
+    struct state *state;
+    uint32_t n; /* 0 outside an item. */
+    char **own; /* The item's values, by the same numbers as the shared ones. */
+    double scale;
+    /* It takes things away: a failure or Ctrl-C does not end it. */
+    bool undoing;
+    /* What it takes away was only half made: entries with nothing to undo are skipped. */
+    bool partial;
+    bool untimed;
+};
+
+/* What is taken from a command's output. */
+
+enum {
+    VALUE_BYTES_MAX = 64 << 10,
+    LAST_LINES = 5,
+    LAST_BYTES = 1000,
+};
+
+struct stream {
+    const struct lp_process_outcome *outcome;
+    bool is_error;
+    int64_t start_ns;
+};
+
+static int64_t arrival(size_t size, const void *context)
+{
+    const struct stream *stream = context;
+    const struct lp_process_outcome *outcome = stream->outcome;
+    size_t low = 0;
+    size_t high = outcome->mark_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const struct lp_process_mark *mark = &outcome->marks[middle];
+        if ((stream->is_error ? mark->err_size : mark->out_size) >= size)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return stream->start_ns +
+           (int64_t)(low < outcome->mark_count ? outcome->marks[low].ns : outcome->wall_ns);
+}
+
+/* Adds the calls that its "instrument:" lines give, under `call`. Gives whether any line was timed
+ * by its arrival. */
+static bool read_reported_calls(const struct lp_process_outcome *outcome,
+                                struct lp_timings_reading *reading, uint32_t call)
+{
+    struct lp_calls *calls = reading->calls;
+    const struct lp_slice texts[] = {{outcome->out, outcome->out_size},
+                                     {outcome->err, outcome->err_size}};
+    bool by_arrival = false;
+    for (size_t i = 0; i < LP_COUNT(texts); i++) {
+        const struct stream stream = {outcome, i == 1, calls->items[call].start_ns};
+        if (lp_log_is_instrument_line(texts[i]))
+            by_arrival |= lp_log_read_output(reading, texts[i], call, arrival, &stream);
+    }
+    return by_arrival;
+}
+
+/* A new string: standard output without those lines, and without space around it. It is an error
+ * if nothing is left, or it could not be an argument. */
+static int value_to_save(const struct lp_process_outcome *outcome, char **out, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *kept = lp_alloc(outcome->out_size + 1);
+    size_t size = 0;
+    for (struct lp_slice rest = {outcome->out, outcome->out_size}; rest.size > 0;) {
+        const char *end = memchr(rest.data, '\n', rest.size);
+        const struct lp_slice line = {rest.data, end ? (size_t)(end + 1 - rest.data) : rest.size};
+        if (!lp_log_is_instrument_line(line)) {
+            memcpy(kept + size, line.data, line.size);
+            size += line.size;
+        }
+        rest = lp_slice_after(rest, line.size);
+    }
+    const struct lp_slice value = lp_slice_trim((struct lp_slice){kept, size});
+    if (value.size == 0)
+        return lp_error_set(err, -EIO, "it printed nothing to save");
+    if (value.size > VALUE_BYTES_MAX || memchr(value.data, '\0', value.size))
+        return lp_error_set(err, -EIO, "what it printed is not text of at most 64 KiB, to save");
+    *out = lp_strndup(value.data, value.size);
+    return 0;
+}
+
+/* A new string with the last few lines of standard error; NULL if it is empty. */
+static char *error_tail(const struct lp_process_outcome *outcome)
+{
+    const struct lp_slice text = lp_slice_trim((struct lp_slice){outcome->err, outcome->err_size});
+    size_t start = text.size;
+    for (int lines = 0; start > 0 && text.size - start < LAST_BYTES; start--)
+        if (text.data[start - 1] == '\n' && ++lines == LAST_LINES)
+            break;
+    return text.size > 0 ? lp_strndup(text.data + start, text.size - start) : NULL;
+}
+
+/* Running the entries for one item, each recorded as a call. */
+
+static struct lp_call *call_at(const struct pass *pass, uint32_t call)
+{
+    return &pass->state->reading->calls->items[call];
+}
+
+static uint32_t begin_call(const struct pass *pass, const char *name, uint32_t parent)
+{
+    struct lp_call *call = lp_calls_add(pass->state->reading, lp_slice_of(name), 0);
+    call->parent = parent;
+    call->scale = pass->scale;
+    call->start_ns = (int64_t)lp_now_ns();
+    return lp_calls_last(pass->state->reading->calls);
+}
+
+static char **slot_of(const struct pass *pass, uint32_t value)
+{
+    return value < pass->state->plan->shared_count || !pass->own ? &pass->state->shared[value]
+                                                                 : &pass->own[value];
+}
+
+/* Takes the text. */
+static void save_value(const struct pass *pass, const char *name, char *text)
+{
+    *slot_of(pass, lp_interner_find(&pass->state->plan->values, lp_slice_of(name))) = text;
+}
+
+/* A command gets a process group of its own, but a Ctrl-C that comes just before that ends it. */
+static bool shared_our_signal(const struct lp_process_outcome *outcome)
+{
+    return lp_interrupt_signal() && outcome->out_size + outcome->err_size == 0 &&
+           (outcome->signal == SIGINT || outcome->signal == SIGTERM || outcome->signal == SIGHUP);
+}
+
+static int run_process(const struct lp_process_config *config, struct lp_process_outcome *outcome,
+                       struct lp_error *err)
+{
+    for (int starts = 1;; starts++) {
+        int rc = lp_process_run(config, outcome, err);
+        if (rc < 0 || !shared_our_signal(outcome))
+            return rc;
+        outcome->interrupted = config->interruptible;
+        if (config->interruptible || starts == MOST_STARTS)
+            return 0;
+        lp_process_outcome_done(outcome);
+    }
+}
+
+static int run_command(const struct pass *pass, const struct lp_grow_entry *entry,
+                       const struct lp_grow_values *values, uint32_t call, struct lp_error *err)
+{
+    struct state *state = pass->state;
+    struct entry_state *entry_state = &state->entry_states[entry->number];
+    LP_AUTO(lp_grow_command_done)
+    struct lp_grow_command command = lp_grow_command_fill(values, entry->run);
+    const struct lp_process_config config = {
+        .argv = (const char *const *)command.argv,
+        .environment = (const char *const *)command.environment,
+        .timeout_ns = entry->timeout_ns ? entry->timeout_ns : state->plan->timeout_ns,
+        .interruptible = !pass->undoing,
+        .grace_ns = GRACE_NS,
+        .marks_output = !entry_state->unwatched,
+    };
+    LP_AUTO(lp_process_outcome_done) struct lp_process_outcome outcome = {0};
+    int rc = run_process(&config, &outcome, err);
+    if (rc < 0)
+        return rc;
+    call_at(pass, call)->seconds = lp_seconds(outcome.wall_ns);
+    call_at(pass, call)->cpu_s = lp_seconds(outcome.cpu_ns);
+    entry_state->acted = outcome.status == 0;
+
+    LP_AUTO(lp_freep) char *failure = lp_process_failure(&outcome);
+    if (failure && !state->error_output && !outcome.interrupted)
+        state->error_output = error_tail(&outcome);
+    if (failure)
+        return lp_error_set(err, outcome.interrupted ? -EINTR : -EIO, "%s %s",
+                            entry->run->items[0]->text, failure);
+    entry_state->unwatched = !read_reported_calls(&outcome, state->reading, call);
+    char *value = NULL;
+    if (entry->save && (rc = value_to_save(&outcome, &value, err)) == 0)
+        save_value(pass, entry->save, value);
+    return rc;
+}
+
+static int run_openstack(const struct pass *pass, const struct lp_grow_entry *entry,
+                         const struct lp_grow_values *values, uint32_t call, struct lp_error *err)
+{
+    LP_AUTO(lp_node_freep)
+    struct lp_node *arguments = entry->with ? lp_node_copy(entry->with) : NULL;
+    for (size_t i = 0; arguments && i < arguments->count; i++) {
+        free(arguments->items[i]->text);
+        arguments->items[i]->text = lp_grow_fill(values, entry->with->items[i]->text);
+    }
+    struct lp_openstack_outcome outcome = {0};
+    int rc = lp_openstack_session_run(pass->state->session, entry->openstack->text, arguments,
+                                      pass->undoing, &outcome, err);
+    /* Even if the wait for it failed: whatever holds it could not be removed before it. */
+    pass->state->entry_states[entry->number].acted = outcome.id != NULL;
+    if (entry->save)
+        save_value(pass, entry->save, LP_TAKE(outcome.id));
+    free(outcome.id);
+    if (rc < 0)
+        return rc;
+    call_at(pass, call)->seconds = lp_seconds(outcome.call_ns + outcome.wait_ns);
+    if (outcome.waited) {
+        /* Under a bare "call" or "wait", the roll-up would add up unrelated operations. */
+        LP_AUTO(lp_freep) char *asking = lp_format("%s call", entry->openstack->text);
+        LP_AUTO(lp_freep) char *waiting = lp_format("%s wait", entry->openstack->text);
+        call_at(pass, begin_call(pass, asking, call))->seconds = lp_seconds(outcome.call_ns);
+        call_at(pass, begin_call(pass, waiting, call))->seconds = lp_seconds(outcome.wait_ns);
+    }
+    return 0;
+}
+
+static int run_leaf(const struct pass *pass, const struct lp_grow_entry *entry, uint32_t call,
+                    struct lp_error *err)
+{
+    const struct lp_interner *names = &pass->state->plan->values;
+    LP_AUTO(lp_freep) const char **texts = lp_alloc_array(names->count, sizeof(*texts));
+    for (uint32_t i = 0; i < names->count; i++)
+        texts[i] = *slot_of(pass, i);
+    LP_AUTO(lp_freep) char *n = lp_format("%u", pass->n);
+    texts[LP_GROW_VALUE_N] = n;
+    const struct lp_grow_values values = {names, texts};
+    if (!lp_grow_can_fill(&values, entry->run ? entry->run : entry->with))
+        return pass->partial ? 0 : lp_error_set(err, -EIO, "a value that it needs was not saved");
+    return entry->run ? run_command(pass, entry, &values, call, err)
+                      : run_openstack(pass, entry, &values, call, err);
+}
+
+static int run_list(const struct pass *pass, const struct lp_grow_entry *entries, size_t count,
+                    uint32_t parent, struct lp_error *err);
+
+static int run_entry(const struct pass *pass, const struct lp_grow_entry *entry, uint32_t parent,
+                     struct lp_error *err)
+{
+    struct entry_state *entry_states = pass->state->entry_states;
+    if (pass->partial && entry->undone && !entry_states[entry->undone->number].acted)
+        return 0;
+    uint32_t call = begin_call(pass, entry->name, parent);
+    int rc = 0;
+    if (entry->steps) {
+        /* The sum of its steps, so that our own work between them is no part of it. */
+        call_at(pass, call)->seconds = call_at(pass, call)->cpu_s = 0;
+        rc = run_list(pass, entry->children.items, entry->children.count, call, err);
+        for (size_t i = 0; i < entry->children.count; i++)
+            entry_states[entry->number].acted |=
+                entry_states[entry->children.items[i].number].acted;
+    } else {
+        rc = run_leaf(pass, entry, call, err);
+        pass->state->failed_commands += rc < 0 && entry->run;
+    }
+    if (parent != LP_NO_CALL) {
+        call_at(pass, parent)->seconds += call_at(pass, call)->seconds;
+        call_at(pass, parent)->cpu_s += call_at(pass, call)->cpu_s;
+    }
+    if (rc < 0)
+        call_at(pass, call)->fault = rc == -EINTR ? "interrupted" : lp_call_failed;
+    return rc < 0 ? lp_error_wrap(err, rc, "%s", entry->name) : 0;
+}
+
+static int run_list(const struct pass *pass, const struct lp_grow_entry *entries, size_t count,
+                    uint32_t parent, struct lp_error *err)
+{
+    int rc = 0;
+    struct lp_error later;
+    for (size_t i = 0; i < count && (rc == 0 || pass->undoing); i++) {
+        if (!pass->undoing && lp_interrupt_signal())
+            return lp_error_set(err, -EINTR, "interrupted");
+        int entry_rc = run_entry(pass, &entries[i], parent, rc == 0 ? err : &later);
+        rc = rc < 0 ? rc : entry_rc;
+    }
+    return rc;
+}
+
+/* The first failure is described, with the entry's name; Ctrl-C gives -EINTR. */
+static int run_pass(const struct pass *pass, const struct lp_grow_entry *entries, size_t count,
+                    struct lp_error *err)
+{
+    struct lp_calls *calls = pass->state->reading->calls;
+    size_t before = calls->count;
+    int rc = run_list(pass, entries, count, LP_NO_CALL, err);
+    if (pass->untimed)
+        calls->count = before;
+    return rc;
+}
+
+/* From the calls so far to a result. */
+
+static void take_samples(struct lp_grow *grow, const struct lp_timings_reading *so_far,
+                         struct lp_timings *samples)
+{
+    struct lp_result *result = &grow->result;
+    struct lp_timings_reading reading = *so_far;
+    reading.timings = samples;
+    reading.warnings = &result->warnings;
+    reading.left_out = (struct lp_reasons){0};
+    lp_reasons_merge(&reading.left_out, &so_far->left_out);
+    lp_reading_name_scale(&reading, grow->plan->items);
+    struct lp_error err;
+    if (lp_calls_to_samples(&reading, &err) < 0)
+        lp_warnings_add(&result->warnings, "left_out", "%s", err.text);
+    lp_reading_add_input(&reading);
+
+    /* Their places would be lines of an output that was not kept. */
+    LP_AUTO(lp_reasons_done) struct lp_reasons reasons = {0};
+    for (size_t i = 0; i < reading.left_out.count; i++)
+        lp_reasons_add(&reasons, reading.left_out.items[i].name, reading.left_out.items[i].count,
+                       NULL);
+    lp_reasons_done(&reading.left_out);
+    LP_AUTO(lp_freep) char *text = lp_reasons_describe(&reasons);
+    if (reasons.count > 0)
+        lp_warnings_add(&result->warnings, "left_out", "left out: %s", text);
+}
+
+/* Replaces the result's samples, findings and warnings. `so_far` has the calls, the lines left out
+ * and the run's own warnings. */
+static void analyse(struct lp_grow *grow, const struct lp_timings_reading *so_far)
+{
+    struct lp_result *result = &grow->result;
+    lp_result_set_kind(result, &lp_scale_kind);
+    lp_warnings_done(&result->warnings);
+    for (size_t i = 0; i < so_far->warnings->count; i++)
+        lp_warnings_add(&result->warnings, so_far->warnings->items[i].code, "%s",
+                        so_far->warnings->items[i].message);
+    struct lp_timings samples = {0};
+    take_samples(grow, so_far, &samples);
+
+    struct lp_error err;
+    struct lp_scale_options options = grow->options;
+    int rc = lp_scale_analyse(&samples, &options, result, &err);
+    if (rc == -EINVAL) { /* What a flag asks for was not measured; the rest must not be lost. */
+        lp_warnings_add(&result->warnings, "ignored", "%s; judged without --cpu and --control",
+                        err.text);
+        options.cpu = false;
+        options.control_count = 0;
+        rc = lp_scale_analyse(&samples, &options, result, &err);
+    }
+    if (rc < 0)
+        lp_warnings_add(&result->warnings, "no_fit", "%s", err.text);
+    lp_scale_of(result)->samples = samples;
+}
+
+/* The experiment. */
 
 struct experiment {
     struct lp_grow *grow;
     const struct lp_grow_plan *plan;
-    struct lp_grow_bench bench;
+    struct state state;
     struct lp_calls calls;
     struct lp_warnings warnings;
     struct lp_timings_reading reading;
     char ***items; /* The values of each that was begun. */
     size_t item_count;
-    uint32_t whole;            /* Items that were added in full. */
+    uint32_t added_count;      /* Items that were added in full. */
     uint64_t show_ns, save_ns; /* When each is next due. */
 };
 
@@ -40,8 +411,8 @@ static void experiment_done(struct experiment *run)
     for (size_t i = 0; i < run->item_count; i++)
         values_free(run->items[i], run->plan->values.count);
     free(run->items);
-    values_free(run->bench.shared, run->plan->values.count);
-    free(run->bench.memories);
+    values_free(run->state.shared, run->plan->values.count);
+    free(run->state.entry_states);
     lp_calls_done(&run->calls);
     lp_warnings_done(&run->warnings);
     lp_reasons_done(&run->reading.left_out);
@@ -50,7 +421,7 @@ static void experiment_done(struct experiment *run)
 void lp_grow_done(struct lp_grow *grow)
 {
     lp_result_done(&grow->result);
-    free(grow->last_words);
+    free(grow->error_output);
 }
 
 /* Takes the text. */
@@ -69,11 +440,11 @@ static void save(struct experiment *run)
     uint64_t start_ns = lp_now_ns();
     struct lp_error err;
     if (path && !lp_atomic_file_is_stream(path)) {
-        lp_grow_find(run->grow, &run->reading);
+        analyse(run->grow, &run->reading);
         lp_result_json_save(path, &run->grow->result, &err);
     }
     uint64_t now_ns = lp_now_ns();
-    run->save_ns = now_ns + LP_MAX(SAVE_EVERY_NS, SAVE_PATIENCE * (now_ns - start_ns));
+    run->save_ns = now_ns + LP_MAX(SAVE_EVERY_NS, SAVE_COST_RATIO * (now_ns - start_ns));
 }
 
 static void between_items(struct experiment *run, const char *verb, uint32_t done, uint32_t count)
@@ -90,24 +461,23 @@ static void between_items(struct experiment *run, const char *verb, uint32_t don
         save(run);
 }
 
-static int run_phase(const struct lp_grow_pass *pass, enum lp_grow_phase phase,
-                     struct lp_error *err)
+static int run_phase(const struct pass *pass, enum lp_grow_phase phase, struct lp_error *err)
 {
-    const struct lp_grow_entries *entries = &pass->bench->plan->phases[phase];
-    return lp_grow_pass_run(pass, entries->items, entries->count, err);
+    const struct lp_grow_entries *entries = &pass->state->plan->phases[phase];
+    return run_pass(pass, entries->items, entries->count, err);
 }
 
-static int time_control(const struct lp_grow_pass *pass, struct lp_error *err)
+static int time_control(const struct pass *pass, struct lp_error *err)
 {
-    const struct lp_grow_entry *no_op = &pass->bench->plan->no_op;
-    return no_op->run ? lp_grow_pass_run(pass, no_op, 1, err) : 0;
+    const struct lp_grow_entry *no_op = &pass->state->plan->no_op;
+    return no_op->run ? run_pass(pass, no_op, 1, err) : 0;
 }
 
-static void forget_acts(struct lp_grow_memory *memories, struct lp_grow_entries entries)
+static void clear_acted(struct entry_state *entry_states, struct lp_grow_entries entries)
 {
     for (size_t i = 0; i < entries.count; i++) {
-        memories[entries.items[i].number].acted = false;
-        forget_acts(memories, entries.items[i].children);
+        entry_states[entries.items[i].number].acted = false;
+        clear_acted(entry_states, entries.items[i].children);
     }
 }
 
@@ -115,19 +485,19 @@ static bool any_acted(const struct experiment *run, enum lp_grow_phase phase)
 {
     bool acted = false;
     for (size_t i = 0; i < run->plan->phases[phase].count; i++)
-        acted |= run->bench.memories[run->plan->phases[phase].items[i].number].acted;
+        acted |= run->state.entry_states[run->plan->phases[phase].items[i].number].acted;
     return acted;
 }
 
 /* If nothing of it succeeded there is nothing of ours to remove: the command may have failed
  * because something of that name was there before. */
-static void remove_half_made(struct experiment *run, struct lp_grow_pass pass)
+static void remove_half_made(struct experiment *run, struct pass pass)
 {
     struct lp_error err;
     pass.undoing = pass.partial = pass.untimed = true;
-    uint64_t failed_before = run->bench.failed_commands;
+    uint64_t failed_before = run->state.failed_commands;
     if (any_acted(run, LP_GROW_ADD) && run_phase(&pass, LP_GROW_REMOVE, &err) < 0 &&
-        run->bench.failed_commands > failed_before)
+        run->state.failed_commands > failed_before)
         lp_warnings_add(&run->warnings, "maybe_left",
                         "item %u was only half added, and part of it may be left: %s", pass.n,
                         err.text);
@@ -140,8 +510,8 @@ static void add_items(struct experiment *run)
         between_items(run, "adding", n - 1, run->plan->count);
         char **own = lp_alloc_array(run->plan->values.count, sizeof(*own));
         *LP_APPEND(run->items, run->item_count) = own;
-        const struct lp_grow_pass pass = {&run->bench, n, own, .scale = n};
-        forget_acts(run->bench.memories, run->plan->phases[LP_GROW_ADD]);
+        const struct pass pass = {&run->state, n, own, .scale = n};
+        clear_acted(run->state.entry_states, run->plan->phases[LP_GROW_ADD]);
         int rc = time_control(&pass, &err);
         if (rc == 0)
             rc = run_phase(&pass, LP_GROW_ADD, &err);
@@ -151,7 +521,7 @@ static void add_items(struct experiment *run)
             remove_half_made(run, pass);
             return;
         }
-        run->whole = n;
+        run->added_count = n;
     }
 }
 
@@ -162,15 +532,14 @@ static void remove_items(struct experiment *run)
     struct {
         uint32_t count, first, last;
     } left = {0};
-    for (uint32_t n = run->whole; n > 0; n--) {
-        between_items(run, "removing", run->whole - n, run->whole);
-        const struct lp_grow_pass pass = {&run->bench, n, run->items[n - 1], n + stuck,
-                                          .undoing = true};
+    for (uint32_t n = run->added_count; n > 0; n--) {
+        between_items(run, "removing", run->added_count - n, run->added_count);
+        const struct pass pass = {&run->state, n, run->items[n - 1], n + stuck, .undoing = true};
         time_control(&pass, &err); /* If it fails it is counted, and removing matters more. */
-        uint64_t failed_before = run->bench.failed_commands;
+        uint64_t failed_before = run->state.failed_commands;
         if (run_phase(&pass, LP_GROW_REMOVE, &err) < 0 && stuck++ == 0)
             add_error(run, lp_format("removing item %u: %s", n, err.text));
-        if (run->bench.failed_commands > failed_before) {
+        if (run->state.failed_commands > failed_before) {
             left.count++;
             left.first = n;
             left.last = LP_MAX(left.last, n);
@@ -186,13 +555,14 @@ static void remove_items(struct experiment *run)
 static void run_all(struct experiment *run)
 {
     struct lp_error err;
-    struct lp_grow_pass once = {&run->bench, .untimed = true};
+    struct pass once = {&run->state, .untimed = true};
     int rc = run_phase(&once, LP_GROW_SETUP, &err);
     if (rc < 0 && rc != -EINTR)
         add_error(run, lp_format("setup: %s", err.text));
     if (rc == 0) {
         add_items(run);
-        if (run->whole < run->plan->count) /* Whoever is waiting may not wait for the rest. */
+        if (run->added_count <
+            run->plan->count) /* The user may kill the run before removal ends. */
             save(run);
         if (run->plan->remove)
             remove_items(run);
@@ -201,11 +571,11 @@ static void run_all(struct experiment *run)
     once.partial = rc < 0;
     if ((rc == 0 || any_acted(run, LP_GROW_SETUP)) && run_phase(&once, LP_GROW_TEARDOWN, &err) < 0)
         add_error(run, lp_format("teardown: %s", err.text));
-    if (lp_openstack_session_close(run->bench.session, run->grow->progress, &err) < 0)
+    if (lp_openstack_session_close(run->state.session, run->grow->progress, &err) < 0)
         add_error(run, lp_strdup(err.text));
 }
 
-int lp_grow_carry_out(struct lp_grow *grow, struct lp_error *err)
+int lp_grow_run(struct lp_grow *grow, struct lp_error *err)
 {
     static const struct lp_timings_options plain = {0};
     const struct lp_grow_plan *plan = grow->plan;
@@ -220,23 +590,23 @@ int lp_grow_carry_out(struct lp_grow *grow, struct lp_error *err)
         .name = plan->name ? plan->name : "the experiment",
         .format = "grow",
     };
-    run.bench = (struct lp_grow_bench){
+    run.state = (struct state){
         .plan = plan,
         .reading = &run.reading,
-        .memories = lp_alloc_array(plan->entry_count, sizeof(struct lp_grow_memory)),
+        .entry_states = lp_alloc_array(plan->entry_count, sizeof(struct entry_state)),
         .shared = lp_alloc_array(plan->values.count, sizeof(char *)),
     };
-    run.bench.shared[LP_GROW_VALUE_RUN_ID] = lp_strdup(grow->result.run_id);
+    run.state.shared[LP_GROW_VALUE_RUN_ID] = lp_strdup(grow->result.run_id);
     int rc = plan->uses_openstack ? lp_openstack_session_open(plan->cloud, grow->result.run_id,
-                                                              &run.bench.session, err)
+                                                              &run.state.session, err)
                                   : 0;
     if (rc < 0)
         return rc;
 
     grow->result.status = LP_STATUS_INCOMPLETE;
     run_all(&run);
-    lp_grow_find(grow, &run.reading);
-    grow->last_words = run.bench.last_words;
+    analyse(grow, &run.reading);
+    grow->error_output = run.state.error_output;
     if (lp_interrupt_signal())
         grow->result.status = LP_STATUS_INTERRUPTED;
     else if (!grow->result.error)

@@ -1,4 +1,4 @@
-/* Carries out a grow plan: adds the items one by one, removes them in reverse, and analyses the
+/* Runs a grow plan: adds the items one by one, removes them in reverse, and analyses the
  * times. After a failure or Ctrl-C it adds no more, and removes what there is. */
 #pragma once
 
@@ -12,14 +12,14 @@ struct lp_grow {
     struct lp_scale_options options;
     struct lp_progress *progress;
     const char
-        *save_path; /* The result is saved here now and then; the last word is the caller's. */
+        *save_path; /* The result is saved here now and then; the last save is the caller's. */
 
-    struct lp_result result; /* The caller stamps it. */
+    struct lp_result result; /* The caller records its origin. */
     /* What a command wrote as it failed, or NULL. It may hold secrets, so is not in the result. */
-    char *last_words;
+    char *error_output;
 };
 
 /* Fails only before any command has run: with -EINVAL for bad input, or with the cloud's error. Any
  * other trouble is told by the result's status. */
-int lp_grow_carry_out(struct lp_grow *grow, struct lp_error *err);
+int lp_grow_run(struct lp_grow *grow, struct lp_error *err);
 void lp_grow_done(struct lp_grow *grow);

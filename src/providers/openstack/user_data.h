@@ -1,0 +1,33 @@
+/* The bash scripts that turn a stock cloud image into one of a run's hosts. Each ends by writing
+ * one of two marks to the console. They hold secrets, and must never be shown or saved. */
+#pragma once
+
+#include "providers/openstack/layout.h"
+#include "providers/redis_setup.h"
+
+#define LP_OS_READY_MARK "longpole: ready"
+#define LP_OS_FAILED_MARK "longpole: boot failed"
+
+/* What the scripts of a run share. */
+struct lp_os_guests {
+    const struct lp_os_layout *layout;
+    const struct lp_redis_setup *redis;
+    const char *run_id;
+    char sha256[65]; /* Of the agent build. */
+    size_t build_bytes;
+    uint64_t body_bytes;
+};
+
+struct lp_os_guest {
+    const char *name;
+    const char *address;       /* Its own, on its port. */
+    const char *redis_address; /* As it reaches it. */
+    bool tls;                  /* To Redis, which is across an outside network. */
+    const char *target;        /* A client's server's address, or NULL. */
+    const char *volume_id;     /* A client's, or NULL. */
+};
+
+/* New strings. Only the first has more than the agents' own credentials. */
+char *lp_os_user_data_redis(const struct lp_os_guests *guests, const struct lp_os_guest *guest);
+char *lp_os_user_data_client(const struct lp_os_guests *guests, const struct lp_os_guest *guest);
+char *lp_os_user_data_server(const struct lp_os_guests *guests, const struct lp_os_guest *guest);
