@@ -5,76 +5,88 @@
 #include "gate/value_json.h"
 #include "result/fields.h"
 
-static json_t *machine_json(const struct lp_origin *origin)
+#define LP_JSON_STRUCT struct lp_baseline
+static const struct lp_json_field machine_fields[] = {
+    LP_JSON_FIELD_AS("host", MAYBE, metrics.origin.host),
+    LP_JSON_FIELD_AS("kernel", MAYBE, metrics.origin.kernel),
+    LP_JSON_FIELD_AS("cpu", MAYBE, metrics.origin.cpu),
+    LP_JSON_FIELD_AS("cpus", COUNT, metrics.origin.cpus, .null_if_empty = true),
+    {0},
+};
+static const struct lp_json_field origin_fields[] = {
+    LP_JSON_FIELD(MAYBE, reason),
+    LP_JSON_FIELD(MAYBE, origin),
+    LP_JSON_FIELD_AS("kind", MAYBE, metrics.kind),
+    LP_JSON_FIELD_AS("measured", MAYBE, metrics.origin.start_time),
+    LP_JSON_FIELD_GROUP("machine", machine_fields),
+    LP_JSON_FIELD_AS("build", MAYBE, metrics.origin.build),
+    LP_JSON_FIELD_AS("latency", MAYBE, metrics.latency),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static void write_value(struct lp_json_writer *writer, const struct lp_metric *metric)
 {
-    json_t *object = json_object();
-    lp_json_put(object, "host", lp_json_string(origin->host));
-    lp_json_put(object, "kernel", lp_json_string(origin->kernel));
-    lp_json_put(object, "cpu", lp_json_string(origin->cpu));
-    lp_json_put(object, "cpus", origin->cpus ? lp_json_integer(origin->cpus) : json_null());
-    return object;
+    lp_gate_value_write(writer, metric->name, metric->name, metric->value);
 }
 
-static json_t *value_json(const struct lp_metric *metric)
+/* Whether there is more to say than the value. */
+static bool has_spread(const struct lp_metric *metric)
 {
-    return lp_gate_value_json(metric->name, metric->value);
+    return metric->run_count > 1 || metric->marks & (LP_MARK_AT_LEAST | LP_MARK_SCARCE);
 }
 
-/* NULL where there is no more to say than the value. */
-static json_t *spread_json(const struct lp_metric *metric)
+static void write_spread(struct lp_json_writer *writer, const struct lp_metric *metric)
 {
-    if (metric->run_count < 2 && !(metric->marks & (LP_MARK_AT_LEAST | LP_MARK_SCARCE)))
-        return NULL;
-    json_t *runs = json_array();
+    lp_json_begin_object(writer, metric->name);
+    lp_json_begin_array(writer, "runs");
     for (size_t i = 0; i < metric->run_count; i++)
-        json_array_append_new(runs, lp_gate_value_json(metric->name, metric->runs[i].value));
-    json_t *object = json_object();
-    lp_json_put(object, "runs", runs);
+        lp_gate_value_write(writer, NULL, metric->name, metric->runs[i].value);
+    lp_json_end_array(writer);
     if (metric->marks & LP_MARK_AT_LEAST)
-        lp_json_put(object, "at_least", json_true());
+        lp_json_write_bool(writer, "at_least", true);
     if (metric->marks & LP_MARK_SCARCE)
-        lp_json_put(object, "few_samples", json_true());
-    return object;
+        lp_json_write_bool(writer, "few_samples", true);
+    lp_json_end_object(writer);
 }
 
-static json_t *by_job(const struct lp_metrics *metrics, json_t *(*write)(const struct lp_metric *))
+/* Each metric's value, or its spread. A job with nothing to write is left out. */
+static void write_by_job(struct lp_json_writer *writer, const struct lp_metrics *metrics,
+                         bool spreads)
 {
-    json_t *jobs = json_object();
+    lp_json_begin_object(writer, spreads ? "spread" : "jobs");
     for (size_t i = 0; i < metrics->job_count; i++) {
         const struct lp_metric_job *job = &metrics->jobs[i];
-        json_auto_t *object = json_object();
+        size_t written = 0;
         for (size_t j = 0; j < job->count; j++) {
-            json_t *value = write(&job->metrics[j]);
-            if (value)
-                lp_json_put(object, job->metrics[j].name, value);
+            if (spreads && !has_spread(&job->metrics[j]))
+                continue;
+            if (written++ == 0)
+                lp_json_begin_object(writer, job->name);
+            (spreads ? write_spread : write_value)(writer, &job->metrics[j]);
         }
-        if (json_object_size(object) > 0)
-            lp_json_put(jobs, job->name, json_incref(object));
+        if (written > 0)
+            lp_json_end_object(writer);
     }
-    return jobs;
+    lp_json_end_object(writer);
 }
 
 void lp_baseline_json_write(FILE *out, const struct lp_baseline *baseline)
 {
-    const struct lp_metrics *metrics = &baseline->metrics;
-    json_t *bands = json_object();
+    struct lp_json_writer writer = {.out = out};
+    lp_json_begin_object(&writer, NULL);
+    lp_json_write_integer(&writer, "version", LP_BASELINE_VERSION);
+    lp_json_write_fields(&writer, origin_fields, baseline);
+    write_by_job(&writer, &baseline->metrics, false);
+    lp_json_begin_object(&writer, "bands");
     for (size_t i = 0; i < baseline->bands.count; i++)
-        lp_json_put(bands, baseline->bands.items[i].pattern,
-                    lp_gate_band_json(baseline->bands.items[i].band));
-    json_auto_t *root = json_object();
-    lp_json_put(root, "version", lp_json_integer(LP_BASELINE_VERSION));
-    lp_json_put(root, "reason", lp_json_string(baseline->reason));
-    lp_json_put(root, "origin", lp_json_string(baseline->origin));
-    lp_json_put(root, "kind", lp_json_string(metrics->kind));
-    lp_json_put(root, "measured", lp_json_string(metrics->origin.start_time));
-    lp_json_put(root, "machine", machine_json(&metrics->origin));
-    lp_json_put(root, "build", lp_json_string(metrics->origin.build));
-    lp_json_put(root, "latency", lp_json_string(metrics->latency));
-    lp_json_put(root, "jobs", by_job(metrics, value_json));
-    lp_json_put(root, "bands", bands);
-    lp_json_put(root, "workload", lp_json_from_node(metrics->workload));
-    lp_json_put(root, "spread", by_job(metrics, spread_json));
-    lp_json_write(out, root);
+        lp_gate_band_write(&writer, baseline->bands.items[i].pattern,
+                           baseline->bands.items[i].band);
+    lp_json_end_object(&writer);
+    lp_json_write_node(&writer, "workload", baseline->metrics.workload);
+    write_by_job(&writer, &baseline->metrics, true);
+    lp_json_end_object(&writer);
+    lp_json_finish(&writer);
 }
 
 static bool is_map(struct lp_cursor at)
@@ -157,19 +169,7 @@ static void read_baseline(struct lp_cursor root, struct lp_baseline *baseline)
             at, "%" PRIu64 " is newer than this longpole, which reads baselines up to version %d",
             version, LP_BASELINE_VERSION);
 
-    struct lp_metrics *metrics = &baseline->metrics;
-    struct lp_cursor machine = lp_cursor_field(root, "machine");
-    baseline->reason = lp_cursor_copy_or_null(lp_cursor_field(root, "reason"));
-    baseline->origin = lp_cursor_copy_or_null(lp_cursor_field(root, "origin"));
-    metrics->kind = lp_cursor_copy_or_null(lp_cursor_field(root, "kind"));
-    metrics->latency = lp_cursor_copy_or_null(lp_cursor_field(root, "latency"));
-    metrics->origin.start_time = lp_cursor_copy_or_null(lp_cursor_field(root, "measured"));
-    metrics->origin.build = lp_cursor_copy_or_null(lp_cursor_field(root, "build"));
-    metrics->origin.host = lp_cursor_copy_or_null(lp_cursor_field(machine, "host"));
-    metrics->origin.kernel = lp_cursor_copy_or_null(lp_cursor_field(machine, "kernel"));
-    metrics->origin.cpu = lp_cursor_copy_or_null(lp_cursor_field(machine, "cpu"));
-    metrics->origin.cpus =
-        (uint32_t)lp_cursor_integer_or(lp_cursor_field(machine, "cpus"), UINT32_MAX, 0);
+    lp_json_fields_read(root, origin_fields, baseline);
     read_maps(root, baseline);
 }
 

@@ -3,8 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "gate/gate_json.h"
+#include "gate/value_json.h"
 #include "gate/view.h"
+#include "result/fields.h"
 
 const char *const lp_gate_verdict_names[] = {
     [LP_GATE_UNMEASURED] = "unmeasured",     [LP_GATE_OK] = "ok",     [LP_GATE_WARN] = "warn",
@@ -24,27 +25,6 @@ const char *const lp_gate_reason_names[] = {
     [LP_GATE_LOOSE_FIT] = "loose_fit",
     NULL,
 };
-
-void lp_gate_done(struct lp_gate *gate)
-{
-    for (size_t i = 0; i < gate->count; i++) {
-        free(gate->metrics[i].job);
-        free(gate->metrics[i].name);
-        free(gate->metrics[i].got.runs);
-        free(gate->metrics[i].want.runs);
-    }
-    free(gate->metrics);
-    lp_free_texts(gate->missing_jobs, gate->missing_count);
-    lp_free_texts(gate->failures, gate->failure_count);
-    free(gate->baseline);
-    free(gate->baseline_origin);
-    free(gate->baseline_reason);
-    free(gate->arms.a);
-    free(gate->arms.b);
-    free(gate->arms.order);
-    lp_inputs_done(&gate->inputs);
-    *gate = (struct lp_gate){0};
-}
 
 enum lp_gate_verdict lp_gate_weight(const struct lp_gate *gate, const struct lp_gate_metric *metric)
 {
@@ -74,9 +54,144 @@ size_t lp_gate_side_reported(const struct lp_gate_side *side)
     return count;
 }
 
+/* The JSON form. A value is spelt according to its metric, so hooks write those. */
+
+static void write_values(struct lp_json_writer *writer, const void *owner)
+{
+    const struct lp_gate_metric *metric = owner;
+    lp_gate_value_write(writer, "got", metric->name, metric->got.value);
+    lp_gate_value_write(writer, "want", metric->name, metric->want.value);
+}
+
+static void write_rule(struct lp_json_writer *writer, const void *owner)
+{
+    const struct lp_gate_metric *metric = owner;
+    lp_json_write_string(writer, "reason", lp_gate_reason_names[metric->reason]);
+    lp_json_write_bool(writer, "absolute", lp_metric_rule(metric->name)->absolute);
+    lp_gate_band_write(writer, "bands", metric->band);
+}
+
+static void write_side(struct lp_json_writer *writer, const char *key, const char *name,
+                       const struct lp_gate_side *side)
+{
+    lp_json_begin_object(writer, key);
+    lp_json_begin_array(writer, "runs");
+    for (size_t i = 0; i < side->run_count; i++)
+        lp_gate_value_write(writer, NULL, name, side->runs[i]);
+    lp_json_end_array(writer);
+    lp_json_write_bool(writer, "at_least", side->at_least);
+    lp_json_write_bool(writer, "few_samples", side->scarce);
+    lp_json_end_object(writer);
+}
+
+static void write_sides(struct lp_json_writer *writer, const void *owner)
+{
+    const struct lp_gate_metric *metric = owner;
+    write_side(writer, "got_from", metric->name, &metric->got);
+    write_side(writer, "want_from", metric->name, &metric->want);
+}
+
+static struct lp_gate_side read_side(const char *name, struct lp_cursor value,
+                                     struct lp_cursor from)
+{
+    struct lp_gate_side side = {.value = lp_gate_value_read(name, value)};
+    side.at_least = lp_cursor_bool_or_false(lp_cursor_field(from, "at_least"));
+    side.scarce = lp_cursor_bool_or_false(lp_cursor_field(from, "few_samples"));
+    struct lp_cursor runs = lp_cursor_field(from, "runs");
+    for (size_t i = 0; i < lp_json_field_length(runs); i++)
+        *LP_APPEND(side.runs, side.run_count) = lp_gate_value_read(name, lp_cursor_item(runs, i));
+    return side;
+}
+
+/* Reads what all three of the hooks above write. */
+static void read_by_rule(struct lp_cursor at, void *owner)
+{
+    struct lp_gate_metric *metric = owner;
+    const char *name = metric->name;
+    const struct lp_metric_rule *rule = lp_metric_rule(name);
+    if (!rule) {
+        lp_cursor_fail(lp_cursor_field(at, "name"), "not a metric that this longpole knows");
+        return;
+    }
+    metric->got = read_side(name, lp_cursor_field(at, "got"), lp_cursor_field(at, "got_from"));
+    metric->want = read_side(name, lp_cursor_field(at, "want"), lp_cursor_field(at, "want_from"));
+    struct lp_cursor reason = lp_cursor_field(at, "reason");
+    if (lp_cursor_has(reason))
+        metric->reason = (enum lp_gate_reason)lp_cursor_choice(reason, lp_gate_reason_names);
+    struct lp_cursor bands = lp_cursor_field(at, "bands");
+    metric->band = lp_cursor_has(bands) ? lp_gate_band_read(bands) : rule->band;
+}
+
+static bool is_decided(const void *metric)
+{
+    return ((const struct lp_gate_metric *)metric)->verdict != LP_GATE_INCONCLUSIVE;
+}
+
+#define LP_JSON_STRUCT struct lp_gate_metric
+static const struct lp_json_field metric_fields[] = {
+    LP_JSON_FIELD(TEXT, job),
+    LP_JSON_FIELD(TEXT, name),
+    LP_JSON_FIELD_HOOKS(write_values, read_by_rule),
+    LP_JSON_FIELD(DOUBLE, regression),
+    LP_JSON_FIELD(CHOICE, verdict, .choices = lp_gate_verdict_names),
+    LP_JSON_FIELD_HOOKS(write_rule, NULL),
+    LP_JSON_FIELD_AS("regression_low", DOUBLE, low),
+    LP_JSON_FIELD_AS("regression_high", DOUBLE, high),
+    LP_JSON_FIELD(DOUBLE, resolution),
+    LP_JSON_FIELD(COUNT, repeats_needed, .is_null = is_decided),
+    LP_JSON_FIELD(COUNT, baseline_repeats_needed, .is_null = is_decided),
+    LP_JSON_FIELD_HOOKS(write_sides, NULL),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static bool has_no_baseline(const void *gate)
+{
+    return !((const struct lp_gate *)gate)->baseline;
+}
+
+static bool has_no_arms(const void *gate)
+{
+    return !((const struct lp_gate *)gate)->arms.a;
+}
+
+#define LP_JSON_STRUCT struct lp_gate
+static const struct lp_json_field baseline_fields[] = {
+    LP_JSON_FIELD_AS("file", MAYBE, baseline),
+    LP_JSON_FIELD_AS("origin", MAYBE, baseline_origin),
+    LP_JSON_FIELD_AS("reason", MAYBE, baseline_reason),
+    {0},
+};
+static const struct lp_json_field arms_fields[] = {
+    LP_JSON_FIELD_AS("a", TEXT, arms.a),
+    LP_JSON_FIELD_AS("b", TEXT, arms.b),
+    LP_JSON_FIELD_AS("same", BOOL, arms.same),
+    LP_JSON_FIELD_AS("first", TEXT, arms.order),
+    {0},
+};
+static const struct lp_json_field gate_fields[] = {
+    LP_JSON_FIELD(CHOICE, verdict, .choices = lp_gate_verdict_names),
+    LP_JSON_FIELD(BOOL, strict),
+    LP_JSON_FIELD(BOOL, paired),
+    LP_JSON_FIELD_ARRAY("failures", TEXTS, failures, failure_count),
+    LP_JSON_FIELD_ARRAY("missing_jobs", TEXTS, missing_jobs, missing_count),
+    LP_JSON_FIELD_ARRAY("metrics", LIST, metrics, count, .fields = metric_fields, .required = true),
+    LP_JSON_FIELD_GROUP("baseline", baseline_fields, .is_null = has_no_baseline),
+    LP_JSON_FIELD_GROUP("compared", arms_fields, .is_null = has_no_arms),
+    LP_JSON_FIELD_ARRAY("inputs", LIST, inputs.items, inputs.count, .fields = lp_input_fields),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
 static void done(struct lp_result *result)
 {
-    lp_gate_done(lp_gate_of(result));
+    struct lp_gate *gate = lp_gate_of(result);
+    for (size_t i = 0; i < gate->count; i++) {
+        free(gate->metrics[i].got.runs);
+        free(gate->metrics[i].want.runs);
+    }
+    lp_inputs_done(&gate->inputs);
+    lp_json_fields_free(gate_fields, gate);
 }
 
 const struct lp_result_kind lp_gate_kind = {
@@ -84,6 +199,5 @@ const struct lp_result_kind lp_gate_kind = {
     .body_size = sizeof(struct lp_gate),
     .done = done,
     .view = lp_gate_view,
-    .write = lp_gate_json_write,
-    .read = lp_gate_json_read,
+    .fields = gate_fields,
 };

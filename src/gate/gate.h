@@ -82,7 +82,6 @@ struct lp_gate {
     struct lp_inputs inputs;
 };
 
-void lp_gate_done(struct lp_gate *gate);
 /* What the metric counts as in the whole verdict: doubt about a tail only warns, unless strict. */
 enum lp_gate_verdict lp_gate_weight(const struct lp_gate *gate,
                                     const struct lp_gate_metric *metric);

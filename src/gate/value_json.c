@@ -11,9 +11,13 @@ static bool is_class(const char *metric)
     return lp_metric_rule(metric)->unit == LP_METRIC_GROWTH;
 }
 
-json_t *lp_gate_value_json(const char *metric, double value)
+void lp_gate_value_write(struct lp_json_writer *writer, const char *key, const char *metric,
+                         double value)
 {
-    return is_class(metric) ? lp_json_string(lp_growth_rank_name(value)) : lp_json_double(value);
+    if (is_class(metric))
+        lp_json_write_string(writer, key, lp_growth_rank_name(value));
+    else
+        lp_json_write_double(writer, key, value);
 }
 
 double lp_gate_value_read(const char *metric, struct lp_cursor at)
@@ -23,14 +27,16 @@ double lp_gate_value_read(const char *metric, struct lp_cursor at)
     return lp_json_field_double(at);
 }
 
-json_t *lp_gate_band_json(struct lp_band band)
+void lp_gate_band_write(struct lp_json_writer *writer, const char *key, struct lp_band band)
 {
-    if (isnan(band.fail))
-        return lp_json_string("off");
-    json_t *object = json_object();
-    lp_json_put(object, "warn", lp_json_double(band.warn));
-    lp_json_put(object, "fail", lp_json_double(band.fail));
-    return object;
+    if (isnan(band.fail)) {
+        lp_json_write_string(writer, key, "off");
+        return;
+    }
+    lp_json_begin_object(writer, key);
+    lp_json_write_double(writer, "warn", band.warn);
+    lp_json_write_double(writer, "fail", band.fail);
+    lp_json_end_object(writer);
 }
 
 struct lp_band lp_gate_band_read(struct lp_cursor at)

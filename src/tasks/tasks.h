@@ -221,7 +221,6 @@ struct lp_tasks {
     size_t what_if_count;
 };
 
-void lp_tasks_done(struct lp_tasks *tasks);
 void lp_task_version_done(struct lp_task_version *version);
 /* Leaves it without the steps of its chain. */
 void lp_task_version_drop_chain(struct lp_task_version *version);

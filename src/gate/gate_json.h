@@ -1,9 +1,0 @@
-/* The fields that a result of kind "gate" adds to those that every result has. */
-#pragma once
-
-#include "result/result.h"
-#include "text/json/cursor.h"
-
-void lp_gate_json_write(json_t *root, const struct lp_result *result);
-/* The result is the caller's to release even after an error. */
-void lp_gate_json_read(struct lp_cursor root, struct lp_result *result);
