@@ -190,7 +190,6 @@ static void done(struct lp_result *result)
         free(gate->metrics[i].got.runs);
         free(gate->metrics[i].want.runs);
     }
-    lp_inputs_done(&gate->inputs);
     lp_json_fields_free(gate_fields, gate);
 }
 

@@ -29,7 +29,7 @@ SAVED = {
     "clock": table(lambda s: moment(s).strftime("%H:%M:%S")),
     "american": table(lambda s: moment(s).strftime("%m/%d/%y %I:%M:%S %p")),
     "german excel": ("Aufgaben;;\n\n" + table(lambda s: f"{s},0", ";")).replace("\n", "\r\n")
-    .encode("cp1252"),
+    .encode("utf-8-sig"),
     "unicode text": table(separator="\t", header=[
         name.title().replace("_", " ") for name in HEADER]).encode("utf-16"),
     "data frame": table().replace("é b", "\"['é', 'b']\"").replace(",\n", ",nan\n"),

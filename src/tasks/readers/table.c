@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/time_unit.h"
 #include "tasks/readers/readers.h"
 #include "tasks/readers/status_words.h"
 #include "tasks/set.h"
 #include "text/format.h"
 #include "text/table/table.h"
-#include "text/time_unit.h"
 #include "text/timestamp.h"
 
 /* A table's list of ids is cut at spaces, commas and semicolons, which ids may themselves hold. */
