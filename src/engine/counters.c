@@ -98,7 +98,7 @@ void lp_counters_observe(const struct lp_counters *counters, bool has_service, s
     for (int tries = 1; !read_outcomes(counters, has_service, &seen) && tries < READING_TRIES;
          tries++)
         lp_row_done(&seen);
-    lp_row_add_outcomes(row, &seen);
+    lp_row_add(row, &seen);
     row->bytes += LP_OBSERVE(counters->bytes);
     for (size_t i = 0; i < LP_COUNTERS_CAUSES; i++) {
         uint64_t count = __atomic_load_n(&counters->causes[i].count, __ATOMIC_ACQUIRE);
@@ -112,17 +112,20 @@ void lp_counters_observe(const struct lp_counters *counters, bool has_service, s
 struct lp_source *lp_counters_collect(const struct lp_counters *counters, bool has_service,
                                       uint32_t shard, struct lp_row *row)
 {
-    row->due += counters->ok + counters->failed + counters->timed_out + counters->unsent;
-    row->ok += counters->ok;
-    row->failed += counters->failed;
-    row->timed_out += counters->timed_out;
-    row->unsent += counters->unsent;
-    row->sent_in_window += counters->sent_in_window;
-    row->warmup_sent += counters->warmup_sent;
-    row->warmup_dropped += counters->warmup_dropped;
-    row->warmup_timed_out += counters->warmup_timed_out;
-    row->warmup_held_ns = LP_MAX(row->warmup_held_ns, counters->warmup_held_ns);
-    row->bytes += counters->bytes;
+    const struct lp_row counts = {
+        .due = counters->ok + counters->failed + counters->timed_out + counters->unsent,
+        .ok = counters->ok,
+        .failed = counters->failed,
+        .timed_out = counters->timed_out,
+        .unsent = counters->unsent,
+        .sent_in_window = counters->sent_in_window,
+        .warmup_sent = counters->warmup_sent,
+        .warmup_dropped = counters->warmup_dropped,
+        .warmup_timed_out = counters->warmup_timed_out,
+        .warmup_held_ns = counters->warmup_held_ns,
+        .bytes = counters->bytes,
+    };
+    lp_row_add(row, &counts);
     for (size_t i = 0; i < LP_COUNTERS_CAUSES && counters->causes[i].count; i++) {
         LP_AUTO(lp_freep) char *name = name_failure(counters->causes[i].failure);
         lp_row_add_cause(row, name, counters->causes[i].count);

@@ -424,12 +424,6 @@ static void expire(struct lp_flow *flow, uint64_t now_ns)
     }
 }
 
-void lp_flow_follow_up(struct lp_flow *flow, uint32_t op)
-{
-    flow->debts[op].follow_ups++;
-    flow->follow_ups++;
-}
-
 static void send_follow_ups(struct lp_flow *flow, uint64_t now_ns)
 {
     for (uint32_t op = 0; flow->follow_ups > 0 && op < flow->op_count; op++) {

@@ -104,7 +104,11 @@ void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure,
 
 /* Asks for one request of a follow-up operation, which takes the next free slot. Called before the
  * request that caused it is ended, it also goes before that slot's think_time. */
-void lp_flow_follow_up(struct lp_flow *flow, uint32_t op);
+static inline void lp_flow_follow_up(struct lp_flow *flow, uint32_t op)
+{
+    flow->debts[op].follow_ups++;
+    flow->follow_ups++;
+}
 
 static inline bool lp_flow_measures(const struct lp_flow *flow, uint64_t due_ns)
 {
