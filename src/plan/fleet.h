@@ -63,4 +63,3 @@ enum lp_provider_kind {
     LP_PROVIDER_LOCAL,
     LP_PROVIDER_OPENSTACK = 3
 };
-extern const struct lp_key lp_fleet_side_keys[], lp_flavor_keys[];

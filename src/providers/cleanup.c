@@ -11,23 +11,18 @@
 #include "command/arguments.h"
 #include "providers/local/teardown.h"
 #include "providers/redis_acl.h"
-#include "report/view/words.h"
+#include "report/words.h"
 
 /* A process that was killed a moment ago holds its lock until it has finished dying. */
 #define DYING_NS LP_S
 #define POLL_NS (10 * LP_MS)
-
-struct request {
-    const char *run_id; /* NULL is every dead run. */
-    bool dry_run;
-    const char *cloud; /* For a cloud's credentials; may be NULL. */
-};
 
 struct resource {
     char *kind, *name;
 };
 
 struct run {
+    struct lp_cleanup cleanup; /* The request, with this run's id. */
     char *run_id;
     char *provider; /* NULL where it had none, or that is not known. */
     bool has_journal;
@@ -42,14 +37,9 @@ struct report {
     size_t count;
 };
 
-struct listener {
-    struct lp_cleanup cleanup;
-    struct run *run;
-};
-
 static void note_resource(struct lp_cleanup *cleanup, const char *kind, const char *name)
 {
-    struct run *run = LP_CONTAINER(cleanup, struct listener, cleanup)->run;
+    struct run *run = LP_CONTAINER(cleanup, struct run, cleanup);
     *LP_APPEND(run->resources, run->resource_count) =
         (struct resource){lp_strdup(kind), lp_strdup(name)};
 }
@@ -60,25 +50,17 @@ static void note_error(struct run *run, const struct lp_error *err)
         run->error = lp_strdup(err->text);
 }
 
-static void remove_resources(const struct request *request, struct run *run, const char *owner,
-                             struct lp_journal *journal)
+static void remove_resources(struct run *run, const char *owner, struct lp_journal *journal)
 {
-    struct listener listener = {
-        .cleanup = {.run_id = run->run_id,
-                    .dry_run = request->dry_run,
-                    .cloud = request->cloud,
-                    .found = note_resource},
-        .run = run,
-    };
     const struct lp_provider *provider = lp_provider_find(owner);
     struct lp_error err;
     int rc = 0;
     if (strcmp(owner, LP_JOURNAL_DISK) == 0) {
-        rc = lp_sweep_clean_up(&listener.cleanup, journal, &err);
+        rc = lp_sweep_clean_up(&run->cleanup, journal, &err);
     } else if (provider && provider->clean_up) {
         free(run->provider);
         run->provider = lp_strdup(owner);
-        rc = provider->clean_up(&listener.cleanup, journal, &err);
+        rc = provider->clean_up(&run->cleanup, journal, &err);
     } else {
         rc = lp_error_set(&err, -ENOTSUP,
                           "this build has no %s provider; use the `longpole` that made the run",
@@ -86,12 +68,11 @@ static void remove_resources(const struct request *request, struct run *run, con
     }
     if (rc < 0)
         note_error(run, &err);
-    else if (journal && !request->dry_run)
+    else if (journal && !run->cleanup.dry_run)
         lp_journal_delete(journal);
 }
 
-static void clean_journal(const struct request *request, struct run *run, const char *path,
-                          uint64_t deadline_ns)
+static void clean_journal(struct run *run, const char *path, uint64_t deadline_ns)
 {
     struct lp_error err;
     LP_AUTO(lp_journal_freep) struct lp_journal *journal = NULL;
@@ -100,7 +81,7 @@ static void clean_journal(const struct request *request, struct run *run, const 
     while ((rc = lp_journal_adopt(path, &journal, &err)) == -EBUSY && lp_now_ns() < deadline_ns)
         nanosleep(&pause, NULL);
     if (rc == 0)
-        remove_resources(request, run, journal->owner, journal);
+        remove_resources(run, journal->owner, journal);
     else if (rc == -EBUSY)
         run->alive = !run->provider; /* Otherwise it is an agent's, which a dry run left running. */
     else if (rc != -ENOENT)
@@ -109,32 +90,33 @@ static void clean_journal(const struct request *request, struct run *run, const 
 }
 
 /* For a run without a journal: asks each provider that can find its resources by the id alone. */
-static void search_clouds(const struct request *request, struct run *run)
+static void search_clouds(struct run *run)
 {
-    const struct lp_cleanup cleanup = {.run_id = run->run_id, .cloud = request->cloud};
     for (size_t i = 0; lp_providers[i]; i++)
-        if (lp_providers[i]->can_search && lp_providers[i]->can_search(&cleanup))
-            remove_resources(request, run, lp_provider_names[i], NULL);
-    if (request->cloud && !run->provider)
+        if (lp_providers[i]->can_search && lp_providers[i]->can_search(&run->cleanup))
+            remove_resources(run, lp_provider_names[i], NULL);
+    if (run->cleanup.cloud && !run->provider)
         run->error = lp_strdup("this build cannot call a cloud; use `longpole cleanup`");
 }
 
 /* The provider's journal comes first: its agents must have stopped before their folders go, and
  * while it is locked the whole run is alive. */
-static void clean_run(const struct request *request, struct run *run, const struct lp_node *paths,
-                      uint64_t deadline_ns)
+static void clean_run(const struct lp_cleanup *request, struct run *run,
+                      const struct lp_node *paths, uint64_t deadline_ns)
 {
+    run->cleanup = *request;
+    run->cleanup.run_id = run->run_id;
     LP_AUTO(lp_freep)
     char *own = lp_format("%s/%s" LP_JOURNAL_SUFFIX, paths->location, run->run_id);
-    clean_journal(request, run, own, deadline_ns);
+    clean_journal(run, own, deadline_ns);
     for (size_t i = 0; !run->alive && i < paths->count; i++) {
         const char *path = paths->items[i]->text;
         LP_AUTO(lp_freep) char *run_id = lp_journal_run_of(path);
         if (strcmp(run_id, run->run_id) == 0 && strcmp(path, own) != 0)
-            clean_journal(request, run, path, deadline_ns);
+            clean_journal(run, path, deadline_ns);
     }
     if (request->run_id && !run->has_journal && !run->alive)
-        search_clouds(request, run);
+        search_clouds(run);
 }
 
 /* Takes the id. */
@@ -149,9 +131,10 @@ static void add_run(struct report *report, char *run_id)
     LP_APPEND(report->runs, report->count)->run_id = run_id;
 }
 
-/* One run's failure is in the report, and does not stop the others. A run that has no journal is
- * looked for by its id, in the cloud that the request or the environment names. */
-static int clean_runs(const struct request *request, struct report *report, struct lp_error *err)
+/* A request without an id is for every dead run. One run's failure is in the report, and does not
+ * stop the others. A run that has no journal is looked for by its id, in the cloud that the request
+ * or the environment names. */
+static int clean_runs(const struct lp_cleanup *request, struct report *report, struct lp_error *err)
 {
     if (request->run_id && (!lp_redis_is_name(request->run_id) || strchr(request->run_id, '.')))
         return lp_error_invalid(err,
@@ -215,7 +198,7 @@ static struct totals add_up(const struct report *report)
     return totals;
 }
 
-static void print_answer(const struct request *request, const struct totals *totals)
+static void print_answer(const struct lp_cleanup *request, const struct totals *totals)
 {
     if (totals->failed)
         printf("Something of %zu run%s may remain.\n", totals->failed,
@@ -259,7 +242,8 @@ static void print_hint(const struct run *run)
 
 static int run_command(const struct lp_arguments *arguments)
 {
-    const struct request request = {
+    const struct lp_cleanup request = {
+        .found = note_resource,
         .run_id = arguments->operand_count ? arguments->operands[0] : NULL,
         .dry_run = lp_arguments_has(arguments, "dry-run"),
         .cloud = lp_arguments_value(arguments, "cloud"),

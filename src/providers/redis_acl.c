@@ -16,17 +16,18 @@ static char *hex(const uint8_t *bytes, size_t size)
     return text;
 }
 
-static char *hash(const char *password)
+char *lp_sha256_hex(const void *data, size_t size)
 {
     uint8_t digest[SHA256_DIGEST_LENGTH];
-    SHA256((const uint8_t *)password, strlen(password), digest);
+    SHA256(data, size, digest);
     return hex(digest, sizeof digest);
 }
 
 char *lp_redis_rules(const char *coordinator_password, const char *agent_password)
 {
-    LP_AUTO(lp_freep) char *coordinator = hash(coordinator_password);
-    LP_AUTO(lp_freep) char *agent = hash(agent_password);
+    LP_AUTO(lp_freep)
+    char *coordinator = lp_sha256_hex(coordinator_password, strlen(coordinator_password));
+    LP_AUTO(lp_freep) char *agent = lp_sha256_hex(agent_password, strlen(agent_password));
     return lp_format("user default off resetpass resetkeys resetchannels -@all\n"
                      "user " LP_REDIS_COORDINATOR_USER " on #%s ~longpole:* resetchannels -@all "
                      "+ping +time +get +set +del +exists +pexpire +xadd +xread +xtrim\n"

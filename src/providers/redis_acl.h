@@ -29,6 +29,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #define LP_REDIS_PASSWORD_VARIABLE "LONGPOLE_REDIS_PASSWORD"
 #define LP_REDIS_COORDINATOR_USER "coordinator"
@@ -45,6 +46,8 @@
 /* Three lines for redis.conf or an ACL file (Redis 7 or later): the default user off, and the two
  * above. They hold the passwords' hashes only. A new string. */
 char *lp_redis_rules(const char *coordinator_password, const char *agent_password);
+/* The form in which passwords, certificates and the blob are checked. A new string. */
+char *lp_sha256_hex(const void *data, size_t size);
 /* 48 hex digits from the kernel's generator. A new string. */
 char *lp_redis_new_password(void);
 /* Whether it may name an agent, a fleet or a run, and so be part of a key or of a path. */

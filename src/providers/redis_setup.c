@@ -39,14 +39,12 @@ static bool keep_certificate(struct lp_redis_setup *setup, X509 *certificate, EV
     written = written && PEM_write_PrivateKey(out, key, NULL, NULL, 0, NULL, NULL);
     fclose(out);
 
-    uint8_t digest[EVP_MAX_MD_SIZE];
-    unsigned digest_size = 0;
-    written = written && X509_digest(certificate, EVP_sha256(), digest, &digest_size);
-    out = lp_memory_stream(&setup->pin, &size);
-    for (unsigned i = 0; i < digest_size; i++)
-        fprintf(out, "%02x", digest[i]);
-    fclose(out);
-    return written;
+    uint8_t *der = NULL;
+    int der_size = i2d_X509(certificate, &der);
+    if (der_size > 0)
+        setup->pin = lp_sha256_hex(der, (size_t)der_size);
+    OPENSSL_free(der);
+    return written && setup->pin;
 }
 
 int lp_redis_setup_init(struct lp_redis_setup *setup, bool tls, struct lp_error *err)

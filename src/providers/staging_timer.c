@@ -19,7 +19,7 @@ static uint64_t next_of_kind(const struct lp_staging *staging, const char *opera
     return 1;
 }
 
-/* Teardown waits for the measuring to end, which is no record. */
+/* Teardown could not start before the measuring ended, and the measuring has no record. */
 static double earliest_s(const struct lp_staging_timer *timer, double now_s)
 {
     if (!timer->teardown)

@@ -91,7 +91,8 @@ struct lp_work lp_staging_graph_follow(const struct lp_staging_graph *graph, con
 {
     struct lp_work work = {.tracker = graph->tracker, .subject = subject};
     const struct lp_staging_timer *timer = graph->tracker->timer;
-    /* To follow the last to finish is to follow them all. Teardown follows the measuring. */
+    /* Depending on the last to finish covers all the others. Teardown does not depend on staging,
+     * since the measuring comes between them. */
     const struct lp_staging_record *last = NULL;
     for (size_t i = 0; timer && i < timer->staging.count; i++) {
         const struct lp_staging_record *record = &timer->staging.records[i];

@@ -34,7 +34,7 @@ void lp_tracker_resume(struct lp_tracker *tracker, struct lp_journal *journal);
 /* Journals a resource before it is asked for. `fields` is as for lp_journal_add(). */
 int lp_tracker_add(struct lp_tracker *tracker, const char *kind, const char *const *fields,
                    size_t *out_entry, struct lp_error *err);
-/* Afterwards: its id, or NULL if the cloud refused to make it. */
+/* Journals the answer: the resource's id, or NULL if the cloud refused to make it. */
 int lp_tracker_set_id(struct lp_tracker *tracker, size_t entry, const char *id,
                       struct lp_error *err);
 void lp_tracker_gone(struct lp_tracker *tracker, const char *id);
@@ -46,8 +46,8 @@ void lp_tracker_reset_counts(struct lp_tracker *tracker);
 void lp_tracker_warn(struct lp_tracker *tracker, const char *code, const char *format, ...)
     LP_PRINTF(3, 4);
 
-/* One thread's chain of calls and waits about one thing. Each is recorded as depending on the one
- * before it, and the first on all of `after`. */
+/* One thread's chain of calls and waits about one resource. Each is recorded as depending on the
+ * one before it, and the first on all of `after`. */
 struct lp_work {
     struct lp_tracker *tracker;
     const char *subject; /* "client-3" */

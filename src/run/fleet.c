@@ -56,7 +56,7 @@ static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
                         const struct lp_job *job, struct lp_error *err)
 {
     struct lp_needs *needs = &run->stage.needs;
-    if (lp_job_is(job, LP_TYPES_DISK)) {
+    if (job->uses_storage) {
         needs->storage = true;
         add_to_set(&run->storage, lp_plan_storage(plan, job));
     }
@@ -66,12 +66,12 @@ static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
     if (urls.count > 0)
         return runs_here(&plan->fleet) ? allow_urls(run, &urls, err) : 0;
     bool is_staged = lp_providers[plan->fleet.provider]->stages_servers;
-    if (is_staged && needs->servers && needs->body_bytes != job->body_bytes)
+    if (is_staged && needs->servers && needs->body_bytes != lp_http_keys(job)->body_bytes)
         return lp_node_invalid(lp_job_location(job, "body_size"), err,
                                "body_size: this fleet's servers are staged once, so it is the same "
                                "for every job and step");
     needs->servers = true;
-    needs->body_bytes = job->body_bytes;
+    needs->body_bytes = lp_http_keys(job)->body_bytes;
     return 0;
 }
 

@@ -12,6 +12,7 @@ import pytest
 from harness.fleet import needs_redis
 from harness.journals import (await_processes, journal_lines, no_cloud,  # noqa: F401
                               runs, stat_fields)
+from harness.binary import BINARY
 from harness.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("no_cloud")
@@ -113,6 +114,22 @@ def test_a_journal_that_cannot_be_followed_stays_and_stops_no_other(longpole, wr
     assert outcome.stdout.startswith("Something of 1 run may remain.")
     assert message in outcome.stderr
     assert path.exists() and longpole.files() == ["longpole-a", "longpole-a/inner"]
+
+
+def test_the_static_agent_follows_this_machines_journals_and_leaves_a_clouds(longpole,
+                                                                             write_journal):
+    build = BINARY.with_name("longpole-agent")
+    if not build.exists():
+        pytest.skip("this build has no longpole-agent")
+    write_journal(folder_entry(longpole.dir, "longpole-a"))
+    write_journal(folder_entry(longpole.dir, "longpole-b"), run_id=RUN + "d", owner="netns")
+    clouds = write_journal(folder_entry(longpole.dir, "longpole-c"), run_id=RUN + "e",
+                           owner="openstack")
+
+    done = subprocess.run([build, "cleanup"], cwd=longpole.dir, capture_output=True, text=True)
+
+    assert done.returncode == 3 and "has no openstack provider; use the `longpole`" in done.stderr
+    assert clouds.exists() and longpole.files() == ["longpole-c", "longpole-c/inner"]
 
 
 def test_a_huge_journal_is_refused_unread(longpole, write_journal):

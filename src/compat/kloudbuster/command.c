@@ -14,6 +14,7 @@
 #include "compat/kloudbuster/summary.h"
 #include "load/load.h"
 #include "providers/openstack/credentials.h"
+#include "providers/provider.h"
 #include "report/renderer.h"
 #include "run/interactive.h"
 #include "run/measure.h"
@@ -123,11 +124,10 @@ static char *as_cloud(const char *path)
     return lp_format("%s%s", strchr(path, '/') ? "" : "./", path);
 }
 
-static int read_provider(const char *name, uint32_t *out, struct lp_error *err)
+static int check_provider(const char *name, struct lp_error *err)
 {
-    for (*out = 0; lp_provider_names[*out]; (*out)++)
-        if (strcmp(lp_provider_names[*out], name ? name : "openstack") == 0)
-            return 0;
+    if (lp_provider_find(name))
+        return 0;
     LP_AUTO(lp_freep) char *names = lp_choices_list(lp_provider_names, ~0U, "", ", ");
     return lp_error_invalid(err, "--provider: \"%s\" is not one of %s", name, names);
 }
@@ -156,14 +156,14 @@ static int clouds_init(struct clouds *clouds, const struct lp_arguments *argumen
     const char *tested = either(arguments, "tested-rc", "rc");
     clouds->tested_cloud = as_cloud(tested ? tested : config->openrc_file);
     clouds->testing_cloud = as_cloud(lp_arguments_value(arguments, "testing-rc"));
-    clouds->options = (struct lp_kb_venue){.tested_cloud = clouds->tested_cloud,
+    const char *provider = lp_arguments_value(arguments, "provider") ?: "openstack";
+    clouds->options = (struct lp_kb_venue){.provider = provider,
+                                           .tested_cloud = clouds->tested_cloud,
                                            .testing_cloud = clouds->testing_cloud,
                                            .label = lp_arguments_value(arguments, "label")};
-    int rc =
-        read_provider(lp_arguments_value(arguments, "provider"), &clouds->options.provider, err);
-    if (rc == 0 && lp_kb_is_on_openstack(&clouds->options))
+    if (strcmp(provider, "openstack") == 0)
         offer_passwords(clouds, arguments, config);
-    return rc;
+    return check_provider(provider, err);
 }
 
 static void clouds_done(struct clouds *clouds)

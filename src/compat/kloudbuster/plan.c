@@ -358,13 +358,9 @@ static int put_steps(const struct builder *builder, uint64_t total, struct lp_er
                         " VMs, as in KloudBuster; the rest are not made",
                         from->location, largest, total);
     put_count(builder->plan, "fleet.agents", largest, from);
-    lp_put_text(builder->plan, "limits.errors", "none", from); /* Its own rules stop it. */
+    lp_put_text(builder->plan, "limits.errors", "none",
+                from); /* KloudBuster's stop limits end it. */
     return 0;
-}
-
-bool lp_kb_is_on_openstack(const struct lp_kb_venue *options)
-{
-    return strcmp(lp_provider_names[options->provider], "openstack") == 0;
 }
 
 int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *options,
@@ -380,7 +376,7 @@ int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *opti
                                LP_AGENTS_MAX);
     const char *title = config->is_storage ? "KloudBuster storage test" : "KloudBuster HTTP test";
     lp_put_text(plan, "name", options->label && *options->label ? options->label : title, plan);
-    lp_put_text(plan, "fleet.provider", lp_provider_names[options->provider], plan);
+    lp_put_text(plan, "fleet.provider", options->provider, plan);
     put_count(plan, "fleet.agents", total, counted);
     lp_put_text(plan, "limits.shortfall", "none", plan);
     put_count(plan, "shards", 1, plan);
@@ -392,7 +388,7 @@ int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *opti
     int rc = config->progression.enabled ? put_steps(&builder, total, err) : 0;
     if (rc < 0)
         return rc;
-    if (lp_kb_is_on_openstack(options))
+    if (strcmp(options->provider, "openstack") == 0)
         put_cloud(config, options, lp_node_get(plan, "fleet"), warnings);
     *out = LP_TAKE(plan);
     return 0;

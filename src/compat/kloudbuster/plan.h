@@ -13,12 +13,11 @@
 
 /* What the command line adds. Text may be NULL. */
 struct lp_kb_venue {
-    uint32_t provider;                        /* An index into lp_provider_names. */
+    const char *provider;                     /* One of lp_provider_names. */
     const char *tested_cloud, *testing_cloud; /* As a plan's `cloud`. */
     const char *label;
 };
 
-bool lp_kb_is_on_openstack(const struct lp_kb_venue *options);
 int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *options,
                struct lp_node **out, struct lp_warnings *warnings, struct lp_error *err);
 /* The name of the job of a storage case, new: "3-random-read-write". */

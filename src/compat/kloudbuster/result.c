@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "compat/kloudbuster/plan.h"
-#include "plan/limits.h"
+#include "load/limits.h"
 
 #define TOOL "longpole"
 

@@ -55,9 +55,8 @@ int lp_machine_start_agent(struct lp_stage *stage, const char *name, const char 
 char *lp_machine_explain(struct lp_stage *stage, size_t host);
 int lp_machine_tear_down(struct lp_stage *stage, struct lp_error *err);
 
-/* A redis-server (or valkey-server) on this machine, for one run. */
-
-/* Returns once it takes connections, with the machine's `redis`, `agent_url` and `agent_password`
- * filled in. It runs in the machine's folder. A port of 0 is any free one, and is filled in. */
+/* Starts a redis-server (or valkey-server) for this run alone. Returns once it takes connections,
+ * with the machine's `redis`, `agent_url` and `agent_password` filled in. It runs in the machine's
+ * folder. A port of 0 is any free one, and is filled in. */
 int lp_private_redis_start(struct lp_stage *stage, struct lp_redis_listening *listening,
                            const struct lp_machine_place *place, struct lp_error *err);

@@ -107,7 +107,8 @@ void lp_process_reap(const struct lp_journal_entry *entry)
         waitpid(pid, NULL, WNOHANG);
 }
 
-/* In the child, as is run_child(): only system calls, since the parent may have other threads. */
+/* This and run_child() run in the child, and make only system calls, since the parent may have
+ * other threads. */
 static bool prepare(const struct lp_process_start *start)
 {
     for (size_t i = 0; i < start->namespace_count; i++)

@@ -1,5 +1,5 @@
 /* Removes the processes and folders that a journal lists, last first. Teardown and `longpole
- * cleanup` are both this, so the path that is rarely needed is the one that runs every time. */
+ * cleanup` both use it, so the code that recovers from a kill is exercised by every run. */
 #pragma once
 
 #include "providers/provider.h"

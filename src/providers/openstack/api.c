@@ -93,11 +93,6 @@ bool lp_os_is(const json_t *object, const char *path, const char *text)
     return value && text && strcmp(value, text) == 0;
 }
 
-void lp_os_json_freep(json_t **value)
-{
-    json_decref(*value);
-}
-
 char *lp_os_escape(const char *text)
 {
     char *escaped;
@@ -179,8 +174,7 @@ static json_t *parse(const struct lp_rest_reply *reply)
 
 int lp_os_reply_read(const struct lp_rest_reply *reply, json_t **out, struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep)
-    json_t *body = parse(reply);
+    json_auto_t *body = parse(reply);
     if (reply->status >= 200 && reply->status <= 299) {
         if (out && !body)
             return lp_error_set(err, -ECONNRESET, "%d, but the reply is not JSON", reply->status);
@@ -372,7 +366,7 @@ static uint64_t renewal_time_ns(const json_t *token)
 
 static int keep_token(struct lp_os_login *login, struct lp_rest_reply *reply, struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep) json_t *body = NULL;
+    json_auto_t *body = NULL;
     lp_os_redact_add(reply->header);
     int rc = lp_os_reply_read(reply, &body, err);
     if (rc < 0)
@@ -563,10 +557,10 @@ int lp_os_list(struct lp_os_login *login, enum lp_os_service service, const char
     va_start(arguments, format);
     LP_AUTO(lp_freep) char *path = lp_vformat(format, arguments);
     va_end(arguments);
-    LP_AUTO(lp_os_json_freep) json_t *all = json_array();
-    LP_AUTO(lp_os_json_freep) json_t *seen = json_object();
+    json_auto_t *all = json_array();
+    json_auto_t *seen = json_object();
     for (;;) {
-        LP_AUTO(lp_os_json_freep) json_t *page = NULL;
+        json_auto_t *page = NULL;
         int rc = lp_os_send(login, service, "GET", NULL, &page, err, "%s", path);
         if (rc < 0)
             return rc;
@@ -615,7 +609,7 @@ static int discover_cloud(struct lp_os_cloud *cloud, struct lp_error *err)
                               .method = "GET",
                               .path = "/",
                               .unversioned = true};
-    LP_AUTO(lp_os_json_freep) json_t *document = NULL;
+    json_auto_t *document = NULL;
     int rc = lp_os_call(&call, &document, err);
     const json_t *details = cloud->login->details;
     if (rc == -ENODEV || (rc == -EACCES && !details))

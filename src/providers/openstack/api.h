@@ -13,8 +13,8 @@
 
 /* Accepts NULL. */
 void lp_os_redact_add(const char *secret);
-/* A new copy with "***" for each secret. A short one is hidden only as a whole word, since holes
- * in other words would spell it out. */
+/* A new copy with "***" for each secret. A short one is hidden only as a whole word, since gaps in
+ * other words would reveal it. */
 char *lp_os_redact(const char *text);
 
 /* What a service's answer means. Each service words its errors in its own way. */
@@ -35,8 +35,6 @@ const char *lp_os_text(const json_t *object, const char *path);
 /* Whether there is that string at the path; never if `text` is NULL. */
 bool lp_os_is(const json_t *object, const char *path, const char *text);
 
-/* For LP_AUTO. */
-void lp_os_json_freep(json_t **value);
 /* A new copy that is safe in a URL. */
 char *lp_os_escape(const char *text);
 
@@ -95,8 +93,8 @@ void lp_os_login_free(struct lp_os_login *login);
  * lp_os_reply_read() and lp_rest_send(), but a refusal is -EACCES. */
 int lp_os_login_token(struct lp_os_login *login, char **out, struct lp_error *err);
 
-/* One call to a service, seen through to an answer: with a token that is renewed when it expires,
- * and again, after a growing pause, on 409, 429, 5xx and lost connections. */
+/* One call to a service, repeated until it is answered: with a token that is renewed when it
+ * expires, and again, after a growing pause, on 409, 429, 5xx and lost connections. */
 
 struct lp_os_call {
     struct lp_os_login *login;
@@ -125,7 +123,7 @@ int lp_os_send(struct lp_os_login *login, enum lp_os_service service, const char
 int lp_os_list(struct lp_os_login *login, enum lp_os_service service, const char *plural,
                json_t **out, struct lp_error *err, const char *format, ...) LP_PRINTF(6, 7);
 
-/* First contact with a cloud. */
+/* Opening a cloud. */
 
 /* Finds the credentials, logs in and agrees on Nova's
  * microversion. Borrows `policy`. -EINVAL if the credentials are missing or are refused. */
@@ -136,5 +134,5 @@ void lp_os_cloud_close(struct lp_os_cloud *cloud);
 const char *lp_os_cloud_name(const struct lp_os_cloud *cloud);
 /* Whether two logins lead to one region of one cloud. */
 bool lp_os_cloud_same(const struct lp_os_cloud *a, const struct lp_os_cloud *b);
-/* What that compares: a new string. */
+/* Keystone's URL and the region, which lp_os_cloud_same() compares. A new string. */
 char *lp_os_cloud_address(const struct lp_os_cloud *cloud);

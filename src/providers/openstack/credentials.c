@@ -238,7 +238,7 @@ static int read_openrc(const char *path, struct lp_node *settings, struct lp_err
     return 0;
 }
 
-/* NULL unless a person is there to answer. */
+/* NULL unless there is a terminal to ask on. */
 static char *ask_password(const char *user, const char *cloud)
 {
     struct termios usual;

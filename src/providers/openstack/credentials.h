@@ -30,8 +30,8 @@ const char *lp_os_credentials_get(const struct lp_os_credentials *credentials, c
 /* Whether certificates are to go unchecked. */
 bool lp_os_credentials_insecure(const struct lp_os_credentials *credentials);
 
-/* For a command line's sake, before any load: the password of `cloud` (NULL too), if its own
- * settings have none. */
+/* Gives a password from the command line to `cloud`, which may be NULL. It is used if the cloud's
+ * own settings have none. Call it before lp_os_credentials_load(). */
 void lp_os_credentials_offer_password(const char *cloud, const char *password);
 /* From here on, no OS_* variable is read. */
 void lp_os_credentials_ignore_environment(void);

@@ -4,7 +4,7 @@
 #define SIDE(member) LP_FIELD(struct lp_os_side_settings, member)
 #define FLAVOR(member) LP_FIELD(struct lp_os_flavor_settings, member)
 
-/* The scopes of lp_fleet_side_keys. */
+/* The scopes of side_keys. */
 enum {
     CLIENTS = 1 << 0,
     SERVERS = 1 << 1,
@@ -52,7 +52,7 @@ static const struct lp_key keys[] = {
     {0},
 };
 
-const struct lp_key lp_fleet_side_keys[] = {
+static const struct lp_key side_keys[] = {
     {"cloud", SIDE(cloud), .absent = "the fleet's", .help = "This side's own cloud."},
     {"project", SIDE(project), .absent = "that of the credentials",
      .help = "An existing project to work in. No project or user is then made."},
@@ -86,7 +86,7 @@ const struct lp_key lp_fleet_side_keys[] = {
     {0},
 };
 
-const struct lp_key lp_flavor_keys[] = {
+static const struct lp_key flavor_keys[] = {
     {"vcpus", FLAVOR(vcpus), .default_value = "1", .min = "1", .max = "1024", .help = "Virtual CPUs."},
     {"ram", FLAVOR(ram_bytes), .unit = LP_UNIT_BYTES, .default_value = "2GiB", .min = "16MiB",
      .max = "64TiB", .help = "Memory."},
@@ -112,7 +112,7 @@ static int read_flavor(const struct lp_node *node, struct lp_os_flavor_settings 
         flavor->name = node ? node->text : NULL;
         return 0;
     }
-    int rc = lp_keys_read(lp_flavor_keys, LP_SCOPE_ALL, "a flavor", node, flavor, err);
+    int rc = lp_keys_read(flavor_keys, LP_SCOPE_ALL, "a flavor", node, flavor, err);
     if (rc == 0 && flavor->extra_specs && !holds_only_text(flavor->extra_specs, LP_NODE_MAP))
         return lp_node_invalid(flavor->extra_specs, err,
                                "extra_specs: expected a map of single values");
@@ -131,7 +131,7 @@ static int read_side(const struct lp_os_settings *settings, const struct lp_node
                      uint32_t scope, struct lp_os_side_settings *side, struct lp_error *err)
 {
     LP_AUTO(lp_node_freep) struct lp_node *none = lp_node_new(LP_NODE_MAP, "fleet");
-    int rc = lp_keys_read(lp_fleet_side_keys, scope, scope == CLIENTS ? "clients" : "servers",
+    int rc = lp_keys_read(side_keys, scope, scope == CLIENTS ? "clients" : "servers",
                           map ? map : none, side, err);
     if (rc == 0)
         rc = refuse_both(map, "volume", "ephemeral", err);
@@ -167,14 +167,14 @@ static int finish(const struct lp_fleet *fleet, void *data, struct lp_error *err
 static void write_sides(const void *data, struct lp_node *map)
 {
     const struct lp_os_settings *settings = data;
-    lp_node_put(map, "clients", lp_keys_write(lp_fleet_side_keys, CLIENTS, &settings->clients));
-    lp_node_put(map, "servers", lp_keys_write(lp_fleet_side_keys, SERVERS, &settings->servers));
+    lp_node_put(map, "clients", lp_keys_write(side_keys, CLIENTS, &settings->clients));
+    lp_node_put(map, "servers", lp_keys_write(side_keys, SERVERS, &settings->servers));
 }
 
 static const struct lp_fleet_section sections[] = {
-    {"`fleet.clients` and `fleet.servers`", lp_fleet_side_keys, "side",
+    {"`fleet.clients` and `fleet.servers`", side_keys, "side",
      .held_by = {{"fleet", "clients"}, {"fleet", "servers"}}},
-    {"A `flavor` to create", lp_flavor_keys, "flavor",
+    {"A `flavor` to create", flavor_keys, "flavor",
      .held_by = {{"fleet", "redis_flavor"}, {"side", "flavor"}}, .may_be_text = true},
     {0},
 };

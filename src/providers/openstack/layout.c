@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "report/view/words.h"
+#include "report/words.h"
 
 #define DEFAULT_RAM_MIB 1024
 /* Enough for any stock image whose size Glance does not give. */
@@ -80,7 +80,7 @@ static int check_zones(const struct lp_os_side *side, bool *out_pinned, struct l
     const struct lp_node *places = side->plan->zones;
     if (!places)
         return 0;
-    LP_AUTO(lp_os_json_freep) json_t *zones = NULL;
+    json_auto_t *zones = NULL;
     int rc = lp_os_list(side->cloud->login, LP_OS_COMPUTE, "availabilityZoneInfo", &zones, err,
                         "/os-availability-zone%s", side->cloud->is_admin ? "/detail" : "");
     for (size_t i = 0; rc == 0 && i < places->count; i++) {
@@ -107,7 +107,7 @@ static struct lp_os_flavor size_of(const json_t *flavor)
                                  .ephemeral_gib = number(flavor, "OS-FLV-EXT-DATA:ephemeral")};
 }
 
-/* Nova lets only an admin boot an image with a disk of 0, so the image's size is spelt out. */
+/* Nova lets only an admin boot an image with a disk of 0, so the image's own size is asked for. */
 static struct lp_os_flavor least_size(const struct lp_os_flavor_settings *asked,
                                       const json_t *image, uint64_t ephemeral_gib)
 {
@@ -196,7 +196,7 @@ static int pick_flavors(struct lp_os_layout *layout, struct lp_os_side *side,
     bool is_clients = side == &layout->clients;
     uint64_t ephemeral_gib =
         is_clients && layout->ephemeral ? lp_os_gib(side->plan->ephemeral_bytes) : 0;
-    LP_AUTO(lp_os_json_freep) json_t *flavors = NULL;
+    json_auto_t *flavors = NULL;
     int rc = lp_os_flavors_list(side->cloud->login, &flavors, err);
     if (rc == 0)
         rc = pick(side, flavors, &side->plan->flavor, ephemeral_gib, &side->flavor, err);
@@ -220,7 +220,7 @@ static int pick_flavors(struct lp_os_layout *layout, struct lp_os_side *side,
 static int read_ranges(const struct lp_os_layout *layout, const struct lp_os_side *side,
                        const json_t *network, struct lp_os_range *out, struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep) json_t *subnets = NULL;
+    json_auto_t *subnets = NULL;
     int rc = lp_os_list(side->cloud->login, LP_OS_NETWORKING, "subnets", &subnets, err,
                         "/subnets?network_id=%s", lp_os_id(network));
     *out = (struct lp_os_range){0};
@@ -252,8 +252,9 @@ static int find_provider(struct lp_os_layout *layout, struct lp_os_side *side,
         lp_os_network_find(side->cloud->login, side->plan->network, false, &side->provider, err);
     if (rc < 0)
         return locate_error(layout, side, "network", rc, err);
-    rc = read_ranges(layout, side, side->provider, &side->provider_range, err);
-    if (rc == 0 && side->provider_range.size == 0)
+    struct lp_os_range range;
+    rc = read_ranges(layout, side, side->provider, &range, err);
+    if (rc == 0 && range.size == 0)
         return REFUSE(layout, side, "network", err,
                       "it has no IPv4 subnet that this user can see; it may not be shared");
     if (!lp_os_side_is_filtered(side))

@@ -33,7 +33,6 @@ struct lp_os_side {
     struct lp_os_flavor flavor;
 
     json_t *provider; /* An existing network, in place of routers and networks; or NULL. */
-    struct lp_os_range provider_range;
     json_t *external; /* The network of the routers' gateways; NULL if they have none. */
     bool floating;    /* Each host has a floating IP. */
 };
@@ -58,7 +57,7 @@ int lp_os_layout_preflight(struct lp_os_layout *layout, const struct lp_stage *s
                            struct lp_tracker *tracker, struct lp_error *err);
 void lp_os_layout_done(struct lp_os_layout *layout);
 
-/* Which of `groups` thing number `index` of `count` is in, when each group has consecutive ones. */
+/* The group of item `index`, when `count` items are split evenly and in order into `groups`. */
 static inline uint32_t lp_os_group_of(uint32_t index, uint32_t count, uint32_t groups)
 {
     return (uint32_t)((uint64_t)index * groups / count);
@@ -86,8 +85,7 @@ enum lp_os_from {
     LP_OS_FROM_COORDINATOR,
     LP_OS_FROM_CLIENT_GATEWAY, /* The outside address of the clients' router. */
     LP_OS_FROM_EACH_SERVER,    /* A rule for the outside address of each. */
-    LP_OS_FROM_PAIRED_CLIENTS, /* Likewise, of each client that, or whose server, is in the project.
-                                */
+    LP_OS_FROM_PAIRED_CLIENTS, /* Likewise of each client whose pair has a host in the project. */
 };
 
 struct lp_os_ingress {
@@ -104,6 +102,6 @@ struct lp_os_ingress_list {
 
 /* The first lets the coordinator reach Redis. */
 struct lp_os_ingress_list lp_os_layout_ingress(const struct lp_os_layout *layout);
-/* How many rules an ingress is, in a project with so many of its side's hosts. */
+/* How many rules an ingress needs, in a project with so many of its side's hosts. */
 uint32_t lp_os_ingress_rule_count(const struct lp_os_ingress *ingress,
                                   const struct lp_os_layout *layout, uint32_t hosts_in_project);

@@ -1,7 +1,6 @@
 /* The `openstack` provider. From the plan's settings (keys.c), layout.c works out what is needed
  * and quotas.c whether it fits; staging.c makes it, and teardown.c removes it. Beneath them,
  * resources.c makes one resource at a time and api.c makes one call. */
-#include <openssl/sha.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -11,6 +10,7 @@
 #include "providers/openstack/resources.h"
 #include "providers/openstack/staging.h"
 #include "providers/openstack/teardown.h"
+#include "providers/redis_acl.h"
 
 #define BUILD_NAME "longpole-agent"
 #define BUILD_MAX_BYTES ((size_t)64 << 20)
@@ -23,7 +23,7 @@ struct state {
     struct lp_redis_setup redis;
     struct lp_os_guests guests;
     struct lp_os_staging staging;
-    struct lp_work upload; /* The runner's, between the two halves of staging. */
+    struct lp_work upload; /* Times the runner's upload of the agent build. */
 };
 
 static char *beside_this_program(void)
@@ -45,10 +45,7 @@ static int read_build(struct state *state, const struct lp_fleet *fleet, struct 
                                "static libraries are installed; agent_build names another",
                                why.text);
     state->guests.build_bytes = build.size;
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    SHA256((const uint8_t *)build.data, build.size, digest);
-    for (size_t i = 0; i < sizeof(digest); i++)
-        snprintf(state->guests.sha256 + 2 * i, 3, "%02x", digest[i]);
+    state->guests.sha256 = lp_sha256_hex(build.data, build.size);
     return 0;
 }
 
@@ -63,6 +60,7 @@ static void release(struct lp_stage *stage)
     lp_os_layout_done(&state->layout);
     lp_os_tracker_freep(&state->tracker);
     free(state->build_path);
+    free(state->guests.sha256);
     free(state);
 }
 
@@ -141,7 +139,7 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
 static json_t *host_names(const struct state *state)
 {
     struct lp_os_cloud *cloud = state->layout.clients.cloud;
-    LP_AUTO(lp_os_json_freep) json_t *servers = NULL;
+    json_auto_t *servers = NULL;
     struct lp_error ignored;
     if (cloud->is_admin)
         lp_os_kind_list(LP_OS_SERVER, cloud->login, state->tracker->run_id, NULL, &servers,
@@ -175,7 +173,7 @@ static int stage_hosts(struct lp_stage *stage, struct lp_error *err)
                        err);
     if (rc < 0)
         return rc;
-    LP_AUTO(lp_os_json_freep) json_t *names = host_names(state);
+    json_auto_t *names = host_names(state);
     for (uint32_t i = 0; i < state->layout.clients.hosts; i++) {
         const struct lp_os_host *client = &staging->clients.hosts[i];
         struct lp_stage_host *host = LP_APPEND(stage->hosts, stage->host_count);
@@ -196,7 +194,7 @@ static char *explain(struct lp_stage *stage, size_t index)
     const struct lp_os_host *host = &((struct state *)stage->state)->staging.clients.hosts[index];
     struct lp_os_login *login = lp_os_host_login(host);
     const char *id = lp_os_id(host->server.object);
-    LP_AUTO(lp_os_json_freep) json_t *server = NULL;
+    json_auto_t *server = NULL;
     struct lp_error err;
     int rc = lp_os_show(login, LP_OS_SERVER, id, &server, &err);
     if (rc < 0)

@@ -76,7 +76,7 @@ static int fetch_id(struct lp_os_cloud *cloud, const char *what, const char *nam
 {
     if (strcmp(what, "role") == 0)
         return lp_os_role_find(cloud, name, out, err);
-    LP_AUTO(lp_os_json_freep) json_t *found = NULL;
+    json_auto_t *found = NULL;
     const json_t *flavor = NULL;
     int rc;
     if (strcmp(what, "image") == 0)
@@ -173,13 +173,13 @@ static int make(struct request *request, struct lp_os_login *login, const char *
         lp_json_put(fields, "project_id", lp_json_string(project_id));
     const char *port_id = lp_os_text(fields, "port_id");
     LP_AUTO(lp_freep) char *filter = port_id ? lp_format("port_id=%s", port_id) : NULL;
-    LP_AUTO(lp_os_json_freep) json_t *object = NULL;
+    json_auto_t *object = NULL;
     int rc = lp_os_create(&request->work, login, kind, fields, filter, &object, err);
     if (rc < 0)
         return rc;
     request->id = lp_strdup(lp_os_id(object));
     lp_json_put(request->session->made, request->id, json_pack("{ss?}", "project_id", project_id));
-    LP_AUTO(lp_os_json_freep) json_t *last = NULL;
+    json_auto_t *last = NULL;
     rc = status ? lp_os_await(&request->work, login, kind, request->id, status, &last, err) : 0;
     if (rc == -ENOTRECOVERABLE && kind == LP_OS_SERVER) {
         LP_AUTO(lp_freep) char *why = lp_os_server_explain(login, request->id, last);
@@ -266,7 +266,7 @@ static int create_volume(struct request *request, struct lp_error *err)
 static int find_port(const struct request *request, const char *device_id, const char *owner,
                      char **out_id, struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep) json_t *ports = NULL;
+    json_auto_t *ports = NULL;
     int rc = lp_os_device_ports(own_login(request), device_id, &ports, err);
     for (size_t i = 0; !*out_id && i < json_array_size(ports); i++) {
         const json_t *port = json_array_get(ports, i);

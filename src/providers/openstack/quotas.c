@@ -184,7 +184,7 @@ static int check_existing(const struct comparison *comparison, const struct lp_o
         fprintf(comparison->description, "use %s\n  %-22s %8s %8s %9s\n", where, "", "needed",
                 "in use", "quota");
     for (size_t i = 0; i < LP_COUNT(services); i++) {
-        LP_AUTO(lp_os_json_freep) json_t *reply = NULL;
+        json_auto_t *reply = NULL;
         int rc = uses(needs, services[i]) ? fetch_limits(cloud, services[i], &reply, err) : 0;
         if (rc < 0)
             return rc;
@@ -196,7 +196,7 @@ static int check_existing(const struct comparison *comparison, const struct lp_o
 static int check_new(const struct comparison *comparison, const struct lp_os_side *side,
                      const struct needs *needs, struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep) json_t *reply = NULL; /* Only to see that there is a Cinder. */
+    json_auto_t *reply = NULL; /* Only to see that there is a Cinder. */
     int rc = uses(needs, LP_OS_BLOCK_STORAGE)
                  ? fetch_limits(side->cloud, LP_OS_BLOCK_STORAGE, &reply, err)
                  : 0;
@@ -229,7 +229,7 @@ static int check_outside(const struct comparison *comparison, const struct lp_os
                          int64_t needed, struct lp_error *err)
 {
     const json_t *network = outside_of(side);
-    LP_AUTO(lp_os_json_freep) json_t *reply = NULL;
+    json_auto_t *reply = NULL;
     int rc = side->cloud->is_admin
                  ? lp_os_send(side->cloud->login, LP_OS_NETWORKING, "GET", NULL, &reply, err,
                               "/network-ip-availabilities/%s", lp_os_id(network))

@@ -75,7 +75,8 @@ static void kind_mark(enum lp_os_kind kind, const struct lp_os_cloud *cloud, con
         lp_json_put(fields, "id", lp_json_string(name));
 }
 
-/* "client-flavor". Where a name is the only mark, the start of a run's id must not pass for it. */
+/* "client-flavor". Where a name is the only mark, an id that is the start of another run's must not
+ * match. */
 static bool is_flavor_subject(const char *text)
 {
     return strcmp(text + strcspn(text, "-"), "-flavor") == 0;
@@ -124,7 +125,7 @@ int lp_os_kind_list(enum lp_os_kind kind, struct lp_os_login *login, const char 
 {
     const struct lp_os_kind_row *row = &lp_os_kinds[kind];
     LP_AUTO(lp_freep) char *query = listing_query(kind, login, run_id);
-    LP_AUTO(lp_os_json_freep) json_t *all = NULL;
+    json_auto_t *all = NULL;
     int rc = lp_os_list(login, row->service, row->plural, &all, err, "%s%s%s%s", row->path, query,
                         filter ? "&" : "", filter ? filter : "");
     if (rc < 0)
@@ -223,7 +224,7 @@ struct wanted {
 static int find_made(void *context, json_t **out, struct lp_error *err)
 {
     const struct wanted *wanted = context;
-    LP_AUTO(lp_os_json_freep) json_t *found = NULL;
+    json_auto_t *found = NULL;
     int rc =
         lp_os_kind_list(wanted->kind, wanted->login, wanted->run_id, wanted->filter, &found, err);
     for (size_t i = 0; rc == 0 && i < json_array_size(found); i++) {
@@ -236,7 +237,7 @@ static int find_made(void *context, json_t **out, struct lp_error *err)
     return rc;
 }
 
-/* An id goes into paths. */
+/* An id is written into paths, so one that could change a path is refused. */
 static int take_object(const json_t *reply, enum lp_os_kind kind, json_t **out,
                        struct lp_error *err)
 {
@@ -260,7 +261,7 @@ int lp_os_create(struct lp_work *work, struct lp_os_login *login, enum lp_os_kin
     struct lp_tracker *tracker = work->tracker;
     const struct lp_os_kind_row *row = &lp_os_kinds[kind];
     kind_mark(kind, login->cloud, tracker->run_id, work->subject, fields);
-    LP_AUTO(lp_os_json_freep) json_t *body = json_pack("{so}", row->singular, fields);
+    json_auto_t *body = json_pack("{so}", row->singular, fields);
     size_t entry = 0;
     int rc = lp_retry_check(&tracker->retry, err);
     if (rc == 0)
@@ -276,7 +277,7 @@ int lp_os_create(struct lp_work *work, struct lp_os_login *login, enum lp_os_kin
                               .body = body,
                               .find_done = find_made,
                               .context = &wanted};
-    LP_AUTO(lp_os_json_freep) json_t *reply = NULL;
+    json_auto_t *reply = NULL;
     count_kind(work, kind, +1);
     lp_work_begin(work, "%s_create", row->name);
     rc = lp_work_end_call(work, lp_os_call(&call, &reply, err));
@@ -291,7 +292,7 @@ int lp_os_show(struct lp_os_login *login, enum lp_os_kind kind, const char *id, 
                struct lp_error *err)
 {
     const struct lp_os_kind_row *row = &lp_os_kinds[kind];
-    LP_AUTO(lp_os_json_freep) json_t *reply = NULL;
+    json_auto_t *reply = NULL;
     int rc = lp_os_send(login, row->service, "GET", NULL, &reply, err, "%s/%s", row->path, id);
     return rc < 0 ? rc : take_object(reply, kind, out, err);
 }
@@ -337,7 +338,7 @@ static int has_status(const json_t *object, const void *status, struct lp_error 
 int lp_os_await(struct lp_work *work, struct lp_os_login *login, enum lp_os_kind kind,
                 const char *id, const char *status, json_t **out, struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep) json_t *last = NULL;
+    json_auto_t *last = NULL;
     lp_work_begin(work, "%s_wait", lp_os_kinds[kind].name);
     int rc = lp_work_end_wait(work, watch(work, login, kind, id, has_status, status, &last, err));
     if (out)
@@ -372,7 +373,7 @@ static int find_deleting(void *context, json_t **out, struct lp_error *err)
 {
     (void)out;
     const struct wanted *wanted = context;
-    LP_AUTO(lp_os_json_freep) json_t *object = NULL;
+    json_auto_t *object = NULL;
     int rc = lp_os_show(wanted->login, wanted->kind, wanted->name, &object, err);
     return rc < 0 ? rc : lp_os_is(object, "status", "deleting");
 }
@@ -397,7 +398,7 @@ static int ask_to_delete(struct lp_work *work, struct lp_os_login *login, enum l
 int lp_os_remove(struct lp_work *work, struct lp_os_login *login, enum lp_os_kind kind,
                  const char *id, struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep) json_t *last = NULL;
+    json_auto_t *last = NULL;
     count_kind(work, kind, -1);
     int rc = 0;
     if (kind == LP_OS_VOLUME) {
@@ -419,7 +420,7 @@ int lp_os_remove(struct lp_work *work, struct lp_os_login *login, enum lp_os_kin
 
 int lp_os_role_find(struct lp_os_cloud *cloud, const char *name, char **out, struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep) json_t *roles = NULL;
+    json_auto_t *roles = NULL;
     int rc = lp_os_list(cloud->login, LP_OS_IDENTITY, "roles", &roles, err, "/roles");
     if (rc < 0)
         return rc;
@@ -448,7 +449,7 @@ int lp_os_project_add_user(struct lp_work *work, struct lp_os_cloud *cloud, cons
     /* Of every class of character, for clouds with rules about passwords. */
     LP_AUTO(lp_freep) char *password = lp_format("Lp-7%s", random);
     lp_os_redact_add(password);
-    LP_AUTO(lp_os_json_freep) json_t *user = NULL;
+    json_auto_t *user = NULL;
     json_t *fields = json_pack("{ss ss s{sb}}", "domain_id", cloud->domain_id, "password", password,
                                "options", "ignore_change_password_upon_first_use", true);
     int rc = lp_os_create(work, cloud->login, LP_OS_USER, fields, NULL, &user, err);
@@ -481,7 +482,7 @@ static int reset_quotas(struct lp_os_cloud *cloud, const char *project_id, struc
 static int delete_default_group(struct lp_os_cloud *cloud, const char *project_id,
                                 struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep) json_t *groups = NULL;
+    json_auto_t *groups = NULL;
     int rc = lp_os_list(cloud->login, LP_OS_NETWORKING, "security_groups", &groups, err,
                         "/security-groups?name=default&project_id=%s", project_id);
     for (size_t i = 0; (rc == 0 || rc == -ENOENT) && i < json_array_size(groups); i++) {
@@ -514,7 +515,7 @@ static int find_access(void *context, json_t **out, struct lp_error *err)
 {
     (void)out;
     const struct access *wanted = context;
-    LP_AUTO(lp_os_json_freep) json_t *list = NULL;
+    json_auto_t *list = NULL;
     int rc = lp_os_list(wanted->login, LP_OS_COMPUTE, "flavor_access", &list, err,
                         "/flavors/%s/os-flavor-access", wanted->flavor_id);
     for (size_t i = 0; rc == 0 && i < json_array_size(list); i++)
@@ -527,8 +528,7 @@ int lp_os_flavor_share(struct lp_work *work, struct lp_os_cloud *cloud, const ch
 {
     struct access wanted = {cloud->login, flavor_id, project_id};
     LP_AUTO(lp_freep) char *path = lp_format("/flavors/%s/action", flavor_id);
-    LP_AUTO(lp_os_json_freep)
-    json_t *body = json_pack("{s{ss}}", "addTenantAccess", "tenant", project_id);
+    json_auto_t *body = json_pack("{s{ss}}", "addTenantAccess", "tenant", project_id);
     struct lp_os_call call = {.login = cloud->login,
                               .service = LP_OS_COMPUTE,
                               .method = "POST",
@@ -546,7 +546,7 @@ int lp_os_flavor_share(struct lp_work *work, struct lp_os_cloud *cloud, const ch
 int lp_os_network_find(struct lp_os_login *login, const char *name, bool external, json_t **out,
                        struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep) json_t *networks = NULL;
+    json_auto_t *networks = NULL;
     int rc = lp_os_list(login, LP_OS_NETWORKING, "networks", &networks, err, "/networks%s",
                         external ? "?router%3Aexternal=true" : "");
     if (rc < 0)
@@ -608,7 +608,7 @@ struct interface {
 static int find_interface(void *context, json_t **out, struct lp_error *err)
 {
     const struct interface *wanted = context;
-    LP_AUTO(lp_os_json_freep) json_t *ports = NULL;
+    json_auto_t *ports = NULL;
     int rc = lp_os_device_ports(wanted->login, wanted->router_id, &ports, err);
     for (size_t i = 0; rc == 0 && i < json_array_size(ports); i++) {
         const json_t *port = json_array_get(ports, i);
@@ -638,8 +638,8 @@ int lp_os_router_join(struct lp_work *work, struct lp_os_login *login, const cha
         return rc;
     struct interface wanted = {login, router_id, subnet_id, port_id};
     LP_AUTO(lp_freep) char *path = lp_format("/routers/%s/add_router_interface", router_id);
-    LP_AUTO(lp_os_json_freep) json_t *body = name_interface(subnet_id, port_id);
-    LP_AUTO(lp_os_json_freep) json_t *reply = NULL;
+    json_auto_t *body = name_interface(subnet_id, port_id);
+    json_auto_t *reply = NULL;
     struct lp_os_call call = {.login = login,
                               .service = LP_OS_NETWORKING,
                               .method = "PUT",
@@ -674,7 +674,7 @@ int lp_os_router_set_gateway(struct lp_work *work, struct lp_os_login *login, co
                              const char *network_id, json_t **out, struct lp_error *err)
 {
     json_t *gateway = network_id ? json_pack("{ss}", "network_id", network_id) : json_object();
-    LP_AUTO(lp_os_json_freep) json_t *reply = NULL;
+    json_auto_t *reply = NULL;
     work->scale = 0;
     int rc = lp_os_perform(work, network_id ? "router_gateway_set" : "router_gateway_clear", login,
                            LP_OS_NETWORKING, "PUT",
@@ -716,7 +716,7 @@ int lp_os_image_find(struct lp_os_login *login, const char *name, json_t **out,
                      struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *escaped = lp_os_escape(name);
-    LP_AUTO(lp_os_json_freep) json_t *images = NULL;
+    json_auto_t *images = NULL;
     int rc = lp_os_list(login, LP_OS_IMAGES, "images", &images, err, "/images?name=%s", escaped);
     if (rc == 0 && json_array_size(images) == 0) { /* An id, or a misspelling. */
         json_decref(LP_TAKE(images));
@@ -751,10 +751,9 @@ int lp_os_server_console(struct lp_os_login *login, const char *id, char **out,
                          struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *path = lp_format("/servers/%s/action", id);
-    LP_AUTO(lp_os_json_freep)
-    json_t *body = json_pack("{s{si}}", "os-getConsoleOutput", "length", CONSOLE_LINES);
-    LP_AUTO(lp_os_json_freep) json_t *reply = NULL;
-    /* A server that never ran gives 409 for good. */
+    json_auto_t *body = json_pack("{s{si}}", "os-getConsoleOutput", "length", CONSOLE_LINES);
+    json_auto_t *reply = NULL;
+    /* A server that never ran always gives 409, so a retry is of no use. */
     struct lp_os_call call = {.login = login,
                               .service = LP_OS_COMPUTE,
                               .method = "POST",

@@ -120,7 +120,7 @@ int lp_os_project_clear(struct lp_work *work, struct lp_os_cloud *cloud, const c
 int lp_os_flavor_share(struct lp_work *work, struct lp_os_cloud *cloud, const char *flavor_id,
                        const char *project_id, struct lp_error *err);
 
-/* What joins a router to networks. */
+/* Networks, and a router's interfaces and gateway. */
 
 /* The network with that name or id; with NULL, the cloud's default external one, or else its first.
  * -EINVAL if there is none, or if the name is not one network's alone. */
@@ -140,12 +140,12 @@ int lp_os_router_set_gateway(struct lp_work *work, struct lp_os_login *login, co
 /* A new array of a router's or a server's ports. */
 int lp_os_device_ports(struct lp_os_login *login, const char *device_id, json_t **out,
                        struct lp_error *err);
-/* Whether a port is an interface of a router, of whatever flavour. */
+/* Whether a port is an interface of a router, be it plain, distributed or standby. */
 bool lp_os_is_interface(const json_t *port);
 /* The first IPv4 address in a list such as a port's `fixed_ips`, or NULL. */
 const char *lp_os_first_address(const json_t *fixed_ips);
 
-/* What servers are made from, and what they have to say. */
+/* Images, flavors, and the console logs of servers. */
 
 /* By name or id. -EINVAL if the cloud has none, or several of the name, or it is not active. */
 int lp_os_image_find(struct lp_os_login *login, const char *name, json_t **out,

@@ -118,7 +118,7 @@ void lp_os_staging_done(struct lp_os_staging *staging)
     lp_staging_graph_done(&staging->graph);
 }
 
-/* Its address on its own network; and its floating IP if it has one, else the same. */
+/* Its address on its own network. */
 static const char *host_address(const struct lp_os_host *host)
 {
     return lp_os_first_address(lp_os_get(host->port.object, "fixed_ips"));
@@ -243,7 +243,7 @@ static int make_subnet(struct lp_work *work, void *data, struct lp_error *err)
 {
     struct lp_os_part *part = data;
     uint32_t count = part->owner->side->networks;
-    LP_AUTO(lp_os_json_freep) json_t *network = NULL;
+    json_auto_t *network = NULL;
     int rc = create(work, part, count, LP_OS_NETWORK, json_object(), NULL, &network, err);
     if (rc == 0)
         rc = create(work, part, count, LP_OS_SUBNET, subnet_fields(part, lp_os_id(network)), NULL,
@@ -261,7 +261,7 @@ static int make_router(struct lp_work *work, void *data, struct lp_error *err)
         create(work, part, side->routers, LP_OS_ROUTER, json_object(), NULL, &part->object, err);
     if (rc < 0 || !side->external)
         return rc;
-    LP_AUTO(lp_os_json_freep) json_t *router = NULL;
+    json_auto_t *router = NULL;
     rc = lp_os_router_set_gateway(work, login_of(part), lp_os_id(part->object),
                                   lp_os_id(side->external), &router, err);
     json_object_set(part->object, "external_gateway_info",
@@ -380,7 +380,7 @@ static int make_rule(struct lp_work *work, void *data, struct lp_error *err)
 
 static int check_address(const char *address, struct lp_error *err)
 {
-    struct in_addr parsed; /* It goes into scripts. */
+    struct in_addr parsed; /* It is written into scripts, so it must be an address. */
     if (!address || inet_pton(AF_INET, address, &parsed) != 1)
         return lp_error_set(err, -EPROTO, "Neutron gave it no IPv4 address");
     return 0;
@@ -521,7 +521,7 @@ static int make_server(struct lp_work *work, void *data, struct lp_error *err)
                               &host->server.object, err);
         if (rc < 0)
             return rc;
-        LP_AUTO(lp_os_json_freep) json_t *seen = NULL;
+        json_auto_t *seen = NULL;
         rc = lp_os_await(work, login, LP_OS_SERVER, lp_os_id(host->server.object), "ACTIVE", &seen,
                          err);
         json_object_update(host->server.object, seen);
@@ -535,8 +535,8 @@ static int make_server(struct lp_work *work, void *data, struct lp_error *err)
 
 /* The tasks that wait for what runs inside a server. */
 
-/* 1 once the guest is ready, or if its console will never tell. A console that has shown
- * output will tell, though one read of it may fail. */
+/* 1 once the guest is ready, or if its console cannot be read. A console that has shown
+ * output counts as readable, even if one read fails. */
 static int read_console(struct lp_os_host *host, uint64_t since_ns, bool *has_output,
                         struct lp_error *err)
 {

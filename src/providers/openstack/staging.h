@@ -36,10 +36,11 @@ struct lp_os_rule {
     struct lp_os_part part;
     struct lp_os_ingress ingress;
     const struct lp_os_part *group;
-    const struct lp_os_host *from; /* Where the ingress is to each of several hosts. */
+    const struct lp_os_host
+        *from; /* The host that it admits, where an ingress has a rule for each. */
 };
 
-/* The clients' or the servers'. */
+/* All the parts of the clients' side, or of the servers'. */
 struct lp_os_side_parts {
     const struct lp_os_side *side;
     struct lp_os_project *projects;
@@ -67,6 +68,7 @@ void lp_os_staging_done(struct lp_os_staging *staging);
 void lp_os_staging_add_infrastructure(struct lp_os_staging *staging);
 void lp_os_staging_add_hosts(struct lp_os_staging *staging);
 
+/* Its floating IP if it has one, else its address on its own network. */
 const char *lp_os_host_outside_address(const struct lp_os_host *host);
-/* In which its server is made. */
+/* The login that its server is made with. */
 struct lp_os_login *lp_os_host_login(const struct lp_os_host *host);

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "providers/task_graph.h"
 
-/* How long after it was asked for a thing may still turn up. */
+/* How long after its request a resource may still appear. */
 #define LATE_ARRIVAL_S 10
 #define ROUNDS_MAX 8
 
@@ -167,7 +167,7 @@ static int list_all(struct lp_staging_graph *graph, struct sweep *out, struct lp
     }
     int rc = lp_staging_graph_run(graph, NULL, err);
 
-    LP_AUTO(lp_os_json_freep) json_t *seen = json_object();
+    json_auto_t *seen = json_object();
     for (size_t i = 0; i < count; i++) {
         for (size_t k = 0; k < json_array_size(listings[i].objects); k++) {
             json_t *object = json_array_get(listings[i].objects, k);
@@ -238,7 +238,7 @@ static int remove_found(struct lp_work *work, void *data, struct lp_error *err)
     return rc < 0 ? rc : lp_os_remove(work, login, found->kind, id, err);
 }
 
-/* A round's tasks, by what they refer to. A thing goes before the ones that it holds on to. */
+/* A round's tasks, by what they refer to. A resource is removed before those that it uses. */
 struct order {
     struct lp_staging_graph *graph;
     json_t *holders; /* From an id to the tasks that must end before it can go. */
@@ -330,8 +330,8 @@ static size_t due_count(const struct sweep *sweep, bool whole)
 static int remove_round(struct lp_staging_graph *graph, const struct sweep *sweep, size_t count,
                         const struct lp_os_teardown *how, size_t *out_removed, struct lp_error *err)
 {
-    LP_AUTO(lp_os_json_freep) json_t *holders = json_object();
-    LP_AUTO(lp_os_json_freep) json_t *tasks = json_object();
+    json_auto_t *holders = json_object();
+    json_auto_t *tasks = json_object();
     struct order order = {graph, holders, tasks};
     size_t first = graph->count;
     lp_tracker_reset_counts(graph->tracker);
@@ -410,7 +410,7 @@ int lp_os_tear_down(struct lp_tracker *tracker, const struct lp_os_teardown *how
 
 /* Logging in again for a dead run. */
 
-/* With other credentials a sweep could find nothing, and pass for a success. */
+/* With other credentials a sweep could find nothing, and look like a success. */
 static bool sees_the_run(const struct lp_os_cloud *cloud, const struct lp_node *recorded)
 {
     LP_AUTO(lp_freep) char *address = lp_os_cloud_address(cloud);

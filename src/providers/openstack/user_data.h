@@ -13,7 +13,7 @@ struct lp_os_guests {
     const struct lp_os_layout *layout;
     const struct lp_redis_setup *redis;
     const char *run_id;
-    char sha256[65]; /* Of the agent build. */
+    char *sha256; /* Of the agent build. */
     size_t build_bytes;
     uint64_t body_bytes;
 };

@@ -11,7 +11,7 @@
 #include "plan/secrets.h"
 #include "providers/openstack/operations.h"
 #include "result/origin.h"
-#include "scale/flags.h"
+#include "scale/command.h"
 #include "scale/grow/grow.h"
 #include "scale/grow/isolate.h"
 #include "scale/grow/plan.h"

@@ -12,11 +12,11 @@
 #include "scale/grow/isolate.h"
 #include "scale/grow/substitute.h"
 #include "scale/readers/calls.h"
-#include "scale/readers/log/log.h"
+#include "scale/readers/log.h"
 #include "scale/readers/reading.h"
 #include "scale/scale.h"
 
-/* A command that is let finish leaves a known state, and the id that removing its work needs. */
+/* After Ctrl-C a command has this long to finish, and so to print the id that removal needs. */
 #define GRACE_NS (2 * LP_S)
 #define MOST_STARTS 5
 #define SHOW_EVERY_NS (200 * LP_MS)
@@ -38,8 +38,8 @@ struct state {
     struct entry_state *entry_states; /* By the entries' numbers. */
     char **shared;                    /* The values below the plan's shared_count. */
     char *error_output;               /* The end of what the first command to fail wrote. */
-    /* Only a command can leave something unseen. What a built-in operation does not remove, the end
-     * of the session does, or else reports. */
+    /* Only a failed command can leave something behind unnoticed. What a built-in operation leaves
+     * is removed, or reported, when the session closes. */
     uint64_t failed_commands;
 };
 
@@ -49,9 +49,9 @@ struct pass {
     uint32_t n; /* 0 outside an item. */
     char **own; /* The item's values, by the same numbers as the shared ones. */
     double scale;
-    /* It takes things away: a failure or Ctrl-C does not end it. */
+    /* It removes: a failure or Ctrl-C does not end it. */
     bool undoing;
-    /* What it takes away was only half made: entries with nothing to undo are skipped. */
+    /* What it removes was only half made: entries with nothing to undo are skipped. */
     bool partial;
     bool untimed;
 };
@@ -433,7 +433,7 @@ static void add_error(struct experiment *run, char *text)
     free(text);
 }
 
-/* A failure here is not lost: the last save meets it too, and reports it. */
+/* A failure here is not lost: the last save fails in the same way, and reports it. */
 static void save(struct experiment *run)
 {
     const char *path = run->grow->save_path;
