@@ -1,5 +1,6 @@
 #include "base/journal.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <jansson.h>
 #include <stdlib.h>
@@ -11,11 +12,86 @@
 
 #include "base/atomic_file.h"
 #include "base/clock.h"
-#include "base/journal_folder.h"
 #include "base/random.h"
 
 #define FORMAT "longpole-journal"
-#define MOST_MIB 256 /* About a million things. */
+#define JOURNAL_MIB_MAX 256 /* About a million things. */
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+char *lp_journal_folder(void)
+{
+    const char *chosen = variable("LONGPOLE_STATE_DIR");
+    const char *state = variable("XDG_STATE_HOME");
+    const char *home = variable("HOME");
+    if (chosen)
+        return lp_strdup(chosen);
+    if (state)
+        return lp_format("%s/longpole", state);
+    /* Under `sudo -E` the home is another user's, and folders of root's would be in their way. */
+    struct stat status;
+    if (home && stat(home, &status) == 0 && status.st_uid == geteuid() && access(home, W_OK) == 0)
+        return lp_format("%s/.local/state/longpole", home);
+    return lp_format("/var/tmp/longpole-%u", geteuid());
+}
+
+/* A journal says what to kill and delete, so nobody else may have been able to write it. */
+static int check_private(const struct stat *status, const char *path, struct lp_error *err)
+{
+    if (status->st_uid != geteuid() || status->st_mode & S_IWOTH)
+        return lp_error_set(err, -EPERM,
+                            "%s belongs to another user or is open to all, so it cannot be trusted "
+                            "with a record of what to remove; set LONGPOLE_STATE_DIR",
+                            path);
+    return 0;
+}
+
+/* Makes its parents too. `path` is changed, and then restored. */
+static int make_folder(char *path, struct lp_error *err)
+{
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0700); /* What matters of a failure shows at the last level. */
+        *slash = '/';
+    }
+    struct stat status;
+    if ((mkdir(path, 0700) < 0 && errno != EEXIST) || stat(path, &status) < 0)
+        return lp_error_errno(err, errno, "make %s for the journal (or set LONGPOLE_STATE_DIR)",
+                              path);
+    return check_private(&status, path, err);
+}
+
+char *lp_journal_run_of(const char *path)
+{
+    const char *name = basename(path);
+    return lp_strndup(name, strcspn(name, "."));
+}
+
+static int is_journal(const struct dirent *entry)
+{
+    const char *dot = strrchr(entry->d_name, '.');
+    return dot && strcmp(dot, LP_JOURNAL_SUFFIX) == 0;
+}
+
+int lp_journal_list(struct lp_node **out, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *folder = lp_journal_folder();
+    LP_AUTO(lp_freep) struct dirent **names = NULL;
+    int count = scandir(folder, &names, is_journal, alphasort);
+    if (count < 0 && errno != ENOENT)
+        return lp_error_errno(err, errno, "list the journals in %s", folder);
+    *out = lp_node_new(LP_NODE_LIST, folder);
+    for (int i = 0; i < count; i++) {
+        LP_AUTO(lp_freep) char *path = lp_format("%s/%s", folder, names[i]->d_name);
+        lp_node_append(*out, lp_node_string(path, folder));
+        free(names[i]);
+    }
+    return 0;
+}
 
 /* Takes the object. The line goes over any torn one that the file ends with. */
 static int write_line(struct lp_journal *journal, json_t *object, bool flush, struct lp_error *err)
@@ -91,7 +167,7 @@ int lp_journal_create(const char *run_id, const char *owner, struct lp_journal *
                       struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *folder = lp_journal_folder();
-    int rc = lp_journal_make_folder(folder, err);
+    int rc = make_folder(folder, err);
     if (rc < 0)
         return rc;
     char now[32];
@@ -265,11 +341,11 @@ int lp_journal_adopt(const char *path, struct lp_journal **out, struct lp_error 
     struct stat status;
     if (fstat(journal->fd, &status) < 0 || status.st_nlink == 0)
         return lp_error_errno(err, ENOENT, "open %s", path); /* Its run ended just now. */
-    int rc = lp_journal_check_private(&status, path, err);
+    int rc = check_private(&status, path, err);
     if (rc < 0)
         return rc;
-    if (status.st_size > (off_t)MOST_MIB << 20)
-        return lp_error_invalid(err, "%s: larger than the limit, %d MiB", path, MOST_MIB);
+    if (status.st_size > (off_t)JOURNAL_MIB_MAX << 20)
+        return lp_error_invalid(err, "%s: larger than the limit, %d MiB", path, JOURNAL_MIB_MAX);
     FILE *file = fopen(path, "re");
     if (!file)
         return lp_error_errno(err, errno, "read %s", path);

@@ -4,6 +4,8 @@
 #include "cli/help/key_reference.h"
 #include "cli/help/man.h"
 #include "cli/help/plan_schema.h"
+#include "text/decompress.h"
+#include "text/stream.h"
 
 /* clang-format off */
 const struct lp_command_row lp_commands[] = {
@@ -33,6 +35,12 @@ static const struct lp_help_topic topics[] = {
     {"man", .save = lp_man_write_all},
 };
 
+static int apply_flags(const struct lp_arguments *arguments, struct lp_error *err)
+{
+    int rc = lp_stream_set_encoding(lp_arguments_value(arguments, "encoding"), err);
+    return rc < 0 ? lp_error_wrap(err, rc, "--encoding") : 0;
+}
+
 int main(int argc, char **argv)
 {
     static const struct lp_program program = {
@@ -43,6 +51,8 @@ int main(int argc, char **argv)
             "longpole help bash, zsh or man FOLDER writes completions or manual pages;\n"
             "longpole --version prints the version.\n",
         .unknown_hint = "longpole help lists them",
+        .apply_flags = apply_flags,
     };
+    lp_decompress_enable_libarchive();
     return lp_program_main(&program, argc, argv);
 }

@@ -71,12 +71,19 @@ static void add_keys(struct lp_arguments *arguments, const struct lp_flag_keys *
 void lp_arguments_init(struct lp_arguments *arguments, const struct lp_command *command)
 {
     static const struct lp_flag help[] = {{"help", 'h', .help = "Show this."}, {0}};
+    static const struct lp_flag encoding[] = {
+        {"encoding", .value = "NAME",
+         .help = "Encoding of input files that are not UTF-8, from `iconv -l`."},
+        {0}};
     *arguments = (struct lp_arguments){0};
     add_flags(arguments, command, command->flags[0]);
     for (size_t i = 0; i < LP_COUNT(command->keys); i++)
         add_keys(arguments, &command->keys[i]);
     for (size_t i = 1; i < LP_COUNT(command->flags); i++)
         add_flags(arguments, command, command->flags[i]);
+    /* These two read no files of text, and the static agent could not convert any. */
+    if (strcmp(command->name, "agent") != 0 && strcmp(command->name, "serve") != 0)
+        add_flags(arguments, command, encoding);
     add_flags(arguments, command, help);
 }
 

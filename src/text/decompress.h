@@ -1,9 +1,13 @@
-/* The bytes of a file, a pipe or a piece of memory, with gzip or zstd undone if they start that
- * way. Members and frames may follow one another, as `cat a.gz b.gz` leaves them. */
+/* The bytes of a file, a pipe or a piece of memory, decompressed if they start as gzip, zstd, xz or
+ * bzip2 does. Members and frames may follow one another, as `cat a.gz b.gz` leaves them. */
 #pragma once
 
 #include "base/error.h"
 #include "base/slice.h"
+
+/* Without this call, only gzip is read and the program needs no libarchive. Make it before any
+ * thread starts. */
+void lp_decompress_enable_libarchive(void);
 
 struct lp_byte_source;
 

@@ -1,8 +1,8 @@
 /* A text file of any size, read once from start to end through one reused buffer.
  *
- * However it was saved, readers see valid UTF-8 whose lines end in "\n": gzip and zstd are undone,
- * a byte order mark is dropped, UTF-16 is converted, a byte that is not UTF-8 is read as
- * Windows-1252 (Latin-1), and CRLF and CR become "\n". Errors start with the file's name. */
+ * Readers see valid UTF-8 whose lines end in "\n". The file is decompressed (text/decompress.h) and
+ * decoded (text/encoding.h), byte order marks are dropped, and CRLF and CR become "\n". Invalid
+ * text is an error. Errors start with the file's name. */
 #pragma once
 
 #include <stdint.h>
@@ -24,15 +24,18 @@ struct lp_stream {
     bool ended;          /* Nothing follows `end`. */
 };
 
+/* --encoding, for every file opened from now on. The name is borrowed; NULL means UTF-8. */
+int lp_stream_set_encoding(const char *name, struct lp_error *err);
+
 /* "-" is standard input, and a pipe will do. The file counts for lp_input_was_read(). */
 int lp_stream_open(const char *path, struct lp_stream **out, struct lp_error *err);
-/* The same over bytes in memory, which it borrows. */
+/* The same over bytes in memory, which it borrows. --encoding does not apply to them. */
 int lp_stream_open_memory(const char *name, struct lp_slice bytes, struct lp_stream **out,
                           struct lp_error *err);
 void lp_stream_close(struct lp_stream *stream); /* Accepts NULL. */
 void lp_stream_closep(struct lp_stream **stream);
 
-/* From here on a thread reads, unpacks and decodes while the caller parses, if this is a large
+/* From here on a thread reads, decompresses and decodes while the caller parses, if this is a large
  * file and there is a second CPU. Nothing but the speed changes. */
 void lp_stream_read_ahead(struct lp_stream *stream);
 

@@ -1,6 +1,9 @@
 """Every reader of a table, JSON or YAML takes a file however an editor saved it."""
 
+import bz2
+import gzip
 import json
+import lzma
 import re
 from pathlib import Path
 
@@ -138,13 +141,69 @@ def test_a_file_gives_the_clean_files_result_however_it_was_saved(longpole, read
     (longpole.dir / "jobs.json").write_text(lines(GITHUB))
     (longpole.dir / "fio-baseline.json").write_text(lines({"jobs": {"été": {"read_iops": 3}}}))
 
-    def read(data):
+    def read(data, *flags):
         (longpole.dir / "FILE").write_bytes(data)
-        return findings(longpole(*command))
+        return findings(longpole(*command, *flags))
 
     clean = read(text.encode())
     for way, encode in WAYS.items():
         assert read(encode(text)) == clean, way
+    assert read(lzma.compress(text.encode())) == clean
+    if reader != "workflow":  # Its other file is in UTF-8.
+        assert read(text.encode("cp1252"), "--encoding=windows-1252") == clean
+
+
+def timings(*names):
+    return "operation,scale,seconds\n" + "".join(
+        f"{name},{n},{1 + slope * n}\n" for n in range(1, 13) for slope, name in enumerate(names))
+
+
+@pytest.mark.parametrize("encoding, names, line", [
+    ("cp932", ["追加", "ソート"], 2), ("cp1251", ["add", "Ђа"], 3), ("utf-16le", ["a", "é"], 1),
+])
+def test_other_text_is_refused_until_its_encoding_is_named(longpole, encoding, names, line):
+    (longpole.dir / "FILE").write_bytes(timings(*names).encode(encoding))
+    error = longpole(*SCALE, status=2).stderr
+    assert f"FILE:{line}: this is not UTF-8" in error and "--encoding" in error
+    operations = longpole(*SCALE, "--encoding", encoding).result["operations"]
+    assert sorted(operation["name"] for operation in operations) == sorted(names)
+
+
+@pytest.mark.parametrize("name", ["klingon", "", "//", "ascii//IGNORE", "cp1252//translit"])
+def test_an_unknown_or_lossy_encoding_is_refused(longpole, name):
+    (longpole.dir / "FILE").write_text(timings("a"))
+    assert longpole(*SCALE, "--encoding", name, status=2).stderr.startswith("longpole: --encoding")
+
+
+@pytest.mark.parametrize("command", ["agent", "serve"])
+def test_commands_that_read_no_text_have_no_encoding(longpole, command):
+    assert "--encoding" not in longpole("help", command).stdout
+
+
+def test_longpoles_own_files_ignore_the_encoding(longpole):
+    (longpole.dir / "in.hlog").write_text(HLOG)
+    longpole("merge", "in.hlog", "-o", "own.json", "-o", "own.hlog")
+    longpole("baseline", "own.json", "--reason=a test", "-o", "baseline.json")
+    for command in (["merge", "own.json"], ["merge", "own.hlog"],
+                    ["gate", "own.json", "--baseline", "baseline.json"]):
+        expected = findings(longpole(*command, "--json", status=None))
+        assert "été" in json.dumps(expected, ensure_ascii=False)
+        assert findings(longpole(*command, "--json", "--encoding=utf-16le", status=None)) == expected
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_compressed_members_are_all_read_and_damage_is_an_error(longpole, compress):
+    def read(data, **expected):
+        (longpole.dir / "FILE").write_bytes(data)
+        return longpole(*SCALE, **expected)
+
+    text = timings("a", "b").encode()
+    first, second = compress(text[:99]), compress(text[99:])
+    assert findings(read(first + compress(b"") + second)) == findings(read(text))
+    assert "cut short" in read(first + second[:-1], status=2).stderr
+    flipped = second[:-5] + bytes([second[-5] ^ 1]) + second[-4:]  # In the checksum or footer.
+    for tail in (flipped, b"neither compressed nor padding" + second):
+        assert "is damaged" in read(first + tail, status=2).stderr
 
 
 @pytest.mark.parametrize("before", ["```json\n", "// exported today\n\n"])

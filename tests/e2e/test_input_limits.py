@@ -98,7 +98,7 @@ def zstd(data):
 
 WAYS = {
     "bom and crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-    "cr and latin-1": lambda text: text.replace("\n", "\r").encode("latin-1"),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16 in gzip": lambda text: gzip.compress(text.encode("utf-16")),
     "zstd": lambda text: zstd(text.encode()),
 }

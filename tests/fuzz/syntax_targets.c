@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "targets.h"
+#include "text/decompress.h"
 #include "text/ini.h"
 #include "text/json/json.h"
 #include "text/json/pull.h"
@@ -26,6 +27,7 @@ static struct lp_input straddling(struct lp_slice text)
 /* Whatever goes in, UTF-8 without a CR comes out. */
 static void fuzz_stream(struct lp_slice bytes)
 {
+    lp_decompress_enable_libarchive();
     LP_AUTO(lp_input_done) struct lp_input moved = straddling(bytes);
     const struct lp_slice ways[] = {bytes, {moved.data, moved.size}};
     for (size_t i = 0; i < (bytes.size % 8 == 0 ? 2 : 1); i++) {
