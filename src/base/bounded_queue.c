@@ -21,7 +21,7 @@ static uint64_t full_count(const struct lp_bounded_queue *relay)
     return relay->filled - relay->emptied;
 }
 
-/* The other thread is woken outside the lock, or it would only wait for that next. */
+/* The other thread is woken outside the lock, or it would block on the lock at once. */
 static void unlock(struct lp_bounded_queue *relay, bool wake)
 {
     pthread_mutex_unlock(&relay->lock);

@@ -1,6 +1,6 @@
-/* Takes turns over a ring of buffers, which one thread fills and another empties in that order.
- * The buffers are the caller's; this only says whose each is. A thread that had to wait sleeps on
- * until a quarter of the ring is ready for it, since waking one costs more than a buffer is worth.
+/* Coordinates a ring of buffers, which one thread fills and another empties in that order.
+ * The buffers are the caller's; this only tracks which thread owns each. A thread that waits sleeps
+ * until a quarter of the ring is ready for it, since waking one costs more than handling a buffer.
  */
 #pragma once
 
@@ -21,14 +21,14 @@ struct lp_bounded_queue {
 void lp_bounded_queue_init(struct lp_bounded_queue *relay, uint32_t size);
 void lp_bounded_queue_done(struct lp_bounded_queue *relay);
 
-/* For the filler: hands its buffer over, and waits for the next. False once it is closed. */
+/* For the producer: submits its buffer, and waits for the next. False once it is closed. */
 bool lp_bounded_queue_push(struct lp_bounded_queue *relay, uint32_t *out_next);
-/* For the filler: waits until all that it handed over has been given back. */
+/* For the producer: waits until every buffer that it submitted has been released. */
 void lp_bounded_queue_drain(struct lp_bounded_queue *relay);
 
-/* For the emptier: waits for a full buffer. False once it is closed and none is left. */
+/* For the consumer: waits for a full buffer. False once it is closed and none is left. */
 bool lp_bounded_queue_pop(struct lp_bounded_queue *relay, uint32_t *out_number);
 void lp_bounded_queue_release(struct lp_bounded_queue *relay);
 
-/* For either: it will do no more. */
+/* Either thread calls this when it has finished. */
 void lp_bounded_queue_close(struct lp_bounded_queue *relay);

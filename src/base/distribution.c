@@ -21,7 +21,7 @@ struct reading {
     struct lp_distribution result;
 };
 
-/* Begins the message with the place and the name. */
+/* Begins the message with the location and the name. */
 static int blame(const struct reading *reading, const char *location, int rc, struct lp_error *err)
 {
     if (reading->name)

@@ -28,7 +28,7 @@ struct lp_distribution {
 };
 
 /* Values must lie in [min, max], and draws are kept there. Drawn sizes are whole 4 KiB blocks, or
- * sectors if a given value is not. Messages start with the place, then `name` unless NULL. */
+ * sectors if a given value is not. Messages start with the location, then `name` unless NULL. */
 int lp_distribution_read(const struct lp_node *node, const char *name, enum lp_unit unit,
                          uint64_t min, uint64_t max, struct lp_distribution *out,
                          struct lp_error *err);

@@ -1,4 +1,4 @@
-/* Ctrl-C and its kin, turned into a flag that long work polls. */
+/* Termination signals, turned into a flag that long work polls. */
 #pragma once
 
 #include <pthread.h>

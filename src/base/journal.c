@@ -15,7 +15,7 @@
 #include "base/random.h"
 
 #define FORMAT "longpole-journal"
-#define JOURNAL_MIB_MAX 256 /* About a million things. */
+#define JOURNAL_MIB_MAX 256 /* About a million entries. */
 
 static const char *variable(const char *name)
 {
@@ -55,7 +55,7 @@ static int make_folder(char *path, struct lp_error *err)
 {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        mkdir(path, 0700); /* What matters of a failure shows at the last level. */
+        mkdir(path, 0700); /* A failure that matters recurs at the last level. */
         *slash = '/';
     }
     struct stat status;
@@ -93,7 +93,7 @@ int lp_journal_list(struct lp_node **out, struct lp_error *err)
     return 0;
 }
 
-/* Takes the object. The line goes over any torn one that the file ends with. */
+/* Takes the object. The line overwrites a partly written last line. */
 static int write_line(struct lp_journal *journal, json_t *object, bool flush, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *text = json_dumps(object, JSON_COMPACT);
@@ -111,7 +111,7 @@ static int write_line(struct lp_journal *journal, json_t *object, bool flush, st
     return 0;
 }
 
-/* The file gets its name only once it is locked and headed, so cleanup never meets half of one.
+/* The file gets its name only once it is locked and has a header, so cleanup never sees less.
  * Until then it has none, where the file system allows, so that a kill leaves no draft either. */
 static int start_file(struct lp_journal *journal, const char *folder, struct lp_error *err)
 {
@@ -273,7 +273,7 @@ int lp_journal_amend(struct lp_journal *journal, size_t index, const char *const
 
 void lp_journal_gone(struct lp_journal *journal, size_t index)
 {
-    struct lp_error ignored; /* Unrecorded, the thing is only looked for once more. */
+    struct lp_error ignored; /* If this fails, cleanup only tries the removal again. */
     write_line(journal, json_pack("{sI sb}", "entry", (json_int_t)index, "gone", 1), false,
                &ignored);
     journal->entries[index].gone = true;

@@ -1,5 +1,5 @@
 /* A record, on disk, of what a run is about to make outside its own process, so that
- * `longpole cleanup` can remove it after kill -9. It lives on this floor because both the providers
+ * `longpole cleanup` can remove it after kill -9. It is in this layer because both the providers
  * and the disk jobs make such things. Never put a secret in one. One thread at a time.
  *
  * A journal is the file RUN_ID.journal in the state folder: a line of JSON that names the run, then
@@ -46,9 +46,9 @@ void lp_journal_set_run(const char *run_id);
 int lp_journal_create(const char *run_id, const char *owner, struct lp_journal **out,
                       struct lp_error *err);
 /* Takes over a dead run's journal: -EBUSY if the run is alive, -ENOENT if the file has gone.
- * A last line that was only partly written is passed over, since nothing was made for it. */
+ * A last line that was only partly written is skipped, since nothing was made for it. */
 int lp_journal_adopt(const char *path, struct lp_journal **out, struct lp_error *err);
-/* Lets go of the journal and leaves its file. Accepts NULL. */
+/* Unlocks the journal and leaves its file. Accepts NULL. */
 void lp_journal_free(struct lp_journal *journal);
 void lp_journal_freep(struct lp_journal **journal);
 /* Deletes the file, for when nothing that it lists remains. */
@@ -60,13 +60,14 @@ int lp_journal_add(struct lp_journal *journal, const char *kind, const char *con
                    size_t *out_index, struct lp_error *err);
 #define LP_FIELDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 /* Adds what was learnt by making the thing, such as its id. This and lp_journal_gone() outlast the
- * process but perhaps not a power cut, so removal has to work without them, and twice over. */
+ * process but perhaps not a power cut, so removal has to work without them, and be repeatable. */
 int lp_journal_amend(struct lp_journal *journal, size_t index, const char *const *fields,
                      struct lp_error *err);
 void lp_journal_gone(struct lp_journal *journal, size_t index);
 
 /* The run that a journal's name gives, which can be told without its lock. A new string. */
 char *lp_journal_run_of(const char *path);
-/* The paths of the journals in the state folder, sorted, as a new list whose place is that folder.
+/* The paths of the journals in the state folder, sorted, as a new list whose location is that
+ * folder.
  */
 int lp_journal_list(struct lp_node **out, struct lp_error *err);

@@ -1,6 +1,7 @@
 /* A small document of scalars, lists and maps that remembers where each value was written.
  * Plan files, flags and --set all become one of these before a key table reads it, so every
- * source gets the same checks and every message has a place. A node owns all that it points to. */
+ * source gets the same checks and every message has a location. A node owns all that it points to.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -50,6 +51,6 @@ const char *lp_node_text(const struct lp_node *map, const char *key);
 
 /* "a list", "a map", "a single value" or "nothing", for messages. */
 const char *lp_node_describe(const struct lp_node *node);
-/* Bad input at a node: sets "PLACE: MESSAGE" and gives -EINVAL. */
+/* Bad input at a node: sets "LOCATION: MESSAGE" and gives -EINVAL. */
 #define lp_node_invalid(node, err, ...)                                                            \
     (lp_error_write((err), 0, __VA_ARGS__), lp_error_wrap((err), -EINVAL, "%s", (node)->location))

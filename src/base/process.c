@@ -90,7 +90,7 @@ static void mark_output(const int fds[2], uint64_t start_ns, struct lp_process_o
 static void await(const struct lp_process_config *order, pid_t pid, const int fds[2],
                   uint64_t start_ns, struct lp_process_outcome *out)
 {
-    /* Without a pidfd, before Linux 5.3, the end is noticed by looking often. */
+    /* Without a pidfd, before Linux 5.3, the end is noticed by polling. */
     LP_AUTO(lp_closep) int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     uint64_t nap_ns = pidfd >= 0 && !order->marks_output ? 100 * LP_MS : 200 * LP_US;
     uint64_t deadline_ns = order->timeout_ns ? start_ns + order->timeout_ns : LP_NEVER;
@@ -113,7 +113,7 @@ static void await(const struct lp_process_config *order, pid_t pid, const int fd
         const struct timespec wait = lp_timespec(wait_ns);
         ppoll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, &wait, NULL);
         if (out->interrupted || out->timed_out) {
-            /* One that the kernel holds, as on a frozen disk, cannot be waited for. */
+            /* A process stuck in the kernel, as on a frozen disk, cannot be waited for. */
             wait4(pid, &status, WNOHANG, &usage);
             status = SIGKILL;
             break;

@@ -11,11 +11,11 @@
 
 struct lp_process_config {
     const char *const *argv;        /* Ends with NULL. The program is looked for on PATH. */
-    const char *const *environment; /* "NAME=VALUE" to add or replace; ends with NULL, or is. */
+    const char *const *environment; /* "NAME=VALUE" to add or replace; NULL-ended, or NULL. */
     uint64_t timeout_ns;            /* 0 for none. */
     bool interruptible;             /* Whether Ctrl-C ends it. */
     uint64_t grace_ns;              /* How long it may then still take to end by itself. */
-    bool marks_output; /* Whether to note when it writes, by looking thousands of times a second. */
+    bool marks_output; /* Whether to note when it writes, by polling thousands of times a second. */
 };
 
 /* By this time since its start, a command had written so much. */

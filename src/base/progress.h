@@ -1,4 +1,4 @@
-/* How long work tells whoever is watching where it stands. Events come on the thread that asked
+/* Progress reports from long-running work. Events come on the thread that asked
  * for the work, a few times a second; everything in one is borrowed for the call. */
 #pragma once
 
@@ -11,7 +11,7 @@ enum lp_phase {
     LP_PHASE_STEP,    /* Step `step` of `step_count`, named `subject`, begins. */
     LP_PHASE_WARMUP,
     LP_PHASE_MEASURE,
-    LP_PHASE_DRAIN, /* The window has closed; answers are still out. */
+    LP_PHASE_DRAIN, /* The window has closed; requests are still in flight. */
     LP_PHASE_DONE,  /* The step has ended; the figures are the whole step's. */
 };
 
@@ -39,5 +39,5 @@ struct lp_progress {
     void (*show)(struct lp_progress *progress, const struct lp_progress_event *event);
 };
 
-/* For work that nobody watches. */
+/* Discards all events. */
 extern struct lp_progress lp_progress_silent;

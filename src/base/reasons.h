@@ -1,4 +1,4 @@
-/* Records that were left out, counted by reason, each with the place of the first so that a user
+/* Records that were left out, counted by reason, each with the location of the first so that a user
  * can go and look. A zeroed struct holds none. */
 #pragma once
 
@@ -22,7 +22,7 @@ void lp_reasons_done(struct lp_reasons *reasons);
  * record allocates, so a reader may call this for every line. */
 void lp_reasons_count(struct lp_reasons *reasons, const char *name, const char *file,
                       uint64_t line);
-/* Counts several, as when reading a result back; none adds no reason. The place may be NULL. */
+/* Counts several, as when reading a result back; none adds no reason. The location may be NULL. */
 void lp_reasons_add(struct lp_reasons *reasons, const char *name, uint64_t count,
                     const char *first_location);
 void lp_reasons_merge(struct lp_reasons *into, const struct lp_reasons *from);

@@ -29,7 +29,7 @@ static size_t decode(const unsigned char *text, uint32_t *out)
     return size;
 }
 
-/* Also what parts lines or turns the direction of writing, which would reverse later figures. */
+/* Includes line separators and direction marks, which would reverse later figures. */
 static bool is_control(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||

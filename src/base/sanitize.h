@@ -3,5 +3,5 @@
 
 /* A new string in which each byte that is not UTF-8 is "?". */
 char *lp_sanitize_utf8(const char *text);
-/* The same, and control characters too, so that it cannot steer a terminal or start a line. */
+/* The same, and control characters too, so that it cannot control a terminal or start a line. */
 char *lp_sanitize_line(const char *text);

@@ -60,7 +60,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     (void)status;
     (void)kind;
     (void)where;
-    remove(path); /* What stays makes the folder itself stay, and that is reported. */
+    remove(path); /* If this fails, so does removing the folder, which is reported. */
     return 0;
 }
 

@@ -16,7 +16,7 @@ struct lp_argument {
     const struct lp_option *option;
     const char *value; /* Inside argv. */
     char *location;    /* As it was spelt: "-c" or "--parallelism". */
-    uint32_t choice;   /* The value's place among its flag's choices. */
+    uint32_t choice;   /* The value's index among its flag's choices. */
 };
 
 struct lp_arguments {
@@ -39,7 +39,7 @@ int lp_arguments_parse(struct lp_arguments *arguments, const struct lp_command *
 bool lp_arguments_has(const struct lp_arguments *arguments, const char *name);
 /* The value that the flag was last given, or NULL. */
 const char *lp_arguments_value(const struct lp_arguments *arguments, const char *name);
-/* That value's place among the flag's choices; 0 without the flag. */
+/* That value's index among the flag's choices; 0 without the flag. */
 uint32_t lp_arguments_choice(const struct lp_arguments *arguments, const char *name);
 /* Every value of a flag that may be repeated, in a new array; NULL if there is none. */
 const char **lp_arguments_values(const struct lp_arguments *arguments, const char *name,

@@ -1,4 +1,4 @@
-/* What a command declares: its flags, its help and its function. commands.c lists them all. */
+/* What a command declares: its flags, its help and its function. cli/main.c lists them all. */
 #pragma once
 
 #include "base/keys.h"

@@ -6,7 +6,7 @@
 #include "text/input.h"
 
 /* A list with a node for each line that says something, in order. Its `key` is the name, and it is
- * an empty map for a section, a scalar for a value, or null for a bare name. Places are
+ * an empty map for a section, a scalar for a value, or null for a bare name. Locations are
  * "NAME:LINE:COLUMN". */
 int lp_ini_parse(const struct lp_input *input, struct lp_node **out, struct lp_error *err);
 /* Whether the first such line is a section, and not the start of a JSON or YAML list. */

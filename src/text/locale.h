@@ -1,4 +1,4 @@
-/* What a file cannot always say about itself, and a user settles with a flag. A command that reads
+/* What a file cannot always say about itself, and a user states with a flag. A command that reads
  * tables offers both, under the names that the readers' messages give:
  *
  *     --date-order auto|dmy|mdy    --decimal auto|point|comma

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-#define MOST_DIGITS 19 /* That always fit 64 bits. */
+#define DIGITS_MAX 19 /* That always fit 64 bits. */
 
 /* digits * 10^exponent */
 struct decimal {
@@ -34,12 +34,12 @@ static void keep_leading_digits(const char *at, const char *end, struct decimal 
     for (; at < end; at++) {
         if (*at == '.')
             continue;
-        if (count < MOST_DIGITS) {
+        if (count < DIGITS_MAX) {
             number->digits = 10 * number->digits + (uint64_t)(*at - '0');
             count += number->digits > 0;
             continue;
         }
-        number->rounds_up |= count++ == MOST_DIGITS && *at >= '5';
+        number->rounds_up |= count++ == DIGITS_MAX && *at >= '5';
         number->inexact |= *at != '0';
         number->exponent++;
     }
@@ -74,7 +74,7 @@ static inline size_t scan_decimal(struct lp_slice text, struct decimal *out)
     }
     if (count == 0)
         return 0;
-    if (count > MOST_DIGITS)
+    if (count > DIGITS_MAX)
         keep_leading_digits(first, at, out);
     return (size_t)(take_exponent(at, end, &out->exponent) - text.data);
 }
@@ -142,7 +142,7 @@ static bool parse_whole(struct lp_slice text, int shift, bool may_round, int64_t
     for (; exponent > 0; exponent--)
         if (__builtin_mul_overflow(number.digits, 10, &number.digits))
             return false;
-    for (exponent = LP_MAX(exponent, -MOST_DIGITS - 1); exponent < 0; exponent++) {
+    for (exponent = LP_MAX(exponent, -DIGITS_MAX - 1); exponent < 0; exponent++) {
         number.inexact |= number.digits % 10 != 0;
         number.rounds_up = number.digits % 10 >= 5;
         number.digits /= 10;

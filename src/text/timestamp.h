@@ -1,4 +1,4 @@
-/* Time stamps, as nanoseconds since 1970 in UTC. One without a zone is taken to be in UTC.
+/* Timestamps, as nanoseconds since 1970 in UTC. One without a zone is taken to be in UTC.
  *
  *     2024-03-05T14:07:09.123456789Z    2024-03-05 14:07:09,123 +0100    20240305T140709Z
  *     2024/03/05 14:07                  05.03.2024 14:07:09              3/5/24 2:07:09 PM
@@ -24,9 +24,9 @@ struct lp_timestamp {
     bool ambiguous;
 };
 
-/* The stamp at the start of the text, as in a log. Gives the bytes it took, or 0 if none. */
+/* The timestamp at the start of the text, as in a log. Gives the bytes it took, or 0 if none. */
 size_t lp_timestamp_scan(struct lp_slice text, enum lp_date_order order, struct lp_timestamp *out);
-/* The same, when the stamp is all of the text. */
+/* The same, when the timestamp is all of the text. */
 bool lp_timestamp_parse(struct lp_slice text, enum lp_date_order order, struct lp_timestamp *out);
 /* A bare number as a time, in a unit told by its size: seconds below 10^11 (so also seconds from
  * any start), then milliseconds, microseconds and nanoseconds since 1970. */

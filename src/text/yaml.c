@@ -51,7 +51,7 @@ static bool has_false_space(struct lp_slice line)
            (!lp_slice_starts(line, "#") && lp_slice_contains(line, ":" LP_NO_BREAK_SPACE));
 }
 
-/* Such a line reads as text that goes on, so libyaml stumbles on it or just after it. */
+/* Such a line reads as text that goes on, so libyaml fails on it or just after it. */
 static bool find_false_space(const struct lp_input *input, yaml_mark_t *mark)
 {
     struct lp_slice rest = {input->data, input->size};

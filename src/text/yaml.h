@@ -5,10 +5,10 @@
 #include "base/node.h"
 #include "text/input.h"
 
-/* One document; an empty file gives a null node. Places are "NAME:LINE:COLUMN". */
+/* One document; an empty file gives a null node. Locations are "NAME:LINE:COLUMN". */
 int lp_yaml_parse(const struct lp_input *input, struct lp_node **out, struct lp_error *err);
-/* A value typed on a command line: YAML if it opens with a bracket or brace, else the very text.
- * Every node gets the one place. */
+/* A value typed on a command line: YAML if it opens with a bracket or brace, else the text as is.
+ * Every node gets the same location. */
 int lp_yaml_parse_value(const char *text, const char *location, struct lp_node **out,
                         struct lp_error *err);
 /* Block style, with lists of scalars on one line. A key, or a scalar that is_string, is in quotes

@@ -138,8 +138,9 @@ def findings(outcome):
 @pytest.mark.parametrize("reader", READERS)
 def test_a_file_gives_the_clean_files_result_however_it_was_saved(longpole, reader):
     command, text = READERS[reader]
-    (longpole.dir / "jobs.json").write_text(lines(GITHUB))
-    (longpole.dir / "fio-baseline.json").write_text(lines({"jobs": {"été": {"read_iops": 3}}}))
+    (longpole.dir / "jobs.json").write_text(json.dumps(GITHUB))
+    baseline = {"jobs": {"été": {"read_iops": 3}}}
+    (longpole.dir / "fio-baseline.json").write_text(json.dumps(baseline))
 
     def read(data, *flags):
         (longpole.dir / "FILE").write_bytes(data)
@@ -149,8 +150,7 @@ def test_a_file_gives_the_clean_files_result_however_it_was_saved(longpole, read
     for way, encode in WAYS.items():
         assert read(encode(text)) == clean, way
     assert read(lzma.compress(text.encode())) == clean
-    if reader != "workflow":  # Its other file is in UTF-8.
-        assert read(text.encode("cp1252"), "--encoding=windows-1252") == clean
+    assert read(text.encode("cp1252"), "--encoding=windows-1252") == clean
 
 
 def timings(*names):
@@ -182,13 +182,14 @@ def test_commands_that_read_no_text_have_no_encoding(longpole, command):
 
 def test_longpoles_own_files_ignore_the_encoding(longpole):
     (longpole.dir / "in.hlog").write_text(HLOG)
-    longpole("merge", "in.hlog", "-o", "own.json", "-o", "own.hlog")
+    longpole("merge", "in.hlog", "-o", "own.json")
+    longpole("report", "own.json", "-o", "own.hlog")
     longpole("baseline", "own.json", "--reason=a test", "-o", "baseline.json")
     for command in (["merge", "own.json"], ["merge", "own.hlog"],
                     ["gate", "own.json", "--baseline", "baseline.json"]):
-        expected = findings(longpole(*command, "--json", status=None))
+        expected = findings(longpole(*command, "--json"))
         assert "été" in json.dumps(expected, ensure_ascii=False)
-        assert findings(longpole(*command, "--json", "--encoding=utf-16le", status=None)) == expected
+        assert findings(longpole(*command, "--json", "--encoding=utf-16le")) == expected
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])

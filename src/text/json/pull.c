@@ -503,7 +503,7 @@ enum lp_pull_kind lp_pull_peek(struct lp_pull *pull)
         return next == '{' ? LP_PULL_OBJECT : LP_PULL_ARRAY;
     enum lp_pull_kind kind = word_kind(pull, peek_word(pull));
     if (kind == LP_PULL_NOTHING)
-        lp_pull_skip(pull); /* Which says what is wrong. */
+        lp_pull_skip(pull); /* That reports the error. */
     return kind;
 }
 

@@ -9,7 +9,7 @@ static bool ends_with(struct lp_slice text, const char *end)
            lp_slice_is(lp_slice_after(text, text.size - strlen(end)), end);
 }
 
-/* The slips of hands and of other programs, where jansson says only what it expected. */
+/* Common mistakes of people and programs, where jansson says only what it expected. */
 static const char *usual_cause(struct lp_slice text, const json_error_t *problem)
 {
     const struct lp_slice read = {text.data, LP_MIN((size_t)problem->position, text.size)};

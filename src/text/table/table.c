@@ -109,7 +109,7 @@ static void observe_row(struct lp_table_reader *table)
     }
 }
 
-/* For "1.234", or with `has_comma` for "1,234"; AUTO if nothing settles it. Other columns may hold
+/* For "1.234", or with `has_comma` for "1,234"; AUTO if nothing decides it. Other columns may hold
  * versions or lists, so they are believed only where they agree with the separator's custom. */
 static enum lp_decimal mark_for(const struct lp_table_reader *table, const struct column *column,
                                 bool has_comma)
@@ -382,7 +382,7 @@ static void read_members(struct lp_table_reader *table)
         table->columns[column].text_offset = start;
         row->fields[column].size = records->size - start;
     }
-    /* Only now has the text stopped moving. */
+    /* The buffer will not be reallocated again, so the fields can point into it. */
     for (size_t i = 0; i < row->count; i++)
         if (row->fields[i].size > 0)
             row->fields[i] = lp_slice_trim((struct lp_slice){
@@ -559,7 +559,7 @@ static int read_header(struct lp_table_reader *table)
     return LP_MIN(rc, 0);
 }
 
-/* Reads a copy of the rows in sight, to learn the keys of JSON and how values are spelled. The
+/* Reads a copy of the buffered rows, to learn the keys of JSON and how values are spelled. The
  * real reading will meet any error again. */
 static void look_ahead(struct lp_table_reader *table)
 {

@@ -1,7 +1,7 @@
 /* Rows with named columns, streamed: text separated by commas, semicolons, tabs or bars, or JSON
  * objects (one a line, or in an array), whose keys are the columns.
  *
- * Titles above the header, blank rows and "#" comments are passed over; fields may be quoted, and
+ * Titles above the header, blank rows and "#" comments are skipped; fields may be quoted, and
  * lose the spaces around them. A row of units under the header is part of it. In JSON, null is
  * empty and a list of scalars is joined by spaces.
  *
@@ -58,12 +58,12 @@ uint64_t lp_table_line(const struct lp_table_reader *table);
 /* Valid until the next row. Empty for LP_NO_COLUMN, and past the end of a short row. */
 struct lp_slice lp_table_text(const struct lp_table_reader *table, int column);
 /* These give false for a field that is empty or something else. Decimal commas, grouped digits and
- * the order of day and month are settled by the options or by the table's other values. Where
- * nothing settles "1,234" or "01/02/2024", that is an error which names the flag. */
+ * the order of day and month are decided by the options or by the table's other values. Where
+ * nothing decides "1,234" or "01/02/2024", that is an error which names the flag. */
 bool lp_table_number(struct lp_table_reader *table, int column, double *out); /* Finite. */
 /* A number and what follows it, which may be nothing: "1,5 ms" gives 1.5 and "ms". */
 bool lp_table_quantity(struct lp_table_reader *table, int column, double *out,
                        struct lp_slice *out_unit);
-/* A time stamp with a year, "h:mm:ss", or a number: in the header's unit (base/time_unit.h) if
+/* A timestamp with a year, "h:mm:ss", or a number: in the header's unit (base/time_unit.h) if
  * it has one, else as lp_timestamp_parse_number() reads it. */
 bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/random.h"
+#include "scratch_folder.h"
 #include "text/decompress.h"
 #include "text/limits.h"
 #include "text/streams.h"
