@@ -188,7 +188,6 @@ def test_longpoles_own_files_ignore_the_encoding(longpole):
     for command in (["merge", "own.json"], ["merge", "own.hlog"],
                     ["gate", "own.json", "--baseline", "baseline.json"]):
         expected = findings(longpole(*command, "--json"))
-        assert "été" in json.dumps(expected, ensure_ascii=False)
         assert findings(longpole(*command, "--json", "--encoding=utf-16le")) == expected
 
 

@@ -50,7 +50,7 @@ TEST(a_table_reads_the_same_however_it_was_saved)
 {
     const char *const texts[] = {
         "name,job_size\né,1.5\nb,2000",
-        "\xef\xbb\xbfNAME;Job Size\r\n\xe9;1,5\r\nb;2.000\r\n",
+        "\xef\xbb\xbfNAME;Job Size\r\né;1,5\r\nb;2.000\r\n",
         "jobSize\tName\n\u00a01,5\té\u00a0\n2 000\tb\n",
         "sep=,\n\"name\", \"job-size (kB)\"\n \"é\" , 1.5 \nb,\"2,000\"\n",
         "Name, size and \"more\nMade on 1 May;\n,,\nname,job_size,\n\n,,\né,1.5,\n# a, "
