@@ -91,8 +91,8 @@ int lp_output_draw(const char *path, const struct lp_renderer *renderer,
                    const struct lp_result *results, size_t count,
                    const struct lp_report_options *options, struct lp_error *err)
 {
-    if (lp_output_is_standard(
-            path)) { /* Directly, so that the renderer can see a terminal's width. */
+    /* Directly, so that the renderer can see a terminal's width. */
+    if (lp_output_is_standard(path)) {
         lp_report_write(stdout, renderer, results, count, options);
         return 0;
     }
@@ -104,7 +104,7 @@ int lp_output_draw(const char *path, const struct lp_renderer *renderer,
     return lp_atomic_file_write(path, text, size, err);
 }
 
-static void tell(const char *label, const char *text)
+static void print_labelled(const char *label, const char *text)
 {
     LP_AUTO(lp_freep) char *plain = lp_sanitize_line(text);
     fprintf(stderr, "%s: %s\n", label, plain);
@@ -113,7 +113,7 @@ static void tell(const char *label, const char *text)
 void lp_warnings_print(const struct lp_warnings *warnings)
 {
     for (size_t i = 0; i < warnings->count; i++)
-        tell("warning", warnings->items[i].message);
+        print_labelled("warning", warnings->items[i].message);
 }
 
 static int status_of(const struct lp_result *result, bool saved)
@@ -158,14 +158,14 @@ int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result 
     print_result(outputs, result);
     lp_warnings_print(&result->warnings);
     if (result->error)
-        tell("longpole", result->error);
+        print_labelled("longpole", result->error);
     if (result_rc < 0)
-        tell("longpole: the result was not saved", result_error.text);
+        print_labelled("longpole: the result was not saved", result_error.text);
     else if (result_path)
-        tell("result", result_path);
+        print_labelled("result", result_path);
     if (html_rc < 0)
-        tell("longpole: the report was not saved", html_error.text);
+        print_labelled("longpole: the report was not saved", html_error.text);
     else if (outputs->html_path && !lp_output_is_standard(outputs->html_path))
-        tell("report", outputs->html_path);
+        print_labelled("report", outputs->html_path);
     return status_of(result, result_rc == 0 && html_rc == 0);
 }

@@ -7,48 +7,49 @@
 
 #define FAULTS_NAMED 3
 
-void lp_agents_done(struct lp_agents *roll)
+void lp_agents_done(struct lp_agents *agents)
 {
-    for (size_t i = 0; i < roll->count; i++) {
-        free(roll->entries[i].name);
-        free(roll->entries[i].host);
-        free(roll->entries[i].fault);
+    for (size_t i = 0; i < agents->count; i++) {
+        free(agents->entries[i].name);
+        free(agents->entries[i].host);
+        free(agents->entries[i].fault);
     }
-    free(roll->entries);
-    *roll = (struct lp_agents){0};
+    free(agents->entries);
+    *agents = (struct lp_agents){0};
 }
 
-double lp_agents_skew_ns(const struct lp_agents *roll)
+double lp_agents_skew_ns(const struct lp_agents *agents)
 {
     double first = NAN;
     double last = NAN;
-    for (size_t i = 0; i < roll->count; i++) {
-        first = fmin(first, roll->entries[i].late_ns);
-        last = fmax(last, roll->entries[i].late_ns);
+    for (size_t i = 0; i < agents->count; i++) {
+        first = fmin(first, agents->entries[i].late_ns);
+        last = fmax(last, agents->entries[i].late_ns);
     }
     return last - first;
 }
 
-bool lp_agents_started_together(const struct lp_agents *roll, double window_s)
+bool lp_agents_started_together(const struct lp_agents *agents, double window_s)
 {
-    return !(lp_agents_skew_ns(roll) > window_s * 1e9 / 20);
+    return !(lp_agents_skew_ns(agents) > window_s * 1e9 / 20);
 }
 
-double lp_agents_clock_error_ns(const struct lp_agents *roll)
+double lp_agents_clock_error_ns(const struct lp_agents *agents)
 {
     double worst = NAN;
-    for (size_t i = 0; i < roll->count; i++)
-        worst = fmax(worst, roll->entries[i].clock_error_ns);
+    for (size_t i = 0; i < agents->count; i++)
+        worst = fmax(worst, agents->entries[i].clock_error_ns);
     return worst;
 }
 
-char *lp_agents_faults(const struct lp_agents *roll)
+char *lp_agents_faults(const struct lp_agents *agents)
 {
     LP_AUTO(lp_freep) char *text = NULL;
     size_t size = 0;
     size_t faults = 0;
     FILE *out = lp_memory_stream(&text, &size);
-    for (const struct lp_agent_status *at = roll->entries; at != roll->entries + roll->count; at++)
+    for (const struct lp_agent_status *at = agents->entries; at != agents->entries + agents->count;
+         at++)
         if (at->fault && faults++ < FAULTS_NAMED)
             fprintf(out, "%s%s (%s)", faults > 1 ? ", " : "", at->name, at->fault);
     if (faults > FAULTS_NAMED)

@@ -19,12 +19,12 @@ struct lp_agents {
     size_t count;
 };
 
-void lp_agents_done(struct lp_agents *roll);
+void lp_agents_done(struct lp_agents *agents);
 /* From the first agent's start to the last one's; NAN if none started. */
-double lp_agents_skew_ns(const struct lp_agents *roll);
+double lp_agents_skew_ns(const struct lp_agents *agents);
 /* Whether the skew is too small a part of the window to matter: at most a twentieth. */
-bool lp_agents_started_together(const struct lp_agents *roll, double window_s);
+bool lp_agents_started_together(const struct lp_agents *agents, double window_s);
 /* The largest; NAN if none started. */
-double lp_agents_clock_error_ns(const struct lp_agents *roll);
+double lp_agents_clock_error_ns(const struct lp_agents *agents);
 /* "a-3 (silent for 10 s), a-7 (...) and 4 more"; NULL if none has a fault. A new string. */
-char *lp_agents_faults(const struct lp_agents *roll);
+char *lp_agents_faults(const struct lp_agents *agents);

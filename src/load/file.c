@@ -9,7 +9,7 @@
 #include "result/result_json.h"
 #include "text/format.h"
 
-/* Its warnings are about that run alone, but for one: merging brings more samples. */
+/* Names the file in each warning, and drops few_samples, since merging brings more samples. */
 static void attribute_warnings(struct lp_warnings *warnings, const char *name)
 {
     LP_AUTO(lp_warnings_done) struct lp_warnings own = LP_MOVE(*warnings);
@@ -81,11 +81,11 @@ static void name_sources(struct lp_row *row, const char *name, bool several_agen
     }
 }
 
-static void sign(struct lp_result *result, struct lp_input_summary *account)
+static void record_input(struct lp_result *result, struct lp_input_summary *account)
 {
     LP_AUTO(lp_freep) char *whole = identify(result, account->name);
-    LP_AUTO(lp_freep) char *opening = account->id;
-    account->id = opening ? lp_format("%s+%s", whole, opening) : LP_TAKE(whole);
+    LP_AUTO(lp_freep) char *start_id = account->id;
+    account->id = start_id ? lp_format("%s+%s", whole, start_id) : LP_TAKE(whole);
     lp_inputs_add_copy(&lp_load_of(result)->inputs, account);
     for (size_t i = 0; i < lp_load_of(result)->step_count; i++) {
         struct lp_step *step = &lp_load_of(result)->steps[i];
@@ -94,7 +94,7 @@ static void sign(struct lp_result *result, struct lp_input_summary *account)
     }
 }
 
-static int refuse(const struct lp_input *input, struct lp_error *err)
+static int refuse_format(const struct lp_input *input, struct lp_error *err)
 {
     if (input->size == 0)
         return lp_error_invalid(err, "%s: the file is empty", input->name);
@@ -115,7 +115,7 @@ int lp_load_file_read(const char *path, const struct lp_hlog_options *options,
         return rc;
     const struct lp_file_format *format = lp_file_format_sniff_input(LP_CONTENT_LOAD, &input);
     if (!format)
-        return refuse(&input, err);
+        return refuse_format(&input, err);
 
     LP_AUTO(lp_inputs_done) struct lp_inputs own = {0};
     struct lp_input_summary *account = LP_APPEND(own.items, own.count);
@@ -127,7 +127,7 @@ int lp_load_file_read(const char *path, const struct lp_hlog_options *options,
     if (rc < 0)
         return rc;
     if (lp_load_of(&result)->inputs.count == 0)
-        sign(&result, account);
+        record_input(&result, account);
     *out = LP_MOVE(result);
     return 0;
 }

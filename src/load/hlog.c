@@ -1,5 +1,4 @@
-#include "load/hlog.h"
-
+/* HdrHistogram's interval log, read as a load result of one step with a row for each tag. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
@@ -16,7 +15,7 @@
 
 /* A time this far below a date is an offset, and no date itself. */
 #define YEAR_S (365.0 * 24 * 3600)
-/* Starts and lengths are rounded to the millisecond, which leaves cracks between intervals. */
+/* Starts and lengths are rounded to the millisecond, which leaves gaps between intervals. */
 #define CRACK_NS (2 * LP_MS)
 /* Without a date, two runs may begin alike by chance, but not in this many different values. */
 #define TELLING_BINS 8
@@ -33,7 +32,7 @@ struct reader {
     bool states_unit;
     uint64_t samples;
     uint64_t opening; /* A hash of the intervals so far, until the account has it as its id. */
-    char *first;      /* The first telling interval, as text. */
+    char *first;      /* The first interval that identifies the run, as text. */
 };
 
 struct interval {
@@ -255,8 +254,12 @@ static void state_unit(const struct reader *reader, struct lp_result *result)
                         "an .hlog has no unit, so nanoseconds are assumed; --unit gives another");
 }
 
-int lp_hlog_read(const struct lp_input *input, const struct lp_hlog_options *options,
-                 struct lp_result *result, struct lp_input_summary *account, struct lp_error *err)
+/* Fills an empty load result, which is the caller's to release even after an error, and counts each
+ * interval in `account`, whose `id` becomes that of the first dated one with samples, if any is
+ * used. Errors start "NAME:LINE". */
+static int read_log(const struct lp_input *input, const struct lp_hlog_options *options,
+                    struct lp_result *result, struct lp_input_summary *account,
+                    struct lp_error *err)
 {
     struct lp_step *step = LP_APPEND(lp_load_of(result)->steps, lp_load_of(result)->step_count);
     *step = (struct lp_step){
@@ -287,7 +290,7 @@ static bool sniff(const struct lp_file_format_sample *sample)
 
 static int read_load(const struct lp_load_reading *reading, struct lp_error *err)
 {
-    return lp_hlog_read(reading->input, reading->options, reading->result, reading->account, err);
+    return read_log(reading->input, reading->options, reading->result, reading->account, err);
 }
 
 const struct lp_file_format lp_hlog_format = {

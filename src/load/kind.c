@@ -8,21 +8,6 @@ static void done(struct lp_result *result)
     lp_load_done(lp_load_of(result));
 }
 
-static void add_metrics(const struct lp_result *result, const char *name,
-                        struct lp_metrics *metrics)
-{
-    const struct lp_load *load = lp_load_of(result);
-    lp_extract_load(load, metrics);
-    lp_extract_workload(load, metrics);
-    for (size_t i = 0; i < load->step_count && !metrics->fault; i++) {
-        const struct lp_step *step = &load->steps[i];
-        if (step->partial || step->agents_reported < step->agents_expected)
-            metrics->fault =
-                lp_format("%s has a step that %s", name,
-                          step->partial ? "was cut short" : "some agents did not report");
-    }
-}
-
 static bool held(const struct lp_result *result)
 {
     return lp_load_any_held(lp_load_of(result));
@@ -40,7 +25,7 @@ const struct lp_result_kind lp_load_kind = {
     .done = done,
     .view = lp_load_view,
     .fields = lp_load_fields,
-    .metrics = add_metrics,
+    .metrics = lp_load_metrics,
     .held = held,
     .has_seed = has_seed,
 };

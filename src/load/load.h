@@ -66,8 +66,7 @@ struct lp_connections {
     uint64_t resent; /* Requests that met a connection already closed, and went on a new one. */
 };
 
-/* What another tool's file did not say of a row. Those members mean nothing, and are saved as null.
- */
+/* What another tool's file did not say of a row. Those members are saved as null. */
 struct lp_unknown {
     bool outcomes; /* All but `ok`: due, failed, timed_out, unsent, causes and sent_in_window. */
     bool warmup, bytes, service;
@@ -183,6 +182,8 @@ void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *part);
  * nothing was due, or the outcomes are unknown. */
 double lp_row_errors(const struct lp_row *row);
 double lp_row_shortfall(const struct lp_row *row);
+/* Whether it has intervals, and they hold all its samples and errors, so can stand in for it. */
+bool lp_row_has_intervals(const struct lp_row *row);
 
 extern const struct lp_result_kind lp_load_kind;
 

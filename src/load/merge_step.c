@@ -4,6 +4,151 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Parts that each cover this share of the whole time ran at the same time. */
+#define SIMULTANEOUS 0.95
+
+static void add_intervals(struct lp_timeline *sum, const struct lp_timeline *part)
+{
+    for (size_t i = 0; i < part->count; i++)
+        lp_timeline_add(sum, i * part->length_ns, part->items[i].errors, &part->items[i].latency);
+}
+
+static void add_timeline(struct lp_timeline_sum *sum, const struct lp_row *part)
+{
+    uint64_t start_ns = part->ran.count > 0 ? part->ran.items[0].start_ns : 0;
+    sum->first_ns = sum->parts++ == 0 ? start_ns : LP_MIN(sum->first_ns, start_ns);
+    sum->last_ns = LP_MAX(sum->last_ns, start_ns);
+    sum->undated |= part->ran.count == 0;
+    sum->mismatched |= !lp_row_has_intervals(part);
+    if (sum->mismatched)
+        return;
+
+    uint64_t own_ns = sum->timeline.length_ns;
+    uint64_t length_ns = LP_MAX(own_ns, part->timeline.length_ns);
+    sum->mismatched =
+        length_ns % part->timeline.length_ns != 0 || (own_ns && length_ns % own_ns != 0);
+    if (length_ns > own_ns) {
+        LP_AUTO(lp_timeline_done) struct lp_timeline finer = sum->timeline;
+        sum->timeline = (struct lp_timeline){.length_ns = length_ns};
+        add_intervals(&sum->timeline, &finer);
+    }
+    add_intervals(&sum->timeline, &part->timeline);
+}
+
+/* Empty unless the parts started within half an interval of each other, or `together`. */
+static struct lp_timeline take_timeline(struct lp_timeline_sum *sum, bool together)
+{
+    bool aligned = together || sum->parts == 1 ||
+                   (!sum->undated && sum->last_ns - sum->first_ns <= sum->timeline.length_ns / 2);
+    if (sum->mismatched || !aligned)
+        lp_timeline_done(&sum->timeline);
+    return LP_MOVE(sum->timeline);
+}
+
+void lp_row_sum_done(struct lp_row_sum *sum)
+{
+    lp_row_done(&sum->row);
+    lp_timeline_done(&sum->intervals.timeline);
+    *sum = (struct lp_row_sum){0};
+}
+
+static struct lp_source *source_for(struct lp_row *row, const char *agent)
+{
+    for (size_t i = row->source_count; i > 0; i--) {
+        const char *other = row->sources[i - 1].agent;
+        if (other && agent ? strcmp(other, agent) == 0 : other == agent)
+            return &row->sources[i - 1];
+    }
+    struct lp_source *source = LP_APPEND(row->sources, row->source_count);
+    *source = (struct lp_source){.agent = lp_strdup(agent), .shard = LP_ALL_SHARDS};
+    return source;
+}
+
+static void add_sources(struct lp_row *row, const struct lp_row *part)
+{
+    for (size_t i = 0; i < part->source_count; i++) {
+        struct lp_source *source = source_for(row, part->sources[i].agent);
+        if (!source->host)
+            source->host = lp_strdup(part->sources[i].host);
+        source->ok += part->sources[i].ok;
+        lp_histogram_merge(&source->latency, &part->sources[i].latency);
+    }
+}
+
+void lp_row_sum_add(struct lp_row_sum *sum, const struct lp_row *part, double active_s)
+{
+    if (sum->parts++ == 0) {
+        sum->row.name = lp_strdup(part->name);
+        sum->row.op = lp_strdup(part->op);
+        sum->row.per_second = part->per_second;
+        sum->row.rate = part->rate;
+    }
+    lp_row_add(&sum->row, part);
+    add_sources(&sum->row, part);
+    add_timeline(&sum->intervals, part);
+    lp_spans_merge(&sum->row.ran, &part->ran);
+    sum->undated |= part->ran.count == 0;
+    sum->active_s += active_s;
+    sum->longest_s = fmax(sum->longest_s, active_s);
+    sum->ended += part->per_second * active_s;
+    sum->asked += part->rate * active_s;
+    sum->held_s += part->connections.held * active_s;
+    sum->parallelism += part->parallelism;
+    sum->lacks_parallelism |= part->parallelism == 0;
+    sum->lacks_connections |= !part->connections.known;
+}
+
+/* The time in which any part ran; NAN if that is not known. */
+static double covered_s(const struct lp_row_sum *sum, bool together)
+{
+    if (!(sum->active_s > 0))
+        return NAN;
+    if (together || sum->parts == 1)
+        return sum->longest_s;
+    return sum->undated ? NAN : fmax(lp_spans_length_s(&sum->row.ran), sum->longest_s);
+}
+
+double lp_row_sum_overlap(const struct lp_row_sum *sum, bool together)
+{
+    return sum->parts == 1 ? 1 : sum->active_s / covered_s(sum, together);
+}
+
+bool lp_row_sum_is_simultaneous(const struct lp_row_sum *sum, bool together)
+{
+    return lp_row_sum_overlap(sum, together) >= SIMULTANEOUS * (double)sum->parts;
+}
+
+static void finalize_connections(const struct lp_row_sum *sum, bool simultaneous,
+                                 struct lp_row *row)
+{
+    struct lp_connections *connections = &row->connections;
+    connections->held = sum->held_s / row->active_s;
+    if (!simultaneous || connections->asked > UINT32_MAX)
+        connections->asked = 0;
+    if (sum->lacks_connections || !(connections->held <= UINT32_MAX))
+        *connections = (struct lp_connections){0};
+}
+
+struct lp_row lp_row_sum_take(struct lp_row_sum *sum, bool together)
+{
+    struct lp_row *row = &sum->row;
+    bool simultaneous = lp_row_sum_is_simultaneous(sum, together);
+    row->active_s = covered_s(sum, together);
+    row->timeline = take_timeline(&sum->intervals, together);
+    if (simultaneous && !sum->lacks_parallelism && sum->parallelism <= UINT32_MAX)
+        row->parallelism = (uint32_t)sum->parallelism;
+    if (sum->parts > 1) {
+        row->per_second = sum->ended / row->active_s;
+        row->rate = sum->asked / row->active_s;
+        finalize_connections(sum, simultaneous, row);
+    }
+    if (sum->undated || (together && sum->parts > 1))
+        lp_spans_done(&row->ran);
+    if (row->unknown.service)
+        lp_histogram_done(&row->service);
+    return LP_MOVE(*row);
+}
+
 void lp_step_sum_done(struct lp_step_sum *sum)
 {
     for (size_t i = 0; i < sum->row_count; i++)
@@ -22,7 +167,7 @@ static struct lp_row_sum *row_for(struct lp_step_sum *sum, const struct lp_row *
     return LP_APPEND(sum->rows, sum->row_count);
 }
 
-static void start(struct lp_step *step, const struct lp_step *part)
+static void copy_setting(struct lp_step *step, const struct lp_step *part)
 {
     for (size_t i = 0; i < LP_AXES_MAX; i++)
         step->values[i] =
@@ -42,7 +187,7 @@ void lp_step_sum_add(struct lp_step_sum *sum, const struct lp_step *part, const 
 {
     struct lp_step *step = &sum->step;
     if (sum->parts++ == 0)
-        start(step, part);
+        copy_setting(step, part);
     if (step->backend && (!part->backend || strcmp(step->backend, part->backend) != 0))
         free(LP_TAKE(step->backend));
     step->registered_buffers &= part->registered_buffers;

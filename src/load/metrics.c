@@ -1,7 +1,7 @@
+#include "load/metrics.h"
+
 #include <math.h>
 #include <string.h>
-
-#include "load/metrics.h"
 
 /* "reads @ parallelism=16", spelt the same however the plan wrote the value. New. */
 static char *job_at_step(const struct lp_load *load, const struct lp_step *step, const char *job)
@@ -95,7 +95,7 @@ static void add_progression(const struct lp_load *load, struct lp_metrics *metri
         lp_metric_add_run(job, "steps_held", count);
 }
 
-void lp_extract_load(const struct lp_load *load, struct lp_metrics *metrics)
+static void add_figures(const struct lp_load *load, struct lp_metrics *metrics)
 {
     bool any_held = lp_load_any_held(load);
     bool any_broken = false;
@@ -110,4 +110,111 @@ void lp_extract_load(const struct lp_load *load, struct lp_metrics *metrics)
             add_step(load, &load->steps[i], broken && any_held ? LP_MARK_OPTIONAL : 0, metrics);
     }
     metrics->unheld_count = any_broken && !any_held;
+}
+
+/* The settings of a resolved plan that shape the load. Where it goes and how long it lasts are
+ * left out: they change from one CI run to the next, and leave the figures comparable. */
+struct listing {
+    const struct lp_load *load;
+    struct lp_metrics *metrics;
+    const char *job;
+};
+
+static bool is_incidental(const char *key)
+{
+    static const char *const keys[] = {
+        "name", "storage",   "file",    "duration",         "limit",    "limit_bytes", "headers",
+        "body", "body_file", "ca_file", "source_addresses", "insecure",
+    };
+    for (size_t i = 0; i < LP_COUNT(keys); i++)
+        if (strcmp(keys[i], key) == 0)
+            return true;
+    return false;
+}
+
+static const char *leaf_of(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot ? dot + 1 : path;
+}
+
+/* Steps are matched by their values, so a varied key is no part of the workload. */
+static bool is_varied(const struct listing *listing, const char *path)
+{
+    size_t size = strlen(listing->job);
+    for (size_t i = 0; i < listing->load->varied_count; i++) {
+        const char *key = listing->load->varied[i].key;
+        bool in_reach = !strchr(key, '.') || strncmp(key, "fleet.", strlen("fleet.")) == 0 ||
+                        (strncmp(key, listing->job, size) == 0 && key[size] == '.');
+        if (in_reach && strcmp(leaf_of(key), leaf_of(path)) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Of a URL, the path. */
+static char *without_address(const char *text)
+{
+    const char *scheme = strstr(text, "://");
+    if (!scheme)
+        return lp_strdup(text);
+    const char *path = scheme + 3 + strcspn(scheme + 3, "/?#");
+    return *path == '/' ? lp_strndup(path, strcspn(path, "?#")) : lp_strdup("/");
+}
+
+static void add_setting(const struct listing *listing, const char *path, const struct lp_node *node)
+{
+    if (!node || is_incidental(leaf_of(path)) || is_varied(listing, path))
+        return;
+    if (node->kind == LP_NODE_SCALAR) {
+        LP_AUTO(lp_freep) char *text = without_address(node->text);
+        lp_metrics_set_workload(listing->metrics, listing->job, path, text);
+    }
+    for (size_t i = 0; i < node->count; i++) {
+        const struct lp_node *item = node->items[i];
+        LP_AUTO(lp_freep)
+        char *inner = node->kind == LP_NODE_MAP
+                          ? lp_format("%s%s%s", path, *path ? "." : "", item->key)
+                          : lp_format("%s[%zu]", path, i);
+        add_setting(listing, inner, item);
+    }
+}
+
+static void add_job(const struct listing *listing, const struct lp_node *job)
+{
+    const struct lp_node *plan = listing->load->plan;
+    lp_metrics_set_workload(listing->metrics, listing->job, "tool", "longpole");
+    add_setting(listing, "", job);
+    add_setting(listing, "fleet.agents", lp_node_get_path(plan, "fleet.agents"));
+    /* The shards follow the machine's CPUs, and change the load only where a count is per shard. */
+    if (lp_node_get(job, "shard_info"))
+        add_setting(listing, "plan.shards", lp_node_get(plan, "shards"));
+}
+
+static void add_workload(const struct lp_load *load, struct lp_metrics *metrics)
+{
+    const struct lp_node *jobs = lp_node_get(load->plan, "jobs");
+    for (size_t i = 0; jobs && i < jobs->count; i++) {
+        const struct listing listing = {load, metrics, lp_node_text(jobs->items[i], "name")};
+        if (listing.job)
+            add_job(&listing, jobs->items[i]);
+    }
+    for (size_t i = 0; i < load->varied_count; i++) {
+        LP_AUTO(lp_freep) char *key = lp_format("vary[%zu]", i);
+        lp_metrics_set_workload(metrics, LP_METRIC_STEPS_JOB, key, load->varied[i].key);
+    }
+}
+
+void lp_load_metrics(const struct lp_result *result, const char *name, struct lp_metrics *metrics)
+{
+    const struct lp_load *load = lp_load_of(result);
+    add_figures(load, metrics);
+    add_workload(load, metrics);
+    for (size_t i = 0; i < load->step_count && !metrics->fault; i++) {
+        const struct lp_step *step = &load->steps[i];
+        if (step->partial || step->agents_reported < step->agents_expected)
+            metrics->fault =
+                lp_format("%s has a step that %s", name,
+                          step->partial ? "was cut short" : "some agents did not report");
+    }
 }

@@ -4,5 +4,4 @@
 #include "load/load.h"
 #include "result/metrics.h"
 
-void lp_extract_load(const struct lp_load *load, struct lp_metrics *metrics);
-void lp_extract_workload(const struct lp_load *load, struct lp_metrics *metrics);
+void lp_load_metrics(const struct lp_result *result, const char *name, struct lp_metrics *metrics);

@@ -485,6 +485,33 @@ void lp_json_fields_merge(const struct lp_json_field *fields, void *sum, const v
     }
 }
 
+static unsigned __int128 summed_count(const struct lp_json_field *field, const void *part)
+{
+    if (is_struct(field))
+        return lp_json_fields_largest_count(field->fields, (const char *)part + field->offset);
+    if (field->merge != LP_MERGE_SUM || is_double(field))
+        return 0;
+    if (field->kind == LP_JSON_FIELD_COUNT)
+        return get_count(part, field);
+    if (field->kind == LP_JSON_FIELD_HISTOGRAM)
+        return MEMBER(struct lp_histogram, part, field->offset).count;
+    const struct array array = array_in(part, field);
+    unsigned __int128 total = 0;
+    for (size_t i = 0; i < array.count; i++)
+        total += lp_json_fields_largest_count(field->fields, array.items + i * field->item_size);
+    return total;
+}
+
+unsigned __int128 lp_json_fields_largest_count(const struct lp_json_field *fields, const void *part)
+{
+    unsigned __int128 largest = 0;
+    for (const struct lp_json_field *field = fields; field->name; field++) {
+        const unsigned __int128 count = summed_count(field, part);
+        largest = LP_MAX(largest, count);
+    }
+    return largest;
+}
+
 static void free_array(const struct lp_json_field *field, struct array array)
 {
     for (size_t i = 0; i < array.count; i++) {

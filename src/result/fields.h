@@ -104,6 +104,10 @@ void lp_json_fields_write(json_t *object, const struct lp_json_field *fields, co
 /* Into a zeroed struct, which is the caller's to release even after an error. */
 void lp_json_fields_read(struct lp_cursor object, const struct lp_json_field *fields, void *into);
 void lp_json_fields_merge(const struct lp_json_field *fields, void *sum, const void *part);
+/* No less than any count that merging this part adds, nor than any list's total of such a count.
+ * While these add up to less than 2^63 over all the parts, nothing overflows. */
+unsigned __int128 lp_json_fields_largest_count(const struct lp_json_field *fields,
+                                               const void *part);
 /* Frees what the fields point to, but for what hooks made. The caller then zeroes the struct. */
 void lp_json_fields_free(const struct lp_json_field *fields, void *owner);
 

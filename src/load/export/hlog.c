@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "load/export/export.h"
-#include "load/row_intervals.h"
 #include "stats/hdr_encoding.h"
 
 /* LP_NEVER unless every row is dated. */

@@ -1,4 +1,4 @@
-#include "load/merge_row.h"
+#include "load/merge_step.h"
 
 #include "base/clock.h"
 #include "unit.h"
