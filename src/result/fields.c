@@ -538,17 +538,3 @@ void lp_json_fields_free(const struct lp_json_field *fields, void *owner)
             free(*(char **)member);
     }
 }
-
-json_t *lp_json_texts(char *const *texts, size_t count)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, lp_json_string(texts[i]));
-    return list;
-}
-
-void lp_json_texts_read(struct lp_cursor list, char ***texts, size_t *count)
-{
-    for (size_t i = 0; i < lp_json_field_length(list); i++)
-        *LP_APPEND(*texts, *count) = lp_strdup(lp_cursor_text(lp_cursor_item(list, i)));
-}

@@ -117,6 +117,3 @@ void lp_json_fields_free(const struct lp_json_field *fields, void *owner);
 double lp_json_field_double(struct lp_cursor at);
 /* Of a list; 0 if it is absent or null, and after any error. */
 size_t lp_json_field_length(struct lp_cursor list);
-json_t *lp_json_texts(char *const *texts, size_t count);
-/* Adds to the array. */
-void lp_json_texts_read(struct lp_cursor list, char ***texts, size_t *count);

@@ -63,8 +63,3 @@ void lp_inputs_add_copy(struct lp_inputs *inputs, const struct lp_input_summary 
     copy->used = summary->used;
     lp_reasons_merge(&copy->reasons, &summary->reasons);
 }
-
-void lp_input_leave_out(struct lp_input_summary *summary, const char *reason, uint64_t count)
-{
-    lp_reasons_add(&summary->reasons, reason, count, NULL);
-}

@@ -4,25 +4,13 @@
 #include "base/reasons.h"
 #include "result/fields.h"
 
-struct lp_left_out {
-    char *reason;
-    uint64_t count;
-    char *first_location;
-};
-
 struct lp_input_summary {
     char *name;
     char *format;  /* "longpole", "hlog" or "fio" */
     char *id;      /* The same for the same measurement, whatever its file is called. */
     char *latency; /* What the samples were taken to be; NULL for longpole's own. */
     uint64_t used;
-    union {
-        struct lp_reasons reasons; /* Why the other records were left out. Places are not saved. */
-        struct {
-            struct lp_left_out *left_out;
-            size_t reason_count;
-        };
-    };
+    struct lp_reasons reasons; /* Why the other records were left out. Places are not saved. */
 };
 
 struct lp_inputs {
@@ -35,4 +23,3 @@ extern const struct lp_json_field lp_input_fields[], lp_input_fields_optional_id
 
 void lp_inputs_done(struct lp_inputs *inputs);
 void lp_inputs_add_copy(struct lp_inputs *inputs, const struct lp_input_summary *summary);
-void lp_input_leave_out(struct lp_input_summary *summary, const char *reason, uint64_t count);

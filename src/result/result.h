@@ -70,8 +70,6 @@ struct lp_result_kind {
     void (*done)(struct lp_result *result);
     /* Of the body: the fields that the kind adds to those of every result. */
     const struct lp_json_field *fields;
-    void (*write)(json_t *root, const struct lp_result *result);
-    void (*read)(struct lp_cursor root, struct lp_result *result);
     void (*view)(const struct lp_result *result, struct lp_view *view);
     /* Adds a value for each repeat. `name` is what messages call the result. NULL for a gate's
      * verdict, which cannot be gated again. */

@@ -49,25 +49,12 @@ static void read_header(struct lp_cursor root, void *result)
 static void write_body(struct lp_json_writer *writer, const void *owner)
 {
     const struct lp_result *result = owner;
-    if (!result->kind->fields) {
-        json_auto_t *root = json_object();
-        result->kind->write(root, result);
-        const char *key = NULL;
-        const json_t *value = NULL;
-        json_object_foreach (root, key, value)
-            lp_json_write_value(writer, key, value);
-        return;
-    }
     lp_json_write_fields(writer, result->kind->fields, result->body);
 }
 
 static void read_body(struct lp_cursor root, void *owner)
 {
     struct lp_result *result = owner;
-    if (!result->kind->fields) {
-        result->kind->read(root, result);
-        return;
-    }
     lp_json_fields_read(root, result->kind->fields, result->body);
 }
 
