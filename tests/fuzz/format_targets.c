@@ -50,7 +50,7 @@ static void fuzz_plan(struct lp_slice bytes)
     lp_grow_plan_read(file.document, &grow, &err);
 }
 
-static void translate_kloudbuster(const struct lp_kb_files *files, enum lp_provider_kind provider)
+static void translate_kloudbuster(const struct lp_kb_files *files, const char *provider)
 {
     LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
     LP_AUTO(lp_kb_config_done) struct lp_kb_config config = {0};
@@ -74,7 +74,7 @@ static void fuzz_kloudbuster(struct lp_slice bytes)
     LP_AUTO(lp_freep) char *topology = file_unless_empty("topology", fuzz_cut(&bytes, '\f'));
     LP_AUTO(lp_freep) char *tenants = file_unless_empty("tenants", bytes);
     const struct lp_kb_files files = {first, topology, tenants, .is_storage = is_storage};
-    translate_kloudbuster(&files, topology || tenants ? LP_PROVIDER_OPENSTACK : LP_PROVIDER_LOCAL);
+    translate_kloudbuster(&files, topology || tenants ? "openstack" : "local");
     LP_AUTO(lp_kb_summary_done) struct lp_kb_summary summary = {0};
     lp_kb_summary_read(first, &summary, &err);
 }
