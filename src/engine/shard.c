@@ -13,7 +13,7 @@
 #define HALT_SENDING_NS (200 * LP_MS)
 #define HALT_GRACE_NS LP_S
 /* Before the disk is blamed: it may be this thread that was held up, with the answers waiting. */
-#define LAST_LOOK_NS (100 * LP_MS)
+#define FINAL_POLL_NS (100 * LP_MS)
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
 /* Values of waits_since_ns that are no time. Whoever swaps a time for one of them owns the flows:
@@ -21,7 +21,7 @@
 #define NOT_WAITING UINT64_C(0)
 #define RESCUED UINT64_C(1)
 
-static void announce(struct lp_shard *shard, enum lp_shard_phase phase)
+static void set_phase(struct lp_shard *shard, enum lp_shard_phase phase)
 {
     int news_fd = shard->signals->news_fd;
     atomic_store(&shard->phase, phase);
@@ -68,7 +68,7 @@ static int open_flows(struct lp_shard *shard, struct lp_error *err)
     return 0;
 }
 
-static int turn_idly(struct lp_shard *shard, uint64_t deadline_ns, struct lp_error *err)
+static int wait_for_io(struct lp_shard *shard, uint64_t deadline_ns, struct lp_error *err)
 {
     struct lp_io *io = shard->io;
     int rc = io->ops->wait(io, lp_now_ns(), deadline_ns);
@@ -91,7 +91,7 @@ static int get_ready(struct lp_shard *shard, struct lp_error *err)
         }
         if (deadline_ns <= lp_now_ns() || atomic_load(&shard->signals->halt))
             return 0;
-        int rc = turn_idly(shard, deadline_ns, err);
+        int rc = wait_for_io(shard, deadline_ns, err);
         if (rc < 0)
             return rc;
     }
@@ -124,7 +124,7 @@ static bool awaits_the_disk(const struct lp_shard *shard)
     return false;
 }
 
-static void close_accounts(struct lp_shard *shard, uint64_t now_ns)
+static void give_up_flows(struct lp_shard *shard, uint64_t now_ns)
 {
     for (size_t i = 0; i < shard->flow_count; i++)
         lp_flow_give_up(&shard->flows[i], now_ns);
@@ -211,7 +211,7 @@ static uint64_t take_turn(struct lp_shard *shard, struct ending *ending, uint64_
         if (deadline_ns != LP_NEVER)
             return LP_MIN(deadline_ns, ending->give_up_ns);
     }
-    ending->last_look_ns = LP_MIN(ending->last_look_ns, now_ns + LAST_LOOK_NS);
+    ending->last_look_ns = LP_MIN(ending->last_look_ns, now_ns + FINAL_POLL_NS);
     return now_ns < ending->last_look_ns && awaits_the_disk(shard) ? ending->last_look_ns
                                                                    : LP_NEVER;
 }
@@ -263,9 +263,9 @@ static void *run(void *argument)
     if (rc == 0)
         rc = get_ready(shard, err);
     if (rc == 0)
-        announce(shard, LP_SHARD_READY);
+        set_phase(shard, LP_SHARD_READY);
     while (rc == 0 && !atomic_load(&signals->go) && !atomic_load(&signals->halt))
-        rc = turn_idly(shard, LP_NEVER, err);
+        rc = wait_for_io(shard, LP_NEVER, err);
 
     if (rc == 0 && atomic_load(&signals->go)) {
         start_flows(shard);
@@ -274,11 +274,11 @@ static void *run(void *argument)
             return NULL;
         if (shard->use_at_stop.at_ns == 0) /* Its jobs came to their own end. */
             shard->use_at_stop = lp_cpus_thread_use();
-        close_accounts(shard, lp_now_ns());
+        give_up_flows(shard, lp_now_ns());
     }
     shard->rc = rc;
     bool stuck = shard->stuck;
-    announce(shard, LP_SHARD_MEASURED);
+    set_phase(shard, LP_SHARD_MEASURED);
     if (!stuck)
         lp_io_closep(&shard->io);
     return NULL;
@@ -312,7 +312,7 @@ void lp_shard_rescue(struct lp_shard *shard, uint64_t before_ns, uint64_t stop_n
         !atomic_compare_exchange_strong(&shard->waits_since_ns, &since_ns, RESCUED))
         return;
     stop_at(shard, stop_ns);
-    close_accounts(shard, lp_now_ns());
+    give_up_flows(shard, lp_now_ns());
     shard->stuck = true;
     atomic_store(&shard->phase, LP_SHARD_MEASURED);
 }
