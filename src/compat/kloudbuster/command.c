@@ -27,10 +27,10 @@ struct clouds {
 struct prompt {
     struct lp_rounds rounds;
     bool interactive; /* Otherwise it waits for Enter once, and there is one round. */
-    /* Of an interactive round that has ended. */
+    /* Saves the result of an interactive round that has ended. */
     void (*keep)(struct prompt *prompt, const struct lp_result *result);
-    unsigned begun;  /* How many rounds have. */
-    char label[128]; /* The last one's. */
+    unsigned begun;  /* How many rounds have begun. */
+    char label[128]; /* The last round's. */
     char typed[128];
     size_t typed_size;
 };

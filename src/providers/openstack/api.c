@@ -532,8 +532,7 @@ int lp_os_send(struct lp_os_login *login, enum lp_os_service service, const char
     va_start(arguments, format);
     LP_AUTO(lp_freep) char *path = lp_vformat(format, arguments);
     va_end(arguments);
-    struct lp_os_call call = {
-        .login = login, .service = service, .method = method, .path = path, .body = body};
+    struct lp_os_call call = {login, service, method, path, .body = body};
     int rc = lp_os_call(&call, out, err);
     json_decref(body);
     return rc;
@@ -604,11 +603,7 @@ static bool has_admin_role(const json_t *roles)
 
 static int discover_cloud(struct lp_os_cloud *cloud, struct lp_error *err)
 {
-    struct lp_os_call call = {.login = cloud->login,
-                              .service = LP_OS_COMPUTE,
-                              .method = "GET",
-                              .path = "/",
-                              .unversioned = true};
+    struct lp_os_call call = {cloud->login, LP_OS_COMPUTE, "GET", "/", .unversioned = true};
     json_auto_t *document = NULL;
     int rc = lp_os_call(&call, &document, err);
     const json_t *details = cloud->login->details;

@@ -270,10 +270,10 @@ int lp_os_create(struct lp_work *work, struct lp_os_login *login, enum lp_os_kin
         return rc;
 
     struct wanted wanted = {login, kind, tracker->run_id, lp_os_text(fields, "name"), filter};
-    struct lp_os_call call = {.login = login,
-                              .service = row->service,
-                              .method = "POST",
-                              .path = row->path,
+    struct lp_os_call call = {login,
+                              row->service,
+                              "POST",
+                              row->path,
                               .body = body,
                               .find_done = find_made,
                               .context = &wanted};
@@ -384,10 +384,10 @@ static int ask_to_delete(struct lp_work *work, struct lp_os_login *login, enum l
     const struct lp_os_kind_row *row = &lp_os_kinds[kind];
     LP_AUTO(lp_freep) char *path = lp_format("%s/%s", row->path, id);
     struct wanted wanted = {.login = login, .kind = kind, .name = id};
-    struct lp_os_call call = {.login = login,
-                              .service = row->service,
-                              .method = "DELETE",
-                              .path = path,
+    struct lp_os_call call = {login,
+                              row->service,
+                              "DELETE",
+                              path,
                               .find_done = kind == LP_OS_VOLUME ? find_deleting : NULL,
                               .context = &wanted};
     lp_work_begin(work, "%s_delete", row->name);
@@ -432,13 +432,6 @@ int lp_os_role_find(struct lp_os_cloud *cloud, const char *name, char **out, str
         }
     }
     return lp_error_invalid(err, "the cloud has no role \"%s\"", name);
-}
-
-int lp_os_project_create(struct lp_work *work, struct lp_os_cloud *cloud, json_t **out,
-                         struct lp_error *err)
-{
-    return lp_os_create(work, cloud->login, LP_OS_PROJECT,
-                        json_pack("{ss}", "domain_id", cloud->domain_id), NULL, out, err);
 }
 
 int lp_os_project_add_user(struct lp_work *work, struct lp_os_cloud *cloud, const char *project_id,
@@ -529,13 +522,9 @@ int lp_os_flavor_share(struct lp_work *work, struct lp_os_cloud *cloud, const ch
     struct access wanted = {cloud->login, flavor_id, project_id};
     LP_AUTO(lp_freep) char *path = lp_format("/flavors/%s/action", flavor_id);
     json_auto_t *body = json_pack("{s{ss}}", "addTenantAccess", "tenant", project_id);
-    struct lp_os_call call = {.login = cloud->login,
-                              .service = LP_OS_COMPUTE,
-                              .method = "POST",
-                              .path = path,
-                              .body = body,
-                              .find_done = find_access,
-                              .context = &wanted};
+    struct lp_os_call call = {
+        cloud->login,      LP_OS_COMPUTE, "POST", path, .body = body, .find_done = find_access,
+        .context = &wanted};
     work->scale = 0;
     lp_work_begin(work, "flavor_share");
     return lp_work_end_call(work, lp_os_call(&call, NULL, err));
@@ -640,10 +629,10 @@ int lp_os_router_join(struct lp_work *work, struct lp_os_login *login, const cha
     LP_AUTO(lp_freep) char *path = lp_format("/routers/%s/add_router_interface", router_id);
     json_auto_t *body = name_interface(subnet_id, port_id);
     json_auto_t *reply = NULL;
-    struct lp_os_call call = {.login = login,
-                              .service = LP_OS_NETWORKING,
-                              .method = "PUT",
-                              .path = path,
+    struct lp_os_call call = {login,
+                              LP_OS_NETWORKING,
+                              "PUT",
+                              path,
                               .body = body,
                               .find_done = find_interface,
                               .context = &wanted};
@@ -754,12 +743,7 @@ int lp_os_server_console(struct lp_os_login *login, const char *id, char **out,
     json_auto_t *body = json_pack("{s{si}}", "os-getConsoleOutput", "length", CONSOLE_LINES);
     json_auto_t *reply = NULL;
     /* A server that never ran always gives 409, so a retry is of no use. */
-    struct lp_os_call call = {.login = login,
-                              .service = LP_OS_COMPUTE,
-                              .method = "POST",
-                              .path = path,
-                              .body = body,
-                              .once = true};
+    struct lp_os_call call = {login, LP_OS_COMPUTE, "POST", path, .body = body, .once = true};
     int rc = lp_os_call(&call, &reply, err);
     if (rc < 0)
         return rc;

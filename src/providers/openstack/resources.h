@@ -105,8 +105,6 @@ static inline uint64_t lp_os_gib(uint64_t bytes)
 /* The id of a role, new. -EINVAL if the cloud has none of that name. */
 int lp_os_role_find(struct lp_os_cloud *cloud, const char *name, char **out, struct lp_error *err);
 
-int lp_os_project_create(struct lp_work *work, struct lp_os_cloud *cloud, json_t **out,
-                         struct lp_error *err);
 /* Makes a user with that role in the project, and a password that never leaves the process. Nova
  * and Cinder make things only in the project of the token. The caller frees both results. */
 int lp_os_project_add_user(struct lp_work *work, struct lp_os_cloud *cloud, const char *project_id,

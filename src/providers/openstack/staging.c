@@ -68,37 +68,16 @@ void lp_os_staging_init(struct lp_os_staging *staging, const struct lp_os_guests
     staging->redis.is_redis = true;
 }
 
-static void free_parts(struct lp_os_part *parts, uint32_t count)
-{
-    for (uint32_t i = 0; i < count; i++)
-        json_decref(parts[i].object);
-    free(parts);
-}
-
-static void host_done(struct lp_os_host *host)
-{
-    json_decref(host->server.object);
-    json_decref(host->port.object);
-    json_decref(host->floating_ip.object);
-    json_decref(host->volume.object);
-    free(host->name);
-}
-
 static void side_parts_done(struct lp_os_side_parts *owner)
 {
-    const struct lp_os_side *side = owner->side;
-    for (uint32_t i = 0; i < side->projects; i++) {
-        json_decref(owner->projects[i].project.object);
-        json_decref(owner->projects[i].group.object);
+    for (uint32_t i = 0; i < owner->side->projects; i++)
         lp_os_login_free(owner->projects[i].login);
-    }
-    for (uint32_t i = 0; i < side->hosts; i++)
-        host_done(&owner->hosts[i]);
-    free_parts(owner->routers, side->routers);
-    free_parts(owner->links, side->routers);
-    free_parts(owner->subnets, side->networks);
-    free_parts(owner->interfaces, side->networks);
-    json_decref(owner->flavor.object);
+    for (uint32_t i = 0; i < owner->side->hosts; i++)
+        free(owner->hosts[i].name);
+    free(owner->routers);
+    free(owner->links);
+    free(owner->subnets);
+    free(owner->interfaces);
     free(owner->projects);
     free(owner->hosts);
 }
@@ -107,13 +86,14 @@ void lp_os_staging_done(struct lp_os_staging *staging)
 {
     if (!staging->layout)
         return;
+    for (size_t i = 0; i < staging->part_count; i++)
+        json_decref(staging->parts[i]->object);
+    free(staging->parts);
     side_parts_done(&staging->clients);
     side_parts_done(&staging->servers);
-    host_done(&staging->redis);
-    json_decref(staging->redis_group.object);
-    json_decref(staging->redis_flavor.object);
+    free(staging->redis.name);
     for (size_t i = 0; i < staging->rule_count; i++)
-        free_parts(&staging->rules[i]->part, 1);
+        free(staging->rules[i]);
     free(staging->rules);
     lp_staging_graph_done(&staging->graph);
 }
@@ -151,7 +131,9 @@ static const char *id_of_project(const struct lp_os_project *project)
 static int make_project(struct lp_work *work, void *data, struct lp_error *err)
 {
     struct lp_os_part *part = &((struct lp_os_project *)data)->project;
-    return lp_os_project_create(work, part->owner->side->cloud, &part->object, err);
+    const struct lp_os_cloud *cloud = part->owner->side->cloud;
+    return lp_os_create(work, cloud->login, LP_OS_PROJECT,
+                        json_pack("{ss}", "domain_id", cloud->domain_id), NULL, &part->object, err);
 }
 
 static int make_user(struct lp_work *work, void *data, struct lp_error *err)
@@ -634,8 +616,14 @@ static int reach_redis(struct lp_work *work, void *data, struct lp_error *err)
 
 /* Gives the part a task that follows those listed. Takes `subject`. */
 #define ADD(part, run, data, subject, ...)                                                         \
-    ((part)->task = add((part)->staging, (run), (data), (subject), (const size_t[]){__VA_ARGS__},  \
-                        sizeof((const size_t[]){__VA_ARGS__}) / sizeof(size_t)))
+    add_part((part), add((part)->staging, (run), (data), (subject), (const size_t[]){__VA_ARGS__}, \
+                         sizeof((const size_t[]){__VA_ARGS__}) / sizeof(size_t)))
+
+static size_t add_part(struct lp_os_part *part, size_t task)
+{
+    *LP_APPEND(part->staging->parts, part->staging->part_count) = part;
+    return part->task = task;
+}
 
 static size_t add(struct lp_os_staging *staging, lp_staging_task_run *run, void *data,
                   char *subject, const size_t *before, size_t count)

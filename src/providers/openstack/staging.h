@@ -58,6 +58,8 @@ struct lp_os_staging {
     struct lp_os_part redis_group, redis_flavor;
     struct lp_os_rule **rules;
     size_t rule_count;
+    struct lp_os_part **parts; /* All that have a task. */
+    size_t part_count;
     atomic_bool console_unreadable;
 };
 
