@@ -94,11 +94,13 @@ static char *skip_ascii(char *at, const char *end)
 static char *skip_clean_text(char *at, const char *end)
 {
     while ((at = skip_ascii(at, end)) < end) {
-        unsigned code;
-        size_t size = read_utf8((struct lp_slice){at, (size_t)(end - at)}, &code);
-        if (size == 0 || code == '\r' || code == BYTE_ORDER_MARK)
-            break;
-        at += size;
+        do { /* Characters outside ASCII come in runs. */
+            unsigned code;
+            size_t size = read_utf8((struct lp_slice){at, (size_t)(end - at)}, &code);
+            if (size == 0 || code == '\r' || code == BYTE_ORDER_MARK)
+                return at;
+            at += size;
+        } while (at < end && (unsigned char)*at >= 0x80);
     }
     return at;
 }
@@ -115,9 +117,10 @@ static struct lp_slice normalize(struct lp_decoder *decoder, struct lp_chunk *ch
         bool is_mark = lp_slice_starts(rest, UTF8_MARK);
         size_t size = 1;
         if (*at == '\r') {
-            decoder->previous = '\r';
+            size += rest.size > 1 && at[1] == '\n';
+            decoder->previous = at[size - 1];
             *out++ = '\n';
-        } else if (*at == '\n' && previous == '\r') {
+        } else if (*at == '\n' && previous == '\r') { /* A CRLF that spans two chunks. */
             decoder->previous = '\n';
         } else if (is_mark && (previous == '\n' || previous == '\r')) {
             /* Files joined by cat have a mark at the start of each. */
