@@ -342,7 +342,7 @@ int lp_input_read(const char *path, size_t limit_bytes, struct lp_input *out, st
 {
     LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
     int rc = lp_stream_open(path, &stream, err);
-    return rc < 0 ? rc : lp_stream_read_rest(stream, limit_bytes, out, err);
+    return rc != 0 ? rc : lp_stream_read_rest(stream, limit_bytes, out, err);
 }
 
 int lp_input_read_bytes(const char *path, size_t limit_bytes, struct lp_input *out,
