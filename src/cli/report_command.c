@@ -3,7 +3,7 @@
 
 #include "base/atomic_file.h"
 #include "command/outputs.h"
-#include "load/export/export.h"
+#include "load/export.h"
 #include "result/result_json.h"
 
 static const char *const formats[] = {"text",  "html", "markdown", "csv",

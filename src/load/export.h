@@ -28,8 +28,6 @@ struct lp_exporter {
     void (*write)(FILE *out, const struct lp_export *export);
 };
 
-extern const struct lp_exporter lp_exporter_hlog, lp_exporter_hgrm;
-
 /* NULL if unknown. */
 const struct lp_exporter *lp_exporter_find(const char *name);
 
