@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "command/flag_values.h"
+#include "load/load.h"
 #include "plan/plan.h"
 #include "text/yaml.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "plan/job.h"
+#include "workloads/disk/keys.h"
 
 struct lp_offsets_state {
     enum lp_offsets pattern;
