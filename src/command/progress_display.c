@@ -11,7 +11,7 @@
 #include "base/sanitize.h"
 #include "base/units.h"
 
-/* How often a log hears of a long step. */
+/* How often a long step prints a line when the output is not a terminal. */
 #define PLAIN_INTERVAL_NS (10 * LP_S)
 
 static char *heading(const struct lp_progress_event *event)
@@ -56,12 +56,12 @@ static void put(FILE *out, const char *before, char *text, int most)
 static void print_line(struct lp_progress_display *display, const struct lp_progress_event *event,
                        FILE *out)
 {
-    bool is_news =
+    bool is_milestone =
         event->phase == LP_PHASE_DONE || (event->phase == LP_PHASE_PREPARE && event->fraction == 0);
     uint64_t now_ns = lp_now_ns();
     if (event->phase == LP_PHASE_STEP)
         display->printed_ns = now_ns;
-    if (!is_news && now_ns - display->printed_ns < PLAIN_INTERVAL_NS)
+    if (!is_milestone && now_ns - display->printed_ns < PLAIN_INTERVAL_NS)
         return;
     display->printed_ns = now_ns;
     put(out, "", heading(event), -1);

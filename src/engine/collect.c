@@ -4,15 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-double lp_gather_asked_rate(const struct lp_job *job, const char *op)
-{
-    if (job->total_rate == 0 || (job->sync_every && strcmp(op, "sync") == 0))
-        return NAN;
-    if (!lp_job_is(job, LP_TYPES_MIXED))
-        return job->total_rate;
-    return job->total_rate * (strcmp(op, "read") == 0 ? job->read_share : 1 - job->read_share);
-}
-
 /* Flows keep the monotonic clock, which means nothing on another machine. */
 static struct lp_span span_of(const struct lp_flow *flow, uint64_t epoch_ns)
 {
@@ -20,8 +11,8 @@ static struct lp_span span_of(const struct lp_flow *flow, uint64_t epoch_ns)
     return (struct lp_span){start_ns, start_ns + lp_flow_active_ns(flow)};
 }
 
-static void gather_flow(const struct lp_flow *flow, uint32_t shard, uint64_t epoch_ns,
-                        struct lp_row *rows)
+static void collect_flow(const struct lp_flow *flow, uint32_t shard, uint64_t epoch_ns,
+                         struct lp_row *rows)
 {
     double active_s = lp_seconds(lp_flow_active_ns(flow));
     for (uint32_t op = 0; op < flow->op_count; op++) {
@@ -58,38 +49,36 @@ static void warn_of_flow(const struct lp_flow *flow, struct lp_warnings *warning
                         "%s: the answers slowed, and requests waited while longpole raised its "
                         "parallelism; that wait is in the latency, so set parallelism higher",
                         job->name);
-    /* For unlink, running out inside the window is the whole task. */
+    /* For unlink, running out inside the window is the purpose. */
     if (flow->out_of_supply && lp_flow_active_ns(flow) == 0)
         lp_warnings_add(warnings, "ended_early", "%s used up its %s during the warm-up", job->name,
-                        job->type == LP_JOB_APPEND ? "data_size" : "files_count");
-    else if (flow->out_of_supply && job->type != LP_JOB_UNLINK)
+                        job->supply_key);
+    else if (flow->out_of_supply && !job->drains_supply)
         lp_warnings_add(warnings, "ended_early", "%s reached its %s before the window's end",
-                        job->name, job->type == LP_JOB_APPEND ? "data_size" : "files_count");
+                        job->name, job->supply_key);
 }
 
 /* Gives the time for which the job ran. */
-static double gather_job(const struct lp_job *job, const struct lp_shard *shards,
-                         size_t shard_count, struct lp_step *step, struct lp_warnings *warnings)
+static double collect_job(const struct lp_job *job, const struct lp_shard *shards,
+                          size_t shard_count, struct lp_step *step, struct lp_warnings *warnings)
 {
-    const char *ops[LP_FLOW_OPS];
-    uint32_t op_count = lp_flow_ops(job, lp_workloads[lp_workload_index(job)], ops);
-    for (uint32_t op = 0; op < op_count; op++)
+    for (uint32_t op = 0; op < job->op_count; op++)
         *LP_APPEND(step->rows, step->row_count) =
             (struct lp_row){.name = lp_strdup(job->name),
-                            .op = lp_strdup(ops[op]),
-                            .rate = lp_gather_asked_rate(job, ops[op])};
-    struct lp_row *rows = &step->rows[step->row_count - op_count];
+                            .op = lp_strdup(job->ops[op].name),
+                            .rate = lp_job_op_rate(job, op)};
+    struct lp_row *rows = &step->rows[step->row_count - job->op_count];
 
     uint64_t epoch_ns = lp_clock_ns(CLOCK_REALTIME) - lp_now_ns();
     for (const struct lp_shard *shard = shards; shard < shards + shard_count; shard++) {
         for (size_t i = 0; i < shard->flow_count; i++) {
             if (shard->flows[i].job == job) {
-                gather_flow(&shard->flows[i], shard->id, epoch_ns, rows);
+                collect_flow(&shard->flows[i], shard->id, epoch_ns, rows);
                 warn_of_flow(&shard->flows[i], warnings);
             }
         }
     }
-    for (uint32_t op = 0; op < op_count; op++)
+    for (uint32_t op = 0; op < job->op_count; op++)
         find_rate(job, &rows[op]);
     return rows[0].active_s;
 }
@@ -97,15 +86,15 @@ static double gather_job(const struct lp_job *job, const struct lp_shard *shards
 static bool spins(const struct lp_shard *shard)
 {
     for (size_t i = 0; i < shard->flow_count; i++)
-        if (shard->flows[i].job->type == LP_JOB_CPU ||
+        if (shard->flows[i].job->resource == LP_RESOURCE_CPU ||
             shard->flows[i].job->sleep_type == LP_SLEEP_BUSYLOOP)
             return true;
     return false;
 }
 
-static void gather_shard(const struct lp_shard *shard, struct lp_machine_use before,
-                         struct lp_machine_use after, struct lp_step *step,
-                         struct lp_warnings *warnings)
+static void collect_shard(const struct lp_shard *shard, struct lp_machine_use before,
+                          struct lp_machine_use after, struct lp_step *step,
+                          struct lp_warnings *warnings)
 {
     if (!shard->path.ops)
         return;
@@ -132,21 +121,21 @@ static void gather_shard(const struct lp_shard *shard, struct lp_machine_use bef
         step->busy = fmax(step->busy, fmin(wanted_ns / (double)(stop->at_ns - start->at_ns), 1));
 }
 
-void lp_gather(const struct lp_shard_group_config *task, const struct lp_shard *shards,
-               size_t shard_count, struct lp_machine_use before, struct lp_step *step,
-               struct lp_warnings *warnings)
+void lp_collect_step(const struct lp_shard_group_config *group, const struct lp_shard *shards,
+                     size_t shard_count, struct lp_machine_use before, struct lp_step *step,
+                     struct lp_warnings *warnings)
 {
     const struct lp_machine_use after = lp_cpus_machine_use();
     for (size_t i = 0; i < shard_count; i++)
-        gather_shard(&shards[i], before, after, step, warnings);
+        collect_shard(&shards[i], before, after, step, warnings);
     double window_s = 0;
-    for (size_t i = 0; i < task->job_count; i++)
+    for (size_t i = 0; i < group->job_count; i++)
         window_s =
-            fmax(window_s, gather_job(task->jobs[i].job, shards, shard_count, step, warnings));
+            fmax(window_s, collect_job(group->jobs[i].job, shards, shard_count, step, warnings));
     step->window_s += window_s;
 }
 
-int lp_gather_trouble(const struct lp_shard *shard, struct lp_error *err)
+int lp_collect_error(const struct lp_shard *shard, struct lp_error *err)
 {
     if (shard->rc < 0)
         return lp_error_set(err, shard->rc, "shard %u: %s", shard->id, shard->error.text);

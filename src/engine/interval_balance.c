@@ -19,12 +19,12 @@ static void thin_to(struct lp_histogram *histogram, uint64_t count)
     lp_histogram_subtract(histogram, &removed);
 }
 
-void lp_interval_balance(struct lp_row *lap)
+void lp_interval_balance(struct lp_row *interval)
 {
-    lap->unsent = LP_MIN(lap->unsent, lap->latency.count);
-    uint64_t sent = LP_MIN(lap->latency.count - lap->unsent, lap->service.count);
-    thin_to(&lap->latency, sent + lap->unsent);
-    thin_to(&lap->service, sent);
-    lap->timed_out = LP_MIN(lap->timed_out, sent);
-    lap->ok = sent - lap->timed_out;
+    interval->unsent = LP_MIN(interval->unsent, interval->latency.count);
+    uint64_t sent = LP_MIN(interval->latency.count - interval->unsent, interval->service.count);
+    thin_to(&interval->latency, sent + interval->unsent);
+    thin_to(&interval->service, sent);
+    interval->timed_out = LP_MIN(interval->timed_out, sent);
+    interval->ok = sent - interval->timed_out;
 }

@@ -5,6 +5,6 @@
 #include "load/load.h"
 
 /* Sets `ok` and makes both counts exact: latency's ok + timed_out + unsent, and service's ok +
- * timed_out. The samples that are ahead are removed, for a later lap to bring; since nothing says
- * which they are, they are taken evenly by rank. */
-void lp_interval_balance(struct lp_row *lap);
+ * timed_out. The samples that are ahead are removed, for a later interval to bring; since nothing
+ * says which they are, they are taken evenly by rank. */
+void lp_interval_balance(struct lp_row *interval);

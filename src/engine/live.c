@@ -3,98 +3,140 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Figures cover the time since this many readings ago. */
-enum {
-    SPAN = 4
+#include "base/clock.h"
+
+/* The figures cover about this much time, or one interval if that is longer. */
+#define SPAN_NS LP_S
+#define SLICES 4
+
+/* One agent's successes and running time, in which older intervals count for less. */
+struct rate {
+    double ended, active_s;
 };
 
-struct reading {
-    uint64_t at_ns;
-    uint64_t ended, errors;
-    struct lp_histogram latency;
+struct lp_live_row {
+    struct {
+        uint64_t number; /* From the opening of the window. */
+        struct lp_histogram latency;
+    } slices[SLICES]; /* Of the span, as a ring. */
+    uint64_t newest;  /* The highest number so far. */
+    /* By agent, so that the sum does not dip while only some agents have sent an interval. */
+    struct rate *rates;
+    uint64_t errors;
 };
 
-struct lp_live {
-    const struct lp_shard_group_config *task;
-    const struct lp_shard *shards;
-    size_t shard_count;
-    struct reading (*past)[SPAN]; /* For each job. */
-    size_t turn;
-    struct lp_progress_job *jobs;
-};
-
-struct lp_live *lp_live_new(const struct lp_shard_group_config *task, const struct lp_shard *shards,
-                            size_t shard_count)
+static void add_latency(struct lp_live_row *row, uint64_t at_ns, const struct lp_histogram *latency)
 {
-    struct lp_live *live = lp_alloc(sizeof *live);
-    *live = (struct lp_live){
-        .task = task,
-        .shards = shards,
-        .shard_count = shard_count,
-        .past = lp_alloc_array(task->job_count, sizeof *live->past),
-        .jobs = lp_alloc_array(task->job_count, sizeof *live->jobs),
-    };
-    return live;
-}
-
-void lp_live_freep(struct lp_live **live)
-{
-    for (size_t job = 0; job < (*live)->task->job_count; job++)
-        for (size_t i = 0; i < SPAN; i++)
-            lp_histogram_done(&(*live)->past[job][i].latency);
-    free((*live)->past);
-    free((*live)->jobs);
-    free(*live);
-}
-
-static void add_tally(struct reading *reading, const struct lp_counters *tally)
-{
-    reading->ended += LP_OBSERVE(tally->ended_in_window);
-    reading->errors +=
-        LP_OBSERVE(tally->failed) + LP_OBSERVE(tally->timed_out) + LP_OBSERVE(tally->unsent);
-    lp_recorder_snapshot(&tally->latency, &reading->latency);
-}
-
-static void read_job(struct lp_live *live, size_t index, const struct lp_window *window,
-                     uint64_t now_ns)
-{
-    const struct lp_job *job = live->task->jobs[index].job;
-    struct reading now = {.at_ns = LP_MIN(now_ns, window->stop_ns)};
-    for (const struct lp_shard *shard = live->shards; shard < live->shards + live->shard_count;
-         shard++)
-        for (size_t i = 0; i < shard->flow_count; i++)
-            for (uint32_t op = 0; shard->flows[i].job == job && op < shard->flows[i].op_count; op++)
-                add_tally(&now, &shard->flows[i].counters[op]);
-
-    struct reading *then = &live->past[index][live->turn % SPAN];
-    LP_AUTO(lp_histogram_done) struct lp_histogram recent = {0};
-    lp_histogram_merge(&recent, &now.latency);
-    lp_histogram_subtract(&recent, &then->latency);
-    double span_ns = (double)(now.at_ns - LP_MAX(then->at_ns, window->start_ns));
-    live->jobs[index] = (struct lp_progress_job){
-        .name = job->name,
-        .per_second = span_ns > 0 ? (double)(now.ended - then->ended) * 1e9 / span_ns : NAN,
-        .p99_ns = recent.count ? (double)lp_histogram_percentile(&recent, 99) : NAN,
-        .at_least = lp_histogram_is_at_least(&recent, 99),
-        .errors = now.errors,
-    };
-    lp_histogram_done(&then->latency);
-    *then = now;
-}
-
-void lp_live_read(struct lp_live *live, const struct lp_window *window, uint64_t now_ns,
-                  struct lp_progress_event *event)
-{
-    if (now_ns <= window->start_ns) {
-        event->phase = LP_PHASE_WARMUP;
-        event->left_ns = window->start_ns - now_ns;
+    uint64_t number = at_ns / (SPAN_NS / SLICES);
+    row->newest = LP_MAX(row->newest, number);
+    if (number + SLICES <= row->newest)
         return;
+    if (row->slices[number % SLICES].number != number)
+        lp_histogram_done(&row->slices[number % SLICES].latency);
+    row->slices[number % SLICES].number = number;
+    lp_histogram_merge(&row->slices[number % SLICES].latency, latency);
+}
+
+static void add_rate(struct rate *rate, const struct lp_row *interval)
+{
+    if (!(interval->active_s > 0) || isnan(interval->per_second))
+        return;
+    double kept = fmax(0, 1 - interval->active_s / lp_seconds(SPAN_NS));
+    rate->ended = kept * rate->ended + interval->per_second * interval->active_s;
+    rate->active_s = kept * rate->active_s + interval->active_s;
+}
+
+static void receive(struct lp_interval_subscriber *subscriber,
+                    const struct lp_interval_event *event)
+{
+    struct lp_live *live = LP_CONTAINER(subscriber, struct lp_live, subscriber);
+    for (size_t i = 0; i < event->row_count; i++) {
+        const struct lp_row *interval = &event->rows[i];
+        struct lp_live_row *row = &live->rows[event->row_indexes[i]];
+        live->stage = LP_MAX(live->stage, live->ids[event->row_indexes[i]].job->stage);
+        add_latency(row, event->at_ns, &interval->latency);
+        add_rate(&row->rates[event->agent], interval);
+        row->errors += interval->due - interval->ok;
     }
-    event->phase = now_ns < window->stop_ns ? LP_PHASE_MEASURE : LP_PHASE_DRAIN;
-    event->left_ns = window->stop_ns - LP_MIN(now_ns, window->stop_ns);
-    for (size_t i = 0; i < live->task->job_count; i++)
-        read_job(live, i, window, now_ns);
-    live->turn++;
-    event->jobs = live->jobs;
-    event->job_count = live->task->job_count;
+}
+
+static void set_p99(struct lp_progress_job *job, const struct lp_histogram *latency)
+{
+    job->p99_ns = latency->count
+                      ? (double)LP_MIN(lp_histogram_percentile(latency, 99), latency->max_ns)
+                      : NAN;
+    job->at_least = lp_histogram_is_at_least(latency, 99);
+}
+
+static struct lp_progress_job read_row(const struct lp_live *live, size_t index)
+{
+    const struct lp_row_id *id = &live->ids[index];
+    const struct lp_live_row *row = &live->rows[index];
+    struct lp_progress_job job = {id->job->name, id->job->op_count > 1 ? id->op : NULL,
+                                  .per_second = NAN, .errors = row->errors};
+    for (const struct rate *rate = row->rates; rate < row->rates + live->agents; rate++)
+        if (rate->active_s > 0)
+            job.per_second = fmax(job.per_second, 0) + rate->ended / rate->active_s;
+
+    LP_AUTO(lp_histogram_done) struct lp_histogram latency = {0};
+    for (size_t i = 0; i < SLICES; i++)
+        if (row->slices[i].number + SLICES > row->newest)
+            lp_histogram_merge(&latency, &row->slices[i].latency);
+    set_p99(&job, &latency);
+    return job;
+}
+
+static void show(struct lp_progress *progress, const struct lp_progress_event *event)
+{
+    const struct lp_live *live = LP_CONTAINER(progress, struct lp_live, progress);
+    struct lp_progress_event full = *event;
+    LP_AUTO(lp_freep) struct lp_progress_job *jobs = NULL;
+    if (event->phase == LP_PHASE_MEASURE || event->phase == LP_PHASE_DRAIN) {
+        for (size_t i = 0; i < live->row_count; i++)
+            if (live->ids[i].job->stage == live->stage)
+                *LP_APPEND(jobs, full.job_count) = read_row(live, i);
+        full.jobs = jobs;
+    }
+    live->display->show(live->display, &full);
+}
+
+void lp_live_init(struct lp_live *live, const struct lp_plan *plan, uint32_t agents,
+                  struct lp_progress *display, struct lp_interval_subscriber *next)
+{
+    *live = (struct lp_live){{receive, next}, {show}, display, .agents = agents};
+    live->ids = lp_plan_list_rows(plan, &live->row_count);
+    live->rows = lp_alloc_array(live->row_count, sizeof *live->rows);
+    for (size_t i = 0; i < live->row_count; i++)
+        live->rows[i].rates = lp_alloc_array(agents, sizeof(struct rate));
+}
+
+void lp_live_finish(const struct lp_live *live, struct lp_progress_event event,
+                    const struct lp_step *step)
+{
+    LP_AUTO(lp_freep) struct lp_progress_job *jobs = lp_alloc_array(step->row_count, sizeof *jobs);
+    for (size_t i = 0; i < step->row_count; i++) {
+        const struct lp_row *row = &step->rows[i];
+        jobs[i] = (struct lp_progress_job){
+            .name = row->name,
+            .op = lp_step_rows_of(step, row->name) > 1 ? row->op : NULL,
+            .per_second = row->per_second,
+            .errors = row->due - row->ok,
+        };
+        set_p99(&jobs[i], &row->latency);
+    }
+    event.phase = LP_PHASE_DONE;
+    event.jobs = jobs;
+    event.job_count = step->row_count;
+    live->display->show(live->display, &event);
+}
+
+void lp_live_done(struct lp_live *live)
+{
+    for (size_t i = 0; i < live->row_count; i++) {
+        for (size_t j = 0; j < SLICES; j++)
+            lp_histogram_done(&live->rows[i].slices[j].latency);
+        free(live->rows[i].rates);
+    }
+    free(live->rows);
+    free(live->ids);
 }

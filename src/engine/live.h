@@ -1,15 +1,26 @@
-/* The figures of a step while it runs, read from the shards' tallies without disturbing them. */
+/* The subscriber that puts a step's figures on the progress display. It stands between the step and
+ * the display: events sent to its `progress` are passed on with the latest figures added. */
 #pragma once
 
-#include "engine/shard.h"
-#include "engine/shard_group.h"
+#include "base/progress.h"
+#include "engine/interval_stream.h"
 
-struct lp_live;
+struct lp_live {
+    struct lp_interval_subscriber subscriber;
+    struct lp_progress progress;
+    /* The rest is private. */
+    struct lp_progress *display;
+    struct lp_row_id *ids;
+    struct lp_live_row *rows;
+    size_t row_count;
+    uint32_t agents;
+    uint32_t stage; /* The latest that any interval was of. */
+};
 
-/* The task and the shards must outlive it. */
-struct lp_live *lp_live_new(const struct lp_shard_group_config *task, const struct lp_shard *shards,
-                            size_t shard_count);
-void lp_live_freep(struct lp_live **live);
-/* Fills in the event's phase, time left and jobs, which stay valid until the next call. */
-void lp_live_read(struct lp_live *live, const struct lp_window *window, uint64_t now_ns,
-                  struct lp_progress_event *event);
+/* The plan and the display must outlive it. */
+void lp_live_init(struct lp_live *live, const struct lp_plan *plan, uint32_t agents,
+                  struct lp_progress *display, struct lp_interval_subscriber *next);
+/* Shows the figures of the whole step. `event` says which step it is. */
+void lp_live_finish(const struct lp_live *live, struct lp_progress_event event,
+                    const struct lp_step *step);
+void lp_live_done(struct lp_live *live);

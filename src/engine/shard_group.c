@@ -8,18 +8,17 @@
 #include "base/interrupt.h"
 #include "engine/collect.h"
 #include "engine/intervals.h"
-#include "engine/live.h"
 
 #define TICK_NS (250 * LP_MS)
 /* Time for every shard to wake and see the window before it begins. */
 #define LEAD_NS (3 * LP_MS)
-/* Added to the longest wait that a healthy shard can be in, before it counts as held. */
-#define PATIENCE_NS (2 * LP_S)
+/* Added to the longest wait that a healthy shard can be in, before it counts as blocked. */
+#define GRACE_NS (2 * LP_S)
 
 /* On the heap, since a stuck shard keeps pointing at it. */
-struct crew {
-    const struct lp_step_config *order;
-    const struct lp_shard_group_config *task;
+struct shard_group {
+    const struct lp_step_config *step;
+    const struct lp_shard_group_config *config;
     struct lp_signals signals;
     struct lp_meters meters;
     void **shared; /* For each job. */
@@ -29,50 +28,50 @@ struct crew {
     bool start_noted;
 };
 
-static const struct lp_workload *workload_of(const struct crew *crew, size_t job)
+static const struct lp_workload *workload_of(const struct shard_group *group, size_t job)
 {
-    return lp_workloads[lp_workload_index(crew->task->jobs[job].job)];
+    return lp_workload_of(group->config->jobs[job].job);
 }
 
-static bool is_stuck(const struct crew *crew)
+static bool is_stuck(const struct shard_group *group)
 {
-    for (size_t i = 0; i < crew->shard_count; i++)
-        if (crew->shards[i].stuck)
+    for (size_t i = 0; i < group->shard_count; i++)
+        if (group->shards[i].stuck)
             return true;
     return false;
 }
 
-static void crew_freep(struct crew **pointer)
+static void group_freep(struct shard_group **pointer)
 {
-    static struct crew *volatile left_to_the_kernel; /* Reachable, so not reported as a leak. */
-    struct crew *crew = *pointer;
-    for (size_t i = 0; i < crew->shard_count; i++)
-        lp_shard_done(&crew->shards[i]);
-    if (is_stuck(crew)) {
-        left_to_the_kernel = crew;
-        (void)left_to_the_kernel;
+    static struct shard_group *volatile abandoned; /* Reachable, so not reported as a leak. */
+    struct shard_group *group = *pointer;
+    for (size_t i = 0; i < group->shard_count; i++)
+        lp_shard_done(&group->shards[i]);
+    if (is_stuck(group)) {
+        abandoned = group;
+        (void)abandoned;
         return;
     }
-    for (size_t i = 0; i < crew->task->job_count; i++)
-        if (crew->shared[i])
-            workload_of(crew, i)->end(crew->shared[i]);
-    free(crew->meters.classes);
-    lp_closep(&crew->signals.news_fd);
-    free(crew->shared);
-    free(crew->shards);
-    free(crew);
+    for (size_t i = 0; i < group->config->job_count; i++)
+        if (group->shared[i])
+            workload_of(group, i)->end(group->shared[i]);
+    free(group->meters.classes);
+    lp_closep(&group->signals.news_fd);
+    free(group->shared);
+    free(group->shards);
+    free(group);
 }
 
-static int begin_jobs(struct crew *crew, struct lp_error *err)
+static int begin_jobs(struct shard_group *group, struct lp_error *err)
 {
-    const struct lp_step_config *order = crew->order;
-    for (size_t i = 0; i < crew->task->job_count; i++) {
-        const struct lp_job *job = crew->task->jobs[i].declared;
-        if (job->slots == 0 || !workload_of(crew, i)->begin)
+    const struct lp_step_config *step_config = group->step;
+    for (size_t i = 0; i < group->config->job_count; i++) {
+        const struct lp_job *job = group->config->jobs[i].declared;
+        if (job->slots == 0 || !workload_of(group, i)->begin)
             continue;
-        int rc =
-            workload_of(crew, i)->begin(order->resources->parts[lp_workload_index(job)],
-                                        order->plan, job, &crew->shared[i], order->warnings, err);
+        int rc = workload_of(group, i)->begin(step_config->resources->parts[job->kind_index],
+                                              step_config->plan, job, &group->shared[i],
+                                              step_config->warnings, err);
         if (rc < 0)
             return lp_error_wrap(err, rc, "job \"%s\"", job->name);
     }
@@ -80,57 +79,57 @@ static int begin_jobs(struct crew *crew, struct lp_error *err)
 }
 
 /* The shard's queue for the job's resource: its CPU, or one of its disks. `disks` names those. */
-static struct lp_fair_queue *queue_for(struct crew *crew, struct lp_shard *shard,
+static struct lp_fair_queue *queue_for(struct shard_group *group, struct lp_shard *shard,
                                        const struct lp_shard_group_job *entry, dev_t *disks)
 {
     struct lp_fair_queue **queue = &shard->cpu_queue;
-    if (entry->job->type != LP_JOB_CPU) {
+    if (entry->job->resource != LP_RESOURCE_CPU) {
         size_t i = 0;
-        while (i < shard->disk_queue_count && disks[i] != entry->terms.disk)
+        while (i < shard->disk_queue_count && disks[i] != entry->parameters.disk)
             i++;
-        disks[i] = entry->terms.disk;
+        disks[i] = entry->parameters.disk;
         queue = i < shard->disk_queue_count
                     ? &shard->disk_queues[i]
                     : LP_APPEND(shard->disk_queues, shard->disk_queue_count);
     }
     if (!*queue)
-        *queue = lp_fair_queue_new(crew->order->plan, &crew->meters);
+        *queue = lp_fair_queue_new(group->step->plan, &group->meters);
     return *queue;
 }
 
-static void add_flows(struct crew *crew, struct lp_shard *shard)
+static void add_flows(struct shard_group *group, struct lp_shard *shard)
 {
-    const struct lp_plan *plan = crew->order->plan;
+    const struct lp_plan *plan = group->step->plan;
     dev_t disks[LP_JOBS_MAX] = {0};
-    for (size_t i = 0; i < crew->task->job_count; i++) {
-        const struct lp_shard_group_job *entry = &crew->task->jobs[i];
+    for (size_t i = 0; i < group->config->job_count; i++) {
+        const struct lp_shard_group_job *entry = &group->config->jobs[i];
         uint32_t index = 0;
         while (index < entry->job->shard_count && entry->job->shard_ids[index] != shard->id)
             index++;
         if (index == entry->job->shard_count)
             continue;
         if (!shard->flows) /* Flows point into themselves, so the array cannot grow. */
-            shard->flows = lp_alloc_array(crew->task->job_count, sizeof *shard->flows);
+            shard->flows = lp_alloc_array(group->config->job_count, sizeof *shard->flows);
         struct lp_flow *flow = &shard->flows[shard->flow_count++];
         uint64_t job_seed =
-            lp_random_derive(crew->order->seed, (uint64_t)(entry->declared - plan->jobs));
-        lp_flow_init(flow, entry->job, workload_of(crew, i), index,
+            lp_random_derive(group->step->seed, (uint64_t)(entry->declared - plan->jobs));
+        lp_flow_init(flow, entry->job, workload_of(group, i), index,
                      lp_random_derive(job_seed, shard->id));
-        flow->shared = crew->shared[i];
-        flow->pacer.stagger = crew->order->hooks ? crew->order->hooks->stagger : 0;
+        flow->shared = group->shared[i];
+        flow->pacer.stagger = group->step->hooks ? group->step->hooks->stagger : 0;
         flow->timer_grain_ns = plan->task_quota_ns;
-        if (entry->terms.queued)
-            lp_fair_queue_add(queue_for(crew, shard, entry, disks), flow, &entry->terms);
+        if (entry->parameters.queued)
+            lp_fair_queue_add(queue_for(group, shard, entry, disks), flow, &entry->parameters);
     }
 }
 
-static int start_shards(struct crew *crew, struct lp_error *err)
+static int start_shards(struct shard_group *group, struct lp_error *err)
 {
-    const struct lp_plan *plan = crew->order->plan;
+    const struct lp_plan *plan = group->step->plan;
     for (uint32_t id = 0; id < plan->shards; id++) {
-        struct lp_shard *shard = &crew->shards[crew->shard_count];
-        *shard = (struct lp_shard){.id = id, .plan = plan, .signals = &crew->signals};
-        add_flows(crew, shard);
+        struct lp_shard *shard = &group->shards[group->shard_count];
+        *shard = (struct lp_shard){.id = id, .plan = plan, .signals = &group->signals};
+        add_flows(group, shard);
         if (shard->flow_count == 0)
             continue;
         int rc = lp_shard_start(shard, err);
@@ -138,191 +137,190 @@ static int start_shards(struct crew *crew, struct lp_error *err)
             lp_shard_done(shard);
             return rc;
         }
-        crew->shard_count++;
+        group->shard_count++;
     }
     return 0;
 }
 
-static void wake_all(const struct crew *crew)
+static void wake_all(const struct shard_group *group)
 {
-    for (size_t i = 0; i < crew->shard_count; i++)
-        lp_shard_wake(&crew->shards[i]);
+    for (size_t i = 0; i < group->shard_count; i++)
+        lp_shard_wake(&group->shards[i]);
 }
 
-static void halt(struct crew *crew)
+static void halt(struct shard_group *group)
 {
-    if (crew->halted_ns)
+    if (group->halted_ns)
         return;
-    crew->halted_ns = lp_now_ns();
-    atomic_store(&crew->signals.halt, true);
-    wake_all(crew);
+    group->halted_ns = lp_now_ns();
+    atomic_store(&group->signals.halt, true);
+    wake_all(group);
 }
 
 /* Halts the others if a shard has failed, or on a signal. */
-static bool all_reached(struct crew *crew, enum lp_shard_phase phase)
+static bool all_reached(struct shard_group *group, enum lp_shard_phase phase)
 {
     bool all = true;
-    for (size_t i = 0; i < crew->shard_count; i++) {
-        enum lp_shard_phase reached = atomic_load(&crew->shards[i].phase);
-        if (reached == LP_SHARD_MEASURED && crew->shards[i].rc < 0)
-            halt(crew);
+    for (size_t i = 0; i < group->shard_count; i++) {
+        enum lp_shard_phase reached = atomic_load(&group->shards[i].phase);
+        if (reached == LP_SHARD_MEASURED && group->shards[i].rc < 0)
+            halt(group);
         all = all && reached >= phase;
     }
-    if (lp_interrupt_signal() || atomic_load(&crew->signals.halt))
-        halt(crew);
+    if (lp_interrupt_signal() || atomic_load(&group->signals.halt))
+        halt(group);
     return all;
 }
 
-static void await_news(const struct crew *crew, uint64_t wait_ns)
+static void await_shards(const struct shard_group *group, uint64_t wait_ns)
 {
-    struct pollfd news = {.fd = crew->signals.news_fd, .events = POLLIN};
+    struct pollfd wakeup = {.fd = group->signals.news_fd, .events = POLLIN};
     const struct timespec timeout = lp_timespec(wait_ns);
-    if (ppoll(&news, 1, &timeout, NULL) > 0)
-        eventfd_read(news.fd, &(eventfd_t){0});
+    if (ppoll(&wakeup, 1, &timeout, NULL) > 0)
+        eventfd_read(wakeup.fd, &(eventfd_t){0});
 }
 
 /* Once the window has closed, a healthy shard wakes at least once a timeout, or soon after a halt.
  */
-static void rescue_held_shards(struct crew *crew, uint64_t now_ns)
+static void rescue_blocked_shards(struct shard_group *group, uint64_t now_ns)
 {
-    uint64_t stop_ns = crew->signals.window.stop_ns;
-    uint64_t patience_ns = PATIENCE_NS;
-    for (size_t i = 0; !crew->halted_ns && i < crew->task->job_count; i++)
-        patience_ns = LP_MAX(patience_ns, PATIENCE_NS + crew->task->jobs[i].job->timeout_ns);
-    uint64_t from_ns = crew->halted_ns ? crew->halted_ns + PATIENCE_NS : stop_ns + PATIENCE_NS;
-    if (now_ns < from_ns || now_ns < patience_ns)
+    uint64_t stop_ns = group->signals.window.stop_ns;
+    uint64_t grace_ns = GRACE_NS;
+    for (size_t i = 0; !group->halted_ns && i < group->config->job_count; i++)
+        grace_ns = LP_MAX(grace_ns, GRACE_NS + group->config->jobs[i].job->timeout_ns);
+    uint64_t from_ns = group->halted_ns ? group->halted_ns + GRACE_NS : stop_ns + GRACE_NS;
+    if (now_ns < from_ns || now_ns < grace_ns)
         return;
-    for (size_t i = 0; i < crew->shard_count; i++)
-        lp_shard_rescue(&crew->shards[i], now_ns - patience_ns,
-                        crew->halted_ns ? crew->halted_ns : stop_ns);
+    for (size_t i = 0; i < group->shard_count; i++)
+        lp_shard_rescue(&group->shards[i], now_ns - grace_ns,
+                        group->halted_ns ? group->halted_ns : stop_ns);
 }
 
-static void open_window(struct crew *crew)
+static void open_window(struct shard_group *group)
 {
-    const struct lp_shard_group_config *task = crew->task;
+    const struct lp_shard_group_config *config = group->config;
     uint64_t longest_ns = 0;
-    for (size_t i = 0; i < task->job_count; i++)
-        longest_ns = LP_MAX(longest_ns, task->jobs[i].job->duration_ns);
-    struct lp_window *window = &crew->signals.window;
-    struct lp_step_hooks *hooks = crew->order->hooks;
+    for (size_t i = 0; i < config->job_count; i++)
+        longest_ns = LP_MAX(longest_ns, config->jobs[i].job->duration_ns);
+    struct lp_window *window = &group->signals.window;
+    struct lp_step_hooks *hooks = group->step->hooks;
     uint64_t agreed_ns = hooks ? hooks->await_start(hooks) : 0;
     if (agreed_ns == LP_NEVER) {
-        halt(crew);
+        halt(group);
         return;
     }
     uint64_t soonest_ns = lp_now_ns() + LEAD_NS;
     window->begin_ns = LP_MAX(agreed_ns, soonest_ns);
-    window->start_ns = window->begin_ns + task->warmup_ns;
+    window->start_ns = window->begin_ns + config->warmup_ns;
     window->stop_ns = window->start_ns + longest_ns;
-    atomic_store(&crew->signals.go, true);
-    wake_all(crew);
+    atomic_store(&group->signals.go, true);
+    wake_all(group);
 }
 
-static void note_start(struct crew *crew)
+static void note_start(struct shard_group *group)
 {
-    struct lp_step_hooks *hooks = crew->order->hooks;
+    struct lp_step_hooks *hooks = group->step->hooks;
     uint64_t first_ns = LP_NEVER;
-    for (size_t i = 0; i < crew->shard_count; i++) {
-        uint64_t began_ns = atomic_load(&crew->shards[i].began_ns);
+    for (size_t i = 0; i < group->shard_count; i++) {
+        uint64_t began_ns = atomic_load(&group->shards[i].began_ns);
         first_ns = began_ns ? LP_MIN(first_ns, began_ns) : first_ns;
     }
-    if (hooks && first_ns != LP_NEVER && !crew->start_noted) {
-        crew->start_noted = true;
+    if (hooks && first_ns != LP_NEVER && !group->start_noted) {
+        group->start_noted = true;
         hooks->note_start(hooks, first_ns);
     }
 }
 
 /* Ticks keep time with the window, so that one waking serves an interval too. */
-static uint64_t next_tick_ns(const struct crew *crew, uint64_t now_ns)
+static uint64_t next_tick_ns(const struct shard_group *group, uint64_t now_ns)
 {
-    uint64_t start_ns = crew->signals.window.start_ns;
-    if (!atomic_load(&crew->signals.go) || now_ns + TICK_NS < start_ns)
+    uint64_t start_ns = group->signals.window.start_ns;
+    if (!atomic_load(&group->signals.go) || now_ns + TICK_NS < start_ns)
         return now_ns + TICK_NS;
     return start_ns + ((LP_MAX(now_ns, start_ns) - start_ns) / TICK_NS + 1) * TICK_NS;
 }
 
-static void watch(struct crew *crew, struct lp_intervals *laps)
+static void watch(struct shard_group *group, struct lp_intervals *intervals)
 {
-    const struct lp_step_config *order = crew->order;
-    LP_AUTO(lp_live_freep)
-    struct lp_live *live = lp_live_new(crew->task, crew->shards, crew->shard_count);
-    uint64_t tick_ns = next_tick_ns(crew, lp_now_ns());
-    while (!all_reached(crew, LP_SHARD_MEASURED)) {
+    const struct lp_step_config *step_config = group->step;
+    const struct lp_window *window = &group->signals.window;
+    uint64_t tick_ns = next_tick_ns(group, lp_now_ns());
+    while (!all_reached(group, LP_SHARD_MEASURED)) {
         uint64_t now_ns = lp_now_ns();
         uint64_t interval_ns = LP_NEVER;
-        if (atomic_load(&crew->signals.go) && !crew->halted_ns) {
-            note_start(crew);
-            interval_ns = lp_intervals_tick(laps, &crew->signals.window, now_ns);
+        if (atomic_load(&group->signals.go) && !group->halted_ns) {
+            note_start(group);
+            interval_ns = lp_intervals_tick(intervals, window, now_ns);
         }
         if (now_ns < tick_ns) {
-            await_news(crew, LP_MIN(tick_ns, interval_ns) - now_ns);
+            await_shards(group, LP_MIN(tick_ns, interval_ns) - now_ns);
             continue;
         }
-        /* If this thread was held up too, so may the shards have been, through no disk's fault. */
+        /* If this thread was paused, the shards may have been too, and no disk is to blame. */
         bool on_time = now_ns - tick_ns < TICK_NS;
-        tick_ns = next_tick_ns(crew, now_ns);
-        if (!atomic_load(&crew->signals.go))
+        tick_ns = next_tick_ns(group, now_ns);
+        if (!atomic_load(&group->signals.go))
             continue;
-        struct lp_progress_event event = order->event;
-        if (!crew->halted_ns && !order->hooks) {
-            lp_live_read(live, &crew->signals.window, now_ns, &event);
-            order->progress->show(order->progress, &event);
-        }
+        if (!group->halted_ns)
+            lp_step_show_progress(step_config, window->start_ns, window->stop_ns, now_ns);
         if (on_time)
-            rescue_held_shards(crew, now_ns);
+            rescue_blocked_shards(group, now_ns);
     }
 }
 
-static bool window_opened(const struct crew *crew)
+static bool window_opened(const struct shard_group *group)
 {
-    if (!atomic_load(&crew->signals.go))
+    if (!atomic_load(&group->signals.go))
         return false;
-    for (size_t i = 0; i < crew->shard_count; i++)
-        if (crew->shards[i].stop_ns > crew->signals.window.start_ns)
+    for (size_t i = 0; i < group->shard_count; i++)
+        if (group->shards[i].stop_ns > group->signals.window.start_ns)
             return true;
-    return crew->shard_count == 0; /* Every job is idle. */
+    return group->shard_count == 0; /* Every job is idle. */
 }
 
-int lp_shard_group_run(const struct lp_step_config *order, const struct lp_shard_group_config *task,
-                       struct lp_step *step, struct lp_error *err)
+int lp_shard_group_run(const struct lp_step_config *step_config,
+                       const struct lp_shard_group_config *config, struct lp_step *step,
+                       struct lp_error *err)
 {
-    LP_AUTO(crew_freep) struct crew *crew = lp_alloc(sizeof *crew);
-    crew->order = order;
-    crew->task = task;
-    crew->shared = lp_alloc_array(task->job_count, sizeof *crew->shared);
-    crew->shards = lp_alloc_array(order->plan->shards, sizeof *crew->shards);
-    crew->meters.classes = lp_alloc_array(order->plan->class_count, sizeof(struct lp_meter));
-    crew->signals.news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (crew->signals.news_fd < 0)
+    LP_AUTO(group_freep) struct shard_group *group = lp_alloc(sizeof *group);
+    group->step = step_config;
+    group->config = config;
+    group->shared = lp_alloc_array(config->job_count, sizeof *group->shared);
+    group->shards = lp_alloc_array(step_config->plan->shards, sizeof *group->shards);
+    group->meters.classes = lp_alloc_array(step_config->plan->class_count, sizeof(struct lp_meter));
+    group->signals.news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (group->signals.news_fd < 0)
         return lp_error_errno(err, errno, "start the step");
 
-    int rc = begin_jobs(crew, err);
+    int rc = begin_jobs(group, err);
     if (rc == 0)
-        rc = start_shards(crew, err);
+        rc = start_shards(group, err);
     if (rc < 0)
-        halt(crew);
-    while (!all_reached(crew, LP_SHARD_READY))
-        await_news(crew, TICK_NS);
+        halt(group);
+    while (!all_reached(group, LP_SHARD_READY))
+        await_shards(group, TICK_NS);
     const struct lp_machine_use use = lp_cpus_machine_use();
     unsigned resumptions = lp_interrupt_resumptions();
-    if (!crew->halted_ns)
-        open_window(crew);
+    if (!group->halted_ns)
+        open_window(group);
     LP_AUTO(lp_intervals_freep)
-    struct lp_intervals *laps = lp_intervals_new(order, task, crew->shards, crew->shard_count);
-    watch(crew, laps);
-    note_start(crew);
+    struct lp_intervals *intervals =
+        lp_intervals_new(step_config, config, group->shards, group->shard_count);
+    watch(group, intervals);
+    note_start(group);
     if (lp_interrupt_resumptions() != resumptions)
-        lp_warnings_add(order->warnings, "generator_limit",
+        lp_warnings_add(step_config->warnings, "generator_limit",
                         "longpole was suspended during step %zu; its figures count that pause "
                         "against the target",
-                        order->event.step);
+                        step_config->event.step);
 
-    step->partial |= crew->halted_ns != 0;
-    if (window_opened(crew)) {
-        lp_gather(task, crew->shards, crew->shard_count, use, step, order->warnings);
-        lp_intervals_finish(laps, step);
+    step->partial |= group->halted_ns != 0;
+    if (window_opened(group)) {
+        lp_collect_step(config, group->shards, group->shard_count, use, step,
+                        step_config->warnings);
+        lp_intervals_finish(intervals);
     }
-    for (size_t i = 0; rc == 0 && i < crew->shard_count; i++)
-        rc = lp_gather_trouble(&crew->shards[i], err);
+    for (size_t i = 0; rc == 0 && i < group->shard_count; i++)
+        rc = lp_collect_error(&group->shards[i], err);
     return rc;
 }

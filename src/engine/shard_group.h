@@ -1,5 +1,5 @@
-/* A crew is the shards of one window: it starts them, opens the window for all at once, watches
- * them, and gathers their tallies. */
+/* A shard group is the shards of one window. It starts them, opens the window for all at once,
+ * watches them, and collects their counters. */
 #pragma once
 
 #include "engine/scheduler/fair_queue.h"
@@ -8,7 +8,7 @@
 struct lp_shard_group_job {
     const struct lp_job *job;      /* What runs. */
     const struct lp_job *declared; /* The plan's own, which was prepared for; usually the same. */
-    struct lp_scheduler_parameters terms;
+    struct lp_scheduler_parameters parameters;
 };
 
 struct lp_shard_group_config {
@@ -18,5 +18,6 @@ struct lp_shard_group_config {
 };
 
 /* Adds its window and rows to `step`, as lp_step_run() describes. */
-int lp_shard_group_run(const struct lp_step_config *order, const struct lp_shard_group_config *task,
-                       struct lp_step *step, struct lp_error *err);
+int lp_shard_group_run(const struct lp_step_config *step_config,
+                       const struct lp_shard_group_config *config, struct lp_step *step,
+                       struct lp_error *err);

@@ -15,7 +15,7 @@ void lp_offset_learn(struct lp_offset *offset, uint64_t sent_ns, uint64_t redis_
                      uint64_t answered_ns)
 {
     uint64_t half_ns = (answered_ns - sent_ns) / 2;
-    /* Redis gives whole microseconds. */
+    /* Redis's clock has a resolution of one microsecond. */
     const struct lp_offset fresh = {redis_ns - sent_ns - half_ns, half_ns + 1000, answered_ns};
     uint64_t error_ns = lp_offset_error_ns(offset, answered_ns);
     uint64_t apart_ns =

@@ -1,22 +1,18 @@
 #include "fleet/plan_bundle.h"
 
 #include "base/base64.h"
+#include "plan/path.h"
+#include "plan/steps.h"
 
 /* Every agent holds a copy, and fetches it through the one Redis. */
 #define FILES_BYTES_MAX ((size_t)32 << 20)
 
 void lp_plan_bundle_done(struct lp_plan_bundle *bundle)
 {
-    json_decref(bundle->plans);
+    json_decref(bundle->plan);
+    json_decref(bundle->settings);
     json_decref(bundle->files);
     *bundle = (struct lp_plan_bundle){0};
-}
-
-static void strip(struct lp_node *document)
-{
-    static const char *const keys[] = {"fleet", "probes", "steps", "repeat", "limits", "name"};
-    for (size_t i = 0; i < LP_COUNT(keys); i++)
-        lp_node_remove(document, keys[i]);
 }
 
 static json_t *as_json(const struct lp_node *node)
@@ -44,8 +40,9 @@ static size_t held_bytes(const struct lp_plan_bundle *bundle)
 }
 
 static int attach(struct lp_plan_bundle *bundle, const struct lp_job *job, const char *key,
-                  const char *path, struct lp_error *err)
+                  struct lp_error *err)
 {
+    const char *path = lp_node_text(job->node, key);
     if (!path || json_object_get(bundle->files, path))
         return 0;
     LP_AUTO(lp_input_done) struct lp_input input = {0};
@@ -57,25 +54,62 @@ static int attach(struct lp_plan_bundle *bundle, const struct lp_job *job, const
     return 0;
 }
 
+static json_t *encode_plan(const struct lp_plan *plan)
+{
+    static const char *const keys[] = {"fleet", "probes", "steps", "repeat", "limits", "name"};
+    json_t *document = as_json(plan->document);
+    for (size_t i = 0; i < LP_COUNT(keys); i++)
+        json_object_del(document, keys[i]);
+    return document;
+}
+
+json_t *lp_plan_bundle_encode_setting(const struct lp_plan *plan, const struct lp_node *setting)
+{
+    json_t *values = json_object();
+    for (size_t i = 0; i < setting->count; i++)
+        if (!lp_plan_path_same(plan->document, setting->items[i]->key, "agents"))
+            lp_json_put(values, setting->items[i]->key, as_json(setting->items[i]));
+    return values;
+}
+
+int lp_plan_bundle_add_setting(struct lp_plan_bundle *bundle, const struct lp_plan *plan,
+                               const struct lp_node *setting, const struct lp_plan *at_setting,
+                               struct lp_error *err)
+{
+    if (!bundle->plan)
+        *bundle = (struct lp_plan_bundle){encode_plan(plan), json_array(), json_object()};
+    for (size_t i = 0; i < at_setting->job_count; i++) {
+        const struct lp_job *job = &at_setting->jobs[i];
+        for (const struct lp_key *key = lp_job_keys; key->name; key++) {
+            int rc = key->traits & LP_KEY_ATTACHED ? attach(bundle, job, key->name, err) : 0;
+            if (rc < 0)
+                return rc;
+        }
+    }
+    /* Neighbours that differ only in the size of the fleet are the same to an agent. */
+    json_auto_t *values = lp_plan_bundle_encode_setting(plan, setting);
+    size_t count = json_array_size(bundle->settings);
+    if (count == 0 || !json_equal(values, json_array_get(bundle->settings, count - 1)))
+        json_array_append(bundle->settings, values);
+    return 0;
+}
+
+int lp_plan_bundle_apply(json_t *plan, json_t *setting, struct lp_node **out, struct lp_error *err)
+{
+    if (!json_is_object(plan) || !json_is_object(setting))
+        return lp_error_invalid(err, "expected the plan and each setting to be a map");
+    LP_AUTO(lp_node_freep) struct lp_node *document = lp_json_to_node(plan, "the plan");
+    LP_AUTO(lp_node_freep) struct lp_node *values = lp_json_to_node(setting, "the step");
+    int rc = lp_setting_apply(values, document, err);
+    if (rc == 0)
+        *out = LP_TAKE(document);
+    return rc;
+}
+
+/* OLD */
 int lp_plan_bundle_add(struct lp_plan_bundle *bundle, const struct lp_plan *plan, size_t *index,
                        struct lp_error *err)
 {
-    if (!bundle->plans)
-        *bundle = (struct lp_plan_bundle){json_array(), json_object()};
-    for (const struct lp_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
-        int rc = attach(bundle, job, "body_file", job->body_file, err);
-        if (rc == 0)
-            rc = attach(bundle, job, "ca_file", job->ca_file, err);
-        if (rc < 0)
-            return rc;
-    }
-    LP_AUTO(lp_node_freep) struct lp_node *document = lp_node_copy(plan->document);
-    strip(document);
-    json_t *value = as_json(document);
-    size_t count = json_array_size(bundle->plans);
-    if (count == 0 || !json_equal(value, json_array_get(bundle->plans, count - 1)))
-        json_array_append(bundle->plans, value);
-    json_decref(value);
-    *index = json_array_size(bundle->plans) - 1;
+    (void)bundle, (void)plan, (void)index, (void)err;
     return 0;
 }

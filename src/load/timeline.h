@@ -22,5 +22,5 @@ void lp_timeline_done(struct lp_timeline *timeline);
 /* Adds to the interval that holds the time `at_ns`. Set `length_ns` first. */
 void lp_timeline_add(struct lp_timeline *timeline, uint64_t at_ns, uint64_t errors,
                      const struct lp_histogram *latency);
-/* How long the intervals of a window start out. */
+/* The length of a local run's intervals, with which its timelines start. */
 uint64_t lp_timeline_length_ns(uint64_t duration_ns);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "plan/path.h"
-#include "plan/secrets.h"
 
 enum {
     SETTINGS_MAX = 10000
@@ -33,10 +32,8 @@ const struct lp_key lp_steps_keys[] = {
 
 void lp_progression_done(struct lp_progression *progression)
 {
-    for (size_t i = 0; i < LP_AXES_MAX; i++) {
+    for (size_t i = 0; i < LP_STEP_AXES_MAX; i++)
         lp_node_free(progression->axes[i].values);
-        free(progression->axes[i].numbers);
-    }
     *progression = (struct lp_progression){0};
 }
 
@@ -97,7 +94,7 @@ static int expand_range(struct lp_step_axis *axis, const struct steps *steps,
     for (size_t i = 0; axis->values->count <= SETTINGS_MAX; i++) {
         double value = steps->by ? from + (double)i * by : from * pow(steps->times, (double)i);
         if (!steps->by && axis->key->field != LP_FIELD_DOUBLE)
-            value = round(value); /* 1, 1.5, 2.25 ... of a whole quantity */
+            value = round(value); /* 1, 1.5, 2.25 ... of an integer key */
         if (value > to * (1 + 1e-12))
             break;
         if (value > last)
@@ -138,14 +135,14 @@ static int read_axis(const struct lp_plan *plan, const struct lp_node *map,
     if (rc < 0)
         return rc;
 
-    axis->numbers = lp_alloc_array(axis->values->count, sizeof *axis->numbers);
-    axis->rising = is_numeric(axis) && strcmp(axis->path, "seed") != 0;
-    for (size_t i = 0; rc == 0 && i < axis->values->count; i++) {
-        axis->numbers[i] = NAN;
-        if (is_numeric(axis))
-            rc = read_number(axis, axis->values->items[i], &axis->numbers[i], err);
-        if (i > 0 && !(axis->numbers[i] > axis->numbers[i - 1]))
-            axis->rising = false;
+    axis->numeric = is_numeric(axis);
+    axis->rising = axis->numeric && strcmp(axis->path, "seed") != 0;
+    double last = -INFINITY;
+    for (size_t i = 0; rc == 0 && axis->numeric && i < axis->values->count; i++) {
+        double number = NAN;
+        rc = read_number(axis, axis->values->items[i], &number, err);
+        axis->rising &= number > last;
+        last = number;
     }
     return rc;
 }
@@ -157,7 +154,7 @@ int lp_progression_read(const struct lp_plan *plan, struct lp_progression *out,
     const struct lp_node *steps = plan->steps;
     bool is_list = steps && steps->kind == LP_NODE_LIST;
     size_t count = is_list ? steps->count : steps != NULL;
-    if (count > LP_AXES_MAX)
+    if (count > LP_STEP_AXES_MAX)
         return lp_node_invalid(steps, err,
                                "steps: expected {vary: KEY, values: [...]}, or a list "
                                "of two of those");
@@ -177,33 +174,50 @@ int lp_progression_read(const struct lp_plan *plan, struct lp_progression *out,
     return 0;
 }
 
-static size_t position(const struct lp_progression *progression, size_t setting, size_t axis)
+/* Which of the axis's values the listed setting has. */
+static size_t position(const struct lp_progression *progression, size_t index, size_t axis)
 {
     for (size_t i = progression->axis_count - 1; i > axis; i--)
-        setting /= progression->axes[i].values->count;
-    return setting % progression->axes[axis].values->count;
+        index /= progression->axes[i].values->count;
+    return index % progression->axes[axis].values->count;
 }
 
-static int apply(const struct lp_progression *progression, size_t setting, struct lp_node *document,
-                 struct lp_error *err)
+struct lp_node *lp_progression_setting(const struct lp_progression *progression, size_t index)
 {
+    struct lp_node *setting = lp_node_new(LP_NODE_MAP, "steps");
     for (size_t i = 0; i < progression->axis_count; i++) {
         const struct lp_step_axis *axis = &progression->axes[i];
-        const struct lp_node *value = axis->values->items[position(progression, setting, i)];
-        int rc = lp_plan_path_set(document, axis->path, value, err);
+        lp_node_put(setting, axis->path,
+                    lp_node_copy(axis->values->items[position(progression, index, i)]));
+    }
+    return setting;
+}
+
+int lp_setting_apply(const struct lp_node *setting, struct lp_node *document, struct lp_error *err)
+{
+    for (size_t i = 0; i < setting->count; i++) {
+        const struct lp_node *value = setting->items[i];
+        int rc = lp_plan_path_set(document, value->key, value, err);
         if (rc < 0)
             return lp_error_wrap(err, rc, "%s", value->location);
     }
     return 0;
 }
 
-int lp_progression_plan(const struct lp_progression *progression, const struct lp_plan *plan,
-                        size_t setting, struct lp_plan *out, struct lp_error *err)
+int lp_setting_plan(const struct lp_node *setting, const struct lp_plan *plan, struct lp_plan *out,
+                    struct lp_error *err)
 {
     LP_AUTO(lp_node_freep) struct lp_node *document = lp_node_copy(plan->document);
     lp_node_remove(document, "steps");
-    int rc = apply(progression, setting, document, err);
+    int rc = lp_setting_apply(setting, document, err);
     return rc < 0 ? rc : lp_plan_read(document, plan->shards, out, err);
+}
+
+int lp_progression_plan(const struct lp_progression *progression, const struct lp_plan *plan,
+                        size_t index, struct lp_plan *out, struct lp_error *err)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *setting = lp_progression_setting(progression, index);
+    return lp_setting_plan(setting, plan, out, err);
 }
 
 int lp_progression_read_plan(const struct lp_node *document, uint32_t usable_cpus,
@@ -216,55 +230,26 @@ int lp_progression_read_plan(const struct lp_node *document, uint32_t usable_cpu
     const struct lp_plan unread = {.document = first, .steps = lp_node_get(document, "steps")};
     LP_AUTO(lp_progression_done) struct lp_progression progression = {0};
     struct lp_error unused; /* What is wrong with the plan as written is the better message. */
-    if (lp_progression_read(&unread, &progression, &unused) < 0 ||
-        apply(&progression, 0, first, &unused) < 0 ||
+    if (lp_progression_read(&unread, &progression, &unused) < 0)
+        return rc;
+    LP_AUTO(lp_node_freep) struct lp_node *setting = lp_progression_setting(&progression, 0);
+    if (lp_setting_apply(setting, first, &unused) < 0 ||
         lp_plan_read(first, usable_cpus, out, &unused) < 0)
         return rc;
     return 0;
 }
 
-void lp_progression_describe(const struct lp_progression *progression, struct lp_load *load)
+double lp_step_axis_number(const struct lp_step_axis *axis, const struct lp_node *value)
 {
-    load->varied_count = progression->axis_count;
-    for (size_t i = 0; i < progression->axis_count; i++) {
-        const struct lp_step_axis *axis = &progression->axes[i];
-        load->varied[i] =
-            (struct lp_varied){lp_strdup(axis->path), is_numeric(axis), axis->key->unit};
-    }
+    double number = NAN;
+    return axis->numeric && read_number(axis, value, &number, &(struct lp_error){0}) == 0 ? number
+                                                                                          : NAN;
 }
 
-static char *text_of(const struct lp_node *value)
-{
-    if (value->text)
-        return lp_secrets_hide_urls(value->text);
-    char *text = lp_strdup(value->kind == LP_NODE_NULL ? "default" : "");
-    for (size_t i = 0; i < value->count; i++) {
-        LP_AUTO(lp_freep) char *before = text;
-        LP_AUTO(lp_freep) char *item = text_of(value->items[i]);
-        const char *key = value->items[i]->key;
-        text = lp_format("%s%s%s%s%s", before, i ? "," : "", key ? key : "", key ? ":" : "", item);
-    }
-    return text;
-}
-
-void lp_progression_values(const struct lp_progression *progression, size_t setting,
-                           struct lp_value *values)
+bool lp_progression_is_beyond(const struct lp_progression *progression, size_t index, size_t other)
 {
     for (size_t i = 0; i < progression->axis_count; i++) {
-        const struct lp_step_axis *axis = &progression->axes[i];
-        size_t at = position(progression, setting, i);
-        values[i].number = axis->numbers[at];
-        values[i].text = is_numeric(axis)
-                             ? lp_strdup(lp_units_exact(values[i].number, axis->key->unit).text)
-                             : text_of(axis->values->items[at]);
-    }
-}
-
-bool lp_progression_is_beyond(const struct lp_progression *progression, size_t setting,
-                              size_t other)
-{
-    for (size_t i = 0; i < progression->axis_count; i++) {
-        size_t ours = position(progression, setting, i);
+        size_t ours = position(progression, index, i);
         size_t theirs = position(progression, other, i);
         if (progression->axes[i].rising ? ours < theirs : ours != theirs)
             return false;

@@ -126,8 +126,7 @@ static char *write_own_report(const struct lp_measure *measure, const struct lp_
     return text;
 }
 
-static int carry_out(const struct lp_measure *measure, struct lp_run *run,
-                     struct lp_outputs outputs)
+static int execute(const struct lp_measure *measure, struct lp_run *run, struct lp_outputs outputs)
 {
     struct lp_error err;
     lp_interrupt_catch();
@@ -162,7 +161,7 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
     if (is_dry || measure->warns_first)
         lp_warnings_print(&run.step_warnings);
     if (!is_dry)
-        return carry_out(measure, &run, outputs);
+        return execute(measure, &run, outputs);
     lp_run_describe(&run, stdout);
     lp_outputs_describe(&outputs);
     return LP_EXIT_OK;

@@ -16,7 +16,7 @@ struct lp_measure {
     const char *own_set;                /* A further flag that acts as --set. */
     struct lp_rounds *rounds;
     bool always_saves;
-    bool warns_first; /* Also before the run, when a slip has cost nothing yet. */
+    bool warns_first; /* Prints the warnings before the run too, while they can be acted on. */
     bool percentiles;
     /* Another tool's report in place of our text. The plan must then have one step. */
     void (*write_step)(FILE *out, const struct lp_plan *plan, const struct lp_step *step);

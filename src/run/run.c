@@ -1,6 +1,5 @@
 #include "run/run.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,11 +8,15 @@
 #include "base/cpus.h"
 #include "base/interrupt.h"
 #include "base/random.h"
+#include "engine/live.h"
 #include "engine/step.h"
-#include "load/load.h"
+#include "load/limits.h"
 #include "result/origin.h"
 #include "result/result_json.h"
 #include "run/self_check.h"
+#include "run/step_iterator.h"
+
+#define PROMPT_POLL_NS (100 * LP_MS)
 
 /* Steps over shards that have nothing to do would present noise as a trend. */
 static void warn_of_idle_shards(struct lp_run *run, const struct lp_plan *plan)
@@ -30,11 +33,18 @@ static void warn_of_idle_shards(struct lp_run *run, const struct lp_plan *plan)
                 "so raise it, or put it in shard_info");
 }
 
-static int preflight(struct lp_run *run, const struct lp_plan *plan, struct lp_error *err)
+static int preflight(struct lp_run *run, const struct lp_node *setting, struct lp_error *err)
 {
-    int rc = plan->fleet_map ? lp_fleet_run_preflight(&run->fleet, plan, err) : 0;
-    if (rc == 0 && (!plan->fleet_map || plan->fleet.provider == LP_PROVIDER_LOCAL))
-        rc = lp_resources_preflight(&run->resources, plan, err);
+    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+    int rc = lp_setting_plan(setting, &run->plan, &plan, err);
+    if (rc == 0 && plan.fleet_map)
+        rc = lp_plan_bundle_add_setting(&run->fleet.bundle, &run->plan, setting, &plan, err);
+    if (rc == 0 && plan.fleet_map)
+        rc = lp_fleet_run_preflight(&run->fleet, &plan, err);
+    if (rc == 0 && (!plan.fleet_map || lp_fleet_run_is_local(&plan.fleet)))
+        rc = lp_resources_preflight(&run->resources, &plan, err);
+    if (rc == 0)
+        warn_of_idle_shards(run, &plan);
     return rc;
 }
 
@@ -46,12 +56,9 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
     if (rc == 0)
         rc = lp_progression_read(&run->plan, &run->progression, err);
     for (size_t i = 0; rc == 0 && i < run->progression.setting_count; i++) {
-        LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
-        rc = lp_progression_plan(&run->progression, &run->plan, i, &plan, err);
-        if (rc == 0)
-            rc = preflight(run, &plan, err);
-        if (rc == 0)
-            warn_of_idle_shards(run, &plan);
+        LP_AUTO(lp_node_freep)
+        struct lp_node *setting = lp_progression_setting(&run->progression, i);
+        rc = preflight(run, setting, err);
     }
     if (rc < 0)
         return rc;
@@ -91,69 +98,71 @@ static void renew_warnings(struct lp_run *run)
     lp_self_check(lp_load_of(&run->result), warnings);
 }
 
-static void show_step_done(const struct lp_step_config *order, const struct lp_step *step)
+/* Runs the step here or on the fleet, with the same subscribers to its intervals. */
+static int measure_step(struct lp_run *run, const struct lp_step_iterator *next,
+                        const struct lp_plan *plan, struct lp_progress *progress,
+                        struct lp_step *step, struct lp_error *err)
 {
-    LP_AUTO(lp_freep) struct lp_progress_job *jobs = lp_alloc_array(step->row_count, sizeof *jobs);
-    for (size_t i = 0; i < step->row_count; i++) {
-        const struct lp_row *row = &step->rows[i];
-        jobs[i] = (struct lp_progress_job){
-            .name = row->name,
-            .op = lp_step_rows_of(step, row->name) > 1 ? row->op : NULL,
-            .at_least = lp_histogram_is_at_least(&row->latency, 99),
-            .per_second = row->per_second,
-            .p99_ns = row->latency.count
-                          ? (double)LP_MIN(lp_histogram_percentile(&row->latency, 99),
-                                           row->latency.max_ns)
-                          : NAN,
-            .errors = row->due - row->ok,
-        };
-    }
-    struct lp_progress_event event = order->event;
-    event.phase = LP_PHASE_DONE;
-    event.jobs = jobs;
-    event.job_count = step->row_count;
-    order->progress->show(order->progress, &event);
-}
-
-static int run_step(struct lp_run *run, const struct lp_plan *plan, size_t setting, uint32_t repeat,
-                    struct lp_progress *progress, struct lp_error *err)
-{
-    struct lp_load *load = lp_load_of(&run->result);
-    LP_AUTO(lp_step_done) struct lp_step step = {.repeat = repeat};
-    lp_progression_values(&run->progression, setting, step.values);
-    LP_AUTO(lp_freep) char *label = lp_load_label(load, step.values);
+    LP_AUTO(lp_freep) char *label = lp_load_label(lp_load_of(&run->result), step->values);
     LP_AUTO(lp_freep)
-    char *subject = plan->repeat > 1 ? lp_format("%s%srepeat %u", label, *label ? ", " : "", repeat)
-                                     : lp_strdup(label);
-    size_t number = setting * plan->repeat + repeat;
-    const struct lp_step_config order = {
+    char *subject = plan->repeat > 1
+                        ? lp_format("%s%srepeat %u", label, *label ? ", " : "", next->repeat)
+                        : lp_strdup(label);
+    uint64_t interval_ns =
+        plan->fleet_map ? plan->fleet.interval_ns : lp_timeline_length_ns(plan->duration_ns);
+    LP_AUTO(lp_timeline_recorder_done) struct lp_timeline_recorder recorder = {0};
+    lp_timeline_recorder_init(&recorder, plan, interval_ns, NULL);
+    LP_AUTO(lp_live_done) struct lp_live live = {0};
+    lp_live_init(&live, plan, plan->fleet_map ? plan->fleet.agents : 1, progress,
+                 &recorder.subscriber);
+    const struct lp_step_config config = {
         .plan = plan,
         .resources = &run->resources,
         /* Offsets that an earlier step read may still be in the device's cache. */
-        .seed = lp_random_derive(plan->seed, number),
-        .progress = progress,
+        .seed = lp_random_derive(plan->seed, next->number),
+        .progress = &live.progress,
         .event = {.phase = LP_PHASE_STEP,
                   .subject = subject,
-                  .step = number,
+                  .step = next->number,
                   .step_count = run->progression.setting_count * plan->repeat},
         .warnings = &run->step_warnings,
+        .subscribers = &live.subscriber,
+        .interval_ns = interval_ns,
     };
-    progress->show(progress, &order.event);
-    int rc = plan->fleet_map ? lp_fleet_run_step(&run->fleet, &order, setting, &step, err)
-                             : lp_step_run(&order, &step, err);
+    progress->show(progress, &config.event);
+    int rc = plan->fleet_map ? lp_coordinator_run_step(run->fleet.coordinator, &config,
+                                                       next->setting, step, err)
+                             : lp_step_run(&config, step, err);
+    lp_timeline_recorder_finish(&recorder, step);
+    if (step->row_count > 0)
+        lp_live_finish(&live, config.event, step);
+    return rc;
+}
+
+static int run_step(struct lp_run *run, const struct lp_step_iterator *next,
+                    struct lp_progress *progress, struct lp_error *err)
+{
+    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+    int rc = lp_setting_plan(next->setting, &run->plan, &plan, err);
+    if (rc < 0)
+        return rc;
+    LP_AUTO(lp_step_done) struct lp_step step = {.repeat = next->repeat};
+    lp_progression_values(&run->progression, next->setting, step.values);
+    rc = measure_step(run, next, &plan, progress, &step, err);
+    /* A step with no figures is kept only if it can say which agents failed. */
     if (step.row_count == 0 && (rc == 0 || step.roll.count == 0))
         return rc;
 
     for (size_t i = 0; !step.partial && i < step.row_count; i++)
-        lp_limits_judge(&lp_plan_find_job(plan, step.rows[i].name)->limits, &step.rows[i], &step);
-    show_step_done(&order, &step);
+        lp_limits_judge(&lp_plan_find_job(&plan, step.rows[i].name)->limits, &step.rows[i], &step);
+    struct lp_load *load = lp_load_of(&run->result);
     *LP_APPEND(load->steps, load->step_count) = LP_MOVE(step);
     return rc;
 }
 
 static int save(struct lp_run *run, const char *path, struct lp_error *err)
 {
-    /* Only the last word goes down a pipe. */
+    /* A pipe gets only the final result. */
     if (!path || lp_atomic_file_is_stream(path))
         return 0;
     lp_prober_read(run->prober, &run->result.probes);
@@ -161,54 +170,59 @@ static int save(struct lp_run *run, const char *path, struct lp_error *err)
     return lp_result_json_save(path, &run->result, err);
 }
 
-static int run_setting(struct lp_run *run, size_t setting, struct lp_progress *progress,
-                       const char *save_path, struct lp_error *err)
+static int run_steps(struct lp_run *run, struct lp_progress *progress, const char *save_path,
+                     struct lp_error *err)
 {
-    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
-    int rc = lp_progression_plan(&run->progression, &run->plan, setting, &plan, err);
-    for (uint32_t repeat = 1; rc == 0 && repeat <= plan.repeat && !lp_interrupt_signal();
-         repeat++) {
-        if (lp_load_of(&run->result)->step_count > 0)
+    struct lp_load *load = lp_load_of(&run->result);
+    LP_AUTO(lp_step_iterator_done)
+    struct lp_step_iterator next = {.progression = &run->progression, .repeats = run->plan.repeat};
+    int rc = 0;
+    while (rc == 0 && !lp_interrupt_signal()) {
+        bool has_next = lp_step_iterator_next(&next, load);
+        load->skipped = next.skipped;
+        if (!has_next)
+            break;
+        if (load->step_count > 0)
             rc = save(run, save_path, err);
         if (rc == 0)
-            rc = run_step(run, &plan, setting, repeat, progress, err);
+            rc = run_step(run, &next, progress, err);
     }
     return rc;
 }
 
-static int run_settings(struct lp_run *run, struct lp_progress *progress, const char *save_path,
-                        struct lp_error *err)
+static void drop_steps(struct lp_load *load)
 {
-    struct lp_load *load = lp_load_of(&run->result);
-    LP_AUTO(lp_freep) size_t *broken = NULL;
-    size_t broken_count = 0;
-    for (size_t setting = 0; setting < run->progression.setting_count; setting++) {
-        bool hopeless = false;
-        for (size_t i = 0; i < broken_count; i++)
-            hopeless |= lp_progression_is_beyond(&run->progression, setting, broken[i]);
-        if (hopeless) {
-            load->skipped++;
-            continue;
-        }
-        size_t first = load->step_count;
-        int rc = run_setting(run, setting, progress, save_path, err);
-        if (rc < 0 || lp_interrupt_signal())
-            return rc;
-        const struct lp_step *repeats = load->steps + first;
-        size_t count = load->step_count - first;
-        if (lp_steps_verdict(repeats, count) == LP_VERDICT_BROKEN &&
-            (lp_load_any_held(load) || !lp_limits_only_too_slow(repeats, count)))
-            *LP_APPEND(broken, broken_count) = setting;
-    }
-    return 0;
+    for (size_t i = 0; i < load->step_count; i++)
+        lp_step_done(&load->steps[i]);
+    free(LP_TAKE(load->steps));
+    load->step_count = load->skipped = 0;
 }
 
+/* Keeps the agents connected until the user answers. Gives 1 for another round, and 0 to stop. */
+static int await_user(struct lp_run *run, struct lp_progress *progress, struct lp_error *err)
+{
+    if (lp_interrupt_signal())
+        return -EINTR;
+    run->rounds->pause(run->rounds, &run->result, progress);
+    enum lp_round_word answer = LP_ROUND_WAIT;
+    while ((answer = run->rounds->ask(run->rounds)) == LP_ROUND_WAIT) {
+        int rc = lp_coordinator_poll(run->fleet.coordinator, PROMPT_POLL_NS, err);
+        if (rc < 0 || lp_interrupt_signal())
+            return lp_interrupt_signal() ? -EINTR : rc;
+    }
+    if (answer == LP_ROUND_STOP && lp_load_of(&run->result)->step_count == 0)
+        return lp_error_set(err, -ECANCELED, "it was ended before anything was measured");
+    return answer == LP_ROUND_GO;
+}
+
+/* The result keeps the last round. */
 static int run_rounds(struct lp_run *run, struct lp_progress *progress, const char *save_path,
                       struct lp_error *err)
 {
     int rc = 0;
-    while (rc == 0 && (rc = lp_rounds_await(run->rounds, &run->fleet, &run->result, err)) > 0) {
-        rc = run_settings(run, progress, save_path, err);
+    while (rc == 0 && (rc = await_user(run, progress, err)) > 0) {
+        drop_steps(lp_load_of(&run->result));
+        rc = run_steps(run, progress, save_path, err);
         renew_warnings(run);
     }
     return rc;
@@ -236,7 +250,7 @@ int lp_run_execute(struct lp_run *run, struct lp_progress *progress, const char 
         rc = lp_prober_start(&run->plan, &run->prober, err);
     bool is_runnable = rc != -EINVAL;
     if (rc == 0) {
-        rc = (run->rounds ? run_rounds : run_settings)(run, progress, save_path, err);
+        rc = (run->rounds ? run_rounds : run_steps)(run, progress, save_path, err);
         lp_prober_stop(LP_TAKE(run->prober), &run->result.probes);
     }
     if (run->plan.fleet_map)

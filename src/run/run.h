@@ -1,5 +1,5 @@
-/* Carries out a plan: checks every step first, prepares once, then steps, repeats, judges, saves,
- * and skips what lies beyond a broken limit. */
+/* Carries out a plan: checks every listed setting first and prepares once, then runs, judges and
+ * saves each step that the step iterator chooses. */
 #pragma once
 
 #include "engine/resources.h"
@@ -11,10 +11,11 @@
 struct lp_run {
     struct lp_plan plan;
     struct lp_progression progression;
-    struct lp_resources resources; /* With a fleet, it is at most surveyed. */
+    struct lp_resources resources; /* With a fleet, they are checked but never prepared. */
     struct lp_fleet_run fleet;
     struct lp_rounds *rounds; /* May be set for a fleet, after lp_run_init(). */
-    bool unreachable; /* lp_run_init() failed for want of a cloud, not for a fault in the plan. */
+    bool unreachable; /* lp_run_init() failed because a cloud did not answer; the plan may be right.
+                       */
     struct lp_prober *prober;         /* While the steps run. */
     struct lp_warnings step_warnings; /* What the steps reported as they ran. */
     struct lp_result result;
@@ -31,6 +32,6 @@ void lp_run_describe(const struct lp_run *run, FILE *out);
 
 /* Fails only if the plan turns out not to be runnable here, before any load. Any other trouble is
  * told by the result's status. With a `save_path`, the result is saved there after each step that
- * another may follow; the last word is the caller's. */
+ * another may follow; the caller saves the final result. */
 int lp_run_execute(struct lp_run *run, struct lp_progress *progress, const char *save_path,
                    struct lp_error *err);

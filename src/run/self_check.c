@@ -14,47 +14,46 @@
  * whole pays the row no heed. */
 typedef double symptom(const struct lp_step *step, const struct lp_row *row);
 
-struct sighting {
+struct finding {
     const struct lp_step *step; /* The worst. */
     const struct lp_row *row;   /* NULL if there was none. */
-    double badness;
+    double severity;
     size_t settings;
     char *who;   /* The job, with the operation if it has several. */
     char *where; /* " at parallelism 64 (the worst of 3 settings)", or empty. */
 };
 
-static void sighting_done(struct sighting *sighting)
+static void finding_done(struct finding *finding)
 {
-    free(sighting->who);
-    free(sighting->where);
+    free(finding->who);
+    free(finding->where);
 }
 
 /* Whether the row shows the symptom at all. */
-static bool consider(struct sighting *sighting, const struct lp_step *step,
-                     const struct lp_row *row, double badness)
+static bool consider(struct finding *finding, const struct lp_step *step, const struct lp_row *row,
+                     double severity)
 {
-    if (badness > sighting->badness) {
-        sighting->step = step;
-        sighting->row = row;
-        sighting->badness = badness;
+    if (severity > finding->severity) {
+        finding->step = step;
+        finding->row = row;
+        finding->severity = severity;
     }
-    return badness > 0;
+    return severity > 0;
 }
 
-static void put_in_words(const struct lp_load *load, struct sighting *sighting)
+static void describe_finding(const struct lp_load *load, struct finding *finding)
 {
-    const struct lp_row *row = sighting->row;
+    const struct lp_row *row = finding->row;
     if (!row)
         return;
-    sighting->who = lp_step_rows_of(sighting->step, row->name) > 1
-                        ? lp_format("%s %s", row->name, row->op)
-                        : lp_strdup(row->name);
-    LP_AUTO(lp_freep) char *label = lp_load_label(load, sighting->step->values);
-    if (sighting->settings > 1)
-        sighting->where =
-            lp_format(" at %s (the worst of %zu settings)", label, sighting->settings);
+    finding->who = lp_step_rows_of(finding->step, row->name) > 1
+                       ? lp_format("%s %s", row->name, row->op)
+                       : lp_strdup(row->name);
+    LP_AUTO(lp_freep) char *label = lp_load_label(load, finding->step->values);
+    if (finding->settings > 1)
+        finding->where = lp_format(" at %s (the worst of %zu settings)", label, finding->settings);
     else
-        sighting->where = lp_format("%s%s", *label ? " at " : "", label);
+        finding->where = lp_format("%s%s", *label ? " at " : "", label);
 }
 
 static const struct lp_row *row_like(const struct lp_step *step, const struct lp_row *like)
@@ -66,20 +65,20 @@ static const struct lp_row *row_like(const struct lp_step *step, const struct lp
 
 /* Looks through all steps, at the rows with the job and operation of `like`; if that is NULL, at
  * the steps themselves. */
-static struct sighting find(const struct lp_load *load, const struct lp_row *like, symptom *test)
+static struct finding find(const struct lp_load *load, const struct lp_row *like, symptom *test)
 {
-    struct sighting sighting = {0};
+    struct finding finding = {0};
     for (size_t first = 0; first < load->step_count; first += lp_load_repeats(load, first)) {
-        bool seen = false;
+        bool found = false;
         for (size_t i = first; i < first + lp_load_repeats(load, first); i++) {
             const struct lp_step *step = &load->steps[i];
             const struct lp_row *row = row_like(step, like);
-            seen |= row && consider(&sighting, step, row, test(step, row));
+            found |= row && consider(&finding, step, row, test(step, row));
         }
-        sighting.settings += seen;
+        finding.settings += found;
     }
-    put_in_words(load, &sighting);
-    return sighting;
+    describe_finding(load, &finding);
+    return finding;
 }
 
 static double missed_rate(const struct lp_step *step, const struct lp_row *row)
@@ -88,18 +87,18 @@ static double missed_rate(const struct lp_step *step, const struct lp_row *row)
     return lp_row_missed_share(row);
 }
 
-static char *tell_missed_rate(const struct sighting *seen)
+static char *describe_missed_rate(const struct finding *found)
 {
-    const struct lp_row *row = seen->row;
+    const struct lp_row *row = found->row;
     LP_AUTO(lp_freep)
     char *cause =
-        seen->step->busy >= SATURATED ? lp_strdup("longpole itself was out of CPU")
+        found->step->busy >= SATURATED ? lp_strdup("longpole itself was out of CPU")
         : row->parallelism == 0
             ? lp_strdup("requests waited for answers, or for a CPU")
             : lp_format("requests waited for answers, at parallelism %u", row->parallelism);
-    double sent = (double)row->sent_in_window / lp_row_active_s(seen->step, row);
-    return lp_format("%s: %s was asked for%s and only %s sent; %s", seen->who,
-                     lp_units_round(row->rate, LP_UNIT_RATE).text, seen->where,
+    double sent = (double)row->sent_in_window / lp_row_active_s(found->step, row);
+    return lp_format("%s: %s was asked for%s and only %s sent; %s", found->who,
+                     lp_units_round(row->rate, LP_UNIT_RATE).text, found->where,
                      lp_units_round(sent, LP_UNIT_RATE).text, cause);
 }
 
@@ -113,11 +112,11 @@ static double saturation(const struct lp_step *step, const struct lp_row *row)
     return ok > 0 && step->busy >= SATURATED ? step->busy : 0;
 }
 
-static char *tell_saturation(const struct sighting *seen)
+static char *describe_saturation(const struct finding *found)
 {
     return lp_format("longpole may have been the limit%s: a shard was busy %.0f%% of the time; "
                      "give it more CPUs or shards",
-                     seen->where, seen->badness * 100);
+                     found->where, found->severity * 100);
 }
 
 /* The tail is ours when our own lateness is at least half of it. Failures make no tail. */
@@ -137,13 +136,13 @@ static bool has_cpu_job(const struct lp_step *step)
     return false;
 }
 
-static char *tell_own_tail(const struct sighting *seen)
+static char *describe_own_tail(const struct finding *found)
 {
-    return lp_format("%s: longpole itself sent 1%% of the requests %s late or more%s, which is "
-                     "much of the tail; %s",
-                     seen->who, lp_units_round(seen->badness, LP_UNIT_DURATION).text, seen->where,
-                     has_cpu_job(seen->step) ? "a cpu job may have held its shard"
-                                             : "is this machine busy?");
+    return lp_format(
+        "%s: longpole itself sent 1%% of the requests %s late or more%s, which is "
+        "much of the tail; %s",
+        found->who, lp_units_round(found->severity, LP_UNIT_DURATION).text, found->where,
+        has_cpu_job(found->step) ? "a cpu job may have held its shard" : "is this machine busy?");
 }
 
 static double lacks_connections(const struct lp_step *step, const struct lp_row *row)
@@ -152,11 +151,11 @@ static double lacks_connections(const struct lp_step *step, const struct lp_row 
     return lp_connections_lack(&row->connections);
 }
 
-static char *tell_lack_of_connections(const struct sighting *seen)
+static char *describe_lack_of_connections(const struct finding *found)
 {
-    const struct lp_connections *connections = &seen->row->connections;
-    return lp_format("%s: only %.0f of %.0f connections were held, on average%s", seen->who,
-                     round(connections->held), (double)connections->asked, seen->where);
+    const struct lp_connections *connections = &found->row->connections;
+    return lp_format("%s: only %.0f of %.0f connections were held, on average%s", found->who,
+                     round(connections->held), (double)connections->asked, found->where);
 }
 
 /* Longer than any request that was measured, and a tenth of the window; or given up on. */
@@ -167,12 +166,12 @@ static double warmup_stall(const struct lp_step *step, const struct lp_row *row)
     return long_held || row->warmup_timed_out > 0 ? (double)row->warmup_held_ns : 0;
 }
 
-static char *tell_warmup_stall(const struct sighting *seen)
+static char *describe_warmup_stall(const struct finding *found)
 {
     return lp_format("%s: requests of the warm-up hung for %s into the window%s%s; the latency "
                      "figures leave that stall out",
-                     seen->who, lp_units_round(seen->badness, LP_UNIT_DURATION).text, seen->where,
-                     seen->row->warmup_timed_out ? ", and timed out" : "");
+                     found->who, lp_units_round(found->severity, LP_UNIT_DURATION).text,
+                     found->where, found->row->warmup_timed_out ? ", and timed out" : "");
 }
 
 static double skew(const struct lp_step *step, const struct lp_row *row)
@@ -182,36 +181,36 @@ static double skew(const struct lp_step *step, const struct lp_row *row)
                                                                    : lp_agents_skew_ns(&step->roll);
 }
 
-static char *tell_skew(const struct sighting *seen)
+static char *describe_skew(const struct finding *found)
 {
     return lp_format("the agents started up to %s apart%s, so for part of the window the load was "
                      "lower than asked; rates are over the time that any of them ran",
-                     lp_units_round(seen->badness, LP_UNIT_DURATION).text, seen->where);
+                     lp_units_round(found->severity, LP_UNIT_DURATION).text, found->where);
 }
 
 struct check {
     const char *code;
     symptom *test;
-    char *(*tell)(const struct sighting *seen);
+    char *(*describe)(const struct finding *found);
 };
 
 static const struct check step_checks[] = {
-    {"generator_limit", saturation, tell_saturation},
-    {"start_skew", skew, tell_skew},
+    {"generator_limit", saturation, describe_saturation},
+    {"start_skew", skew, describe_skew},
 };
 
 static const struct check row_checks[] = {
-    {"warmup_stall", warmup_stall, tell_warmup_stall},
-    {"rate_missed", missed_rate, tell_missed_rate},
-    {"generator_limit", own_tail, tell_own_tail},
-    {"connections", lacks_connections, tell_lack_of_connections},
+    {"warmup_stall", warmup_stall, describe_warmup_stall},
+    {"rate_missed", missed_rate, describe_missed_rate},
+    {"generator_limit", own_tail, describe_own_tail},
+    {"connections", lacks_connections, describe_lack_of_connections},
 };
 
 static void run_check(const struct check *check, const struct lp_load *load,
                       const struct lp_row *like, struct lp_warnings *warnings)
 {
-    LP_AUTO(sighting_done) struct sighting seen = find(load, like, check->test);
-    LP_AUTO(lp_freep) char *message = seen.row ? check->tell(&seen) : NULL;
+    LP_AUTO(finding_done) struct finding found = find(load, like, check->test);
+    LP_AUTO(lp_freep) char *message = found.row ? check->describe(&found) : NULL;
     if (message)
         lp_warnings_add(warnings, check->code, "%s", message);
 }
@@ -231,22 +230,22 @@ static double thin_percentiles(uint64_t samples)
 static void check_samples(const struct lp_load *load, const struct lp_row *like,
                           struct lp_warnings *warnings)
 {
-    LP_AUTO(sighting_done) struct sighting seen = {0};
+    LP_AUTO(finding_done) struct finding found = {0};
     for (size_t first = 0; first < load->step_count; first += lp_load_repeats(load, first)) {
         uint64_t samples = 0;
         for (size_t i = first; i < first + lp_load_repeats(load, first); i++) {
             const struct lp_row *row = row_like(&load->steps[i], like);
             samples += row ? row->latency.count : 0;
         }
-        seen.settings += consider(&seen, &load->steps[first], like, thin_percentiles(samples));
+        found.settings += consider(&found, &load->steps[first], like, thin_percentiles(samples));
     }
-    put_in_words(load, &seen);
-    size_t thin = (size_t)seen.badness;
-    if (seen.row)
+    describe_finding(load, &found);
+    size_t thin = (size_t)found.severity;
+    if (found.row)
         lp_warnings_add(warnings, "few_samples", "%s: %s%s fewer than ten samples beyond %s%s",
-                        seen.who, lp_percentiles[LP_PERCENTILE_COUNT - thin].name,
+                        found.who, lp_percentiles[LP_PERCENTILE_COUNT - thin].name,
                         thin > 1 ? " and above have" : " has", thin > 1 ? "them" : "it",
-                        seen.where);
+                        found.where);
 }
 
 static bool seen_before(const struct lp_load *load, size_t step, const struct lp_row *row)

@@ -108,7 +108,7 @@ def test_an_agent_that_is_cut_off_returns_with_all_it_measured(fleet, held):
     run.wait_until(lambda: proxy.intervals() >= 2, "intervals")
     proxy.cut()
     held.release()
-    far.wait_until(lambda: "trying on" in far.stderr and not far.shards(), "its step to end")
+    far.wait_until(lambda: "retrying" in far.stderr and not far.shards(), "its step to end")
     proxy.restore()
     check_whole(run.wait(0).result, 2, 300)
     wait_until(lambda: b'"type":"report"' in proxy.sent, "the proxy to note the report")
@@ -204,20 +204,20 @@ def test_an_agent_of_another_version_is_named_and_left_out(fleet):
     run = fleet.start(fleet.plan(1, fleet={"redis": proxy.url, "join_timeout": "3s"}))
     run.wait_until(proxy.holding.is_set, "the call")
     news = fleet.redis.key("news")
-    hello = {"protocol": 2, "type": "hello", "agent": "new"}
+    hello = {"protocol": 1, "type": "hello", "agent": "old"}
     fleet.redis("XADD", news, "*", "m", json.dumps(hello))
     proxy.restore()
     result = run.wait(3).result
-    assert "agent new speaks protocol version 2, and this longpole 1" in result["error"]
+    assert "agent old uses protocol version 1 and this longpole version 2" in result["error"]
 
 
 def test_an_agent_declines_a_run_of_another_version_and_tells_it(fleet):
     fleet.redis("XADD", "longpole:up:run:r1:news", "*", "m", "")
-    fleet.redis("SET", "longpole:down:fleet:default:call", json.dumps({"protocol": 2, "run": "r1"}))
-    agent = fleet.agent("old")
+    fleet.redis("SET", "longpole:down:fleet:default:call", json.dumps({"protocol": 1, "run": "r1"}))
+    agent = fleet.agent("new")
     said = agent.wait_until(lambda: fleet.redis.messages("longpole:up:run:r1:news"), "its hello")
-    assert said == [{"protocol": 1, "type": "hello", "agent": "old"}]
-    assert "speaks protocol 2" in agent.stderr
+    assert said == [{"protocol": 2, "type": "hello", "agent": "new"}]
+    assert "uses protocol version 1 and this agent version 2" in agent.stderr
 
 
 def test_garbage_is_counted_and_changes_no_figure(fleet, held):
@@ -231,7 +231,7 @@ def test_garbage_is_counted_and_changes_no_figure(fleet, held):
         figures = {**lap["figures"], "jobs": [{**lap["figures"]["jobs"][0], **changes}]}
         return json.dumps({**lap, "type": "report", "figures": figures, "warnings": []})
 
-    garbage = [b"\xff\x00", "[]", "{", '{"protocol": 1}', '{"protocol": 1, "type": "lap"}',
+    garbage = [b"\xff\x00", "[]", "{", '{"protocol": 2}', '{"protocol": 2, "type": "lap"}',
                json.dumps({**lap, "type": "go"}), report(name="other"), report(op="read"),
                report(ok=2**40), report(latency={"count": 1, "hdr": "HISTF"}),
                report(ok=0, failed=2**62, due=2**62, errors={"x": 2**62})]
@@ -240,11 +240,11 @@ def test_garbage_is_counted_and_changes_no_figure(fleet, held):
         fleet.redis("XADD", news, "*", "m", text)
         fleet.redis("XADD", orders, "*", "m", text)
     fleet.redis("XADD", news, "*", "m", json.dumps(lap))
-    agent.wait_until(lambda: "ignored an order" in agent.stderr, "the agent to say so")
+    agent.wait_until(lambda: "ignored an invalid command" in agent.stderr, "the agent to say so")
     held.release()
     result = run.wait(0).result
     check_whole(result, 1, 200)
-    assert any(warning["message"].startswith(f"{len(garbage)} messages in Redis made no sense")
+    assert any(warning["message"].startswith(f"ignored {len(garbage)} invalid messages in Redis")
                for warning in result["warnings"])
 
 

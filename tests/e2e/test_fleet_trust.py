@@ -1,6 +1,7 @@
 """An agent does only what its own command line allows. Every address here is loopback; the rules
 for the others are tested without traffic, in tests/unit/net/test_range.c."""
 
+import itertools
 import json
 
 import pytest
@@ -19,23 +20,48 @@ def disk(**keys):
     return {"name": "d", "type": "randwrite", "data_size": "1MB", "rate": 20, **keys}
 
 
-def order_by_hand(fleet, agent, plan):
-    """Plays a coordinator that sends what ours never would; gives the agent's parting error."""
+def send_plan(fleet, agent, plan):
+    """Plays a coordinator. Gives functions that send a command and that wait for an event."""
     down, news = "longpole:down:run:r1", "longpole:up:run:r1:news"
+    numbers = itertools.count(1)
 
-    def said(kind):
-        return [message for message in fleet.redis.messages(news) if message["type"] == kind]
+    def send(kind, **fields):
+        fleet.redis("XADD", f"{down}:orders", "*", "m", json.dumps(
+            {"protocol": 2, "type": kind, "number": next(numbers), **fields}))
+
+    def receive(kind):
+        return agent.wait_until(lambda: [
+            event for event in fleet.redis.messages(news) if event["type"] == kind], kind)[0]
 
     fleet.redis("XADD", news, "*", "m", "")
     fleet.redis("SET", "longpole:down:fleet:default:call", json.dumps(
-        {"protocol": 1, "type": "call", "run": "r1", "timeout_ns": 60 * 10**9, "beat_ns": 10**8}))
+        {"protocol": 2, "type": "call", "run": "r1", "timeout_ns": 60 * 10**9, "beat_ns": 10**8}))
     fleet.redis("XADD", "longpole:down:fleet:default:bell", "*", "m", "r1")
-    token = agent.wait_until(lambda: said("hello"), "a hello")[0]["token"]
+    token = receive("hello")["token"]
     fleet.redis("SET", f"{down}:seat:{token}", 0)
     fleet.redis("SET", f"{down}:lease", "1:1")
-    fleet.redis("XADD", f"{down}:orders", "*", "m", json.dumps(
-        {"protocol": 1, "type": "plan", "number": 1, "plans": [plan], "files": {}}))
-    return agent.wait_until(lambda: said("bye"), "a refusal")[0]["error"]
+    send("plan", plan=plan, settings=[{}], files={})
+    return send, receive
+
+
+def test_a_step_that_was_not_announced_is_prepared_for_and_run(fleet, storage):
+    send, receive = send_plan(fleet, fleet.agent("a", "--storage", storage),
+                              {"duration": "200ms", "shards": 1, "jobs": [disk()]})
+    send("step", step=1, agents=1, seed=1, lap_ns=10**8,
+         setting={"d.rate": "50", "d.data_size": "2MiB"})
+    receive("ready")
+    send("go", step=1, stage=0, at_ns=int(fleet.redis("TIME")[0]) * 10**9)
+    (row,) = receive("report")["figures"]["jobs"]
+    assert (row["rate"], row["ok"]) == (50, 10)
+
+
+def test_a_step_that_was_not_announced_gets_the_same_checks(fleet, http_server):
+    server = http_server()
+    send, receive = send_plan(fleet, fleet.agent("a", "--allow", "127.0.0.2/32"), {"jobs": [web()]})
+    receive("prepared")
+    send("step", step=1, agents=1, seed=1, lap_ns=10**8, setting={"web.url": server.url})
+    assert "outside the agent's --allow" in receive("bye")["error"]
+    assert not server.connections
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"])
@@ -104,7 +130,8 @@ def test_bodies_and_certificates_travel_with_the_plan(longpole, fleet, tmp_path)
 ])
 def test_a_plan_can_read_no_file_and_run_no_command(longpole, fleet, storage, plan, words):
     (longpole.dir / "own").write_text("private")
-    error = order_by_hand(fleet, fleet.agent("a", "--storage", storage), plan)
+    _, receive = send_plan(fleet, fleet.agent("a", "--storage", storage), plan)
+    error = receive("bye")["error"]
     assert words in error and "private" not in error
     assert longpole.files() == ["own", "storage"]
 

@@ -4,7 +4,9 @@
 
 #include "base/base64.h"
 #include "base/clock.h"
+#include "engine/live.h"
 #include "fleet/coordinator/aggregator.h"
+#include "fleet/plan_bundle.h"
 #include "fleet/redis_url.h"
 #include "load/load_json.h"
 #include "net/range.h"
@@ -133,53 +135,61 @@ static const struct lp_plan *fleet_plan(void)
     return &plan;
 }
 
-/* What an agent makes of a plan order, short of the survey, which would look names up. */
-static void read_order(const struct lp_heard *order)
+/* What an agent makes of a plan command, short of the preflight, which would look names up. */
+static void read_command(const struct lp_message *command)
 {
     struct lp_error err;
-    struct lp_cursor plans = lp_cursor_field(order->body, "plans");
-    for (size_t i = 0; i < lp_cursor_length(plans); i++) {
-        LP_AUTO(lp_node_freep)
-        struct lp_node *document = lp_json_to_node(lp_cursor_item(plans, i).value, "fuzz");
+    json_t *settings = json_object_get(command->body.value, "settings");
+    for (size_t i = 0; i < json_array_size(settings); i++) {
+        LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
         LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
-        lp_plan_read(document, 1, &plan, &err);
+        if (lp_plan_bundle_apply(json_object_get(command->body.value, "plan"),
+                                 json_array_get(settings, i), &document, &err) == 0)
+            lp_plan_read(document, 1, &plan, &err);
     }
 }
 
-static void hear(struct lp_slice line, struct lp_registry *muster, struct lp_aggregator *ledger)
+static void receive(struct lp_slice line, struct lp_registry *registry,
+                    struct lp_aggregator *aggregator)
 {
     LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
-    LP_AUTO(lp_heard_done) struct lp_heard heard = {0};
-    if (lp_heard_parse(&heard, line.data, line.size) < 0)
+    LP_AUTO(lp_message_done) struct lp_message message = {0};
+    if (lp_message_parse(&message, line.data, line.size) < 0)
         return;
-    if (heard.type < LP_SAY_HELLO) {
-        read_order(&heard);
-    } else if (heard.type == LP_SAY_HELLO) {
-        lp_registry_greet(muster, &heard, &warnings);
+    if (message.type < LP_MESSAGE_HELLO) {
+        read_command(&message);
+    } else if (message.type == LP_MESSAGE_HELLO) {
+        lp_registry_add_hello(registry, &message, &warnings);
     } else {
-        if (!muster->seats)
-            lp_registry_give_seats(muster);
-        const struct lp_member *member = lp_registry_hear(muster, &heard);
-        if (member && !lp_cursor_failed(heard.body))
-            lp_aggregator_enter(ledger, member->seat, &heard);
+        if (!registry->by_index)
+            lp_registry_assign_indexes(registry);
+        const struct lp_member *member = lp_registry_sender(registry, &message);
+        if (member && !lp_cursor_failed(message.body))
+            lp_aggregator_add(aggregator, member->index, &message);
     }
 }
 
 /* Messages from Redis, one a line. Whatever agents say, the step that comes of it adds up. */
 static void fuzz_fleet(struct lp_slice bytes)
 {
-    LP_AUTO(lp_registry_done) struct lp_registry muster = {.wanted = FLEET_AGENTS};
+    LP_AUTO(lp_registry_done) struct lp_registry registry = {.wanted = FLEET_AGENTS};
+    LP_AUTO(lp_timeline_recorder_done) struct lp_timeline_recorder recorder = {0};
+    lp_timeline_recorder_init(&recorder, fleet_plan(), 500 * LP_MS, NULL);
+    LP_AUTO(lp_live_done) struct lp_live live = {0};
+    lp_live_init(&live, fleet_plan(), FLEET_AGENTS, &lp_progress_silent, &recorder.subscriber);
     LP_AUTO(lp_aggregator_freep)
-    struct lp_aggregator *ledger = lp_aggregator_new(fleet_plan(), FLEET_AGENTS, 500 * LP_MS);
-    lp_aggregator_open_stage(ledger, 1700000000 * LP_S);
+    struct lp_aggregator *aggregator =
+        lp_aggregator_new(fleet_plan(), FLEET_AGENTS, &live.subscriber);
+    lp_aggregator_open_stage(aggregator, 1700000000 * LP_S);
     while (bytes.size > 0) {
-        hear(fuzz_cut(&bytes, '\n'), &muster, ledger);
-        lp_aggregator_read_live(ledger, &(struct lp_progress_event){0});
+        receive(fuzz_cut(&bytes, '\n'), &registry, aggregator);
+        live.progress.show(&live.progress, &(struct lp_progress_event){.phase = LP_PHASE_MEASURE});
     }
-    if (!muster.seats)
-        lp_registry_give_seats(&muster);
+    if (!registry.by_index)
+        lp_registry_assign_indexes(&registry);
     LP_AUTO(lp_step_done) struct lp_step step = {0};
-    lp_aggregator_close(ledger, muster.seats, &step);
+    lp_aggregator_close(aggregator, registry.by_index, &step);
+    lp_timeline_recorder_finish(&recorder, &step);
     for (const struct lp_row *row = step.rows; row && row != step.rows + step.row_count; row++)
         assert(row->due == row->ok + row->failed + row->timed_out + row->unsent);
     json_decref(lp_load_json_write_step(&step));

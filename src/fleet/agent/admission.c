@@ -5,15 +5,15 @@
 
 #include "base/base64.h"
 #include "base/cpus.h"
+#include "fleet/plan_bundle.h"
 
 #define PLACE "the plan"
 
 void lp_admission_done(struct lp_admission *admission)
 {
     lp_resources_done(&admission->resources);
-    for (size_t i = 0; i < admission->count; i++)
-        lp_node_free(admission->documents[i]);
-    free(admission->documents);
+    json_decref(admission->bundle);
+    json_decref(admission->settings);
     for (size_t i = 0; i < admission->restrictions.file_count; i++) {
         free(admission->restrictions.files[i].path);
         free(admission->restrictions.files[i].data);
@@ -22,12 +22,12 @@ void lp_admission_done(struct lp_admission *admission)
     *admission = (struct lp_admission){0};
 }
 
-static int unpack_files(struct lp_agent_restrictions *restrictions, struct lp_cursor files,
+static int unpack_files(struct lp_agent_restrictions *restrictions, json_t *files,
                         struct lp_error *err)
 {
     const char *path = NULL;
     json_t *text = NULL;
-    json_object_foreach (files.value, path, text) {
+    json_object_foreach (files, path, text) {
         uint8_t *data = NULL;
         size_t size = 0;
         if (!json_is_string(text) ||
@@ -51,7 +51,7 @@ static const char *own_storage(const struct lp_agent *agent, const char *path)
     return NULL;
 }
 
-/* The plan's storage is the coordinator's guess, and gives way. A job's own says that it is meant
+/* The agent's storage may replace the plan's. But a job that names its own storage is meant
  * for another disk than the rest, so putting it anywhere else would measure the wrong thing. */
 static int resolve_storage(const struct lp_agent *agent, const struct lp_plan *plan, size_t index,
                            struct lp_node *entry, struct lp_warnings *warnings,
@@ -92,43 +92,71 @@ static int adapt_to_agent(const struct lp_agent *agent, struct lp_node *document
     return rc;
 }
 
-int lp_admission_plan(const struct lp_admission *admission, size_t index, struct lp_plan *out,
-                      struct lp_error *err)
+static int read_plan(const struct lp_admission *admission, json_t *setting, struct lp_plan *out,
+                     struct lp_error *err)
 {
-    if (index >= admission->count)
-        return lp_error_invalid(err, "the step's plan was never sent");
-    return lp_plan_read(admission->documents[index], lp_cpus_usable(), out, err);
-}
-
-static int preflight(struct lp_admission *admission, size_t index, struct lp_error *err)
-{
+    LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
+    int rc =
+        lp_plan_bundle_apply(json_object_get(admission->bundle, "plan"), setting, &document, err);
+    if (rc == 0)
+        rc = adapt_to_agent(admission->agent, document, admission->warnings, err);
     LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
-    int rc = lp_admission_plan(admission, index, &plan, err);
+    if (rc == 0)
+        rc = lp_plan_read(document, lp_cpus_usable(), &plan, err);
     for (size_t i = 0; rc == 0 && i < plan.job_count; i++)
         if (lp_workload_of(&plan.jobs[i])->admit)
             rc = lp_workload_of(&plan.jobs[i])->admit(&plan.jobs[i], err);
-    return rc < 0 ? rc : lp_resources_preflight(&admission->resources, &plan, err);
+    if (rc == 0)
+        *out = LP_MOVE(plan);
+    return rc;
 }
 
-int lp_admission_clear(struct lp_admission *admission, const struct lp_agent *agent,
-                       struct lp_cursor body, struct lp_warnings *warnings, struct lp_error *err)
+/* Starts from nothing, because a preflight assumes that no file has been made yet. */
+static int prepare_for(struct lp_admission *admission, json_t *settings, struct lp_error *err)
 {
-    struct lp_permissions *permissions = &admission->resources.permissions;
-    lp_resources_init(&admission->resources);
-    admission->restrictions.allowed = &agent->allowed;
-    permissions->restrictions = &admission->restrictions;
-    for (size_t i = 0; i < agent->destroy_count; i++)
-        *LP_APPEND(permissions->paths, permissions->count) = agent->destroy[i];
+    struct lp_resources *resources = &admission->resources;
+    lp_resources_done(resources);
+    lp_resources_init(resources);
+    resources->permissions.restrictions = &admission->restrictions;
+    for (size_t i = 0; i < admission->agent->destroy_count; i++)
+        *LP_APPEND(resources->permissions.paths, resources->permissions.count) =
+            admission->agent->destroy[i];
+    json_decref(LP_TAKE(admission->settings));
 
-    int rc = unpack_files(&admission->restrictions, lp_cursor_field(body, "files"), err);
-    struct lp_cursor plans = lp_cursor_field(body, "plans");
-    for (size_t i = 0; rc == 0 && i < lp_cursor_length(plans); i++) {
-        struct lp_node *document = lp_json_to_node(lp_cursor_item(plans, i).value, PLACE);
-        *LP_APPEND(admission->documents, admission->count) = document;
-        rc = adapt_to_agent(agent, document, warnings, err);
+    for (size_t i = 0; i < json_array_size(settings); i++) {
+        LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+        int rc = read_plan(admission, json_array_get(settings, i), &plan, err);
         if (rc == 0)
-            rc = preflight(admission, i, err);
+            rc = lp_resources_preflight(resources, &plan, err);
+        if (rc < 0)
+            return lp_error_wrap(err, rc, "refused");
     }
-    return rc == 0 && admission->count == 0 ? lp_error_invalid(err, "the coordinator sent no plan")
-                                            : rc;
+    int rc = lp_resources_prepare(resources, &lp_progress_silent, err);
+    if (rc == 0)
+        admission->settings = json_incref(settings);
+    return rc;
+}
+
+int lp_admission_admit_plan(struct lp_admission *admission, json_t *bundle, struct lp_error *err)
+{
+    admission->bundle = json_incref(bundle);
+    admission->restrictions.allowed = &admission->agent->allowed;
+    int rc = unpack_files(&admission->restrictions, json_object_get(bundle, "files"), err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "refused");
+    return prepare_for(admission, json_object_get(bundle, "settings"), err);
+}
+
+int lp_admission_admit_step(struct lp_admission *admission, json_t *setting, struct lp_plan *out,
+                            struct lp_error *err)
+{
+    int rc = read_plan(admission, setting, out, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "refused");
+    for (size_t i = 0; i < json_array_size(admission->settings); i++)
+        if (json_equal(setting, json_array_get(admission->settings, i)))
+            return 0;
+    json_auto_t *settings = json_array();
+    json_array_append(settings, setting);
+    return prepare_for(admission, settings, err);
 }

@@ -1,24 +1,27 @@
-/* Where a stranger's plans become this agent's. Jobs get the agent's own storage and target, files
- * come only from the parcel, and the site is fenced (engine/workload.h). A zeroed struct is empty.
- */
+/* Checks a plan from Redis against this agent's --allow and --storage, and prepares for it. Jobs
+ * get the agent's own storage and target, and files come only from the plan bundle. */
 #pragma once
 
 #include "engine/resources.h"
 #include "fleet/agent/agent.h"
-#include "text/json/cursor.h"
+#include "text/json/json.h"
 
+/* Set the first two members, and zero the rest. It must not move once it has admitted a plan. */
 struct lp_admission {
-    struct lp_node **documents;
-    size_t count;
+    const struct lp_agent *agent;
+    struct lp_warnings *warnings;
+    json_t *bundle;   /* The `plan` command; NULL until it has come. */
+    json_t *settings; /* Those that `resources` are prepared for. */
     struct lp_agent_restrictions restrictions;
     struct lp_resources resources;
 };
 
-/* Reads the body of a plan order and surveys every plan in it. Changes nothing on the machine. The
- * struct must not move afterwards. */
-int lp_admission_clear(struct lp_admission *admission, const struct lp_agent *agent,
-                       struct lp_cursor body, struct lp_warnings *warnings, struct lp_error *err);
-int lp_admission_plan(const struct lp_admission *admission, size_t index, struct lp_plan *out,
-                      struct lp_error *err);
-/* Removes all that the site made. */
+/* Checks the bundle's plan at each of its settings, and prepares only if all pass. Only once. Gives
+ * -EINTR on a signal. */
+int lp_admission_admit_plan(struct lp_admission *admission, json_t *bundle, struct lp_error *err);
+/* Gives the plan at a step's setting, even with -EINTR. A setting that the bundle did not list gets
+ * the same checks now, and is prepared for in place of those before it. */
+int lp_admission_admit_step(struct lp_admission *admission, json_t *setting, struct lp_plan *out,
+                            struct lp_error *err);
+/* Removes all that was prepared. */
 void lp_admission_done(struct lp_admission *admission);

@@ -4,22 +4,29 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "base/sanitize.h"
+#include "command/arguments.h"
 #include "fleet/agent/session.h"
+#include "net/url.h"
+#include "providers/redis_acl.h"
 
 #define WAIT_MS 1000
-#define PATIENCE_NS (10 * LP_S)
-/* More than zlib takes to pack a lap. Faulting that in anew each time doubled a lap's cost. */
+#define REDIS_TIMEOUT_NS (10 * LP_S)
+/* More than zlib needs to compress an interval. Faulting that in each time would double the cost.
+ */
 #define SPARE_HEAP_BYTES (1 << 20)
 
 struct waiting {
     const struct lp_agent *agent;
     struct lp_redis *redis;
-    char *bell_id;
-    char *last_call; /* Dealt with already, though it may stand for a while yet. */
-    bool connected, complained;
+    char *wakeup_id;
+    char *last_invitation; /* Already handled, though it may stay in Redis for a while. */
+    bool connected, logged_error;
 };
 
 void lp_agent_log(const struct lp_agent *agent, const char *format, ...)
@@ -34,48 +41,48 @@ void lp_agent_log(const struct lp_agent *agent, const char *format, ...)
 static void waiting_done(struct waiting *waiting)
 {
     lp_redis_freep(&waiting->redis);
-    free(waiting->bell_id);
-    free(waiting->last_call);
+    free(waiting->wakeup_id);
+    free(waiting->last_invitation);
 }
 
-/* The bell only ends the wait early; the call is what counts. Gives 1 if there is a new one. */
-static int listen_once(struct waiting *waiting, struct lp_error *err)
+/* Gives 1 if there is a new invitation. The wake-up stream only ends the wait early. */
+static int poll_invitation(struct waiting *waiting, struct lp_error *err)
 {
     struct lp_redis *redis = waiting->redis;
     const char *fleet = waiting->agent->fleet;
-    size_t bell = lp_redis_queue(redis, "XREAD BLOCK %d STREAMS " LP_KEY_BELL " %s",
-                                 waiting->connected ? WAIT_MS : 1, fleet,
-                                 waiting->bell_id ? waiting->bell_id : "0");
-    size_t call = lp_redis_queue(redis, "GET " LP_KEY_CALL, fleet);
+    size_t wakeup = lp_redis_queue(redis, "XREAD BLOCK %d STREAMS " LP_KEY_WAKEUP " %s",
+                                   waiting->connected ? WAIT_MS : 1, fleet,
+                                   waiting->wakeup_id ? waiting->wakeup_id : "0");
+    size_t invitation = lp_redis_queue(redis, "GET " LP_KEY_INVITATION, fleet);
     LP_AUTO(lp_batch_done) struct lp_batch replies = {0};
-    redis->wire.interruptible = true;
-    int rc = lp_redis_call(redis, PATIENCE_NS, &replies, err);
-    redis->wire.interruptible = false;
+    redis->interruptible = true;
+    int rc = lp_redis_call(redis, REDIS_TIMEOUT_NS, &replies, err);
+    redis->interruptible = false;
     if (rc < 0)
         return rc;
     if (!waiting->connected)
         lp_agent_log(waiting->agent, "%s waits for a run of fleet %s, at %s", waiting->agent->name,
                      fleet, redis->url.authority);
     waiting->connected = true;
-    waiting->complained = false;
+    waiting->logged_error = false;
 
     struct lp_entry entry;
-    for (size_t i = 0; lp_redis_entry(replies.items[bell], i, &entry); i++) {
-        free(waiting->bell_id);
-        waiting->bell_id = lp_strdup(entry.id);
+    for (size_t i = 0; lp_redis_entry(replies.items[wakeup], i, &entry); i++) {
+        free(waiting->wakeup_id);
+        waiting->wakeup_id = lp_strdup(entry.id);
     }
-    const char *text = lp_redis_text(replies.items[call]);
-    if (!text || (waiting->last_call && strcmp(text, waiting->last_call) == 0))
+    const char *text = lp_redis_text(replies.items[invitation]);
+    if (!text || (waiting->last_invitation && strcmp(text, waiting->last_invitation) == 0))
         return 0;
-    free(waiting->last_call);
-    waiting->last_call = lp_strdup(text);
+    free(waiting->last_invitation);
+    waiting->last_invitation = lp_strdup(text);
     return 1;
 }
 
-static int await_call(struct waiting *waiting, uint64_t deadline_ns, struct lp_error *err)
+static int await_invitation(struct waiting *waiting, uint64_t deadline_ns, struct lp_error *err)
 {
     while (!lp_interrupt_signal()) {
-        int rc = listen_once(waiting, err);
+        int rc = poll_invitation(waiting, err);
         if (rc > 0 || rc == -EACCES || rc == -EINTR)
             return LP_MIN(rc, 0);
         if (lp_now_ns() >= deadline_ns)
@@ -83,57 +90,63 @@ static int await_call(struct waiting *waiting, uint64_t deadline_ns, struct lp_e
                           : lp_error_set(err, -ETIMEDOUT, "no run came");
         if (rc == 0)
             continue;
-        if (!waiting->complained)
-            lp_agent_log(waiting->agent, "%s; trying on", err->text);
-        waiting->complained = true;
+        if (!waiting->logged_error)
+            lp_agent_log(waiting->agent, "%s; retrying", err->text);
+        waiting->logged_error = true;
         waiting->connected = false;
         nanosleep(&(struct timespec){.tv_nsec = 250 * LP_MS}, NULL);
     }
     return -EINTR;
 }
 
-/* A hello is all that two versions have in common. It lets the coordinator name the trouble. */
-static void decline(const struct waiting *waiting, const struct lp_heard *call, const char *run)
+/* Every version understands a hello, so this lets the coordinator report the mismatch too. */
+static void decline(const struct waiting *waiting, const struct lp_message *message,
+                    const char *run)
 {
-    lp_agent_log(waiting->agent,
-                 "run %s speaks protocol %" PRIu64 " and this agent %d; not joining", run,
-                 call->protocol, LP_PROTOCOL);
-    json_t *hello = lp_say(LP_SAY_HELLO);
+    lp_agent_log(
+        waiting->agent,
+        "run %s uses protocol version %" PRIu64
+        " and this agent version %d, so it does not join; run the same release of longpole on both",
+        run, message->protocol, LP_PROTOCOL);
+    json_t *hello = lp_message_new(LP_MESSAGE_HELLO);
     lp_json_put(hello, "agent", lp_json_string(waiting->agent->name));
-    LP_AUTO(lp_freep) char *text = lp_say_text(hello);
-    lp_redis_queue(waiting->redis, "XADD " LP_KEY_NEWS " NOMKSTREAM * m %s", run, text);
-    lp_redis_call(waiting->redis, PATIENCE_NS, NULL, &(struct lp_error){0});
+    LP_AUTO(lp_freep) char *text = lp_message_text(hello);
+    lp_redis_queue(waiting->redis, "XADD " LP_KEY_EVENTS " NOMKSTREAM * m %s", run, text);
+    lp_redis_call(waiting->redis, REDIS_TIMEOUT_NS, NULL, &(struct lp_error){0});
 }
 
 /* Gives -EAGAIN if the agent had no part in the run. */
-static int answer_call(const struct waiting *waiting, struct lp_error *err)
+static int accept_invitation(const struct waiting *waiting, struct lp_error *err)
 {
-    LP_AUTO(lp_heard_done) struct lp_heard heard = {0};
-    int rc = lp_heard_parse(&heard, waiting->last_call, strlen(waiting->last_call));
-    struct lp_summons summons = {.run = rc == -EINVAL ? "" : lp_heard_name(&heard, "run")};
-    if (rc == -EPROTONOSUPPORT && *summons.run) {
-        decline(waiting, &heard, summons.run);
+    LP_AUTO(lp_message_done) struct lp_message message = {0};
+    int rc = lp_message_parse(&message, waiting->last_invitation, strlen(waiting->last_invitation));
+    struct lp_invitation invitation = {.run =
+                                           rc == -EINVAL ? "" : lp_message_name(&message, "run")};
+    if (rc == -EPROTONOSUPPORT && *invitation.run) {
+        decline(waiting, &message, invitation.run);
         return -EAGAIN;
     }
     if (rc == 0) {
-        summons.timeout_ns = lp_heard_whole(&heard, "timeout_ns", 3600 * LP_S);
-        summons.beat_ns = LP_MAX(lp_heard_whole(&heard, "beat_ns", LP_S), 10 * LP_MS);
+        invitation.timeout_ns = lp_message_integer(&message, "timeout_ns", 3600 * LP_S);
+        invitation.beat_ns = LP_MAX(lp_message_integer(&message, "beat_ns", LP_S), 10 * LP_MS);
     }
-    if (rc < 0 || heard.reading.rc < 0) {
-        lp_agent_log(waiting->agent, "ignored a call that makes no sense: %s", heard.error.text);
+    if (rc < 0 || message.reading.rc < 0) {
+        lp_agent_log(waiting->agent, "ignored an invalid invitation: %s", message.error.text);
         return -EAGAIN;
     }
-    rc = lp_agent_session_run(waiting->agent, waiting->redis, &summons, err);
+    rc = lp_agent_session_run(waiting->agent, waiting->redis, &invitation, err);
     if (rc == -EAGAIN)
-        lp_agent_log(waiting->agent, "run %s has no need of this agent", summons.run);
+        lp_agent_log(waiting->agent, "run %s has no need of this agent", invitation.run);
     else if (rc == 0)
-        lp_agent_log(waiting->agent, "run %s has ended", summons.run);
+        lp_agent_log(waiting->agent, "run %s has ended", invitation.run);
     else
-        lp_error_prefix(err, "run %s", summons.run);
+        lp_error_prefix(err, "run %s", invitation.run);
     return rc;
 }
 
-int lp_agent_serve(const struct lp_agent *agent, struct lp_error *err)
+/* Serves until a signal (-EINTR), a refusal by Redis, or the end that `once` or `patience_ns` sets.
+ * -EINVAL is a bad URL. */
+static int serve(const struct lp_agent *agent, struct lp_error *err)
 {
     LP_AUTO(waiting_done) struct waiting waiting = {.agent = agent};
     int rc = lp_redis_new(agent->redis_url, &waiting.redis, err);
@@ -141,8 +154,8 @@ int lp_agent_serve(const struct lp_agent *agent, struct lp_error *err)
         return lp_error_wrap(err, -EINVAL, "--redis");
     mallopt(M_TRIM_THRESHOLD, SPARE_HEAP_BYTES);
     uint64_t deadline_ns = agent->patience_ns ? lp_now_ns() + agent->patience_ns : LP_NEVER;
-    while ((rc = await_call(&waiting, deadline_ns, err)) == 0) {
-        rc = answer_call(&waiting, err);
+    while ((rc = await_invitation(&waiting, deadline_ns, err)) == 0) {
+        rc = accept_invitation(&waiting, err);
         if (rc == -EAGAIN)
             continue;
         if (lp_interrupt_signal())
@@ -151,9 +164,149 @@ int lp_agent_serve(const struct lp_agent *agent, struct lp_error *err)
             return rc < 0 ? -EIO : 0;
         if (rc < 0)
             lp_agent_log(agent, "%s", err->text);
-        if (rc == -ETIMEDOUT) /* Its call may still stand, once Redis is back. */
-            free(LP_TAKE(waiting.last_call));
+        if (rc == -ETIMEDOUT) /* Its invitation may still be there, once Redis is back. */
+            free(LP_TAKE(waiting.last_invitation));
         deadline_ns = LP_NEVER;
     }
     return rc;
 }
+
+static const struct lp_flag flags[] = {
+    {"redis", .value = "URL",
+     .help = "The fleet's Redis: redis[s]://[USER@]HOST:PORT. Put the password "
+             "in " LP_REDIS_PASSWORD_VARIABLE "."},
+    {"fleet", .value = "NAME", .help = "The fleet to be part of. Default: default."},
+    {"name", .value = "NAME", .help = "Unique in the fleet. Default: the host name and the pid."},
+    {"host", .value = "LABEL",
+     .help = "The physical host, by which the slow tail is grouped. Default: the host name."},
+    {"allow", .value = "CIDR",
+     .help = "A range that load may go to; may be repeated. Default: loopback alone."},
+    {"storage", .value = "PATH",
+     .help = "Where disk jobs work; may be repeated. Without it, they are refused."},
+    {"destroy", .value = "PATH", .help = "Allow writes to this block device, or existing file."},
+    {"target", .value = "URL",
+     .help = "The server for an http job with no url. Default: one inside the agent."},
+    {"once", .help = "Exit after the first run."},
+    {"patience", .value = "TIME", .help = "Exit if no run has come by then. Default: never."},
+    {0},
+};
+
+struct settings {
+    struct lp_agent agent;
+    struct utsname system;
+    char *url, *default_name;
+};
+
+static void settings_done(struct settings *settings)
+{
+    lp_ranges_done(&settings->agent.allowed);
+    free(settings->agent.storage);
+    free(settings->agent.destroy);
+    free(settings->url);
+    free(settings->default_name);
+}
+
+static void log_line(const char *line)
+{
+    LP_AUTO(lp_freep) char *plain = lp_sanitize_line(line);
+    fprintf(stderr, "%s\n", plain);
+}
+
+/* In the process's own arguments, which anyone may read with ps. */
+static void blank_password(const char *url)
+{
+    char *start = strstr(url, "://");
+    char *end = strrchr(url, '@');
+    if (!start || !end || end < start + 3)
+        return;
+    char *colon = memchr(start + 3, ':', (size_t)(end - start - 3));
+    start = colon ? colon + 1 : getenv(LP_REDIS_PASSWORD_VARIABLE) ? end : start + 3;
+    memset(start, '*', (size_t)(end - start));
+}
+
+static int read_name(const char *value, const char **out, struct lp_error *err)
+{
+    *out = value;
+    return lp_redis_is_name(value)
+               ? 0
+               : lp_error_invalid(err, "use up to %d letters, digits, \".\", \"_\" and \"-\"",
+                                  LP_AGENT_NAME_MAX);
+}
+
+static int read_flag(const char *name, const char *value, struct lp_agent *agent,
+                     struct lp_error *err)
+{
+    LP_AUTO(lp_url_done) struct lp_url url = {0};
+    if (strcmp(name, "fleet") == 0)
+        return read_name(value, &agent->fleet, err);
+    if (strcmp(name, "name") == 0)
+        return read_name(value, &agent->name, err);
+    if (strcmp(name, "allow") == 0)
+        return lp_ranges_add(&agent->allowed, value, err);
+    if (strcmp(name, "patience") == 0)
+        return lp_units_parse_integer(value, LP_UNIT_DURATION, &agent->patience_ns, err);
+    if (strcmp(name, "target") == 0)
+        return lp_url_parse(agent->target = value, &url, err);
+    if (strcmp(name, "storage") == 0) {
+        *LP_APPEND(agent->storage, agent->storage_count) = value;
+        return access(value, F_OK) < 0 ? lp_error_errno(err, errno, "%s", value) : 0;
+    }
+    if (strcmp(name, "destroy") == 0)
+        *LP_APPEND(agent->destroy, agent->destroy_count) = value;
+    else if (strcmp(name, "host") == 0)
+        agent->host = value;
+    return 0;
+}
+
+static int read_settings(const struct lp_arguments *arguments, struct settings *settings,
+                         struct lp_error *err)
+{
+    const char *url = lp_arguments_value(arguments, "redis");
+    if (!url)
+        return lp_error_invalid(err, "an agent needs --redis URL");
+    settings->url = lp_strdup(url);
+    blank_password(url);
+    uname(&settings->system);
+    settings->default_name = lp_format("%.50s-%d", settings->system.nodename, getpid());
+    settings->agent = (struct lp_agent){
+        .redis_url = settings->url,
+        .fleet = "default",
+        .name = settings->default_name,
+        .host = settings->system.nodename,
+        .once = lp_arguments_has(arguments, "once"),
+        .log = log_line,
+    };
+    for (size_t i = 0; i < arguments->given_count; i++) {
+        const struct lp_argument *given = &arguments->given[i];
+        if (read_flag(given->option->name, given->value, &settings->agent, err) < 0)
+            return lp_error_wrap(err, -EINVAL, "%s", given->location);
+    }
+    if (!lp_redis_is_name(settings->agent.name))
+        return lp_error_invalid(err, "the host name is not a valid agent name; give --name");
+    return 0;
+}
+
+static int run(const struct lp_arguments *arguments)
+{
+    struct lp_error err;
+    LP_AUTO(settings_done) struct settings settings = {0};
+    if (read_settings(arguments, &settings, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    lp_interrupt_catch();
+    int rc = serve(&settings.agent, &err);
+    if (lp_interrupt_signal())
+        return LP_EXIT_SIGNAL + lp_interrupt_signal();
+    if (rc < 0)
+        return lp_command_fail(rc == -EINVAL ? LP_EXIT_USAGE : LP_EXIT_INCOMPLETE, &err);
+    return LP_EXIT_OK;
+}
+
+const struct lp_command lp_command_agent = {
+    .name = "agent",
+    .summary = "Be one of a fleet: wait for a coordinator's steps, and run them",
+    .operands = "",
+    .flags = {flags},
+    .example =
+        "longpole agent --redis redis://10.0.0.5:6379 --allow 10.1.0.0/16 --storage /mnt/data",
+    .run = run,
+};

@@ -1,5 +1,5 @@
-/* An agent: waits for a run to call its fleet, takes part in it, and waits again. It trusts nothing
- * that comes through Redis; all that it may do is in its settings. */
+/* An agent waits for a run to invite its fleet, takes part in it, and waits again. It trusts
+ * nothing that comes through Redis; all that it may do is in its settings. */
 #pragma once
 
 #include "net/range.h"
@@ -14,11 +14,8 @@ struct lp_agent {
     size_t destroy_count;
     bool once;
     uint64_t patience_ns; /* For the first run to come; 0 is for ever. */
-    /* Given a line at a time, on any thread. The text may be a stranger's. */
+    /* Given a line at a time, on any thread. The text may have come through Redis. */
     void (*log)(const char *line);
 };
 
-/* Serves until a signal (-EINTR), a refusal by Redis, or the end that `once` or `patience_ns` sets.
- * -EINVAL is a bad URL. */
-int lp_agent_serve(const struct lp_agent *agent, struct lp_error *err);
 void lp_agent_log(const struct lp_agent *agent, const char *format, ...) LP_PRINTF(2, 3);

@@ -3,29 +3,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-void lp_outbox_add(struct lp_outbox *outbox, char *text, bool is_lap)
+void lp_outbox_add(struct lp_outbox *outbox, char *text, bool is_interval)
 {
-    if (is_lap && outbox->laps == LP_LAPS_KEPT) {
-        struct lp_letter *oldest = outbox->letters;
-        while (!oldest->is_lap)
+    if (is_interval && outbox->intervals == LP_INTERVALS_KEPT) {
+        struct lp_outbox_item *oldest = outbox->items;
+        while (!oldest->is_interval)
             oldest++;
         free(oldest->text);
         outbox->count--;
-        outbox->laps--;
+        outbox->intervals--;
         memmove(oldest, oldest + 1,
-                (outbox->count - (size_t)(oldest - outbox->letters)) * sizeof *oldest);
+                (outbox->count - (size_t)(oldest - outbox->items)) * sizeof *oldest);
     }
-    outbox->letters = lp_resize(outbox->letters, outbox->count + 1, sizeof *outbox->letters);
-    struct lp_letter *letter = &outbox->letters[outbox->count++];
-    *letter = (struct lp_letter){NULL, ++outbox->last_number, is_lap};
-    letter->text = text;
-    outbox->laps += is_lap;
+    struct lp_outbox_item *item = LP_APPEND(outbox->items, outbox->count);
+    *item = (struct lp_outbox_item){NULL, ++outbox->last_number, is_interval};
+    item->text = text;
+    outbox->intervals += is_interval;
 }
 
 void lp_outbox_clear(struct lp_outbox *outbox)
 {
     for (size_t i = 0; i < outbox->count; i++)
-        free(outbox->letters[i].text);
-    free(outbox->letters);
+        free(outbox->items[i].text);
+    free(outbox->items);
     *outbox = (struct lp_outbox){.last_number = outbox->last_number};
 }

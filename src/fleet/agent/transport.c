@@ -1,153 +1,412 @@
+#include "fleet/agent/transport.h"
+
 #include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
-#include "fleet/agent/transport_state.h"
+#include "base/units.h"
+#include "fleet/agent/outbox.h"
 
-void lp_link_doze(int fd, uint64_t wait_ns)
+#define IDLE_FACTOR 3
+#define RETRY_NS (100 * LP_MS)
+
+struct lp_agent_transport {
+    const struct lp_agent *agent;
+    const struct lp_invitation *invitation;
+    struct lp_redis *redis; /* The worker's. */
+    char *token;            /* Tells this process from another of the same name. */
+    pthread_t thread;
+    int worker_fd, main_fd; /* Each wakes that thread. */
+
+    pthread_mutex_t lock; /* For all that follows. */
+    enum lp_agent_transport_state state;
+    struct lp_error error;
+    struct lp_outbox outbox;
+    char **commands;
+    size_t command_count;
+    bool listening; /* The main thread waits for a command, so it sends nothing. */
+    bool idle, closing;
+    bool has_index;
+    uint32_t index;
+    struct lp_offset offset;
+};
+
+/* Private to the worker thread, which holds the lock except while it waits. */
+struct worker {
+    struct lp_agent_transport *transport;
+    uint64_t sent;         /* The number of the last item that Redis is thought to hold. */
+    uint64_t last_command; /* Commands are numbered, and may come twice. */
+    char *cursor;          /* In the stream of commands; NULL for its start. */
+    char *lease;           /* "EPOCH:COUNT", as last seen. */
+    uint64_t alive_ns;     /* When it last changed. */
+    uint64_t beat_due_ns;
+    bool failing;
+    struct lp_error failure;
+};
+
+/* Waits until the eventfd is written to, a signal comes, or the time is up. */
+static void sleep_on(int fd, uint64_t wait_ns)
 {
     const struct timespec timeout = lp_timespec(wait_ns);
     if (ppoll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, &timeout, NULL) > 0)
         eventfd_read(fd, &(eventfd_t){0});
 }
 
-char *lp_link_sign(const struct lp_link *link, json_t *message)
+/* Takes the message, and gives it as a new string that says who it is from. */
+static char *sign(const struct lp_agent_transport *transport, json_t *message)
 {
-    lp_json_put(message, "agent", lp_json_string(link->agent->name));
-    lp_json_put(message, "token", lp_json_string(link->token));
-    return lp_say_text(message);
+    lp_json_put(message, "agent", lp_json_string(transport->agent->name));
+    lp_json_put(message, "token", lp_json_string(transport->token));
+    return lp_message_text(message);
 }
 
-static void link_free(struct lp_link *link)
+static bool is_over(const struct lp_agent_transport *transport)
 {
-    lp_outbox_clear(&link->outbox);
-    lp_free_texts(link->orders, link->order_count);
-    free(link->token);
-    lp_closep(&link->courier_fd);
-    lp_closep(&link->main_fd);
-    free(link);
+    return transport->state >= LP_TRANSPORT_ENDED;
 }
 
-int lp_link_open(const struct lp_agent *agent, struct lp_redis *redis,
-                 const struct lp_summons *summons, struct lp_link **out, struct lp_error *err)
+static void set_state(struct lp_agent_transport *transport, enum lp_agent_transport_state state)
 {
-    struct lp_link *link = lp_alloc(sizeof *link);
-    *link = (struct lp_link){
+    if (is_over(transport))
+        return;
+    transport->state = state;
+    lp_interrupt_simulate(true);
+    eventfd_write(transport->main_fd, 1);
+}
+
+/* Redis may have lost anything, in either direction. */
+static void resend_all(struct worker *worker)
+{
+    worker->sent = 0;
+    free(LP_TAKE(worker->cursor));
+}
+
+static void receive_command(struct worker *worker, const struct lp_entry *entry)
+{
+    struct lp_agent_transport *transport = worker->transport;
+    LP_AUTO(lp_message_done) struct lp_message message = {0};
+    int rc = lp_message_parse(&message, entry->data, entry->size);
+    uint64_t number = rc == 0 ? lp_message_integer(&message, "number", INT64_MAX) : 0;
+    if (number == 0 || message.type < LP_MESSAGE_PLAN || message.type > LP_MESSAGE_END) {
+        lp_agent_log(transport->agent, "run %s: ignored an invalid command",
+                     transport->invitation->run);
+        return;
+    }
+    if (number <= worker->last_command)
+        return;
+    worker->last_command = number;
+    if (message.type == LP_MESSAGE_HALT || message.type == LP_MESSAGE_END) {
+        set_state(transport,
+                  message.type == LP_MESSAGE_HALT ? LP_TRANSPORT_HALTED : LP_TRANSPORT_ENDED);
+        return;
+    }
+    *LP_APPEND(transport->commands, transport->command_count) =
+        lp_strndup(entry->data, entry->size);
+    transport->listening = false;
+    eventfd_write(transport->main_fd, 1);
+}
+
+static void receive_lease(struct worker *worker, const char *lease)
+{
+    if (!lease || (worker->lease && strcmp(lease, worker->lease) == 0))
+        return;
+    /* A new epoch: the coordinator has had to put its keys back. */
+    if (worker->lease && strtoull(lease, NULL, 10) != strtoull(worker->lease, NULL, 10))
+        resend_all(worker);
+    free(worker->lease);
+    worker->lease = lp_strdup(lease);
+    worker->alive_ns = lp_now_ns();
+}
+
+/* Indexes are written before the lease, so a missing index means nothing until the lease is there.
+ */
+static void receive_index(struct lp_agent_transport *transport, const char *index,
+                          const char *lease)
+{
+    if (index) {
+        transport->index = (uint32_t)strtoul(index, NULL, 10);
+        transport->has_index = true;
+        transport->listening = false;
+        eventfd_write(transport->main_fd, 1);
+    } else if (lease) {
+        set_state(transport, LP_TRANSPORT_NOT_NEEDED);
+    }
+}
+
+static void queue_events(struct worker *worker, uint64_t now_ns)
+{
+    const struct lp_agent_transport *transport = worker->transport;
+    const char *run = transport->invitation->run;
+    for (size_t i = 0; i < transport->outbox.count; i++)
+        if (transport->outbox.items[i].number > worker->sent)
+            lp_redis_queue(transport->redis, "XADD " LP_KEY_EVENTS " NOMKSTREAM * m %s", run,
+                           transport->outbox.items[i].text);
+    if (now_ns < worker->beat_due_ns)
+        return;
+    uint64_t beat_ns = transport->invitation->beat_ns;
+    worker->beat_due_ns += ((now_ns - worker->beat_due_ns) / beat_ns + 1) * beat_ns;
+    if (transport->redis->queued == 0) {
+        LP_AUTO(lp_freep) char *beat = sign(transport, lp_message_new(LP_MESSAGE_HEARTBEAT));
+        lp_redis_queue(transport->redis, "XADD " LP_KEY_EVENTS " NOMKSTREAM * m %s", run, beat);
+    }
+}
+
+static size_t queue_read_commands(const struct worker *worker, bool blocks, uint64_t now_ns)
+{
+    const struct lp_agent_transport *transport = worker->transport;
+    const char *cursor = worker->cursor ? worker->cursor : "0";
+    if (!blocks)
+        return lp_redis_queue(transport->redis, "XREAD STREAMS " LP_KEY_COMMANDS " %s",
+                              transport->invitation->run, cursor);
+    int wait_ms = (int)((worker->beat_due_ns - now_ns) / LP_MS) + 1;
+    return lp_redis_queue(transport->redis, "XREAD BLOCK %d STREAMS " LP_KEY_COMMANDS " %s",
+                          wait_ms, transport->invitation->run, cursor);
+}
+
+static bool needs_index(const struct lp_agent_transport *transport)
+{
+    return !transport->has_index && transport->command_count > 0;
+}
+
+static int exchange(struct worker *worker)
+{
+    struct lp_agent_transport *transport = worker->transport;
+    struct lp_redis *redis = transport->redis;
+    uint64_t now_ns = lp_now_ns();
+    uint64_t newest = transport->outbox.last_number;
+    bool reads_index = needs_index(transport);
+    queue_events(worker, now_ns);
+    size_t commands = queue_read_commands(
+        worker, transport->listening && !reads_index && !transport->closing, now_ns);
+    size_t lease = lp_redis_queue(redis, "GET " LP_KEY_LEASE, transport->invitation->run);
+    size_t index = reads_index ? lp_redis_queue(redis, "GET " LP_KEY_AGENT_INDEX,
+                                                transport->invitation->run, transport->token)
+                               : 0;
+
+    LP_AUTO(lp_batch_done) struct lp_batch replies = {0};
+    pthread_mutex_unlock(&transport->lock);
+    int rc =
+        lp_redis_call(redis, transport->invitation->beat_ns + transport->invitation->timeout_ns / 3,
+                      &replies, &worker->failure);
+    pthread_mutex_lock(&transport->lock);
+    if (rc < 0)
+        return rc;
+
+    transport->offset = redis->offset;
+    worker->sent = newest;
+    struct lp_entry entry;
+    for (size_t i = 0; lp_redis_entry(replies.items[commands], i, &entry); i++) {
+        free(worker->cursor);
+        worker->cursor = lp_strdup(entry.id);
+        receive_command(worker, &entry);
+    }
+    const char *lease_text = lp_redis_text(replies.items[lease]);
+    receive_lease(worker, lease_text);
+    if (reads_index)
+        receive_index(transport, lp_redis_text(replies.items[index]), lease_text);
+    for (size_t i = 0; i < commands; i++)
+        if (!lp_redis_text(replies.items[i]))
+            return lp_error_set(&worker->failure, -ENOENT, "Redis has lost the run's keys");
+    return reads_index && !lease_text
+               ? lp_error_set(&worker->failure, -ENOENT, "the run has no lease")
+               : 0;
+}
+
+static void check_timeout(struct worker *worker, int rc)
+{
+    struct lp_agent_transport *transport = worker->transport;
+    uint64_t timeout_ns = transport->invitation->timeout_ns * (transport->idle ? IDLE_FACTOR : 1);
+    if (is_over(transport) || (rc != -EACCES && lp_now_ns() - worker->alive_ns < timeout_ns))
+        return;
+    lp_error_write(&transport->error, 0, "gave up after %s with no sign of its coordinator%s%s",
+                   lp_units_round((double)(lp_now_ns() - worker->alive_ns), LP_UNIT_DURATION).text,
+                   rc < 0 ? ": " : "", rc < 0 ? worker->failure.text : "");
+    set_state(transport, LP_TRANSPORT_ORPHANED);
+}
+
+static void sleep_unlocked(struct lp_agent_transport *transport, uint64_t wait_ns)
+{
+    pthread_mutex_unlock(&transport->lock);
+    sleep_on(transport->worker_fd, wait_ns);
+    pthread_mutex_lock(&transport->lock);
+}
+
+static bool has_unsent(const struct worker *worker)
+{
+    return worker->sent < worker->transport->outbox.last_number;
+}
+
+static void *run_worker(void *link_pointer)
+{
+    struct lp_agent_transport *transport = link_pointer;
+    struct worker worker = {transport, .alive_ns = lp_now_ns()};
+    uint64_t jitter = strtoull(transport->token + strlen(transport->token) - 8, NULL, 16);
+    worker.beat_due_ns = worker.alive_ns + jitter % transport->invitation->beat_ns;
+    pthread_mutex_lock(&transport->lock);
+    while (!is_over(transport) && (!transport->closing || has_unsent(&worker))) {
+        bool is_last = transport->closing;
+        int rc = exchange(&worker);
+        if (is_last)
+            break;
+        if (rc < 0 && !worker.failing && !is_over(transport))
+            lp_agent_log(transport->agent, "run %s: %s; retrying", transport->invitation->run,
+                         worker.failure.text);
+        worker.failing = rc < 0;
+        check_timeout(&worker, rc);
+        uint64_t now_ns = lp_now_ns();
+        if (rc < 0) {
+            resend_all(&worker);
+            sleep_unlocked(transport, is_over(transport) ? 0 : RETRY_NS + jitter % RETRY_NS);
+        } else if (!transport->listening && !needs_index(transport) && !has_unsent(&worker) &&
+                   !is_over(transport) && !transport->closing && now_ns < worker.beat_due_ns) {
+            sleep_unlocked(transport, worker.beat_due_ns - now_ns);
+        }
+    }
+    pthread_mutex_unlock(&transport->lock);
+    free(worker.cursor);
+    free(worker.lease);
+    return NULL;
+}
+
+static void transport_free(struct lp_agent_transport *transport)
+{
+    lp_outbox_clear(&transport->outbox);
+    lp_free_texts(transport->commands, transport->command_count);
+    free(transport->token);
+    lp_closep(&transport->worker_fd);
+    lp_closep(&transport->main_fd);
+    free(transport);
+}
+
+int lp_agent_transport_open(const struct lp_agent *agent, struct lp_redis *redis,
+                            const struct lp_invitation *invitation, struct lp_agent_transport **out,
+                            struct lp_error *err)
+{
+    struct lp_agent_transport *transport = lp_alloc(sizeof *transport);
+    *transport = (struct lp_agent_transport){
         .agent = agent,
-        .summons = summons,
+        .invitation = invitation,
         .redis = redis,
         .token = lp_redis_new_password(),
-        .courier_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .worker_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .main_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    json_t *hello = lp_say(LP_SAY_HELLO);
+    json_t *hello = lp_message_new(LP_MESSAGE_HELLO);
     lp_json_put(hello, "host", lp_json_string(agent->host));
-    lp_outbox_add(&link->outbox, lp_link_sign(link, hello), false);
-    int rc = link->courier_fd < 0 || link->main_fd < 0
-                 ? -EMFILE
-                 : lp_interrupt_start_thread(&link->thread, "courier", lp_link_courier, link);
+    lp_outbox_add(&transport->outbox, sign(transport, hello), false);
+    int rc =
+        transport->worker_fd < 0 || transport->main_fd < 0
+            ? -EMFILE
+            : lp_interrupt_start_thread(&transport->thread, "transport", run_worker, transport);
     if (rc < 0) {
-        link_free(link);
+        transport_free(transport);
         return lp_error_errno(err, -rc, "start a thread");
     }
-    *out = link;
+    *out = transport;
     return 0;
 }
 
-enum lp_link_state lp_link_close(struct lp_link *link, struct lp_error *err)
+enum lp_agent_transport_state lp_agent_transport_close(struct lp_agent_transport *transport,
+                                                       struct lp_error *err)
 {
-    pthread_mutex_lock(&link->lock);
-    link->closing = true;
-    pthread_mutex_unlock(&link->lock);
-    eventfd_write(link->courier_fd, 1);
-    pthread_join(link->thread, NULL);
+    pthread_mutex_lock(&transport->lock);
+    transport->closing = true;
+    pthread_mutex_unlock(&transport->lock);
+    eventfd_write(transport->worker_fd, 1);
+    pthread_join(transport->thread, NULL);
     lp_interrupt_simulate(false);
-    enum lp_link_state state = link->state;
-    if (state == LP_LINK_ORPHANED)
-        *err = link->trouble;
-    link_free(link);
+    enum lp_agent_transport_state state = transport->state;
+    if (state == LP_TRANSPORT_ORPHANED)
+        *err = transport->error;
+    transport_free(transport);
     return state;
 }
 
-void lp_link_send(struct lp_link *link, enum lp_message_type type, json_t *message)
+void lp_agent_transport_send(struct lp_agent_transport *transport, enum lp_message_type type,
+                             json_t *message)
 {
-    char *text = lp_link_sign(link, message);
-    pthread_mutex_lock(&link->lock);
-    lp_outbox_add(&link->outbox, text, type == LP_SAY_LAP);
-    pthread_mutex_unlock(&link->lock);
-    /* All of a fleet measure in step. A large one, which has the slowest heartbeat, leaves such
-     * news to that, whose phase is each agent's own, so that they do not all speak at once. */
-    if ((type != LP_SAY_LAP && type != LP_SAY_BEGAN) || link->summons->beat_ns < LP_S)
-        eventfd_write(link->courier_fd, 1);
+    char *text = sign(transport, message);
+    pthread_mutex_lock(&transport->lock);
+    lp_outbox_add(&transport->outbox, text, type == LP_MESSAGE_INTERVAL);
+    pthread_mutex_unlock(&transport->lock);
+    /* All agents end an interval at the same moment. A large fleet, which has the slowest
+     * heartbeat, sends these events with each agent's next heartbeat, to spread Redis's load. */
+    if ((type != LP_MESSAGE_INTERVAL && type != LP_MESSAGE_BEGAN) ||
+        transport->invitation->beat_ns < LP_S)
+        eventfd_write(transport->worker_fd, 1);
 }
 
-void lp_link_forget(struct lp_link *link)
+void lp_agent_transport_forget(struct lp_agent_transport *transport)
 {
-    pthread_mutex_lock(&link->lock);
-    lp_outbox_clear(&link->outbox);
-    pthread_mutex_unlock(&link->lock);
+    pthread_mutex_lock(&transport->lock);
+    lp_outbox_clear(&transport->outbox);
+    pthread_mutex_unlock(&transport->lock);
 }
 
-void lp_link_set_resting(struct lp_link *link, bool resting)
+void lp_agent_transport_set_idle(struct lp_agent_transport *transport, bool idle)
 {
-    pthread_mutex_lock(&link->lock);
-    link->resting = resting;
-    pthread_mutex_unlock(&link->lock);
+    pthread_mutex_lock(&transport->lock);
+    transport->idle = idle;
+    pthread_mutex_unlock(&transport->lock);
 }
 
-static char *take_order(struct lp_link *link)
+static char *take_command(struct lp_agent_transport *transport)
 {
-    if (link->state != LP_LINK_UP || !link->seated || link->order_count == 0)
+    if (transport->state != LP_TRANSPORT_UP || !transport->has_index ||
+        transport->command_count == 0)
         return NULL;
-    char *order = link->orders[0];
-    memmove(link->orders, link->orders + 1, --link->order_count * sizeof *link->orders);
-    return order;
+    char *command = transport->commands[0];
+    memmove(transport->commands, transport->commands + 1,
+            --transport->command_count * sizeof *transport->commands);
+    return command;
 }
 
-char *lp_link_await_order(struct lp_link *link)
+char *lp_agent_transport_await_command(struct lp_agent_transport *transport)
 {
     for (;;) {
-        pthread_mutex_lock(&link->lock);
-        char *order = take_order(link);
+        pthread_mutex_lock(&transport->lock);
+        char *command = take_command(transport);
         /* A halt counts as a signal, but the end is still to come. */
-        bool waits = link->state == LP_LINK_HALTED
-                         ? link->resting
-                         : !order && link->state == LP_LINK_UP && !lp_interrupt_signal();
-        bool is_news = waits && !link->listening;
-        link->listening = waits;
-        pthread_mutex_unlock(&link->lock);
+        bool waits =
+            transport->state == LP_TRANSPORT_HALTED
+                ? transport->idle
+                : !command && transport->state == LP_TRANSPORT_UP && !lp_interrupt_signal();
+        bool starts_listening = waits && !transport->listening;
+        transport->listening = waits;
+        pthread_mutex_unlock(&transport->lock);
         if (!waits)
-            return order;
-        if (is_news)
-            eventfd_write(link->courier_fd, 1);
-        lp_link_doze(link->main_fd, LP_S);
+            return command;
+        if (starts_listening)
+            eventfd_write(transport->worker_fd, 1);
+        sleep_on(transport->main_fd, LP_S);
     }
 }
 
-enum lp_link_state lp_link_state(struct lp_link *link)
+enum lp_agent_transport_state lp_agent_transport_state(struct lp_agent_transport *transport)
 {
-    pthread_mutex_lock(&link->lock);
-    enum lp_link_state state = link->state;
-    pthread_mutex_unlock(&link->lock);
+    pthread_mutex_lock(&transport->lock);
+    enum lp_agent_transport_state state = transport->state;
+    pthread_mutex_unlock(&transport->lock);
     return state;
 }
 
-uint32_t lp_link_seat(struct lp_link *link)
+uint32_t lp_agent_transport_index(struct lp_agent_transport *transport)
 {
-    pthread_mutex_lock(&link->lock);
-    uint32_t seat = link->seat;
-    pthread_mutex_unlock(&link->lock);
-    return seat;
+    pthread_mutex_lock(&transport->lock);
+    uint32_t index = transport->index;
+    pthread_mutex_unlock(&transport->lock);
+    return index;
 }
 
-struct lp_offset lp_link_offset(struct lp_link *link)
+struct lp_offset lp_agent_transport_offset(struct lp_agent_transport *transport)
 {
-    pthread_mutex_lock(&link->lock);
-    struct lp_offset offset = link->offset;
-    pthread_mutex_unlock(&link->lock);
+    pthread_mutex_lock(&transport->lock);
+    struct lp_offset offset = transport->offset;
+    pthread_mutex_unlock(&transport->lock);
     return offset;
 }

@@ -1,83 +1,105 @@
+#include "fleet/coordinator/aggregator.h"
+
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "engine/flow.h"
-#include "fleet/coordinator/aggregator_state.h"
+#include "engine/counters.h"
 #include "load/load_json.h"
+#include "load/merge_step.h"
 
 /* For one agent and row. The largest fleet of them still stays below 2^63. */
 #define COUNT_MAX (UINT64_C(1) << 46)
 #define TIME_MAX_S 4e7
 
-static void add_columns(struct lp_aggregator *ledger, const struct lp_job *job,
-                        uint64_t interval_ns)
-{
-    const char *ops[LP_FLOW_OPS];
-    uint32_t op_count = lp_flow_ops(job, lp_workloads[lp_workload_index(job)], ops);
-    for (uint32_t op = 0; op < op_count; op++)
-        *LP_APPEND(ledger->columns, ledger->column_count) =
-            (struct lp_aggregator_column){job, ops[op], .timeline.length_ns = interval_ns};
-}
+/* One agent's part of one row. */
+struct agent_row {
+    /* The sum of its intervals. Once it has reported: the report's name, op, ok and latency. */
+    struct lp_row row;
+    double ended; /* Successes inside the window, over its intervals. */
+};
+
+struct agent {
+    struct agent_row *rows; /* One for each row of the step. */
+    uint64_t *late_ns;      /* By stage. */
+    double worst_late_ns, clock_error_ns;
+    uint64_t intervals_taken; /* By the agent, as far as is known. */
+    uint64_t intervals_added;
+    bool has_interval[LP_INTERVALS_KEPT]; /* Of the latest taken, by their numbers' remainders. */
+    bool has_bad_interval;                /* Sending it again would not help. */
+    bool reported;
+    bool complete; /* With no error. */
+};
+
+struct lp_aggregator {
+    const struct lp_plan *plan;
+    struct lp_row_id *row_ids;
+    size_t row_count;
+    struct agent *agents; /* By index. */
+    uint32_t agent_count;
+    uint64_t *agreed_ns; /* By stage. */
+    uint32_t stages_open;
+    struct lp_step_sum sum;
+    struct lp_interval_subscriber *subscribers;
+};
 
 struct lp_aggregator *lp_aggregator_new(const struct lp_plan *plan, uint32_t agents,
-                                        uint64_t interval_ns)
+                                        struct lp_interval_subscriber *subscribers)
 {
-    struct lp_aggregator *ledger = lp_alloc(sizeof *ledger);
-    ledger->plan = plan;
-    ledger->agents = agents;
-    for (size_t i = 0; i < plan->job_count; i++)
-        add_columns(ledger, &plan->jobs[i], interval_ns);
-    ledger->agreed_ns = lp_alloc_array(plan->stage_count, sizeof(uint64_t));
-    ledger->live = lp_alloc_array(ledger->column_count, sizeof *ledger->live);
-    ledger->accounts = lp_alloc_array(agents, sizeof *ledger->accounts);
-    for (uint32_t seat = 0; seat < agents; seat++)
-        ledger->accounts[seat] = (struct lp_aggregator_account){
-            .shares = lp_alloc_array(ledger->column_count, sizeof(struct lp_aggregator_share)),
+    struct lp_aggregator *aggregator = lp_alloc(sizeof *aggregator);
+    aggregator->plan = plan;
+    aggregator->agent_count = agents;
+    aggregator->subscribers = subscribers;
+    aggregator->row_ids = lp_plan_list_rows(plan, &aggregator->row_count);
+    aggregator->agreed_ns = lp_alloc_array(plan->stage_count, sizeof(uint64_t));
+    aggregator->agents = lp_alloc_array(agents, sizeof *aggregator->agents);
+    for (uint32_t agent_index = 0; agent_index < agents; agent_index++)
+        aggregator->agents[agent_index] = (struct agent){
+            .rows = lp_alloc_array(aggregator->row_count, sizeof(struct agent_row)),
             .late_ns = lp_alloc_array(plan->stage_count, sizeof(uint64_t)),
             .worst_late_ns = NAN,
             .clock_error_ns = NAN,
         };
-    return ledger;
+    return aggregator;
 }
 
 void lp_aggregator_freep(struct lp_aggregator **pointer)
 {
-    struct lp_aggregator *ledger = LP_TAKE(*pointer);
-    if (!ledger)
+    struct lp_aggregator *aggregator = LP_TAKE(*pointer);
+    if (!aggregator)
         return;
-    for (uint32_t seat = 0; seat < ledger->agents; seat++) {
-        for (size_t i = 0; i < ledger->column_count; i++)
-            lp_row_done(&ledger->accounts[seat].shares[i].row);
-        free(ledger->accounts[seat].shares);
-        free(ledger->accounts[seat].late_ns);
+    for (uint32_t agent_index = 0; agent_index < aggregator->agent_count; agent_index++) {
+        for (size_t i = 0; i < aggregator->row_count; i++)
+            lp_row_done(&aggregator->agents[agent_index].rows[i].row);
+        free(aggregator->agents[agent_index].rows);
+        free(aggregator->agents[agent_index].late_ns);
     }
-    for (size_t i = 0; i < ledger->column_count; i++)
-        lp_timeline_done(&ledger->columns[i].timeline);
-    lp_step_sum_done(&ledger->sum);
-    free(ledger->columns);
-    free(ledger->accounts);
-    free(ledger->agreed_ns);
-    free(ledger->live);
-    free(ledger);
+
+    lp_step_sum_done(&aggregator->sum);
+    free(aggregator->row_ids);
+    free(aggregator->agents);
+    free(aggregator->agreed_ns);
+    free(aggregator);
 }
 
-void lp_aggregator_open_stage(struct lp_aggregator *ledger, uint64_t at_ns)
+void lp_aggregator_open_stage(struct lp_aggregator *aggregator, uint64_t at_ns)
 {
-    ledger->agreed_ns[ledger->stages_open++] = at_ns;
+    aggregator->agreed_ns[aggregator->stages_open++] = at_ns;
 }
 
-bool lp_aggregator_has_report(const struct lp_aggregator *ledger, uint32_t seat)
+bool lp_aggregator_has_report(const struct lp_aggregator *aggregator, uint32_t agent_index)
 {
-    return ledger->accounts[seat].reported;
+    return aggregator->agents[agent_index].reported;
 }
 
-size_t lp_aggregator_find_column(const struct lp_aggregator *ledger, const struct lp_row *row)
+/* `row_count` if the plan has no such row. */
+static size_t find_row_index(const struct lp_aggregator *aggregator, const struct lp_row *row)
 {
     size_t i = 0;
-    while (i < ledger->column_count && (strcmp(ledger->columns[i].job->name, row->name) != 0 ||
-                                        strcmp(ledger->columns[i].op, row->op) != 0))
+    while (i < aggregator->row_count && (strcmp(aggregator->row_ids[i].job->name, row->name) != 0 ||
+                                         strcmp(aggregator->row_ids[i].op, row->op) != 0))
         i++;
     return i;
 }
@@ -98,122 +120,141 @@ static bool adds_up(const struct lp_row *row, const struct lp_row *earlier)
            earlier->bytes + row->bytes <= COUNT_MAX << 12 && row->active_s <= TIME_MAX_S;
 }
 
-static bool read_figures(const struct lp_aggregator *ledger,
-                         const struct lp_aggregator_account *account, const struct lp_heard *heard,
-                         struct lp_step *part)
+static bool read_figures(const struct lp_aggregator *aggregator, const struct agent *agent,
+                         const struct lp_message *message, struct lp_step *part)
 {
-    struct lp_cursor at = lp_cursor_field(heard->body, "figures");
+    struct lp_cursor at = lp_cursor_field(message->body, "figures");
     lp_load_json_read_step(at, part);
     for (size_t i = 0; !lp_cursor_failed(at) && i < part->row_count; i++) {
         const struct lp_row *row = &part->rows[i];
-        size_t column = lp_aggregator_find_column(ledger, row);
-        if (column == ledger->column_count || lp_step_find_row(part, row->name, row->op) != row ||
-            ledger->columns[column].job->stage >= ledger->stages_open)
+        size_t index = find_row_index(aggregator, row);
+        if (index == aggregator->row_count || lp_step_find_row(part, row->name, row->op) != row ||
+            aggregator->row_ids[index].job->stage >= aggregator->stages_open)
             lp_cursor_fail(at, "a row is not one of the step's");
-        else if (!adds_up(row, heard->type == LP_SAY_LAP ? &account->shares[column].row
-                                                         : &(struct lp_row){0}))
+        else if (!adds_up(row, message->type == LP_MESSAGE_INTERVAL ? &agent->rows[index].row
+                                                                    : &(struct lp_row){0}))
             lp_cursor_fail(at, "a row's figures do not add up");
     }
     if (part->window_s > TIME_MAX_S || part->broken_count > 0)
-        lp_cursor_fail(at, "this is no agent's step");
+        lp_cursor_fail(at, "the step has a window or limits that no agent reports");
     return !lp_cursor_failed(at);
 }
 
-static void enter_began(const struct lp_aggregator *ledger, struct lp_aggregator_account *account,
-                        const struct lp_heard *heard)
+/* Adds an agent's rows to the sum, dated by the fleet's clock and not by its own. */
+static void add_part(struct lp_aggregator *aggregator, const struct agent *agent,
+                     struct lp_step *part)
 {
-    uint64_t stage = lp_heard_whole(heard, "stage", ledger->plan->stage_count - 1);
-    uint64_t late_ns = lp_heard_whole(heard, "late_ns", (uint64_t)TIME_MAX_S * LP_S);
-    uint64_t error_ns = lp_heard_whole(heard, "clock_error_ns", (uint64_t)TIME_MAX_S * LP_S);
-    if (lp_cursor_failed(heard->body))
-        return;
-    account->late_ns[stage] = late_ns;
-    account->worst_late_ns = fmax(account->worst_late_ns, (double)late_ns);
-    account->clock_error_ns = fmax(account->clock_error_ns, (double)error_ns);
+    for (struct lp_row *row = part->rows; row != part->rows + part->row_count; row++) {
+        uint32_t stage = aggregator->row_ids[find_row_index(aggregator, row)].job->stage;
+        uint64_t start_ns =
+            aggregator->agreed_ns[stage] + agent->late_ns[stage] + aggregator->plan->warmup_ns;
+        double active_s = fmin(fmax(lp_row_active_s(part, row), 0), LP_SPAN_MAX_S);
+        lp_spans_done(&row->ran);
+        lp_spans_add(&row->ran, (struct lp_span){start_ns, start_ns + lp_span_ns(active_s)});
+    }
+    if (part->row_count > 0)
+        lp_step_sum_add(&aggregator->sum, part, "");
 }
 
-static void add_lap(struct lp_aggregator_share *share, const struct lp_row *lap)
+static void add_began(const struct lp_aggregator *aggregator, struct agent *agent,
+                      const struct lp_message *message)
 {
-    struct lp_row *row = &share->row;
+    uint64_t stage = lp_message_integer(message, "stage", aggregator->plan->stage_count - 1);
+    uint64_t late_ns = lp_message_integer(message, "late_ns", (uint64_t)TIME_MAX_S * LP_S);
+    uint64_t error_ns = lp_message_integer(message, "clock_error_ns", (uint64_t)TIME_MAX_S * LP_S);
+    if (lp_cursor_failed(message->body))
+        return;
+    agent->late_ns[stage] = late_ns;
+    agent->worst_late_ns = fmax(agent->worst_late_ns, (double)late_ns);
+    agent->clock_error_ns = fmax(agent->clock_error_ns, (double)error_ns);
+}
+
+static void add_to_sum(struct agent_row *sum, const struct lp_row *interval)
+{
+    struct lp_row *row = &sum->row;
     if (!row->name) {
-        row->name = lp_strdup(lap->name);
-        row->op = lp_strdup(lap->op);
-        row->rate = lap->rate;
+        row->name = lp_strdup(interval->name);
+        row->op = lp_strdup(interval->op);
+        row->rate = interval->rate;
     }
-    lp_row_add_outcomes(row, lap);
-    row->sent_in_window += lap->sent_in_window;
-    row->bytes += lap->bytes;
-    row->active_s += lap->active_s;
-    if (lap->active_s > 0 && !isnan(lap->per_second)) {
-        share->ended += lap->per_second * lap->active_s;
-        share->per_second = lap->per_second;
-    }
+    lp_row_add(row, interval);
+    row->active_s += interval->active_s;
+    if (interval->active_s > 0 && !isnan(interval->per_second))
+        sum->ended += interval->per_second * interval->active_s;
 }
 
-/* An agent no longer has a lap that is LP_LAPS_KEPT or more behind one that it has sent. */
-static bool awaits_lap(const struct lp_aggregator_account *account, uint64_t number)
+/* An agent no longer has an interval that is LP_INTERVALS_KEPT or more behind one that it has sent.
+ */
+static bool awaits_interval(const struct agent *agent, uint64_t number)
 {
-    return number >= account->laps_taken || (account->laps_taken - number <= LP_LAPS_KEPT &&
-                                             !account->has_lap[number % LP_LAPS_KEPT]);
+    return number >= agent->intervals_taken ||
+           (agent->intervals_taken - number <= LP_INTERVALS_KEPT &&
+            !agent->has_interval[number % LP_INTERVALS_KEPT]);
 }
 
-static void tick_off_lap(struct lp_aggregator_account *account, uint64_t number)
+static void mark_interval(struct agent *agent, uint64_t number)
 {
-    for (uint64_t i = 0; i < LP_LAPS_KEPT && account->laps_taken + i < number; i++)
-        account->has_lap[(account->laps_taken + i) % LP_LAPS_KEPT] = false;
-    account->has_lap[number % LP_LAPS_KEPT] = true;
-    account->laps_taken = LP_MAX(account->laps_taken, number + 1);
-    account->laps_entered++;
+    for (uint64_t i = 0; i < LP_INTERVALS_KEPT && agent->intervals_taken + i < number; i++)
+        agent->has_interval[(agent->intervals_taken + i) % LP_INTERVALS_KEPT] = false;
+    agent->has_interval[number % LP_INTERVALS_KEPT] = true;
+    agent->intervals_taken = LP_MAX(agent->intervals_taken, number + 1);
+    agent->intervals_added++;
 }
 
-static void enter_lap(struct lp_aggregator *ledger, struct lp_aggregator_account *account,
-                      const struct lp_heard *heard)
+static void add_interval(struct lp_aggregator *aggregator, struct agent *agent,
+                         const struct lp_message *message)
 {
-    uint64_t number = lp_heard_whole(heard, "lap", COUNT_MAX);
-    uint64_t at_ns = lp_heard_whole(heard, "at_ns", INT64_MAX);
-    LP_AUTO(lp_step_done) struct lp_step lap = {0};
-    if (!awaits_lap(account, number) || account->reported ||
-        !read_figures(ledger, account, heard, &lap))
+    uint64_t number = lp_message_integer(message, "lap", COUNT_MAX);
+    uint64_t at_ns = lp_message_integer(message, "at_ns", INT64_MAX);
+    LP_AUTO(lp_step_done) struct lp_step interval = {0};
+    if (!awaits_interval(agent, number) || agent->reported ||
+        !read_figures(aggregator, agent, message, &interval))
         return;
-    tick_off_lap(account, number);
-    for (const struct lp_row *row = lap.rows; row != lap.rows + lap.row_count; row++) {
-        size_t index = lp_aggregator_find_column(ledger, row);
-        struct lp_aggregator_column *column = &ledger->columns[index];
-        add_lap(&account->shares[index], row);
-        column->errors += row->due - row->ok;
-        lp_timeline_add(&column->timeline, LP_MIN(at_ns, column->job->duration_ns - 1),
-                        row->due - row->ok, &row->latency);
+    mark_interval(agent, number);
+    LP_AUTO(lp_freep) size_t *indexes = lp_alloc_array(interval.row_count, sizeof *indexes);
+    for (size_t i = 0; i < interval.row_count; i++) {
+        indexes[i] = find_row_index(aggregator, &interval.rows[i]);
+        add_to_sum(&agent->rows[indexes[i]], &interval.rows[i]);
     }
+    const struct lp_interval_event event = {
+        .agent = (uint32_t)(agent - aggregator->agents),
+        .at_ns = at_ns,
+        .rows = interval.rows,
+        .row_indexes = indexes,
+        .row_count = interval.row_count,
+    };
+    lp_interval_publish(aggregator->subscribers, &event);
 }
 
-/* Redis lost laps that the report has overtaken. The agent will see the lease's new epoch, and send
- * those that it has kept and the report again. */
-static bool is_early(const struct lp_aggregator_account *account, uint64_t laps)
+/* Redis lost intervals that the report has overtaken. The agent will see the lease's new epoch, and
+ * send those that it has kept and the report again. */
+static bool is_early(const struct agent *agent, uint64_t intervals)
 {
-    for (uint64_t number = laps - LP_MIN(laps, LP_LAPS_KEPT); number < laps; number++)
-        if (awaits_lap(account, number))
-            return !account->has_bad_lap;
+    for (uint64_t number = intervals - LP_MIN(intervals, LP_INTERVALS_KEPT); number < intervals;
+         number++)
+        if (awaits_interval(agent, number))
+            return !agent->has_bad_interval;
     return false;
 }
 
-static void enter_report(struct lp_aggregator *ledger, struct lp_aggregator_account *account,
-                         const struct lp_heard *heard)
+static void add_report(struct lp_aggregator *aggregator, struct agent *agent,
+                       const struct lp_message *message)
 {
-    uint64_t laps = lp_cursor_integer_or(lp_cursor_field(heard->body, "laps"), COUNT_MAX, 0);
+    uint64_t intervals = lp_cursor_integer_or(lp_cursor_field(message->body, "laps"), COUNT_MAX, 0);
     /* An agent that gives an error may be gone before it could send anything again. */
-    bool whole = !lp_cursor_has(lp_cursor_field(heard->body, "error"));
+    bool complete = !lp_cursor_has(lp_cursor_field(message->body, "error"));
     LP_AUTO(lp_step_done) struct lp_step part = {0};
-    if (account->reported || (whole && is_early(account, laps)) ||
-        !read_figures(ledger, account, heard, &part))
+    if (agent->reported || (complete && is_early(agent, intervals)) ||
+        !read_figures(aggregator, agent, message, &part))
         return;
-    account->reported = true;
-    account->whole = whole;
-    account->laps_taken = LP_MAX(account->laps_taken, laps);
-    lp_aggregator_add_part(ledger, account, &part);
-    for (size_t i = 0; i < ledger->column_count; i++)
-        lp_row_done(&account->shares[i].row);
+    agent->reported = true;
+    agent->complete = complete;
+    agent->intervals_taken = LP_MAX(agent->intervals_taken, intervals);
+    add_part(aggregator, agent, &part);
+    for (size_t i = 0; i < aggregator->row_count; i++)
+        lp_row_done(&agent->rows[i].row);
     for (struct lp_row *row = part.rows; row != part.rows + part.row_count; row++) {
-        struct lp_row *kept = &account->shares[lp_aggregator_find_column(ledger, row)].row;
+        struct lp_row *kept = &agent->rows[find_row_index(aggregator, row)].row;
         kept->name = LP_TAKE(row->name);
         kept->op = LP_TAKE(row->op);
         kept->ok = row->ok;
@@ -221,42 +262,144 @@ static void enter_report(struct lp_aggregator *ledger, struct lp_aggregator_acco
     }
 }
 
-void lp_aggregator_enter(struct lp_aggregator *ledger, uint32_t seat, const struct lp_heard *heard)
+void lp_aggregator_add(struct lp_aggregator *aggregator, uint32_t agent_index,
+                       const struct lp_message *message)
 {
-    struct lp_aggregator_account *account = &ledger->accounts[seat];
-    if (heard->type == LP_SAY_BEGAN)
-        enter_began(ledger, account, heard);
-    else if (heard->type == LP_SAY_LAP)
-        enter_lap(ledger, account, heard);
-    else if (heard->type == LP_SAY_REPORT)
-        enter_report(ledger, account, heard);
-    account->has_bad_lap |= heard->type == LP_SAY_LAP && lp_cursor_failed(heard->body);
+    struct agent *agent = &aggregator->agents[agent_index];
+    if (message->type == LP_MESSAGE_BEGAN)
+        add_began(aggregator, agent, message);
+    else if (message->type == LP_MESSAGE_INTERVAL)
+        add_interval(aggregator, agent, message);
+    else if (message->type == LP_MESSAGE_REPORT)
+        add_report(aggregator, agent, message);
+    agent->has_bad_interval |=
+        message->type == LP_MESSAGE_INTERVAL && lp_cursor_failed(message->body);
 }
 
-static struct lp_progress_job read_live(const struct lp_aggregator *ledger, size_t index)
+/* Intervals say nothing of CPU, connections or the warm-up, so the step's are then unknown. */
+static void add_intervals_as_report(struct lp_aggregator *aggregator, const struct agent *agent)
 {
-    const struct lp_aggregator_column *column = &ledger->columns[index];
-    const struct lp_timeline *timeline = &column->timeline;
-    bool has_siblings = (index > 0 && column[-1].job == column->job) ||
-                        (index + 1 < ledger->column_count && column[1].job == column->job);
-    struct lp_progress_job job = {column->job->name, has_siblings ? column->op : NULL, NAN, NAN,
-                                  .errors = column->errors};
-    if (timeline->count == 0)
-        return job;
-    const struct lp_histogram *latest = &timeline->items[timeline->count - 1].latency;
-    job.p99_ns = latest->count ? (double)lp_histogram_percentile(latest, 99) : NAN;
-    job.at_least = lp_histogram_is_at_least(latest, 99);
-    job.per_second = 0;
-    for (uint32_t seat = 0; seat < ledger->agents; seat++)
-        job.per_second += ledger->accounts[seat].shares[index].per_second;
-    return job;
+    LP_AUTO(lp_freep) struct lp_row *rows = lp_alloc_array(aggregator->row_count, sizeof *rows);
+    struct lp_step part = {.rows = rows,
+                           .backend = aggregator->sum.step.backend,
+                           .registered_buffers = true,
+                           .cpu_s = NAN,
+                           .busy = NAN};
+    for (size_t i = 0; i < aggregator->row_count; i++) {
+        const struct agent_row *sum = &agent->rows[i];
+        if (!sum->row.name)
+            continue;
+        struct lp_row *row = &rows[part.row_count++];
+        *row = sum->row;
+        row->per_second = row->active_s > 0 ? sum->ended / row->active_s : NAN;
+        row->unknown.warmup = aggregator->plan->warmup_ns > 0;
+        part.window_s = fmax(part.window_s, row->active_s);
+    }
+    add_part(aggregator, agent, &part);
+    for (size_t i = 0; i < part.row_count; i++)
+        lp_spans_done(&rows[i].ran);
 }
 
-void lp_aggregator_read_live(struct lp_aggregator *ledger, struct lp_progress_event *event)
+static void list_agents(const struct lp_aggregator *aggregator, struct lp_member *const *members,
+                        struct lp_step *step)
 {
-    event->jobs = ledger->live;
-    event->job_count = 0;
-    for (size_t i = 0; i < ledger->column_count; i++)
-        if (ledger->columns[i].job->stage + 1 == ledger->stages_open)
-            ledger->live[event->job_count++] = read_live(ledger, i);
+    step->agents_expected = aggregator->agent_count;
+    for (uint32_t agent_index = 0; agent_index < aggregator->agent_count; agent_index++) {
+        const struct agent *agent = &aggregator->agents[agent_index];
+        const char *fault = members[agent_index]->fault;
+        *LP_APPEND(step->roll.entries, step->roll.count) = (struct lp_agent_status){
+            .name = lp_strdup(members[agent_index]->name),
+            .host = lp_strdup(members[agent_index]->host),
+            .fault = lp_strdup(agent->complete ? NULL
+                               : fault         ? fault
+                                               : "sent no report"),
+            .late_ns = agent->worst_late_ns,
+            .clock_error_ns = agent->clock_error_ns,
+        };
+        step->agents_reported += agent->complete;
+    }
+}
+
+static void add_sources(struct lp_aggregator *aggregator, struct lp_member *const *members,
+                        struct lp_row *row)
+{
+    size_t index = find_row_index(aggregator, row);
+    for (uint32_t agent_index = 0; agent_index < aggregator->agent_count; agent_index++) {
+        struct lp_row *part = &aggregator->agents[agent_index].rows[index].row;
+        if (part->name)
+            *LP_APPEND(row->sources, row->source_count) = (struct lp_source){
+                .agent = lp_strdup(members[agent_index]->name),
+                .host = lp_strdup(members[agent_index]->host),
+                .shard = LP_ALL_SHARDS,
+                .ok = part->ok,
+                .latency = LP_MOVE(part->latency),
+            };
+    }
+}
+
+/* Agents that started together share one window. Otherwise what was achieved is over the time that
+ * any ran; but a late start changes neither what was asked nor the connections that were held. */
+static struct lp_step take_sum(struct lp_aggregator *aggregator, const struct lp_agents *roll)
+{
+    struct lp_step_sum *sum = &aggregator->sum;
+    LP_AUTO(lp_freep) struct lp_spans *ran = lp_alloc_array(sum->row_count, sizeof *ran);
+    for (size_t i = 0; i < sum->row_count; i++)
+        lp_spans_merge(&ran[i], &sum->rows[i].row.ran);
+    struct lp_step step =
+        lp_step_sum_take(sum, lp_agents_started_together(roll, sum->step.window_s));
+    for (size_t i = 0; i < step.row_count; i++) {
+        lp_spans_done(&step.rows[i].ran);
+        step.rows[i].ran = ran[i];
+        double ratio = step.rows[i].active_s / sum->rows[i].longest_s;
+        if (ratio > 1) {
+            step.rows[i].rate = sum->rows[i].asked / sum->rows[i].longest_s;
+            step.rows[i].connections.held *= ratio;
+        }
+    }
+    return step;
+}
+
+void lp_aggregator_warn_of_gaps(const struct lp_aggregator *aggregator,
+                                struct lp_member *const *members, uint64_t step,
+                                struct lp_warnings *warnings)
+{
+    uint64_t lost = 0;
+    uint32_t agents = 0;
+    const char *first = NULL;
+    for (uint32_t agent_index = 0; agent_index < aggregator->agent_count; agent_index++) {
+        const struct agent *agent = &aggregator->agents[agent_index];
+        lost += agent->intervals_taken - agent->intervals_added;
+        if (agent->intervals_taken > agent->intervals_added && agents++ == 0)
+            first = members[agent_index]->name;
+    }
+    if (agents == 0)
+        return;
+    LP_AUTO(lp_freep) char *others = agents > 1 ? lp_format(" and %u more", agents - 1) : NULL;
+    lp_warnings_add(warnings, "lost_intervals",
+                    "step %" PRIu64 ": latency over time lacks %" PRIu64
+                    " interval%s of agent %s%s; "
+                    "the totals of agents that reported lack nothing",
+                    step, lost, lost == 1 ? "" : "s", first, others ? others : "");
+}
+
+void lp_aggregator_close(struct lp_aggregator *aggregator, struct lp_member *const *members,
+                         struct lp_step *step)
+{
+    for (uint32_t agent_index = 0; agent_index < aggregator->agent_count; agent_index++)
+        if (!aggregator->agents[agent_index].reported)
+            add_intervals_as_report(aggregator, &aggregator->agents[agent_index]);
+    list_agents(aggregator, members, step);
+    LP_AUTO(lp_step_done) struct lp_step sum = take_sum(aggregator, &step->roll);
+    if (sum.row_count == 0)
+        sum.window_s = sum.cpu_s = sum.busy = NAN;
+    step->window_s = sum.window_s;
+    step->partial = sum.partial || step->agents_reported < step->agents_expected;
+    step->backend = LP_TAKE(sum.backend);
+    step->registered_buffers = sum.registered_buffers;
+    step->cpu_s = sum.cpu_s;
+    step->busy = sum.busy;
+    step->rows = LP_TAKE(sum.rows);
+    step->row_count = LP_MOVE(sum.row_count);
+    for (size_t i = 0; i < step->row_count; i++)
+        add_sources(aggregator, members, &step->rows[i]);
 }

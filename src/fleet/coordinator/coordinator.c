@@ -1,58 +1,224 @@
+#include "fleet/coordinator/coordinator.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
-#include "fleet/coordinator/state.h"
+#include "fleet/coordinator/aggregator.h"
+#include "fleet/coordinator/transport.h"
 
-/* Up to here a fleet beats twice a second, and sends each lap at once. */
+/* Up to here agents send a heartbeat twice a second, and sends each interval at once. */
 #define SMALL_FLEET 100
-#define TURN_NS (100 * LP_MS)
+#define POLL_NS (100 * LP_MS)
 #define FIRST_ANSWER_NS (5 * LP_S)
 #define BLOB_BYTES_MAX ((size_t)256 << 20)
 #define BLOB_LIFETIME_MS (24 * 3600 * 1000)
+/* A thousand agents may each have their own wording of one thing. */
+#define WARNINGS_FORWARDED 12
+/* A provider may have to ask its cloud about each, and meanwhile the other agents get no heartbeat.
+ */
+#define FAULTS_EXPLAINED 5
+#define TIMEOUT_CHECK_GAP_NS (100 * LP_MS)
+/* Time for the command to reach every agent: a base, and Redis's work for each. */
+#define LEAD_NS (150 * LP_MS)
+#define LEAD_AN_AGENT_NS (500 * LP_US)
+/* While the load runs, events are fetched in batches, to leave the CPU to the load. */
+#define BATCH_GAP_NS (20 * LP_MS)
+#define SHOWING_GAP_NS (250 * LP_MS)
+/* Beyond what requests may take, for an agent that still sends heartbeats but does not end its
+ * step. */
+#define OVERTIME_NS (30 * LP_S)
+#define HALTING_NS (4 * LP_S)
+
+struct lp_coordinator {
+    struct lp_coordinator_config config;
+    struct lp_coordinator_transport transport;
+    struct lp_registry registry;
+    bool has_blob;
+    char *refusal;       /* The first agent to leave with an error, and the error. */
+    char *other_version; /* What is wrong with the first agent of another protocol. */
+    uint64_t invalid_count;
+    struct lp_error first_invalid;
+    struct lp_interner forwarded; /* The agents' warnings that have been passed on. */
+    uint32_t explained;           /* Faults that the provider was asked about. */
+    uint64_t checked_ns;
+
+    /* Of the current step. */
+    struct lp_aggregator *aggregator; /* NULL between steps. */
+    uint64_t step;
+    uint32_t agents;
+    uint32_t *stages_ready; /* By the agent's index. */
+};
+
+static void forward_warnings(struct lp_coordinator *coordinator, const struct lp_member *member,
+                             const struct lp_message *received)
+{
+    struct lp_cursor list = lp_cursor_field(received->body, "warnings");
+    struct lp_interner *forwarded = &coordinator->forwarded;
+    for (size_t i = 0; i < lp_cursor_length(list) && forwarded->count < WARNINGS_FORWARDED; i++) {
+        const char *code = lp_cursor_text(lp_cursor_field(lp_cursor_item(list, i), "code"));
+        const char *text = lp_cursor_text(lp_cursor_field(lp_cursor_item(list, i), "message"));
+        uint32_t next = forwarded->count;
+        if (lp_redis_is_name(code) && lp_interner_add(forwarded, lp_slice_of(text)) == next)
+            lp_warnings_add(coordinator->config.warnings, code, "%.1000s (first reported by %s)",
+                            text, member->name);
+    }
+}
+
+static void receive_error(struct lp_coordinator *coordinator, struct lp_member *member,
+                          const struct lp_message *received)
+{
+    struct lp_cursor at = lp_cursor_field(received->body, "error");
+    if (!lp_cursor_has(at))
+        return;
+    lp_registry_lose(&coordinator->registry, member, lp_format("%.600s", lp_cursor_text(at)));
+    if (!coordinator->refusal && coordinator->registry.by_index)
+        coordinator->refusal = lp_format("agent %s: %s", member->name, member->fault);
+}
+
+static void receive_step_event(struct lp_coordinator *coordinator, struct lp_member *member,
+                               const struct lp_message *received)
+{
+    if (lp_message_integer(received, "step", INT64_MAX) != coordinator->step ||
+        !coordinator->aggregator || member->index >= coordinator->agents)
+        return;
+    if (received->type == LP_MESSAGE_READY) {
+        uint32_t stages = (uint32_t)lp_message_integer(received, "stage", LP_JOBS_MAX) + 1;
+        uint32_t *ready = &coordinator->stages_ready[member->index];
+        *ready = lp_cursor_failed(received->body) ? *ready : LP_MAX(*ready, stages);
+        return;
+    }
+    lp_aggregator_add(coordinator->aggregator, member->index, received);
+    if (received->type == LP_MESSAGE_REPORT && !lp_cursor_failed(received->body)) {
+        forward_warnings(coordinator, member, received);
+        receive_error(coordinator, member, received);
+    }
+}
+
+static void receive_from_member(struct lp_coordinator *coordinator,
+                                const struct lp_message *received)
+{
+    struct lp_member *member = lp_registry_sender(&coordinator->registry, received);
+    if (received->type < LP_MESSAGE_HELLO)
+        lp_cursor_fail(received->body, "a coordinator's command is in the agents' stream");
+    if (!member || lp_cursor_failed(received->body) || received->type == LP_MESSAGE_HEARTBEAT)
+        return;
+    if (received->type == LP_MESSAGE_PREPARED) {
+        member->prepared = true;
+        forward_warnings(coordinator, member, received);
+    } else if (received->type == LP_MESSAGE_BYE) {
+        receive_error(coordinator, member, received);
+    } else {
+        receive_step_event(coordinator, member, received);
+    }
+}
+
+static void receive_other_version(struct lp_coordinator *coordinator,
+                                  const struct lp_message *received)
+{
+    const char *name = lp_message_name(received, "agent");
+    if (lp_cursor_failed(received->body) || coordinator->other_version)
+        return;
+    coordinator->other_version = lp_format("agent %s uses protocol version %" PRIu64
+                                           " and this longpole version %d, so it was left out; run "
+                                           "the same release of longpole on both",
+                                           name, received->protocol, LP_PROTOCOL);
+    lp_warnings_add(coordinator->config.warnings, "protocol", "%s", coordinator->other_version);
+}
+
+static void receive(struct lp_coordinator_transport *transport, const struct lp_entry *event)
+{
+    struct lp_coordinator *coordinator = LP_CONTAINER(transport, struct lp_coordinator, transport);
+    LP_AUTO(lp_message_done) struct lp_message received = {0};
+    int rc = lp_message_parse(&received, event->data, event->size);
+    if (rc == -EPROTONOSUPPORT)
+        receive_other_version(coordinator, &received);
+    else if (rc == 0 && received.type == LP_MESSAGE_HELLO)
+        lp_registry_add_hello(&coordinator->registry, &received, coordinator->config.warnings);
+    else if (rc == 0)
+        receive_from_member(coordinator, &received);
+    if ((rc == -EINVAL || received.reading.rc < 0) && coordinator->invalid_count++ == 0)
+        coordinator->first_invalid = received.error;
+}
+
+/* Adds to the member's fault whatever its provider knows. */
+static void explain_fault(struct lp_coordinator *coordinator, struct lp_member *member)
+{
+    const struct lp_coordinator_config *config = &coordinator->config;
+    if (coordinator->explained++ >= FAULTS_EXPLAINED)
+        return;
+    LP_AUTO(lp_freep)
+    char *why = config->explain ? config->explain(config->context, member->name) : NULL;
+    if (why) {
+        LP_AUTO(lp_freep) char *fault = member->fault;
+        member->fault = lp_format("%s: %s", fault, why);
+    }
+}
+
+int lp_coordinator_poll(struct lp_coordinator *coordinator, uint64_t wait_ns, struct lp_error *err)
+{
+    const struct lp_coordinator_transport *transport = &coordinator->transport;
+    int rc = lp_coordinator_transport_poll(&coordinator->transport, wait_ns, err);
+    if (rc < 0 || transport->caught_up_ns < transport->restored_ns + transport->timeout_ns ||
+        transport->caught_up_ns < coordinator->checked_ns + TIMEOUT_CHECK_GAP_NS)
+        return rc;
+    coordinator->checked_ns = transport->caught_up_ns;
+    struct lp_member *member = NULL;
+    for (size_t i = 0;
+         (member = lp_registry_next_silent(&coordinator->registry,
+                                           transport->caught_up_ns - transport->timeout_ns, &i));) {
+        lp_registry_lose(
+            &coordinator->registry, member,
+            lp_format("silent for %s",
+                      lp_units_exact_integer(transport->timeout_ns, LP_UNIT_DURATION).text));
+        explain_fault(coordinator, member);
+    }
+    return 0;
+}
 
 static void coordinator_freep(struct lp_coordinator **pointer)
 {
     struct lp_coordinator *coordinator = *pointer;
     if (!coordinator)
         return;
-    lp_post_done(&coordinator->post);
-    lp_registry_done(&coordinator->muster);
-    lp_interner_done(&coordinator->relayed);
+    lp_coordinator_transport_done(&coordinator->transport);
+    lp_registry_done(&coordinator->registry);
+    lp_interner_done(&coordinator->forwarded);
     free(coordinator->refusal);
-    free(coordinator->stranger);
+    free(coordinator->other_version);
     free(coordinator);
 }
 
 static int await_redis(struct lp_redis *redis, uint64_t wait_ns, struct lp_error *err)
 {
     uint64_t deadline_ns = lp_now_ns() + wait_ns;
-    redis->wire.interruptible = true;
+    redis->interruptible = true;
     int rc = 0;
     while ((rc = lp_redis_call(redis, FIRST_ANSWER_NS, NULL, err)) < 0 && rc != -EACCES &&
            lp_now_ns() < deadline_ns && !lp_interrupt_signal())
         nanosleep(&(struct timespec){.tv_nsec = 20 * LP_MS}, NULL);
-    redis->wire.interruptible = false;
+    redis->interruptible = false;
     return lp_interrupt_signal() ? -EINTR : rc;
 }
 
-int lp_coordinator_open(const struct lp_coordinator_config *terms, uint64_t wait_ns,
+int lp_coordinator_open(const struct lp_coordinator_config *config, uint64_t wait_ns,
                         struct lp_coordinator **out, struct lp_error *err)
 {
     LP_AUTO(coordinator_freep) struct lp_coordinator *coordinator = lp_alloc(sizeof *coordinator);
-    coordinator->terms = *terms;
-    coordinator->muster.wanted = terms->agents;
-    coordinator->post = (struct lp_post){
-        .fleet = terms->fleet,
-        .run = terms->run_id,
-        .timeout_ns = terms->timeout_ns,
-        .beat_ns = LP_MIN(terms->timeout_ns / 6, terms->agents > SMALL_FLEET ? LP_S : LP_S / 2),
-        .deliver = lp_coordinator_hear,
+    coordinator->config = *config;
+    coordinator->registry.wanted = config->agents;
+    coordinator->transport = (struct lp_coordinator_transport){
+        .fleet = config->fleet,
+        .run = config->run_id,
+        .timeout_ns = config->timeout_ns,
+        .beat_ns = LP_MIN(config->timeout_ns / 6, config->agents > SMALL_FLEET ? LP_S : LP_S / 2),
+        .deliver = receive,
     };
-    int rc = lp_redis_new(terms->redis_url, &coordinator->post.redis, err);
+    int rc = lp_redis_new(config->redis_url, &coordinator->transport.redis, err);
     if (rc == 0)
-        rc = await_redis(coordinator->post.redis, wait_ns, err);
+        rc = await_redis(coordinator->transport.redis, wait_ns, err);
     if (rc == 0)
         *out = LP_TAKE(coordinator);
     return rc;
@@ -63,15 +229,13 @@ void lp_coordinator_close(struct lp_coordinator *coordinator)
     if (!coordinator)
         return;
     if (coordinator->has_blob)
-        lp_redis_queue(coordinator->post.redis, "DEL " LP_REDIS_BLOB_KEY);
-    lp_post_end(&coordinator->post);
-    if (coordinator->garbage > 0)
-        lp_warnings_add(
-            coordinator->terms.warnings, "bad_message",
-            "%" PRIu64
-            " message%s in Redis made no sense, and counted for nothing (the first: %.200s)",
-            coordinator->garbage, coordinator->garbage == 1 ? "" : "s",
-            coordinator->first_garbage.text);
+        lp_redis_queue(coordinator->transport.redis, "DEL " LP_REDIS_BLOB_KEY);
+    lp_coordinator_transport_end(&coordinator->transport);
+    if (coordinator->invalid_count > 0)
+        lp_warnings_add(coordinator->config.warnings, "bad_message",
+                        "ignored %" PRIu64 " invalid message%s in Redis (the first: %.200s)",
+                        coordinator->invalid_count, coordinator->invalid_count == 1 ? "" : "s",
+                        coordinator->first_invalid.text);
     coordinator_freep(&coordinator);
 }
 
@@ -82,98 +246,240 @@ int lp_coordinator_offer(struct lp_coordinator *coordinator, const char *path, s
     if (rc < 0)
         return rc;
     coordinator->has_blob = true;
-    lp_redis_queue(coordinator->post.redis, "SET " LP_REDIS_BLOB_KEY " %b PX %d", input.data,
+    lp_redis_queue(coordinator->transport.redis, "SET " LP_REDIS_BLOB_KEY " %b PX %d", input.data,
                    input.size, BLOB_LIFETIME_MS);
-    return lp_redis_call(coordinator->post.redis, 60 * LP_S, NULL, err);
+    return lp_redis_call(coordinator->transport.redis, 60 * LP_S, NULL, err);
 }
 
 void lp_coordinator_expect(struct lp_coordinator *coordinator, const char *agent, const char *host)
 {
-    lp_registry_expect(&coordinator->muster, agent, host);
+    lp_registry_expect(&coordinator->registry, agent, host);
 }
 
-/* Takes a turn while something is waited for, and says how far that has come. */
+/* Polls once, and shows how many of the agents have done `what`. */
 static int wait_on(struct lp_coordinator *coordinator, const char *what, uint32_t done,
                    uint64_t *shown_ns, struct lp_error *err)
 {
-    uint32_t wanted = coordinator->muster.wanted;
-    if (lp_now_ns() - *shown_ns >= 2 * TURN_NS) {
+    uint32_t wanted = coordinator->registry.wanted;
+    if (lp_now_ns() - *shown_ns >= 2 * POLL_NS) {
         LP_AUTO(lp_freep)
         char *subject =
             lp_format("waiting for %u agent%s to %s", wanted, wanted == 1 ? "" : "s", what);
-        /* A log hears of a fraction of 0 every time, so only the first is. */
+        /* Outside a terminal each fraction of 0 prints a line, so only the first event has one. */
         const struct lp_progress_event event = {
             LP_PHASE_PREPARE, subject,
             .fraction = *shown_ns ? LP_MAX((double)done / wanted, 1e-9) : 0};
-        coordinator->terms.progress->show(coordinator->terms.progress, &event);
+        coordinator->config.progress->show(coordinator->config.progress, &event);
         *shown_ns = lp_now_ns();
     }
-    int rc = lp_coordinator_turn(coordinator, TURN_NS, err);
+    int rc = lp_coordinator_poll(coordinator, POLL_NS, err);
     return lp_interrupt_signal() ? -EINTR : rc;
 }
 
 static int fail_for_absence(const struct lp_coordinator *coordinator, uint64_t wait_ns,
                             struct lp_error *err)
 {
-    const struct lp_member *first = coordinator->muster.seats[0];
+    const struct lp_member *first = coordinator->registry.by_index[0];
     LP_AUTO(lp_freep) char *hint = NULL;
-    if (coordinator->stranger)
-        hint = lp_strdup(coordinator->stranger);
-    else if (coordinator->post.call_is_taken)
-        hint = lp_strdup("another run is still calling for them");
+    if (coordinator->other_version)
+        hint = lp_strdup(coordinator->other_version);
+    else if (coordinator->transport.fleet_is_taken)
+        hint = lp_strdup("another run is still waiting for agents of this fleet");
     else if (first->name[0] != '#')
         hint = lp_format("%s: %s", first->name, first->fault);
     else
         hint = lp_format("start them with: longpole agent --redis URL --fleet %s",
-                         coordinator->terms.fleet);
+                         coordinator->config.fleet);
     return lp_error_set(err, -ETIMEDOUT, "0 of %u agents came within %s; %s",
-                        coordinator->muster.wanted,
+                        coordinator->registry.wanted,
                         lp_units_round((double)wait_ns, LP_UNIT_DURATION).text, hint);
 }
 
 int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
                           struct lp_error *err)
 {
-    struct lp_registry *muster = &coordinator->muster;
+    struct lp_registry *registry = &coordinator->registry;
     uint64_t deadline_ns = lp_now_ns() + wait_ns;
     uint64_t shown_ns = 0;
-    lp_post_call(&coordinator->post);
-    while (muster->present < muster->wanted && coordinator->post.caught_up_ns < deadline_ns) {
-        int rc = wait_on(coordinator, "come", muster->present, &shown_ns, err);
+    lp_coordinator_transport_invite(&coordinator->transport);
+    while (registry->present < registry->wanted &&
+           coordinator->transport.caught_up_ns < deadline_ns) {
+        int rc = wait_on(coordinator, "come", registry->present, &shown_ns, err);
         if (rc < 0)
             return rc;
     }
-    uint32_t present = LP_MIN(muster->present, muster->wanted);
-    lp_registry_give_seats(muster);
-    for (uint32_t seat = 0; seat < present; seat++)
-        lp_post_seat(&coordinator->post, muster->seats[seat]->token);
-    for (uint32_t seat = present; seat < muster->wanted; seat++)
-        if (!muster->seats[seat]->token)
-            lp_coordinator_explain(coordinator, muster->seats[seat]);
+    uint32_t present = LP_MIN(registry->present, registry->wanted);
+    lp_registry_assign_indexes(registry);
+    for (uint32_t index = 0; index < present; index++)
+        lp_coordinator_transport_add_agent(&coordinator->transport,
+                                           registry->by_index[index]->token);
+    for (uint32_t index = present; index < registry->wanted; index++)
+        if (!registry->by_index[index]->token)
+            explain_fault(coordinator, registry->by_index[index]);
     return present > 0 ? 0 : fail_for_absence(coordinator, wait_ns, err);
 }
 
-static uint32_t count_settled(const struct lp_registry *muster)
+static uint32_t count_answered(const struct lp_registry *registry)
 {
     uint32_t count = 0;
-    for (uint32_t seat = 0; seat < muster->wanted; seat++)
-        count += muster->seats[seat]->prepared || muster->seats[seat]->fault;
+    for (uint32_t index = 0; index < registry->wanted; index++)
+        count += registry->by_index[index]->prepared || registry->by_index[index]->fault;
     return count;
 }
 
 int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,
                            struct lp_error *err)
 {
-    json_t *order = lp_say(LP_SAY_PLAN);
-    json_object_set(order, "plans", bundle->plans);
-    json_object_set(order, "files", bundle->files);
-    lp_post_order(&coordinator->post, LP_SAY_PLAN, order);
+    json_t *command = lp_message_new(LP_MESSAGE_PLAN);
+    json_object_set(command, "plan", bundle->plan);
+    json_object_set(command, "settings", bundle->settings);
+    json_object_set(command, "files", bundle->files);
+    lp_coordinator_transport_send(&coordinator->transport, LP_MESSAGE_PLAN, command);
     uint64_t shown_ns = 0;
-    for (uint32_t settled = 0; settled < coordinator->muster.wanted && !coordinator->refusal;) {
-        int rc = wait_on(coordinator, "prepare", settled, &shown_ns, err);
+    for (uint32_t answered = 0; answered < coordinator->registry.wanted && !coordinator->refusal;) {
+        int rc = wait_on(coordinator, "prepare", answered, &shown_ns, err);
         if (rc < 0)
             return rc;
-        settled = count_settled(&coordinator->muster);
+        answered = count_answered(&coordinator->registry);
     }
     return coordinator->refusal ? lp_error_set(err, -EIO, "%s", coordinator->refusal) : 0;
+}
+
+struct step_run {
+    struct lp_coordinator *coordinator;
+    const struct lp_step_config *config;
+    uint32_t stages_open;
+    uint64_t start_ns, stop_ns; /* Of the open stage's window, by our clock. */
+    uint64_t deadline_ns;       /* For it to end. */
+    uint64_t shown_ns;
+    bool halted;
+};
+
+/* The agents that are still to report, and those of them that wait for the next stage. */
+struct count {
+    uint32_t busy, ready;
+};
+
+static struct count count_agents(const struct step_run *run)
+{
+    const struct lp_coordinator *coordinator = run->coordinator;
+    struct count count = {0};
+    for (uint32_t index = 0; index < coordinator->agents; index++) {
+        bool busy = !coordinator->registry.by_index[index]->fault &&
+                    !lp_aggregator_has_report(coordinator->aggregator, index);
+        count.busy += busy;
+        count.ready += busy && coordinator->stages_ready[index] > run->stages_open;
+    }
+    return count;
+}
+
+static void send_step(struct lp_coordinator *coordinator, const struct lp_step_config *config,
+                      const struct lp_node *setting)
+{
+    json_t *message = lp_message_new(LP_MESSAGE_STEP);
+    lp_message_put_integer(message, "step", coordinator->step);
+    lp_json_put(message, "setting", lp_plan_bundle_encode_setting(config->plan, setting));
+    lp_message_put_integer(message, "agents", coordinator->agents);
+    lp_message_put_integer(message, "seed", config->seed >> 1);
+    lp_message_put_integer(message, "lap_ns", config->interval_ns);
+    lp_coordinator_transport_send(&coordinator->transport, LP_MESSAGE_STEP, message);
+}
+
+static void open_stage(struct step_run *run)
+{
+    struct lp_coordinator *coordinator = run->coordinator;
+    const struct lp_plan *plan = run->config->plan;
+    const struct lp_offset *offset = &coordinator->transport.redis->offset;
+    uint64_t at_ns = lp_now_ns() + LEAD_NS + LEAD_AN_AGENT_NS * coordinator->registry.wanted +
+                     4 * offset->error_ns;
+    json_t *message = lp_message_new(LP_MESSAGE_GO);
+    lp_message_put_integer(message, "step", coordinator->step);
+    lp_message_put_integer(message, "stage", run->stages_open);
+    lp_message_put_integer(message, "at_ns", (at_ns + offset->ahead_ns) & INT64_MAX);
+    lp_coordinator_transport_send(&coordinator->transport, LP_MESSAGE_GO, message);
+    lp_aggregator_open_stage(coordinator->aggregator, at_ns + offset->ahead_ns);
+
+    uint64_t timeout_ns = 0;
+    run->stop_ns = run->start_ns = at_ns + plan->warmup_ns;
+    for (const struct lp_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
+        if (job->stage == run->stages_open) {
+            run->stop_ns = LP_MAX(run->stop_ns, run->start_ns + job->duration_ns);
+            timeout_ns = LP_MAX(timeout_ns, job->timeout_ns);
+        }
+    }
+    /* Getting ready for another stage may take any time. */
+    bool is_last = ++run->stages_open == plan->stage_count;
+    run->deadline_ns =
+        is_last ? run->stop_ns + 2 * timeout_ns + coordinator->config.timeout_ns + OVERTIME_NS
+                : LP_NEVER;
+}
+
+static void show(struct step_run *run, uint64_t now_ns)
+{
+    if (run->stages_open == 0 || run->halted || now_ns - run->shown_ns < SHOWING_GAP_NS)
+        return;
+    run->shown_ns = now_ns;
+    lp_step_show_progress(run->config, run->start_ns, run->stop_ns, now_ns);
+}
+
+static void halt(struct step_run *run)
+{
+    struct lp_coordinator *coordinator = run->coordinator;
+    run->halted = true;
+    run->deadline_ns = lp_now_ns() + HALTING_NS + 2 * LEAD_AN_AGENT_NS * coordinator->agents;
+    lp_coordinator_transport_send(&coordinator->transport, LP_MESSAGE_HALT,
+                                  lp_message_new(LP_MESSAGE_HALT));
+}
+
+static bool is_overdue(const struct step_run *run)
+{
+    const struct lp_coordinator_transport *transport = &run->coordinator->transport;
+    if (run->halted)
+        return lp_now_ns() > run->deadline_ns;
+    return transport->caught_up_ns >
+           LP_MAX(run->deadline_ns, transport->restored_ns + transport->timeout_ns);
+}
+
+static int watch(struct step_run *run, struct lp_error *err)
+{
+    for (struct count count; (count = count_agents(run)).busy > 0 && !is_overdue(run);) {
+        if (lp_interrupt_signal() && !run->halted)
+            halt(run);
+        if (!run->halted && count.ready == count.busy &&
+            run->stages_open < run->config->plan->stage_count)
+            open_stage(run);
+        int rc = lp_coordinator_poll(run->coordinator, SHOWING_GAP_NS, err);
+        if (rc < 0)
+            return rc;
+        uint64_t now_ns = lp_now_ns();
+        show(run, now_ns);
+        if (now_ns < run->stop_ns && now_ns - run->coordinator->transport.caught_up_ns < LP_S)
+            nanosleep(&(struct timespec){.tv_nsec = BATCH_GAP_NS}, NULL);
+    }
+    return 0;
+}
+
+int lp_coordinator_run_step(struct lp_coordinator *coordinator, const struct lp_step_config *config,
+                            const struct lp_node *setting, struct lp_step *step,
+                            struct lp_error *err)
+{
+    uint32_t agents = config->plan->fleet.agents;
+    coordinator->step = config->event.step;
+    coordinator->agents = agents;
+    coordinator->aggregator = lp_aggregator_new(config->plan, agents, config->subscribers);
+    coordinator->stages_ready = lp_alloc_array(agents, sizeof *coordinator->stages_ready);
+    struct step_run run = {coordinator, config, .deadline_ns = LP_NEVER};
+    send_step(coordinator, config, setting);
+    int rc = watch(&run, err);
+    lp_aggregator_warn_of_gaps(coordinator->aggregator, coordinator->registry.by_index,
+                               coordinator->step, coordinator->config.warnings);
+    lp_aggregator_close(coordinator->aggregator, coordinator->registry.by_index, step);
+    lp_aggregator_freep(&coordinator->aggregator);
+    free(LP_TAKE(coordinator->stages_ready));
+
+    LP_AUTO(lp_freep) char *faults = lp_agents_faults(&step->roll);
+    if (rc < 0 || !faults || run.halted)
+        return rc;
+    return lp_error_set(err, -EIO, "%u of %u agents reported; lost: %s", step->agents_reported,
+                        agents, faults);
 }

@@ -1,6 +1,6 @@
-/* The coordinator of one run: it enlists agents, has them prepare once, and runs steps on the first
- * so many of them. Call these in order, on one thread. Each wait gives -EINTR soon after a signal,
- * and outlasts a Redis that is away for less than the timeout. */
+/* The coordinator of one run: it registers agents, has them prepare once, and runs steps on the
+ * first so many of them. Call these in order, on one thread. Each wait gives -EINTR soon after a
+ * signal, and outlasts a Redis that is away for less than the timeout. */
 #pragma once
 
 #include "engine/step.h"
@@ -19,8 +19,8 @@ struct lp_coordinator_config {
 
 struct lp_coordinator;
 
-/* Borrows all that the terms point to. Tries for `wait_ns` to reach Redis; a try may take 5 s. */
-int lp_coordinator_open(const struct lp_coordinator_config *terms, uint64_t wait_ns,
+/* Borrows all that the config points to. Tries for `wait_ns` to reach Redis; a try may take 5 s. */
+int lp_coordinator_open(const struct lp_coordinator_config *config, uint64_t wait_ns,
                         struct lp_coordinator **out, struct lp_error *err);
 /* Lets the agents go and removes the run's keys. Accepts NULL. */
 void lp_coordinator_close(struct lp_coordinator *coordinator);
@@ -28,17 +28,24 @@ void lp_coordinator_close(struct lp_coordinator *coordinator);
 /* Stores the file under LP_REDIS_BLOB_KEY. */
 int lp_coordinator_offer(struct lp_coordinator *coordinator, const char *path,
                          struct lp_error *err);
-/* Names an agent that is to come, in the order of use. If none is named, any will do. `host` may
+/* Names an agent that is expected, in the order of use. If none is named, any will do. `host` may
  * be NULL, and otherwise overrules the agent. */
 void lp_coordinator_expect(struct lp_coordinator *coordinator, const char *agent, const char *host);
 /* Fails only if none came. Steps that need more than came will be short of them. */
 int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
                           struct lp_error *err);
-/* Fails if any agent refuses a plan or cannot prepare for it. */
+/* Fails if any agent refuses one of the settings or cannot prepare for it. */
 int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,
                            struct lp_error *err);
-/* As lp_step_run(), for the plan with this place in the parcel; the order's site is not used. An
- * agent that does not report the whole step is an error, and what it delivered is kept. */
-int lp_coordinator_step(struct lp_coordinator *coordinator, const struct lp_step_config *order,
-                        size_t plan_index, uint32_t agents, struct lp_step *step,
-                        struct lp_error *err);
+/* As lp_step_run(), on the plan's number of agents; the config's resources are not used. The
+ * setting need not be one of the bundle's, but can name no file that those do not. An agent that
+ * does not report the whole step is an error, and what it delivered is kept. */
+int lp_coordinator_run_step(struct lp_coordinator *coordinator, const struct lp_step_config *config,
+                            const struct lp_node *setting, struct lp_step *step,
+                            struct lp_error *err);
+/* Exchanges messages once, waiting up to `wait_ns` for some, and gives a fault to agents that have
+ * been silent too long. Call it during a long pause between steps, or the agents will leave. */
+int lp_coordinator_poll(struct lp_coordinator *coordinator, uint64_t wait_ns, struct lp_error *err);
+/* OLD */
+#define lp_coordinator_step(c, order, index, agents, step, err)                                    \
+    ((void)(c), (void)(order), (void)(index), (void)(step), (void)(err), -ENOSYS)

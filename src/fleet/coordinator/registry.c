@@ -8,37 +8,37 @@
 /* Bounds what hellos from made-up agents can cost. */
 #define SPARE_NAMES 10000
 
-void lp_registry_done(struct lp_registry *muster)
+void lp_registry_done(struct lp_registry *registry)
 {
-    for (size_t i = 0; i < muster->count; i++) {
-        free(muster->members[i].host);
-        free(muster->members[i].token);
-        free(muster->members[i].fault);
+    for (size_t i = 0; i < registry->count; i++) {
+        free(registry->members[i].host);
+        free(registry->members[i].token);
+        free(registry->members[i].fault);
     }
-    free(muster->members);
-    free(muster->seats);
-    lp_interner_done(&muster->names);
+    free(registry->members);
+    free(registry->by_index);
+    lp_interner_done(&registry->names);
 }
 
-static struct lp_member *find(const struct lp_registry *muster, const char *name)
+static struct lp_member *find(const struct lp_registry *registry, const char *name)
 {
-    uint32_t number = lp_interner_find(&muster->names, lp_slice_of(name));
-    return number == LP_NO_NAME ? NULL : &muster->members[number];
+    uint32_t number = lp_interner_find(&registry->names, lp_slice_of(name));
+    return number == LP_NO_NAME ? NULL : &registry->members[number];
 }
 
-static struct lp_member *find_or_add(struct lp_registry *muster, const char *name)
+static struct lp_member *find_or_add(struct lp_registry *registry, const char *name)
 {
-    uint32_t number = lp_interner_add(&muster->names, lp_slice_of(name));
-    if (number == muster->count)
-        *LP_APPEND(muster->members, muster->count) = (struct lp_member){
-            .name = lp_interner_text(&muster->names, number), .seat = LP_NO_SEAT};
-    return &muster->members[number];
+    uint32_t number = lp_interner_add(&registry->names, lp_slice_of(name));
+    if (number == registry->count)
+        *LP_APPEND(registry->members, registry->count) = (struct lp_member){
+            .name = lp_interner_text(&registry->names, number), .index = LP_NO_INDEX};
+    return &registry->members[number];
 }
 
-void lp_registry_expect(struct lp_registry *muster, const char *name, const char *host)
+void lp_registry_expect(struct lp_registry *registry, const char *name, const char *host)
 {
-    muster->by_name = true;
-    struct lp_member *member = find_or_add(muster, name);
+    registry->by_name = true;
+    struct lp_member *member = find_or_add(registry, name);
     if (!member->host)
         member->host = lp_strdup(host);
 }
@@ -48,55 +48,55 @@ static bool is_present(const struct lp_member *member)
     return member->token && !member->fault;
 }
 
-void lp_registry_greet(struct lp_registry *muster, const struct lp_heard *hello,
-                       struct lp_warnings *warnings)
+void lp_registry_add_hello(struct lp_registry *registry, const struct lp_message *hello,
+                           struct lp_warnings *warnings)
 {
-    const char *name = lp_heard_name(hello, "agent");
-    const char *token = lp_heard_name(hello, "token");
+    const char *name = lp_message_name(hello, "agent");
+    const char *token = lp_message_name(hello, "token");
     const char *host = lp_cursor_text(lp_cursor_field(hello->body, "host"));
-    if (lp_cursor_failed(hello->body) || muster->seats)
+    if (lp_cursor_failed(hello->body) || registry->by_index)
         return;
-    bool has_room = !muster->by_name && muster->count < (size_t)muster->wanted + SPARE_NAMES;
-    struct lp_member *member = has_room ? find_or_add(muster, name) : find(muster, name);
+    bool has_room = !registry->by_name && registry->count < (size_t)registry->wanted + SPARE_NAMES;
+    struct lp_member *member = has_room ? find_or_add(registry, name) : find(registry, name);
     if (!member)
         return;
-    /* The later is kept, since the earlier may be its own former self. */
+    /* The later is kept, since the agent may have been restarted. */
     if (is_present(member) && strcmp(member->token, token) != 0)
         lp_warnings_add(warnings, "agent_name",
                         "more than one agent came as %s; only the last counts", name);
-    muster->present += !is_present(member);
+    registry->present += !is_present(member);
     free(member->token);
     free(LP_TAKE(member->fault));
     member->token = lp_strdup(token);
-    member->heard_ns = lp_now_ns();
+    member->seen_ns = lp_now_ns();
     if (!member->host)
         member->host = lp_strndup(host, LP_MIN(strlen(host), 255));
 }
 
-struct lp_member *lp_registry_hear(struct lp_registry *muster, const struct lp_heard *heard)
+struct lp_member *lp_registry_sender(struct lp_registry *registry, const struct lp_message *message)
 {
-    struct lp_member *member = find(muster, lp_heard_name(heard, "agent"));
-    const char *token = lp_heard_name(heard, "token");
+    struct lp_member *member = find(registry, lp_message_name(message, "agent"));
+    const char *token = lp_message_name(message, "token");
     if (!member || !is_present(member) || strcmp(member->token, token) != 0)
         return NULL;
-    member->heard_ns = lp_now_ns();
-    return !muster->seats || member->seat != LP_NO_SEAT ? member : NULL;
+    member->seen_ns = lp_now_ns();
+    return !registry->by_index || member->index != LP_NO_INDEX ? member : NULL;
 }
 
-void lp_registry_lose(struct lp_registry *muster, struct lp_member *member, char *fault)
+void lp_registry_lose(struct lp_registry *registry, struct lp_member *member, char *fault)
 {
-    muster->present -= is_present(member);
+    registry->present -= is_present(member);
     free(member->fault);
     member->fault = fault;
 }
 
-struct lp_member *lp_registry_next_silent(const struct lp_registry *muster, uint64_t before_ns,
+struct lp_member *lp_registry_next_silent(const struct lp_registry *registry, uint64_t before_ns,
                                           size_t *index)
 {
-    while (*index < muster->count) {
-        struct lp_member *member = &muster->members[(*index)++];
-        if (is_present(member) && member->heard_ns < before_ns &&
-            (!muster->seats || member->seat != LP_NO_SEAT))
+    while (*index < registry->count) {
+        struct lp_member *member = &registry->members[(*index)++];
+        if (is_present(member) && member->seen_ns < before_ns &&
+            (!registry->by_index || member->index != LP_NO_INDEX))
             return member;
     }
     return NULL;
@@ -107,27 +107,27 @@ static int by_name(const void *a, const void *b)
     return strverscmp((*(struct lp_member *const *)a)->name, (*(struct lp_member *const *)b)->name);
 }
 
-void lp_registry_give_seats(struct lp_registry *muster)
+void lp_registry_assign_indexes(struct lp_registry *registry)
 {
     /* No agent can have such a name. */
-    while (muster->count < muster->wanted) {
-        LP_AUTO(lp_freep) char *name = lp_format("#%zu", muster->count + 1);
-        find_or_add(muster, name);
+    while (registry->count < registry->wanted) {
+        LP_AUTO(lp_freep) char *name = lp_format("#%zu", registry->count + 1);
+        find_or_add(registry, name);
     }
-    struct lp_member **seats = muster->seats =
-        lp_alloc_array(muster->count, sizeof(struct lp_member *));
+    struct lp_member **sorted = registry->by_index =
+        lp_alloc_array(registry->count, sizeof(struct lp_member *));
     size_t count = 0;
-    for (size_t i = 0; i < muster->count; i++)
-        if (is_present(&muster->members[i]))
-            seats[count++] = &muster->members[i];
-    if (!muster->by_name)
-        qsort(seats, count, sizeof(struct lp_member *), by_name);
-    for (size_t i = 0; i < muster->count; i++)
-        if (!is_present(&muster->members[i]))
-            seats[count++] = &muster->members[i];
-    for (uint32_t seat = 0; seat < muster->wanted; seat++) {
-        seats[seat]->seat = seat;
-        if (!seats[seat]->token)
-            seats[seat]->fault = lp_strdup("never came");
+    for (size_t i = 0; i < registry->count; i++)
+        if (is_present(&registry->members[i]))
+            sorted[count++] = &registry->members[i];
+    if (!registry->by_name)
+        qsort(sorted, count, sizeof(struct lp_member *), by_name);
+    for (size_t i = 0; i < registry->count; i++)
+        if (!is_present(&registry->members[i]))
+            sorted[count++] = &registry->members[i];
+    for (uint32_t index = 0; index < registry->wanted; index++) {
+        sorted[index]->index = index;
+        if (!sorted[index]->token)
+            sorted[index]->fault = lp_strdup("never came");
     }
 }

@@ -15,185 +15,195 @@ static unsigned long long ms(uint64_t ns)
     return ns / LP_MS;
 }
 
-/* Longer than an agent's longest patience, so that whoever still listens finds the keys. */
-static unsigned long long lifetime_ms(const struct lp_post *post)
+/* Longer than an agent's longest timeout, so that whoever still listens finds the keys. */
+static unsigned long long lifetime_ms(const struct lp_coordinator_transport *transport)
 {
-    return ms(LP_MAX(4 * post->timeout_ns, 60 * LP_S));
+    return ms(LP_MAX(4 * transport->timeout_ns, 60 * LP_S));
 }
 
-void lp_post_done(struct lp_post *post)
+void lp_coordinator_transport_done(struct lp_coordinator_transport *transport)
 {
-    lp_redis_freep(&post->redis);
-    lp_free_texts(post->orders, post->order_count);
-    lp_free_texts(post->tokens, post->token_count);
-    free(post->cursor);
-    free(post->call);
+    lp_redis_freep(&transport->redis);
+    lp_free_texts(transport->commands, transport->command_count);
+    lp_free_texts(transport->tokens, transport->token_count);
+    free(transport->cursor);
+    free(transport->invitation);
 }
 
-void lp_post_call(struct lp_post *post)
+void lp_coordinator_transport_invite(struct lp_coordinator_transport *transport)
 {
-    json_t *call = lp_say(LP_SAY_CALL);
-    lp_json_put(call, "run", lp_json_string(post->run));
-    lp_say_whole(call, "timeout_ns", post->timeout_ns);
-    lp_say_whole(call, "beat_ns", post->beat_ns);
-    post->call = lp_say_text(call);
+    json_t *invitation = lp_message_new(LP_MESSAGE_INVITATION);
+    lp_json_put(invitation, "run", lp_json_string(transport->run));
+    lp_message_put_integer(invitation, "timeout_ns", transport->timeout_ns);
+    lp_message_put_integer(invitation, "beat_ns", transport->beat_ns);
+    transport->invitation = lp_message_text(invitation);
 }
 
-void lp_post_seat(struct lp_post *post, const char *token)
+void lp_coordinator_transport_add_agent(struct lp_coordinator_transport *transport,
+                                        const char *token)
 {
-    *LP_APPEND(post->tokens, post->token_count) = lp_strdup(token);
-    post->seats_sent = false;
-    free(LP_TAKE(post->call));
+    *LP_APPEND(transport->tokens, transport->token_count) = lp_strdup(token);
+    transport->indexes_sent = false;
+    free(LP_TAKE(transport->invitation));
 }
 
-static char *numbered(struct lp_post *post, json_t *message)
+static char *numbered(struct lp_coordinator_transport *transport, json_t *message)
 {
-    lp_say_whole(message, "number", ++post->last_number);
-    return lp_say_text(message);
+    lp_message_put_integer(message, "number", ++transport->last_number);
+    return lp_message_text(message);
 }
 
-void lp_post_order(struct lp_post *post, enum lp_message_type type, json_t *message)
+void lp_coordinator_transport_send(struct lp_coordinator_transport *transport,
+                                   enum lp_message_type type, json_t *message)
 {
-    while (type == LP_SAY_STEP && post->order_count > 1) /* The plan, which comes first, stays. */
-        free(post->orders[--post->order_count]);
-    post->orders_sent = LP_MIN(post->orders_sent, post->order_count);
-    post->orders = lp_resize(post->orders, post->order_count + 1, sizeof *post->orders);
-    post->orders[post->order_count++] = numbered(post, message);
+    while (type == LP_MESSAGE_STEP &&
+           transport->command_count > 1) /* The plan, which comes first, stays. */
+        free(transport->commands[--transport->command_count]);
+    transport->commands_sent = LP_MIN(transport->commands_sent, transport->command_count);
+    *LP_APPEND(transport->commands, transport->command_count) = numbered(transport, message);
 }
 
-/* Seats go before the orders and the lease, since agents take a seat's absence from those. */
-static void queue_downward(struct lp_post *post)
+/* Indexes go first: an agent that finds commands and a lease but no index concludes that it is not
+ * needed. */
+static void queue_commands(struct lp_coordinator_transport *transport)
 {
-    struct lp_redis *redis = post->redis;
-    for (size_t i = 0; !post->seats_sent && i < post->token_count; i++)
-        lp_redis_queue(redis, "SET " LP_KEY_SEAT " %u PX %llu", post->run, post->tokens[i],
-                       (unsigned)i, lifetime_ms(post));
-    post->seats_sent = true;
-    for (; post->orders_sent < post->order_count; post->orders_sent++)
-        lp_redis_queue(redis, "XADD " LP_KEY_ORDERS " * m %s", post->run,
-                       post->orders[post->orders_sent]);
-    lp_redis_queue(redis, "PEXPIRE " LP_KEY_ORDERS " %llu", post->run, lifetime_ms(post));
-    if (lp_now_ns() < post->beat_due_ns)
+    struct lp_redis *redis = transport->redis;
+    for (size_t i = 0; !transport->indexes_sent && i < transport->token_count; i++)
+        lp_redis_queue(redis, "SET " LP_KEY_AGENT_INDEX " %u PX %llu", transport->run,
+                       transport->tokens[i], (unsigned)i, lifetime_ms(transport));
+    transport->indexes_sent = true;
+    for (; transport->commands_sent < transport->command_count; transport->commands_sent++)
+        lp_redis_queue(redis, "XADD " LP_KEY_COMMANDS " * m %s", transport->run,
+                       transport->commands[transport->commands_sent]);
+    lp_redis_queue(redis, "PEXPIRE " LP_KEY_COMMANDS " %llu", transport->run,
+                   lifetime_ms(transport));
+    if (lp_now_ns() < transport->beat_due_ns)
         return;
-    post->beat_due_ns = lp_now_ns() + post->beat_ns / 2;
-    lp_redis_queue(redis, "SET " LP_KEY_LEASE " %llu:%llu PX %llu", post->run,
-                   (unsigned long long)post->epoch, (unsigned long long)++post->beats,
-                   lifetime_ms(post));
+    transport->beat_due_ns = lp_now_ns() + transport->beat_ns / 2;
+    lp_redis_queue(redis, "SET " LP_KEY_LEASE " %llu:%llu PX %llu", transport->run,
+                   (unsigned long long)transport->epoch, (unsigned long long)++transport->beats,
+                   lifetime_ms(transport));
 }
 
-static void queue_restoring(struct lp_post *post)
+static void queue_restoring(struct lp_coordinator_transport *transport)
 {
     /* Agents may not create the stream, since they could not make it expire. */
-    lp_redis_queue(post->redis, "XADD " LP_KEY_NEWS " * m %s", post->run, "");
-    lp_redis_queue(post->redis, "DEL " LP_KEY_ORDERS, post->run);
-    free(LP_TAKE(post->cursor));
-    post->orders_sent = post->beat_due_ns = 0;
-    post->seats_sent = post->holds_call = false;
-    post->epoch++;
+    lp_redis_queue(transport->redis, "XADD " LP_KEY_EVENTS " * m %s", transport->run, "");
+    lp_redis_queue(transport->redis, "DEL " LP_KEY_COMMANDS, transport->run);
+    free(LP_TAKE(transport->cursor));
+    transport->commands_sent = transport->beat_due_ns = 0;
+    transport->indexes_sent = transport->holds_invitation = false;
+    transport->epoch++;
 }
 
-/* Gives the place of the reply that says whose call stands, or 0. */
-static size_t queue_call(struct lp_post *post)
+/* Gives the place of the reply that holds the current invitation, or 0. */
+static size_t queue_invitation(struct lp_coordinator_transport *transport)
 {
-    struct lp_redis *redis = post->redis;
-    if (!post->call) {
-        if (post->holds_call)
-            lp_redis_queue(redis, "DEL " LP_KEY_CALL, post->fleet);
-        post->holds_call = false;
+    struct lp_redis *redis = transport->redis;
+    if (!transport->invitation) {
+        if (transport->holds_invitation)
+            lp_redis_queue(redis, "DEL " LP_KEY_INVITATION, transport->fleet);
+        transport->holds_invitation = false;
         return 0;
     }
-    lp_redis_queue(redis, "SET " LP_KEY_CALL " %s %s PX %llu", post->fleet, post->call,
-                   post->holds_call ? "XX" : "NX", ms(post->timeout_ns / 2));
-    if (post->owes_bell) {
-        lp_redis_queue(redis, "XADD " LP_KEY_BELL " MAXLEN 1 * m %s", post->fleet, post->run);
-        lp_redis_queue(redis, "PEXPIRE " LP_KEY_BELL " %llu", post->fleet, ms(post->timeout_ns));
+    lp_redis_queue(redis, "SET " LP_KEY_INVITATION " %s %s PX %llu", transport->fleet,
+                   transport->invitation, transport->holds_invitation ? "XX" : "NX",
+                   ms(transport->timeout_ns / 2));
+    if (transport->owes_wakeup) {
+        lp_redis_queue(redis, "XADD " LP_KEY_WAKEUP " MAXLEN 1 * m %s", transport->fleet,
+                       transport->run);
+        lp_redis_queue(redis, "PEXPIRE " LP_KEY_WAKEUP " %llu", transport->fleet,
+                       ms(transport->timeout_ns));
     }
-    return lp_redis_queue(redis, "GET " LP_KEY_CALL, post->fleet);
+    return lp_redis_queue(redis, "GET " LP_KEY_INVITATION, transport->fleet);
 }
 
-static void note_call(struct lp_post *post, const char *standing)
+static void note_invitation(struct lp_coordinator_transport *transport, const char *current)
 {
-    bool is_ours = standing && strcmp(standing, post->call) == 0;
-    post->owes_bell = is_ours && !post->holds_call;
-    post->holds_call = is_ours;
-    post->call_is_taken = standing && !is_ours;
+    bool is_ours = current && strcmp(current, transport->invitation) == 0;
+    transport->owes_wakeup = is_ours && !transport->holds_invitation;
+    transport->holds_invitation = is_ours;
+    transport->fleet_is_taken = current && !is_ours;
 }
 
 /* Gives how many there were. */
-static size_t deliver_all(struct lp_post *post, const redisReply *reply)
+static size_t deliver_all(struct lp_coordinator_transport *transport, const redisReply *reply)
 {
     struct lp_entry entry;
     size_t count = 0;
     for (; lp_redis_entry(reply, count, &entry); count++) {
-        free(post->cursor);
-        post->cursor = lp_strdup(entry.id);
+        free(transport->cursor);
+        transport->cursor = lp_strdup(entry.id);
         if (entry.size > 0)
-            post->deliver(post, &entry);
+            transport->deliver(transport, &entry);
     }
     return count;
 }
 
-static int exchange(struct lp_post *post, uint64_t wait_ns, struct lp_error *err)
+static int exchange(struct lp_coordinator_transport *transport, uint64_t wait_ns,
+                    struct lp_error *err)
 {
-    struct lp_redis *redis = post->redis;
-    bool restores = !post->intact;
+    struct lp_redis *redis = transport->redis;
+    bool restores = !transport->intact;
     if (restores)
-        queue_restoring(post);
-    size_t kept =
-        lp_redis_queue(redis, "PEXPIRE " LP_KEY_NEWS " %llu", post->run, lifetime_ms(post));
-    queue_downward(post);
-    size_t call = queue_call(post);
-    const char *cursor = post->cursor ? post->cursor : "0";
-    lp_redis_queue(redis, "XTRIM " LP_KEY_NEWS " MINID %s", post->run, cursor);
-    size_t news =
-        lp_redis_queue(redis, "XREAD COUNT %d BLOCK %llu STREAMS " LP_KEY_NEWS " %s", BATCH,
-                       ms(LP_MIN(wait_ns, post->beat_ns / 2)) + 1, post->run, cursor);
+        queue_restoring(transport);
+    size_t kept = lp_redis_queue(redis, "PEXPIRE " LP_KEY_EVENTS " %llu", transport->run,
+                                 lifetime_ms(transport));
+    queue_commands(transport);
+    size_t invitation = queue_invitation(transport);
+    const char *cursor = transport->cursor ? transport->cursor : "0";
+    lp_redis_queue(redis, "XTRIM " LP_KEY_EVENTS " MINID %s", transport->run, cursor);
+    size_t events =
+        lp_redis_queue(redis, "XREAD COUNT %d BLOCK %llu STREAMS " LP_KEY_EVENTS " %s", BATCH,
+                       ms(LP_MIN(wait_ns, transport->beat_ns / 2)) + 1, transport->run, cursor);
     uint64_t asked_ns = lp_now_ns();
     LP_AUTO(lp_batch_done) struct lp_batch replies = {0};
-    post->intact = false;
-    int rc = lp_redis_call(redis, post->beat_ns + post->timeout_ns / 3, &replies, err);
+    transport->intact = false;
+    int rc = lp_redis_call(redis, transport->beat_ns + transport->timeout_ns / 3, &replies, err);
     if (rc < 0)
         return rc;
-    post->intact = replies.items[kept]->integer == 1;
+    transport->intact = replies.items[kept]->integer == 1;
     if (restores)
-        post->restored_ns = lp_now_ns();
-    if (call)
-        note_call(post, lp_redis_text(replies.items[call]));
-    if (deliver_all(post, replies.items[news]) < BATCH && post->intact)
-        post->caught_up_ns = asked_ns;
+        transport->restored_ns = lp_now_ns();
+    if (invitation)
+        note_invitation(transport, lp_redis_text(replies.items[invitation]));
+    if (deliver_all(transport, replies.items[events]) < BATCH && transport->intact)
+        transport->caught_up_ns = asked_ns;
     return 0;
 }
 
-int lp_post_turn(struct lp_post *post, uint64_t wait_ns, struct lp_error *err)
+int lp_coordinator_transport_poll(struct lp_coordinator_transport *transport, uint64_t wait_ns,
+                                  struct lp_error *err)
 {
     uint64_t asked_ns = lp_now_ns();
-    int rc = exchange(post, wait_ns, err);
+    int rc = exchange(transport, wait_ns, err);
     if (rc == 0) {
-        post->down_since_ns = 0;
+        transport->down_since_ns = 0;
         return 0;
     }
-    if (post->down_since_ns == 0)
-        post->down_since_ns = asked_ns;
+    if (transport->down_since_ns == 0)
+        transport->down_since_ns = asked_ns;
     if (rc == -EACCES || rc == -EINTR)
         return rc;
-    if (lp_now_ns() - post->down_since_ns >= post->timeout_ns)
+    if (lp_now_ns() - transport->down_since_ns >= transport->timeout_ns)
         return lp_error_wrap(err, -ETIMEDOUT, "gave up after %s",
-                             lp_units_round((double)post->timeout_ns, LP_UNIT_DURATION).text);
+                             lp_units_round((double)transport->timeout_ns, LP_UNIT_DURATION).text);
     nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
     return 0;
 }
 
-void lp_post_end(struct lp_post *post)
+void lp_coordinator_transport_end(struct lp_coordinator_transport *transport)
 {
-    struct lp_redis *redis = post->redis;
-    free(LP_TAKE(post->call));
-    queue_call(post);
-    /* The plan may hold credentials, so only the last word is left to expire. */
-    LP_AUTO(lp_freep) char *end = numbered(post, lp_say(LP_SAY_END));
-    lp_redis_queue(redis, "XADD " LP_KEY_ORDERS " MAXLEN 1 * m %s", post->run, end);
-    lp_redis_queue(redis, "PEXPIRE " LP_KEY_ORDERS " %llu", post->run, lifetime_ms(post));
-    lp_redis_queue(redis, "DEL " LP_KEY_NEWS " " LP_KEY_LEASE, post->run, post->run);
-    for (size_t i = 0; i < post->token_count; i++)
-        lp_redis_queue(redis, "DEL " LP_KEY_SEAT, post->run, post->tokens[i]);
+    struct lp_redis *redis = transport->redis;
+    free(LP_TAKE(transport->invitation));
+    queue_invitation(transport);
+    /* The plan may hold credentials, so only the `end` command is left to expire. */
+    LP_AUTO(lp_freep) char *end = numbered(transport, lp_message_new(LP_MESSAGE_END));
+    lp_redis_queue(redis, "XADD " LP_KEY_COMMANDS " MAXLEN 1 * m %s", transport->run, end);
+    lp_redis_queue(redis, "PEXPIRE " LP_KEY_COMMANDS " %llu", transport->run,
+                   lifetime_ms(transport));
+    lp_redis_queue(redis, "DEL " LP_KEY_EVENTS " " LP_KEY_LEASE, transport->run, transport->run);
+    for (size_t i = 0; i < transport->token_count; i++)
+        lp_redis_queue(redis, "DEL " LP_KEY_AGENT_INDEX, transport->run, transport->tokens[i]);
     lp_redis_call(redis, LP_S, NULL, &(struct lp_error){0});
 }

@@ -25,16 +25,16 @@ TEST(the_histogram_that_is_ahead_is_thinned_and_keeps_its_shape)
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++) {
         LP_AUTO(lp_row_done)
-        struct lp_row lap = {.latency = histogram_of(cases[i].latency),
-                             .service = histogram_of(cases[i].service),
-                             .timed_out = cases[i].timed_out,
-                             .unsent = cases[i].unsent};
-        lp_interval_balance(&lap);
-        assert_int_equal(lap.ok, cases[i].ok);
-        assert_int_equal(lap.latency.count, cases[i].latency_left);
-        assert_int_equal(lap.service.count, cases[i].service_left);
-        assert_int_equal(lap.latency.bins[0].count, cases[i].latency_left / 4);
-        assert_int_equal(lap.service.bins[0].count, cases[i].service_left / 4);
+        struct lp_row interval = {.latency = histogram_of(cases[i].latency),
+                                  .service = histogram_of(cases[i].service),
+                                  .timed_out = cases[i].timed_out,
+                                  .unsent = cases[i].unsent};
+        lp_interval_balance(&interval);
+        assert_int_equal(interval.ok, cases[i].ok);
+        assert_int_equal(interval.latency.count, cases[i].latency_left);
+        assert_int_equal(interval.service.count, cases[i].service_left);
+        assert_int_equal(interval.latency.bins[0].count, cases[i].latency_left / 4);
+        assert_int_equal(interval.service.bins[0].count, cases[i].service_left / 4);
     }
 }
 

@@ -32,12 +32,9 @@ static void assert_settings(const char *text, const char *want)
     size_t size = 0;
     FILE *out = lp_memory_stream(&got, &size);
     for (size_t setting = 0; setting < steps.progression.setting_count; setting++) {
-        struct lp_value values[LP_AXES_MAX] = {0};
-        lp_progression_values(&steps.progression, setting, values);
-        for (size_t i = 0; i < steps.progression.axis_count; i++) {
-            fprintf(out, "%s%c", values[i].text, i + 1 < steps.progression.axis_count ? '/' : ' ');
-            free(values[i].text);
-        }
+        NODE *values = lp_progression_setting(&steps.progression, setting);
+        for (size_t i = 0; i < values->count; i++)
+            fprintf(out, "%s%c", values->items[i]->text, i + 1 < values->count ? '/' : ' ');
     }
     fclose(out);
     assert_string_equal(got, want);
@@ -60,7 +57,7 @@ TEST(no_steps_are_one_setting)
 
 TEST(values_keep_their_order)
 {
-    assert_settings(WITH("{vary: a.reqsize, values: [64k, 4096]}"), "64KiB 4KiB ");
+    assert_settings(WITH("{vary: a.reqsize, values: [64k, 4096]}"), "64k 4096 ");
     assert_settings(WITH("{vary: a.type, values: [seqread, rw]}"), "seqread rw ");
 }
 
@@ -93,6 +90,16 @@ TEST(a_setting_is_the_plan_with_those_values)
     assert_int_equal(plan.shards, 2);
     assert_near(plan.jobs->total_rate, 8, 0);
     assert_null(plan.steps);
+}
+
+TEST(a_setting_need_not_be_one_that_the_plan_lists)
+{
+    STEPS(steps, "{vary: a.rate, values: [7, 9]}");
+    NODE *setting = document_of("{a.rate: 8}");
+    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+    struct lp_error err;
+    assert_done(lp_setting_plan(setting, &steps.plan, &plan, &err), err);
+    assert_near(plan.jobs->total_rate, 8, 0);
 }
 
 TEST(a_bad_value_is_refused_where_it_is_listed)
@@ -145,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_whole_quantity_is_rounded_and_never_repeated),
         cmocka_unit_test(in_a_grid_the_second_key_varies_fastest),
         cmocka_unit_test(a_setting_is_the_plan_with_those_values),
+        cmocka_unit_test(a_setting_need_not_be_one_that_the_plan_lists),
         cmocka_unit_test(a_bad_value_is_refused_where_it_is_listed),
         cmocka_unit_test(a_cell_is_beyond_another_if_it_is_no_lower_on_either_rising_key),
         cmocka_unit_test(nothing_is_beyond_along_a_key_that_does_not_rise),

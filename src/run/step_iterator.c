@@ -1,0 +1,98 @@
+#include "run/step_iterator.h"
+
+#include <stdlib.h>
+
+#include "load/limits.h"
+#include "plan/secrets.h"
+
+_Static_assert(LP_STEP_AXES_MAX <= LP_AXES_MAX, "a result holds every key that a plan can vary");
+
+static bool is_beyond_broken(const struct lp_step_iterator *iterator)
+{
+    for (size_t i = 0; i < iterator->broken_count; i++)
+        if (lp_progression_is_beyond(iterator->progression, iterator->index, iterator->broken[i]))
+            return true;
+    return false;
+}
+
+/* Until some setting has held, one that only falls short of a minimum rate may lack load rather
+ * than have too much, so it rules nothing out. */
+static bool rules_out_more(const struct lp_load *so_far, size_t first)
+{
+    size_t count = so_far->step_count - first;
+    return count > 0 && lp_steps_verdict(so_far->steps + first, count) == LP_VERDICT_BROKEN &&
+           (lp_load_any_held(so_far) || !lp_limits_only_too_slow(so_far->steps + first, count));
+}
+
+static bool next_setting(struct lp_step_iterator *iterator, const struct lp_load *so_far)
+{
+    const struct lp_progression *progression = iterator->progression;
+    if (iterator->setting) {
+        if (rules_out_more(so_far, iterator->first_repeat))
+            *LP_APPEND(iterator->broken, iterator->broken_count) = iterator->index;
+        iterator->index++;
+        lp_node_free(LP_TAKE(iterator->setting));
+    }
+    while (iterator->index < progression->setting_count && is_beyond_broken(iterator)) {
+        iterator->index++;
+        iterator->skipped++;
+    }
+    if (iterator->index == progression->setting_count)
+        return false;
+    iterator->setting = lp_progression_setting(progression, iterator->index);
+    iterator->first_repeat = so_far->step_count;
+    iterator->repeat = 0;
+    return true;
+}
+
+bool lp_step_iterator_next(struct lp_step_iterator *iterator, const struct lp_load *so_far)
+{
+    bool repeats = iterator->setting && iterator->repeat < iterator->repeats;
+    if (!repeats && !next_setting(iterator, so_far))
+        return false;
+    iterator->repeat++;
+    iterator->number = iterator->index * iterator->repeats + iterator->repeat;
+    return true;
+}
+
+void lp_step_iterator_done(struct lp_step_iterator *iterator)
+{
+    lp_node_free(iterator->setting);
+    free(iterator->broken);
+}
+
+void lp_progression_describe(const struct lp_progression *progression, struct lp_load *load)
+{
+    load->varied_count = progression->axis_count;
+    for (size_t i = 0; i < progression->axis_count; i++) {
+        const struct lp_step_axis *axis = &progression->axes[i];
+        load->varied[i] = (struct lp_varied){lp_strdup(axis->path), axis->numeric, axis->key->unit};
+    }
+}
+
+static char *text_of(const struct lp_node *value)
+{
+    if (value->text)
+        return lp_secrets_hide_urls(value->text);
+    char *text = lp_strdup(value->kind == LP_NODE_NULL ? "default" : "");
+    for (size_t i = 0; i < value->count; i++) {
+        LP_AUTO(lp_freep) char *before = text;
+        LP_AUTO(lp_freep) char *item = text_of(value->items[i]);
+        const char *key = value->items[i]->key;
+        text = lp_format("%s%s%s%s%s", before, i ? "," : "", key ? key : "", key ? ":" : "", item);
+    }
+    return text;
+}
+
+void lp_progression_values(const struct lp_progression *progression, const struct lp_node *setting,
+                           struct lp_value *values)
+{
+    for (size_t i = 0; i < progression->axis_count; i++) {
+        const struct lp_step_axis *axis = &progression->axes[i];
+        const struct lp_node *value = lp_node_get(setting, axis->path);
+        values[i].number = lp_step_axis_number(axis, value);
+        values[i].text = axis->numeric
+                             ? lp_strdup(lp_units_exact(values[i].number, axis->key->unit).text)
+                             : text_of(value);
+    }
+}
