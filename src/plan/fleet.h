@@ -57,9 +57,3 @@ void *lp_fleet_settings(const struct lp_fleet *fleet);
 struct lp_node *lp_fleet_write(const struct lp_fleet *fleet);
 /* The place for a message about a key such as "clients.zones", given or not. */
 const struct lp_node *lp_fleet_location(const struct lp_fleet *fleet, const char *path);
-
-/* To go once their last users have. */
-enum lp_provider_kind {
-    LP_PROVIDER_LOCAL,
-    LP_PROVIDER_OPENSTACK = 3
-};
