@@ -176,8 +176,6 @@ void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count);
 /* Adds the counts, causes, histograms and connections; not the rates, times, sources or timeline.
  * What either does not know is unknown. */
 void lp_row_add(struct lp_row *sum, const struct lp_row *part);
-/* The same without bytes, sent_in_window and the warm-up. */
-void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *part);
 /* (failed + timed_out + unsent) / due, and the share of due not sent inside the window. NAN when
  * nothing was due, or the outcomes are unknown. */
 double lp_row_errors(const struct lp_row *row);

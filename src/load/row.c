@@ -303,14 +303,6 @@ void lp_row_add(struct lp_row *sum, const struct lp_row *part)
     sum->unknown.service |= part->unknown.service;
 }
 
-void lp_row_add_outcomes(struct lp_row *sum, const struct lp_row *part)
-{
-    struct lp_row outcomes = *part;
-    outcomes.sent_in_window = outcomes.bytes = outcomes.warmup_sent = outcomes.warmup_dropped = 0;
-    outcomes.warmup_timed_out = outcomes.warmup_held_ns = 0;
-    lp_row_add(sum, &outcomes);
-}
-
 void lp_connections_add(struct lp_connections *sum, const struct lp_connections *part)
 {
     sum->known |= part->known;

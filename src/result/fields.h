@@ -50,26 +50,25 @@ enum lp_merge_rule {
 struct lp_json_field {
     const char *name;
     enum lp_json_field_kind kind;
+    enum lp_merge_rule merge;
     size_t offset;
     const struct lp_json_field *fields;
     size_t count_offset, item_size;
     const char *const *choices; /* Ends with NULL. */
     size_t size;                /* Of the member. */
 
-    /* Absent or null is an error. It always is for TEXT and CHOICE. Otherwise it is read as
-     * `default_count`, NAN, false, NULL or empty. */
-    bool required;
     uint64_t default_count;
     uint64_t max; /* For COUNT and ROUNDED; 0 for the most that the member and JSON can hold. */
 
+    /* Absent or null is an error. It always is for TEXT and CHOICE. Otherwise it is read as
+     * `default_count`, NAN, false, NULL or empty. */
+    bool required;
     /* Empty is 0, NAN, false, NULL, or an array with no items. */
     bool null_if_empty, omit_if_empty;
     /* If true, null is written. Such a field that is null or absent is read as zeroes, or NAN. */
     bool (*is_null)(const void *owner);
     /* If true, null is written and nothing is read. It looks only at earlier fields. */
     bool (*is_unknown)(const void *owner);
-
-    enum lp_merge_rule merge;
 
     void (*write)(struct lp_json_writer *writer, const void *owner);
     void (*read)(struct lp_cursor object, void *owner);
