@@ -65,18 +65,6 @@ struct lp_flow {
     struct lp_depth_log depth_log;
 };
 
-/* TEMPORARY */
-#define LP_FLOW_OPS 3
-static inline uint32_t lp_flow_ops(const struct lp_job *job, const struct lp_workload *workload,
-                                   const char *names[LP_FLOW_OPS])
-{
-    (void)workload;
-    for (uint32_t op = 0; op < job->op_count; op++)
-        names[op] = job->ops[op].name;
-    return job->op_count;
-}
-/* END */
-
 void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
                   const struct lp_workload *workload, uint32_t index, uint64_t seed);
 void lp_flow_done(struct lp_flow *flow);

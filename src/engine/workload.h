@@ -95,6 +95,3 @@ static inline const struct lp_workload *lp_workload_of(const struct lp_job *job)
 {
     return lp_workloads[job->kind_index];
 }
-/* TEMPORARY */
-#define lp_workload_index(job) ((job)->kind_index)
-/* END */

@@ -93,13 +93,6 @@ struct lp_job {
     bool drains_supply;     /* Using the supply up is the job's task, so it earns no warning. */
     bool is_bounded;        /* It must not run past its limit, even to measure the device. */
 
-    /* TEMPORARY */
-    uint32_t sync_every;
-    double read_share;
-    const char *body_file, *ca_file;
-    uint64_t body_bytes;
-    /* END */
-
     /* What follows is worked out from the keys. */
     uint32_t kind_index; /* In lp_job_kinds. */
     enum lp_resource resource;
@@ -165,8 +158,3 @@ const struct lp_node *lp_job_location(const struct lp_job *job, const char *key)
 uint64_t lp_job_total(const struct lp_job *job, const char *key, uint64_t count);
 /* The part of a count that goes to the job's shard number `index`; the first get the remainder. */
 uint64_t lp_job_shard_part(const struct lp_job *job, uint64_t count, uint32_t index);
-
-/* TEMPORARY */
-#include "workloads/cpu.h"
-#include "workloads/disk/keys.h"
-/* END */

@@ -197,10 +197,6 @@ static void resolve_defaults(const struct lp_job *job, struct lp_disk_keys *keys
 static int finish_disk(struct lp_job *job, struct lp_error *err)
 {
     struct lp_disk_keys *keys = (void *)job->own;
-    /* TEMPORARY */
-    job->sync_every = keys->sync_every;
-    job->read_share = keys->read_share;
-    /* END */
     resolve_defaults(job, keys);
     add_ops(job);
     job->block_bytes = common_divisor(block_of(&keys->request_bytes), block_of(&keys->write_bytes));

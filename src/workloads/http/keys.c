@@ -221,11 +221,6 @@ static int check_rivals(const struct lp_job *job, struct lp_error *err)
 static int finish(struct lp_job *job, struct lp_error *err)
 {
     lp_job_add_op(job, &(struct lp_op){"http", .share = 1});
-    /* TEMPORARY */
-    job->body_file = lp_http_keys(job)->body_file;
-    job->ca_file = lp_http_keys(job)->ca_file;
-    job->body_bytes = lp_http_keys(job)->body_bytes;
-    /* END */
     LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = {0};
     LP_AUTO(lp_freep) struct lp_address *sources = NULL;
     int rc = check_rivals(job, err);
