@@ -79,8 +79,7 @@ int lp_fleet_run_preflight(struct lp_fleet_run *run, const struct lp_plan *plan,
                            struct lp_error *err)
 {
     run->stage.needs.agents = LP_MAX(run->stage.needs.agents, plan->fleet.agents);
-    int rc = lp_plan_bundle_add(&run->bundle, plan,
-                                LP_APPEND(run->plan_indexes, run->setting_count), err);
+    int rc = 0;
     for (size_t i = 0; rc == 0 && i < plan->job_count; i++)
         rc = add_needs_of(run, plan, &plan->jobs[i], err);
     return rc;
@@ -140,7 +139,6 @@ static int open_coordinator(struct lp_fleet_run *run, struct lp_error *err)
         .run_id = stage->run_id,
         .agents = stage->needs.agents,
         .timeout_ns = stage->fleet->timeout_ns,
-        .interval_ns = stage->fleet->interval_ns,
         .progress = stage->progress,
         .warnings = stage->warnings,
         .explain = explain,
@@ -168,13 +166,6 @@ int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress, s
     return rc < 0 ? rc : lp_coordinator_prepare(run->coordinator, &run->bundle, err);
 }
 
-int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *order, size_t setting,
-                      struct lp_step *step, struct lp_error *err)
-{
-    return lp_coordinator_step(run->coordinator, order, run->plan_indexes[setting],
-                               order->plan->fleet.agents, step, err);
-}
-
 int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, struct lp_error *err)
 {
     lp_coordinator_close(LP_TAKE(run->coordinator));
@@ -190,7 +181,6 @@ void lp_fleet_run_done(struct lp_fleet_run *run)
     lp_plan_bundle_done(&run->bundle);
     lp_node_free(run->addresses);
     lp_node_free(run->storage);
-    free(run->plan_indexes);
     free(run->allow);
     free(run->storage_paths);
     free(run->destroy);

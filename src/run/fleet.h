@@ -8,8 +8,6 @@
 struct lp_fleet_run {
     struct lp_stage stage;
     struct lp_plan_bundle bundle;
-    size_t *plan_indexes; /* In the bundle, by setting. */
-    size_t setting_count;
     struct lp_node *addresses; /* The set of those that jobs' URLs lead to, as a map's keys. */
     struct lp_node *storage;   /* Likewise, the places that disk jobs work in. */
     const char **allow, **storage_paths, **destroy;
@@ -32,8 +30,6 @@ int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, c
  * the plan at fault. */
 int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
                        struct lp_error *err);
-int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *order, size_t setting,
-                      struct lp_step *step, struct lp_error *err);
 /* However far the start got. An error means that something remains. */
 int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, struct lp_error *err);
 void lp_fleet_run_done(struct lp_fleet_run *run);
