@@ -49,7 +49,7 @@ static void warn_of_flow(const struct lp_flow *flow, struct lp_warnings *warning
                         "%s: the answers slowed, and requests waited while longpole raised its "
                         "parallelism; that wait is in the latency, so set parallelism higher",
                         job->name);
-    /* For unlink, running out inside the window is the purpose. */
+    /* Some jobs, such as unlink, are meant to run out inside the window. */
     if (flow->out_of_supply && lp_flow_active_ns(flow) == 0)
         lp_warnings_add(warnings, "ended_early", "%s used up its %s during the warm-up", job->name,
                         job->supply_key);

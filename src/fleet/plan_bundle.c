@@ -105,11 +105,3 @@ int lp_plan_bundle_apply(json_t *plan, json_t *setting, struct lp_node **out, st
         *out = LP_TAKE(document);
     return rc;
 }
-
-/* OLD */
-int lp_plan_bundle_add(struct lp_plan_bundle *bundle, const struct lp_plan *plan, size_t *index,
-                       struct lp_error *err)
-{
-    (void)bundle, (void)plan, (void)index, (void)err;
-    return 0;
-}

@@ -17,9 +17,6 @@ int lp_plan_bundle_add_setting(struct lp_plan_bundle *bundle, const struct lp_pl
                                const struct lp_node *setting, const struct lp_plan *at_setting,
                                struct lp_error *err);
 void lp_plan_bundle_done(struct lp_plan_bundle *bundle);
-/* OLD */
-int lp_plan_bundle_add(struct lp_plan_bundle *bundle, const struct lp_plan *plan, size_t *index,
-                       struct lp_error *err);
 
 /* A setting as agents get it: a new object, without the size of the fleet. */
 json_t *lp_plan_bundle_encode_setting(const struct lp_plan *plan, const struct lp_node *setting);

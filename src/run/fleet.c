@@ -146,7 +146,7 @@ static int open_coordinator(struct lp_fleet_run *run, struct lp_error *err)
     };
     int rc = lp_coordinator_open(&config, stage->redis_timeout_ns, &run->coordinator, err);
     if (rc == 0 && stage->blob_path)
-        rc = lp_coordinator_offer(run->coordinator, stage->blob_path, err);
+        rc = lp_coordinator_upload(run->coordinator, stage->blob_path, err);
     return rc == -EINVAL ? -EIO : rc;
 }
 
@@ -162,7 +162,7 @@ int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress, s
     for (size_t i = 0; rc == 0 && i < stage->host_count; i++)
         lp_coordinator_expect(run->coordinator, stage->hosts[i].agent, stage->hosts[i].host);
     if (rc == 0)
-        rc = lp_coordinator_enlist(run->coordinator, stage->join_timeout_ns, err);
+        rc = lp_coordinator_await_agents(run->coordinator, stage->join_timeout_ns, err);
     return rc < 0 ? rc : lp_coordinator_prepare(run->coordinator, &run->bundle, err);
 }
 

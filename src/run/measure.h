@@ -2,6 +2,7 @@
 #pragma once
 
 #include "command/outputs.h"
+#include "load/load.h"
 #include "plan/file.h"
 #include "plan/plan.h"
 

@@ -208,3 +208,12 @@ def test_the_report_of_a_thousand_agents_over_ten_steps_stays_under_5_mb(longpol
     (longpole.dir / "r.json").write_text(json.dumps(result))
     page = longpole("report", "r.json", "--format=html").stdout
     assert "agent-1000" in page and len(page.encode()) < 5_000_000
+
+
+def test_each_step_reaches_the_agents_with_its_own_values(longpole, fleet, http_server):
+    server = http_server()
+    fleet.agent("a"), fleet.agent("b")
+    result = longpole.run(fleet.plan(2, [web(url=server.url)], duration="200ms", steps=[
+        {"vary": "agents", "values": [1, 2]}, {"vary": "web.rate", "values": [50, 150]}]))
+    assert [step["jobs"][0]["ok"] for step in result["steps"]] == [10, 30, 20, 60]
+    assert len(server.requests) == 120

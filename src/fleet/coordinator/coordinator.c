@@ -9,7 +9,7 @@
 #include "fleet/coordinator/aggregator.h"
 #include "fleet/coordinator/transport.h"
 
-/* Up to here agents send a heartbeat twice a second, and sends each interval at once. */
+/* Up to here agents send a heartbeat twice a second, and each interval at once. */
 #define SMALL_FLEET 100
 #define POLL_NS (100 * LP_MS)
 #define FIRST_ANSWER_NS (5 * LP_S)
@@ -239,7 +239,8 @@ void lp_coordinator_close(struct lp_coordinator *coordinator)
     coordinator_freep(&coordinator);
 }
 
-int lp_coordinator_offer(struct lp_coordinator *coordinator, const char *path, struct lp_error *err)
+int lp_coordinator_upload(struct lp_coordinator *coordinator, const char *path,
+                          struct lp_error *err)
 {
     LP_AUTO(lp_input_done) struct lp_input input = {0};
     int rc = lp_input_read_bytes(path, BLOB_BYTES_MAX, &input, err);
@@ -295,8 +296,8 @@ static int fail_for_absence(const struct lp_coordinator *coordinator, uint64_t w
                         lp_units_round((double)wait_ns, LP_UNIT_DURATION).text, hint);
 }
 
-int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
-                          struct lp_error *err)
+int lp_coordinator_await_agents(struct lp_coordinator *coordinator, uint64_t wait_ns,
+                                struct lp_error *err)
 {
     struct lp_registry *registry = &coordinator->registry;
     uint64_t deadline_ns = lp_now_ns() + wait_ns;

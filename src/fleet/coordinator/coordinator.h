@@ -9,7 +9,7 @@
 struct lp_coordinator_config {
     const char *redis_url, *fleet, *run_id;
     uint32_t agents; /* The largest fleet. */
-    uint64_t timeout_ns, interval_ns;
+    uint64_t timeout_ns;
     struct lp_progress *progress;
     struct lp_warnings *warnings;
     /* May be NULL, or give NULL: a new string that says why an agent is silent. */
@@ -26,14 +26,15 @@ int lp_coordinator_open(const struct lp_coordinator_config *config, uint64_t wai
 void lp_coordinator_close(struct lp_coordinator *coordinator);
 
 /* Stores the file under LP_REDIS_BLOB_KEY. */
-int lp_coordinator_offer(struct lp_coordinator *coordinator, const char *path,
-                         struct lp_error *err);
+int lp_coordinator_upload(struct lp_coordinator *coordinator, const char *path,
+                          struct lp_error *err);
 /* Names an agent that is expected, in the order of use. If none is named, any will do. `host` may
  * be NULL, and otherwise overrules the agent. */
 void lp_coordinator_expect(struct lp_coordinator *coordinator, const char *agent, const char *host);
-/* Fails only if none came. Steps that need more than came will be short of them. */
-int lp_coordinator_enlist(struct lp_coordinator *coordinator, uint64_t wait_ns,
-                          struct lp_error *err);
+/* Waits for agents to register, and fails only if none does. A step that needs more than came runs
+ * with fewer. */
+int lp_coordinator_await_agents(struct lp_coordinator *coordinator, uint64_t wait_ns,
+                                struct lp_error *err);
 /* Fails if any agent refuses one of the settings or cannot prepare for it. */
 int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,
                            struct lp_error *err);
@@ -46,6 +47,3 @@ int lp_coordinator_run_step(struct lp_coordinator *coordinator, const struct lp_
 /* Exchanges messages once, waiting up to `wait_ns` for some, and gives a fault to agents that have
  * been silent too long. Call it during a long pause between steps, or the agents will leave. */
 int lp_coordinator_poll(struct lp_coordinator *coordinator, uint64_t wait_ns, struct lp_error *err);
-/* OLD */
-#define lp_coordinator_step(c, order, index, agents, step, err)                                    \
-    ((void)(c), (void)(order), (void)(index), (void)(step), (void)(err), -ENOSYS)
