@@ -24,7 +24,3 @@ extern const struct lp_key lp_limit_keys[];
 /* Sets one limit. "p99.9" is p99_9, and the value "none" lifts the limit. */
 int lp_limits_set(struct lp_limits *limits, const char *name, const struct lp_node *value,
                   struct lp_error *err);
-
-/* TEMPORARY */
-#include "load/limits.h"
-/* END */
