@@ -2,75 +2,75 @@
 
 #include <assert.h>
 
-void lp_bounded_queue_init(struct lp_bounded_queue *relay, uint32_t size)
+void lp_bounded_queue_init(struct lp_bounded_queue *queue, uint32_t size)
 {
     assert(size >= 4);
-    *relay = (struct lp_bounded_queue){.size = size};
-    pthread_mutex_init(&relay->lock, NULL);
-    pthread_cond_init(&relay->changed, NULL);
+    *queue = (struct lp_bounded_queue){.size = size};
+    pthread_mutex_init(&queue->lock, NULL);
+    pthread_cond_init(&queue->changed, NULL);
 }
 
-void lp_bounded_queue_done(struct lp_bounded_queue *relay)
+void lp_bounded_queue_done(struct lp_bounded_queue *queue)
 {
-    pthread_mutex_destroy(&relay->lock);
-    pthread_cond_destroy(&relay->changed);
+    pthread_mutex_destroy(&queue->lock);
+    pthread_cond_destroy(&queue->changed);
 }
 
-static uint64_t full_count(const struct lp_bounded_queue *relay)
+static uint64_t full_count(const struct lp_bounded_queue *queue)
 {
-    return relay->filled - relay->emptied;
+    return queue->filled - queue->emptied;
 }
 
 /* The other thread is woken outside the lock, or it would block on the lock at once. */
-static void unlock(struct lp_bounded_queue *relay, bool wake)
+static void unlock(struct lp_bounded_queue *queue, bool wake)
 {
-    pthread_mutex_unlock(&relay->lock);
+    pthread_mutex_unlock(&queue->lock);
     if (wake)
-        pthread_cond_signal(&relay->changed);
+        pthread_cond_signal(&queue->changed);
 }
 
-bool lp_bounded_queue_push(struct lp_bounded_queue *relay, uint32_t *out_next)
+bool lp_bounded_queue_push(struct lp_bounded_queue *queue, uint32_t *out_next)
 {
-    pthread_mutex_lock(&relay->lock);
-    relay->filled++;
-    while (full_count(relay) == relay->size && !relay->closed)
-        pthread_cond_wait(&relay->changed, &relay->lock);
-    *out_next = (uint32_t)(relay->filled % relay->size);
-    const bool open = !relay->closed;
-    unlock(relay, full_count(relay) == relay->size / 4);
+    pthread_mutex_lock(&queue->lock);
+    queue->filled++;
+    while (full_count(queue) == queue->size && !queue->closed)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    *out_next = (uint32_t)(queue->filled % queue->size);
+    const bool open = !queue->closed;
+    unlock(queue, full_count(queue) == queue->size / 4);
     return open;
 }
 
-void lp_bounded_queue_drain(struct lp_bounded_queue *relay)
+void lp_bounded_queue_drain(struct lp_bounded_queue *queue)
 {
-    pthread_mutex_lock(&relay->lock);
-    pthread_cond_signal(&relay->changed);
-    while (full_count(relay) > 0 && !relay->closed)
-        pthread_cond_wait(&relay->changed, &relay->lock);
-    pthread_mutex_unlock(&relay->lock);
+    pthread_mutex_lock(&queue->lock);
+    pthread_cond_signal(&queue->changed);
+    while (full_count(queue) > 0 && !queue->closed)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    pthread_mutex_unlock(&queue->lock);
 }
 
-bool lp_bounded_queue_pop(struct lp_bounded_queue *relay, uint32_t *out_number)
+bool lp_bounded_queue_pop(struct lp_bounded_queue *queue, uint32_t *out_number)
 {
-    pthread_mutex_lock(&relay->lock);
-    while (full_count(relay) == 0 && !relay->closed)
-        pthread_cond_wait(&relay->changed, &relay->lock);
-    *out_number = (uint32_t)(relay->emptied % relay->size);
-    const bool any = full_count(relay) > 0;
-    pthread_mutex_unlock(&relay->lock);
+    pthread_mutex_lock(&queue->lock);
+    while (full_count(queue) == 0 && !queue->closed)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    *out_number = (uint32_t)(queue->emptied % queue->size);
+    const bool any = full_count(queue) > 0;
+    pthread_mutex_unlock(&queue->lock);
     return any;
 }
 
-void lp_bounded_queue_release(struct lp_bounded_queue *relay)
+void lp_bounded_queue_release(struct lp_bounded_queue *queue)
 {
-    pthread_mutex_lock(&relay->lock);
-    relay->emptied++;
-    unlock(relay, full_count(relay) == 0 || relay->size - full_count(relay) == relay->size / 4);
+    pthread_mutex_lock(&queue->lock);
+    queue->emptied++;
+    unlock(queue, full_count(queue) == 0 || queue->size - full_count(queue) == queue->size / 4);
 }
 
-void lp_bounded_queue_close(struct lp_bounded_queue *relay)
+void lp_bounded_queue_close(struct lp_bounded_queue *queue)
 {
-    pthread_mutex_lock(&relay->lock);
-    relay->closed = true;
-    unlock(relay, true);
+    pthread_mutex_lock(&queue->lock);
+    queue->closed = true;
+    unlock(queue, true);
 }

@@ -23,9 +23,9 @@
 
 static void set_phase(struct lp_shard *shard, enum lp_shard_phase phase)
 {
-    int news_fd = shard->signals->news_fd;
+    int event_fd = shard->signals->event_fd;
     atomic_store(&shard->phase, phase);
-    eventfd_write(news_fd, 1);
+    eventfd_write(event_fd, 1);
 }
 
 /* In huge pages where that wastes little: a large request is then one segment, not hundreds. Every
@@ -170,7 +170,7 @@ static uint64_t advance_flows(struct lp_shard *shard, uint64_t now_ns, uint64_t 
         if (flow->job->resource == LP_RESOURCE_CPU && flow->queued.count > 0)
             deadline_ns = now_ns;
         if (flow->fault && !atomic_exchange(&shard->signals->halt, true)) {
-            eventfd_write(shard->signals->news_fd, 1);
+            eventfd_write(shard->signals->event_fd, 1);
             deadline_ns = now_ns;
         }
     }

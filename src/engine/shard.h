@@ -10,7 +10,7 @@
 
 /* What all shards of a step look at. */
 struct lp_signals {
-    int news_fd;             /* A shard writes here when its `phase` moves on, or on a fault. */
+    int event_fd;            /* A shard writes here when its `phase` moves on, or on a fault. */
     struct lp_window window; /* Valid once `go` is set; it ends with the longest job's. */
 
     atomic_bool go;

@@ -56,7 +56,7 @@ static void group_freep(struct shard_group **pointer)
         if (group->shared[i])
             workload_of(group, i)->end(group->shared[i]);
     free(group->meters.classes);
-    lp_closep(&group->signals.news_fd);
+    lp_closep(&group->signals.event_fd);
     free(group->shared);
     free(group->shards);
     free(group);
@@ -174,7 +174,7 @@ static bool all_reached(struct shard_group *group, enum lp_shard_phase phase)
 
 static void await_shards(const struct shard_group *group, uint64_t wait_ns)
 {
-    struct pollfd wakeup = {.fd = group->signals.news_fd, .events = POLLIN};
+    struct pollfd wakeup = {.fd = group->signals.event_fd, .events = POLLIN};
     const struct timespec timeout = lp_timespec(wait_ns);
     if (ppoll(&wakeup, 1, &timeout, NULL) > 0)
         eventfd_read(wakeup.fd, &(eventfd_t){0});
@@ -288,8 +288,8 @@ int lp_shard_group_run(const struct lp_step_config *step_config,
     group->shared = lp_alloc_array(config->job_count, sizeof *group->shared);
     group->shards = lp_alloc_array(step_config->plan->shards, sizeof *group->shards);
     group->meters.classes = lp_alloc_array(step_config->plan->class_count, sizeof(struct lp_meter));
-    group->signals.news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (group->signals.news_fd < 0)
+    group->signals.event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (group->signals.event_fd < 0)
         return lp_error_errno(err, errno, "start the step");
 
     int rc = begin_jobs(group, err);

@@ -10,12 +10,7 @@
 
 struct lp_redis {
     struct lp_redis_url url;
-    union {
-        bool interruptible; /* Waits end with -EINTR once lp_interrupt_signal() is set. */
-        struct {
-            bool interruptible;
-        } wire;
-    };
+    bool interruptible; /* Waits end with -EINTR once lp_interrupt_signal() is set. */
     struct lp_offset offset;
     uint64_t connections; /* Made so far. When it moves, Redis may have forgotten everything. */
     /* The rest is private. */

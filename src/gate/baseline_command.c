@@ -12,7 +12,7 @@
 #include "gate/command_files.h"
 #include "gate/sides.h"
 #include "gate/wording.h"
-#include "report/renderer.h"
+#include "report/report.h"
 #include "result/origin.h"
 
 /* What a new baseline holds, and how it differs from the one that it replaces, for a terminal. */

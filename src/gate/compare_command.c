@@ -83,7 +83,7 @@ static int check_side(const struct lp_arguments *arguments, struct side *side, c
 {
     const struct lp_measure measure = {
         .document = side->file.document,
-        .settle = side->file.resolve,
+        .resolve = side->file.resolve,
         .warnings = &side->file.warnings,
         .own_set = own_set,
     };

@@ -5,7 +5,7 @@
 
 #include "gate/gate.h"
 #include "gate/wording.h"
-#include "report/inputs_table.h"
+#include "report/report.h"
 
 /* The sentences with which a gate's report begins: the verdict, and what decided it. */
 

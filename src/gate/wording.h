@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gate/gate.h"
-#include "report/view/view.h"
+#include "report/view.h"
 
 /* "13.1k/s", ">=17.1 s", "linear". */
 struct lp_label lp_gate_value_label(const char *name, const struct lp_gate_side *side);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "report/view/words.h"
+#include "report/words.h"
 #include "stats/hdr_encoding.h"
 
 /* As in a URL, so that names that differ keep tags that differ. */

@@ -7,7 +7,7 @@
 #include "command/flag_values.h"
 #include "command/outputs.h"
 #include "load/file.h"
-#include "load/merge_step.h"
+#include "load/sum.h"
 #include "result/origin.h"
 
 struct merge {

@@ -35,10 +35,8 @@ static void start_curl(void)
         abort();
 }
 
-int lp_rest_open(const struct lp_rest_settings *settings, struct lp_rest **out,
-                 struct lp_error *err)
+struct lp_rest *lp_rest_open(const struct lp_rest_settings *settings)
 {
-    (void)err;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_curl);
     struct lp_rest *rest = lp_alloc(sizeof(*rest));
@@ -48,8 +46,7 @@ int lp_rest_open(const struct lp_rest_settings *settings, struct lp_rest **out,
     rest->insecure = settings->insecure;
     rest->timeout_ns = settings->timeout_ns;
     pthread_mutex_init(&rest->lock, NULL);
-    *out = rest;
-    return 0;
+    return rest;
 }
 
 void lp_rest_close(struct lp_rest *rest)

@@ -1,6 +1,6 @@
 /* Requests to REST services, over libcurl. Any number of threads may share a client, whose
  * connections are kept for later requests. Redirects are not followed, since a token would go with
- * them. The static build has cmake/rest_absent.c in place of rest.c. */
+ * them. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,9 +33,8 @@ struct lp_rest_reply {
     uint64_t retry_after_ns; /* 0 if the server did not say. */
 };
 
-/* Copies the settings. Fails, with -EINVAL, only in a build without libcurl. */
-int lp_rest_open(const struct lp_rest_settings *settings, struct lp_rest **out,
-                 struct lp_error *err);
+/* Copies the settings. */
+struct lp_rest *lp_rest_open(const struct lp_rest_settings *settings);
 void lp_rest_close(struct lp_rest *rest);
 
 /* 0 for a reply of any status. Without one: -ECONNREFUSED if the request cannot have arrived,

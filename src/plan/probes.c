@@ -15,7 +15,7 @@ const struct lp_key lp_probe_keys[] = {
     {"run", FIELD(run), .holds_text = true,
      .help = "A command, as a list of arguments, that must exit with 0. It runs on this machine."},
     {"expect", FIELD(expect), .absent = "anything",
-     .help = "Text that the first 64 KiB of the banner, the reply or the output must hold."},
+     .help = "Text that the first 64 KiB of the banner, the reply's body or the output must hold."},
     {"within", FIELD(within_ns), .unit = LP_UNIT_DURATION, .default_value = "5s", .min = "1ms",
      .max = "1h", .help = "The bound on one attempt."},
     {"every", FIELD(every_ns), .unit = LP_UNIT_DURATION, .default_value = "5s", .min = "10ms",

@@ -117,7 +117,7 @@ static uint32_t marks_of_most(const struct lp_metric *metric)
     return marks;
 }
 
-static void settle(struct lp_metric *metric)
+static void finalize(struct lp_metric *metric)
 {
     LP_AUTO(lp_freep) double *values = lp_alloc_array(metric->run_count, sizeof *values);
     size_t count = 0;
@@ -140,7 +140,7 @@ void lp_metrics_finalize(struct lp_metrics *metrics)
 {
     for (size_t i = 0; i < metrics->job_count; i++)
         for (size_t j = 0; j < metrics->jobs[i].count; j++)
-            settle(&metrics->jobs[i].metrics[j]);
+            finalize(&metrics->jobs[i].metrics[j]);
 }
 
 static char *breach_of(const struct lp_result *result, const char *name)

@@ -33,10 +33,10 @@ static const char **list_set(const struct lp_node *set)
 }
 
 /* The agents that this process starts are allowed exactly where its user sends them. */
-static int allow_urls(struct lp_fleet_run *run, const struct lp_job_urls *urls,
+static int allow_urls(struct lp_fleet_run *run, const struct lp_http_urls *urls,
                       struct lp_error *err)
 {
-    for (const struct lp_job_url *url = urls->items; url != urls->items + urls->count; url++) {
+    for (const struct lp_http_url *url = urls->items; url != urls->items + urls->count; url++) {
         size_t count = 0;
         LP_AUTO(lp_freep) struct lp_address *all = lp_address_resolve_all(url->parts.host, &count);
         LP_AUTO(lp_ranges_done) struct lp_ranges ranges = {0};
@@ -62,7 +62,7 @@ static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
     }
     if (job->type != LP_JOB_HTTP)
         return 0;
-    LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = lp_job_urls(job);
+    LP_AUTO(lp_http_urls_done) struct lp_http_urls urls = lp_http_urls(job);
     if (urls.count > 0)
         return runs_here(&plan->fleet) ? allow_urls(run, &urls, err) : 0;
     bool is_staged = lp_providers[plan->fleet.provider]->stages_servers;

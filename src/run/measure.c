@@ -85,8 +85,8 @@ static int read_plan(const struct lp_arguments *arguments, const struct lp_measu
         lp_warnings_add(&run->step_warnings, measure->warnings->items[i].code, "%s",
                         measure->warnings->items[i].message);
     int rc = lp_io_properties_resolve(document, &run->step_warnings, err);
-    if (rc == 0 && measure->settle)
-        rc = measure->settle(document, lp_cpus_usable(), &run->step_warnings, err);
+    if (rc == 0 && measure->resolve)
+        rc = measure->resolve(document, lp_cpus_usable(), &run->step_warnings, err);
     if (rc == 0)
         rc = lp_run_init(run, document, arguments->command_line, err);
     for (size_t i = 0; rc == 0 && i < arguments->given_count; i++)

@@ -11,8 +11,8 @@ extern const struct lp_flag lp_measure_flags[];
 
 /* All but the document may be left out. */
 struct lp_measure {
-    struct lp_node *document; /* --set edits it, and then `settle` does. */
-    lp_plan_resolve *settle;
+    struct lp_node *document; /* --set edits it, and then `resolve` does. */
+    lp_plan_resolve *resolve;
     const struct lp_warnings *warnings; /* From reading the plan. */
     const char *own_set;                /* A further flag that acts as --set. */
     struct lp_rounds *rounds;

@@ -6,7 +6,7 @@
 #include "plan/steps.h"
 #include "run/fleet.h"
 #include "run/interactive.h"
-#include "run/probes/prober.h"
+#include "run/prober.h"
 
 struct lp_run {
     struct lp_plan plan;

@@ -10,7 +10,7 @@ static int run(const struct lp_arguments *arguments)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     const struct lp_measure measure = {
         .document = file.document,
-        .settle = file.resolve,
+        .resolve = file.resolve,
         .warnings = &file.warnings,
         .always_saves = true,
     };

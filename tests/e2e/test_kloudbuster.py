@@ -1,4 +1,4 @@
-"""`longpole kloudbuster`, rehearsed on this machine. tests/unit/formats/test_kloudbuster.c has the
+"""`longpole kloudbuster`, rehearsed on this machine. tests/unit/compat/kloudbuster/ has the
 translation of each key.
 
 KloudBuster's own files are not part of this project: put them in data/kloudbuster/ under

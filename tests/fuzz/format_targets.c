@@ -10,7 +10,7 @@
 #include "plan/steps.h"
 #include "result/result_json.h"
 #include "scale/grow/plan.h"
-#include "scale/readers/file.h"
+#include "scale/readers/reading.h"
 #include "targets.h"
 #include "tasks/readers/file.h"
 #include "tasks/readers/github_workflow.h"
@@ -55,7 +55,7 @@ static void translate_kloudbuster(const struct lp_kb_files *files, const char *p
     LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
     LP_AUTO(lp_kb_config_done) struct lp_kb_config config = {0};
     LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
-    const struct lp_kb_venue venue = {.provider = provider};
+    const struct lp_kb_options venue = {.provider = provider};
     if (lp_kb_config_read(files, &config, &warnings, &err) == 0 &&
         lp_kb_plan(&config, &venue, &document, &warnings, &err) == 0)
         read_load_plan(document);

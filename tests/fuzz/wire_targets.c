@@ -11,7 +11,7 @@
 #include "load/load_json.h"
 #include "net/range.h"
 #include "net/url.h"
-#include "providers/openstack/layout/addresses.h"
+#include "providers/openstack/addresses.h"
 #include "stats/hdr_encoding.h"
 #include "targets.h"
 #include "text/yaml.h"

@@ -217,7 +217,7 @@ static int run(const struct lp_arguments *arguments)
         apply_flags(arguments, &file, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     measure.document = file.document;
-    measure.settle = file.resolve;
+    measure.resolve = file.resolve;
     return lp_measure(arguments, &measure);
 }
 

@@ -15,12 +15,12 @@
 #include "load/load.h"
 #include "providers/openstack/credentials.h"
 #include "providers/provider.h"
-#include "report/renderer.h"
+#include "report/report.h"
 #include "run/interactive.h"
 #include "run/measure.h"
 
 struct clouds {
-    struct lp_kb_venue options; /* Its clouds are the two below. */
+    struct lp_kb_options options; /* Its clouds are the two below. */
     char *tested_cloud, *testing_cloud;
 };
 
@@ -157,10 +157,10 @@ static int clouds_init(struct clouds *clouds, const struct lp_arguments *argumen
     clouds->tested_cloud = as_cloud(tested ? tested : config->openrc_file);
     clouds->testing_cloud = as_cloud(lp_arguments_value(arguments, "testing-rc"));
     const char *provider = lp_arguments_value(arguments, "provider") ?: "openstack";
-    clouds->options = (struct lp_kb_venue){.provider = provider,
-                                           .tested_cloud = clouds->tested_cloud,
-                                           .testing_cloud = clouds->testing_cloud,
-                                           .label = lp_arguments_value(arguments, "label")};
+    clouds->options = (struct lp_kb_options){.provider = provider,
+                                             .tested_cloud = clouds->tested_cloud,
+                                             .testing_cloud = clouds->testing_cloud,
+                                             .label = lp_arguments_value(arguments, "label")};
     if (strcmp(provider, "openstack") == 0)
         offer_passwords(clouds, arguments, config);
     return check_provider(provider, err);
@@ -357,7 +357,7 @@ static int deliver(const struct lp_measure *measure, const struct lp_outputs *ou
 }
 
 static int check_outputs(const struct lp_arguments *arguments, const struct lp_kb_files *files,
-                         const struct lp_kb_venue *clouds, struct lp_error *err)
+                         const struct lp_kb_options *clouds, struct lp_error *err)
 {
     static const char *const flags[] = {"json", "html", "output"};
     const char *taken[5 + LP_COUNT(flags)] = {files->scale, files->topology, files->tenants,

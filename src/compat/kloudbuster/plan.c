@@ -144,7 +144,7 @@ static void put_settings(const struct lp_kb_config *config, struct lp_node *flee
 }
 
 /* Adds the keys that only OpenStack has to the `fleet` map. */
-static void put_cloud(const struct lp_kb_config *config, const struct lp_kb_venue *options,
+static void put_cloud(const struct lp_kb_config *config, const struct lp_kb_options *options,
                       struct lp_node *fleet, struct lp_warnings *warnings)
 {
     put_settings(config, fleet);
@@ -363,7 +363,7 @@ static int put_steps(const struct builder *builder, uint64_t total, struct lp_er
     return 0;
 }
 
-int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_venue *options,
+int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_options *options,
                struct lp_node **out, struct lp_warnings *warnings, struct lp_error *err)
 {
     LP_AUTO(lp_node_freep) struct lp_node *plan = lp_node_new(LP_NODE_MAP, config->scale->location);

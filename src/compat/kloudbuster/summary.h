@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "compat/kloudbuster/config.h"
-#include "report/view/view.h"
+#include "report/view.h"
 
 /* One stage of the HTTP test, or of one direction of a storage case. NAN is "not in the file". */
 struct lp_kb_line {

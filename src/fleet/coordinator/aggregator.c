@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "engine/counters.h"
 #include "load/load_json.h"
-#include "load/merge_step.h"
+#include "load/sum.h"
 
 /* For one agent and row. The largest fleet of them still stays below 2^63. */
 #define COUNT_MAX (UINT64_C(1) << 46)

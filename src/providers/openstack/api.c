@@ -632,11 +632,9 @@ static int connect_to(struct lp_os_cloud *cloud, struct lp_error *err)
         .insecure = lp_os_credentials_insecure(credentials),
         .timeout_ns = REQUEST_TIMEOUT_NS,
     };
-    int rc = lp_rest_open(&settings, &cloud->rest, err);
-    if (rc < 0)
-        return rc;
+    cloud->rest = lp_rest_open(&settings);
     cloud->login = login_own(cloud);
-    rc = discover_cloud(cloud, err);
+    int rc = discover_cloud(cloud, err);
     return rc < 0 ? lp_error_wrap(err, rc, "cloud \"%s\"", lp_os_cloud_name(cloud)) : 0;
 }
 

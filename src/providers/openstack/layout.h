@@ -3,8 +3,8 @@
  * networks hold hosts. The clients have one of each, and the Redis host is beside them. */
 #pragma once
 
+#include "providers/openstack/addresses.h"
 #include "providers/openstack/keys.h"
-#include "providers/openstack/layout/addresses.h"
 #include "providers/openstack/resources.h"
 #include "providers/provider.h"
 

@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-#include "report/view/figure.h"
-#include "report/view/words.h"
+#include "report/words.h"
 
 struct lp_label lp_task_duration_label(double seconds)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "report/view/table.h"
+#include "report/view.h"
 #include "tasks/tasks.h"
 
 /* "39 min" */

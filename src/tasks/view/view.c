@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "report/view/view.h"
+#include "report/view.h"
 #include "tasks/tasks.h"
 #include "tasks/view/findings.h"
 #include "tasks/view/labels.h"

@@ -114,8 +114,8 @@ static void observe_row(struct lp_table_reader *table)
 static enum lp_decimal mark_for(const struct lp_table_reader *table, const struct column *column,
                                 bool has_comma)
 {
-    if (table->options.spelling.decimal)
-        return table->options.spelling.decimal;
+    if (table->options.locale.decimal)
+        return table->options.locale.decimal;
     if (column->decimals)
         return only(column->decimals);
     unsigned others = 0;
@@ -145,8 +145,8 @@ static bool normalize_number(struct lp_table_reader *table, int index, struct lp
     struct lp_slice text = lp_table_text(table, index);
     struct lp_plain_number readings[3];
     unsigned marks = read_both_ways(text, readings);
-    if (table->options.spelling.decimal)
-        marks &= BIT(table->options.spelling.decimal);
+    if (table->options.locale.decimal)
+        marks &= BIT(table->options.locale.decimal);
     if (!marks)
         return false;
 
@@ -211,7 +211,7 @@ static bool date_as_time(struct lp_table_reader *table, int column, struct lp_ti
         unsigned orders = 0;
         for (size_t i = 0; i < table->column_count; i++)
             orders |= table->columns[i].date_orders;
-        enum lp_date_order order = table->options.spelling.date_order;
+        enum lp_date_order order = table->options.locale.date_order;
         if (!order)
             order = only(orders);
         if (!order) {
@@ -274,8 +274,8 @@ bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns)
     if (text.size == 0)
         return false;
     if (lp_timestamp_parse(text, LP_DATE_ORDER_AUTO, &stamp) ||
-        (table->options.spelling.date_order &&
-         lp_timestamp_parse(text, table->options.spelling.date_order, &stamp)))
+        (table->options.locale.date_order &&
+         lp_timestamp_parse(text, table->options.locale.date_order, &stamp)))
         return date_as_time(table, column, stamp, out_ns);
 
     if (was_rounded(text)) {

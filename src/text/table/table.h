@@ -22,7 +22,7 @@ struct lp_table_options {
     /* Every name that the caller may look for, joined by "|". The header is the line near the top
      * that has the most of them, or else the first that is as wide as the rows below it. */
     const char *names;
-    struct lp_locale spelling;
+    struct lp_locale locale;
     /* Rows that the table itself leaves out are counted here, and never given: "too_many_fields",
      * "repeated_header", "total_row", "not_an_object". Required. */
     struct lp_reasons *left_out;

@@ -99,7 +99,7 @@ static uint64_t block_of(const struct lp_distribution *sizes)
     return block;
 }
 
-uint64_t lp_job_start_offset(const struct lp_job *job, uint32_t index)
+uint64_t lp_disk_start_offset(const struct lp_job *job, uint32_t index)
 {
     const struct lp_disk_keys *keys = lp_disk_keys(job);
     return keys->offset + index * keys->offset_increment;

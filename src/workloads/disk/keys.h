@@ -66,4 +66,4 @@ static inline const struct lp_disk_keys *lp_disk_keys(const struct lp_job *job)
 }
 
 /* Where in the file the job's shard number `index` starts. */
-uint64_t lp_job_start_offset(const struct lp_job *job, uint32_t index);
+uint64_t lp_disk_start_offset(const struct lp_job *job, uint32_t index);

@@ -69,7 +69,7 @@ struct lp_extent lp_layout_extent(const struct lp_job *job, uint32_t index, uint
     const struct lp_disk_keys *keys = lp_disk_keys(job);
     if (job->type == LP_JOB_SYNC)
         return (struct lp_extent){0, given_bytes ? given_bytes : SYNC_FILE_BYTES};
-    struct lp_extent extent = {lp_job_start_offset(job, index), keys->data_bytes};
+    struct lp_extent extent = {lp_disk_start_offset(job, index), keys->data_bytes};
     bool apart = is_per_shard(job) || keys->offset_increment > 0;
     if (!keys->data_bytes && given_bytes) {
         extent.bytes = given_bytes - LP_MIN(extent.start, given_bytes);

@@ -54,12 +54,12 @@ static const struct lp_node *item(const struct lp_node *node, size_t index)
     return node->kind == LP_NODE_SCALAR ? node : node->items[index];
 }
 
-size_t lp_job_header_count(const struct lp_job *job)
+size_t lp_http_header_count(const struct lp_job *job)
 {
     return item_count(lp_http_keys(job)->headers);
 }
 
-char *lp_job_header(const struct lp_job *job, size_t index)
+char *lp_http_header_line(const struct lp_job *job, size_t index)
 {
     const struct lp_http_keys *keys = lp_http_keys(job);
     const struct lp_node *node = item(keys->headers, index);
@@ -67,18 +67,18 @@ char *lp_job_header(const struct lp_job *job, size_t index)
                                               : lp_strdup(node->text);
 }
 
-char *lp_job_find_header(const struct lp_job *job, const char *name)
+char *lp_http_find_header(const struct lp_job *job, const char *name)
 {
     size_t size = strlen(name);
-    for (size_t i = 0; i < lp_job_header_count(job); i++) {
-        LP_AUTO(lp_freep) char *line = lp_job_header(job, i);
+    for (size_t i = 0; i < lp_http_header_count(job); i++) {
+        LP_AUTO(lp_freep) char *line = lp_http_header_line(job, i);
         if (strncasecmp(line, name, size) == 0 && line[size] == ':')
             return lp_strdup(line + size + 1 + strspn(line + size + 1, " \t"));
     }
     return NULL;
 }
 
-const char *lp_job_method(const struct lp_job *job)
+const char *lp_http_method(const struct lp_job *job)
 {
     const struct lp_http_keys *keys = lp_http_keys(job);
     if (keys->method)
@@ -86,13 +86,13 @@ const char *lp_job_method(const struct lp_job *job)
     return keys->body || keys->body_file ? "POST" : "GET";
 }
 
-bool lp_job_keeps_alive(const struct lp_job *job)
+bool lp_http_keeps_alive(const struct lp_job *job)
 {
-    LP_AUTO(lp_freep) char *connection = lp_job_find_header(job, "Connection");
+    LP_AUTO(lp_freep) char *connection = lp_http_find_header(job, "Connection");
     return lp_http_keys(job)->keep_alive && !(connection && strcasestr(connection, "close"));
 }
 
-static int read_url(const struct lp_node *node, struct lp_job_url *url, struct lp_error *err)
+static int read_url(const struct lp_node *node, struct lp_http_url *url, struct lp_error *err)
 {
     struct entry {
         const char *url;
@@ -107,12 +107,12 @@ static int read_url(const struct lp_node *node, struct lp_job_url *url, struct l
         node->text ? 0 : lp_keys_read(keys, LP_SCOPE_ALL, "an entry of urls", node, &entry, err);
     if (rc < 0)
         return rc;
-    *url = (struct lp_job_url){.weight = entry.weight, .node = node};
+    *url = (struct lp_http_url){.weight = entry.weight, .node = node};
     rc = lp_url_parse(entry.url, &url->parts, err);
     return rc < 0 ? lp_error_wrap(err, rc, "%s: url", node->location) : 0;
 }
 
-static int read_urls(const struct lp_job *job, struct lp_job_urls *urls, struct lp_error *err)
+static int read_urls(const struct lp_job *job, struct lp_http_urls *urls, struct lp_error *err)
 {
     const struct lp_http_keys *keys = lp_http_keys(job);
     const struct lp_node *list = keys->url ? lp_job_given(job, "url") : keys->urls;
@@ -124,21 +124,21 @@ static int read_urls(const struct lp_job *job, struct lp_job_urls *urls, struct 
     return rc;
 }
 
-struct lp_job_urls lp_job_urls(const struct lp_job *job)
+struct lp_http_urls lp_http_urls(const struct lp_job *job)
 {
-    struct lp_job_urls urls = {0};
+    struct lp_http_urls urls = {0};
     struct lp_error err;
     int rc = read_urls(job, &urls, &err);
     assert(rc == 0);
     return urls;
 }
 
-void lp_job_urls_done(struct lp_job_urls *urls)
+void lp_http_urls_done(struct lp_http_urls *urls)
 {
     for (size_t i = 0; i < urls->count; i++)
         lp_url_done(&urls->items[i].parts);
     free(urls->items);
-    *urls = (struct lp_job_urls){0};
+    *urls = (struct lp_http_urls){0};
 }
 
 /* On a command line, one value may be a comma list. */
@@ -162,7 +162,7 @@ static int read_sources(const struct lp_job *job, struct lp_address **sources, s
     return 0;
 }
 
-struct lp_address *lp_job_sources(const struct lp_job *job, size_t *count)
+struct lp_address *lp_http_sources(const struct lp_job *job, size_t *count)
 {
     struct lp_address *sources = NULL;
     struct lp_error err;
@@ -179,7 +179,7 @@ static int check_header(const struct lp_job *job, size_t index, struct lp_error 
     if (!node->text)
         return lp_node_invalid(node, err, "headers: expected \"Name: value\", in quotes, not %s",
                                lp_node_describe(node));
-    LP_AUTO(lp_freep) char *line = lp_job_header(job, index);
+    LP_AUTO(lp_freep) char *line = lp_http_header_line(job, index);
     size_t name_size = strspn(line, token);
     if (name_size == 0 || line[name_size] != ':')
         return lp_node_invalid(node, err, "headers: expected \"Name: value\"");
@@ -190,7 +190,7 @@ static int check_header(const struct lp_job *job, size_t index, struct lp_error 
 
 static int check_method(const struct lp_job *job, struct lp_error *err)
 {
-    const char *method = lp_job_method(job);
+    const char *method = lp_http_method(job);
     if (method[strspn(method, token)])
         return lp_node_invalid(lp_job_location(job, "method"), err,
                                "method: expected one word, such as GET or POST");
@@ -221,7 +221,7 @@ static int check_rivals(const struct lp_job *job, struct lp_error *err)
 static int finish(struct lp_job *job, struct lp_error *err)
 {
     lp_job_add_op(job, &(struct lp_op){"http", .share = 1});
-    LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = {0};
+    LP_AUTO(lp_http_urls_done) struct lp_http_urls urls = {0};
     LP_AUTO(lp_freep) struct lp_address *sources = NULL;
     int rc = check_rivals(job, err);
     if (rc == 0)
@@ -230,7 +230,7 @@ static int finish(struct lp_job *job, struct lp_error *err)
         rc = read_sources(job, &sources, &(size_t){0}, err);
     if (rc == 0)
         rc = check_method(job, err);
-    for (size_t i = 0; rc == 0 && i < lp_job_header_count(job); i++)
+    for (size_t i = 0; rc == 0 && i < lp_http_header_count(job); i++)
         rc = check_header(job, i, err);
     return rc;
 }

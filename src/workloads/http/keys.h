@@ -32,30 +32,30 @@ static inline const struct lp_http_keys *lp_http_keys(const struct lp_job *job)
     return (const void *)job->own;
 }
 
-struct lp_job_url {
+struct lp_http_url {
     struct lp_url parts; /* Owned. */
     uint32_t weight;
     const struct lp_node *node; /* Where it was given. */
 };
 
-struct lp_job_urls {
-    struct lp_job_url *items; /* None for a job that gets longpole's own target. */
+struct lp_http_urls {
+    struct lp_http_url *items; /* None for a job that gets longpole's own target. */
     size_t count;
 };
 
 /* From `url` or `urls`. */
-struct lp_job_urls lp_job_urls(const struct lp_job *job);
-void lp_job_urls_done(struct lp_job_urls *urls);
+struct lp_http_urls lp_http_urls(const struct lp_job *job);
+void lp_http_urls_done(struct lp_http_urls *urls);
 
 /* A new array of the source addresses, all of one family; NULL if there are none. */
-struct lp_address *lp_job_sources(const struct lp_job *job, size_t *count);
+struct lp_address *lp_http_sources(const struct lp_job *job, size_t *count);
 
-const char *lp_job_method(const struct lp_job *job);
+const char *lp_http_method(const struct lp_job *job);
 /* False too where a header says "Connection: close". */
-bool lp_job_keeps_alive(const struct lp_job *job);
+bool lp_http_keeps_alive(const struct lp_job *job);
 
-size_t lp_job_header_count(const struct lp_job *job);
+size_t lp_http_header_count(const struct lp_job *job);
 /* "Name: value", new, in whichever form the plan gave it. */
-char *lp_job_header(const struct lp_job *job, size_t index);
+char *lp_http_header_line(const struct lp_job *job, size_t index);
 /* The value of the first header of this name, new; NULL if there is none. */
-char *lp_job_find_header(const struct lp_job *job, const char *name);
+char *lp_http_find_header(const struct lp_job *job, const char *name);

@@ -13,7 +13,7 @@ enum {
 
 int lp_http_request_check(const struct lp_job *job, struct lp_http_body body, struct lp_error *err)
 {
-    LP_AUTO(lp_freep) char *given = lp_job_find_header(job, "Content-Length");
+    LP_AUTO(lp_freep) char *given = lp_http_find_header(job, "Content-Length");
     LP_AUTO(lp_freep) char *real = lp_format("%zu", body.size);
     if (given && strcmp(given, real) != 0)
         return lp_node_invalid(lp_http_keys(job)->headers, err,
@@ -25,7 +25,7 @@ int lp_http_request_check(const struct lp_job *job, struct lp_http_body body, st
 
 static bool has_header(const struct lp_job *job, const char *name)
 {
-    LP_AUTO(lp_freep) char *value = lp_job_find_header(job, name);
+    LP_AUTO(lp_freep) char *value = lp_http_find_header(job, name);
     return value != NULL;
 }
 
@@ -39,7 +39,7 @@ static void offer_header(FILE *out, const struct lp_job *job, const char *name, 
 /* RFC 9110, section 8.6: a method that expects a body states its length even when it is 0. */
 static bool states_length(const struct lp_job *job, struct lp_http_body body)
 {
-    const char *method = lp_job_method(job);
+    const char *method = lp_http_method(job);
     return !has_header(job, "Transfer-Encoding") &&
            (body.data || strcmp(method, "POST") == 0 || strcmp(method, "PUT") == 0 ||
             strcmp(method, "PATCH") == 0);
@@ -48,7 +48,7 @@ static bool states_length(const struct lp_job *job, struct lp_http_body body)
 static void write_head(FILE *out, const struct lp_job *job, const struct lp_url *url,
                        struct lp_http_body body)
 {
-    fprintf(out, "%s %s HTTP/1.1\r\n", lp_job_method(job), url->target);
+    fprintf(out, "%s %s HTTP/1.1\r\n", lp_http_method(job), url->target);
     offer_header(out, job, "Host", url->authority);
     if (url->userinfo) {
         LP_AUTO(lp_freep)
@@ -62,8 +62,8 @@ static void write_head(FILE *out, const struct lp_job *job, const struct lp_url 
         LP_AUTO(lp_freep) char *length = lp_format("%zu", body.size);
         offer_header(out, job, "Content-Length", length);
     }
-    for (size_t i = 0; i < lp_job_header_count(job); i++) {
-        LP_AUTO(lp_freep) char *line = lp_job_header(job, i);
+    for (size_t i = 0; i < lp_http_header_count(job); i++) {
+        LP_AUTO(lp_freep) char *line = lp_http_header_line(job, i);
         fprintf(out, "%s\r\n", line);
     }
     fputs("\r\n", out);

@@ -147,7 +147,7 @@ int lp_http_resources_tls(struct lp_http_resources *resources, const struct lp_j
     return 0;
 }
 
-static bool is_new_origin(const struct lp_job_urls *urls, size_t index)
+static bool is_new_origin(const struct lp_http_urls *urls, size_t index)
 {
     for (size_t i = 0; i < index; i++)
         if (lp_url_same_origin(&urls->items[i].parts, &urls->items[index].parts))
@@ -160,7 +160,7 @@ static uint64_t descriptors_a_slot(const struct lp_job *job)
 {
     if (!lp_job_is(job, LP_TYPE(HTTP)))
         return 0;
-    LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = lp_job_urls(job);
+    LP_AUTO(lp_http_urls_done) struct lp_http_urls urls = lp_http_urls(job);
     uint64_t origins = 0;
     for (size_t i = 0; i < urls.count; i++)
         origins += is_new_origin(&urls, i);
@@ -190,7 +190,7 @@ static int check_descriptors(const struct lp_plan *plan, const struct lp_job *jo
 static int check_sources(const struct lp_job *job, sa_family_t *family, struct lp_error *err)
 {
     size_t count = 0;
-    LP_AUTO(lp_freep) struct lp_address *sources = lp_job_sources(job, &count);
+    LP_AUTO(lp_freep) struct lp_address *sources = lp_http_sources(job, &count);
     for (size_t i = 0; i < count; i++) {
         LP_AUTO(lp_closep) int fd = lp_address_socket_from(&sources[i]);
         LP_AUTO(lp_freep) char *name = lp_address_format_host(&sources[i]);
@@ -206,7 +206,7 @@ static int check_sources(const struct lp_job *job, sa_family_t *family, struct l
 static int check_urls(struct lp_http_resources *resources, const struct lp_job *job,
                       sa_family_t family, struct lp_error *err)
 {
-    LP_AUTO(lp_job_urls_done) struct lp_job_urls urls = lp_job_urls(job);
+    LP_AUTO(lp_http_urls_done) struct lp_http_urls urls = lp_http_urls(job);
     resources->has_own_target |= urls.count == 0;
     bool has_tls = lp_http_keys(job)->ca_file != NULL;
     for (size_t i = 0; i < urls.count; i++) {

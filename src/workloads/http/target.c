@@ -29,7 +29,7 @@ static int start_own_target(struct lp_http_target *target, const struct lp_plan 
         return lp_error_wrap(err, rc, "start its target");
     LP_AUTO(lp_freep) char *authority = lp_address_format(lp_server_address(target->own));
     LP_AUTO(lp_freep) char *text = lp_format("http://%s/", authority);
-    struct lp_job_url *url = LP_APPEND(target->urls.items, target->urls.count);
+    struct lp_http_url *url = LP_APPEND(target->urls.items, target->urls.count);
     url->weight = 1;
     return lp_url_parse(text, &url->parts, err);
 }
@@ -59,7 +59,7 @@ static int add_choices(struct lp_http_target *target, struct lp_http_resources *
     int rc = lp_http_resources_body(resources, job, &body, err);
     uint64_t weight = 0;
     for (size_t i = 0; rc == 0 && i < target->urls.count; i++) {
-        const struct lp_job_url *url = &target->urls.items[i];
+        const struct lp_http_url *url = &target->urls.items[i];
         struct lp_http_choice *choice = &target->choices[i];
         choice->request = lp_http_request(job, &url->parts, body);
         choice->weight_so_far = weight += url->weight;
@@ -72,11 +72,11 @@ int lp_http_begin(void *resources, const struct lp_plan *plan, const struct lp_j
                   void **shared, struct lp_warnings *warnings, struct lp_error *err)
 {
     struct lp_http_target *target = lp_alloc(sizeof *target);
-    target->urls = lp_job_urls(job);
-    target->sources = lp_job_sources(job, &target->source_count);
-    target->is_head = strcmp(lp_job_method(job), "HEAD") == 0;
-    target->only_reads = target->is_head || strcmp(lp_job_method(job), "GET") == 0;
-    target->keep_alive = lp_job_keeps_alive(job);
+    target->urls = lp_http_urls(job);
+    target->sources = lp_http_sources(job, &target->source_count);
+    target->is_head = strcmp(lp_http_method(job), "HEAD") == 0;
+    target->only_reads = target->is_head || strcmp(lp_http_method(job), "GET") == 0;
+    target->keep_alive = lp_http_keeps_alive(job);
     target->warnings = warnings;
     int rc = target->urls.count ? 0 : start_own_target(target, plan, job, err);
     if (rc == 0)
@@ -97,7 +97,7 @@ void lp_http_end(void *shared)
     free(target->choices);
     free(target->origins);
     free(target->sources);
-    lp_job_urls_done(&target->urls);
+    lp_http_urls_done(&target->urls);
     free(target);
 }
 

@@ -19,7 +19,7 @@ struct lp_http_choice {
 };
 
 struct lp_http_target {
-    struct lp_job_urls urls;
+    struct lp_http_urls urls;
     struct lp_http_choice *choices; /* One for each URL. */
     struct lp_http_origin *origins;
     uint32_t origin_count;

@@ -115,7 +115,7 @@ TEST(files_become_the_plan_that_kloudbuster_would_have_run)
     for (const struct example *each = examples; each < examples + LP_COUNT(examples); each++) {
         LP_AUTO(lp_kb_config_done) struct lp_kb_config config = {0};
         read_config(each, &config);
-        const struct lp_kb_venue venue = {"openstack", "./a", each->testing_cloud, NULL};
+        const struct lp_kb_options venue = {"openstack", "./a", each->testing_cloud, NULL};
         LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
         LP_AUTO(lp_node_freep) struct lp_node *plan = NULL;
         struct lp_error err;

@@ -1,4 +1,4 @@
-#include "providers/openstack/layout/addresses.h"
+#include "providers/openstack/addresses.h"
 #include "unit.h"
 
 static struct lp_os_addresses plan(uint32_t hosts, uint32_t routers, uint32_t networks)

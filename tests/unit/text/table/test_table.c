@@ -2,7 +2,7 @@
 #include "text/table/table.h"
 
 /* Each row as "NAME=SIZE@WHEN ", then what was left out; or else the error. */
-static char *rows_of(const char *text, struct lp_locale spelling)
+static char *rows_of(const char *text, struct lp_locale locale)
 {
     struct lp_error err;
     LP_AUTO(lp_reasons_done) struct lp_reasons left_out = {0};
@@ -33,7 +33,7 @@ static char *rows_of(const char *text, struct lp_locale spelling)
     return rc < 0 ? lp_strdup(err.text) : lp_format("%s%s", rows, reasons);
 }
 
-static void assert_spelled(const char *text, struct lp_locale spelling, const char *want)
+static void assert_spelled(const char *text, struct lp_locale locale, const char *want)
 {
     LP_AUTO(lp_freep) char *rows = rows_of(text, spelling);
     if (strncmp(want, "f:", 2) == 0 ? strncmp(rows, want, strlen(want)) != 0

@@ -1,4 +1,4 @@
-#include "providers/openstack/layout/addresses.h"
+#include "providers/openstack/addresses.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>

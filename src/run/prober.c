@@ -1,4 +1,4 @@
-#include "run/probes/prober.h"
+#include "run/prober.h"
 
 #include <curl/curl.h>
 #include <math.h>

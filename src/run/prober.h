@@ -2,6 +2,7 @@
  * that hangs holds up neither the others nor the load. */
 #pragma once
 
+#include "load/load.h"
 #include "plan/plan.h"
 
 struct lp_prober;

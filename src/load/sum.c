@@ -1,4 +1,4 @@
-#include "load/merge_step.h"
+#include "load/sum.h"
 
 #include <math.h>
 #include <stdlib.h>

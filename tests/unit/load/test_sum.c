@@ -1,4 +1,4 @@
-#include "load/merge_step.h"
+#include "load/sum.h"
 
 #include "base/clock.h"
 #include "unit.h"
