@@ -8,7 +8,7 @@ static char *rows_of(const char *text, struct lp_locale locale)
     LP_AUTO(lp_reasons_done) struct lp_reasons left_out = {0};
     LP_AUTO(lp_stream_closep) struct lp_stream *stream = stream_of(text);
     LP_AUTO(lp_table_closep) struct lp_table_reader *table = NULL;
-    struct lp_table_options options = {"name|job_size|when", spelling, &left_out};
+    struct lp_table_options options = {"name|job_size|when", locale, &left_out};
     if (lp_table_open(stream, &options, &table, &err) < 0)
         return lp_strdup(err.text);
     int name = lp_table_find(table, "name"), size = lp_table_find(table, "job_size");
@@ -35,7 +35,7 @@ static char *rows_of(const char *text, struct lp_locale locale)
 
 static void assert_spelled(const char *text, struct lp_locale locale, const char *want)
 {
-    LP_AUTO(lp_freep) char *rows = rows_of(text, spelling);
+    LP_AUTO(lp_freep) char *rows = rows_of(text, locale);
     if (strncmp(want, "f:", 2) == 0 ? strncmp(rows, want, strlen(want)) != 0
                                     : strcmp(rows, want) != 0)
         fail_msg("%.200s\ngave \"%s\", not \"%s\"", text, rows, want);
