@@ -25,6 +25,8 @@ void lp_load_done(struct lp_load *load)
     for (size_t i = 0; i < load->step_count; i++)
         lp_step_done(&load->steps[i]);
     free(load->steps);
+    free(load->search.highest_held.text);
+    free(load->search.lowest_broken.text);
     lp_inputs_done(&load->inputs);
     *load = (struct lp_load){0};
 }

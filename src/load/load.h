@@ -4,6 +4,7 @@
 #include "base/node.h"
 #include "base/units.h"
 #include "load/agent_status.h"
+#include "load/backlog.h"
 #include "load/spans.h"
 #include "load/timeline.h"
 #include "result/inputs.h"
@@ -27,8 +28,25 @@ struct lp_value {
 };
 
 struct lp_cause {
-    char *name; /* "http_503", "refused" */
+    char *name; /* "http_503", "refused"; or a status, "200" */
     uint64_t count;
+};
+
+/* The first reply that failed for one cause. Whoever fills it cuts it short and masks secrets. */
+struct lp_failure_sample {
+    char *cause;   /* As in the row's causes. */
+    char *request; /* The request's name; may be NULL. */
+    char *detail;  /* What was wrong: "the body lacks \"ok\""; may be NULL. */
+    char *reply;   /* The status line and the start of the body, as UTF-8; may be NULL. */
+};
+
+/* The sessions that were due inside the window: started = completed + failed + unfinished. */
+struct lp_sessions {
+    uint64_t started, completed;
+    uint64_t failed;             /* Stopped at a step that did not succeed. */
+    uint64_t unfinished;         /* Cut off by the end of the run. */
+    uint64_t skipped_steps;      /* Never due, because their session had stopped. */
+    struct lp_histogram latency; /* Of the completed ones, from due to the last reply. */
 };
 
 /* What io_tester's report says of a shard beyond its latency. Not saved. */
@@ -73,7 +91,7 @@ struct lp_unknown {
 };
 
 struct lp_row {
-    char *name; /* The job's. */
+    char *name; /* The job's; in a sub-row, the request's or the phase's. */
     char *op;   /* "read", "write", "http" */
 
     /* Requests due inside the window: due = ok + failed + timed_out + unsent. */
@@ -106,6 +124,24 @@ struct lp_row {
     size_t source_count;
     struct lp_unknown unknown;
     struct lp_timeline timeline;
+    struct lp_backlog backlog; /* Only with a rate. */
+
+    /* Of the requests due inside the window, for a protocol that has replies. */
+    struct lp_cause *statuses; /* Every reply, whether it was a success or not. */
+    size_t status_count;
+    uint64_t reply_bytes; /* The bodies of the `ok` ones. Known only where there are statuses. */
+    struct lp_failure_sample *first_failures;
+    size_t first_failure_count;
+    struct lp_histogram first_byte;   /* From the send. */
+    struct lp_histogram connect, tls; /* One sample for each connection or handshake. */
+    struct lp_sessions sessions;
+
+    /* Sub-rows: each list, unless it is empty, divides the row's requests among its items. Of a
+     * sub-row only these are kept: name, the outcomes, causes, sent_in_window, statuses,
+     * reply_bytes, latency, backlog, rate, per_second and active_s. A request belongs to the phase
+     * in which it was due. */
+    struct lp_row *requests, *phases;
+    size_t request_count, phase_count;
 };
 
 extern const struct lp_json_field lp_row_fields[];
@@ -115,7 +151,8 @@ struct lp_step {
     struct lp_value values[LP_AXES_MAX]; /* One for each varied key. */
     uint32_t repeat;                     /* From 1. */
     double window_s;
-    bool partial; /* Cut short by a signal or a fault, so not judged against the limits. */
+    double drain_s; /* With nothing due, waiting for answers: between stages, and at the end. */
+    bool partial;   /* Cut short by a signal or a fault, so not judged against the limits. */
     char **broken_limits;
     size_t broken_count;
     uint32_t agents_expected, agents_reported;
@@ -130,6 +167,12 @@ struct lp_step {
     size_t row_count;
 };
 
+/* What a search found. A value without text is "none". */
+struct lp_search {
+    bool ran;
+    struct lp_value highest_held, lowest_broken;
+};
+
 struct lp_load {
     char *name;           /* The plan's; may be NULL. */
     struct lp_node *plan; /* Resolved, secrets removed; may be NULL. */
@@ -137,7 +180,8 @@ struct lp_load {
     size_t varied_count;
     struct lp_step *steps; /* In the order they ran; the repeats of a setting are neighbours. */
     size_t step_count;
-    size_t skipped;          /* Settings not run because they lay beyond one that broke a limit. */
+    size_t skipped; /* Settings not run because they lay beyond one that broke a limit. */
+    struct lp_search search;
     struct lp_inputs inputs; /* Only a merged result has any. */
 };
 
@@ -173,8 +217,14 @@ double lp_row_active_s(const struct lp_step *step, const struct lp_row *row);
 /* How many rows, one for each operation, the job has. */
 size_t lp_step_rows_of(const struct lp_step *step, const char *name);
 void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count);
-/* Adds the counts, causes, histograms and connections; not the rates, times, sources or timeline.
- * What either does not know is unknown. */
+void lp_row_add_status(struct lp_row *row, const char *status, uint64_t count);
+/* Copies the sample, unless the row has one of that cause. */
+void lp_row_add_first_failure(struct lp_row *row, const struct lp_failure_sample *sample);
+/* Each appends a sub-row whose rates and time are unknown. The pointer lasts until the next. */
+struct lp_row *lp_row_add_request(struct lp_row *row, const char *name);
+struct lp_row *lp_row_add_phase(struct lp_row *row, const char *name);
+/* Adds the counts, sub-rows, causes, histograms and connections; not the rates, times, sources or
+ * timeline. What either does not know is unknown. */
 void lp_row_add(struct lp_row *sum, const struct lp_row *part);
 /* (failed + timed_out + unsent) / due, and the share of due not sent inside the window. NAN when
  * nothing was due, or the outcomes are unknown. */

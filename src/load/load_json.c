@@ -69,6 +69,7 @@ static const struct lp_json_field agents_fields[] = {
 static const struct lp_json_field step_fields[] = {
     LP_JSON_FIELD(COUNT, repeat, .required = true),
     LP_JSON_FIELD(QUANTITY, window_s),
+    LP_JSON_FIELD(QUANTITY, drain_s),
     LP_JSON_FIELD(BOOL, partial),
     LP_JSON_FIELD_ARRAY("broken_limits", TEXTS, broken_limits, broken_count, .required = true),
     LP_JSON_FIELD_GROUP("agents", agents_fields),
@@ -218,6 +219,43 @@ static void read_vary(struct lp_cursor root, void *owner)
     }
 }
 
+static void write_bound(struct lp_json_writer *writer, const char *key, const struct lp_load *load,
+                        const struct lp_value *value)
+{
+    if (value->text)
+        write_value(writer, key, &load->varied[0], value);
+    else
+        lp_json_write_null(writer, key);
+}
+
+static void write_search(struct lp_json_writer *writer, const void *owner)
+{
+    const struct lp_load *load = owner;
+    if (!load->search.ran)
+        return;
+    lp_json_begin_object(writer, "search");
+    write_bound(writer, "highest_held", load, &load->search.highest_held);
+    write_bound(writer, "lowest_broken", load, &load->search.lowest_broken);
+    lp_json_end_object(writer);
+}
+
+static struct lp_value read_bound(struct lp_cursor at, const struct lp_load *load)
+{
+    return lp_cursor_has(at) ? read_value(at, &load->varied[0]) : (struct lp_value){0};
+}
+
+static void read_search(struct lp_cursor root, void *owner)
+{
+    struct lp_load *load = owner;
+    struct lp_cursor at = lp_cursor_field(root, "search");
+    if (!lp_cursor_has(at) || !lp_cursor_is_object(at))
+        return;
+    if (load->varied_count != 1)
+        lp_cursor_fail(at, "a search varies one key");
+    load->search = (struct lp_search){true, read_bound(lp_cursor_field(at, "highest_held"), load),
+                                      read_bound(lp_cursor_field(at, "lowest_broken"), load)};
+}
+
 static void write_plan(struct lp_json_writer *writer, const void *load)
 {
     lp_json_write_node(writer, "plan", ((const struct lp_load *)load)->plan);
@@ -235,6 +273,7 @@ const struct lp_json_field lp_load_fields[] = {
     LP_JSON_FIELD(MAYBE, name),
     LP_JSON_FIELD_HOOKS(write_plan, read_plan),
     LP_JSON_FIELD_HOOKS(write_vary, read_vary),
+    LP_JSON_FIELD_HOOKS(write_search, read_search),
     LP_JSON_FIELD(COUNT, skipped, .max = UINT32_MAX),
     LP_JSON_FIELD_ARRAY("inputs", LIST, inputs.items, inputs.count, .fields = lp_input_fields,
                         .omit_if_empty = true),

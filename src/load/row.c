@@ -26,6 +26,28 @@ static const struct lp_json_field cause_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+#define LP_JSON_STRUCT struct lp_failure_sample
+static const struct lp_json_field failure_sample_fields[] = {
+    LP_JSON_FIELD(TEXT, cause),
+    LP_JSON_FIELD(MAYBE, request),
+    LP_JSON_FIELD(MAYBE, detail),
+    LP_JSON_FIELD(MAYBE, reply),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+#define LP_JSON_STRUCT struct lp_sessions
+static const struct lp_json_field sessions_fields[] = {
+    LP_JSON_FIELD(COUNT, started, SUMMED),
+    LP_JSON_FIELD(COUNT, completed, SUMMED),
+    LP_JSON_FIELD(COUNT, failed, SUMMED),
+    LP_JSON_FIELD(COUNT, unfinished, SUMMED),
+    LP_JSON_FIELD(COUNT, skipped_steps, SUMMED),
+    LP_JSON_FIELD(HISTOGRAM, latency, SUMMED),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
 static void mark_connections_known(struct lp_cursor at, void *connections)
 {
     ((struct lp_connections *)connections)->known = lp_cursor_has(at);
@@ -244,7 +266,54 @@ static bool lacks_connections(const void *row)
     return !((const struct lp_row *)row)->connections.known;
 }
 
+static bool lacks_statuses(const void *row)
+{
+    return ((const struct lp_row *)row)->status_count == 0;
+}
+
+static bool lacks_sessions(const void *row)
+{
+    return ((const struct lp_row *)row)->sessions.started == 0;
+}
+
+static void write_backlog(struct lp_json_writer *writer, const void *row)
+{
+    lp_backlog_write(writer, &((const struct lp_row *)row)->backlog);
+}
+
+static void read_backlog(struct lp_cursor at, void *row)
+{
+    lp_backlog_read(at, &((struct lp_row *)row)->backlog);
+}
+
+static void add_backlog(void *sum, const void *part)
+{
+    lp_backlog_merge(&((struct lp_row *)sum)->backlog, &((const struct lp_row *)part)->backlog);
+}
+
 #define LP_JSON_STRUCT struct lp_row
+/* The rates are added as if the parts ran at once; lp_row_sum_take() corrects them. */
+static const struct lp_json_field sub_row_fields[] = {
+    LP_JSON_FIELD(TEXT, name),
+    LP_JSON_FIELD(QUANTITY, rate, SUMMED),
+    LP_JSON_FIELD(COUNT, due, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, ok, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, failed, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, timed_out, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, unsent, .required = true, SUMMED),
+    LP_JSON_FIELD_ARRAY("errors", MAP, causes, cause_count, .fields = cause_fields, SUMMED),
+    LP_JSON_FIELD(COUNT, sent_in_window, SUMMED),
+    LP_JSON_FIELD_HOOKS(NULL, check_outcomes),
+    LP_JSON_FIELD_ARRAY("statuses", MAP, statuses, status_count, .fields = cause_fields,
+                        .null_if_empty = true, SUMMED),
+    LP_JSON_FIELD(COUNT, reply_bytes, .is_null = lacks_statuses, SUMMED),
+    LP_JSON_FIELD(QUANTITY, per_second, SUMMED),
+    LP_JSON_FIELD(QUANTITY, active_s, .merge = LP_MERGE_MAX),
+    LP_JSON_FIELD(HISTOGRAM, latency, .required = true, SUMMED),
+    LP_JSON_FIELD_HOOKS(write_backlog, read_backlog, .add = add_backlog),
+    {0},
+};
+
 static const struct lp_json_field warmup_fields[] = {
     LP_JSON_FIELD_AS("sent", COUNT, warmup_sent, SUMMED),
     LP_JSON_FIELD_AS("dropped", COUNT, warmup_dropped, SUMMED),
@@ -269,6 +338,11 @@ const struct lp_json_field lp_row_fields[] = {
                         .is_unknown = lacks_outcomes, SUMMED),
     LP_JSON_FIELD(COUNT, sent_in_window, .is_unknown = lacks_outcomes, SUMMED),
     LP_JSON_FIELD_HOOKS(NULL, check_outcomes),
+    LP_JSON_FIELD_ARRAY("statuses", MAP, statuses, status_count, .fields = cause_fields,
+                        .null_if_empty = true, SUMMED),
+    LP_JSON_FIELD(COUNT, reply_bytes, .is_null = lacks_statuses, SUMMED),
+    LP_JSON_FIELD_ARRAY("first_failures", LIST, first_failures, first_failure_count,
+                        .fields = failure_sample_fields, .omit_if_empty = true),
     LP_JSON_FIELD_GROUP("warmup", warmup_fields, .is_unknown = lacks_warmup),
     LP_JSON_FIELD(COUNT, bytes, .required = true, .is_unknown = lacks_bytes, SUMMED),
     LP_JSON_FIELD(QUANTITY, per_second),
@@ -277,6 +351,15 @@ const struct lp_json_field lp_row_fields[] = {
     LP_JSON_FIELD(HISTOGRAM, latency, .required = true, SUMMED),
     LP_JSON_FIELD(HISTOGRAM, service, .required = true, .is_unknown = lacks_service, SUMMED),
     LP_JSON_FIELD(HISTOGRAM, lateness, .is_null = lacks_lateness, SUMMED),
+    LP_JSON_FIELD(HISTOGRAM, first_byte, .omit_if_empty = true, SUMMED),
+    LP_JSON_FIELD(HISTOGRAM, connect, .omit_if_empty = true, SUMMED),
+    LP_JSON_FIELD(HISTOGRAM, tls, .omit_if_empty = true, SUMMED),
+    LP_JSON_FIELD_HOOKS(write_backlog, read_backlog, .add = add_backlog),
+    LP_JSON_FIELD(OBJECT, sessions, .fields = sessions_fields, .is_null = lacks_sessions),
+    LP_JSON_FIELD_ARRAY("requests", LIST, requests, request_count, .fields = sub_row_fields,
+                        .omit_if_empty = true, SUMMED),
+    LP_JSON_FIELD_ARRAY("phases", LIST, phases, phase_count, .fields = sub_row_fields,
+                        .omit_if_empty = true, SUMMED),
     LP_JSON_FIELD(OBJECT, connections, .fields = connections_fields, .is_null = lacks_connections),
     LP_JSON_FIELD_ARRAY("sources", LIST, sources, source_count, .fields = source_fields),
     LP_JSON_FIELD_HOOKS(write_tail, NULL),
@@ -287,6 +370,11 @@ const struct lp_json_field lp_row_fields[] = {
 
 void lp_row_done(struct lp_row *row)
 {
+    /* A sub-row may have been given more than its own table keeps. */
+    for (size_t i = 0; i < row->request_count; i++)
+        lp_row_done(&row->requests[i]);
+    for (size_t i = 0; i < row->phase_count; i++)
+        lp_row_done(&row->phases[i]);
     lp_json_fields_free(lp_row_fields, row);
     lp_spans_done(&row->ran);
     lp_timeline_done(&row->timeline);
@@ -296,6 +384,8 @@ void lp_row_done(struct lp_row *row)
 void lp_row_add(struct lp_row *sum, const struct lp_row *part)
 {
     lp_json_fields_merge(lp_row_fields, sum, part);
+    for (size_t i = 0; i < part->first_failure_count; i++)
+        lp_row_add_first_failure(sum, &part->first_failures[i]);
     sum->connections.known |= part->connections.known;
     sum->unknown.outcomes |= part->unknown.outcomes;
     sum->unknown.warmup |= part->unknown.warmup;
@@ -315,15 +405,53 @@ double lp_connections_lack(const struct lp_connections *connections)
     return round(connections->held) < asked ? 1 - connections->held / asked : 0;
 }
 
-void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count)
+static void add_count(struct lp_cause **items, size_t *length, const char *name, uint64_t count)
 {
-    for (size_t i = 0; i < row->cause_count; i++) {
-        if (strcmp(row->causes[i].name, name) == 0) {
-            row->causes[i].count += count;
+    for (size_t i = 0; i < *length; i++) {
+        if (strcmp((*items)[i].name, name) == 0) {
+            (*items)[i].count += count;
             return;
         }
     }
-    *LP_APPEND(row->causes, row->cause_count) = (struct lp_cause){lp_strdup(name), count};
+    *LP_APPEND(*items, *length) = (struct lp_cause){lp_strdup(name), count};
+}
+
+void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count)
+{
+    add_count(&row->causes, &row->cause_count, name, count);
+}
+
+void lp_row_add_status(struct lp_row *row, const char *status, uint64_t count)
+{
+    add_count(&row->statuses, &row->status_count, status, count);
+}
+
+void lp_row_add_first_failure(struct lp_row *row, const struct lp_failure_sample *sample)
+{
+    for (size_t i = 0; i < row->first_failure_count; i++)
+        if (strcmp(row->first_failures[i].cause, sample->cause) == 0)
+            return;
+    *LP_APPEND(row->first_failures, row->first_failure_count) =
+        (struct lp_failure_sample){lp_strdup(sample->cause), lp_strdup(sample->request),
+                                   lp_strdup(sample->detail), lp_strdup(sample->reply)};
+}
+
+static struct lp_row *add_sub_row(struct lp_row **rows, size_t *count, const char *name)
+{
+    struct lp_row *row = LP_APPEND(*rows, *count);
+    row->name = lp_strdup(name);
+    row->rate = row->per_second = row->active_s = NAN;
+    return row;
+}
+
+struct lp_row *lp_row_add_request(struct lp_row *row, const char *name)
+{
+    return add_sub_row(&row->requests, &row->request_count, name);
+}
+
+struct lp_row *lp_row_add_phase(struct lp_row *row, const char *name)
+{
+    return add_sub_row(&row->phases, &row->phase_count, name);
 }
 
 static double share_of_due(const struct lp_row *row, uint64_t count)

@@ -129,6 +129,14 @@ static void finalize_connections(const struct lp_row_sum *sum, bool simultaneous
         *connections = (struct lp_connections){0};
 }
 
+static void scale_rates(struct lp_row *rows, size_t count, double factor)
+{
+    for (size_t i = 0; i < count; i++) {
+        rows[i].rate *= factor;
+        rows[i].per_second *= factor;
+    }
+}
+
 struct lp_row lp_row_sum_take(struct lp_row_sum *sum, bool together)
 {
     struct lp_row *row = &sum->row;
@@ -141,6 +149,9 @@ struct lp_row lp_row_sum_take(struct lp_row_sum *sum, bool together)
         row->per_second = sum->ended / row->active_s;
         row->rate = sum->asked / row->active_s;
         finalize_connections(sum, simultaneous, row);
+        const double at_once = lp_row_sum_overlap(sum, together) / (double)sum->parts;
+        scale_rates(row->requests, row->request_count, at_once);
+        scale_rates(row->phases, row->phase_count, at_once);
     }
     if (sum->undated || (together && sum->parts > 1))
         lp_spans_done(&row->ran);
@@ -175,7 +186,7 @@ static void copy_setting(struct lp_step *step, const struct lp_step *part)
     step->repeat = part->repeat;
     step->backend = lp_strdup(part->backend);
     step->registered_buffers = true;
-    step->window_s = step->busy = NAN;
+    step->window_s = step->drain_s = step->busy = NAN;
 }
 
 static uint32_t add_agents(uint32_t sum, uint32_t part)
@@ -195,6 +206,7 @@ void lp_step_sum_add(struct lp_step_sum *sum, const struct lp_step *part, const 
     step->agents_expected = add_agents(step->agents_expected, part->agents_expected);
     step->agents_reported = add_agents(step->agents_reported, part->agents_reported);
     step->window_s = fmax(step->window_s, part->window_s);
+    step->drain_s = fmax(step->drain_s, part->drain_s);
     step->cpu_s += part->cpu_s;
     step->busy = fmax(step->busy, part->busy);
     for (size_t i = 0; i < part->broken_count; i++)

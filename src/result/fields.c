@@ -70,6 +70,8 @@ static bool is_empty(const void *owner, const struct lp_json_field *field)
         return !MEMBER(bool, owner, field->offset);
     if (field->kind == LP_JSON_FIELD_MAYBE)
         return !MEMBER(char *, owner, field->offset);
+    if (field->kind == LP_JSON_FIELD_HISTOGRAM)
+        return MEMBER(struct lp_histogram, owner, field->offset).count == 0;
     assert(field->kind == LP_JSON_FIELD_COUNT);
     return get_count(owner, field) == 0;
 }
@@ -434,13 +436,17 @@ void lp_json_fields_read(struct lp_cursor object, const struct lp_json_field *fi
     }
 }
 
-static char *item_named(void *owner, const struct lp_json_field *field, const char *name)
+/* The search starts at `likely`, since the lists of parts are mostly in one order. */
+static char *item_named(void *owner, const struct lp_json_field *field, const char *name,
+                        size_t likely)
 {
     const size_t name_offset = field->fields[0].offset;
     const struct array array = array_in(owner, field);
-    for (size_t i = 0; i < array.count; i++)
-        if (strcmp(MEMBER(char *, array.items, i * field->item_size + name_offset), name) == 0)
-            return array.items + i * field->item_size;
+    for (size_t i = 0; i < array.count; i++) {
+        char *item = array.items + (likely + i) % array.count * field->item_size;
+        if (strcmp(MEMBER(char *, item, name_offset), name) == 0)
+            return item;
+    }
     char *item = append(owner, field);
     MEMBER(char *, item, name_offset) = lp_strdup(name);
     return item;
@@ -452,7 +458,7 @@ static void merge_items(const struct lp_json_field *field, void *sum, struct arr
     for (size_t i = 0; i < part.count; i++) {
         const char *item = part.items + i * field->item_size;
         const char *name = MEMBER(char *, item, field->fields[0].offset);
-        lp_json_fields_merge(field->fields, item_named(sum, field, name), item);
+        lp_json_fields_merge(field->fields, item_named(sum, field, name, i), item);
     }
 }
 
@@ -480,6 +486,8 @@ void lp_json_fields_merge(const struct lp_json_field *fields, void *sum, const v
         if (is_struct(field))
             lp_json_fields_merge(field->fields, (char *)sum + field->offset,
                                  (const char *)part + field->offset);
+        else if (field->add)
+            field->add(sum, part);
         else if (field->merge != LP_MERGE_NONE)
             merge_field(field, sum, part);
     }

@@ -63,7 +63,7 @@ struct lp_json_field {
     /* Absent or null is an error. It always is for TEXT and CHOICE. Otherwise it is read as
      * `default_count`, NAN, false, NULL or empty. */
     bool required;
-    /* Empty is 0, NAN, false, NULL, or an array with no items. */
+    /* Empty is 0, NAN, false, NULL, or an array or a histogram with no items. */
     bool null_if_empty, omit_if_empty;
     /* If true, null is written. Such a field that is null or absent is read as zeroes, or NAN. */
     bool (*is_null)(const void *owner);
@@ -72,6 +72,7 @@ struct lp_json_field {
 
     void (*write)(struct lp_json_writer *writer, const void *owner);
     void (*read)(struct lp_cursor object, void *owner);
+    void (*add)(void *sum, const void *part); /* For lp_json_fields_merge(). */
 };
 
 /* Rows for the struct that LP_JSON_STRUCT names. Further arguments set members of the row. */
@@ -88,8 +89,8 @@ struct lp_json_field {
     {.name = (name_), .kind = LP_JSON_FIELD_OBJECT, .fields = (table), __VA_ARGS__}
 /* For what no kind describes. `write_` adds any number of members to the open object, and `read_`
  * gets that object. Either may be NULL: a derived figure is only written, a check only reads. */
-#define LP_JSON_FIELD_HOOKS(write_, read_) \
-    {.name = "", .kind = LP_JSON_FIELD_CUSTOM, .write = (write_), .read = (read_)}
+#define LP_JSON_FIELD_HOOKS(write_, read_, ...) \
+    {.name = "", .kind = LP_JSON_FIELD_CUSTOM, .write = (write_), .read = (read_), __VA_ARGS__}
 // clang-format on
 
 /* As members of the open object. */

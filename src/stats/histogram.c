@@ -141,7 +141,8 @@ uint64_t lp_histogram_percentile(const struct lp_histogram *histogram, double pe
         uint32_t slot = histogram->bins[i].slot;
         seen += histogram->bins[i].count;
         if (seen >= rank)
-            return percent > 0 ? lp_histogram_slot_high(slot) : lp_histogram_slot_low(slot);
+            return percent > 0 ? LP_MIN(lp_histogram_slot_high(slot), histogram->max_ns)
+                               : lp_histogram_slot_low(slot);
     }
     return 0;
 }

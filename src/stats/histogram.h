@@ -53,8 +53,8 @@ void lp_histogram_estimate_totals(struct lp_histogram *histogram);
 
 /* NAN when empty. */
 double lp_histogram_mean(const struct lp_histogram *histogram);
-/* The Java reference's value: the high end of the slot that holds the rank, which can be up to
- * 0.1% above the exact maximum. 0 when empty. */
+/* The high end of the slot that holds the rank, as in the Java reference, but never above the
+ * maximum. 0 when empty. */
 uint64_t lp_histogram_percentile(const struct lp_histogram *histogram, double percent);
 /* Whether the true percentile may be higher, because requests were given up on at or below it. */
 bool lp_histogram_is_at_least(const struct lp_histogram *histogram, double percent);
