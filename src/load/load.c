@@ -9,6 +9,7 @@ void lp_step_done(struct lp_step *step)
         free(step->values[i].text);
     lp_free_texts(step->broken_limits, step->broken_count);
     free(step->backend);
+    free(step->disturbed);
     lp_agents_done(&step->roll);
     for (size_t i = 0; i < step->row_count; i++)
         lp_row_done(&step->rows[i]);
@@ -27,6 +28,7 @@ void lp_load_done(struct lp_load *load)
     free(load->steps);
     free(load->search.highest_held.text);
     free(load->search.lowest_broken.text);
+    free(load->search.answer);
     lp_inputs_done(&load->inputs);
     *load = (struct lp_load){0};
 }
@@ -63,8 +65,8 @@ enum lp_verdict lp_steps_verdict(const struct lp_step *repeats, size_t count)
     size_t judged = 0;
     size_t broken = 0;
     for (size_t i = 0; i < count; i++) {
-        judged += !repeats[i].partial;
-        broken += !repeats[i].partial && repeats[i].broken_count > 0;
+        judged += lp_step_is_judged(&repeats[i]);
+        broken += lp_step_is_judged(&repeats[i]) && repeats[i].broken_count > 0;
     }
     if (judged == 0)
         return LP_VERDICT_UNJUDGED;

@@ -75,13 +75,28 @@ struct lp_source {
     char *host; /* The agent's physical host; NULL outside a fleet. */
 };
 
+/* The connections to one of a name's addresses. */
+struct lp_address_use {
+    char *address;
+    uint64_t opened, answered, failed;
+    struct lp_histogram service; /* Of the answered requests. */
+};
+
+/* What a disk job ran on; each may be NULL. Parts that differ are listed, with ", " between. */
+struct lp_row_storage {
+    char *device, *model, *file_system;
+};
+
 /* A job's connections, over all shards. */
 struct lp_connections {
-    bool known;      /* False for a job that has none. */
-    uint64_t asked;  /* To be held; 0 where the plan names no number, or none is kept alive. */
-    double held;     /* Open, as a mean over the window. */
-    uint64_t opened; /* Inside the window. */
-    uint64_t resent; /* Requests that met a connection already closed, and went on a new one. */
+    bool known;       /* False for a job that has none. */
+    uint64_t asked;   /* To be held; 0 where the plan names no number, or none is kept alive. */
+    double held;      /* Open, as a mean over the window. */
+    uint64_t opened;  /* Inside the window. */
+    uint64_t resent;  /* Requests that met a connection already closed, and went on a new one. */
+    uint64_t resumed; /* TLS handshakes inside the window that resumed a session. */
+    struct lp_address_use *addresses; /* Added by address. */
+    size_t address_count;
 };
 
 /* What another tool's file did not say of a row. Those members are saved as null. */
@@ -120,6 +135,7 @@ struct lp_row {
     struct lp_histogram service;  /* From the send; count = ok + timed_out. */
     struct lp_histogram lateness; /* With a rate: from when a request could be sent to its send. */
     struct lp_connections connections;
+    struct lp_row_storage storage;
     struct lp_source *sources;
     size_t source_count;
     struct lp_unknown unknown;
@@ -152,7 +168,11 @@ struct lp_step {
     uint32_t repeat;                     /* From 1. */
     double window_s;
     double drain_s; /* With nothing due, waiting for answers: between stages, and at the end. */
-    bool partial;   /* Cut short by a signal or a fault, so not judged against the limits. */
+    double pause_s; /* With nothing due, between the previous step's window and this one's load. */
+    /* Inside the window: longpole was stopped; and the worst shard was ready but had no CPU. */
+    double suspended_s, starved_s;
+    char *disturbed; /* Why the step is no evidence either way, and not judged; or NULL. */
+    bool partial;    /* Cut short by a signal or a fault, so not judged against the limits. */
     char **broken_limits;
     size_t broken_count;
     uint32_t agents_expected, agents_reported;
@@ -171,6 +191,7 @@ struct lp_step {
 struct lp_search {
     bool ran;
     struct lp_value highest_held, lowest_broken;
+    char *answer; /* A whole sentence, for the headline; may be NULL. */
 };
 
 struct lp_load {
@@ -196,10 +217,15 @@ const char *lp_load_key_name(const struct lp_load *load, size_t axis);
 /* How many steps from `first` on are repeats of the same setting. */
 size_t lp_load_repeats(const struct lp_load *load, size_t first);
 
+static inline bool lp_step_is_judged(const struct lp_step *step)
+{
+    return !step->partial && !step->disturbed;
+}
+
 enum lp_verdict {
     LP_VERDICT_HELD,
-    LP_VERDICT_BROKEN,   /* In more than half of the repeats that ran to their end. */
-    LP_VERDICT_UNJUDGED, /* None did. */
+    LP_VERDICT_BROKEN,   /* In more than half of the repeats that were judged. */
+    LP_VERDICT_UNJUDGED, /* None was. */
 };
 /* The one judgement of a setting, from which the progression, the answer and the exit status
  * all follow. */
@@ -218,7 +244,7 @@ double lp_row_active_s(const struct lp_step *step, const struct lp_row *row);
 size_t lp_step_rows_of(const struct lp_step *step, const char *name);
 void lp_row_add_cause(struct lp_row *row, const char *name, uint64_t count);
 void lp_row_add_status(struct lp_row *row, const char *status, uint64_t count);
-/* Copies the sample, unless the row has one of that cause. */
+/* Copies the sample, unless the row has one of that cause and request, or has many. */
 void lp_row_add_first_failure(struct lp_row *row, const struct lp_failure_sample *sample);
 /* Each appends a sub-row whose rates and time are unknown. The pointer lasts until the next. */
 struct lp_row *lp_row_add_request(struct lp_row *row, const char *name);

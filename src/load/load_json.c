@@ -70,6 +70,10 @@ static const struct lp_json_field step_fields[] = {
     LP_JSON_FIELD(COUNT, repeat, .required = true),
     LP_JSON_FIELD(QUANTITY, window_s),
     LP_JSON_FIELD(QUANTITY, drain_s),
+    LP_JSON_FIELD(QUANTITY, pause_s),
+    LP_JSON_FIELD(QUANTITY, suspended_s),
+    LP_JSON_FIELD(QUANTITY, starved_s),
+    LP_JSON_FIELD(MAYBE, disturbed, .omit_if_empty = true),
     LP_JSON_FIELD(BOOL, partial),
     LP_JSON_FIELD_ARRAY("broken_limits", TEXTS, broken_limits, broken_count, .required = true),
     LP_JSON_FIELD_GROUP("agents", agents_fields),
@@ -236,6 +240,7 @@ static void write_search(struct lp_json_writer *writer, const void *owner)
     lp_json_begin_object(writer, "search");
     write_bound(writer, "highest_held", load, &load->search.highest_held);
     write_bound(writer, "lowest_broken", load, &load->search.lowest_broken);
+    lp_json_write_string(writer, "answer", load->search.answer);
     lp_json_end_object(writer);
 }
 
@@ -252,8 +257,11 @@ static void read_search(struct lp_cursor root, void *owner)
         return;
     if (load->varied_count != 1)
         lp_cursor_fail(at, "a search varies one key");
-    load->search = (struct lp_search){true, read_bound(lp_cursor_field(at, "highest_held"), load),
-                                      read_bound(lp_cursor_field(at, "lowest_broken"), load)};
+    struct lp_cursor answer = lp_cursor_field(at, "answer");
+    load->search =
+        (struct lp_search){true, read_bound(lp_cursor_field(at, "highest_held"), load),
+                           read_bound(lp_cursor_field(at, "lowest_broken"), load),
+                           lp_cursor_has(answer) ? lp_strdup(lp_cursor_text(answer)) : NULL};
 }
 
 static void write_plan(struct lp_json_writer *writer, const void *load)

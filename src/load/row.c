@@ -10,6 +10,8 @@
 #include "load/tail.h"
 
 #define TAIL_OWNERS_LISTED 10
+/* Beyond this many, a row keeps only the first failure of each new cause. */
+#define FIRST_FAILURES_MAX 20
 #define SUMMED .merge = LP_MERGE_SUM
 
 /* Present, and said to be unknown. */
@@ -48,6 +50,52 @@ static const struct lp_json_field sessions_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+/* Adds to a list such as "vda, vdb" the items that it lacks. */
+static void add_names(char **list, const char *more)
+{
+    for (const char *name = more; name && *name;) {
+        const char *end = strstr(name, ", ");
+        const int length = (int)(end ? (size_t)(end - name) : strlen(name));
+        LP_AUTO(lp_freep) char *item = lp_format(", %.*s, ", length, name);
+        LP_AUTO(lp_freep) char *items = lp_format(", %s, ", *list ? *list : "");
+        if (!strstr(items, item)) {
+            LP_AUTO(lp_freep) char *before = *list;
+            *list = lp_format("%s%s%.*s", before ? before : "", before ? ", " : "", length, name);
+        }
+        name = end ? end + strlen(", ") : NULL;
+    }
+}
+
+static void add_storage(void *into, const void *from)
+{
+    struct lp_row_storage *sum = into;
+    const struct lp_row_storage *part = from;
+    add_names(&sum->device, part->device);
+    add_names(&sum->model, part->model);
+    add_names(&sum->file_system, part->file_system);
+}
+
+#define LP_JSON_STRUCT struct lp_row_storage
+static const struct lp_json_field storage_fields[] = {
+    LP_JSON_FIELD(MAYBE, device),
+    LP_JSON_FIELD(MAYBE, model),
+    LP_JSON_FIELD(MAYBE, file_system),
+    LP_JSON_FIELD_HOOKS(NULL, NULL, .add = add_storage),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+#define LP_JSON_STRUCT struct lp_address_use
+static const struct lp_json_field address_fields[] = {
+    LP_JSON_FIELD(TEXT, address),
+    LP_JSON_FIELD(COUNT, opened, SUMMED),
+    LP_JSON_FIELD(COUNT, answered, SUMMED),
+    LP_JSON_FIELD(COUNT, failed, SUMMED),
+    LP_JSON_FIELD(HISTOGRAM, service, SUMMED),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
 static void mark_connections_known(struct lp_cursor at, void *connections)
 {
     ((struct lp_connections *)connections)->known = lp_cursor_has(at);
@@ -60,6 +108,9 @@ static const struct lp_json_field connections_fields[] = {
     LP_JSON_FIELD(ROUNDED, held, .max = UINT32_MAX, .required = true, SUMMED),
     LP_JSON_FIELD(COUNT, opened, .required = true, SUMMED),
     LP_JSON_FIELD(COUNT, resent, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, resumed, .omit_if_empty = true, SUMMED),
+    LP_JSON_FIELD_ARRAY("addresses", LIST, addresses, address_count, .fields = address_fields,
+                        .omit_if_empty = true, SUMMED),
     {0},
 };
 #undef LP_JSON_STRUCT
@@ -271,6 +322,12 @@ static bool lacks_statuses(const void *row)
     return ((const struct lp_row *)row)->status_count == 0;
 }
 
+static bool lacks_storage(const void *row)
+{
+    const struct lp_row_storage *storage = &((const struct lp_row *)row)->storage;
+    return !storage->device && !storage->model && !storage->file_system;
+}
+
 static bool lacks_sessions(const void *row)
 {
     return ((const struct lp_row *)row)->sessions.started == 0;
@@ -361,6 +418,7 @@ const struct lp_json_field lp_row_fields[] = {
     LP_JSON_FIELD_ARRAY("phases", LIST, phases, phase_count, .fields = sub_row_fields,
                         .omit_if_empty = true, SUMMED),
     LP_JSON_FIELD(OBJECT, connections, .fields = connections_fields, .is_null = lacks_connections),
+    LP_JSON_FIELD(OBJECT, storage, .fields = storage_fields, .is_null = lacks_storage),
     LP_JSON_FIELD_ARRAY("sources", LIST, sources, source_count, .fields = source_fields),
     LP_JSON_FIELD_HOOKS(write_tail, NULL),
     LP_JSON_FIELD_HOOKS(write_timeline, read_timeline),
@@ -428,9 +486,14 @@ void lp_row_add_status(struct lp_row *row, const char *status, uint64_t count)
 
 void lp_row_add_first_failure(struct lp_row *row, const struct lp_failure_sample *sample)
 {
-    for (size_t i = 0; i < row->first_failure_count; i++)
-        if (strcmp(row->first_failures[i].cause, sample->cause) == 0)
+    const bool is_full = row->first_failure_count >= FIRST_FAILURES_MAX;
+    for (size_t i = 0; i < row->first_failure_count; i++) {
+        const struct lp_failure_sample *kept = &row->first_failures[i];
+        if (strcmp(kept->cause, sample->cause) == 0 &&
+            (is_full || !kept->request || !sample->request ||
+             strcmp(kept->request, sample->request) == 0))
             return;
+    }
     *LP_APPEND(row->first_failures, row->first_failure_count) =
         (struct lp_failure_sample){lp_strdup(sample->cause), lp_strdup(sample->request),
                                    lp_strdup(sample->detail), lp_strdup(sample->reply)};

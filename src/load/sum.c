@@ -126,7 +126,8 @@ static void finalize_connections(const struct lp_row_sum *sum, bool simultaneous
     if (!simultaneous || connections->asked > UINT32_MAX)
         connections->asked = 0;
     if (sum->lacks_connections || !(connections->held <= UINT32_MAX))
-        *connections = (struct lp_connections){0};
+        *connections = (struct lp_connections){.addresses = connections->addresses,
+                                               .address_count = connections->address_count};
 }
 
 static void scale_rates(struct lp_row *rows, size_t count, double factor)
@@ -187,6 +188,7 @@ static void copy_setting(struct lp_step *step, const struct lp_step *part)
     step->backend = lp_strdup(part->backend);
     step->registered_buffers = true;
     step->window_s = step->drain_s = step->busy = NAN;
+    step->pause_s = step->suspended_s = step->starved_s = NAN;
 }
 
 static uint32_t add_agents(uint32_t sum, uint32_t part)
@@ -207,6 +209,11 @@ void lp_step_sum_add(struct lp_step_sum *sum, const struct lp_step *part, const 
     step->agents_reported = add_agents(step->agents_reported, part->agents_reported);
     step->window_s = fmax(step->window_s, part->window_s);
     step->drain_s = fmax(step->drain_s, part->drain_s);
+    step->pause_s = fmax(step->pause_s, part->pause_s);
+    step->suspended_s = fmax(step->suspended_s, part->suspended_s);
+    step->starved_s = fmax(step->starved_s, part->starved_s);
+    if (!step->disturbed)
+        step->disturbed = lp_strdup(part->disturbed);
     step->cpu_s += part->cpu_s;
     step->busy = fmax(step->busy, part->busy);
     for (size_t i = 0; i < part->broken_count; i++)
