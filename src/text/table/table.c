@@ -42,7 +42,7 @@ struct lp_table_reader {
     size_t column_count, named_count;
     struct lp_csv_row row;
     uint64_t line;
-    bool total_is_a_name;
+    bool total_is_a_name, every_row;
     struct records records;
 };
 
@@ -458,7 +458,8 @@ static bool says_total(struct lp_slice field)
 static bool is_total(const struct lp_table_reader *table)
 {
     const struct lp_csv_row *row = &table->row;
-    if (!table->stream->ended || table->total_is_a_name || !says_total(row->fields[0]) ||
+    if (table->every_row || !table->stream->ended || table->total_is_a_name ||
+        !says_total(row->fields[0]) ||
         table->stream->at + strspn(table->stream->at, ",;\t| \n") < table->stream->end)
         return false;
     for (size_t i = 1; i < table->column_count; i++)
@@ -472,7 +473,7 @@ static int next_row(struct lp_table_reader *table)
     int rc;
     while ((rc = split_row(table)) > 0) {
         size_t width = lp_csv_row_width(&table->row);
-        if (width == 0 || is_comment(&table->row))
+        if (width == 0 || (!table->every_row && is_comment(&table->row)))
             continue;
         /* Some writers leave off an empty last field, but they end their lines. */
         if (table->row.count + 1 < table->column_count && table->stream->at[-1] != '\n')
@@ -554,7 +555,7 @@ static int read_header(struct lp_table_reader *table)
     int rc = split_row(table);
     for (size_t i = 0; rc > 0 && i < table->row.count; i++)
         add_column(table, table->row.fields[i]);
-    if (rc > 0)
+    if (rc > 0 && !table->every_row)
         read_units(table);
     return LP_MIN(rc, 0);
 }
@@ -591,11 +592,12 @@ static void look_ahead(struct lp_table_reader *table)
     table->rc = 0;
 }
 
-int lp_table_open(struct lp_stream *stream, const struct lp_table_options *options,
-                  struct lp_table_reader **out, struct lp_error *err)
+static int open_table(struct lp_stream *stream, const struct lp_table_options *options,
+                      bool every_row, struct lp_table_reader **out, struct lp_error *err)
 {
     LP_AUTO(lp_table_closep) struct lp_table_reader *table = lp_alloc(sizeof *table);
-    *table = (struct lp_table_reader){.stream = stream, .options = *options, .err = err, .line = 1};
+    *table = (struct lp_table_reader){
+        .stream = stream, .options = *options, .err = err, .line = 1, .every_row = every_row};
     int rc = lp_json_sniff(lp_stream_peek(stream)) ? 0 : read_header(table);
     if (rc < 0)
         return rc;
@@ -607,6 +609,18 @@ int lp_table_open(struct lp_stream *stream, const struct lp_table_options *optio
         resolve_column(table, &table->columns[i]);
     *out = LP_TAKE(table);
     return 0;
+}
+
+int lp_table_open(struct lp_stream *stream, const struct lp_table_options *options,
+                  struct lp_table_reader **out, struct lp_error *err)
+{
+    return open_table(stream, options, false, out, err);
+}
+
+int lp_table_open_data(struct lp_stream *stream, const struct lp_table_options *options,
+                       struct lp_table_reader **out, struct lp_error *err)
+{
+    return open_table(stream, options, true, out, err);
 }
 
 size_t lp_table_sniff(struct lp_slice head, const char *names)

@@ -34,6 +34,9 @@ size_t lp_table_sniff(struct lp_slice head, const char *names);
 /* Reads up to the first row. Borrows the stream, and `err`, in which later errors are described. */
 int lp_table_open(struct lp_stream *stream, const struct lp_table_options *options,
                   struct lp_table_reader **out, struct lp_error *err);
+/* The same for values that may be any text: no row is taken for units, a comment or a total. */
+int lp_table_open_data(struct lp_stream *stream, const struct lp_table_options *options,
+                       struct lp_table_reader **out, struct lp_error *err);
 void lp_table_close(struct lp_table_reader *table); /* Accepts NULL. */
 void lp_table_closep(struct lp_table_reader **table);
 
