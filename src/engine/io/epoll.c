@@ -114,16 +114,13 @@ static void send_more(struct poller *poller, struct lp_socket *socket)
     watch(poller, socket, 0, WRITABLE);
     if (socket->waiting_for & RECEIVE && lp_receive_defer_error(socket, error))
         return;
-    if (error || socket->report_sent)
-        defer_event(poller, socket, error);
+    defer_event(poller, socket, error);
 }
 
-static void poller_send(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
-                        bool report_sent)
+static void poller_send(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size)
 {
     socket->unsent = data;
     socket->unsent_size = size;
-    socket->report_sent = report_sent;
     send_more(poller_of(io), socket);
 }
 
@@ -270,6 +267,7 @@ static int poller_open(const struct lp_io_needs *needs, struct lp_io **out, stru
 {
     struct poller *poller = lp_alloc(sizeof *poller);
     poller->io.ops = &lp_io_epoll;
+    poller->io.wake_fd = needs->wake_fd;
     poller->timer_ns = LP_NEVER;
     poller->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     poller->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);

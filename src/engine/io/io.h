@@ -56,6 +56,7 @@ struct lp_io_needs {
 
 struct lp_io {
     const struct lp_io_ops *ops;
+    int wake_fd; /* As in the needs. */
     bool registered_buffers;
     char fallback[200]; /* Which part of the tuned path could not be had, and why; or empty. */
 };

@@ -50,6 +50,20 @@ bool lp_receive_defer_error(struct lp_socket *socket, int error)
     return true;
 }
 
+size_t lp_socket_send_now(struct lp_socket *socket, const char *data, size_t size)
+{
+    ssize_t sent = send(socket->fd, data, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent >= 0)
+        return (size_t)sent;
+    return lp_receive_defer_error(socket, errno) ? size : 0;
+}
+
+void lp_socket_fail(struct lp_socket *socket, int error)
+{
+    socket->send_error = error;
+    shutdown(socket->fd, SHUT_RDWR);
+}
+
 void lp_receive_end(struct lp_socket *socket, int error, uint64_t now_ns)
 {
     socket->events->ended(socket, error ? error : socket->send_error, now_ns);

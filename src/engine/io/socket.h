@@ -14,7 +14,7 @@ struct lp_socket_events {
     /* The bytes are valid during the call only. `data` may be NULL for those that the owner
      * called `unwanted`. */
     void (*received)(struct lp_socket *socket, const char *data, size_t size, uint64_t now_ns);
-    /* All of a send with `report_sent` has been written. */
+    /* All of a send has been written. */
     void (*sent)(struct lp_socket *socket);
     /* The peer closed (`error` is 0) or the connection failed (an errno). All that it sent
      * before has been received. The socket stays open until the owner closes it. */
@@ -32,7 +32,7 @@ struct lp_socket {
     /* The rest is the back end's. */
     uint16_t generation;
     uint8_t waiting_for;
-    bool report_sent, has_deferred, is_bulky;
+    bool has_deferred, is_bulky, is_listed;
     int error, send_error;
     const char *unsent;
     size_t unsent_size;
@@ -40,11 +40,15 @@ struct lp_socket {
     struct lp_socket *next;
 };
 
-/* Of a send whose sent() is yet to come: whether the kernel is known to have taken all of it. On
- * epoll, a send that is made during a dispatch can be answered in that same dispatch. */
-static inline bool lp_socket_has_written_all(const struct lp_socket *socket)
+/* Writes what the kernel takes at once, outside the loop, and gives how much that was. No send may
+ * be out. If the connection is broken it gives `size`, and ended() follows. */
+size_t lp_socket_send_now(struct lp_socket *socket, const char *data, size_t size);
+/* Makes ended() follow, with this error. */
+void lp_socket_fail(struct lp_socket *socket, int error);
+
+static inline bool lp_socket_has_failed(const struct lp_socket *socket)
 {
-    return socket->unsent_size == 0;
+    return socket->send_error != 0;
 }
 
 /* For a back end's close(): closes the descriptor and forgets the connection. */
@@ -65,8 +69,7 @@ struct lp_socket_ops {
     void (*listen)(struct lp_io *io, struct lp_socket *socket);
     void (*connect)(struct lp_io *io, struct lp_socket *socket, const struct lp_address *address);
     void (*adopt)(struct lp_io *io, struct lp_socket *socket);
-    void (*send)(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
-                 bool report_sent);
+    void (*send)(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size);
     /* Closes the descriptor. No event follows. */
     void (*close)(struct lp_io *io, struct lp_socket *socket);
 };

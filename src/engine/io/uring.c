@@ -38,8 +38,8 @@ enum tag {
 struct ring {
     struct lp_io io;
     struct io_uring uring;
-    int wake_fd;
-    int error;           /* From a submission outside wait(). */
+    struct lp_socket *sockets; /* All that it has worked for, the newest first. */
+    int error;                 /* From a submission outside wait(). */
     uint64_t submission; /* Counts them, to tell whether a socket has entries not yet submitted. */
     uint32_t ready;      /* Completions that the last wait found. */
     uint32_t file_slots, files_added;
@@ -85,6 +85,11 @@ static void tag_entry(struct ring *ring, struct io_uring_sqe *entry, struct lp_s
     entry->user_data = socket_data(socket, tag);
     socket->waiting_for |= (uint8_t)(1U << tag);
     socket->queued_in = ring->submission;
+    if (!socket->is_listed) {
+        socket->is_listed = true;
+        socket->next = ring->sockets;
+        ring->sockets = socket;
+    }
 }
 
 static void ring_listen(struct lp_io *io, struct lp_socket *socket)
@@ -112,15 +117,10 @@ static void ring_adopt(struct lp_io *io, struct lp_socket *socket)
     tag_entry(ring_of(io), entry, socket, TAG_RECEIVE);
 }
 
-static void ring_send(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size,
-                      bool report_sent)
+static void ring_send(struct lp_io *io, struct lp_socket *socket, const char *data, size_t size)
 {
     struct io_uring_sqe *entry = next_entry(ring_of(io));
     io_uring_prep_send(entry, socket->fd, data, size, MSG_NOSIGNAL | MSG_WAITALL);
-    /* A completion that nobody wants would end the next wait at once. */
-    if (!report_sent)
-        entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
-    socket->report_sent = report_sent;
     socket->unsent_size = size;
     tag_entry(ring_of(io), entry, socket, TAG_SEND);
 }
@@ -133,16 +133,21 @@ static void cancel(struct ring *ring, const struct lp_socket *socket, enum tag t
     entry->user_data = TAG_CANCEL;
 }
 
+static void cancel_all(struct ring *ring, struct lp_socket *socket)
+{
+    for (enum tag tag = TAG_ACCEPT; tag <= TAG_SEND; tag++)
+        if (socket->waiting_for & 1U << tag)
+            cancel(ring, socket, tag);
+    socket->waiting_for = 0;
+}
+
 static void ring_close_socket(struct lp_io *io, struct lp_socket *socket)
 {
     struct ring *ring = ring_of(io);
     /* Entries name the descriptor by number, which the next socket will get. */
     if (socket->queued_in == ring->submission)
         submit(ring);
-    for (enum tag tag = TAG_ACCEPT; tag <= TAG_SEND; tag++)
-        if (socket->waiting_for & 1U << tag)
-            cancel(ring, socket, tag);
-    socket->waiting_for = 0;
+    cancel_all(ring, socket);
     lp_socket_close(socket);
 }
 
@@ -194,8 +199,7 @@ static void finish_receive(struct ring *ring, struct lp_socket *socket,
 static void finish_send(struct lp_socket *socket, int32_t result, uint64_t now_ns)
 {
     if (result >= 0 && (size_t)result == socket->unsent_size) {
-        if (socket->report_sent)
-            socket->events->sent(socket);
+        socket->events->sent(socket);
         return;
     }
     int error = result < 0 ? -result : EPIPE; /* MSG_WAITALL stops short only on an error. */
@@ -261,6 +265,22 @@ static int open_sockets(struct ring *ring, struct lp_error *err)
     return 0;
 }
 
+/* The kernel finds one request by its key at once. Asked for any, it searches from the start for
+ * each, past all that it has cancelled so far. */
+static void cancel_each_socket(struct ring *ring)
+{
+    for (struct lp_socket *socket = ring->sockets; socket; socket = socket->next) {
+        cancel_all(ring, socket);
+        if (socket->next && io_uring_sq_space_left(&ring->uring) > TAG_SEND)
+            continue;
+        io_uring_submit_and_get_events(&ring->uring);
+        while (io_uring_cq_ready(&ring->uring) > 0) {
+            io_uring_cq_advance(&ring->uring, io_uring_cq_ready(&ring->uring));
+            io_uring_get_events(&ring->uring);
+        }
+    }
+}
+
 /* Cancels all socket work and frees its memory. */
 static void close_sockets(struct ring *ring)
 {
@@ -268,7 +288,7 @@ static void close_sockets(struct ring *ring)
     if (ring->buffer_ring) {
         struct io_uring_sync_cancel_reg all = {
             .fd = -1, .flags = IORING_ASYNC_CANCEL_ANY, .timeout = {.tv_sec = 1}};
-        submit(ring);
+        cancel_each_socket(ring);
         io_uring_register_sync_cancel(&ring->uring, &all);
         io_uring_unregister_buf_ring(&ring->uring, BUFFER_GROUP);
     }
@@ -288,7 +308,7 @@ static const struct lp_socket_ops socket_ops = {
 static void watch_wake_fd(struct ring *ring)
 {
     struct io_uring_sqe *entry = next_entry(ring);
-    io_uring_prep_poll_add(entry, ring->wake_fd, POLLIN);
+    io_uring_prep_poll_add(entry, ring->io.wake_fd, POLLIN);
     entry->user_data = TAG_WAKE;
 }
 
@@ -370,7 +390,7 @@ static void finish(struct ring *ring, const struct io_uring_cqe *done, uint64_t 
         struct lp_file_call *call = io_uring_cqe_get_data(done);
         call->done(call, done->res, now_ns);
     } else if (tag == TAG_WAKE) {
-        eventfd_read(ring->wake_fd, &(eventfd_t){0});
+        eventfd_read(ring->io.wake_fd, &(eventfd_t){0});
         watch_wake_fd(ring);
     } else if (tag != TAG_CANCEL) {
         socket_done(ring, done, now_ns);
@@ -433,6 +453,9 @@ static void register_for_files(struct ring *ring, const struct lp_io_needs *need
 {
     if (needs->files > 0 && io_uring_register_files_sparse(&ring->uring, needs->files) == 0)
         ring->file_slots = needs->files;
+    /* The default of four workers for each CPU would cap the depth on FUSE and NFS. */
+    if (needs->file_calls > 0)
+        io_uring_register_iowq_max_workers(&ring->uring, (unsigned[]){needs->file_calls, 0});
     if (needs->buffer_bytes == 0)
         return;
     const struct iovec region = {needs->buffers, needs->buffer_bytes};
@@ -455,7 +478,7 @@ static int ring_open(const struct lp_io_needs *needs, struct lp_io **out, struct
         return rc;
     struct ring *ring = LP_TAKE(fresh);
     ring->io.ops = &lp_io_uring;
-    ring->wake_fd = needs->wake_fd;
+    ring->io.wake_fd = needs->wake_fd;
     ring->submission = 1;
     LP_AUTO(lp_io_closep) struct lp_io *io = &ring->io;
 

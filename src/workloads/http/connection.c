@@ -5,14 +5,9 @@
 #include "net/tcp.h"
 
 enum {
-    /* This much always fits an empty socket buffer, so the end of its send need not be reported. */
-    UNREPORTED_BYTES = 4096,
-    SEND_BYTES_MAX = 1 << 30
-};
-
-struct piece {
-    const char *data;
-    size_t size;
+    SEND_BYTES_MAX = 1 << 30,
+    /* After so many the loop takes over, so that a long message cannot keep it from the others. */
+    WRITES_A_TURN = 16
 };
 
 static struct lp_connection *connection_of(struct lp_socket *socket)
@@ -20,60 +15,54 @@ static struct lp_connection *connection_of(struct lp_socket *socket)
     return LP_CONTAINER(socket, struct lp_connection, socket);
 }
 
-static uint64_t message_left(const struct lp_connection *connection)
+static bool has_message_left(const struct lp_connection *connection)
 {
-    const struct lp_message *message = connection->message;
-    return message ? message->head_size + message->body_size - connection->message_taken : 0;
+    return connection->left[0].size > 0 || connection->left[1].size > 0;
 }
 
-/* Some of the message must be left. */
-static struct piece take_piece(struct lp_connection *connection, size_t most)
+static struct lp_slice take_piece(struct lp_connection *connection, size_t most)
 {
-    const struct lp_message *message = connection->message;
-    uint64_t at = connection->message_taken;
-    struct piece piece =
-        at < message->head_size
-            ? (struct piece){message->head + at, message->head_size - at}
-            : (struct piece){message->body + (at - message->head_size), message_left(connection)};
-    piece.size = LP_MIN(piece.size, most);
-    connection->message_taken += piece.size;
+    struct lp_slice *left = &connection->left[connection->left[0].size == 0];
+    const struct lp_slice piece = {left->data, LP_MIN(left->size, most)};
+    if (piece.size > 0)
+        *left = lp_slice_after(*left, piece.size);
     return piece;
 }
 
-static void write_piece(struct lp_connection *connection, struct piece piece, bool report_sent)
+static struct lp_slice next_output(struct lp_connection *connection)
 {
-    connection->written += piece.size;
-    connection->sending = report_sent ? (uint32_t)piece.size : 0;
-    connection->io->ops->sockets->send(connection->io, &connection->socket, piece.data, piece.size,
-                                       report_sent);
-}
-
-static void write_tls(struct lp_connection *connection)
-{
-    struct piece output;
+    if (!connection->tls)
+        return take_piece(connection, SEND_BYTES_MAX);
+    struct lp_slice output;
     output.data = lp_tls_output(connection->tls, &output.size);
-    if (output.size == 0 && message_left(connection) > 0) {
-        const struct piece plain = take_piece(connection, LP_TLS_RECORD_BYTES);
-        if (!lp_tls_write(connection->tls, plain.data, plain.size)) {
-            connection->events->ended(connection, LP_FAILURE_TLS, lp_now_ns());
-            return;
-        }
+    if (output.size > 0 || !has_message_left(connection))
+        return output;
+    const struct lp_slice plain = take_piece(connection, LP_TLS_RECORD_BYTES);
+    if (lp_tls_write(connection->tls, plain.data, plain.size))
         output.data = lp_tls_output(connection->tls, &output.size);
-    }
-    if (output.size > 0)
-        write_piece(connection, output, true);
+    else
+        lp_socket_fail(&connection->socket, LP_FAILURE_TLS);
+    return output;
 }
 
 static void write_more(struct lp_connection *connection)
 {
-    if (connection->sending)
-        return;
-    if (connection->tls) {
-        write_tls(connection);
-    } else if (message_left(connection) > 0) {
-        const struct piece piece = take_piece(connection, SEND_BYTES_MAX);
-        write_piece(connection, piece,
-                    connection->message_taken + message_left(connection) > UNREPORTED_BYTES);
+    struct lp_socket *socket = &connection->socket;
+    for (int writes = 0; !connection->sending && !lp_socket_has_failed(socket); writes++) {
+        const struct lp_slice output = next_output(connection);
+        if (output.size == 0)
+            return;
+        connection->written += output.size;
+        size_t taken = connection->is_accepted || writes == WRITES_A_TURN
+                           ? 0
+                           : lp_socket_send_now(socket, output.data, output.size);
+        if (taken < output.size) {
+            connection->sending = (uint32_t)output.size;
+            connection->io->ops->sockets->send(connection->io, socket, output.data + taken,
+                                               output.size - taken);
+        } else if (connection->tls) {
+            lp_tls_drop_output(connection->tls, taken);
+        }
     }
 }
 
@@ -84,6 +73,9 @@ static void on_sent(struct lp_socket *socket)
         lp_tls_drop_output(connection->tls, connection->sending);
     connection->sending = 0;
     write_more(connection);
+    if (connection->events->sent && connection->state == LP_CONNECTION_OPEN &&
+        !lp_connection_is_sending(connection))
+        connection->events->sent(connection);
 }
 
 static void become_open(struct lp_connection *connection, uint64_t now_ns)
@@ -107,6 +99,7 @@ static void handshake(struct lp_connection *connection)
 static void on_connected(struct lp_socket *socket, uint64_t now_ns)
 {
     struct lp_connection *connection = connection_of(socket);
+    connection->connected_ns = now_ns;
     if (connection->tls) {
         lp_tls_begin(connection->tls);
         handshake(connection);
@@ -125,11 +118,12 @@ static void read_tls(struct lp_connection *connection, uint64_t now_ns)
             write_more(connection);
             return;
         }
-        if (size > 0)
-            connection->events->received(connection, plain, (size_t)size, now_ns);
-        else
+        if (size < 0) {
             connection->events->ended(connection, size == LP_TLS_CLOSED ? 0 : LP_FAILURE_TLS,
                                       now_ns);
+            return;
+        }
+        connection->events->received(connection, plain, (size_t)size, now_ns);
     }
 }
 
@@ -180,36 +174,40 @@ int lp_connection_open(struct lp_connection *connection, const struct lp_address
     return 0;
 }
 
+void lp_connection_adopt(struct lp_connection *connection, int fd)
+{
+    connection->socket.fd = fd;
+    connection->is_accepted = true;
+    connection->state = connection->tls ? LP_CONNECTION_OPENING : LP_CONNECTION_OPEN;
+    if (connection->tls)
+        lp_tls_begin(connection->tls);
+    connection->io->ops->sockets->adopt(connection->io, &connection->socket);
+}
+
 void lp_connection_close(struct lp_connection *connection)
 {
     connection->io->ops->sockets->close(connection->io, &connection->socket);
     connection->state = LP_CONNECTION_CLOSED;
-    connection->message = NULL;
+    connection->left[0].size = connection->left[1].size = 0;
     connection->sending = 0;
     connection->written = 0;
 }
 
 void lp_connection_send(struct lp_connection *connection, const struct lp_message *message)
 {
-    connection->message = message;
-    connection->message_taken = 0;
+    connection->left[0] = (struct lp_slice){message->head, message->head_size};
+    connection->left[1] = (struct lp_slice){message->body, message->body_size};
     connection->written_before_message = connection->written;
     write_more(connection);
 }
 
 bool lp_connection_is_sending(const struct lp_connection *connection)
 {
-    return (connection->sending && !lp_socket_has_written_all(&connection->socket)) ||
-           message_left(connection) > 0;
+    return connection->sending || has_message_left(connection) ||
+           lp_socket_has_failed(&connection->socket);
 }
 
 bool lp_connection_is_unacknowledged(const struct lp_connection *connection)
 {
     return lp_tcp_peer_took_only(connection->socket.fd, connection->written_before_message);
-}
-
-void lp_connection_may_discard(struct lp_connection *connection, uint64_t size)
-{
-    if (!connection->tls)
-        connection->socket.unwanted = size;
 }

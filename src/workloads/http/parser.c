@@ -46,6 +46,11 @@ uint64_t lp_http_parser_opaque_bytes(const struct lp_http_parser *parser)
     return parser->state == BODY || parser->state == CHUNK ? parser->left : 0;
 }
 
+size_t lp_http_parser_gathered_bytes(const struct lp_http_parser *parser)
+{
+    return parser->listener ? LP_MIN(parser->header_size, parser->listener->buffer_size) : 0;
+}
+
 bool lp_http_parser_is_in_body(const struct lp_http_parser *parser)
 {
     return parser->state > HEADER;

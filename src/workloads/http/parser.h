@@ -75,6 +75,8 @@ void lp_http_parser_start(struct lp_http_parser *parser, enum lp_http_kind kind,
 enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char *data, size_t *size);
 /* How many of the next bytes are body whatever they hold. For them, `data` may be NULL. */
 uint64_t lp_http_parser_opaque_bytes(const struct lp_http_parser *parser);
+/* How much of the listener's buffer holds the start of a header. */
+size_t lp_http_parser_gathered_bytes(const struct lp_http_parser *parser);
 /* Whether the head has ended and a body follows it. */
 bool lp_http_parser_is_in_body(const struct lp_http_parser *parser);
 /* Whether the peer's closing now would complete the message, whose body has no other end. */

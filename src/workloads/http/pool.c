@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "workloads/http/target.h"
 
-/* More at once could overflow the server's backlog, and a dropped SYN costs a second. */
 enum {
-    OPENING_MAX = 64
+    /* More at once could overflow the server's backlog, and a dropped SYN costs a second. */
+    OPENING_MAX = 64,
+    EXPLANATIONS_MAX = 4
 };
 
 /* How many connections are open, averaged over the window. A count at one instant would miss a
@@ -17,52 +19,133 @@ struct gauge {
     double open_ns; /* Summed over the connections, up to changed_ns. */
 };
 
+/* What happened at one address, inside the window. */
+struct lp_pool_address {
+    struct gauge gauge;
+    uint64_t opened, answered, failed;
+    uint64_t service_ns; /* Summed over those answered. */
+};
+
 struct lp_pool {
     const struct lp_protocol *protocol;
+    const struct lp_http_target *target;
     struct lp_flow *flow;
     struct lp_connection_events events;
-    char *connections; /* By run of slots, then by origin. */
-    size_t count;
+    char *streams; /* By slot. */
+    /* By run of slots, then by origin. A connection is made when it is first needed. */
+    struct lp_pool_connection **positions;
+    struct lp_pool_connection *made, *spare;
     size_t tried; /* By lp_pool_connect(). */
     size_t opening;
     size_t next_source;
-    uint64_t opened, resent; /* Inside the window. */
-    struct gauge gauge;
-    const char *tls_reason;
+    struct lp_address only_address; /* Unless its size is 0. */
+    /* By the numbers that origins give their addresses. */
+    struct lp_pool_address *addresses;
+    uint64_t resent, resumed; /* Inside the window. */
+    struct {
+        const char *code;
+        char *text;
+    } explanations[EXPLANATIONS_MAX];
     void *shared;
-    struct lp_stream streams[]; /* By slot. */
 };
 
 /* Before the flow starts its window is all zeros, and nothing falls inside. */
-static double open_ns_until(const struct lp_pool *pool, uint64_t now_ns)
+static double open_ns_until(const struct gauge *gauge, const struct lp_window *window,
+                            uint64_t now_ns)
 {
-    const struct gauge *gauge = &pool->gauge;
-    uint64_t from_ns = LP_MAX(gauge->changed_ns, pool->flow->window.start_ns);
-    uint64_t to_ns = LP_MIN(now_ns, pool->flow->window.stop_ns);
+    uint64_t from_ns = LP_MAX(gauge->changed_ns, window->start_ns);
+    uint64_t to_ns = LP_MIN(now_ns, window->stop_ns);
     return gauge->open_ns + (to_ns > from_ns ? (double)(to_ns - from_ns) * gauge->open : 0);
 }
 
-static void set_gauge(struct lp_pool *pool, uint32_t open, uint64_t now_ns)
+static void count_open(const struct lp_pool_connection *connection, int change, uint64_t now_ns)
 {
-    pool->gauge = (struct gauge){.open = open,
-                                 .changed_ns = LP_MAX(pool->gauge.changed_ns, now_ns),
-                                 .open_ns = open_ns_until(pool, now_ns)};
+    struct gauge *gauge = &connection->address->gauge;
+    *gauge = (struct gauge){
+        .open = gauge->open + (uint32_t)change,
+        .changed_ns = LP_MAX(gauge->changed_ns, now_ns),
+        .open_ns = open_ns_until(gauge, &connection->pool->flow->window, now_ns),
+    };
 }
 
-static struct lp_pool_connection *connection_at(const struct lp_pool *pool, char *first,
-                                                size_t index)
+static double mean_open(const struct gauge *gauge, const struct lp_window *window)
 {
-    return (void *)(first + index * pool->protocol->connection_size);
+    if (window->stop_ns <= window->start_ns)
+        return gauge->open;
+    return open_ns_until(gauge, window, window->stop_ns) /
+           (double)(window->stop_ns - window->start_ns);
+}
+
+static struct lp_stream *stream_at(const struct lp_pool *pool, uint32_t slot)
+{
+    return (void *)(pool->streams + slot * pool->protocol->stream_size);
+}
+
+static const struct lp_http_origin *origin_of(const struct lp_pool_connection *connection)
+{
+    return &connection->target->origins[connection->position % connection->target->origin_count];
+}
+
+/* A position keeps to one address, so that one that is down keeps its share of the requests. */
+static size_t address_index(const struct lp_pool_connection *connection)
+{
+    const struct lp_flow *flow = connection->pool->flow;
+    size_t run = connection->position / connection->target->origin_count;
+    return (run * flow->job->shard_count + flow->index) % origin_of(connection)->address_count;
+}
+
+static struct lp_pool_connection *take_spare(struct lp_pool *pool, size_t position)
+{
+    struct lp_pool_connection **link = &pool->spare;
+    size_t origins = pool->target->origin_count;
+    while (*link && (*link)->position % origins != position % origins)
+        link = &(*link)->next_spare;
+    struct lp_pool_connection *spare = *link;
+    if (spare)
+        *link = spare->next_spare;
+    return spare;
+}
+
+static struct lp_pool_connection *fill_position(struct lp_pool *pool, size_t position)
+{
+    struct lp_pool_connection *connection = take_spare(pool, position);
+    if (!connection) {
+        connection = lp_alloc(pool->protocol->connection_size);
+        *connection = (struct lp_pool_connection){.pool = pool,
+                                                  .target = pool->target,
+                                                  .shared = pool->shared,
+                                                  .position = position,
+                                                  .next_made = pool->made};
+        pool->made = connection;
+        const struct lp_url *url = origin_of(connection)->url;
+        lp_connection_init(&connection->transport, &pool->events, pool->flow->io,
+                           url->tls ? lp_tls_new(pool->target->tls, url->host, pool->protocol->alpn)
+                                    : NULL);
+    }
+    connection->position = position;
+    connection->is_retired = false;
+    connection->address =
+        &pool->addresses[origin_of(connection)->first_address + address_index(connection)];
+    return pool->positions[position] = connection;
+}
+
+static inline struct lp_pool_connection *connection_at(struct lp_pool *pool,
+                                                       struct lp_pool_connection **position)
+{
+    return *position ? *position : fill_position(pool, (size_t)(position - pool->positions));
 }
 
 static int open_connection(struct lp_pool_connection *connection)
 {
     struct lp_pool *pool = connection->pool;
-    const struct lp_http_target *target = pool->flow->shared;
+    const struct lp_http_target *target = pool->target;
     const struct lp_address *source =
         target->sources ? &target->sources[pool->next_source++ % target->source_count] : NULL;
-    int rc = lp_connection_open(&connection->transport,
-                                &target->origins[connection->origin].address, source);
+    const struct lp_address *address =
+        pool->only_address.size ? &pool->only_address
+                                : &origin_of(connection)->addresses[address_index(connection)];
+    connection->opening_ns = lp_now_ns();
+    int rc = lp_connection_open(&connection->transport, address, source);
     pool->opening += rc == 0;
     return rc;
 }
@@ -70,86 +153,193 @@ static int open_connection(struct lp_pool_connection *connection)
 void lp_pool_close(struct lp_pool_connection *connection, uint64_t now_ns)
 {
     struct lp_pool *pool = connection->pool;
-    if (connection->transport.state == LP_CONNECTION_OPEN)
-        set_gauge(pool, pool->gauge.open - 1, now_ns);
-    else
+    if (connection->transport.state != LP_CONNECTION_OPEN)
         pool->opening--;
+    else if (!connection->is_retired)
+        count_open(connection, -1, now_ns);
     lp_connection_close(&connection->transport);
+    if (connection->is_retired) {
+        connection->next_spare = pool->spare;
+        pool->spare = connection;
+    }
 }
 
-/* The first stream on the connection after `previous`, which may be NULL; NULL past the last. */
-static struct lp_stream *next_stream(const struct lp_pool_connection *connection,
-                                     struct lp_stream *previous)
+void lp_pool_retire(struct lp_pool_connection *connection)
 {
-    const struct lp_stream *end = connection->streams + connection->pool->protocol->streams;
-    for (struct lp_stream *at = previous ? previous + 1 : connection->streams; at < end; at++)
-        if (at->connection == connection)
-            return at;
-    return NULL;
+    if (connection->is_retired)
+        return;
+    connection->is_retired = true;
+    connection->pool->positions[connection->position] = NULL;
+    count_open(connection, -1, lp_now_ns());
 }
 
-void lp_pool_abort(struct lp_pool_connection *connection, int failure, uint64_t now_ns)
+static inline void attach(struct lp_stream *stream, struct lp_pool_connection *connection)
 {
-    lp_pool_close(connection, now_ns);
-    for (struct lp_stream *stream = NULL; (stream = next_stream(connection, stream));)
-        lp_flow_fail(connection->flow, lp_stream_release(stream), failure, now_ns);
+    stream->connection = connection;
+    stream->next = NULL;
+    stream->previous = connection->last;
+    *(connection->last ? &connection->last->next : &connection->first) = stream;
+    connection->last = stream;
 }
 
-static inline void start_stream(struct lp_pool *pool, struct lp_stream *stream, uint64_t now_ns)
+static inline void detach(struct lp_stream *stream)
 {
-    enum lp_connection_state state = stream->connection->transport.state;
+    struct lp_pool_connection *connection = LP_TAKE(stream->connection);
+    *(stream->previous ? &stream->previous->next : &connection->first) = stream->next;
+    *(stream->next ? &stream->next->previous : &connection->last) = stream->previous;
+}
+
+static inline bool is_measured(const struct lp_pool *pool, const struct lp_stream *stream)
+{
+    return pool->flow->window.stop_ns > 0 &&
+           lp_flow_measures(pool->flow, stream->exchange->request->due_ns);
+}
+
+void lp_stream_end(struct lp_stream *stream, int failure, uint64_t now_ns)
+{
+    struct lp_http_exchange *exchange = stream->exchange;
+    const struct lp_pool *pool = stream->connection->pool;
+    now_ns = LP_MAX(now_ns, stream->began_ns);
+    if (is_measured(pool, stream)) {
+        struct lp_pool_address *address = stream->connection->address;
+        if (failure || exchange->status >= 500) {
+            address->failed++;
+        } else {
+            address->answered++;
+            address->service_ns += now_ns - stream->began_ns;
+        }
+        /*FIRST_BYTE*/
+    }
+    detach(stream);
+    stream->exchange = NULL;
+    stream->began_ns = now_ns; /* For a redirect, which goes on with the same request. */
+    exchange->events->ended(exchange, failure, now_ns);
+}
+
+static inline void start_stream(struct lp_pool *pool, struct lp_stream *stream)
+{
+    struct lp_pool_connection *connection =
+        connection_at(pool, &stream->by_origin[stream->exchange->message->origin]);
+    enum lp_connection_state state = connection->transport.state;
+    attach(stream, connection);
     stream->reused = state == LP_CONNECTION_OPEN;
     if (stream->reused) {
         pool->protocol->submit(stream);
         return;
     }
-    int rc = state == LP_CONNECTION_CLOSED ? open_connection(stream->connection) : 0;
+    int rc = state == LP_CONNECTION_CLOSED ? open_connection(connection) : 0;
     if (rc < 0)
-        lp_flow_fail(pool->flow, lp_stream_release(stream), -rc, now_ns);
+        lp_stream_end(stream, -rc, lp_now_ns());
 }
 
-void lp_pool_send(struct lp_pool *pool, struct lp_request *request,
-                  const struct lp_http_choice *choice)
+void lp_pool_send(struct lp_pool *pool, struct lp_http_exchange *exchange)
 {
-    struct lp_stream *stream = &pool->streams[request->slot];
-    stream->request = request;
-    stream->choice = choice;
-    stream->connection = connection_at(pool, stream->connections, choice->origin);
-    start_stream(pool, stream, request->sent_ns);
+    struct lp_stream *stream = stream_at(pool, exchange->request->slot);
+    exchange->status = 0;
+    exchange->body_bytes = exchange->first_byte_ns = 0;
+    stream->exchange = exchange;
+    stream->began_ns = LP_MAX(stream->began_ns, exchange->request->sent_ns);
+    stream->replies = stream->resends = 0;
+    start_stream(pool, stream);
 }
 
-void lp_pool_resend(struct lp_stream *stream, uint64_t now_ns)
+void lp_stream_count_resent(const struct lp_stream *stream)
 {
     struct lp_pool *pool = stream->connection->pool;
-    pool->resent += lp_flow_measures(pool->flow, stream->request->due_ns);
-    start_stream(pool, stream, now_ns);
+    if (is_measured(pool, stream))
+        pool->resent += 1 + stream->exchange->message->pipelined - stream->replies;
+}
+
+void lp_stream_resend(struct lp_stream *stream)
+{
+    struct lp_pool *pool = stream->connection->pool;
+    detach(stream);
+    start_stream(pool, stream);
+}
+
+void lp_pool_end_streams(struct lp_pool_connection *connection, int failure,
+                         bool (*resends)(struct lp_stream *stream, int *failure), uint64_t now_ns)
+{
+    /* The streams move to a stand-in first, since their slots may open the connection anew. */
+    struct lp_pool_connection closed = {.pool = connection->pool,
+                                        .address = connection->address,
+                                        .first = LP_TAKE(connection->first),
+                                        .last = LP_TAKE(connection->last)};
+    for (struct lp_stream *stream = closed.first; stream; stream = stream->next)
+        stream->connection = &closed;
+    lp_pool_close(connection, now_ns);
+    while (closed.first) {
+        int own_failure = failure;
+        if (resends && resends(closed.first, &own_failure))
+            lp_stream_resend(closed.first);
+        else
+            lp_stream_end(closed.first, own_failure, now_ns);
+    }
+}
+
+void lp_pool_abort(struct lp_pool_connection *connection, int failure, uint64_t now_ns)
+{
+    lp_pool_end_streams(connection, failure, NULL, now_ns);
 }
 
 void lp_pool_cancel(struct lp_pool *pool, const struct lp_request *request, uint64_t now_ns)
 {
-    struct lp_stream *stream = &pool->streams[request->slot];
+    struct lp_stream *stream = stream_at(pool, request->slot);
     struct lp_pool_connection *connection = stream->connection;
-    lp_stream_release(stream);
+    if (!connection)
+        return;
+    connection->address->failed += is_measured(pool, stream);
+    detach(stream);
+    stream->exchange = NULL;
     if (connection->transport.state == LP_CONNECTION_OPEN)
         pool->protocol->cancel(connection, stream, now_ns);
-    else if (!next_stream(connection, NULL)) /* Nothing else waits for it to open. */
+    else if (!connection->first) /* Nothing else waits for it to open. */
         lp_pool_close(connection, now_ns);
+}
+
+void lp_pool_explain(struct lp_pool *pool, const char *code, const char *format, ...)
+{
+    size_t i = 0;
+    while (i < EXPLANATIONS_MAX && pool->explanations[i].code)
+        if (strcmp(pool->explanations[i++].code, code) == 0)
+            return;
+    if (i == EXPLANATIONS_MAX)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    pool->explanations[i].code = code;
+    pool->explanations[i].text = lp_vformat(format, arguments);
+    va_end(arguments);
+}
+
+static void count_opened(struct lp_pool_connection *connection, uint64_t now_ns)
+{
+    struct lp_pool *pool = connection->pool;
+    const struct lp_connection *transport = &connection->transport;
+    const struct lp_window *window = &pool->flow->window;
+    pool->opening--;
+    count_open(connection, 1, now_ns);
+    /*CONNECT*/
+    if (now_ns < window->start_ns || now_ns >= window->stop_ns)
+        return;
+    connection->address->opened++;
+    pool->resumed += transport->tls && lp_tls_is_resumed(transport->tls);
 }
 
 static void on_opened(struct lp_connection *transport, uint64_t now_ns)
 {
     struct lp_pool_connection *connection =
         LP_CONTAINER(transport, struct lp_pool_connection, transport);
-    struct lp_pool *pool = connection->pool;
-    const struct lp_window *window = &pool->flow->window;
-    pool->opening--;
-    pool->opened += now_ns >= window->start_ns && now_ns < window->stop_ns;
-    set_gauge(pool, pool->gauge.open + 1, now_ns);
-    pool->protocol->opened(connection);
-    /* Any send may end the connection. */
-    for (struct lp_stream *stream = NULL;
-         transport->state == LP_CONNECTION_OPEN && (stream = next_stream(connection, stream));)
-        pool->protocol->submit(stream);
+    const struct lp_protocol *protocol = connection->pool->protocol;
+    count_opened(connection, now_ns);
+    if (!protocol->opened(connection, now_ns))
+        return;
+    /* A stream that joins meanwhile has been submitted already. */
+    const struct lp_stream *last = connection->last;
+    for (struct lp_stream *stream = connection->first, *next = NULL; stream; stream = next) {
+        next = stream == last ? NULL : stream->next;
+        protocol->submit(stream);
+    }
 }
 
 static void on_ended(struct lp_connection *transport, int failure, uint64_t now_ns)
@@ -157,8 +347,15 @@ static void on_ended(struct lp_connection *transport, int failure, uint64_t now_
     struct lp_pool_connection *connection =
         LP_CONTAINER(transport, struct lp_pool_connection, transport);
     struct lp_pool *pool = connection->pool;
-    if (failure == LP_FAILURE_TLS && !pool->tls_reason)
-        pool->tls_reason = lp_tls_reason(transport->tls);
+    if (failure == LP_FAILURE_TLS && lp_tls_lacks_protocol(transport->tls)) {
+        failure = LP_FAILURE_WRONG_PROTOCOL;
+        lp_pool_explain(pool, "protocol",
+                        "the server refused %s in the TLS handshake; see the key "
+                        "protocol",
+                        pool->protocol->alpn + 1);
+    } else if (failure == LP_FAILURE_TLS) {
+        lp_pool_explain(pool, "tls", "TLS failed: %s", lp_tls_reason(transport->tls));
+    }
     if (transport->state == LP_CONNECTION_OPEN)
         pool->protocol->ended(connection, failure, now_ns);
     else if (!failure || failure == LP_FAILURE_TRUNCATED)
@@ -167,79 +364,99 @@ static void on_ended(struct lp_connection *transport, int failure, uint64_t now_
         lp_pool_abort(connection, failure, now_ns);
 }
 
-static size_t slot_runs(const struct lp_protocol *protocol, uint32_t slots)
+static size_t slot_runs(const struct lp_http_target *target, uint32_t slots)
 {
-    return ((size_t)slots + protocol->streams - 1) / protocol->streams;
+    return ((size_t)slots + target->streams - 1) / target->streams;
 }
 
-size_t lp_pool_size(const struct lp_flow *flow, const struct lp_protocol *protocol, uint32_t slots)
+size_t lp_pool_size(const struct lp_flow *flow, uint32_t slots)
 {
     const struct lp_http_target *target = flow->shared;
-    return slot_runs(protocol, slots) * target->origin_count;
+    return slot_runs(target, slots) * target->given_origin_count;
 }
 
-struct lp_pool *lp_pool_new(struct lp_flow *flow, const struct lp_protocol *protocol)
+struct lp_pool *lp_pool_new(struct lp_flow *flow)
 {
     const struct lp_http_target *target = flow->shared;
-    size_t stream_count = slot_runs(protocol, flow->slot_count) * protocol->streams;
-    size_t count = lp_pool_size(flow, protocol, flow->slot_count);
-    struct lp_pool *pool = lp_alloc(sizeof *pool + stream_count * sizeof(struct lp_stream));
+    const struct lp_protocol *protocol = target->protocol;
+    struct lp_pool *pool = lp_alloc(sizeof *pool);
     *pool = (struct lp_pool){
         .protocol = protocol,
+        .target = target,
         .flow = flow,
-        .events = {.opened = on_opened, .received = protocol->received, .ended = on_ended},
-        .connections = lp_alloc_array(count, protocol->connection_size),
-        .count = count,
+        .events = {.opened = on_opened,
+                   .received = protocol->received,
+                   .sent = protocol->sent,
+                   .ended = on_ended},
+        .streams = lp_alloc_array(flow->slot_count, protocol->stream_size),
+        .positions = lp_alloc_array(slot_runs(target, flow->slot_count) * target->origin_count,
+                                    sizeof(struct lp_pool_connection *)),
         .next_source = flow->index,
+        .addresses = lp_alloc_array(target->address_count, sizeof *pool->addresses),
         .shared = lp_alloc(protocol->shared_size),
     };
-    for (size_t i = 0; i < count; i++) {
-        struct lp_pool_connection *connection = connection_at(pool, pool->connections, i);
-        *connection = (struct lp_pool_connection){
-            .pool = pool,
-            .flow = flow,
-            .streams = &pool->streams[i / target->origin_count * protocol->streams],
-            .shared = pool->shared,
-            .origin = (uint32_t)(i % target->origin_count),
-        };
-        const struct lp_http_origin *origin = &target->origins[connection->origin];
-        lp_connection_init(&connection->transport, &pool->events, flow->io,
-                           origin->tls ? lp_tls_new(origin->tls, origin->url->host, protocol->alpn)
-                                       : NULL);
-        for (uint32_t s = 0; connection->origin == 0 && s < protocol->streams; s++)
-            connection->streams[s].connections = (char *)connection;
-    }
+    for (uint32_t slot = 0; slot < flow->slot_count; slot++)
+        stream_at(pool, slot)->by_origin =
+            &pool->positions[(size_t)(slot / target->streams) * target->origin_count];
     return pool;
 }
 
 void lp_pool_free(struct lp_pool *pool)
 {
-    for (size_t i = 0; i < pool->count; i++)
-        lp_connection_done(&connection_at(pool, pool->connections, i)->transport);
-    free(pool->connections);
+    const struct lp_protocol *protocol = pool->protocol;
+    for (struct lp_pool_connection *connection = NULL; (connection = pool->made);) {
+        pool->made = connection->next_made;
+        lp_connection_done(&connection->transport);
+        if (protocol->connection_done)
+            protocol->connection_done(connection);
+        free(connection);
+    }
+    for (uint32_t slot = 0; protocol->stream_done && slot < pool->flow->slot_count; slot++)
+        protocol->stream_done(stream_at(pool, slot));
+    if (protocol->shared_done)
+        protocol->shared_done(pool->shared);
+    for (size_t i = 0; i < EXPLANATIONS_MAX; i++)
+        free(pool->explanations[i].text);
+    free(pool->streams);
+    free(pool->positions);
+    free(pool->addresses);
     free(pool->shared);
     free(pool);
 }
 
+void lp_pool_set_address(struct lp_pool *pool, const struct lp_address *address)
+{
+    pool->only_address = *address;
+}
+
 bool lp_pool_connect(struct lp_pool *pool, uint32_t slots)
 {
-    size_t count = lp_pool_size(pool->flow, pool->protocol, slots);
-    while (pool->tried < count && pool->opening < OPENING_MAX)
-        open_connection(connection_at(pool, pool->connections, pool->tried++));
+    const struct lp_http_target *target = pool->target;
+    size_t count = lp_pool_size(pool->flow, slots);
+    for (; pool->tried < count && pool->opening < OPENING_MAX; pool->tried++) {
+        size_t position = pool->tried / target->given_origin_count * target->origin_count +
+                          pool->tried % target->given_origin_count;
+        struct lp_pool_connection *connection = connection_at(pool, &pool->positions[position]);
+        if (connection->transport.state == LP_CONNECTION_CLOSED)
+            open_connection(connection);
+    }
     return pool->opening == 0;
 }
 
 struct lp_connections lp_pool_figures(const struct lp_pool *pool)
 {
-    const struct lp_window *window = &pool->flow->window;
-    double held = pool->gauge.open;
-    if (window->stop_ns > window->start_ns)
-        held = open_ns_until(pool, window->stop_ns) / (double)(window->stop_ns - window->start_ns);
-    return (struct lp_connections){
-        .known = true, .held = held, .opened = pool->opened, .resent = pool->resent};
+    struct lp_connections figures = {.known = true, .resent = pool->resent};
+    for (size_t i = 0; i < pool->target->address_count; i++) {
+        figures.held += mean_open(&pool->addresses[i].gauge, &pool->flow->window);
+        figures.opened += pool->addresses[i].opened;
+    }
+    return figures;
 }
 
-const char *lp_pool_tls_reason(const struct lp_pool *pool)
+void lp_pool_report(const struct lp_pool *pool, struct lp_row *row, struct lp_warnings *warnings)
 {
-    return pool->tls_reason;
+    (void)row;
+    for (size_t i = 0; i < EXPLANATIONS_MAX && pool->explanations[i].code; i++)
+        lp_warnings_add(warnings, pool->explanations[i].code, "%s: %s", pool->flow->job->name,
+                        pool->explanations[i].text);
 }

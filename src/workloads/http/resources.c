@@ -9,7 +9,7 @@
 #include "base/atomic_file.h"
 #include "net/descriptors.h"
 #include "text/input.h"
-#include "workloads/http/keys.h"
+#include "workloads/http/target.h"
 
 enum {
     /* For the result, the rings and the like, beside a few for each shard. */
@@ -22,7 +22,8 @@ struct lp_http_host {
     char *name;
     uint16_t port;
     sa_family_t family;
-    struct lp_address address;
+    struct lp_address *addresses;
+    uint32_t address_count;
 };
 
 struct lp_http_body_file {
@@ -41,12 +42,13 @@ void lp_http_init(void *resources, const struct lp_permissions *permissions)
     ((struct lp_http_resources *)resources)->permissions = permissions;
 }
 
-static int resolve(const struct lp_http_resources *resources, const struct lp_url *url,
-                   sa_family_t family, bool probe, struct lp_address *out, struct lp_error *err)
+int lp_http_resources_resolve(const struct lp_http_resources *resources, const char *host,
+                              uint16_t port, sa_family_t family, bool probe, struct lp_address *out,
+                              struct lp_error *err)
 {
     const struct lp_agent_restrictions *restrictions = resources->permissions->restrictions;
-    return lp_address_resolve_within(restrictions ? restrictions->allowed : NULL, url->host,
-                                     url->port, family, probe, out, err);
+    return lp_address_resolve_within(restrictions ? restrictions->allowed : NULL, host, port,
+                                     family, probe, out, err);
 }
 
 static const struct lp_attachment *find_attachment(const struct lp_agent_restrictions *restrictions,
@@ -77,22 +79,30 @@ static int new_tls_context(const struct lp_agent_restrictions *restrictions,
     return lp_tls_context_new(path, keys->insecure, out, err);
 }
 
-int lp_http_resources_address(struct lp_http_resources *resources, const struct lp_url *url,
-                              sa_family_t family, struct lp_address *out, struct lp_error *err)
+int lp_http_resources_addresses(struct lp_http_resources *resources, const struct lp_job *job,
+                                const struct lp_url *url, sa_family_t family,
+                                const struct lp_address **out, uint32_t *count,
+                                struct lp_error *err)
 {
-    for (size_t i = 0; i < resources->host_count; i++) {
+    (void)job;
+    size_t i = 0;
+    for (; i < resources->host_count; i++) {
         const struct lp_http_host *host = &resources->hosts[i];
-        if (host->port == url->port && host->family == family &&
-            strcmp(host->name, url->host) == 0) {
-            *out = host->address;
-            return 0;
-        }
+        if (host->port == url->port && host->family == family && strcmp(host->name, url->host) == 0)
+            break;
     }
-    int rc = resolve(resources, url, family, true, out, err);
-    if (rc == 0)
+    if (i == resources->host_count) {
+        LP_AUTO(lp_freep) struct lp_address *address = lp_alloc(sizeof *address);
+        int rc =
+            lp_http_resources_resolve(resources, url->host, url->port, family, true, address, err);
+        if (rc < 0)
+            return rc;
         *LP_APPEND(resources->hosts, resources->host_count) =
-            (struct lp_http_host){lp_strdup(url->host), url->port, family, *out};
-    return rc;
+            (struct lp_http_host){lp_strdup(url->host), url->port, family, LP_TAKE(address), 1};
+    }
+    *out = resources->hosts[i].addresses;
+    *count = resources->hosts[i].address_count;
+    return 0;
 }
 
 int lp_http_resources_body(struct lp_http_resources *resources, const struct lp_job *job,
@@ -212,7 +222,8 @@ static int check_urls(struct lp_http_resources *resources, const struct lp_job *
     for (size_t i = 0; i < urls.count; i++) {
         const struct lp_url *url = &urls.items[i].parts;
         struct lp_address address;
-        if (is_new_origin(&urls, i) && resolve(resources, url, family, false, &address, err) < 0)
+        if (is_new_origin(&urls, i) && lp_http_resources_resolve(resources, url->host, url->port,
+                                                                 family, false, &address, err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: url", urls.items[i].node->location);
         has_tls |= url->tls;
     }
@@ -224,14 +235,12 @@ int lp_http_preflight(void *resources, const struct lp_plan *plan, const struct 
                       struct lp_error *err)
 {
     sa_family_t family = AF_UNSPEC;
-    struct lp_http_body body = {0};
+    const struct lp_http_source *source = lp_http_source_of(job);
     int rc = check_sources(job, &family, err);
     if (rc == 0)
         rc = check_urls(resources, job, family, err);
-    if (rc == 0)
-        rc = lp_http_resources_body(resources, job, &body, err);
-    if (rc == 0)
-        rc = lp_http_request_check(job, body, err);
+    if (rc == 0 && source->preflight)
+        rc = source->preflight(resources, plan, job, err);
     return rc < 0 ? rc : check_descriptors(plan, job, err);
 }
 
@@ -255,8 +264,10 @@ bool lp_http_reads(const void *resources, const char *path)
 void lp_http_release(void *resources)
 {
     struct lp_http_resources *http = resources;
-    for (size_t i = 0; i < http->host_count; i++)
+    for (size_t i = 0; i < http->host_count; i++) {
         free(http->hosts[i].name);
+        free(http->hosts[i].addresses);
+    }
     for (size_t i = 0; i < http->body_count; i++) {
         free(http->bodies[i].path);
         lp_input_done(&http->bodies[i].input);

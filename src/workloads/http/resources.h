@@ -22,9 +22,17 @@ bool lp_http_reads(const void *resources, const char *path);
 void lp_http_release(void *resources);
 
 /* What these give belongs to the resources. `family` may be AF_UNSPEC. */
-int lp_http_resources_address(struct lp_http_resources *resources, const struct lp_url *url,
-                              sa_family_t family, struct lp_address *out, struct lp_error *err);
+int lp_http_resources_addresses(struct lp_http_resources *resources, const struct lp_job *job,
+                                const struct lp_url *url, sa_family_t family,
+                                const struct lp_address **out, uint32_t *count,
+                                struct lp_error *err);
 int lp_http_resources_body(struct lp_http_resources *resources, const struct lp_job *job,
                            struct lp_http_body *out, struct lp_error *err);
 int lp_http_resources_tls(struct lp_http_resources *resources, const struct lp_job *job,
                           const struct lp_tls_context **out, struct lp_error *err);
+
+/* lp_address_resolve() within what an agent may load. It keeps nothing, so any thread may call it.
+ */
+int lp_http_resources_resolve(const struct lp_http_resources *resources, const char *host,
+                              uint16_t port, sa_family_t family, bool probe, struct lp_address *out,
+                              struct lp_error *err);

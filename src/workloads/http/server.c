@@ -157,7 +157,7 @@ static void send_bytes(struct connection *connection, const char *data, size_t s
 {
     struct lp_io *io = connection->shard->io;
     connection->sending = true;
-    io->ops->sockets->send(io, &connection->socket, data, size, true);
+    io->ops->sockets->send(io, &connection->socket, data, size);
 }
 
 static size_t take_piece(struct connection *connection)

@@ -5,6 +5,7 @@
 
 #include "base/cpus.h"
 #include "workloads/http/keys.h"
+#include "workloads/http/pool.h"
 
 static sa_family_t family_of(const struct lp_http_target *target)
 {
@@ -34,53 +35,65 @@ static int start_own_target(struct lp_http_target *target, const struct lp_plan 
     return lp_url_parse(text, &url->parts, err);
 }
 
-static int find_origin(struct lp_http_target *target, struct lp_http_resources *resources,
-                       const struct lp_job *job, const struct lp_url *url, uint32_t *index,
-                       struct lp_error *err)
+static int add_origin(struct lp_http_target *target, struct lp_http_resources *resources,
+                      const struct lp_job *job, const struct lp_url *url, struct lp_error *err)
 {
-    for (*index = 0; *index < target->origin_count; ++*index)
-        if (lp_url_same_origin(target->origins[*index].url, url))
+    for (uint32_t i = 0; i < target->origin_count; i++)
+        if (lp_url_same_origin(target->origins[i].url, url))
             return 0;
     struct lp_http_origin *origin = LP_APPEND(target->origins, target->origin_count);
-    origin->url = url;
+    *origin = (struct lp_http_origin){.url = url, .first_address = target->address_count};
+    int rc = 0;
     if (target->own) { /* This process's own socket, which no fence is needed against. */
-        origin->address = *lp_server_address(target->own);
-        return 0;
+        origin->addresses = lp_server_address(target->own);
+        origin->address_count = 1;
+    } else {
+        rc = lp_http_resources_addresses(resources, job, url, family_of(target), &origin->addresses,
+                                         &origin->address_count, err);
     }
-    int rc = lp_http_resources_address(resources, url, family_of(target), &origin->address, err);
-    return rc == 0 && url->tls ? lp_http_resources_tls(resources, job, &origin->tls, err) : rc;
+    target->address_count += origin->address_count;
+    return rc == 0 && url->tls ? lp_http_resources_tls(resources, job, &target->tls, err) : rc;
 }
 
-static int add_choices(struct lp_http_target *target, struct lp_http_resources *resources,
+static int add_origins(struct lp_http_target *target, struct lp_http_resources *resources,
                        const struct lp_job *job, struct lp_error *err)
 {
-    target->choices = lp_alloc_array(target->urls.count, sizeof *target->choices);
-    struct lp_http_body body = {0};
-    int rc = lp_http_resources_body(resources, job, &body, err);
-    uint64_t weight = 0;
-    for (size_t i = 0; rc == 0 && i < target->urls.count; i++) {
-        const struct lp_http_url *url = &target->urls.items[i];
-        struct lp_http_choice *choice = &target->choices[i];
-        choice->request = lp_http_request(job, &url->parts, body);
-        choice->weight_so_far = weight += url->weight;
-        rc = find_origin(target, resources, job, &url->parts, &choice->origin, err);
-    }
-    return rc;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < target->urls.count; i++)
+        rc = add_origin(target, resources, job, &target->urls.items[i].parts, err);
+    target->given_origin_count = target->origin_count;
+    uint32_t spare_count = 0; /* lp_http_spare_origins(job) */
+    for (uint32_t i = 0; i < spare_count; i++)
+        LP_APPEND(target->origins, target->origin_count)->first_address = target->address_count++;
+    return rc == 0 && spare_count ? lp_http_resources_tls(resources, job, &target->tls, err) : rc;
+}
+
+const struct lp_http_source *lp_http_source_of(const struct lp_job *job)
+{
+    const struct lp_http_source *const *source = lp_http_request_sources;
+    while (!(*source)->applies(job))
+        source++;
+    return *source;
 }
 
 int lp_http_begin(void *resources, const struct lp_plan *plan, const struct lp_job *job,
                   void **shared, struct lp_warnings *warnings, struct lp_error *err)
 {
     struct lp_http_target *target = lp_alloc(sizeof *target);
+    pthread_mutex_init(&target->spare_lock, NULL);
+    target->resources = resources;
     target->urls = lp_http_urls(job);
     target->sources = lp_http_sources(job, &target->source_count);
-    target->is_head = strcmp(lp_http_method(job), "HEAD") == 0;
-    target->only_reads = target->is_head || strcmp(lp_http_method(job), "GET") == 0;
     target->keep_alive = lp_http_keeps_alive(job);
+    target->protocol = &lp_protocol_http1;
+    target->streams = 1;
+    target->source = lp_http_source_of(job);
     target->warnings = warnings;
     int rc = target->urls.count ? 0 : start_own_target(target, plan, job, err);
     if (rc == 0)
-        rc = add_choices(target, resources, job, err);
+        rc = add_origins(target, resources, job, err);
+    if (rc == 0 && target->source->begin)
+        rc = target->source->begin(resources, plan, job, target, &target->source_shared, err);
     if (rc < 0)
         lp_http_end(target);
     else
@@ -91,31 +104,50 @@ int lp_http_begin(void *resources, const struct lp_plan *plan, const struct lp_j
 void lp_http_end(void *shared)
 {
     struct lp_http_target *target = shared;
+    if (target->source_shared)
+        target->source->end(target->source_shared);
     lp_server_stop(target->own);
-    for (size_t i = 0; target->choices && i < target->urls.count; i++)
-        free(target->choices[i].request.head);
-    free(target->choices);
+    for (uint32_t i = 0; i < target->origin_count; i++)
+        lp_url_done(&target->origins[i].own_url);
     free(target->origins);
     free(target->sources);
     lp_http_urls_done(&target->urls);
+    pthread_mutex_destroy(&target->spare_lock);
     free(target);
 }
 
-/* Steps of the golden ratio round a circle cover it more evenly than chance does, so the mix is
- * right to within a few requests over any part of the run. */
-const struct lp_http_choice *lp_http_choose(const struct lp_http_target *target, uint64_t *turn)
+/* A refusal takes the spare too, so that no name is looked up twice. */
+static void fill_spare(struct lp_http_target *target, struct lp_http_origin *origin,
+                       const struct lp_url *url)
 {
-    size_t low = 0;
-    size_t high = target->urls.count - 1;
-    *turn += UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t point =
-        (uint64_t)(((unsigned __int128)*turn * target->choices[high].weight_so_far) >> 64);
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (point < target->choices[middle].weight_so_far)
-            high = middle;
-        else
-            low = middle + 1;
+    origin->own_url = (struct lp_url){.tls = url->tls,
+                                      .authority = lp_strdup(url->authority),
+                                      .host = lp_strdup(url->host),
+                                      .port = url->port};
+    origin->addresses = &origin->own_address;
+    origin->address_count = 1;
+    struct lp_error err;
+    if (lp_http_resources_resolve(target->resources, url->host, url->port, family_of(target), false,
+                                  &origin->own_address, &err) < 0)
+        origin->refusal = -EPERM;
+    __atomic_store_n(&origin->url, &origin->own_url, __ATOMIC_RELEASE);
+}
+
+int lp_http_target_find_origin(struct lp_http_target *target, const struct lp_url *url,
+                               uint32_t *index)
+{
+    for (uint32_t i = 0; i < target->origin_count; i++) {
+        struct lp_http_origin *origin = &target->origins[i];
+        if (!__atomic_load_n(&origin->url, __ATOMIC_ACQUIRE)) {
+            pthread_mutex_lock(&target->spare_lock);
+            if (!origin->url)
+                fill_spare(target, origin, url);
+            pthread_mutex_unlock(&target->spare_lock);
+        }
+        if (lp_url_same_origin(origin->url, url)) {
+            *index = i;
+            return origin->refusal;
+        }
     }
-    return &target->choices[low];
+    return -ENOSPC;
 }
