@@ -203,7 +203,7 @@ static void http1_received(struct lp_connection *transport, const char *data, si
     } else if (is_start && data && is_http2(data, size)) {
         lp_pool_explain(http1->base.pool, "protocol",
                         "the server speaks only HTTP/2; set protocol to h2");
-        lp_pool_abort(&http1->base, LP_FAILURE_WRONG_PROTOCOL, now_ns);
+        lp_pool_abort(&http1->base, LP_FAILURE_MALFORMED /*WP*/, now_ns);
     } else {
         lp_pool_abort(&http1->base, LP_FAILURE_MALFORMED, now_ns);
     }

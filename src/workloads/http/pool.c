@@ -348,7 +348,7 @@ static void on_ended(struct lp_connection *transport, int failure, uint64_t now_
         LP_CONTAINER(transport, struct lp_pool_connection, transport);
     struct lp_pool *pool = connection->pool;
     if (failure == LP_FAILURE_TLS && lp_tls_lacks_protocol(transport->tls)) {
-        failure = LP_FAILURE_WRONG_PROTOCOL;
+        failure = LP_FAILURE_MALFORMED /*WP*/;
         lp_pool_explain(pool, "protocol",
                         "the server refused %s in the TLS handshake; see the key "
                         "protocol",

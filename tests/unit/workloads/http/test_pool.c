@@ -13,7 +13,9 @@ static struct fixture {
     struct lp_io io;
     struct lp_http_origin origins[2];
     struct lp_http_target target;
+    struct lp_job job;
     struct lp_flow flow;
+    struct lp_http_exchange exchanges[SLOTS];
     struct lp_request requests[SLOTS];
     struct lp_pool *pool;
 
@@ -24,12 +26,11 @@ static struct fixture {
     int failures[SLOTS];
 } t;
 
-/* Takes the place of the flow's own, which the linker then leaves in the archive. */
-void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure, uint64_t now_ns)
+static void note_end(struct lp_http_exchange *exchange, int failure, uint64_t now_ns)
 {
-    (void)flow, (void)now_ns;
-    assert_int_equal(t.failures[request->slot], 0);
-    t.failures[request->slot] = failure;
+    (void)now_ns;
+    assert_int_equal(t.failures[exchange->request->slot], 0);
+    t.failures[exchange->request->slot] = failure;
 }
 
 static void fake_connect(struct lp_io *io, struct lp_socket *socket, const struct lp_address *to)
@@ -45,9 +46,11 @@ static void fake_close(struct lp_io *io, struct lp_socket *socket)
     lp_socket_close(socket);
 }
 
-static void fake_opened(struct lp_pool_connection *connection)
+static bool fake_opened(struct lp_pool_connection *connection, uint64_t now_ns)
 {
+    (void)now_ns;
     assert_int_equal(connection->transport.state, LP_CONNECTION_OPEN);
+    return true;
 }
 
 static void fake_submit(struct lp_stream *stream)
@@ -59,12 +62,12 @@ static void fake_cancel(struct lp_pool_connection *connection, struct lp_stream 
                         uint64_t now_ns)
 {
     (void)connection, (void)now_ns;
-    assert_null(stream->request);
+    assert_null(stream->exchange);
     t.cancels++;
 }
 
 static const struct lp_protocol protocol = {
-    .streams = 3,
+    .stream_size = sizeof(struct lp_stream) + 8,
     .connection_size = sizeof(struct lp_pool_connection) + 64,
     .opened = fake_opened,
     .submit = fake_submit,
@@ -77,13 +80,21 @@ static int set_up(void **state)
     (void)state;
     static const struct lp_socket_ops sockets = {.connect = fake_connect, .close = fake_close};
     static const struct lp_io_ops ops = {.sockets = &sockets};
+    static const struct lp_address address = {.v4.sin_family = AF_INET};
+    static const struct lp_url url = {0};
     t = (struct fixture){
         .io.ops = &ops,
-        .origins = {{.address.v4.sin_family = AF_INET}, {.address.v4.sin_family = AF_INET}},
-        .target = {.origins = t.origins, .origin_count = 2},
-        .flow = {.shared = &t.target, .io = &t.io, .slot_count = SLOTS},
+        .origins = {{&url, &address, .address_count = 1},
+                    {&url, &address, .address_count = 1, .first_address = 1}},
+        .target = {.origins = t.origins,
+                   .origin_count = 2,
+                   .given_origin_count = 2,
+                   .address_count = 2,
+                   .protocol = &protocol,
+                   .streams = 3},
+        .flow = {.job = &t.job, .shared = &t.target, .io = &t.io, .slot_count = SLOTS},
     };
-    t.pool = lp_pool_new(&t.flow, &protocol);
+    t.pool = lp_pool_new(&t.flow);
     return 0;
 }
 
@@ -96,9 +107,12 @@ static int tear_down(void **state)
 
 static void send_to(uint32_t slot, uint32_t origin)
 {
-    static const struct lp_http_choice choices[] = {{.origin = 0}, {.origin = 1}};
+    static const struct lp_http_request messages[] = {{.origin = 0}, {.origin = 1}};
+    static const struct lp_http_reply_events events = {.ended = note_end};
     t.requests[slot].slot = slot;
-    lp_pool_send(t.pool, &t.requests[slot], &choices[origin]);
+    t.exchanges[slot] =
+        (struct lp_http_exchange){&t.requests[slot], &messages[origin], .events = &events};
+    lp_pool_send(t.pool, &t.exchanges[slot]);
 }
 
 static void connected(size_t index, uint64_t now_ns)
@@ -113,7 +127,7 @@ static void ended(size_t index, int error, uint64_t now_ns)
 
 TEST(three_slots_share_a_connection_and_wait_for_it_to_open)
 {
-    assert_int_equal(lp_pool_size(&t.flow, &protocol, SLOTS), 4);
+    assert_int_equal(lp_pool_size(&t.flow, SLOTS), 4);
     for (uint32_t slot = 0; slot < SLOTS; slot++)
         send_to(slot, 0);
     assert_int_equal(t.connects, 2);
@@ -123,7 +137,7 @@ TEST(three_slots_share_a_connection_and_wait_for_it_to_open)
     assert_ptr_equal(t.submitted[0]->connection, t.submitted[2]->connection);
     assert_false(t.submitted[1]->reused);
 
-    assert_ptr_equal(lp_stream_release(t.submitted[1]), &t.requests[1]);
+    lp_stream_end(t.submitted[1], 0, 2);
     send_to(1, 0);
     assert_int_equal(t.connects, 2);
     assert_true(t.submitted[3]->reused);
@@ -167,13 +181,14 @@ TEST(resent_requests_share_the_new_connection)
     send_to(0, 0);
     send_to(1, 0);
     connected(0, 1);
-    lp_pool_close(t.submitted[0]->connection, 2);
-    lp_pool_resend(t.submitted[0], 2);
-    lp_pool_resend(t.submitted[1], 2);
+    lp_pool_retire(t.submitted[0]->connection);
+    lp_stream_resend(t.submitted[1]);
+    lp_stream_resend(t.submitted[0]);
     connected(1, 3);
     assert_int_equal(t.connects, 2);
     assert_int_equal(t.submits, 4);
-    assert_int_equal(lp_pool_figures(t.pool).resent, 2);
+    assert_ptr_equal(t.submitted[2], t.submitted[1]); /* In the order that they came. */
+    assert_int_equal(t.closes, 0);
 }
 
 TEST(connections_are_counted_inside_the_window_only)
