@@ -211,3 +211,16 @@ uint64_t lp_distribution_draw_varying(const struct lp_distribution *distribution
     value = round(value / (double)grain) * (double)grain;
     return (uint64_t)fmin(fmax(value, (double)distribution->lowest), (double)distribution->highest);
 }
+
+double lp_distribution_mean(const struct lp_distribution *distribution)
+{
+    const uint64_t *values = distribution->values;
+    if (distribution->shape == LP_SHAPE_UNIFORM)
+        return ((double)values[0] + (double)values[1]) / 2;
+    if (distribution->shape != LP_SHAPE_WEIGHTED)
+        return (double)values[0];
+    double sum = 0;
+    for (uint32_t i = 0; i < distribution->count; i++)
+        sum += (double)values[i] * distribution->weights[i];
+    return sum / distribution->total_weight;
+}

@@ -35,6 +35,9 @@ int lp_distribution_read(const struct lp_node *node, const char *name, enum lp_u
 struct lp_node *lp_distribution_write(const struct lp_distribution *distribution, enum lp_unit unit,
                                       const char *location);
 
+/* Of the distribution as it was given, before draws are kept in range. */
+double lp_distribution_mean(const struct lp_distribution *distribution);
+
 uint64_t lp_distribution_draw_varying(const struct lp_distribution *distribution,
                                       struct lp_random *random);
 

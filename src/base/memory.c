@@ -54,9 +54,10 @@ void *lp_resize(void *array, size_t count, size_t size)
 
 void *lp_make_room(void *array, size_t count, size_t size)
 {
-    /* The allocator knows the capacity, so it need not be stored. */
+    /* The allocator knows the capacity, so it need not be stored. Powers of two let it reuse the
+     * blocks that other arrays have outgrown. */
     if (malloc_usable_size(array) < (count + 1) * size)
-        array = lp_resize(array, 2 * count, size);
+        array = lp_resize(array, count ? (size_t)1 << (64 - __builtin_clzll(count)) : 1, size);
     memset((char *)array + count * size, 0, size);
     return array;
 }

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/rates.h"
+
 /* Flows keep the monotonic clock, which means nothing on another machine. */
 static struct lp_span span_of(const struct lp_flow *flow, uint64_t epoch_ns)
 {
@@ -30,17 +32,6 @@ static void collect_flow(const struct lp_flow *flow, uint32_t shard, uint64_t ep
     }
 }
 
-static void find_rate(const struct lp_job *job, struct lp_row *row)
-{
-    uint64_t ended = 0;
-    for (size_t i = 0; i < row->source_count; i++)
-        ended += row->sources[i].detail.ended;
-    if (row->active_s > 0)
-        row->per_second = (double)ended / row->active_s;
-    else
-        row->per_second = job->slots == 0 ? 0 : NAN;
-}
-
 static void warn_of_flow(const struct lp_flow *flow, struct lp_warnings *warnings)
 {
     const struct lp_job *job = flow->job;
@@ -58,10 +49,26 @@ static void warn_of_flow(const struct lp_flow *flow, struct lp_warnings *warning
                         job->name, job->supply_key);
 }
 
-/* Gives the time for which the job ran. */
-static double collect_job(const struct lp_job *job, const struct lp_shard *shards,
-                          size_t shard_count, struct lp_step *step, struct lp_warnings *warnings)
+/* Times on the monotonic clock, over the flows of a stage. */
+struct extent {
+    uint64_t load_ends_ns;   /* When the last window closed, */
+    uint64_t answers_end_ns; /* and when the last request ended. */
+};
+
+static void extend(struct extent *extent, const struct lp_flow *flow)
 {
+    uint64_t active_ns = lp_flow_active_ns(flow);
+    if (active_ns == 0)
+        return;
+    extent->load_ends_ns = LP_MAX(extent->load_ends_ns, flow->window.start_ns + active_ns);
+    extent->answers_end_ns = LP_MAX(extent->answers_end_ns, flow->ends_ns);
+}
+
+static void collect_job(const struct lp_job_run *run, const struct lp_shard *shards,
+                        size_t shard_count, struct extent *extent, struct lp_step *step,
+                        struct lp_warnings *warnings)
+{
+    const struct lp_job *job = run->breakdown.job;
     for (uint32_t op = 0; op < job->op_count; op++)
         *LP_APPEND(step->rows, step->row_count) =
             (struct lp_row){.name = lp_strdup(job->name),
@@ -70,17 +77,24 @@ static double collect_job(const struct lp_job *job, const struct lp_shard *shard
     struct lp_row *rows = &step->rows[step->row_count - job->op_count];
 
     uint64_t epoch_ns = lp_clock_ns(CLOCK_REALTIME) - lp_now_ns();
+    struct lp_offer offer = {0};
     for (const struct lp_shard *shard = shards; shard < shards + shard_count; shard++) {
         for (size_t i = 0; i < shard->flow_count; i++) {
-            if (shard->flows[i].job == job) {
-                collect_flow(&shard->flows[i], shard->id, epoch_ns, rows);
-                warn_of_flow(&shard->flows[i], warnings);
-            }
+            const struct lp_flow *flow = &shard->flows[i];
+            if (flow->job != job)
+                continue;
+            collect_flow(flow, shard->id, epoch_ns, rows);
+            warn_of_flow(flow, warnings);
+            extend(extent, flow);
+            offer.length_s = fmax(offer.length_s, lp_seconds(lp_flow_offered_ns(flow)));
+            offer.is_open_loop = flow->owes;
+            offer.had_warmup = flow->window.begin_ns < flow->window.start_ns && !job->is_timed;
         }
     }
-    for (uint32_t op = 0; op < job->op_count; op++)
-        find_rate(job, &rows[op]);
-    return rows[0].active_s;
+    for (uint32_t op = 0; op < job->op_count; op++) {
+        lp_breakdown_collect(&run->breakdown, op, &rows[op]);
+        lp_rates_find(&run->breakdown, op, &offer, &rows[op]);
+    }
 }
 
 static bool spins(const struct lp_shard *shard)
@@ -121,18 +135,21 @@ static void collect_shard(const struct lp_shard *shard, struct lp_machine_use be
         step->busy = fmax(step->busy, fmin(wanted_ns / (double)(stop->at_ns - start->at_ns), 1));
 }
 
-void lp_collect_step(const struct lp_shard_group_config *group, const struct lp_shard *shards,
-                     size_t shard_count, struct lp_machine_use before, struct lp_step *step,
+void lp_collect_step(const struct lp_shard_group_config *group, const struct lp_job_run *runs,
+                     const struct lp_shard *shards, size_t shard_count,
+                     struct lp_machine_use before, struct lp_step *step,
                      struct lp_warnings *warnings)
 {
     const struct lp_machine_use after = lp_cpus_machine_use();
     for (size_t i = 0; i < shard_count; i++)
         collect_shard(&shards[i], before, after, step, warnings);
-    double window_s = 0;
+    struct extent extent = {0};
     for (size_t i = 0; i < group->job_count; i++)
-        window_s =
-            fmax(window_s, collect_job(group->jobs[i].job, shards, shard_count, step, warnings));
-    step->window_s += window_s;
+        collect_job(&runs[i], shards, shard_count, &extent, step, warnings);
+    if (extent.load_ends_ns > 0)
+        step->window_s += lp_seconds(extent.load_ends_ns - shards->signals->window.start_ns);
+    if (extent.answers_end_ns > extent.load_ends_ns)
+        step->drain_s += lp_seconds(extent.answers_end_ns - extent.load_ends_ns);
 }
 
 int lp_collect_error(const struct lp_shard *shard, struct lp_error *err)
@@ -141,6 +158,9 @@ int lp_collect_error(const struct lp_shard *shard, struct lp_error *err)
         return lp_error_set(err, shard->rc, "shard %u: %s", shard->id, shard->error.text);
     for (const struct lp_flow *flow = shard->flows; flow < shard->flows + shard->flow_count;
          flow++) {
+        if (flow->fault_text.text[0])
+            return lp_error_set(err, -EIO, "job \"%s\": %s", flow->job->name,
+                                flow->fault_text.text);
         if (flow->fault)
             return lp_error_set(err, -EIO, "job \"%s\": %s", flow->job->name,
                                 flow->fault == LP_FAILURE_SHORT

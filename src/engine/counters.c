@@ -11,6 +11,9 @@ void lp_counters_init(struct lp_counters *counters, const char *op)
     lp_recorder_init(&counters->latency);
     lp_recorder_init(&counters->service);
     lp_recorder_init(&counters->lateness);
+    lp_recorder_init(&counters->sessions.completed);
+    for (size_t i = 0; i < LP_TIMING_COUNT; i++)
+        lp_recorder_init(&counters->timings[i]);
 }
 
 void lp_counters_done(struct lp_counters *counters)
@@ -18,23 +21,38 @@ void lp_counters_done(struct lp_counters *counters)
     lp_recorder_done(&counters->latency);
     lp_recorder_done(&counters->service);
     lp_recorder_done(&counters->lateness);
+    lp_recorder_done(&counters->sessions.completed);
+    for (size_t i = 0; i < LP_TIMING_COUNT; i++)
+        lp_recorder_done(&counters->timings[i]);
 }
 
 void lp_counters_fail(struct lp_counters *counters, int failure)
 {
     LP_PUBLISH(counters->failed, counters->failed + 1);
-    size_t i = 0;
-    while (i < LP_COUNTERS_CAUSES - 1 && counters->causes[i].count &&
-           counters->causes[i].failure != failure)
-        i++;
-    LP_PUBLISH(counters->causes[i].failure,
-               i < LP_COUNTERS_CAUSES - 1 ? failure : LP_FAILURE_OTHER);
-    /* Whoever sees the count must see its cause. */
-    __atomic_store_n(&counters->causes[i].count, counters->causes[i].count + 1, __ATOMIC_RELEASE);
+    lp_codes_add(counters->causes, LP_COUNTERS_CAUSES, failure);
 }
 
-static char *name_failure(int failure)
+char *lp_failure_name(int failure)
 {
+    static const char *const grpc_statuses[] = {
+        "ok",
+        "cancelled",
+        "unknown",
+        "invalid_argument",
+        "deadline_exceeded",
+        "not_found",
+        "already_exists",
+        "permission_denied",
+        "resource_exhausted",
+        "failed_precondition",
+        "aborted",
+        "out_of_range",
+        "unimplemented",
+        "internal",
+        "unavailable",
+        "data_loss",
+        "unauthenticated",
+    };
     static const struct {
         int failure;
         const char *name;
@@ -57,9 +75,18 @@ static char *name_failure(int failure)
         {LP_FAILURE_MALFORMED, "malformed"},
         {LP_FAILURE_TLS, "tls"},
         {LP_FAILURE_OVERSIZED, "oversized"},
+        {LP_FAILURE_WRONG_PROTOCOL, "wrong_protocol"},
+        {LP_FAILURE_STREAM_RESET, "stream_reset"},
+        {LP_FAILURE_STREAM_REFUSED, "stream_refused"},
+        {LP_FAILURE_BAD_MESSAGE, "bad_message"},
+        {LP_FAILURE_UNEXPECTED, "unexpected"},
+        {LP_FAILURE_REDIRECT, "redirect"},
+        {LP_FAILURE_VERIFY, "verify"},
     };
     if (failure >= LP_FAILURE_HTTP)
         return lp_format("http_%d", failure - LP_FAILURE_HTTP);
+    if (failure >= LP_FAILURE_GRPC && failure - LP_FAILURE_GRPC < (int)LP_COUNT(grpc_statuses))
+        return lp_format("grpc_%s", grpc_statuses[failure - LP_FAILURE_GRPC]);
     for (size_t i = 0; i < LP_COUNT(names); i++)
         if (names[i].failure == failure)
             return lp_strdup(names[i].name);
@@ -69,6 +96,44 @@ static char *name_failure(int failure)
     for (char *c = name; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     return name;
+}
+
+static char *name_status(int status)
+{
+    return lp_format("%d", status);
+}
+
+static void read_codes(const struct lp_code_count *codes, size_t room, char *(*name_of)(int code),
+                       void (*add)(struct lp_row *row, const char *name, uint64_t count),
+                       struct lp_row *row)
+{
+    for (size_t i = 0; i < room; i++) {
+        uint64_t count = __atomic_load_n(&codes[i].count, __ATOMIC_ACQUIRE);
+        if (count == 0)
+            return;
+        LP_AUTO(lp_freep) char *name = i < room - 1 ? name_of(LP_OBSERVE(codes[i].code)) : NULL;
+        add(row, name ? name : "other", count);
+    }
+}
+
+void lp_codes_read_causes(const struct lp_code_count *codes, size_t room, struct lp_row *row)
+{
+    read_codes(codes, room, lp_failure_name, lp_row_add_cause, row);
+}
+
+void lp_codes_read_statuses(const struct lp_code_count *codes, size_t room, struct lp_row *row)
+{
+    read_codes(codes, room, name_status, lp_row_add_status, row);
+}
+
+/* Once the times of the completed ones have been added. */
+static void count_sessions(const struct lp_counters *counters, struct lp_sessions *sessions)
+{
+    sessions->failed += LP_OBSERVE(counters->sessions.failed);
+    sessions->unfinished += LP_OBSERVE(counters->sessions.unfinished);
+    sessions->skipped_steps += LP_OBSERVE(counters->sessions.skipped_steps);
+    sessions->completed = sessions->latency.count;
+    sessions->started = sessions->completed + sessions->failed + sessions->unfinished;
 }
 
 /* False if requests ended meanwhile, so that the parts of the reading disagree. */
@@ -100,13 +165,11 @@ void lp_counters_observe(const struct lp_counters *counters, bool has_service, s
         lp_row_done(&seen);
     lp_row_add(row, &seen);
     row->bytes += LP_OBSERVE(counters->bytes);
-    for (size_t i = 0; i < LP_COUNTERS_CAUSES; i++) {
-        uint64_t count = __atomic_load_n(&counters->causes[i].count, __ATOMIC_ACQUIRE);
-        if (count == 0)
-            break;
-        LP_AUTO(lp_freep) char *name = name_failure(LP_OBSERVE(counters->causes[i].failure));
-        lp_row_add_cause(row, name, count);
-    }
+    row->reply_bytes += LP_OBSERVE(counters->reply_bytes);
+    lp_codes_read_causes(counters->causes, LP_COUNTERS_CAUSES, row);
+    lp_codes_read_statuses(counters->statuses, LP_COUNTERS_CAUSES, row);
+    lp_recorder_snapshot(&counters->sessions.completed, &row->sessions.latency);
+    count_sessions(counters, &row->sessions);
 }
 
 struct lp_source *lp_counters_collect(const struct lp_counters *counters, bool has_service,
@@ -124,12 +187,17 @@ struct lp_source *lp_counters_collect(const struct lp_counters *counters, bool h
         .warmup_timed_out = counters->warmup_timed_out,
         .warmup_held_ns = counters->warmup_held_ns,
         .bytes = counters->bytes,
+        .reply_bytes = counters->reply_bytes,
     };
     lp_row_add(row, &counts);
-    for (size_t i = 0; i < LP_COUNTERS_CAUSES && counters->causes[i].count; i++) {
-        LP_AUTO(lp_freep) char *name = name_failure(counters->causes[i].failure);
-        lp_row_add_cause(row, name, counters->causes[i].count);
-    }
+    lp_codes_read_causes(counters->causes, LP_COUNTERS_CAUSES, row);
+    lp_codes_read_statuses(counters->statuses, LP_COUNTERS_CAUSES, row);
+    lp_backlog_merge(&row->backlog, &counters->backlog);
+    lp_recorder_collect(&counters->timings[LP_TIMING_FIRST_BYTE], &row->first_byte);
+    lp_recorder_collect(&counters->timings[LP_TIMING_CONNECT], &row->connect);
+    lp_recorder_collect(&counters->timings[LP_TIMING_TLS], &row->tls);
+    lp_recorder_collect(&counters->sessions.completed, &row->sessions.latency);
+    count_sessions(counters, &row->sessions);
 
     struct lp_source *source = LP_APPEND(row->sources, row->source_count);
     *source = (struct lp_source){.agent = lp_strdup("local"), .shard = shard, .ok = counters->ok};

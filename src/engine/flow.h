@@ -3,8 +3,9 @@
  * and does no I/O, and after lp_flow_init() it allocates nothing. */
 #pragma once
 
-#include "engine/counters.h"
+#include "engine/breakdown.h"
 #include "engine/depth_log.h"
+#include "engine/mix.h"
 #include "engine/pacer.h"
 #include "engine/slots.h"
 #include "engine/workload.h"
@@ -32,6 +33,10 @@ struct lp_flow {
     void *state;  /* The workload's, for this flow. */
     struct lp_io *io;
     uint32_t index; /* Among the job's shards. */
+    /* The items fleet_index + k * fleet_count are this flow's alone, and the job's flows on all
+     * agents cover every item, even where agents differ in their number of shards. */
+    uint64_t fleet_index, fleet_count;
+    uint32_t agent; /* Its index in the step; 0 outside a fleet. */
     int fault;      /* A failure after which the step cannot go on; the workload sets it. */
     struct lp_random random; /* The workload's. */
     /* What the workload has to give, warm-up included: files to remove, room to append. */
@@ -40,7 +45,18 @@ struct lp_flow {
     /* Due requests wait in `queued` until a fair queue calls lp_flow_send_queued(). */
     bool scheduled;
 
+    /* The workload's open() may set these. */
+    /* Required for a job that is_timed. Claims this flow's next request: gives its name, and when
+     * it is due from the window's start, never sooner than the last; or LP_NEVER at the end. The
+     * next call comes once that request has been sent, or counted as unsent. */
+    uint64_t (*next_due)(struct lp_flow *flow, uint32_t *name);
+    /* In a closed loop: how long a slot waits before each request, in place of think_time. */
+    uint64_t (*pause)(struct lp_flow *flow);
+
     bool paced, warming_up;
+    bool owes;         /* It has a schedule that can be fallen behind. */
+    bool pauses_slots; /* A slot may wait between two requests. */
+    bool plain;        /* Its requests have no names, phases or sessions. */
     bool exhausted, out_of_supply;
     /* Only while slots_in_use may still grow: whether any answer has come, and whether requests
      * had long been waiting when a slot was added. */
@@ -48,11 +64,15 @@ struct lp_flow {
     uint32_t slot_count, slots_in_use;
     struct lp_request *requests;
     struct lp_request_list idle, queued, out;
-    struct lp_request **paused; /* A heap by `sent_ns`; NULL without a think_time. */
+    struct lp_request **paused; /* A heap by `sent_ns`; */
     size_t paused_count;
+    uint32_t paused_sessions; /* Of those, how many are between two steps. */
 
     struct lp_window window;
-    uint64_t ends_ns; /* Once exhausted: the schedule's end, then the last answer. */
+    uint64_t ends_ns;          /* Once exhausted: the schedule's end, then the last answer. */
+    uint64_t schedule_ends_ns; /* Once exhausted, in an open loop. */
+    uint64_t length_ns;        /* Of a recording, */
+    uint32_t claimed_name;     /* and its next request's name. */
     struct lp_pacer pacer;
     struct lp_allowance limit; /* Of measured requests. */
     struct lp_random sizes, pauses;
@@ -63,6 +83,9 @@ struct lp_flow {
     struct lp_op_debt *debts;     /* For each operation, */
     struct lp_counters *counters; /* and so are these. */
     struct lp_depth_log depth_log;
+    struct lp_mix mix;
+    struct lp_shard_breakdown breakdown; /* Set it before the start, if the job has sub-rows. */
+    struct lp_error fault_text;          /* Empty unless lp_flow_abort() gave one. */
 };
 
 void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
@@ -83,12 +106,48 @@ void lp_flow_drop_backlog(struct lp_flow *flow, uint64_t now_ns);
 void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns);
 /* The part of the window in which the flow ran. */
 uint64_t lp_flow_active_ns(const struct lp_flow *flow);
+/* How long the flow's requests took to fall due; in a closed loop, until the last was answered. */
+uint64_t lp_flow_offered_ns(const struct lp_flow *flow);
 
 /* The workload ends each request that it was sent, and that was not cancelled, with one of these.
  * `failure` is an errno or an lp_failure. */
 void lp_flow_succeed(struct lp_flow *flow, struct lp_request *request, uint64_t bytes,
                      uint64_t now_ns);
 void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure, uint64_t now_ns);
+
+/* Where one send yields several replies: counts one that is not the last, and keeps the slot.
+ * `failure` is 0 for a success. Whatever ends the request ends all its other replies alike. */
+void lp_flow_count_reply(struct lp_flow *flow, struct lp_request *request, int failure,
+                         uint64_t bytes, uint64_t now_ns);
+
+/* From send(), in place of sending: the workload has nothing more to give. The request is not
+ * counted, and the flow ends with a warning that names the job's supply_key. */
+void lp_flow_run_out(struct lp_flow *flow, struct lp_request *request);
+/* Ends the flow by the workload's own will: nothing more falls due, and answers are waited for. */
+void lp_flow_end(struct lp_flow *flow, uint64_t now_ns);
+/* Halts the whole step, as an error with this text. The first text is kept. */
+void lp_flow_abort(struct lp_flow *flow, const char *format, ...) LP_PRINTF(2, 3);
+
+void lp_flow_count_sub_status(struct lp_flow *flow, const struct lp_request *request, int status);
+
+/* Counts a reply's status, before the request is ended. */
+static inline void lp_flow_count_status(struct lp_flow *flow, const struct lp_request *request,
+                                        int status)
+{
+    if (!request->measured)
+        return;
+    lp_codes_add(flow->counters[request->op].statuses, LP_COUNTERS_CAUSES, status);
+    if (!flow->plain)
+        lp_flow_count_sub_status(flow, request, status);
+}
+
+/* Records a further time of a request; or of a connection, whenever made, if `request` is NULL. */
+static inline void lp_flow_time(struct lp_flow *flow, const struct lp_request *request,
+                                enum lp_timing timing, uint64_t time_ns)
+{
+    if (!request || request->measured)
+        lp_recorder_add(&flow->counters[request ? request->op : 0].timings[timing], time_ns);
+}
 
 /* Asks for one request of a follow-up operation, which takes the next free slot. Called before the
  * request that caused it is ended, it also goes before that slot's think_time. */

@@ -28,3 +28,10 @@ void lp_interval_balance(struct lp_row *interval)
     interval->timed_out = LP_MIN(interval->timed_out, sent);
     interval->ok = sent - interval->timed_out;
 }
+
+void lp_interval_balance_sub_row(struct lp_row *interval)
+{
+    interval->unsent = LP_MIN(interval->unsent, interval->latency.count);
+    interval->timed_out = LP_MIN(interval->timed_out, interval->latency.count - interval->unsent);
+    interval->ok = interval->latency.count - interval->unsent - interval->timed_out;
+}

@@ -8,3 +8,5 @@
  * timed_out. The samples that are ahead are removed, for a later interval to bring; since nothing
  * says which they are, they are taken evenly by rank. */
 void lp_interval_balance(struct lp_row *interval);
+/* The same for a sub-row, which has no service. */
+void lp_interval_balance_sub_row(struct lp_row *interval);

@@ -20,10 +20,12 @@ struct lp_row_id *lp_plan_list_rows(const struct lp_plan *plan, size_t *count);
  * every agent has its own event for an interval, and after an outage events come out of order. */
 struct lp_interval_event {
     uint32_t agent; /* Its index; 0 in a local run. */
-    /* A time inside the interval, from the opening of the stage's window. The last interval also
+    /* A time inside the interval, from the opening of these rows' window; jobs that start at
+     * different times have events of their own. The last interval also
      * holds what ended after the window. */
     uint64_t at_ns;
-    /* Outcomes, causes, latency, service, bytes, per_second and active_s. Borrowed for the call. */
+    /* Outcomes, causes, statuses, latency, service, bytes, sessions, per_second and active_s; and
+     * the sub-rows in which something ended, without rates. Borrowed for the call. */
     const struct lp_row *rows;
     const size_t *row_indexes; /* Each row's index in lp_plan_list_rows(). */
     size_t row_count;

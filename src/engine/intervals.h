@@ -10,10 +10,11 @@ struct lp_intervals;
 /* The arguments must outlive it. A step with no subscribers is never read. */
 struct lp_intervals *lp_intervals_new(const struct lp_step_config *config,
                                       const struct lp_shard_group_config *group,
-                                      const struct lp_shard *shards, size_t shard_count);
+                                      const struct lp_job_run *runs, const struct lp_shard *shards,
+                                      size_t shard_count);
 void lp_intervals_freep(struct lp_intervals **intervals);
-/* Publishes an interval if one has ended. Gives the time at which the next will end. */
-uint64_t lp_intervals_tick(struct lp_intervals *intervals, const struct lp_window *window,
-                           uint64_t now_ns);
+/* Publishes the intervals that have ended, in a stage whose window opens at `opened_ns`. Gives the
+ * time at which the next will end. */
+uint64_t lp_intervals_tick(struct lp_intervals *intervals, uint64_t opened_ns, uint64_t now_ns);
 /* Once the shards are measured: publishes the last interval, which holds all the rest. */
 void lp_intervals_finish(struct lp_intervals *intervals);

@@ -38,7 +38,10 @@ void lp_pacer_start(struct lp_pacer *pacer, uint64_t start_ns, uint64_t end_ns)
 
 uint64_t lp_pacer_stagger_ns(const struct lp_pacer *pacer)
 {
-    return pacer->poisson ? 0 : (uint64_t)lp_schedule_time_ns(&pacer->schedule, pacer->stagger);
+    const struct lp_schedule *schedule = &pacer->schedule;
+    if (pacer->poisson || schedule->phases || schedule->per_second == 0)
+        return 0;
+    return (uint64_t)lp_schedule_time_ns(schedule, pacer->stagger);
 }
 
 uint64_t lp_pacer_take(struct lp_pacer *pacer)

@@ -31,7 +31,7 @@ struct lp_pacer {
 
 /* Set the first group of members, then start; starting again begins a new schedule. */
 void lp_pacer_start(struct lp_pacer *pacer, uint64_t start_ns, uint64_t end_ns);
-/* By how long the schedule is put off. */
+/* By how long an even, level schedule is put off; 0 for any other. */
 uint64_t lp_pacer_stagger_ns(const struct lp_pacer *pacer);
 /* Claims the next request, and gives its due time. */
 uint64_t lp_pacer_take(struct lp_pacer *pacer);

@@ -3,17 +3,22 @@
  * two whole counts. The pacer knows a schedule only through these two functions. */
 #pragma once
 
+#include "plan/phases.h"
+
 struct lp_schedule {
-    double per_second; /* Above 0. */
+    double per_second; /* Without phases. At 0, nothing is ever due. */
+    const struct lp_job_phase *phases;
+    uint32_t phase_count;
+    uint32_t batch; /* How many of the phases' requests count as one. */
 };
 
-static inline double lp_schedule_count(const struct lp_schedule *schedule, double elapsed_ns)
-{
-    return elapsed_ns * schedule->per_second / 1e9;
-}
+double lp_schedule_count(const struct lp_schedule *schedule, double elapsed_ns);
+double lp_schedule_phased_time_ns(const struct lp_schedule *schedule, double count);
 
-/* The time at which lp_schedule_count() reaches `count`. */
+/* The time at which lp_schedule_count() passes `count`; infinite if it never does. */
 static inline double lp_schedule_time_ns(const struct lp_schedule *schedule, double count)
 {
-    return count * 1e9 / schedule->per_second;
+    if (schedule->phases)
+        return lp_schedule_phased_time_ns(schedule, count);
+    return schedule->per_second > 0 ? count * 1e9 / schedule->per_second : __builtin_inf();
 }

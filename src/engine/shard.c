@@ -88,6 +88,8 @@ static int get_ready(struct lp_shard *shard, struct lp_error *err)
             struct lp_flow *flow = &shard->flows[i];
             if (flow->workload->get_ready && !flow->workload->get_ready(flow))
                 deadline_ns = LP_MAX(deadline_ns, opened_ns + flow->job->timeout_ns);
+            if (flow->fault)
+                atomic_store(&shard->signals->halt, true);
         }
         if (deadline_ns <= lp_now_ns() || atomic_load(&shard->signals->halt))
             return 0;
@@ -104,15 +106,46 @@ static void stop_at(struct lp_shard *shard, uint64_t stop_ns)
         lp_flow_stop_at(&shard->flows[i], stop_ns);
 }
 
+/* Only a job that starts with its stage has a warm-up. False while it waits for others. */
+static bool start_flow(struct lp_shard *shard, size_t index)
+{
+    uint64_t offset_ns = atomic_load(&shard->runs[index]->start_ns);
+    if (offset_ns == LP_NEVER)
+        return false;
+    struct lp_flow *flow = &shard->flows[index];
+    const struct lp_window *stage = &shard->signals->window;
+    uint64_t start_ns = stage->start_ns + offset_ns;
+    lp_flow_start(flow, &(struct lp_window){offset_ns ? start_ns : stage->begin_ns, start_ns,
+                                            start_ns + flow->job->duration_ns});
+    return true;
+}
+
 static void start_flows(struct lp_shard *shard)
 {
+    if (shard->signals->some_job_waits)
+        shard->has_ended = lp_alloc_array(shard->flow_count, sizeof *shard->has_ended);
     for (size_t i = 0; i < shard->flow_count; i++) {
-        struct lp_flow *flow = &shard->flows[i];
-        struct lp_window window = shard->signals->window;
-        window.stop_ns = window.start_ns + flow->job->duration_ns;
-        shard->stop_ns = LP_MAX(shard->stop_ns, window.stop_ns);
-        lp_flow_start(flow, &window);
+        start_flow(shard, i);
+        shard->stop_ns = LP_MAX(shard->stop_ns, shard->flows[i].window.stop_ns);
     }
+}
+
+/* For a flow with nothing to do: starts it if its turn has come, or else reports its end. Gives the
+ * time to look again. */
+static uint64_t pass_on(struct lp_shard *shard, size_t index, uint64_t now_ns)
+{
+    const struct lp_flow *flow = &shard->flows[index];
+    if (flow->window.stop_ns == LP_NEVER)
+        return start_flow(shard, index) ? now_ns : now_ns + LP_S;
+    if (!shard->has_ended[index] && flow->out.count == 0) {
+        shard->has_ended[index] = true;
+        atomic_fetch_sub(&shard->runs[index]->flows_left, 1);
+        eventfd_write(shard->signals->event_fd, 1);
+    }
+    /* The disk never answered, so those who wait for this job must not start. */
+    if (flow->out.count > 0 && !atomic_exchange(&shard->signals->halt, true))
+        eventfd_write(shard->signals->event_fd, 1);
+    return LP_NEVER;
 }
 
 /* Whether the kernel still has requests that cannot be taken back. */
@@ -166,6 +199,8 @@ static uint64_t advance_flows(struct lp_shard *shard, uint64_t now_ns, uint64_t 
             lp_flow_drop_backlog(flow, now_ns);
         }
         uint64_t next_ns = lp_flow_advance(flow, now_ns);
+        if (next_ns == LP_NEVER && shard->has_ended)
+            next_ns = pass_on(shard, (size_t)(flow - shard->flows), now_ns);
         deadline_ns = LP_MIN(deadline_ns, next_ns);
         if (flow->job->resource == LP_RESOURCE_CPU && flow->queued.count > 0)
             deadline_ns = now_ns;
@@ -178,7 +213,7 @@ static uint64_t advance_flows(struct lp_shard *shard, uint64_t now_ns, uint64_t 
         while (lp_fair_queue_send(shard->disk_queues[i], now_ns, &deadline_ns))
             continue;
     for (struct lp_flow *flow = shard->flows; flow < end; flow++)
-        if (!flow->warming_up && now_ns < flow->window.stop_ns && !flow->exhausted)
+        if (now_ns >= flow->window.start_ns && now_ns < flow->window.stop_ns && !flow->exhausted)
             lp_depth_log_note(&flow->depth_log, flow->out.count, flow->queued.count, now_ns);
     return deadline_ns;
 }
@@ -338,4 +373,6 @@ void lp_shard_done(struct lp_shard *shard)
     lp_fair_queue_free(shard->cpu_queue);
     free(shard->disk_queues);
     free(shard->flows);
+    free(shard->runs);
+    free(shard->has_ended);
 }

@@ -8,10 +8,21 @@
 #include "base/cpus.h"
 #include "engine/scheduler/fair_queue.h"
 
+/* What the flows of one job share. */
+struct lp_job_run {
+    void *shared; /* The workload's. */
+    struct lp_job_shape shape;
+    struct lp_breakdown breakdown;
+    /* When its window opens, from the opening of the stage's; LP_NEVER while it waits. */
+    _Atomic uint64_t start_ns;
+    atomic_uint flows_left; /* That have not ended; kept only if some job waits. */
+};
+
 /* What all shards of a step look at. */
 struct lp_signals {
     int event_fd;            /* A shard writes here when its `phase` moves on, or on a fault. */
-    struct lp_window window; /* Valid once `go` is set; it ends with the longest job's. */
+    struct lp_window window; /* Valid once `go` is set. Each job has its own stop. */
+    bool some_job_waits;
 
     atomic_bool go;
     atomic_bool halt; /* Close the window now, and wait only briefly for answers. */
@@ -27,7 +38,8 @@ struct lp_shard {
     uint32_t id;
     const struct lp_plan *plan;
     struct lp_signals *signals;
-    struct lp_flow *flows; /* Owned. */
+    struct lp_flow *flows;    /* Owned. */
+    struct lp_job_run **runs; /* Each flow's. The array is owned. */
     size_t flow_count;
     struct lp_fair_queue **disk_queues, *cpu_queue; /* Owned; the last may be NULL. */
     size_t disk_queue_count;
@@ -50,6 +62,7 @@ struct lp_shard {
     _Atomic uint64_t waits_since_ns;
     struct lp_io *io;
     char *buffers;
+    bool *has_ended; /* For each flow, if some job waits. */
 };
 
 /* Set the first group of members, then start. Once ready, the shard waits for `go` or `halt`. */

@@ -21,7 +21,7 @@ struct shard_group {
     const struct lp_shard_group_config *config;
     struct lp_signals signals;
     struct lp_meters meters;
-    void **shared; /* For each job. */
+    struct lp_job_run *runs; /* For each job. */
     struct lp_shard *shards;
     size_t shard_count;
     uint64_t halted_ns;
@@ -52,29 +52,37 @@ static void group_freep(struct shard_group **pointer)
         (void)abandoned;
         return;
     }
-    for (size_t i = 0; i < group->config->job_count; i++)
-        if (group->shared[i])
-            workload_of(group, i)->end(group->shared[i]);
+    for (size_t i = 0; i < group->config->job_count; i++) {
+        lp_breakdown_done(&group->runs[i].breakdown);
+        if (group->runs[i].shared)
+            workload_of(group, i)->end(group->runs[i].shared);
+    }
     free(group->meters.classes);
     lp_closep(&group->signals.event_fd);
-    free(group->shared);
+    free(group->runs);
     free(group->shards);
     free(group);
 }
 
-static int begin_jobs(struct shard_group *group, struct lp_error *err)
+static int begin_job(struct shard_group *group, size_t index, struct lp_error *err)
 {
     const struct lp_step_config *step_config = group->step;
-    for (size_t i = 0; i < group->config->job_count; i++) {
-        const struct lp_job *job = group->config->jobs[i].declared;
-        if (job->slots == 0 || !workload_of(group, i)->begin)
-            continue;
-        int rc = workload_of(group, i)->begin(step_config->resources->parts[job->kind_index],
-                                              step_config->plan, job, &group->shared[i],
-                                              step_config->warnings, err);
+    const struct lp_shard_group_job *entry = &group->config->jobs[index];
+    const struct lp_workload *workload = workload_of(group, index);
+    struct lp_job_run *run = &group->runs[index];
+    if (entry->declared->slots > 0 && workload->begin) {
+        int rc = workload->begin(step_config->resources->parts[entry->declared->kind_index],
+                                 step_config->plan, entry->declared, &run->shared,
+                                 step_config->warnings, err);
         if (rc < 0)
-            return lp_error_wrap(err, rc, "job \"%s\"", job->name);
+            return lp_error_wrap(err, rc, "job \"%s\"", entry->declared->name);
+        if (workload->shape)
+            workload->shape(run->shared, &run->shape);
     }
+    lp_breakdown_init(&run->breakdown, entry->job, run->shape.names, run->shape.name_count);
+    atomic_store(&run->start_ns, entry->job->waits ? LP_NEVER : entry->job->start_ns);
+    atomic_store(&run->flows_left, entry->job->shard_count);
+    group->signals.some_job_waits |= entry->job->waits;
     return 0;
 }
 
@@ -97,6 +105,15 @@ static struct lp_fair_queue *queue_for(struct shard_group *group, struct lp_shar
     return *queue;
 }
 
+static void place_in_fleet(struct lp_flow *flow, const struct lp_step_hooks *hooks)
+{
+    uint32_t agents = LP_MAX(hooks->agent_count, 1);
+    flow->pacer.stagger = hooks->stagger;
+    flow->agent = hooks->agent_index;
+    flow->fleet_index = hooks->agent_index + (uint64_t)agents * flow->index;
+    flow->fleet_count *= agents;
+}
+
 static void add_flows(struct shard_group *group, struct lp_shard *shard)
 {
     const struct lp_plan *plan = group->step->plan;
@@ -108,15 +125,21 @@ static void add_flows(struct shard_group *group, struct lp_shard *shard)
             index++;
         if (index == entry->job->shard_count)
             continue;
-        if (!shard->flows) /* Flows point into themselves, so the array cannot grow. */
+        if (!shard->flows) { /* Flows point into themselves, so the array cannot grow. */
             shard->flows = lp_alloc_array(group->config->job_count, sizeof *shard->flows);
+            shard->runs = lp_alloc_array(group->config->job_count, sizeof(struct lp_job_run *));
+        }
+        struct lp_job_run *run = shard->runs[shard->flow_count] = &group->runs[i];
         struct lp_flow *flow = &shard->flows[shard->flow_count++];
         uint64_t job_seed =
             lp_random_derive(group->step->seed, (uint64_t)(entry->declared - plan->jobs));
         lp_flow_init(flow, entry->job, workload_of(group, i), index,
                      lp_random_derive(job_seed, shard->id));
-        flow->shared = group->shared[i];
-        flow->pacer.stagger = group->step->hooks ? group->step->hooks->stagger : 0;
+        flow->shared = run->shared;
+        flow->length_ns = run->shape.length_ns;
+        flow->breakdown = run->breakdown.shards[index];
+        if (group->step->hooks)
+            place_in_fleet(flow, group->step->hooks);
         flow->timer_grain_ns = plan->task_quota_ns;
         if (entry->parameters.queued)
             lp_fair_queue_add(queue_for(group, shard, entry, disks), flow, &entry->parameters);
@@ -163,7 +186,9 @@ static bool all_reached(struct shard_group *group, enum lp_shard_phase phase)
     bool all = true;
     for (size_t i = 0; i < group->shard_count; i++) {
         enum lp_shard_phase reached = atomic_load(&group->shards[i].phase);
-        if (reached == LP_SHARD_MEASURED && group->shards[i].rc < 0)
+        /* A job that waits for a stuck one would never start. */
+        if (reached == LP_SHARD_MEASURED &&
+            (group->shards[i].rc < 0 || (group->shards[i].stuck && group->signals.some_job_waits)))
             halt(group);
         all = all && reached >= phase;
     }
@@ -180,11 +205,68 @@ static void await_shards(const struct shard_group *group, uint64_t wait_ns)
         eventfd_read(wakeup.fd, &(eventfd_t){0});
 }
 
+/* When the last job's window is expected to close. */
+static uint64_t stage_stop_ns(const struct shard_group *group, uint64_t now_ns)
+{
+    uint64_t opened_ns = group->signals.window.start_ns;
+    uint64_t stop_ns = opened_ns;
+    for (size_t i = 0; i < group->config->job_count; i++) {
+        const struct lp_job *job = group->config->jobs[i].job;
+        uint64_t offset_ns = atomic_load(&group->runs[i].start_ns);
+        uint64_t start_ns = offset_ns == LP_NEVER ? LP_MAX(now_ns, opened_ns + job->start_ns)
+                                                  : opened_ns + offset_ns;
+        uint64_t length_ns = job->is_timed ? group->runs[i].shape.length_ns : LP_NEVER;
+        stop_ns = LP_MAX(stop_ns, start_ns + LP_MIN(job->duration_ns, length_ns));
+    }
+    return stop_ns;
+}
+
+/* Of the jobs that have a start. One that waits for a blocked shard never gets any. */
+static uint64_t latest_known_stop_ns(const struct shard_group *group)
+{
+    uint64_t latest_ns = 0;
+    for (size_t i = 0; i < group->config->job_count; i++) {
+        uint64_t offset_ns = atomic_load(&group->runs[i].start_ns);
+        if (offset_ns != LP_NEVER)
+            latest_ns = LP_MAX(latest_ns, offset_ns + group->config->jobs[i].job->duration_ns);
+    }
+    return group->signals.window.start_ns + latest_ns;
+}
+
+static bool must_wait(const struct shard_group *group, const struct lp_job *job)
+{
+    for (size_t i = 0; i < group->config->job_count; i++) {
+        const struct lp_job_run *run = &group->runs[i];
+        if (atomic_load(&run->start_ns) != LP_NEVER && atomic_load(&run->flows_left) == 0)
+            continue;
+        for (uint32_t j = 0; j < job->predecessor_count; j++)
+            if (group->config->jobs[i].job == &group->step->plan->jobs[job->predecessors[j]])
+                return true;
+    }
+    return false;
+}
+
+/* Gives a start to each job whose predecessors have ended. */
+static void start_waiting_jobs(struct shard_group *group, uint64_t now_ns)
+{
+    uint64_t opened_ns = group->signals.window.start_ns;
+    uint64_t offset_ns = LP_MAX(now_ns, opened_ns) + LEAD_NS - opened_ns;
+    for (size_t i = 0; i < group->config->job_count; i++) {
+        const struct lp_job *job = group->config->jobs[i].job;
+        if (atomic_load(&group->runs[i].start_ns) != LP_NEVER || must_wait(group, job))
+            continue;
+        atomic_store(&group->runs[i].start_ns, offset_ns + job->start_after_ns);
+        wake_all(group);
+        /* An idle job ends as it starts, which may free another. */
+        eventfd_write(group->signals.event_fd, 1);
+    }
+}
+
 /* Once the window has closed, a healthy shard wakes at least once a timeout, or soon after a halt.
  */
 static void rescue_blocked_shards(struct shard_group *group, uint64_t now_ns)
 {
-    uint64_t stop_ns = group->signals.window.stop_ns;
+    uint64_t stop_ns = latest_known_stop_ns(group);
     uint64_t grace_ns = GRACE_NS;
     for (size_t i = 0; !group->halted_ns && i < group->config->job_count; i++)
         grace_ns = LP_MAX(grace_ns, GRACE_NS + group->config->jobs[i].job->timeout_ns);
@@ -199,9 +281,6 @@ static void rescue_blocked_shards(struct shard_group *group, uint64_t now_ns)
 static void open_window(struct shard_group *group)
 {
     const struct lp_shard_group_config *config = group->config;
-    uint64_t longest_ns = 0;
-    for (size_t i = 0; i < config->job_count; i++)
-        longest_ns = LP_MAX(longest_ns, config->jobs[i].job->duration_ns);
     struct lp_window *window = &group->signals.window;
     struct lp_step_hooks *hooks = group->step->hooks;
     uint64_t agreed_ns = hooks ? hooks->await_start(hooks) : 0;
@@ -212,7 +291,6 @@ static void open_window(struct shard_group *group)
     uint64_t soonest_ns = lp_now_ns() + LEAD_NS;
     window->begin_ns = LP_MAX(agreed_ns, soonest_ns);
     window->start_ns = window->begin_ns + config->warmup_ns;
-    window->stop_ns = window->start_ns + longest_ns;
     atomic_store(&group->signals.go, true);
     wake_all(group);
 }
@@ -250,7 +328,8 @@ static void watch(struct shard_group *group, struct lp_intervals *intervals)
         uint64_t interval_ns = LP_NEVER;
         if (atomic_load(&group->signals.go) && !group->halted_ns) {
             note_start(group);
-            interval_ns = lp_intervals_tick(intervals, window, now_ns);
+            start_waiting_jobs(group, now_ns);
+            interval_ns = lp_intervals_tick(intervals, window->start_ns, now_ns);
         }
         if (now_ns < tick_ns) {
             await_shards(group, LP_MIN(tick_ns, interval_ns) - now_ns);
@@ -262,7 +341,8 @@ static void watch(struct shard_group *group, struct lp_intervals *intervals)
         if (!atomic_load(&group->signals.go))
             continue;
         if (!group->halted_ns)
-            lp_step_show_progress(step_config, window->start_ns, window->stop_ns, now_ns);
+            lp_step_show_progress(step_config, window->start_ns, stage_stop_ns(group, now_ns),
+                                  now_ns);
         if (on_time)
             rescue_blocked_shards(group, now_ns);
     }
@@ -278,6 +358,23 @@ static bool window_opened(const struct shard_group *group)
     return group->shard_count == 0; /* Every job is idle. */
 }
 
+/* `rows` are those of the group's jobs, in their order. */
+static int finish_jobs(const struct shard_group *group, const struct lp_row *rows,
+                       struct lp_error *err)
+{
+    for (size_t i = 0; i < group->config->job_count; i++) {
+        const struct lp_job *job = group->config->jobs[i].job;
+        void *shared = group->runs[i].shared;
+        int rc = shared && workload_of(group, i)->finish
+                     ? workload_of(group, i)->finish(shared, rows, err)
+                     : 0;
+        if (rc < 0)
+            return lp_error_wrap(err, rc, "job \"%s\"", job->name);
+        rows += job->op_count;
+    }
+    return 0;
+}
+
 int lp_shard_group_run(const struct lp_step_config *step_config,
                        const struct lp_shard_group_config *config, struct lp_step *step,
                        struct lp_error *err)
@@ -285,14 +382,16 @@ int lp_shard_group_run(const struct lp_step_config *step_config,
     LP_AUTO(group_freep) struct shard_group *group = lp_alloc(sizeof *group);
     group->step = step_config;
     group->config = config;
-    group->shared = lp_alloc_array(config->job_count, sizeof *group->shared);
+    group->runs = lp_alloc_array(config->job_count, sizeof *group->runs);
     group->shards = lp_alloc_array(step_config->plan->shards, sizeof *group->shards);
     group->meters.classes = lp_alloc_array(step_config->plan->class_count, sizeof(struct lp_meter));
     group->signals.event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (group->signals.event_fd < 0)
         return lp_error_errno(err, errno, "start the step");
 
-    int rc = begin_jobs(group, err);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < config->job_count; i++)
+        rc = begin_job(group, i, err);
     if (rc == 0)
         rc = start_shards(group, err);
     if (rc < 0)
@@ -305,7 +404,7 @@ int lp_shard_group_run(const struct lp_step_config *step_config,
         open_window(group);
     LP_AUTO(lp_intervals_freep)
     struct lp_intervals *intervals =
-        lp_intervals_new(step_config, config, group->shards, group->shard_count);
+        lp_intervals_new(step_config, config, group->runs, group->shards, group->shard_count);
     watch(group, intervals);
     note_start(group);
     if (lp_interrupt_resumptions() != resumptions)
@@ -315,12 +414,15 @@ int lp_shard_group_run(const struct lp_step_config *step_config,
                         step_config->event.step);
 
     step->partial |= group->halted_ns != 0;
+    const struct lp_row *rows = NULL;
     if (window_opened(group)) {
-        lp_collect_step(config, group->shards, group->shard_count, use, step,
+        size_t first_row = step->row_count;
+        lp_collect_step(config, group->runs, group->shards, group->shard_count, use, step,
                         step_config->warnings);
         lp_intervals_finish(intervals);
+        rows = step->rows + first_row;
     }
     for (size_t i = 0; rc == 0 && i < group->shard_count; i++)
         rc = lp_collect_error(&group->shards[i], err);
-    return rc;
+    return rc == 0 && rows ? finish_jobs(group, rows, err) : rc;
 }

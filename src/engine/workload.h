@@ -26,6 +26,7 @@ struct lp_agent_restrictions {
     const struct lp_ranges *allowed;
     struct lp_attachment *files;
     size_t file_count;
+    bool allows_scripts;
 };
 
 /* What the user allows. It comes from the command line alone, never from a plan. */
@@ -33,11 +34,20 @@ struct lp_permissions {
     const char **paths; /* The devices and files named as theirs to destroy. */
     size_t count;
     const struct lp_agent_restrictions *restrictions; /* NULL for the user's own plan. */
+    /* This agent's place among the most agents that any step of the run has; 0 and 0 otherwise. */
+    uint32_t agent_index, agent_limit;
 };
 
 struct lp_device {
     dev_t id;     /* 0 if it cannot be found. */
     bool is_null; /* It does no work, so io_properties may stand for a device. */
+};
+
+/* What only the workload's input says of a job. */
+struct lp_job_shape {
+    uint64_t length_ns;       /* Of a recording. */
+    const char *const *names; /* Of its requests, in place of the job's. Borrowed until end(). */
+    uint32_t name_count;
 };
 
 struct lp_workload {
@@ -67,6 +77,10 @@ struct lp_workload {
     /* Once a step, for each job. Its flows get `shared`, and only read it. */
     int (*begin)(void *resources, const struct lp_plan *plan, const struct lp_job *job,
                  void **shared, struct lp_warnings *warnings, struct lp_error *err);
+    /* `shape` is zeroed, and may be left so. */
+    void (*shape)(const void *shared, struct lp_job_shape *shape);
+    /* Gets the job's rows once every flow has been collected. An error fails the step. */
+    int (*finish)(void *shared, const struct lp_row *rows, struct lp_error *err);
     void (*end)(void *shared);
 
     /* On the shard's thread, for each flow. */

@@ -56,6 +56,8 @@ static const struct lp_key common_keys[] = {
      .help = "Requests a second, due on a schedule however slow the answers are."},
     {"rps", FIELD(rps), .unit = LP_UNIT_RATE, .min = "0.001", .max = "100M", .traits = SHARD,
      .help = "In place of rate: batches a second for each of the parallelism loops."},
+    {"phases", FIELD(phase_list), .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+     .help = "In place of rate and duration: a list of ramps and plateaus, run with no pause."},
     {"batch", FIELD(batch), .default_value = "1", .min = "1", .max = "4096", .traits = SHARD | QUIET,
      .help = "Requests that fall due together, at a rate or with rps."},
     {"arrivals", FIELD(arrivals), .choices = arrivals, .default_value = "even",
@@ -71,10 +73,13 @@ static const struct lp_key common_keys[] = {
      .absent = "the plan's", .traits = LP_KEY_NO_FLAG | QUIET, .help = "The job's own window."},
     {"after", FIELD(after), .holds_text = true, .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
      .help = "A job, or a list of jobs, that must end before this one starts."},
+    {"start_after", FIELD(start_after_ns), .unit = LP_UNIT_DURATION, .max = "8760h",
+     .absent = "0s", .traits = LP_KEY_NO_FLAG | QUIET,
+     .help = "A delay before the job, from the start of the window or the end of those in after."},
     {"think_time", FIELD(think_ns), .unit = LP_UNIT_DURATION, .max = "1h", .traits = SHARD,
      .help = "In a closed loop, the pause between an answer and the slot's next request."},
     {"think_after", FIELD(think_after_ns), .unit = LP_UNIT_DURATION, .max = "24h", .traits = SHARD,
-     .help = "Makes phases: this long with no pause, then one think_time of pausing."},
+     .help = "Makes bursts: this long with no pause, then one think_time of pausing."},
     {"options.pause_distribution", FIELD(pause_distribution), .choices = pauses,
      .default_value = "uniform", .traits = QUIET | LP_KEY_NO_FLAG,
      .help = "io_tester's name for arrivals."},
@@ -141,11 +146,32 @@ void lp_job_add_op(struct lp_job *job, const struct lp_op *op)
     *LP_APPEND(job->ops, job->op_count) = *op;
 }
 
+void lp_job_add_request(struct lp_job *job, const struct lp_named_request *request)
+{
+    *LP_APPEND(job->requests, job->request_count) = *request;
+}
+
+const char *lp_job_keep(struct lp_job *job, char *text)
+{
+    return *LP_APPEND(job->kept, job->kept_count) = text;
+}
+
 double lp_job_op_rate(const struct lp_job *job, uint32_t op)
 {
     if (job->total_rate == 0 || job->ops[op].is_follow_up)
         return NAN;
-    return job->total_rate * job->ops[op].share;
+    double rate = job->phases
+                      ? job->phases[job->phase_count - 1].due_by_end / lp_seconds(job->duration_ns)
+                      : job->total_rate;
+    return rate * job->ops[op].share * (job->is_session ? job->request_count : 1);
+}
+
+uint64_t lp_job_session_pause_ns(const struct lp_job *job)
+{
+    double sum_ns = 0;
+    for (uint32_t i = 0; job->is_session && i < job->request_count; i++)
+        sum_ns += lp_distribution_mean(&job->requests[i].think_ns);
+    return (uint64_t)sum_ns;
 }
 
 uint64_t lp_job_largest_request(const struct lp_job *job)
@@ -159,9 +185,13 @@ uint64_t lp_job_largest_request(const struct lp_job *job)
 void lp_job_done(struct lp_job *job)
 {
     free(job->ops);
-    job->ops = NULL;
     free(job->shard_ids);
-    job->shard_ids = NULL;
+    free(job->requests);
+    free(job->phases);
+    free(job->predecessors);
+    free(job->limits.parts);
+    lp_free_texts(job->kept, job->kept_count);
+    *job = (struct lp_job){0};
 }
 
 const struct lp_node *lp_job_given(const struct lp_job *job, const char *key)
@@ -248,6 +278,21 @@ uint64_t lp_job_total(const struct lp_job *job, const char *key, uint64_t count)
     return lp_node_get(job->shard_info, key) ? count * job->listed_shards : count;
 }
 
+/* The most slots that a job in an open loop gets, if it names no parallelism. */
+static uint64_t automatic_slots(const struct lp_job *job)
+{
+    double allowed =
+        (double)LP_MIN(AUTO_BUFFER_BYTES / LP_MAX(lp_job_largest_request(job), 1), AUTO_SLOTS_MAX);
+    if (job->is_timed)
+        return (uint64_t)allowed;
+    double busy_s = lp_seconds(job->timeout_ns) * (job->is_session ? job->request_count : 1);
+    /* More than rate x timeout can never be out at once, bursts apart. */
+    double most = LP_MAX(ceil(job->total_rate * busy_s) + 1, 8);
+    /* A user who pauses holds a slot too. Random pauses and arrivals need room above the mean. */
+    double pausing = job->total_rate * lp_seconds(lp_job_session_pause_ns(job));
+    return (uint64_t)fmin(fmin(most, allowed) + ceil(pausing + 6 * sqrt(pausing)), SLOTS_MAX);
+}
+
 static int count_slots(struct lp_job *job, struct lp_error *err)
 {
     job->listed_shards = job->shard_count;
@@ -256,12 +301,10 @@ static int count_slots(struct lp_job *job, struct lp_error *err)
     uint64_t first_loops = loops;
     job->total_rate = job->rps > 0 ? job->rps * (double)loops * job->batch
                                    : job->rate * (double)lp_job_total(job, "rate", 1);
-    if (job->rate > 0 && !given) {
-        /* More than rate x timeout can never be out at once, bursts apart. */
-        double most = LP_MAX(ceil(job->total_rate * lp_seconds(job->timeout_ns)) + 1, 8);
-        uint64_t affordable = AUTO_BUFFER_BYTES / LP_MAX(lp_job_largest_request(job), 1);
-        loops = (uint64_t)LP_MIN(most, (double)LP_MIN(affordable, AUTO_SLOTS_MAX));
-        loops = LP_MAX(loops / job->batch, 1);
+    for (uint32_t i = 0; i < job->phase_count; i++)
+        job->total_rate = fmax(job->total_rate, fmax(job->phases[i].from, job->phases[i].to));
+    if ((job->rate > 0 || job->phases || job->is_timed) && !given) {
+        loops = LP_MAX(automatic_slots(job) / job->batch, 1);
         first_loops = LP_MIN(loops, LP_MAX(AUTO_FIRST_SLOTS, job->shard_count));
     }
     if (loops * job->batch > SLOTS_MAX || job->total_rate > RATE_MAX)
@@ -276,13 +319,16 @@ static int count_slots(struct lp_job *job, struct lp_error *err)
 
 static int check_pacing(const struct lp_job *job, struct lp_error *err)
 {
-    bool paced = job->rate > 0 || job->rps > 0;
+    bool paced = job->rate > 0 || job->rps > 0 || job->phases;
     const struct {
         const char *key;
         bool wrong;
         const char *why;
     } rules[] = {
         {"rps", job->rate > 0 && job->rps > 0, "the job has a rate too; give one or the other"},
+        {"rate", job->phases && job->rate > 0, "the job's phases give its rate"},
+        {"rps", job->phases && job->rps > 0, "the job's phases give its rate"},
+        {"duration", job->phases && job->duration_ns > 0, "the job's phases give its duration"},
         {"arrivals", !paced && job->arrivals != LP_ARRIVALS_EVEN,
          "a closed loop has no schedule; give the job a rate"},
         {"batch", !paced && job->batch > 1, "a closed loop has no batches; give the job a rate"},
@@ -310,16 +356,22 @@ static int finish(struct lp_job *job, struct lp_error *err)
         job->timeout_ns = kind->default_timeout_ns;
     if (job->pause_distribution == LP_ARRIVALS_POISSON)
         job->arrivals = LP_ARRIVALS_POISSON;
-    int rc = check_pacing(job, err);
+    int rc = 0;
+    if (job->phase_list)
+        rc = lp_phases_read(job->phase_list, &job->phases, &job->phase_count, err);
+    if (rc == 0)
+        rc = check_pacing(job, err);
+    for (uint32_t i = 0; i < job->phase_count; i++)
+        job->duration_ns = job->phases[i].start_ns + job->phases[i].duration_ns;
     if (rc == 0)
         rc = kind->finish(job, err);
     return rc < 0 ? rc : count_slots(job, err);
 }
 
-int lp_job_read(const struct lp_node *node, uint32_t plan_shards, struct lp_job *job,
-                struct lp_error *err)
+int lp_job_read(const struct lp_node *node, uint32_t plan_shards, const struct lp_node *data,
+                struct lp_job *job, struct lp_error *err)
 {
-    *job = (struct lp_job){.node = node};
+    *job = (struct lp_job){.node = node, .data = data};
     /* The type says which other keys apply, so it is read first. */
     const struct lp_node *type = lp_node_get(node, "type");
     int rc = type ? lp_key_read(lp_keys_find(lp_job_keys, "type"), type, job, err)
@@ -341,7 +393,7 @@ struct lp_node *lp_job_write(const struct lp_job *job)
 {
     struct lp_job shown = *job;
     shown.shard_info = NULL;
-    if (job->rate == 0 && !lp_job_given(job, "parallelism"))
+    if (job->rate == 0 && !job->phases && !job->is_timed && !lp_job_given(job, "parallelism"))
         shown.parallelism = 1;
     struct lp_node *map = lp_keys_write(lp_job_keys, 1U << job->type, &shown);
     if (job->slots == 0)

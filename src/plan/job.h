@@ -6,6 +6,7 @@
 #include "base/distribution.h"
 #include "base/keys.h"
 #include "plan/limits.h"
+#include "plan/phases.h"
 
 #define LP_SHARDS_MAX 1024
 
@@ -56,6 +57,14 @@ struct lp_op {
     struct lp_distribution amounts; /* Bytes, or nanoseconds of the CPU; may be empty. */
 };
 
+/* A request with figures and limits of its own inside the job's first row: one of a mix, or a
+ * step of a session. */
+struct lp_named_request {
+    const char *name;
+    double weight;                   /* In a mix; above 0. */
+    struct lp_distribution think_ns; /* In a session, the pause after it. */
+};
+
 /* Counts are as written: for the job, or in `shard_info` for a shard. An absent one is 0. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by meaning; there are few. */
 struct lp_job {
@@ -72,7 +81,8 @@ struct lp_job {
     enum lp_sleep_type sleep_type;
     uint64_t timeout_ns;
     uint64_t limit, limit_bytes, duration_ns;
-    const struct lp_node *after;
+    const struct lp_node *after, *phase_list;
+    uint64_t start_after_ns;
     struct lp_distribution think_ns;
     uint64_t think_after_ns;
 
@@ -81,6 +91,7 @@ struct lp_job {
     uint64_t bandwidth;
 
     const char *storage;
+    const struct lp_node *data; /* The plan's; may be NULL. */
 
     /* The struct that the workload's key table fills. */
     _Alignas(uint64_t) unsigned char own[LP_JOB_OWN_BYTES];
@@ -92,6 +103,16 @@ struct lp_job {
     const char *supply_key; /* The key that bounds what the workload has to give, if any does. */
     bool drains_supply;     /* Using the supply up is the job's task, so it earns no warning. */
     bool is_bounded;        /* It must not run past its limit, even to measure the device. */
+    struct lp_named_request *requests; /* Owned; may be none. */
+    uint32_t request_count;
+    /* The requests are steps, which one user takes in order on one slot. The job's rate, limit and
+     * parallelism count sessions. */
+    bool is_session;
+    bool is_timed; /* The workload gives the due times; see lp_flow.next_due. */
+    /* The rate only holds requests back: each is due when it is sent, and none is owed. */
+    bool rate_is_cap;
+    char **kept; /* By lp_job_keep(). */
+    size_t kept_count;
 
     /* What follows is worked out from the keys. */
     uint32_t kind_index; /* In lp_job_kinds. */
@@ -102,8 +123,15 @@ struct lp_job {
     /* A slot holds one request at a time, and a loop is `batch` of them. Over all shards: */
     uint32_t slots;
     uint32_t first_slots; /* Those in use from the start; the rest wait until they are needed. */
-    double total_rate;    /* 0 in a closed loop. */
-    uint32_t stage;       /* 0, or one more than that of the last job it runs after. */
+    double total_rate;    /* 0 in a closed loop; with phases, the highest. */
+    struct lp_job_phase *phases; /* Owned; may be none. */
+    uint32_t phase_count;
+    /* See order.h for these. */
+    uint32_t stage;
+    uint32_t *predecessors; /* Owned. The jobs of `after`, by their index in the plan. */
+    uint32_t predecessor_count;
+    bool waits;           /* It starts once those have ended, which cannot be known beforehand. */
+    uint64_t start_ns;    /* From the opening of its stage's window; if it waits, an estimate. */
     uint32_t class_index; /* In the plan's classes. */
     struct lp_limits limits;
 };
@@ -136,17 +164,29 @@ static inline bool lp_job_is(const struct lp_job *job, uint32_t types)
     return (1U << job->type & types) != 0;
 }
 
-/* Reads and checks one entry of `jobs`, for a plan with so many shards. */
-int lp_job_read(const struct lp_node *node, uint32_t plan_shards, struct lp_job *job,
-                struct lp_error *err);
+/* When its window ends, from the opening of its stage's, if nothing ends it sooner. */
+static inline uint64_t lp_job_end_ns(const struct lp_job *job)
+{
+    return job->start_ns + job->duration_ns;
+}
+
+/* Reads and checks one entry of `jobs`, for a plan with so many shards and this `data`. */
+int lp_job_read(const struct lp_node *node, uint32_t plan_shards, const struct lp_node *data,
+                struct lp_job *job, struct lp_error *err);
 void lp_job_done(struct lp_job *job);
 /* A new map with every default filled in. */
 struct lp_node *lp_job_write(const struct lp_job *job);
 
 /* For a workload's finish(). */
 void lp_job_add_op(struct lp_job *job, const struct lp_op *op);
-/* The rate at which an operation is due; NAN if it has no schedule. */
+void lp_job_add_request(struct lp_job *job, const struct lp_named_request *request);
+/* Gives the job a string to free, such as a name that was made up for a request, and gives it back.
+ */
+const char *lp_job_keep(struct lp_job *job, char *text);
+/* The mean rate at which an operation is due; NAN if it has no schedule. */
 double lp_job_op_rate(const struct lp_job *job, uint32_t op);
+/* How long a session's user pauses in all, on average; 0 for any other job. */
+uint64_t lp_job_session_pause_ns(const struct lp_job *job);
 /* The size of the largest request to a disk; 0 for a job that moves no data there. */
 uint64_t lp_job_largest_request(const struct lp_job *job);
 

@@ -11,6 +11,8 @@ const struct lp_key lp_limit_keys[] = {
      .help = "Most that may fail, time out or stay unsent, of the requests due."},
     {"shortfall", FIELD(shortfall), .unit = LP_UNIT_FRACTION, .default_value = "20%", .max = "100%",
      .help = "Most that may not be sent inside the window, of the requests due."},
+    {"backlog", FIELD(backlog), .unit = LP_UNIT_FRACTION, .default_value = "10%", .max = "100%",
+     .help = "Most that answers may fall behind what is due, as a share of it, while the gap grows."},
     {"unanswered", FIELD(unanswered), .absent = "none",
      .help = "Most requests that may get no answer at all: errors, less those with an HTTP status."},
     {"p50", LATENCY(percentile_ns[0]), .help = "Highest median latency."},
@@ -28,6 +30,27 @@ const struct lp_key lp_limit_keys[] = {
     {0},
 };
 /* clang-format on */
+
+void lp_limits_add_part(struct lp_limits *limits, enum lp_limit_scope scope, const char *name)
+{
+    struct lp_limits own = {.errors = limits->errors, .shortfall = 1, .backlog = 1};
+    if (scope == LP_LIMIT_OP) {
+        own = *limits;
+        own.per_second = 0;
+        own.parts = NULL;
+        own.part_count = 0;
+    }
+    *LP_APPEND(limits->parts, limits->part_count) = (struct lp_part_limits){name, scope, own};
+}
+
+const struct lp_limits *lp_limits_of_part(const struct lp_limits *limits, enum lp_limit_scope scope,
+                                          const char *name)
+{
+    for (uint32_t i = 0; i < limits->part_count; i++)
+        if (limits->parts[i].scope == scope && strcmp(limits->parts[i].name, name) == 0)
+            return &limits->parts[i].limits;
+    return NULL;
+}
 
 int lp_limits_set(struct lp_limits *limits, const char *name, const struct lp_node *value,
                   struct lp_error *err)

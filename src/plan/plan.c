@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/cpus.h"
+#include "base/suggest.h"
+#include "plan/order.h"
 #include "plan/path.h"
 #include "plan/secrets.h"
 
@@ -42,6 +45,8 @@ const struct lp_key lp_plan_keys[] = {
      .help = "Start of the random sequences, which differ for each job, shard and step."},
     {"backend", FIELD(backend), .choices = lp_backend_names, .default_value = "auto",
      .help = "The I/O path. auto is io_uring, or epoll where that is forbidden."},
+    {"data", FIELD(data), .traits = STRUCTURE,
+     .help = "Data files by name, each a file or {file, order}."},
     {"jobs", FIELD(job_list), .required = true, .traits = STRUCTURE,
      .help = "The list of jobs, which run together."},
     {"steps", FIELD(steps), .absent = "one step", .traits = STRUCTURE,
@@ -49,7 +54,10 @@ const struct lp_key lp_plan_keys[] = {
     {"repeat", FIELD(repeat), .default_value = "1", .min = "1", .max = "1000", .traits = LP_KEY_FIXED,
      .help = "How many times each step is measured."},
     {"limits", FIELD(limits), .traits = STRUCTURE,
-     .help = "What a step must keep to: LIMIT for every job, or JOB.LIMIT for one."},
+     .help = "What a step must keep to: LIMIT, JOB.LIMIT, or JOB.NAME.LIMIT for a request, phase or operation."},
+    {"stop_after_broken", FIELD(stop_after_broken_ns), .unit = LP_UNIT_DURATION, .min = "1s",
+     .max = "8760h", .absent = "never", .traits = LP_KEY_FIXED,
+     .help = "End a step early, as broken, once a limit has been broken for this long on end."},
     {"probes", FIELD(probe_list), .traits = STRUCTURE,
      .help = "A list of liveness probes, polled during the load. One breach fails the run."},
     {"fleet", FIELD(fleet_map), .absent = "this process alone", .traits = STRUCTURE,
@@ -103,9 +111,12 @@ static int read_jobs(struct lp_plan *plan, struct lp_error *err)
         return lp_node_invalid(list, err, "jobs: a plan has at most %d", LP_JOBS_MAX);
     for (size_t i = 0; i < list->count; i++) {
         struct lp_job *job = LP_APPEND(plan->jobs, plan->job_count);
-        int rc = lp_job_read(list->items[i], plan->shards, job, err);
+        int rc = lp_job_read(list->items[i], plan->shards, plan->data, job, err);
         if (rc < 0)
             return rc;
+        /* A recording plays to its end, unless a duration is given. */
+        if (job->duration_ns == 0 && job->is_timed && !lp_node_get(plan->document, "duration"))
+            job->duration_ns = LP_DURATION_MAX_NS;
         if (job->duration_ns == 0)
             job->duration_ns = plan->duration_ns;
         const struct lp_job *first = lp_plan_find_job(plan, job->name);
@@ -127,68 +138,92 @@ static int read_cpuset(struct lp_plan *plan, struct lp_error *err)
     return 0;
 }
 
-/* Moves the job behind one that it runs after; 1 if that changed its stage. */
-static int follow(struct lp_plan *plan, struct lp_job *job, const struct lp_node *name,
-                  struct lp_error *err)
+/* Offers a part's name for "NAME" or "NAME.LIMIT". Names may hold dots, so the longest wins. */
+static void match_part(const char *path, const char *name, size_t *longest)
 {
-    const struct lp_job *before = name->text ? lp_plan_find_job(plan, name->text) : NULL;
-    if (!before)
-        return lp_node_invalid(name, err, "after: no job is called \"%s\"",
-                               name->text ? name->text : "");
-    if (job->stage > before->stage)
-        return 0;
-    job->stage = before->stage + 1;
-    if (job->stage >= plan->job_count)
-        return lp_node_invalid(name, err,
-                               "after: \"%s\" is in a circle of jobs that wait for each other",
-                               before->name);
-    plan->stage_count = LP_MAX(plan->stage_count, job->stage + 1);
-    return 1;
+    size_t size = strlen(name);
+    if (strncmp(path, name, size) == 0 && (path[size] == '.' || path[size] == '\0'))
+        *longest = LP_MAX(*longest, size);
 }
 
-static int find_stages(struct lp_plan *plan, struct lp_error *err)
+static int refuse_part(const struct lp_job *job, const char *path, const struct lp_node *value,
+                       struct lp_error *err)
 {
-    plan->stage_count = 1;
-    for (bool moved = true; moved;) {
-        moved = false;
-        for (struct lp_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
-            const struct lp_node *after = job->after;
-            size_t count = !after ? 0 : after->kind == LP_NODE_LIST ? after->count : 1;
-            for (size_t i = 0; i < count; i++) {
-                int rc =
-                    follow(plan, job, after->kind == LP_NODE_LIST ? after->items[i] : after, err);
-                if (rc < 0)
-                    return rc;
-                moved |= rc > 0;
-            }
-        }
-    }
-    return 0;
+    LP_AUTO(lp_freep) char *head = lp_strndup(path, strcspn(path, "."));
+    struct lp_suggestion suggestion = {.typed = head};
+    for (uint32_t i = 0; i < job->limits.part_count; i++)
+        lp_suggest_offer(&suggestion, job->limits.parts[i].name);
+    LP_AUTO(lp_freep)
+    char *hint =
+        suggestion.nearest ? lp_format("; did you mean \"%s\"?", suggestion.nearest) : NULL;
+    return lp_error_invalid(err,
+                            "%s: limits: job \"%s\" has no request, phase or operation \"%s\"%s",
+                            value->key_location, job->name, head, hint ? hint : "");
 }
 
-/* `name` is what follows "JOB.", or NULL for "JOB: {LIMIT: ...}". */
-static int set_job_limits(struct lp_job *job, const char *name, const struct lp_node *value,
-                          struct lp_error *err)
+/* `name` is a limit's, or NULL if the value is a map of limits. */
+static int set_limits(struct lp_limits *limits, const char *name, const struct lp_node *value,
+                      struct lp_error *err)
 {
     if (name)
-        return lp_limits_set(&job->limits, name, value, err);
+        return lp_limits_set(limits, name, value, err);
+    if (value->kind != LP_NODE_MAP)
+        return lp_node_invalid(value, err, "limits: expected a map such as {p99: 20ms}, not %s",
+                               lp_node_describe(value));
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < value->count; i++)
-        rc = lp_limits_set(&job->limits, value->items[i]->key, value->items[i], err);
+        rc = lp_limits_set(limits, value->items[i]->key, value->items[i], err);
     return rc;
 }
 
-static bool names_a_limit(const struct lp_node *entry)
+static int set_part_limits(struct lp_job *job, const char *path, const struct lp_node *value,
+                           struct lp_error *err)
 {
-    return entry->kind != LP_NODE_MAP &&
-           (!strchr(entry->key, '.') || strncmp(entry->key, "p99.9", 5) == 0);
+    struct lp_part_limits *parts = job->limits.parts;
+    size_t size = 0;
+    for (uint32_t i = 0; i < job->limits.part_count; i++)
+        match_part(path, parts[i].name, &size);
+    if (size == 0)
+        return refuse_part(job, path, value, err);
+    int rc = 0;
+    for (uint32_t i = 0; rc == 0 && i < job->limits.part_count; i++)
+        if (strlen(parts[i].name) == size && strncmp(parts[i].name, path, size) == 0)
+            rc = set_limits(&parts[i].limits, path[size] ? path + size + 1 : NULL, value, err);
+    return rc;
 }
 
-static int read_limit(struct lp_plan *plan, const struct lp_node *entry, struct lp_error *err)
+/* The entries of `limits` are read in this order, so that the narrower wins wherever it stands. */
+enum reach {
+    EVERY_JOB,
+    ONE_JOB,
+    ONE_PART
+};
+
+static bool names_a_limit(const char *path, const struct lp_node *value)
+{
+    return value->kind != LP_NODE_MAP && (!strchr(path, '.') || strncmp(path, "p99.9", 5) == 0);
+}
+
+/* `path` is what follows "JOB.", or NULL for "JOB: {...}". */
+static int read_job_limit(struct lp_job *job, const char *path, const struct lp_node *value,
+                          enum reach reach, struct lp_error *err)
+{
+    if (path && names_a_limit(path, value))
+        return reach == ONE_JOB ? lp_limits_set(&job->limits, path, value, err) : 0;
+    if (path)
+        return reach == ONE_PART ? set_part_limits(job, path, value, err) : 0;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < value->count; i++)
+        rc = read_job_limit(job, value->items[i]->key, value->items[i], reach, err);
+    return rc;
+}
+
+static int read_limit(struct lp_plan *plan, const struct lp_node *entry, enum reach reach,
+                      struct lp_error *err)
 {
     int rc = 0;
-    if (names_a_limit(entry)) {
-        for (size_t i = 0; rc == 0 && i < plan->job_count; i++)
+    if (names_a_limit(entry->key, entry)) {
+        for (size_t i = 0; rc == 0 && reach == EVERY_JOB && i < plan->job_count; i++)
             rc = lp_limits_set(&plan->jobs[i].limits, entry->key, entry, err);
         return rc;
     }
@@ -197,7 +232,19 @@ static int read_limit(struct lp_plan *plan, const struct lp_node *entry, struct 
     rc = lp_plan_path_job(plan->document, entry->key, &index, &rest, err);
     if (rc < 0)
         return lp_error_wrap(err, rc, "%s: limits", entry->key_location);
-    return set_job_limits(&plan->jobs[index], rest, entry, err);
+    return read_job_limit(&plan->jobs[index], rest, entry, reach, err);
+}
+
+static void add_parts(struct lp_job *job)
+{
+    for (uint32_t i = 0; i < job->op_count; i++)
+        lp_limits_add_part(&job->limits, LP_LIMIT_OP, job->ops[i].name);
+    for (uint32_t i = 0; i < job->request_count; i++)
+        lp_limits_add_part(&job->limits, LP_LIMIT_REQUEST, job->requests[i].name);
+    for (uint32_t i = 0; i < job->phase_count; i++)
+        lp_limits_add_part(&job->limits, LP_LIMIT_PHASE, job->phases[i].name);
+    if (job->is_session)
+        lp_limits_add_part(&job->limits, LP_LIMIT_SESSION, "session");
 }
 
 static int read_limits(struct lp_plan *plan, struct lp_error *err)
@@ -214,12 +261,13 @@ static int read_limits(struct lp_plan *plan, struct lp_error *err)
     if (map->kind != LP_NODE_MAP)
         return lp_node_invalid(map, err, "limits: expected a map such as {p99: 20ms}, not %s",
                                lp_node_describe(map));
-    /* One job's limit wins over everyone's, whichever is written first. */
     int rc = 0;
-    for (int general = 1; general >= 0; general--)
+    for (enum reach reach = EVERY_JOB; reach <= ONE_PART; reach++) {
+        for (size_t i = 0; reach == ONE_PART && i < plan->job_count; i++)
+            add_parts(&plan->jobs[i]);
         for (size_t i = 0; rc == 0 && i < map->count; i++)
-            if (names_a_limit(map->items[i]) == general)
-                rc = read_limit(plan, map->items[i], err);
+            rc = read_limit(plan, map->items[i], reach, err);
+    }
     return rc;
 }
 
@@ -237,7 +285,7 @@ int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp
     if (rc == 0)
         rc = read_jobs(&plan, err);
     if (rc == 0)
-        rc = find_stages(&plan, err);
+        rc = lp_plan_order_jobs(&plan, err);
     if (rc == 0)
         rc = lp_classes_read(&plan, err);
     if (rc == 0)
@@ -265,8 +313,13 @@ struct lp_node *lp_plan_write(const struct lp_plan *plan)
         if (key->traits & LP_KEY_QUIET && !lp_node_get(plan->document, key->name))
             lp_node_remove(map, key->name);
     struct lp_node *jobs = lp_node_put(map, "jobs", lp_node_new(LP_NODE_LIST, map->location));
-    for (size_t i = 0; i < plan->job_count; i++)
+    for (size_t i = 0; i < plan->job_count; i++) {
         lp_node_append(jobs, lp_job_write(&plan->jobs[i]));
+        mark_text_of_each(lp_phase_keys, lp_node_get(jobs->items[i], "phases"));
+        /* Written out, the default would cut the recording short. */
+        if (plan->jobs[i].is_timed && !lp_node_get(plan->document, "duration"))
+            lp_node_remove(map, "duration");
+    }
     mark_text_of_each(lp_probe_keys, lp_node_get(map, "probes"));
     mark_text_of_each(lp_class_keys, lp_node_get(map, "sched_groups"));
 

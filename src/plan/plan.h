@@ -20,13 +20,13 @@ struct lp_plan {
     struct lp_node *document; /* Owned; all text and nodes below are borrowed from it. */
 
     const char *name;
-    uint64_t duration_ns, warmup_ns;
+    uint64_t duration_ns, warmup_ns, stop_after_broken_ns;
     uint32_t shards;
     const char *storage;
     uint64_t seed;
     enum lp_backend backend;
     uint32_t repeat;
-    const struct lp_node *job_list, *steps, *limits, *probe_list, *fleet_map;
+    const struct lp_node *job_list, *steps, *limits, *probe_list, *fleet_map, *data;
     bool keep_files, schedule_equal_shares;
     uint64_t task_quota_ns;
     const char *cpuset;
@@ -48,7 +48,7 @@ struct lp_plan {
 
 extern const struct lp_key lp_plan_keys[];
 
-/* Reads and checks a copy of the document; `steps` is left to progression.h.
+/* Reads and checks a copy of the document; `steps` is left to steps.h.
  * `usable_cpus` is the default for `shards`. */
 int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp_plan *out,
                  struct lp_error *err);

@@ -23,6 +23,7 @@ const struct lp_key_section *lp_key_sections(void)
         return sections;
     add("The plan", lp_plan_keys, "plan");
     add("A job", lp_job_keys, "job")->scope_names = lp_job_type_names;
+    add("A job's `phases`", lp_phase_keys, "phase");
     add("`steps`", lp_steps_keys, "steps");
     add("`limits`", lp_limit_keys, NULL);
     add("`probes`", lp_probe_keys, "probe");

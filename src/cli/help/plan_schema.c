@@ -17,6 +17,7 @@ static const struct {
     uint32_t shapes;
 } nestings[] = {
     {"plan", "jobs", "job", LIST},
+    {"job", "phases", "phase", LIST},
     {"plan", "steps", "steps", MAP | LIST},
     {"plan", "probes", "probe", LIST},
     {"plan", "io_properties", "io_properties", MAP | TEXT},

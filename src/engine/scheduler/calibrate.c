@@ -38,6 +38,10 @@ static struct lp_job unpaced(const struct lp_job *job, uint32_t depth, uint64_t 
     probe.slots = probe.first_slots = depth * job->shard_count;
     probe.batch = 1;
     probe.total_rate = 0;
+    probe.phases = NULL;
+    probe.phase_count = 0;
+    probe.waits = false;
+    probe.start_ns = 0;
     if (!job->is_bounded)
         probe.limit = probe.limit_bytes = 0;
     probe.duration_ns = window_ns;

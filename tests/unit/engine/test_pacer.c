@@ -6,8 +6,11 @@
 static struct lp_pacer pacer_for(double rate, uint32_t slots, uint32_t shard, uint32_t shards,
                                  uint64_t end_ns)
 {
-    struct lp_pacer pacer = {
-        .schedule = {rate}, .batch = 1, .slots = slots, .shard = shard, .shard_count = shards};
+    struct lp_pacer pacer = {.schedule = {.per_second = rate},
+                             .batch = 1,
+                             .slots = slots,
+                             .shard = shard,
+                             .shard_count = shards};
     lp_pacer_start(&pacer, 0, end_ns);
     return pacer;
 }
@@ -72,8 +75,11 @@ TEST(dropping_the_rest_counts_what_taking_it_would)
 
 TEST(poisson_gaps_are_exponential)
 {
-    struct lp_pacer pacer = {
-        .schedule = {1000}, .batch = 1, .slots = 1, .shard_count = 1, .poisson = true};
+    struct lp_pacer pacer = {.schedule = {.per_second = 1000},
+                             .batch = 1,
+                             .slots = 1,
+                             .shard_count = 1,
+                             .poisson = true};
     lp_pacer_start(&pacer, 0, 100 * LP_S);
     double count = 0;
     double long_gaps = 0;
@@ -88,7 +94,7 @@ TEST(poisson_gaps_are_exponential)
 
 TEST(a_schedule_and_its_inverse_agree_with_a_hand_calculation)
 {
-    const struct lp_schedule schedule = {250};
+    const struct lp_schedule schedule = {.per_second = 250};
     assert_near(lp_schedule_count(&schedule, 10e6), 2.5, 1e-12);
     assert_near(lp_schedule_time_ns(&schedule, 2.5), 10e6, 1e-6);
     assert_near(lp_schedule_time_ns(&schedule, 250 * 86400.0), 86400e9, 0.5);

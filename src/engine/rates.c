@@ -1,0 +1,118 @@
+#include "engine/rates.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+/* With more of the requests given up on than this, the waits only show the timeout. */
+#define GIVEN_UP_MAX 0.01
+/* The first wait is the mean of this many requests, if the window's first quarter has them. */
+#define FIRST_REQUESTS 100
+
+static double first_wait_s(const struct lp_row *row)
+{
+    const struct lp_backlog *backlog = &row->backlog;
+    if ((double)(row->timed_out + row->unsent) > GIVEN_UP_MAX * (double)row->due)
+        return 0;
+    size_t quarter = (size_t)(backlog->last_due_ns >> backlog->shift) / 4;
+    double count = 0;
+    double sum_ns = 0;
+    for (size_t i = 0; i < LP_BACKLOG_SLICES && count < FIRST_REQUESTS; i++) {
+        if (i > quarter && count > 0)
+            break;
+        count += backlog->slices[i].count;
+        sum_ns += backlog->slices[i].sum_ns;
+    }
+    return count > 0 ? sum_ns / count / 1e9 : 0;
+}
+
+/* All the successes, over the time that the target needed for them. Chance may make the first
+ * requests quick, so twice their wait is allowed for where the target kept up. */
+static double achieved(const struct lp_row *row, double ended, double offered_s, double idle_s)
+{
+    double growth_s = fmax(lp_backlog_growth_ns(&row->backlog), 0) / 1e9;
+    double rate = offered_s > 0 ? (double)row->ok / (offered_s + growth_s) : 0;
+    double busy_s = row->active_s - (growth_s > 0 ? idle_s : 2 * idle_s);
+    return busy_s > 0 ? fmin(rate, ended / busy_s) : rate;
+}
+
+/* How long after the opening of a window its answers come at their full rate. */
+static double idle_s(const struct lp_job *job, const struct lp_row *row, bool is_open_loop)
+{
+    double wait_s = is_open_loop ? first_wait_s(row) : lp_seconds(row->latency.min_ns);
+    if (!job->is_session || !is_open_loop || wait_s == 0)
+        return wait_s;
+    return wait_s * job->request_count + lp_seconds(lp_job_session_pause_ns(job));
+}
+
+static void find_row_rate(const struct lp_job *job, const struct lp_offer *offer,
+                          struct lp_row *row)
+{
+    double ended = 0;
+    for (size_t i = 0; i < row->source_count; i++)
+        ended += (double)row->sources[i].detail.ended;
+    if (!(row->active_s > 0)) {
+        row->per_second = job->slots == 0 ? 0 : NAN;
+        return;
+    }
+    row->per_second = ended / row->active_s;
+    if (offer->had_warmup && offer->length_s >= row->active_s)
+        return;
+    double rate = achieved(row, ended, offer->length_s, idle_s(job, row, offer->is_open_loop));
+    double late = fmin(round(rate * row->active_s), (double)row->ok) - ended;
+    if (late > 0 && row->reply_bytes > row->bytes)
+        row->bytes +=
+            (uint64_t)(late * (double)(row->reply_bytes - row->bytes) / ((double)row->ok - ended));
+    /* A job that ended by itself was active until its last answer, so it has no late ones. */
+    if (offer->length_s < row->active_s)
+        row->per_second = fmax(row->per_second, rate);
+    else if (late > 0)
+        row->per_second = (ended + late) / row->active_s;
+}
+
+static void find_request_rates(const struct lp_job *job, struct lp_row *row)
+{
+    double weights = 0;
+    for (uint32_t i = 0; i < job->request_count; i++)
+        weights += job->requests[i].weight;
+    for (size_t i = 0; i < row->request_count; i++) {
+        struct lp_row *request = &row->requests[i];
+        request->active_s = row->active_s;
+        request->per_second = row->per_second * (double)request->ok / (double)LP_MAX(row->ok, 1);
+        if (job->is_timed)
+            request->rate = row->rate * (double)request->due / (double)LP_MAX(row->due, 1);
+        else if (job->is_session)
+            request->rate = row->rate / job->request_count;
+        else if (i < job->request_count)
+            request->rate = row->rate * job->requests[i].weight / weights;
+    }
+}
+
+static void find_phase_rates(const struct lp_breakdown *breakdown, uint32_t op,
+                             const struct lp_offer *offer, struct lp_row *row)
+{
+    const struct lp_job *job = breakdown->job;
+    for (uint32_t i = 0; i < job->phase_count; i++) {
+        const struct lp_job_phase *asked = &job->phases[i];
+        struct lp_row *phase = &row->phases[i];
+        double mean_rate =
+            job->phases[job->phase_count - 1].due_by_end / lp_seconds(job->duration_ns);
+        phase->rate = row->rate * (asked->from + asked->to) / 2 / mean_rate;
+        double left_s = fmin(offer->length_s, row->active_s) - lp_seconds(asked->start_ns);
+        phase->active_s = fmax(fmin(lp_seconds(asked->duration_ns), left_s), 0);
+        if (phase->active_s > 0)
+            phase->per_second = achieved(phase, (double)lp_breakdown_ended(breakdown, op, i),
+                                         phase->active_s, idle_s(job, phase, true));
+    }
+}
+
+void lp_rates_find(const struct lp_breakdown *breakdown, uint32_t op, const struct lp_offer *offer,
+                   struct lp_row *row)
+{
+    const struct lp_job *job = breakdown->job;
+    if (job->is_timed && offer->length_s > 0)
+        row->rate = (double)row->due / offer->length_s;
+    find_row_rate(job, offer, row);
+    find_request_rates(job, row);
+    find_phase_rates(breakdown, op, offer, row);
+}

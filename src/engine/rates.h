@@ -1,0 +1,19 @@
+/* The rates of a row and its sub-rows, asked for and achieved.
+ *
+ * What is achieved is the successes that ended inside the window, over its length. But a window
+ * with no warm-up opens on an idle target, and nothing can end until the first requests have been
+ * answered. So successes that ended after it count too, as far as the target kept up and no further
+ * than that first wait explains. */
+#pragma once
+
+#include "engine/breakdown.h"
+
+/* How a job's load was offered, over all its shards. */
+struct lp_offer {
+    double length_s; /* See lp_flow_offered_ns(). */
+    bool is_open_loop, had_warmup;
+};
+
+/* For a row that has its counts, sources and sub-rows. The bytes follow the successes. */
+void lp_rates_find(const struct lp_breakdown *breakdown, uint32_t op, const struct lp_offer *offer,
+                   struct lp_row *row);
