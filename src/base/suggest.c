@@ -46,3 +46,10 @@ void lp_suggest_offer(struct lp_suggestion *suggestion, const char *known)
         suggestion->distance = distance;
     }
 }
+
+bool lp_suggest_is_near(const struct lp_suggestion *suggestion)
+{
+    size_t size = strlen(suggestion->typed);
+    size_t edits = size < 2 ? 0 : size < 4 ? 1 : size < 10 ? 2 : 3;
+    return suggestion->nearest && suggestion->distance <= edits;
+}

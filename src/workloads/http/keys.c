@@ -11,28 +11,28 @@
 
 /* clang-format off */
 static const struct lp_key http_keys[] = {
-    {"url", FIELD(url), .scope = LP_TYPE(HTTP), .absent = "longpole's own target",
+    {"url", FIELD(url), .scope = LP_HTTP_TYPES, .absent = "longpole's own target",
      .traits = LP_KEY_NO_FLAG, .help = "Where requests go."},
-    {"urls", FIELD(urls), .scope = LP_TYPE(HTTP), .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
+    {"urls", FIELD(urls), .scope = LP_HTTP_TYPES, .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
      .help = "In place of url: a list of URLs, each alone or as {url: URL, weight: N}."},
-    {"method", FIELD(method), .scope = LP_TYPE(HTTP), .absent = "GET; POST with a body",
+    {"method", FIELD(method), .scope = LP_HTTP_TYPES, .absent = "GET; POST with a body",
      .help = "The request method."},
-    {"headers", FIELD(headers), .scope = LP_TYPE(HTTP), .traits = LP_KEY_FIXED | LP_KEY_REPEATS,
+    {"headers", FIELD(headers), .scope = LP_HTTP_TYPES, .traits = LP_KEY_FIXED | LP_KEY_REPEATS,
      .help = "Request headers: a list of \"Name: value\", or a map."},
-    {"body", FIELD(body), .scope = LP_TYPE(HTTP), .traits = LP_KEY_FIXED,
+    {"body", FIELD(body), .scope = LP_HTTP_TYPES, .traits = LP_KEY_FIXED,
      .help = "The request body, as text."},
-    {"body_file", FIELD(body_file), .scope = LP_TYPE(HTTP), .traits = LP_KEY_ATTACHED,
+    {"body_file", FIELD(body_file), .scope = LP_HTTP_TYPES, .traits = LP_KEY_ATTACHED,
      .help = "A file that holds the request body."},
-    {"keep_alive", FIELD(keep_alive), .scope = LP_TYPE(HTTP), .default_value = "true",
+    {"keep_alive", FIELD(keep_alive), .scope = LP_HTTP_TYPES, .default_value = "true",
      .help = "Reuse connections; false opens a new one for each request."},
-    {"source_addresses", FIELD(source_addresses), .scope = LP_TYPE(HTTP),
+    {"source_addresses", FIELD(source_addresses), .scope = LP_HTTP_TYPES,
      .traits = LP_KEY_FIXED | LP_KEY_REPEATS, .absent = "the kernel's choice",
      .help = "Local addresses to connect from, in turn."},
-    {"ca_file", FIELD(ca_file), .scope = LP_TYPE(HTTP), .absent = "the system's",
+    {"ca_file", FIELD(ca_file), .scope = LP_HTTP_TYPES, .absent = "the system's",
      .traits = LP_KEY_ATTACHED, .help = "The certificates to trust for https, in PEM."},
-    {"insecure", FIELD(insecure), .scope = LP_TYPE(HTTP), .default_value = "false",
+    {"insecure", FIELD(insecure), .scope = LP_HTTP_TYPES, .default_value = "false",
      .traits = LP_KEY_SWITCH | LP_KEY_QUIET, .help = "Accept any certificate."},
-    {"body_size", FIELD(body_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPE(HTTP),
+    {"body_size", FIELD(body_bytes), .unit = LP_UNIT_BYTES, .scope = LP_HTTP_TYPES,
      .default_value = "32KiB", .max = "1GiB", .help = "Size of the own target's reply body."},
     {0},
 };
@@ -41,28 +41,32 @@ static const struct lp_key http_keys[] = {
 static const char token[] = "!#$%&'*+-.^_`|~0123456789abcdefghijklmnopqrstuvwxyz"
                             "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
-/* Where a key takes a list, a single value stands for a list of one. */
-static size_t item_count(const struct lp_node *node)
+size_t lp_http_token_size(const char *text)
+{
+    return strspn(text, token);
+}
+
+size_t lp_http_item_count(const struct lp_node *node)
 {
     if (!node)
         return 0;
     return node->kind == LP_NODE_SCALAR ? 1 : node->count;
 }
 
-static const struct lp_node *item(const struct lp_node *node, size_t index)
+const struct lp_node *lp_http_item(const struct lp_node *node, size_t index)
 {
     return node->kind == LP_NODE_SCALAR ? node : node->items[index];
 }
 
 size_t lp_http_header_count(const struct lp_job *job)
 {
-    return item_count(lp_http_keys(job)->headers);
+    return lp_http_item_count(lp_http_keys(job)->headers);
 }
 
 char *lp_http_header_line(const struct lp_job *job, size_t index)
 {
     const struct lp_http_keys *keys = lp_http_keys(job);
-    const struct lp_node *node = item(keys->headers, index);
+    const struct lp_node *node = lp_http_item(keys->headers, index);
     return keys->headers->kind == LP_NODE_MAP ? lp_format("%s: %s", node->key, node->text)
                                               : lp_strdup(node->text);
 }
@@ -116,11 +120,11 @@ static int read_urls(const struct lp_job *job, struct lp_http_urls *urls, struct
 {
     const struct lp_http_keys *keys = lp_http_keys(job);
     const struct lp_node *list = keys->url ? lp_job_given(job, "url") : keys->urls;
-    if (list && (list->kind == LP_NODE_MAP || item_count(list) == 0))
+    if (list && (list->kind == LP_NODE_MAP || lp_http_item_count(list) == 0))
         return lp_node_invalid(list, err, "urls: expected a list of at least one URL");
     int rc = 0;
-    for (size_t i = 0; rc == 0 && i < item_count(list); i++)
-        rc = read_url(item(list, i), LP_APPEND(urls->items, urls->count), err);
+    for (size_t i = 0; rc == 0 && i < lp_http_item_count(list); i++)
+        rc = read_url(lp_http_item(list, i), LP_APPEND(urls->items, urls->count), err);
     return rc;
 }
 
@@ -146,8 +150,8 @@ static int read_sources(const struct lp_job *job, struct lp_address **sources, s
                         struct lp_error *err)
 {
     const struct lp_http_keys *keys = lp_http_keys(job);
-    for (size_t i = 0; i < item_count(keys->source_addresses); i++) {
-        const struct lp_node *node = item(keys->source_addresses, i);
+    for (size_t i = 0; i < lp_http_item_count(keys->source_addresses); i++) {
+        const struct lp_node *node = lp_http_item(keys->source_addresses, i);
         if (!node->text || keys->source_addresses->kind == LP_NODE_MAP)
             return lp_node_invalid(node, err, "source_addresses: expected a list of addresses");
         LP_AUTO(lp_freep) char *copy = lp_strdup(node->text);
@@ -175,7 +179,7 @@ struct lp_address *lp_http_sources(const struct lp_job *job, size_t *count)
 /* The value is never repeated in a message: it may be a secret. */
 static int check_header(const struct lp_job *job, size_t index, struct lp_error *err)
 {
-    const struct lp_node *node = item(lp_http_keys(job)->headers, index);
+    const struct lp_node *node = lp_http_item(lp_http_keys(job)->headers, index);
     if (!node->text)
         return lp_node_invalid(node, err, "headers: expected \"Name: value\", in quotes, not %s",
                                lp_node_describe(node));

@@ -11,6 +11,9 @@ enum {
     LP_JOB_HTTP = 12
 };
 
+#define LP_HTTP_TYPES LP_TYPE(HTTP)
+#define LP_HTTP_USER_AGENT "longpole/" LP_VERSION
+
 struct lp_http_keys {
     const char *url;
     const struct lp_node *urls;
@@ -28,7 +31,7 @@ _Static_assert(sizeof(struct lp_http_keys) <= LP_JOB_OWN_BYTES, "a job has room 
 /* The keys of an HTTP job. */
 static inline const struct lp_http_keys *lp_http_keys(const struct lp_job *job)
 {
-    assert(job->type == LP_JOB_HTTP);
+    assert(lp_job_is(job, LP_HTTP_TYPES));
     return (const void *)job->own;
 }
 
@@ -49,6 +52,12 @@ void lp_http_urls_done(struct lp_http_urls *urls);
 
 /* A new array of the source addresses, all of one family; NULL if there are none. */
 struct lp_address *lp_http_sources(const struct lp_job *job, size_t *count);
+
+/* Where a key takes a list, a single value stands for a list of one. The node may be NULL. */
+size_t lp_http_item_count(const struct lp_node *node);
+const struct lp_node *lp_http_item(const struct lp_node *node, size_t index);
+/* How much of the text could be a method or a header's name. */
+size_t lp_http_token_size(const char *text);
 
 const char *lp_http_method(const struct lp_job *job);
 /* False too where a header says "Connection: close". */

@@ -1,0 +1,45 @@
+/* What HTTP jobs take from outside the plan: files, data and the environment. Each is read once a
+ * run. An agent reads none of its own, and has those that came with the plan. */
+#pragma once
+
+#include "engine/workload.h"
+#include "workloads/http/data.h"
+
+/* Starts zeroed, but for `permissions`. What the functions give lasts until it is done with. */
+struct lp_http_inputs {
+    const struct lp_permissions *permissions;
+    struct lp_attachment *files;
+    size_t file_count;
+    struct lp_data **data;
+    size_t data_count;
+    _Atomic uint64_t numbers_drawn;
+};
+
+void lp_http_inputs_done(struct lp_http_inputs *inputs);
+
+/* The file's bytes, exactly. */
+int lp_http_input(struct lp_http_inputs *inputs, const char *path, struct lp_slice *out,
+                  struct lp_error *err);
+int lp_http_inputs_env(struct lp_http_inputs *inputs, const char *name, struct lp_slice *out,
+                       struct lp_error *err);
+/* `entry` is of the plan's `data`, and `column` is as for lp_data_read(). */
+int lp_http_inputs_data(struct lp_http_inputs *inputs, const struct lp_node *entry,
+                        const char *column, uint64_t seed, struct lp_data **out,
+                        struct lp_error *err);
+bool lp_http_inputs_read(const struct lp_http_inputs *inputs, const char *path);
+
+static inline struct lp_agent_place lp_http_inputs_agent(const struct lp_http_inputs *inputs)
+{
+    const struct lp_permissions *permissions = inputs->permissions;
+    if (permissions->agent_limit == 0)
+        return (struct lp_agent_place){0, 1};
+    return (struct lp_agent_place){permissions->agent_index, permissions->agent_limit};
+}
+
+/* A number from 1 up that no other call gives, in this process or on another agent of the run. */
+static inline uint64_t lp_http_inputs_number(struct lp_http_inputs *inputs)
+{
+    struct lp_agent_place agent = lp_http_inputs_agent(inputs);
+    uint64_t drawn = atomic_fetch_add_explicit(&inputs->numbers_drawn, 1, memory_order_relaxed);
+    return drawn * agent.limit + agent.index + 1;
+}
