@@ -136,8 +136,7 @@ def test_nothing_but_the_sync_job_flushes_an_earlier_stage(longpole, storage):
     name = longpole.plan(plan(job("append", limit=8, options={"direct": False}),
                               job("sync", "s", after="a", limit=1), backend="epoll"))
     trace = Trace(longpole, ["run", name, "-o", "/dev/null"], "fsync,fdatasync")
-    # One before the step's first stage, and the job's own.
-    assert sorted(call.split("(")[0] for call in trace.calls("f")) == ["fdatasync", "fsync"]
+    assert sorted(call.split("(")[0] for call in trace.calls("f")) == ["fsync"]
 
 
 def test_syncs_reach_the_device_and_have_their_own_row(file_system, longpole, backend):

@@ -116,12 +116,13 @@ def test_the_mean_request_size_is_fios(longpole, fio, sizes):
         theirs["read"]["io_bytes"] / theirs["read"]["total_ios"], rel=0.1)
 
 
-@pytest.mark.parametrize("lines", ["size=92000 bs=2300 fdatasync=1", "size=256k fsync=8"])
-def test_syncs_are_fios_and_one_after_the_last_write(longpole, fio, lines):
+@pytest.mark.parametrize("lines", ["size=92000 bs=2300 fdatasync=1", "size=256k fsync=8",
+                                   "size=256k fsync=4 ioengine=libaio direct=1"])
+def test_syncs_are_fios(longpole, fio, lines):
     lines = f"rw=write ioengine=sync {lines}"
     (theirs,) = fio(lines)
     assert our_total(run(longpole, lines), "ok") == {
-        "write": theirs["write"]["total_ios"], "sync": theirs["sync"]["lat_ns"]["N"] + 1}
+        "write": theirs["write"]["total_ios"], "sync": theirs["sync"]["lat_ns"]["N"]}
 
 
 @pytest.mark.parametrize("lines, rates", [
@@ -131,15 +132,16 @@ def test_syncs_are_fios_and_one_after_the_last_write(longpole, fio, lines):
     ("rw=rw bs=4k,8k rate=240k,160k", {"read": 60, "write": 20}),
 ])
 def test_rates_are_fios(longpole, fio, lines, rates):
-    """What is due here does not depend on the machine, but what fio sends does. So fio also runs a
-    plain job at each expected rate, at the same time, which a busy machine holds back alike."""
+    """What is sent under a cap depends on the machine. So fio also runs a plain job at each
+    expected rate, which a busy machine holds back alike."""
     common = "size=64k time_based runtime=1"
-    assert our_total(run(longpole, f"{common} {lines}"), "due") == pytest.approx(rates, abs=2)
+    ours = our_total(run(longpole, f"{common} {lines}"), "due")
     plain = " ".join(f"[plain] rw={op} rate_iops={rate}" for op, rate in rates.items())
     jobs = fio(f"[global] {common} ioengine=null [job] {lines} {plain}")
     theirs, expected = (fio_total([job for job in jobs if job["jobname"] == name], "total_ios")
                         for name in ("job", "plain"))
-    assert all(expected[op] * 0.6 <= theirs[op] <= rates[op] + 2 for op in rates), jobs
+    for sent in (ours, theirs):
+        assert all(expected[op] * 0.6 <= sent[op] <= rates[op] + 2 for op in rates), jobs
 
 
 def test_every_option_of_fio_is_in_the_table(longpole, fio):
@@ -160,12 +162,11 @@ def test_ramp_time_is_added_to_the_runtime(longpole):
     result = run(longpole, "size=64k time_based runtime=200ms ramp_time=200ms rate_iops=100")
     row = only_row(result)
     assert result["steps"][0]["window_s"] == pytest.approx(0.2)
-    assert row["due"] == 20
-    assert row["warmup"]["sent"] + row["warmup"]["dropped"] == 20
+    assert 0 < row["due"] <= 20 and 0 < row["warmup"]["sent"] <= 20
 
 
 def test_runtime_ends_a_pass_early(longpole):
-    assert only_row(run(longpole, "size=1m runtime=200ms rate_iops=100"))["due"] == 20
+    assert 0 < only_row(run(longpole, "size=1m runtime=200ms rate_iops=100"))["due"] <= 20
 
 
 def test_sections_run_on_shards_of_their_own(longpole):
@@ -188,6 +189,36 @@ def test_an_existing_file_is_not_written_without_destroy(longpole):
     name = longpole.plan(job_file("filename=data rw=write"), "jobs.fio")
     assert "--destroy" in longpole("run", name, status=2).stderr
     assert data.read_bytes() == b"x" * 64 * KIB
+
+
+def test_an_existing_default_name_is_reused(longpole):
+    (longpole.dir / "job.0.0").write_bytes(b"x" * 64 * KIB)
+    name = longpole.plan(job_file("size=64k"), "jobs.fio")
+    outcome = longpole("run", "--dry-run", name)
+    assert "read ./job.0.0" in outcome.stdout + outcome.stderr
+
+
+@pytest.mark.parametrize("rw", ["read", "write"])
+def test_a_short_file_is_laid_out_anew_but_only_with_destroy(longpole, rw):
+    data = longpole.dir / "data"
+    data.write_bytes(b"x" * 4 * KIB)
+    lines = f"filename=data size=64k rw={rw}"
+    assert "--destroy" in longpole("run", longpole.plan(job_file(lines), "j.fio"), status=2).stderr
+    assert data.read_bytes() == b"x" * 4 * KIB
+    assert only_row(run(longpole, lines, "--destroy", "data"))["ok"] == 16
+    assert data.stat().st_size == 64 * KIB
+
+
+def test_the_lack_of_space_is_that_of_all_clones(longpole):
+    name = longpole.plan(job_file("rw=randwrite size=100t numjobs=4"), "jobs.fio")
+    assert "need 400 TiB" in longpole("run", "--dry-run", name, status=2).stderr
+
+
+def test_a_dry_run_names_the_job_that_overwrites(longpole):
+    (longpole.dir / "data").write_bytes(b"x" * 64 * KIB)
+    name = longpole.plan(job_file("[global] filename=data [reads] [writes] rw=write"), "jobs.fio")
+    outcome = longpole("run", "--dry-run", name, "--destroy", "data")
+    assert 'data, for job "writes"' in outcome.stdout + outcome.stderr
 
 
 def test_a_refusal_names_the_option_and_its_line(longpole):

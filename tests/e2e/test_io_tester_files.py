@@ -44,10 +44,11 @@ def test_random_offsets_stay_inside_the_file_and_differ_by_shard(longpole, type,
 
 
 def test_append_grows_an_empty_file_and_ends_at_data_size(longpole):
-    traced = trace(longpole, [job(type="append", reqsize="64kB", limit=1000)], *KEEP)
-    (sent,) = requests(traced, 64 * KIB)
-    assert [each.offset for each in sent] == list(range(0, MIB, 64 * KIB))
-    assert sum(len(batch) for thread in traced.submissions() for batch in thread) == 16
+    traced = trace(longpole, [job(type="append", reqsize="64kB", limit=1000)], *KEEP,
+                   calls="pwrite64")
+    offsets = [int(line.split(", ")[3].split(")")[0]) for line in traced.calls("pwrite64")
+               if f", {64 * KIB}, " in line]
+    assert offsets == list(range(0, MIB, 64 * KIB))
     assert (longpole.dir / "test-a-0").stat().st_size == MIB
 
 
@@ -123,7 +124,7 @@ def test_an_option_shows_in_the_calls_only_when_it_is_on(longpole, option, mark)
 def test_sloppy_size_hint_sizes_the_file_ahead_of_the_writes(longpole):
     jobs = [job(type="append", reqsize="64kB", limit=6, options={"sloppy_size_hint": "256kB"})]
     calls = trace(longpole, jobs, calls="ftruncate").calls("ftruncate")
-    assert [int(line.split(", ")[1].split(")")[0]) for line in calls] == [0, 256 * KIB]
+    assert [int(line.split(", ")[1].split(")")[0]) for line in calls[-2:]] == [0, 256 * KIB]
 
 
 def test_the_extent_hint_reaches_xfs_from_either_place(longpole, file_system):

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "base/units.h"
 #include "compat/put.h"
@@ -17,6 +18,7 @@ struct file {
     char *name;    /* For the key `file`; NULL if any scratch file will do. */
     const struct lp_node *line;
     bool exists;
+    bool is_short; /* When the section starts, so that fio would lay it out. */
     uint64_t offset_bytes, data_bytes;
     uint64_t pass_bytes; /* What one pass transfers. */
 };
@@ -140,8 +142,10 @@ static void locate(const struct lp_fio_section *section, uint32_t clone, uint32_
         file->path = folder ? lp_format("%s/%s", folder, name) : LP_TAKE(name);
     } else {
         file->path = lp_format("%s/%s.%u.0", folder ? folder : ".", section->header->key, clone);
-        file->storage = lp_strdup(folder ? folder : ".");
-        return;
+        if (access(file->path, F_OK) < 0) {
+            file->storage = lp_strdup(folder ? folder : ".");
+            return;
+        }
     }
 
     const char *slash = strrchr(file->path, '/');
@@ -245,6 +249,7 @@ static int file_find(const struct lp_fio_layout *layout, uint32_t clone, uint32_
     int rc = find_offset(layout, clone, file_bytes, file, err);
     if (rc == 0)
         rc = find_extent(layout, index, file_bytes, file, err);
+    file->is_short = file_bytes < file->offset_bytes + file->data_bytes;
     if (rc < 0 || !file->name || file->exists)
         return rc;
     LP_AUTO(lp_freep)
@@ -368,6 +373,8 @@ static void put_limits(const struct group *group, struct lp_node *job)
     bool by_io_size = lp_fio_number(section, LP_FIO_IO_SIZE) > 0;
     lp_put_integer(job, "shard_info.limit_bytes", limit_bytes(group), LP_UNIT_BYTES,
                    lp_fio_line(section, by_io_size ? LP_FIO_IO_SIZE : LP_FIO_SIZE));
+    if (lp_fio_number(section, LP_FIO_RAMP_TIME))
+        lp_put_flag(job, "limit_warmup", true, lp_fio_line(section, LP_FIO_RAMP_TIME));
     const struct lp_fio_value *requests = &section->values[LP_FIO_NUMBER_IOS];
     uint64_t count = times(requests->number, LP_MAX(lp_fio_number(section, LP_FIO_LOOPS), 1));
     if (count)
@@ -376,18 +383,19 @@ static void put_limits(const struct group *group, struct lp_node *job)
                        requests->line);
 }
 
-/* fio does not fill a new file that it only writes, and a first write to a block costs a sync far
- * more than a later one does. An append is that first pass, if nothing else needs the file. */
-static bool is_first_pass(const struct group *group, const struct lp_node *job)
+/* fio fills a file only if it is too short, and the job reads or says overwrite. That matters: the
+ * first write to a block costs a sync far more than a later one does. */
+static void put_layout(const struct group *group, struct lp_node *job)
 {
-    const struct file *file = group->files;
-    uint64_t bytes = limit_bytes(group);
-    return strcmp(lp_node_text(job, "type"), "seqwrite") == 0 && !file->exists &&
-           (!file->name || group->clones->is_only_section) &&
-           (group->clones->count == 1 || !file->name || !share_a_file(group)) &&
-           file->offset_bytes == 0 && bytes > 0 && bytes <= file->data_bytes &&
-           !lp_fio_number(group->section, LP_FIO_OVERWRITE) &&
-           !lp_fio_number(group->section, LP_FIO_RAMP_TIME);
+    const struct lp_fio_section *section = group->section;
+    bool is_short = false;
+    for (uint32_t i = 0; i < group->count; i++)
+        is_short |= group->files[i].is_short;
+    bool wants_data = group->clones->requests.reads || lp_fio_number(section, LP_FIO_OVERWRITE);
+    if (!is_short || !wants_data)
+        lp_put_flag(job, "options.fill", false, lp_fio_line(section, LP_FIO_OVERWRITE));
+    if (is_short && group->files->exists)
+        lp_put_flag(job, "options.extend", true, lp_fio_line(section, LP_FIO_SIZE));
 }
 
 static void add_job(const struct group *group, struct lp_node *jobs)
@@ -397,8 +405,7 @@ static void add_job(const struct group *group, struct lp_node *jobs)
     put_pace(group, job);
     put_file(group, job);
     put_limits(group, job);
-    if (is_first_pass(group, job))
-        lp_put_text(job, "type", "append", lp_fio_line(group->section, LP_FIO_RW));
+    put_layout(group, job);
 }
 
 static void add_groups(const struct lp_fio_clones *clones, uint32_t file_index,

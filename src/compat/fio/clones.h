@@ -19,7 +19,6 @@ struct lp_fio_clones {
     struct lp_fio_layout layout;
     struct lp_fio_requests requests;
     uint32_t first_shard, count;
-    bool is_only_section;
 };
 
 /* Whether the files are more than the depth can be divided among, and so are used one after

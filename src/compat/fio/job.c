@@ -153,7 +153,6 @@ static int add_section(struct builder *builder, size_t index, struct lp_error *e
     struct lp_fio_clones clones = {
         .layout = {section, requests.least_bytes, .planned = builder->planned_sizes},
         .requests = requests,
-        .is_only_section = builder->sections.count == 1,
     };
     if (rc == 0)
         rc = lp_fio_files_count(section, &clones.layout.file_count, err);

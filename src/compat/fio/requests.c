@@ -241,6 +241,26 @@ static int read_depth(struct reading *reading, struct lp_error *err)
     return 0;
 }
 
+/* What an engine does with its depth. The C library makes posixaio's calls to a file one at a
+ * time, and libaio makes a buffered call while it submits it. */
+static int read_calls(struct reading *reading, struct lp_error *err)
+{
+    (void)err;
+    const struct lp_fio_section *section = reading->section;
+    const struct lp_node *line = lp_fio_line(section, LP_FIO_IOENGINE);
+    if (reading->result.depth == 1)
+        return 0;
+    const struct lp_fio_value *batch = &section->values[LP_FIO_BATCH_SUBMIT];
+    if (!reading->is_random && (!batch->line || batch->number == 1))
+        lp_put_flag(reading->result.job, "batch_submit", false, line);
+    if (is_one_of(section, LP_FIO_IOENGINE, "io_uring"))
+        lp_put_text(reading->result.job, "calls", "queued", line);
+    else if (is_one_of(section, LP_FIO_IOENGINE, "posixaio") ||
+             !lp_fio_number(section, LP_FIO_DIRECT))
+        lp_put_text(reading->result.job, "calls", "serial", line);
+    return 0;
+}
+
 /* fio holds each direction to its own rate, so in a mixed job the two rates set the mix. */
 static int mix_by_rates(struct reading *reading, const double rates[2], struct lp_error *err)
 {
@@ -251,10 +271,10 @@ static int mix_by_rates(struct reading *reading, const double rates[2], struct l
     const struct lp_node *mix = reading->section->values[LP_FIO_RWMIXREAD].line;
     if (mix && fabs(share - reading->shares[LP_FIO_READS]) > 0.005)
         lp_warnings_add(reading->warnings, "ignored",
-                        "%s: %s is ignored, as in fio: %s holds for reads and writes separately, "
-                        "which makes %.0f%% reads",
+                        "%s: %s is ignored while the disk keeps up, as in fio: %s holds for "
+                        "reads and writes separately, which makes %.0f%% reads",
                         mix->key_location, mix->key, line->key, share * 100);
-    reading->shares[LP_FIO_READS] = share;
+    lp_put_double(reading->result.job, "cap_read_share", share, LP_UNIT_FRACTION, line);
     return 0;
 }
 
@@ -276,6 +296,7 @@ static int read_rate(struct reading *reading, struct lp_error *err)
     }
     if (!result->rate_line)
         return 0;
+    lp_put_flag(result->job, "rate_cap", true, result->rate_line);
     if (is_one_of(section, LP_FIO_RATE_PROCESS, "poisson"))
         lp_put_text(result->job, "arrivals", "poisson", lp_fio_line(section, LP_FIO_RATE_PROCESS));
     return is_mixed(reading) ? mix_by_rates(reading, rates, err) : 0;
@@ -329,6 +350,8 @@ static int read_syncs(struct reading *reading, struct lp_error *err)
         return lp_fio_invalid(data->line, err, "fsync is given too; a job can have only one");
     lp_put_integer(reading->result.job, "sync_every", every->number, LP_UNIT_COUNT, every->line);
     lp_put_text(reading->result.job, "sync_type", every->line->key, every->line);
+    bool queues = is_one_of(reading->section, LP_FIO_IOENGINE, "io_uring posixaio");
+    lp_put_text(reading->result.job, "sync_style", queues ? "repeated" : "blocking", every->line);
     return 0;
 }
 
@@ -350,7 +373,7 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
                          struct lp_warnings *warnings, struct lp_error *err)
 {
     static int (*const readers[])(struct reading *, struct lp_error *) = {
-        read_sizes, read_depth, read_rate, read_thinktime, read_offsets, read_syncs,
+        read_sizes, read_depth, read_calls, read_rate, read_thinktime, read_offsets, read_syncs,
     };
     LP_AUTO(lp_node_freep)
     struct lp_node *job = lp_node_new(LP_NODE_MAP, section->header->location);
@@ -361,10 +384,14 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
         if (rc < 0)
             return rc;
     }
-    if (is_mixed(&reading))
+    if (is_mixed(&reading)) {
         lp_put_double(job, "read_share", reading.shares[LP_FIO_READS], LP_UNIT_FRACTION,
                       lp_fio_line(section, LP_FIO_RWMIXREAD));
+        lp_put_flag(job, "options.atime", true, lp_fio_line(section, LP_FIO_RW));
+    }
     read_open_flags(section, job);
+    reading.result.reads =
+        reading.shares[LP_FIO_READS] > 0 || is_one_of(section, LP_FIO_RW, "rw readwrite randrw");
     *out = reading.result;
     out->job = LP_TAKE(job);
     return 0;

@@ -1,5 +1,7 @@
-/* File calls without io_uring: kernel AIO for O_DIRECT reads and writes, threads for the rest.
- * It is the epoll back end's other half, and signals it through an eventfd. */
+/* File calls without io_uring: kernel AIO for O_DIRECT, and reads that the page cache can answer.
+ * It never blocks. A call that would ends with -EAGAIN, or with -EOPNOTSUPP if all like it would,
+ * and is then for blocking.h. It is the epoll back end's other half, and signals it through an
+ * eventfd. */
 #pragma once
 
 #include "engine/io/io.h"

@@ -9,6 +9,8 @@
 #include "base/interrupt.h"
 #include "base/temp_folder.h"
 #include "engine/flow.h"
+#include "engine/io/blocking.h"
+#include "workloads/disk/device.h"
 #include "workloads/disk/file.h"
 #include "workloads/disk/keys.h"
 #include "workloads/disk/layout.h"
@@ -31,12 +33,13 @@ struct names_resources {
 struct folder {
     char *path;
     struct lp_journal *journal; /* NULL if none could be kept. */
+    bool has_shards_to_itself;
     uint32_t count;
     int fds[]; /* For each shard. */
 };
 
 struct slot {
-    struct lp_file_call call;
+    struct lp_blocking_call blocking;
     struct lp_flow *flow;
     struct lp_request *request;
     char name[NAME_SIZE];
@@ -44,6 +47,7 @@ struct slot {
 
 struct names {
     struct lp_file folder;
+    struct lp_blocking *blocking;
     uint64_t next;
     struct slot slots[];
 };
@@ -210,6 +214,7 @@ static int names_begin(void *resources, const struct lp_plan *plan, const struct
     (void)resources;
     const char *storage = lp_plan_storage(plan, job);
     struct folder *folder = lp_alloc(sizeof *folder + job->shard_count * sizeof(int));
+    folder->has_shards_to_itself = lp_layout_has_shards_to_itself(plan, job);
     int rc = make_folder(folder, storage, warnings, err);
     if (rc < 0) {
         names_end(folder);
@@ -225,15 +230,9 @@ static int names_begin(void *resources, const struct lp_plan *plan, const struct
     return 0;
 }
 
-static void names_need(const struct lp_flow *flow, struct lp_io_needs *needs)
-{
-    needs->file_calls += flow->slot_count;
-    needs->blocking_calls += flow->slot_count;
-}
-
 static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
 {
-    const struct slot *slot = LP_CONTAINER(call, struct slot, call);
+    const struct slot *slot = LP_CONTAINER(call, struct slot, blocking.call);
     if (result < 0) {
         slot->flow->fault = -result;
         lp_flow_fail(slot->flow, slot->request, -result, now_ns);
@@ -253,13 +252,14 @@ static void names_open(struct lp_flow *flow, void *buffers)
         (struct lp_file){((const struct folder *)flow->shared)->fds[flow->index], .handle = -1};
     for (uint32_t i = 0; i < flow->slot_count; i++)
         names->slots[i] = (struct slot){
-            .call = {.op = job->type == LP_JOB_CREATE ? LP_FILE_CREATE : LP_FILE_UNLINK,
-                     .file = &names->folder,
-                     .buffer = names->slots[i].name,
-                     .done = finish},
+            .blocking.call = {.op = job->type == LP_JOB_CREATE ? LP_FILE_CREATE : LP_FILE_UNLINK,
+                              .file = &names->folder,
+                              .buffer = names->slots[i].name,
+                              .done = finish},
             .flow = flow,
             .request = &flow->requests[i],
         };
+    names->blocking = lp_blocking_of(flow->io);
     flow->state = names;
     flow->supply.requests = lp_job_shard_part(job, file_count(job), flow->index);
 }
@@ -269,7 +269,18 @@ static void names_send(struct lp_flow *flow, struct lp_request *request)
     struct names *names = flow->state;
     struct slot *slot = &names->slots[request->slot];
     format_name(slot->name, names->next++);
-    flow->io->ops->call_file(flow->io, &slot->call);
+    slot->blocking.asked_ns = request->sent_ns;
+    if (flow->slot_count == 1 && ((const struct folder *)flow->shared)->has_shards_to_itself)
+        lp_blocking_call_in_loop(names->blocking, &slot->blocking);
+    else
+        lp_blocking_call_on_thread(names->blocking, &slot->blocking);
+}
+
+static void names_collect(const struct lp_flow *flow, struct lp_row *row)
+{
+    struct lp_row_storage identity = lp_device_identify(((struct names *)flow->state)->folder.fd);
+    lp_device_note(row, &identity);
+    lp_device_identity_done(&identity);
 }
 
 static void names_close(struct lp_flow *flow)
@@ -285,8 +296,8 @@ const struct lp_workload lp_workload_names = {
     .release = names_release,
     .begin = names_begin,
     .end = names_end,
-    .need = names_need,
     .open = names_open,
     .send = names_send,
+    .collect = names_collect,
     .close = names_close,
 };

@@ -1,169 +1,68 @@
 /* The disk workload: reads, writes and syncs of a prepared file or a device. */
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/atomic_file.h"
 #include "engine/flow.h"
-#include "workloads/disk/file.h"
+#include "engine/io/blocking.h"
 #include "workloads/disk/keys.h"
 #include "workloads/disk/offsets.h"
+#include "workloads/disk/open_files.h"
 #include "workloads/disk/random_data.h"
 #include "workloads/disk/storage.h"
 
-struct open_file {
-    int fd;
-    struct lp_extent extent;
-};
-
-/* A job's files, opened the way one step wants them. */
-struct open_files {
-    bool is_null; /* Every request counts as done in full. */
-
-    uint32_t count;
-    struct open_file items[]; /* For each of the job's shards. */
-};
-
-static void warn_if_device_is_bypassed(const struct lp_store *store, const struct lp_job *job,
-                                       struct lp_extent extent, struct lp_warnings *warnings)
-{
-    const struct lp_disk_keys *keys = lp_disk_keys(job);
-    const char *where = store->directory ? store->directory : store->path;
-    const char *memory = store->kind == LP_STORE_DEVICE ? NULL : lp_file_memory_backed(store->fd);
-    if (memory)
-        lp_warnings_add(warnings, "cache", "%s: %s is on %s, which answers from memory", job->name,
-                        where, memory);
-    else if (!keys->direct && job->type != LP_JOB_SYNC &&
-             !(lp_job_is(job, LP_TYPES_WRITE & ~LP_TYPES_MIXED) && (keys->dsync || keys->sync)))
-        lp_warnings_add(
-            warnings, "cache",
-            "%s: without O_DIRECT, requests may reach only the page cache, not the device",
-            job->name);
-    if (store->hint_ignored && keys->extent_hint_bytes)
-        lp_warnings_add(warnings, "ignored",
-                        "%s: only XFS takes extent_allocation_size_hint, and %s did not", job->name,
-                        where);
-
-    if (!lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED))
-        return;
-    if (store->kind == LP_STORE_DEVICE)
-        lp_warnings_add(warnings, "holes",
-                        "%s: %s is read as it is; blocks that were never written are holes, which "
-                        "many devices answer without reading",
-                        job->name, where);
-    else if (lp_file_has_holes(store->fd, extent.start + extent.bytes))
-        lp_warnings_add(warnings, "holes",
-                        "%s: parts of %s were never written; reads of such holes do not reach the "
-                        "device",
-                        job->name, store->path);
-}
-
-/* Puts the file in the same state before every step. */
-static int reset(const struct lp_store *store, const struct lp_job *job, struct lp_extent extent)
-{
-    const struct lp_disk_keys *keys = lp_disk_keys(job);
-    int fd = store->fd;
-    if (job->type == LP_JOB_APPEND && store->kind != LP_STORE_DEVICE) {
-        bool reserves = keys->fallocate && lp_job_given(job, "options.fallocate");
-        /* Writes inside the file's size need not wait for each other. */
-        if (ftruncate(fd, 0) < 0 ||
-            (keys->sloppy_bytes && ftruncate(fd, (off_t)keys->sloppy_bytes) < 0) ||
-            (reserves && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)extent.bytes) < 0 &&
-             errno != EOPNOTSUPP))
-            return -errno;
-    }
-    if (!keys->invalidate)
-        return 0;
-    return store->written && fdatasync(fd) < 0 ? -errno
-                                               : -posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-}
-
-/* An earlier step's dirty pages would be written during this one. An earlier stage's are part of
- * the test: a sync job may be there to time them. */
-static int flush_earlier_steps(const struct lp_storage *storage)
-{
-    for (const struct lp_store *store = storage->stores; store < storage->stores + storage->count;
-         store++)
-        if (store->written && store->buffered && store->kind != LP_STORE_NULL &&
-            fdatasync(store->fd) < 0)
-            return -errno;
-    return 0;
-}
-
-static int open_for_step(const struct lp_store *store, const struct lp_job *job,
-                         struct open_file *file)
-{
-    const struct lp_disk_keys *keys = lp_disk_keys(job);
-    bool is_null = store->kind == LP_STORE_NULL;
-    int rc = is_null ? 0 : reset(store, job, file->extent);
-    if (rc < 0)
-        return rc;
-    int flags = (lp_job_is(job, LP_TYPES_WRITE) ? O_RDWR : O_RDONLY) |
-                (keys->direct && !is_null ? O_DIRECT : 0) | (keys->dsync ? O_DSYNC : 0) |
-                (keys->sync ? O_SYNC : 0);
-    file->fd = lp_file_reopen(store->fd, flags);
-    if (file->fd < 0)
-        return file->fd;
-    /* Read-ahead would load the device with reads that nobody counts. */
-    if (!keys->direct && lp_job_is(job, LP_TYPES_RANDOM))
-        posix_fadvise(file->fd, 0, 0, POSIX_FADV_RANDOM);
-    return 0;
-}
-
-static void disk_end(void *shared)
-{
-    struct open_files *files = shared;
-    for (uint32_t i = 0; i < files->count; i++)
-        close(files->items[i].fd);
-    free(files);
-}
-
-static int disk_begin(void *resources, const struct lp_plan *plan, const struct lp_job *job,
-                      void **shared, struct lp_warnings *warnings, struct lp_error *err)
-{
-    int rc = job->stage == 0 ? flush_earlier_steps(resources) : 0;
-    if (rc < 0)
-        return lp_error_errno(err, -rc, "flush the files in %s", lp_plan_storage(plan, job));
-    struct open_files *files =
-        lp_alloc(sizeof *files + job->shard_count * sizeof(struct open_file));
-    for (; files->count < job->shard_count; files->count++) {
-        struct open_file *file = &files->items[files->count];
-        const struct lp_store *store =
-            lp_storage_find(resources, plan, job, files->count, &file->extent);
-        files->is_null = store->kind == LP_STORE_NULL;
-        rc = open_for_step(store, job, file);
-        if (rc < 0) {
-            disk_end(files);
-            return lp_error_errno(err, -rc, "make its file in %s ready",
-                                  lp_plan_storage(plan, job));
-        }
-        if (!files->is_null)
-            warn_if_device_is_bypassed(store, job, file->extent, warnings);
-    }
-    *shared = files;
-    return 0;
-}
-
 #define PAGE_BYTES UINT64_C(4096)
 
+/* Where a call is made. */
+enum route {
+    ROUTE_QUEUE, /* The back end's. */
+    ROUTE_QUEUE_ALONE,
+    ROUTE_LOOP,
+    ROUTE_THREAD,
+};
+
 struct slot {
-    struct lp_file_call call;
+    struct lp_blocking_call blocking;
+    enum route route;
     struct lp_flow *flow;
     struct lp_request *request;
     char *read_buffer, *write_buffer; /* Apart, or a read would spoil the random data. */
 };
 
+struct syncs {
+    uint32_t every;
+    enum lp_sync_style style;
+    uint32_t writes; /* Since the last multiple of `every`. */
+    uint32_t owed;   /* Multiples that were reached, and whose sync has not been asked for. */
+    uint32_t asked;  /* Syncs that have not ended. */
+    bool at_multiple, repeats;
+};
+
+/* A mix whose reads and writes each have a cap of their own. */
+struct capped_mix {
+    double per_second[2]; /* 0 if there is no such mix. */
+    uint64_t sent[2];
+    double reads_owed; /* By read_share. */
+    bool is_measured;  /* The counts start again with the window. */
+};
+
 struct disk {
     struct lp_file file;
+    struct lp_blocking *blocking;
     bool is_null;
     uint64_t start;
 
     struct lp_offsets_state offsets;
     struct lp_random data_random;
     enum lp_file_op ops[3]; /* At most a read, a write and a sync. */
-    uint32_t sync_every, writes_since_sync;
+    enum route routes[3];
+    struct syncs syncs;
+    struct capped_mix mix;
+    bool limits_warmup, drops_cache;
+    uint64_t pass, pass_bytes; /* The last pass before which the cache was dropped, and since. */
+    uint64_t moved_bytes;
     struct iovec *segments;
     struct slot slots[];
 };
@@ -252,30 +151,148 @@ static void disk_need(const struct lp_flow *flow, struct lp_io_needs *needs)
     needs->files++;
     needs->file_calls += flow->slot_count;
     needs->direct_calls += lp_disk_keys(job)->direct ? flow->slot_count : 0;
-    needs->blocking_calls +=
-        lp_disk_keys(job)->direct && !lp_disk_keys(job)->sync_every ? 0 : flow->slot_count;
     needs->buffer_bytes += buffer_bytes(job, flow->slot_count);
+}
+
+static void note_write_sent(struct syncs *syncs)
+{
+    syncs->at_multiple = ++syncs->writes == syncs->every;
+    if (syncs->at_multiple) {
+        syncs->writes = 0;
+        syncs->owed++;
+        syncs->repeats = syncs->style == LP_SYNC_REPEATED;
+    }
+}
+
+/* Whether a sync follows the call that has just ended. */
+static bool sync_follows(struct syncs *syncs, const struct lp_flow *flow, enum lp_file_op ended)
+{
+    if (syncs->style == LP_SYNC_COUNTED) {
+        syncs->writes += ended == LP_FILE_WRITE;
+        bool follows = syncs->writes == syncs->every;
+        syncs->writes %= syncs->every;
+        return follows;
+    }
+    if (ended > LP_FILE_WRITE) {
+        syncs->asked--;
+        syncs->repeats = false;
+        return false;
+    }
+    bool may_add = syncs->style == LP_SYNC_REPEATED || syncs->asked == 0;
+    /* fio stops at its last request, whatever would be due. */
+    if (!(syncs->owed || syncs->repeats || (syncs->at_multiple && may_add)) ||
+        flow->limit.requests == 0 || flow->limit.bytes == 0)
+        return false;
+    syncs->owed -= syncs->owed > 0;
+    syncs->asked++;
+    return true;
+}
+
+/* Has the flow choose next what read_share asks for, unless that kind has reached its cap. */
+static void steer_mix(struct capped_mix *mix, struct lp_flow *flow,
+                      const struct lp_request *request)
+{
+    if (request->measured && !mix->is_measured) {
+        mix->is_measured = true;
+        mix->sent[0] = mix->sent[1] = 0;
+    }
+    mix->sent[request->op]++;
+    mix->reads_owed += lp_disk_keys(flow->job)->read_share;
+    uint32_t op = mix->reads_owed < 0.5;
+    mix->reads_owed -= op == 0;
+
+    uint64_t from_ns = mix->is_measured ? flow->window.start_ns : flow->window.begin_ns;
+    double due_s = (double)mix->sent[op] / mix->per_second[op];
+    if (due_s > lp_seconds(request->sent_ns - from_ns) &&
+        due_s > (double)mix->sent[!op] / mix->per_second[!op])
+        op = !op;
+    flow->debts[op].share = 1;
+    flow->debts[!op].share = -1;
+}
+
+static void start_call(struct disk *disk, struct slot *slot, enum route route)
+{
+    slot->route = route;
+    if (route == ROUTE_QUEUE) {
+        slot->flow->io->ops->call_file(slot->flow->io, &slot->blocking.call);
+        return;
+    }
+    slot->blocking.asked_ns = slot->request->sent_ns;
+    if (route == ROUTE_LOOP)
+        lp_blocking_call_in_loop(disk->blocking, &slot->blocking);
+    else if (route == ROUTE_QUEUE_ALONE)
+        lp_blocking_submit_alone(disk->blocking, &slot->blocking);
+    else
+        lp_blocking_call_on_thread(disk->blocking, &slot->blocking);
+}
+
+static void end_badly(struct disk *disk, struct slot *slot, int32_t result, uint64_t now_ns)
+{
+    if (slot->route <= ROUTE_QUEUE_ALONE && (result == -EAGAIN || result == -EOPNOTSUPP)) {
+        if (result == -EOPNOTSUPP)
+            disk->routes[slot->request->op] = ROUTE_THREAD;
+        start_call(disk, slot, ROUTE_THREAD);
+        return;
+    }
+    slot->flow->fault = result < 0 ? -result : LP_FAILURE_SHORT;
+    lp_flow_fail(slot->flow, slot->request, slot->flow->fault, now_ns);
 }
 
 static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
 {
-    struct slot *slot = LP_CONTAINER(call, struct slot, call);
+    struct slot *slot = LP_CONTAINER(call, struct slot, blocking.call);
     struct lp_flow *flow = slot->flow;
     struct disk *disk = flow->state;
     if (result != (int32_t)call->size && !disk->is_null) {
-        flow->fault = result < 0 ? -result : LP_FAILURE_SHORT;
-        lp_flow_fail(flow, slot->request, flow->fault, now_ns);
+        end_badly(disk, slot, result, now_ns);
         return;
     }
-    if (disk->sync_every && call->op == LP_FILE_WRITE &&
-        ++disk->writes_since_sync == disk->sync_every) {
-        disk->writes_since_sync = 0;
+    if (disk->syncs.every && sync_follows(&disk->syncs, flow, call->op))
         lp_flow_follow_up(flow, flow->op_count - 1);
-    }
+    disk->moved_bytes += call->size;
     lp_flow_succeed(flow, slot->request, call->size, now_ns);
     /* Now rather than at the next send, whose latency it would join. */
     if (call->op == LP_FILE_WRITE && !disk->is_null)
         lp_random_data_renew(call->buffer, call->size, &disk->data_random);
+}
+
+/* Whether the kernel's queue would pass the call to a worker, or make it while submitting. */
+static bool blocks(const struct lp_flow *flow, enum lp_file_op op)
+{
+    const struct lp_open_files *files = flow->shared;
+    if (op == LP_FILE_READ)
+        return files->in_memory;
+    return op != LP_FILE_WRITE || files->is_cached || files->items[flow->index].is_growing;
+}
+
+/* Whether calls made one after another, by the shard itself, do all that the job asks. */
+static bool is_serial(const struct lp_flow *flow)
+{
+    const struct lp_open_files *files = flow->shared;
+    const struct lp_job *job = flow->job;
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    if (keys->calls == LP_CALLS_SERIAL || files->in_memory)
+        return true;
+    if (flow->slot_count == 1)
+        return files->is_cached || flow->op_count > 1 || blocks(flow, LP_FILE_WRITE) ||
+               job->type == LP_JOB_SYNC || (lp_job_is(job, LP_TYPES_WRITE) && !keys->fill);
+    /* A file takes one buffered write at a time anyway. Only the wait to be durable overlaps. */
+    return files->is_cached && flow->op_count == 1 && lp_job_is(job, LP_TYPES_WRITE) &&
+           !keys->dsync && !keys->sync;
+}
+
+static enum route choose_route(const struct lp_flow *flow, enum lp_file_op op)
+{
+    const struct lp_open_files *files = flow->shared;
+    const struct lp_disk_keys *keys = lp_disk_keys(flow->job);
+    enum route queue =
+        keys->batch_submit || !files->has_shards_to_itself ? ROUTE_QUEUE : ROUTE_QUEUE_ALONE;
+    if (keys->calls == LP_CALLS_QUEUED)
+        return queue;
+    bool holds_the_job = op > LP_FILE_WRITE && keys->sync_style == LP_SYNC_BLOCKING;
+    if (files->has_shards_to_itself && (is_serial(flow) || holds_the_job))
+        return ROUTE_LOOP;
+    return blocks(flow, op) ? ROUTE_THREAD : queue;
 }
 
 static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers)
@@ -289,7 +306,8 @@ static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers
                                         sizeof(struct iovec));
     for (uint32_t i = 0; i < flow->slot_count; i++)
         disk->slots[i] = (struct slot){
-            .call = {.file = &disk->file, .done = finish},
+            .blocking = {.call = {.file = &disk->file, .done = finish},
+                         .after_queued = disk->routes[0] != ROUTE_LOOP},
             .flow = flow,
             .request = &flow->requests[i],
             .read_buffer = buffers ? buffers + i % reads * read_bytes(job) : NULL,
@@ -300,28 +318,37 @@ static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers
 static void disk_open(struct lp_flow *flow, void *buffers)
 {
     const struct lp_job *job = flow->job;
-    const struct open_files *files = flow->shared;
-    const struct open_file *file = &files->items[flow->index];
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    const struct lp_open_files *files = flow->shared;
+    const struct lp_open_file *file = &files->items[flow->index];
     struct disk *disk = lp_alloc(sizeof *disk + flow->slot_count * sizeof(struct slot));
     flow->state = disk;
-    disk->file = (struct lp_file){.fd = file->fd, .direct = lp_disk_keys(job)->direct};
-    disk->sync_every = lp_disk_keys(job)->sync_every;
+    disk->file = (struct lp_file){.fd = file->fd, .direct = keys->direct};
+    disk->blocking = lp_blocking_of(flow->io);
+    disk->syncs = (struct syncs){.every = keys->sync_every, .style = keys->sync_style};
+    for (uint32_t op = 0; keys->cap_read_share > 0 && op < 2; op++)
+        disk->mix.per_second[op] = lp_job_op_rate(job, op) / job->shard_count;
+    disk->drops_cache = keys->invalidate && files->is_cached;
     disk->is_null = files->is_null;
     disk->start = file->extent.start;
     /* Unlike the offsets, the data differs from run to run. */
     disk->data_random.state = lp_random_derive(flow->random.state, lp_clock_ns(CLOCK_REALTIME));
     flow->io->ops->add_file(flow->io, &disk->file);
 
-    enum lp_file_op sync =
-        lp_disk_keys(job)->sync_type == LP_SYNC_FSYNC ? LP_FILE_FSYNC : LP_FILE_FDATASYNC;
+    enum lp_file_op sync = keys->sync_type == LP_SYNC_FSYNC ? LP_FILE_FSYNC : LP_FILE_FDATASYNC;
     for (uint32_t op = 0; op < flow->op_count; op++)
         disk->ops[op] = job->ops[op].is_follow_up || job->type == LP_JOB_SYNC ? sync
                         : job->ops[op].writes                                 ? LP_FILE_WRITE
                                                                               : LP_FILE_READ;
+    for (uint32_t op = 0; op < flow->op_count; op++)
+        disk->routes[op] = choose_route(flow, disk->ops[op]);
     if (job->type != LP_JOB_SYNC)
         lp_offsets_init(&disk->offsets, job, file->extent.bytes, &flow->random);
-    if (job->type == LP_JOB_APPEND && (!files->is_null || lp_disk_keys(job)->data_bytes))
+    if (job->type == LP_JOB_APPEND && (!files->is_null || keys->data_bytes))
         flow->supply.bytes = file->extent.bytes;
+    disk->limits_warmup = keys->limit_warmup && job->type != LP_JOB_APPEND;
+    if (disk->limits_warmup)
+        flow->supply = flow->limit;
     lay_out_slots(flow, disk, buffers);
 }
 
@@ -334,11 +361,40 @@ static void split(struct lp_file_call *call, struct iovec *segments, uint32_t co
     call->segment_count = count;
 }
 
+/* Whether the request that was just placed is the first of a new pass. As in fio, a job with a
+ * limit has passes of its extent's size, and any other those of its offsets. */
+static bool starts_pass(struct disk *disk, const struct lp_job *job, uint64_t request_bytes)
+{
+    bool starts = job->limit_bytes ? disk->pass_bytes >= disk->offsets.size_bytes
+                                   : disk->offsets.passes != disk->pass;
+    disk->pass = disk->offsets.passes;
+    disk->pass_bytes = (starts ? 0 : disk->pass_bytes) + request_bytes;
+    return starts;
+}
+
+/* Gives the route that the call must then take. */
+static enum route drop_cache_between_passes(struct disk *disk, struct slot *slot, enum route route)
+{
+    const struct lp_flow *flow = slot->flow;
+    const struct lp_file_call *call = &slot->blocking.call;
+    slot->blocking.drops_cache = false;
+    if (call->op > LP_FILE_WRITE || !starts_pass(disk, flow->job, call->size))
+        return route;
+    /* At once where that holds up no other job, or the next requests would overtake it. */
+    if (route != ROUTE_LOOP && ((const struct lp_open_files *)flow->shared)->has_shards_to_itself) {
+        posix_fadvise(disk->file.fd, 0, 0, POSIX_FADV_DONTNEED);
+        return route;
+    }
+    slot->blocking.drops_cache = true;
+    return route == ROUTE_LOOP ? route : ROUTE_THREAD;
+}
+
 static void disk_send(struct lp_flow *flow, struct lp_request *request)
 {
     struct disk *disk = flow->state;
     struct slot *slot = &disk->slots[request->slot];
-    struct lp_file_call *call = &slot->call;
+    struct lp_file_call *call = &slot->blocking.call;
+    enum route route = disk->routes[request->op];
     call->op = disk->ops[request->op];
     call->size = (uint32_t)request->amount;
     if (call->op <= LP_FILE_WRITE) {
@@ -349,18 +405,39 @@ static void disk_send(struct lp_flow *flow, struct lp_request *request)
             split(call, disk->segments + (size_t)request->slot * lp_disk_keys(flow->job)->iov_count,
                   lp_disk_keys(flow->job)->iov_count);
     }
-    flow->io->ops->call_file(flow->io, call);
+    if (disk->drops_cache)
+        route = drop_cache_between_passes(disk, slot, route);
+    if (disk->mix.per_second[0] > 0 && call->op <= LP_FILE_WRITE)
+        steer_mix(&disk->mix, flow, request);
+    if (disk->syncs.style != LP_SYNC_COUNTED && call->op == LP_FILE_WRITE)
+        note_write_sent(&disk->syncs);
+    if (disk->limits_warmup && request->measured) {
+        disk->limits_warmup = false;
+        flow->supply = (struct lp_allowance){UINT64_MAX, UINT64_MAX};
+    }
+    start_call(disk, slot, route);
 }
 
 static void disk_collect(const struct lp_flow *flow, struct lp_row *row)
 {
+    lp_device_note(row, &((const struct lp_open_files *)flow->shared)->identity);
     row->sources[row->source_count - 1].detail.wraps =
         ((const struct disk *)flow->state)->offsets.wraps;
+}
+
+static int disk_finish(void *shared, const struct lp_row *rows, struct lp_error *err)
+{
+    const struct lp_open_files *files = shared;
+    if (files->is_only_job && lp_disk_keys(files->job)->limit_warmup && !(rows->active_s > 0))
+        return lp_error_set(err, -ENODATA,
+                            "it reached its limit during the warm-up, so nothing was measured");
+    return 0;
 }
 
 static void disk_close(struct lp_flow *flow)
 {
     struct disk *disk = flow->state;
+    ((struct lp_open_files *)flow->shared)->moved_bytes += disk->moved_bytes;
     free(disk->segments);
     free(disk);
 }
@@ -375,11 +452,12 @@ const struct lp_workload lp_workload_disk = {
     .reads = disk_reads,
     .prepare = disk_prepare,
     .release = disk_release,
-    .begin = disk_begin,
-    .end = disk_end,
+    .begin = lp_open_files_begin,
+    .end = lp_open_files_end,
     .need = disk_need,
     .open = disk_open,
     .send = disk_send,
     .collect = disk_collect,
+    .finish = disk_finish,
     .close = disk_close,
 };

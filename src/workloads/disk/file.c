@@ -6,6 +6,7 @@
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -125,11 +126,11 @@ uint64_t lp_file_direct_block(int fd, bool ours)
 {
     struct lp_random random;
     LP_AUTO(lp_freep) void *buffer = new_noise(LP_FILE_GRAIN, &random);
-    if (set_direct(fd, true) < 0 ||
-        (ours && pwrite(fd, buffer, LP_FILE_GRAIN, 0) < 0 && errno == EINVAL))
+    if (set_direct(fd, true) < 0)
         return 0;
     for (uint64_t size = 512; size <= LP_FILE_GRAIN; size *= 2)
-        if (pread(fd, buffer, size, 0) >= 0 || errno != EINVAL)
+        if ((ours ? pwrite(fd, buffer, size, 0) : pread(fd, buffer, size, 0)) >= 0 ||
+            errno != EINVAL)
             return size;
     return 0;
 }
@@ -198,6 +199,13 @@ bool lp_file_has_holes(int fd, uint64_t size_bytes)
     return (hole >= 0 && (uint64_t)hole < size_bytes) || has_unwritten_extent(fd, size_bytes);
 }
 
+bool lp_file_ignores_direct(int fd)
+{
+    struct statx status;
+    return statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
+           status.stx_mask & STATX_DIOALIGN && status.stx_dio_offset_align == 0;
+}
+
 const char *lp_file_memory_backed(int fd)
 {
     struct statfs disk;
@@ -213,4 +221,10 @@ const char *lp_file_memory_backed(int fd)
     default:
         return NULL;
     }
+}
+
+bool lp_file_is_in_memory(int fd)
+{
+    const char *name = lp_file_memory_backed(fd);
+    return name && strcmp(name, "ZFS") != 0;
 }

@@ -29,8 +29,8 @@ bool lp_file_is_blank(const char *path);
 int lp_file_hint_extents(int fd, uint64_t size_bytes);
 /* Allocates ahead, where the file system can, so that the file is not fragmented. */
 int lp_file_reserve(int fd, uint64_t size_bytes);
-/* The smallest size that O_DIRECT takes, found by reading; 0 if it takes none. A file of ours
- * gets its first bytes written, since a hole can be read at any size. */
+/* The smallest size that O_DIRECT takes, found by trying; 0 if it takes none. A file of ours is
+ * tried by writing its first bytes, since a hole can be read at any size. */
 uint64_t lp_file_direct_block(int fd, bool ours);
 /* Writes random data over the whole file and flushes it; -EINTR on a signal. */
 int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
@@ -41,5 +41,10 @@ int lp_file_trim(int fd);
 
 /* Whether some of the first `size_bytes` was never written. */
 bool lp_file_has_holes(int fd, uint64_t size_bytes);
+/* Whether the file system takes O_DIRECT and goes through the page cache all the same, as ext4
+ * does with data=journal. Only Linux 6.1 and later tell. */
+bool lp_file_ignores_direct(int fd);
 /* The file system's name if it answers from memory even with O_DIRECT, else NULL. */
 const char *lp_file_memory_backed(int fd);
+/* Whether that is because there is nothing else: tmpfs or ramfs. */
+bool lp_file_is_in_memory(int fd);

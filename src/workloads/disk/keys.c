@@ -16,6 +16,8 @@ enum {
 
 static const char *const offsets[] = {"uniform", "shuffled", "zipf", NULL};
 static const char *const sync_types[] = {"fsync", "fdatasync", NULL};
+static const char *const sync_styles[] = {"counted", "blocking", "repeated", NULL};
+static const char *const calls[] = {"auto", "serial", "queued", NULL};
 
 /* clang-format off */
 static const struct lp_key disk_keys[] = {
@@ -47,6 +49,20 @@ static const struct lp_key disk_keys[] = {
      .help = "Sync after so many writes of a shard, timed as the operation sync."},
     {"sync_type", FIELD(sync_type), .choices = sync_types, .scope = LP_TYPES_WRITE | LP_TYPE(SYNC),
      .default_value = "fsync", .traits = COST, .help = "The call that syncs."},
+    {"sync_style", FIELD(sync_style), .choices = sync_styles, .scope = LP_TYPES_WRITE,
+     .default_value = "counted", .traits = COST | QUIET,
+     .help = "One sync for so many finished writes, or as fio's engines send them."},
+    {"calls", FIELD(calls), .choices = calls, .scope = LP_TYPES_DATA, .default_value = "auto",
+     .traits = COST | QUIET, .help = "Make each call where it is timed best, one at a time, or all through the kernel's queue."},
+    {"batch_submit", FIELD(batch_submit), .scope = LP_TYPES_DATA, .default_value = "true",
+     .traits = COST | QUIET, .help = "Submit together what is ready together, which lets the kernel merge neighbours."},
+    {"rate_cap", FIELD(rate_cap), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
+     .help = "The rate is only a cap, as in fio: no backlog builds, and latency counts from the send."},
+    {"cap_read_share", FIELD(cap_read_share), .unit = LP_UNIT_FRACTION, .scope = LP_TYPES_MIXED,
+     .max = "100%", .absent = "read_share",
+     .help = "The reads' part of a capped rate. Then read_share holds only while both kinds are below their caps."},
+    {"limit_warmup", FIELD(limit_warmup), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
+     .help = "A job that reaches its limit during the warm-up ends there, as in fio."},
     {"vectorized", FIELD(vectorized), .scope = LP_TYPES_DATA, .default_value = "false",
      .traits = SHARD | QUIET, .help = "Use readv and writev."},
     {"iov_count", FIELD(iov_count), .scope = LP_TYPES_DATA, .default_value = "1", .min = "1",
@@ -58,9 +74,15 @@ static const struct lp_key disk_keys[] = {
     {"options.sync", FIELD(sync), .scope = LP_TYPES_DATA, .default_value = "false", .traits = COST | QUIET,
      .help = "The same with all metadata, as with O_SYNC."},
     {"options.invalidate", FIELD(invalidate), .scope = LP_TYPES_DATA, .default_value = "false",
-     .traits = QUIET, .help = "Drop the file from the page cache before each step."},
+     .traits = QUIET, .help = "Drop the file from the page cache before each pass over it."},
     {"options.fallocate", FIELD(fallocate), .scope = LP_TYPES_DATA, .default_value = "true",
      .traits = QUIET, .help = "Allocate the file before it is written. For append, false unless given."},
+    {"options.fill", FIELD(fill), .scope = LP_TYPES_DATA & ~LP_TYPE(APPEND), .default_value = "true",
+     .traits = COST | QUIET, .help = "Write the file before the load. Otherwise the first write to each block costs more."},
+    {"options.atime", FIELD(atime), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
+     .help = "Let reads update the file's access time, which a sync must then write."},
+    {"options.extend", FIELD(extend), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
+     .help = "Lay out anew an existing file that is too short, which takes --destroy."},
     {"options.extent_allocation_size_hint", FIELD(extent_hint_bytes), .unit = LP_UNIT_BYTES,
      .scope = LP_TYPES_DATA | LP_TYPE(UNLINK), .min = "4KiB", .max = "1PiB", .help = "The file's extent size hint on XFS."},
     {"extent_allocation_size_hint", FIELD(old_extent_hint_bytes), .unit = LP_UNIT_BYTES,
@@ -164,6 +186,12 @@ static int check_file(const struct lp_job *job, struct lp_error *err)
     if (lp_job_given(job, "sync_type") && !keys->sync_every && job->type != LP_JOB_SYNC)
         return lp_node_invalid(lp_job_location(job, "sync_type"), err,
                                "sync_type: it takes sync_every");
+    if (lp_job_given(job, "sync_style") && !keys->sync_every)
+        return lp_node_invalid(lp_job_location(job, "sync_style"), err,
+                               "sync_style: it takes sync_every");
+    if (keys->cap_read_share > 0 && !keys->rate_cap)
+        return lp_node_invalid(lp_job_location(job, "cap_read_share"), err,
+                               "cap_read_share: it takes rate_cap: true");
     return 0;
 }
 
@@ -171,14 +199,15 @@ static void add_ops(struct lp_job *job)
 {
     const struct lp_disk_keys *keys = lp_disk_keys(job);
     bool mixed = lp_job_is(job, LP_TYPES_MIXED);
+    double reads = keys->cap_read_share > 0 ? keys->cap_read_share : keys->read_share;
     if (lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED))
-        lp_job_add_op(job, &(struct lp_op){"read", .share = mixed ? keys->read_share : 1,
+        lp_job_add_op(job, &(struct lp_op){"read", .share = mixed ? reads : 1,
                                            .amounts = keys->request_bytes});
     if (lp_job_is(job, LP_TYPES_WRITE))
-        lp_job_add_op(
-            job, &(struct lp_op){"write", .share = mixed ? 1 - keys->read_share : 1, .writes = true,
-                                 .amounts = keys->write_bytes.count ? keys->write_bytes
-                                                                    : keys->request_bytes});
+        lp_job_add_op(job,
+                      &(struct lp_op){"write", .share = mixed ? 1 - reads : 1, .writes = true,
+                                      .amounts = keys->write_bytes.count ? keys->write_bytes
+                                                                         : keys->request_bytes});
     if (keys->sync_every)
         lp_job_add_op(job, &(struct lp_op){"sync", .is_follow_up = true, .writes = true});
     if (job->type == LP_JOB_SYNC)
@@ -200,7 +229,10 @@ static int finish_disk(struct lp_job *job, struct lp_error *err)
     resolve_defaults(job, keys);
     add_ops(job);
     job->block_bytes = common_divisor(block_of(&keys->request_bytes), block_of(&keys->write_bytes));
-    job->supply_key = job->type == LP_JOB_APPEND ? "data_size" : NULL;
+    job->supply_key = job->type == LP_JOB_APPEND ? "data_size"
+                      : keys->limit_warmup       ? "limit"
+                                                 : NULL;
+    job->rate_is_cap = keys->rate_cap;
     job->is_bounded =
         job->type == LP_JOB_APPEND ||
         (lp_job_is(job, LP_TYPES_WRITE & ~LP_TYPES_RANDOM) && (job->limit || job->limit_bytes));

@@ -39,6 +39,20 @@ enum lp_sync_type {
     LP_SYNC_FDATASYNC,
 };
 
+/* When the syncs of sync_every are sent. The last two are fio's ways: a sync is due while the
+ * number of writes sent is a multiple of sync_every, unless a sync was the last thing to end. */
+enum lp_sync_style {
+    LP_SYNC_COUNTED,  /* One after so many writes have ended. */
+    LP_SYNC_BLOCKING, /* Nothing else is sent while it runs. */
+    LP_SYNC_REPEATED, /* Each slot that comes free sends one, until the first has ended. */
+};
+
+enum lp_calls {
+    LP_CALLS_AUTO,
+    LP_CALLS_SERIAL,
+    LP_CALLS_QUEUED,
+};
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by meaning; there are few. */
 struct lp_disk_keys {
     const char *file;
@@ -46,14 +60,17 @@ struct lp_disk_keys {
     uint64_t data_bytes, offset, offset_increment;
     uint64_t files_count;
     struct lp_distribution request_bytes, write_bytes;
-    double read_share;
+    double read_share, cap_read_share;
     enum lp_offsets offsets;
     double zipf_exponent;
     uint32_t sync_every;
     enum lp_sync_type sync_type;
+    enum lp_sync_style sync_style;
+    enum lp_calls calls;
+    bool batch_submit, rate_cap, limit_warmup;
     bool vectorized;
     uint32_t iov_count;
-    bool direct, dsync, sync, invalidate, fallocate;
+    bool direct, dsync, sync, invalidate, fallocate, fill, extend, atime;
     uint64_t extent_hint_bytes, old_extent_hint_bytes, sloppy_bytes;
 };
 _Static_assert(sizeof(struct lp_disk_keys) <= LP_JOB_OWN_BYTES, "a job has room for the keys");

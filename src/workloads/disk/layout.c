@@ -43,6 +43,23 @@ bool lp_layout_appends_with_another(const struct lp_plan *plan, const struct lp_
     return false;
 }
 
+static bool share_a_shard(const struct lp_job *a, const struct lp_job *b)
+{
+    for (uint32_t i = 0; i < a->shard_count; i++)
+        for (uint32_t j = 0; j < b->shard_count; j++)
+            if (a->shard_ids[i] == b->shard_ids[j])
+                return true;
+    return false;
+}
+
+bool lp_layout_has_shards_to_itself(const struct lp_plan *plan, const struct lp_job *job)
+{
+    for (const struct lp_job *other = plan->jobs; other < plan->jobs + plan->job_count; other++)
+        if (other != job && other->stage == job->stage && share_a_shard(job, other))
+            return false;
+    return true;
+}
+
 static bool is_per_shard(const struct lp_job *job)
 {
     /* Shards that appended to one file would have to agree on its end. */

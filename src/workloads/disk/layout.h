@@ -12,6 +12,8 @@ struct lp_extent {
 const struct lp_job *lp_layout_owner(const struct lp_plan *plan, const struct lp_job *job);
 /* Whether this job and one before it both append to the same file. */
 bool lp_layout_appends_with_another(const struct lp_plan *plan, const struct lp_job *job);
+/* Whether no other job can run on one of this job's shards while it does. */
+bool lp_layout_has_shards_to_itself(const struct lp_plan *plan, const struct lp_job *job);
 /* The name of the file of the job's shard number `index`; new. */
 char *lp_layout_name(const struct lp_job *job, uint32_t index);
 

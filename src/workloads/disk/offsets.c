@@ -71,6 +71,7 @@ uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uin
         if (*cursor + request_bytes > state->size_bytes) {
             *cursor = 0;
             state->wraps++;
+            state->passes++;
         }
         *cursor += request_bytes;
         return *cursor - request_bytes;
@@ -84,6 +85,7 @@ uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uin
     if (state->cursors[0] == state->positions) {
         state->cursors[0] = 0;
         state->key = lp_random_next(random);
+        state->passes++;
     }
     return shuffle(state->cursors[0]++, state->positions, state->key) * state->block_bytes;
 }

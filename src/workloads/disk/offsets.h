@@ -10,8 +10,9 @@ struct lp_offsets_state {
     uint64_t size_bytes, block_bytes;
     uint64_t positions;  /* Block boundaries at which even the largest request fits. */
     uint64_t cursors[2]; /* For the first operation, and for the writes of a mixed job. */
-    uint64_t wraps;
-    uint64_t key; /* Of this pass's shuffle. */
+    uint64_t wraps;      /* Of a sequential job. */
+    uint64_t passes;     /* Finished, in order or shuffled. */
+    uint64_t key;        /* Of this pass's shuffle. */
     double exponent, area_low, area_high;
 };
 

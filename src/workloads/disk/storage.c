@@ -132,7 +132,12 @@ static void note_needs(struct lp_store *store, const struct lp_job *job, struct 
 {
     const struct lp_disk_keys *keys = lp_disk_keys(job);
     bool appends = job->type == LP_JOB_APPEND;
-    store->written |= lp_job_is(job, LP_TYPES_WRITE);
+    if (!store->written && lp_job_is(job, LP_TYPES_WRITE)) {
+        store->written = true;
+        free(store->job);
+        store->job = lp_strdup(job->name);
+    }
+    store->read |= lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED);
     store->appended |= appends;
     store->sized_ahead |= keys->sloppy_bytes > 0;
     store->buffered |= !keys->direct;
@@ -140,9 +145,10 @@ static void note_needs(struct lp_store *store, const struct lp_job *job, struct 
     store->extent_hint_bytes = LP_MAX(store->extent_hint_bytes, keys->extent_hint_bytes);
     if (appends && keys->data_bytes)
         store->append_bytes = LP_MAX(store->append_bytes, extent.bytes);
-    else if (!appends)
-        store->fill_bytes =
-            LP_MAX(store->fill_bytes, lp_file_round_up(extent.start + extent.bytes));
+    uint64_t end = appends ? 0 : extent.start + extent.bytes;
+    if (keys->fill || job->type == LP_JOB_SYNC)
+        store->fill_bytes = LP_MAX(store->fill_bytes, lp_file_round_up(end));
+    store->size_bytes = LP_MAX(store->size_bytes, LP_MAX(store->fill_bytes, end));
 
     uint64_t bits = keys->direct ? job->block_bytes / keys->iov_count | extent.start : 0;
     if (bits &&
@@ -159,7 +165,7 @@ static int check_space(const struct lp_storage *storage, const struct lp_store *
     uint64_t needed = 0;
     for (const struct lp_store *other = storage->stores; other < storage->stores + storage->count;
          other++) {
-        uint64_t size = other->fill_bytes + other->append_bytes;
+        uint64_t size = other->size_bytes + other->append_bytes;
         uint64_t held =
             other->kind == LP_STORE_KEPT ? (uint64_t)other->volume.status.st_blocks * 512 : 0;
         if (other->kind <= LP_STORE_KEPT &&
@@ -169,8 +175,25 @@ static int check_space(const struct lp_storage *storage, const struct lp_store *
     return lp_volume_check_space(store->directory, needed, 0, err);
 }
 
-static int check_size(const struct lp_storage *storage, const struct lp_store *store,
-                      const struct lp_job *job, struct lp_extent extent, struct lp_error *err)
+/* A file that the user lets go of is from then on as one kept from an earlier run. */
+static int take_if_short(const struct lp_storage *storage, struct lp_store *store,
+                         const struct lp_job *job, struct lp_extent extent, struct lp_error *err)
+{
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    if (store->kind != LP_STORE_GIVEN || !store->directory || !keys->extend || !keys->data_bytes ||
+        extent.start + extent.bytes <= store->volume.size_bytes)
+        return 0;
+    int rc = check_writing(storage, store, job, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "the file holds only %s, so it must be laid out anew",
+                             size_text(store->volume.size_bytes).text);
+    store->kind = LP_STORE_KEPT;
+    store->is_replaced = true;
+    return 0;
+}
+
+static int check_size(const struct lp_store *store, const struct lp_job *job,
+                      struct lp_extent extent, struct lp_error *err)
 {
     bool is_device = store->kind == LP_STORE_DEVICE;
     bool is_fixed = is_device || (store->kind == LP_STORE_GIVEN && job->type != LP_JOB_APPEND);
@@ -183,10 +206,10 @@ static int check_size(const struct lp_storage *storage, const struct lp_store *s
     if (extent.bytes < largest)
         return lp_error_invalid(err, "a shard's part, %s, is smaller than one request, %s",
                                 size_text(extent.bytes).text, size_text(largest).text);
-    if (store->appended && store->fill_bytes && !is_device && store->kind != LP_STORE_NULL)
+    if (store->appended && store->size_bytes && !is_device && store->kind != LP_STORE_NULL)
         return lp_error_invalid(err, "%s is emptied for append, so no other type of job can use it",
                                 store->path);
-    return store->kind <= LP_STORE_KEPT ? check_space(storage, store, err) : 0;
+    return 0;
 }
 
 int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
@@ -209,11 +232,20 @@ int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
 
         const struct lp_extent extent = extent_in(store, plan, job, index);
         note_needs(store, job, extent);
-        rc = check_size(storage, store, job, extent, err);
+        rc = take_if_short(storage, store, job, extent, err);
+        if (rc == 0)
+            rc = check_size(store, job, extent, err);
         if (rc < 0)
             return lp_error_wrap(err, rc, "%s: data_size",
                                  lp_job_location(job, "data_size")->location);
     }
+    /* Only now, so that the message has the need of all the job's shards. */
+    struct lp_extent unused;
+    const struct lp_store *first =
+        job->shard_count ? lp_storage_find(storage, plan, job, 0, &unused) : NULL;
+    if (first && first->kind <= LP_STORE_KEPT && check_space(storage, first, err) < 0)
+        return lp_error_wrap(err, -EINVAL, "%s: data_size",
+                             lp_job_location(job, "data_size")->location);
     return 0;
 }
 
@@ -240,10 +272,12 @@ void lp_storage_describe(const struct lp_storage *storage, FILE *out)
         const struct lp_store *store = &storage->stores[i];
         LP_AUTO(lp_freep)
         char *size = store->appended ? lp_strdup("to append to")
-                                     : lp_format("of %s", size_text(store->fill_bytes).text);
+                                     : lp_format("of %s", size_text(store->size_bytes).text);
         if (store->kind == LP_STORE_SCRATCH)
             fprintf(out, "create, and then remove, a scratch file %s in %s", size,
                     store->directory);
+        else if (store->is_replaced)
+            fprintf(out, "OVERWRITE %s with a file %s", store->path, size);
         else if (store->kind == LP_STORE_NEW || store->kind == LP_STORE_KEPT)
             fprintf(out, "%s and keep %s, a file %s",
                     store->kind == LP_STORE_NEW ? "create" : "reuse", store->path, size);
@@ -277,9 +311,31 @@ static int open_store(struct lp_store *store, struct lp_error *err)
         return lp_error_errno(err, errno, "create a file in %s", store->directory);
     store->hint_ignored =
         store->extent_hint_bytes && lp_file_hint_extents(store->fd, store->extent_hint_bytes) < 0;
-    int rc = store->fallocate ? lp_file_reserve(store->fd, store->fill_bytes) : 0;
+    return 0;
+}
+
+/* Empties the file, and allocates it again. One that is read has its size even if it could not be
+ * allocated, or the reads would be short. */
+static int lay_out(const struct lp_store *store)
+{
+    if (ftruncate(store->fd, 0) < 0)
+        return -errno;
+    int rc = store->fallocate ? lp_file_reserve(store->fd, store->size_bytes) : 0;
+    bool is_sized = store->read && store->size_bytes > store->fill_bytes;
+    return rc == 0 && is_sized && ftruncate(store->fd, (off_t)store->size_bytes) < 0 ? -errno : rc;
+}
+
+int lp_storage_renew(const struct lp_store *store)
+{
+    return is_made_here(store) && store->size_bytes && !store->fill_bytes ? lay_out(store) : 0;
+}
+
+static int make_room(const struct lp_store *store, struct lp_error *err)
+{
+    bool is_short = store->kind == LP_STORE_KEPT && store->volume.size_bytes < store->size_bytes;
+    int rc = is_made_here(store) || is_short ? lay_out(store) : 0;
     return rc < 0 ? lp_error_errno(err, -rc, "make room for %s in %s",
-                                   size_text(store->fill_bytes).text, store->directory)
+                                   size_text(store->size_bytes).text, store->directory)
                   : 0;
 }
 
@@ -303,14 +359,12 @@ static int check_direct(const struct lp_store *store, struct lp_error *err)
 
 static int fill(const struct lp_store *store, struct lp_progress *progress)
 {
-    if (store->kind > LP_STORE_KEPT || store->fill_bytes == 0)
-        return 0;
-    if (store->kind == LP_STORE_KEPT) {
+    if (store->kind == LP_STORE_KEPT)
         lp_file_mark(store->fd);
-        if (store->volume.size_bytes >= store->fill_bytes &&
-            !lp_file_has_holes(store->fd, store->fill_bytes))
-            return 0;
-    }
+    if (store->kind > LP_STORE_KEPT || store->fill_bytes == 0 ||
+        (store->kind == LP_STORE_KEPT && store->volume.size_bytes >= store->size_bytes &&
+         !lp_file_has_holes(store->fd, store->fill_bytes)))
+        return 0;
     LP_AUTO(lp_freep)
     char *subject = lp_format("filling %s for %s", size_text(store->fill_bytes).text, store->job);
     /* Through the cache if a step will use it, so that the first step is no colder than the rest.
@@ -324,6 +378,9 @@ int lp_storage_prepare(struct lp_storage *storage, struct lp_progress *progress,
     /* Every refusal comes before the first long fill. */
     for (size_t i = 0; i < storage->count; i++)
         if (open_store(&storage->stores[i], err) < 0 || check_direct(&storage->stores[i], err) < 0)
+            return -EINVAL;
+    for (size_t i = 0; i < storage->count; i++)
+        if (make_room(&storage->stores[i], err) < 0)
             return -EINVAL;
     for (size_t i = 0; i < storage->count; i++) {
         const struct lp_store *store = &storage->stores[i];

@@ -18,14 +18,16 @@ struct lp_store {
     enum lp_store_kind kind;
     char *path;              /* Where it is, or would be if it had a name. */
     char *directory;         /* NULL unless a directory was the storage. */
-    char *job;               /* The first to use it. */
+    char *job;               /* The first to write to it, or else to use it. */
     struct lp_volume volume; /* Of the path if that exists, else of the directory. */
     int fd;
+    bool is_replaced; /* It was the user's, and too short. */
 
     /* Over all steps. */
-    uint64_t fill_bytes;   /* Must hold data before the load. */
+    uint64_t size_bytes;   /* Must exist before the load, */
+    uint64_t fill_bytes;   /* and so much of it must hold data. */
     uint64_t append_bytes; /* May be appended; 0 where no bound was asked for. */
-    bool written, appended, sized_ahead;
+    bool read, written, appended, sized_ahead;
     bool buffered; /* Some step goes through the page cache. */
     bool fallocate, hint_ignored;
     uint64_t extent_hint_bytes;
@@ -37,6 +39,7 @@ struct lp_storage {
     const struct lp_permissions *permissions;
     struct lp_store *stores;
     size_t count;
+    bool is_used; /* A job has run on it since it was prepared. */
 };
 
 void lp_storage_done(struct lp_storage *storage);
@@ -49,6 +52,9 @@ int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
 const struct lp_store *lp_storage_find(const struct lp_storage *storage, const struct lp_plan *plan,
                                        const struct lp_job *job, uint32_t index,
                                        struct lp_extent *extent);
+
+/* Before a step: a file of this run's that is not filled is made as it was before the first. */
+int lp_storage_renew(const struct lp_store *store);
 
 void lp_storage_describe(const struct lp_storage *storage, FILE *out);
 /* Opens and fills what the preflight found to be needed. */

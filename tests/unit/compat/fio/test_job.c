@@ -169,7 +169,7 @@ TEST(rates_hold_for_each_direction_and_so_set_the_mix)
     TRANSLATED(t, "[a]\nsize=1m\nrw=randrw\nbs=4k,8k\nrate=1200k,800k\nrwmixread=50\n"
                   "rate_process=poisson");
     assert_near(t.job->total_rate, 300 + 100, 1e-9);
-    assert_near(lp_disk_keys(t.job)->read_share, 0.75, 1e-12);
+    assert_near(lp_disk_keys(t.job)->cap_read_share, 0.75, 1e-12);
     assert_int_equal(t.job->arrivals, LP_ARRIVALS_POISSON);
     assert_warned(&t, "ignored", "75% reads");
     assert_refused("[a]\nsize=1m\nrw=rw\nrate=,1m", "4:6: rate: a mixed job needs");
@@ -223,15 +223,14 @@ TEST(syncs_and_pauses_apply_where_fio_applies_them)
     assert_true(lp_disk_keys(&t.job[1])->dsync && !lp_disk_keys(&t.job[1])->sync);
 }
 
-TEST(only_a_first_pass_over_a_new_file_is_an_append)
+TEST(a_file_is_filled_only_if_it_is_short_and_the_job_wants_data)
 {
     make_file("old", MIB);
-    TRANSLATED(t, "[global]\nsize=1m\nrw=write\n[new]\n[a]\nloops=2\n[b]\noverwrite=1\n"
-                  "[c]\nfilename=old\n[d]\nfilename=shared\n[e]\ntime_based\nruntime=1");
-    assert_int_equal(t.job->type, LP_JOB_APPEND);
-    assert_true(lp_disk_keys(t.job)->fallocate);
-    for (size_t i = 1; i < t.plan.job_count; i++)
-        assert_int_equal(t.job[i].type, LP_JOB_SEQWRITE);
+    TRANSLATED(t, "[global]\nsize=1m\nrw=write\n[new]\n[a]\noverwrite=1\n[b]\nrw=randrw\n"
+                  "[c]\nfilename=old\nrw=read\n[d]\nfilename=x\n[e]\nfilename=x\nrw=read");
+    const bool fills[] = {false, true, true, false, false, false};
+    for (size_t i = 0; i < LP_COUNT(fills); i++)
+        assert_int_equal(lp_disk_keys(&t.job[i])->fill, fills[i]);
 }
 
 TEST(clones_share_a_named_file_and_percentages_are_of_its_size)
@@ -375,7 +374,7 @@ int main(void)
         scratch_test(a_range_draws_multiples_of_its_lower_size),
         scratch_test(random_jobs_visit_each_block_once_unless_told_otherwise),
         scratch_test(syncs_and_pauses_apply_where_fio_applies_them),
-        scratch_test(only_a_first_pass_over_a_new_file_is_an_append),
+        scratch_test(a_file_is_filled_only_if_it_is_short_and_the_job_wants_data),
         scratch_test(clones_share_a_named_file_and_percentages_are_of_its_size),
         scratch_test(clones_that_differ_become_a_job_each),
         scratch_test(a_later_section_knows_the_size_of_a_file_that_an_earlier_one_makes),

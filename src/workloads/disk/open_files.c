@@ -1,0 +1,190 @@
+#include "workloads/disk/open_files.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "workloads/disk/file.h"
+
+/* Fewer say nothing: the device may not have counted the last of them yet. */
+#define LEAST_COUNTED_BYTES (UINT64_C(1) << 20)
+
+static void warn_if_device_is_bypassed(const struct lp_store *store, const struct lp_job *job,
+                                       struct lp_extent extent, struct lp_warnings *warnings)
+{
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    const char *where = store->directory ? store->directory : store->path;
+    const char *memory = store->kind == LP_STORE_DEVICE ? NULL : lp_file_memory_backed(store->fd);
+    if (memory)
+        lp_warnings_add(warnings, "cache", "%s: %s is on %s, which answers from memory", job->name,
+                        where, memory);
+    else if (keys->direct && lp_file_ignores_direct(store->fd))
+        lp_warnings_add(warnings, "cache",
+                        "%s: %s ignores O_DIRECT, so requests may reach only the page cache, not "
+                        "the device",
+                        job->name, where);
+    else if (!keys->direct && job->type != LP_JOB_SYNC &&
+             !(lp_job_is(job, LP_TYPES_WRITE & ~LP_TYPES_MIXED) && (keys->dsync || keys->sync)))
+        lp_warnings_add(
+            warnings, "cache",
+            "%s: without O_DIRECT, requests may reach only the page cache, not the device",
+            job->name);
+    if (store->hint_ignored && keys->extent_hint_bytes)
+        lp_warnings_add(warnings, "ignored",
+                        "%s: only XFS takes extent_allocation_size_hint, and %s did not", job->name,
+                        where);
+
+    if (!lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED))
+        return;
+    if (store->kind == LP_STORE_DEVICE)
+        lp_warnings_add(warnings, "holes",
+                        "%s: %s is read as it is; blocks that were never written are holes, which "
+                        "many devices answer without reading",
+                        job->name, where);
+    else if (lp_file_has_holes(store->fd, extent.start + extent.bytes))
+        lp_warnings_add(warnings, "holes",
+                        "%s: parts of %s were never written; reads of such holes do not reach the "
+                        "device",
+                        job->name, store->path);
+}
+
+/* Puts the file in the same state before every step. */
+static int reset(const struct lp_store *store, const struct lp_job *job, struct lp_extent extent,
+                 bool is_used)
+{
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    int fd = store->fd;
+    if (job->type == LP_JOB_APPEND && store->kind != LP_STORE_DEVICE) {
+        bool reserves = keys->fallocate && lp_job_given(job, "options.fallocate");
+        /* Writes inside the file's size need not wait for each other. */
+        if (ftruncate(fd, 0) < 0 ||
+            (keys->sloppy_bytes && ftruncate(fd, (off_t)keys->sloppy_bytes) < 0) ||
+            (reserves && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)extent.bytes) < 0 &&
+             errno != EOPNOTSUPP))
+            return -errno;
+    }
+    if (!keys->invalidate)
+        return 0;
+    return is_used && store->written && fdatasync(fd) < 0
+               ? -errno
+               : -posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
+/* An earlier step's dirty pages would be written during this one. An earlier stage's are part of
+ * the test: a sync job may be there to time them. */
+static int clear_earlier_steps(const struct lp_storage *storage)
+{
+    for (const struct lp_store *store = storage->stores; store < storage->stores + storage->count;
+         store++) {
+        int rc = lp_storage_renew(store);
+        if (rc < 0)
+            return rc;
+        if (store->written && store->buffered && store->kind != LP_STORE_NULL &&
+            fdatasync(store->fd) < 0)
+            return -errno;
+    }
+    return 0;
+}
+
+static int open_for_step(const struct lp_store *store, const struct lp_job *job, bool is_used,
+                         struct lp_open_file *file)
+{
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    bool is_null = store->kind == LP_STORE_NULL;
+    int rc = is_null ? 0 : reset(store, job, file->extent, is_used);
+    if (rc < 0)
+        return rc;
+    int flags = (lp_job_is(job, LP_TYPES_WRITE) ? O_RDWR : O_RDONLY) |
+                (keys->direct && !is_null ? O_DIRECT : 0) | (keys->dsync ? O_DSYNC : 0) |
+                (keys->sync ? O_SYNC : 0);
+    file->fd = lp_file_reopen(store->fd, flags);
+    if (file->fd < 0)
+        return file->fd;
+    if (keys->atime && fcntl(file->fd, F_SETFL, flags) < 0) { /* That is, without O_NOATIME. */
+        rc = -errno;
+        close(file->fd);
+        return rc;
+    }
+    /* Read-ahead would load the device with random reads that nobody counts. */
+    if (!keys->direct && lp_job_is(job, LP_TYPES_DATA))
+        posix_fadvise(file->fd, 0, 0,
+                      lp_job_is(job, LP_TYPES_RANDOM) ? POSIX_FADV_RANDOM : POSIX_FADV_SEQUENTIAL);
+    file->is_growing =
+        !is_null && lp_job_is(job, LP_TYPES_WRITE) &&
+        lseek(file->fd, 0, SEEK_END) < (off_t)(file->extent.start + file->extent.bytes);
+    return 0;
+}
+
+/* The device counts others' requests too, so it can only show that ours did not arrive. */
+static void check_device_count(const struct lp_open_files *files)
+{
+    uint64_t bytes = 0;
+    if (!files->is_counted || files->moved_bytes < LEAST_COUNTED_BYTES ||
+        !lp_device_bytes_moved(files->items[0].fd, &bytes) ||
+        bytes - files->device_bytes >= files->moved_bytes / 10 * 9)
+        return;
+    lp_warnings_add(files->warnings, "cache",
+                    "%s: %s counted only %s of the %s that the job moved with O_DIRECT; the rest "
+                    "never reached it",
+                    files->job->name, files->identity.device,
+                    lp_units_round((double)(bytes - files->device_bytes), LP_UNIT_BYTES).text,
+                    lp_units_round((double)files->moved_bytes, LP_UNIT_BYTES).text);
+}
+
+/* All of a job's files are on one storage, so the first speaks for them. */
+static void examine(struct lp_open_files *files, const struct lp_store *store)
+{
+    files->is_null = store->kind == LP_STORE_NULL;
+    if (files->is_null)
+        return;
+    files->identity = lp_device_identify(store->fd);
+    files->in_memory = store->kind != LP_STORE_DEVICE && lp_file_is_in_memory(store->fd);
+    files->is_cached =
+        !lp_disk_keys(files->job)->direct || files->in_memory || lp_file_ignores_direct(store->fd);
+    files->is_counted = !files->is_cached && files->identity.device &&
+                        lp_device_bytes_moved(store->fd, &files->device_bytes);
+}
+
+void lp_open_files_end(void *shared)
+{
+    struct lp_open_files *files = shared;
+    files->storage->is_used = true;
+    check_device_count(files);
+    lp_device_identity_done(&files->identity);
+    for (uint32_t i = 0; i < files->count; i++)
+        close(files->items[i].fd);
+    free(files);
+}
+
+int lp_open_files_begin(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                        void **shared, struct lp_warnings *warnings, struct lp_error *err)
+{
+    struct lp_storage *storage = resources;
+    int rc = job->stage == 0 && storage->is_used ? clear_earlier_steps(storage) : 0;
+    if (rc < 0)
+        return lp_error_errno(err, -rc, "flush the files in %s", lp_plan_storage(plan, job));
+    struct lp_open_files *files =
+        lp_alloc(sizeof *files + job->shard_count * sizeof(struct lp_open_file));
+    files->storage = storage;
+    files->job = job;
+    files->is_only_job = plan->job_count == 1;
+    files->warnings = warnings;
+    files->has_shards_to_itself = lp_layout_has_shards_to_itself(plan, job);
+    for (; files->count < job->shard_count; files->count++) {
+        struct lp_open_file *file = &files->items[files->count];
+        const struct lp_store *store =
+            lp_storage_find(storage, plan, job, files->count, &file->extent);
+        if (files->count == 0)
+            examine(files, store);
+        rc = open_for_step(store, job, storage->is_used, file);
+        if (rc < 0) {
+            lp_open_files_end(files);
+            return lp_error_errno(err, -rc, "make its file in %s ready",
+                                  lp_plan_storage(plan, job));
+        }
+        if (!files->is_null)
+            warn_if_device_is_bypassed(store, job, file->extent, warnings);
+    }
+    *shared = files;
+    return 0;
+}

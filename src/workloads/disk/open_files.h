@@ -1,0 +1,36 @@
+/* A disk job's files, opened the way one step wants them, and the check that what the job did
+ * reached the device. */
+#pragma once
+
+#include "workloads/disk/device.h"
+#include "workloads/disk/storage.h"
+
+struct lp_open_file {
+    int fd;
+    struct lp_extent extent;
+    bool is_growing; /* Writes make it longer. */
+};
+
+struct lp_open_files {
+    struct lp_storage *storage;
+    const struct lp_job *job;
+    struct lp_warnings *warnings;
+    bool is_null;   /* Every request counts as done in full. */
+    bool is_cached; /* Requests go through the page cache, whether or not they ask to. */
+    bool in_memory; /* There is no device under it. */
+    bool has_shards_to_itself, is_only_job;
+    struct lp_row_storage identity;
+
+    /* The device's count before the step, if the job's requests should all show in it. */
+    bool is_counted;
+    uint64_t device_bytes;
+    uint64_t moved_bytes; /* The job's own, which the workload adds up after the step. */
+
+    uint32_t count;
+    struct lp_open_file items[]; /* For each of the job's shards. */
+};
+
+/* The workload's begin() and end(). */
+int lp_open_files_begin(void *resources, const struct lp_plan *plan, const struct lp_job *job,
+                        void **shared, struct lp_warnings *warnings, struct lp_error *err);
+void lp_open_files_end(void *shared);
