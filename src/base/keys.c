@@ -39,6 +39,8 @@ int lp_keys_unknown(const struct lp_key *keys, uint32_t scope, const char *name,
             lp_suggest_offer(&suggestion, key->name);
     const char *dot = strrchr(name, '.');
     const struct lp_key *misplaced = lp_keys_find(keys, dot ? dot + 1 : name);
+    if (!misplaced && !lp_suggest_is_near(&suggestion))
+        return lp_error_invalid(err, "unknown key \"%s\"", name);
     return lp_error_invalid(err, "unknown key \"%s\"; did you mean \"%s\"?", name,
                             misplaced ? misplaced->name : suggestion.nearest);
 }

@@ -41,20 +41,20 @@ void lp_breakdown_init(struct lp_breakdown *breakdown, const struct lp_job *job,
             own->phases =
                 lp_alloc_array((size_t)job->op_count * job->phase_count, sizeof *own->phases);
     }
-    for (size_t i = 0; job->shard_count > 0 && i < sub_row_count(breakdown); i++) {
-        struct lp_recorder *first = &counters_of(breakdown, 0, i)->latency;
-        lp_recorder_init(first);
-        for (uint32_t shard = 1; shard < job->shard_count; shard++)
-            counters_of(breakdown, shard, i)->latency = *first;
-    }
+    /* One large block comes straight from the kernel, so only pages with samples take memory. */
+    breakdown->slots =
+        lp_alloc_array(sub_row_count(breakdown) * (size_t)LP_HISTOGRAM_SLOTS, sizeof(uint64_t));
+    for (size_t i = 0; i < sub_row_count(breakdown); i++)
+        for (uint32_t shard = 0; shard < job->shard_count; shard++)
+            counters_of(breakdown, shard, i)->latency = (struct lp_recorder){
+                .counts = breakdown->slots + i * (size_t)LP_HISTOGRAM_SLOTS, .min_ns = UINT64_MAX};
 }
 
 void lp_breakdown_done(struct lp_breakdown *breakdown)
 {
     if (!breakdown->job)
         return;
-    for (size_t i = 0; breakdown->job->shard_count > 0 && i < sub_row_count(breakdown); i++)
-        lp_recorder_done(&counters_of(breakdown, 0, i)->latency);
+    free(breakdown->slots);
     for (uint32_t shard = 0; shard < breakdown->job->shard_count; shard++) {
         free(breakdown->shards[shard].requests);
         free(breakdown->shards[shard].phases);
@@ -126,7 +126,10 @@ static void read_sub_row(const struct lp_breakdown *breakdown, size_t sub_row, b
         row->reply_bytes += LP_OBSERVE(own->reply_bytes);
         lp_codes_read_causes(own->causes, LP_SUB_ROW_CODES, row);
         lp_codes_read_statuses(own->statuses, LP_SUB_ROW_CODES, row);
-        sent_late += running ? 0 : own->sent_late;
+        if (!running) {
+            sent_late += own->sent_late;
+            lp_backlog_merge(&row->backlog, &own->backlog);
+        }
     }
     if (running)
         return;
@@ -143,12 +146,9 @@ static void read_sub_rows(const struct lp_breakdown *breakdown, uint32_t op, boo
     const struct lp_job *job = breakdown->job;
     for (uint32_t i = 0; op == 0 && i < breakdown->name_count; i++)
         read_sub_row(breakdown, i, running, lp_row_add_request(row, breakdown->names[i]));
-    for (uint32_t i = 0; i < job->phase_count; i++) {
-        struct lp_row *phase = lp_row_add_phase(row, job->phases[i].name);
-        read_sub_row(breakdown, breakdown->name_count + op * job->phase_count + i, running, phase);
-        for (uint32_t shard = 0; !running && shard < job->shard_count; shard++)
-            lp_backlog_merge(&phase->backlog, &phase_of(breakdown, shard, op, i)->backlog);
-    }
+    for (uint32_t i = 0; i < job->phase_count; i++)
+        read_sub_row(breakdown, breakdown->name_count + op * job->phase_count + i, running,
+                     lp_row_add_phase(row, job->phases[i].name));
 }
 
 void lp_breakdown_observe(const struct lp_breakdown *breakdown, uint32_t op, struct lp_row *row)

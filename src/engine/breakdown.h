@@ -17,12 +17,12 @@ struct lp_sub_counters {
     uint64_t reply_bytes;
     struct lp_recorder latency; /* Its `counts` are all shards'. */
     struct lp_code_count causes[LP_SUB_ROW_CODES], statuses[LP_SUB_ROW_CODES];
+    struct lp_backlog backlog; /* Not live. */
 };
 
 struct lp_phase_counters {
     struct lp_sub_counters outcomes; /* Of the requests due in the phase. */
-    struct lp_backlog backlog;
-    uint64_t ended; /* The successes that ended in it. */
+    uint64_t ended;                  /* The successes that ended in it. */
 };
 
 struct lp_shard_breakdown {
@@ -35,6 +35,7 @@ struct lp_breakdown {
     const char **names;
     uint32_t name_count;
     struct lp_shard_breakdown *shards; /* By a flow's index. */
+    uint64_t *slots;                   /* Of every sub-row's histogram. */
 };
 
 /* `names` stand in for the job's own if `name_count` is not 0. Their texts and the job are

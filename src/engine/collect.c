@@ -106,12 +106,13 @@ static bool spins(const struct lp_shard *shard)
     return false;
 }
 
-static void collect_shard(const struct lp_shard *shard, struct lp_machine_use before,
-                          struct lp_machine_use after, struct lp_step *step,
-                          struct lp_warnings *warnings)
+/* Gives the time for which it was ready to run, and had no CPU. */
+static uint64_t collect_shard(const struct lp_shard *shard, struct lp_machine_use before,
+                              struct lp_machine_use after, struct lp_step *step,
+                              struct lp_warnings *warnings)
 {
     if (!shard->path.ops)
-        return;
+        return 0;
     if (!step->backend || shard->path.ops == &lp_io_epoll) {
         free(step->backend);
         step->backend = lp_strdup(shard->path.ops->name);
@@ -124,15 +125,17 @@ static void collect_shard(const struct lp_shard *shard, struct lp_machine_use be
     const struct lp_cpu_use *stop = &shard->use_at_stop;
     if (start->at_ns == 0 || stop->at_ns <= start->at_ns) {
         step->cpu_s = NAN;
-        return;
+        return 0;
     }
     uint64_t running_ns = stop->running_ns - start->running_ns;
-    double wanted_ns = (double)(running_ns + stop->waiting_ns - start->waiting_ns +
-                                lp_cpus_stolen_ns(running_ns, before, after));
+    uint64_t starved_ns =
+        stop->waiting_ns - start->waiting_ns + lp_cpus_stolen_ns(running_ns, before, after);
+    double wanted_ns = (double)(running_ns + starved_ns);
     step->cpu_s += lp_seconds(running_ns);
     /* A shard that was told to spin is busy by design, which says nothing of its limit. */
     if (!spins(shard))
         step->busy = fmax(step->busy, fmin(wanted_ns / (double)(stop->at_ns - start->at_ns), 1));
+    return starved_ns;
 }
 
 void lp_collect_step(const struct lp_shard_group_config *group, const struct lp_job_run *runs,
@@ -141,8 +144,11 @@ void lp_collect_step(const struct lp_shard_group_config *group, const struct lp_
                      struct lp_warnings *warnings)
 {
     const struct lp_machine_use after = lp_cpus_machine_use();
+    double starved_s = 0;
     for (size_t i = 0; i < shard_count; i++)
-        collect_shard(&shards[i], before, after, step, warnings);
+        starved_s =
+            fmax(starved_s, lp_seconds(collect_shard(&shards[i], before, after, step, warnings)));
+    step->starved_s += starved_s;
     struct extent extent = {0};
     for (size_t i = 0; i < group->job_count; i++)
         collect_job(&runs[i], shards, shard_count, &extent, step, warnings);

@@ -244,6 +244,8 @@ static void count_in_sub_rows(struct lp_flow *flow, const struct lp_request *req
         struct lp_sub_counters *named = &flow->breakdown.requests[request->name];
         named->sent_late += request->sent_late;
         lp_sub_counters_add(named, outcome, detail, wait_ns);
+        if (is_on_schedule(flow, request))
+            lp_backlog_add(&named->backlog, request->due_ns - flow->window.start_ns, wait_ns);
     }
     if (!flow->breakdown.phases)
         return;
@@ -252,7 +254,7 @@ static void count_in_sub_rows(struct lp_flow *flow, const struct lp_request *req
     phase->outcomes.sent_late += request->sent_late;
     lp_sub_counters_add(&phase->outcomes, outcome, detail, wait_ns);
     if (is_on_schedule(flow, request))
-        lp_backlog_add(&phase->backlog,
+        lp_backlog_add(&phase->outcomes.backlog,
                        request->due_ns - flow->window.start_ns - flow->job->phases[index].start_ns,
                        wait_ns);
     if (outcome == LP_OUTCOME_OK && now_ns < flow->window.stop_ns)

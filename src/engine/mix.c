@@ -20,7 +20,8 @@ void lp_mix_init(struct lp_mix *mix, const struct lp_job *job, uint64_t seed)
 {
     *mix = (struct lp_mix){.turns = lp_alloc_array(job->request_count, sizeof *mix->turns)};
     struct lp_random random = {seed};
-    for (uint32_t name = 0; !job->is_session && name < job->request_count; name++) {
+    for (uint32_t name = 0; !job->is_session && !job->is_timed && name < job->request_count;
+         name++) {
         double gap = 1 / job->requests[name].weight;
         turns_push(mix->turns, &mix->count,
                    (struct lp_mix_turn){gap * lp_random_fraction(&random), gap, name});

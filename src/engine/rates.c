@@ -6,43 +6,48 @@
 
 /* With more of the requests given up on than this, the waits only show the timeout. */
 #define GIVEN_UP_MAX 0.01
-/* The first wait is the mean of this many requests, if the window's first quarter has them. */
-#define FIRST_REQUESTS 100
+/* The wait at an end of a schedule is the mean of this many, if that quarter of it has them. */
+#define END_REQUESTS 100
 
-static double first_wait_s(const struct lp_row *row)
+static double wait_at_end_s(const struct lp_backlog *backlog, bool last)
 {
-    const struct lp_backlog *backlog = &row->backlog;
-    if ((double)(row->timed_out + row->unsent) > GIVEN_UP_MAX * (double)row->due)
-        return 0;
-    size_t quarter = (size_t)(backlog->last_due_ns >> backlog->shift) / 4;
+    size_t used = (size_t)(backlog->last_due_ns >> backlog->shift) + 1;
     double count = 0;
     double sum_ns = 0;
-    for (size_t i = 0; i < LP_BACKLOG_SLICES && count < FIRST_REQUESTS; i++) {
-        if (i > quarter && count > 0)
-            break;
-        count += backlog->slices[i].count;
-        sum_ns += backlog->slices[i].sum_ns;
+    for (size_t i = 0; i < used && count < END_REQUESTS && (i < used / 4 || count == 0); i++) {
+        const struct lp_backlog_slice *slice = &backlog->slices[last ? used - 1 - i : i];
+        count += slice->count;
+        sum_ns += slice->sum_ns;
     }
     return count > 0 ? sum_ns / count / 1e9 : 0;
 }
 
-/* All the successes, over the time that the target needed for them. Chance may make the first
- * requests quick, so twice their wait is allowed for where the target kept up. */
-static double achieved(const struct lp_row *row, double ended, double offered_s, double idle_s)
-{
-    double growth_s = fmax(lp_backlog_growth_ns(&row->backlog), 0) / 1e9;
-    double rate = offered_s > 0 ? (double)row->ok / (offered_s + growth_s) : 0;
-    double busy_s = row->active_s - (growth_s > 0 ? idle_s : 2 * idle_s);
-    return busy_s > 0 ? fmin(rate, ended / busy_s) : rate;
-}
-
-/* How long after the opening of a window its answers come at their full rate. */
+/* How long after the opening of a window its answers come at their full rate, if the target is
+ * steady. A stall at either end is not that. */
 static double idle_s(const struct lp_job *job, const struct lp_row *row, bool is_open_loop)
 {
-    double wait_s = is_open_loop ? first_wait_s(row) : lp_seconds(row->latency.min_ns);
-    if (!job->is_session || !is_open_loop || wait_s == 0)
-        return wait_s;
-    return wait_s * job->request_count + lp_seconds(lp_job_session_pause_ns(job));
+    if (!is_open_loop)
+        return lp_seconds(row->latency.min_ns);
+    if ((double)(row->timed_out + row->unsent) > GIVEN_UP_MAX * (double)row->due)
+        return 0;
+    double wait_s = fmin(wait_at_end_s(&row->backlog, false), wait_at_end_s(&row->backlog, true));
+    return wait_s * (job->is_session ? job->request_count : 1) +
+           lp_seconds(lp_job_session_pause_ns(job));
+}
+
+/* All the successes over the time that the target needed for them, but no more than those that
+ * `ended` in the row's time bear out. */
+static double achieved(const struct lp_row *row, double ended, double offered_s, double idle_s)
+{
+    const struct lp_backlog *backlog = &row->backlog;
+    double growth_s = fmax(lp_backlog_growth_ns(backlog), 0) / 1e9;
+    /* Where the target kept up, chance alone may have made the measured wait short. */
+    double busy_s = row->active_s - (growth_s > 0 ? idle_s : 2 * idle_s);
+    if (busy_s > 0)
+        return fmin((double)row->ok / (offered_s + growth_s), ended / busy_s);
+    /* The window is too short to bear anything out, so a stall that has passed counts too. */
+    double fall_s = wait_at_end_s(backlog, false) - wait_at_end_s(backlog, true);
+    return (double)row->ok / (offered_s + (fall_s > idle_s / 4 ? fall_s : growth_s));
 }
 
 static void find_row_rate(const struct lp_job *job, const struct lp_offer *offer,
@@ -56,18 +61,14 @@ static void find_row_rate(const struct lp_job *job, const struct lp_offer *offer
         return;
     }
     row->per_second = ended / row->active_s;
-    if (offer->had_warmup && offer->length_s >= row->active_s)
+    if (offer->length_s == 0 || (offer->had_warmup && offer->length_s >= row->active_s))
         return;
     double rate = achieved(row, ended, offer->length_s, idle_s(job, row, offer->is_open_loop));
     double late = fmin(round(rate * row->active_s), (double)row->ok) - ended;
     if (late > 0 && row->reply_bytes > row->bytes)
         row->bytes +=
             (uint64_t)(late * (double)(row->reply_bytes - row->bytes) / ((double)row->ok - ended));
-    /* A job that ended by itself was active until its last answer, so it has no late ones. */
-    if (offer->length_s < row->active_s)
-        row->per_second = fmax(row->per_second, rate);
-    else if (late > 0)
-        row->per_second = (ended + late) / row->active_s;
+    row->per_second = fmax(row->per_second, rate);
 }
 
 static void find_request_rates(const struct lp_job *job, struct lp_row *row)

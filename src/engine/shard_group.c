@@ -8,6 +8,7 @@
 #include "base/interrupt.h"
 #include "engine/collect.h"
 #include "engine/intervals.h"
+#include "engine/suspension.h"
 
 #define TICK_NS (250 * LP_MS)
 /* Time for every shard to wake and see the window before it begins. */
@@ -24,6 +25,7 @@ struct shard_group {
     struct lp_job_run *runs; /* For each job. */
     struct lp_shard *shards;
     size_t shard_count;
+    struct lp_suspension suspension;
     uint64_t halted_ns;
     bool start_noted;
 };
@@ -318,6 +320,17 @@ static uint64_t next_tick_ns(const struct shard_group *group, uint64_t now_ns)
     return start_ns + ((LP_MAX(now_ns, start_ns) - start_ns) / TICK_NS + 1) * TICK_NS;
 }
 
+/* Or less, so as to notice when the process is stopped. */
+static void sleep_until(struct shard_group *group, uint64_t due_ns)
+{
+    uint64_t now_ns = lp_now_ns();
+    uint64_t wait_ns = LP_MIN(LP_MAX(due_ns, now_ns) - now_ns, LP_SUSPENSION_SLEEP_NS);
+    await_shards(group, wait_ns);
+    if (atomic_load(&group->signals.go))
+        lp_suspension_note(&group->suspension, group->signals.window.start_ns, now_ns + wait_ns,
+                           lp_now_ns());
+}
+
 static void watch(struct shard_group *group, struct lp_intervals *intervals)
 {
     const struct lp_step_config *step_config = group->step;
@@ -332,7 +345,7 @@ static void watch(struct shard_group *group, struct lp_intervals *intervals)
             interval_ns = lp_intervals_tick(intervals, window->start_ns, now_ns);
         }
         if (now_ns < tick_ns) {
-            await_shards(group, LP_MIN(tick_ns, interval_ns) - now_ns);
+            sleep_until(group, LP_MIN(tick_ns, interval_ns));
             continue;
         }
         /* If this thread was paused, the shards may have been too, and no disk is to blame. */
@@ -399,7 +412,6 @@ int lp_shard_group_run(const struct lp_step_config *step_config,
     while (!all_reached(group, LP_SHARD_READY))
         await_shards(group, TICK_NS);
     const struct lp_machine_use use = lp_cpus_machine_use();
-    unsigned resumptions = lp_interrupt_resumptions();
     if (!group->halted_ns)
         open_window(group);
     LP_AUTO(lp_intervals_freep)
@@ -407,11 +419,7 @@ int lp_shard_group_run(const struct lp_step_config *step_config,
         lp_intervals_new(step_config, config, group->runs, group->shards, group->shard_count);
     watch(group, intervals);
     note_start(group);
-    if (lp_interrupt_resumptions() != resumptions)
-        lp_warnings_add(step_config->warnings, "generator_limit",
-                        "longpole was suspended during step %zu; its figures count that pause "
-                        "against the target",
-                        step_config->event.step);
+    step->suspended_s += lp_seconds(group->suspension.total_ns);
 
     step->partial |= group->halted_ns != 0;
     const struct lp_row *rows = NULL;

@@ -5,6 +5,11 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#define SHORT_NS (16 * LP_S)
+#define SHORT_MAX 64
+#define EXACT_MAX 256
+#define SLOTS_ROUNDED 8U
+
 void lp_timeline_done(struct lp_timeline *timeline)
 {
     for (size_t i = 0; i < timeline->count; i++)
@@ -26,17 +31,45 @@ static void join_neighbours(struct lp_timeline *timeline)
     timeline->length_ns *= 2;
 }
 
+/* Moves each sample to the middle of its run of slots. The first and the last bin stay. */
+static void round_samples(struct lp_histogram *histogram)
+{
+    struct lp_bin *bins = histogram->bins;
+    if (histogram->bin_count < 3)
+        return;
+    const uint32_t last = bins[histogram->bin_count - 1].slot;
+    size_t kept = 1;
+    for (size_t i = 1; i < histogram->bin_count; i++) {
+        uint32_t middle = bins[i].slot / SLOTS_ROUNDED * SLOTS_ROUNDED + SLOTS_ROUNDED / 2;
+        /* Below 1024 ns a run of slots is more than 1% of its value. */
+        uint32_t slot = bins[i].slot == last || bins[i].slot < 1024
+                            ? bins[i].slot
+                            : LP_MIN(LP_MAX(middle, bins->slot), last);
+        if (slot == bins[kept - 1].slot)
+            bins[kept - 1].count += bins[i].count;
+        else
+            bins[kept++] = (struct lp_bin){slot, bins[i].count};
+    }
+    histogram->bin_count = kept;
+    histogram->bins = lp_resize(bins, kept, sizeof *bins);
+}
+
 void lp_timeline_add(struct lp_timeline *timeline, uint64_t at_ns, uint64_t errors,
                      const struct lp_histogram *latency)
 {
-    if (!timeline->items)
-        timeline->items = lp_alloc_array(LP_TIMELINE_MAX, sizeof *timeline->items);
-    while (at_ns / timeline->length_ns >= LP_TIMELINE_MAX)
+    while (at_ns / timeline->length_ns >=
+           (timeline->length_ns <= SHORT_NS ? SHORT_MAX : LP_TIMELINE_MAX))
         join_neighbours(timeline);
     size_t index = (size_t)(at_ns / timeline->length_ns);
-    timeline->count = LP_MAX(timeline->count, index + 1);
+    for (size_t i = 0; index >= EXACT_MAX && timeline->count <= EXACT_MAX && i < timeline->count;
+         i++)
+        round_samples(&timeline->items[i].latency);
+    while (timeline->count <= index)
+        (void)LP_APPEND(timeline->items, timeline->count);
     timeline->items[index].errors += errors;
     lp_histogram_merge(&timeline->items[index].latency, latency);
+    if (timeline->count > EXACT_MAX)
+        round_samples(&timeline->items[index].latency);
 }
 
 uint64_t lp_timeline_length_ns(uint64_t duration_ns)

@@ -1,11 +1,13 @@
-/* Latency over time: a row's requests by the interval in which they ended. It never holds more
- * than LP_TIMELINE_MAX intervals: when it would, neighbours are joined, which loses no sample.
+/* Latency over time: a row's requests by the interval in which they ended. Its size is bounded.
+ * Beyond 64 intervals, neighbours are joined, which loses no sample. Once they are longer than 16 s
+ * their number grows instead, up to LP_TIMELINE_MAX, so that a minute still shows in a day. Beyond
+ * 256 of them, the samples between an interval's extremes are rounded by up to 0.4%.
  * A zeroed struct is "not recorded". */
 #pragma once
 
 #include "stats/histogram.h"
 
-#define LP_TIMELINE_MAX 64
+#define LP_TIMELINE_MAX 5400
 
 struct lp_interval {
     uint64_t errors; /* Failed, timed out or unsent. */

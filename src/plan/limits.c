@@ -33,7 +33,8 @@ const struct lp_key lp_limit_keys[] = {
 
 void lp_limits_add_part(struct lp_limits *limits, enum lp_limit_scope scope, const char *name)
 {
-    struct lp_limits own = {.errors = limits->errors, .shortfall = 1, .backlog = 1};
+    struct lp_limits own = {
+        .errors = limits->errors, .shortfall = limits->shortfall, .backlog = limits->backlog};
     if (scope == LP_LIMIT_OP) {
         own = *limits;
         own.per_second = 0;

@@ -32,7 +32,7 @@ enum lp_limit_scope {
 };
 
 /* What JOB.NAME.LIMIT sets. An operation starts with the job's limits, less `per_second`, which is
- * for the operations together. Any other part starts with the job's `errors` alone. */
+ * for the operations together. Any other part starts with those that have a default. */
 struct lp_part_limits {
     const char *name;
     enum lp_limit_scope scope;

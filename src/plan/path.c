@@ -31,7 +31,7 @@ int lp_plan_path_job(const struct lp_node *document, const char *path, size_t *i
     }
     if (longest > 0)
         return 0;
-    if (!suggestion.nearest)
+    if (!lp_suggest_is_near(&suggestion))
         return lp_error_invalid(err, "no job is called \"%s\"", head);
     return lp_error_invalid(err, "no job is called \"%s\"; did you mean \"%s\"?", head,
                             suggestion.nearest);

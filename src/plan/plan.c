@@ -154,8 +154,9 @@ static int refuse_part(const struct lp_job *job, const char *path, const struct 
     for (uint32_t i = 0; i < job->limits.part_count; i++)
         lp_suggest_offer(&suggestion, job->limits.parts[i].name);
     LP_AUTO(lp_freep)
-    char *hint =
-        suggestion.nearest ? lp_format("; did you mean \"%s\"?", suggestion.nearest) : NULL;
+    char *hint = lp_suggest_is_near(&suggestion)
+                     ? lp_format("; did you mean \"%s\"?", suggestion.nearest)
+                     : NULL;
     return lp_error_invalid(err,
                             "%s: limits: job \"%s\" has no request, phase or operation \"%s\"%s",
                             value->key_location, job->name, head, hint ? hint : "");

@@ -28,13 +28,13 @@ class TestEveryRequestHasOneOutcome:
         assert len(server.requests) == row["due"] == 30
         assert (row["ok"], row["failed"], row["timed_out"], row["unsent"]) == (10, 10, 10, 0)
 
-    def test_a_hang_up_is_a_failure_and_is_not_sent_again(self, longpole, http_server, backend):
+    def test_a_hang_up_is_a_failure_and_a_post_is_not_sent_again(self, longpole, http_server, backend):
         def hang_up(request):
             raise ConnectionError
 
         server = http_server(hang_up)
-        row = only_row(longpole.run(plan(http_job(server.url, rate=50), backend=backend),
-                                    status=1))
+        job = http_job(server.url, rate=50, method="POST")
+        row = only_row(longpole.run(plan(job, backend=backend), status=1))
         assert len(server.requests) == row["failed"] == row["due"] == 10
 
     def test_what_the_warm_up_owes_is_dropped_and_counted_apart(self, longpole, http_server):
@@ -106,7 +106,7 @@ class TestTroubleCannotImproveAPercentile:
 
         assert row["ok"] == row["due"] == 3
         assert row["latency"]["min_ns"] >= 2000 * MS
-        assert (row["per_second"], row["bytes"]) == (0, 0), "none ended inside the window"
+        assert 0 < row["per_second"] <= 3 / 2, "three answers took two seconds or more"
 
 
 def test_percentiles_are_merged_and_never_averaged(longpole, http_server):
