@@ -58,14 +58,21 @@ static int add_steps(struct lp_flag_plan *plan, struct lp_node *owner,
     return 0;
 }
 
-static int add_distribution(struct lp_node *owner, const struct lp_argument *argument,
-                            struct lp_error *err)
+static int add_structure(struct lp_node *owner, const struct lp_argument *argument,
+                         struct lp_error *err)
 {
     struct lp_node *value = NULL;
     int rc = lp_yaml_parse_value(argument->value, argument->location, &value, err);
     if (rc == 0)
         lp_node_put_path(owner, argument->option->key->name, value);
     return rc;
+}
+
+/* A map or a list, written as in a plan. */
+static bool is_structure(const struct lp_key *key, const char *value)
+{
+    return (key->field == LP_FIELD_DISTRIBUTION || key->field == LP_FIELD_NODE) &&
+           (*value == '{' || *value == '[');
 }
 
 static bool is_overruled(const struct lp_arguments *arguments, size_t index)
@@ -94,8 +101,8 @@ int lp_flag_plan_read(struct lp_flag_plan *plan, const struct lp_arguments *argu
                            make_value(argument, argument->value));
         else if (is_overruled(arguments, i))
             continue;
-        else if (key->field == LP_FIELD_DISTRIBUTION && argument->value[0] == '{')
-            rc = add_distribution(owner, argument, err);
+        else if (is_structure(key, argument->value))
+            rc = add_structure(owner, argument, err);
         else if (strchr(argument->value, ',') && !(key->traits & LP_KEY_FIXED))
             rc = add_steps(plan, owner, argument, err);
         else

@@ -160,16 +160,16 @@ static int read_item(struct lp_http_checks *checks, const char *name, const char
     return rc < 0 ? rc : set_expected(checks, lp_slice_of(text), scope, err);
 }
 
-static int read_items(struct lp_http_checks *checks, const struct lp_node *node,
+static int read_items(struct lp_http_checks *checks, const char *name, const struct lp_node *node,
                       struct lp_template_scope *scope, struct lp_error *err)
 {
     if (lp_http_item_count(node) == 0)
-        return lp_node_invalid(node, err, "expect: %s: there is nothing in it", node->key);
+        return lp_node_invalid(node, err, "expect: %s: there is nothing in it", name);
     for (size_t i = 0; i < lp_http_item_count(node); i++) {
         const struct lp_node *item = lp_http_item(node, i);
         const char *key = node->kind == LP_NODE_MAP ? item->key : NULL;
-        if (read_item(checks, node->key, key, item, scope, err) < 0)
-            return lp_error_wrap(err, -EINVAL, "%s: expect: %s", item->location, node->key);
+        if (read_item(checks, name, key, item, scope, err) < 0)
+            return lp_error_wrap(err, -EINVAL, "%s: expect: %s", item->location, name);
     }
     return 0;
 }
@@ -191,14 +191,19 @@ int lp_http_checks_read(struct lp_http_checks *checks, const struct lp_node *inh
         {"min_size", LP_FIELD(struct expect, min_bytes), .unit = LP_UNIT_BYTES},
         {0},
     };
-    int rc = inherited ? lp_keys_read(keys, LP_SCOPE_ALL, "expect", inherited, &expect, err) : 0;
-    if (rc == 0 && own)
-        rc = lp_keys_read(keys, LP_SCOPE_ALL, "expect", own, &expect, err);
+    const struct lp_node *given[] = {inherited, own};
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < LP_COUNT(given); i++) {
+        if (given[i] && given[i]->kind != LP_NODE_MAP) /* Statuses alone. */
+            expect.status = given[i];
+        else if (given[i])
+            rc = lp_keys_read(keys, LP_SCOPE_ALL, "expect", given[i], &expect, err);
+    }
     checks->min_bytes = expect.min_bytes;
     const struct lp_node *nodes[] = {expect.status, expect.header, expect.body, expect.regex,
                                      expect.json};
     for (size_t i = 0; rc == 0 && i < LP_COUNT(nodes); i++)
-        rc = nodes[i] ? read_items(checks, nodes[i], scope, err) : 0;
+        rc = nodes[i] ? read_items(checks, keys[i].name, nodes[i], scope, err) : 0;
     return rc;
 }
 

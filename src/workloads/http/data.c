@@ -88,13 +88,17 @@ static int check_left_out(const struct lp_reasons *left_out, struct lp_error *er
     return 0;
 }
 
-int lp_data_read(struct lp_data *data, struct lp_stream *stream, const char *column,
+int lp_data_read(struct lp_data *data, const struct lp_slice *text, const char *column,
                  struct lp_error *err)
 {
     LP_AUTO(lp_reasons_done) struct lp_reasons left_out = {0};
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
     LP_AUTO(lp_table_closep) struct lp_table_reader *table = NULL;
     const struct lp_table_options options = {.names = column, .left_out = &left_out};
-    int rc = lp_table_open_data(stream, &options, &table, err);
+    int rc = text ? lp_stream_open_memory(data->file, *text, &stream, err)
+                  : lp_stream_open(data->file, &stream, err);
+    if (rc == 0)
+        rc = lp_table_open_data(stream, &options, &table, err);
     if (rc < 0)
         return rc;
     while ((rc = lp_table_next(table)) > 0) {

@@ -7,7 +7,6 @@
 #include "base/buffer.h"
 #include "base/node.h"
 #include "base/ranks.h"
-#include "text/stream.h"
 
 #define LP_DATA_FILES_MAX 32
 
@@ -56,8 +55,9 @@ int lp_data_keys_read(const struct lp_node *entry, struct lp_data_keys *out, str
 struct lp_data *lp_data_new(const char *name, const struct lp_data_keys *keys,
                             struct lp_agent_place agent, uint64_t seed);
 void lp_data_free(struct lp_data *data);
-/* `column` is one that the header should have, and helps find it. */
-int lp_data_read(struct lp_data *data, struct lp_stream *stream, const char *column,
+/* Reads the file, or `text` in its place unless that is NULL. `column` is one that the header
+ * should have, and helps to find it. */
+int lp_data_read(struct lp_data *data, const struct lp_slice *text, const char *column,
                  struct lp_error *err);
 int lp_data_find_column(const struct lp_data *data, const char *name, uint32_t *out,
                         struct lp_error *err);

@@ -1,6 +1,7 @@
 #include "workloads/http/inputs.h"
 
 #include "base/atomic_file.h"
+#include "text/input.h"
 
 #define FILE_BYTES_MAX ((size_t)1 << 30)
 
@@ -81,17 +82,11 @@ int lp_http_inputs_env(struct lp_http_inputs *inputs, const char *name, struct l
 static int read_data(struct lp_http_inputs *inputs, struct lp_data *data, const char *column,
                      struct lp_error *err)
 {
-    LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
-    int rc = 0;
-    if (!is_agent(inputs)) {
-        rc = lp_stream_open(data->file, &stream, err);
-    } else {
-        struct lp_slice text;
-        rc = lp_http_input(inputs, data->file, &text, err);
-        if (rc == 0)
-            rc = lp_stream_open_memory(data->file, text, &stream, err);
-    }
-    return rc < 0 ? rc : lp_data_read(data, stream, column, err);
+    if (!is_agent(inputs))
+        return lp_data_read(data, NULL, column, err);
+    struct lp_slice text;
+    int rc = lp_http_input(inputs, data->file, &text, err);
+    return rc < 0 ? rc : lp_data_read(data, &text, column, err);
 }
 
 int lp_http_inputs_data(struct lp_http_inputs *inputs, const struct lp_node *entry,

@@ -8,14 +8,13 @@
 
 #include "base/atomic_file.h"
 #include "net/descriptors.h"
-#include "text/input.h"
+#include "workloads/http/entries.h"
 #include "workloads/http/target.h"
 
 enum {
     /* For the result, the rings and the like, beside a few for each shard. */
     SPARE_DESCRIPTORS = 32,
-    DESCRIPTORS_A_SHARD = 8,
-    BODY_BYTES_MAX = 1 << 30
+    DESCRIPTORS_A_SHARD = 8
 };
 
 struct lp_http_host {
@@ -26,11 +25,6 @@ struct lp_http_host {
     uint32_t address_count;
 };
 
-struct lp_http_body_file {
-    char *path;
-    struct lp_input input;
-};
-
 struct lp_http_trust {
     char *ca_file; /* Empty for the system's. */
     bool insecure;
@@ -39,7 +33,8 @@ struct lp_http_trust {
 
 void lp_http_init(void *resources, const struct lp_permissions *permissions)
 {
-    ((struct lp_http_resources *)resources)->permissions = permissions;
+    struct lp_http_resources *http = resources;
+    http->permissions = http->inputs.permissions = permissions;
 }
 
 int lp_http_resources_resolve(const struct lp_http_resources *resources, const char *host,
@@ -105,37 +100,6 @@ int lp_http_resources_addresses(struct lp_http_resources *resources, const struc
     return 0;
 }
 
-int lp_http_resources_body(struct lp_http_resources *resources, const struct lp_job *job,
-                           struct lp_http_body *out, struct lp_error *err)
-{
-    const struct lp_http_keys *keys = lp_http_keys(job);
-    if (!keys->body_file) {
-        *out = (struct lp_http_body){keys->body, keys->body ? strlen(keys->body) : 0};
-        return 0;
-    }
-    if (resources->permissions->restrictions) {
-        const struct lp_attachment *file =
-            find_attachment(resources->permissions->restrictions, keys->body_file, err);
-        if (!file)
-            return lp_error_wrap(err, -EINVAL, "body_file");
-        *out = (struct lp_http_body){file->data, file->size};
-        return 0;
-    }
-    size_t i = 0;
-    while (i < resources->body_count && strcmp(resources->bodies[i].path, keys->body_file) != 0)
-        i++;
-    if (i == resources->body_count) {
-        struct lp_input input = {0};
-        if (lp_input_read_bytes(keys->body_file, BODY_BYTES_MAX, &input, err) < 0)
-            return lp_error_wrap(err, -EINVAL, "%s: body_file",
-                                 lp_job_location(job, "body_file")->location);
-        *LP_APPEND(resources->bodies, resources->body_count) =
-            (struct lp_http_body_file){lp_strdup(keys->body_file), input};
-    }
-    *out = (struct lp_http_body){resources->bodies[i].input.data, resources->bodies[i].input.size};
-    return 0;
-}
-
 int lp_http_resources_tls(struct lp_http_resources *resources, const struct lp_job *job,
                           const struct lp_tls_context **out, struct lp_error *err)
 {
@@ -157,35 +121,25 @@ int lp_http_resources_tls(struct lp_http_resources *resources, const struct lp_j
     return 0;
 }
 
-static bool is_new_origin(const struct lp_http_urls *urls, size_t index)
-{
-    for (size_t i = 0; i < index; i++)
-        if (lp_url_same_origin(&urls->items[i].parts, &urls->items[index].parts))
-            return false;
-    return true;
-}
-
 /* One for each origin; with the own target, both ends of one connection. */
-static uint64_t descriptors_a_slot(const struct lp_job *job)
+static uint64_t descriptors_a_slot(struct lp_http_resources *resources, const struct lp_job *job)
 {
-    if (!lp_job_is(job, LP_TYPE(HTTP)))
+    LP_AUTO(lp_http_urls_done) struct lp_http_urls urls = {0};
+    struct lp_error err; /* The job's own preflight reports it. */
+    if (!lp_job_is(job, LP_HTTP_TYPES) || lp_http_origins(job, &resources->inputs, &urls, &err) < 0)
         return 0;
-    LP_AUTO(lp_http_urls_done) struct lp_http_urls urls = lp_http_urls(job);
-    uint64_t origins = 0;
-    for (size_t i = 0; i < urls.count; i++)
-        origins += is_new_origin(&urls, i);
-    return origins ? origins : 2;
+    return urls.count ? urls.count : 2;
 }
 
-static int check_descriptors(const struct lp_plan *plan, const struct lp_job *job,
-                             struct lp_error *err)
+static int check_descriptors(struct lp_http_resources *resources, const struct lp_plan *plan,
+                             const struct lp_job *job, struct lp_error *err)
 {
     uint64_t needed = SPARE_DESCRIPTORS + (uint64_t)DESCRIPTORS_A_SHARD * plan->shards;
     uint64_t wanted = needed;
     for (const struct lp_job *other = plan->jobs; other < plan->jobs + plan->job_count; other++) {
-        uint64_t each = descriptors_a_slot(other);
+        uint64_t each = descriptors_a_slot(resources, other);
         needed += each * other->first_slots;
-        wanted += each * other->slots;
+        wanted += (each ? each + lp_http_spare_origins(other) : 0) * other->slots;
     }
     uint64_t limit = lp_descriptors_raise(wanted);
     if (limit < needed)
@@ -216,14 +170,17 @@ static int check_sources(const struct lp_job *job, sa_family_t *family, struct l
 static int check_urls(struct lp_http_resources *resources, const struct lp_job *job,
                       sa_family_t family, struct lp_error *err)
 {
-    LP_AUTO(lp_http_urls_done) struct lp_http_urls urls = lp_http_urls(job);
+    LP_AUTO(lp_http_urls_done) struct lp_http_urls urls = {0};
+    int rc = lp_http_origins(job, &resources->inputs, &urls, err);
+    if (rc < 0)
+        return rc;
     resources->has_own_target |= urls.count == 0;
     bool has_tls = lp_http_keys(job)->ca_file != NULL;
     for (size_t i = 0; i < urls.count; i++) {
         const struct lp_url *url = &urls.items[i].parts;
         struct lp_address address;
-        if (is_new_origin(&urls, i) && lp_http_resources_resolve(resources, url->host, url->port,
-                                                                 family, false, &address, err) < 0)
+        if (lp_http_resources_resolve(resources, url->host, url->port, family, false, &address,
+                                      err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: url", urls.items[i].node->location);
         has_tls |= url->tls;
     }
@@ -241,7 +198,7 @@ int lp_http_preflight(void *resources, const struct lp_plan *plan, const struct 
         rc = check_urls(resources, job, family, err);
     if (rc == 0 && source->preflight)
         rc = source->preflight(resources, plan, job, err);
-    return rc < 0 ? rc : check_descriptors(plan, job, err);
+    return rc < 0 ? rc : check_descriptors(resources, plan, job, err);
 }
 
 void lp_http_describe(const void *resources, FILE *out)
@@ -253,9 +210,7 @@ void lp_http_describe(const void *resources, FILE *out)
 bool lp_http_reads(const void *resources, const char *path)
 {
     const struct lp_http_resources *http = resources;
-    bool reads = false;
-    for (size_t i = 0; i < http->body_count; i++)
-        reads |= lp_atomic_file_same(http->bodies[i].path, path);
+    bool reads = lp_http_inputs_read(&http->inputs, path);
     for (size_t i = 0; i < http->trust_count; i++)
         reads |= *http->trusts[i].ca_file && lp_atomic_file_same(http->trusts[i].ca_file, path);
     return reads;
@@ -268,15 +223,11 @@ void lp_http_release(void *resources)
         free(http->hosts[i].name);
         free(http->hosts[i].addresses);
     }
-    for (size_t i = 0; i < http->body_count; i++) {
-        free(http->bodies[i].path);
-        lp_input_done(&http->bodies[i].input);
-    }
+    lp_http_inputs_done(&http->inputs);
     for (size_t i = 0; i < http->trust_count; i++) {
         free(http->trusts[i].ca_file);
         lp_tls_context_free(http->trusts[i].context);
     }
     free(http->hosts);
-    free(http->bodies);
     free(http->trusts);
 }

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "engine/workload.h"
-#include "workloads/http/request.h"
+#include "workloads/http/inputs.h"
+#include "workloads/http/keys.h"
 
 struct lp_http_resources {
     struct lp_http_host *hosts;
-    struct lp_http_body_file *bodies;
+    struct lp_http_inputs inputs;
     struct lp_http_trust *trusts;
-    size_t host_count, body_count, trust_count;
+    size_t host_count, trust_count;
     bool has_own_target;
     const struct lp_permissions *permissions;
 };
@@ -26,8 +27,6 @@ int lp_http_resources_addresses(struct lp_http_resources *resources, const struc
                                 const struct lp_url *url, sa_family_t family,
                                 const struct lp_address **out, uint32_t *count,
                                 struct lp_error *err);
-int lp_http_resources_body(struct lp_http_resources *resources, const struct lp_job *job,
-                           struct lp_http_body *out, struct lp_error *err);
 int lp_http_resources_tls(struct lp_http_resources *resources, const struct lp_job *job,
                           const struct lp_tls_context **out, struct lp_error *err);
 

@@ -1,6 +1,6 @@
 /* Where an HTTP job's requests come from: the plan, a log or a script. The workload finds the
  * origins and keeps the pool; a source makes each request, sends it with lp_pool_send(), and gives
- * the flow its outcome. Only applies() and send() are required. */
+ * the flow its outcome. Only applies(), finish() and send() are required. */
 #pragma once
 
 #include "engine/flow.h"

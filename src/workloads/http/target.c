@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/cpus.h"
-#include "workloads/http/keys.h"
+#include "workloads/http/entries.h"
 #include "workloads/http/pool.h"
 
 static sa_family_t family_of(const struct lp_http_target *target)
@@ -31,16 +31,12 @@ static int start_own_target(struct lp_http_target *target, const struct lp_plan 
     LP_AUTO(lp_freep) char *authority = lp_address_format(lp_server_address(target->own));
     LP_AUTO(lp_freep) char *text = lp_format("http://%s/", authority);
     struct lp_http_url *url = LP_APPEND(target->urls.items, target->urls.count);
-    url->weight = 1;
     return lp_url_parse(text, &url->parts, err);
 }
 
 static int add_origin(struct lp_http_target *target, struct lp_http_resources *resources,
                       const struct lp_job *job, const struct lp_url *url, struct lp_error *err)
 {
-    for (uint32_t i = 0; i < target->origin_count; i++)
-        if (lp_url_same_origin(target->origins[i].url, url))
-            return 0;
     struct lp_http_origin *origin = LP_APPEND(target->origins, target->origin_count);
     *origin = (struct lp_http_origin){.url = url, .first_address = target->address_count};
     int rc = 0;
@@ -62,7 +58,7 @@ static int add_origins(struct lp_http_target *target, struct lp_http_resources *
     for (size_t i = 0; rc == 0 && i < target->urls.count; i++)
         rc = add_origin(target, resources, job, &target->urls.items[i].parts, err);
     target->given_origin_count = target->origin_count;
-    uint32_t spare_count = 0; /* lp_http_spare_origins(job) */
+    uint32_t spare_count = lp_http_spare_origins(job);
     for (uint32_t i = 0; i < spare_count; i++)
         LP_APPEND(target->origins, target->origin_count)->first_address = target->address_count++;
     return rc == 0 && spare_count ? lp_http_resources_tls(resources, job, &target->tls, err) : rc;
@@ -82,14 +78,15 @@ int lp_http_begin(void *resources, const struct lp_plan *plan, const struct lp_j
     struct lp_http_target *target = lp_alloc(sizeof *target);
     pthread_mutex_init(&target->spare_lock, NULL);
     target->resources = resources;
-    target->urls = lp_http_urls(job);
     target->sources = lp_http_sources(job, &target->source_count);
     target->keep_alive = lp_http_keeps_alive(job);
     target->protocol = &lp_protocol_http1;
     target->streams = 1;
     target->source = lp_http_source_of(job);
     target->warnings = warnings;
-    int rc = target->urls.count ? 0 : start_own_target(target, plan, job, err);
+    struct lp_http_inputs *inputs = &((struct lp_http_resources *)resources)->inputs;
+    int rc = lp_http_has_own_target(job) ? start_own_target(target, plan, job, err)
+                                         : lp_http_origins(job, inputs, &target->urls, err);
     if (rc == 0)
         rc = add_origins(target, resources, job, err);
     if (rc == 0 && target->source->begin)

@@ -1,11 +1,12 @@
 #include "workloads/http/client.h"
-#include "workloads/http/keys.h"
+#include "workloads/http/scenario.h"
 #include "workloads/http/target.h"
+
+const struct lp_http_source *const lp_http_request_sources[] = {&lp_http_source_scenario, NULL};
 
 static void use_target(const struct lp_job *job, struct lp_node *entry, const char *url)
 {
-    const struct lp_http_keys *keys = lp_http_keys(job);
-    if (keys->url || keys->urls)
+    if (!lp_http_has_own_target(job))
         return;
     lp_node_put(entry, "url", lp_node_string(url, entry->location));
     lp_node_remove(entry, "body_size");
