@@ -195,3 +195,103 @@ int lp_atomic_file_write(const char *path, const char *data, size_t size, struct
         lp_atomic_file_is_stream(path) ? write_stream(path, data, size) : replace(real, data, size);
     return rc < 0 ? lp_error_errno(err, -rc, "write %s", path) : 0;
 }
+
+char *lp_atomic_file_set_aside(const char *path)
+{
+    struct stat status;
+    if (is_standard_output(path) || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        status.st_size == 0)
+        return NULL;
+    LP_AUTO(lp_freep) char *real = resolve(path);
+    LP_AUTO(lp_freep) char *kept = lp_format("%s.previous", real);
+    for (unsigned number = 2; lstat(kept, &status) == 0; number++) {
+        free(kept);
+        kept = lp_format("%s.previous.%u", real, number);
+    }
+    return rename(real, kept) == 0 ? LP_TAKE(kept) : NULL;
+}
+
+bool lp_atomic_file_put_back(const char *kept, const char *path)
+{
+    LP_AUTO(lp_freep) char *real = resolve(path);
+    return rename(kept, real) == 0;
+}
+
+void lp_atomic_file_drop_aside(const char *kept, const char *path)
+{
+    struct stat status;
+    if (stat(kept, &status) == 0)
+        (void)chmod(path, status.st_mode & 0777);
+    unlink(kept);
+}
+
+/* Below this a second copy saves little, and a kill would leave it behind. */
+#define GROWING_BYTES_MIN ((size_t)32 * 1024)
+
+static char *spare_of(const char *real)
+{
+    LP_AUTO(lp_freep) char *folder = folder_of(real);
+    return lp_format("%s/.%.200s.spare", folder,
+                     strrchr(real, '/') ? strrchr(real, '/') + 1 : real);
+}
+
+/* Someone may have moved it, linked to it, or put another file in its place. */
+static bool is_ours(const char *path, const struct lp_growing_copy *copy)
+{
+    struct stat status;
+    return copy->start_size > 0 && lstat(path, &status) == 0 && status.st_ino == copy->inode &&
+           status.st_nlink == 1 && (size_t)status.st_size >= copy->start_size;
+}
+
+static int update_copy(struct lp_growing_copy *copy, const char *spare, const char *real,
+                       const char *start, size_t start_size, const char *end)
+{
+    size_t held = is_ours(spare, copy) ? copy->start_size : 0;
+    copy->start_size = 0;
+    if (held == 0)
+        unlink(spare);
+    LP_AUTO(lp_closep)
+    int fd = open(spare, O_WRONLY | O_NOFOLLOW | O_CLOEXEC | (held ? 0 : O_CREAT | O_EXCL), 0666);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || ftruncate(fd, (off_t)held) < 0 ||
+        lseek(fd, 0, SEEK_END) < 0)
+        return -errno;
+    int rc = write_all(fd, start + held, start_size - held);
+    if (rc == 0)
+        rc = fill(fd, real, end, strlen(end));
+    if (rc == 0)
+        *copy = (struct lp_growing_copy){status.st_ino, start_size};
+    return rc;
+}
+
+int lp_growing_file_write(struct lp_growing_file *file, const char *start, size_t start_size,
+                          const char *end, struct lp_error *err)
+{
+    if (start_size < GROWING_BYTES_MIN) {
+        LP_AUTO(lp_freep) char *whole = lp_format("%.*s%s", (int)start_size, start, end);
+        return lp_atomic_file_write(file->path, whole, strlen(whole), err);
+    }
+    LP_AUTO(lp_freep) char *real = resolve(file->path);
+    LP_AUTO(lp_freep) char *spare = spare_of(real);
+    int rc = update_copy(&file->hidden, spare, real, start, start_size, end);
+    bool exchanged = rc == 0 && is_ours(real, &file->visible) &&
+                     renameat2(AT_FDCWD, spare, AT_FDCWD, real, RENAME_EXCHANGE) == 0;
+    if (rc == 0 && !exchanged)
+        rc = rename_or_remove(spare, real);
+    if (rc < 0)
+        return lp_error_errno(err, -rc, "write %s", file->path);
+    const struct lp_growing_copy written = file->hidden;
+    file->hidden = exchanged ? file->visible : (struct lp_growing_copy){0};
+    file->visible = written;
+    LP_AUTO(lp_freep) char *folder = folder_of(real);
+    lp_atomic_file_flush_folder(folder);
+    return 0;
+}
+
+void lp_growing_file_reset(struct lp_growing_file *file)
+{
+    LP_AUTO(lp_freep) char *real = resolve(file->path);
+    LP_AUTO(lp_freep) char *spare = spare_of(real);
+    unlink(spare);
+    *file = (struct lp_growing_file){.path = file->path};
+}

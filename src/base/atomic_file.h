@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -18,3 +19,28 @@ bool lp_atomic_file_is_stream(const char *path);
 bool lp_atomic_file_same(const char *a, const char *b);
 /* A new name survives a power cut only once its folder is flushed. */
 void lp_atomic_file_flush_folder(const char *folder);
+
+/* Renames a regular file to PATH.previous, or with a number after that if the name is taken. Gives
+ * the new name, or NULL if nothing was moved. */
+char *lp_atomic_file_set_aside(const char *path);
+/* The two ends of such a file: it replaces what is now at `path`, or leaves that its mode. */
+bool lp_atomic_file_put_back(const char *kept, const char *path);
+void lp_atomic_file_drop_aside(const char *kept, const char *path);
+
+/* A file that is replaced again and again by a text whose start only grows, at a cost that does not
+ * grow with it. Two copies take turns: the hidden one, `.NAME.spare`, is brought up to date and
+ * then changes places with the visible one. Where the file system cannot exchange names, as on NFS,
+ * each write is of the whole text. Set `path`, and zero the rest. */
+struct lp_growing_file {
+    const char *path;
+    struct lp_growing_copy {
+        ino_t inode;
+        size_t start_size; /* How much of the start it holds; 0 if it is not ours. */
+    } visible, hidden;
+};
+
+/* `start` must begin with the one that was last written. */
+int lp_growing_file_write(struct lp_growing_file *file, const char *start, size_t start_size,
+                          const char *end, struct lp_error *err);
+/* Removes the hidden copy, even a killed run's. The next write may have any start. */
+void lp_growing_file_reset(struct lp_growing_file *file);

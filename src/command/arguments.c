@@ -93,6 +93,7 @@ void lp_arguments_done(struct lp_arguments *arguments)
         free(arguments->options[i].name);
     for (size_t i = 0; i < arguments->given_count; i++)
         free(arguments->given[i].location);
+    lp_free_texts(arguments->words, arguments->word_count);
     free(arguments->options);
     free(arguments->given);
     free(arguments->operands);
@@ -170,27 +171,37 @@ static int take(struct lp_arguments *arguments, int code, const char *word, stru
     return read_choice(argument, err);
 }
 
+/* A flag's value as it may be shown. */
+static char *hide_value(const struct lp_option *option, const char *value)
+{
+    if (strstr(option->name, "passwd"))
+        return lp_strdup(LP_SECRET_MASK);
+    if ((strcmp(option->name, "set") == 0 || strncmp(option->name, "set-", 4) == 0) &&
+        lp_secrets_may_be_set_by(value))
+        return lp_format("%.*s=" LP_SECRET_MASK, (int)strcspn(value, "="), value);
+    LP_AUTO(lp_node_freep) struct lp_node *node = lp_node_string(value, "");
+    const char *key = option->key ? option->key->name : option->name;
+    lp_secrets_hide_value(strcmp(key, "expect") == 0 ? "body" : key, node);
+    return LP_TAKE(node->text);
+}
+
 static char *without_secrets(const struct lp_arguments *arguments, const char *word)
 {
     for (size_t i = 0; i < arguments->given_count; i++) {
-        const struct lp_option *option = arguments->given[i].option;
         const char *value = arguments->given[i].value;
         if (!value || value + strlen(value) != word + strlen(word))
             continue;
-        if (option->key && strcmp(option->key->name, "headers") == 0) {
-            LP_AUTO(lp_freep) char *header = lp_secrets_hide_header(value);
-            return lp_format("%.*s%s", (int)(value - word), word, header);
-        }
-        if (option->key && strcmp(option->key->name, "body") == 0)
-            return lp_format("%.*s***", (int)(value - word), word);
-        if ((strcmp(option->name, "set") == 0 || strncmp(option->name, "set-", 4) == 0) &&
-            lp_secrets_may_be_set_by(value))
-            return lp_format("%.*s=***", (int)(value - word) + (int)strcspn(value, "="), word);
+        LP_AUTO(lp_freep) char *hidden = hide_value(arguments->given[i].option, value);
+        return lp_format("%.*s%s", (int)(value - word), word, hidden);
     }
-    return lp_secrets_hide_urls(word);
+    /* A URL that is a word of its own may have spaces and quotes in it. */
+    bool is_url = strncmp(word + strcspn(word, ":/ "), "://", 3) == 0;
+    return is_url ? lp_secrets_hide_url(word) : lp_secrets_hide_urls(word);
 }
 
-static char *quote_command(const struct lp_arguments *arguments, int argc, char *const *argv)
+/* Gives the command line without its secrets, and takes them out of `argv` too, which is what the
+ * process list shows. `first_private` is the first of the words that are hidden whole. */
+static char *hide_command(const struct lp_arguments *arguments, char **argv, size_t first_private)
 {
     static const char bare[] = "%+,-./0123456789:=@ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
                                "abcdefghijklmnopqrstuvwxyz";
@@ -198,8 +209,12 @@ static char *quote_command(const struct lp_arguments *arguments, int argc, char 
     size_t size = 0;
     FILE *out = lp_memory_stream(&line, &size);
     fputs("longpole", out);
-    for (int i = 0; i < argc; i++) {
-        LP_AUTO(lp_freep) char *word = without_secrets(arguments, argv[i]);
+    for (size_t i = 0; i < arguments->word_count; i++) {
+        LP_AUTO(lp_freep)
+        char *word = i >= first_private ? lp_strdup(LP_SECRET_MASK)
+                                        : without_secrets(arguments, arguments->words[i]);
+        if (strcmp(word, argv[i]) != 0)
+            strncpy(argv[i], word, strlen(arguments->words[i]));
         const char *quote = *word && !word[strspn(word, bare)] ? "" : "'";
         fprintf(out, " %s", quote);
         for (const char *c = word; *c; c++)
@@ -238,16 +253,22 @@ int lp_arguments_parse(struct lp_arguments *arguments, const struct lp_command *
             *end++ = ':';
     }
 
+    for (int i = 0; i < argc; i++)
+        *LP_APPEND(arguments->words, arguments->word_count) = lp_strdup(argv[i]);
+    char **words = arguments->words;
     optind = 0;
-    for (int at = 1, code = 0; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;
+    for (int at = 1, code = 0; (code = getopt_long(argc, words, letters, longs, NULL)) != -1;
          at = optind) {
-        int rc = take(arguments, code, argv[at], err);
+        int rc = take(arguments, code, words[at], err);
         if (rc < 0)
             return rc;
     }
+    /* What follows the URL and "--" is for the script. */
+    int first_private =
+        lp_arguments_has(arguments, "script") ? optind + (arguments->operand_count == 0) : argc;
     for (; optind < argc; optind++) /* After "--". */
-        *LP_APPEND(arguments->operands, arguments->operand_count) = argv[optind];
-    arguments->command_line = quote_command(arguments, argc, argv);
+        *LP_APPEND(arguments->operands, arguments->operand_count) = words[optind];
+    arguments->command_line = hide_command(arguments, argv, (size_t)first_private);
     return lp_arguments_has(arguments, "help") ? 0 : check_operands(arguments, command, err);
 }
 

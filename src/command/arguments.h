@@ -14,7 +14,7 @@ struct lp_option {
 
 struct lp_argument {
     const struct lp_option *option;
-    const char *value; /* Inside argv. */
+    const char *value; /* Inside `words`. */
     char *location;    /* As it was spelt: "-c" or "--parallelism". */
     uint32_t choice;   /* The value's index among its flag's choices. */
 };
@@ -27,12 +27,14 @@ struct lp_arguments {
     const char **operands;
     size_t operand_count;
     char *command_line; /* Quoted for a shell, secrets removed. */
+    char **words;       /* A copy of argv as it was given. */
+    size_t word_count;
 };
 
 /* Fills in `options` alone. */
 void lp_arguments_init(struct lp_arguments *arguments, const struct lp_command *command);
 void lp_arguments_done(struct lp_arguments *arguments);
-/* argv[0] is the command's name. */
+/* argv[0] is the command's name. Overwrites the secrets in argv, and so in the process list. */
 int lp_arguments_parse(struct lp_arguments *arguments, const struct lp_command *command, int argc,
                        char **argv, struct lp_error *err);
 

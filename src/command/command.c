@@ -25,7 +25,7 @@ bool lp_command_is_typo(const struct lp_suggestion *suggestion)
 
 int lp_command_fail(enum lp_exit status, const struct lp_error *err)
 {
-    LP_AUTO(lp_freep) char *redacted = lp_secrets_hide_urls(err->text);
+    LP_AUTO(lp_freep) char *redacted = lp_secrets_hide_known(err->text);
     LP_AUTO(lp_freep) char *plain = lp_sanitize_line(redacted);
     fprintf(stderr, "longpole: %s\n", plain);
     return (int)status;

@@ -1,10 +1,13 @@
 #include "command/outputs.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/sanitize.h"
+#include "command/file_kind.h"
 #include "result/result_json.h"
 #include "text/input.h"
 
@@ -29,6 +32,20 @@ struct lp_outputs lp_outputs_from(const struct lp_arguments *arguments)
     };
 }
 
+/* NULL where it depends on more than the flag. */
+static const char *kind_written_by(const char *flag)
+{
+    static const char *const kinds[][2] = {
+        {"--html", LP_FILE_HTML},         {"--junit", LP_FILE_JUNIT},
+        {"--markdown", LP_FILE_MARKDOWN}, {"--per-task", LP_FILE_TASK_TABLE},
+        {"--json", LP_FILE_JSON},         {"--result", LP_FILE_RESULT},
+    };
+    for (size_t i = 0; i < LP_COUNT(kinds); i++)
+        if (strcmp(flag, kinds[i][0]) == 0)
+            return kinds[i][1];
+    return NULL;
+}
+
 int lp_output_check(const char *flag, const char *path, const char *const *inputs, size_t count,
                     struct lp_error *err)
 {
@@ -42,6 +59,8 @@ int lp_output_check(const char *flag, const char *path, const char *const *input
         return lp_error_invalid(err, "%s: %s is also an input, and would be overwritten", flag,
                                 path);
     int rc = lp_atomic_file_check(path, err);
+    if (rc == 0 && kind_written_by(flag))
+        rc = lp_file_kind_check(path, kind_written_by(flag), err);
     return rc < 0 ? lp_error_wrap(err, rc, "%s", flag) : 0;
 }
 
@@ -74,7 +93,53 @@ int lp_outputs_check(const struct lp_outputs *outputs, const char *const *inputs
         if (rc == 0)
             rc = lp_output_check(all[i].flag, all[i].path, inputs, count, err);
     }
+    if (rc == 0 && outputs->result_path)
+        rc = lp_file_kind_check(outputs->result_path, LP_FILE_RESULT, err);
     return rc;
+}
+
+struct lp_older_outputs lp_outputs_set_aside(const struct lp_outputs *outputs)
+{
+    struct lp_older_outputs older = {.paths = {outputs->result_path, outputs->html_path,
+                                               outputs->more[0].path, outputs->more[1].path}};
+    for (size_t i = 0; i < LP_COUNT(older.paths); i++)
+        older.kept[i] = older.paths[i] ? lp_atomic_file_set_aside(older.paths[i]) : NULL;
+    return older;
+}
+
+void lp_older_outputs_remove(struct lp_older_outputs *older)
+{
+    for (size_t i = 0; i < LP_COUNT(older->kept); i++) {
+        /* Its successor may be written only at the end. */
+        if (older->kept[i] && access(older->paths[i], F_OK) == 0) {
+            lp_atomic_file_drop_aside(older->kept[i], older->paths[i]);
+            free(LP_TAKE(older->kept[i]));
+        }
+    }
+}
+
+void lp_older_outputs_restore(struct lp_older_outputs *older)
+{
+    for (size_t i = 0; i < LP_COUNT(older->kept); i++)
+        if (older->kept[i] && lp_atomic_file_put_back(older->kept[i], older->paths[i]))
+            free(LP_TAKE(older->kept[i]));
+}
+
+void lp_older_outputs_done(struct lp_older_outputs *older)
+{
+    for (size_t i = 0; i < LP_COUNT(older->kept); i++) {
+        LP_AUTO(lp_freep) char *kept = LP_TAKE(older->kept[i]);
+        LP_AUTO(lp_freep) char *plain = kept ? lp_sanitize_line(kept) : NULL;
+        if (plain)
+            fprintf(stderr, "earlier file: %s\n", plain);
+    }
+}
+
+int lp_output_write(const char *path, const char *text, size_t size, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *kind = lp_file_kind_of(text, size);
+    int rc = lp_file_kind_check(path, kind, err);
+    return rc < 0 ? rc : lp_atomic_file_write(path, text, size, err);
 }
 
 void lp_outputs_describe(const struct lp_outputs *outputs)
@@ -101,7 +166,7 @@ int lp_output_draw(const char *path, const struct lp_renderer *renderer,
     FILE *out = lp_memory_stream(&text, &size);
     lp_report_write(out, renderer, results, count, options);
     fclose(out);
-    return lp_atomic_file_write(path, text, size, err);
+    return lp_output_write(path, text, size, err);
 }
 
 static void print_labelled(const char *label, const char *text)

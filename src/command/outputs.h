@@ -22,12 +22,31 @@ struct lp_outputs lp_outputs_from(const struct lp_arguments *arguments);
 /* Whether `path`, which may be NULL, is standard output. */
 bool lp_output_is_standard(const char *path);
 /* Whether `path`, given to `flag`, can be written and is neither among the inputs nor a file that
- * has been read. Any may be NULL. */
+ * has been read. Any may be NULL. Where the flag tells what is written, as --html does, a file of
+ * another kind is refused too. */
 int lp_output_check(const char *flag, const char *path, const char *const *inputs, size_t count,
                     struct lp_error *err);
 /* The same for each output, and that no two go to one place. */
 int lp_outputs_check(const struct lp_outputs *outputs, const char *const *inputs, size_t count,
                      struct lp_error *err);
+
+/* The files that outputs are to replace, kept as NAME.previous while a long command has nothing to
+ * put in their place. If it is killed, none of them looks current, and none is lost. */
+struct lp_older_outputs {
+    const char *paths[4];
+    char *kept[4]; /* NULL where there was no file. */
+};
+
+struct lp_older_outputs lp_outputs_set_aside(const struct lp_outputs *outputs);
+/* Removes those whose outputs have been written. */
+void lp_older_outputs_remove(struct lp_older_outputs *older);
+/* Gives them their names back. */
+void lp_older_outputs_restore(struct lp_older_outputs *older);
+/* Says on standard error where those are that remain. */
+void lp_older_outputs_done(struct lp_older_outputs *older);
+
+/* As lp_atomic_file_write(), but gives -EINVAL if that would replace a file of another kind. */
+int lp_output_write(const char *path, const char *text, size_t size, struct lp_error *err);
 /* For --dry-run. */
 void lp_outputs_describe(const struct lp_outputs *outputs);
 /* Draws results into a file, or "-". */

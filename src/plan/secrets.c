@@ -1,115 +1,465 @@
 #include "plan/secrets.h"
 
 #include <ctype.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-static const char *const telling_words[] = {
-    "auth", "code", "cred", "jwt", "key", "pass", "pwd", "secret", "session", "sig", "token",
+#include "base/slice.h"
+
+enum {
+    REMEMBERED_SIZE_MIN = 6,
+    /* A token that is renewed through a long soak replaces the oldest after this many. */
+    REMEMBERED_MAX = 4096,
 };
 
-static bool suggests_secret(const char *name, size_t size)
+static struct {
+    pthread_mutex_t lock;
+    char *values[REMEMBERED_MAX];
+    size_t added;
+} remembered = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void lp_secrets_remember(const char *value)
 {
-    LP_AUTO(lp_freep) char *copy = lp_strndup(name, size);
-    for (size_t i = 0; i < LP_COUNT(telling_words); i++)
-        if (strcasestr(copy, telling_words[i]))
+    if (!value || strlen(value) < REMEMBERED_SIZE_MIN)
+        return;
+    pthread_mutex_lock(&remembered.lock);
+    bool is_known = false;
+    for (size_t i = 0; !is_known && i < LP_MIN(remembered.added, REMEMBERED_MAX); i++)
+        is_known = strcmp(remembered.values[i], value) == 0;
+    if (!is_known) {
+        /* The first half is never replaced: the plan's own values come first. */
+        size_t half = REMEMBERED_MAX / 2;
+        size_t index = remembered.added < half ? remembered.added : half + remembered.added % half;
+        free(remembered.values[index]);
+        remembered.values[index] = lp_strdup(value);
+        remembered.added++;
+    }
+    pthread_mutex_unlock(&remembered.lock);
+}
+
+/* Where a text goes once its secrets are taken out. */
+struct masker {
+    FILE *out;
+    bool remembers;
+};
+
+static void put(const struct masker *masker, const char *text, size_t size)
+{
+    fwrite(text, 1, size, masker->out);
+}
+
+/* Whether it is nothing but templates, after an authentication scheme at most. */
+static bool is_only_templates(const char *text)
+{
+    static const char *const schemes[] = {"Bearer {{", "Basic {{", "Token {{"};
+    for (size_t i = 0; i < LP_COUNT(schemes); i++)
+        if (strncasecmp(text, schemes[i], strlen(schemes[i])) == 0)
+            text = strchr(text, '{');
+    while (strncmp(text, "{{", 2) == 0 && strstr(text, "}}"))
+        text = strstr(text, "}}") + 2;
+    return !*text;
+}
+
+static void put_secret(const struct masker *masker, const char *text, size_t size)
+{
+    LP_AUTO(lp_freep) char *value = lp_strndup(text, size);
+    bool stays = is_only_templates(value);
+    fputs(stays ? value : LP_SECRET_MASK, masker->out);
+    if (stays || !masker->remembers)
+        return;
+    lp_secrets_remember(value);
+    /* A server may repeat only the token of "Bearer TOKEN", or the password of "USER:PASSWORD". */
+    for (char *rest = value, *word = NULL; (word = strsep(&rest, " :;=&"));)
+        if (!rest || strpbrk(word, "0123456789"))
+            lp_secrets_remember(word);
+}
+
+static bool is_one_of(struct lp_slice word, const char *const *words)
+{
+    for (; *words; words++)
+        if (strlen(*words) == word.size && strncasecmp(word.data, *words, word.size) == 0)
             return true;
     return false;
 }
 
-char *lp_secrets_hide_urls(const char *text)
+/* Words, in any case that programmers write them, and short numbers are no tokens. */
+static bool is_random_word(const char *word, size_t size)
+{
+    size_t digits = 0;
+    size_t capitals = 0;
+    for (size_t i = 0; i < size; i++) {
+        digits += isdigit((unsigned char)word[i]) != 0;
+        capitals += isupper((unsigned char)word[i]) != 0;
+    }
+    if (digits == size)
+        return size >= 12;
+    return size >= 24 || (size >= 8 && (digits > 0 || 3 * capitals >= size));
+}
+
+static bool is_token(struct lp_slice segment, struct lp_slice previous)
+{
+    static const char *const announcing[] = {"hook",   "hooks",  "webhook",  "webhooks", "token",
+                                             "tokens", "apikey", "api-key",  "secret",   "secrets",
+                                             "reset",  "invite", "password", NULL};
+    if (segment.size >= 8 && is_one_of(previous, announcing))
+        return true;
+    size_t digits = 0;
+    size_t letters = 0;
+    for (size_t at = 0, start = 0; at <= segment.size; at++) {
+        unsigned char c = at < segment.size ? (unsigned char)segment.data[at] : 0;
+        digits += isdigit(c) != 0;
+        letters += isalpha(c) != 0;
+        if (isalnum(c))
+            continue;
+        if (is_random_word(segment.data + start, at - start))
+            return true;
+        start = at + 1;
+    }
+    return segment.size >= 16 && letters > 0 && digits >= 5;
+}
+
+static const char *put_path(const struct masker *masker, const char *path)
+{
+    struct lp_slice previous = {path, 0};
+    for (const char *end = path + strcspn(path, "?#;"); path < end;) {
+        const struct lp_slice segment = {path, strcspn(path, "/?#;")};
+        (is_token(segment, previous) ? put_secret : put)(masker, path, segment.size);
+        path += segment.size;
+        if (*path == '/')
+            put(masker, path++, 1);
+        previous = segment;
+    }
+    return path;
+}
+
+/* `query` begins with its delimiter. A parameter with no "=" may be a value by itself. */
+static void put_query(const struct masker *masker, const char *query, bool is_redis)
+{
+    static const char *const redis_options[] = {"ca", "pin", "socket", NULL};
+    while (*query) {
+        put(masker, query++, 1);
+        size_t size = strcspn(query, "&#");
+        const char *equals = memchr(query, '=', size);
+        const struct lp_slice name = {query, equals ? (size_t)(equals - query) : size};
+        if (is_redis && is_one_of(name, redis_options)) {
+            put(masker, query, size);
+        } else if (!equals || is_token(name, (struct lp_slice){0})) {
+            put_secret(masker, query, size);
+        } else {
+            put(masker, query, name.size + 1);
+            put_secret(masker, equals + 1, size - name.size - 1);
+        }
+        query += size;
+    }
+}
+
+/* Gives what follows the host and port. */
+static const char *put_authority(const struct masker *masker, const char *authority)
+{
+    /* Up to the last "@" before the query: a password may hold a bare slash. */
+    const char *at = memrchr(authority, '@', strcspn(authority, "?"));
+    if (at && at[-1] == '/')
+        at = memrchr(authority, '@', strcspn(authority, "/"));
+    if (!at) /* Or a bare question mark. */
+        at = memrchr(authority, '@', strcspn(authority, "/="));
+    if (at) {
+        put_secret(masker, authority, (size_t)(at - authority));
+        authority = at;
+    }
+    size_t size = strcspn(authority, "/?#");
+    put(masker, authority, size);
+    return authority + size;
+}
+
+static void put_url(const struct masker *masker, const char *url)
+{
+    const char *rest = url + strcspn(url, ":/?#");
+    if (strncmp(rest, "://", 3) == 0) {
+        put(masker, url, (size_t)(rest + 3 - url));
+        rest = put_authority(masker, rest + 3);
+    } else if (*rest == ':' && url[strcspn(url, "@/")] == '@') { /* The scheme was forgotten. */
+        rest = put_authority(masker, url);
+    } else {
+        rest = url;
+    }
+    put_query(masker, put_path(masker, rest), strncmp(url, "redis", strlen("redis")) == 0);
+}
+
+static void put_urls(const struct masker *masker, const char *text)
+{
+    for (const char *mark = NULL; (mark = strstr(text, "://"));) {
+        const char *start = mark;
+        while (start > text && isalpha((unsigned char)start[-1]))
+            start--;
+        const char *end = mark + strcspn(mark, " \t\r\n\"<>");
+        /* In a list, a comma comes before the next URL. */
+        const char *next = memmem(mark + 3, (size_t)(end - mark - 3), ",http", strlen(",http"));
+        end = next ? next : end;
+        while (end > mark + 3 && strchr(":;,.)]'", end[-1]))
+            end--;
+        put(masker, text, (size_t)(start - text));
+        LP_AUTO(lp_freep) char *url = lp_strndup(start, (size_t)(end - start));
+        put_url(masker, url);
+        text = end;
+    }
+    fputs(text, masker->out);
+}
+
+static void put_header(const struct masker *masker, const char *line)
+{
+    const char *colon = strchr(line, ':');
+    const char *value = colon ? colon + 1 + strspn(colon + 1, " \t") : line;
+    put(masker, line, (size_t)(value - line));
+    put_secret(masker, value, strlen(value));
+}
+
+static void put_whole(const struct masker *masker, const char *text)
+{
+    put_secret(masker, text, strlen(text));
+}
+
+typedef void masking(const struct masker *masker, const char *text);
+
+static char *mask(masking *how, const char *text, bool remembers)
 {
     char *result = NULL;
-    size_t result_size = 0;
-    FILE *out = lp_memory_stream(&result, &result_size);
-    bool in_url = false;
-    while (*text) {
-        if (strncmp(text, "://", 3) == 0) {
-            /* Up to the last "@" before the query: a password may hold a bare slash. */
-            const char *next = strstr(text + 3, "://");
-            size_t reach = strcspn(text + 3, "? ");
-            if (next)
-                reach = LP_MIN(reach, (size_t)(next - text - 3));
-            const char *at = memrchr(text + 3, '@', reach);
-            if (at && at[-1] == '/')
-                at = memrchr(text + 3, '@', strcspn(text + 3, "/"));
-            fputs(at ? "://***" : "://", out);
-            text = at ? at : text + 3;
-            in_url = true;
-            continue;
-        }
-        size_t name_size = in_url && strchr("?&;#", *text) ? strcspn(text + 1, "=&;# ") : 0;
-        if (name_size && text[1 + name_size] == '=' && suggests_secret(text + 1, name_size)) {
-            fprintf(out, "%.*s***", (int)name_size + 2, text);
-            text += name_size + 2;
-            text += strcspn(text, "&# ");
-            continue;
-        }
-        fputc(*text++, out);
-    }
-    fclose(out);
+    size_t size = 0;
+    const struct masker masker = {lp_memory_stream(&result, &size), remembers};
+    how(&masker, text);
+    fclose(masker.out);
     return result;
 }
 
-char *lp_secrets_hide_header(const char *line)
+char *lp_secrets_hide_url(const char *url)
 {
-    static const char *const harmless[] = {
-        "Accept",        "Accept-Encoding", "Accept-Language",
-        "Cache-Control", "Connection",      "Content-Type",
-        "Host",          "Range",           "User-Agent",
-    };
-    size_t size = strcspn(line, ":");
-    for (size_t i = 0; i < LP_COUNT(harmless); i++)
-        if (strlen(harmless[i]) == size && strncasecmp(line, harmless[i], size) == 0)
-            return lp_strdup(line);
-    return line[size] ? lp_format("%.*s: ***", (int)size, line) : lp_strdup("***");
+    return mask(put_url, url, false);
+}
+
+char *lp_secrets_hide_urls(const char *text)
+{
+    return mask(put_urls, text, false);
+}
+
+static void put_without_remembered(const struct masker *masker, const char *text)
+{
+    size_t size = strlen(text);
+    LP_AUTO(lp_freep) bool *is_secret = lp_alloc_array(size, sizeof *is_secret);
+    pthread_mutex_lock(&remembered.lock);
+    for (size_t i = 0; i < LP_MIN(remembered.added, REMEMBERED_MAX); i++) {
+        size_t length = strlen(remembered.values[i]);
+        for (const char *at = text; (at = strstr(at, remembered.values[i])); at += length)
+            memset(is_secret + (at - text), true, length);
+    }
+    pthread_mutex_unlock(&remembered.lock);
+    for (size_t i = 0; i < size; i++) {
+        if (!is_secret[i])
+            put(masker, text + i, 1);
+        else if (i == 0 || !is_secret[i - 1])
+            fputs(LP_SECRET_MASK, masker->out);
+    }
+}
+
+static bool suggests_secret(const char *name, size_t size)
+{
+    static const char *const telling[] = {"auth", "cookie", "cred",   "csrf",    "jwt", "key",
+                                          "pass", "pwd",    "secret", "session", "sig", "token"};
+    LP_AUTO(lp_freep) char *copy = lp_strndup(name, size);
+    for (size_t i = 0; i < LP_COUNT(telling); i++)
+        if (strcasestr(copy, telling[i]))
+            return true;
+    return false;
+}
+
+static size_t json_string_size(const char *text)
+{
+    size_t size = 0;
+    while (text[size] && text[size] != '"')
+        size += text[size] == '\\' && text[size + 1] ? 2 : 1;
+    return size;
+}
+
+/* NAME=VALUE, and "NAME": "VALUE". */
+static void put_without_fields(const struct masker *masker, const char *text)
+{
+    while (*text) {
+        size_t size = 0;
+        while (isalnum((unsigned char)text[size]) || text[size] == '_' || text[size] == '-')
+            size++;
+        const char *value = text + size;
+        size_t secret_size = 0;
+        if (*value == '=' && suggests_secret(text, size)) {
+            value += 1 + (value[1] == '"');
+            secret_size = strcspn(value, "&; \t\r\n\"'");
+        } else if (strncmp(value, "\":", 2) == 0 && suggests_secret(text, size)) {
+            value += 2 + strspn(value + 2, " \t");
+            secret_size = *value == '"' ? json_string_size(++value) : strspn(value, "0123456789");
+        }
+        value += value == text;
+        put(masker, text, (size_t)(value - text));
+        put_secret(masker, value, secret_size);
+        text = value + secret_size;
+    }
+}
+
+char *lp_secrets_hide_known(const char *text)
+{
+    LP_AUTO(lp_freep) char *unknown = mask(put_without_remembered, text, false);
+    return lp_secrets_hide_urls(unknown);
+}
+
+char *lp_secrets_hide_text(const char *text)
+{
+    LP_AUTO(lp_freep) char *plain = lp_secrets_hide_known(text);
+    return mask(put_without_fields, plain, false);
+}
+
+/* The keys whose values may be secret, wherever they stand. Any other may hold an absolute URL. */
+static const struct {
+    const char *name;
+    masking *how;
+} secret_keys[] = {
+    {"headers", put_header}, {"metadata", put_header},   {"body", put_whole},
+    {"message", put_whole},  {"script_args", put_whole}, {"url", put_url},
+    {"urls", put_url},       {"http", put_url},          {"redis", put_url},
+    {"session", put_url},    {"setup", put_url},
+};
+
+/* How the value of `key` is hidden, inside a map for which that is `outer`. */
+static masking *masking_of(const char *key, masking *outer)
+{
+    if (outer == put_header || outer == put_whole)
+        return put_whole;
+    for (size_t i = 0; i < LP_COUNT(secret_keys); i++)
+        if (strcmp(key, secret_keys[i].name) == 0)
+            return secret_keys[i].how;
+    return put_urls;
+}
+
+static masking *masking_of_path(const char *path)
+{
+    LP_AUTO(lp_freep) char *copy = lp_strdup(path);
+    const char *leaf = strrchr(copy, '.');
+    bool in_headers = strstr(copy, "headers.") || strstr(copy, "metadata.");
+    return in_headers ? put_whole : masking_of(leaf ? leaf + 1 : copy, put_urls);
+}
+
+static bool has_key(const struct lp_node *node, const char *key)
+{
+    return node->key && strcmp(node->key, key) == 0;
+}
+
+static masking *masking_of_item(const struct lp_node *parent, size_t index, masking *outer)
+{
+    const struct lp_node *item = parent->items[index];
+    const char *varied = lp_node_text(parent, "vary");
+    if (varied && has_key(item, "values"))
+        return masking_of_path(varied);
+    if (has_key(parent, "expect") && (has_key(item, "json") || has_key(item, "header")))
+        return item->text ? put_urls : put_whole;
+    return item->key ? masking_of(item->key, outer) : outer;
+}
+
+typedef void visitor(struct lp_node *scalar, masking *how, void *context);
+
+static void visit_all(struct lp_node *node, masking *how, visitor *visit, void *context)
+{
+    if (node->text)
+        visit(node, how, context);
+    for (size_t i = 0; i < node->count; i++)
+        visit_all(node->items[i], masking_of_item(node, i, how), visit, context);
+}
+
+static void visit_document(const struct lp_node *document, visitor *visit, void *context)
+{
+    for (size_t i = 0; i < document->count; i++)
+        visit_all(document->items[i], masking_of_item(document, i, put_urls), visit, context);
+    /* Any argument of a command may be a password. */
+    const struct lp_node *probes = lp_node_get(document, "probes");
+    for (size_t i = 0; probes && i < probes->count; i++) {
+        const struct lp_node *run = lp_node_get(probes->items[i], "run");
+        for (size_t j = 1; run && j < run->count; j++)
+            visit_all(run->items[j], put_whole, visit, context);
+    }
+}
+
+static void hide_scalar(struct lp_node *scalar, masking *how, void *context)
+{
+    (void)context;
+    LP_AUTO(lp_freep) char *text = scalar->text;
+    scalar->text = mask(how, text, false);
+}
+
+void lp_secrets_hide_all(struct lp_node *document)
+{
+    visit_document(document, hide_scalar, NULL);
+}
+
+void lp_secrets_hide_value(const char *path, struct lp_node *value)
+{
+    visit_all(value, masking_of_path(path), hide_scalar, NULL);
+}
+
+static void remember_scalar(struct lp_node *scalar, masking *how, void *context)
+{
+    (void)context;
+    free(mask(how, scalar->text, true));
+    for (const char *at = scalar->text; (at = strstr(at, "{{"));) {
+        at += strspn(at, "{ ");
+        if (strncmp(at, "env.", strlen("env.")) != 0)
+            continue;
+        at += strlen("env.");
+        LP_AUTO(lp_freep) char *name = lp_strndup(at, strcspn(at, "} "));
+        lp_secrets_remember(getenv(name));
+    }
+}
+
+void lp_secrets_remember_all(const struct lp_node *document)
+{
+    visit_document(document, remember_scalar, NULL);
 }
 
 bool lp_secrets_may_be_set_by(const char *assignment)
 {
-    for (const char *at = assignment; (at = strstr(at, "body")); at++)
-        if (at[strlen("body")] != '_') /* body_size and body_file are no secrets. */
-            return true;
-    return strstr(assignment, "headers") || strstr(assignment, "probes");
+    for (size_t i = 0; i < LP_COUNT(secret_keys); i++) {
+        const char *name = secret_keys[i].name;
+        if (secret_keys[i].how == put_url)
+            continue;
+        for (const char *at = assignment; (at = strstr(at, name)); at++)
+            if (at[strlen(name)] != '_') /* body_size and body_file are no secrets. */
+                return true;
+    }
+    /* A relative URL, or values of a key that the assignment does not name. */
+    const char *value = assignment + strcspn(assignment, "=");
+    bool may_hold_urls = strstr(assignment, "url") || strstr(assignment, "session") ||
+                         strstr(assignment, "setup") || strstr(assignment, "jobs");
+    bool is_one_url = strstr(value, "://") && !strpbrk(value, "[{ ");
+    return strstr(assignment, "probes") || strstr(assignment, "expect") ||
+           (may_hold_urls && !is_one_url && strchr(value, '/')) ||
+           (strstr(assignment, "values") && value[strspn(value, "=[], .%/0123456789kKMGTiBnumsh")]);
 }
 
-static void hide(struct lp_node *node, bool in_headers)
+static void find_mask(struct lp_node *scalar, masking *how, void *context)
 {
-    if (node->text) {
-        LP_AUTO(lp_freep) char *text = node->text;
-        if (!in_headers && node->key && strcmp(node->key, "body") == 0) {
-            node->text = lp_strdup("***");
-        } else if (!in_headers) {
-            node->text = lp_secrets_hide_urls(text);
-        } else if (node->key && strcmp(node->key, "headers") != 0) {
-            LP_AUTO(lp_freep) char *line = lp_format("%s:%s", node->key, text);
-            LP_AUTO(lp_freep) char *hidden = lp_secrets_hide_header(line);
-            node->text = lp_strdup(strcmp(line, hidden) == 0 ? text : "***");
-        } else {
-            node->text = lp_secrets_hide_header(text);
-        }
-    }
-    for (size_t i = 0; i < node->count; i++) {
-        const char *key = node->items[i]->key;
-        hide(node->items[i], in_headers || (key && strcmp(key, "headers") == 0));
-    }
+    const struct lp_node **found = context;
+    const char *text = scalar->text;
+    LP_AUTO(lp_freep) char *masked = mask(how, text, false);
+    /* Stars that are only part of a body, or stand where nothing is hidden, are the user's own. */
+    bool is_masked = how == put_url ? strstr(text, LP_SECRET_MASK) != NULL
+                                    : strstr(text, LP_SECRET_MASK) && strcmp(text, masked) == 0 &&
+                                          (how != put_urls || strstr(text, "://"));
+    if (is_masked && !*found)
+        *found = scalar;
 }
 
-/* Any argument of a command may be a password. */
-static void hide_arguments(const struct lp_node *probes)
+int lp_secrets_refuse_masks(const struct lp_node *document, struct lp_error *err)
 {
-    for (size_t i = 0; probes && i < probes->count; i++) {
-        const struct lp_node *run = lp_node_get(probes->items[i], "run");
-        for (size_t j = 1; run && j < run->count; j++) {
-            free(run->items[j]->text);
-            run->items[j]->text = lp_strdup("***");
-        }
-    }
-}
-
-void lp_secrets_hide_all(struct lp_node *node)
-{
-    hide(node, false);
-    hide_arguments(lp_node_get(node, "probes"));
+    const struct lp_node *found = NULL;
+    visit_document(document, find_mask, (void *)&found);
+    return found ? lp_node_invalid(found, err,
+                                   "\"" LP_SECRET_MASK "\" stands for a value that was hidden when "
+                                   "this plan was printed; put the value back, or a template such "
+                                   "as {{env.NAME}}")
+                 : 0;
 }

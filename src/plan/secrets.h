@@ -1,14 +1,36 @@
-/* Keeps credentials out of whatever is saved or shown, by putting "***" in their place. */
+/* Keeps credentials out of whatever is saved or shown, by putting "***" in their place. A template
+ * such as {{env.TOKEN}} only names a value, and stays. Every text that is given back is new. */
 #pragma once
 
 #include "base/node.h"
 
-/* A new copy without the user and password of any URL in it, nor the value of a query parameter
- * whose name suggests a secret. */
+#define LP_SECRET_MASK "***"
+
+/* One URL, absolute or relative, without its user and password, the values of its query and its
+ * fragment, and the segments of its path that look like tokens. */
+char *lp_secrets_hide_url(const char *url);
+/* The same for each absolute URL in a text. */
 char *lp_secrets_hide_urls(const char *text);
-/* A new copy of "Name: value" without the value, unless the header is known to be harmless. */
-char *lp_secrets_hide_header(const char *line);
-/* Whether a --set, KEY=VALUE, may give headers, a body or probes, in its key or its value. */
+/* For our own messages: hides URLs' secrets, and every value that has been remembered. */
+char *lp_secrets_hide_known(const char *text);
+/* For another program's text, such as a server's reply: the same, and the values of JSON and form
+ * fields whose names suggest a secret. Cut a text short only afterwards, since part of a value is
+ * not recognised. */
+char *lp_secrets_hide_text(const char *text);
+
+/* From now on those two hide this value, unless it is too short to tell from ordinary
+ * words. Any thread may call it; it takes a lock. */
+void lp_secrets_remember(const char *value);
+/* Remembers all that lp_secrets_hide_all() would hide, and the environment's values that the
+ * document's templates name. */
+void lp_secrets_remember_all(const struct lp_node *document);
+
+/* Hides, in place and at any depth of a plan's document: the secrets of URLs, the values of
+ * headers, bodies, messages, what replies are expected to hold, and the arguments of commands. */
+void lp_secrets_hide_all(struct lp_node *document);
+/* The same for the value of one key, whose path is as in --set. */
+void lp_secrets_hide_value(const char *path, struct lp_node *value);
+/* Whether a --set, KEY=VALUE, may give something secret other than an absolute URL. */
 bool lp_secrets_may_be_set_by(const char *assignment);
-/* Does both to a plan's document, in place, and hides request bodies and probes' arguments. */
-void lp_secrets_hide_all(struct lp_node *node);
+/* An error if the document has a mask in place of a value, as a saved --dry-run may. */
+int lp_secrets_refuse_masks(const struct lp_node *document, struct lp_error *err);

@@ -11,6 +11,7 @@
 #include "engine/live.h"
 #include "engine/step.h"
 #include "load/limits.h"
+#include "plan/secrets.h"
 #include "result/origin.h"
 #include "result/result_json.h"
 #include "run/self_check.h"
@@ -52,7 +53,9 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
                 struct lp_error *err)
 {
     lp_resources_init(&run->resources);
-    int rc = lp_progression_read_plan(document, lp_cpus_usable(), &run->plan, err);
+    int rc = lp_secrets_refuse_masks(document, err);
+    if (rc == 0)
+        rc = lp_progression_read_plan(document, lp_cpus_usable(), &run->plan, err);
     if (rc == 0)
         rc = lp_progression_read(&run->plan, &run->progression, err);
     for (size_t i = 0; rc == 0 && i < run->progression.setting_count; i++) {
@@ -63,6 +66,7 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
     if (rc < 0)
         return rc;
 
+    lp_secrets_remember_all(document);
     struct lp_result *result = &run->result;
     lp_result_set_kind(result, &lp_load_kind);
     result->status = LP_STATUS_INCOMPLETE;

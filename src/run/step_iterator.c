@@ -1,6 +1,7 @@
 #include "run/step_iterator.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "load/limits.h"
 #include "plan/secrets.h"
@@ -73,7 +74,7 @@ void lp_progression_describe(const struct lp_progression *progression, struct lp
 static char *text_of(const struct lp_node *value)
 {
     if (value->text)
-        return lp_secrets_hide_urls(value->text);
+        return lp_strdup(value->text);
     char *text = lp_strdup(value->kind == LP_NODE_NULL ? "default" : "");
     for (size_t i = 0; i < value->count; i++) {
         LP_AUTO(lp_freep) char *before = text;
@@ -82,6 +83,21 @@ static char *text_of(const struct lp_node *value)
         text = lp_format("%s%s%s%s%s", before, i ? "," : "", key ? key : "", key ? ":" : "", item);
     }
     return text;
+}
+
+/* Values that differ only in their secrets are told apart by their places in the list. */
+static char *label_of(const struct lp_step_axis *axis, const struct lp_node *value)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *hidden = lp_node_copy(value);
+    lp_secrets_hide_value(axis->path, hidden);
+    LP_AUTO(lp_freep) char *whole = text_of(value);
+    LP_AUTO(lp_freep) char *label = text_of(hidden);
+    for (size_t i = 0; strcmp(whole, label) != 0 && i < axis->values->count; i++) {
+        LP_AUTO(lp_freep) char *listed = text_of(axis->values->items[i]);
+        if (strcmp(listed, whole) == 0)
+            return lp_format("%s #%zu", label, i + 1);
+    }
+    return LP_TAKE(label);
 }
 
 void lp_progression_values(const struct lp_progression *progression, const struct lp_node *setting,
@@ -93,6 +109,6 @@ void lp_progression_values(const struct lp_progression *progression, const struc
         values[i].number = lp_step_axis_number(axis, value);
         values[i].text = axis->numeric
                              ? lp_strdup(lp_units_exact(values[i].number, axis->key->unit).text)
-                             : text_of(value);
+                             : label_of(axis, value);
     }
 }

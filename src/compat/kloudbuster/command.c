@@ -172,30 +172,6 @@ static void clouds_done(struct clouds *clouds)
     free(clouds->testing_cloud);
 }
 
-/* Erases the passwords from argv, and so out of `ps`. Gives the command line without them, new. */
-static char *hide_passwords(const struct lp_arguments *arguments)
-{
-    LP_AUTO(lp_freep)
-    const char **words = lp_alloc_array(2 * arguments->given_count + 2, sizeof *words);
-    int count = 0;
-    words[count++] = lp_command_kloudbuster.name;
-    for (size_t i = 0; i < arguments->given_count; i++) {
-        const struct lp_argument *given = &arguments->given[i];
-        bool secret = given->value && strstr(given->option->name, "passwd");
-        if (secret)
-            explicit_bzero((char *)given->value, strlen(given->value));
-        words[count++] = given->location;
-        if (given->value)
-            words[count++] = secret ? "***" : given->value;
-    }
-    /* Read again, it is quoted and cleared of other secrets as every command's is. */
-    LP_AUTO(lp_arguments_done) struct lp_arguments clean;
-    lp_arguments_init(&clean, &lp_command_kloudbuster);
-    struct lp_error unused;
-    lp_arguments_parse(&clean, &lp_command_kloudbuster, count, (char **)words, &unused);
-    return LP_TAKE(clean.command_line);
-}
-
 /* KloudBuster's two questions to its user: --interactive, and prompt_before_run. */
 
 static void pause_for_user(struct lp_rounds *rounds, const struct lp_result *result,
@@ -288,7 +264,7 @@ static int draw_saved(const struct lp_arguments *arguments, const char *path, st
     FILE *out = lp_memory_stream(&text, &size);
     (html_path ? &lp_renderer_html : &lp_renderer_text)->write(out, &view, 1, false);
     fclose(out);
-    return lp_atomic_file_write(html_path ? html_path : "-", text, size, err);
+    return lp_output_write(html_path ? html_path : "-", text, size, err);
 }
 
 static void add_stages(const struct session *session, const struct lp_result *result)
@@ -421,10 +397,7 @@ static int run_test(const struct lp_arguments *arguments)
     prompt_init(&session.prompt);
     if (session.prompt.interactive || session.config.prompt)
         session.measure.rounds = &session.prompt.rounds;
-    LP_AUTO(lp_freep) char *command_line = hide_passwords(arguments);
-    struct lp_arguments clean = *arguments;
-    clean.command_line = command_line;
-    return lp_measure(&clean, &session.measure);
+    return lp_measure(arguments, &session.measure);
 }
 
 static int run(const struct lp_arguments *arguments)

@@ -194,7 +194,7 @@ static const struct lp_flag flags[] = {
 struct settings {
     struct lp_agent agent;
     struct utsname system;
-    char *url, *default_name;
+    char *default_name;
 };
 
 static void settings_done(struct settings *settings)
@@ -202,7 +202,6 @@ static void settings_done(struct settings *settings)
     lp_ranges_done(&settings->agent.allowed);
     free(settings->agent.storage);
     free(settings->agent.destroy);
-    free(settings->url);
     free(settings->default_name);
 }
 
@@ -210,18 +209,6 @@ static void log_line(const char *line)
 {
     LP_AUTO(lp_freep) char *plain = lp_sanitize_line(line);
     fprintf(stderr, "%s\n", plain);
-}
-
-/* In the process's own arguments, which anyone may read with ps. */
-static void blank_password(const char *url)
-{
-    char *start = strstr(url, "://");
-    char *end = strrchr(url, '@');
-    if (!start || !end || end < start + 3)
-        return;
-    char *colon = memchr(start + 3, ':', (size_t)(end - start - 3));
-    start = colon ? colon + 1 : getenv(LP_REDIS_PASSWORD_VARIABLE) ? end : start + 3;
-    memset(start, '*', (size_t)(end - start));
 }
 
 static int read_name(const char *value, const char **out, struct lp_error *err)
@@ -264,12 +251,10 @@ static int read_settings(const struct lp_arguments *arguments, struct settings *
     const char *url = lp_arguments_value(arguments, "redis");
     if (!url)
         return lp_error_invalid(err, "an agent needs --redis URL");
-    settings->url = lp_strdup(url);
-    blank_password(url);
     uname(&settings->system);
     settings->default_name = lp_format("%.50s-%d", settings->system.nodename, getpid());
     settings->agent = (struct lp_agent){
-        .redis_url = settings->url,
+        .redis_url = url,
         .fleet = "default",
         .name = settings->default_name,
         .host = settings->system.nodename,
