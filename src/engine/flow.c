@@ -21,6 +21,10 @@
 enum {
     EXPIRIES_A_TURN = 65536
 };
+/* So many first requests show how long the target usually takes. */
+enum {
+    FIRST_REQUESTS = 32
+};
 
 enum stream {
     ARRIVALS,
@@ -90,6 +94,7 @@ void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
         .index = index,
         .random = {seed},
         .supply = {UINT64_MAX, UINT64_MAX},
+        .first_left = FIRST_REQUESTS,
         .fleet_index = index,
         .fleet_count = job->shard_count,
         .paced = job->total_rate > 0 || job->is_timed,
@@ -457,6 +462,8 @@ static void add_slot(struct lp_flow *flow, uint64_t now_ns)
 static void earn_slot(struct lp_flow *flow, uint64_t service_ns, uint64_t now_ns)
 {
     flow->has_answered = true;
+    if (now_ns - service_ns <= flow->first_sent_by_ns)
+        flow->usual_ns = LP_MAX(flow->usual_ns, service_ns);
     double needed = flow->job->total_rate / flow->job->shard_count * lp_seconds(service_ns);
     if (2 * needed <= flow->slots_in_use)
         return;
@@ -791,12 +798,23 @@ static uint64_t send_under_cap(struct lp_flow *flow, uint64_t now_ns)
     return flow->idle.count > 0 ? wake_time(flow, pacer->next_ns, now_ns) : LP_NEVER;
 }
 
-/* Until the first answer, nothing says how many slots a rate takes; nor does it ever for sessions
- * and recordings. Then no request waits for one. */
-static bool may_grow(const struct lp_flow *flow)
+/* Whether a request that finds no slot gets a new one at once. It does while nothing says how many
+ * the rate takes, which for sessions and recordings is always; and while the target is no slower
+ * than it was at first, so that the need is the schedule's own. */
+static bool may_grow(const struct lp_flow *flow, uint64_t now_ns)
 {
-    return flow->slots_in_use < flow->slot_count &&
-           (!flow->has_answered || flow->job->is_session || flow->next_due);
+    if (flow->slots_in_use == flow->slot_count)
+        return false;
+    if (!flow->has_answered || flow->job->is_session || flow->next_due)
+        return true;
+    if (flow->out.count == 0 || flow->scheduled)
+        return false;
+    uint64_t oldest_ns = lp_request_list_first(&flow->out)->sent_ns;
+    if (oldest_ns <= flow->first_sent_by_ns)
+        return true;
+    /* The backlog of a stall is no such need, and would open its connections all at once. */
+    oldest_ns = LP_MIN(oldest_ns, flow->pacer.next_ns);
+    return now_ns - oldest_ns <= 2 * flow->usual_ns;
 }
 
 static uint64_t send_on_schedule(struct lp_flow *flow, uint64_t now_ns)
@@ -808,7 +826,7 @@ static uint64_t send_on_schedule(struct lp_flow *flow, uint64_t now_ns)
             return now_ns;
         skip_due(flow, now_ns);
     }
-    if (flow->idle.count == 0 && pacer->next_ns <= now_ns && may_grow(flow))
+    if (flow->idle.count == 0 && pacer->next_ns <= now_ns && may_grow(flow, now_ns))
         add_slot(flow, pacer->next_ns);
     for (uint32_t left = flow->idle.count; left > 0 && pacer->next_ns <= now_ns; left--) {
         struct lp_request *request = lp_request_list_first(&flow->idle);
@@ -818,11 +836,15 @@ static uint64_t send_on_schedule(struct lp_flow *flow, uint64_t now_ns)
             lp_recorder_add(&flow->counters[request->op].lateness,
                             now_ns - LP_MAX(request->due_ns, request->sent_ns));
         spend(&flow->supply, request->amount);
+        if (flow->first_left > 0) {
+            flow->first_left--;
+            flow->first_sent_by_ns = now_ns;
+        }
         enqueue(flow, request, now_ns);
         if (flow->next_due)
             claim_next(flow);
     }
-    if (pacer->next_ns == LP_NEVER || flow->idle.count > 0 || may_grow(flow))
+    if (pacer->next_ns == LP_NEVER || flow->idle.count > 0 || may_grow(flow, now_ns))
         return wake_time(flow, pacer->next_ns, now_ns);
     return pacer->next_ns + timeout_ns + EXPIRY_GRAIN_NS;
 }

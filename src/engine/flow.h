@@ -61,6 +61,10 @@ struct lp_flow {
     /* Only while slots_in_use may still grow: whether any answer has come, and whether requests
      * had long been waiting when a slot was added. */
     bool has_answered, outgrown;
+    /* The first few requests: how many are yet to be sent, when the last was, and the longest that
+     * one took. */
+    uint32_t first_left;
+    uint64_t first_sent_by_ns, usual_ns;
     uint32_t slot_count, slots_in_use;
     struct lp_request *requests;
     struct lp_request_list idle, queued, out;

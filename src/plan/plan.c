@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -184,6 +185,8 @@ static int set_part_limits(struct lp_job *job, const char *path, const struct lp
     size_t size = 0;
     for (uint32_t i = 0; i < job->limits.part_count; i++)
         match_part(path, parts[i].name, &size);
+    if (size == 0 && path[0] == 'p' && isdigit((unsigned char)path[1])) /* Such as p99.5. */
+        return lp_limits_set(&job->limits, path, value, err);
     if (size == 0)
         return refuse_part(job, path, value, err);
     int rc = 0;

@@ -251,6 +251,15 @@ TEST(the_queue_of_a_spike_is_in_the_next_phases_latency)
     assert_near(row->phases[1].per_second, 100, 1);
 }
 
+TEST(a_spike_on_a_slow_but_steady_target_waits_for_no_slot)
+{
+    RIG;
+    prepare(&rig, "phases: [{duration: 4s, rate: 10}, {duration: 1s, rate: 5k}]",
+            (struct target){.service_ns = 300 * LP_MS});
+    assert_int_equal(run(&rig)->latency.max_ns, 300 * LP_MS);
+    assert_false(rig.flow.outgrown);
+}
+
 TEST(the_wait_for_the_first_answers_is_not_held_against_the_rate)
 {
     static const struct {
@@ -366,6 +375,7 @@ int main(void)
         cmocka_unit_test(a_ramp_is_due_at_the_root_of_its_count),
         cmocka_unit_test(poisson_arrivals_follow_the_phases),
         cmocka_unit_test(the_queue_of_a_spike_is_in_the_next_phases_latency),
+        cmocka_unit_test(a_spike_on_a_slow_but_steady_target_waits_for_no_slot),
         cmocka_unit_test(the_wait_for_the_first_answers_is_not_held_against_the_rate),
         cmocka_unit_test(a_target_that_was_frozen_throughout_is_not_given_the_rate),
         cmocka_unit_test(a_recording_gives_the_due_times_and_ends_the_job),
