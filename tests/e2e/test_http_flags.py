@@ -35,7 +35,7 @@ def test_v_alone_prints_the_version(longpole):
 
 
 @pytest.mark.parametrize("line, words", [
-    ("-s post.lua -- argument", ["Lua", "--body-file", "--method"]),
+    ("-s post.lua -- argument", ["post.lua", "No such file"]),
     ("--method 'GET /'", ["--method", "one word"]),
     ("--method CONNECT", ["tunnel"]),
     ("--body a --body-file input", ["not both"]),

@@ -78,19 +78,19 @@ static char take_escape(struct lp_slice *rest)
     return bytes[letter - letters];
 }
 
-static struct lp_slice unescape(struct lp_slice text, struct lp_replay_text *scratch)
+static struct lp_slice unescape(struct lp_slice text, struct lp_buffer *scratch)
 {
     scratch->size = 0;
     for (const char *from = text.data; skip_past(&text, '\\'); from = text.data) {
-        lp_replay_text_add(scratch, (struct lp_slice){from, (size_t)(text.data - 1 - from)});
+        lp_buffer_add(scratch, (struct lp_slice){from, (size_t)(text.data - 1 - from)});
         const char byte = take_escape(&text);
-        lp_replay_text_add(scratch, (struct lp_slice){&byte, 1});
+        lp_buffer_add(scratch, (struct lp_slice){&byte, 1});
     }
-    lp_replay_text_add(scratch, text);
-    return lp_replay_text_slice(scratch);
+    lp_buffer_add(scratch, text);
+    return lp_buffer_slice(scratch);
 }
 
-enum lp_replay_omission lp_access_log_parse(struct lp_slice line, struct lp_replay_text *scratch,
+enum lp_replay_omission lp_access_log_parse(struct lp_slice line, struct lp_buffer *scratch,
                                             struct lp_replay_record *out)
 {
     *out = (struct lp_replay_record){.headers = lp_slice_of(""), .body = lp_slice_of("")};

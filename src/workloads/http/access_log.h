@@ -7,5 +7,5 @@
 
 /* The record's `target` is the request's as it was sent, so may be a whole URL. The record borrows
  * `scratch` until the next call. */
-enum lp_replay_omission lp_access_log_parse(struct lp_slice line, struct lp_replay_text *scratch,
+enum lp_replay_omission lp_access_log_parse(struct lp_slice line, struct lp_buffer *scratch,
                                             struct lp_replay_record *out);

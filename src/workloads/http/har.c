@@ -13,27 +13,27 @@ struct reading {
     struct lp_error *err;
     bool has_entries;
     /* Of the entry being read. */
-    struct lp_replay_text method, url, headers, body, form, media_type;
+    struct lp_buffer method, url, headers, body, form, media_type;
     uint32_t headers_seen;
-    struct lp_replay_text name, value; /* Of a header or a form's field. */
+    struct lp_buffer name, value; /* Of a header or a form's field. */
 };
 
 static void reading_done(struct reading *reading)
 {
     lp_pull_done(&reading->pull);
-    struct lp_replay_text *texts[] = {&reading->method, &reading->url,  &reading->headers,
-                                      &reading->body,   &reading->form, &reading->media_type,
-                                      &reading->name,   &reading->value};
+    struct lp_buffer *texts[] = {&reading->method, &reading->url,  &reading->headers,
+                                 &reading->body,   &reading->form, &reading->media_type,
+                                 &reading->name,   &reading->value};
     for (size_t i = 0; i < LP_COUNT(texts); i++)
         free(texts[i]->data);
 }
 
-static void read_text(struct lp_pull *pull, struct lp_replay_text *out)
+static void read_text(struct lp_pull *pull, struct lp_buffer *out)
 {
     struct lp_slice text;
     out->size = 0;
     if (lp_pull_text(pull, &text))
-        lp_replay_text_add(out, text);
+        lp_buffer_add(out, text);
 }
 
 /* Calls `add` with each {name, value} of a list. */
@@ -53,7 +53,7 @@ static void read_pairs(struct reading *reading,
             else if (lp_slice_is(key, "value"))
                 read_text(pull, &reading->value);
         }
-        add(reading, lp_replay_text_slice(&reading->name), lp_replay_text_slice(&reading->value));
+        add(reading, lp_buffer_slice(&reading->name), lp_buffer_slice(&reading->value));
     }
 }
 
@@ -79,26 +79,26 @@ static void add_header(struct reading *reading, struct lp_slice name, struct lp_
                                      value,
                                      lp_slice_of("\r\n")};
     for (size_t i = 0; i < LP_COUNT(parts); i++)
-        lp_replay_text_add(&reading->headers, parts[i]);
+        lp_buffer_add(&reading->headers, parts[i]);
 }
 
-static void add_form_text(struct lp_replay_text *form, struct lp_slice text)
+static void add_form_text(struct lp_buffer *form, struct lp_slice text)
 {
     for (size_t i = 0; i < text.size; i++) {
         unsigned char byte = (unsigned char)text.data[i];
         char escape[4];
         snprintf(escape, sizeof escape,
                  isalnum(byte) || (byte && strchr("*-._", byte)) ? "%c" : "%%%02X", byte);
-        lp_replay_text_add(form, lp_slice_of(escape));
+        lp_buffer_add(form, lp_slice_of(escape));
     }
 }
 
 static void add_field(struct reading *reading, struct lp_slice name, struct lp_slice value)
 {
     if (reading->form.size > 0)
-        lp_replay_text_add(&reading->form, lp_slice_of("&"));
+        lp_buffer_add(&reading->form, lp_slice_of("&"));
     add_form_text(&reading->form, name);
-    lp_replay_text_add(&reading->form, lp_slice_of("="));
+    lp_buffer_add(&reading->form, lp_slice_of("="));
     add_form_text(&reading->form, value);
 }
 
@@ -130,7 +130,7 @@ static void read_request(struct reading *reading)
     }
     for (size_t i = 0; i < reading->method.size; i++)
         reading->method.data[i] = (char)toupper((unsigned char)reading->method.data[i]);
-    add_header(reading, lp_slice_of("Content-Type"), lp_replay_text_slice(&reading->media_type));
+    add_header(reading, lp_slice_of("Content-Type"), lp_buffer_slice(&reading->media_type));
 }
 
 static uint16_t read_status(struct lp_pull *pull)
@@ -156,10 +156,9 @@ static int64_t read_time(struct lp_pull *pull)
 /* A form may be recorded as its fields alone. */
 static struct lp_slice body_of(const struct reading *reading)
 {
-    bool is_form = lp_slice_starts(lp_replay_text_slice(&reading->media_type),
-                                   "application/x-www-form-urlencoded");
-    return lp_replay_text_slice(is_form && reading->body.size == 0 ? &reading->form
-                                                                   : &reading->body);
+    bool is_form =
+        lp_slice_starts(lp_buffer_slice(&reading->media_type), "application/x-www-form-urlencoded");
+    return lp_buffer_slice(is_form && reading->body.size == 0 ? &reading->form : &reading->body);
 }
 
 static void read_entry(struct reading *reading)
@@ -186,9 +185,9 @@ static void read_entry(struct reading *reading)
             omission = LP_REPLAY_CACHED;
         }
     }
-    record.method = lp_replay_text_slice(&reading->method);
-    record.target = lp_replay_text_slice(&reading->url);
-    record.headers = lp_replay_text_slice(&reading->headers);
+    record.method = lp_buffer_slice(&reading->method);
+    record.target = lp_buffer_slice(&reading->url);
+    record.headers = lp_buffer_slice(&reading->headers);
     record.body = body_of(reading);
     if (record.at_ns == 0)
         lp_pull_fail(pull, "this entry has no startedDateTime");

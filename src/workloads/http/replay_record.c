@@ -1,7 +1,5 @@
 #include "workloads/http/replay_record.h"
 
-#include "base/memory.h"
-
 enum {
     METHOD_BYTES_MAX = 24
 };
@@ -10,16 +8,6 @@ const char *const lp_replay_header_names[LP_REPLAY_HEADERS] = {
     "Accept", "Accept-Encoding",   "Accept-Language", "Content-Type",
     "Range",  "If-Modified-Since", "If-None-Match",   "X-Requested-With",
 };
-
-void lp_replay_text_add(struct lp_replay_text *text, struct lp_slice more)
-{
-    if (text->size + more.size >= text->capacity) {
-        text->capacity = 2 * text->size + more.size + 64;
-        text->data = lp_resize(text->data, text->capacity, 1);
-    }
-    memcpy(text->data + text->size, more.data, more.size);
-    text->size += more.size;
-}
 
 bool lp_replay_is_method(struct lp_slice text)
 {
@@ -53,7 +41,7 @@ static struct lp_slice take_host(struct lp_slice *url)
     return host;
 }
 
-enum lp_replay_omission lp_replay_target(struct lp_slice url, struct lp_replay_text *target,
+enum lp_replay_omission lp_replay_target(struct lp_slice url, struct lp_buffer *target,
                                          struct lp_slice *host)
 {
     target->size = 0;
@@ -61,7 +49,7 @@ enum lp_replay_omission lp_replay_target(struct lp_slice url, struct lp_replay_t
     if (take_scheme(&url, "http://") || take_scheme(&url, "https://")) {
         *host = take_host(&url);
         if (!lp_slice_starts(url, "/"))
-            lp_replay_text_add(target, lp_slice_of("/"));
+            lp_buffer_add(target, lp_slice_of("/"));
     } else if (!lp_slice_starts(url, "/") && !lp_slice_is(url, "*")) {
         return memchr(url.data, ':', url.size) ? LP_REPLAY_NOT_HTTP : LP_REPLAY_BAD_REQUEST;
     }
@@ -75,10 +63,10 @@ enum lp_replay_omission lp_replay_target(struct lp_slice url, struct lp_replay_t
             continue;
         static const char digits[] = "0123456789ABCDEF";
         const char escape[] = {'%', digits[byte >> 4], digits[byte & 15]};
-        lp_replay_text_add(target, (struct lp_slice){url.data + from, at - from});
-        lp_replay_text_add(target, (struct lp_slice){escape, sizeof escape});
+        lp_buffer_add(target, (struct lp_slice){url.data + from, at - from});
+        lp_buffer_add(target, (struct lp_slice){escape, sizeof escape});
         from = at + 1;
     }
-    lp_replay_text_add(target, (struct lp_slice){url.data + from, at - from});
+    lp_buffer_add(target, (struct lp_slice){url.data + from, at - from});
     return LP_REPLAY_KEPT;
 }

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/slice.h"
+#include "base/buffer.h"
 
 /* Why a line or an entry is not sent. */
 enum lp_replay_omission {
@@ -35,21 +35,8 @@ struct lp_replay_record {
     struct lp_slice body;
 };
 
-/* Text that grows and is reused. A zeroed struct is empty; free() its data. */
-struct lp_replay_text {
-    char *data;
-    size_t size, capacity;
-};
-
-void lp_replay_text_add(struct lp_replay_text *text, struct lp_slice more);
-
-static inline struct lp_slice lp_replay_text_slice(const struct lp_replay_text *text)
-{
-    return (struct lp_slice){text->data ? text->data : "", text->size};
-}
-
 bool lp_replay_is_method(struct lp_slice text);
 /* Makes `target` the path and query of a recorded URL or request target, safe to put in a request
  * line. *host is the URL's, without user or port; empty if it names none. */
-enum lp_replay_omission lp_replay_target(struct lp_slice url, struct lp_replay_text *target,
+enum lp_replay_omission lp_replay_target(struct lp_slice url, struct lp_buffer *target,
                                          struct lp_slice *host);

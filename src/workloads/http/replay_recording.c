@@ -18,7 +18,7 @@ struct reading {
     struct lp_recording *recording;
     struct lp_spool *spool; /* In recorded time, and labelled by path. */
     struct lp_replay_patterns *patterns;
-    struct lp_replay_text target, first_host;
+    struct lp_buffer target, first_host;
     uint64_t seen;
     bool has_fractions; /* Of a second, in any time. */
 };
@@ -54,7 +54,7 @@ static enum lp_replay_omission screen(struct reading *reading, struct lp_replay_
     enum lp_replay_omission omission = lp_replay_target(record->target, &reading->target, &host);
     if (omission != LP_REPLAY_KEPT)
         return omission;
-    record->target = lp_replay_text_slice(&reading->target);
+    record->target = lp_buffer_slice(&reading->target);
     if (!is_listed(reading->filter->methods, record->method))
         return LP_REPLAY_OTHER_METHOD;
     if (host.size == 0)
@@ -62,9 +62,9 @@ static enum lp_replay_omission screen(struct reading *reading, struct lp_replay_
     if (!is_listed(reading->filter->hosts, host))
         return LP_REPLAY_OTHER_HOST;
     if (reading->first_host.size == 0)
-        lp_replay_text_add(&reading->first_host, host);
+        lp_buffer_add(&reading->first_host, host);
     reading->recording->has_many_hosts |=
-        !lp_slice_equal(host, lp_replay_text_slice(&reading->first_host));
+        !lp_slice_equal(host, lp_buffer_slice(&reading->first_host));
     return LP_REPLAY_KEPT;
 }
 
@@ -90,7 +90,7 @@ static int add_record(void *context, const struct lp_replay_record *record,
 
 static int read_access_log(struct lp_stream *stream, struct reading *reading, struct lp_error *err)
 {
-    struct lp_replay_text scratch = {0};
+    struct lp_buffer scratch = {0};
     int rc = 0;
     for (struct lp_slice line; rc == 0 && (rc = lp_stream_line(stream, &line, err)) > 0;) {
         struct lp_replay_record record;
@@ -175,13 +175,19 @@ static int copy_in_order(const struct reading *reading, struct lp_error *err)
     return ahead.rc < 0 ? ahead.rc : lp_spool_finish(recording->spool, err);
 }
 
-int lp_recording_read(struct lp_stream *stream, const struct lp_recording_filter *filter,
-                      bool in_memory, struct lp_recording *out, struct lp_error *err)
+int lp_recording_read(const char *path, const struct lp_slice *bytes,
+                      const struct lp_recording_filter *filter, struct lp_recording *out,
+                      struct lp_error *err)
 {
+    const bool in_memory = bytes != NULL;
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
     LP_AUTO(lp_recording_done) struct lp_recording recording = {0};
     LP_AUTO(reading_done)
     struct reading reading = {filter, &recording, .patterns = lp_replay_patterns_new()};
-    int rc = lp_spool_new(in_memory, SORT_BYTES, &reading.spool, err);
+    int rc = bytes ? lp_stream_open_memory(path, *bytes, &stream, err)
+                   : lp_stream_open(path, &stream, err);
+    if (rc == 0)
+        rc = lp_spool_new(in_memory, SORT_BYTES, &reading.spool, err);
     if (rc < 0)
         return rc;
     lp_stream_read_ahead(stream);

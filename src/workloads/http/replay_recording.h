@@ -2,7 +2,6 @@
  * and grouped. The file is read once, so it may be a pipe or a log that is still growing. */
 #pragma once
 
-#include "text/stream.h"
 #include "workloads/http/replay_patterns.h"
 #include "workloads/http/replay_spool.h"
 
@@ -28,9 +27,11 @@ struct lp_recording {
     } omitted[LP_REPLAY_OMISSIONS];
 };
 
-/* A recording with nothing to send is an error. `in_memory` is as for a spool. */
-int lp_recording_read(struct lp_stream *stream, const struct lp_recording_filter *filter,
-                      bool in_memory, struct lp_recording *out, struct lp_error *err);
+/* With `bytes`, those stand for the file and no file system is used. A recording with nothing to
+ * send is an error. */
+int lp_recording_read(const char *path, const struct lp_slice *bytes,
+                      const struct lp_recording_filter *filter, struct lp_recording *out,
+                      struct lp_error *err);
 void lp_recording_done(struct lp_recording *recording);
 /* "2 not in the log's format (first at line 7), ...", new; NULL if nothing was left out. */
 char *lp_recording_omissions(const struct lp_recording *recording);

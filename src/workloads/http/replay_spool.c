@@ -10,6 +10,7 @@
 
 enum {
     READ_BYTES = 32 * 1024,
+    IN_MEMORY_BYTES_MAX = 1 << 30,
     TEXTS = 4
 };
 
@@ -33,12 +34,13 @@ struct position {
 
 struct lp_spool {
     FILE *file;
+    bool in_memory;
     size_t run_bytes;
     struct run *runs;
     size_t run_count;
     int64_t last_ns; /* Of the last record in the file. */
     /* Not yet in the file. */
-    struct lp_replay_text unsorted;
+    struct lp_buffer unsorted;
     struct position *positions;
     size_t position_count;
 };
@@ -99,7 +101,7 @@ int lp_spool_new(bool in_memory, size_t run_bytes, struct lp_spool **out, struct
         return write_failed(err);
     lp_take_fd(&fd);
     *out = lp_alloc(sizeof **out);
-    **out = (struct lp_spool){.file = file, .run_bytes = run_bytes};
+    **out = (struct lp_spool){.file = file, .in_memory = in_memory, .run_bytes = run_bytes};
     return 0;
 }
 
@@ -151,6 +153,8 @@ static int write_run(struct lp_spool *spool, struct lp_error *err)
         spool->last_ns = head.at_ns;
     }
     spool->unsorted.size = spool->position_count = 0;
+    if (spool->in_memory && run->end > IN_MEMORY_BYTES_MAX)
+        return lp_error_invalid(err, "the recording's requests pass an agent's limit, 1GiB");
     return 0;
 }
 
@@ -164,9 +168,9 @@ int lp_spool_add(struct lp_spool *spool, const struct lp_spooled *item, struct l
         head.sizes[i] = (uint32_t)texts[i].size;
     *LP_APPEND(spool->positions, spool->position_count) =
         (struct position){record->at_ns, spool->unsorted.size};
-    lp_replay_text_add(&spool->unsorted, (struct lp_slice){(const char *)&head, sizeof head});
+    lp_buffer_add(&spool->unsorted, (struct lp_slice){(const char *)&head, sizeof head});
     for (size_t i = 0; i < TEXTS; i++)
-        lp_replay_text_add(&spool->unsorted, texts[i]);
+        lp_buffer_add(&spool->unsorted, texts[i]);
     return spool->unsorted.size >= spool->run_bytes ? write_run(spool, err) : 0;
 }
 

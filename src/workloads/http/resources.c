@@ -9,6 +9,7 @@
 #include "base/atomic_file.h"
 #include "net/descriptors.h"
 #include "workloads/http/entries.h"
+#include "workloads/http/replay.h"
 #include "workloads/http/target.h"
 
 enum {
@@ -203,14 +204,17 @@ int lp_http_preflight(void *resources, const struct lp_plan *plan, const struct 
 
 void lp_http_describe(const void *resources, FILE *out)
 {
-    if (((const struct lp_http_resources *)resources)->has_own_target)
+    const struct lp_http_resources *http = resources;
+    if (http->has_own_target)
         fputs("start an HTTP target on loopback, inside this process\n", out);
+    lp_replay_describe(http->replay_files, out);
 }
 
 bool lp_http_reads(const void *resources, const char *path)
 {
     const struct lp_http_resources *http = resources;
-    bool reads = lp_http_inputs_read(&http->inputs, path);
+    bool reads =
+        lp_http_inputs_read(&http->inputs, path) || lp_replay_reads(http->replay_files, path);
     for (size_t i = 0; i < http->trust_count; i++)
         reads |= *http->trusts[i].ca_file && lp_atomic_file_same(http->trusts[i].ca_file, path);
     return reads;
@@ -228,6 +232,7 @@ void lp_http_release(void *resources)
         free(http->trusts[i].ca_file);
         lp_tls_context_free(http->trusts[i].context);
     }
+    lp_replay_release(http->replay_files);
     free(http->hosts);
     free(http->trusts);
 }

@@ -11,6 +11,7 @@ struct lp_http_resources {
     struct lp_http_inputs inputs;
     struct lp_http_trust *trusts;
     size_t host_count, trust_count;
+    struct lp_replay_file *replay_files;
     bool has_own_target;
     const struct lp_permissions *permissions;
 };

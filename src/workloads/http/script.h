@@ -30,6 +30,7 @@ struct lp_script_config {
 
 struct lp_script_thread {
     struct lp_address address; /* thread.addr */
+    bool moved;                /* It has been assigned to; the caller may clear this. */
     bool stopped;              /* thread:stop() */
     /* Which of these functions there were after init(). */
     bool has_request, has_response, has_delay;

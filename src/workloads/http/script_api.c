@@ -342,6 +342,7 @@ static int thread_assign(lua_State *lua)
         return luaL_error(lua, "thread.addr: %s %s", lua_tostring(lua, -1), refusal);
     }
     thread->address = *address;
+    thread->moved = true;
     return 0;
 }
 

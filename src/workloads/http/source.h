@@ -29,6 +29,9 @@ struct lp_http_source {
     int (*begin)(struct lp_http_resources *resources, const struct lp_plan *plan,
                  const struct lp_job *job, struct lp_http_target *target, void **shared,
                  struct lp_error *err);
+    void (*shape)(const void *shared, struct lp_job_shape *shape);
+    /* The workload's finish(). */
+    int (*report)(void *shared, const struct lp_row *rows, struct lp_error *err);
     void (*end)(void *shared);
     void (*open)(struct lp_flow *flow, struct lp_http_client *client);
     bool (*get_ready)(struct lp_flow *flow, struct lp_http_client *client);

@@ -1,8 +1,11 @@
 #include "workloads/http/client.h"
+#include "workloads/http/replay.h"
 #include "workloads/http/scenario.h"
+#include "workloads/http/script_source.h"
 #include "workloads/http/target.h"
 
-const struct lp_http_source *const lp_http_request_sources[] = {&lp_http_source_scenario, NULL};
+const struct lp_http_source *const lp_http_request_sources[] = {
+    &lp_http_source_replay, &lp_http_source_script, &lp_http_source_scenario, NULL};
 
 static void use_target(const struct lp_job *job, struct lp_node *entry, const char *url)
 {
@@ -10,6 +13,19 @@ static void use_target(const struct lp_job *job, struct lp_node *entry, const ch
         return;
     lp_node_put(entry, "url", lp_node_string(url, entry->location));
     lp_node_remove(entry, "body_size");
+}
+
+static void shape(const void *shared, struct lp_job_shape *out)
+{
+    const struct lp_http_target *target = shared;
+    if (target->source->shape)
+        target->source->shape(target->source_shared, out);
+}
+
+static int finish(void *shared, const struct lp_row *rows, struct lp_error *err)
+{
+    const struct lp_http_target *target = shared;
+    return target->source->report ? target->source->report(target->source_shared, rows, err) : 0;
 }
 
 const struct lp_workload lp_workload_http = {
@@ -21,6 +37,8 @@ const struct lp_workload lp_workload_http = {
     .reads = lp_http_reads,
     .release = lp_http_release,
     .begin = lp_http_begin,
+    .shape = shape,
+    .finish = finish,
     .end = lp_http_end,
     .need = lp_http_need,
     .open = lp_http_open,
