@@ -69,6 +69,10 @@ def our_total(result, key):
     "filesize=256k offset=64k",
     "size=256k filename=a:b rw=write",
     "filesize=64k filename=a:b:c ioengine=libaio iodepth=4",
+    "size=256k rw=read:4k",
+    "size=256k rw=randread blockalign=512",
+    "size=256k rw=write end_fsync=1 buffer_compress_percentage=50 dedupe_percentage=10",
+    "[global] size=64k [a] rw=write startdelay=50ms [b] [c] wait_for=a",
     "size=256k ioengine=null rw=randwrite",
     "size=256k rw=randread random_distribution=zipf:1.2 thinktime=100",
     "[global] filename=f [fill] rw=write size=256k bs=64k [query] stonewall rw=randread",
@@ -76,7 +80,7 @@ def our_total(result, key):
 ])
 def test_requests_and_bytes_are_fios(longpole, fio, lines):
     theirs, ours = fio(lines), run(longpole, lines)
-    assert our_total(ours, "ok") == fio_total(theirs, "total_ios")
+    assert our_total(ours, "ok") - Counter(sync=1) == fio_total(theirs, "total_ios")
     assert our_total(ours, "bytes") == fio_total(theirs, "io_bytes")
 
 
@@ -222,8 +226,8 @@ def test_a_dry_run_names_the_job_that_overwrites(longpole):
 
 
 def test_a_refusal_names_the_option_and_its_line(longpole):
-    name = longpole.plan(job_file("size=64k rw=write verify=crc32c"), "jobs.ini")
-    assert "jobs.ini:4:1: verify is not supported" in longpole("run", name, status=2).stderr
+    name = longpole.plan(job_file("size=64k rw=write zonemode=zbd"), "jobs.ini")
+    assert "jobs.ini:4:1: zonemode is not supported" in longpole("run", name, status=2).stderr
     assert longpole.files() == [name]
 
 

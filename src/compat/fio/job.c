@@ -22,6 +22,8 @@ struct builder {
     /* The jobs from `previous_phase` up to `phase` are those that a new job runs after. */
     size_t previous_phase, phase;
     uint32_t next_shard, shard_count;
+    size_t first_jobs[LP_JOBS_MAX + 1]; /* Of each section so far. */
+    uint64_t first_delay_ns;            /* The longest in the first phase. */
 };
 
 static void builder_done(struct builder *builder)
@@ -139,6 +141,40 @@ static void warn_of_reporting(const struct builder *builder, size_t index)
                         grouped->line->key_location);
 }
 
+/* The section's jobs are the last. fio counts a delay from the start of the whole run. */
+static int put_start(struct builder *builder, size_t index, struct lp_error *err)
+{
+    const struct lp_fio_section *sections = builder->sections.items;
+    const struct lp_fio_value *delay = &sections[index].values[LP_FIO_STARTDELAY];
+    const struct lp_fio_value *awaited = &sections[index].values[LP_FIO_WAIT_FOR];
+    size_t other = 0;
+    while (awaited->line && other < index &&
+           strcmp(sections[other].values[LP_FIO_NAME].text, awaited->text) != 0)
+        other++;
+    if (awaited->line && other == index)
+        return lp_fio_invalid(awaited->line, err, "no earlier section is named %s", awaited->text);
+    bool waits = builder->phase > 0 || awaited->line;
+    if (waits && delay->number > builder->first_delay_ns)
+        return lp_fio_invalid(delay->line, err,
+                              "it is not supported in a section that waits for another");
+    if (!waits)
+        builder->first_delay_ns = LP_MAX(builder->first_delay_ns, delay->number);
+
+    struct lp_node *const *jobs = builder->jobs->items;
+    for (size_t i = builder->first_jobs[index]; i < builder->jobs->count; i++) {
+        if (!waits && delay->number)
+            lp_put_integer(jobs[i], "start_after", delay->number, LP_UNIT_DURATION, delay->line);
+        size_t first = LP_MAX(builder->first_jobs[other], builder->phase);
+        for (size_t j = first; awaited->line && j < builder->first_jobs[other + 1]; j++) {
+            const char *location = awaited->line->location;
+            struct lp_node *list = lp_node_get(jobs[i], "after");
+            list = list ? list : lp_node_put(jobs[i], "after", lp_node_new(LP_NODE_LIST, location));
+            lp_node_append(list, lp_node_string(lp_node_text(jobs[j], "name"), location));
+        }
+    }
+    return 0;
+}
+
 static int add_section(struct builder *builder, size_t index, struct lp_error *err)
 {
     const struct lp_fio_section *section = &builder->sections.items[index];
@@ -160,7 +196,10 @@ static int add_section(struct builder *builder, size_t index, struct lp_error *e
         rc = claim_shards(builder, &clones, err);
     if (rc == 0 && lp_fio_clones_take_turns(&clones))
         rc = check_turns(builder, index, err);
-    return rc < 0 ? rc : add_jobs(builder, &clones, err);
+    builder->first_jobs[index] = builder->jobs->count;
+    if (rc == 0)
+        rc = add_jobs(builder, &clones, err);
+    return rc < 0 ? rc : put_start(builder, index, err);
 }
 
 /* Moves a key on which all jobs agree to the plan, where one --set changes it. */

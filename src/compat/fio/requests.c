@@ -161,6 +161,7 @@ struct reading {
     const struct lp_fio_section *section;
     struct lp_warnings *warnings;
     struct lp_fio_requests result;
+    char rw[sizeof "randwrite"]; /* Without what follows a colon. */
     bool is_random;
     double shares[2]; /* By direction. */
     double mean_bytes[2];
@@ -183,22 +184,38 @@ static bool is_mixed(const struct reading *reading)
     return reading->shares[LP_FIO_READS] > 0 && reading->shares[LP_FIO_WRITES] > 0;
 }
 
-static void read_type(struct reading *reading)
+static bool is_rw(const struct reading *reading, const char *list)
 {
+    return lp_fio_options_index(list, reading->rw) >= 0;
+}
+
+static int read_type(struct reading *reading, struct lp_error *err)
+{
+    static const char choices[] = "read write rw randread randwrite randrw readwrite";
     const struct lp_fio_section *section = reading->section;
+    const struct lp_fio_value *rw = &section->values[LP_FIO_RW];
+    const char *text = rw->line ? rw->text : "read";
+    size_t length = strcspn(text, ":");
+    if (length < sizeof reading->rw)
+        memcpy(reading->rw, text, length);
+    if (!is_rw(reading, choices))
+        return lp_fio_invalid(rw->line, err, "%s is not supported; the choices are: %s", text,
+                              choices);
+    reading->result.reads = !is_rw(reading, "write randwrite");
     const struct lp_fio_value *mix = &section->values[LP_FIO_RWMIXREAD];
-    uint64_t percent = is_one_of(section, LP_FIO_RW, "write randwrite") ? 0 : 100;
-    if (is_one_of(section, LP_FIO_RW, "rw readwrite randrw"))
+    uint64_t percent = is_rw(reading, "write randwrite") ? 0 : 100;
+    if (is_rw(reading, "rw readwrite randrw"))
         percent = mix->line ? mix->number : 50;
     reading->shares[LP_FIO_READS] = (double)percent / 100;
     reading->shares[LP_FIO_WRITES] = (double)(100 - percent) / 100;
-    reading->is_random = is_one_of(section, LP_FIO_RW, "rand*");
+    reading->is_random = is_rw(reading, "rand*");
 
     static const char *const types[][2] = {
         {"seqwrite", "randwrite"}, {"rw", "randrw"}, {"seqread", "randread"}};
     lp_put_text(reading->result.job, "type",
                 types[(percent > 0) + (percent == 100)][reading->is_random],
                 lp_fio_line(section, LP_FIO_RW));
+    return 0;
 }
 
 static int read_sizes(struct reading *reading, struct lp_error *err)
@@ -223,6 +240,70 @@ static int read_sizes(struct reading *reading, struct lp_error *err)
         result->least_bytes = LP_MIN(result->least_bytes, sizes.least_bytes);
         reading->mean_bytes[way] = sizes.mean_bytes;
     }
+    return 0;
+}
+
+/* fio adds the size after the colon to the end of each request. */
+static int read_stride(struct reading *reading, struct lp_error *err)
+{
+    const struct lp_fio_value *rw = &reading->section->values[LP_FIO_RW];
+    const char *text = rw->line ? strchr(rw->text, ':') : NULL;
+    if (!text)
+        return 0;
+    bool is_negative = text[1] == '-';
+    uint64_t bytes = 0;
+    if (lp_fio_number_parse(text + 1 + is_negative, rw->kb_base, &bytes, err) < 0)
+        return lp_error_wrap(err, -EINVAL, "%s: %s", rw->line->location, rw->line->key);
+    uint64_t back = is_negative ? 2 * reading->result.least_bytes : 0;
+    double mean = fmax(reading->mean_bytes[LP_FIO_READS], reading->mean_bytes[LP_FIO_WRITES]);
+    if (reading->is_random && bytes == 1 && !is_negative)
+        return 0;
+    if (reading->is_random || bytes < back ||
+        (is_negative && mean > (double)reading->result.least_bytes))
+        return lp_fio_invalid(rw->line, err,
+                              "%s is not supported: a sequential job can skip forward, or go back "
+                              "by at least two requests of one size",
+                              rw->text);
+    lp_put_flag(reading->result.job, "backward", is_negative, rw->line);
+    lp_put_integer(reading->result.job, "skip", bytes - back, LP_UNIT_BYTES, rw->line);
+    return 0;
+}
+
+static void put_percent(struct lp_node *job, const char *key, const struct lp_fio_value *value)
+{
+    if (value->number)
+        lp_put_double(job, key, (double)value->number / 100, LP_UNIT_FRACTION, value->line);
+}
+
+static int read_pattern(const struct lp_fio_value *pattern, struct lp_node *job,
+                        struct lp_error *err)
+{
+    const char *text = pattern->text;
+    size_t length = strlen(text);
+    bool is_quoted = length > 2 && *text == '"' && strchr(text + 1, '"') == text + length - 1;
+    if (is_quoted == (strncasecmp(text + is_quoted, "0x", 2) == 0))
+        return lp_fio_invalid(pattern->line, err, "%s is not supported: give 0xHEX or \"TEXT\"",
+                              text);
+    LP_AUTO(lp_freep) char *bare = is_quoted ? lp_strndup(text + 1, length - 2) : lp_strdup(text);
+    lp_put_text(job, "data_pattern", bare, pattern->line);
+    return 0;
+}
+
+static int read_data(struct reading *reading, struct lp_error *err)
+{
+    const struct lp_fio_section *section = reading->section;
+    const struct lp_fio_value *values = section->values;
+    struct lp_node *job = reading->result.job;
+    if (values[LP_FIO_VERIFY].line && !is_one_of(section, LP_FIO_VERIFY, "0 null")) {
+        lp_put_flag(job, "verify", true, values[LP_FIO_VERIFY].line);
+        return 0; /* As in fio, it decides what is written. */
+    }
+    if (values[LP_FIO_PATTERN].line && !values[LP_FIO_COMPRESS].number)
+        return read_pattern(&values[LP_FIO_PATTERN], job, err);
+    if (values[LP_FIO_ZERO_BUFFERS].number)
+        lp_put_double(job, "compressible", 1, LP_UNIT_FRACTION, values[LP_FIO_ZERO_BUFFERS].line);
+    put_percent(job, "compressible", &values[LP_FIO_COMPRESS]);
+    put_percent(job, "duplicates", &values[LP_FIO_DEDUPE]);
     return 0;
 }
 
@@ -321,9 +402,14 @@ static int read_offsets(struct reading *reading, struct lp_error *err)
     struct lp_node *job = reading->result.job;
     if (!reading->is_random)
         return 0;
+    const struct lp_fio_value *align = &section->values[LP_FIO_BLOCKALIGN];
+    bool is_realigned = align->number && align->number != reading->result.least_bytes;
+    if (is_realigned)
+        lp_put_integer(job, "align", align->number, LP_UNIT_BYTES, align->line);
     if (!shape->line || strcmp(shape->text, "random") == 0) {
         lp_put_text(job, "offsets",
-                    lp_fio_number(section, LP_FIO_NORANDOMMAP) ? "uniform" : "shuffled",
+                    is_realigned || lp_fio_number(section, LP_FIO_NORANDOMMAP) ? "uniform"
+                                                                               : "shuffled",
                     lp_fio_line(section, LP_FIO_NORANDOMMAP));
         return 0;
     }
@@ -344,6 +430,9 @@ static int read_syncs(struct reading *reading, struct lp_error *err)
     const struct lp_fio_value *full = &reading->section->values[LP_FIO_FSYNC];
     const struct lp_fio_value *data = &reading->section->values[LP_FIO_FDATASYNC];
     const struct lp_fio_value *every = full->number ? full : data;
+    for (enum lp_fio_id id = LP_FIO_END_FSYNC; id <= LP_FIO_FSYNC_ON_CLOSE; id++)
+        if (reading->shares[LP_FIO_WRITES] > 0 && lp_fio_number(reading->section, id))
+            lp_put_flag(reading->result.job, "end_sync", true, lp_fio_line(reading->section, id));
     if (reading->shares[LP_FIO_WRITES] == 0 || every->number == 0)
         return 0;
     if (full->number && data->number)
@@ -373,12 +462,12 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
                          struct lp_warnings *warnings, struct lp_error *err)
 {
     static int (*const readers[])(struct reading *, struct lp_error *) = {
-        read_sizes, read_depth, read_calls, read_rate, read_thinktime, read_offsets, read_syncs,
+        read_type,  read_sizes, read_stride,    read_data,    read_depth,
+        read_calls, read_rate,  read_thinktime, read_offsets, read_syncs,
     };
     LP_AUTO(lp_node_freep)
     struct lp_node *job = lp_node_new(LP_NODE_MAP, section->header->location);
     struct reading reading = {.section = section, .warnings = warnings, .result.job = job};
-    read_type(&reading);
     for (size_t i = 0; i < LP_COUNT(readers); i++) {
         int rc = readers[i](&reading, err);
         if (rc < 0)
@@ -390,8 +479,6 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
         lp_put_flag(job, "options.atime", true, lp_fio_line(section, LP_FIO_RW));
     }
     read_open_flags(section, job);
-    reading.result.reads =
-        reading.shares[LP_FIO_READS] > 0 || is_one_of(section, LP_FIO_RW, "rw readwrite randrw");
     *out = reading.result;
     out->job = LP_TAKE(job);
     return 0;

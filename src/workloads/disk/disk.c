@@ -14,6 +14,8 @@
 #include "workloads/disk/storage.h"
 
 #define PAGE_BYTES UINT64_C(4096)
+/* The window may close between a request's end and the next send. */
+#define END_MARGIN_NS (10 * LP_MS)
 
 /* Where a call is made. */
 enum route {
@@ -29,6 +31,8 @@ struct slot {
     struct lp_flow *flow;
     struct lp_request *request;
     char *read_buffer, *write_buffer; /* Apart, or a read would spoil the random data. */
+    uint64_t written_ns;              /* With verify: what a write is stamped with, */
+    struct slot *next;                /* and the next that waits for busy blocks. */
 };
 
 struct syncs {
@@ -60,6 +64,11 @@ struct disk {
     enum route routes[3];
     struct syncs syncs;
     struct capped_mix mix;
+    const struct lp_data *data;
+    struct lp_write_log *log; /* NULL without verify. */
+    struct slot *waiting;     /* For blocks that another request has. */
+    uint64_t epoch_ns, stamped_ns;
+    bool owes_end_sync, is_ending;
     bool limits_warmup, drops_cache;
     uint64_t pass, pass_bytes; /* The last pass before which the cache was dropped, and since. */
     uint64_t moved_bytes;
@@ -88,7 +97,7 @@ static uint64_t write_bytes(const struct lp_job *job)
  * stays in the CPU's cache. A device's transfers cannot: checksums and decryption work in place. */
 static uint64_t read_buffers(const struct lp_job *job, uint64_t slots)
 {
-    return lp_disk_keys(job)->direct ? slots : 1;
+    return lp_disk_keys(job)->direct || lp_disk_keys(job)->data.is_stamped ? slots : 1;
 }
 
 static uint64_t buffer_bytes(const struct lp_job *job, uint64_t slots)
@@ -226,6 +235,46 @@ static void start_call(struct disk *disk, struct slot *slot, enum route route)
         lp_blocking_call_on_thread(disk->blocking, &slot->blocking);
 }
 
+/* With verify. Stamps rise with each write, so that no two are alike. */
+static void start_verified(struct disk *disk, struct slot *slot, enum route route)
+{
+    const struct lp_file_call *call = &slot->blocking.call;
+    if (!lp_write_log_claim(disk->log, call->offset, call->size)) {
+        struct slot **end = &disk->waiting;
+        while (*end)
+            end = &(*end)->next;
+        *end = slot;
+        slot->next = NULL;
+        slot->route = route;
+        return;
+    }
+    slot->written_ns = 0;
+    if (call->op == LP_FILE_WRITE) {
+        disk->stamped_ns = LP_MAX(disk->stamped_ns + 1, disk->epoch_ns + slot->request->sent_ns);
+        slot->written_ns = disk->stamped_ns;
+        lp_verify_stamp(call->buffer, call->size, call->offset, slot->written_ns);
+    }
+    start_call(disk, slot, route);
+}
+
+/* Frees the call's blocks for those that wait. False if it read what it should not have. */
+static bool end_verified(struct disk *disk, struct slot *slot, bool succeeded)
+{
+    const struct lp_file_call *call = &slot->blocking.call;
+    struct lp_error err;
+    bool is_bad = succeeded && call->op == LP_FILE_READ &&
+                  lp_write_log_check(disk->log, call->buffer, call->offset, call->size, &err) < 0;
+    if (is_bad)
+        lp_flow_abort(slot->flow, "shard %u: %s", slot->flow->job->shard_ids[slot->flow->index],
+                      err.text);
+    lp_write_log_release(disk->log, call->offset, call->size, slot->written_ns);
+    for (struct slot *waiter = LP_TAKE(disk->waiting), *next = NULL; waiter; waiter = next) {
+        next = waiter->next;
+        start_verified(disk, waiter, waiter->route);
+    }
+    return !is_bad;
+}
+
 static void end_badly(struct disk *disk, struct slot *slot, int32_t result, uint64_t now_ns)
 {
     if (slot->route <= ROUTE_QUEUE_ALONE && (result == -EAGAIN || result == -EOPNOTSUPP)) {
@@ -234,8 +283,31 @@ static void end_badly(struct disk *disk, struct slot *slot, int32_t result, uint
         start_call(disk, slot, ROUTE_THREAD);
         return;
     }
+    if (disk->log && slot->blocking.call.op <= LP_FILE_WRITE)
+        end_verified(disk, slot, false);
     slot->flow->fault = result < 0 ? -result : LP_FAILURE_SHORT;
     lp_flow_fail(slot->flow, slot->request, slot->flow->fault, now_ns);
+}
+
+/* Whether the request that is ending is the job's last. */
+static bool is_last(const struct lp_flow *flow, uint64_t now_ns)
+{
+    if (flow->out.count > 1 || flow->queued.count > 0 || flow->follow_ups > 0)
+        return false;
+    return flow->exhausted || flow->limit.requests == 0 || flow->limit.bytes == 0 ||
+           (flow->paced && flow->pacer.next_ns == LP_NEVER && !flow->warming_up) ||
+           now_ns + flow->job->think_ns.highest >= flow->window.stop_ns;
+}
+
+/* The job's time runs until the sync has ended, also past its duration. */
+static void ask_for_end_sync(struct disk *disk, struct lp_flow *flow, uint64_t now_ns)
+{
+    disk->owes_end_sync = false;
+    disk->is_ending = true;
+    disk->ops[flow->op_count - 1] = LP_FILE_FSYNC;
+    lp_flow_end(flow, now_ns);
+    flow->window.stop_ns = now_ns + flow->job->timeout_ns;
+    lp_flow_follow_up(flow, flow->op_count - 1);
 }
 
 static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
@@ -247,13 +319,22 @@ static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
         end_badly(disk, slot, result, now_ns);
         return;
     }
-    if (disk->syncs.every && sync_follows(&disk->syncs, flow, call->op))
+    if (disk->log && call->op <= LP_FILE_WRITE && !end_verified(disk, slot, true)) {
+        lp_flow_fail(flow, slot->request, LP_FAILURE_VERIFY, now_ns);
+        return;
+    }
+    if (disk->syncs.every && !disk->is_ending && sync_follows(&disk->syncs, flow, call->op))
         lp_flow_follow_up(flow, flow->op_count - 1);
+    if (disk->owes_end_sync) {
+        uint64_t seen_ns = slot->route == ROUTE_THREAD ? lp_now_ns() : now_ns;
+        if (is_last(flow, seen_ns + END_MARGIN_NS))
+            ask_for_end_sync(disk, flow, now_ns);
+    }
     disk->moved_bytes += call->size;
     lp_flow_succeed(flow, slot->request, call->size, now_ns);
     /* Now rather than at the next send, whose latency it would join. */
     if (call->op == LP_FILE_WRITE && !disk->is_null)
-        lp_random_data_renew(call->buffer, call->size, &disk->data_random);
+        lp_data_renew(disk->data, call->buffer, call->size, &disk->data_random);
 }
 
 /* Whether the kernel's queue would pass the call to a worker, or make it while submitting. */
@@ -277,8 +358,8 @@ static bool is_serial(const struct lp_flow *flow)
         return files->is_cached || flow->op_count > 1 || blocks(flow, LP_FILE_WRITE) ||
                job->type == LP_JOB_SYNC || (lp_job_is(job, LP_TYPES_WRITE) && !keys->fill);
     /* A file takes one buffered write at a time anyway. Only the wait to be durable overlaps. */
-    return files->is_cached && flow->op_count == 1 && lp_job_is(job, LP_TYPES_WRITE) &&
-           !keys->dsync && !keys->sync;
+    return files->is_cached && !keys->sync_every &&
+           lp_job_is(job, LP_TYPES_WRITE & ~LP_TYPES_MIXED) && !keys->dsync && !keys->sync;
 }
 
 static enum route choose_route(const struct lp_flow *flow, enum lp_file_op op)
@@ -300,7 +381,8 @@ static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers
     const struct lp_job *job = flow->job;
     uint64_t reads = read_buffers(job, flow->slot_count);
     char *data = buffers ? buffers + reads * read_bytes(job) : NULL;
-    lp_random_data_fill(data, flow->slot_count * write_bytes(job), &disk->data_random);
+    for (uint32_t i = 0; data && i < flow->slot_count; i++)
+        lp_data_fill(disk->data, data + i * write_bytes(job), write_bytes(job), &disk->data_random);
     if (lp_disk_keys(job)->vectorized)
         disk->segments = lp_alloc_array((size_t)flow->slot_count * lp_disk_keys(job)->iov_count,
                                         sizeof(struct iovec));
@@ -319,8 +401,8 @@ static void disk_open(struct lp_flow *flow, void *buffers)
 {
     const struct lp_job *job = flow->job;
     const struct lp_disk_keys *keys = lp_disk_keys(job);
-    const struct lp_open_files *files = flow->shared;
-    const struct lp_open_file *file = &files->items[flow->index];
+    struct lp_open_files *files = flow->shared;
+    struct lp_open_file *file = &files->items[flow->index];
     struct disk *disk = lp_alloc(sizeof *disk + flow->slot_count * sizeof(struct slot));
     flow->state = disk;
     disk->file = (struct lp_file){.fd = file->fd, .direct = keys->direct};
@@ -329,6 +411,10 @@ static void disk_open(struct lp_flow *flow, void *buffers)
     for (uint32_t op = 0; keys->cap_read_share > 0 && op < 2; op++)
         disk->mix.per_second[op] = lp_job_op_rate(job, op) / job->shard_count;
     disk->drops_cache = keys->invalidate && files->is_cached;
+    disk->data = &keys->data;
+    disk->log = keys->data.is_stamped ? &file->log : NULL;
+    disk->epoch_ns = lp_clock_ns(CLOCK_REALTIME) - lp_now_ns();
+    disk->owes_end_sync = keys->end_sync;
     disk->is_null = files->is_null;
     disk->start = file->extent.start;
     /* Unlike the offsets, the data differs from run to run. */
@@ -415,23 +501,19 @@ static void disk_send(struct lp_flow *flow, struct lp_request *request)
         disk->limits_warmup = false;
         flow->supply = (struct lp_allowance){UINT64_MAX, UINT64_MAX};
     }
-    start_call(disk, slot, route);
+    if (disk->log && call->op <= LP_FILE_WRITE)
+        start_verified(disk, slot, route);
+    else
+        start_call(disk, slot, route);
 }
 
 static void disk_collect(const struct lp_flow *flow, struct lp_row *row)
 {
-    lp_device_note(row, &((const struct lp_open_files *)flow->shared)->identity);
+    struct lp_open_files *files = flow->shared;
+    files->missed_end_sync |= ((const struct disk *)flow->state)->owes_end_sync;
+    lp_device_note(row, &files->identity);
     row->sources[row->source_count - 1].detail.wraps =
         ((const struct disk *)flow->state)->offsets.wraps;
-}
-
-static int disk_finish(void *shared, const struct lp_row *rows, struct lp_error *err)
-{
-    const struct lp_open_files *files = shared;
-    if (files->is_only_job && lp_disk_keys(files->job)->limit_warmup && !(rows->active_s > 0))
-        return lp_error_set(err, -ENODATA,
-                            "it reached its limit during the warm-up, so nothing was measured");
-    return 0;
 }
 
 static void disk_close(struct lp_flow *flow)
@@ -458,6 +540,6 @@ const struct lp_workload lp_workload_disk = {
     .open = disk_open,
     .send = disk_send,
     .collect = disk_collect,
-    .finish = disk_finish,
+    .finish = lp_open_files_finish,
     .close = disk_close,
 };

@@ -16,7 +16,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/memory.h"
-#include "workloads/disk/random_data.h"
+#include "workloads/disk/verify.h"
 
 #define FILL_BYTES (UINT64_C(4) << 20)
 #define MARK "user.longpole"
@@ -112,20 +112,20 @@ int lp_file_reserve(int fd, uint64_t size_bytes)
 }
 
 /* Seeded by the clock: storage that deduplicates must not know it from an earlier run. */
-static void *new_noise(size_t size, struct lp_random *random)
+static void *new_data(const struct lp_data *data, size_t size, struct lp_random *random)
 {
     void *buffer = aligned_alloc(LP_FILE_GRAIN, size);
     if (!buffer)
         abort();
     random->state = lp_clock_ns(CLOCK_REALTIME);
-    lp_random_data_fill(buffer, size, random);
+    lp_data_fill(data, buffer, size, random);
     return buffer;
 }
 
 uint64_t lp_file_direct_block(int fd, bool ours)
 {
     struct lp_random random;
-    LP_AUTO(lp_freep) void *buffer = new_noise(LP_FILE_GRAIN, &random);
+    LP_AUTO(lp_freep) void *buffer = new_data(&(struct lp_data){0}, LP_FILE_GRAIN, &random);
     if (set_direct(fd, true) < 0)
         return 0;
     for (uint64_t size = 512; size <= LP_FILE_GRAIN; size *= 2)
@@ -135,15 +135,15 @@ uint64_t lp_file_direct_block(int fd, bool ours)
     return 0;
 }
 
-int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
-                 struct lp_progress *progress)
+int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const struct lp_data *data,
+                 const char *subject, struct lp_progress *progress)
 {
     int rc = set_direct(fd, direct);
     if (rc < 0)
         return rc;
     struct lp_random random;
     size_t chunk_bytes = LP_MIN(FILL_BYTES, lp_file_round_up(size_bytes));
-    LP_AUTO(lp_freep) void *buffer = new_noise(chunk_bytes, &random);
+    LP_AUTO(lp_freep) void *buffer = new_data(data, chunk_bytes, &random);
     struct lp_progress_event event = {.phase = LP_PHASE_PREPARE, .subject = subject};
     uint64_t shown_ns = 0;
     for (uint64_t done = 0; done < size_bytes;) {
@@ -154,7 +154,9 @@ int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
             progress->show(progress, &event);
             shown_ns = lp_now_ns();
         }
-        lp_random_data_renew(buffer, chunk_bytes, &random);
+        lp_data_renew(data, buffer, chunk_bytes, &random);
+        if (data->is_stamped)
+            lp_verify_stamp(buffer, chunk_bytes, done, LP_VERIFY_FILLED);
         ssize_t written = pwrite(fd, buffer, LP_MIN(chunk_bytes, size_bytes - done), (off_t)done);
         if (written <= 0)
             return written < 0 ? -errno : -ENOSPC;

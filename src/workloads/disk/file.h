@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/progress.h"
+#include "workloads/disk/random_data.h"
 
 /* Sizes are rounded up to this, which any device's block divides. */
 #define LP_FILE_GRAIN UINT64_C(65536)
@@ -32,9 +33,9 @@ int lp_file_reserve(int fd, uint64_t size_bytes);
 /* The smallest size that O_DIRECT takes, found by trying; 0 if it takes none. A file of ours is
  * tried by writing its first bytes, since a hole can be read at any size. */
 uint64_t lp_file_direct_block(int fd, bool ours);
-/* Writes random data over the whole file and flushes it; -EINTR on a signal. */
-int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const char *subject,
-                 struct lp_progress *progress);
+/* Writes the data over the whole file and flushes it; -EINTR on a signal. */
+int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const struct lp_data *data,
+                 const char *subject, struct lp_progress *progress);
 
 /* Cuts off the hole at the end of a file that was sized ahead and written from its start. */
 int lp_file_trim(int fd);

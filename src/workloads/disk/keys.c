@@ -1,8 +1,10 @@
 #include "workloads/disk/keys.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "workloads/disk/verify.h"
 
 enum {
     DEFAULT_FILES = 100000
@@ -12,6 +14,7 @@ enum {
 #define SHARD LP_KEY_SHARD_INFO
 #define QUIET LP_KEY_QUIET
 #define COST LP_KEY_COST
+#define IN_ORDER (LP_TYPES_DATA & ~LP_TYPES_RANDOM & ~LP_TYPE(APPEND))
 #define IN_A_FILE (LP_TYPES_DATA | LP_TYPE(SYNC))
 
 static const char *const offsets[] = {"uniform", "shuffled", "zipf", NULL};
@@ -45,6 +48,22 @@ static const struct lp_key disk_keys[] = {
      .traits = COST | QUIET, .help = "Any block alike, each block once a pass, or a few hot blocks."},
     {"zipf_exponent", FIELD(zipf_exponent), .scope = LP_TYPES_RANDOM, .default_value = "0.99",
      .min = "0.01", .max = "10", .traits = COST, .help = "The n-th hottest block gets 1 / n to this power."},
+    {"align", FIELD(align_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_RANDOM, .min = "1", .max = "1PiB",
+     .traits = COST, .absent = "the request size", .help = "Random offsets are multiples of this."},
+    {"skip", FIELD(skip_bytes), .unit = LP_UNIT_BYTES, .scope = IN_ORDER, .max = "1PiB", .traits = COST,
+     .help = "The gap between one request and the next."},
+    {"backward", FIELD(backward), .scope = IN_ORDER, .default_value = "false", .traits = COST | QUIET,
+     .help = "Go from the end of the data to its start."},
+    {"verify", FIELD(data.is_stamped), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
+     .help = "Write blocks that say where and when they were written, and check each read and, after the step, each write."},
+    {"compressible", FIELD(data.zeros), .unit = LP_UNIT_FRACTION, .scope = LP_TYPES_DATA, .max = "100%",
+     .traits = COST, .help = "The part of each sector of the data that is zeros."},
+    {"duplicates", FIELD(data.duplicates), .unit = LP_UNIT_FRACTION, .scope = LP_TYPES_DATA, .max = "100%",
+     .traits = COST, .help = "The share of writes whose data repeats an earlier one's."},
+    {"data_pattern", FIELD(pattern), .scope = LP_TYPES_DATA, .traits = COST, .absent = "random data",
+     .help = "Text, or 0x and hexadecimal bytes, that is repeated through each write."},
+    {"end_sync", FIELD(end_sync), .scope = LP_TYPES_WRITE, .default_value = "false", .traits = QUIET,
+     .help = "End with an fsync, whose time counts in the job's rate."},
     {"sync_every", FIELD(sync_every), .scope = LP_TYPES_WRITE, .min = "1", .traits = COST | SHARD,
      .help = "Sync after so many writes of a shard, timed as the operation sync."},
     {"sync_type", FIELD(sync_type), .choices = sync_types, .scope = LP_TYPES_WRITE | LP_TYPE(SYNC),
@@ -138,11 +157,14 @@ static int check_alignment(const struct lp_job *job, struct lp_error *err)
         {"write_reqsize", block_of(&keys->write_bytes)},
         {"offset", keys->offset},
         {"offset_increment", keys->offset_increment},
+        {"align", keys->align_bytes},
+        {"skip", keys->skip_bytes},
     };
-    for (size_t i = 0; keys->direct && i < LP_COUNT(sizes); i++)
-        if (sizes[i].bytes % 512 != 0)
+    for (size_t i = 0; (keys->direct || keys->data.is_stamped) && i < LP_COUNT(sizes); i++)
+        if (sizes[i].bytes % LP_SECTOR_BYTES != 0)
             return lp_node_invalid(lp_job_location(job, sizes[i].key), err,
-                                   "%s: O_DIRECT needs a multiple of 512 bytes", sizes[i].key);
+                                   "%s: %s needs a multiple of 512 bytes", sizes[i].key,
+                                   keys->direct ? "O_DIRECT" : "verify");
     return 0;
 }
 
@@ -195,6 +217,42 @@ static int check_file(const struct lp_job *job, struct lp_error *err)
     return 0;
 }
 
+static int read_pattern(const struct lp_job *job, struct lp_disk_keys *keys, struct lp_error *err)
+{
+    const char *text = keys->pattern;
+    bool is_hex = strncasecmp(text, "0x", 2) == 0;
+    size_t length = strlen(text += is_hex ? 2 : 0);
+    size_t size = is_hex ? (length + 1) / 2 : length;
+    if (size == 0 || size > LP_DATA_PATTERN_MAX ||
+        (is_hex && strspn(text, "0123456789abcdefABCDEF") < length))
+        return lp_node_invalid(lp_job_location(job, "data_pattern"), err,
+                               "data_pattern: expected 1 to %d bytes, as text or as 0x and "
+                               "hexadecimal digits",
+                               LP_DATA_PATTERN_MAX);
+    for (size_t i = 0; i < size; i++)
+        keys->data.pattern[i] =
+            is_hex ? (unsigned char)strtoul((char[]){text[2 * i], text[2 * i + 1], 0}, NULL, 16)
+                   : (unsigned char)text[i];
+    keys->data.pattern_size = size;
+    return 0;
+}
+
+static int check_data(const struct lp_job *job, struct lp_disk_keys *keys, struct lp_error *err)
+{
+    const struct lp_data *data = &keys->data;
+    if (data->is_stamped + (keys->pattern != NULL) + (data->zeros > 0 || data->duplicates > 0) > 1)
+        return lp_node_invalid(lp_job_location(job, data->is_stamped ? "verify" : "data_pattern"),
+                               err,
+                               "verify, data_pattern, and compressible or duplicates each decide "
+                               "what is written; give only one");
+    if (data->is_stamped &&
+        (keys->align_bytes % job->block_bytes || keys->skip_bytes % job->block_bytes))
+        return lp_node_invalid(lp_job_location(job, "verify"), err,
+                               "verify: align and skip must be multiples of %s",
+                               size_text(job->block_bytes).text);
+    return keys->pattern ? read_pattern(job, keys, err) : 0;
+}
+
 static void add_ops(struct lp_job *job)
 {
     const struct lp_disk_keys *keys = lp_disk_keys(job);
@@ -208,7 +266,7 @@ static void add_ops(struct lp_job *job)
                       &(struct lp_op){"write", .share = mixed ? 1 - reads : 1, .writes = true,
                                       .amounts = keys->write_bytes.count ? keys->write_bytes
                                                                          : keys->request_bytes});
-    if (keys->sync_every)
+    if (keys->sync_every || keys->end_sync)
         lp_job_add_op(job, &(struct lp_op){"sync", .is_follow_up = true, .writes = true});
     if (job->type == LP_JOB_SYNC)
         lp_job_add_op(job, &(struct lp_op){"sync", .share = 1});
@@ -243,6 +301,8 @@ static int finish_disk(struct lp_job *job, struct lp_error *err)
     rc = check_alignment(job, err);
     if (rc == 0)
         rc = check_segments(job, err);
+    if (rc == 0)
+        rc = check_data(job, keys, err);
     return rc < 0 ? rc : check_offsets(job, err);
 }
 

@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "plan/job.h"
+#include "workloads/disk/random_data.h"
 
 enum lp_disk_type {
     LP_JOB_RANDREAD,
@@ -68,6 +69,10 @@ struct lp_disk_keys {
     enum lp_sync_style sync_style;
     enum lp_calls calls;
     bool batch_submit, rate_cap, limit_warmup;
+    bool end_sync, backward;
+    uint64_t skip_bytes, align_bytes;
+    const char *pattern;
+    struct lp_data data;
     bool vectorized;
     uint32_t iov_count;
     bool direct, dsync, sync, invalidate, fallocate, fill, extend, atime;

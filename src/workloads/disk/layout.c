@@ -101,7 +101,8 @@ struct lp_extent lp_layout_extent(const struct lp_job *job, uint32_t index, uint
     /* The job's total. Shards that roam at random share all of it; the others divide it. */
     uint64_t block = job->block_bytes;
     uint64_t blocks = extent.bytes / block;
-    bool roams = lp_job_is(job, LP_TYPES_RANDOM) && keys->offsets != LP_OFFSETS_SHUFFLED;
+    bool roams = lp_job_is(job, LP_TYPES_RANDOM) && keys->offsets != LP_OFFSETS_SHUFFLED &&
+                 !(keys->data.is_stamped && lp_job_is(job, LP_TYPES_WRITE));
     if (!apart && (roams || blocks / job->shard_count * block < lp_job_largest_request(job)))
         return extent;
     for (uint32_t i = 0; !apart && i < index; i++)

@@ -49,10 +49,12 @@ void lp_offsets_init(struct lp_offsets_state *state, const struct lp_job *job, u
                      struct lp_random *random)
 {
     const struct lp_disk_keys *keys = lp_disk_keys(job);
-    uint64_t block_bytes = job->block_bytes;
+    uint64_t block_bytes = keys->align_bytes ? keys->align_bytes : job->block_bytes;
     *state = (struct lp_offsets_state){
         .pattern = keys->offsets,
         .sequential = !lp_job_is(job, LP_TYPES_RANDOM),
+        .backward = keys->backward,
+        .skip_bytes = keys->skip_bytes,
         .size_bytes = size_bytes,
         .block_bytes = block_bytes,
         .positions = (size_bytes - lp_job_largest_request(job)) / block_bytes + 1,
@@ -73,8 +75,10 @@ uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uin
             state->wraps++;
             state->passes++;
         }
-        *cursor += request_bytes;
-        return *cursor - request_bytes;
+        uint64_t offset = *cursor;
+        *cursor += request_bytes + state->skip_bytes;
+        uint64_t end = state->size_bytes - state->size_bytes % state->block_bytes;
+        return state->backward ? end - offset - request_bytes : offset;
     }
     /* The same key everywhere: all shards and steps agree on which blocks are hot. */
     if (state->pattern == LP_OFFSETS_ZIPF)

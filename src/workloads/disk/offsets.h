@@ -6,8 +6,8 @@
 
 struct lp_offsets_state {
     enum lp_offsets pattern;
-    bool sequential;
-    uint64_t size_bytes, block_bytes;
+    bool sequential, backward;
+    uint64_t size_bytes, block_bytes, skip_bytes;
     uint64_t positions;  /* Block boundaries at which even the largest request fits. */
     uint64_t cursors[2]; /* For the first operation, and for the writes of a mixed job. */
     uint64_t wraps;      /* Of a sequential job. */

@@ -105,6 +105,11 @@ static int open_for_step(const struct lp_store *store, const struct lp_job *job,
         close(file->fd);
         return rc;
     }
+    bool is_stamped = store->is_filled && !store->has_plain_writes &&
+                      store->fill_bytes >= file->extent.start + file->extent.bytes;
+    if (keys->data.is_stamped)
+        lp_write_log_init(&file->log, file->extent.start, file->extent.bytes, job->block_bytes,
+                          is_stamped || !lp_job_is(job, LP_TYPES_WRITE));
     /* Read-ahead would load the device with random reads that nobody counts. */
     if (!keys->direct && lp_job_is(job, LP_TYPES_DATA))
         posix_fadvise(file->fd, 0, 0,
@@ -145,14 +150,35 @@ static void examine(struct lp_open_files *files, const struct lp_store *store)
                         lp_device_bytes_moved(store->fd, &files->device_bytes);
 }
 
+int lp_open_files_finish(void *shared, const struct lp_row *rows, struct lp_error *err)
+{
+    const struct lp_open_files *files = shared;
+    const struct lp_disk_keys *keys = lp_disk_keys(files->job);
+    if (files->is_only_job && keys->limit_warmup && !(rows->active_s > 0))
+        return lp_error_set(err, -ENODATA,
+                            "it reached its limit during the warm-up, so nothing was measured");
+    if (files->missed_end_sync && rows->active_s > 0)
+        lp_warnings_add(files->warnings, "ended_early", "%s ended without its end_sync",
+                        files->job->name);
+    bool reads_back = keys->data.is_stamped && lp_job_is(files->job, LP_TYPES_WRITE);
+    for (uint32_t i = 0; reads_back && i < files->count; i++) {
+        int rc = lp_write_log_read_back(&files->items[i].log, files->items[i].fd, err);
+        if (rc < 0)
+            return lp_error_wrap(err, rc, "shard %u", files->job->shard_ids[i]);
+    }
+    return 0;
+}
+
 void lp_open_files_end(void *shared)
 {
     struct lp_open_files *files = shared;
     files->storage->is_used = true;
     check_device_count(files);
     lp_device_identity_done(&files->identity);
-    for (uint32_t i = 0; i < files->count; i++)
+    for (uint32_t i = 0; i < files->count; i++) {
         close(files->items[i].fd);
+        lp_write_log_done(&files->items[i].log);
+    }
     free(files);
 }
 

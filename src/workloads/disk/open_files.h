@@ -4,11 +4,13 @@
 
 #include "workloads/disk/device.h"
 #include "workloads/disk/storage.h"
+#include "workloads/disk/verify.h"
 
 struct lp_open_file {
     int fd;
     struct lp_extent extent;
-    bool is_growing; /* Writes make it longer. */
+    bool is_growing;         /* Writes make it longer. */
+    struct lp_write_log log; /* With verify. The shard keeps it, and it outlives the flow. */
 };
 
 struct lp_open_files {
@@ -25,12 +27,14 @@ struct lp_open_files {
     bool is_counted;
     uint64_t device_bytes;
     uint64_t moved_bytes; /* The job's own, which the workload adds up after the step. */
+    bool missed_end_sync; /* A shard was cut off before it could ask for that. */
 
     uint32_t count;
     struct lp_open_file items[]; /* For each of the job's shards. */
 };
 
-/* The workload's begin() and end(). */
+/* The workload's begin(), finish() and end(). */
 int lp_open_files_begin(void *resources, const struct lp_plan *plan, const struct lp_job *job,
                         void **shared, struct lp_warnings *warnings, struct lp_error *err);
+int lp_open_files_finish(void *shared, const struct lp_row *rows, struct lp_error *err);
 void lp_open_files_end(void *shared);

@@ -73,6 +73,8 @@ static int classify_in_directory(struct lp_store *store, const struct lp_plan *p
     bool is_scratch = plan->keep_files &&
                       (lp_file_is_ours(store->path) || lp_file_is_blank(store->path)) &&
                       !lp_volume_backs_a_loop_device(&store->volume.status);
+    /* Filling it again would destroy what the job is there to check. */
+    is_scratch &= !lp_disk_keys(job)->data.is_stamped || lp_job_is(job, LP_TYPES_WRITE);
     store->kind = is_scratch ? LP_STORE_KEPT : LP_STORE_GIVEN;
     return rc;
 }
@@ -138,6 +140,9 @@ static void note_needs(struct lp_store *store, const struct lp_job *job, struct 
         store->job = lp_strdup(job->name);
     }
     store->read |= lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED);
+    if (!store->data.is_stamped && (keys->data.is_stamped || store->size_bytes == 0))
+        store->data = keys->data;
+    store->has_plain_writes |= lp_job_is(job, LP_TYPES_WRITE) && !keys->data.is_stamped;
     store->appended |= appends;
     store->sized_ahead |= keys->sloppy_bytes > 0;
     store->buffered |= !keys->direct;
@@ -150,7 +155,9 @@ static void note_needs(struct lp_store *store, const struct lp_job *job, struct 
         store->fill_bytes = LP_MAX(store->fill_bytes, lp_file_round_up(end));
     store->size_bytes = LP_MAX(store->size_bytes, LP_MAX(store->fill_bytes, end));
 
-    uint64_t bits = keys->direct ? job->block_bytes / keys->iov_count | extent.start : 0;
+    uint64_t bits = keys->direct ? job->block_bytes / keys->iov_count | extent.start |
+                                       keys->align_bytes | keys->skip_bytes
+                                 : 0;
     if (bits &&
         (!store->direct_bits || (bits & -bits) < (store->direct_bits & -store->direct_bits))) {
         free(store->direct_location);
@@ -212,6 +219,36 @@ static int check_size(const struct lp_store *store, const struct lp_job *job,
     return 0;
 }
 
+static bool conflict(const struct lp_job *a, const struct lp_job *b)
+{
+    return a->stage == b->stage && lp_job_is(a, LP_TYPES_DATA) && lp_job_is(b, LP_TYPES_DATA) &&
+           (lp_disk_keys(a)->data.is_stamped || lp_disk_keys(b)->data.is_stamped) &&
+           (lp_job_is(a, LP_TYPES_WRITE) || lp_job_is(b, LP_TYPES_WRITE));
+}
+
+/* What a block should hold is known only while one shard alone uses it. The earlier shards and jobs
+ * have been through the preflight. */
+static int check_overlap(const struct lp_storage *storage, const struct lp_plan *plan,
+                         const struct lp_job *job, uint32_t index, struct lp_error *err)
+{
+    struct lp_extent own;
+    const struct lp_store *store = lp_storage_find(storage, plan, job, index, &own);
+    for (const struct lp_job *other = plan->jobs; other <= job; other++) {
+        uint32_t count = other == job ? index : other->shard_count;
+        for (uint32_t i = 0; other->slots > 0 && conflict(job, other) && i < count; i++) {
+            struct lp_extent theirs;
+            if (lp_storage_find(storage, plan, other, i, &theirs) == store &&
+                own.start < theirs.start + theirs.bytes && theirs.start < own.start + own.bytes)
+                return lp_node_invalid(lp_job_location(job, "verify"), err,
+                                       "verify: shards of \"%s\" and \"%s\" use the same blocks at "
+                                       "one time, so what those should hold is not known; give "
+                                       "each its own file or offset",
+                                       other->name, job->name);
+        }
+    }
+    return 0;
+}
+
 int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
                          const struct lp_job *job, struct lp_error *err)
 {
@@ -238,6 +275,12 @@ int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
         if (rc < 0)
             return lp_error_wrap(err, rc, "%s: data_size",
                                  lp_job_location(job, "data_size")->location);
+        if (lp_disk_keys(job)->data.is_stamped && store->kind == LP_STORE_NULL)
+            return lp_node_invalid(lp_job_location(job, "verify"), err,
+                                   "verify: /dev/null keeps nothing to check");
+        rc = check_overlap(storage, plan, job, index, err);
+        if (rc < 0)
+            return rc;
     }
     /* Only now, so that the message has the need of all the job's shards. */
     struct lp_extent unused;
@@ -357,7 +400,7 @@ static int check_direct(const struct lp_store *store, struct lp_error *err)
     return 0;
 }
 
-static int fill(const struct lp_store *store, struct lp_progress *progress)
+static int fill(struct lp_store *store, struct lp_progress *progress)
 {
     if (store->kind == LP_STORE_KEPT)
         lp_file_mark(store->fd);
@@ -365,11 +408,13 @@ static int fill(const struct lp_store *store, struct lp_progress *progress)
         (store->kind == LP_STORE_KEPT && store->volume.size_bytes >= store->size_bytes &&
          !lp_file_has_holes(store->fd, store->fill_bytes)))
         return 0;
+    store->is_filled = true;
     LP_AUTO(lp_freep)
     char *subject = lp_format("filling %s for %s", size_text(store->fill_bytes).text, store->job);
     /* Through the cache if a step will use it, so that the first step is no colder than the rest.
      */
-    return lp_file_fill(store->fd, store->fill_bytes, !store->buffered, subject, progress);
+    return lp_file_fill(store->fd, store->fill_bytes, !store->buffered, &store->data, subject,
+                        progress);
 }
 
 int lp_storage_prepare(struct lp_storage *storage, struct lp_progress *progress,
@@ -383,7 +428,7 @@ int lp_storage_prepare(struct lp_storage *storage, struct lp_progress *progress,
         if (make_room(&storage->stores[i], err) < 0)
             return -EINVAL;
     for (size_t i = 0; i < storage->count; i++) {
-        const struct lp_store *store = &storage->stores[i];
+        struct lp_store *store = &storage->stores[i];
         int rc = fill(store, progress);
         if (rc == 0 && store->kind == LP_STORE_NEW)
             rc = lp_file_name(store->fd, store->path);

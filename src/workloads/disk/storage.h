@@ -28,7 +28,10 @@ struct lp_store {
     uint64_t fill_bytes;   /* and so much of it must hold data. */
     uint64_t append_bytes; /* May be appended; 0 where no bound was asked for. */
     bool read, written, appended, sized_ahead;
-    bool buffered; /* Some step goes through the page cache. */
+    bool buffered;         /* Some step goes through the page cache. */
+    struct lp_data data;   /* To fill it with. */
+    bool has_plain_writes; /* By a job without verify. */
+    bool is_filled;        /* By this run. */
     bool fallocate, hint_ignored;
     uint64_t extent_hint_bytes;
     uint64_t direct_bits; /* Every size and offset of direct requests, ORed together. */

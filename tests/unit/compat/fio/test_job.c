@@ -320,10 +320,10 @@ TEST(variables_and_keywords_are_filled_in)
 TEST(what_would_change_the_workload_is_refused_by_name)
 {
     const char *const lines[] = {
-        "verify=md5",    "rw=trim",
-        "rw=read:4k",    "ioengine=mmap",
-        "nrfiles=2",     "end_fsync",
-        "startdelay=5",  "zonemode=zbd",
+        "verify_only=1", "rw=trim",
+        "rw=randread:4", "ioengine=mmap",
+        "nrfiles=2",     "end_syncfs",
+        "wait_for=none", "zonemode=zbd",
         "exec_prerun=x", "thinktime_blocks=4",
         "iodpeth=4",     "numjobs=0",
         "bs=0",          "size=101%",

@@ -1,0 +1,109 @@
+"""What jobs write, in which order, and what `verify` makes of each kind of damage."""
+
+import re
+import zlib
+
+import pytest
+
+from harness.results import only_row
+from harness.slow_disk import slow_disk
+from harness.strace import Trace
+
+disk = slow_disk  # flake8 takes a fixture's use for a second definition.
+BLOCK = 4096
+SIZE = 64 * BLOCK
+
+
+def plan(type, keys=None, **job):
+    return {"duration": "50s", "shards": 1, "storage": "storage", "keep_files": True,
+            "jobs": [{"name": "a", "type": type, "file": "f", "data_size": SIZE, **job}],
+            **(keys or {})}
+
+
+def written(longpole, storage, **job):
+    longpole.run(plan("seqwrite", limit=64, **job))
+    return (storage / "f").read_bytes()
+
+
+def test_data_is_as_compressible_as_asked(longpole, storage):
+    data = written(longpole, storage, compressible="75%")
+    assert len(zlib.compress(data)) == pytest.approx(SIZE / 4, rel=0.1)
+
+
+def test_duplicates_repeat_whole_blocks(longpole, storage):
+    data = written(longpole, storage, duplicates="50%")
+    assert 10 < len({data[at:at + BLOCK] for at in range(0, SIZE, BLOCK)}) < 54
+
+
+@pytest.mark.parametrize("pattern, unit", [("0xdeadBEEF", b"\xde\xad\xbe\xef"), ("ab", b"ab")])
+def test_a_pattern_is_repeated(longpole, storage, pattern, unit):
+    assert written(longpole, storage, data_pattern=pattern) == unit * (SIZE // len(unit))
+
+
+@pytest.mark.parametrize("keys, blocks", [
+    ({"skip": 2 * BLOCK}, [0, 3, 6]), ({"backward": True}, [63, 62, 61])])
+def test_the_order_of_a_sequential_job(longpole, storage, keys, blocks):
+    name = longpole.plan(plan("seqread", {"backend": "epoll"}, limit=3, **keys))
+    (batches,) = Trace(longpole, ["run", name], "io_submit").submissions()
+    assert [request.offset // BLOCK for batch in batches for request in batch] == blocks
+
+
+@pytest.mark.parametrize("end", [{"limit": 20}, {"duration": "100ms"},
+                                 {"duration": "100ms", "rate": 50, "rate_cap": True}])
+def test_the_last_sync_counts_in_the_time_of_the_writes(longpole, disk, end):
+    disk.delay(flush_us=300_000)
+    write, sync = longpole.run(plan("seqwrite", {"storage": str(disk.fuse)}, end_sync=True,
+                                    options={"direct": False, "fill": False},
+                                    **end))["steps"][0]["jobs"]
+    assert sync["ok"] == 1 and write["per_second"] < write["ok"] / 0.3
+
+
+@pytest.mark.parametrize("direct", [True, False])
+def test_a_sound_disk_passes_though_requests_meet(longpole, storage, backend, direct):
+    read, write = longpole.run(plan(
+        "randrw", {"shards": 2, "backend": backend}, verify=True, parallelism=32, limit=3000,
+        reqsize={"uniform": ["4k", "32k"]}, options={"direct": direct}))["steps"][0]["jobs"]
+    assert read["ok"] + write["ok"] == 3000
+    data = (storage / "f").read_bytes()
+    assert len(zlib.compress(data)) >= len(data)
+
+
+@pytest.mark.parametrize("damage, finding", [
+    (lambda data: data[9 * BLOCK:][:100] + bytes([data[9 * BLOCK + 100] ^ 1]), "corrupt: some"),
+    (lambda data: bytes([data[9 * BLOCK] ^ 1]), "corrupt: some"),
+    (lambda data: b"x" * BLOCK, "corrupt: it holds data that no job"),
+    (lambda data: bytes(BLOCK), "lost"),
+    (lambda data: data[BLOCK:2 * BLOCK], "misplaced: it holds what was written to offset 4096"),
+])
+def test_a_later_run_names_the_damage(longpole, storage, damage, finding):
+    data = written(longpole, storage, verify=True)
+    check = plan("seqread", limit=64, verify=True)
+    assert only_row(longpole.run(check))["ok"] == 64
+    with open(storage / "f", "r+b") as file:
+        file.seek(9 * BLOCK)
+        file.write(damage(data))
+    outcome = longpole("run", longpole.plan(check), "-o", "r.json", status=3)
+    assert f"offset {9 * BLOCK} is {finding}" in outcome.stderr
+    assert only_row(longpole.load("r.json"))["errors"] == {"verify": 1}
+
+
+def test_an_old_version_is_stale(longpole, storage):
+    old = written(longpole, storage, verify=True)
+    process = longpole.start("run", longpole.plan(plan("seqwrite", verify=True, rate=20, limit=40)))
+    process.wait_until(lambda: (storage / "f").read_bytes()[:BLOCK] != old[:BLOCK], "a write")
+    with open(storage / "f", "r+b") as file:
+        file.write(old[:BLOCK])
+    assert re.search(r"offset 0 is stale: it holds the write of 20\d\d-", process.wait(3).stderr)
+
+
+def test_writes_are_read_back_from_the_device(longpole, disk):
+    disk.delay(fault=1)
+    name = longpole.plan(plan("randwrite", {"storage": str(disk.fuse)}, verify=True, limit=5,
+                              options={"direct": False}))
+    assert "is lost" in longpole("run", name, status=3).stderr
+
+
+def test_two_users_of_one_block_are_refused(longpole, storage):
+    both = plan("randwrite", verify=True)
+    both["jobs"].append({"name": "b", "type": "seqwrite", "file": "f", "data_size": SIZE})
+    assert "use the same blocks" in longpole("run", longpole.plan(both), status=2).stderr
