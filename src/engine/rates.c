@@ -61,9 +61,14 @@ static void find_row_rate(const struct lp_job *job, const struct lp_offer *offer
         return;
     }
     row->per_second = ended / row->active_s;
-    if (offer->length_s == 0 || (offer->had_warmup && offer->length_s >= row->active_s))
+    if (offer->length_s == 0 || (offer->had_warmup && !offer->is_open_loop))
         return;
     double rate = achieved(row, ended, offer->length_s, idle_s(job, row, offer->is_open_loop));
+    /* Where the rate changes, the start of the window says little of what is out at its end. */
+    double in_phases = 0;
+    for (size_t i = 0; i < row->phase_count && row->phases[i].active_s > 0; i++)
+        in_phases += row->phases[i].per_second * row->phases[i].active_s;
+    rate = fmax(rate, in_phases / row->active_s);
     double late = fmin(round(rate * row->active_s), (double)row->ok) - ended;
     if (late > 0 && row->reply_bytes > row->bytes)
         row->bytes +=
@@ -89,6 +94,15 @@ static void find_request_rates(const struct lp_job *job, struct lp_row *row)
     }
 }
 
+/* The steps that sessions take after the window are in the last phase, but not in its time. */
+static double share_in_window(const struct lp_row *phase)
+{
+    double count = 0;
+    for (size_t i = 0; i < LP_BACKLOG_SLICES; i++)
+        count += phase->backlog.slices[i].count;
+    return count / (double)LP_MAX(phase->due, 1);
+}
+
 static void find_phase_rates(const struct lp_breakdown *breakdown, uint32_t op,
                              const struct lp_offer *offer, struct lp_row *row)
 {
@@ -103,7 +117,8 @@ static void find_phase_rates(const struct lp_breakdown *breakdown, uint32_t op,
         phase->active_s = fmax(fmin(lp_seconds(asked->duration_ns), left_s), 0);
         if (phase->active_s > 0)
             phase->per_second = achieved(phase, (double)lp_breakdown_ended(breakdown, op, i),
-                                         phase->active_s, idle_s(job, phase, true));
+                                         phase->active_s, idle_s(job, phase, true)) *
+                                (job->is_session ? share_in_window(phase) : 1);
     }
 }
 
@@ -113,7 +128,7 @@ void lp_rates_find(const struct lp_breakdown *breakdown, uint32_t op, const stru
     const struct lp_job *job = breakdown->job;
     if (job->is_timed && offer->length_s > 0)
         row->rate = (double)row->due / offer->length_s;
+    find_phase_rates(breakdown, op, offer, row);
     find_row_rate(job, offer, row);
     find_request_rates(job, row);
-    find_phase_rates(breakdown, op, offer, row);
 }

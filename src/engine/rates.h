@@ -1,7 +1,7 @@
 /* The rates of a row and its sub-rows, asked for and achieved.
  *
  * What is achieved is the successes that ended inside the window, over its length. But a window
- * with no warm-up opens on an idle target, and nothing can end until the first requests have been
+ * may open on an idle target, and nothing can end until the first requests have been
  * answered. So successes that ended after it count too, as far as the target kept up and no further
  * than that first wait explains. */
 #pragma once

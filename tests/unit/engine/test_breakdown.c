@@ -258,6 +258,7 @@ TEST(a_spike_on_a_slow_but_steady_target_waits_for_no_slot)
             (struct target){.service_ns = 300 * LP_MS});
     assert_int_equal(run(&rig)->latency.max_ns, 300 * LP_MS);
     assert_false(rig.flow.outgrown);
+    assert_near(rig.row.per_second, 5040.0 / 5, 1e-6);
 }
 
 TEST(the_wait_for_the_first_answers_is_not_held_against_the_rate)
