@@ -13,8 +13,6 @@
 /* How long past its timeout the step waits for a request that cannot be cancelled. */
 #define GRACE_NS LP_S
 #define NOTICEABLE_WAIT_NS (50 * LP_MS)
-/* How long after the window a session may still begin a step. */
-#define SESSION_GRACE_NS (30 * LP_S)
 /* A shard that sleeps for long after the window would be taken for blocked. */
 #define LONGEST_LATE_SLEEP_NS LP_S
 /* Bounds one turn of the loop, so that an absurd rate cannot keep it from the answers. */
@@ -385,7 +383,7 @@ static bool continue_session(struct lp_flow *flow, struct lp_request *request, b
     uint64_t next_ns =
         now_ns + lp_distribution_draw(&job->requests[request->name].think_ns, &flow->pauses);
     bool is_last = request->name + 1 == job->request_count;
-    if (succeeded && !is_last && next_ns <= flow->window.stop_ns + SESSION_GRACE_NS) {
+    if (succeeded && !is_last && next_ns <= flow->window.stop_ns + LP_SESSION_GRACE_NS) {
         request->name++;
         request->sent_ns = next_ns;
         flow->paused_sessions++;

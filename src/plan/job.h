@@ -9,6 +9,8 @@
 #include "plan/phases.h"
 
 #define LP_SHARDS_MAX 1024
+/* How long after its window a session may still begin a step. */
+#define LP_SESSION_GRACE_NS (UINT64_C(30) * 1000 * 1000 * 1000)
 
 /* A key's scope is the set of types that it applies to. Each workload numbers its own types. */
 #define LP_TYPE(name) (1U << LP_JOB_##name)
@@ -168,6 +170,12 @@ static inline bool lp_job_is(const struct lp_job *job, uint32_t types)
 static inline uint64_t lp_job_end_ns(const struct lp_job *job)
 {
     return job->start_ns + job->duration_ns;
+}
+
+/* How long after its window the last request may end: it waits for its turn, then for an answer. */
+static inline uint64_t lp_job_overrun_ns(const struct lp_job *job)
+{
+    return 2 * job->timeout_ns + (job->is_session ? LP_SESSION_GRACE_NS : 0);
 }
 
 /* Reads and checks one entry of `jobs`, for a plan with so many shards and this `data`. */

@@ -13,7 +13,7 @@ static double step_time_ns(const struct lp_plan *plan)
         uint64_t longest_ns = 0;
         for (size_t i = 0; i < plan->job_count; i++)
             if (plan->jobs[i].stage == stage)
-                longest_ns = LP_MAX(longest_ns, plan->jobs[i].duration_ns);
+                longest_ns = LP_MAX(longest_ns, lp_job_end_ns(&plan->jobs[i]));
         total_ns += (double)(plan->warmup_ns + longest_ns);
     }
     return total_ns;

@@ -66,6 +66,18 @@ def test_a_fleet_adds_up_its_phases(longpole, fleet, http_server):
     assert sum(part["latency"]["count"] for part in row["intervals"]) == len(server.requests) == 180
 
 
+@needs_redis
+def test_a_fleet_dates_each_job_by_its_own_start(longpole, fleet, http_server):
+    url = http_server(answer(delay_s=0.1)).url
+    fleet.agent("a1")
+    jobs = [http_job(url, name="base", limit=1),
+            http_job(url, name="first", limit=2, start_after="200ms", duration="50s"),
+            http_job(url, name="last", limit=1, after="first")]
+    ran = spans(longpole.run(fleet.plan(1, jobs)))
+    assert ran["first"][0] == pytest.approx(0.2, abs=0.001)
+    assert 0.4 <= ran["first"][1] <= ran["last"][0] < 50
+
+
 SPIKE = {"duration": "200ms", "rate": 200}
 RECOVERY = {"duration": "300ms", "rate": 10}
 

@@ -140,14 +140,38 @@ static bool read_figures(const struct lp_aggregator *aggregator, const struct ag
     return !lp_cursor_failed(at);
 }
 
+static const struct lp_job *job_of(const struct lp_aggregator *aggregator, const struct lp_row *row)
+{
+    return aggregator->row_ids[find_row_index(aggregator, row)].job;
+}
+
+/* When a row's window opened, from the opening of its stage's. If its job waited for others, only
+ * the agent knows, and says it by the spans of this row and of one whose start is known. */
+static uint64_t start_in_stage_ns(const struct lp_aggregator *aggregator,
+                                  const struct lp_step *part, const struct lp_row *row)
+{
+    const struct lp_job *job = job_of(aggregator, row);
+    for (size_t i = 0; job->waits && row->ran.count > 0 && i < part->row_count; i++) {
+        const struct lp_row *other = &part->rows[i];
+        const struct lp_job *known = job_of(aggregator, other);
+        if (known->stage == job->stage && !known->waits && other->ran.count > 0 &&
+            other->ran.items->start_ns <= row->ran.items->start_ns)
+            return known->start_ns + (row->ran.items->start_ns - other->ran.items->start_ns);
+    }
+    return job->start_ns;
+}
+
 /* Adds an agent's rows to the sum, dated by the fleet's clock and not by its own. */
 static void add_part(struct lp_aggregator *aggregator, const struct agent *agent,
                      struct lp_step *part)
 {
+    LP_AUTO(lp_freep) uint64_t *offsets_ns = lp_alloc_array(part->row_count, sizeof *offsets_ns);
+    for (size_t i = 0; i < part->row_count; i++)
+        offsets_ns[i] = start_in_stage_ns(aggregator, part, &part->rows[i]);
     for (struct lp_row *row = part->rows; row != part->rows + part->row_count; row++) {
-        uint32_t stage = aggregator->row_ids[find_row_index(aggregator, row)].job->stage;
-        uint64_t start_ns =
-            aggregator->agreed_ns[stage] + agent->late_ns[stage] + aggregator->plan->warmup_ns;
+        uint32_t stage = job_of(aggregator, row)->stage;
+        uint64_t start_ns = aggregator->agreed_ns[stage] + agent->late_ns[stage] +
+                            aggregator->plan->warmup_ns + offsets_ns[row - part->rows];
         double active_s = fmin(fmax(lp_row_active_s(part, row), 0), LP_SPAN_MAX_S);
         lp_spans_done(&row->ran);
         lp_spans_add(&row->ran, (struct lp_span){start_ns, start_ns + lp_span_ns(active_s)});

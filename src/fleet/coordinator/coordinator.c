@@ -400,19 +400,21 @@ static void open_stage(struct step_run *run)
     lp_coordinator_transport_send(&coordinator->transport, LP_MESSAGE_GO, message);
     lp_aggregator_open_stage(coordinator->aggregator, at_ns + offset->ahead_ns);
 
-    uint64_t timeout_ns = 0;
+    uint64_t overrun_ns = 0;
+    uint64_t overruns = 1; /* A job that waits for another starts after that one's. */
     run->stop_ns = run->start_ns = at_ns + plan->warmup_ns;
     for (const struct lp_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
         if (job->stage == run->stages_open) {
-            run->stop_ns = LP_MAX(run->stop_ns, run->start_ns + job->duration_ns);
-            timeout_ns = LP_MAX(timeout_ns, job->timeout_ns);
+            run->stop_ns = LP_MAX(run->stop_ns, run->start_ns + lp_job_end_ns(job));
+            overrun_ns = LP_MAX(overrun_ns, lp_job_overrun_ns(job));
+            overruns += job->waits;
         }
     }
     /* Getting ready for another stage may take any time. */
     bool is_last = ++run->stages_open == plan->stage_count;
-    run->deadline_ns =
-        is_last ? run->stop_ns + 2 * timeout_ns + coordinator->config.timeout_ns + OVERTIME_NS
-                : LP_NEVER;
+    run->deadline_ns = is_last ? run->stop_ns + overruns * overrun_ns +
+                                     coordinator->config.timeout_ns + OVERTIME_NS
+                               : LP_NEVER;
 }
 
 static void show(struct step_run *run, uint64_t now_ns)
