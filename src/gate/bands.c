@@ -82,7 +82,9 @@ bool lp_band_choice_matches(const struct lp_band_choice *choice, const char *job
     LP_AUTO(lp_freep) char *jobs = lp_strndup(choice->pattern, (size_t)(colon - choice->pattern));
     const char *mark = strstr(job, LP_METRIC_STEP_MARK);
     LP_AUTO(lp_freep) char *bare = lp_strndup(job, mark ? (size_t)(mark - job) : strlen(job));
-    return matches(jobs, job) || matches(jobs, bare);
+    const char *part = strstr(bare, LP_METRIC_PART_MARK);
+    LP_AUTO(lp_freep) char *whole = lp_strndup(bare, part ? (size_t)(part - bare) : strlen(bare));
+    return matches(jobs, job) || matches(jobs, bare) || matches(jobs, whole);
 }
 
 struct lp_band lp_bands_find(const struct lp_bands *bands, const char *job, const char *name)

@@ -19,6 +19,6 @@ void lp_bands_done(struct lp_bands *bands);
 void lp_bands_add(struct lp_bands *bands, const char *pattern, struct lp_band band);
 /* Adds "PATTERN=WARN,FAIL" or "PATTERN=off". */
 int lp_bands_parse(struct lp_bands *bands, const char *text, struct lp_error *err);
-/* A job's pattern also covers each of its steps. */
+/* A job's pattern also covers each of its steps, requests and phases. */
 bool lp_band_choice_matches(const struct lp_band_choice *choice, const char *job, const char *name);
 struct lp_band lp_bands_find(const struct lp_bands *bands, const char *job, const char *name);

@@ -37,6 +37,7 @@ static double regression_of(const char *name, double value, double before)
 {
     const struct lp_metric_rule *rule = lp_metric_rule(name);
     double moved = (value - before) / (rule->absolute ? 1 : before);
+    moved = rule->either_way ? fabs(moved) : moved;
     return fabs(moved) < 1e-12 ? 0 : rule->higher_is_better ? -moved : moved;
 }
 
@@ -124,8 +125,8 @@ static void add_advice(const struct changes *changes, struct lp_view *view)
                             changes->noisy, lp_words_plural(changes->noisy));
     if (changes->scarce > 0)
         lp_view_add_finding(view, LP_TONE_DOUBT,
-                            "Percentiles marked * have under ten samples beyond them and will not "
-                            "be gated; measure for longer.");
+                            "Percentiles marked * have under ten samples beyond them, so only a "
+                            "change in many requests will fail them; measure for longer.");
 }
 
 /* `replaced` is NULL if there was none. */
@@ -202,9 +203,30 @@ static char *describe_origin(const struct lp_origin *origin)
     return text;
 }
 
-/* Gives the exit status that a gate would have for such runs. */
+/* One that has no figure but from steps in which longpole was paused or starved; or NULL. */
+static const char *disturbed_job(const struct lp_metrics *runs)
+{
+    for (size_t i = 0; i < runs->job_count; i++)
+        for (size_t j = 0; j < runs->jobs[i].count; j++) {
+            const struct lp_metric *metric = &runs->jobs[i].metrics[j];
+            if (isnan(metric->value) && metric->marks & LP_MARK_DISTURBED &&
+                !(metric->marks & LP_MARK_OPTIONAL))
+                return runs->jobs[i].name;
+        }
+    return NULL;
+}
+
+/* Gives the exit status with which such runs are refused, if they are. */
 static int check_runs(const struct lp_metrics *runs, struct lp_error *err)
 {
+    const char *disturbed = runs->fault ? NULL : disturbed_job(runs);
+    if (disturbed) {
+        lp_error_write(err, 0,
+                       "longpole itself was paused or starved while it measured \"%s\"; such a run "
+                       "cannot be a baseline",
+                       disturbed);
+        return LP_EXIT_INCOMPLETE;
+    }
     const char *failure =
         runs->unheld_count > 0 ? "no step of a run held its limits" : runs->breach;
     if (!runs->fault && !failure)

@@ -1,6 +1,7 @@
 #include "gate/baseline_json.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "gate/value_json.h"
 #include "result/fields.h"
@@ -10,6 +11,7 @@ static const struct lp_json_field machine_fields[] = {
     LP_JSON_FIELD_AS("host", MAYBE, metrics.origin.host),
     LP_JSON_FIELD_AS("kernel", MAYBE, metrics.origin.kernel),
     LP_JSON_FIELD_AS("cpu", MAYBE, metrics.origin.cpu),
+    LP_JSON_FIELD_AS("storage", MAYBE, metrics.storage, .omit_if_empty = true),
     LP_JSON_FIELD_AS("cpus", COUNT, metrics.origin.cpus, .null_if_empty = true),
     {0},
 };
@@ -33,7 +35,38 @@ static void write_value(struct lp_json_writer *writer, const struct lp_metric *m
 /* Whether there is more to say than the value. */
 static bool has_spread(const struct lp_metric *metric)
 {
-    return metric->run_count > 1 || metric->marks & (LP_MARK_AT_LEAST | LP_MARK_SCARCE);
+    return metric->run_count > 1 || metric->marks & (LP_MARK_AT_LEAST | LP_MARK_SCARCE) ||
+           metric->noise > 0 || metric->max > 0 || metric->time_count > 0 ||
+           lp_metric_is_status(metric->name);
+}
+
+#define LP_JSON_STRUCT struct lp_metric_time
+static const struct lp_json_field time_fields[] = {
+    LP_JSON_FIELD(COUNT, run),
+    LP_JSON_FIELD(DOUBLE, scale, .required = true),
+    LP_JSON_FIELD(QUANTITY, seconds, .required = true),
+    LP_JSON_FIELD(QUANTITY, noise),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+#define LP_JSON_STRUCT struct lp_metric
+static const struct lp_json_field times_fields[] = {
+    LP_JSON_FIELD_ARRAY("times", LIST, times, time_count, .fields = time_fields,
+                        .omit_if_empty = true),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static void write_if_known(struct lp_json_writer *writer, const char *key, double value)
+{
+    if (value > 0)
+        lp_json_write_double(writer, key, value);
+}
+
+static double read_if_known(struct lp_cursor spread, const char *key)
+{
+    return fmax(lp_cursor_double_or_nan(lp_cursor_field(spread, key)), 0);
 }
 
 static void write_spread(struct lp_json_writer *writer, const struct lp_metric *metric)
@@ -47,6 +80,10 @@ static void write_spread(struct lp_json_writer *writer, const struct lp_metric *
         lp_json_write_bool(writer, "at_least", true);
     if (metric->marks & LP_MARK_SCARCE)
         lp_json_write_bool(writer, "few_samples", true);
+    write_if_known(writer, "noise", metric->noise);
+    write_if_known(writer, "samples", metric->samples);
+    write_if_known(writer, "max", metric->max);
+    lp_json_write_fields(writer, times_fields, metric);
     lp_json_end_object(writer);
 }
 
@@ -103,6 +140,11 @@ static void read_metric(struct lp_cursor at, struct lp_cursor spread, struct lp_
         metric->marks |= LP_MARK_AT_LEAST;
     if (lp_cursor_bool_or_false(lp_cursor_field(spread, "few_samples")))
         metric->marks |= LP_MARK_SCARCE;
+    metric->noise = read_if_known(spread, "noise");
+    metric->samples = read_if_known(spread, "samples");
+    metric->max = read_if_known(spread, "max");
+    if (lp_cursor_has(spread))
+        lp_json_fields_read(spread, times_fields, metric);
     struct lp_cursor runs = lp_cursor_field(spread, "runs");
     for (size_t i = 0; i < lp_json_field_length(runs); i++)
         LP_APPEND(metric->runs, metric->run_count)->value =

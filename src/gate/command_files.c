@@ -166,7 +166,7 @@ int lp_gate_outputs_check(const struct lp_arguments *arguments, struct lp_error 
 
 static int status_of(const struct lp_gate *gate)
 {
-    if (gate->strict && lp_gate_has_gaps(gate))
+    if (lp_gate_is_incomplete(gate))
         return LP_EXIT_INCOMPLETE;
     if (gate->verdict == LP_GATE_FAIL)
         return LP_EXIT_FAILED;
@@ -186,7 +186,9 @@ int lp_gate_outputs_deliver(const struct lp_arguments *arguments, const struct l
     }
     int delivered = lp_outputs_deliver(&outputs, result);
     /* With --json or in a quiet CI log, nobody would see the report say so. */
-    if (lp_gate_of(result)->verdict == LP_GATE_UNMEASURED && delivered == LP_EXIT_OK)
+    const struct lp_gate *gate = lp_gate_of(result);
+    if (gate->verdict == LP_GATE_UNMEASURED && delivered == LP_EXIT_OK &&
+        lp_gate_count(gate, LP_GATE_UNMEASURED) == gate->count)
         fputs("warning: NOTHING WAS GATED; the verdict is unmeasured\n", stderr);
     return delivered != LP_EXIT_OK ? delivered : status;
 }

@@ -87,17 +87,19 @@ int lp_compare_check(const struct lp_comparison *comparison, struct lp_error *er
                             "A and B have no job of the same name, so nothing can be compared");
 }
 
-/* Gives B's only job the name of A's, at each of its steps too. */
+/* Gives B's only job the name of A's, in each of its steps, requests and phases too. */
 static void rename_job(const struct lp_comparison *comparison, struct lp_metrics *metrics)
 {
     const char *to = comparison->arms[0].checked->plan.jobs[0].name;
     const char *from = comparison->arms[1].checked->plan.jobs[0].name;
     for (size_t i = 0; i < metrics->job_count; i++) {
         char *name = metrics->jobs[i].name;
-        const char *step = strstr(name, LP_METRIC_STEP_MARK);
-        if (!step && strcmp(name, from) != 0)
+        if (strncmp(name, from, strlen(from)) != 0)
             continue;
-        metrics->jobs[i].name = lp_format("%s%s", to, step ? step : "");
+        const char *rest = name + strlen(from);
+        if (*rest && *rest != ' ')
+            continue;
+        metrics->jobs[i].name = lp_format("%s%s", to, rest);
         free(name);
     }
 }

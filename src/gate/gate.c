@@ -21,6 +21,9 @@ const char *const lp_gate_reason_names[] = {
     [LP_GATE_NO_BINS] = "no_bins",
     [LP_GATE_LOWER_BOUND] = "lower_bound",
     [LP_GATE_INCOMPLETE] = "incomplete",
+    [LP_GATE_NO_SHARED_SCALE] = "no_shared_scale",
+    [LP_GATE_DISTURBED] = "disturbed",
+    [LP_GATE_NOISY_RUN] = "noisy_run",
     [LP_GATE_UNPROVEN] = "growth_not_shown",
     [LP_GATE_LOOSE_FIT] = "loose_fit",
     NULL,
@@ -28,7 +31,8 @@ const char *const lp_gate_reason_names[] = {
 
 enum lp_gate_verdict lp_gate_weight(const struct lp_gate *gate, const struct lp_gate_metric *metric)
 {
-    bool lenient = !gate->strict && lp_metric_rule(metric->name)->tail;
+    bool slight = metric->regression <= 2 * metric->band.fail;
+    bool lenient = !gate->strict && lp_metric_rule(metric->name)->tail && slight;
     return metric->verdict == LP_GATE_INCONCLUSIVE && lenient ? LP_GATE_WARN : metric->verdict;
 }
 
@@ -44,6 +48,12 @@ bool lp_gate_has_gaps(const struct lp_gate *gate)
 {
     return gate->count == 0 || gate->missing_count > 0 ||
            lp_gate_count(gate, LP_GATE_UNMEASURED) > 0;
+}
+
+bool lp_gate_is_incomplete(const struct lp_gate *gate)
+{
+    return gate->verdict != LP_GATE_FAIL &&
+           (gate->missing_count > 0 || (gate->strict && lp_gate_has_gaps(gate)));
 }
 
 size_t lp_gate_side_reported(const struct lp_gate_side *side)
@@ -122,9 +132,10 @@ static void read_by_rule(struct lp_cursor at, void *owner)
     metric->band = lp_cursor_has(bands) ? lp_gate_band_read(bands) : rule->band;
 }
 
-static bool is_decided(const void *metric)
+static bool needs_no_count(const void *metric)
 {
-    return ((const struct lp_gate_metric *)metric)->verdict != LP_GATE_INCONCLUSIVE;
+    const struct lp_gate_metric *judgement = metric;
+    return judgement->verdict != LP_GATE_INCONCLUSIVE || judgement->reason != LP_GATE_BY_BANDS;
 }
 
 #define LP_JSON_STRUCT struct lp_gate_metric
@@ -138,8 +149,9 @@ static const struct lp_json_field metric_fields[] = {
     LP_JSON_FIELD_AS("regression_low", DOUBLE, low),
     LP_JSON_FIELD_AS("regression_high", DOUBLE, high),
     LP_JSON_FIELD(DOUBLE, resolution),
-    LP_JSON_FIELD(COUNT, repeats_needed, .is_null = is_decided),
-    LP_JSON_FIELD(COUNT, baseline_repeats_needed, .is_null = is_decided),
+    LP_JSON_FIELD(DOUBLE, scale),
+    LP_JSON_FIELD(COUNT, repeats_needed, .is_null = needs_no_count),
+    LP_JSON_FIELD(COUNT, baseline_repeats_needed, .is_null = needs_no_count),
     LP_JSON_FIELD_HOOKS(write_sides, NULL),
     {0},
 };

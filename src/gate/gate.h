@@ -32,6 +32,10 @@ enum lp_gate_reason {
     LP_GATE_NO_BINS,
     LP_GATE_LOWER_BOUND,
     LP_GATE_INCOMPLETE,
+    LP_GATE_NO_SHARED_SCALE,
+    /* With these, and with few samples, it is inconclusive. */
+    LP_GATE_DISTURBED, /* longpole itself was paused or starved. */
+    LP_GATE_NOISY_RUN, /* One run is beyond the band by less than the noise that is known. */
     /* With these, a warning stands in place of a failure. */
     LP_GATE_UNPROVEN,  /* The operation is not shown to grow. */
     LP_GATE_LOOSE_FIT, /* One run's fit leaves room for a value that would pass. */
@@ -53,6 +57,7 @@ struct lp_gate_metric {
     double regression;
     double low, high;  /* With repeats, the regression's interval. */
     double resolution; /* With repeats, the smallest change that stands out from the noise. */
+    double scale;      /* At which an operation's time was compared. */
     struct lp_band band;
     enum lp_gate_verdict verdict;
     enum lp_gate_reason reason;
@@ -82,12 +87,15 @@ struct lp_gate {
     struct lp_inputs inputs;
 };
 
-/* What the metric counts as in the whole verdict: doubt about a tail only warns, unless strict. */
+/* What the metric counts as in the whole verdict: unless the gate is strict, doubt about a tail
+ * only warns where it moved by less than twice its fail band. */
 enum lp_gate_verdict lp_gate_weight(const struct lp_gate *gate,
                                     const struct lp_gate_metric *metric);
 size_t lp_gate_count(const struct lp_gate *gate, enum lp_gate_verdict verdict);
 /* Whether something that should have been judged was not, which a strict gate does not allow. */
 bool lp_gate_has_gaps(const struct lp_gate *gate);
+/* Whether the figures neither pass nor fail, since a job did not run or the gate is strict. */
+bool lp_gate_is_incomplete(const struct lp_gate *gate);
 /* How many of a side's runs reported the metric. */
 size_t lp_gate_side_reported(const struct lp_gate_side *side);
 

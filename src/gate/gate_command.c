@@ -7,7 +7,7 @@
 
 static const struct lp_flag flags[] = {
     {"baseline", .value = "FILE", .help = "What to judge against. Required; it is only read."},
-    {"strict", .help = "Exit 3 for an unmeasured metric or a missing job, and 4 for an "
+    {"strict", .help = "Exit 3 for an unmeasured metric, and 4 for an "
                        "inconclusive tail percentile."},
     {"paired", .help = "Each repeat ran beside the baseline's repeat of the same number: judge "
                        "the pairs."},
@@ -86,7 +86,8 @@ const struct lp_command lp_command_gate = {
     .name = "gate",
     .summary = "Judge results, ours or fio's, against a baseline",
     .about = "Several files are repeats. The exit status is 0 for a pass or a warning, 1 for a "
-             "regression, 3 for an incomplete run, and 4 if the repeats are too noisy to tell.",
+             "regression, 3 for an incomplete run or a missing job, and 4 if the runs are too "
+             "noisy to tell.",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,

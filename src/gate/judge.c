@@ -1,9 +1,12 @@
 #include "gate/judge.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "gate/counts.h"
 #include "gate/gate.h"
+#include "gate/scales.h"
 #include "gate/sides.h"
 #include "result/metrics.h"
 #include "stats/median.h"
@@ -17,6 +20,15 @@
 
 /* How sure each end of an interval is. */
 #define CONFIDENCE 0.9
+/* How sure it must be that anything changed at all before repeats fail or warn. A gate has many
+ * metrics, and a few runs can agree by chance. */
+#define CONFIDENCE_TO_FAIL 0.998
+#define CONFIDENCE_TO_WARN 0.995
+/* The noise within a run is worked out from about this many parts of it. */
+#define NOISE_PARTS 8
+/* No noise excuses this share of the requests taking this many times the baseline's percentile. */
+#define GROSS_SHARE 0.05
+#define GROSS_FACTOR 10
 
 /* 1.1 against 1 is on the edge of 10%, though not in binary. */
 #define EDGE_SLACK 1e-12
@@ -29,13 +41,15 @@
 /* The line on which differences are taken, pointing the bad way. */
 struct axis {
     bool logarithmic; /* Or linear, in units of `unit`. */
+    bool absolute;
     double unit, sign;
 };
 
 /* One side's runs, or the pairs' differences. With fewer than two, the value is taken as exact. */
 struct scatter {
     double median;
-    double variance; /* Of one run: that of the median is this over `count`. */
+    double variance;       /* Of one run: that of the median is this over `count`. */
+    double plain_variance; /* The same without winsorizing, which makes better use of few runs. */
     size_t count;
 };
 
@@ -53,8 +67,12 @@ static struct axis axis_of(const struct lp_gate_metric *judgement,
     return (struct axis){
         .logarithmic =
             !rule->absolute && is_positive(&judgement->got) && is_positive(&judgement->want),
+        .absolute = rule->absolute,
         .unit = rule->absolute ? 1 : judgement->want.value,
-        .sign = rule->higher_is_better ? -1 : 1,
+        .sign = (rule->either_way ? judgement->got.value < judgement->want.value
+                                  : rule->higher_is_better)
+                    ? -1
+                    : 1,
     };
 }
 
@@ -75,24 +93,31 @@ static size_t winsorized_count(size_t count)
     return (count + 5) / 10;
 }
 
-/* Overwrites the values. */
-static struct scatter scatter_of(double *values, size_t count)
+static double squares_about_mean(const double *values, size_t count)
 {
-    struct scatter scatter = {.median = lp_median(values, count), .count = count};
-    if (count < 2)
-        return scatter;
-    lp_sort_values(values, count);
-    size_t ends = winsorized_count(count);
-    for (size_t i = 0; i < ends; i++) {
-        values[i] = values[ends];
-        values[count - 1 - i] = values[count - 1 - ends];
-    }
     double mean = 0;
     for (size_t i = 0; i < count; i++)
         mean += values[i] / (double)count;
     double squares = 0;
     for (size_t i = 0; i < count; i++)
         squares += (values[i] - mean) * (values[i] - mean);
+    return squares;
+}
+
+/* Overwrites the values. */
+static struct scatter scatter_of(double *values, size_t count)
+{
+    struct scatter scatter = {.median = lp_median(values, count), .count = count};
+    if (count < 2)
+        return scatter;
+    scatter.plain_variance = squares_about_mean(values, count) / (double)(count - 1);
+    lp_sort_values(values, count);
+    size_t ends = winsorized_count(count);
+    for (size_t i = 0; i < ends; i++) {
+        values[i] = values[ends];
+        values[count - 1 - i] = values[count - 1 - ends];
+    }
+    double squares = squares_about_mean(values, count);
     double kept = (double)(count - 2 * ends);
     scatter.variance = (double)count * squares / (kept * (kept - 1));
     return scatter;
@@ -143,10 +168,45 @@ static enum lp_gate_verdict verdict_of(struct lp_band band, double low, double e
     return estimate > band.warn + EDGE_SLACK ? LP_GATE_WARN : LP_GATE_OK;
 }
 
-static bool straddles(struct axis axis, struct lp_band band, double distance, double half)
+/* By Student's test or, where a wild run blinds that, by Yuen's. Each gets half of the doubt. */
+static bool is_surely_a_change(double distance, struct scatter got, struct scatter want,
+                               double confidence)
 {
-    return verdict_of(band, regression_at(axis, distance - half), 0,
-                      regression_at(axis, distance + half)) == LP_GATE_INCONCLUSIVE;
+    const double quantile = (1 + confidence) / 2;
+    double freedom = (double)got.count - 1;
+    double squares = got.plain_variance * freedom;
+    double weight = 1 / (double)got.count;
+    if (want.count > 1) {
+        freedom += (double)want.count - 1;
+        squares += want.plain_variance * ((double)want.count - 1);
+        weight += 1 / (double)want.count;
+    }
+    const double error = MEDIAN_ALLOWANCE * sqrt(squares / freedom * weight);
+    return distance > lp_student_quantile(quantile, freedom) * error ||
+           distance > half_width(got, want, quantile);
+}
+
+/* A ratio fails when it is beyond the band, is surely a change, and its interval stays above the
+ * middle between the two bands. Asking for the whole interval to clear the fail band would miss
+ * plain regressions on a quiet machine, and still fail too many unchanged runs on a noisy one. */
+static enum lp_gate_verdict verdict_of_repeats(struct axis axis, struct lp_band band,
+                                               double distance, struct scatter got,
+                                               struct scatter want)
+{
+    const double half = half_width(got, want, CONFIDENCE);
+    const double low = regression_at(axis, distance - half);
+    const double estimate = regression_at(axis, distance);
+    const double high = regression_at(axis, distance + half);
+    const enum lp_gate_verdict verdict = verdict_of(band, low, estimate, high);
+    if (axis.absolute)
+        return verdict;
+    if (verdict == LP_GATE_WARN && !is_surely_a_change(distance, got, want, CONFIDENCE_TO_WARN))
+        return LP_GATE_OK;
+    if (estimate <= band.fail + EDGE_SLACK)
+        return verdict;
+    bool clear = low > (band.warn + band.fail) / 2 &&
+                 is_surely_a_change(distance, got, want, CONFIDENCE_TO_FAIL);
+    return clear ? LP_GATE_FAIL : LP_GATE_INCONCLUSIVE;
 }
 
 /* Supposes that the estimate and the scatter stay as they are. A baseline with a spread is
@@ -160,7 +220,8 @@ static void count_repeats_needed(struct lp_gate_metric *judgement, struct axis a
         more.count++;
         more_wanted.count = want.count < 2 ? want.count : LP_MAX(want.count, more.count);
     } while (more.count < LP_GATE_RUNS_MAX &&
-             straddles(axis, judgement->band, distance, half_width(more, more_wanted, CONFIDENCE)));
+             verdict_of_repeats(axis, judgement->band, distance, more, more_wanted) ==
+                 LP_GATE_INCONCLUSIVE);
     judgement->repeats_needed = (uint32_t)(more.count - got.count);
     judgement->baseline_repeats_needed = (uint32_t)(more_wanted.count - want.count);
 }
@@ -181,8 +242,7 @@ static void estimate_interval(struct lp_gate_metric *judgement, struct axis axis
     judgement->low = fmin(regression_at(axis, distance - half), judgement->regression);
     judgement->high = fmax(regression_at(axis, distance + half), judgement->regression);
     judgement->resolution = regression_at(axis, half_width(got, want, RESOLUTION_QUANTILE));
-    judgement->verdict =
-        verdict_of(judgement->band, judgement->low, judgement->regression, judgement->high);
+    judgement->verdict = verdict_of_repeats(axis, judgement->band, distance, got, want);
     if (judgement->verdict == LP_GATE_INCONCLUSIVE)
         count_repeats_needed(judgement, axis, distance, got, want);
 }
@@ -207,13 +267,15 @@ static void estimate_regression(struct lp_gate_metric *judgement, bool paired)
 struct judging {
     const struct lp_judge_options *options;
     struct lp_result *result;
+    bool recorded; /* `want` comes from results, and was not written by hand. */
 };
 
 /* One metric of one job. Either side may be NULL, but not both. */
 struct match {
     const char *job, *name;
     const struct lp_metric *got, *want;
-    bool job_missing;
+    bool job_missing, scales_apart;
+    double scale; /* Of an operation's time; otherwise 0. */
 };
 
 static struct lp_gate_side side_of(const struct lp_metric *metric)
@@ -241,11 +303,20 @@ static bool has_mark(const struct lp_metric *metric, uint32_t mark)
     return metric && metric->marks & mark;
 }
 
+static bool is_disturbed(const struct lp_metric *metric)
+{
+    return has_mark(metric, LP_MARK_DISTURBED) && isnan(metric->value);
+}
+
 /* What stands in the way of comparing the two at all. */
 static enum lp_gate_reason why_not_comparable(const struct match *match)
 {
     if (match->job_missing)
         return LP_GATE_MISSING_JOB;
+    if (match->scales_apart)
+        return LP_GATE_NO_SHARED_SCALE;
+    if (is_disturbed(match->want) || (is_disturbed(match->got) && is_reference(match->want)))
+        return LP_GATE_DISTURBED;
     if (!match->got || isnan(match->got->value))
         return has_mark(match->got, LP_MARK_NO_BINS) ? LP_GATE_NO_BINS : LP_GATE_NOT_REPORTED;
     return is_reference(match->want) ? LP_GATE_BY_BANDS : LP_GATE_NO_BASELINE;
@@ -257,7 +328,7 @@ static bool is_open_ended(const struct lp_gate_metric *judgement)
     bool higher_is_better = lp_metric_rule(judgement->name)->higher_is_better;
     bool may_be_worse = higher_is_better ? false : judgement->got.at_least;
     bool may_be_better = higher_is_better ? judgement->got.at_least : judgement->want.at_least;
-    return (may_be_worse && judgement->verdict != LP_GATE_FAIL) ||
+    return (may_be_worse && judgement->verdict < LP_GATE_INCONCLUSIVE) ||
            (may_be_better && judgement->verdict != LP_GATE_OK);
 }
 
@@ -281,6 +352,73 @@ static void overrule(struct lp_gate_metric *judgement, enum lp_gate_verdict verd
     judgement->repeats_needed = judgement->baseline_repeats_needed = 0;
 }
 
+static struct scatter scatter_within(double noise)
+{
+    return (struct scatter){.variance = noise * noise * NOISE_PARTS, .count = NOISE_PARTS};
+}
+
+/* One run that is beyond the band fails only if it is so by more than the noise that is known: that
+ * of the baseline's runs, and that within each side's run. A baseline that was written by hand has
+ * only its bands. */
+static void allow_for_noise(const struct judging *judging, const struct match *match,
+                            struct lp_gate_metric *judgement)
+{
+    const struct axis axis = axis_of(judgement, lp_metric_rule(match->name));
+    if (!axis.logarithmic || !isnan(judgement->low))
+        return;
+    struct scatter got = scatter_within(judging->recorded ? match->got->noise : 0);
+    struct scatter want = scatter_along(axis, &judgement->want, NULL);
+    if (want.count < 2)
+        want = scatter_within(match->want->noise);
+    else if (want.variance > got.variance / NOISE_PARTS)
+        got = (struct scatter){.variance = want.variance * (double)want.count, .count = want.count};
+    const double half = half_width(got, want, CONFIDENCE);
+    const double distance =
+        location(axis, judgement->got.value) - location(axis, judgement->want.value);
+    if (half == 0)
+        return;
+    judgement->low = regression_at(axis, distance - half);
+    judgement->high = regression_at(axis, distance + half);
+    if (judgement->low <= judgement->band.fail + EDGE_SLACK)
+        overrule(judgement, LP_GATE_INCONCLUSIVE, LP_GATE_NOISY_RUN);
+}
+
+static bool is_gross(const struct match *match, double fail_factor)
+{
+    const double factor = fmax(GROSS_FACTOR, fail_factor);
+    return match->got->value > factor * match->want->value &&
+           lp_counts_share_beyond(match->got, factor * match->want->value) >= GROSS_SHARE &&
+           lp_counts_chance_of_slower(match->got, match->want, factor) < LP_COUNTS_SHOWN;
+}
+
+/* With few samples, a percentile can be moved by one request. Only the counts show whether more
+ * requests are slow. */
+static void weigh_few_samples(const struct match *match, struct lp_gate_metric *judgement)
+{
+    const double edge =
+        judgement->verdict == LP_GATE_WARN ? judgement->band.warn : judgement->band.fail;
+    const double chance = lp_counts_chance_of_slower(match->got, match->want, 1 + edge);
+    if (chance >= LP_COUNTS_SUSPECTED && lp_metric_rule(match->name)->tail)
+        overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_FEW_SAMPLES);
+    else if (chance >= LP_COUNTS_SHOWN && judgement->verdict == LP_GATE_FAIL)
+        overrule(judgement, LP_GATE_INCONCLUSIVE, LP_GATE_FEW_SAMPLES);
+}
+
+/* What more is known of a figure that is not `ok` by its bands. */
+static void weigh_evidence(const struct judging *judging, const struct match *match,
+                           struct lp_gate_metric *judgement)
+{
+    if (judgement->verdict == LP_GATE_FAIL)
+        allow_for_noise(judging, match, judgement);
+    if (judgement->got.scarce || judgement->want.scarce)
+        weigh_few_samples(match, judgement);
+    if (judgement->verdict == LP_GATE_FAIL && lp_metric_is_status(match->name) &&
+        lp_counts_chance_of_share(match->got, match->want) >= LP_COUNTS_SHOWN)
+        overrule(judgement, LP_GATE_INCONCLUSIVE, LP_GATE_FEW_SAMPLES);
+    if (judgement->reason == LP_GATE_NOISY_RUN && is_gross(match, 1 + judgement->band.fail))
+        overrule(judgement, LP_GATE_FAIL, LP_GATE_BY_BANDS);
+}
+
 static void judge_metric(const struct judging *judging, const struct match *match)
 {
     const struct lp_band band = lp_bands_find(judging->options->bands, match->job, match->name);
@@ -297,19 +435,22 @@ static void judge_metric(const struct judging *judging, const struct match *matc
         .low = NAN,
         .high = NAN,
         .resolution = NAN,
+        .scale = match->scale > 0 ? match->scale : NAN,
         .band = band,
         .reason = why_not_comparable(match),
     };
+    if (judgement->reason == LP_GATE_DISTURBED && judging->result->status == LP_STATUS_COMPLETE)
+        judgement->verdict = LP_GATE_INCONCLUSIVE;
     if (judgement->reason != LP_GATE_BY_BANDS)
         return;
     estimate_regression(judgement, judging->options->paired);
+    if (judgement->verdict > LP_GATE_OK)
+        weigh_evidence(judging, match, judgement);
     if (judgement->got.at_least && judgement->want.at_least &&
         !lp_metric_rule(match->name)->higher_is_better)
         judgement->regression = judgement->low = judgement->high = judgement->resolution = NAN;
     if (judging->result->status != LP_STATUS_COMPLETE)
         overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_INCOMPLETE);
-    else if (judgement->got.scarce || judgement->want.scarce)
-        overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_FEW_SAMPLES);
     else if (is_open_ended(judgement))
         overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_LOWER_BOUND);
     else if (has_mark(match->got, LP_MARK_UNPROVEN) && judgement->verdict > LP_GATE_WARN)
@@ -333,7 +474,44 @@ static bool has_basic_metric(const struct lp_metric_job *job)
     return false;
 }
 
-/* A baseline chooses what is gated, but cannot hide a basic metric or a whole job by silence. */
+/* At the largest scale that both sides reached. An older baseline has no times, but may have a
+ * line. */
+static void judge_time(const struct judging *judging, struct match match,
+                       const struct lp_metric_job *wanted)
+{
+    const struct lp_metric none = {.name = match.got->name};
+    match.scale = lp_scales_largest_shared(match.got, match.want ? match.want : &none);
+    match.scales_apart = isnan(match.scale);
+    if (match.scales_apart) {
+        judge_metric(judging, &match);
+        return;
+    }
+    struct lp_metric got = lp_scales_metric_at(match.got, match.scale);
+    struct lp_metric want = match.want ? *match.want : none;
+    LP_AUTO(lp_freep) struct lp_metric_run *got_runs = got.runs;
+    LP_AUTO(lp_freep) struct lp_metric_run *wanted_runs = NULL;
+    if (!match.want) {
+        want.value = lp_scales_time_on_line(wanted, match.scale);
+    } else if (want.time_count > 0) {
+        want = lp_scales_metric_at(match.want, match.scale);
+        wanted_runs = want.runs;
+    }
+    match.got = &got;
+    match.want = &want;
+    judge_metric(judging, &match);
+}
+
+/* A baseline that counted other statuses had none of this one. */
+static void judge_new_status(const struct judging *judging, struct match match,
+                             const struct lp_metric *other)
+{
+    const struct lp_metric none = {.name = match.got->name, .samples = other->samples};
+    match.want = &none;
+    judge_metric(judging, &match);
+}
+
+/* A baseline chooses what is gated, but cannot hide an expected metric or a whole job by silence.
+ */
 static void judge_measured(const struct judging *judging, const struct lp_metric_job *got,
                            const struct lp_metric_job *want)
 {
@@ -345,9 +523,19 @@ static void judge_measured(const struct judging *judging, const struct lp_metric
         /* What has stopped growing has no scale at which it doubles, and is none the worse. */
         bool moot = isnan(metric->value) && has_mark(metric, LP_MARK_UNPROVEN) &&
                     lp_metric_rule(metric->name)->unit != LP_METRIC_GROWTH;
-        bool expected =
-            !has_mark(metric, LP_MARK_OPTIONAL) && (show_all || lp_metric_is_basic(metric->name));
-        if (!moot && (match.want || expected))
+        bool expected = !has_mark(metric, LP_MARK_OPTIONAL) &&
+                        (show_all || lp_metric_is_basic(metric->name) ||
+                         (judging->recorded && lp_metric_rule(metric->name)->expected));
+        const struct lp_metric *other_status = !match.want && lp_metric_is_status(metric->name)
+                                                   ? lp_metric_find_any_status(want, metric->name)
+                                                   : NULL;
+        if (other_status && !has_mark(other_status, LP_MARK_OPTIONAL))
+            judge_new_status(judging, match, other_status);
+        else if (moot || !(match.want || expected))
+            continue;
+        else if (metric->time_count > 0)
+            judge_time(judging, match, want);
+        else
             judge_metric(judging, &match);
     }
 }
@@ -361,6 +549,18 @@ static bool is_idle(const struct lp_metric_job *got, const char *name)
     return lp_metric_rule(name)->per_op;
 }
 
+/* The baseline measured an operation that the job no longer makes. */
+static void note_idle(const struct judging *judging, const char *job, const char *name)
+{
+    struct lp_gate *gate = lp_gate_of(judging->result);
+    LP_AUTO(lp_freep) char *missing = lp_format("%s (%.*s)", job, (int)strcspn(name, "_"), name);
+    for (size_t i = 0; i < gate->missing_count; i++)
+        if (strcmp(gate->missing_jobs[i], missing) == 0)
+            return;
+    if (!isnan(lp_bands_find(judging->options->bands, job, name).fail))
+        *LP_APPEND(gate->missing_jobs, gate->missing_count) = LP_TAKE(missing);
+}
+
 /* `got` is NULL where no run has the job. */
 static void judge_absent(const struct judging *judging, const struct lp_metric_job *got,
                          const struct lp_metric_job *want)
@@ -371,7 +571,12 @@ static void judge_absent(const struct judging *judging, const struct lp_metric_j
                                     .job_missing = !got};
         if (lp_metric_find(got, name) || !is_reference(match.want))
             continue;
-        if (got && is_idle(got, name))
+        /* A status that is gone has given way to another, which is judged. */
+        if (lp_metric_is_status(name) && lp_metric_find_any_status(got, name))
+            continue;
+        if (got && is_idle(got, name) && judging->recorded)
+            note_idle(judging, want->name, name);
+        else if (got && is_idle(got, name))
             lp_warnings_add(&judging->result->warnings, "idle",
                             "job \"%s\" made no %.*s requests, so the figures to compare them "
                             "with were not used",
@@ -381,12 +586,12 @@ static void judge_absent(const struct judging *judging, const struct lp_metric_j
     }
 }
 
-/* Not so if every metric that it has is switched off. */
+/* Not so if every metric that it has is switched off, or is a zero that stands for no figure. */
 static bool is_expected(const struct judging *judging, const struct lp_metric_job *want)
 {
     for (size_t i = 0; i < want->count; i++) {
         const char *name = want->metrics[i].name;
-        if (find_wanted(judging, want, name) &&
+        if (is_reference(find_wanted(judging, want, name)) &&
             !isnan(lp_bands_find(judging->options->bands, want->name, name).fail))
             return true;
     }
@@ -432,7 +637,7 @@ static void note_failures(const struct judging *judging, const struct lp_metrics
 void lp_judge(const struct lp_metrics *got, const struct lp_metrics *want,
               const struct lp_judge_options *options, struct lp_result *result)
 {
-    const struct judging judging = {options, result};
+    const struct judging judging = {options, result, .recorded = want->kind != NULL};
     struct lp_gate *gate = lp_result_set_kind(result, &lp_gate_kind);
     result->error = fault_of(got, want);
     result->status = result->error ? LP_STATUS_INCOMPLETE : LP_STATUS_COMPLETE;
@@ -458,4 +663,6 @@ void lp_judge(const struct lp_metrics *got, const struct lp_metrics *want,
     gate->verdict = gate->failure_count > 0 ? LP_GATE_FAIL : LP_GATE_UNMEASURED;
     for (size_t i = 0; i < gate->count; i++)
         gate->verdict = LP_MAX(gate->verdict, lp_gate_weight(gate, &gate->metrics[i]));
+    if (gate->missing_count > 0 && gate->verdict != LP_GATE_FAIL)
+        gate->verdict = LP_GATE_UNMEASURED;
 }

@@ -14,6 +14,7 @@ static void add_run_details(struct lp_metrics *all, const struct lp_metrics *run
     }
     all->unheld_count += run->unheld_count;
     all->latency = all->latency ? all->latency : lp_strdup(run->latency);
+    all->storage = all->storage ? all->storage : lp_strdup(run->storage);
     all->fault = all->fault ? all->fault : lp_strdup(run->fault);
     all->breach = all->breach ? all->breach : lp_strdup(run->breach);
     for (size_t i = 0; i < run->inputs.count; i++)
@@ -42,9 +43,9 @@ int lp_sides_add_repeats(struct lp_metrics *all, const struct lp_metrics *run, s
         struct lp_metric_job *job = add_job(all, &run->jobs[i]);
         for (size_t j = 0; j < run->jobs[i].count; j++) {
             const struct lp_metric *metric = &run->jobs[i].metrics[j];
+            lp_metric_add_evidence(lp_metric_get(job, metric->name), metric);
             for (size_t k = 0; k < metric->run_count; k++)
                 lp_metric_add_run(job, metric->name, metric->runs[k]);
-            lp_metric_get(job, metric->name)->fit_error = metric->fit_error;
         }
     }
     return 0;
@@ -60,8 +61,9 @@ void lp_sides_add_pair(struct lp_metrics *all, const struct lp_metrics *run)
             const struct lp_metric *metric = &run->jobs[i].metrics[j];
             while (lp_metric_get(job, metric->name)->run_count < index)
                 lp_metric_add_run(job, metric->name, (struct lp_metric_run){.value = NAN});
+            lp_metric_add_evidence(lp_metric_get(job, metric->name), metric);
             lp_metric_add_run(job, metric->name,
-                              (struct lp_metric_run){metric->value, metric->marks});
+                              (struct lp_metric_run){metric->value, metric->marks, metric->noise});
         }
     }
 }
@@ -128,6 +130,7 @@ void lp_sides_check_machine(const struct lp_metrics *got, const struct lp_metric
                         lp_units_exact_integer(got->origin.cpus, LP_UNIT_COUNT).text,
                         lp_units_exact_integer(want->origin.cpus, LP_UNIT_COUNT).text);
     list_known(out, "the kernel", got->origin.kernel, want->origin.kernel);
+    list_known(out, "the storage", got->storage, want->storage);
     list_known(out, "the host", got->origin.host, want->origin.host);
     fclose(out);
     if (*text)

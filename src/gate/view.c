@@ -20,39 +20,75 @@ static size_t count_weight(const struct lp_gate *gate, enum lp_gate_verdict weig
     return count;
 }
 
-static void add_verdict(const struct lp_result *result, struct lp_view *view)
+static size_t count_reason(const struct lp_gate *gate, enum lp_gate_reason reason)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < gate->count; i++)
+        count += gate->metrics[i].reason == reason;
+    return count;
+}
+
+static void write_no_verdict(FILE *out, const struct lp_result *result, size_t gated)
 {
     const struct lp_gate *gate = lp_gate_of(result);
+    fputs(gated == 0 ? "UNMEASURED: NOTHING WAS GATED. " : "UNMEASURED: ", out);
+    if (result->status != LP_STATUS_COMPLETE)
+        fputs("A run that did not go to its end never passes.", out);
+    else if (gate->missing_count > 0)
+        fprintf(out, "%zu job%s of %s did not run.", gate->missing_count,
+                lp_words_plural(gate->missing_count), gate->arms.a ? "A" : "the baseline");
+    else
+        fputs("No metric could be compared, so any regression would go unseen.", out);
+}
+
+static void write_verdict(FILE *out, const struct lp_gate *gate, size_t gated)
+{
     const char *other = gate->arms.a ? "A" : "the baseline";
     const char *in = gate->arms.a ? "in B, " : "";
-    size_t gated = gate->count - lp_gate_count(gate, LP_GATE_UNMEASURED);
     size_t count = count_weight(gate, gate->verdict);
     LP_AUTO(lp_freep)
     char *share =
         lp_format("%s%zu of %zu gated metric%s", in, count, gated, lp_words_plural(gated));
     const char *is = count == 1 ? "is" : "are";
-    enum lp_tone tone = lp_gate_tone(gate->verdict);
+    if (gate->verdict == LP_GATE_FAIL)
+        fprintf(out, "FAIL: %s %s clearly worse than %s.", share, is, other);
+    else if (gate->verdict == LP_GATE_INCONCLUSIVE && count_reason(gate, LP_GATE_DISTURBED) > 0)
+        fputs("INCONCLUSIVE: longpole itself was paused or starved, so the run says nothing for "
+              "the target or against it. Measure again.",
+              out);
+    else if (gate->verdict == LP_GATE_INCONCLUSIVE)
+        fprintf(out, "INCONCLUSIVE: %s %s too noisy to pass or fail.", share, is);
+    else if (gate->verdict == LP_GATE_WARN)
+        fprintf(out, "WARN: %s may be worse than %s, but nothing fails.", share, other);
+    else
+        fprintf(out,
+                "OK: %s%zu metric%s gated, and none is worse than %s by more than its warn band.",
+                in, gated, gated == 1 ? " was" : "s were", other);
+}
 
+static void add_verdict(const struct lp_result *result, struct lp_view *view)
+{
+    const struct lp_gate *gate = lp_gate_of(result);
+    const size_t unchecked = lp_gate_count(gate, LP_GATE_UNMEASURED);
     for (size_t i = 0; i < gate->failure_count; i++)
         lp_view_add_finding(view, LP_TONE_BAD, "FAIL: %s.", gate->failures[i]);
-    if (gate->verdict == LP_GATE_FAIL && count > 0)
-        lp_view_add_finding(view, tone, "FAIL: %s %s clearly worse than %s.", share, is, other);
-    if (gate->verdict == LP_GATE_INCONCLUSIVE)
-        lp_view_add_finding(view, tone, "INCONCLUSIVE: %s %s too noisy to pass or fail.", share,
-                            is);
-    if (gate->verdict == LP_GATE_WARN)
-        lp_view_add_finding(view, tone, "WARN: %s may be worse than %s, but nothing fails.", share,
-                            other);
-    if (gate->verdict == LP_GATE_OK)
-        lp_view_add_finding(
-            view, tone,
-            "OK: %s%zu metric%s gated, and none is worse than %s by more than its warn band.", in,
-            gated, gated == 1 ? " was" : "s were", other);
+    if (gate->verdict == LP_GATE_FAIL && count_weight(gate, LP_GATE_FAIL) == 0)
+        return;
+
+    LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
+    FILE *out = lp_phrase_open(&phrase);
     if (gate->verdict == LP_GATE_UNMEASURED)
-        lp_view_add_finding(view, LP_TONE_BAD, "UNMEASURED: NOTHING WAS GATED. %s",
-                            result->status == LP_STATUS_COMPLETE
-                                ? "No metric could be compared, so any regression would go unseen."
-                                : "A run that did not go to its end never passes.");
+        write_no_verdict(out, result, gate->count - unchecked);
+    else
+        write_verdict(out, gate, gate->count - unchecked);
+    if (unchecked > 0)
+        fprintf(out, " %zu metric%s not checked.", unchecked, unchecked == 1 ? " was" : "s were");
+    enum lp_tone tone = lp_gate_tone(gate->verdict);
+    if (gate->verdict == LP_GATE_UNMEASURED || lp_gate_is_incomplete(gate))
+        tone = LP_TONE_BAD;
+    else if (gate->verdict == LP_GATE_OK && unchecked > 0)
+        tone = LP_TONE_DOUBT;
+    lp_view_add_finding(view, tone, "%s", lp_phrase_text(&phrase));
 }
 
 /* The worst is the one furthest into its own band. */
@@ -79,11 +115,29 @@ static void add_worst(const struct lp_gate *gate, enum lp_gate_verdict weight, s
     }
 }
 
+/* Names the first few, with the reason for each. */
+static void add_unchecked(const struct lp_gate *gate, struct lp_view *view)
+{
+    LP_AUTO(lp_phrase_done) struct lp_phrase names = {0};
+    FILE *out = lp_phrase_open(&names);
+    size_t count = 0;
+    for (size_t i = 0; i < gate->count; i++) {
+        const struct lp_gate_metric *metric = &gate->metrics[i];
+        if (metric->verdict != LP_GATE_UNMEASURED || metric->reason == LP_GATE_MISSING_JOB)
+            continue;
+        if (count++ < NAMED_MAX)
+            fprintf(out, "%s%s of %s (%s)", count > 1 ? "; " : "", metric->name, metric->job,
+                    lp_gate_reason_words(gate, metric->reason));
+    }
+    if (count > NAMED_MAX)
+        fprintf(out, "; and %zu more", count - NAMED_MAX);
+    if (count > 0)
+        lp_view_add_finding(view, LP_TONE_DOUBT, "Not checked: %s.", lp_phrase_text(&names));
+}
+
 static void add_gaps(const struct lp_result *result, struct lp_view *view)
 {
     const struct lp_gate *gate = lp_gate_of(result);
-    size_t unmeasured = lp_gate_count(gate, LP_GATE_UNMEASURED);
-    enum lp_tone tone = gate->strict ? LP_TONE_BAD : LP_TONE_DOUBT;
     if (result->status != LP_STATUS_COMPLETE)
         return;
     if (gate->missing_count > 0) {
@@ -93,36 +147,16 @@ static void add_gaps(const struct lp_result *result, struct lp_view *view)
             fprintf(out, "%s%s", i ? "; " : "", gate->missing_jobs[i]);
         if (gate->missing_count > NAMED_MAX)
             fprintf(out, "; and %zu more", gate->missing_count - NAMED_MAX);
-        lp_view_add_finding(view, tone, "In %s but missing from %s: %s.",
-                            gate->arms.a ? "A" : "the baseline", gate->arms.a ? "B" : "the results",
-                            lp_phrase_text(&names));
+        lp_view_add_finding(
+            view, LP_TONE_BAD,
+            "In %s but missing from %s: %s. If that is meant, give --band 'JOB:*=off'.",
+            gate->arms.a ? "A" : "the baseline", gate->arms.a ? "B" : "the results",
+            lp_phrase_text(&names));
     }
-    if (gate->strict && lp_gate_has_gaps(gate))
-        lp_view_add_finding(view, tone,
+    add_unchecked(gate, view);
+    if (gate->strict && lp_gate_is_incomplete(gate))
+        lp_view_add_finding(view, LP_TONE_BAD,
                             "Under --strict this does not pass, since not everything was gated.");
-    else if (unmeasured > 0 && unmeasured < gate->count)
-        lp_view_add_finding(view, LP_TONE_PLAIN, "%zu metric%s shown but not gated.", unmeasured,
-                            unmeasured == 1 ? " is" : "s are");
-}
-
-/* The plain bands take no account of noise, even where the baseline shows how much there is. */
-static void add_single_run_caveat(const struct lp_gate *gate, struct lp_view *view)
-{
-    for (size_t i = 0; i < gate->count; i++) {
-        const struct lp_gate_metric *metric = &gate->metrics[i];
-        if (metric->verdict != LP_GATE_FAIL || !isnan(metric->low))
-            continue;
-        double sign = lp_metric_rule(metric->name)->higher_is_better ? -1 : 1;
-        for (size_t j = 0; j < metric->want.run_count; j++) {
-            if (!(sign * metric->want.runs[j] >= sign * metric->got.value))
-                continue;
-            lp_view_add_finding(view, LP_TONE_DOUBT,
-                                "One of the baseline's own runs had a %s as bad as this, so it may "
-                                "be noise. Gate three or more repeats.",
-                                metric->name);
-            return;
-        }
-    }
 }
 
 static void add_resolution(const struct lp_gate *gate, struct lp_view *view)
@@ -155,9 +189,10 @@ static void add_findings(const struct lp_result *result, struct lp_view *view)
     if (gate->arms.same)
         add_resolution(gate, view);
     add_verdict(result, view);
-    if (gate->verdict > LP_GATE_OK)
+    bool disturbed =
+        gate->verdict == LP_GATE_INCONCLUSIVE && count_reason(gate, LP_GATE_DISTURBED) > 0;
+    if (gate->verdict > LP_GATE_OK && !disturbed)
         add_worst(gate, gate->verdict, view);
-    add_single_run_caveat(gate, view);
     add_gaps(result, view);
 }
 
@@ -185,7 +220,10 @@ static void put_metric(struct lp_table *table, const struct lp_gate *gate,
     enum lp_tone tone = lp_gate_tone(metric->verdict);
     lp_table_add_row(table, tone == LP_TONE_GOOD ? LP_TONE_PLAIN : tone);
     lp_table_put_text(table, "job", "%s", metric->job);
-    lp_table_put_text(table, "metric", "%s", name);
+    if (isnan(metric->scale))
+        lp_table_put_text(table, "metric", "%s", name);
+    else
+        lp_table_put_text(table, "metric", "%s at %.15g", name, metric->scale);
     put_side(table, gate->arms.a ? "A" : "baseline", name, &metric->want);
     put_side(table, gate->arms.a ? "B" : "now", name, &metric->got);
     lp_table_put_text(table, "change", "%s", lp_gate_change_label(name, metric->regression).text)
@@ -272,7 +310,8 @@ static void add_checks(const struct lp_gate *gate, struct lp_view *view)
         lp_view_add_check(view, LP_CHECK_FAILED, "run", name, "%s", gate->failures[i]);
     }
     for (size_t i = 0; i < gate->missing_count; i++)
-        lp_view_add_check(view, gap, gate->missing_jobs[i], "present", "the job is missing");
+        lp_view_add_check(view, LP_CHECK_FAILED, gate->missing_jobs[i], "present",
+                          "the job is missing");
     if (gate->count == 0)
         lp_view_add_check(view, gap, "run", "gated", "nothing was gated");
     for (size_t i = 0; i < gate->count; i++) {
@@ -303,8 +342,7 @@ static void put_record(struct lp_table *records, const struct lp_gate_metric *me
         lp_table_put_number(records, numbers[i].column, numbers[i].value, LP_QUANTITY_NUMBER);
     lp_table_put_count(records, "runs", lp_gate_side_reported(&metric->got));
     lp_table_put_number(records, "repeats_needed",
-                        metric->verdict == LP_GATE_INCONCLUSIVE ? (double)metric->repeats_needed
-                                                                : NAN,
+                        metric->repeats_needed > 0 ? (double)metric->repeats_needed : NAN,
                         LP_QUANTITY_NUMBER);
     lp_table_put_text(records, "got_at_least", "%s", metric->got.at_least ? "true" : "false");
     lp_table_put_text(records, "want_at_least", "%s", metric->want.at_least ? "true" : "false");
@@ -325,14 +363,18 @@ static char *method_of(const struct lp_gate *gate)
     FILE *out = lp_phrase_open(&phrase);
     if (gate->arms.a && !gate->arms.same)
         fprintf(out, "A is %s; B is %s. ", gate->arms.a, gate->arms.b);
-    if (has_intervals(gate))
+    if (has_intervals(gate) && runs < 2)
+        fputs("One run; a metric fails only if it is beyond the band by more than the noise that "
+              "the baseline and the run's intervals show.",
+              out);
+    else if (has_intervals(gate))
         fprintf(out,
-                "%s %zu %s; a metric fails only if its whole interval, about 90%% sure at each "
-                "end, is beyond the band.",
+                "%s %zu %s; a metric fails only if it is beyond the band and clear of the noise. "
+                "Each end of an interval is about 90%% sure.",
                 gate->paired ? "Each change is the median of" : "Medians of", runs,
                 gate->paired ? "pairs' own changes" : "runs");
     else
-        fputs("Judged by the bands alone, with no allowance for noise.", out);
+        fputs("Judged by the bands alone.", out);
     fputs(at_least ? " >= is a lower bound." : "", out);
     fputs(scarce ? " * has under ten samples beyond it." : "", out);
     return lp_words("%s", lp_phrase_text(&phrase));

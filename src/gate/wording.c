@@ -19,6 +19,9 @@ struct lp_label lp_gate_value_label(const char *name, const struct lp_gate_side 
         [LP_METRIC_NUMBER] = {LP_QUANTITY_NUMBER, 1},
     };
     enum lp_metric_unit unit = lp_metric_rule(name)->unit;
+    if (unit == LP_METRIC_BYTES)
+        return isnan(side->value) ? lp_words_label("-")
+                                  : lp_units_round(side->value, LP_UNIT_BYTES);
     if (unit == LP_METRIC_GROWTH) {
         const char *growth = lp_growth_rank_name(side->value);
         return lp_words_label("%s", growth ? growth : "-");
@@ -49,13 +52,15 @@ struct lp_label lp_gate_change_label(const char *name, double regression)
 {
     const struct lp_metric_rule *rule = lp_metric_rule(name);
     const char *way = regression > 0 ? "worse" : "better";
+    if (rule->either_way || lp_metric_is_status(name))
+        way = rule->either_way ? "different" : regression > 0 ? "higher" : "lower";
     if (!isfinite(regression))
         return lp_words_label("-");
     if (regression == 0 || (!rule->absolute && fabs(regression) < 0.0005))
         return lp_words_label("same");
     if (rule->unit == LP_METRIC_GROWTH)
         return lp_words_label("%s", way);
-    if (!rule->absolute && !rule->higher_is_better && regression >= 9)
+    if (!rule->absolute && !rule->higher_is_better && !rule->either_way && regression >= 9)
         return lp_words_label("%sx worse", lp_units_round(regression + 1, LP_UNIT_COUNT).text);
     return lp_words_label("%s %s", lp_gate_amount_label(name, regression).text, way);
 }
@@ -87,6 +92,9 @@ const char *lp_gate_reason_words(const struct lp_gate *gate, enum lp_gate_reason
         [LP_GATE_NO_BINS] = "needs fio's json+",
         [LP_GATE_LOWER_BOUND] = "only a lower bound",
         [LP_GATE_INCOMPLETE] = "run incomplete",
+        [LP_GATE_NO_SHARED_SCALE] = "no scale in common",
+        [LP_GATE_DISTURBED] = "longpole was paused or starved",
+        [LP_GATE_NOISY_RUN] = "within one run's noise",
         [LP_GATE_UNPROVEN] = "not shown to grow",
         [LP_GATE_LOOSE_FIT] = "the fit is loose",
     };
@@ -114,6 +122,7 @@ static void describe_verdict(FILE *out, const struct lp_gate *gate,
     if (metric->reason != LP_GATE_BY_BANDS) {
         fprintf(out, "; %s%s", metric->verdict == LP_GATE_UNMEASURED ? "not gated: " : "",
                 lp_gate_reason_words(gate, metric->reason));
+        fputs(metric->reason == LP_GATE_NOISY_RUN ? ", so gate three or more repeats" : "", out);
     } else if (metric->verdict == LP_GATE_INCONCLUSIVE) {
         LP_AUTO(lp_freep) char *needs = needs_of(gate, metric);
         fprintf(out,
@@ -135,7 +144,10 @@ char *lp_gate_describe(const struct lp_gate *gate, const struct lp_gate_metric *
     struct lp_label got = lp_gate_value_label(metric->name, &metric->got);
     struct lp_label want = lp_gate_value_label(metric->name, &metric->want);
     struct lp_label change = lp_gate_change_label(metric->name, metric->regression);
-    fprintf(out, "%s of %s is ", metric->name, metric->job);
+    fprintf(out, "%s of %s ", metric->name, metric->job);
+    if (!isnan(metric->scale))
+        fprintf(out, "at scale %.15g ", metric->scale);
+    fputs("is ", out);
     if (isfinite(metric->regression))
         fprintf(out, "%s%s %s%s against %s)", strcmp(change.text, "same") == 0 ? "the " : "",
                 change.text, gate->paired ? "in the median pair (overall, " : "(", got.text,

@@ -3,13 +3,20 @@
 #include <math.h>
 #include <string.h>
 
-/* "reads @ parallelism=16", spelt the same however the plan wrote the value. New. */
-static char *job_at_step(const struct lp_load *load, const struct lp_step *step, const char *job)
+#include "load/noise.h"
+
+/* A request or a phase that came up less often than this may not come up at all in the next run. */
+#define LEAST_DUE_OF_A_PART 5
+
+/* "reads @ parallelism=16", spelt the same however the plan wrote the value. `part` is a
+ * request or a phase, or NULL. New. */
+static char *job_at_step(const struct lp_load *load, const struct lp_step *step, const char *job,
+                         const char *part)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);
-    fputs(job, out);
+    fprintf(out, "%s%s%s", job, part ? LP_METRIC_PART_MARK : "", part ? part : "");
     for (size_t i = 0; i < load->varied_count; i++) {
         const struct lp_varied *varied = &load->varied[i];
         size_t own = strlen(job);
@@ -29,36 +36,157 @@ static bool is_idle(const struct lp_row *row)
     return row->due == 0 && row->ok == 0 && row->warmup_sent == 0 && !(row->per_second > 0);
 }
 
-static struct lp_metric_run percentile_of(const struct lp_histogram *latency, double percent,
-                                          uint32_t marks)
+static const struct lp_metric_run disturbed = {.value = NAN, .marks = LP_MARK_DISTURBED};
+
+/* Where a row's figures go, and what is known of all of them. */
+struct gathering {
+    struct lp_metric_job *job;
+    const char *op;
+    uint32_t marks;
+    struct lp_noise noise;
+};
+
+static struct lp_metric_run run_of(const struct gathering *to, double value, double noise)
 {
-    if (latency->count == 0)
-        return (struct lp_metric_run){NAN, marks};
-    if (lp_histogram_is_at_least(latency, percent))
-        marks |= LP_MARK_AT_LEAST;
-    if (lp_histogram_beyond(latency, percent) < LP_HISTOGRAM_ENOUGH_BEYOND)
-        marks |= LP_MARK_SCARCE;
-    return (struct lp_metric_run){(double)lp_histogram_percentile(latency, percent), marks};
+    return (struct lp_metric_run){to->marks & LP_MARK_DISTURBED ? NAN : value, to->marks, noise};
 }
 
-static void add_row(struct lp_metric_job *job, const struct lp_row *row, uint32_t marks)
+static void add_percentile(const struct gathering *to, const struct lp_histogram *latency,
+                           size_t index)
 {
-    lp_metric_add_rate(job, row->op, (struct lp_metric_run){row->per_second, marks});
+    const double percent = lp_percentiles[index].percent;
+    struct lp_metric_run run = run_of(to, NAN, 0);
+    if (latency->count > 0) {
+        run = run_of(to, (double)lp_histogram_percentile(latency, percent),
+                     to->noise.percentiles[index]);
+        if (lp_histogram_is_at_least(latency, percent))
+            run.marks |= LP_MARK_AT_LEAST;
+        if (lp_histogram_beyond(latency, percent) < LP_HISTOGRAM_ENOUGH_BEYOND)
+            run.marks |= LP_MARK_SCARCE;
+    }
+    lp_metric_add_percentile(to->job, to->op, &lp_percentiles[index], run, latency);
+}
+
+/* A status that is a cause of failure is gated with the errors, where fewer is better. */
+static uint64_t successes_with(const struct lp_row *row, const struct lp_cause *status)
+{
+    for (size_t i = 0; i < row->cause_count; i++) {
+        const char *code = strchr(row->causes[i].name, '_');
+        if (code && strcmp(code + 1, status->name) == 0)
+            return status->count - LP_MIN(status->count, row->causes[i].count);
+    }
+    return status->count;
+}
+
+static void add_replies(const struct gathering *to, const struct lp_row *row)
+{
+    double total = 0;
+    for (size_t i = 0; i < row->status_count; i++)
+        total += (double)successes_with(row, &row->statuses[i]);
+    for (size_t i = 0; i < row->status_count; i++) {
+        double count = (double)successes_with(row, &row->statuses[i]);
+        if (count == 0)
+            continue;
+        LP_AUTO(lp_freep) char *name = lp_format("%s_status_%s", to->op, row->statuses[i].name);
+        lp_metric_add_run(to->job, name, run_of(to, count / total, 0));
+        lp_metric_get(to->job, name)->samples += total;
+    }
+    /* The mean of several kinds of reply follows their mix; each kind's own is gated instead. */
+    if (row->status_count == 0 || row->ok == 0 || row->request_count > 1)
+        return;
+    struct lp_metric_run size = run_of(to, (double)row->reply_bytes / (double)row->ok, 0);
+    size.marks |= row->reply_bytes == 0 ? LP_MARK_OPTIONAL : 0;
+    LP_AUTO(lp_freep) char *name = lp_format("%s_reply_bytes", to->op);
+    lp_metric_add_run(to->job, name, size);
+}
+
+static void add_outcomes(const struct gathering *to, const struct lp_row *row)
+{
+    lp_metric_add_rate(to->job, to->op, run_of(to, row->per_second, to->noise.rate));
     for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++)
-        lp_metric_add_percentile(job, row->op, &lp_percentiles[i],
-                                 percentile_of(&row->latency, lp_percentiles[i].percent, marks));
-    LP_AUTO(lp_freep) char *name = lp_format("%s_errors", row->op);
-    lp_metric_add_run(job, name, (struct lp_metric_run){lp_row_errors(row), marks});
+        add_percentile(to, &row->latency, i);
+    LP_AUTO(lp_freep) char *name = lp_format("%s_errors", to->op);
+    lp_metric_add_run(to->job, name, run_of(to, lp_row_errors(row), 0));
+}
+
+/* The rows of one step. */
+struct step_rows {
+    const struct lp_load *load;
+    const struct lp_step *step;
+    uint32_t marks;
+    struct lp_metrics *metrics;
+};
+
+static struct gathering gathering_for(const struct step_rows *rows, const struct lp_row *row,
+                                      const char *part, struct lp_noise noise)
+{
+    LP_AUTO(lp_freep) char *name = job_at_step(rows->load, rows->step, row->name, part);
+    return (struct gathering){lp_metrics_job(rows->metrics, name), row->op, rows->marks, noise};
+}
+
+static void add_requests(const struct step_rows *rows, const struct lp_row *row,
+                         struct lp_noise noise)
+{
+    for (size_t i = 0; row->request_count > 1 && i < row->request_count; i++) {
+        const struct lp_row *request = &row->requests[i];
+        if (request->due == 0)
+            continue;
+        struct gathering to = gathering_for(rows, row, request->name, noise);
+        to.marks |= request->due < LEAST_DUE_OF_A_PART ? LP_MARK_OPTIONAL : 0;
+        /* How often a request is drawn from the mix is itself a matter of chance. */
+        to.noise.rate = hypot(noise.rate, 1 / sqrt((double)request->due));
+        add_outcomes(&to, request);
+        add_replies(&to, request);
+    }
+}
+
+static void add_phases(const struct step_rows *rows, const struct lp_row *row)
+{
+    double from_s = 0;
+    for (size_t i = 0; row->phase_count > 1 && i < row->phase_count; i++) {
+        const struct lp_row *phase = &row->phases[i];
+        const double to_s = from_s + phase->active_s;
+        const struct lp_noise noise = lp_noise_between(&row->timeline, from_s, to_s);
+        from_s = to_s;
+        if (phase->due == 0)
+            continue;
+        LP_AUTO(lp_freep) char *name = lp_format("phase %s", phase->name);
+        struct gathering to = gathering_for(rows, row, name, noise);
+        to.marks |= phase->due < LEAST_DUE_OF_A_PART ? LP_MARK_OPTIONAL : 0;
+        add_outcomes(&to, phase);
+        if (row->request_count <= 1)
+            add_replies(&to, phase);
+    }
+}
+
+/* New, or NULL. A model is the same on every runner of a kind, where a device's name need not be.
+ */
+static char *describe_storage(const struct lp_row_storage *storage)
+{
+    const char *device = storage->model ? storage->model : storage->device;
+    if (!device || !storage->file_system)
+        return lp_strdup(device ? device : storage->file_system);
+    return lp_format("%s on %s", storage->file_system, device);
 }
 
 static void add_step(const struct lp_load *load, const struct lp_step *step, uint32_t marks,
                      struct lp_metrics *metrics)
 {
+    const struct step_rows rows = {load, step, marks | (step->disturbed ? LP_MARK_DISTURBED : 0),
+                                   metrics};
     for (size_t i = 0; i < step->row_count; i++) {
-        LP_AUTO(lp_freep) char *name = job_at_step(load, step, step->rows[i].name);
-        struct lp_metric_job *job = lp_metrics_job(metrics, name);
-        if (!is_idle(&step->rows[i]))
-            add_row(job, &step->rows[i], marks);
+        const struct lp_row *row = &step->rows[i];
+        const struct lp_noise noise =
+            lp_noise_between(&row->timeline, 0, lp_row_active_s(step, row));
+        const struct gathering to = gathering_for(&rows, row, NULL, noise);
+        if (!metrics->storage)
+            metrics->storage = describe_storage(&row->storage);
+        if (is_idle(row))
+            continue;
+        add_outcomes(&to, row);
+        add_replies(&to, row);
+        add_requests(&rows, row, noise);
+        add_phases(&rows, row);
     }
 }
 
@@ -74,13 +202,23 @@ static bool is_rising(const struct lp_load *load)
     return true;
 }
 
+static bool are_disturbed(const struct lp_step *repeats, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!repeats[i].disturbed)
+            return false;
+    return true;
+}
+
 /* If the last step held too, the limit lies somewhere beyond it. */
 static void add_progression(const struct lp_load *load, struct lp_metrics *metrics)
 {
+    bool undecided = false;
     struct lp_metric_run last = {0};
     struct lp_metric_run count = {.marks = LP_MARK_AT_LEAST};
     for (size_t i = 0; i < load->step_count; i += lp_load_repeats(load, i)) {
         bool held = lp_steps_verdict(&load->steps[i], lp_load_repeats(load, i)) == LP_VERDICT_HELD;
+        undecided |= are_disturbed(&load->steps[i], lp_load_repeats(load, i));
         last.value = held ? load->steps[i].values[0].number : last.value;
         last.marks = held ? LP_MARK_AT_LEAST : 0;
         count.value += held;
@@ -89,7 +227,16 @@ static void add_progression(const struct lp_load *load, struct lp_metrics *metri
     if (load->varied[0].unit == LP_UNIT_DURATION)
         last.value /= 1e9;
     struct lp_metric_job *job = lp_metrics_job(metrics, LP_METRIC_STEPS_JOB);
-    if (is_rising(load))
+    if (load->search.ran) {
+        const struct lp_search *search = &load->search;
+        double held = search->highest_held.text ? search->highest_held.number : 0;
+        last = (struct lp_metric_run){.value = load->varied[0].unit == LP_UNIT_DURATION ? held / 1e9
+                                                                                        : held,
+                                      .marks = search->lowest_broken.text ? 0 : LP_MARK_AT_LEAST};
+    }
+    if (undecided)
+        last = count = disturbed;
+    if (load->search.ran || is_rising(load))
         lp_metric_add_run(job, "last_held_step", last);
     else
         lp_metric_add_run(job, "steps_held", count);
@@ -103,11 +250,14 @@ static void add_figures(const struct lp_load *load, struct lp_metrics *metrics)
         add_progression(load, metrics);
     for (size_t first = 0, count = 0; first < load->step_count; first += count) {
         count = lp_load_repeats(load, first);
-        bool broken = lp_steps_verdict(&load->steps[first], count) == LP_VERDICT_BROKEN;
+        bool broken = lp_steps_verdict(&load->steps[first], count) == LP_VERDICT_BROKEN &&
+                      !are_disturbed(&load->steps[first], count);
         any_broken |= broken;
-        /* The figures of an overloaded step do not repeat, so no baseline should keep them. */
+        /* The figures of an overloaded step do not repeat, and the next search takes other steps,
+         * so no baseline should keep them. */
+        bool passing = (broken && any_held) || load->search.ran;
         for (size_t i = first; i < first + count; i++)
-            add_step(load, &load->steps[i], broken && any_held ? LP_MARK_OPTIONAL : 0, metrics);
+            add_step(load, &load->steps[i], passing ? LP_MARK_OPTIONAL : 0, metrics);
     }
     metrics->unheld_count = any_broken && !any_held;
 }

@@ -26,7 +26,8 @@ static void write_between(FILE *out, const char *open, const char *text, const c
     fputs(close, out);
 }
 
-static void write_counts(FILE *out, const struct lp_view *views, size_t count)
+/* Jenkins's schema allows the number skipped on a suite, but not on the root. */
+static void write_counts(FILE *out, const struct lp_view *views, size_t count, bool of_suite)
 {
     size_t tests = 0;
     size_t outcomes[LP_COUNT(elements)] = {0};
@@ -35,8 +36,11 @@ static void write_counts(FILE *out, const struct lp_view *views, size_t count)
         for (size_t j = 0; j < views[i].check_count; j++)
             outcomes[views[i].checks[j].outcome]++;
     }
-    fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n", tests,
-            outcomes[LP_CHECK_FAILED], outcomes[LP_CHECK_UNDECIDED], outcomes[LP_CHECK_SKIPPED]);
+    fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"", tests, outcomes[LP_CHECK_FAILED],
+            outcomes[LP_CHECK_UNDECIDED]);
+    if (of_suite)
+        fprintf(out, " skipped=\"%zu\"", outcomes[LP_CHECK_SKIPPED]);
+    fputs(">\n", out);
 }
 
 static void write_case(FILE *out, const struct lp_check *check)
@@ -58,7 +62,7 @@ static void write_suite(FILE *out, const struct lp_view *view)
 {
     write_between(out, "  <testsuite name=\"", view->label, view->label ? ": " : "");
     write_between(out, "", view->title, "\"");
-    write_counts(out, view, 1);
+    write_counts(out, view, 1, true);
     for (size_t i = 0; i < view->check_count; i++)
         write_case(out, &view->checks[i]);
     fputs("    <system-out>", out);
@@ -73,7 +77,7 @@ static void write_junit(FILE *out, const struct lp_view *views, size_t count, bo
 {
     (void)details;
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"longpole\"", out);
-    write_counts(out, views, count);
+    write_counts(out, views, count, false);
     for (size_t i = 0; i < count; i++)
         write_suite(out, &views[i]);
     fputs("</testsuites>\n", out);

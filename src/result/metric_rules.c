@@ -5,7 +5,13 @@
 
 #define USUAL .band = {0.10, 0.25}
 
+#define STATUS_PATTERN "*_status_*"
+
 static const struct lp_metric_rule rules[] = {
+    {STATUS_PATTERN, .band = {0.01, 0.05}, .unit = LP_METRIC_SHARE, .absolute = true,
+     .expected = true, .per_op = true},
+    {"*_reply_bytes", USUAL, .unit = LP_METRIC_BYTES, .either_way = true, .expected = true,
+     .per_op = true},
     {"*_iops", USUAL, .unit = LP_METRIC_RATE, .higher_is_better = true, .per_op = true},
     {"*_per_second", USUAL, .unit = LP_METRIC_RATE, .higher_is_better = true, .per_op = true},
     {"*_p50_ms", USUAL, .unit = LP_METRIC_MS, .per_op = true},
@@ -15,11 +21,15 @@ static const struct lp_metric_rule rules[] = {
     {"*_errors", .band = {0.001, 0.01}, .unit = LP_METRIC_SHARE, .absolute = true, .per_op = true},
     {"last_held_step", USUAL, .unit = LP_METRIC_NUMBER, .higher_is_better = true},
     {"steps_held", USUAL, .unit = LP_METRIC_NUMBER, .higher_is_better = true},
+    {"time_s", USUAL, .unit = LP_METRIC_SECONDS, .expected = true},
     {"slope_s", USUAL, .unit = LP_METRIC_SECONDS},
     {"doubling_scale", USUAL, .unit = LP_METRIC_NUMBER, .higher_is_better = true},
     {"rise", .band = {0.25, 0.5}, .unit = LP_METRIC_SHARE, .absolute = true},
     {"growth", .band = {0.1, 0.5}, .unit = LP_METRIC_GROWTH, .absolute = true},
     {"waits_over_*s", .band = {0.01, 0.05}, .unit = LP_METRIC_SHARE, .absolute = true},
+    {"turnaround_p50_s", USUAL, .unit = LP_METRIC_SECONDS, .expected = true},
+    {"turnaround_mean_s", USUAL, .unit = LP_METRIC_SECONDS, .expected = true},
+    {"run_mean_s", USUAL, .unit = LP_METRIC_SECONDS, .expected = true},
     {"slowdown_p50", USUAL, .unit = LP_METRIC_NUMBER},
     {"slowdown_mean", USUAL, .unit = LP_METRIC_NUMBER},
 };
@@ -30,6 +40,11 @@ const struct lp_metric_rule *lp_metric_rule(const char *name)
         if (fnmatch(rules[i].pattern, name, 0) == 0)
             return &rules[i];
     return NULL;
+}
+
+bool lp_metric_is_status(const char *name)
+{
+    return fnmatch(STATUS_PATTERN, name, 0) == 0;
 }
 
 bool lp_metric_is_basic(const char *name)

@@ -11,6 +11,7 @@ enum lp_metric_unit {
     LP_METRIC_SECONDS,
     LP_METRIC_SHARE,
     LP_METRIC_NUMBER,
+    LP_METRIC_BYTES,
     LP_METRIC_GROWTH, /* A class, held as lp_growth_rank(). */
 };
 
@@ -25,16 +26,23 @@ struct lp_metric_rule {
     struct lp_band band;
     enum lp_metric_unit unit;
     bool higher_is_better;
-    bool absolute; /* Zero is a good value, so a regression is a difference and not a ratio. */
-    bool tail;     /* Too noisy for doubt about it to stop a build. */
-    bool per_op;   /* The name starts with an operation and "_". */
+    bool absolute;   /* Zero is a good value, so a regression is a difference and not a ratio. */
+    bool tail;       /* Too noisy for doubt about it to stop a build. */
+    bool either_way; /* A change in either direction is a regression. */
+    bool expected;   /* A baseline that lacks it leaves something unchecked, which is reported. */
+    bool per_op;     /* The name starts with an operation and "_". */
 };
 
 /* NULL for a name that is no metric's. */
 const struct lp_metric_rule *lp_metric_rule(const char *name);
-/* Whether it is one of the four that every baseline may be expected to have: the IOPS and the
- * p99.9 of reads and of writes. */
+/* Whether it is one of the four that even a baseline written by hand may be expected to have: the
+ * IOPS and the p99.9 of reads and of writes. */
 bool lp_metric_is_basic(const char *name);
+/* Whether it is the share of one status among the successes: "http_status_302". */
+bool lp_metric_is_status(const char *name);
+
+/* What stands between a job and one of its requests or phases in "shop / order". */
+#define LP_METRIC_PART_MARK " / "
 
 /* What stands between a job and its step in "reads @ parallelism=16". */
 #define LP_METRIC_STEP_MARK " @ "

@@ -6,6 +6,9 @@
 
 #include "stats/median.h"
 
+/* Samples further apart than this factor are never in one group. */
+#define GROUP_GAP 1.1
+
 void lp_metrics_done(struct lp_metrics *metrics)
 {
     for (size_t i = 0; i < metrics->job_count; i++) {
@@ -13,6 +16,8 @@ void lp_metrics_done(struct lp_metrics *metrics)
         for (size_t j = 0; j < job->count; j++) {
             free(job->metrics[j].name);
             free(job->metrics[j].runs);
+            free(job->metrics[j].groups);
+            free(job->metrics[j].times);
         }
         free(job->metrics);
         free(job->name);
@@ -21,6 +26,7 @@ void lp_metrics_done(struct lp_metrics *metrics)
     free(metrics->kind);
     lp_node_free(metrics->workload);
     free(metrics->latency);
+    free(metrics->storage);
     lp_origin_done(&metrics->origin);
     free(metrics->fault);
     free(metrics->breach);
@@ -68,6 +74,7 @@ void lp_metric_add_run(struct lp_metric_job *job, const char *name, struct lp_me
 {
     struct lp_metric *metric = lp_metric_get(job, name);
     run.value = isfinite(run.value) ? run.value : NAN;
+    run.noise = isfinite(run.noise) ? fabs(run.noise) : 0;
     *LP_APPEND(metric->runs, metric->run_count) = run;
 }
 
@@ -79,15 +86,69 @@ void lp_metric_add_rate(struct lp_metric_job *job, const char *op, struct lp_met
     lp_metric_add_run(job, name, per_second);
 }
 
+/* From the slowest down, each group an eighth of those before it, so that about a hundred serve for
+ * any number of samples. */
+static void add_groups(struct lp_metric *metric, const struct lp_histogram *samples)
+{
+    uint64_t seen = 0;
+    uint64_t gathered = 0;
+    for (size_t i = samples->bin_count; i-- > 0;) {
+        gathered += samples->bins[i].count;
+        double value = (double)lp_histogram_slot_low(samples->bins[i].slot) / 1e6;
+        bool at_gap = i == 0 || (double)lp_histogram_slot_low(samples->bins[i - 1].slot) / 1e6 <
+                                    value / GROUP_GAP;
+        if (gathered < seen / 8 && !at_gap)
+            continue;
+        *LP_APPEND(metric->groups, metric->group_count) =
+            (struct lp_metric_samples){value, (double)gathered};
+        seen += LP_MOVE(gathered);
+    }
+    metric->samples += (double)samples->count;
+    metric->max = fmax(metric->max, (double)samples->max_ns / 1e6);
+}
+
 void lp_metric_add_percentile(struct lp_metric_job *job, const char *op,
-                              const struct lp_percentile *percentile, struct lp_metric_run ns)
+                              const struct lp_percentile *percentile, struct lp_metric_run ns,
+                              const struct lp_histogram *samples)
 {
     double percent = percentile->percent;
     bool usual = percent == 50 || percent == 99 || percent == 99.9;
     LP_AUTO(lp_freep) char *name = lp_format("%s_%s_ms", op, percentile->field);
-    lp_metric_add_run(
-        job, name,
-        (struct lp_metric_run){ns.value / 1e6, ns.marks | (usual ? 0 : LP_MARK_OPTIONAL)});
+    lp_metric_add_run(job, name,
+                      (struct lp_metric_run){ns.value / 1e6,
+                                             ns.marks | (usual ? 0 : LP_MARK_OPTIONAL), ns.noise});
+    struct lp_metric *metric = lp_metric_get(job, name);
+    metric->percent = percent;
+    if (!isnan(ns.value))
+        add_groups(metric, samples);
+}
+
+void lp_metric_add_evidence(struct lp_metric *sum, const struct lp_metric *part)
+{
+    sum->fit_error = part->fit_error;
+    sum->percent = part->percent;
+    sum->samples += part->samples;
+    sum->max = fmax(sum->max, part->max);
+    for (size_t i = 0; i < part->group_count; i++)
+        *LP_APPEND(sum->groups, sum->group_count) = part->groups[i];
+    for (size_t i = 0; i < part->time_count; i++) {
+        struct lp_metric_time time = part->times[i];
+        time.run += sum->run_count;
+        *LP_APPEND(sum->times, sum->time_count) = time;
+    }
+}
+
+static bool is_status_beside(const char *name, const char *status)
+{
+    return lp_metric_is_status(name) && strncmp(name, status, strcspn(status, "_") + 1) == 0;
+}
+
+const struct lp_metric *lp_metric_find_any_status(const struct lp_metric_job *job, const char *name)
+{
+    for (size_t i = 0; job && i < job->count; i++)
+        if (is_status_beside(job->metrics[i].name, name))
+            return &job->metrics[i];
+    return NULL;
 }
 
 void lp_metrics_set_workload(struct lp_metrics *metrics, const char *job, const char *key,
@@ -105,10 +166,13 @@ void lp_metrics_set_workload(struct lp_metrics *metrics, const char *job, const 
 static uint32_t marks_of_most(const struct lp_metric *metric)
 {
     uint32_t marks = 0;
-    for (uint32_t mark = LP_MARK_SCARCE; mark <= LP_MARK_NO_BINS; mark <<= 1) {
+    for (uint32_t mark = LP_MARK_SCARCE; mark <= LP_MARK_DISTURBED; mark <<= 1) {
         size_t with = 0;
         size_t all = 0;
         for (size_t i = 0; i < metric->run_count; i++) {
+            if (mark != LP_MARK_DISTURBED && metric->runs[i].marks & LP_MARK_DISTURBED &&
+                !isnan(metric->value))
+                continue;
             with += (metric->runs[i].marks & mark) != 0;
             all += metric->runs[i].marks || !isnan(metric->runs[i].value);
         }
@@ -120,6 +184,9 @@ static uint32_t marks_of_most(const struct lp_metric *metric)
 static void finalize(struct lp_metric *metric)
 {
     LP_AUTO(lp_freep) double *values = lp_alloc_array(metric->run_count, sizeof *values);
+    for (size_t i = 0; i < metric->run_count; i++)
+        values[i] = metric->runs[i].noise;
+    metric->noise = metric->run_count > 0 ? lp_median(values, metric->run_count) : 0;
     size_t count = 0;
     for (size_t i = 0; i < metric->run_count; i++)
         if (!isnan(metric->runs[i].value))
@@ -136,11 +203,34 @@ static void finalize(struct lp_metric *metric)
             metric->marks |= metric->runs[i].marks & LP_MARK_AT_LEAST;
 }
 
+/* A run that counted other statuses had none of this one. The operation's errors, which every run
+ * reports, show how many runs there were. */
+static void complete_status(struct lp_metric_job *job, struct lp_metric *status)
+{
+    LP_AUTO(lp_freep)
+    char *name = lp_format("%.*s_errors", (int)strcspn(status->name, "_"), status->name);
+    const struct lp_metric *errors = lp_metric_find(job, name);
+    for (size_t i = 0; errors && i < errors->run_count; i++) {
+        if (i == status->run_count)
+            LP_APPEND(status->runs, status->run_count)->value = NAN;
+        if (isnan(status->runs[i].value) && !isnan(errors->runs[i].value))
+            status->runs[i].value = 0;
+    }
+    for (size_t i = 0; i < job->count; i++)
+        if (is_status_beside(job->metrics[i].name, status->name))
+            status->samples = fmax(status->samples, job->metrics[i].samples);
+}
+
 void lp_metrics_finalize(struct lp_metrics *metrics)
 {
-    for (size_t i = 0; i < metrics->job_count; i++)
-        for (size_t j = 0; j < metrics->jobs[i].count; j++)
-            finalize(&metrics->jobs[i].metrics[j]);
+    for (size_t i = 0; i < metrics->job_count; i++) {
+        struct lp_metric_job *job = &metrics->jobs[i];
+        for (size_t j = 0; j < job->count; j++) {
+            if (lp_metric_is_status(job->metrics[j].name))
+                complete_status(job, &job->metrics[j]);
+            finalize(&job->metrics[j]);
+        }
+    }
 }
 
 static char *breach_of(const struct lp_result *result, const char *name)

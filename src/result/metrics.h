@@ -10,16 +10,32 @@
 
 /* What a reader must know of a value. */
 enum lp_metric_mark {
-    LP_MARK_AT_LEAST = 1 << 0, /* The true value may be higher. */
-    LP_MARK_SCARCE = 1 << 1,   /* A percentile with too few samples beyond it. */
-    LP_MARK_OPTIONAL = 1 << 2, /* Judged only against a baseline that has it. */
-    LP_MARK_UNPROVEN = 1 << 3, /* Of an operation that is not shown to grow. */
-    LP_MARK_NO_BINS = 1 << 4,  /* Unknown, since it would take an average of percentiles. */
+    LP_MARK_AT_LEAST = 1 << 0,  /* The true value may be higher. */
+    LP_MARK_SCARCE = 1 << 1,    /* A percentile with too few samples beyond it. */
+    LP_MARK_OPTIONAL = 1 << 2,  /* Judged only against a baseline that has it. */
+    LP_MARK_UNPROVEN = 1 << 3,  /* Of an operation that is not shown to grow. */
+    LP_MARK_NO_BINS = 1 << 4,   /* Unknown, since it would take an average of percentiles. */
+    LP_MARK_DISTURBED = 1 << 5, /* Unknown, since longpole itself was paused or starved. */
 };
 
 struct lp_metric_run {
     double value; /* NAN: not reported. */
     uint32_t marks;
+    /* How far the value varied within the run, as a standard deviation of its logarithm; 0 if the
+     * run does not show. */
+    double noise;
+};
+
+/* `count` samples that took at least `value`, in the metric's unit. */
+struct lp_metric_samples {
+    double value, count;
+};
+
+/* An operation's time at one scale, in one of the metric's runs. */
+struct lp_metric_time {
+    size_t run;
+    double scale, seconds;
+    double noise; /* As a run's. */
 };
 
 struct lp_metric {
@@ -31,6 +47,18 @@ struct lp_metric {
     uint32_t marks;
     /* Of a fitted value: by what share it could be off either way, from the last run's own fit. */
     double fit_error;
+    double noise; /* The median of the runs'. */
+
+    /* Of a percentile or a status, over all runs: the samples behind it; 0 if not known. */
+    double samples;
+    double percent; /* Of a percentile that was measured. */
+    double max;     /* Of a percentile: the largest sample; 0 if not known. */
+    /* Of a percentile that was measured: the samples in groups, of which the slowest are small. */
+    struct lp_metric_samples *groups;
+    size_t group_count;
+    /* Of time_s: by run, and in each by rising scale. A run's value is its last time. */
+    struct lp_metric_time *times;
+    size_t time_count;
 };
 
 struct lp_metric_job {
@@ -47,6 +75,7 @@ struct lp_metrics {
     /* Maps a job to a flat map of the settings that shape its load. NULL if none is known. */
     struct lp_node *workload;
     char *latency;           /* Of fio's figures: "clat" or "lat". */
+    char *storage;           /* Of disk jobs: the device and its file system, in words; or NULL. */
     struct lp_origin origin; /* Of the first run. */
     size_t run_count;        /* Of files or, in a comparison, of runs of the plan. */
     size_t unheld_count;     /* Those in which no step held its limits. */
@@ -67,8 +96,15 @@ void lp_metric_add_run(struct lp_metric_job *job, const char *name, struct lp_me
 
 /* Adds a run's rate of one operation, and one of its lp_percentiles, under their usual names. */
 void lp_metric_add_rate(struct lp_metric_job *job, const char *op, struct lp_metric_run per_second);
+/* `samples` may understate the run's latencies, and may be empty. */
 void lp_metric_add_percentile(struct lp_metric_job *job, const char *op,
-                              const struct lp_percentile *percentile, struct lp_metric_run ns);
+                              const struct lp_percentile *percentile, struct lp_metric_run ns,
+                              const struct lp_histogram *samples);
+/* Adds what `part` knows beyond its runs. Call it before those are added. */
+void lp_metric_add_evidence(struct lp_metric *sum, const struct lp_metric *part);
+/* Any metric of the job that is a status of the same operation as the status `name`; or NULL. */
+const struct lp_metric *lp_metric_find_any_status(const struct lp_metric_job *job,
+                                                  const char *name);
 void lp_metrics_set_workload(struct lp_metrics *metrics, const char *job, const char *key,
                              const char *value);
 

@@ -1,7 +1,9 @@
 #include "scale/metrics.h"
 
-#include "scale/scale.h"
 #include <math.h>
+
+#include "scale/scale.h"
+#include "stats/median.h"
 
 /* An intercept below this share of the time at the largest scale is lost in the slope's own error,
  * and the doubling scale with it. */
@@ -12,6 +14,11 @@
  */
 #define DISAGREEMENT_FACTOR 1.1
 
+/* Times this far above those of the smaller scales are a cliff, whatever curve fits them. */
+#define CLIFF_FACTOR 3
+/* The median distance of a normal value from its mean, in standard deviations. */
+#define MEDIAN_DEVIATION 0.6745
+
 /* Half the interval, as a share of the estimate; 0 if it is not known. */
 static double error_of(struct lp_estimate estimate)
 {
@@ -21,7 +28,7 @@ static double error_of(struct lp_estimate estimate)
 
 static void add(struct lp_metric_job *job, const char *name, double value, uint32_t marks)
 {
-    lp_metric_add_run(job, name, (struct lp_metric_run){value, marks});
+    lp_metric_add_run(job, name, (struct lp_metric_run){.value = value, .marks = marks});
 }
 
 /* Only straight growth has one true line, on which the two fits should agree. */
@@ -60,13 +67,30 @@ static double doubling_scale_of(const struct lp_scale_operation *operation)
     return no_fixed_cost ? 0 : operation->doubling_scale;
 }
 
+/* The time at the largest scale over the median of the smaller half, less 1, if it is a cliff; or
+ * 0. One slow sample at the end may be a stall, so it takes two points, or several samples. */
+static double cliff_of(const struct lp_scale_operation *operation)
+{
+    const size_t count = operation->point_count;
+    if (count < 3)
+        return 0;
+    LP_AUTO(lp_freep) double *early_s = lp_alloc_array(count / 2, sizeof *early_s);
+    for (size_t i = 0; i < count / 2; i++)
+        early_s[i] = fmax(operation->points[i].median_s, 0);
+    const double level_s = lp_median(early_s, count / 2);
+    const struct lp_scale_point *last = &operation->points[count - 1];
+    const double least_s = last->samples >= 3 ? last->min_s : fmin(last->min_s, last[-1].min_s);
+    return level_s > 0 && least_s > CLIFF_FACTOR * level_s ? last->median_s / level_s - 1 : 0;
+}
+
 /* An operation that grows is gated on its slope. For any other the slope is only noise, so it
  * is gated on its rise. */
 static void add_growth(struct lp_metric_job *job, const struct lp_scale_operation *operation)
 {
     bool grows = lp_growth_grows(operation->growth);
-    uint32_t unproven = grows ? 0 : LP_MARK_UNPROVEN;
-    uint32_t if_growing = grows ? 0 : LP_MARK_OPTIONAL | LP_MARK_UNPROVEN;
+    double cliff = grows ? 0 : cliff_of(operation);
+    uint32_t unproven = grows || cliff > 0 ? 0 : LP_MARK_UNPROVEN;
+    uint32_t if_growing = grows ? 0 : LP_MARK_OPTIONAL | unproven;
     double slope_s = slope_of(operation);
     double doubling_scale = doubling_scale_of(operation);
     bool reliable =
@@ -82,7 +106,64 @@ static void add_growth(struct lp_metric_job *job, const struct lp_scale_operatio
     lp_metric_get(job, "doubling_scale")->fit_error = error_of(operation->relative_slope);
     /* A fall counts as no rise, so that a later flat run is no regression. */
     double rise = operation->rise.value < 0 ? 0 : operation->rise.value;
-    add(job, "rise", rise, grows ? LP_MARK_OPTIONAL : unproven);
+    if (cliff > 0 && !(rise >= CLIFF_FACTOR - 1))
+        rise = cliff;
+    add(job, "rise", rise, unproven ? unproven : LP_MARK_OPTIONAL);
+}
+
+/* How far, in log time, a point lies from the line through two others on logarithmic axes. */
+static double distance_from_line(const struct lp_scale_point *point, const struct lp_scale_point *a,
+                                 const struct lp_scale_point *b)
+{
+    double along = log1p(point->scale) - log1p(a->scale);
+    double power = log(b->median_s / a->median_s) / (log1p(b->scale) - log1p(a->scale));
+    return fabs(log(point->median_s / a->median_s) - power * along);
+}
+
+/* Of a point about its neighbours, as a standard deviation in log time; 0 with too few points. */
+static double scatter_of(const struct lp_scale_operation *operation)
+{
+    const struct lp_scale_point *points = operation->points;
+    LP_AUTO(lp_freep) double *distances = lp_alloc_array(operation->point_count, sizeof *distances);
+    size_t count = 0;
+    for (size_t i = 1; i + 1 < operation->point_count; i++) {
+        distances[count] = distance_from_line(&points[i], &points[i - 1], &points[i + 1]);
+        count += isfinite(distances[count]) ? 1 : 0;
+    }
+    /* The mean of two neighbours adds half a point's variance. */
+    return count < 3 ? 0 : lp_median(distances, count) / MEDIAN_DEVIATION / sqrt(1.5);
+}
+
+/* Several samples show their own spread, on the side that stalls do not reach. One or two are as
+ * doubtful as they are far from what the points before them lead one to expect. */
+static double noise_at(const struct lp_scale_operation *operation, size_t index)
+{
+    const struct lp_scale_point *point = &operation->points[index];
+    if (point->samples >= 3)
+        return point->min_s > 0
+                   ? log(point->median_s / point->min_s) / sqrt(2 * log((double)point->samples))
+                   : 0;
+    if (index < 2)
+        return 0;
+    double noise = fmin(distance_from_line(point, point - 1, point - 2),
+                        fabs(log(point->median_s / point[-1].median_s)));
+    return isfinite(noise) ? noise : 0;
+}
+
+static void add_time(struct lp_metric_job *job, const struct lp_scale_operation *operation)
+{
+    const double scatter = scatter_of(operation);
+    struct lp_metric *metric = lp_metric_get(job, "time_s");
+    struct lp_metric_time time = {0};
+    for (size_t i = 0; i < operation->point_count; i++) {
+        const struct lp_scale_point *point = &operation->points[i];
+        time = (struct lp_metric_time){metric->run_count, point->scale, point->median_s,
+                                       fmax(scatter, noise_at(operation, i))};
+        *LP_APPEND(metric->times, metric->time_count) = time;
+    }
+    lp_metric_add_run(
+        job, "time_s",
+        (struct lp_metric_run){time.seconds, time.seconds > 0 ? 0 : LP_MARK_OPTIONAL, time.noise});
 }
 
 static void add_operations(const struct lp_scale_operation *operations, size_t count,
@@ -92,6 +173,8 @@ static void add_operations(const struct lp_scale_operation *operations, size_t c
         const struct lp_scale_operation *operation = &operations[i];
         LP_AUTO(lp_freep)
         char *path = lp_format("%s%s%s", parent, *parent ? " > " : "", operation->name);
+        if (!operation->control && operation->point_count > 0)
+            add_time(lp_metrics_job(metrics, path), operation);
         if (!operation->control && isfinite(operation->slope_s))
             add_growth(lp_metrics_job(metrics, path), operation);
         add_operations(operation->children, operation->child_count, path, metrics);

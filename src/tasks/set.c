@@ -297,7 +297,8 @@ void lp_task_set_leave_out(struct lp_task_set *set, const char *reason, const ch
 void lp_task_set_renumber_attempts(struct lp_task_set *set, uint32_t first)
 {
     for (uint32_t i = first; i < set->count; i++)
-        if (set->tasks[i].attempt == 0 && set->tasks[i].flags & LP_TASK_USED)
+        if (set->tasks[i].attempt == 0 &&
+            (set->tasks[i].flags & (LP_TASK_USED | LP_TASK_UNNUMBERED)) == LP_TASK_USED)
             return;
     for (uint32_t i = first; i < set->count; i++)
         if (set->tasks[i].attempt > 0)

@@ -41,6 +41,8 @@ enum lp_task_flag {
     LP_TASK_REPLACED = 1 << 10,  /* Another record stands for its id: a later attempt, if used. */
     LP_TASK_ABANDONED = 1 << 11, /* Not used: it was queued and ended without ever starting. */
     LP_TASK_JOIN = 1 << 12,      /* Not a record at all; see lp_task_set_add_join(). */
+    /* A reader's again. */
+    LP_TASK_UNNUMBERED = 1 << 13, /* Its attempt is not known, and is taken to be the first. */
 };
 
 /* One record as a reader found it; the text is borrowed for the call. Begin with
@@ -156,7 +158,7 @@ void lp_task_set_link(struct lp_task_set *set, enum lp_task_link_kind kind, stru
 void lp_task_set_leave_out(struct lp_task_set *set, const char *reason, const char *file,
                            uint64_t line);
 /* For a source that does not say how it counts attempts: if none of the tasks from number `first`
- * on has attempt 0, they were counted from 1, and are now counted from 0. */
+ * on states attempt 0, they were counted from 1, and are now counted from 0. */
 void lp_task_set_renumber_attempts(struct lp_task_set *set, uint32_t first);
 void lp_task_set_add_makespan(struct lp_task_set *set, struct lp_slice version, int64_t makespan_ns,
                               uint32_t cores);

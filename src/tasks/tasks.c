@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "result/fields.h"
-#include "result/metrics.h"
+#include "tasks/metrics.h"
 #include "tasks/view/view.h"
 #include "text/digits.h"
 
@@ -331,6 +331,16 @@ static const struct lp_json_field what_if_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+#define LP_JSON_STRUCT struct lp_task_job
+static const struct lp_json_field job_fields[] = {
+    LP_JSON_FIELD(TEXT, name),
+    LP_JSON_FIELD(COUNT, runs),
+    LP_JSON_FIELD(QUANTITY, mean_run_s),
+    LP_JSON_FIELD(QUANTITY, variance_s2),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
 #define LP_JSON_STRUCT struct lp_task_input
 static const struct lp_json_field input_fields[] = {
     LP_JSON_FIELD(TEXT, name),
@@ -396,12 +406,22 @@ static const struct lp_json_field tasks_fields[] = {
                         .fields = breakdown_fields),
     LP_JSON_FIELD(COUNT, version_total),
     LP_JSON_FIELD(OBJECT, slowdown, .fields = ratios_fields),
+    LP_JSON_FIELD(OBJECT, turnaround, .fields = seconds_fields),
+    LP_JSON_FIELD_ARRAY("jobs", LIST, jobs, job_count, .fields = job_fields),
     LP_JSON_FIELD_ARRAY("versions", LIST, versions, version_count, .fields = version_fields),
     LP_JSON_FIELD_ARRAY("tasks", LIST, rows, row_count, .fields = row_fields),
     LP_JSON_FIELD_HOOKS(write_gantt, read_gantt),
     {0},
 };
 #undef LP_JSON_STRUCT
+
+void lp_task_job_add_run(struct lp_task_job *job, double run_s)
+{
+    const double before_s = run_s - job->mean_run_s;
+    const double runs = (double)++job->runs;
+    job->mean_run_s += before_s / runs;
+    job->variance_s2 += (before_s * (run_s - job->mean_run_s) - job->variance_s2) / runs;
+}
 
 void lp_task_version_drop_chain(struct lp_task_version *version)
 {
@@ -425,32 +445,11 @@ static void done(struct lp_result *result)
     free(tasks->gantt.bars);
 }
 
-static void add_metrics(const struct lp_result *result, const char *result_name,
-                        struct lp_metrics *metrics)
-{
-    (void)result_name;
-    const struct lp_tasks *tasks = lp_tasks_of(result);
-    for (size_t i = 0; i < tasks->pool_count; i++) {
-        const struct lp_task_class *pool = &tasks->pools[i].all;
-        for (size_t j = 0; j < pool->over_count; j++) {
-            LP_AUTO(lp_freep)
-            char *name = lp_format("waits_over_%.15gs", pool->over[j].threshold_s);
-            lp_metric_add_run(lp_metrics_job(metrics, pool->name ? pool->name : ""), name,
-                              (struct lp_metric_run){.value = pool->over[j].share});
-        }
-    }
-    if (tasks->version_total == 0)
-        return;
-    struct lp_metric_job *job = lp_metrics_job(metrics, "versions");
-    lp_metric_add_run(job, "slowdown_p50", (struct lp_metric_run){.value = tasks->slowdown.p50});
-    lp_metric_add_run(job, "slowdown_mean", (struct lp_metric_run){.value = tasks->slowdown.mean});
-}
-
 const struct lp_result_kind lp_tasks_kind = {
     .name = "tasks",
     .body_size = sizeof(struct lp_tasks),
     .done = done,
     .view = lp_tasks_view,
     .fields = tasks_fields,
-    .metrics = add_metrics,
+    .metrics = lp_tasks_metrics,
 };

@@ -8,6 +8,8 @@
 #include "base/reasons.h"
 #include "result/result.h"
 
+#define LP_TASK_JOBS_MAX 2000 /* That a result lists. */
+
 /* Of waits in seconds, or of slowdowns. Percentiles are exact, by nearest rank. */
 struct lp_task_spread {
     double mean, p50, p90, p99, max;
@@ -96,6 +98,15 @@ struct lp_task_version {
     uint64_t chain_tasks;
     struct lp_chain_step *chain; /* The heaviest, in their order. */
     size_t chain_count;
+};
+
+/* The tasks of one name or, where they have none, of one id, over all versions. Of a task that was
+ * run again, the last attempt counts. */
+struct lp_task_job {
+    char *name;
+    uint64_t runs;
+    double mean_run_s;
+    double variance_s2; /* Of the run times about that mean. */
 };
 
 struct lp_task_row {
@@ -206,8 +217,11 @@ struct lp_tasks {
 
     uint64_t version_total;
     struct lp_task_spread slowdown;   /* Over every version that has one, listed or not. */
+    struct lp_task_spread turnaround; /* Likewise. */
     struct lp_task_version *versions; /* Worst first. */
     size_t version_count;
+    struct lp_task_job *jobs; /* Those with the most run time first. */
+    size_t job_count;
 
     struct lp_task_row *rows; /* By scheduled time. */
     size_t row_count;
@@ -221,6 +235,7 @@ struct lp_tasks {
     size_t what_if_count;
 };
 
+void lp_task_job_add_run(struct lp_task_job *job, double run_s);
 void lp_task_version_done(struct lp_task_version *version);
 /* Leaves it without the steps of its chain. */
 void lp_task_version_drop_chain(struct lp_task_version *version);

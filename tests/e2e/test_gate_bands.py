@@ -86,6 +86,8 @@ def test_what_cannot_be_compared_is_unmeasured(longpole, want, got, reason):
     result = gate(longpole, run)
     tail = metric(result, "read_p99_9_ms")
     assert (result["verdict"], tail["verdict"], tail["reason"]) == ("ok", "unmeasured", reason)
+    headline = longpole("gate", run, "--baseline=baseline.json").stdout.split("Not checked")[0]
+    assert "1 metric was not checked" in " ".join(headline.split())
     gate(longpole, run, "--strict", status=3)
 
 
@@ -95,14 +97,19 @@ def test_ten_samples_beyond_a_percentile_are_enough(longpole):
     gate(longpole, run, "--strict", status=1)
 
 
-def test_a_missing_job_matters_only_under_strict(longpole):
+def test_a_missing_job_never_passes_unless_its_bands_are_off(longpole):
     figures = {"read_iops": 1000, "read_p99_9_ms": 1}
     plain_baseline(longpole, j=figures, k=figures)
     j, k = (fio_file(longpole, fio_job(job, direction(1000, 1)), name=f"{job}.json")
             for job in "jk")
-    result = gate(longpole, j)
-    assert (result["verdict"], result["missing_jobs"]) == ("ok", ["k"])
-    gate(longpole, j, "--strict", status=3)
+    result = gate(longpole, j, "--junit=g.xml", status=3)
+    assert (result["verdict"], result["missing_jobs"]) == ("unmeasured", ["k"])
+    root = xml.parse(longpole.dir / "g.xml").getroot()
+    assert root.attrib == {"name": "longpole", "tests": root.get("tests"), "failures": "1",
+                           "errors": "0"}, "Jenkins's schema allows no count of the skipped here"
+    gate(longpole, j, "--band=k:*=off", "--strict")
+    slow = fio_file(longpole, fio_job(read=direction(500, 1)))
+    assert gate(longpole, slow, "--strict", status=1)["missing_jobs"] == ["k"]
     gate(longpole, j, k, "--strict")
 
 
@@ -114,9 +121,10 @@ def test_an_idle_direction_is_left_out_with_a_warning(longpole):
 
 
 def test_a_rate_of_zero_fails_only_if_we_measured_it(longpole):
-    plain_baseline(longpole, j={"read_iops": 1000}, web={"http_per_second": 1000})
+    plain_baseline(longpole, j={"read_iops": 1000})
     theirs = gate(longpole, fio_file(longpole, fio_job(read=direction(0))))
     assert metric(theirs, "read_iops")["verdict"] == "unmeasured"
+    plain_baseline(longpole, web={"http_per_second": 1000})
     ours = gate(longpole, load_file(longpole, load_step(load_row(per_second=0))), status=1)
     assert metric(ours, "http_per_second")["regression"] == 1
 
@@ -177,7 +185,8 @@ def test_steps_are_matched_by_value(longpole):
 ])
 def test_the_last_step_that_held_is_gated(longpole, values, broken, got, verdict):
     record(longpole, progression(longpole, [1, 4, 16, 64], broken=64))
-    result = gate(longpole, progression(longpole, values, broken), status=STATUS[verdict])
+    result = gate(longpole, progression(longpole, values, broken),
+                  status=STATUS[verdict] if 16 in values else 3)
     last = metric(result, "last_held_step")
     assert (last["want"], last["got"], last["verdict"]) == (16, got, verdict)
 

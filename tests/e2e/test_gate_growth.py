@@ -46,12 +46,12 @@ def quadratic(n):
     (linear, linear, 1, set()),
     (linear, linear, 4, set()),
     (linear, flat, 1, set()),
-    (linear, steeper, 1, {"slope_s", "doubling_scale"}),
+    (linear, steeper, 1, {"time_s", "slope_s", "doubling_scale"}),
     (linear, steeper, 4, {"doubling_scale"}),
     (linear, no_fixed_cost, 4, {"doubling_scale"}),
     (linear, quadratic, 10, {"growth", "doubling_scale"}),
     (flat, flat, 4, set()),
-    (flat, flat, 0.25, set()),
+    (flat, flat, 0.25, {"time_s"}),
     (flat, linear, 4, {"growth", "rise"}),
 ])
 def test_growth_is_gated_whatever_the_machines_speed(longpole, before, after, speed, failing):
@@ -85,12 +85,13 @@ def test_a_class_that_is_now_undecided_is_unmeasured(longpole):
     run = read(longpole, "scale.json")
     run["operations"][0]["growth"] = "undecided"
     result = gate(longpole, save(longpole, "scale.json", run), "--strict", status=3)
-    assert verdicts(result) == {"growth": "unmeasured", "rise": "ok"}
+    assert verdicts(result) == {"growth": "unmeasured", "rise": "ok", "time_s": "ok"}
 
 
 def test_a_growth_baseline_holds_the_fits_own_figures(longpole):
     record(longpole, timings(longpole, linear))
     assert read(longpole, "baseline.json")["jobs"] == {"add": {
+        "time_s": pytest.approx(0.295, rel=0.02),
         "growth": "linear", "slope_s": pytest.approx(0.001, rel=0.01),
         "doubling_scale": pytest.approx(100, rel=0.02)}}
 
@@ -102,7 +103,8 @@ def test_two_real_runs_of_unchanged_commands_do_not_fail(longpole, name):
         longpole("scale", NOISY / f"{name}_run{run}.csv", "-o", f"{run}.json")
     for before, after in (("1.json", "2.json"), ("2.json", "1.json")):
         record(longpole, before)
-        assert gate(longpole, after)["verdict"] in ("ok", "warn")
+        assert gate(longpole, after, "--band=time_s=off")["verdict"] in ("ok", "warn")
+        assert gate(longpole, after, status=(0, 4))["verdict"] != "fail"
 
 
 def builds(longpole, late):

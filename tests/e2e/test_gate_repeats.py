@@ -55,7 +55,8 @@ def test_the_error_of_both_sides_is_yuens(longpole):
     ([1000, 1400, 700], [700, 705, 695], 4, "inconclusive"),
     ([1000, 1010, 990], [1000, 1010, 990, 1005, 100], 0, "ok"),
     ([1000, 1000], [750, 750], 0, "warn"),
-    ([1000, 1400, 600], [700], 1, "fail"),  # One run has only the bands.
+    ([1000, 1400, 600], [700], 4, "inconclusive"),  # The baseline shows the noise.
+    ([1000, 1010, 990], [700], 1, "fail"),
 ])
 def test_medians_are_judged_against_the_spread_of_both_sides(longpole, before, after, status,
                                                              verdict):
@@ -64,7 +65,7 @@ def test_medians_are_judged_against_the_spread_of_both_sides(longpole, before, a
     judged = metric(result, "read_iops")
     assert (result["verdict"], judged["verdict"]) == (verdict, verdict)
     assert (judged["want"], judged["got"]) == (statistics.median(before), statistics.median(after))
-    assert bool(judged["repeats_needed"]) == (verdict == "inconclusive")
+    assert bool(judged["repeats_needed"]) == (verdict == "inconclusive" and len(after) > 1)
 
 
 def test_the_repeats_inside_one_result_count(longpole):

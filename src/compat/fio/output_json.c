@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/units.h"
+#include "compat/fio/number.h"
 #include "text/json/cursor.h"
 #include "text/json/syntax_error.h"
 #include "text/lines.h"
@@ -37,18 +38,48 @@ static bool is_on(struct options options, const char *key)
     return option(options, key) && strcmp(option(options, key), "0") != 0;
 }
 
-static double asked_s(struct lp_cursor job, struct options options)
+/* INFINITY if there is none, and NAN if it cannot be read. */
+static double runtime_limit_s(struct options options)
 {
-    const char *text = option(options, "runtime");
-    const json_t *steady = json_object_get(job.value, "steadystate");
-    bool is_steady = json_integer_value(json_object_get(steady, "attained")) != 0;
-    if (!text || !is_on(options, "time_based") || is_steady)
-        return NAN;
+    const char *text =
+        option(options, "runtime") ? option(options, "runtime") : option(options, "timeout");
+    if (!text || strcmp(text, "0") == 0)
+        return INFINITY;
     LP_AUTO(lp_freep)
     char *timed = lp_format("%s%s", text, text[strspn(text, "0123456789")] ? "" : "s");
     struct lp_error unread;
     double ns = 0;
     return lp_units_parse(timed, LP_UNIT_DURATION, &ns, &unread) == 0 ? ns / 1e9 : NAN;
+}
+
+static double asked_s(struct lp_cursor job, struct options options)
+{
+    const json_t *steady = json_object_get(job.value, "steadystate");
+    bool is_steady = json_integer_value(json_object_get(steady, "attained")) != 0;
+    double limit_s = runtime_limit_s(options);
+    return isfinite(limit_s) && is_on(options, "time_based") && !is_steady ? limit_s : NAN;
+}
+
+/* What the job has to move, in all directions, unless its runtime ends it; 0 if it is not known. */
+static uint64_t asked_bytes(struct options options)
+{
+    static const char *const other_ends[] = {
+        "time_based", "number_ios", "io_size",     "io_limit", "filesize",    "offset",
+        "ramp_time",  "read_iolog", "steadystate", "ss",       "zonemode",    "zonesize",
+        "exit_what",  "fill_fs",    "fill_device", "kb_base",  "verify_only", "create_only",
+    };
+    for (size_t i = 0; i < LP_COUNT(other_ends); i++)
+        if (option(options, other_ends[i]))
+            return 0;
+    const char *size = option(options, "size");
+    const char *pattern =
+        option(options, "rw") ? option(options, "rw") : option(options, "readwrite");
+    bool skips = pattern && strchr(pattern, ':');
+    uint64_t bytes = 0;
+    struct lp_error unread;
+    if (!size || skips || strchr(size, '%') || lp_fio_number_parse(size, 1024, &bytes, &unread) < 0)
+        return 0;
+    return bytes;
 }
 
 /* 64 buckets to a power of two, and exact below 128. */
@@ -207,6 +238,9 @@ static void read_direction(struct lp_cursor job, const char *name, struct option
         op->latency.count > 0 ? lp_cursor_double : lp_cursor_double_or_nan;
     op->per_second = read_figure(lp_cursor_field(at, "iops"));
     op->runtime_s = read_figure(lp_cursor_field(at, "runtime")) / 1e3;
+    op->rate_variation = lp_cursor_double_or_nan(lp_cursor_field(at, "iops_stddev")) /
+                         lp_cursor_double_or_nan(lp_cursor_field(at, "iops_mean"));
+    op->rate_samples = lp_cursor_double_or_nan(lp_cursor_field(at, "iops_samples"));
     read_percentiles(at, options, op);
     entry->runtime_s = fmax(entry->runtime_s, op->runtime_s);
 }
@@ -286,6 +320,8 @@ static void entry_read(struct lp_cursor at, const json_t *globals, struct lp_fio
     entry->asked_s = asked_s(at, options);
     double eta_s = json_number_value(json_object_get(at.value, "eta"));
     entry->left_s = eta_s > 0 && eta_s < UNKNOWN_ETA_S ? eta_s : 0;
+    entry->asked_bytes = eta_s == UNKNOWN_ETA_S ? asked_bytes(options) : 0;
+    entry->limit_s = runtime_limit_s(options);
     entry->workload = read_workload(options);
     double start_s = lp_cursor_double_or_nan(lp_cursor_field(at, "job_start")) / 1e3;
     entry->start_s = start_s > 0 && !is_on(options, "job_start_clock_id") ? start_s : NAN;
@@ -591,6 +627,22 @@ int lp_fio_json_read(const struct lp_input *input, struct lp_fio_report *report,
     return 0;
 }
 
+/* With exitall, which the report does not record, a job stops when another reaches its end. So it
+ * takes every job falling short to show that fio was killed after a status report. */
+static bool ends_with_work_left(const struct lp_fio_report *report)
+{
+    for (size_t i = 0; i < report->entry_count; i++) {
+        const struct lp_fio_entry *entry = &report->entries[i];
+        double bytes = 0;
+        for (size_t j = 0; j < entry->op_count; j++)
+            bytes += (double)entry->ops[j].bytes;
+        if (!(bytes < COMPLETE_SHARE * (double)entry->asked_bytes &&
+              entry->runtime_s < COMPLETE_SHARE * entry->limit_s))
+            return false;
+    }
+    return report->entry_count > 0 && report->entries[0].op_count > 0;
+}
+
 char *lp_fio_report_fault(const struct lp_fio_report *report)
 {
     if (report->interrupted)
@@ -608,5 +660,9 @@ char *lp_fio_report_fault(const struct lp_fio_report *report)
             return lp_format("the last report is a status report, with %g s still to run",
                              entry->left_s);
     }
+    if (ends_with_work_left(report))
+        return lp_format("the last report is a status report: after %g s, job \"%s\" had reached "
+                         "neither its size nor its runtime",
+                         report->entries[0].runtime_s, report->entries[0].name);
     return NULL;
 }

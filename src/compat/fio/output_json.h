@@ -45,6 +45,8 @@ struct lp_fio_op {
     const char *name; /* "read", "write", "trim", "mixed" or "sync" */
     uint64_t bytes;
     double per_second, runtime_s; /* Only without bins may they be NAN. */
+    /* Of the rates that fio sampled while it ran: their deviation over their mean, and number. */
+    double rate_variation, rate_samples; /* Either may be NAN. */
     struct lp_fio_latency latency;
     struct lp_fio_percentiles percentiles;
 };
@@ -60,6 +62,10 @@ struct lp_fio_entry {
     double runtime_s; /* Of its longest direction. */
     double asked_s;   /* The runtime of a time_based job that no steady state ended; or NAN. */
     double left_s;    /* What fio expected the run still to take; 0 at its end, or if unknown. */
+    /* Where fio could not say what was left: the bytes that the job had to move to end before
+     * `limit_s`, its runtime. The first is 0 if something else could end it. */
+    uint64_t asked_bytes;
+    double limit_s;
     /* Those of its options that shape the load, as typed; NULL if fio lists no options. */
     struct lp_node *workload;
     struct lp_fio_op *ops;

@@ -207,6 +207,7 @@ struct direction {
     const struct lp_fio_op *first;
     size_t entries;
     double per_second;
+    double noise;  /* Of the noisiest entry. */
     bool has_bins; /* In every entry. */
     struct lp_fio_bin *bins;
     size_t bin_count;
@@ -223,11 +224,18 @@ static bool same_job(const struct lp_fio_entry *a, const struct lp_fio_entry *b)
     return a->group == b->group && strcmp(a->name, b->name) == 0;
 }
 
+/* As for our own runs, a whole run is taken to vary as much as an eighth of it does. */
+static double noise_of(const struct lp_fio_op *op)
+{
+    return op->rate_samples >= 4 ? op->rate_variation / sqrt(fmax(op->rate_samples / 8, 1)) : 0;
+}
+
 static void add_op(struct direction *direction, const struct lp_fio_op *op)
 {
     direction->first = direction->first ? direction->first : op;
     direction->entries++;
     direction->per_second += op->per_second;
+    direction->noise = fmax(direction->noise, noise_of(op));
     direction->has_bins &= op->latency.count > 0;
     for (size_t i = 0; i < op->latency.bin_count; i++)
         *LP_APPEND(direction->bins, direction->bin_count) = op->latency.bins[i];
@@ -304,12 +312,35 @@ static struct lp_metric_run percentile_of(const struct direction *direction, dou
         from = first->latency.kind;
     }
     if (!(value_ns > 0))
-        return (struct lp_metric_run){NAN, direction->entries > 1 && from ? LP_MARK_NO_BINS : 0};
+        return (struct lp_metric_run){
+            .value = NAN, .marks = direction->entries > 1 && from ? LP_MARK_NO_BINS : 0};
     *kind = *kind ? *kind : from;
     uint32_t marks = value_ns >= (double)first->latency.clip_ns ? LP_MARK_AT_LEAST : 0;
     if (is_scarce(percent, samples) && !(marks && many_are_clipped(direction, samples)))
         marks |= LP_MARK_SCARCE;
-    return (struct lp_metric_run){value_ns, marks};
+    return (struct lp_metric_run){value_ns, marks, direction->noise};
+}
+
+/* Without bins, each sample is taken to be as quick as fio's percentiles allow. */
+static struct lp_histogram samples_of(const struct direction *direction)
+{
+    struct lp_histogram samples = {0};
+    for (size_t i = 0; direction->has_bins && i < direction->bin_count; i++)
+        lp_histogram_add(&samples, direction->bins[i].value_ns, direction->bins[i].count);
+    const struct lp_fio_percentiles *map = &direction->first->percentiles;
+    if (direction->has_bins || direction->entries > 1 || !(map->samples < 0x1p62))
+        return samples;
+    double value_ns = 0;
+    for (size_t i = 0; i <= map->count; i++) {
+        double below =
+            i < map->count ? rank_of(map->items[i].percent, map->samples) - 1 : map->samples;
+        if (below >= (double)samples.count + 1)
+            lp_histogram_add(&samples, (uint64_t)value_ns, (uint64_t)below - samples.count);
+        if (i < map->count)
+            value_ns = fmin(fmax(value_ns, map->items[i].value_ns), 0x1p62);
+    }
+    samples.max_ns = direction->first->latency.max_ns;
+    return samples;
 }
 
 static void add_directions(const struct lp_fio_report *report, const struct lp_fio_entry *entry,
@@ -322,10 +353,13 @@ static void add_directions(const struct lp_fio_report *report, const struct lp_f
             continue;
         /* It moved data, so a rate of 0 is one that fio could not tell. */
         double per_second = direction.per_second > 0 ? direction.per_second : NAN;
-        lp_metric_add_rate(job, names[i], (struct lp_metric_run){.value = per_second});
+        lp_metric_add_rate(job, names[i],
+                           (struct lp_metric_run){.value = per_second, .noise = direction.noise});
+        LP_AUTO(lp_histogram_done) struct lp_histogram samples = samples_of(&direction);
         for (size_t j = 0; j < LP_PERCENTILE_COUNT; j++)
             lp_metric_add_percentile(job, names[i], &lp_percentiles[j],
-                                     percentile_of(&direction, lp_percentiles[j].percent, kind));
+                                     percentile_of(&direction, lp_percentiles[j].percent, kind),
+                                     &samples);
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/helper_thread.h"
 #include "tasks/analysis/comparison.h"
+#include "tasks/analysis/jobs.h"
 #include "tasks/analysis/pool_events.h"
 #include "tasks/analysis/pools.h"
 #include "tasks/analysis/rows.h"
@@ -88,6 +89,7 @@ static void *run_timelines(void *argument)
 static void *run_breakdowns(void *argument)
 {
     struct worker *worker = argument;
+    lp_tasks_add_jobs(worker->waits, worker->out);
     worker->rc = lp_tasks_add_breakdowns(worker->waits, worker->out, &worker->err);
     return NULL;
 }

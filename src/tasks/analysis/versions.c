@@ -494,6 +494,7 @@ struct lp_task_chains lp_tasks_add_versions(const struct lp_task_waits *waits, s
     LP_AUTO(lp_freep) int64_t *scratch_ns = lp_alloc_array(nodes, sizeof *scratch_ns);
     LP_AUTO(lp_freep) double *work_s = lp_alloc_array(set->pools.count, sizeof *work_s);
     LP_AUTO(lp_freep) double *slowdowns = lp_alloc_array(set->versions.count, sizeof *slowdowns);
+    LP_AUTO(lp_freep) double *turnarounds_s = lp_alloc_array(set->versions.count, sizeof(double));
     LP_AUTO(lp_freep)
     const struct lp_task_makespan **makespans = lp_alloc_array(set->versions.count, sizeof(void *));
     for (size_t i = 0; i < set->makespan_count; i++)
@@ -510,6 +511,7 @@ struct lp_task_chains lp_tasks_add_versions(const struct lp_task_waits *waits, s
     struct version_pass pass = {waits, &chains, out, warnings, scratch_ns, work_s, makespans, 0, 0};
     const uint64_t limit = waits->query->max_versions;
     size_t known = 0;
+    size_t timed = 0;
     for (uint32_t version = 0; version < set->versions.count; version++) {
         if (!waits->selected_versions[version])
             continue;
@@ -518,11 +520,14 @@ struct lp_task_chains lp_tasks_add_versions(const struct lp_task_waits *waits, s
         out->version_total++;
         if (!isnan(found.slowdown))
             slowdowns[known++] = found.slowdown;
+        if (!isnan(found.turnaround_s))
+            turnarounds_s[timed++] = found.turnaround_s;
         if (out->version_count / 2 > limit)
             keep_worst(out, limit);
     }
     keep_worst(out, limit);
     out->slowdown = lp_task_spread_of(slowdowns, known);
+    out->turnaround = lp_task_spread_of(turnarounds_s, timed);
     warn(&pass);
     return chains;
 }

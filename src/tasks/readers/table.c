@@ -156,6 +156,7 @@ struct reader {
     int columns[COLUMN_COUNT], named[LP_TASK_MAX_COLUMNS];
     bool has[COLUMN_COUNT]; /* In the header, or in the first records. */
     enum lp_task_clock clock;
+    bool has_unnumbered; /* A row whose attempt could not be read. */
     bool ids_have_commas;
     struct lp_reasons left_out;
 };
@@ -332,6 +333,17 @@ static void link_each(struct reader *reader, enum column column, enum lp_task_li
     }
 }
 
+static void note_unnumbered(struct reader *reader)
+{
+    if (!reader->has[ATTEMPT] || reader->has_unnumbered)
+        return;
+    reader->has_unnumbered = true;
+    lp_task_set_note(reader->set,
+                     "%s:%" PRIu64 ": the attempt is not a number, so the row is taken as a first "
+                     "attempt, as are any others like it",
+                     reader->file, lp_table_line(reader->table));
+}
+
 static void read_row(struct reader *reader)
 {
     struct lp_task_record record = lp_task_record_blank();
@@ -348,7 +360,11 @@ static void read_row(struct reader *reader)
     read_times(reader, &record);
 
     int32_t attempt = 0, hosts = 0;
-    integer_of(reader, ATTEMPT, &attempt);
+    /* Attempt 0 is then a guess, which must not show how the file counts them. */
+    if (!integer_of(reader, ATTEMPT, &attempt) || attempt < 0) {
+        record.flags |= LP_TASK_UNNUMBERED;
+        note_unnumbered(reader);
+    }
     record.attempt = (uint32_t)LP_MAX(attempt, 0);
     integer_of(reader, GROUP_ORDER, &record.group_order);
     record.flags |=

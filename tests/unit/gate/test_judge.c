@@ -213,8 +213,8 @@ TEST(missing_metrics_and_jobs_are_gaps_and_not_failures)
     RUNS(want, "read_p50_ms", 1);
     add_runs(&want, "other", "read_iops", (const double[]){100}, 1);
     const struct lp_gate *gate = judge();
-    assert_int_equal(gate->verdict, LP_GATE_OK);
-    assert_true(lp_gate_has_gaps(gate));
+    assert_int_equal(gate->verdict, LP_GATE_UNMEASURED);
+    assert_true(lp_gate_is_incomplete(gate));
     assert_int_equal(gate->count, 3);
     assert_int_equal(gate->metrics[1].reason, LP_GATE_NOT_REPORTED);
     assert_int_equal(gate->metrics[2].reason, LP_GATE_MISSING_JOB);

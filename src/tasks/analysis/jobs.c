@@ -1,0 +1,48 @@
+#include "tasks/analysis/jobs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Beyond this many, names are as good as unique, and the rest are passed over. */
+#define NAMES_MAX 100000
+
+static int most_work_first(const void *left, const void *right)
+{
+    const struct lp_task_job *a = left;
+    const struct lp_task_job *b = right;
+    double a_s = a->mean_run_s * (double)a->runs;
+    double b_s = b->mean_run_s * (double)b->runs;
+    return a_s != b_s ? (a_s < b_s) - (a_s > b_s) : strcmp(a->name, b->name);
+}
+
+void lp_tasks_add_jobs(const struct lp_task_waits *waits, struct lp_tasks *out)
+{
+    const struct lp_task_set *set = waits->set;
+    /* For each label and then each id, its job's number from 1. */
+    LP_AUTO(lp_freep)
+    uint32_t *numbers = lp_alloc_array((size_t)set->labels.count + set->ids.count, sizeof *numbers);
+    LP_AUTO(lp_freep) struct lp_task_job *jobs = NULL; /* Their names are borrowed. */
+    size_t count = 0;
+    for (uint32_t i = 0; i < set->count; i++) {
+        const struct lp_task *task = &set->tasks[i];
+        if (!waits->selected[i] || task->flags & LP_TASK_REPLACED)
+            continue;
+        const bool named = task->name != LP_NO_NAME;
+        uint32_t *number = &numbers[named ? task->name : (size_t)set->labels.count + task->id];
+        if (*number == 0 && count < NAMES_MAX) {
+            LP_APPEND(jobs, count)->name = (char *)(named ? lp_task_set_label(set, task->name)
+                                                          : lp_interner_text(&set->ids, task->id));
+            *number = (uint32_t)count;
+        }
+        if (*number > 0)
+            lp_task_job_add_run(&jobs[*number - 1],
+                                lp_task_seconds(task->finish_ns - task->start_ns));
+    }
+    if (!jobs)
+        return;
+    qsort(jobs, count, sizeof *jobs, most_work_first);
+    for (size_t i = 0; i < LP_MIN(count, LP_TASK_JOBS_MAX); i++) {
+        jobs[i].name = lp_strdup(jobs[i].name);
+        *LP_APPEND(out->jobs, out->job_count) = jobs[i];
+    }
+}
