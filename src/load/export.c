@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "load/overlap.h"
 #include "report/words.h"
 #include "stats/hdr_encoding.h"
 
@@ -80,7 +81,10 @@ int lp_export_gather(const struct lp_result *results, size_t count, const char *
             add_step(export, lp_load_of(&results[i]), &lp_load_of(&results[i])->steps[j]);
     if (export->count == 0)
         return lp_error_invalid(err, "nothing was measured, so there is no histogram to write");
-    return tag ? keep_only(export, tag, err) : 0;
+    int rc = tag ? keep_only(export, tag, err) : 0;
+    export->results = results;
+    export->result_count = count;
+    return rc;
 }
 
 void lp_export_done(struct lp_export *export)
@@ -113,10 +117,10 @@ static double shown_ms(double value_ns)
     return half_up(value_ns / 1e6, 3);
 }
 
-static void write_level(FILE *out, uint32_t slot, double percent, uint64_t seen)
+static void write_level(FILE *out, uint64_t value_ns, double percent, uint64_t seen)
 {
-    fprintf(out, "%12.3f %.12f %10" PRIu64, shown_ms((double)lp_histogram_slot_high(slot)),
-            half_up(percent / 100, 12), seen);
+    fprintf(out, "%12.3f %.12f %10" PRIu64, shown_ms((double)value_ns), half_up(percent / 100, 12),
+            seen);
     if (percent < 100)
         fprintf(out, " %14.2f", half_up(1 / (1 - percent / 100), 2));
     fputc('\n', out);
@@ -138,13 +142,12 @@ static void write_levels(FILE *out, const struct lp_histogram *histogram)
         double reached = 100 * (double)seen / (double)histogram->count;
         /* Among 10^15 samples, the steps become too small for a double. */
         while (reached >= percent && next_level(percent) > percent) {
-            write_level(out, histogram->bins[i].slot, percent, seen);
+            write_level(out, lp_histogram_slot_high(histogram->bins[i].slot), percent, seen);
             percent = next_level(percent);
         }
     }
-    uint32_t last = histogram->bins[histogram->bin_count - 1].slot;
-    write_level(out, last, percent, histogram->count);
-    write_level(out, last, 100, histogram->count);
+    write_level(out, histogram->max_ns, percent, histogram->count);
+    write_level(out, histogram->max_ns, 100, histogram->count);
 }
 
 static double middle_ns(uint32_t slot)
@@ -153,7 +156,8 @@ static double middle_ns(uint32_t slot)
     return (double)middle;
 }
 
-/* `histogram` has the totals of its slots, which are all that the Java tools know. */
+/* `histogram` has the totals of its slots, which are all that the Java tools know, but the
+ * exact maximum. */
 static void write_totals(FILE *out, const struct lp_histogram *histogram)
 {
     double mean_ns = lp_histogram_mean(histogram);
@@ -174,7 +178,9 @@ static void write_listing(FILE *out, const struct lp_export_series *series)
     LP_AUTO(lp_histogram_done) struct lp_histogram sum = {0};
     for (size_t i = 0; i < series->count; i++)
         lp_histogram_merge(&sum, &series->items[i].row->latency);
+    const struct lp_histogram exact = sum;
     lp_histogram_estimate_totals(&sum);
+    sum = lp_histogram_within(&sum, &exact);
     if (sum.count == 0) {
         fputs("#[No samples]\n", out);
         return;
@@ -226,6 +232,17 @@ static void write_heading(FILE *out, uint64_t base_ns)
           out);
 }
 
+/* So that `merge` can refuse the log beside what it was made from. */
+static void write_origin(FILE *out, const struct lp_result *result)
+{
+    const struct lp_inputs *inputs = &lp_load_of(result)->inputs;
+    if (result->run_id)
+        fprintf(out, "#[Exported from %016" PRIx64 "]\n", lp_hash_measurement(result->run_id));
+    for (size_t i = 0; i < inputs->count; i++)
+        fprintf(out, "#[Which includes %016" PRIx64 "]\n",
+                lp_hash_measurement(inputs->items[i].id));
+}
+
 static void write_interval(FILE *out, const char *tag, double start_s, double length_s,
                            const struct lp_histogram *latency)
 {
@@ -240,13 +257,16 @@ static void write_interval(FILE *out, const char *tag, double start_s, double le
 
 /* The last interval ends with the row, so that the log gives the same rate. */
 static void write_timeline(FILE *out, const char *tag, double start_s, double length_s,
-                           const struct lp_timeline *timeline)
+                           const struct lp_row *row)
 {
+    const struct lp_timeline *timeline = &row->timeline;
     double each_s = lp_seconds(timeline->length_ns);
     for (size_t i = 0; i < timeline->count; i++) {
         double from_s = fmin((double)i * each_s, length_s);
         double to_s = i + 1 < timeline->count ? fmin(from_s + each_s, length_s) : length_s;
-        write_interval(out, tag, start_s + from_s, to_s - from_s, &timeline->items[i].latency);
+        const struct lp_histogram part =
+            lp_histogram_within(&timeline->items[i].latency, &row->latency);
+        write_interval(out, tag, start_s + from_s, to_s - from_s, &part);
     }
 }
 
@@ -262,7 +282,7 @@ static void write_series(FILE *out, const struct lp_export_series *series, bool 
         if (base_ns != LP_NEVER)
             start_s = lp_seconds(row->ran.items[0].start_ns - base_ns);
         if (lp_row_has_intervals(row))
-            write_timeline(out, tag, start_s, length_s, &row->timeline);
+            write_timeline(out, tag, start_s, length_s, row);
         else
             write_interval(out, tag, start_s, length_s, &row->latency);
         start_s += length_s;
@@ -273,6 +293,8 @@ static void write_log(FILE *out, const struct lp_export *export)
 {
     uint64_t base_ns = earliest_ns(export);
     write_heading(out, base_ns);
+    for (size_t i = 0; i < export->result_count; i++)
+        write_origin(out, &export->results[i]);
     /* Unless told a tag, the Java tools read only the lines without one. */
     for (size_t i = 0; i < export->count; i++)
         write_series(out, &export->series[i], export->count > 1, base_ns);

@@ -19,6 +19,8 @@ struct lp_export_series {
 };
 
 struct lp_export {
+    const struct lp_result *results; /* Borrowed. */
+    size_t result_count;
     struct lp_export_series *series;
     size_t count;
 };

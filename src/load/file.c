@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "load/load.h"
+#include "load/overlap.h"
 #include "result/result_json.h"
 #include "text/format.h"
 
@@ -34,22 +34,12 @@ static int read_result(const struct lp_load_reading *reading, struct lp_error *e
     return 0;
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    for (; *text; text++)
-        hash = lp_random_derive(hash, (unsigned char)*text);
-    return hash;
-}
-
 static uint64_t hash_row(uint64_t hash, const struct lp_row *row)
 {
-    hash = hash_text(hash, row->name);
+    hash = lp_hash_text(hash, row->name);
     for (size_t i = 0; i < row->ran.count; i++)
         hash = lp_random_derive(hash, row->ran.items[i].start_ns);
-    for (size_t i = 0; i < row->latency.bin_count; i++)
-        hash = lp_random_derive(lp_random_derive(hash, row->latency.bins[i].slot),
-                                row->latency.bins[i].count);
-    return lp_random_derive(hash, (uint64_t)row->latency.sum_ns);
+    return lp_random_derive(lp_hash_samples(hash, &row->latency), (uint64_t)row->latency.sum_ns);
 }
 
 /* From the figures and not the bytes, so that a copy with other spacing is known too. */
@@ -63,7 +53,7 @@ static char *identify(const struct lp_result *result, const char *name)
             hash = hash_row(hash, &lp_load_of(result)->steps[i].rows[j]);
     /* Runs that failed before any I/O have no figures to tell them apart. */
     if (hash == 0)
-        hash = hash_text(0, name);
+        hash = lp_hash_text(0, name);
     return lp_format("%016" PRIx64, hash);
 }
 
@@ -72,6 +62,7 @@ static void name_sources(struct lp_row *row, const char *name, bool several_agen
     if (row->source_count == 0) {
         struct lp_source *source = LP_APPEND(row->sources, row->source_count);
         source->ok = row->ok;
+        source->failed = row->failed;
         lp_histogram_merge(&source->latency, &row->latency);
     }
     for (size_t i = 0; i < row->source_count; i++) {
@@ -81,17 +72,31 @@ static void name_sources(struct lp_row *row, const char *name, bool several_agen
     }
 }
 
+/* The histograms that an export of the row would have. */
+static void mark_row(struct lp_input_summary *account, const struct lp_row *row)
+{
+    lp_mark_samples(account, &row->latency, false);
+    for (size_t i = 0; i < row->timeline.count; i++)
+        lp_mark_samples(account, &row->timeline.items[i].latency, false);
+}
+
 static void record_input(struct lp_result *result, struct lp_input_summary *account)
 {
     LP_AUTO(lp_freep) char *whole = identify(result, account->name);
     LP_AUTO(lp_freep) char *start_id = account->id;
     account->id = start_id ? lp_format("%s+%s", whole, start_id) : LP_TAKE(whole);
-    lp_inputs_add_copy(&lp_load_of(result)->inputs, account);
+    const bool is_log = strcmp(account->format, "hlog") == 0;
     for (size_t i = 0; i < lp_load_of(result)->step_count; i++) {
         struct lp_step *step = &lp_load_of(result)->steps[i];
-        for (size_t j = 0; j < step->row_count; j++)
+        if (strcmp(account->format, "longpole") != 0)
+            step->drain_s = step->pause_s = step->suspended_s = step->starved_s = NAN;
+        for (size_t j = 0; j < step->row_count; j++) {
             name_sources(&step->rows[j], account->name, step->agents_expected > 1);
+            if (!is_log)
+                mark_row(account, &step->rows[j]);
+        }
     }
+    lp_inputs_add_copy(&lp_load_of(result)->inputs, account);
 }
 
 static int refuse_format(const struct lp_input *input, struct lp_error *err)

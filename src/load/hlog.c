@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "load/file.h"
-#include "load/load.h"
+#include "load/overlap.h"
 #include "stats/hdr_encoding.h"
 #include "text/format.h"
 #include "text/lines.h"
@@ -19,6 +19,10 @@
 #define CRACK_NS (2 * LP_MS)
 /* Without a date, two runs may begin alike by chance, but not in this many different values. */
 #define TELLING_BINS 8
+/* Bits, as lp_samples_bits() counts them, that tell an interval from the first of another log, and
+ * from all the intervals of all other logs. */
+#define FIRST_INTERVAL_BITS 32
+#define ANY_INTERVAL_BITS 64
 /* Rows are searched in order. */
 #define TAGS_MAX 10000
 
@@ -33,6 +37,9 @@ struct reader {
     uint64_t samples;
     uint64_t opening; /* A hash of the intervals so far, until the account has it as its id. */
     char *first;      /* The first interval that identifies the run, as text. */
+    uint64_t exported_from;  /* The hash of the measurement that the heading names; else 0. */
+    bool marked;             /* An interval has been, since the last heading. */
+    struct lp_interner seen; /* The intervals that no run would have twice. */
 };
 
 struct interval {
@@ -44,6 +51,7 @@ struct interval {
 static void reader_done(struct reader *reader)
 {
     free(reader->first);
+    lp_interner_done(&reader->seen);
 }
 
 static const char *after(const char *text, const char *prefix)
@@ -67,16 +75,30 @@ static bool parse_seconds(const char *text, const char *ends, double *out)
     return end != text && strchr(ends, *end) && fabs(*out) <= LP_SPAN_MAX_S;
 }
 
+/* Two exports of one result may be different parts of it, which their intervals tell. */
+static void read_origin(struct reader *reader, const char *line)
+{
+    const char *result = after(line, "#[Exported from ");
+    const char *input = after(line, "#[Which includes ");
+    if (result) {
+        reader->exported_from = strtoull(result, NULL, 16);
+        lp_mark_add(reader->account, LP_MARK_FORBIDS, reader->exported_from);
+    } else if (input) {
+        lp_mark_add(reader->account, LP_MARK_BOTH, strtoull(input, NULL, 16));
+    }
+}
+
 static int read_comment(struct reader *reader, const char *line, struct lp_error *err)
 {
     reader->states_unit |= after(line, "#[Values are nanoseconds]") != NULL;
+    read_origin(reader, line);
     const char *start = after(line, "#[StartTime:");
     const char *time = start ? start : after(line, "#[BaseTime:");
     if (!time)
         return 0;
     if (start && reader->in_intervals) /* Another log was appended to this one. */
         reader->base_s = NAN;
-    reader->in_intervals = false;
+    reader->in_intervals = reader->marked = false;
     if (!parse_seconds(time, " ]", start ? &reader->start_s : &reader->base_s))
         return lp_error_invalid(err, "expected seconds since 1970, such as 1441812279.474");
     return 0;
@@ -170,13 +192,34 @@ static void note_opening(struct reader *reader, const struct interval *interval,
 {
     uint64_t hash = lp_random_derive(reader->opening ^ lp_span_ns(interval->start_s),
                                      lp_span_ns(interval->length_s));
-    for (const char *at = interval->tag; *at; at++)
-        hash = lp_random_derive(hash, (unsigned char)*at);
-    for (const char *at = interval->histogram; *at; at++)
-        hash = lp_random_derive(hash, (unsigned char)*at);
+    hash = lp_hash_text(lp_hash_text(hash, interval->tag), interval->histogram);
     reader->opening = hash;
+    lp_mark_add(reader->account, LP_MARK_HAS, hash);
     if (is_telling(interval, &row->latency))
         reader->account->id = lp_format("%016" PRIx64, hash);
+}
+
+/* Stretches of one log that overlap share the first interval of the later one. False if the log
+ * itself has had this interval before. */
+static bool mark_interval(struct reader *reader, const struct interval *interval,
+                          const struct lp_histogram *samples)
+{
+    const uint64_t start_ms = (lp_span_ns(interval->start_s) + LP_MS / 2) / LP_MS;
+    const uint64_t hash = lp_hash_samples(start_ms, samples);
+    const uint64_t tagged = lp_hash_text(hash, interval->tag);
+    const double bits = lp_samples_bits(samples);
+    const bool tells =
+        bits >= ANY_INTERVAL_BITS ||
+        (!reader->marked && (interval->start_s >= YEAR_S || bits >= FIRST_INTERVAL_BITS));
+    reader->marked = true;
+    /* An export of one row has no tag, and an export of all of them has. */
+    lp_mark_add(reader->account, tells ? LP_MARK_BOTH : LP_MARK_HAS,
+                reader->exported_from ? hash ^ reader->exported_from : tagged);
+    lp_mark_samples(reader->account, samples, true);
+    const uint32_t before = reader->seen.count;
+    return bits < ANY_INTERVAL_BITS ||
+           lp_interner_add(&reader->seen,
+                           (struct lp_slice){(const char *)&tagged, sizeof tagged}) == before;
 }
 
 static int read_interval(struct reader *reader, char *line, struct lp_error *err)
@@ -206,6 +249,8 @@ static int read_interval(struct reader *reader, char *line, struct lp_error *err
         return lp_error_invalid(
             err, "more tags than the limit, %d; choose one with --tag, or join them with --job",
             TAGS_MAX);
+    if (histogram.count > 0 && !mark_interval(reader, &interval, &histogram))
+        return lp_error_invalid(err, "the log repeats an interval, which would count twice");
     lp_histogram_merge(&row->latency, &histogram);
     if (!reader->account->id && histogram.count > 0)
         note_opening(reader, &interval, row);
@@ -276,6 +321,9 @@ static int read_log(const struct lp_input *input, const struct lp_hlog_options *
         return lp_error_invalid(err, "%s: %s", input->name,
                                 account->reasons.count ? "--tag, --from and --to leave no interval"
                                                        : "the log has no intervals");
+    /* A log too short to have an opening of its own is a copy if all of it opens another. */
+    if (!account->id && reader.opening)
+        lp_mark_add(account, LP_MARK_FORBIDS, reader.opening);
     finish_rows(&reader);
     state_unit(&reader, result);
     return 0;

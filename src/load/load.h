@@ -69,7 +69,7 @@ struct lp_source_detail {
 struct lp_source {
     char *agent;
     uint32_t shard; /* Or LP_ALL_SHARDS. */
-    uint64_t ok;
+    uint64_t ok, failed;
     struct lp_histogram latency;
     struct lp_source_detail detail;
     char *host; /* The agent's physical host; NULL outside a fleet. */
@@ -256,6 +256,8 @@ void lp_row_add(struct lp_row *sum, const struct lp_row *part);
  * nothing was due, or the outcomes are unknown. */
 double lp_row_errors(const struct lp_row *row);
 double lp_row_shortfall(const struct lp_row *row);
+/* Of the replies that ended a request, the share that sent it elsewhere; NAN if there were none. */
+double lp_row_redirected(const struct lp_row *row);
 /* Whether it has intervals, and they hold all its samples and errors, so can stand in for it. */
 bool lp_row_has_intervals(const struct lp_row *row);
 

@@ -7,6 +7,7 @@
 #include "command/flag_values.h"
 #include "command/outputs.h"
 #include "load/file.h"
+#include "load/overlap.h"
 #include "load/sum.h"
 #include "result/origin.h"
 
@@ -14,6 +15,7 @@ struct merge {
     struct lp_result result; /* All but the steps. */
     struct lp_step_sum *steps;
     size_t step_count;
+    struct lp_overlaps overlaps;
     size_t added, incomplete;
     unsigned __int128 count_bound; /* No count of the sum is larger. */
     bool together;                 /* The inputs are taken to have started at the same moment. */
@@ -24,30 +26,8 @@ static void merge_done(struct merge *merge)
     for (size_t i = 0; i < merge->step_count; i++)
         lp_step_sum_done(&merge->steps[i]);
     free(merge->steps);
+    lp_overlaps_done(&merge->overlaps);
     lp_result_done(&merge->result);
-}
-
-/* An id is that of the whole measurement and, for a file that grows, "+" and that of its start. */
-static bool same_measurement(const struct lp_input_summary *a, const struct lp_input_summary *b)
-{
-    if (strcmp(a->format, b->format) != 0 || strcmp(a->format, "longpole") == 0)
-        return strcmp(a->id, b->id) == 0;
-    size_t a_size = strcspn(a->id, "+");
-    size_t b_size = strcspn(b->id, "+");
-    return (a_size == b_size && memcmp(a->id, b->id, a_size) == 0) ||
-           (a->id[a_size] && strcmp(a->id + a_size, b->id + b_size) == 0);
-}
-
-static int check_new(const struct lp_inputs *merged, const struct lp_inputs *inputs,
-                     struct lp_error *err)
-{
-    for (size_t i = 0; i < inputs->count; i++)
-        for (size_t j = 0; j < merged->count; j++)
-            if (same_measurement(&inputs->items[i], &merged->items[j]))
-                return lp_error_invalid(err,
-                                        "holds the same measurement as %s, which would count twice",
-                                        merged->items[j].name);
-    return 0;
 }
 
 static const char *key_of(const struct lp_load *load, size_t axis)
@@ -76,7 +56,8 @@ static unsigned __int128 count_bound_of(const struct lp_row *row)
 {
     unsigned __int128 bound = lp_json_fields_largest_count(lp_row_fields, row);
     for (size_t i = 0; i < row->source_count; i++)
-        bound += LP_MAX(row->sources[i].ok, row->sources[i].latency.count);
+        bound += LP_MAX(row->sources[i].ok, row->sources[i].latency.count) +
+                 (unsigned __int128)row->sources[i].failed;
     return bound;
 }
 
@@ -164,8 +145,6 @@ static void add_heading(struct lp_load *merged, const struct lp_load *load, bool
         *varied = load->varied[merged->varied_count];
         varied->key = lp_strdup(varied->key);
     }
-    for (size_t i = 0; i < load->inputs.count; i++)
-        lp_inputs_add_copy(&merged->inputs, &load->inputs.items[i]);
 }
 
 /* Each input's probes watched something of their own, so they stay apart. */
@@ -186,7 +165,8 @@ static int add_result(struct merge *merge, const struct lp_result *input, const 
                       struct lp_error *err)
 {
     const struct lp_load *load = lp_load_of(input);
-    int rc = check_new(&lp_load_of(&merge->result)->inputs, &load->inputs, err);
+    int rc =
+        lp_overlaps_add(&merge->overlaps, &lp_load_of(&merge->result)->inputs, &load->inputs, err);
     if (rc == 0 && merge->added > 0)
         rc = check_varied(lp_load_of(&merge->result), load, err);
     if (rc == 0)
@@ -252,8 +232,17 @@ static void warn_of_mixed_latency(struct lp_result *result)
 static struct lp_result take_result(struct merge *merge)
 {
     struct lp_load *load = lp_load_of(&merge->result);
+    size_t most_parts = 0;
+    for (size_t i = 0; i < merge->step_count; i++)
+        most_parts = LP_MAX(most_parts, merge->steps[i].parts);
     for (size_t i = 0; i < merge->step_count; i++) {
         warn_of_step(merge, &merge->steps[i]);
+        /* With part of the load missing, a step can show that a limit broke but not that it held.
+         */
+        struct lp_step *step = &merge->steps[i].step;
+        if (merge->steps[i].parts < most_parts && step->broken_count == 0 && !step->disturbed)
+            step->disturbed =
+                lp_format("only %zu of %zu inputs have it", merge->steps[i].parts, merge->added);
         *LP_APPEND(load->steps, load->step_count) =
             lp_step_sum_take(&merge->steps[i], merge->together);
     }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "load/steady.h"
 #include "load/tail.h"
 
 #define TAIL_OWNERS_LISTED 10
@@ -135,6 +136,7 @@ static const struct lp_json_field source_fields[] = {
     LP_JSON_FIELD(COUNT, shard, .is_null = is_all_shards),
     LP_JSON_FIELD_HOOKS(NULL, read_shard),
     LP_JSON_FIELD(COUNT, ok, .required = true),
+    LP_JSON_FIELD(COUNT, failed, .omit_if_empty = true),
     LP_JSON_FIELD(HISTOGRAM, latency, .required = true),
     {0},
 };
@@ -189,6 +191,16 @@ static void write_tail_owners(struct lp_json_writer *writer, const char *key,
     lp_json_end_array(writer);
 }
 
+static void write_failing(struct lp_json_writer *writer, const char *key,
+                          const struct lp_tail *tail)
+{
+    lp_json_begin_array(writer, key);
+    for (size_t i = 0; i < tail->count; i++)
+        if (tail->owners[i].fails)
+            lp_json_write_string(writer, NULL, tail->owners[i].name);
+    lp_json_end_array(writer);
+}
+
 /* Only a fleet's row has a tail. It is not read, since it follows from the sources. */
 static void write_tail(struct lp_json_writer *writer, const void *owner)
 {
@@ -197,6 +209,8 @@ static void write_tail(struct lp_json_writer *writer, const void *owner)
         return;
     LP_AUTO(lp_tail_done) struct lp_tail agents = lp_tail_find(&row, 1, LP_TAIL_BY_AGENT);
     LP_AUTO(lp_tail_done) struct lp_tail hosts = lp_tail_find(&row, 1, LP_TAIL_BY_HOST);
+    write_failing(writer, "failing_agents", &agents);
+    write_failing(writer, "failing_hosts", &hosts);
     if (agents.samples == 0) {
         lp_json_write_null(writer, "tail");
         return;
@@ -206,6 +220,20 @@ static void write_tail(struct lp_json_writer *writer, const void *owner)
     lp_json_write_integer(writer, "samples", agents.samples);
     write_tail_owners(writer, "agents", &agents);
     write_tail_owners(writer, "hosts", &hosts);
+    lp_json_end_object(writer);
+}
+
+static void write_rate_change(struct lp_json_writer *writer, const void *row)
+{
+    struct lp_rate_change change;
+    if (!isnan(((const struct lp_row *)row)->rate) || !lp_steady_find_change(row, &change)) {
+        lp_json_write_null(writer, "rate_change");
+        return;
+    }
+    lp_json_begin_object(writer, "rate_change");
+    lp_json_write_double(writer, "before", change.before_per_s);
+    lp_json_write_double(writer, "after", change.after_per_s);
+    lp_json_write_double(writer, "at_s", change.at_s);
     lp_json_end_object(writer);
 }
 
@@ -227,7 +255,10 @@ static void write_timeline(struct lp_json_writer *writer, const void *row)
         lp_json_begin_object(writer, NULL);
         lp_json_write_double(writer, "start_s", lp_seconds(i * timeline->length_ns));
         lp_json_write_double(writer, "length_s", lp_seconds(timeline->length_ns));
-        lp_json_write_fields(writer, interval_fields, &timeline->items[i]);
+        struct lp_interval interval = timeline->items[i];
+        interval.latency =
+            lp_histogram_within(&interval.latency, &((const struct lp_row *)row)->latency);
+        lp_json_write_fields(writer, interval_fields, &interval);
         lp_json_end_object(writer);
     }
     lp_json_end_array(writer);
@@ -403,6 +434,7 @@ const struct lp_json_field lp_row_fields[] = {
     LP_JSON_FIELD_GROUP("warmup", warmup_fields, .is_unknown = lacks_warmup),
     LP_JSON_FIELD(COUNT, bytes, .required = true, .is_unknown = lacks_bytes, SUMMED),
     LP_JSON_FIELD(QUANTITY, per_second),
+    LP_JSON_FIELD_HOOKS(write_rate_change, NULL),
     LP_JSON_FIELD(QUANTITY, active_s),
     LP_JSON_FIELD_HOOKS(write_spans, read_spans),
     LP_JSON_FIELD(HISTOGRAM, latency, .required = true, SUMMED),
@@ -530,6 +562,20 @@ double lp_row_errors(const struct lp_row *row)
 double lp_row_shortfall(const struct lp_row *row)
 {
     return share_of_due(row, row->due - row->sent_in_window);
+}
+
+/* A redirect that was followed is a reply beyond the one that each answered request ends with. */
+double lp_row_redirected(const struct lp_row *row)
+{
+    double replies = 0, redirects = 0;
+    for (size_t i = 0; i < row->status_count; i++) {
+        const char *status = row->statuses[i].name;
+        replies += (double)row->statuses[i].count;
+        if (strlen(status) == 3 && status[0] == '3' && strcmp(status, "304") != 0)
+            redirects += (double)row->statuses[i].count;
+    }
+    const double followed = fmin(fmax(replies - (double)(row->ok + row->failed), 0), redirects);
+    return replies > followed ? (redirects - followed) / (replies - followed) : NAN;
 }
 
 bool lp_row_has_intervals(const struct lp_row *row)

@@ -71,6 +71,7 @@ static void add_sources(struct lp_row *row, const struct lp_row *part)
         if (!source->host)
             source->host = lp_strdup(part->sources[i].host);
         source->ok += part->sources[i].ok;
+        source->failed += part->sources[i].failed;
         lp_histogram_merge(&source->latency, &part->sources[i].latency);
     }
 }

@@ -4,8 +4,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Standard deviations. Among ten thousand equal agents, chance alone seldom reaches it. */
-#define BEYOND_CHANCE 6
+#include "stats/median.h"
+
+/* Among equal owners, chance alone names one in fewer than this share of the runs. */
+#define FALSE_BLAME 0.01
+/* Five times the fair odds: 83% of the tail for one of two, or 0.5% for one of a thousand. */
+#define ODDS 5
+/* An owner of the tail is this much slower there than the rest are at the same percentile. */
+#define SLOWER 1.2
+/* Many owners can be slow at once, and then none has such odds; but each has this many times the
+ * typical owner's median. A gap of the same factor sets the far end of the tail apart. */
+#define FAR_SLOWER 2
+#define CUTS_MAX 5
 
 void lp_tail_done(struct lp_tail *tail)
 {
@@ -17,7 +27,7 @@ void lp_tail_done(struct lp_tail *tail)
 
 struct named {
     const char *name;
-    const struct lp_histogram *latency;
+    const struct lp_source *source;
 };
 
 static int by_name(const void *a, const void *b)
@@ -29,6 +39,8 @@ static int by_share(const void *a, const void *b)
 {
     const struct lp_tail_owner *first = a;
     const struct lp_tail_owner *second = b;
+    if (first->stands_out != second->stands_out)
+        return first->stands_out ? -1 : 1;
     if (first->in_tail != second->in_tail)
         return first->in_tail > second->in_tail ? -1 : 1;
     return strverscmp(first->name, second->name);
@@ -44,7 +56,7 @@ static void gather_owners(struct lp_tail *tail, const struct lp_row *const *rows
             const struct lp_source *source = &rows[i]->sources[j];
             const char *name = by == LP_TAIL_BY_HOST ? source->host : source->agent;
             if (name)
-                *LP_APPEND(all, all_count) = (struct named){name, &source->latency};
+                *LP_APPEND(all, all_count) = (struct named){name, source};
         }
     }
     if (all_count > 0)
@@ -52,7 +64,13 @@ static void gather_owners(struct lp_tail *tail, const struct lp_row *const *rows
     for (size_t i = 0; i < all_count; i++) {
         if (i == 0 || by_name(&all[i - 1], &all[i]) != 0)
             LP_APPEND(tail->owners, tail->count)->name = all[i].name;
-        lp_histogram_merge(&tail->owners[tail->count - 1].latency, all[i].latency);
+        struct lp_tail_owner *owner = &tail->owners[tail->count - 1];
+        const struct lp_source *source = all[i].source;
+        lp_histogram_merge(&owner->latency, &source->latency);
+        owner->samples = owner->latency.count;
+        owner->ok += source->ok;
+        owner->errors +=
+            source->failed + source->latency.count - LP_MIN(source->ok, source->latency.count);
     }
 }
 
@@ -76,36 +94,190 @@ static uint32_t first_slot_of_tail(const struct lp_histogram *all)
     return slower == 0 || (most_are_tied && !is_usual) ? slot : slot + 1;
 }
 
-/* Five times the fair odds: 83% of the tail for one of two, or 0.5% for one of a thousand. */
-static bool stands_out(const struct lp_tail_owner *owner, uint64_t tail_samples)
+/* The slot past the widest gap among the slowest tenth; 0 if none is wide. */
+static uint32_t first_slot_far_out(const struct lp_histogram *all)
 {
-    double fair = owner->fair_share;
-    double deviation = sqrt(fair * (1 - fair) / (double)tail_samples);
-    return owner->in_tail >= LP_HISTOGRAM_ENOUGH_BEYOND &&
-           owner->share - fair > BEYOND_CHANCE * deviation &&
-           owner->share * (1 - fair) >= 5 * fair * (1 - owner->share);
+    uint32_t slot = 0;
+    double widest = FAR_SLOWER;
+    uint64_t beyond = 0;
+    for (size_t i = all->bin_count - 1; i > 0; i--) {
+        beyond += all->bins[i].count;
+        if (beyond > all->count / 10)
+            break;
+        double gap = (double)lp_histogram_slot_low(all->bins[i].slot) /
+                     (double)(lp_histogram_slot_high(all->bins[i - 1].slot) + 1);
+        if (gap >= widest) {
+            widest = gap;
+            slot = all->bins[i].slot;
+        }
+    }
+    return slot;
+}
+
+/* With the percentile's ties, unless nothing is faster. */
+static uint32_t first_slot_from(const struct lp_histogram *all, double percent)
+{
+    uint32_t slot = lp_histogram_slot(lp_histogram_percentile(all, percent));
+    return slot == all->bins[0].slot ? slot + 1 : slot;
+}
+
+/* Of `all` things, of which `marked` are special, an owner has `own`, with `got` special ones. */
+struct draw {
+    double all, marked, own, got;
+};
+
+static double log_choose(double n, double k)
+{
+    int sign = 0;
+    return lgamma_r(n + 1, &sign) - lgamma_r(k + 1, &sign) - lgamma_r(n - k + 1, &sign);
+}
+
+/* Fisher's exact test, as one of `tests`. The hypergeometric terms fall ever faster from `got` on,
+ * so a geometric series bounds their sum. */
+static bool is_beyond_chance(struct draw draw, double tests)
+{
+    const double others = draw.all - draw.marked;
+    const double missed = draw.own - draw.got;
+    if (draw.got * draw.all <= draw.own * draw.marked || draw.got > draw.marked || missed > others)
+        return false;
+    const double first = exp(log_choose(draw.marked, draw.got) + log_choose(others, missed) -
+                             log_choose(draw.all, draw.own));
+    const double ratio =
+        (draw.marked - draw.got) * missed / ((draw.got + 1) * (others - missed + 1));
+    return first < (1 - ratio) * FALSE_BLAME / tests;
+}
+
+static bool has_long_odds(struct draw draw)
+{
+    return draw.got * (draw.all - draw.own) >= ODDS * draw.own * (draw.marked - draw.got);
+}
+
+struct search {
+    struct lp_tail *tail;
+    struct lp_histogram all;
+    double typical_ns; /* The lower median of the owners' medians. */
+};
+
+static double typical_median_ns(const struct lp_tail *tail)
+{
+    LP_AUTO(lp_freep) double *medians = lp_alloc_array(tail->count, sizeof *medians);
+    size_t count = 0;
+    for (size_t i = 0; i < tail->count; i++)
+        if (tail->owners[i].samples > 0)
+            medians[count++] = (double)lp_histogram_percentile(&tail->owners[i].latency, 50);
+    lp_sort_values(medians, count);
+    return count ? medians[(count - 1) / 2] : NAN;
+}
+
+/* Compares the middle of the owner's part of the tail with the same percentile of all the rest. */
+static bool is_slower(const struct search *search, const struct lp_tail_owner *owner,
+                      uint64_t in_tail)
+{
+    LP_AUTO(lp_histogram_done) struct lp_histogram rest = {0};
+    lp_histogram_merge(&rest, &search->all);
+    lp_histogram_subtract(&rest, &owner->latency);
+    const double percent = 100 - 50 * (double)in_tail / (double)owner->samples;
+    return (double)lp_histogram_percentile(&owner->latency, percent) >=
+           SLOWER * (double)lp_histogram_percentile(&rest, percent);
+}
+
+/* Whether it owns the `samples` that lie in `slot` or beyond. */
+static bool owns(const struct search *search, const struct lp_tail_owner *owner, uint32_t slot,
+                 uint64_t samples)
+{
+    const uint64_t in_tail = count_from(&owner->latency, slot);
+    const struct draw draw = {(double)search->all.count, (double)samples, (double)owner->samples,
+                              (double)in_tail};
+    if (!is_beyond_chance(draw, CUTS_MAX * (double)search->tail->count))
+        return false;
+    return (double)lp_histogram_percentile(&owner->latency, 50) >=
+               FAR_SLOWER * search->typical_ns ||
+           (has_long_odds(draw) && is_slower(search, owner, in_tail));
+}
+
+/* Takes the tail to begin at `slot`, and says whether anyone stands out in it. */
+static bool cut_at(const struct search *search, uint32_t slot)
+{
+    struct lp_tail *tail = search->tail;
+    tail->from_ns = lp_histogram_slot_low(slot);
+    tail->samples = count_from(&search->all, slot);
+    bool any = false;
+    for (struct lp_tail_owner *owner = tail->owners; owner < tail->owners + tail->count; owner++) {
+        owner->in_tail = count_from(&owner->latency, slot);
+        owner->share = (double)owner->in_tail / (double)tail->samples;
+        owner->fair_share = (double)owner->samples / (double)search->all.count;
+        owner->stands_out = owns(search, owner, slot, tail->samples);
+        any |= owner->stands_out;
+    }
+    return any;
+}
+
+/* One owner's many slow samples must not hide another's few that are far slower. */
+static void find_far_owners(const struct search *search, uint32_t slot)
+{
+    struct lp_tail *tail = search->tail;
+    const uint64_t samples = count_from(&search->all, slot);
+    tail->far_from_ns = lp_histogram_slot_low(slot);
+    for (struct lp_tail_owner *owner = tail->owners; owner < tail->owners + tail->count; owner++) {
+        if (!owner->stands_out && owns(search, owner, slot, samples)) {
+            owner->stands_out = true;
+            owner->far_out = count_from(&owner->latency, slot);
+        }
+    }
+}
+
+/* The slowest hundredth comes first. Narrower cuts find a few very slow samples among many, and
+ * wider ones a slow owner in a short run, whose hundredth is too small to show anything. */
+static void find_slow_owners(struct search *search)
+{
+    const struct lp_histogram *all = &search->all;
+    const uint32_t far = first_slot_far_out(all);
+    const uint32_t cuts[CUTS_MAX] = {first_slot_of_tail(all), far, first_slot_from(all, 99.9),
+                                     first_slot_from(all, 90), first_slot_from(all, 50)};
+    search->typical_ns = typical_median_ns(search->tail);
+    for (size_t i = 0; i < CUTS_MAX; i++) {
+        if (!cut_at(search, cuts[i]))
+            continue;
+        if (far > cuts[i])
+            find_far_owners(search, far);
+        return;
+    }
+    cut_at(search, cuts[0]);
+}
+
+/* Results that have no count of failures for each source still show who had no success. */
+static void find_failing_owners(struct lp_tail *tail, bool any_failed)
+{
+    double ok = 0, errors = 0;
+    for (size_t i = 0; i < tail->count; i++) {
+        ok += (double)tail->owners[i].ok;
+        errors += (double)tail->owners[i].errors;
+    }
+    for (struct lp_tail_owner *owner = tail->owners; owner < tail->owners + tail->count; owner++) {
+        const struct draw draw = {ok + errors, errors, (double)(owner->ok + owner->errors),
+                                  (double)owner->errors};
+        if (owner->ok == 0 && (owner->errors > 0 || (any_failed && errors == 0)))
+            owner->fails = ok > errors - draw.got || is_beyond_chance(draw, (double)tail->count);
+        else
+            owner->fails = is_beyond_chance(draw, (double)tail->count) && has_long_odds(draw);
+    }
 }
 
 struct lp_tail lp_tail_find(const struct lp_row *const *rows, size_t count, enum lp_tail_by by)
 {
     struct lp_tail tail = {0};
     gather_owners(&tail, rows, count, by);
-    LP_AUTO(lp_histogram_done) struct lp_histogram all = {0};
-    for (size_t i = 0; i < count; i++)
-        lp_histogram_merge(&all, &rows[i]->latency);
-    if (all.count == 0 || tail.count == 0)
-        return tail;
-
-    uint32_t slot = first_slot_of_tail(&all);
-    tail.from_ns = lp_histogram_slot_low(slot);
-    tail.samples = count_from(&all, slot);
-    for (struct lp_tail_owner *owner = tail.owners; owner < tail.owners + tail.count; owner++) {
-        owner->samples = owner->latency.count;
-        owner->in_tail = count_from(&owner->latency, slot);
-        owner->share = (double)owner->in_tail / (double)tail.samples;
-        owner->fair_share = (double)owner->samples / (double)all.count;
-        owner->stands_out = stands_out(owner, tail.samples);
+    struct search search = {.tail = &tail};
+    bool any_failed = false;
+    for (size_t i = 0; i < count; i++) {
+        lp_histogram_merge(&search.all, &rows[i]->latency);
+        any_failed |= rows[i]->failed > 0;
     }
-    qsort(tail.owners, tail.count, sizeof *tail.owners, by_share);
+    find_failing_owners(&tail, any_failed);
+    if (search.all.count > 0 && tail.count > 0) {
+        find_slow_owners(&search);
+        qsort(tail.owners, tail.count, sizeof *tail.owners, by_share);
+    }
+    lp_histogram_done(&search.all);
     return tail;
 }

@@ -1,5 +1,5 @@
-/* Who owns the slow tail of a row: its samples beyond the merged p99, by agent or by host. Where
- * most of the slowest hundredth tie with the p99, the ties are part of it; see docs/fleet.md. */
+/* Which of a fleet's agents or hosts own the slow tail of a row, and which own its errors.
+ * docs/fleet.md gives the rules. */
 #pragma once
 
 #include "load/load.h"
@@ -10,14 +10,18 @@ struct lp_tail_owner {
     uint64_t in_tail;  /* Those of them in the tail. */
     double share;      /* Of the tail. */
     double fair_share; /* Of all samples. */
-    bool stands_out;   /* Its share is far above the fair one, by more than chance gives. */
+    bool stands_out;   /* It owns the tail, or its far end, by more than chance gives. */
+    uint64_t far_out;  /* If it owns only the far end: its samples there. Otherwise 0. */
+    uint64_t ok, errors;
+    bool fails; /* It has no success where others have, or far more than its share of errors. */
     struct lp_histogram latency;
 };
 
 struct lp_tail {
     uint64_t from_ns; /* The tail is what took at least this long. */
     uint64_t samples;
-    struct lp_tail_owner *owners; /* By falling share, then by name. */
+    uint64_t far_from_ns; /* Where its far end begins, past the widest gap; 0 if it has none. */
+    struct lp_tail_owner *owners; /* Those that stand out first; by falling share, then by name. */
     size_t count;
 };
 

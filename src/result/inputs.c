@@ -32,6 +32,7 @@ const struct lp_json_field lp_input_fields[] = {
     LP_JSON_FIELD(TEXT, id),
     LP_JSON_FIELD(MAYBE, latency),
     LP_JSON_FIELD_GROUP("records", records_fields),
+    LP_JSON_FIELD_ARRAY("marks", TEXTS, marks, mark_count, .omit_if_empty = true),
     {0},
 };
 
@@ -62,4 +63,6 @@ void lp_inputs_add_copy(struct lp_inputs *inputs, const struct lp_input_summary 
     copy->latency = lp_strdup(summary->latency);
     copy->used = summary->used;
     lp_reasons_merge(&copy->reasons, &summary->reasons);
+    for (size_t i = 0; i < summary->mark_count; i++)
+        *LP_APPEND(copy->marks, copy->mark_count) = lp_strdup(summary->marks[i]);
 }

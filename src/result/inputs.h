@@ -11,6 +11,8 @@ struct lp_input_summary {
     char *latency; /* What the samples were taken to be; NULL for longpole's own. */
     uint64_t used;
     struct lp_reasons reasons; /* Why the other records were left out. Places are not saved. */
+    char **marks; /* By which `merge` knows its parts in another file; see load/overlap.h. */
+    size_t mark_count;
 };
 
 struct lp_inputs {

@@ -121,6 +121,17 @@ void lp_histogram_subtract(struct lp_histogram *histogram, const struct lp_histo
     lp_histogram_estimate_totals(histogram);
 }
 
+struct lp_histogram lp_histogram_within(const struct lp_histogram *part,
+                                        const struct lp_histogram *whole)
+{
+    struct lp_histogram within = *part;
+    if (lp_histogram_slot(part->max_ns) == lp_histogram_slot(whole->max_ns)) {
+        within.max_ns = LP_MAX(LP_MIN(part->max_ns, whole->max_ns), part->min_ns);
+        within.sum_ns = LP_MIN(part->sum_ns, (unsigned __int128)within.max_ns * part->count);
+    }
+    return within;
+}
+
 double lp_histogram_mean(const struct lp_histogram *histogram)
 {
     return histogram->count ? (double)histogram->sum_ns / (double)histogram->count : NAN;

@@ -51,6 +51,11 @@ void lp_histogram_subtract(struct lp_histogram *histogram, const struct lp_histo
 /* Sets count, extremes and sum from the bins alone, as HdrHistogram does. */
 void lp_histogram_estimate_totals(struct lp_histogram *histogram);
 
+/* A part whose extremes are known only to the slot, with a maximum no higher than the whole's. It
+ * borrows the part's bins. */
+struct lp_histogram lp_histogram_within(const struct lp_histogram *part,
+                                        const struct lp_histogram *whole);
+
 /* NAN when empty. */
 double lp_histogram_mean(const struct lp_histogram *histogram);
 /* The high end of the slot that holds the rank, as in the Java reference, but never above the

@@ -120,7 +120,7 @@ static void find_tails(struct tails *tails)
     for (size_t i = 0; i < setting->step_count; i++) {
         const struct lp_step *step = &setting->steps[i];
         rows[count] = lp_step_find_row(step, subject->job->name, subject->track->op);
-        count += rows[count] && (!step->partial || setting->complete_count == 0);
+        count += rows[count] && (lp_step_is_judged(step) || setting->complete_count == 0);
     }
     tails->at = lp_format("%s%s", *setting->label ? " at " : "", setting->label);
     tails->hosts = lp_tail_find(rows, count, LP_TAIL_BY_HOST);
@@ -132,7 +132,7 @@ static size_t count_outstanding(const struct lp_tail *tail)
 {
     size_t count = 0;
     for (size_t i = 0; i < tail->count; i++)
-        count += tail->owners[i].stands_out;
+        count += tail->owners[i].stands_out && !tail->owners[i].far_out;
     return count;
 }
 
@@ -146,7 +146,7 @@ static void say_owners(FILE *out, const struct lp_tail *tail, const char *kind)
     fprintf(out, "%s%s ", kind, lp_words_plural(count));
     for (const struct lp_tail_owner *owner = tail->owners; owner < tail->owners + tail->count;
          owner++) {
-        if (!owner->stands_out)
+        if (!owner->stands_out || owner->far_out)
             continue;
         share += owner->share;
         fair_share += owner->fair_share;
@@ -160,6 +160,55 @@ static void say_owners(FILE *out, const struct lp_tail *tail, const char *kind)
             lp_units_round(fair_share, LP_UNIT_FRACTION).text);
 }
 
+static void say_far_owners(FILE *out, const struct lp_tail *tail, const char *kind)
+{
+    size_t said = 0;
+    for (size_t i = 0; i < tail->count && said < OWNERS_NAMED; i++) {
+        const struct lp_tail_owner *owner = &tail->owners[i];
+        said += owner->far_out > 0;
+        if (owner->far_out)
+            fprintf(out, "; %s %s had %s of the slowest (%s and up)", kind, owner->name,
+                    lp_words_count(owner->far_out).text,
+                    lp_units_round((double)tail->far_from_ns, LP_UNIT_DURATION).text);
+    }
+}
+
+/* False if there are none. */
+static bool say_failing(FILE *out, const char *lead, const struct lp_tail *tail, const char *kind)
+{
+    size_t count = 0;
+    double ok = 0, errors = 0;
+    for (size_t i = 0; i < tail->count; i++) {
+        count += tail->owners[i].fails;
+        ok += tail->owners[i].fails ? (double)tail->owners[i].ok : 0;
+        errors += tail->owners[i].fails ? (double)tail->owners[i].errors : 0;
+    }
+    if (count == 0)
+        return false;
+    fprintf(out, "%s%s of the requests of %s%s ", lead,
+            ok == 0 ? "all" : lp_units_round(errors / (ok + errors), LP_UNIT_FRACTION).text, kind,
+            lp_words_plural(count));
+    size_t said = 0;
+    for (size_t i = 0; i < tail->count && said < OWNERS_NAMED; i++)
+        if (tail->owners[i].fails)
+            fprintf(out, "%s%s", lp_words_joint(said++, LP_MIN(count, OWNERS_NAMED + 1)),
+                    tail->owners[i].name);
+    if (count > said)
+        fprintf(out, " and %zu more", count - said);
+    fputs(" failed", out);
+    return true;
+}
+
+static void add_failing(struct lp_view *view, const struct tails *tails)
+{
+    LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
+    FILE *out = lp_phrase_open(&phrase);
+    const bool agents = say_failing(out, "", &tails->agents, "agent");
+    if (say_failing(out, agents ? "; " : "", &tails->hosts, "host") || agents)
+        lp_view_add_finding(view, LP_TONE_BAD, "The errors of %s%s: %s.", tails->subject->name,
+                            tails->at, lp_phrase_text(&phrase));
+}
+
 static void add_finding(struct lp_view *view, const struct tails *tails)
 {
     bool agents = count_outstanding(&tails->agents) > 0;
@@ -171,6 +220,8 @@ static void add_finding(struct lp_view *view, const struct tails *tails)
     fputs(agents && hosts ? "; " : "", out);
     if (hosts)
         say_owners(out, &tails->hosts, "host");
+    say_far_owners(out, &tails->agents, "agent");
+    say_far_owners(out, &tails->hosts, "host");
     if (!agents && !hosts)
         fputs("no agent or host stands out", out);
     if (agents || hosts || tails->agents.samples >= LP_HISTOGRAM_ENOUGH_BEYOND)
@@ -267,6 +318,7 @@ void lp_load_add_tail(struct lp_view *view, const struct lp_subject *subject)
     while (tails.setting > 0 && subject->track->at[tails.setting].sum.latency.count == 0)
         tails.setting--;
     find_tails(&tails);
+    add_failing(view, &tails);
     if (tails.agents.count < 2 || tails.agents.samples == 0)
         return;
     add_finding(view, &tails);

@@ -1,0 +1,174 @@
+#include "load/overlap.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/random.h"
+
+/* Of each input's marks, a merged result keeps at most this many. */
+#define MARKS_KEPT 96
+#define SHARED_WITH_EXPORT_BITS 48
+
+/* A mark is text: the digit of its role, and then the hash. */
+void lp_mark_add(struct lp_input_summary *input, enum lp_mark_role role, uint64_t hash)
+{
+    *LP_APPEND(input->marks, input->mark_count) = lp_format("%d%016" PRIx64, (int)role, hash);
+}
+
+void lp_mark_samples(struct lp_input_summary *input, const struct lp_histogram *samples,
+                     bool in_log)
+{
+    if (lp_samples_bits(samples) >= SHARED_WITH_EXPORT_BITS)
+        lp_mark_add(input, in_log ? LP_MARK_HAS : LP_MARK_FORBIDS, lp_hash_samples(0, samples));
+}
+
+uint64_t lp_hash_text(uint64_t hash, const char *text)
+{
+    for (; *text; text++)
+        hash = lp_random_derive(hash, (unsigned char)*text);
+    return hash;
+}
+
+uint64_t lp_hash_samples(uint64_t hash, const struct lp_histogram *samples)
+{
+    for (size_t i = 0; i < samples->bin_count; i++)
+        hash =
+            lp_random_derive(lp_random_derive(hash, samples->bins[i].slot), samples->bins[i].count);
+    return hash;
+}
+
+uint64_t lp_hash_measurement(const char *id)
+{
+    LP_AUTO(lp_freep) char *whole = lp_strndup(id, strcspn(id, "+"));
+    return lp_hash_text(1, whole);
+}
+
+/* A count varies by about its square root, and a slot's being in use is worth a bit. The total is
+ * left out, since a rate fixes it. */
+double lp_samples_bits(const struct lp_histogram *samples)
+{
+    double bits = 0;
+    for (size_t i = 0; i < samples->bin_count; i++)
+        bits += 1 + log2((double)samples->bins[i].count) / 2;
+    return samples->count ? bits - log2((double)samples->count) / 2 : 0;
+}
+
+void lp_overlaps_done(struct lp_overlaps *overlaps)
+{
+    lp_interner_done(&overlaps->marks);
+    free(overlaps->owners);
+    *overlaps = (struct lp_overlaps){0};
+}
+
+/* An id is that of the whole measurement and, for a file that grows, "+" and that of its start. */
+static bool same_measurement(const struct lp_input_summary *a, const struct lp_input_summary *b)
+{
+    if (strcmp(a->format, b->format) != 0 || strcmp(a->format, "longpole") == 0)
+        return strcmp(a->id, b->id) == 0;
+    size_t a_size = strcspn(a->id, "+");
+    size_t b_size = strcspn(b->id, "+");
+    return (a_size == b_size && memcmp(a->id, b->id, a_size) == 0) ||
+           (a->id[a_size] && strcmp(a->id + a_size, b->id + b_size) == 0);
+}
+
+struct key {
+    char text[24];
+};
+
+/* False if the mark does not have `role`; else its text with the role `as`. */
+static bool key_of(const char *mark, enum lp_mark_role role, enum lp_mark_role as, struct key *key)
+{
+    if (mark[0] != '0' + (int)role && mark[0] != '0' + LP_MARK_BOTH)
+        return false;
+    snprintf(key->text, sizeof key->text, "%d%.16s", (int)as, mark + 1);
+    return true;
+}
+
+static struct lp_slice slice_of(const struct key *key)
+{
+    return (struct lp_slice){key->text, strlen(key->text)};
+}
+
+/* Its own marks, and the one that follows from its id, which the oldest results have too. */
+static struct lp_inputs with_all_marks(const struct lp_inputs *inputs)
+{
+    struct lp_inputs all = {0};
+    for (size_t i = 0; i < inputs->count; i++) {
+        lp_inputs_add_copy(&all, &inputs->items[i]);
+        lp_mark_add(&all.items[i], LP_MARK_BOTH, lp_hash_measurement(inputs->items[i].id));
+    }
+    return all;
+}
+
+/* The index of an input that this one overlaps, or SIZE_MAX. */
+static size_t find_overlap(const struct lp_overlaps *overlaps, const struct lp_inputs *merged,
+                           const struct lp_input_summary *input)
+{
+    for (size_t i = 0; i < merged->count; i++)
+        if (same_measurement(input, &merged->items[i]))
+            return i;
+    for (size_t i = 0; i < input->mark_count; i++) {
+        for (enum lp_mark_role role = LP_MARK_HAS; role <= LP_MARK_FORBIDS; role++) {
+            struct key key;
+            if (!key_of(input->marks[i], role, LP_MARK_BOTH - role, &key))
+                continue;
+            uint32_t number = lp_interner_find(&overlaps->marks, slice_of(&key));
+            if (number != LP_NO_NAME)
+                return overlaps->owners[number];
+        }
+    }
+    return SIZE_MAX;
+}
+
+static void remember(struct lp_overlaps *overlaps, const struct lp_input_summary *input,
+                     size_t index)
+{
+    for (size_t i = 0; i < input->mark_count; i++) {
+        for (enum lp_mark_role role = LP_MARK_HAS; role <= LP_MARK_FORBIDS; role++) {
+            struct key key;
+            if (key_of(input->marks[i], role, role, &key) &&
+                lp_interner_add(&overlaps->marks, slice_of(&key)) == overlaps->count)
+                *LP_APPEND(overlaps->owners, overlaps->count) = index;
+        }
+    }
+}
+
+/* Two stretches of one log that overlap share an end of one of them, so a third of the marks that
+ * are kept lie at each end, and the rest are spread evenly. */
+static void thin_marks(struct lp_input_summary *input)
+{
+    const size_t count = input->mark_count;
+    const size_t third = MARKS_KEPT / 3;
+    if (count <= MARKS_KEPT)
+        return;
+    const size_t stride = ((count - 2 * third + third - 1) / third) | 1;
+    input->mark_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i < third || i >= count - third || (i - third) % stride == 0)
+            input->marks[input->mark_count++] = input->marks[i];
+        else
+            free(input->marks[i]);
+    }
+}
+
+int lp_overlaps_add(struct lp_overlaps *overlaps, struct lp_inputs *merged,
+                    const struct lp_inputs *inputs, struct lp_error *err)
+{
+    LP_AUTO(lp_inputs_done) struct lp_inputs all = with_all_marks(inputs);
+    for (size_t i = 0; i < all.count; i++) {
+        size_t other = find_overlap(overlaps, merged, &all.items[i]);
+        if (other != SIZE_MAX)
+            return lp_error_invalid(
+                err,
+                "holds the same measurement as %s, in whole or in part, which would count twice",
+                merged->items[other].name);
+    }
+    for (size_t i = 0; i < all.count; i++) {
+        remember(overlaps, &all.items[i], merged->count);
+        lp_inputs_add_copy(merged, &inputs->items[i]);
+        thin_marks(&merged->items[merged->count - 1]);
+    }
+    return 0;
+}
