@@ -13,6 +13,11 @@ static bool held(const struct lp_result *result)
     return lp_load_any_held(lp_load_of(result));
 }
 
+static bool judged(const struct lp_result *result)
+{
+    return lp_load_any_judged(lp_load_of(result));
+}
+
 /* A merged result has none: its figures came from other files. */
 static bool has_seed(const struct lp_result *result)
 {
@@ -27,5 +32,6 @@ const struct lp_result_kind lp_load_kind = {
     .fields = lp_load_fields,
     .metrics = lp_load_metrics,
     .held = held,
+    .judged = judged,
     .has_seed = has_seed,
 };

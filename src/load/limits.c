@@ -6,12 +6,38 @@
 
 #include "plan/job.h"
 
-#define FLOOR ": per_second "
+#define FLOOR " per_second "
+
+/* By enum lp_limit_scope. */
+static const char *const part_kinds[] = {
+    [LP_LIMIT_REQUEST] = "request", [LP_LIMIT_PHASE] = "phase"};
 
 struct judging {
-    const struct lp_row *row;
+    const struct lp_row *job; /* The row of the step. */
+    const struct lp_row *row; /* What is judged: the same, or a part of it. */
+    const char *prefix;       /* From lp_limits_prefix(). */
     struct lp_step *step;
 };
+
+char *lp_limits_prefix(const struct lp_step *step, const struct lp_row *row,
+                       enum lp_limit_scope scope, const char *part)
+{
+    const bool names_op = lp_step_rows_of(step, row->name) > 1;
+    LP_AUTO(lp_freep)
+    char *own = lp_format("%s: %s%s", row->name, names_op ? row->op : "", names_op ? " " : "");
+    if (scope == LP_LIMIT_OP)
+        return LP_TAKE(own);
+    return scope == LP_LIMIT_SESSION ? lp_format("%ssessions: ", own)
+                                     : lp_format("%s%s %s: ", own, part_kinds[scope], part);
+}
+
+static bool was_broken(const struct lp_step *step, const char *text)
+{
+    for (size_t i = 0; i < step->broken_count; i++)
+        if (strcmp(step->broken_limits[i], text) == 0)
+            return true;
+    return false;
+}
 
 static LP_PRINTF(2, 3) void broken(const struct judging *judging, const char *format, ...)
 {
@@ -20,11 +46,15 @@ static LP_PRINTF(2, 3) void broken(const struct judging *judging, const char *fo
     LP_AUTO(lp_freep) char *what = lp_vformat(format, arguments);
     va_end(arguments);
 
-    const struct lp_row *row = judging->row;
     struct lp_step *step = judging->step;
-    *LP_APPEND(step->broken_limits, step->broken_count) =
-        lp_step_rows_of(step, row->name) > 1 ? lp_format("%s: %s %s", row->name, row->op, what)
-                                             : lp_format("%s: %s", row->name, what);
+    /* A job's only request or phase has nothing to add to what the job broke. */
+    if (judging->row != judging->job && judging->row->due == judging->job->due) {
+        LP_AUTO(lp_freep) char *prefix = lp_limits_prefix(step, judging->job, LP_LIMIT_OP, NULL);
+        LP_AUTO(lp_freep) char *same = lp_format("%s%s", prefix, what);
+        if (was_broken(step, same))
+            return;
+    }
+    *LP_APPEND(step->broken_limits, step->broken_count) = lp_format("%s%s", judging->prefix, what);
 }
 
 static void judge_share(const struct judging *judging, const char *name, double got, double limit)
@@ -55,7 +85,7 @@ static void judge_percentile(const struct judging *judging, const char *name, do
                              uint64_t limit_ns)
 {
     const struct lp_histogram *latency = &judging->row->latency;
-    uint64_t got_ns = LP_MIN(lp_histogram_percentile(latency, percent), latency->max_ns);
+    uint64_t got_ns = lp_histogram_percentile(latency, percent);
     judge_latency(judging, name, (double)got_ns, lp_histogram_is_at_least(latency, percent),
                   limit_ns);
 }
@@ -120,7 +150,7 @@ static void judge_job(const struct lp_limits *limits, const struct whole_job *jo
             lp_format("%s: errors: nothing was answered inside the window", row->name);
     if (job->per_second < limits->per_second)
         *LP_APPEND(step->broken_limits, step->broken_count) =
-            lp_format("%s" FLOOR "%s is below %s", row->name,
+            lp_format("%s:" FLOOR "%s is below %s", row->name,
                       lp_units_round(job->per_second, LP_UNIT_RATE).text,
                       lp_units_round(limits->per_second, LP_UNIT_RATE).text);
 }
@@ -134,17 +164,30 @@ bool lp_limits_only_too_slow(const struct lp_step *repeats, size_t count)
     return true;
 }
 
-static void judge_row(const struct lp_limits *limits, const struct lp_row *row,
-                      struct lp_step *step)
+static void judge_backlog(const struct judging *judging, double limit)
 {
-    const struct judging judging = {row, step};
+    const struct lp_backlog *backlog = &judging->row->backlog;
+    const double share = lp_backlog_share(backlog);
+    if (share > limit)
+        broken(judging, "backlog %s is above %s (answers fell %s behind, and were not catching up)",
+               lp_units_round(share, LP_UNIT_FRACTION).text,
+               lp_units_round(limit, LP_UNIT_FRACTION).text,
+               lp_units_round(lp_backlog_growth_ns(backlog), LP_UNIT_DURATION).text);
+}
+
+static void judge_row(const struct lp_limits *limits, const struct judging judging)
+{
+    const struct lp_row *row = judging.row;
     /* What the warm-up left hanging in the window cannot help a limit to hold. */
     double hung = (double)row->warmup_timed_out;
     judge_share(&judging, "errors",
                 ((double)(row->failed + row->timed_out + row->unsent) + hung) /
                     ((double)row->due + hung),
                 limits->errors);
-    judge_share(&judging, "shortfall", lp_row_shortfall(row), limits->shortfall);
+    /* One request that was due at the last moment may be sent just after it. */
+    if (row == judging.job || row->due - row->sent_in_window > 1)
+        judge_share(&judging, "shortfall", lp_row_shortfall(row), limits->shortfall);
+    judge_backlog(&judging, limits->backlog);
     if (limits->counts_unanswered)
         judge_unanswered(&judging, limits->unanswered);
 
@@ -160,12 +203,53 @@ static void judge_row(const struct lp_limits *limits, const struct lp_row *row,
                   limits->max_ns);
 }
 
+static void judge_floor(const struct judging *judging, double per_second, double limit)
+{
+    if (per_second < limit)
+        broken(judging, "per_second %s is below %s", lp_units_round(per_second, LP_UNIT_RATE).text,
+               lp_units_round(limit, LP_UNIT_RATE).text);
+}
+
+/* A name that the plan could not know, such as a replayed path's, has the default limits as the
+ * job sets them. */
+static void judge_part(const struct lp_limits *limits, enum lp_limit_scope scope,
+                       const struct lp_row *row, const struct lp_row *part, struct lp_step *step)
+{
+    const struct lp_limits inherited = {
+        .errors = limits->errors, .shortfall = limits->shortfall, .backlog = limits->backlog};
+    const struct lp_limits *own = lp_limits_of_part(limits, scope, part->name);
+    own = own ? own : &inherited;
+    LP_AUTO(lp_freep) char *prefix = lp_limits_prefix(step, row, scope, part->name);
+    const struct judging judging = {row, part, prefix, step};
+    judge_row(own, judging);
+    judge_floor(&judging, lp_sub_row_per_second(row, part), own->per_second);
+}
+
+static void judge_sessions(const struct lp_limits *limits, const struct lp_row *row,
+                           struct lp_step *step)
+{
+    const struct lp_row sessions = lp_row_of_sessions(row);
+    if (sessions.due > 0)
+        judge_part(limits, LP_LIMIT_SESSION, row, &sessions, step);
+}
+
 void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row, struct lp_step *step)
 {
     const struct whole_job job = add_up(limits, row, step);
+    const struct lp_limits *of_op = lp_limits_of_part(limits, LP_LIMIT_OP, row->op);
+    LP_AUTO(lp_freep) char *prefix = lp_limits_prefix(step, row, LP_LIMIT_OP, NULL);
+    const struct judging judging = {row, row, prefix, step};
     /* An operation that the job's mix leaves out has nothing to hold. */
-    if (row->due > 0 || job.due == 0)
-        judge_row(limits, row, step);
+    const bool ran = row->due > 0 || job.due == 0;
+    if (ran)
+        judge_row(of_op ? of_op : limits, judging);
+    if (of_op)
+        judge_floor(&judging, row->per_second, of_op->per_second);
     if (row == job.first)
         judge_job(limits, &job, step);
+    for (size_t i = 0; ran && i < row->request_count; i++)
+        judge_part(limits, LP_LIMIT_REQUEST, row, &row->requests[i], step);
+    for (size_t i = 0; ran && i < row->phase_count; i++)
+        judge_part(limits, LP_LIMIT_PHASE, row, &row->phases[i], step);
+    judge_sessions(limits, row, step);
 }

@@ -81,6 +81,11 @@ bool lp_load_any_held(const struct lp_load *load)
     return false;
 }
 
+bool lp_load_any_judged(const struct lp_load *load)
+{
+    return lp_steps_verdict(load->steps, load->step_count) != LP_VERDICT_UNJUDGED;
+}
+
 struct lp_row *lp_step_find_row(const struct lp_step *step, const char *name, const char *op)
 {
     for (size_t i = 0; i < step->row_count; i++)

@@ -231,6 +231,8 @@ enum lp_verdict {
  * all follow. */
 enum lp_verdict lp_steps_verdict(const struct lp_step *repeats, size_t count);
 bool lp_load_any_held(const struct lp_load *load);
+/* Whether some setting was judged at all. */
+bool lp_load_any_judged(const struct lp_load *load);
 
 void lp_connections_add(struct lp_connections *sum, const struct lp_connections *part);
 /* By what share fewer were held than asked; 0 if it comes to less than half a connection. */
@@ -256,6 +258,11 @@ void lp_row_add(struct lp_row *sum, const struct lp_row *part);
  * nothing was due, or the outcomes are unknown. */
 double lp_row_errors(const struct lp_row *row);
 double lp_row_shortfall(const struct lp_row *row);
+/* The row's sessions that came to an end, as a sub-row. It borrows from the row, and is not to be
+ * released. */
+struct lp_row lp_row_of_sessions(const struct lp_row *row);
+/* A sub-row's own rate or, if it has none, its share of the row's. */
+double lp_sub_row_per_second(const struct lp_row *row, const struct lp_row *part);
 /* Of the replies that ended a request, the share that sent it elsewhere; NAN if there were none. */
 double lp_row_redirected(const struct lp_row *row);
 /* Whether it has intervals, and they hold all its samples and errors, so can stand in for it. */

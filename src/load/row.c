@@ -564,6 +564,29 @@ double lp_row_shortfall(const struct lp_row *row)
     return share_of_due(row, row->due - row->sent_in_window);
 }
 
+struct lp_row lp_row_of_sessions(const struct lp_row *row)
+{
+    static char name[] = "session";
+    const struct lp_sessions *sessions = &row->sessions;
+    return (struct lp_row){
+        .name = name,
+        .due = sessions->completed + sessions->failed,
+        .sent_in_window = sessions->completed + sessions->failed,
+        .ok = sessions->completed,
+        .failed = sessions->failed,
+        .latency = sessions->latency,
+        .rate = NAN,
+        .per_second = NAN,
+    };
+}
+
+double lp_sub_row_per_second(const struct lp_row *row, const struct lp_row *part)
+{
+    if (!isnan(part->per_second))
+        return part->per_second;
+    return part->ok ? row->per_second * (double)part->ok / (double)row->ok : 0;
+}
+
 /* A redirect that was followed is a reply beyond the one that each answered request ends with. */
 double lp_row_redirected(const struct lp_row *row)
 {

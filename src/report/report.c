@@ -105,6 +105,10 @@ static void add_checks(const struct lp_result *result, struct lp_view *view)
                       "%s", result->error ? result->error : lp_status_names[result->status]);
     if (!result->kind->held || !complete)
         return;
+    if (!result->kind->judged(result)) {
+        lp_view_add_check(view, LP_CHECK_UNDECIDED, "run", "limits", "no step could be judged");
+        return;
+    }
     bool held = result->kind->held(result);
     lp_view_add_check(view, held ? LP_CHECK_PASSED : LP_CHECK_FAILED, "run", "limits",
                       "%s step held its limits", held ? "a" : "no");

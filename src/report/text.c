@@ -100,6 +100,15 @@ static size_t *column_widths(const struct lp_table *table, size_t room)
     return widths;
 }
 
+/* Where it does not fit beside the other columns, prose goes below them. */
+static bool has_long_prose(const struct lp_table *table, const size_t *widths, size_t room)
+{
+    size_t total = 0;
+    for (size_t j = 0; j < table->column_count; j++)
+        total += widths[j] + GAP;
+    return table->columns[table->column_count - 1].prose && total > room + GAP;
+}
+
 /* With no cells, the headings. */
 static void write_line(FILE *out, const struct lp_table *table, const size_t *widths,
                        const struct lp_cell *cells)
@@ -124,6 +133,10 @@ static void write_line(FILE *out, const struct lp_table *table, const size_t *wi
 static void write_table(FILE *out, const struct lp_table *table, struct lp_marks *marks)
 {
     LP_AUTO(lp_freep) size_t *widths = column_widths(table, table_width(out));
+    const size_t last = table->column_count - 1;
+    const bool below = has_long_prose(table, widths, table_width(out));
+    if (below)
+        widths[last] = 0;
     fputc('\n', out);
     if (table->title)
         fprintf(out, "%s\n", table->title);
@@ -131,6 +144,8 @@ static void write_table(FILE *out, const struct lp_table *table, struct lp_marks
     for (size_t i = 0; i < table->row_count; i++) {
         bool coloured = begin_colour(out, table->rows[i].tone);
         write_line(out, table, widths, table->rows[i].cells);
+        if (below && *table->rows[i].cells[last].text)
+            write_wrapped(out, "  ", table->rows[i].cells[last].text);
         end_colour(out, coloured);
     }
     for (size_t j = 0; j < table->column_count; j++)

@@ -33,6 +33,7 @@ struct lp_column {
     char *name;
     bool numeric;  /* Set flush right. */
     bool optional; /* May be left out where there is no room. */
+    bool prose;    /* Long text, which may be wrapped. Only the last column can be. */
 };
 
 struct lp_table_row {

@@ -76,6 +76,8 @@ struct lp_result_kind {
     void (*metrics)(const struct lp_result *result, const char *name, struct lp_metrics *metrics);
     /* Whether any step held its limits. NULL for a kind that has none. */
     bool (*held)(const struct lp_result *result);
+    /* Whether any step was judged by them. Set with `held`. */
+    bool (*judged)(const struct lp_result *result);
     /* Whether origin.seed is the one that was used. If NULL, any seed but 0 is. */
     bool (*has_seed)(const struct lp_result *result);
 };

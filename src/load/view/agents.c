@@ -120,9 +120,9 @@ static void find_tails(struct tails *tails)
     for (size_t i = 0; i < setting->step_count; i++) {
         const struct lp_step *step = &setting->steps[i];
         rows[count] = lp_step_find_row(step, subject->job->name, subject->track->op);
-        count += rows[count] && (lp_step_is_judged(step) || setting->complete_count == 0);
+        count += rows[count] && lp_summary_counts(setting, step);
     }
-    tails->at = lp_format("%s%s", *setting->label ? " at " : "", setting->label);
+    tails->at = lp_summary_where(setting);
     tails->hosts = lp_tail_find(rows, count, LP_TAIL_BY_HOST);
     if (tails->hosts.count > 0)
         tails->agents = lp_tail_find(rows, count, LP_TAIL_BY_AGENT);

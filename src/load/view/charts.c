@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -32,7 +33,8 @@ static const char *remark_on(const struct lp_subject *subject, size_t setting)
         return lp_blame_falls_on(subject->summary, setting, subject->job->name) ? own_limit
                                                                                 : anothers_limit;
     case LP_VERDICT_UNJUDGED:
-        return "cut short";
+        return lp_summary_disturbance(&subject->summary->settings[setting]) ? "not judged"
+                                                                            : "cut short";
     case LP_VERDICT_HELD:
         break;
     }
@@ -124,7 +126,7 @@ static struct lp_chart chart_against_steps(const struct lp_subject *subject, con
                      summary->settings[i].steps->values[0].text);
     chart.x.scale = scale_for(&chart.x.ticks);
 
-    LP_AUTO(lp_shape_done) struct lp_shape shape = {0};
+    LP_AUTO(lp_shape_done) struct lp_load_shape shape = {0};
     lp_shape_init(&shape, summary, subject->job);
     if (shape.kind == LP_SHAPE_KNEE)
         lp_ticks_add(&chart.rules, place_of(summary, shape.knee), "knee");
@@ -376,6 +378,38 @@ static void add_curve_chart(struct lp_view *view, const struct lp_subject *subje
     lp_load_finish_curves(view, &chart);
 }
 
+/* The percentiles of the requests that are slowest at the p99. */
+static void add_request_curves(struct lp_view *view, const struct lp_subject *subject)
+{
+    const size_t focus = lp_summary_focus(subject->summary, subject->job);
+    const struct lp_row *sum = &subject->track->at[focus].sum;
+    if (sum->request_count < 2)
+        return;
+    LP_AUTO(lp_freep) char *where = lp_summary_where(&subject->summary->settings[focus]);
+    struct lp_chart chart = {
+        .title = lp_words("%s: percentiles by request%s", subject->name, where),
+        .caption = sum->request_count > CURVES_MAX
+                       ? lp_words("Of %zu requests, the slowest that have enough samples.",
+                                  sum->request_count)
+                       : NULL,
+    };
+    LP_AUTO(lp_freep) uint64_t *p99_ns = lp_alloc_array(sum->request_count, sizeof *p99_ns);
+    for (size_t i = 0; i < sum->request_count; i++)
+        if (lp_histogram_beyond(&sum->requests[i].latency, 60) >= LP_HISTOGRAM_ENOUGH_BEYOND)
+            p99_ns[i] = lp_histogram_percentile(&sum->requests[i].latency, 99);
+    while (chart.series_count < CURVES_MAX) {
+        size_t slowest = 0;
+        for (size_t i = 1; i < sum->request_count; i++)
+            slowest = p99_ns[i] > p99_ns[slowest] ? i : slowest;
+        if (p99_ns[slowest] == 0)
+            break;
+        p99_ns[slowest] = 0;
+        lp_load_add_curve(&chart, lp_words_shorten(sum->requests[slowest].name, 30).text,
+                          &sum->requests[slowest].latency);
+    }
+    lp_load_finish_curves(view, &chart);
+}
+
 /* Beyond this, neighbouring intervals are drawn as one. */
 #define POINTS_WANTED 160
 #define RULES_MAX 12
@@ -384,7 +418,7 @@ static const double percents[] = {50, 99, 100};
 static const char *const names[] = {"p50", "p99", "max"};
 
 struct drawing {
-    struct lp_chart latency, errors;
+    struct lp_chart latency, errors, answers;
     size_t joined;  /* Intervals to a point. */
     double from_ns; /* Where the next step begins. */
     bool after_gap, has_errors;
@@ -446,9 +480,16 @@ static void add_timeline(struct drawing *drawing, const struct lp_row *row)
             sum.errors += timeline->items[i].errors;
             lp_histogram_merge(&sum.latency, &timeline->items[i].latency);
         }
-        add_points(drawing, drawing->from_ns + (double)first * length_ns,
-                   drawing->from_ns + fmin((double)end * length_ns, extent_ns(row)),
-                   end == timeline->count, &sum);
+        const double start_ns = drawing->from_ns + (double)first * length_ns;
+        const double end_ns = drawing->from_ns + fmin((double)end * length_ns, extent_ns(row));
+        sum.latency = lp_histogram_within(&sum.latency, &row->latency);
+        add_points(drawing, start_ns, end_ns, end == timeline->count, &sum);
+        /* The last interval also has what ended after the window, so it has no rate. */
+        if (end < timeline->count)
+            lp_series_add(
+                drawing->answers.series,
+                (struct lp_point){.x = (start_ns + end_ns) / 2,
+                                  .y = (double)sum.latency.count * LP_S / (end_ns - start_ns)});
         lp_histogram_done(&sum.latency);
     }
     drawing->from_ns += extent_ns(row);
@@ -467,18 +508,43 @@ static struct lp_chart chart_over_time(const struct lp_subject *subject, const c
     };
 }
 
+static void add_rule(struct drawing *drawing, double at_ns, const char *text)
+{
+    lp_ticks_add(&drawing->latency.rules, at_ns, text);
+    lp_ticks_add(&drawing->errors.rules, at_ns, text);
+    lp_ticks_add(&drawing->answers.rules, at_ns, text);
+}
+
+static void add_phase_rules(struct drawing *drawing, const struct lp_row *row)
+{
+    double at_ns = 0;
+    for (size_t i = 0; row->phase_count <= RULES_MAX && i < row->phase_count && !isnan(at_ns);
+         i++) {
+        add_rule(drawing, at_ns, row->phases[i].name);
+        at_ns += row->phases[i].active_s * LP_S;
+    }
+}
+
 static void add_settings(struct drawing *drawing, const struct lp_subject *subject)
 {
     const struct lp_summary *summary = subject->summary;
+    if (summary->load->step_count == 1)
+        add_phase_rules(drawing, row_of(subject, summary->load->steps));
     for (size_t i = 0; i < summary->setting_count; i++) {
         const struct lp_summary_setting *setting = &summary->settings[i];
-        if (summary->load->varied_count == 1 && summary->setting_count <= RULES_MAX) {
-            lp_ticks_add(&drawing->latency.rules, drawing->from_ns, setting->steps->values[0].text);
-            lp_ticks_add(&drawing->errors.rules, drawing->from_ns, setting->steps->values[0].text);
-        }
+        if (summary->load->varied_count == 1 && summary->setting_count <= RULES_MAX)
+            add_rule(drawing, drawing->from_ns, setting->steps->values[0].text);
         for (size_t j = 0; j < setting->step_count; j++)
             add_timeline(drawing, row_of(subject, &setting->steps[j]));
     }
+}
+
+static bool rate_varies(const struct lp_subject *subject)
+{
+    for (size_t i = 0; i < subject->summary->setting_count; i++)
+        if (subject->track->at[i].sum.phase_count > 0 || subject->track->at[i].changed > 0)
+            return true;
+    return false;
 }
 
 /* Latency, and errors if there were any, over time: every step's intervals, laid end to end. */
@@ -493,6 +559,7 @@ static void add_time_charts(struct lp_view *view, const struct lp_subject *subje
     struct drawing drawing = {
         .latency = chart_over_time(subject, "latency"),
         .errors = chart_over_time(subject, "errors"),
+        .answers = chart_over_time(subject, "rate"),
         .joined = (total + POINTS_WANTED - 1) / POINTS_WANTED,
     };
     drawing.latency.y = (struct lp_axis){.scale = LP_AXIS_LOG, .quantity = LP_QUANTITY_DURATION};
@@ -501,7 +568,16 @@ static void add_time_charts(struct lp_view *view, const struct lp_subject *subje
     for (size_t i = 0; i < LP_COUNT(names); i++)
         lp_chart_add_series(&drawing.latency, LP_SERIES_CURVE, names[i]);
     lp_chart_add_series(&drawing.errors, LP_SERIES_BARS, "failed, timed out or unsent");
+    drawing.answers.y = (struct lp_axis){.quantity = LP_QUANTITY_RATE};
+    free(drawing.answers.caption);
+    drawing.answers.caption =
+        lp_words("Requests that were answered or given up on, without those that failed.");
+    lp_chart_add_series(&drawing.answers, LP_SERIES_CURVE, "ended");
     add_settings(&drawing, subject);
+    if (rate_varies(subject))
+        lp_view_add_chart(view, &drawing.answers);
+    else
+        lp_chart_done(&drawing.answers);
     lp_view_add_chart(view, &drawing.latency);
     if (drawing.has_errors)
         lp_view_add_chart(view, &drawing.errors);
@@ -517,5 +593,6 @@ void lp_load_add_charts(struct lp_view *view, const struct lp_subject *subject)
     if (summary->setting_count > 1 && summary->load->varied_count == 2)
         add_grid_charts(view, subject);
     add_curve_chart(view, subject);
+    add_request_curves(view, subject);
     add_time_charts(view, subject);
 }

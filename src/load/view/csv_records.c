@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "load/load.h"
+#include "load/view/summary.h"
 
 static void put_text(struct lp_table *table, const char *column, const char *text)
 {
@@ -63,16 +63,12 @@ static void put_histogram(struct lp_table *table, const char *prefix,
 static void put_counts(struct lp_table *table, const struct lp_row *row)
 {
     put_count(table, "due", row->due, row->unknown.outcomes);
-    lp_table_put_count(table, "ok", row->ok);
+    put_count(table, "ok", row->ok, !row->name);
     put_count(table, "failed", row->failed, row->unknown.outcomes);
     put_count(table, "timed_out", row->timed_out, row->unknown.outcomes);
     put_count(table, "unsent", row->unsent, row->unknown.outcomes);
-
-    LP_AUTO(lp_phrase_done) struct lp_phrase causes = {0};
-    FILE *out = lp_phrase_open(&causes);
-    for (size_t i = 0; i < row->cause_count; i++)
-        fprintf(out, "%s%s %" PRIu64, i ? " | " : "", row->causes[i].name, row->causes[i].count);
-    put_text(table, "errors", lp_phrase_text(&causes));
+    LP_AUTO(lp_freep) char *causes = lp_summary_list_counts(row->causes, row->cause_count, " | ");
+    put_text(table, "errors", causes);
 }
 
 static void put_connections(struct lp_table *table, const struct lp_connections *connections)
@@ -93,9 +89,72 @@ static void put_broken_limits(struct lp_table *table, const struct lp_step *step
     put_text(table, "broken_limits", lp_phrase_text(&limits));
 }
 
-static void put_record(struct lp_table *table, const struct lp_result *result,
-                       const struct lp_step *step, const struct lp_row *row)
+static void put_replies(struct lp_table *table, const struct lp_row *row)
 {
+    LP_AUTO(lp_freep) char *statuses = lp_summary_list_statuses(row, " | ");
+    put_text(table, "statuses", statuses);
+    put_count(table, "reply_bytes", row->reply_bytes, row->status_count == 0);
+    put_histogram(table, "first_byte_", &row->first_byte);
+    put_histogram(table, "connect_", &row->connect);
+    put_histogram(table, "tls_", &row->tls);
+
+    LP_AUTO(lp_phrase_done) struct lp_phrase failures = {0};
+    FILE *out = lp_phrase_open(&failures);
+    for (size_t i = 0; i < row->first_failure_count; i++) {
+        LP_AUTO(lp_freep) char *reply = lp_summary_describe_failure(&row->first_failures[i]);
+        fprintf(out, "%s%s: %s", i ? " | " : "", row->first_failures[i].cause, reply);
+    }
+    put_text(table, "first_failures", lp_phrase_text(&failures));
+}
+
+static void put_search(struct lp_table *table, const struct lp_load *load)
+{
+    const struct lp_value *held = &load->search.highest_held;
+    const struct lp_value *broke = &load->search.lowest_broken;
+    const double scale = load->varied[0].unit == LP_UNIT_DURATION ? (double)LP_S : 1;
+    put_number(table, "highest_held", held->text ? held->number / scale : NAN);
+    put_number(table, "lowest_broken", broke->text ? broke->number / scale : NAN);
+}
+
+/* A line is a row's or else a part's. They have columns of their own, so that the sum of a column
+ * counts nothing twice. */
+struct record {
+    const struct lp_result *result;
+    const struct lp_step *step;
+    const struct lp_row *row;
+    const char *kind; /* Of the part; NULL on the row's line. */
+    const struct lp_row *part;
+};
+
+static const struct lp_row no_row = {
+    .unknown = {true, true, true, true}, .rate = NAN, .per_second = NAN};
+
+static void put_part(struct lp_table *table, const struct record *record)
+{
+    const struct lp_row *part = record->kind ? record->part : &no_row;
+    put_text(table, "part", record->kind);
+    put_text(table, "part_name", part->name);
+    put_count(table, "part_due", part->due, !record->kind);
+    put_count(table, "part_ok", part->ok, !record->kind);
+    put_count(table, "part_failed", part->failed, !record->kind);
+    put_count(table, "part_timed_out", part->timed_out, !record->kind);
+    put_count(table, "part_unsent", part->unsent, !record->kind);
+    LP_AUTO(lp_freep) char *causes = lp_summary_list_counts(part->causes, part->cause_count, " | ");
+    put_text(table, "part_errors", causes);
+    LP_AUTO(lp_freep) char *statuses = lp_summary_list_statuses(part, " | ");
+    put_text(table, "part_statuses", statuses);
+    put_number(table, "part_rate", part->rate);
+    put_number(table, "part_per_second",
+               record->kind ? lp_sub_row_per_second(record->row, part) : NAN);
+    put_number(table, "part_backlog", lp_backlog_share(&part->backlog));
+    put_histogram(table, "part_", &part->latency);
+}
+
+static void put_record(struct lp_table *table, const struct record *record)
+{
+    const struct lp_result *result = record->result;
+    const struct lp_step *step = record->step;
+    const struct lp_row *row = record->kind ? &no_row : record->row;
     lp_table_add_row(table, LP_TONE_PLAIN);
     put_text(table, "run_id", result->run_id);
     put_text(table, "status", lp_status_names[result->status]);
@@ -104,28 +163,56 @@ static void put_record(struct lp_table *table, const struct lp_result *result,
     put_text(table, "partial", step->partial ? "true" : "false");
     put_number(table, "window_s", step->window_s);
     put_text(table, "backend", step->backend);
-    put_text(table, "job", row->name);
-    put_text(table, "op", row->op);
+    put_text(table, "job", record->row->name);
+    put_text(table, "op", record->row->op);
     put_counts(table, row);
     put_number(table, "rate", row->rate);
     put_number(table, "per_second", row->per_second);
     put_count(table, "bytes", row->bytes, row->unknown.bytes);
     put_histogram(table, "", &row->latency);
     put_histogram(table, "service_", &row->service);
-    put_broken_limits(table, step);
-    put_number(table, "active_s", lp_row_active_s(step, row));
+    /* On each of a thousand requests' lines, the list would make the file grow as their square. */
+    put_broken_limits(table, record->kind ? &(struct lp_step){0} : step);
+    put_number(table, "active_s", record->kind ? NAN : lp_row_active_s(step, row));
     put_histogram(table, "lateness_", &row->lateness);
     put_connections(table, &row->connections);
+    put_text(table, "disturbed", step->disturbed);
+    put_number(table, "drain_s", step->drain_s);
+    put_number(table, "pause_s", step->pause_s);
+    put_search(table, lp_load_of(result));
+    put_number(table, "backlog", lp_backlog_share(&row->backlog));
+    put_replies(table, row);
+    put_part(table, record);
+}
+
+static void put_parts(struct lp_table *table, struct record record, const char *kind,
+                      const struct lp_row *parts, size_t count)
+{
+    record.kind = kind;
+    for (size_t i = 0; i < count; i++) {
+        record.part = &parts[i];
+        put_record(table, &record);
+    }
 }
 
 void lp_load_fill_records(struct lp_table *table, const struct lp_result *result)
 {
     /* A blank record defines the columns, which there may be no real one to do. */
-    put_record(table, result, &(struct lp_step){0}, &(struct lp_row){0});
+    put_record(
+        table,
+        &(struct record){.result = result, .step = &(struct lp_step){.repeat = 0}, .row = &no_row});
     lp_table_clear(table);
     for (size_t i = 0; i < lp_load_of(result)->step_count; i++) {
         const struct lp_step *step = &lp_load_of(result)->steps[i];
-        for (size_t j = 0; j < step->row_count; j++)
-            put_record(table, result, step, &step->rows[j]);
+        for (size_t j = 0; j < step->row_count; j++) {
+            const struct lp_row *row = &step->rows[j];
+            const struct lp_row sessions = lp_row_of_sessions(row);
+            const struct record record = {result, step, .row = row};
+            put_record(table, &record);
+            put_parts(table, record, "request", row->requests,
+                      row->request_count > 1 ? row->request_count : 0);
+            put_parts(table, record, "phase", row->phases, row->phase_count);
+            put_parts(table, record, "session", &sessions, sessions.due > 0);
+        }
     }
 }

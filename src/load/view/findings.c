@@ -4,8 +4,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "load/view/knee.h"
 #include "load/view/summary.h"
+
+#define LIMITS_NAMED 4
+/* A shard that is this busy may be what limits the rate. */
+#define SATURATED 0.9
+/* A shorter time without load lets a target catch up on nothing that matters. */
+#define NOTICEABLE_PAUSE_S 0.1
 
 /* Of the settings at which the job ran. `first` and `last` mean nothing while `count` is 0. */
 struct setting_range {
@@ -16,7 +23,7 @@ struct answer {
     FILE *out;
     const struct lp_summary *summary;
     const struct lp_summary_job *job;
-    struct lp_shape shape;
+    struct lp_load_shape shape;
     struct setting_range ran, held;
     struct setting_range own;    /* Broken by this job. */
     struct setting_range others; /* Broken, but not by this job. */
@@ -72,14 +79,25 @@ static struct lp_label p99_of(const struct lp_histogram *histogram)
     return lp_figure_words(lp_summary_percentile(histogram, 99));
 }
 
+static void say_rate(FILE *out, const struct lp_outcome *outcome)
+{
+    const struct lp_rate_change *change = &outcome->change;
+    if (lp_summary_is_unsteady(outcome))
+        fprintf(out, "%s, then %s from %s",
+                lp_quantity_label(change->before_per_s, LP_QUANTITY_RATE).text,
+                lp_quantity_label(change->after_per_s, LP_QUANTITY_RATE).text,
+                lp_quantity_label(change->at_s * LP_S, LP_QUANTITY_DURATION).text);
+    else if (isnan(outcome->per_second.median))
+        fputs("no rate measured", out);
+    else
+        fputs(lp_quantity_label(outcome->per_second.median, LP_QUANTITY_RATE).text, out);
+}
+
 static void say_outcome(const struct answer *answer, const struct lp_outcome *outcome)
 {
     FILE *out = answer->out;
     const struct lp_row *sum = &outcome->sum;
-    fputs(isnan(outcome->per_second.median)
-              ? "no rate measured"
-              : lp_quantity_label(outcome->per_second.median, LP_QUANTITY_RATE).text,
-          out);
+    say_rate(out, outcome);
     if (!isnan(sum->rate))
         fprintf(out, " of %s asked", lp_quantity_label(sum->rate, LP_QUANTITY_RATE).text);
     if (answer->job->by_bandwidth)
@@ -94,6 +112,21 @@ static void say_outcome(const struct answer *answer, const struct lp_outcome *ou
     if (lp_row_errors(sum) > 0)
         fprintf(out, ", %s errors",
                 lp_quantity_label(lp_row_errors(sum), LP_QUANTITY_FRACTION).text);
+    if (sum->warmup_held_ns > sum->latency.max_ns)
+        fprintf(out, ", but a warm-up request hung for %s of the window",
+                lp_quantity_label((double)sum->warmup_held_ns, LP_QUANTITY_DURATION).text);
+}
+
+/* In a closed loop the rate is then longpole's own, and says only what the target can do at least.
+ */
+static bool is_out_of_cpu(const struct answer *answer, size_t setting)
+{
+    const struct lp_summary_setting *at = &answer->summary->settings[setting];
+    const struct lp_outcome *outcome = &answer->job->all.at[setting];
+    size_t saturated = 0;
+    for (size_t i = 0; i < at->step_count; i++)
+        saturated += lp_summary_counts(at, &at->steps[i]) && at->steps[i].busy >= SATURATED;
+    return !answer->job->paced && outcome->sum.ok > 0 && 2 * saturated > outcome->repeats;
 }
 
 /* ": 41k/s, p99 1.2 ms", for each operation. */
@@ -110,21 +143,23 @@ static void say_figures(const struct answer *answer, size_t setting)
         say_outcome(answer, &job->ops[i].at[setting]);
         separator = "; ";
     }
+    if (is_out_of_cpu(answer, setting))
+        fputs(" (longpole was out of CPU, so the target may do more)", answer->out);
 }
 
 /* The limits of `job` that broke at a setting; everyone's, with their names, for NULL. */
 static void say_limits(const struct answer *answer, size_t setting, const char *job)
 {
     const struct lp_step *step = lp_blame_first_step(&answer->summary->settings[setting], job);
-    const char *separator = "";
+    size_t count = 0;
     for (size_t i = 0; i < step->broken_count; i++) {
         const char *text =
             job ? lp_blame_text(step->broken_limits[i], job) : step->broken_limits[i];
-        if (text) {
-            fprintf(answer->out, "%s%s", separator, text);
-            separator = "; ";
-        }
+        if (text && count++ < LIMITS_NAMED)
+            fprintf(answer->out, "%s%s", count > 1 ? "; " : "", text);
     }
+    if (count > LIMITS_NAMED)
+        fprintf(answer->out, "; and %zu more", count - LIMITS_NAMED);
 }
 
 static void say_beyond_knee(const struct answer *answer)
@@ -167,7 +202,7 @@ static void say_knee(const struct answer *answer)
 
 static void say_disagreement(const struct answer *answer)
 {
-    const struct lp_shape *shape = &answer->shape;
+    const struct lp_load_shape *shape = &answer->shape;
     fprintf(answer->out, ". The repeats disagree about the knee (%s ",
             without_job(answer, lp_load_key_name(answer->summary->load, 0)));
     for (size_t i = 0; i < shape->repeat_count; i++)
@@ -265,6 +300,24 @@ static void say_best(const struct answer *answer)
         say_ties(answer, best);
 }
 
+static bool is_warned_of(const struct lp_summary *summary, const char *code)
+{
+    for (size_t i = 0; summary->warnings && i < summary->warnings->count; i++)
+        if (strcmp(summary->warnings->items[i].code, code) == 0)
+            return true;
+    return false;
+}
+
+/* Another tool's file brings no limits to hold, and may not say what its samples are. */
+static void say_merged(const struct answer *answer)
+{
+    fputs(", merged", answer->out);
+    if (is_warned_of(answer->summary, "assumed_unit"))
+        fputs(" (taking a log's values for nanoseconds)", answer->out);
+    if (is_warned_of(answer->summary, "mixed_latency"))
+        fputs(" (from latencies of different kinds)", answer->out);
+}
+
 static void say_held(const struct answer *answer)
 {
     if (lp_shape_is_progression(answer->summary)) {
@@ -272,8 +325,10 @@ static void say_held(const struct answer *answer)
     } else if (answer->held.count > 1) {
         say_best(answer);
     } else {
-        /* Another tool's file brings no limits to hold. */
-        fputs(answer->summary->load->inputs.count ? ", merged" : " holds its limits", answer->out);
+        if (answer->summary->load->inputs.count)
+            say_merged(answer);
+        else
+            fputs(" holds its limits", answer->out);
         say_where(answer, answer->held.first);
         say_figures(answer, answer->held.first);
     }
@@ -304,6 +359,35 @@ static void say_others_break(const struct answer *answer)
     fputc(')', answer->out);
 }
 
+static size_t broken_repeats(const struct lp_summary_setting *setting)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < setting->step_count; i++)
+        count += lp_step_is_judged(&setting->steps[i]) && setting->steps[i].broken_count > 0;
+    return count;
+}
+
+static bool is_mostly_redirected(const struct lp_outcome *outcome)
+{
+    return lp_row_redirected(&outcome->sum) > 0.5;
+}
+
+/* Green says that limits were checked and held, and that the figures are of real work. */
+static enum lp_tone tone_of_held(const struct answer *answer)
+{
+    const struct lp_summary_job *job = answer->job;
+    const size_t last = answer->held.last;
+    bool doubtful = answer->shape.kind == LP_SHAPE_UNDECIDED ||
+                    broken_repeats(&answer->summary->settings[last]) > 0 ||
+                    is_mostly_redirected(&job->all.at[last]) ||
+                    lp_row_errors(&job->all.at[last].sum) > 0.5;
+    for (size_t i = 0; i < job->op_count; i++)
+        doubtful |= lp_summary_is_unsteady(&job->ops[i].at[last]);
+    if (doubtful)
+        return LP_TONE_DOUBT;
+    return job->all.at[last].sum.unknown.outcomes ? LP_TONE_PLAIN : LP_TONE_GOOD;
+}
+
 static enum lp_tone say_some_held(const struct answer *answer)
 {
     say_held(answer);
@@ -314,7 +398,7 @@ static enum lp_tone say_some_held(const struct answer *answer)
         fputs(". It", answer->out);
         say_others_break(answer);
     }
-    return answer->shape.kind == LP_SHAPE_UNDECIDED ? LP_TONE_DOUBT : LP_TONE_GOOD;
+    return tone_of_held(answer);
 }
 
 static enum lp_tone say_none_held(const struct answer *answer)
@@ -330,9 +414,13 @@ static enum lp_tone say_none_held(const struct answer *answer)
         say_figures(answer, answer->others.first);
         return LP_TONE_DOUBT;
     }
-    fputs(" was cut short", answer->out);
+    const char *cause = lp_summary_disturbance(&answer->summary->settings[answer->ran.first]);
+    fputs(cause ? " was not judged" : " was cut short", answer->out);
     say_where(answer, answer->ran.first);
-    fputs(", before its limits could be judged", answer->out);
+    if (cause)
+        fprintf(answer->out, ": %s. Measured there", cause);
+    else
+        fputs(", before its limits could be judged", answer->out);
     say_figures(answer, answer->ran.first);
     return LP_TONE_DOUBT;
 }
@@ -349,12 +437,50 @@ void lp_load_add_answer(struct lp_view *view, const struct lp_summary *summary,
     lp_shape_done(&answer.shape);
 }
 
-static size_t broken_repeats(const struct lp_summary_setting *setting)
+static void add_redirects(struct lp_view *view, const struct lp_summary *summary,
+                          const struct lp_summary_job *job)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < setting->step_count; i++)
-        count += !setting->steps[i].partial && setting->steps[i].broken_count > 0;
-    return count;
+    for (size_t i = 0; i < summary->setting_count; i++) {
+        if (!is_mostly_redirected(&job->all.at[i]))
+            continue;
+        const struct lp_row *sum = &job->all.at[i].sum;
+        const struct lp_cause *usual = NULL;
+        for (const struct lp_cause *at = sum->statuses; at < sum->statuses + sum->status_count;
+             at++)
+            if (at->name[0] == '3' && (!usual || at->count > usual->count))
+                usual = at;
+        LP_AUTO(lp_freep) char *where = lp_summary_where(&summary->settings[i]);
+        lp_view_add_finding(view, LP_TONE_DOUBT,
+                            "%s of the replies were redirects (%s), so %s%s measured those and not "
+                            "what they lead to; `redirects` follows them.",
+                            lp_quantity_label(lp_row_redirected(sum), LP_QUANTITY_FRACTION).text,
+                            usual ? usual->name : "3xx", job->name, where);
+        return;
+    }
+}
+
+static void add_search(struct lp_view *view, const struct lp_load *load)
+{
+    const struct lp_search *search = &load->search;
+    const char *held = search->highest_held.text;
+    const char *broke = search->lowest_broken.text;
+    enum lp_tone tone = broke ? LP_TONE_BAD : LP_TONE_DOUBT;
+    if (held && broke)
+        tone = LP_TONE_GOOD;
+    if (search->answer)
+        lp_view_add_finding(view, tone, "%s", search->answer);
+    else
+        lp_view_add_finding(
+            view, tone, "The highest %s that held is %s; the lowest that broke, %s.",
+            lp_load_key_name(load, 0), held ? held : "none", broke ? broke : "none");
+}
+
+void lp_load_add_lead(struct lp_view *view, const struct lp_summary *summary)
+{
+    for (size_t i = 0; i < summary->job_count; i++)
+        add_redirects(view, summary, &summary->jobs[i]);
+    if (summary->load->search.ran)
+        add_search(view, summary->load);
 }
 
 static void say_disputed(FILE *out, const struct lp_summary_setting *setting)
@@ -364,7 +490,7 @@ static void say_disputed(FILE *out, const struct lp_summary_setting *setting)
     const char *separator = " (";
     for (size_t i = 0; i < setting->step_count; i++) {
         const struct lp_step *step = &setting->steps[i];
-        if (!step->partial && step->broken_count > 0) {
+        if (lp_step_is_judged(step) && step->broken_count > 0) {
             fprintf(out, "%srepeat %" PRIu32 ", %s", separator, step->repeat,
                     step->broken_limits[0]);
             separator = "; ";
@@ -397,7 +523,14 @@ static void add_cut_short(struct lp_view *view, const struct lp_summary_setting 
 {
     size_t cut = setting->step_count - setting->complete_count;
     const char *at = *setting->label ? " at " : "";
-    if (setting->complete_count == 0)
+    const char *cause = lp_summary_disturbance(setting);
+    if (cause && setting->complete_count == 0)
+        lp_view_add_finding(view, LP_TONE_DOUBT, "The step%s%s is shown but not judged: %s.", at,
+                            setting->label, cause);
+    else if (cause)
+        lp_view_add_finding(view, LP_TONE_PLAIN, "Left out%s%s: %zu repeat%s, since %s.", at,
+                            setting->label, cut, lp_words_plural(cut), cause);
+    else if (setting->complete_count == 0)
         lp_view_add_finding(view, LP_TONE_DOUBT,
                             "The step%s%s was cut short, and is shown but not judged.", at,
                             setting->label);
@@ -419,6 +552,23 @@ static void add_reach(struct lp_view *view, const struct lp_summary *summary)
     for (size_t i = 0; i < summary->setting_count; i++)
         if (summary->setting_count > 1 || summary->settings[i].complete_count > 0)
             add_cut_short(view, &summary->settings[i]);
+}
+
+static void add_pauses(struct lp_view *view, const struct lp_load *load)
+{
+    double pause_s = 0, drain_s = 0;
+    for (size_t i = 0; i < load->step_count; i++) {
+        pause_s = fmax(pause_s, load->steps[i].pause_s);
+        drain_s = fmax(drain_s, load->steps[i].drain_s);
+    }
+    if (drain_s >= NOTICEABLE_PAUSE_S)
+        lp_view_add_finding(view, LP_TONE_PLAIN, "The target had %s%s to drain, with no load due.",
+                            load->step_count > 1 ? "up to " : "",
+                            lp_quantity_label(drain_s * LP_S, LP_QUANTITY_DURATION).text);
+    if (pause_s >= NOTICEABLE_PAUSE_S)
+        lp_view_add_finding(view, LP_TONE_PLAIN,
+                            "The load paused for up to %s between steps; `phases` keep it on.",
+                            lp_quantity_label(pause_s * LP_S, LP_QUANTITY_DURATION).text);
 }
 
 static bool ran_earlier(const struct lp_load *load, size_t step)
@@ -466,6 +616,7 @@ void lp_load_add_caveats(struct lp_view *view, const struct lp_summary *summary)
 {
     add_reach(view, summary);
     add_disputed_limits(view, summary);
+    add_pauses(view, summary->load);
     if (summary->setting_count > 0)
         set_method(view, summary);
 }

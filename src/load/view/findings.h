@@ -4,6 +4,10 @@
 #include "load/view/summary.h"
 #include "report/view.h"
 
+/* What comes before the jobs' answers: that replies were mostly redirects, and a search's answer.
+ */
+void lp_load_add_lead(struct lp_view *view, const struct lp_summary *summary);
+
 /* The answer for one job: how far it holds, what it does there, and what stops it. */
 void lp_load_add_answer(struct lp_view *view, const struct lp_summary *summary,
                         const struct lp_summary_job *job);

@@ -86,7 +86,7 @@ static size_t repeat_knee(const struct lp_summary *summary, const struct lp_summ
     LP_AUTO(lp_freep) double *throughputs = lp_alloc_array(count, sizeof *throughputs);
     for (size_t i = 0; i < count; i++) {
         const struct lp_summary_setting *setting = &summary->settings[i];
-        if (repeat >= setting->step_count || setting->steps[repeat].partial)
+        if (repeat >= setting->step_count || !lp_step_is_judged(&setting->steps[repeat]))
             return count;
         throughputs[i] = lp_summary_step_throughput(job, &setting->steps[repeat]);
     }
@@ -135,7 +135,7 @@ static enum lp_beyond look_beyond(const struct lp_summary_job *job, size_t knee,
     return slower && !more_errors ? LP_BEYOND_ONLY_LATENCY : LP_BEYOND_LEVEL;
 }
 
-static void classify(struct lp_shape *shape, const struct lp_summary *summary,
+static void classify(struct lp_load_shape *shape, const struct lp_summary *summary,
                      const struct lp_summary_job *job)
 {
     for (size_t i = 1; i < shape->repeat_count; i++) {
@@ -157,10 +157,10 @@ static void classify(struct lp_shape *shape, const struct lp_summary *summary,
     shape->beyond = look_beyond(job, shape->knee, shape->last);
 }
 
-void lp_shape_init(struct lp_shape *shape, const struct lp_summary *summary,
+void lp_shape_init(struct lp_load_shape *shape, const struct lp_summary *summary,
                    const struct lp_summary_job *job)
 {
-    *shape = (struct lp_shape){.kind = LP_SHAPE_NONE};
+    *shape = (struct lp_load_shape){.kind = LP_SHAPE_NONE};
     /* With a rate, throughput is what was asked for, and flat or rising by choice. */
     if (job->paced || !lp_shape_is_progression(summary) || lp_shape_varies_other_jobs(summary, job))
         return;
@@ -180,8 +180,8 @@ void lp_shape_init(struct lp_shape *shape, const struct lp_summary *summary,
     classify(shape, summary, job);
 }
 
-void lp_shape_done(struct lp_shape *shape)
+void lp_shape_done(struct lp_load_shape *shape)
 {
     free(shape->repeat_knees);
-    *shape = (struct lp_shape){0};
+    *shape = (struct lp_load_shape){0};
 }

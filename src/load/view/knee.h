@@ -28,7 +28,7 @@ enum lp_beyond {
     LP_BEYOND_FALLS,
 };
 
-struct lp_shape {
+struct lp_load_shape {
     enum lp_shape_kind kind;
     size_t last; /* The last setting that was judged. */
     size_t knee;
@@ -37,9 +37,9 @@ struct lp_shape {
     size_t repeat_count;
 };
 
-void lp_shape_init(struct lp_shape *shape, const struct lp_summary *summary,
+void lp_shape_init(struct lp_load_shape *shape, const struct lp_summary *summary,
                    const struct lp_summary_job *job);
-void lp_shape_done(struct lp_shape *shape);
+void lp_shape_done(struct lp_load_shape *shape);
 
 /* Whether one numeric key rises from setting to setting, and none holds after one that did not:
  * only then does "up to" mean anything. */

@@ -1,9 +1,12 @@
 #include "load/view/summary.h"
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "load/limits.h"
 #include "stats/median.h"
 
 /* Mean request sizes that differ by more than this factor were varied on purpose. */
@@ -35,9 +38,9 @@ static double step_throughput(const struct lp_step *step, const char *job, const
     return sum;
 }
 
-static bool counts(const struct lp_summary_setting *setting, const struct lp_step *step)
+bool lp_summary_counts(const struct lp_summary_setting *setting, const struct lp_step *step)
 {
-    return !step->partial || setting->complete_count == 0;
+    return lp_step_is_judged(step) || setting->complete_count == 0;
 }
 
 static struct lp_spread spread_of(const struct lp_summary_setting *setting, const char *job,
@@ -48,7 +51,7 @@ static struct lp_spread spread_of(const struct lp_summary_setting *setting, cons
     struct lp_spread spread = {NAN, NAN, NAN};
     for (size_t i = 0; i < setting->step_count; i++) {
         double value = step_throughput(&setting->steps[i], job, op, in_bytes);
-        if (!counts(setting, &setting->steps[i]) || !isfinite(value))
+        if (!lp_summary_counts(setting, &setting->steps[i]) || !isfinite(value))
             continue;
         values[count++] = value;
         spread.low = fmin(spread.low, value);
@@ -69,6 +72,10 @@ static void add_step(struct lp_outcome *outcome, const struct lp_step *step, con
         lp_row_add(&outcome->sum, &step->rows[i]);
         asked = add_known(asked, step->rows[i].rate);
         ran = true;
+        struct lp_rate_change change;
+        if (op && isnan(step->rows[i].rate) && lp_steady_find_change(&step->rows[i], &change) &&
+            outcome->changed++ == 0)
+            outcome->change = change;
     }
     outcome->repeats += ran;
     outcome->sum.rate = fmax(outcome->sum.rate, asked);
@@ -82,7 +89,7 @@ static void fill_track(const struct lp_summary *summary, const char *job, struct
         struct lp_outcome *outcome = &track->at[i];
         outcome->sum.rate = NAN;
         for (size_t j = 0; j < setting->step_count; j++)
-            if (counts(setting, &setting->steps[j]))
+            if (lp_summary_counts(setting, &setting->steps[j]))
                 add_step(outcome, &setting->steps[j], job, track->op);
         outcome->per_second = spread_of(setting, job, track->op, false);
         outcome->bandwidth = spread_of(setting, job, track->op, true);
@@ -141,7 +148,7 @@ static void add_setting(struct lp_summary *summary, const struct lp_step *steps,
         .label = lp_load_label(summary->load, steps->values),
     };
     for (size_t i = 0; i < count; i++) {
-        setting->complete_count += !steps[i].partial;
+        setting->complete_count += lp_step_is_judged(&steps[i]);
         for (size_t j = 0; j < steps[i].row_count; j++)
             note_row(summary, &steps[i].rows[j]);
     }
@@ -179,6 +186,40 @@ void lp_summary_done(struct lp_summary *summary)
     *summary = (struct lp_summary){0};
 }
 
+const char *lp_summary_disturbance(const struct lp_summary_setting *setting)
+{
+    for (size_t i = 0; i < setting->step_count; i++)
+        if (setting->steps[i].disturbed)
+            return setting->steps[i].disturbed;
+    return NULL;
+}
+
+size_t lp_summary_focus(const struct lp_summary *summary, const struct lp_summary_job *job)
+{
+    size_t focus = 0;
+    bool held = false;
+    for (size_t i = 0; i < summary->setting_count; i++) {
+        if (job->all.at[i].repeats == 0)
+            continue;
+        if (lp_blame_falls_on(summary, i, job->name))
+            return i;
+        if (!held || summary->settings[i].verdict == LP_VERDICT_HELD)
+            focus = i;
+        held |= summary->settings[i].verdict == LP_VERDICT_HELD;
+    }
+    return focus;
+}
+
+bool lp_summary_is_unsteady(const struct lp_outcome *outcome)
+{
+    return 2 * outcome->changed > outcome->repeats;
+}
+
+char *lp_summary_where(const struct lp_summary_setting *setting)
+{
+    return lp_format("%s%s", *setting->label ? " at " : "", setting->label);
+}
+
 struct lp_spread lp_summary_throughput(const struct lp_summary_job *job,
                                        const struct lp_outcome *outcome)
 {
@@ -201,11 +242,56 @@ struct lp_figure lp_summary_percentile(const struct lp_histogram *histogram, dou
         return (struct lp_figure){.value = NAN, .quantity = LP_QUANTITY_DURATION};
     uint64_t value_ns = lp_histogram_percentile(histogram, percent);
     return (struct lp_figure){
-        .value = (double)LP_MIN(value_ns, histogram->max_ns),
+        .value = (double)value_ns,
         .quantity = LP_QUANTITY_DURATION,
         .at_least = lp_histogram_is_at_least(histogram, percent),
         .scarce = lp_histogram_beyond(histogram, percent) < LP_HISTOGRAM_ENOUGH_BEYOND,
     };
+}
+
+static char *list_counts(const struct lp_cause *items, size_t count, const char *between,
+                         const char *separator)
+{
+    LP_AUTO(lp_phrase_done) struct lp_phrase list = {0};
+    FILE *out = lp_phrase_open(&list);
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "%s%s%s%" PRIu64, i ? separator : "", items[i].name, between, items[i].count);
+    return lp_strdup(lp_phrase_text(&list));
+}
+
+char *lp_summary_list_counts(const struct lp_cause *items, size_t count, const char *separator)
+{
+    return list_counts(items, count, " ", separator);
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(((const struct lp_cause *)a)->name, ((const struct lp_cause *)b)->name);
+}
+
+char *lp_summary_list_statuses(const struct lp_row *row, const char *separator)
+{
+    LP_AUTO(lp_freep) struct lp_cause *sorted = lp_alloc_array(row->status_count, sizeof *sorted);
+    for (size_t i = 0; i < row->status_count; i++)
+        sorted[i] = row->statuses[i];
+    qsort(sorted, row->status_count, sizeof *sorted, by_name);
+    return list_counts(sorted, row->status_count, ": ", separator);
+}
+
+char *lp_summary_describe_failure(const struct lp_failure_sample *sample)
+{
+    char *text =
+        lp_format("%s%s%s", sample->detail ? sample->detail : "",
+                  sample->detail && sample->reply ? ": " : "", sample->reply ? sample->reply : "");
+    size_t size = 0;
+    for (const char *at = text; *at; at++) {
+        if (!isspace((unsigned char)*at))
+            text[size++] = *at;
+        else if (size > 0 && text[size - 1] != ' ')
+            text[size++] = ' ';
+    }
+    text[size > 0 && text[size - 1] == ' ' ? size - 1 : size] = '\0';
+    return text;
 }
 
 const char *lp_blame_text(const char *broken_limit, const char *job)
@@ -227,8 +313,25 @@ static size_t count_broken(const struct lp_step *step, const char *job)
 const struct lp_step *lp_blame_first_step(const struct lp_summary_setting *setting, const char *job)
 {
     for (size_t i = 0; i < setting->step_count; i++)
-        if (!setting->steps[i].partial && count_broken(&setting->steps[i], job) > 0)
+        if (lp_step_is_judged(&setting->steps[i]) && count_broken(&setting->steps[i], job) > 0)
             return &setting->steps[i];
+    return NULL;
+}
+
+const char *lp_blame_of_part(const struct lp_summary_setting *setting, const char *job,
+                             const char *op, enum lp_limit_scope scope, const char *part)
+{
+    for (size_t i = 0; setting->verdict == LP_VERDICT_BROKEN && i < setting->step_count; i++) {
+        const struct lp_step *step = &setting->steps[i];
+        const struct lp_row *row = lp_step_find_row(step, job, op);
+        if (!row || !lp_step_is_judged(step))
+            continue;
+        LP_AUTO(lp_freep) char *prefix = lp_limits_prefix(step, row, scope, part);
+        const size_t size = strlen(prefix);
+        for (size_t j = 0; j < step->broken_count; j++)
+            if (strncmp(step->broken_limits[j], prefix, size) == 0)
+                return step->broken_limits[j] + size;
+    }
     return NULL;
 }
 
@@ -237,7 +340,7 @@ static bool breaks_it_alone(const struct lp_summary_setting *setting, const char
 {
     LP_AUTO(lp_freep) struct lp_step *own = lp_alloc_array(setting->step_count, sizeof *own);
     for (size_t i = 0; i < setting->step_count; i++) {
-        own[i].partial = setting->steps[i].partial;
+        own[i].partial = !lp_step_is_judged(&setting->steps[i]);
         own[i].broken_count = count_broken(&setting->steps[i], job);
     }
     return lp_steps_verdict(own, setting->step_count) == LP_VERDICT_BROKEN;

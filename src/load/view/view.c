@@ -3,6 +3,7 @@
 #include "load/load.h"
 #include "load/view/agents.h"
 #include "load/view/charts.h"
+#include "load/view/checks.h"
 #include "load/view/csv_records.h"
 #include "load/view/findings.h"
 #include "load/view/tables.h"
@@ -48,8 +49,10 @@ void lp_load_view(const struct lp_result *result, struct lp_view *view)
 {
     LP_AUTO(lp_summary_done) struct lp_summary summary = {0};
     lp_summary_init(&summary, lp_load_of(result));
+    summary.warnings = &result->warnings;
     set_title(view, &summary);
     lp_load_add_losses(view, result);
+    lp_load_add_lead(view, &summary);
     for (size_t i = 0; i < summary.job_count; i++) {
         lp_load_add_answer(view, &summary, &summary.jobs[i]);
         for_each_op(view, &summary, &summary.jobs[i], lp_load_add_charts);
@@ -62,5 +65,8 @@ void lp_load_view(const struct lp_result *result, struct lp_view *view)
     lp_inputs_add_table(view, &lp_load_of(result)->inputs);
     if (lp_load_of(result)->plan)
         add_plan(view, lp_load_of(result)->plan);
-    lp_load_fill_records(&view->records, result);
+    if (result->status == LP_STATUS_COMPLETE)
+        lp_load_add_checks(view, &summary);
+    if (!view->omits.records)
+        lp_load_fill_records(&view->records, result);
 }

@@ -212,6 +212,13 @@ static void write_charts(FILE *out, const struct lp_view *view)
     fputs("</div>\n", out);
 }
 
+static const char *cell_tag(const struct lp_column *column)
+{
+    if (column->prose)
+        return "<td class=\"prose\">";
+    return column->numeric ? "<td class=\"number\">" : "<td>";
+}
+
 static void write_table(FILE *out, const struct lp_table *table)
 {
     lp_html_wrap(out, "<h3>", table->title, "</h3>\n");
@@ -223,8 +230,7 @@ static void write_table(FILE *out, const struct lp_table *table)
     for (size_t i = 0; i < table->row_count; i++) {
         fprintf(out, "<tr class=\"%s\">", lp_html_tone(table->rows[i].tone));
         for (size_t j = 0; j < table->column_count; j++)
-            lp_html_wrap(out, table->columns[j].numeric ? "<td class=\"number\">" : "<td>",
-                         table->rows[i].cells[j].text, "</td>");
+            lp_html_wrap(out, cell_tag(&table->columns[j]), table->rows[i].cells[j].text, "</td>");
         fputs("</tr>\n", out);
     }
     fputs("</tbody></table></div>\n", out);
