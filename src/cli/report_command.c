@@ -1,7 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/atomic_file.h"
 #include "command/outputs.h"
 #include "load/export.h"
 #include "result/result_json.h"
@@ -53,7 +52,7 @@ static int export_histograms(const struct lp_exporter *exporter, const struct re
     FILE *out = lp_memory_stream(&text, &size);
     exporter->write(out, &export);
     fclose(out);
-    if (lp_atomic_file_write(path, text, size, &err) < 0)
+    if (lp_output_write(path, text, size, &err) < 0)
         return lp_command_fail(LP_EXIT_INCOMPLETE, &err);
     return LP_EXIT_OK;
 }

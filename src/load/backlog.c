@@ -49,23 +49,28 @@ struct period {
     double scatter; /* The sum of the waits' squared distances from their mean. */
 };
 
+/* Of the slices from `first` up to `end`. */
+static struct period period_of(const struct lp_backlog *backlog, size_t first, size_t end)
+{
+    const double length_ns = ldexp(1, (int)backlog->shift);
+    struct lp_backlog_slice sum = {0};
+    double at_ns = 0;
+    for (size_t i = first; i < end; i++) {
+        const double end_ns = fmin((double)(i + 1) * length_ns, (double)backlog->last_due_ns);
+        at_ns += backlog->slices[i].count * ((double)i * length_ns + end_ns) / 2;
+        add_slice(&sum, &backlog->slices[i]);
+    }
+    return (struct period){at_ns / sum.count, sum.sum_ns / sum.count, sum.count,
+                           fmax(sum.squares - sum.sum_ns * sum.sum_ns / sum.count, 0)};
+}
+
 static size_t find_periods(const struct lp_backlog *backlog, struct period *periods)
 {
     const size_t used = slices_used(backlog);
-    const double length_ns = ldexp(1, (int)backlog->shift);
     size_t count = 0;
     for (size_t p = 0; p < PERIODS; p++) {
-        struct lp_backlog_slice sum = {0};
-        double at_ns = 0;
-        for (size_t i = p * used / PERIODS; i < (p + 1) * used / PERIODS; i++) {
-            const double end_ns = fmin((double)(i + 1) * length_ns, (double)backlog->last_due_ns);
-            at_ns += backlog->slices[i].count * ((double)i * length_ns + end_ns) / 2;
-            add_slice(&sum, &backlog->slices[i]);
-        }
-        if (sum.count > 0)
-            periods[count++] =
-                (struct period){at_ns / sum.count, sum.sum_ns / sum.count, sum.count,
-                                fmax(sum.squares - sum.sum_ns * sum.sum_ns / sum.count, 0)};
+        periods[count] = period_of(backlog, p * used / PERIODS, (p + 1) * used / PERIODS);
+        count += periods[count].count > 0;
     }
     return count;
 }
@@ -101,6 +106,16 @@ static bool differ(const struct period *a, const struct period *b, double varian
            BEYOND_CHANCE * sqrt(variance * (1 / a->count + 1 / b->count));
 }
 
+/* Between the halves of the last period; NAN if one is empty. */
+static double final_slope(const struct lp_backlog *backlog)
+{
+    const size_t used = slices_used(backlog);
+    const size_t first = (PERIODS - 1) * used / PERIODS;
+    const struct period early = period_of(backlog, first, (first + used) / 2);
+    const struct period late = period_of(backlog, (first + used) / 2, used);
+    return slope(&early, &late);
+}
+
 /* A queue that is served in order, or by turns: the later a request, the longer its wait. A stall
  * or a step to a slower level raises the wait once; a backlog raises it period after period. One
  * period may fall back, since a stall on top of a backlog leaves a peak. */
@@ -121,7 +136,8 @@ static double rising_ns(const struct lp_backlog *backlog, const struct period *p
     size_t rises = 0;
     for (size_t i = 1; i < count; i++)
         rises += slope(&periods[i - 1], &periods[i]) > least;
-    const bool lately = slope(last - 1, last) > least && slope(last - 2, last - 1) > least;
+    const bool lately = slope(last - 1, last) > least && slope(last - 2, last - 1) > least &&
+                        !(final_slope(backlog) <= least);
     const bool throughout = 2 * rises > count && slope(&periods[(count - 1) / 2], last) > least &&
                             slope(last - 2, last) > least;
     if (!lately && !throughout)

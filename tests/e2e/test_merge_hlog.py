@@ -113,8 +113,25 @@ def test_an_undated_log_is_known_by_its_first_eight_values(longpole):
     stderr = longpole("merge", log("early", 4, 10), log("late", 6, 10), status=2).stderr
     assert "same measurement as early" in stderr
     assert only_row(longpole.measure("merge", "late", log("other", 6, 11)))["ok"] == 120
+    for names in (log("short", 1, 10), "late"), ("late", "short"):
+        assert "same measurement" in longpole("merge", *names, status=2).stderr
     # Two hosts that count in milliseconds can well agree on a few values.
-    assert only_row(longpole.measure("merge", log("short", 3, 10), "late"))["ok"] == 90
+    alike = write_log(longpole, "alike", interval(0, 1, {10: 5, 11: 5}), interval(1, 1, {12: 10}),
+                      start=None)
+    assert only_row(longpole.measure("merge", alike, "late"))["ok"] == 80
+
+
+@pytest.mark.parametrize("start", [1_700_000_000, None])
+def test_stretches_of_one_log_may_meet_but_not_overlap(longpole, start):
+    lines = [interval(s, 1, dict.fromkeys(range(10 + s, 50 + s), 3)) for s in range(200)]
+    for name, part in {"a": lines[:150], "b": lines[149:], "c": lines[150:], "d": lines[70:80],
+                       "again": lines[:20] + lines[10:]}.items():
+        write_log(longpole, name, *part, start=start)
+    longpole("merge", "a", "-o", "a.json")
+    for names in ("a", "b"), ("b", "a"), ("d", "a"), ("a.json", "b"), ("d", "a.json"):
+        assert "same measurement" in longpole("merge", *names, status=2).stderr
+    assert "count twice" in longpole("merge", "again", status=2).stderr
+    assert only_row(longpole.measure("merge", "a.json", "c"))["ok"] == 200 * 120
 
 
 def test_an_undated_log_appended_to_itself_would_count_twice(longpole):

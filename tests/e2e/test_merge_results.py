@@ -18,7 +18,8 @@ def run(longpole, nginx):
     sends nothing if a stall covers its window."""
     def save(name, *flags, change=lambda result: None):
         result = longpole.measure("http", nginx.url, "-d", "100ms", "-t", "2", "-R", "1000",
-                                  "--set=limits.shortfall=none", *flags)
+                                  "--set=limits.shortfall=none", "--set=limits.backlog=none",
+                                  *flags)
         change(result)
         (longpole.dir / name).write_text(json.dumps(result))
         return result
@@ -48,6 +49,7 @@ def test_steps_meet_by_their_value(longpole, run):
     assert [(s["value"], len(s["jobs"][0]["sources"])) for s in result["steps"]] == [
         (2, 2), (4, 1), (8, 1)]
     assert "uneven" in warning_codes(result)
+    assert [s.get("disturbed") for s in result["steps"]][1:] == ["only 1 of 2 inputs have it"] * 2
     run("c", "-c", "2")
     assert "c: its steps vary other keys" in longpole("merge", "a", "c", status=2).stderr
 
@@ -66,6 +68,26 @@ def test_a_copy_is_caught_and_no_input_is_overwritten(longpole, run):
     copy = json.dumps(run("a", "-c", "2"), indent=1)
     assert "same measurement as a" in longpole("merge", "a", "-", input=copy, status=2).stderr
     assert "also an input" in longpole("merge", "a", "-o", "a", status=2).stderr
+
+
+def test_a_result_is_known_in_its_exports_and_its_checkpoint(longpole, run):
+    def as_checkpoint(result):
+        return json.dumps({**result, "status": "incomplete", "steps": result["steps"][:1]})
+
+    (longpole.dir / "checkpoint").write_text(as_checkpoint(run("a", "-c", "2,4", "-d", "200ms")))
+    run("b", "-c", "2,4")
+    longpole("merge", "a", "b", "-o", "both")
+    longpole("report", "both", "-o", "both.hlog")
+    for tag in "24":
+        longpole("report", "a", "--tag", f"http.http.{tag}", "-o", f"{tag}.hlog")
+    log = longpole("report", "a", "--format=hlog").stdout
+    (longpole.dir / "a.hlog").write_text(log)
+    (longpole.dir / "bare").write_text("".join(
+        line for line in log.splitlines(True) if not line.startswith("#[Exported")))
+    for pair in ("a checkpoint", "a a.hlog", "2.hlog a", "a.hlog both", "both.hlog a", "a bare",
+                 "both.hlog a.hlog", "2.hlog a.hlog"):
+        assert "count twice" in longpole("merge", *pair.split(), status=2).stderr, pair
+    assert only_row(longpole.measure("merge", "2.hlog", "4.hlog"))["ok"] == 400
 
 
 @pytest.mark.parametrize("text, cause", [("", "empty"), ("{}", "not a longpole result, an Hdr")])

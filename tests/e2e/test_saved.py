@@ -36,6 +36,10 @@ DERIVED = {
 }
 # These describe the command's own run or, like a warning's message, may be reworded.
 NOT_FIGURES = ("/run_id", "/origin", "/error", "/reason")
+# The release that saved these let a percentile be the top of its bucket, above the maximum.
+PERCENTILE = re.compile(r"p\d[\d_]*_ns$")
+BY_BUCKET = re.compile(r"[/_]p\d[\d_]*_[nm]s\b|/intervals/.*/(max|mean|sum)_ns|"
+                       r"^/metrics/\d+/(got|regression)")
 FIGURE = re.compile(r"(?<![\w.])-?\d+(?:[.,]\d+)*(?:[kM%]| ?(?:[num]?s|min|h|[KMG]?i?B)\b)?")
 
 
@@ -68,6 +72,9 @@ def leaves(value, path=""):
 def test_the_csv_of_a_saved_result_has_every_cell_that_it_had(longpole, name):
     then = list(csv.DictReader((REPORTED / f"{name}-v1.csv").read_text().splitlines()))
     text = longpole("report", SAVED / f"{name}-v1.json", "--format=csv").stdout
+    for row in then:
+        for key in filter(PERCENTILE.search, row):
+            row[key] = row[key] and min(row[key], row[PERCENTILE.sub("max_ns", key)], key=float)
     assert [{key: row[key] for key in then[0]} for row in csv.DictReader(text.splitlines())] == then
 
 
@@ -82,7 +89,7 @@ def test_the_report_of_a_saved_result_shows_every_figure_that_it_showed(longpole
 def test_the_log_of_a_saved_fleet_has_the_same_intervals(longpole):
     def intervals(log):
         lines = (line.rpartition(",") for line in log.splitlines() if line.startswith("Tag="))
-        return [(head, unpacked(hdr)) for head, _, hdr in lines]
+        return [(head.rpartition(",")[0], unpacked(hdr)) for head, _, hdr in lines]
 
     then = intervals((REPORTED / "fleet-v1.hlog").read_text())
     now = intervals(longpole("report", SAVED / "fleet-v1.json", "--format=hlog").stdout)
@@ -98,6 +105,10 @@ def test_what_was_made_from_saved_files_is_made_again_field_for_field(longpole, 
     again = (longpole.dir / "again.json").read_text()
     now = dict(leaves(json.loads(again.replace('"vm"', '"example"'))))  # Hosts are saved so.
     assert [path for path in now if path in then] == list(then)
+    for path in list(filter(BY_BUCKET.search, then)):
+        if then[path] is not None:
+            assert float(now[path]) == pytest.approx(
+                float(then.pop(path)), rel=1 / 1024, abs=1e-3 if "regression" in path else 0), path
     assert {path: now[path] for path in then} == pytest.approx(then, rel=1e-12, abs=1e-15)
 
 
@@ -106,7 +117,8 @@ def test_a_version_1_load_result_opens_whole(longpole):
     rows = [row for step in json.loads(path.read_text())["steps"] for row in step["jobs"]]
     lines = csv.DictReader(longpole("report", path, "--format=csv").stdout.splitlines())
     assert [(line["job"], line["op"], int(line["ok"]), int(line["p99_ns"])) for line in lines] == [
-        (row["name"], row["op"], row["ok"], row["latency"]["p99_ns"]) for row in rows]
+        (row["name"], row["op"], row["ok"], min(row["latency"][key] for key in ("p99_ns", "max_ns")))
+        for row in rows]
     assert len(rows) == 6
 
 

@@ -33,6 +33,13 @@ def check_row(row, merged=False):
     if not unknown or row["service"] is not None:
         check_histogram(row["service"])
 
+    for parts in filter(None, (row.get("requests"), row.get("phases"))):
+        for key in ("due", "ok", "failed", "timed_out", "unsent"):
+            assert merged or sum(part[key] for part in parts) == row[key], "a row is their total"
+        for part in parts:
+            check_outcomes(part)
+            check_histogram(part["latency"])
+
     sources = row["sources"]
     assert sum(source["ok"] for source in sources) == row["ok"]
     assert sum(source["latency"]["count"] for source in sources) == row["latency"]["count"]
@@ -47,6 +54,5 @@ def check_histogram(histogram):
         assert {*rising, histogram["mean_ns"], histogram["max_ns"]} == {None}, "unknown is null"
     else:
         assert rising == sorted(rising)
-        # As in HdrHistogram, a percentile is the top of its bucket; the maximum is exact.
-        assert rising[-1] <= histogram["max_ns"] * (1 + 1 / 1024)
+        assert rising[-1] <= histogram["max_ns"]
         assert histogram["min_ns"] <= histogram["mean_ns"] <= histogram["max_ns"]

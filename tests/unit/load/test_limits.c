@@ -121,6 +121,48 @@ TEST(percentiles_that_results_do_not_list_can_be_limits)
     assert_verdict(WITH("{p99.999: 2ms}"), &step, "a: p99.999 1 s is above 2 ms");
 }
 
+TEST(a_dead_request_among_good_ones_breaks_the_step_and_is_named)
+{
+    STEP(step, 995);
+    struct lp_row *row = step.rows;
+    row->failed = 5;
+    row->due = row->sent_in_window = 1000;
+    struct lp_row *good = lp_row_add_request(row, "browse");
+    good->due = good->sent_in_window = good->ok = 995;
+    struct lp_row *dead = lp_row_add_request(row, "checkout");
+    dead->due = dead->sent_in_window = dead->failed = 5;
+    assert_verdict(WITH("{}"), &step, "a: request checkout: errors 100% is above 1%");
+    assert_verdict(WITH("{errors: none}"), &step, NULL);
+}
+
+TEST(a_jobs_only_phase_does_not_repeat_what_the_job_broke)
+{
+    STEP(step, 0);
+    struct lp_row *phase = lp_row_add_phase(step.rows, "all");
+    step.rows->due = step.rows->sent_in_window = step.rows->failed = 5;
+    phase->due = phase->sent_in_window = phase->failed = 5;
+    assert_verdict(WITH("{}"), &step, "a: errors 100% is above 1%");
+}
+
+TEST(an_operation_has_limits_of_its_own)
+{
+    STEP(step, 100);
+    assert_verdict(WITH("{a.read.p99: 1us}"), &step, "a: p99 1 ms is above 1 us");
+    assert_verdict(WITH("{p99: 1us, a.read.p99: 1s}"), &step, NULL);
+    assert_verdict(WITH("{a.read.per_second: 101}"), &step, "a: per_second 100/s is below 101/s");
+}
+
+TEST(a_growing_backlog_breaks_a_step_by_default)
+{
+    STEP(step, 1001);
+    for (uint64_t due_ns = 0; due_ns <= LP_S; due_ns += LP_MS)
+        lp_backlog_add(&step.rows->backlog, due_ns, due_ns);
+    assert_verdict(
+        WITH("{}"), &step,
+        "a: backlog 50% is above 10% (answers fell 1 s behind, and were not catching up)");
+    assert_verdict(WITH("{backlog: 51%}"), &step, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -133,6 +175,10 @@ int main(void)
         cmocka_unit_test(a_job_with_several_rows_says_which_one_broke),
         cmocka_unit_test(an_error_status_is_an_answer_and_a_count_of_zero_is_a_limit),
         cmocka_unit_test(percentiles_that_results_do_not_list_can_be_limits),
+        cmocka_unit_test(a_dead_request_among_good_ones_breaks_the_step_and_is_named),
+        cmocka_unit_test(a_jobs_only_phase_does_not_repeat_what_the_job_broke),
+        cmocka_unit_test(an_operation_has_limits_of_its_own),
+        cmocka_unit_test(a_growing_backlog_breaks_a_step_by_default),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "load/load.h"
 
+/* How it begins. */
 #define HEADER                                                                                     \
     "run_id,status,key,value,key_2,value_2,repeat,partial,window_s,backend,job,op,due,ok,failed,"  \
     "timed_out,unsent,errors,rate,per_second,bytes,min_ns,mean_ns,p50_ns,p90_ns,p95_ns,p99_ns,"    \
@@ -10,7 +11,7 @@
     "service_max_ns,service_at_least_ns,broken_limits,active_s,lateness_min_ns,"                   \
     "lateness_mean_ns,lateness_p50_ns,lateness_p90_ns,lateness_p95_ns,lateness_p99_ns,"            \
     "lateness_p99_9_ns,lateness_p99_99_ns,lateness_max_ns,lateness_at_least_ns,"                   \
-    "connections_asked,connections_held,connections_opened,resent\r\n"
+    "connections_asked,connections_held,connections_opened,resent,"
 
 TEST(a_record_holds_raw_numbers_and_leaves_unknowns_empty)
 {
@@ -24,10 +25,10 @@ TEST(a_record_holds_raw_numbers_and_leaves_unknowns_empty)
     break_limit(step, "reads: a");
     break_limit(step, "reads: b");
     REPORT(csv, &result, "csv");
-    assert_string_equal(csv, HEADER
-                        "r1,complete,reads.parallelism,16,,,2,false,1,io_uring,reads,"
-                        "read,100,98,0,2,0,,,0.1,401408,1000,1020,1000,1000,1000,2000,"
-                        "2000,2000,2000,2000,,,,,,,,,,,reads: a | reads: b,1,,,,,,,,,,,,,,\r\n");
+    assert_memory_equal(csv, HEADER, strlen(HEADER));
+    assert_contains(csv, "\r\nr1,complete,reads.parallelism,16,,,2,false,1,io_uring,reads,"
+                         "read,100,98,0,2,0,,,0.1,401408,1000,1020,1000,1000,1000,2000,"
+                         "2000,2000,2000,2000,,,,,,,,,,,reads: a | reads: b,1,,,,,,,,,,,,,,,");
 }
 
 TEST(a_varied_time_is_in_seconds_as_in_the_result_file)
@@ -45,7 +46,8 @@ TEST(results_share_one_header_even_with_no_steps)
     RESULT(empty);
     const struct lp_result results[2] = {empty, empty};
     LP_AUTO(lp_freep) char *csv = report_of(results, 2, "csv");
-    assert_string_equal(csv, HEADER);
+    assert_memory_equal(csv, HEADER, strlen(HEADER));
+    assert_string_equal(strchr(csv, '\r'), "\r\n");
 }
 
 TEST(users_text_is_quoted_and_never_a_formula)

@@ -181,7 +181,7 @@ TEST(fields_have_their_promised_names_and_types)
         {ROW ".latency.mean_ns", "230846"}, /* 3001003 / 13 */
         {ROW ".latency.sum_ns", "\"3001003\""},
         {ROW ".latency.p50_ns", "100"},
-        {ROW ".latency.p99_99_ns", "1000447"},
+        {ROW ".latency.p99_99_ns", "1000001"},
         {ROW ".latency.max_ns", "1000001"},
         {ROW ".latency.at_least_ns", "1000001"},
         {ROW ".service.at_least_ns", "null"},

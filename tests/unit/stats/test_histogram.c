@@ -43,7 +43,9 @@ TEST(totals_are_exact_and_percentiles_are_the_top_of_a_slot)
     assert_near(lp_histogram_mean(&histogram), 1300007.0 / 304, 1e-9);
     assert_int_equal(lp_histogram_percentile(&histogram, 0), 1);
     assert_int_equal(lp_histogram_percentile(&histogram, 50), 1000);
-    assert_int_equal(lp_histogram_percentile(&histogram, 99.9), 1000447);
+    assert_int_equal(lp_histogram_percentile(&histogram, 99.9), 1000000);
+    lp_histogram_add(&histogram, 2000000, 1);
+    assert_int_equal(lp_histogram_percentile(&histogram, 99.5), 1000447);
 }
 
 TEST(the_rank_rounds_up_but_not_past_an_exact_one)
