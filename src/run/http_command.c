@@ -28,6 +28,7 @@ static const struct lp_flag flags[] = {
      .help = "Rows for {{NAME.COLUMN}}, in_order, shuffled, zipf or unique. May be repeated."},
     {"search", .help = "Find the highest rate that holds the limits, to within 5%; -R LOW,HIGH "
                        "sets the bounds."},
+    {"p99", .value = "TIME", .help = "A limit on the 99th percentile of latency."},
     {"version", 'v', .help = "Print the version."},
     {0},
 };
@@ -132,6 +133,9 @@ static int run(const struct lp_arguments *arguments)
         add_replay(plan.job, arguments, &err) < 0 || add_data(plan.document, arguments, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     fold_suffixes(&plan);
+    const char *p99 = lp_arguments_value(arguments, "p99");
+    if (p99)
+        lp_node_put_path(plan.document, "limits.p99", lp_node_scalar(p99, "--p99"));
     bool percentiles =
         lp_arguments_has(arguments, "latency") || lp_arguments_has(arguments, "u_latency");
     return lp_measure(arguments,

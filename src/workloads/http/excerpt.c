@@ -72,26 +72,30 @@ static void mark_secrets(const struct lp_http_request *request, struct lp_slice 
 char *lp_http_excerpt(const struct lp_http_request *request, uint16_t status, struct lp_slice body,
                       const struct lp_slice *secrets, size_t secret_count)
 {
+    bool is_cut = body.size >= LP_HTTP_EXCERPT_SOURCE_BYTES;
     body = lp_slice_trim(body);
     LP_AUTO(lp_freep)
     char *start = lp_strndup(body.data, LP_MIN(body.size, LP_HTTP_EXCERPT_SOURCE_BYTES));
-    LP_AUTO(lp_freep) char *known_hidden = lp_secrets_hide_urls(start);
+    LP_AUTO(lp_freep) char *known_hidden = lp_secrets_hide_text(start);
     struct lp_slice text = lp_slice_of(known_hidden);
     LP_AUTO(lp_freep) bool *hidden = lp_alloc_array(text.size, sizeof *hidden);
     mark_secrets(request, text, secrets, secret_count, hidden);
+    if (is_cut) /* A secret that was cut in two has not been recognised. */
+        text.size -= text.size / 4;
 
     LP_AUTO(lp_buffer_done) struct lp_buffer line = {0};
     lp_buffer_add_decimal(&line, status);
     lp_buffer_add_text(&line, text.size > 0 ? " " : "");
     size_t at = 0;
-    for (; at < text.size && (line.size < SHOWN_BYTES || (text.data[at] & 0xc0) == 0x80); at++) {
+    for (; at < text.size && line.size < SHOWN_BYTES + ((text.data[at] & 0xc0) == 0x80 ? 3 : 0);
+         at++) {
         if (hidden[at])
-            lp_buffer_add_text(&line, at > 0 && hidden[at - 1] ? "" : "***");
+            lp_buffer_add_text(&line, at > 0 && hidden[at - 1] ? "" : LP_SECRET_MASK);
         else if (!lp_is_space(text.data[at]))
             lp_buffer_add_byte(&line, text.data[at]);
         else if (line.data[line.size - 1] != ' ')
             lp_buffer_add_byte(&line, ' ');
     }
-    lp_buffer_add_text(&line, at < text.size ? "..." : "");
+    lp_buffer_add_text(&line, at < text.size || is_cut ? "..." : "");
     return lp_sanitize_line(lp_buffer_terminate(&line).data);
 }

@@ -60,9 +60,9 @@ struct lp_http_exchange {
     struct lp_request *request;
     const struct lp_http_request *message;
     const struct lp_http_reply_events *events;
-    /* A union of LP_HTTP_INITIAL(), which others may join. The sender may change this and
-     * `wants_body` only between exchanges. */
+    /* A union of LP_HTTP_INITIAL(), which others may join. */
     uint32_t header_initials;
+    /* The body() event may clear these two, to be told no more of the body. */
     bool wants_body;
     bool wants_failed_body; /* The body too, but only under a status of 400 or more. */
 

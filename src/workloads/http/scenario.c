@@ -439,6 +439,14 @@ int lp_http_scenario_compile(const struct lp_job *job, struct lp_http_inputs *in
     return 0;
 }
 
+int lp_http_scenario_check(const struct lp_job *job, struct lp_error *err)
+{
+    const struct lp_permissions own = {0};
+    LP_AUTO(lp_http_inputs_done) struct lp_http_inputs inputs = {.permissions = &own};
+    LP_AUTO(lp_http_scenario_done) struct lp_http_scenario scenario = {0};
+    return lp_http_scenario_compile(job, &inputs, 0, &scenario, err);
+}
+
 void lp_http_scenario_done(struct lp_http_scenario *scenario)
 {
     for (size_t i = 0; i < scenario->entries.count; i++) {
@@ -464,7 +472,7 @@ void lp_http_scenario_done(struct lp_http_scenario *scenario)
 /* "/cart" or "POST /cart", and with the host where the job has several. */
 static char *make_name(const struct lp_http_call *call, bool has_many_origins)
 {
-    LP_AUTO(lp_freep) char *hidden = lp_secrets_hide_urls(call->entry->url);
+    LP_AUTO(lp_freep) char *hidden = lp_secrets_hide_url(call->entry->url);
     struct lp_http_reference url = lp_http_reference_split(lp_slice_of(hidden));
     LP_AUTO(lp_freep)
     char *path =

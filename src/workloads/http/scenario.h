@@ -47,6 +47,11 @@ extern const struct lp_http_source lp_http_source_scenario;
 /* A job's finish(): checks all that can be without reading files, and names the requests. */
 int lp_http_scenario_finish(struct lp_job *job, struct lp_error *err);
 
+/* For a coordinator, which has no preflight: reads the job's files and variables as its agents
+ * will, so that a fault in them is told with its place and before anything is staged. */
+int lp_http_scenario_check(const struct lp_job *job, struct lp_error *err);
+
+/* Without `inputs`, no file or variable is read, and the scenario cannot be sent. */
 int lp_http_scenario_compile(const struct lp_job *job, struct lp_http_inputs *inputs, uint64_t seed,
                              struct lp_http_scenario *out, struct lp_error *err);
 void lp_http_scenario_done(struct lp_http_scenario *scenario);

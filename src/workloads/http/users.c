@@ -157,6 +157,19 @@ static bool inflates(const struct lp_http_call *call)
     return call->accepts_encodings && (call->checks.reads_body || call->checks.min_bytes > 0);
 }
 
+static bool has_checks(const struct lp_http_call *call)
+{
+    return call->checks.count > 0 || call->checks.has_statuses || call->checks.min_bytes > 0;
+}
+
+/* The start of any reply that may fail is wanted, for its excerpt. */
+static void send_exchange(struct user *user)
+{
+    user->exchange.wants_body = has_checks(user->call);
+    user->exchange.wants_failed_body = true;
+    lp_pool_send(user->users->pool, &user->exchange);
+}
+
 void lp_http_users_send(struct lp_http_users *users, struct lp_request *request,
                         const struct lp_http_call *call)
 {
@@ -168,8 +181,6 @@ void lp_http_users_send(struct lp_http_users *users, struct lp_request *request,
     user->has_left_origin = false;
     exchange->request = request;
     exchange->message = &call->request;
-    exchange->wants_body =
-        call->checks.count > 0 || call->checks.has_statuses || call->checks.min_bytes > 0;
     exchange->header_initials = call->checks.header_initials |
                                 (users->keys->cookies ? LP_HTTP_INITIAL('S') : 0) |
                                 (users->keys->redirects ? LP_HTTP_INITIAL('L') : 0) |
@@ -183,7 +194,7 @@ void lp_http_users_send(struct lp_http_users *users, struct lp_request *request,
         lp_http_message_write(&parts, &user->text, &user->message);
         exchange->message = &user->message;
     }
-    lp_pool_send(users->pool, exchange);
+    send_exchange(user);
 }
 
 /* Replies as they arrive. */
@@ -241,6 +252,8 @@ static void on_body(struct lp_http_exchange *exchange, struct lp_slice piece)
                        ? CHECKED_BYTES_MAX + 1
                        : LP_HTTP_EXCERPT_SOURCE_BYTES;
     lp_buffer_add(body, (struct lp_slice){piece.data, LP_MIN(piece.size, limit - body->size)});
+    if (body->size == limit)
+        exchange->wants_body = exchange->wants_failed_body = false;
 }
 
 /* Redirects. */
@@ -333,7 +346,7 @@ static const char *follow_redirect(struct user *user, struct lp_slice location)
     user->message = next;
     user->exchange.message = &user->message;
     release_reply(user);
-    lp_pool_send(users->pool, &user->exchange);
+    send_exchange(user);
     return NULL;
 }
 
@@ -377,8 +390,8 @@ static const char *check_reply(struct user *user)
 {
     const struct lp_http_call *call = user->call;
     struct reply *held = hold_reply(user);
-    const char *fault = call->accepts_encodings ? decode_body(user) : NULL;
-    if (fault && inflates(call))
+    const char *fault = inflates(call) ? decode_body(user) : NULL;
+    if (fault)
         return fault;
     if (call->checks.reads_body && held->body.size > CHECKED_BYTES_MAX)
         return "the body is larger than the 64MiB that can be checked";
@@ -424,7 +437,7 @@ static void keep_sample(struct user *user, int failure, const char *detail)
     const char *name = user->call->name;
     if (!user->exchange.request->measured || !wants_sample(users, name, failure))
         return;
-    if (failure != LP_FAILURE_UNEXPECTED)
+    if (failure != LP_FAILURE_UNEXPECTED || !inflates(user->call))
         decode_body(user);
     users->sample_keys[users->sample_count] = (struct sample_key){name, failure};
     users->samples[users->sample_count++] = (struct lp_failure_sample){
@@ -451,7 +464,7 @@ static void on_ended(struct lp_http_exchange *exchange, int failure, uint64_t no
             failure = LP_FAILURE_REDIRECT;
         } else if (exchange->status >= 400 && !checks->has_statuses) {
             failure = LP_FAILURE_HTTP + exchange->status;
-        } else if (exchange->wants_body && (detail = check_reply(user))) {
+        } else if (has_checks(user->call) && (detail = check_reply(user))) {
             failure = LP_FAILURE_UNEXPECTED;
         }
         if (failure)
@@ -487,7 +500,7 @@ struct lp_http_users *lp_http_users_new(const struct lp_http_scenario *scenario,
         abort();
     for (size_t slot = 0; slot < users->count; slot++)
         users->items[slot] = (struct user){
-            .exchange = {.events = &events, .wants_failed_body = true},
+            .exchange = {.events = &events},
             .users = users,
             .values = {.rows = users->rows + slot * scenario->data_count,
                        .saved = users->saved + slot * scenario->saved_count,
