@@ -47,7 +47,7 @@ def test_v_alone_prints_the_version(longpole):
     ("--ca-file input --insecure", ["insecure"]),
     ("--source-addresses localhost", ["localhost", "not an address"]),
     ("--source-addresses 127.0.0.2,::1", ["mixed"]),
-    ("--set 'http.urls=[http://127.0.0.1:9/]'", ["not both"]),
+    ("--set 'http.urls=[/a]' --set 'http.session=[/a]'", ["not both"]),
     ("--set http.url=null --set 'http.urls=[]'", ["at least one"]),
     (f"--set http.url=null --set 'http.urls=[{{url: \"{URL}\", weight: 0}}]'", ["weight"]),
     (f"--set http.url=null --set 'http.urls=[{{url: \"{URL}\", wieght: 2}}]'", ['"weight"?']),

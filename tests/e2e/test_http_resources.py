@@ -37,7 +37,7 @@ def test_a_limit_that_cannot_be_raised_is_named(longpole, refusing_url):
 def test_running_out_of_descriptors_is_its_own_cause(longpole, http_server, backend):
     server = http_server(never_answer)
     process = longpole.start("http", server.url, "-c1", "-R50", "-d200ms", "-T30", "--json",
-                             "--backend", backend)
+                             "--method", "POST", "--backend", backend)
     process.wait_until(lambda: server.requests, "the first request")
 
     # Every number below this one is held by something other than the connection.

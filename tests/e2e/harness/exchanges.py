@@ -12,3 +12,14 @@ def exchange(longpole, url, backend="auto", status=0, count=COUNT, **keys):
     result = longpole.run(plan(job, duration="100ms", backend=backend), status=status)
     assert only_row(result)["due"] == count
     return result
+
+
+def counted(url, count=COUNT, data=None, shards=1, limits=None, **keys):
+    """A plan whose one job ends after `count` requests or sessions, however slow the machine is."""
+    job = http_job(url, **{"parallelism": shards, "limit": count, "timeout": "30s", **keys})
+    return plan(job, duration="60s", shards=shards, limits=limits,
+                **({"data": data} if data else {}))
+
+
+def by_name(row):
+    return {request["name"]: request for request in row["requests"]}

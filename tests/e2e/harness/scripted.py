@@ -24,8 +24,9 @@ class Request:
     client: str  # Its address.
 
 
-def response(status=200, body=b"ok"):
-    return b"HTTP/1.1 %d Scripted\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body)
+def response(status=200, body=b"ok", headers=()):
+    lines = "".join(f"{line}\r\n" for line in [f"Content-Length: {len(body)}", *headers])
+    return b"HTTP/1.1 %d Scripted\r\n%s\r\n%s" % (status, lines.encode(), body)
 
 
 def answer(status=200, delay_s=0.0, body=b"ok"):
