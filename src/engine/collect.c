@@ -172,6 +172,9 @@ int lp_collect_error(const struct lp_shard *shard, struct lp_error *err)
                                 flow->fault == LP_FAILURE_SHORT
                                     ? "the disk moved fewer bytes than asked; is it full?"
                                     : strerror(flow->fault));
+        if (shard->stuck && flow->held_by)
+            return lp_error_set(err, -ETIMEDOUT, "job \"%s\": %s did not return", flow->job->name,
+                                flow->held_by);
         if (shard->stuck && flow->out.count > 0 && !flow->workload->cancel)
             return lp_error_set(
                 err, -ETIMEDOUT, "job \"%s\": the disk never answered %u request%s of shard %u",

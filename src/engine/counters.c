@@ -200,7 +200,10 @@ struct lp_source *lp_counters_collect(const struct lp_counters *counters, bool h
     count_sessions(counters, &row->sessions);
 
     struct lp_source *source = LP_APPEND(row->sources, row->source_count);
-    *source = (struct lp_source){.agent = lp_strdup("local"), .shard = shard, .ok = counters->ok};
+    *source = (struct lp_source){.agent = lp_strdup("local"),
+                                 .shard = shard,
+                                 .ok = counters->ok,
+                                 .failed = counters->failed};
     lp_recorder_collect(&counters->latency, &source->latency);
     lp_histogram_merge(&row->latency, &source->latency);
     const struct lp_recorder *service = has_service ? &counters->service : &counters->latency;

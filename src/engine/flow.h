@@ -32,7 +32,9 @@ struct lp_flow {
     void *shared; /* The workload's, for all shards of the job. */
     void *state;  /* The workload's, for this flow. */
     struct lp_io *io;
-    uint32_t index; /* Among the job's shards. */
+    _Atomic uint64_t *waits_since_ns; /* Its shard's. */
+    const char *held_by;              /* See lp_shard_enter(). */
+    uint32_t index;                   /* Among the job's shards. */
     /* The items fleet_index + k * fleet_count are this flow's alone, and the job's flows on all
      * agents cover every item, even where agents differ in their number of shards. */
     uint64_t fleet_index, fleet_count;

@@ -62,6 +62,7 @@ static int open_flows(struct lp_shard *shard, struct lp_error *err)
     for (size_t i = 0; i < shard->flow_count; i++) {
         struct lp_flow *flow = &shard->flows[i];
         flow->io = shard->io;
+        flow->waits_since_ns = &shard->waits_since_ns;
         if (flow->workload->open)
             flow->workload->open(flow, shard->buffers ? shard->buffers + offsets[i] : NULL);
     }
@@ -338,6 +339,19 @@ void lp_shard_wake(const struct lp_shard *shard)
 {
     if (shard->started)
         eventfd_write(shard->wake_fd, 1);
+}
+
+void lp_shard_enter(struct lp_flow *flow, const char *name, uint64_t now_ns)
+{
+    flow->held_by = name;
+    atomic_store_explicit(flow->waits_since_ns, now_ns, memory_order_release);
+}
+
+void lp_shard_leave(struct lp_flow *flow)
+{
+    if (atomic_exchange(flow->waits_since_ns, NOT_WAITING) == RESCUED)
+        pthread_exit(NULL);
+    flow->held_by = NULL;
 }
 
 void lp_shard_rescue(struct lp_shard *shard, uint64_t before_ns, uint64_t stop_ns)

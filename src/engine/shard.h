@@ -73,5 +73,9 @@ void lp_shard_wake(const struct lp_shard *shard);
  * there), counts its requests for it, with a window that ends by `stop_ns`. The shard is then
  * measured and stuck. */
 void lp_shard_rescue(struct lp_shard *shard, uint64_t before_ns, uint64_t stop_ns);
+/* For a workload, around a call to the user's code, which may never return: the shard can be
+ * rescued in between, and its thread then ends in lp_shard_leave(). `name` is for the message. */
+void lp_shard_enter(struct lp_flow *flow, const char *name, uint64_t now_ns);
+void lp_shard_leave(struct lp_flow *flow);
 /* Once measured, or never started: joins the thread and frees the flows, unless it is stuck. */
 void lp_shard_done(struct lp_shard *shard);

@@ -28,7 +28,7 @@ class TestEveryRequestHasOneOutcome:
         assert len(server.requests) == row["due"] == 30
         assert (row["ok"], row["failed"], row["timed_out"], row["unsent"]) == (10, 10, 10, 0)
 
-    def test_a_hang_up_is_a_failure_and_a_post_is_not_sent_again(self, longpole, http_server, backend):
+    def test_a_hang_up_fails_a_post_that_is_not_sent_again(self, longpole, http_server, backend):
         def hang_up(request):
             raise ConnectionError
 
