@@ -262,6 +262,13 @@ class Trials:
         choices = (self.random.sample(pool, 2 * size) for _ in range(rounds))
         return Counter(self.gate(runs[size:], self.baseline(runs[:size])) for runs in choices)
 
+    def at_other_times(self, pool: Sequence[Path], size: int, rounds: int) -> Counter[str]:
+        """Each side is of consecutive runs. The pool is in the order of time."""
+        starts = range(len(pool) - size + 1)
+        pairs = [(a, b) for a in starts for b in starts if abs(a - b) >= size]
+        return Counter(self.gate(pool[b:b + size], self.baseline(pool[a:a + size]))
+                       for a, b in self.random.sample(pairs, rounds))
+
     def changed(self, fault: Fault, baselines: Sequence[Path], size: int) -> Counter[str]:
         pool = [self.run(fault) for _ in range(max(len(baselines), size))]
         return Counter(self.gate(self.random.sample(pool, size) if size > 1 else [run], baseline)
@@ -288,6 +295,8 @@ CLEAR = Target("Unchanged, five runs: `ok`", ("ok",), least=0.95)
 FALSE = Target("Unchanged, five runs: fail", ("fail",), most=0.01)
 FALSE_RECORDED = {size: Target(f"Recorded noise, {words} runs: fail", ("fail",), most=0.01)
                   for size, words in ((3, "three"), (5, "five"))}
+FALSE_DRIFT = Target("Recorded noise, five runs in a row from two times: fail", ("fail",),
+                     most=0.01)
 
 
 def outcomes(trials: Trials, rounds: int,
@@ -306,6 +315,8 @@ def outcomes(trials: Trials, rounds: int,
     noisy = [trials.run(Fault(), factors) for factors in recorded]
     for size, target in FALSE_RECORDED.items() if noisy else ():
         yield target, "none", trials.unchanged(noisy, size, 4 * rounds)
+    if noisy:
+        yield FALSE_DRIFT, "none", trials.at_other_times(noisy, 5, 4 * rounds)
 
 
 def main() -> None:

@@ -164,6 +164,12 @@ int lp_gate_outputs_check(const struct lp_arguments *arguments, struct lp_error 
     return lp_outputs_check(&outputs, NULL, 0, err);
 }
 
+struct lp_older_outputs lp_gate_outputs_set_aside(const struct lp_arguments *arguments)
+{
+    const struct lp_outputs outputs = outputs_from(arguments);
+    return lp_outputs_set_aside(&outputs);
+}
+
 static int status_of(const struct lp_gate *gate)
 {
     if (lp_gate_is_incomplete(gate))

@@ -26,5 +26,7 @@ extern const struct lp_flag lp_gate_output_flags[];
 
 /* Whether each output can be written, and is neither another nor a file that has been read. */
 int lp_gate_outputs_check(const struct lp_arguments *arguments, struct lp_error *err);
+/* For a comparison, which measures for long before it has a verdict. */
+struct lp_older_outputs lp_gate_outputs_set_aside(const struct lp_arguments *arguments);
 /* Gives the exit status. */
 int lp_gate_outputs_deliver(const struct lp_arguments *arguments, const struct lp_result *result);

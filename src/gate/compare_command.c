@@ -130,11 +130,17 @@ static int run_comparison(const struct lp_arguments *arguments,
     lp_interrupt_catch();
     struct lp_progress_display display;
     lp_progress_display_init(&display);
+    LP_AUTO(lp_older_outputs_done)
+    struct lp_older_outputs older = lp_gate_outputs_set_aside(arguments);
     int rc = lp_compare_execute(comparison, &display.progress, &result, &err);
     lp_progress_display_done(&display);
-    if (rc < 0)
+    if (rc < 0) {
+        lp_older_outputs_restore(&older);
         return lp_command_fail(LP_EXIT_USAGE, &err);
-    return lp_gate_outputs_deliver(arguments, &result);
+    }
+    int status = lp_gate_outputs_deliver(arguments, &result);
+    lp_older_outputs_remove(&older);
+    return status;
 }
 
 static int run(const struct lp_arguments *arguments)

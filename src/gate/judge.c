@@ -24,6 +24,14 @@
  * metrics, and a few runs can agree by chance. */
 #define CONFIDENCE_TO_FAIL 0.998
 #define CONFIDENCE_TO_WARN 0.995
+/* A few runs in a row see one state of the machine, and a baseline's saw another. The more they
+ * scatter, the further apart such states lie. With fewer runs than DRIFT_RUNS, a change must exceed
+ * DRIFT_FACTOR times their variance, up to a limit in deviations and one in the ratio itself. */
+#define DRIFT_RUNS 8
+#define DRIFT_FACTOR 50
+#define DRIFT_DEVIATIONS_MAX 12
+#define DRIFT_RATIO_MAX 4
+#define DRIFT_RATIO_MAX_OF_A_TAIL 80
 /* The noise within a run is worked out from about this many parts of it. */
 #define NOISE_PARTS 8
 /* No noise excuses this share of the requests taking this many times the baseline's percentile. */
@@ -41,7 +49,7 @@
 /* The line on which differences are taken, pointing the bad way. */
 struct axis {
     bool logarithmic; /* Or linear, in units of `unit`. */
-    bool absolute;
+    bool absolute, tail;
     double unit, sign;
 };
 
@@ -68,6 +76,7 @@ static struct axis axis_of(const struct lp_gate_metric *judgement,
         .logarithmic =
             !rule->absolute && is_positive(&judgement->got) && is_positive(&judgement->want),
         .absolute = rule->absolute,
+        .tail = rule->tail,
         .unit = rule->absolute ? 1 : judgement->want.value,
         .sign = (rule->either_way ? judgement->got.value < judgement->want.value
                                   : rule->higher_is_better)
@@ -186,6 +195,16 @@ static bool is_surely_a_change(double distance, struct scatter got, struct scatt
            distance > half_width(got, want, quantile);
 }
 
+/* Pairs share their drift, and `want` then has no runs of its own. */
+static bool may_be_drift(struct axis axis, double distance, struct scatter got, struct scatter want)
+{
+    if (!axis.logarithmic || want.count < 2 || LP_MIN(got.count, want.count) >= DRIFT_RUNS)
+        return false;
+    const double variance = (got.plain_variance + want.plain_variance) / 2;
+    return distance < fmin(DRIFT_FACTOR * variance, DRIFT_DEVIATIONS_MAX * sqrt(variance)) &&
+           distance < log(axis.tail ? DRIFT_RATIO_MAX_OF_A_TAIL : DRIFT_RATIO_MAX);
+}
+
 /* A ratio fails when it is beyond the band, is surely a change, and its interval stays above the
  * middle between the two bands. Asking for the whole interval to clear the fail band would miss
  * plain regressions on a quiet machine, and still fail too many unchanged runs on a noisy one. */
@@ -204,7 +223,7 @@ static enum lp_gate_verdict verdict_of_repeats(struct axis axis, struct lp_band 
         return LP_GATE_OK;
     if (estimate <= band.fail + EDGE_SLACK)
         return verdict;
-    bool clear = low > (band.warn + band.fail) / 2 &&
+    bool clear = low > (band.warn + band.fail) / 2 && !may_be_drift(axis, distance, got, want) &&
                  is_surely_a_change(distance, got, want, CONFIDENCE_TO_FAIL);
     return clear ? LP_GATE_FAIL : LP_GATE_INCONCLUSIVE;
 }

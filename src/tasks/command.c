@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/atomic_file.h"
 #include "base/memory.h"
 #include "base/sanitize.h"
 #include "command/arguments.h"
@@ -346,7 +345,7 @@ static int run(const struct lp_arguments *arguments)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 
     lp_origin_record(&result, arguments->command_line);
-    rc = rows_path ? lp_atomic_file_write(rows_path, rows, rows_size, &err) : 0;
+    rc = rows_path ? lp_output_write(rows_path, rows, rows_size, &err) : 0;
     int status = lp_outputs_deliver(&outputs, &result);
     return rc < 0 ? lp_command_fail(LP_EXIT_INCOMPLETE, &err) : status;
 }

@@ -54,6 +54,9 @@ def test_the_error_of_both_sides_is_yuens(longpole):
     ([1000, 1010, 990], [700, 500, 900], 4, "inconclusive"),
     ([1000, 1400, 700], [700, 705, 695], 4, "inconclusive"),
     ([1000, 1010, 990], [1000, 1010, 990, 1005, 100], 0, "ok"),
+    ([1000, 1150, 870, 1100, 910], [450, 520, 390, 495, 410], 1, "fail"),
+    # Variance 0.0144, so drift could explain up to a factor of exp(50 * 0.0144) = 2.05.
+    ([1000, 1150, 870, 1100, 910], [550, 632, 478, 605, 500], 4, "inconclusive"),
     ([1000, 1000], [750, 750], 0, "warn"),
     ([1000, 1400, 600], [700], 4, "inconclusive"),  # The baseline shows the noise.
     ([1000, 1010, 990], [700], 1, "fail"),

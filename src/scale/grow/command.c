@@ -169,14 +169,18 @@ static int run_plan(struct lp_grow *grow, const struct lp_outputs *outputs)
     lp_progress_display_init(&display);
     grow->progress = &display.progress;
     grow->save_path = outputs->result_path;
+    LP_AUTO(lp_older_outputs_done) struct lp_older_outputs older = lp_outputs_set_aside(outputs);
     int rc = lp_grow_run(grow, &err);
     lp_progress_display_done(&display);
     grow->progress = NULL;
+    if (rc < 0)
+        lp_older_outputs_restore(&older);
     if (rc < 0 && lp_interrupt_signal())
         return LP_EXIT_SIGNAL + lp_interrupt_signal();
     if (rc < 0)
         return lp_command_fail(rc == -EINVAL ? LP_EXIT_USAGE : LP_EXIT_INCOMPLETE, &err);
     int status = lp_outputs_deliver(outputs, &grow->result);
+    lp_older_outputs_remove(&older);
     print_error_output(grow->error_output);
     return status;
 }
