@@ -107,9 +107,11 @@ def fio(path: Path) -> float:
 
 
 def longpole(path: Path, files: list[Path]) -> float:
+    # fio's jobs are sessions of their own, which on a busy machine gets them more of the CPU.
     output = subprocess.run(
         [BINARY, "run", path, "--json", "--set", "keep_files=true",
-         *(f"--destroy={file}" for file in files)], capture_output=True, text=True)
+         *(f"--destroy={file}" for file in files)], capture_output=True, text=True,
+        start_new_session=True)
     if output.returncode != 0:
         sys.exit(f"{path.read_text()}{output.stderr}")
     rows = json.loads(output.stdout)["steps"][0]["jobs"]

@@ -1,9 +1,12 @@
 /* longpole: its commands, and the topics of its help. */
+#include <string.h>
+
 #include "cli/commands.h"
 #include "cli/help/completion.h"
 #include "cli/help/key_reference.h"
 #include "cli/help/man.h"
 #include "cli/help/plan_schema.h"
+#include "compat/fio/command.h"
 #include "text/decompress.h"
 #include "text/stream.h"
 
@@ -23,7 +26,8 @@ const struct lp_command_row lp_commands[] = {
     {"Fleet",   &lp_command_agent},
     {NULL,      &lp_command_serve},
     {NULL,      &lp_command_cleanup},
-    {"Drop-in", &lp_command_io_tester},
+    {"Drop-in", &lp_command_fio},
+    {NULL,      &lp_command_io_tester},
     {NULL,      &lp_command_kloudbuster},
     {0},
 };
@@ -54,5 +58,11 @@ int main(int argc, char **argv)
         .apply_flags = apply_flags,
     };
     lp_decompress_enable_libarchive();
-    return lp_program_main(&program, argc, argv);
+    LP_AUTO(lp_fio_words_done) struct lp_fio_words words = lp_fio_command_respell(argc, argv);
+    if (!words.items)
+        return lp_program_main(&program, argc, argv);
+    /* The program may point an argument elsewhere, so it gets a list of its own. */
+    LP_AUTO(lp_freep) char **list = lp_alloc_array(words.count + 1, sizeof *list);
+    memcpy(list, words.items, words.count * sizeof *list);
+    return lp_program_main(&program, (int)words.count, list);
 }

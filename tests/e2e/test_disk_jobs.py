@@ -119,7 +119,7 @@ def test_job_wide_counts_are_dealt_to_the_shards(longpole, storage):
 
 def test_a_rate_keeps_the_mix(longpole, storage):
     rows = ops(longpole.run(plan(job("rw", read_share="70%", rate=1000), duration="400ms",
-                                 shards=2, limits={"shortfall": "none"})))
+                                 shards=2, limits={"shortfall": "none", "backlog": "none"})))
     assert (rows["read"]["due"], rows["write"]["due"]) == (280, 120)
     assert (rows["read"]["rate"], rows["write"]["rate"]) == (700, 300)
 

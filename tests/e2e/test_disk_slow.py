@@ -5,6 +5,7 @@ import tempfile
 
 import pytest
 
+from harness.binary import REPOSITORY
 from harness.loop_devices import MIB, mounted, tool
 from harness.results import MS, only_row, row_of, warning_codes
 from harness.slow_disk import slow_disk
@@ -76,6 +77,14 @@ def test_io_uring_fills_its_queue_with_syncs_as_fio_does(longpole, disk):
     rows = ops(run_fio_job(longpole, disk.fuse, "rw=randwrite size=320k direct=1 fsync=16 "
                            "ioengine=io_uring iodepth=8"))
     assert rows["sync"]["ok"] > 4 * 4  # fio sends 8 after each 16 writes but the last.
+
+
+def test_the_etcd_example_fails_a_slow_disk(longpole, disk):
+    disk.delay(flush_us=6000)
+    outcome = longpole("run", REPOSITORY / "examples/log-sync.fio", f"--set=storage={disk.fs}",
+                       "--set=duration=500ms", "--set=log.reqsize=8000",
+                       "--set=limits.log.sync.p99=10ms", status=1)
+    assert "sync" in outcome.stdout
 
 
 def test_syncs_keep_their_depth(longpole, storage, backend):

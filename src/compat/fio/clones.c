@@ -128,9 +128,10 @@ static char *choose_name(const struct lp_fio_section *section, uint32_t clone, u
     return fill_format(format ? format : "$jobname.$jobnum.$filenum", job, clone);
 }
 
-static void locate(const struct lp_fio_section *section, uint32_t clone, uint32_t index,
+static void locate(const struct lp_fio_layout *layout, uint32_t clone, uint32_t index,
                    struct file *file)
 {
+    const struct lp_fio_section *section = layout->section;
     const struct lp_fio_value *engine = &section->values[LP_FIO_IOENGINE];
     const char *folders = section->values[LP_FIO_DIRECTORY].text;
     LP_AUTO(lp_freep) char *folder = folders ? name_at(folders, clone) : NULL;
@@ -142,7 +143,7 @@ static void locate(const struct lp_fio_section *section, uint32_t clone, uint32_
         file->path = folder ? lp_format("%s/%s", folder, name) : LP_TAKE(name);
     } else {
         file->path = lp_format("%s/%s.%u.0", folder ? folder : ".", section->header->key, clone);
-        if (access(file->path, F_OK) < 0) {
+        if (layout->files == LP_FIO_FILES_SCRATCH && access(file->path, F_OK) < 0) {
             file->storage = lp_strdup(folder ? folder : ".");
             return;
         }
@@ -239,7 +240,7 @@ static int find_extent(const struct lp_fio_layout *layout, uint32_t index, uint6
 static int file_find(const struct lp_fio_layout *layout, uint32_t clone, uint32_t index,
                      struct file *file, struct lp_error *err)
 {
-    locate(layout->section, clone, index, file);
+    locate(layout, clone, index, file);
     uint64_t file_bytes = find_size(layout, file);
     /* A scratch file there would measure memory under a disk's name. */
     if (!file->exists && lp_fio_options_index("/dev /dev/mapper /dev/disk/*", file->storage) >= 0)
@@ -250,6 +251,10 @@ static int file_find(const struct lp_fio_layout *layout, uint32_t clone, uint32_
     if (rc == 0)
         rc = find_extent(layout, index, file_bytes, file, err);
     file->is_short = file_bytes < file->offset_bytes + file->data_bytes;
+    if (rc == 0 && layout->files == LP_FIO_FILES_READ_ONLY && file->is_short &&
+        !is_device(file->path))
+        return lp_node_invalid(
+            file->line, err, "%s would have to be laid out, which --readonly forbids", file->path);
     if (rc < 0 || !file->name || file->exists)
         return rc;
     LP_AUTO(lp_freep)
@@ -287,7 +292,8 @@ static bool fits_one_job(const struct group *group)
         const struct file *file = &group->files[i];
         if (strcmp(file->storage, first->storage) != 0 || file->data_bytes != first->data_bytes ||
             file->offset_bytes != first->offset_bytes + (shared ? i * increment_bytes(group) : 0) ||
-            (shared ? strcmp(file->path, first->path) != 0 : file->exists))
+            (shared ? strcmp(file->path, first->path) != 0
+                    : file->exists || group->clones->layout.files != LP_FIO_FILES_SCRATCH))
             return false;
     }
     return true;

@@ -5,12 +5,20 @@
 #include "compat/fio/requests.h"
 #include "compat/fio/sections.h"
 
+/* What becomes of the files that the jobs make. */
+enum lp_fio_files {
+    LP_FIO_FILES_SCRATCH,
+    LP_FIO_FILES_KEPT,      /* Under fio's names. */
+    LP_FIO_FILES_READ_ONLY, /* None is made, and none is written. */
+};
+
 /* What the files of one section are worked out from. */
 struct lp_fio_layout {
     const struct lp_fio_section *section;
     uint64_t least_bytes;    /* Of a request. */
     uint32_t file_count;     /* Of each clone. */
     struct lp_node *planned; /* A map, added to: the size that earlier sections give each path. */
+    enum lp_fio_files files;
 };
 
 int lp_fio_files_count(const struct lp_fio_section *section, uint32_t *out, struct lp_error *err);

@@ -1,5 +1,6 @@
 #include "compat/fio/job.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -14,7 +15,9 @@
 #define SEED_MASK ((UINT64_C(1) << 53) - 1)
 
 struct builder {
-    struct lp_fio_sections sections;
+    struct lp_fio_job *job;
+    enum lp_fio_files files;
+    struct lp_fio_sections sections; /* Borrowed from the job, as is the plan. */
     struct lp_warnings *warnings;
     struct lp_node *plan;
     struct lp_node *jobs; /* Borrowed from the plan. */
@@ -28,8 +31,6 @@ struct builder {
 
 static void builder_done(struct builder *builder)
 {
-    lp_fio_sections_done(&builder->sections);
-    lp_node_free(builder->plan);
     lp_node_free(builder->planned_sizes);
 }
 
@@ -134,8 +135,8 @@ static void warn_of_reporting(const struct builder *builder, size_t index)
 {
     const struct lp_fio_section *section = &builder->sections.items[index];
     const struct lp_fio_value *grouped = &section->values[LP_FIO_GROUP_REPORTING];
-    if (grouped->number && !starts_phase(&builder->sections, index) &&
-        !lp_fio_number(section, LP_FIO_NEW_GROUP))
+    if (builder->files == LP_FIO_FILES_SCRATCH && grouped->number &&
+        !starts_phase(&builder->sections, index) && !lp_fio_number(section, LP_FIO_NEW_GROUP))
         lp_warnings_add(builder->warnings, "ignored",
                         "%s: group_reporting joins only clones: each section has its own rows",
                         grouped->line->key_location);
@@ -175,6 +176,31 @@ static int put_start(struct builder *builder, size_t index, struct lp_error *err
     return 0;
 }
 
+static void describe_section(struct builder *builder, size_t index,
+                             const struct lp_fio_clones *clones)
+{
+    const struct lp_fio_section *section = &builder->sections.items[index];
+    struct lp_fio_job *job = builder->job;
+    bool is_new_group =
+        starts_phase(&builder->sections, index) || lp_fio_number(section, LP_FIO_NEW_GROUP);
+    uint32_t group = index == 0 ? 0 : job->sections[index - 1].group + is_new_group;
+    struct lp_node *names = lp_node_new(LP_NODE_LIST, section->header->location);
+    for (size_t i = builder->first_jobs[index]; i < builder->jobs->count; i++)
+        lp_node_append(
+            names, lp_node_string(lp_node_text(builder->jobs->items[i], "name"), names->location));
+    *LP_APPEND(job->sections, job->section_count) = (struct lp_fio_job_section){
+        .name = section->values[LP_FIO_NAME].text,
+        .percentile_list = section->percentile_list,
+        .options = section->options,
+        .job_names = names,
+        .first_shard = clones->first_shard,
+        .clones = clones->count,
+        .group = group,
+        .is_grouped = lp_fio_number(section, LP_FIO_GROUP_REPORTING),
+        .files_take_turns = lp_fio_clones_take_turns(clones),
+    };
+}
+
 static int add_section(struct builder *builder, size_t index, struct lp_error *err)
 {
     const struct lp_fio_section *section = &builder->sections.items[index];
@@ -187,9 +213,13 @@ static int add_section(struct builder *builder, size_t index, struct lp_error *e
     LP_AUTO(lp_fio_requests_done) struct lp_fio_requests requests = {0};
     int rc = lp_fio_requests_read(section, &requests, builder->warnings, err);
     struct lp_fio_clones clones = {
-        .layout = {section, requests.least_bytes, .planned = builder->planned_sizes},
+        .layout = {section, requests.least_bytes, .planned = builder->planned_sizes,
+                   .files = builder->files},
         .requests = requests,
     };
+    if (rc == 0 && requests.writes && builder->files == LP_FIO_FILES_READ_ONLY)
+        return lp_fio_invalid(lp_fio_line(section, LP_FIO_RW), err,
+                              "the job writes, which --readonly forbids");
     if (rc == 0)
         rc = lp_fio_files_count(section, &clones.layout.file_count, err);
     if (rc == 0)
@@ -199,7 +229,10 @@ static int add_section(struct builder *builder, size_t index, struct lp_error *e
     builder->first_jobs[index] = builder->jobs->count;
     if (rc == 0)
         rc = add_jobs(builder, &clones, err);
-    return rc < 0 ? rc : put_start(builder, index, err);
+    if (rc < 0)
+        return rc;
+    describe_section(builder, index, &clones);
+    return put_start(builder, index, err);
 }
 
 /* Moves a key on which all jobs agree to the plan, where one --set changes it. */
@@ -275,6 +308,12 @@ static int finish_plan(struct builder *builder, struct lp_error *err)
     lp_put_text(plan, "duration", LONGEST_DURATION, plan);
     lp_put_text(plan, "limits.errors", "none", plan);
     lp_put_text(plan, "limits.shortfall", "none", plan);
+    lp_put_text(plan, "limits.backlog", "none", plan);
+    bool keeps = false;
+    for (size_t i = 0; builder->files == LP_FIO_FILES_KEPT && i < builder->sections.count; i++)
+        keeps |= !lp_fio_number(&builder->sections.items[i], LP_FIO_UNLINK);
+    if (keeps)
+        lp_put_flag(plan, "keep_files", true, plan);
     hoist(builder, "duration");
     hoist(builder, "storage");
     put_warmup(builder);
@@ -282,23 +321,44 @@ static int finish_plan(struct builder *builder, struct lp_error *err)
     return put_cpuset(builder, err);
 }
 
-int lp_fio_job_read(const struct lp_input *input, struct lp_node **out,
-                    struct lp_warnings *warnings, struct lp_error *err)
+int lp_fio_job_translate(struct lp_node *lines, enum lp_fio_files files, struct lp_fio_job *job,
+                         struct lp_warnings *warnings, struct lp_error *err)
 {
-    LP_AUTO(builder_done) struct builder builder = {.warnings = warnings};
-    int rc = lp_fio_sections_read(input, &builder.sections, warnings, err);
+    int rc = lp_fio_sections_read(lines, &job->source, warnings, err);
     if (rc < 0)
         return rc;
+    job->global_options = job->source.options->items[0];
+    LP_AUTO(builder_done)
+    struct builder builder = {
+        .job = job, .files = files, .sections = job->source, .warnings = warnings};
     const char *location = builder.sections.items[0].header->location;
-    builder.plan = lp_node_new(LP_NODE_MAP, location);
+    builder.plan = job->plan = lp_node_new(LP_NODE_MAP, location);
     builder.jobs = lp_node_put(builder.plan, "jobs", lp_node_new(LP_NODE_LIST, location));
     builder.planned_sizes = lp_node_new(LP_NODE_MAP, location);
     for (size_t i = 0; rc == 0 && i < builder.sections.count; i++)
         rc = add_section(&builder, i, err);
+    return rc < 0 ? rc : finish_plan(&builder, err);
+}
+
+void lp_fio_job_done(struct lp_fio_job *job)
+{
+    for (size_t i = 0; i < job->section_count; i++)
+        lp_node_free(job->sections[i].job_names);
+    free(job->sections);
+    lp_node_free(job->plan);
+    lp_fio_sections_done(&job->source);
+}
+
+int lp_fio_job_read(const struct lp_input *input, struct lp_node **out,
+                    struct lp_warnings *warnings, struct lp_error *err)
+{
+    struct lp_node *lines = NULL;
+    LP_AUTO(lp_fio_job_done) struct lp_fio_job job = {0};
+    int rc = lp_fio_lines_read(input, &lines, warnings, err);
     if (rc == 0)
-        rc = finish_plan(&builder, err);
+        rc = lp_fio_job_translate(lines, LP_FIO_FILES_SCRATCH, &job, warnings, err);
     if (rc == 0)
-        *out = LP_TAKE(builder.plan);
+        *out = LP_TAKE(job.plan);
     return rc;
 }
 

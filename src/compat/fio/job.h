@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/node.h"
+#include "compat/fio/clones.h"
 #include "result/result.h"
 #include "text/input.h"
 
@@ -10,3 +11,28 @@
  * devices that the jobs name; changes nothing. */
 int lp_fio_job_read(const struct lp_input *input, struct lp_node **out,
                     struct lp_warnings *warnings, struct lp_error *err);
+
+/* What fio's report needs to know of a section. */
+struct lp_fio_job_section {
+    const char *name, *percentile_list;
+    const struct lp_node *options;
+    struct lp_node *job_names; /* A list of the plan's jobs that stand for it. */
+    uint32_t first_shard, clones;
+    uint32_t group;
+    bool is_grouped, files_take_turns;
+};
+
+/* Owns all that it points to. */
+struct lp_fio_job {
+    struct lp_node *plan;
+    const struct lp_node *global_options;
+    struct lp_fio_job_section *sections;
+    size_t section_count;
+    struct lp_fio_sections source;
+};
+
+/* The same from lines, which it takes over. Call lp_fio_job_done() on the zeroed job in any case.
+ */
+int lp_fio_job_translate(struct lp_node *lines, enum lp_fio_files files, struct lp_fio_job *job,
+                         struct lp_warnings *warnings, struct lp_error *err);
+void lp_fio_job_done(struct lp_fio_job *job);

@@ -201,6 +201,7 @@ static int read_type(struct reading *reading, struct lp_error *err)
     if (!is_rw(reading, choices))
         return lp_fio_invalid(rw->line, err, "%s is not supported; the choices are: %s", text,
                               choices);
+    reading->result.writes = !is_rw(reading, "read randread");
     reading->result.reads = !is_rw(reading, "write randwrite");
     const struct lp_fio_value *mix = &section->values[LP_FIO_RWMIXREAD];
     uint64_t percent = is_rw(reading, "write randwrite") ? 0 : 100;
@@ -438,7 +439,9 @@ static int read_syncs(struct reading *reading, struct lp_error *err)
     if (full->number && data->number)
         return lp_fio_invalid(data->line, err, "fsync is given too; a job can have only one");
     lp_put_integer(reading->result.job, "sync_every", every->number, LP_UNIT_COUNT, every->line);
-    lp_put_text(reading->result.job, "sync_type", every->line->key, every->line);
+    bool is_always_full = is_one_of(reading->section, LP_FIO_IOENGINE, "posixaio");
+    lp_put_text(reading->result.job, "sync_type", is_always_full ? "fsync" : every->line->key,
+                every->line);
     bool queues = is_one_of(reading->section, LP_FIO_IOENGINE, "io_uring posixaio");
     lp_put_text(reading->result.job, "sync_style", queues ? "repeated" : "blocking", every->line);
     return 0;

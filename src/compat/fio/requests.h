@@ -8,7 +8,7 @@ struct lp_fio_requests {
     struct lp_node *job; /* Owned: the keys that all jobs made from the section share. */
     uint64_t least_bytes;
     uint64_t depth;
-    bool reads;                      /* By its `rw`, whatever the mix. */
+    bool reads, writes;              /* By its `rw`, whatever the mix. */
     double per_second;               /* 0 in a closed loop. */
     const struct lp_node *rate_line; /* Borrowed. */
 };

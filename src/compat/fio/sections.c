@@ -141,7 +141,7 @@ static int add_lines(struct reader *reader, const struct lp_input *input, size_t
     return rc;
 }
 
-static int read_lines(const struct lp_input *input, struct lp_node **out,
+int lp_fio_lines_read(const struct lp_input *input, struct lp_node **out,
                       struct lp_warnings *warnings, struct lp_error *err)
 {
     LP_AUTO(lp_node_freep) struct lp_node *lines = lp_node_new(LP_NODE_LIST, input->name);
@@ -151,9 +151,21 @@ static int read_lines(const struct lp_input *input, struct lp_node **out,
     return rc;
 }
 
+int lp_fio_lines_expand(struct lp_node *line, struct lp_warnings *warnings, struct lp_error *err)
+{
+    return line->text ? expand(&(struct reader){.warnings = warnings}, line, err) : 0;
+}
+
+/* fio takes [global2] too. */
+bool lp_fio_lines_is_global(const struct lp_node *header)
+{
+    return strncmp(header->key, "global", strlen("global")) == 0;
+}
+
 void lp_fio_sections_done(struct lp_fio_sections *sections)
 {
     lp_node_free(sections->lines);
+    lp_node_free(sections->options);
     free(sections->items);
     *sections = (struct lp_fio_sections){0};
 }
@@ -283,6 +295,8 @@ static int apply(struct lp_fio_section *section, struct lp_node *line, struct lp
                         line->key_location, line->key);
         return 0;
     }
+    if (strcmp(line->key, "percentile_list") == 0)
+        section->percentile_list = line->text;
     if (option->treatment == LP_FIO_TRANSLATED)
         return translate(section, (enum lp_fio_id)(option - lp_fio_options), line, err);
     if (lp_fio_options_index(option->values, line->text ? line->text : "1") >= 0)
@@ -315,7 +329,9 @@ static int open_section(struct lp_fio_sections *sections, const struct lp_node *
         return lp_error_invalid(err, "%s: %s stands before the first [section]",
                                 header->key_location, header->key);
     *out = &sections->global;
-    if (strncmp(header->key, "global", strlen("global")) == 0) /* fio takes [global2] too. */
+    if (strcmp(header->key, LP_FIO_FRESH_GLOBAL) == 0)
+        sections->global = (struct lp_fio_section){0};
+    if (lp_fio_lines_is_global(header))
         return 0;
     if (sections->count == LP_JOBS_MAX)
         return lp_node_invalid(header, err, "a plan has at most %d jobs", LP_JOBS_MAX);
@@ -326,25 +342,46 @@ static int open_section(struct lp_fio_sections *sections, const struct lp_node *
     return 0;
 }
 
-int lp_fio_sections_read(const struct lp_input *input, struct lp_fio_sections *out,
+/* Before they are applied, which cuts their texts. */
+static void note_options(struct lp_fio_sections *sections, struct lp_fio_section *section,
+                         struct lp_node *const *lines, size_t count)
+{
+    struct lp_node *map = sections->options->items[0];
+    if (section != &sections->global)
+        map =
+            lp_node_append(sections->options, lp_node_new(LP_NODE_MAP, section->header->location));
+    section->options = map;
+    for (size_t i = 0; i < count; i++)
+        if (lp_fio_options_find(lines[i]->key))
+            lp_node_put(map, lines[i]->key,
+                        lp_node_string(lines[i]->text ? lines[i]->text : "", lines[i]->location));
+}
+
+int lp_fio_sections_read(struct lp_node *list, struct lp_fio_sections *out,
                          struct lp_warnings *warnings, struct lp_error *err)
 {
-    LP_AUTO(lp_fio_sections_done) struct lp_fio_sections sections = {0};
-    int rc = read_lines(input, &sections.lines, warnings, err);
+    LP_AUTO(lp_fio_sections_done)
+    struct lp_fio_sections sections = {.lines = list,
+                                       .options = lp_node_new(LP_NODE_LIST, list->location)};
+    lp_node_append(sections.options, lp_node_new(LP_NODE_MAP, list->location));
+    int rc = 0;
     for (size_t start = 0, end = 1; rc == 0 && start < sections.lines->count; start = end++) {
         struct lp_node *const *lines = sections.lines->items;
         while (end < sections.lines->count && lines[end]->kind != LP_NODE_MAP)
             end++;
         struct lp_fio_section *section = NULL;
         rc = open_section(&sections, lines[start], &section, err);
-        if (rc == 0)
-            rc = apply_all(section, lines + start + 1, end - start - 1, warnings, err);
+        if (rc < 0)
+            return rc;
+        note_options(&sections, section, lines + start + 1, end - start - 1);
+        rc = apply_all(section, lines + start + 1, end - start - 1, warnings, err);
     }
     if (rc < 0)
         return rc;
     if (sections.count == 0)
-        return lp_error_invalid(err, "%s: there is no job: add a section such as [reads]",
-                                input->name);
+        return lp_error_invalid(
+            err, "%s: there is no job: add a section such as [reads], or --name=reads",
+            list->location);
     *out = sections;
     sections = (struct lp_fio_sections){0};
     return 0;

@@ -22,20 +22,34 @@ struct lp_fio_value {
 };
 
 struct lp_fio_section {
-    const struct lp_node *header; /* Its key is the section's name. */
+    const struct lp_node *header;  /* Its key is the section's name. */
+    const struct lp_node *options; /* Its own lines as they were typed, in a map. */
+    const char *percentile_list;   /* Or NULL. */
     /* `buffered` is kept as `direct`, and `rwmixwrite` as `rwmixread`. */
     struct lp_fio_value values[LP_FIO_ID_COUNT];
     struct lp_fio_value write_values[LP_FIO_ID_COUNT]; /* Of paired options. */
 };
 
 struct lp_fio_sections {
-    struct lp_node *lines; /* Owns all that the values point to. */
+    struct lp_node *lines;   /* Owns all that the values point to. */
+    struct lp_node *options; /* Owns each section's; the first has those of all global ones. */
     struct lp_fio_section global;
     struct lp_fio_section *items; /* At least one. */
     size_t count;
 };
 
-int lp_fio_sections_read(const struct lp_input *input, struct lp_fio_sections *out,
+/* The name of a global section that forgets those before it. No job file can spell it. */
+#define LP_FIO_FRESH_GLOBAL "global\n"
+
+/* A job file's lines, as in text/ini.h, with the includes and the variables filled in. */
+int lp_fio_lines_read(const struct lp_input *input, struct lp_node **out,
+                      struct lp_warnings *warnings, struct lp_error *err);
+/* Fills in the variables of one line from elsewhere. */
+int lp_fio_lines_expand(struct lp_node *line, struct lp_warnings *warnings, struct lp_error *err);
+bool lp_fio_lines_is_global(const struct lp_node *header);
+
+/* Takes the lines over, even on an error. */
+int lp_fio_sections_read(struct lp_node *list, struct lp_fio_sections *out,
                          struct lp_warnings *warnings, struct lp_error *err);
 void lp_fio_sections_done(struct lp_fio_sections *sections);
 

@@ -111,6 +111,7 @@ int lp_io_tester_read(const struct lp_input *input, struct lp_node **out,
     lp_node_put(document, "schedule_equal_shares", lp_node_scalar("false", jobs->location));
     lp_node_put_path(document, "limits.errors", lp_node_scalar("none", jobs->location));
     lp_node_put_path(document, "limits.shortfall", lp_node_scalar("none", jobs->location));
+    lp_node_put_path(document, "limits.backlog", lp_node_scalar("none", jobs->location));
     lp_node_put(document, "jobs", LP_TAKE(jobs));
     *out = document;
     return 0;

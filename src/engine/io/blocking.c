@@ -138,6 +138,18 @@ void lp_blocking_call_on_thread(struct lp_blocking *blocking, struct lp_blocking
 
 void lp_blocking_call_in_loop(struct lp_blocking *blocking, struct lp_blocking_call *call)
 {
+    call->is_made = false;
+    if (call->goes_first && blocking->in_loop.first) {
+        call->call.next = blocking->in_loop.first;
+        blocking->in_loop.first = &call->call;
+        return;
+    }
+    push(&blocking->in_loop, call);
+}
+
+void lp_blocking_end_in_turn(struct lp_blocking *blocking, struct lp_blocking_call *call)
+{
+    call->is_made = true;
     push(&blocking->in_loop, call);
 }
 
@@ -166,8 +178,9 @@ static int blocking_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns
         return has_polled ? rc : blocking->backend->wait(io, now_ns, deadline_ns);
     if (call->after_queued && !has_polled)
         rc = blocking->backend->wait(io, now_ns, now_ns);
-    call->dropping_ns = drop_cache(call);
-    perform(&call->call);
+    call->dropping_ns = call->is_made ? 0 : drop_cache(call);
+    if (!call->is_made)
+        perform(&call->call);
     blocking->made = call;
     return rc;
 }

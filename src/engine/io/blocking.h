@@ -15,8 +15,11 @@ struct lp_blocking_call {
     uint64_t asked_ns; /* From when the caller times it. */
     bool drops_cache;  /* The file's pages are dropped first. */
     bool after_queued; /* What call_file() was given must reach the kernel first. */
+    bool goes_first;   /* In the loop, it does not wait for earlier calls. */
 
-    uint64_t took_ns, dropping_ns; /* Private. */
+    /* The rest is private. */
+    bool is_made;
+    uint64_t took_ns, dropping_ns;
 };
 
 /* The loop's one instance, which is made on first use and closed with the loop. */
@@ -25,6 +28,9 @@ struct lp_blocking *lp_blocking_of(struct lp_io *io);
 /* The loop's wait() makes the call, and does nothing else meanwhile. Calls go in order, and the
  * wait for earlier ones counts. */
 void lp_blocking_call_in_loop(struct lp_blocking *blocking, struct lp_blocking_call *call);
+/* For a call that has ended, with `result` set: its done() is called again, in a turn of the loop
+ * to itself. */
+void lp_blocking_end_in_turn(struct lp_blocking *blocking, struct lp_blocking_call *call);
 /* The call gets a thread to itself. One is started if none is idle, so there are only as many as
  * calls have been out at once. */
 void lp_blocking_call_on_thread(struct lp_blocking *blocking, struct lp_blocking_call *call);

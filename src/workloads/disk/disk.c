@@ -40,8 +40,8 @@ struct syncs {
     enum lp_sync_style style;
     uint32_t writes; /* Since the last multiple of `every`. */
     uint32_t owed;   /* Multiples that were reached, and whose sync has not been asked for. */
-    uint32_t asked;  /* Syncs that have not ended. */
-    bool at_multiple, repeats;
+    bool at_multiple;
+    bool ends_singly; /* As in fio, the job sees one call end, and sends again, before the next. */
 };
 
 /* A mix whose reads and writes each have a cap of their own. */
@@ -169,7 +169,6 @@ static void note_write_sent(struct syncs *syncs)
     if (syncs->at_multiple) {
         syncs->writes = 0;
         syncs->owed++;
-        syncs->repeats = syncs->style == LP_SYNC_REPEATED;
     }
 }
 
@@ -182,18 +181,11 @@ static bool sync_follows(struct syncs *syncs, const struct lp_flow *flow, enum l
         syncs->writes %= syncs->every;
         return follows;
     }
-    if (ended > LP_FILE_WRITE) {
-        syncs->asked--;
-        syncs->repeats = false;
-        return false;
-    }
-    bool may_add = syncs->style == LP_SYNC_REPEATED || syncs->asked == 0;
     /* fio stops at its last request, whatever would be due. */
-    if (!(syncs->owed || syncs->repeats || (syncs->at_multiple && may_add)) ||
+    if (ended > LP_FILE_WRITE || !(syncs->owed || syncs->at_multiple) ||
         flow->limit.requests == 0 || flow->limit.bytes == 0)
         return false;
     syncs->owed -= syncs->owed > 0;
-    syncs->asked++;
     return true;
 }
 
@@ -319,6 +311,12 @@ static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
         end_badly(disk, slot, result, now_ns);
         return;
     }
+    if (disk->syncs.ends_singly && slot->route != ROUTE_LOOP) {
+        slot->route = ROUTE_LOOP;
+        call->result = result;
+        lp_blocking_end_in_turn(disk->blocking, &slot->blocking);
+        return;
+    }
     if (disk->log && call->op <= LP_FILE_WRITE && !end_verified(disk, slot, true)) {
         lp_flow_fail(flow, slot->request, LP_FAILURE_VERIFY, now_ns);
         return;
@@ -407,7 +405,11 @@ static void disk_open(struct lp_flow *flow, void *buffers)
     flow->state = disk;
     disk->file = (struct lp_file){.fd = file->fd, .direct = keys->direct};
     disk->blocking = lp_blocking_of(flow->io);
-    disk->syncs = (struct syncs){.every = keys->sync_every, .style = keys->sync_style};
+    disk->syncs =
+        (struct syncs){.every = keys->sync_every,
+                       .style = keys->sync_style,
+                       .ends_singly = keys->sync_style != LP_SYNC_COUNTED &&
+                                      files->has_shards_to_itself && flow->slot_count > 1};
     for (uint32_t op = 0; keys->cap_read_share > 0 && op < 2; op++)
         disk->mix.per_second[op] = lp_job_op_rate(job, op) / job->shard_count;
     disk->drops_cache = keys->invalidate && files->is_cached;
@@ -497,6 +499,7 @@ static void disk_send(struct lp_flow *flow, struct lp_request *request)
         steer_mix(&disk->mix, flow, request);
     if (disk->syncs.style != LP_SYNC_COUNTED && call->op == LP_FILE_WRITE)
         note_write_sent(&disk->syncs);
+    slot->blocking.goes_first = call->op > LP_FILE_WRITE && disk->syncs.style == LP_SYNC_BLOCKING;
     if (disk->limits_warmup && request->measured) {
         disk->limits_warmup = false;
         flow->supply = (struct lp_allowance){UINT64_MAX, UINT64_MAX};

@@ -1,7 +1,7 @@
 /* Where a job's next request goes, within a extent of its file. */
 #pragma once
 
-#include "base/random.h"
+#include "base/ranks.h"
 #include "workloads/disk/keys.h"
 
 struct lp_offsets_state {
@@ -13,7 +13,7 @@ struct lp_offsets_state {
     uint64_t wraps;      /* Of a sequential job. */
     uint64_t passes;     /* Finished, in order or shuffled. */
     uint64_t key;        /* Of this pass's shuffle. */
-    double exponent, area_low, area_high;
+    struct lp_zipf zipf;
 };
 
 void lp_offsets_init(struct lp_offsets_state *state, const struct lp_job *job, uint64_t size_bytes,
