@@ -194,14 +194,18 @@ static char *without_secrets(const struct lp_arguments *arguments, const char *w
         LP_AUTO(lp_freep) char *hidden = hide_value(arguments->given[i].option, value);
         return lp_format("%.*s%s", (int)(value - word), word, hidden);
     }
+    /* What follows a script's URL is for the script. */
+    for (size_t i = 1; lp_arguments_has(arguments, "script") && i < arguments->operand_count; i++)
+        if (arguments->operands[i] == word)
+            return lp_strdup(LP_SECRET_MASK);
     /* A URL that is a word of its own may have spaces and quotes in it. */
     bool is_url = strncmp(word + strcspn(word, ":/ "), "://", 3) == 0;
     return is_url ? lp_secrets_hide_url(word) : lp_secrets_hide_urls(word);
 }
 
 /* Gives the command line without its secrets, and takes them out of `argv` too, which is what the
- * process list shows. `first_private` is the first of the words that are hidden whole. */
-static char *hide_command(const struct lp_arguments *arguments, char **argv, size_t first_private)
+ * process list shows. */
+static char *hide_command(const struct lp_arguments *arguments, char **argv)
 {
     static const char bare[] = "%+,-./0123456789:=@ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
                                "abcdefghijklmnopqrstuvwxyz";
@@ -211,8 +215,7 @@ static char *hide_command(const struct lp_arguments *arguments, char **argv, siz
     fputs("longpole", out);
     for (size_t i = 0; i < arguments->word_count; i++) {
         LP_AUTO(lp_freep)
-        char *word = i >= first_private ? lp_strdup(LP_SECRET_MASK)
-                                        : without_secrets(arguments, arguments->words[i]);
+        char *word = without_secrets(arguments, arguments->words[i]);
         if (strcmp(word, argv[i]) != 0)
             strncpy(argv[i], word, strlen(arguments->words[i]));
         const char *quote = *word && !word[strspn(word, bare)] ? "" : "'";
@@ -263,12 +266,9 @@ int lp_arguments_parse(struct lp_arguments *arguments, const struct lp_command *
         if (rc < 0)
             return rc;
     }
-    /* What follows the URL and "--" is for the script. */
-    int first_private =
-        lp_arguments_has(arguments, "script") ? optind + (arguments->operand_count == 0) : argc;
     for (; optind < argc; optind++) /* After "--". */
         *LP_APPEND(arguments->operands, arguments->operand_count) = words[optind];
-    arguments->command_line = hide_command(arguments, argv, (size_t)first_private);
+    arguments->command_line = hide_command(arguments, argv);
     return lp_arguments_has(arguments, "help") ? 0 : check_operands(arguments, command, err);
 }
 

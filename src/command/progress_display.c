@@ -18,8 +18,9 @@ static char *heading(const struct lp_progress_event *event)
 {
     if (event->phase == LP_PHASE_PREPARE)
         return lp_format("%s: %.0f%%", event->subject, event->fraction * 100);
+    LP_AUTO(lp_freep) char *total = event->step_count ? lp_format("/%zu", event->step_count) : NULL;
     LP_AUTO(lp_freep)
-    char *step = lp_format("step %zu/%zu%s%s%s", event->step, event->step_count,
+    char *step = lp_format("step %zu%s%s%s%s", event->step, total ? total : "",
                            *event->subject ? " (" : "", event->subject, *event->subject ? ")" : "");
     double left_s = ceil(lp_seconds(event->left_ns));
     switch (event->phase) {

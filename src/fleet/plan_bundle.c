@@ -1,11 +1,15 @@
 #include "fleet/plan_bundle.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/base64.h"
 #include "plan/path.h"
+#include "plan/secrets.h"
 #include "plan/steps.h"
 
 /* Every agent holds a copy, and fetches it through the one Redis. */
-#define FILES_BYTES_MAX ((size_t)32 << 20)
+#define FILES_BYTES_MAX ((size_t)128 << 20)
 
 void lp_plan_bundle_done(struct lp_plan_bundle *bundle)
 {
@@ -39,19 +43,83 @@ static size_t held_bytes(const struct lp_plan_bundle *bundle)
     return size;
 }
 
-static int attach(struct lp_plan_bundle *bundle, const struct lp_job *job, const char *key,
+static void put_file(struct lp_plan_bundle *bundle, const char *path, const char *data, size_t size)
+{
+    LP_AUTO(lp_freep) char *text = lp_base64_encode((const uint8_t *)data, size);
+    lp_json_put(bundle->files, path, lp_json_string(text));
+}
+
+static void attach_variable(const char *name, void *bundle)
+{
+    LP_AUTO(lp_freep) char *path = lp_format(LP_ENV_ATTACHMENT "%s", name);
+    const char *value = getenv(name);
+    lp_secrets_remember(value);
+    if (value)
+        put_file(bundle, path, value, strlen(value));
+}
+
+enum content {
+    CONTENT_BYTES,
+    CONTENT_TEMPLATE,
+    CONTENT_TEXT, /* Decoded here, since the static agent has no converters. */
+};
+
+/* `name` is the file's name, or a map that has it as `file`; it may be NULL. */
+static int attach(struct lp_plan_bundle *bundle, const struct lp_node *name, enum content content,
                   struct lp_error *err)
 {
-    const char *path = lp_node_text(job->node, key);
+    const char *path = name && name->text ? name->text : lp_node_text(name, "file");
     if (!path || json_object_get(bundle->files, path))
         return 0;
     LP_AUTO(lp_input_done) struct lp_input input = {0};
     size_t room = FILES_BYTES_MAX - LP_MIN(held_bytes(bundle), FILES_BYTES_MAX);
-    if (lp_input_read_bytes(path, room, &input, err) < 0)
-        return lp_error_wrap(err, -EINVAL, "%s: %s", lp_job_location(job, key)->location, key);
-    LP_AUTO(lp_freep) char *text = lp_base64_encode((const uint8_t *)input.data, input.size);
-    lp_json_put(bundle->files, path, lp_json_string(text));
+    if ((content == CONTENT_TEXT ? lp_input_read : lp_input_read_bytes)(path, room, &input, err) <
+        0)
+        return lp_error_wrap(err, -EINVAL, "%s: %s", name->location, name->key);
+    put_file(bundle, path, input.data, input.size);
+    LP_AUTO(lp_freep)
+    char *text = content == CONTENT_TEMPLATE ? lp_strndup(input.data, input.size) : NULL;
+    if (text)
+        lp_secrets_each_variable(text, attach_variable, bundle);
     return 0;
+}
+
+static void attach_variables(struct lp_plan_bundle *bundle, const struct lp_node *node)
+{
+    if (node->text)
+        lp_secrets_each_variable(node->text, attach_variable, bundle);
+    for (size_t i = 0; i < node->count; i++)
+        attach_variables(bundle, node->items[i]);
+}
+
+/* The files of bodies, at any depth. */
+static int attach_within(struct lp_plan_bundle *bundle, const struct lp_node *node,
+                         struct lp_error *err)
+{
+    const struct lp_node *body = lp_node_get(node, "body_file");
+    const char *templated = lp_node_text(node, "body_template");
+    bool is_template = templated && strcmp(templated, "false") != 0;
+    int rc = attach(bundle, body, is_template ? CONTENT_TEMPLATE : CONTENT_BYTES, err);
+    for (size_t i = 0; rc == 0 && i < node->count; i++) {
+        const char *key = node->items[i]->key;
+        bool is_message = key && (strcmp(key, "message") == 0 || strcmp(key, "body") == 0);
+        if (!is_message)
+            rc = attach_within(bundle, node->items[i], err);
+    }
+    return rc;
+}
+
+static int attach_for_job(struct lp_plan_bundle *bundle, const struct lp_job *job,
+                          struct lp_error *err)
+{
+    attach_variables(bundle, job->node);
+    int rc = attach_within(bundle, job->node, err);
+    for (const struct lp_key *key = lp_job_keys; rc == 0 && key->name; key++)
+        if (key->traits & LP_KEY_ATTACHED || strcmp(key->name, "replay") == 0)
+            rc = attach(bundle, lp_node_get_path(job->node, key->name), CONTENT_BYTES, err);
+    for (size_t i = 0; rc == 0 && job->data && i < job->data->count; i++)
+        rc = attach(bundle, job->data->items[i], CONTENT_TEXT, err);
+    return rc;
 }
 
 static json_t *encode_plan(const struct lp_plan *plan)
@@ -79,12 +147,9 @@ int lp_plan_bundle_add_setting(struct lp_plan_bundle *bundle, const struct lp_pl
     if (!bundle->plan)
         *bundle = (struct lp_plan_bundle){encode_plan(plan), json_array(), json_object()};
     for (size_t i = 0; i < at_setting->job_count; i++) {
-        const struct lp_job *job = &at_setting->jobs[i];
-        for (const struct lp_key *key = lp_job_keys; key->name; key++) {
-            int rc = key->traits & LP_KEY_ATTACHED ? attach(bundle, job, key->name, err) : 0;
-            if (rc < 0)
-                return rc;
-        }
+        int rc = attach_for_job(bundle, &at_setting->jobs[i], err);
+        if (rc < 0)
+            return rc;
     }
     /* Neighbours that differ only in the size of the fleet are the same to an agent. */
     json_auto_t *values = lp_plan_bundle_encode_setting(plan, setting);

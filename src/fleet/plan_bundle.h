@@ -5,6 +5,9 @@
 #include "plan/plan.h"
 #include "text/json/json.h"
 
+/* The value of {{env.NAME}} travels as a file whose path is this and NAME. */
+#define LP_ENV_ATTACHMENT "env:"
+
 /* A zeroed struct is empty. */
 struct lp_plan_bundle {
     json_t *plan;

@@ -7,7 +7,7 @@
 #include "providers/redis_acl.h"
 #include "text/json/cursor.h"
 
-#define LP_PROTOCOL 2
+#define LP_PROTOCOL 3
 
 /* Formats for lp_redis_queue(). The first two take a fleet's name, and the rest a run's id. */
 #define LP_KEY_INVITATION LP_REDIS_DOWN "fleet:%s:call"
@@ -19,7 +19,7 @@
 
 /* How many of its latest intervals an agent keeps, to send again. */
 #define LP_INTERVALS_KEPT 256
-#define LP_MESSAGE_BYTES_MAX ((size_t)96 << 20)
+#define LP_MESSAGE_BYTES_MAX ((size_t)256 << 20)
 
 enum lp_message_type {
     /* Commands, from the coordinator. */

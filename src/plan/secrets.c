@@ -401,18 +401,29 @@ void lp_secrets_hide_value(const char *path, struct lp_node *value)
     visit_all(value, masking_of_path(path), hide_scalar, NULL);
 }
 
-static void remember_scalar(struct lp_node *scalar, masking *how, void *context)
+void lp_secrets_each_variable(const char *text, void (*found)(const char *name, void *context),
+                              void *context)
 {
-    (void)context;
-    free(mask(how, scalar->text, true));
-    for (const char *at = scalar->text; (at = strstr(at, "{{"));) {
+    for (const char *at = text; (at = strstr(at, "{{"));) {
         at += strspn(at, "{ ");
         if (strncmp(at, "env.", strlen("env.")) != 0)
             continue;
         at += strlen("env.");
-        LP_AUTO(lp_freep) char *name = lp_strndup(at, strcspn(at, "} "));
-        lp_secrets_remember(getenv(name));
+        LP_AUTO(lp_freep) char *name = lp_strndup(at, strcspn(at, "}| "));
+        found(name, context);
     }
+}
+
+static void remember_variable(const char *name, void *context)
+{
+    (void)context;
+    lp_secrets_remember(getenv(name));
+}
+
+static void remember_scalar(struct lp_node *scalar, masking *how, void *context)
+{
+    free(mask(how, scalar->text, true));
+    lp_secrets_each_variable(scalar->text, remember_variable, context);
 }
 
 void lp_secrets_remember_all(const struct lp_node *document)

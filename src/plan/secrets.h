@@ -24,6 +24,9 @@ void lp_secrets_remember(const char *value);
 /* Remembers all that lp_secrets_hide_all() would hide, and the environment's values that the
  * document's templates name. */
 void lp_secrets_remember_all(const struct lp_node *document);
+/* Calls `found` with the NAME of each {{env.NAME}} in the text. */
+void lp_secrets_each_variable(const char *text, void (*found)(const char *name, void *context),
+                              void *context);
 
 /* Hides, in place and at any depth of a plan's document: the secrets of URLs, the values of
  * headers, bodies, messages, what replies are expected to hold, and the arguments of commands. */

@@ -13,7 +13,7 @@ enum {
 struct steps {
     const char *vary;
     const struct lp_node *values, *from, *to, *by;
-    double times;
+    double times, search;
 };
 
 #define FIELD(member) LP_FIELD(struct steps, member)
@@ -26,6 +26,8 @@ const struct lp_key lp_steps_keys[] = {
     {"to", FIELD(to), .help = "The range's bound, included if a step lands on it."},
     {"by", FIELD(by), .help = "What each step of the range adds."},
     {"times", FIELD(times), .min = "1.001", .help = "In place of by: what each step multiplies by."},
+    {"search", FIELD(search), .unit = LP_UNIT_FRACTION, .min = "0.1%", .max = "100%",
+     .help = "In place of by: find the highest value in the range that holds the limits, to within this share."},
     {0},
 };
 /* clang-format on */
@@ -37,7 +39,7 @@ void lp_progression_done(struct lp_progression *progression)
     *progression = (struct lp_progression){0};
 }
 
-static bool takes_numbers(const struct lp_key *key)
+bool lp_key_takes_numbers(const struct lp_key *key)
 {
     return !key->choices && key->field != LP_FIELD_BOOL && key->field != LP_FIELD_TEXT &&
            key->field != LP_FIELD_NODE;
@@ -49,7 +51,7 @@ static bool is_numeric(const struct lp_step_axis *axis)
     for (size_t i = 0; axis->key->field == LP_FIELD_DISTRIBUTION && i < axis->values->count; i++)
         if (!axis->values->items[i]->text)
             return false;
-    return takes_numbers(axis->key);
+    return lp_key_takes_numbers(axis->key);
 }
 
 static int read_number(const struct lp_step_axis *axis, const struct lp_node *node, double *out,
@@ -69,9 +71,11 @@ static int read_number(const struct lp_step_axis *axis, const struct lp_node *no
 static int expand_range(struct lp_step_axis *axis, const struct steps *steps,
                         const struct lp_node *map, struct lp_error *err)
 {
-    if (!steps->from || !steps->to || !steps->by == (steps->times == 0))
-        return lp_node_invalid(map, err, "steps: give values, or from, to and one of by and times");
-    if (!takes_numbers(axis->key))
+    if (!steps->from || !steps->to ||
+        (steps->by != NULL) + (steps->times > 0) + (steps->search > 0) != 1)
+        return lp_node_invalid(map, err,
+                               "steps: give values, or from, to and one of by, times and search");
+    if (!lp_key_takes_numbers(axis->key))
         return lp_node_invalid(map, err, "steps: %s is not a number; list its values", axis->path);
     double from = 0;
     double to = 0;
@@ -90,6 +94,12 @@ static int expand_range(struct lp_step_axis *axis, const struct steps *steps,
                                "steps: with 0 here the range never ends");
 
     axis->values = lp_node_new(LP_NODE_LIST, map->location);
+    axis->search = steps->search;
+    if (steps->search > 0) {
+        lp_node_append(axis->values, lp_node_copy(steps->from));
+        lp_node_append(axis->values, lp_node_copy(steps->to));
+        return 0;
+    }
     double last = -1;
     for (size_t i = 0; axis->values->count <= SETTINGS_MAX; i++) {
         double value = steps->by ? from + (double)i * by : from * pow(steps->times, (double)i);
@@ -110,7 +120,7 @@ static int read_values(struct lp_step_axis *axis, const struct steps *steps,
 {
     if (!steps->values)
         return expand_range(axis, steps, map, err);
-    if (steps->from || steps->to || steps->by || steps->times > 0)
+    if (steps->from || steps->to || steps->by || steps->times > 0 || steps->search > 0)
         return lp_node_invalid(map, err, "steps: give values or a range, not both");
     if (steps->values->kind != LP_NODE_LIST || steps->values->count == 0)
         return lp_node_invalid(steps->values, err, "values: expected a list such as [1, 4, 16]");
@@ -164,6 +174,8 @@ int lp_progression_read(const struct lp_plan *plan, struct lp_progression *out,
         int rc = read_axis(plan, map, axis, err);
         if (rc < 0)
             return rc;
+        if (axis->search > 0 && count > 1)
+            return lp_node_invalid(map, err, "steps: a search varies only one key");
         if (i > 0 && lp_plan_path_same(plan->document, axis->path, progression.axes[0].path))
             return lp_node_invalid(map, err, "steps: %s is varied twice", axis->path);
         progression.setting_count *= axis->values->count;

@@ -13,6 +13,7 @@ struct lp_step_axis {
     const struct lp_key *key;
     struct lp_node *values; /* A list. */
     bool numeric, rising;
+    double search; /* Its precision, or 0. The values of a search are its two bounds. */
 };
 
 struct lp_progression {
@@ -39,6 +40,7 @@ int lp_progression_plan(const struct lp_progression *progression, const struct l
 /* Whether a setting asks at least as much as another, so that it cannot hold where that broke:
  * no lower on each rising key, and the same on any other. */
 bool lp_progression_is_beyond(const struct lp_progression *progression, size_t index, size_t other);
+bool lp_key_takes_numbers(const struct lp_key *key);
 /* A value of the axis, in its unit's base; NAN if the axis is not numeric. */
 double lp_step_axis_number(const struct lp_step_axis *axis, const struct lp_node *value);
 

@@ -23,6 +23,7 @@ struct lp_needs {
     bool servers;        /* Each agent needs a server of its own to send requests to. */
     uint64_t body_bytes; /* What those servers answer with. */
     bool storage;        /* Each agent needs somewhere for disk jobs. */
+    bool scripts;        /* The agents are to run the plan's scripts. */
     /* The rest is for agents on this machine. */
     const char *storage_path; /* Where the plan puts disk jobs; NULL is the current folder. */
     const char *const *more_storage; /* Where other disk jobs go; NULL, or ends with NULL. */

@@ -38,10 +38,14 @@ void lp_run_describe(const struct lp_run *run, FILE *out)
     bool limited = true;
     for (size_t i = 0; i < run->plan.job_count; i++)
         limited &= run->plan.jobs[i].limit || run->plan.jobs[i].limit_bytes;
-    fprintf(out, "# This would run %s%zu step%s, %s%s.\n", steps > 1 ? "up to " : "", steps,
-            steps > 1 ? "s" : "",
-            limited ? "" : lp_units_round(load_time_ns(run), LP_UNIT_DURATION).text,
-            limited ? "until the jobs reach their limits" : " of load");
+    if (run->progression.axes[0].search > 0)
+        fprintf(out, "# This would search for the highest %s that holds the limits.\n",
+                run->progression.axes[0].path);
+    else
+        fprintf(out, "# This would run %s%zu step%s, %s%s.\n", steps > 1 ? "up to " : "", steps,
+                steps > 1 ? "s" : "",
+                limited ? "" : lp_units_round(load_time_ns(run), LP_UNIT_DURATION).text,
+                limited ? "until the jobs reach their limits" : " of load");
 
     LP_AUTO(lp_freep) char *lines = NULL;
     size_t size = 0;

@@ -33,23 +33,41 @@ static const char **list_set(const struct lp_node *set)
 }
 
 /* The agents that this process starts are allowed exactly where its user sends them. */
+static int allow_host(struct lp_fleet_run *run, const char *name, struct lp_error *err)
+{
+    size_t count = 0;
+    LP_AUTO(lp_freep) struct lp_address *all = lp_address_resolve_all(name, &count);
+    LP_AUTO(lp_ranges_done) struct lp_ranges ranges = {0};
+    for (size_t i = 0; i < count; i++) {
+        LP_AUTO(lp_freep) char *host = lp_address_format_host(&all[i]);
+        if (lp_ranges_add(&ranges, host, err) == 0)
+            add_to_set(&run->addresses, host);
+    }
+    return lp_address_resolve_within(&ranges, name, 0, AF_UNSPEC, false, &(struct lp_address){0},
+                                     err);
+}
+
 static int allow_urls(struct lp_fleet_run *run, const struct lp_http_urls *urls,
                       struct lp_error *err)
 {
-    for (const struct lp_http_url *url = urls->items; url != urls->items + urls->count; url++) {
-        size_t count = 0;
-        LP_AUTO(lp_freep) struct lp_address *all = lp_address_resolve_all(url->parts.host, &count);
-        LP_AUTO(lp_ranges_done) struct lp_ranges ranges = {0};
-        for (size_t i = 0; i < count; i++) {
-            LP_AUTO(lp_freep) char *host = lp_address_format_host(&all[i]);
-            if (lp_ranges_add(&ranges, host, err) == 0)
-                add_to_set(&run->addresses, host);
-        }
-        if (lp_address_resolve_within(&ranges, url->parts.host, 0, AF_UNSPEC, false,
-                                      &(struct lp_address){0}, err) < 0)
+    for (const struct lp_http_url *url = urls->items; url != urls->items + urls->count; url++)
+        if (allow_host(run, url->parts.host, err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: url", url->node->location);
-    }
     return 0;
+}
+
+/* Whether it names addresses, which then stand in for the URLs'. The agents refuse a bad one. */
+static bool allow_connect_to(struct lp_fleet_run *run, const struct lp_node *node)
+{
+    if (!node || (node->text && strcmp(node->text, "all") == 0))
+        return false;
+    LP_AUTO(lp_freep) char *host = NULL;
+    struct lp_error unused;
+    if (node->text && lp_url_split_authority(node->text, &host, &(int32_t){0}, &unused) == 0)
+        allow_host(run, host, &unused);
+    for (size_t i = 0; i < node->count; i++)
+        allow_connect_to(run, node->items[i]);
+    return true;
 }
 
 static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
@@ -60,7 +78,10 @@ static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
         needs->storage = true;
         add_to_set(&run->storage, lp_plan_storage(plan, job));
     }
-    if (job->type != LP_JOB_HTTP)
+    if (!lp_job_is(job, LP_HTTP_TYPES))
+        return 0;
+    needs->scripts |= lp_job_given(job, "script") != NULL;
+    if (runs_here(&plan->fleet) && allow_connect_to(run, lp_job_given(job, "connect_to")))
         return 0;
     LP_AUTO(lp_http_urls_done) struct lp_http_urls urls = lp_http_urls(job);
     if (urls.count > 0)

@@ -1,6 +1,8 @@
 #include "run/measure.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/cpus.h"
 #include "base/interrupt.h"
@@ -9,6 +11,8 @@
 #include "load/load.h"
 #include "plan/io_properties.h"
 #include "plan/path.h"
+#include "run/judge.h"
+#include "run/resume.h"
 #include "run/run.h"
 
 const struct lp_flag lp_measure_flags[] = {
@@ -63,11 +67,33 @@ static bool edits_plan(const struct lp_measure *measure, const struct lp_argumen
     return strcmp(name, "set") == 0 || (measure->own_set && strcmp(name, measure->own_set) == 0);
 }
 
+/* --search makes a search of the rate. One rate is its lower bound, and a list gives both. */
+static int apply_search(struct lp_node *document, struct lp_error *err)
+{
+    struct lp_node *job = lp_node_get(document, "jobs")->items[0];
+    LP_AUTO(lp_freep) char *path = lp_format("%s.rate", lp_node_text(job, "name"));
+    const struct lp_node *listed = lp_node_get(document, "steps");
+    const struct lp_node *bounds = listed ? lp_node_get(listed->items[0], "values") : NULL;
+    if (listed && (listed->count > 1 || bounds->count != 2 ||
+                   strcmp(lp_node_text(listed->items[0], "vary"), path) != 0))
+        return lp_error_invalid(err, "--search: only the rate can have a list, of its two bounds");
+    if (!lp_node_get(job, "rate"))
+        lp_node_put(job, "rate", lp_node_scalar("100", "--search"));
+    struct lp_node *steps = lp_node_new(LP_NODE_MAP, "--search");
+    lp_node_put(steps, "vary", lp_node_string(path, "--search"));
+    lp_node_put(steps, "from", lp_node_copy(lp_node_get(job, "rate")));
+    lp_node_put(steps, "to",
+                bounds ? lp_node_copy(bounds->items[1]) : lp_node_scalar("10M", "--search"));
+    lp_node_put(steps, "search", lp_node_scalar("5%", "--search"));
+    lp_node_put(document, "steps", steps);
+    return 0;
+}
+
 static int apply_flags(const struct lp_arguments *arguments, const struct lp_measure *measure,
                        struct lp_run *run, struct lp_error *err)
 {
     const struct lp_argument *end = arguments->given + arguments->given_count;
-    int rc = 0;
+    int rc = lp_arguments_has(arguments, "search") ? apply_search(measure->document, err) : 0;
     for (const struct lp_argument *given = arguments->given; rc == 0 && given != end; given++)
         if (edits_plan(measure, given))
             rc = apply_set(measure->document, given->value, err);
@@ -126,21 +152,58 @@ static char *write_own_report(const struct lp_measure *measure, const struct lp_
     return text;
 }
 
+/* While standard output is kept for the result, what a script prints goes to standard error. */
+static int run_with_display(struct lp_run *run, struct lp_checkpoint *checkpoint,
+                            const struct lp_outputs *outputs, struct lp_error *err)
+{
+    bool is_taken = outputs->json || lp_output_is_standard(outputs->result_path) ||
+                    lp_output_is_standard(outputs->html_path);
+    fflush(stdout);
+    LP_AUTO(lp_closep) int output = is_taken ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3) : -1;
+    if (output >= 0)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    struct lp_progress_display display;
+    lp_progress_display_init(&display);
+    int rc = lp_run_execute(run, &display.progress, checkpoint, err);
+    lp_progress_display_done(&display);
+    fflush(stdout);
+    if (output >= 0)
+        dup2(output, STDOUT_FILENO);
+    return rc;
+}
+
+static int deliver(const struct lp_measure *measure, const struct lp_run *run,
+                   struct lp_outputs outputs)
+{
+    LP_AUTO(lp_freep) char *text = measure->write_step ? write_own_report(measure, run) : NULL;
+    outputs.text = text;
+    int status = measure->deliver ? measure->deliver(measure, &outputs, &run->result)
+                                  : lp_outputs_deliver(&outputs, &run->result);
+    bool is_open = status <= LP_EXIT_FAILED && !lp_probe_records_breached(&run->result.probes) &&
+                   lp_load_is_inconclusive(lp_load_of(&run->result));
+    return is_open ? LP_EXIT_INCONCLUSIVE : status;
+}
+
 static int execute(const struct lp_measure *measure, struct lp_run *run, struct lp_outputs outputs)
 {
     struct lp_error err;
     lp_interrupt_catch();
     run->rounds = measure->rounds;
-    struct lp_progress_display display;
-    lp_progress_display_init(&display);
-    int rc = lp_run_execute(run, &display.progress, outputs.result_path, &err);
-    lp_progress_display_done(&display);
+    struct lp_outputs files = outputs;
+    if (measure->own_output)
+        files.more[LP_COUNT(files.more) - 1].path = measure->own_output;
+    struct lp_checkpoint *checkpoint = NULL;
+    if (lp_checkpoint_open(&files, &run->result, &checkpoint, &err) < 0)
+        return lp_command_fail(LP_EXIT_INCOMPLETE, &err);
+    int rc = run_with_display(run, checkpoint, &outputs, &err);
+    LP_AUTO(lp_older_outputs_done)
+    struct lp_older_outputs older = lp_checkpoint_close(checkpoint, rc < 0);
     if (rc < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
-    LP_AUTO(lp_freep) char *text = measure->write_step ? write_own_report(measure, run) : NULL;
-    outputs.text = text;
-    return measure->deliver ? measure->deliver(measure, &outputs, &run->result)
-                            : lp_outputs_deliver(&outputs, &run->result);
+    int status = deliver(measure, run, outputs);
+    if (lp_load_of(&run->result)->step_count > 0 && status != LP_EXIT_INCOMPLETE)
+        lp_older_outputs_remove(&older);
+    return status;
 }
 
 int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *measure)
@@ -153,9 +216,14 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
     struct lp_outputs outputs = measure->outputs ? *measure->outputs : lp_outputs_from(arguments);
     outputs.report.percentiles = measure->percentiles;
     LP_AUTO(lp_freep) char *default_path = lp_format("longpole-%s.json", run.result.run_id);
+    const char *resumed = lp_arguments_value(arguments, "resume");
+    if (resumed && !outputs.result_path)
+        outputs.result_path = resumed;
     if (measure->always_saves && !outputs.result_path)
         outputs.result_path = default_path;
-    if (check_outputs(&run, &outputs, &err) < 0)
+    /* In this order, since the result that is resumed may be replaced, though it is read. */
+    if (check_outputs(&run, &outputs, &err) < 0 ||
+        (resumed && lp_run_resume(&run, resumed, &err) < 0))
         return lp_command_fail(LP_EXIT_USAGE, &err);
     bool is_dry = lp_arguments_has(arguments, "dry-run");
     if (is_dry || measure->warns_first)

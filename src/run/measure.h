@@ -15,6 +15,7 @@ struct lp_measure {
     lp_plan_resolve *resolve;
     const struct lp_warnings *warnings; /* From reading the plan. */
     const char *own_set;                /* A further flag that acts as --set. */
+    const char *own_output;             /* A further file that `deliver` writes. */
     struct lp_rounds *rounds;
     bool always_saves;
     bool warns_first; /* Prints the warnings before the run too, while they can be acted on. */

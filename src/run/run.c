@@ -3,21 +3,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/cpus.h"
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "engine/live.h"
 #include "engine/step.h"
-#include "load/limits.h"
 #include "plan/secrets.h"
 #include "result/origin.h"
-#include "result/result_json.h"
+#include "run/early_stop.h"
+#include "run/judge.h"
+#include "run/search.h"
 #include "run/self_check.h"
 #include "run/step_iterator.h"
 
 #define PROMPT_POLL_NS (100 * LP_MS)
+/* What is saved can be no newer than the latest interval. */
+#define INTERVAL_MAX_NS (3 * LP_S)
 
 /* Steps over shards that have nothing to do would present noise as a trend. */
 static void warn_of_idle_shards(struct lp_run *run, const struct lp_plan *plan)
@@ -87,19 +89,91 @@ void lp_run_done(struct lp_run *run)
     lp_fleet_run_done(&run->fleet);
     lp_result_done(&run->result);
     lp_warnings_done(&run->step_warnings);
+    lp_probe_records_done(&run->earlier_probes);
     lp_resources_done(&run->resources);
     lp_progression_done(&run->progression);
     lp_plan_done(&run->plan);
 }
 
-static void renew_warnings(struct lp_run *run)
+static void copy_warnings(struct lp_run *run)
 {
     struct lp_warnings *warnings = &run->result.warnings;
     lp_warnings_done(warnings);
     for (size_t i = 0; i < run->step_warnings.count; i++)
-        lp_warnings_add(warnings, run->step_warnings.items[i].code, "%s",
-                        run->step_warnings.items[i].message);
-    lp_self_check(lp_load_of(&run->result), warnings);
+        *LP_APPEND(warnings->items, warnings->count) =
+            (struct lp_warning){lp_strdup(run->step_warnings.items[i].code),
+                                lp_secrets_hide_known(run->step_warnings.items[i].message)};
+}
+
+static void renew_warnings(struct lp_run *run)
+{
+    copy_warnings(run);
+    lp_self_check(lp_load_of(&run->result), &run->result.warnings);
+}
+
+/* A breach in the run that was resumed still fails this one. */
+static void add_earlier_probes(struct lp_run *run)
+{
+    for (size_t i = 0; i < LP_MIN(run->earlier_probes.count, run->result.probes.count); i++) {
+        const struct lp_probe_record *earlier = &run->earlier_probes.items[i];
+        struct lp_probe_record *record = &run->result.probes.items[i];
+        record->samples += earlier->samples;
+        record->breaches += earlier->breaches;
+        record->max_ns = LP_MAX(record->max_ns, earlier->max_ns);
+        if (earlier->first_breach) {
+            free(record->first_breach);
+            record->first_breach = lp_strdup(earlier->first_breach);
+            record->first_breach_s = earlier->first_breach_s;
+        }
+    }
+}
+
+/* Leaves out the self-check, whose cost grows with the steps. */
+static void update_for_checkpoint(struct lp_run *run)
+{
+    lp_prober_read(run->prober, &run->result.probes);
+    add_earlier_probes(run);
+    copy_warnings(run);
+}
+
+/* The subscriber that saves the step that is running. It comes after the recorder. */
+struct step_saver {
+    struct lp_interval_subscriber subscriber;
+    struct lp_run *run;
+    const struct lp_step *step;
+    const struct lp_timeline_recorder *recorder;
+    struct lp_interval_sum sum;
+};
+
+static void step_saver_done(struct step_saver *saver)
+{
+    lp_interval_sum_done(&saver->sum);
+}
+
+static void save_interval(struct lp_interval_subscriber *subscriber,
+                          const struct lp_interval_event *event)
+{
+    struct step_saver *saver = LP_CONTAINER(subscriber, struct step_saver, subscriber);
+    struct lp_interval_sum *sum = &saver->sum;
+    if (!saver->run->checkpoint)
+        return;
+    lp_interval_sum_add(sum, event);
+    if (sum->step.window_s < 0.9 || !lp_checkpoint_is_due(saver->run->checkpoint))
+        return;
+    struct lp_step running = sum->step;
+    LP_AUTO(lp_freep) struct lp_row *rows = lp_alloc_array(running.row_count, sizeof *rows);
+    running.rows = rows;
+    running.row_count = 0;
+    for (size_t i = 0; i < saver->recorder->count; i++) {
+        if (lp_interval_sum_row(sum, i)) {
+            rows[running.row_count] = *lp_interval_sum_row(sum, i);
+            rows[running.row_count++].timeline = saver->recorder->timelines[i];
+        }
+    }
+    running.repeat = saver->step->repeat;
+    memcpy(running.values, saver->step->values, sizeof running.values);
+    update_for_checkpoint(saver->run);
+    lp_checkpoint_save_running(saver->run->checkpoint, &running);
 }
 
 /* Runs the step here or on the fleet, with the same subscribers to its intervals. */
@@ -109,16 +183,23 @@ static int measure_step(struct lp_run *run, const struct lp_step_iterator *next,
 {
     LP_AUTO(lp_freep) char *label = lp_load_label(lp_load_of(&run->result), step->values);
     LP_AUTO(lp_freep)
-    char *subject = plan->repeat > 1
+    char *subject = plan->repeat > 1 || next->repeat > 1
                         ? lp_format("%s%srepeat %u", label, *label ? ", " : "", next->repeat)
                         : lp_strdup(label);
     uint64_t interval_ns =
         plan->fleet_map ? plan->fleet.interval_ns : lp_timeline_length_ns(plan->duration_ns);
+    uint64_t parts = (interval_ns + INTERVAL_MAX_NS - 1) / INTERVAL_MAX_NS;
+    LP_AUTO(lp_early_stop_done) struct lp_early_stop stop = {0};
+    lp_early_stop_init(&stop, plan, NULL);
     LP_AUTO(lp_timeline_recorder_done) struct lp_timeline_recorder recorder = {0};
-    lp_timeline_recorder_init(&recorder, plan, interval_ns, NULL);
+    LP_AUTO(step_saver_done)
+    struct step_saver saver = {{save_interval, &stop.subscriber}, run, step, .recorder = &recorder};
+    lp_interval_sum_init(&saver.sum, plan);
+    lp_timeline_recorder_init(&recorder, plan, interval_ns, &saver.subscriber);
     LP_AUTO(lp_live_done) struct lp_live live = {0};
     lp_live_init(&live, plan, plan->fleet_map ? plan->fleet.agents : 1, progress,
                  &recorder.subscriber);
+    bool is_search = run->progression.axes[0].search > 0;
     const struct lp_step_config config = {
         .plan = plan,
         .resources = &run->resources,
@@ -128,19 +209,38 @@ static int measure_step(struct lp_run *run, const struct lp_step_iterator *next,
         .event = {.phase = LP_PHASE_STEP,
                   .subject = subject,
                   .step = next->number,
-                  .step_count = run->progression.setting_count * plan->repeat},
+                  .step_count = is_search ? 0 : run->progression.setting_count * plan->repeat},
         .warnings = &run->step_warnings,
         .subscribers = &live.subscriber,
-        .interval_ns = interval_ns,
+        .interval_ns = (interval_ns + parts - 1) / parts,
     };
     progress->show(progress, &config.event);
     int rc = plan->fleet_map ? lp_coordinator_run_step(run->fleet.coordinator, &config,
                                                        next->setting, step, err)
                              : lp_step_run(&config, step, err);
+    lp_early_stop_finish(&stop, step);
+    step->partial |= rc < 0;
     lp_timeline_recorder_finish(&recorder, step);
     if (step->row_count > 0)
         lp_live_finish(&live, config.event, step);
     return rc;
+}
+
+/* For how long nothing was due before the step, so that the target could drain. */
+static void note_pause(struct lp_run *run, const struct lp_plan *plan, struct lp_step *step)
+{
+    uint64_t start_ns = LP_NEVER;
+    uint64_t end_ns = 0;
+    for (size_t i = 0; i < step->row_count; i++) {
+        const struct lp_spans *ran = &step->rows[i].ran;
+        if (ran->count > 0) {
+            start_ns = LP_MIN(start_ns, ran->items[0].start_ns - plan->warmup_ns);
+            end_ns = LP_MAX(end_ns, ran->items[ran->count - 1].end_ns);
+        }
+    }
+    if (run->load_end_ns > 0 && end_ns > 0 && start_ns > run->load_end_ns)
+        step->pause_s = lp_seconds(start_ns - run->load_end_ns);
+    run->load_end_ns = end_ns;
 }
 
 static int run_step(struct lp_run *run, const struct lp_step_iterator *next,
@@ -157,25 +257,28 @@ static int run_step(struct lp_run *run, const struct lp_step_iterator *next,
     if (step.row_count == 0 && (rc == 0 || step.roll.count == 0))
         return rc;
 
-    for (size_t i = 0; !step.partial && i < step.row_count; i++)
-        lp_limits_judge(&lp_plan_find_job(&plan, step.rows[i].name)->limits, &step.rows[i], &step);
+    note_pause(run, &plan, &step);
+    lp_judge_step(&plan, &step);
     struct lp_load *load = lp_load_of(&run->result);
-    *LP_APPEND(load->steps, load->step_count) = LP_MOVE(step);
+    size_t later = load->step_count - next->position;
+    *LP_APPEND(load->steps, load->step_count) = (struct lp_step){0};
+    struct lp_step *place = &load->steps[next->position];
+    memmove(place + 1, place, later * sizeof *place);
+    *place = LP_MOVE(step);
+    if (later > 0 && run->checkpoint)
+        lp_checkpoint_forget_steps(run->checkpoint);
     return rc;
 }
 
-static int save(struct lp_run *run, const char *path, struct lp_error *err)
+static int save(struct lp_run *run, struct lp_error *err)
 {
-    /* A pipe gets only the final result. */
-    if (!path || lp_atomic_file_is_stream(path))
+    if (!run->checkpoint || lp_load_of(&run->result)->step_count == 0)
         return 0;
-    lp_prober_read(run->prober, &run->result.probes);
-    renew_warnings(run);
-    return lp_result_json_save(path, &run->result, err);
+    update_for_checkpoint(run);
+    return lp_checkpoint_save(run->checkpoint, err);
 }
 
-static int run_steps(struct lp_run *run, struct lp_progress *progress, const char *save_path,
-                     struct lp_error *err)
+static int run_steps(struct lp_run *run, struct lp_progress *progress, struct lp_error *err)
 {
     struct lp_load *load = lp_load_of(&run->result);
     LP_AUTO(lp_step_iterator_done)
@@ -184,22 +287,28 @@ static int run_steps(struct lp_run *run, struct lp_progress *progress, const cha
     while (rc == 0 && !lp_interrupt_signal()) {
         bool has_next = lp_step_iterator_next(&next, load);
         load->skipped = next.skipped;
+        /* Tearing a fleet down may take minutes. */
+        if (has_next || run->plan.fleet_map)
+            rc = save(run, err);
         if (!has_next)
             break;
-        if (load->step_count > 0)
-            rc = save(run, save_path, err);
         if (rc == 0)
             rc = run_step(run, &next, progress, err);
     }
+    if (rc == 0 && run->progression.axes[0].search > 0)
+        lp_search_conclude(&run->progression.axes[0], run->plan.repeat, load);
     return rc;
 }
 
-static void drop_steps(struct lp_load *load)
+static void drop_steps(struct lp_run *run)
 {
+    struct lp_load *load = lp_load_of(&run->result);
     for (size_t i = 0; i < load->step_count; i++)
         lp_step_done(&load->steps[i]);
     free(LP_TAKE(load->steps));
-    load->step_count = load->skipped = 0;
+    load->step_count = load->skipped = run->load_end_ns = 0;
+    if (run->checkpoint)
+        lp_checkpoint_forget_steps(run->checkpoint);
 }
 
 /* Keeps the agents connected until the user answers. Gives 1 for another round, and 0 to stop. */
@@ -220,13 +329,12 @@ static int await_user(struct lp_run *run, struct lp_progress *progress, struct l
 }
 
 /* The result keeps the last round. */
-static int run_rounds(struct lp_run *run, struct lp_progress *progress, const char *save_path,
-                      struct lp_error *err)
+static int run_rounds(struct lp_run *run, struct lp_progress *progress, struct lp_error *err)
 {
     int rc = 0;
     while (rc == 0 && (rc = await_user(run, progress, err)) > 0) {
-        drop_steps(lp_load_of(&run->result));
-        rc = run_steps(run, progress, save_path, err);
+        drop_steps(run);
+        rc = run_steps(run, progress, err);
         renew_warnings(run);
     }
     return rc;
@@ -245,18 +353,21 @@ static int stop_fleet(struct lp_run *run, int rc, struct lp_error *err)
     return lp_error_set(err, -EIO, "%s", left.text);
 }
 
-int lp_run_execute(struct lp_run *run, struct lp_progress *progress, const char *save_path,
-                   struct lp_error *err)
+int lp_run_execute(struct lp_run *run, struct lp_progress *progress,
+                   struct lp_checkpoint *checkpoint, struct lp_error *err)
 {
+    run->checkpoint = checkpoint;
     int rc = run->plan.fleet_map ? lp_fleet_run_start(&run->fleet, progress, err)
                                  : lp_resources_prepare(&run->resources, progress, err);
     if (rc == 0)
         rc = lp_prober_start(&run->plan, &run->prober, err);
     bool is_runnable = rc != -EINVAL;
     if (rc == 0) {
-        rc = (run->rounds ? run_rounds : run_steps)(run, progress, save_path, err);
+        rc = (run->rounds ? run_rounds : run_steps)(run, progress, err);
         lp_prober_stop(LP_TAKE(run->prober), &run->result.probes);
+        add_earlier_probes(run);
     }
+    run->checkpoint = NULL;
     if (run->plan.fleet_map)
         rc = stop_fleet(run, rc, err);
     if (!is_runnable && rc == -EINVAL)
@@ -264,7 +375,7 @@ int lp_run_execute(struct lp_run *run, struct lp_progress *progress, const char 
 
     struct lp_result *result = &run->result;
     if (rc < 0 && rc != -EINTR)
-        result->error = lp_strdup(err->text);
+        result->error = lp_secrets_hide_known(err->text);
     result->status = lp_interrupt_signal() ? LP_STATUS_INTERRUPTED
                      : rc < 0              ? LP_STATUS_INCOMPLETE
                                            : LP_STATUS_COMPLETE;

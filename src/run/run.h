@@ -4,6 +4,7 @@
 
 #include "engine/resources.h"
 #include "plan/steps.h"
+#include "run/checkpoint.h"
 #include "run/fleet.h"
 #include "run/interactive.h"
 #include "run/prober.h"
@@ -16,8 +17,11 @@ struct lp_run {
     struct lp_rounds *rounds; /* May be set for a fleet, after lp_run_init(). */
     bool unreachable; /* lp_run_init() failed because a cloud did not answer; the plan may be right.
                        */
-    struct lp_prober *prober;         /* While the steps run. */
-    struct lp_warnings step_warnings; /* What the steps reported as they ran. */
+    struct lp_prober *prober;               /* While the steps run. */
+    struct lp_warnings step_warnings;       /* What the steps reported as they ran. */
+    struct lp_probe_records earlier_probes; /* Of the run that this one resumes. */
+    struct lp_checkpoint *checkpoint;       /* While it is carried out; may be NULL. */
+    uint64_t load_end_ns;                   /* Of the latest step, by the clock of its rows. */
     struct lp_result result;
 };
 
@@ -31,7 +35,7 @@ void lp_run_done(struct lp_run *run);
 void lp_run_describe(const struct lp_run *run, FILE *out);
 
 /* Fails only if the plan turns out not to be runnable here, before any load. Any other trouble is
- * told by the result's status. With a `save_path`, the result is saved there after each step that
- * another may follow; the caller saves the final result. */
-int lp_run_execute(struct lp_run *run, struct lp_progress *progress, const char *save_path,
-                   struct lp_error *err);
+ * told by the result's status. The checkpoint, if there is one, is kept current; the caller saves
+ * the final result. */
+int lp_run_execute(struct lp_run *run, struct lp_progress *progress,
+                   struct lp_checkpoint *checkpoint, struct lp_error *err);

@@ -1,6 +1,13 @@
 #include "plan/file.h"
 #include "run/measure.h"
 
+static const struct lp_flag flags[] = {
+    {"resume", .value = "RESULT",
+     .help = "Run only the steps that this result of the same plan lacks. Without -o, it is "
+             "completed in place."},
+    {0},
+};
+
 static int run(const struct lp_arguments *arguments)
 {
     struct lp_error err;
@@ -21,11 +28,11 @@ const struct lp_command lp_command_run = {
     .name = "run",
     .summary = "Run a plan and save its result, by default longpole-RUN_ID.json",
     .about = "The plan is a YAML file of ours (longpole help plan lists its keys), an io_tester "
-             "file or a fio job file. The result is saved after every step.",
+             "file or a fio job file. The result is saved every few seconds.",
     .operands = "PLAN",
     .operands_min = 1,
     .operands_max = 1,
-    .flags = {lp_measure_flags, lp_output_flags},
+    .flags = {flags, lp_measure_flags, lp_output_flags},
     .example = "longpole run plan.yaml --set duration=30s --html report.html",
     .run = run,
 };

@@ -6,9 +6,7 @@
 
 #include "base/clock.h"
 #include "load/shortfall.h"
-
-#define SATURATED 0.9
-#define NOTICEABLY_LATE_NS LP_MS
+#include "run/judge.h"
 
 /* How badly a row of a step shows a symptom: 0 or NAN for not at all. A symptom of the step as a
  * whole pays the row no heed. */
@@ -92,7 +90,7 @@ static char *describe_missed_rate(const struct finding *found)
     const struct lp_row *row = found->row;
     LP_AUTO(lp_freep)
     char *cause =
-        found->step->busy >= SATURATED ? lp_strdup("longpole itself was out of CPU")
+        found->step->busy >= LP_BUSY_SATURATED ? lp_strdup("longpole itself was out of CPU")
         : row->parallelism == 0
             ? lp_strdup("requests waited for answers, or for a CPU")
             : lp_format("requests waited for answers, at parallelism %u", row->parallelism);
@@ -109,7 +107,7 @@ static double saturation(const struct lp_step *step, const struct lp_row *row)
     uint64_t ok = 0;
     for (size_t i = 0; i < step->row_count; i++)
         ok += step->rows[i].ok;
-    return ok > 0 && step->busy >= SATURATED ? step->busy : 0;
+    return ok > 0 && step->busy >= LP_BUSY_SATURATED ? step->busy : 0;
 }
 
 static char *describe_saturation(const struct finding *found)
@@ -123,26 +121,17 @@ static char *describe_saturation(const struct finding *found)
 static double own_tail(const struct lp_step *step, const struct lp_row *row)
 {
     (void)step;
-    uint64_t late_ns = lp_histogram_percentile(&row->lateness, 99);
-    bool ours = row->latency.count > 0 && 2 * late_ns >= lp_histogram_percentile(&row->latency, 99);
-    return late_ns >= NOTICEABLY_LATE_NS && ours ? (double)late_ns : 0;
-}
-
-static bool has_cpu_job(const struct lp_step *step)
-{
-    for (size_t i = 0; i < step->row_count; i++)
-        if (strcmp(step->rows[i].op, "cpu") == 0 && step->rows[i].due > 0)
-            return true;
-    return false;
+    return (double)lp_row_own_tail_ns(row);
 }
 
 static char *describe_own_tail(const struct finding *found)
 {
-    return lp_format(
-        "%s: longpole itself sent 1%% of the requests %s late or more%s, which is "
-        "much of the tail; %s",
-        found->who, lp_units_round(found->severity, LP_UNIT_DURATION).text, found->where,
-        has_cpu_job(found->step) ? "a cpu job may have held its shard" : "is this machine busy?");
+    return lp_format("%s: longpole itself sent 1%% of the requests %s late or more%s, which is "
+                     "much of the tail; %s",
+                     found->who, lp_units_round(found->severity, LP_UNIT_DURATION).text,
+                     found->where,
+                     lp_step_has_cpu_job(found->step) ? "a cpu job may have held its shard"
+                                                      : "is this machine busy?");
 }
 
 static double lacks_connections(const struct lp_step *step, const struct lp_row *row)
@@ -174,6 +163,20 @@ static char *describe_warmup_stall(const struct finding *found)
                      found->where, found->row->warmup_timed_out ? ", and timed out" : "");
 }
 
+static double was_paused(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)row;
+    return step->suspended_s;
+}
+
+static char *describe_pause(const struct finding *found)
+{
+    return lp_format("longpole was suspended for at least %s%s; %s",
+                     lp_units_round(found->severity * 1e9, LP_UNIT_DURATION).text, found->where,
+                     lp_step_is_judged(found->step) ? "the slowest requests may be of that pause"
+                                                    : "that step is not judged");
+}
+
 static double skew(const struct lp_step *step, const struct lp_row *row)
 {
     (void)row;
@@ -196,6 +199,7 @@ struct check {
 
 static const struct check step_checks[] = {
     {"generator_limit", saturation, describe_saturation},
+    {"generator_limit", was_paused, describe_pause},
     {"start_skew", skew, describe_skew},
 };
 
@@ -270,4 +274,14 @@ void lp_self_check(const struct lp_load *load, struct lp_warnings *warnings)
             check_samples(load, row, warnings);
         }
     }
+}
+
+bool lp_self_check_gives(const char *code)
+{
+    bool gives = strcmp(code, "few_samples") == 0;
+    for (size_t i = 0; i < LP_COUNT(step_checks); i++)
+        gives |= strcmp(code, step_checks[i].code) == 0;
+    for (size_t i = 0; i < LP_COUNT(row_checks); i++)
+        gives |= strcmp(code, row_checks[i].code) == 0;
+    return gives;
 }

@@ -7,3 +7,5 @@
 #include "load/load.h"
 
 void lp_self_check(const struct lp_load *load, struct lp_warnings *warnings);
+/* Whether warnings of this code follow from the steps, and so need not be kept. */
+bool lp_self_check_gives(const char *code);

@@ -5,6 +5,8 @@
 
 #include "load/limits.h"
 #include "plan/secrets.h"
+#include "run/judge.h"
+#include "run/search.h"
 
 _Static_assert(LP_STEP_AXES_MAX <= LP_AXES_MAX, "a result holds every key that a plan can vary");
 
@@ -18,42 +20,86 @@ static bool is_beyond_broken(const struct lp_step_iterator *iterator)
 
 /* Until some setting has held, one that only falls short of a minimum rate may lack load rather
  * than have too much, so it rules nothing out. */
-static bool rules_out_more(const struct lp_load *so_far, size_t first)
+static bool rules_out_more(const struct lp_load *so_far, size_t first, size_t count)
 {
-    size_t count = so_far->step_count - first;
-    return count > 0 && lp_steps_verdict(so_far->steps + first, count) == LP_VERDICT_BROKEN &&
-           (lp_load_any_held(so_far) || !lp_limits_only_too_slow(so_far->steps + first, count));
+    const struct lp_step *steps = so_far->steps + first;
+    enum lp_verdict verdict = lp_steps_verdict(steps, count);
+    if (verdict == LP_VERDICT_UNJUDGED)
+        return lp_step_hit_own_limit(steps);
+    return verdict == LP_VERDICT_BROKEN &&
+           (lp_load_any_held(so_far) || !lp_limits_only_too_slow(steps, count));
+}
+
+/* Whether the step at the iterator's position is of its setting. */
+static bool has_setting(const struct lp_step_iterator *iterator, const struct lp_load *so_far)
+{
+    if (iterator->position >= so_far->step_count)
+        return false;
+    LP_AUTO(lp_step_done) struct lp_step wanted = {0};
+    lp_progression_values(iterator->progression, iterator->setting, wanted.values);
+    for (size_t i = 0; i < iterator->progression->axis_count; i++)
+        if (strcmp(wanted.values[i].text, so_far->steps[iterator->position].values[i].text) != 0)
+            return false;
+    return true;
 }
 
 static bool next_setting(struct lp_step_iterator *iterator, const struct lp_load *so_far)
 {
     const struct lp_progression *progression = iterator->progression;
     if (iterator->setting) {
-        if (rules_out_more(so_far, iterator->first_repeat))
+        size_t count = iterator->position - iterator->first_repeat;
+        if (count > 0 && rules_out_more(so_far, iterator->first_repeat, count))
             *LP_APPEND(iterator->broken, iterator->broken_count) = iterator->index;
         iterator->index++;
         lp_node_free(LP_TAKE(iterator->setting));
     }
-    while (iterator->index < progression->setting_count && is_beyond_broken(iterator)) {
-        iterator->index++;
-        iterator->skipped++;
-    }
-    if (iterator->index == progression->setting_count)
-        return false;
-    iterator->setting = lp_progression_setting(progression, iterator->index);
-    iterator->first_repeat = so_far->step_count;
+    iterator->first_repeat = iterator->position;
     iterator->repeat = 0;
+    for (; iterator->index < progression->setting_count; iterator->index++, iterator->skipped++) {
+        iterator->setting = lp_progression_setting(progression, iterator->index);
+        if (!is_beyond_broken(iterator) || has_setting(iterator, so_far))
+            return true;
+        lp_node_free(LP_TAKE(iterator->setting));
+    }
+    return false;
+}
+
+static bool next_listed(struct lp_step_iterator *iterator, const struct lp_load *so_far)
+{
+    do {
+        if (iterator->setting && iterator->position < so_far->step_count)
+            iterator->position++;
+        bool repeats = iterator->setting && iterator->repeat < iterator->repeats;
+        if (!repeats && !next_setting(iterator, so_far))
+            return false;
+        iterator->repeat++;
+    } while (has_setting(iterator, so_far) &&
+             so_far->steps[iterator->position].repeat == iterator->repeat);
+    iterator->number = iterator->index * iterator->repeats + iterator->repeat;
+    return true;
+}
+
+static bool next_searched(struct lp_step_iterator *iterator, const struct lp_load *so_far)
+{
+    const struct lp_step_axis *axis = &iterator->progression->axes[0];
+    struct lp_search_step step;
+    if (!lp_search_next(axis, iterator->repeats, so_far, &step))
+        return false;
+    lp_node_free(iterator->setting);
+    iterator->setting = lp_node_new(LP_NODE_MAP, "steps");
+    lp_node_put(
+        iterator->setting, axis->path,
+        lp_node_scalar(lp_units_exact(step.value, axis->key->unit).text, axis->values->location));
+    iterator->repeat = step.repeat;
+    iterator->position = step.position;
+    iterator->number = so_far->step_count + 1;
     return true;
 }
 
 bool lp_step_iterator_next(struct lp_step_iterator *iterator, const struct lp_load *so_far)
 {
-    bool repeats = iterator->setting && iterator->repeat < iterator->repeats;
-    if (!repeats && !next_setting(iterator, so_far))
-        return false;
-    iterator->repeat++;
-    iterator->number = iterator->index * iterator->repeats + iterator->repeat;
-    return true;
+    return (iterator->progression->axes[0].search > 0 ? next_searched : next_listed)(iterator,
+                                                                                     so_far);
 }
 
 void lp_step_iterator_done(struct lp_step_iterator *iterator)

@@ -1,5 +1,6 @@
 /* Chooses each step of a run from the steps so far: every listed setting in turn, as often as the
- * plan repeats it, except those beyond a setting that broke a limit. */
+ * plan repeats it, except those beyond a setting that broke a limit; or what a search asks for.
+ * A step that is already there, from a run that is resumed, is passed over. */
 #pragma once
 
 #include "load/load.h"
@@ -14,6 +15,7 @@ struct lp_step_iterator {
     struct lp_node *setting;
     uint32_t repeat; /* From 1. */
     size_t number;   /* From 1, and the same whichever steps are skipped. */
+    size_t position; /* Where to insert it among the steps so far. */
     size_t skipped;  /* Settings so far that lay beyond one that broke a limit. */
 
     /* The rest is private. */

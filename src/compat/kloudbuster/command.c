@@ -394,6 +394,7 @@ static int run_test(const struct lp_arguments *arguments)
         lp_warnings_print(&session.warnings);
         return lp_command_fail(LP_EXIT_USAGE, &err);
     }
+    session.measure.own_output = session.json_path;
     prompt_init(&session.prompt);
     if (session.prompt.interactive || session.config.prompt)
         session.measure.rounds = &session.prompt.rounds;

@@ -6,6 +6,9 @@
 #include "base/base64.h"
 #include "base/cpus.h"
 #include "fleet/plan_bundle.h"
+#include "plan/path.h"
+#include "plan/secrets.h"
+#include "plan/steps.h"
 
 #define PLACE "the plan"
 
@@ -35,6 +38,10 @@ static int unpack_files(struct lp_agent_restrictions *restrictions, json_t *file
             return lp_error_invalid(err, "a file that came with the plan is damaged");
         *LP_APPEND(restrictions->files, restrictions->file_count) =
             (struct lp_attachment){lp_strdup(path), (char *)data, size};
+        if (strncmp(path, LP_ENV_ATTACHMENT, strlen(LP_ENV_ATTACHMENT)) == 0) {
+            LP_AUTO(lp_freep) char *value = lp_strndup((const char *)data, size);
+            lp_secrets_remember(value);
+        }
     }
     return 0;
 }
@@ -98,8 +105,10 @@ static int read_plan(const struct lp_admission *admission, json_t *setting, stru
     LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
     int rc =
         lp_plan_bundle_apply(json_object_get(admission->bundle, "plan"), setting, &document, err);
-    if (rc == 0)
-        rc = adapt_to_agent(admission->agent, document, admission->warnings, err);
+    if (rc < 0)
+        return rc;
+    lp_secrets_remember_all(document);
+    rc = adapt_to_agent(admission->agent, document, admission->warnings, err);
     LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
     if (rc == 0)
         rc = lp_plan_read(document, lp_cpus_usable(), &plan, err);
@@ -118,6 +127,8 @@ static int prepare_for(struct lp_admission *admission, json_t *settings, struct 
     lp_resources_done(resources);
     lp_resources_init(resources);
     resources->permissions.restrictions = &admission->restrictions;
+    resources->permissions.agent_index = admission->index;
+    resources->permissions.agent_limit = admission->agents;
     for (size_t i = 0; i < admission->agent->destroy_count; i++)
         *LP_APPEND(resources->permissions.paths, resources->permissions.count) =
             admission->agent->destroy[i];
@@ -141,10 +152,33 @@ int lp_admission_admit_plan(struct lp_admission *admission, json_t *bundle, stru
 {
     admission->bundle = json_incref(bundle);
     admission->restrictions.allowed = &admission->agent->allowed;
+    admission->restrictions.allows_scripts = admission->agent->allows_scripts;
     int rc = unpack_files(&admission->restrictions, json_object_get(bundle, "files"), err);
     if (rc < 0)
         return lp_error_wrap(err, rc, "refused");
     return prepare_for(admission, json_object_get(bundle, "settings"), err);
+}
+
+/* Whether it is one number, between those of the only two settings that are prepared for. */
+static bool is_within_bounds(const struct lp_admission *admission, json_t *setting,
+                             const struct lp_plan *plan)
+{
+    const char *path = json_object_iter_key(json_object_iter(setting));
+    const struct lp_key *key = NULL;
+    struct lp_error unused;
+    if (json_array_size(admission->settings) != 2 || json_object_size(setting) != 1 ||
+        lp_plan_path_key(plan->document, path, &key, &unused) < 0 || !lp_key_takes_numbers(key))
+        return false;
+    json_t *const settings[] = {json_array_get(admission->settings, 0), setting,
+                                json_array_get(admission->settings, 1)};
+    double numbers[LP_COUNT(settings)];
+    for (size_t i = 0; i < LP_COUNT(settings); i++) {
+        const char *text = json_string_value(json_object_get(settings[i], path));
+        if (!text || json_object_size(settings[i]) != 1 ||
+            lp_units_parse(text, key->unit, &numbers[i], &unused) < 0)
+            return false;
+    }
+    return numbers[0] <= numbers[1] && numbers[1] <= numbers[2];
 }
 
 int lp_admission_admit_step(struct lp_admission *admission, json_t *setting, struct lp_plan *out,
@@ -156,6 +190,8 @@ int lp_admission_admit_step(struct lp_admission *admission, json_t *setting, str
     for (size_t i = 0; i < json_array_size(admission->settings); i++)
         if (json_equal(setting, json_array_get(admission->settings, i)))
             return 0;
+    if (is_within_bounds(admission, setting, out))
+        return 0;
     json_auto_t *settings = json_array();
     json_array_append(settings, setting);
     return prepare_for(admission, settings, err);

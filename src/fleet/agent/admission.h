@@ -6,12 +6,14 @@
 #include "fleet/agent/agent.h"
 #include "text/json/json.h"
 
-/* Set the first two members, and zero the rest. It must not move once it has admitted a plan. */
+/* Set the first three lines of members, and zero the rest. It must not move once it has admitted a
+ * plan. */
 struct lp_admission {
     const struct lp_agent *agent;
     struct lp_warnings *warnings;
-    json_t *bundle;   /* The `plan` command; NULL until it has come. */
-    json_t *settings; /* Those that `resources` are prepared for. */
+    uint32_t index, agents; /* The agent's place in the run's largest fleet. */
+    json_t *bundle;         /* The `plan` command; NULL until it has come. */
+    json_t *settings;       /* Those that `resources` are prepared for. */
     struct lp_agent_restrictions restrictions;
     struct lp_resources resources;
 };
@@ -20,7 +22,8 @@ struct lp_admission {
  * -EINTR on a signal. */
 int lp_admission_admit_plan(struct lp_admission *admission, json_t *bundle, struct lp_error *err);
 /* Gives the plan at a step's setting, even with -EINTR. A setting that the bundle did not list gets
- * the same checks now, and is prepared for in place of those before it. */
+ * the same checks now, and is prepared for in place of those before it, unless it lies between the
+ * two bounds of a search. */
 int lp_admission_admit_step(struct lp_admission *admission, json_t *setting, struct lp_plan *out,
                             struct lp_error *err);
 /* Removes all that was prepared. */

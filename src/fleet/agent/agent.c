@@ -186,6 +186,7 @@ static const struct lp_flag flags[] = {
     {"destroy", .value = "PATH", .help = "Allow writes to this block device, or existing file."},
     {"target", .value = "URL",
      .help = "The server for an http job with no url. Default: one inside the agent."},
+    {"allow-scripts", .help = "Run a plan's Lua scripts, which can do whatever this user can."},
     {"once", .help = "Exit after the first run."},
     {"patience", .value = "TIME", .help = "Exit if no run has come by then. Default: never."},
     {0},
@@ -259,6 +260,7 @@ static int read_settings(const struct lp_arguments *arguments, struct settings *
         .name = settings->default_name,
         .host = settings->system.nodename,
         .once = lp_arguments_has(arguments, "once"),
+        .allows_scripts = lp_arguments_has(arguments, "allow-scripts"),
         .log = log_line,
     };
     for (size_t i = 0; i < arguments->given_count; i++) {

@@ -12,7 +12,7 @@ struct lp_agent {
     size_t storage_count;
     const char **destroy;
     size_t destroy_count;
-    bool once;
+    bool once, allows_scripts;
     uint64_t patience_ns; /* For the first run to come; 0 is for ever. */
     /* Given a line at a time, on any thread. The text may have come through Redis. */
     void (*log)(const char *line);

@@ -9,6 +9,7 @@
 #include "engine/step.h"
 #include "fleet/agent/admission.h"
 #include "load/load_json.h"
+#include "plan/secrets.h"
 
 /* An agreed time further off than this is a mistake, and must not hold the agent. */
 #define FARTHEST_START_NS (600 * LP_S)
@@ -91,8 +92,19 @@ static void send_interval(struct lp_interval_subscriber *subscriber,
     lp_agent_transport_send(session->transport, LP_MESSAGE_INTERVAL, message);
 }
 
+/* Events are not encrypted, so no text in them may quote a secret of the plan. */
+static void put_error(json_t *message, const char *error)
+{
+    LP_AUTO(lp_freep) char *hidden = error ? lp_secrets_hide_known(error) : NULL;
+    lp_json_put(message, "error", lp_json_string(hidden));
+}
+
 static void put_warnings(struct session *session, json_t *message)
 {
+    for (size_t i = 0; i < session->warnings.count; i++) {
+        LP_AUTO(lp_freep) char *text = session->warnings.items[i].message;
+        session->warnings.items[i].message = lp_secrets_hide_known(text);
+    }
     lp_json_fields_write(message, lp_warnings_fields, &session->warnings);
     lp_warnings_done(&session->warnings);
 }
@@ -105,8 +117,13 @@ static int check_signal(struct session *session, int rc, struct lp_error *err)
     return rc == -EINTR ? 0 : rc;
 }
 
-static int prepare(struct session *session, json_t *bundle, struct lp_error *err)
+static int prepare(struct session *session, const struct lp_message *received, struct lp_error *err)
 {
+    json_auto_t *bundle = lp_agent_transport_unseal(session->transport, received);
+    session->admission.index = lp_agent_transport_index(session->transport);
+    session->admission.agents = (uint32_t)lp_message_integer(received, "agents", LP_AGENTS_MAX);
+    if (!bundle || session->admission.index >= session->admission.agents)
+        return lp_error_invalid(err, "the plan is damaged, or was not encrypted for this agent");
     int rc = check_signal(session, lp_admission_admit_plan(&session->admission, bundle, err), err);
     if (rc < 0)
         return rc;
@@ -125,7 +142,7 @@ static void report(struct session *session, struct lp_step *step, const char *er
     json_t *message = new_step_message(session, LP_MESSAGE_REPORT);
     lp_message_put_integer(message, "laps", session->intervals);
     lp_json_put(message, "figures", figures);
-    lp_json_put(message, "error", lp_json_string(error));
+    put_error(message, error);
     put_warnings(session, message);
     lp_agent_transport_send(session->transport, LP_MESSAGE_REPORT, message);
 }
@@ -135,8 +152,9 @@ static int run_step(struct session *session, const struct lp_message *received,
 {
     uint32_t index = lp_agent_transport_index(session->transport);
     uint64_t agents = lp_message_integer(received, "agents", UINT32_MAX);
-    struct lp_cursor setting = lp_cursor_field(received->body, "setting");
-    lp_cursor_is_object(setting);
+    json_auto_t *setting = lp_agent_transport_unseal(session->transport, received);
+    if (!setting)
+        lp_cursor_fail(received->body, "its setting is damaged");
     uint64_t seed = lp_message_integer(received, "seed", INT64_MAX);
     session->step = lp_message_integer(received, "step", INT64_MAX);
     uint64_t interval_ns = LP_MAX(lp_message_integer(received, "lap_ns", 3600 * LP_S), 50 * LP_MS);
@@ -146,12 +164,14 @@ static int run_step(struct session *session, const struct lp_message *received,
     if (index >= agents)
         return 0;
     LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
-    int rc = check_signal(
-        session, lp_admission_admit_step(&session->admission, setting.value, &plan, err), err);
+    int rc = check_signal(session,
+                          lp_admission_admit_step(&session->admission, setting, &plan, err), err);
     if (rc < 0)
         return rc;
 
     session->intervals = session->stages_begun = 0;
+    session->hooks.agent_index = index;
+    session->hooks.agent_count = (uint32_t)agents;
     session->hooks.stagger = (double)index / (double)agents;
     const struct lp_step_config config = {
         .plan = &plan,
@@ -182,7 +202,7 @@ static int follow_commands(struct session *session, const char *run, struct lp_e
         int rc = lp_message_parse(&received, command, strlen(command));
         if (rc == 0 && received.type == LP_MESSAGE_PLAN && !session->admission.bundle) {
             lp_agent_log(session->agent, "joined run %s", run);
-            rc = prepare(session, received.body.value, err);
+            rc = prepare(session, &received, err);
         } else if (rc == 0 && received.type == LP_MESSAGE_STEP && session->admission.bundle) {
             rc = run_step(session, &received, err);
         }
@@ -195,7 +215,7 @@ static int follow_commands(struct session *session, const char *run, struct lp_e
 static void leave(struct session *session, const char *error)
 {
     json_t *bye = lp_message_new(LP_MESSAGE_BYE);
-    lp_json_put(bye, "error", lp_json_string(error));
+    put_error(bye, error);
     lp_agent_transport_send(session->transport, LP_MESSAGE_BYE, bye);
     lp_agent_transport_set_idle(session->transport, true);
     for (char *command = NULL; (command = lp_agent_transport_await_command(session->transport));)

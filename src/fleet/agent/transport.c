@@ -10,6 +10,7 @@
 #include "base/interrupt.h"
 #include "base/units.h"
 #include "fleet/agent/outbox.h"
+#include "fleet/seal.h"
 
 #define IDLE_FACTOR 3
 #define RETRY_NS (100 * LP_MS)
@@ -19,6 +20,7 @@ struct lp_agent_transport {
     const struct lp_invitation *invitation;
     struct lp_redis *redis; /* The worker's. */
     char *token;            /* Tells this process from another of the same name. */
+    struct lp_key_pair pair;
     pthread_t thread;
     int worker_fd, main_fd; /* Each wakes that thread. */
 
@@ -32,6 +34,8 @@ struct lp_agent_transport {
     bool idle, closing;
     bool has_index;
     uint32_t index;
+    struct lp_seal_key key; /* The run's, which comes with the index. */
+    bool has_key;
     struct lp_offset offset;
 };
 
@@ -104,6 +108,11 @@ static void receive_command(struct worker *worker, const struct lp_entry *entry)
                   message.type == LP_MESSAGE_HALT ? LP_TRANSPORT_HALTED : LP_TRANSPORT_ENDED);
         return;
     }
+    /* A halt lasts for one step: the run may go on after one that it stopped early. */
+    if (message.type == LP_MESSAGE_STEP && transport->state == LP_TRANSPORT_HALTED) {
+        transport->state = LP_TRANSPORT_UP;
+        lp_interrupt_simulate(false);
+    }
     *LP_APPEND(transport->commands, transport->command_count) =
         lp_strndup(entry->data, entry->size);
     transport->listening = false;
@@ -128,7 +137,12 @@ static void receive_index(struct lp_agent_transport *transport, const char *inde
                           const char *lease)
 {
     if (index) {
-        transport->index = (uint32_t)strtoul(index, NULL, 10);
+        LP_AUTO(lp_freep) char *words = lp_strdup(index);
+        char *rest = words;
+        transport->index = (uint32_t)strtoul(strsep(&rest, " "), NULL, 10);
+        const char *theirs = strsep(&rest, " ");
+        transport->has_key =
+            rest && lp_seal_unwrap_key(&transport->pair, theirs, rest, &transport->key);
         transport->has_index = true;
         transport->listening = false;
         eventfd_write(transport->main_fd, 1);
@@ -277,6 +291,7 @@ static void transport_free(struct lp_agent_transport *transport)
     lp_outbox_clear(&transport->outbox);
     lp_free_texts(transport->commands, transport->command_count);
     free(transport->token);
+    lp_key_pair_done(&transport->pair);
     lp_closep(&transport->worker_fd);
     lp_closep(&transport->main_fd);
     free(transport);
@@ -292,12 +307,14 @@ int lp_agent_transport_open(const struct lp_agent *agent, struct lp_redis *redis
         .invitation = invitation,
         .redis = redis,
         .token = lp_redis_new_password(),
+        .pair = lp_key_pair_new(),
         .worker_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .main_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     json_t *hello = lp_message_new(LP_MESSAGE_HELLO);
     lp_json_put(hello, "host", lp_json_string(agent->host));
+    lp_json_put(hello, "key", lp_json_string(transport->pair.public_text));
     lp_outbox_add(&transport->outbox, sign(transport, hello), false);
     int rc =
         transport->worker_fd < 0 || transport->main_fd < 0
@@ -409,4 +426,12 @@ struct lp_offset lp_agent_transport_offset(struct lp_agent_transport *transport)
     struct lp_offset offset = transport->offset;
     pthread_mutex_unlock(&transport->lock);
     return offset;
+}
+
+json_t *lp_agent_transport_unseal(struct lp_agent_transport *transport,
+                                  const struct lp_message *command)
+{
+    const char *text = json_string_value(json_object_get(command->body.value, "sealed"));
+    /* The key no longer changes once a command has been taken. */
+    return text && transport->has_key ? lp_unseal(&transport->key, text) : NULL;
 }

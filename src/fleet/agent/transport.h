@@ -47,4 +47,7 @@ char *lp_agent_transport_await_command(struct lp_agent_transport *transport);
 enum lp_agent_transport_state lp_agent_transport_state(struct lp_agent_transport *transport);
 /* The agent's index in the fleet, which is known once a command has come. */
 uint32_t lp_agent_transport_index(struct lp_agent_transport *transport);
+/* The content of a command, as a new object; NULL if it was not encrypted for this agent. */
+json_t *lp_agent_transport_unseal(struct lp_agent_transport *transport,
+                                  const struct lp_message *command);
 struct lp_offset lp_agent_transport_offset(struct lp_agent_transport *transport);

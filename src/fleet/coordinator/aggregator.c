@@ -169,9 +169,9 @@ static void add_part(struct lp_aggregator *aggregator, const struct agent *agent
     for (size_t i = 0; i < part->row_count; i++)
         offsets_ns[i] = start_in_stage_ns(aggregator, part, &part->rows[i]);
     for (struct lp_row *row = part->rows; row != part->rows + part->row_count; row++) {
-        uint32_t stage = job_of(aggregator, row)->stage;
-        uint64_t start_ns = aggregator->agreed_ns[stage] + agent->late_ns[stage] +
-                            aggregator->plan->warmup_ns + offsets_ns[row - part->rows];
+        const struct lp_job *job = aggregator->row_ids[find_row_index(aggregator, row)].job;
+        uint64_t start_ns = aggregator->agreed_ns[job->stage] + agent->late_ns[job->stage] +
+                            aggregator->plan->warmup_ns + job->start_ns;
         double active_s = fmin(fmax(lp_row_active_s(part, row), 0), LP_SPAN_MAX_S);
         lp_spans_done(&row->ran);
         lp_spans_add(&row->ran, (struct lp_span){start_ns, start_ns + lp_span_ns(active_s)});
@@ -422,6 +422,9 @@ void lp_aggregator_close(struct lp_aggregator *aggregator, struct lp_member *con
     step->registered_buffers = sum.registered_buffers;
     step->cpu_s = sum.cpu_s;
     step->busy = sum.busy;
+    step->drain_s = sum.drain_s;
+    step->suspended_s = sum.suspended_s;
+    step->starved_s = sum.starved_s;
     step->rows = LP_TAKE(sum.rows);
     step->row_count = LP_MOVE(sum.row_count);
     for (size_t i = 0; i < step->row_count; i++)

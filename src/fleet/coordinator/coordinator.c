@@ -8,6 +8,7 @@
 #include "base/interrupt.h"
 #include "fleet/coordinator/aggregator.h"
 #include "fleet/coordinator/transport.h"
+#include "fleet/seal.h"
 
 /* Up to here agents send a heartbeat twice a second, and each interval at once. */
 #define SMALL_FLEET 100
@@ -36,7 +37,9 @@ struct lp_coordinator {
     struct lp_coordinator_config config;
     struct lp_coordinator_transport transport;
     struct lp_registry registry;
+    struct lp_seal_key key;
     bool has_blob;
+    bool left_agents;    /* Some gave up while this process was paused. */
     char *refusal;       /* The first agent to leave with an error, and the error. */
     char *other_version; /* What is wrong with the first agent of another protocol. */
     uint64_t invalid_count;
@@ -169,11 +172,18 @@ int lp_coordinator_poll(struct lp_coordinator *coordinator, uint64_t wait_ns, st
     for (size_t i = 0;
          (member = lp_registry_next_silent(&coordinator->registry,
                                            transport->caught_up_ns - transport->timeout_ns, &i));) {
+        /* Agents give up on a coordinator that is silent for the timeout. */
+        bool was_left = transport->absence_ns + transport->beat_ns >= transport->timeout_ns &&
+                        member->seen_ns < transport->restored_ns + transport->timeout_ns / 2;
+        coordinator->left_agents |= was_left;
         lp_registry_lose(
             &coordinator->registry, member,
-            lp_format("silent for %s",
-                      lp_units_exact_integer(transport->timeout_ns, LP_UNIT_DURATION).text));
-        explain_fault(coordinator, member);
+            was_left
+                ? lp_strdup("stopped because the coordinator was paused")
+                : lp_format("silent for %s",
+                            lp_units_exact_integer(transport->timeout_ns, LP_UNIT_DURATION).text));
+        if (!was_left)
+            explain_fault(coordinator, member);
     }
     return 0;
 }
@@ -208,6 +218,7 @@ int lp_coordinator_open(const struct lp_coordinator_config *config, uint64_t wai
 {
     LP_AUTO(coordinator_freep) struct lp_coordinator *coordinator = lp_alloc(sizeof *coordinator);
     coordinator->config = *config;
+    coordinator->key = lp_seal_key_new();
     coordinator->registry.wanted = config->agents;
     coordinator->transport = (struct lp_coordinator_transport){
         .fleet = config->fleet,
@@ -296,6 +307,28 @@ static int fail_for_absence(const struct lp_coordinator *coordinator, uint64_t w
                         lp_units_round((double)wait_ns, LP_UNIT_DURATION).text, hint);
 }
 
+static void hand_out_keys(struct lp_coordinator *coordinator, uint32_t present)
+{
+    LP_AUTO(lp_key_pair_done) struct lp_key_pair pair = lp_key_pair_new();
+    for (uint32_t index = 0; index < present; index++) {
+        struct lp_member *member = coordinator->registry.by_index[index];
+        LP_AUTO(lp_freep)
+        char *wrapped = lp_seal_wrap_key(&pair, member->public_key, &coordinator->key);
+        if (!wrapped)
+            lp_registry_lose(&coordinator->registry, member, lp_strdup("sent no valid key"));
+        LP_AUTO(lp_freep) char *keys = lp_format("%s %s", pair.public_text, wrapped ? wrapped : "");
+        lp_coordinator_transport_add_agent(&coordinator->transport, member->token, keys);
+    }
+}
+
+/* Takes the content. */
+static void put_sealed(const struct lp_coordinator *coordinator, json_t *message, json_t *content)
+{
+    LP_AUTO(lp_freep) char *text = lp_seal(&coordinator->key, content);
+    json_decref(content);
+    lp_json_put(message, "sealed", lp_json_string(text));
+}
+
 int lp_coordinator_await_agents(struct lp_coordinator *coordinator, uint64_t wait_ns,
                                 struct lp_error *err)
 {
@@ -311,9 +344,7 @@ int lp_coordinator_await_agents(struct lp_coordinator *coordinator, uint64_t wai
     }
     uint32_t present = LP_MIN(registry->present, registry->wanted);
     lp_registry_assign_indexes(registry);
-    for (uint32_t index = 0; index < present; index++)
-        lp_coordinator_transport_add_agent(&coordinator->transport,
-                                           registry->by_index[index]->token);
+    hand_out_keys(coordinator, present);
     for (uint32_t index = present; index < registry->wanted; index++)
         if (!registry->by_index[index]->token)
             explain_fault(coordinator, registry->by_index[index]);
@@ -332,9 +363,10 @@ int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_p
                            struct lp_error *err)
 {
     json_t *command = lp_message_new(LP_MESSAGE_PLAN);
-    json_object_set(command, "plan", bundle->plan);
-    json_object_set(command, "settings", bundle->settings);
-    json_object_set(command, "files", bundle->files);
+    lp_message_put_integer(command, "agents", coordinator->registry.wanted);
+    put_sealed(coordinator, command,
+               json_pack("{sOsOsO}", "plan", bundle->plan, "settings", bundle->settings, "files",
+                         bundle->files));
     lp_coordinator_transport_send(&coordinator->transport, LP_MESSAGE_PLAN, command);
     uint64_t shown_ns = 0;
     for (uint32_t answered = 0; answered < coordinator->registry.wanted && !coordinator->refusal;) {
@@ -379,7 +411,7 @@ static void send_step(struct lp_coordinator *coordinator, const struct lp_step_c
 {
     json_t *message = lp_message_new(LP_MESSAGE_STEP);
     lp_message_put_integer(message, "step", coordinator->step);
-    lp_json_put(message, "setting", lp_plan_bundle_encode_setting(config->plan, setting));
+    put_sealed(coordinator, message, lp_plan_bundle_encode_setting(config->plan, setting));
     lp_message_put_integer(message, "agents", coordinator->agents);
     lp_message_put_integer(message, "seed", config->seed >> 1);
     lp_message_put_integer(message, "lap_ns", config->interval_ns);
@@ -406,8 +438,7 @@ static void open_stage(struct step_run *run)
     for (const struct lp_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
         if (job->stage == run->stages_open) {
             run->stop_ns = LP_MAX(run->stop_ns, run->start_ns + lp_job_end_ns(job));
-            overrun_ns = LP_MAX(overrun_ns, lp_job_overrun_ns(job));
-            overruns += job->waits;
+            timeout_ns = LP_MAX(timeout_ns, job->timeout_ns);
         }
     }
     /* Getting ready for another stage may take any time. */
@@ -483,6 +514,13 @@ int lp_coordinator_run_step(struct lp_coordinator *coordinator, const struct lp_
     LP_AUTO(lp_freep) char *faults = lp_agents_faults(&step->roll);
     if (rc < 0 || !faults || run.halted)
         return rc;
+    if (coordinator->left_agents)
+        return lp_error_set(
+            err, -EIO,
+            "the coordinator was paused for %s, and agents stop their load after %s without it; "
+            "neither they nor the target are at fault",
+            lp_units_round((double)coordinator->transport.absence_ns, LP_UNIT_DURATION).text,
+            lp_units_round((double)coordinator->config.timeout_ns, LP_UNIT_DURATION).text);
     return lp_error_set(err, -EIO, "%u of %u agents reported; lost: %s", step->agents_reported,
                         agents, faults);
 }

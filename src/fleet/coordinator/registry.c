@@ -13,6 +13,7 @@ void lp_registry_done(struct lp_registry *registry)
     for (size_t i = 0; i < registry->count; i++) {
         free(registry->members[i].host);
         free(registry->members[i].token);
+        free(registry->members[i].public_key);
         free(registry->members[i].fault);
     }
     free(registry->members);
@@ -54,6 +55,7 @@ void lp_registry_add_hello(struct lp_registry *registry, const struct lp_message
     const char *name = lp_message_name(hello, "agent");
     const char *token = lp_message_name(hello, "token");
     const char *host = lp_cursor_text(lp_cursor_field(hello->body, "host"));
+    const char *key = lp_cursor_text(lp_cursor_field(hello->body, "key"));
     if (lp_cursor_failed(hello->body) || registry->by_index)
         return;
     bool has_room = !registry->by_name && registry->count < (size_t)registry->wanted + SPARE_NAMES;
@@ -68,6 +70,8 @@ void lp_registry_add_hello(struct lp_registry *registry, const struct lp_message
     free(member->token);
     free(LP_TAKE(member->fault));
     member->token = lp_strdup(token);
+    free(member->public_key);
+    member->public_key = lp_strndup(key, LP_MIN(strlen(key), 64));
     member->seen_ns = lp_now_ns();
     if (!member->host)
         member->host = lp_strndup(host, LP_MIN(strlen(host), 255));

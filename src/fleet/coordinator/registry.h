@@ -12,6 +12,7 @@ struct lp_member {
     const char *name;
     char *host;
     char *token; /* NULL until it has said hello. */
+    char *public_key;
     char *fault; /* Why it is no longer counted on, or NULL. */
     uint32_t index;
     uint64_t seen_ns;

@@ -26,6 +26,7 @@ void lp_coordinator_transport_done(struct lp_coordinator_transport *transport)
     lp_redis_freep(&transport->redis);
     lp_free_texts(transport->commands, transport->command_count);
     lp_free_texts(transport->tokens, transport->token_count);
+    lp_free_texts(transport->seats, transport->token_count);
     free(transport->cursor);
     free(transport->invitation);
 }
@@ -40,8 +41,11 @@ void lp_coordinator_transport_invite(struct lp_coordinator_transport *transport)
 }
 
 void lp_coordinator_transport_add_agent(struct lp_coordinator_transport *transport,
-                                        const char *token)
+                                        const char *token, const char *keys)
 {
+    size_t index = transport->token_count;
+    char *seat = lp_format("%zu %s", index, keys);
+    *LP_APPEND(transport->seats, index) = seat;
     *LP_APPEND(transport->tokens, transport->token_count) = lp_strdup(token);
     transport->indexes_sent = false;
     free(LP_TAKE(transport->invitation));
@@ -69,8 +73,8 @@ static void queue_commands(struct lp_coordinator_transport *transport)
 {
     struct lp_redis *redis = transport->redis;
     for (size_t i = 0; !transport->indexes_sent && i < transport->token_count; i++)
-        lp_redis_queue(redis, "SET " LP_KEY_AGENT_INDEX " %u PX %llu", transport->run,
-                       transport->tokens[i], (unsigned)i, lifetime_ms(transport));
+        lp_redis_queue(redis, "SET " LP_KEY_AGENT_INDEX " %s PX %llu", transport->run,
+                       transport->tokens[i], transport->seats[i], lifetime_ms(transport));
     transport->indexes_sent = true;
     for (; transport->commands_sent < transport->command_count; transport->commands_sent++)
         lp_redis_queue(redis, "XADD " LP_KEY_COMMANDS " * m %s", transport->run,
@@ -177,6 +181,15 @@ int lp_coordinator_transport_poll(struct lp_coordinator_transport *transport, ui
 {
     uint64_t asked_ns = lp_now_ns();
     int rc = exchange(transport, wait_ns, err);
+    /* A call that works takes a heartbeat at most, and one that fails a third of the timeout more.
+     * Beyond that this process was not running, and the silence is neither Redis's nor an agent's.
+     */
+    uint64_t gap_ns = transport->polled_ns ? lp_now_ns() - transport->polled_ns : 0;
+    transport->polled_ns = lp_now_ns();
+    if (gap_ns > 2 * transport->timeout_ns / 3) {
+        transport->absence_ns = LP_MAX(transport->absence_ns, gap_ns);
+        transport->restored_ns = asked_ns = transport->polled_ns;
+    }
     if (rc == 0) {
         transport->down_since_ns = 0;
         return 0;
@@ -197,7 +210,7 @@ void lp_coordinator_transport_end(struct lp_coordinator_transport *transport)
     struct lp_redis *redis = transport->redis;
     free(LP_TAKE(transport->invitation));
     queue_invitation(transport);
-    /* The plan may hold credentials, so only the `end` command is left to expire. */
+    /* The plan may be large, so only the `end` command is left to expire. */
     LP_AUTO(lp_freep) char *end = numbered(transport, lp_message_new(LP_MESSAGE_END));
     lp_redis_queue(redis, "XADD " LP_KEY_COMMANDS " MAXLEN 1 * m %s", transport->run, end);
     lp_redis_queue(redis, "PEXPIRE " LP_KEY_COMMANDS " %llu", transport->run,

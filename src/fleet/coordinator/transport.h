@@ -15,10 +15,12 @@ struct lp_coordinator_transport {
     uint64_t caught_up_ns;
     /* When the keys were last put back. No silence before that is an agent's fault. */
     uint64_t restored_ns;
+    /* The longest time that this process left the agents without a sign of life, and its last. */
+    uint64_t absence_ns, polled_ns;
     bool fleet_is_taken; /* Another run is inviting the fleet. */
 
     /* The rest is private. */
-    char **commands, **tokens;
+    char **commands, **tokens, **seats;
     size_t command_count, commands_sent, token_count;
     uint64_t last_number, epoch, beats, beat_due_ns, down_since_ns;
     char *cursor, *invitation;
@@ -36,9 +38,9 @@ int lp_coordinator_transport_poll(struct lp_coordinator_transport *transport, ui
 /* The rest take effect with the next poll. */
 /* Invites the fleet's agents, as soon as no other run does. */
 void lp_coordinator_transport_invite(struct lp_coordinator_transport *transport);
-/* Gives the agent the next index, and withdraws the invitation. */
+/* Gives the agent the next index, with these keys after it, and withdraws the invitation. */
 void lp_coordinator_transport_add_agent(struct lp_coordinator_transport *transport,
-                                        const char *token);
+                                        const char *token, const char *keys);
 /* Takes the message. A step's command replaces those of the step before. */
 void lp_coordinator_transport_send(struct lp_coordinator_transport *transport,
                                    enum lp_message_type type, json_t *message);

@@ -1,0 +1,66 @@
+#include "run/early_stop.h"
+
+#include "base/clock.h"
+#include "base/interrupt.h"
+#include "run/judge.h"
+
+#define SLICES 5
+/* An interval is read a moment late, so the next is a moment short. */
+#define NEARLY 0.98
+
+static bool has_outcomes(const struct lp_step *step)
+{
+    for (size_t i = 0; i < step->row_count; i++)
+        if (step->rows[i].due > 0)
+            return true;
+    return false;
+}
+
+static void receive(struct lp_interval_subscriber *subscriber,
+                    const struct lp_interval_event *event)
+{
+    struct lp_early_stop *stop = LP_CONTAINER(subscriber, struct lp_early_stop, subscriber);
+    double wanted_s = NEARLY * lp_seconds(stop->plan->stop_after_broken_ns);
+    if (wanted_s == 0 || stop->has_stopped)
+        return;
+    lp_interval_sum_add(&stop->slice, event);
+    struct lp_step *slice = &stop->slice.step;
+    if (slice->window_s < wanted_s / SLICES || !has_outcomes(slice))
+        return;
+    lp_judge_slice(stop->plan, slice);
+    stop->broken_s = slice->broken_count > 0 ? stop->broken_s + slice->window_s : 0;
+    stop->has_stopped = stop->broken_s >= wanted_s;
+    if (stop->has_stopped) {
+        lp_interrupt_simulate(true);
+        return;
+    }
+    lp_interval_sum_done(&stop->slice);
+    lp_interval_sum_init(&stop->slice, stop->plan);
+}
+
+void lp_early_stop_init(struct lp_early_stop *stop, const struct lp_plan *plan,
+                        struct lp_interval_subscriber *next)
+{
+    *stop = (struct lp_early_stop){.subscriber = {receive, next}, .plan = plan};
+    lp_interval_sum_init(&stop->slice, plan);
+}
+
+void lp_early_stop_done(struct lp_early_stop *stop)
+{
+    lp_interval_sum_done(&stop->slice);
+}
+
+void lp_early_stop_finish(struct lp_early_stop *stop, struct lp_step *step)
+{
+    if (!stop->has_stopped)
+        return;
+    lp_interrupt_simulate(false);
+    if (lp_interrupt_signal() || step->agents_reported < step->agents_expected)
+        return;
+    step->partial = false;
+    const struct lp_step *slice = &stop->slice.step;
+    for (size_t i = 0; i < slice->broken_count; i++)
+        *LP_APPEND(step->broken_limits, step->broken_count) = lp_format(
+            "%s (stopped early, after %s of broken limits)", slice->broken_limits[i],
+            lp_units_round((double)stop->plan->stop_after_broken_ns, LP_UNIT_DURATION).text);
+}

@@ -1,0 +1,157 @@
+#include "run/judge.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "load/limits.h"
+
+#define OWN_LIMIT "longpole was the limit, not the target"
+#define NOTICEABLY_LATE_NS LP_MS
+/* A shorter pause reaches no percentile below p99.9. */
+#define PAUSE_SHARE 0.001
+
+static void judge_limits(const struct lp_plan *plan, struct lp_step *step)
+{
+    for (size_t i = 0; i < step->row_count; i++)
+        lp_limits_judge(&lp_plan_find_job(plan, step->rows[i].name)->limits, &step->rows[i], step);
+}
+
+void lp_judge_slice(const struct lp_plan *plan, struct lp_step *slice)
+{
+    /* A row or a phase that nothing ended in has nothing to hold yet. */
+    LP_AUTO(lp_freep) struct lp_row *rows = lp_alloc_array(slice->row_count, sizeof *rows);
+    struct lp_step busy = *slice;
+    busy.rows = rows;
+    busy.row_count = 0;
+    for (size_t i = 0; i < slice->row_count; i++) {
+        rows[busy.row_count] = slice->rows[i];
+        rows[busy.row_count].phase_count = 0;
+        busy.row_count += slice->rows[i].due > 0;
+    }
+    judge_limits(plan, &busy);
+    slice->broken_limits = busy.broken_limits;
+    slice->broken_count = busy.broken_count;
+}
+
+uint64_t lp_row_own_tail_ns(const struct lp_row *row)
+{
+    uint64_t late_ns = lp_histogram_percentile(&row->lateness, 99);
+    bool ours = row->latency.count > 0 && 2 * late_ns >= lp_histogram_percentile(&row->latency, 99);
+    return late_ns >= NOTICEABLY_LATE_NS && ours ? late_ns : 0;
+}
+
+bool lp_step_has_cpu_job(const struct lp_step *step)
+{
+    for (size_t i = 0; i < step->row_count; i++)
+        if (strcmp(step->rows[i].op, "cpu") == 0 && step->rows[i].due > 0)
+            return true;
+    return false;
+}
+
+/* A shallow copy of a row or a sub-row, as if each request had been sent when it was due. */
+static struct lp_row without_delay(const struct lp_row *row, const struct lp_histogram *service)
+{
+    struct lp_row copy = *row;
+    copy.due -= copy.unsent;
+    copy.unsent = 0;
+    copy.sent_in_window = copy.due;
+    copy.latency = *service;
+    copy.backlog = (struct lp_backlog){0};
+    return copy;
+}
+
+/* Whether the limits would hold if nothing had waited inside longpole. */
+static bool holds_without_delay(const struct lp_plan *plan, const struct lp_step *step)
+{
+    struct lp_step ideal = {.window_s = step->window_s, .row_count = step->row_count};
+    ideal.rows = lp_alloc_array(step->row_count, sizeof *ideal.rows);
+    for (size_t i = 0; i < step->row_count; i++) {
+        const struct lp_row *row = &step->rows[i];
+        struct lp_row *copy = &ideal.rows[i];
+        *copy = without_delay(row, &row->service);
+        if (step->busy >= LP_BUSY_SATURATED && row->ok > 0)
+            copy->per_second = isnan(row->rate) ? INFINITY : row->rate;
+        copy->requests = lp_alloc_array(row->request_count + row->phase_count, sizeof *copy);
+        copy->phases = copy->requests + row->request_count;
+        for (size_t j = 0; j < row->request_count; j++)
+            copy->requests[j] = without_delay(&row->requests[j], &row->service);
+        for (size_t j = 0; j < row->phase_count; j++)
+            copy->phases[j] = without_delay(&row->phases[j], &row->service);
+    }
+    judge_limits(plan, &ideal);
+    for (size_t i = 0; i < step->row_count; i++)
+        free(ideal.rows[i].requests);
+    free(ideal.rows);
+    lp_free_texts(ideal.broken_limits, ideal.broken_count);
+    return ideal.broken_count == 0;
+}
+
+static struct lp_label time_label(double seconds)
+{
+    return lp_units_round(seconds * 1e9, LP_UNIT_DURATION);
+}
+
+/* Starvation that spoils the figures whatever the limits are. */
+static bool was_badly_starved(const struct lp_step *step, uint64_t own_tail_ns)
+{
+    return (own_tail_ns >= 250 * LP_MS && step->starved_s >= step->window_s / 10) ||
+           (step->starved_s >= 2 && step->starved_s >= 0.75 * step->window_s);
+}
+
+/* `may_be_ours` says that what broke is in the step's own figures, and can be traced there. */
+static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *step,
+                              bool may_be_ours)
+{
+    if (step->suspended_s > 0 && (may_be_ours || step->suspended_s >= PAUSE_SHARE * step->window_s))
+        return lp_format("longpole was paused for at least %s", time_label(step->suspended_s).text);
+    if (lp_step_has_cpu_job(step))
+        return NULL;
+    uint64_t own_tail_ns = 0;
+    for (size_t i = 0; i < step->row_count; i++)
+        own_tail_ns = LP_MAX(own_tail_ns, lp_row_own_tail_ns(&step->rows[i]));
+    bool is_saturated = step->busy >= LP_BUSY_SATURATED;
+    bool broke_by_us =
+        may_be_ours && (own_tail_ns > 0 || is_saturated) && holds_without_delay(plan, step);
+    if (broke_by_us && is_saturated)
+        return lp_format(OWN_LIMIT ": a shard was busy or without a CPU %.0f%% of the time (%s)",
+                         step->busy * 100, step->broken_limits[0]);
+    if (broke_by_us)
+        return lp_format("longpole itself sent 1%% of the requests %s late or more (%s)",
+                         time_label(lp_seconds(own_tail_ns)).text, step->broken_limits[0]);
+    if (was_badly_starved(step, own_tail_ns))
+        return lp_format("longpole was starved: a shard had no CPU for %s of %s",
+                         time_label(step->starved_s).text, time_label(step->window_s).text);
+    return NULL;
+}
+
+void lp_judge_step(const struct lp_plan *plan, struct lp_step *step)
+{
+    if (step->partial)
+        return;
+    bool was_stopped = step->broken_count > 0;
+    if (!was_stopped)
+        judge_limits(plan, step);
+    step->disturbed = find_disturbance(plan, step, !was_stopped && step->broken_count > 0);
+    if (step->disturbed)
+        lp_free_texts(LP_TAKE(step->broken_limits), LP_MOVE(step->broken_count));
+}
+
+bool lp_step_hit_own_limit(const struct lp_step *step)
+{
+    return step->disturbed && strncmp(step->disturbed, OWN_LIMIT, strlen(OWN_LIMIT)) == 0;
+}
+
+bool lp_load_is_inconclusive(const struct lp_load *load)
+{
+    bool any_judged = false;
+    for (size_t i = 0; i < load->step_count; i += lp_load_repeats(load, i)) {
+        const struct lp_step *step = &load->steps[i];
+        bool is_judged = lp_steps_verdict(step, lp_load_repeats(load, i)) != LP_VERDICT_UNJUDGED;
+        if (!is_judged && !lp_step_hit_own_limit(step))
+            return true;
+        any_judged |= is_judged;
+    }
+    return !any_judged;
+}

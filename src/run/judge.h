@@ -1,0 +1,25 @@
+/* Judges a step by its plan's limits, unless its figures say more about longpole than about the
+ * target. Such a step is marked as disturbed, and is no evidence either way. */
+#pragma once
+
+#include "load/load.h"
+#include "plan/plan.h"
+
+/* A shard that is busy for this share of the window may be the limit. */
+#define LP_BUSY_SATURATED 0.9
+
+/* Leaves a partial step alone. One that was stopped early keeps the limits that it broke. */
+void lp_judge_step(const struct lp_plan *plan, struct lp_step *step);
+/* For a sum of intervals, which has only part of a step's figures. */
+void lp_judge_slice(const struct lp_plan *plan, struct lp_step *slice);
+
+/* Whether the step was disturbed because longpole could not make so much load. */
+bool lp_step_hit_own_limit(const struct lp_step *step);
+/* Whether a result leaves open if its limits hold: a setting has only steps that were paused or
+ * starved, or longpole was the limit before any setting was judged. */
+bool lp_load_is_inconclusive(const struct lp_load *load);
+
+/* The p99 of longpole's own lateness if that is at least half of the row's p99; else 0. */
+uint64_t lp_row_own_tail_ns(const struct lp_row *row);
+/* Such a job holds its shard, and makes the others late, on purpose. */
+bool lp_step_has_cpu_job(const struct lp_step *step);

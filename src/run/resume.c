@@ -1,0 +1,88 @@
+#include "run/resume.h"
+
+#include <string.h>
+
+#include "result/result_json.h"
+#include "run/judge.h"
+#include "run/self_check.h"
+#include "text/json/json.h"
+
+/* A new string, the path of the first difference; NULL if there is none. */
+static char *find_difference(json_t *ours, json_t *theirs, const char *path)
+{
+    if (json_equal(ours, theirs))
+        return NULL;
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_t *const sides[] = {ours, theirs};
+    for (size_t i = 0; json_is_object(ours) && json_is_object(theirs) && i < LP_COUNT(sides); i++) {
+        json_object_foreach (sides[i], key, value) {
+            LP_AUTO(lp_freep) char *inner = lp_format("%s%s%s", path, *path ? "." : "", key);
+            char *found =
+                find_difference(json_object_get(ours, key), json_object_get(theirs, key), inner);
+            if (found)
+                return found;
+        }
+    }
+    for (size_t i = 0; i < LP_MIN(json_array_size(ours), json_array_size(theirs)); i++) {
+        LP_AUTO(lp_freep) char *inner = lp_format("%s[%zu]", path, i);
+        char *found = find_difference(json_array_get(ours, i), json_array_get(theirs, i), inner);
+        if (found)
+            return found;
+    }
+    return lp_strdup(*path ? path : "every key");
+}
+
+static json_t *saved_plan(const struct lp_result *result)
+{
+    json_auto_t *root = json_object();
+    lp_json_fields_write(root, lp_load_kind.fields,
+                         &(struct lp_load){.plan = lp_load_of(result)->plan});
+    return json_incref(json_object_get(root, "plan"));
+}
+
+static int check(const struct lp_run *run, const struct lp_result *earlier, struct lp_error *err)
+{
+    if (earlier->kind != &lp_load_kind || lp_load_of(earlier)->inputs.count > 0)
+        return lp_error_invalid(err, "this is not the result of a run");
+    json_auto_t *ours = saved_plan(&run->result);
+    json_auto_t *theirs = saved_plan(earlier);
+    LP_AUTO(lp_freep) char *difference = find_difference(ours, theirs, "");
+    if (difference)
+        return lp_error_invalid(err, "it was made by another plan, which differs in %s",
+                                difference);
+    const struct lp_node *data = lp_node_get(run->plan.document, "data");
+    for (size_t i = 0; data && i < data->count; i++) {
+        const char *order = lp_node_text(data->items[i], "order");
+        if (order && strcmp(order, "unique") == 0)
+            return lp_error_invalid(err, "the unique rows of \"%s\" would be used a second time",
+                                    data->items[i]->key);
+    }
+    return 0;
+}
+
+int lp_run_resume(struct lp_run *run, const char *path, struct lp_error *err)
+{
+    LP_AUTO(lp_result_done) struct lp_result earlier = {0};
+    if (lp_result_json_read(path, &earlier, err) < 0)
+        return lp_error_wrap(err, -EINVAL, "--resume");
+    if (check(run, &earlier, err) < 0)
+        return lp_error_wrap(err, -EINVAL, "--resume %s", path);
+
+    struct lp_load *from = lp_load_of(&earlier);
+    struct lp_load *load = lp_load_of(&run->result);
+    for (struct lp_step *step = from->steps; step != from->steps + from->step_count; step++)
+        if (lp_step_is_judged(step) || lp_step_hit_own_limit(step))
+            *LP_APPEND(load->steps, load->step_count) = LP_MOVE(*step);
+    run->earlier_probes = LP_MOVE(earlier.probes);
+    for (size_t i = 0; i < earlier.warnings.count; i++)
+        if (!lp_self_check_gives(earlier.warnings.items[i].code))
+            lp_warnings_add(&run->step_warnings, earlier.warnings.items[i].code, "%s",
+                            earlier.warnings.items[i].message);
+    if (load->step_count > 0)
+        lp_warnings_add(&run->step_warnings, "resumed", "%zu step%s taken from run %s, on %s",
+                        load->step_count, load->step_count == 1 ? " was" : "s were",
+                        earlier.run_id ? earlier.run_id : "?",
+                        earlier.origin.host ? earlier.origin.host : "?");
+    return 0;
+}
