@@ -37,7 +37,8 @@ void lp_run_describe(const struct lp_run *run, FILE *out)
     size_t steps = run->progression.setting_count * run->plan.repeat;
     bool limited = true;
     for (size_t i = 0; i < run->plan.job_count; i++)
-        limited &= run->plan.jobs[i].limit || run->plan.jobs[i].limit_bytes;
+        limited &=
+            run->plan.jobs[i].limit || run->plan.jobs[i].limit_bytes || run->plan.jobs[i].is_timed;
     if (run->progression.axes[0].search > 0)
         fprintf(out, "# This would search for the highest %s that holds the limits.\n",
                 run->progression.axes[0].path);

@@ -162,13 +162,21 @@ static void save_interval(struct lp_interval_subscriber *subscriber,
         return;
     struct lp_step running = sum->step;
     LP_AUTO(lp_freep) struct lp_row *rows = lp_alloc_array(running.row_count, sizeof *rows);
+    LP_AUTO(lp_freep)
+    struct lp_source *sources = lp_alloc_array(running.row_count, sizeof *sources);
+    static char all[] = "all"; /* A sum of intervals does not keep its shards or agents apart. */
     running.rows = rows;
     running.row_count = 0;
     for (size_t i = 0; i < saver->recorder->count; i++) {
-        if (lp_interval_sum_row(sum, i)) {
-            rows[running.row_count] = *lp_interval_sum_row(sum, i);
-            rows[running.row_count++].timeline = saver->recorder->timelines[i];
-        }
+        if (!lp_interval_sum_row(sum, i))
+            continue;
+        struct lp_row *row = &rows[running.row_count];
+        *row = *lp_interval_sum_row(sum, i);
+        row->timeline = saver->recorder->timelines[i];
+        row->sources = &sources[running.row_count++];
+        row->source_count = 1;
+        *row->sources = (struct lp_source){
+            .agent = all, .shard = LP_ALL_SHARDS, .ok = row->ok, .latency = row->latency};
     }
     running.repeat = saver->step->repeat;
     memcpy(running.values, saver->step->values, sizeof running.values);

@@ -1,8 +1,11 @@
 """An agent does only what its own command line allows. Every address here is loopback; the rules
 for the others are tested without traffic, in tests/unit/net/test_range.c."""
 
+import hashlib
 import itertools
 import json
+import os
+from base64 import b64decode, b64encode
 
 import pytest
 
@@ -24,10 +27,20 @@ def send_plan(fleet, agent, plan):
     """Plays a coordinator. Gives functions that send a command and that wait for an event."""
     down, news = "longpole:down:run:r1", "longpole:up:run:r1:news"
     numbers = itertools.count(1)
+    aead = pytest.importorskip("cryptography.hazmat.primitives.ciphers.aead")
+    x25519 = pytest.importorskip("cryptography.hazmat.primitives.asymmetric.x25519")
+    forms = pytest.importorskip("cryptography.hazmat.primitives.serialization")
+    run_key = os.urandom(32)
 
-    def send(kind, **fields):
+    def seal(key, data):
+        nonce = os.urandom(12)
+        return b64encode(nonce + aead.AESGCM(key).encrypt(nonce, data, None)).decode()
+
+    def send(kind, setting=None, **fields):
+        if setting is not None:
+            fields["sealed"] = seal(run_key, json.dumps(setting).encode())
         fleet.redis("XADD", f"{down}:orders", "*", "m", json.dumps(
-            {"protocol": 2, "type": kind, "number": next(numbers), **fields}))
+            {"protocol": 3, "type": kind, "number": next(numbers), **fields}))
 
     def receive(kind):
         return agent.wait_until(lambda: [
@@ -35,12 +48,16 @@ def send_plan(fleet, agent, plan):
 
     fleet.redis("XADD", news, "*", "m", "")
     fleet.redis("SET", "longpole:down:fleet:default:call", json.dumps(
-        {"protocol": 2, "type": "call", "run": "r1", "timeout_ns": 60 * 10**9, "beat_ns": 10**8}))
+        {"protocol": 3, "type": "call", "run": "r1", "timeout_ns": 60 * 10**9, "beat_ns": 10**8}))
     fleet.redis("XADD", "longpole:down:fleet:default:bell", "*", "m", "r1")
-    token = receive("hello")["token"]
-    fleet.redis("SET", f"{down}:seat:{token}", 0)
+    hello, ours = receive("hello"), x25519.X25519PrivateKey.generate()
+    shared = ours.exchange(x25519.X25519PublicKey.from_public_bytes(b64decode(hello["key"])))
+    public = b64encode(ours.public_key().public_bytes(forms.Encoding.Raw, forms.PublicFormat.Raw))
+    fleet.redis("SET", f"{down}:seat:{hello['token']}",
+                f"0 {public.decode()} {seal(hashlib.sha256(shared).digest(), run_key)}")
     fleet.redis("SET", f"{down}:lease", "1:1")
-    send("plan", plan=plan, settings=[{}], files={})
+    bundle = json.dumps({"plan": plan, "settings": [{}], "files": {}})
+    send("plan", agents=1, sealed=seal(run_key, bundle.encode()))
     return send, receive
 
 
@@ -62,6 +79,26 @@ def test_a_step_that_was_not_announced_gets_the_same_checks(fleet, http_server):
     send("step", step=1, agents=1, seed=1, lap_ns=10**8, setting={"web.url": server.url})
     assert "outside the agent's --allow" in receive("bye")["error"]
     assert not server.connections
+
+
+def test_a_step_that_was_altered_is_refused(fleet):
+    send, receive = send_plan(fleet, fleet.agent("a"), {"jobs": [web()]})
+    send("step", step=1, agents=1, seed=1, lap_ns=10**8, sealed=b64encode(bytes(40)).decode())
+    assert "its setting is damaged" in receive("bye")["error"]
+
+
+def test_no_secret_passes_through_redis_in_either_direction(longpole, fleet, http_server):
+    server, agents, ours = http_server(), fleet.proxy(), fleet.proxy()
+    (longpole.dir / "body").write_text("SECRETfile" * 3)
+    fleet.agent("a", url=agents.url)
+    job = web(url=server.url, headers=["X-A: SECRETheader"], body_file="body")
+    steps = {"vary": "web.url", "values": [f"{server.url}?k=SECRET{n}" for n in (1, 2)]}
+    result = longpole.run(fleet.plan(1, [job], {"redis": ours.url}, duration="100ms", steps=steps))
+    assert {request.body for request in server.requests} == {b"SECRETfile" * 3}
+    assert [step["value"] for step in result["steps"]] == [
+        f"{server.url}?k=*** #{n}" for n in (1, 2)]
+    for sent in (ours.sent, agents.sent, json.dumps(result).encode()):
+        assert sent and b"SECRET" not in sent and b64encode(b"SECRETfil") not in sent
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"])

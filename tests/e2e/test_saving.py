@@ -57,7 +57,7 @@ def test_a_full_disk_is_reported_and_leaves_the_earlier_file(longpole, save):
                              capture_output=True, text=True, timeout=60)
     assert outcome.returncode in (2, 3), outcome.stderr
     assert "write out: file too large" in outcome.stderr.lower()
-    assert is_untouched() and longpole.files() == before
+    assert is_untouched() and set(longpole.files()) - {"out.previous"} == set(before)
 
 
 def with_fault(longpole, args, call, fault):

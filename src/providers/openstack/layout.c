@@ -452,6 +452,7 @@ int lp_os_layout_preflight(struct lp_os_layout *layout, const struct lp_stage *s
         .clients = {"client", "clients", &settings->clients, .hosts = needs->agents},
         .servers = {"server", "servers", &settings->servers,
                     .hosts = needs->servers ? needs->agents : 0},
+        .allows_scripts = needs->scripts,
         .ephemeral = needs->storage && settings->clients.ephemeral_bytes > 0,
     };
     if (needs->storage && !layout->ephemeral)

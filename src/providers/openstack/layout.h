@@ -48,6 +48,7 @@ struct lp_os_layout {
     struct lp_os_addresses addresses;
     uint64_t volume_gib; /* For each client, or 0. */
     bool ephemeral;
+    bool allows_scripts;
     char *public_key; /* One line, or NULL. */
 };
 

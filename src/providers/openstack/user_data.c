@@ -216,6 +216,8 @@ char *lp_os_user_data_client(const struct lp_os_guests *guests, const struct lp_
     const struct lp_node *allow = guests->layout->settings->allow; /* Checked by the preflight. */
     for (size_t i = 0; allow && i < allow->count; i++)
         fprintf(out, "flags+=(--allow %s)\n", allow->items[i]->text);
+    if (guests->layout->allows_scripts)
+        fputs("flags+=(--allow-scripts)\n", out);
     put_disk(out, guests->layout, guest->volume_id);
     /* An agent that has registered has a path to its server. */
     if (guest->target)
