@@ -5,6 +5,7 @@
 
 #include "fleet/redis.h"
 #include "workloads/http/keys.h"
+#include "workloads/http/scenario.h"
 
 static bool runs_here(const struct lp_fleet *fleet)
 {
@@ -99,10 +100,19 @@ static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
 int lp_fleet_run_preflight(struct lp_fleet_run *run, const struct lp_plan *plan,
                            struct lp_error *err)
 {
+    bool is_first = run->stage.needs.agents == 0;
     run->stage.needs.agents = LP_MAX(run->stage.needs.agents, plan->fleet.agents);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < plan->job_count; i++)
         rc = add_needs_of(run, plan, &plan->jobs[i], err);
+    /* Agents would find a bad template or data file only after staging, and without its place. */
+    for (size_t i = 0;
+         rc == 0 && is_first && !lp_fleet_run_is_local(&plan->fleet) && i < plan->job_count; i++) {
+        const struct lp_job *job = &plan->jobs[i];
+        if (lp_job_is(job, LP_HTTP_TYPES) && !lp_job_given(job, "script") &&
+            !lp_job_given(job, "replay"))
+            rc = lp_http_scenario_check(job, err);
+    }
     return rc;
 }
 

@@ -79,10 +79,14 @@ int lp_run_resume(struct lp_run *run, const char *path, struct lp_error *err)
         if (!lp_self_check_gives(earlier.warnings.items[i].code))
             lp_warnings_add(&run->step_warnings, earlier.warnings.items[i].code, "%s",
                             earlier.warnings.items[i].message);
-    if (load->step_count > 0)
-        lp_warnings_add(&run->step_warnings, "resumed", "%zu step%s taken from run %s, on %s",
-                        load->step_count, load->step_count == 1 ? " was" : "s were",
-                        earlier.run_id ? earlier.run_id : "?",
-                        earlier.origin.host ? earlier.origin.host : "?");
+    if (load->step_count == 0 || !earlier.run_id)
+        return 0;
+    /* The id tells merge that the two results overlap. */
+    run->staging_id = run->result.run_id;
+    run->result.run_id = LP_TAKE(earlier.run_id);
+    lp_warnings_add(&run->step_warnings, "resumed",
+                    "%zu step%s measured on %s, before the run was resumed as %s", load->step_count,
+                    load->step_count == 1 ? " was" : "s were",
+                    earlier.origin.host ? earlier.origin.host : "an unknown host", run->staging_id);
     return 0;
 }

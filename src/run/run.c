@@ -87,6 +87,7 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
 void lp_run_done(struct lp_run *run)
 {
     lp_fleet_run_done(&run->fleet);
+    free(run->staging_id);
     lp_result_done(&run->result);
     lp_warnings_done(&run->step_warnings);
     lp_probe_records_done(&run->earlier_probes);
@@ -175,8 +176,11 @@ static void save_interval(struct lp_interval_subscriber *subscriber,
         row->timeline = saver->recorder->timelines[i];
         row->sources = &sources[running.row_count++];
         row->source_count = 1;
-        *row->sources = (struct lp_source){
-            .agent = all, .shard = LP_ALL_SHARDS, .ok = row->ok, .latency = row->latency};
+        *row->sources = (struct lp_source){.agent = all,
+                                           .shard = LP_ALL_SHARDS,
+                                           .ok = row->ok,
+                                           .failed = row->failed,
+                                           .latency = row->latency};
     }
     running.repeat = saver->step->repeat;
     memcpy(running.values, saver->step->values, sizeof running.values);

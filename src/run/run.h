@@ -17,8 +17,10 @@ struct lp_run {
     struct lp_rounds *rounds; /* May be set for a fleet, after lp_run_init(). */
     bool unreachable; /* lp_run_init() failed because a cloud did not answer; the plan may be right.
                        */
-    struct lp_prober *prober;               /* While the steps run. */
-    struct lp_warnings step_warnings;       /* What the steps reported as they ran. */
+    struct lp_prober *prober;         /* While the steps run. */
+    struct lp_warnings step_warnings; /* What the steps reported as they ran. */
+    char
+        *staging_id; /* Where a resumed run keeps the earlier id: that of its fleet and journals. */
     struct lp_probe_records earlier_probes; /* Of the run that this one resumes. */
     struct lp_checkpoint *checkpoint;       /* While it is carried out; may be NULL. */
     uint64_t load_end_ns;                   /* Of the latest step, by the clock of its rows. */

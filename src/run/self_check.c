@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "load/shortfall.h"
+#include "load/steady.h"
 #include "run/judge.h"
 
 /* How badly a row of a step shows a symptom: 0 or NAN for not at all. A symptom of the step as a
@@ -163,6 +164,27 @@ static char *describe_warmup_stall(const struct finding *found)
                      found->where, found->row->warmup_timed_out ? ", and timed out" : "");
 }
 
+static double unsteadiness(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)step;
+    struct lp_rate_change change;
+    if (!isnan(row->rate) || !lp_steady_find_change(row, &change))
+        return 0;
+    return fabs(change.after_per_s - change.before_per_s) /
+           fmax(change.after_per_s, change.before_per_s);
+}
+
+static char *describe_unsteadiness(const struct finding *found)
+{
+    struct lp_rate_change change = {0};
+    lp_steady_find_change(found->row, &change);
+    return lp_format(
+        "%s: the rate changed from %s to %s after %s%s, so per_second is a mean of two levels",
+        found->who, lp_units_round(change.before_per_s, LP_UNIT_RATE).text,
+        lp_units_round(change.after_per_s, LP_UNIT_RATE).text,
+        lp_units_round(change.at_s * 1e9, LP_UNIT_DURATION).text, found->where);
+}
+
 static double was_paused(const struct lp_step *step, const struct lp_row *row)
 {
     (void)row;
@@ -207,6 +229,7 @@ static const struct check row_checks[] = {
     {"warmup_stall", warmup_stall, describe_warmup_stall},
     {"rate_missed", missed_rate, describe_missed_rate},
     {"generator_limit", own_tail, describe_own_tail},
+    {"unsteady", unsteadiness, describe_unsteadiness},
     {"connections", lacks_connections, describe_lack_of_connections},
 };
 

@@ -301,8 +301,10 @@ static void put_stop_limit(const struct builder *builder, const char *job, const
 static void put_storage_limits(const struct builder *builder, const struct lp_kb_case *test,
                                const char *job)
 {
-    if (must_keep_up(test))
+    if (must_keep_up(test)) {
         put_stop_limit(builder, job, "shortfall");
+        put_stop_limit(builder, job, "backlog");
+    }
     put_stop_limit(builder, job, "errors");
 }
 
@@ -379,6 +381,7 @@ int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_options *op
     lp_put_text(plan, "fleet.provider", options->provider, plan);
     put_count(plan, "fleet.agents", total, counted);
     lp_put_text(plan, "limits.shortfall", "none", plan);
+    lp_put_text(plan, "limits.backlog", "none", plan);
     put_count(plan, "shards", 1, plan);
     builder.jobs = lp_node_put(plan, "jobs", lp_node_new(LP_NODE_LIST, plan->location));
     if (!config->is_storage)

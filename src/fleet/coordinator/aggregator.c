@@ -169,9 +169,9 @@ static void add_part(struct lp_aggregator *aggregator, const struct agent *agent
     for (size_t i = 0; i < part->row_count; i++)
         offsets_ns[i] = start_in_stage_ns(aggregator, part, &part->rows[i]);
     for (struct lp_row *row = part->rows; row != part->rows + part->row_count; row++) {
-        const struct lp_job *job = aggregator->row_ids[find_row_index(aggregator, row)].job;
-        uint64_t start_ns = aggregator->agreed_ns[job->stage] + agent->late_ns[job->stage] +
-                            aggregator->plan->warmup_ns + job->start_ns;
+        uint32_t stage = job_of(aggregator, row)->stage;
+        uint64_t start_ns = aggregator->agreed_ns[stage] + agent->late_ns[stage] +
+                            aggregator->plan->warmup_ns + offsets_ns[row - part->rows];
         double active_s = fmin(fmax(lp_row_active_s(part, row), 0), LP_SPAN_MAX_S);
         lp_spans_done(&row->ran);
         lp_spans_add(&row->ran, (struct lp_span){start_ns, start_ns + lp_span_ns(active_s)});
@@ -282,6 +282,7 @@ static void add_report(struct lp_aggregator *aggregator, struct agent *agent,
         kept->name = LP_TAKE(row->name);
         kept->op = LP_TAKE(row->op);
         kept->ok = row->ok;
+        kept->failed = row->failed;
         kept->latency = LP_MOVE(row->latency);
     }
 }
@@ -356,6 +357,7 @@ static void add_sources(struct lp_aggregator *aggregator, struct lp_member *cons
                 .host = lp_strdup(members[agent_index]->host),
                 .shard = LP_ALL_SHARDS,
                 .ok = part->ok,
+                .failed = part->failed,
                 .latency = LP_MOVE(part->latency),
             };
     }

@@ -438,7 +438,8 @@ static void open_stage(struct step_run *run)
     for (const struct lp_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
         if (job->stage == run->stages_open) {
             run->stop_ns = LP_MAX(run->stop_ns, run->start_ns + lp_job_end_ns(job));
-            timeout_ns = LP_MAX(timeout_ns, job->timeout_ns);
+            overrun_ns = LP_MAX(overrun_ns, lp_job_overrun_ns(job));
+            overruns += job->waits;
         }
     }
     /* Getting ready for another stage may take any time. */

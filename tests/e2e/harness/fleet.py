@@ -174,7 +174,7 @@ class Fleet:
 
     def plan(self, agents, jobs=None, fleet=None, **keys):
         return {"duration": "500ms", "shards": 1, **keys,
-                "limits": {"errors": "none", "shortfall": "none"},
+                "limits": {"errors": "none", "shortfall": "none", "backlog": "none"},
                 "jobs": jobs or [web()],
                 "fleet": {"provider": "static", "redis": self.redis.url, "agents": agents,
                           "interval": "100ms", "timeout": "30s", **(fleet or {})}}

@@ -130,8 +130,9 @@ TEST(nothing_is_beyond_along_a_key_that_does_not_rise)
 
 TEST(steps_that_make_no_sense_are_refused)
 {
-    assert_refused(WITH("{vary: a.rate, from: 1, to: 5}"), "one of by and times");
-    assert_refused(WITH("{vary: a.rate, from: 1, to: 5, by: 1, times: 2}"), "one of by and times");
+    assert_refused(WITH("{vary: a.rate, from: 1, to: 5}"), "one of by, times and search");
+    assert_refused(WITH("{vary: a.rate, from: 1, to: 5, by: 1, times: 2}"),
+                   "one of by, times and search");
     assert_refused(WITH("{vary: a.rate, values: [1], from: 1}"), "not both");
     assert_refused(WITH("{vary: a.rate, from: 5, to: 1, by: 1}"), "to is below from");
     assert_refused(WITH("{vary: a.rate, from: 1, to: 5, by: 0}"), "never ends");

@@ -48,7 +48,7 @@ TEST(it_doubles_then_bisects_and_confirms_both_ends)
 {
     /* sqrt(200 * 400) is 283, and sqrt(280 * 400) is 335. */
     assert_search(RANGE, 300, "", "100 200 400 400 280 330 330 280 ",
-                  "is 280/s, confirmed by a repeat. At 330/s, a: p99");
+                  "is 280, confirmed by a repeat. At 330, a: p99");
 }
 
 TEST(one_unlucky_or_lucky_step_does_not_decide)
@@ -68,7 +68,7 @@ TEST(it_says_when_the_bounds_do_not_bracket_the_answer)
 TEST(it_says_when_longpole_was_the_limit)
 {
     assert_search("from: 100, to: 1000, search: 100%", 5000, ".oo", "100 200 200 100 ",
-                  "since at 200/s longpole was the limit");
+                  "since at 200 longpole was the limit");
     assert_search(RANGE, 5000, "ppp", "100 100 100 ", "found nothing");
 }
 
