@@ -161,6 +161,26 @@ static double starving_ns(const struct lp_backlog *backlog, const struct period 
     return falls ? fmax(fmin(fall * span_ns, drain_ns), 0) : 0;
 }
 
+/* A target that stopped answering until the schedule had ended: from some time on, each request
+ * waits for the same moment, and far longer than any did before. */
+static double frozen_ns(const struct lp_backlog *backlog, const struct period *periods,
+                        size_t count, double variance)
+{
+    const double span_ns = (double)backlog->last_due_ns;
+    const struct period *last = &periods[count - 1];
+    const struct period *first = last;
+    while (first > periods && first[-1].at_ns + first[-1].wait_ns > span_ns &&
+           slope(first - 1, first) < -0.5)
+        first--;
+    if (first == last || !differ(first, last, variance))
+        return 0;
+    /* The period just before holds the start of the freeze. */
+    for (const struct period *earlier = periods; earlier + 1 < first; earlier++)
+        if (2 * earlier->wait_ns > first->wait_ns)
+            return 0;
+    return span_ns - first->at_ns + span_ns / (double)count / 2;
+}
+
 double lp_backlog_growth_ns(const struct lp_backlog *backlog)
 {
     struct period periods[PERIODS];
@@ -168,8 +188,9 @@ double lp_backlog_growth_ns(const struct lp_backlog *backlog)
     if (count < FEWEST_PERIODS)
         return count ? 0 : NAN;
     const double variance = variance_of(periods, count);
-    return fmax(rising_ns(backlog, periods, count, variance),
-                starving_ns(backlog, periods, count, variance));
+    return fmax(fmax(rising_ns(backlog, periods, count, variance),
+                     starving_ns(backlog, periods, count, variance)),
+                frozen_ns(backlog, periods, count, variance));
 }
 
 double lp_backlog_share(const struct lp_backlog *backlog)

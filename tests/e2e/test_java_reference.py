@@ -55,4 +55,8 @@ def test_java_decodes_every_histogram_to_the_same_figures(longpole, storage, pac
     assert len(found) >= 3 and found[0]["count"] > 0
 
     ours = [{key: histogram[key] for key in ("count", *PERCENTILES)} for histogram in found]
-    assert list(ask_java(histogram["hdr"] for histogram in found)) == ours
+    # Java knows no exact maximum, so it gives the top of the last bucket.
+    assert ours == [
+        {key: min(value, histogram["max_ns"]) if value and key != "count" else value
+         for key, value in theirs.items()}
+        for histogram, theirs in zip(found, ask_java(histogram["hdr"] for histogram in found))]

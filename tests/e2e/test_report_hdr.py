@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from harness.fleet import web
 from harness.hdr import buckets, interval, java, java_listing, needs_java, write_log
 from harness.results import only_row
@@ -24,11 +26,18 @@ def test_merged_java_logs_list_as_java_lists_them(longpole):
 
 @needs_java
 def test_each_setting_has_a_tag_that_holds_its_repeats(longpole, nginx):
-    longpole("http", nginx.url, "-d", "50s", "--limit", "1000", "-c", "1,2", "--repeat", "2",
-             "-o", "r.json")
+    result = longpole.measure("http", nginx.url, "-d", "50s", "--limit", "1000", "-c", "1,2",
+                              "--repeat", "2", "-o", "r.json")
     longpole("report", "r.json", "-o", "r.hlog")
     listing = longpole("report", "r.json", "--format", "hgrm", "--tag", "http.http.2").stdout
-    assert listing == java_listing(longpole.dir / "r.hlog", "-tag", "http.http.2")
+    wanted = java_listing(longpole.dir / "r.hlog", "-tag", "http.http.2")
+    # Where Java has the top of the last bucket, longpole has the exact maximum.
+    max_ms = max(step["jobs"][0]["latency"]["max_ns"] for step in result["steps"][2:]) / 1e6
+    lines, theirs = listing.splitlines(), wanted.splitlines()
+    assert [line[12:] for line in lines[:-2]] == [line[12:] for line in theirs[:-2]]
+    assert [float(line[:12]) for line in lines[2:-3]] == pytest.approx(
+        [min(float(line[:12]), max_ms) for line in theirs[2:-3]], abs=0.00051)
+    assert lines[-2].split()[2] == lines[-4].split()[0] + ","
 
 
 def test_a_log_reads_back_as_it_was_written(longpole):

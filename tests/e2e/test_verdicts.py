@@ -1,10 +1,15 @@
 """Cases in which a run could pass, fail or blame for the wrong reason."""
 
+import csv
 import signal
+import threading
 import time
+from xml.etree import ElementTree
+
+import pytest
 
 from harness.results import MS, only_row, warning_codes
-from harness.scripted import answer
+from harness.scripted import answer, response
 from harness.stalls import suspend
 
 SIMULATED = {"storage": "/dev/null", "shards": 1, "duration": "300ms",
@@ -50,7 +55,7 @@ def test_an_operation_left_out_of_the_mix_breaks_no_limit(longpole):
 
 
 def test_too_little_throughput_does_not_end_a_rising_progression(longpole):
-    name = longpole.plan(plan({}, limits={"per_second": 10, "shortfall": "none"},
+    name = longpole.plan(plan({}, limits={"per_second": 10, "shortfall": "none", "backlog": "none"},
                               steps={"vary": "a.rate", "values": [5, 1000]}))
     outcome = longpole("run", name, "--json", status=(0, 1))
     slow, fast = outcome.result["steps"]
@@ -74,6 +79,51 @@ def test_a_varied_key_cannot_be_set_by_another_spelling(longpole):
     name = longpole.plan(plan({}, steps={"vary": "a.parallelism", "values": [1, 2]}))
     error = longpole("run", name, "--set=a.shard_info.parallelism=4", status=2).stderr
     assert "steps vary this key" in error
+
+
+@pytest.mark.parametrize("keys", [{"duration": "500ms"},
+                                  {"duration": "50s", "limit": 100, "parallelism": 4}])
+def test_a_server_at_four_times_its_capacity_does_not_hold(longpole, http_server, keys):
+    turn = threading.Lock()
+
+    def one_at_a_time(request):
+        with turn:
+            time.sleep(0.02)
+        return response()
+
+    job = {"type": "http", "url": http_server(one_at_a_time).url, "rate": 200, "timeout": "50s"}
+    result = longpole.run(plan({**job, **keys}, duration=keys["duration"]), status=(1, 4))
+    assert only_row(result)["backlog"]["share"] > 0.6
+    (step,) = result["steps"]
+    assert "disturbed" in step or any("backlog" in text for text in step["broken_limits"])
+
+
+def test_a_dead_endpoint_is_named_in_every_report(longpole, http_server):
+    server = http_server(lambda request: response(500, b"=away") if request.path == "/pay"
+                         else response())
+    urls = [{"name": "browse", "url": "/", "weight": 199}, {"name": "pay", "url": "/pay"}]
+    job = {"type": "http", "url": server.url, "urls": urls, "limit": 400, "timeout": "50s"}
+    longpole.run(plan(job, duration="50s"), "-o", "r.json", status=1)
+
+    def report(format):
+        return longpole("report", "r.json", "--format", format).stdout
+
+    assert "request pay: errors 100%" in report("text").splitlines()[0]
+    assert all("away" in report(format) for format in ("text", "html", "markdown", "csv", "junit"))
+    lines = list(csv.DictReader(report("csv").splitlines()))
+    assert [(line["ok"], line["statuses"], line["part_name"], line["part_failed"])
+            for line in lines] == [
+        ("398", "200: 398 | 500: 2", "", ""), ("", "", "browse", "0"), ("", "", "pay", "2")]
+    cases = ElementTree.fromstring(report("junit")).iter("testcase")
+    assert {case.get("name"): case[0].tag for case in cases if "request" in case.get("name")} == {
+        "request browse": "system-out", "request pay": "failure"}
+
+
+@pytest.mark.parametrize("status, said", [(302, True), (304, False)])
+def test_a_run_of_redirects_says_so_first(longpole, http_server, status, said):
+    url = http_server(answer(status, body=b"")).url
+    text = longpole("http", url, "-t1", "-c1", "-d50s", "--limit=5").stdout
+    assert ("100% of the replies were redirects (302)" in text.splitlines()[0]) == said
 
 
 def start_reading(longpole, storage, *flags):

@@ -451,8 +451,8 @@ static void add_redirects(struct lp_view *view, const struct lp_summary *summary
                 usual = at;
         LP_AUTO(lp_freep) char *where = lp_summary_where(&summary->settings[i]);
         lp_view_add_finding(view, LP_TONE_DOUBT,
-                            "%s of the replies were redirects (%s), so %s%s measured those and not "
-                            "what they lead to; `redirects` follows them.",
+                            "%s of the replies were redirects (%s) in job %s%s. Its figures are of "
+                            "those, not of where they lead; `redirects` follows them.",
                             lp_quantity_label(lp_row_redirected(sum), LP_QUANTITY_FRACTION).text,
                             usual ? usual->name : "3xx", job->name, where);
         return;

@@ -18,7 +18,7 @@ struct builder {
     const struct lp_summary *summary;
     const struct lp_summary_job *jobs;
     size_t job_count;
-    bool names_jobs, names_ops, paced, repeated, all_held;
+    bool is_overview, names_jobs, names_ops, paced, repeated, all_held;
     bool has_times, has_first_byte, has_connect, has_tls, has_resumed, has_unsteady;
 };
 
@@ -90,7 +90,9 @@ static void start_row(struct builder *builder, const struct entry *entry)
     const struct lp_load *load = builder->summary->load;
     const struct lp_value *values = builder->summary->settings[entry->setting].steps->values;
     struct lp_table *table = &builder->table;
-    lp_table_add_row(table, tone_of(builder, entry));
+    /* A tone tells settings apart; with only one, the overview has said it. */
+    const bool toned = builder->is_overview || builder->summary->setting_count > 1;
+    lp_table_add_row(table, toned ? tone_of(builder, entry) : LP_TONE_PLAIN);
     if (builder->names_jobs)
         lp_table_put_text(table, "job", "%s", entry->job->name);
     if (builder->names_ops)
@@ -486,6 +488,7 @@ static void add_overviews(struct lp_view *view, const struct lp_summary *summary
         struct builder builder = builder_for(summary, i, together);
         if (together < summary->job_count)
             builder.table.title = lp_words("%s", summary->jobs[i].name);
+        builder.is_overview = true;
         fill(&builder, put_overview);
         lp_view_add_table(view, &builder.table);
     }

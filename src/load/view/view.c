@@ -38,6 +38,21 @@ static void for_each_op(struct lp_view *view, const struct lp_summary *summary,
     }
 }
 
+/* Where nothing held, the jobs at fault come first. */
+static void add_answers(struct lp_view *view, const struct lp_summary *summary)
+{
+    const bool any_held = lp_load_any_held(summary->load);
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < summary->job_count; i++) {
+            const struct lp_summary_job *job = &summary->jobs[i];
+            const bool leads =
+                !any_held && lp_blame_falls_on(summary, lp_summary_focus(summary, job), job->name);
+            if (leads == (pass == 0))
+                lp_load_add_answer(view, summary, job);
+        }
+    }
+}
+
 static void add_plan(struct lp_view *view, const struct lp_node *plan)
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase yaml = {0};
@@ -53,10 +68,9 @@ void lp_load_view(const struct lp_result *result, struct lp_view *view)
     set_title(view, &summary);
     lp_load_add_losses(view, result);
     lp_load_add_lead(view, &summary);
-    for (size_t i = 0; i < summary.job_count; i++) {
-        lp_load_add_answer(view, &summary, &summary.jobs[i]);
+    add_answers(view, &summary);
+    for (size_t i = 0; i < summary.job_count; i++)
         for_each_op(view, &summary, &summary.jobs[i], lp_load_add_charts);
-    }
     lp_load_add_caveats(view, &summary);
     lp_load_add_tables(view, &summary);
     for (size_t i = 0; i < summary.job_count; i++)

@@ -37,16 +37,17 @@ SERVER(overloaded_from_two_seconds, 0.001 + fmax(t - 2, 0))
 SERVER(overloaded_with_a_stall, 0.001 + t / 2 + (t > 2 && t < 2.4 ? 2.4 - t : 0))
 /* Newest first, at twice its capacity: half wait for the end, and then for all that came later. */
 SERVER(newest_first, u < 0.5 ? 0.001 : 2 * (3 - t))
+SERVER(frozen_until_the_end, t > 1.5 ? 4 - t : 0.001)
 
 SERVER(slow, 5)
 SERVER(slow_and_uneven, -2 * log(1 - u))
 SERVER(sometimes_very_slow, u < 0.2 ? 8 : 0.001)
 SERVER(slow_to_start, 0.001 + fmax(2 - t, 0))
-SERVER(stalls_at_the_end, t > 2.2 ? 3.2 - t : 0.001)
+SERVER(stalls_and_recovers, t > 1.5 && t < 2.7 ? 2.7 - t : 0.001)
 SERVER(slower_from_halfway, t > 1.5 ? 1 : 0.001)
 SERVER(slower_at_the_very_end, t > 2.5 ? 1 : 0.001)
 SERVER(answers_in_batches, 1 - fmod(t, 1))
-SERVER(recovers_from_a_queue, fmax(4 - t, 0))
+SERVER(recovers_from_a_queue, 2 - t / 4)
 
 TEST(the_share_is_that_of_the_load_which_the_target_could_not_finish)
 {
@@ -57,6 +58,7 @@ TEST(the_share_is_that_of_the_load_which_the_target_could_not_finish)
     assert_near(share_of(overloaded_from_two_seconds, 500, 3, 1), 0.25, 0.02);
     assert_near(share_of(overloaded_with_a_stall, 500, 3, 1), 1.0 / 3, 0.02);
     assert_near(share_of(newest_first, 1000, 3, 1), 0.5, 0.05);
+    assert_near(share_of(frozen_until_the_end, 100, 3, 1), 1.0 / 3, 0.06);
 }
 
 TEST(a_target_that_keeps_up_has_no_backlog_however_slow_or_uneven)
@@ -66,7 +68,7 @@ TEST(a_target_that_keeps_up_has_no_backlog_however_slow_or_uneven)
         slow_and_uneven,
         sometimes_very_slow,
         slow_to_start,
-        stalls_at_the_end,
+        stalls_and_recovers,
         slower_from_halfway,
         slower_at_the_very_end,
         answers_in_batches,
