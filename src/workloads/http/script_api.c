@@ -7,6 +7,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "text/digits.h"
+
 #define ADDRESS "wrk.addr"
 #define THREAD "wrk.thread"
 #define STATS "wrk.stats"
@@ -115,6 +117,9 @@ enum format_slot {
 #define HOST_KEY lua_upvalueindex(7)
 #define LENGTH_KEY lua_upvalueindex(8)
 
+/* From here on, Lua writes a whole number with an exponent. */
+#define WHOLE_DIGITS_BELOW 1e14
+
 /* Its memory is the userdata at BUFFER, so that an error leaks nothing. */
 struct writer {
     lua_State *lua;
@@ -139,13 +144,20 @@ static void put_value(struct writer *writer, int index)
 {
     lua_State *lua = writer->lua;
     size_t size = 0;
-    if (lua_type(lua, index) == LUA_TSTRING) {
+    int type = lua_type(lua, index);
+    if (type == LUA_TSTRING) {
         const char *text = lua_tolstring(lua, index, &size);
         put(writer, text, size);
         return;
     }
+    double number = type == LUA_TNUMBER ? lua_tonumber(lua, index) : 0;
+    if (number >= 1 && number < WHOLE_DIGITS_BELOW && number == (double)(int64_t)number) {
+        char digits[LP_DIGITS_MOST];
+        put(writer, digits, (size_t)(lp_digits_put(digits, (int64_t)number) - digits));
+        return;
+    }
     lua_pushvalue(lua, index);
-    if (lua_type(lua, index) != LUA_TNUMBER) {
+    if (type != LUA_TNUMBER) {
         lua_getglobal(lua, "tostring");
         lua_insert(lua, -2);
         lua_call(lua, 1, 1);
