@@ -195,6 +195,13 @@ def test_an_error_names_its_line_and_is_no_pass(longpole, http_server, code, mes
     assert bool(server.requests) == bool(loaded)
 
 
+def test_a_script_that_never_returns_ends_the_run(longpole, http_server):
+    write(longpole, "function response() while true do end end")
+    job = http_job(http_server().url, script="s.lua", parallelism=1, timeout="1s")
+    outcome = longpole("run", longpole.plan(plan(job, shards=1)), status=3)
+    assert "the script's response() did not return" in outcome.stderr
+
+
 def on_fleet(longpole, fleet, url, agents=1, **options):  # noqa: F811
     job = http_job(url, script="s.lua", parallelism=1)
     return longpole("run", longpole.plan(fleet.plan(agents, [job], duration="5s")), **options)

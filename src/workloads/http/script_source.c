@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "engine/shard.h"
 #include "workloads/http/fixed_headers.h"
 #include "workloads/http/parser.h"
 #include "workloads/http/pool.h"
@@ -233,9 +234,10 @@ static void follow_address(struct runner *runner)
     runner->thread->moved = false;
 }
 
-/* Acts on what a call to the script came to. */
+/* Ends a call to the script, which began with lp_shard_enter(), and acts on what it came to. */
 static void after_call(struct runner *runner, int rc, const struct lp_error *err)
 {
+    lp_shard_leave(runner->flow);
     follow_address(runner);
     if (rc < 0) {
         runner->failed = true;
@@ -251,8 +253,10 @@ static uint64_t pause_ns(struct lp_flow *flow)
     struct runner *runner = client->state;
     struct lp_error err;
     uint64_t delay_ns = 0;
-    if (!runner->failed && !runner->thread->stopped)
-        after_call(runner, lp_script_delay(runner->thread, &delay_ns, &err), &err);
+    if (runner->failed || runner->thread->stopped)
+        return 0;
+    lp_shard_enter(flow, "the script's delay()", lp_now_ns());
+    after_call(runner, lp_script_delay(runner->thread, &delay_ns, &err), &err);
     return delay_ns;
 }
 
@@ -298,18 +302,19 @@ static int take_reply(struct slot *slot, uint64_t now_ns)
     struct runner *runner = slot->runner;
     const struct lp_http_exchange *exchange = &slot->exchange;
     int failure = exchange->status >= 400 ? LP_FAILURE_HTTP + exchange->status : 0;
-    lp_flow_count_status(runner->flow, exchange->request, exchange->status);
     sample_rate(runner, now_ns);
     if (slot->body.size > BODY_BYTES_MAX) {
         failure = LP_FAILURE_OVERSIZED;
     } else if (exchange->wants_body && !runner->failed && !runner->thread->stopped) {
         struct lp_error err;
+        lp_shard_enter(runner->flow, "the script's response()", now_ns);
         int rc =
             lp_script_response(runner->thread, exchange->status, lp_buffer_slice(&slot->headers),
                                lp_buffer_slice(&slot->body), &err);
         after_call(runner, rc, &err);
         failure = rc < 0 ? LP_FAILURE_OTHER : failure;
     }
+    lp_flow_count_status(runner->flow, exchange->request, exchange->status);
     slot->headers.size = slot->body.size = 0;
     return failure;
 }
@@ -381,6 +386,7 @@ static void send_next(struct lp_flow *flow, struct lp_request *request)
     struct slot *slot = &runner->slots[request->slot];
     if (!runner->failed) {
         struct lp_error err;
+        lp_shard_enter(flow, "the script's request()", request->sent_ns);
         after_call(runner, next_message(slot, client->shared, &err), &err);
     }
     if (runner->failed) {
