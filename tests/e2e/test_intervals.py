@@ -11,7 +11,8 @@ from harness.stalls import freeze_at
 def test_a_stall_shows_in_the_interval_where_it_ended(longpole, http_server):
     server = http_server(freeze_at(10, length_s=0.9))
     result = longpole.run({"duration": "1500ms", "jobs": [web(url=server.url)],
-                           "limits": {"shortfall": "none"}}, "--html=r.html")
+                           "limits": {"shortfall": "none", "backlog": "none"}},
+                          "--html=r.html")
     (row,) = result["steps"][0]["jobs"]
     check_sums(row)
     assert [(part["start_s"], part["length_s"]) for part in row["intervals"]] == [
