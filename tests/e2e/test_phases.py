@@ -1,7 +1,9 @@
 """Phases, start_after and after, judged by what a server saw."""
 
+import json
 import threading
 import time
+from collections import Counter
 
 import pytest
 
@@ -76,6 +78,28 @@ def test_a_fleet_dates_each_job_by_its_own_start(longpole, fleet, http_server):
     ran = spans(longpole.run(fleet.plan(1, jobs)))
     assert ran["first"][0] == pytest.approx(0.2, abs=0.001)
     assert 0.4 <= ran["first"][1] <= ran["last"][0] < 50
+
+
+@needs_redis
+def test_the_intervals_of_requests_and_phases_add_up_to_them(longpole, fleet, http_server):
+    server = http_server(lambda request: response(500 if request.path == "/bad" else 200))
+    proxy = fleet.proxy()
+    fleet.agent("a1", url=proxy.url)
+    urls = [{"name": "good", "url": "/good", "weight": 2}, {"name": "bad", "url": "/bad"}]
+    job = http_job(server.url, phases=PHASES, urls=urls, parallelism=4)
+    row = only_row(longpole.run(fleet.plan(1, [job], shards=2)))
+
+    sums = Counter()
+    for line in proxy.sent.split(b"\r\n"):
+        if b'"type":"lap"' in line:
+            (interval,) = json.loads(line)["figures"]["jobs"]
+            for part in interval.get("requests", []) + interval.get("phases", []):
+                sums.update({(part["name"], key): part[key] for key in ("ok", "failed")})
+    assert sums == Counter({(part["name"], key): part[key] for key in ("ok", "failed")
+                            for part in row["requests"] + row["phases"]})
+    seen = Counter(request.path for request in server.requests)
+    assert (sums["good", "ok"], sums["bad", "failed"]) == (seen["/good"], seen["/bad"])
+    assert sum(seen.values()) == 90
 
 
 SPIKE = {"duration": "200ms", "rate": 200}
