@@ -131,7 +131,7 @@ def load_text(source: Source, requests: int = 40_000) -> str:
 
 def fio_text(source: Source) -> str:
     intervals = latencies(source, 40_000)
-    bins = sum(intervals, Counter())
+    bins: Counter[int] = sum(intervals, Counter())
     rates = [each.total() for each in intervals]
     read = {"io_bytes": 4096 * bins.total(), "total_ios": bins.total(), "runtime": 1000 * INTERVALS,
             "iops": statistics.mean(rates), "iops_mean": statistics.mean(rates),
