@@ -112,7 +112,7 @@ def test_a_falling_progression_goes_on_past_a_broken_limit(longpole, http_server
 ])
 def test_when_no_step_holds_the_exit_status_is_1(longpole, http_server, limit, broken):
     job = http_job(http_server(answer(delay_s=0.03)).url, parallelism=1)
-    result = longpole.run(plan(job, duration="100ms", limits=limit,
+    result = longpole.run(plan(job, duration="100ms", limits={**limit, "backlog": "none"},
                                steps={"vary": "web.rate", "values": [100, 200]}), status=1)
 
     (step,) = result["steps"]
