@@ -20,7 +20,7 @@ static char *kind_of_json(const char *head)
 {
     if (strstr(head, "\"" LP_RESULT_FORMAT "\""))
         return lp_strdup(LP_FILE_RESULT);
-    if (strstr(head, "\"longpole-baseline\""))
+    if (strstr(head, "\"version\"") && strstr(head, "\"reason\""))
         return lp_strdup("a baseline");
     const char *key = head + strcspn(head, "\"");
     key += *key != '\0';

@@ -51,6 +51,16 @@ static int preflight(struct lp_run *run, const struct lp_node *setting, struct l
     return rc;
 }
 
+static void copy_warnings(struct lp_run *run)
+{
+    struct lp_warnings *warnings = &run->result.warnings;
+    lp_warnings_done(warnings);
+    for (size_t i = 0; i < run->step_warnings.count; i++)
+        *LP_APPEND(warnings->items, warnings->count) =
+            (struct lp_warning){lp_strdup(run->step_warnings.items[i].code),
+                                lp_secrets_hide_known(run->step_warnings.items[i].message)};
+}
+
 int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *command,
                 struct lp_error *err)
 {
@@ -80,6 +90,7 @@ int lp_run_init(struct lp_run *run, const struct lp_node *document, const char *
     if (run->plan.fleet_map)
         rc = lp_fleet_run_check(&run->fleet, &run->plan.fleet, result->run_id,
                                 &run->resources.permissions, &run->step_warnings, err);
+    copy_warnings(run);
     run->unreachable = rc < 0 && rc != -EINVAL;
     return rc;
 }
@@ -94,16 +105,6 @@ void lp_run_done(struct lp_run *run)
     lp_resources_done(&run->resources);
     lp_progression_done(&run->progression);
     lp_plan_done(&run->plan);
-}
-
-static void copy_warnings(struct lp_run *run)
-{
-    struct lp_warnings *warnings = &run->result.warnings;
-    lp_warnings_done(warnings);
-    for (size_t i = 0; i < run->step_warnings.count; i++)
-        *LP_APPEND(warnings->items, warnings->count) =
-            (struct lp_warning){lp_strdup(run->step_warnings.items[i].code),
-                                lp_secrets_hide_known(run->step_warnings.items[i].message)};
 }
 
 static void renew_warnings(struct lp_run *run)

@@ -95,7 +95,7 @@ def test_what_is_written_grows_as_the_steps_do(longpole):
     ["tasks", "in.csv", "--html"], ["tasks", "in.csv", "-o"], ["tasks", "in.csv", "--per-task"],
     ["disk", "/dev/null", "--duration=10ms", "-o"]])
 @pytest.mark.parametrize("text", [
-    "id,scheduled,start,finish\na,0,1,2\n", '{"format": "longpole-baseline"}', "jobs: []\n"])
+    "id,scheduled,start,finish\na,0,1,2\n", '{"version": 1, "reason": ""}', "jobs: []\n"])
 def test_a_file_of_another_kind_is_not_replaced(longpole, args, text):
     (longpole.dir / "in.csv").write_text("id,scheduled,start,finish\na,0,1,2\n")
     (longpole.dir / "mine").write_text(text)

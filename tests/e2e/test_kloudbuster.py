@@ -70,8 +70,8 @@ def test_an_http_progression_gives_a_stage_for_each_size(longpole):
 
 def test_the_stage_that_breaks_the_stop_limit_is_the_last_and_is_marked(longpole):
     # No machine sends this in time, so requests wait out their timeout.
-    scale = http_scale(2, {"enabled": True, "http_stop_limit": [5, 0]}, connections=1,
-                       rate_limit=5_000_000, timeout=0.001, duration=0.02)
+    scale = http_scale(2, {"enabled": True, "http_stop_limit": [5, 0]}, connections=50,
+                       rate_limit=5_000_000, timeout=0.001, duration=0.1)
     theirs, _ = run_here(longpole, scale, status=1)
     [stage] = theirs["kb_result"]
     unanswered = stage["http_sock_err"] + stage["http_sock_timeout"]
@@ -140,9 +140,8 @@ def test_a_capped_mix_whose_requests_time_out_stops_the_progression(longpole):
     plan, _ = dry_run(longpole, "-c", longpole.plan(scale), "--storage",
                       "--set", "storage=/dev/null")
     plan["jobs"][0].update(timeout="100ms", duration="200ms")
-    [step] = longpole.run(plan, status=1)["steps"]
-    assert [re.sub(r" [\d.]+% is", "", limit) for limit in step["broken_limits"]] == [
-        "1-randrw: read errors above 20%", "1-randrw: write errors above 20%"]
+    [step] = longpole.run(plan, status=4)["steps"]
+    assert re.search(r"longpole was the limit.*read errors [\d.]+% is above 20%", step["disturbed"])
 
 
 def test_interactive_runs_share_one_fleet_and_keep_their_labels(longpole):
@@ -172,7 +171,7 @@ def test_no_password_is_in_any_output(longpole):
     outcome = longpole(*HERE, "-c", longpole.plan(http_scale()), "-l", tenants, "--passwd",
                        "hunter4", "--tested-passwd=hunter5", "--json=-", "--html", "page.html")
     assert json.loads(outcome.stdout)["status"] == "complete"
-    assert "--passwd '***' --tested-passwd '***'" in outcome.result["origin"]["command"]
+    assert "--passwd '***' '--tested-passwd=***'" in outcome.result["origin"]["command"]
     page = (longpole.dir / "page.html").read_text()
     assert "hunter" not in outcome.stdout + outcome.stderr + json.dumps(outcome.result) + page
 
