@@ -213,6 +213,8 @@ static void poller_call_file(struct lp_io *io, struct lp_file_call *call)
 static int poller_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
 {
     struct poller *poller = poller_of(io);
+    if (lp_io_flush_now(io))
+        deadline_ns = now_ns;
     bool ready =
         (poller->aio && lp_aio_submit(poller->aio)) || poller->deferred || deadline_ns <= now_ns;
     /* A timer that is set too early costs one empty turn; setting it every turn costs more. */

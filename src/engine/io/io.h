@@ -54,9 +54,18 @@ struct lp_io_needs {
     size_t buffer_bytes;
 };
 
+/* Work that is put off until the loop is about to wait, so that small writes can be joined. Its
+ * memory must last as long as the loop. */
+struct lp_io_flush {
+    void (*flush)(struct lp_io_flush *request);
+    struct lp_io_flush *next;
+    bool is_queued;
+};
+
 struct lp_io {
     const struct lp_io_ops *ops;
     int wake_fd; /* As in the needs. */
+    struct lp_io_flush *flushes;
     bool registered_buffers;
     char fallback[200]; /* Which part of the tuned path could not be had, and why; or empty. */
 };
@@ -85,5 +94,27 @@ extern const struct lp_io_ops lp_io_uring, lp_io_epoll;
 int lp_io_open(enum lp_backend backend, const struct lp_io_needs *needs, struct lp_io **out,
                struct lp_error *err);
 void lp_io_closep(struct lp_io **io);
+
+static inline void lp_io_flush_later(struct lp_io *io, struct lp_io_flush *request)
+{
+    if (request->is_queued)
+        return;
+    request->is_queued = true;
+    request->next = io->flushes;
+    io->flushes = request;
+}
+
+/* For a back end's wait(). Gives whether more was put off meanwhile, so that it must not sleep. */
+static inline bool lp_io_flush_now(struct lp_io *io)
+{
+    for (struct lp_io_flush *request = LP_TAKE(io->flushes), *next = NULL; request;
+         request = next) {
+        next = request->next;
+        request->is_queued = false;
+        request->flush(request);
+    }
+    return io->flushes != NULL;
+}
+
 /* Adds to `fallback`. */
 void lp_io_note_fallback(struct lp_io *io, const char *format, ...) LP_PRINTF(2, 3);

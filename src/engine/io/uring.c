@@ -366,6 +366,10 @@ static int ring_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
     struct ring *ring = ring_of(io);
     struct io_uring_cqe *first = NULL;
     int rc = 0;
+    if (lp_io_flush_now(io))
+        deadline_ns = now_ns;
+    if (ring->buffer_ring && deadline_ns > now_ns) /* Sockets have been written to since. */
+        now_ns = lp_now_ns();
     if (deadline_ns <= now_ns) {
         rc = io_uring_submit_and_get_events(&ring->uring);
     } else if (deadline_ns == LP_NEVER) {

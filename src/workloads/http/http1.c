@@ -28,11 +28,6 @@ static struct http1 *http1_of(struct lp_pool_connection *connection)
     return LP_CONTAINER(connection, struct http1, base);
 }
 
-static bool wants_body(const struct lp_http_exchange *exchange, uint16_t status)
-{
-    return exchange->wants_body || (exchange->wants_failed_body && status >= 400);
-}
-
 static void on_header(struct lp_http_listener *listener, const struct lp_http_header *header)
 {
     struct http1 *http1 = LP_CONTAINER(listener, struct http1, listener);
@@ -48,7 +43,7 @@ static void on_body(struct lp_http_listener *listener, const char *data, size_t 
     const struct http1 *http1 = LP_CONTAINER(listener, struct http1, listener);
     struct lp_http_exchange *exchange = http1->base.first->exchange;
     exchange->status = http1->parser.status;
-    if (wants_body(exchange, exchange->status))
+    if (lp_exchange_wants_body(exchange, exchange->status))
         exchange->events->body(exchange, (struct lp_slice){data, size});
 }
 
@@ -67,7 +62,7 @@ static bool http1_opened(struct lp_pool_connection *connection, uint64_t now_ns)
 }
 
 /* The stream's message, from its first request that has had no reply. */
-static struct lp_message unanswered(const struct lp_stream *stream)
+static struct lp_message unanswered(const struct lp_pool_stream *stream)
 {
     struct lp_message rest = stream->exchange->message->wire;
     for (uint32_t i = 0; i < stream->replies; i++) {
@@ -81,7 +76,7 @@ static struct lp_message unanswered(const struct lp_stream *stream)
     return rest;
 }
 
-static inline void expect_reply(struct http1 *http1, const struct lp_stream *stream)
+static inline void expect_reply(struct http1 *http1, const struct lp_pool_stream *stream)
 {
     const struct lp_http_exchange *exchange = stream->exchange;
     bool is_head = exchange->message->is_head;
@@ -98,7 +93,7 @@ static inline void expect_reply(struct http1 *http1, const struct lp_stream *str
                          listens ? &http1->listener : NULL);
 }
 
-static void http1_submit(struct lp_stream *stream)
+static void http1_submit(struct lp_pool_stream *stream)
 {
     struct http1 *http1 = http1_of(stream->connection);
     const struct lp_message message = unanswered(stream);
@@ -111,7 +106,7 @@ static void http1_submit(struct lp_stream *stream)
 /* The new connection is not a reused one, so this cannot happen twice to a request. */
 static void resend(struct http1 *http1, uint64_t now_ns)
 {
-    struct lp_stream *stream = http1->base.first;
+    struct lp_pool_stream *stream = http1->base.first;
     if (stream->replies == 0)
         stream->exchange->first_byte_ns = 0;
     lp_pool_close(&http1->base, now_ns);
@@ -130,7 +125,7 @@ static bool was_never_received(const struct http1 *http1)
 static bool end_reply(struct http1 *http1, bool has_surplus, uint64_t now_ns)
 {
     const struct lp_http_parser *reply = &http1->parser;
-    struct lp_stream *stream = http1->base.first;
+    struct lp_pool_stream *stream = http1->base.first;
     struct lp_http_exchange *exchange = stream->exchange;
     if (reply->status == STATUS_REQUEST_TIMEOUT && was_never_received(http1)) {
         resend(http1, now_ns);
@@ -165,7 +160,7 @@ static void await_more(struct http1 *http1)
         http1->listener.buffer =
             memcpy(http1->header, http1->listener.buffer, lp_http_parser_gathered_bytes(parser));
     }
-    if (!wants_body(http1->base.first->exchange, parser->status))
+    if (!lp_exchange_wants_body(http1->base.first->exchange, parser->status))
         lp_connection_may_discard(&http1->base.transport, lp_http_parser_opaque_bytes(parser));
 }
 
@@ -203,7 +198,7 @@ static void http1_received(struct lp_connection *transport, const char *data, si
     } else if (is_start && data && is_http2(data, size)) {
         lp_pool_explain(http1->base.pool, "protocol",
                         "the server speaks only HTTP/2; set protocol to h2");
-        lp_pool_abort(&http1->base, LP_FAILURE_MALFORMED /*WP*/, now_ns);
+        lp_pool_abort(&http1->base, LP_FAILURE_WRONG_PROTOCOL, now_ns);
     } else {
         lp_pool_abort(&http1->base, LP_FAILURE_MALFORMED, now_ns);
     }
@@ -212,7 +207,7 @@ static void http1_received(struct lp_connection *transport, const char *data, si
 static void http1_ended(struct lp_pool_connection *connection, int failure, uint64_t now_ns)
 {
     struct http1 *http1 = http1_of(connection);
-    const struct lp_stream *stream = connection->first;
+    const struct lp_pool_stream *stream = connection->first;
     if (!stream) {
         lp_pool_close(connection, now_ns);
         return;
@@ -238,7 +233,7 @@ static void http1_ended(struct lp_pool_connection *connection, int failure, uint
 }
 
 /* HTTP/1 cannot withdraw a request, and its late reply would be taken for the next one's. */
-static void http1_cancel(struct lp_pool_connection *connection, struct lp_stream *stream,
+static void http1_cancel(struct lp_pool_connection *connection, struct lp_pool_stream *stream,
                          uint64_t now_ns)
 {
     (void)stream;
@@ -253,7 +248,7 @@ static void http1_done(struct lp_pool_connection *connection)
 const struct lp_protocol lp_protocol_http1 = {
     .alpn = LP_ALPN_HTTP1,
     .connection_size = sizeof(struct http1),
-    .stream_size = sizeof(struct lp_stream),
+    .stream_size = sizeof(struct lp_pool_stream),
     .shared_size = sizeof(struct shared),
     .opened = http1_opened,
     .submit = http1_submit,

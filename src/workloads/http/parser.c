@@ -364,3 +364,15 @@ enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char *d
     *size = left;
     return progress;
 }
+
+bool lp_http_next_header(struct lp_slice *lines, struct lp_slice *name, struct lp_slice *value)
+{
+    const char *end = lines->size ? memchr(lines->data, '\n', lines->size) : NULL;
+    const char *colon = end ? memchr(lines->data, ':', (size_t)(end - lines->data)) : NULL;
+    if (!colon)
+        return false;
+    *name = (struct lp_slice){lines->data, (size_t)(colon - lines->data)};
+    *value = lp_slice_trim((struct lp_slice){colon + 1, (size_t)(end - colon - 1)});
+    *lines = lp_slice_after(*lines, (size_t)(end + 1 - lines->data));
+    return true;
+}

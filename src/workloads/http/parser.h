@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/slice.h"
+
 /* A head, or a chunk's size line, or the trailers, may be this long. */
 #define LP_HTTP_HEAD_MAX (256U * 1024)
 
@@ -81,3 +83,6 @@ size_t lp_http_parser_gathered_bytes(const struct lp_http_parser *parser);
 bool lp_http_parser_is_in_body(const struct lp_http_parser *parser);
 /* Whether the peer's closing now would complete the message, whose body has no other end. */
 bool lp_http_parser_ends_at_close(const struct lp_http_parser *parser);
+
+/* Takes the next of some whole lines of "Name: value\r\n"; false after the last. */
+bool lp_http_next_header(struct lp_slice *lines, struct lp_slice *name, struct lp_slice *value);

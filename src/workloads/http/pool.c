@@ -23,7 +23,7 @@ struct gauge {
 struct lp_pool_address {
     struct gauge gauge;
     uint64_t opened, answered, failed;
-    uint64_t service_ns; /* Summed over those answered. */
+    struct lp_recorder *service; /* Of those answered; NULL unless addresses are reported. */
 };
 
 struct lp_pool {
@@ -76,7 +76,7 @@ static double mean_open(const struct gauge *gauge, const struct lp_window *windo
            (double)(window->stop_ns - window->start_ns);
 }
 
-static struct lp_stream *stream_at(const struct lp_pool *pool, uint32_t slot)
+static struct lp_pool_stream *stream_at(const struct lp_pool *pool, uint32_t slot)
 {
     return (void *)(pool->streams + slot * pool->protocol->stream_size);
 }
@@ -173,7 +173,7 @@ void lp_pool_retire(struct lp_pool_connection *connection)
     count_open(connection, -1, lp_now_ns());
 }
 
-static inline void attach(struct lp_stream *stream, struct lp_pool_connection *connection)
+static inline void attach(struct lp_pool_stream *stream, struct lp_pool_connection *connection)
 {
     stream->connection = connection;
     stream->next = NULL;
@@ -182,33 +182,33 @@ static inline void attach(struct lp_stream *stream, struct lp_pool_connection *c
     connection->last = stream;
 }
 
-static inline void detach(struct lp_stream *stream)
+static inline void detach(struct lp_pool_stream *stream)
 {
     struct lp_pool_connection *connection = LP_TAKE(stream->connection);
     *(stream->previous ? &stream->previous->next : &connection->first) = stream->next;
     *(stream->next ? &stream->next->previous : &connection->last) = stream->previous;
 }
 
-static inline bool is_measured(const struct lp_pool *pool, const struct lp_stream *stream)
+static inline bool is_measured(const struct lp_pool_stream *stream)
 {
-    return pool->flow->window.stop_ns > 0 &&
-           lp_flow_measures(pool->flow, stream->exchange->request->due_ns);
+    return stream->exchange->request->measured;
 }
 
-void lp_stream_end(struct lp_stream *stream, int failure, uint64_t now_ns)
+void lp_stream_end(struct lp_pool_stream *stream, int failure, uint64_t now_ns)
 {
     struct lp_http_exchange *exchange = stream->exchange;
-    const struct lp_pool *pool = stream->connection->pool;
+    struct lp_pool_address *address = stream->connection->address;
     now_ns = LP_MAX(now_ns, stream->began_ns);
-    if (is_measured(pool, stream)) {
-        struct lp_pool_address *address = stream->connection->address;
+    if (!failure)
+        lp_flow_time(stream->connection->pool->flow, exchange->request, LP_TIMING_FIRST_BYTE,
+                     LP_MAX(exchange->first_byte_ns, stream->began_ns) - stream->began_ns);
+    if (address->service && is_measured(stream)) {
         if (failure || exchange->status >= 500) {
             address->failed++;
         } else {
             address->answered++;
-            address->service_ns += now_ns - stream->began_ns;
+            lp_recorder_add(address->service, now_ns - stream->began_ns);
         }
-        /*FIRST_BYTE*/
     }
     detach(stream);
     stream->exchange = NULL;
@@ -216,7 +216,7 @@ void lp_stream_end(struct lp_stream *stream, int failure, uint64_t now_ns)
     exchange->events->ended(exchange, failure, now_ns);
 }
 
-static inline void start_stream(struct lp_pool *pool, struct lp_stream *stream)
+static inline void start_stream(struct lp_pool *pool, struct lp_pool_stream *stream)
 {
     struct lp_pool_connection *connection =
         connection_at(pool, &stream->by_origin[stream->exchange->message->origin]);
@@ -234,7 +234,7 @@ static inline void start_stream(struct lp_pool *pool, struct lp_stream *stream)
 
 void lp_pool_send(struct lp_pool *pool, struct lp_http_exchange *exchange)
 {
-    struct lp_stream *stream = stream_at(pool, exchange->request->slot);
+    struct lp_pool_stream *stream = stream_at(pool, exchange->request->slot);
     exchange->status = 0;
     exchange->body_bytes = exchange->first_byte_ns = 0;
     stream->exchange = exchange;
@@ -243,14 +243,14 @@ void lp_pool_send(struct lp_pool *pool, struct lp_http_exchange *exchange)
     start_stream(pool, stream);
 }
 
-void lp_stream_count_resent(const struct lp_stream *stream)
+void lp_stream_count_resent(const struct lp_pool_stream *stream)
 {
     struct lp_pool *pool = stream->connection->pool;
-    if (is_measured(pool, stream))
+    if (is_measured(stream))
         pool->resent += 1 + stream->exchange->message->pipelined - stream->replies;
 }
 
-void lp_stream_resend(struct lp_stream *stream)
+void lp_stream_resend(struct lp_pool_stream *stream)
 {
     struct lp_pool *pool = stream->connection->pool;
     detach(stream);
@@ -258,14 +258,15 @@ void lp_stream_resend(struct lp_stream *stream)
 }
 
 void lp_pool_end_streams(struct lp_pool_connection *connection, int failure,
-                         bool (*resends)(struct lp_stream *stream, int *failure), uint64_t now_ns)
+                         bool (*resends)(struct lp_pool_stream *stream, int *failure),
+                         uint64_t now_ns)
 {
     /* The streams move to a stand-in first, since their slots may open the connection anew. */
     struct lp_pool_connection closed = {.pool = connection->pool,
                                         .address = connection->address,
                                         .first = LP_TAKE(connection->first),
                                         .last = LP_TAKE(connection->last)};
-    for (struct lp_stream *stream = closed.first; stream; stream = stream->next)
+    for (struct lp_pool_stream *stream = closed.first; stream; stream = stream->next)
         stream->connection = &closed;
     lp_pool_close(connection, now_ns);
     while (closed.first) {
@@ -284,11 +285,11 @@ void lp_pool_abort(struct lp_pool_connection *connection, int failure, uint64_t 
 
 void lp_pool_cancel(struct lp_pool *pool, const struct lp_request *request, uint64_t now_ns)
 {
-    struct lp_stream *stream = stream_at(pool, request->slot);
+    struct lp_pool_stream *stream = stream_at(pool, request->slot);
     struct lp_pool_connection *connection = stream->connection;
     if (!connection)
         return;
-    connection->address->failed += is_measured(pool, stream);
+    connection->address->failed += is_measured(stream);
     detach(stream);
     stream->exchange = NULL;
     if (connection->transport.state == LP_CONNECTION_OPEN)
@@ -319,7 +320,10 @@ static void count_opened(struct lp_pool_connection *connection, uint64_t now_ns)
     const struct lp_window *window = &pool->flow->window;
     pool->opening--;
     count_open(connection, 1, now_ns);
-    /*CONNECT*/
+    uint64_t connected_ns = LP_MAX(transport->connected_ns, connection->opening_ns);
+    lp_flow_time(pool->flow, NULL, LP_TIMING_CONNECT, connected_ns - connection->opening_ns);
+    if (transport->tls)
+        lp_flow_time(pool->flow, NULL, LP_TIMING_TLS, now_ns - connected_ns);
     if (now_ns < window->start_ns || now_ns >= window->stop_ns)
         return;
     connection->address->opened++;
@@ -335,8 +339,8 @@ static void on_opened(struct lp_connection *transport, uint64_t now_ns)
     if (!protocol->opened(connection, now_ns))
         return;
     /* A stream that joins meanwhile has been submitted already. */
-    const struct lp_stream *last = connection->last;
-    for (struct lp_stream *stream = connection->first, *next = NULL; stream; stream = next) {
+    const struct lp_pool_stream *last = connection->last;
+    for (struct lp_pool_stream *stream = connection->first, *next = NULL; stream; stream = next) {
         next = stream == last ? NULL : stream->next;
         protocol->submit(stream);
     }
@@ -348,7 +352,7 @@ static void on_ended(struct lp_connection *transport, int failure, uint64_t now_
         LP_CONTAINER(transport, struct lp_pool_connection, transport);
     struct lp_pool *pool = connection->pool;
     if (failure == LP_FAILURE_TLS && lp_tls_lacks_protocol(transport->tls)) {
-        failure = LP_FAILURE_MALFORMED /*WP*/;
+        failure = LP_FAILURE_WRONG_PROTOCOL;
         lp_pool_explain(pool, "protocol",
                         "the server refused %s in the TLS handshake; see the key "
                         "protocol",
@@ -395,6 +399,10 @@ struct lp_pool *lp_pool_new(struct lp_flow *flow)
         .addresses = lp_alloc_array(target->address_count, sizeof *pool->addresses),
         .shared = lp_alloc(protocol->shared_size),
     };
+    for (uint32_t i = 0; target->reports_addresses && i < target->address_count; i++) {
+        pool->addresses[i].service = lp_alloc(sizeof(struct lp_recorder));
+        lp_recorder_init(pool->addresses[i].service);
+    }
     for (uint32_t slot = 0; slot < flow->slot_count; slot++)
         stream_at(pool, slot)->by_origin =
             &pool->positions[(size_t)(slot / target->streams) * target->origin_count];
@@ -417,6 +425,10 @@ void lp_pool_free(struct lp_pool *pool)
         protocol->shared_done(pool->shared);
     for (size_t i = 0; i < EXPLANATIONS_MAX; i++)
         free(pool->explanations[i].text);
+    for (uint32_t i = 0; pool->target->reports_addresses && i < pool->target->address_count; i++) {
+        lp_recorder_done(pool->addresses[i].service);
+        free(pool->addresses[i].service);
+    }
     free(pool->streams);
     free(pool->positions);
     free(pool->addresses);
@@ -445,7 +457,8 @@ bool lp_pool_connect(struct lp_pool *pool, uint32_t slots)
 
 struct lp_connections lp_pool_figures(const struct lp_pool *pool)
 {
-    struct lp_connections figures = {.known = true, .resent = pool->resent};
+    struct lp_connections figures = {
+        .known = true, .resent = pool->resent, .resumed = pool->resumed};
     for (size_t i = 0; i < pool->target->address_count; i++) {
         figures.held += mean_open(&pool->addresses[i].gauge, &pool->flow->window);
         figures.opened += pool->addresses[i].opened;
@@ -453,9 +466,28 @@ struct lp_connections lp_pool_figures(const struct lp_pool *pool)
     return figures;
 }
 
+static void report_address(const struct lp_address *address, const struct lp_pool_address *figures,
+                           struct lp_row *row)
+{
+    struct lp_address_use use = {.address = lp_address_format(address),
+                                 .opened = figures->opened,
+                                 .answered = figures->answered,
+                                 .failed = figures->failed};
+    lp_recorder_collect(figures->service, &use.service);
+    lp_connections_add(&row->connections,
+                       &(struct lp_connections){.addresses = &use, .address_count = 1});
+    lp_histogram_done(&use.service);
+    free(use.address);
+}
+
 void lp_pool_report(const struct lp_pool *pool, struct lp_row *row, struct lp_warnings *warnings)
 {
-    (void)row;
+    const struct lp_http_target *target = pool->target;
+    for (uint32_t o = 0; target->reports_addresses && o < target->given_origin_count; o++) {
+        const struct lp_http_origin *origin = &target->origins[o];
+        for (uint32_t i = 0; i < origin->address_count; i++)
+            report_address(&origin->addresses[i], &pool->addresses[origin->first_address + i], row);
+    }
     for (size_t i = 0; i < EXPLANATIONS_MAX && pool->explanations[i].code; i++)
         lp_warnings_add(warnings, pool->explanations[i].code, "%s: %s", pool->flow->job->name,
                         pool->explanations[i].text);

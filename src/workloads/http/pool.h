@@ -36,11 +36,11 @@ void lp_pool_report(const struct lp_pool *pool, struct lp_row *row, struct lp_wa
 /* For protocols. */
 
 /* The start of a protocol's own struct for a stream. */
-struct lp_stream {
+struct lp_pool_stream {
     /* These two are NULL while the slot is free. */
     struct lp_http_exchange *exchange;
     struct lp_pool_connection *connection;
-    struct lp_stream *next, *previous; /* On the connection. */
+    struct lp_pool_stream *next, *previous; /* On the connection. */
     uint64_t began_ns;
     uint32_t replies; /* Of a pipelined message, so far. */
     uint8_t resends;  /* The protocol counts these, from 0 for each exchange. */
@@ -54,8 +54,8 @@ struct lp_pool_connection {
     struct lp_connection transport;
     struct lp_pool *pool;
     const struct lp_http_target *target;
-    struct lp_stream *first, *last; /* Its streams, oldest first. */
-    void *shared;                   /* The protocol's, for all connections of the pool. */
+    struct lp_pool_stream *first, *last; /* Its streams, oldest first. */
+    void *shared;                        /* The protocol's, for all connections of the pool. */
 
     /* The rest is the pool's. */
     size_t position;
@@ -75,7 +75,7 @@ struct lp_protocol {
     /* Before the connection's first submit(). False if it has aborted the connection. */
     bool (*opened)(struct lp_pool_connection *connection, uint64_t now_ns);
     /* Sends the stream's request, or keeps it waiting. It may end that stream, but no other. */
-    void (*submit)(struct lp_stream *stream);
+    void (*submit)(struct lp_pool_stream *stream);
     /* These three are the events of connection.h; ended() must close the connection. */
     void (*received)(struct lp_connection *transport, const char *data, size_t size,
                      uint64_t now_ns);
@@ -83,23 +83,29 @@ struct lp_protocol {
     void (*ended)(struct lp_pool_connection *connection, int failure, uint64_t now_ns);
     /* The stream's request timed out, and the stream has been taken off the connection. The
      * protocol chooses whether to close the connection or to reset the stream alone. */
-    void (*cancel)(struct lp_pool_connection *connection, struct lp_stream *stream,
+    void (*cancel)(struct lp_pool_connection *connection, struct lp_pool_stream *stream,
                    uint64_t now_ns);
 
     /* Each frees what the struct points to, and may be NULL. */
     void (*connection_done)(struct lp_pool_connection *connection);
-    void (*stream_done)(struct lp_stream *stream);
+    void (*stream_done)(struct lp_pool_stream *stream);
     void (*shared_done)(void *shared);
 };
 
-extern const struct lp_protocol lp_protocol_http1;
+extern const struct lp_protocol lp_protocol_http1, lp_protocol_http2;
+
+static inline bool lp_exchange_wants_body(const struct lp_http_exchange *exchange, uint16_t status)
+{
+    return exchange->wants_body || (exchange->wants_failed_body && status >= 400);
+}
 
 /* Any streams stay on the connection, for the caller to end or resend. */
 void lp_pool_close(struct lp_pool_connection *connection, uint64_t now_ns);
 /* Closes the connection. Each of its streams is resent if `resends` says so, and otherwise fails.
  * `resends` may be NULL, and may change the stream's copy of the failure. */
 void lp_pool_end_streams(struct lp_pool_connection *connection, int failure,
-                         bool (*resends)(struct lp_stream *stream, int *failure), uint64_t now_ns);
+                         bool (*resends)(struct lp_pool_stream *stream, int *failure),
+                         uint64_t now_ns);
 /* Closes the connection and fails every stream on it. */
 void lp_pool_abort(struct lp_pool_connection *connection, int failure, uint64_t now_ns);
 /* New requests go to another connection from now on. This one keeps its streams, and the protocol
@@ -110,8 +116,8 @@ void lp_pool_explain(struct lp_pool *pool, const char *code, const char *format,
     LP_PRINTF(3, 4);
 
 /* Frees the stream and tells its sender, who may send again at once. */
-void lp_stream_end(struct lp_stream *stream, int failure, uint64_t now_ns);
+void lp_stream_end(struct lp_pool_stream *stream, int failure, uint64_t now_ns);
 /* Submits the stream again, to the connection that now serves its slot. */
-void lp_stream_resend(struct lp_stream *stream);
+void lp_stream_resend(struct lp_pool_stream *stream);
 /* For a stream that is about to be resent, and that the server may have been sent already. */
-void lp_stream_count_resent(const struct lp_stream *stream);
+void lp_stream_count_resent(const struct lp_pool_stream *stream);

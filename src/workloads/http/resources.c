@@ -9,8 +9,8 @@
 #include "base/atomic_file.h"
 #include "net/descriptors.h"
 #include "workloads/http/entries.h"
+#include "workloads/http/protocol.h"
 #include "workloads/http/replay.h"
-#include "workloads/http/target.h"
 
 enum {
     /* For the result, the rings and the like, beside a few for each shard. */
@@ -18,17 +18,16 @@ enum {
     DESCRIPTORS_A_SHARD = 8
 };
 
+/* Each of these two is found by a text that spells out all that it was made from. */
 struct lp_http_host {
-    char *name;
-    uint16_t port;
-    sa_family_t family;
+    char *key;
     struct lp_address *addresses;
     uint32_t address_count;
 };
 
 struct lp_http_trust {
+    char *key;
     char *ca_file; /* Empty for the system's. */
-    bool insecure;
     struct lp_tls_context *context;
 };
 
@@ -75,51 +74,153 @@ static int new_tls_context(const struct lp_agent_restrictions *restrictions,
     return lp_tls_context_new(path, keys->insecure, out, err);
 }
 
+static bool connects_to_all(const struct lp_job *job)
+{
+    const struct lp_node *list = lp_http_keys(job)->protocol.connect_to;
+    return list && strcmp(lp_http_item(list, 0)->text, "all") == 0;
+}
+
+static void add_address(struct lp_http_host *host, const struct lp_address *address)
+{
+    for (uint32_t i = 0; i < host->address_count; i++)
+        if (memcmp(&host->addresses[i].any, &address->any, address->size) == 0)
+            return;
+    *LP_APPEND(host->addresses, host->address_count) = *address;
+}
+
+static int find_all_addresses(const struct lp_http_resources *resources, const struct lp_url *url,
+                              sa_family_t family, struct lp_http_host *host, struct lp_error *err)
+{
+    size_t count = 0;
+    LP_AUTO(lp_freep) struct lp_address *all = lp_address_resolve_all(url->host, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (family != AF_UNSPEC && family != all[i].any.sa_family)
+            continue;
+        LP_AUTO(lp_freep) char *name = lp_address_format_host(&all[i]);
+        int rc = lp_http_resources_resolve(resources, name, url->port, family, false, &all[i], err);
+        if (rc < 0)
+            return rc;
+        add_address(host, &all[i]);
+    }
+    return host->address_count ? 0 : lp_error_invalid(err, "%s has no address", url->host);
+}
+
+static int find_addresses(const struct lp_http_resources *resources, const struct lp_job *job,
+                          const struct lp_url *url, sa_family_t family, bool probe,
+                          struct lp_http_host *host, struct lp_error *err)
+{
+    if (connects_to_all(job))
+        return find_all_addresses(resources, url, family, host, err);
+    const struct lp_node *list = lp_http_keys(job)->protocol.connect_to;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < LP_MAX(lp_http_item_count(list), 1); i++) {
+        LP_AUTO(lp_freep) char *name = NULL;
+        int32_t port = url->port;
+        struct lp_address address;
+        if (list)
+            rc = lp_url_split_authority(lp_http_item(list, i)->text, &name, &port, err);
+        if (rc == 0)
+            rc = lp_http_resources_resolve(resources, list ? name : url->host, (uint16_t)port,
+                                           family, probe, &address, err);
+        if (rc == 0)
+            add_address(host, &address);
+    }
+    return rc;
+}
+
 int lp_http_resources_addresses(struct lp_http_resources *resources, const struct lp_job *job,
                                 const struct lp_url *url, sa_family_t family,
                                 const struct lp_address **out, uint32_t *count,
                                 struct lp_error *err)
 {
-    (void)job;
+    LP_AUTO(lp_freep)
+    char *key = lp_format("%s %u %u %s", url->host, url->port, family,
+                          lp_http_keys(job)->protocol.connect_to ? job->name : "");
     size_t i = 0;
-    for (; i < resources->host_count; i++) {
-        const struct lp_http_host *host = &resources->hosts[i];
-        if (host->port == url->port && host->family == family && strcmp(host->name, url->host) == 0)
-            break;
-    }
+    while (i < resources->host_count && strcmp(resources->hosts[i].key, key) != 0)
+        i++;
     if (i == resources->host_count) {
-        LP_AUTO(lp_freep) struct lp_address *address = lp_alloc(sizeof *address);
-        int rc =
-            lp_http_resources_resolve(resources, url->host, url->port, family, true, address, err);
-        if (rc < 0)
+        struct lp_http_host host = {0};
+        int rc = find_addresses(resources, job, url, family, true, &host, err);
+        if (rc < 0) {
+            free(host.addresses);
             return rc;
-        *LP_APPEND(resources->hosts, resources->host_count) =
-            (struct lp_http_host){lp_strdup(url->host), url->port, family, LP_TAKE(address), 1};
+        }
+        host.key = LP_TAKE(key);
+        *LP_APPEND(resources->hosts, resources->host_count) = host;
     }
     *out = resources->hosts[i].addresses;
     *count = resources->hosts[i].address_count;
     return 0;
 }
 
+static int set_up_tls(struct lp_http_resources *resources, const struct lp_job *job,
+                      struct lp_tls_context **context, struct lp_error *err)
+{
+    const struct lp_protocol_keys *keys = &lp_http_keys(job)->protocol;
+    const char *key = "ca_file";
+    int rc = new_tls_context(resources->permissions->restrictions, job, context, err);
+    struct lp_slice pem;
+    if (rc == 0 && keys->cert_file) {
+        key = "cert_file";
+        rc = lp_http_input(&resources->inputs, keys->cert_file, &pem, err);
+        rc = rc < 0 ? rc : lp_tls_context_set_certificate(*context, pem, err);
+    }
+    if (rc == 0 && keys->key_file) {
+        key = "key_file";
+        rc = lp_http_input(&resources->inputs, keys->key_file, &pem, err);
+    }
+    if (rc == 0 && keys->cert_file)
+        rc = lp_tls_context_set_key(*context, pem, err);
+    if (rc == 0) {
+        key = "tls_ciphers";
+        rc = lp_tls_context_restrict(*context, keys->tls_version, keys->tls_ciphers, err);
+    }
+    if (rc == 0 && keys->tls_resume)
+        lp_tls_context_resume_sessions(*context);
+    return rc < 0 ? lp_error_wrap(err, -EINVAL, "%s: %s", lp_job_location(job, key)->location, key)
+                  : 0;
+}
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
 int lp_http_resources_tls(struct lp_http_resources *resources, const struct lp_job *job,
                           const struct lp_tls_context **out, struct lp_error *err)
 {
     const struct lp_http_keys *keys = lp_http_keys(job);
-    const char *ca_file = keys->ca_file ? keys->ca_file : "";
+    const struct lp_protocol_keys *own = &keys->protocol;
+    LP_AUTO(lp_freep)
+    char *key =
+        lp_format("%s\n%s\n%s\n%s\n%d %d %d", or_empty(keys->ca_file), or_empty(own->cert_file),
+                  or_empty(own->key_file), or_empty(own->tls_ciphers), keys->insecure,
+                  (int)own->tls_version, own->tls_resume);
     size_t i = 0;
-    while (i < resources->trust_count && (resources->trusts[i].insecure != keys->insecure ||
-                                          strcmp(resources->trusts[i].ca_file, ca_file) != 0))
+    while (i < resources->trust_count && strcmp(resources->trusts[i].key, key) != 0)
         i++;
     if (i == resources->trust_count) {
         struct lp_tls_context *context = NULL;
-        if (new_tls_context(resources->permissions->restrictions, job, &context, err) < 0)
-            return lp_error_wrap(err, -EINVAL, "%s: ca_file",
-                                 lp_job_location(job, "ca_file")->location);
+        int rc = set_up_tls(resources, job, &context, err);
+        if (rc < 0) {
+            lp_tls_context_free(context);
+            return rc;
+        }
         *LP_APPEND(resources->trusts, resources->trust_count) =
-            (struct lp_http_trust){lp_strdup(ca_file), keys->insecure, context};
+            (struct lp_http_trust){LP_TAKE(key), lp_strdup(or_empty(keys->ca_file)), context};
     }
     *out = resources->trusts[i].context;
     return 0;
+}
+
+static uint64_t connections_of(const struct lp_job *job, uint32_t slots)
+{
+    uint64_t streams = lp_job_is(job, LP_HTTP_TYPES) ? lp_protocol_streams(job) : 1;
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < job->shard_count; i++)
+        count += (lp_job_shard_part(job, slots, i) + streams - 1) / streams;
+    return count;
 }
 
 /* One for each origin; with the own target, both ends of one connection. */
@@ -139,8 +240,9 @@ static int check_descriptors(struct lp_http_resources *resources, const struct l
     uint64_t wanted = needed;
     for (const struct lp_job *other = plan->jobs; other < plan->jobs + plan->job_count; other++) {
         uint64_t each = descriptors_a_slot(resources, other);
-        needed += each * other->first_slots;
-        wanted += (each ? each + lp_http_spare_origins(other) : 0) * other->slots;
+        needed += each * connections_of(other, other->first_slots);
+        wanted +=
+            (each ? each + lp_http_spare_origins(other) : 0) * connections_of(other, other->slots);
     }
     uint64_t limit = lp_descriptors_raise(wanted);
     if (limit < needed)
@@ -168,6 +270,36 @@ static int check_sources(const struct lp_job *job, sa_family_t *family, struct l
     return 0;
 }
 
+static int check_addresses(const struct lp_http_resources *resources, const struct lp_job *job,
+                           const struct lp_http_url *url, sa_family_t family, struct lp_error *err)
+{
+    const struct lp_node *list = lp_http_keys(job)->protocol.connect_to;
+    struct lp_http_host host = {0};
+    int rc = find_addresses(resources, job, &url->parts, family, false, &host, err);
+    free(host.addresses);
+    uint64_t connections = connections_of(job, job->first_slots);
+    if (rc == 0 && host.address_count > LP_MAX(connections, 1))
+        rc = lp_error_invalid(err,
+                              "%u addresses need as many connections, and the job has %" PRIu64
+                              "; raise parallelism",
+                              host.address_count, connections);
+    if (rc < 0)
+        return lp_error_wrap(err, -EINVAL, "%s: %s", (list ? list : url->node)->location,
+                             list ? "connect_to" : "url");
+    return 0;
+}
+
+/* A key that would have no effect is refused, or a run without TLS could pass for one with it. */
+static int check_without_tls(const struct lp_job *job, struct lp_error *err)
+{
+    static const char *const names[] = {"cert_file", "tls_version", "tls_ciphers"};
+    for (size_t i = 0; i < LP_COUNT(names); i++)
+        if (lp_job_given(job, names[i]))
+            return lp_node_invalid(lp_job_location(job, names[i]), err,
+                                   "%s: no URL of the job starts with https://", names[i]);
+    return 0;
+}
+
 static int check_urls(struct lp_http_resources *resources, const struct lp_job *job,
                       sa_family_t family, struct lp_error *err)
 {
@@ -176,17 +308,23 @@ static int check_urls(struct lp_http_resources *resources, const struct lp_job *
     if (rc < 0)
         return rc;
     resources->has_own_target |= urls.count == 0;
-    bool has_tls = lp_http_keys(job)->ca_file != NULL;
-    for (size_t i = 0; i < urls.count; i++) {
-        const struct lp_url *url = &urls.items[i].parts;
-        struct lp_address address;
-        if (lp_http_resources_resolve(resources, url->host, url->port, family, false, &address,
-                                      err) < 0)
-            return lp_error_wrap(err, -EINVAL, "%s: url", urls.items[i].node->location);
-        has_tls |= url->tls;
+    const struct lp_http_keys *keys = lp_http_keys(job);
+    if (keys->protocol.connect_to && (urls.count == 0 || (urls.count > 1 && !connects_to_all(job))))
+        return lp_node_invalid(
+            keys->protocol.connect_to, err,
+            "connect_to: the job's URLs must name one server for it to stand for");
+    bool has_tls = false;
+    for (size_t i = 0; rc == 0 && i < urls.count; i++) {
+        rc = check_addresses(resources, job, &urls.items[i], family, err);
+        has_tls |= urls.items[i].parts.tls;
     }
+    has_tls |= lp_http_spare_origins(job) > 0;
+    if (rc == 0 && !has_tls)
+        rc = check_without_tls(job, err);
     const struct lp_tls_context *context = NULL;
-    return has_tls ? lp_http_resources_tls(resources, job, &context, err) : 0;
+    if (rc == 0 && (has_tls || keys->ca_file))
+        rc = lp_http_resources_tls(resources, job, &context, err);
+    return rc < 0 ? rc : lp_protocol_preflight(&resources->inputs, job, err);
 }
 
 int lp_http_preflight(void *resources, const struct lp_plan *plan, const struct lp_job *job,
@@ -224,11 +362,12 @@ void lp_http_release(void *resources)
 {
     struct lp_http_resources *http = resources;
     for (size_t i = 0; i < http->host_count; i++) {
-        free(http->hosts[i].name);
+        free(http->hosts[i].key);
         free(http->hosts[i].addresses);
     }
     lp_http_inputs_done(&http->inputs);
     for (size_t i = 0; i < http->trust_count; i++) {
+        free(http->trusts[i].key);
         free(http->trusts[i].ca_file);
         lp_tls_context_free(http->trusts[i].context);
     }

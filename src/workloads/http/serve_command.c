@@ -4,10 +4,18 @@
 #include "base/cpus.h"
 #include "command/arguments.h"
 #include "net/descriptors.h"
+#include "plan/job.h"
+#include "text/input.h"
 #include "workloads/http/server.h"
+
+enum {
+    PEM_BYTES_MAX = 1 << 20
+};
 
 struct settings {
     const char *listen;
+    bool tls;
+    const char *cert_file, *key_file;
     struct lp_server_config server;
 };
 
@@ -24,13 +32,51 @@ static const struct lp_key keys[] = {
     {"idle_timeout", FIELD(server.idle_ns), .unit = LP_UNIT_DURATION, .default_value = "2min",
      .min = "1ms", .max = "8760h",
      .help = "How long a connection may stay idle, half-way through a head, or not reading."},
+    {"tls", FIELD(tls), .default_value = "false", .traits = LP_KEY_SWITCH,
+     .help = "Speak TLS, with a fresh self-signed certificate unless one is given."},
+    {"cert_file", FIELD(cert_file), .help = "Speak TLS with this certificate, in PEM."},
+    {"key_file", FIELD(key_file), .absent = "cert_file", .help = "Its private key, in PEM."},
     {"backend", FIELD(server.backend), .choices = lp_backend_names, .default_value = "auto",
      .help = "The I/O path."},
     {0},
 };
 /* clang-format on */
 
-static int start(const struct lp_arguments *arguments, struct lp_server **out, struct lp_error *err)
+static int use_file(struct lp_tls_context *tls, const char *path,
+                    int (*use)(struct lp_tls_context *, struct lp_slice, struct lp_error *),
+                    struct lp_error *err)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = {0};
+    int rc = lp_input_read_bytes(path, PEM_BYTES_MAX, &input, err);
+    if (rc == 0 && use(tls, (struct lp_slice){input.data, input.size}, err) < 0)
+        return lp_error_wrap(err, -EINVAL, "%s", path);
+    return rc;
+}
+
+static int set_up_tls(const struct settings *settings, struct lp_tls_context **tls,
+                      struct lp_error *err)
+{
+    if (settings->key_file && !settings->cert_file)
+        return lp_error_invalid(err, "--key-file: give its certificate too, as --cert-file");
+    if (!settings->tls && !settings->cert_file)
+        return 0;
+    int rc = lp_tls_server_context_new(tls, err);
+    if (rc < 0)
+        return rc;
+    if (!settings->cert_file)
+        return lp_tls_context_sign_own(*tls, err);
+    rc = use_file(*tls, settings->cert_file, lp_tls_context_set_certificate, err);
+    const char *key_file = settings->key_file ? settings->key_file : settings->cert_file;
+    return rc < 0 ? rc : use_file(*tls, key_file, lp_tls_context_set_key, err);
+}
+
+static void free_tls(struct lp_tls_context **tls)
+{
+    lp_tls_context_free(*tls);
+}
+
+static int start(const struct lp_arguments *arguments, struct lp_tls_context **tls,
+                 struct lp_server **out, struct lp_error *err)
 {
     LP_AUTO(lp_node_freep) struct lp_node *map = lp_node_new(LP_NODE_MAP, "serve");
     for (size_t i = 0; i < arguments->given_count; i++) {
@@ -44,6 +90,10 @@ static int start(const struct lp_arguments *arguments, struct lp_server **out, s
     rc = lp_address_parse(settings.listen, &settings.server.address, err);
     if (rc < 0)
         return lp_error_wrap(err, rc, "--listen");
+    rc = set_up_tls(&settings, tls, err);
+    if (rc < 0)
+        return rc;
+    settings.server.tls = *tls;
     lp_descriptors_raise(1 << 20);
     return lp_server_start(&settings.server, out, err);
 }
@@ -58,10 +108,11 @@ static int run(const struct lp_arguments *arguments)
 
     struct lp_error err;
     struct lp_server *server = NULL;
-    if (start(arguments, &server, &err) < 0)
+    LP_AUTO(free_tls) struct lp_tls_context *tls = NULL;
+    if (start(arguments, &tls, &server, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     LP_AUTO(lp_freep) char *address = lp_address_format(lp_server_address(server));
-    printf("http://%s/\n", address);
+    printf("%s://%s/\n", tls ? "https" : "http", address);
     fflush(stdout);
     fprintf(stderr, "serving on %s; Ctrl-C stops it\n", lp_server_backend(server));
 
@@ -73,7 +124,7 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_serve = {
     .name = "serve",
-    .summary = "Be an HTTP target that answers every request with a fixed body",
+    .summary = "Be an HTTP or gRPC target that answers every request with a fixed body",
     .operands = "",
     .keys = {{keys, LP_SCOPE_ALL}},
     .example = "longpole serve --listen 127.0.0.1:8080 --body-size 1kB",

@@ -11,7 +11,9 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "workloads/http/connection.h"
 #include "workloads/http/parser.h"
+#include "workloads/http/server_http2.h"
 
 /* How long to leave the listener alone after running out of descriptors. */
 #define ACCEPT_PAUSE_NS (50 * LP_MS)
@@ -47,9 +49,10 @@ struct link {
     struct link *next, *previous;
 };
 
-/* It has a fixed size, whatever its client sends or leaves unread. */
+/* Under HTTP/1 it has a fixed size, whatever its client sends or leaves unread. */
 struct connection {
-    struct lp_socket socket;
+    struct lp_connection transport;
+    struct lp_server_http2 *http2; /* NULL for HTTP/1. */
     struct shard *shard;
     struct link link;
     uint64_t progress_ns;
@@ -58,7 +61,7 @@ struct connection {
     uint64_t pending, heads;
     uint64_t body_left; /* Of the reply under way, beyond the send that is out. */
     enum reply_kind last_kind;
-    bool sending, finishing;
+    bool has_spoken, sending, finishing;
     bool expects_continue;
     struct lp_http_parser parser;
     struct lp_http_listener listener;
@@ -120,9 +123,9 @@ static void make_replies(struct reply *replies, uint64_t body_bytes)
     replies[REPLY_BAD_REQUEST] = make_reply("400 Bad Request", "Connection: close\r\n", 0);
 }
 
-static struct connection *connection_of(struct lp_socket *socket)
+static struct connection *connection_of(struct lp_connection *transport)
 {
-    return LP_CONTAINER(socket, struct connection, socket);
+    return LP_CONTAINER(transport, struct connection, transport);
 }
 
 static struct connection *first_in(struct link *list)
@@ -148,16 +151,15 @@ static void note_progress(struct connection *connection)
 
 static void close_connection(struct connection *connection)
 {
-    struct lp_io *io = connection->shard->io;
-    io->ops->sockets->close(io, &connection->socket);
+    lp_connection_close(&connection->transport);
     move_to_end(&connection->shard->spare, &connection->link);
 }
 
 static void send_bytes(struct connection *connection, const char *data, size_t size)
 {
-    struct lp_io *io = connection->shard->io;
     connection->sending = true;
-    io->ops->sockets->send(io, &connection->socket, data, size);
+    lp_connection_send(&connection->transport,
+                       &(struct lp_message){.body = data, .body_size = size});
 }
 
 static size_t take_piece(struct connection *connection)
@@ -179,12 +181,23 @@ static void begin_reply(struct connection *connection)
     send_bytes(connection, reply->data, reply->head_size + take_piece(connection));
 }
 
+static void send_http2(struct connection *connection)
+{
+    const struct lp_slice output = lp_server_http2_output(connection->http2);
+    if (output.size > 0)
+        send_bytes(connection, output.data, output.size);
+    else if (connection->finishing || lp_server_http2_has_ended(connection->http2))
+        close_connection(connection);
+}
+
 static void send_next(struct connection *connection)
 {
     const struct reply *replies = connection->shard->replies;
     if (connection->sending)
         return;
-    if (connection->body_left > 0) {
+    if (connection->http2) {
+        send_http2(connection);
+    } else if (connection->body_left > 0) {
         const struct reply *any = &replies[REPLY_KEEP];
         send_bytes(connection, any->data + any->head_size, take_piece(connection));
     } else if (connection->pending > 0) {
@@ -235,10 +248,38 @@ static void on_body(struct lp_http_listener *listener, const char *data, size_t 
         note_progress(connection);
 }
 
-static void on_received(struct lp_socket *socket, const char *data, size_t size, uint64_t now_ns)
+static void on_opened(struct lp_connection *transport, uint64_t now_ns)
 {
     (void)now_ns;
-    struct connection *connection = connection_of(socket);
+    note_progress(connection_of(transport));
+}
+
+static void receive_http2(struct connection *connection, struct lp_slice input)
+{
+    struct shard *shard = connection->shard;
+    const struct reply *reply = &shard->replies[REPLY_KEEP];
+    const struct lp_slice piece = {reply->data + reply->head_size,
+                                   LP_MIN(reply->body_size, REPLY_PIECE_BYTES)};
+    if (!connection->http2)
+        connection->http2 = lp_server_http2_new(piece, reply->body_size, &shard->answered);
+    if (lp_server_http2_receive(connection->http2, input))
+        send_next(connection);
+    else
+        close_connection(connection);
+}
+
+static void on_received(struct lp_connection *transport, const char *data, size_t size,
+                        uint64_t now_ns)
+{
+    (void)now_ns;
+    struct connection *connection = connection_of(transport);
+    const struct lp_slice input = {data, size};
+    bool is_first = !connection->has_spoken;
+    connection->has_spoken = true;
+    if (connection->http2 || (is_first && lp_slice_starts(input, "PRI "))) {
+        receive_http2(connection, input);
+        return;
+    }
     struct lp_http_parser *parser = &connection->parser;
     for (size_t left = size; left > 0 && !connection->finishing;) {
         enum lp_http_progress progress =
@@ -251,23 +292,23 @@ static void on_received(struct lp_socket *socket, const char *data, size_t size,
     /* Sending more while leaving the replies unread does not count as progress. */
     if (!connection->sending && connection->pending > 0)
         note_progress(connection);
-    socket->unwanted = lp_http_parser_opaque_bytes(parser);
+    lp_connection_may_discard(transport, lp_http_parser_opaque_bytes(parser));
     send_next(connection);
 }
 
-static void on_sent(struct lp_socket *socket)
+static void on_sent(struct lp_connection *transport)
 {
-    struct connection *connection = connection_of(socket);
+    struct connection *connection = connection_of(transport);
     connection->sending = false;
     note_progress(connection);
     send_next(connection);
 }
 
-static void on_ended(struct lp_socket *socket, int error, uint64_t now_ns)
+static void on_ended(struct lp_connection *transport, int error, uint64_t now_ns)
 {
     (void)now_ns;
-    struct connection *connection = connection_of(socket);
-    if (error) {
+    struct connection *connection = connection_of(transport);
+    if (error || transport->state != LP_CONNECTION_OPEN) {
         close_connection(connection);
         return;
     }
@@ -288,8 +329,8 @@ static void pause_listening(struct shard *shard, int error)
 
 static void on_accepted(struct lp_socket *listener, int fd)
 {
-    static const struct lp_socket_events events = {
-        .received = on_received, .sent = on_sent, .ended = on_ended};
+    static const struct lp_connection_events events = {
+        .opened = on_opened, .received = on_received, .sent = on_sent, .ended = on_ended};
     struct shard *shard = LP_CONTAINER(listener, struct shard, listener);
     if (fd < 0) {
         pause_listening(shard, -fd);
@@ -298,7 +339,9 @@ static void on_accepted(struct lp_socket *listener, int fd)
     struct connection *connection = first_in(&shard->spare);
     if (!connection) {
         connection = lp_alloc(sizeof *connection);
-        connection->socket.events = &events;
+        const struct lp_tls_context *tls = shard->server->config.tls;
+        lp_connection_init(&connection->transport, &events, shard->io,
+                           tls ? lp_tls_new(tls, NULL, NULL) : NULL);
         connection->shard = shard;
         connection->listener = (struct lp_http_listener){
             .header = on_header,
@@ -309,12 +352,12 @@ static void on_accepted(struct lp_socket *listener, int fd)
         };
         connection->link = (struct link){&connection->link, &connection->link};
     }
-    connection->socket.fd = fd;
+    lp_server_http2_free(LP_TAKE(connection->http2));
     connection->pending = connection->heads = connection->body_left = 0;
-    connection->sending = connection->finishing = false;
+    connection->has_spoken = connection->sending = connection->finishing = false;
     start_request(connection);
     note_progress(connection);
-    shard->io->ops->sockets->adopt(shard->io, &connection->socket);
+    lp_connection_adopt(&connection->transport, fd);
 }
 
 /* Gives the time at which the next would be too old. */
@@ -350,7 +393,8 @@ static void free_list(struct link *list)
     for (struct link *link = list->next; link != list;) {
         struct connection *connection = LP_CONTAINER(link, struct connection, link);
         link = link->next;
-        lp_closep(&connection->socket.fd);
+        lp_connection_done(&connection->transport);
+        lp_server_http2_free(connection->http2);
         free(connection);
     }
 }

@@ -1,7 +1,9 @@
-/* The HTTP target: answers every request with the same reply, on threads that share nothing. */
+/* The HTTP target: answers every request with the same reply, on threads that share nothing. It
+ * speaks HTTP/2 to a client that starts with that, and otherwise HTTP/1. */
 #pragma once
 
 #include "engine/io/io.h"
+#include "net/tls.h"
 
 struct lp_server_config {
     struct lp_address address; /* Port 0 leaves the choice to the kernel. */
@@ -9,6 +11,7 @@ struct lp_server_config {
     uint64_t idle_ns; /* How long a connection may make no progress; 0 is for ever. */
     uint32_t shards;
     enum lp_backend backend;
+    const struct lp_tls_context *tls; /* Borrowed; NULL for none. */
 };
 
 struct lp_server;

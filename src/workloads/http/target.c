@@ -5,7 +5,8 @@
 
 #include "base/cpus.h"
 #include "workloads/http/entries.h"
-#include "workloads/http/pool.h"
+#include "workloads/http/protobuf.h"
+#include "workloads/http/protocol.h"
 
 static sa_family_t family_of(const struct lp_http_target *target)
 {
@@ -80,8 +81,7 @@ int lp_http_begin(void *resources, const struct lp_plan *plan, const struct lp_j
     target->resources = resources;
     target->sources = lp_http_sources(job, &target->source_count);
     target->keep_alive = lp_http_keeps_alive(job);
-    target->protocol = &lp_protocol_http1;
-    target->streams = 1;
+    target->reports_addresses = lp_http_keys(job)->protocol.connect_to != NULL;
     target->source = lp_http_source_of(job);
     target->warnings = warnings;
     struct lp_http_inputs *inputs = &((struct lp_http_resources *)resources)->inputs;
@@ -89,6 +89,8 @@ int lp_http_begin(void *resources, const struct lp_plan *plan, const struct lp_j
                                          : lp_http_origins(job, inputs, &target->urls, err);
     if (rc == 0)
         rc = add_origins(target, resources, job, err);
+    if (rc == 0)
+        rc = lp_protocol_choose(target, inputs, plan, job, err);
     if (rc == 0 && target->source->begin)
         rc = target->source->begin(resources, plan, job, target, &target->source_shared, err);
     if (rc < 0)
@@ -106,6 +108,9 @@ void lp_http_end(void *shared)
     lp_server_stop(target->own);
     for (uint32_t i = 0; i < target->origin_count; i++)
         lp_url_done(&target->origins[i].own_url);
+    if (target->schema)
+        lp_protobuf_done(target->schema);
+    free(target->schema);
     free(target->origins);
     free(target->sources);
     lp_http_urls_done(&target->urls);

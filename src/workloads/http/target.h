@@ -32,6 +32,9 @@ struct lp_http_target {
     const struct lp_protocol *protocol;
     uint32_t streams;                 /* How many slots share a connection. */
     const struct lp_tls_context *tls; /* NULL if no origin can need one. */
+    uint64_t grpc_deadline_ns;        /* 0 unless the job is gRPC. */
+    struct lp_protobuf *schema;       /* Likewise NULL. It may be empty. */
+    bool reports_addresses;
     struct lp_address *sources;
     size_t source_count;
     bool keep_alive;

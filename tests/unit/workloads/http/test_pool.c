@@ -21,7 +21,7 @@ static struct fixture {
 
     struct lp_socket *sockets[8]; /* In the order that they began to connect. */
     size_t connects, closes, cancels;
-    struct lp_stream *submitted[8];
+    struct lp_pool_stream *submitted[8];
     size_t submits;
     int failures[SLOTS];
 } t;
@@ -53,12 +53,12 @@ static bool fake_opened(struct lp_pool_connection *connection, uint64_t now_ns)
     return true;
 }
 
-static void fake_submit(struct lp_stream *stream)
+static void fake_submit(struct lp_pool_stream *stream)
 {
     t.submitted[t.submits++] = stream;
 }
 
-static void fake_cancel(struct lp_pool_connection *connection, struct lp_stream *stream,
+static void fake_cancel(struct lp_pool_connection *connection, struct lp_pool_stream *stream,
                         uint64_t now_ns)
 {
     (void)connection, (void)now_ns;
@@ -67,7 +67,7 @@ static void fake_cancel(struct lp_pool_connection *connection, struct lp_stream 
 }
 
 static const struct lp_protocol protocol = {
-    .stream_size = sizeof(struct lp_stream) + 8,
+    .stream_size = sizeof(struct lp_pool_stream) + 8,
     .connection_size = sizeof(struct lp_pool_connection) + 64,
     .opened = fake_opened,
     .submit = fake_submit,
