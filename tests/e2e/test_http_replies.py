@@ -106,11 +106,23 @@ FAULTS = {
 def test_a_fault_is_counted_by_cause_and_never_retried(longpole, http_server, backend, fault):
     script, cause = FAULTS[fault]
     server = http_server(in_turn(answer(), script))
-    row = only_row(exchange(longpole, server.url, backend, status=1))
+    row = only_row(exchange(longpole, server.url, backend, status=1, method="POST"))
 
     assert len(server.requests) == COUNT
     assert (row["ok"], row["errors"]) == (COUNT / 2, {cause: COUNT / 2})
     assert row["connections"]["resent"] == 0
+
+
+@pytest.mark.parametrize("fault, cause", [(reset, "reset"), (send_and_close(), "closed")])
+def test_a_get_is_resent_once_when_a_reused_connection_closes(
+        longpole, http_server, backend, fault, cause):
+    server = http_server(in_turn(answer(), fault))
+    row = only_row(exchange(longpole, server.url, backend))
+    assert (row["ok"], row["connections"]["resent"]) == (COUNT, COUNT - 1)
+
+    server = http_server(lambda request: fault(request) if request.number else response())
+    row = only_row(exchange(longpole, server.url, backend, status=1))
+    assert (row["errors"], row["connections"]["resent"]) == ({cause: COUNT - 1}, 1)
 
 
 @pytest.mark.parametrize("script", [

@@ -44,11 +44,10 @@ struct lp_file_call {
 };
 
 struct lp_io_needs {
-    int wake_fd;             /* An eventfd; writing to it ends a wait. */
-    uint32_t files;          /* How many will be added. */
-    uint32_t file_calls;     /* The most that are out at once. */
-    uint32_t direct_calls;   /* Of those, how many may be O_DIRECT reads or writes, */
-    uint32_t blocking_calls; /* and how many something else. */
+    int wake_fd;           /* An eventfd; writing to it ends a wait. */
+    uint32_t files;        /* How many will be added. */
+    uint32_t file_calls;   /* The most that are out at once. */
+    uint32_t direct_calls; /* Of those, how many may be O_DIRECT reads or writes. */
     uint32_t sockets;
     void *buffers; /* For file calls. */
     size_t buffer_bytes;

@@ -2,6 +2,8 @@
  * call is answered with one message, whose field 1 holds the body. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/buffer.h"
 
 struct lp_server_http2;

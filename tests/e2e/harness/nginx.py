@@ -53,7 +53,7 @@ class Nginx:
     harness.certificates.Certificate it speaks TLS."""
 
     def __init__(self, folder, directives="", keepalive_requests=1_000_000_000,
-                 host="127.0.0.1", certificate=None):
+                 host="127.0.0.1", certificate=None, http2=False):
         self.dir = folder
         self._reservation = reserve_port(host)
         self.port = self._reservation.getsockname()[1]
@@ -63,7 +63,7 @@ class Nginx:
                            f"ssl_certificate_key {certificate.key_path};")
         (folder / "nginx.conf").write_text(CONFIG.format(
             port=self.port, body=BODY, directives=directives, host=host,
-            ssl="ssl" if certificate else "",
+            ssl=("ssl" if certificate else "") + (" http2" if http2 else ""),
             keepalive_requests=keepalive_requests))
         with open(folder / "stderr", "w") as stderr:
             self._process = subprocess.Popen([NGINX, "-p", folder, "-c", "nginx.conf"],
