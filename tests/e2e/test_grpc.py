@@ -86,11 +86,14 @@ def test_a_bad_message_is_refused_before_any_load(longpole, start_shop, option, 
                                                   complaint):
     shop = start_shop(option)
     (longpole.dir / "p.yaml").write_text(yaml.safe_dump(calls(shop, method, **keys)))
-    assert complaint in longpole.start("run", "p.yaml").wait(status=2).stderr
+    status = 2 if "protoset" in keys else 3  # Reflection is traffic, so it is part of the run.
+    assert complaint in longpole.start("run", "p.yaml").wait(status).stderr
     assert shop.seen() == []
 
 
-def test_the_own_target_answers_grpc(longpole):
-    job = {"name": "rpc", "type": "grpc", "body_size": 300_000, "limit": 4, "parallelism": 1}
+def test_serve_answers_grpc(longpole):
+    server = longpole.start("serve", "--listen", "127.0.0.1:0", "--body-size", "300000")
+    url = server.wait_until(lambda: server.stdout.strip(), "its URL")
+    job = {"name": "rpc", "type": "grpc", "url": url + "a.B/C", "limit": 4, "parallelism": 1}
     row = only_row(longpole.run(plan(job, duration="60s")))
     assert (row["ok"], row["reply_bytes"]) == (4, 4 * 300_004)

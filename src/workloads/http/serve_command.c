@@ -81,7 +81,8 @@ static int start(const struct lp_arguments *arguments, struct lp_tls_context **t
     LP_AUTO(lp_node_freep) struct lp_node *map = lp_node_new(LP_NODE_MAP, "serve");
     for (size_t i = 0; i < arguments->given_count; i++) {
         const struct lp_argument *given = &arguments->given[i];
-        lp_node_put(map, given->option->key->name, lp_node_scalar(given->value, given->location));
+        lp_node_put(map, given->option->key->name,
+                    lp_node_scalar(given->value ? given->value : "true", given->location));
     }
     struct settings settings = {.server.shards = lp_cpus_usable()};
     int rc = lp_keys_read(keys, LP_SCOPE_ALL, "serve", map, &settings, err);
