@@ -13,8 +13,13 @@
 /* An owner of the tail is this much slower there than the rest are at the same percentile. */
 #define SLOWER 1.2
 /* Many owners can be slow at once, and then none has such odds; but each has this many times the
- * typical owner's median. A gap of the same factor sets the far end of the tail apart. */
-#define FAR_SLOWER 2
+ * typical owner's median. */
+#define FAR_SLOWER 4
+/* A gap of this factor sets the far end of the tail apart. */
+#define WIDE_GAP 2
+/* On a busy machine, agents take turns to wait for a CPU. Up to this much, a difference that their
+ * own lateness can explain names nobody; a longer wait is a fault of the agent. */
+#define SCHEDULING_NS 50e6
 #define CUTS_MAX 5
 
 void lp_tail_done(struct lp_tail *tail)
@@ -98,7 +103,7 @@ static uint32_t first_slot_of_tail(const struct lp_histogram *all)
 static uint32_t first_slot_far_out(const struct lp_histogram *all)
 {
     uint32_t slot = 0;
-    double widest = FAR_SLOWER;
+    double widest = WIDE_GAP;
     uint64_t beyond = 0;
     for (size_t i = all->bin_count - 1; i > 0; i--) {
         beyond += all->bins[i].count;
@@ -154,7 +159,7 @@ static bool has_long_odds(struct draw draw)
 
 struct search {
     struct lp_tail *tail;
-    struct lp_histogram all;
+    struct lp_histogram all, lateness;
     double typical_ns; /* The lower median of the owners' medians. */
 };
 
@@ -169,6 +174,13 @@ static double typical_median_ns(const struct lp_tail *tail)
     return count ? medians[(count - 1) / 2] : NAN;
 }
 
+/* How much of a difference between the slowest `samples` and the rest may be the agents' own. */
+static double noise_ns(const struct search *search, uint64_t samples)
+{
+    const double percent = 100 - 50 * (double)samples / (double)search->all.count;
+    return fmin(3 * (double)lp_histogram_percentile(&search->lateness, percent), SCHEDULING_NS);
+}
+
 /* Compares the middle of the owner's part of the tail with the same percentile of all the rest. */
 static bool is_slower(const struct search *search, const struct lp_tail_owner *owner,
                       uint64_t in_tail)
@@ -177,8 +189,9 @@ static bool is_slower(const struct search *search, const struct lp_tail_owner *o
     lp_histogram_merge(&rest, &search->all);
     lp_histogram_subtract(&rest, &owner->latency);
     const double percent = 100 - 50 * (double)in_tail / (double)owner->samples;
+    const double rest_ns = (double)lp_histogram_percentile(&rest, percent);
     return (double)lp_histogram_percentile(&owner->latency, percent) >=
-           SLOWER * (double)lp_histogram_percentile(&rest, percent);
+           fmax(SLOWER * rest_ns, rest_ns + noise_ns(search, in_tail));
 }
 
 /* Whether it owns the `samples` that lie in `slot` or beyond. */
@@ -191,7 +204,7 @@ static bool owns(const struct search *search, const struct lp_tail_owner *owner,
     if (!is_beyond_chance(draw, CUTS_MAX * (double)search->tail->count))
         return false;
     return (double)lp_histogram_percentile(&owner->latency, 50) >=
-               FAR_SLOWER * search->typical_ns ||
+               fmax(FAR_SLOWER * search->typical_ns, noise_ns(search, owner->samples)) ||
            (has_long_odds(draw) && is_slower(search, owner, in_tail));
 }
 
@@ -271,6 +284,7 @@ struct lp_tail lp_tail_find(const struct lp_row *const *rows, size_t count, enum
     bool any_failed = false;
     for (size_t i = 0; i < count; i++) {
         lp_histogram_merge(&search.all, &rows[i]->latency);
+        lp_histogram_merge(&search.lateness, &rows[i]->lateness);
         any_failed |= rows[i]->failed > 0;
     }
     find_failing_owners(&tail, any_failed);
@@ -279,5 +293,6 @@ struct lp_tail lp_tail_find(const struct lp_row *const *rows, size_t count, enum
         qsort(tail.owners, tail.count, sizeof *tail.owners, by_share);
     }
     lp_histogram_done(&search.all);
+    lp_histogram_done(&search.lateness);
     return tail;
 }

@@ -150,6 +150,7 @@ def test_being_suspended_is_reported_and_not_blamed_on_the_disk(longpole, storag
     """The pause outlasts the window, the timeout and the 2 s after which a shard counts as hung."""
     process = start_reading(longpole, storage, "--duration=3s", "--timeout=100ms")
     suspend(process, 5.2)
-    result = process.wait((0, 1)).result
+    result = process.wait(4).result
     assert result["status"] == "complete"
-    assert any("suspended" in warning["message"] for warning in result["warnings"])
+    (step,) = result["steps"]
+    assert step["disturbed"] and step["suspended_s"] > 2 and not step["broken_limits"]

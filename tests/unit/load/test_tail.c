@@ -84,6 +84,19 @@ TEST(many_ties_do_not_hide_the_owner_of_a_few_far_slower_samples)
     }
 }
 
+TEST(a_short_wait_for_a_cpu_names_nobody_but_a_long_one_does)
+{
+    for (uint64_t stall_ns = 10000000; stall_ns <= 100000000; stall_ns *= 10) {
+        LP_AUTO(lp_row_done) struct lp_row row = row_with_slow((uint64_t[10]){0});
+        lp_histogram_add(&row.sources[4].latency, stall_ns, 30);
+        lp_histogram_add(&row.latency, stall_ns, 30);
+        lp_histogram_add(&row.lateness, 10, 10000);
+        lp_histogram_add(&row.lateness, stall_ns, 30);
+        LP_AUTO(lp_tail_done) struct lp_tail tail = by_agent(&row);
+        assert_int_equal(tail.owners->stands_out, stall_ns == 100000000);
+    }
+}
+
 TEST(an_agent_whose_requests_fail_is_named)
 {
     static const struct {
@@ -167,6 +180,7 @@ int main(void)
         cmocka_unit_test(an_owner_of_the_tail_stands_out_only_far_above_its_share),
         cmocka_unit_test(a_few_stragglers_do_not_hide_the_owner_of_a_tied_tail),
         cmocka_unit_test(many_ties_do_not_hide_the_owner_of_a_few_far_slower_samples),
+        cmocka_unit_test(a_short_wait_for_a_cpu_names_nobody_but_a_long_one_does),
         cmocka_unit_test(an_agent_whose_requests_fail_is_named),
         cmocka_unit_test(seeded_fleets_name_their_slow_agents_and_seldom_another),
     };
