@@ -40,6 +40,14 @@ static const char *format_of(const struct lp_arguments *arguments, const char *p
     return ending && lp_exporter_find(ending + 1) ? ending + 1 : "text";
 }
 
+/* A refusal to replace a file of another kind is a fault of the command line. */
+static int exit_status(int rc, const struct lp_error *err)
+{
+    if (rc < 0)
+        return lp_command_fail(rc == -EINVAL ? LP_EXIT_USAGE : LP_EXIT_INCOMPLETE, err);
+    return LP_EXIT_OK;
+}
+
 static int export_histograms(const struct lp_exporter *exporter, const struct results *results,
                              const char *tag, const char *path)
 {
@@ -52,9 +60,7 @@ static int export_histograms(const struct lp_exporter *exporter, const struct re
     FILE *out = lp_memory_stream(&text, &size);
     exporter->write(out, &export);
     fclose(out);
-    if (lp_output_write(path, text, size, &err) < 0)
-        return lp_command_fail(LP_EXIT_INCOMPLETE, &err);
-    return LP_EXIT_OK;
+    return exit_status(lp_output_write(path, text, size, &err), &err);
 }
 
 static int run(const struct lp_arguments *arguments)
@@ -80,10 +86,9 @@ static int run(const struct lp_arguments *arguments)
         .percentiles = lp_arguments_has(arguments, "latency"),
         .names = arguments->operands,
     };
-    if (lp_output_draw(path, lp_renderer_find(format), results.items, results.count, &options,
-                       &err) < 0)
-        return lp_command_fail(LP_EXIT_INCOMPLETE, &err);
-    return LP_EXIT_OK;
+    rc = lp_output_draw(path, lp_renderer_find(format), results.items, results.count, &options,
+                        &err);
+    return exit_status(rc, &err);
 }
 
 const struct lp_command lp_command_report = {

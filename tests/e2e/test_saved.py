@@ -19,6 +19,7 @@ import pytest
 
 from harness.binary import BINARY
 from harness.cloud import KINDS, cloud, no_cloud  # noqa: F401
+from harness.invariants import check_percentiles
 
 SAVED = Path(__file__).with_name("saved")
 REPORTED = SAVED / "reported"
@@ -103,6 +104,7 @@ def test_what_was_made_from_saved_files_is_made_again_field_for_field(longpole, 
     longpole(*command.split(), "-o", longpole.dir / "again.json", status=status, cwd=SAVED)
     then = dict(leaves(json.loads((SAVED / f"{name}-v1.json").read_text())))
     again = (longpole.dir / "again.json").read_text()
+    check_percentiles(json.loads(again))
     now = dict(leaves(json.loads(again.replace('"vm"', '"example"'))))  # Hosts are saved so.
     assert [path for path in now if path in then] == list(then)
     for path in list(filter(BY_BUCKET.search, then)):

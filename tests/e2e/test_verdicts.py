@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from harness.invariants import check_percentiles
 from harness.results import MS, only_row, warning_codes
 from harness.scripted import answer, response
 from harness.stalls import suspend
@@ -94,6 +95,7 @@ def test_a_server_at_four_times_its_capacity_does_not_hold(longpole, http_server
     job = {"type": "http", "url": http_server(one_at_a_time).url, "rate": 200, "timeout": "50s"}
     result = longpole.run(plan({**job, **keys}, duration=keys["duration"]), status=(1, 4))
     assert only_row(result)["backlog"]["share"] > 0.6
+    check_percentiles(result)
     (step,) = result["steps"]
     assert "disturbed" in step or any("backlog" in text for text in step["broken_limits"])
 

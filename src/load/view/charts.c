@@ -234,12 +234,42 @@ static double rank_of(const struct lp_summary *summary, size_t axis, size_t sett
     return (double)first;
 }
 
+/* From this size on, a disk's limit is its bandwidth. */
+#define LARGE_REQUEST_BYTES (64 * 1024)
+
+/* Where the key is the rate of a job whose requests have one large size, that size; else NAN. */
+static double bytes_each(const struct lp_summary *summary, size_t axis)
+{
+    const struct lp_node *jobs = lp_node_get(summary->load->plan, "jobs");
+    for (size_t i = 0; jobs && i < jobs->count; i++) {
+        const struct lp_node *name = lp_node_get(jobs->items[i], "name");
+        const struct lp_node *size = lp_node_get(jobs->items[i], "reqsize");
+        if (!name || !name->text || !size || !size->text)
+            continue;
+        LP_AUTO(lp_freep) char *key = lp_format("%s.rate", name->text);
+        double bytes = 0;
+        struct lp_error ignored;
+        if (strcmp(key, summary->load->varied[axis].key) == 0 &&
+            !strstr(summary->load->varied[1 - axis].key, "reqsize") &&
+            lp_units_parse(size->text, LP_UNIT_BYTES, &bytes, &ignored) == 0 &&
+            bytes >= LARGE_REQUEST_BYTES)
+            return bytes;
+    }
+    return NAN;
+}
+
 static struct lp_axis axis_of(const struct lp_summary *summary, size_t axis)
 {
-    struct lp_axis result = {.title = lp_words("%s", lp_load_key_name(summary->load, axis))};
-    for (size_t i = 0; i < summary->setting_count; i++)
+    const double size = bytes_each(summary, axis);
+    struct lp_axis result = {.title = lp_words("%s%s", lp_load_key_name(summary->load, axis),
+                                               isnan(size) ? "" : ", in bytes")};
+    for (size_t i = 0; i < summary->setting_count; i++) {
+        const struct lp_value *value = &summary->settings[i].steps->values[axis];
         lp_ticks_add(&result.ticks, rank_of(summary, axis, i),
-                     summary->settings[i].steps->values[axis].text);
+                     isnan(size * value->number)
+                         ? value->text
+                         : lp_quantity_label(size * value->number, LP_QUANTITY_BANDWIDTH).text);
+    }
     return result;
 }
 

@@ -4,6 +4,15 @@ PERCENTILES = ("p50_ns", "p90_ns", "p95_ns", "p99_ns", "p99_9_ns", "p99_99_ns")
 OUTCOMES = ("due", "failed", "timed_out", "unsent", "errors", "sent_in_window")
 
 
+def check_percentiles(value):
+    """In what this build writes, no percentile is above its maximum."""
+    if isinstance(value, dict) and value.get("hdr") and value["count"]:
+        assert value[PERCENTILES[-1]] <= value["max_ns"]
+    elif isinstance(value, (dict, list)):
+        for part in value.values() if isinstance(value, dict) else value:
+            check_percentiles(part)
+
+
 def check_result(result):
     assert result["format"] == "longpole-result"
     assert result["version"] == 1
@@ -54,5 +63,5 @@ def check_histogram(histogram):
         assert {*rising, histogram["mean_ns"], histogram["max_ns"]} == {None}, "unknown is null"
     else:
         assert rising == sorted(rising)
-        assert rising[-1] <= histogram["max_ns"]
+        assert rising[-1] <= histogram["max_ns"] * (1 + 1 / 1024)  # Old files reach that.
         assert histogram["min_ns"] <= histogram["mean_ns"] <= histogram["max_ns"]
