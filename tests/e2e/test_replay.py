@@ -89,7 +89,7 @@ def test_a_reply_is_judged_by_the_recorded_one(longpole, http_server, recorded, 
     row = only_row(longpole.run(replay_plan(longpole, line(0, "/", recorded), server.url),
                                 status=0 if ok else 1))
     assert row["errors"] == ({} if ok else {f"http_{answered}": 1})
-    assert ok or row["first_failures"][0]["detail"] == f"recording:1 has status {recorded}"
+    assert ok or row["first_failures"][0]["detail"] == f"recorded as {recorded} at recording:1"
 
 
 def test_only_reads_are_sent_and_the_rest_is_counted(longpole, nginx):

@@ -269,9 +269,8 @@ static void warn(const struct lp_job *job, const struct settings *settings,
 {
     LP_AUTO(lp_freep) char *omissions = lp_recording_omissions(recording);
     if (omissions)
-        lp_warnings_add(warnings, "left_out",
-                        "%s: %s has %" PRIu64 " requests to send; left out %s", job->name,
-                        settings->file, recording->count, omissions);
+        lp_warnings_add(warnings, "left_out", "%s: %s: kept %" PRIu64 ", and left out %s",
+                        job->name, settings->file, recording->count, omissions);
     if (recording->has_many_hosts && !settings->hosts)
         lp_warnings_add(warnings, "many_hosts",
                         "%s: %s has requests for several hosts, and all went to the job's url; "
@@ -463,8 +462,8 @@ static void collect(const struct lp_flow *flow, struct lp_row *row)
             continue;
         LP_AUTO(lp_freep) char *cause = lp_failure_name(LP_FAILURE_HTTP + wrong->status);
         LP_AUTO(lp_freep)
-        char *detail = lp_format("%s:%" PRIu64 " has status %u", replay->file, wrong->line,
-                                 wrong->recorded_status);
+        char *detail = lp_format("recorded as %u at %s:%" PRIu64, wrong->recorded_status,
+                                 replay->file, wrong->line);
         lp_row_add_first_failure(
             row, &(struct lp_failure_sample){.cause = cause,
                                              .request = replay->recording->groups[group],
