@@ -11,6 +11,8 @@
 #define NOTICEABLY_LATE_NS LP_MS
 /* A shorter pause reaches no percentile below p99.9. */
 #define PAUSE_SHARE 0.001
+/* A busy hypervisor stops its guests for tens of milliseconds at a time. */
+#define PAUSE_MIN_S 0.15
 
 static void judge_limits(const struct lp_plan *plan, struct lp_step *step)
 {
@@ -104,7 +106,8 @@ static bool was_badly_starved(const struct lp_step *step, uint64_t own_tail_ns)
 static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *step,
                               bool may_be_ours)
 {
-    if (step->suspended_s > 0 && (may_be_ours || step->suspended_s >= PAUSE_SHARE * step->window_s))
+    if (step->suspended_s >= PAUSE_MIN_S &&
+        (may_be_ours || step->suspended_s >= PAUSE_SHARE * step->window_s))
         return lp_format("longpole was paused for at least %s", time_label(step->suspended_s).text);
     if (lp_step_has_cpu_job(step))
         return NULL;
@@ -112,11 +115,14 @@ static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *
     for (size_t i = 0; i < step->row_count; i++)
         own_tail_ns = LP_MAX(own_tail_ns, lp_row_own_tail_ns(&step->rows[i]));
     bool is_saturated = step->busy >= LP_BUSY_SATURATED;
-    bool broke_by_us =
-        may_be_ours && (own_tail_ns > 0 || is_saturated) && holds_without_delay(plan, step);
+    bool broke_by_us = may_be_ours && (own_tail_ns > 0 || is_saturated || step->suspended_s > 0) &&
+                       holds_without_delay(plan, step);
     if (broke_by_us && is_saturated)
         return lp_format(OWN_LIMIT ": a shard was busy or without a CPU %.0f%% of the time (%s)",
                          step->busy * 100, step->broken_limits[0]);
+    if (broke_by_us && own_tail_ns == 0)
+        return lp_format("longpole was paused for at least %s (%s)",
+                         time_label(step->suspended_s).text, step->broken_limits[0]);
     if (broke_by_us)
         return lp_format("longpole itself sent 1%% of the requests %s late or more (%s)",
                          time_label(lp_seconds(own_tail_ns)).text, step->broken_limits[0]);

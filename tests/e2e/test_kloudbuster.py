@@ -60,7 +60,9 @@ def test_an_http_progression_gives_a_stage_for_each_size(longpole):
         assert stage["total_client_vms"] == stage["total_server_vms"] == vms
         assert (stage["http_total_req"], stage["http_sock_err"]) == (30 * vms, 0)
         assert stage["http_rps"] == pytest.approx(row["per_second"], abs=0.5)
-        assert stage["http_throughput_kbytes"] == pytest.approx(2 * row["per_second"], abs=1)
+        # Bytes are of whole replies, so each agent's may be one of 2 KiB off in the 0.3 s.
+        assert stage["http_throughput_kbytes"] == pytest.approx(2 * row["per_second"],
+                                                                abs=vms * 2 / 0.3)
         assert [pair[0] for pair in stage["latency_stats"]] == PERCENTILES
         assert dict(stage["latency_stats"])[90] == pytest.approx(row["latency"]["p90_ns"] / 1000,
                                                                  abs=1, rel=0.001)
