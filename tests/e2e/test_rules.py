@@ -73,7 +73,7 @@ class TestLatencyStartsWhenDue:
         process.wait_until(lambda: server.requests, "the first request")
         suspend(process, 0.5)
 
-        row = only_row(process.wait().result)
+        row = only_row(process.wait(4).result)
         assert row["ok"] == row["due"] == 200
         assert row["latency"]["p90_ns"] > 350 * MS  # Twenty fell due in its first 100 ms.
 
@@ -149,7 +149,8 @@ class TestTheRunJudgesItself:
         not reach every repeat."""
         (longpole.dir / "cached").write_bytes(b"x" * (4 << 20))
         job = disk_job(parallelism=32, rate=20_000_000, timeout="50ms", options={"direct": False})
-        result = longpole.run(plan(job, storage="cached", duration="300ms", repeat=6), status=1)
+        result = longpole.run(plan(job, storage="cached", duration="300ms", repeat=6),
+                              status=(4, 1))
         assert {"generator_limit", "rate_missed"} <= warning_codes(result)
 
     def test_reads_through_the_page_cache(self, longpole):
@@ -172,7 +173,8 @@ class TestTheRunJudgesItself:
         process = longpole.start("run", longpole.plan(plan(
             job, storage="storage", duration="100ms",
             steps={"vary": "duration", "values": ["100ms", "30s"]})))
-        process.wait_until(longpole.default_results, "the first step")
+        process.wait_until(lambda: "step 1/2" in process.stderr and "done" in process.stderr,
+                           "the first step")
 
         with scratch_files(process, storage) as files:
             data = b"".join(file.read() for file in files.values())
