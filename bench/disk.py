@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""longpole beside fio: 4 KiB random reads of one file from one thread, every latency recorded.
+"""longpole beside fio: one file and one thread, every latency recorded.
 
-usage: bench/disk.py FOLDER [--rounds N] [--seconds S] [--only cached|direct|latency|memory]
+usage: bench/disk.py FOLDER [--rounds N] [--seconds S] [--only PART]
 
 FOLDER must be on the file system to measure. CPU is user and system time of the whole process,
 less what the same command takes to do a single read; fio's start-up would count against it
@@ -99,9 +99,48 @@ def memory(bench: Bench) -> list[list[str]]:
                     [long], [short], ".1f")]
 
 
+def per_cpu_s(program: list[str], flags: list[str], seconds: float) -> float:
+    """Both programs take fio's flags. With verify, each block is also read back and checked."""
+    command = [*program, "--name=j", "--thread", f"--size={SIZE}", "--output-format=json", *flags]
+    timed = [] if "--verify=crc32c" in flags else ["--time_based",
+                                                   f"--runtime={seconds * 1000:.0f}ms"]
+    idle = harness.run([*command, "--number_ios=1"])
+    run = harness.run([*command, *timed])
+    job = json.loads(run.stdout[run.stdout.index("{"):])["jobs"][0]
+    return float((job["write"]["total_ios"] or job["read"]["total_ios"]) / (run.cpu_s - idle.cpu_s))
+
+
+def shapes(bench: Bench) -> list[list[str]]:
+    """fio has the engine that suits each shape, and makes fresh data only where that is cheap."""
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as in_memory:
+        in_memory.write(bench.file.read_bytes())
+        in_memory.flush()
+        cached = "--invalidate=0 --norandommap"
+        rows = []
+        for title, file, flags in [
+            ("Buffered 4 KiB writes", bench.file, f"--rw=randwrite {cached}"),
+            ("4 KiB reads of tmpfs", in_memory.name, f"--rw=randread {cached}"),
+            ("1 MiB writes with O_DIRECT", bench.file,
+             "--rw=write --bs=1m --direct=1 --ioengine=io_uring --iodepth=8"),
+            ("4 KiB writes with fdatasync", bench.file, "--rw=randwrite --direct=1 --fdatasync=1"),
+            ("64 KiB writes, verified", bench.file,
+             "--rw=write --bs=64k --direct=1 --ioengine=io_uring --iodepth=8 --verify=crc32c"),
+        ]:
+            words = [f"--filename={file}", *flags.split()]
+            programs = {"longpole": [str(bench.binary), "fio", f"--destroy={file}"],
+                        "fio": [harness.require("fio", "fio"), "--iomem_align=4k",
+                                "--verify_state_save=0"]}
+            samples = harness.interleave(
+                {name: partial(per_cpu_s, program, words, bench.seconds / 2)
+                 for name, program in programs.items()}, min(bench.rounds, 5))
+            rows.append(compare(f"{title}, I/Os per CPU-second, against fio", samples["longpole"],
+                                samples["fio"], ",.0f"))
+    return rows
+
+
 def main() -> None:
     parts = {"cached": partial(cost, direct=False), "direct": partial(cost, direct=True),
-             "latency": partial(latency), "memory": partial(memory)}
+             "latency": partial(latency), "memory": partial(memory), "shapes": partial(shapes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--binary", type=Path, default=harness.DEFAULT_BINARY)

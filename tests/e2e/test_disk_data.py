@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import Counter
 
 import pytest
 
@@ -107,3 +108,35 @@ def test_two_users_of_one_block_are_refused(longpole, storage):
     both = plan("randwrite", verify=True)
     both["jobs"].append({"name": "b", "type": "seqwrite", "file": "f", "data_size": SIZE})
     assert "use the same blocks" in longpole("run", longpole.plan(both), status=2).stderr
+
+
+def test_zones_get_their_share_of_the_requests(longpole, storage):
+    name = longpole.plan(plan("randread", {"backend": "epoll"}, limit=1000, parallelism=16,
+                              zones="80/25:0/25:20/"))
+    (batches,) = Trace(longpole, ["run", name], "io_submit").submissions()
+    quarters = Counter(request.offset * 4 // SIZE for batch in batches for request in batch)
+    assert set(quarters) == {0, 2, 3} and quarters[0] == pytest.approx(800, abs=51)
+
+
+@pytest.mark.parametrize("zones", ["80/10", "50/80:50/80", "50/:50/", "100", "100/10:", "a/b"])
+def test_bad_zones_are_refused(longpole, storage, zones):
+    assert "zones: expected" in longpole("run", longpole.plan(plan("randread", zones=zones)),
+                                         status=2).stderr
+
+
+def test_jobs_end_together(longpole, storage):
+    both = plan("randread", limit=10, end_together=True)
+    both["jobs"].append({"name": "b", "type": "randread", "data_size": SIZE, "end_together": True})
+    assert longpole.run(both)["steps"][0]["window_s"] < 50  # The duration, which b would take.
+
+
+@pytest.mark.parametrize("op, call, count, size", [
+    ("create", "write", 50, 5000), ("read", "read", 50, 5000), ("stat", "newfstatat", 50, 0),
+    ("list", "getdents64", 7, 0), ("rename", "rename", 50, 0)])
+def test_small_files(longpole, storage, op, call, count, size):
+    trace = Trace(longpole, ["disk", storage, "--type=create", "--shards=1", "--files-count=50",
+                             "--files-per-folder=8", "--file-size=5000", f"--file-op={op}",
+                             "-o", "r.json"], f"/^{call}")
+    row = only_row(longpole.load("r.json"))
+    assert (row["op"], row["ok"], row["bytes"]) == (op, count, count * size)
+    assert len(trace.calls(call)) >= count and list(storage.iterdir()) == []

@@ -60,8 +60,8 @@ def test_these_engines_send_one_request_at_a_time(longpole, disk, engine):
 
 def test_a_rate_is_a_cap_and_the_load_ends_at_runtime(longpole, disk):
     disk.delay(write_us=20_000)
-    row = only_row(run_fio_job(longpole, disk.fuse,
-                               "rw=write bs=64k size=4m direct=1 rate=16m time_based runtime=400ms"))
+    row = only_row(run_fio_job(longpole, disk.fuse, "rw=write bs=64k size=4m direct=1 "
+                               "rate=16m time_based runtime=400ms"))
     assert 0 < row["due"] == row["ok"] <= 21
 
 

@@ -60,7 +60,7 @@ def test_entries_counts_and_files_are_fios(longpole, fio, line):
 
 def test_json_has_fios_fields_and_types(longpole, fio):
     line = "--output-format=json+ --name=a --size=256k --rw=rw --percentile_list=99:50"
-    (theirs,), (job,) = (json.loads(text)["jobs"] for text in (fio(line), ours(longpole, line).stdout))
+    (theirs,), (job,) = json.loads(fio(line))["jobs"], our_jobs(longpole, line)
     for op in ("read", "write", "trim"):
         assert ({key: type(value) for key, value in job[op].items()}
                 == {key: type(value) for key, value in theirs[op].items()})
@@ -76,7 +76,7 @@ def test_the_terse_fields_are_in_fios_places(longpole, fio):
     common = "--ioengine=libaio --iodepth=64 --numjobs=2 --size=4M --gtod_reduce=1 --direct=1 " \
              "--filename=test.fio --minimal"
     ours(longpole, f"--name=setup --rw=read --bs=64k --runtime=1 {common}")
-    line = f"--name=mixed --rw=randrw --rwmixread=50 --bs=4k --runtime=30 --group_reporting {common}"
+    line = f"--name=mixed --rw=randrw --bs=4k --runtime=30 --group_reporting {common}"
     fields = ["", *ours(longpole, line).stdout.strip().split(";")]
     theirs = ["", *fio(line).strip().split(";")]
     assert len(fields) == 122 <= len(theirs)

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/atomic_file.h"
 #include "compat/fio/report.h"
 #include "compat/fio/sections.h"
 #include "run/measure.h"
@@ -264,7 +263,7 @@ static int deliver(const struct lp_measure *measure, const struct lp_outputs *ou
 
     const char *path = outputs->more[0].path;
     struct lp_error err;
-    bool is_saved = path && lp_atomic_file_write(path, text, size, &err) == 0;
+    bool is_saved = path && lp_output_write(path, text, size, &err) == 0;
     struct lp_outputs own = *outputs;
     own.text = is_saved ? "" : text;
     int status = lp_outputs_deliver(&own, result);
@@ -305,6 +304,7 @@ static int run(const struct lp_arguments *arguments)
     session.measure = (struct lp_measure){.document = session.job.plan,
                                           .warnings = &session.warnings,
                                           .write_step = write_nothing,
+                                          .own_output = outputs.more[0].path,
                                           .outputs = &outputs,
                                           .deliver = deliver};
     return lp_measure(arguments, &session.measure);

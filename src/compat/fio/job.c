@@ -25,8 +25,8 @@ struct builder {
     /* The jobs from `previous_phase` up to `phase` are those that a new job runs after. */
     size_t previous_phase, phase;
     uint32_t next_shard, shard_count;
-    size_t first_jobs[LP_JOBS_MAX + 1]; /* Of each section so far. */
-    uint64_t first_delay_ns;            /* The longest in the first phase. */
+    size_t first_jobs[LP_JOBS_MAX + 1];    /* Of each section so far. */
+    uint64_t phase_start_ns, phase_end_ns; /* From the start of the run, by delays and runtimes. */
 };
 
 static void builder_done(struct builder *builder)
@@ -70,6 +70,7 @@ static void start_phase(struct builder *builder)
 {
     builder->previous_phase = builder->phase;
     builder->phase = builder->jobs->count;
+    builder->phase_start_ns = builder->phase_end_ns;
 }
 
 static int add_jobs(struct builder *builder, const struct lp_fio_clones *clones,
@@ -154,17 +155,23 @@ static int put_start(struct builder *builder, size_t index, struct lp_error *err
         other++;
     if (awaited->line && other == index)
         return lp_fio_invalid(awaited->line, err, "no earlier section is named %s", awaited->text);
-    bool waits = builder->phase > 0 || awaited->line;
-    if (waits && delay->number > builder->first_delay_ns)
-        return lp_fio_invalid(delay->line, err,
-                              "it is not supported in a section that waits for another");
-    if (!waits)
-        builder->first_delay_ns = LP_MAX(builder->first_delay_ns, delay->number);
+    uint64_t delay_ns = delay->number - LP_MIN(delay->number, builder->phase_start_ns);
+    if (delay_ns && (builder->phase > 0 || awaited->line))
+        lp_warnings_add(builder->warnings, "approximated",
+                        "%s: startdelay: the wait for earlier sections is taken off it only as far "
+                        "as their runtimes tell, so the job may start later than fio's",
+                        delay->line->location);
+    uint64_t length_ns = lp_fio_number(&sections[index], LP_FIO_TIME_BASED)
+                             ? lp_fio_number(&sections[index], LP_FIO_RAMP_TIME) +
+                                   lp_fio_number(&sections[index], LP_FIO_RUNTIME)
+                             : 0;
+    builder->phase_end_ns =
+        LP_MAX(builder->phase_end_ns, builder->phase_start_ns + delay_ns + length_ns);
 
     struct lp_node *const *jobs = builder->jobs->items;
     for (size_t i = builder->first_jobs[index]; i < builder->jobs->count; i++) {
-        if (!waits && delay->number)
-            lp_put_integer(jobs[i], "start_after", delay->number, LP_UNIT_DURATION, delay->line);
+        if (delay_ns)
+            lp_put_integer(jobs[i], "start_after", delay_ns, LP_UNIT_DURATION, delay->line);
         size_t first = LP_MAX(builder->first_jobs[other], builder->phase);
         for (size_t j = first; awaited->line && j < builder->first_jobs[other + 1]; j++) {
             const char *location = awaited->line->location;
@@ -309,6 +316,11 @@ static int finish_plan(struct builder *builder, struct lp_error *err)
     lp_put_text(plan, "limits.errors", "none", plan);
     lp_put_text(plan, "limits.shortfall", "none", plan);
     lp_put_text(plan, "limits.backlog", "none", plan);
+    for (size_t i = 0; i < builder->sections.count; i++) {
+        const struct lp_fio_value *exitall = &builder->sections.items[i].values[LP_FIO_EXITALL];
+        for (size_t j = 0; exitall->number && j < builder->jobs->count; j++)
+            lp_put_flag(builder->jobs->items[j], "end_together", true, exitall->line);
+    }
     bool keeps = false;
     for (size_t i = 0; builder->files == LP_FIO_FILES_KEPT && i < builder->sections.count; i++)
         keeps |= !lp_fio_number(&builder->sections.items[i], LP_FIO_UNLINK);

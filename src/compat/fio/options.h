@@ -62,6 +62,7 @@ enum lp_fio_id {
     LP_FIO_BLOCKALIGN,
     LP_FIO_STARTDELAY,
     LP_FIO_WAIT_FOR,
+    LP_FIO_EXITALL,
     LP_FIO_UNLINK,
     LP_FIO_ID_COUNT,
 };

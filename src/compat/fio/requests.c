@@ -415,10 +415,14 @@ static int read_offsets(struct reading *reading, struct lp_error *err)
         return 0;
     }
     const char *colon = strchr(shape->text, ':');
+    if (is_one_of(section, LP_FIO_RANDOM_DISTRIBUTION, "zoned:*")) {
+        lp_put_text(job, "zones", colon + 1, shape->line);
+        return 0;
+    }
     if (!is_one_of(section, LP_FIO_RANDOM_DISTRIBUTION, "zipf zipf:*") ||
         colon != strrchr(shape->text, ':'))
         return lp_fio_invalid(shape->line, err,
-                              "%s is not supported; the choices are: random zipf:THETA",
+                              "%s is not supported; the choices are: random zipf:THETA zoned:LIST",
                               shape->text);
     lp_put_text(job, "offsets", "zipf", shape->line);
     lp_node_put(job, "zipf_exponent",

@@ -68,10 +68,10 @@ static ssize_t system_call(const struct lp_file_call *call)
     abort();
 }
 
-static void perform(struct lp_file_call *call)
+static void perform(struct lp_blocking_call *call)
 {
-    ssize_t result = system_call(call);
-    call->result = result < 0 ? -errno : (int32_t)result;
+    ssize_t result = call->make ? call->make(call) : system_call(&call->call);
+    call->call.result = result < 0 ? -errno : (int32_t)result;
 }
 
 /* Gives the time that it took. */
@@ -105,7 +105,7 @@ static void *work(void *argument)
         pthread_mutex_unlock(&blocking->lock);
         drop_cache(call);
         uint64_t began_ns = lp_now_ns();
-        perform(&call->call);
+        perform(call);
         call->took_ns = lp_now_ns() - began_ns;
         pthread_mutex_lock(&blocking->lock);
         hand_back(blocking, call);
@@ -180,7 +180,7 @@ static int blocking_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns
         rc = blocking->backend->wait(io, now_ns, now_ns);
     call->dropping_ns = call->is_made ? 0 : drop_cache(call);
     if (!call->is_made)
-        perform(&call->call);
+        perform(call);
     blocking->made = call;
     return rc;
 }

@@ -12,6 +12,8 @@ struct lp_blocking;
  * call's: the trip to a thread, and dropping the cache. */
 struct lp_blocking_call {
     struct lp_file_call call;
+    /* If not NULL, it is called in place of what `call` says. It gives -1 and errno on failure. */
+    ssize_t (*make)(struct lp_blocking_call *call);
     uint64_t asked_ns; /* From when the caller times it. */
     bool drops_cache;  /* The file's pages are dropped first. */
     bool after_queued; /* What call_file() was given must reach the kernel first. */

@@ -68,6 +68,7 @@ struct disk {
     struct lp_write_log *log; /* NULL without verify. */
     struct slot *waiting;     /* For blocks that another request has. */
     uint64_t epoch_ns, stamped_ns;
+    atomic_bool *one_has_ended; /* NULL without end_together. */
     bool owes_end_sync, is_ending;
     bool limits_warmup, drops_cache;
     uint64_t pass, pass_bytes; /* The last pass before which the cache was dropped, and since. */
@@ -323,6 +324,10 @@ static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
     }
     if (disk->syncs.every && !disk->is_ending && sync_follows(&disk->syncs, flow, call->op))
         lp_flow_follow_up(flow, flow->op_count - 1);
+    if (disk->one_has_ended && is_last(flow, now_ns))
+        atomic_store(disk->one_has_ended, true);
+    else if (disk->one_has_ended && !flow->exhausted && atomic_load(disk->one_has_ended))
+        lp_flow_end(flow, now_ns);
     if (disk->owes_end_sync) {
         uint64_t seen_ns = slot->route == ROUTE_THREAD ? lp_now_ns() : now_ns;
         if (is_last(flow, seen_ns + END_MARGIN_NS))
@@ -416,6 +421,7 @@ static void disk_open(struct lp_flow *flow, void *buffers)
     disk->data = &keys->data;
     disk->log = keys->data.is_stamped ? &file->log : NULL;
     disk->epoch_ns = lp_clock_ns(CLOCK_REALTIME) - lp_now_ns();
+    disk->one_has_ended = keys->end_together ? &files->storage->one_has_ended : NULL;
     disk->owes_end_sync = keys->end_sync;
     disk->is_null = files->is_null;
     disk->start = file->extent.start;

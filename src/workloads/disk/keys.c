@@ -1,5 +1,6 @@
 #include "workloads/disk/keys.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +21,7 @@ enum {
 static const char *const offsets[] = {"uniform", "shuffled", "zipf", NULL};
 static const char *const sync_types[] = {"fsync", "fdatasync", NULL};
 static const char *const sync_styles[] = {"counted", "blocking", "repeated", NULL};
+static const char *const file_ops[] = {"create", "read", "stat", "list", "rename", NULL};
 static const char *const calls[] = {"auto", "serial", "queued", NULL};
 
 /* clang-format off */
@@ -48,6 +50,10 @@ static const struct lp_key disk_keys[] = {
      .traits = COST | QUIET, .help = "Any block alike, each block once a pass, or a few hot blocks."},
     {"zipf_exponent", FIELD(zipf_exponent), .scope = LP_TYPES_RANDOM, .default_value = "0.99",
      .min = "0.01", .max = "10", .traits = COST, .help = "The n-th hottest block gets 1 / n to this power."},
+    {"zones", FIELD(zone_list), .scope = LP_TYPES_RANDOM, .traits = COST,
+     .help = "Percent of the requests / percent of the data, for each zone in order: 80/10:20/90."},
+    {"end_together", FIELD(end_together), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
+     .help = "Jobs that have this end as soon as a shard of any of them does."},
     {"align", FIELD(align_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_RANDOM, .min = "1", .max = "1PiB",
      .traits = COST, .absent = "the request size", .help = "Random offsets are multiples of this."},
     {"skip", FIELD(skip_bytes), .unit = LP_UNIT_BYTES, .scope = IN_ORDER, .max = "1PiB", .traits = COST,
@@ -116,6 +122,12 @@ static const struct lp_key disk_keys[] = {
 static const struct lp_key names_keys[] = {
     {"files_count", FIELD(files_count), .scope = LP_TYPES_NAMES, .min = "1", .max = "100M",
      .traits = SHARD, .absent = "100000 for create", .help = "How many files to remove or create."},
+    {"files_per_folder", FIELD(files_per_folder), .scope = LP_TYPES_NAMES, .min = "1", .max = "100M",
+     .absent = "all of a shard's", .help = "Spread the files over folders of so many."},
+    {"file_size", FIELD(file_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPE(CREATE), .max = "1MiB",
+     .absent = "0", .help = "How much data each file gets."},
+    {"file_op", FIELD(file_op), .choices = file_ops, .scope = LP_TYPE(CREATE), .default_value = "create",
+     .traits = QUIET, .help = "What is timed. For any but create, the files are made before the step."},
     {0},
 };
 /* clang-format on */
@@ -237,6 +249,39 @@ static int read_pattern(const struct lp_job *job, struct lp_disk_keys *keys, str
     return 0;
 }
 
+/* One zone may leave out its part of the data, and gets the rest. */
+static int read_zones(const struct lp_job *job, struct lp_disk_keys *keys, struct lp_error *err)
+{
+    const struct lp_node *location = lp_job_location(job, "zones");
+    if (keys->offsets != LP_OFFSETS_UNIFORM)
+        return lp_node_invalid(location, err, "zones: it takes offsets: uniform");
+    struct lp_zone sum = {0};
+    uint32_t blank = LP_ZONES_MAX;
+    char *end = NULL;
+    bool is_valid = true;
+    for (const char *text = keys->zone_list; is_valid && (!end || *end); text = end + 1) {
+        double requests = strtod(text, &end);
+        is_valid = end != text && *end == '/' && keys->zone_count < LP_ZONES_MAX;
+        if (!is_valid)
+            break;
+        double data = strtod(end + 1, &end);
+        is_valid = requests >= 0 && data >= 0 && (!*end || *end == ':') &&
+                   (data > 0 || blank == LP_ZONES_MAX);
+        blank = data == 0 ? keys->zone_count : blank;
+        sum = (struct lp_zone){sum.requests_end + requests / 100, sum.data_end + data / 100};
+        keys->zones[keys->zone_count++] = sum;
+    }
+    double rest = 1 - sum.data_end;
+    if (!is_valid || fabs(sum.requests_end - 1) > 1e-9 || rest < -1e-9)
+        return lp_node_invalid(location, err,
+                               "zones: expected at most %d of REQUESTS/DATA with colons between, "
+                               "in percent; the requests add up to 100, and the data to no more",
+                               LP_ZONES_MAX);
+    for (uint32_t i = blank; i < keys->zone_count; i++)
+        keys->zones[i].data_end += rest;
+    return 0;
+}
+
 static int check_data(const struct lp_job *job, struct lp_disk_keys *keys, struct lp_error *err)
 {
     const struct lp_data *data = &keys->data;
@@ -303,6 +348,8 @@ static int finish_disk(struct lp_job *job, struct lp_error *err)
         rc = check_segments(job, err);
     if (rc == 0)
         rc = check_data(job, keys, err);
+    if (rc == 0 && keys->zone_list)
+        rc = read_zones(job, keys, err);
     return rc < 0 ? rc : check_offsets(job, err);
 }
 
@@ -315,9 +362,11 @@ static int finish_names(struct lp_job *job, struct lp_error *err)
     if (keys->files_count == 0)
         keys->files_count = DEFAULT_FILES;
     resolve_defaults(job, keys);
-    lp_job_add_op(job, &(struct lp_op){lp_job_type_names[job->type], .share = 1});
+    lp_job_add_op(job,
+                  &(struct lp_op){job->type == LP_JOB_UNLINK ? "unlink" : file_ops[keys->file_op],
+                                  .share = 1});
     job->supply_key = "files_count";
-    job->drains_supply = job->type == LP_JOB_UNLINK;
+    job->drains_supply = job->type == LP_JOB_UNLINK || keys->file_op != LP_SMALL_CREATE;
     return 0;
 }
 

@@ -48,6 +48,21 @@ enum lp_sync_style {
     LP_SYNC_REPEATED, /* Each slot that comes free sends one, until the first has ended. */
 };
 
+enum lp_small_op {
+    LP_SMALL_CREATE,
+    LP_SMALL_READ,
+    LP_SMALL_STAT,
+    LP_SMALL_LIST,
+    LP_SMALL_RENAME,
+};
+
+#define LP_ZONES_MAX 64
+
+/* The ends of a zone among the requests, and in the data, each as a share from the start. */
+struct lp_zone {
+    double requests_end, data_end;
+};
+
 enum lp_calls {
     LP_CALLS_AUTO,
     LP_CALLS_SERIAL,
@@ -59,7 +74,12 @@ struct lp_disk_keys {
     const char *file;
     bool file_per_shard;
     uint64_t data_bytes, offset, offset_increment;
-    uint64_t files_count;
+    uint64_t files_count, files_per_folder, file_bytes;
+    enum lp_small_op file_op;
+    const char *zone_list;
+    struct lp_zone zones[LP_ZONES_MAX];
+    uint32_t zone_count;
+    bool end_together;
     struct lp_distribution request_bytes, write_bytes;
     double read_share, cap_read_share;
     enum lp_offsets offsets;

@@ -15,8 +15,23 @@ void lp_offsets_init(struct lp_offsets_state *state, const struct lp_job *job, u
         .positions = (size_bytes - lp_job_largest_request(job)) / block_bytes + 1,
         .key = lp_random_next(random),
     };
+    if (keys->zone_count) {
+        state->zones = keys->zones;
+        state->last_zone = &keys->zones[keys->zone_count - 1];
+    }
     if (state->pattern == LP_OFFSETS_ZIPF)
         state->zipf = lp_zipf_of(state->positions, keys->zipf_exponent);
+}
+
+static uint64_t position_in_zones(const struct lp_offsets_state *state, struct lp_random *random)
+{
+    double draw = lp_random_fraction(random);
+    const struct lp_zone *zone = state->zones;
+    while (zone < state->last_zone && draw >= zone->requests_end)
+        zone++;
+    double start = zone > state->zones ? zone[-1].data_end : 0;
+    double at = start + lp_random_fraction(random) * (zone->data_end - start);
+    return LP_MIN((uint64_t)(at * (double)state->positions), state->positions - 1);
 }
 
 uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uint64_t request_bytes,
@@ -34,6 +49,8 @@ uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uin
         uint64_t end = state->size_bytes - state->size_bytes % state->block_bytes;
         return state->backward ? end - offset - request_bytes : offset;
     }
+    if (state->zones)
+        return position_in_zones(state, random) * state->block_bytes;
     /* The same key everywhere: all shards and steps agree on which blocks are hot. */
     if (state->pattern == LP_OFFSETS_ZIPF)
         return lp_shuffle(lp_zipf_draw(&state->zipf, random), state->positions,

@@ -14,6 +14,7 @@ struct lp_offsets_state {
     uint64_t passes;     /* Finished, in order or shuffled. */
     uint64_t key;        /* Of this pass's shuffle. */
     struct lp_zipf zipf;
+    const struct lp_zone *zones, *last_zone; /* NULL if there are none. */
 };
 
 void lp_offsets_init(struct lp_offsets_state *state, const struct lp_job *job, uint64_t size_bytes,
@@ -25,7 +26,7 @@ uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uin
 static inline uint64_t lp_offsets_next(struct lp_offsets_state *state, uint32_t op,
                                        uint64_t request_bytes, struct lp_random *random)
 {
-    if (!state->sequential && state->pattern == LP_OFFSETS_UNIFORM)
+    if (!state->sequential && state->pattern == LP_OFFSETS_UNIFORM && !state->zones)
         return lp_random_below(random, state->positions) * state->block_bytes;
     return lp_offsets_next_shaped(state, op, request_bytes, random);
 }

@@ -191,6 +191,7 @@ int lp_open_files_begin(void *resources, const struct lp_plan *plan, const struc
         return lp_error_errno(err, -rc, "flush the files in %s", lp_plan_storage(plan, job));
     struct lp_open_files *files =
         lp_alloc(sizeof *files + job->shard_count * sizeof(struct lp_open_file));
+    atomic_store(&storage->one_has_ended, false);
     files->storage = storage;
     files->job = job;
     files->is_only_job = plan->job_count == 1;

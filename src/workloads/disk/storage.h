@@ -2,6 +2,8 @@
  * large as its largest step needs, and is prepared once. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "workloads/disk/layout.h"
 #include "workloads/disk/volume.h"
 
@@ -42,7 +44,8 @@ struct lp_storage {
     const struct lp_permissions *permissions;
     struct lp_store *stores;
     size_t count;
-    bool is_used; /* A job has run on it since it was prepared. */
+    atomic_bool one_has_ended; /* Of the stage's jobs with end_together. */
+    bool is_used;              /* A job has run on it since it was prepared. */
 };
 
 void lp_storage_done(struct lp_storage *storage);
