@@ -16,7 +16,6 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from http.cookies import SimpleCookie
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Optional
 
@@ -59,8 +58,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def visit(self) -> Optional[dict[str, Any]]:
-        cookie = SimpleCookie(self.headers.get("Cookie", "")).get("visit")
-        return self.server.visits.get(cookie.value) if cookie else None
+        return self.server.visits.get(self.headers.get("Cookie", "").removeprefix("visit="))
 
     def log_in(self, form: dict[str, Any]) -> None:
         name = str(form.get("user"))

@@ -104,7 +104,8 @@ int lp_data_read(struct lp_data *data, const struct lp_slice *text, const char *
     while ((rc = lp_table_next(table)) > 0) {
         if (data->text.size > UINT32_MAX)
             return lp_error_invalid(err, "%s: larger than the limit for data, 4GiB", stream->name);
-        add_row(data, table);
+        if (!lp_slice_is(lp_table_text(table, 0), "```")) /* The end of a block of Markdown. */
+            add_row(data, table);
     }
     if (rc < 0 || (rc = check_left_out(&left_out, err)) < 0)
         return rc;

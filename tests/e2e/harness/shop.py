@@ -26,5 +26,6 @@ def buying(**keys):
     """The example's plan, with only its job "buy" and these keys in it."""
     plan = yaml.safe_load((FOLDER / "plan.yaml").read_text())
     plan["data"]["user"]["file"] = str(FOLDER / "users.csv")
-    return {"duration": "60s", "shards": 2, "data": plan["data"], "limits": {"shortfall": "100%"},
+    return {"duration": "60s", "shards": 2, "data": plan["data"],
+            "limits": {"shortfall": "none", "backlog": "none"},
             "jobs": [{**plan["jobs"][0], "timeout": "30s", **keys}]}
