@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness.exchanges import COUNT, exchange
+from harness.exchanges import COUNT, UNHURRIED, exchange
 from harness.loopback import needs_ipv6
 from harness.plans import http_job, plan
 from harness.results import only_row, warning_codes
@@ -81,7 +81,7 @@ def test_ipv6_keeps_its_brackets_in_the_host_header(longpole, start_nginx, backe
 def test_a_poisson_schedule_keeps_the_rate_but_not_the_count(longpole):
     """A Poisson count's variance is its mean; an even schedule's is 0."""
     result = longpole.run(plan(http_job(rate=5000, arrivals="poisson", parallelism=4, body_size=1),
-                               duration="20ms", shards=2, repeat=40))
+                               duration="20ms", shards=2, repeat=40, limits=UNHURRIED))
     counts = [step["jobs"][0]["ok"] for step in result["steps"]]
     assert statistics.mean(counts) == pytest.approx(100, abs=8)  # Five standard errors.
     assert 30 < statistics.variance(counts) < 250
@@ -90,13 +90,13 @@ def test_a_poisson_schedule_keeps_the_rate_but_not_the_count(longpole):
 def test_shards_take_turns_on_one_schedule(longpole):
     """Shards that each began at the start would owe four requests here, not three."""
     job = http_job(rate=10, parallelism=4)
-    row = only_row(longpole.run(plan(job, duration="250ms", shards=4)))
+    row = only_row(longpole.run(plan(job, duration="250ms", shards=4, limits=UNHURRIED)))
     assert [source["ok"] for source in row["sources"]] == [1, 1, 1, 0]
 
 
 def test_lateness_is_measured_and_shown(longpole):
     outcome = longpole("http", "-R100", "-c2", "-d100ms", "-L", "-o", "result.json",
-                       "--set", "limits.shortfall=100%")
+                       "--set", "limits={shortfall: none, backlog: none}")
     row = only_row(outcome.result)
     assert row["lateness"]["count"] == COUNT
     assert 0 < row["lateness"]["max_ns"] < row["latency"]["max_ns"]
