@@ -17,7 +17,7 @@ URL = "http://127.0.0.1:9/"  # No test here sends anything.
      {"shards": 3, "parallelism": 30, "duration": "2h", "rate": 1_000_000}),
     ("-R1m -c5 -d1M -T3S", {"rate": 1_000_000, "duration": "1min", "timeout": "3s"}),
     ("-R2K -d1H -v", {"rate": 2000, "duration": "1h"}),
-    ("-H 'Accept: a, b' --header 'Host: c'", {"headers": ["Accept: a, b", "Host: ***"]}),
+    ("-H 'Accept: a, b' --header 'Host: c'", {"headers": ["Accept: ***", "Host: ***"]}),
 ])
 def test_a_wrk_command_line_means_the_same(longpole, line, wanted):
     plan = yaml.safe_load(longpole("http", *shlex.split(line), URL, "--dry-run").stdout)

@@ -64,7 +64,8 @@ def test_a_freeze_shows_in_latency_and_not_in_service(longpole, http_server):
     server = http_server(note_and_answer)
     begun_s = time.monotonic()
     row = only_row(longpole.measure("http", server.url, "-t", 1, "-c", 10, "-R", 1000, "-d", "10s",
-                                    "--timeout", 30, "--set", "limits.shortfall=none"))
+                                    "--timeout", 30, "--set", "limits.shortfall=none",
+                                    "--set", "limits.backlog=none"))
     elapsed_s = time.monotonic() - begun_s
 
     assert server.answered == row["ok"] == row["due"] == 10_000

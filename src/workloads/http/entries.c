@@ -80,7 +80,9 @@ static int read_entry(const struct lp_job *job, const struct lp_node *node, cons
 static int read_list(const struct lp_job *job, const struct lp_node *list, uint32_t scope,
                      struct lp_http_entries *entries, struct lp_error *err)
 {
-    if (list && (list->kind == LP_NODE_MAP || (lp_http_item_count(list) == 0 && scope != IN_SETUP)))
+    if (!list)
+        return 0;
+    if (list->kind == LP_NODE_MAP || (lp_http_item_count(list) == 0 && scope != IN_SETUP))
         return lp_node_invalid(list, err, "%s: expected a list of at least one URL", list->key);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < lp_http_item_count(list); i++)
