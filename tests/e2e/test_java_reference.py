@@ -49,8 +49,8 @@ def ask_java(encodings):
     ["--limit=10000", "--duration=50s"], ["--rate=40,1000", "--duration=300ms"],
 ], ids=["closed_loop", "at_a_rate"])
 def test_java_decodes_every_histogram_to_the_same_figures(longpole, storage, pacing):
-    # A busy machine may miss the rate, which is exit 1 and still a measurement.
-    result = longpole.measure("disk", storage, "--data-size", "8M", *pacing, status=(0, 1))
+    # A busy machine may miss the rate, which is exit 1 or 4 and still a measurement.
+    result = longpole.measure("disk", storage, "--data-size", "8M", *pacing, status=(0, 1, 4))
     found = list(histograms(result["steps"]))
     assert len(found) >= 3 and found[0]["count"] > 0
 

@@ -19,7 +19,9 @@ def run(longpole, nginx):
     def save(name, *flags, change=lambda result: None):
         result = longpole.measure("http", nginx.url, "-d", "100ms", "-t", "2", "-R", "1000",
                                   "--set=limits.shortfall=none", "--set=limits.backlog=none",
-                                  *flags)
+                                  *flags, status=(0, 4))
+        for step in result["steps"]:
+            step.pop("disturbed", None)  # A stall of this machine is not what is tested.
         change(result)
         (longpole.dir / name).write_text(json.dumps(result))
         return result

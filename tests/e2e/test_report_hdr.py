@@ -57,7 +57,8 @@ def test_a_log_reads_back_as_it_was_written(longpole):
 
 def test_a_log_has_the_rows_own_intervals(longpole):
     row = only_row(longpole.run({"duration": "600ms", "jobs": [web()],
-                                 "limits": {"shortfall": "none"}}, "-o", "r.json"))
+                                 "limits": {"shortfall": "none", "backlog": "none"}},
+                                "-o", "r.json", status=(0, 4)))
     longpole("report", "r.json", "-o", "r.hlog")
     lines = [line.split(",") for line in (longpole.dir / "r.hlog").read_text().splitlines()
              if line[0].isdigit()]

@@ -107,6 +107,11 @@ def test_what_was_made_from_saved_files_is_made_again_field_for_field(longpole, 
     check_percentiles(json.loads(again))
     now = dict(leaves(json.loads(again.replace('"vm"', '"example"'))))  # Hosts are saved so.
     assert [path for path in now if path in then] == list(then)
+    if name == "gate-of-load":  # That release did not judge a percentile with few samples.
+        for path in [path for path in then if then[path] == "unmeasured"] + ["/verdict"]:
+            assert now[path] in ("ok", "warn")
+            del then[path]
+            then.pop(path.replace("/verdict", "/reason"), None)
     for path in list(filter(BY_BUCKET.search, then)):
         if then[path] is not None:
             assert float(now[path]) == pytest.approx(
@@ -119,7 +124,7 @@ def test_a_version_1_load_result_opens_whole(longpole):
     rows = [row for step in json.loads(path.read_text())["steps"] for row in step["jobs"]]
     lines = csv.DictReader(longpole("report", path, "--format=csv").stdout.splitlines())
     assert [(line["job"], line["op"], int(line["ok"]), int(line["p99_ns"])) for line in lines] == [
-        (row["name"], row["op"], row["ok"], min(row["latency"][key] for key in ("p99_ns", "max_ns")))
+        (row["name"], row["op"], row["ok"], min(row["latency"]["p99_ns"], row["latency"]["max_ns"]))
         for row in rows]
     assert len(rows) == 6
 

@@ -105,7 +105,8 @@ def test_the_schema_refuses_a_result_that_longpole_does(longpole, key, value):
 
 
 def small_plan(**more):
-    return {"duration": "200ms", "shards": 1, "limits": {"shortfall": "none"}, "jobs": [
+    limits = {"shortfall": "none", "backlog": "none"}
+    return {"duration": "200ms", "shards": 1, "limits": limits, "jobs": [
         {"name": "web", "type": "http", "rate": 100, "timeout": "30s"}], **more}
 
 

@@ -543,12 +543,19 @@ static void add_reach(struct lp_view *view, const struct lp_summary *summary)
 {
     if (summary->setting_count == 0)
         lp_view_add_finding(view, LP_TONE_BAD, "No step was measured.");
+    const bool any_judged = lp_load_any_judged(summary->load);
     if (summary->setting_count + summary->load->skipped > 1 && !lp_load_any_held(summary->load))
-        lp_view_add_finding(view, LP_TONE_BAD, "No setting held its limits.");
+        lp_view_add_finding(view, any_judged ? LP_TONE_BAD : LP_TONE_DOUBT, "No setting %s.",
+                            any_judged ? "held its limits" : "was judged");
+    bool any_broken = false;
+    for (size_t i = 0; i < summary->setting_count; i++)
+        any_broken |= summary->settings[i].verdict == LP_VERDICT_BROKEN;
     size_t skipped = summary->load->skipped;
     if (skipped > 0)
-        lp_view_add_finding(view, LP_TONE_PLAIN, "%zu setting%s beyond a broken limit %s skipped.",
-                            skipped, lp_words_plural(skipped), skipped == 1 ? "was" : "were");
+        lp_view_add_finding(view, LP_TONE_PLAIN, "%zu setting%s beyond %s %s skipped.", skipped,
+                            lp_words_plural(skipped),
+                            any_broken ? "a broken limit" : "the last step",
+                            skipped == 1 ? "was" : "were");
     for (size_t i = 0; i < summary->setting_count; i++)
         if (summary->setting_count > 1 || summary->settings[i].complete_count > 0)
             add_cut_short(view, &summary->settings[i]);
