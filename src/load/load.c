@@ -52,10 +52,20 @@ char *lp_load_label(const struct lp_load *load, const struct lp_value *values)
     return text;
 }
 
+bool lp_load_same_setting(const struct lp_load *load, const struct lp_step *a,
+                          const struct lp_step *b)
+{
+    for (size_t i = 0; i < load->varied_count; i++)
+        if (strcmp(a->values[i].text, b->values[i].text) != 0)
+            return false;
+    return true;
+}
+
 size_t lp_load_repeats(const struct lp_load *load, size_t first)
 {
     size_t end = first + 1;
-    while (end < load->step_count && load->steps[end].repeat > load->steps[end - 1].repeat)
+    while (end < load->step_count && load->steps[end].repeat > load->steps[end - 1].repeat &&
+           lp_load_same_setting(load, &load->steps[first], &load->steps[end]))
         end++;
     return end - first;
 }

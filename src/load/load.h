@@ -214,6 +214,8 @@ void lp_row_done(struct lp_row *row);
 char *lp_load_label(const struct lp_load *load, const struct lp_value *values);
 /* The key as a sentence names it: without its job where that leaves no doubt. Borrowed. */
 const char *lp_load_key_name(const struct lp_load *load, size_t axis);
+bool lp_load_same_setting(const struct lp_load *load, const struct lp_step *a,
+                          const struct lp_step *b);
 /* How many steps from `first` on are repeats of the same setting. */
 size_t lp_load_repeats(const struct lp_load *load, size_t first);
 

@@ -73,15 +73,6 @@ static int check_overflow(struct merge *merge, const struct lp_load *load, struc
     return 0;
 }
 
-static bool same_setting(const struct lp_load *load, const struct lp_step *a,
-                         const struct lp_step *b)
-{
-    for (size_t i = 0; i < load->varied_count; i++)
-        if (strcmp(a->values[i].text, b->values[i].text) != 0)
-            return false;
-    return true;
-}
-
 /* A setting that only a later input has goes last, or into its place in a rising progression. */
 static size_t index_of_new_setting(const struct merge *merge, const struct lp_step *step)
 {
@@ -103,7 +94,7 @@ static struct lp_step_sum *sum_for(struct merge *merge, const struct lp_step *st
     size_t index = SIZE_MAX;
     for (size_t i = 0; i < merge->step_count; i++) {
         const struct lp_step *other = &merge->steps[i].step;
-        if (!same_setting(lp_load_of(&merge->result), other, step))
+        if (!lp_load_same_setting(lp_load_of(&merge->result), other, step))
             continue;
         if (other->repeat == step->repeat)
             return &merge->steps[i];
