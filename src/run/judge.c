@@ -109,6 +109,12 @@ static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *
     if (step->suspended_s >= PAUSE_MIN_S &&
         (may_be_ours || step->suspended_s >= PAUSE_SHARE * step->window_s))
         return lp_format("longpole was paused for at least %s", time_label(step->suspended_s).text);
+    /* Limits that held for part of a fleet at a time say nothing of the whole. */
+    double skew_s = step->roll.count > 1 ? lp_agents_skew_ns(&step->roll) / 1e9 : 0;
+    if (step->broken_count == 0 && skew_s >= fmax(step->window_s / 2, 2 * PAUSE_MIN_S))
+        return lp_format(
+            "the agents started %s apart, so the whole load ran for less than half of the window",
+            time_label(skew_s).text);
     if (lp_step_has_cpu_job(step))
         return NULL;
     uint64_t own_tail_ns = 0;

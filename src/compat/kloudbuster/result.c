@@ -53,6 +53,8 @@ static json_t *begin_entry(const struct lp_step *step, const char *label)
         lp_json_put(entry, "run_label", lp_json_string(label));
     if (step->partial)
         lp_json_put(entry, "partial", json_true());
+    if (step->disturbed)
+        lp_json_put(entry, "disturbed", lp_json_string(step->disturbed));
     json_t *broken = json_array();
     for (size_t i = 0; i < step->broken_count; i++)
         json_array_append_new(broken, lp_json_string(step->broken_limits[i]));

@@ -53,6 +53,7 @@ static struct lp_kb_line *add_line(struct lp_kb_summary *summary, struct lp_curs
     line->vms = lp_cursor_integer(lp_cursor_field(entry, "total_client_vms"), UINT32_MAX);
     line->silent_vms = lp_cursor_integer_or(lp_cursor_field(entry, "timeout_vms"), UINT32_MAX, 0);
     line->partial = lp_cursor_bool_or_false(lp_cursor_field(entry, "partial"));
+    line->disturbed = lp_cursor_has(lp_cursor_field(entry, "disturbed"));
     line->broke_limit = length_or_0(lp_cursor_field(entry, "broken_limits")) > 0;
     for (size_t i = 0; i < LP_KB_PERCENTILE_COUNT; i++)
         line->latency_ns[i] = NAN;
@@ -266,6 +267,10 @@ static void add_doubts(const struct lp_kb_line *line, struct lp_view *view)
                             stage, (unsigned long long)line->silent_vms);
     else if (line->partial)
         lp_view_add_finding(view, LP_TONE_DOUBT, "%s: the stage was cut short.", stage);
+    if (line->disturbed)
+        lp_view_add_finding(
+            view, LP_TONE_DOUBT,
+            "%s: not judged, since the load generator was paused, starved or at its limit.", stage);
     if (line->broke_limit)
         lp_view_add_finding(view, LP_TONE_BAD, "%s: the stage broke a limit.", stage);
 }

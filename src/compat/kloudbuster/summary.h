@@ -14,7 +14,7 @@
 struct lp_kb_line {
     char *name; /* "HTTP", "Random Read/Write: read" */
     uint64_t vms, silent_vms;
-    bool partial, broke_limit;
+    bool disturbed, partial, broke_limit;
     double asked_per_second, per_second, bytes_per_second;
     double errors;
     double latency_ns[LP_KB_PERCENTILE_COUNT];

@@ -35,7 +35,7 @@ static const struct example examples[] = {
     {STAGES(3, 1, 1), "steps.values", .want = "[1,2,3]"},
     {STAGES(7, 1, 3), "fleet.agents", .want = "6"},
     {"client: {progression: {enabled: True, http_stop_limit: [9, 99.9]}}", "limits",
-     .want = "{'shortfall':'none','unanswered':9,'p99_9':'5s','errors':'none'}"},
+     .want = "{'shortfall':'none','backlog':'none','unanswered':9,'p99_9':'5s','errors':'none'}"},
     {"", "fleet.servers.flavor", .want = "{'vcpus':1,'ram':'2GiB','disk':'0B'}"},
     {"cleanup_resources: False", "fleet.keep", .want = "true"},
     {"client: {availability_zone: 'az:h'}", "fleet.clients.zones", .want = "['az:h']"},
