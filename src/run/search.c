@@ -1,5 +1,6 @@
 #include "run/search.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "load/limits.h"
@@ -149,6 +150,7 @@ static char *describe(const struct lp_load *load, const struct bracket *bracket,
     const char *key = lp_load_key_name(load, 0);
     const char *held = load->search.highest_held.text;
     const struct trial *high = &bracket->high;
+    assert(high->steps || bracket->low.steps); /* A search that is over has run something. */
     if (!high->steps && held)
         return lp_format("The limits still hold at the search's upper bound, %s %s, so the highest "
                          "value was not found: raise \"to\".",
