@@ -158,7 +158,7 @@ static void finish_connect(struct poller *poller, struct lp_socket *socket, uint
 
 static void receive(struct poller *poller, struct lp_socket *socket)
 {
-    int end = lp_receive_all(socket, poller->space);
+    int end = lp_receive_all(&poller->io, socket, poller->space);
     if (end != LP_RECEIVE_GOES_ON) {
         watch(poller, socket, 0, RECEIVE);
         lp_receive_end(socket, end, lp_now_ns());
@@ -217,6 +217,11 @@ static int poller_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
         deadline_ns = now_ns;
     bool ready =
         (poller->aio && lp_aio_submit(poller->aio)) || poller->deferred || deadline_ns <= now_ns;
+    if (!ready && lp_io_sleeps_through(io, now_ns, deadline_ns)) {
+        const struct timespec until = lp_timespec(deadline_ns);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+        ready = true;
+    }
     /* A timer that is set too early costs one empty turn; setting it every turn costs more. */
     if (!ready && deadline_ns < poller->timer_ns) {
         const struct itimerspec when = {.it_value = lp_timespec(deadline_ns)};
@@ -269,6 +274,7 @@ static int poller_open(const struct lp_io_needs *needs, struct lp_io **out, stru
 {
     struct poller *poller = lp_alloc(sizeof *poller);
     poller->io.ops = &lp_io_epoll;
+    poller->io.users = needs->file_calls > 0;
     poller->io.wake_fd = needs->wake_fd;
     poller->timer_ns = LP_NEVER;
     poller->epoll_fd = epoll_create1(EPOLL_CLOEXEC);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/uio.h>
 
+#include "engine/io/arrival.h"
 #include "engine/io/socket.h"
 #include "plan/plan.h"
 
@@ -65,6 +66,10 @@ struct lp_io {
     const struct lp_io_ops *ops;
     int wake_fd; /* As in the needs. */
     struct lp_io_flush *flushes;
+    struct lp_arrival_clock arrivals;
+    /* Those who use the loop, and how many of them await only bytes that the kernel will date and
+     * that call for nothing before the deadline. File calls count as a user who never does. */
+    uint32_t users, patient_users;
     bool registered_buffers;
     char fallback[200]; /* Which part of the tuned path could not be had, and why; or empty. */
 };
@@ -82,7 +87,8 @@ struct lp_io_ops {
     const struct lp_socket_ops *sockets;
 
     /* Hands the kernel what was asked for, then waits until something is done or until the
-     * deadline; it never waits for a second completion. Gives 0 or a negative errno. */
+     * deadline; it waits for a second completion only if lp_io_sleeps_through(). Gives 0 or a
+     * negative errno. */
     int (*wait)(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns);
     void (*dispatch)(struct lp_io *io, uint64_t now_ns);
 };
@@ -113,6 +119,15 @@ static inline bool lp_io_flush_now(struct lp_io *io)
         request->flush(request);
     }
     return io->flushes != NULL;
+}
+
+/* For a back end's wait(): whether to sleep until the deadline, whatever comes before. A wake-up
+ * costs several times as much as a request. */
+static inline bool lp_io_sleeps_through(const struct lp_io *io, uint64_t now_ns,
+                                        uint64_t deadline_ns)
+{
+    return io->patient_users > 0 && io->patient_users == io->users && io->arrivals.is_exact &&
+           deadline_ns > now_ns && deadline_ns - now_ns <= 2 * LP_MS;
 }
 
 /* Adds to `fallback`. */

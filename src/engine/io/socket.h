@@ -12,7 +12,8 @@ struct lp_socket_events {
     void (*accepted)(struct lp_socket *socket, int fd);
     void (*connected)(struct lp_socket *socket, uint64_t now_ns);
     /* The bytes are valid during the call only. `data` may be NULL for those that the owner
-     * called `unwanted`. */
+     * called `unwanted`. If the socket has SO_TIMESTAMPNS on, `now_ns` is when the last of them
+     * arrived, so it need not rise from one call to the next. */
     void (*received)(struct lp_socket *socket, const char *data, size_t size, uint64_t now_ns);
     /* All of a send has been written. */
     void (*sent)(struct lp_socket *socket);
@@ -34,6 +35,7 @@ struct lp_socket {
     uint8_t waiting_for;
     bool has_deferred, is_bulky, is_listed;
     int error, send_error;
+    int low_water; /* Its SO_RCVLOWAT, or 0 for the default. */
     const char *unsent;
     size_t unsent_size;
     uint64_t queued_in;
@@ -58,7 +60,7 @@ static inline void lp_socket_close(struct lp_socket *socket)
     socket->fd = -1;
     socket->unwanted = 0;
     socket->has_deferred = socket->is_bulky = false;
-    socket->send_error = 0;
+    socket->send_error = socket->low_water = 0;
     socket->generation++;
 }
 

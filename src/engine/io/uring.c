@@ -1,8 +1,8 @@
 /* The io_uring back end: one system call a turn of the loop, with registered files and buffers.
  *
  * Sockets use multishot accepts, and multishot receives into a ring of buffers that all of them
- * share. A socket whose messages overflow a buffer is marked bulky: it receives a first piece at a
- * time, and the rest as receive.h describes. */
+ * share. A socket whose messages overflow a buffer is marked bulky: the ring only
+ * polls it, and it is read as receive.h describes. */
 #include <liburing.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -17,7 +17,9 @@
 enum {
     REGION_BYTES = 1 << 30, /* The most that one registered buffer may be. */
     BUFFERS_MAX = 1024,
-    BULKY_FIRST_BYTES = 1024, /* Room for most heads. */
+    /* In a buffer, what recvmsg() says of the bytes comes before them. */
+    PAYLOAD_AT = sizeof(struct io_uring_recvmsg_out) + LP_ARRIVAL_CONTROL_BYTES,
+    BUFFER_BYTES = LP_RECEIVE_FIRST_BYTES + 64,
     BUFFER_GROUP = 0,
     GENERATION_SHIFT = 48
 };
@@ -31,6 +33,7 @@ enum tag {
     TAG_ACCEPT,
     TAG_CONNECT,
     TAG_RECEIVE,
+    TAG_READABLE,
     TAG_SEND,
 };
 #define TAG_MASK UINT64_C(7)
@@ -110,8 +113,13 @@ static void ring_connect(struct lp_io *io, struct lp_socket *socket,
 static void ring_adopt(struct lp_io *io, struct lp_socket *socket)
 {
     struct io_uring_sqe *entry = next_entry(ring_of(io));
-    io_uring_prep_recv(entry, socket->fd, NULL, socket->is_bulky ? BULKY_FIRST_BYTES : 0, 0);
-    entry->ioprio = socket->is_bulky ? IORING_RECVSEND_POLL_FIRST : IORING_RECV_MULTISHOT;
+    if (socket->is_bulky) {
+        io_uring_prep_poll_add(entry, socket->fd, POLLIN);
+        tag_entry(ring_of(io), entry, socket, TAG_READABLE);
+        return;
+    }
+    static struct msghdr layout = {.msg_controllen = LP_ARRIVAL_CONTROL_BYTES};
+    io_uring_prep_recvmsg_multishot(entry, socket->fd, &layout, 0);
     entry->flags |= IOSQE_BUFFER_SELECT;
     entry->buf_group = BUFFER_GROUP;
     tag_entry(ring_of(io), entry, socket, TAG_RECEIVE);
@@ -153,46 +161,46 @@ static void ring_close_socket(struct lp_io *io, struct lp_socket *socket)
 
 static char *buffer_at(const struct ring *ring, uint32_t id)
 {
-    return ring->receive_buffers + (size_t)id * LP_RECEIVE_FIRST_BYTES;
+    return ring->receive_buffers + (size_t)id * BUFFER_BYTES;
 }
 
 static void provide_buffer(struct ring *ring, uint16_t id)
 {
-    io_uring_buf_ring_add(ring->buffer_ring, buffer_at(ring, id), LP_RECEIVE_FIRST_BYTES, id,
+    io_uring_buf_ring_add(ring->buffer_ring, buffer_at(ring, id), BUFFER_BYTES, id,
                           ring->buffer_count - 1, 0);
     io_uring_buf_ring_advance(ring->buffer_ring, 1);
 }
 
-/* Gives what lp_receive_rest() does. */
-static int take_overflow(struct ring *ring, struct lp_socket *socket, bool still_receiving)
+/* Gives what lp_receive_all() does. */
+static int take_buffer(struct ring *ring, struct lp_socket *socket, const struct io_uring_cqe *done,
+                       uint64_t now_ns)
 {
-    bool was_bulky = socket->is_bulky;
-    socket->is_bulky = true;
-    if (!still_receiving)
-        return lp_receive_rest(socket, ring->receive_space);
-    if (!was_bulky) /* Until that takes effect, a read of our own would take bytes out of order. */
-        cancel(ring, socket, TAG_RECEIVE);
+    if (done->res < 0)
+        return done->res == -ENOBUFS || done->res == -ECANCELED ? LP_RECEIVE_GOES_ON : -done->res;
+    if (done->res <= PAYLOAD_AT)
+        return 0;
+    const char *buffer = buffer_at(ring, done->flags >> IORING_CQE_BUFFER_SHIFT);
+    const struct io_uring_recvmsg_out *out = (const void *)buffer;
+    /* Until the receive has ended, a read of our own would take bytes out of order. */
+    if (done->res == BUFFER_BYTES && !socket->is_bulky) {
+        socket->is_bulky = true;
+        if (done->flags & IORING_CQE_F_MORE)
+            cancel(ring, socket, TAG_RECEIVE);
+    }
+    lp_receive_deliver(socket, buffer + PAYLOAD_AT, (size_t)done->res - PAYLOAD_AT,
+                       lp_arrival_time(&ring->io.arrivals, out + 1, out->controllen, now_ns));
     return LP_RECEIVE_GOES_ON;
 }
 
-static void finish_receive(struct ring *ring, struct lp_socket *socket,
+static void finish_receive(struct ring *ring, struct lp_socket *socket, enum tag tag,
                            const struct io_uring_cqe *done, uint64_t now_ns)
 {
     uint16_t generation = socket->generation;
-    bool still_receiving = done->flags & IORING_CQE_F_MORE;
-    bool filled = done->res >= (socket->is_bulky ? BULKY_FIRST_BYTES : LP_RECEIVE_FIRST_BYTES);
-    int end = LP_RECEIVE_GOES_ON;
-    if (done->res > 0)
-        lp_receive_deliver(socket, buffer_at(ring, done->flags >> IORING_CQE_BUFFER_SHIFT),
-                           (size_t)done->res, now_ns);
-    else if (done->res != -ENOBUFS && done->res != -ECANCELED)
-        end = -done->res;
-    if (filled && socket->generation == generation)
-        end = take_overflow(ring, socket, still_receiving);
-
+    int end = tag == TAG_RECEIVE ? take_buffer(ring, socket, done, now_ns)
+                                 : lp_receive_all(&ring->io, socket, ring->receive_space);
     if (end != LP_RECEIVE_GOES_ON)
         lp_receive_end(socket, end, lp_now_ns());
-    else if (!still_receiving && socket->generation == generation)
+    else if (!(done->flags & IORING_CQE_F_MORE) && socket->generation == generation)
         ring_adopt(&ring->io, socket);
 }
 
@@ -203,7 +211,8 @@ static void finish_send(struct lp_socket *socket, int32_t result, uint64_t now_n
         return;
     }
     int error = result < 0 ? -result : EPIPE; /* MSG_WAITALL stops short only on an error. */
-    if (!(socket->waiting_for & 1U << TAG_RECEIVE) || !lp_receive_defer_error(socket, error))
+    if (!(socket->waiting_for & (1U << TAG_RECEIVE | 1U << TAG_READABLE)) ||
+        !lp_receive_defer_error(socket, error))
         socket->events->ended(socket, error, now_ns);
 }
 
@@ -212,8 +221,8 @@ static void finish_socket(struct ring *ring, struct lp_socket *socket, enum tag 
 {
     if (!(done->flags & IORING_CQE_F_MORE))
         socket->waiting_for &= (uint8_t) ~(1U << tag);
-    if (tag == TAG_RECEIVE) {
-        finish_receive(ring, socket, done, now_ns);
+    if (tag == TAG_RECEIVE || tag == TAG_READABLE) {
+        finish_receive(ring, socket, tag, done, now_ns);
     } else if (tag == TAG_ACCEPT) {
         if (done->res >= 0 && !(done->flags & IORING_CQE_F_MORE))
             ring_listen(&ring->io, socket);
@@ -258,7 +267,7 @@ static int open_sockets(struct ring *ring, struct lp_error *err)
     if (rc < 0)
         return lp_error_errno(err, -rc, "register a buffer ring");
     ring->buffer_ring = LP_TAKE(list);
-    ring->receive_buffers = lp_alloc_array(ring->buffer_count, LP_RECEIVE_FIRST_BYTES);
+    ring->receive_buffers = lp_alloc_array(ring->buffer_count, BUFFER_BYTES);
     ring->receive_space = lp_alloc(LP_RECEIVE_SPACE_BYTES);
     for (uint16_t id = 0; id < ring->buffer_count; id++)
         provide_buffer(ring, id);
@@ -377,7 +386,8 @@ static int ring_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
     } else {
         uint64_t wait_ns = deadline_ns - now_ns;
         struct __kernel_timespec timeout = {(int64_t)(wait_ns / LP_S), (long long)(wait_ns % LP_S)};
-        rc = io_uring_submit_and_wait_timeout(&ring->uring, &first, 1, &timeout, NULL);
+        unsigned count = lp_io_sleeps_through(io, now_ns, deadline_ns) ? ring->buffer_count : 1;
+        rc = io_uring_submit_and_wait_timeout(&ring->uring, &first, count, &timeout, NULL);
     }
     ring->ready = io_uring_cq_ready(&ring->uring);
     if (io_uring_sq_ready(&ring->uring) == 0)
@@ -407,6 +417,8 @@ static void ring_dispatch(struct lp_io *io, uint64_t now_ns)
     /* Only what was there when the clock was read: a later completion would be dated too early. */
     struct io_uring_cq *queue = &ring->uring.cq;
     unsigned head = *queue->khead;
+    if (ring->buffer_ring && ring->ready > 0)
+        lp_arrival_clock_check(&io->arrivals);
     for (unsigned i = 0; i < ring->ready; i++)
         finish(ring, &queue->cqes[(head + i) & queue->ring_mask], now_ns);
     io_uring_cq_advance(&ring->uring, ring->ready);
@@ -483,6 +495,7 @@ static int ring_open(const struct lp_io_needs *needs, struct lp_io **out, struct
     struct ring *ring = LP_TAKE(fresh);
     ring->io.ops = &lp_io_uring;
     ring->io.wake_fd = needs->wake_fd;
+    ring->io.users = needs->file_calls > 0;
     ring->submission = 1;
     LP_AUTO(lp_io_closep) struct lp_io *io = &ring->io;
 

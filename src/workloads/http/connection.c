@@ -168,6 +168,7 @@ int lp_connection_open(struct lp_connection *connection, const struct lp_address
     int fd = from ? lp_address_socket_from(from) : lp_address_socket(to);
     if (fd < 0)
         return fd;
+    setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int));
     connection->socket.fd = fd;
     connection->state = LP_CONNECTION_OPENING;
     connection->io->ops->sockets->connect(connection->io, &connection->socket, to);

@@ -8,7 +8,9 @@
 enum {
     /* More at once could overflow the server's backlog, and a dropped SYN costs a second. */
     OPENING_MAX = 64,
-    EXPLANATIONS_MAX = 4
+    EXPLANATIONS_MAX = 4,
+    /* A request or a reply of this size passes without the loop's help. */
+    UNAIDED_BYTES = 48 * 1024
 };
 
 /* How many connections are open, averaged over the window. A count at one instant would miss a
@@ -46,6 +48,9 @@ struct lp_pool {
         const char *code;
         char *text;
     } explanations[EXPLANATIONS_MAX];
+    /* Whether nothing that this flow does follows on a reply, and whether it counts among the
+     * loop's patient users now. */
+    bool may_be_patient, is_patient;
     void *shared;
 };
 
@@ -135,6 +140,12 @@ static inline struct lp_pool_connection *connection_at(struct lp_pool *pool,
     return *position ? *position : fill_position(pool, (size_t)(position - pool->positions));
 }
 
+static inline void set_patient(struct lp_pool *pool, bool is_patient)
+{
+    pool->flow->io->patient_users += (uint32_t)is_patient - pool->is_patient;
+    pool->is_patient = is_patient;
+}
+
 static int open_connection(struct lp_pool_connection *connection)
 {
     struct lp_pool *pool = connection->pool;
@@ -144,6 +155,7 @@ static int open_connection(struct lp_pool_connection *connection)
     const struct lp_address *address =
         pool->only_address.size ? &pool->only_address
                                 : &origin_of(connection)->addresses[address_index(connection)];
+    set_patient(pool, false);
     connection->opening_ns = lp_now_ns();
     int rc = lp_connection_open(&connection->transport, address, source);
     pool->opening += rc == 0;
@@ -199,6 +211,8 @@ void lp_stream_end(struct lp_pool_stream *stream, int failure, uint64_t now_ns)
     struct lp_http_exchange *exchange = stream->exchange;
     struct lp_pool_address *address = stream->connection->address;
     now_ns = LP_MAX(now_ns, stream->began_ns);
+    if (exchange->body_bytes > UNAIDED_BYTES)
+        stream->connection->pool->may_be_patient = false;
     if (!failure)
         lp_flow_time(stream->connection->pool->flow, exchange->request, LP_TIMING_FIRST_BYTE,
                      LP_MAX(exchange->first_byte_ns, stream->began_ns) - stream->began_ns);
@@ -232,13 +246,32 @@ static inline void start_stream(struct lp_pool *pool, struct lp_pool_stream *str
         lp_stream_end(stream, -rc, lp_now_ns());
 }
 
+/* The flow dates all the requests of a turn alike, though the last leaves long after the first. */
+static inline void date_request(const struct lp_flow *flow, struct lp_request *request)
+{
+    uint64_t now_ns = lp_now_ns();
+    if (request->due_ns == request->sent_ns && !lp_flow_has_service(flow))
+        request->due_ns = now_ns;
+    request->sent_ns = now_ns;
+}
+
 void lp_pool_send(struct lp_pool *pool, struct lp_http_exchange *exchange)
 {
     struct lp_pool_stream *stream = stream_at(pool, exchange->request->slot);
     exchange->status = 0;
     exchange->body_bytes = exchange->first_byte_ns = 0;
     stream->exchange = exchange;
-    stream->began_ns = LP_MAX(stream->began_ns, exchange->request->sent_ns);
+    if (exchange->request->sent_ns != stream->dated_ns) {
+        date_request(pool->flow, exchange->request);
+        stream->began_ns = stream->dated_ns = exchange->request->sent_ns;
+    } else {
+        pool->may_be_patient = false; /* A redirect has followed on a reply. */
+    }
+    const struct lp_http_request *message = exchange->message;
+    if (message->pipelined || message->wire.head_size + message->wire.body_size > UNAIDED_BYTES)
+        pool->may_be_patient = false;
+    /* With no slot to spare, the next request may have to wait for this reply. */
+    set_patient(pool, pool->may_be_patient && pool->opening == 0 && pool->flow->idle.count > 0);
     stream->replies = stream->resends = 0;
     start_stream(pool, stream);
 }
@@ -397,8 +430,12 @@ struct lp_pool *lp_pool_new(struct lp_flow *flow)
                                     sizeof(struct lp_pool_connection *)),
         .next_source = flow->index,
         .addresses = lp_alloc_array(target->address_count, sizeof *pool->addresses),
+        /* The replies of several streams would share the last one's timestamp. */
+        .may_be_patient = flow->paced && !flow->job->is_session && protocol == &lp_protocol_http1,
         .shared = lp_alloc(protocol->shared_size),
     };
+    if (flow->io)
+        flow->io->users++;
     for (uint32_t i = 0; target->reports_addresses && i < target->address_count; i++) {
         pool->addresses[i].service = lp_alloc(sizeof(struct lp_recorder));
         lp_recorder_init(pool->addresses[i].service);

@@ -24,7 +24,8 @@ void lp_pool_set_address(struct lp_pool *pool, const struct lp_address *address)
 /* Opens the connections of the first `slots` slots, some on each call. True once each has opened or
  * failed. A failure is not counted, since the slot's first request will meet it again. */
 bool lp_pool_connect(struct lp_pool *pool, uint32_t slots);
-/* Sends on the stream of the request's slot. May end the exchange before it returns. */
+/* Sends on the stream of the request's slot, and dates the request if this is its first exchange.
+ * May end the exchange before it returns. */
 void lp_pool_send(struct lp_pool *pool, struct lp_http_exchange *exchange);
 /* Lets go of the exchange in the request's slot, if there is one. No event follows for it. */
 void lp_pool_cancel(struct lp_pool *pool, const struct lp_request *request, uint64_t now_ns);
@@ -42,9 +43,10 @@ struct lp_pool_stream {
     struct lp_pool_connection *connection;
     struct lp_pool_stream *next, *previous; /* On the connection. */
     uint64_t began_ns;
-    uint32_t replies; /* Of a pipelined message, so far. */
-    uint8_t resends;  /* The protocol counts these, from 0 for each exchange. */
-    bool reused;      /* The connection was open before the request came. */
+    uint64_t dated_ns; /* The `sent_ns` that the pool last gave a request. */
+    uint32_t replies;  /* Of a pipelined message, so far. */
+    uint8_t resends;   /* The protocol counts these, from 0 for each exchange. */
+    bool reused;       /* The connection was open before the request came. */
 
     struct lp_pool_connection **by_origin; /* The pool's: where the slot's requests go. */
 };
