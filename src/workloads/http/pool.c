@@ -431,7 +431,7 @@ struct lp_pool *lp_pool_new(struct lp_flow *flow)
         .next_source = flow->index,
         .addresses = lp_alloc_array(target->address_count, sizeof *pool->addresses),
         /* The replies of several streams would share the last one's timestamp. */
-        .may_be_patient = flow->paced && !flow->job->is_session && protocol == &lp_protocol_http1,
+        .may_be_patient = flow->owes && !flow->job->is_session && protocol == &lp_protocol_http1,
         .shared = lp_alloc(protocol->shared_size),
     };
     if (flow->io)
