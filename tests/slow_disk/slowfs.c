@@ -12,6 +12,7 @@
 
 /* FUSE sets the signatures. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 enum op {
     READ,
@@ -146,6 +147,8 @@ static int do_fallocate(const char *path, int mode, off_t at, off_t size,
 {
     return status(fallocate((int)file->fh, mode, at, size));
 }
+
+/* NOLINTEND(misc-unused-parameters) */
 
 int main(int argc, char **argv)
 {

@@ -443,6 +443,9 @@ static int read_syncs(struct reading *reading, struct lp_error *err)
     if (full->number && data->number)
         return lp_fio_invalid(data->line, err, "fsync is given too; a job can have only one");
     lp_put_integer(reading->result.job, "sync_every", every->number, LP_UNIT_COUNT, every->line);
+    /* What a sync costs depends on what came before it, so the order must be like fio's. */
+    if (is_mixed(reading))
+        lp_put_flag(reading->result.job, "random_mix", true, every->line);
     bool is_always_full = is_one_of(reading->section, LP_FIO_IOENGINE, "posixaio");
     lp_put_text(reading->result.job, "sync_type", is_always_full ? "fsync" : every->line->key,
                 every->line);

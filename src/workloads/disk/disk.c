@@ -44,9 +44,10 @@ struct syncs {
     bool ends_singly; /* As in fio, the job sees one call end, and sends again, before the next. */
 };
 
-/* A mix whose reads and writes each have a cap of their own. */
-struct capped_mix {
-    double per_second[2]; /* 0 if there is no such mix. */
+/* A mix that is drawn, or whose reads and writes each have a cap of their own. */
+struct mix {
+    bool is_steered;
+    double per_second[2]; /* 0 without caps. */
     uint64_t sent[2];
     double reads_owed; /* By read_share. */
     bool is_measured;  /* The counts start again with the window. */
@@ -63,7 +64,7 @@ struct disk {
     enum lp_file_op ops[3]; /* At most a read, a write and a sync. */
     enum route routes[3];
     struct syncs syncs;
-    struct capped_mix mix;
+    struct mix mix;
     const struct lp_data *data;
     struct lp_write_log *log; /* NULL without verify. */
     struct slot *waiting;     /* For blocks that another request has. */
@@ -164,13 +165,18 @@ static void disk_need(const struct lp_flow *flow, struct lp_io_needs *needs)
     needs->buffer_bytes += buffer_bytes(job, flow->slot_count);
 }
 
-static void note_write_sent(struct syncs *syncs)
+static void note_write_sent(struct syncs *syncs, struct lp_flow *flow)
 {
     syncs->at_multiple = ++syncs->writes == syncs->every;
-    if (syncs->at_multiple) {
-        syncs->writes = 0;
-        syncs->owed++;
-    }
+    if (!syncs->at_multiple)
+        return;
+    syncs->writes = 0;
+    syncs->owed++;
+    /* The slots that a rate leaves idle are free too. */
+    bool fills_idle = syncs->style == LP_SYNC_REPEATED && flow->paced && flow->limit.bytes > 0 &&
+                      flow->limit.requests > 0 && flow->pacer.next_ns > lp_now_ns();
+    for (uint32_t i = flow->follow_ups; fills_idle && i < flow->idle.count; i++)
+        lp_flow_follow_up(flow, flow->op_count - 1);
 }
 
 /* Whether a sync follows the call that has just ended. */
@@ -191,23 +197,26 @@ static bool sync_follows(struct syncs *syncs, const struct lp_flow *flow, enum l
 }
 
 /* Has the flow choose next what read_share asks for, unless that kind has reached its cap. */
-static void steer_mix(struct capped_mix *mix, struct lp_flow *flow,
-                      const struct lp_request *request)
+static void steer_mix(struct mix *mix, struct lp_flow *flow, const struct lp_request *request)
 {
     if (request->measured && !mix->is_measured) {
         mix->is_measured = true;
         mix->sent[0] = mix->sent[1] = 0;
     }
     mix->sent[request->op]++;
-    mix->reads_owed += lp_disk_keys(flow->job)->read_share;
-    uint32_t op = mix->reads_owed < 0.5;
+    const struct lp_disk_keys *keys = lp_disk_keys(flow->job);
+    mix->reads_owed += keys->read_share;
+    uint32_t op = keys->random_mix ? lp_random_fraction(&flow->random) >= keys->read_share
+                                   : mix->reads_owed < 0.5;
     mix->reads_owed -= op == 0;
 
-    uint64_t from_ns = mix->is_measured ? flow->window.start_ns : flow->window.begin_ns;
-    double due_s = (double)mix->sent[op] / mix->per_second[op];
-    if (due_s > lp_seconds(request->sent_ns - from_ns) &&
-        due_s > (double)mix->sent[!op] / mix->per_second[!op])
-        op = !op;
+    if (mix->per_second[op] > 0) {
+        uint64_t from_ns = mix->is_measured ? flow->window.start_ns : flow->window.begin_ns;
+        double due_s = (double)mix->sent[op] / mix->per_second[op];
+        if (due_s > lp_seconds(request->sent_ns - from_ns) &&
+            due_s > (double)mix->sent[!op] / mix->per_second[!op])
+            op = !op;
+    }
     flow->debts[op].share = 1;
     flow->debts[!op].share = -1;
 }
@@ -417,6 +426,7 @@ static void disk_open(struct lp_flow *flow, void *buffers)
                                       files->has_shards_to_itself && flow->slot_count > 1};
     for (uint32_t op = 0; keys->cap_read_share > 0 && op < 2; op++)
         disk->mix.per_second[op] = lp_job_op_rate(job, op) / job->shard_count;
+    disk->mix.is_steered = flow->mixed && (keys->cap_read_share > 0 || keys->random_mix);
     disk->drops_cache = keys->invalidate && files->is_cached;
     disk->data = &keys->data;
     disk->log = keys->data.is_stamped ? &file->log : NULL;
@@ -501,10 +511,10 @@ static void disk_send(struct lp_flow *flow, struct lp_request *request)
     }
     if (disk->drops_cache)
         route = drop_cache_between_passes(disk, slot, route);
-    if (disk->mix.per_second[0] > 0 && call->op <= LP_FILE_WRITE)
+    if (disk->mix.is_steered && call->op <= LP_FILE_WRITE)
         steer_mix(&disk->mix, flow, request);
     if (disk->syncs.style != LP_SYNC_COUNTED && call->op == LP_FILE_WRITE)
-        note_write_sent(&disk->syncs);
+        note_write_sent(&disk->syncs, flow);
     slot->blocking.goes_first = call->op > LP_FILE_WRITE && disk->syncs.style == LP_SYNC_BLOCKING;
     if (disk->limits_warmup && request->measured) {
         disk->limits_warmup = false;

@@ -83,6 +83,8 @@ static const struct lp_key disk_keys[] = {
      .traits = COST | QUIET, .help = "Submit together what is ready together, which lets the kernel merge neighbours."},
     {"rate_cap", FIELD(rate_cap), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
      .help = "The rate is only a cap, as in fio: no backlog builds, and latency counts from the send."},
+    {"random_mix", FIELD(random_mix), .scope = LP_TYPES_MIXED, .default_value = "false", .traits = COST | QUIET,
+     .help = "Draw each request's kind by chance, instead of keeping read_share exactly."},
     {"cap_read_share", FIELD(cap_read_share), .unit = LP_UNIT_FRACTION, .scope = LP_TYPES_MIXED,
      .max = "100%", .absent = "read_share",
      .help = "The reads' part of a capped rate. Then read_share holds only while both kinds are below their caps."},

@@ -79,7 +79,7 @@ struct lp_disk_keys {
     const char *zone_list;
     struct lp_zone zones[LP_ZONES_MAX];
     uint32_t zone_count;
-    bool end_together;
+    bool end_together, random_mix;
     struct lp_distribution request_bytes, write_bytes;
     double read_share, cap_read_share;
     enum lp_offsets offsets;
