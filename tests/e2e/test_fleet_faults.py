@@ -267,11 +267,12 @@ def test_an_agent_that_misses_the_start_is_reported_and_does_not_inflate_the_rat
     run.wait_until(lambda: b'"type":"report"' in open_proxy.sent, "the other to finish")
     time.sleep(0.2)  # It may have started late itself, and finished at once.
     proxy.restore()
-    result = run.wait(0).result
+    result = run.wait((0, 4)).result
     check_whole(result, 2, 100)
     (step,) = result["steps"]
     skew_s = step["agents"]["start_skew_ns"] / 1e9
     assert skew_s > 0.1 and "start_skew" in warning_codes(result)
+    assert skew_s < 0.5 or (run.popen.returncode == 4 and "apart" in step["disturbed"])
     assert step["window_s"] == pytest.approx(0.5 + min(skew_s, 0.5), abs=1e-3)
     (row,) = step["jobs"]
     assert row["active_s"] == pytest.approx(step["window_s"], abs=1e-3)

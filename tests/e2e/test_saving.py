@@ -1,4 +1,5 @@
-"""A full disk or kill -9 while saving leaves the earlier file as it was, and no draft."""
+"""A full disk or kill -9 while saving leaves the earlier file whole, and no draft. A command that
+measures has set that file aside."""
 
 import json
 import os
@@ -57,7 +58,8 @@ def test_a_full_disk_is_reported_and_leaves_the_earlier_file(longpole, save):
                              capture_output=True, text=True, timeout=60)
     assert outcome.returncode in (2, 3), outcome.stderr
     assert "write out: file too large" in outcome.stderr.lower()
-    assert is_untouched() and set(longpole.files()) - {"out.previous"} == set(before)
+    assert is_untouched()
+    assert {name.removesuffix(".previous") for name in longpole.files()} == set(before)
 
 
 def with_fault(longpole, args, call, fault):
@@ -76,7 +78,7 @@ def drafts(longpole):
     return list(longpole.dir.glob(".longpole*"))
 
 
-@pytest.mark.parametrize("call", ["fchmod", "linkat"], ids=["draft empty", "draft written"])
+@pytest.mark.parametrize("call", ["fsync", "linkat"], ids=["draft written", "draft flushed"])
 def test_a_kill_while_saving_leaves_the_earlier_file_and_no_draft(longpole, save, call):
     args, is_untouched = save
     outcome = with_fault(longpole, args, call, "signal=KILL")
