@@ -68,7 +68,9 @@ enum content {
 static int attach(struct lp_plan_bundle *bundle, const struct lp_node *name, enum content content,
                   struct lp_error *err)
 {
-    const char *path = name && name->text ? name->text : lp_node_text(name, "file");
+    if (!name)
+        return 0;
+    const char *path = name->text ? name->text : lp_node_text(name, "file");
     if (!path || json_object_get(bundle->files, path))
         return 0;
     LP_AUTO(lp_input_done) struct lp_input input = {0};
