@@ -192,7 +192,9 @@ def test_a_frozen_file_system_does_not_hold_up_the_result(file_system, longpole,
     folder, device = file_system(kind)
     process = start_writing(longpole, folder, device, backend, "--timeout=300ms")
     with frozen(folder):
-        process.wait_until((longpole.dir / "r.json").exists, "the result")
+        path = longpole.dir / "r.json"  # Until the end it holds only a checkpoint.
+        process.wait_until(lambda: path.exists() and "never answered" in path.read_text(),
+                           "the result")
         result = longpole.load("r.json")
     process.wait(3)
 
@@ -205,7 +207,8 @@ def test_a_frozen_file_system_does_not_hold_up_the_result(file_system, longpole,
 
 def test_a_freeze_that_ends_shows_in_the_latency(file_system, longpole, backend):
     folder, device = file_system("ext4")
-    process = start_writing(longpole, folder, device, backend, "--set", "limits.shortfall=none")
+    process = start_writing(longpole, folder, device, backend, "--set", "limits.shortfall=none",
+                            "--set", "limits.backlog=none")
     with frozen(folder):
         time.sleep(1)
     row = only_row(process.wait().result)
