@@ -51,7 +51,8 @@ http {
             return 200 '{"auth": {"token": "fedcba9876543210"}}';
         }
         location /cart {
-            if ($cookie_visit$http_x_token != 0123456789abcdeffedcba9876543210) { return 403; }
+            if ($cookie_visit != 0123456789abcdef) { return 403; }
+            if ($http_x_token != fedcba9876543210) { return 403; }
             return 200 '{"count": 1}';
         }
     }

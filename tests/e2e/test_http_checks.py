@@ -38,12 +38,24 @@ def test_one_dead_endpoint_among_hundreds_of_requests_breaks_the_run(longpole, s
     assert "/checkout" in outcome.stdout and "s3cret" not in json.dumps(outcome.result)
 
 
-def test_very_many_urls_are_all_sent_and_share_a_name(longpole, nginx):
-    urls = [f"/{i}" for i in range(300)]
-    row = only_row(longpole.run(counted(nginx.url, 1500, urls=urls)))
+def test_one_dead_endpoint_among_hundreds_of_urls_breaks_the_run(longpole, start_nginx):
+    nginx = start_nginx(directives="location /checkout { return 500; }")
+    urls = [*(f"/{i}" for i in range(299)), "/checkout"]
+    outcome = longpole("run", longpole.plan(counted(nginx.url, 1500, urls=urls)), status=1)
     assert Counter(line.path for line in nginx.stop_and_read_log()) == pytest.approx(
         dict.fromkeys(urls, 5), abs=2)
-    assert len(row["requests"]) == 201 and by_name(row)["other"]["ok"] == pytest.approx(500, abs=5)
+    assert "/checkout" in outcome.stdout
+
+
+def test_urls_that_differ_only_in_their_query_have_figures_of_their_own(longpole):
+    row = only_row(longpole.run(counted(None, 3, urls=["/a?b=1", "/c", "/a?b=2"])))
+    assert {name: part["ok"] for name, part in by_name(row).items()} == {
+        "/a": 1, "/c": 1, "/a (3)": 1}
+
+
+def test_a_mix_too_large_to_judge_is_refused(longpole):
+    plan = longpole.plan(counted(None, urls=[f"/{i}" for i in range(5001)]))
+    assert "data file" in longpole("run", plan, status=2).stderr
 
 
 def test_a_404_can_be_the_right_answer(longpole, start_nginx):

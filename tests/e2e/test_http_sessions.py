@@ -219,3 +219,21 @@ def test_a_slow_setup_takes_nothing_from_a_fleets_window(longpole, http_server):
                                  "fleet": {"provider": "local", "agents": 2}}))
     assert Counter(request.path for request in server.requests) == {"/login": 2, "/": 20}
     assert row["ok"] == 20
+
+
+@pytest.mark.parametrize("protocol", ["http1", "h2"])
+def test_a_session_is_the_same_in_either_protocol(longpole, start_nginx, protocol):
+    nginx = start_nginx(http2=protocol == "h2", directives="""
+        location /login { add_header Set-Cookie "id=$arg_id"; return 303 /home; }
+        location /home { add_header X-Id $cookie_id; return 200 '{"id": $cookie_id}'; }
+        location /cart { if ($http_x_token != $cookie_id) { return 403; } return 200 $cookie_id; }
+    """)
+    session = [{"url": "/login?id={{session}}", "body": "a={{n}}",
+                "expect": {"header": {"X-Id": "{{session}}"}}, "save": {"id": {"json": "id"}}},
+               {"url": "/cart", "headers": {"X-Token": "{{id}}"}, "expect": {"body": "{{id}}"}}]
+    streams = {"streams": 4} if protocol == "h2" else {}
+    row = only_row(longpole.run(counted(nginx.url, 40, parallelism=8, session=session, cookies=True,
+                                        redirects=1, protocol=protocol, **streams)))
+    assert row["sessions"]["completed"] == 40
+    assert Counter((line.status, line.path[:5]) for line in nginx.stop_and_read_log()) == {
+        (303, "/logi"): 40, (200, "/home"): 40, (200, "/cart"): 40}

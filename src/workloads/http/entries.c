@@ -3,7 +3,9 @@
 #include "workloads/http/template.h"
 
 enum {
-    REDIRECT_ORIGINS = 4
+    REDIRECT_ORIGINS = 4,
+    /* Each has histograms on every shard, and a row in the result. */
+    ENTRIES_MAX = 5000
 };
 
 enum {
@@ -84,6 +86,11 @@ static int read_list(const struct lp_job *job, const struct lp_node *list, uint3
         return 0;
     if (list->kind == LP_NODE_MAP || (lp_http_item_count(list) == 0 && scope != IN_SETUP))
         return lp_node_invalid(list, err, "%s: expected a list of at least one URL", list->key);
+    if (list->count > ENTRIES_MAX)
+        return lp_node_invalid(list, err,
+                               "%s: the limit is %d requests, since each has figures of its own; "
+                               "put more paths in a data file, and use {{page.path}} as the URL",
+                               list->key, ENTRIES_MAX);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < lp_http_item_count(list); i++)
         rc = read_entry(job, lp_http_item(list, i), list->key, scope,

@@ -9,8 +9,6 @@
 #include "text/json/json.h"
 
 enum {
-    /* Each name costs histograms on every shard, and a row in the result. */
-    UNNAMED_MAX = 200,
     MADE_NAME_BYTES_MAX = 80
 };
 
@@ -392,22 +390,13 @@ static int compile_call(struct compiler *compiler, struct lp_http_call *call)
 static void list_named(struct lp_http_scenario *scenario)
 {
     const struct lp_job *job = scenario->job;
-    size_t unnamed = 0;
-    uint64_t weight = 0;
-    for (size_t i = scenario->entries.setup_count; i < scenario->entries.count; i++) {
-        struct lp_http_call *call = &scenario->calls[i];
+    scenario->named = scenario->calls + scenario->entries.setup_count;
+    scenario->named_count = scenario->entries.count - scenario->entries.setup_count;
+    for (size_t i = 0; i < scenario->named_count; i++) {
+        struct lp_http_call *call = &scenario->named[i];
         scenario->session_uses |= call->uses;
         scenario->session_data_files |= call->data_files;
-        if (call->entry->name || lp_http_keys(job)->session || unnamed++ < UNNAMED_MAX) {
-            if (scenario->named_count < job->request_count)
-                call->name = job->requests[scenario->named_count].name;
-            *LP_APPEND(scenario->named, scenario->named_count) = call;
-            continue;
-        }
-        if (job->request_count > 0)
-            call->name = job->requests[job->request_count - 1].name;
-        call->weight_so_far = weight += call->entry->weight;
-        *LP_APPEND(scenario->others, scenario->other_count) = call;
+        call->name = i < job->request_count ? job->requests[i].name : NULL;
     }
 }
 
@@ -462,8 +451,6 @@ void lp_http_scenario_done(struct lp_http_scenario *scenario)
     }
     lp_http_entries_done(&scenario->entries);
     free(scenario->calls);
-    free(scenario->named);
-    free(scenario->others);
     free(scenario->saved_names);
 }
 
@@ -485,10 +472,11 @@ static char *make_name(const struct lp_http_call *call, bool has_many_origins)
     return lp_sanitize_line(name);
 }
 
+/* A name that is taken gets the entry's place in its list. */
 static const char *keep_unique_name(struct lp_job *job, struct lp_interner *names, const char *name)
 {
     char *unique = lp_strdup(name);
-    for (uint32_t count = names->count, number = 2;
+    for (uint32_t count = names->count, number = job->request_count + 1;
          lp_interner_add(names, lp_slice_of(unique)) != count; number++) {
         free(unique);
         unique = lp_format("%s (%u)", name, number);
@@ -500,7 +488,7 @@ static int add_given_names(const struct lp_http_scenario *scenario, struct lp_in
                            struct lp_error *err)
 {
     for (size_t i = 0; i < scenario->named_count; i++) {
-        const struct lp_http_entry *entry = scenario->named[i]->entry;
+        const struct lp_http_entry *entry = scenario->named[i].entry;
         uint32_t count = names->count;
         if (entry->name && lp_interner_add(names, lp_slice_of(entry->name)) != count)
             return lp_node_invalid(lp_node_get(entry->node, "name"), err,
@@ -516,22 +504,16 @@ static int add_requests(struct lp_job *job, const struct lp_http_scenario *scena
     LP_AUTO(lp_interner_done) struct lp_interner names = {0};
     int rc = add_given_names(scenario, &names, err);
     for (size_t i = 0; rc == 0 && i < scenario->named_count; i++) {
-        const struct lp_http_entry *entry = scenario->named[i]->entry;
+        const struct lp_http_entry *entry = scenario->named[i].entry;
         struct lp_named_request request = {.name = entry->name, .weight = entry->weight};
         if (!request.name) {
-            LP_AUTO(lp_freep) char *made = make_name(scenario->named[i], has_many_origins);
+            LP_AUTO(lp_freep) char *made = make_name(&scenario->named[i], has_many_origins);
             request.name = keep_unique_name(job, &names, made);
         }
         if (entry->think_time)
             rc = lp_distribution_read(entry->think_time, "think_time", LP_UNIT_DURATION, 0,
                                       THINK_NS_MAX, &request.think_ns, err);
         lp_job_add_request(job, &request);
-    }
-    if (scenario->other_count > 0) {
-        const struct lp_http_call *last = scenario->others[scenario->other_count - 1];
-        lp_job_add_request(
-            job, &(struct lp_named_request){.name = keep_unique_name(job, &names, "other"),
-                                            .weight = (double)last->weight_so_far});
     }
     return rc;
 }
@@ -621,24 +603,4 @@ void lp_http_call_bind(struct lp_http_call *call, const struct lp_url *url, uint
     LP_AUTO(lp_http_scratch_done) struct lp_http_scratch scratch = {0};
     struct lp_http_parts parts = lp_http_call_parts(call, NULL, &scratch);
     lp_http_message_write(&parts, &call->text, &call->request);
-}
-
-/* Steps of the golden ratio round a circle cover it more evenly than chance does, so the mix is
- * right to within a few requests over any part of the run. */
-const struct lp_http_call *lp_http_scenario_choose_other(const struct lp_http_scenario *scenario,
-                                                         uint64_t *turn)
-{
-    size_t low = 0;
-    size_t high = scenario->other_count - 1;
-    *turn += UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t point =
-        (uint64_t)(((unsigned __int128)*turn * scenario->others[high]->weight_so_far) >> 64);
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (point < scenario->others[middle]->weight_so_far)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return scenario->others[low];
 }

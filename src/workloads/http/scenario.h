@@ -16,7 +16,6 @@ struct lp_http_call {
     bool has_own_host, states_length, accepts_encodings;
     struct lp_http_checks checks;
     uint32_t uses, data_files; /* Of all its templates. */
-    uint64_t weight_so_far;    /* Among those that share the last name: up to and with its own. */
 
     /* Once it is bound. Only the flags of a request that varies are filled in. */
     struct lp_http_request request;
@@ -30,10 +29,9 @@ struct lp_http_scenario {
     struct lp_http_entries entries;
     struct lp_http_call *calls; /* One for each entry. */
 
-    /* By the index of the job's named request. In a mix of very many URLs, those without a name
-     * share the last one, and are listed in `others`. */
-    struct lp_http_call **named, **others;
-    size_t named_count, other_count;
+    /* Those that follow the setup's, by the index of the job's named request. */
+    struct lp_http_call *named;
+    size_t named_count;
 
     struct lp_data *data[LP_DATA_FILES_MAX]; /* By their index in the plan; NULL if unused. */
     uint32_t data_count;
@@ -68,14 +66,3 @@ struct lp_http_parts lp_http_call_parts(const struct lp_http_call *call,
                                         const struct lp_template_values *values,
                                         struct lp_http_scratch *scratch);
 void lp_http_scratch_done(struct lp_http_scratch *scratch);
-
-/* The call for a named request. Each caller keeps its own `turn`, which may start anywhere. */
-const struct lp_http_call *lp_http_scenario_choose_other(const struct lp_http_scenario *scenario,
-                                                         uint64_t *turn);
-
-static inline const struct lp_http_call *
-lp_http_scenario_choose(const struct lp_http_scenario *scenario, uint32_t name, uint64_t *turn)
-{
-    return name < scenario->named_count ? scenario->named[name]
-                                        : lp_http_scenario_choose_other(scenario, turn);
-}

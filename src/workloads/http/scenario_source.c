@@ -14,7 +14,7 @@ struct shared {
 
 struct state {
     struct lp_http_users *users;
-    uint64_t turn, setup_version;
+    uint64_t setup_version;
 };
 
 static bool applies(const struct lp_job *job)
@@ -88,7 +88,6 @@ static void open_flow(struct lp_flow *flow, struct lp_http_client *client)
     const struct shared *shared = client->shared;
     struct state *state = client->state = lp_alloc(sizeof *state);
     state->users = lp_http_users_new(&shared->scenario, flow, client->pool, on_ended);
-    state->turn = lp_random_next(&flow->random);
 }
 
 static void send_request(struct lp_flow *flow, struct lp_request *request)
@@ -99,8 +98,7 @@ static void send_request(struct lp_flow *flow, struct lp_request *request)
     struct state *state = client->state;
     if (shared->setup)
         lp_http_setup_share(shared->setup, state->users, &state->setup_version);
-    const struct lp_http_call *call =
-        lp_http_scenario_choose(scenario, request->name, &state->turn);
+    const struct lp_http_call *call = &scenario->named[request->name];
     bool has_rows = true;
     if (!flow->job->is_session)
         has_rows = lp_http_users_start(state->users, request->slot, call->uses, call->data_files);
