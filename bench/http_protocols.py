@@ -11,7 +11,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -125,7 +125,8 @@ class Bench:
         return Sample(int(found(r"(\d+) succeeded, 0 failed", run.stdout)[0]) / run.cpu_s, None)
 
     def row(self, case: Case, rounds: int) -> list[str]:
-        peer = {"wrk": self.wrk, "h2load": self.h2load}.get(case.peer)
+        peer: Optional[Callable[[Case, str], Sample]] = {
+            "wrk": self.wrk, "h2load": self.h2load}.get(case.peer)
         with self.server(case) as server:
             samples = interleave({
                 "ours": partial(self.longpole, self.binary, case, server.url),

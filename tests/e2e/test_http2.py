@@ -41,6 +41,14 @@ def test_an_nginx_that_renews_its_connections_shows_no_errors(
     assert row["reply_bytes"] == 200 * len(BODY)
 
 
+@pytest.mark.parametrize("protocol", ["http1", "h2"])
+def test_an_nginx_that_closes_idle_connections_shows_no_errors(longpole, start_nginx, protocol):
+    nginx = start_nginx(http2=protocol == "h2", directives="keepalive_timeout 20ms;")
+    row = only_row(load(longpole, nginx.url, 400, protocol=protocol, parallelism=20,
+                        think_time="20ms"))
+    assert row["ok"] == len(nginx.stop_and_read_log()) == 400
+
+
 def test_a_large_upload_obeys_a_small_window(longpole, start_node, backend):  # noqa: F811
     node = start_node("http2_server.js", '{"initialWindowSize": 5000, "headerTableSize": 0}')
     body = os.urandom(300_000)
@@ -97,10 +105,9 @@ def test_auto_takes_what_the_server_offers(longpole, start_nginx, certificate, h
 def test_a_client_certificate_and_the_name_reach_each_address(
         longpole, start_nginx, certificate, tmp_path_factory):
     client = Certificate(tmp_path_factory.mktemp("client"), "DNS:client")
-    servers = [start_nginx(certificate=certificate, directives=f"""
-        ssl_verify_client on; ssl_client_certificate {client.path};
-        location /v {{ return 200 "$ssl_server_name $host $ssl_client_verify"; }}""")
-        for _ in range(2)]
+    directives = f"""ssl_verify_client on; ssl_client_certificate {client.path};
+        location /v {{ return 200 "$ssl_server_name $host $ssl_client_verify"; }}"""
+    servers = [start_nginx(certificate=certificate, directives=directives) for _ in range(2)]
     addresses = [f"127.0.0.1:{server.port}" for server in servers]
     result = load(longpole, "https://shop.test/v", 20, protocol="http1", parallelism=2,
                   connect_to=addresses, ca_file=str(certificate.path), cert_file=str(client.path),

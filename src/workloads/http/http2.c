@@ -429,7 +429,7 @@ static int take_block(struct http2 *http2, const struct frame *frame, struct lp_
         session->block = *frame;
     struct stream *stream = find_stream(http2, frame->stream_id);
     struct lp_http_exchange *exchange = stream ? stream->base.exchange : NULL;
-    if (exchange && !exchange->first_byte_ns)
+    if (stream && !exchange->first_byte_ns)
         exchange->first_byte_ns = now_ns;
     int failure = lp_http2_read_block(&http2->reader, piece, is_first, is_last, exchange);
     if (failure || !is_last)

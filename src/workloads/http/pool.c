@@ -302,12 +302,13 @@ void lp_pool_end_streams(struct lp_pool_connection *connection, int failure,
     for (struct lp_pool_stream *stream = closed.first; stream; stream = stream->next)
         stream->connection = &closed;
     lp_pool_close(connection, now_ns);
-    while (closed.first) {
+    for (struct lp_pool_stream *stream = closed.first, *next = NULL; stream; stream = next) {
+        next = stream->next;
         int own_failure = failure;
-        if (resends && resends(closed.first, &own_failure))
-            lp_stream_resend(closed.first);
+        if (resends && resends(stream, &own_failure))
+            lp_stream_resend(stream);
         else
-            lp_stream_end(closed.first, own_failure, now_ns);
+            lp_stream_end(stream, own_failure, now_ns);
     }
 }
 

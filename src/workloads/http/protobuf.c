@@ -101,7 +101,7 @@ static char *lower_camel_case(const char *name)
     char *out = made;
     for (const char *at = name; *at; at++)
         if (*at != '_')
-            *out++ = at > name && at[-1] == '_' ? (char)toupper((unsigned char)*at) : *at;
+            *out++ = (char)(at > name && at[-1] == '_' ? toupper((unsigned char)*at) : *at);
     *out = '\0';
     return made;
 }
