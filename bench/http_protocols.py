@@ -82,7 +82,7 @@ class Bench:
         command: harness.Command = [self.folder / "truth", port, case.body_bytes, case.spin_us]
         if case.server != "truth":
             command = [self.binary, "serve", "--listen", f"127.0.0.1:{port}", "--shards", 1,
-                       "--body-size", case.body_bytes, *["--tls"] * (case.server == "tls")]
+                       "--body-size", case.body_bytes, *(["--tls"] if case.server == "tls" else [])]
         with running(command, port, self.server_cpu) as server:
             scheme = "https" if case.server == "tls" else "http"
             yield Server(f"{scheme}://127.0.0.1:{port}/bench.Target/Get", server.pid)
@@ -117,21 +117,21 @@ class Bench:
 
     def h2load(self, case: Case, url: str) -> Sample:
         (self.folder / "empty.grpc").write_bytes(bytes(5))
-        flags = {"http1": ["--h1"], "h2": [],
-                 "grpc": ["-d", str(self.folder / "empty.grpc"), "-H", "te: trailers",
-                          "-H", "content-type: application/grpc"]}[case.protocol]
+        flags = ["--h1"] if case.protocol == "http1" else []
+        if case.protocol == "grpc":
+            flags = ["-d", str(self.folder / "empty.grpc"), "-H", "te: trailers",
+                     "-H", "content-type: application/grpc"]
         run = harness.run([harness.require("h2load", "nghttp2-client"), f"-c{case.connections}",
                            f"-m{case.streams}", f"-D{self.seconds}", *flags, url], self.client_cpu)
         return Sample(int(found(r"(\d+) succeeded, 0 failed", run.stdout)[0]) / run.cpu_s, None)
 
     def row(self, case: Case, rounds: int) -> list[str]:
-        peer: Optional[Callable[[Case, str], Sample]] = {
-            "wrk": self.wrk, "h2load": self.h2load}.get(case.peer)
+        peers: dict[str, Callable[[Case, str], Sample]] = {
+            "wrk": self.wrk, "h2load": self.h2load,
+            "earlier longpole": partial(self.longpole, self.earlier or self.binary)}
         with self.server(case) as server:
-            samples = interleave({
-                "ours": partial(self.longpole, self.binary, case, server.url),
-                "peer": partial(peer or partial(self.longpole, self.earlier or self.binary),
-                                case, server.url)}, rounds)
+            samples = interleave({"ours": partial(self.longpole, self.binary, case, server.url),
+                                  "peer": partial(peers[case.peer], case, server.url)}, rounds)
         ours, theirs = ([sample.per_cpu_s for sample in side] for side in samples.values())
         ratio = ratios(ours, theirs)
         return [case.name, case.peer, f"{spread(ours).median:,.0f}",

@@ -417,7 +417,7 @@ static void ring_dispatch(struct lp_io *io, uint64_t now_ns)
     /* Only what was there when the clock was read: a later completion would be dated too early. */
     struct io_uring_cq *queue = &ring->uring.cq;
     unsigned head = *queue->khead;
-    if (ring->buffer_ring && ring->ready > 0)
+    if (ring->sockets && ring->ready > 0)
         lp_arrival_clock_check(&io->arrivals);
     for (unsigned i = 0; i < ring->ready; i++)
         finish(ring, &queue->cqes[(head + i) & queue->ring_mask], now_ns);

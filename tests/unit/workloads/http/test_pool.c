@@ -14,6 +14,7 @@ static struct fixture {
     struct lp_http_origin origins[2];
     struct lp_http_target target;
     struct lp_job job;
+    struct lp_counters counters;
     struct lp_flow flow;
     struct lp_http_exchange exchanges[SLOTS];
     struct lp_request requests[SLOTS];
@@ -94,6 +95,8 @@ static int set_up(void **state)
                    .streams = 3},
         .flow = {.job = &t.job, .shared = &t.target, .io = &t.io, .slot_count = SLOTS},
     };
+    lp_counters_init(&t.counters, "http");
+    t.flow.counters = &t.counters;
     t.pool = lp_pool_new(&t.flow);
     return 0;
 }
@@ -102,6 +105,7 @@ static int tear_down(void **state)
 {
     (void)state;
     lp_pool_free(t.pool);
+    lp_counters_done(&t.counters);
     return 0;
 }
 
