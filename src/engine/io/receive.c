@@ -70,7 +70,9 @@ bool lp_receive_defer_error(struct lp_socket *socket, int error)
 
 size_t lp_socket_send_now(struct lp_socket *socket, const char *data, size_t size)
 {
-    ssize_t sent = send(socket->fd, data, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+    /* libc's send() also prepares for the thread's cancellation, at 2% of a small request. */
+    ssize_t sent =
+        syscall(SYS_sendto, socket->fd, data, size, MSG_NOSIGNAL | MSG_DONTWAIT, NULL, 0);
     if (sent >= 0)
         return (size_t)sent;
     return lp_receive_defer_error(socket, errno) ? size : 0;
