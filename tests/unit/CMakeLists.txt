@@ -13,6 +13,8 @@ foreach(source ${tests})
 endforeach()
 
 target_link_options(engine_test_counters PRIVATE LINKER:--wrap=lp_recorder_snapshot)
+target_compile_definitions(compat_fio_test_options
+    PRIVATE FIO_MANUAL="${PROJECT_SOURCE_DIR}/docs/fio.md")
 
 add_subdirectory(../fuzz fuzz)
 target_link_libraries(test_fuzz_corpus PRIVATE fuzz_targets)

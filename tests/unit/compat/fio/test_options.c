@@ -37,12 +37,9 @@ static void write_rows(FILE *out, enum lp_fio_treatment treatment)
 
 TEST(the_manual_lists_exactly_the_table)
 {
-    LP_AUTO(lp_freep)
-    char *path = lp_format("%.*s/../../../../docs/fio.md", (int)(strrchr(__FILE__, '/') - __FILE__),
-                           __FILE__);
     LP_AUTO(lp_input_done) struct lp_input manual = {0};
     struct lp_error err;
-    assert_int_equal(lp_input_read(path, 1 << 20, &manual, &err), 0);
+    assert_int_equal(lp_input_read(FIO_MANUAL, 1 << 20, &manual, &err), 0);
     /* A blank line ends each table, and the last one ends the page. */
     LP_AUTO(lp_freep) char *text = lp_format("%s\n", manual.data);
     size_t stale = 0;
