@@ -19,14 +19,16 @@ static void read_start(const char *path, char *text, size_t size)
     text[LP_MAX(got, 0)] = '\0';
 }
 
-/* The first two numbers of a kernel file; 0 for each that is missing or is not a number. */
-static void read_pair(const char *path, int64_t *first, int64_t *second)
+/* The first two numbers of a kernel file; 0 for each that is missing or is not a number. False
+ * if the file cannot be read. */
+static bool read_pair(const char *path, int64_t *first, int64_t *second)
 {
     char text[64];
     read_start(path, text, sizeof text);
     char *rest = NULL;
     *first = strtoll(text, &rest, 10);
     *second = strtoll(rest, NULL, 10);
+    return text[0] != '\0';
 }
 
 uint32_t lp_cpus_usable(void)
@@ -104,12 +106,18 @@ struct lp_cpu_use lp_cpus_thread_use(void)
 {
     int64_t running_ns = 0;
     int64_t waiting_ns = 0;
-    read_pair("/proc/thread-self/schedstat", &running_ns, &waiting_ns);
+    bool known = read_pair("/proc/thread-self/schedstat", &running_ns, &waiting_ns);
     return (struct lp_cpu_use){
         .at_ns = lp_now_ns(),
         .running_ns = lp_clock_ns(CLOCK_THREAD_CPUTIME_ID),
-        .waiting_ns = (uint64_t)waiting_ns,
+        .waiting_ns = known ? (uint64_t)waiting_ns : UINT64_MAX,
     };
+}
+
+uint64_t lp_cpus_waited_ns(struct lp_cpu_use before, struct lp_cpu_use after)
+{
+    bool known = before.waiting_ns != UINT64_MAX && after.waiting_ns != UINT64_MAX;
+    return known ? after.waiting_ns - before.waiting_ns : 0;
 }
 
 struct lp_machine_use lp_cpus_machine_use(void)

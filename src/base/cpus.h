@@ -16,11 +16,13 @@ int lp_cpus_pin(uint32_t cpu, struct lp_error *err);
 struct lp_cpu_use {
     uint64_t at_ns;      /* On the monotonic clock. */
     uint64_t running_ns; /* User and system time. */
-    uint64_t waiting_ns; /* Ready to run with no CPU free; 0 where the kernel does not say. */
+    uint64_t waiting_ns; /* Ready to run with no CPU free; UINT64_MAX if it is unknown. */
 };
 
 /* Of the calling thread, so far. */
 struct lp_cpu_use lp_cpus_thread_use(void);
+/* Between two readings of one thread; 0 if either failed, as it does with no descriptor free. */
+uint64_t lp_cpus_waited_ns(struct lp_cpu_use before, struct lp_cpu_use after);
 
 /* Over all CPUs, in steps of 10 ms or so. Zeros where the kernel does not say. */
 struct lp_machine_use {

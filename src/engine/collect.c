@@ -129,7 +129,7 @@ static uint64_t collect_shard(const struct lp_shard *shard, struct lp_machine_us
     }
     uint64_t running_ns = stop->running_ns - start->running_ns;
     uint64_t starved_ns =
-        stop->waiting_ns - start->waiting_ns + lp_cpus_stolen_ns(running_ns, before, after);
+        lp_cpus_waited_ns(*start, *stop) + lp_cpus_stolen_ns(running_ns, before, after);
     double wanted_ns = (double)(running_ns + starved_ns);
     step->cpu_s += lp_seconds(running_ns);
     /* A shard that was told to spin is busy by design, which says nothing of its limit. */

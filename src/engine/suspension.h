@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#include "base/cpus.h"
+
 /* A stop is understated by at most this, the longest that the thread may sleep at once. */
 #define LP_SUSPENSION_SLEEP_NS (UINT64_C(50) * 1000 * 1000)
 
@@ -12,7 +14,7 @@
 struct lp_suspension {
     uint64_t total_ns;
     /* The rest is private. */
-    uint64_t read_at_ns, waiting_ns;
+    struct lp_cpu_use use;
 };
 
 /* After a sleep that should have ended by `due_ns`. Only what follows `from_ns` counts. */

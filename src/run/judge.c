@@ -64,7 +64,15 @@ static struct lp_row without_delay(const struct lp_row *row, const struct lp_his
     return copy;
 }
 
-/* Whether the limits would hold if nothing had waited inside longpole. */
+/* Otherwise its requests waited for the target, whatever delayed those of other rows. */
+static bool was_delayed_by_us(const struct lp_step *step, const struct lp_row *row)
+{
+    return step->busy >= LP_BUSY_SATURATED || lp_row_own_tail_ns(row) > 0 ||
+           (step->suspended_s > 0 &&
+            lp_seconds(lp_histogram_percentile(&row->latency, 99)) <= 2 * PAUSE_MIN_S);
+}
+
+/* Whether the limits would hold if longpole had delayed nothing. */
 static bool holds_without_delay(const struct lp_plan *plan, const struct lp_step *step)
 {
     struct lp_step ideal = {.window_s = step->window_s, .row_count = step->row_count};
@@ -72,6 +80,10 @@ static bool holds_without_delay(const struct lp_plan *plan, const struct lp_step
     for (size_t i = 0; i < step->row_count; i++) {
         const struct lp_row *row = &step->rows[i];
         struct lp_row *copy = &ideal.rows[i];
+        if (!was_delayed_by_us(step, row)) {
+            *copy = *row;
+            continue;
+        }
         *copy = without_delay(row, &row->service);
         if (step->busy >= LP_BUSY_SATURATED && row->ok > 0)
             copy->per_second = isnan(row->rate) ? INFINITY : row->rate;
@@ -84,7 +96,8 @@ static bool holds_without_delay(const struct lp_plan *plan, const struct lp_step
     }
     judge_limits(plan, &ideal);
     for (size_t i = 0; i < step->row_count; i++)
-        free(ideal.rows[i].requests);
+        if (ideal.rows[i].requests != step->rows[i].requests)
+            free(ideal.rows[i].requests);
     free(ideal.rows);
     lp_free_texts(ideal.broken_limits, ideal.broken_count);
     return ideal.broken_count == 0;

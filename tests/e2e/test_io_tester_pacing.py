@@ -105,7 +105,7 @@ def test_a_stall_is_made_up_and_counts_as_latency(longpole):
                                    for target in process.open_files().values()), "a shard")
     time.sleep(0.5)
     suspend(process, 0.5)
-    figures = report_of(process.wait().stdout)[0]["a"]
+    figures = report_of(process.wait(status=4).stdout)[0]["a"]
     assert figures["stats"]["total_requests"] == 200
     assert figures["latencies"]["p0.95"] > 300_000
 

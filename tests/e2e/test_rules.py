@@ -9,20 +9,14 @@ import time
 
 import pytest
 
-from harness import plans
 from harness.hdr import samples
-from harness.plans import disk_job, http_job
+from harness.plans import disk_job, http_job, plan
 from harness.results import MS, only_row, warning_codes
 from harness.scratch import scratch_files
 from harness.scripted import answer, in_turn, never_answer, response
 from harness.stalls import counted, suspend
 
 ONE_REQUEST = ("-d", "50s", "-t", 1, "--limit", 1)
-
-
-def plan(*jobs, limits=None, **keys):
-    """These tests overload their servers on purpose, and are about the figures."""
-    return plans.plan(*jobs, limits={"backlog": "none", **(limits or {})}, **keys)
 
 
 class TestEveryRequestHasOneOutcome:

@@ -232,7 +232,8 @@ def test_a_job_that_ends_by_count_can_fall_behind_too(longpole, http_server):
     job = {"name": "web", "type": "http", "url": http_server(answer(delay_s=0.1)).url,
            "parallelism": 1, "limit": 20, "timeout": "50s"}
     longpole.run({"duration": "50s", "shards": 1, "jobs": [job],
-                  "steps": {"vary": "web.rate", "values": [500, 1000]}}, "-o", "load.json")
+                  "steps": {"vary": "web.rate", "values": [500, 1000]},
+                  "limits": {"backlog": "none"}}, "-o", "load.json")
     assert "2 fell behind" in longpole("scale", "load.json", status=2).stderr
 
 

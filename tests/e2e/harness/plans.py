@@ -2,9 +2,10 @@
 
 
 def plan(*jobs, limits=None, **keys):
-    """One stall of a busy machine is much of so short a window, so shortfall is not limited."""
+    """One stall of a busy machine is much of so short a window, so shortfall and backlog are
+    not limited."""
     return {"duration": "200ms", "shards": 1, **keys, "jobs": list(jobs),
-            "limits": {"shortfall": "100%", **(limits or {})}}
+            "limits": {"shortfall": "100%", "backlog": "none", **(limits or {})}}
 
 
 def http_job(url=None, **keys):
