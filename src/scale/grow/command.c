@@ -113,7 +113,7 @@ static int read_document(const struct lp_arguments *arguments, struct lp_node **
     for (size_t i = 0; rc == 0 && i < arguments->given_count; i++)
         if (strcmp(arguments->given[i].option->name, "set") == 0)
             rc = apply_set(*out, arguments->given[i].value, err);
-    return rc;
+    return rc < 0 ? rc : lp_secrets_refuse_masks(*out, err);
 }
 
 static int check_controls(const struct lp_grow *grow, struct lp_error *err)
