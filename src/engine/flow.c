@@ -763,12 +763,27 @@ static uint64_t wake_time(const struct lp_flow *flow, uint64_t due_ns, uint64_t 
     return (due_ns + flow->timer_grain_ns - 1) / flow->timer_grain_ns * flow->timer_grain_ns;
 }
 
+/* Sends the follow-ups that the workload asks for, and gives what it says of the next request. */
+static uint64_t held_until(struct lp_flow *flow, uint64_t now_ns)
+{
+    while (flow->idle.count > 0 && !flow->exhausted) {
+        uint64_t until_ns = flow->hold(flow, now_ns);
+        if (flow->follow_ups == 0)
+            return flow->exhausted ? LP_NEVER : until_ns;
+        send_follow_ups(flow, now_ns);
+    }
+    return LP_NEVER;
+}
+
 /* Both kinds of loop count the idle slots first: a send that fails at once frees its slot again. */
 static uint64_t send_closed_loop(struct lp_flow *flow, uint64_t now_ns)
 {
     if (now_ns >= flow->window.stop_ns || flow->exhausted)
         return LP_NEVER;
     for (uint32_t left = flow->idle.count; left > 0; left--) {
+        uint64_t until_ns = flow->hold ? held_until(flow, now_ns) : 0;
+        if (until_ns > 0)
+            return until_ns;
         struct lp_request *request = lp_request_list_first(&flow->idle);
         if (!next_request(flow, request, now_ns))
             return LP_NEVER;
@@ -785,7 +800,13 @@ static uint64_t send_under_cap(struct lp_flow *flow, uint64_t now_ns)
     struct lp_pacer *pacer = &flow->pacer;
     if (now_ns >= flow->window.stop_ns)
         lp_pacer_end_at(pacer, 0);
-    for (uint32_t left = flow->idle.count; left > 0 && pacer->next_ns <= now_ns; left--) {
+    for (uint32_t left = flow->idle.count; left > 0; left--) {
+        uint64_t until_ns =
+            flow->hold && now_ns < flow->window.stop_ns ? held_until(flow, now_ns) : 0;
+        if (until_ns > 0)
+            return until_ns;
+        if (pacer->next_ns > now_ns)
+            break;
         struct lp_request *request = lp_request_list_first(&flow->idle);
         lp_pacer_take(pacer);
         if (!next_request(flow, request, now_ns))

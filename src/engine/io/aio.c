@@ -70,7 +70,7 @@ static struct lp_file_call *call_of(uint64_t data)
 
 static int64_t read_from_cache(const struct lp_file_call *call)
 {
-    if (call->op != LP_FILE_READ || call->file->direct)
+    if (call->op != LP_FILE_READ || call->file->direct || call->priority)
         return -EOPNOTSUPP;
     const struct iovec buffer = {call->buffer, call->size};
     ssize_t size =
@@ -101,7 +101,8 @@ bool lp_aio_submit(struct lp_aio *aio)
             .aio_offset = (int64_t)call->offset,
             /* Or io_submit() itself waits, for a lock or the journal, with the whole shard. */
             .aio_rw_flags = RWF_NOWAIT,
-            .aio_flags = IOCB_FLAG_RESFD,
+            .aio_reqprio = (int16_t)call->priority,
+            .aio_flags = IOCB_FLAG_RESFD | (call->priority ? IOCB_FLAG_IOPRIO : 0),
             .aio_resfd = (uint32_t)aio->done_fd,
         };
         aio->block_pointers[count] = &aio->blocks[count];

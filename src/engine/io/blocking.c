@@ -1,7 +1,9 @@
 #include "engine/io/blocking.h"
 
+#include <linux/ioprio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -68,9 +70,21 @@ static ssize_t system_call(const struct lp_file_call *call)
     abort();
 }
 
+/* A plain call has its thread's priority. */
+static int set_priority(uint16_t priority)
+{
+    static _Thread_local uint16_t current;
+    if (priority != current && syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, priority) < 0)
+        return -1;
+    current = priority;
+    return 0;
+}
+
 static void perform(struct lp_blocking_call *call)
 {
-    ssize_t result = call->make ? call->make(call) : system_call(&call->call);
+    ssize_t result = set_priority(call->call.priority);
+    if (result == 0)
+        result = call->make ? call->make(call) : system_call(&call->call);
     call->call.result = result < 0 ? -errno : (int32_t)result;
 }
 

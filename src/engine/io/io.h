@@ -37,6 +37,7 @@ struct lp_file_call {
     uint64_t offset;
     const struct iovec *segments; /* If not NULL, the buffer in parts, for readv or writev. */
     uint32_t segment_count;
+    uint16_t priority; /* Of a read or write, as for ioprio_set(); 0 leaves it to the kernel. */
     /* `result` is a byte count or a negative errno. */
     void (*done)(struct lp_file_call *call, int32_t result, uint64_t now_ns);
 

@@ -348,6 +348,7 @@ static void ring_call_file(struct lp_io *io, struct lp_file_call *call)
         };
         entry->opcode = opcodes[call->op][call->segments ? 2 : io->registered_buffers];
         entry->off = call->offset;
+        entry->ioprio = call->priority;
         entry->addr = call->segments ? (uintptr_t)call->segments : (uintptr_t)call->buffer;
         entry->len = call->segments ? call->segment_count : call->size;
         break;
