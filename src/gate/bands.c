@@ -87,10 +87,16 @@ bool lp_band_choice_matches(const struct lp_band_choice *choice, const char *job
     return matches(jobs, job) || matches(jobs, bare) || matches(jobs, whole);
 }
 
-struct lp_band lp_bands_find(const struct lp_bands *bands, const char *job, const char *name)
+struct lp_band lp_bands_find_or(const struct lp_bands *bands, const char *job, const char *name,
+                                struct lp_band otherwise)
 {
     for (size_t i = bands->count; i-- > 0;)
         if (lp_band_choice_matches(&bands->items[i], job, name))
             return bands->items[i].band;
-    return lp_metric_rule(name)->band;
+    return otherwise;
+}
+
+struct lp_band lp_bands_find(const struct lp_bands *bands, const char *job, const char *name)
+{
+    return lp_bands_find_or(bands, job, name, lp_metric_rule(name)->band);
 }

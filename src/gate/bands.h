@@ -22,3 +22,6 @@ int lp_bands_parse(struct lp_bands *bands, const char *text, struct lp_error *er
 /* A job's pattern also covers each of its steps, requests and phases. */
 bool lp_band_choice_matches(const struct lp_band_choice *choice, const char *job, const char *name);
 struct lp_band lp_bands_find(const struct lp_bands *bands, const char *job, const char *name);
+/* The same, with `otherwise` in place of the rule's own. */
+struct lp_band lp_bands_find_or(const struct lp_bands *bands, const char *job, const char *name,
+                                struct lp_band otherwise);

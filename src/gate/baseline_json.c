@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "gate/value_json.h"
 #include "result/fields.h"
@@ -152,18 +153,19 @@ static void read_metric(struct lp_cursor at, struct lp_cursor spread, struct lp_
 }
 
 static void read_job(struct lp_cursor at, struct lp_cursor spread, struct lp_metric_job *job,
-                     size_t *unknown_keys)
+                     struct lp_baseline *baseline)
 {
     if (!lp_cursor_is_object(at))
         return;
     const char *name = NULL;
     const json_t *value = NULL;
+    const char *kind = baseline->metrics.kind;
     json_object_foreach (at.value, name, value) {
-        if (lp_metric_rule(name))
+        if (lp_metric_is_known(name) || (kind && strcmp(kind, LP_METRICS_BENCHMARK) == 0))
             read_metric(lp_cursor_field(at, name), lp_cursor_field(spread, name),
                         lp_metric_get(job, name));
         else
-            ++*unknown_keys;
+            baseline->unknown_keys++;
     }
 }
 
@@ -186,7 +188,7 @@ static void read_maps(struct lp_cursor root, struct lp_baseline *baseline)
         json_object_foreach (jobs.value, key, value)
             read_job(lp_cursor_field(jobs, key),
                      lp_cursor_field(lp_cursor_field(root, "spread"), key),
-                     lp_metrics_job(&baseline->metrics, key), &baseline->unknown_keys);
+                     lp_metrics_job(&baseline->metrics, key), baseline);
     struct lp_cursor bands = lp_cursor_field(root, "bands");
     if (is_map(bands))
         json_object_foreach (bands.value, key, value)

@@ -119,10 +119,6 @@ static void read_by_rule(struct lp_cursor at, void *owner)
     struct lp_gate_metric *metric = owner;
     const char *name = metric->name;
     const struct lp_metric_rule *rule = lp_metric_rule(name);
-    if (!rule) {
-        lp_cursor_fail(lp_cursor_field(at, "name"), "not a metric that this longpole knows");
-        return;
-    }
     metric->got = read_side(name, lp_cursor_field(at, "got"), lp_cursor_field(at, "got_from"));
     metric->want = read_side(name, lp_cursor_field(at, "want"), lp_cursor_field(at, "want_from"));
     struct lp_cursor reason = lp_cursor_field(at, "reason");
@@ -185,6 +181,7 @@ static const struct lp_json_field gate_fields[] = {
     LP_JSON_FIELD(CHOICE, verdict, .choices = lp_gate_verdict_names),
     LP_JSON_FIELD(BOOL, strict),
     LP_JSON_FIELD(BOOL, paired),
+    LP_JSON_FIELD(MAYBE, method, .omit_if_empty = true),
     LP_JSON_FIELD_ARRAY("failures", TEXTS, failures, failure_count),
     LP_JSON_FIELD_ARRAY("missing_jobs", TEXTS, missing_jobs, missing_count),
     LP_JSON_FIELD_ARRAY("metrics", LIST, metrics, count, .fields = metric_fields, .required = true),

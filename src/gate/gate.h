@@ -75,6 +75,7 @@ struct lp_gate_arms {
 struct lp_gate {
     enum lp_gate_verdict verdict;
     bool strict, paired;
+    char *method; /* In sentences, where it is not the usual one; or NULL. */
     struct lp_gate_metric *metrics;
     size_t count;
     char **missing_jobs; /* In the baseline, and in no run. */

@@ -273,6 +273,11 @@ static void estimate_interval(struct lp_gate_metric *judgement, struct axis axis
 static void estimate_regression(struct lp_gate_metric *judgement, bool paired)
 {
     const struct lp_metric_rule *rule = lp_metric_rule(judgement->name);
+    if (rule->from_zero && judgement->want.value == 0) {
+        judgement->regression = judgement->got.value > 0 ? NAN : 0;
+        judgement->verdict = judgement->got.value > 0 ? LP_GATE_FAIL : LP_GATE_OK;
+        return;
+    }
     const struct axis axis = axis_of(judgement, rule);
     double moved = axis.sign * (judgement->got.value - judgement->want.value) / axis.unit;
     judgement->regression = moved = fabs(moved) < EDGE_SLACK ? 0 : moved;
@@ -313,8 +318,10 @@ static struct lp_gate_side side_of(const struct lp_metric *metric)
 
 static bool is_reference(const struct lp_metric *want)
 {
-    return want &&
-           (want->value > 0 || (lp_metric_rule(want->name)->absolute && !isnan(want->value)));
+    if (!want || want->value > 0)
+        return want;
+    const struct lp_metric_rule *rule = lp_metric_rule(want->name);
+    return rule->absolute ? !isnan(want->value) : rule->from_zero && want->value == 0;
 }
 
 static bool has_mark(const struct lp_metric *metric, uint32_t mark)
@@ -440,7 +447,10 @@ static void weigh_evidence(const struct judging *judging, const struct match *ma
 
 static void judge_metric(const struct judging *judging, const struct match *match)
 {
-    const struct lp_band band = lp_bands_find(judging->options->bands, match->job, match->name);
+    const struct lp_band band = lp_bands_find_or(judging->options->bands, match->job, match->name,
+                                                 match->want && match->want->band.fail > 0
+                                                     ? match->want->band
+                                                     : lp_metric_rule(match->name)->band);
     if (isnan(band.fail))
         return;
     struct lp_gate *gate = lp_gate_of(judging->result);

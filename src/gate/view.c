@@ -363,7 +363,9 @@ static char *method_of(const struct lp_gate *gate)
     FILE *out = lp_phrase_open(&phrase);
     if (gate->arms.a && !gate->arms.same)
         fprintf(out, "A is %s; B is %s. ", gate->arms.a, gate->arms.b);
-    if (has_intervals(gate) && runs < 2)
+    if (gate->method)
+        fputs(gate->method, out);
+    else if (has_intervals(gate) && runs < 2)
         fputs("One run; a metric fails only if it is beyond the band by more than the noise that "
               "the baseline and the run's intervals show.",
               out);

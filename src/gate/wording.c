@@ -130,6 +130,9 @@ static void describe_verdict(FILE *out, const struct lp_gate *gate,
                 lp_gate_change_label(name, metric->low).text,
                 lp_gate_change_label(name, metric->high).text,
                 lp_gate_amount_label(name, metric->band.fail).text, needs);
+    } else if (metric->verdict == LP_GATE_FAIL && isnan(metric->regression) &&
+               metric->want.value == 0) {
+        fputs(", and was 0", out);
     } else if (metric->verdict != LP_GATE_OK && lp_metric_rule(name)->unit != LP_METRIC_GROWTH) {
         bool fails = metric->verdict == LP_GATE_FAIL;
         fprintf(out, "; it %s above %s", fails ? "fails" : "warns",

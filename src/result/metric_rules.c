@@ -1,7 +1,9 @@
 #include "result/metric_rules.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <strings.h>
 
 #define USUAL .band = {0.10, 0.25}
 
@@ -32,14 +34,79 @@ static const struct lp_metric_rule rules[] = {
     {"run_mean_s", USUAL, .unit = LP_METRIC_SECONDS, .expected = true},
     {"slowdown_p50", USUAL, .unit = LP_METRIC_NUMBER},
     {"slowdown_mean", USUAL, .unit = LP_METRIC_NUMBER},
+    {"wall_time_s", USUAL, .unit = LP_METRIC_SECONDS},
+    {"cpu_time_s", USUAL, .unit = LP_METRIC_SECONDS},
+    {"peak_memory_bytes", USUAL, .unit = LP_METRIC_BYTES},
 };
 
-const struct lp_metric_rule *lp_metric_rule(const char *name)
+static const struct lp_metric_rule *known_rule(const char *name)
 {
     for (size_t i = 0; i < LP_COUNT(rules); i++)
         if (fnmatch(rules[i].pattern, name, 0) == 0)
             return &rules[i];
     return NULL;
+}
+
+bool lp_metric_is_known(const char *name)
+{
+    return known_rule(name) != NULL;
+}
+
+/* Whether one of the words, which "|" separates, stands in the name with no letter beside it. In
+ * "opsPerSec" a capital begins a word too. */
+static bool has_word(const char *name, const char *words)
+{
+    for (size_t size = 0; *words; words += size + (words[size] == '|')) {
+        size = strcspn(words, "|");
+        for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
+            bool begins = (const char *)at == name || !isalpha(at[-1]) || !isalpha(at[0]) ||
+                          (islower(at[-1]) && isupper(at[0]));
+            if (begins && strncasecmp((const char *)at, words, size) == 0 &&
+                (!isalpha(at[size]) || (islower(at[size - 1]) && isupper(at[size]))))
+                return true;
+        }
+    }
+    return false;
+}
+
+static const struct lp_metric_rule *guessed_rule(const char *name)
+{
+#define HIGHER USUAL, .unit = LP_METRIC_NUMBER, .higher_is_better = true
+#define COUNTED USUAL, .from_zero = true
+    /* The first row with one of its words in the name. */
+    static const struct lp_metric_rule guesses[] = {
+        {"higher is better|higher_is_better|bigger is better", HIGHER},
+        {"lower is better|lower_is_better|smaller is better", COUNTED, .unit = LP_METRIC_NUMBER},
+        {"error|errors|failed|failures|failure|miss|misses|dropped|drops|timeouts|retries|alloc|"
+         "allocs|allocations",
+         COUNTED, .unit = LP_METRIC_NUMBER},
+        {"/s|/sec|/second|/ms|/min|per_s|per_sec|per_second|per sec|per second|persec|persecond|"
+         "per_ms|per_min|per_minute|iops|qps|rps|tps|fps|bps|kbps|mbps|gbps|flops|gflops",
+         HIGHER},
+        {"ns|us|µs|usec|nsec|minutes|hours", USUAL, .unit = LP_METRIC_NUMBER},
+        {"ms|msec|millis|milliseconds", USUAL, .unit = LP_METRIC_MS},
+        {"_s|(s)|[s]|sec|secs|seconds", USUAL, .unit = LP_METRIC_SECONDS},
+        {"time|latency|duration|elapsed|runtime|delay|wait|p50|p90|p95|p99", USUAL,
+         .unit = LP_METRIC_NUMBER},
+        {"throughput|bandwidth|bw|ops|rate|score|speed|speedup|hit|hits|accuracy|success", HIGHER},
+        {"bytes", COUNTED, .unit = LP_METRIC_BYTES},
+        {"memory|mem|rss|size|kb|mb|gb|kib|mib|gib|cpu|cycles|instructions|cost|loss", COUNTED,
+         .unit = LP_METRIC_NUMBER},
+    };
+    static const struct lp_metric_rule other = {"", COUNTED, .unit = LP_METRIC_NUMBER,
+                                                .assumed = true};
+#undef HIGHER
+#undef COUNTED
+    for (size_t i = 0; i < LP_COUNT(guesses); i++)
+        if (has_word(name, guesses[i].pattern))
+            return &guesses[i];
+    return &other;
+}
+
+const struct lp_metric_rule *lp_metric_rule(const char *name)
+{
+    const struct lp_metric_rule *rule = known_rule(name);
+    return rule ? rule : guessed_rule(name);
 }
 
 bool lp_metric_is_status(const char *name)

@@ -31,10 +31,15 @@ struct lp_metric_rule {
     bool either_way; /* A change in either direction is a regression. */
     bool expected;   /* A baseline that lacks it leaves something unchecked, which is reported. */
     bool per_op;     /* The name starts with an operation and "_". */
+    bool from_zero;  /* Zero is a true figure, and any rise from it fails. */
+    bool assumed;    /* Nothing in the name says which way is better. */
 };
 
-/* NULL for a name that is no metric's. */
+/* Never NULL. Other tools' benchmarks and tables may call a metric anything, so for a name that is
+ * not known its words decide: "Time (ms)", "throughput", "hits (higher is better)". */
 const struct lp_metric_rule *lp_metric_rule(const char *name);
+/* Whether it is one of the names that longpole itself gives. */
+bool lp_metric_is_known(const char *name);
 /* Whether it is one of the four that even a baseline written by hand may be expected to have: the
  * IOPS and the p99.9 of reads and of writes. */
 bool lp_metric_is_basic(const char *name);

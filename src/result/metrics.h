@@ -39,7 +39,7 @@ struct lp_metric_time {
 };
 
 struct lp_metric {
-    char *name; /* One that lp_metric_rule() knows. */
+    char *name;
     struct lp_metric_run *runs;
     size_t run_count;
     /* The runs' median and marks, from lp_metrics_finalize(); or what a baseline states. */
@@ -48,6 +48,8 @@ struct lp_metric {
     /* Of a fitted value: by what share it could be off either way, from the last run's own fit. */
     double fit_error;
     double noise; /* The median of the runs'. */
+    /* Of a reference whose history shows its noise: in place of its rule's. Zeroes for none. */
+    struct lp_band band;
 
     /* Of a percentile or a status, over all runs: the samples behind it; 0 if not known. */
     double samples;
@@ -71,7 +73,7 @@ struct lp_metric_job {
 struct lp_metrics {
     struct lp_metric_job *jobs;
     size_t job_count;
-    char *kind; /* Of the results: "load", "scale" or "tasks". NULL if unknown. */
+    char *kind; /* Of the results: "load", "scale", "tasks" or "benchmark"; or NULL. */
     /* Maps a job to a flat map of the settings that shape its load. NULL if none is known. */
     struct lp_node *workload;
     char *latency;           /* Of fio's figures: "clat" or "lat". */
@@ -115,6 +117,9 @@ void lp_metrics_finalize(struct lp_metrics *metrics);
  * messages call the result. Fails only for a gate's own result. */
 int lp_metrics_from_result(const struct lp_result *result, const char *name,
                            struct lp_metrics *metrics, struct lp_error *err);
+
+/* The kind of the metrics in another tool's benchmark or in a table. */
+#define LP_METRICS_BENCHMARK "benchmark"
 
 /* The job that holds the metrics of a progression as a whole. */
 #define LP_METRIC_STEPS_JOB "steps"

@@ -8,6 +8,7 @@
 #include "base/cpus.h"
 #include "base/journal.h"
 #include "base/random.h"
+#include "result/revision.h"
 
 static char *cpu_model(void)
 {
@@ -37,6 +38,10 @@ void lp_origin_record(struct lp_result *result, const char *command)
     origin->cpus = lp_cpus_usable();
     origin->build = lp_strdup("longpole " LP_VERSION);
     origin->command = lp_strdup(command);
+    origin->commit = lp_revision_commit();
+    origin->branch = lp_revision_branch();
+    origin->runner = lp_revision_runner();
+    origin->labels = lp_revision_labels();
 
     time_t now = time(NULL);
     struct tm utc;

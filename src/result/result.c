@@ -18,6 +18,10 @@ void lp_origin_done(struct lp_origin *origin)
     free(origin->build);
     free(origin->command);
     free(origin->start_time);
+    free(origin->commit);
+    free(origin->branch);
+    free(origin->runner);
+    lp_node_free(origin->labels);
     *origin = (struct lp_origin){0};
 }
 
@@ -30,6 +34,10 @@ struct lp_origin lp_origin_copy_machine(const struct lp_origin *origin)
         .cpus = origin->cpus,
         .build = lp_strdup(origin->build),
         .start_time = lp_strdup(origin->start_time),
+        .commit = lp_strdup(origin->commit),
+        .branch = lp_strdup(origin->branch),
+        .runner = lp_strdup(origin->runner),
+        .labels = origin->labels ? lp_node_copy(origin->labels) : NULL,
     };
 }
 

@@ -27,10 +27,14 @@ struct lp_origin {
     char *command; /* Quoted for a shell, secrets removed. */
     uint64_t seed;
     char *start_time; /* RFC 3339, UTC. */
+    /* Of the user's code; see result/revision.h. */
+    char *commit, *branch;
+    char *runner;
+    struct lp_node *labels; /* A map of texts, or NULL. */
 };
 
 void lp_origin_done(struct lp_origin *origin);
-/* A copy of the machine, the build and the start time; not of the command or the seed. */
+/* A copy of all but the command and the seed. */
 struct lp_origin lp_origin_copy_machine(const struct lp_origin *origin);
 
 struct lp_warning {

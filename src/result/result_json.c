@@ -63,6 +63,26 @@ static bool has_no_seed(const void *result)
     return !lp_result_has_seed(result);
 }
 
+static void write_labels(struct lp_json_writer *writer, const void *owner)
+{
+    const struct lp_result *result = owner;
+    lp_json_write_node(writer, "labels", result->origin.labels);
+}
+
+static void read_labels(struct lp_cursor origin, void *owner)
+{
+    const struct lp_cursor at = lp_cursor_field(origin, "labels");
+    if (!lp_cursor_has(at) || !lp_cursor_is_object(at))
+        return;
+    struct lp_result *result = owner;
+    result->origin.labels = lp_node_new(LP_NODE_MAP, "labels");
+    const char *key = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (at.value, key, value)
+        lp_node_put(result->origin.labels, key,
+                    lp_node_string(lp_cursor_text(lp_cursor_field(at, key)), "labels"));
+}
+
 #define LP_JSON_STRUCT struct lp_result
 static const struct lp_json_field origin_fields[] = {
     LP_JSON_FIELD_AS("host", MAYBE, origin.host),
@@ -73,6 +93,10 @@ static const struct lp_json_field origin_fields[] = {
     LP_JSON_FIELD_AS("command", MAYBE, origin.command),
     LP_JSON_FIELD_AS("seed", COUNT, origin.seed, .is_null = has_no_seed),
     LP_JSON_FIELD_AS("start_time", MAYBE, origin.start_time),
+    LP_JSON_FIELD_AS("commit", MAYBE, origin.commit),
+    LP_JSON_FIELD_AS("branch", MAYBE, origin.branch),
+    LP_JSON_FIELD_AS("runner", MAYBE, origin.runner),
+    LP_JSON_FIELD_HOOKS(write_labels, read_labels),
     {0},
 };
 
