@@ -16,10 +16,43 @@ static bool begins(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+char *lp_file_kind_of_result(const char *kind, const char *command)
+{
+    if (command && begins(command, "longpole merge "))
+        kind = "merge";
+    if (command && begins(command, "longpole grow "))
+        kind = "grow";
+    return lp_format(LP_FILE_RESULT_OF("%.40s"), kind);
+}
+
+/* A new string, the first text that has this key, up to any escape; NULL if there is none. */
+static char *find_member(const char *head, const char *quoted_key)
+{
+    const char *value = strstr(head, quoted_key);
+    if (!value)
+        return NULL;
+    value += strlen(quoted_key);
+    value += strspn(value, ": \t\r\n");
+    return *value == '"' ? lp_strndup(value + 1, strcspn(value + 1, "\"\\")) : NULL;
+}
+
+static char *kind_of_result(const char *head)
+{
+    LP_AUTO(lp_freep) char *kind = find_member(head, "\"kind\"");
+    LP_AUTO(lp_freep) char *command = find_member(head, "\"command\"");
+    /* A run's checkpoint begins with its steps. */
+    return lp_file_kind_of_result(kind ? kind : "load", command);
+}
+
+/* In any of its formats, since one replaces another from run to run. */
+static bool is_fio_output(const char *head)
+{
+    return begins(head, "fio-") || begins(head + strspn(head, "2345"), ";fio-") ||
+           strstr(head, "\"fio version\"") || strstr(head, ": (g=0): rw=");
+}
+
 static char *kind_of_json(const char *head)
 {
-    if (strstr(head, "\"" LP_RESULT_FORMAT "\""))
-        return lp_strdup(LP_FILE_RESULT);
     if (strstr(head, "\"version\"") && strstr(head, "\"reason\""))
         return lp_strdup("a baseline");
     const char *key = head + strcspn(head, "\"");
@@ -51,12 +84,18 @@ char *lp_file_kind_of(const char *text, size_t size)
     LP_AUTO(lp_freep) char *copy = lp_strndup(text, size);
     const char *head = copy + (begins(copy, "\xef\xbb\xbf") ? 3 : 0);
     head += strspn(head, " \t\r\n");
+    if (*head == '{' && strstr(head, "\"" LP_RESULT_FORMAT "\""))
+        return kind_of_result(head);
+    if (*head != '<' && is_fio_output(head))
+        return lp_strdup(LP_FILE_FIO);
     if (*head == '{' || *head == '[')
         return kind_of_json(head);
     if (*head == '<')
         return kind_of_markup(head);
     if (begins(head, "#[Histogram log"))
-        return lp_strdup("a histogram log");
+        return lp_strdup(strstr(head, "\n#[Values are nanoseconds]")
+                             ? "a histogram log"
+                             : "another program's histogram log");
     if (begins(head, "### "))
         return lp_strdup(LP_FILE_MARKDOWN);
     if (begins(head, "#!"))

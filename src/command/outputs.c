@@ -7,7 +7,6 @@
 #include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/sanitize.h"
-#include "command/file_kind.h"
 #include "result/result_json.h"
 #include "text/input.h"
 
@@ -39,6 +38,7 @@ static const char *kind_written_by(const char *flag)
         {"--html", LP_FILE_HTML},         {"--junit", LP_FILE_JUNIT},
         {"--markdown", LP_FILE_MARKDOWN}, {"--per-task", LP_FILE_TASK_TABLE},
         {"--json", LP_FILE_JSON},         {"--result", LP_FILE_RESULT},
+        {"--output", LP_FILE_FIO},
     };
     for (size_t i = 0; i < LP_COUNT(kinds); i++)
         if (strcmp(flag, kinds[i][0]) == 0)
@@ -94,7 +94,8 @@ int lp_outputs_check(const struct lp_outputs *outputs, const char *const *inputs
             rc = lp_output_check(all[i].flag, all[i].path, inputs, count, err);
     }
     if (rc == 0 && outputs->result_path)
-        rc = lp_file_kind_check(outputs->result_path, LP_FILE_RESULT, err);
+        rc = lp_file_kind_check(outputs->result_path,
+                                outputs->result_kind ? outputs->result_kind : LP_FILE_RESULT, err);
     return rc;
 }
 
@@ -215,6 +216,11 @@ int lp_outputs_deliver(const struct lp_outputs *outputs, const struct lp_result 
         lp_output_is_standard(outputs->result_path) ? NULL : outputs->result_path;
     struct lp_error result_error;
     struct lp_error html_error;
+    LP_AUTO(lp_freep)
+    char *kind = lp_file_kind_of_result(result->kind->name, result->origin.command);
+    if (result_path && !outputs->result_kind &&
+        lp_file_kind_check(result_path, kind, &result_error) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &result_error);
     int result_rc = result_path ? lp_result_json_save(result_path, result, &result_error) : 0;
     int html_rc = outputs->html_path ? lp_output_draw(outputs->html_path, lp_renderer_find("html"),
                                                       result, 1, &outputs->report, &html_error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "command/arguments.h"
+#include "command/file_kind.h"
 #include "report/report.h"
 
 extern const struct lp_flag lp_output_flags[];
@@ -13,6 +14,9 @@ struct lp_output {
 struct lp_outputs {
     const char *result_path, *html_path; /* NULL for none. */
     struct lp_output more[2];            /* The command's own, which it writes itself. */
+    /* LP_FILE_RESULT_OF() what is to be saved. A command that sets older files aside, or works
+     * for long, gives it, so that a file of another kind is refused before then. */
+    const char *result_kind;
     bool json;
     struct lp_report_options report;
     const char *text; /* Printed in place of the text report; may be NULL. */

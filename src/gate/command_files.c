@@ -153,6 +153,7 @@ const struct lp_flag lp_gate_output_flags[] = {
 static struct lp_outputs outputs_from(const struct lp_arguments *arguments)
 {
     struct lp_outputs outputs = lp_outputs_from(arguments);
+    outputs.result_kind = LP_FILE_RESULT_OF("gate");
     outputs.more[0] = (struct lp_output){"--junit", lp_arguments_value(arguments, "junit")};
     outputs.more[1] = (struct lp_output){"--markdown", lp_arguments_value(arguments, "markdown")};
     return outputs;

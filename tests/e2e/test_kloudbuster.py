@@ -188,7 +188,7 @@ def case(**keys):
     ({}, ["--csv", "x"], "--csv is for the multicast test"),
     ({}, ["--set", "http.rate=1"], "--set http.rate: here it sets only"),
     ({}, ["--json=plan.yaml"], "plan.yaml is also an input"),
-    ({}, ["--json=a", "-o", "./a"], "--json and --output both name"),
+    ({}, ["--json=a", "-o", "./a"], "--json and -o both name"),
     ({}, ["-t", "plan.yaml"], 'needs the key "servers_rack"'),
     ("", [], "plan.yaml: the file is empty"),
     ({"servers_rack": ["a"]}, [], "this has no key of a scale file"),

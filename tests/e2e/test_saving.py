@@ -16,15 +16,16 @@ from harness.strace import environment_for_tracing
 
 SAVED = Path(__file__).with_name("saved")
 RESULT = SAVED / "load-v1.json"
+MERGED = SAVED / "merged-probes-v1.json"
 BASELINE = SAVED / "baseline-v1.json"
 
 # The command up to the name of its output, and what that file held before.
 SAVES = {
     "run": (["run", "plan.yaml", "-o"], RESULT),
-    "grow": (["grow", "grow.yaml", "-o"], RESULT),
-    "merge": (["merge", RESULT, "-o"], RESULT),
-    "scale": (["scale", SAVED / "grow-v1.json", "-o"], RESULT),
-    "tasks": (["tasks", REPOSITORY / "examples/ci-tasks.csv", "-o"], RESULT),
+    "grow": (["grow", "grow.yaml", "-o"], SAVED / "grow-v1.json"),
+    "merge": (["merge", RESULT, "-o"], MERGED),
+    "scale": (["scale", SAVED / "grow-v1.json", "-o"], SAVED / "scale-v1.json"),
+    "tasks": (["tasks", REPOSITORY / "examples/ci-tasks.csv", "-o"], SAVED / "tasks-v1.json"),
     "gate": (["gate", RESULT, "--baseline", BASELINE, "-o"], SAVED / "gate-v1.json"),
     "baseline": (["baseline", RESULT, "--reason=again", "-o"], BASELINE),
     "report": (["report", RESULT, "--format=html", "-o"], None),
@@ -87,10 +88,10 @@ def test_a_kill_while_saving_leaves_the_earlier_file_and_no_draft(longpole, save
 
 
 def test_a_kill_at_the_last_moment_leaves_both_files_whole(longpole):
-    shutil.copyfile(RESULT, longpole.dir / "out")
+    shutil.copyfile(MERGED, longpole.dir / "out")
     outcome = with_fault(longpole, ["merge", RESULT, "-o", "out"], "/^rename", "signal=KILL")
     assert outcome.returncode == -signal.SIGKILL, outcome.stderr
-    assert (longpole.dir / "out").read_bytes() == RESULT.read_bytes()
+    assert (longpole.dir / "out").read_bytes() == MERGED.read_bytes()
     assert [json.loads(draft.read_text())["kind"] for draft in drafts(longpole)] == ["load"]
 
 
@@ -101,7 +102,7 @@ def test_a_new_file_never_has_another_name(longpole):
 
 
 def test_where_a_file_cannot_be_linked_it_is_saved_through_a_named_draft(longpole):
-    shutil.copyfile(RESULT, longpole.dir / "out")
+    shutil.copyfile(MERGED, longpole.dir / "out")
     outcome = with_fault(longpole, ["merge", RESULT, "-o", "out"], "linkat", "error=ENOENT")
     assert outcome.returncode == 0 and "INJECTED" in outcome.stderr, outcome.stderr
     assert json.loads((longpole.dir / "out").read_text())["kind"] == "load"

@@ -336,16 +336,17 @@ static int check_outputs(const struct lp_arguments *arguments, const struct lp_k
                          const struct lp_kb_options *clouds, struct lp_error *err)
 {
     static const char *const flags[] = {"json", "html", "output"};
+    static const char *const shown[] = {"--json", "--html", "-o"};
     const char *taken[5 + LP_COUNT(flags)] = {files->scale, files->topology, files->tenants,
                                               clouds->tested_cloud, clouds->testing_cloud};
     size_t inputs = LP_COUNT(taken) - LP_COUNT(flags);
     for (size_t i = 0; i < LP_COUNT(flags); i++) {
-        LP_AUTO(lp_freep) char *flag = lp_format("--%s", flags[i]);
+        const char *flag = shown[i];
         const char *path = taken[inputs + i] = lp_arguments_value(arguments, flags[i]);
         for (size_t j = 0; path && j < i; j++)
             if (taken[inputs + j] && (strcmp(path, taken[inputs + j]) == 0 ||
                                       lp_atomic_file_same(path, taken[inputs + j])))
-                return lp_error_invalid(err, "--%s and %s both name %s", flags[j], flag, path);
+                return lp_error_invalid(err, "%s and %s both name %s", shown[j], flag, path);
         int rc = lp_output_check(flag, path, taken, inputs, err);
         if (rc < 0)
             return rc;

@@ -199,6 +199,7 @@ static int run(const struct lp_arguments *arguments)
     LP_AUTO(lp_grow_done) struct lp_grow grow = {&plan, .options = options};
     lp_origin_record(&grow.result, arguments->command_line);
     struct lp_outputs outputs = lp_outputs_from(arguments);
+    outputs.result_kind = LP_FILE_RESULT_OF("grow");
     LP_AUTO(lp_freep) char *default_path = lp_format("longpole-%s.json", grow.result.run_id);
     if (!outputs.result_path)
         outputs.result_path = default_path;
