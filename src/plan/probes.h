@@ -9,7 +9,7 @@
 struct lp_probe {
     const char *name;
     const char *tcp, *http;
-    const struct lp_node *run;
+    const struct lp_node *run, *headers;
     const char *expect;
     const char *ca_file;
     bool insecure;

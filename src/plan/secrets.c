@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <pthread.h>
+#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -166,6 +167,10 @@ static const char *put_authority(const struct masker *masker, const char *author
         at = memrchr(authority, '@', strcspn(authority, "/="));
     if (at) {
         put_secret(masker, authority, (size_t)(at - authority));
+        /* Many services take their key as the user's name. */
+        LP_AUTO(lp_freep) char *user = lp_strndup(authority, strcspn(authority, ":@"));
+        if (masker->remembers && !is_only_templates(user))
+            lp_secrets_remember(user);
         authority = at;
     }
     size_t size = strcspn(authority, "/?#");
@@ -315,6 +320,44 @@ char *lp_secrets_hide_text(const char *text)
     return mask(put_without_fields, plain, false);
 }
 
+#define SECRET_NAME "(pass|passwd|password|secret|token|api[-_]?key)"
+
+static bool find_pattern(const char *pattern, const char *text, regmatch_t found[2])
+{
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE) != 0)
+        abort(); /* Out of memory. */
+    bool is_found = regexec(&compiled, text, 2, found, 0) == 0;
+    regfree(&compiled);
+    return is_found;
+}
+
+/* Of a command that is shown so that it can be checked: only what is announced as a secret is
+ * hidden, and not if it is a variable or a placeholder. */
+static void put_argument(const struct masker *masker, const char *argument)
+{
+    static const char announced[] =
+        "((" SECRET_NAME "=|-" SECRET_NAME " +|(authorization|cookie|token|key): *)['\"]?"
+        "((bearer|basic|token) +)?)[^ '\"&]+";
+    LP_AUTO(lp_freep) char *plain = mask(put_urls, argument, masker->remembers);
+    const char *text = plain;
+    for (regmatch_t found[2]; find_pattern(announced, text, found); text += found[0].rm_eo) {
+        const char *value = text + found[1].rm_eo;
+        put(masker, text, (size_t)found[1].rm_eo);
+        (strchr("${", *value) ? put : put_secret)(masker, value,
+                                                  (size_t)(found[0].rm_eo - found[1].rm_eo));
+    }
+    fputs(text, masker->out);
+}
+
+static bool follows_secret_flag(const struct lp_node *arguments, size_t index)
+{
+    const char *flag = index > 0 ? arguments->items[index - 1]->text : NULL;
+    const char *value = arguments->items[index]->text;
+    return flag && value && !strchr(value, '{') &&
+           find_pattern("^-.*" SECRET_NAME "$", flag, (regmatch_t[2]){0});
+}
+
 /* The keys whose values may be secret, wherever they stand. Any other may hold an absolute URL. */
 static const struct {
     const char *name;
@@ -358,6 +401,8 @@ static masking *masking_of_item(const struct lp_node *parent, size_t index, mask
         return masking_of_path(varied);
     if (has_key(parent, "expect") && (has_key(item, "json") || has_key(item, "header")))
         return item->text ? put_urls : put_whole;
+    if (parent->kind == LP_NODE_LIST && (has_key(parent, "run") || has_key(parent, "control")))
+        return follows_secret_flag(parent, index) ? put_whole : put_argument;
     return item->key ? masking_of(item->key, outer) : outer;
 }
 
@@ -460,6 +505,13 @@ static void find_mask(struct lp_node *scalar, masking *how, void *context)
     bool is_masked = how == put_url ? strstr(text, LP_SECRET_MASK) != NULL
                                     : strstr(text, LP_SECRET_MASK) && strcmp(text, masked) == 0 &&
                                           (how != put_urls || strstr(text, "://"));
+    if (how == put_argument) {
+        LP_AUTO(lp_freep) char *starless = lp_strdup(text);
+        for (char *star = starless; (star = strchr(star, '*'));)
+            *star = 'x';
+        LP_AUTO(lp_freep) char *hidden = mask(how, starless, false);
+        is_masked = is_masked && (strstr(text, "://") || strstr(hidden, LP_SECRET_MASK));
+    }
     if (is_masked && !*found)
         *found = scalar;
 }
@@ -470,7 +522,7 @@ int lp_secrets_refuse_masks(const struct lp_node *document, struct lp_error *err
     visit_document(document, find_mask, (void *)&found);
     return found ? lp_node_invalid(found, err,
                                    "\"" LP_SECRET_MASK "\" stands for a value that was hidden when "
-                                   "this plan was printed; put the value back, or a template such "
-                                   "as {{env.NAME}}")
+                                   "this plan was printed; put the value back, or in a request a "
+                                   "template such as {{env.NAME}}")
                  : 0;
 }

@@ -13,6 +13,7 @@
 #include "net/tls.h"
 #include "net/url.h"
 #include "workloads/http/parser.h"
+#include "workloads/http/template.h"
 
 /* `expect` is looked for in this much of a banner, a body or a command's output. */
 #define SEARCHED_BYTES ((size_t)64 * 1024)
@@ -21,6 +22,7 @@ struct target {
     const struct lp_probe *probe;
     struct lp_address address;
     struct lp_url url;
+    struct curl_slist *headers;
     CURLM *multi; /* Lasts from one attempt to the next, so that certificates are read once. */
 };
 
@@ -50,6 +52,62 @@ struct lp_prober {
     size_t count;
 };
 
+static int find_variable(struct lp_template_scope *scope, const char *name,
+                         struct lp_template_name *out, struct lp_error *err)
+{
+    (void)scope;
+    if (strncmp(name, "env.", strlen("env.")) != 0)
+        return lp_error_invalid(err, "unknown name {{%s}}; a probe has only {{env.NAME}}", name);
+    const char *value = getenv(name + strlen("env."));
+    if (!value)
+        return lp_error_invalid(err, "the environment variable %s is not set",
+                                name + strlen("env."));
+    *out = (struct lp_template_name){LP_TEMPLATE_CONSTANT, .constant = lp_slice_of(value)};
+    return 0;
+}
+
+/* Adds the text to `out`, with the environment's values. */
+static int fill(struct lp_slice text, enum lp_template_syntax syntax, struct lp_buffer *out,
+                struct lp_error *err)
+{
+    LP_AUTO(lp_template_done) struct lp_template template = {0};
+    LP_AUTO(lp_buffer_done) struct lp_buffer scratch = {0};
+    int rc =
+        lp_template_add(&template, text, syntax, &(struct lp_template_scope){find_variable}, err);
+    if (rc == 0 && text.size > 0)
+        lp_buffer_add(out, lp_template_fill(&template, &(struct lp_template_values){0}, &scratch));
+    return rc;
+}
+
+static int read_url(const char *text, struct lp_url *out, struct lp_error *err)
+{
+    const char *scheme_end = text + strcspn(text, "/");
+    const char *path = strncmp(scheme_end, "//", 2) == 0 ? scheme_end + 2 : text;
+    path += strcspn(path, "/?#");
+    LP_AUTO(lp_buffer_done) struct lp_buffer url = {0};
+    int rc = fill((struct lp_slice){text, (size_t)(path - text)}, LP_TEMPLATE_TEXT, &url, err);
+    if (rc == 0)
+        rc = fill(lp_slice_of(path), LP_TEMPLATE_URL, &url, err);
+    return rc < 0 ? rc : lp_url_parse(lp_buffer_terminate(&url).data, out, err);
+}
+
+static int read_headers(struct target *target, struct lp_error *err)
+{
+    const struct lp_node *headers = target->probe->headers;
+    target->headers = curl_slist_append(NULL, "Connection: close");
+    for (size_t i = 0; headers && i < headers->count; i++) {
+        const struct lp_node *item = headers->items[i];
+        LP_AUTO(lp_freep)
+        char *text = item->key ? lp_format("%s: %s", item->key, item->text) : lp_strdup(item->text);
+        LP_AUTO(lp_buffer_done) struct lp_buffer line = {0};
+        int rc = fill(lp_slice_of(text), LP_TEMPLATE_HEADER, &line, err);
+        if (rc < 0)
+            return rc;
+        target->headers = curl_slist_append(target->headers, lp_buffer_terminate(&line).data);
+    }
+    return 0;
+}
+
 /* Names are looked up here, once, since a look-up cannot be given a deadline. The caller releases
  * the target even after an error. */
 static int target_init(struct target *target, const struct lp_probe *probe, struct lp_error *err)
@@ -59,8 +117,10 @@ static int target_init(struct target *target, const struct lp_probe *probe, stru
         return 0;
     struct lp_url *url = &target->url;
     int32_t port = 0;
-    int rc = probe->http ? lp_url_parse(probe->http, url, err)
+    int rc = probe->http ? read_url(probe->http, url, err)
                          : lp_url_split_authority(probe->tcp, &url->host, &port, err);
+    if (rc == 0 && probe->http)
+        rc = read_headers(target, err);
     if (rc == 0)
         rc = lp_address_resolve(url->host, probe->http ? url->port : (uint16_t)port, AF_UNSPEC,
                                 true, &target->address, err);
@@ -266,10 +326,9 @@ static int attempt_http(const struct target *target, struct answer *answer, uint
     LP_AUTO(lp_freep) char *address = lp_address_format(&target->address);
     LP_AUTO(lp_freep) char *route = lp_format("::%s", address);
     struct curl_slist *routes = curl_slist_append(NULL, route);
-    struct curl_slist *headers = curl_slist_append(NULL, "Connection: close");
     CURL *handle = new_request(target, answer);
     curl_easy_setopt(handle, CURLOPT_CONNECT_TO, routes);
-    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, target->headers);
 
     int rc = curl_multi_add_handle(target->multi, handle) == CURLM_OK
                  ? run_transfer(target->multi, deadline_ns)
@@ -278,7 +337,6 @@ static int attempt_http(const struct target *target, struct answer *answer, uint
                 : judge_reply(target->probe, handle, (CURLcode)rc, answer, err);
     curl_multi_remove_handle(target->multi, handle);
     curl_easy_cleanup(handle);
-    curl_slist_free_all(headers);
     curl_slist_free_all(routes);
     return rc;
 }
@@ -364,6 +422,7 @@ static void release(struct lp_prober *prober)
 {
     for (size_t i = 0; i < prober->count; i++) {
         curl_multi_cleanup(prober->pollers[i].target.multi);
+        curl_slist_free_all(prober->pollers[i].target.headers);
         lp_url_done(&prober->pollers[i].target.url);
         free(prober->pollers[i].record.first_breach);
     }

@@ -48,6 +48,28 @@ def test_probes_that_hold_are_counted(longpole, http_server):
     assert tool["samples"] == len((longpole.dir / "calls").read_text().split())
 
 
+def test_an_http_probe_takes_its_secrets_from_the_environment(longpole, http_server):
+    server = http_server()
+    probe = {"name": "page", "http": "{{env.BASE}}/up?k={{env.KEY}}",
+             "headers": {"Authorization": "Bearer {{env.KEY}}", "X-Other": "SECRET"}}
+    env = {"BASE": server.url.rstrip("/"), "KEY": "SECRET&a"}
+    result = longpole.run(plan(probe, limit=1), env=env)
+    request = server.requests[0]
+    assert request.path == "/up?k=SECRET%26a" and "SECRET" not in str(result)
+    assert (request.headers["authorization"], request.headers["x-other"]) == (
+        "Bearer SECRET&a", "SECRET")
+
+
+@pytest.mark.parametrize("probe, words", [
+    ({"http": "http://127.0.0.1:9/{{env.NOT_SET}}"}, "NOT_SET is not set"),
+    ({"http": "http://127.0.0.1:9/{{n}}"}, "only {{env.NAME}}"),
+    ({"http": "http://127.0.0.1:9/", "headers": ["A: 1\r\nB: 2"]}, "Name: value"),
+    ({"run": ["true"], "headers": ["A: 1"]}, "only an http probe"),
+    ({"run": ["true", "{{env.HOME}}"]}, "in its environment")])
+def test_a_template_or_header_that_cannot_work_is_refused(longpole, probe, words):
+    assert words in longpole("run", longpole.plan(plan({"name": "p", **probe})), status=2).stderr
+
+
 def test_a_run_shorter_than_the_pause_is_probed_under_load(longpole):
     probe = {"name": "tool", "run": ["true"], "every": "1h"}
     result = longpole.run(plan(probe, duration="1s", limit=1000))

@@ -49,6 +49,11 @@ TEST(a_plan_is_hidden_at_any_depth_and_then_refused)
         "{jobs: [{expect: {json: {a: SECRET}}}]}",
         "{steps: {vary: web.body, values: [SECRET]}}",
         "{probes: [{run: [login, SECRET]}]}",
+        "{probes: [{headers: {X-Key: SECRET}}]}",
+        "{add: [{run: [login, --password, SECRET]}]}",
+        "{add: [{steps: [{run: [login, --api-key=SECRET]}]}]}",
+        "{control: [curl, -H, 'Authorization: Bearer SECRET']}",
+        "{setup: [{run: [sh, -c, 'A_TOKEN=SECRET login --password SECRET']}]}",
     };
     for (size_t i = 0; i < LP_COUNT(plans); i++) {
         struct lp_error err;
@@ -66,12 +71,38 @@ TEST(a_plan_is_hidden_at_any_depth_and_then_refused)
     }
 }
 
+TEST(a_command_keeps_its_own_stars_and_placeholders)
+{
+    struct lp_error err;
+    LP_AUTO(lp_node_freep) struct lp_node *plan = NULL;
+    assert_done(lp_yaml_parse_value("{run: [echo, '*** a ***', --token, '{id}', 'token=$T', "
+                                    "'openstack token issue', --key-name, mine]}",
+                                    "plan", &plan, &err),
+                err);
+    assert_done(lp_secrets_refuse_masks(plan, &err), err);
+    LP_AUTO(lp_node_freep) struct lp_node *hidden = lp_node_copy(plan);
+    lp_secrets_hide_all(hidden);
+    for (size_t i = 0; i < plan->items[0]->count; i++)
+        assert_string_equal(hidden->items[0]->items[i]->text, plan->items[0]->items[i]->text);
+}
+
+TEST(a_key_that_is_given_as_a_user_is_hidden_in_a_reply)
+{
+    struct lp_error err;
+    LP_AUTO(lp_node_freep) struct lp_node *plan = NULL;
+    assert_done(lp_yaml_parse_value("{url: 'http://livekey:x@h/'}", "plan", &plan, &err), err);
+    lp_secrets_remember_all(plan);
+    assert_hidden(lp_secrets_hide_text, "no such livekey", "no such ***");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_url_loses_its_password_query_values_and_tokens),
         cmocka_unit_test(a_text_keeps_all_but_its_secrets),
         cmocka_unit_test(a_plan_is_hidden_at_any_depth_and_then_refused),
+        cmocka_unit_test(a_command_keeps_its_own_stars_and_placeholders),
+        cmocka_unit_test(a_key_that_is_given_as_a_user_is_hidden_in_a_reply),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
