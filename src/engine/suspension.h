@@ -11,6 +11,9 @@
 #define LP_SUSPENSION_SLEEP_NS (UINT64_C(50) * 1000 * 1000)
 
 /* Zero it to begin. For one thread. */
+/* A busy hypervisor stops its guests for tens of milliseconds at a time. */
+#define LP_PAUSE_MIN_S 0.15
+
 struct lp_suspension {
     uint64_t total_ns;
     /* The rest is private. */

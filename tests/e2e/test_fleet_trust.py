@@ -119,12 +119,11 @@ def test_disk_jobs_touch_only_the_agents_storage(longpole, fleet, storage):
     fleet.agent("a", "--storage", storage)
     for plan, words in (
             (fleet.plan(1, [disk()], fleet={"name": "bare"}), "the agent has no --storage"),
-            (fleet.plan(1, [disk(storage=f"{storage}/../elsewhere")]), "not one of the agent's")):
+            (fleet.plan(1, [disk(storage=f"{storage}/../elsewhere")]), "not one of the agent's"),
+            (fleet.plan(1, [disk()], storage=str(elsewhere)), "not one of the agent's")):
         assert words in longpole.run(plan, status=3)["error"]
 
-    result = longpole.run(fleet.plan(1, [disk(name="../d")], storage=str(elsewhere),
-                                     keep_files=True, duration="100ms"))
-    assert any("is not the agent's --storage" in w["message"] for w in result["warnings"])
+    longpole.run(fleet.plan(1, [disk(name="../d")], keep_files=True, duration="100ms"))
     assert [path.name for path in storage.iterdir()] == ["test-.._d"]
     assert list(elsewhere.iterdir()) == []
 

@@ -58,11 +58,10 @@ static const char *own_storage(const struct lp_agent *agent, const char *path)
     return NULL;
 }
 
-/* The agent's storage may replace the plan's. But a job that names its own storage is meant
- * for another disk than the rest, so putting it anywhere else would measure the wrong thing. */
+/* The agent chooses only where the plan names no storage: anywhere else, the figures would be
+ * those of another disk than the result says. */
 static int resolve_storage(const struct lp_agent *agent, const struct lp_plan *plan, size_t index,
-                           struct lp_node *entry, struct lp_warnings *warnings,
-                           struct lp_error *err)
+                           struct lp_node *entry, struct lp_error *err)
 {
     const struct lp_job *job = &plan->jobs[index];
     if (agent->storage_count == 0)
@@ -70,18 +69,17 @@ static int resolve_storage(const struct lp_agent *agent, const struct lp_plan *p
                                 job->name);
     const char *asked = job->storage ? job->storage : plan->storage;
     const char *own = asked ? own_storage(agent, asked) : agent->storage[0];
-    if (!own && job->storage)
-        return lp_error_invalid(err, "job \"%s\": storage: %s is not one of the agent's --storage",
-                                job->name, asked);
     if (!own)
-        lp_warnings_add(warnings, "ignored", "storage: %s is not the agent's --storage; it used %s",
-                        asked, agent->storage[0]);
-    lp_node_put(entry, "storage", lp_node_string(own ? own : agent->storage[0], PLACE));
+        return lp_error_invalid(err,
+                                "job \"%s\": storage: %s is not one of the agent's --storage; "
+                                "without that key, it uses %s",
+                                job->name, asked, agent->storage[0]);
+    lp_node_put(entry, "storage", lp_node_string(own, PLACE));
     return 0;
 }
 
 static int adapt_to_agent(const struct lp_agent *agent, struct lp_node *document,
-                          struct lp_warnings *warnings, struct lp_error *err)
+                          struct lp_error *err)
 {
     if (lp_node_get(document, "probes") || lp_node_get(document, "fleet"))
         return lp_error_invalid(err, "probes and fleet are not for an agent");
@@ -91,7 +89,7 @@ static int adapt_to_agent(const struct lp_agent *agent, struct lp_node *document
         const struct lp_job *job = &plan.jobs[i];
         struct lp_node *entry = lp_node_get(document, "jobs")->items[i];
         if (job->uses_storage)
-            rc = resolve_storage(agent, &plan, i, entry, warnings, err);
+            rc = resolve_storage(agent, &plan, i, entry, err);
         if (agent->target && lp_workload_of(job)->use_target)
             lp_workload_of(job)->use_target(job, entry, agent->target);
     }
@@ -108,7 +106,7 @@ static int read_plan(const struct lp_admission *admission, json_t *setting, stru
     if (rc < 0)
         return rc;
     lp_secrets_remember_all(document);
-    rc = adapt_to_agent(admission->agent, document, admission->warnings, err);
+    rc = adapt_to_agent(admission->agent, document, err);
     LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
     if (rc == 0)
         rc = lp_plan_read(document, lp_cpus_usable(), &plan, err);

@@ -10,7 +10,6 @@
  * plan. */
 struct lp_admission {
     const struct lp_agent *agent;
-    struct lp_warnings *warnings;
     uint32_t index, agents; /* The agent's place in the run's largest fleet. */
     json_t *bundle;         /* The `plan` command; NULL until it has come. */
     json_t *settings;       /* Those that `resources` are prepared for. */

@@ -1,4 +1,5 @@
 #include "fleet/agent/session.h"
+#include "engine/suspension.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -187,6 +188,10 @@ static int run_step(struct session *session, const struct lp_message *received,
     LP_AUTO(lp_step_done) struct lp_step step = {0};
     lp_agent_transport_set_idle(session->transport, false);
     rc = check_signal(session, lp_step_run(&config, &step, err), err);
+    /* The fleet's step keeps only the longest pause, and not whose it was. */
+    if (step.suspended_s >= LP_PAUSE_MIN_S)
+        lp_warnings_add(&session->warnings, "generator_limit", "agent %s was paused",
+                        session->admission.agent->name);
     report(session, &step, rc < 0 ? err->text : NULL);
     return rc;
 }
@@ -229,7 +234,7 @@ int lp_agent_session_run(const struct lp_agent *agent, struct lp_redis *redis,
         .hooks = {.await_start = await_start, .note_start = note_start},
         .subscriber = {.receive = send_interval},
         .agent = agent,
-        .admission = {.agent = agent, .warnings = &session.warnings},
+        .admission = {.agent = agent},
     };
     int rc = lp_agent_transport_open(agent, redis, invitation, &session.transport, err);
     if (rc < 0)
