@@ -23,7 +23,7 @@ struct lp_plan {
     uint64_t duration_ns, warmup_ns, stop_after_broken_ns;
     uint32_t shards;
     const char *storage;
-    uint64_t seed;
+    uint64_t seed, first_n;
     enum lp_backend backend;
     uint32_t repeat;
     const struct lp_node *job_list, *steps, *limits, *probe_list, *fleet_map, *data;

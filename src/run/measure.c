@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/atomic_file.h"
 #include "base/cpus.h"
 #include "base/interrupt.h"
 #include "command/flag_values.h"
@@ -51,14 +52,19 @@ static int refuse_set_of_varied(const struct lp_run *run, const char *assignment
     return 0;
 }
 
-static int check_outputs(const struct lp_run *run, const struct lp_outputs *outputs,
+static int check_outputs(const struct lp_run *run, struct lp_outputs outputs, const char *resumed,
                          struct lp_error *err)
 {
-    const char *const paths[] = {outputs->result_path, outputs->html_path};
+    const char *const paths[] = {outputs.result_path, outputs.html_path};
     for (size_t i = 0; i < LP_COUNT(paths); i++)
         if (paths[i] && lp_resources_reads(&run->resources, paths[i]))
             return lp_error_invalid(err, "%s is also an input, and would be overwritten", paths[i]);
-    return lp_outputs_check(outputs, NULL, 0, err);
+    /* The result that is resumed may be replaced, though it has been read. */
+    bool is_in_place = resumed && lp_atomic_file_same(resumed, outputs.result_path);
+    int rc = is_in_place ? lp_file_kind_check(resumed, outputs.result_kind, err) : 0;
+    if (is_in_place)
+        outputs.result_path = NULL;
+    return rc < 0 ? rc : lp_outputs_check(&outputs, NULL, 0, err);
 }
 
 static bool edits_plan(const struct lp_measure *measure, const struct lp_argument *given)
@@ -124,20 +130,29 @@ static int read_plan(const struct lp_arguments *arguments, const struct lp_measu
     return rc;
 }
 
-int lp_measure_check(const struct lp_arguments *arguments, const struct lp_measure *measure,
-                     struct lp_run *run, struct lp_error *err)
+/* `earlier` is the result that is resumed, or NULL. */
+static int check_plan(const struct lp_arguments *arguments, const struct lp_measure *measure,
+                      const struct lp_result *earlier, struct lp_run *run, struct lp_error *err)
 {
     const struct lp_node *document = measure->document;
     if (document->kind == LP_NODE_MAP && lp_node_get(document, "add") &&
         !lp_node_get(document, "jobs"))
         return lp_node_invalid(document, err, "this plan has \"add\", and is for longpole grow");
     int rc = apply_flags(arguments, measure, run, err);
+    if (rc == 0 && earlier)
+        lp_resume_skip_numbers(earlier, measure->document);
     if (rc == 0)
         rc = read_plan(arguments, measure, run, err);
     /* A key that was ignored may be the one that is now missed. */
     if (rc < 0)
         lp_warnings_print(&run->step_warnings);
     return rc;
+}
+
+int lp_measure_check(const struct lp_arguments *arguments, const struct lp_measure *measure,
+                     struct lp_run *run, struct lp_error *err)
+{
+    return check_plan(arguments, measure, NULL, run, err);
 }
 
 /* A new string, which is empty if the run ended before its step began. */
@@ -210,21 +225,26 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
 {
     struct lp_error err;
     LP_AUTO(lp_run_done) struct lp_run run = {0};
-    if (lp_measure_check(arguments, measure, &run, &err) < 0)
+    LP_AUTO(lp_result_done) struct lp_result earlier = {0};
+    const char *resumed = lp_arguments_value(arguments, "resume");
+    if ((resumed && lp_resume_read(resumed, &earlier, &err) < 0) ||
+        check_plan(arguments, measure, resumed ? &earlier : NULL, &run, &err) < 0)
         return lp_command_fail(run.unreachable ? LP_EXIT_INCOMPLETE : LP_EXIT_USAGE, &err);
 
     struct lp_outputs outputs = measure->outputs ? *measure->outputs : lp_outputs_from(arguments);
+    outputs.result_kind = LP_FILE_RESULT_OF("load");
     outputs.report.percentiles = measure->percentiles;
     LP_AUTO(lp_freep) char *default_path = lp_format("longpole-%s.json", run.result.run_id);
-    const char *resumed = lp_arguments_value(arguments, "resume");
     if (resumed && !outputs.result_path)
         outputs.result_path = resumed;
     if (measure->always_saves && !outputs.result_path)
         outputs.result_path = default_path;
-    /* In this order, since the result that is resumed may be replaced, though it is read. */
-    if (check_outputs(&run, &outputs, &err) < 0 ||
-        (resumed && lp_run_resume(&run, resumed, &err) < 0))
+    if (check_outputs(&run, outputs, resumed, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
+    if (resumed && lp_run_resume(&run, &earlier, &err) < 0) {
+        lp_error_prefix(&err, "--resume %s", resumed);
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    }
     bool is_dry = lp_arguments_has(arguments, "dry-run");
     if (is_dry || measure->warns_first)
         lp_warnings_print(&run.step_warnings);

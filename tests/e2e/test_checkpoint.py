@@ -77,6 +77,30 @@ def test_resume_runs_only_the_missing_steps(longpole):
         True, False, True, True, False, False]
 
 
+@pytest.mark.parametrize("keys", [{}, pytest.param({"fleet": {"provider": "local", "agents": 2}},
+                                                   marks=fleets.needs_redis)])
+def test_a_resumed_run_repeats_no_number_and_no_unique_row(longpole, http_server, keys):
+    server = http_server()
+
+    def run(rows, *args, status=0):
+        (longpole.dir / rows).write_text("id\n" + "".join(f"{rows}{i}\n" for i in range(20)))
+        job = {"name": "a", "type": "http", "url": server.url + "{{n}}/{{row.id}}", "limit": 3}
+        path = longpole.plan({"shards": 1, "jobs": [job], "limits": NO_LIMITS, **keys,
+                              "data": {"row": {"file": rows, "order": "unique"}}})
+        done = longpole("run", path, "--set", "first_n=7", *args, status=status)
+        (longpole.dir / "r.json").write_text(json.dumps({**saved(longpole), "steps": []}))
+        return done
+
+    run("a", "-o", "r.json")
+    assert "a second time" in run("a", "--resume", "r.json", status=2).stderr
+    run("b", "--resume", "r.json")
+    run("c", "--resume", "r.json")
+    numbers, rows = zip(*(request.path[1:].split("/") for request in server.requests))
+    assert len(set(rows)) == len(rows)
+    assert sorted(map(int, numbers)) == [
+        resumes * 10**12 + 7 + i for resumes in range(3) for i in range(6 if keys else 3)]
+
+
 def test_what_is_written_grows_as_the_steps_do(longpole):
     run = longpole.start("run", longpole.plan(plan(duration="2ms", repeat=1000)), "-o", "r.json")
     marks = []
@@ -93,7 +117,8 @@ def test_what_is_written_grows_as_the_steps_do(longpole):
 
 @pytest.mark.parametrize("args", [
     ["tasks", "in.csv", "--html"], ["tasks", "in.csv", "-o"], ["tasks", "in.csv", "--per-task"],
-    ["disk", "/dev/null", "--duration=10ms", "-o"]])
+    ["disk", "/dev/null", "--duration=10ms", "-o"],
+    ["fio", "--name=a", "--filename=/dev/null", "--size=4k", "--output"]])
 @pytest.mark.parametrize("text", [
     "id,scheduled,start,finish\na,0,1,2\n", '{"version": 1, "reason": ""}', "jobs: []\n"])
 def test_a_file_of_another_kind_is_not_replaced(longpole, args, text):
@@ -101,6 +126,39 @@ def test_a_file_of_another_kind_is_not_replaced(longpole, args, text):
     (longpole.dir / "mine").write_text(text)
     assert "is not replaced" in longpole(*args, "mine", status=2).stderr
     assert (longpole.dir / "mine").read_text() == text
+
+
+def test_a_result_replaces_only_one_of_its_own_kind(longpole):
+    (longpole.dir / "in.csv").write_text("id,scheduled,start,finish\na,0,1,2\n")
+    (longpole.dir / "grow.yaml").write_text("{count: 3, add: [{name: a, run: ['true']}]}")
+    commands = {"load": ["disk", "/dev/null", "--duration=5ms", "--shards=1"],
+                "tasks": ["tasks", "in.csv"], "grow": ["grow", "grow.yaml"],
+                "merge": ["merge", "load-input"], "scale": ["scale", "grow-input"],
+                "gate": ["gate", "tasks-input", "--baseline", "baseline"]}
+    for name in ("load", "tasks", "grow"):
+        longpole(*commands[name], "-o", f"{name}-input")
+    longpole("baseline", "tasks-input", "--reason", "test", "-o", "baseline")
+    for name, args in commands.items():
+        longpole(*args, "-o", name)
+        longpole(*args, "-o", name)
+    for name, other in (("tasks", "load"), ("merge", "load"), ("gate", "load"), ("grow", "load"),
+                        ("scale", "grow"), ("load", "tasks")):
+        before = saved(longpole, other)
+        assert "is not replaced" in longpole(*commands[name], "-o", other, status=2).stderr
+        assert saved(longpole, other) == before
+
+    (longpole.dir / "their.hlog").write_text("#[Histogram log format version 1.3]\n")
+    longpole("report", "load", "-o", "their.hlog", status=2)
+    for output_format in ("normal", "json", "terse", "normal"):
+        longpole("fio", "--name=a", "--filename=/dev/null", "--size=4k", "--output=fio.log",
+                 f"--output-format={output_format}")
+
+
+def test_a_saved_dry_run_of_grow_is_refused(longpole):
+    path = longpole.plan({"count": 3, "add": [{"name": "a", "run": ["true", "--token=SECRET"]}]})
+    printed = longpole("grow", path, "--dry-run").stdout
+    (longpole.dir / "saved.yaml").write_text(printed)
+    assert "SECRET" not in printed and "***" in longpole("grow", "saved.yaml", status=2).stderr
 
 
 def pause_during(run, longpole, condition):
@@ -118,6 +176,15 @@ def test_a_paused_step_is_no_evidence_either_way(longpole):
     run.wait(4)
     (step,) = saved(longpole)["steps"]
     assert "paused" in step["disturbed"] and step["broken_limits"] == []
+
+
+@fleets.needs_redis
+def test_a_paused_agent_is_named(longpole, fleet):
+    agent = fleet.agent("sleepy", "--storage", "/dev/null")
+    run = fleet.start({**plan(duration="4s"), "fleet": fleet.plan(1)["fleet"]}, "r")
+    pause_during(agent, longpole, lambda: time.sleep(0.5) or True)
+    run.wait(4)
+    assert "agent sleepy was paused" in json.dumps(saved(longpole)["warnings"])
 
 
 @fleets.needs_redis

@@ -12,6 +12,7 @@ struct lp_http_inputs {
     size_t file_count;
     struct lp_data **data;
     size_t data_count;
+    uint64_t numbers_skipped; /* Those below the plan's first_n. */
     _Atomic uint64_t numbers_drawn;
 };
 
@@ -41,5 +42,5 @@ static inline uint64_t lp_http_inputs_number(struct lp_http_inputs *inputs)
 {
     struct lp_agent_place agent = lp_http_inputs_agent(inputs);
     uint64_t drawn = atomic_fetch_add_explicit(&inputs->numbers_drawn, 1, memory_order_relaxed);
-    return drawn * agent.limit + agent.index + 1;
+    return inputs->numbers_skipped + drawn * agent.limit + agent.index + 1;
 }

@@ -52,6 +52,7 @@ static int begin(struct lp_http_resources *resources, const struct lp_plan *plan
                  struct lp_error *err)
 {
     struct shared *shared = *out = lp_alloc(sizeof *shared);
+    resources->inputs.numbers_skipped = plan->first_n - 1;
     int rc = lp_http_scenario_compile(job, &resources->inputs, plan->seed, &shared->scenario, err);
     if (rc == 0)
         rc = bind_calls(&shared->scenario, target, err);
