@@ -121,6 +121,16 @@ static void keep_warnings(struct pairing *pairing, size_t arm, const struct lp_w
     }
 }
 
+/* A row or a number that an earlier run sent would now hit a cache, or be refused as a duplicate.
+ */
+static void give_part(const struct lp_plan *plan, size_t run, size_t runs, struct lp_node *document)
+{
+    LP_AUTO(lp_freep) char *part = lp_format("%zu", plan->part + run * plan->parts);
+    LP_AUTO(lp_freep) char *parts = lp_format("%zu", runs * plan->parts);
+    lp_node_put(document, "part", lp_node_scalar(part, document->location));
+    lp_node_put(document, "parts", lp_node_scalar(parts, document->location));
+}
+
 /* Every run prepares afresh. Where a file happens to lie is then part of the noise, and not a
  * standing difference between the arms. */
 static int run_arm(struct pairing *pairing, size_t pair, size_t turn, size_t index,
@@ -133,6 +143,7 @@ static int run_arm(struct pairing *pairing, size_t pair, size_t turn, size_t ind
     char *seed = lp_format("%" PRIu64,
                            lp_random_derive(arm->checked->plan.seed, 2 * pair + turn) & SEED_MASK);
     lp_node_put(document, "seed", lp_node_scalar(seed, document->location));
+    give_part(&arm->checked->plan, 2 * pair + turn, 2 * (size_t)comparison->pairs, document);
     LP_AUTO(lp_run_done) struct lp_run run = {0};
     for (size_t i = 0; i < arm->checked->resources.permissions.count; i++)
         *LP_APPEND(run.resources.permissions.paths, run.resources.permissions.count) =

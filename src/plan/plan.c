@@ -47,6 +47,12 @@ const struct lp_key lp_plan_keys[] = {
     {"first_n", FIELD(first_n), .default_value = "1", .min = "1", .max = "9007199254740992",
      .traits = LP_KEY_FIXED | LP_KEY_QUIET,
      .help = "The first number that the templates n and session give. --resume raises it."},
+    {"parts", FIELD(parts), .default_value = "1", .min = "1", .max = "20000",
+     .traits = LP_KEY_FIXED | LP_KEY_QUIET,
+     .help = "How many runs share the unique rows and the numbers of n. compare sets it."},
+    {"part", FIELD(part), .default_value = "1", .min = "1", .max = "20000",
+     .traits = LP_KEY_FIXED | LP_KEY_QUIET,
+     .help = "Which of those runs this is. No two use the same row or number."},
     {"backend", FIELD(backend), .choices = lp_backend_names, .default_value = "auto",
      .help = "The I/O path. auto is io_uring, or epoll where that is forbidden."},
     {"data", FIELD(data), .traits = STRUCTURE,
@@ -287,6 +293,9 @@ int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp
         .shards = LP_MIN(usable_cpus, LP_SHARDS_MAX),
     };
     int rc = lp_keys_read(lp_plan_keys, LP_SCOPE_ALL, "a plan", plan.document, &plan, err);
+    if (rc == 0 && plan.part > plan.parts)
+        return lp_node_invalid(lp_plan_location(&plan, "part"), err,
+                               "part: expected at most parts, which is %u", plan.parts);
     if (rc == 0 && plan.cpuset)
         rc = read_cpuset(&plan, err);
     if (rc == 0)

@@ -24,6 +24,7 @@ struct lp_plan {
     uint32_t shards;
     const char *storage;
     uint64_t seed, first_n;
+    uint32_t part, parts;
     enum lp_backend backend;
     uint32_t repeat;
     const struct lp_node *job_list, *steps, *limits, *probe_list, *fleet_map, *data;

@@ -126,6 +126,14 @@ def test_nothing_unique_repeats_across_shards_agents_and_steps(longpole, nginx, 
     assert set(words) == {"given"}
 
 
+def test_nothing_unique_repeats_across_the_runs_of_a_comparison(longpole, http_server):
+    server = http_server()
+    plan = counted(server.url + "{{row.id}}/{{n}}", 5, numbered(longpole, 20, "unique"))
+    longpole("compare", longpole.plan(plan), "--pairs=2", status=(0, 1, 3, 4))
+    rows, numbers = zip(*(map(int, request.path[1:].split("/")) for request in server.requests))
+    assert (sorted(rows), sorted(numbers)) == (list(range(20)), list(range(1, 21)))
+
+
 @pytest.mark.parametrize("keys", [{}, {"rate": 2000}, {"session": ["/{{row.id}}"]}])
 def test_running_out_of_unique_rows_ends_the_job_and_says_so(longpole, http_server, keys):
     server = http_server()

@@ -103,8 +103,10 @@ int lp_http_inputs_data(struct lp_http_inputs *inputs, const struct lp_node *ent
             (*out)->order == keys.order)
             return 0;
     }
-    struct lp_data *data = lp_data_new(entry->key, &keys, lp_http_inputs_agent(inputs),
-                                       lp_random_derive(seed, inputs->data_count));
+    const struct lp_agent_place place =
+        (keys.order == LP_DATA_UNIQUE ? lp_http_inputs_share : lp_http_inputs_agent)(inputs);
+    struct lp_data *data =
+        lp_data_new(entry->key, &keys, place, lp_random_derive(seed, inputs->data_count));
     if (read_data(inputs, data, column, err) < 0) {
         lp_data_free(data);
         return -EINVAL;

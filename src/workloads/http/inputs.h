@@ -13,6 +13,7 @@ struct lp_http_inputs {
     struct lp_data **data;
     size_t data_count;
     uint64_t numbers_skipped; /* Those below the plan's first_n. */
+    uint32_t part, parts; /* The plan's, with `part` from 0. Both are 0 until a plan is known. */
     _Atomic uint64_t numbers_drawn;
 };
 
@@ -37,10 +38,18 @@ static inline struct lp_agent_place lp_http_inputs_agent(const struct lp_http_in
     return (struct lp_agent_place){permissions->agent_index, permissions->agent_limit};
 }
 
+/* This process among all that must not repeat one another: the agents of every part. */
+static inline struct lp_agent_place lp_http_inputs_share(const struct lp_http_inputs *inputs)
+{
+    const struct lp_agent_place agent = lp_http_inputs_agent(inputs);
+    const uint32_t parts = LP_MAX(inputs->parts, 1);
+    return (struct lp_agent_place){agent.index * parts + inputs->part, agent.limit * parts};
+}
+
 /* A number from 1 up that no other call gives, in this process or on another agent of the run. */
 static inline uint64_t lp_http_inputs_number(struct lp_http_inputs *inputs)
 {
-    struct lp_agent_place agent = lp_http_inputs_agent(inputs);
+    struct lp_agent_place agent = lp_http_inputs_share(inputs);
     uint64_t drawn = atomic_fetch_add_explicit(&inputs->numbers_drawn, 1, memory_order_relaxed);
     return inputs->numbers_skipped + drawn * agent.limit + agent.index + 1;
 }

@@ -23,11 +23,20 @@ static bool applies(const struct lp_job *job)
     return true;
 }
 
+static int compile(struct lp_http_inputs *inputs, const struct lp_plan *plan,
+                   const struct lp_job *job, struct lp_http_scenario *out, struct lp_error *err)
+{
+    inputs->numbers_skipped = plan->first_n - 1;
+    inputs->part = plan->part - 1;
+    inputs->parts = plan->parts;
+    return lp_http_scenario_compile(job, inputs, plan->seed, out, err);
+}
+
 static int preflight(struct lp_http_resources *resources, const struct lp_plan *plan,
                      const struct lp_job *job, struct lp_error *err)
 {
     LP_AUTO(lp_http_scenario_done) struct lp_http_scenario scenario = {0};
-    return lp_http_scenario_compile(job, &resources->inputs, plan->seed, &scenario, err);
+    return compile(&resources->inputs, plan, job, &scenario, err);
 }
 
 static int bind_calls(struct lp_http_scenario *scenario, struct lp_http_target *target,
@@ -52,8 +61,7 @@ static int begin(struct lp_http_resources *resources, const struct lp_plan *plan
                  struct lp_error *err)
 {
     struct shared *shared = *out = lp_alloc(sizeof *shared);
-    resources->inputs.numbers_skipped = plan->first_n - 1;
-    int rc = lp_http_scenario_compile(job, &resources->inputs, plan->seed, &shared->scenario, err);
+    int rc = compile(&resources->inputs, plan, job, &shared->scenario, err);
     if (rc == 0)
         rc = bind_calls(&shared->scenario, target, err);
     if (rc == 0 && shared->scenario.entries.setup_count > 0)
