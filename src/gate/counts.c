@@ -4,6 +4,8 @@
 
 /* Larger counts are scaled down to this, which keeps the sum short and errs towards chance. */
 #define SAMPLES_MAX 1e6
+/* Any run can have this many slow requests. */
+#define UNLUCKY_MAX 2
 
 struct proportion {
     double hits, samples;
@@ -30,7 +32,7 @@ static double chance_of(struct proportion got, struct proportion want)
     const double all = log_choose(got.samples + want.samples, hits);
     double chance = 0;
     for (uint32_t k = (uint32_t)got.hits;
-         k <= fmin(hits, got.samples) && chance < LP_COUNTS_SUSPECTED; k++)
+         k <= fmin(hits, got.samples) && chance < LP_COUNTS_POSSIBLE; k++)
         chance += exp(log_choose(got.samples, k) + log_choose(want.samples, hits - k) - all);
     return chance;
 }
@@ -59,6 +61,26 @@ static double samples_of_baseline(const struct lp_metric *got, const struct lp_m
     return (want->marks & LP_MARK_SCARCE ? fmin : fmax)(got->samples, enough);
 }
 
+static double count_outliers(const struct lp_metric *got, const struct lp_metric *want,
+                             double factor)
+{
+    return count_beyond(got, factor * fmax(want->max, want->value));
+}
+
+static double chance_against_none(double hits, const struct lp_metric *got,
+                                  const struct lp_metric *want)
+{
+    const struct proportion none = {0, samples_of_baseline(got, want, 1 - got->percent / 100)};
+    return chance_of((struct proportion){hits, got->samples}, none);
+}
+
+bool lp_counts_has_outliers(const struct lp_metric *got, const struct lp_metric *want,
+                            double factor, double chance)
+{
+    const double count = count_outliers(got, want, factor);
+    return count > UNLUCKY_MAX && chance_against_none(count, got, want) < chance;
+}
+
 double lp_counts_chance_of_slower(const struct lp_metric *got, const struct lp_metric *want,
                                   double factor)
 {
@@ -69,10 +91,9 @@ double lp_counts_chance_of_slower(const struct lp_metric *got, const struct lp_m
     /* About half of several runs have a percentile above the median of theirs. */
     const double beyond = floor(samples * share + 1e-6) + floor((double)want->run_count / 2);
     const struct proportion slow = {count_beyond(got, factor * want->value), got->samples};
-    const struct proportion slowest = {count_beyond(got, factor * fmax(want->max, want->value)),
-                                       got->samples};
     return fmin(chance_of(slow, (struct proportion){beyond, samples}),
-                want->max > 0 ? chance_of(slowest, (struct proportion){0, samples}) : 1);
+                want->max > 0 ? chance_against_none(count_outliers(got, want, factor), got, want)
+                              : 1);
 }
 
 double lp_counts_chance_of_share(const struct lp_metric *got, const struct lp_metric *want)

@@ -3,15 +3,20 @@
 
 #include "result/metrics.h"
 
-/* Chances below which a difference is shown, and is suspected. In runs of one length, they take
- * eight and five slow requests against none. */
+/* Chances below which a difference is shown, suspected and possible. In runs of one length, they
+ * take eight, five and three slow requests against none. */
 #define LP_COUNTS_SHOWN 0.005
 #define LP_COUNTS_SUSPECTED 0.05
+#define LP_COUNTS_POSSIBLE 0.2
 
 /* The chance of so many of `got`'s samples lying beyond `factor` times `want`'s percentile, or its
  * maximum, if it were only that factor slower. 1 without counts. */
 double lp_counts_chance_of_slower(const struct lp_metric *got, const struct lp_metric *want,
                                   double factor);
+/* Whether more samples lie beyond `factor` times `want`'s maximum than `chance` explains. Where the
+ * maximum is not known the percentile stands for it, so this can only raise a doubt. */
+bool lp_counts_has_outliers(const struct lp_metric *got, const struct lp_metric *want,
+                            double factor, double chance);
 /* The chance of `got`, a share, being so far above `want` if nothing changed. 0 without counts. */
 double lp_counts_chance_of_share(const struct lp_metric *got, const struct lp_metric *want);
 /* The share of the samples that took longer than `limit`; 0 if they are not known. */

@@ -22,6 +22,8 @@ const char *const lp_gate_reason_names[] = {
     [LP_GATE_LOWER_BOUND] = "lower_bound",
     [LP_GATE_INCOMPLETE] = "incomplete",
     [LP_GATE_NO_SHARED_SCALE] = "no_shared_scale",
+    [LP_GATE_OLD_BASELINE] = "old_baseline",
+    [LP_GATE_SHORT_RUN] = "short_run",
     [LP_GATE_DISTURBED] = "disturbed",
     [LP_GATE_NOISY_RUN] = "noisy_run",
     [LP_GATE_UNPROVEN] = "growth_not_shown",
@@ -44,6 +46,14 @@ size_t lp_gate_count(const struct lp_gate *gate, enum lp_gate_verdict verdict)
     return count;
 }
 
+size_t lp_gate_count_required(const struct lp_gate *gate)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < gate->count; i++)
+        count += gate->metrics[i].required;
+    return count;
+}
+
 bool lp_gate_has_gaps(const struct lp_gate *gate)
 {
     return gate->count == 0 || gate->missing_count > 0 ||
@@ -53,7 +63,8 @@ bool lp_gate_has_gaps(const struct lp_gate *gate)
 bool lp_gate_is_incomplete(const struct lp_gate *gate)
 {
     return gate->verdict != LP_GATE_FAIL &&
-           (gate->missing_count > 0 || (gate->strict && lp_gate_has_gaps(gate)));
+           (gate->missing_count + lp_gate_count_required(gate) > 0 ||
+            (gate->strict && lp_gate_has_gaps(gate)));
 }
 
 size_t lp_gate_side_reported(const struct lp_gate_side *side)
@@ -142,6 +153,7 @@ static const struct lp_json_field metric_fields[] = {
     LP_JSON_FIELD(DOUBLE, regression),
     LP_JSON_FIELD(CHOICE, verdict, .choices = lp_gate_verdict_names),
     LP_JSON_FIELD_HOOKS(write_rule, NULL),
+    LP_JSON_FIELD(BOOL, required, .omit_if_empty = true),
     LP_JSON_FIELD_AS("regression_low", DOUBLE, low),
     LP_JSON_FIELD_AS("regression_high", DOUBLE, high),
     LP_JSON_FIELD(DOUBLE, resolution),

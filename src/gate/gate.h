@@ -33,10 +33,12 @@ enum lp_gate_reason {
     LP_GATE_LOWER_BOUND,
     LP_GATE_INCOMPLETE,
     LP_GATE_NO_SHARED_SCALE,
+    LP_GATE_OLD_BASELINE, /* It was recorded before this figure was kept. */
+    LP_GATE_SHORT_RUN,    /* Too short to have met the baseline's tail. */
     /* With these, and with few samples, it is inconclusive. */
     LP_GATE_DISTURBED, /* longpole itself was paused or starved. */
     LP_GATE_NOISY_RUN, /* One run is beyond the band by less than the noise that is known. */
-    /* With these, a warning stands in place of a failure. */
+    /* With these it is inconclusive too, or warns where the plain time held. */
     LP_GATE_UNPROVEN,  /* The operation is not shown to grow. */
     LP_GATE_LOOSE_FIT, /* One run's fit leaves room for a value that would pass. */
 };
@@ -61,6 +63,7 @@ struct lp_gate_metric {
     struct lp_band band;
     enum lp_gate_verdict verdict;
     enum lp_gate_reason reason;
+    bool required; /* It is unmeasured, and the gate cannot pass without it. */
     /* If inconclusive: how many more runs should decide it, and how many more of the baseline. */
     uint32_t repeats_needed, baseline_repeats_needed;
 };
@@ -93,9 +96,11 @@ struct lp_gate {
 enum lp_gate_verdict lp_gate_weight(const struct lp_gate *gate,
                                     const struct lp_gate_metric *metric);
 size_t lp_gate_count(const struct lp_gate *gate, enum lp_gate_verdict verdict);
+size_t lp_gate_count_required(const struct lp_gate *gate);
 /* Whether something that should have been judged was not, which a strict gate does not allow. */
 bool lp_gate_has_gaps(const struct lp_gate *gate);
-/* Whether the figures neither pass nor fail, since a job did not run or the gate is strict. */
+/* Whether the figures neither pass nor fail, since a job or a required metric is missing, or the
+ * gate is strict. */
 bool lp_gate_is_incomplete(const struct lp_gate *gate);
 /* How many of a side's runs reported the metric. */
 size_t lp_gate_side_reported(const struct lp_gate_side *side);

@@ -31,12 +31,29 @@
 #define DRIFT_FACTOR 50
 #define DRIFT_DEVIATIONS_MAX 12
 #define DRIFT_RATIO_MAX 4
-#define DRIFT_RATIO_MAX_OF_A_TAIL 80
+#define DRIFT_RATIO_MAX_OF_A_TAIL 200
+/* One figure can be steady by luck on a machine that is not. The machine counts as unsteady if a
+ * job's rate or median scatters by the first of these and a tail by the second; or, of a job with
+ * no tails, if the figure itself does by the third. */
+#define UNSTEADY_LEVEL 0.06
+#define UNSTEADY_TAIL 0.12
+#define UNSTEADY_ALONE 0.08
+/* Its states then lie up to this many of those deviations apart. Waiting for a CPU moves a median
+ * least, and a tail most. */
+#define UNSTEADY_DEVIATIONS 10
+#define UNSTEADY_DEVIATIONS_OF_A_MEDIAN 6
+#define UNSTEADY_DEVIATIONS_OF_A_TAIL 40
 /* The noise within a run is worked out from about this many parts of it. */
 #define NOISE_PARTS 8
 /* No noise excuses this share of the requests taking this many times the baseline's percentile. */
 #define GROSS_SHARE 0.05
 #define GROSS_FACTOR 10
+/* Nor a plain time of this many times the baseline's, though it rests on one sample. */
+#define GROSS_FACTOR_OF_A_TIME 20
+/* A job that is this many times faster may be doing something else. */
+#define SUSPICIOUS_GAIN 2
+/* A run with fewer than this share of the baseline's samples may have missed its tail. */
+#define LEAST_SHARE_OF_SAMPLES 0.1
 
 /* 1.1 against 1 is on the edge of 10%, though not in binary. */
 #define EDGE_SLACK 1e-12
@@ -51,6 +68,7 @@ struct axis {
     bool logarithmic; /* Or linear, in units of `unit`. */
     bool absolute, tail;
     double unit, sign;
+    double drift; /* How far the job's other figures show that the machine alone may move it. */
 };
 
 /* One side's runs, or the pairs' differences. With fewer than two, the value is taken as exact. */
@@ -201,7 +219,8 @@ static bool may_be_drift(struct axis axis, double distance, struct scatter got, 
     if (!axis.logarithmic || want.count < 2 || LP_MIN(got.count, want.count) >= DRIFT_RUNS)
         return false;
     const double variance = (got.plain_variance + want.plain_variance) / 2;
-    return distance < fmin(DRIFT_FACTOR * variance, DRIFT_DEVIATIONS_MAX * sqrt(variance)) &&
+    const double own = fmin(DRIFT_FACTOR * variance, DRIFT_DEVIATIONS_MAX * sqrt(variance));
+    return distance < fmax(own, axis.drift) &&
            distance < log(axis.tail ? DRIFT_RATIO_MAX_OF_A_TAIL : DRIFT_RATIO_MAX);
 }
 
@@ -270,7 +289,7 @@ static void estimate_interval(struct lp_gate_metric *judgement, struct axis axis
  * runs the interval, the resolution and the repeats needed. Both values are known, and `want` is
  * positive unless the rule is absolute. If `paired`, run i of one side belongs with run i of the
  * other. */
-static void estimate_regression(struct lp_gate_metric *judgement, bool paired)
+static void estimate_regression(struct lp_gate_metric *judgement, bool paired, double drift)
 {
     const struct lp_metric_rule *rule = lp_metric_rule(judgement->name);
     if (rule->from_zero && judgement->want.value == 0) {
@@ -278,7 +297,8 @@ static void estimate_regression(struct lp_gate_metric *judgement, bool paired)
         judgement->verdict = judgement->got.value > 0 ? LP_GATE_FAIL : LP_GATE_OK;
         return;
     }
-    const struct axis axis = axis_of(judgement, rule);
+    struct axis axis = axis_of(judgement, rule);
+    axis.drift = drift;
     double moved = axis.sign * (judgement->got.value - judgement->want.value) / axis.unit;
     judgement->regression = moved = fabs(moved) < EDGE_SLACK ? 0 : moved;
     judgement->verdict = verdict_of(judgement->band, moved, moved, moved);
@@ -291,13 +311,16 @@ static void estimate_regression(struct lp_gate_metric *judgement, bool paired)
 struct judging {
     const struct lp_judge_options *options;
     struct lp_result *result;
-    bool recorded; /* `want` comes from results, and was not written by hand. */
+    bool recorded;  /* `want` comes from results, and was not written by hand. */
+    bool has_times; /* `want` has the plain time of something, as older baselines do not. */
+    bool from_fio;  /* `got` does, which leaves out figures in the ordinary course. */
 };
 
 /* One metric of one job. Either side may be NULL, but not both. */
 struct match {
     const char *job, *name;
     const struct lp_metric *got, *want;
+    const struct lp_metric_job *got_job, *wanted_job;
     bool job_missing, scales_apart;
     double scale; /* Of an operation's time; otherwise 0. */
 };
@@ -331,11 +354,83 @@ static bool has_mark(const struct lp_metric *metric, uint32_t mark)
 
 static bool is_disturbed(const struct lp_metric *metric)
 {
-    return has_mark(metric, LP_MARK_DISTURBED) && isnan(metric->value);
+    return metric && metric->marks & LP_MARK_DISTURBED && isnan(metric->value);
+}
+
+static double variance_of_logarithms(const struct lp_metric *metric)
+{
+    LP_AUTO(lp_freep) double *values = lp_alloc_array(metric->run_count, sizeof *values);
+    size_t count = 0;
+    for (size_t i = 0; i < metric->run_count; i++)
+        if (metric->runs[i].value > 0)
+            values[count++] = log(metric->runs[i].value);
+    return count < 2 ? 0 : squares_about_mean(values, count) / (double)(count - 1);
+}
+
+static double deviation_of_both(const struct lp_metric *got, const struct lp_metric *want)
+{
+    return sqrt((variance_of_logarithms(got) + variance_of_logarithms(want)) / 2);
+}
+
+static bool is_speed(const struct lp_metric_rule *rule)
+{
+    return rule->per_op && (rule->unit == LP_METRIC_RATE || rule->unit == LP_METRIC_MS);
+}
+
+/* As a difference of logarithms; 0 on a steady machine. */
+static double drift_of(const struct match *match)
+{
+    const struct lp_metric_rule *rule = lp_metric_rule(match->name);
+    double level = rule->tail || rule->either_way ? 0 : deviation_of_both(match->got, match->want);
+    double tail = NAN;
+    for (size_t i = 0; is_speed(rule) && i < match->got_job->count; i++) {
+        const struct lp_metric *got = &match->got_job->metrics[i];
+        const struct lp_metric *want = lp_metric_find(match->wanted_job, got->name);
+        if (!want || !is_speed(lp_metric_rule(got->name)))
+            continue;
+        double *largest = lp_metric_rule(got->name)->tail ? &tail : &level;
+        *largest = fmax(*largest, deviation_of_both(got, want));
+    }
+    if (isnan(tail) ? level <= UNSTEADY_ALONE : level <= UNSTEADY_LEVEL || tail <= UNSTEADY_TAIL)
+        return 0;
+    if (!is_speed(rule) || rule->unit == LP_METRIC_RATE)
+        return level * UNSTEADY_DEVIATIONS;
+    return level * (rule->tail ? UNSTEADY_DEVIATIONS_OF_A_TAIL : UNSTEADY_DEVIATIONS_OF_A_MEDIAN);
+}
+
+static bool is_time(const char *name)
+{
+    return lp_metric_rule(name)->expected && lp_metric_rule(name)->unit == LP_METRIC_SECONDS;
+}
+
+static bool is_of_replies(const char *name)
+{
+    return lp_metric_rule(name)->expected && lp_metric_rule(name)->per_op;
+}
+
+static bool describes_a_curve(const char *name)
+{
+    static const char *const names[] = {"growth", "slope_s", "doubling_scale", "rise"};
+    for (size_t i = 0; i < LP_COUNT(names); i++)
+        if (strcmp(names[i], name) == 0)
+            return true;
+    return false;
+}
+
+/* Whether the baseline was recorded before this kind of figure was kept. */
+static bool predates(const struct judging *judging, const struct match *match)
+{
+    if (!judging->recorded || judging->options->arms)
+        return false;
+    if (is_time(match->name))
+        return !judging->has_times;
+    return is_of_replies(match->name) && match->wanted_job &&
+           !lp_metric_find_any_status(match->wanted_job, match->name);
 }
 
 /* What stands in the way of comparing the two at all. */
-static enum lp_gate_reason why_not_comparable(const struct match *match)
+static enum lp_gate_reason why_not_comparable(const struct judging *judging,
+                                              const struct match *match)
 {
     if (match->job_missing)
         return LP_GATE_MISSING_JOB;
@@ -345,7 +440,9 @@ static enum lp_gate_reason why_not_comparable(const struct match *match)
         return LP_GATE_DISTURBED;
     if (!match->got || isnan(match->got->value))
         return has_mark(match->got, LP_MARK_NO_BINS) ? LP_GATE_NO_BINS : LP_GATE_NOT_REPORTED;
-    return is_reference(match->want) ? LP_GATE_BY_BANDS : LP_GATE_NO_BASELINE;
+    if (is_reference(match->want))
+        return LP_GATE_BY_BANDS;
+    return predates(judging, match) ? LP_GATE_OLD_BASELINE : LP_GATE_NO_BASELINE;
 }
 
 /* A lower bound on one side leaves only one of the answers certain. */
@@ -411,6 +508,8 @@ static void allow_for_noise(const struct judging *judging, const struct match *m
 
 static bool is_gross(const struct match *match, double fail_factor)
 {
+    if (is_time(match->name))
+        return match->got->value > fmax(GROSS_FACTOR_OF_A_TIME, fail_factor) * match->want->value;
     const double factor = fmax(GROSS_FACTOR, fail_factor);
     return match->got->value > factor * match->want->value &&
            lp_counts_share_beyond(match->got, factor * match->want->value) >= GROSS_SHARE &&
@@ -424,7 +523,12 @@ static void weigh_few_samples(const struct match *match, struct lp_gate_metric *
     const double edge =
         judgement->verdict == LP_GATE_WARN ? judgement->band.warn : judgement->band.fail;
     const double chance = lp_counts_chance_of_slower(match->got, match->want, 1 + edge);
-    if (chance >= LP_COUNTS_SUSPECTED && lp_metric_rule(match->name)->tail)
+    const bool has_outliers =
+        lp_counts_has_outliers(match->got, match->want, 1 + edge, LP_COUNTS_SUSPECTED) ||
+        lp_counts_has_outliers(match->got, match->want, GROSS_FACTOR, LP_COUNTS_POSSIBLE);
+    const bool suspected =
+        chance < LP_COUNTS_SUSPECTED || (has_outliers && judgement->verdict > LP_GATE_WARN);
+    if (!suspected && lp_metric_rule(match->name)->tail)
         overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_FEW_SAMPLES);
     else if (chance >= LP_COUNTS_SHOWN && judgement->verdict == LP_GATE_FAIL)
         overrule(judgement, LP_GATE_INCONCLUSIVE, LP_GATE_FEW_SAMPLES);
@@ -445,12 +549,106 @@ static void weigh_evidence(const struct judging *judging, const struct match *ma
         overrule(judgement, LP_GATE_FAIL, LP_GATE_BY_BANDS);
 }
 
+/* Three requests that were fast say nothing of a tail that the baseline found in thousands. */
+static bool is_too_short(const struct match *match)
+{
+    const struct lp_metric *got = match->got;
+    const double wanted = match->want->samples / (double)LP_MAX(match->want->run_count, 1);
+    return lp_metric_rule(match->name)->tail && got->samples > 0 &&
+           got->samples * (100 - got->percent) < 100 &&
+           got->samples < LEAST_SHARE_OF_SAMPLES * wanted;
+}
+
+/* Where the replies cannot be compared, these are the signs that they are not what they were:
+ * redirects, or a job that has become much faster. */
+static bool may_do_something_else(const struct match *match, struct lp_band band)
+{
+    if (!lp_metric_is_status(match->name))
+        return false;
+    if (match->got->value > band.fail && strstr(match->name, "_status_3"))
+        return true;
+    for (size_t i = 0; i < match->got_job->count; i++) {
+        const struct lp_metric *got = &match->got_job->metrics[i];
+        const struct lp_metric *want = lp_metric_find(match->wanted_job, got->name);
+        const struct lp_metric_rule *rule = lp_metric_rule(got->name);
+        if (!is_reference(want) || !is_speed(rule) || rule->tail)
+            continue;
+        const double gain =
+            rule->higher_is_better ? got->value / want->value : want->value / got->value;
+        if (gain > SUSPICIOUS_GAIN)
+            return true;
+    }
+    return false;
+}
+
+/* Whether a regression could hide behind a metric that was not judged. It cannot in what is new,
+ * nor in a figure of a fit, beside which the time is judged. fio's gaps and a baseline's zeros
+ * pass. */
+static bool prevents_a_pass(const struct judging *judging, const struct match *match,
+                            const struct lp_gate_metric *judgement)
+{
+    const struct lp_metric_rule *rule = lp_metric_rule(match->name);
+    switch (judgement->reason) {
+    case LP_GATE_OLD_BASELINE:
+        return is_time(match->name) || may_do_something_else(match, judgement->band);
+    case LP_GATE_NOT_REPORTED:
+        return judging->recorded && !judging->from_fio && is_reference(match->want) &&
+               !describes_a_curve(match->name);
+    case LP_GATE_LOWER_BOUND:
+        return !judging->from_fio &&
+               (rule->higher_is_better || !(judgement->got.at_least && judgement->want.at_least));
+    default:
+        return judgement->reason == LP_GATE_NO_SHARED_SCALE ||
+               judgement->reason == LP_GATE_SHORT_RUN;
+    }
+}
+
+/* A fit that may be beyond its band only warns if it is not far beyond, and the operation's plain
+ * time, which was judged before it, held. */
+static enum lp_gate_verdict verdict_of_doubtful_fit(const struct judging *judging,
+                                                    const struct lp_gate_metric *judgement)
+{
+    const struct lp_gate_metric *first = lp_gate_of(judging->result)->metrics;
+    bool time_held = false;
+    for (const struct lp_gate_metric *other = judgement;
+         other > first && strcmp(other[-1].job, judgement->job) == 0; other--)
+        time_held |= is_time(other[-1].name) &&
+                     (other[-1].verdict == LP_GATE_OK || other[-1].verdict == LP_GATE_WARN);
+    return time_held && judgement->regression < 2 * judgement->band.fail ? LP_GATE_WARN
+                                                                         : LP_GATE_INCONCLUSIVE;
+}
+
+static void judge_figures(const struct judging *judging, const struct match *match,
+                          struct lp_gate_metric *judgement)
+{
+    estimate_regression(judgement, judging->options->paired, drift_of(match));
+    if (judgement->verdict > LP_GATE_OK)
+        weigh_evidence(judging, match, judgement);
+    if (judgement->got.at_least && judgement->want.at_least &&
+        !lp_metric_rule(match->name)->higher_is_better)
+        judgement->regression = judgement->low = judgement->high = judgement->resolution = NAN;
+    if (judging->result->status != LP_STATUS_COMPLETE)
+        overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_INCOMPLETE);
+    else if (is_open_ended(judgement))
+        overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_LOWER_BOUND);
+    else if (judgement->verdict <= LP_GATE_WARN && is_too_short(match))
+        overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_SHORT_RUN);
+    else if (has_mark(match->got, LP_MARK_UNPROVEN) && judgement->verdict > LP_GATE_WARN)
+        overrule(judgement, verdict_of_doubtful_fit(judging, judgement), LP_GATE_UNPROVEN);
+    else if (fails_only_by_a_loose_fit(judgement, match->got->fit_error))
+        overrule(judgement, verdict_of_doubtful_fit(judging, judgement), LP_GATE_LOOSE_FIT);
+}
+
+static struct lp_band band_of(const struct judging *judging, const struct match *match)
+{
+    const bool has_own = match->want && match->want->band.fail > 0;
+    return lp_bands_find_or(judging->options->bands, match->job, match->name,
+                            has_own ? match->want->band : lp_metric_rule(match->name)->band);
+}
+
 static void judge_metric(const struct judging *judging, const struct match *match)
 {
-    const struct lp_band band = lp_bands_find_or(judging->options->bands, match->job, match->name,
-                                                 match->want && match->want->band.fail > 0
-                                                     ? match->want->band
-                                                     : lp_metric_rule(match->name)->band);
+    const struct lp_band band = band_of(judging, match);
     if (isnan(band.fail))
         return;
     struct lp_gate *gate = lp_gate_of(judging->result);
@@ -466,26 +664,13 @@ static void judge_metric(const struct judging *judging, const struct match *matc
         .resolution = NAN,
         .scale = match->scale > 0 ? match->scale : NAN,
         .band = band,
-        .reason = why_not_comparable(match),
+        .reason = why_not_comparable(judging, match),
     };
     if (judgement->reason == LP_GATE_DISTURBED && judging->result->status == LP_STATUS_COMPLETE)
         judgement->verdict = LP_GATE_INCONCLUSIVE;
-    if (judgement->reason != LP_GATE_BY_BANDS)
-        return;
-    estimate_regression(judgement, judging->options->paired);
-    if (judgement->verdict > LP_GATE_OK)
-        weigh_evidence(judging, match, judgement);
-    if (judgement->got.at_least && judgement->want.at_least &&
-        !lp_metric_rule(match->name)->higher_is_better)
-        judgement->regression = judgement->low = judgement->high = judgement->resolution = NAN;
-    if (judging->result->status != LP_STATUS_COMPLETE)
-        overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_INCOMPLETE);
-    else if (is_open_ended(judgement))
-        overrule(judgement, LP_GATE_UNMEASURED, LP_GATE_LOWER_BOUND);
-    else if (has_mark(match->got, LP_MARK_UNPROVEN) && judgement->verdict > LP_GATE_WARN)
-        overrule(judgement, LP_GATE_WARN, LP_GATE_UNPROVEN);
-    else if (fails_only_by_a_loose_fit(judgement, match->got->fit_error))
-        overrule(judgement, LP_GATE_WARN, LP_GATE_LOOSE_FIT);
+    if (judgement->reason == LP_GATE_BY_BANDS)
+        judge_figures(judging, match, judgement);
+    judgement->required = prevents_a_pass(judging, match, judgement);
 }
 
 static const struct lp_metric *find_wanted(const struct judging *judging,
@@ -503,10 +688,9 @@ static bool has_basic_metric(const struct lp_metric_job *job)
     return false;
 }
 
-/* At the largest scale that both sides reached. An older baseline has no times, but may have a
- * line. */
-static void judge_time(const struct judging *judging, struct match match,
-                       const struct lp_metric_job *wanted)
+/* At the largest scale that both sides reached, unless it is much slower only below that. An older
+ * baseline has no times, but may have a line. */
+static void judge_time(const struct judging *judging, struct match match)
 {
     const struct lp_metric none = {.name = match.got->name};
     match.scale = lp_scales_largest_shared(match.got, match.want ? match.want : &none);
@@ -515,12 +699,16 @@ static void judge_time(const struct judging *judging, struct match match,
         judge_metric(judging, &match);
         return;
     }
+    if (match.want && match.want->time_count > 0)
+        match.scale =
+            lp_scales_to_judge(match.got, match.want, match.scale, band_of(judging, &match).fail);
     struct lp_metric got = lp_scales_metric_at(match.got, match.scale);
     struct lp_metric want = match.want ? *match.want : none;
     LP_AUTO(lp_freep) struct lp_metric_run *got_runs = got.runs;
     LP_AUTO(lp_freep) struct lp_metric_run *wanted_runs = NULL;
     if (!match.want) {
-        want.value = lp_scales_time_on_line(wanted, match.scale);
+        want = lp_scales_time_on_line(match.wanted_job, match.scale);
+        want.name = none.name;
     } else if (want.time_count > 0) {
         want = lp_scales_metric_at(match.want, match.scale);
         wanted_runs = want.runs;
@@ -547,8 +735,10 @@ static void judge_measured(const struct judging *judging, const struct lp_metric
     bool show_all = !want && !has_basic_metric(got);
     for (size_t i = 0; i < got->count; i++) {
         const struct lp_metric *metric = &got->metrics[i];
-        const struct match match = {got->name, metric->name, metric,
-                                    .want = find_wanted(judging, want, metric->name)};
+        const struct match match = {
+            got->name,      metric->name,
+            metric,         .want = find_wanted(judging, want, metric->name),
+            .got_job = got, .wanted_job = want};
         /* What has stopped growing has no scale at which it doubles, and is none the worse. */
         bool moot = isnan(metric->value) && has_mark(metric, LP_MARK_UNPROVEN) &&
                     lp_metric_rule(metric->name)->unit != LP_METRIC_GROWTH;
@@ -563,7 +753,7 @@ static void judge_measured(const struct judging *judging, const struct lp_metric
         else if (moot || !(match.want || expected))
             continue;
         else if (metric->time_count > 0)
-            judge_time(judging, match, want);
+            judge_time(judging, match);
         else
             judge_metric(judging, &match);
     }
@@ -663,10 +853,25 @@ static void note_failures(const struct judging *judging, const struct lp_metrics
                         want->run_count);
 }
 
+static bool has_times(const struct lp_metrics *metrics)
+{
+    for (size_t i = 0; i < metrics->job_count; i++)
+        for (size_t j = 0; j < metrics->jobs[i].count; j++)
+            if (is_time(metrics->jobs[i].metrics[j].name))
+                return true;
+    return false;
+}
+
+static bool is_from_fio(const struct lp_metrics *metrics)
+{
+    return metrics->inputs.count > 0 && strcmp(metrics->inputs.items[0].format, "fio") == 0;
+}
+
 void lp_judge(const struct lp_metrics *got, const struct lp_metrics *want,
               const struct lp_judge_options *options, struct lp_result *result)
 {
-    const struct judging judging = {options, result, .recorded = want->kind != NULL};
+    const struct judging judging = {options, result, .recorded = want->kind != NULL,
+                                    .has_times = has_times(want), .from_fio = is_from_fio(got)};
     struct lp_gate *gate = lp_result_set_kind(result, &lp_gate_kind);
     result->error = fault_of(got, want);
     result->status = result->error ? LP_STATUS_INCOMPLETE : LP_STATUS_COMPLETE;
@@ -692,6 +897,6 @@ void lp_judge(const struct lp_metrics *got, const struct lp_metrics *want,
     gate->verdict = gate->failure_count > 0 ? LP_GATE_FAIL : LP_GATE_UNMEASURED;
     for (size_t i = 0; i < gate->count; i++)
         gate->verdict = LP_MAX(gate->verdict, lp_gate_weight(gate, &gate->metrics[i]));
-    if (gate->missing_count > 0 && gate->verdict != LP_GATE_FAIL)
+    if (gate->missing_count + lp_gate_count_required(gate) > 0 && gate->verdict != LP_GATE_FAIL)
         gate->verdict = LP_GATE_UNMEASURED;
 }

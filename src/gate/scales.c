@@ -1,9 +1,16 @@
 #include "gate/scales.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "scale/scale.h"
 #include "stats/median.h"
+
+/* Below the largest scale, a slowdown counts if it is this many times the fail band over one of
+ * this many parts of the range. */
+#define STRETCH_BANDS 3
+#define STRETCHES 4
+#define SCALES_LOOKED_AT 32
 
 struct range {
     double from, to;
@@ -90,12 +97,66 @@ struct lp_metric lp_scales_metric_at(const struct lp_metric *metric, double scal
     return copy;
 }
 
-double lp_scales_time_on_line(const struct lp_metric_job *job, double scale)
+static double time_at(const struct lp_metric *metric, double scale)
 {
+    struct lp_metric at = lp_scales_metric_at(metric, scale);
+    free(at.runs);
+    return at.value;
+}
+
+static double ratio_at(const struct lp_metric *got, const struct lp_metric *want, double scale)
+{
+    const double wanted_s = time_at(want, scale);
+    return wanted_s > 0 ? time_at(got, scale) / wanted_s : 1;
+}
+
+double lp_scales_to_judge(const struct lp_metric *got, const struct lp_metric *want, double largest,
+                          double band)
+{
+    if (!(ratio_at(got, want, largest) <= 1 + STRETCH_BANDS * band))
+        return largest;
+    struct range range = {-INFINITY, largest};
+    narrow(&range, got);
+    narrow(&range, want);
+    size_t first = 0;
+    while (got->times[first].scale < range.from)
+        first++;
+    size_t end = first + 1;
+    while (!starts_run(got, end) && got->times[end].scale <= range.to)
+        end++;
+
+    const size_t count = LP_MIN(end - first, SCALES_LOOKED_AT);
+    double scales[SCALES_LOOKED_AT];
+    double ratios[SCALES_LOOKED_AT];
+    for (size_t i = 0; i < count; i++) {
+        scales[i] = fmin(got->times[first + i * (end - first) / count].scale, range.to);
+        ratios[i] = ratio_at(got, want, scales[i]);
+    }
+    /* Each stretch is as bad as its best scale, so that a stall makes none. */
+    const size_t length = LP_MAX(count / STRETCHES, 2);
+    double worst = 1 + STRETCH_BANDS * band;
+    double scale = largest;
+    for (size_t i = 0; i + length <= count; i++) {
+        size_t best = i;
+        for (size_t j = i; j < i + length; j++)
+            best = ratios[j] < ratios[best] ? j : best;
+        if (ratios[best] > worst) {
+            worst = ratios[best];
+            scale = scales[best];
+        }
+    }
+    return scale;
+}
+
+struct lp_metric lp_scales_time_on_line(const struct lp_metric_job *job, double scale)
+{
+    struct lp_metric time = {.value = NAN};
     const struct lp_metric *growth = lp_metric_find(job, "growth");
     const struct lp_metric *slope = lp_metric_find(job, "slope_s");
     const struct lp_metric *doubling = lp_metric_find(job, "doubling_scale");
-    if (!growth || !slope || !doubling || growth->value != lp_growth_rank(LP_GROWTH_LINEAR))
-        return NAN;
-    return slope->value * (doubling->value + scale);
+    if (growth && slope && growth->value == lp_growth_rank(LP_GROWTH_LINEAR)) {
+        time.value = slope->value * ((doubling ? doubling->value : 0) + scale);
+        time.marks = doubling ? 0 : LP_MARK_AT_LEAST;
+    }
+    return time;
 }

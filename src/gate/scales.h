@@ -8,5 +8,10 @@
 double lp_scales_largest_shared(const struct lp_metric *got, const struct lp_metric *want);
 /* A copy that borrows all but its `runs`, with the values at that scale. */
 struct lp_metric lp_scales_metric_at(const struct lp_metric *metric, double scale);
-/* What a baseline's line, where it holds one, gives as the time at a scale; or NAN. */
-double lp_scales_time_on_line(const struct lp_metric_job *job, double scale);
+/* `largest`, unless `got` is far beyond the fail band only over a stretch of smaller scales: then
+ * one of those. Both sides have times. */
+double lp_scales_to_judge(const struct lp_metric *got, const struct lp_metric *want, double largest,
+                          double band);
+/* What a baseline's line gives as the time at a scale: a lower bound if its fixed cost is not
+ * known, and NAN without a line. It has no name. */
+struct lp_metric lp_scales_time_on_line(const struct lp_metric_job *job, double scale);

@@ -37,6 +37,8 @@ static void write_no_verdict(FILE *out, const struct lp_result *result, size_t g
     else if (gate->missing_count > 0)
         fprintf(out, "%zu job%s of %s did not run.", gate->missing_count,
                 lp_words_plural(gate->missing_count), gate->arms.a ? "A" : "the baseline");
+    else if (gated > 0)
+        fputs("A regression could hide in what was not checked, so this does not pass.", out);
     else
         fputs("No metric could be compared, so any regression would go unseen.", out);
 }
@@ -91,10 +93,12 @@ static void add_verdict(const struct lp_result *result, struct lp_view *view)
     lp_view_add_finding(view, tone, "%s", lp_phrase_text(&phrase));
 }
 
-/* The worst is the one furthest into its own band. */
+/* The worst is the one furthest into its own band. A rate that fell to a tenth is as bad as a time
+ * that rose tenfold. */
 static double severity(const struct lp_gate_metric *metric)
 {
-    double severity = metric->regression / fmax(metric->band.fail, 1e-9);
+    const double left = lp_metric_rule(metric->name)->higher_is_better ? 1 - metric->regression : 1;
+    double severity = metric->regression / fmax(left * metric->band.fail, 1e-9);
     return isnan(severity) ? 0 : severity;
 }
 
@@ -116,15 +120,18 @@ static void add_worst(const struct lp_gate *gate, enum lp_gate_verdict weight, s
 }
 
 /* Names the first few, with the reason for each. */
-static void add_unchecked(const struct lp_gate *gate, struct lp_view *view)
+static void add_unchecked(const struct lp_gate *gate, bool required, struct lp_view *view)
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase names = {0};
     FILE *out = lp_phrase_open(&names);
     size_t count = 0;
+    bool old = false;
     for (size_t i = 0; i < gate->count; i++) {
         const struct lp_gate_metric *metric = &gate->metrics[i];
-        if (metric->verdict != LP_GATE_UNMEASURED || metric->reason == LP_GATE_MISSING_JOB)
+        if (metric->verdict != LP_GATE_UNMEASURED || metric->reason == LP_GATE_MISSING_JOB ||
+            metric->required != required)
             continue;
+        old |= metric->reason == LP_GATE_OLD_BASELINE;
         if (count++ < NAMED_MAX)
             fprintf(out, "%s%s of %s (%s)", count > 1 ? "; " : "", metric->name, metric->job,
                     lp_gate_reason_words(gate, metric->reason));
@@ -132,7 +139,11 @@ static void add_unchecked(const struct lp_gate *gate, struct lp_view *view)
     if (count > NAMED_MAX)
         fprintf(out, "; and %zu more", count - NAMED_MAX);
     if (count > 0)
-        lp_view_add_finding(view, LP_TONE_DOUBT, "Not checked: %s.", lp_phrase_text(&names));
+        lp_view_add_finding(
+            view, required ? LP_TONE_BAD : LP_TONE_DOUBT, "Not checked: %s.%s%s",
+            lp_phrase_text(&names),
+            old ? " Record the baseline again, from its saved results or from a new run." : "",
+            required ? " To pass without a metric, give --band METRIC=off." : "");
 }
 
 static void add_gaps(const struct lp_result *result, struct lp_view *view)
@@ -153,7 +164,8 @@ static void add_gaps(const struct lp_result *result, struct lp_view *view)
             gate->arms.a ? "A" : "the baseline", gate->arms.a ? "B" : "the results",
             lp_phrase_text(&names));
     }
-    add_unchecked(gate, view);
+    add_unchecked(gate, true, view);
+    add_unchecked(gate, false, view);
     if (gate->strict && lp_gate_is_incomplete(gate))
         lp_view_add_finding(view, LP_TONE_BAD,
                             "Under --strict this does not pass, since not everything was gated.");
@@ -317,8 +329,10 @@ static void add_checks(const struct lp_gate *gate, struct lp_view *view)
     for (size_t i = 0; i < gate->count; i++) {
         const struct lp_gate_metric *metric = &gate->metrics[i];
         LP_AUTO(lp_freep) char *text = lp_gate_describe(gate, metric);
-        lp_view_add_check(view, outcome_of(gate, lp_gate_weight(gate, metric)), metric->job,
-                          metric->name, "%s: %s", lp_gate_verdict_names[metric->verdict], text);
+        const enum lp_check_outcome outcome =
+            metric->required ? LP_CHECK_UNDECIDED : outcome_of(gate, lp_gate_weight(gate, metric));
+        lp_view_add_check(view, outcome, metric->job, metric->name, "%s: %s",
+                          lp_gate_verdict_names[metric->verdict], text);
     }
 }
 

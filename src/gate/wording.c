@@ -60,8 +60,9 @@ struct lp_label lp_gate_change_label(const char *name, double regression)
         return lp_words_label("same");
     if (rule->unit == LP_METRIC_GROWTH)
         return lp_words_label("%s", way);
-    if (!rule->absolute && !rule->higher_is_better && !rule->either_way && regression >= 9)
-        return lp_words_label("%sx worse", lp_units_round(regression + 1, LP_UNIT_COUNT).text);
+    if (!rule->absolute && !rule->higher_is_better && regression >= 9)
+        return lp_words_label("%sx %s", lp_units_round(regression + 1, LP_UNIT_COUNT).text,
+                              rule->either_way ? "larger" : way);
     return lp_words_label("%s %s", lp_gate_amount_label(name, regression).text, way);
 }
 
@@ -93,6 +94,8 @@ const char *lp_gate_reason_words(const struct lp_gate *gate, enum lp_gate_reason
         [LP_GATE_LOWER_BOUND] = "only a lower bound",
         [LP_GATE_INCOMPLETE] = "run incomplete",
         [LP_GATE_NO_SHARED_SCALE] = "no scale in common",
+        [LP_GATE_OLD_BASELINE] = "the baseline is too old",
+        [LP_GATE_SHORT_RUN] = "the run is too short",
         [LP_GATE_DISTURBED] = "longpole was paused or starved",
         [LP_GATE_NOISY_RUN] = "within one run's noise",
         [LP_GATE_UNPROVEN] = "not shown to grow",
@@ -122,7 +125,10 @@ static void describe_verdict(FILE *out, const struct lp_gate *gate,
     if (metric->reason != LP_GATE_BY_BANDS) {
         fprintf(out, "; %s%s", metric->verdict == LP_GATE_UNMEASURED ? "not gated: " : "",
                 lp_gate_reason_words(gate, metric->reason));
-        fputs(metric->reason == LP_GATE_NOISY_RUN ? ", so gate three or more repeats" : "", out);
+        fputs(metric->reason >= LP_GATE_NOISY_RUN && lp_gate_side_reported(&metric->got) < 3
+                  ? ", so gate three or more repeats"
+                  : "",
+              out);
     } else if (metric->verdict == LP_GATE_INCONCLUSIVE) {
         LP_AUTO(lp_freep) char *needs = needs_of(gate, metric);
         fprintf(out,

@@ -7,8 +7,6 @@
 
 #include "base/random.h"
 
-/* Of each input's marks, a merged result keeps at most this many. */
-#define MARKS_KEPT 96
 #define SHARED_WITH_EXPORT_BITS 48
 
 /* A mark is text: the digit of its role, and then the hash. */
@@ -135,24 +133,6 @@ static void remember(struct lp_overlaps *overlaps, const struct lp_input_summary
     }
 }
 
-/* Two stretches of one log that overlap share an end of one of them, so a third of the marks that
- * are kept lie at each end, and the rest are spread evenly. */
-static void thin_marks(struct lp_input_summary *input)
-{
-    const size_t count = input->mark_count;
-    const size_t third = MARKS_KEPT / 3;
-    if (count <= MARKS_KEPT)
-        return;
-    const size_t stride = ((count - 2 * third + third - 1) / third) | 1;
-    input->mark_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (i < third || i >= count - third || (i - third) % stride == 0)
-            input->marks[input->mark_count++] = input->marks[i];
-        else
-            free(input->marks[i]);
-    }
-}
-
 int lp_overlaps_add(struct lp_overlaps *overlaps, struct lp_inputs *merged,
                     const struct lp_inputs *inputs, struct lp_error *err)
 {
@@ -168,7 +148,6 @@ int lp_overlaps_add(struct lp_overlaps *overlaps, struct lp_inputs *merged,
     for (size_t i = 0; i < all.count; i++) {
         remember(overlaps, &all.items[i], merged->count);
         lp_inputs_add_copy(merged, &inputs->items[i]);
-        thin_marks(&merged->items[merged->count - 1]);
     }
     return 0;
 }

@@ -2,7 +2,7 @@
  *
  * Each input carries marks, which are hashes of its parts. It *has* a mark for every part that
  * another file may share, and *forbids* those that are too particular to be shared by chance. Two
- * inputs overlap if one has a mark that the other forbids. A merged result keeps some of each
+ * inputs overlap if one has a mark that the other forbids. A merged result keeps each
  * input's marks, so that it can be merged again. */
 #pragma once
 

@@ -77,7 +77,7 @@ def test_a_baseline_of_zeros_gates_nothing_and_says_so(longpole):
     (0, direction(1000, 50), "no_baseline"),
     (1, direction(1000), "not_reported"),
     (1, direction(1000, 0), "not_reported"),
-    (1, direction(1000, 50, samples=9_999), "few_samples"),
+    (1, direction(1000, 50, samples=1_500), "few_samples"),
     (20_000, direction(1000, 17112.760320), "lower_bound"),
 ])
 def test_what_cannot_be_compared_is_unmeasured(longpole, want, got, reason):
@@ -95,6 +95,7 @@ def test_ten_samples_beyond_a_percentile_are_enough(longpole):
     plain_baseline(longpole, j={"read_iops": 1000, "read_p99_9_ms": 1})
     run = fio_file(longpole, fio_job(read=direction(1000, 50, samples=10_000)))
     gate(longpole, run, "--strict", status=1)
+    gate(longpole, fio_file(longpole, fio_job(read=direction(1000, 50, samples=9_999))), status=4)
 
 
 def test_a_missing_job_never_passes_unless_its_bands_are_off(longpole):

@@ -43,7 +43,7 @@ def without(longpole, *names):
 
 # In runs of one length, k slow requests against none have a chance of about 2^-k.
 @pytest.mark.parametrize("slow, status, verdict", [
-    (2, 0, "unmeasured"), (4, 0, "unmeasured"), (6, 4, "inconclusive"), (8, 1, "fail"),
+    (2, 0, "unmeasured"), (3, 4, "inconclusive"), (6, 4, "inconclusive"), (8, 1, "fail"),
     (45, 1, "fail")])
 def test_few_samples_are_judged_by_their_counts(longpole, slow, status, verdict):
     record(longpole, run_of(longpole, row_of({20: 440, 30: 10})))
@@ -158,8 +158,65 @@ def test_an_older_baseline_gives_the_time_on_its_line_or_is_said_to_lack_it(long
     assert metric(result, "time_s")["want"] == pytest.approx(0.3)
     record(longpole, timed(longpole, lambda n: 0.1, scales))
     without(longpole, "time_s")
-    outcome = longpole("gate", "scale.json", "--baseline=baseline.json")
-    assert "Not checked: time_s of get (no baseline)" in outcome.stdout
+    outcome = longpole("gate", "scale.json", "--baseline=baseline.json", "--junit=j.xml",
+                       "-o", "gate.json", status=3)
+    assert outcome.stdout.startswith("UNMEASURED")
+    assert "Not checked: time_s of get (the baseline is too old)" in outcome.stdout
+    assert 'errors="1"' in (longpole.dir / "j.xml").read_text()
+    assert longpole("report", "gate.json", "--format=junit").stdout.count("<error") == 1
+    gate(longpole, "scale.json", "--band=time_s=off")
+
+
+@pytest.mark.parametrize("fixed_s, status", [(0, 0), (1, 3)])
+def test_an_older_line_without_its_fixed_cost_can_pass_but_not_fail(longpole, fixed_s, status):
+    scales = range(10, 201, 10)
+    record(longpole, timed(longpole, lambda n: n / 1000, scales))
+    without(longpole, "time_s")
+    gate(longpole, timed(longpole, lambda n: fixed_s + n / 1000, scales), status=status)
+
+
+@pytest.mark.parametrize("statuses, ns, status", [
+    ({"200": 1000}, 1000, 0), ({"302": 1000}, 1000, 3), ({"200": 1000}, 100, 3)])
+def test_replies_that_an_older_baseline_lacks_must_look_usual(longpole, statuses, ns, status):
+    record(longpole, run_of(longpole, load_row(count=1000)))
+    row = {**replying(statuses), **load_row(latency_ns=ns, count=1000)}
+    gate(longpole, run_of(longpole, row), status=status)
+
+
+def test_a_figure_that_the_run_no_longer_gives_does_not_pass(longpole):
+    record(longpole, run_of(longpole, replying({"200": 1000})))
+    result = gate(longpole, run_of(longpole, load_row(count=1000)), status=3)
+    assert metric(result, "http_status_200")["required"]
+
+
+@pytest.mark.parametrize("count, status", [(3, 3), (200, 0)])
+def test_a_far_shorter_run_does_not_pass_a_tail_that_it_cannot_have_met(longpole, count, status):
+    record(longpole, run_of(longpole, load_row(count=1000)))
+    gate(longpole, run_of(longpole, load_row(count=count)), status=status)
+
+
+@pytest.mark.parametrize("held, said", [(512, True), (999, False)])
+def test_connections_that_were_not_held_are_in_the_first_sentence(longpole, held, said):
+    row = {**load_row(), "connections": {"asked": 1000, "held": held, "opened": 0, "resent": 0}}
+    name = load_file(longpole, load_step(row), load_step(row, repeat=2))
+    first = " ".join(longpole("report", name).stdout.split("\n\n")[0].split())
+    assert (f"with only {held} of 1000 connections open" in first) == said
+
+
+def test_ranges_of_scale_that_do_not_meet_do_not_pass(longpole):
+    record(longpole, timed(longpole, lambda n: 0.01, [1, 2, 4, 8]))
+    result = gate(longpole, timed(longpole, lambda n: 1, [16, 32, 64, 128]), status=3)
+    assert metric(result, "time_s")["reason"] == "no_shared_scale"
+
+
+@pytest.mark.parametrize("slow, status, scale", [
+    ({128}, 1, 128), ({8, 16, 32}, 1, 8), ({1, 2}, 1, 1), ({16}, 0, 128)])
+def test_a_hundredfold_fails_at_the_end_or_over_any_stretch(longpole, slow, status, scale):
+    scales = [2**i for i in range(8)]
+    record(longpole, timed(longpole, lambda n: 0.01, scales))
+    result = gate(longpole, timed(longpole, lambda n: 1 if n in slow else 0.01, scales),
+                  "--band=rise=off", "--band=growth=off", status=status)
+    assert metric(result, "time_s")["scale"] == scale
 
 
 @pytest.mark.parametrize("old", [False, True])
@@ -190,6 +247,13 @@ def test_turnaround_and_each_jobs_run_time_are_gated(longpole, old_result):
             if each["verdict"] == "fail"} == {
         ("versions", "turnaround_p50_s", 600, 900), ("versions", "turnaround_mean_s", 600, 900),
         ("job test", "run_mean_s", 100, 400)}
+
+
+def test_an_older_baseline_does_not_pass_a_pipeline_whose_time_it_lacks(longpole):
+    record(longpole, pipeline(longpole, 500, 100))
+    without(longpole, "turnaround_p50_s", "turnaround_mean_s", "run_mean_s")
+    result = gate(longpole, pipeline(longpole, 1500, 300), status=3)
+    assert metric(result, "turnaround_p50_s")["reason"] == "old_baseline"
 
 
 @pytest.mark.parametrize("cell", ["", "n/a", "1"])

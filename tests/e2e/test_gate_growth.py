@@ -103,8 +103,9 @@ def test_two_real_runs_of_unchanged_commands_do_not_fail(longpole, name):
         longpole("scale", NOISY / f"{name}_run{run}.csv", "-o", f"{run}.json")
     for before, after in (("1.json", "2.json"), ("2.json", "1.json")):
         record(longpole, before)
-        assert gate(longpole, after, "--band=time_s=off")["verdict"] in ("ok", "warn")
-        assert gate(longpole, after, status=(0, 4))["verdict"] != "fail"
+        result = gate(longpole, after, status=(0, 4))
+        assert result["verdict"] in ("ok", "warn") or "inconclusive" in {
+            each["verdict"] for each in result["metrics"] if each["name"] == "time_s"}
 
 
 def builds(longpole, late):

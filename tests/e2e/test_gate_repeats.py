@@ -54,9 +54,9 @@ def test_the_error_of_both_sides_is_yuens(longpole):
     ([1000, 1010, 990], [700, 500, 900], 4, "inconclusive"),
     ([1000, 1400, 700], [700, 705, 695], 4, "inconclusive"),
     ([1000, 1010, 990], [1000, 1010, 990, 1005, 100], 0, "ok"),
-    ([1000, 1150, 870, 1100, 910], [450, 520, 390, 495, 410], 1, "fail"),
-    # Variance 0.0144, so drift could explain up to a factor of exp(50 * 0.0144) = 2.05.
-    ([1000, 1150, 870, 1100, 910], [550, 632, 478, 605, 500], 4, "inconclusive"),
+    ([1000, 1150, 870, 1100, 910], [270, 310, 235, 297, 246], 1, "fail"),
+    # A deviation of 0.12, so drift could explain up to a factor of exp(10 * 0.12) = 3.3.
+    ([1000, 1150, 870, 1100, 910], [450, 520, 390, 495, 410], 4, "inconclusive"),
     ([1000, 1000], [750, 750], 0, "warn"),
     ([1000, 1400, 600], [700], 4, "inconclusive"),  # The baseline shows the noise.
     ([1000, 1010, 990], [700], 1, "fail"),
@@ -69,6 +69,18 @@ def test_medians_are_judged_against_the_spread_of_both_sides(longpole, before, a
     assert (result["verdict"], judged["verdict"]) == (verdict, verdict)
     assert (judged["want"], judged["got"]) == (statistics.median(before), statistics.median(after))
     assert bool(judged["repeats_needed"]) == (verdict == "inconclusive" and len(after) > 1)
+
+
+@pytest.mark.parametrize("rates_before, status", [([1000, 1010, 990, 1020, 980], 1),
+                                                  ([1000, 1150, 870, 1100, 910], 4)])
+def test_a_rate_that_scatters_shows_that_a_steady_tail_may_drift(longpole, rates_before, status):
+    """The tail's deviation is 0.16. With the rate's at 0.12, it may move exp(40 * 0.12) = 120x."""
+    def runs(prefix, factor):
+        return fio_runs(longpole, prefix, [direction(rate, factor * ms) for rate, ms in zip(
+            rates_before, [1, 1.2, 0.8, 1.1, 0.9])])
+    record(longpole, *runs("before", 1))
+    gate(longpole, *runs("after", 50), status=status)
+    gate(longpole, *runs("after", 300), status=1)
 
 
 def test_the_repeats_inside_one_result_count(longpole):

@@ -134,6 +134,14 @@ def test_stretches_of_one_log_may_meet_but_not_overlap(longpole, start):
     assert only_row(longpole.measure("merge", "a.json", "c"))["ok"] == 200 * 120
 
 
+def test_any_one_interval_of_a_long_log_is_known_in_its_merge(longpole):
+    lines = [interval(s, 1, {10: 3 + s}) for s in range(300)]
+    longpole("merge", write_log(longpole, "a", *lines), "-o", "a.json")
+    for at in range(150, 154):
+        one = write_log(longpole, "one", lines[at])
+        assert "same measurement" in longpole("merge", "a.json", one, status=2).stderr
+
+
 def test_an_undated_log_appended_to_itself_would_count_twice(longpole):
     lines = [interval(s, 1, dict.fromkeys(range(10 + s, 18 + s), 1)) for s in range(2)]
     twice = write_log(longpole, "a", *lines, *lines, start=None)

@@ -11,6 +11,8 @@
 #define LIMITS_NAMED 4
 /* A shard that is this busy may be what limits the rate. */
 #define SATURATED 0.9
+/* A smaller share may only be connections that were being opened again. */
+#define CONNECTIONS_LACKING 0.05
 /* A shorter time without load lets a target catch up on nothing that matters. */
 #define NOTICEABLE_PAUSE_S 0.1
 
@@ -112,6 +114,10 @@ static void say_outcome(const struct answer *answer, const struct lp_outcome *ou
     if (lp_row_errors(sum) > 0)
         fprintf(out, ", %s errors",
                 lp_quantity_label(lp_row_errors(sum), LP_QUANTITY_FRACTION).text);
+    if (lp_connections_lack(&sum->connections) > CONNECTIONS_LACKING)
+        fprintf(out, ", with only %.0f of %.0f connections open",
+                sum->connections.held / (double)outcome->repeats,
+                (double)sum->connections.asked / (double)outcome->repeats);
     if (sum->warmup_held_ns > sum->latency.max_ns)
         fprintf(out, ", but a warm-up request hung for %s of the window",
                 lp_quantity_label((double)sum->warmup_held_ns, LP_QUANTITY_DURATION).text);

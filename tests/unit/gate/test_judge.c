@@ -243,10 +243,22 @@ TEST(a_slope_fails_only_if_its_whole_fit_is_beyond_the_band)
 {
     assert_int_equal(verdict("slope_s", 1.5, 1), LP_GATE_FAIL);
     got.jobs->metrics->fit_error = 0.25; /* At best 1.5 / 1.25 = 1.2. */
-    assert_int_equal(judge()->verdict, LP_GATE_WARN);
+    assert_int_equal(judge()->verdict, LP_GATE_INCONCLUSIVE);
     assert_int_equal(judge()->metrics->reason, LP_GATE_LOOSE_FIT);
     got.jobs->metrics->fit_error = 0.1; /* At best 1.36. */
     assert_int_equal(judge()->verdict, LP_GATE_FAIL);
+}
+
+TEST(a_loose_fit_only_warns_if_it_is_near_the_band_and_the_time_held)
+{
+    RUNS(got, "time_s", 1);
+    RUNS(want, "time_s", 1);
+    RUNS(got, "slope_s", 1.4);
+    RUNS(want, "slope_s", 1);
+    got.jobs->metrics[1].fit_error = 1;
+    assert_int_equal(judge()->verdict, LP_GATE_WARN);
+    got.jobs->metrics[1].runs->value = 2;
+    assert_int_equal(judge()->verdict, LP_GATE_INCONCLUSIVE);
 }
 
 TEST(an_incomplete_run_is_not_judged)
@@ -291,6 +303,7 @@ int main(void)
         CASE(a_percentile_with_few_samples_is_not_judged),
         CASE(a_latency_that_is_a_lower_bound_can_fail_but_not_pass),
         CASE(a_slope_fails_only_if_its_whole_fit_is_beyond_the_band),
+        CASE(a_loose_fit_only_warns_if_it_is_near_the_band_and_the_time_held),
         CASE(an_incomplete_run_is_not_judged),
         CASE(a_comparison_fails_on_limits_only_if_most_runs_broke_them),
     };
