@@ -6,8 +6,6 @@
 
 #include "plan/job.h"
 
-/* One hiccup of a scheduler can delay answers by less than this, and says nothing of capacity. */
-#define LEAST_BACKLOG_NS 100e6
 #define FLOOR " per_second "
 
 /* By enum lp_limit_scope. */
@@ -170,7 +168,10 @@ static void judge_backlog(const struct judging *judging, double limit)
 {
     const struct lp_backlog *backlog = &judging->row->backlog;
     const double share = lp_backlog_share(backlog);
-    if (share > limit && lp_backlog_growth_ns(backlog) >= LEAST_BACKLOG_NS)
+    /* A hiccup of a scheduler says nothing of capacity, so a short step is allowed the limit's
+     * share of a whole second. */
+    const double least_ns = fmin(fmax(limit, 0.01), 0.1) * 1e9;
+    if (share > limit && lp_backlog_growth_ns(backlog) >= least_ns)
         broken(judging, "backlog %s is above %s (answers fell %s behind, and were not catching up)",
                lp_units_round(share, LP_UNIT_FRACTION).text,
                lp_units_round(limit, LP_UNIT_FRACTION).text,

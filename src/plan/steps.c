@@ -232,13 +232,30 @@ int lp_progression_plan(const struct lp_progression *progression, const struct l
     return lp_setting_plan(setting, plan, out, err);
 }
 
+/* A search ends at the edge of its limits, so with the usual default its answer would be up to a
+ * tenth more than the target can finish. */
+static void set_backlog_of_search(struct lp_node *document)
+{
+    const struct lp_node *steps = lp_node_get(document, "steps");
+    if (steps && steps->kind == LP_NODE_LIST && steps->count > 0)
+        steps = steps->items[0];
+    if (!lp_node_get(steps, "search"))
+        return;
+    struct lp_node *limits = lp_node_get(document, "limits");
+    if (!limits || limits->kind == LP_NODE_NULL)
+        limits = lp_node_put(document, "limits", lp_node_new(LP_NODE_MAP, steps->location));
+    if (limits->kind == LP_NODE_MAP && !lp_node_get(limits, "backlog"))
+        lp_node_put(limits, "backlog", lp_node_scalar("1%", steps->location));
+}
+
 int lp_progression_read_plan(const struct lp_node *document, uint32_t usable_cpus,
                              struct lp_plan *out, struct lp_error *err)
 {
-    int rc = lp_plan_read(document, usable_cpus, out, err);
+    LP_AUTO(lp_node_freep) struct lp_node *first = lp_node_copy(document);
+    set_backlog_of_search(first);
+    int rc = lp_plan_read(first, usable_cpus, out, err);
     if (rc == 0)
         return 0;
-    LP_AUTO(lp_node_freep) struct lp_node *first = lp_node_copy(document);
     const struct lp_plan unread = {.document = first, .steps = lp_node_get(document, "steps")};
     LP_AUTO(lp_progression_done) struct lp_progression progression = {0};
     struct lp_error unused; /* What is wrong with the plan as written is the better message. */
