@@ -28,7 +28,8 @@ install(FILES packaging/longpole-agent.service TYPE DOC)
 # The static agent holds these libraries, so their notices go with it.
 if(TARGET longpole-agent)
     foreach(package libc6-dev libevent-dev libhiredis-dev libjansson-dev libluajit-5.1-dev
-                    libnghttp2-dev libpcre2-dev libssl-dev liburing-dev libxxhash-dev libyaml-dev zlib1g-dev)
+                    libnghttp2-dev libpcre2-dev libssl-dev liburing-dev libxxhash-dev libyaml-dev zlib1g-dev
+                    libbrotli-dev libzstd-dev)
         get_filename_component(notice /usr/share/doc/${package}/copyright REALPATH)
         install(FILES ${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR}/agent-notices
                 RENAME ${package}.txt OPTIONAL)

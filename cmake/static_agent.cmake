@@ -5,7 +5,8 @@ if(NOT LONGPOLE_STATIC_AGENT OR LONGPOLE_SANITIZE)
     return()
 endif()
 
-set(agent_needs event_extra event_core yaml jansson hiredis pcre2-8 nghttp2 luajit-5.1 ssl crypto z)
+set(agent_needs event_extra event_core yaml jansson hiredis pcre2-8 nghttp2 luajit-5.1 ssl crypto z
+                brotlidec brotlicommon zstd)
 if(URING_FOUND)
     list(APPEND agent_needs uring)
 endif()

@@ -10,6 +10,9 @@
 #include "net/range.h"
 #include "result/result.h"
 
+/* The supply_key of a job whose supply, unlike a file, is not renewed for each step. */
+#define LP_UNIQUE_DATA "unique data"
+
 struct lp_flow;
 struct lp_request;
 

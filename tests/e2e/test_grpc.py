@@ -70,6 +70,27 @@ def test_a_failure_under_status_200_is_counted(longpole, start_shop, method, key
     assert (row["ok"], row["errors"]) == (0, {cause: 4})
 
 
+def test_a_status_other_than_ok_can_be_expected(longpole, start_shop):
+    def entry(name, method, code, **expect):
+        return {"name": name, "url": f"/shop.Cart/{method}", "message": {"count": code},
+                "expect": expect}
+    urls = [entry("name", "Fail", 5, status="NOT_FOUND", body="out of stock"),
+            entry("number", "Fail", 14, status=[0, 14]),
+            entry("other", "Fail", 14, status="not_found"),
+            entry("text", "Fail", 5, status=5, body="sold"),
+            entry("ok", "Add", 1, status="grpc_not_found")]
+    row = only_row(longpole.run(calls(start_shop(), "Add", 5, urls=urls), status=1))
+    assert {part["name"]: (part["ok"], part["errors"]) for part in row["requests"]} == {
+        "name": (1, {}), "number": (1, {}), "other": (0, {"grpc_unavailable": 1}),
+        "text": (0, {"unexpected": 1}), "ok": (0, {"unexpected": 1})}
+
+
+def test_bytes_may_be_in_the_base64_of_urls(longpole, start_shop):
+    shop = start_shop()
+    longpole.run(calls(shop, "Add", 1, message={"token": "_-8", "card": None, "cash": 2}))
+    assert [call["request"] for call in shop.seen()] == [{"token": "/+8=", "cash": 2}]
+
+
 def test_a_call_without_an_answer_times_out(longpole, start_shop):
     row = only_row(longpole.run(calls(start_shop(), "Hang", timeout="200ms"), status=1))
     assert row["timed_out"] + row["errors"].get("grpc_deadline_exceeded", 0) == 4
@@ -79,6 +100,8 @@ def test_a_call_without_an_answer_times_out(longpole, start_shop):
     ("reflecting", "Add", {"message": {"cuont": 1}}, 'no field "cuont"'),
     ("reflecting", "Add", {"message": {"count": 2**31}}, "count: expected a whole number"),
     ("reflecting", "Ad", {"message": {"count": 1}}, "no method /shop.Cart/Ad"),
+    ("reflecting", "Add", {"message": {"card": "a", "cash": 1}}, "the same oneof"),
+    ("reflecting", "Add", {"expect": {"status": "MISSING"}}, "no gRPC status"),
     ("plain", "Add", {"message": {"count": 1}}, "protoset"),
     ("plain", "Add", {"protoset": str(FOLDER / "shop.proto")}, "no descriptor set"),
 ])
@@ -86,7 +109,7 @@ def test_a_bad_message_is_refused_before_any_load(longpole, start_shop, option, 
                                                   complaint):
     shop = start_shop(option)
     (longpole.dir / "p.yaml").write_text(yaml.safe_dump(calls(shop, method, **keys)))
-    status = 2 if "protoset" in keys else 3  # Reflection is traffic, so it is part of the run.
+    status = 3 if complaint == "protoset" else 2  # There, the server failed to answer.
     assert complaint in longpole.start("run", "p.yaml").wait(status).stderr
     assert shop.seen() == []
 

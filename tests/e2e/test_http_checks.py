@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zlib
 from collections import Counter
 
 import pytest
@@ -101,6 +102,35 @@ def test_a_check_sees_the_whole_body(longpole, http_server, reply, errors):
     plan = counted(http_server(lambda request: reply).url, 1, headers=["Accept-Encoding: gzip"],
                    expect={"json": {"user.name": "Zoë"}})
     assert only_row(longpole.run(plan, status=int(bool(errors))))["errors"] == errors
+
+
+# What Node's zlib and the zstd command make of 300,000 spaces and {"user": {"name": "Zo\u00eb"}}.
+BROTLI = bytes.fromhex("5bfd9384dfe28037317a859d0884f93a387a9da84144caf6a456d85b8bb9cdd5299dbe14"
+                       "69934b552a7aac10d0eacc4502b4bd166b05fa972a1c")
+ZSTD = bytes.fromhex("28b52ffd04585400001020200100fbff39c002020010203d0100f8207b2275736572223a"
+                     "207b226e616d65223a20225a6f5c7530306562227d7d0100dc131d080143a6b663")
+
+
+@pytest.mark.parametrize("encoding, body", [
+    ("X-GZIP", gzip.compress(BODY[:9]) + gzip.compress(BODY[9:])),
+    ("deflate", zlib.compress(BODY)), ("deflate", zlib.compress(BODY)[2:-4]),
+    ("br", BROTLI), ("zstd", ZSTD),
+], ids=["two members", "deflate", "bare deflate", "br", "zstd"])
+def test_a_body_is_decompressed_asked_or_not_and_a_cut_one_fails(longpole, http_server, encoding,
+                                                                 body):
+    server = http_server(lambda request: response(200, body[:-2] if request.number == 1 else body,
+                                                  [f"Content-Encoding: {encoding}"]))
+    plan = counted(server.url, 3, expect={"json": {"user.name": "Zoë"}})
+    row = only_row(longpole.run(plan, status=1))
+    assert (row["ok"], row["errors"]) == (2, {"unexpected": 1})
+    assert row["first_failures"][0]["detail"] == "the body cannot be decompressed"
+
+
+def test_a_request_that_had_no_turn_is_named(longpole, http_server):
+    urls = [{"url": "/often", "weight": 1000}, {"name": "rare", "url": "/rare"}]
+    result = longpole.run(counted(http_server().url, urls=urls))
+    assert [warning for warning in result["warnings"]
+            if warning["code"] == "untried" and warning["message"].endswith("rare")]
 
 
 def test_the_first_failing_reply_is_shown_short_and_without_secrets(longpole, http_server):

@@ -4,6 +4,8 @@
 #include <pcre2.h>
 
 #include "base/keys.h"
+#include "engine/counters.h"
+#include "workloads/http/grpc.h"
 #include "workloads/http/json_path.h"
 #include "workloads/http/keys.h"
 #include "workloads/http/parser.h"
@@ -109,9 +111,26 @@ static int set_expected(struct lp_http_checks *checks, struct lp_slice text,
     return rc;
 }
 
+/* "5", "NOT_FOUND", or "grpc_not_found" as a result has it. */
+static int read_grpc_status(struct lp_http_checks *checks, const char *text, struct lp_error *err)
+{
+    for (int status = 0; status <= LP_GRPC_STATUS_LAST; status++) {
+        LP_AUTO(lp_freep) char *number = lp_format("%d", status);
+        LP_AUTO(lp_freep) char *name = lp_failure_name(LP_FAILURE_GRPC + status);
+        if (strcmp(text, number) == 0 || strcasecmp(text, name) == 0 ||
+            strcasecmp(text, name + strlen("grpc_")) == 0) {
+            checks->grpc_statuses |= 1U << status;
+            return 0;
+        }
+    }
+    return lp_error_invalid(err, "\"%s\" is no gRPC status such as OK, NOT_FOUND or 5", text);
+}
+
 /* "404", or "2xx" for a hundred of them. */
 static int read_status(struct lp_http_checks *checks, const char *text, struct lp_error *err)
 {
+    if (checks->is_grpc && !(lp_is_digit(*text) && strlen(text) == 3))
+        return read_grpc_status(checks, text, err);
     bool is_class = lp_is_digit(*text) && strcasecmp(text + 1, "xx") == 0;
     if (*text < '2' || (!is_class && (strspn(text, "0123456789") != 3 || text[3])))
         return lp_error_invalid(err, "\"%s\" is no final status such as 404 or 2xx", text);
@@ -323,7 +342,8 @@ const char *lp_http_checks_apply(const struct lp_http_checks *checks,
                                  const struct lp_template_values *values,
                                  struct lp_http_checker *checker, struct lp_buffer *saved)
 {
-    if (checks->has_statuses && !lp_http_checks_list(checks, reply->status))
+    if ((checks->has_statuses && !lp_http_checks_list(checks, reply->status)) ||
+        (checks->grpc_statuses && !(checks->grpc_statuses >> reply->grpc_status & 1)))
         return "the status is not the one expected";
     if (reply->body_bytes < checks->min_bytes)
         return "the body is smaller than min_size";

@@ -9,6 +9,8 @@
 
 /* A zeroed struct passes every reply. */
 struct lp_http_checks {
+    bool is_grpc;           /* Set before reading: `status` may then name gRPC's. */
+    uint32_t grpc_statuses; /* A bit for each that is expected; 0 if none was named. */
     bool has_statuses;
     uint64_t statuses[(LP_HTTP_STATUS_LIMIT + 63) / 64];
     uint64_t min_bytes;
@@ -22,6 +24,7 @@ struct lp_http_checks {
 
 struct lp_http_reply {
     uint16_t status;
+    uint8_t grpc_status;
     uint64_t body_bytes;
     struct lp_slice headers; /* Lines of "Name:value\n". */
     struct lp_slice body;    /* Followed by a NUL. */

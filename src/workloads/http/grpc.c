@@ -8,9 +8,7 @@
 
 enum {
     PREFIX_BYTES = 5, /* Whether the message is compressed, and its length. */
-    DECODED_BYTES_MAX = 16 << 20,
-    STATUS_UNKNOWN = 2,
-    STATUS_LAST = 16
+    DECODED_BYTES_MAX = 16 << 20
 };
 
 struct lp_grpc_call {
@@ -172,13 +170,13 @@ int lp_grpc_finish(struct lp_grpc_call *call, struct lp_http_exchange *exchange,
 {
     if (status > 0) {
         tell_failure(exchange, grpc_message);
-        return LP_FAILURE_GRPC + (status > STATUS_LAST ? STATUS_UNKNOWN : status);
+        return LP_FAILURE_GRPC + (status > LP_GRPC_STATUS_LAST ? LP_GRPC_UNKNOWN : status);
     }
     if (exchange->status != 200)
         return LP_FAILURE_HTTP + exchange->status;
     if (status < 0) {
         tell_failure(exchange, lp_slice_of("the reply has no grpc-status"));
-        return LP_FAILURE_GRPC + STATUS_UNKNOWN;
+        return LP_FAILURE_GRPC + LP_GRPC_UNKNOWN;
     }
     if (call->failure || call->prefix_size > 0)
         return call->failure ? call->failure : LP_FAILURE_TRUNCATED;

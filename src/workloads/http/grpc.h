@@ -6,6 +6,13 @@
 #include "workloads/http/exchange.h"
 #include "workloads/http/protobuf.h"
 
+enum {
+    LP_GRPC_UNKNOWN = 2,
+    LP_GRPC_UNIMPLEMENTED = 12,
+    LP_GRPC_UNAUTHENTICATED = 16,
+    LP_GRPC_STATUS_LAST = 16
+};
+
 /* What is kept of the requests of one shape. It starts zeroed; its owner frees `body`. */
 struct lp_grpc_shape {
     struct lp_buffer body;

@@ -117,6 +117,7 @@ static bool add_field(struct lp_protobuf_type *type, struct lp_slice descriptor,
         .kind = (enum lp_protobuf_kind)kind,
         .type_name = text_of(descriptor, 6),
         .is_optional = !is_proto3 || field_of(descriptor, 9).number != 0,
+        .oneof = field_of(descriptor, 9).number != 0 ? field_of(descriptor, 9).value + 1 : 0,
     };
     field->json_name = field_of(descriptor, 10).bytes.size ? text_of(descriptor, 10)
                                                            : lower_camel_case(field->name);

@@ -59,6 +59,7 @@ struct lp_protobuf_field {
     enum lp_protobuf_kind kind;
     bool is_repeated;
     bool is_optional;                    /* It is one of a oneof, or has presence of its own. */
+    uint64_t oneof;                      /* Which it is one of, from 1; or 0. */
     const struct lp_protobuf_type *type; /* For a message or an enum. */
 };
 

@@ -168,6 +168,15 @@ static void add_number(struct lp_buffer *out, int32_t number, enum lp_wire_type 
         lp_buffer_add(out, (struct lp_slice){(char *)&little, wire == LP_WIRE_64 ? 8 : 4});
 }
 
+/* The mapping also takes the alphabet for URLs, and no padding. */
+static char *standard_base64(const char *text)
+{
+    char *standard = lp_format("%s%.*s", text, (int)(-strlen(text) % 4), "===");
+    for (char *c = standard; (c = strpbrk(c, "-_"));)
+        *c = *c == '-' ? '+' : '/';
+    return standard;
+}
+
 static int encode_text(const struct encoder *encoder, const struct lp_protobuf_field *field,
                        const char *text)
 {
@@ -180,7 +189,8 @@ static int encode_text(const struct encoder *encoder, const struct lp_protobuf_f
     if (field->kind == LP_PROTOBUF_BYTES) {
         LP_AUTO(lp_freep) uint8_t *bytes = NULL;
         size_t size = 0;
-        if (lp_base64_decode(text, &bytes, &size, encoder->err) < 0)
+        LP_AUTO(lp_freep) char *base64 = standard_base64(text);
+        if (lp_base64_decode(base64, &bytes, &size, encoder->err) < 0)
             return lp_error_invalid(encoder->err, "expected bytes in base64");
         lp_wire_add_bytes(encoder->out, (uint32_t)field->number,
                           (struct lp_slice){(char *)bytes, size});
@@ -309,6 +319,25 @@ static int unknown_field(const struct lp_protobuf_type *type, const char *name,
                             size ? names : "none");
 }
 
+static bool is_given(json_t *object, const struct lp_protobuf_field *field)
+{
+    json_t *value = json_object_get(object, field->name);
+    value = value ? value : json_object_get(object, field->json_name);
+    return value && !json_is_null(value);
+}
+
+/* A server would keep only the last. */
+static int check_oneof(const struct lp_protobuf_type *type, const struct lp_protobuf_field *field,
+                       json_t *object, struct lp_error *err)
+{
+    for (const struct lp_protobuf_field *other = type->fields; field->oneof && other < field;
+         other++)
+        if (other->oneof == field->oneof && is_given(object, other) && is_given(object, field))
+            return lp_error_invalid(err, "it cannot go with %s, which is of the same oneof",
+                                    other->name);
+    return 0;
+}
+
 static int encode_message(const struct encoder *encoder, const struct lp_protobuf_type *type,
                           json_t *value)
 {
@@ -319,7 +348,9 @@ static int encode_message(const struct encoder *encoder, const struct lp_protobu
         const struct lp_protobuf_field *field = field_named(type, name);
         if (!field || !field->json_name)
             return unknown_field(type, name, encoder->err);
-        int rc = encode_field(encoder, field, json_object_iter_value(at));
+        int rc = check_oneof(type, field, value, encoder->err);
+        if (rc == 0)
+            rc = encode_field(encoder, field, json_object_iter_value(at));
         if (rc < 0)
             return lp_error_wrap(encoder->err, rc, "%s", name);
     }

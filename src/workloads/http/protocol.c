@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "workloads/http/entries.h"
+#include "workloads/http/grpc.h"
 #include "workloads/http/pool.h"
 #include "workloads/http/protobuf.h"
 
@@ -16,7 +17,6 @@ enum {
 };
 
 enum {
-    GRPC_UNIMPLEMENTED = 12,
     REFLECTION_BYTES_MAX = 64 << 20,
     IMPORTS_MAX = 10000
 };
@@ -143,18 +143,18 @@ static int reflect(struct asker *asker, struct lp_http_request message, uint32_t
     LP_AUTO(lp_buffer_done) struct lp_buffer body = {0};
     lp_wire_add_bytes(&body, question, lp_slice_of(name));
     message.body = lp_buffer_slice(&body);
-    int failure = LP_FAILURE_GRPC + GRPC_UNIMPLEMENTED;
-    for (size_t i = 0; i < LP_COUNT(paths) && failure == LP_FAILURE_GRPC + GRPC_UNIMPLEMENTED;
+    int failure = LP_FAILURE_GRPC + LP_GRPC_UNIMPLEMENTED;
+    for (size_t i = 0; i < LP_COUNT(paths) && failure == LP_FAILURE_GRPC + LP_GRPC_UNIMPLEMENTED;
          i++) {
         message.path = lp_slice_of(paths[i]);
         failure = ask(asker, &message);
     }
     if (failure) {
         LP_AUTO(lp_freep) char *cause = lp_failure_name(failure);
-        return lp_error_invalid(err,
-                                "ask the server's reflection for %s: %s; if it has none, give "
-                                "a descriptor set as protoset",
-                                name, cause);
+        return lp_error_set(err, -EIO,
+                            "ask the server's reflection for %s: %s; if it has none, give "
+                            "a descriptor set as protoset",
+                            name, cause);
     }
     struct lp_slice answer = lp_buffer_slice(&asker->reply);
     for (struct lp_wire_field field; lp_wire_next(&answer, &field);)
@@ -220,7 +220,7 @@ static int reflect_entry(struct asker *asker, struct lp_http_inputs *inputs,
         if (!lp_protobuf_has_file(schema, schema->imports[i]) &&
             reflect(asker, message, ASK_FILE_BY_NAME, schema->imports[i], schema, err) < 0 &&
             !asker->has_ended)
-            rc = -EINVAL;
+            rc = -EIO;
     return rc;
 }
 
@@ -286,8 +286,8 @@ static int visit_entries(enum pass pass, struct lp_http_inputs *inputs, const st
             rc = lp_node_invalid(place, err, "url: a gRPC path is /PACKAGE.SERVICE/METHOD");
         else if (pass == REFLECT && is_needed &&
                  !lp_protobuf_find_method(schema, lp_slice_of(location.path)) &&
-                 reflect_entry(asker, inputs, &location, schema, err) < 0)
-            rc = lp_error_wrap(err, -EINVAL, "%s", place->location);
+                 (rc = reflect_entry(asker, inputs, &location, schema, err)) < 0)
+            lp_error_prefix(err, "%s", place->location);
         else if (pass == CHECK_MESSAGES && service && !strstr(location.path, "{{") &&
                  (is_needed || lp_http_keys(job)->protocol.protoset))
             rc = check_message(schema, entry, location.path, err);

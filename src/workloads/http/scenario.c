@@ -5,6 +5,7 @@
 #include "base/interner.h"
 #include "base/sanitize.h"
 #include "base/suggest.h"
+#include "engine/workload.h"
 #include "plan/secrets.h"
 #include "text/json/json.h"
 
@@ -351,6 +352,7 @@ static int compile_url(struct compiler *compiler, struct lp_http_call *call)
 static int compile_checks(struct compiler *compiler, struct lp_http_call *call)
 {
     const struct lp_http_entry *entry = call->entry;
+    call->checks.is_grpc = compiler->scenario->job->type == LP_JOB_GRPC;
     int rc = lp_http_checks_read(&call->checks, entry->is_setup ? NULL : compiler->keys->expect,
                                  entry->expect, &compiler->scope, compiler->err);
     if (rc == 0)
@@ -518,12 +520,23 @@ static int add_requests(struct lp_job *job, const struct lp_http_scenario *scena
     return rc;
 }
 
+static bool draws_unique_rows(const struct lp_job *job, const struct lp_http_call *call)
+{
+    for (uint32_t files = call->data_files; files; files &= files - 1) {
+        struct lp_data_keys keys;
+        struct lp_error err; /* The entry has been checked. */
+        if (lp_data_keys_read(job->data->items[__builtin_ctz(files)], &keys, &err) == 0 &&
+            keys.order == LP_DATA_UNIQUE)
+            return true;
+    }
+    return false;
+}
+
 int lp_http_scenario_finish(struct lp_job *job, struct lp_error *err)
 {
     const struct lp_http_keys *keys = lp_http_keys(job);
     lp_job_add_op(job, &(struct lp_op){lp_job_type_names[job->type], .share = 1});
     job->is_session = keys->session != NULL;
-    job->supply_key = "data";
     LP_AUTO(lp_http_scenario_done) struct lp_http_scenario scenario = {0};
     int rc = lp_http_scenario_compile(job, NULL, 0, &scenario, err);
     if (rc < 0)
@@ -533,6 +546,8 @@ int lp_http_scenario_finish(struct lp_job *job, struct lp_error *err)
     bool has_many_origins = false;
     for (size_t i = 0; i < scenario.entries.count; i++) {
         const struct lp_http_call *call = &scenario.calls[i];
+        if (draws_unique_rows(job, call))
+            job->supply_key = LP_UNIQUE_DATA;
         if (!is_own && !keys->url && lp_http_entry_is_relative(call->entry))
             return lp_node_invalid(call->entry->url_node, err,
                                    "url: a relative URL needs the job's url as its base");

@@ -1,4 +1,5 @@
 /* The source of a job whose requests are written in the plan: one URL, a mix or a session. */
+#include "workloads/http/grpc.h"
 #include "workloads/http/pool.h"
 #include "workloads/http/setup.h"
 #include "workloads/http/target.h"
@@ -87,7 +88,8 @@ static void on_ended(struct lp_flow *flow, const struct lp_http_exchange *exchan
     const struct lp_http_client *client = flow->state;
     const struct shared *shared = client->shared;
     const struct state *state = client->state;
-    if (shared->setup && exchange->status == STATUS_UNAUTHORIZED)
+    if (shared->setup && (exchange->status == STATUS_UNAUTHORIZED ||
+                          failure == LP_FAILURE_GRPC + LP_GRPC_UNAUTHENTICATED))
         lp_http_setup_refused(shared->setup, state->setup_version);
     lp_flow_fail(flow, exchange->request, failure, now_ns);
 }

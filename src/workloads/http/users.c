@@ -3,10 +3,8 @@
 #include <sys/random.h>
 #include <time.h>
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include "workloads/http/cookies.h"
+#include "workloads/http/decompress.h"
 #include "workloads/http/excerpt.h"
 #include "workloads/http/parser.h"
 #include "workloads/http/pool.h"
@@ -15,9 +13,7 @@
 enum {
     CHECKED_BYTES_MAX = 64 << 20,
     SAMPLES_MAX = 32,
-    DESTINATIONS_MAX = 16,
-    /* zlib then reads the headers of both gzip and deflate. */
-    GZIP_OR_DEFLATE = MAX_WBITS + 32
+    DESTINATIONS_MAX = 16
 };
 
 /* What is kept of a reply while it arrives. Most users are not in the middle of one, so they borrow
@@ -71,7 +67,7 @@ struct lp_http_users {
     struct lp_http_scratch scratch;
     struct lp_buffer spare;
     struct lp_http_checker checker;
-    z_stream inflater;
+    struct lp_http_decompressor *decompressor;
     struct reply *free_replies;
     struct destination destinations[DESTINATIONS_MAX];
     size_t destination_count;
@@ -152,14 +148,16 @@ static void draw_values(struct lp_http_users *users, struct user *user)
             user->values.uuid[i] = lp_random_next(&users->uuid_halves[i]);
 }
 
+/* A server may compress unasked, but for that chance a body is not kept only to be measured. */
 static bool inflates(const struct lp_http_call *call)
 {
-    return call->accepts_encodings && (call->checks.reads_body || call->checks.min_bytes > 0);
+    return call->checks.reads_body || (call->accepts_encodings && call->checks.min_bytes > 0);
 }
 
 static bool has_checks(const struct lp_http_call *call)
 {
-    return call->checks.count > 0 || call->checks.has_statuses || call->checks.min_bytes > 0;
+    return call->checks.count > 0 || call->checks.has_statuses || call->checks.grpc_statuses ||
+           call->checks.min_bytes > 0;
 }
 
 /* The start of any reply that may fail is wanted, for its excerpt. */
@@ -181,10 +179,10 @@ void lp_http_users_send(struct lp_http_users *users, struct lp_request *request,
     user->has_left_origin = false;
     exchange->request = request;
     exchange->message = &call->request;
-    exchange->header_initials = call->checks.header_initials |
-                                (users->keys->cookies ? LP_HTTP_INITIAL('S') : 0) |
-                                (users->keys->redirects ? LP_HTTP_INITIAL('L') : 0) |
-                                (call->accepts_encodings ? LP_HTTP_INITIAL('C') : 0);
+    exchange->header_initials =
+        call->checks.header_initials | (users->keys->cookies ? LP_HTTP_INITIAL('S') : 0) |
+        (users->keys->redirects ? LP_HTTP_INITIAL('L') : 0) |
+        (call->accepts_encodings || inflates(call) ? LP_HTTP_INITIAL('C') : 0);
     draw_values(users, user);
     if (!call->is_fixed || user->jar.size > 0) {
         struct lp_http_parts parts = lp_http_call_parts(call, &user->values, &users->scratch);
@@ -248,9 +246,7 @@ static void on_body(struct lp_http_exchange *exchange, struct lp_slice piece)
 {
     struct user *user = user_of(exchange);
     struct lp_buffer *body = &hold_reply(user)->body;
-    size_t limit = user->call->checks.reads_body || inflates(user->call)
-                       ? CHECKED_BYTES_MAX + 1
-                       : LP_HTTP_EXCERPT_SOURCE_BYTES;
+    size_t limit = inflates(user->call) ? CHECKED_BYTES_MAX + 1 : LP_HTTP_EXCERPT_SOURCE_BYTES;
     lp_buffer_add(body, (struct lp_slice){piece.data, LP_MIN(piece.size, limit - body->size)});
     if (body->size == limit)
         exchange->wants_body = exchange->wants_failed_body = false;
@@ -353,40 +349,22 @@ static const char *follow_redirect(struct user *user, struct lp_slice location)
 /* Outcomes. */
 
 /* Replaces a compressed body with what it stands for, or says why it cannot. */
-static const char *inflate_body(struct user *user, struct lp_slice encoding)
-{
-    struct lp_http_users *users = user->users;
-    z_stream *stream = &users->inflater;
-    if (!lp_slice_is_like(encoding, "gzip") && !lp_slice_is_like(encoding, "deflate"))
-        return "only gzip and deflate can be checked; name no others in Accept-Encoding";
-    if ((stream->state ? inflateReset(stream) : inflateInit2(stream, GZIP_OR_DEFLATE)) != Z_OK)
-        abort();
-    struct lp_buffer *body = &user->reply->body;
-    struct lp_buffer *plain = &users->scratch.body;
-    stream->next_in = (const Bytef *)body->data;
-    stream->avail_in = (uInt)body->size;
-    plain->size = 0;
-    int rc = Z_OK;
-    while (rc == Z_OK && plain->size <= CHECKED_BYTES_MAX) {
-        stream->next_out = (Bytef *)lp_buffer_room(plain, body->size);
-        stream->avail_out = (uInt)(plain->capacity - plain->size - 1);
-        rc = inflate(stream, Z_NO_FLUSH);
-        plain->size = stream->total_out;
-    }
-    swap_buffers(body, plain);
-    return rc == Z_OK || rc == Z_STREAM_END ? NULL : "the body cannot be decompressed";
-}
-
 static const char *decode_body(struct user *user)
 {
     struct lp_slice encoding;
     if (!user->reply || user->reply->body.size == 0 ||
-        !find_header(user, "Content-Encoding", &encoding) || lp_slice_is_like(encoding, "identity"))
+        !find_header(user, "Content-Encoding", &encoding) || encoding.size == 0 ||
+        lp_slice_is_like(encoding, "identity"))
         return NULL;
-    return inflate_body(user, encoding);
+    struct lp_http_users *users = user->users;
+    struct lp_buffer *body = &user->reply->body;
+    const char *fault = lp_http_decompress(&users->decompressor, encoding, lp_buffer_slice(body),
+                                           CHECKED_BYTES_MAX, &users->scratch.body);
+    swap_buffers(body, &users->scratch.body);
+    return fault;
 }
 
-static const char *check_reply(struct user *user)
+static const char *check_reply(struct user *user, int grpc_status)
 {
     const struct lp_http_call *call = user->call;
     struct reply *held = hold_reply(user);
@@ -397,6 +375,7 @@ static const char *check_reply(struct user *user)
         return "the body is larger than the 64MiB that can be checked";
     const struct lp_http_reply reply = {
         .status = user->exchange.status,
+        .grpc_status = (uint8_t)grpc_status,
         .body_bytes = LP_MAX(user->exchange.body_bytes, held->body.size),
         .headers = lp_buffer_slice(&held->headers),
         .body = lp_buffer_terminate(&held->body),
@@ -450,7 +429,12 @@ static void on_ended(struct lp_http_exchange *exchange, int failure, uint64_t no
     struct lp_http_users *users = user->users;
     if (failure >= LP_FAILURE_GRPC && exchange->status > 0) {
         lp_flow_count_status(users->flow, exchange->request, exchange->status);
-        keep_sample(user, failure, NULL);
+        const int status = failure - LP_FAILURE_GRPC;
+        const char *detail = NULL;
+        if (user->call->checks.grpc_statuses >> status & 1)
+            failure = (detail = check_reply(user, status)) ? LP_FAILURE_UNEXPECTED : 0;
+        if (failure)
+            keep_sample(user, failure, detail);
     } else if (failure == 0) {
         const struct lp_http_checks *checks = &user->call->checks;
         const char *detail = NULL;
@@ -464,7 +448,7 @@ static void on_ended(struct lp_http_exchange *exchange, int failure, uint64_t no
             failure = LP_FAILURE_REDIRECT;
         } else if (exchange->status >= 400 && !checks->has_statuses) {
             failure = LP_FAILURE_HTTP + exchange->status;
-        } else if (has_checks(user->call) && (detail = check_reply(user))) {
+        } else if (has_checks(user->call) && (detail = check_reply(user, 0))) {
             failure = LP_FAILURE_UNEXPECTED;
         }
         if (failure)
@@ -541,7 +525,7 @@ void lp_http_users_free(struct lp_http_users *users)
         free(users->samples[i].detail);
         free(users->samples[i].reply);
     }
-    inflateEnd(&users->inflater);
+    lp_http_decompressor_free(users->decompressor);
     lp_http_checker_done(&users->checker);
     lp_http_scratch_done(&users->scratch);
     lp_buffer_done(&users->spare);
