@@ -42,10 +42,10 @@ static void warn_of_flow(const struct lp_flow *flow, struct lp_warnings *warning
                         job->name);
     /* Some jobs, such as unlink, are meant to run out inside the window. */
     if (flow->out_of_supply && lp_flow_active_ns(flow) == 0)
-        lp_warnings_add(warnings, "ended_early", "%s used up its %s during the warm-up", job->name,
-                        job->supply_key);
+        lp_warnings_add(warnings, "ended_early", "%s used up its %s before the window began",
+                        job->name, job->supply_key);
     else if (flow->out_of_supply && !job->drains_supply)
-        lp_warnings_add(warnings, "ended_early", "%s reached its %s before the window's end",
+        lp_warnings_add(warnings, "ended_early", "%s used up its %s before the window's end",
                         job->name, job->supply_key);
 }
 

@@ -5,14 +5,15 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "engine/suspension.h"
+#include "engine/workload.h"
 #include "load/limits.h"
 
 #define OWN_LIMIT "longpole was the limit, not the target"
+#define RAN_OUT "the " LP_UNIQUE_DATA " ran out"
 #define NOTICEABLY_LATE_NS LP_MS
 /* A shorter pause reaches no percentile below p99.9. */
 #define PAUSE_SHARE 0.001
-/* A busy hypervisor stops its guests for tens of milliseconds at a time. */
-#define PAUSE_MIN_S 0.15
 
 static void judge_limits(const struct lp_plan *plan, struct lp_step *step)
 {
@@ -20,19 +21,30 @@ static void judge_limits(const struct lp_plan *plan, struct lp_step *step)
         lp_limits_judge(&lp_plan_find_job(plan, step->rows[i].name)->limits, &step->rows[i], step);
 }
 
+/* Shallow copies, in a new array. */
+static struct lp_row *rows_with_outcomes(const struct lp_row *rows, size_t *count)
+{
+    struct lp_row *kept = lp_alloc_array(*count, sizeof *kept);
+    const size_t all = LP_MOVE(*count);
+    for (size_t i = 0; i < all; i++)
+        if (rows[i].due > 0)
+            kept[(*count)++] = rows[i];
+    return kept;
+}
+
 void lp_judge_slice(const struct lp_plan *plan, struct lp_step *slice)
 {
-    /* A row or a phase that nothing ended in has nothing to hold yet. */
-    LP_AUTO(lp_freep) struct lp_row *rows = lp_alloc_array(slice->row_count, sizeof *rows);
+    /* A row, a request or a phase that nothing ended in has nothing to hold yet. */
     struct lp_step busy = *slice;
-    busy.rows = rows;
-    busy.row_count = 0;
-    for (size_t i = 0; i < slice->row_count; i++) {
-        rows[busy.row_count] = slice->rows[i];
-        rows[busy.row_count].phase_count = 0;
-        busy.row_count += slice->rows[i].due > 0;
+    busy.rows = rows_with_outcomes(slice->rows, &busy.row_count);
+    for (struct lp_row *row = busy.rows; row < busy.rows + busy.row_count; row++) {
+        row->requests = rows_with_outcomes(row->requests, &row->request_count);
+        row->phase_count = 0;
     }
     judge_limits(plan, &busy);
+    for (size_t i = 0; i < busy.row_count; i++)
+        free(busy.rows[i].requests);
+    free(busy.rows);
     slice->broken_limits = busy.broken_limits;
     slice->broken_count = busy.broken_count;
 }
@@ -69,7 +81,7 @@ static bool was_delayed_by_us(const struct lp_step *step, const struct lp_row *r
 {
     return step->busy >= LP_BUSY_SATURATED || lp_row_own_tail_ns(row) > 0 ||
            (step->suspended_s > 0 &&
-            lp_seconds(lp_histogram_percentile(&row->latency, 99)) <= 2 * PAUSE_MIN_S);
+            lp_seconds(lp_histogram_percentile(&row->latency, 99)) <= 2 * LP_PAUSE_MIN_S);
 }
 
 /* Whether the limits would hold if longpole had delayed nothing. */
@@ -119,12 +131,12 @@ static bool was_badly_starved(const struct lp_step *step, uint64_t own_tail_ns)
 static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *step,
                               bool may_be_ours)
 {
-    if (step->suspended_s >= PAUSE_MIN_S &&
+    if (step->suspended_s >= LP_PAUSE_MIN_S &&
         (may_be_ours || step->suspended_s >= PAUSE_SHARE * step->window_s))
         return lp_format("longpole was paused for at least %s", time_label(step->suspended_s).text);
     /* Limits that held for part of a fleet at a time say nothing of the whole. */
     double skew_s = step->roll.count > 1 ? lp_agents_skew_ns(&step->roll) / 1e9 : 0;
-    if (step->broken_count == 0 && skew_s >= fmax(step->window_s / 2, 2 * PAUSE_MIN_S))
+    if (step->broken_count == 0 && skew_s >= fmax(step->window_s / 2, 2 * LP_PAUSE_MIN_S))
         return lp_format(
             "the agents started %s apart, so the whole load ran for less than half of the window",
             time_label(skew_s).text);
@@ -166,6 +178,36 @@ void lp_judge_step(const struct lp_plan *plan, struct lp_step *step)
 bool lp_step_hit_own_limit(const struct lp_step *step)
 {
     return step->disturbed && strncmp(step->disturbed, OWN_LIMIT, strlen(OWN_LIMIT)) == 0;
+}
+
+static bool has_run_out(const struct lp_warnings *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++)
+        if (strcmp(warnings->items[i].code, "ended_early") == 0 &&
+            strstr(warnings->items[i].message, "its " LP_UNIQUE_DATA))
+            return true;
+    return false;
+}
+
+void lp_judge_lack_of_data(const struct lp_plan *plan, const struct lp_warnings *warnings,
+                           struct lp_step *step)
+{
+    if (step->partial || !has_run_out(warnings))
+        return;
+    bool is_empty = false;
+    for (const struct lp_row *row = step->rows; row < step->rows + step->row_count; row++)
+        is_empty |= row->due == 0 && lp_plan_find_job(plan, row->name)->supply_key;
+    bool has_others = step->values[0].text || plan->repeat > 1;
+    if (!is_empty && (!has_others || step->broken_count > 0))
+        return;
+    free(step->disturbed);
+    step->disturbed = lp_format(RAN_OUT " before the window %s", is_empty ? "began" : "ended");
+    lp_free_texts(LP_TAKE(step->broken_limits), LP_MOVE(step->broken_count));
+}
+
+bool lp_step_ran_out_of_data(const struct lp_step *step)
+{
+    return step->disturbed && strncmp(step->disturbed, RAN_OUT, strlen(RAN_OUT)) == 0;
 }
 
 bool lp_load_is_inconclusive(const struct lp_load *load)

@@ -272,6 +272,7 @@ static int run_step(struct lp_run *run, const struct lp_step_iterator *next,
 
     note_pause(run, &plan, &step);
     lp_judge_step(&plan, &step);
+    lp_judge_lack_of_data(&plan, &run->step_warnings, &step);
     struct lp_load *load = lp_load_of(&run->result);
     size_t later = load->step_count - next->position;
     *LP_APPEND(load->steps, load->step_count) = (struct lp_step){0};
@@ -379,6 +380,9 @@ int lp_run_execute(struct lp_run *run, struct lp_progress *progress,
         rc = (run->rounds ? run_rounds : run_steps)(run, progress, err);
         lp_prober_stop(LP_TAKE(run->prober), &run->result.probes);
         add_earlier_probes(run);
+        /* Some input, such as a script, shows its faults only as the first step begins. */
+        is_runnable = run->plan.fleet_map || lp_load_of(&run->result)->step_count > 0 ||
+                      lp_interrupt_signal();
     }
     run->checkpoint = NULL;
     if (run->plan.fleet_map)

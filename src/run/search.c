@@ -14,6 +14,7 @@ struct trial {
     const struct lp_step *steps; /* NULL for no trial. */
     size_t count;
     size_t held, broken, own_limit;
+    bool ran_out_of_data;
 };
 
 struct bracket {
@@ -28,6 +29,7 @@ static struct trial read_trial(const struct lp_load *load, size_t first)
         trial.held += lp_step_is_judged(step) && step->broken_count == 0;
         trial.broken += lp_step_is_judged(step) && step->broken_count > 0;
         trial.own_limit += lp_step_hit_own_limit(step);
+        trial.ran_out_of_data |= lp_step_ran_out_of_data(step);
     }
     return trial;
 }
@@ -44,7 +46,7 @@ static bool holds(const struct trial *trial)
 
 static bool is_hopeless(const struct trial *trial)
 {
-    return trial->count - trial->held - failures(trial) >= DISTURBED_MAX;
+    return trial->ran_out_of_data || trial->count - trial->held - failures(trial) >= DISTURBED_MAX;
 }
 
 /* Whether one outcome has come more often than the other, and at least `times`. */
@@ -195,9 +197,10 @@ void lp_search_conclude(const struct lp_step_axis *axis, uint32_t repeats, struc
         .lowest_broken = has_broken ? copy_value(high) : none,
     };
     if (holds(&bracket.low) && !is_settled(&bracket.low, repeats, 2)) {
-        search->answer = lp_format("%s %s held once, but that could not be confirmed, since %s.",
-                                   lp_load_key_name(load, 0), search->highest_held.text,
-                                   reason(&bracket.low, false));
+        const struct trial *last = high->steps && is_hopeless(high) ? high : &bracket.low;
+        search->answer =
+            lp_format("%s %s held once, but that could not be confirmed, since %s.",
+                      lp_load_key_name(load, 0), search->highest_held.text, reason(last, false));
         return;
     }
     search->answer = describe(load, &bracket, has_broken);

@@ -148,6 +148,26 @@ static char *describe_lack_of_connections(const struct finding *found)
                      round(connections->held), (double)connections->asked, found->where);
 }
 
+static double untried_requests(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)step;
+    size_t count = 0;
+    for (size_t i = 0; row->due > 0 && i < row->request_count; i++)
+        count += row->requests[i].due == 0;
+    return (double)count;
+}
+
+static char *describe_untried_requests(const struct finding *found)
+{
+    const struct lp_row *first = found->row->requests;
+    while (first->due > 0)
+        first++;
+    return lp_format("%s: %.0f of its %zu requests had no turn%s, so nothing is known of %s; the "
+                     "first is %s",
+                     found->who, found->severity, found->row->request_count, found->where,
+                     found->severity > 1 ? "them" : "it", first->name);
+}
+
 /* Longer than any request that was measured, and a tenth of the window; or given up on. */
 static double warmup_stall(const struct lp_step *step, const struct lp_row *row)
 {
@@ -231,6 +251,7 @@ static const struct check row_checks[] = {
     {"generator_limit", own_tail, describe_own_tail},
     {"unsteady", unsteadiness, describe_unsteadiness},
     {"connections", lacks_connections, describe_lack_of_connections},
+    {"untried", untried_requests, describe_untried_requests},
 };
 
 static void run_check(const struct check *check, const struct lp_load *load,

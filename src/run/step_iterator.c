@@ -66,6 +66,9 @@ static bool next_setting(struct lp_step_iterator *iterator, const struct lp_load
 
 static bool next_listed(struct lp_step_iterator *iterator, const struct lp_load *so_far)
 {
+    if (iterator->setting && iterator->position < so_far->step_count &&
+        lp_step_ran_out_of_data(&so_far->steps[iterator->position]))
+        return false;
     do {
         if (iterator->setting && iterator->position < so_far->step_count)
             iterator->position++;

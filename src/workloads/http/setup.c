@@ -102,7 +102,7 @@ static int run_calls(struct lp_http_setup *setup, struct pass *pass, struct lp_e
         return lp_node_invalid(calls->entry->node, err, "setup: no unique row of data is left");
     for (size_t i = 0; i < count; i++)
         if (run_call(setup, pass, &calls[i], err) < 0)
-            return lp_error_wrap(err, -EINVAL, "%s: setup", calls[i].entry->node->location);
+            return lp_error_wrap(err, -EIO, "%s: setup", calls[i].entry->node->location);
     publish(setup, pass->users);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "plan/plans.h"
+#include "plan/steps.h"
 
 #define COUNT 1000
 #define TWO_JOBS                                                                                   \
@@ -60,12 +61,57 @@ TEST(a_short_pause_does_not_excuse_a_long_queue)
     assert_int_equal(step->broken_count, 1);
 }
 
+TEST(a_request_with_no_outcome_in_a_slice_breaks_nothing)
+{
+    PLAN(plan, "jobs: [{name: a, type: http, rate: 100, session: [{name: pay, url: /}]}]\n"
+               "limits: {a.pay.p99: 1s}");
+    LP_AUTO(lp_step_done) struct lp_step slice = {.window_s = 10};
+    add_row(&slice, "a", 0, 0);
+    *LP_APPEND(slice.rows->requests, slice.rows->request_count) =
+        (struct lp_row){.name = lp_strdup("pay")};
+    lp_judge_slice(&plan, &slice);
+    assert_int_equal(slice.broken_count, 0);
+    lp_judge_step(&plan, &slice); /* A whole step must show that the limit held. */
+    assert_int_equal(slice.broken_count, 1);
+}
+
+/* A queue that finishes 300 a second, asked for `rate` during one second. */
+static size_t broken_by_queue(const char *yaml, uint64_t rate)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *document = document_of(yaml);
+    LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+    struct lp_error err;
+    assert_done(lp_progression_read_plan(document, 1, &plan, &err), err);
+    LP_AUTO(lp_step_done) struct lp_step step = {.window_s = 1};
+    add_row(&step, "a", 0, 0);
+    for (uint64_t n = 0, end_ns = 0; n < rate; n++) {
+        const uint64_t due_ns = n * LP_S / rate;
+        end_ns = LP_MAX(end_ns, due_ns) + LP_S / 300;
+        lp_backlog_add(&step.rows->backlog, due_ns, end_ns - due_ns);
+    }
+    lp_judge_step(&plan, &step);
+    return step.broken_count;
+}
+
+#define ONE_JOB "jobs: [{name: a, type: randread, rate: 100}]\n"
+#define SEARCH ONE_JOB "steps: {vary: a.rate, from: 100, to: 900, search: 5%}\n"
+
+TEST(a_search_holds_no_rate_that_the_target_cannot_finish)
+{
+    assert_int_equal(broken_by_queue(SEARCH, 300), 0);
+    assert_int_equal(broken_by_queue(SEARCH, 306), 1);
+    assert_int_equal(broken_by_queue(SEARCH "limits: {backlog: 10%}", 322), 0);
+    assert_int_equal(broken_by_queue(ONE_JOB, 322), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_limit_that_our_lateness_broke_is_not_judged),
         cmocka_unit_test(lateness_in_one_job_does_not_excuse_the_queue_of_another),
         cmocka_unit_test(a_short_pause_does_not_excuse_a_long_queue),
+        cmocka_unit_test(a_request_with_no_outcome_in_a_slice_breaks_nothing),
+        cmocka_unit_test(a_search_holds_no_rate_that_the_target_cannot_finish),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
