@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from harness.binary import BINARY, REPOSITORY
+from harness.binary import BINARY
 from harness.exchanges import by_name, counted
 from harness.fleet import REDIS
 from harness.results import MS, only_row, warning_codes
@@ -42,7 +42,7 @@ def test_users_log_in_and_buy(longpole, shop, backend, agents):  # noqa: F811
 def test_the_example_runs_with_no_set_up(longpole):
     done = subprocess.run([sys.executable, FOLDER / "shop.py", BINARY, "run", FOLDER / "plan.yaml",
                            "--set=duration=500ms", "--set=limits={shortfall: none, backlog: none}",
-                           "-o", longpole.dir / "r.json"], cwd=REPOSITORY, capture_output=True,
+                           "-o", longpole.dir / "r.json"], cwd=longpole.dir, capture_output=True,
                           text=True)
     assert done.returncode == 0 and "10  303 POST /checkout" in done.stderr, done.stderr
 
@@ -169,7 +169,7 @@ def test_a_renewal_that_fails_keeps_the_values_and_warns(longpole, http_server):
 
 def test_no_load_follows_a_setup_that_fails(longpole, http_server):
     server = http_server(answer(403, body=b"go away"))
-    outcome = longpole("run", longpole.plan(counted(server.url, setup=["/login"])), status=(2, 3))
+    outcome = longpole("run", longpole.plan(counted(server.url, setup=["/login"])), status=3)
     assert "setup" in outcome.stderr and "403 go away" in outcome.stderr
     assert [request.path for request in server.requests] == ["/login"]
 

@@ -145,6 +145,39 @@ def test_running_out_of_unique_rows_ends_the_job_and_says_so(longpole, http_serv
     assert [warning for warning in result["warnings"] if "data" in warning["message"]]
 
 
+@pytest.mark.parametrize("rows, more", [
+    (15, {"steps": {"vary": "web.rate", "values": [100, 200, 400]}}),
+    (15, {"steps": {"vary": "web.rate", "from": 100, "to": 400, "search": "5%"}}),
+    (10, {"steps": {"vary": "web.rate", "values": [100, 200, 400]}}),
+    (5, {"steps": {"vary": "web.limit", "values": [3, 4, 5]}}),
+], ids=["list", "search", "empty step", "count"])
+def test_a_step_that_lacks_unique_rows_is_not_judged_and_is_the_last(longpole, http_server, rows,
+                                                                     more):
+    server = http_server()
+    job = {"name": "web", "type": "http", "url": server.url + "{{row.id}}", "rate": 100,
+           "timeout": "30s"}
+    result = longpole.run({"duration": "100ms", "shards": 1, "jobs": [job], **more,
+                           "data": numbered(longpole, rows, "unique"),
+                           "limits": {"shortfall": "none", "backlog": "none"}}, status=4)
+    assert sorted(ids_seen(server)) == list(range(rows))
+    assert [step["broken_limits"] for step in result["steps"]] == [[], []]
+    assert "the unique data ran out" in result["steps"][1]["disturbed"]
+    assert result.get("search", {}).get("lowest_broken") is None
+
+
+def test_files_are_found_in_the_current_folder_and_then_beside_the_plan(longpole, http_server):
+    server = http_server()
+    (longpole.dir / "plans").mkdir()
+    for name, text in {"plans/rows.csv": "id\nbeside\n", "plans/one": "beside",
+                       "plans/two": "beside", "two": "current"}.items():
+        (longpole.dir / name).write_text(text)
+    steps = [{"url": "/{{row.id}}", "body_file": "one"}, {"url": "/", "body_file": "two"}]
+    plan = counted(server.url, 1, {"row": "rows.csv"}, session=steps)
+    longpole("run", longpole.plan(plan, "plans/plan.yaml"))
+    assert [(r.path, r.body) for r in server.requests] == [("/beside", b"beside"),
+                                                           ("/", b"current")]
+
+
 def test_no_row_is_taken_for_units_a_comment_or_a_total(longpole, http_server):
     server = http_server()
     (longpole.dir / "rows.csv").write_text("\ufeffName;Size\r\nann;s\r\n# 1;l\r\ntotal;\r\n")

@@ -54,6 +54,20 @@ def test_nginx_gets_each_record_once(longpole, nginx, backend, shards):
     assert "s3cret" not in json.dumps(result)
 
 
+@pytest.mark.parametrize("recording", [
+    line(0, "/a?b=c") + line(0, "/d", method="HEAD") + line(1, "/e", method="POST"),
+    har(entry(0, "https://a.test/a?b=c", headers=[(":authority", "a.test"), ("accept", "x/y")]),
+        entry(1, "https://a.test/d", "HEAD"),
+        entry(2, "https://a.test/e", "POST", postData={"mimeType": "a/b", "text": "x" * 99_000})),
+], ids=["log", "har"])
+def test_a_recording_is_sent_over_http2(longpole, start_nginx, recording):
+    nginx = start_nginx(http2=True)
+    job = {"protocol": "h2", "streams": 4}
+    row = only_row(longpole.run(replay_plan(longpole, recording, nginx.url, job, methods="all")))
+    assert row["ok"] == row["due"] == 3
+    assert sorted(seen.path for seen in nginx.stop_and_read_log()) == ["/a?b=c", "/d", "/e"]
+
+
 def test_no_request_goes_before_its_time(longpole, http_server):
     times = {}
 
