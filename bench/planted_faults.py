@@ -49,6 +49,7 @@ class Fault:
     pace: float = 1  # The time between requests.
     tail: float = 1  # The slowest 1.5% of requests; the largest scale; one job.
     cliff: float = 1  # The last quarter of the run, of the scales or of the versions.
+    middle: float = 1  # The middle half of the scales.
     overload: bool = False  # A queue that grows.
     errors: float = 0
     status: str = "200"
@@ -158,6 +159,7 @@ def scale_text(source: Source) -> str:
     for _ in range(5):
         for n in scales:
             get_s = 0.005 * (fault.cliff if n > 600 else 1) * (fault.tail if n == 800 else 1)
+            get_s *= fault.middle if 200 < n <= 600 else 1
             list_s = 0.01 + 2e-5 * n + (1e-7 * n * n if fault.overload else 0)
             for name, seconds in [("get", get_s), ("list", list_s)][:1 if fault.missing else 2]:
                 seconds *= fault.level * source.factors.pace * source.jitter()
@@ -203,7 +205,7 @@ KINDS = [
          {**LARGE_LOAD, **REPLIES}, {"level": MODERATE["level"]}),
     Kind("fio", fio_text, None, {**LARGE_LOAD, "errors": REPLIES["errors"]}, MODERATE_LOAD),
     Kind("hlog", hlog_text, "merge", LARGE_LOAD, MODERATE_LOAD),
-    Kind("scale", scale_text, "scale", LARGE, MODERATE),
+    Kind("scale", scale_text, "scale", {**LARGE, "middle": Fault(middle=2)}, MODERATE),
     Kind("tasks", tasks_text, "tasks", LARGE, MODERATE),
 ]
 

@@ -25,6 +25,7 @@ const char *const lp_gate_reason_names[] = {
     [LP_GATE_OLD_BASELINE] = "old_baseline",
     [LP_GATE_SHORT_RUN] = "short_run",
     [LP_GATE_DISTURBED] = "disturbed",
+    [LP_GATE_OTHER_STORAGE] = "other_storage",
     [LP_GATE_NOISY_RUN] = "noisy_run",
     [LP_GATE_UNPROVEN] = "growth_not_shown",
     [LP_GATE_LOOSE_FIT] = "loose_fit",

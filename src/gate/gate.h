@@ -36,8 +36,9 @@ enum lp_gate_reason {
     LP_GATE_OLD_BASELINE, /* It was recorded before this figure was kept. */
     LP_GATE_SHORT_RUN,    /* Too short to have met the baseline's tail. */
     /* With these, and with few samples, it is inconclusive. */
-    LP_GATE_DISTURBED, /* longpole itself was paused or starved. */
-    LP_GATE_NOISY_RUN, /* One run is beyond the band by less than the noise that is known. */
+    LP_GATE_DISTURBED,     /* longpole itself was paused or starved. */
+    LP_GATE_OTHER_STORAGE, /* It improved, but on another disk. A slight change is ok. */
+    LP_GATE_NOISY_RUN,     /* One run is beyond the band by less than the noise that is known. */
     /* With these it is inconclusive too, or warns where the plain time held. */
     LP_GATE_UNPROVEN,  /* The operation is not shown to grow. */
     LP_GATE_LOOSE_FIT, /* One run's fit leaves room for a value that would pass. */

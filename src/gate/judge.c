@@ -11,6 +11,7 @@
 #include "result/metrics.h"
 #include "stats/median.h"
 #include "stats/student.h"
+#include "text/timestamp.h"
 
 /* How far a metric moved, and how sure the runs make that. The unit of evidence is a run.
  *
@@ -28,9 +29,10 @@
  * scatter, the further apart such states lie. With fewer runs than DRIFT_RUNS, a change must exceed
  * DRIFT_FACTOR times their variance, up to a limit in deviations and one in the ratio itself. */
 #define DRIFT_RUNS 8
+#define DRIFT_APART_S 600
 #define DRIFT_FACTOR 50
 #define DRIFT_DEVIATIONS_MAX 12
-#define DRIFT_RATIO_MAX 4
+#define DRIFT_RATIO_MAX 5
 #define DRIFT_RATIO_MAX_OF_A_TAIL 200
 /* One figure can be steady by luck on a machine that is not. The machine counts as unsteady if a
  * job's rate or median scatters by the first of these and a tail by the second; or, of a job with
@@ -63,12 +65,17 @@
 /* A resolution is the half-width of a two-sided 95% interval. */
 #define RESOLUTION_QUANTILE 0.975
 
+struct drift {
+    double allowance; /* How far the job's figures show that the machine alone may move one. */
+    bool apart;       /* The sides were measured at different times, which more runs do not mend. */
+};
+
 /* The line on which differences are taken, pointing the bad way. */
 struct axis {
     bool logarithmic; /* Or linear, in units of `unit`. */
     bool absolute, tail;
     double unit, sign;
-    double drift; /* How far the job's other figures show that the machine alone may move it. */
+    struct drift drift;
 };
 
 /* One side's runs, or the pairs' differences. With fewer than two, the value is taken as exact. */
@@ -216,11 +223,12 @@ static bool is_surely_a_change(double distance, struct scatter got, struct scatt
 /* Pairs share their drift, and `want` then has no runs of its own. */
 static bool may_be_drift(struct axis axis, double distance, struct scatter got, struct scatter want)
 {
-    if (!axis.logarithmic || want.count < 2 || LP_MIN(got.count, want.count) >= DRIFT_RUNS)
+    const bool few = LP_MIN(got.count, want.count) < DRIFT_RUNS;
+    if (!axis.logarithmic || want.count < 2 || !(few || axis.drift.apart))
         return false;
     const double variance = (got.plain_variance + want.plain_variance) / 2;
     const double own = fmin(DRIFT_FACTOR * variance, DRIFT_DEVIATIONS_MAX * sqrt(variance));
-    return distance < fmax(own, axis.drift) &&
+    return distance < fmax(few ? own : 0, axis.drift.allowance) &&
            distance < log(axis.tail ? DRIFT_RATIO_MAX_OF_A_TAIL : DRIFT_RATIO_MAX);
 }
 
@@ -289,7 +297,7 @@ static void estimate_interval(struct lp_gate_metric *judgement, struct axis axis
  * runs the interval, the resolution and the repeats needed. Both values are known, and `want` is
  * positive unless the rule is absolute. If `paired`, run i of one side belongs with run i of the
  * other. */
-static void estimate_regression(struct lp_gate_metric *judgement, bool paired, double drift)
+static void estimate_regression(struct lp_gate_metric *judgement, bool paired, struct drift drift)
 {
     const struct lp_metric_rule *rule = lp_metric_rule(judgement->name);
     if (rule->from_zero && judgement->want.value == 0) {
@@ -313,7 +321,8 @@ struct judging {
     struct lp_result *result;
     bool recorded;  /* `want` comes from results, and was not written by hand. */
     bool has_times; /* `want` has the plain time of something, as older baselines do not. */
-    bool from_fio;  /* `got` does, which leaves out figures in the ordinary course. */
+    bool apart, other_storage; /* The sides were measured at other times, or on other disks. */
+    bool from_fio;             /* `got` does, which leaves out figures in the ordinary course. */
 };
 
 /* One metric of one job. Either side may be NULL, but not both. */
@@ -383,7 +392,7 @@ static double drift_of(const struct match *match)
     const struct lp_metric_rule *rule = lp_metric_rule(match->name);
     double level = rule->tail || rule->either_way ? 0 : deviation_of_both(match->got, match->want);
     double tail = NAN;
-    for (size_t i = 0; is_speed(rule) && i < match->got_job->count; i++) {
+    for (size_t i = 0; is_speed(rule) && match->got_job && i < match->got_job->count; i++) {
         const struct lp_metric *got = &match->got_job->metrics[i];
         const struct lp_metric *want = lp_metric_find(match->wanted_job, got->name);
         if (!want || !is_speed(lp_metric_rule(got->name)))
@@ -618,10 +627,23 @@ static enum lp_gate_verdict verdict_of_doubtful_fit(const struct judging *judgin
                                                                          : LP_GATE_INCONCLUSIVE;
 }
 
+/* A faster disk could hide slower code. A comparison of two disks is meant to differ. */
+static void discount_another_disk(const struct judging *judging, struct lp_gate_metric *judgement)
+{
+    const struct lp_metric_rule *rule = lp_metric_rule(judgement->name);
+    if (!judging->other_storage || judging->options->arms || !is_speed(rule) ||
+        judgement->verdict != LP_GATE_OK || !(judgement->regression < 0))
+        return;
+    const bool faster = !rule->tail && -judgement->regression > judgement->band.warn;
+    overrule(judgement, faster ? LP_GATE_INCONCLUSIVE : LP_GATE_OK, LP_GATE_OTHER_STORAGE);
+    judgement->regression = judgement->low = judgement->high = NAN;
+}
+
 static void judge_figures(const struct judging *judging, const struct match *match,
                           struct lp_gate_metric *judgement)
 {
-    estimate_regression(judgement, judging->options->paired, drift_of(match));
+    estimate_regression(judgement, judging->options->paired,
+                        (struct drift){drift_of(match), judging->apart});
     if (judgement->verdict > LP_GATE_OK)
         weigh_evidence(judging, match, judgement);
     if (judgement->got.at_least && judgement->want.at_least &&
@@ -637,6 +659,8 @@ static void judge_figures(const struct judging *judging, const struct match *mat
         overrule(judgement, verdict_of_doubtful_fit(judging, judgement), LP_GATE_UNPROVEN);
     else if (fails_only_by_a_loose_fit(judgement, match->got->fit_error))
         overrule(judgement, verdict_of_doubtful_fit(judging, judgement), LP_GATE_LOOSE_FIT);
+    else
+        discount_another_disk(judging, judgement);
 }
 
 static struct lp_band band_of(const struct judging *judging, const struct match *match)
@@ -786,7 +810,11 @@ static void judge_absent(const struct judging *judging, const struct lp_metric_j
 {
     for (size_t i = 0; i < want->count; i++) {
         const char *name = want->metrics[i].name;
-        const struct match match = {want->name, name, .want = find_wanted(judging, want, name),
+        const struct match match = {want->name,
+                                    name,
+                                    .want = find_wanted(judging, want, name),
+                                    .got_job = got,
+                                    .wanted_job = want,
                                     .job_missing = !got};
         if (lp_metric_find(got, name) || !is_reference(match.want))
             continue;
@@ -862,6 +890,19 @@ static bool has_times(const struct lp_metrics *metrics)
     return false;
 }
 
+static double start_s(const struct lp_origin *origin)
+{
+    struct lp_timestamp start;
+    const bool known = origin->start_time && lp_timestamp_parse(lp_slice_of(origin->start_time),
+                                                                LP_DATE_ORDER_AUTO, &start);
+    return known ? (double)start.ns / 1e9 : NAN;
+}
+
+static bool are_apart(const struct lp_origin *a, const struct lp_origin *b)
+{
+    return fabs(start_s(a) - start_s(b)) > DRIFT_APART_S;
+}
+
 static bool is_from_fio(const struct lp_metrics *metrics)
 {
     return metrics->inputs.count > 0 && strcmp(metrics->inputs.items[0].format, "fio") == 0;
@@ -870,8 +911,14 @@ static bool is_from_fio(const struct lp_metrics *metrics)
 void lp_judge(const struct lp_metrics *got, const struct lp_metrics *want,
               const struct lp_judge_options *options, struct lp_result *result)
 {
-    const struct judging judging = {options, result, .recorded = want->kind != NULL,
-                                    .has_times = has_times(want), .from_fio = is_from_fio(got)};
+    const struct judging judging = {options,
+                                    result,
+                                    .recorded = want->kind != NULL,
+                                    .has_times = has_times(want),
+                                    .from_fio = is_from_fio(got),
+                                    .apart = are_apart(&got->origin, &want->origin),
+                                    .other_storage = got->storage && want->storage &&
+                                                     strcmp(got->storage, want->storage) != 0};
     struct lp_gate *gate = lp_result_set_kind(result, &lp_gate_kind);
     result->error = fault_of(got, want);
     result->status = result->error ? LP_STATUS_INCOMPLETE : LP_STATUS_COMPLETE;

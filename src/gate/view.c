@@ -58,6 +58,10 @@ static void write_verdict(FILE *out, const struct lp_gate *gate, size_t gated)
         fputs("INCONCLUSIVE: longpole itself was paused or starved, so the run says nothing for "
               "the target or against it. Measure again.",
               out);
+    else if (gate->verdict == LP_GATE_INCONCLUSIVE && count_reason(gate, LP_GATE_OTHER_STORAGE) > 0)
+        fputs("INCONCLUSIVE: the run was on another disk than the baseline, which could hide a "
+              "regression. Record a baseline on this one.",
+              out);
     else if (gate->verdict == LP_GATE_INCONCLUSIVE)
         fprintf(out, "INCONCLUSIVE: %s %s too noisy to pass or fail.", share, is);
     else if (gate->verdict == LP_GATE_WARN)

@@ -97,6 +97,7 @@ const char *lp_gate_reason_words(const struct lp_gate *gate, enum lp_gate_reason
         [LP_GATE_OLD_BASELINE] = "the baseline is too old",
         [LP_GATE_SHORT_RUN] = "the run is too short",
         [LP_GATE_DISTURBED] = "longpole was paused or starved",
+        [LP_GATE_OTHER_STORAGE] = "measured on another disk",
         [LP_GATE_NOISY_RUN] = "within one run's noise",
         [LP_GATE_UNPROVEN] = "not shown to grow",
         [LP_GATE_LOOSE_FIT] = "the fit is loose",
@@ -108,7 +109,12 @@ const char *lp_gate_reason_words(const struct lp_gate *gate, enum lp_gate_reason
 static char *needs_of(const struct lp_gate *gate, const struct lp_gate_metric *metric)
 {
     const char *noun = gate->paired ? "pair" : "repeat";
-    if (lp_gate_side_reported(&metric->got) + metric->repeats_needed >= LP_GATE_RUNS_MAX)
+    const bool endless =
+        lp_gate_side_reported(&metric->got) + metric->repeats_needed >= LP_GATE_RUNS_MAX;
+    if (endless && !gate->paired && metric->regression > 1.2 * metric->band.fail)
+        return lp_strdup(
+            "pairs of runs, as `longpole compare` makes, since the machine is unsteady");
+    if (endless)
         return lp_format("more than %d %ss, since it lies so near the band's edge",
                          LP_GATE_RUNS_MAX, noun);
     LP_AUTO(lp_freep)

@@ -203,6 +203,27 @@ def test_connections_that_were_not_held_are_in_the_first_sentence(longpole, held
     assert (f"with only {held} of 1000 connections open" in first) == said
 
 
+@pytest.mark.parametrize("per_second, status", [(3000, 4), (1050, 0), (500, 1)])
+def test_another_disk_is_never_called_better(longpole, per_second, status):
+    def on(model, rate):
+        return run_of(longpole, {**load_row(rate), "op": "read", "storage": {"model": model}})
+    record(longpole, on("old", 1000))
+    outcome = longpole("gate", on("new", per_second), "--baseline=baseline.json", status=status)
+    assert "better" not in outcome.stdout
+
+
+@pytest.mark.parametrize("start, status", [("01T10:00:30", 1), ("02T10:00:00", 4)])
+def test_many_runs_do_not_rule_out_drift_since_another_day(longpole, start, status):
+    def runs(factor, time):
+        steps = [load_step(load_row(factor * rate), repeat=i + 1)
+                 for i, rate in enumerate([1000, 1150, 870, 1100, 910] * 2)]
+        return load_file(longpole, *steps, origin={"start_time": f"2026-01-{time}Z"})
+    record(longpole, runs(1, "01T10:00:00"))
+    without(longpole, "http_p99_ms", "http_p99_9_ms")
+    outcome = longpole("gate", runs(0.5, start), "--baseline=baseline.json", status=status)
+    assert ("compare" in outcome.stdout) == (status == 4)
+
+
 def test_ranges_of_scale_that_do_not_meet_do_not_pass(longpole):
     record(longpole, timed(longpole, lambda n: 0.01, [1, 2, 4, 8]))
     result = gate(longpole, timed(longpole, lambda n: 1, [16, 32, 64, 128]), status=3)
