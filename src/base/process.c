@@ -67,6 +67,26 @@ static int spawn(const char *const *argv, const char *const *environment, int ou
     return code;
 }
 
+/* posix_spawn() lends the child our memory until it execs, and the kernel then counts our peak as
+ * the child's. A forked child starts with only the few pages that we have written. */
+static int fork_and_exec(const char *const *argv, const char *const *environment, int err_fd,
+                         pid_t *pid)
+{
+    if ((*pid = fork()) != 0)
+        return *pid < 0 ? errno : 0;
+    const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    dup2(err_fd, STDERR_FILENO);
+    setpgid(0, 0);
+    signal(SIGPIPE, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execvpe(argv[0], (char *const *)argv, (char *const *)environment);
+    _exit(127);
+}
+
 static uint64_t timeval_ns(struct timeval time)
 {
     return (uint64_t)time.tv_sec * LP_S + (uint64_t)time.tv_usec * LP_US;
@@ -121,6 +141,7 @@ static void await(const struct lp_process_config *order, pid_t pid, const int fd
     }
     out->wall_ns = lp_now_ns() - start_ns;
     out->cpu_ns = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
+    out->peak_bytes = (uint64_t)usage.ru_maxrss * 1024;
     out->status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     out->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }
@@ -148,7 +169,8 @@ int lp_process_run(const struct lp_process_config *order, struct lp_process_outc
     LP_AUTO(lp_freep) const char **environment = make_environment(order->environment);
     pid_t pid = 0;
     uint64_t start_ns = lp_now_ns();
-    int code = spawn(order->argv, environment, out_fd, err_fd, &pid);
+    int code = order->is_measured ? fork_and_exec(order->argv, environment, err_fd, &pid)
+                                  : spawn(order->argv, environment, out_fd, err_fd, &pid);
     if (code != 0)
         return lp_error_errno(err, code, "start %s", order->argv[0]);
     *out = (struct lp_process_outcome){0};

@@ -16,6 +16,9 @@ struct lp_process_config {
     bool interruptible;             /* Whether Ctrl-C ends it. */
     uint64_t grace_ns;              /* How long it may then still take to end by itself. */
     bool marks_output; /* Whether to note when it writes, by polling thousands of times a second. */
+    /* Whether it is run to be measured: its standard output is dropped, and its peak of memory
+     * is its own. */
+    bool is_measured;
 };
 
 /* By this time since its start, a command had written so much. */
@@ -28,8 +31,9 @@ struct lp_process_outcome {
     int status, signal;          /* Both 0 for a success. */
     bool timed_out, interrupted; /* It was killed, with all that it had started. */
     uint64_t wall_ns;
-    uint64_t cpu_ns; /* User and system, with the children that it waited for. */
-    char *out, *err; /* What it wrote, followed by a NUL. */
+    uint64_t cpu_ns;     /* User and system, with the children that it waited for. */
+    uint64_t peak_bytes; /* The largest resident set among those. */
+    char *out, *err;     /* What it wrote, followed by a NUL. */
     size_t out_size, err_size;
     struct lp_process_mark *marks; /* Rising. What follows the last was seen only at the end. */
     size_t mark_count;

@@ -23,6 +23,7 @@ const struct lp_command_row lp_commands[] = {
     {NULL,      &lp_command_report},
     {"Decide",  &lp_command_gate},
     {NULL,      &lp_command_baseline},
+    {NULL,      &lp_command_history},
     {"Fleet",   &lp_command_agent},
     {NULL,      &lp_command_serve},
     {NULL,      &lp_command_cleanup},

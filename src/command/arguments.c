@@ -172,8 +172,26 @@ static int take(struct lp_arguments *arguments, int code, const char *word, stru
 }
 
 /* A flag's value as it may be shown. */
+char *lp_arguments_hide_shell_command(const char *command)
+{
+    static const char *const signs[] = {"pass",   "pwd=",     "token",  "secret",
+                                        "key",    "auth",     "cookie", "credential",
+                                        "--user", "--header", "--data"};
+    static const char *const flags[] = {" -u", " -p", " -H", " -d"};
+    bool is_suspect = false;
+    for (size_t i = 0; i < LP_COUNT(signs); i++)
+        is_suspect |= strcasestr(command, signs[i]) != NULL;
+    for (size_t i = 0; i < LP_COUNT(flags); i++)
+        is_suspect |= strstr(command, flags[i]) != NULL;
+    const size_t size = strcspn(command, " \t\n=");
+    return is_suspect && command[size] ? lp_format("%.*s " LP_SECRET_MASK, (int)size, command)
+                                       : lp_secrets_hide_urls(command);
+}
+
 static char *hide_value(const struct lp_option *option, const char *value)
 {
+    if (strncmp(option->name, "command-", strlen("command-")) == 0)
+        return lp_arguments_hide_shell_command(value);
     if (strstr(option->name, "passwd"))
         return lp_strdup(LP_SECRET_MASK);
     if ((strcmp(option->name, "set") == 0 || strncmp(option->name, "set-", 4) == 0) &&

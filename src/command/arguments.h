@@ -38,6 +38,10 @@ void lp_arguments_done(struct lp_arguments *arguments);
 int lp_arguments_parse(struct lp_arguments *arguments, const struct lp_command *command, int argc,
                        char **argv, struct lp_error *err);
 
+/* A shell command as it may be saved, in a new text. If a word in it suggests a secret, only the
+ * program is left. */
+char *lp_arguments_hide_shell_command(const char *command);
+
 bool lp_arguments_has(const struct lp_arguments *arguments, const char *name);
 /* The value that the flag was last given, or NULL. */
 const char *lp_arguments_value(const struct lp_arguments *arguments, const char *name);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/atomic_file.h"
+#include "command/flag_values.h"
 #include "command/outputs.h"
 #include "gate/baseline.h"
 #include "gate/baseline_json.h"
@@ -307,11 +308,11 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_baseline = {
     .name = "baseline",
-    .summary = "Record results, ours or fio's, as a gate's baseline",
+    .summary = "Record results, ours or another tool's, as a baseline",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,
-    .flags = {flags},
+    .flags = {flags, lp_locale_flags},
     .example = "longpole baseline run*.json --reason 'new NVMe runners' -o baseline.json",
     .run = run,
 };

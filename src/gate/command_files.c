@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "command/flag_values.h"
 #include "gate/gate.h"
 #include "gate/sides.h"
 #include "result/metrics.h"
@@ -49,7 +50,10 @@ static int refuse(const struct lp_input *input, struct lp_error *err)
     if (input->data[0] == '{' && lp_json_parse(input, &root, err) < 0)
         return -EINVAL;
     return lp_error_invalid(
-        err, "%s: not a longpole result, nor the output of fio --output-format=json", input->name);
+        err,
+        "%s: not a longpole result, nor the output of fio --output-format=json, hyperfine, Google "
+        "Benchmark, go test, JMH, pytest-benchmark, criterion or k6, nor a table of figures",
+        input->name);
 }
 
 static char *identify(const struct lp_input *input)
@@ -60,33 +64,29 @@ static char *identify(const struct lp_input *input)
     return lp_format("%016" PRIx64, hash);
 }
 
-static int read_run(const char *path, struct lp_metrics *run, struct lp_warnings *warnings,
-                    struct lp_error *err)
+int lp_gate_input_parse(const struct lp_input *input, struct lp_locale locale,
+                        struct lp_metrics *run, struct lp_warnings *warnings, struct lp_error *err)
 {
-    LP_AUTO(lp_input_done) struct lp_input input = {0};
-    int rc = lp_input_read(path, LP_RESULT_BYTES_MAX, &input, err);
-    if (rc < 0)
-        return rc;
-    const struct lp_file_format *format = lp_file_format_sniff_input(LP_CONTENT_METRICS, &input);
+    const struct lp_file_format *format = lp_file_format_sniff_input(LP_CONTENT_METRICS, input);
     if (!format)
-        return refuse(&input, err);
+        return refuse(input, err);
     struct lp_input_summary *summary = LP_APPEND(run->inputs.items, run->inputs.count);
-    summary->name = lp_strdup(input.name);
+    summary->name = lp_strdup(input->name);
     summary->format = lp_strdup(format->name);
-    summary->id = identify(&input);
-    return format->read_metrics(&(struct lp_metrics_reading){&input, run, summary, warnings}, err);
+    summary->id = identify(input);
+    return format->read_metrics(&(struct lp_metrics_reading){input, run, summary, warnings, locale},
+                                err);
 }
 
-static void assume_machine(struct lp_origin *origin, const struct lp_origin *here)
+void lp_gate_input_assume_machine(struct lp_metrics *run, const struct lp_origin *here)
 {
-    char *build = LP_TAKE(origin->build);
-    *origin = (struct lp_origin){
-        .host = lp_strdup(here->host),
-        .kernel = lp_strdup(here->kernel),
-        .cpu = lp_strdup(here->cpu),
-        .cpus = here->cpus,
-        .build = build,
-    };
+    struct lp_origin *origin = &run->origin;
+    if (origin->host || strcmp(run->inputs.items[0].format, lp_result_metrics_format.name) == 0)
+        return;
+    origin->host = lp_strdup(here->host);
+    origin->kernel = lp_strdup(here->kernel);
+    origin->cpu = origin->cpu ? origin->cpu : lp_strdup(here->cpu);
+    origin->cpus = here->cpus;
 }
 
 static int add_run(struct lp_metrics *metrics, const struct lp_metrics *run,
@@ -113,11 +113,13 @@ int lp_gate_inputs_read(const struct lp_arguments *arguments, const struct lp_or
 {
     for (size_t i = 0; i < arguments->operand_count; i++) {
         LP_AUTO(lp_metrics_done) struct lp_metrics run = {0};
-        int rc = read_run(arguments->operands[i], &run, warnings, err);
+        LP_AUTO(lp_input_done) struct lp_input input = {0};
+        int rc = lp_input_read(arguments->operands[i], LP_RESULT_BYTES_MAX, &input, err);
+        if (rc == 0)
+            rc = lp_gate_input_parse(&input, lp_locale_from(arguments), &run, warnings, err);
         if (rc < 0)
             return rc;
-        if (strcmp(run.inputs.items[0].format, "fio") == 0)
-            assume_machine(&run.origin, here);
+        lp_gate_input_assume_machine(&run, here);
         if ((rc = add_run(metrics, &run, warnings, err)) < 0)
             return rc;
     }
@@ -150,13 +152,19 @@ const struct lp_flag lp_gate_output_flags[] = {
     {0},
 };
 
-static struct lp_outputs outputs_from(const struct lp_arguments *arguments)
+struct lp_outputs lp_gate_outputs_from(const struct lp_arguments *arguments,
+                                       const char *result_kind)
 {
     struct lp_outputs outputs = lp_outputs_from(arguments);
-    outputs.result_kind = LP_FILE_RESULT_OF("gate");
+    outputs.result_kind = result_kind;
     outputs.more[0] = (struct lp_output){"--junit", lp_arguments_value(arguments, "junit")};
     outputs.more[1] = (struct lp_output){"--markdown", lp_arguments_value(arguments, "markdown")};
     return outputs;
+}
+
+static struct lp_outputs outputs_from(const struct lp_arguments *arguments)
+{
+    return lp_gate_outputs_from(arguments, LP_FILE_RESULT_OF("gate"));
 }
 
 int lp_gate_outputs_check(const struct lp_arguments *arguments, struct lp_error *err)
@@ -180,17 +188,27 @@ static int status_of(const struct lp_gate *gate)
     return gate->verdict == LP_GATE_INCONCLUSIVE ? LP_EXIT_INCONCLUSIVE : LP_EXIT_OK;
 }
 
-int lp_gate_outputs_deliver(const struct lp_arguments *arguments, const struct lp_result *result)
+bool lp_gate_outputs_draw(const struct lp_arguments *arguments, const struct lp_result *result)
 {
     const struct lp_outputs outputs = outputs_from(arguments);
-    int status = status_of(lp_gate_of(result));
+    bool drawn = true;
     for (const struct lp_flag *flag = lp_gate_output_flags; flag->name; flag++) {
         const char *path = lp_arguments_value(arguments, flag->name);
         struct lp_error err;
         if (path && lp_output_draw(path, lp_renderer_find(flag->name), result, 1, &outputs.report,
-                                   &err) < 0)
-            status = lp_command_fail(LP_EXIT_INCOMPLETE, &err);
+                                   &err) < 0) {
+            lp_command_fail(LP_EXIT_INCOMPLETE, &err);
+            drawn = false;
+        }
     }
+    return drawn;
+}
+
+int lp_gate_outputs_deliver(const struct lp_arguments *arguments, const struct lp_result *result)
+{
+    const struct lp_outputs outputs = outputs_from(arguments);
+    const int status = lp_gate_outputs_draw(arguments, result) ? status_of(lp_gate_of(result))
+                                                               : LP_EXIT_INCOMPLETE;
     int delivered = lp_outputs_deliver(&outputs, result);
     /* With --json or in a quiet CI log, nobody would see the report say so. */
     const struct lp_gate *gate = lp_gate_of(result);

@@ -1,3 +1,4 @@
+#include "command/flag_values.h"
 #include "gate/baseline_json.h"
 #include "gate/command_files.h"
 #include "gate/gate.h"
@@ -6,7 +7,14 @@
 #include "result/origin.h"
 
 static const struct lp_flag flags[] = {
-    {"baseline", .value = "FILE", .help = "What to judge against. Required; it is only read."},
+    {"baseline", .value = "FILE", .help = "What to judge against. It is only read."},
+    {"history", .value = "DB",
+     .help = "Judge against the levels in this history, by its own noise, in place of a baseline."},
+    {"branch", .value = "NAME",
+     .help = "With --history: the branch to judge against. Default: a pull request's target, or "
+             "the one with most runs."},
+    {"label", .value = "KEY=VALUE", .help = "With --history: as for history add."},
+    {"machine", .value = "NAME", .help = "With --history: as for history add."},
     {"strict", .help = "Exit 3 for an unmeasured metric, and 4 for an "
                        "inconclusive tail percentile."},
     {"paired", .help = "Each repeat ran beside the baseline's repeat of the same number: judge "
@@ -37,7 +45,11 @@ static int read_sides(const struct lp_arguments *arguments, struct lp_metrics *g
 {
     const char *path = lp_arguments_value(arguments, "baseline");
     if (!path)
-        return lp_error_invalid(err, "gate needs --baseline FILE; longpole baseline makes one");
+        return lp_error_invalid(
+            err, "gate needs --baseline FILE or --history DB; longpole baseline makes a baseline");
+    if (lp_arguments_has(arguments, "branch") || lp_arguments_has(arguments, "label") ||
+        lp_arguments_has(arguments, "machine"))
+        return lp_error_invalid(err, "--branch, --label and --machine need --history");
     int rc = lp_baseline_json_read(path, baseline, err);
     if (rc == 0)
         rc = lp_gate_inputs_bands(arguments, &baseline->bands, err);
@@ -61,6 +73,8 @@ static int read_sides(const struct lp_arguments *arguments, struct lp_metrics *g
 
 static int run(const struct lp_arguments *arguments)
 {
+    if (lp_arguments_has(arguments, "history"))
+        return lp_gate_against_history(arguments);
     struct lp_error err;
     LP_AUTO(lp_result_done) struct lp_result result = {0};
     LP_AUTO(lp_metrics_done) struct lp_metrics got = {0};
@@ -84,14 +98,14 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_gate = {
     .name = "gate",
-    .summary = "Judge results, ours or fio's, against a baseline",
+    .summary = "Judge results, ours or another tool's, by a baseline or a history",
     .about = "Several files are repeats. The exit status is 0 for a pass or a warning, 1 for a "
              "regression, 3 for an incomplete run or a missing job, and 4 if the runs are too "
              "noisy to tell.",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,
-    .flags = {flags, lp_output_flags, lp_gate_output_flags},
+    .flags = {flags, lp_output_flags, lp_gate_output_flags, lp_locale_flags},
     .example = "longpole gate run*.json --baseline baseline.json --junit gate.xml",
     .run = run,
 };

@@ -15,6 +15,7 @@ static void add_run_details(struct lp_metrics *all, const struct lp_metrics *run
     all->unheld_count += run->unheld_count;
     all->latency = all->latency ? all->latency : lp_strdup(run->latency);
     all->storage = all->storage ? all->storage : lp_strdup(run->storage);
+    all->device = all->device ? all->device : lp_strdup(run->device);
     all->fault = all->fault ? all->fault : lp_strdup(run->fault);
     all->breach = all->breach ? all->breach : lp_strdup(run->breach);
     for (size_t i = 0; i < run->inputs.count; i++)

@@ -181,6 +181,8 @@ static void add_step(const struct lp_load *load, const struct lp_step *step, uin
         const struct gathering to = gathering_for(&rows, row, NULL, noise);
         if (!metrics->storage)
             metrics->storage = describe_storage(&row->storage);
+        if (!metrics->device)
+            metrics->device = lp_strdup(row->storage.device);
         if (is_idle(row))
             continue;
         add_outcomes(&to, row);

@@ -76,6 +76,7 @@ void lp_table_find_marks(const struct lp_table *table, size_t column, struct lp_
 enum lp_axis_scale {
     LP_AXIS_LINEAR, /* From zero, unless it has ticks of its own. */
     LP_AXIS_LOG,
+    LP_AXIS_RANGE, /* Linear, over little more than its values. */
 };
 
 /* A named place on an axis. */

@@ -27,6 +27,7 @@ void lp_metrics_done(struct lp_metrics *metrics)
     lp_node_free(metrics->workload);
     free(metrics->latency);
     free(metrics->storage);
+    free(metrics->device);
     lp_origin_done(&metrics->origin);
     free(metrics->fault);
     free(metrics->breach);

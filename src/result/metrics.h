@@ -7,6 +7,7 @@
 #include "result/metric_rules.h"
 #include "result/result.h"
 #include "stats/histogram.h"
+#include "text/locale.h"
 
 /* What a reader must know of a value. */
 enum lp_metric_mark {
@@ -78,6 +79,7 @@ struct lp_metrics {
     struct lp_node *workload;
     char *latency;           /* Of fio's figures: "clat" or "lat". */
     char *storage;           /* Of disk jobs: the device and its file system, in words; or NULL. */
+    char *device;            /* Its name on that machine; or NULL. */
     struct lp_origin origin; /* Of the first run. */
     size_t run_count;        /* Of files or, in a comparison, of runs of the plan. */
     size_t unheld_count;     /* Those in which no step held its limits. */
@@ -130,4 +132,5 @@ struct lp_metrics_reading {
     struct lp_metrics *metrics;
     struct lp_input_summary *account;
     struct lp_warnings *warnings;
+    struct lp_locale locale;
 };

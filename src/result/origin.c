@@ -26,6 +26,15 @@ static char *cpu_model(void)
     return model;
 }
 
+char *lp_origin_time_text(time_t seconds)
+{
+    struct tm utc;
+    char text[32];
+    const bool fits =
+        gmtime_r(&seconds, &utc) && strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &utc);
+    return fits ? lp_strdup(text) : NULL;
+}
+
 void lp_origin_record(struct lp_result *result, const char *command)
 {
     struct lp_origin *origin = &result->origin;
@@ -47,8 +56,7 @@ void lp_origin_record(struct lp_result *result, const char *command)
     struct tm utc;
     gmtime_r(&now, &utc);
     char text[32];
-    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &utc);
-    origin->start_time = lp_strdup(text);
+    origin->start_time = lp_origin_time_text(now);
     /* Ids sort by time; the tail keeps apart runs that start in the same second. */
     strftime(text, sizeof text, "%Y%m%d-%H%M%S", &utc);
     uint64_t tail = lp_random_derive(lp_clock_ns(CLOCK_REALTIME), (uint64_t)getpid());

@@ -421,6 +421,7 @@ static void entries_done(struct lp_fio_report *report)
         entry_done(&report->entries[i]);
     free(report->entries);
     free(report->version);
+    free(report->device);
 }
 
 void lp_fio_report_done(struct lp_fio_report *report)
@@ -486,6 +487,8 @@ static void drop_superseded(struct lp_fio_report *report)
 static void read_document(struct lp_cursor root, struct lp_fio_report *report)
 {
     report->version = lp_cursor_copy_or_null(lp_cursor_field(root, "fio version"));
+    const json_t *disk = json_array_get(json_object_get(root.value, "disk_util"), 0);
+    report->device = lp_strdup(json_string_value(json_object_get(disk, "name")));
     report->of_clients = lp_cursor_has(lp_cursor_field(root, "client_stats"));
     report->time_s = lp_cursor_double_or_nan(lp_cursor_field(root, "timestamp_ms")) / 1e3;
     if (isnan(report->time_s))

@@ -76,6 +76,7 @@ struct lp_fio_report {
     struct lp_fio_entry *entries;
     size_t entry_count;
     char *version; /* "fio-3.33"; may be NULL. */
+    char *device;  /* The first under "disk_util"; may be NULL. */
     bool of_clients;
     double time_s;    /* Since 1970: the end of the run or, of clients, its start. May be NAN. */
     double elapsed_s; /* Of the whole run; may be NAN. */

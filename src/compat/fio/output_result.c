@@ -10,6 +10,7 @@
 #include "load/file.h"
 #include "load/load.h"
 #include "result/metrics.h"
+#include "result/origin.h"
 #include "result/result.h"
 #include "text/format.h"
 #include "text/input.h"
@@ -448,6 +449,9 @@ static int read_metrics(const struct lp_metrics_reading *reading, struct lp_erro
         metrics->fault = lp_format("%s: %s", input->name, fault ? fault : "no job did any I/O");
     metrics->kind = lp_strdup(lp_load_kind.name);
     metrics->origin.build = lp_strdup(report.version);
+    if (report.time_s > 0 && report.time_s < 9e9)
+        metrics->origin.start_time = lp_origin_time_text((time_t)report.time_s);
+    metrics->device = lp_strdup(report.device);
     metrics->run_count = 1;
     return 0;
 }

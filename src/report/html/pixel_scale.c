@@ -144,6 +144,15 @@ static void fit_own_ticks(struct lp_pixel_scale *scale, const struct lp_ticks *t
     scale->high = high + margin;
 }
 
+/* At least a twentieth of the values, so that neighbouring ticks differ in three digits. */
+static void fit_range(struct lp_pixel_scale *scale, enum lp_quantity quantity, double low,
+                      double high)
+{
+    const double margin = fmax(MARGIN * (high - low), (fabs(high) / 20 - (high - low)) / 2);
+    lp_pixel_scale_init_exact(scale, quantity, low >= 0 ? fmax(low - margin, 0) : low - margin,
+                              high + margin);
+}
+
 void lp_pixel_scale_init(struct lp_pixel_scale *scale, const struct lp_axis *axis, double low,
                          double high)
 {
@@ -153,6 +162,8 @@ void lp_pixel_scale_init(struct lp_pixel_scale *scale, const struct lp_axis *axi
         fit_own_ticks(scale, &axis->ticks, low, high);
     else if (axis->quantity == LP_QUANTITY_TIME)
         lp_pixel_scale_init_exact(scale, axis->quantity, low, high);
+    else if (axis->scale == LP_AXIS_RANGE)
+        fit_range(scale, axis->quantity, low, high);
     else if (scale->log)
         fit_log(scale, axis->quantity, fmin(low > SMALLEST ? low : 1, top), top);
     else

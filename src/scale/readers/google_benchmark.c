@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/slice.h"
 #include "base/time_unit.h"
+#include "result/benchmark.h"
 #include "scale/readers/reading.h"
 #include "text/format.h"
 #include "text/json/pull.h"
@@ -123,6 +124,7 @@ struct row {
     double counter;      /* The one that --scale names, or NAN. */
     double bytes;        /* The counter "bytes" or "size", or NAN. */
     const char *counted; /* Which of those. */
+    double bytes_per_s, items_per_s;
 };
 
 struct family {
@@ -173,14 +175,14 @@ static void note_family(struct benchmarks *file, struct row *row)
 /* What a row says of itself, apart from its figures. */
 struct row_flags {
     double per_s;
-    bool has_type, is_aggregate, failed;
+    bool has_type, is_aggregate, failed, skipped;
 };
 
 static void read_field(struct benchmarks *file, struct lp_slice key, struct row *row,
                        struct row_flags *flags)
 {
     struct lp_pull *pull = &file->pull;
-    const char *counter = file->reading->options->scale_field;
+    const char *counter = file->reading ? file->reading->options->scale_field : NULL;
     struct lp_slice text;
     bool flag = false;
     if (lp_slice_is(key, "name") && lp_pull_text(pull, &text)) {
@@ -192,7 +194,8 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
         int64_t unit_ns = lp_time_unit_ns(text);
         flags->per_s = unit_ns > 0 ? 1e9 / (double)unit_ns : NAN;
     } else if (lp_slice_is(key, "error_occurred") || lp_slice_is(key, "skipped")) {
-        flags->failed |= lp_pull_bool(pull, &flag) && flag;
+        bool *which = key.data[0] == 'e' ? &flags->failed : &flags->skipped;
+        *which = lp_pull_bool(pull, &flag) && flag;
     } else if (lp_slice_is(key, "real_time") || lp_slice_is(key, "cpu_time")) {
         lp_pull_double(pull, key.data[0] == 'r' ? &row->real_s : &row->cpu_s);
     } else if (counter && lp_slice_is(key, counter)) {
@@ -200,30 +203,40 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
     } else if (lp_slice_is(key, "bytes") || lp_slice_is(key, "size")) {
         row->counted = key.data[0] == 'b' ? "bytes" : "size";
         lp_pull_double(pull, &row->bytes);
+    } else if (lp_slice_is(key, "bytes_per_second") || lp_slice_is(key, "items_per_second")) {
+        lp_pull_double(pull, key.data[0] == 'b' ? &row->bytes_per_s : &row->items_per_s);
     }
 }
 
-static void read_row(struct benchmarks *file)
+static struct row parse_row(struct benchmarks *file, struct row_flags *out_flags)
 {
     struct lp_pull *pull = &file->pull;
-    struct row row = {LP_NO_NAME, 0, lp_pull_line(pull), NAN, NAN, NAN, NAN, NULL};
+    struct row row = {LP_NO_NAME, 0, lp_pull_line(pull), NAN, NAN, NAN, NAN, NULL, NAN, NAN};
     struct row_flags flags = {.per_s = 1e9};
     struct lp_slice key;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);)
         read_field(file, key, &row, &flags);
     if (row.name != LP_NO_NAME && !flags.has_type)
         flags.is_aggregate = benchmark_name_is_aggregate(lp_interner_slice(&file->names, row.name));
-    const char *fault = row.name == LP_NO_NAME ? "no_name"
-                        : flags.is_aggregate   ? "aggregate"
-                        : flags.failed         ? "failed"
-                        : isnan(flags.per_s)   ? "unknown_unit"
-                                               : NULL;
+    row.real_s /= flags.per_s;
+    row.cpu_s /= flags.per_s;
+    *out_flags = flags;
+    return row;
+}
+
+static void read_row(struct benchmarks *file)
+{
+    struct row_flags flags;
+    struct row row = parse_row(file, &flags);
+    const char *fault = row.name == LP_NO_NAME          ? "no_name"
+                        : flags.is_aggregate            ? "aggregate"
+                        : flags.failed || flags.skipped ? "failed"
+                        : isnan(flags.per_s)            ? "unknown_unit"
+                                                        : NULL;
     if (fault) {
         lp_reading_leave_out(file->reading, fault, row.line);
         return;
     }
-    row.real_s /= flags.per_s;
-    row.cpu_s /= flags.per_s;
     note_family(file, &row);
     *LP_APPEND(file->rows, file->row_count) = row;
 }
@@ -302,8 +315,67 @@ static int read_timings_file(struct lp_timings_reading *reading, struct lp_error
     return pull->rc;
 }
 
+/* The same file as the metrics of one run, of which each repetition is a repeat. */
+
+static void read_context(struct lp_pull *pull, struct lp_origin *origin)
+{
+    struct lp_slice key;
+    struct lp_slice text;
+    for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);) {
+        char **own = lp_slice_is(key, "host_name") ? &origin->host
+                     : lp_slice_is(key, "date")    ? &origin->start_time
+                                                   : NULL;
+        if (own && !*own && lp_pull_text(pull, &text))
+            *own = lp_strndup(text.data, text.size);
+    }
+}
+
+static void add_metrics_of_row(struct benchmarks *file, const struct lp_metrics_reading *reading)
+{
+    struct row_flags flags;
+    const struct row row = parse_row(file, &flags);
+    if (row.name == LP_NO_NAME || flags.skipped)
+        return;
+    const char *name = lp_interner_text(&file->names, row.name);
+    const char *ending = flags.is_aggregate ? strrchr(name, '_') : NULL;
+    LP_AUTO(lp_freep) char *job = lp_strndup(name, ending ? (size_t)(ending - name) : strlen(name));
+    /* The median stands in for the repetitions where only statistics were reported. */
+    if (flags.is_aggregate &&
+        (!ending || strcmp(ending, "_median") != 0 || lp_metrics_find_job(reading->metrics, job)))
+        return;
+    if (flags.failed)
+        lp_benchmark_fail(reading, job);
+    lp_benchmark_add(reading, job, "wall_time_s", row.real_s);
+    lp_benchmark_add(reading, job, "cpu_time_s", row.cpu_s);
+    lp_benchmark_add(reading, job, "bytes_per_second", row.bytes_per_s);
+    lp_benchmark_add(reading, job, "items_per_second", row.items_per_s);
+}
+
+static int read_metrics(const struct lp_metrics_reading *reading, struct lp_error *err)
+{
+    const struct lp_input *input = reading->input;
+    LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
+    int rc = lp_stream_open_memory(input->name, (struct lp_slice){input->data, input->size},
+                                   &stream, err);
+    if (rc < 0)
+        return rc;
+    LP_AUTO(benchmarks_done) struct benchmarks file = {.pull = lp_pull_start(stream, err)};
+    struct lp_pull *pull = &file.pull;
+    struct lp_slice key;
+    while (lp_pull_record(pull))
+        for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);) {
+            if (lp_slice_is(key, "context"))
+                read_context(pull, &reading->metrics->origin);
+            else if (lp_slice_is(key, "benchmarks") && lp_pull_array(pull))
+                while (lp_pull_item(pull))
+                    add_metrics_of_row(&file, reading);
+        }
+    return pull->rc < 0 ? pull->rc : lp_benchmark_finish(reading, err);
+}
+
 const struct lp_file_format lp_google_benchmark_format = {
     .name = "google-benchmark",
     .sniff = sniff,
+    .read_metrics = read_metrics,
     .read_timings = read_timings_file,
 };

@@ -1,0 +1,197 @@
+/* `longpole gate --history`: judges a run against each series' reference, by its own noise. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "gate/command_files.h"
+#include "gate/gate.h"
+#include "gate/judge.h"
+#include "history/command.h"
+#include "history/files.h"
+#include "history/series.h"
+#include "history/store.h"
+#include "result/origin.h"
+#include "result/revision.h"
+
+struct judging {
+    const char *path;
+    struct lp_runs runs; /* The run to be judged is the last, and has no points. */
+    struct lp_setups setups;
+    uint32_t setup; /* LP_NO_NAME if the history has none like the run's. */
+    struct lp_metrics got, want;
+    struct lp_bands bands;
+    struct lp_result result;
+    size_t metric_count, too_short, regressed;
+    uint32_t latest_run; /* The last that has any of the run's metrics. */
+};
+
+static void judging_done(struct judging *judging)
+{
+    lp_setups_done(&judging->setups);
+    lp_runs_done(&judging->runs);
+    lp_metrics_done(&judging->got);
+    lp_metrics_done(&judging->want);
+    lp_bands_done(&judging->bands);
+    lp_result_done(&judging->result);
+}
+
+/* Of the run's own machine and labels. A branch is judged against the one that it is to join, and
+ * never against its own earlier runs, which may have the regression too. */
+static uint32_t choose_setup(const struct judging *judging, const char *branch)
+{
+    const struct lp_setups *setups = &judging->setups;
+    const size_t stored = judging->runs.run_count - 1;
+    const char *place = setups->items[setups->of_run[stored]].place;
+    LP_AUTO(lp_freep) char *target = lp_revision_target_branch();
+    LP_AUTO(lp_freep) size_t *counts = lp_alloc_array(setups->count, sizeof *counts);
+    for (size_t i = 0; i < stored; i++)
+        counts[setups->of_run[i]]++;
+    const char *wanted = branch ? branch : target;
+    uint32_t best = LP_NO_NAME;
+    for (uint32_t i = 0; i < setups->count; i++) {
+        const struct lp_setup *setup = &setups->items[i];
+        if (counts[i] == 0 || strcmp(setup->place, place) != 0)
+            continue;
+        if (wanted && setup->branch && strcmp(setup->branch, wanted) == 0)
+            return i;
+        if (!branch && (best == LP_NO_NAME || counts[i] > counts[best]))
+            best = i;
+    }
+    return best;
+}
+
+/* The repeats of one night say nothing of how nights differ, so only their median is judged. */
+static void keep_median(struct lp_metric *metric)
+{
+    metric->marks &= ~(uint32_t)LP_MARK_SCARCE;
+    metric->noise = metric->fit_error = 0;
+    metric->time_count = 0;
+    metric->run_count = 0;
+    *LP_APPEND(metric->runs, metric->run_count) =
+        (struct lp_metric_run){metric->value, metric->marks, 0};
+}
+
+static void add_reference(struct judging *judging, const char *job, struct lp_metric *got)
+{
+    LP_AUTO(lp_freep) char *variant = lp_run_variant(&judging->got, job, got);
+    const struct lp_run_metric *stored = lp_runs_find(&judging->runs, job, got->name, variant);
+    keep_median(got);
+    LP_AUTO(lp_series_data_done) struct lp_series_data series = {0};
+    if (stored)
+        series = lp_series_data_of(stored, &judging->setups, judging->setup);
+    if (series.count == 0 &&
+        (got->marks & LP_MARK_OPTIONAL || isnan(got->value) || lp_metric_is_status(got->name)))
+        return;
+    struct lp_metric *want = lp_metric_get(lp_metrics_job(&judging->want, job), got->name);
+    want->band = lp_series_band(&series, judging->metric_count);
+    want->value = want->band.fail > 0 ? series.reference.value : NAN;
+    want->samples = got->samples;
+    judging->too_short += series.count < LP_TREND_RUNS_MIN;
+    judging->regressed += series.reference.is_regressed;
+    if (series.count > 0)
+        judging->latest_run = LP_MAX(judging->latest_run, series.runs[series.count - 1] + 1);
+}
+
+/* What the last run like this one had, this one must have too. */
+static void add_missing(struct judging *judging)
+{
+    for (size_t i = 0; judging->latest_run > 0 && i < judging->runs.metric_count; i++) {
+        const struct lp_run_metric *stored = &judging->runs.metrics[i];
+        size_t end = stored->count;
+        while (end > 0 && stored->points[end - 1].run >= judging->latest_run)
+            end--;
+        if (end > 0 && stored->points[end - 1].run + 1 == judging->latest_run &&
+            !lp_metric_find(lp_metrics_find_job(&judging->got, stored->job), stored->name))
+            lp_metric_get(lp_metrics_job(&judging->want, stored->job), stored->name)->value =
+                stored->points[end - 1].value;
+    }
+}
+
+static void find_references(struct judging *judging)
+{
+    struct lp_metrics *got = &judging->got;
+    for (size_t i = 0; i < got->job_count; i++)
+        for (size_t j = 0; j < got->jobs[i].count; j++) {
+            const struct lp_metric *metric = &got->jobs[i].metrics[j];
+            judging->metric_count += !isnan(metric->value) && !(metric->marks & LP_MARK_OPTIONAL);
+        }
+    for (size_t i = 0; i < got->job_count; i++)
+        for (size_t j = 0; j < got->jobs[i].count; j++)
+            add_reference(judging, got->jobs[i].name, &got->jobs[i].metrics[j]);
+    add_missing(judging);
+    judging->want.kind = lp_strdup(got->kind);
+}
+
+static void explain(struct judging *judging)
+{
+    struct lp_warnings *warnings = &judging->result.warnings;
+    const struct lp_setups *setups = &judging->setups;
+    if (judging->setup == LP_NO_NAME && judging->runs.run_count > 1)
+        lp_warnings_add(warnings, "no_history",
+                        "%s has no run of that branch from \"%s\"; its last is from \"%s\". Where "
+                        "only the host's name differs, give --machine NAME here and to history add",
+                        judging->path,
+                        setups->items[setups->of_run[judging->runs.run_count - 1]].place,
+                        setups->items[setups->of_run[judging->runs.run_count - 2]].place);
+    else if (judging->too_short > 0)
+        lp_warnings_add(warnings, "no_history",
+                        "%s has fewer than %d runs of %zu metric%s with this workload, which is "
+                        "too few to judge by",
+                        judging->path, LP_TREND_RUNS_MIN, judging->too_short,
+                        lp_words_plural(judging->too_short));
+    if (judging->regressed > 0)
+        lp_warnings_add(
+            warnings, "not_accepted",
+            "%zu metric%s regressed in earlier runs, and the level before still counts; longpole "
+            "history show names the commit, and longpole history accept --reason TEXT lets it stay",
+            judging->regressed, lp_words_plural(judging->regressed));
+}
+
+static int read_sides(const struct lp_arguments *arguments, struct judging *judging,
+                      struct lp_error *err)
+{
+    struct lp_result *result = &judging->result;
+    if (lp_arguments_has(arguments, "baseline") || lp_arguments_has(arguments, "paired"))
+        return lp_error_invalid(err, "--history goes with neither --baseline nor --paired");
+    LP_AUTO(lp_store_closep) struct lp_store *store = NULL;
+    int rc = lp_gate_inputs_bands(arguments, &judging->bands, err);
+    if (rc == 0)
+        rc = lp_gate_inputs_read(arguments, &result->origin, &judging->got, &result->warnings, err);
+    if (rc == 0)
+        rc = lp_history_place_run(arguments, &result->origin, &judging->got, err);
+    if (rc == 0)
+        rc = lp_gate_outputs_check(arguments, err);
+    if (rc == 0)
+        rc = lp_store_open(judging->path, false, &store, err);
+    return rc < 0 ? rc : lp_store_read(store, &judging->runs, err);
+}
+
+int lp_gate_against_history(const struct lp_arguments *arguments)
+{
+    struct lp_error err;
+    LP_AUTO(judging_done)
+    struct judging judging = {.path = lp_arguments_value(arguments, "history")};
+    lp_origin_record(&judging.result, arguments->command_line);
+    int rc = read_sides(arguments, &judging, &err);
+    if (rc < 0)
+        return lp_history_fail(rc, &err);
+    *LP_APPEND(judging.runs.runs, judging.runs.run_count) = lp_run_record_of(&judging.got, NULL);
+    judging.setups = lp_setups_find(&judging.runs);
+    judging.setup = choose_setup(&judging, lp_arguments_value(arguments, "branch"));
+    find_references(&judging);
+    explain(&judging);
+
+    const struct lp_judge_options options = {.bands = &judging.bands,
+                                             .strict = lp_arguments_has(arguments, "strict")};
+    lp_judge(&judging.got, &judging.want, &options, &judging.result);
+    struct lp_gate *gate = lp_gate_of(&judging.result);
+    gate->baseline = lp_strdup(judging.path);
+    gate->baseline_origin =
+        judging.setup == LP_NO_NAME ? NULL : lp_strdup(judging.setups.items[judging.setup].place);
+    gate->method =
+        lp_strdup("The baseline is each metric's latest level in the history, short of any "
+                  "regression that was not accepted. Its bands come from its own noise there.");
+    gate->inputs = LP_MOVE(judging.got.inputs);
+    const int status = lp_gate_outputs_deliver(arguments, &judging.result);
+    return status == LP_EXIT_OK && gate->verdict == LP_GATE_UNMEASURED ? LP_EXIT_INCOMPLETE
+                                                                       : status;
+}
