@@ -26,6 +26,7 @@ SLOW_DISK = Path(__file__).resolve().parent.parent / "tests/slow_disk/on-slow-di
 BINARY = Path(os.environ.get("LONGPOLE", harness.DEFAULT_BINARY)).resolve()
 DELAYS_US = "8000 8000 12000"
 KIB = 1024
+INCONCLUSIVE = 4  # longpole was kept from running for a moment, as fio may have been.
 CACHED = {"invalidate", "norandommap", "random_distribution"}  # These let blocks be read again.
 # A file system's own few requests: a new file's inode, a commit of the journal.
 SLACK = {"reads": 3, "writes": 8, "flushes": 3, "read KiB": 16, "written KiB": 48, "depth": 0.25,
@@ -57,33 +58,48 @@ def draw_shape(dice: random.Random) -> dict[str, object]:
         options["iodepth"] = dice.choice([1, 2, 4, 8])
     if rw.endswith("rw"):
         # fio draws the mix, so it takes many requests to come near it.
-        options |= {"rwmixread": dice.choice([30, 50, 70]), "size": f"{block * 256}k"}
+        options |= {dice.choice(["rwmixread", "rwmixwrite"]): dice.choice([30, 50, 70]),
+                    "size": f"{block * 256}k"}
     return options
 
 
 def draw(seed: int, number: int) -> Job:
     dice = random.Random(f"{seed} {number}")
     options = draw_shape(dice)
-    rw, size_kib = str(options["rw"]), int(str(options["size"])[:-1])
+    rw = str(options["rw"])
+    block, size = (int(str(options[name])[:-1]) for name in ("bs", "size"))
     writes, reads = "read" not in rw, "write" not in rw
 
     def sometimes(chance: float, *choices: dict[str, object]) -> None:
         if dice.random() < chance:
             options.update(dice.choice(choices))
 
-    sometimes(0.2, {"numjobs": 2}, {"numjobs": 2, "filename": "shared",
-                                    "offset_increment": f"{size_kib}k"})
+    sometimes(0.3, {"numjobs": 2}, {"numjobs": 2, "group_reporting": 1},
+              {"numjobs": 2, "flow": 1, "flow_sleep": 1000},
+              {"numjobs": 2, "filename": "shared", "offset_increment": f"{size}k"},
+              {"nrfiles": 4}, {"nrfiles": 2, "file_service_type": "sequential"},
+              {"filesize": f"{2 * size}k"}, {"filename_format": "f$jobnum"})
     sometimes(0.15, {"offset": "64k"})
     sometimes(0.15, {"invalidate": 0})
-    sometimes(0.15, {"rate_iops": 60}, {"rate_iops": 1000}, {"rate": "2m"})
-    if not {"rate", "rate_iops", "iodepth"} & set(options):
-        sometimes(0.15, {"thinktime": "4ms"})
+    sometimes(0.15, {"rate_iops": 60}, {"rate_iops": 1000}, {"rate": "2m"},
+              {"rate_iops": 300, "rate_process": "poisson"})
+    sometimes(0.12, {"thinktime": "4ms"}, {"thinktime": "20ms", "thinktime_blocks": 8})
+    sometimes(0.1, {"prioclass": 2, "prio": 6}, {"startdelay": "50ms"}, {"randrepeat": 0})
     if rw.startswith("rand"):
-        sometimes(0.25, {"norandommap": 1}, {"random_distribution": "zipf:1.2"})
+        sometimes(0.3, {"norandommap": 1}, {"random_distribution": "zipf:1.2"},
+                  {"random_distribution": "zoned:60/20:40/80"}, {"blockalign": "4k"})
+    elif options["direct"] and rw != "rw":
+        sometimes(0.2, {"rw": f"{rw}:{block}k"}, {"iodepth_batch_submit": 0},
+                  {"zonemode": "strided", "zonesize": f"{4 * block}k", "zoneskip": f"{4 * block}k"})
     if writes:
-        sometimes(0.5, {"fsync": 1}, {"fsync": 8}, {"fdatasync": 1}, {"fdatasync": 4}, {"sync": 1})
+        sometimes(0.5, {"fsync": 1}, {"fsync": 8}, {"fdatasync": 1}, {"fdatasync": 4}, {"sync": 1},
+                  {"sync": "dsync"}, {"end_fsync": 1}, {"fsync_on_close": 1})
+        if {"fsync", "fdatasync"} & set(options):
+            options.pop("rate_process", None)  # fio 3.33 divides by zero.
         sometimes(0.25, {"overwrite": 1}, {"fallocate": "none"})
-    sometimes(0.3, {"loops": 2}, {"io_size": f"{size_kib // 2}k"}, {"number_ios": 40},
+        sometimes(0.15, {"zero_buffers": 1}, {"buffer_compress_percentage": 50},
+                  {"dedupe_percentage": 30}, {"buffer_pattern": "0xabcd"})
+    sometimes(0.3, {"loops": 2}, {"io_size": f"{size // 2}k"}, {"number_ios": 40},
               {"runtime": "400ms"})
     job = Job(options, dice.choice(["FS", "FS", "FUSE"]),
               reads or "overwrite" in options or dice.random() < 0.3)
@@ -101,7 +117,8 @@ def is_paced_by_the_disk(job: Job) -> bool:
 
 
 def fio(path: Path) -> float:
-    output = subprocess.check_output(["fio", "--output-format=json", path], text=True)
+    output = subprocess.check_output(["fio", "--output-format=json", path], text=True,
+                                     stderr=subprocess.DEVNULL)
     jobs = json.loads(output[output.index("{"):])["jobs"]
     return float(sum(job[op]["iops"] for job in jobs for op in ("read", "write")))
 
@@ -112,7 +129,7 @@ def longpole(path: Path, files: list[Path]) -> float:
         [BINARY, "run", path, "--json", "--set", "keep_files=true",
          *(f"--destroy={file}" for file in files)], capture_output=True, text=True,
         start_new_session=True)
-    if output.returncode != 0:
+    if output.returncode not in (0, INCONCLUSIVE):
         sys.exit(f"{path.read_text()}{output.stderr}")
     rows = json.loads(output.stdout)["steps"][0]["jobs"]
     return float(sum(row["per_second"] for row in rows if row["op"] != "sync"))

@@ -168,8 +168,9 @@ static char *write_own_report(const struct lp_measure *measure, const struct lp_
 }
 
 /* While standard output is kept for the result, what a script prints goes to standard error. */
-static int run_with_display(struct lp_run *run, struct lp_checkpoint *checkpoint,
-                            const struct lp_outputs *outputs, struct lp_error *err)
+static int run_with_display(const struct lp_measure *measure, struct lp_run *run,
+                            struct lp_checkpoint *checkpoint, const struct lp_outputs *outputs,
+                            struct lp_error *err)
 {
     bool is_taken = outputs->json || lp_output_is_standard(outputs->result_path) ||
                     lp_output_is_standard(outputs->html_path);
@@ -179,7 +180,9 @@ static int run_with_display(struct lp_run *run, struct lp_checkpoint *checkpoint
         dup2(STDERR_FILENO, STDOUT_FILENO);
     struct lp_progress_display display;
     lp_progress_display_init(&display);
-    int rc = lp_run_execute(run, &display.progress, checkpoint, err);
+    bool is_hidden = measure->hides_progress && !display.is_terminal;
+    int rc =
+        lp_run_execute(run, is_hidden ? &lp_progress_silent : &display.progress, checkpoint, err);
     lp_progress_display_done(&display);
     fflush(stdout);
     if (output >= 0)
@@ -194,7 +197,8 @@ static int deliver(const struct lp_measure *measure, const struct lp_run *run,
     outputs.text = text;
     int status = measure->deliver ? measure->deliver(measure, &outputs, &run->result)
                                   : lp_outputs_deliver(&outputs, &run->result);
-    bool is_open = status <= LP_EXIT_FAILED && !lp_probe_records_breached(&run->result.probes) &&
+    bool is_open = !measure->judges_nothing && status <= LP_EXIT_FAILED &&
+                   !lp_probe_records_breached(&run->result.probes) &&
                    lp_load_is_inconclusive(lp_load_of(&run->result));
     return is_open ? LP_EXIT_INCONCLUSIVE : status;
 }
@@ -210,7 +214,7 @@ static int execute(const struct lp_measure *measure, struct lp_run *run, struct 
     struct lp_checkpoint *checkpoint = NULL;
     if (lp_checkpoint_open(&files, &run->result, &checkpoint, &err) < 0)
         return lp_command_fail(LP_EXIT_INCOMPLETE, &err);
-    int rc = run_with_display(run, checkpoint, &outputs, &err);
+    int rc = run_with_display(measure, run, checkpoint, &outputs, &err);
     LP_AUTO(lp_older_outputs_done)
     struct lp_older_outputs older = lp_checkpoint_close(checkpoint, rc < 0);
     if (rc < 0)

@@ -20,6 +20,8 @@ struct lp_measure {
     bool always_saves;
     bool warns_first; /* Prints the warnings before the run too, while they can be acted on. */
     bool percentiles;
+    bool hides_progress; /* Except on a terminal. */
+    bool judges_nothing; /* So it cannot be inconclusive either. */
     /* Another tool's report in place of our text. The plan must then have one step. */
     void (*write_step)(FILE *out, const struct lp_plan *plan, const struct lp_step *step);
     /* For a command whose output flags are another tool's: in place of those that they would give,

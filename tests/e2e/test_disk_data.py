@@ -1,6 +1,7 @@
 """What jobs write, in which order, and what `verify` makes of each kind of damage."""
 
 import re
+import signal
 import zlib
 from collections import Counter
 
@@ -95,6 +96,47 @@ def test_an_old_version_is_stale(longpole, storage):
     with open(storage / "f", "r+b") as file:
         file.write(old[:BLOCK])
     assert re.search(r"offset 0 is stale: it holds the write of 20\d\d-", process.wait(3).stderr)
+
+
+def restore_block(path, old, number):
+    with open(path, "r+b") as file:
+        file.seek(number * BLOCK)
+        file.write(old[number * BLOCK:(number + 1) * BLOCK])
+
+
+def test_a_later_run_finds_a_stale_block(longpole, storage):
+    old = written(longpole, storage, verify=True)
+    written(longpole, storage, verify=True)
+    check = plan("seqread", verify=True, reqsize=4 * BLOCK, limit=16)
+    longpole.run(check)
+    restore_block(storage / "f", old, 5)
+    assert f"offset {5 * BLOCK} is stale" in longpole("run", longpole.plan(check), status=3).stderr
+
+
+def test_a_new_file_is_not_held_to_an_old_record(longpole, storage):
+    written(longpole, storage, verify=True)
+    (storage / "f").unlink()
+    assert only_row(longpole.run(plan("seqread", verify=True, limit=64)))["ok"] == 64
+
+
+def test_a_record_of_synced_writes_outlives_a_killed_run(longpole, storage):
+    old = written(longpole, storage, verify=True)
+    keys = {"verify": True, "verify_record": "record"}
+    process = longpole.start("run", longpole.plan(plan("seqwrite", rate=50, sync_every=1, **keys)))
+    record = longpole.dir / "record"
+    process.wait_until(lambda: record.exists() and record.stat().st_size >= 24 + 3 * 8, "3 syncs")
+    process.signal(signal.SIGKILL)
+    process.wait(-signal.SIGKILL)
+    check = plan("seqread", limit=64, **keys)
+    longpole.run(check)
+    restore_block(storage / "f", old, 2)
+    assert f"offset {2 * BLOCK} is stale" in longpole("run", longpole.plan(check), status=3).stderr
+
+
+def test_another_file_is_never_taken_for_a_record(longpole, storage):
+    (storage / "f.verify").write_text("notes")
+    written(longpole, storage, verify=True)
+    assert (storage / "f.verify").read_text() == "notes"
 
 
 def test_writes_are_read_back_from_the_device(longpole, disk):

@@ -1,5 +1,6 @@
 """What reaches a disk with set delays: depth, flushes and reads that a fast disk would hide."""
 
+import json
 import statistics
 import tempfile
 
@@ -143,3 +144,13 @@ def test_the_device_and_the_file_system_are_recorded(longpole, file_system):
     assert only_row(result)["storage"] == {"device": device.name, "model": None,
                                            "file_system": "ext4"}
     assert "cache" not in warning_codes(result)
+
+
+def test_latency_target_finds_the_deepest_queue_that_keeps_it(longpole, disk):
+    """posixaio makes one call at a time, so at depth N a request takes N times 20 ms."""
+    disk.delay(read_us=20_000)
+    outcome = longpole("fio", "--name=a", f"--directory={disk.fuse}", "--size=64k", "--direct=1",
+                       "--ioengine=posixaio", "--iodepth=8", "--latency_target=59ms",
+                       "--latency_window=200ms", "--latency_percentile=50", "--output-format=json",
+                       status=(0, 1, 4))
+    assert 1 <= json.loads(outcome.stdout)["jobs"][0]["latency_depth"] <= 2

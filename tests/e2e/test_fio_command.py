@@ -1,6 +1,7 @@
 """`longpole fio` beside fio: its command line, and its reports as scripts read them."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -123,8 +124,8 @@ def test_its_own_files_are_written_again_but_no_others(longpole):
 @pytest.mark.parametrize("line, cause", [
     ("--readonly --name=a --size=64k --rw=randrw", "--rw: rw: the job writes"),
     ("--readonly --name=a --size=64k", "--readonly forbids"),
-    ("--name=a --size=64k --zonemode=zbd", "zonemode is not supported"),
-    ("--name=a --size=64k --status-interval=1", "unknown flag --status-interval"),
+    ("--name=a --size=64k --zonemode=zbd", "zonemode: zbd is not supported"),
+    ("--name=a --size=64k --client=a", "unknown flag --client"),
     ("--name=a --size=64k --output-format=xml", '"xml" is not one of'),
     ("--name=a --size=64k --section=b", "no job file has a section [b]"),
     ("--size=64k", "there is no job"),
@@ -132,3 +133,58 @@ def test_its_own_files_are_written_again_but_no_others(longpole):
 def test_a_refusal_names_its_cause_and_makes_nothing(longpole, line, cause):
     assert cause in ours(longpole, line, 2).stderr
     assert longpole.files() == []
+
+
+def offsets(folder, name):
+    """The operation and the offset of each request in a log."""
+    lines = (folder / f"{name}.log").read_text().splitlines()
+    return [(int(fields[2]), int(fields[4])) for fields in (line.split(",") for line in lines)]
+
+
+@pytest.mark.parametrize("options", [
+    "--size=256k --zonemode=strided --zonesize=16k --zoneskip=48k --io_size=64k",
+    "--size=256k --zonemode=strided --zonesize=8k --zonerange=32k --io_size=48k --rw=write",
+    "--size=96k --nrfiles=3", "--size=96k --nrfiles=3 --file_service_type=sequential --rw=write",
+    "--filesize=16k --nrfiles=2 --numjobs=2 --group_reporting --filename_format=f$filenum-$jobnum",
+])
+def test_the_order_of_requests_the_files_and_the_logs_are_fios(longpole, fio, options):
+    line = f"--name=a --write_lat_log=log --log_offset=1 {options}"
+    fio(line)
+    ours(longpole, line)
+    assert offsets(longpole.dir, "log_lat.1") == offsets(fio.dir, "log_lat.1")
+    assert set(os.listdir(longpole.dir)) == {"fio", *os.listdir(fio.dir)}
+
+
+def test_an_averaged_log_adds_up_to_the_report(longpole):
+    (job,) = our_jobs(longpole, "--name=a --size=64k --time_based --runtime=200ms --rate_iops=500 "
+                                "--write_bw_log --write_iops_log --log_avg_msec=50")
+    bandwidths, rates = ([[int(field) for field in line.split(",")] for line in
+                          (longpole.dir / f"a_{kind}.1.log").read_text().splitlines()]
+                         for kind in ("bw", "iops"))
+    assert [line[0] for line in rates] == [50, 100, 150, 200][:len(rates)]
+    assert sum(line[1] for line in rates) * 0.05 == pytest.approx(job["read"]["total_ios"])
+    assert [line[1] for line in bandwidths] == [4 * line[1] for line in rates]
+
+
+def test_json_is_all_that_is_printed(longpole):
+    """kubestr takes anything on standard error for a failure."""
+    outcome = ours(longpole, "--output-format=json --name=a --size=64k --gtod_reduce=1")
+    assert outcome.stderr == ""
+    assert any("gtod_reduce" in text for text in json.loads(outcome.stdout)["warnings"])
+
+
+@pytest.mark.parametrize("engine, made", [("filecreate", "read"), ("filedelete", "write")])
+def test_an_engine_of_small_files_counts_files(longpole, engine, made):
+    (job,) = our_jobs(longpole, f"--name=a --ioengine={engine} --rw={made} --nrfiles=20 "
+                                "--filesize=4k --numjob=2 --group_reporting")
+    assert job[made]["total_ios"] == 40
+
+
+def test_verify_only_checks_what_an_earlier_run_wrote(longpole):
+    line = "--name=a --size=64k --rw=randwrite --verify=crc32c"
+    ours(longpole, line)
+    (job,) = our_jobs(longpole, f"{line} --verify_only")
+    assert (job["read"]["total_ios"], job["write"]["total_ios"]) == (16, 0)
+    with open(longpole.dir / "a.0.0", "r+b") as file:
+        file.write(b"x")
+    assert "offset 0 is corrupt" in ours(longpole, f"{line} --verify_only", 3).stderr

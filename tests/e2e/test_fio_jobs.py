@@ -227,12 +227,12 @@ def test_a_dry_run_names_the_job_that_overwrites(longpole):
 
 def test_a_refusal_names_the_option_and_its_line(longpole):
     name = longpole.plan(job_file("size=64k rw=write zonemode=zbd"), "jobs.ini")
-    assert "jobs.ini:4:1: zonemode is not supported" in longpole("run", name, status=2).stderr
+    assert "jobs.ini:4:10: zonemode: zbd is not supported" in longpole("run", name, status=2).stderr
     assert longpole.files() == [name]
 
 
 def test_an_ignored_option_is_a_warning_in_the_result(longpole):
-    result = longpole.measure("run", "-", input=job_file("size=${SIZE} write_bw_log=bw"),
+    result = longpole.measure("run", "-", input=job_file("size=${SIZE} write_hist_log=bw"),
                               env={"SIZE": "64k"})
     assert only_row(result)["ok"] == 16
     assert "ignored" in warning_codes(result)

@@ -120,12 +120,31 @@ def test_disk_jobs_touch_only_the_agents_storage(longpole, fleet, storage):
     for plan, words in (
             (fleet.plan(1, [disk()], fleet={"name": "bare"}), "the agent has no --storage"),
             (fleet.plan(1, [disk(storage=f"{storage}/../elsewhere")]), "not one of the agent's"),
-            (fleet.plan(1, [disk()], storage=str(elsewhere)), "not one of the agent's")):
+            (fleet.plan(1, [disk()], storage=str(elsewhere)), "not one of the agent's"),
+            (fleet.plan(1, [disk(logs={"bw": f"{elsewhere}/log"})]), "neither logs nor")):
         assert words in longpole.run(plan, status=3)["error"]
 
     longpole.run(fleet.plan(1, [disk(name="../d")], keep_files=True, duration="100ms"))
     assert [path.name for path in storage.iterdir()] == ["test-.._d"]
     assert list(elsewhere.iterdir()) == []
+
+
+def test_each_agent_verifies_its_own_storage(longpole, fleet):
+    for name in "ab":
+        (longpole.dir / name).mkdir()
+        fleet.agent(name, "--storage", longpole.dir / name)
+
+    def run(type, status=0):
+        job = {"name": "d", "type": type, "file": "f", "data_size": "64k", "verify": True}
+        return longpole.run(fleet.plan(2, [job], keep_files=True, shards=1, duration="200ms"),
+                            status=status)
+    run("seqwrite")
+    old = (longpole.dir / "b/f").read_bytes()
+    run("seqwrite")
+    run("seqread")
+    with open(longpole.dir / "b/f", "r+b") as file:
+        file.write(old[:4096])
+    assert "offset 0 is stale" in run("seqread", status=3)["error"]
 
 
 def test_only_the_agents_own_flag_lets_a_file_be_overwritten(longpole, fleet, storage):

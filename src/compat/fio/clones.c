@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/units.h"
+#include "compat/fio/features.h"
 #include "compat/put.h"
 
 /* Which file a clone of a fio section works on, and which part of it. Files and devices are looked
@@ -28,6 +30,13 @@ static inline uint64_t files_share(const struct lp_fio_layout *layout, uint64_t 
                                    uint32_t index)
 {
     return count / layout->file_count + (index < count % layout->file_count);
+}
+
+/* Saturates, so that the plan refuses an overflow as too large. */
+static uint64_t times(uint64_t a, uint64_t b)
+{
+    uint64_t product = 0;
+    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
 static void file_done(struct file *file)
@@ -72,23 +81,24 @@ static char *name_at(const char *list, uint32_t index)
     return name;
 }
 
-int lp_fio_files_count(const struct lp_fio_section *section, uint32_t *out, struct lp_error *err)
+void lp_fio_files_count(struct lp_fio_layout *layout)
 {
-    const struct lp_fio_value *asked = &section->values[LP_FIO_NRFILES];
-    uint32_t count = count_names(section->values[LP_FIO_FILENAME].text);
-    if (asked->line && asked->number != count)
-        return lp_fio_invalid(asked->line, err,
-                              "%s is not supported: a clone has one file, or those that filename "
-                              "lists",
-                              asked->text);
-    *out = count;
-    return 0;
+    const struct lp_fio_value *values = layout->section->values;
+    const char *format = values[LP_FIO_FILENAME_FORMAT].text;
+    bool is_small = lp_fio_small_file_op(layout->section) != NULL;
+    bool is_numbered =
+        is_small || (!values[LP_FIO_FILENAME].line && (!format || strcasestr(format, "$filenum")));
+    layout->file_count = is_small ? 1 : count_names(values[LP_FIO_FILENAME].text);
+    layout->files_each =
+        is_numbered ? (uint32_t)LP_MIN(LP_MAX(values[LP_FIO_NRFILES].number, 1), UINT32_MAX) : 1;
 }
 
-static char *fill_format(const char *format, const char *job, uint32_t clone)
+static char *fill_format(const struct lp_fio_section *section, const char *clone, const char *file)
 {
-    LP_AUTO(lp_freep) char *number = lp_format("%u", clone);
-    const char *const words[][2] = {{"$jobname", job}, {"$jobnum", number}, {"$filenum", "0"}};
+    const char *format = section->values[LP_FIO_FILENAME_FORMAT].text;
+    format = format ? format : "$jobname.$jobnum.$filenum";
+    const char *const words[][2] = {
+        {"$jobname", section->header->key}, {"$jobnum", clone}, {"$filenum", file}};
     char *text = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);
@@ -125,7 +135,8 @@ static char *choose_name(const struct lp_fio_section *section, uint32_t clone, u
         return lp_strdup(job);
     if (!format && ((size->number && !size->is_percent) || lp_fio_number(section, LP_FIO_FILESIZE)))
         return NULL;
-    return fill_format(format ? format : "$jobname.$jobnum.$filenum", job, clone);
+    LP_AUTO(lp_freep) char *number = lp_format("%u", clone);
+    return fill_format(section, number, "0");
 }
 
 static void locate(const struct lp_fio_layout *layout, uint32_t clone, uint32_t index,
@@ -207,6 +218,18 @@ static int find_offset(const struct lp_fio_layout *layout, uint32_t clone, uint6
     return 0;
 }
 
+/* A little is left for the file system's own records. */
+static uint64_t share_of_free_space(const struct lp_fio_layout *layout, const char *folder)
+{
+    struct statvfs disk;
+    if (statvfs(folder, &disk) < 0)
+        return 0;
+    bool is_shared = layout->section->values[LP_FIO_FILENAME].line;
+    uint64_t clones = is_shared ? 1 : LP_MAX(lp_fio_number(layout->section, LP_FIO_NUMJOBS), 1);
+    return (uint64_t)disk.f_bavail * disk.f_frsize / 100 * 99 / clones / layout->file_count /
+           layout->files_each;
+}
+
 static int find_extent(const struct lp_fio_layout *layout, uint32_t index, uint64_t file_bytes,
                        struct file *file, struct lp_error *err)
 {
@@ -217,6 +240,8 @@ static int find_extent(const struct lp_fio_layout *layout, uint32_t index, uint6
     uint64_t own_bytes = files_share(layout, size->number / block, index) * block;
     uint64_t given_bytes = lp_fio_number(section, LP_FIO_FILESIZE);
     uint64_t total_bytes = given_bytes ? given_bytes : file_bytes;
+    if (!sized && total_bytes == 0 && lp_fio_number(section, LP_FIO_FILL_DEVICE))
+        total_bytes = share_of_free_space(layout, file->storage);
     if (!sized && total_bytes == 0)
         return lp_node_invalid(lp_fio_line(section, LP_FIO_SIZE), err,
                                "%s %s, so the job needs a size in bytes", file->path,
@@ -224,11 +249,12 @@ static int find_extent(const struct lp_fio_layout *layout, uint32_t index, uint6
 
     uint64_t bytes = total_bytes - LP_MIN(file->offset_bytes, total_bytes);
     if (sized && !given_bytes)
-        bytes = own_bytes;
+        bytes = own_bytes / layout->files_each;
     else if (size->number && size->is_percent)
         bytes = LP_MIN(bytes, bytes_of(size, total_bytes));
     file->data_bytes = bytes / block * block;
-    file->pass_bytes = sized ? LP_MIN(own_bytes, file->data_bytes) : file->data_bytes;
+    file->pass_bytes =
+        LP_MIN(times(file->data_bytes, layout->files_each), sized ? own_bytes : UINT64_MAX);
     if (file->pass_bytes == 0)
         return lp_node_invalid(lp_fio_line(section, LP_FIO_SIZE), err,
                                "the job's part of %s is smaller than one request, %s", file->path,
@@ -247,6 +273,10 @@ static int file_find(const struct lp_fio_layout *layout, uint32_t clone, uint32_
         return lp_node_invalid(file->line, err, "there is no device %s", file->path);
     if (file->name && (!*file->name || strcmp(file->path, "-") == 0))
         return lp_node_invalid(file->line, err, "\"%s\" is not the name of a file", file->path);
+    if (!file->exists && file_bytes == 0 &&
+        !lp_fio_is_left_on(layout->section, LP_FIO_ALLOW_CREATE))
+        return lp_fio_invalid(lp_fio_line(layout->section, LP_FIO_ALLOW_CREATE), err,
+                              "%s does not exist", file->path);
     int rc = find_offset(layout, clone, file_bytes, file, err);
     if (rc == 0)
         rc = find_extent(layout, index, file_bytes, file, err);
@@ -283,17 +313,32 @@ static uint64_t increment_bytes(const struct group *group)
     return group->count == 1 ? 0 : group->files[1].offset_bytes - group->files[0].offset_bytes;
 }
 
-/* A job has one storage and one size, and either one file or a scratch file for each shard. */
+/* Whether the files have their names from a format, with numbers that are in no folder's name. */
+static bool has_numbered_names(const struct group *group)
+{
+    const struct lp_fio_section *section = group->section;
+    const char *format = section->values[LP_FIO_FILENAME_FORMAT].text;
+    const char *number = format ? strcasestr(format, "$jobnum") : NULL;
+    return group->files->name && !section->values[LP_FIO_FILENAME].line &&
+           !is_device(group->files->path) && !(number && strchr(number, '/'));
+}
+
+/* A job has one storage and one size, and either one file or one for each shard. Clones that keep
+ * their files stay apart unless they are reported together, so that each has its own intervals. */
 static bool fits_one_job(const struct group *group)
 {
     const struct file *first = group->files;
     bool shared = share_a_file(group);
+    bool is_joined = group->clones->layout.files != LP_FIO_FILES_SCRATCH &&
+                     lp_fio_number(group->section, LP_FIO_GROUP_REPORTING) &&
+                     has_numbered_names(group);
     for (uint32_t i = 0; i < group->count; i++) {
         const struct file *file = &group->files[i];
         if (strcmp(file->storage, first->storage) != 0 || file->data_bytes != first->data_bytes ||
             file->offset_bytes != first->offset_bytes + (shared ? i * increment_bytes(group) : 0) ||
-            (shared ? strcmp(file->path, first->path) != 0
-                    : file->exists || group->clones->layout.files != LP_FIO_FILES_SCRATCH))
+            (shared      ? strcmp(file->path, first->path) != 0
+             : is_joined ? file->exists != first->exists || file->is_short != first->is_short
+                         : file->exists || group->clones->layout.files != LP_FIO_FILES_SCRATCH))
             return false;
     }
     return true;
@@ -335,8 +380,25 @@ static void put_file(const struct group *group, struct lp_node *job)
     const struct lp_node *named = lp_fio_line(section, LP_FIO_FILENAME);
     if (strcmp(file->storage, ".") != 0)
         lp_put_text(job, "storage", file->storage, file->line);
-    if (file->name)
+    uint32_t files_each = group->clones->layout.files_each;
+    bool has_own_names =
+        !share_a_file(group) && group->clones->layout.files != LP_FIO_FILES_SCRATCH;
+    if (has_numbered_names(group) && (files_each > 1 || has_own_names)) {
+        LP_AUTO(lp_freep) char *clone = lp_format("%u", group->first);
+        LP_AUTO(lp_freep)
+        char *path = fill_format(section, share_a_file(group) ? clone : "$jobnum",
+                                 files_each > 1 ? "$filenum" : "0");
+        lp_put_text(job, "file", basename(path), named);
+    } else if (file->name) {
         lp_put_text(job, "file", file->name, named);
+    }
+    if (files_each > 1) {
+        const struct lp_fio_value *order = &section->values[LP_FIO_SERVICE];
+        lp_put_integer(job, "files", files_each, LP_UNIT_COUNT,
+                       lp_fio_line(section, LP_FIO_NRFILES));
+        if (order->line)
+            lp_put_text(job, "file_order", order->text, order->line);
+    }
     lp_put_flag(job, "file_per_shard", !share_a_file(group), named);
     bool by_filesize = lp_fio_number(section, LP_FIO_FILESIZE) > 0;
     lp_put_integer(job, "shard_info.data_size", file->data_bytes, LP_UNIT_BYTES,
@@ -347,13 +409,6 @@ static void put_file(const struct group *group, struct lp_node *job)
     if (increment_bytes(group))
         lp_put_integer(job, "offset_increment", increment_bytes(group), LP_UNIT_BYTES,
                        lp_fio_line(section, LP_FIO_OFFSET_INCREMENT));
-}
-
-/* Saturates, so that the plan refuses an overflow as too large. */
-static uint64_t times(uint64_t a, uint64_t b)
-{
-    uint64_t product = 0;
-    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
 /* What a clone transfers in all; 0 if only time ends it. */
@@ -368,7 +423,8 @@ static uint64_t limit_bytes(const struct group *group)
         bytes = LP_MAX(times(bytes, asked->number) / 100, 1);
     else if (asked->number)
         bytes = LP_MAX(files_share(&group->clones->layout, asked->number, group->file_index), 1);
-    return times(bytes, LP_MAX(lp_fio_number(section, LP_FIO_LOOPS), 1));
+    return times(times(bytes, 1U + group->clones->requests.trims_first),
+                 LP_MAX(lp_fio_number(section, LP_FIO_LOOPS), 1));
 }
 
 static void put_limits(const struct group *group, struct lp_node *job)
@@ -383,10 +439,16 @@ static void put_limits(const struct group *group, struct lp_node *job)
         lp_put_flag(job, "limit_warmup", true, lp_fio_line(section, LP_FIO_RAMP_TIME));
     const struct lp_fio_value *requests = &section->values[LP_FIO_NUMBER_IOS];
     uint64_t count = times(requests->number, LP_MAX(lp_fio_number(section, LP_FIO_LOOPS), 1));
+    const struct lp_fio_value *loops = &section->values[LP_FIO_LOOPS];
     if (count)
         lp_put_integer(job, "shard_info.limit",
-                       files_share(&group->clones->layout, count, group->file_index), LP_UNIT_COUNT,
-                       requests->line);
+                       files_share(&group->clones->layout,
+                                   times(count, 1U + group->clones->requests.trims_first),
+                                   group->file_index),
+                       LP_UNIT_COUNT, requests->line);
+    else if (loops->number > 1)
+        lp_put_integer(job, "loop_bytes", limit_bytes(group) / loops->number, LP_UNIT_BYTES,
+                       loops->line);
 }
 
 /* fio fills a file only if it is too short, and the job reads or says overwrite. That matters: the
@@ -397,7 +459,9 @@ static void put_layout(const struct group *group, struct lp_node *job)
     bool is_short = false;
     for (uint32_t i = 0; i < group->count; i++)
         is_short |= group->files[i].is_short;
-    bool wants_data = group->clones->requests.reads || lp_fio_number(section, LP_FIO_OVERWRITE);
+    bool wants_data =
+        group->clones->requests.reads || (lp_fio_number(section, LP_FIO_OVERWRITE) &&
+                                          !lp_fio_number(section, LP_FIO_CREATE_ON_OPEN));
     if (!is_short || !wants_data)
         lp_put_flag(job, "options.fill", false, lp_fio_line(section, LP_FIO_OVERWRITE));
     if (is_short && group->files->exists)
@@ -412,6 +476,37 @@ static void add_job(const struct group *group, struct lp_node *jobs)
     put_file(group, job);
     put_limits(group, job);
     put_layout(group, job);
+    if (group->clones->layout.file_count == 1)
+        lp_fio_features_put_logs(group->section, group->clones->first_number + group->first, job);
+}
+
+static void add_small_files(const struct lp_fio_clones *clones, const char *op,
+                            struct lp_node *jobs)
+{
+    const struct lp_fio_section *section = clones->layout.section;
+    const struct lp_fio_value *values = section->values;
+    const struct lp_node *line = values[LP_FIO_IOENGINE].line;
+    struct lp_node *job = lp_node_append(jobs, lp_node_new(LP_NODE_MAP, section->header->location));
+    bool removes = strcmp(op, "unlink") == 0;
+    lp_put_text(job, "type", removes ? op : "create", line);
+    put_shards(&(struct group){.clones = clones, .section = section, .count = clones->count}, job);
+    lp_put_integer(job, "shard_info.parallelism", 1, LP_UNIT_COUNT, line);
+    lp_put_integer(job, "shard_info.files_count", clones->layout.files_each, LP_UNIT_COUNT,
+                   lp_fio_line(section, LP_FIO_NRFILES));
+    uint64_t bytes = values[LP_FIO_FILESIZE].number
+                         ? times(values[LP_FIO_FILESIZE].number, clones->layout.files_each)
+                         : values[LP_FIO_SIZE].number;
+    if (removes)
+        lp_put_integer(job, "shard_info.data_size", LP_MAX(bytes, 512), LP_UNIT_BYTES, line);
+    else
+        lp_put_text(job, "file_op", op, line);
+    if (values[LP_FIO_DIRECTORY].line) {
+        LP_AUTO(lp_freep) char *folder = name_at(values[LP_FIO_DIRECTORY].text, 0);
+        lp_put_text(job, "storage", folder, values[LP_FIO_DIRECTORY].line);
+    }
+    if (values[LP_FIO_RUNTIME].number)
+        lp_put_integer(job, "duration", values[LP_FIO_RUNTIME].number, LP_UNIT_DURATION,
+                       values[LP_FIO_RUNTIME].line);
 }
 
 static void add_groups(const struct lp_fio_clones *clones, uint32_t file_index,
@@ -429,6 +524,11 @@ static void add_groups(const struct lp_fio_clones *clones, uint32_t file_index,
 int lp_fio_clones_add_jobs(const struct lp_fio_clones *clones, uint32_t file_index,
                            struct lp_node *jobs, struct lp_error *err)
 {
+    const char *small_op = lp_fio_small_file_op(clones->layout.section);
+    if (small_op) {
+        add_small_files(clones, small_op, jobs);
+        return 0;
+    }
     struct file *files = lp_alloc_array(clones->count, sizeof *files);
     int rc = 0;
     for (uint32_t i = 0; rc == 0 && i < clones->count; i++)

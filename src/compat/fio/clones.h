@@ -16,17 +16,20 @@ enum lp_fio_files {
 struct lp_fio_layout {
     const struct lp_fio_section *section;
     uint64_t least_bytes;    /* Of a request. */
-    uint32_t file_count;     /* Of each clone. */
+    uint32_t file_count;     /* The names that `filename` lists, each of which gets a job. */
+    uint32_t files_each;     /* The files of such a job's shard, by `nrfiles`. */
     struct lp_node *planned; /* A map, added to: the size that earlier sections give each path. */
     enum lp_fio_files files;
 };
 
-int lp_fio_files_count(const struct lp_fio_section *section, uint32_t *out, struct lp_error *err);
+/* Sets the two counts. */
+void lp_fio_files_count(struct lp_fio_layout *layout);
 
 struct lp_fio_clones {
     struct lp_fio_layout layout;
     struct lp_fio_requests requests;
     uint32_t first_shard, count;
+    uint32_t first_number; /* Among all the clones of the run, from 1. */
 };
 
 /* Whether the files are more than the depth can be divided among, and so are used one after

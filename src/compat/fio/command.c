@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "compat/fio/report.h"
 #include "compat/fio/sections.h"
@@ -34,11 +35,15 @@ static const struct lp_flag flags[] = {
 
 #define IGNORED .help = "Ignored."
 
-/* These concern fio's progress line and its own memory. */
+/* These concern fio's reports of progress and its own memory. */
 static const struct lp_flag idle_flags[] = {
-    {"eta", .value = "WHEN", IGNORED},          {"eta-newline", .value = "TIME", IGNORED},
-    {"eta-interval", .value = "TIME", IGNORED}, {"alloc-size", .value = "SIZE", IGNORED},
-    {"max-jobs", .value = "N", IGNORED},        {0},
+    {"eta", .value = "WHEN", IGNORED},
+    {"eta-newline", .value = "TIME", IGNORED},
+    {"eta-interval", .value = "TIME", IGNORED},
+    {"alloc-size", .value = "SIZE", IGNORED},
+    {"max-jobs", .value = "N", IGNORED},
+    {"status-interval", .value = "TIME", IGNORED},
+    {0},
 };
 
 static const struct lp_flag *find_flag(const char *name)
@@ -56,7 +61,8 @@ static bool is_bare(const char *name)
     return lp_fio_options_index("time_based group_reporting thread norandommap stonewall "
                                 "wait_for_previous new_group refill_buffers zero_buffers exitall "
                                 "exitall_on_error bs_unaligned blocksize_unaligned verify_only "
-                                "fixedbufs registerfiles hipri sqthread_poll userspace_reap",
+                                "fixedbufs registerfiles hipri sqthread_poll userspace_reap "
+                                "write_bw_log write_iops_log write_lat_log",
                                 name) >= 0;
 }
 
@@ -68,13 +74,17 @@ static char *respell(char *const *words, bool *out_took_next)
     LP_AUTO(lp_freep) char *name = lp_strndup(rest, strcspn(rest, "="));
     const struct lp_flag *flag = find_flag(name);
     *out_took_next = false;
-    if (rest == word || (!flag && !lp_fio_options_find(name)))
+    /* As in fio, the start of an option's name will do if no other has it. */
+    LP_AUTO(lp_freep)
+    char *whole =
+        flag || lp_fio_options_find(name) ? lp_strdup(name) : lp_fio_options_complete(name);
+    if (rest == word || !whole)
         return lp_strdup(word);
     *out_took_next =
         !strchr(rest, '=') && words[1] &&
-        (flag ? flag->value != NULL : !is_bare(name) && strncmp(words[1], "--", 2) != 0);
-    return lp_format("--%s%s%s%s", flag ? "" : "option=", rest, *out_took_next ? "=" : "",
-                     *out_took_next ? words[1] : "");
+        (flag ? flag->value != NULL : !is_bare(whole) && strncmp(words[1], "--", 2) != 0);
+    return lp_format("--%s%s%s%s%s", flag ? "" : "option=", whole, rest + strlen(name),
+                     *out_took_next ? "=" : "", *out_took_next ? words[1] : "");
 }
 
 struct lp_fio_words lp_fio_command_respell(int argc, char *const *argv)
@@ -236,14 +246,28 @@ static int read_formats(const struct lp_arguments *arguments, bool formats[FORMA
     return 0;
 }
 
+/* After the search for a latency_target, the last run at the depth that was found. */
+static const struct lp_step *reported_step(const struct lp_load *load)
+{
+    const struct lp_step *step = load->steps;
+    for (size_t i = 0; load->search.highest_held.text && i < load->step_count; i++)
+        if (load->steps[i].broken_count == 0 &&
+            strcmp(load->steps[i].values[0].text, load->search.highest_held.text) == 0)
+            step = &load->steps[i];
+    return step;
+}
+
 static void write_reports(FILE *out, const struct session *session, const struct lp_result *result)
 {
     const struct lp_load *load = lp_load_of(result);
     if (load->step_count == 0)
         return;
     LP_AUTO(lp_fio_figures_done) struct lp_fio_figures figures;
-    lp_fio_figures_init(&figures, &session->job, &load->steps[0]);
-    figures.error = result->error ? EIO : load->steps[0].partial ? EINTR : 0;
+    lp_fio_figures_init(&figures, &session->job, reported_step(load));
+    figures.warnings = &result->warnings;
+    figures.error = result->error ? EIO : 0;
+    for (size_t i = 0; !figures.error && i < load->step_count; i++)
+        figures.error = load->steps[i].partial ? EINTR : 0;
     if (session->formats[FORMAT_TERSE])
         lp_fio_report_terse(out, &figures);
     if (session->formats[FORMAT_JSON] || session->formats[FORMAT_JSON_PLUS])
@@ -258,7 +282,8 @@ static int deliver(const struct lp_measure *measure, const struct lp_outputs *ou
     LP_AUTO(lp_freep) char *text = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);
-    write_reports(out, LP_CONTAINER(measure, struct session, measure), result);
+    const struct session *session = LP_CONTAINER(measure, struct session, measure);
+    write_reports(out, session, result);
     fclose(out);
 
     const char *path = outputs->more[0].path;
@@ -266,7 +291,12 @@ static int deliver(const struct lp_measure *measure, const struct lp_outputs *ou
     bool is_saved = path && lp_output_write(path, text, size, &err) == 0;
     struct lp_outputs own = *outputs;
     own.text = is_saved ? "" : text;
-    int status = lp_outputs_deliver(&own, result);
+    /* The JSON has the warnings, and some of its readers take any other output for a failure. */
+    struct lp_result shown = *result;
+    if (size > 0 && !own.result_path && !own.html_path && !isatty(STDERR_FILENO) &&
+        (session->formats[FORMAT_JSON] || session->formats[FORMAT_JSON_PLUS]))
+        shown.warnings = (struct lp_warnings){0};
+    int status = lp_outputs_deliver(&own, &shown);
     return path && !is_saved ? lp_command_fail(LP_EXIT_INCOMPLETE, &err) : status;
 }
 
@@ -301,12 +331,15 @@ static int run(const struct lp_arguments *arguments)
         .html_path = lp_arguments_value(arguments, "html"),
         .more = {{"--output", lp_arguments_value(arguments, "output")}},
     };
-    session.measure = (struct lp_measure){.document = session.job.plan,
-                                          .warnings = &session.warnings,
-                                          .write_step = write_nothing,
-                                          .own_output = outputs.more[0].path,
-                                          .outputs = &outputs,
-                                          .deliver = deliver};
+    session.measure = (struct lp_measure){
+        .document = session.job.plan,
+        .warnings = &session.warnings,
+        .write_step = session.job.target_percent > 0 ? NULL : write_nothing,
+        .own_output = outputs.more[0].path,
+        .judges_nothing = !lp_arguments_has(arguments, "set") && session.job.target_percent == 0,
+        .hides_progress = true,
+        .outputs = &outputs,
+        .deliver = deliver};
     return lp_measure(arguments, &session.measure);
 }
 

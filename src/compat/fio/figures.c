@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 
-const char *const lp_fio_op_names[LP_FIO_OP_COUNT] = {"read", "write", "sync"};
+const char *const lp_fio_op_names[LP_FIO_OP_COUNT] = {"read", "write", "trim", "sync"};
 
 static struct lp_fio_spread latency_spread(const struct lp_histogram *latency)
 {
@@ -64,13 +64,25 @@ static struct lp_fio_spread samples_spread(const struct samples *samples, double
     return spread;
 }
 
-static void add_clone(struct lp_fio_op_figures *figures, struct samples *samples, const char *op,
+/* fio counts what it does to small files as reads or writes. */
+static const char *row_op(const struct lp_fio_job_section *section, enum lp_fio_op op)
+{
+    return section->small_op && op == (section->only_writes ? LP_FIO_OP_WRITE : LP_FIO_OP_READ)
+               ? section->small_op
+               : lp_fio_op_names[op];
+}
+
+static void add_clone(struct lp_fio_entry *entry, struct samples *samples, enum lp_fio_op op,
                       const struct lp_fio_job_section *section, uint32_t clone, bool is_grouped,
                       const struct lp_step *step)
 {
+    struct lp_fio_op_figures *figures = &entry->ops[op];
     double runtime_s = 0;
     for (size_t i = 0; i < section->job_names->count; i++) {
-        const struct lp_row *row = lp_step_find_row(step, section->job_names->items[i]->text, op);
+        const struct lp_row *row =
+            lp_step_find_row(step, section->job_names->items[i]->text, row_op(section, op));
+        if (row && entry->depth == 0)
+            entry->depth = row->parallelism;
         for (size_t j = 0; row && j < row->source_count; j++) {
             const struct lp_source *source = &row->sources[j];
             if (source->shard != section->first_shard + clone)
@@ -101,7 +113,7 @@ static void add_entry(struct lp_fio_figures *figures, const struct lp_fio_job_se
         for (const struct lp_fio_job_section *section = first; section < first + count; section++) {
             uint32_t end = first->is_grouped ? section->clones : clone + 1;
             for (uint32_t i = clone; i < end; i++, entry->clones++)
-                add_clone(sum, &samples, lp_fio_op_names[op], section, i, first->is_grouped, step);
+                add_clone(entry, &samples, op, section, i, first->is_grouped, step);
         }
         if (sum->ios == 0 || sum->runtime_s == 0)
             continue;

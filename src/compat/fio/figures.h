@@ -8,6 +8,7 @@
 enum lp_fio_op {
     LP_FIO_OP_READ,
     LP_FIO_OP_WRITE,
+    LP_FIO_OP_TRIM,
     LP_FIO_OP_SYNC,
     LP_FIO_OP_COUNT,
 };
@@ -34,12 +35,14 @@ struct lp_fio_op_figures {
 struct lp_fio_entry {
     const struct lp_fio_job_section *section; /* The first of a group. */
     uint32_t clones;
+    uint32_t depth; /* Of its first row. */
     struct lp_fio_op_figures ops[LP_FIO_OP_COUNT];
 };
 
 struct lp_fio_figures {
     const struct lp_fio_job *job;
-    int error; /* An errno if the run did not come to its end, else 0. */
+    int error;                          /* An errno if the run did not come to its end, else 0. */
+    const struct lp_warnings *warnings; /* For the JSON; may be NULL. */
     struct lp_fio_entry *entries;
     size_t count;
 };

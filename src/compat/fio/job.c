@@ -24,7 +24,7 @@ struct builder {
     struct lp_node *planned_sizes;
     /* The jobs from `previous_phase` up to `phase` are those that a new job runs after. */
     size_t previous_phase, phase;
-    uint32_t next_shard, shard_count;
+    uint32_t next_shard, shard_count, clone_count;
     size_t first_jobs[LP_JOBS_MAX + 1];    /* Of each section so far. */
     uint64_t phase_start_ns, phase_end_ns; /* From the start of the run, by delays and runtimes. */
 };
@@ -127,6 +127,8 @@ static int claim_shards(struct builder *builder, struct lp_fio_clones *clones, s
                               "from 1 to %d clones can run at one time", LP_SHARDS_MAX);
     clones->first_shard = builder->next_shard;
     clones->count = (uint32_t)count;
+    clones->first_number = builder->clone_count + 1;
+    builder->clone_count += clones->count;
     builder->next_shard += clones->count;
     builder->shard_count = LP_MAX(builder->shard_count, builder->next_shard);
     return 0;
@@ -141,6 +143,21 @@ static void warn_of_reporting(const struct builder *builder, size_t index)
         lp_warnings_add(builder->warnings, "ignored",
                         "%s: group_reporting joins only clones: each section has its own rows",
                         grouped->line->key_location);
+}
+
+static void warn_of_files(const struct builder *builder, const struct lp_fio_layout *layout)
+{
+    const struct lp_fio_value *values = layout->section->values;
+    if (lp_fio_small_file_op(layout->section))
+        lp_warnings_add(builder->warnings, "approximated",
+                        "%s: ioengine: each file is visited once, in a temporary folder that is "
+                        "removed afterwards",
+                        values[LP_FIO_IOENGINE].line->location);
+    for (enum lp_fio_id id = LP_FIO_BW_LOG; id <= LP_FIO_LAT_LOG; id++)
+        if (values[id].line && (layout->file_count > 1 || lp_fio_small_file_op(layout->section)))
+            lp_warnings_add(builder->warnings, "ignored",
+                            "%s: %s is ignored: a list of files, or small files, has no log",
+                            values[id].line->key_location, values[id].line->key);
 }
 
 /* The section's jobs are the last. fio counts a delay from the start of the whole run. */
@@ -192,12 +209,18 @@ static void describe_section(struct builder *builder, size_t index,
         starts_phase(&builder->sections, index) || lp_fio_number(section, LP_FIO_NEW_GROUP);
     uint32_t group = index == 0 ? 0 : job->sections[index - 1].group + is_new_group;
     struct lp_node *names = lp_node_new(LP_NODE_LIST, section->header->location);
-    for (size_t i = builder->first_jobs[index]; i < builder->jobs->count; i++)
-        lp_node_append(
-            names, lp_node_string(lp_node_text(builder->jobs->items[i], "name"), names->location));
+    for (size_t i = builder->first_jobs[index]; i < builder->jobs->count; i++) {
+        struct lp_node *own = builder->jobs->items[i];
+        lp_node_append(names, lp_node_string(lp_node_text(own, "name"), names->location));
+        if (lp_node_get(own, "steady") && lp_fio_number(section, LP_FIO_GROUP_REPORTING))
+            lp_put_integer(own, "steady_group", group, LP_UNIT_COUNT, section->header);
+    }
     *LP_APPEND(job->sections, job->section_count) = (struct lp_fio_job_section){
         .name = section->values[LP_FIO_NAME].text,
         .percentile_list = section->percentile_list,
+        .source = section,
+        .small_op = lp_fio_small_file_op(section),
+        .only_writes = !clones->requests.reads,
         .options = section->options,
         .job_names = names,
         .first_shard = clones->first_shard,
@@ -224,11 +247,12 @@ static int add_section(struct builder *builder, size_t index, struct lp_error *e
                    .files = builder->files},
         .requests = requests,
     };
-    if (rc == 0 && requests.writes && builder->files == LP_FIO_FILES_READ_ONLY)
+    if (rc == 0 && (requests.writes || lp_fio_small_file_op(section)) &&
+        builder->files == LP_FIO_FILES_READ_ONLY)
         return lp_fio_invalid(lp_fio_line(section, LP_FIO_RW), err,
                               "the job writes, which --readonly forbids");
-    if (rc == 0)
-        rc = lp_fio_files_count(section, &clones.layout.file_count, err);
+    lp_fio_files_count(&clones.layout);
+    warn_of_files(builder, &clones.layout);
     if (rc == 0)
         rc = claim_shards(builder, &clones, err);
     if (rc == 0 && lp_fio_clones_take_turns(&clones))
@@ -304,6 +328,75 @@ static int put_cpuset(struct builder *builder, struct lp_error *err)
     return 0;
 }
 
+/* One section's exitall holds for all. */
+static int put_exitall(struct builder *builder, struct lp_error *err)
+{
+    const struct lp_fio_sections *sections = &builder->sections;
+    const struct lp_node *line = NULL;
+    size_t last_phase = 0;
+    for (size_t i = 0; i < sections->count; i++) {
+        const struct lp_fio_value *exitall = &sections->items[i].values[LP_FIO_EXITALL];
+        line = exitall->number ? exitall->line : line;
+        last_phase = starts_phase(sections, i) ? i : last_phase;
+    }
+    for (size_t i = 0; line && i < sections->count; i++) {
+        const struct lp_fio_value *what = &sections->items[i].values[LP_FIO_EXIT_WHAT];
+        if (what->line && strcmp(what->text, "all") == 0 && i < last_phase)
+            return lp_fio_invalid(what->line, err, "all is not supported before a stonewall");
+        if (!starts_phase(sections, i) && lp_fio_number(&sections->items[i], LP_FIO_NEW_GROUP))
+            lp_warnings_add(builder->warnings, "approximated",
+                            "%s: exitall ends all the jobs that run together, also those of "
+                            "another group",
+                            line->location);
+    }
+    for (size_t j = 0; line && j < builder->jobs->count; j++)
+        lp_put_flag(builder->jobs->items[j], "end_together", true, line);
+    return 0;
+}
+
+/* The deepest queue that keeps the target is found by a search, with a step for each window. */
+static int put_latency_target(struct builder *builder, const struct lp_fio_section *section,
+                              struct lp_error *err)
+{
+    const struct lp_fio_value *target = &section->values[LP_FIO_LATENCY_TARGET];
+    const struct lp_fio_value *window = &section->values[LP_FIO_LATENCY_WINDOW];
+    const struct lp_fio_value *percentile = &section->values[LP_FIO_LATENCY_PERCENTILE];
+    if (target->number == 0)
+        return 0;
+    if (builder->clone_count > 1 || builder->jobs->count > 1 || window->number == 0)
+        return lp_fio_invalid(target->line, err,
+                              "it is supported for one job of one clone, with a latency_window");
+    double percent = percentile->line ? strtod(percentile->text, NULL) : 100;
+    LP_AUTO(lp_freep) char *number = lp_format("%g", percent);
+    if (lp_fio_options_index("50 75 90 95 99 99.9 99.99 99.999 100", number) < 0)
+        return lp_fio_invalid(percentile->line, err, "%s is not supported", percentile->text);
+    builder->job->target_percent = percent;
+    LP_AUTO(lp_freep) char *limit = percent == 100 ? lp_strdup("max") : lp_format("p%s", number);
+    lp_node_put(lp_node_get(builder->plan, "limits"), limit,
+                lp_node_scalar(lp_units_exact_integer(target->number, LP_UNIT_DURATION).text,
+                               target->line->location));
+
+    struct lp_node *job = builder->jobs->items[0];
+    uint64_t runtime_ns = lp_fio_number(section, LP_FIO_RUNTIME);
+    lp_put_integer(job, "duration",
+                   runtime_ns ? LP_MIN(runtime_ns, window->number) : window->number,
+                   LP_UNIT_DURATION, window->line);
+    struct lp_node *own = lp_node_get(job, "shard_info");
+    lp_node_remove(own, "limit_bytes");
+    lp_node_remove(job, "limit_warmup");
+    const struct lp_node *depth =
+        lp_node_put(job, "parallelism", lp_node_copy(lp_node_get(own, "parallelism")));
+    lp_node_remove(own, "parallelism");
+    if (strcmp(depth->text, "1") == 0)
+        return 0;
+    LP_AUTO(lp_freep) char *path = lp_format("%s.parallelism", lp_node_text(job, "name"));
+    lp_put_text(builder->plan, "steps.vary", path, target->line);
+    lp_put_integer(builder->plan, "steps.from", 1, LP_UNIT_COUNT, target->line);
+    lp_node_put_path(builder->plan, "steps.to", lp_node_copy(depth));
+    lp_put_text(builder->plan, "steps.search", "5%", target->line);
+    return 0;
+}
+
 static int finish_plan(struct builder *builder, struct lp_error *err)
 {
     struct lp_node *plan = builder->plan;
@@ -316,11 +409,11 @@ static int finish_plan(struct builder *builder, struct lp_error *err)
     lp_put_text(plan, "limits.errors", "none", plan);
     lp_put_text(plan, "limits.shortfall", "none", plan);
     lp_put_text(plan, "limits.backlog", "none", plan);
-    for (size_t i = 0; i < builder->sections.count; i++) {
-        const struct lp_fio_value *exitall = &builder->sections.items[i].values[LP_FIO_EXITALL];
-        for (size_t j = 0; exitall->number && j < builder->jobs->count; j++)
-            lp_put_flag(builder->jobs->items[j], "end_together", true, exitall->line);
-    }
+    int rc = put_exitall(builder, err);
+    for (size_t i = 0; rc == 0 && i < builder->sections.count; i++)
+        rc = put_latency_target(builder, &builder->sections.items[i], err);
+    if (rc < 0)
+        return rc;
     bool keeps = false;
     for (size_t i = 0; builder->files == LP_FIO_FILES_KEPT && i < builder->sections.count; i++)
         keeps |= !lp_fio_number(&builder->sections.items[i], LP_FIO_UNLINK);

@@ -15,6 +15,9 @@ int lp_fio_job_read(const struct lp_input *input, struct lp_node **out,
 /* What fio's report needs to know of a section. */
 struct lp_fio_job_section {
     const char *name, *percentile_list;
+    const struct lp_fio_section *source;
+    const char *small_op; /* The name of its rows if it works on small files, else NULL. */
+    bool only_writes;
     const struct lp_node *options;
     struct lp_node *job_names; /* A list of the plan's jobs that stand for it. */
     uint32_t first_shard, clones;
@@ -28,6 +31,7 @@ struct lp_fio_job {
     const struct lp_node *global_options;
     struct lp_fio_job_section *sections;
     size_t section_count;
+    double target_percent; /* With latency_target; else 0. */
     struct lp_fio_sections source;
 };
 

@@ -16,6 +16,7 @@ enum lp_fio_id {
     LP_FIO_IOENGINE,
     LP_FIO_IODEPTH,
     LP_FIO_BATCH_SUBMIT,
+    LP_FIO_BATCH_COMPLETE,
     LP_FIO_NUMJOBS,
     LP_FIO_DIRECT,
     LP_FIO_BUFFERED,
@@ -64,6 +65,48 @@ enum lp_fio_id {
     LP_FIO_WAIT_FOR,
     LP_FIO_EXITALL,
     LP_FIO_UNLINK,
+    LP_FIO_SERVICE,
+    LP_FIO_CREATE_ON_OPEN,
+    LP_FIO_ALLOW_CREATE,
+    LP_FIO_FILL_DEVICE,
+    LP_FIO_VERIFY_ONLY,
+    LP_FIO_VERIFY_PATTERN,
+    LP_FIO_THINKTIME_BLOCKS,
+    LP_FIO_SUBMIT_MODE,
+    LP_FIO_EXIT_WHAT,
+    LP_FIO_FLOW,
+    LP_FIO_FLOW_ID,
+    LP_FIO_FLOW_SLEEP,
+    LP_FIO_PRIOCLASS,
+    LP_FIO_PRIO,
+    LP_FIO_PRIOHINT,
+    LP_FIO_CMDPRIO_PERCENTAGE,
+    LP_FIO_CMDPRIO_BSSPLIT,
+    LP_FIO_CMDPRIO_CLASS,
+    LP_FIO_CMDPRIO,
+    LP_FIO_CMDPRIO_HINT,
+    LP_FIO_ZONEMODE,
+    LP_FIO_ZONESIZE,
+    LP_FIO_ZONERANGE,
+    LP_FIO_ZONESKIP,
+    LP_FIO_SEQUENCE_STRIDE,
+    LP_FIO_DEDUPE_MODE,
+    LP_FIO_DEDUPE_SET,
+    LP_FIO_DEDUPE_GLOBAL,
+    LP_FIO_STEADY,
+    LP_FIO_STEADY_DURATION,
+    LP_FIO_STEADY_RAMP,
+    LP_FIO_STEADY_INTERVAL,
+    LP_FIO_LATENCY_TARGET,
+    LP_FIO_LATENCY_WINDOW,
+    LP_FIO_LATENCY_PERCENTILE,
+    LP_FIO_BW_LOG,
+    LP_FIO_IOPS_LOG,
+    LP_FIO_LAT_LOG,
+    LP_FIO_LOG_AVG_MSEC,
+    LP_FIO_LOG_OFFSET,
+    LP_FIO_LOG_PRIO,
+    LP_FIO_PER_JOB_LOGS,
     LP_FIO_ID_COUNT,
 };
 
@@ -76,8 +119,9 @@ enum lp_fio_treatment {
 
 enum lp_fio_kind {
     LP_FIO_TEXT,
-    LP_FIO_CHOICE, /* Its number is the index among `values`. */
-    LP_FIO_FLAG,   /* 0 or 1; bare is 1. */
+    LP_FIO_OPTIONAL_TEXT, /* It may be bare. */
+    LP_FIO_CHOICE,        /* Its number is the index among `values`. */
+    LP_FIO_FLAG,          /* 0 or 1; bare is 1. */
     LP_FIO_NUMBER,
     LP_FIO_EXTENT,  /* A size or a percentage. */
     LP_FIO_SECONDS, /* A time, named for the unit of a bare number. */
@@ -99,6 +143,8 @@ extern const struct lp_fio_option lp_fio_options[]; /* Ends with a row that has 
 
 /* The first row that has the name, or NULL. */
 const struct lp_fio_option *lp_fio_options_find(const char *name);
+/* A new copy of the only translated option that starts so, or NULL. */
+char *lp_fio_options_complete(const char *start);
 /* A new copy of the workload option that `name` looks like a typo of, or NULL. */
 char *lp_fio_options_nearest(const char *name);
 /* Where a word is in one of a row's lists, or -1. */

@@ -140,10 +140,11 @@ static void print_direction(FILE *out, const struct lp_fio_entry *entry, enum lp
         iops->count);
 }
 
-static void print_entry(FILE *out, const struct lp_fio_entry *entry, int error)
+static void print_entry(FILE *out, const struct lp_fio_figures *figures,
+                        const struct lp_fio_entry *entry)
 {
     fprintf(out, "\n%s: (groupid=%u, jobs=%u): err=%2d: pid=%d: %s\n", entry->section->name,
-            entry->section->group, entry->clones, error, (int)getpid(), date_text().text);
+            entry->section->group, entry->clones, figures->error, (int)getpid(), date_text().text);
     for (enum lp_fio_op op = 0; op < LP_FIO_OP_SYNC; op++)
         if (entry->ops[op].ios)
             print_direction(out, entry, op);
@@ -154,9 +155,18 @@ static void print_entry(FILE *out, const struct lp_fio_entry *entry, int error)
         print_percentiles(out, "sync", entry, &sync->latency);
     }
     fprintf(out,
-            "     issued rwts: total=%" PRIu64 ",%" PRIu64 ",0,%" PRIu64
+            "     issued rwts: total=%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64
             " short=0,0,0,0 dropped=0,0,0,0\n",
-            entry->ops[LP_FIO_OP_READ].ios, entry->ops[LP_FIO_OP_WRITE].ios, sync->ios);
+            entry->ops[LP_FIO_OP_READ].ios, entry->ops[LP_FIO_OP_WRITE].ios,
+            entry->ops[LP_FIO_OP_TRIM].ios, sync->ios);
+    const struct lp_fio_section *source = entry->section->source;
+    if (figures->job->target_percent > 0)
+        fprintf(out,
+                "     latency   : target=%" PRIu64 ", window=%" PRIu64
+                ", percentile=%.2f%%, depth=%u\n",
+                lp_fio_number(source, LP_FIO_LATENCY_TARGET) / LP_US,
+                lp_fio_number(source, LP_FIO_LATENCY_WINDOW) / LP_US, figures->job->target_percent,
+                entry->depth);
 }
 
 static void print_group_total(FILE *out, const struct lp_fio_entry *entries, size_t count,
@@ -178,11 +188,12 @@ static void print_group_total(FILE *out, const struct lp_fio_entry *entries, siz
     if (times[1] == 0)
         return;
     fprintf(out, "  %5s: bw=%s (%s), %s-%s (%s-%s), io=%s (%s), run=%.0f-%.0fmsec\n",
-            op == LP_FIO_OP_READ ? "READ" : "WRITE", scaled(bytes / times[1], 1024, "B/s").text,
-            scaled(bytes / times[1], 1000, "B/s").text, scaled(rates[0], 1024, "B/s").text,
-            scaled(rates[1], 1024, "B/s").text, scaled(rates[0], 1000, "B/s").text,
-            scaled(rates[1], 1000, "B/s").text, scaled(bytes, 1024, "B").text,
-            scaled(bytes, 1000, "B").text, ceil(times[0] * 1000), ceil(times[1] * 1000));
+            (const char *[]){"READ", "WRITE", "TRIM"}[op],
+            scaled(bytes / times[1], 1024, "B/s").text, scaled(bytes / times[1], 1000, "B/s").text,
+            scaled(rates[0], 1024, "B/s").text, scaled(rates[1], 1024, "B/s").text,
+            scaled(rates[0], 1000, "B/s").text, scaled(rates[1], 1000, "B/s").text,
+            scaled(bytes, 1024, "B").text, scaled(bytes, 1000, "B").text, ceil(times[0] * 1000),
+            ceil(times[1] * 1000));
 }
 
 void lp_fio_report_normal(FILE *out, const struct lp_fio_figures *figures)
@@ -190,7 +201,7 @@ void lp_fio_report_normal(FILE *out, const struct lp_fio_figures *figures)
     const struct lp_fio_entry *entries = figures->entries;
     fputs(LP_FIO_VERSION "\n", out);
     for (size_t i = 0; i < figures->count; i++)
-        print_entry(out, &entries[i], figures->error);
+        print_entry(out, figures, &entries[i]);
     for (size_t first = 0, end = 1; first < figures->count; first = end++) {
         uint32_t group = entries[first].section->group;
         while (end < figures->count && entries[end].section->group == group)
@@ -234,7 +245,7 @@ void lp_fio_report_terse(FILE *out, const struct lp_fio_figures *figures)
         const struct lp_fio_entry *entry = &figures->entries[i];
         fprintf(out, "3;" LP_FIO_VERSION ";%s;%u;%d", entry->section->name, entry->section->group,
                 figures->error);
-        for (enum lp_fio_op op = 0; op < LP_FIO_OP_SYNC; op++)
+        for (enum lp_fio_op op = 0; op < LP_FIO_OP_TRIM; op++)
             print_terse_direction(out, entry, op);
         fputs(";;;;;;;;;;;;", out); /* Five fields of the CPU, and seven of depths. */
         for (uint64_t unit_ns = LP_US; unit_ns <= LP_MS; unit_ns *= 1000)
@@ -352,21 +363,21 @@ static void write_buckets(struct lp_json_writer *writer, const char *key,
     lp_json_end_object(writer);
 }
 
-static void write_entry(struct lp_json_writer *writer, const struct lp_fio_entry *entry, int error,
-                        bool with_bins)
+static void write_entry(struct lp_json_writer *writer, const struct lp_fio_figures *figures,
+                        const struct lp_fio_entry *entry, bool with_bins)
 {
     const struct lp_fio_op_figures *ops = entry->ops;
-    double runtime_s = fmax(ops[LP_FIO_OP_READ].runtime_s, ops[LP_FIO_OP_WRITE].runtime_s);
+    double runtime_s = fmax(fmax(ops[LP_FIO_OP_READ].runtime_s, ops[LP_FIO_OP_WRITE].runtime_s),
+                            ops[LP_FIO_OP_TRIM].runtime_s);
     lp_json_begin_object(writer, NULL);
     lp_json_write_string(writer, "jobname", entry->section->name);
     lp_json_write_integer(writer, "groupid", entry->section->group);
-    lp_json_write_integer(writer, "error", (uint64_t)error);
+    lp_json_write_integer(writer, "error", (uint64_t)figures->error);
     lp_json_write_integer(writer, "eta", 0);
     lp_json_write_integer(writer, "elapsed", whole(ceil(runtime_s)));
     lp_json_write_node(writer, "job options", entry->section->options);
     for (enum lp_fio_op op = 0; op < LP_FIO_OP_SYNC; op++)
         write_direction(writer, lp_fio_op_names[op], entry, &ops[op], with_bins);
-    write_direction(writer, "trim", entry, &(struct lp_fio_op_figures){0}, false);
     lp_json_begin_object(writer, "sync");
     lp_json_write_integer(writer, "total_ios", ops[LP_FIO_OP_SYNC].ios);
     write_latency(writer, "lat_ns", entry, &ops[LP_FIO_OP_SYNC].latency_ns,
@@ -376,6 +387,15 @@ static void write_entry(struct lp_json_writer *writer, const struct lp_fio_entry
     write_buckets(writer, "latency_ns", entry, 1);
     write_buckets(writer, "latency_us", entry, LP_US);
     write_buckets(writer, "latency_ms", entry, LP_MS);
+    if (figures->job->target_percent > 0) {
+        const struct lp_fio_section *source = entry->section->source;
+        lp_json_write_integer(writer, "latency_depth", entry->depth);
+        lp_json_write_integer(writer, "latency_target",
+                              lp_fio_number(source, LP_FIO_LATENCY_TARGET) / LP_US);
+        lp_json_write_double(writer, "latency_percentile", figures->job->target_percent);
+        lp_json_write_integer(writer, "latency_window",
+                              lp_fio_number(source, LP_FIO_LATENCY_WINDOW) / LP_US);
+    }
     lp_json_end_object(writer);
 }
 
@@ -392,8 +412,14 @@ void lp_fio_report_json(FILE *out, const struct lp_fio_figures *figures, bool wi
         lp_json_write_node(&writer, "global options", figures->job->global_options);
     lp_json_begin_array(&writer, "jobs");
     for (size_t i = 0; i < figures->count; i++)
-        write_entry(&writer, &figures->entries[i], figures->error, with_bins);
+        write_entry(&writer, figures, &figures->entries[i], with_bins);
     lp_json_end_array(&writer);
+    if (figures->warnings && figures->warnings->count > 0) {
+        lp_json_begin_array(&writer, "warnings");
+        for (size_t i = 0; i < figures->warnings->count; i++)
+            lp_json_write_string(&writer, NULL, figures->warnings->items[i].message);
+        lp_json_end_array(&writer);
+    }
     lp_json_end_object(&writer);
     lp_json_finish(&writer);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/distribution.h"
+#include "compat/fio/features.h"
 #include "compat/fio/number.h"
 #include "compat/put.h"
 
@@ -161,7 +162,7 @@ struct reading {
     const struct lp_fio_section *section;
     struct lp_warnings *warnings;
     struct lp_fio_requests result;
-    char rw[sizeof "randwrite"]; /* Without what follows a colon. */
+    char rw[sizeof "randtrimwrite"]; /* Without what follows a colon. */
     bool is_random;
     double shares[2]; /* By direction. */
     double mean_bytes[2];
@@ -179,6 +180,21 @@ static bool is_one_of(const struct lp_fio_section *section, enum lp_fio_id id, c
     return text && lp_fio_options_index(list, text) >= 0;
 }
 
+static bool verifies(const struct lp_fio_section *section)
+{
+    if (!section->values[LP_FIO_VERIFY].line)
+        return section->values[LP_FIO_VERIFY_PATTERN].line != NULL;
+    return !is_one_of(section, LP_FIO_VERIFY, "0 null");
+}
+
+const char *lp_fio_small_file_op(const struct lp_fio_section *section)
+{
+    return is_one_of(section, LP_FIO_IOENGINE, "filecreate")   ? "create"
+           : is_one_of(section, LP_FIO_IOENGINE, "filestat")   ? "stat"
+           : is_one_of(section, LP_FIO_IOENGINE, "filedelete") ? "unlink"
+                                                               : NULL;
+}
+
 static bool is_mixed(const struct reading *reading)
 {
     return reading->shares[LP_FIO_READS] > 0 && reading->shares[LP_FIO_WRITES] > 0;
@@ -191,7 +207,8 @@ static bool is_rw(const struct reading *reading, const char *list)
 
 static int read_type(struct reading *reading, struct lp_error *err)
 {
-    static const char choices[] = "read write rw randread randwrite randrw readwrite";
+    static const char choices[] =
+        "read write rw randread randwrite randrw readwrite trim randtrim trimwrite randtrimwrite";
     const struct lp_fio_section *section = reading->section;
     const struct lp_fio_value *rw = &section->values[LP_FIO_RW];
     const char *text = rw->line ? rw->text : "read";
@@ -201,11 +218,17 @@ static int read_type(struct reading *reading, struct lp_error *err)
     if (!is_rw(reading, choices))
         return lp_fio_invalid(rw->line, err, "%s is not supported; the choices are: %s", text,
                               choices);
-    reading->result.writes = !is_rw(reading, "read randread");
-    reading->result.reads = !is_rw(reading, "write randwrite");
+    bool trims = is_rw(reading, "trim* randtrim*");
+    bool only_checks = verifies(section) && lp_fio_number(section, LP_FIO_VERIFY_ONLY);
+    reading->result.writes = !only_checks && !is_rw(reading, "read randread");
+    reading->result.reads = only_checks || !(trims || is_rw(reading, "write randwrite"));
+    reading->result.trims_first = !only_checks && is_rw(reading, "trimwrite randtrimwrite");
+    if (trims && !only_checks)
+        lp_put_text(reading->result.job, "trim", reading->result.trims_first ? "before" : "only",
+                    rw->line);
     const struct lp_fio_value *mix = &section->values[LP_FIO_RWMIXREAD];
-    uint64_t percent = is_rw(reading, "write randwrite") ? 0 : 100;
-    if (is_rw(reading, "rw readwrite randrw"))
+    uint64_t percent = reading->result.reads ? 100 : 0;
+    if (reading->result.reads && reading->result.writes)
         percent = mix->line ? mix->number : 50;
     reading->shares[LP_FIO_READS] = (double)percent / 100;
     reading->shares[LP_FIO_WRITES] = (double)(100 - percent) / 100;
@@ -295,8 +318,14 @@ static int read_data(struct reading *reading, struct lp_error *err)
     const struct lp_fio_section *section = reading->section;
     const struct lp_fio_value *values = section->values;
     struct lp_node *job = reading->result.job;
-    if (values[LP_FIO_VERIFY].line && !is_one_of(section, LP_FIO_VERIFY, "0 null")) {
-        lp_put_flag(job, "verify", true, values[LP_FIO_VERIFY].line);
+    if (verifies(section)) {
+        const struct lp_node *pattern = values[LP_FIO_VERIFY_PATTERN].line;
+        if (pattern)
+            lp_warnings_add(reading->warnings, "approximated",
+                            "%s: verify_pattern: blocks are written and checked in longpole's own "
+                            "format, which does not hold the pattern and does not compress",
+                            pattern->location);
+        lp_put_flag(job, "verify", true, pattern ? pattern : values[LP_FIO_VERIFY].line);
         return 0; /* As in fio, it decides what is written. */
     }
     if (values[LP_FIO_PATTERN].line && !values[LP_FIO_COMPRESS].number)
@@ -333,7 +362,9 @@ static int read_calls(struct reading *reading, struct lp_error *err)
     if (reading->result.depth == 1)
         return 0;
     const struct lp_fio_value *batch = &section->values[LP_FIO_BATCH_SUBMIT];
-    if (!reading->is_random && (!batch->line || batch->number == 1))
+    const struct lp_fio_value *reaped = &section->values[LP_FIO_BATCH_COMPLETE];
+    if (!reading->is_random &&
+        (!batch->line || batch->number == 1 || !reaped->line || reaped->number == 1))
         lp_put_flag(reading->result.job, "batch_submit", false, line);
     if (is_one_of(section, LP_FIO_IOENGINE, "io_uring"))
         lp_put_text(reading->result.job, "calls", "queued", line);
@@ -373,7 +404,7 @@ static int read_rate(struct reading *reading, struct lp_error *err)
         if (reading->shares[way] == 0 || (!bytes->number && !count->number))
             continue;
         rates[way] = (double)count->number + (double)bytes->number / reading->mean_bytes[way];
-        result->per_second += rates[way];
+        result->per_second += rates[way] * (1 + result->trims_first);
         result->rate_line = bytes->number ? bytes->line : count->line;
     }
     if (!result->rate_line)
@@ -382,18 +413,6 @@ static int read_rate(struct reading *reading, struct lp_error *err)
     if (is_one_of(section, LP_FIO_RATE_PROCESS, "poisson"))
         lp_put_text(result->job, "arrivals", "poisson", lp_fio_line(section, LP_FIO_RATE_PROCESS));
     return is_mixed(reading) ? mix_by_rates(reading, rates, err) : 0;
-}
-
-static int read_thinktime(struct reading *reading, struct lp_error *err)
-{
-    const struct lp_fio_value *pause = &reading->section->values[LP_FIO_THINKTIME];
-    if (pause->number == 0)
-        return 0;
-    /* fio empties its whole queue for a pause; here each slot pauses alone. */
-    if (reading->result.depth > 1 || reading->result.per_second > 0)
-        return lp_fio_invalid(pause->line, err, "it is supported only at depth 1 and with no rate");
-    lp_put_integer(reading->result.job, "think_time", pause->number, LP_UNIT_DURATION, pause->line);
-    return 0;
 }
 
 static int read_offsets(struct reading *reading, struct lp_error *err)
@@ -419,11 +438,21 @@ static int read_offsets(struct reading *reading, struct lp_error *err)
         lp_put_text(job, "zones", colon + 1, shape->line);
         return 0;
     }
+    if (is_one_of(section, LP_FIO_RANDOM_DISTRIBUTION, "sequence:*")) {
+        LP_AUTO(lp_freep) char *list = lp_strdup(colon + 1);
+        for (char *comma = list; (comma = strchr(comma, ','));)
+            *comma = ':';
+        lp_put_text(job, "sequence", list, shape->line);
+        lp_put_flag(job, "sequence_advances", lp_fio_number(section, LP_FIO_SEQUENCE_STRIDE),
+                    shape->line);
+        return 0;
+    }
     if (!is_one_of(section, LP_FIO_RANDOM_DISTRIBUTION, "zipf zipf:*") ||
         colon != strrchr(shape->text, ':'))
-        return lp_fio_invalid(shape->line, err,
-                              "%s is not supported; the choices are: random zipf:THETA zoned:LIST",
-                              shape->text);
+        return lp_fio_invalid(
+            shape->line, err,
+            "%s is not supported; the choices are: random zipf:THETA zoned:LIST sequence:LIST",
+            shape->text);
     lp_put_text(job, "offsets", "zipf", shape->line);
     lp_node_put(job, "zipf_exponent",
                 lp_node_scalar(colon ? colon + 1 : "1.1", shape->line->location));
@@ -454,13 +483,22 @@ static int read_syncs(struct reading *reading, struct lp_error *err)
     return 0;
 }
 
-static void read_open_flags(const struct lp_fio_section *section, struct lp_node *job)
+static void read_open_flags(const struct reading *reading)
 {
+    const struct lp_fio_section *section = reading->section;
+    struct lp_node *job = reading->result.job;
+    bool is_left_empty = !reading->result.reads && lp_fio_number(section, LP_FIO_CREATE_ON_OPEN);
+    if (is_one_of(section, LP_FIO_FALLOCATE, "keep"))
+        lp_warnings_add(reading->warnings, "approximated",
+                        "%s: fallocate: writes extend the file as in fio, but its blocks are not "
+                        "allocated ahead",
+                        lp_fio_line(section, LP_FIO_FALLOCATE)->location);
     lp_put_flag(job, "options.direct", lp_fio_number(section, LP_FIO_DIRECT),
                 lp_fio_line(section, LP_FIO_DIRECT));
     lp_put_flag(job, "options.invalidate", lp_fio_is_left_on(section, LP_FIO_INVALIDATE),
                 lp_fio_line(section, LP_FIO_INVALIDATE));
-    lp_put_flag(job, "options.fallocate", !is_one_of(section, LP_FIO_FALLOCATE, "none 0"),
+    lp_put_flag(job, "options.fallocate",
+                !is_left_empty && !is_one_of(section, LP_FIO_FALLOCATE, "none 0 keep"),
                 lp_fio_line(section, LP_FIO_FALLOCATE));
     if (is_one_of(section, LP_FIO_SYNC, "1 sync"))
         lp_put_flag(job, "options.sync", true, lp_fio_line(section, LP_FIO_SYNC));
@@ -472,8 +510,8 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
                          struct lp_warnings *warnings, struct lp_error *err)
 {
     static int (*const readers[])(struct reading *, struct lp_error *) = {
-        read_type,  read_sizes, read_stride,    read_data,    read_depth,
-        read_calls, read_rate,  read_thinktime, read_offsets, read_syncs,
+        read_type,  read_sizes, read_stride,  read_data,  read_depth,
+        read_calls, read_rate,  read_offsets, read_syncs,
     };
     LP_AUTO(lp_node_freep)
     struct lp_node *job = lp_node_new(LP_NODE_MAP, section->header->location);
@@ -488,7 +526,10 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
                       lp_fio_line(section, LP_FIO_RWMIXREAD));
         lp_put_flag(job, "options.atime", true, lp_fio_line(section, LP_FIO_RW));
     }
-    read_open_flags(section, job);
+    read_open_flags(&reading);
+    int rc = lp_fio_features_read(section, &reading.result, err);
+    if (rc < 0)
+        return rc;
     *out = reading.result;
     out->job = LP_TAKE(job);
     return 0;

@@ -9,9 +9,13 @@ struct lp_fio_requests {
     uint64_t least_bytes;
     uint64_t depth;
     bool reads, writes;              /* By its `rw`, whatever the mix. */
+    bool trims_first;                /* Before each write, which doubles its requests. */
     double per_second;               /* 0 in a closed loop. */
     const struct lp_node *rate_line; /* Borrowed. */
 };
+
+/* "create", "stat" or "unlink" if the section's engine works on small files, else NULL. */
+const char *lp_fio_small_file_op(const struct lp_fio_section *section);
 
 int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_requests *out,
                          struct lp_warnings *warnings, struct lp_error *err);

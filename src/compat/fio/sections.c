@@ -209,6 +209,7 @@ static int parse(const struct lp_fio_option *option, struct lp_fio_value *value,
     case LP_FIO_MICROSECONDS:
         return lp_fio_number_parse_time(value->text, LP_US, &value->number, err);
     case LP_FIO_TEXT:
+    case LP_FIO_OPTIONAL_TEXT:
         break;
     }
     return 0;
@@ -230,7 +231,9 @@ static int set(const struct lp_fio_option *option, struct lp_fio_value value,
 static int set_pair(struct lp_fio_section *section, enum lp_fio_id id, struct lp_node *line,
                     struct lp_fio_value value, struct lp_error *err)
 {
-    const char *separators = lp_fio_options[id].kind == LP_FIO_NUMBER ? ",:" : ",";
+    const char *separators = lp_fio_options[id].kind != LP_FIO_NUMBER        ? ","
+                             : *line->text == '-' || strchr(line->text, '(') ? ",:"
+                                                                             : ",:-";
     char *rest = line->text;
     value.text = strsep(&rest, separators);
     int rc = set(&lp_fio_options[id], value, &section->values[id], err);
@@ -257,7 +260,7 @@ static int translate(struct lp_fio_section *section, enum lp_fio_id id, struct l
 {
     const struct lp_fio_option *option = &lp_fio_options[id];
     bool bare = !line->text;
-    if (bare && option->kind != LP_FIO_FLAG)
+    if (bare && option->kind != LP_FIO_FLAG && option->kind != LP_FIO_OPTIONAL_TEXT)
         return lp_fio_invalid(line, err, "it needs a value");
     const struct lp_fio_value value = {
         .line = line,

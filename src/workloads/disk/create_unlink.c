@@ -408,7 +408,7 @@ static void names_close(struct lp_flow *flow)
 }
 
 const struct lp_workload lp_workload_names = {
-    .admit = lp_layout_refuse_links,
+    .admit = lp_layout_admit,
     .resources_size = sizeof(struct names_resources),
     .preflight = names_preflight,
     .describe = names_describe,

@@ -1,21 +1,22 @@
 /* The disk workload: reads, writes and syncs of a prepared file or a device. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/atomic_file.h"
 #include "engine/flow.h"
 #include "engine/io/blocking.h"
+#include "workloads/disk/file.h"
 #include "workloads/disk/keys.h"
 #include "workloads/disk/offsets.h"
 #include "workloads/disk/open_files.h"
+#include "workloads/disk/pacing.h"
 #include "workloads/disk/random_data.h"
 #include "workloads/disk/storage.h"
 
 #define PAGE_BYTES UINT64_C(4096)
-/* The window may close between a request's end and the next send. */
-#define END_MARGIN_NS (10 * LP_MS)
 
 /* Where a call is made. */
 enum route {
@@ -28,20 +29,24 @@ enum route {
 struct slot {
     struct lp_blocking_call blocking;
     enum route route;
+    enum lp_disk_op op;
+    struct target *target;
     struct lp_flow *flow;
     struct lp_request *request;
     char *read_buffer, *write_buffer; /* Apart, or a read would spoil the random data. */
     uint64_t written_ns;              /* With verify: what a write is stamped with, */
+    uint64_t covered_writes;          /* or how many had ended when a sync was sent; */
     struct slot *next;                /* and the next that waits for busy blocks. */
 };
 
-struct syncs {
-    uint32_t every;
-    enum lp_sync_style style;
-    uint32_t writes; /* Since the last multiple of `every`. */
-    uint32_t owed;   /* Multiples that were reached, and whose sync has not been asked for. */
-    bool at_multiple;
-    bool ends_singly; /* As in fio, the job sees one call end, and sends again, before the next. */
+/* One of the shard's files. */
+struct target {
+    struct lp_file file;
+    uint64_t start;
+    struct lp_offsets_state offsets;
+    struct lp_write_log *log;  /* NULL without verify. */
+    uint64_t pass, pass_bytes; /* The last pass before which the cache was dropped, and since. */
+    uint64_t turn_bytes;       /* Since all the files last had a whole pass. */
 };
 
 /* A mix that is drawn, or whose reads and writes each have a cap of their own. */
@@ -54,25 +59,24 @@ struct mix {
 };
 
 struct disk {
-    struct lp_file file;
+    const struct lp_disk_keys *keys;
+    struct target *targets;
+    uint32_t target_index, unfinished_targets;
     struct lp_blocking *blocking;
     bool is_null;
-    uint64_t start;
 
-    struct lp_offsets_state offsets;
     struct lp_random data_random;
-    enum lp_file_op ops[3]; /* At most a read, a write and a sync. */
+    uint64_t unique_writes; /* With duplicate_set. */
+    enum lp_disk_op ops[3]; /* At most a read or a trim, a write and a sync. */
     enum route routes[3];
-    struct syncs syncs;
+    uint64_t trimmed_offset; /* For the write that follows. */
+    struct lp_pacing pacing;
+    bool ends_singly; /* As in fio, the job sees one call end, and sends again, before the next. */
     struct mix mix;
-    const struct lp_data *data;
-    struct lp_write_log *log; /* NULL without verify. */
-    struct slot *waiting;     /* For blocks that another request has. */
+    struct lp_log *log;   /* NULL without logs. */
+    struct slot *waiting; /* For blocks that another request has. */
     uint64_t epoch_ns, stamped_ns;
-    atomic_bool *one_has_ended; /* NULL without end_together. */
-    bool owes_end_sync, is_ending;
     bool limits_warmup, drops_cache;
-    uint64_t pass, pass_bytes; /* The last pass before which the cache was dropped, and since. */
     uint64_t moved_bytes;
     struct iovec *segments;
     struct slot slots[];
@@ -159,41 +163,10 @@ static struct lp_device disk_device(const struct lp_plan *plan, const struct lp_
 static void disk_need(const struct lp_flow *flow, struct lp_io_needs *needs)
 {
     const struct lp_job *job = flow->job;
-    needs->files++;
+    needs->files += lp_disk_keys(job)->files;
     needs->file_calls += flow->slot_count;
     needs->direct_calls += lp_disk_keys(job)->direct ? flow->slot_count : 0;
     needs->buffer_bytes += buffer_bytes(job, flow->slot_count);
-}
-
-static void note_write_sent(struct syncs *syncs, struct lp_flow *flow)
-{
-    syncs->at_multiple = ++syncs->writes == syncs->every;
-    if (!syncs->at_multiple)
-        return;
-    syncs->writes = 0;
-    syncs->owed++;
-    /* The slots that a rate leaves idle are free too. */
-    bool fills_idle = syncs->style == LP_SYNC_REPEATED && flow->paced && flow->limit.bytes > 0 &&
-                      flow->limit.requests > 0 && flow->pacer.next_ns > lp_now_ns();
-    for (uint32_t i = flow->follow_ups; fills_idle && i < flow->idle.count; i++)
-        lp_flow_follow_up(flow, flow->op_count - 1);
-}
-
-/* Whether a sync follows the call that has just ended. */
-static bool sync_follows(struct syncs *syncs, const struct lp_flow *flow, enum lp_file_op ended)
-{
-    if (syncs->style == LP_SYNC_COUNTED) {
-        syncs->writes += ended == LP_FILE_WRITE;
-        bool follows = syncs->writes == syncs->every;
-        syncs->writes %= syncs->every;
-        return follows;
-    }
-    /* fio stops at its last request, whatever would be due. */
-    if (ended > LP_FILE_WRITE || !(syncs->owed || syncs->at_multiple) ||
-        flow->limit.requests == 0 || flow->limit.bytes == 0)
-        return false;
-    syncs->owed -= syncs->owed > 0;
-    return true;
 }
 
 /* Has the flow choose next what read_share asks for, unless that kind has reached its cap. */
@@ -241,7 +214,13 @@ static void start_call(struct disk *disk, struct slot *slot, enum route route)
 static void start_verified(struct disk *disk, struct slot *slot, enum route route)
 {
     const struct lp_file_call *call = &slot->blocking.call;
-    if (!lp_write_log_claim(disk->log, call->offset, call->size)) {
+    struct lp_write_log *log = slot->target->log;
+    if (slot->op == LP_DISK_SYNC) {
+        slot->covered_writes = log->synced_count + log->unsynced_count;
+        start_call(disk, slot, route);
+        return;
+    }
+    if (!lp_write_log_claim(log, call->offset, call->size)) {
         struct slot **end = &disk->waiting;
         while (*end)
             end = &(*end)->next;
@@ -251,7 +230,7 @@ static void start_verified(struct disk *disk, struct slot *slot, enum route rout
         return;
     }
     slot->written_ns = 0;
-    if (call->op == LP_FILE_WRITE) {
+    if (slot->op == LP_DISK_WRITE) {
         disk->stamped_ns = LP_MAX(disk->stamped_ns + 1, disk->epoch_ns + slot->request->sent_ns);
         slot->written_ns = disk->stamped_ns;
         lp_verify_stamp(call->buffer, call->size, call->offset, slot->written_ns);
@@ -259,17 +238,40 @@ static void start_verified(struct disk *disk, struct slot *slot, enum route rout
     start_call(disk, slot, route);
 }
 
+/* With verify_record, after a write or a sync that succeeded. */
+static void record_durable(const struct lp_disk_keys *keys, const struct slot *slot)
+{
+    const struct lp_file_call *call = &slot->blocking.call;
+    struct lp_write_log *log = slot->target->log;
+    bool is_durable = keys->dsync || keys->sync;
+    if (slot->op == LP_DISK_WRITE && (is_durable || keys->sync_every))
+        lp_write_log_note_unsynced(
+            log, &(struct lp_unsynced_write){call->offset, call->size, slot->written_ns});
+    uint64_t count = slot->op == LP_DISK_SYNC ? slot->covered_writes
+                     : is_durable             ? log->synced_count + log->unsynced_count
+                                              : 0;
+    int rc = lp_write_log_note_synced(log, count);
+    if (rc < 0)
+        lp_flow_abort(slot->flow, "verify: write the record %s: %s", keys->verify_record,
+                      strerror(-rc));
+}
+
 /* Frees the call's blocks for those that wait. False if it read what it should not have. */
 static bool end_verified(struct disk *disk, struct slot *slot, bool succeeded)
 {
     const struct lp_file_call *call = &slot->blocking.call;
+    struct lp_write_log *log = slot->target->log;
+    if (succeeded && disk->keys->verify_record && slot->op != LP_DISK_READ)
+        record_durable(disk->keys, slot);
+    if (slot->op == LP_DISK_SYNC)
+        return true;
     struct lp_error err;
-    bool is_bad = succeeded && call->op == LP_FILE_READ &&
-                  lp_write_log_check(disk->log, call->buffer, call->offset, call->size, &err) < 0;
+    bool is_bad = succeeded && slot->op == LP_DISK_READ &&
+                  lp_write_log_check(log, call->buffer, call->offset, call->size, &err) < 0;
     if (is_bad)
         lp_flow_abort(slot->flow, "shard %u: %s", slot->flow->job->shard_ids[slot->flow->index],
                       err.text);
-    lp_write_log_release(disk->log, call->offset, call->size, slot->written_ns);
+    lp_write_log_release(log, call->offset, call->size, succeeded ? slot->written_ns : 0);
     for (struct slot *waiter = LP_TAKE(disk->waiting), *next = NULL; waiter; waiter = next) {
         next = waiter->next;
         start_verified(disk, waiter, waiter->route);
@@ -285,31 +287,41 @@ static void end_badly(struct disk *disk, struct slot *slot, int32_t result, uint
         start_call(disk, slot, ROUTE_THREAD);
         return;
     }
-    if (disk->log && slot->blocking.call.op <= LP_FILE_WRITE)
+    if (slot->target->log)
         end_verified(disk, slot, false);
     slot->flow->fault = result < 0 ? -result : LP_FAILURE_SHORT;
     lp_flow_fail(slot->flow, slot->request, slot->flow->fault, now_ns);
 }
 
-/* Whether the request that is ending is the job's last. */
-static bool is_last(const struct lp_flow *flow, uint64_t now_ns)
+/* With duplicate_set, a shard's n-th unique write follows from its seed and n, so that any shard
+ * can make it again. */
+static void renew_from_set(struct disk *disk, const struct slot *slot)
 {
-    if (flow->out.count > 1 || flow->queued.count > 0 || flow->follow_ups > 0)
-        return false;
-    return flow->exhausted || flow->limit.requests == 0 || flow->limit.bytes == 0 ||
-           (flow->paced && flow->pacer.next_ns == LP_NEVER && !flow->warming_up) ||
-           now_ns + flow->job->think_ns.highest >= flow->window.stop_ns;
+    const struct lp_disk_keys *keys = disk->keys;
+    const struct lp_file_call *call = &slot->blocking.call;
+    struct lp_random *random = &disk->data_random;
+    uint64_t seed = disk->pacing.member->data_seed;
+    uint64_t number = disk->unique_writes;
+    if (lp_random_fraction(random) < keys->data.duplicates) {
+        double blocks = (double)slot->target->offsets.extent_bytes * keys->files / call->size;
+        number = lp_random_below(random, LP_MAX((uint64_t)(blocks * keys->duplicate_set), 1));
+        seed = keys->shared_duplicates ? lp_group_draw_seed(disk->pacing.group, random) : seed;
+    } else {
+        disk->unique_writes++;
+    }
+    lp_data_fill(&keys->data, call->buffer, whole_pages(call->size),
+                 &(struct lp_random){lp_random_derive(seed, number)});
 }
 
-/* The job's time runs until the sync has ended, also past its duration. */
-static void ask_for_end_sync(struct disk *disk, struct lp_flow *flow, uint64_t now_ns)
+static void log_request(const struct disk *disk, const struct slot *slot, uint64_t now_ns)
 {
-    disk->owes_end_sync = false;
-    disk->is_ending = true;
-    disk->ops[flow->op_count - 1] = LP_FILE_FSYNC;
-    lp_flow_end(flow, now_ns);
-    flow->window.stop_ns = now_ns + flow->job->timeout_ns;
-    lp_flow_follow_up(flow, flow->op_count - 1);
+    const struct lp_file_call *call = &slot->blocking.call;
+    const struct lp_window *window = &slot->flow->window;
+    if (slot->op != LP_DISK_SYNC && now_ns >= window->start_ns && now_ns < window->stop_ns)
+        lp_log_add(disk->log, disk->keys,
+                   &(struct lp_log_sample){now_ns - window->start_ns, call->size,
+                                           now_ns - slot->request->due_ns, call->offset, 1,
+                                           call->priority, (uint8_t)slot->op});
 }
 
 static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
@@ -321,41 +333,45 @@ static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
         end_badly(disk, slot, result, now_ns);
         return;
     }
-    if (disk->syncs.ends_singly && slot->route != ROUTE_LOOP) {
+    if (disk->ends_singly && slot->route != ROUTE_LOOP) {
         slot->route = ROUTE_LOOP;
         call->result = result;
         lp_blocking_end_in_turn(disk->blocking, &slot->blocking);
         return;
     }
-    if (disk->log && call->op <= LP_FILE_WRITE && !end_verified(disk, slot, true)) {
+    if (slot->target->log && !end_verified(disk, slot, true)) {
         lp_flow_fail(flow, slot->request, LP_FAILURE_VERIFY, now_ns);
         return;
     }
-    if (disk->syncs.every && !disk->is_ending && sync_follows(&disk->syncs, flow, call->op))
-        lp_flow_follow_up(flow, flow->op_count - 1);
-    if (disk->one_has_ended && is_last(flow, now_ns))
-        atomic_store(disk->one_has_ended, true);
-    else if (disk->one_has_ended && !flow->exhausted && atomic_load(disk->one_has_ended))
-        lp_flow_end(flow, now_ns);
-    if (disk->owes_end_sync) {
-        uint64_t seen_ns = slot->route == ROUTE_THREAD ? lp_now_ns() : now_ns;
-        if (is_last(flow, seen_ns + END_MARGIN_NS))
-            ask_for_end_sync(disk, flow, now_ns);
-    }
-    disk->moved_bytes += call->size;
+    if (disk->log)
+        log_request(disk, slot, now_ns);
+    if (!disk->pacing.is_plain)
+        lp_pacing_note_ended(&disk->pacing, flow, slot->request, slot->op, now_ns,
+                             slot->route == ROUTE_THREAD ? lp_now_ns() : now_ns);
+    disk->moved_bytes += slot->op == LP_DISK_TRIM ? 0 : call->size;
     lp_flow_succeed(flow, slot->request, call->size, now_ns);
     /* Now rather than at the next send, whose latency it would join. */
-    if (call->op == LP_FILE_WRITE && !disk->is_null)
-        lp_data_renew(disk->data, call->buffer, call->size, &disk->data_random);
+    if (slot->op != LP_DISK_WRITE || disk->is_null)
+        return;
+    if (disk->keys->duplicate_set > 0)
+        renew_from_set(disk, slot);
+    else
+        lp_data_renew(&disk->keys->data, call->buffer, call->size, &disk->data_random);
+}
+
+static struct lp_open_file *open_files_of(const struct lp_flow *flow)
+{
+    struct lp_open_files *files = flow->shared;
+    return &files->items[(size_t)flow->index * lp_disk_keys(flow->job)->files];
 }
 
 /* Whether the kernel's queue would pass the call to a worker, or make it while submitting. */
-static bool blocks(const struct lp_flow *flow, enum lp_file_op op)
+static bool blocks(const struct lp_flow *flow, enum lp_disk_op op)
 {
     const struct lp_open_files *files = flow->shared;
-    if (op == LP_FILE_READ)
+    if (op == LP_DISK_READ)
         return files->in_memory;
-    return op != LP_FILE_WRITE || files->is_cached || files->items[flow->index].is_growing;
+    return op != LP_DISK_WRITE || files->is_cached || open_files_of(flow)->is_growing;
 }
 
 /* Whether calls made one after another, by the shard itself, do all that the job asks. */
@@ -367,22 +383,24 @@ static bool is_serial(const struct lp_flow *flow)
     if (keys->calls == LP_CALLS_SERIAL || files->in_memory)
         return true;
     if (flow->slot_count == 1)
-        return files->is_cached || flow->op_count > 1 || blocks(flow, LP_FILE_WRITE) ||
-               job->type == LP_JOB_SYNC || (lp_job_is(job, LP_TYPES_WRITE) && !keys->fill);
+        return files->is_cached || flow->op_count > 1 || blocks(flow, LP_DISK_WRITE) ||
+               keys->trim != LP_TRIM_NONE || job->type == LP_JOB_SYNC ||
+               (lp_job_is(job, LP_TYPES_WRITE) && !keys->fill);
     /* A file takes one buffered write at a time anyway. Only the wait to be durable overlaps. */
-    return files->is_cached && !keys->sync_every &&
-           lp_job_is(job, LP_TYPES_WRITE & ~LP_TYPES_MIXED) && !keys->dsync && !keys->sync;
+    return files->is_cached && !keys->sync_every && keys->files == 1 &&
+           keys->trim == LP_TRIM_NONE && lp_job_is(job, LP_TYPES_WRITE & ~LP_TYPES_MIXED) &&
+           !keys->dsync && !keys->sync;
 }
 
-static enum route choose_route(const struct lp_flow *flow, enum lp_file_op op)
+static enum route choose_route(const struct lp_flow *flow, enum lp_disk_op op)
 {
     const struct lp_open_files *files = flow->shared;
     const struct lp_disk_keys *keys = lp_disk_keys(flow->job);
     enum route queue =
         keys->batch_submit || !files->has_shards_to_itself ? ROUTE_QUEUE : ROUTE_QUEUE_ALONE;
-    if (keys->calls == LP_CALLS_QUEUED)
+    if (keys->calls == LP_CALLS_QUEUED && op != LP_DISK_TRIM)
         return queue;
-    bool holds_the_job = op > LP_FILE_WRITE && keys->sync_style == LP_SYNC_BLOCKING;
+    bool holds_the_job = op == LP_DISK_SYNC && keys->sync_style == LP_SYNC_BLOCKING;
     if (files->has_shards_to_itself && (is_serial(flow) || holds_the_job))
         return ROUTE_LOOP;
     return blocks(flow, op) ? ROUTE_THREAD : queue;
@@ -394,13 +412,14 @@ static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers
     uint64_t reads = read_buffers(job, flow->slot_count);
     char *data = buffers ? buffers + reads * read_bytes(job) : NULL;
     for (uint32_t i = 0; data && i < flow->slot_count; i++)
-        lp_data_fill(disk->data, data + i * write_bytes(job), write_bytes(job), &disk->data_random);
+        lp_data_fill(&disk->keys->data, data + i * write_bytes(job), write_bytes(job),
+                     &disk->data_random);
     if (lp_disk_keys(job)->vectorized)
         disk->segments = lp_alloc_array((size_t)flow->slot_count * lp_disk_keys(job)->iov_count,
                                         sizeof(struct iovec));
     for (uint32_t i = 0; i < flow->slot_count; i++)
         disk->slots[i] = (struct slot){
-            .blocking = {.call = {.file = &disk->file, .done = finish},
+            .blocking = {.call = {.priority = disk->keys->priorities.usual, .done = finish},
                          .after_queued = disk->routes[0] != ROUTE_LOOP},
             .flow = flow,
             .request = &flow->requests[i],
@@ -409,47 +428,66 @@ static void lay_out_slots(struct lp_flow *flow, struct disk *disk, char *buffers
         };
 }
 
+static void open_targets(struct lp_flow *flow, struct disk *disk)
+{
+    const struct lp_disk_keys *keys = disk->keys;
+    disk->targets = lp_alloc_array(keys->files, sizeof *disk->targets);
+    for (uint32_t i = 0; i < keys->files; i++) {
+        struct lp_open_file *file = &open_files_of(flow)[i];
+        struct target *target = &disk->targets[i];
+        target->file = (struct lp_file){.fd = file->fd, .direct = keys->direct};
+        target->start = file->extent.start;
+        target->log = keys->data.is_stamped ? &file->log : NULL;
+        flow->io->ops->add_file(flow->io, &target->file);
+        if (flow->job->type != LP_JOB_SYNC)
+            lp_offsets_init(&target->offsets, flow->job, file->extent.bytes, &flow->random);
+    }
+}
+
+static enum lp_disk_op op_of(const struct lp_job *job, uint32_t index)
+{
+    if (job->ops[index].is_follow_up || job->type == LP_JOB_SYNC)
+        return LP_DISK_SYNC;
+    if (index == 0 && lp_disk_keys(job)->trim != LP_TRIM_NONE)
+        return LP_DISK_TRIM;
+    return job->ops[index].writes ? LP_DISK_WRITE : LP_DISK_READ;
+}
+
+static uint64_t hold(struct lp_flow *flow, uint64_t now_ns)
+{
+    return lp_pacing_hold(&((struct disk *)flow->state)->pacing, flow, now_ns);
+}
+
 static void disk_open(struct lp_flow *flow, void *buffers)
 {
     const struct lp_job *job = flow->job;
     const struct lp_disk_keys *keys = lp_disk_keys(job);
     struct lp_open_files *files = flow->shared;
-    struct lp_open_file *file = &files->items[flow->index];
+    struct lp_open_shard *shard = &files->shards[flow->index];
     struct disk *disk = lp_alloc(sizeof *disk + flow->slot_count * sizeof(struct slot));
     flow->state = disk;
-    disk->file = (struct lp_file){.fd = file->fd, .direct = keys->direct};
+    disk->keys = keys;
     disk->blocking = lp_blocking_of(flow->io);
-    disk->syncs =
-        (struct syncs){.every = keys->sync_every,
-                       .style = keys->sync_style,
-                       .ends_singly = keys->sync_style != LP_SYNC_COUNTED &&
-                                      files->has_shards_to_itself && flow->slot_count > 1};
+    lp_pacing_init(&disk->pacing, flow, &files->storage->group, &shard->member);
+    flow->hold = disk->pacing.is_plain ? NULL : hold;
+    disk->ends_singly =
+        lp_pacing_ends_singly(&disk->pacing) && files->has_shards_to_itself && flow->slot_count > 1;
     for (uint32_t op = 0; keys->cap_read_share > 0 && op < 2; op++)
         disk->mix.per_second[op] = lp_job_op_rate(job, op) / job->shard_count;
     disk->mix.is_steered = flow->mixed && (keys->cap_read_share > 0 || keys->random_mix);
     disk->drops_cache = keys->invalidate && files->is_cached;
-    disk->data = &keys->data;
-    disk->log = keys->data.is_stamped ? &file->log : NULL;
+    disk->log = lp_logs_are_wanted(keys) ? &shard->log : NULL;
     disk->epoch_ns = lp_clock_ns(CLOCK_REALTIME) - lp_now_ns();
-    disk->one_has_ended = keys->end_together ? &files->storage->one_has_ended : NULL;
-    disk->owes_end_sync = keys->end_sync;
     disk->is_null = files->is_null;
-    disk->start = file->extent.start;
-    /* Unlike the offsets, the data differs from run to run. */
-    disk->data_random.state = lp_random_derive(flow->random.state, lp_clock_ns(CLOCK_REALTIME));
-    flow->io->ops->add_file(flow->io, &disk->file);
+    disk->data_random.state = shard->member.data_seed;
 
-    enum lp_file_op sync = keys->sync_type == LP_SYNC_FSYNC ? LP_FILE_FSYNC : LP_FILE_FDATASYNC;
-    for (uint32_t op = 0; op < flow->op_count; op++)
-        disk->ops[op] = job->ops[op].is_follow_up || job->type == LP_JOB_SYNC ? sync
-                        : job->ops[op].writes                                 ? LP_FILE_WRITE
-                                                                              : LP_FILE_READ;
-    for (uint32_t op = 0; op < flow->op_count; op++)
+    for (uint32_t op = 0; op < flow->op_count; op++) {
+        disk->ops[op] = op_of(job, op);
         disk->routes[op] = choose_route(flow, disk->ops[op]);
-    if (job->type != LP_JOB_SYNC)
-        lp_offsets_init(&disk->offsets, job, file->extent.bytes, &flow->random);
+    }
+    open_targets(flow, disk);
     if (job->type == LP_JOB_APPEND && (!files->is_null || keys->data_bytes))
-        flow->supply.bytes = file->extent.bytes;
+        flow->supply.bytes = open_files_of(flow)->extent.bytes;
     disk->limits_warmup = keys->limit_warmup && job->type != LP_JOB_APPEND;
     if (disk->limits_warmup)
         flow->supply = flow->limit;
@@ -467,60 +505,150 @@ static void split(struct lp_file_call *call, struct iovec *segments, uint32_t co
 
 /* Whether the request that was just placed is the first of a new pass. As in fio, a job with a
  * limit has passes of its extent's size, and any other those of its offsets. */
-static bool starts_pass(struct disk *disk, const struct lp_job *job, uint64_t request_bytes)
+static bool starts_pass(struct target *target, const struct lp_job *job, uint64_t request_bytes)
 {
-    bool starts = job->limit_bytes ? disk->pass_bytes >= disk->offsets.size_bytes
-                                   : disk->offsets.passes != disk->pass;
-    disk->pass = disk->offsets.passes;
-    disk->pass_bytes = (starts ? 0 : disk->pass_bytes) + request_bytes;
+    bool starts = job->limit_bytes ? target->pass_bytes >= target->offsets.extent_bytes
+                                   : target->offsets.passes != target->pass;
+    target->pass = target->offsets.passes;
+    target->pass_bytes = (starts ? 0 : target->pass_bytes) + request_bytes;
     return starts;
 }
 
 /* Gives the route that the call must then take. */
-static enum route drop_cache_between_passes(struct disk *disk, struct slot *slot, enum route route)
+static enum route drop_cache_between_passes(struct slot *slot, enum route route)
 {
     const struct lp_flow *flow = slot->flow;
-    const struct lp_file_call *call = &slot->blocking.call;
     slot->blocking.drops_cache = false;
-    if (call->op > LP_FILE_WRITE || !starts_pass(disk, flow->job, call->size))
+    if (slot->op > LP_DISK_WRITE || !starts_pass(slot->target, flow->job, slot->blocking.call.size))
         return route;
     /* At once where that holds up no other job, or the next requests would overtake it. */
     if (route != ROUTE_LOOP && ((const struct lp_open_files *)flow->shared)->has_shards_to_itself) {
-        posix_fadvise(disk->file.fd, 0, 0, POSIX_FADV_DONTNEED);
+        posix_fadvise(slot->target->file.fd, 0, 0, POSIX_FADV_DONTNEED);
         return route;
     }
     slot->blocking.drops_cache = true;
     return route == ROUTE_LOOP ? route : ROUTE_THREAD;
 }
 
+/* Offsets that are drawn freely have no passes. */
+static bool has_had_its_pass(const struct target *target)
+{
+    const struct lp_offsets_state *offsets = &target->offsets;
+    return (offsets->sequential || offsets->pattern == LP_OFFSETS_SHUFFLED) &&
+           target->turn_bytes + offsets->block_bytes > offsets->extent_bytes;
+}
+
+/* A file that has had its pass waits until all have. */
+static void choose_target(struct disk *disk, struct lp_flow *flow, uint64_t request_bytes)
+{
+    const struct lp_disk_keys *keys = disk->keys;
+    uint32_t index = keys->file_order == LP_FILES_ROUNDROBIN ? disk->target_index + 1
+                     : keys->file_order == LP_FILES_RANDOM
+                         ? (uint32_t)lp_random_below(&flow->random, keys->files)
+                         : disk->target_index;
+    if (disk->unfinished_targets == 0) {
+        for (uint32_t i = 0; i < keys->files; i++)
+            disk->targets[i].turn_bytes = 0;
+        disk->unfinished_targets = keys->files;
+        index = keys->file_order == LP_FILES_RANDOM ? index : 0;
+    }
+    struct target *target = &disk->targets[index % keys->files];
+    while (target->turn_bytes > 0 && has_had_its_pass(target))
+        target = &disk->targets[++index % keys->files];
+    disk->target_index = index % keys->files;
+    target->turn_bytes += request_bytes;
+    disk->unfinished_targets -= request_bytes > 0 && has_had_its_pass(target);
+}
+
+static ssize_t trim(struct lp_blocking_call *blocking)
+{
+    const struct lp_file_call *call = &blocking->call;
+    const struct lp_open_files *files = LP_CONTAINER(blocking, struct slot, blocking)->flow->shared;
+    return lp_file_discard(call->file->fd, files->is_device, call->offset, call->size) < 0
+               ? -1
+               : (ssize_t)call->size;
+}
+
+static ssize_t sync_all(struct lp_blocking_call *blocking)
+{
+    const struct disk *disk = LP_CONTAINER(blocking, struct slot, blocking)->flow->state;
+    int rc = 0;
+    for (uint32_t i = 0; rc == 0 && i < disk->keys->files; i++)
+        rc = fsync(disk->targets[i].file.fd);
+    return rc;
+}
+
+/* Gives the route that the call must take. */
+static enum route prepare_sync(struct disk *disk, struct slot *slot, enum route route)
+{
+    const struct lp_disk_keys *keys = disk->keys;
+    bool is_full = disk->pacing.wants_full_sync;
+    disk->pacing.wants_full_sync = false;
+    slot->blocking.call.op =
+        is_full || keys->sync_type == LP_SYNC_FSYNC ? LP_FILE_FSYNC : LP_FILE_FDATASYNC;
+    slot->blocking.goes_first = keys->sync_style == LP_SYNC_BLOCKING;
+    if (!is_full || keys->files == 1)
+        return route;
+    slot->blocking.make = sync_all;
+    return route == ROUTE_LOOP ? route : ROUTE_THREAD;
+}
+
+static void prepare_transfer(struct disk *disk, struct slot *slot, bool follows_trim)
+{
+    const struct lp_disk_keys *keys = disk->keys;
+    struct lp_flow *flow = slot->flow;
+    const struct lp_request *request = slot->request;
+    struct lp_file_call *call = &slot->blocking.call;
+    bool reads = slot->op == LP_DISK_READ;
+    call->op = reads ? LP_FILE_READ : LP_FILE_WRITE;
+    call->buffer = reads ? slot->read_buffer : slot->write_buffer;
+    call->offset = follows_trim
+                       ? disk->trimmed_offset
+                       : slot->target->start + lp_offsets_next(&slot->target->offsets, request->op,
+                                                               call->size, &flow->random);
+    if (slot->op == LP_DISK_TRIM) {
+        slot->blocking.make = trim;
+        disk->trimmed_offset = call->offset;
+    }
+    if (keys->priorities.rule_count)
+        call->priority = lp_priorities_draw(&keys->priorities, !reads, call->size, &flow->random);
+    if (disk->segments)
+        split(call, disk->segments + (size_t)request->slot * keys->iov_count, keys->iov_count);
+    if (disk->mix.is_steered)
+        steer_mix(&disk->mix, flow, request);
+}
+
 static void disk_send(struct lp_flow *flow, struct lp_request *request)
 {
     struct disk *disk = flow->state;
+    const struct lp_disk_keys *keys = disk->keys;
     struct slot *slot = &disk->slots[request->slot];
-    struct lp_file_call *call = &slot->blocking.call;
     enum route route = disk->routes[request->op];
-    call->op = disk->ops[request->op];
-    call->size = (uint32_t)request->amount;
-    if (call->op <= LP_FILE_WRITE) {
-        call->buffer = call->op == LP_FILE_READ ? slot->read_buffer : slot->write_buffer;
-        call->offset =
-            disk->start + lp_offsets_next(&disk->offsets, request->op, call->size, &flow->random);
-        if (disk->segments)
-            split(call, disk->segments + (size_t)request->slot * lp_disk_keys(flow->job)->iov_count,
-                  lp_disk_keys(flow->job)->iov_count);
-    }
+    slot->op = disk->ops[request->op];
+    bool follows_trim = slot->op == LP_DISK_WRITE && keys->trim == LP_TRIM_BEFORE;
+    /* One of fio's syncs takes a turn among the files, as if it moved data. */
+    bool takes_turn =
+        slot->op == LP_DISK_SYNC ? keys->sync_style != LP_SYNC_COUNTED : !follows_trim;
+    if (keys->files > 1 && takes_turn)
+        choose_target(disk, flow, request->amount);
+    slot->target = &disk->targets[disk->target_index];
+    slot->blocking.call.file = &slot->target->file;
+    slot->blocking.call.size = (uint32_t)request->amount;
+    slot->blocking.make = NULL;
+    slot->blocking.goes_first = false;
+    if (slot->op == LP_DISK_SYNC)
+        route = prepare_sync(disk, slot, route);
+    else
+        prepare_transfer(disk, slot, follows_trim);
     if (disk->drops_cache)
-        route = drop_cache_between_passes(disk, slot, route);
-    if (disk->mix.is_steered && call->op <= LP_FILE_WRITE)
-        steer_mix(&disk->mix, flow, request);
-    if (disk->syncs.style != LP_SYNC_COUNTED && call->op == LP_FILE_WRITE)
-        note_write_sent(&disk->syncs, flow);
-    slot->blocking.goes_first = call->op > LP_FILE_WRITE && disk->syncs.style == LP_SYNC_BLOCKING;
+        route = drop_cache_between_passes(slot, route);
+    if (!disk->pacing.is_plain)
+        lp_pacing_note_sent(&disk->pacing, slot->op, request->amount);
     if (disk->limits_warmup && request->measured) {
         disk->limits_warmup = false;
         flow->supply = (struct lp_allowance){UINT64_MAX, UINT64_MAX};
     }
-    if (disk->log && call->op <= LP_FILE_WRITE)
+    if (slot->target->log)
         start_verified(disk, slot, route);
     else
         start_call(disk, slot, route);
@@ -529,10 +657,11 @@ static void disk_send(struct lp_flow *flow, struct lp_request *request)
 static void disk_collect(const struct lp_flow *flow, struct lp_row *row)
 {
     struct lp_open_files *files = flow->shared;
-    files->missed_end_sync |= ((const struct disk *)flow->state)->owes_end_sync;
+    const struct disk *disk = flow->state;
+    files->missed_end_sync |= disk->pacing.owes_end_sync;
+    files->shards[flow->index].log.active_ns = lp_flow_active_ns(flow);
     lp_device_note(row, &files->identity);
-    row->sources[row->source_count - 1].detail.wraps =
-        ((const struct disk *)flow->state)->offsets.wraps;
+    row->sources[row->source_count - 1].detail.wraps = disk->targets->offsets.wraps;
 }
 
 static void disk_close(struct lp_flow *flow)
@@ -540,11 +669,12 @@ static void disk_close(struct lp_flow *flow)
     struct disk *disk = flow->state;
     ((struct lp_open_files *)flow->shared)->moved_bytes += disk->moved_bytes;
     free(disk->segments);
+    free(disk->targets);
     free(disk);
 }
 
 const struct lp_workload lp_workload_disk = {
-    .admit = lp_layout_refuse_links,
+    .admit = lp_layout_admit,
     .device = disk_device,
     .resources_size = sizeof(struct lp_storage),
     .init = disk_init,

@@ -135,8 +135,8 @@ uint64_t lp_file_direct_block(int fd, bool ours)
     return 0;
 }
 
-int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const struct lp_data *data,
-                 const char *subject, struct lp_progress *progress)
+int lp_file_fill(int fd, uint64_t start, uint64_t size_bytes, bool direct,
+                 const struct lp_data *data, const char *subject, struct lp_progress *progress)
 {
     int rc = set_direct(fd, direct);
     if (rc < 0)
@@ -156,13 +156,22 @@ int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const struct lp_data 
         }
         lp_data_renew(data, buffer, chunk_bytes, &random);
         if (data->is_stamped)
-            lp_verify_stamp(buffer, chunk_bytes, done, LP_VERIFY_FILLED);
-        ssize_t written = pwrite(fd, buffer, LP_MIN(chunk_bytes, size_bytes - done), (off_t)done);
+            lp_verify_stamp(buffer, chunk_bytes, start + done, LP_VERIFY_FILLED);
+        ssize_t written =
+            pwrite(fd, buffer, LP_MIN(chunk_bytes, size_bytes - done), (off_t)(start + done));
         if (written <= 0)
             return written < 0 ? -errno : -ENOSPC;
         done += (uint64_t)written;
     }
     return fsync(fd) < 0 ? -errno : 0;
+}
+
+int lp_file_discard(int fd, bool is_device, uint64_t start, uint64_t size_bytes)
+{
+    const uint64_t range[] = {start, size_bytes};
+    return is_device ? ioctl(fd, BLKDISCARD, range)
+                     : fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start,
+                                 (off_t)size_bytes);
 }
 
 int lp_file_trim(int fd)

@@ -33,9 +33,13 @@ int lp_file_reserve(int fd, uint64_t size_bytes);
 /* The smallest size that O_DIRECT takes, found by trying; 0 if it takes none. A file of ours is
  * tried by writing its first bytes, since a hole can be read at any size. */
 uint64_t lp_file_direct_block(int fd, bool ours);
-/* Writes the data over the whole file and flushes it; -EINTR on a signal. */
-int lp_file_fill(int fd, uint64_t size_bytes, bool direct, const struct lp_data *data,
-                 const char *subject, struct lp_progress *progress);
+/* Writes the data over so much of the file and flushes it; -EINTR on a signal. */
+int lp_file_fill(int fd, uint64_t start, uint64_t size_bytes, bool direct,
+                 const struct lp_data *data, const char *subject, struct lp_progress *progress);
+
+/* Tells the storage that these bytes are not needed: a discard on a device, a hole in a file. As a
+ * system call, it gives -1 and errno. */
+int lp_file_discard(int fd, bool is_device, uint64_t start, uint64_t size_bytes);
 
 /* Cuts off the hole at the end of a file that was sized ahead and written from its start. */
 int lp_file_trim(int fd);

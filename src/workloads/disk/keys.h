@@ -4,7 +4,9 @@
 #include <assert.h>
 
 #include "plan/job.h"
+#include "workloads/disk/priority.h"
 #include "workloads/disk/random_data.h"
+#include "workloads/disk/steady_state.h"
 
 enum lp_disk_type {
     LP_JOB_RANDREAD,
@@ -28,6 +30,26 @@ enum lp_disk_type {
 #define LP_TYPES_DATA (LP_TYPES_READ | LP_TYPES_WRITE)
 #define LP_TYPES_NAMES (LP_TYPE(CREATE) | LP_TYPE(UNLINK))
 #define LP_TYPES_DISK (LP_TYPES_DATA | LP_TYPE(SYNC) | LP_TYPES_NAMES)
+
+/* What a request does, in fio's order. */
+enum lp_disk_op {
+    LP_DISK_READ,
+    LP_DISK_WRITE,
+    LP_DISK_TRIM,
+    LP_DISK_SYNC,
+};
+
+enum lp_trim {
+    LP_TRIM_NONE,
+    LP_TRIM_ONLY,
+    LP_TRIM_BEFORE, /* Each write. */
+};
+
+enum lp_file_order {
+    LP_FILES_ROUNDROBIN,
+    LP_FILES_SEQUENTIAL,
+    LP_FILES_RANDOM,
+};
 
 enum lp_offsets {
     LP_OFFSETS_UNIFORM,
@@ -57,6 +79,7 @@ enum lp_small_op {
 };
 
 #define LP_ZONES_MAX 64
+#define LP_SEQUENCE_MAX 64
 
 /* The ends of a zone among the requests, and in the data, each as a share from the start. */
 struct lp_zone {
@@ -73,13 +96,42 @@ enum lp_calls {
 struct lp_disk_keys {
     const char *file;
     bool file_per_shard;
+    uint32_t files;
+    enum lp_file_order file_order;
     uint64_t data_bytes, offset, offset_increment;
     uint64_t files_count, files_per_folder, file_bytes;
     enum lp_small_op file_op;
     const char *zone_list;
-    struct lp_zone zones[LP_ZONES_MAX];
+    struct lp_zone *zones; /* The job keeps them. */
     uint32_t zone_count;
+    const char *sequence_list;
+    uint32_t sequence[LP_SEQUENCE_MAX], sequence_count;
+    bool sequence_advances;
+    struct {
+        uint64_t bytes, range_bytes, skip_bytes;
+    } stride;
     bool end_together, random_mix;
+    enum lp_trim trim;
+    uint64_t pause_ns, flow_pause_ns, loop_bytes;
+    uint32_t pause_every, flow, flow_id;
+    bool drain;
+    const char *priority, *priority_mix;
+    struct lp_priorities priorities;
+    uint32_t precondition;
+    struct {
+        const char *text, *group;
+        struct lp_steady_criterion criterion;
+        uint64_t window_ns, ramp_ns, interval_ns;
+    } steady;
+    struct {
+        const char *bw, *iops, *lat;
+        uint64_t interval_ns;
+        uint32_t number;
+        bool offsets, priorities;
+    } logs;
+    const char *verify_record;
+    double duplicate_set;
+    bool shared_duplicates;
     struct lp_distribution request_bytes, write_bytes;
     double read_share, cap_read_share;
     enum lp_offsets offsets;
@@ -105,6 +157,11 @@ static inline const struct lp_disk_keys *lp_disk_keys(const struct lp_job *job)
 {
     assert(lp_job_is(job, LP_TYPES_DISK));
     return (const void *)job->own;
+}
+
+static inline uint64_t lp_common_divisor(uint64_t a, uint64_t b)
+{
+    return b == 0 ? a : lp_common_divisor(b, a % b);
 }
 
 /* Where in the file the job's shard number `index` starts. */

@@ -67,18 +67,34 @@ static bool is_per_shard(const struct lp_job *job)
            (job->type == LP_JOB_APPEND && job->shard_count > 1);
 }
 
-char *lp_layout_name(const struct lp_job *job, uint32_t index)
+/* New. The number stands in place of the word, or else at the end. */
+static char *with_number(const char *name, const char *word, uint32_t number)
 {
-    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    const char *place = strstr(name, word);
+    return place ? lp_format("%.*s%u%s", (int)(place - name), name, number, place + strlen(word))
+                 : lp_format("%s.%u", name, number);
+}
+
+static char *shard_name(const struct lp_job *job, uint32_t index)
+{
+    const char *file = lp_disk_keys(job)->file;
     bool per_shard = is_per_shard(job);
-    if (keys->file)
-        return per_shard ? lp_format("%s.%u", keys->file, job->shard_ids[index])
-                         : lp_strdup(keys->file);
+    if (file && per_shard)
+        return with_number(file, "$jobnum",
+                           strstr(file, "$jobnum") ? index : job->shard_ids[index]);
+    if (file)
+        return lp_strdup(file);
     char *name = per_shard ? lp_format("test-%s-%u", job->name, job->shard_ids[index])
                            : lp_format("test-%s", job->name);
     for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '_';
     return name;
+}
+
+char *lp_layout_name(const struct lp_job *job, uint32_t index, uint32_t number)
+{
+    LP_AUTO(lp_freep) char *name = shard_name(job, index);
+    return lp_disk_keys(job)->files > 1 ? with_number(name, "$filenum", number) : LP_TAKE(name);
 }
 
 struct lp_extent lp_layout_extent(const struct lp_job *job, uint32_t index, uint64_t given_bytes)
@@ -167,10 +183,16 @@ struct lp_extent lp_layout_device_extent(const struct lp_plan *plan, const struc
     return area;
 }
 
-int lp_layout_refuse_links(const struct lp_job *job, struct lp_error *err)
+int lp_layout_admit(const struct lp_job *job, struct lp_error *err)
 {
-    for (uint32_t i = 0; i < job->shard_count; i++) {
-        LP_AUTO(lp_freep) char *name = lp_layout_name(job, i);
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    if (keys->verify_record || keys->logs.bw || keys->logs.iops || keys->logs.lat)
+        return lp_error_invalid(err,
+                                "job \"%s\": an agent writes only inside its storage, so it takes "
+                                "neither logs nor verify_record",
+                                job->name);
+    for (uint32_t i = 0; i < job->shard_count * keys->files; i++) {
+        LP_AUTO(lp_freep) char *name = lp_layout_name(job, i / keys->files, i % keys->files);
         LP_AUTO(lp_freep) char *path = lp_format("%s/%s", job->storage, name);
         struct stat status;
         if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))

@@ -14,11 +14,12 @@ const struct lp_job *lp_layout_owner(const struct lp_plan *plan, const struct lp
 bool lp_layout_appends_with_another(const struct lp_plan *plan, const struct lp_job *job);
 /* Whether no other job can run on one of this job's shards while it does. */
 bool lp_layout_has_shards_to_itself(const struct lp_plan *plan, const struct lp_job *job);
-/* The name of the file of the job's shard number `index`; new. */
-char *lp_layout_name(const struct lp_job *job, uint32_t index);
+/* The name of file `number` of the job's shard number `index`; new. */
+char *lp_layout_name(const struct lp_job *job, uint32_t index, uint32_t number);
 
-/* Fails if one of those names is a link in the job's storage, which could lead out of it. */
-int lp_layout_refuse_links(const struct lp_job *job, struct lp_error *err);
+/* Fails if the job could write outside its storage: by a path, or because one of those names is a
+ * link. */
+int lp_layout_admit(const struct lp_job *job, struct lp_error *err);
 
 /* In its file. `given_bytes` is the size of a file or area that is used as it is, else 0. */
 struct lp_extent lp_layout_extent(const struct lp_job *job, uint32_t index, uint64_t given_bytes);

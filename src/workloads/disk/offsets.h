@@ -1,4 +1,4 @@
-/* Where a job's next request goes, within a extent of its file. */
+/* Where a job's next request goes, within an extent of its file. */
 #pragma once
 
 #include "base/ranks.h"
@@ -15,6 +15,10 @@ struct lp_offsets_state {
     uint64_t key;        /* Of this pass's shuffle. */
     struct lp_zipf zipf;
     const struct lp_zone *zones, *last_zone; /* NULL if there are none. */
+    const struct lp_disk_keys *keys;
+    bool is_uniform;
+    /* With strides, size_bytes and positions are those of one part of the extent. */
+    uint64_t extent_bytes, part_start, part_bytes;
 };
 
 void lp_offsets_init(struct lp_offsets_state *state, const struct lp_job *job, uint64_t size_bytes,
@@ -26,7 +30,7 @@ uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uin
 static inline uint64_t lp_offsets_next(struct lp_offsets_state *state, uint32_t op,
                                        uint64_t request_bytes, struct lp_random *random)
 {
-    if (!state->sequential && state->pattern == LP_OFFSETS_UNIFORM && !state->zones)
+    if (state->is_uniform)
         return lp_random_below(random, state->positions) * state->block_bytes;
     return lp_offsets_next_shaped(state, op, request_bytes, random);
 }

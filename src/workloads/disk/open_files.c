@@ -1,6 +1,7 @@
 #include "workloads/disk/open_files.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -56,6 +57,7 @@ static int reset(const struct lp_store *store, const struct lp_job *job, struct 
     int fd = store->fd;
     if (job->type == LP_JOB_APPEND && store->kind != LP_STORE_DEVICE) {
         bool reserves = keys->fallocate && lp_job_given(job, "options.fallocate");
+        lp_verify_record_remove(store->record_path);
         /* Writes inside the file's size need not wait for each other. */
         if (ftruncate(fd, 0) < 0 ||
             (keys->sloppy_bytes && ftruncate(fd, (off_t)keys->sloppy_bytes) < 0) ||
@@ -120,6 +122,26 @@ static int open_for_step(const struct lp_store *store, const struct lp_job *job,
     return 0;
 }
 
+/* A record that was not asked for is no reason to refuse the job. */
+static int open_record(const struct lp_open_files *files, const struct lp_store *store,
+                       struct lp_write_log *log, struct lp_error *err)
+{
+    const struct lp_job *job = files->job;
+    bool writes = lp_job_is(job, LP_TYPES_WRITE);
+    int rc =
+        writes ? lp_verify_record_create(store->record_path, store->record_grain, &log->record, err)
+               : lp_verify_record_open(store->record_path, &log->record, err);
+    if (rc == 0 && !writes && (rc = lp_write_log_load_record(log)) < 0)
+        return lp_error_errno(err, -rc, "verify: read the record %s", store->record_path);
+    if (rc == 0 || lp_disk_keys(job)->verify_record)
+        return rc;
+    if (writes || !store->is_filled)
+        lp_warnings_add(files->warnings, "no_record",
+                        "%s: %s, so a block that an earlier run left stale cannot be told",
+                        job->name, err->text);
+    return 0;
+}
+
 /* The device counts others' requests too, so it can only show that ours did not arrive. */
 static void check_device_count(const struct lp_open_files *files)
 {
@@ -142,12 +164,28 @@ static void examine(struct lp_open_files *files, const struct lp_store *store)
     files->is_null = store->kind == LP_STORE_NULL;
     if (files->is_null)
         return;
+    files->is_device = store->kind == LP_STORE_DEVICE;
     files->identity = lp_device_identify(store->fd);
     files->in_memory = store->kind != LP_STORE_DEVICE && lp_file_is_in_memory(store->fd);
     files->is_cached =
         !lp_disk_keys(files->job)->direct || files->in_memory || lp_file_ignores_direct(store->fd);
     files->is_counted = !files->is_cached && files->identity.device &&
                         lp_device_bytes_moved(store->fd, &files->device_bytes);
+}
+
+static void warn_unsteady(const struct lp_open_files *files, const struct lp_steady_watch *watch)
+{
+    const struct lp_disk_keys *keys = lp_disk_keys(watch->job);
+    const struct lp_steady_criterion *criterion = &keys->steady.criterion;
+    static const enum lp_unit units[] = {LP_UNIT_COUNT, LP_UNIT_BYTES, LP_UNIT_DURATION};
+    const struct lp_label last =
+        lp_units_round(fabs(watch->finding.criterion),
+                       criterion->is_relative ? LP_UNIT_FRACTION : units[criterion->metric]);
+    lp_warnings_add(files->warnings, "not_steady", "%s ended before it was steady by %s: %s%s",
+                    files->job->name, keys->steady.text,
+                    watch->is_judged ? "its last window gave "
+                                     : "it did not run for a whole steady_window",
+                    watch->is_judged ? last.text : "");
 }
 
 int lp_open_files_finish(void *shared, const struct lp_row *rows, struct lp_error *err)
@@ -160,11 +198,17 @@ int lp_open_files_finish(void *shared, const struct lp_row *rows, struct lp_erro
     if (files->missed_end_sync && rows->active_s > 0)
         lp_warnings_add(files->warnings, "ended_early", "%s ended without its end_sync",
                         files->job->name);
+    const struct lp_steady_watch *watch = files->shards->member.watch;
+    if (watch && !watch->is_steady)
+        warn_unsteady(files, watch);
+    for (uint32_t i = 0; lp_logs_are_wanted(keys) && i < files->job->shard_count; i++)
+        if (lp_log_write(&files->shards[i].log, files->job, i, err) < 0)
+            return -EIO;
     bool reads_back = keys->data.is_stamped && lp_job_is(files->job, LP_TYPES_WRITE);
     for (uint32_t i = 0; reads_back && i < files->count; i++) {
         int rc = lp_write_log_read_back(&files->items[i].log, files->items[i].fd, err);
         if (rc < 0)
-            return lp_error_wrap(err, rc, "shard %u", files->job->shard_ids[i]);
+            return lp_error_wrap(err, rc, "shard %u", files->job->shard_ids[i / keys->files]);
     }
     return 0;
 }
@@ -179,7 +223,32 @@ void lp_open_files_end(void *shared)
         close(files->items[i].fd);
         lp_write_log_done(&files->items[i].log);
     }
+    for (uint32_t i = 0; i < files->job->shard_count; i++) {
+        lp_group_leave(&files->storage->group, &files->shards[i].member);
+        free(files->shards[i].log.samples);
+    }
+    free(files->shards);
     free(files);
+}
+
+static int open_next(struct lp_open_files *files, const struct lp_plan *plan, struct lp_error *err)
+{
+    const struct lp_job *job = files->job;
+    const struct lp_disk_keys *keys = lp_disk_keys(job);
+    struct lp_open_file *file = &files->items[files->count];
+    uint32_t number = files->count % keys->files;
+    const struct lp_store *store = lp_storage_find(
+        files->storage, plan, job, files->count / keys->files, number, &file->extent);
+    if (files->count == 0)
+        examine(files, store);
+    int rc = open_for_step(store, job, files->storage->is_used, file);
+    if (rc < 0)
+        return lp_error_errno(err, -rc, "make its file in %s ready", lp_plan_storage(plan, job));
+    files->count++;
+    if (!files->is_null && number == 0)
+        warn_if_device_is_bypassed(store, job, file->extent, files->warnings);
+    return keys->data.is_stamped && store->record_path ? open_record(files, store, &file->log, err)
+                                                       : 0;
 }
 
 int lp_open_files_begin(void *resources, const struct lp_plan *plan, const struct lp_job *job,
@@ -189,28 +258,22 @@ int lp_open_files_begin(void *resources, const struct lp_plan *plan, const struc
     int rc = job->stage == 0 && storage->is_used ? clear_earlier_steps(storage) : 0;
     if (rc < 0)
         return lp_error_errno(err, -rc, "flush the files in %s", lp_plan_storage(plan, job));
+    uint32_t each = lp_disk_keys(job)->files;
     struct lp_open_files *files =
-        lp_alloc(sizeof *files + job->shard_count * sizeof(struct lp_open_file));
-    atomic_store(&storage->one_has_ended, false);
+        lp_alloc(sizeof *files + (size_t)job->shard_count * each * sizeof(struct lp_open_file));
     files->storage = storage;
     files->job = job;
     files->is_only_job = plan->job_count == 1;
     files->warnings = warnings;
     files->has_shards_to_itself = lp_layout_has_shards_to_itself(plan, job);
-    for (; files->count < job->shard_count; files->count++) {
-        struct lp_open_file *file = &files->items[files->count];
-        const struct lp_store *store =
-            lp_storage_find(storage, plan, job, files->count, &file->extent);
-        if (files->count == 0)
-            examine(files, store);
-        rc = open_for_step(store, job, storage->is_used, file);
-        if (rc < 0) {
-            lp_open_files_end(files);
-            return lp_error_errno(err, -rc, "make its file in %s ready",
-                                  lp_plan_storage(plan, job));
-        }
-        if (!files->is_null)
-            warn_if_device_is_bypassed(store, job, file->extent, warnings);
+    files->shards = lp_alloc_array(job->shard_count, sizeof *files->shards);
+    for (uint32_t i = 0; i < job->shard_count; i++)
+        lp_group_join(&storage->group, &files->shards[i].member, job);
+    while (rc == 0 && files->count < job->shard_count * each)
+        rc = open_next(files, plan, err);
+    if (rc < 0) {
+        lp_open_files_end(files);
+        return rc;
     }
     *shared = files;
     return 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "workloads/disk/device.h"
+#include "workloads/disk/logs.h"
 #include "workloads/disk/storage.h"
 #include "workloads/disk/verify.h"
 
@@ -13,12 +14,18 @@ struct lp_open_file {
     struct lp_write_log log; /* With verify. The shard keeps it, and it outlives the flow. */
 };
 
+struct lp_open_shard {
+    struct lp_member member;
+    struct lp_log log;
+};
+
 struct lp_open_files {
     struct lp_storage *storage;
     const struct lp_job *job;
     struct lp_warnings *warnings;
     bool is_null;   /* Every request counts as done in full. */
     bool is_cached; /* Requests go through the page cache, whether or not they ask to. */
+    bool is_device;
     bool in_memory; /* There is no device under it. */
     bool has_shards_to_itself, is_only_job;
     struct lp_row_storage identity;
@@ -29,8 +36,9 @@ struct lp_open_files {
     uint64_t moved_bytes; /* The job's own, which the workload adds up after the step. */
     bool missed_end_sync; /* A shard was cut off before it could ask for that. */
 
+    struct lp_open_shard *shards;
     uint32_t count;
-    struct lp_open_file items[]; /* For each of the job's shards. */
+    struct lp_open_file items[]; /* Those of the job's first shard, then of its second. */
 };
 
 /* The workload's begin(), finish() and end(). */

@@ -5,12 +5,23 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "net/descriptors.h"
 #include "workloads/disk/file.h"
 #include "workloads/disk/keys.h"
+#include "workloads/disk/logs.h"
+#include "workloads/disk/verify_record.h"
+
+/* For the rest of the program. */
+#define SPARE_DESCRIPTORS 1024
 
 static struct lp_label size_text(uint64_t bytes)
 {
     return lp_units_round((double)bytes, LP_UNIT_BYTES);
+}
+
+static bool changes_data(const struct lp_job *job)
+{
+    return lp_job_is(job, LP_TYPES_WRITE) || lp_disk_keys(job)->precondition > 0;
 }
 
 static struct lp_store *find_path(const struct lp_storage *storage, const char *path)
@@ -21,9 +32,10 @@ static struct lp_store *find_path(const struct lp_storage *storage, const char *
     return NULL;
 }
 
-static char *path_in(const char *directory, const struct lp_job *job, uint32_t index)
+static char *path_in(const char *directory, const struct lp_job *job, uint32_t index,
+                     uint32_t number)
 {
-    LP_AUTO(lp_freep) char *name = lp_layout_name(job, index);
+    LP_AUTO(lp_freep) char *name = lp_layout_name(job, index, number);
     return lp_format("%s/%s", directory, name);
 }
 
@@ -42,13 +54,13 @@ static struct lp_extent extent_in(const struct lp_store *store, const struct lp_
 }
 
 const struct lp_store *lp_storage_find(const struct lp_storage *storage, const struct lp_plan *plan,
-                                       const struct lp_job *job, uint32_t index,
+                                       const struct lp_job *job, uint32_t index, uint32_t number,
                                        struct lp_extent *extent)
 {
     const struct lp_job *owner = lp_layout_owner(plan, job);
     index %= owner->shard_count;
     const char *location = lp_plan_storage(plan, owner);
-    LP_AUTO(lp_freep) char *path = path_in(location, owner, index);
+    LP_AUTO(lp_freep) char *path = path_in(location, owner, index, number);
     const struct lp_store *store = find_path(storage, path);
     store = store ? store : find_path(storage, location);
     *extent = extent_in(store, plan, owner, index);
@@ -74,14 +86,14 @@ static int classify_in_directory(struct lp_store *store, const struct lp_plan *p
                       (lp_file_is_ours(store->path) || lp_file_is_blank(store->path)) &&
                       !lp_volume_backs_a_loop_device(&store->volume.status);
     /* Filling it again would destroy what the job is there to check. */
-    is_scratch &= !lp_disk_keys(job)->data.is_stamped || lp_job_is(job, LP_TYPES_WRITE);
+    is_scratch &= !lp_disk_keys(job)->data.is_stamped || changes_data(job);
     store->kind = is_scratch ? LP_STORE_KEPT : LP_STORE_GIVEN;
     return rc;
 }
 
 static int find_or_add(struct lp_storage *storage, const struct lp_plan *plan,
-                       const struct lp_job *job, uint32_t index, struct lp_store **out,
-                       struct lp_error *err)
+                       const struct lp_job *job, uint32_t index, uint32_t number,
+                       struct lp_store **out, struct lp_error *err)
 {
     static const enum lp_store_kind kinds[] = {
         [LP_VOLUME_FILE] = LP_STORE_GIVEN,
@@ -94,8 +106,11 @@ static int find_or_add(struct lp_storage *storage, const struct lp_plan *plan,
     if (rc < 0)
         return rc;
     bool in_directory = volume.kind == LP_VOLUME_DIRECTORY;
+    if (!in_directory && volume.kind != LP_VOLUME_NULL && lp_disk_keys(job)->files > 1)
+        return lp_error_invalid(err, "job \"%s\" has several files, and so needs a directory",
+                                job->name);
     LP_AUTO(lp_freep)
-    char *path = in_directory ? path_in(location, job, index) : lp_strdup(location);
+    char *path = in_directory ? path_in(location, job, index, number) : lp_strdup(location);
     *out = find_path(storage, path);
     if (*out)
         return 0;
@@ -130,11 +145,53 @@ static int check_writing(const struct lp_storage *storage, const struct lp_store
     return access(store->path, W_OK) < 0 ? lp_error_errno(err, errno, "write %s", store->path) : 0;
 }
 
+static void note_precondition(struct lp_store *store, const struct lp_job *job,
+                              struct lp_extent extent)
+{
+    extent.bytes -= extent.bytes % job->block_bytes;
+    struct lp_precondition *found = NULL;
+    for (size_t i = 0; i < store->precondition_count; i++)
+        if (store->preconditions[i].extent.start == extent.start)
+            found = &store->preconditions[i];
+    found = found ? found : LP_APPEND(store->preconditions, store->precondition_count);
+    *found = (struct lp_precondition){{extent.start, LP_MAX(found->extent.bytes, extent.bytes)},
+                                      LP_MAX(found->passes, lp_disk_keys(job)->precondition)};
+}
+
+static int note_record(const struct lp_storage *storage, struct lp_store *store,
+                       const struct lp_job *job, struct lp_extent extent, struct lp_error *err)
+{
+    const char *given = lp_disk_keys(job)->verify_record;
+    if (store->kind == LP_STORE_NULL)
+        return lp_node_invalid(lp_job_location(job, "verify"), err,
+                               "verify: /dev/null keeps nothing to check");
+    for (size_t i = 0; given && i < storage->count; i++)
+        if (&storage->stores[i] != store && storage->stores[i].record_path &&
+            strcmp(storage->stores[i].record_path, given) == 0)
+            return lp_node_invalid(lp_job_location(job, "verify_record"), err,
+                                   "verify_record: a record is for one file, and this one would "
+                                   "be for %s and %s",
+                                   storage->stores[i].path, store->path);
+    if (given) {
+        free(store->record_path);
+        store->record_path = lp_strdup(given);
+    } else if (!store->record_path && store->kind != LP_STORE_SCRATCH &&
+               store->kind != LP_STORE_DEVICE) {
+        store->record_path = lp_format("%s.verify", store->path);
+    }
+    if (lp_job_is(job, LP_TYPES_WRITE))
+        store->record_grain = lp_common_divisor(store->record_grain,
+                                                lp_common_divisor(job->block_bytes, extent.start));
+    return 0;
+}
+
 static void note_needs(struct lp_store *store, const struct lp_job *job, struct lp_extent extent)
 {
     const struct lp_disk_keys *keys = lp_disk_keys(job);
     bool appends = job->type == LP_JOB_APPEND;
-    if (!store->written && lp_job_is(job, LP_TYPES_WRITE)) {
+    if (keys->precondition)
+        note_precondition(store, job, extent);
+    if (!store->written && changes_data(job)) {
         store->written = true;
         free(store->job);
         store->job = lp_strdup(job->name);
@@ -155,9 +212,12 @@ static void note_needs(struct lp_store *store, const struct lp_job *job, struct 
         store->fill_bytes = LP_MAX(store->fill_bytes, lp_file_round_up(end));
     store->size_bytes = LP_MAX(store->size_bytes, LP_MAX(store->fill_bytes, end));
 
-    uint64_t bits = keys->direct ? job->block_bytes / keys->iov_count | extent.start |
-                                       keys->align_bytes | keys->skip_bytes
-                                 : 0;
+    uint64_t bits =
+        keys->direct
+            ? job->block_bytes / keys->iov_count | extent.start | keys->align_bytes |
+                  keys->skip_bytes | keys->stride.skip_bytes |
+                  (keys->stride.range_bytes ? keys->stride.range_bytes : keys->stride.bytes)
+            : 0;
     if (bits &&
         (!store->direct_bits || (bits & -bits) < (store->direct_bits & -store->direct_bits))) {
         free(store->direct_location);
@@ -232,12 +292,12 @@ static int check_overlap(const struct lp_storage *storage, const struct lp_plan 
                          const struct lp_job *job, uint32_t index, struct lp_error *err)
 {
     struct lp_extent own;
-    const struct lp_store *store = lp_storage_find(storage, plan, job, index, &own);
+    const struct lp_store *store = lp_storage_find(storage, plan, job, index, 0, &own);
     for (const struct lp_job *other = plan->jobs; other <= job; other++) {
         uint32_t count = other == job ? index : other->shard_count;
         for (uint32_t i = 0; other->slots > 0 && conflict(job, other) && i < count; i++) {
             struct lp_extent theirs;
-            if (lp_storage_find(storage, plan, other, i, &theirs) == store &&
+            if (lp_storage_find(storage, plan, other, i, 0, &theirs) == store &&
                 own.start < theirs.start + theirs.bytes && theirs.start < own.start + own.bytes)
                 return lp_node_invalid(lp_job_location(job, "verify"), err,
                                        "verify: shards of \"%s\" and \"%s\" use the same blocks at "
@@ -247,6 +307,28 @@ static int check_overlap(const struct lp_storage *storage, const struct lp_plan 
         }
     }
     return 0;
+}
+
+static int preflight_file(struct lp_storage *storage, const struct lp_plan *plan,
+                          const struct lp_job *job, uint32_t index, uint32_t number,
+                          struct lp_error *err)
+{
+    struct lp_store *store = NULL;
+    int rc = find_or_add(storage, plan, job, index, number, &store, err);
+    if (rc == 0 && changes_data(job) && !store->written)
+        rc = check_writing(storage, store, job, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "%s: storage", lp_plan_storage_location(plan, job)->location);
+
+    const struct lp_extent extent = extent_in(store, plan, job, index);
+    note_needs(store, job, extent);
+    rc = take_if_short(storage, store, job, extent, err);
+    if (rc == 0)
+        rc = check_size(store, job, extent, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "%s: data_size", lp_job_location(job, "data_size")->location);
+    storage->descriptors += 1U + lp_disk_keys(job)->data.is_stamped;
+    return lp_disk_keys(job)->data.is_stamped ? note_record(storage, store, job, extent, err) : 0;
 }
 
 int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
@@ -259,33 +341,18 @@ int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
             lp_job_location(job, "file"), err,
             "file: an earlier job appends to it too, and each would overwrite the other");
     for (uint32_t index = 0; index < job->shard_count; index++) {
-        struct lp_store *store = NULL;
-        int rc = find_or_add(storage, plan, job, index, &store, err);
-        if (rc == 0 && lp_job_is(job, LP_TYPES_WRITE) && !store->written)
-            rc = check_writing(storage, store, job, err);
-        if (rc < 0)
-            return lp_error_wrap(err, rc, "%s: storage",
-                                 lp_plan_storage_location(plan, job)->location);
-
-        const struct lp_extent extent = extent_in(store, plan, job, index);
-        note_needs(store, job, extent);
-        rc = take_if_short(storage, store, job, extent, err);
+        int rc = lp_log_check(job, index, err);
+        for (uint32_t number = 0; rc == 0 && number < lp_disk_keys(job)->files; number++)
+            rc = preflight_file(storage, plan, job, index, number, err);
         if (rc == 0)
-            rc = check_size(store, job, extent, err);
-        if (rc < 0)
-            return lp_error_wrap(err, rc, "%s: data_size",
-                                 lp_job_location(job, "data_size")->location);
-        if (lp_disk_keys(job)->data.is_stamped && store->kind == LP_STORE_NULL)
-            return lp_node_invalid(lp_job_location(job, "verify"), err,
-                                   "verify: /dev/null keeps nothing to check");
-        rc = check_overlap(storage, plan, job, index, err);
+            rc = check_overlap(storage, plan, job, index, err);
         if (rc < 0)
             return rc;
     }
     /* Only now, so that the message has the need of all the job's shards. */
     struct lp_extent unused;
     const struct lp_store *first =
-        job->shard_count ? lp_storage_find(storage, plan, job, 0, &unused) : NULL;
+        job->shard_count ? lp_storage_find(storage, plan, job, 0, 0, &unused) : NULL;
     if (first && first->kind <= LP_STORE_KEPT && check_space(storage, first, err) < 0)
         return lp_error_wrap(err, -EINVAL, "%s: data_size",
                              lp_job_location(job, "data_size")->location);
@@ -304,6 +371,8 @@ void lp_storage_done(struct lp_storage *storage)
         free(store->directory);
         free(store->job);
         free(store->direct_location);
+        free(store->preconditions);
+        free(store->record_path);
     }
     free(storage->stores);
     *storage = (struct lp_storage){0};
@@ -328,7 +397,8 @@ void lp_storage_describe(const struct lp_storage *storage, FILE *out)
             continue;
         else
             fprintf(out, "%s %s", store->written ? "OVERWRITE" : "read", store->path);
-        fprintf(out, ", for job \"%s\"\n", store->job);
+        fprintf(out, "%s, for job \"%s\"\n",
+                store->precondition_count ? ", and precondition it" : "", store->job);
     }
 }
 
@@ -361,6 +431,7 @@ static int open_store(struct lp_store *store, struct lp_error *err)
  * allocated, or the reads would be short. */
 static int lay_out(const struct lp_store *store)
 {
+    lp_verify_record_remove(store->record_path);
     if (ftruncate(store->fd, 0) < 0)
         return -errno;
     int rc = store->fallocate ? lp_file_reserve(store->fd, store->size_bytes) : 0;
@@ -370,7 +441,10 @@ static int lay_out(const struct lp_store *store)
 
 int lp_storage_renew(const struct lp_store *store)
 {
-    return is_made_here(store) && store->size_bytes && !store->fill_bytes ? lay_out(store) : 0;
+    return is_made_here(store) && store->size_bytes && !store->fill_bytes &&
+                   !store->precondition_count
+               ? lay_out(store)
+               : 0;
 }
 
 static int make_room(const struct lp_store *store, struct lp_error *err)
@@ -409,17 +483,37 @@ static int fill(struct lp_store *store, struct lp_progress *progress)
          !lp_file_has_holes(store->fd, store->fill_bytes)))
         return 0;
     store->is_filled = true;
+    lp_verify_record_remove(store->record_path);
     LP_AUTO(lp_freep)
     char *subject = lp_format("filling %s for %s", size_text(store->fill_bytes).text, store->job);
     /* Through the cache if a step will use it, so that the first step is no colder than the rest.
      */
-    return lp_file_fill(store->fd, store->fill_bytes, !store->buffered, &store->data, subject,
+    return lp_file_fill(store->fd, 0, store->fill_bytes, !store->buffered, &store->data, subject,
                         progress);
+}
+
+static int precondition(const struct lp_store *store, struct lp_progress *progress)
+{
+    int rc = 0;
+    for (size_t i = 0; store->kind != LP_STORE_NULL && i < store->precondition_count; i++) {
+        const struct lp_precondition *part = &store->preconditions[i];
+        lp_verify_record_remove(store->record_path);
+        for (uint32_t pass = 1; rc == 0 && pass <= part->passes; pass++) {
+            LP_AUTO(lp_freep)
+            char *subject =
+                lp_format("preconditioning %s for %s, pass %u of %u",
+                          size_text(part->extent.bytes).text, store->job, pass, part->passes);
+            rc = lp_file_fill(store->fd, part->extent.start, part->extent.bytes, !store->buffered,
+                              &store->data, subject, progress);
+        }
+    }
+    return rc;
 }
 
 int lp_storage_prepare(struct lp_storage *storage, struct lp_progress *progress,
                        struct lp_error *err)
 {
+    lp_descriptors_raise(storage->descriptors + storage->count + SPARE_DESCRIPTORS);
     /* Every refusal comes before the first long fill. */
     for (size_t i = 0; i < storage->count; i++)
         if (open_store(&storage->stores[i], err) < 0 || check_direct(&storage->stores[i], err) < 0)
@@ -430,11 +524,14 @@ int lp_storage_prepare(struct lp_storage *storage, struct lp_progress *progress,
     for (size_t i = 0; i < storage->count; i++) {
         struct lp_store *store = &storage->stores[i];
         int rc = fill(store, progress);
+        if (rc == 0)
+            rc = precondition(store, progress);
         if (rc == 0 && store->kind == LP_STORE_NEW)
             rc = lp_file_name(store->fd, store->path);
         if (rc < 0) {
-            lp_error_write(err, -rc, "job \"%s\": prepare a file in %s", store->job,
-                           store->directory);
+            lp_error_write(err, -rc, "job \"%s\": prepare %s%s", store->job,
+                           store->directory ? "a file in " : "",
+                           store->directory ? store->directory : store->path);
             return rc == -EINTR ? rc : -EIO;
         }
     }

@@ -2,8 +2,7 @@
  * large as its largest step needs, and is prepared once. */
 #pragma once
 
-#include <stdatomic.h>
-
+#include "workloads/disk/group.h"
 #include "workloads/disk/layout.h"
 #include "workloads/disk/volume.h"
 
@@ -14,6 +13,12 @@ enum lp_store_kind {
     LP_STORE_GIVEN,   /* The user's own file, used as it is. */
     LP_STORE_DEVICE,
     LP_STORE_NULL,
+};
+
+/* Part of a store that is written so many times before the first step. */
+struct lp_precondition {
+    struct lp_extent extent;
+    uint32_t passes;
 };
 
 struct lp_store {
@@ -38,14 +43,19 @@ struct lp_store {
     uint64_t extent_hint_bytes;
     uint64_t direct_bits; /* Every size and offset of direct requests, ORed together. */
     char *direct_location;
+    struct lp_precondition *preconditions;
+    size_t precondition_count;
+    char *record_path;     /* See verify_record.h; NULL if it needs none. */
+    uint64_t record_grain; /* Divides the offset and size of every verified write. */
 };
 
 struct lp_storage {
     const struct lp_permissions *permissions;
     struct lp_store *stores;
     size_t count;
-    atomic_bool one_has_ended; /* Of the stage's jobs with end_together. */
-    bool is_used;              /* A job has run on it since it was prepared. */
+    uint64_t descriptors;  /* At least as many as a step opens. */
+    struct lp_group group; /* The shards of the stage that is running. */
+    bool is_used;          /* A job has run on it since it was prepared. */
 };
 
 void lp_storage_done(struct lp_storage *storage);
@@ -53,10 +63,10 @@ void lp_storage_done(struct lp_storage *storage);
 /* Notes what the job needs, and says what would stop it. Changes nothing on the machine. */
 int lp_storage_preflight(struct lp_storage *storage, const struct lp_plan *plan,
                          const struct lp_job *job, struct lp_error *err);
-/* The store of a checked job's shard number `index`, and the bytes of it that the shard covers.
- */
+/* The store for file `number` of a checked job's shard number `index`, and the bytes of it that the
+ * shard covers. */
 const struct lp_store *lp_storage_find(const struct lp_storage *storage, const struct lp_plan *plan,
-                                       const struct lp_job *job, uint32_t index,
+                                       const struct lp_job *job, uint32_t index, uint32_t number,
                                        struct lp_extent *extent);
 
 /* Before a step: a file of this run's that is not filled is made as it was before the first. */

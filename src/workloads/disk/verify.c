@@ -141,18 +141,25 @@ void lp_write_log_init(struct lp_write_log *log, uint64_t start, uint64_t bytes,
                        uint64_t block_bytes, bool checks_all)
 {
     uint64_t count = bytes / block_bytes;
-    *log = (struct lp_write_log){start,
-                                 block_bytes,
-                                 count,
-                                 checks_all,
-                                 lp_alloc_array(count, sizeof *log->written_ns),
-                                 lp_alloc_array(count, sizeof *log->is_busy)};
+    *log = (struct lp_write_log){
+        .start = start,
+        .block_bytes = block_bytes,
+        .block_count = count,
+        .checks_all = checks_all,
+        .written_ns = lp_alloc_array(count, sizeof *log->written_ns),
+        .is_busy = lp_alloc_array(count, sizeof *log->is_busy),
+        .record.fd = -1,
+    };
 }
 
 void lp_write_log_done(struct lp_write_log *log)
 {
     free(log->written_ns);
     free(log->is_busy);
+    free(log->recorded_ns);
+    free(log->unsynced);
+    if (log->block_bytes)
+        lp_closep(&log->record.fd);
 }
 
 static uint64_t block_at(const struct lp_write_log *log, uint64_t offset)
@@ -181,6 +188,48 @@ void lp_write_log_release(struct lp_write_log *log, uint64_t offset, uint64_t si
     }
 }
 
+int lp_write_log_load_record(struct lp_write_log *log)
+{
+    uint64_t first = log->start / log->record.block_bytes;
+    uint64_t last = (log->start + log->block_count * log->block_bytes) / log->record.block_bytes;
+    log->recorded_ns = lp_alloc_array(last - first + 1, sizeof *log->recorded_ns);
+    return lp_verify_record_load(&log->record, first, log->recorded_ns, last - first + 1);
+}
+
+void lp_write_log_note_unsynced(struct lp_write_log *log, const struct lp_unsynced_write *write)
+{
+    *LP_APPEND(log->unsynced, log->unsynced_count) = *write;
+}
+
+int lp_write_log_note_synced(struct lp_write_log *log, uint64_t count)
+{
+    if (count <= log->synced_count)
+        return 0;
+    size_t newly = count - log->synced_count;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < newly; i++)
+        rc = lp_verify_record_store(&log->record, log->unsynced[i].offset, log->unsynced[i].size,
+                                    &log->unsynced[i].written_ns, 1);
+    log->synced_count = count;
+    log->unsynced_count -= newly;
+    memmove(log->unsynced, log->unsynced + newly, log->unsynced_count * sizeof *log->unsynced);
+    return rc;
+}
+
+/* Of sectors that are whole and in their place. */
+static int check_against_record(const struct lp_write_log *log, const word *sectors,
+                                uint64_t offset, uint64_t size, struct lp_error *err)
+{
+    uint64_t first = log->start / log->record.block_bytes;
+    for (uint64_t at = offset; at < offset + size; at += LP_SECTOR_BYTES, sectors += WORDS) {
+        uint64_t least_ns = log->recorded_ns[at / log->record.block_bytes - first];
+        uint64_t key = sectors[KEY_WORD] - masks[KEY_WORD];
+        if (sectors[TIME_WORD] - masks[TIME_WORD] - key < least_ns)
+            return explain(sectors, at, least_ns, err);
+    }
+    return 0;
+}
+
 int lp_write_log_check(const struct lp_write_log *log, const void *buffer, uint64_t offset,
                        uint64_t size, struct lp_error *err)
 {
@@ -190,13 +239,29 @@ int lp_write_log_check(const struct lp_write_log *log, const void *buffer, uint6
         if (*written_ns || log->checks_all)
             rc = lp_verify_check((const char *)buffer + at, log->block_bytes, offset + at,
                                  *written_ns ? *written_ns : LP_VERIFY_ANY, err);
-    return rc;
+    return rc == 0 && log->recorded_ns ? check_against_record(log, buffer, offset, size, err) : rc;
+}
+
+/* Leaves the entries of the blocks that the shard did not write. */
+static int update_record(const struct lp_write_log *log)
+{
+    int rc = 0;
+    for (uint64_t block = 0, count = 0; rc == 0 && block < log->block_count; block += count + 1) {
+        for (count = 0; block + count < log->block_count && log->written_ns[block + count];)
+            count++;
+        rc = lp_verify_record_store(&log->record, log->start + block * log->block_bytes,
+                                    log->block_bytes, log->written_ns + block, count);
+    }
+    return rc == 0 && fdatasync(log->record.fd) < 0 ? -errno : rc;
 }
 
 int lp_write_log_read_back(const struct lp_write_log *log, int fd, struct lp_error *err)
 {
     if (fdatasync(fd) < 0)
         return lp_error_errno(err, errno, "verify: flush the file");
+    int rc = log->record.fd >= 0 ? update_record(log) : 0;
+    if (rc < 0)
+        return lp_error_errno(err, -rc, "verify: write the record");
     posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     uint64_t most = LP_MAX(READ_BACK_BYTES / log->block_bytes, 1);
     size_t page_bytes = (size_t)getpagesize();
@@ -220,7 +285,7 @@ int lp_write_log_read_back(const struct lp_write_log *log, int fd, struct lp_err
         if (got < 0)
             return lp_error_errno(err, errno, "verify: read at offset %" PRIu64, offset);
         memset(buffer + got, 0, size - (size_t)got); /* What lies past the file's end is lost. */
-        int rc = lp_write_log_check(log, buffer, offset, size, err);
+        rc = lp_write_log_check(log, buffer, offset, size, err);
         if (rc < 0)
             return rc;
     }

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "workloads/disk/verify_record.h"
 
 #define LP_SECTOR_BYTES 512
 
@@ -29,6 +29,18 @@ struct lp_write_log {
     bool checks_all;      /* Blocks that it did not write are stamped too. */
     uint64_t *written_ns; /* 0 for those. */
     uint8_t *is_busy;     /* A request is out, and a second would make the order unknown. */
+
+    struct lp_verify_record record; /* Which it owns. */
+    /* For a job that only reads: the record's times, from its block that holds `start`. */
+    uint64_t *recorded_ns;
+    /* Writes that have ended, and that no sync which has ended covers; and how many came before. */
+    struct lp_unsynced_write *unsynced;
+    size_t unsynced_count;
+    uint64_t synced_count;
+};
+
+struct lp_unsynced_write {
+    uint64_t offset, size, written_ns;
 };
 
 void lp_write_log_init(struct lp_write_log *log, uint64_t start, uint64_t bytes,
@@ -41,5 +53,12 @@ void lp_write_log_release(struct lp_write_log *log, uint64_t offset, uint64_t si
                           uint64_t written_ns);
 int lp_write_log_check(const struct lp_write_log *log, const void *buffer, uint64_t offset,
                        uint64_t size, struct lp_error *err);
-/* Flushes the file, drops it from the page cache, and reads and checks all that was written. */
+/* Takes from the record what the blocks must be at least as new as. 0 or a negative errno. */
+int lp_write_log_load_record(struct lp_write_log *log);
+/* For a record that is kept up to date: notes a write that has ended. */
+void lp_write_log_note_unsynced(struct lp_write_log *log, const struct lp_unsynced_write *write);
+/* Records the first `count` of all writes so noted as durable. 0 or a negative errno. */
+int lp_write_log_note_synced(struct lp_write_log *log, uint64_t count);
+/* Flushes the file, brings the record up to date, drops the file from the page cache, and reads
+ * and checks all that was written. */
 int lp_write_log_read_back(const struct lp_write_log *log, int fd, struct lp_error *err);

@@ -8,9 +8,11 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+/* /dev/null or /dev/zero. */
 static bool is_null(const struct stat *status)
 {
-    return S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3);
+    return S_ISCHR(status->st_mode) &&
+           (status->st_rdev == makedev(1, 3) || status->st_rdev == makedev(1, 5));
 }
 
 bool lp_volume_is_null(const char *path)

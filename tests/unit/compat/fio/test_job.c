@@ -217,7 +217,7 @@ TEST(syncs_and_pauses_apply_where_fio_applies_them)
 {
     TRANSLATED(t, "[global]\nsize=1m\nfdatasync=4\n[a]\nthinktime=250\n[b]\nrw=write\nsync=dsync");
     assert_int_equal(lp_disk_keys(&t.job[0])->sync_every, 0);
-    assert_int_equal(t.job[0].think_ns.highest, 250 * LP_US);
+    assert_int_equal(lp_disk_keys(&t.job[0])->pause_ns, 250 * LP_US);
     assert_int_equal(lp_disk_keys(&t.job[1])->sync_every, 4);
     assert_int_equal(lp_disk_keys(&t.job[1])->sync_type, LP_SYNC_FDATASYNC);
     assert_true(lp_disk_keys(&t.job[1])->dsync && !lp_disk_keys(&t.job[1])->sync);
@@ -320,14 +320,10 @@ TEST(variables_and_keywords_are_filled_in)
 TEST(what_would_change_the_workload_is_refused_by_name)
 {
     const char *const lines[] = {
-        "verify_only=1", "rw=trim",
-        "rw=randread:4", "ioengine=mmap",
-        "nrfiles=2",     "end_syncfs",
-        "wait_for=none", "zonemode=zbd",
-        "exec_prerun=x", "thinktime_blocks=4",
-        "iodpeth=4",     "numjobs=0",
-        "bs=0",          "size=101%",
-        "rwmixread=101", "random_distribution=pareto:0.9",
+        "create_only=1", "rw=trimread",      "rw=randread:4", "ioengine=mmap",
+        "prioclass=4",   "end_syncfs",       "wait_for=none", "zonemode=zbd",
+        "exec_prerun=x", "thinktime_spin=4", "iodpeth=4",     "numjobs=0",
+        "bs=0",          "size=101%",        "rwmixread=101", "random_distribution=pareto:0.9",
     };
     for (size_t i = 0; i < LP_COUNT(lines); i++) {
         LP_AUTO(lp_freep) char *text = lp_format("[a]\nsize=1m\nrw=randread\n%s", lines[i]);
@@ -341,8 +337,8 @@ TEST(what_would_not_passes_or_warns)
 {
     TRANSLATED(quiet, "[a]\nsize=1m\nverify=0\nthread\nnrfiles=1\nverify_fatal=1\nrefill_buffers");
     assert_int_equal(quiet.warnings.count, 0);
-    TRANSLATED(log, "[a]\nsize=1m\nlog_avg_msec=5");
-    assert_warned(&log, "ignored", "jobs/f:3:1: log_avg_msec");
+    TRANSLATED(log, "[a]\nsize=1m\nlog_max_value=1");
+    assert_warned(&log, "ignored", "jobs/f:3:1: log_max_value");
     TRANSLATED(empty, "[a]\nsize=1m\nfilename=");
     assert_warned(&empty, "ignored", "its value is empty");
     TRANSLATED(unknown, "[a]\nsize=1m\nfrobnicate=1");

@@ -11,7 +11,7 @@ static void assert_second_shard(const char *text, uint64_t start, uint64_t bytes
     const struct lp_extent stretch = lp_layout_extent(&plan.jobs[0], 1, 0);
     assert_int_equal(stretch.start, start);
     assert_int_equal(stretch.bytes, bytes);
-    LP_AUTO(lp_freep) char *got = lp_layout_name(&plan.jobs[0], 1);
+    LP_AUTO(lp_freep) char *got = lp_layout_name(&plan.jobs[0], 1, 0);
     assert_string_equal(got, name);
 }
 
