@@ -18,11 +18,11 @@ from pathlib import Path
 import harness
 
 SIZE = "256m"
+FIO_LEAN = ["--iomem_align=4k", "--disable_slat=1", "--disable_lat=1", "--disable_bw_measurement=1"]
+FIO_REGISTERED = ["--fixedbufs", "--registerfiles", "--nonvectored=1"]
 FIO_PLAIN = ["--ioengine=io_uring", "--iodepth=128"]
 FIO_TUNED = [*FIO_PLAIN, "--iodepth_batch_submit=32", "--iodepth_batch_complete_min=32",
-             "--iodepth_batch_complete_max=32", "--fixedbufs", "--registerfiles",
-             "--nonvectored=1", "--iomem_align=4k", "--norandommap", "--disable_slat=1",
-             "--disable_lat=1", "--disable_bw_measurement=1"]
+             "--iodepth_batch_complete_max=32", "--norandommap", *FIO_REGISTERED, *FIO_LEAN]
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def per_cpu_s(program: list[str], flags: list[str], seconds: float) -> float:
 
 
 def shapes(bench: Bench) -> list[list[str]]:
-    """fio has the engine that suits each shape, and makes fresh data only where that is cheap."""
+    """fio has the engine and tuning that suit each shape, and makes little fresh data."""
     with tempfile.NamedTemporaryFile(dir="/dev/shm") as in_memory:
         in_memory.write(bench.file.read_bytes())
         in_memory.flush()
@@ -128,10 +128,10 @@ def shapes(bench: Bench) -> list[list[str]]:
         ]:
             words = [f"--filename={file}", *flags.split()]
             programs = {"longpole": [str(bench.binary), "fio", f"--destroy={file}"],
-                        "fio": [harness.require("fio", "fio"), "--iomem_align=4k",
-                                "--verify_state_save=0"]}
+                        "fio": [harness.require("fio", "fio"), "--verify_state_save=0", *FIO_LEAN]}
+            tuning = {"longpole": [], "fio": FIO_REGISTERED if "io_uring" in flags else []}
             samples = harness.interleave(
-                {name: partial(per_cpu_s, program, words, bench.seconds / 2)
+                {name: partial(per_cpu_s, program, words + tuning[name], bench.seconds / 2)
                  for name, program in programs.items()}, min(bench.rounds, 5))
             rows.append(compare(f"{title}, I/Os per CPU-second, against fio", samples["longpole"],
                                 samples["fio"], ",.0f"))

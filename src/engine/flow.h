@@ -54,6 +54,7 @@ struct lp_flow {
     uint64_t (*next_due)(struct lp_flow *flow, uint32_t *name);
     /* In a closed loop: how long a slot waits before each request, in place of think_time. */
     uint64_t (*pause)(struct lp_flow *flow);
+    bool delays_warmup; /* A late start moves its warm-up, in place of leaving it out. */
     /* In a closed loop or under a cap, whenever a slot is idle: gives 0 if a request may go, or
      * else the time to ask again, which is LP_NEVER for when one has ended. It may ask for a
      * follow-up instead. */

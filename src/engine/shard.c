@@ -107,7 +107,8 @@ static void stop_at(struct lp_shard *shard, uint64_t stop_ns)
         lp_flow_stop_at(&shard->flows[i], stop_ns);
 }
 
-/* Only a job that starts with its stage has a warm-up. False while it waits for others. */
+/* As a rule, only a job that starts with its stage has a warm-up. False while it waits for
+ * others. */
 static bool start_flow(struct lp_shard *shard, size_t index)
 {
     uint64_t offset_ns = atomic_load(&shard->runs[index]->start_ns);
@@ -116,8 +117,9 @@ static bool start_flow(struct lp_shard *shard, size_t index)
     struct lp_flow *flow = &shard->flows[index];
     const struct lp_window *stage = &shard->signals->window;
     uint64_t start_ns = stage->start_ns + offset_ns;
-    lp_flow_start(flow, &(struct lp_window){offset_ns ? start_ns : stage->begin_ns, start_ns,
-                                            start_ns + flow->job->duration_ns});
+    bool warms_up = offset_ns == 0 || (flow->delays_warmup && !flow->job->waits);
+    lp_flow_start(flow, &(struct lp_window){warms_up ? stage->begin_ns + offset_ns : start_ns,
+                                            start_ns, start_ns + flow->job->duration_ns});
     return true;
 }
 

@@ -83,8 +83,7 @@ def test_io_uring_fills_its_queue_with_syncs_as_fio_does(longpole, disk):
 def test_the_etcd_example_fails_a_slow_disk(longpole, disk):
     disk.delay(flush_us=6000)
     outcome = longpole("run", REPOSITORY / "examples/log-sync.fio", f"--set=storage={disk.fs}",
-                       "--set=duration=500ms", "--set=log.reqsize=8000",
-                       "--set=limits.log.sync.p99=10ms", status=1)
+                       "--set=duration=500ms", "--set=log.reqsize=8000", status=1)
     assert "sync" in outcome.stdout
 
 

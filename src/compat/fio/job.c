@@ -7,6 +7,7 @@
 #include "compat/fio/clones.h"
 #include "compat/put.h"
 #include "plan/file.h"
+#include "plan/path.h"
 #include "plan/plan.h"
 #include "text/format.h"
 #include "text/ini.h"
@@ -189,6 +190,9 @@ static int put_start(struct builder *builder, size_t index, struct lp_error *err
     for (size_t i = builder->first_jobs[index]; i < builder->jobs->count; i++) {
         if (delay_ns)
             lp_put_integer(jobs[i], "start_after", delay_ns, LP_UNIT_DURATION, delay->line);
+        if (delay_ns && lp_fio_number(&sections[index], LP_FIO_RAMP_TIME) &&
+            !lp_fio_small_file_op(&sections[index]))
+            lp_put_flag(jobs[i], "delay_warmup", true, delay->line);
         size_t first = LP_MAX(builder->first_jobs[other], builder->phase);
         for (size_t j = first; awaited->line && j < builder->first_jobs[other + 1]; j++) {
             const char *location = awaited->line->location;
@@ -454,6 +458,28 @@ void lp_fio_job_done(struct lp_fio_job *job)
     lp_fio_sections_done(&job->source);
 }
 
+/* fio has no limits, so a job file carries them in comments: "; longpole: limits.p99=10ms". */
+static int read_limits(const struct lp_input *input, struct lp_node *plan, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *text = lp_strndup(input->data, input->size);
+    size_t number = 1;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")); number++) {
+        int start = 0;
+        sscanf(line, " %*1[;#] longpole: %n", &start);
+        if (start == 0 || strncmp(line + start, "limits.", strlen("limits.")) != 0)
+            continue;
+        LP_AUTO(lp_freep) char *location = lp_format("%s:%zu:%d", input->name, number, start + 1);
+        const char *path = strtok_r(line + start, "= \t\r", &line);
+        const char *limit = strtok_r(NULL, "= \t\r", &line);
+        if (!limit)
+            return lp_error_invalid(err, "%s: expected %s=VALUE", location, path);
+        LP_AUTO(lp_node_freep) struct lp_node *value = lp_node_scalar(limit, location);
+        if (lp_plan_path_set(plan, path, value, err) < 0)
+            return lp_error_wrap(err, -EINVAL, "%s", location);
+    }
+    return 0;
+}
+
 int lp_fio_job_read(const struct lp_input *input, struct lp_node **out,
                     struct lp_warnings *warnings, struct lp_error *err)
 {
@@ -462,6 +488,8 @@ int lp_fio_job_read(const struct lp_input *input, struct lp_node **out,
     int rc = lp_fio_lines_read(input, &lines, warnings, err);
     if (rc == 0)
         rc = lp_fio_job_translate(lines, LP_FIO_FILES_SCRATCH, &job, warnings, err);
+    if (rc == 0)
+        rc = read_limits(input, job.plan, err);
     if (rc == 0)
         *out = LP_TAKE(job.plan);
     return rc;

@@ -469,6 +469,7 @@ static void disk_open(struct lp_flow *flow, void *buffers)
     disk->keys = keys;
     disk->blocking = lp_blocking_of(flow->io);
     lp_pacing_init(&disk->pacing, flow, &files->storage->group, &shard->member);
+    flow->delays_warmup = keys->delay_warmup;
     flow->hold = disk->pacing.is_plain ? NULL : hold;
     disk->ends_singly =
         lp_pacing_ends_singly(&disk->pacing) && files->has_shards_to_itself && flow->slot_count > 1;

@@ -155,6 +155,8 @@ static const struct lp_key disk_keys[] = {
      .help = "The reads' part of a capped rate. Then read_share holds only while both kinds are below their caps."},
     {"limit_warmup", FIELD(limit_warmup), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
      .help = "A job that reaches its limit during the warm-up ends there, as in fio."},
+    {"delay_warmup", FIELD(delay_warmup), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
+     .help = "With start_after, the job still has its warm-up, that much later, as in fio."},
     {"vectorized", FIELD(vectorized), .scope = LP_TYPES_DATA, .default_value = "false",
      .traits = SHARD | QUIET, .help = "Use readv and writev."},
     {"iov_count", FIELD(iov_count), .scope = LP_TYPES_DATA, .default_value = "1", .min = "1",

@@ -140,7 +140,7 @@ struct lp_disk_keys {
     enum lp_sync_type sync_type;
     enum lp_sync_style sync_style;
     enum lp_calls calls;
-    bool batch_submit, rate_cap, limit_warmup;
+    bool batch_submit, rate_cap, limit_warmup, delay_warmup;
     bool end_sync, backward;
     uint64_t skip_bytes, align_bytes;
     const char *pattern;

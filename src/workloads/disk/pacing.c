@@ -162,9 +162,11 @@ uint64_t lp_pacing_hold(struct lp_pacing *pacing, struct lp_flow *flow, uint64_t
 
 void lp_pacing_note_sent(struct lp_pacing *pacing, enum lp_disk_op op, uint64_t bytes)
 {
+    /* For `flow`, fio counts its syncs as requests. */
+    lp_member_add(&pacing->member->sent,
+                  op != LP_DISK_SYNC || pacing->keys->sync_style != LP_SYNC_COUNTED);
     if (op == LP_DISK_SYNC)
         return;
-    lp_member_add(&pacing->member->sent, 1);
     pacing->writes += op == LP_DISK_WRITE;
     pacing->loop_bytes += bytes;
     pacing->has_sent_data = true;
