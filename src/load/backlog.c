@@ -193,6 +193,14 @@ double lp_backlog_growth_ns(const struct lp_backlog *backlog)
                 frozen_ns(backlog, periods, count, variance));
 }
 
+bool lp_backlog_rose(const struct lp_backlog *backlog)
+{
+    struct period periods[PERIODS];
+    const size_t count = find_periods(backlog, periods);
+    return count >= FEWEST_PERIODS && periods[count - 1].wait_ns > periods->wait_ns &&
+           differ(periods, &periods[count - 1], variance_of(periods, count));
+}
+
 double lp_backlog_share(const struct lp_backlog *backlog)
 {
     const double growth_ns = lp_backlog_growth_ns(backlog);

@@ -49,6 +49,9 @@ double lp_backlog_growth_ns(const struct lp_backlog *backlog);
  * capacity. */
 double lp_backlog_share(const struct lp_backlog *backlog);
 
+/* Whether requests waited longer at the end than at the start, still growing or not. */
+bool lp_backlog_rose(const struct lp_backlog *backlog);
+
 /* As the member "backlog" of a row. */
 void lp_backlog_write(struct lp_json_writer *writer, const struct lp_backlog *backlog);
 void lp_backlog_read(struct lp_cursor row, struct lp_backlog *backlog);

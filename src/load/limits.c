@@ -164,8 +164,11 @@ bool lp_limits_only_too_slow(const struct lp_step *repeats, size_t count)
     return true;
 }
 
-static void judge_backlog(const struct judging *judging, double limit)
+static void judge_backlog(const struct judging *judging, const struct lp_limits *limits)
 {
+    const double limit = limits->backlog;
+    const double abandoned =
+        (double)(judging->row->timed_out + judging->row->unsent) / (double)judging->row->due;
     const struct lp_backlog *backlog = &judging->row->backlog;
     const double share = lp_backlog_share(backlog);
     /* A hiccup of a scheduler says nothing of capacity, so a short step is allowed the limit's
@@ -176,6 +179,13 @@ static void judge_backlog(const struct judging *judging, double limit)
                lp_units_round(share, LP_UNIT_FRACTION).text,
                lp_units_round(limit, LP_UNIT_FRACTION).text,
                lp_units_round(lp_backlog_growth_ns(backlog), LP_UNIT_DURATION).text);
+    /* A wait that has reached the timeout cannot be seen to grow. If the limit on errors allows
+     * for those requests, nothing else shows that the target did not keep up. */
+    else if (abandoned > limit && !(lp_row_errors(judging->row) > limits->errors) &&
+             lp_backlog_rose(backlog))
+        broken(judging, "backlog %s is above %s (answers fell behind until they timed out)",
+               lp_units_round(abandoned, LP_UNIT_FRACTION).text,
+               lp_units_round(limit, LP_UNIT_FRACTION).text);
 }
 
 static void judge_row(const struct lp_limits *limits, const struct judging judging)
@@ -190,7 +200,7 @@ static void judge_row(const struct lp_limits *limits, const struct judging judgi
     /* One request that was due at the last moment may be sent just after it. */
     if (row == judging.job || row->due - row->sent_in_window > 1)
         judge_share(&judging, "shortfall", lp_row_shortfall(row), limits->shortfall);
-    judge_backlog(&judging, limits->backlog);
+    judge_backlog(&judging, limits);
     if (limits->counts_unanswered)
         judge_unanswered(&judging, limits->unanswered);
 

@@ -163,6 +163,23 @@ TEST(a_growing_backlog_breaks_a_step_by_default)
     assert_verdict(WITH("{backlog: 51%}"), &step, NULL);
 }
 
+TEST(a_backlog_that_has_reached_the_timeout_breaks_a_step_that_allows_errors)
+{
+    STEP(overloaded, 200);
+    STEP(steady, 200);
+    for (uint64_t due_ns = 0; due_ns < LP_S; due_ns += LP_MS) {
+        lp_backlog_add(&overloaded.rows->backlog, due_ns, LP_MIN(due_ns, 200 * LP_MS));
+        lp_backlog_add(&steady.rows->backlog, due_ns, due_ns / LP_MS % 5 ? 200 * LP_MS : LP_MS);
+    }
+    overloaded.rows->timed_out = steady.rows->timed_out = 800;
+    overloaded.rows->due = overloaded.rows->sent_in_window = 1000;
+    steady.rows->due = steady.rows->sent_in_window = 1000;
+    assert_verdict(WITH("{errors: none}"), &overloaded,
+                   "a: backlog 80% is above 10% (answers fell behind until they timed out)");
+    assert_verdict(WITH("{}"), &overloaded, "a: errors 80% is above 1%");
+    assert_verdict(WITH("{errors: none}"), &steady, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +196,7 @@ int main(void)
         cmocka_unit_test(a_jobs_only_phase_does_not_repeat_what_the_job_broke),
         cmocka_unit_test(an_operation_has_limits_of_its_own),
         cmocka_unit_test(a_growing_backlog_breaks_a_step_by_default),
+        cmocka_unit_test(a_backlog_that_has_reached_the_timeout_breaks_a_step_that_allows_errors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
