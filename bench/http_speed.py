@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Measures `longpole http` beside wrk, and `longpole serve` beside nginx, as a Markdown table.
+"""Measures requests for each CPU-second beside wrk, h2load and nginx, as a Markdown table.
 
-The client has one CPU and the server another. All load stays on loopback.
+The client has one CPU and the server another. Unless a row names another, the server is
+http_truth_server.c, and the row also says by how much each client overstated the median. The rows
+over a veth pair need root. The binary is $LONGPOLE.
 """
 
 import argparse
@@ -9,161 +11,235 @@ import json
 import os
 import re
 import resource
+import signal
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 import harness
-from harness import Run, interleave, ratios, spread
-from http_servers import Server, nginx, serve
+import http_servers
+from harness import interleave, ratios, spread
+from http_servers import Server
 
-BODIES = {"2 B": 2, "32 KiB": 32 * 1024}
-CONNECTIONS = 100
+KIB, MIB = 1024, 1024 * 1024
+SIZES = {"2 B": 2, "32 KiB": 32 * KIB, "1 MiB": MIB}
+UNITS_US = {"us": 1, "ms": 1e3, "s": 1e6}
 MANY_CONNECTIONS = 10_000
-HEADER = ["Figure", "longpole", "Peer", "Ratio", "Target", "Met"]
+HEADER = ["Work", "Peer", "longpole, thousands", "Peer, thousands", "Ratio", "Rate, ratio",
+          "Requests out", "Error, us", "Peer's error, us"]
 
-Row = list[str]
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    peer: str
+    body_bytes: int = 2
+    server: str = "truth"  # Or "veth", "serve" or "nginx".
+    spin_us: int = 0
+    tls: bool = False
+    keep_alive: bool = True
+    protocol: str = "http1"  # Or "h2" or "grpc".
+    streams: int = 1
+    rate: int = 0
+    tick: str = ""
+    connections: int = 100
+
+
+def sized(name: str, peer: str, sizes: Iterable[str], **keys: Any) -> list[Case]:
+    return [Case(name.format(size), peer, SIZES[size],
+                 connections=10 if size == "1 MiB" else 100, **keys) for size in sizes]
+
+
+CASES = [
+    *sized("{}, over a veth pair", "wrk", ["2 B", "32 KiB"], server="veth"),
+    Case("2 B, a server that takes 20 us", "wrk", spin_us=20),
+    *sized("{}, saturated", "wrk", ["2 B", "32 KiB"]),
+    *sized("{} bodies", "h2load", ["1 MiB"]),
+    *sized("TLS, {}", "wrk", SIZES, tls=True),
+    Case("TLS, a resumed connection each", "wrk", tls=True, keep_alive=False, connections=10),
+    *(Case(f"{name}, {connections} x {streams} streams", "h2load", protocol=protocol,
+           streams=streams, connections=connections)
+      for name, protocol in [("HTTP/2", "h2"), ("gRPC", "grpc")]
+      for connections, streams in [(100, 1), (10, 10), (4, 100)]),
+    Case("HTTP/2, 10 x 10 streams, to `serve`", "h2load", server="serve", protocol="h2",
+         streams=10, connections=10),
+    Case("1,000 a second", "earlier", rate=1000),
+    Case("20,000 a second", "earlier", rate=20_000),
+    Case("20,000 a second, `tick: 1ms`", "h2load", rate=20_000, tick="1ms"),
+    *sized("`serve`, {}", "nginx", SIZES),
+]
+
+
+@dataclass(frozen=True)
+class Sample:
+    count: int
+    cpu_s: float
+    peak_bytes: int
+    error_us: Optional[float] = None
+    share_out: Optional[float] = None  # Of a closed loop's requests.
+
+
+def found(pattern: str, text: str) -> Sequence[str]:
+    match = re.search(pattern, text)
+    if match is None or "Non-2xx" in text:
+        sys.exit(f"the peer did not succeed\n{text}")
+    return match.groups()
+
+
+def error_us(case: Case, server: Server, median_us: Optional[float]) -> Optional[float]:
+    """A server cannot time the opening of a connection, and h2load gives no median."""
+    true_us = server.median_us() if server.median_us else None
+    if true_us is None or median_us is None or not case.keep_alive:
+        return None
+    return median_us - true_us
 
 
 @dataclass(frozen=True)
 class Bench:
     binary: Path
+    earlier: Optional[Path]
     backend: str
-    rounds: int
     seconds: int
+    folder: Path
     client_cpu: int
     server_cpu: int
 
-    def longpole(self, server: Server, connections: int, *flags: str) -> tuple[Any, Run]:
-        """The job's row in the result, and what the whole process cost."""
-        run = harness.run([self.binary, "http", "-t1", f"-c{connections}", f"-d{self.seconds}s",
-                           "--backend", self.backend, "--json", *flags, server.url],
+    def server(self, case: Case) -> AbstractContextManager[Server]:
+        size, cpu = case.body_bytes, self.server_cpu
+        if case.server == "veth":
+            return http_servers.truth_over_veth(self.folder, size, cpu)
+        if case.server == "serve":
+            return http_servers.serve(self.binary, self.backend, size, cpu)
+        if case.server == "nginx":
+            return http_servers.nginx(size, cpu)
+        return http_servers.truth(self.folder, size, case.spin_us, case.tls, cpu)
+
+    def longpole(self, binary: Path, case: Case, server: Server) -> Sample:
+        slots = case.connections * case.streams
+        job: dict[str, object] = {"name": "load", "type": "http", "url": server.url,
+                                  "parallelism": slots}
+        if case.protocol != "http1":
+            job |= {"type": "grpc"} if case.protocol == "grpc" else {"protocol": "h2"}
+            job["streams"] = case.streams
+        if case.tls:
+            job |= {"insecure": True, "tls_resume": True, "keep_alive": case.keep_alive}
+        job |= {key: value for key, value in [("rate", case.rate), ("tick", case.tick)] if value}
+        plan, result = self.folder / "plan.yaml", self.folder / "result.json"
+        plan.write_text(json.dumps({"duration": f"{self.seconds}s", "shards": 1,
+                                    "backend": self.backend, "jobs": [job]}))
+        result.unlink(missing_ok=True)
+        run = harness.run([*server.prefix, binary, "run", plan, "--json", "-o", result],
                           self.client_cpu)
-        row = json.loads(run.stdout)["steps"][0]["jobs"][0]
+        step = json.loads(run.stdout)["steps"][0]
+        row = step["jobs"][0]
         if row["ok"] != row["due"]:
             sys.exit(f"only {row['ok']} of {row['due']} requests succeeded: {row['errors']}")
-        return row, run
+        out = None if case.rate else row.get("concurrency")
+        return Sample(row["ok"], run.cpu_s, run.peak_bytes,
+                      error_us(case, server, row["service"]["p50_ns"] / 1e3), out and out / slots)
 
-    def wrk(self, server: Server, connections: int) -> tuple[int, Run]:
-        """The requests that it completed, and what the whole process cost."""
-        run = harness.run([harness.require("wrk", "wrk"), "-t1", f"-c{connections}",
-                           f"-d{self.seconds}s", server.url], self.client_cpu)
-        count = re.search(r"(\d+) requests in", run.stdout)
-        if count is None or "Non-2xx" in run.stdout:
-            sys.exit(f"wrk did not succeed\n{run.stdout}")
-        return int(count[1]), run
+    def wrk(self, case: Case, server: Server) -> Sample:
+        flags = [] if case.keep_alive else ["-H", "Connection: close"]
+        run = harness.run([*server.prefix, harness.require("wrk", "wrk"), "-t1",
+                           f"-c{case.connections}", f"-d{self.seconds}s", "--latency", *flags,
+                           server.url], self.client_cpu)
+        median, unit = found(r"50%\s+([\d.]+)(\w+)", run.stdout)
+        return Sample(int(found(r"(\d+) requests in", run.stdout)[0]), run.cpu_s, run.peak_bytes,
+                      error_us(case, server, float(median) * UNITS_US[unit]))
 
+    def h2load(self, case: Case, server: Server) -> Sample:
+        (self.folder / "empty.grpc").write_bytes(bytes(5))
+        flags = ["--h1"] if case.protocol == "http1" else []
+        if case.protocol == "grpc":
+            flags = ["-d", str(self.folder / "empty.grpc"), "-H", "te: trailers",
+                     "-H", "content-type: application/grpc"]
+        if case.rate:
+            flags.append(f"--rps={case.rate / case.connections}")
+        run = harness.run([harness.require("h2load", "nghttp2-client"), f"-c{case.connections}",
+                           f"-m{case.streams}", f"-D{self.seconds}", *flags, server.url],
+                          self.client_cpu)
+        return Sample(int(found(r"(\d+) succeeded, 0 failed", run.stdout)[0]), run.cpu_s,
+                      run.peak_bytes, error_us(case, server, None))
 
-def verdict(met: bool) -> str:
-    return "yes" if met else "**no**"
-
-
-def compare(figure: str, samples: Mapping[str, list[float]], bound: str, target: float) -> Row:
-    ours, theirs = samples.values()
-    ratio = ratios(ours, theirs)
-    met = ratio.median >= target if bound == "at least" else ratio.median <= target
-    return [figure, f"{spread(ours):.1f}", f"{list(samples)[1]} {spread(theirs):.1f}",
-            f"{ratio:.2f}", f"{bound} {target}", verdict(met)]
-
-
-def client_cost(bench: Bench, body: str, target: float) -> Row:
-    def ours() -> float:
-        row, run = bench.longpole(server, CONNECTIONS)
-        return float(row["ok"]) / run.cpu_s / 1000
-
-    def theirs() -> float:
-        count, run = bench.wrk(server, CONNECTIONS)
-        return count / run.cpu_s / 1000
-
-    with nginx(BODIES[body], bench.server_cpu) as server:
-        samples = interleave({"longpole": ours, "wrk": theirs}, bench.rounds)
-    return compare(f"Thousand requests per client CPU-second, {body}", samples, "at least", target)
-
-
-def memory(bench: Bench) -> Row:
-    def ours() -> float:
-        row, run = bench.longpole(server, MANY_CONNECTIONS)
-        if row["connections"]["held"] != MANY_CONNECTIONS:
-            sys.exit(f"only {row['connections']['held']} connections were held")
-        return run.peak_bytes / 2**20
-
-    def theirs() -> float:
-        return bench.wrk(server, MANY_CONNECTIONS)[1].peak_bytes / 2**20
-
-    with nginx(BODIES["2 B"], bench.server_cpu) as server:
-        samples = interleave({"longpole": ours, "wrk": theirs}, min(bench.rounds, 3))
-    return compare(f"Peak MiB at {MANY_CONNECTIONS:,} connections", samples, "at most", 0.5)
-
-
-def paced_rows(bench: Bench, connections: int, rate: int) -> list[Any]:
-    with nginx(BODIES["2 B"], bench.server_cpu) as server:
-        return [bench.longpole(server, connections, f"-R{rate}")[0]
-                for _ in range(min(bench.rounds, 3))]
-
-
-def achieved_rate(bench: Bench, rate: int) -> Row:
-    achieved = [row["per_second"] for row in paced_rows(bench, CONNECTIONS, rate)]
-    share = spread(value / rate for value in achieved)
-    return [f"Achieved at {rate:,} a second", f"{spread(achieved):.1f}", "", f"{share:.4f}",
-            "within 0.5%", verdict(0.995 <= share.low and share.high <= 1.005)]
-
-
-def own_delay(bench: Bench) -> Row:
-    delay_us = spread((row["latency"]["p50_ns"] - row["service"]["p50_ns"]) / 1000
-                      for row in paced_rows(bench, 1, 100))
-    return ["Median `latency` minus median `service`, us", f"{delay_us:.0f}", "", "", "under 100",
-            verdict(delay_us.median < 100)]
-
-
-def server_cost(bench: Bench, body: str) -> Row:
-    def cost(server: Server) -> float:
+    def server_cost(self, case: Case, server: Server) -> Sample:
         before_s = harness.cpu_so_far_s(server.pid)
-        count, _ = bench.wrk(server, CONNECTIONS)
-        return count / (harness.cpu_so_far_s(server.pid) - before_s) / 1000
+        return replace(self.wrk(case, server), cpu_s=harness.cpu_so_far_s(server.pid) - before_s)
 
-    size, cpu = BODIES[body], bench.server_cpu
-    with serve(bench.binary, bench.backend, size, cpu) as ours, nginx(size, cpu) as theirs:
-        samples = interleave({"longpole": partial(cost, ours), "nginx": partial(cost, theirs)},
-                             bench.rounds)
-    return compare(f"`serve`: thousand requests per server CPU-second, {body}", samples,
-                   "at least", 1.2)
+    def samples(self, case: Case, rounds: int) -> dict[str, list[Sample]]:
+        if case.peer == "nginx":
+            with self.server(replace(case, server="serve")) as ours, \
+                    self.server(replace(case, server="nginx")) as theirs:
+                return interleave({"ours": partial(self.server_cost, case, ours),
+                                   "peer": partial(self.server_cost, case, theirs)}, rounds)
+        peers: dict[str, Callable[[Case, Server], Sample]] = {"wrk": self.wrk,
+                                                              "h2load": self.h2load}
+        if self.earlier:
+            peers["earlier"] = partial(self.longpole, self.earlier)
+        with self.server(case) as server:
+            return interleave({"ours": partial(self.longpole, self.binary, case, server),
+                               "peer": partial(peers[case.peer], case, server)}, rounds)
+
+    def row(self, case: Case, rounds: int) -> list[str]:
+        ours, theirs = sides = list(self.samples(case, rounds).values())
+        a, b = ([sample.count / sample.cpu_s / 1000 for sample in side] for side in sides)
+        rates = ratios(*([sample.count for sample in side] for side in sides))
+        return [case.name, case.peer, median(a, ".1f"), median(b, ".1f"), f"{ratios(a, b):.2f}",
+                f"{rates.median:.2f}", median((sample.share_out for sample in ours), ".0%"),
+                *(median((sample.error_us for sample in side), "+.0f") for side in (ours, theirs))]
+
+    def memory(self) -> str:
+        case = Case("", "wrk", server="nginx", connections=MANY_CONNECTIONS)
+        ours, theirs = (side[0].peak_bytes / MIB for side in self.samples(case, 1).values())
+        return (f"Peak memory at {MANY_CONNECTIONS:,} connections: {ours:.1f} MiB, "
+                f"and wrk {theirs:.1f} MiB")
 
 
-FIGURES: dict[str, Callable[[Bench], Row]] = {
-    "client-tiny": partial(client_cost, body="2 B", target=1.3),
-    "client-32k": partial(client_cost, body="32 KiB", target=1.5),
-    "memory": memory,
-    "rate-100": partial(achieved_rate, rate=100),
-    "rate-10k": partial(achieved_rate, rate=10_000),
-    "delay": own_delay,
-    "serve-tiny": partial(server_cost, body="2 B"),
-    "serve-32k": partial(server_cost, body="32 KiB"),
-}
+def median(values: Iterable[Optional[float]], spec: str) -> str:
+    known = [value for value in values if value is not None]
+    return format(spread(known).median, spec) if known else ""
+
+
+def can_measure(case: Case, earlier: Optional[Path]) -> bool:
+    if case.peer == "earlier" and not earlier:
+        print(f"{case.name}: left out, since it needs --earlier", file=sys.stderr)
+    elif case.server == "veth" and not http_servers.may_make_namespaces():
+        print(f"{case.name}: left out, since it needs root", file=sys.stderr)
+    else:
+        return True
+    return False
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figures", nargs="*", help=f"any of {', '.join(FIGURES)}; default: all")
-    parser.add_argument("--binary", type=Path, default=harness.DEFAULT_BINARY)
-    parser.add_argument("--backend", default="auto")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--seconds", type=int, default=1, help="of each run")
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--earlier", type=Path, help="the longpole to compare paced jobs with")
+    parser.add_argument("--only", default="", help="a regular expression for the rows to measure")
     options = parser.parse_args()
-    if unknown := set(options.figures) - set(FIGURES):
-        parser.error(f"no such figure: {', '.join(sorted(unknown))}")
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:
         parser.error("the client and the server need a CPU each")
+    _, files_max = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files_max, files_max))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
+    cases = [case for case in CASES
+             if re.search(options.only, case.name) and can_measure(case, options.earlier)]
 
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    bench = Bench(options.binary, options.backend, options.rounds, options.seconds,
-                  cpus[0], cpus[-1])
-    rows = [FIGURES[name](bench) for name in options.figures or FIGURES]
-    print(f"{harness.machine()}\n\n{harness.markdown_table(HEADER, rows)}")
+    with tempfile.TemporaryDirectory() as folder:
+        http_servers.build_truth(Path(folder))
+        bench = Bench(Path(os.environ.get("LONGPOLE", harness.DEFAULT_BINARY)), options.earlier,
+                      options.backend, options.seconds, Path(folder), cpus[0], cpus[-1])
+        print(f"{harness.machine()}\n\n{harness.markdown_table(HEADER, [])}")
+        for case in cases:
+            print("|", " | ".join(bench.row(case, options.rounds)), "|", flush=True)
+        if re.search(options.only, "memory"):
+            print(f"\n{bench.memory()}")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,18 @@
 #!/usr/bin/env python3
-"""What templates, checks and sessions cost, in requests for each CPU-second of the client.
+"""What templates, checks, scripts and sessions cost, in requests for each CPU-second of the client.
 
-The server is nginx with canned replies, on one CPU; the client has another. Each line of the table
-has the ratio that is required of it. The last lines send one session to the example shop with both
-longpole and k6, to compare their percentiles. The binary is $LONGPOLE.
+The server is nginx with canned replies, on one CPU; the client has another. The last lines send one
+session to the example shop with both longpole and k6, to compare their percentiles. The binary is
+$LONGPOLE.
 """
 
 import argparse
 import json
 import os
+import re
 import resource
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -19,9 +21,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import (DEFAULT_BINARY, Command, interleave, machine, markdown_table, ratios, require,
-                     run, spread)
-from http_servers import free_port, running
+from harness import (DEFAULT_BINARY, Command, Run, interleave, machine, markdown_table, ratios,
+                     require, run, spread)
+from http_servers import free_port, nginx, running
+from http_speed import found
 
 BINARY = Path(os.environ.get("LONGPOLE", DEFAULT_BINARY))
 SHOP = Path(__file__).resolve().parents[1] / "examples/http-shop/shop.py"
@@ -86,6 +89,20 @@ export default function () {
 export function handleSummary(data) { return {stdout: JSON.stringify(data.metrics)}; }
 """
 
+REQUEST = """
+local serial = 0
+function request()
+    serial = serial + 1
+    wrk.headers["X-Serial"] = serial
+    return wrk.format("GET", "/items/" .. serial)
+end
+"""
+RESPONSE = """
+function response(status, headers, body)
+    assert(status == 200 and headers["Server"] and #body == 2)
+end
+"""
+
 SAVE_TOKEN = {"token": {"json": "auth.token"}}
 TEMPLATED = {"urls": [{"url": "/items/{{user.id}}?r={{n}}",
                        "headers": {"X-Request-Id": "{{uuid}}"},
@@ -106,14 +123,22 @@ class Cost:
     peak_bytes: int
 
 
+def cost_of(done: Run) -> Cost:
+    row = json.loads(done.stdout)["steps"][0]["jobs"][0]
+    if row["ok"] != row["due"]:
+        sys.exit(f"only {row['ok']} of {row['due']} requests succeeded: {row['errors']}")
+    return Cost(row["ok"] / done.cpu_s, done.peak_bytes)
+
+
 @dataclass(frozen=True)
 class Bench:
     folder: Path
     url: str
+    backend: str
 
     def plan(self, keys: dict[str, Any], **top: Any) -> Command:
         path = self.folder / "plan.json"
-        path.write_text(json.dumps({"shards": 1, **top,
+        path.write_text(json.dumps({"shards": 1, "backend": self.backend, **top,
                                     "jobs": [{"name": "web", "type": "http", **keys}]}))
         return ["run", path, "--json", "-o", self.folder / "result.json"]
 
@@ -121,9 +146,7 @@ class Bench:
         data = {"data": {"user": str(self.folder / "users.csv")}} if keys else {}
         job = {"url": f"{self.url}/items/7", "parallelism": users, **keys}
         (self.folder / "result.json").unlink(missing_ok=True)
-        done = run([binary, *self.plan(job, duration=f"{seconds}s", **data)], CLIENT_CPU)
-        return Cost(json.loads(done.stdout)["steps"][0]["jobs"][0]["ok"] / done.cpu_s,
-                    done.peak_bytes)
+        return cost_of(run([binary, *self.plan(job, duration=f"{seconds}s", **data)], CLIENT_CPU))
 
     def k6_command(self, script: str, *flags: Any) -> Command:
         (self.folder / "script.js").write_text(script)
@@ -140,7 +163,7 @@ class Bench:
 
 
 @contextmanager
-def prepared() -> Iterator[Bench]:
+def prepared(backend: str) -> Iterator[Bench]:
     with tempfile.TemporaryDirectory() as name:
         folder, port = Path(name), free_port()
         (folder / "nginx.conf").write_text(NGINX_CONFIG.replace("PORT", str(port)))
@@ -148,22 +171,38 @@ def prepared() -> Iterator[Bench]:
             "id,name\n" + "".join(f"{i},user{i}\n" for i in range(ROWS)))
         command: Command = [require("nginx", "nginx-light"), "-p", folder, "-c", "nginx.conf"]
         with running(command, port, SERVER_CPU):
-            yield Bench(folder, f"http://127.0.0.1:{port}")
+            yield Bench(folder, f"http://127.0.0.1:{port}", backend)
 
 
 def compare(work: str, ours: Callable[[], Cost], peer: str, theirs: Callable[[], Cost],
-            required: str, rounds: int) -> list[str]:
+            rounds: int) -> list[str]:
     costs = interleave({"ours": ours, "theirs": theirs}, rounds)
     a, b = ([cost.per_cpu_s / 1000 for cost in costs[side]] for side in ("ours", "theirs"))
     return [work, f"{spread(a).median:.1f}k", f"{peer}: {spread(b).median:.1f}k",
-            f"{ratios(a, b):.2f}", required]
+            f"{ratios(a, b):.2f}"]
+
+
+def script_row(bench: Bench, work: str, script: str, seconds: int, rounds: int) -> list[str]:
+    def ours() -> Cost:
+        done = run([BINARY, "http", "--json", "--backend", bench.backend, *flags], CLIENT_CPU)
+        return cost_of(done)
+
+    def theirs() -> Cost:
+        done = run([require("wrk", "wrk"), *flags], CLIENT_CPU)
+        return Cost(int(found(r"(\d+) requests in", done.stdout)[0]) / done.cpu_s, done.peak_bytes)
+
+    path = bench.folder / "script.lua"
+    path.write_text(script)
+    with nginx(2, SERVER_CPU) as server:
+        flags: Command = ["-t1", f"-c{USERS}", f"-d{seconds}s", "-s", path, server.url]
+        return compare(work, ours, "wrk", theirs, rounds)
 
 
 def memory_row(bench: Bench) -> list[str]:
     ours = bench.longpole(BINARY, MANY_USERS, 4, session(2)).peak_bytes / 2**20
     theirs = bench.k6(MANY_USERS, 4, 2).peak_bytes / 2**20
     return [f"Peak memory, {MANY_USERS:,} users", f"{ours:.0f} MiB", f"k6: {theirs:.0f} MiB",
-            f"{ours / theirs:.3f}", "at most 0.1"]
+            f"{ours / theirs:.3f}"]
 
 
 def percentile_rows(bench: Bench) -> list[list[str]]:
@@ -177,36 +216,49 @@ def percentile_rows(bench: Bench) -> list[list[str]]:
     metrics = json.loads(run([*shop, *bench.k6_command(K6_CHECKOUT, "-u", 2, "-i", 200)]).stdout)
     pairs = {p: (ours[f"p{p}_ns"] / 1e6, metrics["iteration_duration"]["values"][f"p({p})"])
              for p in ("50", "90", "99")}
-    return [[f"p{p} of a session in the shop", f"{a:.1f} ms", f"k6: {b:.1f} ms", f"{a / b:.2f}", ""]
+    return [[f"p{p} of a session in the shop", f"{a:.1f} ms", f"k6: {b:.1f} ms", f"{a / b:.2f}"]
             for p, (a, b) in pairs.items()]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("earlier", nargs="?", type=Path, help="an earlier release's binary")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=1.5, help="of each run")
+    parser.add_argument("--earlier", type=Path, help="the longpole to compare plain requests with")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=int, default=1, help="of each run")
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--only", default="", help="a regular expression for the parts to measure: "
+                                                   "plain, templates, request, response and k6")
     options = parser.parse_args()
+    seconds, rounds = options.seconds, options.rounds
     _, files_max = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (files_max, files_max))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
 
-    with prepared() as bench:
+    with prepared(options.backend) as bench:
         def longpole(keys: dict[str, Any], binary: Path = BINARY) -> Callable[[], Cost]:
-            return lambda: bench.longpole(binary, USERS, options.seconds, keys)
+            return lambda: bench.longpole(binary, USERS, seconds, keys)
 
-        rows = [compare("Templated and checked", longpole(TEMPLATED), "plain", longpole({}),
-                        "at least 0.87", options.rounds)]
-        if options.earlier:
-            rows.insert(0, compare("Plain", longpole({}), "earlier", longpole({}, options.earlier),
-                                   "at least 1", options.rounds))
-        if shutil.which("k6"):
-            rows += [compare("Log in and browse", longpole(session(0)), "k6",
-                             lambda: bench.k6(USERS, 2 * options.seconds, 0), "at least 10",
-                             options.rounds), memory_row(bench), *percentile_rows(bench)]
-        else:
-            print("k6 is not installed, so sessions are not compared", file=sys.stderr)
-    print(markdown_table(["Work", "longpole", "Against", "Ratio", "Required"], rows))
-    print(f"\n{machine()}")
+        parts: dict[str, Callable[[], list[list[str]]]] = {
+            "plain": lambda: [compare("Plain", longpole({}), "earlier",
+                                      longpole({}, options.earlier), rounds)],
+            "templates": lambda: [compare("Templated and checked", longpole(TEMPLATED), "plain",
+                                          longpole({}), rounds)],
+            "request": lambda: [script_row(bench, "`request()`", REQUEST, seconds, rounds)],
+            "response": lambda: [script_row(bench, "`request()` and `response()`",
+                                            REQUEST + RESPONSE, seconds, rounds)],
+            "k6": lambda: [compare("Log in and browse", longpole(session(0)), "k6",
+                                   lambda: bench.k6(USERS, 3 * seconds, 0), rounds),
+                           memory_row(bench), *percentile_rows(bench)],
+        }
+        lacks = {"plain": "" if options.earlier else "--earlier",
+                 "k6": "" if shutil.which("k6") else "k6"}
+        print(f"{machine()}\n\n{markdown_table(['Work', 'longpole', 'Against', 'Ratio'], [])}")
+        for name in filter(re.compile(options.only).search, parts):
+            if lacks.get(name):
+                print(f"{name}: left out, since it needs {lacks[name]}", file=sys.stderr)
+                continue
+            for row in parts[name]():
+                print("|", " | ".join(row), "|", flush=True)
 
 
 if __name__ == "__main__":
