@@ -78,6 +78,14 @@ def test_the_body_has_the_size_asked(serve, flags, size):
     assert len(body) == size
 
 
+def test_large_replies_come_whole_to_a_client_that_fills_its_socket(serve, connect):
+    size = 5_000_001
+    client = connect(serve("--body-size", size), GET * 3 + b"GET / HTTP/1.0\r\n\r\n")
+    replies = read_to_end(client).split(b"HTTP/1.1 200 OK")[1:]
+    bodies = [reply.split(b"\r\n\r\n")[1] for reply in replies]
+    assert bodies == [(bodies[0][:64] * (size // 64 + 1))[:size]] * 4
+
+
 def test_curl_is_told_to_continue(serve, tmp_path):
     (tmp_path / "body").write_bytes(bytes(2_000_000))
     run = peer("curl", "-sv", "--noproxy", "*", "--expect100-timeout", "50", "-H",

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -23,7 +25,11 @@
 enum {
     HEADS_MAX = 64, /* The bits of `heads`. */
     /* Sizes the loop's queues; more connections than this only share them. */
-    SOCKETS_EXPECTED = 512
+    SOCKETS_EXPECTED = 512,
+    /* From this size, to send from a file is cheaper than to copy. */
+    FROM_FILE_BYTES = 128 * 1024,
+    /* What is left to the loop of such a send, since only the loop can wait for room. */
+    TAIL_BYTES = 4096
 };
 
 enum reply_kind {
@@ -36,7 +42,7 @@ enum reply_kind {
 };
 
 /* A body repeats itself after this many bytes, and no more of it is kept. */
-#define REPLY_PIECE_BYTES (256U * 1024)
+#define REPLY_PIECE_BYTES (1024U * 1024)
 
 struct reply {
     char *data; /* The head, then the body's first piece. */
@@ -59,7 +65,9 @@ struct connection {
     /* Pipelined requests are only counted, so they cannot grow it. Bit i of `heads` says that the
      * i-th reply pending has no body. */
     uint64_t pending, heads;
-    uint64_t body_left; /* Of the reply under way, beyond the send that is out. */
+    /* Of the reply under way, beyond the send that is out: the rest of a piece, and then so much. */
+    struct lp_slice piece_left;
+    uint64_t body_left;
     enum reply_kind last_kind;
     bool has_spoken, sending, finishing;
     bool expects_continue;
@@ -85,6 +93,7 @@ struct shard {
 struct lp_server {
     struct lp_server_config config;
     struct reply replies[REPLY_KINDS]; /* Written out once for all shards. */
+    int reply_fd;                      /* A file that holds REPLY_KEEP, or -1. */
     atomic_bool stopping;
     struct shard **shards; /* Allocated apart, since each is written on every request. */
     size_t shard_count;
@@ -121,6 +130,13 @@ static void make_replies(struct reply *replies, uint64_t body_bytes)
     replies[REPLY_KEEP_OLD] = make_reply("200 OK", "Connection: keep-alive\r\n", body_bytes);
     replies[REPLY_CLOSE] = make_reply("200 OK", "Connection: close\r\n", body_bytes);
     replies[REPLY_BAD_REQUEST] = make_reply("400 Bad Request", "Connection: close\r\n", 0);
+}
+
+static int make_reply_file(const struct reply *reply)
+{
+    size_t size = reply->head_size + LP_MIN(reply->body_size, REPLY_PIECE_BYTES);
+    LP_AUTO(lp_closep) int fd = size >= FROM_FILE_BYTES ? memfd_create("reply", MFD_CLOEXEC) : -1;
+    return fd >= 0 && write(fd, reply->data, size) == (ssize_t)size ? lp_take_fd(&fd) : -1;
 }
 
 static struct connection *connection_of(struct lp_connection *transport)
@@ -162,6 +178,24 @@ static void send_bytes(struct connection *connection, const char *data, size_t s
                        &(struct lp_message){.body = data, .body_size = size});
 }
 
+/* `piece` lies in REPLY_KEEP. An error is left for the loop's send to meet again. */
+static void send_piece(struct connection *connection, struct lp_slice piece)
+{
+    const struct lp_server *server = connection->shard->server;
+    connection->piece_left.size = 0;
+    if (server->reply_fd >= 0 && piece.size >= FROM_FILE_BYTES) {
+        bool is_all = connection->body_left == 0 && connection->pending == 0 &&
+                      !connection->finishing && !connection->expects_continue;
+        off_t offset = piece.data - server->replies[REPLY_KEEP].data;
+        ssize_t sent = sendfile(connection->transport.socket.fd, server->reply_fd, &offset,
+                                piece.size - (is_all ? 0 : TAIL_BYTES));
+        piece = lp_slice_after(piece, (size_t)LP_MAX(sent, 0));
+        connection->piece_left = lp_slice_after(piece, LP_MIN(piece.size, TAIL_BYTES));
+    }
+    if (piece.size > 0)
+        send_bytes(connection, piece.data, piece.size - connection->piece_left.size);
+}
+
 static size_t take_piece(struct connection *connection)
 {
     size_t size = LP_MIN(connection->body_left, REPLY_PIECE_BYTES);
@@ -178,7 +212,11 @@ static void begin_reply(struct connection *connection)
     connection->body_left = connection->heads & 1 ? 0 : reply->body_size;
     connection->heads >>= 1;
     shard->answered++;
-    send_bytes(connection, reply->data, reply->head_size + take_piece(connection));
+    size_t size = reply->head_size + take_piece(connection);
+    if (reply == &shard->replies[REPLY_KEEP])
+        send_piece(connection, (struct lp_slice){reply->data, size});
+    else
+        send_bytes(connection, reply->data, size);
 }
 
 static void send_http2(struct connection *connection)
@@ -197,9 +235,12 @@ static void send_next(struct connection *connection)
         return;
     if (connection->http2) {
         send_http2(connection);
+    } else if (connection->piece_left.size > 0) {
+        send_piece(connection, connection->piece_left);
     } else if (connection->body_left > 0) {
         const struct reply *any = &replies[REPLY_KEEP];
-        send_bytes(connection, any->data + any->head_size, take_piece(connection));
+        send_piece(connection,
+ (struct lp_slice){any->data + any->head_size, take_piece(connection)});
     } else if (connection->pending > 0) {
         begin_reply(connection);
     } else if (connection->finishing) {
@@ -354,6 +395,7 @@ static void on_accepted(struct lp_socket *listener, int fd)
     }
     lp_server_http2_free(LP_TAKE(connection->http2));
     connection->pending = connection->heads = connection->body_left = 0;
+    connection->piece_left.size = 0;
     connection->has_spoken = connection->sending = connection->finishing = false;
     start_request(connection);
     note_progress(connection);
@@ -467,6 +509,7 @@ int lp_server_start(const struct lp_server_config *config, struct lp_server **ou
     server->config = *config;
     server->config.address = address;
     make_replies(server->replies, config->body_bytes);
+    server->reply_fd = config->tls ? -1 : make_reply_file(&server->replies[REPLY_KEEP]);
     sem_init(&server->started, 0, 0);
     for (uint32_t i = 0; i < config->shards; i++) {
         if (rc == 0)
@@ -506,6 +549,7 @@ uint64_t lp_server_stop(struct lp_server *server)
     }
     for (size_t i = 0; i < REPLY_KINDS; i++)
         free(server->replies[i].data);
+    lp_closep(&server->reply_fd);
     sem_destroy(&server->started);
     free(server->shards);
     free(server);
