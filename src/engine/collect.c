@@ -25,8 +25,10 @@ static void collect_flow(const struct lp_flow *flow, uint32_t shard, uint64_t ep
         lp_depth_log_collect(&flow->depth_log, &source->detail);
         row->parallelism += flow->slots_in_use;
         row->active_s = fmax(row->active_s, active_s);
-        if (active_s > 0)
+        if (active_s > 0) {
             lp_spans_add(&row->ran, span_of(flow, epoch_ns));
+            row->concurrency += lp_seconds(flow->counters[op].out_ns);
+        }
         if (flow->workload->collect && flow->state)
             flow->workload->collect(flow, row);
     }
@@ -92,6 +94,8 @@ static void collect_job(const struct lp_job_run *run, const struct lp_shard *sha
         }
     }
     for (uint32_t op = 0; op < job->op_count; op++) {
+        if (rows[op].active_s > 0) /* Until here, it was the requests' time. */
+            rows[op].concurrency /= rows[op].active_s;
         lp_breakdown_collect(&run->breakdown, op, &rows[op]);
         lp_rates_find(&run->breakdown, op, &offer, &rows[op]);
     }

@@ -83,6 +83,7 @@ struct lp_counters {
     uint64_t warmup_sent, warmup_dropped, warmup_timed_out, warmup_held_ns;
     uint64_t ended_in_window;        /* live */
     uint64_t bytes, reply_bytes;     /* live */
+    uint64_t out_ns;                 /* Summed over requests, inside the window. */
     uint64_t queued_ns, activations; /* In a fair queue, */
     double cost_s;                   /* and what it charged. */
     struct lp_recorder latency, service, lateness;

@@ -436,10 +436,20 @@ static void release_slowly(struct lp_flow *flow, struct lp_request *request, boo
         lp_request_list_add(&flow->idle, request);
 }
 
+static inline void add_to_concurrency(struct lp_flow *flow, const struct lp_request *request,
+                                  uint64_t now_ns)
+{
+    uint64_t from_ns = LP_MAX(request->sent_ns, flow->window.start_ns);
+    uint64_t to_ns = LP_MIN(now_ns, flow->window.stop_ns);
+    if (to_ns > from_ns)
+        flow->counters[request->op].out_ns += to_ns - from_ns;
+}
+
 static inline void release(struct lp_flow *flow, struct lp_request *request, bool succeeded,
                            uint64_t now_ns)
 {
     lp_request_list_remove(&flow->out, request);
+    add_to_concurrency(flow, request, now_ns);
     flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
     request->sent_ns = now_ns;
     if (flow->plain && !flow->pauses_slots)
@@ -755,12 +765,12 @@ static uint64_t wake_time(const struct lp_flow *flow, uint64_t due_ns, uint64_t 
 {
     if (due_ns == LP_NEVER)
         return due_ns;
-    /* A CPU is slow to wake from a long sleep, and that would count as latency. */
-    if (flow->job->sleep_type == LP_SLEEP_STEADY)
-        return due_ns > now_ns + LONG_SLEEP_NS ? due_ns - LAST_SLEEP_NS : due_ns;
+    if (flow->tick_ns)
+        return (due_ns + flow->tick_ns - 1) / flow->tick_ns * flow->tick_ns;
     if (flow->job->sleep_type == LP_SLEEP_BUSYLOOP)
         return now_ns;
-    return (due_ns + flow->timer_grain_ns - 1) / flow->timer_grain_ns * flow->timer_grain_ns;
+    /* A CPU is slow to wake from a long sleep, and that would count as latency. */
+    return due_ns > now_ns + LONG_SLEEP_NS ? due_ns - LAST_SLEEP_NS : due_ns;
 }
 
 /* Sends the follow-ups that the workload asks for, and gives what it says of the next request. */
@@ -958,6 +968,7 @@ void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns)
     for (struct lp_request *request = lp_request_list_first(&flow->out); request != &flow->out.head;
          request = request->next) {
         count_all(flow, request, LP_OUTCOME_UNANSWERED, 0, now_ns);
+        add_to_concurrency(flow, request, now_ns);
         if (flow->job->is_session)
             end_session(flow, request, UNFINISHED, now_ns);
     }

@@ -129,6 +129,7 @@ struct lp_row {
     struct lp_spans ran; /* When that was. */
 
     double rate;          /* Asked for, a second; NAN in a closed loop. */
+    double concurrency;   /* The mean number of requests out, over active_s; 0 if not known. */
     uint32_t parallelism; /* The most requests that could be out at once, over all shards. */
 
     struct lp_histogram latency;  /* From the due time; count = ok + timed_out + unsent. */

@@ -379,6 +379,11 @@ static void add_backlog(void *sum, const void *part)
     lp_backlog_merge(&((struct lp_row *)sum)->backlog, &((const struct lp_row *)part)->backlog);
 }
 
+static bool lacks_concurrency(const void *row)
+{
+    return !(((const struct lp_row *)row)->concurrency > 0);
+}
+
 #define LP_JSON_STRUCT struct lp_row
 /* The rates are added as if the parts ran at once; lp_row_sum_take() corrects them. */
 static const struct lp_json_field sub_row_fields[] = {
@@ -416,6 +421,7 @@ const struct lp_json_field lp_row_fields[] = {
     LP_JSON_FIELD(TEXT, op),
     LP_JSON_FIELD(QUANTITY, rate),
     LP_JSON_FIELD(COUNT, parallelism, .null_if_empty = true),
+    LP_JSON_FIELD(QUANTITY, concurrency, .is_null = lacks_concurrency),
     LP_JSON_FIELD_HOOKS(NULL, read_unknown),
     LP_JSON_FIELD(COUNT, due, .required = true, .is_unknown = lacks_outcomes, SUMMED),
     LP_JSON_FIELD(COUNT, ok, .required = true, SUMMED),

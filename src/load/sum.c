@@ -82,6 +82,7 @@ void lp_row_sum_add(struct lp_row_sum *sum, const struct lp_row *part, double ac
         sum->row.name = lp_strdup(part->name);
         sum->row.op = lp_strdup(part->op);
         sum->row.per_second = part->per_second;
+        sum->row.concurrency = part->concurrency;
         sum->row.rate = part->rate;
     }
     lp_row_add(&sum->row, part);
@@ -94,6 +95,8 @@ void lp_row_sum_add(struct lp_row_sum *sum, const struct lp_row *part, double ac
     sum->ended += part->per_second * active_s;
     sum->asked += part->rate * active_s;
     sum->held_s += part->connections.held * active_s;
+    sum->out_s += part->concurrency * active_s;
+    sum->lacks_concurrency |= !(part->concurrency > 0) && part->due > 0;
     sum->parallelism += part->parallelism;
     sum->lacks_parallelism |= part->parallelism == 0;
     sum->lacks_connections |= !part->connections.known;
@@ -149,6 +152,7 @@ struct lp_row lp_row_sum_take(struct lp_row_sum *sum, bool together)
         row->parallelism = (uint32_t)sum->parallelism;
     if (sum->parts > 1) {
         row->per_second = sum->ended / row->active_s;
+        row->concurrency = sum->lacks_concurrency ? 0 : sum->out_s / row->active_s;
         row->rate = sum->asked / row->active_s;
         finalize_connections(sum, simultaneous, row);
         const double at_once = lp_row_sum_overlap(sum, together) / (double)sum->parts;

@@ -23,8 +23,9 @@ struct lp_row_sum {
     double active_s, longest_s; /* Of the parts: added, and the most. */
     double ended, asked;        /* Requests: each part's rates times its time. */
     double held_s;              /* Connections times their time. */
+    double out_s;               /* Requests times their time. */
     uint64_t parallelism;
-    bool lacks_parallelism, lacks_connections;
+    bool lacks_parallelism, lacks_concurrency, lacks_connections;
 };
 
 void lp_row_sum_done(struct lp_row_sum *sum);

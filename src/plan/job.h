@@ -81,7 +81,7 @@ struct lp_job {
     uint32_t batch;
     enum lp_arrivals arrivals, pause_distribution;
     enum lp_sleep_type sleep_type;
-    uint64_t timeout_ns;
+    uint64_t tick_ns, timeout_ns;
     uint64_t limit, limit_bytes, duration_ns;
     const struct lp_node *after, *phase_list;
     uint64_t start_after_ns;

@@ -70,8 +70,25 @@ static void check_any_split(enum lp_http_kind kind, struct lp_slice bytes)
     }
 }
 
+/* The second reading finds the head known. */
+static void check_known_head(struct lp_slice bytes)
+{
+    const struct framing whole = frame(LP_HTTP_REPLY, bytes, bytes.size);
+    struct lp_http_known_head known = {0};
+    for (int reading = 0; reading < 2; reading++) {
+        struct lp_http_parser parser;
+        size_t left = bytes.size;
+        lp_http_parser_start(&parser, LP_HTTP_REPLY, NULL);
+        enum lp_http_progress progress = lp_http_parse_known(&parser, &known, bytes.data, &left);
+        assert(progress == whole.progress && bytes.size - left == whole.size &&
+               parser.status == whole.parser.status &&
+               parser.body_bytes == whole.parser.body_bytes);
+    }
+}
+
 static void fuzz_http_reply(struct lp_slice bytes)
 {
+    check_known_head(bytes);
     check_any_split(LP_HTTP_REPLY, bytes);
     check_any_split(LP_HTTP_REPLY_TO_HEAD, bytes);
 }

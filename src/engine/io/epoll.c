@@ -217,8 +217,10 @@ static int poller_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
         deadline_ns = now_ns;
     bool ready =
         (poller->aio && lp_aio_submit(poller->aio)) || poller->deferred || deadline_ns <= now_ns;
-    if (!ready && lp_io_sleeps_through(io, now_ns, deadline_ns)) {
-        const struct timespec until = lp_timespec(deadline_ns);
+    /* Sockets have been written to since `now_ns`. */
+    uint64_t sleep_end_ns = !ready && io->users ? lp_io_sleep_end(io, lp_now_ns(), deadline_ns) : 0;
+    if (sleep_end_ns) {
+        const struct timespec until = lp_timespec(sleep_end_ns);
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
         ready = true;
     }
@@ -274,7 +276,7 @@ static int poller_open(const struct lp_io_needs *needs, struct lp_io **out, stru
 {
     struct poller *poller = lp_alloc(sizeof *poller);
     poller->io.ops = &lp_io_epoll;
-    poller->io.users = needs->file_calls > 0;
+    poller->io.calls_files = needs->file_calls > 0;
     poller->io.wake_fd = needs->wake_fd;
     poller->timer_ns = LP_NEVER;
     poller->epoll_fd = epoll_create1(EPOLL_CLOEXEC);

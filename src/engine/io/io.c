@@ -3,6 +3,10 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+/* A shorter pause costs more than it saves, and a longer one would hold up a halt. */
+#define PAUSE_MIN_NS (15 * LP_US)
+#define SLEEP_MAX_NS (2 * LP_MS)
+
 static int open_tuned(const struct lp_io_needs *needs, struct lp_io **out, struct lp_error *err)
 {
 #ifdef LP_HAVE_IO_URING
@@ -37,6 +41,19 @@ void lp_io_closep(struct lp_io **io)
     if (*io)
         (*io)->ops->close(*io);
     *io = NULL;
+}
+
+uint64_t lp_io_sleep_end(const struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
+{
+    if (!io->users || io->calls_files || !io->arrivals.is_exact)
+        return 0;
+    uint64_t end_ns = deadline_ns;
+    for (const struct lp_io_user *user = io->users; user; user = user->next) {
+        if (user->patient_until_ns < now_ns + PAUSE_MIN_NS)
+            return 0;
+        end_ns = LP_MIN(end_ns, user->patient_until_ns);
+    }
+    return end_ns > now_ns && end_ns - now_ns <= SLEEP_MAX_NS ? end_ns : 0;
 }
 
 void lp_io_note_fallback(struct lp_io *io, const char *format, ...)

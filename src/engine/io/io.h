@@ -63,14 +63,20 @@ struct lp_io_flush {
     bool is_queued;
 };
 
+/* One who has sockets on the loop. Its memory must last as long as the loop. */
+struct lp_io_user {
+    /* Until then it awaits only bytes that the kernel will date, and that may lie unread. */
+    uint64_t patient_until_ns;
+    struct lp_io_user *next;
+};
+
 struct lp_io {
     const struct lp_io_ops *ops;
     int wake_fd; /* As in the needs. */
     struct lp_io_flush *flushes;
     struct lp_arrival_clock arrivals;
-    /* Those who use the loop, and how many of them await only bytes that the kernel will date and
-     * that call for nothing before the deadline. File calls count as a user who never does. */
-    uint32_t users, patient_users;
+    struct lp_io_user *users;
+    bool calls_files;
     bool registered_buffers;
     char fallback[200]; /* Which part of the tuned path could not be had, and why; or empty. */
 };
@@ -88,7 +94,7 @@ struct lp_io_ops {
     const struct lp_socket_ops *sockets;
 
     /* Hands the kernel what was asked for, then waits until something is done or until the
-     * deadline; it waits for a second completion only if lp_io_sleeps_through(). Gives 0 or a
+     * deadline; it waits for a second completion only until lp_io_sleep_end(). Gives 0 or a
      * negative errno. */
     int (*wait)(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns);
     void (*dispatch)(struct lp_io *io, uint64_t now_ns);
@@ -122,14 +128,15 @@ static inline bool lp_io_flush_now(struct lp_io *io)
     return io->flushes != NULL;
 }
 
-/* For a back end's wait(): whether to sleep until the deadline, whatever comes before. A wake-up
- * costs several times as much as a request. */
-static inline bool lp_io_sleeps_through(const struct lp_io *io, uint64_t now_ns,
-                                        uint64_t deadline_ns)
+static inline void lp_io_add_user(struct lp_io *io, struct lp_io_user *user)
 {
-    return io->patient_users > 0 && io->patient_users == io->users && io->arrivals.is_exact &&
-           deadline_ns > now_ns && deadline_ns - now_ns <= 2 * LP_MS;
+    user->next = io->users;
+    io->users = user;
 }
+
+/* For a back end's wait(): until when to sleep, whatever comes before; or 0. A wake-up costs several
+ * times as much as a request. */
+uint64_t lp_io_sleep_end(const struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns);
 
 /* Adds to `fallback`. */
 void lp_io_note_fallback(struct lp_io *io, const char *format, ...) LP_PRINTF(2, 3);

@@ -98,7 +98,7 @@ static void tag_entry(struct ring *ring, struct io_uring_sqe *entry, struct lp_s
 static void ring_listen(struct lp_io *io, struct lp_socket *socket)
 {
     struct io_uring_sqe *entry = next_entry(ring_of(io));
-    io_uring_prep_multishot_accept(entry, socket->fd, NULL, NULL, SOCK_CLOEXEC);
+    io_uring_prep_multishot_accept(entry, socket->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     tag_entry(ring_of(io), entry, socket, TAG_ACCEPT);
 }
 
@@ -385,9 +385,10 @@ static int ring_wait(struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns)
     } else if (deadline_ns == LP_NEVER) {
         rc = io_uring_submit_and_wait(&ring->uring, 1);
     } else {
-        uint64_t wait_ns = deadline_ns - now_ns;
+        uint64_t sleep_end_ns = lp_io_sleep_end(io, now_ns, deadline_ns);
+        uint64_t wait_ns = (sleep_end_ns ? sleep_end_ns : deadline_ns) - now_ns;
         struct __kernel_timespec timeout = {(int64_t)(wait_ns / LP_S), (long long)(wait_ns % LP_S)};
-        unsigned count = lp_io_sleeps_through(io, now_ns, deadline_ns) ? ring->buffer_count : 1;
+        unsigned count = sleep_end_ns ? ring->uring.cq.ring_entries : 1;
         rc = io_uring_submit_and_wait_timeout(&ring->uring, &first, count, &timeout, NULL);
     }
     ring->ready = io_uring_cq_ready(&ring->uring);
@@ -496,7 +497,7 @@ static int ring_open(const struct lp_io_needs *needs, struct lp_io **out, struct
     struct ring *ring = LP_TAKE(fresh);
     ring->io.ops = &lp_io_uring;
     ring->io.wake_fd = needs->wake_fd;
-    ring->io.users = needs->file_calls > 0;
+    ring->io.calls_files = needs->file_calls > 0;
     ring->submission = 1;
     LP_AUTO(lp_io_closep) struct lp_io *io = &ring->io;
 

@@ -199,6 +199,15 @@ void lp_connection_send(struct lp_connection *connection, const struct lp_messag
     connection->left[0] = (struct lp_slice){message->head, message->head_size};
     connection->left[1] = (struct lp_slice){message->body, message->body_size};
     connection->written_before_message = connection->written;
+    if (!connection->is_corked)
+        write_more(connection);
+    else if (connection->tls)
+        next_output(connection); /* It stays there until it has been written. */
+}
+
+void lp_connection_uncork(struct lp_connection *connection)
+{
+    connection->is_corked = false;
     write_more(connection);
 }
 

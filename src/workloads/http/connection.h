@@ -44,7 +44,7 @@ struct lp_connection {
     uint64_t connected_ns; /* When TCP's handshake ended. */
 
     /* The rest is private. */
-    bool is_accepted;
+    bool is_accepted, is_corked;
     uint32_t sending;        /* The size of a send whose end is awaited. */
     struct lp_slice left[2]; /* Of the message's head and body. */
     uint64_t written, written_before_message;
@@ -68,6 +68,13 @@ void lp_connection_close(struct lp_connection *connection);
 
 /* Borrows the message's bytes while lp_connection_is_sending(). The connection must be open. */
 void lp_connection_send(struct lp_connection *connection, const struct lp_message *message);
+/* Between these two, a message is made ready but not written. The loop must not dispatch meanwhile.
+ */
+static inline void lp_connection_cork(struct lp_connection *connection)
+{
+    connection->is_corked = true;
+}
+void lp_connection_uncork(struct lp_connection *connection);
 /* Whether some of the last message has yet to reach the kernel. */
 bool lp_connection_is_sending(const struct lp_connection *connection);
 /* Whether the peer's machine has acknowledged none of the last message. */

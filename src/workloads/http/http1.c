@@ -20,6 +20,7 @@ struct http1 {
 };
 
 struct shared {
+    struct lp_http_known_head head;
     char header[HEADER_BYTES_MAX]; /* Stands in for a connection's own, during one read. */
 };
 
@@ -183,9 +184,10 @@ static void http1_received(struct lp_connection *transport, const char *data, si
     bool is_start = !exchange->first_byte_ns;
     if (is_start)
         exchange->first_byte_ns = now_ns;
+    struct shared *shared = http1->base.shared;
     size_t left = size;
     enum lp_http_progress progress = LP_HTTP_MORE;
-    while ((progress = lp_http_parse(&http1->parser, data ? data + (size - left) : NULL, &left)) ==
+    while ((progress = lp_http_parse_known(&http1->parser, &shared->head, data ? data + (size - left) : NULL, &left)) ==
                LP_HTTP_DONE &&
            !http1->has_cut_header)
         if (!end_reply(http1, left > 0, now_ns))

@@ -351,18 +351,48 @@ static enum lp_http_progress take_body(struct lp_http_parser *parser, const char
     return parser->state == BODY && parser->left == 0 ? LP_HTTP_DONE : LP_HTTP_MORE;
 }
 
-enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char *data, size_t *size)
+static enum lp_http_progress parse(struct lp_http_parser *parser, const char *data, size_t *size,
+                                   enum state last)
 {
     enum lp_http_progress progress = LP_HTTP_MORE;
     size_t whole = *size;
     size_t left = whole; /* A local, so that it can stay in a register. */
     parser->started |= whole > 0;
-    while (progress == LP_HTTP_MORE && left > 0)
+    while (progress == LP_HTTP_MORE && left > 0 && parser->state <= last)
         progress = lp_http_parser_opaque_bytes(parser) > 0
                        ? take_body(parser, data ? data + (whole - left) : NULL, &left)
                        : take_line(parser, data + (whole - left), &left);
     *size = left;
     return progress;
+}
+
+enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char *data, size_t *size)
+{
+    return parse(parser, data, size, TRAILER);
+}
+
+enum lp_http_progress lp_http_parse_known(struct lp_http_parser *parser,
+                                          struct lp_http_known_head *known, const char *data,
+                                          size_t *size)
+{
+    const size_t state_size = offsetof(struct lp_http_parser, listener);
+    size_t whole = *size;
+    if (parser->started || whole == 0 || (parser->listener && parser->listener->initials))
+        return lp_http_parse(parser, data, size);
+    if (known->size > 0 && known->size <= whole && known->after.kind == parser->kind &&
+        memcmp(known->bytes, data, known->size) == 0) {
+        memcpy(parser, &known->after, state_size);
+        *size -= known->size;
+    } else {
+        known->progress = parse(parser, data, size, HEADER);
+        bool has_ended = known->progress != LP_HTTP_MORE || parser->state > HEADER;
+        bool is_valid = known->progress == LP_HTTP_MORE || known->progress == LP_HTTP_DONE;
+        known->size = has_ended && is_valid && whole - *size <= sizeof known->bytes ? whole - *size : 0;
+        memcpy(known->bytes, data, known->size);
+        memcpy(&known->after, parser, state_size);
+    }
+    return known->progress == LP_HTTP_MORE ? lp_http_parse(parser, data + (whole - *size), size)
+                                           : known->progress;
 }
 
 bool lp_http_next_header(struct lp_slice *lines, struct lp_slice *name, struct lp_slice *value)

@@ -70,11 +70,23 @@ struct lp_http_parser {
     char line[128]; /* The start and the end of a line that came in pieces or is longer. */
 };
 
+/* The last head that a parser was given in one piece, and what it came to. It starts zeroed. */
+struct lp_http_known_head {
+    struct lp_http_parser after;
+    enum lp_http_progress progress;
+    size_t size;
+    char bytes[1024];
+};
+
 /* Before each message. Borrows the listener, which may be NULL. */
 void lp_http_parser_start(struct lp_http_parser *parser, enum lp_http_kind kind,
                           struct lp_http_listener *listener);
 /* Stops after the last byte of a message, and sets *size to how many bytes were left over. */
 enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char *data, size_t *size);
+/* The same, but a head that is byte for byte the known one is not parsed again. Most are. */
+enum lp_http_progress lp_http_parse_known(struct lp_http_parser *parser,
+                                          struct lp_http_known_head *known, const char *data,
+                                          size_t *size);
 /* How many of the next bytes are body whatever they hold. For them, `data` may be NULL. */
 uint64_t lp_http_parser_opaque_bytes(const struct lp_http_parser *parser);
 /* How much of the listener's buffer holds the start of a header. */

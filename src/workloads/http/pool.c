@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "engine/batcher.h"
 #include "workloads/http/target.h"
 
 enum {
@@ -10,8 +11,12 @@ enum {
     OPENING_MAX = 64,
     EXPLANATIONS_MAX = 4,
     /* A request or a reply of this size passes without the loop's help. */
-    UNAIDED_BYTES = 48 * 1024
+    UNAIDED_BYTES = 48 * 1024,
+    CORKED_MAX = 16
 };
+
+/* For how long a request that is ready may wait while others are made. */
+#define CORKED_NS (10 * LP_US)
 
 /* How many connections are open, averaged over the window. A count at one instant would miss a
  * server that dropped half of them for most of the run, and blame one that renews them. */
@@ -48,9 +53,16 @@ struct lp_pool {
         const char *code;
         char *text;
     } explanations[EXPLANATIONS_MAX];
-    /* Whether nothing that this flow does follows on a reply, and whether it counts among the
-     * loop's patient users now. */
-    bool may_be_patient, is_patient;
+    /* Replies may lie unread: no latency includes anything that this flow does about one. */
+    bool may_be_patient;
+    struct lp_io_user user;
+    struct lp_batcher batcher;
+    /* A closed loop makes several requests and then writes them, which keeps each kind of work in
+     * the CPU's caches. `corked_max` is 0 for a flow that does not. */
+    struct lp_pool_stream *corked[CORKED_MAX];
+    uint32_t corked_count, corked_max;
+    uint64_t corked_since_ns;
+    struct lp_io_flush flush;
     void *shared;
 };
 
@@ -140,12 +152,6 @@ static inline struct lp_pool_connection *connection_at(struct lp_pool *pool,
     return *position ? *position : fill_position(pool, (size_t)(position - pool->positions));
 }
 
-static inline void set_patient(struct lp_pool *pool, bool is_patient)
-{
-    pool->flow->io->patient_users += (uint32_t)is_patient - pool->is_patient;
-    pool->is_patient = is_patient;
-}
-
 static int open_connection(struct lp_pool_connection *connection)
 {
     struct lp_pool *pool = connection->pool;
@@ -155,7 +161,7 @@ static int open_connection(struct lp_pool_connection *connection)
     const struct lp_address *address =
         pool->only_address.size ? &pool->only_address
                                 : &origin_of(connection)->addresses[address_index(connection)];
-    set_patient(pool, false);
+    pool->user.patient_until_ns = 0;
     connection->opening_ns = lp_now_ns();
     int rc = lp_connection_open(&connection->transport, address, source);
     pool->opening += rc == 0;
@@ -247,32 +253,82 @@ static inline void start_stream(struct lp_pool *pool, struct lp_pool_stream *str
 }
 
 /* The flow dates all the requests of a turn alike, though the last leaves long after the first. */
-static inline void date_request(const struct lp_flow *flow, struct lp_request *request)
+static inline void date_request(struct lp_pool *pool, struct lp_pool_stream *stream,
+                                uint64_t now_ns)
 {
-    uint64_t now_ns = lp_now_ns();
+    const struct lp_flow *flow = pool->flow;
+    struct lp_request *request = stream->exchange->request;
     if (request->due_ns == request->sent_ns && !lp_flow_has_service(flow))
         request->due_ns = now_ns;
-    request->sent_ns = now_ns;
+    if (pool->may_be_patient && !flow->paced && !flow->pauses_slots && stream->dated_ns)
+        lp_batcher_note(&pool->batcher, now_ns - stream->dated_ns, now_ns - stream->began_ns);
+    stream->began_ns = stream->dated_ns = request->sent_ns = now_ns;
+}
+
+static void write_corked(struct lp_io_flush *flush)
+{
+    struct lp_pool *pool = LP_CONTAINER(flush, struct lp_pool, flush);
+    for (uint32_t i = 0; i < pool->corked_count; i++) {
+        uint64_t now_ns = lp_now_ns();
+        if (i == 0) {
+            uint64_t fit = CORKED_NS * pool->corked_count / (now_ns - pool->corked_since_ns + 1);
+            pool->corked_max = (uint32_t)LP_MIN(1 + fit, CORKED_MAX);
+        }
+        date_request(pool, pool->corked[i], now_ns);
+        lp_connection_uncork(&pool->corked[i]->connection->transport);
+    }
+    pool->corked_count = 0;
+}
+
+/* False unless the request has an open connection to wait on. */
+static inline bool start_corked(struct lp_pool *pool, struct lp_pool_stream *stream)
+{
+    struct lp_pool_connection *connection = stream->by_origin[stream->exchange->message->origin];
+    if (!pool->corked_max || !connection || connection->transport.state != LP_CONNECTION_OPEN)
+        return false;
+    pool->corked_since_ns = LP_MAX(pool->corked_since_ns, stream->exchange->request->sent_ns);
+    pool->corked[pool->corked_count++] = stream;
+    lp_connection_cork(&connection->transport);
+    start_stream(pool, stream);
+    if (pool->corked_count < pool->corked_max) {
+        lp_io_flush_later(pool->flow->io, &pool->flush);
+    } else {
+        write_corked(&pool->flush);
+        pool->corked_since_ns = lp_now_ns();
+    }
+    return true;
+}
+
+/* `turn_ns` is when the loop last turned to sending. */
+static inline uint64_t patient_until(const struct lp_pool *pool, uint64_t turn_ns)
+{
+    const struct lp_flow *flow = pool->flow;
+    if (!pool->may_be_patient || pool->opening > 0)
+        return 0;
+    if (flow->owes) /* With no slot to spare, the next request may have to wait for a reply. */
+        return flow->idle.count > 0 ? LP_NEVER : 0;
+    return pool->batcher.period_ns ? turn_ns + pool->batcher.period_ns : 0;
 }
 
 void lp_pool_send(struct lp_pool *pool, struct lp_http_exchange *exchange)
 {
+    const struct lp_http_request *message = exchange->message;
     struct lp_pool_stream *stream = stream_at(pool, exchange->request->slot);
     exchange->status = 0;
     exchange->body_bytes = exchange->first_byte_ns = 0;
     stream->exchange = exchange;
-    if (exchange->request->sent_ns != stream->dated_ns) {
-        date_request(pool->flow, exchange->request);
-        stream->began_ns = stream->dated_ns = exchange->request->sent_ns;
-    } else {
-        pool->may_be_patient = false; /* A redirect has followed on a reply. */
-    }
-    const struct lp_http_request *message = exchange->message;
-    if (message->pipelined || message->wire.head_size + message->wire.body_size > UNAIDED_BYTES)
-        pool->may_be_patient = false;
-    /* With no slot to spare, the next request may have to wait for this reply. */
-    set_patient(pool, pool->may_be_patient && pool->opening == 0 && pool->flow->idle.count > 0);
     stream->replies = stream->resends = 0;
+    bool is_redirect = exchange->request->sent_ns == stream->dated_ns;
+    if (is_redirect || message->pipelined ||
+        message->wire.head_size + message->wire.body_size > UNAIDED_BYTES)
+        pool->may_be_patient = false;
+    pool->user.patient_until_ns = patient_until(pool, exchange->request->sent_ns);
+    if (!is_redirect) {
+        if (start_corked(pool, stream))
+            return;
+        write_corked(&pool->flush); /* Requests are dated in the order of the flow's list. */
+        date_request(pool, stream, lp_now_ns());
+    }
     start_stream(pool, stream);
 }
 
@@ -323,6 +379,7 @@ void lp_pool_cancel(struct lp_pool *pool, const struct lp_request *request, uint
     struct lp_pool_connection *connection = stream->connection;
     if (!connection)
         return;
+    write_corked(&pool->flush);
     connection->address->failed += is_measured(stream);
     detach(stream);
     stream->exchange = NULL;
@@ -432,11 +489,14 @@ struct lp_pool *lp_pool_new(struct lp_flow *flow)
         .next_source = flow->index,
         .addresses = lp_alloc_array(target->address_count, sizeof *pool->addresses),
         /* The replies of several streams would share the last one's timestamp. */
-        .may_be_patient = flow->owes && !flow->job->is_session && protocol == &lp_protocol_http1,
+        .may_be_patient = !flow->job->is_session && protocol == &lp_protocol_http1,
+        .corked_max = !flow->paced && protocol == &lp_protocol_http1,
+        .flush = {.flush = write_corked},
+        .batcher = {.slots = flow->slot_count},
         .shared = lp_alloc(protocol->shared_size),
     };
     if (flow->io)
-        flow->io->users++;
+        lp_io_add_user(flow->io, &pool->user);
     for (uint32_t i = 0; target->reports_addresses && i < target->address_count; i++) {
         pool->addresses[i].service = lp_alloc(sizeof(struct lp_recorder));
         lp_recorder_init(pool->addresses[i].service);

@@ -393,10 +393,6 @@ static void send_next(struct lp_flow *flow, struct lp_request *request)
         lp_flow_fail(flow, request, LP_FAILURE_OTHER, request->sent_ns);
         return;
     }
-    /* In a closed loop a request is due once it has been made, so the script's time is no latency.
-     */
-    if (runner->thread->has_request && !flow->paced)
-        request->due_ns = request->sent_ns = lp_now_ns();
     request->replies = slot->message.pipelined + 1;
     slot->exchange.request = request;
     slot->headers.size = slot->body.size = 0;

@@ -100,6 +100,7 @@ static void add_uuid(struct lp_buffer *out, const uint64_t random[2])
     const uint64_t halves[] = {(random[0] & ~UINT64_C(0xf000)) | 0x4000,
                                random[1] >> 2 | UINT64_C(1) << 63};
     char *at = lp_buffer_room(out, UUID_BYTES);
+#pragma GCC unroll 32
     for (int digit = 0; digit < 32; digit++) {
         if (digit == 8 || digit == 12 || digit == 16 || digit == 20)
             *at++ = '-';

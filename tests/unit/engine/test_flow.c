@@ -33,6 +33,15 @@ TEST(a_backlog_is_timed_from_when_it_was_due)
     assert_int_equal(row->lateness.max_ns, 0); /* The waiting was not the generator's. */
 }
 
+TEST(concurrency_is_the_time_that_requests_were_out_inside_the_window)
+{
+    LP_AUTO(rig_done) struct rig rig;
+    rig_start(&rig, "{duration: 10ms, jobs: [{name: a, type: http, rate: 500, parallelism: 4}]}");
+    run_to_the_end(&rig, 3 * LP_MS);
+    /* Four whole requests, and the 2 ms of the one that is sent at 8 ms. */
+    assert_int_equal(rig.flows[0].counters->out_ns, 14 * LP_MS);
+}
+
 TEST(a_long_sleep_ends_early_but_nothing_is_sent_before_it_is_due)
 {
     LP_AUTO(rig_done) struct rig rig;
@@ -184,6 +193,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_backlog_is_timed_from_when_it_was_due),
+        cmocka_unit_test(concurrency_is_the_time_that_requests_were_out_inside_the_window),
         cmocka_unit_test(a_long_sleep_ends_early_but_nothing_is_sent_before_it_is_due),
         cmocka_unit_test(what_is_never_answered_or_sent_stays_in_the_latency),
         cmocka_unit_test(a_late_disk_request_keeps_its_true_latency),

@@ -132,6 +132,34 @@ TEST(the_body_begins_only_after_the_whole_head)
     assert_true(lp_http_parser_is_in_body(&waiting.parser));
 }
 
+TEST(a_known_head_gives_what_parsing_it_would)
+{
+    static const char *const replies[] = {
+        OK "Content-Length: 2\r\n\r\nab",
+        OK "Content-Length: 2\r\n\r\na",
+        OK "Content-Length: 2\r\n\r",
+        OK "Content-Length: 1\r\n\r\nab",
+        OK "Content-Length: 0\r\nConnection: close\r\n\r\n",
+        OK "Content-Length: x\r\n\r\nab",
+        "HTTP/1.1 500 OK\r\nContent-Length: 2\r\n\r\nab",
+        "HTTP/1.1 100 Continue\r\n\r\n" CHUNKED "1\r\na\r\n0\r\n\r\n",
+    };
+    const size_t count = 2 * LP_COUNT(replies);
+    struct lp_http_known_head known = {0};
+    for (size_t i = 0; i < 2 * count * count; i++) { /* Each after each, as either kind. */
+        size_t choice = i % 2 ? i / 2 % count : i / 2 / count;
+        enum lp_http_kind kind = choice % 2 ? LP_HTTP_REPLY : LP_HTTP_REPLY_TO_HEAD;
+        const char *text = replies[choice / 2];
+        const struct parsed expected = parse(kind, text);
+        struct lp_http_parser parser;
+        size_t left = strlen(text);
+        lp_http_parser_start(&parser, kind, NULL);
+        assert_int_equal(lp_http_parse_known(&parser, &known, text, &left), expected.progress);
+        assert_int_equal(strlen(text) - left, expected.used);
+        assert_memory_equal(&parser, &expected.parser, offsetof(struct lp_http_parser, listener));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +169,7 @@ int main(void)
         cmocka_unit_test(a_head_may_reach_its_limit_and_no_more),
         cmocka_unit_test(a_long_request_line_keeps_its_method_and_version),
         cmocka_unit_test(a_listener_gets_the_same_headers_and_body_however_they_are_split),
+        cmocka_unit_test(a_known_head_gives_what_parsing_it_would),
         cmocka_unit_test(the_body_begins_only_after_the_whole_head),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
