@@ -1,9 +1,9 @@
 /* Decides how long a closed loop may leave replies unread, so that one wake-up serves many.
  *
- * A reply that waits keeps its slot empty. That costs nothing if the target has a queue of the other
- * slots' requests, and lowers the rate if it has not. Latency alone does not tell the two apart, so
- * the batcher tries both ways now and then, and keeps to batching only while it is no slower. It
- * reads no clock. */
+ * A reply that waits keeps its slot empty. That costs nothing if the target has a queue of the
+ * other slots' requests, and lowers the rate if it has not. Latency alone does not tell the two
+ * apart, so the batcher tries both ways now and then, and keeps to batching only while it is no
+ * slower. It reads no clock. */
 #pragma once
 
 #include <stdbool.h>

@@ -437,7 +437,7 @@ static void release_slowly(struct lp_flow *flow, struct lp_request *request, boo
 }
 
 static inline void add_to_concurrency(struct lp_flow *flow, const struct lp_request *request,
-                                  uint64_t now_ns)
+                                      uint64_t now_ns)
 {
     uint64_t from_ns = LP_MAX(request->sent_ns, flow->window.start_ns);
     uint64_t to_ns = LP_MIN(now_ns, flow->window.stop_ns);
@@ -765,8 +765,8 @@ static uint64_t wake_time(const struct lp_flow *flow, uint64_t due_ns, uint64_t 
 {
     if (due_ns == LP_NEVER)
         return due_ns;
-    if (flow->tick_ns)
-        return (due_ns + flow->tick_ns - 1) / flow->tick_ns * flow->tick_ns;
+    if (flow->timer_grain_ns)
+        return (due_ns + flow->timer_grain_ns - 1) / flow->timer_grain_ns * flow->timer_grain_ns;
     if (flow->job->sleep_type == LP_SLEEP_BUSYLOOP)
         return now_ns;
     /* A CPU is slow to wake from a long sleep, and that would count as latency. */

@@ -43,7 +43,7 @@ struct lp_flow {
     struct lp_random random; /* The workload's. */
     /* What the workload has to give, warm-up included: files to remove, room to append. */
     struct lp_allowance supply;
-    uint64_t tick_ns; /* It wakes for what is due only at multiples of this, unless it is 0. */
+    uint64_t timer_grain_ns; /* For sleep_type lowres. */
     /* Due requests wait in `queued` until a fair queue calls lp_flow_send_queued(). */
     bool scheduled;
 

@@ -142,7 +142,7 @@ static void add_flows(struct shard_group *group, struct lp_shard *shard)
         flow->breakdown = run->breakdown.shards[index];
         if (group->step->hooks)
             place_in_fleet(flow, group->step->hooks);
-        flow->tick_ns =
+        flow->timer_grain_ns =
             entry->job->sleep_type == LP_SLEEP_LOWRES ? plan->task_quota_ns : entry->job->tick_ns;
         if (entry->parameters.queued)
             lp_fair_queue_add(queue_for(group, shard, entry, disks), flow, &entry->parameters);

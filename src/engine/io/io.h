@@ -134,8 +134,8 @@ static inline void lp_io_add_user(struct lp_io *io, struct lp_io_user *user)
     io->users = user;
 }
 
-/* For a back end's wait(): until when to sleep, whatever comes before; or 0. A wake-up costs several
- * times as much as a request. */
+/* For a back end's wait(): until when to sleep, whatever comes before; or 0. A wake-up costs
+ * several times as much as a request. */
 uint64_t lp_io_sleep_end(const struct lp_io *io, uint64_t now_ns, uint64_t deadline_ns);
 
 /* Adds to `fallback`. */

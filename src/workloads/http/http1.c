@@ -187,7 +187,8 @@ static void http1_received(struct lp_connection *transport, const char *data, si
     struct shared *shared = http1->base.shared;
     size_t left = size;
     enum lp_http_progress progress = LP_HTTP_MORE;
-    while ((progress = lp_http_parse_known(&http1->parser, &shared->head, data ? data + (size - left) : NULL, &left)) ==
+    while ((progress = lp_http_parse_known(&http1->parser, &shared->head,
+                                           data ? data + (size - left) : NULL, &left)) ==
                LP_HTTP_DONE &&
            !http1->has_cut_header)
         if (!end_reply(http1, left > 0, now_ns))

@@ -387,7 +387,8 @@ enum lp_http_progress lp_http_parse_known(struct lp_http_parser *parser,
         known->progress = parse(parser, data, size, HEADER);
         bool has_ended = known->progress != LP_HTTP_MORE || parser->state > HEADER;
         bool is_valid = known->progress == LP_HTTP_MORE || known->progress == LP_HTTP_DONE;
-        known->size = has_ended && is_valid && whole - *size <= sizeof known->bytes ? whole - *size : 0;
+        known->size =
+            has_ended && is_valid && whole - *size <= sizeof known->bytes ? whole - *size : 0;
         memcpy(known->bytes, data, known->size);
         memcpy(&known->after, parser, state_size);
     }

@@ -65,7 +65,8 @@ struct connection {
     /* Pipelined requests are only counted, so they cannot grow it. Bit i of `heads` says that the
      * i-th reply pending has no body. */
     uint64_t pending, heads;
-    /* Of the reply under way, beyond the send that is out: the rest of a piece, and then so much. */
+    /* Of the reply under way, beyond the send that is out: the rest of a piece, and then so much.
+     */
     struct lp_slice piece_left;
     uint64_t body_left;
     enum reply_kind last_kind;
@@ -240,7 +241,7 @@ static void send_next(struct connection *connection)
     } else if (connection->body_left > 0) {
         const struct reply *any = &replies[REPLY_KEEP];
         send_piece(connection,
- (struct lp_slice){any->data + any->head_size, take_piece(connection)});
+                   (struct lp_slice){any->data + any->head_size, take_piece(connection)});
     } else if (connection->pending > 0) {
         begin_reply(connection);
     } else if (connection->finishing) {
