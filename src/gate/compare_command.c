@@ -8,17 +8,22 @@
 #include "base/sanitize.h"
 #include "command/progress_display.h"
 #include "gate/command_files.h"
+#include "gate/compare_commands.h"
 #include "gate/gate.h"
 #include "plan/secrets.h"
 #include "run/measure.h"
 
 #define DEFAULT_PAIRS "10"
+#define DEFAULT_PAIRS_OF_COMMANDS "100"
 
 static const struct lp_flag flags[] = {
     {"set-a", .value = "KEY=VALUE", .help = "Like --set, for A alone."},
     {"set-b", .value = "KEY=VALUE", .help = "Like --set, for B alone."},
+    {"command-a", .value = "COMMAND", .help = "In place of plans: a shell command to time."},
+    {"command-b", .value = "COMMAND", .help = "The command to judge against that one."},
     {"pairs", .value = "N",
-     .help = "How many times to run each, from 2. Default: " DEFAULT_PAIRS "."},
+     .help = "How many times to run each, from 2. Default: " DEFAULT_PAIRS
+             ". Commands stop once the verdict is sure, or after " DEFAULT_PAIRS_OF_COMMANDS "."},
     {"strict",
      .help = "Exit 3 for an unmeasured metric, and 4 for an inconclusive tail percentile."},
     {"band", .value = "RULE", .help = lp_band_help},
@@ -99,11 +104,12 @@ static int check_side(const struct lp_arguments *arguments, struct side *side, c
     return rc;
 }
 
-static int read_pairs(const struct lp_arguments *arguments, uint32_t *out, struct lp_error *err)
+static int read_pairs(const struct lp_arguments *arguments, const char *otherwise, uint32_t *out,
+                      struct lp_error *err)
 {
     const char *text = lp_arguments_value(arguments, "pairs");
     uint64_t pairs = 0;
-    int rc = lp_units_parse_integer(text ? text : DEFAULT_PAIRS, LP_UNIT_COUNT, &pairs, err);
+    int rc = lp_units_parse_integer(text ? text : otherwise, LP_UNIT_COUNT, &pairs, err);
     if (rc == 0 && (pairs < 2 || pairs > LP_GATE_RUNS_MAX))
         rc = lp_error_invalid(err, "%" PRIu64 " is not from 2 to %d", pairs, LP_GATE_RUNS_MAX);
     *out = (uint32_t)pairs;
@@ -143,7 +149,7 @@ static int run_comparison(const struct lp_arguments *arguments,
     return status;
 }
 
-static int run(const struct lp_arguments *arguments)
+static int compare_plans(const struct lp_arguments *arguments)
 {
     struct lp_error err;
     LP_AUTO(side_done) struct side a = {0};
@@ -155,7 +161,7 @@ static int run(const struct lp_arguments *arguments)
         .command = arguments->command_line,
         .save_path = lp_arguments_value(arguments, "output"),
     };
-    if (read_pairs(arguments, &comparison.pairs, &err) < 0 ||
+    if (read_pairs(arguments, DEFAULT_PAIRS, &comparison.pairs, &err) < 0 ||
         lp_gate_inputs_bands(arguments, &bands, &err) < 0 ||
         read_files(arguments, &a, &b, &err) < 0 ||
         check_side(arguments, &a, "set-a", &comparison.arms[0], &err) < 0 ||
@@ -167,13 +173,27 @@ static int run(const struct lp_arguments *arguments)
                                                   : run_comparison(arguments, &comparison);
 }
 
+static int run(const struct lp_arguments *arguments)
+{
+    const bool has_commands =
+        lp_arguments_has(arguments, "command-a") || lp_arguments_has(arguments, "command-b");
+    if (!has_commands && arguments->operand_count > 0)
+        return compare_plans(arguments);
+    struct lp_error err;
+    uint32_t pairs = 0;
+    int rc = has_commands
+                 ? read_pairs(arguments, DEFAULT_PAIRS_OF_COMMANDS, &pairs, &err)
+                 : lp_error_invalid(&err, "compare needs A [B], or --command-a and --command-b");
+    return rc < 0 ? lp_command_fail(LP_EXIT_USAGE, &err) : lp_compare_commands(arguments, pairs);
+}
+
 const struct lp_command lp_command_compare = {
     .name = "compare",
-    .summary = "Run two plans or settings in shuffled pairs; judge B against A",
+    .summary = "Run two plans or commands in shuffled pairs; judge B against A",
     .about = "With one plan and no --set-a or --set-b, it shows how small a change this machine "
              "can resolve. The exit statuses are the gate's.",
-    .operands = "A [B]",
-    .operands_min = 1,
+    .operands = "[A [B]]",
+    .operands_min = 0,
     .operands_max = 2,
     .flags = {flags, lp_measure_flags, lp_output_flags, lp_gate_output_flags},
     .example = "longpole compare plan.yaml --set-b reads.reqsize=32k --pairs 10",
