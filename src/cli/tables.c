@@ -43,6 +43,12 @@ const struct lp_result_kind *const lp_result_kinds[] = {
     ROW(lp_result_tasks_format)                                                                    \
     ROW(lp_evergreen_format)                                                                       \
     ROW(lp_wfformat_format)                                                                        \
+    ROW(lp_taskcluster_format)                                                                     \
+    ROW(lp_buildkite_format)                                                                       \
+    ROW(lp_slurm_format)                                                                           \
+    ROW(lp_ninja_log_format)                                                                       \
+    ROW(lp_ninja_graph_format)                                                                     \
+    ROW(lp_swf_format)                                                                             \
     ROW(lp_github_actions_format)                                                                  \
     ROW(lp_gitlab_format)                                                                          \
     ROW(lp_task_table_format)

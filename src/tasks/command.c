@@ -23,6 +23,8 @@
 
 #define LONGEST_NS 1e18
 
+static const char *const time_units[] = {"ns", "us", "ms", "s", "min", "h", "day", NULL};
+
 static const struct lp_flag tasks_flags[] = {
     {"threshold", .value = "TIME",
      .help = "Count waits over this; repeat it. Default: 10m, 1h, 8h."},
@@ -39,9 +41,15 @@ static const struct lp_flag tasks_flags[] = {
     {"compare", .value = "SIDE",
      .help = "Given twice, compares two of: a pool, FROM..TO, version:ID."},
     {"what-if", .value = "CHANGE",
-     .help = "Replay with hosts:POOL=200 (or +50, -10, 2x), or task:NAME=2x (as fast; or 90s, "
-             "-30s). Join changes with ';'; repeat it."},
+     .help = "Replay with hosts:POOL=200 (or +50, -10, 2x), task:NAME=2x (as fast; or 90s, "
+             "-30s) or step:NAME=2x. Join changes with ';'; repeat it."},
     {"workflow", .value = "FILE", .help = "A GitHub workflow, for its jobs' needs; repeat it."},
+    {"graph", .value = "FILE", .help = "The output of `ninja -t graph`, for a .ninja_log's edges."},
+    {"column", .value = "ROLE=NAME",
+     .help = "A table's own column for id, name, version, pool, scheduled, ready, wait, start, "
+             "finish, duration or depends_on; repeat it."},
+    {"unit", .value = "UNIT", .choices = time_units,
+     .help = "Of a table's bare numbers; day is a spreadsheet's dates."},
     {"no-implied-edges", .help = "Add no edges for generated tasks and task groups."},
     {"stated-ready", .help = "Start each wait no earlier than the input says the task was ready."},
     {"interval", .value = "TIME",
@@ -139,12 +147,14 @@ static int read_amount(const char *text, struct lp_task_change *change, struct l
 static int add_change(const char *text, struct lp_task_scenario *scenario, struct lp_error *err)
 {
     const char *pool = after(text, "hosts:");
-    const char *name = pool ? pool : after(text, "task:");
+    const char *step = after(text, "step:");
+    const char *name = pool ? pool : step ? step : after(text, "task:");
     const char *equals = strrchr(text, '=');
     if (!name || !equals || equals <= name)
-        return lp_error_invalid(err, "\"%s\" is neither hosts:POOL=N nor task:NAME=2x", text);
+        return lp_error_invalid(
+            err, "\"%s\" is none of hosts:POOL=N, task:NAME=2x and step:NAME=2x", text);
     struct lp_task_change *change = LP_APPEND(scenario->changes, scenario->change_count);
-    change->kind = pool ? LP_CHANGE_HOSTS : LP_CHANGE_RUN_TIME;
+    change->kind = pool ? LP_CHANGE_HOSTS : step ? LP_CHANGE_STEP_TIME : LP_CHANGE_RUN_TIME;
     change->pattern = lp_strndup(name, (size_t)(equals - name));
     return read_amount(equals + 1, change, err);
 }
@@ -189,6 +199,8 @@ static int read_flag(struct lp_slice name, const char *text, struct lp_task_quer
         return add_side(text, query, err);
     if (lp_slice_is(name, "what-if"))
         return add_scenario(text, query, err);
+    if (lp_slice_is(name, "column"))
+        return lp_task_column_check(text, err);
     if (lp_slice_is(name, "interval"))
         return read_interval(text, query, err);
     if (lp_slice_is(name, "max-versions"))
@@ -258,25 +270,38 @@ static void write_csv_row(const struct lp_task_row *row, void *out)
 }
 
 struct inputs {
-    const char **paths; /* The operands, then the workflow files. */
+    const char **paths; /* The operands and graphs, then the workflow files. */
     size_t count;
+    const char **columns;
     struct lp_task_file_options options;
 };
 
 static void inputs_done(struct inputs *inputs)
 {
     free(inputs->paths);
+    free(inputs->columns);
+}
+
+static void add_values(const struct lp_arguments *arguments, const char *flag, const char ***values,
+                       size_t *count)
+{
+    for (size_t i = 0; i < arguments->given_count; i++)
+        if (strcmp(arguments->given[i].option->name, flag) == 0)
+            *LP_APPEND(*values, *count) = arguments->given[i].value;
 }
 
 static void find_inputs(const struct lp_arguments *arguments, struct inputs *inputs)
 {
     for (size_t i = 0; i < arguments->operand_count; i++)
         *LP_APPEND(inputs->paths, inputs->count) = arguments->operands[i];
-    for (size_t i = 0; i < arguments->given_count; i++)
-        if (strcmp(arguments->given[i].option->name, "workflow") == 0)
-            *LP_APPEND(inputs->paths, inputs->count) = arguments->given[i].value;
-    inputs->options.workflows = inputs->paths + arguments->operand_count;
-    inputs->options.workflow_count = inputs->count - arguments->operand_count;
+    add_values(arguments, "graph", &inputs->paths, &inputs->count);
+    const size_t files = inputs->count;
+    add_values(arguments, "workflow", &inputs->paths, &inputs->count);
+    inputs->options.workflows = inputs->paths + files;
+    inputs->options.workflow_count = inputs->count - files;
+    add_values(arguments, "column", &inputs->columns, &inputs->options.column_count);
+    inputs->options.columns = inputs->columns;
+    inputs->options.time_unit = lp_arguments_value(arguments, "unit");
     inputs->options.locale = lp_locale_from(arguments);
 }
 
@@ -312,6 +337,7 @@ static int analyse(const struct inputs *inputs, const struct lp_task_query *quer
     if (rc == 0)
         rc = lp_task_files_read(inputs->paths, inputs->count - inputs->options.workflow_count,
                                 &inputs->options, &set, err);
+    lp_task_ids_seal(&set.ids);
     return rc < 0 ? rc : lp_tasks_analyse(&set, query, result, err);
 }
 
@@ -352,10 +378,12 @@ static int run(const struct lp_arguments *arguments)
 
 const struct lp_command lp_command_tasks = {
     .name = "tasks",
-    .summary = "Find waits, critical paths and slowdown in recorded CI tasks",
-    .about = "A file is a table with the columns id, version, pool, scheduled, start, finish and "
-             "depends_on; an export of Evergreen, GitHub Actions, GitLab or WfFormat; or a result "
-             "of ours that staged hosts.",
+    .summary = "Say what to fix first in recorded CI tasks, from waits and critical paths",
+    .about =
+        "A file is a table with the columns id, version, pool, scheduled, start, finish and "
+        "depends_on; an export of Evergreen, GitHub Actions, GitLab, Buildkite, Taskcluster or "
+        "Slurm's sacct; a .ninja_log; WfFormat or the Standard Workload Format; or a result of "
+        "ours that staged hosts.",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,

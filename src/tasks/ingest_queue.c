@@ -5,10 +5,10 @@
 #include "base/bounded_queue.h"
 #include "base/helper_thread.h"
 
-#define BATCHES 16
-#define BATCH_RECORDS 512
-#define BATCH_LINKS 2048
-#define BATCH_BYTES (256 * 1024)
+#define BATCHES 8
+#define BATCH_RECORDS 256
+#define BATCH_LINKS 1024
+#define BATCH_BYTES (96 * 1024)
 #define LOOK_AHEAD 8
 #define CACHE_LINE_BYTES 64
 
@@ -56,7 +56,7 @@ static void add_batch(struct lp_task_set *set, const struct batch *batch)
         if (i + 2 * LOOK_AHEAD < batch->record_count)
             fetch(batch->records[i + 2 * LOOK_AHEAD].id);
         if (i + LOOK_AHEAD < batch->record_count)
-            lp_interner_prefetch(&set->ids, batch->records[i + LOOK_AHEAD].id);
+            lp_task_ids_prefetch(&set->ids, batch->records[i + LOOK_AHEAD].id);
         if (i < batch->record_count)
             lp_task_set_add(set, &batch->records[i]);
     }

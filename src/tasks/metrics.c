@@ -49,7 +49,7 @@ static struct lp_task_spread turnaround_of(const struct lp_tasks *tasks)
     size_t count = 0;
     for (size_t i = 0; tasks->version_count == tasks->version_total && i < tasks->version_count;
          i++)
-        if (!isnan(tasks->versions[i].turnaround_s))
+        if (!isnan(tasks->versions[i].turnaround_s) && !tasks->versions[i].partial)
             times_s[count++] = tasks->versions[i].turnaround_s;
     return lp_task_spread_of(times_s, count);
 }

@@ -29,8 +29,9 @@ struct lp_task_sides {
 };
 
 enum lp_task_change_kind {
-    LP_CHANGE_HOSTS,    /* A pool has factor x its hosts + amount. */
-    LP_CHANGE_RUN_TIME, /* A task takes factor x its time + amount seconds. */
+    LP_CHANGE_HOSTS,     /* A pool has factor x its hosts + amount. */
+    LP_CHANGE_RUN_TIME,  /* A task takes factor x its time + amount seconds. */
+    LP_CHANGE_STEP_TIME, /* The same for a step. */
 };
 
 struct lp_task_change {

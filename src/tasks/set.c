@@ -4,6 +4,7 @@
 
 /* About the year 2116. With times inside this either way, no difference of two overflows. */
 #define LAST_NS (INT64_MAX / 2)
+#define PARTIAL_NOTES 5
 
 struct lp_task_holder {
     uint32_t task; /* Of the first version to use the id, or LP_NO_TASK. */
@@ -12,8 +13,10 @@ struct lp_task_holder {
 
 void lp_task_set_done(struct lp_task_set *set)
 {
-    struct lp_interner *names[] = {&set->ids,   &set->versions, &set->pools,
-                                   &set->hosts, &set->labels,   &set->pairs};
+    struct lp_interner *names[] = {&set->versions,   &set->pools,  &set->hosts,
+                                   &set->labels,     &set->pairs,  &set->step_names,
+                                   &set->limit_keys, &set->partial};
+    lp_task_ids_done(&set->ids);
     for (size_t i = 0; i < LP_COUNT(names); i++)
         lp_interner_done(names[i]);
     for (size_t i = 0; i < set->file_count; i++) {
@@ -25,11 +28,23 @@ void lp_task_set_done(struct lp_task_set *set)
     free(set->tasks);
     free(set->links);
     free(set->cells);
+    free(set->details);
+    free(set->steps);
+    free(set->limits);
+    free(set->machines);
     free(set->makespans);
     free(set->files);
     free(set->holders);
     free(set->pair_holders);
     *set = (struct lp_task_set){0};
+}
+
+void lp_task_set_drop_links(struct lp_task_set *set)
+{
+    free(LP_TAKE(set->links));
+    free(LP_TAKE(set->holders));
+    free(LP_TAKE(set->pair_holders));
+    lp_interner_done(&set->pairs);
 }
 
 /* With every member named, GCC does not clear the struct first, which costs more than the rest. */
@@ -74,9 +89,13 @@ static uint32_t likely(struct lp_interner *names, struct lp_slice text, uint32_t
     return lp_interner_add(names, text);
 }
 
-static uint32_t id_of(struct lp_task_set *set, struct lp_slice text, uint32_t guess)
+/* `near` is the task that has or names the id. */
+static uint32_t id_of(struct lp_task_set *set, struct lp_slice text, const struct lp_task *near,
+                      uint32_t guess)
 {
-    uint32_t id = likely(&set->ids, text, guess);
+    if (guess != LP_NO_NAME && lp_task_ids_is(&set->ids, guess, text))
+        return guess;
+    uint32_t id = lp_task_ids_add(&set->ids, text, near->version * 257 + near->pool);
     if (id == set->holder_count)
         LP_APPEND(set->holders, set->holder_count)->task = LP_NO_TASK;
     return id;
@@ -120,7 +139,6 @@ static struct lp_task task_of(struct lp_task_set *set, const struct lp_task_reco
         .start_ns = time_of(record->start_ns, record->clock),
         .finish_ns = time_of(record->finish_ns, record->clock),
         .ready_ns = time_of(record->ready_ns, record->clock),
-        .id = id_of(set, record->id, LP_NO_NAME),
         .version = likely(&set->versions, record->version, last ? last->version : LP_NO_NAME),
         .pool = likely(&set->pools, record->pool, last ? last->pool : LP_NO_NAME),
         .name = label_of(&set->labels, record->name),
@@ -137,6 +155,7 @@ static struct lp_task task_of(struct lp_task_set *set, const struct lp_task_reco
         .attempt = (uint16_t)LP_MIN(record->attempt, UINT16_MAX),
         .flags = (uint16_t)record->flags,
     };
+    task.id = id_of(set, record->id, &task, LP_NO_NAME);
     if (record->clock == LP_TASK_CLOCK_NONE)
         task.flags |= LP_TASK_UNTIMED | LP_TASK_UNQUEUED;
     if (task.flags & LP_TASK_UNQUEUED)
@@ -280,10 +299,160 @@ void lp_task_set_link(struct lp_task_set *set, enum lp_task_link_kind kind, stru
     struct lp_task *task = &set->tasks[set->count - 1];
     if (finish_ns >= LP_TASK_YEAR_2000_NS && finish_ns <= task->start_ns)
         task->ready_ns = LP_MAX(task->ready_ns, finish_ns);
-    uint32_t number = id_of(set, id, likely_link(set));
+    uint32_t number = id_of(set, id, task, likely_link(set));
     *LP_APPEND(set->links, set->link_count) =
         (struct lp_task_link){.id = number, .kind = (uint8_t)kind};
     task->link_count++;
+}
+
+void lp_task_set_link_later(struct lp_task_set *set, uint32_t index, enum lp_task_link_kind kind,
+                            uint32_t id)
+{
+    struct lp_task *task = &set->tasks[index];
+    if (task->first_link + task->link_count != set->link_count) {
+        const uint32_t from = task->first_link;
+        task->first_link = set->link_count;
+        for (uint32_t i = 0; i < task->link_count; i++) {
+            const struct lp_task_link link = set->links[from + i];
+            *LP_APPEND(set->links, set->link_count) = link;
+        }
+    }
+    *LP_APPEND(set->links, set->link_count) = (struct lp_task_link){id, (uint8_t)kind};
+    task->link_count++;
+    set->linkable = false;
+}
+
+static struct lp_task_detail no_detail(const struct lp_task_set *set, uint32_t task)
+{
+    return (struct lp_task_detail){task, 1, LP_NO_NAME, set->step_count, 0};
+}
+
+/* Of the task added last; NULL if that record was not used. */
+static struct lp_task_detail *last_detail(struct lp_task_set *set)
+{
+    if (!set->linkable || !(set->tasks[set->count - 1].flags & LP_TASK_USED))
+        return NULL;
+    if (set->detail_count == 0 || set->details[set->detail_count - 1].task != set->count - 1)
+        *LP_APPEND(set->details, set->detail_count) = no_detail(set, set->count - 1);
+    return &set->details[set->detail_count - 1];
+}
+
+void lp_task_set_add_step(struct lp_task_set *set, struct lp_slice name, int64_t run_ns)
+{
+    struct lp_task_detail *detail = run_ns > 0 ? last_detail(set) : NULL;
+    if (!detail)
+        return;
+    const struct lp_task *task = &set->tasks[detail->task];
+    *LP_APPEND(set->steps, set->step_count) = (struct lp_task_step){
+        lp_interner_add(&set->step_names, name), LP_MIN(run_ns, task->finish_ns - task->start_ns)};
+    detail->step_count++;
+}
+
+void lp_task_set_take_cores(struct lp_task_set *set, int64_t cores)
+{
+    struct lp_task_detail *detail = cores > 1 ? last_detail(set) : NULL;
+    if (detail)
+        detail->slots = (uint32_t)LP_MIN(cores, INT32_MAX);
+}
+
+void lp_task_set_limit(struct lp_task_set *set, const char *key, const char *name, uint32_t size)
+{
+    struct lp_task_detail *detail = last_detail(set);
+    if (!detail)
+        return;
+    uint32_t count = set->limit_keys.count;
+    detail->limit = lp_interner_add(&set->limit_keys, lp_slice_of(key));
+    if (detail->limit == count)
+        *LP_APPEND(set->limits, count) =
+            (struct lp_task_limit){lp_interner_add(&set->labels, lp_slice_of(name)), size};
+}
+
+struct lp_task_detail lp_task_set_detail(const struct lp_task_set *set, uint32_t task)
+{
+    for (uint32_t low = 0, high = set->detail_count; low < high;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (set->details[middle].task == task)
+            return set->details[middle];
+        if (set->details[middle].task < task)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return no_detail(set, task);
+}
+
+int64_t lp_task_set_step_ns(const struct lp_task_set *set, uint32_t task, uint32_t name)
+{
+    const struct lp_task_detail detail = lp_task_set_detail(set, task);
+    int64_t sum_ns = 0;
+    for (uint32_t i = detail.first_step; i < detail.first_step + detail.step_count; i++)
+        if (set->steps[i].name == name)
+            sum_ns += LP_MIN(set->steps[i].run_ns,
+                             set->tasks[task].finish_ns - set->tasks[task].start_ns - sum_ns);
+    return sum_ns;
+}
+
+void lp_task_set_add_machine(struct lp_task_set *set, struct lp_slice pool, uint32_t cores)
+{
+    *LP_APPEND(set->machines, set->machine_count) =
+        (struct lp_task_machine){lp_interner_add(&set->pools, pool), cores};
+}
+
+void lp_task_set_mark_partial(struct lp_task_set *set, struct lp_slice version,
+                              const char *evidence)
+{
+    if (lp_interner_add(&set->partial, version) < PARTIAL_NOTES)
+        lp_task_set_note(set,
+                         "The listing of %.*s is partial: %s. Fetch every page, and give them "
+                         "together.",
+                         LP_SLICE_ARGUMENTS(version), evidence);
+}
+
+bool lp_task_set_is_partial(const struct lp_task_set *set, uint32_t version)
+{
+    return set->partial.count > 0 &&
+           lp_interner_find(&set->partial, lp_interner_slice(&set->versions, version)) !=
+               LP_NO_NAME;
+}
+
+struct lp_slice lp_task_set_name(const struct lp_task_set *set, const struct lp_task *task,
+                                 struct lp_buffer *buffer)
+{
+    return task->name == LP_NO_NAME ? lp_task_ids_text(&set->ids, task->id, buffer)
+                                    : lp_interner_slice(&set->labels, task->name);
+}
+
+/* Without a number that is set apart at its end: " 2/8", "-2", "_ID0002". */
+static size_t without_number(const char *text, size_t size)
+{
+    size_t end = size;
+    while (end > 0 && (lp_is_digit(text[end - 1]) || (text[end - 1] == '/' && end < size &&
+                                                      end > 1 && lp_is_digit(text[end - 2]))))
+        end--;
+    if (end < size && end > 2 && memcmp(text + end - 2, "ID", 2) == 0)
+        end -= 2;
+    return end < size && end > 1 && strchr(" -_#", text[end - 1]) ? end - 1 : size;
+}
+
+struct lp_slice lp_task_stem(struct lp_slice name, struct lp_buffer *buffer)
+{
+    buffer->size = 0;
+    char *text = lp_buffer_room(buffer, name.size);
+    size_t size = 0, depth = 0;
+    for (size_t i = 0; i < name.size; i++) {
+        const char c = name.data[i];
+        if ((c == '(' || c == '[') && (depth > 0 || (size > 1 && name.data[i - 1] == ' '))) {
+            while (depth == 0 && size > 1 && (text[size - 1] == ' ' || text[size - 1] == ':'))
+                size--;
+            depth++;
+        } else if (depth > 0) {
+            depth -= c == ')' || c == ']';
+        } else {
+            text[size++] = c;
+        }
+    }
+    buffer->size = without_number(text, size);
+    return lp_buffer_terminate(buffer);
 }
 
 void lp_task_set_leave_out(struct lp_task_set *set, const char *reason, const char *file,

@@ -9,6 +9,7 @@
 #include "base/interner.h"
 #include "base/memory.h"
 #include "base/reasons.h"
+#include "tasks/ids.h"
 
 /* Signed, unlike LP_S, since a recorded time may lie before its origin. */
 #define LP_SECOND_NS INT64_C(1000000000)
@@ -43,6 +44,7 @@ enum lp_task_flag {
     LP_TASK_JOIN = 1 << 12,      /* Not a record at all; see lp_task_set_add_join(). */
     /* A reader's again. */
     LP_TASK_UNNUMBERED = 1 << 13, /* Its attempt is not known, and is taken to be the first. */
+    LP_TASK_INFER = 1 << 14,      /* Its edges are to be inferred from the times. */
 };
 
 /* One record as a reader found it; the text is borrowed for the call. Begin with
@@ -75,6 +77,7 @@ enum lp_task_link_kind {
     LP_TASK_NEEDS,        /* A dependency that the input, or a workflow file, states. */
     LP_TASK_NEEDS_ONLY,   /* The same, but not on the tasks which that one generates. */
     LP_TASK_FOLLOWS,      /* A dependency that the reader inferred, as from the order of stages. */
+    LP_TASK_INFERRED,     /* One that it guessed from the times alone. */
     LP_TASK_GENERATED_BY, /* The task that created this one. */
     LP_TASK_HAS_MEMBER,   /* From a display task to one of its execution tasks. */
     LP_TASK_MEMBER_OF,    /* The other way. Either or both may be given. */
@@ -104,6 +107,30 @@ struct lp_task_makespan {
     uint32_t cores; /* 0 if unknown. */
 };
 
+struct lp_task_step {
+    uint32_t name; /* In `step_names`. */
+    int64_t run_ns;
+};
+
+/* Only so many of its tasks may run at once, whatever hosts are free. */
+struct lp_task_limit {
+    uint32_t name; /* In `labels`: `max-parallel: 2 of "test"`. Many limits may have one name. */
+    uint32_t size; /* 0 if it is not known. */
+};
+
+/* What few formats say of a task. */
+struct lp_task_detail {
+    uint32_t task;
+    uint32_t slots; /* The cores that it took, or 1. */
+    uint32_t limit; /* In `limits`, or LP_NO_NAME. */
+    uint32_t first_step, step_count;
+};
+
+/* A pool whose size the input states. */
+struct lp_task_machine {
+    uint32_t pool, cores;
+};
+
 struct lp_task_file {
     char *name;
     char *format; /* "evergreen" */
@@ -115,11 +142,19 @@ struct lp_task_set {
     size_t column_count;
 
     struct lp_task *tasks;
-    uint32_t count;
     struct lp_task_link *links;
-    uint32_t link_count;
+    uint32_t count, link_count;
     uint32_t *cells; /* column_count for each task: in `labels`, or LP_NO_NAME. */
-    struct lp_interner ids, versions, pools, hosts, labels;
+    struct lp_task_ids ids;
+    struct lp_interner versions, pools, hosts, labels, step_names, limit_keys;
+    struct lp_task_detail *details; /* By task. */
+    struct lp_task_step *steps;
+    uint32_t detail_count, step_count;
+    struct lp_task_limit *limits; /* One for each key. */
+    struct lp_task_machine *machines;
+    size_t machine_count;
+    struct lp_interner partial; /* The versions of which the input holds only some pages. */
+    bool fixed_edges;           /* They are files that tasks read, and nobody's choice. */
     struct lp_task_makespan *makespans;
     size_t makespan_count;
     bool calendar, relative; /* Which clocks the used tasks have. */
@@ -142,6 +177,9 @@ struct lp_task_set {
 
 void lp_task_set_done(struct lp_task_set *set);
 
+/* Releases the links and what finds a task by its id, once the graph has been made from them. */
+void lp_task_set_drop_links(struct lp_task_set *set);
+
 /* Every text empty and every time LP_TASK_NO_TIME, on the calendar clock. */
 struct lp_task_record lp_task_record_blank(void);
 /* Counts the record as read, and as left out where it is one of: no_id, display, duplicate,
@@ -154,6 +192,17 @@ void lp_task_set_add_join(struct lp_task_set *set, struct lp_slice id, struct lp
  * finish where this record states it, else LP_TASK_NO_TIME. */
 void lp_task_set_link(struct lp_task_set *set, enum lp_task_link_kind kind, struct lp_slice id,
                       int64_t finish_ns);
+/* The same for any task and an id's number. A task's links are added one after another. */
+void lp_task_set_link_later(struct lp_task_set *set, uint32_t index, enum lp_task_link_kind kind,
+                            uint32_t id);
+/* These three belong to the task added last. Tasks with the same `key` share a limit. */
+void lp_task_set_add_step(struct lp_task_set *set, struct lp_slice name, int64_t run_ns);
+void lp_task_set_take_cores(struct lp_task_set *set, int64_t cores);
+void lp_task_set_limit(struct lp_task_set *set, const char *key, const char *name, uint32_t size);
+void lp_task_set_add_machine(struct lp_task_set *set, struct lp_slice pool, uint32_t cores);
+/* The input lacks pages of this version's listing; `evidence` says how that is known. */
+void lp_task_set_mark_partial(struct lp_task_set *set, struct lp_slice version,
+                              const char *evidence);
 /* Counts a record that cannot be made into a task at all. */
 void lp_task_set_leave_out(struct lp_task_set *set, const char *reason, const char *file,
                            uint64_t line);
@@ -169,6 +218,16 @@ void lp_task_set_note(struct lp_task_set *set, const char *format, ...) LP_PRINT
 /* The record that stands for an id as seen from a version: the last used attempt, else one that
  * was left out. Another version's is taken only if no other has that id. Or LP_NO_TASK. */
 uint32_t lp_task_set_find(const struct lp_task_set *set, uint32_t id, uint32_t version);
+struct lp_task_detail lp_task_set_detail(const struct lp_task_set *set, uint32_t task);
+/* How much of its run the task spent in steps of that name. */
+int64_t lp_task_set_step_ns(const struct lp_task_set *set, uint32_t task, uint32_t name);
+bool lp_task_set_is_partial(const struct lp_task_set *set, uint32_t version);
+/* Its name, or else its id, which is put in the buffer. A NUL follows. */
+struct lp_slice lp_task_set_name(const struct lp_task_set *set, const struct lp_task *task,
+                                 struct lp_buffer *buffer);
+/* What the legs of a matrix or the shards of a job share of their names, put in the buffer: "test"
+ * for "test (arm, 3)", "test: [arm]", "test 2/8" and "test-2". A NUL follows. */
+struct lp_slice lp_task_stem(struct lp_slice name, struct lp_buffer *buffer);
 /* NULL for LP_NO_NAME. */
 const char *lp_task_set_label(const struct lp_task_set *set, uint32_t label);
 

@@ -203,6 +203,7 @@ static const struct lp_json_field step_fields[] = {
 static const struct lp_json_field version_fields[] = {
     LP_JSON_FIELD(TEXT, id),
     LP_JSON_FIELD(COUNT, tasks),
+    LP_JSON_FIELD(BOOL, partial, .omit_if_empty = true),
     LP_JSON_FIELD(DOUBLE, ideal_s),
     LP_JSON_FIELD(DOUBLE, turnaround_s),
     LP_JSON_FIELD(DOUBLE, elapsed_s),
@@ -251,10 +252,15 @@ static const struct lp_json_field row_fields[] = {
 
 #define LP_JSON_STRUCT struct lp_task_edges
 static const struct lp_json_field edges_fields[] = {
-    LP_JSON_FIELD(COUNT, given),           LP_JSON_FIELD(COUNT, implied),
-    LP_JSON_FIELD(COUNT, missing),         LP_JSON_FIELD(COUNT, left_out),
-    LP_JSON_FIELD(COUNT, other_version),   LP_JSON_FIELD(COUNT, broken),
-    LP_JSON_FIELD(COUNT, uncertain_waits), {0},
+    LP_JSON_FIELD(COUNT, given),
+    LP_JSON_FIELD(COUNT, implied),
+    LP_JSON_FIELD(COUNT, missing),
+    LP_JSON_FIELD(COUNT, left_out),
+    LP_JSON_FIELD(COUNT, other_version),
+    LP_JSON_FIELD(COUNT, broken),
+    LP_JSON_FIELD(COUNT, uncertain_waits),
+    LP_JSON_FIELD(COUNT, inferred),
+    {0},
 };
 #undef LP_JSON_STRUCT
 
@@ -297,12 +303,29 @@ static const struct lp_json_field difference_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+#define LP_JSON_STRUCT struct lp_job_change
+static const struct lp_json_field job_change_fields[] = {
+    LP_JSON_FIELD(TEXT, name),
+    LP_JSON_FIELD(COUNT, first_runs),
+    LP_JSON_FIELD(COUNT, second_runs),
+    LP_JSON_FIELD(DOUBLE, first_s),
+    LP_JSON_FIELD(DOUBLE, second_s),
+    LP_JSON_FIELD(DOUBLE, difference_s),
+    LP_JSON_FIELD(DOUBLE, low_s),
+    LP_JSON_FIELD(DOUBLE, high_s),
+    LP_JSON_FIELD(MAYBE, step),
+    LP_JSON_FIELD(DOUBLE, step_difference_s),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
 #define LP_JSON_STRUCT struct lp_task_comparison
 static const struct lp_json_field comparison_fields[] = {
     LP_JSON_FIELD(TEXT, first),
     LP_JSON_FIELD(TEXT, second),
     LP_JSON_FIELD_ARRAY("differences", LIST, differences, difference_count,
                         .fields = difference_fields),
+    LP_JSON_FIELD_ARRAY("jobs", LIST, jobs, job_count, .fields = job_change_fields),
     {0},
 };
 #undef LP_JSON_STRUCT
@@ -327,6 +350,27 @@ static const struct lp_json_field what_if_fields[] = {
     LP_JSON_FIELD(OBJECT, changed, .fields = replay_fields),
     LP_JSON_FIELD(DOUBLE, error_s),
     LP_JSON_FIELD(DOUBLE, error_share),
+    LP_JSON_FIELD(BOOL, withheld),
+    LP_JSON_FIELD(BOOL, counts_cores),
+    LP_JSON_FIELD(DOUBLE, unexplained_share),
+    LP_JSON_FIELD(DOUBLE, overhead_s),
+    LP_JSON_FIELD(MAYBE, limit),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static const char *const advice_kinds[] = {"limit", "pool", "step", "job", "edge", NULL};
+
+#define LP_JSON_STRUCT struct lp_task_advice
+static const struct lp_json_field advice_fields[] = {
+    LP_JSON_FIELD(TEXT, text),
+    LP_JSON_FIELD(CHOICE, kind, .choices = advice_kinds),
+    LP_JSON_FIELD(MAYBE, task),
+    LP_JSON_FIELD(MAYBE, step),
+    LP_JSON_FIELD(MAYBE, pool),
+    LP_JSON_FIELD(MAYBE, needs),
+    LP_JSON_FIELD(DOUBLE, saves_s),
+    LP_JSON_FIELD(DOUBLE, half_saves_s),
     {0},
 };
 #undef LP_JSON_STRUCT
@@ -388,6 +432,8 @@ static const struct lp_json_field records_fields[] = {
     {0},
 };
 static const struct lp_json_field tasks_fields[] = {
+    LP_JSON_FIELD_ARRAY("advice", LIST, advice, advice_count, .fields = advice_fields),
+    LP_JSON_FIELD(COUNT, advice_versions),
     LP_JSON_FIELD_GROUP("records", records_fields),
     LP_JSON_FIELD_ARRAY("inputs", LIST, inputs, input_count, .fields = input_fields),
     LP_JSON_FIELD(BOOL, calendar),
@@ -405,6 +451,7 @@ static const struct lp_json_field tasks_fields[] = {
     LP_JSON_FIELD_ARRAY("breakdowns", LIST, breakdowns, breakdown_count,
                         .fields = breakdown_fields),
     LP_JSON_FIELD(COUNT, version_total),
+    LP_JSON_FIELD(COUNT, partial_versions),
     LP_JSON_FIELD(OBJECT, slowdown, .fields = ratios_fields),
     LP_JSON_FIELD(OBJECT, turnaround, .fields = seconds_fields),
     LP_JSON_FIELD_ARRAY("jobs", LIST, jobs, job_count, .fields = job_fields),

@@ -81,6 +81,7 @@ struct lp_chain_step {
 struct lp_task_version {
     char *id;
     uint64_t tasks; /* Each counts once, however many attempts it took. */
+    bool partial;   /* Pages of its listing are missing, so its times are lower bounds. */
     uint64_t reruns, missing_dependencies, broken_edges;
     double ideal_s, turnaround_s, elapsed_s, slowdown;
     double chain_slowdown; /* The longest chain of waits and runs, over the ideal. */
@@ -132,6 +133,7 @@ struct lp_gantt {
 
 struct lp_task_edges {
     uint64_t given, implied;
+    uint64_t inferred; /* Those of the implied that are guessed from the times alone. */
     uint64_t missing;  /* To an id that the input lacks. */
     uint64_t left_out; /* To a record that was left out. */
     uint64_t other_version;
@@ -166,16 +168,26 @@ struct lp_task_event {
 
 /* One measure in two periods or pools, with a 95% interval for `second - first`. */
 struct lp_task_difference {
-    char *measure;      /* "slowdown", "mean_wait_s" or "share_over" */
+    char *measure;      /* "slowdown", "mean_wait_s", "share_over", "turnaround_s", "mean_run_s" */
     double threshold_s; /* Of "share_over". */
     uint64_t first_versions, second_versions;
     double first, second, difference, low, high;
+};
+
+/* The mean run time of a job on each side; NAN on a side that lacks it. */
+struct lp_job_change {
+    char *name;
+    char *step; /* The step with most of the difference, or NULL. */
+    uint64_t first_runs, second_runs;
+    double first_s, second_s, difference_s, low_s, high_s, step_difference_s;
 };
 
 struct lp_task_comparison {
     char *first, *second;
     struct lp_task_difference *differences;
     size_t difference_count;
+    struct lp_job_change *jobs; /* Those that changed, the largest change first. */
+    size_t job_count;
 };
 
 struct lp_replay_figures {
@@ -190,8 +202,30 @@ struct lp_what_if {
     uint64_t tasks;               /* How many the change touches. */
     double recorded_hosts, hosts; /* Of the pools that it touches: before, and after. */
     struct lp_replay_figures recorded, unchanged, changed;
-    double error_s;     /* Mean absolute error of a wait, replayed with nothing changed. */
-    double error_share; /* That, over the recorded mean wait. */
+    double error_s;           /* Mean absolute error of a wait, replayed with nothing changed. */
+    double error_share;       /* That, over the recorded mean wait. */
+    bool withheld;            /* The unchanged replay misses the record, so `changed` is all NAN. */
+    bool counts_cores;        /* The hosts are cores, of which a task may take several. */
+    double unexplained_share; /* Of the waits: neither a full pool nor a limit explains it. */
+    double overhead_s;        /* Fitted before each task, where no starts are recorded. */
+    char *limit;              /* The one that held a task back longest, or NULL. */
+};
+
+enum lp_advice_kind {
+    LP_ADVICE_LIMIT,
+    LP_ADVICE_POOL,
+    LP_ADVICE_STEP,
+    LP_ADVICE_JOB,
+    LP_ADVICE_EDGE,
+};
+
+/* Something to fix. The names that do not apply to its kind are NULL. */
+struct lp_task_advice {
+    char *text;
+    enum lp_advice_kind kind;
+    char *task, *step, *pool, *needs;
+    double saves_s;      /* Of the mean turnaround, in a replay without it. */
+    double half_saves_s; /* With it twice as fast, or with twice the hosts. */
 };
 
 struct lp_task_input {
@@ -207,6 +241,11 @@ struct lp_tasks {
     double from_s, to_s;
     struct lp_task_edges edges;
     struct lp_task_reruns reruns;
+
+    struct lp_task_advice *advice; /* The largest saving first. */
+    size_t advice_count;
+    uint64_t advice_versions; /* How many were replayed for it. */
+    uint64_t partial_versions;
 
     struct lp_task_pool overall;
     uint64_t pool_total;

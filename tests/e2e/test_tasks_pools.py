@@ -201,7 +201,8 @@ def test_a_replay_learns_the_time_that_a_host_takes_between_tasks(longpole):
 def test_a_replay_reports_waits_that_it_cannot_explain(longpole):
     tasks = [task("a", 0, 0, 10), task("b", 20, 20, 30), task("c", 40, 130, 140)]
     what_if, = analyse(longpole, tasks, "--what-if=hosts:p=2")["what_ifs"]
-    assert (what_if["error_s"], what_if["error_share"]) == (30, 1)
+    assert (what_if["error_s"], what_if["unexplained_share"]) == (0, 1)
+    assert what_if["changed"]["mean_wait_s"] == 30
     assert "rough guide" in " ".join(
         longpole("tasks", "tasks.csv", "--what-if=hosts:p=2").stdout.split())
 

@@ -12,6 +12,7 @@
 #include "scale/grow/plan.h"
 #include "scale/readers/reading.h"
 #include "targets.h"
+#include "tasks/analysis/analyse.h"
 #include "tasks/readers/file.h"
 #include "tasks/readers/github_workflow.h"
 
@@ -130,7 +131,11 @@ static void fuzz_tasks(struct lp_slice bytes)
     const struct lp_task_file_options options = {.workflows = &path, .workflow_count = 1};
     LP_AUTO(lp_task_set_done)
     struct lp_task_set set = {.column_names = {"status", "pipeline.ref"}, .column_count = 2};
-    if (lp_task_files_read(&(const char *){fuzz_file(bytes)}, 1, &options, &set, &err) < 0)
+    /* A form feed starts a second file, such as the graph of a ninja log. */
+    const char *first = fuzz_file(fuzz_cut(&bytes, '\f'));
+    LP_AUTO(lp_freep) char *second = file_unless_empty("second", bytes);
+    if (lp_task_files_read((const char *[]){first, second}, second ? 2 : 1, &options, &set, &err) <
+        0)
         return;
     uint64_t used = 0;
     for (uint32_t i = 0; i < set.count; i++) {
@@ -141,6 +146,9 @@ static void fuzz_tasks(struct lp_slice bytes)
         }
     }
     assert(set.read == used + lp_reasons_total(&set.left_out));
+    LP_AUTO(lp_result_done) struct lp_result result = {0};
+    LP_AUTO(lp_task_query_done) struct lp_task_query query = lp_task_query_default();
+    lp_tasks_analyse(&set, &query, &result, &err);
 }
 
 static void fuzz_workflow(struct lp_slice bytes)
@@ -159,6 +167,11 @@ const struct fuzz_target fuzz_format_targets[] = {
     {"baseline", fuzz_baseline},
     {"timings", fuzz_timings},
     {"tasks", fuzz_tasks},
+    {"ninja", fuzz_tasks},
+    {"slurm", fuzz_tasks},
+    {"swf", fuzz_tasks},
+    {"taskcluster", fuzz_tasks},
+    {"buildkite", fuzz_tasks},
     {"workflow", fuzz_workflow},
     {"kloudbuster", fuzz_kloudbuster},
     {0},

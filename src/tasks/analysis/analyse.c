@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/helper_thread.h"
+#include "tasks/analysis/advice.h"
 #include "tasks/analysis/comparison.h"
 #include "tasks/analysis/jobs.h"
 #include "tasks/analysis/pool_events.h"
@@ -60,53 +60,6 @@ static int refuse_empty(const struct lp_tasks *out, struct lp_error *err)
     return lp_error_invalid(err, "no task is left to analyse: %s", reasons);
 }
 
-/* Work for another thread. It fills members of the result that nothing else does. */
-struct worker {
-    const struct lp_task_waits *waits;
-    const struct lp_task_selection *selection;
-    const uint32_t *ranks;
-    struct lp_tasks *out;
-    int rc;
-    struct lp_error err;
-    bool threaded;
-    pthread_t thread;
-};
-
-static void *run_pools(void *argument)
-{
-    const struct worker *worker = argument;
-    lp_tasks_add_pool_waits(worker->waits, worker->selection, worker->ranks, worker->out);
-    return NULL;
-}
-
-static void *run_timelines(void *argument)
-{
-    const struct worker *worker = argument;
-    lp_tasks_add_timelines(worker->waits, worker->ranks, worker->out);
-    return NULL;
-}
-
-static void *run_breakdowns(void *argument)
-{
-    struct worker *worker = argument;
-    lp_tasks_add_jobs(worker->waits, worker->out);
-    worker->rc = lp_tasks_add_breakdowns(worker->waits, worker->out, &worker->err);
-    return NULL;
-}
-
-static void start_worker(struct worker *worker, void *(*work)(void *))
-{
-    worker->threaded = lp_helper_thread_start(&worker->thread, "task-analysis", work, worker) == 0;
-    if (!worker->threaded)
-        work(worker);
-}
-
-static void join_worker(const struct worker *worker)
-{
-    if (worker->threaded)
-        pthread_join(worker->thread, NULL);
-}
-
 static int answer_query(const struct lp_task_waits *waits, const struct lp_task_chains *chains,
                         const uint32_t *ranks, struct lp_result *result, struct lp_error *err)
 {
@@ -116,10 +69,16 @@ static int answer_query(const struct lp_task_waits *waits, const struct lp_task_
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < query->comparison_count; i++)
         rc = lp_tasks_add_comparison(waits, chains, &query->comparisons[i], out, err);
-    for (size_t i = 0; rc == 0 && i < query->scenario_count; i++)
-        rc = lp_tasks_add_what_if(waits, &query->scenarios[i], out, err);
-    if (rc == 0)
+    if (rc == 0 && query->scenario_count > 0) {
+        LP_AUTO(lp_replay_done) struct lp_replay replay;
+        lp_replay_init(&replay, waits, NULL);
+        for (size_t i = 0; rc == 0 && i < query->scenario_count; i++)
+            rc = lp_tasks_add_what_if(&replay, &query->scenarios[i], out, err);
+    }
+    if (rc == 0) {
+        lp_tasks_add_advice(waits, chains, out);
         lp_tasks_add_rows(waits, chains, ranks, out);
+    }
     return rc;
 }
 
@@ -128,25 +87,19 @@ static int summarise(const struct lp_task_waits *waits, const struct lp_task_sel
 {
     struct lp_tasks *out = lp_tasks_of(result);
     LP_AUTO(lp_freep) uint32_t *ranks = lp_tasks_rank_pools(waits, out);
-    struct worker pools = {.waits = waits, .selection = selection, .ranks = ranks, .out = out};
-    struct worker timelines = {.waits = waits, .ranks = ranks, .out = out};
-    struct worker breakdowns = {.waits = waits, .out = out};
-    start_worker(&pools, run_pools);
-    start_worker(&timelines, run_timelines);
-    start_worker(&breakdowns, run_breakdowns);
+    lp_tasks_add_pool_waits(waits, selection, ranks, out);
+    lp_tasks_add_timelines(waits, ranks, out);
+    lp_tasks_add_jobs(waits, out);
+    int rc = lp_tasks_add_breakdowns(waits, out, err);
+    if (rc < 0)
+        return rc;
     LP_AUTO(lp_task_chains_done)
     struct lp_task_chains chains = lp_tasks_add_versions(waits, out, &result->warnings);
-    int rc = answer_query(waits, &chains, ranks, result, err);
-    join_worker(&pools);
-    join_worker(&timelines);
-    join_worker(&breakdowns);
     lp_tasks_add_held_up(waits, chains.held_up_s, ranks, out);
-    if (rc == 0 && breakdowns.rc < 0)
-        return lp_error_set(err, breakdowns.rc, "%s", breakdowns.err.text);
-    return rc;
+    return answer_query(waits, &chains, ranks, result, err);
 }
 
-int lp_tasks_analyse(const struct lp_task_set *set, const struct lp_task_query *query,
+int lp_tasks_analyse(struct lp_task_set *set, const struct lp_task_query *query,
                      struct lp_result *result, struct lp_error *err)
 {
     struct lp_tasks *out = lp_result_set_kind(result, &lp_tasks_kind);
@@ -158,6 +111,7 @@ int lp_tasks_analyse(const struct lp_task_set *set, const struct lp_task_query *
 
     LP_AUTO(lp_task_waits_done) struct lp_task_waits waits;
     lp_task_waits_init(&waits, set, query, &selection, out);
+    lp_task_set_drop_links(set);
     if (out->used == 0)
         return refuse_empty(out, err);
     return summarise(&waits, &selection, result, err);

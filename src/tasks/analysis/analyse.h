@@ -7,8 +7,9 @@
 #include "tasks/query.h"
 #include "tasks/set.h"
 
-/* Fills in the result's kind, tasks and warnings; it borrows nothing from the set. A query that
+/* Fills in the result's kind, tasks and warnings; it borrows nothing from the set, which loses its
+ * links and so can be analysed only once. A query that
  * names something which the set lacks is an error, and so is having no task to analyse. The result
  * is the caller's to release even then. */
-int lp_tasks_analyse(const struct lp_task_set *set, const struct lp_task_query *query,
+int lp_tasks_analyse(struct lp_task_set *set, const struct lp_task_query *query,
                      struct lp_result *result, struct lp_error *err);

@@ -1,4 +1,6 @@
-/* Whether two periods or pools differ in slowdown and in waits, with a 95% interval for each.
+/* Whether two periods or pools differ in turnaround, slowdown, waits and run times, with a 95%
+ * interval for each, and which jobs changed.
+ *
  * Tasks of one version are not independent, and neither are versions that queued at the same time.
  * The interval is worked out with each as the unit of evidence, and the wider is given. */
 #pragma once

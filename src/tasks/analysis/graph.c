@@ -185,8 +185,11 @@ static void add_stated(struct builder *builder, uint32_t node, const struct lp_t
     graph->incomplete[node] |= left_out && other->finish_ns > task->scheduled_ns;
     if (!add_edge(builder, node, to) || !is_last_attempt(task))
         return;
-    uint64_t *count = link->kind == LP_TASK_FOLLOWS ? &graph->edges.implied : &graph->edges.given;
-    *count += other->flags & LP_TASK_JOIN ? other->link_count : 1;
+    const bool inferred = link->kind == LP_TASK_INFERRED;
+    const uint64_t count = other->flags & LP_TASK_JOIN ? other->link_count : 1;
+    *(inferred || link->kind == LP_TASK_FOLLOWS ? &graph->edges.implied : &graph->edges.given) +=
+        count;
+    graph->edges.inferred += inferred ? count : 0;
     graph->edges.left_out += left_out;
     graph->edges.other_version += other->version != task->version;
 }

@@ -21,7 +21,7 @@ void lp_tasks_add_jobs(const struct lp_task_waits *waits, struct lp_tasks *out)
     /* For each label and then each id, its job's number from 1. */
     LP_AUTO(lp_freep)
     uint32_t *numbers = lp_alloc_array((size_t)set->labels.count + set->ids.count, sizeof *numbers);
-    LP_AUTO(lp_freep) struct lp_task_job *jobs = NULL; /* Their names are borrowed. */
+    LP_AUTO(lp_freep) struct lp_task_job *jobs = NULL;
     size_t count = 0;
     for (uint32_t i = 0; i < set->count; i++) {
         const struct lp_task *task = &set->tasks[i];
@@ -30,8 +30,8 @@ void lp_tasks_add_jobs(const struct lp_task_waits *waits, struct lp_tasks *out)
         const bool named = task->name != LP_NO_NAME;
         uint32_t *number = &numbers[named ? task->name : (size_t)set->labels.count + task->id];
         if (*number == 0 && count < NAMES_MAX) {
-            LP_APPEND(jobs, count)->name = (char *)(named ? lp_task_set_label(set, task->name)
-                                                          : lp_interner_text(&set->ids, task->id));
+            LP_APPEND(jobs, count)->name = named ? lp_strdup(lp_task_set_label(set, task->name))
+                                                 : lp_task_ids_copy(&set->ids, task->id);
             *number = (uint32_t)count;
         }
         if (*number > 0)
@@ -41,8 +41,8 @@ void lp_tasks_add_jobs(const struct lp_task_waits *waits, struct lp_tasks *out)
     if (!jobs)
         return;
     qsort(jobs, count, sizeof *jobs, most_work_first);
-    for (size_t i = 0; i < LP_MIN(count, LP_TASK_JOBS_MAX); i++) {
-        jobs[i].name = lp_strdup(jobs[i].name);
-        *LP_APPEND(out->jobs, out->job_count) = jobs[i];
-    }
+    while (count > LP_TASK_JOBS_MAX)
+        free(jobs[--count].name);
+    out->jobs = LP_TAKE(jobs);
+    out->job_count = count;
 }

@@ -390,7 +390,7 @@ void lp_tasks_add_timelines(const struct lp_task_waits *waits, const uint32_t *r
                             struct lp_tasks *out)
 {
     LP_AUTO(lp_buckets_done)
-    struct lp_buckets tasks = lp_tasks_by_pool_rank(waits, ranks, false);
+    struct lp_buckets tasks = lp_tasks_by_pool_rank(waits, ranks);
     /* The drawn pools are summed, and the many others are counted as one. */
     const uint32_t rest = tasks.start[MAX_DRAWN_POOLS];
     LP_AUTO(lp_task_timeline_done)

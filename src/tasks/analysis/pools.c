@@ -9,36 +9,58 @@
 
 /* The waits of a class of tasks, such as a pool or an hour of the day, and which class is worst. */
 
-/* Fills in all but the name, from selected tasks. */
-static void describe_class(const struct lp_task_waits *waits, const uint32_t *tasks, size_t count,
-                           struct lp_task_class *out)
+/* What is gathered of a class in one pass over the tasks. */
+struct gathering {
+    double *waits_s, *naive_s; /* Its part of the arrays that all classes share. */
+    double work_s;
+};
+
+static void add_to_class(const struct lp_task_waits *waits, uint32_t index,
+                         struct gathering *gathering, struct lp_task_class *out)
 {
     const struct lp_task_query *query = waits->query;
-    LP_AUTO(lp_freep) double *waits_s = lp_resize(NULL, 2 * count, sizeof *waits_s);
-    double *naive_s = waits_s + count;
-    double work_s = 0;
-    out->tasks = count;
-    out->over_count = query->threshold_count;
-    out->over = lp_alloc_array(out->over_count, sizeof *out->over);
+    const struct lp_task *task = &waits->set->tasks[index];
+    gathering->work_s += lp_task_seconds(task->finish_ns - task->start_ns);
+    if (task->flags & LP_TASK_UNQUEUED)
+        return;
+    const int64_t wait_ns = lp_task_wait_ns(waits, index);
+    gathering->naive_s[out->waits] = lp_task_seconds(task->start_ns - task->scheduled_ns);
+    gathering->waits_s[out->waits++] = lp_task_seconds(wait_ns);
+    for (size_t j = 0; j < query->threshold_count; j++)
+        out->over[j].tasks += wait_ns > query->thresholds_ns[j];
+}
+
+/* Fills in all but the names. `keys` has a class for each task, or a larger number. The tasks are
+ * read in their own order, which costs far less than fetching each class's. */
+static void describe_classes(const struct lp_task_waits *waits, const uint32_t *keys,
+                             struct lp_task_class *const *classes, size_t count)
+{
+    const struct lp_task_query *query = waits->query;
+    const uint32_t tasks = waits->set->count;
+    for (uint32_t i = 0; i < tasks; i++)
+        if (keys[i] < count)
+            classes[keys[i]]->tasks++;
+    LP_AUTO(lp_freep) double *values = lp_resize(NULL, 2 * (size_t)tasks, sizeof *values);
+    LP_AUTO(lp_freep) struct gathering *gathered = lp_alloc_array(count, sizeof *gathered);
+    for (size_t i = 0, used = 0; i < count; used += classes[i++]->tasks) {
+        gathered[i] = (struct gathering){values + used, values + tasks + used, 0};
+        classes[i]->over_count = query->threshold_count;
+        classes[i]->over = lp_alloc_array(query->threshold_count, sizeof *classes[i]->over);
+    }
+    for (uint32_t i = 0; i < tasks; i++)
+        if (keys[i] < count)
+            add_to_class(waits, i, &gathered[keys[i]], classes[keys[i]]);
     for (size_t i = 0; i < count; i++) {
-        const struct lp_task *task = &waits->set->tasks[tasks[i]];
-        lp_task_prefetch(waits, tasks, i, count);
-        work_s += lp_task_seconds(task->finish_ns - task->start_ns);
-        if (task->flags & LP_TASK_UNQUEUED)
-            continue;
-        int64_t wait_ns = lp_task_wait_ns(waits, tasks[i]);
-        naive_s[out->waits] = lp_task_seconds(task->start_ns - task->scheduled_ns);
-        waits_s[out->waits++] = lp_task_seconds(wait_ns);
-        for (size_t j = 0; j < query->threshold_count; j++)
-            out->over[j].tasks += wait_ns > query->thresholds_ns[j];
+        struct lp_task_class *out = classes[i];
+        for (size_t j = 0; j < query->threshold_count; j++) {
+            out->over[j].threshold_s = lp_task_seconds(query->thresholds_ns[j]);
+            out->over[j].share =
+                out->waits > 0 ? (double)out->over[j].tasks / (double)out->waits : NAN;
+        }
+        out->wait = lp_task_spread_of(gathered[i].waits_s, out->waits);
+        out->naive_wait = lp_task_spread_of(gathered[i].naive_s, out->waits);
+        out->mean_run_s = gathered[i].work_s / (double)out->tasks;
     }
-    for (size_t j = 0; j < query->threshold_count; j++) {
-        out->over[j].threshold_s = lp_task_seconds(query->thresholds_ns[j]);
-        out->over[j].share = out->waits > 0 ? (double)out->over[j].tasks / (double)out->waits : NAN;
-    }
-    out->wait = lp_task_spread_of(waits_s, out->waits);
-    out->naive_wait = lp_task_spread_of(naive_s, out->waits);
-    out->mean_run_s = work_s / (double)count;
 }
 
 struct class_total {
@@ -97,35 +119,11 @@ static size_t bin_of(int64_t wait_ns)
     return bin;
 }
 
-static void count_bins(const struct lp_task_waits *waits, const uint32_t *tasks, size_t count,
-                       struct lp_task_pool *pool)
+static void count_in_bins(struct lp_task_pool *pool, size_t bin, size_t naive)
 {
-    for (size_t i = 0; i < count; i++) {
-        const struct lp_task *task = &waits->set->tasks[tasks[i]];
-        lp_task_prefetch(waits, tasks, i, count);
-        if (task->flags & LP_TASK_UNQUEUED)
-            continue;
-        size_t naive = bin_of(task->start_ns - task->scheduled_ns);
-        pool->bins[bin_of(lp_task_wait_ns(waits, tasks[i]))].tasks++;
-        pool->bins[naive].naive_tasks++;
-        pool->bin_count = LP_MAX(pool->bin_count, naive + 1);
-    }
-}
-
-static void describe_pool(const struct lp_task_waits *waits, const uint32_t *tasks, size_t count,
-                          struct lp_task_pool *pool)
-{
-    describe_class(waits, tasks, count, &pool->all);
-    pool->bins = lp_alloc_array(LP_COUNT(bin_edges_s), sizeof *pool->bins);
-}
-
-static void add_bins(struct lp_task_pool *sum, const struct lp_task_pool *part)
-{
-    sum->bin_count = LP_MAX(sum->bin_count, part->bin_count);
-    for (size_t i = 0; i < part->bin_count; i++) {
-        sum->bins[i].tasks += part->bins[i].tasks;
-        sum->bins[i].naive_tasks += part->bins[i].naive_tasks;
-    }
+    pool->bins[bin].tasks++;
+    pool->bins[naive].naive_tasks++;
+    pool->bin_count = LP_MAX(pool->bin_count, naive + 1);
 }
 
 static void set_bin_edges(struct lp_task_pool *pool)
@@ -135,15 +133,6 @@ static void set_bin_edges(struct lp_task_pool *pool)
         pool->bins[i].to_s =
             i + 1 < LP_COUNT(bin_edges_s) ? (double)bin_edges_s[i + 1] : pool->all.naive_wait.max;
     }
-}
-
-struct lp_buckets lp_tasks_by_pool(const struct lp_task_waits *waits)
-{
-    const struct lp_task_set *set = waits->set;
-    LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
-    for (uint32_t i = 0; i < set->count; i++)
-        keys[i] = lp_task_is_timed(&set->tasks[i]) ? set->tasks[i].pool : LP_NO_NAME;
-    return lp_buckets_of(keys, set->count, set->pools.count);
 }
 
 static void count_never_started(const struct lp_task *task, struct lp_task_pool *pool)
@@ -170,6 +159,7 @@ static struct lp_task_pool blank_pool(const char *name)
 {
     return (struct lp_task_pool){
         .all.name = lp_strdup(name),
+        .bins = lp_alloc_array(LP_COUNT(bin_edges_s), sizeof(struct lp_wait_bin)),
         .never_started_max_s = NAN,
         .interval_s = NAN,
         .peak_running = NAN,
@@ -198,33 +188,41 @@ uint32_t *lp_tasks_rank_pools(const struct lp_task_waits *waits, struct lp_tasks
     return ranks;
 }
 
-struct lp_buckets lp_tasks_by_pool_rank(const struct lp_task_waits *waits, const uint32_t *ranks,
-                                        bool only_selected)
+struct lp_buckets lp_tasks_by_pool_rank(const struct lp_task_waits *waits, const uint32_t *ranks)
 {
     const struct lp_task_set *set = waits->set;
     LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
     for (uint32_t i = 0; i < set->count; i++)
-        keys[i] = waits->selected[i] || !only_selected ? ranks[set->tasks[i].pool] : LP_NO_NAME;
+        keys[i] = ranks[set->tasks[i].pool];
     return lp_buckets_of(keys, set->count, LP_MAX_POOLS + 1);
 }
 
 static void add_waits(const struct lp_task_waits *waits, const uint32_t *ranks,
                       struct lp_tasks *out)
 {
-    LP_AUTO(lp_buckets_done)
-    struct lp_buckets tasks = lp_tasks_by_pool_rank(waits, ranks, true);
-    describe_pool(waits, tasks.items, out->used, &out->overall);
-    for (uint32_t rank = 0; rank < out->pool_count; rank++) {
-        struct lp_task_pool *pool = &out->pools[rank];
-        const uint32_t *own = lp_buckets_items(&tasks, rank);
-        const size_t count = lp_buckets_size(&tasks, rank);
-        describe_pool(waits, own, count, pool);
-        count_bins(waits, own, count, pool);
-        set_bin_edges(pool);
-        add_bins(&out->overall, pool);
+    const struct lp_task_set *set = waits->set;
+    LP_AUTO(lp_freep) uint32_t *keys = lp_alloc_array(set->count, sizeof *keys);
+    for (uint32_t i = 0; i < set->count; i++) {
+        const struct lp_task *task = &set->tasks[i];
+        keys[i] = waits->selected[i] ? ranks[task->pool] : LP_NO_NAME;
+        if (!lp_task_has_wait(waits, i))
+            continue;
+        const size_t bin = bin_of(lp_task_wait_ns(waits, i));
+        const size_t naive = bin_of(task->start_ns - task->scheduled_ns);
+        count_in_bins(&out->overall, bin, naive);
+        if (keys[i] < out->pool_count)
+            count_in_bins(&out->pools[keys[i]], bin, naive);
     }
-    count_bins(waits, lp_buckets_items(&tasks, LP_MAX_POOLS), lp_buckets_size(&tasks, LP_MAX_POOLS),
-               &out->overall);
+    struct lp_task_class *classes[LP_MAX_POOLS];
+    for (size_t rank = 0; rank < out->pool_count; rank++)
+        classes[rank] = &out->pools[rank].all;
+    describe_classes(waits, keys, classes, out->pool_count);
+    for (size_t rank = 0; rank < out->pool_count; rank++)
+        set_bin_edges(&out->pools[rank]);
+    for (uint32_t i = 0; i < set->count; i++)
+        keys[i] = !waits->selected[i];
+    classes[0] = &out->overall.all;
+    describe_classes(waits, keys, classes, 1);
     set_bin_edges(&out->overall);
 }
 
@@ -380,17 +378,23 @@ static uint32_t *keys_of(const struct lp_task_waits *waits, enum aspect aspect, 
                          struct lp_interner *values)
 {
     uint32_t *keys = lp_alloc_array(waits->set->count, sizeof *keys);
-    int64_t last = 0;
-    uint32_t key = LP_NO_NAME;
+    /* Most aspects have a few small values, for which this saves the look-up. */
+    struct {
+        int64_t value;
+        uint32_t key_plus_one;
+    } recent[64] = {0};
     for (uint32_t i = 0; i < waits->set->count; i++) {
         keys[i] = LP_NO_NAME;
         if (!waits->selected[i])
             continue;
-        int64_t value = value_of(waits->set, i, aspect, column);
-        if (key == LP_NO_NAME || value != last)
-            key = lp_interner_add(values, (struct lp_slice){(const char *)&value, sizeof value});
-        last = value;
-        keys[i] = key;
+        const int64_t value = value_of(waits->set, i, aspect, column);
+        const size_t at = (uint64_t)value % LP_COUNT(recent);
+        if (recent[at].key_plus_one == 0 || recent[at].value != value) {
+            recent[at].value = value;
+            recent[at].key_plus_one =
+                1 + lp_interner_add(values, (struct lp_slice){(const char *)&value, sizeof value});
+        }
+        keys[i] = recent[at].key_plus_one - 1;
     }
     return keys;
 }
@@ -431,18 +435,22 @@ static bool add_breakdown(const struct lp_task_waits *waits, struct way way, siz
             order[i] = value_at(&values, ranked[i]);
         lp_sort_times(order, ranked, count);
     }
-    LP_AUTO(lp_buckets_done)
-    struct lp_buckets members = lp_buckets_of(keys, waits->set->count, values.count);
     struct lp_task_breakdown *breakdown = LP_APPEND(out->breakdowns, out->breakdown_count);
     breakdown->by = lp_strdup(way.name);
     breakdown->asked = waits->query->by.count > 0;
     breakdown->class_total = values.count;
-    for (size_t i = 0; i < count; i++) {
-        struct lp_task_class *class = LP_APPEND(breakdown->classes, breakdown->class_count);
-        class->name = name_of(waits->set, way.aspect, value_at(&values, ranked[i]));
-        describe_class(waits, lp_buckets_items(&members, ranked[i]),
-                       lp_buckets_size(&members, ranked[i]), class);
+    breakdown->classes = lp_alloc_array(count, sizeof *breakdown->classes);
+    breakdown->class_count = count;
+    struct lp_task_class *classes[MAX_CLASSES];
+    LP_AUTO(lp_freep) uint32_t *places = lp_alloc_array(values.count, sizeof *places);
+    for (uint32_t i = 0; i < count; i++) {
+        classes[i] = &breakdown->classes[i];
+        classes[i]->name = name_of(waits->set, way.aspect, value_at(&values, ranked[i]));
+        places[ranked[i]] = i + 1;
     }
+    for (uint32_t i = 0; i < waits->set->count; i++)
+        keys[i] = keys[i] == LP_NO_NAME ? LP_NO_NAME : places[keys[i]] - 1;
+    describe_classes(waits, keys, classes, count);
     return true;
 }
 

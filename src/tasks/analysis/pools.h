@@ -14,11 +14,8 @@ uint32_t *lp_tasks_rank_pools(const struct lp_task_waits *waits, struct lp_tasks
 void lp_tasks_add_pool_waits(const struct lp_task_waits *waits,
                              const struct lp_task_selection *selection, const uint32_t *ranks,
                              struct lp_tasks *out);
-/* Tasks by their pool's rank. */
-struct lp_buckets lp_tasks_by_pool_rank(const struct lp_task_waits *waits, const uint32_t *ranks,
-                                        bool only_selected);
-/* The tasks with times in each pool, selected or not. */
-struct lp_buckets lp_tasks_by_pool(const struct lp_task_waits *waits);
+/* Tasks by their pool's rank, selected or not. */
+struct lp_buckets lp_tasks_by_pool_rank(const struct lp_task_waits *waits, const uint32_t *ranks);
 /* How long each pool held versions up, from `held_up_s` of the versions' chains. */
 void lp_tasks_add_held_up(const struct lp_task_waits *waits, const double *held_up_s,
                           const uint32_t *ranks, struct lp_tasks *out);

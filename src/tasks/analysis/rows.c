@@ -10,7 +10,8 @@
 #define MS_NS 1000000
 
 static struct lp_task_row borrow_row(const struct lp_task_waits *waits,
-                                     const struct lp_task_chains *chains, uint32_t index)
+                                     const struct lp_task_chains *chains, uint32_t index,
+                                     struct lp_buffer *id)
 {
     const struct lp_task_set *set = waits->set;
     const struct lp_task *task = &set->tasks[index];
@@ -18,7 +19,7 @@ static struct lp_task_row borrow_row(const struct lp_task_waits *waits,
     const bool queued = !(task->flags & LP_TASK_UNQUEUED);
     const int64_t slack_ns = chains->slack_ns[index];
     return (struct lp_task_row){
-        .id = (char *)lp_interner_text(&set->ids, task->id),
+        .id = (char *)lp_task_ids_text(&set->ids, task->id, id).data,
         .name = (char *)lp_task_set_label(set, task->name),
         .version = (char *)lp_task_name_in(&set->versions, task->version),
         .pool = (char *)lp_task_name_in(&set->pools, task->pool),
@@ -38,7 +39,8 @@ static struct lp_task_row borrow_row(const struct lp_task_waits *waits,
 static void add_row(const struct lp_task_waits *waits, const struct lp_task_chains *chains,
                     uint32_t index, struct lp_tasks *out)
 {
-    struct lp_task_row row = borrow_row(waits, chains, index);
+    LP_AUTO(lp_buffer_done) struct lp_buffer id = {0};
+    struct lp_task_row row = borrow_row(waits, chains, index, &id);
     row.id = lp_strdup(row.id);
     row.name = lp_strdup(row.name);
     row.version = lp_strdup(row.version);
@@ -163,12 +165,13 @@ void lp_tasks_add_rows(const struct lp_task_waits *waits, const struct lp_task_c
     /* Where there are too many bars, the longest wait stands for each run of neighbours. */
     const size_t stride = (count + MAX_BARS - 1) / MAX_BARS;
     uint32_t longest = LP_NO_TASK;
+    LP_AUTO(lp_buffer_done) struct lp_buffer id = {0};
     for (size_t i = 0; i < count; i++) {
         lp_task_prefetch(waits, tasks, i, count);
         if (i % stride == 0)
             longest = longest_waiter(waits, tasks + i, LP_MIN(stride, count - i));
         if (waits->query->each_row) {
-            const struct lp_task_row row = borrow_row(waits, chains, tasks[i]);
+            const struct lp_task_row row = borrow_row(waits, chains, tasks[i], &id);
             waits->query->each_row(&row, waits->query->context);
         }
         if (listed[tasks[i]])

@@ -8,8 +8,7 @@
 #include "stats/median.h"
 
 #define FEW 48
-#define MANY 4096
-#define WIDE_DIGIT_BITS 11
+#define MOST_BUCKET_BITS 18
 
 static void sort_few(int64_t *times, uint32_t *items, size_t count)
 {
@@ -28,31 +27,34 @@ static void sort_few(int64_t *times, uint32_t *items, size_t count)
     }
 }
 
-struct run {
-    int64_t *times;
-    uint32_t *items;
-};
-
-static void sort_by_digit(struct run from, struct run to, size_t count, int64_t least,
-                          unsigned shift, unsigned bits)
+/* Spreads the times over about count / 4 buckets of equal width, and gives where each ends.
+ * Recorded times are nearly in order, so this writes nearly in order too. */
+static uint32_t *distribute(int64_t *times, uint32_t *items, size_t count, int64_t least,
+                            uint64_t range, size_t *out_buckets)
 {
-    uint32_t places[1 << WIDE_DIGIT_BITS];
-    const uint64_t mask = (UINT64_C(1) << bits) - 1;
-    memset(places, 0, (mask + 1) * sizeof *places);
+    const int bits = LP_MIN(62 - __builtin_clzll(count), MOST_BUCKET_BITS);
+    const int shift = LP_MAX(64 - __builtin_clzll(range) - bits, 0);
+    *out_buckets = (size_t)(range >> shift) + 1;
+    uint32_t *places = lp_alloc_array(*out_buckets + 1, sizeof *places);
     for (size_t i = 0; i < count; i++)
-        places[((uint64_t)from.times[i] - (uint64_t)least) >> shift & mask]++;
-    for (uint32_t digit = 0, sum = 0; digit <= mask; digit++) {
-        sum += places[digit];
-        places[digit] = sum - places[digit];
-    }
+        places[(((uint64_t)times[i] - (uint64_t)least) >> shift) + 1]++;
+    for (size_t bucket = 1; bucket < *out_buckets; bucket++)
+        places[bucket] += places[bucket - 1];
+    LP_AUTO(lp_freep) int64_t *from_times = lp_resize(NULL, count, sizeof *times);
+    LP_AUTO(lp_freep) uint32_t *from_items = items ? lp_resize(NULL, count, sizeof *items) : NULL;
+    memcpy(from_times, times, count * sizeof *times);
+    if (items)
+        memcpy(from_items, items, count * sizeof *items);
     for (size_t i = 0; i < count; i++) {
-        uint32_t at = places[((uint64_t)from.times[i] - (uint64_t)least) >> shift & mask]++;
-        to.times[at] = from.times[i];
-        if (from.items)
-            to.items[at] = from.items[i];
+        const uint32_t at = places[((uint64_t)from_times[i] - (uint64_t)least) >> shift]++;
+        times[at] = from_times[i];
+        if (items)
+            items[at] = from_items[i];
     }
+    return places;
 }
 
+/* Each level divides the range by 8 or more, which bounds the depth. */
 void lp_sort_times(int64_t *times, uint32_t *items, size_t count)
 {
     if (count <= FEW) {
@@ -62,34 +64,20 @@ void lp_sort_times(int64_t *times, uint32_t *items, size_t count)
     int64_t least = times[0];
     int64_t most = times[0];
     bool sorted = true;
-    uint64_t varying = 0; /* Whole milliseconds agree in their lowest bits. */
     for (size_t i = 1; i < count; i++) {
         sorted &= times[i] >= most;
-        varying |= (uint64_t)times[i] ^ (uint64_t)times[0];
         least = LP_MIN(least, times[i]);
         most = LP_MAX(most, times[i]);
     }
     if (sorted)
         return;
-
-    LP_AUTO(lp_freep) int64_t *spare_times = lp_resize(NULL, count, sizeof *times);
-    LP_AUTO(lp_freep) uint32_t *spare_items = items ? lp_resize(NULL, count, sizeof *items) : NULL;
-    struct run from = {times, items};
-    struct run to = {spare_times, spare_items};
-    const unsigned bits = count < MANY ? 8 : WIDE_DIGIT_BITS;
-    const uint64_t range = (uint64_t)most - (uint64_t)least;
-    for (unsigned shift = (unsigned)__builtin_ctzll(varying); shift < 64 && range >> shift != 0;
-         shift += bits) {
-        sort_by_digit(from, to, count, least, shift, bits);
-        struct run filled = to;
-        to = from;
-        from = filled;
-    }
-    if (from.times == times)
-        return;
-    memcpy(times, spare_times, count * sizeof *times);
-    if (items)
-        memcpy(items, spare_items, count * sizeof *items);
+    size_t buckets = 0;
+    LP_AUTO(lp_freep)
+    uint32_t *ends =
+        distribute(times, items, count, least, (uint64_t)most - (uint64_t)least, &buckets);
+    for (size_t bucket = 0, from = 0; bucket < buckets; from = ends[bucket++])
+        if (ends[bucket] - from > 1)
+            lp_sort_times(times + from, items ? items + from : NULL, ends[bucket] - from);
 }
 
 struct lp_buckets lp_buckets_of(const uint32_t *keys, uint32_t count, uint32_t key_count)

@@ -33,6 +33,21 @@ static inline uint32_t *lp_buckets_items(const struct lp_buckets *buckets, uint3
 /* Reorders the values. All NAN if there are none. */
 struct lp_task_spread lp_task_spread_of(double *values, size_t count);
 
+/* Adds an interval to `count` others, and gives how many there are then. Most overlap the one
+ * before, and joining those at once leaves little to sort. */
+static inline size_t lp_activity_add(int64_t *from_ns, int64_t *to_ns, size_t count,
+                                     int64_t since_ns, int64_t until_ns)
+{
+    if (count > 0 && since_ns <= to_ns[count - 1] && until_ns >= from_ns[count - 1]) {
+        count--;
+        since_ns = LP_MIN(since_ns, from_ns[count]);
+        until_ns = LP_MAX(until_ns, to_ns[count]);
+    }
+    from_ns[count] = since_ns;
+    to_ns[count] = until_ns;
+    return count + 1;
+}
+
 /* Merges `count` intervals, given as their starts and their ends in any order, into spans that
  * neither overlap nor touch. These replace the first elements of the arrays; gives how many. */
 size_t lp_activity_merge(int64_t *from_ns, int64_t *to_ns, size_t count);

@@ -84,9 +84,9 @@ static void list_path(const struct walk *walk, uint32_t end, const int64_t *head
     out->critical_names = named ? lp_alloc_array(count, sizeof *out->critical_names) : NULL;
     while (count > 0) {
         const struct lp_task *task = &set->tasks[backwards[--count]];
-        const char *id = lp_interner_text(&set->ids, task->id);
+        char *id = lp_task_ids_copy(&set->ids, task->id);
         const char *name = lp_task_set_label(set, task->name);
-        out->critical_path[out->critical_path_count++] = lp_strdup(id);
+        out->critical_path[out->critical_path_count++] = id;
         if (named)
             out->critical_names[out->critical_name_count++] = lp_strdup(name ? name : id);
     }
@@ -155,20 +155,6 @@ static void activity_done(struct activity *activity)
     free(activity->to_ns);
 }
 
-/* Most tasks overlap the one before, and joining those at once leaves little to sort. */
-static void add_activity(struct activity *activity, int64_t from_ns, int64_t to_ns)
-{
-    const size_t last = activity->count - 1;
-    if (activity->count > 0 && from_ns <= activity->to_ns[last] &&
-        to_ns >= activity->from_ns[last]) {
-        activity->from_ns[last] = LP_MIN(activity->from_ns[last], from_ns);
-        activity->to_ns[last] = LP_MAX(activity->to_ns[last], to_ns);
-    } else {
-        activity->from_ns[activity->count] = from_ns;
-        activity->to_ns[activity->count++] = to_ns;
-    }
-}
-
 static struct activity activity_of(const struct lp_task_waits *waits, uint32_t version)
 {
     const struct lp_task *tasks = waits->set->tasks;
@@ -182,7 +168,8 @@ static struct activity activity_of(const struct lp_task_waits *waits, uint32_t v
         uint32_t node = lp_buckets_items(&waits->graph.nodes, version)[i];
         if (lp_task_graph_is_junction(&waits->graph, node))
             continue;
-        add_activity(&activity, tasks[node].scheduled_ns, tasks[node].finish_ns);
+        activity.count = lp_activity_add(activity.from_ns, activity.to_ns, activity.count,
+                                         tasks[node].scheduled_ns, tasks[node].finish_ns);
         if (activity.last == LP_NO_TASK || tasks[node].finish_ns >= tasks[activity.last].finish_ns)
             activity.last = node;
     }
@@ -273,7 +260,7 @@ static void list_steps(const struct lp_task_waits *waits, const struct chain *ch
         uint32_t index = chain->tasks[keys[i]];
         const struct lp_task *task = &set->tasks[index];
         out->chain[out->chain_count++] = (struct lp_chain_step){
-            .id = lp_strdup(lp_interner_text(&set->ids, task->id)),
+            .id = lp_task_ids_copy(&set->ids, task->id),
             .name = lp_strdup(lp_task_set_label(set, task->name)),
             .pool = lp_strdup(lp_task_name_in(&set->pools, task->pool)),
             .attempt = task->attempt,
@@ -394,8 +381,7 @@ static void name_cycle(struct version_pass *pass, uint32_t version, struct lp_ta
     for (uint32_t i = 0; i < found->count && out->cycle_count < MAX_CYCLE_IDS; i++) {
         const struct lp_task *task = lp_task_graph_record(&waits->graph, found->nodes[i]);
         if (found->nodes[i] < waits->set->count && !(task->flags & LP_TASK_JOIN))
-            *LP_APPEND(out->cycle, out->cycle_count) =
-                lp_strdup(lp_interner_text(&waits->set->ids, task->id));
+            *LP_APPEND(out->cycle, out->cycle_count) = lp_task_ids_copy(&waits->set->ids, task->id);
     }
     if (++pass->cycles > MAX_CYCLE_WARNINGS || out->cycle_count == 0)
         return;
@@ -419,6 +405,7 @@ static struct lp_task_version analyse_version(struct version_pass *pass, uint32_
         .id = lp_strdup(lp_task_name_in(&waits->set->versions, version)),
         .missing_dependencies = waits->graph.missing[version],
         .broken_edges = waits->broken_edges[version],
+        .partial = lp_task_set_is_partial(waits->set, version),
     };
     out.ideal_s = out.turnaround_s = out.elapsed_s = out.chain_slowdown = NAN;
     out.running_s = out.waiting_s = out.rerun_s = out.other_s = out.work_per_core_s = NAN;
@@ -442,8 +429,10 @@ static struct lp_task_version analyse_version(struct version_pass *pass, uint32_
     }
     if (stated && stated->cores > 0)
         out.work_per_core_s = out.work_s / stated->cores;
-    out.slowdown = out.ideal_s > 0 ? out.turnaround_s / out.ideal_s : NAN;
+    out.slowdown = out.ideal_s > 0 && !out.partial ? out.turnaround_s / out.ideal_s : NAN;
     pass->chains->versions[version].slowdown = out.slowdown;
+    pass->chains->versions[version].turnaround_s = out.partial ? NAN : out.turnaround_s;
+    pass->out->partial_versions += out.partial;
     pass->below_one += out.slowdown < 1;
     return out;
 }
@@ -520,7 +509,7 @@ struct lp_task_chains lp_tasks_add_versions(const struct lp_task_waits *waits, s
         out->version_total++;
         if (!isnan(found.slowdown))
             slowdowns[known++] = found.slowdown;
-        if (!isnan(found.turnaround_s))
+        if (!isnan(found.turnaround_s) && !found.partial)
             turnarounds_s[timed++] = found.turnaround_s;
         if (out->version_count / 2 > limit)
             keep_worst(out, limit);

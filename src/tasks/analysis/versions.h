@@ -13,7 +13,7 @@ enum lp_task_mark {
 struct lp_version_summary {
     uint32_t main_pool; /* The one that did most of its work. */
     int64_t first_ns;   /* When its first task was scheduled. */
-    double slowdown;
+    double slowdown, turnaround_s;
 };
 
 /* What was found of every task, version and pool, whether or not the result has room to list it. */

@@ -7,6 +7,7 @@ void lp_ci_jobs_done(struct lp_ci_jobs *jobs)
 {
     free(jobs->items);
     free(jobs->needs);
+    free(jobs->steps);
     free(jobs->pool_of_set);
     lp_interner_done(&jobs->texts);
     lp_interner_done(&jobs->label_sets);
@@ -88,6 +89,37 @@ void lp_ci_jobs_adopt(struct lp_ci_jobs *jobs, size_t first, struct lp_slice run
             jobs->items[i].run = lp_ci_jobs_keep(jobs, run);
 }
 
+void lp_ci_jobs_end_page(struct lp_ci_jobs *jobs, size_t first, int32_t listed, bool continued)
+{
+    if (first == jobs->count)
+        return;
+    /* A count over several runs says nothing of any one. */
+    const bool one_run = jobs->items[first].run == jobs->items[jobs->count - 1].run;
+    for (size_t i = first; one_run && i < jobs->count; i++) {
+        jobs->items[i].listed = LP_MAX(jobs->items[i].listed, (uint32_t)LP_MAX(listed, 0));
+        jobs->items[i].continued |= continued;
+    }
+}
+
+void lp_ci_jobs_check_pages(const struct lp_ci_jobs *jobs, struct lp_ci_run run,
+                            struct lp_task_set *set)
+{
+    size_t listed = 0, found = 0;
+    bool continued = true;
+    for (const struct lp_ci_job *job = run.jobs; job < run.jobs + run.count; job++) {
+        listed = LP_MAX(listed, job->listed);
+        continued &= job->continued;
+        /* A page that is given twice makes up for no other. */
+        found += job == run.jobs || job->number != job[-1].number || job->name != job[-1].name ||
+                 job->attempt != job[-1].attempt;
+    }
+    LP_AUTO(lp_freep)
+    char *evidence = lp_format("it has %zu jobs, and the input holds %zu", listed, found);
+    if (listed > found || (listed == 0 && continued))
+        lp_task_set_mark_partial(set, lp_ci_jobs_text(jobs, run.jobs->run),
+                                 listed > found ? evidence : "it says that another page follows");
+}
+
 static int compare_jobs(const void *left, const void *right)
 {
     const struct lp_ci_job *a = left, *b = right;
@@ -139,4 +171,7 @@ void lp_ci_jobs_put(const struct lp_ci_jobs *jobs, const struct lp_ci_job *job,
     record.file = job->file;
     record.line = job->line;
     lp_task_set_add(set, &record);
+    for (uint32_t i = job->first_step; i < job->first_step + job->step_count; i++)
+        lp_task_set_add_step(set, lp_ci_jobs_text(jobs, jobs->steps[i].name),
+                             jobs->steps[i].run_ns);
 }

@@ -1,5 +1,5 @@
-/* The jobs of GitHub or GitLab, held until all pages are read. Neither lists edges with a job, and
- * both give each attempt a new id, so a run can be put together only when it is whole.
+/* The jobs of GitHub, GitLab or Buildkite, held until all pages are read. None lists edges with a
+ * job, and all give each attempt a new id, so a run can be put together only when it is whole.
  * A zeroed struct holds none. */
 #pragma once
 
@@ -14,8 +14,13 @@ struct lp_ci_job {
     uint32_t columns[LP_TASK_MAX_COLUMNS];
     uint32_t attempt; /* From 0. */
     uint32_t id;      /* As a task: its name, made unique in the run. */
+    uint32_t branch;
+    uint32_t retried_in; /* The id of the job that retried it. */
     uint32_t first_need, need_count;
-    bool has_needs; /* Even if there are none. */
+    uint32_t first_step, step_count;
+    uint32_t listed; /* How many jobs its page says that the whole listing has, or 0. */
+    bool continued;  /* Its page says that another follows. */
+    bool has_needs;  /* Even if there are none. */
     unsigned flags;
     const char *left_out, *file;
     uint64_t line;
@@ -27,6 +32,8 @@ struct lp_ci_jobs {
     struct lp_interner texts;
     uint32_t *needs; /* Names of jobs. */
     uint32_t need_count;
+    struct lp_task_step *steps; /* Their names are in `texts`. */
+    uint32_t step_count;
     struct lp_interner label_sets;
     uint32_t *pool_of_set;
 };
@@ -49,6 +56,12 @@ struct lp_ci_job *lp_ci_jobs_add(struct lp_ci_jobs *jobs, const struct lp_extrac
 uint32_t lp_ci_jobs_read_pool(struct lp_ci_jobs *jobs, struct lp_pull *pull, bool ignore_case);
 /* Gives jobs from `first` on that have no run this one. */
 void lp_ci_jobs_adopt(struct lp_ci_jobs *jobs, size_t first, struct lp_slice run);
+
+/* Notes what their page says of the whole listing, for the jobs from `first` on. */
+void lp_ci_jobs_end_page(struct lp_ci_jobs *jobs, size_t first, int32_t listed, bool continued);
+/* Marks the run's version as partial if its pages show that others are missing. */
+void lp_ci_jobs_check_pages(const struct lp_ci_jobs *jobs, struct lp_ci_run run,
+                            struct lp_task_set *set);
 
 /* Sorts by run, name, attempt and number. */
 void lp_ci_jobs_sort(struct lp_ci_jobs *jobs);

@@ -1,6 +1,5 @@
-/* Recorded tasks from any file that we know, told apart by how it starts: Evergreen, GitHub
- * Actions, GitLab, WfFormat, a plain table, or the staging records of a result. Only fields that a
- * reader knows, or that the user names, are kept. */
+/* Recorded tasks from any file that we know, told apart by how it starts. Only fields that a reader
+ * knows, or that the user names, are kept. */
 #pragma once
 
 #include "tasks/set.h"
@@ -12,7 +11,14 @@ struct lp_task_file_options {
     const char *const *workflows;
     size_t workflow_count;
     struct lp_locale locale; /* --date-order and --decimal */
+    /* --column: "scheduled=Submitted", for a table. */
+    const char *const *columns;
+    size_t column_count;
+    const char *time_unit; /* --unit: of a table's bare numbers, or NULL. */
 };
+
+/* Checks one of `columns`. */
+int lp_task_column_check(const char *text, struct lp_error *err);
 
 /* Adds the files' tasks to the set, whose `column_names` say which further fields to keep. Give
  * all files in one call: the jobs of one pipeline may be spread over several pages. After an error

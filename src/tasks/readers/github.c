@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "tasks/readers/github_workflow.h"
+#include "tasks/readers/inferred_edges.h"
 #include "tasks/readers/readers.h"
 #include "tasks/readers/status_words.h"
 #include "text/format.h"
@@ -20,6 +21,8 @@ enum slot {
     CREATED,
     STARTED,
     COMPLETED,
+    BRANCH,
+    TOTAL,
     JOBS = LP_EXTRACT_SLOTS,
     LABELS,
     STEPS,
@@ -42,6 +45,8 @@ static const struct lp_field_path field_paths[] = {
     {"startedAt", STARTED},
     {"completed_at", COMPLETED},
     {"completedAt", COMPLETED},
+    {"head_branch", BRANCH},
+    {"total_count", TOTAL},
     {"labels", LABELS},
     {"steps", STEPS},
     {0},
@@ -49,7 +54,7 @@ static const struct lp_field_path field_paths[] = {
 
 /* What a job's lists held. */
 struct lists {
-    uint32_t pool;
+    uint32_t pool, first_step;
     bool has_labels_list, has_steps_list, has_steps;
 };
 
@@ -89,6 +94,9 @@ static void add_job(struct lp_ci_jobs *jobs, struct lp_extractor *extractor,
     job->status =
         lp_ci_jobs_keep(jobs, fields->slots[fields->slots[CONCLUSION].size ? CONCLUSION : STATUS]);
     job->pool = lists.pool;
+    job->branch = lp_ci_jobs_keep(jobs, fields->slots[BRANCH]);
+    job->first_step = lists.first_step;
+    job->step_count = jobs->step_count - lists.first_step;
     int32_t attempt = 1;
     lp_extracted_int32(fields, ATTEMPT, &attempt);
     job->attempt = (uint32_t)LP_MAX(attempt, 1) - 1;
@@ -98,6 +106,27 @@ static void add_job(struct lp_ci_jobs *jobs, struct lp_extractor *extractor,
     job->flags = lp_task_status_flags(lp_extracted_text(fields, CONCLUSION));
     job->flags |= fields->slots[CREATED].size == 0 ? LP_TASK_UNQUEUED : 0;
     set_job_status(job, fields, lists);
+}
+
+/* False if the list is empty. */
+static bool read_steps(struct lp_ci_jobs *jobs, struct lp_extractor *extractor)
+{
+    bool any = false;
+    for (bool listed = lp_pull_array(&extractor->pull); listed && lp_pull_item(&extractor->pull);) {
+        any = true;
+        if (!lp_pull_object(&extractor->pull))
+            continue;
+        struct lp_extracted fields = {0};
+        while (lp_extractor_next(extractor, &fields) != LP_EXTRACT_END)
+            ;
+        const char *ignored = NULL;
+        const int64_t start_ns = lp_extractor_time(extractor, fields.slots[STARTED], &ignored);
+        const int64_t finish_ns = lp_extractor_time(extractor, fields.slots[COMPLETED], &ignored);
+        if (start_ns >= LP_TASK_YEAR_2000_NS && finish_ns > start_ns && fields.slots[NAME].size > 0)
+            *LP_APPEND(jobs->steps, jobs->step_count) = (struct lp_task_step){
+                lp_ci_jobs_keep(jobs, fields.slots[NAME]), finish_ns - start_ns};
+    }
+    return any;
 }
 
 /* A job, or a list or an object that holds jobs. */
@@ -115,7 +144,7 @@ static void read_value(struct lp_task_reading *reading, struct lp_extractor *ext
         return;
     }
     struct lp_extracted fields = {0};
-    struct lists lists = {0};
+    struct lists lists = {.first_step = reading->github.step_count};
     size_t first = reading->github.count;
     bool holds_jobs = false;
     for (int slot; (slot = lp_extractor_next(extractor, &fields)) != LP_EXTRACT_END;) {
@@ -126,13 +155,17 @@ static void read_value(struct lp_task_reading *reading, struct lp_extractor *ext
             read_value(reading, extractor);
         else if (slot == LABELS)
             lists.pool = lp_ci_jobs_read_pool(&reading->github, pull, true);
-        else if (lp_pull_array(pull) && (lists.has_steps = lp_pull_item(pull)))
-            lp_pull_leave(pull);
+        else
+            lists.has_steps = read_steps(&reading->github, extractor);
     }
-    if (holds_jobs)
-        lp_ci_jobs_adopt(&reading->github, first, fields.slots[ID]);
-    else
+    if (!holds_jobs) {
         add_job(&reading->github, extractor, &fields, lists, line);
+        return;
+    }
+    int32_t total = 0;
+    lp_extracted_int32(&fields, TOTAL, &total);
+    lp_ci_jobs_adopt(&reading->github, first, fields.slots[ID]);
+    lp_ci_jobs_end_page(&reading->github, first, total, false);
 }
 
 static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
@@ -172,6 +205,13 @@ struct joins {
     struct join *items;
 };
 
+/* A run of a workflow that has a concurrency group. */
+struct grouped_run {
+    uint32_t group;
+    uint32_t first, end; /* Its tasks in the set. */
+    int64_t scheduled_ns, start_ns, finish_ns;
+};
+
 struct linker {
     struct lp_ci_jobs *jobs;
     struct lp_task_set *set;
@@ -181,6 +221,8 @@ struct linker {
     struct lp_workflow_match *matches;
     size_t unmatched_jobs, unmatched_runs;
     uint32_t first_unmatched;
+    struct grouped_run *grouped;
+    size_t grouped_count;
 };
 
 static const struct lp_workflow_match *match_of(struct linker *linker, size_t workflow,
@@ -280,6 +322,104 @@ static void link_needs(struct linker *linker, struct joins *joins, uint32_t numb
     }
 }
 
+/* Expressions are not evaluated. Jobs share a group if they agree in all that it mentions. */
+static char *group_key(const struct linker *linker, const char *group, const struct lp_ci_job *job)
+{
+    const char *open = strstr(group, "${{");
+    const char *text = open ? open : "";
+    const bool of_run = strstr(text, "run_") || strstr(text, "sha");
+    const bool of_branch = strstr(text, "ref") || strstr(text, "number");
+    const bool of_job = strstr(text, "matrix") || strstr(text, "github.job");
+    return lp_format("%s\n%s\n%u %u %u", group,
+                     lp_ci_jobs_text(linker->jobs, of_branch ? job->branch : 0).data,
+                     of_run && !of_branch ? job->run : 0, of_job ? job->name : 0,
+                     strstr(text, "workflow") ? job->part : 0);
+}
+
+/* For the job that was added last. A concurrency group that its legs share is tighter than any
+ * max-parallel. `join` is the id of its matrix. */
+static void limit_job(struct linker *linker, const struct lp_workflow_job *from,
+                      const struct lp_ci_job *job, const char *join)
+{
+    LP_AUTO(lp_freep) char *key = NULL;
+    LP_AUTO(lp_freep) char *name = NULL;
+    int64_t size = 1;
+    if (from->concurrency && !(from->max_parallel && strstr(from->concurrency, "matrix"))) {
+        key = group_key(linker, from->concurrency, job);
+        name = lp_format("the concurrency group \"%s\"", from->concurrency);
+    } else if (from->max_parallel) {
+        key = lp_format("%u %s", job->run, join);
+        name = lp_format("max-parallel: %s of \"%s\"", from->max_parallel, from->key);
+        if (!lp_number_parse_integer(lp_slice_of(from->max_parallel), &size) || size < 0)
+            size = 0;
+    }
+    if (key)
+        lp_task_set_limit(linker->set, key, name, (uint32_t)LP_MIN(size, INT32_MAX));
+}
+
+static void note_group(struct linker *linker, const char *group, const struct lp_ci_job *job,
+                       uint32_t first)
+{
+    LP_AUTO(lp_freep) char *key = group_key(linker, group, job);
+    struct grouped_run run = {lp_ci_jobs_keep(linker->jobs, lp_slice_of(key)),
+                              first,
+                              linker->set->count,
+                              INT64_MAX,
+                              INT64_MAX,
+                              0};
+    for (uint32_t i = run.first; i < run.end; i++) {
+        const struct lp_task *task = &linker->set->tasks[i];
+        if (!lp_task_is_timed(task))
+            continue;
+        run.scheduled_ns = LP_MIN(run.scheduled_ns, task->scheduled_ns);
+        run.start_ns = LP_MIN(run.start_ns, task->start_ns);
+        run.finish_ns = LP_MAX(run.finish_ns, task->finish_ns);
+    }
+    if (run.finish_ns > 0)
+        *LP_APPEND(linker->grouped, linker->grouped_count) = run;
+}
+
+static int by_group_and_start(const void *left, const void *right)
+{
+    const struct grouped_run *a = left, *b = right;
+    if (a->group != b->group)
+        return a->group < b->group ? -1 : 1;
+    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+/* A run whose jobs were there while an earlier run of its group went on has waited for that run. */
+static void chain_grouped_runs(struct linker *linker)
+{
+    struct lp_task_set *set = linker->set;
+    size_t held = 0;
+    if (!linker->grouped)
+        return;
+    qsort(linker->grouped, linker->grouped_count, sizeof *linker->grouped, by_group_and_start);
+    for (size_t i = 1; i < linker->grouped_count; i++) {
+        const struct grouped_run *run = &linker->grouped[i], *before = run - 1;
+        if (run->group != before->group || run->scheduled_ns >= before->finish_ns ||
+            run->start_ns < before->finish_ns)
+            continue;
+        const struct lp_slice version =
+            lp_interner_slice(&set->versions, set->tasks[before->first].version);
+        LP_AUTO(lp_freep) char *id = lp_format("(end of run %s)", version.data);
+        lp_task_set_add_join(set, lp_slice_of(id), version);
+        const uint32_t join = set->count - 1;
+        for (uint32_t j = before->first; j < before->end; j++)
+            if (lp_task_is_timed(&set->tasks[j]))
+                lp_task_set_link_later(set, join, LP_TASK_FOLLOWS, set->tasks[j].id);
+        for (uint32_t j = run->first; j < run->end; j++)
+            if (lp_task_is_timed(&set->tasks[j]) && set->tasks[j].scheduled_ns < before->finish_ns)
+                lp_task_set_link_later(set, j, LP_TASK_FOLLOWS, set->tasks[join].id);
+        held++;
+    }
+    if (held > 0)
+        lp_task_set_note(set,
+                         "%zu of the runs waited for an earlier run in their workflow's "
+                         "concurrency group. That time is no wait for a host.",
+                         held);
+}
+
 static void link_job(struct linker *linker, struct joins *joins, const struct lp_ci_job *job,
                      size_t workflow)
 {
@@ -295,6 +435,9 @@ static void link_job(struct linker *linker, struct joins *joins, const struct lp
         if (join->member_count == 0 || join->members[join->member_count - 1] != job->id)
             *LP_APPEND(join->members, join->member_count) = job->id;
         link_needs(linker, joins, number);
+        if (i + 1 == match->depth)
+            limit_job(linker, &level->workflow->jobs[level->job], job,
+                      lp_interner_text(&joins->ids, number));
     }
 }
 
@@ -321,6 +464,7 @@ static void add_joins(struct linker *linker, struct joins *joins, struct lp_slic
 
 static void add_run(struct linker *linker, struct lp_ci_run run)
 {
+    lp_ci_jobs_check_pages(linker->jobs, run, linker->set);
     for (size_t first = 0, end = 0; first < run.count; first = end) {
         while (end < run.count && run.jobs[end].name == run.jobs[first].name)
             end++;
@@ -331,12 +475,18 @@ static void add_run(struct linker *linker, struct lp_ci_run run)
     linker->unmatched_runs += !has_workflow;
 
     struct joins joins = {0};
+    const uint32_t first = linker->set->count;
     for (size_t i = 0; i < run.count; i++) {
+        if (!has_workflow || match_of(linker, workflow, run.jobs[i].name)->depth == 0)
+            run.jobs[i].flags |= LP_TASK_INFER;
         lp_ci_jobs_put(linker->jobs, &run.jobs[i], linker->set);
         if (has_workflow)
             link_job(linker, &joins, &run.jobs[i], workflow);
     }
     add_joins(linker, &joins, lp_ci_jobs_text(linker->jobs, run.jobs->run));
+    lp_task_set_infer_edges(linker->set, first);
+    if (has_workflow && linker->workflows.items[workflow].concurrency)
+        note_group(linker, linker->workflows.items[workflow].concurrency, run.jobs, first);
     for (uint32_t i = 0; i < joins.ids.count; i++)
         free(joins.items[i].members);
     free(joins.items);
@@ -349,18 +499,20 @@ static void disclose(const struct linker *linker)
         lp_task_set_note(linker->set,
                          "--workflow was not used: no file holds GitHub Actions jobs.");
     if (linker->unmatched_runs > 0 && linker->workflows.count == 0)
-        lp_task_set_note(linker->set,
-                         "GitHub does not list what a job needs. The waits stand, but without "
-                         "--workflow the critical path is only the longest job.");
+        lp_task_set_note(
+            linker->set,
+            "GitHub does not list what a job needs, so edges are inferred from the times. "
+            "--workflow gives the real ones.");
     else if (linker->unmatched_runs > 0)
-        lp_task_set_note(linker->set,
-                         "No --workflow file fits %zu of the runs, so those have no edges.",
-                         linker->unmatched_runs);
+        lp_task_set_note(
+            linker->set,
+            "No --workflow file fits %zu of the runs, so their edges are inferred from the times.",
+            linker->unmatched_runs);
     if (linker->unmatched_jobs > 0)
         lp_task_set_note(
             linker->set,
             "The name of %zu of the jobs fits no job of the workflow file, or several, "
-            "so those have no edges; the first is \"%s\".",
+            "so their edges are inferred from the times; the first is \"%s\".",
             linker->unmatched_jobs, lp_ci_jobs_text(linker->jobs, linker->first_unmatched).data);
 }
 
@@ -372,7 +524,9 @@ int lp_github_finish(struct lp_task_reading *reading)
     lp_ci_jobs_sort(linker.jobs);
     for (struct lp_ci_run run = {0}; rc == 0 && lp_ci_jobs_next_run(linker.jobs, &run);)
         add_run(&linker, run);
+    chain_grouped_runs(&linker);
     disclose(&linker);
+    free(linker.grouped);
     lp_workflows_done(&linker.workflows);
     lp_interner_done(&linker.matched);
     free(linker.matches);

@@ -47,11 +47,19 @@ static int add_need(struct lp_workflow_job *job, const struct lp_node *jobs,
     return lp_node_invalid(need, err, "needs: this workflow has no job \"%s\"", need->text);
 }
 
+static char *concurrency_of(const struct lp_node *node)
+{
+    const char *group = lp_node_text(node, "concurrency");
+    return lp_strdup(group ? group : lp_node_text(lp_node_get(node, "concurrency"), "group"));
+}
+
 static int read_job(struct lp_workflow_job *job, const struct lp_node *jobs,
                     const struct lp_node *node, struct lp_error *err)
 {
     const char *name = lp_node_text(node, "name"), *uses = lp_node_text(node, "uses");
     job->key = lp_strdup(node->key);
+    job->concurrency = concurrency_of(node);
+    job->max_parallel = lp_strdup(lp_node_text(lp_node_get(node, "strategy"), "max-parallel"));
     make_pattern(job, name ? name : node->key);
     if (uses) {
         LP_AUTO(lp_freep) char *path = lp_strndup(uses, strcspn(uses, "@"));
@@ -84,6 +92,7 @@ static int read_workflow(const char *path, struct lp_workflow *workflow, struct 
 
     workflow->file = lp_strdup(basename(path));
     workflow->name = lp_strdup(lp_node_text(root, "name"));
+    workflow->concurrency = concurrency_of(root);
     for (size_t i = 0; rc == 0 && i < jobs->count; i++)
         rc = read_job(LP_APPEND(workflow->jobs, workflow->job_count), jobs, jobs->items[i], err);
     return rc;
@@ -107,10 +116,13 @@ void lp_workflows_done(struct lp_workflows *workflows)
             free(workflow->jobs[j].pattern);
             free(workflow->jobs[j].needs);
             free(workflow->jobs[j].uses);
+            free(workflow->jobs[j].concurrency);
+            free(workflow->jobs[j].max_parallel);
         }
         free(workflow->jobs);
         free(workflow->file);
         free(workflow->name);
+        free(workflow->concurrency);
     }
     free(workflows->items);
     *workflows = (struct lp_workflows){0};

@@ -15,12 +15,14 @@ struct lp_workflow_job {
     size_t literal; /* How much of that is not "*". */
     size_t *needs;  /* Among its workflow's jobs. */
     size_t need_count;
-    char *uses; /* The file name of the workflow that it calls, or NULL. */
+    char *uses;         /* The file name of the workflow that it calls, or NULL. */
+    char *concurrency;  /* Its group, as it is written, or NULL. */
+    char *max_parallel; /* Likewise. */
 };
 
 struct lp_workflow {
-    char *file; /* Without its folders. */
-    char *name; /* May be NULL. */
+    char *file;               /* Without its folders. */
+    char *name, *concurrency; /* May be NULL. */
     struct lp_workflow_job *jobs;
     size_t job_count;
 };

@@ -24,6 +24,8 @@ enum slot {
     RUNNER_SHARED,
     DOWNSTREAM,
     SCHEDULING,
+    TOTAL,
+    CONTINUED,
     JOBS = LP_EXTRACT_SLOTS,
     CONNECTION, /* One of GraphQL's wrappers of a list. */
     OWNER,      /* Holds jobs; but inside a job, it only describes it. */
@@ -80,6 +82,8 @@ static const struct lp_field_path graphql_field_paths[] = {
     {"queuedDuration", QUEUED_FOR},
     {"schedulingType", SCHEDULING},
     {"downstreamPipeline.id", DOWNSTREAM},
+    {"count", TOTAL},
+    {"pageInfo.hasNextPage", CONTINUED},
     {"tags", TAGS},
     {0},
 };
@@ -210,6 +214,10 @@ static void read_value(struct lp_task_reading *reading, struct lp_extractor *ext
             read_needs(jobs, pull);
     }
     if (holds_jobs) {
+        int32_t total = 0;
+        lp_extracted_int32(&fields, TOTAL, &total);
+        if (in_jobs)
+            lp_ci_jobs_end_page(jobs, first, total, lp_extracted_is(&fields, CONTINUED, "true"));
         lp_ci_jobs_adopt(
             jobs, first,
             plain_id(lp_extracted_text(&fields, fields.slots[ID].size ? ID : PIPELINE)));
@@ -253,6 +261,9 @@ const struct lp_file_format lp_gitlab_format = {
 #define HELD_NS (60 * LP_SECOND_NS)
 /* A pipeline's jobs are created together; one created this much later is a retry. */
 #define RETRY_NS (10 * LP_SECOND_NS)
+
+#define USUAL_PAGE 20
+#define LARGEST_PAGE 100
 
 struct stage {
     uint32_t found_as;
@@ -433,6 +444,15 @@ static void add_pipeline_job(struct pipeline *pipeline, struct lp_ci_job *job)
 
 static void add_pipeline(struct pipeline *pipeline)
 {
+    lp_ci_jobs_check_pages(pipeline->jobs, pipeline->run, pipeline->set);
+    /* The REST API tells of further pages only in its headers. */
+    const struct lp_ci_run run = pipeline->run;
+    if (run.count == pipeline->jobs->count && run.jobs->listed == 0 &&
+        (run.count == USUAL_PAGE || run.count == LARGEST_PAGE))
+        lp_task_set_note(pipeline->set,
+                         "The pipeline has exactly %zu jobs, as one page of a longer listing does. "
+                         "If there are more pages, its figures are partial; give them all.",
+                         run.count);
     number_attempts(pipeline->run);
     gather_stages(pipeline);
     order_stages(pipeline);

@@ -1,5 +1,6 @@
 /* The plain table: id, version, pool, scheduled, start, finish, depends_on, and a few more. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/time_unit.h"
@@ -7,6 +8,7 @@
 #include "tasks/readers/status_words.h"
 #include "tasks/set.h"
 #include "text/format.h"
+#include "text/table/header.h"
 #include "text/table/table.h"
 #include "text/timestamp.h"
 
@@ -57,12 +59,13 @@ static uint32_t take_link(const struct lp_task_set *set, const struct index *ind
                           uint32_t version, const struct lp_task_link *links, uint32_t count,
                           struct lp_task_link *out)
 {
+    LP_AUTO(lp_buffer_done) struct lp_buffer text = {0};
     struct form form = {0};
     uint32_t taken = 1;
     bool unknown = false;
     *out = links[0];
     for (uint32_t i = 0; i < LP_MIN(count, MOST_PIECES) && links[i].kind == out->kind; i++) {
-        if (!add_pieces(&form, lp_interner_text(&set->ids, links[i].id)))
+        if (!add_pieces(&form, lp_task_ids_text(&set->ids, links[i].id, &text).data))
             break;
         unknown |= lp_task_set_find(set, links[i].id, version) == LP_NO_TASK;
         uint32_t found = lp_interner_find(&index->forms, (struct lp_slice){form.text, form.size});
@@ -79,8 +82,9 @@ static uint32_t take_link(const struct lp_task_set *set, const struct index *ind
 static void rejoin_split_ids(struct lp_task_set *set, uint32_t first)
 {
     struct index index = {0};
+    LP_AUTO(lp_buffer_done) struct lp_buffer text = {0};
     for (uint32_t i = 0; i < set->count; i++)
-        add_id(&index, lp_interner_text(&set->ids, set->tasks[i].id), set->tasks[i].id);
+        add_id(&index, lp_task_ids_text(&set->ids, set->tasks[i].id, &text).data, set->tasks[i].id);
     for (uint32_t i = first; index.ids && i < set->count; i++) {
         struct lp_task *task = &set->tasks[i];
         uint32_t kept = 0;
@@ -106,6 +110,7 @@ enum column {
     DEPENDS_ON,
     DURATION,
     READY,
+    WAIT,
     NAME,
     HOST,
     STATUS,
@@ -125,15 +130,17 @@ enum column {
 static const char *const aliases[COLUMN_COUNT] = {
     [ID] = "id|task_id|job_id|task|job",
     [VERSION] = "version|version_id|pipeline_id|pipeline|run_id",
-    [POOL] = "pool|distro|distro_id|queue",
+    [POOL] = "pool|distro|distro_id|queue|partition",
     [SCHEDULED] = ("scheduled|scheduled_time|scheduled_at|scheduled_s|queued|queued_at|submitted|"
-                   "submitted_at|created_at"),
-    [START] = "start|start_time|started|started_at|start_s",
+                   "submitted_at|created_at|submit|submit_time"),
+    [START] = "start|start_time|started|started_at|start_s|start_date|begin|begin_time",
     [FINISH] =
-        "finish|finish_time|finished|finished_at|finish_s|end|end_time|ended_at|completed_at",
+        ("finish|finish_time|finished|finished_at|finish_s|end|end_time|ended_at|completed_at|"
+         "end_date|stopped_at"),
     [DEPENDS_ON] = "depends_on|dependencies|depends|deps|needs|parents",
     [DURATION] = "duration|duration_s|runtime",
-    [READY] = "ready|ready_time|ready_at|ready_s|dependencies_met_time",
+    [READY] = "ready|ready_time|ready_at|ready_s|dependencies_met_time|eligible|runnable_at",
+    [WAIT] = "wait|wait_s|wait_time|queued_duration|queue_duration",
     [NAME] = "name|display_name",
     [HOST] = "host|host_id|runner",
     [STATUS] = "status|conclusion|result",
@@ -153,6 +160,9 @@ struct reader {
     struct lp_table_reader *table;
     struct lp_task_set *set;
     const char *file;
+    const struct lp_task_file_options *options;
+    const char *names[COLUMN_COUNT]; /* The aliases, or what --column says. */
+    char *guess; /* The header of the column that was taken for the queue time. */
     int columns[COLUMN_COUNT], named[LP_TASK_MAX_COLUMNS];
     bool has[COLUMN_COUNT]; /* In the header, or in the first records. */
     enum lp_task_clock clock;
@@ -164,38 +174,89 @@ struct reader {
 static void reader_done(struct reader *reader)
 {
     lp_table_close(reader->table);
+    free(reader->guess);
     lp_reasons_done(&reader->left_out);
 }
 
-static char *all_aliases(void)
+/* The column that "ROLE=NAME" names, or COLUMN_COUNT. A role is a column's first alias. */
+static size_t role_of(const char *text)
+{
+    const size_t size = strcspn(text, "=");
+    size_t i = 0;
+    while (i < COLUMN_COUNT && (!text[size] || strcspn(aliases[i], "|") != size ||
+                                strncmp(aliases[i], text, size) != 0))
+        i++;
+    return i;
+}
+
+int lp_task_column_check(const char *text, struct lp_error *err)
+{
+    if (role_of(text) < COLUMN_COUNT)
+        return 0;
+    return lp_error_invalid(
+        err,
+        "\"%s\" is not ROLE=COLUMN, with a role such as id, name, version, pool, "
+        "scheduled, ready, wait, start, finish, duration or depends_on",
+        text);
+}
+
+static char *all_aliases(const char *const *names)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
-        fprintf(out, "%s|", aliases[i]);
+        fprintf(out, "%s%s", names[i], *names[i] ? "|" : "");
     fclose(out);
     return text;
 }
 
 static bool sniff(const struct lp_file_format_sample *sample)
 {
-    LP_AUTO(lp_freep) char *names = all_aliases();
+    LP_AUTO(lp_freep) char *names = all_aliases(aliases);
     return lp_table_sniff(sample->text, names) >= 2;
 }
 
-static int open_table(struct reader *reader, struct lp_stream *stream, struct lp_locale locale,
-                      struct lp_error *err)
+static bool is_named(const struct reader *reader, size_t column)
 {
-    LP_AUTO(lp_freep) char *names = all_aliases();
-    struct lp_table_options options = {names, locale, &reader->left_out};
+    return reader->names[column] != aliases[column];
+}
+
+/* A column that --column gives to one role has no other. */
+static int find_columns(struct reader *reader, struct lp_error *err)
+{
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        reader->has[i] = lp_table_find(reader->table, reader->names[i]) != LP_NO_COLUMN;
+        reader->columns[i] = *reader->names[i]
+                                 ? lp_table_find_optional(reader->table, reader->names[i])
+                                 : LP_NO_COLUMN;
+        if (is_named(reader, i) && *reader->names[i] && !reader->has[i])
+            return lp_error_invalid(
+                err, "%s:%" PRIu64 ": there is no column \"%s\", which --column names",
+                reader->file, lp_table_line(reader->table), reader->names[i]);
+    }
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        for (size_t j = 0; !is_named(reader, i) && j < COLUMN_COUNT; j++) {
+            const bool rival = (i == SCHEDULED && j == WAIT) || (i == FINISH && j == DURATION);
+            if (is_named(reader, j) && reader->has[j] &&
+                (rival || reader->columns[j] == reader->columns[i])) {
+                reader->has[i] = false;
+                reader->columns[i] = LP_NO_COLUMN;
+            }
+        }
+    }
+    return 0;
+}
+
+static int open_table(struct reader *reader, struct lp_stream *stream, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *names = all_aliases(reader->names);
+    struct lp_table_options options = {names, reader->options->locale, &reader->left_out};
     int rc = lp_table_open(stream, &options, &reader->table, err);
+    if (rc == 0)
+        rc = find_columns(reader, err);
     if (rc < 0)
         return rc;
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        reader->has[i] = lp_table_find(reader->table, aliases[i]) != LP_NO_COLUMN;
-        reader->columns[i] = lp_table_find_optional(reader->table, aliases[i]);
-    }
     if (!reader->has[ID] && reader->has[NAME])
         reader->columns[ID] = reader->columns[NAME];
 
@@ -206,8 +267,9 @@ static int open_table(struct reader *reader, struct lp_stream *stream, struct lp
     if (missing)
         return lp_error_invalid(err,
                                 "%s:%" PRIu64 ": there is no column \"%s\"; a table of tasks has "
-                                "id, version, pool, scheduled, start, finish, depends_on",
-                                stream->name, lp_table_line(reader->table), missing);
+                                "id, version, pool, scheduled, start, finish, depends_on. "
+                                "--column %s=NAME names another",
+                                stream->name, lp_table_line(reader->table), missing, missing);
     return 0;
 }
 
@@ -216,32 +278,152 @@ static struct lp_slice text_of(const struct reader *reader, enum column column)
     return lp_table_text(reader->table, reader->columns[column]);
 }
 
-/* Whether 0 is a time or means "not set" depends on the other rows, so the first are read twice. */
-static void choose_clock(struct reader *reader, struct lp_slice head, struct lp_locale locale)
+/* A spreadsheet counts days from the end of 1899. */
+#define DAY_NUMBER_OF_1970 25569
+#define DAY_S 86400
+
+static bool is_length(enum column column)
+{
+    return column == DURATION || column == WAIT;
+}
+
+/* As lp_table_time(), but a bare number under a header with no unit is in that of --unit. */
+static bool read_time(const struct reader *reader, int column, bool length, int64_t *out_ns)
+{
+    const char *unit = reader->options->time_unit;
+    double value = 0;
+    if (!unit || lp_time_unit_ns(lp_table_header_unit(reader->table, column)) > 0 ||
+        !lp_table_number(reader->table, column, &value))
+        return lp_table_time(reader->table, column, out_ns);
+    double ns = value * (double)lp_time_unit_ns(lp_slice_of(unit));
+    if (strcmp(unit, "day") == 0) {
+        /* Days are saved with too few digits to hit a whole second. */
+        const double seconds = (value - (length ? 0 : DAY_NUMBER_OF_1970)) * DAY_S;
+        ns = fabs(seconds - round(seconds)) < 0.05 ? round(seconds) * 1e9
+                                                   : round(seconds * 1e3) * 1e6;
+    }
+    if (fabs(ns) > 9e18)
+        return false;
+    *out_ns = llround(ns);
+    return true;
+}
+
+static bool has_any(const char *header, const char *words)
+{
+    for (struct lp_slice word; lp_header_next_name(&words, &word);) {
+        LP_AUTO(lp_freep) char *text = lp_strndup(word.data, word.size);
+        if (strcasestr(header, text))
+            return true;
+    }
+    return false;
+}
+
+/* What the first rows show of a column whose name speaks of queueing. */
+struct suspect {
+    int column;
+    size_t times, instants; /* Values that are times; those on the calendar, by the start. */
+};
+
+struct preview {
+    size_t rows, day_numbers, fractions;
+    struct suspect *suspects;
+    size_t suspect_count;
+};
+
+static void find_suspects(const struct reader *ahead, struct preview *preview)
+{
+    if (ahead->has[SCHEDULED] || ahead->has[WAIT] || is_named(ahead, SCHEDULED))
+        return;
+    for (int column = 0; column < lp_table_column_count(ahead->table); column++) {
+        const char *header = lp_table_header(ahead->table, column);
+        bool taken = false;
+        for (size_t i = 0; i < COLUMN_COUNT; i++)
+            taken |= ahead->columns[i] == column;
+        if (!taken && has_any(header, "queu|submi|schedul|creat|arriv|pending|wait|requested_at") &&
+            !has_any(header, "_id|_by|count|length|depth|size|position|number"))
+            LP_APPEND(preview->suspects, preview->suspect_count)->column = column;
+    }
+}
+
+static void preview_row(struct reader *reader, const struct reader *ahead, struct preview *preview)
+{
+    struct lp_timestamp timestamp;
+    int64_t ns = 0;
+    const bool is_date = lp_timestamp_parse(text_of(ahead, START), LP_DATE_ORDER_AUTO, &timestamp);
+    const bool has_start = read_time(ahead, ahead->columns[START], false, &ns);
+    const bool is_day = ns > 36000 * LP_SECOND_NS && ns < 55000 * LP_SECOND_NS;
+    preview->rows += has_start;
+    preview->day_numbers += is_day;
+    preview->fractions += is_day && ns % LP_SECOND_NS != 0;
+    if (is_date || ns >= LP_TASK_YEAR_2000_NS)
+        reader->clock = LP_TASK_CLOCK_CALENDAR;
+    for (size_t i = 0; i < preview->suspect_count; i++) {
+        struct suspect *suspect = &preview->suspects[i];
+        int64_t at_ns = 0;
+        suspect->times += read_time(ahead, suspect->column, false, &at_ns);
+        suspect->instants += at_ns >= LP_TASK_YEAR_2000_NS && (at_ns <= ns || !has_start);
+    }
+}
+
+/* One column of dates that come before the starts is the queue time. Anything less sure is asked.
+ */
+static int take_suspect(struct reader *reader, const struct reader *ahead,
+                        const struct preview *preview, struct lp_error *err)
+{
+    const struct suspect *found = NULL;
+    size_t count = 0;
+    for (size_t i = preview->suspect_count; i-- > 0;) {
+        if (preview->suspects[i].times > 0) {
+            found = &preview->suspects[i];
+            count++;
+        }
+    }
+    if (!found)
+        return 0;
+    const char *header = lp_table_header(ahead->table, found->column);
+    if (count > 1 || 10 * found->instants < 9 * found->times)
+        return lp_error_invalid(
+            err,
+            "%s: the column \"%s\" looks like a queue time. If it is when a task "
+            "was queued, give --column 'scheduled=%s'; if how long, --column "
+            "'wait=%s'; if neither, --column scheduled=",
+            reader->file, header, header, header);
+    reader->names[SCHEDULED] = reader->guess = lp_strdup(header);
+    lp_task_set_note(reader->set,
+                     "The column \"%s\" of %s is taken as the time at which a task was queued. "
+                     "--column scheduled=NAME names another.",
+                     header, reader->file);
+    return 0;
+}
+
+/* Whether 0 is a time or means "not set", and what an unknown column is, depends on the other rows,
+ * so the first are read twice. Other errors are left for the second reading. */
+static int preview_table(struct reader *reader, struct lp_slice head, struct lp_error *err)
 {
     struct lp_error ignored;
     LP_AUTO(lp_stream_closep) struct lp_stream *stream = NULL;
-    LP_AUTO(reader_done) struct reader ahead = {0};
+    LP_AUTO(reader_done) struct reader ahead = *reader;
     if (lp_stream_open_memory("", head, &stream, &ignored) < 0 ||
-        open_table(&ahead, stream, locale, &ignored) < 0)
-        return;
+        open_table(&ahead, stream, &ignored) < 0)
+        return 0;
     reader->clock = ahead.has[START] ? LP_TASK_CLOCK_RELATIVE : LP_TASK_CLOCK_NONE;
-    size_t rows = 0, day_numbers = 0;
-    while (reader->clock == LP_TASK_CLOCK_RELATIVE && lp_table_next(ahead.table) > 0) {
-        struct lp_timestamp timestamp;
-        int64_t ns = 0;
-        bool is_date = lp_timestamp_parse(text_of(&ahead, START), LP_DATE_ORDER_AUTO, &timestamp);
-        rows += !is_date && lp_table_time(ahead.table, ahead.columns[START], &ns);
-        day_numbers +=
-            ns % LP_SECOND_NS != 0 && ns > 40000 * LP_SECOND_NS && ns < 55000 * LP_SECOND_NS;
-        if (is_date || ns >= LP_TASK_YEAR_2000_NS)
-            reader->clock = LP_TASK_CLOCK_CALENDAR;
-    }
-    if (day_numbers > rows / 2)
-        lp_task_set_note(reader->set,
-                         "The times in %s were read as seconds. If they are a spreadsheet's day "
-                         "numbers, format them as dates and save the file again.",
-                         reader->file);
+    if (!ahead.has[START])
+        return 0;
+    struct preview preview = {0};
+    find_suspects(&ahead, &preview);
+    while (lp_table_next(ahead.table) > 0)
+        preview_row(reader, &ahead, &preview);
+    int rc = take_suspect(reader, &ahead, &preview, err);
+    free(preview.suspects);
+    const char *header = lp_table_header(ahead.table, ahead.columns[START]);
+    if (rc < 0 || reader->options->time_unit || preview.day_numbers < preview.rows ||
+        preview.fractions == 0 || strcasecmp(header, "start_s") == 0 ||
+        lp_time_unit_ns(lp_table_header_unit(ahead.table, ahead.columns[START])) > 0)
+        return rc;
+    return lp_error_invalid(err,
+                            "%s: the times could be a spreadsheet's day numbers or seconds; say "
+                            "which with --unit day or --unit s",
+                            reader->file);
 }
 
 /* Brackets may hold anything, such as "UTC", so only numbers that are no dates draw a remark. */
@@ -253,7 +435,7 @@ static void note_unknown_units(const struct reader *reader)
         struct lp_slice unit = lp_table_header_unit(reader->table, column);
         bool counts =
             times[i] == DURATION ? !reader->has[FINISH] : reader->clock != LP_TASK_CLOCK_CALENDAR;
-        if (counts && unit.size > 0 && lp_time_unit_ns(unit) == 0 &&
+        if (counts && !reader->options->time_unit && unit.size > 0 && lp_time_unit_ns(unit) == 0 &&
             !memchr(unit.data, ':', unit.size))
             lp_task_set_note(reader->set,
                              "The column \"%s\" of %s names no unit that is known, so its numbers "
@@ -276,7 +458,7 @@ static int64_t time_of(struct reader *reader, enum column column, struct lp_task
     int64_t ns = LP_TASK_NO_TIME;
     if (text_of(reader, column).size == 0)
         return ns;
-    if (!lp_table_time(reader->table, reader->columns[column], &ns) &&
+    if (!read_time(reader, reader->columns[column], is_length(column), &ns) &&
         !is_blank(text_of(reader, column)))
         record->left_out = "bad_time";
     return ns;
@@ -305,6 +487,10 @@ static void read_times(struct reader *reader, struct lp_task_record *record)
 
     if (record->ready_ns != LP_TASK_NO_TIME)
         record->flags |= LP_TASK_OWN_READY;
+    const bool by_wait = !reader->has[SCHEDULED] && reader->has[WAIT] && reader->has[START];
+    const int64_t wait_ns = by_wait ? time_of(reader, WAIT, record) : LP_TASK_NO_TIME;
+    if (wait_ns >= 0 && record->start_ns > INT64_MIN + wait_ns)
+        record->scheduled_ns = record->start_ns - wait_ns;
     if (!reader->has[SCHEDULED] && record->scheduled_ns == LP_TASK_NO_TIME) {
         record->scheduled_ns = record->ready_ns;
         record->flags |= reader->has[READY] ? 0 : LP_TASK_UNQUEUED;
@@ -316,7 +502,7 @@ static void link_each(struct reader *reader, enum column column, enum lp_task_li
 {
     struct lp_slice text = text_of(reader, column);
     if (text.size == 0 ||
-        (is_blank(text) && lp_interner_find(&reader->set->ids, text) == LP_NO_NAME))
+        (is_blank(text) && lp_task_ids_find(&reader->set->ids, text) == LP_NO_NAME))
         return;
     bool bracketed = text.size > 1 && *text.data == '[' && text.data[text.size - 1] == ']';
     size_t start = 0;
@@ -393,9 +579,15 @@ static bool counts_executions(const struct reader *reader)
 static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
 {
     struct lp_task_set *set = reading->set;
-    LP_AUTO(reader_done) struct reader reader = {.set = set, .file = stream->name};
-    choose_clock(&reader, lp_stream_peek(stream), reading->options->locale);
-    int rc = open_table(&reader, stream, reading->options->locale, reading->err);
+    const struct lp_task_file_options *options = reading->options;
+    LP_AUTO(reader_done)
+    struct reader reader = {.set = set, .file = stream->name, .options = options};
+    memcpy(reader.names, aliases, sizeof aliases);
+    for (size_t i = 0; i < options->column_count; i++)
+        reader.names[role_of(options->columns[i])] = strchr(options->columns[i], '=') + 1;
+    int rc = preview_table(&reader, lp_stream_peek(stream), reading->err);
+    if (rc == 0)
+        rc = open_table(&reader, stream, reading->err);
     if (rc < 0)
         return rc;
     note_unknown_units(&reader);

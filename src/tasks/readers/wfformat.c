@@ -15,6 +15,7 @@ enum slot {
     PRIORITY,
     MACHINE,
     CORES,
+    NODE_NAME,
     MAKESPAN,
     PARENTS = LP_EXTRACT_SLOTS,
     CHILDREN,
@@ -25,32 +26,24 @@ enum slot {
 };
 
 static const struct lp_field_path field_paths[] = {
-    {"workflow", WORKFLOW},
-    {"specification", PART},
-    {"execution", PART},
-    {"tasks", TASKS},
-    {"jobs", TASKS},
-    {"makespanInSeconds", MAKESPAN},
-    {"makespan", MAKESPAN},
-    {"machines", MACHINES},
-    {"cpu.coreCount", CORES},
-    {"cpu.count", CORES},
-    {"id", ID},
-    {"name", NAME},
-    {"runtimeInSeconds", RUNTIME},
-    {"runtime", RUNTIME},
-    {"priority", PRIORITY},
-    {"machine", MACHINE},
-    {"parents", PARENTS},
-    {"children", CHILDREN},
-    {0},
+    {"workflow", WORKFLOW},   {"specification", PART},
+    {"execution", PART},      {"tasks", TASKS},
+    {"jobs", TASKS},          {"makespanInSeconds", MAKESPAN},
+    {"makespan", MAKESPAN},   {"machines", MACHINES},
+    {"cpu.coreCount", CORES}, {"cpu.count", CORES},
+    {"coreCount", CORES},     {"cores", CORES},
+    {"nodeName", NODE_NAME},  {"id", ID},
+    {"name", NAME},           {"runtimeInSeconds", RUNTIME},
+    {"runtime", RUNTIME},     {"priority", PRIORITY},
+    {"machine", MACHINE},     {"parents", PARENTS},
+    {"children", CHILDREN},   {0},
 };
 
 /* Texts are numbers in the reader's `texts`, where 0 is the empty one. */
 struct task {
     uint32_t name, machine, columns[LP_TASK_MAX_COLUMNS];
     int64_t run_ns;
-    int32_t priority;
+    int32_t priority, cores;
     unsigned flags;
     uint32_t last_list; /* Of tasks that it was in, counted from 1; 0 if it is only named. */
     uint64_t line;
@@ -139,6 +132,7 @@ static void read_task(struct reader *reader, bool linked_by_name)
     for (size_t i = 0; i < LP_TASK_MAX_COLUMNS; i++)
         keep_text(reader, fields.columns[i], &task->columns[i]);
     lp_number_parse_scaled(lp_extracted_text(&fields, RUNTIME), 9, &task->run_ns);
+    lp_extracted_int32(&fields, CORES, &task->cores);
     task->flags |= lp_extracted_int32(&fields, PRIORITY, &task->priority) ? LP_TASK_PRIORITY : 0;
 }
 
@@ -148,8 +142,11 @@ static void read_machine(struct reader *reader)
     while (lp_extractor_next(&reader->extractor, &fields) != LP_EXTRACT_END)
         ;
     int32_t cores = 0;
-    if (lp_extracted_int32(&fields, CORES, &cores) && cores > 0)
-        reader->cores += (uint32_t)cores;
+    if (!lp_extracted_int32(&fields, CORES, &cores) || cores <= 0)
+        return;
+    reader->cores += (uint32_t)cores;
+    if (fields.slots[NODE_NAME].size > 0)
+        lp_task_set_add_machine(reader->set, fields.slots[NODE_NAME], (uint32_t)cores);
 }
 
 /* The file, its workflow, or one of the workflow's two parts. */
@@ -201,6 +198,7 @@ static void add_task(struct reader *reader, uint32_t number, struct lp_slice ver
     record.file = reader->extractor.pull.stream->name;
     record.line = task->line;
     lp_task_set_add(reader->set, &record);
+    lp_task_set_take_cores(reader->set, task->cores);
 }
 
 static void add_tasks(struct reader *reader, const char *path)
@@ -224,6 +222,7 @@ static void add_tasks(struct reader *reader, const char *path)
                                  lp_interner_slice(&reader->ids, reader->edges[at].parent),
                                  LP_TASK_NO_TIME);
     }
+    reader->set->fixed_edges = true;
     if (reader->makespan_ns > 0)
         lp_task_set_add_makespan(reader->set, version, reader->makespan_ns, reader->cores);
 }

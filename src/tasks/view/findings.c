@@ -9,8 +9,10 @@
 
 #define TIME(seconds) lp_task_duration_label(seconds).text
 
-/* A replay that misses by more than this part of the mean wait is only a rough guide. */
-#define ROUGH_ERROR 0.25
+/* More hosts say little where more than this part of the waits has another cause. */
+#define ROUGH_SHARE 0.5
+#define ADVICE_SHOWN 4
+#define JOBS_NAMED 3
 
 static void put_replay(const struct lp_tasks *tasks, struct lp_table *table, const char *name,
                        const struct lp_replay_figures *figures)
@@ -27,6 +29,53 @@ static void put_replay(const struct lp_tasks *tasks, struct lp_table *table, con
     lp_task_put_duration(table, "mean turnaround", figures->mean_turnaround_s);
 }
 
+/* True if the answer is only a rough guide. */
+static bool describe_what_if(const struct lp_tasks *tasks, const struct lp_what_if *what_if,
+                             FILE *out)
+{
+    const struct lp_replay_figures *before = &what_if->unchanged, *after = &what_if->changed;
+    if (what_if->withheld) {
+        fprintf(out,
+                ": no figure can be given. With nothing changed, the replay takes %s where the "
+                "record has %s, and does not reproduce it to within 2%%.",
+                TIME(before->mean_turnaround_s), TIME(what_if->recorded.mean_turnaround_s));
+        return true;
+    }
+    fprintf(out, ": the mean turnaround goes from %s to %s", TIME(before->mean_turnaround_s),
+            TIME(after->mean_turnaround_s));
+    if (!isnan(before->mean_wait_s))
+        fprintf(out, ", and the mean wait in %s from %s to %s",
+                what_if->pool ? what_if->pool : "the pools it touches", TIME(before->mean_wait_s),
+                TIME(after->mean_wait_s));
+    fputc('.', out);
+    if (what_if->limit)
+        fprintf(out, " Jobs are held back by %s, whatever hosts are free.", what_if->limit);
+    if (what_if->overhead_s > 0)
+        fprintf(out,
+                " No starts are recorded, so a delay of %s before each task is fitted to the "
+                "stated makespan.",
+                TIME(what_if->overhead_s));
+    else if (isnan(what_if->recorded.mean_turnaround_s))
+        fputs(" No starts are recorded, so tasks are taken to start as soon as they can.", out);
+    if (tasks->edges.inferred > 0)
+        fputs(" It rests on inferred edges.", out);
+    if (what_if->error_share > ROUGH_SHARE / 2) { /* Only in a stored result. */
+        fprintf(out,
+                " The unchanged replay misses a wait by %s on average, so take this as a rough "
+                "guide.",
+                TIME(what_if->error_s));
+        return true;
+    }
+    if (what_if->hosts <= what_if->recorded_hosts || isnan(before->mean_wait_s) ||
+        !(what_if->unexplained_share > ROUGH_SHARE))
+        return false;
+    fprintf(out,
+            " For %s of the waiting, fewer tasks ran than at the pool's peak. The replay keeps "
+            "that waiting, so if the pool's size varied, take this as a rough guide.",
+            lp_task_share_label(what_if->unexplained_share).text);
+    return true;
+}
+
 static void add_what_if(const struct lp_tasks *tasks, const struct lp_what_if *what_if,
                         struct lp_view *view)
 {
@@ -34,18 +83,9 @@ static void add_what_if(const struct lp_tasks *tasks, const struct lp_what_if *w
     FILE *out = lp_phrase_open(&phrase);
     fprintf(out, "What if %s", what_if->change);
     if (what_if->hosts != what_if->recorded_hosts)
-        fprintf(out, " (%.0f hosts instead of %.0f)", what_if->hosts, what_if->recorded_hosts);
-    fprintf(out,
-            ": the replayed mean wait in %s goes from %s to %s, and the mean turnaround from %s to "
-            "%s. With nothing changed, the replay misses a recorded wait by %s on average",
-            what_if->pool ? what_if->pool : "the pools it touches",
-            TIME(what_if->unchanged.mean_wait_s), TIME(what_if->changed.mean_wait_s),
-            TIME(what_if->unchanged.mean_turnaround_s), TIME(what_if->changed.mean_turnaround_s),
-            TIME(what_if->error_s));
-    if (!isnan(what_if->error_share))
-        fprintf(out, " (%s of their mean)", lp_task_share_label(what_if->error_share).text);
-    const bool rough = what_if->error_share > ROUGH_ERROR;
-    fputs(rough ? ", so take this as a rough guide." : ".", out);
+        fprintf(out, " (%.0f %s instead of %.0f)", what_if->hosts,
+                what_if->counts_cores ? "cores" : "hosts", what_if->recorded_hosts);
+    const bool rough = describe_what_if(tasks, what_if, out);
     lp_view_add_finding(view, rough ? LP_TONE_DOUBT : LP_TONE_PLAIN, "%s", lp_phrase_text(&phrase));
 
     struct lp_table table = {.title = lp_words("What if %s", what_if->change)};
@@ -57,7 +97,7 @@ static void add_what_if(const struct lp_tasks *tasks, const struct lp_what_if *w
 
 static struct lp_label value_label(const struct lp_task_difference *difference, double value)
 {
-    if (strcmp(difference->measure, "mean_wait_s") == 0)
+    if (strstr(difference->measure, "_s"))
         return lp_task_duration_label(value);
     return isnan(difference->threshold_s) ? lp_task_ratio_label(value) : lp_task_share_label(value);
 }
@@ -66,7 +106,13 @@ static char *measure_name(const struct lp_task_difference *difference)
 {
     if (!isnan(difference->threshold_s))
         return lp_format("share over %s", TIME(difference->threshold_s));
-    return lp_strdup(strcmp(difference->measure, "slowdown") == 0 ? "mean slowdown" : "mean wait");
+    static const char *const names[][2] = {{"slowdown", "mean slowdown"},
+                                           {"turnaround_s", "mean turnaround"},
+                                           {"mean_run_s", "mean run time"}};
+    for (size_t i = 0; i < LP_COUNT(names); i++)
+        if (strcmp(difference->measure, names[i][0]) == 0)
+            return lp_strdup(names[i][1]);
+    return lp_strdup("mean wait");
 }
 
 static const char *verdict_of(const struct lp_task_difference *difference)
@@ -106,14 +152,65 @@ static void add_difference(const struct lp_task_comparison *comparison,
     lp_view_add_finding(view, tone_of(difference), "%s", lp_phrase_text(&phrase));
 }
 
+static void add_job_change(const struct lp_task_comparison *comparison,
+                           const struct lp_job_change *job, struct lp_view *view)
+{
+    LP_AUTO(lp_phrase_done) struct lp_phrase phrase;
+    FILE *out = lp_phrase_open(&phrase);
+    const bool both = job->first_runs > 0 && job->second_runs > 0;
+    if (both)
+        fprintf(out, "The job \"%s\" changed: it runs for %s instead of %s", job->name,
+                TIME(job->second_s), TIME(job->first_s));
+    else
+        fprintf(out, "The job \"%s\" is only in %s, where it runs for %s", job->name,
+                job->first_runs > 0 ? comparison->first : comparison->second,
+                TIME(fabs(job->difference_s)));
+    if (job->step)
+        fprintf(out, ", and its step \"%s\" for %s %s", job->step,
+                TIME(fabs(job->step_difference_s)), job->step_difference_s > 0 ? "longer" : "less");
+    const bool unsure = both && isnan(job->low_s);
+    fputs(unsure ? ". There are too few runs to rule out chance." : ".", out);
+    const enum lp_tone tone = job->difference_s > 0 ? LP_TONE_BAD : LP_TONE_GOOD;
+    lp_view_add_finding(view, unsure ? LP_TONE_DOUBT : tone, "%s", lp_phrase_text(&phrase));
+}
+
+static void add_job_changes(const struct lp_task_comparison *comparison, struct lp_view *view)
+{
+    struct lp_table table = {.title = lp_words("Jobs whose run time changed")};
+    for (size_t i = 0; i < comparison->job_count; i++) {
+        const struct lp_job_change *job = &comparison->jobs[i];
+        if (i < JOBS_NAMED && fabs(job->difference_s) >= fabs(comparison->jobs->difference_s) / 4)
+            add_job_change(comparison, job, view);
+        lp_table_add_row(&table, LP_TONE_PLAIN);
+        lp_table_put_text(&table, "job", "%s", lp_words_shorten(job->name, 40).text);
+        lp_task_put_duration(&table, "first", job->first_s);
+        lp_task_put_duration(&table, "second", job->second_s);
+        lp_task_put_duration(&table, "difference", job->difference_s);
+        lp_task_put_duration(&table, "95% from", job->low_s)->optional = true;
+        lp_task_put_duration(&table, "to", job->high_s)->optional = true;
+    }
+    lp_view_add_table(view, &table);
+}
+
+static bool is_turnaround(const struct lp_task_difference *difference)
+{
+    return strcmp(difference->measure, "turnaround_s") == 0;
+}
+
 static void add_comparison(const struct lp_task_comparison *comparison, struct lp_view *view)
 {
+    for (size_t i = 0; i < comparison->difference_count; i++)
+        if (is_turnaround(&comparison->differences[i]) &&
+            !isnan(comparison->differences[i].difference))
+            add_difference(comparison, &comparison->differences[i], view);
+    add_job_changes(comparison, view);
     struct lp_table table = {
         .title = lp_words("From %s to %s", comparison->first, comparison->second),
     };
     for (size_t i = 0; i < comparison->difference_count; i++) {
         const struct lp_task_difference *difference = &comparison->differences[i];
-        if (isnan(difference->threshold_s) && !isnan(difference->difference))
+        if (isnan(difference->threshold_s) && !isnan(difference->difference) &&
+            !is_turnaround(difference))
             add_difference(comparison, difference, view);
         LP_AUTO(lp_freep) char *name = measure_name(difference);
         lp_table_add_row(&table, tone_of(difference));
@@ -151,6 +248,43 @@ static void add_answers(const struct lp_tasks *tasks, struct lp_view *view)
 #define PATH_NAMES 6
 #define NOTABLE_SHARE 0.05
 #define NOTABLE_SLOWDOWN 2
+
+static void add_partial(const struct lp_tasks *tasks, struct lp_view *view)
+{
+    if (tasks->partial_versions > 0)
+        lp_view_add_finding(view, LP_TONE_DOUBT,
+                            "This is not the whole run: pages are missing from the listing of %s "
+                            "version%s. A partial version gets no slowdown and no advice.",
+                            COUNT(tasks->partial_versions),
+                            lp_words_plural(tasks->partial_versions));
+}
+
+static void add_advice(const struct lp_tasks *tasks, struct lp_view *view)
+{
+    if (tasks->advice_count == 0)
+        return;
+    lp_view_add_finding(view, LP_TONE_PLAIN, "Fix first, to save up to %s of %s turnaround: %s",
+                        TIME(tasks->advice->saves_s), tasks->version_total > 1 ? "the mean" : "the",
+                        tasks->advice->text);
+    for (size_t i = 1; i < LP_MIN(tasks->advice_count, ADVICE_SHOWN); i++)
+        lp_view_add_finding(view, LP_TONE_PLAIN, "Or, to save up to %s: %s",
+                            TIME(tasks->advice[i].saves_s), tasks->advice[i].text);
+    if (tasks->advice_versions < tasks->version_total)
+        lp_view_add_finding(view, LP_TONE_PLAIN,
+                            "The savings are from a replay of %s of the %s versions.",
+                            COUNT(tasks->advice_versions), COUNT(tasks->version_total));
+    if (tasks->edges.inferred > 0)
+        lp_view_add_finding(view, LP_TONE_DOUBT,
+                            "The savings rest on edges that are inferred from the times.");
+
+    struct lp_table table = {.title = lp_words("What to fix, one thing at a time"), .detail = true};
+    for (size_t i = 0; tasks->advice_count > ADVICE_SHOWN && i < tasks->advice_count; i++) {
+        lp_table_add_row(&table, LP_TONE_PLAIN);
+        lp_task_put_duration(&table, "saves up to", tasks->advice[i].saves_s);
+        lp_table_put_text(&table, "advice", "%s", tasks->advice[i].text)->prose = true;
+    }
+    lp_view_add_table(view, &table);
+}
 
 static void add_worst_pool(const struct lp_tasks *tasks, FILE *out)
 {
@@ -332,7 +466,9 @@ static void add_versions(const struct lp_tasks *tasks, struct lp_view *view)
         fputs("The whole", out);
     else
         fprintf(out, "Version %s", worst->id);
-    if (!isnan(worst->slowdown))
+    if (worst->partial)
+        fprintf(out, " took at least %s, in the pages that were given.", TIME(worst->turnaround_s));
+    else if (!isnan(worst->slowdown))
         fprintf(out, " took %s against an ideal of %s: a slowdown of %s.",
                 TIME(worst->turnaround_s), TIME(worst->ideal_s), RATIO(worst->slowdown));
     else if (!isnan(worst->turnaround_s))
@@ -340,10 +476,12 @@ static void add_versions(const struct lp_tasks *tasks, struct lp_view *view)
                 TIME(worst->turnaround_s));
     else
         fprintf(out, " has an ideal time of %s; what it took is not known.", TIME(worst->ideal_s));
-    describe_turnaround(worst, out);
+    if (!worst->partial)
+        describe_turnaround(worst, out);
     lp_view_add_finding(view, worst->slowdown >= NOTABLE_SLOWDOWN ? LP_TONE_BAD : LP_TONE_PLAIN,
                         "%s", lp_phrase_text(&phrase));
-    add_path(worst, view);
+    if (!worst->partial)
+        add_path(worst, view);
 }
 
 static void add_reruns(const struct lp_task_reruns *reruns, struct lp_view *view)
@@ -376,6 +514,11 @@ static void add_record_counts(const struct lp_tasks *tasks, struct lp_view *view
     const struct lp_task_edges *edges = &tasks->edges;
     if (edges->given + edges->implied + edges->missing == 0)
         fputs(". No edges were given or implied, so a critical path is one task.", out);
+    else if (edges->inferred > 0)
+        fprintf(out, ". Edges: %s given, %s implied, %s inferred from the times.",
+                COUNT(edges->given),
+                COUNT(edges->implied - LP_MIN(edges->inferred, edges->implied)),
+                COUNT(edges->inferred));
     else
         fprintf(out, ". Edges: %s given, %s implied.", COUNT(edges->given), COUNT(edges->implied));
     lp_view_add_finding(view, LP_TONE_PLAIN, "%s", lp_phrase_text(&phrase));
@@ -383,7 +526,9 @@ static void add_record_counts(const struct lp_tasks *tasks, struct lp_view *view
 
 void lp_tasks_add_findings(const struct lp_tasks *tasks, struct lp_view *view)
 {
+    add_partial(tasks, view);
     add_answers(tasks, view);
+    add_advice(tasks, view);
     const bool has_waits = tasks->overall.all.waits > 0;
     if (!has_waits)
         add_versions(tasks, view);

@@ -18,6 +18,8 @@
 #define LONGEST_WAITS 25
 #define NARROW 26
 #define WIDE 60
+/* With fewer tasks the Gantt chart shows every wait, and distributions would only repeat it. */
+#define FEW_TASKS 50
 
 static char *title_of(const char *what, size_t from, size_t to, uint64_t total)
 {
@@ -210,14 +212,18 @@ static void add_tables(const struct lp_tasks *tasks, struct lp_view *view)
     add_versions(tasks, HEAD_ROWS, DETAIL_ROWS / 4, view);
     if (tasks->version_count > 0) {
         add_chain(&tasks->versions[0], view);
-        add_rows(tasks, tasks->versions[0].id, view);
+        if (tasks->versions[0].tasks > tasks->versions[0].chain_count)
+            add_rows(tasks, tasks->versions[0].id, view);
     }
     for (size_t i = 0; i < tasks->breakdown_count; i++) {
+        if (tasks->used < FEW_TASKS && !tasks->breakdowns[i].asked)
+            continue;
         add_classes(&tasks->breakdowns[i], 0, ASKED_ROWS, view);
         add_classes(&tasks->breakdowns[i], ASKED_ROWS, DETAIL_ROWS, view);
     }
     add_events(tasks, view);
-    add_rows(tasks, NULL, view);
+    if (tasks->used >= FEW_TASKS)
+        add_rows(tasks, NULL, view);
 }
 
 /* Gantt charts, and for all pools and each of the worst: the histogram of waits, waits over time,
@@ -226,6 +232,8 @@ static void add_tables(const struct lp_tasks *tasks, struct lp_view *view)
 #define DRAWN_POOLS 6
 #define CROWDED_BARS 200
 #define BIN_TICK_EVERY 2
+#define FEW_MOMENTS 4
+#define FEW_IN_POOL 20
 
 static struct lp_axis time_axis(const struct lp_tasks *tasks)
 {
@@ -303,7 +311,7 @@ static void add_gantt(const struct lp_tasks *tasks, struct lp_view *view)
 
 static void add_worst_version(const struct lp_tasks *tasks, struct lp_view *view)
 {
-    if (tasks->version_total < 2 || tasks->version_count == 0)
+    if (tasks->version_total < 2 || tasks->version_count == 0 || tasks->versions[0].tasks < 2)
         return;
     const struct lp_task_version *worst = &tasks->versions[0];
     struct lp_chart chart = gantt_of(tasks, lp_words("The worst version, %s", worst->id));
@@ -396,7 +404,7 @@ static void mark_events(const struct lp_tasks *tasks, const struct lp_task_pool 
 static void add_timelines(const struct lp_tasks *tasks, const struct lp_task_pool *pool,
                           const char *name, struct lp_view *view)
 {
-    if (pool->moment_count < 2)
+    if (pool->moment_count < FEW_MOMENTS)
         return;
     const struct lp_label interval = lp_task_duration_label(pool->interval_s);
     struct lp_chart waits = {
@@ -410,7 +418,9 @@ static void add_timelines(const struct lp_tasks *tasks, const struct lp_task_poo
     add_curve(tasks, pool,
               (struct curve){"longest", offsetof(struct lp_pool_moment, max_wait_s), false},
               &waits);
-    lp_view_add_chart(view, &waits);
+    if (pool->all.wait.max > 0 && waits.series->point_count > 1)
+        lp_view_add_chart(view, &waits);
+    lp_chart_done(&waits);
 
     struct lp_chart counts = {
         .title = lp_words("Tasks waiting and running in %s", name),
@@ -431,7 +441,10 @@ static void add_timelines(const struct lp_tasks *tasks, const struct lp_task_poo
 static void add_pool(const struct lp_tasks *tasks, const struct lp_task_pool *pool,
                      const char *name, struct lp_view *view)
 {
-    add_histogram(pool, name, view);
+    if (tasks->used < FEW_TASKS || pool->all.tasks < FEW_IN_POOL)
+        return;
+    if (pool->bin_count > 1)
+        add_histogram(pool, name, view);
     add_timelines(tasks, pool, name, view);
 }
 
@@ -488,6 +501,8 @@ static void put_version(struct lp_table *records, const struct lp_task_version *
 
 static void add_records(const struct lp_tasks *tasks, struct lp_table *records)
 {
+    for (size_t i = 0; i < tasks->advice_count; i++)
+        put_record(records, "advice", tasks->advice[i].text, "saves_s", tasks->advice[i].saves_s);
     for (size_t i = 0; i < tasks->pool_count; i++)
         put_class_record(records, "pool", &tasks->pools[i].all);
     for (size_t i = 0; i < tasks->version_count; i++)

@@ -356,14 +356,14 @@ TEST(a_task_in_another_pool_moves_with_its_dependency_and_keeps_its_wait)
     assert_figure(answer->changed.mean_turnaround_s, 40 + 30 + 20);
 }
 
-TEST(the_replay_serves_priority_first_and_reports_its_error)
+TEST(the_replay_keeps_the_recorded_order_whatever_the_priorities)
 {
     what_if(LP_CHANGE_HOSTS, "linux", 1, 0);
     const struct lp_what_if *answer = analyse(TASKS(TASK("a", 0, 0, 100), TASK("b", 0, 100, 200),
                                                     TASK("c", 0, 200, 210, .priority = 5)))
                                           ->what_ifs;
-    assert_figure(answer->unchanged.mean_wait_s, (10 + 110 + 0) / 3.0);
-    assert_figure(answer->error_s, (10 + 10 + 200) / 3.0);
+    assert_figure(answer->unchanged.mean_wait_s, (0 + 100 + 200) / 3.0);
+    assert_figure(answer->error_s, 0);
 }
 
 TEST(a_pool_cannot_lose_its_last_host)
@@ -466,7 +466,7 @@ int main(void)
         CASE(a_second_host_takes_the_second_task_at_once),
         CASE(a_faster_task_shortens_the_waits_behind_it),
         CASE(a_task_in_another_pool_moves_with_its_dependency_and_keeps_its_wait),
-        CASE(the_replay_serves_priority_first_and_reports_its_error),
+        CASE(the_replay_keeps_the_recorded_order_whatever_the_priorities),
         CASE(a_pool_cannot_lose_its_last_host),
         CASE(a_comparison_of_single_task_versions_has_welchs_interval),
         CASE(a_level_count_under_a_growing_queue_is_a_host_cap),
