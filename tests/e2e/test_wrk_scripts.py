@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import textwrap
 
@@ -191,7 +192,7 @@ def test_done_gets_the_figures_of_the_result_and_each_thread(longpole, http_serv
 def test_an_error_names_its_line_and_is_no_pass(longpole, http_server, code, message, loaded):
     (longpole.dir / "s.lua").write_text(code)
     server = http_server()
-    assert message in run(longpole, server.url, status=(2, 3)).stderr
+    assert message in run(longpole, server.url, status=2 if loaded is False else 3).stderr
     assert bool(server.requests) == bool(loaded)
 
 
@@ -200,6 +201,14 @@ def test_a_script_that_never_returns_ends_the_run(longpole, http_server):
     job = http_job(http_server().url, script="s.lua", parallelism=1, timeout="1s")
     outcome = longpole("run", longpole.plan(plan(job, shards=1)), status=3)
     assert "the script's response() did not return" in outcome.stderr
+
+
+def test_a_signal_ends_an_init_that_never_returns(longpole, refusing_url):
+    write(longpole, "function init() print('in') io.flush() while true do end end")
+    process = longpole.start("http", "-t1", "-s", "s.lua", refusing_url)
+    process.wait_until(lambda: "in" in process.stdout, "init()")
+    process.signal(signal.SIGINT)
+    assert "s.lua:1: the script was interrupted" in process.wait(130).stderr
 
 
 def on_fleet(longpole, fleet, url, agents=1, **options):  # noqa: F811

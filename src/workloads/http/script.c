@@ -1,13 +1,24 @@
 #include "workloads/http/script.h"
 
 #include <lauxlib.h>
+#include <luajit.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/interrupt.h"
+#include "base/units.h"
 #include "workloads/http/script_api.h"
 
 #define DELAY_MS_MAX 1e9
+#define INSTRUCTIONS_A_LOOK 100000
+/* After a signal, done() still has time to print. */
+#define INTERRUPTED_CALL_NS LP_S
+
+/* Of the call that is being watched. A hook is given no argument of ours. */
+static _Thread_local struct {
+    uint64_t began_ns, limit_ns;
+} watched;
 
 /* What stays at the bottom of each environment's stack. */
 enum kept {
@@ -45,8 +56,35 @@ static int take_error(lua_State *lua, const char *name, struct lp_error *err)
     return strstr(err->text, basename(name)) ? -EINVAL : lp_error_wrap(err, -EINVAL, "%s", name);
 }
 
+static void check_time(lua_State *lua, lua_Debug *frame)
+{
+    (void)frame;
+    uint64_t spent_ns = lp_now_ns() - watched.began_ns;
+    bool is_interrupted = lp_interrupt_signal() && spent_ns > INTERRUPTED_CALL_NS;
+    if (!is_interrupted && spent_ns < watched.limit_ns)
+        return;
+    lua_sethook(lua, check_time, LUA_MASKCOUNT, 1); /* So that no pcall() can carry on. */
+    lua_pushfstring(lua, "the script %s after %s",
+                    is_interrupted ? "was interrupted" : "had not returned",
+                    lp_units_round((double)spent_ns, LP_UNIT_DURATION).text);
+    lua_error(lua);
+}
+
+/* A compiled loop calls no hook. */
+static void set_watched(struct lp_script_thread *thread, bool is_watched)
+{
+    thread->is_watched = is_watched;
+    luaJIT_setmode(thread->lua, 0,
+                   LUAJIT_MODE_ENGINE | (is_watched ? LUAJIT_MODE_OFF : LUAJIT_MODE_ON));
+    lua_sethook(thread->lua, check_time, is_watched ? LUA_MASKCOUNT : 0, INSTRUCTIONS_A_LOOK);
+}
+
 static int call(struct lp_script_thread *thread, int arguments, int results, struct lp_error *err)
 {
+    if (thread->is_watched) {
+        watched.began_ns = lp_now_ns();
+        watched.limit_ns = thread->config->call_limit_ns;
+    }
     if (lua_pcall(thread->lua, arguments, results, LOCATE) == 0)
         return 0;
     return take_error(thread->lua, thread->config->name, err);
@@ -106,8 +144,9 @@ int lp_script_check(const char *name, struct lp_slice code, struct lp_error *err
 
 static int load_script(lua_State *lua)
 {
-    const struct lp_script_thread *thread = lua_touserdata(lua, 1);
+    struct lp_script_thread *thread = lua_touserdata(lua, 1);
     lp_script_api_open(lua, thread->config);
+    set_watched(thread, true); /* Opening the libraries turned the compiler on. */
     if (compile(lua, thread->config->name, thread->config->code) != 0)
         return lua_error(lua);
     lua_call(lua, 0, 0);
@@ -117,7 +156,8 @@ static int load_script(lua_State *lua)
 static int open_environment(struct lp_script_thread *thread, const struct lp_script_config *config,
                             struct lp_error *err)
 {
-    *thread = (struct lp_script_thread){config->address, .lua = new_state(), .config = config};
+    *thread = (struct lp_script_thread){config->address, .lua = new_state(), .config = config,
+                                        .is_watched = true};
     lua_pushcfunction(thread->lua, locate);
     lua_pushliteral(thread->lua, "request");
     lua_pushliteral(thread->lua, "response");
@@ -211,6 +251,12 @@ int lp_script_open(struct lp_script *script, const struct lp_script_config *conf
     for (uint32_t i = 0; rc == 0 && i < config->thread_count; i++)
         rc = start_thread(script, &script->threads[i], err);
     return rc;
+}
+
+void lp_script_release_threads(struct lp_script *script)
+{
+    for (uint32_t i = 0; i < script->main.config->thread_count; i++)
+        set_watched(&script->threads[i], false);
 }
 
 void lp_script_close(struct lp_script *script)

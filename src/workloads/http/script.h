@@ -23,6 +23,9 @@ struct lp_script_config {
     size_t argument_count;
     struct lp_address address; /* Where threads connect unless the script says otherwise. */
     uint32_t thread_count;
+    /* For one call outside the load: the script's body, setup(), init() or done(). Such a call
+     * also ends with an error soon after a signal. */
+    uint64_t call_limit_ns;
     /* On an agent, where load may go; the script then has no files, commands or C either. NULL
      * for the user's own plan. */
     const struct lp_ranges *allowed;
@@ -38,6 +41,7 @@ struct lp_script_thread {
     /* The rest is private. */
     struct lua_State *lua;
     const struct lp_script_config *config;
+    bool is_watched;
 };
 
 struct lp_script {
@@ -51,6 +55,8 @@ int lp_script_check(const char *name, struct lp_slice code, struct lp_error *err
  * lp_script_close() even after an error. The struct cannot be moved. */
 int lp_script_open(struct lp_script *script, const struct lp_script_config *config,
                    struct lp_error *err);
+/* Until this, a thread's calls are limited like init(), and are not compiled. */
+void lp_script_release_threads(struct lp_script *script);
 void lp_script_close(struct lp_script *script);
 
 /* The bytes to send next, valid until the next call for the thread. */

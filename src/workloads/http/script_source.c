@@ -11,6 +11,7 @@
 
 /* How often wrk samples each thread's rate for done(). */
 #define SAMPLE_NS (100 * LP_MS)
+#define CALL_LIMIT_NS (60 * LP_S)
 #define BODY_BYTES_MAX ((size_t)256 << 20)
 
 /* For one step. */
@@ -203,6 +204,7 @@ static int begin(struct lp_http_resources *resources, const struct lp_plan *plan
         .header_count = scripted->headers.count,
         .address = target->origins[0].addresses[0],
         .thread_count = job->shard_count,
+        .call_limit_ns = LP_MAX(CALL_LIMIT_NS, job->timeout_ns),
         .allowed = restrictions ? restrictions->allowed : NULL,
     };
     add_arguments(&scripted->config, job);
@@ -210,6 +212,8 @@ static int begin(struct lp_http_resources *resources, const struct lp_plan *plan
         rc = lp_script_open(&scripted->script, &scripted->config, err);
     if (rc == 0)
         rc = check_script(scripted, job, err);
+    if (rc == 0)
+        lp_script_release_threads(&scripted->script);
     fflush(stdout);
     if (rc < 0)
         end(scripted);
