@@ -3,6 +3,7 @@
 #include "text/json/json.h"
 #include "workloads/http/cookies.h"
 #include "workloads/http/data.h"
+#include "workloads/http/decompress.h"
 #include "workloads/http/excerpt.h"
 #include "workloads/http/json_path.h"
 #include "workloads/http/message.h"
@@ -113,7 +114,31 @@ static void fuzz_data(struct lp_slice bytes)
     lp_data_free(data);
 }
 
+/* A line with the Content-Encoding, and then the body. */
+static void fuzz_compressed_body(struct lp_slice bytes)
+{
+    const size_t limit = 1 << 16;
+    const struct lp_slice encoding = fuzz_cut(&bytes, '\n');
+    if (bytes.size == 0)
+        return;
+    struct lp_http_decompressor *decompressor = NULL;
+    LP_AUTO(lp_buffer_done) struct lp_buffer first = {0};
+    LP_AUTO(lp_buffer_done) struct lp_buffer second = {0};
+    const char *fault = lp_http_decompress(&decompressor, encoding, bytes, limit, &first);
+    assert(first.size <= 2 * limit + 2 * bytes.size);
+    /* No reply leaves anything behind for the next. */
+    const char *again = lp_http_decompress(&decompressor, encoding, bytes, limit, &second);
+    assert(fault == again &&
+           (fault || lp_slice_equal(lp_buffer_slice(&first), lp_buffer_slice(&second))));
+    lp_http_decompressor_free(decompressor);
+}
+
 const struct fuzz_target fuzz_web_targets[] = {
-    {"template", fuzz_template}, {"json_path", fuzz_json_path}, {"cookies", fuzz_cookies},
-    {"redirect", fuzz_redirect}, {"data", fuzz_data},           {0},
+    {"template", fuzz_template},
+    {"json_path", fuzz_json_path},
+    {"cookies", fuzz_cookies},
+    {"redirect", fuzz_redirect},
+    {"data", fuzz_data},
+    {"compressed_body", fuzz_compressed_body},
+    {0},
 };
