@@ -19,11 +19,12 @@ from typing import Any
 import harness
 
 AT = 100_000
-GROWING = ("log", "linear", "nlogn", "quadratic", "cubic")
+GROWING = ("log", "linear", "nlogn", "quadratic", "cubic", "power", "step")
 TERMS: dict[str, tuple[str, Callable[[float], float]]] = {
     "flat": ("", lambda n: 0), "log": (" log2 n", math.log2), "linear": ("n", lambda n: n),
     "nlogn": ("n log2 n", lambda n: n * math.log2(n)), "quadratic": ("n^2", lambda n: n ** 2),
-    "cubic": ("n^3", lambda n: n ** 3), "other": ("n^1.5", lambda n: n * math.sqrt(n)),
+    "cubic": ("n^3", lambda n: n ** 3), "power": ("n^1.5", lambda n: n * math.sqrt(n)),
+    "step": (" beyond 200", lambda n: n > 200),
 }
 SIZES: dict[str, Sequence[int]] = {
     "16..1024 x5": [16 << i for i in range(7) for _ in range(5)],
@@ -32,6 +33,8 @@ SIZES: dict[str, Sequence[int]] = {
     "32..1024 x3": [32 << i for i in range(6) for _ in range(3)],
     "100..1000 x3": [n for n in range(100, 1001, 100) for _ in range(3)],
     "100..1000 x1": range(100, 1001, 100),
+    "16..1024 in 5 sweeps": [16 << i for _ in range(5) for i in range(7)],
+    "100..700 x5": [n for n in range(100, 701, 100) for _ in range(5)],
     "1..200": range(1, 201),
     "1..100 twice": [*range(1, 101)] * 2,
     "1..100..1": [*range(1, 101), *range(100, 0, -1)],
@@ -74,6 +77,7 @@ MACHINES: dict[str, Machine] = {
     "a random walk of 15%": wandering(0.15),
     "a random walk of 40%": wandering(0.4),
     "a ramp of 12%": lambda rng, count: [1 + 0.12 * i / count for i in range(count)],
+    "a ramp of 30%": lambda rng, count: [1 + 0.3 * i / count for i in range(count)],
     "a ramp of 80%": lambda rng, count: [1 + 0.8 * i / count for i in range(count)],
 }
 NOISES: dict[str, Callable[[random.Random, float], float]] = {
@@ -94,14 +98,16 @@ class Case:
     kind: str = "log-normal"
     machine: str = ""
     control: bool = False
+    line: float = 0  # The factor of a linear term beside the other.
     extra_p: str = ""  # Its published share that names the form, and that is within 2x.
     targets: dict[str, float] = field(default_factory=dict)
 
     def truth_s(self, n: float) -> float:
-        return (self.base + self.factor * TERMS[self.shape][1](n)) / 1000
+        return (self.base + self.line * n + self.factor * TERMS[self.shape][1](n)) / 1000
 
     def label(self) -> list[str]:
         term = f" + {self.factor:g}{TERMS[self.shape][0]}" if self.factor else ""
+        term = (f" + {self.line:g}n" if self.line else "") + term
         noise = [f"{self.noise:.0%}" + ("" if self.kind == "log-normal" else f" {self.kind}"),
                  self.machine, "with a control" if self.control else ""]
         return [f"{self.base:g}{term}", self.sizes, ", ".join(filter(None, noise))]
@@ -112,15 +118,38 @@ def families(sizes: str, line: tuple[float, float], square: tuple[float, float],
     """The targets, on one set of constants."""
     covered = {"covered": 0.9}
     return [
-        Case("linear", *line, 0.05, sizes, targets={"named": 0.9, "upper": 3, **covered}),
+        Case("linear", *line, 0.05, sizes, targets={"named": 0.9, "within 2x": 0.9, **covered}),
         Case("linear", *line, 0.2, sizes, targets={"within 2x": 0.85, **covered}),
         Case("quadratic", *square, 0.05, sizes, targets={"named": 0.9, **covered}),
         Case("quadratic", *square, 0.2, sizes, targets=covered),
         Case("nlogn", *nlogn, 0.05, sizes, targets=covered),
         Case("nlogn", *nlogn, 0.2, sizes, targets=covered),
-        Case("flat", flat, 0, 0.05, sizes, targets={"growing": 0.03, **covered}),
-        Case("flat", flat, 0, 0.2, sizes, targets={"growing": 0.03, **covered}),
+        Case("flat", flat, 0, 0.05, sizes, targets={"growing": 0.01, **covered}),
+        Case("flat", flat, 0, 0.2, sizes, targets={"growing": 0.01, **covered}),
     ]
+
+
+def sums() -> Iterator[Case]:
+    """A quadratic term beside a constant and a linear one, down to a share too small to be named;
+    and the shapes that it must not be confused with."""
+    named, covered = {"named": 0.9, "covered": 0.9}, {"covered": 0.9}
+    for sizes in "16..1024 x5", "16..1024 in 5 sweeps":
+        for base, line in (0, 0.75), (20, 0.73), (100, 0.65), (250, 0.5), (400, 0.35):
+            yield Case("quadratic", base, 0.000245, 0.05, sizes, line=line, targets=named)
+        yield Case("quadratic", 100, 0.002, 0.05, sizes, line=5, targets=named)
+        yield Case("quadratic", 100, 0.005, 0.05, sizes, line=5, targets=named)
+        for square in 0.00005, 0.0002, 0.0006:
+            yield Case("quadratic", 100, square, 0.05, sizes, line=5, targets=covered)
+        yield Case("cubic", 100, 5e-6, 0.05, sizes, line=5, targets=covered)
+        for base in 0, 100, 1000:
+            yield Case("power", base, 0.05, 0.05, sizes, targets=covered)
+            yield Case("linear", base, 1.5, 0.05, sizes, targets=named)
+        yield Case("nlogn", 0, 0.2, 0.05, sizes, targets=covered)
+        yield Case("step", 100, 200, 0.05, sizes, targets=named)
+        yield Case("flat", 500, 0, 0.05, sizes, targets={"growing": 0.01, **covered})
+    yield Case("quadratic", 20, 0.0005, 0.05, "100..700 x5", line=1, targets=named)
+    yield Case("linear", 20, 1, 0.05, "100..700 x5", targets=named)
+    yield Case("flat", 500, 0, 0.05, "1..200", machine="a ramp of 30%", targets={"growing": 0.01})
 
 
 def standard() -> list[Case]:
@@ -140,7 +169,7 @@ def other_constants() -> list[Case]:
 
 
 def trouble() -> Iterator[Case]:
-    for shape, factor in ("log", 40), ("cubic", 1e-6), ("other", 0.05):
+    for shape, factor in ("log", 40), ("cubic", 1e-6):
         yield Case(shape, 100, factor, 0.05)
     yield Case("quadratic", 1000, 0.001, 0.05)
     for base in 3000, 5000, 15000:
@@ -194,20 +223,23 @@ def score(case: Case, found: list[tuple[dict[str, Any], float]]) -> dict[str, fl
 
 def misses(case: Case, scores: dict[str, float]) -> list[str]:
     return [name for name, bound in case.targets.items()
-            if (scores[name] > bound if name in ("growing", "upper") else scores[name] < bound)]
+            if (scores[name] > bound if name == "growing" else scores[name] < bound)]
 
 
 def run_case(binary: Path, case: Case, trials: int, seed: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trials.csv")
         truths = write_trials(case, trials, random.Random(f"{seed} {case.label()}"), path)
-        result = json.loads(harness.run([binary, "scale", path, "--at", AT, "--json"]).stdout)
+        control = ["--control", "control*"] if case.control else []
+        result = json.loads(
+            harness.run([binary, "scale", path, "--at", AT, "--json", *control]).stdout)
     return score(case, [(op, truths[op["name"]]) for op in result["operations"]
                         if not op["control"]])
 
 
 def main() -> int:
-    groups = {"standard": standard(), "constants": other_constants(), "trouble": list(trouble())}
+    groups = {"sums": list(sums()), "standard": standard(), "constants": other_constants(),
+              "trouble": list(trouble())}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=harness.DEFAULT_BINARY)
     parser.add_argument("--trials", type=int, default=1000, help="for each row")

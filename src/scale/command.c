@@ -13,7 +13,7 @@ const struct lp_flag lp_scale_flags[] = {
     {"threshold", .value = "R",
      .help = "The least correlation r (not r squared) of a candidate. Default: 0.3."},
     {"control", .value = "NAME",
-     .help = "A no-op whose drift is taken out; may be repeated. Default: control*."},
+     .help = "A no-op whose drift is taken out; a name or a pattern. May be repeated. Default: control."},
     {"min-rise", .value = "SHARE",
      .help = "The least rise over the measured range that is growth. Default: 20%."},
     {"cpu", .help = "Fit CPU time instead of wall time."},
@@ -40,6 +40,7 @@ int lp_scale_flags_read(const struct lp_arguments *arguments, struct lp_scale_op
 {
     *options = LP_SCALE_DEFAULTS;
     options->cpu = lp_arguments_has(arguments, "cpu");
+    options->at_given = lp_arguments_has(arguments, "at");
     options->controls = lp_arguments_values(arguments, "control", &options->control_count);
 
     int rc = read_number(arguments, "at", LP_UNIT_COUNT, 1e18, &options->at, err);
@@ -79,6 +80,10 @@ static const struct lp_flag input_flags[] = {
     {"time", .value = "FIELD",
      .help = "A table's column of times; real_time or cpu_time of a benchmark; mean, p50, p99 "
              "and so on of a progression."},
+    {"measure", .value = "FIELD",
+     .help = "Fit this column, counter or metric, such as memory or a count, in its own unit."},
+    {"throughput", .value = "FIELD",
+     .help = "Fit the Universal Scalability Law to this, with the scale as the concurrency."},
     {"unit", .value = "UNIT", .help = "Of times that name none: ns, us, ms, s, m or h."},
     {"entry", .value = "PATTERN",
      .help = "A log's entry lines, as a PCRE2 pattern with the groups name, key, scale and time. "
@@ -158,6 +163,7 @@ static int read_choices(const struct lp_arguments *arguments, struct choices *ch
         .operation_field = lp_arguments_value(arguments, "operation"),
         .parent_field = lp_arguments_value(arguments, "parent"),
         .time_field = lp_arguments_value(arguments, "time"),
+        .measure_field = lp_arguments_value(arguments, "measure"),
         .entries = all_values(arguments, "entry"),
         .exits = all_values(arguments, "exit"),
         .durations = all_values(arguments, "duration"),
@@ -166,6 +172,13 @@ static int read_choices(const struct lp_arguments *arguments, struct choices *ch
         .part = lp_arguments_value(arguments, "part"),
         .locale = lp_locale_from(arguments),
     };
+    const char *throughput = lp_arguments_value(arguments, "throughput");
+    if (!!options->time_field + !!options->measure_field + !!throughput > 1 ||
+        ((options->measure_field || throughput) && lp_arguments_has(arguments, "cpu")))
+        return lp_error_invalid(err, "one thing is fitted: give only one of --time, --cpu, "
+                                     "--measure and --throughput");
+    options->is_throughput = throughput != NULL;
+    options->measure_field = throughput ? throughput : options->measure_field;
     uint64_t unit_ns = 0;
     int rc = lp_flag_unit_read(arguments, &unit_ns, err);
     options->unit_s = (double)unit_ns / 1e9;
@@ -194,10 +207,10 @@ static int analyse(const struct lp_arguments *arguments, struct lp_result *resul
     if (rc < 0)
         return rc;
 
-    /* What was left out of the input may be why nothing can be fitted. */
+    /* What was left out of the input may be why a control is not found. */
     size_t from_reading = result->warnings.count;
     rc = lp_scale_analyse(&timings, &options, result, err);
-    if (rc < 0)
+    if (rc < 0 && rc != -EDOM)
         lp_warnings_print(&(struct lp_warnings){result->warnings.items, from_reading});
     return rc;
 }
@@ -207,14 +220,17 @@ static int run(const struct lp_arguments *arguments)
     struct lp_error err;
     LP_AUTO(lp_result_done) struct lp_result result = {0};
     const struct lp_outputs outputs = lp_outputs_from(arguments);
+    lp_prefer_huge_pages();
     int rc = lp_outputs_check(&outputs, arguments->operands, arguments->operand_count, &err);
     if (rc == 0)
         rc = analyse(arguments, &result, &err);
-    if (rc < 0)
+    if (rc < 0 && rc != -EDOM)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 
+    /* Where nothing can be fitted, the report still shows where the time goes. */
     lp_origin_record(&result, arguments->command_line);
-    return lp_outputs_deliver(&outputs, &result);
+    int status = lp_outputs_deliver(&outputs, &result);
+    return rc < 0 ? lp_command_fail(LP_EXIT_USAGE, &err) : status;
 }
 
 const struct lp_command lp_command_scale = {
@@ -222,7 +238,8 @@ const struct lp_command lp_command_scale = {
     .summary = "Fit time against scale, and name the long pole",
     .about =
         "A file is a table with the columns operation, scale and seconds, and perhaps parent; a "
-        "log; OTLP or OSProfiler traces; a Rally or Google Benchmark report; or a result of ours.",
+        "log; OTLP or OSProfiler traces; a report of Rally, Google Benchmark or hyperfine; Extra-P's "
+        "input; or a result of ours.",
     .operands = "FILE...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,

@@ -16,6 +16,7 @@ static const struct lp_json_field point_fields[] = {
     LP_JSON_FIELD(QUANTITY, min_s),
     LP_JSON_FIELD(QUANTITY, max_s),
     LP_JSON_FIELD(QUANTITY, judged_s),
+    LP_JSON_FIELD(QUANTITY, throughput),
     LP_JSON_FIELD(BOOL, set_aside, .omit_if_empty = true),
     {0},
 };
@@ -31,6 +32,45 @@ static const struct lp_json_field trace_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+#define LP_JSON_STRUCT struct lp_usl
+static const struct lp_json_field usl_fields[] = {
+    LP_JSON_FIELD(DOUBLE, contention), LP_JSON_FIELD(DOUBLE, coherency),
+    LP_JSON_FIELD(DOUBLE, peak_at), LP_JSON_FIELD(DOUBLE, peak),
+    LP_JSON_FIELD(DOUBLE, single), LP_JSON_FIELD(DOUBLE, miss), {0},
+};
+#undef LP_JSON_STRUCT
+
+static void write_usl(struct lp_json_writer *writer, const void *owner)
+{
+    const struct lp_usl *usl = &((const struct lp_scale_operation *)owner)->usl;
+    if (isnan(usl->single)) {
+        lp_json_write_string(writer, "usl", NULL);
+        return;
+    }
+    lp_json_begin_object(writer, "usl");
+    lp_json_write_fields(writer, usl_fields, usl);
+    lp_json_end_object(writer);
+}
+
+static void read_usl(struct lp_cursor at, void *owner)
+{
+    struct lp_usl *usl = &((struct lp_scale_operation *)owner)->usl;
+    *usl = lp_scale_operation_unknown(NULL).usl;
+    if (lp_cursor_has(lp_cursor_field(at, "usl")))
+        lp_json_fields_read(lp_cursor_field(at, "usl"), usl_fields, usl);
+}
+
+static void write_term(struct lp_json_writer *writer, const char *key, enum lp_growth term)
+{
+    lp_json_write_string(writer, key, lp_growth_grows(term) ? lp_growth_names[term] : NULL);
+}
+
+static enum lp_growth read_term(struct lp_cursor at)
+{
+    return lp_cursor_has(at) ? (enum lp_growth)lp_cursor_choice(at, lp_growth_names)
+                             : LP_GROWTH_FLAT;
+}
+
 static void write_verdict(struct lp_json_writer *writer, const void *owner)
 {
     const struct lp_scale_operation *operation = owner;
@@ -42,6 +82,8 @@ static void write_verdict(struct lp_json_writer *writer, const void *owner)
     lp_json_end_array(writer);
     lp_json_write_string(writer, "curve",
                          isnan(operation->curve_base_s) ? NULL : lp_growth_names[operation->curve]);
+    write_term(writer, "lower", operation->lower);
+    write_term(writer, "open_term", operation->open_term);
 }
 
 static void read_verdict(struct lp_cursor at, void *owner)
@@ -56,8 +98,9 @@ static void read_verdict(struct lp_cursor at, void *owner)
             lp_growth_grows(operation->growth) ? LP_REASON_GROWS : LP_REASON_NO_RISE;
     else
         operation->reason = LP_REASON_NOISE;
-    if (lp_cursor_has(curve))
-        operation->curve = (enum lp_growth)lp_cursor_choice(curve, lp_growth_names);
+    operation->curve = read_term(curve);
+    operation->lower = read_term(lp_cursor_field(at, "lower"));
+    operation->open_term = read_term(lp_cursor_field(at, "open_term"));
     for (size_t i = 0; i < lp_json_field_length(plausible); i++)
         operation->plausible |= 1U
                                 << lp_cursor_choice(lp_cursor_item(plausible, i), lp_growth_names);
@@ -92,6 +135,15 @@ static const struct lp_json_field operation_fields[] = {
     LP_JSON_FIELD(DOUBLE, beyond),
     LP_JSON_FIELD(DOUBLE, curve_base_s),
     LP_JSON_FIELD(DOUBLE, curve_factor_s),
+    LP_JSON_FIELD(DOUBLE, lower_factor_s),
+    LP_JSON_FIELD(DOUBLE, exponent),
+    LP_JSON_FIELD(DOUBLE, settle_scale),
+    LP_JSON_FIELD(DOUBLE, step_after),
+    LP_JSON_FIELD(DOUBLE, step_at),
+    LP_JSON_FIELD(DOUBLE, step_from_s),
+    LP_JSON_FIELD(DOUBLE, step_to_s),
+    LP_JSON_FIELD(DOUBLE, total_s),
+    LP_JSON_FIELD_HOOKS(write_usl, read_usl),
     LP_JSON_FIELD_AS("robust_slope_s", DOUBLE, robust_slope_s.value),
     LP_JSON_FIELD_AS("robust_slope_low_s", DOUBLE, robust_slope_s.low),
     LP_JSON_FIELD_AS("robust_slope_high_s", DOUBLE, robust_slope_s.high),
@@ -236,6 +288,7 @@ static void write_paths(struct lp_json_writer *writer, const void *owner)
 {
     const struct lp_scale *scale = owner;
     lp_json_write_strings(writer, "long_pole", scale->long_pole.names, scale->long_pole.count);
+    lp_json_write_strings(writer, "rival", scale->rival.names, scale->rival.count);
     lp_json_begin_array(writer, "descents");
     for (size_t i = 0; i < scale->descent_count; i++)
         lp_json_write_strings(writer, NULL, scale->descents[i].names, scale->descents[i].count);
@@ -255,6 +308,7 @@ static void read_paths(struct lp_cursor root, void *owner)
 {
     struct lp_scale *scale = owner;
     read_path(lp_cursor_field(root, "long_pole"), scale, &scale->long_pole);
+    read_path(lp_cursor_field(root, "rival"), scale, &scale->rival);
     struct lp_cursor descents = lp_cursor_field(root, "descents");
     for (size_t i = 0; i < lp_json_field_length(descents); i++)
         read_path(lp_cursor_item(descents, i), scale,
@@ -279,6 +333,8 @@ const struct lp_json_field lp_scale_fields[] = {
     LP_JSON_FIELD(QUANTITY, threshold),
     LP_JSON_FIELD(QUANTITY, min_rise),
     LP_JSON_FIELD(MAYBE, measure),
+    LP_JSON_FIELD(MAYBE, unit),
+    LP_JSON_FIELD(BOOL, settled),
     LP_JSON_FIELD(MAYBE, scale_name),
     LP_JSON_FIELD_ARRAY("inputs", LIST, inputs.items, inputs.count,
                         .fields = lp_input_fields_optional_id),

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "scale/measure.h"
 #include "scale/scale.h"
 #include "stats/median.h"
 
@@ -83,11 +84,44 @@ static double cliff_of(const struct lp_scale_operation *operation)
     return level_s > 0 && least_s > CLIFF_FACTOR * level_s ? last->median_s / level_s - 1 : 0;
 }
 
+/* The class that the gate goes by. A power counts as its nearest class, a step as what follows it
+ * if that is worse, and a higher term only once the line is ruled out. */
+static enum lp_growth class_of(const struct lp_scale_operation *operation)
+{
+    enum lp_growth growth = operation->growth;
+    if (growth == LP_GROWTH_STEP && lp_growth_grows(operation->curve) &&
+        operation->curve != LP_GROWTH_LOG)
+        growth = operation->curve;
+    if (growth > LP_GROWTH_LINEAR && growth != LP_GROWTH_STEP &&
+        (operation->plausible & (1U << LP_GROWTH_LINEAR)))
+        return LP_GROWTH_LINEAR;
+    if (growth != LP_GROWTH_POWER)
+        return growth;
+    return operation->exponent < 0.3    ? LP_GROWTH_LOG
+           : operation->exponent < 1.12 ? LP_GROWTH_LINEAR
+           : operation->exponent < 1.35 ? LP_GROWTH_NLOGN
+           : operation->exponent < 2.5  ? LP_GROWTH_QUADRATIC
+                                        : LP_GROWTH_CUBIC;
+}
+
+/* What a rise in one sweep would be, were it not drift: the least that its data allow. */
+static enum lp_growth doubted_class_of(const struct lp_scale_operation *operation)
+{
+    if (!isnan(operation->step_at))
+        return LP_GROWTH_STEP;
+    bool only_log = (operation->plausible & (1U << LP_GROWTH_LOG)) &&
+                    !(operation->plausible & (1U << LP_GROWTH_LINEAR));
+    return only_log ? LP_GROWTH_LOG : LP_GROWTH_LINEAR;
+}
+
 /* An operation that grows is gated on its slope. For any other the slope is only noise, so it
  * is gated on its rise. */
-static void add_growth(struct lp_metric_job *job, const struct lp_scale_operation *operation)
+static void add_growth(struct lp_metric_job *job, const struct lp_scale_operation *operation,
+                       const char *slope_name)
 {
-    bool grows = lp_growth_grows(operation->growth);
+    /* A rise that only drift could explain away is not let through for that. */
+    bool doubted = operation->reason == LP_REASON_ONE_SWEEP;
+    bool grows = lp_growth_grows(operation->growth) || doubted;
     double cliff = grows ? 0 : cliff_of(operation);
     uint32_t unproven = grows || cliff > 0 ? 0 : LP_MARK_UNPROVEN;
     uint32_t if_growing = grows ? 0 : LP_MARK_OPTIONAL | unproven;
@@ -96,13 +130,13 @@ static void add_growth(struct lp_metric_job *job, const struct lp_scale_operatio
     bool reliable =
         doubling_scale >= LEAST_INTERCEPT_SHARE * (doubling_scale + operation->max_scale) &&
         error_of(operation->relative_slope) <= LARGEST_ERROR;
-    bool decided = operation->growth != LP_GROWTH_UNDECIDED;
+    bool decided = operation->growth != LP_GROWTH_UNDECIDED || doubted;
 
-    add(job, "growth", lp_growth_rank(operation->growth),
+    add(job, "growth", lp_growth_rank(doubted ? doubted_class_of(operation) : class_of(operation)),
         decided ? 0 : LP_MARK_OPTIONAL | LP_MARK_UNPROVEN);
-    add(job, "slope_s", slope_s, if_growing | (slope_s > 0 ? 0 : LP_MARK_OPTIONAL));
+    add(job, slope_name, slope_s, if_growing | (slope_s > 0 ? 0 : LP_MARK_OPTIONAL));
     add(job, "doubling_scale", doubling_scale, if_growing | (reliable ? 0 : LP_MARK_OPTIONAL));
-    lp_metric_get(job, "slope_s")->fit_error = error_of(operation->robust_slope_s);
+    lp_metric_get(job, slope_name)->fit_error = error_of(operation->robust_slope_s);
     lp_metric_get(job, "doubling_scale")->fit_error = error_of(operation->relative_slope);
     /* A fall counts as no rise, so that a later flat run is no regression. */
     double rise = operation->rise.value < 0 ? 0 : operation->rise.value;
@@ -150,10 +184,11 @@ static double noise_at(const struct lp_scale_operation *operation, size_t index)
     return isfinite(noise) ? noise : 0;
 }
 
-static void add_time(struct lp_metric_job *job, const struct lp_scale_operation *operation)
+static void add_time(struct lp_metric_job *job, const struct lp_scale_operation *operation,
+ const char *name)
 {
     const double scatter = scatter_of(operation);
-    struct lp_metric *metric = lp_metric_get(job, "time_s");
+    struct lp_metric *metric = lp_metric_get(job, name);
     struct lp_metric_time time = {0};
     for (size_t i = 0; i < operation->point_count; i++) {
         const struct lp_scale_point *point = &operation->points[i];
@@ -162,22 +197,23 @@ static void add_time(struct lp_metric_job *job, const struct lp_scale_operation 
         *LP_APPEND(metric->times, metric->time_count) = time;
     }
     lp_metric_add_run(
-        job, "time_s",
+        job, name,
         (struct lp_metric_run){time.seconds, time.seconds > 0 ? 0 : LP_MARK_OPTIONAL, time.noise});
 }
 
 static void add_operations(const struct lp_scale_operation *operations, size_t count,
-                           const char *parent, struct lp_metrics *metrics)
+                           const char *parent, const char *unit, struct lp_metrics *metrics)
 {
     for (size_t i = 0; i < count; i++) {
         const struct lp_scale_operation *operation = &operations[i];
         LP_AUTO(lp_freep)
         char *path = lp_format("%s%s%s", parent, *parent ? " > " : "", operation->name);
         if (!operation->control && operation->point_count > 0)
-            add_time(lp_metrics_job(metrics, path), operation);
+            add_time(lp_metrics_job(metrics, path), operation,
+ lp_measure_is_rate(unit) ? "throughput" : unit ? "amount" : "time_s");
         if (!operation->control && isfinite(operation->slope_s))
-            add_growth(lp_metrics_job(metrics, path), operation);
-        add_operations(operation->children, operation->child_count, path, metrics);
+            add_growth(lp_metrics_job(metrics, path), operation, unit ? "slope" : "slope_s");
+        add_operations(operation->children, operation->child_count, path, unit, metrics);
     }
 }
 
@@ -185,7 +221,7 @@ void lp_scale_metrics(const struct lp_result *result, const char *name, struct l
 {
     (void)name;
     const struct lp_scale *scale = lp_scale_of(result);
-    add_operations(scale->operations, scale->count, "", metrics);
+    add_operations(scale->operations, scale->count, "", scale->unit, metrics);
     for (size_t i = 0; scale->measure && i < metrics->job_count; i++)
         lp_metrics_set_workload(metrics, metrics->jobs[i].name, "measure", scale->measure);
 }

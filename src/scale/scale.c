@@ -10,7 +10,7 @@ const char *const lp_growth_names[] = {
     [LP_GROWTH_FLAT] = "flat",   [LP_GROWTH_UNDECIDED] = "undecided",
     [LP_GROWTH_LOG] = "log",     [LP_GROWTH_LINEAR] = "linear",
     [LP_GROWTH_NLOGN] = "nlogn", [LP_GROWTH_QUADRATIC] = "quadratic",
-    [LP_GROWTH_CUBIC] = "cubic", NULL,
+    [LP_GROWTH_CUBIC] = "cubic", [LP_GROWTH_POWER] = "power", [LP_GROWTH_STEP] = "step", NULL,
 };
 
 const char *const lp_growth_reason_names[] = {
@@ -19,7 +19,7 @@ const char *const lp_growth_reason_names[] = {
     [LP_REASON_ONE_SCALE] = "one_scale",   [LP_REASON_FEW_POINTS] = "too_few_points",
     [LP_REASON_NOISE] = "noise",           [LP_REASON_DRIFT] = "drift",
     [LP_REASON_SMALL_RISE] = "small_rise", [LP_REASON_ONE_END] = "one_end",
-    [LP_REASON_CONTROL] = "control",       NULL,
+    [LP_REASON_CONTROL] = "control", [LP_REASON_ONE_SWEEP] = "one_sweep", [LP_REASON_THROUGHPUT] = "throughput", NULL,
 };
 
 double lp_growth_term(enum lp_growth growth, double n)
@@ -38,6 +38,21 @@ double lp_growth_term(enum lp_growth growth, double n)
     default:
         return 0;
     }
+}
+
+double lp_scale_curve_at(const struct lp_scale_operation *operation, double n)
+{
+    double term = operation->curve == LP_GROWTH_POWER ? pow(n, operation->exponent)
+                                                      : lp_growth_term(operation->curve, n);
+    double lower_s = lp_growth_grows(operation->lower)
+                         ? operation->lower_factor_s * lp_growth_term(operation->lower, n)
+                         : 0;
+    return operation->curve_base_s + lower_s + operation->curve_factor_s * term;
+}
+
+double lp_usl_throughput(const struct lp_usl *usl, double n)
+{
+    return usl->single * n / (1 + usl->contention * (n - 1) + usl->coherency * n * (n - 1));
 }
 
 static void free_operations(struct lp_scale_operation *operations, size_t count)
@@ -59,6 +74,7 @@ static void path_done(struct lp_scale_path *path)
 void lp_scale_done(struct lp_scale *scale)
 {
     free(scale->measure);
+    free(scale->unit);
     free(scale->scale_name);
     lp_inputs_done(&scale->inputs);
     free_operations(scale->operations, scale->count);
@@ -66,6 +82,7 @@ void lp_scale_done(struct lp_scale *scale)
         path_done(&scale->descents[i]);
     free(scale->descents);
     path_done(&scale->long_pole);
+    path_done(&scale->rival);
     for (size_t i = 0; i < scale->routine_count; i++)
         free(scale->by_name[i].name);
     free(scale->by_name);
@@ -94,6 +111,15 @@ struct lp_scale_operation lp_scale_operation_unknown(char *name)
         .reason = LP_REASON_NO_SAMPLES,
         .curve_base_s = NAN,
         .curve_factor_s = NAN,
+        .lower_factor_s = NAN,
+        .exponent = NAN,
+        .settle_scale = NAN,
+        .step_after = NAN,
+        .step_at = NAN,
+        .step_from_s = NAN,
+        .step_to_s = NAN,
+        .total_s = NAN,
+        .usl = {NAN, NAN, NAN, NAN, NAN, NAN},
         .robust_slope_s = unknown,
         .relative_slope = unknown,
         .rise = unknown,
@@ -133,7 +159,7 @@ bool lp_scale_holds_growth(const struct lp_scale_operation *operation)
 static const double ranks[LP_GROWTH_COUNT] = {
     [LP_GROWTH_FLAT] = 0,   [LP_GROWTH_UNDECIDED] = NAN, [LP_GROWTH_LOG] = 0.25,
     [LP_GROWTH_LINEAR] = 1, [LP_GROWTH_NLOGN] = 1.25,    [LP_GROWTH_QUADRATIC] = 2,
-    [LP_GROWTH_CUBIC] = 3,
+    [LP_GROWTH_CUBIC] = 3, [LP_GROWTH_POWER] = 1.5, [LP_GROWTH_STEP] = 0.75,
 };
 
 double lp_growth_rank(enum lp_growth growth)

@@ -12,7 +12,7 @@
 
 #define LP_SCALE_MOST_DRAWN 200 /* Operations that a report draws. */
 
-/* From LP_GROWTH_LOG on, a later one is worse. */
+/* From LP_GROWTH_LOG to LP_GROWTH_CUBIC are the classes, of which a later one is worse. */
 enum lp_growth {
     LP_GROWTH_FLAT,
     LP_GROWTH_UNDECIDED,
@@ -21,8 +21,10 @@ enum lp_growth {
     LP_GROWTH_NLOGN,
     LP_GROWTH_QUADRATIC,
     LP_GROWTH_CUBIC,
+    LP_GROWTH_POWER, /* A power of the scale that lies between the classes. */
+    LP_GROWTH_STEP,
 };
-#define LP_GROWTH_COUNT (LP_GROWTH_CUBIC + 1)
+#define LP_GROWTH_COUNT (LP_GROWTH_STEP + 1)
 extern const char *const lp_growth_names[]; /* Ends with NULL. */
 
 static inline bool lp_growth_grows(enum lp_growth growth)
@@ -30,7 +32,7 @@ static inline bool lp_growth_grows(enum lp_growth growth)
     return growth >= LP_GROWTH_LOG;
 }
 
-/* The curve's term at scale n: log n, n, n log n, n^2 or n^3; 0 for the first two. Below 1, those
+/* The curve's term at scale n: log n, n, n log n, n^2 or n^3; 0 for what is no class. Below 1, those
  * with a logarithm go on as the straight line n - 1. */
 double lp_growth_term(enum lp_growth growth, double n);
 
@@ -47,6 +49,8 @@ enum lp_growth_reason {
     LP_REASON_SMALL_RISE, /* It rises, but by too little to be told from drift. */
     LP_REASON_ONE_END,    /* It rises only at one end, as a warm-up or a stall would. */
     LP_REASON_CONTROL,    /* A control is not judged. */
+    LP_REASON_ONE_SWEEP,  /* A modest rise, with nothing to tell it from a steady drift. */
+    LP_REASON_THROUGHPUT, /* It has the Universal Scalability Law in place of a verdict. */
 };
 extern const char *const lp_growth_reason_names[]; /* Ends with NULL. */
 
@@ -60,6 +64,7 @@ struct lp_scale_point {
     double scale;
     uint64_t samples;
     double median_s, min_s, max_s; /* As measured. */
+    double throughput;             /* The mean, or NAN. */
     double judged_s;               /* What the verdict saw: robust, and the control's drift out. */
     bool set_aside;                /* As a warm-up or a stall. */
 };
@@ -70,11 +75,23 @@ struct lp_scale_trace {
     struct lp_estimate seconds;
 };
 
+/* throughput(n) = single * n / (1 + contention * (n - 1) + coherency * n * (n - 1)) */
+struct lp_usl {
+    double single; /* NAN where the law was not fitted. */
+    double contention, coherency;
+    /* Without coherency there is no peak_at, and `peak` is the ceiling, if there is one. */
+    double peak_at, peak;
+    double miss; /* The typical distance of a sample from the law, as a share of it. */
+};
+
+double lp_usl_throughput(const struct lp_usl *usl, double n);
+
 struct lp_scale_operation {
     char *name;
     uint64_t samples;
     double min_scale, max_scale;
     bool control;
+    double total_s; /* Of all its samples. */
 
     /* Ordinary least squares on the samples as they were read. */
     double slope_s, intercept_s, r, r2;
@@ -91,10 +108,18 @@ struct lp_scale_operation {
     bool sequential; /* The scales came one after another, so drift can pass for growth. */
     /* A bit (1 << growth) for each curve that the data do not rule out, LP_GROWTH_FLAT too. */
     uint32_t plausible;
-    /* The projection follows curve_base_s + curve_factor_s * lp_growth_term(curve, n). `curve` is
-     * the verdict where that is growth, and otherwise flat or linear. */
-    enum lp_growth curve;
-    double curve_base_s, curve_factor_s;
+    /* The projection follows curve_base_s + lower_factor_s * lower(n) + curve_factor_s * curve(n).
+     * `curve` is the verdict where that is a class or a power, and otherwise what follows the step,
+     * or flat or linear. `lower` is flat unless the curve is a sum of two terms. */
+    enum lp_growth curve, lower;
+    double curve_base_s, curve_factor_s, lower_factor_s;
+    double exponent; /* Of a power. */
+    /* A term that is neither shown nor ruled out, or flat; and the scale that would tell. */
+    enum lp_growth open_term;
+    double settle_scale;
+    /* The last scale before a step and the first after it, and the times there. */
+    double step_after, step_at, step_from_s, step_to_s;
+    struct lp_usl usl;
     /* A robust line through the same samples, whatever the verdict, with drift allowed for. The
      * slope changes with the machine's speed; the other two, like `growth`, do not. */
     struct lp_estimate robust_slope_s;
@@ -136,7 +161,8 @@ struct lp_scale {
     double at;
     double threshold;
     double min_rise;
-    char *measure;    /* What was fitted: "wall" or "cpu". */
+    char *measure;    /* What was fitted: "wall", "cpu", or a column's or a metric's name. */
+    char *unit;       /* Of every figure named _s; NULL for seconds. See scale/measure.h. */
     char *scale_name; /* Or NULL. */
     struct lp_inputs inputs;
 
@@ -145,6 +171,8 @@ struct lp_scale {
     struct lp_scale_path *descents;
     size_t descent_count;
     struct lp_scale_path long_pole; /* Empty when nothing is shown to grow. */
+    struct lp_scale_path rival; /* What may yet be slower at `at`; or empty. */
+    bool settled;               /* Larger scales are not expected to change the long pole. */
     struct lp_scale_routine *by_name;
     size_t routine_count;
 
@@ -160,6 +188,9 @@ const struct lp_scale_operation *lp_scale_find(const struct lp_scale *scale,
                                                const struct lp_scale_path *path, size_t depth);
 /* Whether it, or anything under it, is shown to grow. */
 bool lp_scale_holds_growth(const struct lp_scale_operation *operation);
+
+/* The operation's curve at a scale. */
+double lp_scale_curve_at(const struct lp_scale_operation *operation, double n);
 
 /* Roughly the power of the scale by which the time grows; NAN for undecided. */
 double lp_growth_rank(enum lp_growth growth);

@@ -17,9 +17,11 @@ void lp_timings_done(struct lp_timings *timings)
         free(operation->own_s);
         free(operation->cpu_s);
         free(operation->calls);
+        free(operation->throughput);
     }
     free(timings->operations);
     free(timings->scale_name);
+    free(timings->measure);
     free(timings->slots);
     lp_inputs_done(&timings->inputs);
     *timings = (struct lp_timings){0};
@@ -97,6 +99,8 @@ static void grow_columns(struct lp_timed_operation *operation)
         RESIZE(operation->cpu_s, capacity);
     if (operation->calls)
         RESIZE(operation->calls, capacity);
+    if (operation->throughput)
+        RESIZE(operation->throughput, capacity);
 }
 
 /* Sets the newest sample's place in a column, which begins with the first sample to need it. */
@@ -129,6 +133,7 @@ const char *lp_timings_add(struct lp_timings *timings, uint32_t operation,
     PUT_OPTIONAL(to, calls, calls != 1, calls, 1);
     PUT_OPTIONAL(to, own_s, sample->has_own, sample->own_s, NAN);
     PUT_OPTIONAL(to, cpu_s, sample->has_cpu, (float)sample->cpu_s, NAN);
+    PUT_OPTIONAL(to, throughput, sample->throughput > 0, sample->throughput, NAN);
     to->count++;
     timings->samples++;
     return NULL;

@@ -26,6 +26,7 @@ struct lp_timed_operation {
     double *own_s;
     float *cpu_s;
     uint32_t *calls;
+    double *throughput;
 };
 
 struct lp_timings {
@@ -33,6 +34,8 @@ struct lp_timings {
     size_t count;
     uint64_t samples;
     char *scale_name;        /* What is counted, such as "routers"; NULL if unknown. Owned. */
+    char *measure;           /* What `seconds` holds, where that is not time; or NULL. Owned. */
+    const char *unit;        /* Of that; see scale/measure.h. */
     struct lp_inputs inputs; /* For each file, the records used, or left out and why. */
     uint32_t *slots;         /* The index behind lp_timings_operation(). */
     size_t slot_count;
@@ -48,6 +51,7 @@ struct lp_sample {
     bool has_cpu, has_own;
     double cpu_s;
     double own_s; /* `seconds` less the union of its children, where their intervals are known. */
+    double throughput; /* Requests a second, where the scale is a concurrency; or 0. */
 };
 
 void lp_timings_done(struct lp_timings *timings);

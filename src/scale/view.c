@@ -8,12 +8,11 @@
 #include "base/units.h"
 #include "report/report.h"
 #include "report/words.h"
+#include "scale/measure.h"
 #include "scale/scale.h"
+#include "scale/view_throughput.h"
 
 /* How a scale result's figures and verdicts are put, in every part of its view. */
-
-/* Makes a half round the same way before and after the result is saved with 15 digits. */
-#define ROUNDING_FACTOR (1 + 1e-12)
 
 /* "linear", "n log n", "undecided". */
 static const char *growth_words(enum lp_growth growth)
@@ -36,30 +35,33 @@ static const char *reason_words(enum lp_growth_reason reason)
         [LP_REASON_SMALL_RISE] = "the rise is too small to tell from drift",
         [LP_REASON_ONE_END] = "the rise is all at one end, like a warm-up or a stall",
         [LP_REASON_CONTROL] = "it is a no-op",
+        [LP_REASON_ONE_SWEEP] = "a modest rise in one ordered sweep could be the machine's drift",
+        [LP_REASON_THROUGHPUT] = "it is a throughput",
     };
     return words[reason];
 }
 
-/* "1.56 ms"; beyond a few days, "12 days" or "3.1 years". */
-static struct lp_label seconds_label(double seconds)
+/* A figure in the unit of what was fitted. */
+static struct lp_label amount(const struct lp_scale *scale, double value)
 {
-    const double day_s = 86400, year_s = 365.25 * day_s;
-    if (!isfinite(seconds) || seconds < 3 * day_s)
-        return lp_quantity_label(seconds * 1e9 * ROUNDING_FACTOR, LP_QUANTITY_DURATION);
-    if (seconds < 2 * year_s)
-        return lp_words_label("%.3g days", seconds / day_s);
-    return seconds < 999 * year_s ? lp_words_label("%.3g years", seconds / year_s)
-                                  : lp_words_label("millennia");
+    return lp_measure_label(scale->unit, value);
 }
 
-/* "100,000", "289", "2.5". */
-static struct lp_label scale_label(double scale)
+/* An axis counts time in nanoseconds. */
+static double axis_factor(const struct lp_scale *scale)
 {
-    if (!isfinite(scale))
-        return lp_words_label("-");
-    if (scale < 99.5 || scale >= 1e15)
-        return lp_words_label("%.3g", scale);
-    return lp_words_count((uint64_t)round(scale * fmin(ROUNDING_FACTOR, 1 + 0.01 / scale)));
+    return scale->unit ? 1 : 1e9;
+}
+
+static enum lp_quantity axis_quantity(const struct lp_scale *scale)
+{
+    return scale->unit ? LP_QUANTITY_NUMBER : LP_QUANTITY_DURATION;
+}
+
+/* "time", "rss_bytes". */
+static const char *measure_words(const struct lp_scale *scale)
+{
+    return scale->unit && scale->measure ? scale->measure : "time";
 }
 
 /* A scale result's operations in the order of its tree. */
@@ -164,6 +166,7 @@ static bool *flat_tree_choose(const struct flat_tree *tree, size_t most)
 /* The sentences at the top of a scale result's view. */
 
 #define MOST_NAMED 4
+#define NAME_WIDTH 40
 
 static const char *adverb(enum lp_growth growth)
 {
@@ -175,18 +178,18 @@ static const char *adverb(enum lp_growth growth)
     return words[growth] ? words[growth] : "with its parts";
 }
 
-static void put_projection(FILE *out, const struct lp_scale_operation *operation)
+static void put_projection(FILE *out, const struct lp_scale *scale, const struct lp_scale_operation *operation)
 {
     const struct lp_estimate *time = &operation->projected_s;
-    struct lp_label low = seconds_label(time->low), high = seconds_label(time->high);
-    fputs(seconds_label(time->value).text, out);
+    struct lp_label low = amount(scale, time->low), high = amount(scale, time->high);
+    fputs(amount(scale, time->value).text, out);
     if (time->high > time->low * 1.01)
         fprintf(out, " (95%% interval: %s to %s)", low.text, high.text);
 }
 
 static void put_other_curves(FILE *out, const struct lp_scale_operation *operation)
 {
-    uint32_t others = operation->plausible & ~(1U << operation->growth);
+    uint32_t others = operation->plausible & ~(1U << operation->growth | 1U << operation->curve);
     size_t count = (size_t)__builtin_popcount(others), index = 0;
     if (count == 0)
         return;
@@ -208,35 +211,98 @@ static void add_projection_finding(const struct flat_tree *tree, struct lp_view 
 
     LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
     FILE *out = lp_phrase_open(&phrase);
-    fprintf(out, "At %s it would take ", scale_label(tree->scale->at).text);
-    put_projection(out, pole);
+    fprintf(out, "At %s it would %s ", lp_scale_label(tree->scale->at).text, tree->scale->unit ? "be" : "take");
+    put_projection(out, tree->scale, pole);
     /* Calls that run side by side can add up to more than their parent. */
     if (root->operation != pole && lp_growth_grows(root->operation->growth) &&
         root->operation->projected_s.value >= pole->projected_s.value) {
         fprintf(out, ", and all of %s ", root->operation->name);
-        put_projection(out, root->operation);
+        put_projection(out, tree->scale, root->operation);
     }
     if (pole->beyond > 1)
         fprintf(out, ". That scale is %s times the largest measured, %s.",
-                scale_label(pole->beyond).text, scale_label(pole->max_scale).text);
+                lp_scale_label(pole->beyond).text, lp_scale_label(pole->max_scale).text);
     else if (tree->scale->at < pole->min_scale)
         fprintf(out, ". That scale is below the smallest measured, %s.",
-                scale_label(pole->min_scale).text);
+                lp_scale_label(pole->min_scale).text);
     else
         fputs(". That scale is within the range measured.", out);
     put_other_curves(out, pole);
     lp_view_add_finding(view, LP_TONE_PLAIN, "%s", lp_phrase_text(&phrase));
 }
 
+static void put_step(FILE *out, const struct lp_scale *scale,
+                     const struct lp_scale_operation *operation)
+{
+    fprintf(out, "steps from %s to %s between %s and %s", amount(scale, operation->step_from_s).text,
+            amount(scale, operation->step_to_s).text, lp_scale_label(operation->step_after).text,
+            lp_scale_label(operation->step_at).text);
+}
+
+/* "grows linearly, by 5 ms for each one added" */
+static void put_growth(FILE *out, const struct lp_scale *scale,
+                       const struct lp_scale_operation *operation)
+{
+    enum lp_growth term = operation->growth;
+    if (term == LP_GROWTH_STEP) {
+        put_step(out, scale, operation);
+        term = operation->curve;
+        if (!lp_growth_grows(term)) {
+            fputs(operation->step_at < operation->max_scale ? ", with no growth shown after that"
+                                                            : ", where the data end",
+                  out);
+            return;
+        }
+        fputs(", and then ", out);
+    }
+    if (term == LP_GROWTH_POWER)
+        fprintf(out, "grows as n^%.2f", operation->exponent);
+    else
+        fprintf(out, "grows %s", adverb(term));
+    if (lp_growth_grows(operation->lower)) {
+        double last = operation->max_scale;
+        double share = operation->curve_factor_s * lp_growth_term(term, last) /
+                       lp_scale_curve_at(operation, last);
+        fprintf(out, ": beside a %s term, the %s one is %.0f%% of the %s at %s",
+                growth_words(operation->lower), growth_words(term), fmin(share, 1) * 100,
+                measure_words(scale), lp_scale_label(last).text);
+    } else if (term == LP_GROWTH_LINEAR && operation->curve_factor_s > 0) {
+        fprintf(out, ", by %s for each one added", amount(scale, operation->curve_factor_s).text);
+    }
+}
+
+/* What more would have to be measured. */
+static void add_unsettled(const struct flat_tree *tree, struct lp_view *view)
+{
+    const struct lp_scale *scale = tree->scale;
+    const struct lp_scale_operation *pole = tree->long_pole->operation;
+    const struct lp_scale_operation *rival = lp_scale_find(scale, &scale->rival, scale->rival.count);
+    if (lp_growth_grows(pole->open_term))
+        lp_view_add_finding(view, LP_TONE_DOUBT,
+                            "A %s term is neither shown nor ruled out. Measuring up to about %s "
+                            "would settle it.",
+                            growth_words(pole->open_term), lp_scale_label(pole->settle_scale).text);
+    if (rival && rival->projected_s.high > 0)
+        lp_view_add_finding(view, LP_TONE_DOUBT,
+                            "The long pole is not settled: %s could reach %s at %s. Measuring up "
+                            "to about %s would tell more.",
+                            rival->name, amount(scale, rival->projected_s.high).text,
+                            lp_scale_label(scale->at).text,
+                            lp_scale_label(fmax(rival->settle_scale,
+                                                fmin(4 * rival->max_scale,
+                                                     fmax(scale->at, rival->max_scale))))
+                                .text);
+}
+
 static void add_long_pole(const struct flat_tree *tree, struct lp_view *view)
 {
+    const struct lp_scale *scale = tree->scale;
     const struct lp_scale_operation *pole = tree->long_pole->operation;
     LP_AUTO(lp_freep) char *path = flat_tree_path(tree->long_pole);
     LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
     FILE *out = lp_phrase_open(&phrase);
-    fprintf(out, "The long pole is %s. It grows %s", path, adverb(pole->growth));
-    if (pole->growth == LP_GROWTH_LINEAR && pole->curve_factor_s > 0)
-        fprintf(out, ", by %s for each one added", seconds_label(pole->curve_factor_s).text);
+    fprintf(out, "The long pole is %s. It ", path);
+    put_growth(out, scale, pole);
     fputc('.', out);
     if (pole->child_count > 0 && pole->own_slope_s > pole->slope_s / 2)
         fputs(" Most of that is its own time, not its sub-operations'.", out);
@@ -249,6 +315,7 @@ static void add_long_pole(const struct flat_tree *tree, struct lp_view *view)
                 pole->calls_slope);
     lp_view_add_finding(view, LP_TONE_BAD, "%s", lp_phrase_text(&phrase));
     add_projection_finding(tree, view);
+    add_unsettled(tree, view);
 }
 
 typedef bool entry_test(const struct flat_tree_entry *entry);
@@ -294,6 +361,7 @@ static bool also_grows(const struct flat_tree_entry *entry)
 static bool is_unconfirmed_candidate(const struct flat_tree_entry *entry)
 {
     return !entry->parent && entry->operation->candidate && !entry->operation->control &&
+           entry->operation->reason != LP_REASON_ONE_SWEEP &&
            !lp_scale_holds_growth(entry->operation);
 }
 
@@ -308,12 +376,14 @@ static void add_list(const struct flat_tree *tree, struct lp_view *view, const c
 
 static void add_no_growth(const struct flat_tree *tree, struct lp_view *view)
 {
-    size_t flat = 0, undecided = 0;
+    size_t flat = 0, undecided = 0, doubted = 0;
     for (size_t i = 0; i < tree->count; i++) {
         const struct lp_scale_operation *operation = tree->entries[i].operation;
         if (!operation->control && operation->samples > 0)
             ++*(operation->growth == LP_GROWTH_FLAT ? &flat : &undecided);
     }
+    for (size_t i = 0; i < tree->count; i++)
+        doubted += tree->entries[i].operation->reason == LP_REASON_ONE_SWEEP;
     if (flat + undecided == 0)
         lp_view_add_finding(view, LP_TONE_DOUBT, "There is no operation to judge.");
     else if (undecided == 0)
@@ -322,9 +392,10 @@ static void add_no_growth(const struct flat_tree *tree, struct lp_view *view)
     else
         lp_view_add_finding(view, LP_TONE_DOUBT,
                             "Nothing is shown to grow, so no long pole is named: %zu undecided, "
-                            "%zu flat. Larger scales, more repeats, a shuffled order or a control "
-                            "would settle it.",
-                            undecided, flat);
+                            "%zu flat.%s",
+                            undecided, flat, doubted == undecided ? "" :
+                            " Larger scales, more repeats, a shuffled order or a control "
+                            "would settle it.");
 }
 
 static void add_routine(const struct lp_scale *scale, struct lp_view *view)
@@ -355,17 +426,100 @@ static void add_controls(const struct flat_tree *tree, struct lp_view *view)
     }
 }
 
+/* Steps off the long pole, and rises that one sweep cannot prove. */
+static void add_other_rises(const struct flat_tree *tree, struct lp_view *view)
+{
+    for (size_t i = 0, named = 0; i < tree->count && named < MOST_NAMED; i++) {
+        const struct lp_scale_operation *operation = tree->entries[i].operation;
+        bool doubted = operation->reason == LP_REASON_ONE_SWEEP;
+        if (!doubted && (isnan(operation->step_at) || &tree->entries[i] == tree->long_pole))
+            continue;
+        LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
+        FILE *out = lp_phrase_open(&phrase);
+        if (isnan(operation->step_at))
+            fprintf(out, "rises by %.0f%%", operation->rise.value * 100);
+        else
+            put_step(out, tree->scale, operation);
+        lp_view_add_finding(view, LP_TONE_DOUBT, "%s %s%s.", operation->name,
+                            lp_phrase_text(&phrase),
+                            doubted ? " in one ordered sweep, as it would if the machine slowed "
+                                      "down. A control, a shuffled order or a second sweep would "
+                                      "settle it"
+                                    : "");
+        named++;
+    }
+}
+
+/* Where the time goes, for when no growth says what matters. */
+
+#define TOTAL_ROWS 15
+
+struct own_total {
+    const struct flat_tree_entry *entry;
+    double own_s;
+};
+
+static int by_own_total(const void *left, const void *right)
+{
+    const struct own_total *a = left, *b = right;
+    return a->own_s != b->own_s ? (a->own_s < b->own_s ? 1 : -1)
+                                : (a->entry > b->entry) - (a->entry < b->entry);
+}
+
+static double own_total_s(const struct lp_scale_operation *operation)
+{
+    double own_s = operation->control ? 0 : operation->total_s;
+    for (size_t i = 0; i < operation->child_count; i++)
+        own_s -= fmax(operation->children[i].total_s, 0);
+    return fmax(own_s, 0);
+}
+
+static void add_totals(const struct flat_tree *tree, struct lp_view *view)
+{
+    const struct lp_scale *scale = tree->scale;
+    LP_AUTO(lp_freep) struct own_total *totals = lp_alloc_array(tree->count, sizeof(*totals));
+    double all_s = 0;
+    for (size_t i = 0; i < tree->count; i++) {
+        totals[i] = (struct own_total){&tree->entries[i], own_total_s(tree->entries[i].operation)};
+        all_s += totals[i].own_s;
+    }
+    if (!(all_s > 0) || scale->unit)
+        return;
+    qsort(totals, tree->count, sizeof(*totals), by_own_total);
+    struct lp_table table = {.title = lp_words("Where the time goes")};
+    for (size_t i = 0; i < LP_MIN(tree->count, TOTAL_ROWS) && totals[i].own_s > 0; i++) {
+        const struct lp_scale_operation *operation = totals[i].entry->operation;
+        LP_AUTO(lp_freep) char *path = flat_tree_path(totals[i].entry);
+        struct lp_label each = amount(scale, totals[i].own_s / (double)operation->samples);
+        if (i == 0)
+            lp_view_add_finding(view, LP_TONE_PLAIN,
+                                "Most time goes to %s: %.0f%% of all, at %s a run.", path,
+                                totals[i].own_s / all_s * 100, each.text);
+        lp_table_add_row(&table, LP_TONE_PLAIN);
+        lp_table_put_text(&table, "operation", "%s", lp_words_shorten(path, NAME_WIDTH).text);
+        lp_table_put_count(&table, "runs", operation->samples);
+        lp_table_put_text(&table, "own time", "%s", amount(scale, totals[i].own_s).text)->numeric =
+            true;
+        lp_table_put_text(&table, "a run", "%s", each.text)->numeric = true;
+        lp_table_put_number(&table, "share", totals[i].own_s / all_s, LP_QUANTITY_FRACTION);
+    }
+    lp_view_add_table(view, &table);
+}
+
 static void add_findings(const struct flat_tree *tree, struct lp_view *view)
 {
     if (tree->long_pole)
         add_long_pole(tree, view);
     else
         add_no_growth(tree, view);
+    add_other_rises(tree, view);
     add_list(tree, view, "Also growing", also_grows, growth_note);
     add_routine(tree->scale, view);
     add_list(tree, view, "Candidates by r, but not shown to grow", is_unconfirmed_candidate,
              reason_note);
     add_controls(tree, view);
+    if (!tree->long_pole)
+        add_totals(tree, view);
 }
 
 /* The charts of a scale result's view: the tree, and each operation's fit and projection. */
@@ -402,12 +556,13 @@ static struct child_space child_space_of(const struct lp_scale_operation *operat
 
 static void add_tree_chart(const struct flat_tree *tree, struct lp_view *view)
 {
+    const struct lp_scale *scale = tree->scale;
     struct lp_chart chart = {
         .kind = LP_CHART_TREE,
         .title = lp_words("Where the slope comes from"),
         .caption = lp_words("Each box is as wide as its least-squares slope. What its "
                             "sub-operations leave uncovered is its own."),
-        .x = {.title = lp_words("time for each one added"), .quantity = LP_QUANTITY_DURATION},
+        .x = {.title = lp_words("%s for each one added", measure_words(scale)), .quantity = axis_quantity(scale)},
         .bad_means = "the long pole",
         .doubt_means = "grows",
     };
@@ -430,11 +585,11 @@ static void add_tree_chart(const struct flat_tree *tree, struct lp_view *view)
             &chart, (struct lp_bar){
                         .name = lp_words("%s", operation->name),
                         .hover = lp_words("%s: slope %s, of which its own %s; %s", operation->name,
-                                          seconds_label(operation->slope_s).text,
-                                          seconds_label(operation->own_slope_s).text,
+                                          amount(scale, operation->slope_s).text,
+                                          amount(scale, operation->own_slope_s).text,
                                           growth_words(operation->growth)),
-                        .from = from * 1e9,
-                        .to = (from + width) * 1e9,
+                        .from = from * axis_factor(scale),
+                        .to = (from + width) * axis_factor(scale),
                         .depth = entry->depth,
                         .tone = flat_tree_tone(entry),
                     });
@@ -447,12 +602,12 @@ static struct lp_chart start_plot(const struct lp_scale *scale, enum lp_axis_sca
     return (struct lp_chart){
         .x = {.title = lp_words("%s", scale->scale_name ? scale->scale_name : "scale"),
               .scale = axes},
-        .y = {.title = lp_words("time"), .scale = axes, .quantity = LP_QUANTITY_DURATION},
+        .y = {.title = lp_words("%s", measure_words(scale)), .scale = axes, .quantity = axis_quantity(scale)},
         .doubt_means = "set aside, as a warm-up or a stall",
     };
 }
 
-static void add_points(struct lp_chart *chart, const struct lp_scale_operation *operation,
+static void add_points(struct lp_chart *chart, const struct lp_scale *scale, const struct lp_scale_operation *operation,
                        bool with_range)
 {
     struct lp_series *series = lp_chart_add_series(chart, LP_SERIES_DOTS, "measured");
@@ -465,31 +620,31 @@ static void add_points(struct lp_chart *chart, const struct lp_scale_operation *
             continue;
         lp_series_add(series, (struct lp_point){
                                   .x = at->scale,
-                                  .y = at->median_s * 1e9,
-                                  .low = with_range ? at->min_s * 1e9 : 0,
+                                  .y = at->median_s * axis_factor(scale),
+                                  .low = with_range ? at->min_s * axis_factor(scale) : 0,
                                   /* One stall must not flatten the rest; the hover text has it. */
-                                  .high = with_range ? fmin(at->max_s, 2 * highest) * 1e9 : 0,
+                                  .high = with_range ? fmin(at->max_s, 2 * highest) * axis_factor(scale) : 0,
                                   .tone = at->set_aside ? LP_TONE_DOUBT : LP_TONE_PLAIN,
                                   .hover = lp_words(
                                       "at %s: median %s of %" PRIu64 ", from %s to %s",
-                                      scale_label(at->scale).text, seconds_label(at->median_s).text,
-                                      at->samples, seconds_label(at->min_s).text,
-                                      seconds_label(at->max_s).text),
+                                      lp_scale_label(at->scale).text, amount(scale, at->median_s).text,
+                                      at->samples, amount(scale, at->min_s).text,
+                                      amount(scale, at->max_s).text),
                               });
     }
 }
 
-/* Draws base + factor * term over the measured range, where it is not negative. */
-static void add_curve(struct lp_series *series, const struct lp_scale_operation *operation,
-                      enum lp_growth shape, double base_s, double factor_s)
+/* Draws the operation's curve up to the largest scale, where it is not negative. */
+static void add_curve(struct lp_series *series, const struct lp_scale *scale,
+                      const struct lp_scale_operation *operation)
 {
     series->is_fitted = true;
+    double from = fmax(operation->min_scale, operation->step_at);
     for (int step = 0; step <= CURVE_STEPS; step++) {
-        double x = operation->min_scale +
-                   (operation->max_scale - operation->min_scale) * step / CURVE_STEPS;
-        double y = base_s + factor_s * lp_growth_term(shape, x);
+        double x = from + (operation->max_scale - from) * step / CURVE_STEPS;
+        double y = lp_scale_curve_at(operation, x);
         if (y >= 0)
-            lp_series_add(series, (struct lp_point){.x = x, .y = y * 1e9});
+            lp_series_add(series, (struct lp_point){.x = x, .y = y * axis_factor(scale)});
     }
 }
 
@@ -502,13 +657,20 @@ static void add_fit(const struct lp_scale *scale, const struct lp_scale_operatio
         lp_words("Verdict: %s, since %s. Points are medians, with the range of their samples.%s",
                  growth_words(operation->growth), reason_words(operation->reason),
                  operation->controlled ? " The robust fit has the control's drift taken out." : "");
-    add_points(&chart, operation, true);
+    add_points(&chart, scale, operation, true);
     if (!isnan(operation->curve_base_s))
-        add_curve(lp_chart_add_series(&chart, LP_SERIES_CURVE, "robust fit"), operation,
-                  operation->curve, operation->curve_base_s, operation->curve_factor_s);
+        add_curve(lp_chart_add_series(&chart, LP_SERIES_CURVE, "robust fit"), scale, operation);
+    const struct lp_scale_operation line = {
+        .min_scale = operation->min_scale,
+        .max_scale = operation->max_scale,
+        .curve = LP_GROWTH_LINEAR,
+        .curve_base_s = operation->intercept_s,
+        .curve_factor_s = operation->slope_s,
+    };
     if (!isnan(operation->slope_s))
-        add_curve(lp_chart_add_series(&chart, LP_SERIES_GUIDE, "least squares"), operation,
-                  LP_GROWTH_LINEAR, operation->intercept_s, operation->slope_s);
+        add_curve(lp_chart_add_series(&chart, LP_SERIES_GUIDE, "least squares"), scale, &line);
+    if (!isnan(operation->step_at))
+        lp_ticks_add(&chart.rules, operation->step_at, "step");
     lp_view_add_chart(view, &chart);
 }
 
@@ -524,10 +686,10 @@ static void add_projection_chart(const struct lp_scale *scale,
     chart.caption =
         lp_words("%s at %s. The band, %s to %s there, is the 95%% interval over every curve that "
                  "is still plausible.",
-                 seconds_label(operation->projected_s.value).text, scale_label(scale->at).text,
-                 seconds_label(operation->projected_s.low).text,
-                 seconds_label(operation->projected_s.high).text);
-    add_points(&chart, operation, false);
+                 amount(scale, operation->projected_s.value).text, lp_scale_label(scale->at).text,
+                 amount(scale, operation->projected_s.low).text,
+                 amount(scale, operation->projected_s.high).text);
+    add_points(&chart, scale, operation, false);
     chart.lead_series = chart.series_count;
     struct lp_series *band = lp_chart_add_series(&chart, LP_SERIES_BAND, "projection");
     band->is_fitted = true;
@@ -536,15 +698,15 @@ static void add_projection_chart(const struct lp_scale *scale,
         if (at->scale > 0 && at->seconds.value > 0)
             lp_series_add(band, (struct lp_point){
                                     .x = at->scale,
-                                    .y = at->seconds.value * 1e9,
-                                    .low = fmax(at->seconds.low, at->seconds.value / 1e3) * 1e9,
-                                    .high = at->seconds.high * 1e9,
+                                    .y = at->seconds.value * axis_factor(scale),
+                                    .low = fmax(at->seconds.low, at->seconds.value / 1e3) * axis_factor(scale),
+                                    .high = at->seconds.high * axis_factor(scale),
                                     .hover = at->scale > operation->max_scale
                                                  ? lp_words("at %s: %s, from %s to %s",
-                                                            scale_label(at->scale).text,
-                                                            seconds_label(at->seconds.value).text,
-                                                            seconds_label(at->seconds.low).text,
-                                                            seconds_label(at->seconds.high).text)
+                                                            lp_scale_label(at->scale).text,
+                                                            amount(scale, at->seconds.value).text,
+                                                            amount(scale, at->seconds.low).text,
+                                                            amount(scale, at->seconds.high).text)
                                                  : NULL,
                                 });
     }
@@ -579,12 +741,11 @@ static void add_charts(const struct flat_tree *tree, struct lp_view *view)
 #define TREE_ROWS 50
 #define DETAIL_ROWS 2000
 #define ROUTINE_ROWS 5
-#define NAME_WIDTH 40
 #define DEEPEST_INDENT 8
 
-static struct lp_column *put_time(struct lp_table *table, const char *column, double seconds)
+static struct lp_column *put_amount(struct lp_table *table, const struct lp_scale *scale, const char *column, double value)
 {
-    struct lp_column *put = lp_table_put_text(table, column, "%s", seconds_label(seconds).text);
+    struct lp_column *put = lp_table_put_text(table, column, "%s", amount(scale, value).text);
     put->numeric = true;
     return put;
 }
@@ -625,7 +786,7 @@ static struct optional_columns optional_columns_of(const struct flat_tree *tree)
     return shown;
 }
 
-static void put_tree_row(struct lp_table *table, const struct flat_tree_entry *entry,
+static void put_tree_row(struct lp_table *table, const struct lp_scale *scale, const struct flat_tree_entry *entry,
                          const char *at_column, struct optional_columns shown)
 {
     const struct lp_scale_operation *operation = entry->operation;
@@ -636,13 +797,14 @@ static void put_tree_row(struct lp_table *table, const struct flat_tree_entry *e
                       operation->control        ? "control"
                       : operation->samples == 0 ? "-"
                                                 : growth_words(operation->growth));
-    put_time(table, at_column, grows ? operation->projected_s.value : NAN);
-    put_time(table, "slope", operation->slope_s);
+    if (at_column)
+        put_amount(table, scale, at_column, grows ? operation->projected_s.value : NAN);
+    put_amount(table, scale, "slope", operation->slope_s);
     put_fixed(table, "r", 2, operation->r);
-    lp_table_put_text(table, "doubling", "%s", scale_label(operation->doubling_scale).text)
+    lp_table_put_text(table, "doubling", "%s", lp_scale_label(operation->doubling_scale).text)
         ->numeric = true;
     if (shown.nested)
-        put_time(table, "own slope", operation->child_count > 0 ? operation->own_slope_s : NAN)
+        put_amount(table, scale, "own slope", operation->child_count > 0 ? operation->own_slope_s : NAN)
             ->optional = true;
     if (shown.calls)
         lp_table_put_number(table, "calls", operation->calls, LP_QUANTITY_NUMBER)->optional = true;
@@ -652,12 +814,15 @@ static void put_tree_row(struct lp_table *table, const struct flat_tree_entry *e
 static void add_tree_table(const struct flat_tree *tree, struct lp_view *view,
                            struct optional_columns shown)
 {
+    bool projected = false;
+    for (size_t i = 0; i < tree->count; i++)
+        projected |= !isnan(tree->entries[i].operation->projected_s.value);
     LP_AUTO(lp_freep) bool *chosen = flat_tree_choose(tree, TREE_ROWS);
-    LP_AUTO(lp_freep) char *at_column = lp_format("at %s", scale_label(tree->scale->at).text);
+    LP_AUTO(lp_freep) char *at_column = projected ? lp_format("at %s", lp_scale_label(tree->scale->at).text) : NULL;
     struct lp_table table = {0};
     for (size_t i = 0; i < tree->count; i++)
         if (chosen[i])
-            put_tree_row(&table, &tree->entries[i], at_column, shown);
+            put_tree_row(&table, tree->scale, &tree->entries[i], at_column, shown);
 
     const char *legend = tree->long_pole ? " (< marks the long pole)" : "";
     table.title = table.row_count == tree->count
@@ -679,7 +844,7 @@ static void add_routines(const struct flat_tree *tree, struct lp_view *view)
         table.detail &= !(routine->places > 1 && routine->grows);
         lp_table_add_row(&table, LP_TONE_PLAIN);
         lp_table_put_text(&table, "routine", "%s", lp_words_shorten(routine->name, 60).text);
-        put_time(&table, "slope", routine->slope_s);
+        put_amount(&table, scale, "slope", routine->slope_s);
         lp_table_put_number(&table, "share", routine->share, LP_QUANTITY_FRACTION);
         lp_table_put_count(&table, "places", routine->places);
         lp_table_put_text(&table, "shown to grow", "%s", routine->grows ? "yes" : "no");
@@ -690,6 +855,7 @@ static void add_routines(const struct flat_tree *tree, struct lp_view *view)
 static void add_evidence(const struct flat_tree *tree, struct lp_view *view,
                          struct optional_columns shown)
 {
+    const struct lp_scale *scale = tree->scale;
     LP_AUTO(lp_freep) bool *chosen = flat_tree_choose(tree, DETAIL_ROWS);
     struct lp_table table = {.title = lp_words("Evidence"), .detail = true};
     for (size_t i = 0; i < tree->count; i++) {
@@ -699,14 +865,14 @@ static void add_evidence(const struct flat_tree *tree, struct lp_view *view,
         lp_table_add_row(&table, flat_tree_tone(&tree->entries[i]));
         put_indented(&table, &tree->entries[i]);
         lp_table_put_count(&table, "samples", operation->samples);
-        lp_table_put_text(&table, "scales", "%s to %s", scale_label(operation->min_scale).text,
-                          scale_label(operation->max_scale).text);
+        lp_table_put_text(&table, "scales", "%s to %s", lp_scale_label(operation->min_scale).text,
+                          lp_scale_label(operation->max_scale).text);
         lp_table_put_number(&table, "rise", operation->rise.value, LP_QUANTITY_FRACTION);
-        put_time(&table, "projected from", operation->projected_s.low);
-        put_time(&table, "to", operation->projected_s.high);
-        put_time(&table, "intercept", operation->intercept_s)->optional = true;
+        put_amount(&table, scale, "projected from", operation->projected_s.low);
+        put_amount(&table, scale, "to", operation->projected_s.high);
+        put_amount(&table, scale, "intercept", operation->intercept_s)->optional = true;
         if (shown.cpu)
-            put_time(&table, "CPU slope", operation->cpu_slope_s)->optional = true;
+            put_amount(&table, scale, "CPU slope", operation->cpu_slope_s)->optional = true;
         if (shown.calls)
             put_fixed(&table, "calls slope", 3, operation->calls_slope)->optional = true;
         lp_table_put_text(&table, "why", "%s", reason_words(operation->reason))->optional = true;
@@ -727,7 +893,7 @@ static void add_descents(const struct lp_scale *scale, struct lp_view *view)
         for (size_t j = 0; j < path->count; j++)
             fprintf(out, "%s%s", j > 0 ? " > " : "", path->names[j]);
         lp_table_add_row(&table, LP_TONE_PLAIN);
-        put_time(&table, "last slope", end ? end->slope_s : NAN);
+        put_amount(&table, scale, "last slope", end ? end->slope_s : NAN);
         lp_table_put_text(&table, "path", "%s", lp_phrase_text(&phrase));
     }
     lp_view_add_table(view, &table);
@@ -760,6 +926,9 @@ static void put_record(struct lp_table *table, const struct flat_tree_entry *ent
         {"projected_s", operation->projected_s.value},
         {"projected_low_s", operation->projected_s.low},
         {"projected_high_s", operation->projected_s.high},
+        {"step_at", operation->step_at},
+        {"settle_scale", operation->settle_scale},
+        {"total_s", operation->total_s},
     };
     for (size_t i = 0; i < LP_COUNT(numbers); i++)
         lp_table_put_number(table, numbers[i].column, numbers[i].value, LP_QUANTITY_NUMBER);
@@ -785,9 +954,9 @@ static char *method_of(const struct lp_scale *scale)
     char *filter = isnan(scale->threshold)
                        ? lp_strdup("")
                        : lp_format("; a candidate has r of %g or more", scale->threshold);
-    return lp_words("Slope, r and doubling scale are plain least squares of %stime on %s%s. Growth "
+    return lp_words("Slope, r and doubling scale are plain least squares of %s%s on %s%s. Growth "
                     "and projections come from a robust fit that allows for uneven drift.",
-                    measure, scale->scale_name ? scale->scale_name : "scale", filter);
+                    measure, measure_words(scale), scale->scale_name ? scale->scale_name : "scale", filter);
 }
 
 void lp_scale_view(const struct lp_result *result, struct lp_view *view)
@@ -797,10 +966,13 @@ void lp_scale_view(const struct lp_result *result, struct lp_view *view)
     view->title = tree.long_pole
                       ? lp_words("Scaling: the long pole is %s", tree.long_pole->operation->name)
                       : lp_words("Scaling");
-    view->method = method_of(scale);
-    add_findings(&tree, view);
-    add_charts(&tree, view);
-    add_tables(&tree, view);
+    lp_scale_view_throughput(scale, view);
+    if (!lp_measure_is_rate(scale->unit)) {
+        view->method = method_of(scale);
+        add_findings(&tree, view);
+        add_charts(&tree, view);
+        add_tables(&tree, view);
+    }
 
     /* A warning already names what was left out for a fault. */
     size_t before = view->table_count;

@@ -2,12 +2,17 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cpus.h"
+#include "base/helper_thread.h"
 #include "scale/analysis/control.h"
 #include "scale/analysis/long_pole.h"
 #include "scale/analysis/projection.h"
+#include "scale/analysis/usl.h"
+#include "scale/measure.h"
 #include "stats/line_fit.h"
 
 /* Everything that can be said of one operation from its own samples. */
@@ -67,14 +72,14 @@ static void keep_points(struct lp_scale_operation *operation, const struct lp_bi
 
 static void judge(struct lp_scale_operation *operation, const struct lp_scale_series *series,
                   struct lp_bins *bins, const struct lp_controls *controls,
-                  const struct lp_scale_options *options)
+                  const struct lp_scale_options *options, bool is_time)
 {
     struct lp_judgement raw, adjusted;
     lp_judgement_make(&raw, bins, series->seconds, options->min_rise);
     keep_points(operation, &raw.summary, bins->count);
 
     LP_AUTO(lp_freep)
-    double *steadied = operation->control ? NULL : lp_controls_adjust(controls, series);
+    double *steadied = operation->control || !is_time ? NULL : lp_controls_adjust(controls, series);
     operation->controlled = steadied != NULL;
     if (steadied) {
         lp_judgement_make(&adjusted, bins, steadied, options->min_rise);
@@ -86,11 +91,27 @@ static void judge(struct lp_scale_operation *operation, const struct lp_scale_se
     }
     if (operation->control) {
         /* Any change in a control is the machine's drift, which its `rise` gives. */
-        raw.growth = raw.curve = LP_GROWTH_FLAT;
+        raw.growth = LP_GROWTH_FLAT;
+        raw.shapes.chosen = raw.shapes.next = LP_GROWTH_FLAT;
+        raw.step = 0;
         raw.reason = LP_REASON_CONTROL;
-        raw.plausible = 1U << LP_GROWTH_FLAT;
+        raw.shapes.plausible = 1U << LP_GROWTH_FLAT;
+    } else if (!steadied && is_time) {
+        lp_judgement_doubt_sweep(&raw, bins);
     }
     lp_projection_fill(operation, steadied ? &adjusted : &raw, options->at);
+}
+
+static void fit_throughput(struct lp_scale_operation *operation, const struct lp_bins *bins,
+                           const double *throughput)
+{
+    lp_usl_fit(bins->scales, throughput, bins->samples, &operation->usl);
+    for (size_t bin = 0; bin < operation->point_count; bin++)
+        operation->points[bin].throughput = 0;
+    for (size_t i = 0; i < bins->samples; i++) {
+        struct lp_scale_point *point = &operation->points[bins->bin_of[i]];
+        point->throughput += throughput[i] / (double)point->samples;
+    }
 }
 
 /* Fills in an operation that came from lp_scale_operation_unknown() and has `control` set. Its
@@ -99,12 +120,17 @@ static void analyse_operation(struct lp_scale_operation *operation,
                               const struct lp_timed_operation *timed,
                               const struct lp_scale_series *series,
                               const struct lp_controls *controls,
-                              const struct lp_scale_options *options)
+                              const struct lp_scale_options *options, const char *unit)
 {
+    const bool is_rate = lp_measure_is_rate(unit);
     operation->samples = series->count;
     if (series->count == 0)
         return;
-    if (series->count >= FIT_SAMPLES) {
+    double total_s = 0;
+    for (size_t i = 0; i < series->count; i++)
+        total_s += series->seconds[i];
+    operation->total_s = total_s;
+    if (series->count >= FIT_SAMPLES && !is_rate) {
         fit_times(operation, series, options->threshold);
         if (!isnan(operation->slope_s))
             fit_other_columns(operation, timed, options->cpu);
@@ -115,16 +141,20 @@ static void analyse_operation(struct lp_scale_operation *operation,
     operation->min_scale = bins.min_scale;
     operation->max_scale = bins.max_scale;
     operation->sequential = bins.sequential;
-    if (bins.count >= VERDICT_SCALES && series->count >= VERDICT_SAMPLES) {
-        judge(operation, series, &bins, controls, options);
-        return;
+    if (bins.count >= VERDICT_SCALES && series->count >= VERDICT_SAMPLES && !is_rate) {
+        judge(operation, series, &bins, controls, options, !unit);
+    } else {
+        struct lp_bin_summary summary;
+        lp_bin_summary_describe(&summary, &bins, series->seconds);
+        keep_points(operation, &summary, bins.count);
+        operation->reason = bins.min_scale == bins.max_scale && series->count > 1
+                                ? LP_REASON_ONE_SCALE
+                                : LP_REASON_FEW_POINTS;
     }
-    struct lp_bin_summary summary;
-    lp_bin_summary_describe(&summary, &bins, series->seconds);
-    keep_points(operation, &summary, bins.count);
-    operation->reason = bins.min_scale == bins.max_scale && series->count > 1
-                            ? LP_REASON_ONE_SCALE
-                            : LP_REASON_FEW_POINTS;
+    if (is_rate || (timed->throughput && !options->cpu))
+        fit_throughput(operation, &bins, is_rate ? series->seconds : timed->throughput);
+    if (is_rate && !isnan(operation->usl.single))
+        operation->reason = LP_REASON_THROUGHPUT;
 }
 
 /* What a reader must be told about the input of a finished analysis. */
@@ -153,7 +183,7 @@ static void count_all(struct warning_groups *groups, const struct lp_scale_opera
 {
     for (size_t i = 0; i < count; i++) {
         const struct lp_scale_operation *at = &operations[i];
-        groups->fitted += isnan(at->slope_s) ? 0 : 1;
+        groups->fitted += isnan(at->slope_s) && isnan(at->usl.single) ? 0 : 1;
         groups->controls += at->control;
         if (at->reason == LP_REASON_ONE_SCALE)
             add_to_group(&groups->one_scale, at);
@@ -220,9 +250,10 @@ static int add_warnings(const struct lp_scale *scale, struct lp_warnings *warnin
         lp_warnings_add(warnings, "one_scale", "%s", one_scale);
     if (few_points && few_points != why)
         lp_warnings_add(warnings, "too_few_points", "%s", few_points);
-    if (groups.controls > 0)
+    if (groups.controls > 0 && !scale->unit)
         warn_of(warnings, "control_apart", &groups.uncontrolled,
                 "no control was timed alongside, so drift was not taken out");
+    if (!scale->unit)
     warn_of(
         warnings, "maybe_drift", &groups.maybe_drift,
         "the time less than doubled, with the scales taken in order and no control, so a steady "
@@ -285,7 +316,7 @@ static int check_options(const struct lp_timings *timings, const struct lp_scale
     for (size_t i = 0; i < options->control_count; i++) {
         bool found = false;
         for (size_t j = 0; j < timings->count && !found; j++)
-            found = strcmp(timings->operations[j].name, options->controls[i]) == 0;
+            found = lp_control_matches(options->controls[i], timings->operations[j].name);
         if (!found)
             return lp_error_invalid(err, "the control \"%s\" is not an operation in the input",
                                     options->controls[i]);
@@ -342,19 +373,53 @@ static void include_children(struct lp_scale_operation *operation)
         operation->own_slope_s = 0;
 }
 
+/* Below this many samples, a thread would cost more than it saves. */
+#define THREAD_SAMPLES 100000
+
+/* Operations are fitted independently, so threads take them in turn. */
+struct fitting {
+    const struct analysis *analysis;
+    struct lp_scale_operation *all;
+    atomic_size_t next;
+};
+
+static void *fit_operations(void *argument)
+{
+    struct fitting *fitting = argument;
+    const struct analysis *analysis = fitting->analysis;
+    for (size_t i; (i = atomic_fetch_add(&fitting->next, 1)) < analysis->timings->count;) {
+        const struct lp_timed_operation *timed = &analysis->timings->operations[i];
+        fitting->all[i] = lp_scale_operation_unknown(lp_strdup(timed->name));
+        fitting->all[i].control = lp_control_is_named(analysis->options, timed->name);
+        analyse_operation(&fitting->all[i], timed, &analysis->series[i], &analysis->controls,
+                          analysis->options, analysis->timings->unit);
+    }
+    return NULL;
+}
+
+static void fit_all(const struct analysis *analysis, struct lp_scale_operation *all)
+{
+    const struct lp_timings *timings = analysis->timings;
+    struct fitting fitting = {analysis, all, 0};
+    size_t wanted = LP_MIN(timings->samples / THREAD_SAMPLES, timings->count), started = 0;
+    wanted = wanted > 1 ? LP_MIN(wanted, lp_cpus_usable()) - 1 : 0;
+    LP_AUTO(lp_freep) pthread_t *threads = lp_alloc_array(wanted, sizeof(*threads));
+    while (started < wanted &&
+           lp_helper_thread_start(&threads[started], "fit", fit_operations, &fitting) == 0)
+        started++;
+    fit_operations(&fitting);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+}
+
 /* Children come after their parents, so going backwards finishes each before it is moved. */
 static void build_tree(const struct analysis *analysis, struct lp_scale *scale)
 {
     const struct lp_timings *timings = analysis->timings;
     LP_AUTO(lp_freep) struct lp_scale_operation *all = lp_alloc_array(timings->count, sizeof(*all));
-    for (size_t i = 0; i < timings->count; i++)
-        all[i] = lp_scale_operation_unknown(lp_strdup(timings->operations[i].name));
-
+    fit_all(analysis, all);
     for (size_t i = timings->count; i-- > 0;) {
         const struct lp_timed_operation *timed = &timings->operations[i];
-        all[i].control = lp_control_is_named(analysis->options, timed->name);
-        analyse_operation(&all[i], timed, &analysis->series[i], &analysis->controls,
-                          analysis->options);
         include_children(&all[i]);
         if (timed->parent == LP_NO_OPERATION)
             *LP_APPEND(scale->operations, scale->count) = all[i];
@@ -364,6 +429,20 @@ static void build_tree(const struct analysis *analysis, struct lp_scale *scale)
     lp_scale_sort_operations(scale->operations, scale->count);
 }
 
+/* The largest concurrency that was measured, if that is the scale of every operation; or 0. */
+static double largest_concurrency(const struct lp_timings *timings)
+{
+    double largest = 0;
+    for (size_t i = 0; i < timings->count; i++) {
+        const struct lp_timed_operation *timed = &timings->operations[i];
+        if (!timed->throughput)
+            return 0;
+        for (size_t j = 0; j < timed->count; j++)
+            largest = fmax(largest, timed->scale[j]);
+    }
+    return largest;
+}
+
 int lp_scale_analyse(const struct lp_timings *timings, const struct lp_scale_options *options,
                      struct lp_result *result, struct lp_error *err)
 {
@@ -371,12 +450,20 @@ int lp_scale_analyse(const struct lp_timings *timings, const struct lp_scale_opt
     if (rc < 0)
         return rc;
 
+    /* Nobody runs at a depth of 100,000. The peak of the throughput takes the projection's place,
+     * and the long pole is that of the largest step. */
+    struct lp_scale_options resolved = *options;
+    const double concurrency = options->at_given ? 0 : largest_concurrency(timings);
+    resolved.at = concurrency > 0 ? concurrency : options->at;
+    options = &resolved;
+
     struct lp_scale *scale = lp_result_set_kind(result, &lp_scale_kind);
     *scale = (struct lp_scale){
         .at = options->at,
         .threshold = options->threshold,
         .min_rise = options->min_rise,
-        .measure = lp_strdup(options->cpu ? "cpu" : "wall"),
+        .measure = lp_strdup(timings->measure ? timings->measure : options->cpu ? "cpu" : "wall"),
+        .unit = lp_strdup(timings->unit),
         .scale_name = lp_strdup(timings->scale_name),
     };
     for (size_t i = 0; i < timings->inputs.count; i++)
@@ -389,5 +476,7 @@ int lp_scale_analyse(const struct lp_timings *timings, const struct lp_scale_opt
     lp_scale_find_long_pole(scale);
     lp_scale_sum_by_name(scale);
     lp_scale_drop_undrawn_points(scale);
+    for (size_t i = 0; concurrency > 0 && i < scale->count; i++)
+        scale->operations[i].projected_s = (struct lp_estimate){NAN, NAN, NAN};
     return add_warnings(scale, &result->warnings, err);
 }

@@ -9,10 +9,11 @@
 
 struct lp_scale_options {
     double at;        /* The scale to project to. */
+    bool at_given;    /* Without it, a progression over concurrency is not projected. */
     double threshold; /* The least r of a candidate. */
     double min_rise;  /* The least rise over the measured range that counts as growth. */
     bool cpu;         /* Fit CPU time instead of wall time. */
-    /* Names of no-ops; with none, every operation whose name starts with "control". */
+    /* Names of no-ops, or shell patterns; with none, what is called just "control". */
     const char *const *controls;
     size_t control_count;
 };

@@ -1,16 +1,22 @@
 #include "scale/analysis/control.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "stats/median.h"
 
+bool lp_control_matches(const char *pattern, const char *name)
+{
+    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
+}
+
 bool lp_control_is_named(const struct lp_scale_options *options, const char *name)
 {
     for (size_t i = 0; i < options->control_count; i++)
-        if (strcmp(options->controls[i], name) == 0)
+        if (lp_control_matches(options->controls[i], name))
             return true;
-    return options->control_count == 0 && strncmp(name, "control", strlen("control")) == 0;
+    return options->control_count == 0 && strcmp(name, "control") == 0;
 }
 
 static int by_scale(const void *left, const void *right, void *scales)

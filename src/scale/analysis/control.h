@@ -22,6 +22,7 @@ struct lp_controls {
     size_t count;
 };
 
+bool lp_control_matches(const char *pattern, const char *name);
 bool lp_control_is_named(const struct lp_scale_options *options, const char *name);
 
 /* Borrows the series. Returns false, and adds nothing, if it is too short or too quick to time. */

@@ -1,5 +1,5 @@
-/* Fits time = a + b * term(scale) to a few points, on the logarithm of time, since the noise of a
- * timing is in proportion to it.
+/* Fits a curve to a few points, on the logarithm of time, since the noise of a timing is in
+ * proportion to it. A curve is a constant and one term, two terms, or any power of the scale.
  *
  * Points miss a curve for three reasons: the scatter of their samples, which is known; something
  * particular to each point; and the machine's drift, a random walk from one point to the next. The
@@ -24,37 +24,65 @@ struct lp_levels {
     bool sequential;         /* Drift is possible. */
 };
 
-/* A curve is held by its times at the first and the last point, so it is positive between them. */
-struct lp_curve {
-    enum lp_growth shape;
-    double first_term, last_term;
-    double log_first, log_last;
-    double var_first, var_last, covariance;
-    double freedom;  /* For Student's t. */
-    double misfit;   /* The weighted sum of squared misses. */
-    double evidence; /* The log of its marginal likelihood, to compare with other shapes'. */
-    double chance;   /* Of so large a rise, if there were none. */
-    double adequate; /* The chance that the scatter alone explains the misses. */
-    double drift;    /* The chance that the misses are drift. */
+/* A sum has a `lower` term. */
+struct lp_shape {
+    enum lp_growth term, lower;
 };
 
-/* Weighted least squares alone: no errors and no evidence. Needs two points. */
-struct lp_curve lp_curve_fit(const struct lp_levels *levels, enum lp_growth shape);
-/* Fits every growing shape into `curves`, indexed by shape; gives the one that fits best. */
-enum lp_growth lp_curve_fit_all(const struct lp_levels *levels,
-                                struct lp_curve curves[LP_GROWTH_COUNT]);
+enum {
+    LP_FIRST,
+    LP_LAST,
+    LP_EXTRA,
+    LP_PARAMETERS
+};
+
+/* A curve is held by its times at the first and the last point, so it is positive between them. */
+struct lp_curve {
+    struct lp_shape shape;
+    double first_scale, last_scale;
+    double log_first, log_last;
+    /* Of a sum, how much of the rise its higher term makes, which may come out negative; of a
+     * power, the exponent. */
+    double extra;
+    double covariance[LP_PARAMETERS][LP_PARAMETERS];
+    double freedom; /* For Student's t. */
+    double misfit;  /* The weighted sum of squared misses. */
+    /* The log of its marginal likelihood, with `extra` taken as given, to compare with others'. */
+    double evidence;
+    double chance;       /* Of so large a rise, if there were none. */
+    double extra_chance; /* Of so large a higher term, if there were none. */
+    double adequate;     /* The chance that the scatter alone explains the misses. */
+    double drift;        /* The chance that the misses are drift. */
+};
+
+static inline bool lp_shape_is_sum(struct lp_shape shape)
+{
+    return shape.lower != LP_GROWTH_FLAT;
+}
+
+/* The levels from `from` up to `to`. */
+struct lp_levels lp_levels_part(const struct lp_levels *levels, size_t from, size_t to);
+/* A typical sample's variance, given the misfit of a curve with so many parameters. */
+double lp_levels_variance(const struct lp_levels *levels, double misfit, size_t parameters);
+
+/* Weighted least squares alone: no errors and no evidence. Needs a point for each parameter. */
+struct lp_curve lp_curve_fit(const struct lp_levels *levels, struct lp_shape shape);
+/* Fits every class into `curves`, indexed by class; gives the one that fits best. */
+enum lp_growth lp_curve_fit_classes(const struct lp_levels *levels, struct lp_curve *curves);
 /* Adds the errors and the evidence to a fit. `best_misfit` is the least of the shapes that are to
  * be compared. */
 void lp_curve_estimate_errors(struct lp_curve *curve, const struct lp_levels *levels,
                               double best_misfit);
 
-/* 0 at the first point and 1 at the last. */
-static inline double lp_curve_position(const struct lp_curve *curve, double scale)
-{
-    return (lp_growth_term(curve->shape, scale) - curve->first_term) /
-           (curve->last_term - curve->first_term);
-}
-
 double lp_curve_time(const struct lp_curve *curve, double scale);
-/* The standard error of log_last - log_first. */
+/* The standard error of that. */
+double lp_curve_time_error(const struct lp_curve *curve, double scale);
+/* What multiplies the curve's term, or with `lower` that of a sum. */
+double lp_curve_factor(const struct lp_curve *curve, bool lower);
+
+static inline double lp_curve_rise(const struct lp_curve *curve)
+{
+    return curve->log_last - curve->log_first;
+}
+/* The standard error of that. */
 double lp_curve_rise_error(const struct lp_curve *curve);

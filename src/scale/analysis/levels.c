@@ -98,6 +98,7 @@ static void find_order(struct lp_bins *bins)
     double r = products / sqrt((squares - sum * sum / n) * n * (n * n - 1) / 12);
     bins->sequential = travel <= 3 * (bins->count - 1) || fabs(r) > 0.7;
     bins->descending = bins->sequential && r < -0.5;
+    bins->one_sweep = travel < 2 * (bins->count - 1) - 1 || fabs(r) > 0.9;
 }
 
 /* Puts one value for each sample in `work`. Within a bin they keep their order. */
@@ -171,6 +172,7 @@ void lp_bin_summary_describe(struct lp_bin_summary *summary, struct lp_bins *bin
             .min_s = least,
             .max_s = most,
             .judged_s = NAN,
+            .throughput = NAN,
         };
     }
 }
@@ -205,19 +207,21 @@ static void fill_logs(const struct lp_bin_summary *summary, struct lp_bins *bins
         medians.items[bin] = (struct lp_level){
             bins->scale[bin], log(summary->points[bin].median_s + summary->offset_s), 1};
     struct lp_curve curves[LP_GROWTH_COUNT];
-    const struct lp_curve *rough = &curves[lp_curve_fit_all(&medians, curves)];
-    double first = exp(rough->log_first), gain = exp(rough->log_last) - first;
+    const struct lp_curve *rough = &curves[lp_curve_fit_classes(&medians, curves)];
+    const enum lp_growth term = rough->shape.term;
+    const double factor = lp_curve_factor(rough, false);
+    const double base = exp(rough->log_first) - factor * lp_growth_term(term, rough->first_scale);
 
     double centre[LP_MAX_BINS];
     size_t next[LP_MAX_BINS];
     memcpy(next, bins->start, sizeof(next));
     for (size_t bin = 0; bin < bins->count; bin++)
-        centre[bin] = first + gain * lp_curve_position(rough, bins->scale[bin]);
+        centre[bin] = base + factor * lp_growth_term(term, bins->scale[bin]);
     for (size_t i = 0; i < bins->samples; i++) {
         size_t bin = bins->bin_of[i];
         double time = seconds[i] + summary->offset_s;
         if (bins->scales[i] != bins->scale[bin]) {
-            double here = first + gain * lp_curve_position(rough, bins->scales[i]);
+            double here = base + factor * lp_growth_term(term, bins->scales[i]);
             time *= here > 0 && centre[bin] > 0 ? centre[bin] / here : 1;
         }
         bins->work[next[bin]++] = log(time);

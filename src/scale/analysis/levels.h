@@ -23,6 +23,7 @@ struct lp_bins {
 
     bool sequential; /* The samples went through the scales roughly in order. */
     bool descending; /* And from the largest to the smallest. */
+    bool one_sweep;  /* And only once. */
 };
 
 /* There must be at least one sample. */

@@ -66,64 +66,95 @@ void lp_scale_find_descents(struct lp_scale *scale)
     }
 }
 
-/* The time that growth adds by the target scale, or by the largest measured if that is further.
- * While a line is plausible it is the line's, so that a chance bend cannot decide the long pole. */
-static double own_added_s(const struct lp_scale_operation *operation, double at)
-{
-    at = fmax(at, operation->max_scale);
-    if (operation->plausible & (1U << LP_GROWTH_LINEAR))
-        return operation->robust_slope_s.value * at;
-    return operation->curve_factor_s * lp_growth_term(operation->growth, at);
-}
-
-/* 0 unless it, or something under it, is shown to grow. */
-static double added_s(const struct lp_scale_operation *operation, double at)
+/* Its time at the target scale; 0 unless it, or something under it, is shown to grow. */
+static double weight_of(const struct lp_scale_operation *operation)
 {
     if (operation->control)
         return 0;
     double sum = 0, most = 0;
     for (size_t i = 0; i < operation->child_count; i++) {
-        double child = added_s(&operation->children[i], at);
+        double child = weight_of(&operation->children[i]);
         sum += child;
         most = fmax(most, child);
     }
     if (!lp_growth_grows(operation->growth))
         return sum;
-    return fmax(fmax(own_added_s(operation, at), most), 1e-300);
+    return fmax(fmax(operation->projected_s.value, most), 1e-300);
 }
 
-static const struct lp_scale_operation *most_added(const struct lp_scale_operation *operations,
-                                                   size_t count, double at, double *out_added_s)
+static const struct lp_scale_operation *heaviest(const struct lp_scale_operation *operations,
+                                                 size_t count, double *out_weight)
 {
     const struct lp_scale_operation *found = NULL;
-    *out_added_s = 0;
+    *out_weight = 0;
     for (size_t i = 0; i < count; i++) {
-        double weight = added_s(&operations[i], at);
-        if (weight > *out_added_s * (1 + TIE)) { /* A tie goes to the one sorted first. */
+        double weight = weight_of(&operations[i]);
+        if (weight > *out_weight * (1 + TIE)) { /* A tie goes to the one sorted first. */
             found = &operations[i];
-            *out_added_s = weight;
+            *out_weight = weight;
         }
     }
     return found;
 }
 
+/* Of those beside `pole`, the one that could be slowest, if it could be slower than that. */
+static const struct lp_scale_operation *find_rival(const struct lp_scale_operation *operations,
+                                                   size_t count,
+                                                   const struct lp_scale_operation *pole)
+{
+    const struct lp_scale_operation *found = NULL;
+    double to_beat_s = pole->projected_s.low;
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_scale_operation *at = &operations[i];
+        if (at != pole && at->growth != LP_GROWTH_FLAT && at->projected_s.high > to_beat_s) {
+            found = at;
+            to_beat_s = at->projected_s.high;
+        }
+    }
+    return found;
+}
+
+static void note_rival(struct lp_scale *scale, const struct lp_scale_operation *rival)
+{
+    if (!rival || scale->rival.count > 0)
+        return;
+    for (size_t i = 0; i < scale->long_pole.count; i++)
+        *LP_APPEND(scale->rival.names, scale->rival.count) = lp_strdup(scale->long_pole.names[i]);
+    extend(&scale->rival, rival);
+}
+
+static bool all_flat(const struct lp_scale_operation *operations, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if ((operations[i].samples > 0 && operations[i].growth != LP_GROWTH_FLAT) ||
+            !all_flat(operations[i].children, operations[i].child_count))
+            return false;
+    return true;
+}
+
 void lp_scale_find_long_pole(struct lp_scale *scale)
 {
     double weight;
-    const struct lp_scale_operation *at =
-        most_added(scale->operations, scale->count, scale->at, &weight);
-    while (at) {
+    const struct lp_scale_operation *at = heaviest(scale->operations, scale->count, &weight);
+    if (!at) {
+        scale->settled = all_flat(scale->operations, scale->count);
+        return;
+    }
+    note_rival(scale, find_rival(scale->operations, scale->count, at));
+    for (;;) {
         extend(&scale->long_pole, at);
         double child_weight;
         const struct lp_scale_operation *child =
-            most_added(at->children, at->child_count, scale->at, &child_weight);
+            heaviest(at->children, at->child_count, &child_weight);
         /* Where the growth is in the parent's own code, naming a small child would mislead. */
-        if (child && lp_growth_grows(at->growth) && child_weight < MINOR_CHILD * weight &&
-            at->own_slope_s > child->slope_s)
+        if (!child || (lp_growth_grows(at->growth) && child_weight < MINOR_CHILD * weight &&
+                       at->own_slope_s > child->slope_s))
             break;
+        note_rival(scale, find_rival(at->children, at->child_count, child));
         at = child;
         weight = child_weight;
     }
+    scale->settled = scale->rival.count == 0 && isnan(at->settle_scale);
 }
 
 /* `kept` counts by whether an operation holds growth, and whether it is a root. */

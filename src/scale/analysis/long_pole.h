@@ -9,7 +9,7 @@ void lp_scale_sort_operations(struct lp_scale_operation *operations, size_t coun
 
 /* These need a sorted tree. */
 void lp_scale_find_descents(struct lp_scale *scale);
-void lp_scale_find_long_pole(struct lp_scale *scale);
+void lp_scale_find_long_pole(struct lp_scale *scale); /* And its rival, if it is not settled. */
 void lp_scale_sum_by_name(struct lp_scale *scale);
 /* Among thousands of operations, drops the points and traces of those that no report would draw.
  * Needs the long pole. */

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "scale/analysis/levels.h"
+#include "stats/median.h"
 #include "stats/student.h"
 
 /* One-sided chances of the rise being noise: for a verdict; for what is left of it without one end,
@@ -13,82 +14,21 @@
 #define WITHOUT_START 0.025
 #define SUSPECTED 0.05
 
-/* How many times likelier another curve must make the data: to leave one out of the interval (the
- * likelihood-ratio test at 95%); to be named in place of the line; the same with a bend as slight
- * as drift could make; and, beyond either, to be called cubic. */
-#define IMPLAUSIBLE 6.8
-#define RULED_OUT 20.0
-#define RULED_OUT_BY_SLIGHT_BEND 1e6
-#define CUBIC_PENALTY 3.0
+/* Rises that one sweep without a control cannot tell from drift: any; one that is as even over the
+ * run as drift is; and a step, as when another job starts. */
+#define MODEST_RISE 0.5
+#define MODEST_EVEN_RISE 0.7
+#define MODEST_STEP 1.0
+/* In sample variances: how much worse an even rise must fit to be ruled out. */
+#define UNEVEN 12.0
 
-static double log_rise(const struct lp_curve *curve)
-{
-    return curve->log_last - curve->log_first;
-}
-
-/* The furthest that a curve strays from the line at any point, in log time. */
-static double bend_of(const struct lp_judgement *verdict, enum lp_growth shape)
-{
-    const struct lp_levels *levels = &verdict->summary.levels;
-    double bend = 0;
-    for (size_t i = 0; i < levels->count; i++) {
-        double scale = levels->items[i].scale;
-        bend = fmax(bend, fabs(log(lp_curve_time(&verdict->curves[shape], scale) /
-                                   lp_curve_time(&verdict->curves[LP_GROWTH_LINEAR], scale))));
-    }
-    return bend;
-}
-
-/* The log of the odds by which a shape must beat the line to be named. The bend of n log n is
- * always slight, but it changes a projection little. */
-static double penalty_of(const struct lp_judgement *verdict, enum lp_growth shape, double least)
-{
-    if (shape == LP_GROWTH_LINEAR)
-        return 0;
-    bool slight = shape != LP_GROWTH_NLOGN && bend_of(verdict, shape) < least / 3;
-    return log((slight ? RULED_OUT_BY_SLIGHT_BEND : RULED_OUT) *
-               (shape == LP_GROWTH_CUBIC ? CUBIC_PENALTY : 1));
-}
-
-/* The line, unless it is ruled out. */
-static enum lp_growth choose_shape(struct lp_judgement *verdict, double least)
-{
-    const struct lp_levels *levels = &verdict->summary.levels;
-    struct lp_curve *curves = verdict->curves;
-    double best_misfit = curves[lp_curve_fit_all(levels, curves)].misfit, most = -INFINITY;
-    for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++) {
-        lp_curve_estimate_errors(&curves[shape], levels, best_misfit);
-        most = fmax(most, curves[shape].evidence);
-    }
-
-    enum lp_growth chosen = LP_GROWTH_LINEAR;
-    double best = curves[chosen].evidence;
-    for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++) {
-        double score = curves[shape].evidence - penalty_of(verdict, shape, least);
-        if (score > best) {
-            best = score;
-            chosen = shape;
-        }
-    }
-
-    /* If even the best misses, the truth may lie between two shapes, so more are kept. */
-    double odds = curves[chosen].adequate < 1 / RULED_OUT ? RULED_OUT : IMPLAUSIBLE;
-    for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++)
-        if (shape == chosen || curves[shape].evidence > most - log(odds))
-            verdict->plausible |= 1U << shape;
-    return chosen;
-}
-
-static bool rises_within(const struct lp_levels *levels, enum lp_growth shape, size_t from,
+static bool rises_within(const struct lp_levels *levels, enum lp_growth term, size_t from,
                          size_t to, double chance, double least)
 {
-    struct lp_levels part = *levels;
-    part.count = to - from;
-    for (size_t i = from; i < to; i++)
-        part.items[i - from] = levels->items[i];
-    struct lp_curve curve = lp_curve_fit(&part, shape);
+    const struct lp_levels part = lp_levels_part(levels, from, to);
+    struct lp_curve curve = lp_curve_fit(&part, (struct lp_shape){.term = term});
     lp_curve_estimate_errors(&curve, &part, curve.misfit);
-    return curve.chance < chance && log_rise(&curve) >= least;
+    return curve.chance < chance && lp_curve_rise(&curve) >= least;
 }
 
 /* A stall can lift the last point, and an empty system can be unusually quick at the first. Where
@@ -118,25 +58,27 @@ static void conclude(struct lp_judgement *verdict, enum lp_growth growth,
 {
     verdict->growth = growth;
     verdict->reason = reason;
-    verdict->curve = lp_growth_grows(growth) ? growth : LP_GROWTH_FLAT;
+    if (lp_growth_grows(growth))
+        return;
+    verdict->shapes.chosen = LP_GROWTH_FLAT;
+    verdict->shapes.next = 0;
     /* A steep curve with a small enough factor fits any flat series, and says nothing. */
     if (growth == LP_GROWTH_FLAT)
-        verdict->plausible = 1U << LP_GROWTH_LINEAR;
-    if (!lp_growth_grows(growth))
-        verdict->plausible |= 1U << LP_GROWTH_FLAT;
+        verdict->shapes.plausible = 1U << LP_GROWTH_LINEAR;
+    verdict->shapes.plausible |= 1U << LP_GROWTH_FLAT;
 }
 
 /* Flat is a finding too: it needs a rise of min_rise to be ruled out. */
 static void judge_without_growth(struct lp_judgement *verdict, const struct lp_curve *chosen,
                                  double least)
 {
-    const struct lp_curve *line = &verdict->curves[LP_GROWTH_LINEAR];
+    const struct lp_curve *line = &verdict->line;
     double margin = lp_student_quantile(0.95, line->freedom) * lp_curve_rise_error(line);
     bool rises = chosen->chance < SHOWN;
-    if (rises && log_rise(chosen) >= least / 4) {
+    if (rises && lp_curve_rise(chosen) >= least / 4) {
         conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_SMALL_RISE);
-    } else if (log_rise(line) + margin < least && log_rise(chosen) < least) {
-        bool falls = log_rise(line) < -least && log_rise(line) + margin < 0;
+    } else if (lp_curve_rise(line) + margin < least && lp_curve_rise(chosen) < least) {
+        bool falls = lp_curve_rise(line) < -least && lp_curve_rise(line) + margin < 0;
         conclude(verdict, LP_GROWTH_FLAT, falls ? LP_REASON_FALLS : LP_REASON_NO_RISE);
     } else if (chosen->drift > 0.75) {
         conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_DRIFT);
@@ -145,37 +87,139 @@ static void judge_without_growth(struct lp_judgement *verdict, const struct lp_c
     }
 }
 
+/* Levels may each stand for many scales. Between the two at the step, the samples below the middle
+ * of it are counted, and the step lies after as many of the smallest scales. */
+static void locate_step(struct lp_judgement *verdict, const struct lp_bins *bins,
+                        const double *seconds)
+{
+    const struct lp_level *after = &verdict->summary.levels.items[verdict->step];
+    double middle_s = exp((after[-1].log_s + after->log_s) / 2) - verdict->summary.offset_s;
+    size_t count = 0, low = 0;
+    bins->work[count++] = after[-1].scale;
+    bins->work[count++] = after->scale;
+    for (size_t i = 0; i < bins->samples && count < bins->samples; i++) {
+        if (bins->scales[i] > after[-1].scale && bins->scales[i] < after->scale) {
+            bins->work[count++] = bins->scales[i];
+            low += seconds[i] < middle_s;
+        }
+    }
+    lp_sort_values(bins->work, count);
+    verdict->step_at = bins->work[low + 1];
+    while (low > 0 && bins->work[low] == verdict->step_at)
+        low--;
+    verdict->step_after = bins->work[low];
+}
+
+/* What is projected is what follows the step. A single level gives only the line that leads to it,
+ * as a bound. */
+static void fit_after_step(struct lp_judgement *verdict, double least)
+{
+    const struct lp_levels *levels = &verdict->summary.levels;
+    const struct lp_levels before = lp_levels_part(levels, 0, verdict->step);
+    verdict->before = lp_curve_fit(&before, (struct lp_shape){.term = LP_GROWTH_LINEAR});
+    lp_curve_estimate_errors(&verdict->before, &before, verdict->before.misfit);
+
+    const struct lp_levels after =
+        lp_levels_part(levels, LP_MIN(verdict->step, levels->count - 2), levels->count);
+    struct lp_shapes *shapes = &verdict->shapes;
+    lp_shapes_choose_class(shapes, &after, least);
+    const struct lp_curve *chosen = &shapes->curves[shapes->chosen];
+    verdict->rise = chosen->log_last - verdict->before.log_first;
+    verdict->rise_error = sqrt(chosen->covariance[LP_LAST][LP_LAST] +
+                               verdict->before.covariance[LP_FIRST][LP_FIRST]);
+    if (verdict->step + 1 < levels->count && lp_curve_rise(chosen) >= least &&
+        chosen->chance < SUSPECTED)
+        lp_shapes_refine(shapes, &after, least);
+    else
+        conclude(verdict, LP_GROWTH_FLAT, LP_REASON_NO_RISE);
+    conclude(verdict, LP_GROWTH_STEP, LP_REASON_GROWS);
+}
+
+static void judge_smooth(struct lp_judgement *verdict, const struct lp_bins *bins, double least)
+{
+    const struct lp_levels *levels = &verdict->summary.levels;
+    const struct lp_curve *chosen = &verdict->shapes.curves[verdict->shapes.chosen];
+    const enum lp_growth term = chosen->shape.term;
+    if (!(verdict->rise >= least && chosen->chance < SHOWN))
+        judge_without_growth(verdict, chosen, least);
+    else if (!rises_without_either_end(levels, term == LP_GROWTH_POWER ? LP_GROWTH_LINEAR : term,
+                                       bins->descending, least))
+        conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_ONE_END);
+    else
+        conclude(verdict, term, LP_REASON_GROWS);
+
+    bool could_be_line = verdict->reason == LP_REASON_NOISE ||
+                         (verdict->reason == LP_REASON_ONE_END && term == LP_GROWTH_LINEAR);
+    if (could_be_line && lp_curve_rise(&verdict->line) >= least && verdict->line.chance < SUSPECTED)
+        verdict->shapes.chosen = LP_GROWTH_LINEAR;
+}
+
 void lp_judgement_make(struct lp_judgement *verdict, struct lp_bins *bins, const double *seconds,
                        double min_rise)
 {
     *verdict = (struct lp_judgement){0};
     lp_bin_summary_make(&verdict->summary, bins, seconds);
+    const struct lp_levels *levels = &verdict->summary.levels;
+    struct lp_shapes *shapes = &verdict->shapes;
     double least = fmax(log1p(min_rise), 1e-5);
-    enum lp_growth shape = choose_shape(verdict, least);
-    const struct lp_curve *chosen = &verdict->curves[shape];
+    lp_shapes_choose_class(shapes, levels, least);
+    verdict->line = shapes->curves[LP_GROWTH_LINEAR];
+    const struct lp_curve *chosen = &shapes->curves[shapes->chosen];
+    if (lp_curve_rise(chosen) >= least && chosen->chance < WITHOUT_END)
+        lp_shapes_refine(shapes, levels, least);
+    chosen = &shapes->curves[shapes->chosen];
+    verdict->rise = lp_curve_rise(chosen);
+    verdict->rise_error = lp_curve_rise_error(chosen);
 
-    if (log_rise(chosen) >= least && is_drift(verdict, bins, seconds, log_rise(chosen), least))
+    if (verdict->rise >= least && is_drift(verdict, bins, seconds, verdict->rise, least)) {
         conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_DRIFT);
-    else if (!(log_rise(chosen) >= least && chosen->chance < SHOWN))
-        judge_without_growth(verdict, chosen, least);
-    else if (!rises_without_either_end(&verdict->summary.levels, shape, bins->descending, least))
-        conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_ONE_END);
-    else
-        conclude(verdict, shape, LP_REASON_GROWS);
+        return;
+    }
+    verdict->step = lp_shapes_find_step(shapes, levels, least);
+    /* Where the largest scales came first, a warm-up looks like a cliff. */
+    if (bins->descending && levels->count - verdict->step <= LP_MAX(levels->count / 4, 1))
+        verdict->step = 0;
+    if (verdict->step == 0) {
+        judge_smooth(verdict, bins, least);
+        return;
+    }
+    locate_step(verdict, bins, seconds);
+    fit_after_step(verdict, least);
+}
 
-    const struct lp_curve *line = &verdict->curves[LP_GROWTH_LINEAR];
-    bool could_be_line = verdict->reason == LP_REASON_NOISE ||
-                         (verdict->reason == LP_REASON_ONE_END && shape == LP_GROWTH_LINEAR);
-    if (could_be_line && log_rise(line) >= least && line->chance < SUSPECTED)
-        verdict->curve = LP_GROWTH_LINEAR;
+/* Whether a rise that is even over the run, whatever the scales, fits about as well. */
+static bool rises_evenly(const struct lp_judgement *verdict)
+{
+    struct lp_levels in_turn = verdict->summary.levels;
+    for (size_t i = 0; i < in_turn.count; i++)
+        in_turn.items[i].scale = (double)i;
+    double even = lp_curve_fit(&in_turn, (struct lp_shape){.term = LP_GROWTH_LINEAR}).misfit;
+    double misfit = verdict->shapes.curves[verdict->shapes.chosen].misfit;
+    return even - misfit < UNEVEN * lp_levels_variance(&in_turn, misfit, 2);
+}
+
+void lp_judgement_doubt_sweep(struct lp_judgement *verdict, const struct lp_bins *bins)
+{
+    if (!bins->one_sweep || !lp_growth_grows(verdict->growth))
+        return;
+    double modest = verdict->step                            ? MODEST_STEP
+                    : rises_evenly(verdict)                  ? MODEST_EVEN_RISE
+                    : verdict->growth == LP_GROWTH_QUADRATIC ? 0
+                                                             : MODEST_RISE;
+    if (expm1(verdict->rise) >= modest)
+        return;
+    conclude(verdict, LP_GROWTH_UNDECIDED, LP_REASON_ONE_SWEEP);
+    /* Where only the noise may make it modest, the line is the better guess. */
+    if (!verdict->step && expm1(verdict->rise + 2 * verdict->rise_error) > MODEST_EVEN_RISE)
+        verdict->shapes.chosen = LP_GROWTH_LINEAR;
 }
 
 static double least_error(const struct lp_judgement *verdict)
 {
-    double error = INFINITY;
-    for (enum lp_growth shape = LP_GROWTH_LOG; shape < LP_GROWTH_COUNT; shape++)
-        if (verdict->plausible & (1U << shape))
-            error = fmin(error, lp_curve_rise_error(&verdict->curves[shape]));
+    double error = verdict->rise_error;
+    for (unsigned i = LP_GROWTH_LOG; !verdict->step && i <= LP_GROWTH_CUBIC; i++)
+        if (verdict->shapes.plausible & (1U << i))
+            error = fmin(error, lp_curve_rise_error(&verdict->shapes.curves[i]));
     return error;
 }
 
@@ -186,9 +230,13 @@ void lp_judgement_reconcile(struct lp_judgement *adjusted, const struct lp_judge
     if (least_error(adjusted) <= least_error(raw))
         return;
 
-    enum lp_growth shape = lp_growth_grows(raw->growth) ? raw->growth : LP_GROWTH_LINEAR;
-    double as_measured = log_rise(&raw->curves[shape]);
-    double drift = as_measured - log_rise(&adjusted->curves[shape]);
+    /* The two rises are compared along the same class. */
+    bool of_class = lp_growth_grows(raw->growth) && raw->growth <= LP_GROWTH_CUBIC;
+    const struct lp_curve *a = of_class ? &raw->shapes.curves[raw->growth] : &raw->line;
+    const struct lp_curve *b = of_class ? &adjusted->shapes.curves[raw->growth] : &adjusted->line;
+    bool stepped = raw->step || adjusted->step;
+    double as_measured = stepped ? raw->rise : lp_curve_rise(a);
+    double drift = as_measured - (stepped ? adjusted->rise : lp_curve_rise(b));
     if (fabs(drift) < fmax(log1p(min_rise) / 4, as_measured / 10))
         *adjusted = *raw; /* The control was steady, and would only add its own noise. */
     else if (lp_growth_grows(adjusted->growth) && raw->growth == LP_GROWTH_FLAT)

@@ -2,19 +2,27 @@
 #pragma once
 
 #include "scale/analysis/levels.h"
+#include "scale/analysis/shape.h"
 
 struct lp_judgement {
     struct lp_bin_summary summary;
-    struct lp_curve curves[LP_GROWTH_COUNT]; /* Indexed by shape, from LP_GROWTH_LOG. */
+    struct lp_curve line;    /* Through all the levels, whatever the verdict. */
+    struct lp_shapes shapes; /* What is projected; after a step, fitted to what follows it. */
+    double rise, rise_error; /* In log time, from the first level to the last. */
     enum lp_growth growth;
     enum lp_growth_reason reason;
-    enum lp_growth curve; /* The one to project along; LP_GROWTH_FLAT for a level. */
-    uint32_t plausible;
+
+    size_t step;                /* The first level after it; 0 for none. */
+    struct lp_curve before;     /* The line up to it. */
+    double step_after, step_at; /* The scales on each side. */
 };
 
 /* Needs three bins. */
 void lp_judgement_make(struct lp_judgement *verdict, struct lp_bins *bins, const double *seconds,
                        double min_rise);
+/* For a series that has no control: withholds a verdict that a machine which steadily slows down
+ * would give as well. */
+void lp_judgement_doubt_sweep(struct lp_judgement *verdict, const struct lp_bins *bins);
 /* Given the verdicts on the times as measured and as divided by a control's, leaves in `adjusted`
  * the one that stands. */
 void lp_judgement_reconcile(struct lp_judgement *adjusted, const struct lp_judgement *raw,

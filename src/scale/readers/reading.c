@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "scale/measure.h"
 #include "scale/readers/calls.h"
 #include "scale/readers/pattern.h"
 #include "text/format.h"
@@ -56,6 +57,28 @@ double lp_counter_next(struct lp_counter *counter, struct lp_slice name, bool fa
     if (counted->deletes && !failed)
         return counter->alive > 0 ? (double)counter->alive-- : NAN;
     return (double)counter->alive;
+}
+
+const char *lp_reading_unit_of(const struct lp_timings_reading *reading, const char *name)
+{
+    if (reading->options->is_throughput)
+        return LP_MEASURE_RATE;
+    const char *unit = lp_measure_unit_of(name);
+    return unit && !lp_measure_is_rate(unit) ? unit : LP_MEASURE_COUNT;
+}
+
+int lp_reading_set_measure(struct lp_timings_reading *reading, const char *name, const char *unit,
+                           struct lp_error *err)
+{
+    struct lp_timings *timings = reading->timings;
+    reading->has_measure = true;
+    if (reading->file > 0 && strcmp(unit ? unit : "", timings->unit ? timings->unit : "") != 0)
+        return lp_error_invalid(err, "%s: its figures, %s, are not in the unit of the files before",
+                                reading->name, name);
+    timings->unit = unit;
+    if (unit && !timings->measure)
+        timings->measure = lp_strdup(name);
+    return 0;
 }
 
 static int find_format(const struct lp_timings_reading *reading, const struct lp_file_format **out,
@@ -114,8 +137,14 @@ static int read_file(const char *path, struct lp_timings_reading *reading, struc
     rc = find_format(reading, &format, err);
     if (rc == 0) {
         reading->format = format->name;
+        lp_stream_read_ahead(stream);
         rc = format->read_timings(reading, err);
     }
+    if (rc == 0 && !reading->has_measure)
+        rc = options->measure_field
+                 ? lp_error_invalid(err, "%s: --measure and --throughput do not apply to its format, %s",
+                                    reading->name, reading->format)
+                 : lp_reading_set_measure(reading, "times", NULL, err);
     reading->stream = NULL;
     return rc;
 }

@@ -42,6 +42,8 @@ struct lp_timings_options {
 
     /* A table's columns. `time_field` also picks among a benchmark's or a progression's times. */
     const char *operation_field, *parent_field, *time_field;
+    const char *measure_field; /* What is fitted in place of time, or NULL. */
+    bool is_throughput;        /* That is a throughput. */
     double unit_s; /* Of times that name none; 0 where it was not given. */
     struct lp_locale locale;
 
@@ -94,6 +96,7 @@ struct lp_timings_reading {
     const char *format;
     struct lp_stream *stream;
     double file_scale; /* With LP_SCALE_FROM_FILE. */
+    bool has_measure;  /* It has called lp_reading_set_measure(). */
     uint64_t used;
     struct lp_reasons left_out;
 };
@@ -138,6 +141,13 @@ static inline void lp_reading_name_scale(struct lp_timings_reading *reading, con
     if (reading->options->scale_from == LP_SCALE_FROM_FIELD && !reading->timings->scale_name)
         reading->timings->scale_name = lp_strdup(name);
 }
+
+/* Says that this file's figures are of `name`, in that unit (scale/measure.h); NULL is seconds.
+ * Fails if an earlier file's were in another. */
+int lp_reading_set_measure(struct lp_timings_reading *reading, const char *name, const char *unit,
+                           struct lp_error *err);
+/* The unit in which a field of this name is fitted, where it is not a time. */
+const char *lp_reading_unit_of(const struct lp_timings_reading *reading, const char *name);
 
 /* Reads the files, "-" for standard input, into `timings`, with a summary of each. What was left
  * out is also a warning. Files that give no sample at all are an error that says why. */

@@ -21,11 +21,12 @@ static bool sniff(const struct lp_file_format_sample *sample)
 }
 
 static void add_root(struct lp_timings_reading *reading, const char *name, double scale,
-                     double seconds)
+                     double seconds, double throughput)
 {
     const struct lp_sample sample = {
         .scale = lp_reading_scale(reading, lp_slice_of(name), scale),
         .seconds = seconds,
+        .throughput = throughput,
     };
     lp_reading_add(reading,
                    lp_timings_operation(reading->timings, LP_NO_OPERATION, name, strlen(name)),
@@ -100,7 +101,7 @@ static void read_staging(struct lp_timings_reading *reading, struct lp_staging *
             lp_reading_leave_out(reading, "failed", 0);
         else
             add_root(reading, record->operation, (double)record->scale,
-                     record->finish_s - record->start_s);
+                     record->finish_s - record->start_s, 0);
     }
 }
 
@@ -170,6 +171,14 @@ static bool fell_behind_before(const struct lp_load *load, const struct lp_step 
     return false;
 }
 
+/* Whether the key sets how many requests are out at once. */
+static bool is_concurrency(const char *key)
+{
+    const char *dot = strrchr(key, '.');
+    key = dot ? dot + 1 : key;
+    return strcmp(key, "parallelism") == 0 || strcmp(key, "agents") == 0;
+}
+
 /* `percent` is NAN for the mean. */
 static void read_step(struct lp_timings_reading *reading, const struct lp_load *load,
                       const struct lp_step *step, int axis, double percent)
@@ -186,7 +195,8 @@ static void read_step(struct lp_timings_reading *reading, const struct lp_load *
         double ns = isnan(percent) ? lp_histogram_mean(latency)
                                    : (double)lp_histogram_percentile(latency, percent);
         LP_AUTO(lp_freep) char *name = name_of_row(load, step, &step->rows[i], axis);
-        add_root(reading, name, axis < 0 ? NAN : step->values[axis].number, ns / 1e9);
+        add_root(reading, name, axis < 0 ? NAN : step->values[axis].number, ns / 1e9,
+ axis >= 0 && is_concurrency(load->varied[axis].key) ? step->rows[i].per_second : 0);
     }
 }
 

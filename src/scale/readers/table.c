@@ -7,6 +7,7 @@
 #include "base/interner.h"
 #include "base/memory.h"
 #include "base/time_unit.h"
+#include "scale/measure.h"
 #include "scale/readers/reading.h"
 #include "scale/timings.h"
 #include "text/format.h"
@@ -18,6 +19,7 @@ struct time_column {
     int column;
     double unit_s;   /* 0 if neither the header nor the options give one. */
     char *operation; /* For rows of a table with no column of operations. */
+    const char *unit; /* Where it holds something other than time; see scale/measure.h. */
 };
 
 /* An index is LP_NO_COLUMN for what the table does not have. */
@@ -31,6 +33,7 @@ struct timing_columns {
 #define OPERATION_NAMES "operation|op|name|function|routine|action|span|benchmark|method|step"
 #define PARENT_NAMES "parent|parent_operation|parent_name|caller"
 #define SCALE_NAMES "scale|n|size|items|count|iteration|x"
+#define CONCURRENCY_NAMES "concurrency|parallelism|clients|users|threads|workers|connections|nodes|agents"
 #define TIME_NAMES                                                                                 \
     "seconds|duration|elapsed|elapsed_time|wall|wall_time|real_time|latency|spent_time|runtime|"   \
     "execution_time|time"
@@ -171,6 +174,20 @@ static int add_time(const struct lp_timings_reading *reading, const struct lp_ta
                     struct timing_columns *columns, int column, struct lp_error *err)
 {
     struct heading heading = heading_of(table, column);
+    const char *header = lp_table_header(table, column);
+    /* A column that says it holds bytes or a throughput is never taken for seconds. */
+    const char *stated = lp_measure_unit_of(header);
+    if (reading->options->measure_field ? stated || heading.unit_s == 0 || reading->options->is_throughput
+                                        : stated && (heading.unit_s == 0 || lp_measure_is_rate(stated))) {
+        *LP_APPEND(columns->times, columns->time_count) = (struct time_column){
+            .column = column,
+            .operation = lp_measure_is_rate(stated) && reading->options->scale_from != LP_SCALE_FROM_FILE
+                             ? file_stem(reading->name)
+                             : lp_strdup(header),
+            .unit = reading->options->measure_field ? lp_reading_unit_of(reading, header) : stated,
+        };
+        return 0;
+    }
     if (heading.bad_unit && reading->options->unit_s == 0)
         return lp_error_invalid(err,
                                 "%s:%" PRIu64 ": column \"%s\" is not in a unit of time; "
@@ -200,11 +217,16 @@ static int find_times(const struct lp_timings_reading *reading, const struct lp_
 
     int rc = 0;
     for (int column = 0; rc == 0 && column < lp_table_column_count(table); column++)
-        if (!is_taken(columns, column) && heading_of(table, column).unit_s > 0)
+        if (!is_taken(columns, column) && heading_of(table, column).unit_s > 0 &&
+            !lp_measure_is_rate(lp_measure_unit_of(lp_table_header(table, column))))
+            rc = add_time(reading, table, columns, column, err);
+    for (int column = 0; columns->time_count == 0 && column < lp_table_column_count(table); column++)
+        if (!is_taken(columns, column) &&
+            lp_measure_is_rate(lp_measure_unit_of(lp_table_header(table, column))))
             rc = add_time(reading, table, columns, column, err);
     if (rc == 0 && (columns->time_count == 0 ||
                     (columns->time_count > 1 && columns->operation != LP_NO_COLUMN)))
-        return missing(reading, table, "of times", "; call it seconds, or choose one with --time",
+        return missing(reading, table, "of times", "; call it seconds, or choose one with --time or --measure",
                        err);
     return rc;
 }
@@ -226,11 +248,13 @@ static int only_free_column(const struct lp_table_reader *table,
     return found;
 }
 
-static int resolve_scale(struct lp_timings_reading *reading, const struct lp_table_reader *table,
+static int resolve_scale(struct lp_timings_reading *reading, struct lp_table_reader *table,
                          struct timing_columns *columns, struct lp_error *err)
 {
     if (reading->options->scale_from != LP_SCALE_FROM_FIELD)
         return 0;
+    if (lp_measure_is_rate(columns->times[0].unit))
+        find_usual(table, columns, &columns->scale, CONCURRENCY_NAMES, false);
     if (columns->scale == LP_NO_COLUMN)
         columns->scale = only_free_column(table, columns);
     if (columns->scale == LP_NO_COLUMN)
@@ -248,13 +272,15 @@ static int timing_columns_find(struct lp_timings_reading *reading, struct lp_tab
 {
     const struct lp_timings_options *options = reading->options;
     *columns = (struct timing_columns){
-        LP_NO_COLUMN, LP_NO_COLUMN, LP_NO_COLUMN, LP_NO_COLUMN, {LP_NO_COLUMN, 0, NULL}, NULL, 0};
+        LP_NO_COLUMN, LP_NO_COLUMN, LP_NO_COLUMN, LP_NO_COLUMN, {.column = LP_NO_COLUMN}, NULL, 0};
     int time = LP_NO_COLUMN;
     if (find_chosen(reading, table, "operation", options->operation_field, &columns->operation,
                     err) < 0 ||
         find_chosen(reading, table, "parent", options->parent_field, &columns->parent, err) < 0 ||
         find_chosen(reading, table, "scale", options->scale_field, &columns->scale, err) < 0 ||
         find_chosen(reading, table, "time", options->time_field, &time, err) < 0 ||
+        find_chosen(reading, table, options->is_throughput ? "throughput" : "measure",
+ options->measure_field, &time, err) < 0 ||
         (time != LP_NO_COLUMN && add_time(reading, table, columns, time, err) < 0))
         return -EINVAL;
 
@@ -266,7 +292,10 @@ static int timing_columns_find(struct lp_timings_reading *reading, struct lp_tab
     int cpu = columns->cpu.column = find_timed(table, columns, CPU_NAMES, false);
     if (time == LP_NO_COLUMN && find_times(reading, table, columns, err) < 0)
         return -EINVAL;
-    if (cpu != LP_NO_COLUMN) {
+    const struct time_column *first = columns->times;
+    if (lp_reading_set_measure(reading, lp_table_header(table, first->column), first->unit, err) < 0)
+        return -EINVAL;
+    if (cpu != LP_NO_COLUMN && !first->unit) {
         /* A bare "cpu" could as well be a percentage or a core's number. */
         columns->cpu.unit_s = heading_of(table, cpu).unit_s;
         if (columns->cpu.unit_s == 0 && rank_in(heading_of(table, cpu).base, "cpu_time"))
@@ -290,7 +319,7 @@ static char *timing_columns_names(const struct lp_timings_options *options)
                      options->operation_field ? options->operation_field : "duration_s",
                      options->parent_field ? options->parent_field : "duration_ms",
                      options->scale_field ? options->scale_field : "time_ms",
-                     options->time_field ? options->time_field : "ms");
+                     options->time_field ? options->time_field : options->measure_field ? options->measure_field : "ms");
 }
 
 /* A table's rows, held until its end, when it is known where in the tree each belongs. Rows name
@@ -752,6 +781,26 @@ static void reader_done(struct reader *reader)
     rows_done(&reader->rows);
 }
 
+/* A value with a unit of its own, such as "12 MiB", is converted to the column's. A column that
+ * names no unit is in bytes from the first such value on, unless plain numbers came before. */
+static const char *convert_amount(struct reader *reader, double value, struct lp_slice unit,
+                                  double *out)
+{
+    struct lp_timings *timings = reader->reading->timings;
+    if (unit.size > 0) {
+        double bytes = lp_measure_bytes(unit);
+        if (bytes > 0 && reader->rows.count == 0 && timings->samples == 0 &&
+            strcmp(timings->unit, LP_MEASURE_COUNT) == 0)
+            timings->unit = "B";
+        double column_bytes = lp_measure_bytes(lp_slice_of(timings->unit));
+        if (bytes == 0 || column_bytes == 0)
+            return "unknown_unit";
+        value *= bytes / column_bytes;
+    }
+    *out = value;
+    return NULL;
+}
+
 /* NULL, or the reason why the field gives no time. */
 static const char *read_time(struct reader *reader, const struct time_column *from, double *out_s)
 {
@@ -760,6 +809,8 @@ static const char *read_time(struct reader *reader, const struct time_column *fr
     if (!lp_table_quantity(reader->table, from->column, &value, &unit))
         return lp_table_text(reader->table, from->column).size > 0 ? "non_numeric_time"
                                                                    : "missing_time";
+    if (from->unit)
+        return convert_amount(reader, value, unit, out_s);
     double unit_s = unit.size > 0 ? lp_time_unit_seconds(unit) : from->unit_s;
     if (unit_s == 0 && unit.size > 0)
         return "non_numeric_time";
