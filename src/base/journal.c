@@ -254,15 +254,27 @@ static int record(struct lp_journal *journal, json_t *line, const char *const *f
     return rc;
 }
 
-int lp_journal_add(struct lp_journal *journal, const char *kind, const char *const *fields,
+static int add(struct lp_journal *journal, const char *kind, const char *const *fields, bool flush,
                    size_t *out_index, struct lp_error *err)
 {
     size_t index = journal->count;
     int rc = record(journal, json_pack("{sI ss}", "entry", (json_int_t)index, "kind", kind), fields,
-                    true, err);
+                    flush, err);
     if (rc == 0 && out_index)
         *out_index = index;
     return rc;
+}
+
+int lp_journal_add(struct lp_journal *journal, const char *kind, const char *const *fields,
+                   size_t *out_index, struct lp_error *err)
+{
+    return add(journal, kind, fields, true, out_index, err);
+}
+
+int lp_journal_add_unflushed(struct lp_journal *journal, const char *kind,
+                             const char *const *fields, size_t *out_index, struct lp_error *err)
+{
+    return add(journal, kind, fields, false, out_index, err);
 }
 
 int lp_journal_amend(struct lp_journal *journal, size_t index, const char *const *fields,

@@ -1,6 +1,7 @@
 /* A record, on disk, of what a run is about to make outside its own process, so that
  * `longpole cleanup` can remove it after kill -9. It is in this layer because both the providers
- * and the disk jobs make such things. Never put a secret in one. One thread at a time.
+ * and the disk jobs make such things. Only its owner can read one, and none holds
+ * a secret, unless that is in the commands of `grow`. One thread at a time.
  *
  * A journal is the file RUN_ID.journal in the state folder: a line of JSON that names the run, then
  * a line for each change. Its owner holds a lock on it, which the kernel drops when the owner dies.
@@ -58,6 +59,9 @@ void lp_journal_delete(const struct lp_journal *journal);
  * key, value, ..., NULL; a pair whose value is NULL is left out. `out_index` may be NULL. */
 int lp_journal_add(struct lp_journal *journal, const char *kind, const char *const *fields,
                    size_t *out_index, struct lp_error *err);
+/* The same without waiting for the disk, for entries made between timed commands. */
+int lp_journal_add_unflushed(struct lp_journal *journal, const char *kind,
+                             const char *const *fields, size_t *out_index, struct lp_error *err);
 #define LP_FIELDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 /* Adds what was learnt by making the thing, such as its id. This and lp_journal_gone() outlast the
  * process but perhaps not a power cut, so removal has to work without them, and be repeatable. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/atomic_file.h"
+#include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "gate/gate.h"
@@ -13,6 +14,7 @@
 #include "result/metrics.h"
 #include "result/origin.h"
 #include "result/result_json.h"
+#include "scale/grow/grow.h"
 #include "text/json/json.h"
 
 /* A plan's seed must fit a double. */
@@ -75,8 +77,22 @@ static bool has_one_job_each(const struct lp_comparison *comparison)
            comparison->arms[1].checked->plan.job_count == 1;
 }
 
+static int check_grow_plans(const struct lp_grow_plan *a, const struct lp_grow_plan *b,
+                            struct lp_error *err)
+{
+    if (a->isolate != b->isolate)
+        return lp_error_invalid(err, "only one of A and B has isolate; they must agree");
+    for (enum lp_grow_phase phase = LP_GROW_ADD; phase <= LP_GROW_REMOVE; phase++)
+        for (size_t i = 0; i < a->phases[phase].count; i++)
+            if (lp_grow_entries_find(b->phases[phase], a->phases[phase].items[i].name))
+                return 0;
+    return lp_error_invalid(err, "A and B have no entry of the same name, so nothing can be compared");
+}
+
 int lp_compare_check(const struct lp_comparison *comparison, struct lp_error *err)
 {
+    if (comparison->arms[0].grow)
+        return check_grow_plans(comparison->arms[0].grow, comparison->arms[1].grow, err);
     const struct lp_plan *a = &comparison->arms[0].checked->plan;
     for (size_t i = 0; i < a->job_count; i++)
         if (lp_plan_find_job(&comparison->arms[1].checked->plan, a->jobs[i].name))
@@ -168,6 +184,28 @@ static int run_arm(struct pairing *pairing, size_t pair, size_t turn, size_t ind
     return 0;
 }
 
+static int grow_arm(struct pairing *pairing, size_t pair, size_t turn, size_t index,
+                    struct lp_metrics *metrics, struct lp_error *err)
+{
+    const struct lp_comparison *comparison = pairing->comparison;
+    LP_AUTO(lp_freep) char *name = lp_format("pair %zu, %c", pair + 1, "AB"[index]);
+    struct run_progress counter = {
+        {forward_event}, pairing->progress, name, 2 * pair + turn, 2 * (size_t)comparison->pairs};
+    LP_AUTO(lp_grow_done)
+    struct lp_grow grow = {comparison->arms[index].grow, LP_SCALE_DEFAULTS, .progress = &counter.progress};
+    lp_origin_record(&grow.result, comparison->command);
+    int rc = lp_grow_run(&grow, err);
+    if (rc == 0 && grow.result.status != LP_STATUS_COMPLETE)
+        rc = lp_error_set(err, -EIO, "%s", grow.result.error ? grow.result.error : "interrupted");
+    if (rc == 0)
+        rc = lp_metrics_from_result(&grow.result, name, metrics, err);
+    if (rc < 0)
+        return lp_error_wrap(err, rc, "%s", name);
+    keep_warnings(pairing, index, &grow.result.warnings);
+    lp_metrics_finalize(metrics);
+    return 0;
+}
+
 /* Half a pair is of no use, and is dropped. */
 static int run_pair(struct pairing *pairing, size_t pair, struct lp_error *err)
 {
@@ -175,7 +213,7 @@ static int run_pair(struct pairing *pairing, size_t pair, struct lp_error *err)
     LP_AUTO(lp_metrics_done) struct lp_metrics b = {0};
     for (size_t turn = 0; turn < 2; turn++) {
         size_t index = turn ^ (pairing->order[pair] == 'B');
-        int rc = run_arm(pairing, pair, turn, index, index ? &b : &a, err);
+        int rc = (pairing->comparison->arms[index].grow ? grow_arm : run_arm)(pairing, pair, turn, index, index ? &b : &a, err);
         if (rc < 0)
             return rc;
     }
@@ -230,13 +268,14 @@ static int save_so_far(struct pairing *pairing, struct lp_error *err)
 int lp_compare_execute(const struct lp_comparison *comparison, struct lp_progress *progress,
                        struct lp_result *result, struct lp_error *err)
 {
-    uint64_t seed = comparison->arms[0].checked->plan.seed;
+    const bool grows = comparison->arms[0].grow != NULL;
+    uint64_t seed = grows ? lp_now_ns() & SEED_MASK : comparison->arms[0].checked->plan.seed;
     LP_AUTO(pairing_done)
     struct pairing pairing = {comparison, progress, result,
                               .order = shuffled_order(comparison->pairs, seed)};
     lp_origin_record(result, comparison->command);
     result->origin.seed = seed;
-    for (size_t i = 0; i < LP_COUNT(comparison->arms); i++)
+    for (size_t i = 0; !grows && i < LP_COUNT(comparison->arms); i++)
         keep_warnings(&pairing, i, &comparison->arms[i].checked->step_warnings);
 
     int rc = 0;

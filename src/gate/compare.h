@@ -5,12 +5,14 @@
 #include "gate/bands.h"
 #include "result/metric_rules.h"
 #include "run/run.h"
+#include "scale/grow/plan.h"
 
 /* All is borrowed. */
 struct lp_arm {
     const char *label;
     const struct lp_node *document;
     const struct lp_run *checked; /* After lp_run_init() of that document; it is not carried out. */
+    const struct lp_grow_plan *grow; /* In place of that, where both are grow plans. */
 };
 
 struct lp_comparison {

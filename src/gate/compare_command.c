@@ -12,6 +12,8 @@
 #include "gate/gate.h"
 #include "plan/secrets.h"
 #include "run/measure.h"
+#include "scale/grow/command.h"
+#include "scale/grow/isolate.h"
 
 #define DEFAULT_PAIRS "10"
 #define DEFAULT_PAIRS_OF_COMMANDS "100"
@@ -33,12 +35,14 @@ static const struct lp_flag flags[] = {
 struct side {
     struct lp_plan_file file;
     struct lp_run run;
+    struct lp_grow_plan grow;
     char *label;
 };
 
 static void side_done(struct side *side)
 {
     lp_run_done(&side->run);
+    lp_grow_plan_done(&side->grow);
     lp_plan_file_done(&side->file);
     free(side->label);
 }
@@ -65,6 +69,11 @@ static char *label_of(const struct lp_arguments *arguments, const char *path, co
     return text;
 }
 
+static bool is_grow_plan(const struct side *side)
+{
+    return lp_node_get(side->file.document, "add") && !lp_node_get(side->file.document, "jobs");
+}
+
 /* One plan is read only once, since it may come down a pipe. */
 static int read_files(const struct lp_arguments *arguments, struct side *a, struct side *b,
                       struct lp_error *err)
@@ -76,23 +85,47 @@ static int read_files(const struct lp_arguments *arguments, struct side *a, stru
     int rc = lp_plan_file_read(first, &a->file, err);
     if (rc < 0)
         return rc;
-    if (strcmp(first, second) != 0)
-        return lp_plan_file_read(second, &b->file, err);
+    if (strcmp(first, second) != 0) {
+        rc = lp_plan_file_read(second, &b->file, err);
+        return rc == 0 && is_grow_plan(a) != is_grow_plan(b)
+                   ? lp_error_invalid(err, "only one of A and B is a grow plan")
+                   : rc;
+    }
     b->file.document = lp_node_copy(a->file.document);
     b->file.resolve = a->file.resolve;
     return 0;
 }
 
+static int check_grow_side(const struct lp_arguments *arguments, struct side *side,
+                           const char *own_set, struct lp_arm *arm, struct lp_error *err)
+{
+    *arm = (struct lp_arm){side->label, side->file.document, .grow = &side->grow};
+    int rc = lp_grow_plan_resolve(arguments, own_set, side->file.document, &side->grow, err);
+    for (size_t i = 0; rc == 0 && i < arguments->given_count; i++) {
+        const struct lp_argument *given = &arguments->given[i];
+        const char *name = given->option->name;
+        for (const struct lp_flag *flag = lp_measure_flags; flag->name; flag++)
+            if (strcmp(name, flag->name) == 0 && strcmp(name, "set") != 0 && strcmp(name, "dry-run") != 0)
+                return lp_error_invalid(err, "--%s does not apply to a grow plan", name);
+        if (side->grow.isolate && given->value && strcmp(given->option->value, "FILE") == 0 &&
+            lp_isolate_hides(given->value))
+            return lp_error_invalid(err, "%s would be lost, since isolate covers /run", given->value);
+    }
+    return rc;
+}
+
 static int check_side(const struct lp_arguments *arguments, struct side *side, const char *own_set,
                       struct lp_arm *arm, struct lp_error *err)
 {
+    if (is_grow_plan(side))
+        return check_grow_side(arguments, side, own_set, arm, err);
     const struct lp_measure measure = {
         .document = side->file.document,
         .resolve = side->file.resolve,
         .warnings = &side->file.warnings,
         .own_set = own_set,
     };
-    *arm = (struct lp_arm){side->label, side->file.document, &side->run};
+    *arm = (struct lp_arm){side->label, side->file.document, .checked = &side->run};
     int rc = lp_measure_check(arguments, &measure, &side->run, err);
     for (size_t i = 0; rc == 0 && i < arguments->given_count; i++) {
         const struct lp_argument *given = &arguments->given[i];
@@ -120,9 +153,14 @@ static int describe(const struct lp_comparison *comparison)
 {
     for (size_t i = 0; i < LP_COUNT(comparison->arms); i++) {
         LP_AUTO(lp_freep) char *label = lp_sanitize_line(comparison->arms[i].label);
-        lp_warnings_print(&comparison->arms[i].checked->step_warnings);
+        const struct lp_arm *arm = &comparison->arms[i];
+        if (!arm->grow)
+            lp_warnings_print(&arm->checked->step_warnings);
         printf("--- # %c: %s\n", "AB"[i], label);
-        lp_run_describe(comparison->arms[i].checked, stdout);
+        if (arm->grow)
+            lp_grow_plan_describe(arm->grow);
+        else
+            lp_run_describe(arm->checked, stdout);
     }
     printf("# Each would run %" PRIu32 " times.\n", comparison->pairs);
     return LP_EXIT_OK;

@@ -11,6 +11,7 @@
 #include "command/arguments.h"
 #include "providers/local/teardown.h"
 #include "providers/redis_acl.h"
+#include "providers/undo.h"
 #include "report/words.h"
 
 /* A process that was killed a moment ago holds its lock until it has finished dying. */
@@ -57,6 +58,8 @@ static void remove_resources(struct run *run, const char *owner, struct lp_journ
     int rc = 0;
     if (strcmp(owner, LP_JOURNAL_DISK) == 0) {
         rc = lp_sweep_clean_up(&run->cleanup, journal, &err);
+    } else if (strcmp(owner, LP_JOURNAL_UNDO) == 0) {
+        rc = lp_undo_clean_up(&run->cleanup, journal, &err);
     } else if (provider && provider->clean_up) {
         free(run->provider);
         run->provider = lp_strdup(owner);

@@ -172,7 +172,7 @@ def test_growth_that_drift_could_have_made_draws_a_warning(longpole, slope, shuf
 
 @pytest.mark.parametrize("slope, warnings", [(0.005, []), (0.05, ["control_grows"])])
 def test_a_control_that_grows_more_than_a_machine_drifts_is_doubted(longpole, slope, warnings):
-    result = scale(longpole, lines(scan=("", 1, slope), controller_sync=("", 1, slope)))
+    result = scale(longpole, lines(scan=("", 1, slope), control=("", 1, slope)))
     assert [warning["code"] for warning in result["warnings"]] == warnings
 
 

@@ -1,4 +1,6 @@
 /* `longpole grow`: reads a plan, checks that this machine can run it, and runs it. */
+#include "scale/grow/command.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -73,6 +75,8 @@ static int preflight(const struct lp_grow_plan *plan, struct lp_error *err)
 static const struct lp_flag flags[] = {
     {"set", .value = "KEY=VALUE",
      .help = "Change a top-level key of the plan, such as count. The value null removes it."},
+    {"budget", .value = "TIME",
+     .help = "Go on past count until the long pole is settled, or adding has taken this long."},
     {"dry-run", .help = "Print the resolved plan and what it would run; run nothing."},
     {0},
 };
@@ -98,22 +102,35 @@ static int apply_set(struct lp_node *document, const char *assignment, struct lp
     return 0;
 }
 
-static int read_document(const struct lp_arguments *arguments, struct lp_node **out,
-                         struct lp_error *err)
+int lp_grow_plan_resolve(const struct lp_arguments *arguments, const char *own_set,
+                         struct lp_node *document, struct lp_grow_plan *plan, struct lp_error *err)
 {
-    LP_AUTO(lp_input_done) struct lp_input input = {0};
-    int rc = lp_input_read(arguments->operands[0], PLAN_BYTES_MAX, &input, err);
-    if (rc == 0)
-        rc = lp_yaml_parse(&input, out, err);
-    if (rc == 0 && (*out)->kind != LP_NODE_MAP)
-        return lp_node_invalid(*out, err,
+    if (document->kind != LP_NODE_MAP)
+        return lp_node_invalid(document, err,
                                "a grow plan is a map with the keys \"count\" and \"add\"; this "
                                "file holds %s",
-                               lp_node_describe(*out));
-    for (size_t i = 0; rc == 0 && i < arguments->given_count; i++)
-        if (strcmp(arguments->given[i].option->name, "set") == 0)
-            rc = apply_set(*out, arguments->given[i].value, err);
-    return rc < 0 ? rc : lp_secrets_refuse_masks(*out, err);
+                               lp_node_describe(document));
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < arguments->given_count; i++) {
+        const struct lp_argument *given = &arguments->given[i];
+        if (strcmp(given->option->name, "set") == 0)
+            rc = apply_set(document, given->value, err);
+        else if (strcmp(given->option->name, "budget") == 0)
+            lp_node_put(document, "budget", lp_node_scalar(given->value, "--budget"));
+    }
+    for (size_t i = 0; own_set && rc == 0 && i < arguments->given_count; i++)
+        if (strcmp(arguments->given[i].option->name, own_set) == 0)
+            rc = apply_set(document, arguments->given[i].value, err);
+    if (rc == 0)
+        rc = lp_grow_plan_read(document, plan, err);
+    return rc < 0 ? rc : preflight(plan, err);
+}
+
+static int read_document(const char *path, struct lp_node **out, struct lp_error *err)
+{
+    LP_AUTO(lp_input_done) struct lp_input input = {0};
+    int rc = lp_input_read(path, PLAN_BYTES_MAX, &input, err);
+    return rc < 0 ? rc : lp_yaml_parse(&input, out, err);
 }
 
 static int check_controls(const struct lp_grow *grow, struct lp_error *err)
@@ -121,7 +138,7 @@ static int check_controls(const struct lp_grow *grow, struct lp_error *err)
     const struct lp_grow_plan *plan = grow->plan;
     for (size_t i = 0; i < grow->options.control_count; i++) {
         const char *name = grow->options.controls[i];
-        if (!lp_grow_entries_find(plan->phases[LP_GROW_ADD], name) &&
+        if (!strpbrk(name, "*?[") && !lp_grow_entries_find(plan->phases[LP_GROW_ADD], name) &&
             !lp_grow_entries_find(plan->phases[LP_GROW_REMOVE], name) &&
             !(plan->no_op.run && strcmp(name, LP_GROW_CONTROL) == 0))
             return lp_error_invalid(err, "--control: the plan has no entry \"%s\"", name);
@@ -139,15 +156,17 @@ static int check_outputs(const struct lp_arguments *arguments, const struct lp_g
     return lp_outputs_check(outputs, arguments->operands, 1, err);
 }
 
-static void describe(const struct lp_grow_plan *plan, const struct lp_outputs *outputs)
+void lp_grow_plan_describe(const struct lp_grow_plan *plan)
 {
     LP_AUTO(lp_node_freep) struct lp_node *resolved = lp_grow_plan_write(plan);
     lp_yaml_write(stdout, resolved);
     printf("# This would add %u item%s, and then %s.\n", plan->count, plan->count == 1 ? "" : "s",
            plan->remove ? "remove each" : "leave each in place");
+    if (plan->budget_ns)
+        printf("# Until the long pole is settled, it would go on adding for up to %s in all.\n",
+               lp_units_exact_integer(plan->budget_ns, LP_UNIT_DURATION).text);
     printf("# Its commands would run %s.\n",
            plan->isolate ? "in network and mount namespaces of their own" : "on this machine");
-    lp_outputs_describe(outputs);
 }
 
 static void print_error_output(char *words)
@@ -192,8 +211,8 @@ static int run(const struct lp_arguments *arguments)
     LP_AUTO(lp_grow_plan_done) struct lp_grow_plan plan = {0};
     LP_AUTO(lp_scale_flags_done) struct lp_scale_options options = {0};
     if (lp_scale_flags_read(arguments, &options, &err) < 0 ||
-        read_document(arguments, &document, &err) < 0 ||
-        lp_grow_plan_read(document, &plan, &err) < 0 || preflight(&plan, &err) < 0)
+        read_document(arguments->operands[0], &document, &err) < 0 ||
+        lp_grow_plan_resolve(arguments, NULL, document, &plan, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
 
     LP_AUTO(lp_grow_done) struct lp_grow grow = {&plan, .options = options};
@@ -207,7 +226,8 @@ static int run(const struct lp_arguments *arguments)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     if (!lp_arguments_has(arguments, "dry-run"))
         return run_plan(&grow, &outputs);
-    describe(&plan, &outputs);
+    lp_grow_plan_describe(&plan);
+    lp_outputs_describe(&outputs);
     return LP_EXIT_OK;
 }
 

@@ -8,6 +8,7 @@
 #include "base/interrupt.h"
 #include "base/process.h"
 #include "providers/openstack/operations.h"
+#include "providers/undo.h"
 #include "result/result_json.h"
 #include "scale/grow/isolate.h"
 #include "scale/grow/substitute.h"
@@ -19,6 +20,8 @@
 /* After Ctrl-C a command has this long to finish, and so to print the id that removal needs. */
 #define GRACE_NS (2 * LP_S)
 #define MOST_STARTS 5
+/* Fewer items than this can look flat only because they are few. */
+#define LEAST_SETTLED 20
 #define SHOW_EVERY_NS (200 * LP_MS)
 #define SAVE_EVERY_NS (5 * LP_S)
 /* Saving waits at least this many times as long as it last took. */
@@ -28,6 +31,9 @@
 struct entry_state {
     bool acted;     /* For the item being added, or in setup: it succeeded, or was cut off. */
     bool unwatched; /* Its output has no line that is timed by its arrival. */
+    struct lp_grow_quotings quotings;
+    /* For an entry that removes: for each item, its place in the journal, or 0 for none. */
+    size_t *journaled, journaled_count;
 };
 
 /* What lasts from item to item. */
@@ -41,6 +47,8 @@ struct state {
     /* Only a failed command can leave something behind unnoticed. What a built-in operation leaves
      * is removed, or reported, when the session closes. */
     uint64_t failed_commands;
+    struct lp_journal *journal; /* NULL where `cleanup` would have nothing to do. */
+    uint64_t journal_failures;
 };
 
 /* One pass over a list of entries. */
@@ -168,6 +176,105 @@ static void save_value(const struct pass *pass, const char *name, char *text)
     *slot_of(pass, lp_interner_find(&pass->state->plan->values, lp_slice_of(name))) = text;
 }
 
+static int fill_command(const struct pass *pass, const struct lp_grow_entry *entry,
+                        const struct lp_grow_values *values, struct lp_grow_command *command,
+                        struct lp_process_config *out, struct lp_error *err)
+{
+    struct entry_state *entry_state = &pass->state->entry_states[entry->number];
+    int rc = lp_grow_command_fill(values, entry->run, &entry_state->quotings, command, err);
+    *out = (struct lp_process_config){
+        .argv = (const char *const *)command->argv,
+        .environment = (const char *const *)command->environment,
+        .timeout_ns = entry->timeout_ns ? entry->timeout_ns : pass->state->plan->timeout_ns,
+        .interruptible = !pass->undoing,
+        .grace_ns = GRACE_NS,
+        .marks_output = !entry_state->unwatched,
+    };
+    return rc;
+}
+
+/* A new array of each value's text. It borrows `n`, which it fills. */
+static const char **texts_of(const struct pass *pass, struct lp_label *n)
+{
+    const struct lp_interner *names = &pass->state->plan->values;
+    const char **texts = lp_alloc_array(names->count, sizeof(*texts));
+    for (uint32_t i = 0; i < names->count; i++)
+        texts[i] = *slot_of(pass, i);
+    snprintf(n->text, sizeof(n->text), "%u", pass->n);
+    texts[LP_GROW_VALUE_N] = n->text;
+    return texts;
+}
+
+/* The journal holds the commands that would run if the run stopped now, for `longpole cleanup`. */
+
+static bool has_acted(const struct state *state, struct lp_grow_entries entries)
+{
+    for (size_t i = 0; i < entries.count; i++)
+        if (state->entry_states[entries.items[i].number].acted ||
+            has_acted(state, entries.items[i].children))
+            return true;
+    return false;
+}
+
+static size_t *journal_place(const struct pass *pass, const struct lp_grow_entry *entry)
+{
+    struct entry_state *entry_state = &pass->state->entry_states[entry->number];
+    while (entry_state->journaled_count <= pass->n)
+        *LP_APPEND(entry_state->journaled, entry_state->journaled_count) = 0;
+    return &entry_state->journaled[pass->n];
+}
+
+static void journal_drop(const struct pass *pass, const struct lp_grow_entry *entry)
+{
+    size_t *place = pass->state->journal ? journal_place(pass, entry) : NULL;
+    if (place && *place) {
+        lp_journal_gone(pass->state->journal, *place);
+        *place = 0;
+    }
+}
+
+static void journal_add(const struct pass *pass, const struct lp_grow_entry *entry)
+{
+    struct lp_label n;
+    LP_AUTO(lp_freep) const char **texts = texts_of(pass, &n);
+    const struct lp_grow_values values = {&pass->state->plan->values, texts};
+    LP_AUTO(lp_grow_command_done) struct lp_grow_command command = {0};
+    struct lp_undo undo = {entry->name, pass->n, .order = entry->number};
+    struct lp_error err;
+    if (lp_grow_can_fill(&values, entry->run) &&
+        fill_command(pass, entry, &values, &command, &undo.process, &err) == 0 &&
+        lp_undo_add(pass->state->journal, &undo, journal_place(pass, entry), &err) < 0 &&
+        pass->state->journal_failures++ == 0)
+        lp_warnings_add(pass->state->reading->warnings, "not_journaled",
+                        "after a kill, longpole cleanup could not undo everything: %s", err.text);
+}
+
+static void journal_entries(const struct pass *pass, struct lp_grow_entries entries, bool wanted)
+{
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct lp_grow_entry *entry = &entries.items[i];
+        const struct lp_grow_entry *undone = entry->undone;
+        bool due = wanted && (!undone || pass->state->entry_states[undone->number].acted ||
+                              has_acted(pass->state, undone->children));
+        journal_entries(pass, entry->children, due);
+        if (!due)
+            journal_drop(pass, entry);
+        else if (entry->run && !*journal_place(pass, entry))
+            journal_add(pass, entry);
+    }
+}
+
+/* For a pass that adds an item, or sets up. */
+static void journal_update(const struct pass *pass)
+{
+    const struct lp_grow_entries *phases = pass->state->plan->phases;
+    if (!pass->state->journal || pass->undoing)
+        return;
+    bool made = has_acted(pass->state, phases[pass->n ? LP_GROW_ADD : LP_GROW_SETUP]);
+    journal_entries(pass, phases[pass->n ? LP_GROW_REMOVE : LP_GROW_TEARDOWN],
+                    made || (pass->n == 0 && phases[LP_GROW_SETUP].count == 0));
+}
+
 /* A command gets a process group of its own, but a Ctrl-C that comes just before that ends it. */
 static bool shared_our_signal(const struct lp_process_outcome *outcome)
 {
@@ -194,18 +301,17 @@ static int run_command(const struct pass *pass, const struct lp_grow_entry *entr
 {
     struct state *state = pass->state;
     struct entry_state *entry_state = &state->entry_states[entry->number];
-    LP_AUTO(lp_grow_command_done)
-    struct lp_grow_command command = lp_grow_command_fill(values, entry->run);
-    const struct lp_process_config config = {
-        .argv = (const char *const *)command.argv,
-        .environment = (const char *const *)command.environment,
-        .timeout_ns = entry->timeout_ns ? entry->timeout_ns : state->plan->timeout_ns,
-        .interruptible = !pass->undoing,
-        .grace_ns = GRACE_NS,
-        .marks_output = !entry_state->unwatched,
-    };
+    LP_AUTO(lp_grow_command_done) struct lp_grow_command command = {0};
+    struct lp_process_config config;
+    int rc = fill_command(pass, entry, values, &command, &config, err);
+    if (rc < 0)
+        return rc;
+    /* It goes on if we are killed, so until it fails it is taken to succeed. */
+    entry_state->acted = true;
+    journal_update(pass);
+    entry_state->acted = false;
     LP_AUTO(lp_process_outcome_done) struct lp_process_outcome outcome = {0};
-    int rc = run_process(&config, &outcome, err);
+    rc = run_process(&config, &outcome, err);
     if (rc < 0)
         return rc;
     call_at(pass, call)->seconds = lp_seconds(outcome.wall_ns);
@@ -258,13 +364,9 @@ static int run_openstack(const struct pass *pass, const struct lp_grow_entry *en
 static int run_leaf(const struct pass *pass, const struct lp_grow_entry *entry, uint32_t call,
                     struct lp_error *err)
 {
-    const struct lp_interner *names = &pass->state->plan->values;
-    LP_AUTO(lp_freep) const char **texts = lp_alloc_array(names->count, sizeof(*texts));
-    for (uint32_t i = 0; i < names->count; i++)
-        texts[i] = *slot_of(pass, i);
-    LP_AUTO(lp_freep) char *n = lp_format("%u", pass->n);
-    texts[LP_GROW_VALUE_N] = n;
-    const struct lp_grow_values values = {names, texts};
+    struct lp_label n;
+    LP_AUTO(lp_freep) const char **texts = texts_of(pass, &n);
+    const struct lp_grow_values values = {&pass->state->plan->values, texts};
     if (!lp_grow_can_fill(&values, entry->run ? entry->run : entry->with))
         return pass->partial ? 0 : lp_error_set(err, -EIO, "a value that it needs was not saved");
     return entry->run ? run_command(pass, entry, &values, call, err)
@@ -292,6 +394,9 @@ static int run_entry(const struct pass *pass, const struct lp_grow_entry *entry,
     } else {
         rc = run_leaf(pass, entry, call, err);
         pass->state->failed_commands += rc < 0 && entry->run;
+        journal_update(pass);
+        if (pass->undoing)
+            journal_drop(pass, entry);
     }
     if (parent != LP_NO_CALL) {
         call_at(pass, parent)->seconds += call_at(pass, call)->seconds;
@@ -412,6 +517,13 @@ static void experiment_done(struct experiment *run)
         values_free(run->items[i], run->plan->values.count);
     free(run->items);
     values_free(run->state.shared, run->plan->values.count);
+    for (uint32_t i = 0; run->state.entry_states && i < run->plan->entry_count; i++) {
+        free(run->state.entry_states[i].quotings.items);
+        free(run->state.entry_states[i].journaled);
+    }
+    if (run->state.journal)
+        lp_journal_delete(run->state.journal);
+    lp_journal_free(run->state.journal);
     free(run->state.entry_states);
     lp_calls_done(&run->calls);
     lp_warnings_done(&run->warnings);
@@ -481,14 +593,6 @@ static void clear_acted(struct entry_state *entry_states, struct lp_grow_entries
     }
 }
 
-static bool any_acted(const struct experiment *run, enum lp_grow_phase phase)
-{
-    bool acted = false;
-    for (size_t i = 0; i < run->plan->phases[phase].count; i++)
-        acted |= run->state.entry_states[run->plan->phases[phase].items[i].number].acted;
-    return acted;
-}
-
 /* If nothing of it succeeded there is nothing of ours to remove: the command may have failed
  * because something of that name was there before. */
 static void remove_half_made(struct experiment *run, struct pass pass)
@@ -496,18 +600,43 @@ static void remove_half_made(struct experiment *run, struct pass pass)
     struct lp_error err;
     pass.undoing = pass.partial = pass.untimed = true;
     uint64_t failed_before = run->state.failed_commands;
-    if (any_acted(run, LP_GROW_ADD) && run_phase(&pass, LP_GROW_REMOVE, &err) < 0 &&
+    if (has_acted(&run->state, run->plan->phases[LP_GROW_ADD]) && run_phase(&pass, LP_GROW_REMOVE, &err) < 0 &&
         run->state.failed_commands > failed_before)
         lp_warnings_add(&run->warnings, "maybe_left",
                         "item %u was only half added, and part of it may be left: %s", pass.n,
                         err.text);
 }
 
+/* Past the plan's count, items are added in rounds that each double their number. Gives how many
+ * there are to be, which is no more than now once it is time to stop. */
+static uint32_t next_goal(struct experiment *run, uint32_t goal, uint64_t start_ns)
+{
+    const struct lp_grow_plan *plan = run->plan;
+    const uint32_t added = run->added_count;
+    if (!plan->budget_ns || added < plan->count)
+        return goal;
+    const bool spent = lp_now_ns() - start_ns >= plan->budget_ns;
+    if (added < goal && !spent)
+        return goal;
+    analyse(run->grow, &run->reading);
+    const uint32_t most = (uint32_t)fmin(plan->max_count, run->grow->options.at);
+    if (lp_scale_of(&run->grow->result)->settled && added >= LEAST_SETTLED)
+        return added;
+    if (!spent && added < most)
+        return LP_MIN(2 * added, most);
+    lp_warnings_add(&run->warnings, "not_settled", "the long pole is not settled at %u %s, where %s",
+                    added, plan->items,
+                    spent ? "the budget was spent" : "max_count or --at was reached");
+    return added;
+}
+
 static void add_items(struct experiment *run)
 {
     struct lp_error err;
-    for (uint32_t n = 1; n <= run->plan->count && !lp_interrupt_signal(); n++) {
-        between_items(run, "adding", n - 1, run->plan->count);
+    const uint64_t start_ns = lp_now_ns();
+    uint32_t goal = run->plan->count;
+    for (uint32_t n = 1; !lp_interrupt_signal() && n <= (goal = next_goal(run, goal, start_ns)); n++) {
+        between_items(run, "adding", n - 1, goal);
         char **own = lp_alloc_array(run->plan->values.count, sizeof(*own));
         *LP_APPEND(run->items, run->item_count) = own;
         const struct pass pass = {&run->state, n, own, .scale = n};
@@ -556,20 +685,21 @@ static void run_all(struct experiment *run)
 {
     struct lp_error err;
     struct pass once = {&run->state, .untimed = true};
+    journal_update(&once);
     int rc = run_phase(&once, LP_GROW_SETUP, &err);
     if (rc < 0 && rc != -EINTR)
         add_error(run, lp_format("setup: %s", err.text));
     if (rc == 0) {
         add_items(run);
-        if (run->added_count <
-            run->plan->count) /* The user may kill the run before removal ends. */
+        /* The user may kill the run before removal ends. */
+        if (run->added_count != run->plan->count)
             save(run);
         if (run->plan->remove)
             remove_items(run);
     }
     once.undoing = true;
     once.partial = rc < 0;
-    if ((rc == 0 || any_acted(run, LP_GROW_SETUP)) && run_phase(&once, LP_GROW_TEARDOWN, &err) < 0)
+    if ((rc == 0 || has_acted(&run->state, run->plan->phases[LP_GROW_SETUP])) && run_phase(&once, LP_GROW_TEARDOWN, &err) < 0)
         add_error(run, lp_format("teardown: %s", err.text));
     if (lp_openstack_session_close(run->state.session, run->grow->progress, &err) < 0)
         add_error(run, lp_strdup(err.text));
@@ -597,9 +727,11 @@ int lp_grow_run(struct lp_grow *grow, struct lp_error *err)
         .shared = lp_alloc_array(plan->values.count, sizeof(char *)),
     };
     run.state.shared[LP_GROW_VALUE_RUN_ID] = lp_strdup(grow->result.run_id);
-    int rc = plan->uses_openstack ? lp_openstack_session_open(plan->cloud, grow->result.run_id,
-                                                              &run.state.session, err)
-                                  : 0;
+    /* What isolated commands made ends with the run, and they must never run outside. */
+    bool undoes = (plan->remove || plan->teardown) && !plan->isolate;
+    int rc = undoes ? lp_undo_create(&run.state.journal, err) : 0;
+    if (rc == 0 && plan->uses_openstack)
+        rc = lp_openstack_session_open(plan->cloud, grow->result.run_id, &run.state.session, err);
     if (rc < 0)
         return rc;
 

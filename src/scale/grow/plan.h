@@ -40,6 +40,8 @@ struct lp_grow_plan {
     const char *name;
     const char *items;
     uint32_t count;
+    uint64_t budget_ns; /* 0 to stop at `count`. */
+    uint32_t max_count;
     uint64_t timeout_ns;
     bool isolate;
     const char *cloud;

@@ -66,66 +66,19 @@ bool lp_grow_can_fill(const struct lp_grow_values *values, const struct lp_node 
     return true;
 }
 
-/* Which quotes a shell is inside of. "$(" starts afresh, and ")" returns to the quotes before. */
-struct quoting {
-    char quotes[32];
-    size_t depth;
-    char before;
-    bool escaped;
-};
-
-static void follow_quotes(struct quoting *state, char c)
-{
-    char *quote = &state->quotes[state->depth];
-    if (state->escaped) {
-        state->escaped = false;
-        c = '\0';
-    } else if (*quote && c == *quote) {
-        *quote = '\0';
-    } else if (*quote == '\'') {
-        return;
-    } else if (c == '\\') {
-        state->escaped = true;
-    } else if (!*quote && (c == '\'' || c == '"')) {
-        *quote = c;
-    } else if (c == '(' && (!*quote || state->before == '$') &&
-               state->depth + 1 < sizeof(state->quotes)) {
-        state->quotes[++state->depth] = '\0';
-    } else if (c == ')' && !*quote && state->depth > 0) {
-        state->depth--;
-    }
-    state->before = c;
-}
-
-/* With "?", a shell that did not get the variable, as under sudo, stops instead of using "". */
-static void write_reference(FILE *out, struct lp_slice name, char quote)
-{
-    const char *open = quote == '\'' ? "'\"" : quote ? "" : "\"";
-    const char *close = quote == '\'' ? "\"'" : open;
-    fprintf(out, "%s${" VARIABLE "%.*s?}%s", open, LP_SLICE_ARGUMENTS(name), close);
-}
-
-/* With `script_of`, the text is the script of that command. */
-static char *fill(const struct lp_grow_values *values, const char *text,
-                  struct lp_grow_command *script_of)
+/* The text up to `end`, with `stand_in` for every value unless that is NULL. */
+static char *fill(const struct lp_grow_values *values, const char *text, const char *end,
+                  const char *stand_in)
 {
     char *filled = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&filled, &size);
-    struct quoting quoting = {0};
-    while (*text) {
+    while (*text && text != end) {
         const struct piece piece = take_piece(&text);
-        if (!piece.is_value) {
+        if (piece.is_value)
+            fputs(stand_in ? stand_in : value_of(values, piece.text), out);
+        else
             fwrite(piece.text.data, 1, piece.text.size, out);
-            follow_quotes(&quoting, piece.text.data[0]);
-        } else if (script_of &&
-                   lp_interner_find(values->names, piece.text) > LP_GROW_VALUE_RUN_ID) {
-            write_reference(out, piece.text, quoting.quotes[quoting.depth]);
-            *LP_APPEND(script_of->environment, script_of->environment_count) = lp_format(
-                VARIABLE "%.*s=%s", LP_SLICE_ARGUMENTS(piece.text), value_of(values, piece.text));
-        } else {
-            fputs(value_of(values, piece.text), out);
-        }
     }
     fclose(out);
     return filled;
@@ -133,49 +86,78 @@ static char *fill(const struct lp_grow_values *values, const char *text,
 
 char *lp_grow_fill(const struct lp_grow_values *values, const char *text)
 {
-    return fill(values, text, NULL);
+    return fill(values, text, NULL, NULL);
 }
 
-static bool is_shell(const char *program)
+static bool is_saved(const struct lp_grow_values *values, struct piece piece)
 {
-    static const char *const shells[] = {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"};
-    const char *slash = strrchr(program, '/');
-    for (size_t i = 0; i < LP_COUNT(shells); i++)
-        if (strcmp(slash ? slash + 1 : program, shells[i]) == 0)
-            return true;
-    return false;
+    return piece.is_value && lp_interner_find(values->names, piece.text) > LP_GROW_VALUE_RUN_ID;
 }
 
-/* The first operand after a shell's -c, wherever in the list the shell is; 0 if there is none. */
-static size_t find_script(const struct lp_node *list)
+static void find_quotings(const struct lp_grow_values *values, const char *shell,
+                          const char *script, struct lp_grow_quotings *quotings)
 {
-    for (size_t shell = 0; shell < list->count; shell++) {
-        bool has_c = false;
-        for (size_t i = shell + 1; is_shell(list->items[shell]->text) && i < list->count; i++) {
-            const char *text = list->items[i]->text;
-            if (text[0] != '-' && text[0] != '+' && has_c)
-                return i;
-            if ((text[0] == '-' || text[0] == '+') && text[1] != '-') {
-                has_c |= strchr(text, 'c') != NULL;
-                i += strpbrk(text, "oO") != NULL; /* "-o pipefail" */
-            }
+    for (const char *at = script; *at;) {
+        const char *start = at;
+        if (!is_saved(values, take_piece(&at)))
+            continue;
+        LP_AUTO(lp_freep) char *before = fill(values, script, start, "1");
+        LP_AUTO(lp_freep) char *after = fill(values, at, NULL, "1");
+        *LP_APPEND(quotings->items, quotings->count) = lp_shell_quoting(shell, before, after);
+    }
+}
+
+static int fill_script(const struct lp_grow_values *values, const char *script,
+                       const enum lp_quoting *quoting, struct lp_grow_command *command, FILE *out,
+                       struct lp_error *err)
+{
+    for (const char *at = script; *at;) {
+        const struct piece piece = take_piece(&at);
+        const char *value = piece.is_value ? value_of(values, piece.text) : NULL;
+        if (!value || !is_saved(values, piece)) {
+            fprintf(out, "%.*s", LP_SLICE_ARGUMENTS(value ? lp_slice_of(value) : piece.text));
+            continue;
         }
+        LP_AUTO(lp_freep) char *variable = lp_format(VARIABLE "%.*s", LP_SLICE_ARGUMENTS(piece.text));
+        LP_AUTO(lp_freep) char *spelled = lp_shell_spell(script, *quoting++, variable, value);
+        if (!spelled)
+            return lp_error_set(err, -EIO,
+                                "the value of {%.*s} would not arrive intact at its place in the "
+                                "script; pass it as an argument, as in [sh, -c, 'echo \"$1\"', "
+                                "sh, \"{%.*s}\"]",
+                                LP_SLICE_ARGUMENTS(piece.text), LP_SLICE_ARGUMENTS(piece.text));
+        fputs(spelled, out);
+        *LP_APPEND(command->environment, command->environment_count) =
+            lp_format("%s=%s", variable, value);
     }
     return 0;
 }
 
-struct lp_grow_command lp_grow_command_fill(const struct lp_grow_values *values,
-                                            const struct lp_node *list)
+int lp_grow_command_fill(const struct lp_grow_values *values, const struct lp_node *list,
+                         struct lp_grow_quotings *quotings, struct lp_grow_command *command,
+                         struct lp_error *err)
 {
-    struct lp_grow_command command = {0};
-    size_t script = find_script(list);
+    const char *shell = NULL;
+    const size_t script = lp_shell_find_script(list, &shell);
+    int rc = 0;
     for (size_t i = 0; i < list->count; i++) {
-        char *argument = fill(values, list->items[i]->text, i > 0 && i == script ? &command : NULL);
-        *LP_APPEND(command.argv, command.argv_count) = argument;
+        const char *text = list->items[i]->text;
+        char *argument = NULL;
+        if (i > 0 && i == script) {
+            if (quotings->count == 0)
+                find_quotings(values, shell, text, quotings);
+            size_t size = 0;
+            FILE *out = lp_memory_stream(&argument, &size);
+            rc = fill_script(values, text, quotings->items, command, out, err);
+            fclose(out);
+        } else {
+            argument = lp_grow_fill(values, text);
+        }
+        *LP_APPEND(command->argv, command->argv_count) = argument;
     }
-    *LP_APPEND(command.argv, command.argv_count) = NULL;
-    *LP_APPEND(command.environment, command.environment_count) = NULL;
-    return command;
+    *LP_APPEND(command->argv, command->argv_count) = NULL;
+    *LP_APPEND(command->environment, command->environment_count) = NULL;
+    return rc;
 }
 
 void lp_grow_command_done(struct lp_grow_command *command)

@@ -4,6 +4,7 @@
 
 #include "base/interner.h"
 #include "base/node.h"
+#include "scale/grow/shell.h"
 
 /* How much of the text's start is a value's name. */
 size_t lp_grow_name_size(const char *text);
@@ -26,8 +27,15 @@ struct lp_grow_command {
     size_t argv_count, environment_count;
 };
 
-/* In the script of a shell, as in [sh, -c, "rm {file}"], a saved value is not written out: it goes
- * into the environment, and the script gets a quoted reference to it. */
-struct lp_grow_command lp_grow_command_fill(const struct lp_grow_values *values,
-                                            const struct lp_node *list);
+/* The quotes around each value in one command's script, found on its first use. Starts zeroed. */
+struct lp_grow_quotings {
+    enum lp_quoting *items;
+    size_t count;
+};
+
+/* Fills a zeroed command. Saved values reach a shell's script as scale/grow/shell.h describes; this
+ * fails for one that would not arrive intact. */
+int lp_grow_command_fill(const struct lp_grow_values *values, const struct lp_node *list,
+                         struct lp_grow_quotings *quotings, struct lp_grow_command *command,
+                         struct lp_error *err);
 void lp_grow_command_done(struct lp_grow_command *command);

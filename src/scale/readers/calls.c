@@ -213,8 +213,11 @@ char *lp_call_name_of_sql(struct lp_slice statement)
     return lp_strndup(verb.data, verb.size);
 }
 
-/* Samples of operations that a run did not call. So many mean that names hold ids. */
-#define UNCALLED_MAX 50000000
+/* A run gives a sample of zero to each operation that it did not call. Where that would make more
+ * than so many, as when names hold ids, an operation that is called in fewer than one run in so
+ * many has samples only of its own runs. Memory then stays in proportion to the input. */
+#define UNCALLED_MAX 200000
+#define RARE 32
 
 const char lp_call_failed[] = "failed";
 
@@ -280,6 +283,9 @@ struct total {
     uint32_t next_under_root; /* The operations of one root form a list, parents first. */
     uint32_t last_under_root;
     bool has_children, has_cpu;
+    uint32_t root, last_run; /* The last run that called it, plus one. */
+    uint64_t runs;           /* How many did. */
+    bool rare;               /* It is in no list. */
     bool unknown; /* One of its calls is faulty, so the sum is not known. */
     struct lp_sample sum;
 };
@@ -293,7 +299,7 @@ struct summing {
     struct total *totals;
     uint32_t *members; /* Of the run at hand, parents first. */
     size_t member_count;
-    uint64_t uncalled;
+    uint32_t *sampled; /* The operations that get a sample from it, parents first. */
 };
 
 static void summing_done(struct summing *summing)
@@ -302,6 +308,7 @@ static void summing_done(struct summing *summing)
     free(summing->outcomes);
     free(summing->totals);
     free(summing->members);
+    free(summing->sampled);
 }
 
 static void list_members(struct summing *summing, uint32_t run)
@@ -355,22 +362,55 @@ static void judge_members(struct summing *summing, uint32_t run)
     }
 }
 
+/* Gives how many samples of zero there would be. */
+static uint64_t count_runs(struct summing *summing, struct total *totals)
+{
+    for (size_t i = 0; i < summing->tree.run_count; i++) {
+        list_members(summing, summing->tree.runs[i]);
+        for (size_t j = 0; j < summing->member_count; j++) {
+            const struct outcome *outcome = &summing->outcomes[summing->members[j]];
+            if (outcome->fault)
+                continue;
+            totals[outcome->operation].runs += totals[outcome->operation].last_run != i + 1;
+            totals[outcome->operation].last_run = (uint32_t)i + 1;
+        }
+    }
+    uint64_t uncalled = 0;
+    for (uint32_t i = 0; i < summing->timings->count; i++) {
+        const uint32_t parent = summing->timings->operations[i].parent;
+        totals[i].root = parent == LP_NO_OPERATION ? i : totals[parent].root;
+        totals[i].last_run = 0;
+        uncalled += totals[totals[i].root].runs - totals[i].runs;
+    }
+    return uncalled;
+}
+
 static void list_operations(struct summing *summing)
 {
     const struct lp_timed_operation *operations = summing->timings->operations;
     struct total *totals = lp_alloc_array(summing->timings->count, sizeof(*totals));
+    summing->sampled = lp_alloc_array(summing->timings->count, sizeof(*summing->sampled));
+    const bool too_many = count_runs(summing, totals) > UNCALLED_MAX;
+    size_t rare_count = 0;
     for (uint32_t i = 0; i < summing->timings->count; i++) {
+        const uint32_t root = totals[i].root;
         totals[i].next_under_root = LP_NO_OPERATION;
         totals[i].last_under_root = i;
         if (operations[i].parent == LP_NO_OPERATION)
             continue;
         totals[operations[i].parent].has_children = true;
-        uint32_t root = i;
-        while (operations[root].parent != LP_NO_OPERATION)
-            root = operations[root].parent;
+        totals[i].rare = too_many && totals[i].runs * RARE < totals[root].runs;
+        rare_count += totals[i].rare;
+        if (totals[i].rare)
+            continue;
         totals[totals[root].last_under_root].next_under_root = i;
         totals[root].last_under_root = i;
     }
+    if (rare_count > 0)
+        lp_warnings_add(summing->readings->warnings, "rare_operations",
+                        "%zu operations are called in under 1 run in %d, and are fitted only on "
+                        "those runs; if their names hold ids, take those out",
+                        rare_count, RARE);
     for (size_t i = 0; i < summing->calls->count; i++)
         if (!summing->outcomes[i].fault && !isnan(summing->calls->items[i].cpu_s))
             totals[summing->outcomes[i].operation].has_cpu = true;
@@ -401,18 +441,29 @@ static void sample_run(struct summing *summing, uint32_t run)
     struct total *totals = summing->totals;
     uint32_t root = summing->outcomes[run].operation;
     list_members(summing, run);
-    for (uint32_t i = root; i != LP_NO_OPERATION; i = totals[i].next_under_root) {
-        totals[i].sum = (struct lp_sample){.scale = summing->tree.links[run].scale};
-        totals[i].unknown = false;
+    size_t count = 0;
+    for (uint32_t i = root; i != LP_NO_OPERATION; i = totals[i].next_under_root)
+        summing->sampled[count++] = i;
+    for (size_t i = 0; i < summing->member_count; i++) {
+        const struct outcome *outcome = &summing->outcomes[summing->members[i]];
+        struct total *total = outcome->fault ? NULL : &totals[outcome->operation];
+        if (total && total->rare && total->last_run != run + 1) {
+            total->last_run = run + 1;
+            summing->sampled[count++] = outcome->operation;
+        }
+    }
+    for (size_t at = 0; at < count; at++) {
+        totals[summing->sampled[at]].sum = (struct lp_sample){.scale = summing->tree.links[run].scale};
+        totals[summing->sampled[at]].unknown = false;
     }
     for (size_t i = 0; i < summing->member_count; i++)
         add_member(summing, summing->members[i]);
-    for (uint32_t i = root; i != LP_NO_OPERATION; i = totals[i].next_under_root) {
+    for (size_t at = 0; at < count; at++) {
+        const uint32_t i = summing->sampled[at];
         struct lp_sample *sum = &totals[i].sum;
         sum->not_called = sum->calls == 0;
         sum->has_cpu = totals[i].has_cpu && !isnan(sum->cpu_s);
         sum->has_own = totals[i].has_children && !isnan(sum->own_s);
-        summing->uncalled += sum->not_called;
         totals[i].unknown |= i != root && totals[summing->timings->operations[i].parent].unknown;
         if (!totals[i].unknown)
             totals[i].unknown = lp_timings_add(summing->timings, i, sum) != NULL;
@@ -470,14 +521,9 @@ int lp_calls_to_samples(struct lp_timings_reading *readings, struct lp_error *er
         judge_members(&summing, summing.tree.runs[i]);
     }
     list_operations(&summing);
-    for (size_t i = 0; i < summing.tree.run_count && summing.uncalled <= UNCALLED_MAX; i++)
+    for (size_t i = 0; i < summing.tree.run_count; i++)
         if (!summing.outcomes[summing.tree.runs[i]].fault)
             sample_run(&summing, summing.tree.runs[i]);
-    if (summing.uncalled > UNCALLED_MAX)
-        return lp_error_invalid(err,
-                                "%s: %zu different operations, most of them rare, are too many; "
-                                "take the ids out of their names",
-                                readings->name, summing.timings->count);
 
     for (size_t i = 0; i < calls->count; i++) {
         struct lp_timings_reading *reading = &readings[calls->items[i].file];

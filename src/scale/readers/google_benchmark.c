@@ -19,6 +19,7 @@
 struct benchmark_argument {
     struct lp_slice text, label; /* "size:16" and "size"; the label may be empty. */
     double value;
+    bool in_template; /* It lies inside the family, as the 32 of "BM_Mul<32>". */
 };
 
 /* Borrows from the name. */
@@ -43,7 +44,7 @@ static bool read_argument(struct lp_slice part, struct benchmark_argument *out)
 {
     const char *colon = memrchr(part.data, ':', part.size);
     *out =
-        (struct benchmark_argument){part, {part.data, colon ? (size_t)(colon - part.data) : 0}, 0};
+        (struct benchmark_argument){part, {part.data, colon ? (size_t)(colon - part.data) : 0}, 0, false};
     struct lp_slice number = lp_slice_after(part, colon ? out->label.size + 1 : 0);
     size_t taken = lp_number_scan(number, &out->value);
     /* Releases up to 1.1 wrote 8192 as "8k". */
@@ -54,6 +55,39 @@ static bool read_argument(struct lp_slice part, struct benchmark_argument *out)
     if (prefix)
         out->value *= (double)(1U << 10 * (prefix - prefixes + 1));
     return prefix || (taken > 0 && taken == number.size);
+}
+
+/* Whole numbers between angle brackets are arguments too. They come last, so that "arg1" stays the
+ * first after a slash. */
+static void add_template_arguments(struct benchmark_name *name)
+{
+    const struct lp_slice family = name->family;
+    int depth = 0;
+    for (size_t i = 0; i < family.size && name->count < BENCHMARK_ARGUMENTS_MAX; i++) {
+        depth += (family.data[i] == '<') - (family.data[i] == '>');
+        if (depth <= 0 || !strchr("<,", family.data[i]))
+            continue;
+        const struct lp_slice rest = lp_slice_trim(lp_slice_after(family, i + 1));
+        struct benchmark_argument found = {{rest.data, 0}, {"", 0}, 0, true};
+        size_t size = rest.size > 0 && lp_is_digit(*rest.data) ? lp_number_scan(rest, &found.value) : 0;
+        int64_t shift = 0;
+        size_t end = size;
+        while (end < rest.size && !strchr(",>", rest.data[end]))
+            end++;
+        struct lp_slice tail = lp_slice_trim((struct lp_slice){rest.data + size, end - size});
+        if (lp_slice_starts(tail, "<<") &&
+            lp_number_parse_integer(lp_slice_trim(lp_slice_after(tail, 2)), &shift) && shift >= 0 &&
+            shift < 63)
+            tail.size = 0;
+        while (tail.size > 0 && strchr("uUlL", tail.data[tail.size - 1]))
+            tail.size--;
+        if (size == 0 || tail.size > 0 || end == rest.size)
+            continue;
+        found.value = ldexp(found.value, (int)shift);
+        found.text.size = end;
+        name->arguments[name->count++] = found;
+        i = (size_t)(rest.data - family.data) + end - 1;
+    }
 }
 
 /* Settings of the measurement, such as "repeats:3", are dropped; "threads:2" is an argument. */
@@ -74,6 +108,7 @@ static struct benchmark_name benchmark_name_split(struct lp_slice name)
     split.family.size = end;
     for (size_t i = 0; i < split.count; i++)
         split.arguments[i] = backwards[split.count - 1 - i];
+    add_template_arguments(&split);
     return split;
 }
 
@@ -89,15 +124,25 @@ static int benchmark_name_find(const struct benchmark_name *name, const char *la
     return -1;
 }
 
-/* A new string: the family, and each argument whose bit is set in `kept`. */
-static char *benchmark_name_join(const struct benchmark_name *name, uint32_t kept)
+/* A new string: the family, with "N" for each template argument whose bit is set in `hidden`, and
+ * each other argument whose bit is set in `kept`. */
+static char *benchmark_name_join(const struct benchmark_name *name, uint32_t kept, uint32_t hidden)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&text, &size);
-    fwrite(name->family.data, 1, name->family.size, out);
+    struct lp_slice rest = name->family;
+    for (size_t i = 0; i < name->count; i++) {
+        const struct lp_slice argument = name->arguments[i].text;
+        if (!name->arguments[i].in_template || !(hidden & 1U << i))
+            continue;
+        size_t before = (size_t)(argument.data - rest.data);
+        fprintf(out, "%.*sN", (int)before, rest.data);
+        rest = lp_slice_after(rest, before + argument.size);
+    }
+    fwrite(rest.data, 1, rest.size, out);
     for (size_t i = 0; i < name->count; i++)
-        if (kept & 1U << i)
+        if (!name->arguments[i].in_template && (kept & 1U << i))
             fprintf(out, "/%.*s", LP_SLICE_ARGUMENTS(name->arguments[i].text));
     fclose(out);
     return text;
@@ -125,6 +170,7 @@ struct row {
     double bytes;        /* The counter "bytes" or "size", or NAN. */
     const char *counted; /* Which of those. */
     double bytes_per_s, items_per_s;
+    double measured; /* The counter that --measure or --throughput names, or NAN. */
 };
 
 struct family {
@@ -160,7 +206,8 @@ static void note_family(struct benchmarks *file, struct row *row)
 {
     const struct benchmark_name name =
         benchmark_name_split(lp_interner_slice(&file->names, row->name));
-    row->family = lp_interner_add(&file->family_names, name.family);
+    LP_AUTO(lp_freep) char *any_size = benchmark_name_join(&name, 0, UINT32_MAX);
+    row->family = lp_interner_add(&file->family_names, lp_slice_of(any_size));
     if (row->family == file->family_count)
         LP_APPEND(file->families, file->family_count)->first_name = row->name;
     struct family *family = &file->families[row->family];
@@ -183,6 +230,7 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
 {
     struct lp_pull *pull = &file->pull;
     const char *counter = file->reading ? file->reading->options->scale_field : NULL;
+    const char *measure = file->reading ? file->reading->options->measure_field : NULL;
     struct lp_slice text;
     bool flag = false;
     if (lp_slice_is(key, "name") && lp_pull_text(pull, &text)) {
@@ -198,6 +246,8 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
         *which = lp_pull_bool(pull, &flag) && flag;
     } else if (lp_slice_is(key, "real_time") || lp_slice_is(key, "cpu_time")) {
         lp_pull_double(pull, key.data[0] == 'r' ? &row->real_s : &row->cpu_s);
+    } else if (measure && lp_slice_is(key, measure)) {
+        lp_pull_double(pull, &row->measured);
     } else if (counter && lp_slice_is(key, counter)) {
         lp_pull_double(pull, &row->counter);
     } else if (lp_slice_is(key, "bytes") || lp_slice_is(key, "size")) {
@@ -211,7 +261,7 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
 static struct row parse_row(struct benchmarks *file, struct row_flags *out_flags)
 {
     struct lp_pull *pull = &file->pull;
-    struct row row = {LP_NO_NAME, 0, lp_pull_line(pull), NAN, NAN, NAN, NAN, NULL, NAN, NAN};
+    struct row row = {LP_NO_NAME, 0, lp_pull_line(pull), NAN, NAN, NAN, NAN, NULL, NAN, NAN, NAN};
     struct row_flags flags = {.per_s = 1e9};
     struct lp_slice key;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);)
@@ -271,13 +321,14 @@ static void add_row(struct benchmarks *file, const struct row *row, bool by_cpu)
         benchmark_name_split(lp_interner_slice(&file->names, row->name));
     /* An argument that is fixed in this file may have another value in the next. */
     uint32_t kept = reading->file_count > 1 ? UINT32_MAX : file->families[row->family].varying;
+    uint32_t not_scale = UINT32_MAX;
     double scale = NAN;
     if (reading->options->scale_from == LP_SCALE_FROM_FIELD)
-        scale = take_scale(file, row, &name, &kept);
-    LP_AUTO(lp_freep) char *text = benchmark_name_join(&name, kept);
+        scale = take_scale(file, row, &name, &not_scale);
+    LP_AUTO(lp_freep) char *text = benchmark_name_join(&name, kept & not_scale, ~not_scale);
     const struct lp_sample sample = {
         .scale = lp_reading_scale(reading, lp_slice_of(text), scale),
-        .seconds = by_cpu ? row->cpu_s : row->real_s,
+        .seconds = reading->options->measure_field ? row->measured : by_cpu ? row->cpu_s : row->real_s,
         .has_cpu = row->cpu_s >= 0 && row->cpu_s < 1e15,
         .cpu_s = row->cpu_s,
     };
@@ -296,6 +347,9 @@ static int read_timings_file(struct lp_timings_reading *reading, struct lp_error
     if (time && !by_cpu && strcmp(time, "real_time") != 0)
         return lp_error_invalid(err, "%s: --time is real_time or cpu_time here, not \"%s\"",
                                 reading->name, time);
+    const char *measure = reading->options->measure_field;
+    if (measure && lp_reading_set_measure(reading, measure, lp_reading_unit_of(reading, measure), err) < 0)
+        return -EINVAL;
     LP_AUTO(benchmarks_done)
     struct benchmarks file = {.reading = reading, .pull = lp_pull_start(reading->stream, err)};
     struct lp_pull *pull = &file.pull;

@@ -571,6 +571,8 @@ static int read_line(struct log *log, struct lp_slice line, uint64_t number, int
                              number);
         return 0;
     }
+    LP_AUTO(lp_freep) char *name = record.event.has_ids ? lp_call_name_without_ids(record.event.name) : NULL;
+    record.event.name = name ? lp_slice_of(name) : record.event.name;
     record.prefix = lp_log_prefix_read(line, options->locale.date_order);
     record.stated_s = lp_log_duration_of(&record.event, options->unit_s);
     if (!lp_number_parse(record.event.scale, &record.scale))
@@ -597,7 +599,10 @@ static void finish(struct log *log)
 static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
     LP_AUTO(log_done) struct log log = log_start(reading);
-    int rc = lp_log_rules_init(&log.rules, reading->options, false, err);
+    /* In a log that its owner instrumented, requests would be timed beside or around those calls. */
+    const bool instrumented = lp_log_is_instrument_line(lp_stream_peek(reading->stream));
+    int rc = lp_log_rules_init(&log.rules, reading->options,
+                               instrumented ? LP_LOG_STOCK_NEUTRON : LP_LOG_STOCK_ALL, err);
     struct lp_slice line;
     while (rc == 0 && (rc = lp_stream_line(reading->stream, &line, err)) > 0)
         if ((rc = read_line(&log, line, reading->stream->line, NO_ARRIVAL, err)) < 0)
@@ -621,7 +626,7 @@ bool lp_log_read_output(struct lp_timings_reading *reading, struct lp_slice outp
 {
     struct lp_error err;
     LP_AUTO(log_done) struct log log = log_start(reading);
-    int rc = lp_log_rules_init(&log.rules, reading->options, true, &err);
+    int rc = lp_log_rules_init(&log.rules, reading->options, LP_LOG_STOCK_NONE, &err);
     struct lp_slice rest = output;
     for (uint64_t number = 1; rc == 0 && rest.size > 0; number++) {
         struct lp_slice line = lp_lines_take(&rest);

@@ -434,12 +434,25 @@ static const struct lp_log_rule neutron_rules[] = {
      "Time elapsed:", NULL, LP_LOG_EXIT, 1, LP_ROUTER_NONE, NULL},
 };
 
+#define REQUEST "(?<name>(?<request>GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|COPY) /[^\\s\"]*+)"
+
+/* Requests as eventlet's server, Nova's request log and uWSGI write them, and Nova's "Took 19.05
+ * seconds to build instance", which holds the other such steps of its request. */
+static const struct lp_log_rule service_rules[] = {
+    {"\"" REQUEST "(?: HTTP/[0-9.]+)?\" status: .*? time: " SECONDS, "\" status: ", NULL, LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
+    {"\"" REQUEST " HTTP/[0-9.]+\" +\\d{3} +\\d+ +(?<duration>\\d+\\.\\d+)\\s*$", " HTTP/", NULL, LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
+    {REQUEST " => generated \\d+ bytes in (?<duration>\\d+) (?<unit>ms)ecs", "=> generated", NULL, LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
+    {"\\] Took " SECONDS " seconds to (?<name>build instance)", "] Took ", NULL, LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
+    {"\\] Took " SECONDS " seconds to (?<name>[A-Za-z]++(?: [A-Za-z]++(?![-0-9]))*+)", "] Took ", NULL, LP_LOG_EXIT, 1, LP_ROUTER_NONE, NULL},
+};
+
 bool lp_log_has_events(struct lp_slice text)
 {
     for (size_t i = 0; i < LP_COUNT(neutron_rules); i++)
         if (lp_slice_contains(text, neutron_rules[i].needle))
             return true;
-    return lp_log_is_instrument_line(text);
+    return lp_slice_contains(text, service_rules[0].needle) ||
+           lp_slice_contains(text, service_rules[2].needle) || lp_log_is_instrument_line(text);
 }
 
 static int add_rule(struct lp_log_rules *rules, struct lp_log_rule rule, struct lp_error *err)
@@ -493,7 +506,7 @@ static int field_pattern(const char *text, bool is_word, struct lp_pattern **out
 }
 
 int lp_log_rules_init(struct lp_log_rules *rules, const struct lp_timings_options *options,
-                      bool tagged_only, struct lp_error *err)
+                      enum lp_log_stock stock, struct lp_error *err)
 {
     if (!options->entries.count != !options->exits.count)
         return lp_error_invalid(err, "--entry and --exit need each other");
@@ -505,8 +518,11 @@ int lp_log_rules_init(struct lp_log_rules *rules, const struct lp_timings_option
         check_pair(&rules->rules[0], &rules->rules[1], err) < 0)
         return -EINVAL;
     rules->tagged = rules->count == 0;
-    for (size_t i = 0; rules->tagged && !tagged_only && i < LP_COUNT(neutron_rules); i++)
+    for (size_t i = 0; rules->tagged && stock >= LP_LOG_STOCK_NEUTRON && i < LP_COUNT(neutron_rules); i++)
         if (add_rule(rules, neutron_rules[i], err) < 0)
+            return -EINVAL;
+    for (size_t i = 0; rules->tagged && stock == LP_LOG_STOCK_ALL && i < LP_COUNT(service_rules); i++)
+        if (add_rule(rules, service_rules[i], err) < 0)
             return -EINVAL;
 
     const char *key = options->key;
@@ -526,8 +542,8 @@ void lp_log_rules_done(struct lp_log_rules *rules)
     lp_pattern_free(rules->scale);
 }
 
-/* Neutron's are seconds, whatever --unit says; but other programs write "Time elapsed: 12 ms". */
-static void resolve_neutron_unit(struct lp_slice line, struct lp_log_event *event)
+/* Stock lines are in seconds, whatever --unit says; but other programs write "Time elapsed: 12 ms". */
+static void resolve_stock_unit(struct lp_slice line, struct lp_log_event *event)
 {
     event->unit = lp_slice_of("s");
     if (event->duration.size == 0)
@@ -550,12 +566,13 @@ static struct lp_log_event event_of(const struct lp_log_rule *rule, struct lp_sl
         .unit = lp_pattern_group(match, "unit"),
         .level = rule->level,
         .router = rule->router,
+        .has_ids = *rule->needle && lp_pattern_group(match, "request").size > 0,
     };
     struct lp_slice level = lp_pattern_group(match, "level");
     if (level.size > 0 && lp_is_digit(level.data[0]))
         event.level = (unsigned)(level.data[0] - '0');
-    if (*rule->needle)
-        resolve_neutron_unit(line, &event);
+    if (*rule->needle && event.unit.size == 0)
+        resolve_stock_unit(line, &event);
     if (event.name.size == 0)
         event.kind = LP_LOG_MALFORMED;
     return event;
@@ -565,7 +582,7 @@ int lp_log_event_read(const struct lp_log_rules *rules, struct lp_slice line,
                       struct lp_log_event *out, struct lp_error *err)
 {
     const struct lp_slice none = lp_slice_of("");
-    *out = (struct lp_log_event){LP_LOG_NOTHING, none, none, none, none, none, none, 0, 0};
+    *out = (struct lp_log_event){LP_LOG_NOTHING, none, none, none, none, none, none, .level = 0};
     if (rules->tagged)
         read_tagged(line, out);
     int rc = 0;

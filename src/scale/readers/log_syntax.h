@@ -61,6 +61,7 @@ struct lp_log_event {
     struct lp_slice name, key, scale, time, duration, unit;
     unsigned level; /* 2 for "instrument2:". A higher one lies deeper. */
     enum lp_log_router router;
+    bool has_ids; /* Its name holds a URL, whose ids are still to be taken out. */
 };
 
 /* What the event states, or NAN. A bare number is in `bare_unit_s`, or in seconds if that is 0. */
@@ -74,10 +75,17 @@ struct lp_log_rules {
     struct lp_pattern *key, *scale;
 };
 
-/* The user's patterns, or else the built-in ones; with `tagged_only`, not Neutron's. Call
- * lp_log_rules_done() on the zeroed struct in any case. */
+/* Which of the built-in patterns are used, beside "instrument:" lines. */
+enum lp_log_stock {
+    LP_LOG_STOCK_NONE,
+    LP_LOG_STOCK_NEUTRON,
+    LP_LOG_STOCK_ALL, /* Also the requests and the instances' steps that OpenStack's services log. */
+};
+
+/* The user's patterns, or else the built-in ones. Call lp_log_rules_done() on the zeroed struct in
+ * any case. */
 int lp_log_rules_init(struct lp_log_rules *rules, const struct lp_timings_options *options,
-                      bool tagged_only, struct lp_error *err);
+                      enum lp_log_stock stock, struct lp_error *err);
 void lp_log_rules_done(struct lp_log_rules *rules);
 
 /* Fails only where a pattern backtracks without end. */

@@ -83,6 +83,10 @@ TEST(an_exact_curve_is_named_and_projected_exactly)
         struct series series;
         struct truth truth = draw(&random, any_shape(trial), 0, &series);
         struct lp_scale_operation found = analyse(&series, 1e6);
+        if (found.reason == LP_REASON_ONE_SWEEP) { /* Right only for a modest rise. */
+            assert_true(time_at(truth, found.max_scale) < 1.7 * time_at(truth, found.min_scale));
+            continue;
+        }
         assert_int_equal(found.growth, truth.shape);
         assert_near(found.projected_s.value / time_at(truth, 1e6), 1, 1e-3);
     }

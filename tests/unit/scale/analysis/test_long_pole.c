@@ -13,6 +13,7 @@ static struct lp_scale_operation *add(struct lp_scale_operation **operations, si
     added->max_scale = 100;
     added->slope_s = added->own_slope_s = added->robust_slope_s.value = factor_s;
     added->curve_factor_s = factor_s;
+    added->projected_s.value = factor_s * lp_growth_term(growth, 1000);
     return added;
 }
 
@@ -20,15 +21,15 @@ static struct lp_scale_operation *add(struct lp_scale_operation **operations, si
 static void assert_long_pole_at(double at, const char *name)
 {
     LP_AUTO(lp_scale_done) struct lp_scale scale = {.at = at};
-    add(&scale.operations, &scale.count, "flat", LP_GROWTH_FLAT, 1);
-    add(&scale.operations, &scale.count, "line", LP_GROWTH_LINEAR, 1e-3);
-    add(&scale.operations, &scale.count, "square", LP_GROWTH_QUADRATIC, 1e-6);
+    add(&scale.operations, &scale.count, "flat", LP_GROWTH_FLAT, 1)->projected_s.value = 100;
+    add(&scale.operations, &scale.count, "line", LP_GROWTH_LINEAR, 1e-3)->projected_s.value = 1e-3 * at;
+    add(&scale.operations, &scale.count, "square", LP_GROWTH_QUADRATIC, 1e-6)->projected_s.value = 1e-6 * at * at;
     lp_scale_find_long_pole(&scale);
     assert_int_equal(scale.long_pole.count, 1);
     assert_string_equal(scale.long_pole.names[0], name);
 }
 
-TEST(the_long_pole_adds_most_time_by_the_target_scale)
+TEST(the_long_pole_is_the_slowest_that_grows_at_the_target_scale)
 {
     assert_long_pole_at(900, "line");
     assert_long_pole_at(1100, "square");
