@@ -255,7 +255,7 @@ static int record(struct lp_journal *journal, json_t *line, const char *const *f
 }
 
 static int add(struct lp_journal *journal, const char *kind, const char *const *fields, bool flush,
-                   size_t *out_index, struct lp_error *err)
+               size_t *out_index, struct lp_error *err)
 {
     size_t index = journal->count;
     int rc = record(journal, json_pack("{sI ss}", "entry", (json_int_t)index, "kind", kind), fields,

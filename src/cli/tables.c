@@ -36,8 +36,8 @@ const struct lp_result_kind *const lp_result_kinds[] = {
     ROW(lp_rally_format)                                                                           \
     ROW(lp_osprofiler_format)                                                                      \
     ROW(lp_google_benchmark_format)                                                                \
-    ROW(lp_hyperfine_timings_format) \
-    ROW(lp_extrap_format) \
+    ROW(lp_hyperfine_timings_format)                                                               \
+    ROW(lp_extrap_format)                                                                          \
     ROW(lp_log_format)                                                                             \
     ROW(lp_timings_table_format)                                                                   \
     ROW(lp_figures_table_format)                                                                   \

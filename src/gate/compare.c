@@ -86,7 +86,8 @@ static int check_grow_plans(const struct lp_grow_plan *a, const struct lp_grow_p
         for (size_t i = 0; i < a->phases[phase].count; i++)
             if (lp_grow_entries_find(b->phases[phase], a->phases[phase].items[i].name))
                 return 0;
-    return lp_error_invalid(err, "A and B have no entry of the same name, so nothing can be compared");
+    return lp_error_invalid(err,
+                            "A and B have no entry of the same name, so nothing can be compared");
 }
 
 int lp_compare_check(const struct lp_comparison *comparison, struct lp_error *err)
@@ -192,7 +193,8 @@ static int grow_arm(struct pairing *pairing, size_t pair, size_t turn, size_t in
     struct run_progress counter = {
         {forward_event}, pairing->progress, name, 2 * pair + turn, 2 * (size_t)comparison->pairs};
     LP_AUTO(lp_grow_done)
-    struct lp_grow grow = {comparison->arms[index].grow, LP_SCALE_DEFAULTS, .progress = &counter.progress};
+    struct lp_grow grow = {comparison->arms[index].grow, LP_SCALE_DEFAULTS,
+                           .progress = &counter.progress};
     lp_origin_record(&grow.result, comparison->command);
     int rc = lp_grow_run(&grow, err);
     if (rc == 0 && grow.result.status != LP_STATUS_COMPLETE)
@@ -213,7 +215,8 @@ static int run_pair(struct pairing *pairing, size_t pair, struct lp_error *err)
     LP_AUTO(lp_metrics_done) struct lp_metrics b = {0};
     for (size_t turn = 0; turn < 2; turn++) {
         size_t index = turn ^ (pairing->order[pair] == 'B');
-        int rc = (pairing->comparison->arms[index].grow ? grow_arm : run_arm)(pairing, pair, turn, index, index ? &b : &a, err);
+        int rc = (pairing->comparison->arms[index].grow ? grow_arm : run_arm)(
+            pairing, pair, turn, index, index ? &b : &a, err);
         if (rc < 0)
             return rc;
     }

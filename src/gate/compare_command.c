@@ -105,11 +105,13 @@ static int check_grow_side(const struct lp_arguments *arguments, struct side *si
         const struct lp_argument *given = &arguments->given[i];
         const char *name = given->option->name;
         for (const struct lp_flag *flag = lp_measure_flags; flag->name; flag++)
-            if (strcmp(name, flag->name) == 0 && strcmp(name, "set") != 0 && strcmp(name, "dry-run") != 0)
+            if (strcmp(name, flag->name) == 0 && strcmp(name, "set") != 0 &&
+                strcmp(name, "dry-run") != 0)
                 return lp_error_invalid(err, "--%s does not apply to a grow plan", name);
         if (side->grow.isolate && given->value && strcmp(given->option->value, "FILE") == 0 &&
             lp_isolate_hides(given->value))
-            return lp_error_invalid(err, "%s would be lost, since isolate covers /run", given->value);
+            return lp_error_invalid(err, "%s would be lost, since isolate covers /run",
+                                    given->value);
     }
     return rc;
 }

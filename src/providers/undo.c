@@ -50,7 +50,8 @@ int lp_undo_add(struct lp_journal *journal, const struct lp_undo *undo, size_t *
     const struct {
         const char *key;
         uint64_t value;
-    } numbers[] = {{"item", undo->item}, {"order", undo->order}, {"timeout_ns", undo->process.timeout_ns}};
+    } numbers[] = {
+        {"item", undo->item}, {"order", undo->order}, {"timeout_ns", undo->process.timeout_ns}};
     char **fields = NULL;
     size_t count = 0;
     *LP_APPEND(fields, count) = lp_strdup("name");
@@ -62,7 +63,8 @@ int lp_undo_add(struct lp_journal *journal, const struct lp_undo *undo, size_t *
     add_list(&fields, &count, "argument", undo->process.argv);
     add_list(&fields, &count, "variable", undo->process.environment);
     *LP_APPEND(fields, count) = NULL;
-    int rc = lp_journal_add_unflushed(journal, "command", (const char *const *)fields, out_index, err);
+    int rc =
+        lp_journal_add_unflushed(journal, "command", (const char *const *)fields, out_index, err);
     lp_free_texts(fields, count);
     return rc;
 }
@@ -99,8 +101,8 @@ static int run_command(const struct lp_journal_entry *entry, struct lp_error *er
 
 /* The run was killed while it added or removed its last item, so some of that item may not be
  * there. A command that fails for it is reported, but is not kept. */
-static int run_commands(struct lp_cleanup *cleanup, struct lp_journal *journal,
-                        const size_t *order, size_t count, struct lp_error *err)
+static int run_commands(struct lp_cleanup *cleanup, struct lp_journal *journal, const size_t *order,
+                        size_t count, struct lp_error *err)
 {
     int rc = 0;
     struct lp_error why, ignored;
@@ -110,9 +112,11 @@ static int run_commands(struct lp_cleanup *cleanup, struct lp_journal *journal,
         const uint64_t item = number_of(entry, "item");
         const char *name = lp_node_text(entry->fields, "name");
         LP_AUTO(lp_freep)
-        char *label = item ? lp_format("%" PRIu64 ": %s", item, name ? name : "") : lp_strdup(name ? name : "");
+        char *label = item ? lp_format("%" PRIu64 ": %s", item, name ? name : "")
+                           : lp_strdup(name ? name : "");
         const int failed = cleanup->dry_run ? 0 : run_command(entry, &why);
-        const bool doubtful = failed == -ECHILD && item == last_item && !lp_node_get(entry->fields, "failed");
+        const bool doubtful =
+            failed == -ECHILD && item == last_item && !lp_node_get(entry->fields, "failed");
         if (failed && !doubtful) {
             lp_journal_amend(journal, order[i], LP_FIELDS("failed", "true"), &ignored);
             if (rc == 0)
@@ -121,7 +125,9 @@ static int run_commands(struct lp_cleanup *cleanup, struct lp_journal *journal,
             continue;
         }
         LP_AUTO(lp_freep)
-        char *shown = doubtful ? lp_format("%s (only half there, and may be left: %s)", label, why.text) : lp_strdup(label);
+        char *shown = doubtful
+                          ? lp_format("%s (only half there, and may be left: %s)", label, why.text)
+                          : lp_strdup(label);
         cleanup->found(cleanup, item ? "item" : "teardown", shown);
         if (!cleanup->dry_run)
             lp_journal_gone(journal, order[i]);

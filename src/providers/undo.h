@@ -8,8 +8,8 @@
 
 struct lp_undo {
     const char *name;
-    uint32_t item;  /* Higher ones are undone first; 0 is the teardown. */
-    uint32_t order; /* Within the item. */
+    uint32_t item;                    /* Higher ones are undone first; 0 is the teardown. */
+    uint32_t order;                   /* Within the item. */
     struct lp_process_config process; /* Its arguments, environment and timeout. */
 };
 

@@ -13,7 +13,8 @@ const struct lp_flag lp_scale_flags[] = {
     {"threshold", .value = "R",
      .help = "The least correlation r (not r squared) of a candidate. Default: 0.3."},
     {"control", .value = "NAME",
-     .help = "A no-op whose drift is taken out; a name or a pattern. May be repeated. Default: control."},
+     .help = "A no-op whose drift is taken out; a name or a pattern. May be repeated. Default: "
+             "control."},
     {"min-rise", .value = "SHARE",
      .help = "The least rise over the measured range that is growth. Default: 20%."},
     {"cpu", .help = "Fit CPU time instead of wall time."},
@@ -238,7 +239,8 @@ const struct lp_command lp_command_scale = {
     .summary = "Fit time against scale, and name the long pole",
     .about =
         "A file is a table with the columns operation, scale and seconds, and perhaps parent; a "
-        "log; OTLP or OSProfiler traces; a report of Rally, Google Benchmark or hyperfine; Extra-P's "
+        "log; OTLP or OSProfiler traces; a report of Rally, Google Benchmark or hyperfine; "
+        "Extra-P's "
         "input; or a result of ours.",
     .operands = "FILE...",
     .operands_min = 1,

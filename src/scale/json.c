@@ -34,9 +34,13 @@ static const struct lp_json_field trace_fields[] = {
 
 #define LP_JSON_STRUCT struct lp_usl
 static const struct lp_json_field usl_fields[] = {
-    LP_JSON_FIELD(DOUBLE, contention), LP_JSON_FIELD(DOUBLE, coherency),
-    LP_JSON_FIELD(DOUBLE, peak_at), LP_JSON_FIELD(DOUBLE, peak),
-    LP_JSON_FIELD(DOUBLE, single), LP_JSON_FIELD(DOUBLE, miss), {0},
+    LP_JSON_FIELD(DOUBLE, contention),
+    LP_JSON_FIELD(DOUBLE, coherency),
+    LP_JSON_FIELD(DOUBLE, peak_at),
+    LP_JSON_FIELD(DOUBLE, peak),
+    LP_JSON_FIELD(DOUBLE, single),
+    LP_JSON_FIELD(DOUBLE, miss),
+    {0},
 };
 #undef LP_JSON_STRUCT
 

@@ -12,16 +12,16 @@ static const struct byte_unit {
     const char *name, *word;
     double bytes;
 } byte_units[] = {
-    {"B", "bytes", 1},          {"kB", "kbytes", 1e3},    {"MB", "mbytes", 1e6},
-    {"GB", "gbytes", 1e9},      {"TB", "tbytes", 1e12},   {"PB", "pbytes", 1e15},
-    {"KiB", "ki", 0x1p10}, {"MiB", "mi", 0x1p20}, {"GiB", "gi", 0x1p30},
-    {"TiB", "ti", 0x1p40}, {"PiB", "pi", 0x1p50},
+    {"B", "bytes", 1},      {"kB", "kbytes", 1e3},  {"MB", "mbytes", 1e6}, {"GB", "gbytes", 1e9},
+    {"TB", "tbytes", 1e12}, {"PB", "pbytes", 1e15}, {"KiB", "ki", 0x1p10}, {"MiB", "mi", 0x1p20},
+    {"GiB", "gi", 0x1p30},  {"TiB", "ti", 0x1p40},  {"PiB", "pi", 0x1p50},
 };
 
 static const struct byte_unit *find_byte_unit(struct lp_slice text)
 {
     for (size_t i = 0; i < LP_COUNT(byte_units); i++)
-        if (lp_slice_is_like(text, byte_units[i].name) || lp_slice_is_like(text, byte_units[i].word))
+        if (lp_slice_is_like(text, byte_units[i].name) ||
+            lp_slice_is_like(text, byte_units[i].word))
             return &byte_units[i];
     return NULL;
 }
@@ -61,7 +61,8 @@ const char *lp_measure_unit_of(const char *name)
                 return LP_MEASURE_RATE;
         const struct byte_unit *bytes = find_byte_unit(word);
         /* A short word, as in "plan_b" or "pi_digits", is a unit only in brackets. */
-        bool short_word = bytes && (word.size == 1 || tolower((unsigned char)word.data[word.size - 1]) == 'i');
+        bool short_word =
+            bytes && (word.size == 1 || tolower((unsigned char)word.data[word.size - 1]) == 'i');
         if (bytes && (!short_word || *at == ')' || *at == ']'))
             unit = bytes->name;
         before = word;

@@ -185,7 +185,7 @@ static double noise_at(const struct lp_scale_operation *operation, size_t index)
 }
 
 static void add_time(struct lp_metric_job *job, const struct lp_scale_operation *operation,
- const char *name)
+                     const char *name)
 {
     const double scatter = scatter_of(operation);
     struct lp_metric *metric = lp_metric_get(job, name);
@@ -210,7 +210,9 @@ static void add_operations(const struct lp_scale_operation *operations, size_t c
         char *path = lp_format("%s%s%s", parent, *parent ? " > " : "", operation->name);
         if (!operation->control && operation->point_count > 0)
             add_time(lp_metrics_job(metrics, path), operation,
- lp_measure_is_rate(unit) ? "throughput" : unit ? "amount" : "time_s");
+                     lp_measure_is_rate(unit) ? "throughput"
+                     : unit                   ? "amount"
+                                              : "time_s");
         if (!operation->control && isfinite(operation->slope_s))
             add_growth(lp_metrics_job(metrics, path), operation, unit ? "slope" : "slope_s");
         add_operations(operation->children, operation->child_count, path, unit, metrics);

@@ -10,7 +10,8 @@ const char *const lp_growth_names[] = {
     [LP_GROWTH_FLAT] = "flat",   [LP_GROWTH_UNDECIDED] = "undecided",
     [LP_GROWTH_LOG] = "log",     [LP_GROWTH_LINEAR] = "linear",
     [LP_GROWTH_NLOGN] = "nlogn", [LP_GROWTH_QUADRATIC] = "quadratic",
-    [LP_GROWTH_CUBIC] = "cubic", [LP_GROWTH_POWER] = "power", [LP_GROWTH_STEP] = "step", NULL,
+    [LP_GROWTH_CUBIC] = "cubic", [LP_GROWTH_POWER] = "power",
+    [LP_GROWTH_STEP] = "step",   NULL,
 };
 
 const char *const lp_growth_reason_names[] = {
@@ -19,7 +20,8 @@ const char *const lp_growth_reason_names[] = {
     [LP_REASON_ONE_SCALE] = "one_scale",   [LP_REASON_FEW_POINTS] = "too_few_points",
     [LP_REASON_NOISE] = "noise",           [LP_REASON_DRIFT] = "drift",
     [LP_REASON_SMALL_RISE] = "small_rise", [LP_REASON_ONE_END] = "one_end",
-    [LP_REASON_CONTROL] = "control", [LP_REASON_ONE_SWEEP] = "one_sweep", [LP_REASON_THROUGHPUT] = "throughput", NULL,
+    [LP_REASON_CONTROL] = "control",       [LP_REASON_ONE_SWEEP] = "one_sweep",
+    [LP_REASON_THROUGHPUT] = "throughput", NULL,
 };
 
 double lp_growth_term(enum lp_growth growth, double n)
@@ -159,7 +161,7 @@ bool lp_scale_holds_growth(const struct lp_scale_operation *operation)
 static const double ranks[LP_GROWTH_COUNT] = {
     [LP_GROWTH_FLAT] = 0,   [LP_GROWTH_UNDECIDED] = NAN, [LP_GROWTH_LOG] = 0.25,
     [LP_GROWTH_LINEAR] = 1, [LP_GROWTH_NLOGN] = 1.25,    [LP_GROWTH_QUADRATIC] = 2,
-    [LP_GROWTH_CUBIC] = 3, [LP_GROWTH_POWER] = 1.5, [LP_GROWTH_STEP] = 0.75,
+    [LP_GROWTH_CUBIC] = 3,  [LP_GROWTH_POWER] = 1.5,     [LP_GROWTH_STEP] = 0.75,
 };
 
 double lp_growth_rank(enum lp_growth growth)

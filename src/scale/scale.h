@@ -32,8 +32,8 @@ static inline bool lp_growth_grows(enum lp_growth growth)
     return growth >= LP_GROWTH_LOG;
 }
 
-/* The curve's term at scale n: log n, n, n log n, n^2 or n^3; 0 for what is no class. Below 1, those
- * with a logarithm go on as the straight line n - 1. */
+/* The curve's term at scale n: log n, n, n log n, n^2 or n^3; 0 for what is no class. Below 1,
+ * those with a logarithm go on as the straight line n - 1. */
 double lp_growth_term(enum lp_growth growth, double n);
 
 /* Why the verdict is what it is. */
@@ -171,8 +171,8 @@ struct lp_scale {
     struct lp_scale_path *descents;
     size_t descent_count;
     struct lp_scale_path long_pole; /* Empty when nothing is shown to grow. */
-    struct lp_scale_path rival; /* What may yet be slower at `at`; or empty. */
-    bool settled;               /* Larger scales are not expected to change the long pole. */
+    struct lp_scale_path rival;     /* What may yet be slower at `at`; or empty. */
+    bool settled;                   /* Larger scales are not expected to change the long pole. */
     struct lp_scale_routine *by_name;
     size_t routine_count;
 

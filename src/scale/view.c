@@ -178,7 +178,8 @@ static const char *adverb(enum lp_growth growth)
     return words[growth] ? words[growth] : "with its parts";
 }
 
-static void put_projection(FILE *out, const struct lp_scale *scale, const struct lp_scale_operation *operation)
+static void put_projection(FILE *out, const struct lp_scale *scale,
+                           const struct lp_scale_operation *operation)
 {
     const struct lp_estimate *time = &operation->projected_s;
     struct lp_label low = amount(scale, time->low), high = amount(scale, time->high);
@@ -211,7 +212,8 @@ static void add_projection_finding(const struct flat_tree *tree, struct lp_view 
 
     LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
     FILE *out = lp_phrase_open(&phrase);
-    fprintf(out, "At %s it would %s ", lp_scale_label(tree->scale->at).text, tree->scale->unit ? "be" : "take");
+    fprintf(out, "At %s it would %s ", lp_scale_label(tree->scale->at).text,
+            tree->scale->unit ? "be" : "take");
     put_projection(out, tree->scale, pole);
     /* Calls that run side by side can add up to more than their parent. */
     if (root->operation != pole && lp_growth_grows(root->operation->growth) &&
@@ -234,9 +236,9 @@ static void add_projection_finding(const struct flat_tree *tree, struct lp_view 
 static void put_step(FILE *out, const struct lp_scale *scale,
                      const struct lp_scale_operation *operation)
 {
-    fprintf(out, "steps from %s to %s between %s and %s", amount(scale, operation->step_from_s).text,
-            amount(scale, operation->step_to_s).text, lp_scale_label(operation->step_after).text,
-            lp_scale_label(operation->step_at).text);
+    fprintf(out, "steps from %s to %s between %s and %s",
+            amount(scale, operation->step_from_s).text, amount(scale, operation->step_to_s).text,
+            lp_scale_label(operation->step_after).text, lp_scale_label(operation->step_at).text);
 }
 
 /* "grows linearly, by 5 ms for each one added" */
@@ -276,22 +278,23 @@ static void add_unsettled(const struct flat_tree *tree, struct lp_view *view)
 {
     const struct lp_scale *scale = tree->scale;
     const struct lp_scale_operation *pole = tree->long_pole->operation;
-    const struct lp_scale_operation *rival = lp_scale_find(scale, &scale->rival, scale->rival.count);
+    const struct lp_scale_operation *rival =
+        lp_scale_find(scale, &scale->rival, scale->rival.count);
     if (lp_growth_grows(pole->open_term))
         lp_view_add_finding(view, LP_TONE_DOUBT,
                             "A %s term is neither shown nor ruled out. Measuring up to about %s "
                             "would settle it.",
                             growth_words(pole->open_term), lp_scale_label(pole->settle_scale).text);
     if (rival && rival->projected_s.high > 0)
-        lp_view_add_finding(view, LP_TONE_DOUBT,
-                            "The long pole is not settled: %s could reach %s at %s. Measuring up "
-                            "to about %s would tell more.",
-                            rival->name, amount(scale, rival->projected_s.high).text,
-                            lp_scale_label(scale->at).text,
-                            lp_scale_label(fmax(rival->settle_scale,
-                                                fmin(4 * rival->max_scale,
-                                                     fmax(scale->at, rival->max_scale))))
-                                .text);
+        lp_view_add_finding(
+            view, LP_TONE_DOUBT,
+            "The long pole is not settled: %s could reach %s at %s. Measuring up "
+            "to about %s would tell more.",
+            rival->name, amount(scale, rival->projected_s.high).text,
+            lp_scale_label(scale->at).text,
+            lp_scale_label(fmax(rival->settle_scale,
+                                fmin(4 * rival->max_scale, fmax(scale->at, rival->max_scale))))
+                .text);
 }
 
 static void add_long_pole(const struct flat_tree *tree, struct lp_view *view)
@@ -393,9 +396,11 @@ static void add_no_growth(const struct flat_tree *tree, struct lp_view *view)
         lp_view_add_finding(view, LP_TONE_DOUBT,
                             "Nothing is shown to grow, so no long pole is named: %zu undecided, "
                             "%zu flat.%s",
-                            undecided, flat, doubted == undecided ? "" :
-                            " Larger scales, more repeats, a shuffled order or a control "
-                            "would settle it.");
+                            undecided, flat,
+                            doubted == undecided
+                                ? ""
+                                : " Larger scales, more repeats, a shuffled order or a control "
+                                  "would settle it.");
 }
 
 static void add_routine(const struct lp_scale *scale, struct lp_view *view)
@@ -562,7 +567,8 @@ static void add_tree_chart(const struct flat_tree *tree, struct lp_view *view)
         .title = lp_words("Where the slope comes from"),
         .caption = lp_words("Each box is as wide as its least-squares slope. What its "
                             "sub-operations leave uncovered is its own."),
-        .x = {.title = lp_words("%s for each one added", measure_words(scale)), .quantity = axis_quantity(scale)},
+        .x = {.title = lp_words("%s for each one added", measure_words(scale)),
+              .quantity = axis_quantity(scale)},
         .bad_means = "the long pole",
         .doubt_means = "grows",
     };
@@ -602,13 +608,15 @@ static struct lp_chart start_plot(const struct lp_scale *scale, enum lp_axis_sca
     return (struct lp_chart){
         .x = {.title = lp_words("%s", scale->scale_name ? scale->scale_name : "scale"),
               .scale = axes},
-        .y = {.title = lp_words("%s", measure_words(scale)), .scale = axes, .quantity = axis_quantity(scale)},
+        .y = {.title = lp_words("%s", measure_words(scale)),
+              .scale = axes,
+              .quantity = axis_quantity(scale)},
         .doubt_means = "set aside, as a warm-up or a stall",
     };
 }
 
-static void add_points(struct lp_chart *chart, const struct lp_scale *scale, const struct lp_scale_operation *operation,
-                       bool with_range)
+static void add_points(struct lp_chart *chart, const struct lp_scale *scale,
+                       const struct lp_scale_operation *operation, bool with_range)
 {
     struct lp_series *series = lp_chart_add_series(chart, LP_SERIES_DOTS, "measured");
     double highest = 0;
@@ -618,19 +626,20 @@ static void add_points(struct lp_chart *chart, const struct lp_scale *scale, con
         const struct lp_scale_point *at = &operation->points[i];
         if (chart->x.scale == LP_AXIS_LOG && !(at->scale > 0 && at->median_s > 0))
             continue;
-        lp_series_add(series, (struct lp_point){
-                                  .x = at->scale,
-                                  .y = at->median_s * axis_factor(scale),
-                                  .low = with_range ? at->min_s * axis_factor(scale) : 0,
-                                  /* One stall must not flatten the rest; the hover text has it. */
-                                  .high = with_range ? fmin(at->max_s, 2 * highest) * axis_factor(scale) : 0,
-                                  .tone = at->set_aside ? LP_TONE_DOUBT : LP_TONE_PLAIN,
-                                  .hover = lp_words(
-                                      "at %s: median %s of %" PRIu64 ", from %s to %s",
-                                      lp_scale_label(at->scale).text, amount(scale, at->median_s).text,
-                                      at->samples, amount(scale, at->min_s).text,
-                                      amount(scale, at->max_s).text),
-                              });
+        lp_series_add(
+            series,
+            (struct lp_point){
+                .x = at->scale,
+                .y = at->median_s * axis_factor(scale),
+                .low = with_range ? at->min_s * axis_factor(scale) : 0,
+                /* One stall must not flatten the rest; the hover text has it. */
+                .high = with_range ? fmin(at->max_s, 2 * highest) * axis_factor(scale) : 0,
+                .tone = at->set_aside ? LP_TONE_DOUBT : LP_TONE_PLAIN,
+                .hover = lp_words("at %s: median %s of %" PRIu64 ", from %s to %s",
+                                  lp_scale_label(at->scale).text, amount(scale, at->median_s).text,
+                                  at->samples, amount(scale, at->min_s).text,
+                                  amount(scale, at->max_s).text),
+            });
     }
 }
 
@@ -699,7 +708,8 @@ static void add_projection_chart(const struct lp_scale *scale,
             lp_series_add(band, (struct lp_point){
                                     .x = at->scale,
                                     .y = at->seconds.value * axis_factor(scale),
-                                    .low = fmax(at->seconds.low, at->seconds.value / 1e3) * axis_factor(scale),
+                                    .low = fmax(at->seconds.low, at->seconds.value / 1e3) *
+                                           axis_factor(scale),
                                     .high = at->seconds.high * axis_factor(scale),
                                     .hover = at->scale > operation->max_scale
                                                  ? lp_words("at %s: %s, from %s to %s",
@@ -743,7 +753,8 @@ static void add_charts(const struct flat_tree *tree, struct lp_view *view)
 #define ROUTINE_ROWS 5
 #define DEEPEST_INDENT 8
 
-static struct lp_column *put_amount(struct lp_table *table, const struct lp_scale *scale, const char *column, double value)
+static struct lp_column *put_amount(struct lp_table *table, const struct lp_scale *scale,
+                                    const char *column, double value)
 {
     struct lp_column *put = lp_table_put_text(table, column, "%s", amount(scale, value).text);
     put->numeric = true;
@@ -786,8 +797,9 @@ static struct optional_columns optional_columns_of(const struct flat_tree *tree)
     return shown;
 }
 
-static void put_tree_row(struct lp_table *table, const struct lp_scale *scale, const struct flat_tree_entry *entry,
-                         const char *at_column, struct optional_columns shown)
+static void put_tree_row(struct lp_table *table, const struct lp_scale *scale,
+                         const struct flat_tree_entry *entry, const char *at_column,
+                         struct optional_columns shown)
 {
     const struct lp_scale_operation *operation = entry->operation;
     bool grows = lp_growth_grows(operation->growth);
@@ -804,7 +816,8 @@ static void put_tree_row(struct lp_table *table, const struct lp_scale *scale, c
     lp_table_put_text(table, "doubling", "%s", lp_scale_label(operation->doubling_scale).text)
         ->numeric = true;
     if (shown.nested)
-        put_amount(table, scale, "own slope", operation->child_count > 0 ? operation->own_slope_s : NAN)
+        put_amount(table, scale, "own slope",
+                   operation->child_count > 0 ? operation->own_slope_s : NAN)
             ->optional = true;
     if (shown.calls)
         lp_table_put_number(table, "calls", operation->calls, LP_QUANTITY_NUMBER)->optional = true;
@@ -818,7 +831,8 @@ static void add_tree_table(const struct flat_tree *tree, struct lp_view *view,
     for (size_t i = 0; i < tree->count; i++)
         projected |= !isnan(tree->entries[i].operation->projected_s.value);
     LP_AUTO(lp_freep) bool *chosen = flat_tree_choose(tree, TREE_ROWS);
-    LP_AUTO(lp_freep) char *at_column = projected ? lp_format("at %s", lp_scale_label(tree->scale->at).text) : NULL;
+    LP_AUTO(lp_freep)
+    char *at_column = projected ? lp_format("at %s", lp_scale_label(tree->scale->at).text) : NULL;
     struct lp_table table = {0};
     for (size_t i = 0; i < tree->count; i++)
         if (chosen[i])
@@ -956,7 +970,8 @@ static char *method_of(const struct lp_scale *scale)
                        : lp_format("; a candidate has r of %g or more", scale->threshold);
     return lp_words("Slope, r and doubling scale are plain least squares of %s%s on %s%s. Growth "
                     "and projections come from a robust fit that allows for uneven drift.",
-                    measure, measure_words(scale), scale->scale_name ? scale->scale_name : "scale", filter);
+                    measure, measure_words(scale), scale->scale_name ? scale->scale_name : "scale",
+                    filter);
 }
 
 void lp_scale_view(const struct lp_result *result, struct lp_view *view)

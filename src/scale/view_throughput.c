@@ -69,11 +69,12 @@ static void add_chart(const struct lp_scale *scale, const struct lp_scale_operat
                                                     .y = operation->points[i].throughput});
     series = lp_chart_add_series(&chart, LP_SERIES_CURVE, "fit");
     series->is_fitted = true;
-    double to = fmin(fmax(operation->max_scale, 1.2 * operation->usl.peak_at),
-                     4 * operation->max_scale);
+    double to =
+        fmin(fmax(operation->max_scale, 1.2 * operation->usl.peak_at), 4 * operation->max_scale);
     for (int step = 0; step <= CURVE_STEPS; step++) {
         double n = pow(to, (double)step / CURVE_STEPS);
-        lp_series_add(series, (struct lp_point){.x = n, .y = lp_usl_throughput(&operation->usl, n)});
+        lp_series_add(series,
+                      (struct lp_point){.x = n, .y = lp_usl_throughput(&operation->usl, n)});
     }
     if (operation->usl.peak_at <= to)
         lp_ticks_add(&chart.rules, operation->usl.peak_at, "peak");

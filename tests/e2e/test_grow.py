@@ -57,6 +57,13 @@ def test_items_are_added_in_order_and_removed_in_reverse_with_their_own_values(l
     ["sh", "-c", 'printf %s "{id}" > got'],
     ["sh", "-c", "printf %s '{id}' > got"],
     ["env", "bash", "-o", "pipefail", "-ec", 'printf %s "$(printf %s {id})" > got'],
+    ["sh", "-c", "# don't keep {id}\nprintf %s {id} > got # it's \"done"],
+    ["bash", "-c", "case a in a) printf %s {id} > got;; esac"],
+    ["bash", "-c", 'printf %s ${unset:-{id}} > got'],
+    ["sh", "-c", 'printf %s "`printf %s {id}`" > got'],
+    ["sh", "-c", "head -c -1 > got <<EOF\n{id}\nEOF"],
+    ["bash", "-c", "head -c -1 > got <<EOF\n{id}\nEOF"],
+    ["bash", "-c", "head -c -1 > got <<'EOF'\n{id}\nEOF"],
 ])
 def test_a_saved_value_arrives_as_data(longpole, run):
     value = "a  'b' \"c\" * {n}; touch x $(touch y) `touch z` \\ $HOME\nsecond line"
@@ -67,6 +74,64 @@ def test_a_saved_value_arrives_as_data(longpole, run):
     assert (longpole.dir / "got").read_text() == value
     assert longpole.files() == ["got", "plan.yaml", "r.json", "value"]
     assert "second line" not in json.dumps(outcome.result) + outcome.stdout + outcome.stderr
+
+
+def test_a_saved_number_works_in_arithmetic(longpole):
+    grow(longpole, {"count": 1, "add": [sh("a", "echo 41", save="v"),
+                                        sh("b", "echo $(({v} + 1)) > notes")]})
+    assert noted(longpole) == ["42"]
+
+
+@pytest.mark.parametrize("script", ["cat > got <<'END'\n{v}\nEND", "echo `echo {v}` > got"])
+def test_a_value_that_could_not_arrive_intact_is_an_error(longpole, script):
+    outcome = grow(longpole, {"count": 1, "add": [
+        sh("a", "echo END; echo touch x", save="v"), {"name": "b", "run": ["bash", "-c", script]}]},
+        "-o", "r.json", status=3)
+    assert "would not arrive intact" in outcome.result["error"]
+    assert longpole.files() == ["plan.yaml", "r.json"]
+
+
+def reporting(name, microseconds):
+    """An entry with a part that states its time, which is exact whatever the machine does."""
+    return sh(name, f"echo instrument: part took $(({microseconds}))us")
+
+
+def test_a_budget_goes_on_only_as_far_as_it_may(longpole):
+    plan = {"count": 2, "max_count": 11, "add": [sh("a", "echo {n} >> notes")],
+            "remove": [sh("b", "echo -{n} >> notes")]}
+    result = grow(longpole, plan, "--budget", "1h").result
+    assert noted(longpole) == [str(n) for n in (*range(1, 12), *range(-11, 0))]
+    assert "not_settled" in codes(result)
+    (longpole.dir / "notes").unlink()
+    grow(longpole, plan, "--set", "budget=1ms", "--set", "count=5", "-o", "r.json")
+    assert len(noted(longpole)) == 10
+
+
+@pytest.mark.parametrize("killer", ["add", "remove"])
+def test_cleanup_undoes_a_killed_run(longpole, killer):
+    def kill(phase):
+        return sh(f"{phase}_kill", f"[ {phase}{{n}} != {killer}3 ] || [ -e once ] || "
+                                   "{ touch once; kill -9 $PPID; }")
+    plan = {"count": 4, "setup": [sh("pool", "mkdir pool; echo pool", save="pool")],
+            "add": [sh("make", "touch {pool}/'a b{n}'; echo 'a b{n}'", save="id"), kill("add")],
+            "remove": [kill("remove"), sh("drop", "rm {pool}/{id}; echo {n} >> notes")],
+            "teardown": [sh("end", "rmdir {pool}")]}
+    grow(longpole, plan, status=-signal.SIGKILL)
+    assert "Would remove" in longpole("cleanup", "--dry-run").stdout
+    assert len(list((longpole.dir / "pool").iterdir())) == 3
+    longpole("cleanup")
+    assert noted(longpole) == ["4", "3", "2", "1"][killer == "add":]
+    assert not (longpole.dir / "pool").exists()
+    assert "Nothing to remove" in longpole("cleanup").stdout
+
+
+def test_compare_takes_grow_plans(longpole):
+    for side, time in ("a", "1000 + 100 * {n}"), ("b", "1000 + 100 * {n} * {n}"):
+        (longpole.dir / f"{side}.yaml").write_text(yaml.safe_dump(
+            {"count": 12, "control": "none", "add": [reporting("work", time)]}))
+    result = longpole("compare", "a.yaml", "b.yaml", "--pairs", "4", "--json", status=1).result
+    assert result["verdict"] == "fail" and "quadratic" in json.dumps(result)
+    assert "count: 5" in longpole("compare", "a.yaml", "--set-b", "count=5", "--dry-run").stdout
 
 
 def test_other_braces_are_themselves(longpole):

@@ -254,10 +254,11 @@ static int add_warnings(const struct lp_scale *scale, struct lp_warnings *warnin
         warn_of(warnings, "control_apart", &groups.uncontrolled,
                 "no control was timed alongside, so drift was not taken out");
     if (!scale->unit)
-    warn_of(
-        warnings, "maybe_drift", &groups.maybe_drift,
-        "the time less than doubled, with the scales taken in order and no control, so a steady "
-        "drift of the machine would look the same; a control or a shuffled order would tell");
+        warn_of(
+            warnings, "maybe_drift", &groups.maybe_drift,
+            "the time less than doubled, with the scales taken in order and no control, so a "
+            "steady "
+            "drift of the machine would look the same; a control or a shuffled order would tell");
     warn_of(warnings, "control_grows", &groups.growing_controls,
             "taken for a no-op, but its time more than doubled; if it does real work it hides "
             "growth, so rename it or name the no-op with --control");
@@ -462,7 +463,9 @@ int lp_scale_analyse(const struct lp_timings *timings, const struct lp_scale_opt
         .at = options->at,
         .threshold = options->threshold,
         .min_rise = options->min_rise,
-        .measure = lp_strdup(timings->measure ? timings->measure : options->cpu ? "cpu" : "wall"),
+        .measure = lp_strdup(timings->measure ? timings->measure
+                             : options->cpu   ? "cpu"
+                                              : "wall"),
         .unit = lp_strdup(timings->unit),
         .scale_name = lp_strdup(timings->scale_name),
     };

@@ -196,7 +196,7 @@ void lp_shapes_refine(struct lp_shapes *shapes, const struct lp_levels *levels, 
         const struct lp_curve *sum = &shapes->curves[i];
         bool in_reach = sum->shape.term != LP_GROWTH_CUBIC ||
                         (chosen->shape.term >= LP_GROWTH_QUADRATIC && shows_higher_term(sum) &&
- sum->evidence > chosen->evidence - log(SQUARE_FAVOUR));
+                         sum->evidence > chosen->evidence - log(SQUARE_FAVOUR));
         allowed |= is_real_sum(sum) && in_reach ? 1U << i : 0;
     }
     find_plausible(shapes, allowed);

@@ -120,7 +120,8 @@ void lp_usl_fit(const double *concurrency, const double *throughput, size_t coun
         .miss = expm1(sqrt(best.misfit / best.used)),
     };
     if (out->coherency > 0 || out->contention > 1) {
-        out->peak_at = out->contention < 1 ? fmax(sqrt((1 - out->contention) / out->coherency), 1) : 1;
+        out->peak_at =
+            out->contention < 1 ? fmax(sqrt((1 - out->contention) / out->coherency), 1) : 1;
         out->peak = lp_usl_throughput(out, out->peak_at);
     } else if (out->contention > 0) {
         out->peak = out->single / out->contention;

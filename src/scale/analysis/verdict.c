@@ -125,8 +125,8 @@ static void fit_after_step(struct lp_judgement *verdict, double least)
     lp_shapes_choose_class(shapes, &after, least);
     const struct lp_curve *chosen = &shapes->curves[shapes->chosen];
     verdict->rise = chosen->log_last - verdict->before.log_first;
-    verdict->rise_error = sqrt(chosen->covariance[LP_LAST][LP_LAST] +
-                               verdict->before.covariance[LP_FIRST][LP_FIRST]);
+    verdict->rise_error =
+        sqrt(chosen->covariance[LP_LAST][LP_LAST] + verdict->before.covariance[LP_FIRST][LP_FIRST]);
     if (verdict->step + 1 < levels->count && lp_curve_rise(chosen) >= least &&
         chosen->chance < SUSPECTED)
         lp_shapes_refine(shapes, &after, least);

@@ -600,8 +600,8 @@ static void remove_half_made(struct experiment *run, struct pass pass)
     struct lp_error err;
     pass.undoing = pass.partial = pass.untimed = true;
     uint64_t failed_before = run->state.failed_commands;
-    if (has_acted(&run->state, run->plan->phases[LP_GROW_ADD]) && run_phase(&pass, LP_GROW_REMOVE, &err) < 0 &&
-        run->state.failed_commands > failed_before)
+    if (has_acted(&run->state, run->plan->phases[LP_GROW_ADD]) &&
+        run_phase(&pass, LP_GROW_REMOVE, &err) < 0 && run->state.failed_commands > failed_before)
         lp_warnings_add(&run->warnings, "maybe_left",
                         "item %u was only half added, and part of it may be left: %s", pass.n,
                         err.text);
@@ -624,8 +624,8 @@ static uint32_t next_goal(struct experiment *run, uint32_t goal, uint64_t start_
         return added;
     if (!spent && added < most)
         return LP_MIN(2 * added, most);
-    lp_warnings_add(&run->warnings, "not_settled", "the long pole is not settled at %u %s, where %s",
-                    added, plan->items,
+    lp_warnings_add(&run->warnings, "not_settled",
+                    "the long pole is not settled at %u %s, where %s", added, plan->items,
                     spent ? "the budget was spent" : "max_count or --at was reached");
     return added;
 }
@@ -635,7 +635,8 @@ static void add_items(struct experiment *run)
     struct lp_error err;
     const uint64_t start_ns = lp_now_ns();
     uint32_t goal = run->plan->count;
-    for (uint32_t n = 1; !lp_interrupt_signal() && n <= (goal = next_goal(run, goal, start_ns)); n++) {
+    for (uint32_t n = 1; !lp_interrupt_signal() && n <= (goal = next_goal(run, goal, start_ns));
+         n++) {
         between_items(run, "adding", n - 1, goal);
         char **own = lp_alloc_array(run->plan->values.count, sizeof(*own));
         *LP_APPEND(run->items, run->item_count) = own;
@@ -699,7 +700,8 @@ static void run_all(struct experiment *run)
     }
     once.undoing = true;
     once.partial = rc < 0;
-    if ((rc == 0 || has_acted(&run->state, run->plan->phases[LP_GROW_SETUP])) && run_phase(&once, LP_GROW_TEARDOWN, &err) < 0)
+    if ((rc == 0 || has_acted(&run->state, run->plan->phases[LP_GROW_SETUP])) &&
+        run_phase(&once, LP_GROW_TEARDOWN, &err) < 0)
         add_error(run, lp_format("teardown: %s", err.text));
     if (lp_openstack_session_close(run->state.session, run->grow->progress, &err) < 0)
         add_error(run, lp_strdup(err.text));

@@ -68,7 +68,7 @@ enum lp_quoting lp_shell_quoting(const char *shell, const char *before, const ch
         {NONSENSE, LP_QUOTING_NONE},
         {"'" NONSENSE "'", LP_QUOTING_SINGLE},
         {"\"" NONSENSE "\"", LP_QUOTING_DOUBLE},
-        {"}" NONSENSE, LP_QUOTING_NONE},             /* As in ${x:-HERE}, */
+        {"}" NONSENSE, LP_QUOTING_NONE},          /* As in ${x:-HERE}, */
         {"\"}" NONSENSE "\"", LP_QUOTING_DOUBLE}, /* and in ${x:-"HERE"}. */
         {"'}" NONSENSE "'", LP_QUOTING_SINGLE},
     };

@@ -1,8 +1,9 @@
 /* Saved values in a shell's script, as in [sh, -c, "rm {file}"].
  *
  * A value goes into the environment, and the script gets a reference to it. How that is spelled
- * depends on the quotes around it, which the shell itself is asked for: with -n, which runs nothing,
- * it checks the script with text in the value's place that is an error in only one kind of quotes. */
+ * depends on the quotes around it, which the shell itself is asked for: with -n, which runs
+ * nothing, it checks the script with text in the value's place that is an error in only one kind of
+ * quotes. */
 #pragma once
 
 #include "base/node.h"

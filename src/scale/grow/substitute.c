@@ -118,7 +118,8 @@ static int fill_script(const struct lp_grow_values *values, const char *script,
             fprintf(out, "%.*s", LP_SLICE_ARGUMENTS(value ? lp_slice_of(value) : piece.text));
             continue;
         }
-        LP_AUTO(lp_freep) char *variable = lp_format(VARIABLE "%.*s", LP_SLICE_ARGUMENTS(piece.text));
+        LP_AUTO(lp_freep)
+        char *variable = lp_format(VARIABLE "%.*s", LP_SLICE_ARGUMENTS(piece.text));
         LP_AUTO(lp_freep) char *spelled = lp_shell_spell(script, *quoting++, variable, value);
         if (!spelled)
             return lp_error_set(err, -EIO,

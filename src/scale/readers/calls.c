@@ -286,7 +286,7 @@ struct total {
     uint32_t root, last_run; /* The last run that called it, plus one. */
     uint64_t runs;           /* How many did. */
     bool rare;               /* It is in no list. */
-    bool unknown; /* One of its calls is faulty, so the sum is not known. */
+    bool unknown;            /* One of its calls is faulty, so the sum is not known. */
     struct lp_sample sum;
 };
 
@@ -453,7 +453,8 @@ static void sample_run(struct summing *summing, uint32_t run)
         }
     }
     for (size_t at = 0; at < count; at++) {
-        totals[summing->sampled[at]].sum = (struct lp_sample){.scale = summing->tree.links[run].scale};
+        totals[summing->sampled[at]].sum =
+            (struct lp_sample){.scale = summing->tree.links[run].scale};
         totals[summing->sampled[at]].unknown = false;
     }
     for (size_t i = 0; i < summing->member_count; i++)

@@ -264,13 +264,15 @@ static void read_nested(struct experiment *file, json_t *regions)
     json_t *metrics, *list;
     json_object_foreach (regions, region, metrics) {
         json_object_foreach (metrics, metric, list) {
-            struct measurement place = {.region = lp_interner_add(&file->regions, lp_slice_of(region)),
-                                        .metric = lp_interner_add(&file->metrics, lp_slice_of(metric))};
+            struct measurement place = {
+                .region = lp_interner_add(&file->regions, lp_slice_of(region)),
+                .metric = lp_interner_add(&file->metrics, lp_slice_of(metric))};
             for (size_t i = 0; i < json_array_size(list); i++) {
                 const json_t *item = json_array_get(list, i), *at = json_object_get(item, "point");
                 struct point *point = add_point(file, &place);
                 for (uint32_t j = 0; j < file->parameters.count; j++)
-                    point->coordinates[j] = number_of(json_is_array(at) ? json_array_get(at, j) : at);
+                    point->coordinates[j] =
+                        number_of(json_is_array(at) ? json_array_get(at, j) : at);
                 add_values(file, place, json_object_get(item, "values"));
             }
         }
@@ -286,7 +288,8 @@ static struct lp_label id_key(const char *kind, const json_t *id)
     return key;
 }
 
-static const json_t *look_up(const json_t *index, const char *kind, const json_t *item, const char *key)
+static const json_t *look_up(const json_t *index, const char *kind, const json_t *item,
+                             const char *key)
 {
     return json_object_get(index, id_key(kind, json_object_get(item, key)).text);
 }
@@ -298,9 +301,10 @@ static int read_by_ids(struct experiment *file, const json_t *root)
     size_t i;
     json_t *item, *pair;
     for (size_t kind = 0; kind < LP_COUNT(kinds); kind++)
-        json_array_foreach (json_object_get(root, kinds[kind]), i, item)
+        json_array_foreach(json_object_get(root, kinds[kind]), i, item)
             json_object_set(index, id_key(kinds[kind], json_object_get(item, "id")).text, item);
-    json_array_foreach (json_object_get(root, "measurements"), i, item) {
+    json_array_foreach(json_object_get(root, "measurements"), i, item)
+    {
         const json_t *region = look_up(index, "callpaths", item, "callpath_id");
         const json_t *metric = look_up(index, "metrics", item, "metric_id");
         const json_t *pairs = json_object_get(look_up(index, "coordinates", item, "coordinate_id"),
@@ -331,7 +335,8 @@ static int read_document(struct experiment *file, const struct lp_input *input)
     const json_t *parameters = json_object_get(root, "parameters");
     for (size_t i = 0; rc == 0 && i < json_array_size(parameters); i++) {
         const json_t *item = json_array_get(parameters, i);
-        const char *name = json_string_value(json_is_object(item) ? json_object_get(item, "name") : item);
+        const char *name =
+            json_string_value(json_is_object(item) ? json_object_get(item, "name") : item);
         rc = name ? add_parameter(file, lp_slice_of(name)) : fail(file, "a parameter has no name");
     }
     json_t *measurements = json_object_get(root, "measurements");
@@ -390,6 +395,26 @@ static uint32_t varying_parameters(const struct experiment *file)
     return varying;
 }
 
+/* The same among points at one scale. The other parameters only follow the scale, as a problem's
+ * size follows the processes in weak scaling. */
+static uint32_t independent_parameters(const struct experiment *file, uint32_t axis)
+{
+    LP_AUTO(lp_interner_done) struct lp_interner scales = {0};
+    LP_AUTO(lp_freep) size_t *first = lp_alloc_array(file->point_count, sizeof(*first));
+    uint32_t independent = 0;
+    for (size_t i = 0; i < file->point_count; i++) {
+        const double *at = file->points[i].coordinates;
+        const uint32_t known = scales.count;
+        uint32_t scale =
+            lp_interner_add(&scales, (struct lp_slice){(const char *)&at[axis], sizeof(*at)});
+        first[scale] = scale == known ? i : first[scale];
+        for (uint32_t j = 0; j < file->parameters.count; j++)
+            if (j != axis && at[j] != file->points[first[scale]].coordinates[j])
+                independent |= 1U << j;
+    }
+    return independent;
+}
+
 /* "main->solve" lies under "main". The parameters in `named` make separate trees: "main (p 4)". */
 static uint32_t operation_of(const struct experiment *file, const struct measurement *at,
                              uint32_t named)
@@ -428,7 +453,7 @@ static int add_samples(struct experiment *file)
         return -EINVAL;
     lp_reading_name_scale(reading, lp_interner_text(&file->parameters, axis));
     if (options->scale_from == LP_SCALE_FROM_FIELD)
-        named &= ~(1U << axis);
+        named = independent_parameters(file, axis);
 
     const double unit_s = !reading->timings->unit && options->unit_s > 0 ? options->unit_s : 1;
     for (size_t i = 0; i < file->count; i++) {
@@ -471,7 +496,8 @@ static bool sniff(const struct lp_file_format_sample *sample)
     if (lp_json_sniff(text))
         return is_record(line) || lp_json_sniff_key(text, "callpaths") ||
                (lp_json_sniff_key(text, "measurements") && lp_json_sniff_key(text, "parameters"));
-    return line.size > strlen("PARAMETER") && strncasecmp(line.data, "PARAMETER", strlen("PARAMETER")) == 0 &&
+    return line.size > strlen("PARAMETER") &&
+           strncasecmp(line.data, "PARAMETER", strlen("PARAMETER")) == 0 &&
            strcasestr(text.data, "POINTS") != NULL;
 }
 

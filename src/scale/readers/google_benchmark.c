@@ -43,8 +43,8 @@ static bool is_setting(struct lp_slice part)
 static bool read_argument(struct lp_slice part, struct benchmark_argument *out)
 {
     const char *colon = memrchr(part.data, ':', part.size);
-    *out =
-        (struct benchmark_argument){part, {part.data, colon ? (size_t)(colon - part.data) : 0}, 0, false};
+    *out = (struct benchmark_argument){
+        part, {part.data, colon ? (size_t)(colon - part.data) : 0}, 0, false};
     struct lp_slice number = lp_slice_after(part, colon ? out->label.size + 1 : 0);
     size_t taken = lp_number_scan(number, &out->value);
     /* Releases up to 1.1 wrote 8192 as "8k". */
@@ -69,7 +69,8 @@ static void add_template_arguments(struct benchmark_name *name)
             continue;
         const struct lp_slice rest = lp_slice_trim(lp_slice_after(family, i + 1));
         struct benchmark_argument found = {{rest.data, 0}, {"", 0}, 0, true};
-        size_t size = rest.size > 0 && lp_is_digit(*rest.data) ? lp_number_scan(rest, &found.value) : 0;
+        size_t size =
+            rest.size > 0 && lp_is_digit(*rest.data) ? lp_number_scan(rest, &found.value) : 0;
         int64_t shift = 0;
         size_t end = size;
         while (end < rest.size && !strchr(",>", rest.data[end]))
@@ -328,7 +329,9 @@ static void add_row(struct benchmarks *file, const struct row *row, bool by_cpu)
     LP_AUTO(lp_freep) char *text = benchmark_name_join(&name, kept & not_scale, ~not_scale);
     const struct lp_sample sample = {
         .scale = lp_reading_scale(reading, lp_slice_of(text), scale),
-        .seconds = reading->options->measure_field ? row->measured : by_cpu ? row->cpu_s : row->real_s,
+        .seconds = reading->options->measure_field ? row->measured
+                   : by_cpu                        ? row->cpu_s
+                                                   : row->real_s,
         .has_cpu = row->cpu_s >= 0 && row->cpu_s < 1e15,
         .cpu_s = row->cpu_s,
     };
@@ -348,7 +351,8 @@ static int read_timings_file(struct lp_timings_reading *reading, struct lp_error
         return lp_error_invalid(err, "%s: --time is real_time or cpu_time here, not \"%s\"",
                                 reading->name, time);
     const char *measure = reading->options->measure_field;
-    if (measure && lp_reading_set_measure(reading, measure, lp_reading_unit_of(reading, measure), err) < 0)
+    if (measure &&
+        lp_reading_set_measure(reading, measure, lp_reading_unit_of(reading, measure), err) < 0)
         return -EINVAL;
     LP_AUTO(benchmarks_done)
     struct benchmarks file = {.reading = reading, .pull = lp_pull_start(reading->stream, err)};

@@ -19,9 +19,11 @@ static bool is_csv(struct lp_slice text)
 }
 
 /* It has only summaries, so each command gives one time, its median. */
-static int read_csv(struct lp_timings_reading *reading, struct lp_hyperfine *out, struct lp_error *err)
+static int read_csv(struct lp_timings_reading *reading, struct lp_hyperfine *out,
+                    struct lp_error *err)
 {
-    const struct lp_table_options options = {CSV_NAMES, reading->options->locale, &reading->left_out};
+    const struct lp_table_options options = {CSV_NAMES, reading->options->locale,
+                                             &reading->left_out};
     LP_AUTO(lp_table_closep) struct lp_table_reader *table = NULL;
     int rc = lp_table_open(reading->stream, &options, &table, err);
     while (rc >= 0 && (rc = lp_table_next(table)) > 0) {
@@ -159,7 +161,8 @@ static uint32_t place_in_series(struct naming *naming, const struct lp_hyperfine
         LP_APPEND(naming->series, naming->series_count)->places = SIZE_MAX;
 
     struct series own, *series = &naming->series[number];
-    own.template = replace(command->name, value_of(naming, command), naming->placeholder, &own.places);
+    own.template =
+        replace(command->name, value_of(naming, command), naming->placeholder, &own.places);
     free(own.places < series->places ? series->template : own.template);
     *series = own.places < series->places ? own : *series;
     return number;
@@ -171,13 +174,15 @@ static char *name_of(const struct naming *naming, const struct lp_hyperfine_comm
 {
     size_t places;
     const char *value = value_of(naming, command);
-    LP_AUTO(lp_freep) char *expected = replace(series->template, naming->placeholder, value, &places);
+    LP_AUTO(lp_freep)
+    char *expected = replace(series->template, naming->placeholder, value, &places);
     LP_AUTO(lp_freep) char *own = replace(command->name, value, naming->placeholder, &places);
-    return with_others(naming, command, strcmp(expected, command->name) == 0 ? series->template : own);
+    return with_others(naming, command,
+                       strcmp(expected, command->name) == 0 ? series->template : own);
 }
 
-static void add_command(struct lp_timings_reading *reading, const struct lp_hyperfine_command *command,
-                        const char *name, double scale)
+static void add_command(struct lp_timings_reading *reading,
+                        const struct lp_hyperfine_command *command, const char *name, double scale)
 {
     const bool memory = reading->options->measure_field != NULL;
     for (size_t i = 0; i < (memory ? 1 : command->time_count); i++) {
@@ -192,7 +197,10 @@ static void add_command(struct lp_timings_reading *reading, const struct lp_hype
         else if (isnan(sample.scale))
             lp_reading_leave_out(reading, "no_scale", 0);
         else
-            lp_reading_add(reading, lp_timings_operation(reading->timings, LP_NO_OPERATION, name, strlen(name)), &sample, 0);
+            lp_reading_add(
+                reading,
+                lp_timings_operation(reading->timings, LP_NO_OPERATION, name, strlen(name)),
+                &sample, 0);
     }
 }
 
@@ -202,7 +210,8 @@ static int add_commands(struct lp_timings_reading *reading, const struct lp_hype
     const struct lp_timings_options *options = reading->options;
     LP_AUTO(naming_done) struct naming naming = {.axis = options->scale_field};
     if (naming.axis && file->count > 0 && !lp_node_text(file->commands[0].parameters, naming.axis))
-        return lp_error_invalid(err, "%s has no parameter \"%s\", which --scale names", reading->name, naming.axis);
+        return lp_error_invalid(err, "%s has no parameter \"%s\", which --scale names",
+                                reading->name, naming.axis);
     if (!naming.axis && options->scale_from != LP_SCALE_FROM_ORDINAL)
         naming.axis = find_axis(file);
     naming.placeholder = lp_format("{%s}", naming.axis ? naming.axis : "");
@@ -215,7 +224,8 @@ static int add_commands(struct lp_timings_reading *reading, const struct lp_hype
     for (size_t i = 0; i < file->count; i++) {
         const struct lp_hyperfine_command *command = &file->commands[i];
         LP_AUTO(lp_freep) char *name = name_of(&naming, command, &naming.series[series[i]]);
-        add_command(reading, command, name, naming.axis ? number_in(value_of(&naming, command)) : 1);
+        add_command(reading, command, name,
+                    naming.axis ? number_in(value_of(&naming, command)) : 1);
     }
     return 0;
 }
@@ -230,14 +240,17 @@ static bool sniff(const struct lp_file_format_sample *sample)
 static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
     const char *measure = reading->options->measure_field;
-    if (measure && (reading->options->is_throughput || !lp_slice_starts(lp_slice_of(measure), "memory")))
-        return lp_error_invalid(err, "%s: beside times, hyperfine records only " MEMORY, reading->name);
+    if (measure &&
+        (reading->options->is_throughput || !lp_slice_starts(lp_slice_of(measure), "memory")))
+        return lp_error_invalid(err, "%s: beside times, hyperfine records only " MEMORY,
+                                reading->name);
     int rc = measure ? lp_reading_set_measure(reading, "memory", "B", err) : 0;
     LP_AUTO(lp_hyperfine_done) struct lp_hyperfine file = {0};
     LP_AUTO(lp_input_done) struct lp_input input = {0};
     if (rc == 0 && is_csv(lp_stream_peek(reading->stream)))
         rc = read_csv(reading, &file, err);
-    else if (rc == 0 && (rc = lp_stream_read_rest(reading->stream, FILE_BYTES_MAX, &input, err)) == 0)
+    else if (rc == 0 &&
+             (rc = lp_stream_read_rest(reading->stream, FILE_BYTES_MAX, &input, err)) == 0)
         rc = lp_hyperfine_read(&input, &file, err);
     return rc < 0 ? rc : add_commands(reading, &file, err);
 }

@@ -571,7 +571,8 @@ static int read_line(struct log *log, struct lp_slice line, uint64_t number, int
                              number);
         return 0;
     }
-    LP_AUTO(lp_freep) char *name = record.event.has_ids ? lp_call_name_without_ids(record.event.name) : NULL;
+    LP_AUTO(lp_freep)
+    char *name = record.event.has_ids ? lp_call_name_without_ids(record.event.name) : NULL;
     record.event.name = name ? lp_slice_of(name) : record.event.name;
     record.prefix = lp_log_prefix_read(line, options->locale.date_order);
     record.stated_s = lp_log_duration_of(&record.event, options->unit_s);
@@ -599,7 +600,8 @@ static void finish(struct log *log)
 static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
     LP_AUTO(log_done) struct log log = log_start(reading);
-    /* In a log that its owner instrumented, requests would be timed beside or around those calls. */
+    /* In a log that its owner instrumented, requests would be timed beside or around those calls.
+     */
     const bool instrumented = lp_log_is_instrument_line(lp_stream_peek(reading->stream));
     int rc = lp_log_rules_init(&log.rules, reading->options,
                                instrumented ? LP_LOG_STOCK_NEUTRON : LP_LOG_STOCK_ALL, err);

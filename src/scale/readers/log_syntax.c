@@ -439,11 +439,16 @@ static const struct lp_log_rule neutron_rules[] = {
 /* Requests as eventlet's server, Nova's request log and uWSGI write them, and Nova's "Took 19.05
  * seconds to build instance", which holds the other such steps of its request. */
 static const struct lp_log_rule service_rules[] = {
-    {"\"" REQUEST "(?: HTTP/[0-9.]+)?\" status: .*? time: " SECONDS, "\" status: ", NULL, LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
-    {"\"" REQUEST " HTTP/[0-9.]+\" +\\d{3} +\\d+ +(?<duration>\\d+\\.\\d+)\\s*$", " HTTP/", NULL, LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
-    {REQUEST " => generated \\d+ bytes in (?<duration>\\d+) (?<unit>ms)ecs", "=> generated", NULL, LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
-    {"\\] Took " SECONDS " seconds to (?<name>build instance)", "] Took ", NULL, LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
-    {"\\] Took " SECONDS " seconds to (?<name>[A-Za-z]++(?: [A-Za-z]++(?![-0-9]))*+)", "] Took ", NULL, LP_LOG_EXIT, 1, LP_ROUTER_NONE, NULL},
+    {"\"" REQUEST "(?: HTTP/[0-9.]+)?\" status: .*? time: " SECONDS, "\" status: ", NULL,
+     LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
+    {"\"" REQUEST " HTTP/[0-9.]+\" +\\d{3} +\\d+ +(?<duration>\\d+\\.\\d+)\\s*$", " HTTP/", NULL,
+     LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
+    {REQUEST " => generated \\d+ bytes in (?<duration>\\d+) (?<unit>ms)ecs", "=> generated", NULL,
+     LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
+    {"\\] Took " SECONDS " seconds to (?<name>build instance)", "] Took ", NULL, LP_LOG_EXIT, 0,
+     LP_ROUTER_NONE, NULL},
+    {"\\] Took " SECONDS " seconds to (?<name>[A-Za-z]++(?: [A-Za-z]++(?![-0-9]))*+)", "] Took ",
+     NULL, LP_LOG_EXIT, 1, LP_ROUTER_NONE, NULL},
 };
 
 bool lp_log_has_events(struct lp_slice text)
@@ -518,10 +523,12 @@ int lp_log_rules_init(struct lp_log_rules *rules, const struct lp_timings_option
         check_pair(&rules->rules[0], &rules->rules[1], err) < 0)
         return -EINVAL;
     rules->tagged = rules->count == 0;
-    for (size_t i = 0; rules->tagged && stock >= LP_LOG_STOCK_NEUTRON && i < LP_COUNT(neutron_rules); i++)
+    for (size_t i = 0;
+         rules->tagged && stock >= LP_LOG_STOCK_NEUTRON && i < LP_COUNT(neutron_rules); i++)
         if (add_rule(rules, neutron_rules[i], err) < 0)
             return -EINVAL;
-    for (size_t i = 0; rules->tagged && stock == LP_LOG_STOCK_ALL && i < LP_COUNT(service_rules); i++)
+    for (size_t i = 0; rules->tagged && stock == LP_LOG_STOCK_ALL && i < LP_COUNT(service_rules);
+         i++)
         if (add_rule(rules, service_rules[i], err) < 0)
             return -EINVAL;
 
@@ -542,7 +549,8 @@ void lp_log_rules_done(struct lp_log_rules *rules)
     lp_pattern_free(rules->scale);
 }
 
-/* Stock lines are in seconds, whatever --unit says; but other programs write "Time elapsed: 12 ms". */
+/* Stock lines are in seconds, whatever --unit says; but other programs write "Time elapsed: 12 ms".
+ */
 static void resolve_stock_unit(struct lp_slice line, struct lp_log_event *event)
 {
     event->unit = lp_slice_of("s");

@@ -79,7 +79,8 @@ struct lp_log_rules {
 enum lp_log_stock {
     LP_LOG_STOCK_NONE,
     LP_LOG_STOCK_NEUTRON,
-    LP_LOG_STOCK_ALL, /* Also the requests and the instances' steps that OpenStack's services log. */
+    LP_LOG_STOCK_ALL, /* Also the requests and the instances' steps that OpenStack's services log.
+                       */
 };
 
 /* The user's patterns, or else the built-in ones. Call lp_log_rules_done() on the zeroed struct in

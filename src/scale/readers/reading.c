@@ -142,7 +142,8 @@ static int read_file(const char *path, struct lp_timings_reading *reading, struc
     }
     if (rc == 0 && !reading->has_measure)
         rc = options->measure_field
-                 ? lp_error_invalid(err, "%s: --measure and --throughput do not apply to its format, %s",
+                 ? lp_error_invalid(err,
+                                    "%s: --measure and --throughput do not apply to its format, %s",
                                     reading->name, reading->format)
                  : lp_reading_set_measure(reading, "times", NULL, err);
     reading->stream = NULL;

@@ -44,7 +44,7 @@ struct lp_timings_options {
     const char *operation_field, *parent_field, *time_field;
     const char *measure_field; /* What is fitted in place of time, or NULL. */
     bool is_throughput;        /* That is a throughput. */
-    double unit_s; /* Of times that name none; 0 where it was not given. */
+    double unit_s;             /* Of times that name none; 0 where it was not given. */
     struct lp_locale locale;
 
     /* Patterns that replace the built-in ones for a log's lines, and for their pairing key.

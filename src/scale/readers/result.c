@@ -196,7 +196,8 @@ static void read_step(struct lp_timings_reading *reading, const struct lp_load *
                                    : (double)lp_histogram_percentile(latency, percent);
         LP_AUTO(lp_freep) char *name = name_of_row(load, step, &step->rows[i], axis);
         add_root(reading, name, axis < 0 ? NAN : step->values[axis].number, ns / 1e9,
- axis >= 0 && is_concurrency(load->varied[axis].key) ? step->rows[i].per_second : 0);
+                 axis >= 0 && is_concurrency(load->varied[axis].key) ? step->rows[i].per_second
+                                                                     : 0);
     }
 }
 

@@ -17,8 +17,8 @@
 
 struct time_column {
     int column;
-    double unit_s;   /* 0 if neither the header nor the options give one. */
-    char *operation; /* For rows of a table with no column of operations. */
+    double unit_s;    /* 0 if neither the header nor the options give one. */
+    char *operation;  /* For rows of a table with no column of operations. */
     const char *unit; /* Where it holds something other than time; see scale/measure.h. */
 };
 
@@ -33,7 +33,8 @@ struct timing_columns {
 #define OPERATION_NAMES "operation|op|name|function|routine|action|span|benchmark|method|step"
 #define PARENT_NAMES "parent|parent_operation|parent_name|caller"
 #define SCALE_NAMES "scale|n|size|items|count|iteration|x"
-#define CONCURRENCY_NAMES "concurrency|parallelism|clients|users|threads|workers|connections|nodes|agents"
+#define CONCURRENCY_NAMES                                                                          \
+    "concurrency|parallelism|clients|users|threads|workers|connections|nodes|agents"
 #define TIME_NAMES                                                                                 \
     "seconds|duration|elapsed|elapsed_time|wall|wall_time|real_time|latency|spent_time|runtime|"   \
     "execution_time|time"
@@ -177,13 +178,15 @@ static int add_time(const struct lp_timings_reading *reading, const struct lp_ta
     const char *header = lp_table_header(table, column);
     /* A column that says it holds bytes or a throughput is never taken for seconds. */
     const char *stated = lp_measure_unit_of(header);
-    if (reading->options->measure_field ? stated || heading.unit_s == 0 || reading->options->is_throughput
-                                        : stated && (heading.unit_s == 0 || lp_measure_is_rate(stated))) {
+    if (reading->options->measure_field
+            ? stated || heading.unit_s == 0 || reading->options->is_throughput
+            : stated && (heading.unit_s == 0 || lp_measure_is_rate(stated))) {
         *LP_APPEND(columns->times, columns->time_count) = (struct time_column){
             .column = column,
-            .operation = lp_measure_is_rate(stated) && reading->options->scale_from != LP_SCALE_FROM_FILE
-                             ? file_stem(reading->name)
-                             : lp_strdup(header),
+            .operation =
+                lp_measure_is_rate(stated) && reading->options->scale_from != LP_SCALE_FROM_FILE
+                    ? file_stem(reading->name)
+                    : lp_strdup(header),
             .unit = reading->options->measure_field ? lp_reading_unit_of(reading, header) : stated,
         };
         return 0;
@@ -220,14 +223,15 @@ static int find_times(const struct lp_timings_reading *reading, const struct lp_
         if (!is_taken(columns, column) && heading_of(table, column).unit_s > 0 &&
             !lp_measure_is_rate(lp_measure_unit_of(lp_table_header(table, column))))
             rc = add_time(reading, table, columns, column, err);
-    for (int column = 0; columns->time_count == 0 && column < lp_table_column_count(table); column++)
+    for (int column = 0; columns->time_count == 0 && column < lp_table_column_count(table);
+         column++)
         if (!is_taken(columns, column) &&
             lp_measure_is_rate(lp_measure_unit_of(lp_table_header(table, column))))
             rc = add_time(reading, table, columns, column, err);
     if (rc == 0 && (columns->time_count == 0 ||
                     (columns->time_count > 1 && columns->operation != LP_NO_COLUMN)))
-        return missing(reading, table, "of times", "; call it seconds, or choose one with --time or --measure",
-                       err);
+        return missing(reading, table, "of times",
+                       "; call it seconds, or choose one with --time or --measure", err);
     return rc;
 }
 
@@ -280,7 +284,7 @@ static int timing_columns_find(struct lp_timings_reading *reading, struct lp_tab
         find_chosen(reading, table, "scale", options->scale_field, &columns->scale, err) < 0 ||
         find_chosen(reading, table, "time", options->time_field, &time, err) < 0 ||
         find_chosen(reading, table, options->is_throughput ? "throughput" : "measure",
- options->measure_field, &time, err) < 0 ||
+                    options->measure_field, &time, err) < 0 ||
         (time != LP_NO_COLUMN && add_time(reading, table, columns, time, err) < 0))
         return -EINVAL;
 
@@ -293,7 +297,8 @@ static int timing_columns_find(struct lp_timings_reading *reading, struct lp_tab
     if (time == LP_NO_COLUMN && find_times(reading, table, columns, err) < 0)
         return -EINVAL;
     const struct time_column *first = columns->times;
-    if (lp_reading_set_measure(reading, lp_table_header(table, first->column), first->unit, err) < 0)
+    if (lp_reading_set_measure(reading, lp_table_header(table, first->column), first->unit, err) <
+        0)
         return -EINVAL;
     if (cpu != LP_NO_COLUMN && !first->unit) {
         /* A bare "cpu" could as well be a percentage or a core's number. */
@@ -319,7 +324,9 @@ static char *timing_columns_names(const struct lp_timings_options *options)
                      options->operation_field ? options->operation_field : "duration_s",
                      options->parent_field ? options->parent_field : "duration_ms",
                      options->scale_field ? options->scale_field : "time_ms",
-                     options->time_field ? options->time_field : options->measure_field ? options->measure_field : "ms");
+                     options->time_field      ? options->time_field
+                     : options->measure_field ? options->measure_field
+                                              : "ms");
 }
 
 /* A table's rows, held until its end, when it is known where in the tree each belongs. Rows name

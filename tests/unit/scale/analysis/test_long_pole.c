@@ -22,8 +22,10 @@ static void assert_long_pole_at(double at, const char *name)
 {
     LP_AUTO(lp_scale_done) struct lp_scale scale = {.at = at};
     add(&scale.operations, &scale.count, "flat", LP_GROWTH_FLAT, 1)->projected_s.value = 100;
-    add(&scale.operations, &scale.count, "line", LP_GROWTH_LINEAR, 1e-3)->projected_s.value = 1e-3 * at;
-    add(&scale.operations, &scale.count, "square", LP_GROWTH_QUADRATIC, 1e-6)->projected_s.value = 1e-6 * at * at;
+    add(&scale.operations, &scale.count, "line", LP_GROWTH_LINEAR, 1e-3)->projected_s.value =
+        1e-3 * at;
+    add(&scale.operations, &scale.count, "square", LP_GROWTH_QUADRATIC, 1e-6)->projected_s.value =
+        1e-6 * at * at;
     lp_scale_find_long_pole(&scale);
     assert_int_equal(scale.long_pole.count, 1);
     assert_string_equal(scale.long_pole.names[0], name);
