@@ -87,9 +87,10 @@ uint32_t lp_timings_operation(struct lp_timings *timings, uint32_t parent, const
 
 #define RESIZE(array, capacity) ((array) = lp_resize((array), (capacity), sizeof(*(array))))
 
-static void grow_columns(struct lp_timed_operation *operation)
+static void grow_columns(struct lp_timed_operation *operation, size_t least)
 {
-    size_t capacity = operation->capacity += operation->capacity / 2 + 4;
+    size_t capacity = LP_MAX(operation->capacity + operation->capacity / 2 + 4, least);
+    operation->capacity = capacity;
     RESIZE(operation->scale, capacity);
     RESIZE(operation->seconds, capacity);
     RESIZE(operation->order, capacity);
@@ -101,6 +102,13 @@ static void grow_columns(struct lp_timed_operation *operation)
         RESIZE(operation->calls, capacity);
     if (operation->throughput)
         RESIZE(operation->throughput, capacity);
+}
+
+void lp_timings_reserve(struct lp_timings *timings, uint32_t operation, size_t count)
+{
+    struct lp_timed_operation *to = &timings->operations[operation];
+    if (to->count + count > to->capacity)
+        grow_columns(to, to->count + count);
 }
 
 /* Sets the newest sample's place in a column, which begins with the first sample to need it. */
@@ -124,7 +132,7 @@ const char *lp_timings_add(struct lp_timings *timings, uint32_t operation,
 
     struct lp_timed_operation *to = &timings->operations[operation];
     if (to->count == to->capacity)
-        grow_columns(to);
+        grow_columns(to, 0);
     to->scale[to->count] = sample->scale;
     to->seconds[to->count] = sample->seconds;
     to->order[to->count] = (uint32_t)LP_MIN(timings->samples, UINT32_MAX);

@@ -81,6 +81,9 @@ static inline const char *lp_sample_fault(double scale, double seconds)
 const char *lp_timings_add(struct lp_timings *timings, uint32_t operation,
                            const struct lp_sample *sample);
 
+/* Makes room for so many more samples, which spares moving them as they come. */
+void lp_timings_reserve(struct lp_timings *timings, uint32_t operation, size_t count);
+
 /* Starts the summary of one input. The pointer lasts until the next call. */
 struct lp_input_summary *lp_timings_add_input(struct lp_timings *timings, const char *name,
                                               const char *format);

@@ -2,9 +2,10 @@
 
 #include <math.h>
 #include <stdbool.h>
-#include <stdlib.h>
 
 #include "base/random.h"
+
+#define FEW_VALUES 12
 
 /* Moves the values below the pivot (or equal to it too) to the front, and counts them. It does not
  * branch on the data, where a guess would be wrong half the time. */
@@ -63,13 +64,25 @@ double lp_median(double *values, size_t count)
     return lower / 2 + upper / 2;
 }
 
-static int rising(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
+/* Quicksort, on the same partition: several times as fast as qsort(), which calls to compare. */
 void lp_sort_values(double *values, size_t count)
 {
-    qsort(values, count, sizeof *values, rising);
+    struct lp_random random = {count};
+    while (count > FEW_VALUES) {
+        double pivot = middle_of_three(values, count, &random);
+        size_t front = partition(values, count, pivot, false);
+        if (front > 0)
+            lp_sort_values(values, front);
+        else if ((front = partition(values, count, pivot, true)) == 0)
+            break; /* The pivot is NAN. */
+        values += front;
+        count -= front;
+    }
+    for (size_t i = 1; i < count; i++) {
+        double value = values[i];
+        size_t at = i;
+        for (; at > 0 && value < values[at - 1]; at--)
+            values[at] = values[at - 1];
+        values[at] = value;
+    }
 }

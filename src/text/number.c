@@ -17,7 +17,7 @@ struct decimal {
     bool rounds_up; /* The first of them is 5 or more. */
 };
 
-static const char *take_digits(const char *at, const char *end, uint64_t *digits)
+static inline const char *take_digits(const char *at, const char *end, uint64_t *digits)
 {
     uint64_t value = *digits;
     for (; at < end && lp_is_digit(*at); at++)
@@ -124,8 +124,30 @@ size_t lp_number_scan(struct lp_slice text, double *out)
     return size;
 }
 
+/* Most numbers in bulk input are a few digits, with or without a point. */
+static inline bool parse_commonest(struct lp_slice text, double *out)
+{
+    static const double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                    1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+    if (text.size == 0 || text.size > LP_COUNT(powers) || !lp_is_digit(*text.data))
+        return false;
+    const char *end = text.data + text.size;
+    uint64_t digits = 0;
+    const char *point = take_digits(text.data, end, &digits);
+    if (point == end) {
+        *out = (double)(int64_t)digits;
+        return true;
+    }
+    if (*point != '.' || take_digits(point + 1, end, &digits) != end)
+        return false;
+    *out = (double)(int64_t)digits / powers[end - point - 1];
+    return true;
+}
+
 bool lp_number_parse(struct lp_slice text, double *out)
 {
+    if (parse_commonest(text, out))
+        return true;
     double value = 0;
     if (text.size == 0 || lp_number_scan(text, &value) != text.size)
         return false;

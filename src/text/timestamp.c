@@ -64,7 +64,7 @@ static struct lp_slice next_word(const struct reading *r)
     return (struct lp_slice){r->at, (size_t)size};
 }
 
-static bool take_word(struct reading *r, const char *wanted)
+static inline bool take_word(struct reading *r, const char *wanted)
 {
     struct lp_slice word = next_word(r);
     bool found = lp_slice_is_like(word, wanted);
@@ -77,7 +77,7 @@ static int take_name(struct reading *r, const char *const *names, int count)
 {
     struct lp_slice word = next_word(r);
     for (int i = 0; word.size >= 3 && i < count; i++) {
-        if (strncasecmp(word.data, names[i], word.size) == 0) {
+        if ((*word.data | 0x20) == *names[i] && strncasecmp(word.data, names[i], word.size) == 0) {
             r->at += word.size;
             take(r, '.');
             return i + 1;
@@ -103,7 +103,8 @@ static bool take_offset(struct reading *r, bool attached)
 
 static bool take_zone_name(struct reading *r, int *out_minutes)
 {
-    for (size_t i = 0; r->at < r->end && i < LP_COUNT(zones); i++) {
+    const bool has_word = next_word(r).size > 0;
+    for (size_t i = 0; has_word && i < LP_COUNT(zones); i++) {
         if (take_word(r, zones[i].name)) {
             *out_minutes = 60 * zones[i].hours;
             return true;

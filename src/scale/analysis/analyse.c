@@ -76,7 +76,10 @@ static void judge(struct lp_scale_operation *operation, const struct lp_scale_se
 {
     struct lp_judgement raw, adjusted;
     lp_judgement_make(&raw, bins, series->seconds, options->min_rise);
-    keep_points(operation, &raw.summary, bins->count);
+    struct lp_bin_summary measured = raw.summary;
+    if (bins->picked_start[bins->count] < bins->samples)
+        lp_bin_summary_describe(&measured, bins, series->seconds);
+    keep_points(operation, &measured, bins->count);
 
     LP_AUTO(lp_freep)
     double *steadied = operation->control || !is_time ? NULL : lp_controls_adjust(controls, series);
@@ -84,10 +87,11 @@ static void judge(struct lp_scale_operation *operation, const struct lp_scale_se
     if (steadied) {
         lp_judgement_make(&adjusted, bins, steadied, options->min_rise);
         lp_judgement_reconcile(&adjusted, &raw, options->min_rise);
-        for (size_t i = 0; i < bins->count; i++) {
-            operation->points[i].judged_s = adjusted.summary.points[i].judged_s;
-            operation->points[i].set_aside = adjusted.summary.points[i].set_aside;
-        }
+    }
+    const struct lp_scale_point *judged = steadied ? adjusted.summary.points : raw.summary.points;
+    for (size_t i = 0; i < bins->count; i++) {
+        operation->points[i].judged_s = judged[i].judged_s;
+        operation->points[i].set_aside = judged[i].set_aside;
     }
     if (operation->control) {
         /* Any change in a control is the machine's drift, which its `rise` gives. */

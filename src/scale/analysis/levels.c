@@ -15,6 +15,9 @@ static inline size_t bins_size(const struct lp_bins *bins, size_t bin)
 
 #define QUANTILE_SAMPLES 1024 /* Scales enough to place the edges of bins of about equal size. */
 #define EDGE_SLOTS 32         /* A power of two, for the search. */
+/* A bin's level is found from at most so many of its samples, spread evenly. More would make it no
+ * surer than the machine's drift allows. */
+#define LEVEL_SAMPLES 4096
 
 /* Inserts into a sorted set, unless that is full. Returns whether the set holds the value. */
 static bool insert_distinct(double *set, size_t *count, double value)
@@ -110,6 +113,42 @@ static void bins_fill(struct lp_bins *bins, const double *values)
         bins->work[next[bins->bin_of[i]]++] = values[i];
 }
 
+/* Lists the samples that levels are found from. */
+static void pick_samples(struct lp_bins *bins)
+{
+    size_t next[LP_MAX_BINS], seen[LP_MAX_BINS] = {0}, due[LP_MAX_BINS] = {0};
+    for (size_t bin = 0; bin < bins->count; bin++) {
+        next[bin] = bins->picked_start[bin];
+        bins->picked_start[bin + 1] = next[bin] + LP_MIN(bins_size(bins, bin), LEVEL_SAMPLES);
+    }
+    bins->picked = lp_resize(NULL, bins->picked_start[bins->count], sizeof(*bins->picked));
+    struct lp_random random = {0};
+    for (size_t i = 0; i < bins->samples; i++) {
+        const size_t bin = bins->bin_of[i];
+        if (seen[bin]++ != due[bin])
+            continue;
+        bins->picked[next[bin]++] = i;
+        /* At random within each range, since a fixed stride could match a period in the times. */
+        const size_t size = bins_size(bins, bin), wanted = LP_MIN(size, LEVEL_SAMPLES);
+        const size_t turn = next[bin] - bins->picked_start[bin], from = turn * size / wanted;
+        due[bin] = size == wanted ? turn : from + lp_random_below(&random, (turn + 1) * size / wanted - from);
+    }
+}
+
+static size_t picked_size(const struct lp_bins *bins, size_t bin)
+{
+    return bins->picked_start[bin + 1] - bins->picked_start[bin];
+}
+
+/* Puts the values of a bin's picked samples at its place in `work`, and gives that. */
+static double *fill_picked(struct lp_bins *bins, size_t bin, const double *values)
+{
+    double *work = bins->work + bins->start[bin];
+    for (size_t i = 0; i < picked_size(bins, bin); i++)
+        work[i] = values[bins->picked[bins->picked_start[bin] + i]];
+    return work;
+}
+
 void lp_bins_init(struct lp_bins *bins, const double *scales, size_t samples)
 {
     *bins = (struct lp_bins){
@@ -128,16 +167,16 @@ void lp_bins_init(struct lp_bins *bins, const double *scales, size_t samples)
     assign(bins, edges);
     find_order(bins);
 
-    if (distinct == 0)
-        bins_fill(bins, scales);
+    pick_samples(bins);
     for (size_t i = 0; i < bins->count; i++)
         bins->scale[i] =
-            distinct > 0 ? edges[i] : lp_median(bins->work + bins->start[i], bins_size(bins, i));
+            distinct > 0 ? edges[i] : lp_median(fill_picked(bins, i, scales), picked_size(bins, i));
 }
 
 void lp_bins_done(struct lp_bins *bins)
 {
     free(bins->bin_of);
+    free(bins->picked);
     free(bins->work);
     *bins = (struct lp_bins){0};
 }
@@ -153,28 +192,30 @@ void lp_bins_done(struct lp_bins *bins)
 #define SHARED_FREEDOM 12.0 /* The weight, in samples, of all bins' variance in each one's. */
 #define MAX_GAPS 512
 
+static struct lp_scale_point describe(const struct lp_bins *bins, size_t bin, double *values, size_t size)
+{
+    double least = values[0], most = values[0];
+    for (size_t i = 1; i < size; i++) {
+        least = LP_MIN(least, values[i]);
+        most = LP_MAX(most, values[i]);
+    }
+    return (struct lp_scale_point){
+        .scale = bins->scale[bin],
+        .samples = size,
+        .median_s = lp_median(values, size),
+        .min_s = least,
+        .max_s = most,
+        .judged_s = NAN,
+        .throughput = NAN,
+    };
+}
+
 void lp_bin_summary_describe(struct lp_bin_summary *summary, struct lp_bins *bins,
                              const double *seconds)
 {
     bins_fill(bins, seconds);
-    for (size_t bin = 0; bin < bins->count; bin++) {
-        double *values = bins->work + bins->start[bin];
-        size_t size = bins_size(bins, bin);
-        double least = values[0], most = values[0];
-        for (size_t i = 1; i < size; i++) {
-            least = LP_MIN(least, values[i]);
-            most = LP_MAX(most, values[i]);
-        }
-        summary->points[bin] = (struct lp_scale_point){
-            .scale = bins->scale[bin],
-            .samples = size,
-            .median_s = lp_median(values, size),
-            .min_s = least,
-            .max_s = most,
-            .judged_s = NAN,
-            .throughput = NAN,
-        };
-    }
+    for (size_t bin = 0; bin < bins->count; bin++)
+        summary->points[bin] = describe(bins, bin, bins->work + bins->start[bin], bins_size(bins, bin));
 }
 
 /* A time of zero is one below the clock's resolution, or a call that was not made. The more there
@@ -212,19 +253,18 @@ static void fill_logs(const struct lp_bin_summary *summary, struct lp_bins *bins
     const double factor = lp_curve_factor(rough, false);
     const double base = exp(rough->log_first) - factor * lp_growth_term(term, rough->first_scale);
 
-    double centre[LP_MAX_BINS];
-    size_t next[LP_MAX_BINS];
-    memcpy(next, bins->start, sizeof(next));
-    for (size_t bin = 0; bin < bins->count; bin++)
-        centre[bin] = base + factor * lp_growth_term(term, bins->scale[bin]);
-    for (size_t i = 0; i < bins->samples; i++) {
-        size_t bin = bins->bin_of[i];
-        double time = seconds[i] + summary->offset_s;
-        if (bins->scales[i] != bins->scale[bin]) {
-            double here = base + factor * lp_growth_term(term, bins->scales[i]);
-            time *= here > 0 && centre[bin] > 0 ? centre[bin] / here : 1;
+    for (size_t bin = 0; bin < bins->count; bin++) {
+        const double centre = base + factor * lp_growth_term(term, bins->scale[bin]);
+        double *values = fill_picked(bins, bin, seconds);
+        for (size_t i = 0; i < picked_size(bins, bin); i++) {
+            double scale = bins->scales[bins->picked[bins->picked_start[bin] + i]];
+            double time = values[i] + summary->offset_s;
+            if (scale != bins->scale[bin]) {
+                double here = base + factor * lp_growth_term(term, scale);
+                time *= here > 0 && centre > 0 ? centre / here : 1;
+            }
+            values[i] = log(time);
         }
-        bins->work[next[bin]++] = log(time);
     }
 }
 
@@ -298,13 +338,13 @@ static void locate_all(struct lp_bins *bins, struct location *locations)
     struct gaps gaps;
     gaps.count = 0;
     for (size_t bin = 0; bin < bins->count; bin++)
-        add_gaps(&gaps, bins->work + bins->start[bin], bins_size(bins, bin),
+        add_gaps(&gaps, bins->work + bins->start[bin], picked_size(bins, bin),
                  MAX_GAPS / LP_MAX_BINS);
     double shared = spread_of(&gaps);
 
     for (size_t bin = 0; bin < bins->count; bin++) {
         double *values = bins->work + bins->start[bin], spread = shared;
-        size_t size = bins_size(bins, bin);
+        size_t size = picked_size(bins, bin);
         if (size >= OWN_SPREAD_FROM) {
             gaps.count = 0;
             add_gaps(&gaps, values, size, MAX_GAPS);
@@ -411,7 +451,8 @@ static void set_aside_outliers(struct lp_bin_summary *summary)
 void lp_bin_summary_make(struct lp_bin_summary *summary, struct lp_bins *bins,
                          const double *seconds)
 {
-    lp_bin_summary_describe(summary, bins, seconds);
+    for (size_t bin = 0; bin < bins->count; bin++)
+        summary->points[bin] = describe(bins, bin, fill_picked(bins, bin, seconds), picked_size(bins, bin));
     summary->offset_s = find_offset(summary, bins, seconds);
     fill_logs(summary, bins, seconds);
 
@@ -433,19 +474,17 @@ struct visit {
     double early, late;
 };
 
-static void find_visits(const struct lp_bins *bins, struct visit *visits)
+static struct visit visit_of(const struct lp_bins *bins, size_t bin)
 {
-    size_t seen[LP_MAX_BINS] = {0};
-    for (size_t i = 0; i < bins->samples; i++) {
-        size_t bin = bins->bin_of[i], size = bins_size(bins, bin), turn = seen[bin]++;
-        visits[bin].early += turn < size / 2 ? (double)i : 0;
-        visits[bin].late += turn >= size - size / 2 ? (double)i : 0;
+    const size_t *picked = bins->picked + bins->picked_start[bin];
+    const size_t size = picked_size(bins, bin), half = size / 2;
+    struct visit visit = {0};
+    for (size_t i = 0; i < half; i++) {
+        visit.early += (double)picked[i];
+        visit.late += (double)picked[size - half + i];
     }
-    for (size_t bin = 0; bin < bins->count; bin++) {
-        size_t half = seen[bin] / 2;
-        visits[bin].early /= half > 0 ? (double)half * (double)bins->samples : NAN;
-        visits[bin].late /= half > 0 ? (double)half * (double)bins->samples : NAN;
-    }
+    double whole = half > 0 ? (double)half * (double)bins->samples : NAN;
+    return (struct visit){visit.early / whole, visit.late / whole};
 }
 
 static bool is_revisited(struct visit visit)
@@ -456,7 +495,8 @@ static bool is_revisited(struct visit visit)
 double lp_bins_drift(struct lp_bins *bins, const double *seconds, double offset_s)
 {
     struct visit visits[LP_MAX_BINS] = {0};
-    find_visits(bins, visits);
+    for (size_t bin = 0; bin < bins->count; bin++)
+        visits[bin] = visit_of(bins, bin);
     const struct visit first = visits[0], last = visits[bins->count - 1];
     double lag = (last.early + last.late - first.early - first.late) / 2;
     if (!is_revisited(first) || !is_revisited(last) || fabs(lag) < LEAST_LAG)
@@ -464,12 +504,11 @@ double lp_bins_drift(struct lp_bins *bins, const double *seconds, double offset_
 
     double rates[LP_MAX_BINS];
     size_t count = 0;
-    bins_fill(bins, seconds);
     for (size_t bin = 0; bin < bins->count; bin++) {
         if (!is_revisited(visits[bin]))
             continue;
-        double *values = bins->work + bins->start[bin];
-        size_t size = bins_size(bins, bin), half = size / 2;
+        double *values = fill_picked(bins, bin, seconds);
+        size_t size = picked_size(bins, bin), half = size / 2;
         double early = lp_median(values, half), late = lp_median(values + size - half, half);
         rates[count++] =
             log((late + offset_s) / (early + offset_s)) / (visits[bin].late - visits[bin].early);

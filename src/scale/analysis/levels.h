@@ -20,6 +20,8 @@ struct lp_bins {
     size_t start[LP_MAX_BINS + 1]; /* Where each begins in `work`. */
     uint8_t *bin_of;               /* For each sample. */
     double *work;                  /* One value for each sample, bin by bin. */
+    size_t *picked; /* The samples that levels are found from, bin by bin: all, unless they are many. */
+    size_t picked_start[LP_MAX_BINS + 1];
 
     bool sequential; /* The samples went through the scales roughly in order. */
     bool descending; /* And from the largest to the smallest. */
@@ -44,7 +46,7 @@ struct lp_bin_summary {
 /* Fills in the points as measured, and nothing else. `seconds` has a value for each sample. */
 void lp_bin_summary_describe(struct lp_bin_summary *summary, struct lp_bins *bins,
                              const double *seconds);
-/* Fills in everything. Needs three bins. */
+/* Fills in everything, from the picked samples. Needs three bins. */
 void lp_bin_summary_make(struct lp_bin_summary *summary, struct lp_bins *bins,
                          const double *seconds);
 

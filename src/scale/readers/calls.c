@@ -106,7 +106,10 @@ static struct call_tree call_tree_build(const struct lp_calls *calls, bool by_sc
     for (uint32_t i = 0; i < calls->count; i++)
         if (is_run[i])
             *LP_APPEND(tree.runs, tree.run_count) = i;
-    if (tree.run_count > 0)
+    bool sorted = true;
+    for (size_t i = 1; sorted && i < tree.run_count; i++)
+        sorted = by_start(&tree.runs[i - 1], &tree.runs[i], calls->items) < 0;
+    if (!sorted)
         qsort_r(tree.runs, tree.run_count, sizeof(*tree.runs), by_start, calls->items);
     return tree;
 }

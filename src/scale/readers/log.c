@@ -187,9 +187,13 @@ static void nest_calls(struct lp_timings_reading *reading, size_t first, struct 
         .older = lp_alloc_array(count, sizeof(uint32_t)),
     };
     LP_AUTO(lp_freep) uint32_t *order = lp_alloc_array(count, sizeof(*order));
-    for (uint32_t i = 0; i < count; i++)
+    bool sorted = true;
+    for (uint32_t i = 0; i < count; i++) {
         order[i] = i;
-    qsort_r(order, count, sizeof(*order), outermost_first, extents);
+        sorted &= i == 0 || extents[i - 1].open_line < extents[i].open_line;
+    }
+    if (!sorted)
+        qsort_r(order, count, sizeof(*order), outermost_first, extents);
 
     LP_AUTO(lp_freep) bool *ambiguous = lp_alloc_array(reading->calls->names.count, sizeof(bool));
     memset(nesting.newest, 0xff, thread_count * sizeof(uint32_t));
@@ -237,11 +241,25 @@ struct log_pairing {
     /* The rest is private. */
     struct log_links *links;
     size_t link_count;
-    uint32_t *last_ended; /* In each thread. */
+    struct log_thread *thread_states;
     size_t thread_count;
-    struct lp_interner slot_names;
     struct log_slot *slots;
     size_t slot_count;
+    /* For the slots that their threads' lists have no room for. */
+    struct lp_interner slot_names;
+    uint32_t *named_slots;
+    size_t named_count;
+    char *context; /* The text of the last line's, and its thread. */
+    size_t context_size, context_capacity;
+    uint32_t context_thread;
+};
+
+/* Most threads have a few slots, which lie together in memory, so a list finds them soonest. */
+#define LISTED_SLOTS 8
+
+struct log_thread {
+    uint32_t last_ended;
+    uint32_t newest_slot, listed;
 };
 
 struct log_links {
@@ -252,6 +270,7 @@ struct log_links {
 
 /* One name and level in one thread. */
 struct log_slot {
+    uint32_t name, level, older;
     uint32_t open;
     uint32_t replaced; /* Entries whose exits may yet come. */
     uint32_t suspect;  /* The last call paired since the first of those. */
@@ -263,7 +282,9 @@ static void log_pairing_done(struct log_pairing *pairing)
 {
     free(pairing->extents);
     free(pairing->links);
-    free(pairing->last_ended);
+    free(pairing->thread_states);
+    free(pairing->named_slots);
+    free(pairing->context);
     free(pairing->slots);
     lp_interner_done(&pairing->threads);
     lp_interner_done(&pairing->slot_names);
@@ -278,20 +299,37 @@ static uint32_t find_thread(struct log_pairing *pairing, struct lp_slice text)
 {
     uint32_t thread = lp_interner_add(&pairing->threads, text);
     if (thread == pairing->thread_count)
-        *LP_APPEND(pairing->last_ended, pairing->thread_count) = LP_NO_CALL;
+        LP_APPEND(pairing->thread_states, pairing->thread_count)->last_ended = LP_NO_CALL;
     return thread;
+}
+
+static uint32_t find_context(struct log_pairing *pairing, const struct lp_log_prefix *prefix)
+{
+    const struct lp_slice process = prefix->process, request = prefix->request;
+    const size_t size = process.size + 1 + request.size;
+    char *text = pairing->context;
+    if (size == pairing->context_size && text[process.size] == '\n' &&
+        memcmp(text, process.data, process.size) == 0 &&
+        memcmp(text + process.size + 1, request.data, request.size) == 0)
+        return pairing->context_thread;
+    if (size > pairing->context_capacity) {
+        pairing->context_capacity = size;
+        text = pairing->context = lp_resize(text, size, 1);
+    }
+    /* No key has a line's end in it, so none can be taken for a context. */
+    *(char *)mempcpy(text, process.data, process.size) = '\n';
+    memcpy(text + process.size + 1, request.data, request.size);
+    pairing->context_size = size;
+    pairing->context_thread = find_thread(pairing, (struct lp_slice){text, size});
+    return pairing->context_thread;
 }
 
 static struct log_extent extent_of(struct log_pairing *pairing, const struct log_record *record)
 {
-    /* No key has a line's end in it, so none can be taken for a context. */
-    LP_AUTO(lp_freep)
-    char *context = lp_format("%.*s\n%.*s", LP_SLICE_ARGUMENTS(record->prefix.process),
-                              LP_SLICE_ARGUMENTS(record->prefix.request));
     struct log_extent extent = {
         .open_line = record->line,
         .close_line = STILL_OPEN,
-        .context = find_thread(pairing, lp_slice_of(context)),
+        .context = find_context(pairing, &record->prefix),
         .level = record->event.level,
         .by_request = record->event.key.size == 0 && record->prefix.request.size > 0,
     };
@@ -303,14 +341,29 @@ static struct log_extent extent_of(struct log_pairing *pairing, const struct log
 static struct log_slot *find_slot(struct log_pairing *pairing, const struct log_extent *extent,
                                   struct lp_slice name)
 {
-    const uint32_t key[] = {extent->thread, extent->level,
-                            lp_interner_add(&pairing->reading->calls->names, name)};
-    uint32_t slot =
-        lp_interner_add(&pairing->slot_names, (struct lp_slice){(const char *)key, sizeof(key)});
-    if (slot == pairing->slot_count)
-        *LP_APPEND(pairing->slots, pairing->slot_count) =
-            (struct log_slot){.open = LP_NO_CALL, .suspect = LP_NO_CALL};
-    return &pairing->slots[slot];
+    const uint32_t key[] = {lp_interner_add(&pairing->reading->calls->names, name), extent->level,
+                            extent->thread};
+    struct log_thread *thread = &pairing->thread_states[extent->thread];
+    for (uint32_t i = 0, at = thread->newest_slot; i < thread->listed; i++) {
+        struct log_slot *slot = &pairing->slots[at];
+        if (slot->name == key[0] && slot->level == key[1])
+            return slot;
+        at = slot->older;
+    }
+    const struct log_slot added = {key[0], key[1], thread->newest_slot, .open = LP_NO_CALL,
+                                   .suspect = LP_NO_CALL};
+    if (thread->listed < LISTED_SLOTS) {
+        thread->listed++;
+        thread->newest_slot = (uint32_t)pairing->slot_count;
+    } else {
+        uint32_t named =
+            lp_interner_add(&pairing->slot_names, (struct lp_slice){(const char *)key, sizeof(key)});
+        if (named < pairing->named_count)
+            return &pairing->slots[pairing->named_slots[named]];
+        *LP_APPEND(pairing->named_slots, pairing->named_count) = (uint32_t)pairing->slot_count;
+    }
+    *LP_APPEND(pairing->slots, pairing->slot_count) = added;
+    return &pairing->slots[pairing->slot_count - 1];
 }
 
 static uint32_t add_call(struct log_pairing *pairing, const struct log_record *record,
@@ -355,7 +408,7 @@ static uint32_t add_stated(struct log_pairing *pairing, const struct log_record 
     if (record->clock != LOG_CLOCK_NONE && record->stated_s > 0 && record->stated_s < 1e9 &&
         record->ns > INT64_MIN / 2)
         start_ns -= (int64_t)(record->stated_s * 1e9);
-    for (uint32_t inner = pairing->last_ended[extent->thread];
+    for (uint32_t inner = pairing->thread_states[extent->thread].last_ended;
          inner != LP_NO_CALL && pairing->extents[inner].level > extent->level;
          inner = pairing->links[inner].ended_before) {
         const struct lp_call *earlier = call_at(pairing, inner);
@@ -403,8 +456,8 @@ static uint32_t pair_record(struct log_pairing *pairing, const struct log_record
                         : add_unmatched_exit(pairing, slot, record, &extent);
     pairing->extents[call].close_line = record->line;
     pairing->extents[call].finished = true;
-    pairing->links[call].ended_before = pairing->last_ended[extent.thread];
-    pairing->last_ended[extent.thread] = call;
+    pairing->links[call].ended_before = pairing->thread_states[extent.thread].last_ended;
+    pairing->thread_states[extent.thread].last_ended = call;
     return call;
 }
 
@@ -412,8 +465,9 @@ static uint32_t pair_record(struct log_pairing *pairing, const struct log_record
  * and not yet deleted. A zeroed struct has seen none. */
 
 struct log_routers {
-    struct lp_interner ids;
-    bool *deleted;
+    struct log_router {
+        bool named, deleted;
+    } *states; /* By thread, since a router's id is its lines' key. */
     size_t id_count;
     uint64_t alive;
     uint64_t *at_call; /* The count as each call of the log began. */
@@ -422,8 +476,7 @@ struct log_routers {
 
 static void log_routers_done(struct log_routers *routers)
 {
-    lp_interner_done(&routers->ids);
-    free(routers->deleted);
+    free(routers->states);
     free(routers->at_call);
 }
 
@@ -431,9 +484,11 @@ static void log_routers_done(struct log_routers *routers)
 static void log_routers_note(struct log_routers *routers, const struct log_pairing *pairing,
                              const struct lp_log_event *event, uint32_t call)
 {
-    uint32_t id = event->router ? lp_interner_add(&routers->ids, event->key) : LP_NO_NAME;
-    if (id == routers->id_count) {
-        *LP_APPEND(routers->deleted, routers->id_count) = false;
+    const uint32_t id = pairing->extents[call].thread;
+    while (event->router && routers->id_count <= id)
+        *LP_APPEND(routers->states, routers->id_count) = (struct log_router){0};
+    if (event->router && !routers->states[id].named) {
+        routers->states[id].named = true;
         routers->alive++;
     }
     if (call == routers->call_count)
@@ -443,8 +498,8 @@ static void log_routers_note(struct log_routers *routers, const struct log_pairi
     struct lp_calls *calls = pairing->reading->calls;
     calls->items[pairing->first + call].name =
         lp_interner_add(&calls->names, lp_slice_of("router_delete"));
-    routers->alive -= !routers->deleted[id];
-    routers->deleted[id] = true;
+    routers->alive -= !routers->states[id].deleted;
+    routers->states[id].deleted = true;
 }
 
 /* Gives the count to the top-level calls as their scale, unless the log or a flag gives one. */

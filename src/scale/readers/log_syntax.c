@@ -12,6 +12,7 @@
 #include "scale/readers/log.h"
 #include "text/lines.h"
 #include "text/number.h"
+#include "text/scan.h"
 
 /* Words that may stand before a timestamp: a file's name; a runtime's "stderr F"; a host and a
  * unit. */
@@ -19,20 +20,34 @@ enum {
     WORDS_BEFORE_MAX = 2
 };
 
-/* Takes the first word off `rest`; empty at its end. */
-static struct lp_slice next_word(struct lp_slice *rest)
+static inline const char *find(struct lp_slice text, const char *needle)
 {
-    *rest = lp_slice_trim(*rest);
-    struct lp_slice word = {rest->data, 0};
-    while (word.size < rest->size && !lp_is_space(rest->data[word.size]))
-        word.size++;
-    *rest = lp_slice_after(*rest, word.size);
-    return word;
+    return lp_scan_find(text, lp_slice_of(needle));
+}
+
+/* Takes the first word off `rest`; empty at its end. */
+static inline struct lp_slice next_word(struct lp_slice *rest)
+{
+    const char *at = rest->data, *end = at + rest->size;
+    while (at < end && lp_is_space(*at))
+        at++;
+    const char *start = at;
+    for (; end - at >= (ptrdiff_t)sizeof(lp_bytes); at += sizeof(lp_bytes)) {
+        unsigned mask = lp_scan_mask(lp_scan_load(at) <= ' ');
+        if (mask) {
+            at += __builtin_ctz(mask);
+            break;
+        }
+    }
+    while (at < end && !lp_is_space(*at))
+        at++;
+    *rest = (struct lp_slice){at, (size_t)(end - at)};
+    return (struct lp_slice){start, (size_t)(at - start)};
 }
 
 struct lp_slice lp_log_plain_line(struct lp_slice line, char **buffer)
 {
-    if (!memchr(line.data, '\033', line.size) && !lp_slice_contains(line, LP_NO_BREAK_SPACE))
+    if (!memchr(line.data, '\033', line.size) && !memchr(line.data, *LP_NO_BREAK_SPACE, line.size))
         return line;
     *buffer = lp_resize(*buffer, line.size, 1);
     size_t size = 0;
@@ -96,7 +111,7 @@ static bool take_seconds(struct lp_slice *rest, struct lp_timestamp *out)
     if (word.size > 0 && (word.data[word.size - 1] == ']' || word.data[word.size - 1] == ':'))
         word.size--;
     *out = (struct lp_timestamp){.has_year = true, .has_time = true};
-    if (!lp_slice_contains(word, ".") || !lp_timestamp_parse_number(word, &out->ns))
+    if (!memchr(word.data, '.', word.size) || !lp_timestamp_parse_number(word, &out->ns))
         return false;
     *rest = at;
     return true;
@@ -117,7 +132,7 @@ static struct lp_slice process_of(struct lp_slice rest)
 static struct lp_slice request_of(struct lp_slice rest)
 {
     struct lp_slice found = lp_slice_of("");
-    const char *open = memmem(rest.data, rest.size, " [", 2);
+    const char *open = find(rest, " [");
     const char *close = open ? memchr(open, ']', (size_t)(rest.data + rest.size - open)) : NULL;
     if (!close)
         return found;
@@ -143,7 +158,7 @@ struct lp_log_prefix lp_log_prefix_read(struct lp_slice line, enum lp_date_order
     /* The program's own timestamp is nearer the event than that of whatever collected the line. */
     struct lp_timestamp inner;
     struct lp_slice after = rest;
-    if (prefix.has_timestamp && take_timestamp(&after, order, &inner) &&
+    if (prefix.has_timestamp && !is_number(prefix.process) && take_timestamp(&after, order, &inner) &&
         is_number(process_of(after))) {
         prefix.timestamp = inner;
         if (prefix.process.size == 0)
@@ -273,7 +288,7 @@ double lp_log_duration_of(const struct lp_log_event *event, double bare_unit_s)
 /* Gives what follows the tag's colon. */
 static bool find_tag(struct lp_slice text, struct lp_slice *out_message, unsigned *out_level)
 {
-    for (const char *at; (at = memmem(text.data, text.size, TAG, strlen(TAG)));) {
+    for (const char *at; (at = find(text, TAG));) {
         text = lp_slice_after(text, (size_t)(at - text.data) + strlen(TAG));
         size_t digits = text.size > 0 && lp_is_digit(text.data[0]);
         if (text.size > digits && text.data[digits] == ':') {
@@ -295,8 +310,9 @@ bool lp_log_is_instrument_line(struct lp_slice text)
 static struct lp_slice without_code_location(struct lp_slice message)
 {
     static const char *const starts[] = {" {{(pid=", " from (pid="};
-    for (size_t i = 0; i < LP_COUNT(starts); i++) {
-        const char *at = memmem(message.data, message.size, starts[i], strlen(starts[i]));
+    const bool has_bracket = memchr(message.data, '(', message.size) != NULL;
+    for (size_t i = 0; has_bracket && i < LP_COUNT(starts); i++) {
+        const char *at = find(message, starts[i]);
         if (at)
             return (struct lp_slice){message.data, (size_t)(at - message.data)};
     }
@@ -308,27 +324,42 @@ static struct lp_slice without_code_location(struct lp_slice message)
     return (struct lp_slice){message.data, function ? (size_t)(function - message.data) : 0};
 }
 
+static bool is_stop(char c)
+{
+    return c == ',' || c == '.' || c == ':' || c == ';';
+}
+
 static struct lp_slice next_bare_word(struct lp_slice *rest)
 {
     struct lp_slice word = next_word(rest);
-    while (word.size > 1 && strchr(",.:;", word.data[word.size - 1]))
+    while (word.size > 1 && is_stop(word.data[word.size - 1]))
         word.size--;
     return word;
 }
 
-static bool is_among(struct lp_slice word, const char *list)
+static inline bool is_among(struct lp_slice word, const struct lp_slice *list, size_t count)
 {
-    for (struct lp_slice rest = lp_slice_of(list), one; (one = next_word(&rest)).size > 0;)
-        if (one.size == word.size && strncasecmp(one.data, word.data, one.size) == 0)
+    for (size_t i = 0; i < count; i++)
+        if (list[i].size == word.size && (*word.data | 0x20) == *list[i].data &&
+            strncasecmp(list[i].data, word.data, word.size) == 0)
             return true;
     return false;
 }
 
+#define WORD(text) {text, sizeof(text) - 1}
+#define IS_AMONG(word, list) is_among(word, list, LP_COUNT(list))
+
+static const struct lp_slice entry_verbs[] = {WORD("enter"), WORD("entering"), WORD("entry"), WORD("start"), WORD("starting"), WORD("begin")};
+static const struct lp_slice exit_verbs[] = {WORD("exit"), WORD("exiting"), WORD("leave"), WORD("leaving"), WORD("end"), WORD("finish"), WORD("finished"), WORD("done")};
+static const struct lp_slice key_words[] = {WORD("key"), WORD("id")};
+static const struct lp_slice scale_words[] = {WORD("scale"), WORD("n")};
+static const struct lp_slice prepositions[] = {WORD("for"), WORD("with")};
+
 static enum lp_log_event_kind kind_of_verb(struct lp_slice word)
 {
-    if (is_among(word, "enter entering entry start starting begin"))
+    if (IS_AMONG(word, entry_verbs))
         return LP_LOG_ENTRY;
-    if (is_among(word, "exit exiting leave leaving end finish finished done"))
+    if (IS_AMONG(word, exit_verbs))
         return LP_LOG_EXIT;
     return LP_LOG_MALFORMED;
 }
@@ -337,11 +368,11 @@ static void read_setting(struct lp_slice word, const char *equals, struct lp_log
 {
     const struct lp_slice name = {word.data, (size_t)(equals - word.data)};
     const struct lp_slice value = lp_slice_after(word, name.size + 1);
-    if (is_among(name, "key id"))
+    if (IS_AMONG(name, key_words))
         event->key = value;
-    else if (is_among(name, "scale n"))
+    else if (IS_AMONG(name, scale_words))
         event->scale = value;
-    else if (is_among(name, "at"))
+    else if (lp_slice_is_like(name, "at"))
         event->time = value;
 }
 
@@ -363,7 +394,7 @@ static void read_duration(struct lp_slice *rest, struct lp_log_event *event)
     bool is_id = lp_call_name_is_id(word) && duration_size(lp_slice_trim(*rest)) == 0;
     double number;
     if (lp_number_parse(event->duration, &number) && !lp_slice_contains(word, "=") &&
-        !is_among(word, "for with") && !is_id) {
+        !IS_AMONG(word, prepositions) && !is_id) {
         event->unit = word;
         *rest = after;
     }
@@ -393,7 +424,7 @@ static void read_tagged(struct lp_slice line, struct lp_log_event *event)
             verb = word;
         } else if (lp_call_name_is_id(word) || lp_slice_starts(word, "req-")) {
             event->key = event->key.size > 0 ? event->key : word;
-        } else if (!name_ended && !is_among(word, "for with")) {
+        } else if (!name_ended && !IS_AMONG(word, prepositions)) {
             const char *start = event->name.size > 0 ? event->name.data : word.data;
             event->name = (struct lp_slice){start, (size_t)(word.data + word.size - start)};
             continue;
@@ -404,14 +435,25 @@ static void read_tagged(struct lp_slice line, struct lp_log_event *event)
         event->kind = LP_LOG_MALFORMED;
 }
 
-struct lp_log_rule {
+enum group { NAME, KEY, SCALE, TIME, DURATION, UNIT, LEVEL, REQUEST_GROUP, GROUP_COUNT };
+
+static const char *const group_names[GROUP_COUNT] = {"name", "key", "scale", "time", "duration", "unit", "level", "request"};
+
+struct rule_text {
     const char *text;
     const char *needle; /* Text that every match has, to spare most lines the pattern. */
     const char *name;   /* Where the pattern has no such group. */
     enum lp_log_event_kind kind;
     unsigned level;
     enum lp_log_router router;
+};
+
+struct lp_log_rule {
+    struct rule_text is;
+    struct lp_slice needle;
+    bool same_needle; /* As the rule before. */
     struct lp_pattern *pattern;
+    int groups[GROUP_COUNT];
 };
 
 /* All of "1,5" or "0:00:02" is taken, so that its start cannot pass for the time. */
@@ -419,36 +461,36 @@ struct lp_log_rule {
 #define ROUTER " for (?<key>[^\\s,]+)"
 
 /* Neutron's stock lines. Action 1 is a delete, though older agents call its end an update. */
-static const struct lp_log_rule neutron_rules[] = {
+static const struct rule_text neutron_rules[] = {
     {"Starting router update" ROUTER ", action 1\\b", "Starting router", "router_update",
-     LP_LOG_ENTRY, 0, LP_ROUTER_DELETED, NULL},
+     LP_LOG_ENTRY, 0, LP_ROUTER_DELETED},
     {"Starting router update" ROUTER, "Starting router", "router_update", LP_LOG_ENTRY, 0,
-     LP_ROUTER_UPDATED, NULL},
+     LP_ROUTER_UPDATED},
     {"Finished a router delete" ROUTER "(?:.*Time elapsed: " SECONDS ")?", "Finished a router",
-     "router_update", LP_LOG_EXIT, 0, LP_ROUTER_DELETED, NULL},
+     "router_update", LP_LOG_EXIT, 0, LP_ROUTER_DELETED},
     {"Finished a router update" ROUTER "(?:.*Time elapsed: " SECONDS ")?", "Finished a router",
-     "router_update", LP_LOG_EXIT, 0, LP_ROUTER_UPDATED, NULL},
+     "router_update", LP_LOG_EXIT, 0, LP_ROUTER_UPDATED},
     {"Time-cost: call \\S+ function (?<name>\\S+) took " SECONDS, "Time-cost:", NULL, LP_LOG_EXIT,
-     10, LP_ROUTER_NONE, NULL},
+     10, LP_ROUTER_NONE},
     {"\\] (?<name>[A-Za-z_]++(?: (?!for )[A-Za-z_]++(?![-0-9]))*+).*Time elapsed: " SECONDS,
-     "Time elapsed:", NULL, LP_LOG_EXIT, 1, LP_ROUTER_NONE, NULL},
+     "Time elapsed:", NULL, LP_LOG_EXIT, 1, LP_ROUTER_NONE},
 };
 
 #define REQUEST "(?<name>(?<request>GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|COPY) /[^\\s\"]*+)"
 
 /* Requests as eventlet's server, Nova's request log and uWSGI write them, and Nova's "Took 19.05
  * seconds to build instance", which holds the other such steps of its request. */
-static const struct lp_log_rule service_rules[] = {
+static const struct rule_text service_rules[] = {
     {"\"" REQUEST "(?: HTTP/[0-9.]+)?\" status: .*? time: " SECONDS, "\" status: ", NULL,
-     LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
+     LP_LOG_EXIT, 0, LP_ROUTER_NONE},
     {"\"" REQUEST " HTTP/[0-9.]+\" +\\d{3} +\\d+ +(?<duration>\\d+\\.\\d+)\\s*$", " HTTP/", NULL,
-     LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
+     LP_LOG_EXIT, 0, LP_ROUTER_NONE},
     {REQUEST " => generated \\d+ bytes in (?<duration>\\d+) (?<unit>ms)ecs", "=> generated", NULL,
-     LP_LOG_EXIT, 0, LP_ROUTER_NONE, NULL},
+     LP_LOG_EXIT, 0, LP_ROUTER_NONE},
     {"\\] Took " SECONDS " seconds to (?<name>build instance)", "] Took ", NULL, LP_LOG_EXIT, 0,
-     LP_ROUTER_NONE, NULL},
+     LP_ROUTER_NONE},
     {"\\] Took " SECONDS " seconds to (?<name>[A-Za-z]++(?: [A-Za-z]++(?![-0-9]))*+)", "] Took ",
-     NULL, LP_LOG_EXIT, 1, LP_ROUTER_NONE, NULL},
+     NULL, LP_LOG_EXIT, 1, LP_ROUTER_NONE},
 };
 
 bool lp_log_has_events(struct lp_slice text)
@@ -460,9 +502,13 @@ bool lp_log_has_events(struct lp_slice text)
            lp_slice_contains(text, service_rules[2].needle) || lp_log_is_instrument_line(text);
 }
 
-static int add_rule(struct lp_log_rules *rules, struct lp_log_rule rule, struct lp_error *err)
+static int add_rule(struct lp_log_rules *rules, struct rule_text text, struct lp_error *err)
 {
-    int rc = lp_pattern_new(rule.text, &rule.pattern, err);
+    struct lp_log_rule rule = {text, .needle = lp_slice_of(text.needle)};
+    rule.same_needle = rules->count > 0 && lp_slice_equal(rules->rules[rules->count - 1].needle, rule.needle);
+    int rc = lp_pattern_new(text.text, &rule.pattern, err);
+    for (size_t i = 0; rc == 0 && i < GROUP_COUNT; i++)
+        rule.groups[i] = lp_pattern_group_number(rule.pattern, group_names[i]);
     if (rc == 0)
         *LP_APPEND(rules->rules, rules->count) = rule;
     return rc;
@@ -472,7 +518,7 @@ static int add_users(struct lp_log_rules *rules, const char *flag, struct lp_tex
                      enum lp_log_event_kind kind, struct lp_error *err)
 {
     for (size_t i = 0; i < texts.count; i++) {
-        const struct lp_log_rule rule = {texts.items[i], "", "operation", kind, .level = 1};
+        const struct rule_text rule = {texts.items[i], "", "operation", kind, .level = 1};
         if (add_rule(rules, rule, err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s", flag);
         const struct lp_pattern *pattern = rules->rules[rules->count - 1].pattern;
@@ -564,22 +610,21 @@ static struct lp_log_event event_of(const struct lp_log_rule *rule, struct lp_sl
 {
     const struct lp_pattern *match = rule->pattern;
     struct lp_log_event event = {
-        .kind = rule->kind,
-        .name = lp_pattern_has_group(match, "name") ? lp_pattern_group(match, "name")
-                                                    : lp_slice_of(rule->name),
-        .key = lp_pattern_group(match, "key"),
-        .scale = lp_pattern_group(match, "scale"),
-        .time = lp_pattern_group(match, "time"),
-        .duration = lp_pattern_group(match, "duration"),
-        .unit = lp_pattern_group(match, "unit"),
-        .level = rule->level,
-        .router = rule->router,
-        .has_ids = *rule->needle && lp_pattern_group(match, "request").size > 0,
+        .kind = rule->is.kind,
+        .name = rule->groups[NAME] > 0 ? lp_pattern_group_at(match, rule->groups[NAME]) : lp_slice_of(rule->is.name),
+        .key = lp_pattern_group_at(match, rule->groups[KEY]),
+        .scale = lp_pattern_group_at(match, rule->groups[SCALE]),
+        .time = lp_pattern_group_at(match, rule->groups[TIME]),
+        .duration = lp_pattern_group_at(match, rule->groups[DURATION]),
+        .unit = lp_pattern_group_at(match, rule->groups[UNIT]),
+        .level = rule->is.level,
+        .router = rule->is.router,
+        .has_ids = rule->needle.size > 0 && rule->groups[REQUEST_GROUP] > 0,
     };
-    struct lp_slice level = lp_pattern_group(match, "level");
+    struct lp_slice level = lp_pattern_group_at(match, rule->groups[LEVEL]);
     if (level.size > 0 && lp_is_digit(level.data[0]))
         event.level = (unsigned)(level.data[0] - '0');
-    if (*rule->needle && event.unit.size == 0)
+    if (rule->needle.size > 0 && event.unit.size == 0)
         resolve_stock_unit(line, &event);
     if (event.name.size == 0)
         event.kind = LP_LOG_MALFORMED;
@@ -594,10 +639,14 @@ int lp_log_event_read(const struct lp_log_rules *rules, struct lp_slice line,
     if (rules->tagged)
         read_tagged(line, out);
     int rc = 0;
-    for (size_t i = 0; rc == 0 && out->kind == LP_LOG_NOTHING && i < rules->count; i++)
-        if (lp_slice_contains(line, rules->rules[i].needle) &&
-            (rc = lp_pattern_match(rules->rules[i].pattern, line)) > 0)
-            *out = event_of(&rules->rules[i], line);
+    bool has_needle = false;
+    for (size_t i = 0; rc == 0 && out->kind == LP_LOG_NOTHING && i < rules->count; i++) {
+        const struct lp_log_rule *rule = &rules->rules[i];
+        if (!rule->same_needle)
+            has_needle = rule->needle.size == 0 || lp_scan_find(line, rule->needle);
+        if (has_needle && (rc = lp_pattern_match(rule->pattern, line)) > 0)
+            *out = event_of(rule, line);
+    }
     if (rc >= 0 && out->kind != LP_LOG_NOTHING && rules->key && !out->router &&
         (rc = lp_pattern_match(rules->key, line)) > 0)
         out->key = lp_pattern_group(rules->key, NULL);

@@ -56,10 +56,19 @@ int lp_pattern_match(struct lp_pattern *pattern, struct lp_slice subject)
     return rc >= 0 ? 1 : rc == PCRE2_ERROR_NOMATCH ? 0 : -E2BIG;
 }
 
+int lp_pattern_group_number(const struct lp_pattern *pattern, const char *name)
+{
+    return pcre2_substring_number_from_name(pattern->code, (PCRE2_SPTR)name);
+}
+
 struct lp_slice lp_pattern_group(const struct lp_pattern *pattern, const char *name)
 {
-    int number = name ? pcre2_substring_number_from_name(pattern->code, (PCRE2_SPTR)name)
-                      : pcre2_get_ovector_count(pattern->match) > 1;
+    return lp_pattern_group_at(pattern, name ? lp_pattern_group_number(pattern, name)
+                                             : pcre2_get_ovector_count(pattern->match) > 1);
+}
+
+struct lp_slice lp_pattern_group_at(const struct lp_pattern *pattern, int number)
+{
     if (number < 0)
         return lp_slice_of("");
     const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(pattern->match) + 2 * (size_t)number;

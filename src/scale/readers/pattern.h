@@ -16,3 +16,8 @@ int lp_pattern_match(struct lp_pattern *pattern, struct lp_slice subject);
 /* A piece of the last subject matched; empty if the group is absent or took no part. With NULL
  * for the name: the first group, or else the whole match. */
 struct lp_slice lp_pattern_group(const struct lp_pattern *pattern, const char *name);
+
+/* The same by a group's number, which spares looking the name up for every match. The number is
+ * negative for a group that the pattern lacks. */
+int lp_pattern_group_number(const struct lp_pattern *pattern, const char *name);
+struct lp_slice lp_pattern_group_at(const struct lp_pattern *pattern, int number);

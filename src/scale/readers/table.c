@@ -332,13 +332,15 @@ static char *timing_columns_names(const struct lp_timings_options *options)
 /* A table's rows, held until its end, when it is known where in the tree each belongs. Rows name
  * their parents, which may come later, or be in several places. A zeroed struct is empty. */
 
-#define ROWS_PER_CHUNK 32768
+#define ROWS_PER_CHUNK 262144 /* Enough for huge pages. */
 
 /* A name under a parent's name, as rows spell them. */
 struct edge {
     uint32_t name, parent; /* In `names`; the parent of a root is LP_NO_NAME. */
     uint64_t line;         /* Of the first row. */
     uint64_t rows;
+    struct lp_slice name_text, parent_text;
+    uint32_t next; /* The edge of the row after its last one. */
 };
 
 struct held_row {
@@ -361,6 +363,7 @@ struct rows {
     struct lp_interner edge_keys;
     uint32_t *latest; /* For each name, the edge it last had, plus one. */
     size_t latest_count;
+    uint32_t last_edge;
 };
 
 static inline struct held_row *rows_at(const struct rows *rows, size_t index)
@@ -394,8 +397,29 @@ static uint32_t edge_of(struct rows *rows, uint32_t name, uint32_t parent, uint6
         key[i] = (char)('a' + (pair >> 4 * i & 15));
     uint32_t edge = lp_interner_add(&rows->edge_keys, (struct lp_slice){key, sizeof(key)});
     if (edge == rows->edge_count)
-        *LP_APPEND(rows->edges, rows->edge_count) = (struct edge){name, parent, line, 0};
+        *LP_APPEND(rows->edges, rows->edge_count) = (struct edge){name, parent, line, .name_text = lp_interner_slice(&rows->names, name),
+ .parent_text = parent == LP_NO_NAME ? lp_slice_of("") : lp_interner_slice(&rows->names, parent)};
     rows->latest[name] = edge + 1;
+    return edge;
+}
+
+/* Tables mostly repeat one cycle of operations, so the edge that came next last time is tried
+ * before any name is looked up. */
+static uint32_t find_edge(struct rows *rows, struct lp_slice name, struct lp_slice parent, uint64_t line)
+{
+    if (rows->count > 0) {
+        const uint32_t guess = rows->edges[rows->last_edge].next;
+        const struct edge *edge = &rows->edges[guess];
+        if (edge->name_text.size == name.size && edge->parent_text.size == parent.size &&
+            edge->name_text.data[name.size - 1] == name.data[name.size - 1] &&
+            lp_slice_equal(edge->name_text, name) &&
+            (parent.size == 0 || lp_slice_equal(edge->parent_text, parent)))
+            return guess;
+    }
+    uint32_t own = lp_interner_add(&rows->names, name);
+    uint32_t above = parent.size > 0 ? lp_interner_add(&rows->names, parent) : LP_NO_NAME;
+    uint32_t edge = edge_of(rows, own, above, line);
+    rows->edges[rows->last_edge].next = edge;
     return edge;
 }
 
@@ -403,13 +427,12 @@ static uint32_t edge_of(struct rows *rows, uint32_t name, uint32_t parent, uint6
 static struct held_row *rows_add(struct rows *rows, struct lp_slice name, struct lp_slice parent,
                                  uint64_t line)
 {
-    uint32_t own = lp_interner_add(&rows->names, name);
-    uint32_t above = parent.size > 0 ? lp_interner_add(&rows->names, parent) : LP_NO_NAME;
+    rows->last_edge = find_edge(rows, name, parent, line);
     if (rows->count % ROWS_PER_CHUNK == 0)
         *LP_APPEND(rows->chunks, rows->chunk_count) =
             lp_resize(NULL, ROWS_PER_CHUNK, sizeof(struct held_row));
     struct held_row *row = rows_at(rows, rows->count++);
-    row->edge = edge_of(rows, own, above, line);
+    row->edge = rows->last_edge;
     rows->edges[row->edge].rows++;
     return row;
 }
@@ -650,6 +673,9 @@ static int place_rows(struct rows *rows, struct lp_timings_reading *reading, str
             return refuse_cycle(&tree, i, reading->name, err);
     place_by_order(&tree, reading);
 
+    for (uint32_t i = 0; i < rows->edge_count; i++)
+        if (links[i].place < UNSEEN)
+            lp_timings_reserve(reading->timings, links[i].place, rows->edges[i].rows);
     for (size_t chunk = 0; chunk < rows->chunk_count; chunk++) {
         size_t size = LP_MIN(rows->count - chunk * ROWS_PER_CHUNK, ROWS_PER_CHUNK);
         for (size_t i = 0; i < size; i++)
