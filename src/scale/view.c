@@ -974,6 +974,14 @@ static char *method_of(const struct lp_scale *scale)
                     filter);
 }
 
+static bool has_warning(const struct lp_result *result, const char *code)
+{
+    for (size_t i = 0; i < result->warnings.count; i++)
+        if (strcmp(result->warnings.items[i].code, code) == 0)
+            return true;
+    return false;
+}
+
 void lp_scale_view(const struct lp_result *result, struct lp_view *view)
 {
     const struct lp_scale *scale = lp_scale_of(result);
@@ -981,6 +989,10 @@ void lp_scale_view(const struct lp_result *result, struct lp_view *view)
     view->title = tree.long_pole
                       ? lp_words("Scaling: the long pole is %s", tree.long_pole->operation->name)
                       : lp_words("Scaling");
+    if (has_warning(result, "crossed_calls"))
+        lp_view_add_finding(view, LP_TONE_DOUBT,
+                            "Calls overlap without nesting, so what follows may put one under the "
+                            "wrong parent, and name the wrong long pole. --key tells threads apart.");
     lp_scale_view_throughput(scale, view);
     if (!lp_measure_is_rate(scale->unit)) {
         view->method = method_of(scale);

@@ -18,10 +18,12 @@
  * than to nothing. A smaller one could be a cache or drift, so it must be beyond doubt. */
 #define LARGE_SHARE 0.115
 #define LEAST_SHARE 0.02
-/* One-sided chances of the term being noise: where the data can tell a quarter from nothing, where
- * they are too noisy for that, and for a small term. */
+/* One-sided chances of the term being noise: where the data can tell a quarter from nothing; where
+ * they are too noisy for that, or miss the curve by more than their scatter explains; to rule the
+ * line out; and for a small term. */
 #define TERM_SHOWN 0.12
-#define TERM_SHOWN_IN_NOISE 0.01
+#define TERM_SHOWN_IN_NOISE 0.003
+#define LINE_RULED_OUT 1e-4
 #define TERM_BEYOND_DOUBT 1e-6
 
 /* n log n and a line with a small square bend alike, and the square is the dearer one to miss. */
@@ -119,7 +121,8 @@ static bool shows_higher_term(const struct lp_curve *sum)
     double error = sqrt(sum->covariance[LP_EXTRA][LP_EXTRA]) / last;
     if (share < LARGE_SHARE)
         return share >= LEAST_SHARE && sum->extra_chance < TERM_BEYOND_DOUBT;
-    return sum->extra_chance < (error < LARGE_SHARE ? TERM_SHOWN : TERM_SHOWN_IN_NOISE);
+    bool telling = error < LARGE_SHARE && sum->adequate > 1 / RULED_OUT;
+    return sum->extra_chance < (telling ? TERM_SHOWN : TERM_SHOWN_IN_NOISE);
 }
 
 /* Work is never negative, so neither term may be. */
@@ -179,6 +182,7 @@ void lp_shapes_refine(struct lp_shapes *shapes, const struct lp_levels *levels, 
         lp_curve_estimate_errors(&shapes->curves[i], levels, best_misfit);
     }
 
+    const bool was_line = shapes->chosen == LP_GROWTH_LINEAR;
     double best = -INFINITY;
     for (unsigned i = LP_GROWTH_LOG; i < LP_CURVE_COUNT; i++) {
         double score = shapes->curves[i].evidence - handicap_of(shapes, i, levels, least);
@@ -200,6 +204,8 @@ void lp_shapes_refine(struct lp_shapes *shapes, const struct lp_levels *levels, 
         allowed |= is_real_sum(sum) && in_reach ? 1U << i : 0;
     }
     find_plausible(shapes, allowed);
+    if (was_line && shapes->curves[LP_SUM_LINEAR_QUADRATIC].extra_chance > LINE_RULED_OUT)
+        shapes->plausible |= 1U << LP_GROWTH_LINEAR;
     shapes->next = next_sum(chosen);
     shapes->plausible |= shapes->next ? 1U << shapes->next : 0;
 }
