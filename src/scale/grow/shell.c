@@ -10,7 +10,7 @@
 #define CHECK_TIMEOUT_NS (30 * LP_S)
 #define MOST_STARTS 5
 /* A syntax error wherever the shell reads commands. */
-#define NONSENSE " (;;) ;;) "
+#define NONSENSE " ; (;;) ;;) "
 
 static bool is_shell(const char *program)
 {

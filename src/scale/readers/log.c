@@ -613,7 +613,7 @@ static int read_line(struct log *log, struct lp_slice line, uint64_t number, int
                      struct lp_error *err)
 {
     const struct lp_timings_options *options = log->reading->options;
-    struct log_record record = {.line = number};
+    struct log_record record; /* Not zeroed, since most lines say nothing. */
     if (arrival_ns == NO_ARRIVAL && lp_log_is_journal_record(line) &&
         lp_log_journal_line(&line, &log->journal_line, err) < 0)
         return -EINVAL;
@@ -629,6 +629,8 @@ static int read_line(struct log *log, struct lp_slice line, uint64_t number, int
     LP_AUTO(lp_freep)
     char *name = record.event.has_ids ? lp_call_name_without_ids(record.event.name) : NULL;
     record.event.name = name ? lp_slice_of(name) : record.event.name;
+    record.line = number;
+    record.clock = LOG_CLOCK_NONE;
     record.prefix = lp_log_prefix_read(line, options->locale.date_order);
     record.stated_s = lp_log_duration_of(&record.event, options->unit_s);
     if (!lp_number_parse(record.event.scale, &record.scale))

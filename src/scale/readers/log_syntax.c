@@ -452,6 +452,7 @@ struct lp_log_rule {
     struct rule_text is;
     struct lp_slice needle;
     bool same_needle; /* As the rule before. */
+    char rare; /* A byte of the needle that most lines lack, and that is quicker to look for. */
     struct lp_pattern *pattern;
     int groups[GROUP_COUNT];
 };
@@ -506,6 +507,8 @@ static int add_rule(struct lp_log_rules *rules, struct rule_text text, struct lp
 {
     struct lp_log_rule rule = {text, .needle = lp_slice_of(text.needle)};
     rule.same_needle = rules->count > 0 && lp_slice_equal(rules->rules[rules->count - 1].needle, rule.needle);
+    const char *rare = strpbrk(text.needle, "ABCDEFGHIJKLMNOPQRSTUVWXYZ\">");
+    rule.rare = *(rare ? rare : text.needle);
     int rc = lp_pattern_new(text.text, &rule.pattern, err);
     for (size_t i = 0; rc == 0 && i < GROUP_COUNT; i++)
         rule.groups[i] = lp_pattern_group_number(rule.pattern, group_names[i]);
@@ -639,11 +642,13 @@ int lp_log_event_read(const struct lp_log_rules *rules, struct lp_slice line,
     if (rules->tagged)
         read_tagged(line, out);
     int rc = 0;
-    bool has_needle = false;
+    bool has_rare = false, has_needle = false;
     for (size_t i = 0; rc == 0 && out->kind == LP_LOG_NOTHING && i < rules->count; i++) {
         const struct lp_log_rule *rule = &rules->rules[i];
+        if (i == 0 || rule->rare != rule[-1].rare)
+            has_rare = memchr(line.data, rule->rare, line.size) != NULL;
         if (!rule->same_needle)
-            has_needle = rule->needle.size == 0 || lp_scan_find(line, rule->needle);
+            has_needle = rule->needle.size == 0 || (has_rare && lp_scan_find(line, rule->needle));
         if (has_needle && (rc = lp_pattern_match(rule->pattern, line)) > 0)
             *out = event_of(rule, line);
     }
