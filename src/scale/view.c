@@ -990,9 +990,10 @@ void lp_scale_view(const struct lp_result *result, struct lp_view *view)
                       ? lp_words("Scaling: the long pole is %s", tree.long_pole->operation->name)
                       : lp_words("Scaling");
     if (has_warning(result, "crossed_calls"))
-        lp_view_add_finding(view, LP_TONE_DOUBT,
-                            "Calls overlap without nesting, so what follows may put one under the "
-                            "wrong parent, and name the wrong long pole. --key tells threads apart.");
+        lp_view_add_finding(
+            view, LP_TONE_DOUBT,
+            "Calls overlap without nesting, so what follows may put one under the "
+            "wrong parent, and name the wrong long pole. --key tells threads apart.");
     lp_scale_view_throughput(scale, view);
     if (!lp_measure_is_rate(scale->unit)) {
         view->method = method_of(scale);

@@ -62,14 +62,15 @@ static inline const char *lp_scan_string(const char *at, char quote)
 static inline const char *lp_scan_find(struct lp_slice text, struct lp_slice needle)
 {
     if (text.size < needle.size - 1 + sizeof(lp_bytes))
-        return text.size < needle.size ? NULL : memmem(text.data, text.size, needle.data, needle.size);
+        return text.size < needle.size ? NULL
+                                       : memmem(text.data, text.size, needle.data, needle.size);
     const unsigned char first = (unsigned char)needle.data[0];
     const unsigned char last = (unsigned char)needle.data[needle.size - 1];
     const char *final = text.data + text.size - (needle.size - 1) - sizeof(lp_bytes);
     for (const char *at = text.data;; at += sizeof(lp_bytes)) {
         at = at < final ? at : final;
-        unsigned mask =
-            lp_scan_mask((lp_scan_load(at) == first) & (lp_scan_load(at + needle.size - 1) == last));
+        unsigned mask = lp_scan_mask((lp_scan_load(at) == first) &
+                                     (lp_scan_load(at + needle.size - 1) == last));
         for (; mask; mask &= mask - 1)
             if (memcmp(at + __builtin_ctz(mask), needle.data, needle.size) == 0)
                 return at + __builtin_ctz(mask);

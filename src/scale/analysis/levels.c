@@ -131,7 +131,9 @@ static void pick_samples(struct lp_bins *bins)
         /* At random within each range, since a fixed stride could match a period in the times. */
         const size_t size = bins_size(bins, bin), wanted = LP_MIN(size, LEVEL_SAMPLES);
         const size_t turn = next[bin] - bins->picked_start[bin], from = turn * size / wanted;
-        due[bin] = size == wanted ? turn : from + lp_random_below(&random, (turn + 1) * size / wanted - from);
+        due[bin] = size == wanted
+                       ? turn
+                       : from + lp_random_below(&random, (turn + 1) * size / wanted - from);
     }
 }
 
@@ -192,7 +194,8 @@ void lp_bins_done(struct lp_bins *bins)
 #define SHARED_FREEDOM 12.0 /* The weight, in samples, of all bins' variance in each one's. */
 #define MAX_GAPS 512
 
-static struct lp_scale_point describe(const struct lp_bins *bins, size_t bin, double *values, size_t size)
+static struct lp_scale_point describe(const struct lp_bins *bins, size_t bin, double *values,
+                                      size_t size)
 {
     double least = values[0], most = values[0];
     for (size_t i = 1; i < size; i++) {
@@ -215,7 +218,8 @@ void lp_bin_summary_describe(struct lp_bin_summary *summary, struct lp_bins *bin
 {
     bins_fill(bins, seconds);
     for (size_t bin = 0; bin < bins->count; bin++)
-        summary->points[bin] = describe(bins, bin, bins->work + bins->start[bin], bins_size(bins, bin));
+        summary->points[bin] =
+            describe(bins, bin, bins->work + bins->start[bin], bins_size(bins, bin));
 }
 
 /* A time of zero is one below the clock's resolution, or a call that was not made. The more there
@@ -452,7 +456,8 @@ void lp_bin_summary_make(struct lp_bin_summary *summary, struct lp_bins *bins,
                          const double *seconds)
 {
     for (size_t bin = 0; bin < bins->count; bin++)
-        summary->points[bin] = describe(bins, bin, fill_picked(bins, bin, seconds), picked_size(bins, bin));
+        summary->points[bin] =
+            describe(bins, bin, fill_picked(bins, bin, seconds), picked_size(bins, bin));
     summary->offset_s = find_offset(summary, bins, seconds);
     fill_logs(summary, bins, seconds);
 

@@ -20,7 +20,8 @@ struct lp_bins {
     size_t start[LP_MAX_BINS + 1]; /* Where each begins in `work`. */
     uint8_t *bin_of;               /* For each sample. */
     double *work;                  /* One value for each sample, bin by bin. */
-    size_t *picked; /* The samples that levels are found from, bin by bin: all, unless they are many. */
+    size_t *
+        picked; /* The samples that levels are found from, bin by bin: all, unless they are many. */
     size_t picked_start[LP_MAX_BINS + 1];
 
     bool sequential; /* The samples went through the scales roughly in order. */

@@ -36,6 +36,20 @@ static double predict(const struct fit *fit, double n)
     return fit->coefficients[0] + (fit->coefficients[1] + fit->coefficients[2] * n) * (n - 1);
 }
 
+/* Gauss-Jordan elimination of the normal equations. A term that is not in them is 0. */
+static void solve(double sums[TERMS][TERMS + 1], struct fit *fit)
+{
+    for (size_t at = 0; at < TERMS; at++) {
+        for (size_t j = 0; sums[at][at] > 0 && j < TERMS; j++) {
+            double ratio = j == at ? 0 : sums[j][at] / sums[at][at];
+            for (size_t k = 0; k <= TERMS; k++)
+                sums[j][k] -= ratio * sums[at][k];
+        }
+    }
+    for (size_t j = 0; j < TERMS; j++)
+        fit->coefficients[j] = sums[j][j] > 0 ? sums[j][TERMS] / sums[j][j] : 0;
+}
+
 /* One round, weighted by the fit before it, if there is one. */
 static void improve(struct fit *fit, const struct samples *samples, unsigned terms)
 {
@@ -53,15 +67,7 @@ static void improve(struct fit *fit, const struct samples *samples, unsigned ter
             for (size_t k = 0; k <= TERMS; k++)
                 sums[j][k] += weight * row[j] * row[k];
     }
-    for (size_t at = 0; at < TERMS; at++) {
-        for (size_t j = 0; sums[at][at] > 0 && j < TERMS; j++) {
-            double ratio = j == at ? 0 : sums[j][at] / sums[at][at];
-            for (size_t k = 0; k <= TERMS; k++)
-                sums[j][k] -= ratio * sums[at][k];
-        }
-    }
-    for (size_t j = 0; j < TERMS; j++)
-        fit->coefficients[j] = sums[j][j] > 0 ? sums[j][TERMS] / sums[j][j] : 0;
+    solve(sums, fit);
 }
 
 /* The misfit is INFINITY if a coefficient comes out negative. */

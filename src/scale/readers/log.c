@@ -356,8 +356,8 @@ static struct log_slot *find_slot(struct log_pairing *pairing, const struct log_
         thread->listed++;
         thread->newest_slot = (uint32_t)pairing->slot_count;
     } else {
-        uint32_t named =
-            lp_interner_add(&pairing->slot_names, (struct lp_slice){(const char *)key, sizeof(key)});
+        uint32_t named = lp_interner_add(&pairing->slot_names,
+                                         (struct lp_slice){(const char *)key, sizeof(key)});
         if (named < pairing->named_count)
             return &pairing->slots[pairing->named_slots[named]];
         *LP_APPEND(pairing->named_slots, pairing->named_count) = (uint32_t)pairing->slot_count;
@@ -467,7 +467,7 @@ static uint32_t pair_record(struct log_pairing *pairing, const struct log_record
 struct log_routers {
     struct log_router {
         bool named, deleted;
-    } *states; /* By thread, since a router's id is its lines' key. */
+    } * states; /* By thread, since a router's id is its lines' key. */
     size_t id_count;
     uint64_t alive;
     uint64_t *at_call; /* The count as each call of the log began. */

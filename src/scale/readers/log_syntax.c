@@ -158,8 +158,8 @@ struct lp_log_prefix lp_log_prefix_read(struct lp_slice line, enum lp_date_order
     /* The program's own timestamp is nearer the event than that of whatever collected the line. */
     struct lp_timestamp inner;
     struct lp_slice after = rest;
-    if (prefix.has_timestamp && !is_number(prefix.process) && take_timestamp(&after, order, &inner) &&
-        is_number(process_of(after))) {
+    if (prefix.has_timestamp && !is_number(prefix.process) &&
+        take_timestamp(&after, order, &inner) && is_number(process_of(after))) {
         prefix.timestamp = inner;
         if (prefix.process.size == 0)
             prefix.process = process_of(after);
@@ -346,11 +346,17 @@ static inline bool is_among(struct lp_slice word, const struct lp_slice *list, s
     return false;
 }
 
-#define WORD(text) {text, sizeof(text) - 1}
+#define WORD(text)                                                                                 \
+    {                                                                                              \
+        text, sizeof(text) - 1                                                                     \
+    }
 #define IS_AMONG(word, list) is_among(word, list, LP_COUNT(list))
 
-static const struct lp_slice entry_verbs[] = {WORD("enter"), WORD("entering"), WORD("entry"), WORD("start"), WORD("starting"), WORD("begin")};
-static const struct lp_slice exit_verbs[] = {WORD("exit"), WORD("exiting"), WORD("leave"), WORD("leaving"), WORD("end"), WORD("finish"), WORD("finished"), WORD("done")};
+static const struct lp_slice entry_verbs[] = {WORD("enter"), WORD("entering"), WORD("entry"),
+                                              WORD("start"), WORD("starting"), WORD("begin")};
+static const struct lp_slice exit_verbs[] = {WORD("exit"),     WORD("exiting"), WORD("leave"),
+                                             WORD("leaving"),  WORD("end"),     WORD("finish"),
+                                             WORD("finished"), WORD("done")};
 static const struct lp_slice key_words[] = {WORD("key"), WORD("id")};
 static const struct lp_slice scale_words[] = {WORD("scale"), WORD("n")};
 static const struct lp_slice prepositions[] = {WORD("for"), WORD("with")};
@@ -435,9 +441,20 @@ static void read_tagged(struct lp_slice line, struct lp_log_event *event)
         event->kind = LP_LOG_MALFORMED;
 }
 
-enum group { NAME, KEY, SCALE, TIME, DURATION, UNIT, LEVEL, REQUEST_GROUP, GROUP_COUNT };
+enum group {
+    NAME,
+    KEY,
+    SCALE,
+    TIME,
+    DURATION,
+    UNIT,
+    LEVEL,
+    REQUEST_GROUP,
+    GROUP_COUNT
+};
 
-static const char *const group_names[GROUP_COUNT] = {"name", "key", "scale", "time", "duration", "unit", "level", "request"};
+static const char *const group_names[GROUP_COUNT] = {"name",     "key",  "scale", "time",
+                                                     "duration", "unit", "level", "request"};
 
 struct rule_text {
     const char *text;
@@ -506,7 +523,8 @@ bool lp_log_has_events(struct lp_slice text)
 static int add_rule(struct lp_log_rules *rules, struct rule_text text, struct lp_error *err)
 {
     struct lp_log_rule rule = {text, .needle = lp_slice_of(text.needle)};
-    rule.same_needle = rules->count > 0 && lp_slice_equal(rules->rules[rules->count - 1].needle, rule.needle);
+    rule.same_needle =
+        rules->count > 0 && lp_slice_equal(rules->rules[rules->count - 1].needle, rule.needle);
     const char *rare = strpbrk(text.needle, "ABCDEFGHIJKLMNOPQRSTUVWXYZ\">");
     rule.rare = *(rare ? rare : text.needle);
     int rc = lp_pattern_new(text.text, &rule.pattern, err);
@@ -614,7 +632,8 @@ static struct lp_log_event event_of(const struct lp_log_rule *rule, struct lp_sl
     const struct lp_pattern *match = rule->pattern;
     struct lp_log_event event = {
         .kind = rule->is.kind,
-        .name = rule->groups[NAME] > 0 ? lp_pattern_group_at(match, rule->groups[NAME]) : lp_slice_of(rule->is.name),
+        .name = rule->groups[NAME] > 0 ? lp_pattern_group_at(match, rule->groups[NAME])
+                                       : lp_slice_of(rule->is.name),
         .key = lp_pattern_group_at(match, rule->groups[KEY]),
         .scale = lp_pattern_group_at(match, rule->groups[SCALE]),
         .time = lp_pattern_group_at(match, rule->groups[TIME]),

@@ -397,15 +397,18 @@ static uint32_t edge_of(struct rows *rows, uint32_t name, uint32_t parent, uint6
         key[i] = (char)('a' + (pair >> 4 * i & 15));
     uint32_t edge = lp_interner_add(&rows->edge_keys, (struct lp_slice){key, sizeof(key)});
     if (edge == rows->edge_count)
-        *LP_APPEND(rows->edges, rows->edge_count) = (struct edge){name, parent, line, .name_text = lp_interner_slice(&rows->names, name),
- .parent_text = parent == LP_NO_NAME ? lp_slice_of("") : lp_interner_slice(&rows->names, parent)};
+        *LP_APPEND(rows->edges, rows->edge_count) = (struct edge){
+            name, parent, line, .name_text = lp_interner_slice(&rows->names, name),
+            .parent_text =
+                parent == LP_NO_NAME ? lp_slice_of("") : lp_interner_slice(&rows->names, parent)};
     rows->latest[name] = edge + 1;
     return edge;
 }
 
 /* Tables mostly repeat one cycle of operations, so the edge that came next last time is tried
  * before any name is looked up. */
-static uint32_t find_edge(struct rows *rows, struct lp_slice name, struct lp_slice parent, uint64_t line)
+static uint32_t find_edge(struct rows *rows, struct lp_slice name, struct lp_slice parent,
+                          uint64_t line)
 {
     if (rows->count > 0) {
         const uint32_t guess = rows->edges[rows->last_edge].next;
