@@ -363,14 +363,27 @@ static int find_name(const struct experiment *file, const struct lp_interner *na
     return fail(file, "no %s \"%s\" among %s", kind, name, list);
 }
 
+/* The one with the most values, among those with "time" in their names if there are any. */
+static uint32_t usual_metric(const struct experiment *file)
+{
+    LP_AUTO(lp_freep) size_t *counts = lp_alloc_array(file->metrics.count, sizeof(*counts));
+    for (size_t i = 0; i < file->count; i++)
+        counts[file->measurements[i].metric]++;
+    uint32_t usual = 0;
+    for (uint32_t i = 0; i < file->metrics.count; i++) {
+        if (counts[i] > 1 && strcasestr(lp_interner_text(&file->metrics, i), "time"))
+            counts[i] += file->count;
+        usual = counts[i] > counts[usual] ? i : usual;
+    }
+    return usual;
+}
+
 static int choose_metric(const struct experiment *file, uint32_t *out)
 {
     struct lp_timings_reading *reading = file->reading;
     const struct lp_timings_options *options = reading->options;
     const char *chosen = options->measure_field ? options->measure_field : options->time_field;
-    *out = 0;
-    for (uint32_t i = file->metrics.count; i-- > 0;)
-        *out = strcasestr(lp_interner_text(&file->metrics, i), "time") ? i : *out;
+    *out = usual_metric(file);
     if (chosen && find_name(file, &file->metrics, "metric", chosen, out) < 0)
         return -EINVAL;
     const char *name = lp_interner_text(&file->metrics, *out);
@@ -451,6 +464,12 @@ static int add_samples(struct experiment *file)
         (options->scale_field &&
          find_name(file, &file->parameters, "parameter", options->scale_field, &axis) < 0))
         return -EINVAL;
+    if (!options->scale_field && options->scale_from == LP_SCALE_FROM_FIELD &&
+        (named & (named - 1)))
+        lp_warnings_add(
+            reading->warnings, "scale_assumed",
+            "%s: several parameters vary, and %s is taken as the scale; --scale chooses another",
+            reading->name, lp_interner_text(&file->parameters, axis));
     lp_reading_name_scale(reading, lp_interner_text(&file->parameters, axis));
     if (options->scale_from == LP_SCALE_FROM_FIELD)
         named = independent_parameters(file, axis);

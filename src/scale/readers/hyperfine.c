@@ -6,16 +6,37 @@
 #include "base/units.h"
 #include "scale/measure.h"
 #include "scale/readers/reading.h"
+#include "text/json/sniff.h"
 #include "text/table/table.h"
 
 #define FILE_BYTES_MAX ((size_t)256 << 20)
 #define CSV_NAMES "command|mean|stddev|median|user|system"
-#define CSV_PARAMETER "parameter_"
+#define CSV_PARAMETER "parameter"
 #define MEMORY "memory_usage_byte"
 
 static bool is_csv(struct lp_slice text)
 {
-    return lp_slice_starts(text, "command") && lp_table_sniff(text, CSV_NAMES) == 6;
+    return !lp_json_sniff(text) && strcasestr(text.data, "stddev") &&
+           lp_table_sniff(text, CSV_NAMES) == 6;
+}
+
+static void read_parameter(struct lp_table_reader *table, int column,
+                           struct lp_hyperfine_command *command)
+{
+    const char *header = lp_table_header(table, column);
+    if (strlen(header) <= strlen(CSV_PARAMETER) + 1 ||
+        strncasecmp(header, CSV_PARAMETER, strlen(CSV_PARAMETER)) != 0)
+        return;
+    const struct lp_slice field = lp_table_text(table, column);
+    LP_AUTO(lp_freep) char *text = lp_strndup(field.data, field.size);
+    /* A spreadsheet spells a number anew in its own column, but not in the command. */
+    double number;
+    LP_AUTO(lp_freep)
+    char *plain = !strstr(command->name, text) && lp_table_number(table, column, &number)
+                      ? lp_format("%.15g", number)
+                      : NULL;
+    lp_node_put(command->parameters, header + strlen(CSV_PARAMETER) + 1,
+                lp_node_string(plain ? plain : text, header));
 }
 
 /* It has only summaries, so each command gives one time, its median. */
@@ -37,14 +58,8 @@ static int read_csv(struct lp_timings_reading *reading, struct lp_hyperfine *out
                                                  lp_node_new(LP_NODE_MAP, reading->name),
                                                  .cpu_s = user_s + system_s, .peak_bytes = NAN};
         *LP_APPEND(command->times_s, command->time_count) = median_s;
-        for (int column = 0; column < lp_table_column_count(table); column++) {
-            const char *header = lp_table_header(table, column);
-            const struct lp_slice field = lp_table_text(table, column);
-            LP_AUTO(lp_freep) char *value = lp_strndup(field.data, field.size);
-            if (lp_slice_starts(lp_slice_of(header), CSV_PARAMETER))
-                lp_node_put(command->parameters, header + strlen(CSV_PARAMETER),
-                            lp_node_string(value, reading->name));
-        }
+        for (int column = 0; column < lp_table_column_count(table); column++)
+            read_parameter(table, column, command);
     }
     return rc;
 }
