@@ -125,15 +125,18 @@ static void explain(struct judging *judging)
 {
     struct lp_warnings *warnings = &judging->result.warnings;
     const struct lp_setups *setups = &judging->setups;
+    /* A CI job may let the first pass, so it is given only where nothing else is amiss. */
+    const bool is_new = judging->too_short >= judging->metric_count && !judging->got.fault;
+    const char *code = is_new ? "no_history" : "short_history";
     if (judging->setup == LP_NO_NAME && judging->runs.run_count > 1)
-        lp_warnings_add(warnings, "no_history",
+        lp_warnings_add(warnings, code,
                         "%s has no run of that branch from \"%s\"; its last is from \"%s\". Where "
                         "only the host's name differs, give --machine NAME here and to history add",
                         judging->path,
                         setups->items[setups->of_run[judging->runs.run_count - 1]].place,
                         setups->items[setups->of_run[judging->runs.run_count - 2]].place);
     else if (judging->too_short > 0)
-        lp_warnings_add(warnings, "no_history",
+        lp_warnings_add(warnings, code,
                         "%s has fewer than %d runs of %zu metric%s with this workload, which is "
                         "too few to judge by",
                         judging->path, LP_TREND_RUNS_MIN, judging->too_short,

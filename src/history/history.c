@@ -399,6 +399,8 @@ static int compare_groups(const void *left, const void *right, void *context)
     const struct lp_history_group *b = (struct lp_history_group *)context + *(const size_t *)right;
     if ((a->open > 0) != (b->open > 0))
         return a->open > 0 ? -1 : 1;
+    if (a->open > 0 && a->confirmed != b->confirmed)
+        return a->confirmed ? -1 : 1;
     return (a->run < b->run) - (a->run > b->run);
 }
 

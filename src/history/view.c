@@ -330,7 +330,9 @@ static void add_chart(const struct lp_history *history, const struct lp_history_
     const double factor = unit == LP_METRIC_MS ? 1e6 : unit == LP_METRIC_SECONDS ? 1e9 : 1;
     struct lp_chart chart = {
         .title = name_of(series),
-        .x = {.title = lp_words("run"), .whole = true},
+        .x = {.title = lp_words("run"),
+              .scale = series->point_count > 10 ? LP_AXIS_RANGE : LP_AXIS_LINEAR,
+              .whole = true},
         .y = {.title = lp_words("%s is better", series->higher_is_better ? "higher" : "lower"),
               .scale = LP_AXIS_RANGE,
               .quantity = factor > 1                ? LP_QUANTITY_DURATION

@@ -4,10 +4,13 @@
 #include "compat/kloudbuster/plan.h"
 #include "compat/kloudbuster/summary.h"
 #include "gate/baseline_json.h"
+#include "history/files.h"
+#include "history/history.h"
 #include "load/file.h"
 #include "plan/file.h"
 #include "plan/io_properties.h"
 #include "plan/steps.h"
+#include "report/report.h"
 #include "result/result_json.h"
 #include "scale/grow/plan.h"
 #include "scale/readers/reading.h"
@@ -111,6 +114,21 @@ static void fuzz_baseline(struct lp_slice bytes)
     lp_baseline_json_read(fuzz_file(bytes), &baseline, &err);
 }
 
+/* Other tools' benchmarks and tables of figures, as far as their trends. */
+static void fuzz_figures(struct lp_slice bytes)
+{
+    LP_AUTO(lp_result_done) struct lp_result result = {0};
+    LP_AUTO(lp_runs_done) struct lp_runs runs = {0};
+    const char *const paths[] = {fuzz_file(bytes), fuzz_file(bytes)};
+    if (lp_history_read_files(paths, 1 + bytes.size % 2, (struct lp_locale){0}, &runs,
+                              &result.warnings, &err) < 0)
+        return;
+    lp_history_analyse(&runs, &(struct lp_history_filter){0}, "fuzz", &result);
+    write_and_drop(&result);
+    LP_AUTO(lp_view_done) struct lp_view view = {0};
+    lp_result_view(&result, &view);
+}
+
 static void fuzz_timings(struct lp_slice bytes)
 {
     LP_AUTO(lp_timings_done) struct lp_timings timings = {0};
@@ -165,6 +183,7 @@ const struct fuzz_target fuzz_format_targets[] = {
     {"fio_json", fuzz_load_file},
     {"result", fuzz_result},
     {"baseline", fuzz_baseline},
+    {"figures", fuzz_figures},
     {"timings", fuzz_timings},
     {"tasks", fuzz_tasks},
     {"ninja", fuzz_tasks},
