@@ -29,6 +29,8 @@ void lp_task_set_done(struct lp_task_set *set)
     free(set->links);
     free(set->cells);
     free(set->details);
+    free(set->members);
+    free(set->ready_ns);
     free(set->steps);
     free(set->limits);
     free(set->machines);
@@ -42,6 +44,8 @@ void lp_task_set_done(struct lp_task_set *set)
 void lp_task_set_drop_links(struct lp_task_set *set)
 {
     free(LP_TAKE(set->links));
+    free(LP_TAKE(set->ready_ns));
+    set->ready_count = 0;
     free(LP_TAKE(set->holders));
     free(LP_TAKE(set->pair_holders));
     lp_interner_done(&set->pairs);
@@ -138,12 +142,10 @@ static struct lp_task task_of(struct lp_task_set *set, const struct lp_task_reco
         .scheduled_ns = time_of(record->scheduled_ns, record->clock),
         .start_ns = time_of(record->start_ns, record->clock),
         .finish_ns = time_of(record->finish_ns, record->clock),
-        .ready_ns = time_of(record->ready_ns, record->clock),
         .version = likely(&set->versions, record->version, last ? last->version : LP_NO_NAME),
         .pool = likely(&set->pools, record->pool, last ? last->pool : LP_NO_NAME),
         .name = label_of(&set->labels, record->name),
         .group = label_of(&set->labels, record->group),
-        .build = record->group.size > 0 ? label_of(&set->labels, record->build) : LP_NO_NAME,
         .status = record->status.size > 0
                       ? likely(&set->labels, record->status, last ? last->status : LP_NO_NAME)
                       : LP_NO_NAME,
@@ -151,7 +153,6 @@ static struct lp_task task_of(struct lp_task_set *set, const struct lp_task_reco
         .first_link = set->link_count,
         .earlier = LP_NO_TASK,
         .priority = record->priority,
-        .group_order = record->group_order,
         .attempt = (uint16_t)LP_MIN(record->attempt, UINT16_MAX),
         .flags = (uint16_t)record->flags,
     };
@@ -160,8 +161,6 @@ static struct lp_task task_of(struct lp_task_set *set, const struct lp_task_reco
         task.flags |= LP_TASK_UNTIMED | LP_TASK_UNQUEUED;
     if (task.flags & LP_TASK_UNQUEUED)
         task.scheduled_ns = task.start_ns;
-    if (task.ready_ns > task.start_ns)
-        task.ready_ns = LP_TASK_NO_TIME;
     return task;
 }
 
@@ -230,6 +229,16 @@ static void enter(struct lp_task_set *set, uint32_t *holder, uint32_t index)
     }
 }
 
+/* For the task added last. A time after its start is no ready time. */
+static void note_ready(struct lp_task_set *set, int64_t ready_ns)
+{
+    if (ready_ns == LP_TASK_NO_TIME || ready_ns > set->tasks[set->count - 1].start_ns)
+        return;
+    while (set->ready_count < set->count)
+        *LP_APPEND(set->ready_ns, set->ready_count) = LP_TASK_NO_TIME;
+    set->ready_ns[set->count - 1] = LP_MAX(set->ready_ns[set->count - 1], ready_ns);
+}
+
 static void keep(struct lp_task_set *set, const struct lp_task_record *record,
                  const struct lp_task *task, uint32_t *holder)
 {
@@ -240,6 +249,11 @@ static void keep(struct lp_task_set *set, const struct lp_task_record *record,
                 label_of(&set->labels, record->columns[i]);
     }
     *LP_APPEND(set->tasks, set->count) = *task;
+    note_ready(set, time_of(record->ready_ns, record->clock));
+    if (task->flags & LP_TASK_ONE_HOST && task->group != LP_NO_NAME)
+        *LP_APPEND(set->members, set->member_count) =
+            (struct lp_task_member){set->count - 1, task->version, task->group,
+                                    label_of(&set->labels, record->build), record->group_order};
     enter(set, holder, set->count - 1);
     set->linkable = true;
 }
@@ -297,8 +311,8 @@ void lp_task_set_link(struct lp_task_set *set, enum lp_task_link_kind kind, stru
     if (!set->linkable || id.size == 0)
         return;
     struct lp_task *task = &set->tasks[set->count - 1];
-    if (finish_ns >= LP_TASK_YEAR_2000_NS && finish_ns <= task->start_ns)
-        task->ready_ns = LP_MAX(task->ready_ns, finish_ns);
+    if (finish_ns >= LP_TASK_YEAR_2000_NS)
+        note_ready(set, finish_ns);
     uint32_t number = id_of(set, id, task, likely_link(set));
     *LP_APPEND(set->links, set->link_count) =
         (struct lp_task_link){.id = number, .kind = (uint8_t)kind};

@@ -1,4 +1,4 @@
-/* Recorded tasks as they were read, in arrays compact enough for millions: 88 bytes a task and 8 a
+/* Recorded tasks as they were read, in arrays compact enough for millions: 72 bytes a task and 8 a
  * link, beside the text of its id. A zeroed struct is an empty set. One thread at a time.
  *
  * A reader fills a struct lp_task_record, calls lp_task_set_add() and then, for that task,
@@ -90,14 +90,19 @@ struct lp_task_link {
 
 struct lp_task {
     int64_t scheduled_ns, start_ns, finish_ns; /* In this order, if it is used. */
-    uint16_t attempt, flags;    /* Beside the times, since the analysis reads them together. */
-    uint32_t pool, id, version; /* In `pools`, `ids` and `versions`. */
-    uint32_t name, group, build, status; /* In `labels`, or LP_NO_NAME. */
-    uint32_t host;                       /* In `hosts`, or LP_NO_NAME. */
+    uint16_t attempt, flags;      /* Beside the times, since the analysis reads them together. */
+    uint32_t pool, id, version;   /* In `pools`, `ids` and `versions`. */
+    uint32_t name, group, status; /* In `labels`, or LP_NO_NAME. */
+    uint32_t host;                /* In `hosts`, or LP_NO_NAME. */
     uint32_t first_link, link_count;
     uint32_t earlier; /* The used attempt before this one, or LP_NO_TASK. */
-    int32_t priority, group_order;
-    int64_t ready_ns; /* As stated, or LP_TASK_NO_TIME. */
+    int32_t priority;
+};
+
+/* A task of a group that runs on one host. */
+struct lp_task_member {
+    uint32_t task, version, group, build;
+    int32_t order;
 };
 
 /* What a source says of a whole version, where its tasks have no times. */
@@ -150,6 +155,9 @@ struct lp_task_set {
     struct lp_task_detail *details; /* By task. */
     struct lp_task_step *steps;
     uint32_t detail_count, step_count;
+    struct lp_task_member *members;
+    int64_t *ready_ns; /* As stated, for the first `ready_count` tasks. */
+    uint32_t member_count, ready_count;
     struct lp_task_limit *limits; /* One for each key. */
     struct lp_task_machine *machines;
     size_t machine_count;
@@ -177,7 +185,8 @@ struct lp_task_set {
 
 void lp_task_set_done(struct lp_task_set *set);
 
-/* Releases the links and what finds a task by its id, once the graph has been made from them. */
+/* Releases the links, the stated ready times and what finds a task by its id, once the graph and
+ * the waits have been made from them. */
 void lp_task_set_drop_links(struct lp_task_set *set);
 
 /* Every text empty and every time LP_TASK_NO_TIME, on the calendar clock. */
@@ -230,6 +239,12 @@ struct lp_slice lp_task_set_name(const struct lp_task_set *set, const struct lp_
 struct lp_slice lp_task_stem(struct lp_slice name, struct lp_buffer *buffer);
 /* NULL for LP_NO_NAME. */
 const char *lp_task_set_label(const struct lp_task_set *set, uint32_t label);
+
+/* When the input says that the task was ready, or LP_TASK_NO_TIME. */
+static inline int64_t lp_task_set_ready_ns(const struct lp_task_set *set, uint32_t task)
+{
+    return task < set->ready_count ? set->ready_ns[task] : LP_TASK_NO_TIME;
+}
 
 static inline double lp_task_seconds(int64_t ns)
 {

@@ -437,6 +437,7 @@ static const struct lp_json_field tasks_fields[] = {
     LP_JSON_FIELD_GROUP("records", records_fields),
     LP_JSON_FIELD_ARRAY("inputs", LIST, inputs, input_count, .fields = input_fields),
     LP_JSON_FIELD(BOOL, calendar),
+    LP_JSON_FIELD(BOOL, terse),
     LP_JSON_FIELD(DOUBLE, from_s),
     LP_JSON_FIELD(DOUBLE, to_s),
     LP_JSON_FIELD(OBJECT, edges, .fields = edges_fields),

@@ -238,6 +238,7 @@ struct lp_tasks {
     uint64_t read, used;
     struct lp_reasons left_out;
     bool calendar;
+    bool terse; /* Its report leaves out the tables and charts that would add nothing. */
     double from_s, to_s;
     struct lp_task_edges edges;
     struct lp_task_reruns reruns;

@@ -14,6 +14,7 @@
 #define MOST_LISTED 10
 /* Of the mean turnaround. */
 #define LEAST_SAVING 0.01
+#define LEAST_OF_BEST 0.05
 /* A part stands for its whole (a leg for its matrix, a step for its job) if it saves this much of
  * what the whole does. */
 #define MAIN_PART 0.5
@@ -522,8 +523,10 @@ void lp_tasks_add_advice(const struct lp_task_waits *waits, const struct lp_task
     if (!adviser.kept)
         return;
     qsort(adviser.kept, adviser.kept_count, sizeof *adviser.kept, largest_saving_first);
-    for (size_t i = 0; i < LP_MIN(adviser.kept_count, MOST_LISTED) && adviser.kept[i].saves_s > 0;
-         i++) {
+    const double least_s = fmax(LEAST_OF_BEST * adviser.kept->saves_s, 0);
+    for (size_t i = 0; i < LP_MIN(adviser.kept_count, MOST_LISTED); i++) {
+        if (adviser.kept[i].saves_s <= least_s)
+            break;
         const struct lp_task_advice advice = advice_of(&adviser, &adviser.kept[i]);
         *LP_APPEND(out->advice, out->advice_count) = advice;
     }

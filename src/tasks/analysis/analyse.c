@@ -20,6 +20,7 @@ static void copy_inputs(const struct lp_task_set *set, struct lp_result *result)
     struct lp_tasks *out = lp_tasks_of(result);
     out->read = set->read;
     out->calendar = set->calendar;
+    out->terse = true;
     lp_reasons_merge(&out->left_out, &set->left_out);
     for (size_t i = 0; i < set->file_count; i++)
         *LP_APPEND(out->inputs, out->input_count) =

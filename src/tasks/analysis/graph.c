@@ -118,34 +118,39 @@ static void measure_generated_sets(struct builder *builder)
     if (a->member != b->member)                                                                    \
     return a->member < b->member ? -1 : 1
 
+struct member {
+    struct lp_task_member is;
+    int64_t start_ns, finish_ns;
+};
+
 static int by_place_in_group(const void *left, const void *right)
 {
-    const struct lp_task *a = *(const struct lp_task *const *)left;
-    const struct lp_task *b = *(const struct lp_task *const *)right;
-    ORDER_BY(version);
-    ORDER_BY(group);
-    ORDER_BY(build);
-    ORDER_BY(group_order);
+    const struct member *a = left, *b = right;
+    ORDER_BY(is.version);
+    ORDER_BY(is.group);
+    ORDER_BY(is.build);
+    ORDER_BY(is.order);
     ORDER_BY(start_ns);
     ORDER_BY(finish_ns);
-    return (a > b) - (a < b);
+    ORDER_BY(is.task);
+    return 0;
 }
 
 static void chain_groups(struct builder *builder)
 {
     const struct lp_task_set *set = builder->set;
-    LP_AUTO(lp_freep) const struct lp_task **members = NULL;
+    LP_AUTO(lp_freep) struct member *members = lp_alloc_array(set->member_count, sizeof *members);
     size_t count = 0;
-    for (const struct lp_task *task = set->tasks; task < set->tasks + set->count; task++)
-        if (is_last_attempt(task) && task->flags & LP_TASK_ONE_HOST && task->group != LP_NO_NAME)
-            *LP_APPEND(members, count) = task;
-    if (count > 0)
-        qsort(members, count, sizeof(const struct lp_task *), by_place_in_group);
+    for (uint32_t i = 0; i < set->member_count; i++) {
+        const struct lp_task *task = &set->tasks[set->members[i].task];
+        if (is_last_attempt(task))
+            members[count++] = (struct member){set->members[i], task->start_ns, task->finish_ns};
+    }
+    qsort(members, count, sizeof *members, by_place_in_group);
     for (size_t i = 1; i < count; i++) {
-        const struct lp_task *a = members[i - 1];
-        const struct lp_task *b = members[i];
+        const struct lp_task_member *a = &members[i - 1].is, *b = &members[i].is;
         if (a->version == b->version && a->group == b->group && a->build == b->build)
-            builder->group_before[b - set->tasks] = (uint32_t)(a - set->tasks);
+            builder->group_before[b->task] = a->task;
     }
 }
 

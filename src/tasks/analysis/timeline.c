@@ -170,10 +170,11 @@ struct lp_task_timeline lp_task_timeline_coarsen(const struct lp_task_timeline *
 {
     const int64_t factor = (interval_ns + timeline->interval_ns - 1) / timeline->interval_ns;
     struct lp_task_timeline coarse = {.interval_ns = factor * timeline->interval_ns};
-    for (const struct lp_task_slot *part = timeline->slots;
-         part < timeline->slots + timeline->count; part++)
+    for (size_t i = 0; i < timeline->count; i++) {
+        const struct lp_task_slot *part = &timeline->slots[i];
         add_slot(slot_numbered(&coarse, floor_divide(part->number, factor)), part,
                  1 / (double)factor);
+    }
     return coarse;
 }
 

@@ -105,16 +105,17 @@ static void resolve_task(const struct search *search, uint32_t node)
     const struct lp_task *task = &waits->set->tasks[node];
     struct answer answer = find_blocker(search, node);
     int64_t ready_ns = LP_MAX(task->scheduled_ns, answer.finish_ns);
+    const int64_t stated_ns = lp_task_set_ready_ns(waits->set, node);
     bool unsure = answer.incomplete || answer.broken;
     if (unsure || task->flags & LP_TASK_OWN_READY || waits->query->stated_ready)
-        ready_ns = LP_MAX(ready_ns, task->ready_ns);
+        ready_ns = LP_MAX(ready_ns, stated_ns);
     waits->ready_ns[node] = ready_ns;
     waits->blocker[node] = answer.blocker;
     waits->broken_edges[task->version] += answer.broken;
     if (waits->selected[node]) {
         waits->graph.edges.broken += answer.broken;
         waits->graph.edges.uncertain_waits +=
-            unsure && task->ready_ns == LP_TASK_NO_TIME && ready_ns < task->start_ns;
+            unsure && stated_ns == LP_TASK_NO_TIME && ready_ns < task->start_ns;
     }
 }
 

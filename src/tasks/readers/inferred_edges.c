@@ -68,7 +68,8 @@ static void infer(struct lp_task_set *set, const struct finishes *finishes, uint
     const struct lp_task *task = &set->tasks[last_attempt];
     while (task->earlier != LP_NO_TASK)
         task = &set->tasks[task->earlier];
-    const int64_t released_ns = LP_MAX(task->scheduled_ns, task->ready_ns);
+    const int64_t stated_ns = lp_task_set_ready_ns(set, (uint32_t)(task - set->tasks));
+    const int64_t released_ns = LP_MAX(task->scheduled_ns, stated_ns);
     size_t end = finished_by(finishes, released_ns);
     if (end == 0 || released_ns - finishes->at_ns[end - 1] > LONGEST_GAP_NS)
         end = finished_by(finishes, LP_MIN(released_ns + SKEW_NS, task->start_ns));

@@ -59,11 +59,13 @@ static bool describe_what_if(const struct lp_tasks *tasks, const struct lp_what_
         fputs(" No starts are recorded, so tasks are taken to start as soon as they can.", out);
     if (tasks->edges.inferred > 0)
         fputs(" It rests on inferred edges.", out);
-    if (what_if->error_share > ROUGH_SHARE / 2) { /* Only in a stored result. */
+    if (!isnan(what_if->error_share))
         fprintf(out,
-                " The unchanged replay misses a wait by %s on average, so take this as a rough "
-                "guide.",
-                TIME(what_if->error_s));
+                " With nothing changed, the replay misses a recorded wait by %s on average (%s of "
+                "their mean).",
+                TIME(what_if->error_s), lp_task_share_label(what_if->error_share).text);
+    if (what_if->error_share > ROUGH_SHARE / 2) {
+        fputs(" Take this as a rough guide.", out);
         return true;
     }
     if (what_if->hosts <= what_if->recorded_hosts || isnan(before->mean_wait_s) ||

@@ -21,6 +21,11 @@
 /* With fewer tasks the Gantt chart shows every wait, and distributions would only repeat it. */
 #define FEW_TASKS 50
 
+static bool is_small(const struct lp_tasks *tasks)
+{
+    return tasks->terse && tasks->used < FEW_TASKS;
+}
+
 static char *title_of(const char *what, size_t from, size_t to, uint64_t total)
 {
     if (from == 0 && to == total)
@@ -212,17 +217,17 @@ static void add_tables(const struct lp_tasks *tasks, struct lp_view *view)
     add_versions(tasks, HEAD_ROWS, DETAIL_ROWS / 4, view);
     if (tasks->version_count > 0) {
         add_chain(&tasks->versions[0], view);
-        if (tasks->versions[0].tasks > tasks->versions[0].chain_count)
+        if (!tasks->terse || tasks->versions[0].tasks > tasks->versions[0].chain_count)
             add_rows(tasks, tasks->versions[0].id, view);
     }
     for (size_t i = 0; i < tasks->breakdown_count; i++) {
-        if (tasks->used < FEW_TASKS && !tasks->breakdowns[i].asked)
+        if (is_small(tasks) && !tasks->breakdowns[i].asked)
             continue;
         add_classes(&tasks->breakdowns[i], 0, ASKED_ROWS, view);
         add_classes(&tasks->breakdowns[i], ASKED_ROWS, DETAIL_ROWS, view);
     }
     add_events(tasks, view);
-    if (tasks->used >= FEW_TASKS)
+    if (!is_small(tasks))
         add_rows(tasks, NULL, view);
 }
 
@@ -311,7 +316,8 @@ static void add_gantt(const struct lp_tasks *tasks, struct lp_view *view)
 
 static void add_worst_version(const struct lp_tasks *tasks, struct lp_view *view)
 {
-    if (tasks->version_total < 2 || tasks->version_count == 0 || tasks->versions[0].tasks < 2)
+    if (tasks->version_total < 2 || tasks->version_count == 0 ||
+        (tasks->terse && tasks->versions[0].tasks < 2))
         return;
     const struct lp_task_version *worst = &tasks->versions[0];
     struct lp_chart chart = gantt_of(tasks, lp_words("The worst version, %s", worst->id));
@@ -404,7 +410,7 @@ static void mark_events(const struct lp_tasks *tasks, const struct lp_task_pool 
 static void add_timelines(const struct lp_tasks *tasks, const struct lp_task_pool *pool,
                           const char *name, struct lp_view *view)
 {
-    if (pool->moment_count < FEW_MOMENTS)
+    if (pool->moment_count < (tasks->terse ? FEW_MOMENTS : 2))
         return;
     const struct lp_label interval = lp_task_duration_label(pool->interval_s);
     struct lp_chart waits = {
@@ -418,7 +424,7 @@ static void add_timelines(const struct lp_tasks *tasks, const struct lp_task_poo
     add_curve(tasks, pool,
               (struct curve){"longest", offsetof(struct lp_pool_moment, max_wait_s), false},
               &waits);
-    if (pool->all.wait.max > 0 && waits.series->point_count > 1)
+    if (!tasks->terse || (pool->all.wait.max > 0 && waits.series->point_count > 1))
         lp_view_add_chart(view, &waits);
     lp_chart_done(&waits);
 
@@ -441,9 +447,9 @@ static void add_timelines(const struct lp_tasks *tasks, const struct lp_task_poo
 static void add_pool(const struct lp_tasks *tasks, const struct lp_task_pool *pool,
                      const char *name, struct lp_view *view)
 {
-    if (tasks->used < FEW_TASKS || pool->all.tasks < FEW_IN_POOL)
+    if (is_small(tasks) || (tasks->terse && pool->all.tasks < FEW_IN_POOL))
         return;
-    if (pool->bin_count > 1)
+    if (!tasks->terse || pool->bin_count > 1)
         add_histogram(pool, name, view);
     add_timelines(tasks, pool, name, view);
 }
