@@ -166,6 +166,13 @@ def test_an_averaged_log_adds_up_to_the_report(longpole):
     assert [line[1] for line in bandwidths] == [4 * line[1] for line in rates]
 
 
+def test_options_are_reported_under_fios_names(longpole, fio):
+    line = "--name=a --size=64k --readwrite=randread --blocksize=8k --blockalign=8k --io_limit=32k"
+    (theirs,) = json.loads(fio(f"--output-format=json {line}"))["jobs"]
+    (job,) = our_jobs(longpole, line)
+    assert {"name": "a", **job["job options"]} == theirs["job options"]
+
+
 def test_json_is_all_that_is_printed(longpole):
     """kubestr takes anything on standard error for a failure."""
     outcome = ours(longpole, "--output-format=json --name=a --size=64k --gtod_reduce=1")

@@ -134,9 +134,10 @@ struct lp_fio_option {
     const char *names;
     enum lp_fio_treatment treatment;
     enum lp_fio_kind kind;
-    bool paired;        /* The value may be READ,WRITE. */
-    const char *values; /* The choices; or those at which an untranslated option does nothing. */
-    const char *note;   /* For the manual, and the reason in a message. */
+    bool paired;         /* The value may be READ,WRITE. */
+    bool has_no_aliases; /* To fio its names are options of their own. */
+    const char *values;  /* The choices; or those at which an untranslated option does nothing. */
+    const char *note;    /* For the manual, and the reason in a message. */
 };
 
 extern const struct lp_fio_option lp_fio_options[]; /* Ends with a row that has no names. */

@@ -354,10 +354,18 @@ static void note_options(struct lp_fio_sections *sections, struct lp_fio_section
         map =
             lp_node_append(sections->options, lp_node_new(LP_NODE_MAP, section->header->location));
     section->options = map;
-    for (size_t i = 0; i < count; i++)
-        if (lp_fio_options_find(lines[i]->key))
-            lp_node_put(map, lines[i]->key,
-                        lp_node_string(lines[i]->text ? lines[i]->text : "", lines[i]->location));
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_fio_option *option = lp_fio_options_find(lines[i]->key);
+        if (!option)
+            continue;
+        /* fio reports an option under its first name, however it was spelled. */
+        LP_AUTO(lp_freep)
+        char *name = option->treatment == LP_FIO_TRANSLATED && !option->has_no_aliases
+                         ? lp_strndup(option->names, strcspn(option->names, " "))
+                         : lp_strdup(lines[i]->key);
+        lp_node_put(map, name,
+                    lp_node_string(lines[i]->text ? lines[i]->text : "", lines[i]->location));
+    }
 }
 
 int lp_fio_sections_read(struct lp_node *list, struct lp_fio_sections *out,
