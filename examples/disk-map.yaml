@@ -16,7 +16,7 @@ jobs:
     rate: 800
     timeout: 2s
 steps:
-  - {vary: writes.rate, from: 800, to: 8000, by: 1200}
+  - {vary: writes.rate, from: 0, to: 8000, by: 1600}
   - {vary: reads.rate, from: 5k, to: 125k, by: 20k}
 limits:
   shortfall: 3%

@@ -87,6 +87,14 @@ struct lp_row_storage {
     char *device, *model, *file_system;
 };
 
+/* The last window of a disk job with `steady`, over all that is judged with it. */
+struct lp_row_steady {
+    bool known; /* False for any other job. */
+    bool attained;
+    double criterion, deviation, slope; /* Zeroes, like the means, before a whole window. */
+    double per_second, bytes_per_s;
+};
+
 /* A job's connections, over all shards. */
 struct lp_connections {
     bool known;       /* False for a job that has none. */
@@ -137,6 +145,7 @@ struct lp_row {
     struct lp_histogram lateness; /* With a rate: from when a request could be sent to its send. */
     struct lp_connections connections;
     struct lp_row_storage storage;
+    struct lp_row_steady steady;
     struct lp_source *sources;
     size_t source_count;
     struct lp_unknown unknown;

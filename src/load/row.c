@@ -86,6 +86,40 @@ static const struct lp_json_field storage_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+/* The part that was furthest from steady speaks for all. */
+static void add_steady(void *into, const void *from)
+{
+    struct lp_row_steady *sum = into;
+    const struct lp_row_steady *part = from;
+    if (!part->known)
+        return;
+    const struct lp_row_steady before = *sum;
+    if (fabs(part->criterion) >= fabs(sum->criterion))
+        *sum = *part;
+    sum->attained = part->attained && (before.attained || !before.known);
+    sum->per_second = before.per_second + part->per_second;
+    sum->bytes_per_s = before.bytes_per_s + part->bytes_per_s;
+}
+
+static void read_steady(struct lp_cursor at, void *steady)
+{
+    (void)at;
+    ((struct lp_row_steady *)steady)->known = true;
+}
+
+#define LP_JSON_STRUCT struct lp_row_steady
+static const struct lp_json_field steady_fields[] = {
+    LP_JSON_FIELD(BOOL, attained),
+    LP_JSON_FIELD(DOUBLE, criterion),
+    LP_JSON_FIELD(DOUBLE, deviation),
+    LP_JSON_FIELD(DOUBLE, slope),
+    LP_JSON_FIELD(QUANTITY, per_second),
+    LP_JSON_FIELD(QUANTITY, bytes_per_s),
+    LP_JSON_FIELD_HOOKS(NULL, read_steady, .add = add_steady),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
 #define LP_JSON_STRUCT struct lp_address_use
 static const struct lp_json_field address_fields[] = {
     LP_JSON_FIELD(TEXT, address),
@@ -359,6 +393,11 @@ static bool lacks_storage(const void *row)
     return !storage->device && !storage->model && !storage->file_system;
 }
 
+static bool lacks_steady(const void *row)
+{
+    return !((const struct lp_row *)row)->steady.known;
+}
+
 static bool lacks_sessions(const void *row)
 {
     return ((const struct lp_row *)row)->sessions.started == 0;
@@ -457,6 +496,7 @@ const struct lp_json_field lp_row_fields[] = {
                         .omit_if_empty = true, SUMMED),
     LP_JSON_FIELD(OBJECT, connections, .fields = connections_fields, .is_null = lacks_connections),
     LP_JSON_FIELD(OBJECT, storage, .fields = storage_fields, .is_null = lacks_storage),
+    LP_JSON_FIELD(OBJECT, steady, .fields = steady_fields, .is_null = lacks_steady),
     LP_JSON_FIELD_ARRAY("sources", LIST, sources, source_count, .fields = source_fields),
     LP_JSON_FIELD_HOOKS(write_tail, NULL),
     LP_JSON_FIELD_HOOKS(write_timeline, read_timeline),

@@ -51,9 +51,9 @@ static const struct lp_key common_keys[] = {
     {"parallelism", FIELD(parallelism), .max = "1M", .traits = SHARD,
      .absent = "1; with a rate, enough to keep it",
      .help = "Requests out at once: the queue depth, or the connections. 0 leaves the job idle."},
-    {"rate", FIELD(rate), .unit = LP_UNIT_RATE, .min = "0.001", .max = "100M",
+    {"rate", FIELD(rate), .unit = LP_UNIT_RATE, .max = "100M",
      .traits = SHARD, .absent = "closed loop",
-     .help = "Requests a second, due on a schedule however slow the answers are."},
+     .help = "Requests a second, due on a schedule however slow the answers are. 0 leaves a disk job idle."},
     {"rps", FIELD(rps), .unit = LP_UNIT_RATE, .min = "0.001", .max = "100M", .traits = SHARD,
      .help = "In place of rate: batches a second for each of the parallelism loops."},
     {"phases", FIELD(phase_list), .traits = LP_KEY_FIXED | LP_KEY_NO_FLAG,
@@ -310,6 +310,8 @@ static int count_slots(struct lp_job *job, struct lp_error *err)
         loops = LP_MAX(automatic_slots(job) / job->batch, 1);
         first_loops = LP_MIN(loops, LP_MAX(AUTO_FIRST_SLOTS, job->shard_count));
     }
+    if (job->rate == 0 && lp_job_given(job, "rate"))
+        loops = first_loops = 0;
     if (loops * job->batch > SLOTS_MAX || job->total_rate > RATE_MAX)
         return lp_node_invalid(job->node, err,
                                "over all its shards a job has at most 1M requests out, and 100M a "
@@ -322,14 +324,18 @@ static int count_slots(struct lp_job *job, struct lp_error *err)
 
 static int check_pacing(const struct lp_job *job, struct lp_error *err)
 {
-    bool paced = job->rate > 0 || job->rps > 0 || job->phases;
+    bool paced = lp_job_given(job, "rate") || job->rps > 0 || job->phases;
     const struct {
         const char *key;
         bool wrong;
         const char *why;
     } rules[] = {
-        {"rps", job->rate > 0 && job->rps > 0, "the job has a rate too; give one or the other"},
-        {"rate", job->phases && job->rate > 0, "the job's phases give its rate"},
+        {"rate",
+         lp_job_given(job, "rate") && job->rate < 0.001 && (job->rate > 0 || !job->uses_storage),
+         "it is below the minimum, 0.001/s"},
+        {"rps", lp_job_given(job, "rate") && job->rps > 0,
+         "the job has a rate too; give one or the other"},
+        {"rate", job->phases && lp_job_given(job, "rate"), "the job's phases give its rate"},
         {"rps", job->phases && job->rps > 0, "the job's phases give its rate"},
         {"duration", job->phases && job->duration_ns > 0, "the job's phases give its duration"},
         {"arrivals", !paced && job->arrivals != LP_ARRIVALS_EVEN,

@@ -85,10 +85,24 @@ def test_preconditioning_writes_the_jobs_part_and_needs_leave(longpole, storage)
 def test_a_job_ends_once_it_is_steady(longpole, storage):
     keys = {"rate": 1000, "rate_cap": True, "steady_window": "150ms", "steady_interval": "50ms"}
     result = longpole.run(plan(job("randread", steady="iops:30%", **keys), storage="/dev/null"))
-    assert 0.15 <= only_row(result)["active_s"] < 50 and "not_steady" not in warning_codes(result)
+    row = only_row(result)
+    assert 0.15 <= row["active_s"] < 50 and "not_steady" not in warning_codes(result)
+    assert row["steady"]["attained"] and row["steady"]["criterion"] < 0.3
+    assert row["steady"]["bytes_per_s"] == pytest.approx(BLOCK * row["steady"]["per_second"])
     result = longpole.run(plan(job("randread", steady="iops:30%", limit=20, **keys),
                                storage="/dev/null"))
-    assert "not_steady" in warning_codes(result)
+    assert "not_steady" in warning_codes(result) and not only_row(result)["steady"]["attained"]
+
+
+def test_a_map_has_a_row_with_no_writes(longpole, storage):
+    result = longpole.run(
+        plan(job("randread", rate=100), job("seqwrite", "b", rate=100, arrivals="poisson"),
+             storage="/dev/null", duration="100ms", limits={"shortfall": "none"},
+             steps=[{"vary": "b.rate", "values": [0, 1000]}, {"vary": "a.rate", "values": [100]}]),
+        "--html", "map.html")
+    writes = [sum(row["due"] for row in step["jobs"] if row["op"] == "write")
+              for step in result["steps"]]
+    assert writes[0] == 0 < writes[1] and "0 B/s" in (longpole.dir / "map.html").read_text()
 
 
 @pytest.mark.parametrize("keys, message", [

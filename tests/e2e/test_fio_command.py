@@ -173,6 +173,15 @@ def test_options_are_reported_under_fios_names(longpole, fio):
     assert {"name": "a", **job["job options"]} == theirs["job options"]
 
 
+def test_a_run_that_ends_at_its_steady_state_is_complete(longpole):
+    ours(longpole, "--name=a --ioengine=null --size=1m --rate_iops=1000 --time_based --runtime=50 "
+                   "--ss=iops:30% --ss_dur=150ms --ss_interval=50ms --output-format=json "
+                   "--output=f.json")
+    (job,) = json.loads((longpole.dir / "f.json").read_text())["jobs"]
+    assert job["steadystate"]["attained"] == 1 and job["job_runtime"] < 45_000
+    longpole("baseline", "f.json", "-o", "baseline.json", "--reason", "first")
+
+
 def test_json_is_all_that_is_printed(longpole):
     """kubestr takes anything on standard error for a failure."""
     outcome = ours(longpole, "--output-format=json --name=a --size=64k --gtod_reduce=1")

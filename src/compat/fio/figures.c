@@ -81,8 +81,10 @@ static void add_clone(struct lp_fio_entry *entry, struct samples *samples, enum 
     for (size_t i = 0; i < section->job_names->count; i++) {
         const struct lp_row *row =
             lp_step_find_row(step, section->job_names->items[i]->text, row_op(section, op));
-        if (row && entry->depth == 0)
+        if (row && entry->depth == 0) {
             entry->depth = row->parallelism;
+            entry->steady = row->steady;
+        }
         for (size_t j = 0; row && j < row->source_count; j++) {
             const struct lp_source *source = &row->sources[j];
             if (source->shard != section->first_shard + clone)

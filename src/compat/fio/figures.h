@@ -35,7 +35,8 @@ struct lp_fio_op_figures {
 struct lp_fio_entry {
     const struct lp_fio_job_section *section; /* The first of a group. */
     uint32_t clones;
-    uint32_t depth; /* Of its first row. */
+    uint32_t depth;              /* Of its first row, */
+    struct lp_row_steady steady; /* and so is this. */
     struct lp_fio_op_figures ops[LP_FIO_OP_COUNT];
 };
 

@@ -140,6 +140,15 @@ static void print_direction(FILE *out, const struct lp_fio_entry *entry, enum lp
         iops->count);
 }
 
+static struct text criterion_text(const struct lp_fio_entry *entry)
+{
+    bool is_relative = strchr(entry->section->source->values[LP_FIO_STEADY].text, '%');
+    struct text out;
+    snprintf(out.text, sizeof out.text, "%f%s", entry->steady.criterion * (is_relative ? 100 : 1),
+             is_relative ? "%" : "");
+    return out;
+}
+
 static void print_entry(FILE *out, const struct lp_fio_figures *figures,
                         const struct lp_fio_entry *entry)
 {
@@ -167,6 +176,12 @@ static void print_entry(FILE *out, const struct lp_fio_figures *figures,
                 lp_fio_number(source, LP_FIO_LATENCY_TARGET) / LP_US,
                 lp_fio_number(source, LP_FIO_LATENCY_WINDOW) / LP_US, figures->job->target_percent,
                 entry->depth);
+    if (entry->steady.known)
+        fprintf(out, "  steadystate  : attained=%s, bw=%s (%s), iops=%s, criterion=%s\n",
+                entry->steady.attained ? "yes" : "no",
+                scaled(entry->steady.bytes_per_s, 1024, "B/s").text,
+                scaled(entry->steady.bytes_per_s, 1000, "B/s").text,
+                scaled(entry->steady.per_second, 1000, "").text, criterion_text(entry).text);
 }
 
 static void print_group_total(FILE *out, const struct lp_fio_entry *entries, size_t count,
@@ -363,6 +378,23 @@ static void write_buckets(struct lp_json_writer *writer, const char *key,
     lp_json_end_object(writer);
 }
 
+static void write_steady(struct lp_json_writer *writer, const struct lp_fio_entry *entry)
+{
+    const struct lp_fio_value *values = entry->section->source->values;
+    lp_json_begin_object(writer, "steadystate");
+    lp_json_write_string(writer, "ss", values[LP_FIO_STEADY].text);
+    lp_json_write_integer(writer, "duration", values[LP_FIO_STEADY_DURATION].number / LP_S);
+    lp_json_write_integer(writer, "attained", entry->steady.attained);
+    lp_json_write_string(writer, "criterion", criterion_text(entry).text);
+    lp_json_write_double(writer, "max_deviation", entry->steady.deviation);
+    lp_json_write_double(writer, "slope", entry->steady.slope);
+    lp_json_begin_object(writer, "data");
+    lp_json_write_integer(writer, "bw_mean", whole(entry->steady.bytes_per_s));
+    lp_json_write_integer(writer, "iops_mean", whole(entry->steady.per_second));
+    lp_json_end_object(writer);
+    lp_json_end_object(writer);
+}
+
 static void write_entry(struct lp_json_writer *writer, const struct lp_fio_figures *figures,
                         const struct lp_fio_entry *entry, bool with_bins)
 {
@@ -387,6 +419,8 @@ static void write_entry(struct lp_json_writer *writer, const struct lp_fio_figur
     write_buckets(writer, "latency_ns", entry, 1);
     write_buckets(writer, "latency_us", entry, LP_US);
     write_buckets(writer, "latency_ms", entry, LP_MS);
+    if (entry->steady.known)
+        write_steady(writer, entry);
     if (figures->job->target_percent > 0) {
         const struct lp_fio_section *source = entry->section->source;
         lp_json_write_integer(writer, "latency_depth", entry->depth);

@@ -662,6 +662,9 @@ static void disk_collect(const struct lp_flow *flow, struct lp_row *row)
     files->missed_end_sync |= disk->pacing.owes_end_sync;
     files->shards[flow->index].log.active_ns = lp_flow_active_ns(flow);
     lp_device_note(row, &files->identity);
+    struct lp_steady_watch *watch = disk->pacing.member->watch;
+    if (watch)
+        row->steady = lp_group_describe(watch);
     row->sources[row->source_count - 1].detail.wraps = disk->targets->offsets.wraps;
 }
 

@@ -144,3 +144,17 @@ void lp_group_count(const struct lp_group *group, struct lp_member *member, uint
         pthread_mutex_unlock(&watch->lock);
     }
 }
+
+struct lp_row_steady lp_group_describe(struct lp_steady_watch *watch)
+{
+    pthread_mutex_lock(&watch->lock);
+    const struct lp_steady_finding found = watch->finding;
+    pthread_mutex_unlock(&watch->lock);
+    return (struct lp_row_steady){true,
+                                  found.is_steady,
+                                  found.criterion,
+                                  found.deviation,
+                                  found.slope,
+                                  found.means.values[LP_STEADY_IOPS],
+                                  found.means.values[LP_STEADY_BYTES]};
+}

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "load/load.h"
 #include "workloads/disk/keys.h"
 
 /* Shared by the members whose sum is judged. */
@@ -51,6 +52,8 @@ uint64_t lp_group_draw_seed(const struct lp_group *group, struct lp_random *rand
  * `start_ns` is the opening of the job's window. */
 void lp_group_count(const struct lp_group *group, struct lp_member *member, uint64_t bytes,
                     uint64_t latency_ns, uint64_t start_ns, uint64_t now_ns);
+
+struct lp_row_steady lp_group_describe(struct lp_steady_watch *watch);
 
 static inline void lp_member_add(_Atomic uint64_t *counter, uint64_t amount)
 {
