@@ -96,9 +96,13 @@ static int add_run(struct lp_metrics *metrics, const struct lp_metrics *run,
     for (size_t i = 0; i < metrics->inputs.count; i++) {
         if (strcmp(metrics->inputs.items[i].id, summary->id) != 0)
             continue;
-        lp_warnings_add(warnings, "same_run",
-                        "%s is a copy of %s, so the spread of the repeats is understated",
-                        summary->name, metrics->inputs.items[i].name);
+        /* Files that say neither when nor what they measured may be equal and yet two runs. */
+        const bool is_copy = run->origin.start_time || run->workload;
+        lp_warnings_add(warnings, "same_run", "%s is a copy of %s, %s", summary->name,
+                        metrics->inputs.items[i].name,
+                        is_copy ? "and counts once" : "unless two runs gave the same figures");
+        if (is_copy)
+            return 0;
         break;
     }
     LP_AUTO(lp_freep) char *this_one = lp_format("the first file, in %s", summary->name);

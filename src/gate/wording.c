@@ -61,7 +61,10 @@ struct lp_label lp_gate_change_label(const char *name, double regression)
     if (rule->unit == LP_METRIC_GROWTH)
         return lp_words_label("%s", way);
     if (!rule->absolute && !rule->higher_is_better && regression >= 9)
-        return lp_words_label("%sx %s", lp_units_round(regression + 1, LP_UNIT_COUNT).text,
+        return lp_words_label("%sx %s",
+                              regression + 1 >= 999.5
+                                  ? lp_words_label("%.0f", regression + 1).text
+                                  : lp_units_round(regression + 1, LP_UNIT_COUNT).text,
                               rule->either_way ? "larger" : way);
     return lp_words_label("%s %s", lp_gate_amount_label(name, regression).text, way);
 }
@@ -135,6 +138,12 @@ static void describe_verdict(FILE *out, const struct lp_gate *gate,
                   ? ", so gate three or more repeats"
                   : "",
               out);
+    } else if (metric->verdict == LP_GATE_INCONCLUSIVE && metric->low > metric->band.fail) {
+        LP_AUTO(lp_freep) char *needs = needs_of(gate, metric);
+        fprintf(out,
+                "; but runs that scatter so much can differ as far by chance or drift. Settling it "
+                "takes %s",
+                needs);
     } else if (metric->verdict == LP_GATE_INCONCLUSIVE) {
         LP_AUTO(lp_freep) char *needs = needs_of(gate, metric);
         fprintf(out,

@@ -224,6 +224,14 @@ def test_many_runs_do_not_rule_out_drift_since_another_day(longpole, start, stat
     assert ("compare" in outcome.stdout) == (status == 4)
 
 
+def test_a_copy_of_a_noisy_run_does_not_make_it_certain(longpole):
+    record(longpole, run_of(longpole, row_of(*[{100: 2000}] * 8)))
+    noisy = load_step(row_of(*({ns: 2000} for ns in [70, 140, 280, 140] * 2)))
+    name = load_file(longpole, noisy, origin={"start_time": "2026-01-01T10:00:00Z"})
+    result = gate(longpole, name, name, name, "--band=*_p99*=off", status=4)
+    assert len(metric(result, "http_p50_ms")["got_from"]["runs"]) == 1
+
+
 def test_ranges_of_scale_that_do_not_meet_do_not_pass(longpole):
     record(longpole, timed(longpole, lambda n: 0.01, [1, 2, 4, 8]))
     result = gate(longpole, timed(longpole, lambda n: 1, [16, 32, 64, 128]), status=3)
