@@ -395,7 +395,8 @@ static double drift_of(const struct match *match)
     for (size_t i = 0; is_speed(rule) && match->got_job && i < match->got_job->count; i++) {
         const struct lp_metric *got = &match->got_job->metrics[i];
         const struct lp_metric *want = lp_metric_find(match->wanted_job, got->name);
-        if (!want || !is_speed(lp_metric_rule(got->name)))
+        /* With few samples, a percentile scatters on any machine. */
+        if (!want || !is_speed(lp_metric_rule(got->name)) || has_mark(got, LP_MARK_SCARCE))
             continue;
         double *largest = lp_metric_rule(got->name)->tail ? &tail : &level;
         *largest = fmax(*largest, deviation_of_both(got, want));
