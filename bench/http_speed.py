@@ -140,7 +140,9 @@ class Bench:
         if row["ok"] != row["due"]:
             sys.exit(f"only {row['ok']} of {row['due']} requests succeeded: {row['errors']}")
         out = None if case.rate else row.get("concurrency")
-        return Sample(row["ok"], run.cpu_s, run.peak_bytes,
+        # At a low rate, to start the process costs as much as a second of load.
+        cpu_s = step["cpu_s"] if case.peer == "earlier" else run.cpu_s
+        return Sample(row["ok"], cpu_s, run.peak_bytes,
                       error_us(case, server, row["service"]["p50_ns"] / 1e3), out and out / slots)
 
     def wrk(self, case: Case, server: Server) -> Sample:
@@ -216,7 +218,7 @@ def can_measure(case: Case, earlier: Optional[Path]) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=1, help="of each run")
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--earlier", type=Path, help="the longpole to compare paced jobs with")
@@ -237,7 +239,9 @@ def main() -> None:
                       options.backend, options.seconds, Path(folder), cpus[0], cpus[-1])
         print(f"{harness.machine()}\n\n{harness.markdown_table(HEADER, [])}")
         for case in cases:
-            print("|", " | ".join(bench.row(case, options.rounds)), "|", flush=True)
+            seconds = options.seconds * (4 if case.tick else 1)  # It uses so little CPU.
+            row = replace(bench, seconds=seconds).row(case, options.rounds)
+            print("|", " | ".join(row), "|", flush=True)
         if re.search(options.only, "memory"):
             print(f"\n{bench.memory()}")
 
