@@ -55,6 +55,16 @@ def test_the_long_pole_is_what_dominates_at_the_target(longpole):
     assert longpole("report", "r.json").stdout.startswith("The long pole is sync")
 
 
+@pytest.mark.parametrize("square, pole", [(1.5e-6, "add"), (0, "sync")])
+def test_a_linear_neighbour_shows_the_drift_that_hides_a_square(longpole, square, pole):
+    rng, text = random.Random(1), "operation,n,seconds\n"
+    for n in range(1, 1001):
+        slowness = 1 + 0.08 * math.sin(n / 45) + 0.08 * math.sin(n / 1000 * math.pi)
+        for name, time in ("add", 0.7 + 0.003 * n + square * n * n), ("sync", 0.7 + 0.012 * n):
+            text += f"{name},{n},{time * slowness * math.exp(rng.gauss(0, 0.05))}\n"
+    assert run(longpole, text).result["long_pole"] == [pole]
+
+
 def test_a_term_that_is_not_ruled_out_comes_with_the_scale_that_settles_it(longpole):
     outcome = run(longpole, table({"a": lambda n: 10 + n}, noise=0.05))
     line = named(outcome)["a"]

@@ -70,6 +70,14 @@ static void keep_points(struct lp_scale_operation *operation, const struct lp_bi
     memcpy(operation->points, summary->points, count * sizeof(*operation->points));
 }
 
+static void keep_judged(struct lp_scale_operation *operation, const struct lp_judgement *verdict)
+{
+    for (size_t i = 0; i < operation->point_count; i++) {
+        operation->points[i].judged_s = verdict->summary.points[i].judged_s;
+        operation->points[i].set_aside = verdict->summary.points[i].set_aside;
+    }
+}
+
 static void judge(struct lp_scale_operation *operation, const struct lp_scale_series *series,
                   struct lp_bins *bins, const struct lp_controls *controls,
                   const struct lp_scale_options *options, bool is_time)
@@ -88,11 +96,7 @@ static void judge(struct lp_scale_operation *operation, const struct lp_scale_se
         lp_judgement_make(&adjusted, bins, steadied, options->min_rise);
         lp_judgement_reconcile(&adjusted, &raw, options->min_rise);
     }
-    const struct lp_scale_point *judged = steadied ? adjusted.summary.points : raw.summary.points;
-    for (size_t i = 0; i < bins->count; i++) {
-        operation->points[i].judged_s = judged[i].judged_s;
-        operation->points[i].set_aside = judged[i].set_aside;
-    }
+    keep_judged(operation, steadied ? &adjusted : &raw);
     if (operation->control) {
         /* Any change in a control is the machine's drift, which its `rise` gives. */
         raw.growth = LP_GROWTH_FLAT;
@@ -417,12 +421,74 @@ static void fit_all(const struct analysis *analysis, struct lp_scale_operation *
         pthread_join(threads[--started], NULL);
 }
 
+/* Slow drift can hide a quadratic term, and a no-op does not slow down as real work does. But an
+ * operation that was timed in turn with a linear one shares its drift, which that one's misses from
+ * its line give. */
+
+static bool taken_in_turn(const struct lp_scale_series *a, const struct lp_scale_series *b)
+{
+    bool in_turn = a->count == b->count;
+    for (size_t i = 0; in_turn && i + 1 < a->count; i++)
+        in_turn = a->scale[i] == b->scale[i] && a->order[i] < b->order[i + 1] &&
+                  b->order[i] < a->order[i + 1];
+    return in_turn;
+}
+
+static void judge_beside_line(struct lp_scale_operation *operation,
+                              const struct lp_scale_series *series,
+                              const struct lp_scale_operation *line,
+                              const struct lp_scale_series *of_line,
+                              const struct lp_scale_options *options)
+{
+    LP_AUTO(lp_freep) double *steadied = lp_resize(NULL, series->count, sizeof(*steadied));
+    for (size_t i = 0; i < series->count; i++) {
+        double slowness = of_line->seconds[i] / lp_scale_curve_at(line, of_line->scale[i]);
+        steadied[i] = series->seconds[i] / (slowness > 1e-6 && slowness < 1e6 ? slowness : 1);
+    }
+    LP_AUTO(lp_bins_done) struct lp_bins bins = {0};
+    lp_bins_init(&bins, series->scale, series->count);
+    struct lp_judgement raw, beside;
+    lp_judgement_make(&raw, &bins, series->seconds, options->min_rise);
+    lp_judgement_make(&beside, &bins, steadied, options->min_rise);
+    if (!lp_judgement_uncover_square(&beside, &raw))
+        return;
+    free(LP_TAKE(operation->trace));
+    operation->trace_count = 0;
+    operation->open_term = LP_GROWTH_FLAT;
+    operation->settle_scale = NAN;
+    lp_projection_fill(operation, &beside, options->at);
+    keep_judged(operation, &beside);
+}
+
+/* Among the operations under one parent, the slowest linear one serves the others. */
+static void judge_beside_lines(const struct analysis *analysis, struct lp_scale_operation *all)
+{
+    const struct lp_timings *timings = analysis->timings;
+    /* Indexed by the parent plus one, which is 0 for a root. */
+    LP_AUTO(lp_freep) uint32_t *lines = lp_alloc_array(timings->count + 1, sizeof(*lines));
+    for (uint32_t i = 0; !timings->unit && i < timings->count; i++) {
+        uint32_t *line = &lines[(uint32_t)(timings->operations[i].parent + 1)];
+        if (all[i].growth == LP_GROWTH_LINEAR &&
+            (!*line || all[i].projected_s.value > all[*line - 1].projected_s.value))
+            *line = i + 1;
+    }
+    for (uint32_t i = 0; i < timings->count; i++) {
+        const uint32_t line = lines[(uint32_t)(timings->operations[i].parent + 1)];
+        if (line && line != i + 1 && all[i].sequential && all[i].open_term == LP_GROWTH_QUADRATIC &&
+            all[i].growth != LP_GROWTH_STEP &&
+            taken_in_turn(&analysis->series[i], &analysis->series[line - 1]))
+            judge_beside_line(&all[i], &analysis->series[i], &all[line - 1],
+                              &analysis->series[line - 1], analysis->options);
+    }
+}
+
 /* Children come after their parents, so going backwards finishes each before it is moved. */
 static void build_tree(const struct analysis *analysis, struct lp_scale *scale)
 {
     const struct lp_timings *timings = analysis->timings;
     LP_AUTO(lp_freep) struct lp_scale_operation *all = lp_alloc_array(timings->count, sizeof(*all));
     fit_all(analysis, all);
+    judge_beside_lines(analysis, all);
     for (size_t i = timings->count; i-- > 0;) {
         const struct lp_timed_operation *timed = &timings->operations[i];
         include_children(&all[i]);

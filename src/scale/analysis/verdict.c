@@ -242,3 +242,34 @@ void lp_judgement_reconcile(struct lp_judgement *adjusted, const struct lp_judge
     else if (lp_growth_grows(adjusted->growth) && raw->growth == LP_GROWTH_FLAT)
         conclude(adjusted, LP_GROWTH_UNDECIDED, LP_REASON_DRIFT); /* Only the control moved. */
 }
+
+/* The least share of the time at the largest scale, and the one-sided chance of its being noise. */
+#define UNCOVERED_SHARE 0.15
+#define UNCOVERED 0.03
+
+static double square_share(const struct lp_curve *sum, double errors)
+{
+    return (sum->extra + errors * sqrt(sum->covariance[LP_EXTRA][LP_EXTRA])) / exp(sum->log_last);
+}
+
+bool lp_judgement_uncover_square(struct lp_judgement *beside, const struct lp_judgement *raw)
+{
+    const struct lp_curve *sum = &beside->shapes.curves[LP_SUM_LINEAR_QUADRATIC];
+    const struct lp_curve *measured = &raw->shapes.curves[LP_SUM_LINEAR_QUADRATIC];
+    if (!lp_growth_grows(beside->growth) || beside->step || raw->step ||
+        !lp_shape_is_sum(sum->shape) || !lp_shape_is_sum(measured->shape))
+        return false;
+    /* Were there no room for it as measured, it would be the neighbour that bends down. */
+    const double share = square_share(sum, 0);
+    if (sum->extra_chance >= UNCOVERED || share < UNCOVERED_SHARE ||
+        share > square_share(measured, 2.5) || !(lp_curve_factor(sum, true) > 0) ||
+        lp_curve_rise_error(sum) >= lp_curve_rise_error(measured))
+        return false;
+    beside->growth = LP_GROWTH_QUADRATIC;
+    beside->shapes.chosen = LP_SUM_LINEAR_QUADRATIC;
+    beside->shapes.next = 0;
+    beside->shapes.plausible |= 1U << LP_SUM_LINEAR_QUADRATIC | 1U << LP_GROWTH_LINEAR;
+    beside->rise = lp_curve_rise(sum);
+    beside->rise_error = lp_curve_rise_error(sum);
+    return true;
+}

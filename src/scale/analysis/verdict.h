@@ -27,3 +27,7 @@ void lp_judgement_doubt_sweep(struct lp_judgement *verdict, const struct lp_bins
  * the one that stands. */
 void lp_judgement_reconcile(struct lp_judgement *adjusted, const struct lp_judgement *raw,
                             double min_rise);
+/* Given the verdicts on the times as measured and as divided by a linear neighbour's misses:
+ * whether the second shows a quadratic term that the first leaves room for. If so, that becomes its
+ * verdict. */
+bool lp_judgement_uncover_square(struct lp_judgement *beside, const struct lp_judgement *raw);
