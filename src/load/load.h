@@ -98,6 +98,7 @@ struct lp_row_steady {
 /* A job's connections, over all shards. */
 struct lp_connections {
     bool known;       /* False for a job that has none. */
+    char *protocol;   /* What `auto` chose, or NULL. A sum lists those that differ. */
     uint64_t asked;   /* To be held; 0 where the plan names no number, or none is kept alive. */
     double held;      /* Open, as a mean over the window. */
     uint64_t opened;  /* Inside the window. */

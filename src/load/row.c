@@ -136,9 +136,16 @@ static void mark_connections_known(struct lp_cursor at, void *connections)
     ((struct lp_connections *)connections)->known = lp_cursor_has(at);
 }
 
+static void add_protocol(void *into, const void *from)
+{
+    add_names(&((struct lp_connections *)into)->protocol,
+              ((const struct lp_connections *)from)->protocol);
+}
+
 #define LP_JSON_STRUCT struct lp_connections
 static const struct lp_json_field connections_fields[] = {
-    LP_JSON_FIELD_HOOKS(NULL, mark_connections_known),
+    LP_JSON_FIELD_HOOKS(NULL, mark_connections_known, .add = add_protocol),
+    LP_JSON_FIELD(MAYBE, protocol, .omit_if_empty = true),
     LP_JSON_FIELD(COUNT, asked, .max = UINT32_MAX, .null_if_empty = true, SUMMED),
     LP_JSON_FIELD(ROUNDED, held, .max = UINT32_MAX, .required = true, SUMMED),
     LP_JSON_FIELD(COUNT, opened, .required = true, SUMMED),

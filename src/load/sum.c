@@ -130,7 +130,8 @@ static void finalize_connections(const struct lp_row_sum *sum, bool simultaneous
     if (!simultaneous || connections->asked > UINT32_MAX)
         connections->asked = 0;
     if (sum->lacks_connections || !(connections->held <= UINT32_MAX))
-        *connections = (struct lp_connections){.addresses = connections->addresses,
+        *connections = (struct lp_connections){.protocol = connections->protocol,
+                                               .addresses = connections->addresses,
                                                .address_count = connections->address_count};
 }
 

@@ -98,8 +98,9 @@ def test_a_server_of_the_other_protocol_is_named(longpole, start_nginx, certific
 def test_auto_takes_what_the_server_offers(longpole, start_nginx, certificate, http2, version):
     nginx = start_nginx(http2=http2, certificate=certificate,
                         directives="location /v { return 200 $server_protocol; }")
-    load(longpole, nginx.url + "v", 3, protocol="auto", streams=4, insecure=True,
-         expect={"body": version})
+    result = load(longpole, nginx.url + "v", 3, protocol="auto", streams=4, insecure=True,
+                  expect={"body": version})
+    assert only_row(result)["connections"]["protocol"] == ("h2" if http2 else "http1")
 
 
 def test_a_client_certificate_and_the_name_reach_each_address(

@@ -19,7 +19,7 @@ struct builder {
     const struct lp_summary_job *jobs;
     size_t job_count;
     bool is_overview, names_jobs, names_ops, paced, repeated, all_held;
-    bool has_times, has_first_byte, has_connect, has_tls, has_resumed, has_unsteady;
+    bool has_times, has_first_byte, has_connect, has_tls, has_protocol, has_resumed, has_unsteady;
 };
 
 /* One operation of one job at one setting. */
@@ -36,6 +36,7 @@ static void note_columns(struct builder *builder, const struct lp_summary_job *j
     builder->has_first_byte |= sum->first_byte.count > 0;
     builder->has_connect |= sum->connect.count > 0;
     builder->has_tls |= sum->tls.count > 0;
+    builder->has_protocol |= sum->connections.protocol != NULL;
     builder->has_resumed |= sum->connections.resumed > 0;
     builder->has_times |= job->paced || sum->first_byte.count > 0 || sum->connect.count > 0 ||
                           sum->tls.count > 0 || sum->sessions.started > 0;
@@ -171,7 +172,8 @@ static void put_errors(struct builder *builder, const struct entry *entry)
     lp_table_put_text(table, "causes", "%s", causes);
 }
 
-/* The table stops being a detail once some connections were lost or renewed. */
+/* The table stops being a detail once some connections were lost or renewed, or the server
+ * chose the protocol. */
 static void put_connections(struct builder *builder, const struct entry *entry)
 {
     const struct lp_connections *sum = &entry->outcome->sum.connections;
@@ -180,6 +182,8 @@ static void put_connections(struct builder *builder, const struct entry *entry)
     struct lp_table *table = &builder->table;
     size_t repeats = entry->outcome->repeats;
     start_row(builder, entry);
+    if (builder->has_protocol)
+        lp_table_put_text(table, "protocol", "%s", sum->protocol ? sum->protocol : "-");
     if (sum->asked > 0)
         lp_table_put_count(table, "asked", sum->asked / repeats);
     else
@@ -189,7 +193,7 @@ static void put_connections(struct builder *builder, const struct entry *entry)
     lp_table_put_count(table, "resent", sum->resent);
     if (builder->has_resumed)
         lp_table_put_count(table, "TLS resumed", sum->resumed);
-    if (sum->opened > 0 || sum->resent > 0 || lp_connections_lack(sum) > 0)
+    if (sum->protocol || sum->opened > 0 || sum->resent > 0 || lp_connections_lack(sum) > 0)
         table->detail = false;
 }
 

@@ -54,6 +54,10 @@ void lp_http_collect(const struct lp_flow *flow, struct lp_row *row)
     /* Without a parallelism, a job with a rate opens connections only as it needs them. */
     if (target->keep_alive && (flow->job->parallelism > 0 || !flow->paced))
         figures.asked = lp_pool_size(flow, flow->slot_count);
+    LP_AUTO(lp_freep)
+    char *protocol = lp_strdup(target->protocol == &lp_protocol_http2 ? "h2" : "http1");
+    if (lp_http_keys(flow->job)->protocol.version == LP_HTTP_BY_ALPN)
+        figures.protocol = protocol;
     lp_connections_add(&row->connections, &figures);
     lp_pool_report(client->pool, row, target->warnings);
     if (client->source->collect)
