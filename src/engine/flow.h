@@ -44,8 +44,6 @@ struct lp_flow {
     /* What the workload has to give, warm-up included: files to remove, room to append. */
     struct lp_allowance supply;
     uint64_t timer_grain_ns; /* For sleep_type lowres. */
-    /* Due requests wait in `queued` until a fair queue calls lp_flow_send_queued(). */
-    bool scheduled;
 
     /* The workload's open() may set these. */
     /* Required for a job that is_timed. Claims this flow's next request: gives its name, and when
@@ -54,12 +52,14 @@ struct lp_flow {
     uint64_t (*next_due)(struct lp_flow *flow, uint32_t *name);
     /* In a closed loop: how long a slot waits before each request, in place of think_time. */
     uint64_t (*pause)(struct lp_flow *flow);
-    bool delays_warmup; /* A late start moves its warm-up, in place of leaving it out. */
     /* In a closed loop or under a cap, whenever a slot is idle: gives 0 if a request may go, or
      * else the time to ask again, which is LP_NEVER for when one has ended. It may ask for a
      * follow-up instead. */
     uint64_t (*hold)(struct lp_flow *flow, uint64_t now_ns);
+    bool delays_warmup; /* A late start moves its warm-up, in place of leaving it out. */
 
+    /* Due requests wait in `queued` until a fair queue calls lp_flow_send_queued(). */
+    bool scheduled;
     bool paced, warming_up;
     bool owes;         /* It has a schedule that can be fallen behind. */
     bool pauses_slots; /* A slot may wait between two requests. */

@@ -372,7 +372,8 @@ static int put_latency_target(struct builder *builder, const struct lp_fio_secti
                               "it is supported for one job of one clone, with a latency_window");
     double percent = percentile->line ? strtod(percentile->text, NULL) : 100;
     LP_AUTO(lp_freep) char *number = lp_format("%g", percent);
-    if (lp_fio_options_index("50 75 90 95 99 99.9 99.99 99.999 100", number) < 0)
+    if (percentile->line &&
+        lp_fio_options_index("50 75 90 95 99 99.9 99.99 99.999 100", number) < 0)
         return lp_fio_invalid(percentile->line, err, "%s is not supported", percentile->text);
     builder->job->target_percent = percent;
     LP_AUTO(lp_freep) char *limit = percent == 100 ? lp_strdup("max") : lp_format("p%s", number);

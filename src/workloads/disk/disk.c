@@ -504,11 +504,19 @@ static void split(struct lp_file_call *call, struct iovec *segments, uint32_t co
     call->segment_count = count;
 }
 
+/* Offsets that are drawn freely have none. */
+static bool has_passes(const struct lp_offsets_state *offsets)
+{
+    return offsets->sequential || offsets->pattern == LP_OFFSETS_SHUFFLED;
+}
+
 /* Whether the request that was just placed is the first of a new pass. As in fio, a job with a
  * limit has passes of its extent's size, and any other those of its offsets. */
 static bool starts_pass(struct target *target, const struct lp_job *job, uint64_t request_bytes)
 {
-    bool starts = job->limit_bytes ? target->pass_bytes >= target->offsets.extent_bytes
+    uint64_t pass_bytes = target->offsets.extent_bytes *
+                          (has_passes(&target->offsets) ? 1 : lp_disk_keys(job)->files);
+    bool starts = job->limit_bytes ? target->pass_bytes >= pass_bytes
                                    : target->offsets.passes != target->pass;
     target->pass = target->offsets.passes;
     target->pass_bytes = (starts ? 0 : target->pass_bytes) + request_bytes;
@@ -531,12 +539,10 @@ static enum route drop_cache_between_passes(struct slot *slot, enum route route)
     return route == ROUTE_LOOP ? route : ROUTE_THREAD;
 }
 
-/* Offsets that are drawn freely have no passes. */
 static bool has_had_its_pass(const struct target *target)
 {
     const struct lp_offsets_state *offsets = &target->offsets;
-    return (offsets->sequential || offsets->pattern == LP_OFFSETS_SHUFFLED) &&
-           target->turn_bytes + offsets->block_bytes > offsets->extent_bytes;
+    return has_passes(offsets) && target->turn_bytes + offsets->block_bytes > offsets->extent_bytes;
 }
 
 /* A file that has had its pass waits until all have. */
