@@ -131,7 +131,7 @@ def shapes(bench: Bench) -> list[list[str]]:
                         "fio": [harness.require("fio", "fio"), "--verify_state_save=0", *FIO_LEAN]}
             tuning = {"longpole": [], "fio": FIO_REGISTERED if "io_uring" in flags else []}
             samples = harness.interleave(
-                {name: partial(per_cpu_s, program, words + tuning[name], bench.seconds / 2)
+                {name: partial(per_cpu_s, program, words + tuning[name], bench.seconds)
                  for name, program in programs.items()}, min(bench.rounds, 5))
             rows.append(compare(f"{title}, I/Os per CPU-second, against fio", samples["longpole"],
                                 samples["fio"], ",.0f"))
