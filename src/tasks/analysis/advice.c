@@ -109,9 +109,9 @@ static void replay_unchanged(struct adviser *adviser)
     }
 }
 
-static bool is_of(const struct adviser *adviser, uint32_t item, uint32_t job, bool is_stem)
+static bool is_of(const struct adviser *adviser, uint32_t number, uint32_t job, bool is_stem)
 {
-    const uint32_t name = adviser->name_of[item];
+    const uint32_t name = adviser->name_of[number];
     return name != ANY && (job == ANY || job == (is_stem ? adviser->stem_of[name] : name));
 }
 
@@ -261,9 +261,9 @@ static bool is_matrix(const struct adviser *adviser, uint32_t stem)
     for (uint32_t i = 0; i < adviser->replay.count; i++) {
         if (!is_of(adviser, i, stem, true))
             continue;
-        const uint32_t other_item = adviser->replay.items[i].blocker;
-        if (other_item != LP_NO_TASK && is_of(adviser, other_item, stem, true) &&
-            adviser->name_of[other_item] != adviser->name_of[i])
+        const uint32_t blocker = adviser->replay.items[i].blocker;
+        if (blocker != LP_NO_TASK && is_of(adviser, blocker, stem, true) &&
+            adviser->name_of[blocker] != adviser->name_of[i])
             return false;
         first = first == ANY ? adviser->name_of[i] : first;
         several |= adviser->name_of[i] != first;
