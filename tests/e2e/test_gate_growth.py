@@ -100,7 +100,7 @@ def test_a_growth_baseline_holds_the_fits_own_figures(longpole):
 @pytest.mark.parametrize("name", ["netns", "nft", "iptables", "nft_shuffled"])
 def test_two_real_runs_of_unchanged_commands_do_not_fail(longpole, name):
     for run in (1, 2):
-        longpole("scale", NOISY / f"{name}_run{run}.csv", "--control", "control*", "-o", f"{run}.json")
+        longpole("scale", NOISY / f"{name}_run{run}.csv", "--control=control*", "-o", f"{run}.json")
     for before, after in (("1.json", "2.json"), ("2.json", "1.json")):
         record(longpole, before)
         result = gate(longpole, after, status=(0, 4))
