@@ -129,7 +129,8 @@ def shapes(bench: Bench) -> list[list[str]]:
             words = [f"--filename={file}", *flags.split()]
             programs = {"longpole": [str(bench.binary), "fio", f"--destroy={file}"],
                         "fio": [harness.require("fio", "fio"), "--verify_state_save=0", *FIO_LEAN]}
-            tuning = {"longpole": [], "fio": FIO_REGISTERED if "io_uring" in flags else []}
+            tuning: dict[str, list[str]] = {
+                "longpole": [], "fio": FIO_REGISTERED if "io_uring" in flags else []}
             samples = harness.interleave(
                 {name: partial(per_cpu_s, program, words + tuning[name], bench.seconds)
                  for name, program in programs.items()}, min(bench.rounds, 5))
