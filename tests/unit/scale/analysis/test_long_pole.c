@@ -69,7 +69,7 @@ TEST(nearly_equal_slopes_go_by_their_doubling_scale)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_long_pole_adds_most_time_by_the_target_scale),
+        cmocka_unit_test(the_long_pole_is_the_slowest_that_grows_at_the_target_scale),
         cmocka_unit_test(a_child_with_under_a_quarter_of_the_growth_is_not_named),
         cmocka_unit_test(nearly_equal_slopes_go_by_their_doubling_scale),
     };
