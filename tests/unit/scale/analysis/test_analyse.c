@@ -84,7 +84,9 @@ TEST(an_exact_curve_is_named_and_projected_exactly)
         struct truth truth = draw(&random, any_shape(trial), 0, &series);
         struct lp_scale_operation found = analyse(&series, 1e6);
         if (found.reason == LP_REASON_ONE_SWEEP) { /* Right only for a modest rise. */
-            assert_true(time_at(truth, found.max_scale) < 1.7 * time_at(truth, found.min_scale));
+            size_t end = series.count / 20; /* It is measured between the two outer groups. */
+            assert_true(time_at(truth, series.scale[series.count - 1 - end]) <
+                        1.7 * time_at(truth, series.scale[end]));
             continue;
         }
         assert_int_equal(found.growth, truth.shape);
