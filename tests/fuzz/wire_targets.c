@@ -76,13 +76,15 @@ static void check_known_head(struct lp_slice bytes)
     const struct framing whole = frame(LP_HTTP_REPLY, bytes, bytes.size);
     struct lp_http_known_head known = {0};
     for (int reading = 0; reading < 2; reading++) {
-        struct lp_http_parser parser;
+        char buffer[40];
+        struct framing again = {
+            .listener = {digest_header, UINT32_MAX, buffer, sizeof buffer, digest}};
         size_t left = bytes.size;
-        lp_http_parser_start(&parser, LP_HTTP_REPLY, NULL);
-        enum lp_http_progress progress = lp_http_parse_known(&parser, &known, bytes.data, &left);
-        assert(progress == whole.progress && bytes.size - left == whole.size &&
-               parser.status == whole.parser.status &&
-               parser.body_bytes == whole.parser.body_bytes);
+        lp_http_parser_start(&again.parser, LP_HTTP_REPLY, &again.listener);
+        again.progress = lp_http_parse_known(&again.parser, &known, bytes.data, &left);
+        assert(again.progress == whole.progress && bytes.size - left == whole.size &&
+               again.digest == whole.digest && again.parser.status == whole.parser.status &&
+               again.parser.body_bytes == whole.parser.body_bytes);
     }
 }
 

@@ -371,24 +371,38 @@ enum lp_http_progress lp_http_parse(struct lp_http_parser *parser, const char *d
     return parse(parser, data, size, TRAILER);
 }
 
+static void report_known_headers(struct lp_http_parser *parser, struct slice head)
+{
+    const char *end = head.data + head.size;
+    for (const char *at = head.data, *newline = NULL; at < end; at = newline + 1) {
+        newline = memchr(at, '\n', (size_t)(end - at));
+        const struct slice line = {at, (size_t)(newline - at)};
+        if (at > head.data && is_wanted(parser, line))
+            report_header(parser, line, true);
+    }
+}
+
 enum lp_http_progress lp_http_parse_known(struct lp_http_parser *parser,
                                           struct lp_http_known_head *known, const char *data,
                                           size_t *size)
 {
     const size_t state_size = offsetof(struct lp_http_parser, listener);
     size_t whole = *size;
-    if (parser->started || whole == 0 || (parser->listener && parser->listener->initials))
+    if (parser->started || whole == 0)
         return lp_http_parse(parser, data, size);
     if (known->size > 0 && known->size <= whole && known->after.kind == parser->kind &&
         memcmp(known->bytes, data, known->size) == 0) {
         memcpy(parser, &known->after, state_size);
         *size -= known->size;
+        if (parser->listener && parser->listener->initials)
+            report_known_headers(parser, (struct slice){data, known->size});
     } else {
         known->progress = parse(parser, data, size, HEADER);
         bool has_ended = known->progress != LP_HTTP_MORE || parser->state > HEADER;
-        bool is_valid = known->progress == LP_HTTP_MORE || known->progress == LP_HTTP_DONE;
-        known->size =
-            has_ended && is_valid && whole - *size <= sizeof known->bytes ? whole - *size : 0;
+        /* Not one that follows a spare line end or an interim reply. */
+        bool is_valid = (known->progress == LP_HTTP_MORE || known->progress == LP_HTTP_DONE) &&
+                        has_ended && data[0] == 'H' && data[strlen("HTTP/1.1 ")] != '1';
+        known->size = is_valid && whole - *size <= sizeof known->bytes ? whole - *size : 0;
         memcpy(known->bytes, data, known->size);
         memcpy(&known->after, parser, state_size);
     }
