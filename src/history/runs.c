@@ -86,7 +86,7 @@ void lp_runs_add(struct lp_runs *runs, struct lp_run_record record,
             LP_AUTO(lp_freep) char *variant = lp_run_variant(metrics, job->name, own);
             const uint32_t index = lp_runs_metric(runs, job->name, own->name, variant);
             struct lp_run_metric *metric = &runs->metrics[index];
-            *LP_APPEND(metric->points, metric->count) = (struct lp_run_point){own->value, run};
+            lp_run_metric_add(metric, (struct lp_run_point){own->value, run});
         }
     }
 }

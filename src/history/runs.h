@@ -60,6 +60,24 @@ uint32_t lp_runs_metric(struct lp_runs *runs, const char *job, const char *name,
 /* NULL if there is none. */
 const struct lp_run_metric *lp_runs_find(const struct lp_runs *runs, const char *job,
                                          const char *name, const char *variant);
+/* Points are added to thousands of metrics in turn, so this touches only the end of the array. */
+static inline void lp_run_metric_add(struct lp_run_metric *metric, struct lp_run_point point)
+{
+    if ((metric->count & (metric->count - 1)) == 0)
+        metric->points = lp_resize(metric->points, LP_MAX(2 * metric->count, 1), sizeof point);
+    metric->points[metric->count++] = point;
+}
+
+/* Starts to fetch the memory that adding a point to the metric a few places on will need. */
+static inline void lp_runs_prefetch_after(const struct lp_runs *runs, size_t index)
+{
+    const struct lp_run_metric *ahead = &runs->metrics[LP_MIN(index + 12, runs->metric_count - 1)];
+    if (ahead->count > 0) {
+        __builtin_prefetch(&ahead->points[ahead->count - 1]);
+        __builtin_prefetch(&ahead->points[ahead->count]);
+    }
+}
+
 /* Takes the record, and adds the figures of finalized metrics as its. */
 void lp_runs_add(struct lp_runs *runs, struct lp_run_record record,
                  const struct lp_metrics *metrics);

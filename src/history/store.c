@@ -286,8 +286,8 @@ static void read_points(struct lp_store *store, struct lp_runs *runs, uint64_t *
         const double value = sqlite3_column_double(rows, 2);
         if (!run || !metric || !checksums || !(fabs(value) <= LP_BENCHMARK_VALUE_MAX))
             continue;
-        *LP_APPEND(metric->points, metric->count) =
-            (struct lp_run_point){value, (uint32_t)(run - runs->runs)};
+        lp_run_metric_add(metric, (struct lp_run_point){value, (uint32_t)(run - runs->runs)});
+        lp_runs_prefetch_after(runs, (size_t)(metric - runs->metrics));
         checksums[run - runs->runs] -= checksum_of(metric->id, value);
     }
 }

@@ -131,21 +131,22 @@ static struct parts segment(size_t count, size_t state_count, double penalty,
     LP_AUTO(lp_freep) size_t *last_start = lp_alloc_array(count, sizeof *last_start);
     double *added = costs + state_count;
     double best = 0;
+    size_t cheapest = 0;
     for (size_t run = 0; run < count; run++) {
         losses(context, run, added);
         const double afresh = best + penalty;
-        best = INFINITY;
+        /* Written without branches, which the processor would guess wrong half of the time. */
         for (size_t state = 0; state < state_count; state++) {
-            if (costs[state] > afresh) {
-                costs[state] = afresh;
-                since[state] = run;
-            }
-            costs[state] += added[state];
-            if (costs[state] < best) {
-                best = costs[state];
-                last_start[run] = since[state];
-            }
+            const double cost = costs[state];
+            const size_t restarts = -(size_t)(cost > afresh);
+            since[state] = (run & restarts) | (since[state] & ~restarts);
+            costs[state] = (cost < afresh ? cost : afresh) + added[state];
         }
+        best = costs[cheapest];
+        for (size_t state = 0; state < state_count; state++)
+            if (__builtin_expect(costs[state] < best, 0))
+                best = costs[cheapest = state];
+        last_start[run] = since[cheapest];
     }
     struct parts parts = {0};
     for (size_t end = count; end > 0; end = last_start[end - 1])
@@ -288,7 +289,7 @@ static const double *loss_table(void)
 {
     static _Thread_local double table[LOSS_ENTRIES];
     for (size_t i = 0; i < LOSS_ENTRIES && table[LOSS_ENTRIES - 1] == 0; i++)
-        table[i] = loss((double)i / LOSS_STEPS);
+        table[i] = i + 1 < LOSS_ENTRIES ? loss((double)i / LOSS_STEPS) : INFINITY;
     return table;
 }
 
@@ -296,11 +297,13 @@ static void level_losses(const void *context, size_t run, double *out)
 {
     const struct level_states *states = context;
     const double y = states->fit->y[run];
+    const double cap = states->cap;
     const double steps = LOSS_STEPS / states->fit->noise[run];
     for (size_t i = 0; i < states->count; i++) {
         const double entry = fabs(y - states->levels[i]) * steps + 0.5;
-        const double cost = entry < LOSS_ENTRIES ? states->losses[(int)entry] : states->cap;
-        out[i] = cost < states->cap ? cost : states->cap;
+        const double cost =
+            states->losses[(int)(entry < LOSS_ENTRIES - 1 ? entry : LOSS_ENTRIES - 1)];
+        out[i] = cost < cap ? cost : cap;
     }
 }
 
@@ -338,7 +341,8 @@ static void fit_levels(struct fit *fit)
         fit_flat(fit, fit->levels.starts[part], fit->levels.starts[part + 1]);
 }
 
-static void find_levels(struct fit *fit, const double *sorted)
+/* Gives whether they differ from those that it had. */
+static bool find_levels(struct fit *fit, const double *sorted)
 {
     double spacing = INFINITY;
     for (size_t i = 0; i < fit->noises.count; i++)
@@ -352,10 +356,13 @@ static void find_levels(struct fit *fit, const double *sorted)
                 fit->scratch[states.count++] = sorted[i];
         spacing *= 2;
     } while (states.count > LEVELS_MAX);
-    free(fit->levels.starts);
+    LP_AUTO(lp_freep) size_t *old_starts = fit->levels.starts;
+    const size_t old_count = fit->levels.count;
     fit->levels = segment(fit->count, states.count, fit->penalty, level_losses, &states);
     join_short_parts(&fit->levels, LEVEL_RUNS_MIN, 2);
     fit_levels(fit);
+    return !old_starts || old_count != fit->levels.count ||
+           memcmp(old_starts, fit->levels.starts, old_count * sizeof *old_starts) != 0;
 }
 
 /* Where a step lies. */
@@ -729,7 +736,8 @@ struct lp_trend lp_trend_find(const double *values, size_t count)
     for (int pass = 0; pass < 2; pass++) {
         measure_noise(&fit, true);
         measure_correlation(&fit);
-        find_levels(&fit, sorted);
+        if (!find_levels(&fit, sorted))
+            break;
     }
     find_drifts(&fit);
     add_steps(&fit);

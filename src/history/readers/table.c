@@ -44,8 +44,8 @@ enum role {
     "repeat|iteration|trial|sample|iterations|samples|rounds|stddev|stdev|std|range|extra|"        \
     "message|"                                                                                     \
     "author|pr|version"
-/* Likely names of figures, which help to find the header. */
-#define FIGURE_NAMES "time|seconds|duration|latency|throughput|iops|mean|median|memory|size"
+/* The likeliest columns, by which the header is found. */
+#define HEADER_NAMES "commit|sha|date|timestamp|run|job|benchmark|name|metric|value|time|seconds"
 
 static const char *const role_names[ROLE_COUNT] = {
     [COMMIT] = COMMIT_NAMES "|version",
@@ -130,13 +130,46 @@ static bool holds_dates(const struct reader *reader, int column)
             seconds < 4000000000);
 }
 
+/* Of every name that has a meaning here. A header with none of them need not be compared. */
+struct fingerprints {
+    uint32_t items[160];
+    size_t count;
+};
+
+static void add_fingerprints(struct fingerprints *known, const char *names)
+{
+    for (struct lp_slice name; lp_header_next_name(&names, &name);) {
+        assert(known->count < LP_COUNT(known->items));
+        known->items[known->count++] = lp_header_fingerprint(name);
+    }
+}
+
+static bool may_be_known(const struct fingerprints *known, struct lp_slice header)
+{
+    struct lp_slice unit;
+    const uint32_t own = lp_header_fingerprint(lp_header_split(header, &unit));
+    for (size_t i = 0; i < known->count; i++)
+        if (known->items[i] == own)
+            return true;
+    return header.size == 0;
+}
+
 /* At the first row. */
 static void assign_columns(struct reader *reader)
 {
+    struct fingerprints known = {0};
+    add_fingerprints(&known, IGNORED_NAMES "|" LABEL_NAMES "|" VALUE_NAMES);
+    for (size_t role = 0; role < ROLE_COUNT; role++)
+        add_fingerprints(&known, role_names[role]);
     for (int column = 0; column < lp_table_column_count(reader->table); column++) {
         const struct lp_slice header = lp_slice_of(lp_table_header(reader->table, column));
         if (reader->columns[TIME] == LP_NO_COLUMN && holds_dates(reader, column)) {
             reader->columns[TIME] = column;
+            continue;
+        }
+        if (!may_be_known(&known, header)) {
+            *LP_APPEND(reader->figures, reader->figure_count) =
+                (struct figure_column){column, .metric = LP_NO_NAME};
             continue;
         }
         bool has_role = header.size == 0 || lp_header_matches(header, IGNORED_NAMES);
@@ -297,7 +330,8 @@ static bool read_row(struct reader *reader)
         const uint32_t index = metric_for(reader, column, unit, &value);
         struct lp_run_metric *metric = &reader->runs->metrics[index];
         const struct lp_run_point point = {value, run_for(reader, key, metric)};
-        *LP_APPEND(metric->points, metric->count) = point;
+        lp_run_metric_add(metric, point);
+        lp_runs_prefetch_after(reader->runs, index);
         is_used = true;
     }
     return is_used;
@@ -336,10 +370,7 @@ static void name_values(struct lp_runs *runs)
 static int open_reader(struct reader *reader, struct lp_stream *stream, struct lp_locale locale,
                        struct lp_reasons *left_out, struct lp_error *err)
 {
-    const struct lp_table_options options = {COMMIT_NAMES "|" TIME_NAMES "|" NUMBER_NAMES
-                                                          "|" JOB_NAMES "|" VALUE_NAMES
-                                                          "|" FIGURE_NAMES "|metric",
-                                             locale, left_out};
+    const struct lp_table_options options = {HEADER_NAMES, locale, left_out};
     int rc = lp_table_open(stream, &options, &reader->table, err);
     for (size_t role = 0; rc == 0 && role < ROLE_COUNT; role++)
         reader->columns[role] = lp_table_find(reader->table, role_names[role]);
