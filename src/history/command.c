@@ -430,7 +430,7 @@ static void accept_series(void *context, const struct lp_series_data *series)
     /* One run can fail the gate before it makes a level. */
     const struct lp_level last_run = {last, last + 1, .last = series->values[last]};
     if (!level && last > series->reference.since && has_commit(accepting, series, last, last) &&
-        lp_series_last_run_fails(series))
+        series->count >= LP_TREND_RUNS_MIN && lp_series_fails(series, 1, last_run.last))
         level = &last_run;
     if (!level)
         return;

@@ -83,9 +83,13 @@ static void add_reference(struct judging *judging, const char *job, struct lp_me
         return;
     struct lp_metric *want = lp_metric_get(lp_metrics_job(&judging->want, job), got->name);
     want->band = lp_series_band(&series, judging->metric_count);
-    want->value = want->band.fail > 0 ? series.reference.value : NAN;
+    /* Too few runs to pass by may still be enough to fail by. */
+    const bool is_judged = series.count >= LP_TREND_RUNS_MIN
+                               ? want->band.fail > 0
+                               : lp_series_fails(&series, judging->metric_count, got->value);
+    want->value = is_judged ? series.reference.value : NAN;
     want->samples = got->samples;
-    judging->too_short += series.count < LP_TREND_RUNS_MIN;
+    judging->too_short += series.count < LP_TREND_RUNS_MIN && !is_judged;
     judging->regressed += series.reference.is_regressed;
     if (series.count > 0)
         judging->latest_run = LP_MAX(judging->latest_run, series.runs[series.count - 1] + 1);

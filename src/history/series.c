@@ -202,10 +202,26 @@ static double as_regression(const struct lp_series_data *series, double distance
     return series->rule->absolute ? share * level : share;
 }
 
+/* Three or four runs show their noise so roughly that only a far larger change stands out. */
+static struct lp_band band_of_few_runs(const struct lp_series_data *series, double tests)
+{
+    if (series->count < 3 || !series->trend.logarithmic)
+        return (struct lp_band){0};
+    const double count = (double)series->count;
+    double squares = 0;
+    for (size_t i = 0; i < series->count; i++)
+        squares += pow(log(series->values[i] / series->reference.value), 2);
+    const double noise = sqrt(squares / (count - 1) * (1 + 1 / count));
+    const double edge =
+        as_regression(series, noise * lp_student_quantile(1 - CHANCE_TO_FAIL / tests, count - 1));
+    return (struct lp_band){series->rule->band.warn, fmax(edge, series->rule->band.warn)};
+}
+
 struct lp_band lp_series_band(const struct lp_series_data *series, size_t metric_count)
 {
+    const double tests = (double)LP_MAX(metric_count, 1);
     if (series->count < LP_TREND_RUNS_MIN)
-        return (struct lp_band){0};
+        return band_of_few_runs(series, tests);
     const struct lp_trend *trend = &series->trend;
     const struct lp_reference *reference = &series->reference;
     const struct lp_band least =
@@ -216,7 +232,6 @@ struct lp_band lp_series_band(const struct lp_series_data *series, size_t metric
 
     const double noise = hypot(noise_with_tails(series), reference->error);
     const double freedom = fmin((double)trend->noise_runs - 1, 60);
-    const double tests = (double)LP_MAX(metric_count, 1);
     double warn = noise * lp_student_quantile(1 - CHANCE_TO_WARN / tests, freedom);
     double fail = noise * lp_student_quantile(1 - CHANCE_TO_FAIL / tests, freedom);
     /* A regression that many runs have shown needs no such proof from this one: the question is
@@ -231,10 +246,9 @@ struct lp_band lp_series_band(const struct lp_series_data *series, size_t metric
                             fmax(as_regression(series, fail), least.fail)};
 }
 
-bool lp_series_last_run_fails(const struct lp_series_data *series)
+bool lp_series_fails(const struct lp_series_data *series, size_t metric_count, double value)
 {
-    const double fail = lp_series_band(series, 1).fail;
-    const double distance =
-        lp_series_worsening(series, series->reference.value, series->values[series->count - 1]);
-    return fail > 0 && as_regression(series, distance) > fail;
+    const double fail = lp_series_band(series, metric_count).fail;
+    return fail > 0 && as_regression(series, lp_series_worsening(series, series->reference.value,
+                                                                 value)) > fail;
 }

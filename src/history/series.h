@@ -37,8 +37,8 @@ void lp_series_visit(const struct lp_run_metric *metric, const struct lp_setups 
 double lp_series_worsening(const struct lp_series_data *series, double from, double to);
 /* The acceptance that covers a regression at that run; or NULL. */
 const struct lp_acceptance *lp_series_acceptance(const struct lp_series_data *series, size_t index);
-/* Whether the gate would fail the series' last run, were it the only metric. */
-bool lp_series_last_run_fails(const struct lp_series_data *series);
 /* How far one run may lie from the reference, by the series' own noise, where so many metrics are
  * judged at once. Zeroes if the series cannot show that. */
 struct lp_band lp_series_band(const struct lp_series_data *series, size_t metric_count);
+/* Whether that value is beyond the fail band. */
+bool lp_series_fails(const struct lp_series_data *series, size_t metric_count, double value);

@@ -302,6 +302,7 @@ def test_a_branch_is_judged_against_its_target(longpole):
 def test_what_the_history_cannot_judge_does_not_pass(longpole):
     store(longpole, seconds=[1, 1, 1])
     assert judge(longpole, 3, seconds=1)["verdict"] == "unmeasured"
+    judge(longpole, 1, seconds=1.2)
     store(longpole, seconds=[1] * 9)
     judge(longpole, 0, seconds=1)
     judge(longpole, 3, "--machine", "another", seconds=1)

@@ -68,8 +68,10 @@ static int read_hyperfine(const struct lp_metrics_reading *reading, struct lp_er
         const bool waits = command->cpu_s < fmin(0.02, 0.1 * command->times_s[0]);
         if (command->cpu_s <= LP_BENCHMARK_VALUE_MAX)
             lp_metric_add_run(lp_metrics_job(reading->metrics, job), "cpu_time_s",
-                              (struct lp_metric_run){command->cpu_s, waits ? LP_MARK_OPTIONAL : 0, 0.0005 / command->cpu_s});
-        lp_benchmark_add(reading, job, "peak_memory_bytes", command->peak_bytes > 0 ? command->peak_bytes : NAN);
+                              (struct lp_metric_run){command->cpu_s, waits ? LP_MARK_OPTIONAL : 0,
+                                                     0.0005 / command->cpu_s});
+        lp_benchmark_add(reading, job, "peak_memory_bytes",
+                         command->peak_bytes > 0 ? command->peak_bytes : NAN);
         free(job);
     }
     return rc < 0 ? rc : lp_benchmark_finish(reading, err);
