@@ -43,23 +43,30 @@ static const char *text_at(struct lp_cursor object, const char *key)
 
 /* hyperfine. */
 
+static char *name_command(const struct lp_hyperfine *file, size_t i)
+{
+    const struct lp_hyperfine_command *command = &file->commands[i];
+    /* With --command-name, the commands of a scan may share a name. */
+    char *job = lp_strdup(command->name);
+    bool is_shared = false;
+    for (size_t j = 0; j < file->count && !is_shared && command->parameters->count > 0; j++)
+        is_shared = j != i && strcmp(file->commands[j].name, command->name) == 0;
+    for (size_t j = 0; is_shared && j < command->parameters->count; j++) {
+        const struct lp_node *parameter = command->parameters->items[j];
+        LP_AUTO(lp_freep) char *before = job;
+        job = lp_format("%s%s%s=%s", before, j ? ", " : LP_METRIC_STEP_MARK, parameter->key,
+                        parameter->text ? parameter->text : "");
+    }
+    return job;
+}
+
 static int read_hyperfine(const struct lp_metrics_reading *reading, struct lp_error *err)
 {
     LP_AUTO(lp_hyperfine_done) struct lp_hyperfine file = {0};
     int rc = lp_hyperfine_read(reading->input, &file, err);
     for (size_t i = 0; rc == 0 && i < file.count; i++) {
         const struct lp_hyperfine_command *command = &file.commands[i];
-        /* With --command-name, the commands of a scan may share a name. */
-        char *job = lp_strdup(command->name);
-        bool is_shared = false;
-        for (size_t j = 0; j < file.count && !is_shared && command->parameters->count > 0; j++)
-            is_shared = j != i && strcmp(file.commands[j].name, command->name) == 0;
-        for (size_t j = 0; is_shared && j < command->parameters->count; j++) {
-            const struct lp_node *parameter = command->parameters->items[j];
-            LP_AUTO(lp_freep) char *before = job;
-            job = lp_format("%s%s%s=%s", before, j ? ", " : LP_METRIC_STEP_MARK, parameter->key,
-                            parameter->text ? parameter->text : "");
-        }
+        LP_AUTO(lp_freep) char *job = name_command(&file, i);
         if (command->failed_count > 0)
             lp_benchmark_fail(reading, job);
         for (size_t j = 0; j < command->time_count; j++)
@@ -72,7 +79,6 @@ static int read_hyperfine(const struct lp_metrics_reading *reading, struct lp_er
                                                      0.0005 / command->cpu_s});
         lp_benchmark_add(reading, job, "peak_memory_bytes",
                          command->peak_bytes > 0 ? command->peak_bytes : NAN);
-        free(job);
     }
     return rc < 0 ? rc : lp_benchmark_finish(reading, err);
 }
