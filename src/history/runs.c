@@ -268,6 +268,7 @@ static struct labels count_labels(const struct lp_runs *runs)
 
 static bool is_serial(const struct labels *labels, const char *key)
 {
+    assert(labels->uses);
     const struct label_use *use = &labels->uses[lp_interner_find(&labels->keys, lp_slice_of(key))];
     return use->new_values >= SERIAL_VALUES_MIN && 5 * use->new_values >= 4 * use->runs &&
            use->spans_commits;

@@ -48,7 +48,7 @@ enum role {
 #define HEADER_NAMES "commit|sha|date|timestamp|run|job|benchmark|name|metric|value|time|seconds"
 
 static const char *const role_names[ROLE_COUNT] = {
-    [COMMIT] = COMMIT_NAMES "|version",
+    [COMMIT] = (COMMIT_NAMES "|version"),
     [TIME] = TIME_NAMES,
     [NUMBER] = NUMBER_NAMES,
     [BRANCH] = "branch|ref",

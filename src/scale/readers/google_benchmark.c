@@ -233,7 +233,6 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
     const char *counter = file->reading ? file->reading->options->scale_field : NULL;
     const char *measure = file->reading ? file->reading->options->measure_field : NULL;
     struct lp_slice text;
-    bool flag = false;
     if (lp_slice_is(key, "name") && lp_pull_text(pull, &text)) {
         row->name = lp_interner_add(&file->names, text);
     } else if (lp_slice_is(key, "run_type") && lp_pull_text(pull, &text)) {
@@ -242,9 +241,10 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
     } else if (lp_slice_is(key, "time_unit") && lp_pull_text(pull, &text)) {
         int64_t unit_ns = lp_time_unit_ns(text);
         flags->per_s = unit_ns > 0 ? 1e9 / (double)unit_ns : NAN;
-    } else if (lp_slice_is(key, "error_occurred") || lp_slice_is(key, "skipped")) {
-        bool *which = key.data[0] == 'e' ? &flags->failed : &flags->skipped;
-        *which = lp_pull_bool(pull, &flag) && flag;
+    } else if (lp_slice_is(key, "error_occurred")) {
+        lp_pull_bool(pull, &flags->failed);
+    } else if (lp_slice_is(key, "skipped")) {
+        lp_pull_bool(pull, &flags->skipped);
     } else if (lp_slice_is(key, "real_time") || lp_slice_is(key, "cpu_time")) {
         lp_pull_double(pull, key.data[0] == 'r' ? &row->real_s : &row->cpu_s);
     } else if (measure && lp_slice_is(key, measure)) {
@@ -254,8 +254,10 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
     } else if (lp_slice_is(key, "bytes") || lp_slice_is(key, "size")) {
         row->counted = key.data[0] == 'b' ? "bytes" : "size";
         lp_pull_double(pull, &row->bytes);
-    } else if (lp_slice_is(key, "bytes_per_second") || lp_slice_is(key, "items_per_second")) {
-        lp_pull_double(pull, key.data[0] == 'b' ? &row->bytes_per_s : &row->items_per_s);
+    } else if (lp_slice_is(key, "bytes_per_second")) {
+        lp_pull_double(pull, &row->bytes_per_s);
+    } else if (lp_slice_is(key, "items_per_second")) {
+        lp_pull_double(pull, &row->items_per_s);
     }
 }
 
