@@ -245,8 +245,10 @@ static void read_field(struct benchmarks *file, struct lp_slice key, struct row 
         lp_pull_bool(pull, &flags->failed);
     } else if (lp_slice_is(key, "skipped")) {
         lp_pull_bool(pull, &flags->skipped);
-    } else if (lp_slice_is(key, "real_time") || lp_slice_is(key, "cpu_time")) {
-        lp_pull_double(pull, key.data[0] == 'r' ? &row->real_s : &row->cpu_s);
+    } else if (lp_slice_is(key, "real_time")) {
+        lp_pull_double(pull, &row->real_s);
+    } else if (lp_slice_is(key, "cpu_time")) {
+        lp_pull_double(pull, &row->cpu_s);
     } else if (measure && lp_slice_is(key, measure)) {
         lp_pull_double(pull, &row->measured);
     } else if (counter && lp_slice_is(key, counter)) {
