@@ -18,6 +18,7 @@ const struct lp_command_row lp_commands[] = {
     {NULL,      &lp_command_grow},
     {NULL,      &lp_command_compare},
     {"Explain", &lp_command_scale},
+    {NULL,      &lp_command_trace},
     {NULL,      &lp_command_tasks},
     {NULL,      &lp_command_merge},
     {NULL,      &lp_command_report},

@@ -4,11 +4,13 @@
 #include "history/history.h"
 #include "load/load.h"
 #include "scale/scale.h"
+#include "scale/trace/trace.h"
 #include "tasks/tasks.h"
 #include "text/format.h"
 
 const struct lp_result_kind *const lp_result_kinds[] = {
-    &lp_load_kind, &lp_scale_kind, &lp_tasks_kind, &lp_gate_kind, &lp_history_kind, NULL,
+    &lp_load_kind, &lp_scale_kind,   &lp_trace_kind, &lp_tasks_kind,
+    &lp_gate_kind, &lp_history_kind, NULL,
 };
 
 /* Order matters among the formats of one content: the first that takes a file reads it. */
@@ -33,6 +35,9 @@ const struct lp_result_kind *const lp_result_kinds[] = {
     /* Timings. */                                                                                 \
     ROW(lp_result_timings_format)                                                                  \
     ROW(lp_otlp_format)                                                                            \
+    ROW(lp_jaeger_format)                                                                          \
+    ROW(lp_zipkin_format)                                                                          \
+    ROW(lp_chrome_format)                                                                          \
     ROW(lp_rally_format)                                                                           \
     ROW(lp_osprofiler_format)                                                                      \
     ROW(lp_google_benchmark_format)                                                                \

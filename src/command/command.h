@@ -47,9 +47,9 @@ struct lp_command {
 };
 
 extern const struct lp_command lp_command_run, lp_command_disk, lp_command_http, lp_command_grow,
-    lp_command_compare, lp_command_scale, lp_command_tasks, lp_command_merge, lp_command_report,
-    lp_command_gate, lp_command_history, lp_command_baseline, lp_command_agent, lp_command_serve,
-    lp_command_cleanup, lp_command_io_tester, lp_command_kloudbuster;
+    lp_command_compare, lp_command_scale, lp_command_trace, lp_command_tasks, lp_command_merge,
+    lp_command_report, lp_command_gate, lp_command_history, lp_command_baseline, lp_command_agent,
+    lp_command_serve, lp_command_cleanup, lp_command_io_tester, lp_command_kloudbuster;
 
 /* A new list of the choices whose bits are set, each between `quote`s. */
 char *lp_choices_list(const char *const *choices, uint32_t mask, const char *quote,

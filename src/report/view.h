@@ -132,6 +132,7 @@ enum lp_chart_kind {
     /* These draw `bars` along the x axis, and no series. */
     LP_CHART_TREE,      /* A box for each bar, `depth` rows down. */
     LP_CHART_INTERVALS, /* A row for each: an estimate at `middle`, against its own bands. */
+    LP_CHART_WATERFALL, /* A row for each, with its name set in by `depth`. */
     LP_CHART_GANTT,     /* A row for each: waiting until `middle`, then running. Bad is marked. */
 };
 

@@ -74,7 +74,7 @@ struct lp_metric_job {
 struct lp_metrics {
     struct lp_metric_job *jobs;
     size_t job_count;
-    char *kind; /* Of the results: "load", "scale", "tasks" or "benchmark"; or NULL. */
+    char *kind; /* Of the results: such as "load", "scale" or "benchmark"; or NULL. */
     /* Maps a job to a flat map of the settings that shape its load. NULL if none is known. */
     struct lp_node *workload;
     char *latency;           /* Of fio's figures: "clat" or "lat". */

@@ -7,6 +7,7 @@ static bool holds(const struct lp_file_format *format, enum lp_content content)
         [LP_CONTENT_LOAD] = format->read_load != NULL,
         [LP_CONTENT_METRICS] = format->read_metrics != NULL,
         [LP_CONTENT_TIMINGS] = format->read_timings != NULL,
+        [LP_CONTENT_SPANS] = format->read_spans != NULL,
         [LP_CONTENT_TASKS] = format->read_tasks != NULL,
     };
     return has_reader[content];

@@ -11,6 +11,7 @@ enum lp_content {
     LP_CONTENT_LOAD,
     LP_CONTENT_METRICS,
     LP_CONTENT_TIMINGS,
+    LP_CONTENT_SPANS,
     LP_CONTENT_TASKS,
 };
 
@@ -25,6 +26,7 @@ struct lp_plan_file;
 struct lp_load_reading;
 struct lp_metrics_reading;
 struct lp_timings_reading;
+struct lp_span_reading;
 struct lp_task_reading;
 
 struct lp_file_format {
@@ -37,6 +39,7 @@ struct lp_file_format {
     int (*read_load)(const struct lp_load_reading *reading, struct lp_error *err);
     int (*read_metrics)(const struct lp_metrics_reading *reading, struct lp_error *err);
     int (*read_timings)(struct lp_timings_reading *reading, struct lp_error *err);
+    void (*read_spans)(struct lp_span_reading *reading); /* An error is left in its `pull`. */
     int (*read_tasks)(struct lp_task_reading *reading, struct lp_stream *stream);
 };
 

@@ -43,8 +43,9 @@ def test_spans_inherit_the_scale_and_own_time_is_what_no_child_covers(longpole):
         text += export([span(n, "aa", "", f"GET /ports/{n}?token=hunter2", 0, 10 + 5 * n, n)])
     result = scale_of(longpole, text, "--scale=ports")
     root = "GET /ports/{id}"
-    assert lines_ms(result) == {root: (6, 10, 5), f"{root} > query": (6, 0, 3),
-                                f"{root} > notify": (6, 50, 0)}
+    assert lines_ms(result) == {root: (6, 10, 5), f"{root} > query": (6, 0, 2),
+                                "notify": (6, 50, 0)}
+    assert "asynchronous" in codes(result)
     assert by_path(result)[root]["own_slope_s"] == pytest.approx(0.003)
     assert left_out(result) == {"not_a_timing": 1}
     assert "hunter2" not in json.dumps(result)
@@ -102,9 +103,12 @@ def test_every_real_span_is_used(longpole, name):
     result, totals = totals_s(longpole, DATA / name, "--keep-failed")
     want = expected(name)
     assert result["inputs"][0]["records"]["used"] == want["spans"]
-    assert sum(count for path, (count, _) in totals.items() if " > " not in path) == want["traces"]
-    assert sum(total for _, total in totals.values()) * 1e9 == pytest.approx(
-        want["sum_duration_ns"], rel=1e-9)
+    traced = longpole.measure("trace", DATA / name)
+    assert len(traced["traces"]) == want["traces"]
+    assert sum(each["total_s"] for each in traced["operations"] if each["calls"]) * 1e9 == (
+        pytest.approx(want["sum_duration_ns"], rel=1e-9))
+    assert sum(total for path, (_, total) in totals.items() if " > " not in path) == pytest.approx(
+        sum(each["critical_s"] + each["unawaited_s"] for each in traced["operations"]), rel=1e-9)
 
 
 def node(category, details, start_us, us, children=(), stops=True):
@@ -146,8 +150,8 @@ def test_real_osprofiler_spans_are_all_there(longpole, name):
     calls = {}
     for operation in by_path(result).values():
         category = operation["name"].split(": ")[-1].split()[0]
-        calls[category] = calls.get(category, 0) + operation["calls"]
-    assert calls == {"total": 1, **expected(name)["by_name"]}
+        calls[category] = calls.get(category, 0) + operation["calls"] * operation["samples"] / 3
+    assert calls == pytest.approx({"total": 1, **expected(name)["by_name"]})
     assert totals["total"] == (1, pytest.approx(expected(name)["total_ms"] / 1000))
 
 

@@ -171,3 +171,11 @@ def test_an_analysis_of_tasks_fits(longpole):
         "--compare=0..1800", "--compare=1800..3600", "--max-tasks=5", "--max-versions=3"))
     assert all(result[key] for key in ("breakdowns", "what_ifs", "comparisons", "events"))
     check(longpole.measure("tasks", REPOSITORY / "examples/ci-tasks.csv"))
+
+
+def test_a_trace_result_and_its_baseline_fit(longpole):
+    spans = [{"traceId": f"{n:x}", "id": "1", "name": "get", "timestamp": 1, "duration": n}
+             for n in range(1, 21)]
+    check(longpole.measure("trace", longpole.plan(json.dumps(spans), "t.json"), "-o", "r.json"))
+    longpole("baseline", "r.json", "-o", "base.json", "--reason", "first")
+    check(json.loads((longpole.dir / "base.json").read_text()), "baseline")

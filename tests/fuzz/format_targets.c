@@ -14,6 +14,7 @@
 #include "result/result_json.h"
 #include "scale/grow/plan.h"
 #include "scale/readers/reading.h"
+#include "scale/trace/trace.h"
 #include "targets.h"
 #include "tasks/analysis/analyse.h"
 #include "tasks/readers/file.h"
@@ -108,6 +109,23 @@ static void fuzz_result(struct lp_slice bytes)
         write_and_drop(&result);
 }
 
+/* Whatever the spans are, each moment of a trace counts once. */
+static void fuzz_trace(struct lp_slice bytes)
+{
+    LP_AUTO(lp_result_done) struct lp_result result = {0};
+    const struct lp_trace_options options = {0};
+    if (lp_trace_from_files(&(const char *){fuzz_file(bytes)}, 1, &options, &result, &err) < 0)
+        return;
+    const struct lp_trace *trace = lp_result_body(&result, &lp_trace_kind);
+    double critical_s = 0;
+    for (size_t i = 0; i < trace->operation_count; i++) {
+        assert(trace->operations[i].critical_s >= 0);
+        critical_s += trace->operations[i].critical_s;
+    }
+    assert(fabs(critical_s - trace->all.total_s) <= 1e-9 * critical_s);
+    write_and_drop(&result);
+}
+
 static void fuzz_baseline(struct lp_slice bytes)
 {
     LP_AUTO(lp_baseline_done) struct lp_baseline baseline = {0};
@@ -185,6 +203,7 @@ const struct fuzz_target fuzz_format_targets[] = {
     {"baseline", fuzz_baseline},
     {"figures", fuzz_figures},
     {"timings", fuzz_timings},
+    {"trace", fuzz_trace},
     {"tasks", fuzz_tasks},
     {"ninja", fuzz_tasks},
     {"slurm", fuzz_tasks},

@@ -1,4 +1,4 @@
-/* The charts that are made of bars: trees, intervals and Gantt charts. */
+/* The charts that are made of bars: trees, waterfalls, intervals and Gantt charts. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,6 +60,16 @@ static bool has_tone(const struct lp_chart *chart, enum lp_tone tone)
     return false;
 }
 
+static void fit_bars(struct lp_pixel_scale *scale, const struct lp_chart *chart)
+{
+    double low = NAN, high = NAN;
+    for (size_t i = 0; i < chart->bar_count; i++) {
+        low = fmin(low, chart->bars[i].from);
+        high = fmax(high, chart->bars[i].to);
+    }
+    init_percent_scale(scale, &chart->x, low, high);
+}
+
 /* A tree of boxes, each under its parent and as wide as its share. */
 
 static void write_level(FILE *out, const struct lp_chart *chart, const struct lp_pixel_scale *scale,
@@ -78,15 +88,11 @@ static void write_level(FILE *out, const struct lp_chart *chart, const struct lp
 
 void lp_html_tree(FILE *out, const struct lp_chart *chart)
 {
-    double low = NAN, high = NAN;
     uint32_t deepest = 0;
-    for (size_t i = 0; i < chart->bar_count; i++) {
-        low = fmin(low, chart->bars[i].from);
-        high = fmax(high, chart->bars[i].to);
+    for (size_t i = 0; i < chart->bar_count; i++)
         deepest = LP_MAX(deepest, chart->bars[i].depth);
-    }
     LP_AUTO(lp_pixel_scale_done) struct lp_pixel_scale scale = {0};
-    init_percent_scale(&scale, &chart->x, low, high);
+    fit_bars(&scale, chart);
     for (uint32_t depth = 0; depth <= deepest; depth++)
         write_level(out, chart, &scale, depth);
     if (chart->x.title)
@@ -96,6 +102,36 @@ void lp_html_tree(FILE *out, const struct lp_chart *chart)
     lp_html_wrap(out, "<li>", chart->x.title, "</li>\n");
     write_key(out, "box bad", has_tone(chart, LP_TONE_BAD) ? chart->bad_means : NULL);
     write_key(out, "box doubt", has_tone(chart, LP_TONE_DOUBT) ? chart->doubt_means : NULL);
+    fputs("</ul>\n", out);
+}
+
+/* Spans over time, a row for each. */
+
+/* Deeper names are set in no further, or there would be no room for them. */
+#define INDENT_MOST 16
+
+void lp_html_waterfall(FILE *out, const struct lp_chart *chart)
+{
+    LP_AUTO(lp_pixel_scale_done) struct lp_pixel_scale scale = {0};
+    fit_bars(&scale, chart);
+    fputs("<div class=\"rows waterfall\">\n", out);
+    for (const struct lp_bar *bar = chart->bars; bar < chart->bars + chart->bar_count; bar++) {
+        fprintf(out, "<div class=\"name\" style=\"padding-left:%.1frem\"",
+                0.5 * LP_MIN(bar->depth, INDENT_MOST));
+        lp_html_wrap(out, " title=\"", bar->name, "\"");
+        lp_html_wrap(out, ">", bar->name, "</div>");
+        fputs("<div class=\"track\"", out);
+        lp_html_wrap(out, " title=\"", bar->hover, "\"");
+        fputc('>', out);
+        open_bar(out, &scale, "span", bar->tone, bar->from, bar->to);
+        fputs("></div></div>\n", out);
+    }
+    write_ruler(out, &scale);
+    fputs("</div>\n<ul class=\"legend\">\n", out);
+    lp_html_wrap(out, "<li>", chart->x.title, "</li>\n");
+    write_key(out, "span bad", has_tone(chart, LP_TONE_BAD) ? chart->bad_means : NULL);
+    write_key(out, "span plain", has_tone(chart, LP_TONE_PLAIN) ? "beside it" : NULL);
+    write_key(out, "span doubt", has_tone(chart, LP_TONE_DOUBT) ? chart->doubt_means : NULL);
     fputs("</ul>\n", out);
 }
 

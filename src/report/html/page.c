@@ -171,7 +171,7 @@ static bool overlay_views(const struct lp_view *views, size_t count, struct lp_v
 static void (*const chart_writers[])(FILE *out, const struct lp_chart *chart) = {
     [LP_CHART_PLOT] = lp_html_plot,   [LP_CHART_HEAT_MAP] = lp_html_heat_map,
     [LP_CHART_TREE] = lp_html_tree,   [LP_CHART_INTERVALS] = lp_html_intervals,
-    [LP_CHART_GANTT] = lp_html_gantt,
+    [LP_CHART_GANTT] = lp_html_gantt, [LP_CHART_WATERFALL] = lp_html_waterfall,
 };
 
 static void write_note(FILE *out, const char *text)

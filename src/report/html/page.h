@@ -27,5 +27,6 @@ const char *lp_html_tone(enum lp_tone tone);
 void lp_html_plot(FILE *out, const struct lp_chart *chart);
 void lp_html_heat_map(FILE *out, const struct lp_chart *chart);
 void lp_html_tree(FILE *out, const struct lp_chart *chart);
+void lp_html_waterfall(FILE *out, const struct lp_chart *chart);
 void lp_html_intervals(FILE *out, const struct lp_chart *chart);
 void lp_html_gantt(FILE *out, const struct lp_chart *chart);

@@ -131,11 +131,15 @@ static double call_own_s(const struct lp_calls *calls, const struct call_tree *t
          c = tree->links[c].next_sibling) {
         if (calls->items[c].fault || !(calls->items[c].seconds >= 0))
             return NAN;
+        if (parent->has_path)
+            continue;
         if (calls->items[c].placed)
             *LP_APPEND(placed, count) = c;
         else
             covered_s += calls->items[c].seconds;
     }
+    if (parent->has_path)
+        return parent->own_s;
     if (count > 1)
         qsort_r(placed, count, sizeof(*placed), by_start, calls->items);
     double reached_s = 0;
@@ -279,6 +283,7 @@ static void qualify_shared_names(struct lp_calls *calls)
 struct outcome {
     uint32_t operation;
     const char *fault;
+    double share; /* Of its time, which is on the critical path of its run. */
 };
 
 /* An operation: its place in the tree, and its sum within the run at hand. */
@@ -349,7 +354,8 @@ static void judge_members(struct summing *summing, uint32_t run)
         const struct lp_call *call = &summing->calls->items[summing->members[i]];
         struct outcome *outcome = &summing->outcomes[summing->members[i]];
         const struct outcome above =
-            i > 0 ? summing->outcomes[call->parent] : (struct outcome){LP_NO_OPERATION, NULL};
+            i > 0 ? summing->outcomes[call->parent] : (struct outcome){LP_NO_OPERATION, NULL, 1};
+        outcome->share = above.share * (i > 0 && call->has_path ? call->waited : 1);
         outcome->operation = LP_NO_OPERATION;
         if (call->fault || above.fault)
             outcome->fault = call->fault ? call->fault : "parent_left_out";
@@ -426,10 +432,11 @@ static void add_member(struct summing *summing, uint32_t member)
     if (!summing->outcomes[member].fault) {
         struct total *total = &summing->totals[summing->outcomes[member].operation];
         total->sum.calls++;
-        total->sum.seconds += call->seconds;
+        const double share = summing->outcomes[member].share;
+        total->sum.seconds += share * call->seconds;
         total->sum.cpu_s += call->cpu_s;
         if (total->has_children)
-            total->sum.own_s += call_own_s(summing->calls, &summing->tree, member);
+            total->sum.own_s += share * call_own_s(summing->calls, &summing->tree, member);
     } else if (!summing->outcomes[call->parent].fault) {
         struct lp_slice name = lp_interner_slice(&summing->calls->names, call->name);
         uint32_t operation = lp_timings_find(

@@ -22,6 +22,10 @@ struct lp_call {
     double cpu_s; /* Or NAN. */
     double scale; /* NAN to inherit it. One that differs from its parent's is top-level itself. */
     bool placed;  /* start_ns is by the clock of its parent, so overlaps can be told. */
+    /* A span has these: the share of it that its parent waited for, and its time less what it
+     * waited for itself. */
+    bool has_path;
+    double waited, own_s;
     /* Why it is left out, with all that it called; a static string, or NULL. */
     const char *fault;
 };

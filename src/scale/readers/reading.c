@@ -7,6 +7,8 @@
 #include "scale/measure.h"
 #include "scale/readers/calls.h"
 #include "scale/readers/pattern.h"
+#include "scale/trace/calls.h"
+#include "scale/trace/spans.h"
 #include "text/format.h"
 #include "text/number.h"
 
@@ -201,6 +203,7 @@ int lp_timings_read(const char *const *paths, size_t count,
                                 options->scale_value_count, count, count == 1 ? "" : "s");
     LP_AUTO(lp_counter_done) struct lp_counter counter = {0};
     LP_AUTO(lp_calls_done) struct lp_calls calls = {0};
+    LP_AUTO(lp_span_set_done) struct lp_span_set spans = {0};
     LP_AUTO(lp_freep)
     struct lp_timings_reading *readings = lp_alloc_array(count, sizeof(*readings));
     int rc = lp_counter_init(&counter, options, err);
@@ -211,13 +214,16 @@ int lp_timings_read(const char *const *paths, size_t count,
             .warnings = warnings,
             .counter = &counter,
             .calls = &calls,
+            .spans = &spans,
             .file_count = count,
             .file = i,
         };
         rc = read_file(paths[i], &readings[i], err);
     }
-    if (rc == 0)
+    if (rc == 0) {
+        lp_spans_to_calls(readings);
         rc = lp_calls_to_samples(readings, err);
+    }
     if (rc == 0 && options->creates && counter.created == 0)
         rc = lp_error_invalid(err, "--creates: \"%s\" matches no top-level operation",
                               options->creates);

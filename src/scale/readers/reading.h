@@ -88,6 +88,7 @@ struct lp_timings_reading {
     struct lp_warnings *warnings;
     struct lp_counter *counter; /* Shared by all the files. */
     struct lp_calls *calls;     /* Likewise. */
+    struct lp_span_set *spans;  /* Likewise. They become calls after the last file. */
     size_t file_count;
 
     /* The rest is this file's own. */

@@ -1,11 +1,10 @@
 /* The output of `osprofiler trace show --json`. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "scale/readers/calls.h"
-#include "scale/readers/reading.h"
-#include "text/format.h"
-#include "text/json/pull.h"
-#include "text/json/sniff.h"
+#include "scale/trace/calls.h"
+#include "scale/trace/readers/reading.h"
 #include "text/timestamp.h"
 
 /* All that is taken from a payload, which also holds arguments and SQL parameters. */
@@ -42,9 +41,8 @@ static void info_done(struct info *info)
 
 static bool sniff(const struct lp_file_format_sample *sample)
 {
-    const struct lp_slice head = sample->text;
-    return lp_json_sniff_key(head, "info/started") || lp_json_sniff_key(head, "children/info") ||
-           lp_json_sniff_key(head, "children/children");
+    return lp_span_sniff(sample, "info/started") || lp_span_sniff(sample, "children/info") ||
+           lp_span_sniff(sample, "children/children");
 }
 
 static void read_part(struct lp_pull *pull, struct info *info, enum part part)
@@ -129,85 +127,102 @@ static char *name_of(const struct info *info)
     return detail ? lp_format("%s %s", category, detail) : lp_strdup(category);
 }
 
-static void describe_call(struct lp_calls *calls, struct lp_call *call, const struct info *info)
-{
-    LP_AUTO(lp_freep) char *name = name_of(info);
-    call->name = lp_interner_add(&calls->names, lp_slice_of(name));
-    if (info->parts[PROJECT])
-        call->owner = lp_interner_add(&calls->names, lp_slice_of(info->parts[PROJECT]));
-    call->scale = info->scale;
-    call->seconds = info->start_ns && info->stop_ns ? lp_call_seconds(info->start_ns, info->stop_ns)
-                                                    : (info->finished_ms - info->started_ms) / 1e3;
-    call->placed = fabs(info->started_ms) < 1e12;
-    call->start_ns = call->placed ? (int64_t)(info->started_ms * 1e6) : 0;
-    /* The file gives such a span a length of zero, and no flag. */
-    if (info->has_start != info->has_stop)
-        call->fault = info->has_start ? "unmatched_entry" : "unmatched_exit";
-    else if (!*name)
-        call->fault = "no_name";
-}
-
-/* `timestamps` gets each call's start by the wall clock, or 0. */
-struct trace {
-    struct lp_timings_reading *reading;
-    struct lp_pull *pull;
-    size_t first;
-    int64_t *timestamps;
-    size_t count;
+/* The offsets are whole milliseconds from the first event. The payloads' timestamps are finer, and
+ * put traces in order. */
+struct node {
+    struct lp_span span; /* Its start is by the offset. */
+    int64_t stamp_ns;    /* 0 without one. */
+    int64_t duration_ns;
 };
 
-static void read_node(struct trace *trace, uint32_t parent)
+struct tree {
+    struct lp_span_reading *reading;
+    struct node *nodes;
+    size_t count;
+    char *id;
+};
+
+static int64_t ns_of(double ms)
 {
-    struct lp_pull *pull = trace->pull;
-    struct lp_calls *calls = trace->reading->calls;
-    const char *scale_field = trace->reading->options->scale_field;
-    lp_calls_add(trace->reading, lp_slice_of(""), lp_pull_line(pull))->parent = parent;
-    uint32_t call = lp_calls_last(calls);
-    *LP_APPEND(trace->timestamps, trace->count) = 0;
+    return fabs(ms) < 1e12 ? (int64_t)round(ms * 1e6) : LP_NO_TIME;
+}
+
+static void describe(struct node *node, struct lp_interner *names, const struct info *info)
+{
+    LP_AUTO(lp_freep) char *name = name_of(info);
+    node->span.name = lp_interner_add(names, lp_slice_of(name));
+    if (info->parts[PROJECT])
+        node->span.service = lp_interner_add(names, lp_slice_of(info->parts[PROJECT]));
+    node->span.scale = info->scale;
+    node->span.start_ns = ns_of(info->started_ms);
+    node->stamp_ns = info->start_ns;
+    if (!info->start_ns || !info->stop_ns ||
+        __builtin_sub_overflow(info->stop_ns, info->start_ns, &node->duration_ns))
+        node->duration_ns = ns_of(info->finished_ms - info->started_ms);
+    /* The file gives such a span a length of zero, and no flag. */
+    if (info->has_start != info->has_stop)
+        node->span.fault = info->has_start ? LP_SPAN_NO_END : LP_SPAN_NO_START;
+    if (node->span.parent_id == 0 && strcmp(name, "total") == 0)
+        node->span.flags = LP_SPAN_WHOLE;
+}
+
+static void read_node(struct tree *tree, uint64_t parent_id)
+{
+    struct lp_span_reading *reading = tree->reading;
+    struct lp_pull *pull = reading->pull;
+    struct node node = {.span = lp_span_start(reading)};
+    *LP_APPEND(tree->nodes, tree->count) = node;
+    node.span.id = tree->count;
+    node.span.parent_id = parent_id;
     LP_AUTO(info_done) struct info info = {.started_ms = NAN, .finished_ms = NAN, .scale = NAN};
-    struct lp_slice key;
+    struct lp_slice key, text;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);) {
         if (lp_slice_is(key, "info"))
-            read_info(pull, scale_field ? scale_field : "scale", &info);
+            read_info(pull, reading->scale_key ? reading->scale_key : "scale", &info);
         else if (lp_slice_is(key, "children") && lp_pull_array(pull))
             while (lp_pull_item(pull))
-                read_node(trace, call);
+                read_node(tree, node.span.id);
+        else if (parent_id == 1 && !tree->id && lp_slice_is(key, "parent_id") &&
+                 lp_pull_text(pull, &text))
+            tree->id = lp_strndup(text.data, text.size);
     }
-    describe_call(calls, &calls->items[call], &info);
-    trace->timestamps[call - trace->first] = info.start_ns;
+    describe(&node, &reading->spans->names, &info);
+    tree->nodes[node.span.id - 1] = node;
 }
 
-/* The offsets are whole milliseconds from the first event; the payloads' timestamps are finer, and
- * put traces in order. */
-static void use_wall_clock(const struct trace *trace)
+static void read_tree(struct lp_span_reading *reading)
 {
+    struct tree tree = {.reading = reading};
+    read_node(&tree, 0);
+    const uint32_t trace =
+        lp_span_new_trace(reading, tree.id ? tree.id : reading->pull->stream->name);
     int64_t origin_ns = 0;
-    for (size_t i = 0; i < trace->count; i++)
-        if (trace->timestamps[i] > 0 && (origin_ns == 0 || trace->timestamps[i] < origin_ns))
-            origin_ns = trace->timestamps[i];
-    for (size_t i = 0; i < trace->count; i++) {
-        struct lp_call *call = &trace->reading->calls->items[trace->first + i];
-        if (trace->timestamps[i] > 0)
-            call->start_ns = trace->timestamps[i];
-        else if (__builtin_add_overflow(call->start_ns, origin_ns, &call->start_ns))
-            call->placed = false;
+    for (const struct node *node = tree.nodes; node < tree.nodes + tree.count; node++)
+        if (node->stamp_ns > 0 && (origin_ns == 0 || node->stamp_ns < origin_ns))
+            origin_ns = node->stamp_ns;
+    for (struct node *node = tree.nodes; node < tree.nodes + tree.count; node++) {
+        struct lp_span *span = &node->span;
+        span->trace = trace;
+        if (node->stamp_ns > 0)
+            span->start_ns = node->stamp_ns;
+        else if (span->start_ns != LP_NO_TIME &&
+                 __builtin_add_overflow(span->start_ns, origin_ns, &span->start_ns))
+            span->start_ns = LP_NO_TIME;
+        lp_span_end_after(span, node->duration_ns);
+        lp_span_add(reading, span);
     }
+    free(tree.nodes);
+    free(tree.id);
 }
 
-static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
+static void read_spans(struct lp_span_reading *reading)
 {
-    LP_AUTO(lp_pull_done) struct lp_pull pull = lp_pull_start(reading->stream, err);
-    while (lp_pull_record(&pull)) {
-        struct trace trace = {.reading = reading, .pull = &pull, .first = reading->calls->count};
-        read_node(&trace, LP_NO_CALL);
-        use_wall_clock(&trace);
-        free(trace.timestamps);
-    }
-    return pull.rc;
+    lp_span_read_records(reading, read_tree);
 }
 
 const struct lp_file_format lp_osprofiler_format = {
     .name = "osprofiler",
     .sniff = sniff,
-    .read_timings = read_timings_file,
+    .read_spans = read_spans,
+    .read_timings = lp_spans_read_timings,
 };
