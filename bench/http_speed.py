@@ -48,6 +48,7 @@ class Case:
     rate: int = 0
     tick: str = ""
     connections: int = 100
+    length: int = 1  # In --seconds. Where the load takes little CPU, starting up would show.
 
 
 def sized(name: str, peer: str, sizes: Iterable[str], **keys: Any) -> list[Case]:
@@ -56,8 +57,8 @@ def sized(name: str, peer: str, sizes: Iterable[str], **keys: Any) -> list[Case]
 
 
 CASES = [
-    *sized("{}, over a veth pair", "wrk", ["2 B", "32 KiB"], server="veth"),
-    Case("2 B, a server that takes 20 us", "wrk", spin_us=20),
+    *sized("{}, over a veth pair", "wrk", ["2 B", "32 KiB"], server="veth", length=2),
+    Case("2 B, a server that takes 20 us", "wrk", spin_us=20, length=3),
     *sized("{}, saturated", "wrk", ["2 B", "32 KiB"]),
     *sized("{} bodies", "h2load", ["1 MiB"]),
     *sized("TLS, {}", "wrk", SIZES, tls=True),
@@ -70,7 +71,7 @@ CASES = [
          streams=10, connections=10),
     Case("1,000 a second", "earlier", rate=1000),
     Case("20,000 a second", "earlier", rate=20_000),
-    Case("20,000 a second, `tick: 1ms`", "h2load", rate=20_000, tick="1ms"),
+    Case("20,000 a second, `tick: 1ms`", "h2load", rate=20_000, tick="1ms", length=4),
     *sized("`serve`, {}", "nginx", SIZES),
 ]
 
@@ -230,6 +231,7 @@ def main() -> None:
     _, files_max = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (files_max, files_max))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
+    os.environ["OPENSSL_CONF"] = os.devnull  # A machine's own may choose a far slower curve.
     cases = [case for case in CASES
              if re.search(options.only, case.name) and can_measure(case, options.earlier)]
 
@@ -239,8 +241,7 @@ def main() -> None:
                       options.backend, options.seconds, Path(folder), cpus[0], cpus[-1])
         print(f"{harness.machine()}\n\n{harness.markdown_table(HEADER, [])}")
         for case in cases:
-            seconds = options.seconds * (4 if case.tick else 1)  # It uses so little CPU.
-            row = replace(bench, seconds=seconds).row(case, options.rounds)
+            row = replace(bench, seconds=options.seconds * case.length).row(case, options.rounds)
             print("|", " | ".join(row), "|", flush=True)
         if re.search(options.only, "memory"):
             print(f"\n{bench.memory()}")

@@ -5,7 +5,8 @@
  * its input. With a PEM file of a key and a certificate it speaks TLS.
  *
  * It reads no more of a request than it must. Under HTTP/1.1 each read is one request. Under HTTP/2
- * the body is always 2 bytes, and a request that has a body is answered as gRPC. */
+ * the body is always 2 bytes, and a request that has a body is answered as gRPC. Under TLS it
+ * obeys "Connection: close", with a body of 2 bytes. */
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <openssl/ssl.h>
@@ -167,7 +168,8 @@ static long control_output(BIO *bio, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
-static void answer_tls(int fd, char *input, size_t size, int64_t arrival_ns)
+/* Gives whether the connection goes on. */
+static bool answer_tls(int fd, char *input, size_t size, int64_t arrival_ns)
 {
     SSL *tls = connections[fd].tls;
     if (!tls) {
@@ -177,10 +179,20 @@ static void answer_tls(int fd, char *input, size_t size, int64_t arrival_ns)
     }
     output_size = 0;
     BIO_write(SSL_get_rbio(tls), input, (int)size);
-    bool is_request = SSL_read(tls, input, READ_BYTES) > 0;
-    if (is_request)
+    int request_size = SSL_read(tls, input, READ_BYTES - 1);
+    bool is_request = request_size > 0;
+    input[is_request ? request_size : 0] = '\0';
+    bool closes = strstr(input, "Connection: close");
+    if (closes) {
+        static const char last[] =
+            "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok";
+        SSL_write(tls, last, sizeof last - 1);
+        SSL_shutdown(tls);
+    } else if (is_request) {
         SSL_write(tls, reply, (int)reply_size);
+    }
     send_timed(fd, output, output_size, is_request, arrival_ns);
+    return !closes;
 }
 
 static void answer(int fd)
@@ -195,15 +207,13 @@ static void answer(int fd)
     struct timespec arrival = {0};
     if (size > 0 && message.msg_controllen > 0)
         memcpy(&arrival, control + CMSG_LEN(0), sizeof arrival);
-    if (size <= 0) {
+    if (size <= 0 || (tls_context && !answer_tls(fd, input, (size_t)size, ns_of(arrival)))) {
         SSL_free(connections[fd].tls);
         connections[fd] = (struct connection){0};
         close(fd);
-    } else if (tls_context) {
-        answer_tls(fd, input, (size_t)size, ns_of(arrival));
-    } else if (connections[fd].is_http2 || memcmp(input, "PRI ", 4) == 0) {
+    } else if (!tls_context && (connections[fd].is_http2 || memcmp(input, "PRI ", 4) == 0)) {
         answer_http2(fd, input, (size_t)size, ns_of(arrival));
-    } else {
+    } else if (!tls_context) {
         send_timed(fd, reply, reply_size, 1, ns_of(arrival));
     }
 }
