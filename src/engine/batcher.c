@@ -6,7 +6,8 @@
 #include "base/memory.h"
 
 /* Of the slots, on average. It leaves a margin below the 15% that the manual promises. */
-#define EMPTY_SHARE 0.135
+#define EMPTY_SHARE 0.14
+#define EXCESS_MAX 0.8
 #define PERIOD_MAX_NS 1e6
 /* A sleep that gathers fewer replies saves no wake-up. */
 #define REPLIES_MIN 3
@@ -19,6 +20,7 @@
 
 enum {
     EPOCH_CYCLES = 4,
+    EPOCHS_TO_MAKE_UP = 8,
     BETWEEN_TRIALS_MIN = 2,
     BETWEEN_TRIALS_MAX = 64
 };
@@ -26,7 +28,10 @@ enum {
 /* A reply waits for half a period on average, and longer for those that are read before it. */
 static void tune(struct lp_batcher *batcher, double cycle_ns, double empty_ns)
 {
-    double allowed_ns = EMPTY_SHARE * cycle_ns;
+    /* A stall empties more slots than any period does, so later epochs make up for it. */
+    batcher->excess =
+        fmin(fmax(batcher->excess + empty_ns / cycle_ns - EMPTY_SHARE, 0), EXCESS_MAX);
+    double allowed_ns = (EMPTY_SHARE - batcher->excess / EPOCHS_TO_MAKE_UP) * cycle_ns;
     double period_ns = (double)batcher->tuned_ns;
     if (batcher->period_ns > 0)
         period_ns *= fmin(fmax(allowed_ns / fmax(empty_ns, 1), 0.7), 1.3);

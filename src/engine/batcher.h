@@ -20,6 +20,7 @@ struct lp_batcher {
     uint64_t tuned_ns;    /* The period to use when batching. */
     double last_cycle_ns; /* The mean of the last epoch. */
     double gain;          /* By what share batching has raised the rate, over recent trials. */
+    double excess;        /* The share of empty slots beyond the aim, summed over epochs. */
     uint32_t epochs, epochs_between_trials;
     bool has_tried, is_trial;
 };

@@ -43,7 +43,7 @@ struct lp_flow {
     struct lp_random random; /* The workload's. */
     /* What the workload has to give, warm-up included: files to remove, room to append. */
     struct lp_allowance supply;
-    uint64_t timer_grain_ns; /* For sleep_type lowres. */
+    uint64_t timer_grain_ns; /* For a tick, or sleep_type lowres; otherwise 0. */
 
     /* The workload's open() may set these. */
     /* Required for a job that is_timed. Claims this flow's next request: gives its name, and when

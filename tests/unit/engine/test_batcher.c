@@ -18,7 +18,8 @@ struct target {
 
 struct loop {
     struct lp_batcher batcher;
-    uint64_t cost_ns; /* Of one send. */
+    uint64_t cost_ns;  /* Of one send. */
+    uint64_t stall_ns; /* Once in 5,000 requests. */
     uint64_t now_ns, turn_ns;
     uint64_t sent_ns[SLOTS], answered_ns[SLOTS];
     uint32_t next;
@@ -40,7 +41,7 @@ static struct figures run(struct loop *loop, struct target *target)
             loop->now_ns = loop->turn_ns = LP_MAX(loop->now_ns, loop->answered_ns[slot]);
             turns++;
         }
-        loop->now_ns += loop->cost_ns;
+        loop->now_ns += loop->cost_ns + (i % 5000 == 0 ? loop->stall_ns : 0);
         if (loop->sent_ns[slot])
             lp_batcher_note(&loop->batcher, loop->now_ns - loop->sent_ns[slot],
                             loop->now_ns - loop->answered_ns[slot]);
@@ -61,6 +62,13 @@ TEST(a_target_with_a_queue_is_batched_at_its_full_rate)
     assert_true(figures.per_second > 0.999 * 50000);
     assert_true(figures.concurrency >= 0.85 * SLOTS);
     assert_true(figures.replies_a_turn > 8);
+}
+
+/* The stalls alone empty about 5% of the slots. */
+TEST(stalls_and_batches_together_leave_85_percent_out)
+{
+    struct loop loop = {.batcher = {.slots = SLOTS}, .cost_ns = 3 * LP_US, .stall_ns = 6 * LP_MS};
+    assert_true(run(&loop, &(struct target){.work_ns = 20 * LP_US}).concurrency >= 0.85 * SLOTS);
 }
 
 /* Unbatched, a slot's cycle is the delay, its own work and its own send. */
@@ -93,6 +101,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_target_with_a_queue_is_batched_at_its_full_rate),
+        cmocka_unit_test(stalls_and_batches_together_leave_85_percent_out),
         cmocka_unit_test(a_target_that_only_delays_keeps_its_rate),
         cmocka_unit_test(batching_ends_when_the_queue_does),
         cmocka_unit_test(a_loop_that_is_the_bottleneck_never_pauses),
