@@ -223,8 +223,8 @@ def percentile_rows(bench: Bench) -> list[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--earlier", type=Path, help="the longpole to compare plain requests with")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=int, default=1, help="of each run")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=int, default=2, help="of each run")
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--only", default="", help="a regular expression for the parts to measure: "
                                                    "plain, templates, request, response and k6")
@@ -247,7 +247,7 @@ def main() -> None:
             "response": lambda: [script_row(bench, "`request()` and `response()`",
                                             REQUEST + RESPONSE, seconds, rounds)],
             "k6": lambda: [compare("Log in and browse", longpole(session(0)), "k6",
-                                   lambda: bench.k6(USERS, 3 * seconds, 0), rounds),
+                                   lambda: bench.k6(USERS, 2 * seconds, 0), rounds),
                            memory_row(bench), *percentile_rows(bench)],
         }
         lacks = {"plain": "" if options.earlier else "--earlier",
