@@ -159,6 +159,12 @@ def test_jaegers_follows_from_is_not_waited_for(longpole):
     assert own_ms(traced(longpole, text)) == {"root": 100}
 
 
+def test_a_jaeger_reference_to_another_trace_is_no_parent(longpole):
+    text = jaeger([ROOT._replace(parent=9)]).replace('"refType"', '"traceID": "2", "refType"')
+    result = traced(longpole, text)
+    assert (own_ms(result), len(result["traces"]), codes(result)) == ({"root": 100}, 1, set())
+
+
 def test_bad_spans_are_counted_and_their_children_kept(longpole):
     result = traced(longpole, otlp([
         ROOT, ROOT, Span(2, 1, "back", 50, 40), Span(3, 2, "kept", 5, 9), Span(4, 5, "x", 1, 2),

@@ -415,16 +415,25 @@ static int by_start(const void *left, const void *right, void *nodes)
 static uint32_t *choose_rows(const struct lp_path *path, size_t count)
 {
     LP_AUTO(lp_freep) double *weights = lp_alloc_array(path->count, sizeof *weights);
-    uint32_t *chosen = lp_alloc_array(path->count, sizeof *chosen);
+    uint32_t *chosen = lp_alloc_array(2 * count, sizeof *chosen);
     for (uint32_t i = path->count; i-- > 0;) {
         const struct lp_path_node *node = &path->nodes[i];
         const double weight = (double)lp_path_duration_ns(node) * (is_critical(node) ? 20 : 1);
         weights[i] = fmax(weights[i], weight);
         if (i > 0)
             weights[node->parent] = fmax(weights[node->parent], weights[i]);
-        chosen[i] = i;
     }
-    qsort_r(chosen, path->count, sizeof *chosen, by_weight, weights);
+    size_t kept = 0;
+    double least = -1;
+    for (uint32_t i = 0; i < path->count; i++) {
+        if (weights[i] > least)
+            chosen[kept++] = i;
+        if (kept == 2 * count || i + 1 == path->count) {
+            qsort_r(chosen, kept, sizeof *chosen, by_weight, weights);
+            kept = count;
+            least = weights[chosen[count - 1]];
+        }
+    }
     qsort_r(chosen, count, sizeof *chosen, by_start, path->nodes);
     return chosen;
 }
@@ -460,7 +469,8 @@ static void add_waterfall(struct analysis *analysis, const struct entry *entry, 
         LP_APPEND(analysis->out->waterfalls, analysis->out->waterfall_count);
     *waterfall = (struct lp_trace_waterfall){lp_strdup(entry->trace->id), lp_strdup(which),
                                              .spans = entry->spans};
-    lp_path_find(&analysis->path, analysis->spans, entry->trace);
+    if (analysis->spans->trace_count > 1) /* Or else the path is still at hand. */
+        lp_path_find(&analysis->path, analysis->spans, entry->trace);
     const size_t count = LP_MIN(analysis->path.count, ROWS_MOST);
     LP_AUTO(lp_freep) uint32_t *chosen = choose_rows(&analysis->path, count);
     list_rows(analysis, chosen, count, LP_NO_SPAN, 0, waterfall);

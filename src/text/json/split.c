@@ -5,7 +5,7 @@
 #include "base/helper_thread.h"
 #include "text/scan.h"
 
-#define BATCH_BYTES ((size_t)512 << 10)
+#define BATCH_BYTES ((size_t)256 << 10)
 /* A longer value is read by the calling thread. */
 #define VALUE_BYTES_MOST ((size_t)4 << 20)
 /* One thread cannot cut text fast enough for more. */
@@ -66,8 +66,7 @@ static uint64_t find_strings(struct search *search, const struct block *block)
 
 static void search_items(struct search *search, struct lp_slice text)
 {
-    for (; search->scanned + BLOCK_BYTES <= text.size && search->cut < BATCH_BYTES;
-         search->scanned += BLOCK_BYTES) {
+    for (; search->scanned + BLOCK_BYTES <= text.size; search->scanned += BLOCK_BYTES) {
         const struct block block = classify(text.data + search->scanned);
         const uint64_t outside = ~find_strings(search, &block);
         for (uint64_t rest = (block.opens | block.closes) & outside; rest; rest &= rest - 1) {
@@ -85,11 +84,13 @@ static void search_items(struct search *search, struct lp_slice text)
 /* Inside a document a comma would stand between the two braces. */
 static void search_documents(struct search *search, struct lp_slice text)
 {
-    const size_t from = LP_MAX(search->scanned, BATCH_BYTES) - strlen("}\n");
-    const char *found =
-        from < text.size ? memmem(text.data + from, text.size - from, "}\n{", 3) : NULL;
-    search->cut = found ? (size_t)(found + strlen("}\n") - text.data) : 0;
-    search->scanned = text.size;
+    for (const char *at = text.data + text.size;
+         (at = memrchr(text.data, '\n', (size_t)(at - text.data))) && at > text.data;) {
+        if (at[-1] == '}' && at[1] == '{') {
+            search->cut = (size_t)(at + 1 - text.data);
+            return;
+        }
+    }
 }
 
 static bool fill(struct lp_pull *pull)

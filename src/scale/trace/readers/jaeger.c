@@ -41,19 +41,27 @@ static void read_tag(struct lp_span_reading *reading, struct lp_span *span)
         span->scale = number;
 }
 
-/* The first CHILD_OF is the parent, or else the first FOLLOWS_FROM. */
+/* The first CHILD_OF is the parent, or else the first FOLLOWS_FROM. A reference to another trace
+ * is only a link. */
 static void read_reference(struct lp_span_reading *reading, struct lp_span *span)
 {
     struct lp_pull *pull = reading->pull;
     uint64_t id = 0;
+    uint32_t trace = span->trace;
     bool follows = false;
     struct lp_slice key, text;
     for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);) {
         if (lp_slice_is(key, "spanID"))
             lp_span_read_id(reading, &id);
+        else if (lp_slice_is(key, "traceID") && span->trace != LP_NO_NAME)
+            lp_span_read_trace(reading, &trace);
         else if (lp_slice_is(key, "refType") && lp_pull_text(pull, &text))
             follows = lp_slice_is(text, "FOLLOWS_FROM");
     }
+    const struct lp_interner *ids = &reading->spans->trace_ids;
+    if (trace != span->trace &&
+        !lp_trace_id_is(lp_interner_text(ids, trace), lp_interner_text(ids, span->trace)))
+        return;
     if (id && (!span->parent_id || (span->flags & LP_SPAN_FOLLOWS && !follows))) {
         span->parent_id = id;
         span->flags = (uint8_t)((span->flags & ~LP_SPAN_FOLLOWS) | (follows ? LP_SPAN_FOLLOWS : 0));

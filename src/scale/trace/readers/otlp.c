@@ -74,36 +74,85 @@ static bool read_failure(struct lp_pull *pull)
     return failed;
 }
 
-static void read_span(struct lp_span_reading *reading)
+/* Those of a span, in the order in which exporters write them. */
+enum field {
+    TRACE_ID,
+    SPAN_ID,
+    PARENT_ID,
+    NAME,
+    KIND,
+    START,
+    END,
+    ATTRIBUTES,
+    STATUS,
+    OTHER,
+    NO_MORE,
+};
+
+// clang-format off
+#define FIELD(camel, snake) {{"\"" camel "\":", sizeof(camel) + 2}, camel, snake}
+// clang-format on
+static const struct {
+    struct lp_predict guess;
+    const char *camel, *snake;
+} fields[OTHER] = {
+    FIELD("traceId", "trace_id"),
+    FIELD("spanId", "span_id"),
+    FIELD("parentSpanId", "parent_span_id"),
+    FIELD("name", "name"),
+    FIELD("kind", "kind"),
+    FIELD("startTimeUnixNano", "start_time_unix_nano"),
+    FIELD("endTimeUnixNano", "end_time_unix_nano"),
+    FIELD("attributes", "attributes"),
+    FIELD("status", "status"),
+};
+
+/* Any letter case will do, since Go's names have "traceID". */
+static enum field next_field(struct lp_pull *pull, enum field expected)
+{
+    for (enum field field = expected; field < OTHER; field++)
+        if (lp_predict_key(pull, &fields[field].guess))
+            return field;
+    struct lp_slice key;
+    if (!lp_pull_key(pull, &key))
+        return NO_MORE;
+#pragma GCC unroll 9
+    for (enum field field = 0; field < OTHER; field++)
+        if (lp_slice_is_like(key, fields[field].camel) || lp_slice_is(key, fields[field].snake))
+            return field;
+    return OTHER;
+}
+
+static void read_field(struct lp_span_reading *reading, enum field field, struct lp_span *span)
 {
     struct lp_pull *pull = reading->pull;
+    struct lp_slice text;
+    if (field == TRACE_ID)
+        lp_span_read_trace(reading, &span->trace);
+    else if (field == SPAN_ID || field == PARENT_ID)
+        lp_span_read_id(reading, field == SPAN_ID ? &span->id : &span->parent_id);
+    else if (field == NAME)
+        lp_span_read_name(reading, &span->name);
+    else if (field == KIND && lp_span_read_text(reading, &text))
+        span->kind = (uint8_t)lp_span_kind_of(text);
+    else if ((field == START || field == END) && lp_span_read_text(reading, &text))
+        lp_span_parse_time(text, 0, field == START ? &span->start_ns : &span->end_ns);
+    else if (field == ATTRIBUTES && reading->scale_key)
+        read_attributes(reading, &span->scale, NULL);
+    else if (field == STATUS)
+        span->flags = read_failure(pull) ? LP_SPAN_FAILED : 0;
+    else
+        lp_pull_skip(pull);
+}
+
+static void read_span(struct lp_span_reading *reading)
+{
     struct lp_span span = lp_span_start(reading);
-    struct lp_slice key, text;
-    for (bool in = lp_pull_object(pull); in && lp_pull_key(pull, &key);) {
-        if (IS_FIELD(key, "traceId", "trace_id"))
-            lp_span_read_trace(reading, &span.trace);
-        else if (IS_FIELD(key, "spanId", "span_id"))
-            lp_span_read_id(reading, &span.id);
-        else if (IS_FIELD(key, "parentSpanId", "parent_span_id"))
-            lp_span_read_id(reading, &span.parent_id);
-        else if (lp_slice_is(key, "name"))
-            lp_span_read_name(reading, &span.name);
-        else if (lp_slice_is(key, "kind") && lp_pull_text(pull, &text))
-            span.kind = (uint8_t)lp_span_kind_of(text);
-        else if (IS_FIELD(key, "startTimeUnixNano", "start_time_unix_nano"))
-            lp_pull_integer(pull, &span.start_ns);
-        else if (IS_FIELD(key, "endTimeUnixNano", "end_time_unix_nano"))
-            lp_pull_integer(pull, &span.end_ns);
-        else if (reading->scale_key && lp_slice_is(key, "attributes"))
-            read_attributes(reading, &span.scale, NULL);
-        else if (lp_slice_is(key, "status") && read_failure(pull))
-            span.flags |= LP_SPAN_FAILED;
-        else if (lp_slice_is_like(key, "traceId")) /* As Go's names have them: "traceID". */
-            lp_span_read_trace(reading, &span.trace);
-        else if (lp_slice_is_like(key, "spanId"))
-            lp_span_read_id(reading, &span.id);
-        else if (lp_slice_is_like(key, "parentSpanId"))
-            lp_span_read_id(reading, &span.parent_id);
+    enum field expected = TRACE_ID, field;
+    for (bool in = lp_pull_object(reading->pull);
+         in && (field = next_field(reading->pull, expected)) != NO_MORE;) {
+        read_field(reading, field, &span);
+        expected = field == OTHER ? expected : field + 1;
     }
     lp_span_add(reading, &span);
 }

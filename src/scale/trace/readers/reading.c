@@ -1,5 +1,6 @@
 #include "scale/trace/readers/reading.h"
 
+#include <endian.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -172,7 +173,7 @@ void lp_span_read_trace(struct lp_span_reading *reading, uint32_t *out)
     struct lp_interner *ids = &reading->spans->trace_ids;
     uint32_t *last_plus_one = &reading->last_trace_plus_one;
     struct lp_slice text;
-    if (!lp_pull_text(reading->pull, &text))
+    if (!lp_span_read_text(reading, &text))
         return;
     /* The spans of a trace mostly stand together. */
     if (*last_plus_one == 0 || !lp_slice_equal(text, lp_interner_slice(ids, *last_plus_one - 1)))
@@ -183,24 +184,54 @@ void lp_span_read_trace(struct lp_span_reading *reading, uint32_t *out)
 void lp_span_read_id(struct lp_span_reading *reading, uint64_t *out)
 {
     struct lp_slice text;
-    if (lp_pull_text(reading->pull, &text))
+    if (lp_span_read_text(reading, &text))
         *out = lp_span_id_of(text);
 }
 
 void lp_span_read_name(struct lp_span_reading *reading, uint32_t *out)
 {
     struct lp_slice text;
-    if (lp_pull_text(reading->pull, &text) && text.size > 0)
+    if (lp_span_read_text(reading, &text) && text.size > 0)
         *out = lp_interner_add(&reading->spans->names, text);
+}
+
+/* Eight digits at a time. False for anything but up to 19 digits. */
+static bool parse_digits(struct lp_slice text, uint64_t *out)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    bool sound = text.size > 0 && text.size < 20;
+    size_t at = 0;
+    for (*out = 0; at + sizeof(uint64_t) <= text.size; at += sizeof(uint64_t)) {
+        uint64_t digits;
+        memcpy(&digits, text.data + at, sizeof digits);
+        digits = le64toh(digits) ^ '0' * ones;
+        sound &= ((digits | (digits + 6 * ones)) & 0xf0 * ones) == 0;
+        digits = (digits * 10 + (digits >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+        digits = (digits * 100 + (digits >> 16)) & UINT64_C(0x0000ffff0000ffff);
+        *out = *out * 100000000 + (uint32_t)(digits * 10000 + (digits >> 32));
+    }
+    for (; at < text.size; at++) {
+        sound &= lp_is_digit(text.data[at]);
+        *out = *out * 10 + (uint64_t)(text.data[at] - '0');
+    }
+    return sound;
+}
+
+void lp_span_parse_time(struct lp_slice text, int shift, int64_t *out_ns)
+{
+    uint64_t whole;
+    double number;
+    if (parse_digits(text, &whole) && !__builtin_mul_overflow(whole, shift ? 1000 : 1, out_ns))
+        return;
+    if (!lp_number_parse_scaled(text, shift, out_ns) && lp_number_parse(text, &number))
+        *out_ns = INT64_MAX;
 }
 
 void lp_span_read_microseconds(struct lp_span_reading *reading, int64_t *out_ns)
 {
     struct lp_slice text;
-    double number;
-    if (lp_pull_text(reading->pull, &text) && !lp_number_parse_scaled(text, 3, out_ns) &&
-        lp_number_parse(text, &number))
-        *out_ns = INT64_MAX;
+    if (lp_span_read_text(reading, &text))
+        lp_span_parse_time(text, 3, out_ns);
 }
 
 enum lp_span_kind lp_span_kind_of(struct lp_slice text)

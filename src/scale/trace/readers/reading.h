@@ -5,7 +5,7 @@
 #include "base/reasons.h"
 #include "scale/trace/spans.h"
 #include "text/format.h"
-#include "text/json/pull.h"
+#include "text/json/predict.h"
 
 /* For a time that a record does not give. */
 #define LP_NO_TIME INT64_MIN
@@ -48,6 +48,16 @@ void lp_span_end_after(struct lp_span *span, int64_t duration_ns);
 void lp_span_leave_out(const struct lp_span_reading *reading, const char *reason);
 /* A trace that no other record can be part of. */
 uint32_t lp_span_new_trace(struct lp_span_reading *reading, const char *id);
+
+/* As lp_pull_text(), but quicker for a plain value. */
+static inline bool lp_span_read_text(struct lp_span_reading *reading, struct lp_slice *out)
+{
+    static const struct lp_predict no_wrapper;
+    return lp_predict_text(reading->pull, &no_wrapper, out) || lp_pull_text(reading->pull, out);
+}
+
+/* A number times 10^shift, which is 0 or 3. Leaves the output alone if the text is no number. */
+void lp_span_parse_time(struct lp_slice text, int shift, int64_t *out_ns);
 
 /* Each takes the value that is due, and leaves its output alone if that is of the wrong kind. */
 void lp_span_read_trace(struct lp_span_reading *reading, uint32_t *out);
