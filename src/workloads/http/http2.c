@@ -370,6 +370,8 @@ static void http2_submit(struct lp_pool_stream *base)
         start_stream(http2, stream);
     else if (!session->waiting)
         session->waiting = stream;
+    if (http2->base.target->streams == 1) /* Nothing can join it, and it has been dated. */
+        flush(http2);
     if (session->waiting && session->has_settings &&
         session->stream_limit < http2->base.target->streams)
         lp_pool_explain(http2->base.pool, "streams",
