@@ -46,7 +46,7 @@ class Run:
     peak_bytes: int  # Resident; kernel memory, such as socket buffers, is not in it.
 
 
-def run(command: Command, cpu: Optional[int] = None) -> Run:
+def run(command: Command, cpu: Optional[int] = None, statuses: Sequence[int] = (0,)) -> Run:
     """Runs a command to its end; ends the benchmark if it fails."""
     with tempfile.TemporaryDirectory() as folder:
         stdout, stderr, peak = (Path(folder, name) for name in ("stdout", "stderr", "peak"))
@@ -58,11 +58,11 @@ def run(command: Command, cpu: Optional[int] = None) -> Run:
         _, status, usage = os.wait4(child.pid, 0)
         wall_s = time.monotonic() - start_s
         child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode != 0:
+        if child.returncode not in statuses:
             sys.exit(f"exit {child.returncode} from {shlex.join(map(str, command))}\n"
                      f"{stderr.read_text()}")
         return Run(stdout.read_text(), wall_s, usage.ru_utime + usage.ru_stime,
-                   int(peak.read_text()) * 1024)
+                   int(peak.read_text().split()[-1]) * 1024)
 
 
 def cpu_so_far_s(pid: int) -> float:

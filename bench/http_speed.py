@@ -29,6 +29,7 @@ from http_servers import Server
 KIB, MIB = 1024, 1024 * 1024
 SIZES = {"2 B": 2, "32 KiB": 32 * KIB, "1 MiB": MIB}
 UNITS_US = {"us": 1, "ms": 1e3, "s": 1e6}
+MEASURED = (0, 1, 4)  # Exit statuses. A stall may break a limit, which shows in the ratio of rates.
 MANY_CONNECTIONS = 10_000
 HEADER = ["Work", "Peer", "longpole, thousands", "Peer, thousands", "Ratio", "Rate, ratio",
           "Requests out", "Error, us", "Peer's error, us"]
@@ -135,7 +136,7 @@ class Bench:
                                     "backend": self.backend, "jobs": [job]}))
         result.unlink(missing_ok=True)
         run = harness.run([*server.prefix, binary, "run", plan, "--json", "-o", result],
-                          self.client_cpu)
+                          self.client_cpu, MEASURED)
         step = json.loads(run.stdout)["steps"][0]
         row = step["jobs"][0]
         if row["ok"] != row["due"]:
