@@ -35,6 +35,7 @@ static const struct lp_metric_rule rules[] = {
     {"turnaround_p50_s", USUAL, .unit = LP_METRIC_SECONDS, .expected = true},
     {"turnaround_mean_s", USUAL, .unit = LP_METRIC_SECONDS, .expected = true},
     {"run_mean_s", USUAL, .unit = LP_METRIC_SECONDS, .expected = true},
+    {"runs_per_version", .band = {0.25, 0.45}, .unit = LP_METRIC_NUMBER, .higher_is_better = true},
     {"slowdown_p50", USUAL, .unit = LP_METRIC_NUMBER},
     {"slowdown_mean", USUAL, .unit = LP_METRIC_NUMBER},
     {"wall_time_s", USUAL, .unit = LP_METRIC_SECONDS},

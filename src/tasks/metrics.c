@@ -9,6 +9,8 @@
 
 /* A baseline keeps this many jobs. A result lists more, so that none goes missing by its rank. */
 #define JOBS_KEPT 500
+/* A job that runs this often for each version is expected to keep doing so. */
+#define STEADY_RUNS 0.9
 /* The 90th percentile of a normal distribution, in standard deviations. */
 #define NORMAL_P90 1.2816
 /* Neighbouring versions share the state of their pools, so more count as no more than this. */
@@ -67,6 +69,13 @@ static void add_job(const struct lp_tasks *tasks, const struct lp_task_job *job,
     lp_metric_add_run(lp_metrics_job(metrics, name), "run_mean_s",
                       (struct lp_metric_run){job->mean_run_s, regular ? 0 : LP_MARK_OPTIONAL,
                                              noise_of_average(variation, job->runs)});
+    /* Work that is skipped makes a pipeline faster. A job that comes and goes anyway is not held to
+     * its count. */
+    const double runs = (double)job->runs / (double)tasks->version_total;
+    lp_metric_add_run(
+        lp_metrics_job(metrics, name), "runs_per_version",
+        (struct lp_metric_run){.value = runs,
+                               .marks = regular && runs >= STEADY_RUNS ? 0 : LP_MARK_OPTIONAL});
 }
 
 /* An older result has no jobs, but may list every task. */

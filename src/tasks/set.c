@@ -369,7 +369,8 @@ void lp_task_set_take_cores(struct lp_task_set *set, int64_t cores)
         detail->slots = (uint32_t)LP_MIN(cores, INT32_MAX);
 }
 
-void lp_task_set_limit(struct lp_task_set *set, const char *key, const char *name, uint32_t size)
+void lp_task_set_limit(struct lp_task_set *set, const char *key, const char *name, uint32_t size,
+                       bool suspected)
 {
     struct lp_task_detail *detail = last_detail(set);
     if (!detail)
@@ -377,8 +378,8 @@ void lp_task_set_limit(struct lp_task_set *set, const char *key, const char *nam
     uint32_t count = set->limit_keys.count;
     detail->limit = lp_interner_add(&set->limit_keys, lp_slice_of(key));
     if (detail->limit == count)
-        *LP_APPEND(set->limits, count) =
-            (struct lp_task_limit){lp_interner_add(&set->labels, lp_slice_of(name)), size};
+        *LP_APPEND(set->limits, count) = (struct lp_task_limit){
+            lp_interner_add(&set->labels, lp_slice_of(name)), size, suspected};
 }
 
 struct lp_task_detail lp_task_set_detail(const struct lp_task_set *set, uint32_t task)

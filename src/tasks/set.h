@@ -119,8 +119,9 @@ struct lp_task_step {
 
 /* Only so many of its tasks may run at once, whatever hosts are free. */
 struct lp_task_limit {
-    uint32_t name; /* In `labels`: `max-parallel: 2 of "test"`. Many limits may have one name. */
-    uint32_t size; /* 0 if it is not known. */
+    uint32_t name;  /* In `labels`: `max-parallel: 2 of "test"`. Many limits may have one name. */
+    uint32_t size;  /* 0 if it is not known. */
+    bool suspected; /* Nothing states it, so it counts only if the times show it. */
 };
 
 /* What few formats say of a task. */
@@ -207,7 +208,8 @@ void lp_task_set_link_later(struct lp_task_set *set, uint32_t index, enum lp_tas
 /* These three belong to the task added last. Tasks with the same `key` share a limit. */
 void lp_task_set_add_step(struct lp_task_set *set, struct lp_slice name, int64_t run_ns);
 void lp_task_set_take_cores(struct lp_task_set *set, int64_t cores);
-void lp_task_set_limit(struct lp_task_set *set, const char *key, const char *name, uint32_t size);
+void lp_task_set_limit(struct lp_task_set *set, const char *key, const char *name, uint32_t size,
+                       bool suspected);
 void lp_task_set_add_machine(struct lp_task_set *set, struct lp_slice pool, uint32_t cores);
 /* The input lacks pages of this version's listing; `evidence` says how that is known. */
 void lp_task_set_mark_partial(struct lp_task_set *set, struct lp_slice version,

@@ -335,7 +335,6 @@ static inline bool take_commonest(struct lp_slice text, struct reading *r)
         .hour = pair_at(at + 11),
         .minute = pair_at(at + 14),
         .second = pair_at(at + 17),
-        .stamp = {.has_year = true, .has_time = true, .has_zone = true},
     };
     take_fraction(r);
     return r->at + 1 == r->end && *r->at == 'Z' && is_on_calendar(r);
@@ -360,8 +359,8 @@ bool lp_timestamp_parse(struct lp_slice text, enum lp_date_order order, struct l
 {
     struct reading r;
     if (take_commonest(text, &r)) {
-        *out = r.stamp;
-        out->ns = nanoseconds_of(&r);
+        *out = (struct lp_timestamp){
+            .ns = nanoseconds_of(&r), .has_year = true, .has_time = true, .has_zone = true};
         return true;
     }
     return text.size > 0 && lp_timestamp_scan(text, order, out) == text.size;

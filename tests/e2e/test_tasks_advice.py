@@ -1,7 +1,9 @@
 """What to fix first, replays, inferred edges, partial listings and comparisons of jobs."""
 
 import heapq
+import math
 import random
+import statistics
 
 import pytest
 
@@ -50,7 +52,8 @@ def test_edges_are_inferred_and_said_to_be(longpole):
     result = github(longpole, [job(1, "build", 0, 0, 100), job(2, "docs", 0, 0, 30),
                                job(3, "test", 101, 101, 401), job(4, "ship", 402, 402, 452)])
     assert path_of(result) == ["build", "test", "ship"]
-    assert result["edges"]["inferred"] == 2 and "inferred" in warnings_of(result)
+    # Ship is where the branches meet, so it follows docs too.
+    assert result["edges"]["inferred"] == 3 and "inferred" in warnings_of(result)
     edge = next(row for row in result["advice"] if row["kind"] == "edge")
     # The second between build and test, in which nothing was scheduled, now counts.
     assert (edge["task"], edge["needs"], edge["saves_s"]) == ("test", "build", 99)
@@ -154,3 +157,115 @@ def test_a_small_pipeline_gets_one_chart(longpole):
     page = (longpole.dir / "page.html").read_text()
     assert "Tasks by scheduled time" in page
     assert "Waits in " not in page and "Waits over time" not in page
+
+
+def served(jobs, size, backfills=False):
+    """A scheduler to check replays against. Each job is (arrival, run time, cores, its need)."""
+    now, times, ready = 0, {}, {}
+    while len(times) < len(jobs):
+        for n, (arrival, _, _, need) in enumerate(jobs):
+            if arrival <= now and (need is None or times.get(need, (0, math.inf))[1] <= now):
+                ready.setdefault(n, now)
+        free = size - sum(jobs[n][2] for n, (_, finish) in times.items() if finish > now)
+        for n in (n for n in ready if n not in times):
+            if jobs[n][2] <= free:
+                free -= jobs[n][2]
+                times[n] = (now, now + jobs[n][1])
+            elif not backfills:
+                break
+        now = min(at for at in [each[0] for each in jobs] + [end for _, end in times.values()]
+                  if at > now)
+    return [times[n] for n in range(len(jobs))]
+
+
+@pytest.mark.parametrize("hosts", [2, 4])
+def test_a_free_host_goes_to_the_task_that_is_then_waiting(longpole, hosts):
+    rng = random.Random(1)
+    jobs = []
+    for arrival in sorted(rng.sample(range(400_000), 30)):
+        jobs += [(arrival, rng.randint(5000, 20_000), 1, None),
+                 (arrival, rng.randint(20_000, 40_000), 1, len(jobs))]
+    tasks = [task(f"t{n}", jobs[n][0], *times, version=f"v{n // 2}",
+                  depends_on=f"t{n - 1}" if n % 2 else "")
+             for n, times in enumerate(served(jobs, 3))]
+    what_if, = longpole.measure("tasks", write_table(longpole, tasks),
+                                f"--what-if=hosts:p={hosts}")["what_ifs"]
+    truth = statistics.mean(finish - jobs[n][0]
+                            for n, (_, finish) in enumerate(served(jobs, hosts)) if n % 2)
+    assert what_if["changed"]["mean_turnaround_s"] == pytest.approx(truth)
+
+
+@pytest.mark.parametrize("backfills", [False, True])
+@pytest.mark.parametrize("cores", [24, 40])
+def test_gaps_are_filled_if_the_record_shows_that_they_were(longpole, backfills, cores):
+    rng = random.Random(2)
+    jobs = [(arrival, rng.randint(100, 4000), rng.choice([1, 1, 2, 4, 8, 16]), None)
+            for arrival in sorted(rng.sample(range(40_000), 120))]
+    rows = [f"{n + 1}|{iso(arrival)[:19]}|{iso(start)[:19]}|{iso(finish)[:19]}|{width}|p\n"
+            for n, ((arrival, _, width, _), (start, finish))
+            in enumerate(zip(jobs, served(jobs, 32, backfills)))]
+    listing = put(longpole, "sacct", "JobID|Submit|Start|End|NCPUS|Partition\n" + "".join(rows))
+    what_if, = longpole.measure("tasks", listing, f"--what-if=hosts:p={cores}")["what_ifs"]
+    truth = statistics.mean(finish - each[0]
+                            for each, (_, finish) in zip(jobs, served(jobs, cores, backfills)))
+    assert what_if["unchanged"] == what_if["recorded"]
+    assert what_if["changed"]["mean_turnaround_s"] == pytest.approx(truth,
+                                                                    rel=0.1 if backfills else 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_record_that_no_scheduler_explains_is_still_reproduced(longpole, seed):
+    rng = random.Random(seed)
+    jobs = []
+    for n in range(300):
+        created = rng.randrange(2000)
+        started = created + rng.choice([0, 2, rng.randrange(400)])
+        jobs.append(job(n, f"test ({n})", created, started, started + rng.randrange(90),
+                        run_id=n % 30, labels=[rng.choice("ab")]))
+    what_if, = github(longpole, jobs, "--what-if=hosts:a=2x",
+                      workflow="jobs: {test: {strategy: {max-parallel: 3}}}")["what_ifs"]
+    assert what_if["unchanged"] == what_if["recorded"]
+
+
+def saving_of(result, name):
+    return next(row["saves_s"] for row in result["advice"] if (row["kind"], row["task"]) == (
+        "job", name))
+
+
+def test_the_job_in_which_branches_meet_needs_them_all(longpole):
+    def run(number, unit_s):
+        times = {"build": (0, 100), "e2e": (100, 600), "unit": (100, 100 + unit_s),
+                 "ship": (600, 610)}
+        return [job(4 * number + n, name, start, start, finish, run_id=number)
+                for n, (name, (start, finish)) in enumerate(times.items())]
+    assert saving_of(github(longpole, run(0, 400)), "e2e") == 100
+    # The second run shows that ship does not wait for unit.
+    result = github(longpole, run(0, 400) + run(1, 505))
+    assert result["edges"]["inferred"] == 6
+
+
+def test_an_edge_that_one_run_shows_counts_in_the_others(longpole):
+    jobs = []
+    for run, (a, b) in enumerate([(300, 200), (200, 300)]):
+        jobs += [job(n + 4 * run, name, start, start, finish, run_id=run)
+                 for n, (name, start, finish) in enumerate(
+                     [("a", 0, a), ("b", 0, b), ("both", 300, 400), ("docs", 0, 50)])]
+    assert saving_of(github(longpole, jobs), "a") == 50
+
+
+def test_a_matrix_that_queues_beside_idle_hosts_has_a_limit(longpole):
+    result = github(longpole, ONE_AT_A_TIME + [job(9, "lint", 0, 0, 50)])
+    assert advice_of(result)[0] == ("limit", None, None, 300)
+    assert all(row["kind"] != "pool" for row in result["advice"])
+
+
+@pytest.mark.parametrize("kept, status", [(10, 0), (9, 0), (4, 1)])
+def test_a_job_that_is_skipped_in_most_versions_fails_the_gate(longpole, kept, status):
+    for name, count in (("before", 10), ("after", kept)):
+        jobs = [job(n, "build", 1000 * n, 1000 * n, 1000 * n + 600, run_id=n) for n in range(10)]
+        jobs += [job(10 + n, "test", 1000 * n, 1000 * n, 1000 * n + 300, run_id=n)
+                 for n in range(count)]
+        longpole("tasks", put(longpole, name, {"jobs": jobs}), "-o", f"{name}.json")
+    longpole("baseline", "before.json", "-o", "base.json", "--reason", "first")
+    gate = longpole("gate", "after.json", "--baseline", "base.json", status=status)
+    assert status == 0 or "runs_per_version" in gate.stdout

@@ -171,3 +171,9 @@ def test_ids_that_differ_little_come_back_whole(longpole):
     rows = "".join(f"{id},0,{n},{n + 1},{ids[n - 1] if n else ''}\n" for n, id in enumerate(ids))
     table = put(longpole, "t.csv", "id,scheduled,start,finish,depends_on\n" + rows)
     assert path_of(analyse(longpole, table)[0]) == ids
+
+
+def test_dates_before_the_starts_are_pointed_out_under_any_name(longpole):
+    table = "id,in_line,started,ended\na,2024-01-01 09:00,2024-01-01 10:00,2024-01-01 11:00\n"
+    result, _ = analyse(longpole, put(longpole, "t.csv", table))
+    assert "--column 'scheduled=in_line'" in warnings_of(result)

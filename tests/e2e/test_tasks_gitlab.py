@@ -70,3 +70,13 @@ def test_a_pipeline_webhook(longpole):
          "started_at": "2024-01-02 03:04:09 UTC", "finished_at": "2024-01-02 03:05:00 UTC"}]}
     result, waits = analyse(longpole, put(longpole, "hook", hook))
     assert (result["versions"][0]["id"], waits) == ("31", {("a", 0): 4})
+
+
+def test_a_full_page_that_lacks_the_pipelines_beginning_is_partial(longpole):
+    def page(count, queued):
+        jobs = [job(n, f"t{n}", "test", 600, 700, queued_duration=queued) for n in range(count)]
+        return analyse(longpole, put(longpole, "jobs", jobs))[0]
+    cut, whole = page(20, 2), page(20, 599)
+    assert cut["partial_versions"] == 1 and cut["advice"] == []
+    assert whole["partial_versions"] == 0 and "exactly 20 jobs" in warnings_of(whole)
+    assert page(19, 2)["partial_versions"] == 0

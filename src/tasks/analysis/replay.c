@@ -5,21 +5,18 @@
 
 #include "base/heap.h"
 #include "stats/median.h"
+#include "tasks/analysis/dispatch.h"
 
-#define END_OF_TIME_NS (INT64_MAX / 2)
-#define ALWAYS_NS (-END_OF_TIME_NS)
 /* A task that became ready this soon after a dependency's finish is taken to follow from it. */
 #define TRIGGER_NS LP_MINUTE_NS
 /* A pool was full if queueing explains this part of its waits, and one task queued for this part of
  * the mean run time. Less happens by chance among hosts that are made on demand. */
 #define FULL_PART_OF_WAITS 0.2
 #define FULL_PART_OF_RUN 0.05
+/* A suspected limit is real if this many tasks each started this soon after it had room. */
+#define LIMIT_WITNESSES 2
+#define LIMIT_HANDOVER_NS (30 * LP_SECOND_NS)
 #define FIT_ROUNDS 24
-
-static int64_t later(int64_t time_ns, int64_t lag_ns)
-{
-    return lag_ns > END_OF_TIME_NS - time_ns ? END_OF_TIME_NS : time_ns + lag_ns;
-}
 
 /* The hosts of a pool, or the places under a limit, by when each is next free. */
 
@@ -77,7 +74,7 @@ static struct lot *best_lot(struct hosts *hosts, int64_t by_ns)
 /* Gives the time from which all that were taken are free. */
 static int64_t take(struct hosts *hosts, uint64_t count, int64_t by_ns)
 {
-    int64_t free_ns = ALWAYS_NS;
+    int64_t free_ns = LP_REPLAY_ALWAYS_NS;
     for (count = LP_MIN(count, hosts->size); count > 0;) {
         struct lot *lot = best_lot(hosts, by_ns);
         const uint64_t taken = LP_MIN(count, lot->count);
@@ -125,7 +122,7 @@ static struct hosts *limit_of(const struct resources *resources, uint32_t limit)
 static void set_size(struct hosts *hosts, uint32_t size)
 {
     hosts->size = size;
-    give_back(hosts, size, ALWAYS_NS);
+    give_back(hosts, size, LP_REPLAY_ALWAYS_NS);
 }
 
 /* Building the items. */
@@ -149,7 +146,8 @@ static struct lp_replay_item item_of(const struct lp_task_waits *waits, uint32_t
     struct lp_replay_item item = {
         .node = node, .version = version, .pool = task->pool, .limit = LP_NO_NAME};
     if (lp_task_graph_is_junction(&waits->graph, node)) {
-        const int64_t at_ns = LP_MIN(LP_MAX(waits->ready_ns[node], ALWAYS_NS), END_OF_TIME_NS);
+        const int64_t at_ns =
+            LP_MIN(LP_MAX(waits->ready_ns[node], LP_REPLAY_ALWAYS_NS), LP_REPLAY_END_NS);
         item.recorded = (struct lp_replay_times){at_ns, at_ns, at_ns, at_ns};
         item.junction = true;
         return item;
@@ -227,7 +225,7 @@ static void sort_items(struct lp_replay *replay)
 
 static void find_blocker(const struct lp_replay *replay, struct lp_replay_item *item)
 {
-    item->cleared_ns = ALWAYS_NS;
+    item->cleared_ns = LP_REPLAY_ALWAYS_NS;
     item->blocker = LP_NO_TASK;
     for (uint32_t i = 0; i < item->need_count; i++) {
         const uint32_t number = replay->needs[item->first_need + i];
@@ -259,9 +257,9 @@ static void schedule_untimed(struct lp_replay *replay, bool within_sizes)
         const struct lp_replay_version *version = &replay->versions[item->version];
         struct hosts *hosts = &resources.all[item->pool];
         const int64_t ready_ns = LP_MAX(version->origin_ns, at_ns);
-        const int64_t wanted_ns = later(ready_ns, version->overhead_ns);
+        const int64_t wanted_ns = lp_replay_later(ready_ns, version->overhead_ns);
         const int64_t free_ns = take(hosts, item->slots, wanted_ns);
-        const int64_t start_ns = LP_MIN(LP_MAX(wanted_ns, free_ns), END_OF_TIME_NS - run_ns);
+        const int64_t start_ns = LP_MIN(LP_MAX(wanted_ns, free_ns), LP_REPLAY_END_NS - run_ns);
         item->recorded =
             (struct lp_replay_times){LP_MIN(version->origin_ns, start_ns),
                                      LP_MIN(ready_ns, start_ns), start_ns, start_ns + run_ns};
@@ -299,11 +297,11 @@ static void give_starts(struct lp_replay *replay)
     LP_AUTO(lp_freep) int64_t *stated_ns = lp_alloc_array(set->versions.count, sizeof *stated_ns);
     for (size_t i = 0; i < set->makespan_count; i++)
         stated_ns[set->makespans[i].version] =
-            LP_MIN(set->makespans[i].makespan_ns, END_OF_TIME_NS);
+            LP_MIN(set->makespans[i].makespan_ns, LP_REPLAY_END_NS);
     /* The versions did not share their hosts, so they are set far apart. */
     for (uint32_t i = 0; i < replay->version_count; i++) {
         struct lp_replay_version *version = &replay->versions[i];
-        version->origin_ns = END_OF_TIME_NS / 2 / replay->version_count * i;
+        version->origin_ns = LP_REPLAY_END_NS / 2 / replay->version_count * i;
         if (stated_ns[version->number] > 0)
             version->recorded_s = lp_task_seconds(stated_ns[version->number]);
     }
@@ -354,25 +352,6 @@ static void find_sizes(struct lp_replay *replay)
     }
 }
 
-static int64_t wait_of(const struct lp_replay_item *item)
-{
-    return item->recorded.start_ns - item->recorded.ready_ns;
-}
-
-static int64_t least_delay_ns(const struct lp_replay *replay, const struct lp_replay_item *item)
-{
-    return LP_MIN(replay->pools[item->pool].delay_ns, wait_of(item));
-}
-
-/* A host that is free by this time does not hold up a task that is ready at that one. */
-static int64_t wanted_by(const struct lp_replay *replay, const struct lp_replay_item *item,
-                         int64_t ready_ns)
-{
-    const int64_t at_ns = later(ready_ns, least_delay_ns(replay, item));
-    const int64_t handover_ns = replay->pools[item->pool].handover_ns;
-    return handover_ns > at_ns - ALWAYS_NS ? ALWAYS_NS : at_ns - handover_ns;
-}
-
 static void find_free_times(struct lp_replay *replay)
 {
     LP_AUTO(resources_done) struct resources resources = resources_new(replay->waits->set);
@@ -382,12 +361,35 @@ static void find_free_times(struct lp_replay *replay)
         set_size(limit_of(&resources, i), replay->limit_sizes[i]);
     for (struct lp_replay_item *item = replay->items; item < replay->items + replay->count;
          item++) {
-        const int64_t by_ns = wanted_by(replay, item, item->recorded.ready_ns);
+        const int64_t by_ns = lp_replay_wanted_by(replay, item);
         item->host_free_ns = take(&resources.all[item->pool], item->slots, by_ns);
         item->limit_free_ns = take(limit_of(&resources, item->limit), 1, by_ns);
         give_back(&resources.all[item->pool], item->slots, item->recorded.finish_ns);
         give_back(limit_of(&resources, item->limit), 1, item->recorded.finish_ns);
     }
+}
+
+/* Keeps a suspected limit only if all that queued behind it started as soon as it had room, and
+ * left hosts of their pool idle even then. A sample does not show which hosts were idle. */
+static void judge_suspected_limits(struct lp_replay *replay, bool whole)
+{
+    const struct lp_task_set *set = replay->waits->set;
+    LP_AUTO(resources_done) struct resources resources = resources_new(set);
+    LP_AUTO(lp_freep)
+    uint32_t *witnesses = lp_alloc_array(set->limit_keys.count, sizeof *witnesses);
+    for (const struct lp_replay_item *item = replay->items; item < replay->items + replay->count;
+         item++) {
+        const uint64_t used = in_use_with(&resources.all[item->pool], item->slots, item);
+        if (lp_replay_limited_ns(item) == 0 || !set->limits[item->limit].suspected)
+            continue;
+        witnesses[item->limit]++;
+        if (used >= replay->pools[item->pool].hosts ||
+            item->recorded.start_ns - item->limit_free_ns > LIMIT_HANDOVER_NS)
+            replay->limit_sizes[item->limit] = 0;
+    }
+    for (uint32_t i = 0; i < set->limit_keys.count; i++)
+        if (set->limits[i].suspected && (!whole || witnesses[i] < LIMIT_WITNESSES))
+            replay->limit_sizes[i] = 0;
 }
 
 static void find_usual_lags(struct lp_replay *replay, const uint32_t *items, size_t count,
@@ -400,11 +402,11 @@ static void find_usual_lags(struct lp_replay *replay, const uint32_t *items, siz
         const struct lp_replay_item *item = &replay->items[items[i]];
         const int64_t free_ns = LP_MAX(item->host_free_ns, item->limit_free_ns);
         if (free_ns <= item->recorded.ready_ns)
-            lags_ns[delays++] = (double)wait_of(item);
+            lags_ns[delays++] = (double)lp_replay_wait_ns(item);
         else
             lags_ns[count - ++handovers] = (double)LP_MAX(item->recorded.start_ns - free_ns, 0);
     }
-    const double most_ns = (double)(END_OF_TIME_NS >> 1);
+    const double most_ns = (double)(LP_REPLAY_END_NS >> 1);
     if (delays > 0)
         pool->delay_ns = (int64_t)fmin(lp_select_rank(lags_ns, delays, (delays - 1) / 2), most_ns);
     if (handovers > 0)
@@ -421,7 +423,7 @@ static void explain_waits(const struct lp_replay *replay, const uint32_t *items,
         const int64_t allowed_ns = LP_MAX(item->recorded.ready_ns, item->limit_free_ns);
         const double queued_s =
             lp_task_seconds(LP_MAX(item->host_free_ns, allowed_ns) - allowed_ns);
-        pool->wait_s += lp_task_seconds(wait_of(item));
+        pool->wait_s += lp_task_seconds(lp_replay_wait_ns(item));
         pool->limited_s += lp_task_seconds(lp_replay_limited_ns(item));
         pool->queued_s += queued_s;
         longest_s = fmax(longest_s, queued_s);
@@ -440,6 +442,10 @@ static void fit_pools(struct lp_replay *replay, bool whole)
     LP_AUTO(lp_buckets_done)
     struct lp_buckets tasks = lp_buckets_of(keys, replay->count, pool_count);
     find_sizes(replay);
+    if (replay->waits->set->limit_keys.count > 0) {
+        find_free_times(replay);
+        judge_suspected_limits(replay, whole);
+    }
     for (uint32_t i = 0; !whole && i < pool_count; i++)
         if (!replay->pools[i].full)
             replay->pools[i].hosts = 0;
@@ -521,6 +527,7 @@ void lp_replay_done(struct lp_replay *replay)
     free(replay->pools);
     free(replay->limit_sizes);
     free(replay->versions);
+    free(replay->turns);
     free(replay->times);
     free(replay->turnarounds_s);
     lp_buckets_done(&replay->members);
@@ -535,100 +542,8 @@ int64_t *lp_replay_runs(const struct lp_replay *replay)
     return runs_ns;
 }
 
-/* Running it. */
-
-static struct lp_replay_times release(const struct lp_replay_item *item, int64_t cleared_ns)
-{
-    const struct lp_replay_times *recorded = &item->recorded;
-    struct lp_replay_times times = {.scheduled_ns = recorded->scheduled_ns,
-                                    .ready_ns = LP_MAX(recorded->ready_ns, cleared_ns)};
-    if (!item->follows)
-        return times;
-    if (recorded->scheduled_ns >= item->cleared_ns)
-        times.scheduled_ns = later(cleared_ns, recorded->scheduled_ns - item->cleared_ns);
-    times.ready_ns = later(cleared_ns, LP_MAX(recorded->ready_ns - item->cleared_ns, 0));
-    times.ready_ns = LP_MAX(times.ready_ns, times.scheduled_ns);
-    return times;
-}
-
-/* Takes its host and its place under its limit. */
-static int64_t start_of(const struct lp_replay *replay, const struct lp_replay_item *item,
-                        const struct resources *resources, int64_t ready_ns, bool no_wait)
-{
-    struct hosts *hosts = &resources->all[item->pool];
-    const int64_t by_ns = wanted_by(replay, item, ready_ns);
-    const int64_t host_ns = take(hosts, item->slots, by_ns);
-    const int64_t limit_ns = take(limit_of(resources, item->limit), 1, by_ns);
-    if (no_wait)
-        return LP_MAX(ready_ns, limit_ns);
-
-    /* A task that queued keeps its hand-over, and one that did not keeps its whole wait. */
-    const int64_t was_free_ns =
-        LP_MAX(hosts->size > 0 ? item->host_free_ns : ALWAYS_NS, item->limit_free_ns);
-    const bool queued = was_free_ns > wanted_by(replay, item, item->recorded.ready_ns);
-    const int64_t idle_ns = LP_MAX(item->recorded.start_ns - was_free_ns, 0);
-    const int64_t delay_ns = queued ? least_delay_ns(replay, item) : wait_of(item);
-    const int64_t handover_ns =
-        queued ? idle_ns : LP_MIN(replay->pools[item->pool].handover_ns, idle_ns);
-    return LP_MAX(later(ready_ns, delay_ns), later(LP_MAX(host_ns, limit_ns), handover_ns));
-}
-
-static struct resources resources_for(const struct lp_replay *replay,
-                                      const struct lp_replay_change *change)
-{
-    struct resources resources = resources_new(replay->waits->set);
-    for (size_t i = 0; i < resources.pool_count; i++) {
-        const uint32_t recorded = replay->pools[i].full ? replay->pools[i].hosts : 0;
-        set_size(&resources.all[i],
-                 change->hosts && change->hosts[i] ? change->hosts[i] : recorded);
-    }
-    for (uint32_t i = 0; i < replay->waits->set->limit_keys.count; i++)
-        if (!change->lifted || !change->lifted[i])
-            set_size(limit_of(&resources, i), replay->limit_sizes[i]);
-    return resources;
-}
-
-/* When the item's needs are all done, by `passed_ns` if that is given and else by their finishes.
- */
-static int64_t cleared_at(const struct lp_replay *replay, const struct lp_replay_item *item,
-                          const int64_t *passed_ns)
-{
-    if (item->junction && item->need_count == 0)
-        return item->recorded.finish_ns;
-    int64_t cleared_ns = ALWAYS_NS;
-    for (uint32_t i = item->first_need; i < item->first_need + item->need_count; i++) {
-        const uint32_t need = replay->needs[i];
-        const int64_t done_ns = passed_ns ? passed_ns[need] : replay->times[need].finish_ns;
-        cleared_ns = LP_MAX(cleared_ns, done_ns);
-    }
-    return cleared_ns;
-}
-
 void lp_replay_run(struct lp_replay *replay, const struct lp_replay_change *change)
 {
-    LP_AUTO(resources_done) struct resources resources = resources_for(replay, change);
-    /* For each item, from when an `early` one no longer waits for it. */
-    LP_AUTO(lp_freep)
-    int64_t *passed_ns = change->early ? lp_resize(NULL, replay->count, sizeof *passed_ns) : NULL;
-    for (uint32_t i = 0; i < replay->count; i++) {
-        const struct lp_replay_item *item = &replay->items[i];
-        struct lp_replay_times *times = &replay->times[i];
-        if (item->junction) {
-            times->finish_ns = cleared_at(replay, item, NULL);
-            if (passed_ns)
-                passed_ns[i] = cleared_at(replay, item, passed_ns);
-            continue;
-        }
-        const bool early = passed_ns && change->early[i];
-        *times = release(item, cleared_at(replay, item, early ? passed_ns : NULL));
-        times->start_ns = start_of(replay, item, &resources, times->ready_ns,
-                                   change->no_waits && change->no_waits[item->pool]);
-        times->finish_ns =
-            later(times->start_ns, change->runs_ns ? change->runs_ns[i] : lp_replay_run_ns(item));
-        give_back(&resources.all[item->pool], item->slots, times->finish_ns);
-        give_back(limit_of(&resources, item->limit), 1, times->finish_ns);
-        if (passed_ns)
-            passed_ns[i] = change->passed[i] ? times->ready_ns : times->finish_ns;
-    }
+    lp_replay_dispatch(replay, change);
     find_turnarounds(replay);
 }

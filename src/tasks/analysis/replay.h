@@ -1,8 +1,8 @@
-/* Replays recorded work in its recorded order, as it was or with a change.
+/* Replays recorded work as it was or with a change.
  *
  * A task becomes ready when its dependencies have finished. It then needs a host of its pool, and a
- * place under its limit (max-parallel or a concurrency group), which tasks take in the order in
- * which they really started. Whatever else delayed a task in the record delays it again.
+ * place under its limit (max-parallel or a concurrency group); dispatch.h says who gets them.
+ * Whatever else delayed a task in the record delays it again.
  *
  * Tasks that have only run times are first given a schedule that takes their version's stated time.
  */
@@ -13,6 +13,8 @@
 /* How far a replay with no change may be from the record, as a part of it. */
 #define LP_REPLAY_TOLERANCE 0.02
 #define LP_REPLAY_ANY_HOSTS UINT32_MAX
+#define LP_REPLAY_END_NS (INT64_MAX / 2)
+#define LP_REPLAY_ALWAYS_NS (-LP_REPLAY_END_NS)
 
 struct lp_replay_times {
     int64_t scheduled_ns, ready_ns, start_ns, finish_ns;
@@ -36,8 +38,9 @@ struct lp_replay_pool {
     uint32_t hosts; /* As stated, or the most that were ever in use at once. */
     bool full;      /* Tasks were seen to queue for them. Otherwise there may be any number. */
     bool counts_cores;
-    int64_t delay_ns;    /* The usual wait of a task that finds a host free. */
-    int64_t handover_ns; /* How long a host is usually idle between two tasks under a queue. */
+    bool learnt_with_size; /* Private to dispatch.c. */
+    int64_t delay_ns;      /* The usual wait of a task that finds a host free. */
+    int64_t handover_ns;   /* How long a host is usually idle between two tasks under a queue. */
     /* All its waits; the part spent behind a full pool; and the part behind a limit. */
     double wait_s, queued_s, limited_s;
 };
@@ -58,7 +61,8 @@ struct lp_replay {
     uint32_t *limit_sizes;        /* As the set's; 0 for one that the record contradicts. */
     struct lp_replay_version *versions;
     uint32_t version_count;
-    struct lp_buckets members; /* Each version's tasks. */
+    struct lp_buckets members;    /* Each version's tasks. */
+    struct lp_replay_turn *turns; /* Private to dispatch.c. */
     /* Of the last run: for each item, and for each version. */
     struct lp_replay_times *times;
     double *turnarounds_s;
@@ -93,6 +97,32 @@ static inline const struct lp_task *lp_replay_task(const struct lp_replay *repla
 static inline int64_t lp_replay_run_ns(const struct lp_replay_item *item)
 {
     return item->recorded.finish_ns - item->recorded.start_ns;
+}
+
+static inline int64_t lp_replay_later(int64_t time_ns, int64_t lag_ns)
+{
+    return lag_ns > LP_REPLAY_END_NS - time_ns ? LP_REPLAY_END_NS : time_ns + lag_ns;
+}
+
+static inline int64_t lp_replay_wait_ns(const struct lp_replay_item *item)
+{
+    return item->recorded.start_ns - item->recorded.ready_ns;
+}
+
+static inline int64_t lp_replay_least_delay_ns(const struct lp_replay *replay,
+                                               const struct lp_replay_item *item)
+{
+    return LP_MIN(replay->pools[item->pool].delay_ns, lp_replay_wait_ns(item));
+}
+
+/* A host that was free by this time did not hold the item up. */
+static inline int64_t lp_replay_wanted_by(const struct lp_replay *replay,
+                                          const struct lp_replay_item *item)
+{
+    const int64_t at_ns =
+        lp_replay_later(item->recorded.ready_ns, lp_replay_least_delay_ns(replay, item));
+    const int64_t handover_ns = replay->pools[item->pool].handover_ns;
+    return handover_ns > at_ns - LP_REPLAY_ALWAYS_NS ? LP_REPLAY_ALWAYS_NS : at_ns - handover_ns;
 }
 
 /* How long the item waited behind its limit. */

@@ -264,7 +264,6 @@ static void add_build(struct lp_ci_jobs *jobs, struct lp_ci_run build, struct lp
             lp_task_set_link_later(set, set->count - 1, LP_TASK_FOLLOWS,
                                    set->tasks[barrier.join].id);
     }
-    lp_task_set_infer_edges(set, first);
 }
 
 static int by_build(const void *left, const void *right)
@@ -282,9 +281,11 @@ void lp_buildkite_finish(struct lp_task_reading *reading)
         jobs->items[i].id = i; /* So that the sort keeps the pipeline's order. */
     qsort(jobs->items, jobs->count, sizeof *jobs->items, by_build);
     LP_AUTO(lp_freep) struct lp_ci_job **known = lp_alloc_array(jobs->texts.count, sizeof(void *));
+    const uint32_t first = reading->set->count;
     for (struct lp_ci_run build = {0}; lp_ci_jobs_next_run(jobs, &build);) {
         give_ids(jobs, build, known);
         lp_ci_jobs_check_pages(jobs, build, reading->set);
         add_build(jobs, build, reading->set);
     }
+    lp_task_set_infer_edges(reading->set, first);
 }

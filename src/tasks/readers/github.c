@@ -354,7 +354,21 @@ static void limit_job(struct linker *linker, const struct lp_workflow_job *from,
             size = 0;
     }
     if (key)
-        lp_task_set_limit(linker->set, key, name, (uint32_t)LP_MIN(size, INT32_MAX));
+        lp_task_set_limit(linker->set, key, name, (uint32_t)LP_MIN(size, INT32_MAX), false);
+}
+
+/* For the job that was added last, of which no workflow tells: a matrix may have a max-parallel. */
+static void suspect_limit(struct linker *linker, const struct lp_ci_job *job)
+{
+    const struct lp_slice name = lp_ci_jobs_text(linker->jobs, job->name);
+    LP_AUTO(lp_buffer_done) struct lp_buffer buffer = {0};
+    const struct lp_slice stem = lp_task_stem(name, &buffer);
+    if (stem.size == name.size)
+        return;
+    LP_AUTO(lp_freep) char *key = lp_format("%u %s", job->run, stem.data);
+    LP_AUTO(lp_freep)
+    char *label = lp_format("what looks like a max-parallel of \"%s\"", stem.data);
+    lp_task_set_limit(linker->set, key, label, 0, true);
 }
 
 static void note_group(struct linker *linker, const char *group, const struct lp_ci_job *job,
@@ -482,9 +496,10 @@ static void add_run(struct linker *linker, struct lp_ci_run run)
         lp_ci_jobs_put(linker->jobs, &run.jobs[i], linker->set);
         if (has_workflow)
             link_job(linker, &joins, &run.jobs[i], workflow);
+        if (run.jobs[i].flags & LP_TASK_INFER)
+            suspect_limit(linker, &run.jobs[i]);
     }
     add_joins(linker, &joins, lp_ci_jobs_text(linker->jobs, run.jobs->run));
-    lp_task_set_infer_edges(linker->set, first);
     if (has_workflow && linker->workflows.items[workflow].concurrency)
         note_group(linker, linker->workflows.items[workflow].concurrency, run.jobs, first);
     for (uint32_t i = 0; i < joins.ids.count; i++)
@@ -522,8 +537,10 @@ int lp_github_finish(struct lp_task_reading *reading)
     int rc = lp_workflows_read(reading->options->workflows, reading->options->workflow_count,
                                &linker.workflows, reading->err);
     lp_ci_jobs_sort(linker.jobs);
+    const uint32_t first = linker.set->count;
     for (struct lp_ci_run run = {0}; rc == 0 && lp_ci_jobs_next_run(linker.jobs, &run);)
         add_run(&linker, run);
+    lp_task_set_infer_edges(linker.set, first);
     chain_grouped_runs(&linker);
     disclose(&linker);
     free(linker.grouped);

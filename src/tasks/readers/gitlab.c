@@ -284,6 +284,7 @@ struct pipeline {
     struct stage *stages;
     size_t stage_count;
     size_t early, held;
+    size_t most_jobs; /* Of any pipeline. */
 };
 
 static void number_attempts(struct lp_ci_run run)
@@ -442,17 +443,37 @@ static void add_pipeline_job(struct pipeline *pipeline, struct lp_ci_job *job)
         link_to(pipeline, LP_TASK_FOLLOWS, last->id);
 }
 
+/* The REST API tells of further pages only in its headers. It lists the newest jobs first, so what
+ * is missing is the pipeline's beginning, which leaves a gap before the first job that is given. */
+static void check_full_pages(const struct pipeline *pipeline)
+{
+    const struct lp_ci_run run = pipeline->run;
+    if (run.jobs->listed > 0 || run.count % USUAL_PAGE != 0)
+        return;
+    int64_t created_ns = INT64_MAX, queued_ns = INT64_MAX;
+    for (const struct lp_ci_job *job = run.jobs; job < run.jobs + run.count; job++) {
+        if (job->created_ns > 0)
+            created_ns = LP_MIN(created_ns, job->created_ns);
+        /* Without its queued_duration, a late start may be a wait for a runner. */
+        if (has_run(job))
+            queued_ns = LP_MIN(queued_ns, LP_MAX(job->ready_ns, 0));
+    }
+    if (queued_ns < INT64_MAX && queued_ns - HELD_NS > created_ns)
+        lp_task_set_mark_partial(pipeline->set, lp_ci_jobs_text(pipeline->jobs, run.jobs->run),
+                                 "its jobs exactly fill their pages, and none was queued in its "
+                                 "first minute");
+    else if (run.count == pipeline->most_jobs &&
+             (run.count == USUAL_PAGE || run.count == LARGEST_PAGE))
+        lp_task_set_note(pipeline->set,
+                         "A pipeline has exactly %zu jobs, as one page of a longer listing does. "
+                         "If there are more pages, its figures are partial; give them all.",
+                         run.count);
+}
+
 static void add_pipeline(struct pipeline *pipeline)
 {
     lp_ci_jobs_check_pages(pipeline->jobs, pipeline->run, pipeline->set);
-    /* The REST API tells of further pages only in its headers. */
-    const struct lp_ci_run run = pipeline->run;
-    if (run.count == pipeline->jobs->count && run.jobs->listed == 0 &&
-        (run.count == USUAL_PAGE || run.count == LARGEST_PAGE))
-        lp_task_set_note(pipeline->set,
-                         "The pipeline has exactly %zu jobs, as one page of a longer listing does. "
-                         "If there are more pages, its figures are partial; give them all.",
-                         run.count);
+    check_full_pages(pipeline);
     number_attempts(pipeline->run);
     gather_stages(pipeline);
     order_stages(pipeline);
@@ -481,6 +502,8 @@ void lp_gitlab_finish(struct lp_task_reading *reading)
 {
     struct pipeline pipeline = {.jobs = &reading->gitlab, .set = reading->set};
     lp_ci_jobs_sort(pipeline.jobs);
+    for (struct lp_ci_run run = {0}; lp_ci_jobs_next_run(pipeline.jobs, &run);)
+        pipeline.most_jobs = LP_MAX(pipeline.most_jobs, run.count);
     while (lp_ci_jobs_next_run(pipeline.jobs, &pipeline.run))
         add_pipeline(&pipeline);
     free(pipeline.stages);

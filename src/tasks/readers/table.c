@@ -136,7 +136,7 @@ static const char *const aliases[COLUMN_COUNT] = {
     [START] = "start|start_time|started|started_at|start_s|start_date|begin|begin_time",
     [FINISH] =
         ("finish|finish_time|finished|finished_at|finish_s|end|end_time|ended_at|completed_at|"
-         "end_date|stopped_at"),
+         "end_date|stopped_at|ended|completed"),
     [DEPENDS_ON] = "depends_on|dependencies|depends|deps|needs|parents",
     [DURATION] = "duration|duration_s|runtime",
     [READY] = "ready|ready_time|ready_at|ready_s|dependencies_met_time|eligible|runnable_at",
@@ -318,9 +318,10 @@ static bool has_any(const char *header, const char *words)
     return false;
 }
 
-/* What the first rows show of a column whose name speaks of queueing. */
+/* What the first rows show of a column that has no role. */
 struct suspect {
     int column;
+    bool by_name;           /* It speaks of queueing. */
     size_t times, instants; /* Values that are times; those on the calendar, by the start. */
 };
 
@@ -339,9 +340,11 @@ static void find_suspects(const struct reader *ahead, struct preview *preview)
         bool taken = false;
         for (size_t i = 0; i < COLUMN_COUNT; i++)
             taken |= ahead->columns[i] == column;
-        if (!taken && has_any(header, "queu|submi|schedul|creat|arriv|pending|wait|requested_at") &&
-            !has_any(header, "_id|_by|count|length|depth|size|position|number"))
-            LP_APPEND(preview->suspects, preview->suspect_count)->column = column;
+        if (!taken && !has_any(header, "_id|_by|count|length|depth|size|position|number"))
+            *LP_APPEND(preview->suspects, preview->suspect_count) = (struct suspect){
+                .column = column,
+                .by_name =
+                    has_any(header, "queu|submi|schedul|creat|arriv|pending|wait|requested_at")};
     }
 }
 
@@ -365,6 +368,23 @@ static void preview_row(struct reader *reader, const struct reader *ahead, struc
     }
 }
 
+/* Under any other name they may as well be a commit's, so they are pointed out and not used. */
+static void note_earlier_dates(const struct reader *reader, const struct reader *ahead,
+                               const struct preview *preview)
+{
+    for (size_t i = 0; !ahead->has[READY] && i < preview->suspect_count; i++) {
+        const struct suspect *suspect = &preview->suspects[i];
+        if (suspect->instants == 0 || 10 * suspect->instants < 9 * suspect->times)
+            continue;
+        const char *header = lp_table_header(ahead->table, suspect->column);
+        lp_task_set_note(reader->set,
+                         "The column \"%s\" of %s holds dates before the starts. If it is when a "
+                         "task was queued, give --column 'scheduled=%s'.",
+                         header, reader->file, header);
+        return;
+    }
+}
+
 /* One column of dates that come before the starts is the queue time. Anything less sure is asked.
  */
 static int take_suspect(struct reader *reader, const struct reader *ahead,
@@ -373,13 +393,15 @@ static int take_suspect(struct reader *reader, const struct reader *ahead,
     const struct suspect *found = NULL;
     size_t count = 0;
     for (size_t i = preview->suspect_count; i-- > 0;) {
-        if (preview->suspects[i].times > 0) {
+        if (preview->suspects[i].by_name && preview->suspects[i].times > 0) {
             found = &preview->suspects[i];
             count++;
         }
     }
-    if (!found)
+    if (!found) {
+        note_earlier_dates(reader, ahead, preview);
         return 0;
+    }
     const char *header = lp_table_header(ahead->table, found->column);
     if (count > 1 || 10 * found->instants < 9 * found->times)
         return lp_error_invalid(
