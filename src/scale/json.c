@@ -88,6 +88,7 @@ static void write_verdict(struct lp_json_writer *writer, const void *owner)
                          isnan(operation->curve_base_s) ? NULL : lp_growth_names[operation->curve]);
     write_term(writer, "lower", operation->lower);
     write_term(writer, "open_term", operation->open_term);
+    write_term(writer, "alternative", operation->alternative);
 }
 
 static void read_verdict(struct lp_cursor at, void *owner)
@@ -105,6 +106,7 @@ static void read_verdict(struct lp_cursor at, void *owner)
     operation->curve = read_term(curve);
     operation->lower = read_term(lp_cursor_field(at, "lower"));
     operation->open_term = read_term(lp_cursor_field(at, "open_term"));
+    operation->alternative = read_term(lp_cursor_field(at, "alternative"));
     for (size_t i = 0; i < lp_json_field_length(plausible); i++)
         operation->plausible |= 1U
                                 << lp_cursor_choice(lp_cursor_item(plausible, i), lp_growth_names);
@@ -141,6 +143,8 @@ static const struct lp_json_field operation_fields[] = {
     LP_JSON_FIELD(DOUBLE, curve_factor_s),
     LP_JSON_FIELD(DOUBLE, lower_factor_s),
     LP_JSON_FIELD(DOUBLE, exponent),
+    LP_JSON_FIELD(DOUBLE, alternative_exponent),
+    LP_JSON_FIELD(DOUBLE, alternative_s),
     LP_JSON_FIELD(DOUBLE, settle_scale),
     LP_JSON_FIELD(DOUBLE, step_after),
     LP_JSON_FIELD(DOUBLE, step_at),

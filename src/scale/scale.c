@@ -115,6 +115,8 @@ struct lp_scale_operation lp_scale_operation_unknown(char *name)
         .curve_factor_s = NAN,
         .lower_factor_s = NAN,
         .exponent = NAN,
+        .alternative_exponent = NAN,
+        .alternative_s = NAN,
         .settle_scale = NAN,
         .step_after = NAN,
         .step_at = NAN,

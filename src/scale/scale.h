@@ -69,6 +69,8 @@ struct lp_scale_point {
     bool set_aside;                /* As a warm-up or a stall. */
 };
 
+#define LP_MOST_EXPONENT 6.0 /* The steepest power that is fitted. */
+
 /* The verdict's curve, and the band of every plausible one, at one scale. */
 struct lp_scale_trace {
     double scale;
@@ -114,7 +116,10 @@ struct lp_scale_operation {
     enum lp_growth curve, lower;
     double curve_base_s, curve_factor_s, lower_factor_s;
     double exponent; /* Of a power. */
-    /* A term that is neither shown nor ruled out, or flat; and the scale that would tell. */
+    /* A slower growth that fits about as well, or flat; its exponent and its projection. */
+    enum lp_growth alternative;
+    double alternative_exponent, alternative_s;
+    /* A term that is neither shown nor ruled out, or flat; and the scale that would settle both. */
     enum lp_growth open_term;
     double settle_scale;
     /* The last scale before a step and the first after it, and the times there. */

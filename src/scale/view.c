@@ -20,6 +20,22 @@ static const char *growth_words(enum lp_growth growth)
     return growth == LP_GROWTH_NLOGN ? "n log n" : lp_growth_names[growth];
 }
 
+/* "quadratic", or "quadratic or linear" where the data fit both. */
+static struct lp_label verdict_words(const struct lp_scale_operation *operation)
+{
+    struct lp_label label;
+    const char *named = growth_words(operation->growth);
+    if (!lp_growth_grows(operation->alternative) || operation->growth == LP_GROWTH_STEP)
+        snprintf(label.text, sizeof(label.text), "%s", named);
+    else if (operation->alternative == LP_GROWTH_POWER)
+        snprintf(label.text, sizeof(label.text), "%s or n^%.2f", named,
+                 operation->alternative_exponent);
+    else
+        snprintf(label.text, sizeof(label.text), "%s or %s", named,
+                 growth_words(operation->alternative));
+    return label;
+}
+
 /* Why an operation has no verdict of growth, as a clause: "the scatter is too wide". */
 static const char *reason_words(enum lp_growth_reason reason)
 {
@@ -168,14 +184,17 @@ static bool *flat_tree_choose(const struct flat_tree *tree, size_t most)
 #define MOST_NAMED 4
 #define NAME_WIDTH 40
 
-static const char *adverb(enum lp_growth growth)
+static void put_adverb(FILE *out, enum lp_growth growth, double exponent)
 {
     static const char *const words[LP_GROWTH_COUNT] = {
         [LP_GROWTH_LOG] = "logarithmically", [LP_GROWTH_LINEAR] = "linearly",
         [LP_GROWTH_NLOGN] = "as n log n",    [LP_GROWTH_QUADRATIC] = "quadratically",
         [LP_GROWTH_CUBIC] = "cubically",
     };
-    return words[growth] ? words[growth] : "with its parts";
+    if (growth == LP_GROWTH_POWER)
+        fprintf(out, "as n^%.2f%s", exponent, exponent >= LP_MOST_EXPONENT ? " or faster" : "");
+    else
+        fputs(words[growth] ? words[growth] : "with its parts", out);
 }
 
 static void put_projection(FILE *out, const struct lp_scale *scale,
@@ -191,6 +210,8 @@ static void put_projection(FILE *out, const struct lp_scale *scale,
 static void put_other_curves(FILE *out, const struct lp_scale_operation *operation)
 {
     uint32_t others = operation->plausible & ~(1U << operation->growth | 1U << operation->curve);
+    if (lp_growth_grows(operation->alternative))
+        others &= ~(1U << operation->alternative);
     size_t count = (size_t)__builtin_popcount(others), index = 0;
     if (count == 0)
         return;
@@ -214,6 +235,11 @@ static void add_projection_finding(const struct flat_tree *tree, struct lp_view 
     FILE *out = lp_phrase_open(&phrase);
     fprintf(out, "At %s it would %s ", lp_scale_label(tree->scale->at).text,
             tree->scale->unit ? "be" : "take");
+    if (lp_growth_grows(pole->alternative)) {
+        fprintf(out, "%s if it grows ", amount(tree->scale, pole->alternative_s).text);
+        put_adverb(out, pole->alternative, pole->alternative_exponent);
+        fputs(", and otherwise ", out);
+    }
     put_projection(out, tree->scale, pole);
     /* Calls that run side by side can add up to more than their parent. */
     if (root->operation != pole && lp_growth_grows(root->operation->growth) &&
@@ -257,11 +283,13 @@ static void put_growth(FILE *out, const struct lp_scale *scale,
         }
         fputs(", and then ", out);
     }
-    if (term == LP_GROWTH_POWER)
-        fprintf(out, "grows as n^%.2f", operation->exponent);
-    else
-        fprintf(out, "grows %s", adverb(term));
-    if (lp_growth_grows(operation->lower)) {
+    fputs("grows ", out);
+    put_adverb(out, term, operation->exponent);
+    if (lp_growth_grows(operation->alternative)) {
+        fputs(" or ", out);
+        put_adverb(out, operation->alternative, operation->alternative_exponent);
+        fputs(": the data cannot tell which", out);
+    } else if (lp_growth_grows(operation->lower)) {
         double last = operation->max_scale;
         double share = operation->curve_factor_s * lp_growth_term(term, last) /
                        lp_scale_curve_at(operation, last);
@@ -285,6 +313,9 @@ static void add_unsettled(const struct flat_tree *tree, struct lp_view *view)
                             "A %s term is neither shown nor ruled out. Measuring up to about %s "
                             "would settle it.",
                             growth_words(pole->open_term), lp_scale_label(pole->settle_scale).text);
+    else if (lp_growth_grows(pole->alternative))
+        lp_view_add_finding(view, LP_TONE_DOUBT, "Measuring up to about %s would tell them apart.",
+                            lp_scale_label(pole->settle_scale).text);
     if (rival && rival->projected_s.high > 0)
         lp_view_add_finding(
             view, LP_TONE_DOUBT,
@@ -322,10 +353,11 @@ static void add_long_pole(const struct flat_tree *tree, struct lp_view *view)
 }
 
 typedef bool entry_test(const struct flat_tree_entry *entry);
+typedef char *entry_note(const struct lp_scale_operation *operation); /* A new string. */
 
 /* Writes "a, b and 3 more", and gives how many passed. */
 static size_t put_names(FILE *out, const struct flat_tree *tree, entry_test *passes,
-                        const char *(*note)(const struct lp_scale_operation *operation))
+                        entry_note *note)
 {
     size_t count = 0, index = 0;
     for (size_t i = 0; i < tree->count; i++)
@@ -333,23 +365,25 @@ static size_t put_names(FILE *out, const struct flat_tree *tree, entry_test *pas
     size_t named = count > MOST_NAMED ? MOST_NAMED - 1 : count;
     for (size_t i = 0; i < tree->count && index < named; i++) {
         const struct lp_scale_operation *operation = tree->entries[i].operation;
-        if (passes(&tree->entries[i]))
-            fprintf(out, "%s%s (%s)", lp_words_joint(index++, LP_MIN(count, MOST_NAMED)),
-                    operation->name, note(operation));
+        if (!passes(&tree->entries[i]))
+            continue;
+        LP_AUTO(lp_freep) char *text = note(operation);
+        fprintf(out, "%s%s (%s)", lp_words_joint(index++, LP_MIN(count, MOST_NAMED)),
+                operation->name, text);
     }
     if (count > named)
         fprintf(out, " and %zu more", count - named);
     return count;
 }
 
-static const char *growth_note(const struct lp_scale_operation *operation)
+static char *growth_note(const struct lp_scale_operation *operation)
 {
-    return growth_words(operation->growth);
+    return lp_strdup(verdict_words(operation).text);
 }
 
-static const char *reason_note(const struct lp_scale_operation *operation)
+static char *reason_note(const struct lp_scale_operation *operation)
 {
-    return reason_words(operation->reason);
+    return lp_strdup(reason_words(operation->reason));
 }
 
 /* Beside the long pole, and not just a part of something already named. */
@@ -370,7 +404,7 @@ static bool is_unconfirmed_candidate(const struct flat_tree_entry *entry)
 
 static void add_list(const struct flat_tree *tree, struct lp_view *view, const char *lead,
                      entry_test *passes,
-                     const char *(*note)(const struct lp_scale_operation *operation))
+                     entry_note *note)
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
     if (put_names(lp_phrase_open(&phrase), tree, passes, note) > 0)
@@ -593,7 +627,7 @@ static void add_tree_chart(const struct flat_tree *tree, struct lp_view *view)
                         .hover = lp_words("%s: slope %s, of which its own %s; %s", operation->name,
                                           amount(scale, operation->slope_s).text,
                                           amount(scale, operation->own_slope_s).text,
-                                          growth_words(operation->growth)),
+                                          verdict_words(operation).text),
                         .from = from * axis_factor(scale),
                         .to = (from + width) * axis_factor(scale),
                         .depth = entry->depth,
@@ -664,7 +698,7 @@ static void add_fit(const struct lp_scale *scale, const struct lp_scale_operatio
     chart.title = lp_words("%s", path);
     chart.caption =
         lp_words("Verdict: %s, since %s. Points are medians, with the range of their samples.%s",
-                 growth_words(operation->growth), reason_words(operation->reason),
+                 verdict_words(operation).text, reason_words(operation->reason),
                  operation->controlled ? " The robust fit has the control's drift taken out." : "");
     add_points(&chart, scale, operation, true);
     if (!isnan(operation->curve_base_s))
@@ -808,7 +842,7 @@ static void put_tree_row(struct lp_table *table, const struct lp_scale *scale,
     lp_table_put_text(table, "growth", "%s",
                       operation->control        ? "control"
                       : operation->samples == 0 ? "-"
-                                                : growth_words(operation->growth));
+                                                : verdict_words(operation).text);
     if (at_column)
         put_amount(table, scale, at_column, grows ? operation->projected_s.value : NAN);
     put_amount(table, scale, "slope", operation->slope_s);
@@ -942,6 +976,7 @@ static void put_record(struct lp_table *table, const struct flat_tree_entry *ent
         {"projected_high_s", operation->projected_s.high},
         {"step_at", operation->step_at},
         {"settle_scale", operation->settle_scale},
+        {"alternative_s", operation->alternative_s},
         {"total_s", operation->total_s},
     };
     for (size_t i = 0; i < LP_COUNT(numbers); i++)

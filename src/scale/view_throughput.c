@@ -10,6 +10,8 @@
 #define CURVE_STEPS 64
 /* Beyond this miss the law is no description of the samples. */
 #define POOR_FIT 0.12
+/* So far above what was measured, a coherency too small to show would lower the ceiling much. */
+#define FAR_CEILING 1.5
 
 static const char *concurrency_words(const struct lp_scale *scale)
 {
@@ -40,6 +42,9 @@ static void add_finding(const struct lp_scale *scale, const struct lp_scale_oper
                 concurrency_words(scale), lp_scale_label(usl->peak_at).text,
                 usl->peak_at > operation->max_scale ? ", which is beyond the range measured"
                                                     : ", and falls beyond that");
+    else if (best && usl->peak > FAR_CEILING * best->throughput)
+        fprintf(out, "is still rising, towards at most %s; a lower peak is not ruled out",
+                lp_scale_label(usl->peak).text);
     else if (!isnan(usl->peak))
         fprintf(out, "levels off towards %s, and no fall is shown", lp_scale_label(usl->peak).text);
     else

@@ -44,6 +44,46 @@ def test_seeded_trials_name_the_shape_and_cover_the_truth(longpole, curve, growt
                for op in found["operations"]) >= 90
 
 
+@pytest.mark.parametrize("curve", [
+    lambda n: 500 + 0.2 * n * math.log2(n),
+    lambda n: 50 + 5 * n + n * math.log2(n),
+    lambda n: 500 + 0.05 * n ** 1.5,
+    lambda n: 1000 + n,
+])
+def test_a_bend_that_only_looks_quadratic_is_not_stated_as_fact(longpole, curve):
+    found = run(longpole, table({f"t{i}": curve for i in range(100)}, noise=0.05)).result
+    assert sum(op["growth"] == "quadratic" and not op["alternative"]
+               for op in found["operations"]) <= 5
+    assert sum(op["projected_low_s"] <= curve(1e5) <= op["projected_high_s"]
+               for op in found["operations"]) >= 90
+
+
+def test_two_curves_that_fit_are_both_given_with_the_scale_that_tells(longpole):
+    def curve(n):
+        return 500 + 0.2 * n * math.log2(n)
+    outcome = run(longpole, table({f"t{i}": curve for i in range(20)}, noise=0.05))
+    pole = named(outcome)[outcome.result["long_pole"][0]]
+    assert (pole["growth"], pole["alternative"]) == ("quadratic", "nlogn")
+    assert pole["alternative_s"] == approx(curve(1e5), rel=0.2) and not outcome.result["settled"]
+    for shown in outcome, longpole("report", "r.json"):
+        assert "grows quadratically or as n log n: the data cannot tell which" in prose(shown)
+    further = DOUBLING + [round(pole["settle_scale"]) >> i for i in (1, 0) for _ in range(5)]
+    found = run(longpole, table({f"t{i}": curve for i in range(50)}, further, noise=0.05)).result
+    assert sum(op["growth"] == "quadratic" for op in found["operations"]) <= 5
+
+
+def test_a_clear_curve_has_no_alternative(longpole):
+    text = table({"square": lambda n: 100 + n * n, "line": lambda n: 100 + 5 * n,
+                  "sum": lambda n: 100 + 5 * n + 0.002 * n * n})
+    assert [op["alternative"] for op in named(run(longpole, text)).values()] == [None] * 3
+
+
+def test_the_interval_allows_for_a_ceiling(longpole):
+    text = table({f"t{i}": lambda n: 100 + 1000 * n / (n + 100) for i in range(20)}, noise=0.05)
+    for op in named(run(longpole, text)).values():
+        assert op["projected_low_s"] <= 1099 <= op["projected_high_s"]
+
+
 def test_the_long_pole_is_what_dominates_at_the_target(longpole):
     text = table({"add": lambda n: 1 + n + n * n / 1000, "sync": lambda n: 1 + 4 * n})
     outcome = run(longpole, text)
@@ -119,6 +159,11 @@ def test_throughput_gets_the_universal_scalability_law(longpole, coherency, peak
     assert [usl[key] for key in ("contention", "coherency", "peak_at", "peak")] == approx(
         [0.05, coherency, peak_at, peak], rel=0.05)
     assert "The throughput of a" in longpole("report", "r.json").stdout
+
+
+def test_a_ceiling_far_above_the_data_is_only_a_bound(longpole):
+    text = table({"a": lambda n: 100 * n / (1 + 0.02 * (n - 1))}, [1, 2, 4, 8, 16], 0, "served")
+    assert "towards at most 5,000" in prose(run(longpole, text, "--throughput", "served"))
 
 
 def test_a_progression_over_parallelism_is_not_projected(longpole):
@@ -200,6 +245,20 @@ def test_stock_openstack_lines_need_no_pattern(longpole, message, name):
                    + message.format(id=f"{n:032x}", n=n) + "\n" for n in range(1, 9))
     found = named(run(longpole, text, name="api.log"))
     assert list(found) == [name] and found[name]["slope_s"] == approx(1)
+
+
+def test_threads_that_share_a_key_are_not_nested_by_chance(longpole):
+    """`poll` is another thread's: it lies inside `add` in odd runs, and outlasts it in even ones."""
+    text = ""
+    for n in range(1, 9):
+        events = [(0, f"instrument: enter add n={n}"), (1, "instrument2: enter write"),
+                  (2, "instrument2: exit write"), (3, f"instrument: enter poll n={n}"),
+                  (5, "instrument: exit add"), (4 if n % 2 else 6, "instrument: exit poll")]
+        text += "".join(f"{10 * n + at}.5 {message}\n" for at, message in sorted(events))
+    outcome = run(longpole, text, name="t.log")
+    assert {name: (op["samples"], [child["name"] for child in op["children"]])
+            for name, op in named(outcome).items()} == {"add": (8, ["write"]), "poll": (8, [])}
+    assert "crossed_calls" in codes(outcome.result)
 
 
 def test_rare_operations_get_no_samples_from_other_runs(longpole):

@@ -454,8 +454,6 @@ static void judge_beside_line(struct lp_scale_operation *operation,
         return;
     free(LP_TAKE(operation->trace));
     operation->trace_count = 0;
-    operation->open_term = LP_GROWTH_FLAT;
-    operation->settle_scale = NAN;
     lp_projection_fill(operation, &beside, options->at);
     keep_judged(operation, &beside);
 }

@@ -15,7 +15,6 @@
 #define LEAST_NOISE 1e-7
 
 #define LEAST_EXPONENT 0.05
-#define MOST_EXPONENT 6.0
 
 /* At one scale: how far the curve has come, from 0 at the first point to 1 at the last, and how
  * `extra` changes that. */
@@ -199,7 +198,7 @@ static void move(struct lp_curve *curve, const double shift[LP_PARAMETERS], doub
     curve->log_last += stride * shift[LP_LAST];
     curve->extra += stride * shift[LP_EXTRA];
     if (curve->shape.term == LP_GROWTH_POWER)
-        curve->extra = fmin(fmax(curve->extra, LEAST_EXPONENT), MOST_EXPONENT);
+        curve->extra = fmin(fmax(curve->extra, LEAST_EXPONENT), LP_MOST_EXPONENT);
 }
 
 struct lp_curve lp_curve_fit(const struct lp_levels *levels, struct lp_shape shape)

@@ -11,6 +11,8 @@
 #define OPEN_FACTOR 2.0
 /* The least share of the time at which a higher term can be expected to show. */
 #define TELLING_SHARE 0.125
+/* By how much two curves must differ at the largest scale for a new fit to tell them apart. */
+#define TELLING_FACTOR 2.0
 /* The most by which the interval takes an exponent to be off. */
 #define EXPONENT_MARGIN 0.75
 
@@ -100,6 +102,15 @@ static struct lp_estimate over_plausible(const struct projector *projector, doub
         time.low = fmin(time.low, one.low);
         time.high = fmax(time.high, one.high);
     }
+    /* A curve that bends down may be on its way to a ceiling. */
+    const struct lp_curve *chosen = &shapes->curves[shapes->chosen];
+    if (shapes->chosen != LP_GROWTH_FLAT && scale > chosen->last_scale &&
+        (shapes->chosen == LP_GROWTH_LOG ||
+         (shapes->chosen == LP_GROWTH_POWER && chosen->extra < 1))) {
+        const struct lp_levels *levels = &projector->verdict->summary.levels;
+        time.low = fmin(time.low, along_one(projector, shapes->chosen, chosen->last_scale).low);
+        time.low = fmin(time.low, exp(levels->items[levels->count - 1].log_s));
+    }
     return time;
 }
 
@@ -174,6 +185,13 @@ static void fill_step(struct lp_scale_operation *operation, const struct project
     operation->step_to_s = project(projector, verdict->step_at).value;
 }
 
+/* Rounds up to two digits, since the figure is a guide. */
+static void settle_at(struct lp_scale_operation *operation, double scale, double at)
+{
+    double digit = pow(10, floor(log10(scale)) - 1);
+    operation->settle_scale = fmax(operation->settle_scale, fmin(ceil(scale / digit) * digit, at));
+}
+
 /* The smallest term that matters at `at` shows once it is as large a share of the time as these
  * data could have told. */
 static void fill_open_term(struct lp_scale_operation *operation, const struct projector *projector,
@@ -192,9 +210,41 @@ static void fill_open_term(struct lp_scale_operation *operation, const struct pr
     while (scale < at && factor * lp_growth_term(sum->shape.term, scale) <
                              telling * lp_scale_curve_at(operation, scale))
         scale *= 1.1;
-    double digit = pow(10, floor(log10(scale)) - 1);
     operation->open_term = sum->shape.term;
-    operation->settle_scale = fmin(ceil(scale / digit) * digit, at);
+    settle_at(operation, scale, at);
+}
+
+/* The slowest curve that fits about as well, if it would change the projection much. The two are
+ * told apart once they differ by more than a fit can take up. */
+static void fill_alternative(struct lp_scale_operation *operation,
+                             const struct projector *projector, double at)
+{
+    const struct lp_shapes *shapes = projector->shapes;
+    if (!lp_growth_grows(operation->growth) || shapes->chosen == LP_GROWTH_FLAT ||
+        at <= operation->max_scale)
+        return;
+    const struct lp_curve *found = NULL;
+    double least_s = operation->projected_s.value / OPEN_FACTOR;
+    for (unsigned i = LP_GROWTH_LOG; i < LP_CURVE_COUNT; i++) {
+        if (!lp_shapes_could_be(shapes, i, &projector->verdict->summary.levels))
+            continue;
+        double at_s = along_one(projector, i, at).value - projector->verdict->summary.offset_s;
+        /* A class is easier to act on than a power near it. */
+        if (at_s > 0 && at_s * (found && i >= LP_GROWTH_POWER ? OPEN_FACTOR : 1) < least_s) {
+            found = &shapes->curves[i];
+            least_s = at_s;
+        }
+    }
+    if (!found)
+        return;
+    operation->alternative = found->shape.term;
+    operation->alternative_exponent = found->shape.term == LP_GROWTH_POWER ? found->extra : NAN;
+    operation->alternative_s = least_s;
+    double scale = 2 * operation->max_scale;
+    while (scale < at && lp_curve_time(&shapes->curves[shapes->chosen], scale) <
+                             TELLING_FACTOR * lp_curve_time(found, scale))
+        scale *= 1.1;
+    settle_at(operation, scale, at);
 }
 
 /* Adds the steps after `from`, evenly spaced on a logarithmic axis. */
@@ -238,7 +288,10 @@ void lp_projection_fill(struct lp_scale_operation *operation, const struct lp_ju
         fill_step(operation, &projector);
     operation->projected_s = project(&projector, at);
     operation->beyond = at / operation->max_scale;
+    operation->open_term = operation->alternative = LP_GROWTH_FLAT;
+    operation->settle_scale = operation->alternative_s = operation->alternative_exponent = NAN;
     fill_open_term(operation, &projector, at);
+    fill_alternative(operation, &projector, at);
 
     const struct lp_scale_point *points = verdict->summary.points;
     trace_to(operation, &projector, points[points[0].scale > 0 ? 0 : 1].scale,

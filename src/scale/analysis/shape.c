@@ -29,12 +29,16 @@
 /* n log n and a line with a small square bend alike, and the square is the dearer one to miss. */
 #define SQUARE_FAVOUR 2.5
 
+/* A cubic term widens an interval a hundredfold, so it must fit nearly as well to be allowed for. */
+#define CUBIC_IN_REACH 4.0
+
 /* An exponent this near a whole number is that class. */
 #define NEAR_CLASS 0.12
 
 static const struct lp_shape extended[LP_CURVE_COUNT] = {
     [LP_GROWTH_POWER] = {.term = LP_GROWTH_POWER},
     [LP_SUM_LOG_LINEAR] = {LP_GROWTH_LINEAR, LP_GROWTH_LOG},
+    [LP_SUM_LINEAR_NLOGN] = {LP_GROWTH_NLOGN, LP_GROWTH_LINEAR},
     [LP_SUM_LINEAR_QUADRATIC] = {LP_GROWTH_QUADRATIC, LP_GROWTH_LINEAR},
     [LP_SUM_NLOGN_QUADRATIC] = {LP_GROWTH_QUADRATIC, LP_GROWTH_NLOGN},
     [LP_SUM_LINEAR_CUBIC] = {LP_GROWTH_CUBIC, LP_GROWTH_LINEAR},
@@ -63,7 +67,7 @@ static double lead_over_line(const struct lp_shapes *shapes, unsigned index,
     double lead = curve->evidence - line->evidence;
     if (lead <= 0)
         return lead;
-    bool slight = index != LP_GROWTH_NLOGN && bend_of(curve, line, levels) < least / 3;
+    bool slight = curve->shape.term != LP_GROWTH_NLOGN && bend_of(curve, line, levels) < least / 3;
     return lead - log((slight ? RULED_OUT_BY_SLIGHT_BEND : RULED_OUT) *
                       (curve->shape.term == LP_GROWTH_CUBIC ? CUBIC_PENALTY : 1));
 }
@@ -147,6 +151,8 @@ static double handicap_of(const struct lp_shapes *shapes, unsigned index,
         return fabs(curve->extra - fmin(round(curve->extra), 3)) > NEAR_CLASS
                    ? log(RULED_OUT) + EXTRA_GAIN
                    : INFINITY;
+    if (index == LP_SUM_LINEAR_NLOGN)
+        return is_real_sum(curve) ? log(SQUARE_FAVOUR) + 2 * EXTRA_GAIN : INFINITY;
     if (index == LP_SUM_LOG_LINEAR)
         return shows_higher_term(curve) && is_real_sum(curve) ? log(RULED_OUT) + EXTRA_GAIN
                                                               : INFINITY;
@@ -200,7 +206,7 @@ void lp_shapes_refine(struct lp_shapes *shapes, const struct lp_levels *levels, 
         const struct lp_curve *sum = &shapes->curves[i];
         bool in_reach = sum->shape.term != LP_GROWTH_CUBIC ||
                         (chosen->shape.term >= LP_GROWTH_QUADRATIC && shows_higher_term(sum) &&
-                         sum->evidence > chosen->evidence - log(SQUARE_FAVOUR));
+                         sum->evidence > chosen->evidence - log(CUBIC_IN_REACH));
         allowed |= is_real_sum(sum) && in_reach ? 1U << i : 0;
     }
     find_plausible(shapes, allowed);
@@ -208,6 +214,26 @@ void lp_shapes_refine(struct lp_shapes *shapes, const struct lp_levels *levels, 
         shapes->plausible |= 1U << LP_GROWTH_LINEAR;
     shapes->next = next_sum(chosen);
     shapes->plausible |= shapes->next ? 1U << shapes->next : 0;
+}
+
+bool lp_shapes_could_be(const struct lp_shapes *shapes, unsigned index,
+                        const struct lp_levels *levels)
+{
+    const struct lp_curve *curve = &shapes->curves[index];
+    const enum lp_growth named = shapes->curves[shapes->chosen].shape.term;
+    if (!(shapes->plausible & (1U << index)) || curve->shape.term == named ||
+        (lp_shape_is_sum(curve->shape) && !is_real_sum(curve)))
+        return false;
+    double lead = fair_evidence(shapes, index) - fair_evidence(shapes, shapes->chosen);
+    /* The line is the presumption, so a doubt about it needs evidence. */
+    if (named == LP_GROWTH_LINEAR)
+        return lead > log(SQUARE_FAVOUR);
+    if (index == LP_GROWTH_POWER && fabs(curve->extra - round(curve->extra)) <= NEAR_CLASS)
+        return false;
+    /* Drift bends a line in more ways than the fit allows for. */
+    if (index == LP_GROWTH_LINEAR && levels->sequential)
+        return true;
+    return lead > -log(index == LP_GROWTH_LINEAR ? RULED_OUT : IMPLAUSIBLE);
 }
 
 /* Two pieces must explain this many sample variances more than any smooth curve, and leave this

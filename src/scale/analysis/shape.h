@@ -6,6 +6,7 @@
 /* Curves are numbered by their lp_growth, and the sums of two terms come after those. */
 enum {
     LP_SUM_LOG_LINEAR = LP_GROWTH_POWER + 1,
+    LP_SUM_LINEAR_NLOGN,
     LP_SUM_LINEAR_QUADRATIC,
     LP_SUM_NLOGN_QUADRATIC,
     LP_SUM_LINEAR_CUBIC,
@@ -24,6 +25,9 @@ struct lp_shapes {
 void lp_shapes_choose_class(struct lp_shapes *shapes, const struct lp_levels *levels, double least);
 /* For a series that grows: chooses again, among the sums and the powers too. */
 void lp_shapes_refine(struct lp_shapes *shapes, const struct lp_levels *levels, double least);
+
+/* Whether the data hardly favour the chosen curve over this one, which grows differently. */
+bool lp_shapes_could_be(const struct lp_shapes *shapes, unsigned index, const struct lp_levels *levels);
 
 /* The first level after a step or a cliff; 0 if a smooth curve will do. The step is a rise in log
  * time of at least `least`, beyond what the levels before it lead to. */
