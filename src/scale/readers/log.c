@@ -75,8 +75,9 @@ static void push(struct nesting *nesting, uint32_t list, uint32_t call)
     nesting->newest[list] = call;
 }
 
-/* Gives the line of the first call that outlasts one which it began inside, or 0. */
-static uint64_t nest_in_threads(struct nesting *nesting, const uint32_t *order)
+/* Gives the line of the first call that outlasts one which it began inside, or 0, and marks each
+ * thread that has such a call. */
+static uint64_t nest_in_threads(struct nesting *nesting, const uint32_t *order, bool *crossed)
 {
     uint64_t crossing = 0;
     for (size_t i = 0; i < nesting->count; i++) {
@@ -85,6 +86,7 @@ static uint64_t nest_in_threads(struct nesting *nesting, const uint32_t *order)
         while (outer != LP_NO_CALL && !encloses(&nesting->extents[outer], extent)) {
             if (!crossing && nesting->extents[outer].finished)
                 crossing = extent->open_line;
+            crossed[extent->thread] |= nesting->extents[outer].finished && extent->finished;
             outer = next_open(nesting, &nesting->older[outer], extent->open_line);
         }
         nesting->parents[order[i]] = outer;
@@ -93,6 +95,27 @@ static uint64_t nest_in_threads(struct nesting *nesting, const uint32_t *order)
         push(nesting, extent->thread, order[i]);
     }
     return crossing;
+}
+
+/* Where calls cross, several threads share a key, and one call can lie inside another by chance.
+ * There a routine keeps its caller only if that is always the same one. */
+static void free_from_crossed(struct nesting *nesting, const bool *crossed, size_t name_count,
+                              bool *ambiguous)
+{
+    /* For each name: 0 if unseen, 1 if it had no caller, or the caller's name plus 2. */
+    LP_AUTO(lp_freep) uint32_t *callers = lp_alloc_array(name_count, sizeof(*callers));
+    for (size_t i = 0; i < nesting->count; i++) {
+        const uint32_t name = nesting->calls[i].name, parent = nesting->parents[i];
+        if (!crossed[nesting->extents[i].thread] || !nesting->extents[i].finished ||
+            (parent != LP_NO_CALL && !nesting->extents[parent].finished))
+            continue;
+        const uint32_t caller = parent == LP_NO_CALL ? 1 : nesting->calls[parent].name + 2;
+        ambiguous[name] |= callers[name] && callers[name] != caller;
+        callers[name] = caller;
+    }
+    for (size_t i = 0; i < nesting->count; i++)
+        if (crossed[nesting->extents[i].thread] && ambiguous[nesting->calls[i].name])
+            nesting->parents[i] = LP_NO_CALL;
 }
 
 /* The innermost call of another thread that could have made this one. */
@@ -158,8 +181,9 @@ static void warn(const struct lp_timings_reading *reading, uint64_t crossing, co
 {
     if (crossing)
         lp_warnings_add(reading->warnings, "crossed_calls",
-                        "%s:%" PRIu64 ": calls overlap without nesting, so threads share a key and "
-                        "the tree may be wrong; tell them apart with --key",
+                        "%s:%" PRIu64 ": calls overlap without nesting, so threads share a key, and "
+                        "a call is nested only if its caller is always the same; tell the threads "
+                        "apart with --key",
                         reading->name, crossing);
     for (uint32_t i = 0; i < reading->calls->names.count; i++)
         if (ambiguous[i])
@@ -197,7 +221,10 @@ static void nest_calls(struct lp_timings_reading *reading, size_t first, struct 
 
     LP_AUTO(lp_freep) bool *ambiguous = lp_alloc_array(reading->calls->names.count, sizeof(bool));
     memset(nesting.newest, 0xff, thread_count * sizeof(uint32_t));
-    uint64_t crossing = nest_in_threads(&nesting, order);
+    LP_AUTO(lp_freep) bool *crossed = lp_alloc_array(thread_count, sizeof(*crossed));
+    uint64_t crossing = nest_in_threads(&nesting, order, crossed);
+    if (crossing)
+        free_from_crossed(&nesting, crossed, reading->calls->names.count, ambiguous);
     memset(nesting.newest, 0xff, thread_count * sizeof(uint32_t));
     nest_in_contexts(&nesting, order, ambiguous);
     free_from_unfinished(&nesting, reading->calls->names.count);
