@@ -107,6 +107,30 @@ def test_a_budget_goes_on_only_as_far_as_it_may(longpole):
     assert len(noted(longpole)) == 10
 
 
+def test_a_budget_stops_once_the_long_pole_is_settled(longpole):
+    plan = {"count": 6, "max_count": 200, "control": "none",
+            "add": [reporting("work", "1000 + 1000 * {n} * {n}")]}
+    result = grow(longpole, plan, "--budget", "1h").result
+    assert (result["settled"], result["long_pole"]) == (True, ["work", "part"])
+    assert result["operations"][0]["max_scale"] == 24  # The first doubling with 20 items or more.
+    assert "not_settled" not in codes(result)
+
+
+@pytest.mark.parametrize("last, status", [("true", 0), ("false", 3), ("kill -9 $PPID", -9)])
+def test_saved_values_are_only_in_a_private_journal_that_goes(longpole, state_folder, last, status):
+    def journals():
+        return [path for path in state_folder.rglob("*") if path.is_file()]
+    plan = {"count": 1, "add": [sh("login", "echo hunter$((1 + 1))", save="token"), sh("b", last)],
+            "remove": [sh("logout", "test {token} = hunter$((1 + 1))")]}
+    outcomes = [grow(longpole, plan, "-o", "r.json", "--html", "r.html", status=status)]
+    if status < 0:
+        assert [path.stat().st_mode & 0o777 for path in journals()] == [0o600]
+        outcomes += [longpole("cleanup", "--dry-run"), longpole("cleanup")]
+    assert journals() == []
+    texts = [outcome.stdout + outcome.stderr for outcome in outcomes]
+    assert "hunter2" not in "".join(texts + [path.read_text() for path in longpole.dir.iterdir()])
+
+
 @pytest.mark.parametrize("killer", ["add", "remove"])
 def test_cleanup_undoes_a_killed_run(longpole, killer):
     def kill(phase):
