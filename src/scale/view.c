@@ -403,8 +403,7 @@ static bool is_unconfirmed_candidate(const struct flat_tree_entry *entry)
 }
 
 static void add_list(const struct flat_tree *tree, struct lp_view *view, const char *lead,
-                     entry_test *passes,
-                     entry_note *note)
+                     entry_test *passes, entry_note *note)
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
     if (put_names(lp_phrase_open(&phrase), tree, passes, note) > 0)

@@ -29,7 +29,8 @@
 /* n log n and a line with a small square bend alike, and the square is the dearer one to miss. */
 #define SQUARE_FAVOUR 2.5
 
-/* A cubic term widens an interval a hundredfold, so it must fit nearly as well to be allowed for. */
+/* A cubic term widens an interval a hundredfold, so it must fit nearly as well to be allowed for.
+ */
 #define CUBIC_IN_REACH 4.0
 
 /* An exponent this near a whole number is that class. */

@@ -27,7 +27,8 @@ void lp_shapes_choose_class(struct lp_shapes *shapes, const struct lp_levels *le
 void lp_shapes_refine(struct lp_shapes *shapes, const struct lp_levels *levels, double least);
 
 /* Whether the data hardly favour the chosen curve over this one, which grows differently. */
-bool lp_shapes_could_be(const struct lp_shapes *shapes, unsigned index, const struct lp_levels *levels);
+bool lp_shapes_could_be(const struct lp_shapes *shapes, unsigned index,
+                        const struct lp_levels *levels);
 
 /* The first level after a step or a cliff; 0 if a smooth curve will do. The step is a rise in log
  * time of at least `least`, beyond what the levels before it lead to. */

@@ -181,7 +181,8 @@ static void warn(const struct lp_timings_reading *reading, uint64_t crossing, co
 {
     if (crossing)
         lp_warnings_add(reading->warnings, "crossed_calls",
-                        "%s:%" PRIu64 ": calls overlap without nesting, so threads share a key, and "
+                        "%s:%" PRIu64
+                        ": calls overlap without nesting, so threads share a key, and "
                         "a call is nested only if its caller is always the same; tell the threads "
                         "apart with --key",
                         reading->name, crossing);
