@@ -248,7 +248,7 @@ def test_stock_openstack_lines_need_no_pattern(longpole, message, name):
 
 
 def test_threads_that_share_a_key_are_not_nested_by_chance(longpole):
-    """`poll` is another thread's: it lies inside `add` in odd runs, and outlasts it in even ones."""
+    """Another thread's `poll` lies inside `add` in odd runs, and outlasts it in even ones."""
     text = ""
     for n in range(1, 9):
         events = [(0, f"instrument: enter add n={n}"), (1, "instrument2: enter write"),

@@ -654,6 +654,9 @@ static int read_line(struct log *log, struct lp_slice line, uint64_t number, int
                              number);
         return 0;
     }
+    /* A key is mostly new, so its slot is fetched while the rest of the line is read. */
+    if (record.event.key.size > 0)
+        lp_interner_prefetch(&log->pairing.threads, record.event.key);
     LP_AUTO(lp_freep)
     char *name = record.event.has_ids ? lp_call_name_without_ids(record.event.name) : NULL;
     record.event.name = name ? lp_slice_of(name) : record.event.name;
