@@ -111,7 +111,7 @@ def per_cpu_s(program: list[str], flags: list[str], seconds: float) -> float:
 
 
 def shapes(bench: Bench) -> list[list[str]]:
-    """fio has the engine and tuning that suit each shape, and makes little fresh data."""
+    """fio has the engine and tuning that suit each shape."""
     with tempfile.NamedTemporaryFile(dir="/dev/shm") as in_memory:
         in_memory.write(bench.file.read_bytes())
         in_memory.flush()
@@ -122,6 +122,8 @@ def shapes(bench: Bench) -> list[list[str]]:
             ("4 KiB reads of tmpfs", in_memory.name, f"--rw=randread {cached}"),
             ("1 MiB writes with O_DIRECT", bench.file,
              "--rw=write --bs=1m --direct=1 --ioengine=io_uring --iodepth=8"),
+            ("1 MiB writes of fresh data", bench.file,
+             "--rw=write --bs=1m --direct=1 --ioengine=io_uring --iodepth=8 --refill_buffers"),
             ("4 KiB writes with fdatasync", bench.file, "--rw=randwrite --direct=1 --fdatasync=1"),
             ("64 KiB writes, verified", bench.file,
              "--rw=write --bs=64k --direct=1 --ioengine=io_uring --iodepth=8 --verify=crc32c"),

@@ -17,7 +17,7 @@ import statistics
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import harness
@@ -40,9 +40,11 @@ class Job:
     options: dict[str, object]
     place: str  # The variable that names its folder.
     exists: bool  # Whether fio lays the files out beforehand.
+    second: str = ""  # The options of another section.
 
     def text(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in self.options.items())
+        first = " ".join(f"{name}={value}" for name, value in self.options.items())
+        return f"{first} [k] {self.second}" if self.second else first
 
 
 def draw_shape(dice: random.Random) -> dict[str, object]:
@@ -106,6 +108,32 @@ def draw(seed: int, number: int) -> Job:
     if is_paced_by_the_disk(job):
         sometimes(0.3, {"time_based": 1, "runtime": 1},
                   {"time_based": 1, "runtime": 1, "ramp_time": "300ms"})
+    return draw_rarer(dice, job)
+
+
+def draw_rarer(dice: random.Random, job: Job) -> Job:
+    """At most one of the options that suit only some jobs."""
+    options = job.options
+    block = int(str(options["bs"])[:-1])
+    is_timed = bool({"runtime", "number_ios"} & set(options))
+    choices: list[dict[str, object]] = [{"refill_buffers": 1}, {"max_latency": "20s"}]
+    if options["direct"] and not {"zonemode", "blockalign"} & set(options):
+        choices += [{"bssplit": f"{block}k/70:{2 * block}k/30"},
+                    {"bsrange": f"{block}k-{2 * block}k"}]
+        if options["ioengine"] in ("libaio", "io_uring"):
+            choices += [{"cmdprio_percentage": 50, "cmdprio_class": 2, "cmdprio": 1}]
+        if options["rw"] in ("write", "randwrite") and not is_timed and not (
+                (CACHED | {"loops", "buffer_pattern"}) & set(options)):
+            choices += [{"verify": "crc32c", "verify_state_save": 0}] * 4
+    if options["direct"] and "time_based" in options:
+        choices += [{"steadystate": "iops:90%", "ss_dur": 2, "runtime": 8}]
+    chance = dice.random()
+    if chance < 0.3:
+        return replace(job, options=options | dice.choice(choices))
+    if chance < 0.4 and options["direct"] and not {"ramp_time", "filename_format"} & set(options):
+        order = dice.choice(["stonewall", "exitall", "startdelay=100ms"]
+                            + ["wait_for=j"] * ("numjobs" not in options))
+        return replace(job, second=f"rw=write size=256k direct=1 {order}")
     return job
 
 
@@ -148,8 +176,8 @@ def measure(job: Job, program: str, seed: int) -> Figures:
     folder /= "job"
     path = delays.with_name("job.fio")
     # With one seed fio draws the same mix in every round, which would hide its scatter.
-    lines = [f"directory={folder}", *job.text().split(), f"randseed={seed}"]
-    path.write_text("\n".join(["[j]", *lines, ""]))
+    lines = [f"directory={folder}", f"randseed={seed}", "[j]", *job.text().split()]
+    path.write_text("\n".join(["[global]", *lines, ""]))
     folder.mkdir(exist_ok=True)
     delays.write_text("0 0 0")
     for file in folder.iterdir():
@@ -169,6 +197,9 @@ def measure(job: Job, program: str, seed: int) -> Figures:
     figures = {"reads": len(sizes["R"]), "read KiB": sum(sizes["R"]) / KIB,
                "writes": len(sizes["W"]), "written KiB": sum(sizes["W"]) / KIB,
                "flushes": len(sizes["F"])}
+    if "verify" in job.options:
+        # longpole flushes, keeps a record, and reads back in large requests outside its window.
+        return {name: figures[name] for name in ("read KiB", "writes", "written KiB")}
     if is_paced_by_the_disk(job):
         figures |= {"depth": statistics.fmean(int(r[3]) for r in requests), "per second": rate}
     return figures

@@ -9,25 +9,28 @@
 /* Flows keep the monotonic clock, which means nothing on another machine. */
 static struct lp_span span_of(const struct lp_flow *flow, uint64_t epoch_ns)
 {
-    uint64_t start_ns = epoch_ns + flow->window.start_ns;
-    return (struct lp_span){start_ns, start_ns + lp_flow_active_ns(flow)};
+    uint64_t warmup_ns = lp_flow_only_warmup_ns(flow);
+    uint64_t start_ns = epoch_ns + (warmup_ns ? flow->window.begin_ns : flow->window.start_ns);
+    return (struct lp_span){start_ns, start_ns + warmup_ns + lp_flow_active_ns(flow)};
 }
 
 static void collect_flow(const struct lp_flow *flow, uint32_t shard, uint64_t epoch_ns,
                          struct lp_row *rows)
 {
-    double active_s = lp_seconds(lp_flow_active_ns(flow));
+    uint64_t warmup_ns = lp_flow_only_warmup_ns(flow);
+    const struct lp_counters *counters = warmup_ns ? flow->warmup_counters : flow->counters;
+    double active_s = lp_seconds(warmup_ns + lp_flow_active_ns(flow));
     for (uint32_t op = 0; op < flow->op_count; op++) {
         struct lp_row *row = &rows[op];
         struct lp_source *source =
-            lp_counters_collect(&flow->counters[op], lp_flow_has_service(flow), shard, row);
+            lp_counters_collect(&counters[op], lp_flow_has_service(flow) && !warmup_ns, shard, row);
         source->detail.active_s = active_s;
         lp_depth_log_collect(&flow->depth_log, &source->detail);
         row->parallelism += flow->slots_in_use;
         row->active_s = fmax(row->active_s, active_s);
         if (active_s > 0) {
             lp_spans_add(&row->ran, span_of(flow, epoch_ns));
-            row->concurrency += lp_seconds(flow->counters[op].out_ns);
+            row->concurrency += lp_seconds(counters[op].out_ns);
         }
         if (flow->workload->collect && flow->state)
             flow->workload->collect(flow, row);
@@ -43,7 +46,10 @@ static void warn_of_flow(const struct lp_flow *flow, struct lp_warnings *warning
                         "parallelism; that wait is in the latency, so set parallelism higher",
                         job->name);
     /* Some jobs, such as unlink, are meant to run out inside the window. */
-    if (flow->out_of_supply && lp_flow_active_ns(flow) == 0)
+    if (lp_flow_only_warmup_ns(flow))
+        lp_warnings_add(warnings, "ended_early",
+                        "%s ended during the warm-up, so its figures are the warm-up's", job->name);
+    else if (flow->out_of_supply && lp_flow_active_ns(flow) == 0)
         lp_warnings_add(warnings, "ended_early", "%s used up its %s before the window began",
                         job->name, job->supply_key);
     else if (flow->out_of_supply && !job->drains_supply)
@@ -88,7 +94,7 @@ static void collect_job(const struct lp_job_run *run, const struct lp_shard *sha
             collect_flow(flow, shard->id, epoch_ns, rows);
             warn_of_flow(flow, warnings);
             extend(extent, flow);
-            offer.length_s = fmax(offer.length_s, lp_seconds(lp_flow_offered_ns(flow)));
+            offer.length_s = fmax(offer.length_s, lp_seconds(lp_flow_only_warmup_ns(flow) + lp_flow_offered_ns(flow)));
             offer.is_open_loop = flow->owes;
             offer.had_warmup = flow->window.begin_ns < flow->window.start_ns && !job->is_timed;
         }

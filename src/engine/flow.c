@@ -133,8 +133,27 @@ void lp_flow_done(struct lp_flow *flow)
     for (uint32_t op = 0; op < flow->op_count; op++)
         lp_counters_done(&flow->counters[op]);
     free(flow->counters);
+    for (uint32_t op = 0; flow->warmup_counters && op < flow->op_count; op++)
+        lp_counters_done(&flow->warmup_counters[op]);
+    free(flow->warmup_counters);
     free(flow->debts);
     lp_depth_log_done(&flow->depth_log);
+}
+
+void lp_flow_keep_warmup(struct lp_flow *flow)
+{
+    flow->warmup_counters = lp_alloc_array(flow->op_count, sizeof *flow->warmup_counters);
+    for (uint32_t op = 0; op < flow->op_count; op++)
+        lp_counters_init(&flow->warmup_counters[op], flow->job->ops[op].name);
+}
+
+uint64_t lp_flow_only_warmup_ns(const struct lp_flow *flow)
+{
+    const struct lp_window *window = &flow->window;
+    return flow->warmup_counters && flow->exhausted && !flow->fault &&
+                   flow->ends_ns > window->begin_ns && flow->ends_ns <= window->start_ns
+               ? flow->ends_ns - window->begin_ns
+               : 0;
 }
 
 void lp_flow_start(struct lp_flow *flow, const struct lp_window *window)
@@ -264,9 +283,20 @@ static void count_in_sub_rows(struct lp_flow *flow, const struct lp_request *req
         phase_counters(flow, request->op, phase_at(flow, now_ns))->ended++;
 }
 
-static void count_warmup(struct lp_flow *flow, const struct lp_request *request,
-                         enum lp_outcome outcome, uint64_t now_ns)
+static void keep_warmup(struct lp_counters *kept, const struct lp_request *request, uint64_t bytes,
+                        uint64_t now_ns)
 {
+    kept->sent_in_window = kept->ended_in_window = ++kept->ok;
+    kept->reply_bytes = kept->bytes += bytes;
+    kept->out_ns += now_ns - request->sent_ns;
+    lp_recorder_add(&kept->latency, now_ns - request->due_ns);
+}
+
+static void count_warmup(struct lp_flow *flow, const struct lp_request *request,
+                         enum lp_outcome outcome, uint64_t detail, uint64_t now_ns)
+{
+    if (flow->warmup_counters && outcome == LP_OUTCOME_OK)
+        keep_warmup(&flow->warmup_counters[request->op], request, detail, now_ns);
     struct lp_counters *counters = &flow->counters[request->op];
     uint64_t from_ns = LP_MAX(flow->window.start_ns, request->sent_ns);
     uint64_t end_ns = LP_MIN(now_ns, flow->window.stop_ns);
@@ -293,7 +323,7 @@ __attribute__((always_inline)) static inline void count(struct lp_flow *flow,
         LP_PUBLISH(counters->bytes, counters->bytes + detail);
     }
     if (!request->measured) {
-        count_warmup(flow, request, outcome, now_ns);
+        count_warmup(flow, request, outcome, detail, now_ns);
         return;
     }
     if (outcome == LP_OUTCOME_OK) {

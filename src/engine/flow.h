@@ -56,6 +56,8 @@ struct lp_flow {
      * else the time to ask again, which is LP_NEVER for when one has ended. It may ask for a
      * follow-up instead. */
     uint64_t (*hold)(struct lp_flow *flow, uint64_t now_ns);
+    /* For each operation, the successes of the warm-up: see lp_flow_keep_warmup(). */
+    struct lp_counters *warmup_counters;
     bool delays_warmup; /* A late start moves its warm-up, in place of leaving it out. */
 
     /* Due requests wait in `queued` until a fair queue calls lp_flow_send_queued(). */
@@ -102,6 +104,11 @@ struct lp_flow {
 void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
                   const struct lp_workload *workload, uint32_t index, uint64_t seed);
 void lp_flow_done(struct lp_flow *flow);
+
+/* From open(): if the flow comes to its own end before its window, its rows are the warm-up's. */
+void lp_flow_keep_warmup(struct lp_flow *flow);
+/* How long it ran if that came about, and otherwise 0. */
+uint64_t lp_flow_only_warmup_ns(const struct lp_flow *flow);
 
 void lp_flow_start(struct lp_flow *flow, const struct lp_window *window);
 /* Closes the window early. */

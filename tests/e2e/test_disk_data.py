@@ -1,5 +1,6 @@
 """What jobs write, in which order, and what `verify` makes of each kind of damage."""
 
+import os
 import re
 import signal
 import zlib
@@ -116,7 +117,25 @@ def test_a_later_run_finds_a_stale_block(longpole, storage):
 def test_a_new_file_is_not_held_to_an_old_record(longpole, storage):
     written(longpole, storage, verify=True)
     (storage / "f").unlink()
-    assert only_row(longpole.run(plan("seqread", verify=True, limit=64)))["ok"] == 64
+    rows = longpole.run(plan("rw", verify=True, limit=64))["steps"][0]["jobs"]
+    assert sum(row["ok"] for row in rows) == 64
+
+
+@pytest.mark.parametrize("keep_files", [True, False])
+def test_a_file_that_is_gone_does_not_pass(longpole, storage, keep_files):
+    written(longpole, storage, verify=True)
+    (storage / "f").unlink()
+    check = plan("seqread", {"keep_files": keep_files}, verify=True, limit=64)
+    assert "lost" in longpole("run", longpole.plan(check), status=2).stderr
+    assert [path.name for path in storage.iterdir()] == ["f.verify"]
+
+
+def test_what_was_cut_off_a_file_is_lost(longpole, storage):
+    written(longpole, storage, verify=True)
+    os.truncate(storage / "f", SIZE // 2)
+    outcome = longpole("disk", "storage/f", "--type=seqread", "--verify=true", "--limit=4",
+                       "--shards=1", status=3)
+    assert f"offset {SIZE // 2} is lost" in outcome.stderr
 
 
 def test_a_record_of_synced_writes_outlives_a_killed_run(longpole, storage):

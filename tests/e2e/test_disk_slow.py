@@ -69,7 +69,7 @@ def test_a_rate_is_a_cap_and_the_load_ends_at_runtime(longpole, disk):
 def test_a_pass_that_ends_during_the_ramp_is_not_repeated(longpole, disk):
     name = longpole.plan(f"[j]\ndirectory={disk.fs}\nrw=write\nbs=1m\nsize=4m\ndirect=1\n"
                          "ramp_time=30\n", "j.fio")
-    assert "warm-up" in longpole("run", name, status=3).stderr
+    assert "figures are the warm-up's" in longpole("run", name).stderr
     assert sum(request.size for request in disk.take("W")) == pytest.approx(4 * MIB, abs=MIB / 4)
 
 

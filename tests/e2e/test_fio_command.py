@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import zlib
 
 import pytest
 
@@ -204,3 +205,50 @@ def test_verify_only_checks_what_an_earlier_run_wrote(longpole):
     with open(longpole.dir / "a.0.0", "r+b") as file:
         file.write(b"x")
     assert "offset 0 is corrupt" in ours(longpole, f"{line} --verify_only", 3).stderr
+
+
+@pytest.mark.parametrize("shape", ["--rw=write", "--rw=randread --numjobs=2 --group_reporting",
+                                   "--rw=write --rate_iops=1000"])
+def test_a_job_that_ends_during_its_ramp_has_fios_figures(longpole, fio, shape):
+    line = f"--name=a --size=64k --ramp_time=40 {shape}"
+    jobs = our_jobs(longpole, line)
+    assert summary(jobs) == summary(json.loads(fio(f"--output-format=json {line}"))["jobs"])
+    assert jobs[0]["read"]["iops"] + jobs[0]["write"]["iops"] > 0
+
+
+@pytest.mark.parametrize("option, figure", [
+    ("--max_latency=50s,1us", "max"), ("--rate_iops=100 --rate_iops_min=1000", "per_second"),
+    ("--rate=400k --rate_min=4m", "per_second"),
+    ("--max_latency=50s", None), ("--rate_iops_min=1", None)])
+def test_what_fails_a_job_in_fio_fails_it_here(longpole, option, figure):
+    line = f"--output-format=json --name=a --rw=rw --size=64k --fsync=8 {option}"
+    outcome = ours(longpole, line, status=1 if figure else 0)
+    assert (json.loads(outcome.stdout)["jobs"][0]["error"] != 0) == bool(figure)
+    assert figure in outcome.stderr if figure else outcome.stderr == ""
+
+
+@pytest.mark.parametrize("shape", ["--rw=randwrite --bssplit=4k/50:64k/50",
+                                   "--rw=randwrite --bsrange=4k-32k --nrfiles=3",
+                                   "--rw=write --bsrange=4k-64k"])
+def test_drawn_sizes_write_every_block_once(longpole, shape):
+    line = f"--name=a --size=768k --verify=md5 {shape}"
+    assert our_jobs(longpole, line)[0]["write"]["io_bytes"] == 768 * KIB
+    assert our_jobs(longpole, f"{line} --verify_only")[0]["read"]["io_bytes"] == 768 * KIB
+
+
+def test_verify_only_never_lays_out_what_it_is_to_check(longpole):
+    line = "--name=a --size=64k --rw=write --verify=md5"
+    assert "lost" in ours(longpole, f"{line} --verify_only", status=2).stderr
+    ours(longpole, line)
+    os.truncate(longpole.dir / "a.0.0", 32 * KIB)
+    assert "lost" in ours(longpole, f"{line} --verify_only --destroy=a.0.0", status=2).stderr
+    assert (longpole.dir / "a.0.0").stat().st_size == 32 * KIB
+
+
+@pytest.mark.parametrize("option, is_fresh", [("", False), ("--refill_buffers", True)])
+def test_data_is_as_fresh_as_the_job_asks(longpole, option, is_fresh):
+    ours(longpole, f"--name=a --size=256k --bs=16k --rw=write {option}")
+    data = (longpole.dir / "a.0.0").read_bytes()
+    assert len({data[at:at + 512] for at in range(0, len(data), 512)}) == 512
+    assert len(zlib.compress(data[-16 * KIB:])) >= 16 * KIB
+    assert (len(zlib.compress(data)) >= len(data)) == is_fresh

@@ -3,7 +3,7 @@
 option(LONGPOLE_FUZZ "Link the fuzz targets to libFuzzer (needs clang)" OFF)
 
 add_library(fuzz_targets STATIC targets.c syntax_targets.c wire_targets.c format_targets.c
-            stage_targets.c replay_targets.c web_targets.c http2_targets.c)
+            stage_targets.c replay_targets.c web_targets.c http2_targets.c disk_targets.c)
 target_include_directories(fuzz_targets PUBLIC .)
 target_compile_definitions(fuzz_targets PUBLIC FUZZ_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/corpus")
 target_link_libraries(fuzz_targets PUBLIC longpole_core)

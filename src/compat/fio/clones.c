@@ -277,6 +277,10 @@ static int file_find(const struct lp_fio_layout *layout, uint32_t clone, uint32_
         !lp_fio_is_left_on(layout->section, LP_FIO_ALLOW_CREATE))
         return lp_fio_invalid(lp_fio_line(layout->section, LP_FIO_ALLOW_CREATE), err,
                               "%s does not exist", file->path);
+    if (!file->exists && file_bytes == 0 && layout->only_checks)
+        return lp_fio_invalid(lp_fio_line(layout->section, LP_FIO_VERIFY), err,
+                              "%s does not exist; if an earlier run wrote it, all of it is lost",
+                              file->path);
     int rc = find_offset(layout, clone, file_bytes, file, err);
     if (rc == 0)
         rc = find_extent(layout, index, file_bytes, file, err);

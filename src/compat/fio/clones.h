@@ -20,6 +20,7 @@ struct lp_fio_layout {
     uint32_t files_each;     /* The files of such a job's shard, by `nrfiles`. */
     struct lp_node *planned; /* A map, added to: the size that earlier sections give each path. */
     enum lp_fio_files files;
+    bool only_checks; /* It verifies what it reads, and writes nothing. */
 };
 
 /* Sets the two counts. */

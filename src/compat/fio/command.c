@@ -297,6 +297,12 @@ static int deliver(const struct lp_measure *measure, const struct lp_outputs *ou
         (session->formats[FORMAT_JSON] || session->formats[FORMAT_JSON_PLUS]))
         shown.warnings = (struct lp_warnings){0};
     int status = lp_outputs_deliver(&own, &shown);
+    const struct lp_load *load = lp_load_of(result);
+    for (size_t i = 0; load->step_count == 1 && i < load->steps->broken_count; i++) {
+        struct lp_error broken;
+        lp_error_write(&broken, 0, "%s", load->steps->broken_limits[i]);
+        lp_command_fail(status, &broken);
+    }
     return path && !is_saved ? lp_command_fail(LP_EXIT_INCOMPLETE, &err) : status;
 }
 
@@ -336,7 +342,7 @@ static int run(const struct lp_arguments *arguments)
         .warnings = &session.warnings,
         .write_step = session.job.target_percent > 0 ? NULL : write_nothing,
         .own_output = outputs.more[0].path,
-        .judges_nothing = !lp_arguments_has(arguments, "set") && session.job.target_percent == 0,
+        .judges_nothing = !lp_arguments_has(arguments, "set") && session.job.target_percent == 0 && !session.job.has_limits,
         .hides_progress = true,
         .outputs = &outputs,
         .deliver = deliver};

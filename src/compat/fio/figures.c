@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "load/view/summary.h"
 
 const char *const lp_fio_op_names[LP_FIO_OP_COUNT] = {"read", "write", "trim", "sync"};
 
@@ -81,6 +82,9 @@ static void add_clone(struct lp_fio_entry *entry, struct samples *samples, enum 
     for (size_t i = 0; i < section->job_names->count; i++) {
         const struct lp_row *row =
             lp_step_find_row(step, section->job_names->items[i]->text, row_op(section, op));
+        for (size_t j = 0; j < step->broken_count; j++)
+            entry->broke_a_limit |=
+                lp_blame_text(step->broken_limits[j], section->job_names->items[i]->text) != NULL;
         if (row && entry->depth == 0) {
             entry->depth = row->parallelism;
             entry->steady = row->steady;

@@ -35,6 +35,7 @@ struct lp_fio_op_figures {
 struct lp_fio_entry {
     const struct lp_fio_job_section *section; /* The first of a group. */
     uint32_t clones;
+    bool broke_a_limit;
     uint32_t depth;              /* Of its first row, */
     struct lp_row_steady steady; /* and so is this. */
     struct lp_fio_op_figures ops[LP_FIO_OP_COUNT];

@@ -74,6 +74,40 @@ static void start_phase(struct builder *builder)
     builder->phase_start_ns = builder->phase_end_ns;
 }
 
+static void put_limit(struct builder *builder, const struct lp_node *job, const char *figure,
+                      struct lp_label value, const struct lp_node *line)
+{
+    builder->job->has_limits = true;
+    LP_AUTO(lp_freep) char *key = lp_format("%s.%s", lp_node_text(job, "name"), figure);
+    lp_node_put(lp_node_get(builder->plan, "limits"), key,
+                lp_node_scalar(value.text, line->location));
+}
+
+/* What makes fio fail a job. */
+static void put_limits(struct builder *builder, const struct lp_fio_clones *clones,
+                       const struct lp_node *job)
+{
+    const struct lp_fio_requests *requests = &clones->requests;
+    const char *type = lp_node_text(job, "type");
+    bool has_both = lp_node_get(job, "read_share") != NULL;
+    bool is_plain = !lp_node_get(job, "trim") && !lp_fio_small_file_op(clones->layout.section);
+    enum lp_fio_direction only_way = strstr(type, "read") ? LP_FIO_READS : LP_FIO_WRITES;
+    for (enum lp_fio_direction way = LP_FIO_READS; way <= LP_FIO_WRITES; way++) {
+        const struct lp_fio_value *most =
+            lp_fio_paired(clones->layout.section, LP_FIO_MAX_LATENCY, way);
+        const char *figure = way == LP_FIO_READS ? "read.max" : "write.max";
+        if (most->number && (has_both || way == only_way))
+            put_limit(builder, job, is_plain ? figure : "max",
+                      lp_units_exact_integer(most->number, LP_UNIT_DURATION), most->line);
+    }
+    double part = (double)lp_node_get(job, "shards")->count /
+                  (lp_fio_clones_take_turns(clones) ? 1 : clones->layout.file_count);
+    if (requests->least_rate_line)
+        put_limit(builder, job, "per_second",
+                  lp_units_exact(requests->least_per_second * part, LP_UNIT_RATE),
+                  requests->least_rate_line);
+}
+
 static int add_jobs(struct builder *builder, const struct lp_fio_clones *clones,
                     struct lp_error *err)
 {
@@ -91,6 +125,7 @@ static int add_jobs(struct builder *builder, const struct lp_fio_clones *clones,
         for (size_t i = first; i < jobs->count; i++) {
             put_name(jobs, &section->values[LP_FIO_NAME], jobs->items[i]);
             put_after(builder, lp_fio_line(section, LP_FIO_STONEWALL), jobs->items[i]);
+            put_limits(builder, clones, jobs->items[i]);
         }
     }
     return 0;
@@ -248,7 +283,8 @@ static int add_section(struct builder *builder, size_t index, struct lp_error *e
     int rc = lp_fio_requests_read(section, &requests, builder->warnings, err);
     struct lp_fio_clones clones = {
         .layout = {section, requests.least_bytes, .planned = builder->planned_sizes,
-                   .files = builder->files},
+                   .files = builder->files,
+                   .only_checks = rc == 0 && !requests.writes && lp_node_get(requests.job, "verify")},
         .requests = requests,
     };
     if (rc == 0 && (requests.writes || lp_fio_small_file_op(section)) &&
@@ -409,11 +445,8 @@ static int finish_plan(struct builder *builder, struct lp_error *err)
     if (name->line)
         lp_put_text(plan, "name", name->text, name->line);
     lp_put_integer(plan, "shards", builder->shard_count, LP_UNIT_COUNT, plan);
-    /* A job with no runtime ends at its size, and fio judges nothing. */
+    /* A job with no runtime ends at its size. */
     lp_put_text(plan, "duration", LONGEST_DURATION, plan);
-    lp_put_text(plan, "limits.errors", "none", plan);
-    lp_put_text(plan, "limits.shortfall", "none", plan);
-    lp_put_text(plan, "limits.backlog", "none", plan);
     int rc = put_exitall(builder, err);
     for (size_t i = 0; rc == 0 && i < builder->sections.count; i++)
         rc = put_latency_target(builder, &builder->sections.items[i], err);
@@ -444,6 +477,10 @@ int lp_fio_job_translate(struct lp_node *lines, enum lp_fio_files files, struct 
     const char *location = builder.sections.items[0].header->location;
     builder.plan = job->plan = lp_node_new(LP_NODE_MAP, location);
     builder.jobs = lp_node_put(builder.plan, "jobs", lp_node_new(LP_NODE_LIST, location));
+    /* fio judges nothing unasked. */
+    lp_put_text(builder.plan, "limits.errors", "none", builder.plan);
+    lp_put_text(builder.plan, "limits.shortfall", "none", builder.plan);
+    lp_put_text(builder.plan, "limits.backlog", "none", builder.plan);
     builder.planned_sizes = lp_node_new(LP_NODE_MAP, location);
     for (size_t i = 0; rc == 0 && i < builder.sections.count; i++)
         rc = add_section(&builder, i, err);

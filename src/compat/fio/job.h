@@ -31,6 +31,7 @@ struct lp_fio_job {
     const struct lp_node *global_options;
     struct lp_fio_job_section *sections;
     size_t section_count;
+    bool has_limits;       /* From max_latency, rate_min or rate_iops_min. */
     double target_percent; /* With latency_target; else 0. */
     struct lp_fio_sections source;
 };

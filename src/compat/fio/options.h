@@ -107,6 +107,10 @@ enum lp_fio_id {
     LP_FIO_LOG_OFFSET,
     LP_FIO_LOG_PRIO,
     LP_FIO_PER_JOB_LOGS,
+    LP_FIO_REFILL,
+    LP_FIO_MAX_LATENCY,
+    LP_FIO_RATE_MIN,
+    LP_FIO_RATE_IOPS_MIN,
     LP_FIO_ID_COUNT,
 };
 

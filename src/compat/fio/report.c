@@ -13,6 +13,11 @@ struct text {
     char text[48];
 };
 
+static int error_of(const struct lp_fio_figures *figures, const struct lp_fio_entry *entry)
+{
+    return figures->error ? figures->error : entry->broke_a_limit ? ETIMEDOUT : 0;
+}
+
 static struct text date_text(void)
 {
     struct text out;
@@ -153,7 +158,7 @@ static void print_entry(FILE *out, const struct lp_fio_figures *figures,
                         const struct lp_fio_entry *entry)
 {
     fprintf(out, "\n%s: (groupid=%u, jobs=%u): err=%2d: pid=%d: %s\n", entry->section->name,
-            entry->section->group, entry->clones, figures->error, (int)getpid(), date_text().text);
+            entry->section->group, entry->clones, error_of(figures, entry), (int)getpid(), date_text().text);
     for (enum lp_fio_op op = 0; op < LP_FIO_OP_SYNC; op++)
         if (entry->ops[op].ios)
             print_direction(out, entry, op);
@@ -259,7 +264,7 @@ void lp_fio_report_terse(FILE *out, const struct lp_fio_figures *figures)
     for (size_t i = 0; i < figures->count; i++) {
         const struct lp_fio_entry *entry = &figures->entries[i];
         fprintf(out, "3;" LP_FIO_VERSION ";%s;%u;%d", entry->section->name, entry->section->group,
-                figures->error);
+                error_of(figures, entry));
         for (enum lp_fio_op op = 0; op < LP_FIO_OP_TRIM; op++)
             print_terse_direction(out, entry, op);
         fputs(";;;;;;;;;;;;", out); /* Five fields of the CPU, and seven of depths. */
@@ -404,7 +409,7 @@ static void write_entry(struct lp_json_writer *writer, const struct lp_fio_figur
     lp_json_begin_object(writer, NULL);
     lp_json_write_string(writer, "jobname", entry->section->name);
     lp_json_write_integer(writer, "groupid", entry->section->group);
-    lp_json_write_integer(writer, "error", (uint64_t)figures->error);
+    lp_json_write_integer(writer, "error", (uint64_t)error_of(figures, entry));
     lp_json_write_integer(writer, "eta", 0);
     lp_json_write_integer(writer, "elapsed", whole(ceil(runtime_s)));
     lp_json_write_node(writer, "job options", entry->section->options);

@@ -246,6 +246,7 @@ static int read_sizes(struct reading *reading, struct lp_error *err)
 {
     struct lp_fio_requests *result = &reading->result;
     result->least_bytes = UINT64_MAX;
+    bool is_drawn = false;
     for (enum lp_fio_direction way = LP_FIO_READS; way <= LP_FIO_WRITES; way++) {
         if (reading->shares[way] == 0)
             continue;
@@ -255,15 +256,17 @@ static int read_sizes(struct reading *reading, struct lp_error *err)
             return rc;
         bool second = way == LP_FIO_WRITES && is_mixed(reading);
         lp_node_put(result->job, second ? "write_reqsize" : "reqsize", sizes.node);
-        if (!sizes.node->text && !lp_fio_number(reading->section, LP_FIO_TIME_BASED))
-            lp_warnings_add(
-                reading->warnings, "approximated",
-                "%s: with drawn request sizes a pass moves about size bytes but, unlike "
-                "fio's, does not cover every block",
-                sizes.node->location);
+        is_drawn |= !sizes.node->text;
+        if (second && is_drawn && sizes.least_bytes != result->least_bytes)
+            lp_warnings_add(reading->warnings, "approximated",
+                            "%s: where drawn reads and writes differ in their least size, a pass "
+                            "moves about size bytes but does not cover every block",
+                            sizes.node->location);
         result->least_bytes = LP_MIN(result->least_bytes, sizes.least_bytes);
         reading->mean_bytes[way] = sizes.mean_bytes;
     }
+    if (is_drawn || reading->is_random)
+        lp_put_text(result->job, "offset_style", "fio", lp_fio_line(reading->section, LP_FIO_RW));
     return 0;
 }
 
@@ -334,6 +337,9 @@ static int read_data(struct reading *reading, struct lp_error *err)
         lp_put_double(job, "compressible", 1, LP_UNIT_FRACTION, values[LP_FIO_ZERO_BUFFERS].line);
     put_percent(job, "compressible", &values[LP_FIO_COMPRESS]);
     put_percent(job, "duplicates", &values[LP_FIO_DEDUPE]);
+    if (reading->result.writes && !values[LP_FIO_REFILL].number &&
+        !lp_node_get(job, "compressible") && !lp_node_get(job, "duplicates"))
+        lp_put_flag(job, "scramble", true, lp_fio_line(section, LP_FIO_REFILL));
     return 0;
 }
 
@@ -413,6 +419,27 @@ static int read_rate(struct reading *reading, struct lp_error *err)
     if (is_one_of(section, LP_FIO_RATE_PROCESS, "poisson"))
         lp_put_text(result->job, "arrivals", "poisson", lp_fio_line(section, LP_FIO_RATE_PROCESS));
     return is_mixed(reading) ? mix_by_rates(reading, rates, err) : 0;
+}
+
+static int read_least_rate(struct reading *reading, struct lp_error *err)
+{
+    (void)err;
+    struct lp_fio_requests *result = &reading->result;
+    for (enum lp_fio_direction way = LP_FIO_READS; way <= LP_FIO_WRITES; way++) {
+        const struct lp_fio_value *bytes = lp_fio_paired(reading->section, LP_FIO_RATE_MIN, way);
+        const struct lp_fio_value *count =
+            lp_fio_paired(reading->section, LP_FIO_RATE_IOPS_MIN, way);
+        if (reading->shares[way] == 0 || (!bytes->number && !count->number))
+            continue;
+        result->least_per_second +=
+            fmax((double)count->number, (double)bytes->number / reading->mean_bytes[way]);
+        result->least_rate_line = bytes->number ? bytes->line : count->line;
+    }
+    if (result->least_rate_line)
+        lp_warnings_add(reading->warnings, "approximated",
+                        "%s: %s is judged by the job's mean rate, where fio judges each rate_cycle",
+                        result->least_rate_line->key_location, result->least_rate_line->key);
+    return 0;
 }
 
 static int read_offsets(struct reading *reading, struct lp_error *err)
@@ -511,7 +538,7 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
 {
     static int (*const readers[])(struct reading *, struct lp_error *) = {
         read_type,  read_sizes, read_stride,  read_data,  read_depth,
-        read_calls, read_rate,  read_offsets, read_syncs,
+        read_calls, read_rate,  read_offsets, read_syncs, read_least_rate,
     };
     LP_AUTO(lp_node_freep)
     struct lp_node *job = lp_node_new(LP_NODE_MAP, section->header->location);

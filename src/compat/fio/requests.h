@@ -10,6 +10,8 @@ struct lp_fio_requests {
     uint64_t depth;
     bool reads, writes;              /* By its `rw`, whatever the mix. */
     bool trims_first;                /* Before each write, which doubles its requests. */
+    double least_per_second; /* Of a clone, if it has a least_rate_line. */
+    const struct lp_node *least_rate_line;
     double per_second;               /* 0 in a closed loop. */
     const struct lp_node *rate_line; /* Borrowed. */
 };

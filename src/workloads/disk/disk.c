@@ -78,6 +78,7 @@ struct disk {
     uint64_t epoch_ns, stamped_ns;
     bool limits_warmup, drops_cache;
     uint64_t moved_bytes;
+    uint64_t allowed_bytes; /* What is left of the limit, by the sizes that were really sent. */
     struct iovec *segments;
     struct slot slots[];
 };
@@ -480,6 +481,7 @@ static void disk_open(struct lp_flow *flow, void *buffers)
     disk->log = lp_logs_are_wanted(keys) ? &shard->log : NULL;
     disk->epoch_ns = lp_clock_ns(CLOCK_REALTIME) - lp_now_ns();
     disk->is_null = files->is_null;
+    disk->allowed_bytes = flow->limit.bytes;
     disk->data_random.state = shard->member.data_seed;
 
     for (uint32_t op = 0; op < flow->op_count; op++) {
@@ -490,8 +492,10 @@ static void disk_open(struct lp_flow *flow, void *buffers)
     if (job->type == LP_JOB_APPEND && (!files->is_null || keys->data_bytes))
         flow->supply.bytes = open_files_of(flow)->extent.bytes;
     disk->limits_warmup = keys->limit_warmup && job->type != LP_JOB_APPEND;
-    if (disk->limits_warmup)
+    if (disk->limits_warmup) {
         flow->supply = flow->limit;
+        lp_flow_keep_warmup(flow);
+    }
     lay_out_slots(flow, disk, buffers);
 }
 
@@ -600,6 +604,21 @@ static enum route prepare_sync(struct disk *disk, struct slot *slot, enum route 
     return route == ROUTE_LOOP ? route : ROUTE_THREAD;
 }
 
+/* Gives back what the request was charged beyond the size to which it has been cut. */
+static void note_cut(struct disk *disk, const struct slot *slot)
+{
+    struct lp_request *request = slot->request;
+    uint64_t cut_bytes = request->amount - slot->blocking.call.size;
+    request->amount = slot->blocking.call.size;
+    slot->flow->supply.bytes += LP_MIN(cut_bytes, UINT64_MAX - slot->flow->supply.bytes);
+    slot->flow->limit.bytes = disk->allowed_bytes;
+    if (disk->keys->files == 1)
+        return;
+    bool seemed_finished = has_had_its_pass(slot->target);
+    slot->target->turn_bytes -= cut_bytes;
+    disk->unfinished_targets += seemed_finished && !has_had_its_pass(slot->target);
+}
+
 static void prepare_transfer(struct disk *disk, struct slot *slot, bool follows_trim)
 {
     const struct lp_disk_keys *keys = disk->keys;
@@ -612,7 +631,11 @@ static void prepare_transfer(struct disk *disk, struct slot *slot, bool follows_
     call->offset = follows_trim
                        ? disk->trimmed_offset
                        : slot->target->start + lp_offsets_next(&slot->target->offsets, request->op,
-                                                               call->size, &flow->random);
+                                                               &call->size, &flow->random);
+    if (request->measured)
+        disk->allowed_bytes -= LP_MIN(call->size, disk->allowed_bytes);
+    if (call->size < request->amount)
+        note_cut(disk, slot);
     if (slot->op == LP_DISK_TRIM) {
         slot->blocking.make = trim;
         disk->trimmed_offset = call->offset;
@@ -679,6 +702,8 @@ static void disk_close(struct lp_flow *flow)
     struct disk *disk = flow->state;
     ((struct lp_open_files *)flow->shared)->moved_bytes += disk->moved_bytes;
     free(disk->segments);
+    for (uint32_t i = 0; i < disk->keys->files; i++)
+        lp_offsets_done(&disk->targets[i].offsets);
     free(disk->targets);
     free(disk);
 }

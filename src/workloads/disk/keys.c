@@ -20,6 +20,7 @@ enum {
 #define IN_A_FILE (LP_TYPES_DATA | LP_TYPE(SYNC))
 
 static const char *const offsets[] = {"uniform", "shuffled", "zipf", NULL};
+static const char *const offset_styles[] = {"even", "fio", NULL};
 static const char *const sync_types[] = {"fsync", "fdatasync", NULL};
 static const char *const sync_styles[] = {"counted", "blocking", "repeated", NULL};
 static const char *const file_ops[] = {"create", "read", "stat", "list", "rename", NULL};
@@ -55,6 +56,9 @@ static const struct lp_key disk_keys[] = {
      .default_value = "50%", .max = "100%", .traits = COST | SHARD, .help = "The reads among the requests."},
     {"offsets", FIELD(offsets), .choices = offsets, .scope = LP_TYPES_RANDOM, .default_value = "uniform",
      .traits = COST | QUIET, .help = "Any block alike, each block once a pass, or a few hot blocks."},
+    {"offset_style", FIELD(offset_style), .choices = offset_styles, .scope = LP_TYPES_DATA & ~LP_TYPE(APPEND),
+     .default_value = "even", .traits = COST | QUIET,
+     .help = "With fio, a shuffle takes the next free block, zipf ranks may share a block, and a drawn size is cut to fit its pass."},
     {"zipf_exponent", FIELD(zipf_exponent), .scope = LP_TYPES_RANDOM, .default_value = "0.99",
      .min = "0.01", .max = "10", .traits = COST, .help = "The n-th hottest block gets 1 / n to this power."},
     {"zones", FIELD(zone_list), .scope = LP_TYPES_RANDOM, .traits = COST,
@@ -125,6 +129,8 @@ static const struct lp_key disk_keys[] = {
      .help = "Where a later run finds which writes were durable. If given, it is also updated at each sync."},
     {"compressible", FIELD(data.zeros), .unit = LP_UNIT_FRACTION, .scope = LP_TYPES_DATA, .max = "100%",
      .traits = COST, .help = "The part of each sector of the data that is zeros."},
+    {"scramble", FIELD(data.is_scrambled), .scope = LP_TYPES_DATA, .default_value = "false", .traits = COST | QUIET,
+     .help = "Between two writes of random data, change only eight bytes of each sector, much as fio does."},
     {"duplicates", FIELD(data.duplicates), .unit = LP_UNIT_FRACTION, .scope = LP_TYPES_DATA, .max = "100%",
      .traits = COST, .help = "The share of writes whose data repeats an earlier one's."},
     {"duplicate_set", FIELD(duplicate_set), .unit = LP_UNIT_FRACTION, .scope = LP_TYPES_DATA, .max = "100%",
@@ -154,7 +160,7 @@ static const struct lp_key disk_keys[] = {
      .max = "100%", .absent = "read_share",
      .help = "The reads' part of a capped rate. Then read_share holds only while both kinds are below their caps."},
     {"limit_warmup", FIELD(limit_warmup), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
-     .help = "A job that reaches its limit during the warm-up ends there, as in fio."},
+     .help = "A job that reaches its limit during the warm-up ends there, as in fio, and gives the warm-up's figures."},
     {"delay_warmup", FIELD(delay_warmup), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
      .help = "With start_after, the job still has its warm-up, that much later, as in fio."},
     {"vectorized", FIELD(vectorized), .scope = LP_TYPES_DATA, .default_value = "false",

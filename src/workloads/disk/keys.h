@@ -57,6 +57,11 @@ enum lp_offsets {
     LP_OFFSETS_ZIPF,
 };
 
+enum lp_offset_style {
+    LP_OFFSET_STYLE_EVEN,
+    LP_OFFSET_STYLE_FIO,
+};
+
 enum lp_sync_type {
     LP_SYNC_FSYNC,
     LP_SYNC_FDATASYNC,
@@ -135,6 +140,7 @@ struct lp_disk_keys {
     struct lp_distribution request_bytes, write_bytes;
     double read_share, cap_read_share;
     enum lp_offsets offsets;
+    enum lp_offset_style offset_style;
     double zipf_exponent;
     uint32_t sync_every;
     enum lp_sync_type sync_type;

@@ -17,18 +17,24 @@ struct lp_offsets_state {
     const struct lp_zone *zones, *last_zone; /* NULL if there are none. */
     const struct lp_disk_keys *keys;
     bool is_uniform;
+    bool cuts_requests; /* To what is left of a pass. */
+    /* For fio's shuffle, else NULL: a bit for each block that this pass has had, and then one for
+     * each word of those that is full. */
+    uint64_t *taken, *full_words;
     /* With strides, size_bytes and positions are those of one part of the extent. */
     uint64_t extent_bytes, part_start, part_bytes;
 };
 
 void lp_offsets_init(struct lp_offsets_state *state, const struct lp_job *job, uint64_t size_bytes,
                      struct lp_random *random);
-uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uint64_t request_bytes,
+void lp_offsets_done(struct lp_offsets_state *state);
+uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uint32_t *request_bytes,
                                 struct lp_random *random);
 
-/* From the start of the extent; the request never reaches past its end. */
+/* From the start of the extent; the request never reaches past its end. With fio's style a drawn
+ * size may be cut. */
 static inline uint64_t lp_offsets_next(struct lp_offsets_state *state, uint32_t op,
-                                       uint64_t request_bytes, struct lp_random *random)
+                                       uint32_t *request_bytes, struct lp_random *random)
 {
     if (state->is_uniform)
         return lp_random_below(random, state->positions) * state->block_bytes;

@@ -122,6 +122,19 @@ static int open_for_step(const struct lp_store *store, const struct lp_job *job,
     return 0;
 }
 
+/* What was cut off a file's end is never read, so no read would miss it. */
+static int check_length(const struct lp_store *store, const struct lp_verify_record *record,
+                        struct lp_error *err)
+{
+    uint64_t end = lp_verify_record_end(record);
+    if (end <= store->volume.size_bytes)
+        return 0;
+    return lp_error_set(err, -EILSEQ,
+                        "verify: the block at offset %ju is lost: %s ends there, though %ju bytes "
+                        "were written",
+                        (uintmax_t)store->volume.size_bytes, store->path, (uintmax_t)end);
+}
+
 /* A record that was not asked for is no reason to refuse the job. */
 static int open_record(const struct lp_open_files *files, const struct lp_store *store,
                        struct lp_write_log *log, struct lp_error *err)
@@ -133,6 +146,8 @@ static int open_record(const struct lp_open_files *files, const struct lp_store 
                : lp_verify_record_open(store->record_path, &log->record, err);
     if (rc == 0 && !writes && (rc = lp_write_log_load_record(log)) < 0)
         return lp_error_errno(err, -rc, "verify: read the record %s", store->record_path);
+    if (rc == 0 && !writes && store->kind == LP_STORE_GIVEN && !store->written)
+        return check_length(store, &log->record, err);
     if (rc == 0 || lp_disk_keys(job)->verify_record)
         return rc;
     if (writes || !store->is_filled)

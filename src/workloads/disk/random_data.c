@@ -24,6 +24,14 @@ void lp_random_data_renew(void *buffer, size_t size, struct lp_random *random)
         words[i] += key;
 }
 
+static void scramble(void *buffer, size_t size, struct lp_random *random)
+{
+    uint64_t *words = buffer;
+    struct lp_random own = {lp_random_next(random)}; /* Which the stores cannot alias. */
+    for (size_t i = 0; i < size / sizeof *words; i += LP_SECTOR_BYTES / sizeof *words)
+        words[i] = lp_random_next(&own);
+}
+
 /* Of each sector, at its start. */
 static size_t random_bytes(const struct lp_data *data)
 {
@@ -51,7 +59,7 @@ void lp_data_renew(const struct lp_data *data, void *buffer, size_t size, struct
         (data->duplicates > 0 && lp_random_fraction(random) < data->duplicates))
         return;
     if (data->zeros == 0) {
-        lp_random_data_renew(buffer, size, random);
+        (data->is_scrambled ? scramble : lp_random_data_renew)(buffer, size, random);
         return;
     }
     size_t kept = random_bytes(data);

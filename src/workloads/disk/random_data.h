@@ -16,6 +16,7 @@ void lp_random_data_renew(void *buffer, size_t size, struct lp_random *random);
 /* What a job's writes hold. Zeroed, it is random data. */
 struct lp_data {
     bool is_stamped;   /* As verify.h has it, which is then the writer's to do. */
+    bool is_scrambled; /* Sectors differ from those of earlier writes, but only in a few bytes. */
     double zeros;      /* The share of each sector. */
     double duplicates; /* The share of writes that repeat an earlier one. */
     size_t pattern_size;

@@ -24,6 +24,11 @@ static bool changes_data(const struct lp_job *job)
     return lp_job_is(job, LP_TYPES_WRITE) || lp_disk_keys(job)->precondition > 0;
 }
 
+static bool only_checks(const struct lp_job *job)
+{
+    return lp_disk_keys(job)->data.is_stamped && !changes_data(job);
+}
+
 static struct lp_store *find_path(const struct lp_storage *storage, const char *path)
 {
     for (size_t i = 0; i < storage->count; i++)
@@ -86,7 +91,7 @@ static int classify_in_directory(struct lp_store *store, const struct lp_plan *p
                       (lp_file_is_ours(store->path) || lp_file_is_blank(store->path)) &&
                       !lp_volume_backs_a_loop_device(&store->volume.status);
     /* Filling it again would destroy what the job is there to check. */
-    is_scratch &= !lp_disk_keys(job)->data.is_stamped || changes_data(job);
+    is_scratch &= !only_checks(job);
     store->kind = is_scratch ? LP_STORE_KEPT : LP_STORE_GIVEN;
     return rc;
 }
@@ -199,7 +204,9 @@ static void note_needs(struct lp_store *store, const struct lp_job *job, struct 
     store->read |= lp_job_is(job, LP_TYPES_READ | LP_TYPES_MIXED);
     if (!store->data.is_stamped && (keys->data.is_stamped || store->size_bytes == 0))
         store->data = keys->data;
+    store->data.is_scrambled = false; /* fio too fills a file with fresh data. */
     store->has_plain_writes |= lp_job_is(job, LP_TYPES_WRITE) && !keys->data.is_stamped;
+    store->must_exist |= only_checks(job) && (keys->file || keys->verify_record);
     store->appended |= appends;
     store->sized_ahead |= keys->sloppy_bytes > 0;
     store->buffered |= !keys->direct;
@@ -247,7 +254,7 @@ static int take_if_short(const struct lp_storage *storage, struct lp_store *stor
                          const struct lp_job *job, struct lp_extent extent, struct lp_error *err)
 {
     const struct lp_disk_keys *keys = lp_disk_keys(job);
-    if (store->kind != LP_STORE_GIVEN || !store->directory || !keys->extend || !keys->data_bytes ||
+    if (only_checks(job) || store->kind != LP_STORE_GIVEN || !store->directory || !keys->extend || !keys->data_bytes ||
         extent.start + extent.bytes <= store->volume.size_bytes)
         return 0;
     int rc = check_writing(storage, store, job, err);
@@ -267,9 +274,10 @@ static int check_size(const struct lp_store *store, const struct lp_job *job,
     uint64_t largest = lp_job_largest_request(job);
     uint64_t end = extent.start + LP_MAX(extent.bytes, largest);
     if (is_fixed && job->type != LP_JOB_SYNC && end > store->volume.size_bytes)
-        return lp_error_invalid(err, "job \"%s\" reaches %s into %s, which holds only %s",
+        return lp_error_invalid(err, "job \"%s\" reaches %s into %s, which holds only %s%s",
                                 job->name, size_text(end).text, store->path,
-                                size_text(store->volume.size_bytes).text);
+                                size_text(store->volume.size_bytes).text,
+                                only_checks(job) ? "; if more was written, that is lost" : "");
     if (extent.bytes < largest)
         return lp_error_invalid(err, "a shard's part, %s, is smaller than one request, %s",
                                 size_text(extent.bytes).text, size_text(largest).text);
@@ -409,6 +417,13 @@ static bool is_made_here(const struct lp_store *store)
 
 static int open_store(struct lp_store *store, struct lp_error *err)
 {
+    /* A new file would pass the check, and take the place of the record of the one that is gone. */
+    if (is_made_here(store) && !store->written && store->data.is_stamped &&
+        (store->must_exist || store->kind == LP_STORE_NEW))
+        return lp_error_invalid(err,
+                                "verify: %s does not exist, and no job writes it; if an earlier "
+                                "run did, all of it is lost",
+                                store->path);
     bool writes = store->written || store->kind == LP_STORE_KEPT;
     if (store->kind == LP_STORE_DEVICE && writes) {
         store->fd = lp_volume_claim(store->path, O_RDWR, err);

@@ -38,6 +38,7 @@ struct lp_store {
     bool buffered;         /* Some step goes through the page cache. */
     struct lp_data data;   /* To fill it with. */
     bool has_plain_writes; /* By a job without verify. */
+    bool must_exist;       /* Unless a job writes it: one that only verifies has named it. */
     bool is_filled;        /* By this run. */
     bool fallocate, hint_ignored;
     uint64_t extent_hint_bytes;

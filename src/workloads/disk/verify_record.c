@@ -80,6 +80,14 @@ void lp_verify_record_remove(const char *path)
     }
 }
 
+uint64_t lp_verify_record_end(const struct lp_verify_record *record)
+{
+    off_t size = LP_MAX(lseek(record->fd, 0, SEEK_END), place_of(0));
+    uint64_t blocks = (uint64_t)(size - place_of(0)) / sizeof(uint64_t);
+    uint64_t end = 0;
+    return __builtin_mul_overflow(blocks, record->block_bytes, &end) ? UINT64_MAX : end;
+}
+
 int lp_verify_record_store(const struct lp_verify_record *record, uint64_t offset,
                            uint64_t block_bytes, const uint64_t *times_ns, size_t count)
 {

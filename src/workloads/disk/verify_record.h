@@ -24,6 +24,9 @@ int lp_verify_record_open(const char *path, struct lp_verify_record *out, struct
 /* For when the data that it speaks of is gone. Accepts NULL, and leaves any other file alone. */
 void lp_verify_record_remove(const char *path);
 
+/* The end of the last block that it has an entry for. */
+uint64_t lp_verify_record_end(const struct lp_verify_record *record);
+
 /* Stores the times of `count` consecutive blocks of `block_bytes`, the first at `offset`. These two
  * give 0 or a negative errno. */
 int lp_verify_record_store(const struct lp_verify_record *record, uint64_t offset,

@@ -11,15 +11,16 @@
 static void count_hits(const char *text, uint64_t blocks, uint64_t draws, uint64_t *hits)
 {
     LP_AUTO(lp_plan_done) struct lp_plan plan = plan_of(text);
-    uint64_t size = lp_disk_keys(&plan.jobs[0])->request_bytes.highest;
+    uint32_t size = (uint32_t)lp_disk_keys(&plan.jobs[0])->request_bytes.highest;
     struct lp_random random = {7};
     struct lp_offsets_state offsets;
     lp_offsets_init(&offsets, &plan.jobs[0], blocks * 4096, &random);
     for (uint64_t i = 0; i < draws; i++) {
-        uint64_t offset = lp_offsets_next(&offsets, 0, size, &random);
+        uint64_t offset = lp_offsets_next(&offsets, 0, &size, &random);
         assert_true(offset % 4096 == 0 && offset + size <= blocks * 4096);
         hits[offset / 4096]++;
     }
+    lp_offsets_done(&offsets);
 }
 
 static int falling(const void *a, const void *b)
@@ -53,6 +54,31 @@ TEST(shuffled_offsets_visit_each_block_once_a_pass)
     }
 }
 
+TEST(in_fios_style_drawn_sizes_cover_each_block_once_a_pass)
+{
+    const char *const plans[] = {
+        JOB("type: randread, offsets: shuffled, offset_style: fio, reqsize: {uniform: [4k, 32k]}"),
+        JOB("type: seqread, offset_style: fio, reqsize: {uniform: [4k, 32k]}"),
+    };
+    const uint64_t counts[] = {8, 63, 64, 65, 4095, 4096, 4097, 8192, 9001};
+    for (size_t i = 0; i < LP_COUNT(plans) * LP_COUNT(counts); i++) {
+        LP_AUTO(lp_plan_done) struct lp_plan plan = plan_of(plans[i % 2]);
+        uint64_t blocks = counts[i / 2];
+        LP_AUTO(lp_freep) uint8_t *hits = lp_alloc(blocks);
+        struct lp_random random = {i};
+        struct lp_offsets_state offsets;
+        lp_offsets_init(&offsets, &plan.jobs[0], blocks * 4096, &random);
+        for (uint64_t done = 0; done < 3 * blocks;) {
+            uint32_t size = 4096 * (1 + (uint32_t)lp_random_below(&random, 8));
+            uint64_t offset = lp_offsets_next(&offsets, 0, &size, &random);
+            assert_true(size > 0 && offset + size <= blocks * 4096);
+            for (uint64_t at = offset; at < offset + size; at += 4096, done++)
+                assert_int_equal(hits[at / 4096]++, done / blocks);
+        }
+        lp_offsets_done(&offsets);
+    }
+}
+
 TEST(zipf_offsets_follow_the_power_law)
 {
     const char *const plans[] = {
@@ -81,6 +107,7 @@ int main(void)
         cmocka_unit_test(uniform_offsets_reach_the_last_block_and_no_further),
         cmocka_unit_test(sequential_offsets_wrap_before_the_end),
         cmocka_unit_test(shuffled_offsets_visit_each_block_once_a_pass),
+        cmocka_unit_test(in_fios_style_drawn_sizes_cover_each_block_once_a_pass),
         cmocka_unit_test(zipf_offsets_follow_the_power_law),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
