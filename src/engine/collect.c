@@ -94,7 +94,8 @@ static void collect_job(const struct lp_job_run *run, const struct lp_shard *sha
             collect_flow(flow, shard->id, epoch_ns, rows);
             warn_of_flow(flow, warnings);
             extend(extent, flow);
-            offer.length_s = fmax(offer.length_s, lp_seconds(lp_flow_only_warmup_ns(flow) + lp_flow_offered_ns(flow)));
+            offer.length_s = fmax(offer.length_s, lp_seconds(lp_flow_only_warmup_ns(flow) +
+                                                             lp_flow_offered_ns(flow)));
             offer.is_open_loop = flow->owes;
             offer.had_warmup = flow->window.begin_ns < flow->window.start_ns && !job->is_timed;
         }

@@ -17,6 +17,7 @@ static void find_next(struct lp_pacer *pacer)
     } else {
         /* From the request's number, not by adding gaps, whose rounding would add up. */
         pacer->count = (double)(pacer->round + pacer->turn) + pacer->stagger;
+        pacer->count -= pacer->given_back;
     }
     double offset_ns = lp_schedule_time_ns(&pacer->schedule, pacer->count) + 0.5;
     pacer->next_ns =
@@ -32,7 +33,15 @@ void lp_pacer_start(struct lp_pacer *pacer, uint64_t start_ns, uint64_t end_ns)
     pacer->round = 0;
     pacer->taken = 0;
     pacer->turn = pacer->shard;
-    pacer->count = 0;
+    pacer->count = pacer->given_back = 0;
+    find_next(pacer);
+}
+
+void lp_pacer_give_back(struct lp_pacer *pacer, double requests)
+{
+    if (pacer->poisson)
+        return;
+    pacer->given_back += fmin(requests * pacer->slots / own_slots(pacer), pacer->count);
     find_next(pacer);
 }
 

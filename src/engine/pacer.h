@@ -27,6 +27,7 @@ struct lp_pacer {
     uint32_t turn;
     uint32_t taken; /* Of its batch. */
     double count;   /* The schedule's, when the next request is due. */
+    double given_back;
 };
 
 /* Set the first group of members, then start; starting again begins a new schedule. */
@@ -35,6 +36,9 @@ void lp_pacer_start(struct lp_pacer *pacer, uint64_t start_ns, uint64_t end_ns);
 uint64_t lp_pacer_stagger_ns(const struct lp_pacer *pacer);
 /* Claims the next request, and gives its due time. */
 uint64_t lp_pacer_take(struct lp_pacer *pacer);
+/* Has all that follows fall due sooner by so many of this shard's requests, which were taken but
+ * not used in full. Poisson arrivals stay as they are. */
+void lp_pacer_give_back(struct lp_pacer *pacer, double requests);
 /* Brings the end forward. */
 void lp_pacer_end_at(struct lp_pacer *pacer, uint64_t end_ns);
 /* Gives up on all that is due before the end, and says how many that was. */

@@ -32,8 +32,9 @@ static void fuzz_disk_keys(struct lp_slice bytes)
     LP_AUTO(lp_freep) char *text = fuzz_text(bytes);
     for (size_t i = 0; i < LP_COUNT(keys); i++) {
         LP_AUTO(lp_node_freep) struct lp_node *root = lp_node_new(LP_NODE_MAP, "fuzz");
-        struct lp_node *job = lp_node_append(lp_node_put(root, "jobs", lp_node_new(LP_NODE_LIST, "fuzz")),
-                                             lp_node_new(LP_NODE_MAP, "fuzz"));
+        struct lp_node *job =
+            lp_node_append(lp_node_put(root, "jobs", lp_node_new(LP_NODE_LIST, "fuzz")),
+                           lp_node_new(LP_NODE_MAP, "fuzz"));
         lp_node_put(job, "name", lp_node_string("a", "fuzz"));
         lp_node_put(job, "type", lp_node_string("randwrite", "fuzz"));
         lp_node_put(job, keys[i], lp_node_string(text, "fuzz"));

@@ -10,7 +10,7 @@ const struct fuzz_target *fuzz_target_at(size_t index)
 {
     const struct fuzz_target *tables[] = {
         fuzz_syntax_targets, fuzz_wire_targets, fuzz_format_targets, fuzz_stage_targets,
-        fuzz_replay_targets, fuzz_web_targets,  fuzz_http2_targets, fuzz_disk_targets};
+        fuzz_replay_targets, fuzz_web_targets,  fuzz_http2_targets,  fuzz_disk_targets};
     for (size_t i = 0; i < LP_COUNT(tables); i++)
         for (const struct fuzz_target *target = tables[i]; target->name; target++)
             if (index-- == 0)

@@ -14,7 +14,8 @@ struct fuzz_target {
 
 /* Each ends with a row that has no name. */
 extern const struct fuzz_target fuzz_syntax_targets[], fuzz_wire_targets[], fuzz_format_targets[],
-    fuzz_stage_targets[], fuzz_replay_targets[], fuzz_web_targets[], fuzz_http2_targets[], fuzz_disk_targets[];
+    fuzz_stage_targets[], fuzz_replay_targets[], fuzz_web_targets[], fuzz_http2_targets[],
+    fuzz_disk_targets[];
 
 /* NULL past the last. */
 const struct fuzz_target *fuzz_target_at(size_t index);

@@ -342,7 +342,8 @@ static int run(const struct lp_arguments *arguments)
         .warnings = &session.warnings,
         .write_step = session.job.target_percent > 0 ? NULL : write_nothing,
         .own_output = outputs.more[0].path,
-        .judges_nothing = !lp_arguments_has(arguments, "set") && session.job.target_percent == 0 && !session.job.has_limits,
+        .judges_nothing = !lp_arguments_has(arguments, "set") && session.job.target_percent == 0 &&
+                          !session.job.has_limits,
         .hides_progress = true,
         .outputs = &outputs,
         .deliver = deliver};

@@ -284,7 +284,8 @@ static int add_section(struct builder *builder, size_t index, struct lp_error *e
     struct lp_fio_clones clones = {
         .layout = {section, requests.least_bytes, .planned = builder->planned_sizes,
                    .files = builder->files,
-                   .only_checks = rc == 0 && !requests.writes && lp_node_get(requests.job, "verify")},
+                   .only_checks =
+                       rc == 0 && !requests.writes && lp_node_get(requests.job, "verify")},
         .requests = requests,
     };
     if (rc == 0 && (requests.writes || lp_fio_small_file_op(section)) &&

@@ -66,7 +66,7 @@ const struct lp_fio_option lp_fio_options[] = {
     [LP_FIO_RATE] = {"rate", KIND(NUMBER), .paired = true,
      .note = "`rate` of each shard, through the mean request size, with `rate_cap`"},
     [LP_FIO_RATE_IOPS] = {"rate_iops", KIND(NUMBER), .paired = true,
-     .note = "`rate` of each shard, with `rate_cap`"},
+     .note = "the same, as so many requests of the least size"},
     [LP_FIO_RATE_PROCESS] = {"rate_process", KIND(CHOICE), .values = "linear poisson",
      .note = "`arrivals`"},
     [LP_FIO_THINKTIME] = {"thinktime", KIND(MICROSECONDS),

@@ -158,7 +158,8 @@ static void print_entry(FILE *out, const struct lp_fio_figures *figures,
                         const struct lp_fio_entry *entry)
 {
     fprintf(out, "\n%s: (groupid=%u, jobs=%u): err=%2d: pid=%d: %s\n", entry->section->name,
-            entry->section->group, entry->clones, error_of(figures, entry), (int)getpid(), date_text().text);
+            entry->section->group, entry->clones, error_of(figures, entry), (int)getpid(),
+            date_text().text);
     for (enum lp_fio_op op = 0; op < LP_FIO_OP_SYNC; op++)
         if (entry->ops[op].ios)
             print_direction(out, entry, op);

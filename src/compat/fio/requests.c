@@ -165,7 +165,7 @@ struct reading {
     char rw[sizeof "randtrimwrite"]; /* Without what follows a colon. */
     bool is_random;
     double shares[2]; /* By direction. */
-    double mean_bytes[2];
+    double mean_bytes[2], least_bytes[2];
 };
 
 void lp_fio_requests_done(struct lp_fio_requests *requests)
@@ -264,6 +264,7 @@ static int read_sizes(struct reading *reading, struct lp_error *err)
                             sizes.node->location);
         result->least_bytes = LP_MIN(result->least_bytes, sizes.least_bytes);
         reading->mean_bytes[way] = sizes.mean_bytes;
+        reading->least_bytes[way] = (double)sizes.least_bytes;
     }
     if (is_drawn || reading->is_random)
         lp_put_text(result->job, "offset_style", "fio", lp_fio_line(reading->section, LP_FIO_RW));
@@ -402,6 +403,7 @@ static int read_rate(struct reading *reading, struct lp_error *err)
     const struct lp_fio_section *section = reading->section;
     struct lp_fio_requests *result = &reading->result;
     double rates[2] = {0};
+    bool is_poisson = is_one_of(section, LP_FIO_RATE_PROCESS, "poisson");
     for (enum lp_fio_direction way = LP_FIO_READS; way <= LP_FIO_WRITES; way++) {
         const struct lp_fio_value *bytes = lp_fio_paired(section, LP_FIO_RATE, way);
         const struct lp_fio_value *count = lp_fio_paired(section, LP_FIO_RATE_IOPS, way);
@@ -409,14 +411,17 @@ static int read_rate(struct reading *reading, struct lp_error *err)
             return lp_fio_invalid(count->line, err, "rate is given too; give one or the other");
         if (reading->shares[way] == 0 || (!bytes->number && !count->number))
             continue;
-        rates[way] = (double)count->number + (double)bytes->number / reading->mean_bytes[way];
+        /* fio caps bytes, and takes each request of rate_iops, or of Poisson's, as the least. */
+        double least = reading->least_bytes[way];
+        rates[way] = ((double)count->number * least + (double)bytes->number) /
+                     (is_poisson ? least : reading->mean_bytes[way]);
         result->per_second += rates[way] * (1 + result->trims_first);
         result->rate_line = bytes->number ? bytes->line : count->line;
     }
     if (!result->rate_line)
         return 0;
     lp_put_flag(result->job, "rate_cap", true, result->rate_line);
-    if (is_one_of(section, LP_FIO_RATE_PROCESS, "poisson"))
+    if (is_poisson)
         lp_put_text(result->job, "arrivals", "poisson", lp_fio_line(section, LP_FIO_RATE_PROCESS));
     return is_mixed(reading) ? mix_by_rates(reading, rates, err) : 0;
 }

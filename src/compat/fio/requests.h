@@ -8,8 +8,8 @@ struct lp_fio_requests {
     struct lp_node *job; /* Owned: the keys that all jobs made from the section share. */
     uint64_t least_bytes;
     uint64_t depth;
-    bool reads, writes;              /* By its `rw`, whatever the mix. */
-    bool trims_first;                /* Before each write, which doubles its requests. */
+    bool reads, writes;      /* By its `rw`, whatever the mix. */
+    bool trims_first;        /* Before each write, which doubles its requests. */
     double least_per_second; /* Of a clone, if it has a least_rate_line. */
     const struct lp_node *least_rate_line;
     double per_second;               /* 0 in a closed loop. */

@@ -612,6 +612,10 @@ static void note_cut(struct disk *disk, const struct slot *slot)
     request->amount = slot->blocking.call.size;
     slot->flow->supply.bytes += LP_MIN(cut_bytes, UINT64_MAX - slot->flow->supply.bytes);
     slot->flow->limit.bytes = disk->allowed_bytes;
+    if (slot->flow->paced && disk->keys->rate_cap) { /* For fio that is a cap on bytes. */
+        double mean_bytes = lp_distribution_mean(&slot->flow->job->ops[request->op].amounts);
+        lp_pacer_give_back(&slot->flow->pacer, (double)cut_bytes / mean_bytes);
+    }
     if (disk->keys->files == 1)
         return;
     bool seemed_finished = has_had_its_pass(slot->target);

@@ -183,8 +183,8 @@ static uint64_t next_in_part(struct lp_offsets_state *state, uint32_t op, uint32
     return lp_shuffle(state->cursors[0]++, state->positions, state->key) * state->block_bytes;
 }
 
-uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uint32_t *request_bytes,
-                                struct lp_random *random)
+uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op,
+                                uint32_t *request_bytes, struct lp_random *random)
 {
     const struct lp_disk_keys *keys = state->keys;
     if (keys->stride.bytes && state->part_bytes >= keys->stride.bytes) {

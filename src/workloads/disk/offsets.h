@@ -28,8 +28,8 @@ struct lp_offsets_state {
 void lp_offsets_init(struct lp_offsets_state *state, const struct lp_job *job, uint64_t size_bytes,
                      struct lp_random *random);
 void lp_offsets_done(struct lp_offsets_state *state);
-uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op, uint32_t *request_bytes,
-                                struct lp_random *random);
+uint64_t lp_offsets_next_shaped(struct lp_offsets_state *state, uint32_t op,
+                                uint32_t *request_bytes, struct lp_random *random);
 
 /* From the start of the extent; the request never reaches past its end. With fio's style a drawn
  * size may be cut. */

@@ -254,8 +254,8 @@ static int take_if_short(const struct lp_storage *storage, struct lp_store *stor
                          const struct lp_job *job, struct lp_extent extent, struct lp_error *err)
 {
     const struct lp_disk_keys *keys = lp_disk_keys(job);
-    if (only_checks(job) || store->kind != LP_STORE_GIVEN || !store->directory || !keys->extend || !keys->data_bytes ||
-        extent.start + extent.bytes <= store->volume.size_bytes)
+    if (only_checks(job) || store->kind != LP_STORE_GIVEN || !store->directory || !keys->extend ||
+        !keys->data_bytes || extent.start + extent.bytes <= store->volume.size_bytes)
         return 0;
     int rc = check_writing(storage, store, job, err);
     if (rc < 0)

@@ -100,9 +100,21 @@ TEST(a_schedule_and_its_inverse_agree_with_a_hand_calculation)
     assert_near(lp_schedule_time_ns(&schedule, 250 * 86400.0), 86400e9, 0.5);
 }
 
+TEST(what_is_given_back_brings_the_rest_forward)
+{
+    struct lp_pacer pacer = {
+        .schedule = {.per_second = 1000}, .batch = 1, .slots = 2, .shard_count = 2};
+    lp_pacer_start(&pacer, 0, 100000000);
+    assert_int_equal(lp_pacer_take(&pacer), 0);
+    lp_pacer_give_back(&pacer, 0.25); /* Of this shard's gap, which is 2 ms. */
+    assert_int_equal(lp_pacer_take(&pacer), 1500000);
+    assert_int_equal(lp_pacer_take(&pacer), 3500000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_is_given_back_brings_the_rest_forward),
         cmocka_unit_test(shards_take_turns_in_proportion_to_their_slots),
         cmocka_unit_test(together_they_owe_exactly_rate_times_time),
         cmocka_unit_test(a_batch_falls_due_together),

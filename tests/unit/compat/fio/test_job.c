@@ -191,6 +191,8 @@ TEST(blank_shares_of_a_split_divide_the_rest)
     assert_int_equal(sizes->count, 3);
     assert_true(sizes->weights[0] == 50 && sizes->weights[1] == 25 && sizes->weights[2] == 25);
     assert_near(t.job->total_rate, 800 / (2.0 + 2 + 4), 1e-9);
+    TRANSLATED(counted, "[a]\nsize=1m\nbssplit=4k/50:8k/:16k\nrate_iops=60");
+    assert_near(counted.job->total_rate, 60 * 4 / (2.0 + 2 + 4), 1e-9);
     assert_refused("[a]\nsize=1m\nbssplit=4k/60:8k/60", "more than 100");
 }
 
