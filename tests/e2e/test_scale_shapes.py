@@ -133,6 +133,17 @@ def test_a_modest_rise_needs_more_than_one_ordered_sweep(longpole):
     assert run(longpole, table(rise, [*range(1, 101)] * 2)).result["long_pole"] == ["a"]
 
 
+@pytest.mark.parametrize("own_slope, pole", [(0, ["page", "query"]), (0.01, [])])
+def test_a_parents_steady_own_time_rules_out_drift(longpole, own_slope, pole):
+    text = ""
+    for n in range(10, 61, 10):
+        start = 10 * n + 0.1 * (1 + own_slope * n)
+        text += (f"{10 * n}.0 instrument: enter page n={n}\n{start:.3f} instrument2: enter query\n"
+                 f"{start + 1 + 0.01 * n:.3f} instrument2: exit query\n"
+                 f"{start + 1 + 0.01 * n:.3f} instrument: exit page\n")
+    assert run(longpole, text, name="t.log").result["long_pole"] == pole
+
+
 def test_a_name_that_starts_with_control_is_an_operation(longpole):
     text = table({"controller_sync": lambda n: n, "port": lambda n: n / 2})
     assert run(longpole, text).result["long_pole"] == ["controller_sync"]

@@ -80,7 +80,7 @@ static void keep_judged(struct lp_scale_operation *operation, const struct lp_ju
 
 static void judge(struct lp_scale_operation *operation, const struct lp_scale_series *series,
                   struct lp_bins *bins, const struct lp_controls *controls,
-                  const struct lp_scale_options *options, bool is_time)
+                  const struct lp_scale_options *options, bool is_time, bool steady)
 {
     struct lp_judgement raw, adjusted;
     lp_judgement_make(&raw, bins, series->seconds, options->min_rise);
@@ -104,7 +104,7 @@ static void judge(struct lp_scale_operation *operation, const struct lp_scale_se
         raw.step = 0;
         raw.reason = LP_REASON_CONTROL;
         raw.shapes.plausible = 1U << LP_GROWTH_FLAT;
-    } else if (!steadied && is_time) {
+    } else if (!steadied && is_time && !steady) {
         lp_judgement_doubt_sweep(&raw, bins);
     }
     lp_projection_fill(operation, steadied ? &adjusted : &raw, options->at);
@@ -128,7 +128,7 @@ static void analyse_operation(struct lp_scale_operation *operation,
                               const struct lp_timed_operation *timed,
                               const struct lp_scale_series *series,
                               const struct lp_controls *controls,
-                              const struct lp_scale_options *options, const char *unit)
+                              const struct lp_scale_options *options, const char *unit, bool steady)
 {
     const bool is_rate = lp_measure_is_rate(unit);
     operation->samples = series->count;
@@ -150,7 +150,7 @@ static void analyse_operation(struct lp_scale_operation *operation,
     operation->max_scale = bins.max_scale;
     operation->sequential = bins.sequential;
     if (bins.count >= VERDICT_SCALES && series->count >= VERDICT_SAMPLES && !is_rate) {
-        judge(operation, series, &bins, controls, options, !unit);
+        judge(operation, series, &bins, controls, options, !unit, steady);
     } else {
         struct lp_bin_summary summary;
         lp_bin_summary_describe(&summary, &bins, series->seconds);
@@ -283,6 +283,7 @@ struct analysis {
     const struct lp_scale_options *options;
     struct lp_controls controls;
     struct lp_scale_series *series; /* For each operation. */
+    bool *steady;                   /* Likewise: whether its runs show that there was no drift. */
 };
 
 static void analysis_done(struct analysis *analysis)
@@ -293,6 +294,7 @@ static void analysis_done(struct analysis *analysis)
         free((void *)analysis->series[i].order);
     }
     free(analysis->series);
+    free(analysis->steady);
     lp_controls_done(&analysis->controls);
 }
 
@@ -333,10 +335,34 @@ static int check_options(const struct lp_timings *timings, const struct lp_scale
     return 0;
 }
 
+/* Of a parent's time, the least that its own must be to show drift; and of that, the most rise. */
+#define TELLING_OWN_SHARE 0.02
+#define STEADY_RISE 0.05
+
+/* A machine that slowed down would also have lengthened a parent's time outside its children. */
+static bool has_steady_own_time(const struct lp_timed_operation *timed)
+{
+    if (!timed->own_s || timed->count < VERDICT_SAMPLES)
+        return false;
+    double own_s = 0, total_s = 0, least = INFINITY, most = 0;
+    for (size_t i = 0; i < timed->count; i++) {
+        own_s += timed->own_s[i];
+        total_s += timed->seconds[i];
+        least = LP_MIN(least, timed->scale[i]);
+        most = LP_MAX(most, timed->scale[i]);
+    }
+    if (!(own_s > TELLING_OWN_SHARE * total_s))
+        return false;
+    const struct lp_line line = lp_line_fit(timed->scale, timed->own_s, timed->count);
+    return (fabs(line.slope) + 3 * line.slope_error) * (most - least) <
+           STEADY_RISE * own_s / (double)timed->count;
+}
+
 static void prepare(struct analysis *analysis, struct lp_warnings *warnings)
 {
     const struct lp_timings *timings = analysis->timings;
     analysis->series = lp_alloc_array(timings->count, sizeof(*analysis->series));
+    analysis->steady = lp_alloc_array(timings->count, sizeof(*analysis->steady));
     size_t without_cpu = 0;
     for (size_t i = 0; i < timings->count; i++) {
         const struct lp_timed_operation *timed = &timings->operations[i];
@@ -344,6 +370,9 @@ static void prepare(struct analysis *analysis, struct lp_warnings *warnings)
                                   ? cpu_series(timed)
                                   : (struct lp_scale_series){timed->scale, timed->seconds,
                                                              timed->order, timed->count};
+        analysis->steady[i] =
+            (timed->parent != LP_NO_OPERATION && analysis->steady[timed->parent]) ||
+            (!analysis->options->cpu && has_steady_own_time(timed));
         without_cpu += timed->count - analysis->series[i].count;
         if (lp_control_is_named(analysis->options, timed->name) &&
             !lp_controls_add(&analysis->controls, &analysis->series[i]))
@@ -401,7 +430,7 @@ static void *fit_operations(void *argument)
         fitting->all[i] = lp_scale_operation_unknown(lp_strdup(timed->name));
         fitting->all[i].control = lp_control_is_named(analysis->options, timed->name);
         analyse_operation(&fitting->all[i], timed, &analysis->series[i], &analysis->controls,
-                          analysis->options, analysis->timings->unit);
+                          analysis->options, analysis->timings->unit, analysis->steady[i]);
     }
     return NULL;
 }
