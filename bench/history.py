@@ -33,9 +33,12 @@ TCPD_SERIES = ("nile", "well_log", "seatbelts", "run_log",
 TIGERBEETLE_CHANGES = (16, 71, 97)
 
 
-def seeded(rng: random.Random, runs: int) -> tuple[Series, list[int]]:
+def seeded(rng: random.Random, runs: int, freedom: int = 4,
+           by_scale: bool = False) -> tuple[Series, list[int]]:
     """Up to three steps of 2 to 6 deviations, at least 15 runs apart. The noise is Student's t
-    with 4 degrees of freedom, 1 to 8% of the level, and is correlated in half of the series."""
+    and 1 to 8% of the level, and is correlated in half of the series. A deviation is its standard
+    one or, with by_scale, the t's scale, which is smaller and so makes the steps harder to see."""
+    spread = freedom if by_scale else freedom - 2
     share, correlation = rng.uniform(0.01, 0.08), rng.choice([0, 0, 0.3, 0.5])
     count = rng.randint(0, 3)
     places = sorted(rng.sample(range(runs - 15 * (count + 1)), count))
@@ -45,7 +48,7 @@ def seeded(rng: random.Random, runs: int) -> tuple[Series, list[int]]:
     for run in range(runs):
         if run in steps:
             level += rng.choice([-1, 1]) * rng.uniform(2, 6)
-        fresh = rng.gauss(0, 1) / math.sqrt(rng.gammavariate(2, 1))
+        fresh = rng.gauss(0, 1) / math.sqrt(rng.gammavariate(freedom / 2, 2) / spread)
         noise = correlation * noise + math.sqrt(1 - correlation**2) * fresh
         spike = rng.uniform(4, 12) if rng.random() < 0.02 else 0
         values.append(round(100 * math.exp(share * (level + noise + spike)), 4))
@@ -83,21 +86,26 @@ class Bench:
         """With its defaults."""
         return [[int(point.index) for point in self.compute(values)[0]] for values in columns]
 
-    def sample(self) -> tuple[list[Series], list[list[int]]]:
+    def sample(self, freedom: int = 4,
+               by_scale: bool = False) -> tuple[list[Series], list[list[int]]]:
         rng = random.Random(self.options.seed)
-        pairs = [seeded(rng, RUNS) for _ in range(self.options.series)]
+        pairs = [seeded(rng, RUNS, freedom, by_scale) for _ in range(self.options.series)]
         return [values for values, _ in pairs], [steps for _, steps in pairs]
 
     def accuracy(self) -> None:
-        columns, planted = self.sample()
         rows = []
-        for name, find in self.finders.items():
-            found = find(columns)
-            right = sum(matches(steps, own, 2) for steps, own in zip(planted, found, strict=True))
-            false = sum(map(len, found)) - right
-            rows.append([name, f"{right / sum(map(len, planted)):.1%}",
-                         f"{1000 * false / (RUNS * len(columns)):.2f}"])
-        print(harness.markdown_table(["", "Found within two runs", "False in 1,000 runs"], rows))
+        for freedom, by_scale in [(4, False), (4, True), (3, True)]:
+            columns, planted = self.sample(freedom, by_scale)
+            for name, find in self.finders.items():
+                found = find(columns)
+                right = sum(matches(steps, own, 2)
+                            for steps, own in zip(planted, found, strict=True))
+                false = sum(map(len, found)) - right
+                rows.append([f"t({freedom}), by {'scale' if by_scale else 'deviation'}", name,
+                             f"{right / sum(map(len, planted)):.1%}",
+                             f"{1000 * false / (RUNS * len(columns)):.2f}"])
+        print(harness.markdown_table(["Noise", "", "Found within two runs", "False in 1,000 runs"],
+                                     rows))
 
     def real(self) -> None:
         if not (self.options.otava and self.options.tcpd):

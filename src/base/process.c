@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -67,24 +68,30 @@ static int spawn(const char *const *argv, const char *const *environment, int ou
     return code;
 }
 
-/* posix_spawn() lends the child our memory until it execs, and the kernel then counts our peak as
- * the child's. A forked child starts with only the few pages that we have written. */
-static int fork_and_exec(const char *const *argv, const char *const *environment, int err_fd,
-                         pid_t *pid)
+/* The kernel counts the memory that a process had before its exec in its peak, so any child of ours
+ * would seem as large as we are. A shell is small: it forks the command's process and is killed,
+ * which leaves that process to us, stopped just short of its exec. */
+static int spawn_stopped(const char *const *argv, const char *const *environment, const int fds[2],
+                         pid_t *group, pid_t *pid)
 {
-    if ((*pid = fork()) != 0)
-        return *pid < 0 ? errno : 0;
-    const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    dup2(null, STDIN_FILENO);
-    dup2(null, STDOUT_FILENO);
-    dup2(err_fd, STDERR_FILENO);
-    setpgid(0, 0);
-    signal(SIGPIPE, SIG_DFL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    execvpe(argv[0], (char *const *)argv, (char *const *)environment);
-    _exit(127);
+    static const char *const shell[] = {
+        "/bin/sh", "-c", "(kill -KILL $$; kill -STOP 0; exec \"$@\" >/dev/null); exit", "sh"};
+    LP_AUTO(lp_freep) const char **words = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < LP_COUNT(shell); i++)
+        *LP_APPEND(words, count) = shell[i];
+    for (; *argv; argv++)
+        *LP_APPEND(words, count) = *argv;
+    *LP_APPEND(words, count) = NULL;
+
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return errno;
+    int code = spawn(words, environment, fds[0], fds[1], group);
+    if (code == 0 && (TEMP_FAILURE_RETRY(waitpid(*group, NULL, 0)) < 0 ||
+                      (*pid = (pid_t)TEMP_FAILURE_RETRY(waitpid(-*group, NULL, WUNTRACED))) < 0))
+        code = errno;
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    return code;
 }
 
 static uint64_t timeval_ns(struct timeval time)
@@ -107,7 +114,7 @@ static void mark_output(const int fds[2], uint64_t start_ns, struct lp_process_o
         *LP_APPEND(out->marks, out->mark_count) = mark;
 }
 
-static void await(const struct lp_process_config *order, pid_t pid, const int fds[2],
+static void await(const struct lp_process_config *order, pid_t group, pid_t pid, const int fds[2],
                   uint64_t start_ns, struct lp_process_outcome *out)
 {
     /* Without a pidfd, before Linux 5.3, the end is noticed by polling. */
@@ -127,7 +134,7 @@ static void await(const struct lp_process_config *order, pid_t pid, const int fd
         out->timed_out = !out->interrupted && now_ns >= deadline_ns;
         uint64_t wait_ns = LP_MIN(nap_ns, deadline_ns - now_ns);
         if (out->interrupted || out->timed_out) {
-            kill(-pid, SIGKILL);
+            kill(-group, SIGKILL);
             wait_ns = LP_S;
         }
         const struct timespec wait = lp_timespec(wait_ns);
@@ -167,14 +174,20 @@ int lp_process_run(const struct lp_process_config *order, struct lp_process_outc
         return lp_error_errno(err, errno, "make a file for the output of %s", order->argv[0]);
 
     LP_AUTO(lp_freep) const char **environment = make_environment(order->environment);
+    const int fds[] = {out_fd, err_fd};
+    pid_t group = 0;
     pid_t pid = 0;
     uint64_t start_ns = lp_now_ns();
-    int code = order->is_measured ? fork_and_exec(order->argv, environment, err_fd, &pid)
-                                  : spawn(order->argv, environment, out_fd, err_fd, &pid);
+    int code = order->is_measured ? spawn_stopped(order->argv, environment, fds, &group, &pid)
+                                  : spawn(order->argv, environment, out_fd, err_fd, &group);
     if (code != 0)
         return lp_error_errno(err, code, "start %s", order->argv[0]);
     *out = (struct lp_process_outcome){0};
-    await(order, pid, (const int[]){out_fd, err_fd}, start_ns, out);
+    if (order->is_measured) {
+        start_ns = lp_now_ns();
+        kill(pid, SIGCONT);
+    }
+    await(order, group, order->is_measured ? pid : group, fds, start_ns, out);
     out->out = read_back(out_fd, &out->out_size);
     out->err = read_back(err_fd, &out->err_size);
     return 0;

@@ -52,6 +52,8 @@
 #define GROSS_FACTOR 10
 /* Nor a plain time of this many times the baseline's, though it rests on one sample. */
 #define GROSS_FACTOR_OF_A_TIME 20
+/* No clock's tick rounds a time of this many seconds down to 0. */
+#define SECONDS_ABOVE_A_TICK 0.05
 /* A job that is this many times faster may be doing something else. */
 #define SUSPICIOUS_GAIN 2
 /* A run with fewer than this share of the baseline's samples may have missed its tail. */
@@ -323,6 +325,7 @@ struct judging {
     bool has_times; /* `want` has the plain time of something, as older baselines do not. */
     bool apart, other_storage; /* The sides were measured at other times, or on other disks. */
     bool from_fio;             /* `got` does, which leaves out figures in the ordinary course. */
+    bool from_benchmark;       /* `got` is another tool's benchmark, or a table. */
 };
 
 /* One metric of one job. Either side may be NULL, but not both. */
@@ -436,6 +439,15 @@ static bool predates(const struct judging *judging, const struct match *match)
         return !judging->has_times;
     return is_of_replies(match->name) && match->wanted_job &&
            !lp_metric_find_any_status(match->wanted_job, match->name);
+}
+
+/* A script writes 0 or -1 for the time of a benchmark that broke. */
+static bool is_void_time(const struct judging *judging, const struct lp_gate_metric *judgement)
+{
+    const enum lp_metric_unit unit = lp_metric_rule(judgement->name)->unit;
+    const double unit_s = unit == LP_METRIC_SECONDS ? 1 : unit == LP_METRIC_MS ? 1e-3 : 0;
+    return judging->from_benchmark && judgement->got.value <= 0 &&
+           judgement->want.value * unit_s >= SECONDS_ABOVE_A_TICK;
 }
 
 /* What stands in the way of comparing the two at all. */
@@ -643,6 +655,7 @@ static void discount_another_disk(const struct judging *judging, struct lp_gate_
 static void judge_figures(const struct judging *judging, const struct match *match,
                           struct lp_gate_metric *judgement)
 {
+    assert(match->got && match->want);
     estimate_regression(judgement, judging->options->paired,
                         (struct drift){drift_of(match), judging->apart});
     if (judgement->verdict > LP_GATE_OK)
@@ -693,6 +706,8 @@ static void judge_metric(const struct judging *judging, const struct match *matc
     };
     if (judgement->reason == LP_GATE_DISTURBED && judging->result->status == LP_STATUS_COMPLETE)
         judgement->verdict = LP_GATE_INCONCLUSIVE;
+    if (judgement->reason == LP_GATE_BY_BANDS && is_void_time(judging, judgement))
+        judgement->reason = LP_GATE_NOT_REPORTED;
     if (judgement->reason == LP_GATE_BY_BANDS)
         judge_figures(judging, match, judgement);
     judgement->required = prevents_a_pass(judging, match, judgement);
@@ -912,14 +927,15 @@ static bool is_from_fio(const struct lp_metrics *metrics)
 void lp_judge(const struct lp_metrics *got, const struct lp_metrics *want,
               const struct lp_judge_options *options, struct lp_result *result)
 {
-    const struct judging judging = {options,
-                                    result,
-                                    .recorded = want->kind != NULL,
-                                    .has_times = has_times(want),
-                                    .from_fio = is_from_fio(got),
-                                    .apart = are_apart(&got->origin, &want->origin),
-                                    .other_storage = got->storage && want->storage &&
-                                                     strcmp(got->storage, want->storage) != 0};
+    const struct judging judging = {
+        options,
+        result,
+        .recorded = want->kind != NULL,
+        .has_times = has_times(want),
+        .from_fio = is_from_fio(got),
+        .from_benchmark = got->kind && strcmp(got->kind, LP_METRICS_BENCHMARK) == 0,
+        .apart = are_apart(&got->origin, &want->origin),
+        .other_storage = got->storage && want->storage && strcmp(got->storage, want->storage) != 0};
     struct lp_gate *gate = lp_result_set_kind(result, &lp_gate_kind);
     result->error = fault_of(got, want);
     result->status = result->error ? LP_STATUS_INCOMPLETE : LP_STATUS_COMPLETE;
@@ -941,7 +957,11 @@ void lp_judge(const struct lp_metrics *got, const struct lp_metrics *want,
         *LP_APPEND(gate->missing_jobs, gate->missing_count) = lp_strdup(want->jobs[i].name);
         judge_absent(&judging, NULL, &want->jobs[i]);
     }
+    lp_judge_conclude(gate);
+}
 
+void lp_judge_conclude(struct lp_gate *gate)
+{
     gate->verdict = gate->failure_count > 0 ? LP_GATE_FAIL : LP_GATE_UNMEASURED;
     for (size_t i = 0; i < gate->count; i++)
         gate->verdict = LP_MAX(gate->verdict, lp_gate_weight(gate, &gate->metrics[i]));

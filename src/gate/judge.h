@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gate/bands.h"
+#include "gate/gate.h"
 #include "result/metrics.h"
 
 struct lp_judge_options {
@@ -17,3 +18,5 @@ struct lp_judge_options {
  * finalized. */
 void lp_judge(const struct lp_metrics *got, const struct lp_metrics *want,
               const struct lp_judge_options *options, struct lp_result *result);
+/* Sets the whole gate's verdict from its metrics', as lp_judge() does last. */
+void lp_judge_conclude(struct lp_gate *gate);

@@ -19,6 +19,7 @@
 #include "report/csv.h"
 #include "result/origin.h"
 #include "result/result_json.h"
+#include "result/revision.h"
 #include "text/timestamp.h"
 
 static const struct lp_flag flags[] = {
@@ -274,6 +275,9 @@ static int read_addition(struct additions *additions, const char *path, struct l
         place_rows(additions, &metrics, addition);
     else if (!metrics.fault)
         add_one_run(additions, &metrics, addition);
+    struct lp_run_record *only = addition->runs.run_count == 1 ? addition->runs.runs : NULL;
+    if (only && only->committed_ns == 0 && additions->time_ns == LP_NO_TIME)
+        only->committed_ns = lp_revision_commit_time_ns(only->commit);
     if (addition->runs.metric_count == 0) {
         lp_warnings_add(warnings, "not_stored", "%s was not stored: %s", input.name,
                         metrics.fault ? metrics.fault : "it has no figure to follow");
@@ -510,14 +514,17 @@ static void write_value(FILE *out, double value)
 
 static void write_csv(FILE *out, const struct lp_runs *runs)
 {
-    fputs("run,time,commit,branch,machine,labels,job,variant,metric,value\n", out);
+    fputs("run,time,committed_at,commit,branch,machine,labels,job,variant,metric,value\n", out);
     for (size_t i = 0; i < runs->metric_count; i++) {
         const struct lp_run_metric *metric = &runs->metrics[i];
         for (size_t j = 0; j < metric->count; j++) {
             const struct lp_run_record *run = &runs->runs[metric->points[j].run];
             LP_AUTO(lp_freep) char *time = lp_run_time_text(run->time_ns);
-            const char *const texts[] = {time,        run->commit, run->branch,     run->machine,
-                                         run->labels, metric->job, metric->variant, metric->name};
+            LP_AUTO(lp_freep)
+            char *committed = run->committed_ns ? lp_run_time_text(run->committed_ns) : NULL;
+            const char *const texts[] = {time,        committed,       run->commit,
+                                         run->branch, run->machine,    run->labels,
+                                         metric->job, metric->variant, metric->name};
             fprintf(out, "%" PRIu32 ",", metric->points[j].run + 1);
             write_cells(out, texts, LP_COUNT(texts));
             write_value(out, metric->points[j].value);

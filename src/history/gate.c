@@ -12,6 +12,15 @@
 #include "result/origin.h"
 #include "result/revision.h"
 
+/* The median of so many files is not moved by a spike in one. */
+#define FILES_TO_OUTVOTE_A_SPIKE 3
+
+/* A figure that is beyond its fail band, but no further than its series' spikes were. */
+struct suspect {
+    const char *job, *name;
+    double fail;
+};
+
 struct judging {
     const char *path;
     struct lp_runs runs; /* The run to be judged is the last, and has no points. */
@@ -20,12 +29,15 @@ struct judging {
     struct lp_metrics got, want;
     struct lp_bands bands;
     struct lp_result result;
+    struct suspect *suspects;
+    size_t suspect_count;
     size_t metric_count, too_short, regressed;
     uint32_t latest_run; /* The last that has any of the run's metrics. */
 };
 
 static void judging_done(struct judging *judging)
 {
+    free(judging->suspects);
     lp_setups_done(&judging->setups);
     lp_runs_done(&judging->runs);
     lp_metrics_done(&judging->got);
@@ -47,6 +59,7 @@ static uint32_t choose_setup(const struct judging *judging, const char *branch)
         counts[setups->of_run[i]]++;
     const char *wanted = branch ? branch : target;
     uint32_t best = LP_NO_NAME;
+    uint32_t usual = LP_NO_NAME;
     for (uint32_t i = 0; i < setups->count; i++) {
         const struct lp_setup *setup = &setups->items[i];
         if (counts[i] == 0 || strcmp(setup->place, place) != 0)
@@ -55,8 +68,11 @@ static uint32_t choose_setup(const struct judging *judging, const char *branch)
             return i;
         if (!branch && (best == LP_NO_NAME || counts[i] > counts[best]))
             best = i;
+        if (!branch && counts[i] >= LP_TREND_RUNS_MIN && setup->branch &&
+            strcmp(setup->branch, setups->default_branch) == 0)
+            usual = i;
     }
-    return best;
+    return usual != LP_NO_NAME ? usual : best;
 }
 
 /* The repeats of one night say nothing of how nights differ, so only their median is judged. */
@@ -74,10 +90,16 @@ static void add_reference(struct judging *judging, const char *job, struct lp_me
 {
     LP_AUTO(lp_freep) char *variant = lp_run_variant(&judging->got, job, got);
     const struct lp_run_metric *stored = lp_runs_find(&judging->runs, job, got->name, variant);
-    keep_median(got);
     LP_AUTO(lp_series_data_done) struct lp_series_data series = {0};
     if (stored)
         series = lp_series_data_of(stored, &judging->setups, judging->setup);
+    if (series.count > 0 && lp_series_is_void(&series, got->value)) {
+        lp_warnings_add(&judging->result.warnings, "zero_time",
+                        "%s of %s is %g, which is taken for a benchmark that did not run",
+                        got->name, job, got->value);
+        got->value = NAN;
+    }
+    keep_median(got);
     if (series.count == 0 &&
         (got->marks & LP_MARK_OPTIONAL || isnan(got->value) || lp_metric_is_status(got->name)))
         return;
@@ -89,6 +111,11 @@ static void add_reference(struct judging *judging, const char *job, struct lp_me
                                : lp_series_fails(&series, judging->metric_count, got->value);
     want->value = is_judged ? series.reference.value : NAN;
     want->samples = got->samples;
+    if (is_judged && judging->got.inputs.count < FILES_TO_OUTVOTE_A_SPIKE &&
+        lp_series_fails(&series, judging->metric_count, got->value) &&
+        lp_series_may_be_spike(&series, judging->metric_count, got->value))
+        *LP_APPEND(judging->suspects, judging->suspect_count) =
+            (struct suspect){job, got->name, want->band.fail};
     judging->too_short += series.count < LP_TREND_RUNS_MIN && !is_judged;
     judging->regressed += series.reference.is_regressed;
     if (series.count > 0)
@@ -153,6 +180,31 @@ static void explain(struct judging *judging)
             judging->regressed, lp_words_plural(judging->regressed));
 }
 
+/* A band that the user gave is meant as it stands. */
+static void doubt_suspects(struct judging *judging)
+{
+    struct lp_gate *gate = lp_gate_of(&judging->result);
+    size_t doubted = 0;
+    for (size_t i = 0; i < gate->count; i++) {
+        struct lp_gate_metric *metric = &gate->metrics[i];
+        for (size_t j = 0; metric->verdict == LP_GATE_FAIL && j < judging->suspect_count; j++) {
+            const struct suspect *suspect = &judging->suspects[j];
+            if (metric->band.fail != suspect->fail || strcmp(metric->job, suspect->job) != 0 ||
+                strcmp(metric->name, suspect->name) != 0)
+                continue;
+            metric->verdict = LP_GATE_INCONCLUSIVE;
+            metric->reason = LP_GATE_NOISY_RUN;
+            doubted++;
+        }
+    }
+    lp_judge_conclude(gate);
+    if (doubted > 0)
+        lp_warnings_add(&judging->result.warnings, "spike",
+                        "%zu metric%s had spikes of this size before, which went away; run the "
+                        "benchmark twice more, and gate the three files together",
+                        doubted, lp_words_plural(doubted));
+}
+
 static int read_sides(const struct lp_arguments *arguments, struct judging *judging,
                       struct lp_error *err)
 {
@@ -190,6 +242,7 @@ int lp_gate_against_history(const struct lp_arguments *arguments)
     const struct lp_judge_options options = {.bands = &judging.bands,
                                              .strict = lp_arguments_has(arguments, "strict")};
     lp_judge(&judging.got, &judging.want, &options, &judging.result);
+    doubt_suspects(&judging);
     struct lp_gate *gate = lp_gate_of(&judging.result);
     gate->baseline = lp_strdup(judging.path);
     gate->baseline_origin =

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "history/trend.h"
 #include "result/origin.h"
 #include "text/json/json.h"
 
@@ -93,7 +94,7 @@ void lp_runs_add(struct lp_runs *runs, struct lp_run_record record,
 
 struct order {
     const struct lp_run_record *runs;
-    bool by_time, by_number;
+    bool by_time, by_number, by_commit;
 };
 
 static int compare_runs(const void *left, const void *right, void *context)
@@ -101,11 +102,28 @@ static int compare_runs(const void *left, const void *right, void *context)
     const struct order *order = context;
     const struct lp_run_record *a = &order->runs[*(const uint32_t *)left];
     const struct lp_run_record *b = &order->runs[*(const uint32_t *)right];
+    if (order->by_commit && a->committed_ns != b->committed_ns)
+        return a->committed_ns < b->committed_ns ? -1 : 1;
     if (order->by_time && a->time_ns != b->time_ns)
         return a->time_ns < b->time_ns ? -1 : 1;
     if (order->by_number && a->number != b->number)
         return a->number < b->number ? -1 : 1;
     return (a > b) - (a < b);
+}
+
+/* CI jobs finish out of order, and older commits are measured afterwards to narrow a range. */
+static void order_by_commit(struct order order, uint32_t *sorted, size_t count)
+{
+    LP_AUTO(lp_freep) uint32_t *dated = lp_alloc_array(count, sizeof *dated);
+    size_t dated_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (order.runs[sorted[i]].committed_ns != 0)
+            dated[dated_count++] = sorted[i];
+    order.by_commit = true;
+    qsort_r(dated, dated_count, sizeof *dated, compare_runs, &order);
+    for (size_t i = 0, next = 0; i < count; i++)
+        if (order.runs[sorted[i]].committed_ns != 0)
+            sorted[i] = dated[next++];
 }
 
 static int compare_points(const void *left, const void *right)
@@ -118,7 +136,7 @@ static int compare_points(const void *left, const void *right)
 void lp_runs_sort(struct lp_runs *runs)
 {
     const size_t count = runs->run_count;
-    struct order order = {runs->runs, true, true};
+    struct order order = {runs->runs, true, true, false};
     LP_AUTO(lp_freep) uint32_t *from = lp_alloc_array(count, sizeof *from);
     LP_AUTO(lp_freep) uint32_t *to = lp_alloc_array(count, sizeof *to);
     for (uint32_t i = 0; i < count; i++) {
@@ -127,6 +145,7 @@ void lp_runs_sort(struct lp_runs *runs)
         order.by_number &= !isnan(runs->runs[i].number);
     }
     qsort_r(from, count, sizeof *from, compare_runs, &order);
+    order_by_commit(order, from, count);
     LP_AUTO(lp_freep) struct lp_run_record *unsorted = runs->runs;
     runs->runs = NULL;
     runs->run_count = 0;
@@ -274,7 +293,8 @@ static bool is_serial(const struct labels *labels, const char *key)
            use->spans_commits;
 }
 
-static const char *commonest_branch(const struct lp_runs *runs)
+/* One with a default branch's usual name and runs enough to judge by, or else the commonest. */
+static const char *default_branch(const struct lp_runs *runs)
 {
     LP_AUTO(lp_interner_done) struct lp_interner branches = {0};
     LP_AUTO(lp_freep) size_t *counts = lp_alloc_array(runs->run_count, sizeof *counts);
@@ -287,6 +307,13 @@ static const char *commonest_branch(const struct lp_runs *runs)
             commonest = branch;
         }
     }
+    const char *const names[] = {getenv("CI_DEFAULT_BRANCH"), "main", "master", "trunk"};
+    for (size_t i = 0; i < LP_COUNT(names); i++) {
+        const uint32_t index =
+            names[i] ? lp_interner_find(&branches, lp_slice_of(names[i])) : LP_NO_NAME;
+        if (index != LP_NO_NAME && counts[index] >= LP_TREND_RUNS_MIN)
+            return names[i];
+    }
     return commonest;
 }
 
@@ -297,7 +324,7 @@ struct lp_setups lp_setups_find(const struct lp_runs *runs)
     LP_AUTO(lp_interner_done) struct lp_interner known = {0};
     LP_AUTO(lp_buffer_done) struct lp_buffer place = {0};
     LP_AUTO(lp_buffer_done) struct lp_buffer buffer = {0};
-    const char *usual = commonest_branch(runs);
+    setups.default_branch = default_branch(runs);
     for (size_t i = 0; i < runs->run_count; i++) {
         const struct lp_run_record *run = &runs->runs[i];
         place.size = 0;
@@ -308,7 +335,7 @@ struct lp_setups lp_setups_find(const struct lp_runs *runs)
             if (!is_serial(&labels, key))
                 add_part(&place, key, json_string_value(value));
         const char *words = lp_buffer_terminate(&place).data;
-        const char *branch = run->branch ? run->branch : usual;
+        const char *branch = run->branch ? run->branch : setups.default_branch;
         setups.of_run[i] = lp_interner_add(&known, key_of(&buffer, words, branch, NULL));
         if (setups.of_run[i] == setups.count)
             *LP_APPEND(setups.items, setups.count) = (struct lp_setup){lp_strdup(words), branch};

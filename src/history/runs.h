@@ -13,7 +13,8 @@
 struct lp_run_record {
     int64_t id; /* In the store. */
     int64_t time_ns;
-    double number; /* What a table calls it; NAN if nothing. */
+    int64_t committed_ns; /* When its commit was made; 0 if that is unknown. */
+    double number;        /* What a table calls it; NAN if nothing. */
     char *commit, *branch, *machine;
     char *labels; /* A JSON object of texts, with sorted keys. */
     char *suite; /* Its first job, which tells it from another benchmark's run of the same night. */
@@ -81,7 +82,8 @@ static inline void lp_runs_prefetch_after(const struct lp_runs *runs, size_t ind
 /* Takes the record, and adds the figures of finalized metrics as its. */
 void lp_runs_add(struct lp_runs *runs, struct lp_run_record record,
                  const struct lp_metrics *metrics);
-/* Orders the runs by time and by number, if all have those, and each metric's points by run. */
+/* Orders the runs by time and by number, if all have those. Those whose commit has a time then
+ * trade places, to be in the order of their commits. Orders each metric's points by run. */
 void lp_runs_sort(struct lp_runs *runs);
 
 /* New texts. */
@@ -100,13 +102,14 @@ char *lp_run_time_text(int64_t time_ns);
  * value is new in nearly every run, such as a build's number, is no part of it. */
 struct lp_setup {
     char *place;        /* The machine and the labels, in words. */
-    const char *branch; /* Borrowed. A run without one counts as of the commonest. */
+    const char *branch; /* Borrowed. A run without one counts as of the default branch. */
 };
 
 struct lp_setups {
     struct lp_setup *items;
     size_t count;
     uint32_t *of_run;
+    const char *default_branch; /* Borrowed; NULL if no run has a branch. */
 };
 
 struct lp_setups lp_setups_find(const struct lp_runs *runs);

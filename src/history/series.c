@@ -14,6 +14,13 @@
 /* However quiet a series is, a smaller share of its level passes. */
 #define WARN_MIN 0.01
 #define FAIL_MIN 0.02
+/* Noise does not take a time to 0 from this many deviations above it. */
+#define VOID_DEVIATIONS 6
+/* A series has spikes if at least this many of its last runs were, and a run is like them if it is
+ * within this factor of their sizes. */
+#define SPIKES_MIN 2
+#define SPIKE_RUNS 200
+#define SPIKE_LIKENESS 1.5
 
 void lp_series_data_done(struct lp_series_data *series)
 {
@@ -22,12 +29,16 @@ void lp_series_data_done(struct lp_series_data *series)
     lp_trend_done(&series->trend);
 }
 
-double lp_series_worsening(const struct lp_series_data *series, double from, double to)
+static double worsening_by(const struct lp_series_data *series, double distance)
 {
-    const double distance = lp_trend_distance(&series->trend, from, to);
     return series->rule->either_way         ? fabs(distance)
            : series->rule->higher_is_better ? -distance
                                             : distance;
+}
+
+double lp_series_worsening(const struct lp_series_data *series, double from, double to)
+{
+    return worsening_by(series, lp_trend_distance(&series->trend, from, to));
 }
 
 /* How many of the series' runs come up to the accepted one; 0 if that is of another setup. */
@@ -76,6 +87,15 @@ static bool is_regressed(const struct lp_series_data *series, const struct lp_re
                            worsened ? DISTINCT_ERRORS / 2.0 : DISTINCT_ERRORS);
 }
 
+bool lp_series_is_void(const struct lp_series_data *series, double value)
+{
+    const struct lp_metric_rule *rule = series->rule;
+    const struct lp_trend *trend = &series->trend;
+    const bool is_time = rule->unit == LP_METRIC_SECONDS || rule->unit == LP_METRIC_MS;
+    return is_time && value <= 0 && series->count > 0 &&
+           (trend->logarithmic ? 1 : trend->levels[0].first) > VOID_DEVIATIONS * trend->noise;
+}
+
 static struct lp_reference find_reference(const struct lp_series_data *series)
 {
     const struct lp_trend *trend = &series->trend;
@@ -95,7 +115,8 @@ static struct lp_reference find_reference(const struct lp_series_data *series)
     bool may_refine = accepted > 0;
     const struct lp_level *level = trend->levels;
     for (; level < trend->levels + trend->level_count; level++) {
-        if (level->to < LP_MAX(level->from, accepted) + LP_TREND_RUNS_TO_CONFIRM)
+        if (level->to < LP_MAX(level->from, accepted) + LP_TREND_RUNS_TO_CONFIRM ||
+            lp_series_is_void(series, level->last))
             continue;
         if (lp_series_worsening(series, reference.value, level->last) <= 0 ||
             (may_refine && !is_surely_worse(series, &reference, level, DISTINCT_ERRORS))) {
@@ -170,6 +191,19 @@ void lp_series_visit(const struct lp_run_metric *metric, const struct lp_setups 
     }
 }
 
+/* How far a run lies above its own level, on the trend's axis. */
+static double residual_of(const struct lp_series_data *series, size_t run)
+{
+    const struct lp_trend *trend = &series->trend;
+    const struct lp_level *level = &trend->levels[trend->level_count - 1];
+    while (level->from > run)
+        level--;
+    const double along =
+        (double)(run - level->from) / fmax((double)(level->to - level->from - 1), 1);
+    return lp_trend_distance(trend, level->first, series->values[run]) -
+           along * lp_trend_distance(trend, level->first, level->last);
+}
+
 /* Heavy tails widen the bands. The worst twentieth of the runs, and at least two, count as spikes.
  */
 static double noise_with_tails(const struct lp_series_data *series)
@@ -178,16 +212,8 @@ static double noise_with_tails(const struct lp_series_data *series)
     if (trend->noise_runs < 20)
         return trend->noise;
     LP_AUTO(lp_freep) double *distances = lp_alloc_array(trend->noise_runs, sizeof *distances);
-    const struct lp_level *level = trend->levels;
-    for (size_t i = 0; i < trend->noise_runs; i++) {
-        const size_t run = series->count - trend->noise_runs + i;
-        while (level->to <= run)
-            level++;
-        const double along =
-            (double)(run - level->from) / fmax((double)(level->to - level->from - 1), 1);
-        distances[i] = fabs(lp_trend_distance(trend, level->first, series->values[run]) -
-                            along * lp_trend_distance(trend, level->first, level->last));
-    }
+    for (size_t i = 0; i < trend->noise_runs; i++)
+        distances[i] = fabs(residual_of(series, series->count - trend->noise_runs + i));
     const size_t rank = trend->noise_runs - 1 - LP_MAX(trend->noise_runs / 20, 2);
     return fmax(trend->noise, lp_select_rank(distances, trend->noise_runs, rank) / 1.96);
 }
@@ -219,7 +245,9 @@ static struct lp_band band_of_few_runs(const struct lp_series_data *series, doub
 
 struct lp_band lp_series_band(const struct lp_series_data *series, size_t metric_count)
 {
-    const double tests = (double)LP_MAX(metric_count, 1);
+    if (series->count == 0)
+        return (struct lp_band){0};
+    const double tests = (double)LP_MAX(metric_count, 1) * (series->rule->either_way ? 2 : 1);
     if (series->count < LP_TREND_RUNS_MIN)
         return band_of_few_runs(series, tests);
     const struct lp_trend *trend = &series->trend;
@@ -244,6 +272,28 @@ struct lp_band lp_series_band(const struct lp_series_data *series, size_t metric
     }
     return (struct lp_band){fmax(as_regression(series, warn), least.warn),
                             fmax(as_regression(series, fail), least.fail)};
+}
+
+bool lp_series_may_be_spike(const struct lp_series_data *series, size_t metric_count, double value)
+{
+    if (series->count < LP_TREND_RUNS_MIN || series->reference.is_regressed ||
+        lp_series_fails(series, metric_count, series->values[series->count - 1]))
+        return false;
+    const double fail = lp_series_band(series, metric_count).fail;
+    double least = INFINITY;
+    double most = 0;
+    size_t spikes = 0;
+    for (size_t run = series->count - LP_MIN(series->count, SPIKE_RUNS); run < series->count;
+         run++) {
+        const double size = worsening_by(series, residual_of(series, run));
+        if (as_regression(series, size) > fail) {
+            spikes++;
+            least = fmin(least, size);
+            most = fmax(most, size);
+        }
+    }
+    const double own = lp_series_worsening(series, series->reference.value, value);
+    return spikes >= SPIKES_MIN && own >= least / SPIKE_LIKENESS && own <= most * SPIKE_LIKENESS;
 }
 
 bool lp_series_fails(const struct lp_series_data *series, size_t metric_count, double value)

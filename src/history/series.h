@@ -40,5 +40,11 @@ const struct lp_acceptance *lp_series_acceptance(const struct lp_series_data *se
 /* How far one run may lie from the reference, by the series' own noise, where so many metrics are
  * judged at once. Zeroes if the series cannot show that. */
 struct lp_band lp_series_band(const struct lp_series_data *series, size_t metric_count);
+/* Whether the series has had spikes of about that value's size, so that one run cannot tell which
+ * it is. Not so if the last run was beyond the fail band too. */
+bool lp_series_may_be_spike(const struct lp_series_data *series, size_t metric_count, double value);
+/* Whether the value is a time of 0 or less in a series that lies far above that, which is what a
+ * script writes for a benchmark that broke. */
+bool lp_series_is_void(const struct lp_series_data *series, double value);
 /* Whether that value is beyond the fail band. */
 bool lp_series_fails(const struct lp_series_data *series, size_t metric_count, double value);

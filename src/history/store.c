@@ -22,7 +22,8 @@
 static const char schema[] =
     "CREATE TABLE runs (id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL,"
     " time_ns INTEGER NOT NULL, number REAL, commit_id TEXT, branch TEXT, machine TEXT,"
-    " labels TEXT, suite TEXT, file TEXT, checksum INTEGER NOT NULL);"
+    " labels TEXT, suite TEXT, file TEXT, checksum INTEGER NOT NULL,"
+    " committed_ns INTEGER NOT NULL DEFAULT 0);"
     "CREATE INDEX runs_by_digest ON runs (digest);"
     "CREATE TABLE metrics (id INTEGER PRIMARY KEY, job TEXT NOT NULL, name TEXT NOT NULL,"
     " variant TEXT NOT NULL, UNIQUE (job, name, variant));"
@@ -244,11 +245,13 @@ static uint64_t *read_runs(struct lp_store *store, struct lp_runs *runs)
     size_t count = 0;
     LP_AUTO(finalizep)
     sqlite3_stmt *rows = prepare(store, "SELECT id, time_ns, number, commit_id, branch, machine,"
-                                        " labels, suite, file, checksum FROM runs ORDER BY id");
+                                        " labels, suite, file, checksum, committed_ns"
+                                        " FROM runs ORDER BY id");
     while (step(store, rows)) {
         *LP_APPEND(runs->runs, runs->run_count) = (struct lp_run_record){
             .id = sqlite3_column_int64(rows, 0),
             .time_ns = sqlite3_column_int64(rows, 1),
+            .committed_ns = sqlite3_column_int64(rows, 10),
             .number =
                 sqlite3_column_type(rows, 2) == SQLITE_NULL ? NAN : sqlite3_column_double(rows, 2),
             .commit = lp_strdup(text_or(rows, 3, NULL)),
@@ -398,6 +401,7 @@ static int64_t insert_run(struct lp_store *store, sqlite3_stmt *insert,
                                  run->labels, run->suite,  run->file};
     bind_texts(insert, texts, LP_COUNT(texts));
     sqlite3_bind_int64(insert, 8, run->time_ns);
+    sqlite3_bind_int64(insert, 11, run->committed_ns);
     sqlite3_bind_double(insert, 9, run->number);
     sqlite3_bind_int64(insert, 10, (int64_t)checksum);
     step(store, insert);
@@ -416,7 +420,8 @@ int lp_store_add(struct lp_store *store, const struct lp_runs *runs,
     LP_AUTO(finalizep)
     sqlite3_stmt *add_run =
         prepare(store, "INSERT INTO runs (digest, commit_id, branch, machine, labels, suite, file,"
-                       " time_ns, number, checksum) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+                       " time_ns, number, checksum, committed_ns)"
+                       " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     LP_AUTO(finalizep)
     sqlite3_stmt *add_point = prepare(store, "INSERT INTO points VALUES (?, ?, ?)");
     for (size_t i = 0; store->rc == 0 && i < runs->run_count; i++) {

@@ -99,8 +99,19 @@ static void write_change(FILE *out, struct entry entry, const char *rose, const 
             value_label(entry.series, change->after).text);
 }
 
-static const char *state_of(const struct lp_history_change *change)
+/* Whether its name says which way is better. */
+static bool has_direction(const struct lp_history_series *series)
 {
+    return !lp_metric_rule(series->name)->assumed;
+}
+
+static const char *state_of(struct entry entry)
+{
+    const struct lp_history_change *change = entry.change;
+    if (!has_direction(entry.series))
+        return change->accepted    ? "changed, accepted"
+               : change->confirmed ? "changed"
+                                   : "changed, not yet confirmed";
     if (!change->regression)
         return change->confirmed ? "better" : "better, not yet confirmed";
     if (change->open)
@@ -169,8 +180,11 @@ static void add_group(const struct lp_history *history, const struct entry *entr
     LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
     FILE *out = lp_phrase_open(&phrase);
     LP_AUTO(lp_freep) char *where = describe_run(history, group->run);
-    fprintf(out, "%s at %s%s: ", first->regression ? "Regression" : "Improvement", where,
-            group->confirmed ? "" : ", not yet confirmed");
+    fprintf(out, "%s at %s%s: ",
+            !has_direction(entries[0].series) ? "Change"
+            : first->regression               ? "Regression"
+                                              : "Improvement",
+            where, group->confirmed ? "" : ", not yet confirmed");
     for (size_t i = 0; i < LP_MIN(count, NAMED_MAX); i++) {
         fputs(i ? "; " : "", out);
         write_change(out, entries[i], "rose", "fell");
@@ -181,7 +195,7 @@ static void add_group(const struct lp_history *history, const struct entry *entr
     write_range(out, history, group);
     if (first->accepted && !first->open)
         fprintf(out, " Accepted: %s", first->accepted);
-    else if (first->regression && !first->open)
+    else if (first->regression && !first->open && has_direction(entries[0].series))
         fputs(" It has since been undone.", out);
     lp_view_add_finding(view, first->open && group->confirmed ? LP_TONE_BAD : tone_of(first), "%s",
                         lp_phrase_text(&phrase));
@@ -217,8 +231,8 @@ static void add_drifts_and_noise(const struct lp_history *history, struct lp_vie
             lp_view_add_finding(
                 view, tone_of(drift),
                 "Slow drift (%s), with no one commit to blame: %s, between %s and %s.",
-                state_of(drift), lp_phrase_text(&phrase), run_name(history, drift->after_run).text,
-                run_name(history, drift->by_run).text);
+                state_of((struct entry){series, drift}), lp_phrase_text(&phrase),
+                run_name(history, drift->after_run).text, run_name(history, drift->by_run).text);
         }
     }
     for (size_t i = 0; i < history->series_count; i++) {
@@ -230,11 +244,18 @@ static void add_drifts_and_noise(const struct lp_history *history, struct lp_vie
             LP_AUTO(lp_freep) char *name = name_of(series);
             LP_AUTO(lp_freep) char *where = describe_run(history, noise->run);
             const bool more = noise->after > noise->before;
-            lp_view_add_finding(
-                view, more ? LP_TONE_DOUBT : LP_TONE_PLAIN,
-                "%s noise from about %s: %s varies by %s from run to run, where it varied by %s.",
-                more ? "More" : "Less", where, name, share_label(noise->after, false).text,
-                share_label(noise->before, false).text);
+            LP_AUTO(lp_freep)
+            char *sizes = isfinite(noise->before + noise->after)
+                              ? lp_format(" varies by %s from run to run, where it varied by %s",
+                                          share_label(noise->after, false).text,
+                                          share_label(noise->before, false).text)
+                              : lp_strdup("");
+            lp_view_add_finding(view, more ? LP_TONE_DOUBT : LP_TONE_PLAIN,
+                                "%s noise from about %s: %s%s.",
+                                more                                     ? "More"
+                                : isfinite(noise->before + noise->after) ? "Less"
+                                                                         : "Other",
+                                where, name, sizes);
         }
     }
     if (drifts > FINDINGS_MAX || noises > NAMED_MAX)
@@ -247,17 +268,27 @@ static void add_coverage(const struct lp_history *history, size_t steps, struct 
 {
     size_t too_short = 0;
     size_t undrawn = 0;
+    const char *undirected = NULL;
     size_t changes = steps;
     for (size_t i = 0; i < history->series_count; i++) {
         too_short += history->series[i].runs < LP_TREND_RUNS_MIN;
         undrawn += history->series[i].runs > 1 && history->series[i].point_count == 0;
         changes += history->series[i].drift_count;
+        if (history->series[i].change_count + history->series[i].drift_count > 0 &&
+            !has_direction(&history->series[i]))
+            undirected = history->series[i].name;
     }
     if (history->series_count == 0)
         lp_view_add_finding(view, LP_TONE_DOUBT, "There is no series to show.");
     else if (changes == 0 && too_short < history->series_count)
         lp_view_add_finding(view, LP_TONE_GOOD, "No change of level in %zu series.",
                             history->series_count - too_short);
+    if (undirected)
+        lp_view_add_finding(view, LP_TONE_PLAIN,
+                            "Nothing says which way is better for %s, so a change either way "
+                            "counts as a regression. To say so, end its name with \"(lower is "
+                            "better)\" or \"(higher is better)\".",
+                            undirected);
     if (too_short > 0)
         lp_view_add_finding(view, LP_TONE_DOUBT,
                             "%zu series %s fewer than %d runs, which is too few to show a change.",
@@ -292,7 +323,7 @@ static void add_change_tables(const struct lp_history *history, const struct ent
         struct lp_column *interval =
             lp_table_put_text(table, "95% interval", "%s", interval_label(change).text);
         interval->numeric = interval->optional = true;
-        lp_table_put_text(table, "state", "%s", state_of(change));
+        lp_table_put_text(table, "state", "%s", state_of(entries[i]));
     }
     lp_view_add_table(view, &first);
     lp_view_add_table(view, &rest);
@@ -310,9 +341,10 @@ static void add_series_table(const struct lp_history *history, struct lp_view *v
         lp_table_add_row(&table, LP_TONE_PLAIN);
         lp_table_put_text(&table, "metric", "%s", name);
         lp_table_put_text(&table, "better", "%s",
-                          lp_metric_rule(series->name)->either_way ? "same"
-                          : series->higher_is_better               ? "higher"
-                                                                   : "lower");
+                          !has_direction(series)                     ? "unknown"
+                          : lp_metric_rule(series->name)->either_way ? "same"
+                          : series->higher_is_better                 ? "higher"
+                                                                     : "lower");
         lp_table_put_count(&table, "runs", series->runs);
         put_value(&table, "last run", series, series->latest);
         put_value(&table, "level", series, series->level);
@@ -333,7 +365,9 @@ static void add_chart(const struct lp_history *history, const struct lp_history_
         .x = {.title = lp_words("run"),
               .scale = series->point_count > 10 ? LP_AXIS_RANGE : LP_AXIS_LINEAR,
               .whole = true},
-        .y = {.title = lp_words("%s is better", series->higher_is_better ? "higher" : "lower"),
+        .y = {.title = lp_words("%s", lp_metric_rule(series->name)->either_way ? "value"
+                                      : series->higher_is_better               ? "higher is better"
+                                                                               : "lower is better"),
               .scale = LP_AXIS_RANGE,
               .quantity = factor > 1                ? LP_QUANTITY_DURATION
                           : unit == LP_METRIC_SHARE ? LP_QUANTITY_FRACTION
@@ -389,7 +423,7 @@ static void put_record(struct lp_table *records, const char *kind, struct entry 
     lp_table_put_number(records, "before", change->before, LP_QUANTITY_NUMBER);
     lp_table_put_number(records, "after", change->after, LP_QUANTITY_NUMBER);
     lp_table_put_number(records, "change", change->change, LP_QUANTITY_NUMBER);
-    lp_table_put_text(records, "state", "%s", state_of(change));
+    lp_table_put_text(records, "state", "%s", state_of(entry));
 }
 
 /* A check for each series, and a record for each of its changes. */
@@ -409,7 +443,8 @@ static void add_for_programs(const struct lp_history_series *series, struct lp_v
         lp_view_add_check(view, LP_CHECK_SKIPPED, series->job, name, "too few runs");
     else if (open)
         lp_view_add_check(view, open->confirmed ? LP_CHECK_FAILED : LP_CHECK_UNDECIDED, series->job,
-                          name, "%s: %s", state_of(open), share_label(open->change, true).text);
+                          name, "%s: %s", state_of((struct entry){series, open}),
+                          share_label(open->change, true).text);
     else
         lp_view_add_check(view, LP_CHECK_PASSED, series->job, name, "no open regression");
 }

@@ -85,20 +85,22 @@ static const struct lp_metric_rule *guessed_rule(const char *name)
          "allocs|allocations",
          COUNTED, .unit = LP_METRIC_NUMBER},
         {"/s|/sec|/second|/ms|/min|per_s|per_sec|per_second|per sec|per second|persec|persecond|"
-         "per_ms|per_min|per_minute|iops|qps|rps|tps|fps|bps|kbps|mbps|gbps|flops|gflops",
+         "per_ms|per_min|per_minute|iops|qps|rps|tps|fps|bps|kbps|mbps|gbps|flops|gflops|mflops|"
+         "tflops|rpm|mips",
          HIGHER},
         {"ns|us|µs|usec|nsec|minutes|hours", USUAL, .unit = LP_METRIC_NUMBER},
         {"ms|msec|millis|milliseconds", USUAL, .unit = LP_METRIC_MS},
         {"_s|(s)|[s]|sec|secs|seconds", USUAL, .unit = LP_METRIC_SECONDS},
         {"time|latency|duration|elapsed|runtime|delay|wait|p50|p90|p95|p99", USUAL,
          .unit = LP_METRIC_NUMBER},
-        {"throughput|bandwidth|bw|ops|rate|score|speed|speedup|hit|hits|accuracy|success", HIGHER},
+        {"throughput|goodput|bandwidth|bw|ops|rate|score|speed|speedup|hit|hits|accuracy|success",
+         HIGHER},
         {"bytes", COUNTED, .unit = LP_METRIC_BYTES},
-        {"memory|mem|rss|size|kb|mb|gb|kib|mib|gib|cpu|cycles|instructions|cost|loss", COUNTED,
-         .unit = LP_METRIC_NUMBER},
+        {"memory|mem|rss|size|kb|mb|gb|kib|mib|gib|cpu|cycles|instructions|cost|loss|/op|per_op",
+         COUNTED, .unit = LP_METRIC_NUMBER},
     };
     static const struct lp_metric_rule other = {"", COUNTED, .unit = LP_METRIC_NUMBER,
-                                                .assumed = true};
+                                                .either_way = true, .assumed = true};
 #undef HIGHER
 #undef COUNTED
     for (size_t i = 0; i < LP_COUNT(guesses); i++)

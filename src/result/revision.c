@@ -54,6 +54,23 @@ char *lp_revision_commit(void)
     return commit || !*ask_git()->commit ? commit : lp_strdup(ask_git()->commit);
 }
 
+int64_t lp_revision_commit_time_ns(const char *commit)
+{
+    if (!commit || *commit == '-')
+        return 0;
+    LP_AUTO(lp_freep) char *revision = lp_format("%s^{commit}", commit);
+    const struct lp_process_config config = {
+        .argv = (const char *const[]){"git", "rev-list", "--timestamp", "-1", revision, "--", NULL},
+        .timeout_ns = 5 * LP_S,
+    };
+    struct lp_error ignored;
+    LP_AUTO(lp_process_outcome_done) struct lp_process_outcome outcome = {0};
+    if (lp_process_run(&config, &outcome, &ignored) < 0)
+        return 0;
+    const int64_t seconds = strtoll(outcome.out, NULL, 10);
+    return seconds > 0 && seconds < INT64_MAX / (int64_t)LP_S ? seconds * (int64_t)LP_S : 0;
+}
+
 char *lp_revision_branch(void)
 {
     char *branch = FROM_VARIABLES("LONGPOLE_BRANCH", "GITHUB_HEAD_REF", "GITHUB_REF_NAME",

@@ -228,7 +228,7 @@ static bool copy_groups(struct lp_slice *rest, char point, struct lp_plain_numbe
     return true;
 }
 
-bool lp_number_respell(struct lp_slice text, enum lp_decimal mark, struct lp_plain_number *out)
+static bool respell_ascii(struct lp_slice text, enum lp_decimal mark, struct lp_plain_number *out)
 {
     char point = mark == LP_DECIMAL_COMMA ? ',' : '.';
     struct lp_slice rest = text;
@@ -257,4 +257,30 @@ bool lp_number_respell(struct lp_slice text, enum lp_decimal mark, struct lp_pla
     out->taken = text.size - rest.size;
     return digits > 0 && !(grouped && exponent_size > 0) && mark_size(rest) == 0 &&
            out->size < sizeof out->text;
+}
+
+/* The ASCII for a full-width sign, mark or digit at the text's start, U+FF0B to U+FF19; or 0. */
+static char narrowed(struct lp_slice text)
+{
+    const unsigned char *bytes = (const unsigned char *)text.data;
+    const bool is_wide = text.size >= 3 && bytes[0] == 0xef && bytes[1] == 0xbc &&
+                         bytes[2] >= 0x8b && bytes[2] <= 0x99;
+    return (char)(is_wide ? bytes[2] - 0x8b + '+' : 0);
+}
+
+bool lp_number_respell(struct lp_slice text, enum lp_decimal mark, struct lp_plain_number *out)
+{
+    if (text.size == 0 || !memchr(text.data, 0xef, text.size))
+        return respell_ascii(text, mark, out);
+    char ascii[2 * sizeof out->text];
+    size_t starts[sizeof ascii + 1] = {0};
+    size_t size = 0;
+    for (; size < sizeof ascii && starts[size] < text.size; size++) {
+        const char narrow = narrowed(lp_slice_after(text, starts[size]));
+        ascii[size] = (char)(narrow ? narrow : text.data[starts[size]]);
+        starts[size + 1] = starts[size] + (narrow ? 3 : 1);
+    }
+    const bool is_number = respell_ascii((struct lp_slice){ascii, size}, mark, out);
+    out->taken = starts[out->taken];
+    return is_number;
 }

@@ -83,6 +83,13 @@ def test_worse_fails_and_a_failed_benchmark_never_passes(longpole, name, old, ne
     longpole("gate", altered(longpole, name, old, new), "--baseline", "b.json", status=status)
 
 
+def test_a_time_of_zero_is_no_gain(longpole):
+    (longpole.dir / "old.csv").write_text("seconds\n2\n")
+    (longpole.dir / "new.csv").write_text("seconds\n0\n")
+    record(longpole, "old.csv")
+    longpole("gate", "new.csv", "--baseline", "b.json", status=3)
+
+
 def test_a_fault_in_a_file_has_its_place(longpole):
     name = altered(longpole, "jmh", '"scoreUnit": "us/op"', '"scoreUnit": 3')
     assert "jmh: [1].primaryMetric.scoreUnit" in longpole("report", name, status=2).stderr
@@ -129,6 +136,14 @@ def test_a_comparison_stops_once_it_is_sure(longpole):
 def test_a_comparison_has_wall_and_cpu_time(longpole):
     result = compare(longpole, "true", "sleep 0.05", "--pairs", "3", status=(0, 1, 4))
     assert metric(result, "wall_time_s")["got"] >= 0.05 > metric(result, "cpu_time_s")["got"]
+
+
+def test_a_small_commands_memory_is_not_ours(longpole):
+    """The shell reports its own peak, which the kernel counts afresh from its exec."""
+    own = 'while read k v _; do [ $k != VmHWM: ] || echo $v > kib; done < /proc/$$/status'
+    result = compare(longpole, own, own, "--pairs", "3", status=(0, 1, 4))
+    assert metric(result, "peak_memory_bytes")["got"] == pytest.approx(
+        1024 * int((longpole.dir / "kib").read_text()), abs=1 << 20)
 
 
 def test_a_command_that_fails_is_never_faster(longpole):

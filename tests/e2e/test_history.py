@@ -70,6 +70,18 @@ def hyperfine(longpole, name, seconds):
     return name
 
 
+def git(longpole, *words, **env):
+    return subprocess.check_output(["git", "-c", "user.name=t", "-c", "user.email=t@t.test",
+                                    *words], cwd=longpole.dir, text=True,
+                                   env={**os.environ, **env}).strip()
+
+
+def commit(longpole, day):
+    git(longpole, "commit", "-q", "--allow-empty", "--no-gpg-sign", "--no-verify", "-m", "work",
+        GIT_COMMITTER_DATE=f"2020-01-{day:02}T00:00:00Z")
+    return git(longpole, "rev-parse", "HEAD")
+
+
 def stored_runs(longpole):
     with closing(sqlite3.connect(longpole.dir / DB)) as db:
         return db.execute("SELECT commit_id, branch, labels FROM runs ORDER BY id").fetchall()
@@ -149,13 +161,23 @@ def test_a_result_records_its_commit_and_the_store_keeps_it(longpole):
 
 @pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 def test_the_commit_comes_from_git(longpole):
-    def git(*words):
-        return subprocess.check_output(["git", "-c", "user.name=t", "-c", "user.email=t@t.test",
-                                        *words], cwd=longpole.dir, text=True).strip()
-    git("init", "-q", "-b", "trunk")
-    git("commit", "-q", "--allow-empty", "--no-gpg-sign", "--no-verify", "-m", "first")
+    git(longpole, "init", "-q", "-b", "trunk")
+    first = commit(longpole, 1)
     longpole("history", "add", hyperfine(longpole, "a.json", 1))
-    assert stored_runs(longpole) == [(git("rev-parse", "HEAD"), "trunk", None)]
+    assert stored_runs(longpole) == [(first, "trunk", None)]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_runs_are_in_the_order_of_their_commits(longpole):
+    git(longpole, "init", "-q")
+    commits = [commit(longpole, day) for day in range(1, 11)]
+    for n in [0, 1, 2, 3, 6, 7, 8, 9, 5, 4]:
+        longpole("history", "add", hyperfine(longpole, "a.json", 1 + n // 5), "--commit",
+                 commits[n])
+    (longpole.dir / "export.csv").write_text(longpole("history", "export").stdout)
+    for source in ([], ["export.csv"]):
+        assert [(change["previous_commit"], change["commit"]) for change in
+                show(longpole, *source)["series"][0]["changes"]] == [(commits[4], commits[5])]
 
 
 def test_machines_and_labels_form_series_but_build_numbers_do_not(longpole):
@@ -296,7 +318,61 @@ def test_a_branch_is_judged_against_its_target(longpole):
     longpole("history", "add", table(longpole, seconds=noisy([1] * 10)), "--branch", "main")
     longpole("history", "add", table(longpole, first=10, seconds=noisy([2] * 12)), "--branch=slow")
     judge(longpole, 1, env={"GITHUB_HEAD_REF": "slow", "GITHUB_BASE_REF": "main"}, seconds=2)
+    judge(longpole, 1, seconds=2)
     judge(longpole, 0, "--branch", "slow", seconds=2)
+
+
+def spiky():
+    levels = [1] * 60
+    levels[15], levels[40] = 1.4, 1.5
+    return noisy(levels, 0.005)
+
+
+def test_a_run_like_earlier_spikes_is_inconclusive_until_it_repeats(longpole):
+    store(longpole, seconds=spiky())
+    assert "spike" in [warning["code"] for warning in judge(longpole, 4, seconds=1.45)["warnings"]]
+    judge(longpole, 1, seconds=1.05)
+    judge(longpole, 1, seconds=3)
+    judge(longpole, 1, "--band", "seconds=5%,10%", seconds=1.45)
+    names = [table(longpole, f"{n}.csv", seconds=[value])
+             for n, value in enumerate([1.45, 1.44, 1.46, 1.001, 0.999])]
+    longpole("gate", *names[:3], "--history", DB, status=1)
+    longpole("gate", names[0], *names[3:], "--history", DB, status=0)
+    longpole("history", "add", table(longpole, first=60, seconds=[1.45]))
+    judge(longpole, 1, seconds=1.45)
+
+
+def test_a_time_of_zero_neither_passes_nor_becomes_the_reference(longpole):
+    store(longpole, seconds=noisy([1] * 20), pause_ms=[0, 1] * 10)
+    judge(longpole, 3, seconds=0, pause_ms=0)
+    judge(longpole, 3, seconds=-1, pause_ms=0)
+    longpole("history", "add", table(longpole, first=20, seconds=[0] * 6, pause_ms=[0, 1] * 3))
+    assert {metric["verdict"] for metric in judge(longpole, 0, seconds=1, pause_ms=0)["metrics"]
+            } == {"ok"}
+    judge(longpole, 1, seconds=1.5, pause_ms=0)
+
+
+def test_a_figure_of_unknown_direction_never_passes_as_a_gain(longpole):
+    store(longpole, widgets=noisy([100] * 20))
+    judge(longpole, 0, widgets=100)
+    judge(longpole, 1, widgets=120)
+    judge(longpole, 1, widgets=70)
+    longpole("baseline", "runs.csv", "--reason", "x", "-o", "b.json")
+    longpole("gate", "now.csv", "--baseline", "b.json", status=1)
+    falling = noisy([100] * 20 + [80] * 20)
+    for name, word in [("widgets", "Change"), ("widgets (lower is better)", "Improvement"),
+                       ("widgets (higher is better)", "Regression"), ("goodput", "Regression")]:
+        assert longpole("history", "show", table(longpole, **{name: falling})).stdout.startswith(
+            f"{word} at commit c020")
+
+
+def test_full_width_digits_are_read_and_other_text_is_reported(longpole):
+    result = show(longpole, table(longpole, seconds=[1] * 6 + ["\uff11\uff0e\uff15"] * 7,
+                                  broken_s=[1] * 6 + ["error"] * 7))
+    assert [change["after"] for change in by_name(result)["seconds"]["changes"]] == [
+        pytest.approx(1.5)]
+    assert [warning["message"] for warning in result["warnings"]] == [
+        'runs.csv:8: "broken_s" is not a number here, and is left out in 7 rows']
 
 
 def test_what_the_history_cannot_judge_does_not_pass(longpole):
@@ -336,7 +412,7 @@ def recipe_steps(system):
 ])
 def test_the_manuals_recipe_runs(longpole, system, main, request_, summary):
     script = longpole.dir / "bench.sh"
-    script.write_text("#!/bin/sh\ncat next.json\n")
+    script.write_text("#!/bin/sh\ncat next.json\n[ ! -e then.json ] || mv then.json next.json\n")
     script.chmod(0o755)
 
     def job(commit, seconds, variables):
@@ -352,3 +428,11 @@ def test_the_manuals_recipe_runs(longpole, system, main, request_, summary):
     assert job("c6", 1.5, main) == 1
     assert [run[0] for run in stored_runs(longpole)] == [f"c{n}" for n in range(7)]
     assert "Regression at commit c6" in (longpole.dir / summary).read_text()
+
+    (longpole.dir / DB).unlink()
+    (longpole.dir / "old.csv").write_text("run,job,wall_time_s\n" + "".join(
+        f"{n},work,{seconds}\n" for n, seconds in enumerate(spiky())))
+    longpole("history", "add", "old.csv", "--branch", "main")
+    assert job("topic", 1.45, request_) == 1
+    hyperfine(longpole, "then.json", 1)
+    assert job("topic", 1.45, request_) == 0

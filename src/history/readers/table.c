@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/time_unit.h"
+#include "history/trend.h"
 #include "result/benchmark.h"
 #include "text/json/sniff.h"
 #include "text/limits.h"
@@ -18,6 +19,7 @@
 enum role {
     COMMIT,
     TIME,
+    COMMITTED,
     NUMBER,
     BRANCH,
     MACHINE,
@@ -50,6 +52,7 @@ enum role {
 static const char *const role_names[ROLE_COUNT] = {
     [COMMIT] = (COMMIT_NAMES "|version"),
     [TIME] = TIME_NAMES,
+    [COMMITTED] = "committed_at|commit_time|commit_date",
     [NUMBER] = NUMBER_NAMES,
     [BRANCH] = "branch|ref",
     [MACHINE] = "machine|host|hostname|runner",
@@ -231,6 +234,8 @@ static uint32_t add_run(struct reader *reader, uint32_t key)
     };
     if (!lp_table_time(reader->table, reader->columns[TIME], &record->time_ns))
         record->time_ns = LP_NO_TIME;
+    if (!lp_table_time(reader->table, reader->columns[COMMITTED], &record->committed_ns))
+        record->committed_ns = 0;
     if (!lp_table_number(reader->table, reader->columns[NUMBER], &record->number))
         record->number = NAN;
     *LP_APPEND(reader->links, reader->link_count) = (struct run_link){key, LP_NO_NAME};
@@ -343,7 +348,8 @@ static void check_columns(const struct reader *reader, const struct lp_runs_tabl
     for (size_t i = 0; i < reader->figure_count; i++) {
         const struct figure_column *column = &reader->figures[i];
         const char *header = lp_table_header(reader->table, column->index);
-        if (column->numbers > 0 && column->others > column->numbers && column->metric != LP_NO_NAME)
+        if (column->numbers < LP_TREND_RUNS_MIN && column->others > column->numbers &&
+            column->metric != LP_NO_NAME)
             reader->runs->metrics[column->metric].count = 0;
         else if (column->numbers > 0 && column->others > 0 && table->warnings->count < 10)
             lp_warnings_add(table->warnings, "not_a_number",
@@ -422,10 +428,11 @@ static int read_metrics(const struct lp_metrics_reading *reading, struct lp_erro
             lp_benchmark_add(reading, metric->job, metric->name, metric->points[j].value);
         if (metric->count > 0 && lp_metric_rule(metric->name)->assumed &&
             reading->warnings->count < 10)
-            lp_warnings_add(reading->warnings, "direction_assumed",
-                            "lower is taken to be better for \"%s\"; if it is not, call it \"%s "
-                            "(higher is better)\"",
-                            metric->name, metric->name);
+            lp_warnings_add(
+                reading->warnings, "direction_assumed",
+                "nothing says which way is better for \"%s\", so a change either way counts; to "
+                "say so, call it \"%s (lower is better)\" or \"%s (higher is better)\"",
+                metric->name, metric->name, metric->name);
     }
     return rc < 0 ? rc : lp_benchmark_finish(reading, err);
 }
