@@ -326,11 +326,24 @@ static void add_root(const struct finding *finding)
     path->count = path->count > 1;
 }
 
+/* Depth first, since a span's descendants lie near it in memory. LP_NO_SPAN after the last. */
+static uint32_t next_node(const struct lp_path *path, uint32_t at)
+{
+    if (path->nodes[at].child_count > 0)
+        return path->nodes[at].first_child;
+    for (; at > 0; at = path->nodes[at].parent) {
+        const struct lp_path_node *parent = &path->nodes[path->nodes[at].parent];
+        if (at + 1 < parent->first_child + parent->child_count)
+            return at + 1;
+    }
+    return LP_NO_SPAN;
+}
+
 static void build(const struct finding *finding)
 {
     struct lp_path *path = finding->path;
     add_root(finding);
-    for (uint32_t i = 0; i < path->count; i++) {
+    for (uint32_t i = 0; i < path->count; i = next_node(path, i)) {
         add_children(finding, i);
         struct lp_path_node *parent = &path->nodes[i];
         struct lp_path_node *children = &path->nodes[parent->first_child];

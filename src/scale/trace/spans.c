@@ -285,7 +285,8 @@ void lp_span_set_join(struct lp_span_set *spans)
     struct joining joining = {.spans = spans};
     for (size_t i = 0; i < spans->trace_count; i++) {
         joining.trace = &spans->traces[i];
-        join_trace(&joining);
+        if (joining.trace->count > 0 && !(member_of(&joining, 0)->flags & LP_SPAN_JOINED))
+            join_trace(&joining);
     }
     free(joining.slots);
     free(joining.visits);

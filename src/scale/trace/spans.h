@@ -23,6 +23,7 @@ enum lp_span_flag {
     LP_SPAN_FOLLOWS = 1 << 1, /* The file says that its parent does not wait for it. */
     LP_SPAN_BESIDE = 1 << 2,  /* The file says that the critical path lies elsewhere. */
     LP_SPAN_WHOLE = 1 << 3,   /* It does no work, and only covers all of its trace. */
+    LP_SPAN_JOINED = 1 << 4,  /* Its reader set `parent`, as for all of its trace. */
 };
 
 /* Why a span's times cannot be used. */

@@ -329,6 +329,11 @@ static void finish_document(struct lp_span_reading *reading, size_t first)
         follow_bazel(&document, longest->parent_id);
 
     const uint32_t trace = lp_span_new_trace(reading, reading->pull->stream->name);
+    uint32_t *members = stack; /* Each event's place among those that are kept. */
+    for (uint32_t i = 0, kept = 0; i < count; i++) {
+        members[i] = kept;
+        kept += document.events[i].kind != DROPPED;
+    }
     spans->count = first;
     for (uint32_t i = 0; i < count; i++) {
         struct lp_span span = document.events[i];
@@ -340,6 +345,9 @@ static void finish_document(struct lp_span_reading *reading, size_t first)
         span.kind = LP_SPAN_INTERNAL;
         if (!longest || span.parent_id)
             span.flags = 0;
+        span.flags |= LP_SPAN_JOINED;
+        if (span.parent != LP_NO_SPAN)
+            span.parent = members[span.parent];
         spans->items[spans->count++] = span;
     }
 }
