@@ -121,6 +121,7 @@ static const struct lp_json_field operation_fields[] = {
     LP_JSON_FIELD_HOOKS(write_verdict, read_verdict),
     LP_JSON_FIELD(BOOL, candidate),
     LP_JSON_FIELD(BOOL, control),
+    LP_JSON_FIELD(BOOL, asynchronous, .omit_if_empty = true),
     LP_JSON_FIELD(BOOL, controlled),
     LP_JSON_FIELD(BOOL, sequential),
     LP_JSON_FIELD(DOUBLE, min_scale),

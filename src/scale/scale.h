@@ -106,8 +106,9 @@ struct lp_scale_operation {
 
     enum lp_growth growth;
     enum lp_growth_reason reason;
-    bool controlled; /* A control was timed beside it. */
-    bool sequential; /* The scales came one after another, so drift can pass for growth. */
+    bool asynchronous; /* Nobody waits for it, so it is never the long pole. */
+    bool controlled;   /* A control was timed beside it. */
+    bool sequential;   /* The scales came one after another, so drift can pass for growth. */
     /* A bit (1 << growth) for each curve that the data do not rule out, LP_GROWTH_FLAT too. */
     uint32_t plausible;
     /* The projection follows curve_base_s + lower_factor_s * lower(n) + curve_factor_s * curve(n).

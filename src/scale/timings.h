@@ -16,8 +16,9 @@
 /* One name under one parent. The arrays hold `count` samples in the order they were added. */
 struct lp_timed_operation {
     char *name;
-    uint32_t parent; /* Always below its own index, so there can be no cycle. */
-    uint32_t depth;  /* 0 for a root. */
+    uint32_t parent;   /* Always below its own index, so there can be no cycle. */
+    uint32_t depth;    /* 0 for a root. */
+    bool asynchronous; /* No run of it, or of its root, was waited for. */
     size_t count, capacity;
     double *scale;
     double *seconds;

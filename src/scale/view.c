@@ -387,12 +387,22 @@ static char *reason_note(const struct lp_scale_operation *operation)
 }
 
 /* Beside the long pole, and not just a part of something already named. */
-static bool also_grows(const struct flat_tree_entry *entry)
+static bool grows_apart(const struct flat_tree_entry *entry)
 {
     const struct flat_tree_entry *above = entry->parent;
     while (above && !lp_growth_grows(above->operation->growth))
         above = above->parent;
     return lp_growth_grows(entry->operation->growth) && !entry->on_long_pole && !above;
+}
+
+static bool also_grows(const struct flat_tree_entry *entry)
+{
+    return grows_apart(entry) && !entry->operation->asynchronous;
+}
+
+static bool grows_unawaited(const struct flat_tree_entry *entry)
+{
+    return grows_apart(entry) && entry->operation->asynchronous;
 }
 
 static bool is_unconfirmed_candidate(const struct flat_tree_entry *entry)
@@ -413,9 +423,12 @@ static void add_list(const struct flat_tree *tree, struct lp_view *view, const c
 static void add_no_growth(const struct flat_tree *tree, struct lp_view *view)
 {
     size_t flat = 0, undecided = 0, doubted = 0;
+    const char *nothing = "Nothing";
     for (size_t i = 0; i < tree->count; i++) {
         const struct lp_scale_operation *operation = tree->entries[i].operation;
-        if (!operation->control && operation->samples > 0)
+        if (operation->asynchronous)
+            nothing = "Nothing that is waited for";
+        else if (!operation->control && operation->samples > 0)
             ++*(operation->growth == LP_GROWTH_FLAT ? &flat : &undecided);
     }
     for (size_t i = 0; i < tree->count; i++)
@@ -424,12 +437,12 @@ static void add_no_growth(const struct flat_tree *tree, struct lp_view *view)
         lp_view_add_finding(view, LP_TONE_DOUBT, "There is no operation to judge.");
     else if (undecided == 0)
         lp_view_add_finding(view, LP_TONE_GOOD,
-                            "Nothing grows over the range measured, so there is no long pole.");
+                            "%s grows over the range measured, so there is no long pole.", nothing);
     else
         lp_view_add_finding(view, LP_TONE_DOUBT,
-                            "Nothing is shown to grow, so no long pole is named: %zu undecided, "
+                            "%s is shown to grow, so no long pole is named: %zu undecided, "
                             "%zu flat.%s",
-                            undecided, flat,
+                            nothing, undecided, flat,
                             doubted == undecided
                                 ? ""
                                 : " Larger scales, more repeats, a shuffled order or a control "
@@ -506,7 +519,7 @@ static int by_own_total(const void *left, const void *right)
 
 static double own_total_s(const struct lp_scale_operation *operation)
 {
-    double own_s = operation->control ? 0 : operation->total_s;
+    double own_s = operation->control || operation->asynchronous ? 0 : operation->total_s;
     for (size_t i = 0; i < operation->child_count; i++)
         own_s -= fmax(operation->children[i].total_s, 0);
     return fmax(own_s, 0);
@@ -552,6 +565,8 @@ static void add_findings(const struct flat_tree *tree, struct lp_view *view)
         add_no_growth(tree, view);
     add_other_rises(tree, view);
     add_list(tree, view, "Also growing", also_grows, growth_note);
+    add_list(tree, view, "Growing, but asynchronous, so no caller waits for it", grows_unawaited,
+             growth_note);
     add_routine(tree->scale, view);
     add_list(tree, view, "Candidates by r, but not shown to grow", is_unconfirmed_candidate,
              reason_note);

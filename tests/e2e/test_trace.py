@@ -261,3 +261,36 @@ def test_scale_fits_time_on_the_path_across_files(longpole):
     assert lines_ms(result) == {"page": (7, 40, 10), "page > query": (7, 35, 10),
                                 "page > thumbnail": (7, 0, 0)}
     assert by_path(result)["page"]["own_slope_s"] == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("checkout_ms_each, long_pole", [(0, []), (5, ["checkout"])])
+def test_work_that_nobody_waits_for_is_not_the_long_pole(longpole, checkout_ms_each, long_pole):
+    spans = [span for n in range(1, 13) for at in [10_000 * n] for span in (
+        Span(1, 0, "checkout", at, at + 10 + checkout_ms_each * n, trace=n),
+        Span(2, 1, "mail", at + 3000, at + 3000 + 100 * n, kind="consumer", trace=n),
+        Span(3, 2, "smtp", at + 3000, at + 3000 + 90 * n, trace=n))]
+    (longpole.dir / "t").write_text(otlp(spans))
+    result = longpole.measure("scale", "t", "--scale-from=ordinal")
+    assert result["long_pole"] == long_pole
+    assert {path: each["growth"] for path, each in by_path(result).items()
+            if each.get("asynchronous")} == {"mail": "linear", "mail > smtp": "linear"}
+
+
+def test_a_span_of_zipkins_version_1_holds_both_sides_of_a_call(longpole):
+    def notes(service, **times_ms):
+        return [{"value": value, "timestamp": EPOCH_US + us(ms),
+                 "endpoint": {"serviceName": service}} for value, ms in times_ms.items()]
+
+    def tag(key, value, service):
+        return {"key": key, "value": value, "endpoint": {"serviceName": service}}
+
+    result = traced(longpole, json.dumps([
+        {"traceId": "a", "id": "1", "name": "page", "annotations": notes("web", sr=0, ss=100)},
+        {"traceId": "a", "id": "2", "parentId": "1", "name": "get", "timestamp": EPOCH_US + us(10),
+         "duration": us(80), "annotations": notes("web", cs=10, cr=90) + notes("db", ss=85, sr=15)},
+        {"traceId": "a", "id": "3", "parentId": "2", "name": "scan", "timestamp": EPOCH_US + us(20),
+         "duration": us(45), "binaryAnnotations": [tag("sa", True, "disk"), tag("error", "", "db")]}
+    ]))
+    assert [(each["service"], each["name"], round(each["critical_s"] * 1000, 6), each["failed"])
+            for each in result["operations"]] == [
+        ("db", "scan", 45, 1), ("db", "get", 25, 0), ("web", "page", 20, 0), ("web", "get", 10, 0)]

@@ -429,6 +429,7 @@ static void *fit_operations(void *argument)
         const struct lp_timed_operation *timed = &analysis->timings->operations[i];
         fitting->all[i] = lp_scale_operation_unknown(lp_strdup(timed->name));
         fitting->all[i].control = lp_control_is_named(analysis->options, timed->name);
+        fitting->all[i].asynchronous = timed->asynchronous;
         analyse_operation(&fitting->all[i], timed, &analysis->series[i], &analysis->controls,
                           analysis->options, analysis->timings->unit, analysis->steady[i]);
     }

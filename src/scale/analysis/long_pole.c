@@ -69,7 +69,7 @@ void lp_scale_find_descents(struct lp_scale *scale)
 /* Its time at the target scale; 0 unless it, or something under it, is shown to grow. */
 static double weight_of(const struct lp_scale_operation *operation)
 {
-    if (operation->control)
+    if (operation->control || operation->asynchronous)
         return 0;
     double sum = 0, most = 0;
     for (size_t i = 0; i < operation->child_count; i++) {
@@ -106,7 +106,8 @@ static const struct lp_scale_operation *find_rival(const struct lp_scale_operati
     double to_beat_s = pole->projected_s.low;
     for (size_t i = 0; i < count; i++) {
         const struct lp_scale_operation *at = &operations[i];
-        if (at != pole && at->growth != LP_GROWTH_FLAT && at->projected_s.high > to_beat_s) {
+        if (at != pole && !at->asynchronous && at->growth != LP_GROWTH_FLAT &&
+            at->projected_s.high > to_beat_s) {
             found = at;
             to_beat_s = at->projected_s.high;
         }
@@ -191,7 +192,7 @@ struct places {
 
 static void gather(struct places *places, const struct lp_scale_operation *operation, size_t root)
 {
-    if (operation->control)
+    if (operation->control || operation->asynchronous)
         return;
     size_t index = places->count;
     if (!isnan(operation->own_slope_s))
@@ -234,7 +235,7 @@ static double rising_slope(const struct lp_scale_operation *operations, size_t c
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
         const struct lp_scale_operation *at = &operations[i];
-        if (!at->control)
+        if (!at->control && !at->asynchronous)
             sum += isnan(at->slope_s) ? rising_slope(at->children, at->child_count)
                                       : fmax(at->slope_s, 0);
     }

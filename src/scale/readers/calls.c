@@ -426,6 +426,19 @@ static void list_operations(struct summing *summing)
     summing->totals = totals;
 }
 
+static void mark_asynchronous(const struct summing *summing)
+{
+    LP_AUTO(lp_freep) uint64_t *runs = lp_alloc_array(summing->timings->count, sizeof(*runs));
+    for (size_t i = 0; i < summing->calls->count; i++)
+        if (!summing->outcomes[i].fault && summing->calls->items[i].asynchronous)
+            runs[summing->outcomes[i].operation]++;
+    for (size_t i = 0; i < summing->timings->count; i++) {
+        const uint32_t root = summing->totals[i].root;
+        summing->timings->operations[i].asynchronous =
+            runs[root] > 0 && runs[root] == summing->totals[root].runs;
+    }
+}
+
 static void add_member(struct summing *summing, uint32_t member)
 {
     const struct lp_call *call = &summing->calls->items[member];
@@ -532,6 +545,7 @@ int lp_calls_to_samples(struct lp_timings_reading *readings, struct lp_error *er
         judge_members(&summing, summing.tree.runs[i]);
     }
     list_operations(&summing);
+    mark_asynchronous(&summing);
     for (size_t i = 0; i < summing.tree.run_count; i++)
         if (!summing.outcomes[summing.tree.runs[i]].fault)
             sample_run(&summing, summing.tree.runs[i]);

@@ -26,6 +26,7 @@ struct lp_call {
      * waited for itself. */
     bool has_path;
     double waited, own_s;
+    bool asynchronous; /* It is top-level only because its parent did not wait for it. */
     /* Why it is left out, with all that it called; a static string, or NULL. */
     const char *fault;
 };

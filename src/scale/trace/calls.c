@@ -76,6 +76,8 @@ static void apply_path(struct lp_timings_reading *readings, const struct lp_path
         if (node->detached) {
             call->parent = LP_NO_CALL;
             call->scale = scales[i];
+            /* A root that covers all of its trace waits for this too. */
+            call->asynchronous = !(path->nodes[1].span->flags & LP_SPAN_WHOLE);
             warn_of_detached(readings, warned, node->span, path->nodes[node->parent].span);
         }
     }
