@@ -128,6 +128,11 @@ uint64_t lp_file_direct_block(int fd, bool ours)
     LP_AUTO(lp_freep) void *buffer = new_data(&(struct lp_data){0}, LP_FILE_GRAIN, &random);
     if (set_direct(fd, true) < 0)
         return 0;
+    /* Trying it would send the device a request for each file that the job did not ask for. */
+    struct statx status;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
+        status.stx_mask & STATX_DIOALIGN && status.stx_dio_offset_align > 0)
+        return status.stx_dio_offset_align;
     for (uint64_t size = 512; size <= LP_FILE_GRAIN; size *= 2)
         if ((ours ? pwrite(fd, buffer, size, 0) : pread(fd, buffer, size, 0)) >= 0 ||
             errno != EINVAL)
