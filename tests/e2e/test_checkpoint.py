@@ -131,7 +131,7 @@ def test_a_file_of_another_kind_is_not_replaced(longpole, args, text):
 def test_a_result_replaces_only_one_of_its_own_kind(longpole):
     (longpole.dir / "in.csv").write_text("id,scheduled,start,finish\na,0,1,2\n")
     (longpole.dir / "grow.yaml").write_text("{count: 3, add: [{name: a, run: ['true']}]}")
-    commands = {"load": ["disk", "/dev/null", "--duration=5ms", "--shards=1"],
+    commands = {"load": ["disk", "/dev/null", "--limit=10", "--shards=1"],
                 "tasks": ["tasks", "in.csv"], "grow": ["grow", "grow.yaml"],
                 "merge": ["merge", "load-input"], "scale": ["scale", "grow-input"],
                 "gate": ["gate", "tasks-input", "--baseline", "baseline"]}

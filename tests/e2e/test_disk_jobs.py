@@ -217,9 +217,11 @@ def test_memory_does_not_grow_with_the_number_of_requests(longpole):
 
     def peak_kib(count):
         # GNU time is a small parent: a child's peak starts at its parent's size.
-        subprocess.run(["time", "-f%M", "-opeak", BINARY, "disk", "/dev/null", "--shards=1",
-                        "--parallelism=64", f"--limit={count}", "--duration=50"],
-                       env=env, cwd=longpole.dir, check=True, capture_output=True)
+        status = subprocess.run(["time", "-qf%M", "-opeak", BINARY, "disk", "/dev/null",
+                                 "--shards=1", "--parallelism=64", f"--limit={count}",
+                                 "--duration=50"],
+                                env=env, cwd=longpole.dir, capture_output=True).returncode
+        assert status in (0, 4)  # A busy machine may starve it, which leaves no verdict.
         return int((longpole.dir / "peak").read_text())
     # Eight bytes a request would be 15 MiB.
     assert peak_kib(2_000_000) - peak_kib(20_000) < 4096

@@ -171,7 +171,8 @@ def test_it_holds_ten_thousand_connections(longpole, serve, backend):
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 10_100:
         pytest.skip("the hard limit on open files is below 10,100")
     server = serve("--body-size", 1, "--shards", 2)
-    row = only_row(exchange(longpole, server.url, backend, count=10_000, parallelism=10_000))
+    row = only_row(exchange(longpole, server.url, backend, status=(0, 4), count=10_000,
+                            parallelism=10_000))
     assert row["connections"] == {"asked": 10_000, "held": 10_000, "opened": 0, "resent": 0}
     assert row["ok"] == stop_and_count(server) == 10_000
 

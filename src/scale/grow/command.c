@@ -122,6 +122,8 @@ int lp_grow_plan_resolve(const struct lp_arguments *arguments, const char *own_s
         if (strcmp(arguments->given[i].option->name, own_set) == 0)
             rc = apply_set(document, arguments->given[i].value, err);
     if (rc == 0)
+        rc = lp_secrets_refuse_masks(document, err);
+    if (rc == 0)
         rc = lp_grow_plan_read(document, plan, err);
     return rc < 0 ? rc : preflight(plan, err);
 }
