@@ -294,3 +294,12 @@ def test_a_span_of_zipkins_version_1_holds_both_sides_of_a_call(longpole):
     assert [(each["service"], each["name"], round(each["critical_s"] * 1000, 6), each["failed"])
             for each in result["operations"]] == [
         ("db", "scan", 45, 1), ("db", "get", 25, 0), ("web", "page", 20, 0), ("web", "get", 10, 0)]
+
+
+def test_chrome_events_nest_in_whatever_order_they_are_written(longpole):
+    events = [each for at in range(0, 1010, 10) for each in (
+        event("outer", at, 10, tid=at % 3), event("middle", at + 1, 0, tid=at % 3, ph="B"),
+        event("inner", at + 2, 2, tid=at % 3), event("middle", at + 8, 0, tid=at % 3, ph="E"))]
+    for order in events, events[::-1], random.Random(1).sample(events, len(events)):
+        assert own_ms(traced(longpole, json.dumps(order))) == {
+            "outer": 303, "middle": 505, "inner": 202}

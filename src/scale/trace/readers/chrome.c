@@ -141,9 +141,8 @@ struct document {
     uint32_t *stack;
 };
 
-static int by_place(const void *left, const void *right)
+static inline int by_place(const struct place *a, const struct place *b)
 {
-    const struct place *a = left, *b = right;
     if (a->lane != b->lane)
         return a->lane < b->lane ? -1 : 1;
     if (a->start_ns != b->start_ns)
@@ -151,6 +150,24 @@ static int by_place(const void *left, const void *right)
     if (a->end_ns != b->end_ns)
         return a->end_ns > b->end_ns ? -1 : 1;
     return (a->event > b->event) - (a->event < b->event);
+}
+
+/* Events are written nearly in order. Unlike qsort(), this moves only the part of each half that
+ * overlaps the other. `spare` has room for half of the places. */
+static void merge_sort(struct place *places, size_t count, struct place *spare)
+{
+    if (count < 2)
+        return;
+    size_t right = count / 2, to = right;
+    merge_sort(places, right, spare);
+    merge_sort(places + right, count - right, spare);
+    size_t left = 0;
+    while (to > 0 && by_place(&places[to - 1], &places[right]) > 0)
+        spare[left++] = places[--to];
+    while (left > 0)
+        places[to++] = right < count && by_place(&places[right], &spare[left - 1]) < 0
+                           ? places[right++]
+                           : spare[--left];
 }
 
 static void sort_places(struct document *document, bool for_pairing)
@@ -163,7 +180,9 @@ static void sort_places(struct document *document, bool for_pairing)
             document->places[document->place_count++] = (struct place){
                 for_pairing ? event->id : event->parent_id, event->start_ns, event->end_ns, i};
     }
-    qsort(document->places, document->place_count, sizeof *document->places, by_place);
+    LP_AUTO(lp_freep)
+    struct place *spare = lp_resize(NULL, document->place_count / 2 + 1, sizeof *spare);
+    merge_sort(document->places, document->place_count, spare);
 }
 
 static void pair_halves(struct document *document)
