@@ -13,6 +13,8 @@
 /* A narrower box would be under a pixel. */
 #define FRAME_SHARE_LEAST 0.001
 
+#define NODES_AHEAD 16
+
 #define NO_FRAME UINT32_MAX
 
 struct operation {
@@ -177,8 +179,11 @@ static void add_trace(struct analysis *analysis, const struct lp_span_trace *tra
         analysis->node_frames =
             lp_resize(analysis->node_frames, path->count, sizeof *analysis->node_frames);
     }
-    for (uint32_t i = 0; i < path->count; i++)
+    for (uint32_t i = 0; i < path->count; i++) {
+        if (i + NODES_AHEAD < path->count)
+            __builtin_prefetch(&path->nodes[i + NODES_AHEAD].span->name);
         add_node(analysis, i);
+    }
     analysis->entries[analysis->entry_count++] =
         (struct entry){trace, lp_path_duration_ns(path->nodes), operation_of(analysis, first),
                        path->count - !path->nodes->span};

@@ -241,8 +241,6 @@ static const struct lp_span *nest(struct document *document)
     sort_places(document, false);
     const struct lp_span *longest = NULL;
     uint32_t depth = 0;
-    for (uint32_t i = 0; i < document->count; i++)
-        document->events[i].parent = LP_NO_SPAN;
     for (uint32_t i = 0; i < document->place_count; i++) {
         struct lp_span *event = &document->events[document->places[i].event];
         if (i > 0 && document->places[i].lane != document->places[i - 1].lane)
@@ -341,15 +339,24 @@ static void finish_document(struct lp_span_reading *reading, size_t first)
     LP_AUTO(lp_freep) struct place *places = lp_alloc_array(count, sizeof *places);
     LP_AUTO(lp_freep) uint32_t *stack = lp_alloc_array(count, sizeof *stack);
     struct document document = {reading, spans->items + first, count, places, 0, stack};
-    pair_halves(&document);
-    resolve_totals(&document);
+    /* Each pass over a large document is slow, so those that would find nothing are left out. */
+    bool has[DROPPED] = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        has[document.events[i].kind] = true;
+        document.events[i].parent = LP_NO_SPAN;
+    }
+    if (has[BEGIN] || has[END])
+        pair_halves(&document);
+    if (has[CLANG_TOTAL])
+        resolve_totals(&document);
     const struct lp_span *longest = nest(&document);
-    if (longest)
+    if (longest && has[BAZEL_PATH])
         follow_bazel(&document, longest->parent_id);
 
     const uint32_t trace = lp_span_new_trace(reading, reading->pull->stream->name);
     uint32_t *members = stack; /* Each event's place among those that are kept. */
-    for (uint32_t i = 0, kept = 0; i < count; i++) {
+    const bool may_drop = has[END] || has[CLANG_TOTAL] || has[BAZEL_PATH];
+    for (uint32_t i = 0, kept = 0; may_drop && i < count; i++) {
         members[i] = kept;
         kept += document.events[i].kind != DROPPED;
     }
@@ -365,7 +372,7 @@ static void finish_document(struct lp_span_reading *reading, size_t first)
         if (!longest || span.parent_id)
             span.flags = 0;
         span.flags |= LP_SPAN_JOINED;
-        if (span.parent != LP_NO_SPAN)
+        if (may_drop && span.parent != LP_NO_SPAN)
             span.parent = members[span.parent];
         spans->items[spans->count++] = span;
     }
