@@ -7,7 +7,7 @@
 #include "base/progress.h"
 #include "engine/io/io.h"
 #include "load/load.h"
-#include "net/range.h"
+#include "net/allow_list.h"
 #include "result/result.h"
 
 /* The supply_key of a job whose supply, unlike a file, is not renewed for each step. */

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "net/range.h"
+#include "net/allow_list.h"
 #include "net/tcp.h"
 #include "net/url.h"
 

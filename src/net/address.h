@@ -20,8 +20,8 @@ struct lp_address {
  * the server on only one. */
 int lp_address_resolve(const char *host, uint16_t port, sa_family_t family, bool probe,
                        struct lp_address *out, struct lp_error *err);
-/* The same among those of its addresses that the ranges (range.h) allow; no other is even probed.
- * NULL allows all. */
+/* The same among those of its addresses that the ranges (allow_list.h) allow; no other is even
+ * probed. NULL allows all. */
 struct lp_ranges;
 int lp_address_resolve_within(const struct lp_ranges *ranges, const char *host, uint16_t port,
                               sa_family_t family, bool probe, struct lp_address *out,

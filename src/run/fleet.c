@@ -5,7 +5,7 @@
 
 #include "fleet/redis.h"
 #include "workloads/http/keys.h"
-#include "workloads/http/scenario.h"
+#include "workloads/http/requests/scenario.h"
 
 static bool runs_here(const struct lp_fleet *fleet)
 {

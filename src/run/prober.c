@@ -12,8 +12,8 @@
 #include "net/tcp.h"
 #include "net/tls.h"
 #include "net/url.h"
-#include "workloads/http/parser.h"
-#include "workloads/http/template.h"
+#include "workloads/http/protocols/parser.h"
+#include "workloads/http/requests/template.h"
 
 /* `expect` is looked for in this much of a banner, a body or a command's output. */
 #define SEARCHED_BYTES ((size_t)64 * 1024)

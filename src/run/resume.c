@@ -5,7 +5,7 @@
 #include "base/atomic_file.h"
 #include "result/result_json.h"
 #include "run/judge.h"
-#include "run/self_check.h"
+#include "run/warnings.h"
 #include "text/json/json.h"
 
 /* A killed run does not say how many numbers it drew. This many last a million requests a second
@@ -117,7 +117,7 @@ int lp_run_resume(struct lp_run *run, struct lp_result *earlier, struct lp_error
             *LP_APPEND(load->steps, load->step_count) = LP_MOVE(*step);
     run->earlier_probes = LP_MOVE(earlier->probes);
     for (size_t i = 0; i < earlier->warnings.count; i++)
-        if (!lp_self_check_gives(earlier->warnings.items[i].code))
+        if (!lp_run_warns_of(earlier->warnings.items[i].code))
             lp_warnings_add(&run->step_warnings, earlier->warnings.items[i].code, "%s",
                             earlier->warnings.items[i].message);
     if (load->step_count == 0 || !earlier->run_id)

@@ -14,8 +14,8 @@
 #include "run/early_stop.h"
 #include "run/judge.h"
 #include "run/search.h"
-#include "run/self_check.h"
 #include "run/step_iterator.h"
+#include "run/warnings.h"
 
 #define PROMPT_POLL_NS (100 * LP_MS)
 /* What is saved can be no newer than the latest interval. */
@@ -110,7 +110,7 @@ void lp_run_done(struct lp_run *run)
 static void renew_warnings(struct lp_run *run)
 {
     copy_warnings(run);
-    lp_self_check(lp_load_of(&run->result), &run->result.warnings);
+    lp_run_add_warnings(lp_load_of(&run->result), &run->result.warnings);
 }
 
 /* A breach in the run that was resumed still fails this one. */

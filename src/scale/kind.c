@@ -2,7 +2,7 @@
 #include "scale/json.h"
 #include "scale/metrics.h"
 #include "scale/scale.h"
-#include "scale/view.h"
+#include "scale/view/view.h"
 
 static void done(struct lp_result *result)
 {

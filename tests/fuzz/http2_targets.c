@@ -1,7 +1,7 @@
 /* What an HTTP/2 or gRPC server can send: frames, descriptors and messages. */
 #include "targets.h"
 #include "workloads/http/pool.h"
-#include "workloads/http/protobuf.h"
+#include "workloads/http/protocols/protobuf.h"
 #include "workloads/http/target.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Access logs and HAR files. */
 #include "targets.h"
-#include "workloads/http/replay_recording.h"
+#include "workloads/http/replay/recording.h"
 
 /* Whatever the file holds, each request is in time order and can be written as one request. */
 static void fuzz_replay(struct lp_slice bytes)

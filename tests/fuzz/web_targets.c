@@ -1,13 +1,13 @@
 /* The parsers of templates, and of what a server sends to a user. */
 #include "targets.h"
 #include "text/json/json.h"
-#include "workloads/http/cookies.h"
-#include "workloads/http/data.h"
-#include "workloads/http/decompress.h"
-#include "workloads/http/excerpt.h"
-#include "workloads/http/json_path.h"
-#include "workloads/http/message.h"
-#include "workloads/http/template.h"
+#include "workloads/http/requests/cookies.h"
+#include "workloads/http/requests/data.h"
+#include "workloads/http/requests/decompress.h"
+#include "workloads/http/requests/excerpt.h"
+#include "workloads/http/requests/json_path.h"
+#include "workloads/http/requests/message.h"
+#include "workloads/http/requests/template.h"
 
 static bool holds_any(struct lp_slice text, const char *bytes)
 {

@@ -9,13 +9,13 @@
 #include "fleet/plan_bundle.h"
 #include "fleet/redis_url.h"
 #include "load/load_json.h"
-#include "net/range.h"
+#include "net/allow_list.h"
 #include "net/url.h"
 #include "providers/openstack/addresses.h"
 #include "stats/hdr_encoding.h"
 #include "targets.h"
 #include "text/yaml.h"
-#include "workloads/http/parser.h"
+#include "workloads/http/protocols/parser.h"
 
 struct framing {
     enum lp_http_progress progress;

@@ -2,7 +2,7 @@
  * nothing that comes through Redis; all that it may do is in its settings. */
 #pragma once
 
-#include "net/range.h"
+#include "net/allow_list.h"
 
 struct lp_agent {
     const char *redis_url, *fleet, *name, *host;

@@ -3,7 +3,7 @@
 #include "base/base64.h"
 #include "workloads/http/inputs.h"
 #include "workloads/http/keys.h"
-#include "workloads/http/template.h"
+#include "workloads/http/requests/template.h"
 
 struct scope {
     struct lp_template_scope base;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/workload.h"
-#include "workloads/http/data.h"
+#include "workloads/http/requests/data.h"
 
 /* Starts zeroed, but for `permissions`. What the functions give lasts until it is done with. */
 struct lp_http_inputs {

@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "workloads/http/entries.h"
+#include "workloads/http/requests/entries.h"
 #include "workloads/http/target.h"
 
 #define FIELD(member) LP_FIELD(struct lp_http_keys, member)

@@ -6,7 +6,7 @@
 #include "net/address.h"
 #include "net/url.h"
 #include "plan/job.h"
-#include "workloads/http/protocol_keys.h"
+#include "workloads/http/protocols/keys.h"
 
 enum {
     LP_JOB_HTTP = 12,

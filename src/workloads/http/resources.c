@@ -8,9 +8,9 @@
 
 #include "base/atomic_file.h"
 #include "net/descriptors.h"
-#include "workloads/http/entries.h"
-#include "workloads/http/protocol.h"
-#include "workloads/http/replay.h"
+#include "workloads/http/protocols/protocol.h"
+#include "workloads/http/replay/replay.h"
+#include "workloads/http/requests/entries.h"
 
 enum {
     /* For the result, the rings and the like, beside a few for each shard. */

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/cpus.h"
-#include "workloads/http/entries.h"
-#include "workloads/http/protobuf.h"
-#include "workloads/http/protocol.h"
+#include "workloads/http/protocols/protobuf.h"
+#include "workloads/http/protocols/protocol.h"
+#include "workloads/http/requests/entries.h"
 
 static sa_family_t family_of(const struct lp_http_target *target)
 {

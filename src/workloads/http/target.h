@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "workloads/http/resources.h"
-#include "workloads/http/server.h"
+#include "workloads/http/server/server.h"
 #include "workloads/http/source.h"
 
 /* A scheme, a host and a port: what URLs must have in common to share a connection. */

@@ -1,7 +1,7 @@
 #include "workloads/http/client.h"
-#include "workloads/http/replay.h"
-#include "workloads/http/scenario.h"
-#include "workloads/http/script_source.h"
+#include "workloads/http/replay/replay.h"
+#include "workloads/http/requests/scenario.h"
+#include "workloads/http/script/source.h"
 #include "workloads/http/target.h"
 
 const struct lp_http_source *const lp_http_request_sources[] = {
