@@ -6,6 +6,7 @@ usage: bench/fio_differential.py [--jobs N] [--seed S] [--at-once N] [--rounds N
 It needs root, fio and libfuse3-dev, and writes only to disks that tests/slow_disk makes. A job
 agrees if each figure is within 10% of fio's. One that does not is run again, up to --rounds times,
 and then agrees if the medians are within 10%, or no further apart than fio's own runs are.
+The jobs from number 200 on each have a trim, or one of the options that few jobs use, in turn.
 The exit status is 1 if any job differs.
 """
 
@@ -16,7 +17,9 @@ import random
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,7 +33,36 @@ INCONCLUSIVE = 4  # longpole was kept from running for a moment, as fio may have
 CACHED = {"invalidate", "norandommap", "random_distribution"}  # These let blocks be read again.
 # A file system's own few requests: a new file's inode, a commit of the journal.
 SLACK = {"reads": 3, "writes": 8, "flushes": 3, "read KiB": 16, "written KiB": 48, "depth": 0.25,
-         "per second": 0}
+         "per second": 0, "trims": 0, "trimmed KiB": 0}
+COMMON_JOBS = 200
+TARGET = "rw=randread direct=1 time_based=1 runtime=20 latency_window=500ms"
+# Each is laid over a drawn shape.
+LESSER = [
+    "rw=trim", "rw=randtrim", "rw=trimwrite direct=1", "rw=randtrimwrite",
+    "rw=trimwrite direct=1 fsync=4 end_fsync=1",
+    f"{TARGET} ioengine=libaio iodepth=8 latency_target=1s",
+    f"{TARGET} ioengine=posixaio iodepth=8 latency_target=48ms latency_percentile=90",
+    "buffered=0 kb_base=1000 bs=4KiB size=512KiB", "buffered=1 thread=1",
+    "direct=1 ioengine=libaio iodepth=4 iodepth_batch_complete_min=1 iodepth_batch_complete_max=4",
+    "cpus_allowed=0 new_group=1", "rw=write direct=1 unlink=1",
+    "direct=1 nrfiles=4 file_service_type=random", "rw=write create_on_open=1",
+    "rw=read allow_file_create=0", "rw=write direct=1 fill_device=1",
+    "rw=write direct=1 fallocate=posix", "rw=write direct=1 fallocate=keep",
+    "rw=write direct=1 verify=md5 verify_only=1 verify_state_save=0",
+    "rw=randwrite direct=1 verify=pattern verify_pattern=0xab verify_state_save=0",
+    "rw=randread direct=1 rate_iops=60 io_submit_mode=offload",
+    "direct=1 numjobs=2 exitall=1 exit_what=all",
+    "direct=1 numjobs=2 flow=2 flow_id=3 flow_sleep=1000",
+    "direct=1 ioengine=libaio bs=4k cmdprio_bssplit=4k/50 cmdprio_class=2",
+    "rw=randread direct=1 bs=4k size=512k zonemode=strided zonesize=32k zonerange=64k",
+    "rw=read:-8k direct=1 bs=4k", "rw=randrw direct=1 bs=4k,16k size=4m",
+    "rw=write dedupe_percentage=50 dedupe_mode=working_set dedupe_working_set_percentage=20 "
+    "dedupe_global=1",
+    "rw=randread direct=1 time_based=1 runtime=8 steadystate=bw:90% ss_dur=2 ss_ramp=1",
+    "direct=1 write_bw_log=l write_iops_log=l write_lat_log=l log_avg_msec=100 per_job_logs=0",
+    "direct=1 write_lat_log=l log_offset=1 log_prio=1",
+    "rw=read direct=1 rate_min=4k", "rw=randwrite direct=1 rate_iops_min=1",
+]
 
 Figures = dict[str, float]
 
@@ -38,7 +70,7 @@ Figures = dict[str, float]
 @dataclass(frozen=True)
 class Job:
     options: dict[str, object]
-    place: str  # The variable that names its folder.
+    place: str  # The variable that names its folder, or "device".
     exists: bool  # Whether fio lays the files out beforehand.
     second: str = ""  # The options of another section.
 
@@ -65,8 +97,22 @@ def draw_shape(dice: random.Random) -> dict[str, object]:
     return options
 
 
+def draw_lesser(dice: random.Random, text: str) -> Job:
+    options = draw_shape(dice)
+    options.update(word.partition("=")[::2] for word in text.split())
+    if "buffered" in options:
+        del options["direct"]
+    rw = str(options["rw"])
+    if "trim" in rw:  # fio trims only a device.
+        return Job(options, "device", False)
+    return Job(options, dice.choice(["FS", "FS", "FUSE"]), "write" not in rw)
+
+
 def draw(seed: int, number: int) -> Job:
     dice = random.Random(f"{seed} {number}")
+    turn = number % (COMMON_JOBS + len(LESSER)) - COMMON_JOBS
+    if turn >= 0:
+        return draw_lesser(dice, LESSER[turn])
     options = draw_shape(dice)
     rw = str(options["rw"])
     block, size = (int(str(options[name])[:-1]) for name in ("bs", "size"))
@@ -140,25 +186,37 @@ def draw_rarer(dice: random.Random, job: Job) -> Job:
 def is_paced_by_the_disk(job: Job) -> bool:
     """Otherwise the page cache answers, and the rate is that of the program's own code."""
     options = job.options
-    return bool(options["direct"] or {"fsync", "fdatasync", "sync"} & set(options) or (
+    if "trim" in str(options["rw"]):
+        return True
+    is_direct = options["direct"] if "direct" in options else options["buffered"] == "0"
+    return bool(is_direct or {"fsync", "fdatasync", "sync"} & set(options) or (
         options["rw"] == "randread" and not CACHED & set(options)))
 
 
-def fio(path: Path) -> float:
-    output = subprocess.check_output(["fio", "--output-format=json", path], text=True,
-                                     stderr=subprocess.DEVNULL)
+def reported_rate(output: str) -> float:
     jobs = json.loads(output[output.index("{"):])["jobs"]
-    return float(sum(job[op]["iops"] for job in jobs for op in ("read", "write")))
+    return float(sum(job[op]["iops"] for job in jobs for op in ("read", "write", "trim")))
+
+
+def fio(path: Path) -> float:
+    return reported_rate(subprocess.check_output(
+        ["fio", "--output-format=json", path], text=True, stderr=subprocess.PIPE, cwd=path.parent))
 
 
 def longpole(path: Path, files: list[Path]) -> float:
+    # Only fio's command line heeds unlink, keeps fio's names, and reports a search as one job.
+    is_as_fio = any(f"\n{name}=" in path.read_text()
+                    for name in ("unlink", "verify_only", "latency_target"))
+    command = ["fio", "--output-format=json"] if is_as_fio else [
+        "run", "--json", "--set", "keep_files=true"]
     # fio's jobs are sessions of their own, which on a busy machine gets them more of the CPU.
     output = subprocess.run(
-        [BINARY, "run", path, "--json", "--set", "keep_files=true",
-         *(f"--destroy={file}" for file in files)], capture_output=True, text=True,
-        start_new_session=True)
+        [BINARY, *command, path, *(f"--destroy={file}" for file in files)], capture_output=True,
+        text=True, start_new_session=True, cwd=path.parent)
     if output.returncode not in (0, INCONCLUSIVE):
-        sys.exit(f"{path.read_text()}{output.stderr}")
+        output.check_returncode()
+    if is_as_fio:
+        return reported_rate(output.stdout)
     rows = json.loads(output.stdout)["steps"][0]["jobs"]
     return float(sum(row["per_second"] for row in rows if row["op"] != "sync"))
 
@@ -170,33 +228,61 @@ def flush(files: list[Path]) -> None:
             os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def measure(job: Job, program: str, seed: int) -> Figures:
+@contextmanager
+def devices_for(job: Job) -> Iterator[list[Path]]:
+    """A loop device with no file system, if the job needs one."""
+    if job.place != "device":
+        yield []
+        return
+    image = Path(os.environ["FUSE"]) / "bare.img"
+    with image.open("wb") as opened:
+        opened.truncate(64 * KIB * KIB)
+    device = subprocess.check_output(["losetup", "--find", "--show", "--direct-io=on", image],
+                                     text=True).strip()
+    try:
+        yield [Path(device)]
+    finally:
+        subprocess.run(["losetup", "--detach", device], check=True)
+
+
+def measure(job: Job, program: str, seed: int, devices: list[Path]) -> Figures:
     """On a slow disk. What the job leaves in the page cache is written, and counts."""
-    folder, delays, log = (Path(os.environ[name]) for name in (job.place, "DELAYS", "LOG"))
-    folder /= "job"
+    folder = Path(os.environ["FS" if devices else job.place]) / "job"
+    delays, log = (Path(os.environ[name]) for name in ("DELAYS", "LOG"))
     path = delays.with_name("job.fio")
     # With one seed fio draws the same mix in every round, which would hide its scatter.
-    lines = [f"directory={folder}", f"randseed={seed}", "[j]", *job.text().split()]
-    path.write_text("\n".join(["[global]", *lines, ""]))
+    lines = [f"filename={devices[0]}" if devices else f"directory={folder}",
+             f"randseed={seed}", "[j]", *job.text().split()]
+    text = "\n".join(["[global]", *lines, ""])
     folder.mkdir(exist_ok=True)
     delays.write_text("0 0 0")
     for file in folder.iterdir():
         file.unlink()
+
+    def run(files: list[Path]) -> float:
+        return fio(path) if program == "fio" else longpole(path, files)
+
+    path.write_text(text.replace("verify_only=1", "verify_only=0")
+                    .replace("file_create=0", "file_create=1"))
+    if "verify_only" in job.options:  # Each program checks only blocks of its own format.
+        run([])
     if job.exists:
         subprocess.run(["fio", "--create_only=1", "--overwrite=1", path], check=True,
                        capture_output=True)
-    files = list(folder.iterdir())
+    path.write_text(text)
+    files = devices or list(folder.iterdir())
     flush(files)
     subprocess.run(["sync", "--file-system", os.environ["FS"]], check=True)
     delays.write_text(DELAYS_US)
     log.write_text("")
-    rate = fio(path) if program == "fio" else longpole(path, files)
-    flush(list(folder.iterdir()))
+    rate = run(files)
+    flush(devices or list(folder.iterdir()))
     requests = [line.split() for line in log.read_text().splitlines()]
-    sizes = {op: [int(r[2]) for r in requests if r[0] == op] for op in "RWF"}
+    sizes = {op: [int(r[2]) for r in requests if r[0] == op] for op in "RWFT"}
     figures = {"reads": len(sizes["R"]), "read KiB": sum(sizes["R"]) / KIB,
                "writes": len(sizes["W"]), "written KiB": sum(sizes["W"]) / KIB,
-               "flushes": len(sizes["F"])}
+               "flushes": len(sizes["F"]),
+               "trims": len(sizes["T"]), "trimmed KiB": sum(sizes["T"]) / KIB}
     if "verify" in job.options:
         # longpole flushes, keeps a record, and reads back in large requests outside its window.
         return {name: figures[name] for name in ("read KiB", "writes", "written KiB")}
@@ -215,16 +301,24 @@ def differences(theirs: list[Figures], ours: list[Figures]) -> list[str]:
     return found
 
 
-def compare(seed: int, number: int, rounds: int) -> bool:
-    job = draw(seed, number)
+def run_rounds(job: Job, rounds: int, devices: list[Path]) -> list[str]:
     theirs: list[Figures] = []
     ours: list[Figures] = []
     for turn in range(1, rounds + 1):
-        theirs.append(measure(job, "fio", turn))
-        ours.append(measure(job, "longpole", turn))
+        theirs.append(measure(job, "fio", turn, devices))
+        ours.append(measure(job, "longpole", turn, devices))
         if len(ours) == 1 and not differences(theirs, ours):
-            return True
-    found = differences(theirs, ours)
+            return []
+    return differences(theirs, ours)
+
+
+def compare(seed: int, number: int, rounds: int) -> bool:
+    job = draw(seed, number)
+    try:
+        with devices_for(job) as devices:
+            found = run_rounds(job, rounds, devices)
+    except subprocess.CalledProcessError as error:
+        found = [" ".join(f"{error.cmd[0]} gave {error.returncode}: {error.stderr}".split())]
     if found:
         print(f"{number}: {job.text()} ({'existing' if job.exists else 'new'}, on {job.place}): "
               f"{'; '.join(found)}", flush=True)
@@ -233,7 +327,7 @@ def compare(seed: int, number: int, rounds: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=200)
+    parser.add_argument("--jobs", type=int, default=COMMON_JOBS + len(LESSER))
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--at-once", type=int, default=12)
     parser.add_argument("--rounds", type=int, default=3)

@@ -51,6 +51,13 @@ def test_a_sync_of_new_blocks_commits_the_journal(longpole, disk, length):
     assert len(disk.take("F")) == pytest.approx(2 * rows["sync"]["ok"], rel=0.05, abs=8)
 
 
+def test_posixaio_sees_a_buffered_write_end_with_the_sync_before_it(longpole, disk):
+    """So at depth 4 three writes take turns with four syncs. fio made 80 for these 64."""
+    rows = ops(run_fio_job(longpole, disk.fuse,
+                           "rw=write size=256k ioengine=posixaio iodepth=4 fsync=1"))
+    assert rows["sync"]["ok"] == 80
+
+
 @pytest.mark.parametrize("engine", ["ioengine=posixaio direct=1", "ioengine=libaio"])
 def test_these_engines_send_one_request_at_a_time(longpole, disk, engine):
     disk.delay(read_us=2000)

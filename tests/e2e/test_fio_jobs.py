@@ -106,6 +106,34 @@ def test_clones_write_the_blocks_that_fios_do(longpole, fio):
     assert written(longpole.dir) == written(fio.dir) == [*range(4, 12), *range(20, 28)]
 
 
+@pytest.mark.parametrize("lines", [
+    "rw=rw", "rw=rw randseed=0", "rw=randrw rwmixread=85 randseed=5000000000 numjobs=2",
+    "rw=rw rwmixwrite=70 loops=3 randseed=7"])
+def test_a_job_with_syncs_draws_the_very_mix_that_fio_does(longpole, fio, lines):
+    lines = f"size=1m fsync=100 {lines}"
+    ours = our_total(run(longpole, lines), "ok")
+    del ours["sync"]
+    assert ours == fio_total(fio(lines), "total_ios")
+
+
+def translation(longpole, lines):
+    outcome = longpole("run", "--dry-run", longpole.plan(job_file(lines), "jobs.fio"))
+    return outcome.stdout + outcome.stderr
+
+
+def test_a_delayed_job_starts_when_fio_would_start_it(longpole):
+    """fio looks every 100 ms, and 200 ms after it has started a job."""
+    text = translation(longpole, "[global] size=4k [a] [b] startdelay=50ms [c] startdelay=210ms "
+                                 "[d] startdelay=730ms [e] startdelay=2")
+    assert re.findall(r"start_after: (\w+)", text) == ["200ms", "400ms", "800ms", "2s"]
+
+
+def test_trimwrite_is_buffered_and_unsynced_as_in_fio(longpole):
+    text = translation(longpole, "size=64k rw=trimwrite direct=1 fsync=4")
+    assert "direct: false" in text and "sync_every" not in text
+    assert all(f"{name} is ignored with rw=trimwrite" in text for name in ("direct", "fsync"))
+
+
 def test_the_mix_is_fios(longpole, fio):
     lines = "size=16m rw=randrw rwmixwrite=30"
     assert our_total(run(longpole, lines), "ok") == pytest.approx(

@@ -1,8 +1,9 @@
-/* A pass-through FUSE file system that delays and logs each read, write and flush. See README.md.
- */
+/* A pass-through FUSE file system that delays and logs each read, write, flush and trim.
+ * See README.md. */
 #define FUSE_USE_VERSION 31
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fuse3/fuse.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -17,7 +18,8 @@
 enum op {
     READ,
     WRITE,
-    FLUSH
+    FLUSH,
+    TRIM
 };
 enum fault {
     NONE,
@@ -52,9 +54,10 @@ static enum fault delay(enum op op, off_t offset, size_t size)
     for (size_t i = 0; i < 3; i++)
         us[i] = (useconds_t)strtoul(rest, &rest, 10);
     enum fault fault = (enum fault)strtoul(rest, NULL, 10);
-    dprintf(log_fd, "%c %ld %zu %d\n", "RWF"[op], (long)offset, size, ++depth);
-    if (us[op])
-        usleep(us[op]);
+    dprintf(log_fd, "%c %ld %zu %d\n", "RWFT"[op], (long)offset, size, ++depth);
+    useconds_t wait_us = us[op == TRIM ? WRITE : op];
+    if (wait_us)
+        usleep(wait_us);
     depth--;
     return fault;
 }
@@ -145,6 +148,8 @@ static int do_statfs(const char *path, struct statvfs *out)
 static int do_fallocate(const char *path, int mode, off_t at, off_t size,
                         struct fuse_file_info *file)
 {
+    if (mode & FALLOC_FL_PUNCH_HOLE)
+        delay(TRIM, at, (size_t)size);
     return status(fallocate((int)file->fh, mode, at, size));
 }
 

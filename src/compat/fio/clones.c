@@ -455,6 +455,19 @@ static void put_limits(const struct group *group, struct lp_node *job)
                        loops->line);
 }
 
+static void put_mix_seed(const struct group *group, struct lp_node *job)
+{
+    const struct lp_fio_section *section = group->section;
+    const struct lp_fio_value *seed = &section->values[LP_FIO_RANDSEED];
+    if (!lp_node_get(job, "random_mix") ||
+        (!seed->line && !lp_fio_is_left_on(section, LP_FIO_RANDREPEAT)))
+        return;
+    lp_put_integer(job, "mix_clone", group->clones->first_number + group->first, LP_UNIT_COUNT,
+                   section->header);
+    if (seed->line) /* Its upper half has no bearing on the mix. */
+        lp_put_integer(job, "mix_seed", (uint32_t)seed->number, LP_UNIT_COUNT, seed->line);
+}
+
 /* fio fills a file only if it is too short, and the job reads or says overwrite. That matters: the
  * first write to a block costs a sync far more than a later one does. */
 static void put_layout(const struct group *group, struct lp_node *job)
@@ -480,6 +493,7 @@ static void add_job(const struct group *group, struct lp_node *jobs)
     put_file(group, job);
     put_limits(group, job);
     put_layout(group, job);
+    put_mix_seed(group, job);
     if (group->clones->layout.file_count == 1)
         lp_fio_features_put_logs(group->section, group->clones->first_number + group->first, job);
 }

@@ -134,7 +134,12 @@ static int read_steady(const struct lp_fio_section *section, struct lp_node *job
     }
     lp_put_text(job, "steady", text, value->line);
     put_number(job, "steady_window", &values[LP_FIO_STEADY_DURATION], LP_UNIT_DURATION);
-    put_number(job, "steady_ramp", &values[LP_FIO_STEADY_RAMP], LP_UNIT_DURATION);
+    /* fio looks once a second, just before its job's seconds end, and so sees the ramp end late. */
+    const struct lp_fio_value *ramp = &values[LP_FIO_STEADY_RAMP];
+    if (ramp->number)
+        lp_put_integer(job, "steady_ramp",
+                       ramp->number + LP_MIN(1000 * LP_MS, UINT64_MAX - ramp->number),
+                       LP_UNIT_DURATION, ramp->line);
     put_number(job, "steady_interval", &values[LP_FIO_STEADY_INTERVAL], LP_UNIT_DURATION);
     return 0;
 }

@@ -12,6 +12,7 @@
 #include "text/format.h"
 #include "text/ini.h"
 
+#define START_POLL_NS (100 * LP_MS)
 #define LONGEST_DURATION "8760h"
 #define SEED_MASK ((UINT64_C(1) << 53) - 1)
 
@@ -196,6 +197,34 @@ static void warn_of_files(const struct builder *builder, const struct lp_fio_lay
                             values[id].line->key_location, values[id].line->key);
 }
 
+static uint64_t round_up_to_poll(uint64_t delay_ns)
+{
+    return delay_ns + LP_MIN((START_POLL_NS - delay_ns % START_POLL_NS) % START_POLL_NS,
+                             UINT64_MAX - delay_ns);
+}
+
+static int compare_delays(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* When a section of the first phase starts. fio looks for sections that are due once a poll, and
+ * misses a poll each time that it starts some. */
+static uint64_t polled_start_ns(const struct lp_fio_sections *sections, uint64_t delay_ns)
+{
+    LP_AUTO(lp_freep) uint64_t *delays = lp_alloc_array(sections->count, sizeof *delays);
+    size_t count = 0;
+    for (; count < sections->count && (count == 0 || !starts_phase(sections, count)); count++)
+        delays[count] = lp_fio_number(&sections->items[count], LP_FIO_STARTDELAY);
+    qsort(delays, count, sizeof *delays, compare_delays);
+    uint64_t start_ns = round_up_to_poll(delays[0]);
+    for (size_t i = 1; i < count && start_ns < delay_ns; i++)
+        if (delays[i] > start_ns)
+            start_ns = LP_MAX(start_ns + 2 * START_POLL_NS, round_up_to_poll(delays[i]));
+    return start_ns;
+}
+
 /* The section's jobs are the last. fio counts a delay from the start of the whole run. */
 static int put_start(struct builder *builder, size_t index, struct lp_error *err)
 {
@@ -209,6 +238,8 @@ static int put_start(struct builder *builder, size_t index, struct lp_error *err
     if (awaited->line && other == index)
         return lp_fio_invalid(awaited->line, err, "no earlier section is named %s", awaited->text);
     uint64_t delay_ns = delay->number - LP_MIN(delay->number, builder->phase_start_ns);
+    if (delay_ns && builder->phase == 0 && !awaited->line)
+        delay_ns = polled_start_ns(&builder->sections, delay_ns);
     if (delay_ns && (builder->phase > 0 || awaited->line))
         lp_warnings_add(builder->warnings, "approximated",
                         "%s: startdelay: the wait for earlier sections is taken off it only as far "

@@ -376,7 +376,7 @@ static int read_calls(struct reading *reading, struct lp_error *err)
     if (is_one_of(section, LP_FIO_IOENGINE, "io_uring"))
         lp_put_text(reading->result.job, "calls", "queued", line);
     else if (is_one_of(section, LP_FIO_IOENGINE, "posixaio") ||
-             !lp_fio_number(section, LP_FIO_DIRECT))
+             !lp_fio_number(section, LP_FIO_DIRECT) || reading->result.trims_first)
         lp_put_text(reading->result.job, "calls", "serial", line);
     return 0;
 }
@@ -491,15 +491,32 @@ static int read_offsets(struct reading *reading, struct lp_error *err)
     return 0;
 }
 
+/* Whether the section sets the option and it counts: fio 3.33 opens the file of a job that trims
+ * without its flags, and sends no sync between that job's requests. */
+static bool applies(const struct reading *reading, enum lp_fio_id id, bool is_set)
+{
+    if (!is_set || !lp_node_get(reading->result.job, "trim"))
+        return is_set;
+    const struct lp_node *line = lp_fio_line(reading->section, id);
+    if (reading->result.trims_first)
+        lp_warnings_add(reading->warnings, "ignored",
+                        "%s: %s is ignored with rw=%s, as in fio 3.33; later versions of fio "
+                        "follow it, and so does a plan with trim: before",
+                        line->key_location, line->key, reading->rw);
+    return false;
+}
+
 static int read_syncs(struct reading *reading, struct lp_error *err)
 {
     const struct lp_fio_value *full = &reading->section->values[LP_FIO_FSYNC];
     const struct lp_fio_value *data = &reading->section->values[LP_FIO_FDATASYNC];
     const struct lp_fio_value *every = full->number ? full : data;
     for (enum lp_fio_id id = LP_FIO_END_FSYNC; id <= LP_FIO_FSYNC_ON_CLOSE; id++)
-        if (reading->shares[LP_FIO_WRITES] > 0 && lp_fio_number(reading->section, id))
+        if (reading->shares[LP_FIO_WRITES] > 0 && !is_rw(reading, "trim randtrim") &&
+            lp_fio_number(reading->section, id))
             lp_put_flag(reading->result.job, "end_sync", true, lp_fio_line(reading->section, id));
-    if (reading->shares[LP_FIO_WRITES] == 0 || every->number == 0)
+    if (reading->shares[LP_FIO_WRITES] == 0 ||
+        !applies(reading, full->number ? LP_FIO_FSYNC : LP_FIO_FDATASYNC, every->number > 0))
         return 0;
     if (full->number && data->number)
         return lp_fio_invalid(data->line, err, "fsync is given too; a job can have only one");
@@ -525,16 +542,17 @@ static void read_open_flags(const struct reading *reading)
                         "%s: fallocate: writes extend the file as in fio, but its blocks are not "
                         "allocated ahead",
                         lp_fio_line(section, LP_FIO_FALLOCATE)->location);
-    lp_put_flag(job, "options.direct", lp_fio_number(section, LP_FIO_DIRECT),
+    lp_put_flag(job, "options.direct",
+                applies(reading, LP_FIO_DIRECT, lp_fio_number(section, LP_FIO_DIRECT)),
                 lp_fio_line(section, LP_FIO_DIRECT));
     lp_put_flag(job, "options.invalidate", lp_fio_is_left_on(section, LP_FIO_INVALIDATE),
                 lp_fio_line(section, LP_FIO_INVALIDATE));
     lp_put_flag(job, "options.fallocate",
                 !is_left_empty && !is_one_of(section, LP_FIO_FALLOCATE, "none 0 keep"),
                 lp_fio_line(section, LP_FIO_FALLOCATE));
-    if (is_one_of(section, LP_FIO_SYNC, "1 sync"))
+    if (applies(reading, LP_FIO_SYNC, is_one_of(section, LP_FIO_SYNC, "1 sync")))
         lp_put_flag(job, "options.sync", true, lp_fio_line(section, LP_FIO_SYNC));
-    if (is_one_of(section, LP_FIO_SYNC, "dsync"))
+    if (applies(reading, LP_FIO_SYNC, is_one_of(section, LP_FIO_SYNC, "dsync")))
         lp_put_flag(job, "options.dsync", true, lp_fio_line(section, LP_FIO_SYNC));
 }
 

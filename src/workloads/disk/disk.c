@@ -9,11 +9,13 @@
 #include "engine/flow.h"
 #include "engine/io/blocking.h"
 #include "workloads/disk/file.h"
+#include "workloads/disk/fio_mix.h"
 #include "workloads/disk/keys.h"
 #include "workloads/disk/offsets.h"
 #include "workloads/disk/open_files.h"
 #include "workloads/disk/pacing.h"
 #include "workloads/disk/random_data.h"
+#include "workloads/disk/reaping.h"
 #include "workloads/disk/storage.h"
 
 #define PAGE_BYTES UINT64_C(4096)
@@ -30,6 +32,7 @@ struct slot {
     struct lp_blocking_call blocking;
     enum route route;
     enum lp_disk_op op;
+    uint32_t fio_number; /* For `reaping`. */
     struct target *target;
     struct lp_flow *flow;
     struct lp_request *request;
@@ -54,8 +57,9 @@ struct mix {
     bool is_steered;
     double per_second[2]; /* 0 without caps. */
     uint64_t sent[2];
-    double reads_owed; /* By read_share. */
-    bool is_measured;  /* The counts start again with the window. */
+    double reads_owed;       /* By read_share. */
+    bool is_measured;        /* The counts start again with the window. */
+    struct lp_fio_mix drawn; /* With mix_clone. */
 };
 
 struct disk {
@@ -72,6 +76,7 @@ struct disk {
     uint64_t trimmed_offset; /* For the write that follows. */
     struct lp_pacing pacing;
     bool ends_singly; /* As in fio, the job sees one call end, and sends again, before the next. */
+    struct lp_reaping reaping; /* Its stack is NULL unless the job is like posixaio's. */
     struct mix mix;
     struct lp_log *log;   /* NULL without logs. */
     struct slot *waiting; /* For blocks that another request has. */
@@ -170,6 +175,12 @@ static void disk_need(const struct lp_flow *flow, struct lp_io_needs *needs)
     needs->buffer_bytes += buffer_bytes(job, flow->slot_count);
 }
 
+static void choose_next_op(struct lp_flow *flow, uint32_t op)
+{
+    flow->debts[op].share = 1;
+    flow->debts[!op].share = -1;
+}
+
 /* Has the flow choose next what read_share asks for, unless that kind has reached its cap. */
 static void steer_mix(struct mix *mix, struct lp_flow *flow, const struct lp_request *request)
 {
@@ -180,8 +191,10 @@ static void steer_mix(struct mix *mix, struct lp_flow *flow, const struct lp_req
     mix->sent[request->op]++;
     const struct lp_disk_keys *keys = lp_disk_keys(flow->job);
     mix->reads_owed += keys->read_share;
-    uint32_t op = keys->random_mix ? lp_random_fraction(&flow->random) >= keys->read_share
-                                   : mix->reads_owed < 0.5;
+    lp_fio_mix_note_sent(&mix->drawn, request->op);
+    uint32_t op = keys->mix_clone    ? lp_fio_mix_next(&mix->drawn)
+                  : keys->random_mix ? lp_random_fraction(&flow->random) >= keys->read_share
+                                     : mix->reads_owed < 0.5;
     mix->reads_owed -= op == 0;
 
     if (mix->per_second[op] > 0) {
@@ -191,8 +204,7 @@ static void steer_mix(struct mix *mix, struct lp_flow *flow, const struct lp_req
             due_s > (double)mix->sent[!op] / mix->per_second[!op])
             op = !op;
     }
-    flow->debts[op].share = 1;
-    flow->debts[!op].share = -1;
+    choose_next_op(flow, op);
 }
 
 static void start_call(struct disk *disk, struct slot *slot, enum route route)
@@ -280,6 +292,12 @@ static bool end_verified(struct disk *disk, struct slot *slot, bool succeeded)
     return !is_bad;
 }
 
+static void note_reaped(struct disk *disk, const struct slot *slot)
+{
+    if (disk->reaping.stack)
+        lp_reaping_note_ended(&disk->reaping, slot->fio_number, slot->op == LP_DISK_SYNC);
+}
+
 static void end_badly(struct disk *disk, struct slot *slot, int32_t result, uint64_t now_ns)
 {
     if (slot->route <= ROUTE_QUEUE_ALONE && (result == -EAGAIN || result == -EOPNOTSUPP)) {
@@ -288,6 +306,7 @@ static void end_badly(struct disk *disk, struct slot *slot, int32_t result, uint
         start_call(disk, slot, ROUTE_THREAD);
         return;
     }
+    note_reaped(disk, slot);
     if (slot->target->log)
         end_verified(disk, slot, false);
     slot->flow->fault = result < 0 ? -result : LP_FAILURE_SHORT;
@@ -340,6 +359,7 @@ static void finish(struct lp_file_call *call, int32_t result, uint64_t now_ns)
         lp_blocking_end_in_turn(disk->blocking, &slot->blocking);
         return;
     }
+    note_reaped(disk, slot);
     if (slot->target->log && !end_verified(disk, slot, true)) {
         lp_flow_fail(flow, slot->request, LP_FAILURE_VERIFY, now_ns);
         return;
@@ -456,7 +476,14 @@ static enum lp_disk_op op_of(const struct lp_job *job, uint32_t index)
 
 static uint64_t hold(struct lp_flow *flow, uint64_t now_ns)
 {
-    return lp_pacing_hold(&((struct disk *)flow->state)->pacing, flow, now_ns);
+    struct disk *disk = flow->state;
+    if (disk->reaping.ended_count > 0) {
+        if (flow->out.count > 0 &&
+            disk->slots[lp_request_list_first(&flow->out)->slot].op == LP_DISK_WRITE)
+            return LP_NEVER;
+        disk->pacing.last_was_sync = lp_reaping_wake(&disk->reaping);
+    }
+    return lp_pacing_hold(&disk->pacing, flow, now_ns);
 }
 
 static void disk_open(struct lp_flow *flow, void *buffers)
@@ -477,6 +504,14 @@ static void disk_open(struct lp_flow *flow, void *buffers)
     for (uint32_t op = 0; keys->cap_read_share > 0 && op < 2; op++)
         disk->mix.per_second[op] = lp_job_op_rate(job, op) / job->shard_count;
     disk->mix.is_steered = flow->mixed && (keys->cap_read_share > 0 || keys->random_mix);
+    if (flow->mixed && keys->mix_clone) {
+        lp_fio_mix_init(&disk->mix.drawn, keys->mix_seed, keys->mix_clone + flow->index,
+                        keys->read_share);
+        choose_next_op(flow, lp_fio_mix_next(&disk->mix.drawn));
+    }
+    if (keys->calls == LP_CALLS_SERIAL && keys->sync_style == LP_SYNC_REPEATED &&
+        files->is_cached && !keys->sync && !keys->dsync)
+        lp_reaping_init(&disk->reaping, flow->slot_count);
     disk->drops_cache = keys->invalidate && files->is_cached;
     disk->log = lp_logs_are_wanted(keys) ? &shard->log : NULL;
     disk->epoch_ns = lp_clock_ns(CLOCK_REALTIME) - lp_now_ns();
@@ -553,6 +588,7 @@ static bool has_had_its_pass(const struct target *target)
 static void choose_target(struct disk *disk, struct lp_flow *flow, uint64_t request_bytes)
 {
     const struct lp_disk_keys *keys = disk->keys;
+    assert(keys->files > 1);
     uint32_t index = keys->file_order == LP_FILES_ROUNDROBIN ? disk->target_index + 1
                      : keys->file_order == LP_FILES_RANDOM
                          ? (uint32_t)lp_random_below(&flow->random, keys->files)
@@ -668,6 +704,7 @@ static void disk_send(struct lp_flow *flow, struct lp_request *request)
     slot->target = &disk->targets[disk->target_index];
     slot->blocking.call.file = &slot->target->file;
     slot->blocking.call.size = (uint32_t)request->amount;
+    slot->fio_number = disk->reaping.stack ? lp_reaping_take(&disk->reaping) : 0;
     slot->blocking.make = NULL;
     slot->blocking.goes_first = false;
     if (slot->op == LP_DISK_SYNC)
@@ -706,6 +743,7 @@ static void disk_close(struct lp_flow *flow)
     struct disk *disk = flow->state;
     ((struct lp_open_files *)flow->shared)->moved_bytes += disk->moved_bytes;
     free(disk->segments);
+    lp_reaping_done(&disk->reaping);
     for (uint32_t i = 0; i < disk->keys->files; i++)
         lp_offsets_done(&disk->targets[i].offsets);
     free(disk->targets);

@@ -5,6 +5,9 @@
 
 #include "base/clock.h"
 
+/* How far apart shards that start together may wake. */
+#define START_SPREAD_NS (50 * LP_MS)
+
 static bool are_judged_together(const struct lp_job *a, const struct lp_job *b)
 {
     const char *name = lp_disk_keys(a)->steady.group;
@@ -56,15 +59,25 @@ void lp_group_leave(struct lp_group *group, struct lp_member *member)
     }
 }
 
+/* Or the first shard to wake would fill its queue unchecked. */
+static bool is_about_to_start(const struct lp_member *other, const struct lp_member *member,
+                              uint64_t now_ns)
+{
+    return !other->started_ns && other->job->stage == member->job->stage &&
+           other->job->start_after_ns == member->job->start_after_ns &&
+           now_ns < member->started_ns + START_SPREAD_NS;
+}
+
 bool lp_group_is_ahead(const struct lp_group *group, const struct lp_member *member,
                        uint64_t now_ns)
 {
     const struct lp_disk_keys *own = lp_disk_keys(member->job);
-    uint64_t sent = 0;
+    uint64_t sent = 1; /* As in fio, which lets each be a request further ahead. */
     uint64_t weights = 0;
     for (const struct lp_member *other = group->first; other; other = other->next) {
         const struct lp_disk_keys *keys = lp_disk_keys(other->job);
-        if (keys->flow && keys->flow_id == own->flow_id && other->sends_until_ns > now_ns) {
+        if (keys->flow && keys->flow_id == own->flow_id &&
+            (other->sends_until_ns > now_ns || is_about_to_start(other, member, now_ns))) {
             sent += other->sent;
             weights += keys->flow;
         }

@@ -32,6 +32,7 @@ struct lp_member {
     uint64_t data_seed;
     _Atomic uint64_t sent, ended, bytes, latency_ns;
     _Atomic uint64_t sends_until_ns; /* 0 before it starts, and after its last request. */
+    _Atomic uint64_t started_ns;     /* 0 until it first asks whether it may send. */
 };
 
 struct lp_group {

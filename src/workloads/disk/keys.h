@@ -116,6 +116,7 @@ struct lp_disk_keys {
         uint64_t bytes, range_bytes, skip_bytes;
     } stride;
     bool end_together, random_mix;
+    uint32_t mix_seed, mix_clone;
     enum lp_trim trim;
     uint64_t pause_ns, flow_pause_ns, loop_bytes;
     uint32_t pause_every, flow, flow_id;

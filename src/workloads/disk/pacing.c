@@ -138,6 +138,8 @@ uint64_t lp_pacing_hold(struct lp_pacing *pacing, struct lp_flow *flow, uint64_t
     bool is_done = has_sent_all(flow);
     atomic_store_explicit(&pacing->member->sends_until_ns, is_done ? 0 : flow->window.stop_ns,
                           memory_order_relaxed);
+    if (!pacing->member->started_ns)
+        pacing->member->started_ns = now_ns;
     if (is_done)
         return 0;
     if (pacing->has_sent_data)
