@@ -10,7 +10,7 @@
 #include "command/outputs.h"
 #include "gate/baseline.h"
 #include "gate/baseline_json.h"
-#include "gate/command_files.h"
+#include "gate/inputs.h"
 #include "gate/sides.h"
 #include "gate/wording.h"
 #include "report/report.h"

@@ -1,8 +1,9 @@
 #include "command/flag_values.h"
 #include "gate/baseline_json.h"
-#include "gate/command_files.h"
 #include "gate/gate.h"
+#include "gate/inputs.h"
 #include "gate/judge.h"
+#include "gate/outputs.h"
 #include "gate/sides.h"
 #include "result/origin.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "gate/command_files.h"
+#include "gate/inputs.h"
 #include "gate/sides.h"
 #include "gate/wording.h"
 #include "history/history.h"

@@ -2,9 +2,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "gate/command_files.h"
 #include "gate/gate.h"
+#include "gate/inputs.h"
 #include "gate/judge.h"
+#include "gate/outputs.h"
 #include "history/command.h"
 #include "history/files.h"
 #include "history/series.h"

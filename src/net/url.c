@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/base64.h"
 void lp_url_done(struct lp_url *url)
 {
     free(url->userinfo);
@@ -115,4 +116,10 @@ int lp_url_parse(const char *text, struct lp_url *out, struct lp_error *err)
 {
     static const struct lp_url_scheme http = {"a URL", "http", "https", 80, 443};
     return lp_url_parse_as(&http, text, out, err);
+}
+
+char *lp_url_basic_authorization(const char *userinfo)
+{
+    LP_AUTO(lp_freep) char *encoded = lp_base64_encode((const uint8_t *)userinfo, strlen(userinfo));
+    return lp_format("Basic %s", encoded);
 }

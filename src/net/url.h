@@ -35,3 +35,5 @@ bool lp_url_same_origin(const struct lp_url *a, const struct lp_url *b);
 int lp_url_split_authority(const char *text, char **host, int32_t *port, struct lp_error *err);
 /* A new string, with each %XX of the first `size` bytes made the byte that it stands for. */
 char *lp_url_decode(const char *text, size_t size);
+/* A new string: the value of the Authorization header for a URL's `userinfo`. */
+char *lp_url_basic_authorization(const char *userinfo);

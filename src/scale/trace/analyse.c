@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "scale/trace/path.h"
+#include "scale/trace/critical_path.h"
 #include "scale/trace/trace.h"
 
 #define ROOTS_MOST 100

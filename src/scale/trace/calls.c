@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "scale/readers/calls.h"
-#include "scale/trace/path.h"
+#include "scale/trace/critical_path.h"
 #include "scale/trace/readers/reading.h"
 
 #define WARNINGS_MOST 5

@@ -1,6 +1,5 @@
 #include "workloads/http/fixed_headers.h"
 
-#include "base/base64.h"
 #include "workloads/http/inputs.h"
 #include "workloads/http/keys.h"
 #include "workloads/http/requests/template.h"
@@ -54,9 +53,8 @@ int lp_fixed_headers_read(struct lp_http_inputs *inputs, const struct lp_job *jo
                                  lp_job_location(job, "headers")->location);
     }
     if (url && url->userinfo && !lp_fixed_headers_find(&headers, "Authorization")) {
-        LP_AUTO(lp_freep)
-        char *encoded = lp_base64_encode((const uint8_t *)url->userinfo, strlen(url->userinfo));
-        *LP_APPEND(headers.lines, headers.count) = lp_format("Authorization: Basic %s", encoded);
+        LP_AUTO(lp_freep) char *value = lp_url_basic_authorization(url->userinfo);
+        *LP_APPEND(headers.lines, headers.count) = lp_format("Authorization: %s", value);
     }
     if (!lp_http_keys(job)->keep_alive && !lp_fixed_headers_find(&headers, "Connection"))
         *LP_APPEND(headers.lines, headers.count) = lp_strdup("Connection: close");

@@ -1,6 +1,5 @@
 #include "workloads/http/requests/scenario.h"
 
-#include "base/base64.h"
 #include "base/clock.h"
 #include "base/interner.h"
 #include "base/sanitize.h"
@@ -237,9 +236,7 @@ static int compile_headers(struct compiler *compiler, struct lp_http_call *call)
     const char *userinfo = call->origin.userinfo;
     offer_header(compiler, call, "User-Agent", LP_HTTP_USER_AGENT);
     if (userinfo) {
-        LP_AUTO(lp_freep)
-        char *encoded = lp_base64_encode((const uint8_t *)userinfo, strlen(userinfo));
-        LP_AUTO(lp_freep) char *value = lp_format("Basic %s", encoded);
+        LP_AUTO(lp_freep) char *value = lp_url_basic_authorization(userinfo);
         offer_header(compiler, call, "Authorization", value);
     }
     if (call->entry->message)

@@ -1,4 +1,4 @@
-#include "scale/trace/path.h"
+#include "scale/trace/critical_path.h"
 
 #include <stdlib.h>
 
