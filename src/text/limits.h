@@ -8,6 +8,8 @@
 /* In JSON that is held whole, such as a result. */
 #define LP_LIMIT_JSON_VALUES 50000000
 #define LP_LIMIT_COLUMNS 16384
+/* Of a table in JSON, where a short record costs as much as one with every key. */
+#define LP_LIMIT_KEYS 4096
 /* Lines that may stand above a table's header. */
 #define LP_LIMIT_TITLE_LINES 100
 /* Once it has given the free bytes, a compressed file may give this many for each of its own. */

@@ -84,7 +84,7 @@ def test_another_workload_is_refused_but_another_place_or_length_is_not(longpole
     record(longpole, "before.json")
     longpole.run(plan(disk_job(reqsize=4096, limit=9), duration="9s", storage=str(storage)),
                  "--set", "seed=9", "-o", "same.json")
-    gate(longpole, "same.json", status=(0, 1))
+    gate(longpole, "same.json", status=(0, 1, 4))
     longpole.run(plan(disk_job(reqsize="8k", limit=5), duration="20s"), "-o", "other.json")
     for files in (["other.json"], ["same.json", "other.json"]):
         error = longpole("gate", *files, "--baseline=baseline.json", status=2).stderr

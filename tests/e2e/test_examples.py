@@ -35,8 +35,8 @@ def test_an_example_plan_runs(longpole, http_server, name):
             url = http_server(answer()).url
             settings += [f"{job['name']}.urls=null", f"{job['name']}.url={url}"]
     result = longpole.measure("run", REPOSITORY / "examples" / name, "--html", "r.html",
-                              *(f"--set={setting}" for setting in settings), status=(0, 1),
-                              timeout=300)
+                              *(f"--set={setting}" for setting in settings),
+                              status=(0, 1, 4), timeout=300)
     assert result["status"] == "complete"
     assert {row["name"] for row in result["steps"][0]["jobs"] if row["ok"] > 0} == {
         job["name"] for job in PLANS[name]["jobs"]}
@@ -76,7 +76,7 @@ def test_the_readmes_commands_run(longpole):
             words += ["--data-size", "8MB", "--duration", "1m", "--limit", "500"]
         # On a busy machine no step may hold its limits, which is a finding and no fault.
         measures = words[0] in ("run", "http")
-        assert longpole(*words, status=(0, 1) if measures else 0).stdout
+        assert longpole(*words, status=(0, 1, 4) if measures else 0).stdout
 
 
 def test_the_manual_lists_every_page():

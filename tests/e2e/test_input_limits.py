@@ -49,7 +49,7 @@ PAST = {
                "f:1: this value is longer than the limit"),
     "fields": (["tasks"], lambda: TASKS + b"," * 20000 + b"x\n", "f:2: this row has more fields"),
     "keys": (["tasks"], lambda: b'{"id": 1, "start": 1, "finish": 2}\n'
-             + b"".join(b'{"k%d": 1}\n' % n for n in range(20000)), "more different keys"),
+             + b"".join(b'{"k%d": 1}\n' % n for n in range(5000)), "more different keys"),
     "title": (["tasks"], lambda: b"title\n" * 101 + TASKS, "f: found no tasks"),
     "streamed depth": (["tasks"], lambda: EVERGREEN + b"[" * MIB, "nested deeper than the limit"),
     "whole depth": (["report"], lambda: b"[" * MIB, "depth"),

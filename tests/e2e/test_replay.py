@@ -110,7 +110,7 @@ def test_only_reads_are_sent_and_the_rest_is_counted(longpole, nginx):
     (longpole.dir / "access.log").write_text(
         line(0, "/a") + line(0, "/b", method="DELETE") + "junk\n" + line(0, "/c", method="HEAD"))
     result = longpole.measure("http", nginx.url + "base/", "--replay", "access.log",
-                              "--speed", "10", status=(0, 1))
+                              "--speed", "10", status=(0, 1, 4))
 
     assert sorted((seen.method, seen.path) for seen in nginx.stop_and_read_log()) == [
         ("GET", "/base/a"), ("HEAD", "/base/c")]

@@ -333,8 +333,8 @@ static int column_for_key(struct lp_table_reader *table, struct lp_slice key)
     uint32_t number = lp_interner_add(&records->keys, key);
     if (number == count)
         *LP_APPEND(records->column_of_key, count) = column_for_new_key(table, key);
-    if (number >= LP_LIMIT_COLUMNS)
-        lp_pull_fail(&records->pull, "more different keys than the limit, %d", LP_LIMIT_COLUMNS);
+    if (number >= LP_LIMIT_KEYS)
+        lp_pull_fail(&records->pull, "more different keys than the limit, %d", LP_LIMIT_KEYS);
     return records->column_of_key[number];
 }
 
