@@ -22,7 +22,7 @@ if(LONGPOLE_WERROR)
     add_compile_options(-Werror)
 endif()
 if(LONGPOLE_SANITIZE)
-    add_compile_options(-O1 -g -fsanitize=address,undefined,float-cast-overflow
+    add_compile_options(-O1 -fsanitize=address,undefined,float-cast-overflow
                         -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
 endif()

@@ -1,5 +1,6 @@
 #include "gate/inputs.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +81,7 @@ int lp_gate_input_parse(const struct lp_input *input, struct lp_locale locale,
 
 void lp_gate_input_assume_machine(struct lp_metrics *run, const struct lp_origin *here)
 {
+    assert(run->inputs.items);
     struct lp_origin *origin = &run->origin;
     if (origin->host || strcmp(run->inputs.items[0].format, lp_result_metrics_format.name) == 0)
         return;

@@ -585,7 +585,7 @@ static bool is_too_short(const struct match *match)
  * redirects, or a job that has become much faster. */
 static bool may_do_something_else(const struct match *match, struct lp_band band)
 {
-    if (!lp_metric_is_status(match->name))
+    if (!match->got || !lp_metric_is_status(match->name))
         return false;
     if (match->got->value > band.fail && strstr(match->name, "_status_3"))
         return true;
@@ -745,14 +745,14 @@ static void judge_time(const struct judging *judging, struct match match)
     struct lp_metric got = lp_scales_metric_at(match.got, match.scale);
     struct lp_metric want = match.want ? *match.want : none;
     LP_AUTO(lp_freep) struct lp_metric_run *got_runs = got.runs;
-    LP_AUTO(lp_freep) struct lp_metric_run *wanted_runs = NULL;
+    const bool owns_want = want.time_count > 0;
     if (!match.want) {
         want = lp_scales_time_on_line(match.wanted_job, match.scale);
         want.name = none.name;
-    } else if (want.time_count > 0) {
+    } else if (owns_want) {
         want = lp_scales_metric_at(match.want, match.scale);
-        wanted_runs = want.runs;
     }
+    LP_AUTO(lp_freep) struct lp_metric_run *wanted_runs = owns_want ? want.runs : NULL;
     match.got = &got;
     match.want = &want;
     judge_metric(judging, &match);

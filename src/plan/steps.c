@@ -239,7 +239,7 @@ static void set_backlog_of_search(struct lp_node *document)
     const struct lp_node *steps = lp_node_get(document, "steps");
     if (steps && steps->kind == LP_NODE_LIST && steps->count > 0)
         steps = steps->items[0];
-    if (!lp_node_get(steps, "search"))
+    if (!steps || !lp_node_get(steps, "search"))
         return;
     struct lp_node *limits = lp_node_get(document, "limits");
     if (!limits || limits->kind == LP_NODE_NULL)

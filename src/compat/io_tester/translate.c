@@ -1,5 +1,6 @@
 #include "compat/io_tester/translate.h"
 
+#include <assert.h>
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/vfs.h>
@@ -231,6 +232,7 @@ static void count_files_per_shard(struct lp_node *job)
 /* The size is divided among all the plan's shards, even if the job runs on few of them. */
 static void size_per_shard(struct lp_node *job, uint32_t type, uint32_t shards)
 {
+    assert(shards > 0);
     struct lp_job values = {0};
     const struct lp_node *total = lp_node_get(job, "data_size");
     if (lp_node_get_path(job, "shard_info.data_size") ||

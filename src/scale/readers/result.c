@@ -12,6 +12,7 @@
 #include "text/format.h"
 #include "text/json/sniff.h"
 
+#include <assert.h>
 static const char fell_behind[] = "fell_behind";
 
 static bool sniff(const struct lp_file_format_sample *sample)
@@ -256,6 +257,7 @@ static int read_timings_file(struct lp_timings_reading *reading, struct lp_error
         rc = lp_result_json_parse(&input, &result, err);
     if (rc < 0)
         return rc;
+    assert(result.kind);
     if (result.status != LP_STATUS_COMPLETE)
         lp_warnings_add(reading->warnings, "incomplete_input", "%s is from a run that was %s",
                         reading->name, lp_status_names[result.status]);

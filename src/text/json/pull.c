@@ -557,7 +557,7 @@ bool lp_pull_double(struct lp_pull *pull, double *out)
 
 bool lp_pull_bool(struct lp_pull *pull, bool *out)
 {
-    struct lp_slice text;
+    struct lp_slice text = {0};
     if (!lp_pull_text(pull, &text) || !(lp_slice_is(text, "true") || lp_slice_is(text, "false")))
         return false;
     *out = lp_slice_is(text, "true");

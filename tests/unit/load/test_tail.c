@@ -122,7 +122,7 @@ TEST(an_agent_whose_requests_fail_is_named)
 struct fleet {
     int agents, samples; /* Of each. */
     int slow_agents, slow_samples, factor;
-    uint64_t grain_ns; /* A coarse one makes ties. */
+    uint32_t grain_ns; /* A coarse one makes ties. */
     int trials;
 };
 

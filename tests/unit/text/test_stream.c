@@ -47,7 +47,7 @@ static char *text_in(const char *encoding, struct lp_slice bytes)
     fwrite(bytes.data, 1, bytes.size, file);
     fclose(file);
     struct lp_error err;
-    struct lp_input input;
+    struct lp_input input = {0};
     int rc = lp_stream_set_encoding(encoding, &err);
     if (rc == 0)
         rc = lp_input_read("f", 1 << 24, &input, &err);
