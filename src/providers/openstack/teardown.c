@@ -297,6 +297,13 @@ static void add_task(struct order *order, struct found *found)
         follow_holders(order, lp_os_text(found->object, "name"), task);
     if (device) /* A port goes after its server. */
         lp_staging_graph_after(graph, task, (size_t)json_integer_value(device));
+    /* A server that is being built may not have its port yet, and Nova waits five minutes for one
+     * that vanishes then. The two have the same name. */
+    LP_AUTO(lp_freep) char *server_key = lp_format("server %s", found_name(found));
+    if (found->kind == LP_OS_SERVER)
+        note_holder(order, server_key, task);
+    if (found->kind == LP_OS_PORT && !device)
+        follow_holders(order, server_key, task);
     if (found->kind == LP_OS_INTERFACE) {
         /* It goes after its router's floating IPs, and before the router. */
         LP_AUTO(lp_freep) char *key = lp_format("interfaces of %s", device_id);
