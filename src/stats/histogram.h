@@ -17,11 +17,11 @@ struct lp_bin {
 };
 
 struct lp_histogram {
+    unsigned __int128 sum_ns;
     struct lp_bin *bins; /* By rising slot. */
     size_t bin_count;
     uint64_t count;
     uint64_t min_ns, max_ns;
-    unsigned __int128 sum_ns;
     /* The smallest sample that is only a lower bound (a request given up on); 0 if none is.
      * Every percentile from there up is "at least". */
     uint64_t at_least_ns;

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 CHECK = Path(__file__).resolve().parents[2] / "scripts/check_layers.py"
-HEADERS = ("base/error.h", "net/socket.h", "plan/plan.h", "workloads/cpu.h", "workloads/disk/file.h",
-           "fleet/redis.h", "cli/flags.h", "../tests/unit.h")
+HEADERS = ("base/error.h", "net/socket.h", "plan/plan.h", "workloads/cpu.h",
+           "workloads/disk/file.h", "fleet/redis.h", "cli/flags.h", "../tests/unit.h")
 
 
 def run_check(folder):

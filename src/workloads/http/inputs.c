@@ -40,6 +40,7 @@ static bool find_file(const struct lp_http_inputs *inputs, const char *path, str
 }
 
 /* Takes ownership of the data. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): it takes ownership of `data`. */
 static struct lp_slice keep(struct lp_http_inputs *inputs, const char *path, char *data,
                             size_t size)
 {

@@ -6,10 +6,10 @@
 static struct lp_calibration device;
 
 /* In place of the library's, which would load a disk. */
-int lp_calibrate(const struct lp_step_config *order, const struct lp_job *job,
+int lp_calibrate(const struct lp_step_config *config, const struct lp_job *job,
                  struct lp_depths depths, struct lp_calibration *out, struct lp_error *err)
 {
-    (void)order, (void)job, (void)depths, (void)err;
+    (void)config, (void)job, (void)depths, (void)err;
     *out = device;
     return 0;
 }
@@ -27,9 +27,9 @@ static struct outcome run_beside_a_deep_rival(uint32_t least_depth)
     rig_start(&rig, "{jobs: [{name: a, type: randread, shares: 1000, parallelism: 1},"
                     "        {name: b, type: randread, shares: 100, parallelism: 128}]}");
     LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
-    const struct lp_step_config order = {.plan = &rig.plan, .warnings = &warnings};
+    const struct lp_step_config config = {.plan = &rig.plan, .warnings = &warnings};
     struct lp_scheduler_parameters terms[2] = {0};
-    assert_int_equal(lp_scheduler_find_parameters(&order, 0, terms, &(struct lp_error){0}), 0);
+    assert_int_equal(lp_scheduler_find_parameters(&config, 0, terms, &(struct lp_error){0}), 0);
 
     struct lp_fair_queue *queue = lp_fair_queue_new(&rig.plan, &(struct lp_meters){0});
     for (size_t i = 0; i < 2; i++)
