@@ -34,11 +34,12 @@ struct lp_timings {
     struct lp_timed_operation *operations;
     size_t count;
     uint64_t samples;
-    char *scale_name;        /* What is counted, such as "routers"; NULL if unknown. Owned. */
-    char *measure;           /* What `seconds` holds, where that is not time; or NULL. Owned. */
-    const char *unit;        /* Of that; see scale/measure.h. */
-    struct lp_inputs inputs; /* For each file, the records used, or left out and why. */
-    uint32_t *slots;         /* The index behind lp_timings_operation(). */
+    char *scale_name;          /* What is counted, such as "routers"; NULL if unknown. Owned. */
+    bool scale_is_concurrency; /* As in a progression over parallelism or agents. */
+    char *measure;             /* What `seconds` holds, where that is not time; or NULL. Owned. */
+    const char *unit;          /* Of that; see scale/measure.h. */
+    struct lp_inputs inputs;   /* For each file, the records used, or left out and why. */
+    uint32_t *slots;           /* The index behind lp_timings_operation(). */
     size_t slot_count;
 };
 

@@ -185,6 +185,15 @@ def test_a_progression_over_parallelism_is_not_projected(longpole):
     assert named(outcome)["a"]["usl"]["single"] > 0 and "100,000" not in outcome.stdout
 
 
+def test_a_rate_that_was_asked_for_is_no_ceiling(longpole):
+    steps = {"vary": "web.parallelism", "values": [1, 2, 4]}
+    job = {"name": "web", "type": "http", "limit": 2, "rate": 10}
+    longpole("run", longpole.plan({"duration": "50s", "shards": 1, "jobs": [job], "steps": steps}),
+             "-o", "load.json", status=(0, 1, 4))
+    printed = longpole("scale", "load.json", status=(0, 2)).stdout
+    assert "web" in printed and "Scalability" not in printed and "100,000" not in printed
+
+
 def test_where_nothing_can_be_fitted_the_time_is_still_shown(longpole):
     outcome = run(longpole, "operation,n,seconds\na,5,1\nb,5,4\nb,5,5\n", status=2)
     assert "Most time goes to b: 90% of all, at 4.5 s a run" in prose(outcome)

@@ -528,14 +528,12 @@ static void build_tree(const struct analysis *analysis, struct lp_scale *scale)
     lp_scale_sort_operations(scale->operations, scale->count);
 }
 
-/* The largest concurrency that was measured, if that is the scale of every operation; or 0. */
+/* The largest concurrency that was measured, if that is the scale; or 0. */
 static double largest_concurrency(const struct lp_timings *timings)
 {
     double largest = 0;
-    for (size_t i = 0; i < timings->count; i++) {
+    for (size_t i = 0; timings->scale_is_concurrency && i < timings->count; i++) {
         const struct lp_timed_operation *timed = &timings->operations[i];
-        if (!timed->throughput)
-            return 0;
         for (size_t j = 0; j < timed->count; j++)
             largest = fmax(largest, timed->scale[j]);
     }

@@ -180,6 +180,15 @@ static bool is_concurrency(const char *key)
     return strcmp(key, "parallelism") == 0 || strcmp(key, "agents") == 0;
 }
 
+/* Whether the row's throughput shows what that key's concurrency gains. A rate sets it instead, and
+ * another job's parallelism is only competition. */
+static bool follows_concurrency(const struct lp_row *row, const char *key)
+{
+    LP_AUTO(lp_freep) char *own = lp_format("%s.parallelism", row->name);
+    return isnan(row->rate) && is_concurrency(key) &&
+           (strcmp(key, own) == 0 || !strstr(key, ".parallelism"));
+}
+
 /* `percent` is NAN for the mean. */
 static void read_step(struct lp_timings_reading *reading, const struct lp_load *load,
                       const struct lp_step *step, int axis, double percent)
@@ -197,14 +206,17 @@ static void read_step(struct lp_timings_reading *reading, const struct lp_load *
                                    : (double)lp_histogram_percentile(latency, percent);
         LP_AUTO(lp_freep) char *name = name_of_row(load, step, &step->rows[i], axis);
         add_root(reading, name, axis < 0 ? NAN : step->values[axis].number, ns / 1e9,
-                 axis >= 0 && is_concurrency(load->varied[axis].key) ? step->rows[i].per_second
-                                                                     : 0);
+                 axis >= 0 && follows_concurrency(&step->rows[i], load->varied[axis].key)
+                     ? step->rows[i].per_second
+                     : 0);
     }
 }
 
 static int read_steps(struct lp_timings_reading *reading, const struct lp_load *load, int axis,
                       struct lp_error *err)
 {
+    if (axis >= 0 && is_concurrency(load->varied[axis].key))
+        reading->timings->scale_is_concurrency = true;
     const char *time = reading->options->time_field;
     double percent = NAN;
     for (size_t i = 0; time && i < LP_PERCENTILE_COUNT; i++)
