@@ -10,9 +10,10 @@ if(NOT CMAKE_CROSSCOMPILING)
         COMMAND longpole help zsh > ${generated}/_longpole
         DEPENDS longpole)
     add_custom_target(manual ALL DEPENDS ${generated}/_longpole)
+    # Of the links, only io_tester is installed. A page named fio would replace fio's own.
     foreach(section 1 5)
         install(DIRECTORY ${generated}/man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section}
-                FILES_MATCHING PATTERN *.${section})
+                FILES_MATCHING PATTERN longpole*.${section} PATTERN io_tester.${section})
     endforeach()
     set(LONGPOLE_ZSH_DIR ${CMAKE_INSTALL_DATADIR}/zsh/site-functions CACHE STRING
         "Where zsh's completion goes")
