@@ -215,8 +215,6 @@ static void read_step(struct lp_timings_reading *reading, const struct lp_load *
 static int read_steps(struct lp_timings_reading *reading, const struct lp_load *load, int axis,
                       struct lp_error *err)
 {
-    if (axis >= 0 && is_concurrency(load->varied[axis].key))
-        reading->timings->scale_is_concurrency = true;
     const char *time = reading->options->time_field;
     double percent = NAN;
     for (size_t i = 0; time && i < LP_PERCENTILE_COUNT; i++)
@@ -253,8 +251,11 @@ static int read_load(struct lp_timings_reading *reading, struct lp_result *resul
                         "%s has both steps and staging records, whose scales count different "
                         "things; --part steps or --part staging reads one of them",
                         reading->name);
-    else if (steps && axis >= 0)
+    if (steps && !staging && axis >= 0) {
         lp_reading_name_scale(reading, lp_load_key_name(lp_load_of(result), (size_t)axis));
+        reading->timings->scale_is_concurrency |=
+            is_concurrency(lp_load_of(result)->varied[axis].key);
+    }
     if (staging)
         read_staging(reading, &result->staging);
     return steps ? read_steps(reading, lp_load_of(result), axis, err) : 0;
