@@ -14,6 +14,7 @@ struct steps {
     const char *vary;
     const struct lp_node *values, *from, *to, *by;
     double times, search;
+    uint32_t breaks;
 };
 
 #define FIELD(member) LP_FIELD(struct steps, member)
@@ -28,6 +29,8 @@ const struct lp_key lp_steps_keys[] = {
     {"times", FIELD(times), .min = "1.001", .help = "In place of by: what each step multiplies by."},
     {"search", FIELD(search), .unit = LP_UNIT_FRACTION, .min = "0.1%", .max = "100%",
      .help = "In place of by: find the highest value in the range that holds the limits, to within this share."},
+    {"breaks", FIELD(breaks), .default_value = "2", .min = "1", .max = "10",
+     .help = "In a search: how often a value must break the limits to count as broken."},
     {0},
 };
 /* clang-format on */
@@ -135,7 +138,10 @@ static int read_axis(const struct lp_plan *plan, const struct lp_node *map,
     int rc = lp_keys_read(lp_steps_keys, LP_SCOPE_ALL, "steps", map, &steps, err);
     if (rc < 0)
         return rc;
+    if (steps.search == 0 && lp_node_get(map, "breaks"))
+        return lp_node_invalid(lp_node_get(map, "breaks"), err, "steps: breaks needs search");
     axis->path = steps.vary;
+    axis->breaks = steps.breaks;
     rc = lp_plan_path_key(plan->document, steps.vary, &axis->key, err);
     if (rc == 0 && axis->key->traits & LP_KEY_FIXED)
         rc = lp_error_invalid(err, "%s is the same for every step", steps.vary);

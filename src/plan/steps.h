@@ -14,6 +14,7 @@ struct lp_step_axis {
     struct lp_node *values; /* A list. */
     bool numeric, rising;
     double search; /* Its precision, or 0. The values of a search are its two bounds. */
+    uint32_t breaks;
 };
 
 struct lp_progression {

@@ -123,7 +123,7 @@ bool lp_search_next(const struct lp_step_axis *axis, uint32_t repeats, const str
 {
     const struct bracket bracket = find_bracket(so_far, repeats);
     const struct trial *low = &bracket.low;
-    if (bracket.high.steps && !is_settled(&bracket.high, repeats, 2))
+    if (bracket.high.steps && !is_settled(&bracket.high, repeats, axis->breaks))
         return repeat(&bracket.high, so_far, out);
     double value = next_value(axis, &bracket);
     if (isnan(value))
@@ -188,7 +188,8 @@ void lp_search_conclude(const struct lp_step_axis *axis, uint32_t repeats, struc
         return;
     struct bracket bracket = find_bracket(load, repeats);
     const struct trial *high = &bracket.high;
-    bool has_broken = high->steps && is_settled(high, repeats, 2) && high->broken > high->own_limit;
+    bool has_broken =
+        high->steps && is_settled(high, repeats, axis->breaks) && high->broken > high->own_limit;
     struct lp_search *search = &load->search;
     const struct lp_value none = {NULL, NAN};
     *search = (struct lp_search){

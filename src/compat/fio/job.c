@@ -467,6 +467,7 @@ static int put_latency_target(struct builder *builder, const struct lp_fio_secti
     lp_put_integer(builder->plan, "steps.from", 1, LP_UNIT_COUNT, target->line);
     lp_node_put_path(builder->plan, "steps.to", lp_node_copy(depth));
     lp_put_text(builder->plan, "steps.search", "5%", target->line);
+    lp_put_integer(builder->plan, "steps.breaks", 1, LP_UNIT_COUNT, target->line);
     return 0;
 }
 

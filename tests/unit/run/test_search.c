@@ -58,6 +58,12 @@ TEST(one_unlucky_or_lucky_step_does_not_decide)
     assert_search(RANGE, 300, ".p", "100 200 200 400 400 280 330 330 280 ", "is 280");
 }
 
+TEST(one_break_can_be_enough)
+{
+    assert_search(RANGE ", breaks: 1", 300, "", "100 200 400 280 330 280 ",
+                  "is 280, confirmed by a repeat. At 330, a: p99");
+}
+
 TEST(it_says_when_the_bounds_do_not_bracket_the_answer)
 {
     assert_search(RANGE, 50, "", "100 100 ", "already break at the search's lower bound");
@@ -77,6 +83,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_doubles_then_bisects_and_confirms_both_ends),
         cmocka_unit_test(one_unlucky_or_lucky_step_does_not_decide),
+        cmocka_unit_test(one_break_can_be_enough),
         cmocka_unit_test(it_says_when_the_bounds_do_not_bracket_the_answer),
         cmocka_unit_test(it_says_when_longpole_was_the_limit),
     };
