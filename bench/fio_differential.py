@@ -268,7 +268,7 @@ def measure(job: Job, program: str, seed: int, devices: list[Path]) -> Figures:
         run([])
     if job.exists:
         subprocess.run(["fio", "--create_only=1", "--overwrite=1", path], check=True,
-                       capture_output=True)
+                       capture_output=True, cwd=path.parent)
     path.write_text(text)
     files = devices or list(folder.iterdir())
     flush(files)
