@@ -57,6 +57,29 @@ static inline const char *lp_scan_string(const char *at, char quote)
     }
 }
 
+/* How many of the text's bytes are `wanted`. It needs no padding. */
+static inline size_t lp_scan_count(struct lp_slice text, char wanted)
+{
+    enum {
+        STRIDE = 4 * sizeof(lp_bytes),
+        BLOCK = 63 * STRIDE /* So that no count of a lane passes 255. */
+    };
+    size_t count = 0, at = 0;
+    for (; at + BLOCK <= text.size; at += BLOCK) {
+        lp_bytes counts = {0};
+        for (const char *from = text.data + at; from < text.data + at + BLOCK; from += STRIDE)
+            counts -= (lp_bytes)(((lp_scan_load(from) == (unsigned char)wanted) +
+                                  (lp_scan_load(from + 16) == (unsigned char)wanted)) +
+                                 ((lp_scan_load(from + 32) == (unsigned char)wanted) +
+                                  (lp_scan_load(from + 48) == (unsigned char)wanted)));
+        for (size_t lane = 0; lane < sizeof counts; lane++)
+            count += counts[lane];
+    }
+    for (; at < text.size; at++)
+        count += text.data[at] == wanted;
+    return count;
+}
+
 /* As memmem() for a needle of two bytes or more, but quicker on a line, since it prepares nothing.
  * It reads only the text, which needs no padding. */
 static inline const char *lp_scan_find(struct lp_slice text, struct lp_slice needle)

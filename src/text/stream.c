@@ -35,7 +35,10 @@ struct reader {
     size_t capacity;
     uint64_t file_bytes; /* 0 where it is not known, as for a pipe. */
 
-    struct slot *slots; /* NULL without a read-ahead thread. */
+    struct slot *failed; /* The chunk that lp_stream_try_fill() met an error in, or NULL. */
+
+    bool wants_read_ahead; /* The thread starts when more text is needed. */
+    struct slot *slots;    /* NULL without one. */
     struct lp_bounded_queue queue;
     pthread_t thread;
     bool holds_slot;
@@ -122,6 +125,10 @@ static void *read_ahead(void *argument)
 /* Writes the chunk to `room`. One that was read ahead stays in its slot, until the next call. */
 static struct lp_chunk next_chunk(struct reader *reader, char *room, struct lp_error *err)
 {
+    if (reader->failed) {
+        *err = reader->failed->err;
+        return reader->failed->chunk;
+    }
     if (!reader->slots)
         return lp_decoder_read(reader->decoder, room, err);
     if (reader->holds_slot)
@@ -187,18 +194,83 @@ static void join(struct reader *reader, const struct lp_chunk *chunk, char *room
         memcpy(room, chunk->text, chunk->size);
 }
 
-static int add_chunk(struct reader *reader, struct lp_error *err)
+static void append(struct reader *reader, const struct lp_chunk *chunk, char *room)
 {
     struct lp_stream *stream = &reader->stream;
+    if (chunk->text != room)
+        join(reader, chunk, room);
+    char *text = reader->outside ? chunk->text : room;
+    stream->end = memset(text + chunk->size, 0, LP_STREAM_PADDING);
+    stream->end_offset += chunk->size;
+    stream->ended = chunk->last;
+}
+
+static void start_read_ahead(struct reader *reader)
+{
+    reader->wants_read_ahead = false;
+    reader->slots = lp_resize(NULL, SLOTS, sizeof *reader->slots);
+    if (lp_helper_thread_start(&reader->thread, "read-ahead", read_ahead, reader) < 0)
+        free(LP_TAKE(reader->slots));
+}
+
+static int add_chunk(struct reader *reader, struct lp_error *err)
+{
+    if (reader->wants_read_ahead && !reader->failed)
+        start_read_ahead(reader);
     char *room = make_room(reader);
     const struct lp_chunk chunk = next_chunk(reader, room, err);
-    if (chunk.text != room)
-        join(reader, &chunk, room);
-    char *text = reader->outside ? chunk.text : room;
-    stream->end = memset(text + chunk.size, 0, LP_STREAM_PADDING);
-    stream->end_offset += chunk.size;
-    stream->ended = chunk.last;
-    return chunk.rc < 0 ? locate_error(stream, chunk.rc, err) : 0;
+    append(reader, &chunk, room);
+    return chunk.rc < 0 ? locate_error(&reader->stream, chunk.rc, err) : 0;
+}
+
+bool lp_stream_try_fill(struct lp_stream *stream)
+{
+    struct reader *reader = LP_CONTAINER(stream, struct reader, stream);
+    if (stream->ended || reader->failed)
+        return false;
+    struct lp_error err;
+    char *room = make_room(reader);
+    const struct lp_chunk chunk = next_chunk(reader, room, &err);
+    if (chunk.rc == 0) {
+        append(reader, &chunk, room);
+        return true;
+    }
+    struct slot *failed = reader->failed = lp_alloc(sizeof *failed);
+    failed->err = err;
+    failed->chunk = chunk;
+    failed->chunk.text = memcpy(failed->buffer + MARGIN_BYTES, chunk.text, chunk.size);
+    memset(room, 0, LP_STREAM_PADDING);
+    return false;
+}
+
+/* Moves the unread text to other memory, after `before`. */
+static void move_to(struct reader *reader, struct lp_buffer *other, struct lp_slice before)
+{
+    struct lp_stream *stream = &reader->stream;
+    const struct lp_slice text = lp_stream_peek(stream);
+    other->size = 0;
+    char *start = lp_buffer_room(other, before.size + text.size + LP_STREAM_PADDING);
+    char *end = mempcpy(mempcpy(start, before.data, before.size), text.data, text.size);
+    stream->at = start;
+    stream->end = memset(end, 0, LP_STREAM_PADDING);
+    const struct lp_buffer old = {.data = reader->buffer, .capacity = reader->capacity};
+    reader->buffer = other->data;
+    reader->capacity = other->capacity;
+    reader->outside = false;
+    *other = old;
+}
+
+void lp_stream_swap(struct lp_stream *stream, struct lp_buffer *other)
+{
+    struct reader *reader = LP_CONTAINER(stream, struct reader, stream);
+    reader->wants_read_ahead = false;
+    move_to(reader, other, lp_slice_of(""));
+}
+
+void lp_stream_put_back(struct lp_stream *stream, struct lp_slice text)
+{
+    LP_AUTO(lp_buffer_done) struct lp_buffer memory = {0};
+    move_to(LP_CONTAINER(stream, struct reader, stream), &memory, text);
 }
 
 static int fill_to(struct lp_stream *stream, size_t size, struct lp_error *err)
@@ -269,6 +341,7 @@ void lp_stream_close(struct lp_stream *stream)
     lp_bounded_queue_done(&reader->queue);
     lp_decoder_free(reader->decoder);
     free(reader->slots);
+    free(reader->failed);
     free(reader->buffer);
     free(reader);
 }
@@ -282,12 +355,8 @@ void lp_stream_read_ahead(struct lp_stream *stream)
 {
     struct reader *reader = LP_CONTAINER(stream, struct reader, stream);
     /* Closing waits for the thread, so there is none for a pipe, which may stall. */
-    if (reader->slots || stream->ended || reader->file_bytes < READ_AHEAD_BYTES ||
-        lp_cpus_usable() < 2)
-        return;
-    reader->slots = lp_resize(NULL, SLOTS, sizeof *reader->slots);
-    if (lp_helper_thread_start(&reader->thread, "read-ahead", read_ahead, reader) < 0)
-        free(LP_TAKE(reader->slots));
+    reader->wants_read_ahead =
+        !reader->slots && reader->file_bytes >= READ_AHEAD_BYTES && lp_cpus_usable() > 1;
 }
 
 struct lp_slice lp_stream_peek(const struct lp_stream *stream)

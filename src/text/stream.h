@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "base/slice.h"
+#include "base/buffer.h"
 #include "text/input.h"
 
 /* How far a sniff can see, at least. */
@@ -36,7 +36,7 @@ void lp_stream_close(struct lp_stream *stream); /* Accepts NULL. */
 void lp_stream_closep(struct lp_stream **stream);
 
 /* From here on a thread reads, decompresses and decodes while the caller parses, if this is a large
- * file and there is a second CPU. Nothing but the speed changes. */
+ * file, there is a second CPU, and it is not read in batches. Nothing but the speed changes. */
 void lp_stream_read_ahead(struct lp_stream *stream);
 
 /* For sniffing, before anything is read: the start of the text, followed by a NUL. It is all of
@@ -52,3 +52,13 @@ int lp_stream_read_rest(struct lp_stream *stream, size_t limit_bytes, struct lp_
 /* For scanners that reach `end` inside a `piece` ("line", "row") that starts at `at`: adds text
  * or sets `ended`. The unread text is kept but may move. A piece past the limit is an error. */
 int lp_stream_fill(struct lp_stream *stream, const char *piece, struct lp_error *err);
+
+/* For text/batches.h. */
+
+/* Adds text. False at the end, and before an error, which is left for lp_stream_fill() to meet. */
+bool lp_stream_try_fill(struct lp_stream *stream);
+/* The stream copies its unread text to the other's memory and goes on there. The other gets the
+ * stream's memory, in which the text that was read stays. */
+void lp_stream_swap(struct lp_stream *stream, struct lp_buffer *other);
+/* Makes text that was read unread again. The caller sets `line`. */
+void lp_stream_put_back(struct lp_stream *stream, struct lp_slice text);

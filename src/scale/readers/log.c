@@ -6,6 +6,7 @@
 
 #include "scale/readers/calls.h"
 #include "scale/readers/log_syntax.h"
+#include "text/batches.h"
 #include "text/format.h"
 #include "text/json/sniff.h"
 #include "text/lines.h"
@@ -253,6 +254,7 @@ struct log_record {
     struct lp_log_event event;
     struct lp_log_prefix prefix;
     uint64_t line;
+    /* These two are set once the lines before it are known. */
     enum log_clock clock;
     int64_t ns;
     double stated_s; /* Where the event has a duration; NAN if that is not a time. */
@@ -552,28 +554,56 @@ static void log_routers_apply(const struct log_routers *routers, const struct lo
 #define LEAP_DAY_NS (11016 * DAY_NS)
 #define NO_ARRIVAL INT64_MIN
 
+/* Turns lines into records, each of them on its own. */
+struct log_parser {
+    const struct lp_timings_reading *reading;
+    struct lp_reasons *left_out;
+    struct lp_log_rules rules;
+    char *plain_line, *journal_line;
+    struct log_record *records; /* Still to be paired. */
+    size_t count, capacity;
+    char **texts; /* What they borrow that is not in their lines. */
+    size_t text_count;
+};
+
+static void forget_records(struct log_parser *parser)
+{
+    while (parser->text_count > 0)
+        free(parser->texts[--parser->text_count]);
+    parser->count = 0;
+}
+
+static void log_parser_done(struct log_parser *parser)
+{
+    forget_records(parser);
+    lp_log_rules_done(&parser->rules);
+    free(parser->plain_line);
+    free(parser->journal_line);
+    free(parser->records);
+    free((void *)parser->texts);
+}
+
 struct log {
     struct lp_timings_reading *reading;
-    struct lp_log_rules rules;
+    enum lp_log_stock stock;
+    struct log_parser parser;
     struct log_pairing pairing;
     struct log_routers routers;
-    char *plain_line, *journal_line;
     int64_t last_ns, yearless_ns, yearless_shift_ns;
     bool has_subseconds, subtracts_timestamps, needs_arrivals;
 };
 
 static void log_done(struct log *log)
 {
-    lp_log_rules_done(&log->rules);
+    log_parser_done(&log->parser);
     log_pairing_done(&log->pairing);
     log_routers_done(&log->routers);
-    free(log->plain_line);
-    free(log->journal_line);
 }
 
-static struct log log_start(struct lp_timings_reading *reading)
+static struct log log_start(struct lp_timings_reading *reading, enum lp_log_stock stock)
 {
-    return (struct log){.reading = reading, .pairing = {reading, .first = reading->calls->count}};
+    return (struct log){reading, stock, .parser = {reading, .left_out = &reading->left_out},
+                        .pairing = {reading, .first = reading->calls->count}};
 }
 
 static bool sniff(const struct lp_file_format_sample *sample)
@@ -611,22 +641,15 @@ static int64_t follow_yearless(struct log *log, int64_t ns)
     return ns + log->yearless_shift_ns;
 }
 
-static int read_time(struct log *log, struct log_record *record, int64_t arrival_ns,
-                     struct lp_error *err)
+static void set_clock(struct log *log, struct log_record *record, int64_t arrival_ns)
 {
-    struct lp_timestamp timestamp = record->prefix.timestamp;
-    bool has_timestamp =
-        record->event.time.size == 0
-            ? record->prefix.has_timestamp
-            : lp_log_timestamp_parse(record->event.time, log->reading->options->locale.date_order,
-                                     &timestamp);
-    bool stated = record->event.duration.size > 0;
-    if (has_timestamp && timestamp.ambiguous && arrival_ns == NO_ARRIVAL)
-        return lp_error_invalid(err, "the date " LP_TIMESTAMP_ADVICE);
-    if (has_timestamp && !timestamp.ambiguous) {
+    const struct lp_timestamp *timestamp = &record->prefix.timestamp;
+    const bool stated = record->event.duration.size > 0;
+    record->clock = LOG_CLOCK_NONE;
+    if (record->prefix.has_timestamp && !timestamp->ambiguous) {
         record->clock = LOG_CLOCK_WRITTEN;
-        log->last_ns = timestamp.has_year ? timestamp.ns : follow_yearless(log, timestamp.ns);
-        log->has_subseconds |= timestamp.ns % 1000000000 != 0;
+        log->last_ns = timestamp->has_year ? timestamp->ns : follow_yearless(log, timestamp->ns);
+        log->has_subseconds |= timestamp->ns % 1000000000 != 0;
         log->subtracts_timestamps |= record->event.kind == LP_LOG_EXIT && !stated;
     } else if (arrival_ns != NO_ARRIVAL) {
         record->clock = LOG_CLOCK_ARRIVAL;
@@ -634,43 +657,147 @@ static int read_time(struct log *log, struct log_record *record, int64_t arrival
         log->needs_arrivals |= !stated;
     }
     record->ns = log->last_ns;
+}
+
+static int read_values(struct log_parser *parser, struct lp_slice line, bool has_arrival,
+                       struct log_record *record, struct lp_error *err)
+{
+    const struct lp_timings_options *options = parser->reading->options;
+    if (record->event.has_ids) {
+        char *name = lp_call_name_without_ids(record->event.name);
+        *LP_APPEND(parser->texts, parser->text_count) = name;
+        record->event.name = lp_slice_of(name);
+    }
+    struct lp_log_prefix *prefix = &record->prefix;
+    *prefix = lp_log_prefix_read(line, options->locale.date_order);
+    if (record->event.time.size > 0)
+        prefix->has_timestamp = lp_log_timestamp_parse(
+            record->event.time, options->locale.date_order, &prefix->timestamp);
+    if (prefix->has_timestamp && prefix->timestamp.ambiguous && !has_arrival)
+        return lp_error_invalid(err, "the date " LP_TIMESTAMP_ADVICE);
+    record->stated_s = lp_log_duration_of(&record->event, options->unit_s);
+    if (!lp_number_parse(record->event.scale, &record->scale))
+        record->scale = NAN;
     return 0;
+}
+
+/* Adds a record, or counts the line as left out. */
+static int parse_line(struct log_parser *parser, struct lp_slice written, uint64_t number,
+                      bool has_arrival, struct lp_error *err)
+{
+    struct lp_slice line = written;
+    if (!has_arrival && lp_log_is_journal_record(line) &&
+        lp_log_journal_line(&line, &parser->journal_line, err) < 0)
+        return -EINVAL;
+    line = lp_log_plain_line(line, &parser->plain_line);
+    if (parser->count == parser->capacity) {
+        parser->capacity = 2 * parser->capacity + 1;
+        parser->records = lp_resize(parser->records, parser->capacity, sizeof(*parser->records));
+    }
+    struct log_record *record = &parser->records[parser->count];
+    int rc = lp_log_event_read(&parser->rules, line, &record->event, err);
+    if (rc < 0)
+        return rc;
+    if (record->event.kind == LP_LOG_NOTHING || record->event.kind == LP_LOG_MALFORMED) {
+        lp_reasons_count(parser->left_out, record->event.kind ? "unknown_syntax" : "not_a_timing",
+                         parser->reading->name, number);
+        return 0;
+    }
+    if (line.data != written.data)
+        *LP_APPEND(parser->texts, parser->text_count) = line.data == parser->plain_line
+                                                            ? LP_TAKE(parser->plain_line)
+                                                            : LP_TAKE(parser->journal_line);
+    record->line = number;
+    parser->count++;
+    return read_values(parser, line, has_arrival, record, err);
+}
+
+/* A key is mostly new, so its slot is fetched this many records early. */
+#define LOOK_AHEAD 6
+
+static void pair_records(struct log *log, struct log_parser *parser, int64_t arrival_ns)
+{
+    for (size_t i = 0; i < parser->count; i++) {
+        struct log_record *record = &parser->records[i];
+        if (i + LOOK_AHEAD < parser->count && record[LOOK_AHEAD].event.key.size > 0)
+            lp_interner_prefetch(&log->pairing.threads, record[LOOK_AHEAD].event.key);
+        set_clock(log, record, arrival_ns);
+        log_routers_note(&log->routers, &log->pairing, &record->event,
+                         pair_record(&log->pairing, record));
+    }
+    forget_records(parser);
 }
 
 static int read_line(struct log *log, struct lp_slice line, uint64_t number, int64_t arrival_ns,
                      struct lp_error *err)
 {
-    const struct lp_timings_options *options = log->reading->options;
-    struct log_record record; /* Not zeroed, since most lines say nothing. */
-    if (arrival_ns == NO_ARRIVAL && lp_log_is_journal_record(line) &&
-        lp_log_journal_line(&line, &log->journal_line, err) < 0)
-        return -EINVAL;
-    line = lp_log_plain_line(line, &log->plain_line);
-    int rc = lp_log_event_read(&log->rules, line, &record.event, err);
-    if (rc < 0)
-        return rc;
-    if (record.event.kind == LP_LOG_NOTHING || record.event.kind == LP_LOG_MALFORMED) {
-        lp_reading_leave_out(log->reading, record.event.kind ? "unknown_syntax" : "not_a_timing",
-                             number);
-        return 0;
-    }
-    /* A key is mostly new, so its slot is fetched while the rest of the line is read. */
-    if (record.event.key.size > 0)
-        lp_interner_prefetch(&log->pairing.threads, record.event.key);
-    LP_AUTO(lp_freep)
-    char *name = record.event.has_ids ? lp_call_name_without_ids(record.event.name) : NULL;
-    record.event.name = name ? lp_slice_of(name) : record.event.name;
-    record.line = number;
-    record.clock = LOG_CLOCK_NONE;
-    record.prefix = lp_log_prefix_read(line, options->locale.date_order);
-    record.stated_s = lp_log_duration_of(&record.event, options->unit_s);
-    if (!lp_number_parse(record.event.scale, &record.scale))
-        record.scale = NAN;
-    rc = read_time(log, &record, arrival_ns, err);
+    int rc = parse_line(&log->parser, line, number, arrival_ns != NO_ARRIVAL, err);
     if (rc == 0)
-        log_routers_note(&log->routers, &log->pairing, &record.event,
-                         pair_record(&log->pairing, &record));
+        pair_records(log, &log->parser, arrival_ns);
     return rc;
+}
+
+/* What reads batches of a large log. */
+struct log_part {
+    struct log_parser parser;
+    struct lp_stream *text;
+    struct lp_reasons left_out;
+    struct lp_error err;
+    int rc;
+};
+
+static void *fork_part(const void *context, struct lp_stream *text)
+{
+    const struct log *log = context;
+    struct log_part *part = lp_alloc(sizeof(*part));
+    part->parser = (struct log_parser){log->reading, .left_out = &part->left_out};
+    part->text = text;
+    part->rc =
+        lp_log_rules_init(&part->parser.rules, log->reading->options, log->stock, &part->err);
+    return part;
+}
+
+static bool parse_part(void *forked)
+{
+    struct log_part *part = forked;
+    struct lp_slice rest = lp_stream_peek(part->text);
+    for (uint64_t number = part->text->line + 1; part->rc == 0 && rest.size > 0; number++)
+        part->rc = parse_line(&part->parser, lp_lines_take(&rest), number, false, &part->err);
+    return part->rc == 0;
+}
+
+static void join_part(void *context, void *forked)
+{
+    struct log *log = context;
+    struct log_part *part = forked;
+    pair_records(log, &part->parser, NO_ARRIVAL);
+    lp_reasons_merge(&log->reading->left_out, &part->left_out);
+    lp_reasons_done(&part->left_out);
+}
+
+static void free_part(void *forked)
+{
+    struct log_part *part = forked;
+    log_parser_done(&part->parser);
+    lp_reasons_done(&part->left_out);
+    free(part);
+}
+
+static int read_lines(struct log *log, struct lp_stream *stream, struct lp_error *err)
+{
+    static const struct lp_batch_reader parts = {fork_part, parse_part, join_part, free_part};
+    struct lp_batches batches = {&parts, .context = log};
+    for (;;) {
+        if (lp_batches_due(&batches, stream))
+            lp_batches_read(&batches, stream, lp_batches_cut_lines);
+        struct lp_slice line;
+        int rc = lp_stream_line(stream, &line, err);
+        if (rc <= 0)
+            return rc;
+        rc = read_line(log, line, stream->line, NO_ARRIVAL, err);
+        if (rc < 0)
+            return lp_error_wrap(err, rc, "%s:%" PRIu64, stream->name, stream->line);
+    }
 }
 
 static void finish(struct log *log)
@@ -687,22 +814,20 @@ static void finish(struct log *log)
 
 static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
-    LP_AUTO(log_done) struct log log = log_start(reading);
     /* In a log that its owner instrumented, requests would be timed beside or around those calls.
      */
     const bool instrumented = lp_log_is_instrument_line(lp_stream_peek(reading->stream));
-    int rc = lp_log_rules_init(&log.rules, reading->options,
-                               instrumented ? LP_LOG_STOCK_NEUTRON : LP_LOG_STOCK_ALL, err);
-    struct lp_slice line;
-    while (rc == 0 && (rc = lp_stream_line(reading->stream, &line, err)) > 0)
-        if ((rc = read_line(&log, line, reading->stream->line, NO_ARRIVAL, err)) < 0)
-            lp_error_prefix(err, "%s:%" PRIu64, reading->name, reading->stream->line);
+    LP_AUTO(log_done)
+    struct log log = log_start(reading, instrumented ? LP_LOG_STOCK_NEUTRON : LP_LOG_STOCK_ALL);
+    int rc = lp_log_rules_init(&log.parser.rules, reading->options, log.stock, err);
+    if (rc == 0)
+        rc = read_lines(&log, reading->stream, err);
     if (rc < 0)
         return rc;
     finish(&log);
     if (log.pairing.count > 0 || reading->file_count > 1)
         return 0;
-    if (!log.rules.tagged)
+    if (!log.parser.rules.tagged)
         return lp_error_invalid(err, "%s: no line matches the patterns", reading->name);
     return lp_error_invalid(err,
                             "%s: no line reads \"instrument: enter NAME\", \"instrument: exit "
@@ -715,8 +840,8 @@ bool lp_log_read_output(struct lp_timings_reading *reading, struct lp_slice outp
                         lp_log_arrival *arrival, const void *context)
 {
     struct lp_error err;
-    LP_AUTO(log_done) struct log log = log_start(reading);
-    int rc = lp_log_rules_init(&log.rules, reading->options, LP_LOG_STOCK_NONE, &err);
+    LP_AUTO(log_done) struct log log = log_start(reading, LP_LOG_STOCK_NONE);
+    int rc = lp_log_rules_init(&log.parser.rules, reading->options, log.stock, &err);
     struct lp_slice rest = output;
     for (uint64_t number = 1; rc == 0 && rest.size > 0; number++) {
         struct lp_slice line = lp_lines_take(&rest);

@@ -406,11 +406,11 @@ static uint32_t edge_of(struct rows *rows, uint32_t name, uint32_t parent, uint6
 }
 
 /* Tables mostly repeat one cycle of operations, so the edge that came next last time is tried
- * before any name is looked up. */
+ * before any name is looked up. An empty parent makes a root. */
 static uint32_t find_edge(struct rows *rows, struct lp_slice name, struct lp_slice parent,
                           uint64_t line)
 {
-    if (rows->count > 0) {
+    if (rows->edge_count > 0) {
         const uint32_t guess = rows->edges[rows->last_edge].next;
         const struct edge *edge = &rows->edges[guess];
         if (edge->name_text.size == name.size && edge->parent_text.size == parent.size &&
@@ -426,17 +426,15 @@ static uint32_t find_edge(struct rows *rows, struct lp_slice name, struct lp_sli
     return edge;
 }
 
-/* A new row with only its edge set. An empty parent makes a root. */
-static struct held_row *rows_add(struct rows *rows, struct lp_slice name, struct lp_slice parent,
-                                 uint64_t line)
+/* A new row with only its edge set. */
+static inline struct held_row *rows_add(struct rows *rows, uint32_t edge)
 {
-    rows->last_edge = find_edge(rows, name, parent, line);
-    if (rows->count % ROWS_PER_CHUNK == 0)
+    if (rows->count == rows->chunk_count * ROWS_PER_CHUNK)
         *LP_APPEND(rows->chunks, rows->chunk_count) =
             lp_resize(NULL, ROWS_PER_CHUNK, sizeof(struct held_row));
     struct held_row *row = rows_at(rows, rows->count++);
-    row->edge = rows->last_edge;
-    rows->edges[row->edge].rows++;
+    row->edge = rows->last_edge = edge;
+    rows->edges[edge].rows++;
     return row;
 }
 
@@ -807,7 +805,13 @@ struct reader {
     struct lp_table_reader *table;
     struct timing_columns columns;
     struct rows rows;
-    const char *unitless; /* The header of a column whose times were taken to be seconds. */
+    struct lp_reasons *left_out;
+    int unitless; /* A column whose times were taken to be seconds, or LP_NO_COLUMN. */
+
+    /* A part reads batches, and borrows the table and the columns. */
+    bool is_part;
+    uint32_t *joined_edges; /* The whole's edge for each of its own that has been joined. */
+    size_t joined_count;
 };
 
 static void reader_done(struct reader *reader)
@@ -825,7 +829,7 @@ static const char *convert_amount(struct reader *reader, double value, struct lp
     struct lp_timings *timings = reader->reading->timings;
     if (unit.size > 0) {
         double bytes = lp_measure_bytes(unit);
-        if (bytes > 0 && reader->rows.count == 0 && timings->samples == 0 &&
+        if (bytes > 0 && !reader->is_part && reader->rows.count == 0 && timings->samples == 0 &&
             strcmp(timings->unit, LP_MEASURE_COUNT) == 0)
             timings->unit = "B";
         double column_bytes = lp_measure_bytes(lp_slice_of(timings->unit));
@@ -851,7 +855,7 @@ static const char *read_time(struct reader *reader, const struct time_column *fr
     if (unit_s == 0 && unit.size > 0)
         return "non_numeric_time";
     if (unit_s == 0)
-        reader->unitless = lp_table_header(reader->table, from->column);
+        reader->unitless = from->column;
     *out_s = unit_s > 0 ? value * unit_s : value;
     return NULL;
 }
@@ -867,17 +871,22 @@ static struct lp_slice read_parent(const struct reader *reader)
     return text;
 }
 
-static double read_scale(struct reader *reader, const struct held_row *row, struct lp_slice name)
+/* For the edge's newest row, where the table states no scales. */
+static double implied_scale(const struct reader *reader, const struct edge *edge)
 {
-    const struct edge *edge = &reader->rows.edges[row->edge];
-    enum lp_scale_from from = reader->reading->options->scale_from;
-    double field = NAN;
-    if (from == LP_SCALE_FROM_FIELD)
-        return lp_table_number(reader->table, reader->columns.scale, &field) ? field : NAN;
     /* Until it is matched with a run of its parent, a child goes by its own rows. */
-    if (from == LP_SCALE_FROM_ORDINAL && edge->parent != LP_NO_NAME)
+    if (reader->reading->options->scale_from == LP_SCALE_FROM_ORDINAL && edge->parent != LP_NO_NAME)
         return (double)edge->rows;
-    return lp_reading_scale(reader->reading, name, field);
+    return lp_reading_scale(reader->reading, edge->name_text, NAN);
+}
+
+/* A part's implied scales are put in as it is joined. */
+static double read_scale(struct reader *reader, const struct held_row *row)
+{
+    double field = NAN;
+    if (reader->reading->options->scale_from == LP_SCALE_FROM_FIELD)
+        return lp_table_number(reader->table, reader->columns.scale, &field) ? field : NAN;
+    return reader->is_part ? 0 : implied_scale(reader, &reader->rows.edges[row->edge]);
 }
 
 static void read_extras(struct reader *reader, struct held_row *row)
@@ -908,6 +917,11 @@ static bool is_remark(struct reader *reader, struct lp_slice name)
            lp_table_text(reader->table, reader->columns.scale).size == 0;
 }
 
+static void leave_out(const struct reader *reader, const char *reason, uint64_t line)
+{
+    lp_reasons_count(reader->left_out, reason, reader->reading->name, line);
+}
+
 static void read_row(struct reader *reader, const struct time_column *time)
 {
     uint64_t line = lp_table_line(reader->table);
@@ -915,27 +929,93 @@ static void read_row(struct reader *reader, const struct time_column *time)
                                ? lp_table_text(reader->table, reader->columns.operation)
                                : lp_slice_of(time->operation);
     if (name.size == 0) {
-        lp_reading_leave_out(reader->reading, "missing_operation", line);
+        leave_out(reader, "missing_operation", line);
         return;
     }
     double seconds = NAN;
     const char *fault = read_time(reader, time, &seconds);
     if (fault && is_remark(reader, name)) {
-        lp_reading_leave_out(reader->reading, fault, line);
+        leave_out(reader, fault, line);
         return;
     }
-    struct held_row *row = rows_add(&reader->rows, name, read_parent(reader), line);
-    row->scale = read_scale(reader, row, name);
+    struct held_row *row =
+        rows_add(&reader->rows, find_edge(&reader->rows, name, read_parent(reader), line));
+    row->scale = read_scale(reader, row);
     row->seconds = seconds;
     if (!fault)
         fault = lp_sample_fault(row->scale, row->seconds);
     if (fault) {
         row->seconds = NAN;
-        lp_reading_leave_out(reader->reading, fault, line);
+        leave_out(reader, fault, line);
         return;
     }
     read_extras(reader, row);
 }
+
+static bool read_times(void *context)
+{
+    struct reader *reader = context;
+    for (size_t i = 0; i < reader->columns.time_count; i++)
+        read_row(reader, &reader->columns.times[i]);
+    return true;
+}
+
+static void *fork_part(const void *context, struct lp_table_reader *copy,
+                       struct lp_reasons *left_out)
+{
+    const struct reader *reader = context;
+    struct reader *part = lp_alloc(sizeof *part);
+    *part = (struct reader){reader->reading,          copy,
+                            reader->columns,          .left_out = left_out,
+                            .unitless = LP_NO_COLUMN, .is_part = true};
+    return part;
+}
+
+static void join_part(void *context, void *forked)
+{
+    struct reader *reader = context, *part = forked;
+    struct rows *rows = &reader->rows;
+    while (part->joined_count < part->rows.edge_count) {
+        const struct edge *edge = &part->rows.edges[part->joined_count];
+        *LP_APPEND(part->joined_edges, part->joined_count) =
+            find_edge(rows, edge->name_text, edge->parent_text, edge->line);
+    }
+    const bool stated = reader->reading->options->scale_from == LP_SCALE_FROM_FIELD;
+    for (size_t i = 0; i < part->rows.count; i++) {
+        const struct held_row *from = rows_at(&part->rows, i);
+        const uint32_t edge = part->joined_edges[from->edge];
+        struct held_row *row = rows_add(rows, edge);
+        *row = *from;
+        row->edge = edge;
+        if (!stated)
+            row->scale = implied_scale(reader, &rows->edges[edge]);
+    }
+    part->rows.count = 0;
+    if (part->unitless != LP_NO_COLUMN)
+        reader->unitless = part->unitless;
+    part->unitless = LP_NO_COLUMN;
+}
+
+static void free_part(void *forked)
+{
+    struct reader *part = forked;
+    rows_done(&part->rows);
+    free(part->joined_edges);
+    free(part);
+}
+
+/* The first row may give the unit. A part cannot know whether an implied scale is faulty, as that
+ * of a delete is when nothing is left. */
+static bool may_fork(const void *context)
+{
+    const struct reader *reader = context;
+    const struct lp_timings_reading *reading = reader->reading;
+    return reader->rows.count > 0 && !reading->options->deletes &&
+           !lp_sample_fault(reading->file_scale, 0);
+}
+
+static const struct lp_table_visitor visitor = {read_times, fork_part, join_part, free_part,
+                                                may_fork};
 
 static int read_rows(struct reader *reader, struct lp_error *err)
 {
@@ -945,15 +1025,14 @@ static int read_rows(struct reader *reader, struct lp_error *err)
     int rc = lp_table_open(reading->stream, &options, &reader->table, err);
     if (rc == 0)
         rc = timing_columns_find(reading, reader->table, &reader->columns, err);
-    while (rc >= 0 && (rc = lp_table_next(reader->table)) > 0)
-        for (size_t i = 0; i < reader->columns.time_count; i++)
-            read_row(reader, &reader->columns.times[i]);
-    return rc;
+    return rc < 0 ? rc : lp_table_visit(reader->table, &visitor, reader);
 }
 
 static int read_timings_file(struct lp_timings_reading *reading, struct lp_error *err)
 {
-    LP_AUTO(reader_done) struct reader reader = {.reading = reading};
+    LP_AUTO(reader_done)
+    struct reader reader = {
+        .reading = reading, .left_out = &reading->left_out, .unitless = LP_NO_COLUMN};
     uint32_t first_order = (uint32_t)LP_MIN(reading->timings->samples, UINT32_MAX);
     int rc = read_rows(&reader, err);
     if (rc == 0)
@@ -964,11 +1043,11 @@ static int read_timings_file(struct lp_timings_reading *reading, struct lp_error
     enum lp_scale_from from = reading->options->scale_from;
     sum_child_rows(reading->timings, first_order,
                    from == LP_SCALE_FROM_ORDINAL || from == LP_SCALE_FROM_COUNT);
-    if (reader.unitless)
+    if (reader.unitless != LP_NO_COLUMN)
         lp_warnings_add(reading->warnings, "unit_assumed",
                         "column \"%s\" names no unit, so its times are taken as seconds; --unit "
                         "gives another",
-                        reader.unitless);
+                        lp_table_header(reader.table, reader.unitless));
     return 0;
 }
 

@@ -1,12 +1,13 @@
 /* Evergreen's tasks: documents of its database, however they were exported, and REST v2. */
 #include <stdlib.h>
 
-#include "tasks/ingest_queue.h"
+#include "tasks/pending.h"
 #include "tasks/readers/field_extractor.h"
 #include "tasks/readers/readers.h"
 #include "tasks/readers/status_words.h"
 #include "text/format.h"
 #include "text/json/sniff.h"
+#include "text/json/split.h"
 
 enum slot {
     ID,
@@ -91,8 +92,9 @@ struct attempt {
 };
 
 struct reader {
+    const struct lp_task_reading *reading;
     struct lp_extractor extractor;
-    struct lp_ingest_queue *queue;
+    struct lp_pending_tasks pending;
     struct attempt last;
     struct attempt *earlier;
     size_t earlier_count;
@@ -176,43 +178,43 @@ static void add_attempt(struct reader *reader, const struct attempt *attempt, st
 {
     const struct lp_extracted *fields = &attempt->fields;
     struct lp_extractor *extractor = &reader->extractor;
-    struct lp_task_record record = lp_task_record_blank();
-    record.id = id;
-    record.name = lp_extracted_text(fields, NAME);
-    record.version = lp_extracted_text(fields, VERSION);
-    record.pool = lp_extracted_text(fields, DISTRO);
-    record.host = lp_extracted_text(fields, HOST);
-    record.status = lp_extracted_text(fields, STATUS);
-    record.group = lp_extracted_text(fields, GROUP);
-    record.build = lp_extracted_text(fields, BUILD);
-    lp_extracted_copy_columns(fields, &record);
+    struct lp_task_record *record = lp_pending_tasks_next(&reader->pending);
+    record->id = id;
+    record->name = lp_extracted_text(fields, NAME);
+    record->version = lp_extracted_text(fields, VERSION);
+    record->pool = lp_extracted_text(fields, DISTRO);
+    record->host = lp_extracted_text(fields, HOST);
+    record->status = lp_extracted_text(fields, STATUS);
+    record->group = lp_extracted_text(fields, GROUP);
+    record->build = lp_extracted_text(fields, BUILD);
+    lp_extracted_copy_columns(fields, record);
 
     const char *ignored = NULL;
-    record.scheduled_ns = lp_extractor_time(extractor, fields->slots[SCHEDULED], &record.left_out);
-    record.start_ns = lp_extractor_time(extractor, fields->slots[START], &record.left_out);
-    record.finish_ns = lp_extractor_time(extractor, fields->slots[FINISH], &record.left_out);
-    record.ready_ns = lp_extractor_time(extractor, fields->slots[DEPENDENCIES_MET], &ignored);
+    record->scheduled_ns =
+        lp_extractor_time(extractor, fields->slots[SCHEDULED], &record->left_out);
+    record->start_ns = lp_extractor_time(extractor, fields->slots[START], &record->left_out);
+    record->finish_ns = lp_extractor_time(extractor, fields->slots[FINISH], &record->left_out);
+    record->ready_ns = lp_extractor_time(extractor, fields->slots[DEPENDENCIES_MET], &ignored);
 
     int32_t execution = 0;
     lp_extracted_int32(fields, EXECUTION, &execution);
-    record.attempt = (uint32_t)LP_MAX(execution, 0);
-    lp_extracted_int32(fields, GROUP_ORDER, &record.group_order);
-    record.flags = flags_of(fields);
-    record.flags |= lp_extracted_int32(fields, PRIORITY, &record.priority) ? LP_TASK_PRIORITY : 0;
-    record.file = extractor->pull.stream->name;
-    record.line = attempt->line;
-    lp_ingest_queue_add(reader->queue, &record);
+    record->attempt = (uint32_t)LP_MAX(execution, 0);
+    lp_extracted_int32(fields, GROUP_ORDER, &record->group_order);
+    record->flags = flags_of(fields);
+    record->flags |= lp_extracted_int32(fields, PRIORITY, &record->priority) ? LP_TASK_PRIORITY : 0;
+    record->file = extractor->pull.stream->name;
+    record->line = attempt->line;
 
     /* Someone told the scheduler not to wait for them, so they held nothing up. */
     bool overridden = lp_extracted_is(fields, OVERRIDE, "true");
     for (const struct link *link = attempt->links;
          link && link < attempt->links + attempt->link_count; link++)
         if (!overridden || link->kind == LP_TASK_HAS_MEMBER)
-            lp_ingest_queue_link(reader->queue, link->kind, link->id, link->finish_ns);
-    lp_ingest_queue_link(reader->queue, LP_TASK_GENERATED_BY,
-                         lp_extracted_text(fields, GENERATED_BY), LP_TASK_NO_TIME);
-    lp_ingest_queue_link(reader->queue, LP_TASK_MEMBER_OF, lp_extracted_text(fields, DISPLAY_TASK),
-                         LP_TASK_NO_TIME);
+            lp_pending_tasks_link(&reader->pending, link->kind, link->id, link->finish_ns);
+    lp_pending_tasks_link(&reader->pending, LP_TASK_GENERATED_BY,
+                          lp_extracted_text(fields, GENERATED_BY), LP_TASK_NO_TIME);
+    lp_pending_tasks_link(&reader->pending, LP_TASK_MEMBER_OF,
+                          lp_extracted_text(fields, DISPLAY_TASK), LP_TASK_NO_TIME);
 }
 
 static void read_task(struct reader *reader)
@@ -231,31 +233,101 @@ static void read_task(struct reader *reader)
         free(reader->earlier[i].links);
     }
     reader->earlier_count = 0;
+}
+
+static bool read_record(struct reader *reader)
+{
+    struct lp_pull *pull = &reader->extractor.pull;
+    if (!lp_pull_record(pull))
+        return false;
+    if (lp_pull_object(pull))
+        read_task(reader);
+    else
+        lp_pending_tasks_leave_out(&reader->pending, "not_an_object", pull->stream->name,
+                                   lp_pull_line(pull));
+    return true;
+}
+
+static void add_pending(struct reader *reader)
+{
+    lp_pending_tasks_add(&reader->pending, reader->reading->set);
     lp_extractor_forget(&reader->extractor);
 }
 
+static struct reader reader_start(const struct lp_task_reading *reading, struct lp_stream *stream,
+                                  struct lp_error *err)
+{
+    return (struct reader){
+        .reading = reading,
+        .extractor =
+            lp_extractor_start(field_paths, reading->set, reading->options->locale, stream, err),
+    };
+}
+
+static void reader_done(struct reader *reader)
+{
+    free(reader->last.links);
+    free(reader->earlier);
+    lp_pending_tasks_done(&reader->pending);
+    lp_extractor_done(&reader->extractor);
+}
+
+/* What reads batches of a large file. */
+struct part {
+    struct reader reader;
+    const struct lp_pull *whole;
+    struct lp_error err;
+};
+
+static void *fork_part(const void *context, struct lp_stream *text)
+{
+    const struct reader *reader = context;
+    struct part *part = lp_alloc(sizeof *part);
+    part->reader = reader_start(reader->reading, text, &part->err);
+    part->whole = &reader->extractor.pull;
+    part->reader.extractor.text_stays = true;
+    lp_split_follow(&part->reader.extractor.pull, part->whole);
+    return part;
+}
+
+static bool parse_part(void *forked)
+{
+    struct part *part = forked;
+    const struct lp_pull *pull = &part->reader.extractor.pull;
+    while (lp_split_has_more(pull) && read_record(&part->reader))
+        ;
+    return lp_split_ended_well(pull, part->whole);
+}
+
+static void join_part(void *context, void *forked)
+{
+    (void)context;
+    add_pending(&((struct part *)forked)->reader);
+}
+
+static void free_part(void *forked)
+{
+    reader_done(&((struct part *)forked)->reader);
+    free(forked);
+}
+
+#define PENDING_MOST 256
+
 static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *stream)
 {
-    struct reader reader = {
-        .extractor = lp_extractor_start(field_paths, reading->set, reading->options->locale, stream,
-                                        reading->err),
-        .queue = lp_ingest_queue_open(reading->set),
-    };
-    struct lp_pull *pull = &reader.extractor.pull;
-    pull->shell = true;
-    while (lp_pull_record(pull)) {
-        if (lp_pull_object(pull))
-            read_task(&reader);
-        else
-            lp_ingest_queue_leave_out(reader.queue, "not_an_object", stream->name,
-                                      lp_pull_line(pull));
+    static const struct lp_batch_reader parts = {fork_part, parse_part, join_part, free_part};
+    LP_AUTO(reader_done) struct reader reader = reader_start(reading, stream, reading->err);
+    struct lp_batches batches = {&parts, .context = &reader};
+    reader.extractor.pull.shell = true;
+    while (read_record(&reader)) {
+        const bool due = lp_batches_due(&batches, stream);
+        if (due || reader.pending.count >= PENDING_MOST)
+            add_pending(&reader);
+        if (due)
+            lp_split_batches(&batches, &reader.extractor.pull);
     }
-    lp_ingest_queue_close(reader.queue);
-    int rc = pull->rc;
-    free(reader.last.links);
-    free(reader.earlier);
-    lp_extractor_done(&reader.extractor);
-    return rc;
+    add_pending(&reader);
+    return reader.extractor.pull.rc;
 }
 
 const struct lp_file_format lp_evergreen_format = {

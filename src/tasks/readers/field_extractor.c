@@ -116,6 +116,8 @@ struct lp_slice lp_extractor_scalar(struct lp_extractor *extractor)
 {
     struct lp_pull *pull = &extractor->pull;
     struct lp_slice text = {"", 0};
+    if (lp_predict_text(pull, &date_wrapper, &text))
+        return extractor->text_stays ? text : keep(extractor, text);
     if (!lp_pull_at_object(pull))
         return lp_pull_text(pull, &text) && text.size > 0 ? keep(extractor, text) : lp_slice_of("");
     lp_pull_object(pull);
@@ -202,7 +204,7 @@ int lp_extractor_next(struct lp_extractor *extractor, struct lp_extracted *extra
             return target->slot;
         if (lp_predict_text(pull, &date_wrapper, &text)) {
             if (target)
-                store(target, keep(extractor, text), extracted);
+                store(target, extractor->text_stays ? text : keep(extractor, text), extracted);
         } else if (target) {
             take(extractor, path, extracted);
         } else {

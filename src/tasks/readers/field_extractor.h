@@ -24,6 +24,7 @@ struct lp_extracted {
 
 struct lp_extractor {
     struct lp_pull pull;
+    bool text_stays; /* Set it for a batch, whose text need not be copied. */
     /* The rest is private. */
     enum lp_date_order date_order;
     struct lp_interner paths;

@@ -1,6 +1,5 @@
 #include "tasks/readers/file.h"
 
-#include "base/cpus.h"
 #include "tasks/readers/readers.h"
 #include "text/format.h"
 #include "text/json/sniff.h"
@@ -91,9 +90,7 @@ static int read_stream(struct lp_task_reading *reading, struct lp_stream *stream
     if (!format)
         return refuse(stream, reading->err);
     lp_task_set_add_file(reading->set, stream->name, format->name);
-    /* Evergreen's reader has a second thread of its own, and a third would only share a core. */
-    if (format != &lp_evergreen_format || lp_cpus_usable() > 2)
-        lp_stream_read_ahead(stream);
+    lp_stream_read_ahead(stream);
     return format->read_tasks(reading, stream);
 }
 

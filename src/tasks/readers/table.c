@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/time_unit.h"
+#include "tasks/pending.h"
 #include "tasks/readers/readers.h"
 #include "tasks/readers/status_words.h"
 #include "tasks/set.h"
@@ -168,7 +169,10 @@ struct reader {
     enum lp_task_clock clock;
     bool has_unnumbered; /* A row whose attempt could not be read. */
     bool ids_have_commas;
+    /* A part starts without the rest. */
     struct lp_reasons left_out;
+    struct lp_pending_tasks pending;
+    bool is_part; /* It reads batches, and owns only what is pending. */
 };
 
 static void reader_done(struct reader *reader)
@@ -176,6 +180,7 @@ static void reader_done(struct reader *reader)
     lp_table_close(reader->table);
     free(reader->guess);
     lp_reasons_done(&reader->left_out);
+    lp_pending_tasks_done(&reader->pending);
 }
 
 /* The column that "ROLE=NAME" names, or COLUMN_COUNT. A role is a column's first alias. */
@@ -523,9 +528,12 @@ static void read_times(struct reader *reader, struct lp_task_record *record)
 static void link_each(struct reader *reader, enum column column, enum lp_task_link_kind kind)
 {
     struct lp_slice text = text_of(reader, column);
-    if (text.size == 0 ||
-        (is_blank(text) && lp_task_ids_find(&reader->set->ids, text) == LP_NO_NAME))
+    if (text.size == 0)
         return;
+    if (is_blank(text)) {
+        lp_pending_tasks_link_if_known(&reader->pending, kind, text);
+        return;
+    }
     bool bracketed = text.size > 1 && *text.data == '[' && text.data[text.size - 1] == ']';
     size_t start = 0;
     for (size_t at = 0; at <= text.size; at++) {
@@ -533,8 +541,9 @@ static void link_each(struct reader *reader, enum column column, enum lp_task_li
         bool no_break = lp_slice_starts(lp_slice_after(text, at), LP_NO_BREAK_SPACE);
         if (lp_is_space(c) || no_break || ((c == ',' || c == ';') && !reader->ids_have_commas) ||
             (bracketed && strchr("[],'\"", c))) {
-            lp_task_set_link(reader->set, kind, (struct lp_slice){text.data + start, at - start},
-                             LP_TASK_NO_TIME);
+            lp_pending_tasks_link(&reader->pending, kind,
+                                  (struct lp_slice){text.data + start, at - start},
+                                  LP_TASK_NO_TIME);
             at += no_break;
             start = at + 1;
         }
@@ -546,6 +555,8 @@ static void note_unnumbered(struct reader *reader)
     if (!reader->has[ATTEMPT] || reader->has_unnumbered)
         return;
     reader->has_unnumbered = true;
+    if (reader->is_part)
+        return;
     lp_task_set_note(reader->set,
                      "%s:%" PRIu64 ": the attempt is not a number, so the row is taken as a first "
                      "attempt, as are any others like it",
@@ -554,42 +565,78 @@ static void note_unnumbered(struct reader *reader)
 
 static void read_row(struct reader *reader)
 {
-    struct lp_task_record record = lp_task_record_blank();
-    record.id = text_of(reader, ID);
-    record.name = text_of(reader, NAME);
-    record.version = text_of(reader, VERSION);
-    record.pool = text_of(reader, POOL);
-    record.host = text_of(reader, HOST);
-    record.status = text_of(reader, STATUS);
-    record.group = text_of(reader, GROUP);
-    record.build = text_of(reader, BUILD);
+    struct lp_task_record *record = lp_pending_tasks_next(&reader->pending);
+    record->id = text_of(reader, ID);
+    record->name = text_of(reader, NAME);
+    record->version = text_of(reader, VERSION);
+    record->pool = text_of(reader, POOL);
+    record->host = text_of(reader, HOST);
+    record->status = text_of(reader, STATUS);
+    record->group = text_of(reader, GROUP);
+    record->build = text_of(reader, BUILD);
     for (size_t i = 0; i < reader->set->column_count; i++)
-        record.columns[i] = lp_table_text(reader->table, reader->named[i]);
-    read_times(reader, &record);
+        record->columns[i] = lp_table_text(reader->table, reader->named[i]);
+    read_times(reader, record);
 
     int32_t attempt = 0, hosts = 0;
     /* Attempt 0 is then a guess, which must not show how the file counts them. */
     if (!integer_of(reader, ATTEMPT, &attempt) || attempt < 0) {
-        record.flags |= LP_TASK_UNNUMBERED;
+        record->flags |= LP_TASK_UNNUMBERED;
         note_unnumbered(reader);
     }
-    record.attempt = (uint32_t)LP_MAX(attempt, 0);
-    integer_of(reader, GROUP_ORDER, &record.group_order);
-    record.flags |=
-        lp_task_status_flags(record.status) | lp_task_requester_flags(text_of(reader, REQUESTER));
-    record.flags |= integer_of(reader, PRIORITY, &record.priority) ? LP_TASK_PRIORITY : 0;
-    record.flags |= integer_of(reader, GROUP_HOSTS, &hosts) && hosts == 1 ? LP_TASK_ONE_HOST : 0;
-    record.flags |= lp_slice_is_like(text_of(reader, DISPLAY_ONLY), "true") ? LP_TASK_DISPLAY : 0;
-    record.file = reader->file;
-    record.line = lp_table_line(reader->table);
-    lp_task_set_add(reader->set, &record);
+    record->attempt = (uint32_t)LP_MAX(attempt, 0);
+    integer_of(reader, GROUP_ORDER, &record->group_order);
+    record->flags |=
+        lp_task_status_flags(record->status) | lp_task_requester_flags(text_of(reader, REQUESTER));
+    record->flags |= integer_of(reader, PRIORITY, &record->priority) ? LP_TASK_PRIORITY : 0;
+    record->flags |= integer_of(reader, GROUP_HOSTS, &hosts) && hosts == 1 ? LP_TASK_ONE_HOST : 0;
+    record->flags |= lp_slice_is_like(text_of(reader, DISPLAY_ONLY), "true") ? LP_TASK_DISPLAY : 0;
+    record->file = reader->file;
+    record->line = lp_table_line(reader->table);
 
-    reader->ids_have_commas |=
-        memchr(record.id.data, ',', record.id.size) || memchr(record.id.data, ';', record.id.size);
+    reader->ids_have_commas |= memchr(record->id.data, ',', record->id.size) ||
+                               memchr(record->id.data, ';', record->id.size);
     link_each(reader, DEPENDS_ON, LP_TASK_NEEDS);
     link_each(reader, GENERATED_BY, LP_TASK_GENERATED_BY);
     link_each(reader, MEMBERS, LP_TASK_HAS_MEMBER);
 }
+
+/* A part cannot read the row that first shows one of these, since it bears on all that follow. */
+static bool visit_row(void *context)
+{
+    struct reader *reader = context;
+    const bool had_unnumbered = reader->has_unnumbered, had_commas = reader->ids_have_commas;
+    read_row(reader);
+    if (!reader->is_part)
+        lp_pending_tasks_add(&reader->pending, reader->set);
+    return reader->has_unnumbered == had_unnumbered && reader->ids_have_commas == had_commas;
+}
+
+static void *fork_part(const void *context, struct lp_table_reader *copy,
+                       struct lp_reasons *left_out)
+{
+    (void)left_out;
+    const struct reader *reader = context;
+    struct reader *part = lp_alloc(sizeof *part);
+    memcpy(part, reader, offsetof(struct reader, left_out));
+    part->table = copy;
+    part->is_part = true;
+    return part;
+}
+
+static void join_part(void *context, void *forked)
+{
+    const struct reader *reader = context;
+    lp_pending_tasks_add(&((struct reader *)forked)->pending, reader->set);
+}
+
+static void free_part(void *forked)
+{
+    lp_pending_tasks_done(&((struct reader *)forked)->pending);
+    free(forked);
+}
+
+static const struct lp_table_visitor visitor = {visit_row, fork_part, join_part, .free = free_part};
 
 /* Evergreen counts from 0 even where no first attempt is listed; others may count from 1. */
 static bool counts_executions(const struct reader *reader)
@@ -617,8 +664,7 @@ static int read_tasks_file(struct lp_task_reading *reading, struct lp_stream *st
         reader.named[i] = lp_table_find_optional(reader.table, set->column_names[i]);
 
     uint32_t first = set->count;
-    while ((rc = lp_table_next(reader.table)) > 0)
-        read_row(&reader);
+    rc = lp_table_visit(reader.table, &visitor, &reader);
     rejoin_split_ids(set, first);
     if (!counts_executions(&reader))
         lp_task_set_renumber_attempts(set, first);

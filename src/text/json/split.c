@@ -1,19 +1,11 @@
 #include "text/json/split.h"
 
-#include "base/buffer.h"
-#include "base/cpus.h"
-#include "base/helper_thread.h"
 #include "text/scan.h"
 
-#define BATCH_BYTES ((size_t)256 << 10)
-/* A longer value is read by the calling thread. */
-#define VALUE_BYTES_MOST ((size_t)4 << 20)
-/* One thread cannot cut text fast enough for more. */
-#define THREADS_MOST 32
 #define BLOCK_BYTES 64
 
-/* Finding where a batch ends. Nothing is checked here: a wrong cut can only follow an error, which
- * the parser meets first. */
+/* Finding where a batch ends. Nothing is checked here: after a wrong cut the batch fails to
+ * parse, and is given back. */
 
 struct search {
     size_t scanned; /* This and `cut` count from the stream's `at`, which may move. */
@@ -81,177 +73,116 @@ static void search_items(struct search *search, struct lp_slice text)
     }
 }
 
-/* Inside a document a comma would stand between the two braces. */
-static void search_documents(struct search *search, struct lp_slice text)
-{
-    for (const char *at = text.data + text.size;
-         (at = memrchr(text.data, '\n', (size_t)(at - text.data))) && at > text.data;) {
-        if (at[-1] == '}' && at[1] == '{') {
-            search->cut = (size_t)(at + 1 - text.data);
-            return;
-        }
-    }
-}
-
-static bool fill(struct lp_pull *pull)
-{
-    if (pull->stream->ended || pull->rc < 0)
-        return false;
-    pull->rc = lp_stream_fill(pull->stream, "value", pull->err);
-    if (pull->rc < 0)
-        pull->stream->at = pull->stream->end;
-    return pull->rc == 0;
-}
-
-/* `closed` is also set at the end of the file. */
-static struct search find_batch(struct lp_pull *pull)
+static size_t cut_items(struct lp_stream *stream)
 {
     struct search search = {0};
-    for (;;) {
-        const struct lp_slice text = lp_stream_peek(pull->stream);
-        (pull->depth ? search_items : search_documents)(&search, text);
-        if (search.closed || search.cut >= BATCH_BYTES || text.size > VALUE_BYTES_MOST)
-            return search;
-        if (!fill(pull)) {
-            search.closed = true;
-            return search;
-        }
-    }
+    do
+        search_items(&search, lp_stream_peek(stream));
+    while (!search.closed && search.cut < LP_BATCH_BYTES && lp_batches_fill(stream));
+    return search.closed || search.cut < LP_BATCH_BYTES ? 0 : search.cut;
 }
 
-/* Batches. */
+/* Inside a document a comma would stand between the two braces. */
+static size_t cut_documents(struct lp_stream *stream)
+{
+    size_t searched = LP_BATCH_BYTES / 2;
+    do {
+        const struct lp_slice text = lp_stream_peek(stream);
+        if (text.size < LP_BATCH_BYTES)
+            continue;
+        const char *from = text.data + searched;
+        for (const char *at = stream->end; (at = memrchr(from, '\n', (size_t)(at - from)));)
+            if (at[-1] == '}' && at[1] == '{')
+                return (size_t)(at + 1 - text.data);
+        searched = text.size - 1;
+    } while (lp_batches_fill(stream));
+    return 0;
+}
 
-struct batch {
+void lp_split_batches(struct lp_batches *batches, struct lp_pull *pull)
+{
+    lp_pull_skip(pull);
+    if (pull->rc < 0 || pull->at_first)
+        return;
+    lp_batches_read(batches, pull->stream, pull->depth ? cut_items : cut_documents);
+    pull->line_offset = LP_MAX(pull->line_offset, batches->line_offset);
+}
+
+void lp_split_follow(struct lp_pull *part, const struct lp_pull *whole)
+{
+    part->shell = whole->shell;
+    part->in_records = whole->in_records;
+    part->depth = whole->depth;
+    memcpy(part->closers, whole->closers, whole->depth);
+}
+
+/* Values that a callback reads. */
+
+struct values {
+    struct lp_pull *pull;
     const struct lp_split_reader *reader;
-    void *part; /* NULL while it is not in use. */
-    struct lp_buffer text;
-    struct lp_stream stream;
+    void *context;
+};
+
+struct part {
+    const struct values *whole;
     struct lp_pull pull;
     struct lp_error err;
-    pthread_t thread;
-    bool has_thread;
+    void *context;
 };
-
-struct ring {
-    struct batch *batches; /* NULL until the first. */
-    size_t size, started, joined;
-    bool failed; /* One of them did, so its error stands. */
-};
-
-static _Thread_local bool in_batch;
 
 static bool next_value(struct lp_pull *pull)
 {
     return pull->depth ? lp_pull_item(pull) : lp_pull_document(pull);
 }
 
-static void *parse_batch(void *argument)
+static void *fork_part(const void *context, struct lp_stream *text)
 {
-    struct batch *batch = argument;
-    in_batch = true;
-    while (batch->stream.at < batch->stream.end && next_value(&batch->pull)) {
-        batch->reader->read(&batch->pull, batch->part);
-        lp_pull_skip(&batch->pull);
+    struct part *part = lp_alloc(sizeof *part);
+    part->whole = context;
+    part->pull = lp_pull_start(text, &part->err);
+    lp_split_follow(&part->pull, part->whole->pull);
+    part->context = part->whole->reader->fork(part->whole->context);
+    return part;
+}
+
+static bool parse_part(void *forked)
+{
+    struct part *part = forked;
+    while (lp_split_has_more(&part->pull) && next_value(&part->pull)) {
+        part->whole->reader->read(&part->pull, part->context);
+        lp_pull_skip(&part->pull);
     }
-    in_batch = false;
-    return NULL;
+    return lp_split_ended_well(&part->pull, part->whole->pull);
 }
 
-static void join_oldest(struct ring *ring, struct lp_pull *pull, void *context)
+static void join_part(void *context, void *forked)
 {
-    struct batch *batch = &ring->batches[ring->joined++ % ring->size];
-    if (batch->has_thread)
-        pthread_join(batch->thread, NULL);
-    if (batch->pull.rc < 0 && !ring->failed) {
-        ring->failed = true;
-        pull->rc = batch->pull.rc;
-        *pull->err = batch->err;
-        pull->stream->at = pull->stream->end;
-    }
-    lp_pull_done(&batch->pull);
-    batch->reader->join(context, LP_TAKE(batch->part));
+    const struct values *values = context;
+    const struct part *part = forked;
+    values->reader->join(values->context, part->context);
 }
 
-static void pass_over(struct lp_pull *pull, size_t size)
+static void free_part(void *forked)
 {
-    struct lp_stream *stream = pull->stream;
-    const char *end = stream->at + size;
-    for (const char *at = stream->at; (at = memchr(at, '\n', (size_t)(end - at)));) {
-        stream->line++;
-        pull->line_offset = stream->end_offset - (uint64_t)(stream->end - ++at);
-    }
-    stream->at = end;
-    pull->at_first = false;
-}
-
-static void start_batch(struct batch *batch, struct lp_pull *pull, size_t size)
-{
-    const struct lp_stream *stream = pull->stream;
-    char *text = lp_buffer_room(&batch->text, size + LP_STREAM_PADDING);
-    memset(mempcpy(text, stream->at, size), 0, LP_STREAM_PADDING);
-    batch->stream = (struct lp_stream){
-        .name = stream->name,
-        .line = stream->line,
-        .at = text,
-        .end = text + size,
-        .end_offset = stream->end_offset - lp_stream_peek(stream).size + size,
-        .ended = true,
-    };
-    batch->pull = lp_pull_start(&batch->stream, &batch->err);
-    batch->pull.depth = pull->depth;
-    batch->pull.at_first = pull->at_first;
-    batch->pull.line_offset = pull->line_offset;
-    memcpy(batch->pull.closers, pull->closers, pull->depth);
-    pass_over(pull, size);
-    batch->has_thread = lp_helper_thread_start(&batch->thread, "parse", parse_batch, batch) == 0;
-    if (!batch->has_thread)
-        parse_batch(batch);
-}
-
-static size_t thread_count(void)
-{
-    static uint32_t cpus; /* Only the thread that cuts batches asks. */
-    cpus = cpus ? cpus : lp_cpus_usable();
-    return LP_MIN(cpus, THREADS_MOST);
-}
-
-/* Reads batches for as long as there are any. Gives whether what follows is one long value, after
- * which there may be more. */
-static bool read_batches(struct lp_pull *pull, const struct lp_split_reader *reader, void *context)
-{
-    struct ring ring = {.size = thread_count() + 1};
-    struct search search = {0};
-    while (pull->rc == 0) {
-        search = find_batch(pull);
-        if (search.closed || search.cut == 0)
-            break;
-        if (!ring.batches)
-            ring.batches = lp_alloc_array(ring.size, sizeof *ring.batches);
-        struct batch *batch = &ring.batches[ring.started++ % ring.size];
-        batch->reader = reader;
-        batch->part = reader->fork(context);
-        start_batch(batch, pull, search.cut);
-        if (ring.started - ring.joined == ring.size)
-            join_oldest(&ring, pull, context);
-    }
-    while (ring.joined < ring.started)
-        join_oldest(&ring, pull, context);
-    for (size_t i = 0; ring.batches && i < ring.size; i++)
-        lp_buffer_done(&ring.batches[i].text);
-    free(ring.batches);
-    return !search.closed;
+    struct part *part = forked;
+    part->whole->reader->free(part->context);
+    lp_pull_done(&part->pull);
+    free(part);
 }
 
 /* Leaves the array, if nothing but a comma and white space remains of the file. */
 static bool leave_unclosed(struct lp_pull *pull)
 {
     struct lp_stream *stream = pull->stream;
-    do {
+    for (;;) {
         const char *at = stream->at + strspn(stream->at, " \t\n");
         at += *at == ',';
         if (at + strspn(at, " \t\n") < stream->end)
             return false;
-    } while (fill(pull));
+        if (stream->ended || (pull->rc = lp_stream_fill(stream, "value", pull->err)) < 0)
+            break;
+    }
     stream->at = stream->end;
     pull->depth--;
     return true;
@@ -259,11 +190,14 @@ static bool leave_unclosed(struct lp_pull *pull)
 
 void lp_split_read(struct lp_pull *pull, const struct lp_split_reader *reader, void *context)
 {
-    for (bool split = !in_batch && thread_count() > 1; pull->rc == 0;) {
-        split = split && read_batches(pull, reader, context);
-        if (pull->rc < 0 || (reader->may_be_unclosed && leave_unclosed(pull)) || !next_value(pull))
-            return;
+    static const struct lp_batch_reader parts = {fork_part, parse_part, join_part, free_part};
+    struct values values = {pull, reader, context};
+    struct lp_batches batches = {&parts, .context = &values};
+    while (pull->rc == 0 && !(reader->may_be_unclosed && leave_unclosed(pull)) &&
+           next_value(pull)) {
         reader->read(pull, context);
         lp_pull_skip(pull);
+        if (lp_batches_due(&batches, pull->stream))
+            lp_split_batches(&batches, pull);
     }
 }

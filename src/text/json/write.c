@@ -2,6 +2,7 @@
 #include "text/json/write.h"
 
 #include <assert.h>
+#include <float.h>
 #include <math.h>
 
 #include "text/digits.h"
@@ -66,6 +67,48 @@ static bool put_short_real(struct lp_json_writer *writer, double value)
     *point = '.';
     while (end > point + 2 && end[-1] == '0')
         end--;
+    put(writer, text, (size_t)(end - text));
+    return true;
+}
+
+/* The LP_DOUBLE_DIGITS digits of a positive number, and the power of ten of the first. False if it
+ * is very large or small, or too near a tie to be rounded this way. */
+static bool find_digits(double size, int64_t *out_digits, int *out_power)
+{
+    static const long double tens[] = {1e0L,  1e1L,  1e2L,  1e3L,  1e4L,  1e5L,  1e6L,
+                                       1e7L,  1e8L,  1e9L,  1e10L, 1e11L, 1e12L, 1e13L,
+                                       1e14L, 1e15L, 1e16L, 1e17L, 1e18L, 1e19L, 1e20L,
+                                       1e21L, 1e22L, 1e23L, 1e24L, 1e25L, 1e26L, 1e27L};
+    if (LDBL_MANT_DIG < 64 || !(size > 1e-12 && size < 1e13))
+        return false;
+    *out_power = (int)floor(log10(size));
+    const long double scaled = size * tens[LP_DOUBLE_DIGITS - 1 - *out_power];
+    *out_digits = llrintl(scaled);
+    return *out_digits > tens[LP_DOUBLE_DIGITS - 1] && *out_digits < tens[LP_DOUBLE_DIGITS] &&
+           fabsl(scaled - *out_digits) < 0.499L;
+}
+
+/* As jansson spells it: "0.000123", "12.0" and "1.23e-5". */
+static bool put_long_real(struct lp_json_writer *writer, double value)
+{
+    int64_t whole;
+    int power;
+    if (!find_digits(fabs(value), &whole, &power))
+        return false;
+    char digits[LP_DIGITS_MOST], text[2 * LP_DIGITS_MOST] = "-";
+    lp_digits_put(digits, whole);
+    const bool has_exponent = power < -4;
+    const size_t before = has_exponent ? 1 : power < 0 ? 0 : (size_t)power + 1;
+    char *end = mempcpy(text + (value < 0), digits, before);
+    end = before > 0 ? mempcpy(end, ".", 1) : mempcpy(end, "0.000", (size_t)(1 - power));
+    end = mempcpy(end, digits + before, LP_DOUBLE_DIGITS - before);
+    while (end[-1] == '0' && end[-2] != '.')
+        end--;
+    if (has_exponent) {
+        end -= end[-1] == '0' ? strlen(".0") : 0;
+        *end = 'e';
+        end = lp_digits_put(end + 1, power);
+    }
     put(writer, text, (size_t)(end - text));
     return true;
 }
@@ -192,7 +235,7 @@ void lp_json_write_double(struct lp_json_writer *writer, const char *key, double
         add_to_tree(writer, key, json_real(value));
     } else {
         put_key(writer, key);
-        if (!put_short_real(writer, value)) {
+        if (!put_short_real(writer, value) && !put_long_real(writer, value)) {
             json_auto_t *real = json_real(value);
             put_with_jansson(writer, real);
         }

@@ -133,6 +133,7 @@ enum lp_csv_row_status lp_csv_row_split(struct lp_csv_row *row, struct lp_slice 
         return LP_CSV_UNFINISHED;
     row->lines += at < end;
     row->size = (size_t)(at - text.data) + (at < end);
+    row->in_scratch = doubled;
     if (doubled)
         undouble_quotes(row);
     return LP_CSV_WHOLE;

@@ -18,8 +18,9 @@ enum lp_csv_row_status {
 struct lp_csv_row {
     struct lp_slice *fields;
     size_t count;
-    size_t size;    /* Of its text, with the line end. */
-    uint64_t lines; /* The line ends in it. */
+    size_t size;     /* Of its text, with the line end. */
+    uint64_t lines;  /* The line ends in it. */
+    bool in_scratch; /* The fields are copies, which the next row overwrites. */
     size_t capacity;
     char *scratch;
 };

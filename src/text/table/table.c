@@ -8,7 +8,9 @@
 #include "base/time_unit.h"
 #include "text/json/pull.h"
 #include "text/json/sniff.h"
+#include "text/json/split.h"
 #include "text/number.h"
+#include "text/scan.h"
 #include "text/table/header.h"
 #include "text/table/row.h"
 #include "text/timestamp.h"
@@ -721,4 +723,149 @@ int lp_table_find_optional(struct lp_table_reader *table, const char *names)
 uint64_t lp_table_line(const struct lp_table_reader *table)
 {
     return table->line;
+}
+
+/* Reading in batches. Each part has a copy of the table's reader. */
+
+struct visit {
+    struct lp_table_reader *table;
+    const struct lp_table_visitor *visitor;
+    void *context;
+};
+
+struct part {
+    const struct visit *visit;
+    struct lp_table_reader *table;
+    void *context;
+    struct lp_error err;
+    struct lp_reasons left_out;
+    struct lp_buffer kept; /* The fields that are not the batch's own text. */
+};
+
+static struct lp_table_reader *copy_table(const struct lp_table_reader *table,
+                                          struct lp_stream *text, struct lp_error *err)
+{
+    struct lp_table_reader *copy = lp_alloc(sizeof *copy);
+    *copy = *table;
+    copy->stream = text;
+    copy->err = err;
+    copy->row = (struct lp_csv_row){0};
+    copy->columns = lp_alloc_array(table->column_count, sizeof *copy->columns);
+    for (size_t i = 0; i < table->column_count; i++) {
+        copy->columns[i] = table->columns[i];
+        copy->columns[i].header = lp_strdup(table->columns[i].header);
+        copy->columns[i].pending_names = lp_strdup(table->columns[i].pending_names);
+    }
+    const struct records *records = &table->records;
+    copy->records = (struct records){.pull = lp_pull_start(text, err)};
+    lp_split_follow(&copy->records.pull, &records->pull);
+    for (uint32_t count = 0; count < records->keys.count;) {
+        const int column = records->column_of_key[count];
+        lp_interner_add(&copy->records.keys, lp_interner_slice(&records->keys, count));
+        *LP_APPEND(copy->records.column_of_key, count) = column;
+    }
+    return copy;
+}
+
+static void *fork_part(const void *context, struct lp_stream *text)
+{
+    const struct visit *visit = context;
+    struct part *part = lp_alloc(sizeof *part);
+    part->visit = visit;
+    part->table = copy_table(visit->table, text, &part->err);
+    part->table->options.left_out = &part->left_out;
+    part->context = visit->visitor->fork(visit->context, part->table, &part->left_out);
+    return part;
+}
+
+/* Whether the copy has met a key, or a way to write numbers or dates, that the table has not. */
+static bool has_learnt(const struct lp_table_reader *copy, const struct lp_table_reader *table)
+{
+    bool learnt = copy->records.keys.count != table->records.keys.count;
+    for (size_t i = 0; i < table->column_count; i++)
+        learnt |= copy->columns[i].decimals != table->columns[i].decimals ||
+                  copy->columns[i].date_orders != table->columns[i].date_orders;
+    return learnt;
+}
+
+static void keep_fields(struct part *part)
+{
+    const struct lp_csv_row *row = &part->table->row;
+    for (size_t i = 0; i < row->count; i++) {
+        const char *copy = part->kept.data + part->kept.size;
+        lp_buffer_add(&part->kept, row->fields[i]);
+        row->fields[i].data = copy;
+    }
+}
+
+static bool parse_part(void *forked)
+{
+    struct part *part = forked;
+    struct lp_table_reader *table = part->table;
+    const struct lp_table_reader *whole = part->visit->table;
+    /* Fields are never longer than their text, so the buffer does not move. */
+    part->kept.size = 0;
+    lp_buffer_room(&part->kept, lp_stream_peek(table->stream).size);
+    while (table->stream->at < table->stream->end && lp_table_next(table) > 0) {
+        if (!table->separator || table->row.in_scratch)
+            keep_fields(part);
+        if (!part->visit->visitor->read(part->context))
+            return false;
+    }
+    /* Only the file's last row can be a total. */
+    return table->rc == 0 && !has_learnt(table, whole) &&
+           lp_reasons_get(&part->left_out, "total_row") == 0 &&
+           lp_split_ended_well(&table->records.pull, &whole->records.pull);
+}
+
+static void join_part(void *context, void *forked)
+{
+    const struct visit *visit = context;
+    struct part *part = forked;
+    lp_reasons_merge(visit->table->options.left_out, &part->left_out);
+    lp_reasons_done(&part->left_out);
+    visit->visitor->join(visit->context, part->context);
+}
+
+static void free_part(void *forked)
+{
+    struct part *part = forked;
+    part->visit->visitor->free(part->context);
+    lp_table_close(part->table);
+    lp_reasons_done(&part->left_out);
+    lp_buffer_done(&part->kept);
+    free(part);
+}
+
+/* After a line that leaves no quote open, if one is near the end. */
+static size_t cut_rows(struct lp_stream *stream)
+{
+    const size_t size = lp_batches_cut_lines(stream);
+    size_t quotes = lp_scan_count((struct lp_slice){stream->at, size}, '"');
+    for (size_t cut = size; cut > size - size / 8; cut--) {
+        if (quotes % 2 == 0 && stream->at[cut - 1] == '\n')
+            return cut;
+        quotes -= stream->at[cut - 1] == '"';
+    }
+    return size;
+}
+
+int lp_table_visit(struct lp_table_reader *table, const struct lp_table_visitor *visitor,
+                   void *context)
+{
+    static const struct lp_batch_reader parts = {fork_part, parse_part, join_part, free_part};
+    struct visit visit = {table, visitor, context};
+    struct lp_batches batches = {&parts, .context = &visit};
+    int rc;
+    while ((rc = lp_table_next(table)) > 0) {
+        visitor->read(context);
+        if (!lp_batches_due(&batches, table->stream) || table->rc < 0 ||
+            (visitor->may_fork && !visitor->may_fork(context)))
+            continue;
+        if (table->separator)
+            lp_batches_read(&batches, table->stream, cut_rows);
+        else
+            lp_split_batches(&batches, &table->records.pull);
+    }
+    return rc;
 }

@@ -70,3 +70,19 @@ bool lp_table_quantity(struct lp_table_reader *table, int column, double *out,
 /* A timestamp with a year, "h:mm:ss", or a number: in the header's unit (base/time_unit.h) if
  * it has one, else as lp_timestamp_parse_number() reads it. */
 bool lp_table_time(struct lp_table_reader *table, int column, int64_t *out_ns);
+
+/* Reads a large table on every core, as text/batches.h says. */
+struct lp_table_visitor {
+    /* Reads its table's row into the context, or into a part. A part's text stays valid until the
+     * join, and it gives false for a row that only the context can read. */
+    bool (*read)(void *context);
+    /* A new part that reads from `copy`. What is in `left_out` joins the table's own counts. */
+    void *(*fork)(const void *context, struct lp_table_reader *copy, struct lp_reasons *left_out);
+    void (*join)(void *context, void *part);
+    void (*free)(void *part);
+    /* Whether parts can take over by now. Optional. */
+    bool (*may_fork)(const void *context);
+};
+/* Visits every remaining row. Gives 0, or an error as lp_table_next() does. */
+int lp_table_visit(struct lp_table_reader *table, const struct lp_table_visitor *visitor,
+                   void *context);

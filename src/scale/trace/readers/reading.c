@@ -58,20 +58,32 @@ static void *fork_part(const void *context)
     return part;
 }
 
+static void empty_part(struct part *part)
+{
+    lp_span_set_done(&part->spans);
+    lp_reasons_done(&part->left_out);
+    part->reading.last_trace_plus_one = 0;
+}
+
 static void join_part(void *context, void *forked)
 {
     const struct task *task = context;
     struct part *part = forked;
     lp_span_set_append(task->reading->spans, &part->spans);
     lp_reasons_merge(task->reading->left_out, &part->left_out);
-    lp_span_set_done(&part->spans);
-    lp_reasons_done(&part->left_out);
+    empty_part(part);
+}
+
+static void free_part(void *part)
+{
+    empty_part(part);
     free(part);
 }
 
 static void read_all(struct task *task, bool may_be_unclosed)
 {
-    const struct lp_split_reader reader = {read_value, fork_part, join_part, may_be_unclosed};
+    const struct lp_split_reader reader = {read_value, fork_part, join_part, free_part,
+                                           may_be_unclosed};
     lp_split_read(task->reading->pull, &reader, task);
 }
 
