@@ -72,16 +72,22 @@ static size_t edges_at_quantiles(const struct lp_bins *bins, double *edges)
 static void assign(struct lp_bins *bins, const double *edges)
 {
     size_t sizes[EDGE_SLOTS] = {0};
-    for (size_t i = 0; i < bins->samples; i++) {
-        double scale = bins->scales[i];
+    const double *scales = bins->scales;
+    uint8_t *bin_of = bins->bin_of;
+    double least = scales[0], most = scales[0];
+    for (size_t i = 0, count = bins->samples; i < count; i++) {
+        const double scale = scales[i];
         size_t bin = 0;
+#pragma GCC unroll 5
         for (size_t step = EDGE_SLOTS / 2; step > 0; step /= 2)
             bin += step * (edges[bin + step] <= scale);
-        bins->bin_of[i] = (uint8_t)bin;
+        bin_of[i] = (uint8_t)bin;
         sizes[bin]++;
-        bins->min_scale = LP_MIN(bins->min_scale, scale);
-        bins->max_scale = LP_MAX(bins->max_scale, scale);
+        least = LP_MIN(least, scale);
+        most = LP_MAX(most, scale);
     }
+    bins->min_scale = least;
+    bins->max_scale = most;
     for (size_t bin = 0; bin < bins->count; bin++)
         bins->start[bin + 1] = bins->start[bin] + sizes[bin];
 }
@@ -156,8 +162,6 @@ void lp_bins_init(struct lp_bins *bins, const double *scales, size_t samples)
     *bins = (struct lp_bins){
         .scales = scales,
         .samples = samples,
-        .min_scale = scales[0],
-        .max_scale = scales[0],
         .bin_of = lp_resize(NULL, samples, sizeof(*bins->bin_of)),
         .work = lp_resize(NULL, samples, sizeof(*bins->work)),
     };
