@@ -250,9 +250,10 @@ def measure(job: Job, program: str, seed: int, devices: list[Path]) -> Figures:
     folder = Path(os.environ["FS" if devices else job.place]) / "job"
     delays, log = (Path(os.environ[name]) for name in ("DELAYS", "LOG"))
     path = delays.with_name("job.fio")
-    # With one seed fio draws the same mix in every round, which would hide its scatter.
+    # With one seed fio draws the same mix in every round, which would hide its scatter. It draws
+    # other offsets only without randrepeat, so just the first round keeps that default.
     lines = [f"filename={devices[0]}" if devices else f"directory={folder}",
-             f"randseed={seed}", "[j]", *job.text().split()]
+             f"randseed={seed}", f"randrepeat={int(seed == 1)}", "[j]", *job.text().split()]
     text = "\n".join(["[global]", *lines, ""])
     folder.mkdir(exist_ok=True)
     delays.write_text("0 0 0")

@@ -51,6 +51,14 @@ def test_a_sync_of_new_blocks_commits_the_journal(longpole, disk, length):
     assert len(disk.take("F")) == pytest.approx(2 * rows["sync"]["ok"], rel=0.05, abs=8)
 
 
+def test_a_job_ahead_of_its_rate_empties_its_queue_and_then_sleeps(longpole, disk):
+    """After a read of 30 ms and a sleep of 25, two more are due. fio's mean depth was 1.47."""
+    disk.delay(read_us=30_000)
+    run_fio_job(longpole, disk.fuse,
+                "rw=read size=128k direct=1 ioengine=libaio iodepth=4 rate_iops=40")
+    assert statistics.mean(request.depth for request in disk.take("R")) > 1.3
+
+
 def test_posixaio_sees_a_buffered_write_end_with_the_sync_before_it(longpole, disk):
     """So at depth 4 three writes take turns with four syncs. fio made 80 for these 64."""
     rows = ops(run_fio_job(longpole, disk.fuse,

@@ -84,7 +84,7 @@ static const struct lp_key disk_keys[] = {
     {"pause_every", FIELD(pause_every), .scope = LP_TYPES_DATA, .default_value = "1", .min = "1",
      .traits = QUIET, .help = "The requests that end between two such pauses."},
     {"drain", FIELD(drain), .scope = LP_TYPES_DATA, .default_value = "false", .traits = QUIET,
-     .help = "With rate_cap: a shard that is ahead of its rate first lets all its requests end, as in fio."},
+     .help = "With rate_cap: a shard that is ahead of its rate lets all its requests end, and then sleeps for as long as it was ahead, as in fio."},
     {"loop_bytes", FIELD(loop_bytes), .unit = LP_UNIT_BYTES, .scope = LP_TYPES_DATA, .max = "8PiB",
      .help = "Each time a shard has asked for so much, it lets its requests end and does its end_sync."},
     {"flow", FIELD(flow), .scope = LP_TYPES_DATA, .max = "1000",

@@ -122,7 +122,11 @@ static uint64_t choose_next(struct lp_pacing *pacing, struct lp_flow *flow, uint
         return 0;
     }
     pacing->is_committed = true;
-    pacing->is_draining = keys->drain && flow->paced && flow->pacer.next_ns > now_ns;
+    /* fio works out how long to sleep before it waits for its queue, and then sleeps all of that.
+     */
+    const uint64_t next_ns = flow->pacer.next_ns;
+    if (keys->drain && flow->paced && next_ns > now_ns)
+        start_drain(pacing, next_ns == LP_NEVER ? 0 : next_ns - now_ns);
     return wait_out_break(pacing, flow, now_ns);
 }
 
