@@ -30,7 +30,8 @@ BINARY = Path(os.environ.get("LONGPOLE", harness.DEFAULT_BINARY)).resolve()
 DELAYS_US = "8000 8000 12000"
 KIB = 1024
 INCONCLUSIVE = 4  # longpole was kept from running for a moment, as fio may have been.
-CACHED = {"invalidate", "norandommap", "random_distribution"}  # These let blocks be read again.
+# These let blocks be read again.
+CACHED = {"invalidate", "norandommap", "random_distribution", "blockalign"}
 # A file system's own few requests: a new file's inode, a commit of the journal.
 SLACK = {"reads": 3, "writes": 8, "flushes": 3, "read KiB": 16, "written KiB": 48, "depth": 0.25,
          "per second": 0, "trims": 0, "trimmed KiB": 0}
@@ -199,8 +200,11 @@ def reported_rate(output: str) -> float:
 
 
 def fio(path: Path) -> float:
+    # fio can hang with posixaio, and its jobs outlive it unless their namespace ends.
+    limit = ["timeout", "--signal=KILL", "100", "unshare", "--pid", "--fork", "--kill-child"]
     return reported_rate(subprocess.check_output(
-        ["fio", "--output-format=json", path], text=True, stderr=subprocess.PIPE, cwd=path.parent))
+        [*limit, "fio", "--output-format=json", path], text=True, stderr=subprocess.PIPE,
+        cwd=path.parent))
 
 
 def longpole(path: Path, files: list[Path]) -> float:

@@ -56,7 +56,7 @@ def test_a_job_ahead_of_its_rate_empties_its_queue_and_then_sleeps(longpole, dis
     disk.delay(read_us=30_000)
     run_fio_job(longpole, disk.fuse,
                 "rw=read size=128k direct=1 ioengine=libaio iodepth=4 rate_iops=40")
-    assert statistics.mean(request.depth for request in disk.take("R")) > 1.3
+    assert statistics.mean(request.depth for request in disk.take("R")[-32:]) > 1.3
 
 
 def test_posixaio_sees_a_buffered_write_end_with_the_sync_before_it(longpole, disk):

@@ -68,7 +68,7 @@ def test_json_has_fios_fields_and_types(longpole, fio):
                 == {key: type(value) for key, value in theirs[op].items()})
     latency = job["read"]["clat_ns"]
     assert list(latency["percentile"]) == list(theirs["read"]["clat_ns"]["percentile"])
-    assert sum(latency["bins"].values()) == latency["N"] == 32
+    assert sum(latency["bins"].values()) == latency["N"] == theirs["read"]["clat_ns"]["N"]
     assert job["job options"]["rw"] == theirs["job options"]["rw"]
     assert job["latency_ms"].keys() == theirs["latency_ms"].keys()
 
@@ -82,7 +82,7 @@ def test_the_terse_fields_are_in_fios_places(longpole, fio):
     fields = ["", *ours(longpole, line).stdout.strip().split(";")]
     theirs = ["", *fio(line).strip().split(";")]
     assert len(fields) == 122 <= len(theirs)
-    assert fields[3] == "mixed" and int(fields[6]) == int(fields[47]) == 4096
+    assert fields[3] == "mixed" and (fields[6], fields[47]) == (theirs[6], theirs[47])
     for bandwidth, iops in (7, 8), (48, 49):
         assert int(fields[bandwidth]) == pytest.approx(4 * int(fields[iops]), abs=4)
     assert [n for n in range(88) if "%" in fields[n]] == [n for n in range(88) if "%" in theirs[n]]

@@ -109,8 +109,9 @@ def test_clones_write_the_blocks_that_fios_do(longpole, fio):
 @pytest.mark.parametrize("lines", [
     "rw=rw", "rw=rw randseed=0", "rw=randrw rwmixread=85 randseed=5000000000 numjobs=2",
     "rw=rw rwmixwrite=70 loops=3 randseed=7"])
-def test_a_job_with_syncs_draws_the_very_mix_that_fio_does(longpole, fio, lines):
-    lines = f"size=1m fsync=100 {lines}"
+@pytest.mark.parametrize("syncs", [0, 100])
+def test_a_job_draws_the_very_mix_that_fio_does(longpole, fio, lines, syncs):
+    lines = f"size=1m fsync={syncs} {lines}"
     ours = our_total(run(longpole, lines), "ok")
     del ours["sync"]
     assert ours == fio_total(fio(lines), "total_ios")

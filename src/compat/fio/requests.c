@@ -521,9 +521,6 @@ static int read_syncs(struct reading *reading, struct lp_error *err)
     if (full->number && data->number)
         return lp_fio_invalid(data->line, err, "fsync is given too; a job can have only one");
     lp_put_integer(reading->result.job, "sync_every", every->number, LP_UNIT_COUNT, every->line);
-    /* What a sync costs depends on what came before it, so the order must be like fio's. */
-    if (is_mixed(reading))
-        lp_put_flag(reading->result.job, "random_mix", true, every->line);
     bool is_always_full = is_one_of(reading->section, LP_FIO_IOENGINE, "posixaio");
     lp_put_text(reading->result.job, "sync_type", is_always_full ? "fsync" : every->line->key,
                 every->line);
@@ -575,6 +572,8 @@ int lp_fio_requests_read(const struct lp_fio_section *section, struct lp_fio_req
         lp_put_double(job, "read_share", reading.shares[LP_FIO_READS], LP_UNIT_FRACTION,
                       lp_fio_line(section, LP_FIO_RWMIXREAD));
         lp_put_flag(job, "options.atime", true, lp_fio_line(section, LP_FIO_RW));
+        /* Syncs, read-ahead and clones that share a commit all depend on the order. */
+        lp_put_flag(job, "random_mix", true, lp_fio_line(section, LP_FIO_RW));
     }
     read_open_flags(&reading);
     int rc = lp_fio_features_read(section, &reading.result, err);

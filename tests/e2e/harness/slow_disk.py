@@ -40,4 +40,6 @@ def slow_disk():
         words = holder.stdout.readline().split()
         if not words:
             pytest.skip("the slow disk needs FUSE, libfuse3-dev, loop devices and mount namespaces")
-        yield SlowDisk(*(f"/proc/{words[0]}/root{path}" for path in words[1:]))
+        disk = SlowDisk(*(f"/proc/{words[0]}/root{path}" for path in words[1:]))
+        disk.log.write_text("")  # Mounting reads some.
+        yield disk
