@@ -10,7 +10,7 @@
 #define EXCESS_MAX 0.8
 #define PERIOD_MAX_NS 1e6
 /* A sleep that gathers fewer replies saves no wake-up. */
-#define REPLIES_MIN 3
+#define REPLIES_MIN 1.5
 #define EPOCH_MIN_NS (8 * LP_MS)
 /* Trials cannot tell a smaller loss from none. */
 #define GAIN_MIN (-0.01)
