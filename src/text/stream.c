@@ -288,8 +288,13 @@ int lp_stream_fill(struct lp_stream *stream, const char *piece, struct lp_error 
         return lp_error_invalid(err, "%s:%" PRIu64 ": this %s is longer than the limit, %s",
                                 stream->name, stream->line + 1, piece,
                                 lp_units_exact_integer(LP_LIMIT_PIECE_BYTES, LP_UNIT_BYTES).text);
-    /* Doubling keeps the time linear for a scanner that starts a long piece again. */
-    return fill_to(stream, LP_MIN(2 * size, LP_LIMIT_PIECE_BYTES) + 1, err);
+    int rc = fill_to(stream, size + 1, err);
+    /* Doubling keeps the time linear for a scanner that starts a long piece again. An error in
+     * text that may not be needed yet waits, so which comes first does not depend on the buffer. */
+    while (rc == 0 && unread(stream) <= LP_MIN(2 * size, LP_LIMIT_PIECE_BYTES) &&
+           lp_stream_try_fill(stream))
+        ;
+    return rc;
 }
 
 static int start(const char *name, struct lp_decoder *decoder, struct lp_stream **out,

@@ -77,6 +77,24 @@ def test_the_first_error_of_a_table_is_the_one_given(longpole, row, message):
     assert f"in:{line_of(rows, 8000)}: {message}" in error
 
 
+@pytest.mark.parametrize("length", [300_000, 600_000])
+def test_an_error_after_a_long_row_comes_before_later_bad_bytes(longpole, length):
+    rows = timing_rows()
+    text = ("".join(rows[:6000]) + f'a;1;2;{"y" * length}\na;1;"2"3;\n' +
+            "".join(rows[6000:7000])).encode() + b"\xff\n"
+    error = alike(longpole, "scale", text, status=2)
+    assert f"in:{line_of(rows, 6000) + 1}: text follows a closing quote" in error
+
+
+@pytest.mark.parametrize("blanks", [40_000, 600_000])
+@pytest.mark.parametrize("after, left_out", [("", {"total_row": 1}), ("a;1;2;\n", {})])
+def test_a_total_before_many_blank_rows(longpole, blanks, after, left_out):
+    text = "".join(timing_rows()[:7000]) + "Total;5;9;\n" + ";;;\n" * blanks + after
+    records = alike(longpole, "scale", text)["inputs"][0]["records"]
+    # After a mebibyte of blank rows the table has ended, whatever follows.
+    assert records["left_out"] == (left_out if blanks == 40_000 else {"total_row": 1})
+
+
 def test_a_key_that_comes_late_in_json_rows(longpole):
     rows = filled(lambda i: json.dumps({"op": f"a{i % 2}", "n": i, "ms": i + 9, "note": PAD,
                                         **({"parent": "a0"} if i > 9000 and i % 2 else {})}))

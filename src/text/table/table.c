@@ -457,17 +457,38 @@ static bool says_total(struct lp_slice field)
 }
 
 /* A spreadsheet's last row, with sums under some columns only. Elsewhere the word is a name. */
-static bool is_total(const struct lp_table_reader *table)
+static bool looks_like_total(const struct lp_table_reader *table)
 {
-    const struct lp_csv_row *row = &table->row;
-    if (table->every_row || !table->stream->ended || table->total_is_a_name ||
-        !says_total(row->fields[0]) ||
-        table->stream->at + strspn(table->stream->at, ",;\t| \n") < table->stream->end)
+    if (table->every_row || table->total_is_a_name || !says_total(table->row.fields[0]))
         return false;
     for (size_t i = 1; i < table->column_count; i++)
         if (lp_table_text(table, (int)i).size == 0)
             return true;
     return false;
+}
+
+/* A row is as good as the last if more than this is blank after it. */
+#define BLANK_BYTES_MOST ((size_t)1 << 20)
+
+/* 1 if only blank rows follow the row, else 0 or an error. To see that far it may move the text,
+ * and then splits the row again. */
+static int is_last_row(struct lp_table_reader *table)
+{
+    struct lp_stream *stream = table->stream;
+    for (;;) {
+        const size_t blank = strspn(stream->at, ",;\t| \n");
+        if (blank > BLANK_BYTES_MOST)
+            return 1;
+        if (stream->at + blank < stream->end)
+            return 0;
+        if (stream->ended)
+            return 1;
+        stream->at -= table->row.size;
+        stream->line -= table->row.lines;
+        table->rc = lp_stream_fill(stream, "row", table->err);
+        if (table->rc < 0 || split_row(table) < 0)
+            return table->rc;
+    }
 }
 
 static int next_row(struct lp_table_reader *table)
@@ -481,9 +502,12 @@ static int next_row(struct lp_table_reader *table)
         if (table->row.count + 1 < table->column_count && table->stream->at[-1] != '\n')
             return fail(table, "the file is cut short: its last row has %zu of %zu fields",
                         table->row.count, table->column_count);
+        const int is_total = looks_like_total(table) ? is_last_row(table) : 0;
+        if (is_total < 0)
+            return is_total;
         const char *reason = width > table->column_count ? "too_many_fields"
                              : repeats_header(table)     ? "repeated_header"
-                             : is_total(table)           ? "total_row"
+                             : is_total                  ? "total_row"
                                                          : NULL;
         if (!reason)
             break;
@@ -778,13 +802,13 @@ static void *fork_part(const void *context, struct lp_stream *text)
     return part;
 }
 
-/* Whether the copy has met a key, or a way to write numbers or dates, that the table has not. */
-static bool has_learnt(const struct lp_table_reader *copy, const struct lp_table_reader *table)
+/* Whether the copy has met a key, or a way to write numbers or dates, that the whole has not. */
+static bool has_learnt(const struct lp_table_reader *copy, const struct lp_table_reader *whole)
 {
-    bool learnt = copy->records.keys.count != table->records.keys.count;
-    for (size_t i = 0; i < table->column_count; i++)
-        learnt |= copy->columns[i].decimals != table->columns[i].decimals ||
-                  copy->columns[i].date_orders != table->columns[i].date_orders;
+    bool learnt = copy->records.keys.count != whole->records.keys.count;
+    for (size_t i = 0; i < whole->column_count; i++)
+        learnt |= copy->columns[i].decimals != whole->columns[i].decimals ||
+                  copy->columns[i].date_orders != whole->columns[i].date_orders;
     return learnt;
 }
 
