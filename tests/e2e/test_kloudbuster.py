@@ -71,9 +71,10 @@ def test_an_http_progression_gives_a_stage_for_each_size(longpole):
 
 
 def test_the_stage_that_breaks_the_stop_limit_is_the_last_and_is_marked(longpole):
-    # No machine sends this in time, so requests wait out their timeout.
     scale = http_scale(2, {"enabled": True, "http_stop_limit": [5, 0]}, connections=50,
-                       rate_limit=5_000_000, timeout=0.001, duration=0.1)
+                       rate_limit=100, timeout=0.02, duration=1)
+    # No server sends this in time, so each request that is sent waits out its timeout.
+    scale["server"]["http_server_configs"]["html_size"] = 1 << 30
     theirs, _ = run_here(longpole, scale, status=1)
     [stage] = theirs["kb_result"]
     unanswered = stage["http_sock_err"] + stage["http_sock_timeout"]

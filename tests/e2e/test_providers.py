@@ -134,7 +134,9 @@ def test_local_agents_get_the_users_redis_without_its_password_showing(
                                      env={"LONGPOLE_REDIS_PASSWORD": variable})
             pids = await_processes(process, state_folder, "agent-1")
             assert list(pids) == ["agent-1"]
-            assert f"redis://{shown}localhost?socket={path}" in command_line(pids["agent-1"])
+            # As it starts, the agent hides a login that could be a password.
+            assert {f"redis://{each}localhost?socket={path}" for each in (shown, shown and "***@")
+                    } & set(command_line(pids["agent-1"]))
             held.release()
             assert process.wait().result["steps"][0]["jobs"][0]["ok"] == 10
         finally:
