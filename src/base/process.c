@@ -42,11 +42,12 @@ static const char **make_environment(const char *const *added)
 
 /* Gives a positive errno, as posix_spawn() does. */
 static int spawn(const char *const *argv, const char *const *environment, int out_fd, int err_fd,
-                 pid_t *pid)
+                 bool shares_stdin, pid_t *pid)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!shares_stdin)
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, err_fd, STDERR_FILENO);
 
@@ -59,8 +60,8 @@ static int spawn(const char *const *argv, const char *const *environment, int ou
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
-                                              POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, (shares_stdin ? 0 : POSIX_SPAWN_SETPGROUP) |
+                                              POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     int code = posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv,
                             (char *const *)environment);
     posix_spawnattr_destroy(&attributes);
@@ -86,7 +87,7 @@ static int spawn_stopped(const char *const *argv, const char *const *environment
 
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return errno;
-    int code = spawn(words, environment, fds[0], fds[1], group);
+    int code = spawn(words, environment, fds[0], fds[1], false, group);
     if (code == 0 && (TEMP_FAILURE_RETRY(waitpid(*group, NULL, 0)) < 0 ||
                       (*pid = (pid_t)TEMP_FAILURE_RETRY(waitpid(-*group, NULL, WUNTRACED))) < 0))
         code = errno;
@@ -134,7 +135,7 @@ static void await(const struct lp_process_config *order, pid_t group, pid_t pid,
         out->timed_out = !out->interrupted && now_ns >= deadline_ns;
         uint64_t wait_ns = LP_MIN(nap_ns, deadline_ns - now_ns);
         if (out->interrupted || out->timed_out) {
-            kill(-group, SIGKILL);
+            kill(order->shares_stdin ? pid : -group, SIGKILL);
             wait_ns = LP_S;
         }
         const struct timespec wait = lp_timespec(wait_ns);
@@ -179,7 +180,9 @@ int lp_process_run(const struct lp_process_config *order, struct lp_process_outc
     pid_t pid = 0;
     uint64_t start_ns = lp_now_ns();
     int code = order->is_measured ? spawn_stopped(order->argv, environment, fds, &group, &pid)
-                                  : spawn(order->argv, environment, out_fd, err_fd, &group);
+                                  : spawn(order->argv, environment, out_fd,
+                                          order->shares_stderr ? STDERR_FILENO : err_fd,
+                                          order->shares_stdin, &group);
     if (code != 0)
         return lp_error_errno(err, code, "start %s", order->argv[0]);
     *out = (struct lp_process_outcome){0};

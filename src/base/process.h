@@ -19,6 +19,9 @@ struct lp_process_config {
     /* Whether it is run to be measured: its standard output is dropped, and its peak of memory
      * is its own. */
     bool is_measured;
+    /* For a command that speaks to the user. With the second it is in our process group, so that
+     * it may read the terminal, and what it starts is not killed with it. */
+    bool shares_stderr, shares_stdin;
 };
 
 /* By this time since its start, a command had written so much. */
@@ -39,8 +42,8 @@ struct lp_process_outcome {
     size_t mark_count;
 };
 
-/* The command has no input, and a process group of its own, out of the terminal's reach. Fails
- * only if it could not be started. Safe in any thread. */
+/* As a rule the command has no input, and a process group of its own, out of the terminal's reach.
+ * Fails only if it could not be started. Safe in any thread. */
 int lp_process_run(const struct lp_process_config *order, struct lp_process_outcome *out,
                    struct lp_error *err);
 void lp_process_outcome_done(struct lp_process_outcome *outcome);

@@ -2,6 +2,6 @@
  * them. The first is the default. */
 #include "providers/provider.h"
 
-#define PROVIDERS(ROW) ROW(local) ROW(static) ROW(netns) ROW(openstack)
+#define PROVIDERS(ROW) ROW(local) ROW(static) ROW(netns) ROW(openstack) ROW(kubernetes)
 
 LP_DEFINE_PROVIDERS(PROVIDERS)

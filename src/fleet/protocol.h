@@ -15,7 +15,9 @@
 #define LP_KEY_LEASE LP_REDIS_DOWN "run:%s:lease"
 #define LP_KEY_COMMANDS LP_REDIS_DOWN "run:%s:orders"
 #define LP_KEY_AGENT_INDEX LP_REDIS_DOWN "run:%s:seat:%s" /* And an agent's token. */
-#define LP_KEY_EVENTS LP_REDIS_UP "run:%s:news"
+
+/* How the error begins of an agent that was told to stop by someone else. */
+#define LP_STOPPED_BY_SIGNAL "stopped by signal"
 
 /* How many of its latest intervals an agent keeps, to send again. */
 #define LP_INTERVALS_KEPT 256

@@ -103,9 +103,11 @@ static int connect_unix(struct lp_redis *redis, struct lp_error *err)
     if (strlen(redis->url.socket) >= sizeof address.sun_path)
         return lp_error_set(err, -EACCES, "the socket's path is too long");
     memcpy(address.sun_path, redis->url.socket, strlen(redis->url.socket));
+    if (address.sun_path[0] == '@')
+        address.sun_path[0] = '\0';
     redis->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (redis->fd < 0 || connect(redis->fd, (const struct sockaddr *)&address, sizeof address) < 0)
-        return lp_error_errno(err, errno, "connect to %s", address.sun_path);
+        return lp_error_errno(err, errno, "connect to %s", redis->url.socket);
     return 0;
 }
 

@@ -67,11 +67,6 @@ static struct lp_key *all_keys(uint32_t first)
     return table.keys;
 }
 
-struct lp_key *lp_fleet_all_keys(void)
-{
-    return all_keys(0);
-}
-
 static size_t settings_size(uint32_t provider)
 {
     const struct lp_fleet_schema *schema = lp_provider_schema(provider);

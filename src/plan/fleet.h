@@ -21,10 +21,11 @@ struct lp_fleet_section {
     const char *title; /* In Markdown. */
     const struct lp_key *keys;
     const char *id;
-    /* The keys whose value is such a map, each in the section of that id. Unused ones are zero. */
+    /* The keys whose value is such a map, each in the section of that id, which for a provider's
+     * own keys is its name. Unused ones are zero. */
     struct {
         const char *section, *key;
-    } held_by[2];
+    } held_by[3];
     bool may_be_text; /* Those keys also take a single value. */
 };
 
@@ -45,9 +46,6 @@ extern const char *const lp_provider_names[];
 const struct lp_fleet_schema *lp_provider_schema(uint32_t provider);
 
 extern const struct lp_key lp_fleet_keys[]; /* The shared ones. */
-/* A new table, to list and not to read with: the shared keys, then every provider's, each name
- * once. Bit N of a row's scope is set if provider N has the key. */
-struct lp_key *lp_fleet_all_keys(void);
 
 /* Checks the provider's keys too. */
 int lp_fleet_read(const struct lp_node *map, struct lp_fleet *out, struct lp_error *err);

@@ -57,6 +57,13 @@ int lp_stage_hosts(struct lp_stage *stage, struct lp_error *err)
     return rc;
 }
 
+int lp_stage_check_hosts(struct lp_stage *stage, enum lp_stage_moment moment, struct lp_error *err)
+{
+    const struct lp_provider *provider = provider_of(stage);
+    return provider->check_hosts && stage->redis_url ? provider->check_hosts(stage, moment, err)
+                                                     : 0;
+}
+
 char *lp_stage_explain(struct lp_stage *stage, const char *agent)
 {
     const struct lp_provider *provider = provider_of(stage);

@@ -19,11 +19,12 @@
 
 /* All that a provider knows of the jobs, over all the steps. */
 struct lp_needs {
-    uint32_t agents;     /* The largest fleet. */
-    bool servers;        /* Each agent needs a server of its own to send requests to. */
-    uint64_t body_bytes; /* What those servers answer with. */
-    bool storage;        /* Each agent needs somewhere for disk jobs. */
-    bool scripts;        /* The agents are to run the plan's scripts. */
+    uint32_t agents;          /* The largest fleet. */
+    bool servers;             /* Each agent needs a server of its own to send requests to. */
+    uint64_t body_bytes;      /* What those servers answer with. */
+    bool storage;             /* Each agent needs somewhere for disk jobs. */
+    bool scripts;             /* The agents are to run the plan's scripts. */
+    const char *const *hosts; /* That the jobs' own URLs name; NULL, or ends with NULL. */
     /* The rest is for agents on this machine. */
     const char *storage_path; /* Where the plan puts disk jobs; NULL is the current folder. */
     const char *const *more_storage; /* Where other disk jobs go; NULL, or ends with NULL. */
@@ -70,6 +71,12 @@ struct lp_cleanup {
     void (*found)(struct lp_cleanup *cleanup, const char *kind, const char *name);
 };
 
+enum lp_stage_moment {
+    LP_STAGE_JOINING, /* The agents are registering. */
+    LP_STAGE_STEP,    /* A step has ended with no error. */
+    LP_STAGE_FAULT,   /* Requests have failed, or the run has. */
+};
+
 struct lp_provider {
     const struct lp_fleet_schema *schema; /* Its own plan keys; may be NULL. */
     bool runs_here;                       /* Its agents are processes that this one starts. */
@@ -81,6 +88,9 @@ struct lp_provider {
     int (*stage_redis)(struct lp_stage *stage, struct lp_error *err);
     /* NULL where the user starts the agents. */
     int (*stage_hosts)(struct lp_stage *stage, struct lp_error *err);
+    /* Optional. Fails, naming it, if a host that all figures depend on is gone: Redis's, a server,
+     * or an agent's before it could register. Only after a fault may it take seconds. */
+    int (*check_hosts)(struct lp_stage *stage, enum lp_stage_moment moment, struct lp_error *err);
     /* Optional. A new string that says why a host's agent is silent, or NULL. */
     char *(*explain)(struct lp_stage *stage, size_t host);
     /* Removes all that was made, however far staging got. An error means that something remains. */
@@ -112,6 +122,7 @@ const struct lp_provider *lp_provider_find(const char *name);
 int lp_stage_check(struct lp_stage *stage, FILE *description, struct lp_error *err);
 int lp_stage_redis(struct lp_stage *stage, struct lp_error *err);
 int lp_stage_hosts(struct lp_stage *stage, struct lp_error *err);
+int lp_stage_check_hosts(struct lp_stage *stage, enum lp_stage_moment moment, struct lp_error *err);
 /* For an agent that never came or was lost: a new string such as "its process was killed by
  * signal 9", or NULL. */
 char *lp_stage_explain(struct lp_stage *stage, const char *agent);

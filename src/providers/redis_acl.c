@@ -23,17 +23,22 @@ char *lp_sha256_hex(const void *data, size_t size)
     return hex(digest, sizeof digest);
 }
 
-char *lp_redis_rules(const char *coordinator_password, const char *agent_password)
+char *lp_redis_rules(const char *coordinator_password, const char *agent_password,
+                     const char *redis_6_run)
 {
     LP_AUTO(lp_freep)
     char *coordinator = lp_sha256_hex(coordinator_password, strlen(coordinator_password));
     LP_AUTO(lp_freep) char *agent = lp_sha256_hex(agent_password, strlen(agent_password));
+    LP_AUTO(lp_freep)
+    char *rights =
+        redis_6_run
+            ? lp_format("~longpole:* resetchannels -@all +xadd|" LP_KEY_EVENTS, redis_6_run)
+            : lp_strdup("%R~" LP_REDIS_DOWN "* %W~" LP_REDIS_UP "* resetchannels -@all +xadd");
     return lp_format("user default off resetpass resetkeys resetchannels -@all\n"
                      "user " LP_REDIS_COORDINATOR_USER " on #%s ~longpole:* resetchannels -@all "
                      "+ping +time +get +set +del +exists +pexpire +xadd +xread +xtrim\n"
-                     "user " LP_REDIS_AGENT_USER " on #%s %%R~" LP_REDIS_DOWN "* %%W~" LP_REDIS_UP
-                     "* resetchannels -@all +ping +time +get +xread +xadd\n",
-                     coordinator, agent);
+                     "user " LP_REDIS_AGENT_USER " on #%s %s +ping +time +get +getrange +xread\n",
+                     coordinator, agent, rights);
 }
 
 char *lp_redis_new_password(void)

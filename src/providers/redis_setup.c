@@ -107,7 +107,8 @@ char *lp_redis_setup_config(const struct lp_redis_setup *setup,
     if (listening->socket)
         fprintf(out, "unixsocket %s\nunixsocketperm 600\n", listening->socket);
     LP_AUTO(lp_freep)
-    char *rules = lp_redis_rules(setup->coordinator_password, setup->agent_password);
+    char *rules =
+        lp_redis_rules(setup->coordinator_password, setup->agent_password, listening->redis_6_run);
     fprintf(out, "maxclients %u\ntcp-backlog 4096\nsave \"\"\nappendonly no\n%s",
             lp_redis_setup_connections(listening->agents), rules);
     fclose(out);

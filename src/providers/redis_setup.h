@@ -26,6 +26,7 @@ struct lp_redis_listening {
     const char *folder; /* Where the two files are; may be NULL. */
     const char *socket; /* A Unix socket for Redis's own user; may be NULL. */
     uint32_t agents;
+    const char *redis_6_run; /* As for lp_redis_rules(). */
 };
 
 int lp_redis_setup_init(struct lp_redis_setup *setup, bool tls, struct lp_error *err);

@@ -9,7 +9,7 @@ int lp_retry_check(const struct lp_retry *policy, struct lp_error *err)
 {
     if (policy->uninterruptible)
         return 0;
-    if (lp_interrupt_signal())
+    if (lp_interrupt_signal() && !policy->ignores_signals)
         return lp_error_set(err, -EINTR, "interrupted");
     return policy->cancelled ? lp_error_set(err, -ECANCELED, "cancelled") : 0;
 }

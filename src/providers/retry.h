@@ -15,6 +15,7 @@ struct lp_retry {
     uint32_t retries;            /* Of one call. */
     uint64_t timeout_ns;         /* Of one wait until ready or gone. */
     atomic_bool uninterruptible; /* Set for teardown, which nothing ends early. */
+    bool ignores_signals;        /* For work that teardown needs too: only `cancelled` ends it. */
     atomic_bool cancelled;       /* Other work has failed, so this work is of no use. */
 };
 

@@ -47,6 +47,17 @@ size_t lp_staging_timer_begin(struct lp_staging_timer *timer, const char *id, co
     return timer->staging.count - 1;
 }
 
+size_t lp_staging_timer_add(struct lp_staging_timer *timer, const char *id, const char *operation,
+                            uint64_t scale, uint64_t start_ns, uint64_t finish_ns)
+{
+    size_t index = lp_staging_timer_begin(timer, id, operation, scale);
+    struct lp_staging_record *record = &timer->staging.records[index];
+    record->start_s = lp_seconds(start_ns - timer->origin_ns);
+    record->finish_s = lp_seconds(LP_MAX(finish_ns, start_ns) - timer->origin_ns);
+    record->ready_s = fmin(record->ready_s, record->start_s);
+    return index;
+}
+
 void lp_staging_timer_depend(struct lp_staging_timer *timer, size_t index, size_t before)
 {
     struct lp_staging_record *record = &timer->staging.records[index];

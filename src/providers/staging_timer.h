@@ -13,6 +13,9 @@ struct lp_staging_timer {
  * included; 0 counts the records of the same operation. */
 size_t lp_staging_timer_begin(struct lp_staging_timer *timer, const char *id, const char *operation,
                               uint64_t scale);
+/* A record of what has happened already, between two times of lp_now_ns(). */
+size_t lp_staging_timer_add(struct lp_staging_timer *timer, const char *id, const char *operation,
+                            uint64_t scale, uint64_t start_ns, uint64_t finish_ns);
 /* Says that `index` had to wait for `before`, which has finished. */
 void lp_staging_timer_depend(struct lp_staging_timer *timer, size_t index, size_t before);
 void lp_staging_timer_finish(struct lp_staging_timer *timer, size_t index, bool failed);

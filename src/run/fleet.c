@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/interrupt.h"
 #include "fleet/redis.h"
 #include "workloads/http/keys.h"
 #include "workloads/http/requests/scenario.h"
@@ -34,8 +35,12 @@ static const char **list_set(const struct lp_node *set)
 }
 
 /* The agents that this process starts are allowed exactly where its user sends them. */
-static int allow_host(struct lp_fleet_run *run, const char *name, struct lp_error *err)
+static int allow_host(struct lp_fleet_run *run, const struct lp_fleet *fleet, const char *name,
+                      struct lp_error *err)
 {
+    add_to_set(&run->hosts, name);
+    if (!runs_here(fleet)) /* The name may mean something else there, or only there. */
+        return 0;
     size_t count = 0;
     LP_AUTO(lp_freep) struct lp_address *all = lp_address_resolve_all(name, &count);
     LP_AUTO(lp_ranges_done) struct lp_ranges ranges = {0};
@@ -48,26 +53,27 @@ static int allow_host(struct lp_fleet_run *run, const char *name, struct lp_erro
                                      err);
 }
 
-static int allow_urls(struct lp_fleet_run *run, const struct lp_http_urls *urls,
-                      struct lp_error *err)
+static int allow_urls(struct lp_fleet_run *run, const struct lp_fleet *fleet,
+                      const struct lp_http_urls *urls, struct lp_error *err)
 {
     for (const struct lp_http_url *url = urls->items; url != urls->items + urls->count; url++)
-        if (allow_host(run, url->parts.host, err) < 0)
+        if (allow_host(run, fleet, url->parts.host, err) < 0)
             return lp_error_wrap(err, -EINVAL, "%s: url", url->node->location);
     return 0;
 }
 
 /* Whether it names addresses, which then stand in for the URLs'. The agents refuse a bad one. */
-static bool allow_connect_to(struct lp_fleet_run *run, const struct lp_node *node)
+static bool allow_connect_to(struct lp_fleet_run *run, const struct lp_fleet *fleet,
+                             const struct lp_node *node)
 {
     if (!node || (node->text && strcmp(node->text, "all") == 0))
         return false;
     LP_AUTO(lp_freep) char *host = NULL;
     struct lp_error unused;
     if (node->text && lp_url_split_authority(node->text, &host, &(int32_t){0}, &unused) == 0)
-        allow_host(run, host, &unused);
+        allow_host(run, fleet, host, &unused);
     for (size_t i = 0; i < node->count; i++)
-        allow_connect_to(run, node->items[i]);
+        allow_connect_to(run, fleet, node->items[i]);
     return true;
 }
 
@@ -82,11 +88,11 @@ static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
     if (!lp_job_is(job, LP_HTTP_TYPES))
         return 0;
     needs->scripts |= lp_job_given(job, "script") != NULL;
-    if (runs_here(&plan->fleet) && allow_connect_to(run, lp_job_given(job, "connect_to")))
+    if (allow_connect_to(run, &plan->fleet, lp_job_given(job, "connect_to")))
         return 0;
     LP_AUTO(lp_http_urls_done) struct lp_http_urls urls = lp_http_urls(job);
     if (urls.count > 0)
-        return runs_here(&plan->fleet) ? allow_urls(run, &urls, err) : 0;
+        return allow_urls(run, &plan->fleet, &urls, err);
     bool is_staged = lp_providers[plan->fleet.provider]->stages_servers;
     if (is_staged && needs->servers && needs->body_bytes != lp_http_keys(job)->body_bytes)
         return lp_node_invalid(lp_job_location(job, "body_size"), err,
@@ -120,6 +126,7 @@ static void list_needs(struct lp_fleet_run *run, const struct lp_permissions *pe
 {
     struct lp_needs *needs = &run->stage.needs;
     needs->allow = run->allow = list_set(run->addresses);
+    needs->hosts = run->host_names = list_set(run->hosts);
     run->storage_paths = list_set(run->storage);
     for (const char **path = run->storage_paths; *path; path++) {
         if (strcmp(*path, ".") == 0) { /* A job that names no storage gets an agent's first. */
@@ -161,6 +168,22 @@ static char *explain(void *stage, const char *agent)
     return lp_stage_explain(stage, agent);
 }
 
+static int check_joining(void *stage, struct lp_error *err)
+{
+    return lp_stage_check_hosts(stage, LP_STAGE_JOINING, err);
+}
+
+/* Puts in front of a failure whatever loss of a host may have caused it. */
+static int blame_hosts(struct lp_fleet_run *run, int rc, struct lp_error *err)
+{
+    struct lp_error loss;
+    if (rc == 0 || rc == -EINTR || lp_stage_check_hosts(&run->stage, LP_STAGE_FAULT, &loss) == 0 ||
+        strcmp(loss.text, err->text) == 0)
+        return rc;
+    const struct lp_error first = *err;
+    return lp_error_set(err, -EIO, "%s; and %s", loss.text, first.text);
+}
+
 static int open_coordinator(struct lp_fleet_run *run, struct lp_error *err)
 {
     struct lp_stage *stage = &run->stage;
@@ -173,6 +196,7 @@ static int open_coordinator(struct lp_fleet_run *run, struct lp_error *err)
         .progress = stage->progress,
         .warnings = stage->warnings,
         .explain = explain,
+        .check_joining = check_joining,
         .context = stage,
     };
     int rc = lp_coordinator_open(&config, stage->redis_timeout_ns, &run->coordinator, err);
@@ -194,7 +218,21 @@ int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress, s
         lp_coordinator_expect(run->coordinator, stage->hosts[i].agent, stage->hosts[i].host);
     if (rc == 0)
         rc = lp_coordinator_await_agents(run->coordinator, stage->join_timeout_ns, err);
-    return rc < 0 ? rc : lp_coordinator_prepare(run->coordinator, &run->bundle, err);
+    if (rc == 0)
+        rc = lp_coordinator_prepare(run->coordinator, &run->bundle, err);
+    return blame_hosts(run, rc, err);
+}
+
+int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *config,
+                      const struct lp_node *setting, struct lp_step *step, struct lp_error *err)
+{
+    int rc = lp_coordinator_run_step(run->coordinator, config, setting, step, err);
+    if (rc < 0 || lp_interrupt_signal())
+        return blame_hosts(run, rc, err);
+    bool has_errors = false;
+    for (size_t i = 0; i < step->row_count; i++)
+        has_errors |= step->rows[i].ok < step->rows[i].due;
+    return lp_stage_check_hosts(&run->stage, has_errors ? LP_STAGE_FAULT : LP_STAGE_STEP, err);
 }
 
 int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, struct lp_error *err)
@@ -212,6 +250,8 @@ void lp_fleet_run_done(struct lp_fleet_run *run)
     lp_plan_bundle_done(&run->bundle);
     lp_node_free(run->addresses);
     lp_node_free(run->storage);
+    lp_node_free(run->hosts);
+    free(run->host_names);
     free(run->allow);
     free(run->storage_paths);
     free(run->destroy);

@@ -10,7 +10,8 @@ struct lp_fleet_run {
     struct lp_plan_bundle bundle;
     struct lp_node *addresses; /* The set of those that jobs' URLs lead to, as a map's keys. */
     struct lp_node *storage;   /* Likewise, the places that disk jobs work in. */
-    const char **allow, **storage_paths, **destroy;
+    struct lp_node *hosts;     /* And the hosts that they name. */
+    const char **allow, **host_names, **storage_paths, **destroy;
     char *description; /* Lines, each to follow "It would". */
     struct lp_coordinator *coordinator;
 };
@@ -30,6 +31,9 @@ int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, c
  * the plan at fault. */
 int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
                        struct lp_error *err);
+/* As lp_coordinator_run_step(). It is an error too if a server or Redis's host was lost. */
+int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *config,
+                      const struct lp_node *setting, struct lp_step *step, struct lp_error *err);
 /* However far the start got. An error means that something remains. */
 int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, struct lp_error *err);
 void lp_fleet_run_done(struct lp_fleet_run *run);

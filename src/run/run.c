@@ -228,8 +228,7 @@ static int measure_step(struct lp_run *run, const struct lp_step_iterator *next,
         .interval_ns = (interval_ns + parts - 1) / parts,
     };
     progress->show(progress, &config.event);
-    int rc = plan->fleet_map ? lp_coordinator_run_step(run->fleet.coordinator, &config,
-                                                       next->setting, step, err)
+    int rc = plan->fleet_map ? lp_fleet_run_step(&run->fleet, &config, next->setting, step, err)
                              : lp_step_run(&config, step, err);
     lp_early_stop_finish(&stop, step);
     step->partial |= rc < 0;

@@ -19,7 +19,7 @@ enum {
 struct reader {
     yaml_parser_t parser;
     const struct lp_input *input;
-    bool with_lines;
+    bool with_lines, many_documents;
     bool ended;              /* The stream has no more events. */
     struct lp_node *anchors; /* Added once complete, so an alias cannot reach into itself. */
     size_t weight;
@@ -286,15 +286,29 @@ static int read_stream(struct reader *reader, struct lp_node **out, struct lp_er
     return rc;
 }
 
-static int parse(const struct lp_input *input, bool with_lines, struct lp_node **out,
-                 struct lp_error *err)
+static int read_documents(struct reader *reader, struct lp_node **out, struct lp_error *err)
 {
-    struct reader reader = {.input = input, .with_lines = with_lines};
+    LP_AUTO(lp_node_freep) struct lp_node *list = lp_node_new(LP_NODE_LIST, reader->input->name);
+    while (!reader->ended) {
+        LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
+        int rc = read_node(reader, 0, &document, err);
+        if (rc < 0)
+            return rc;
+        if (document && document->kind != LP_NODE_NULL)
+            lp_node_append(list, LP_TAKE(document));
+    }
+    *out = LP_TAKE(list);
+    return 0;
+}
+
+static int parse(struct reader reader, struct lp_node **out, struct lp_error *err)
+{
+    const struct lp_input *input = reader.input;
     if (!yaml_parser_initialize(&reader.parser))
         return lp_error_errno(err, ENOMEM, "%s", input->name);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)input->data, input->size);
     reader.anchors = lp_node_new(LP_NODE_MAP, input->name);
-    int rc = read_stream(&reader, out, err);
+    int rc = (reader.many_documents ? read_documents : read_stream)(&reader, out, err);
     lp_node_free(reader.anchors);
     yaml_parser_delete(&reader.parser);
     return rc;
@@ -302,7 +316,13 @@ static int parse(const struct lp_input *input, bool with_lines, struct lp_node *
 
 int lp_yaml_parse(const struct lp_input *input, struct lp_node **out, struct lp_error *err)
 {
-    return parse(input, true, out, err);
+    return parse((struct reader){.input = input, .with_lines = true}, out, err);
+}
+
+int lp_yaml_parse_all(const struct lp_input *input, struct lp_node **out, struct lp_error *err)
+{
+    return parse((struct reader){.input = input, .with_lines = true, .many_documents = true}, out,
+                 err);
 }
 
 int lp_yaml_parse_value(const char *text, const char *location, struct lp_node **out,
@@ -314,5 +334,5 @@ int lp_yaml_parse_value(const char *text, const char *location, struct lp_node *
         return 0;
     }
     LP_AUTO(lp_input_done) struct lp_input input = {location, lp_strdup(text), strlen(text)};
-    return parse(&input, false, out, err);
+    return parse((struct reader){.input = &input}, out, err);
 }

@@ -7,6 +7,8 @@
 
 /* One document; an empty file gives a null node. Locations are "NAME:LINE:COLUMN". */
 int lp_yaml_parse(const struct lp_input *input, struct lp_node **out, struct lp_error *err);
+/* A list of the documents that are not empty. */
+int lp_yaml_parse_all(const struct lp_input *input, struct lp_node **out, struct lp_error *err);
 /* A value typed on a command line: YAML if it opens with a bracket or brace, else the text as is.
  * Every node gets the same location. */
 int lp_yaml_parse_value(const char *text, const char *location, struct lp_node **out,

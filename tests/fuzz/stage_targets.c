@@ -57,7 +57,7 @@ static void fuzz_cloud_reply(struct lp_slice bytes)
             .status = statuses[i], .body = body.data, .size = body.size};
         json_auto_t *value = NULL;
         if (lp_os_reply_read(&reply, &value, &err) == 0)
-            find_services(lp_os_get(value, "token.catalog"));
+            find_services(lp_json_at(value, "token.catalog"));
         else
             assert(!strpbrk(err.text, "\r\n\x1b"));
     }

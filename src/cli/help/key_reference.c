@@ -29,9 +29,12 @@ const struct lp_key_section *lp_key_sections(void)
     add("`probes`", lp_probe_keys, "probe");
     add("`io_properties`", lp_io_property_keys, "io_properties");
     add("`sched_groups`", lp_class_keys, "sched_group");
-    add("`fleet`", lp_fleet_all_keys(), "fleet")->scope_names = lp_provider_names;
+    add("`fleet`", lp_fleet_keys, "fleet");
     for (uint32_t i = 0; lp_provider_names[i]; i++) {
         const struct lp_fleet_schema *schema = lp_provider_schema(i);
+        if (schema)
+            add(lp_format("`fleet` with `provider: %s`", lp_provider_names[i]), schema->keys,
+                lp_provider_names[i]);
         for (const struct lp_fleet_section *own = schema ? schema->sections : NULL;
              own && own->title; own++)
             add(own->title, own->keys, own->id)->of_provider = own;

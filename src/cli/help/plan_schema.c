@@ -114,12 +114,35 @@ static json_t *section_schema(const struct lp_key_section *section)
     return schema;
 }
 
+/* Each provider's keys are beside the shared ones, and `provider` says whose apply. */
+static void join_fleet_keys(json_t *definitions)
+{
+    json_t *shared = json_object_get(definitions, "fleet");
+    json_t *forms = json_array();
+    for (size_t i = 0; lp_provider_names[i]; i++) {
+        const char *name = lp_provider_names[i];
+        if (!json_object_get(definitions, name))
+            lp_json_put(definitions, name, map_schema());
+        json_t *own = json_object_get(definitions, name);
+        json_object_update(json_object_get(own, "properties"),
+                           json_object_get(shared, "properties"));
+        json_t *chosen = json_pack("{s:{s:{s:s}}}", "properties", "provider", "const", name);
+        if (i > 0) /* The first is the default. */
+            lp_json_put(chosen, "required", json_pack("[s]", "provider"));
+        json_array_append_new(forms,
+                              json_pack("{s:o, s:o}", "if", chosen, "then", reference(name)));
+    }
+    json_object_del(shared, "additionalProperties");
+    lp_json_put(shared, "allOf", forms);
+}
+
 void lp_plan_schema_write(FILE *out)
 {
     json_t *definitions = json_object();
     for (const struct lp_key_section *section = lp_key_sections(); section->title; section++)
         if (section->id)
             lp_json_put(definitions, section->id, section_schema(section));
+    join_fleet_keys(definitions);
     json_auto_t *root =
         json_pack("{s:s, s:s, s:{s:[s]}, s:o, s:o, s:o}", "$schema",
                   "https://json-schema.org/draft/2020-12/schema", "title", "A longpole plan", "if",

@@ -15,6 +15,7 @@
 void lp_admission_done(struct lp_admission *admission)
 {
     lp_resources_done(&admission->resources);
+    lp_ranges_done(&admission->allowed);
     json_decref(admission->bundle);
     json_decref(admission->settings);
     for (size_t i = 0; i < admission->restrictions.file_count; i++) {
@@ -146,10 +147,26 @@ static int prepare_for(struct lp_admission *admission, json_t *settings, struct 
     return rc;
 }
 
+static void list_allowed(const struct lp_agent *agent, struct lp_ranges *ranges)
+{
+    for (size_t i = 0; i < agent->allowed.count; i++)
+        *LP_APPEND(ranges->items, ranges->count) = agent->allowed.items[i];
+    for (size_t i = 0; i < agent->allowed_host_count; i++) {
+        size_t count = 0;
+        LP_AUTO(lp_freep)
+        struct lp_address *all = lp_address_resolve_all(agent->allowed_hosts[i], &count);
+        for (size_t j = 0; j < count; j++) {
+            LP_AUTO(lp_freep) char *address = lp_address_format_host(&all[j]);
+            lp_ranges_add(ranges, address, &(struct lp_error){0});
+        }
+    }
+}
+
 int lp_admission_admit_plan(struct lp_admission *admission, json_t *bundle, struct lp_error *err)
 {
     admission->bundle = json_incref(bundle);
-    admission->restrictions.allowed = &admission->agent->allowed;
+    list_allowed(admission->agent, &admission->allowed);
+    admission->restrictions.allowed = &admission->allowed;
     admission->restrictions.allows_scripts = admission->agent->allows_scripts;
     int rc = unpack_files(&admission->restrictions, json_object_get(bundle, "files"), err);
     if (rc < 0)

@@ -13,6 +13,7 @@ struct lp_admission {
     uint32_t index, agents; /* The agent's place in the run's largest fleet. */
     json_t *bundle;         /* The `plan` command; NULL until it has come. */
     json_t *settings;       /* Those that `resources` are prepared for. */
+    struct lp_ranges allowed;
     struct lp_agent_restrictions restrictions;
     struct lp_resources resources;
 };

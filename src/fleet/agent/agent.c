@@ -12,6 +12,7 @@
 #include "base/sanitize.h"
 #include "command/arguments.h"
 #include "fleet/agent/session.h"
+#include "net/tcp.h"
 #include "net/url.h"
 #include "providers/redis_acl.h"
 
@@ -144,6 +145,27 @@ static int accept_invitation(const struct waiting *waiting, struct lp_error *err
     return rc;
 }
 
+/* A route or a Service may take some seconds to reach a new host. */
+static int await_target(const struct lp_agent *agent, struct lp_error *err)
+{
+    LP_AUTO(lp_url_done) struct lp_url url = {0};
+    struct lp_address address;
+    if (!agent->target || !agent->target_wait_ns)
+        return 0;
+    int rc = lp_url_parse(agent->target, &url, err)
+                 ?: lp_address_resolve(url.host, url.port, AF_UNSPEC, false, &address, err);
+    for (const uint64_t deadline_ns = lp_now_ns() + agent->target_wait_ns; rc == 0;) {
+        LP_AUTO(lp_closep) int fd = lp_tcp_connect(&address, lp_now_ns() + LP_S, true);
+        if (fd >= 0)
+            break;
+        if (lp_now_ns() >= deadline_ns || lp_interrupt_signal())
+            rc = lp_error_errno(err, fd == -ETIME ? ETIMEDOUT : -fd, "connect to its server, %s",
+                                url.authority);
+        nanosleep(&(struct timespec){.tv_nsec = 100 * LP_MS}, NULL);
+    }
+    return rc;
+}
+
 /* Serves until a signal (-EINTR), a refusal by Redis, or the end that `once` or `patience_ns` sets.
  * -EINVAL is a bad URL. */
 static int serve(const struct lp_agent *agent, struct lp_error *err)
@@ -152,6 +174,8 @@ static int serve(const struct lp_agent *agent, struct lp_error *err)
     int rc = lp_redis_new(agent->redis_url, &waiting.redis, err);
     if (rc < 0)
         return lp_error_wrap(err, -EINVAL, "--redis");
+    if ((rc = await_target(agent, err)) < 0)
+        return rc;
     mallopt(M_TRIM_THRESHOLD, SPARE_HEAP_BYTES);
     uint64_t deadline_ns = agent->patience_ns ? lp_now_ns() + agent->patience_ns : LP_NEVER;
     while ((rc = await_invitation(&waiting, deadline_ns, err)) == 0) {
@@ -181,11 +205,15 @@ static const struct lp_flag flags[] = {
      .help = "The physical host, by which the slow tail is grouped. Default: the host name."},
     {"allow", .value = "CIDR",
      .help = "A range that load may go to; may be repeated. Default: loopback alone."},
+    {"allow-host", .value = "NAME",
+     .help = "A host that load may go to, by the addresses that it has when a run begins."},
     {"storage", .value = "PATH",
      .help = "Where disk jobs work; may be repeated. Without it, they are refused."},
     {"destroy", .value = "PATH", .help = "Allow writes to this block device, or existing file."},
     {"target", .value = "URL",
      .help = "The server for an http job with no url. Default: one inside the agent."},
+    {"await-target", .value = "TIME",
+     .help = "First wait this long for --target to take a connection, and exit if it does not."},
     {"allow-scripts", .help = "Run a plan's Lua scripts, which can do whatever this user can."},
     {"once", .help = "Exit after the first run."},
     {"patience", .value = "TIME", .help = "Exit if no run has come by then. Default: never."},
@@ -201,6 +229,7 @@ struct settings {
 static void settings_done(struct settings *settings)
 {
     lp_ranges_done(&settings->agent.allowed);
+    free(settings->agent.allowed_hosts);
     free(settings->agent.storage);
     free(settings->agent.destroy);
     free(settings->default_name);
@@ -233,6 +262,8 @@ static int read_flag(const char *name, const char *value, struct lp_agent *agent
         return lp_ranges_add(&agent->allowed, value, err);
     if (strcmp(name, "patience") == 0)
         return lp_units_parse_integer(value, LP_UNIT_DURATION, &agent->patience_ns, err);
+    if (strcmp(name, "await-target") == 0)
+        return lp_units_parse_integer(value, LP_UNIT_DURATION, &agent->target_wait_ns, err);
     if (strcmp(name, "target") == 0)
         return lp_url_parse(agent->target = value, &url, err);
     if (strcmp(name, "storage") == 0) {
@@ -241,6 +272,8 @@ static int read_flag(const char *name, const char *value, struct lp_agent *agent
     }
     if (strcmp(name, "destroy") == 0)
         *LP_APPEND(agent->destroy, agent->destroy_count) = value;
+    else if (strcmp(name, "allow-host") == 0)
+        *LP_APPEND(agent->allowed_hosts, agent->allowed_host_count) = value;
     else if (strcmp(name, "host") == 0)
         agent->host = value;
     return 0;

@@ -7,7 +7,10 @@
 struct lp_agent {
     const char *redis_url, *fleet, *name, *host;
     const char *target; /* For an http job with no url; may be NULL. */
+    uint64_t target_wait_ns;
     struct lp_ranges allowed;
+    const char **allowed_hosts; /* Their addresses are added to those ranges for each run. */
+    size_t allowed_host_count;
     const char **storage; /* The first is for jobs that name none of them. */
     size_t storage_count;
     const char **destroy;

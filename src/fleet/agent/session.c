@@ -114,7 +114,7 @@ static void put_warnings(struct session *session, json_t *message)
 static int check_signal(struct session *session, int rc, struct lp_error *err)
 {
     if (lp_interrupt_signal() && lp_agent_transport_state(session->transport) == LP_TRANSPORT_UP)
-        return lp_error_set(err, -EINTR, "stopped by signal %d", lp_interrupt_signal());
+        return lp_error_set(err, -EINTR, LP_STOPPED_BY_SIGNAL " %d", lp_interrupt_signal());
     return rc == -EINTR ? 0 : rc;
 }
 

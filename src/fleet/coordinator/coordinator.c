@@ -70,6 +70,20 @@ static void forward_warnings(struct lp_coordinator *coordinator, const struct lp
     }
 }
 
+/* Adds to the member's fault whatever its provider knows. */
+static void explain_fault(struct lp_coordinator *coordinator, struct lp_member *member)
+{
+    const struct lp_coordinator_config *config = &coordinator->config;
+    if (coordinator->explained++ >= FAULTS_EXPLAINED)
+        return;
+    LP_AUTO(lp_freep)
+    char *why = config->explain ? config->explain(config->context, member->name) : NULL;
+    if (why) {
+        LP_AUTO(lp_freep) char *fault = member->fault;
+        member->fault = lp_format("%s: %s", fault, why);
+    }
+}
+
 static void receive_error(struct lp_coordinator *coordinator, struct lp_member *member,
                           const struct lp_message *received)
 {
@@ -77,6 +91,8 @@ static void receive_error(struct lp_coordinator *coordinator, struct lp_member *
     if (!lp_cursor_has(at))
         return;
     lp_registry_lose(&coordinator->registry, member, lp_format("%.600s", lp_cursor_text(at)));
+    if (strncmp(member->fault, LP_STOPPED_BY_SIGNAL, strlen(LP_STOPPED_BY_SIGNAL)) == 0)
+        explain_fault(coordinator, member);
     if (!coordinator->refusal && coordinator->registry.by_index)
         coordinator->refusal = lp_format("agent %s: %s", member->name, member->fault);
 }
@@ -144,20 +160,6 @@ static void receive(struct lp_coordinator_transport *transport, const struct lp_
         receive_from_member(coordinator, &received);
     if ((rc == -EINVAL || received.reading.rc < 0) && coordinator->invalid_count++ == 0)
         coordinator->first_invalid = received.error;
-}
-
-/* Adds to the member's fault whatever its provider knows. */
-static void explain_fault(struct lp_coordinator *coordinator, struct lp_member *member)
-{
-    const struct lp_coordinator_config *config = &coordinator->config;
-    if (coordinator->explained++ >= FAULTS_EXPLAINED)
-        return;
-    LP_AUTO(lp_freep)
-    char *why = config->explain ? config->explain(config->context, member->name) : NULL;
-    if (why) {
-        LP_AUTO(lp_freep) char *fault = member->fault;
-        member->fault = lp_format("%s: %s", fault, why);
-    }
 }
 
 int lp_coordinator_poll(struct lp_coordinator *coordinator, uint64_t wait_ns, struct lp_error *err)
@@ -339,6 +341,8 @@ int lp_coordinator_await_agents(struct lp_coordinator *coordinator, uint64_t wai
     while (registry->present < registry->wanted &&
            coordinator->transport.caught_up_ns < deadline_ns) {
         int rc = wait_on(coordinator, "come", registry->present, &shown_ns, err);
+        if (rc == 0 && coordinator->config.check_joining)
+            rc = coordinator->config.check_joining(coordinator->config.context, err);
         if (rc < 0)
             return rc;
     }

@@ -14,6 +14,8 @@ struct lp_coordinator_config {
     struct lp_warnings *warnings;
     /* May be NULL, or give NULL: a new string that says why an agent is silent. */
     char *(*explain)(void *context, const char *agent);
+    /* May be NULL. Fails if waiting for the agents to register is of no more use. */
+    int (*check_joining)(void *context, struct lp_error *err);
     void *context;
 };
 

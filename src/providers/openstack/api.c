@@ -73,47 +73,12 @@ char *lp_os_redact(const char *text)
 
 /* Replies. */
 
-json_t *lp_os_get(const json_t *object, const char *path)
-{
-    const char *dot = strchr(path, '.');
-    if (!dot)
-        return json_object_get(object, path);
-    LP_AUTO(lp_freep) char *first = lp_strndup(path, (size_t)(dot - path));
-    return lp_os_get(json_object_get(object, first), dot + 1);
-}
-
-const char *lp_os_text(const json_t *object, const char *path)
-{
-    return json_string_value(lp_os_get(object, path));
-}
-
-bool lp_os_is(const json_t *object, const char *path, const char *text)
-{
-    const char *value = lp_os_text(object, path);
-    return value && text && strcmp(value, text) == 0;
-}
-
-char *lp_os_escape(const char *text)
-{
-    char *escaped;
-    size_t size;
-    FILE *out = lp_memory_stream(&escaped, &size);
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-        if (isalnum(*c) || strchr("-._~", *c))
-            fputc(*c, out);
-        else
-            fprintf(out, "%%%02X", *c);
-    }
-    fclose(out);
-    return escaped;
-}
-
 /* {"error": {"message": ...}}, {"NeutronError": {...}}, {"badRequest": {...}} and the like. */
 static const char *find_message(json_t *body)
 {
-    const char *message = lp_os_text(body, "message");
+    const char *message = lp_json_text_at(body, "message");
     for (void *at = json_object_iter(body); at && !message; at = json_object_iter_next(body, at))
-        message = lp_os_text(json_object_iter_value(at), "message");
+        message = lp_json_text_at(json_object_iter_value(at), "message");
     return message;
 }
 
@@ -149,7 +114,7 @@ static int code_of(const struct lp_rest_reply *reply, const json_t *body, const 
     case 404:
         return -ENOENT;
     case 409:
-        return lp_os_is(body, "NeutronError.type", "OverQuota") ? -EDQUOT : -EBUSY;
+        return lp_json_has_text(body, "NeutronError.type", "OverQuota") ? -EDQUOT : -EBUSY;
     case 413: /* Cinder's, which comes with "Retry-After: 0". */
         return reply->retry_after_ns > 0 ? -EAGAIN : -EDQUOT;
     case 408:
@@ -231,13 +196,14 @@ static const char *find_endpoint(const json_t *catalog, const char *type, const 
 {
     for (size_t i = 0; i < json_array_size(catalog); i++) {
         const json_t *entry = json_array_get(catalog, i);
-        const json_t *endpoints = lp_os_is(entry, "type", type) ? lp_os_get(entry, "endpoints") : 0;
+        const json_t *endpoints =
+            lp_json_has_text(entry, "type", type) ? lp_json_at(entry, "endpoints") : 0;
         for (size_t k = 0; k < json_array_size(endpoints); k++) {
             const json_t *endpoint = json_array_get(endpoints, k);
-            if (lp_os_is(endpoint, "interface", interface) &&
-                (!region || lp_os_is(endpoint, "region_id", region) ||
-                 lp_os_is(endpoint, "region", region)))
-                return lp_os_text(endpoint, "url");
+            if (lp_json_has_text(endpoint, "interface", interface) &&
+                (!region || lp_json_has_text(endpoint, "region_id", region) ||
+                 lp_json_has_text(endpoint, "region", region)))
+                return lp_json_text_at(endpoint, "url");
         }
     }
     return NULL;
@@ -357,8 +323,8 @@ static time_t read_time(const char *text)
  * starts: Nova goes on using it while a server builds. */
 static uint64_t renewal_time_ns(const json_t *token)
 {
-    time_t issued = read_time(lp_os_text(token, "issued_at"));
-    time_t expires = read_time(lp_os_text(token, "expires_at"));
+    time_t issued = read_time(lp_json_text_at(token, "issued_at"));
+    time_t expires = read_time(lp_json_text_at(token, "expires_at"));
     if (issued < 0 || expires <= issued)
         return LP_NEVER;
     return lp_now_ns() + (uint64_t)LP_MIN(expires - issued, 86400) * LP_S / 2;
@@ -371,8 +337,8 @@ static int keep_token(struct lp_os_login *login, struct lp_rest_reply *reply, st
     int rc = lp_os_reply_read(reply, &body, err);
     if (rc < 0)
         return rc == -EKEYEXPIRED || rc == -ENOENT ? -EACCES : rc;
-    json_t *token = lp_os_get(body, "token");
-    if (!reply->header || !lp_os_text(token, "project.id"))
+    json_t *token = lp_json_at(body, "token");
+    if (!reply->header || !lp_json_text_at(token, "project.id"))
         return lp_error_set(err, -EPROTO, "the reply holds no token for a project");
     login->token = LP_TAKE(reply->header);
     login->renew_ns = renewal_time_ns(token);
@@ -429,12 +395,12 @@ static int make_url(const struct lp_os_call *call, char **out, struct lp_error *
 {
     const json_t *details = call->login->details;
     LP_AUTO(lp_freep) char *base = NULL;
-    int rc = lp_os_catalog_find(lp_os_get(details, "catalog"), &call->login->cloud->credentials,
+    int rc = lp_os_catalog_find(lp_json_at(details, "catalog"), &call->login->cloud->credentials,
                                 call->service, &base, err);
     if (rc < 0)
         return rc;
     char *last = strrchr(base, '/');
-    if (call->unversioned && last && lp_os_is(details, "project.id", last + 1))
+    if (call->unversioned && last && lp_json_has_text(details, "project.id", last + 1))
         *last = '\0';
     *out = lp_format("%s%s", base, call->path);
     return 0;
@@ -541,12 +507,12 @@ int lp_os_send(struct lp_os_login *login, enum lp_os_service service, const char
 static const char *next_link(const json_t *page, const char *plural)
 {
     LP_AUTO(lp_freep) char *key = lp_format("%s_links", plural);
-    const json_t *links = lp_os_get(page, key);
+    const json_t *links = lp_json_at(page, key);
     for (size_t i = 0; i < json_array_size(links); i++)
-        if (lp_os_is(json_array_get(links, i), "rel", "next"))
-            return lp_os_text(json_array_get(links, i), "href");
-    const char *glance = lp_os_text(page, "next");
-    return glance ? glance : lp_os_text(page, "links.next");
+        if (lp_json_has_text(json_array_get(links, i), "rel", "next"))
+            return lp_json_text_at(json_array_get(links, i), "href");
+    const char *glance = lp_json_text_at(page, "next");
+    return glance ? glance : lp_json_text_at(page, "links.next");
 }
 
 int lp_os_list(struct lp_os_login *login, enum lp_os_service service, const char *plural,
@@ -563,10 +529,10 @@ int lp_os_list(struct lp_os_login *login, enum lp_os_service service, const char
         int rc = lp_os_send(login, service, "GET", NULL, &page, err, "%s", path);
         if (rc < 0)
             return rc;
-        json_t *items = lp_os_get(page, plural);
+        json_t *items = lp_json_at(page, plural);
         const char *next = next_link(page, plural);
         const char *query = next && json_array_size(items) > 0 ? strchr(next, '?') : NULL;
-        if (!json_is_array(items) || json_is_true(lp_os_get(page, "truncated")) ||
+        if (!json_is_array(items) || json_is_true(lp_json_at(page, "truncated")) ||
             (query && json_object_get(seen, query)))
             return lp_error_set(err, -EPROTO, "%s gave no whole list of %s",
                                 lp_os_service_name(service), plural);
@@ -594,7 +560,7 @@ static unsigned minor_of(const char *version)
 static bool has_admin_role(const json_t *roles)
 {
     for (size_t i = 0; i < json_array_size(roles); i++) {
-        const char *name = lp_os_text(json_array_get(roles, i), "name");
+        const char *name = lp_json_text_at(json_array_get(roles, i), "name");
         if (name && strcasecmp(name, "admin") == 0)
             return true;
     }
@@ -612,13 +578,13 @@ static int discover_cloud(struct lp_os_cloud *cloud, struct lp_error *err)
     /* Some clouds hide the version document. */
     if (rc < 0 && !(details && (rc == -ENOENT || rc == -EACCES || rc == -EBADMSG)))
         return rc;
-    unsigned newest = minor_of(lp_os_text(document, "version.version"));
-    unsigned oldest = minor_of(lp_os_text(document, "version.min_version"));
+    unsigned newest = minor_of(lp_json_text_at(document, "version.version"));
+    unsigned oldest = minor_of(lp_json_text_at(document, "version.min_version"));
     cloud->compute_version = LP_MAX(LP_MIN(newest, COMPUTE_VERSION), oldest);
-    cloud->project_id = lp_os_text(details, "project.id");
-    cloud->project_name = lp_os_text(details, "project.name") ?: cloud->project_id;
-    cloud->domain_id = lp_os_text(details, "project.domain.id") ?: "default";
-    cloud->is_admin = has_admin_role(lp_os_get(details, "roles"));
+    cloud->project_id = lp_json_text_at(details, "project.id");
+    cloud->project_name = lp_json_text_at(details, "project.name") ?: cloud->project_id;
+    cloud->domain_id = lp_json_text_at(details, "project.domain.id") ?: "default";
+    cloud->is_admin = has_admin_role(lp_json_at(details, "roles"));
     return 0;
 }
 

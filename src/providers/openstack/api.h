@@ -29,15 +29,6 @@ char *lp_os_redact(const char *text);
  *     -EBADMSG      any other */
 int lp_os_reply_read(const struct lp_rest_reply *reply, json_t **out, struct lp_error *err);
 
-/* Follows a dotted path. NULL where there is no such value, or no such string. */
-json_t *lp_os_get(const json_t *object, const char *path);
-const char *lp_os_text(const json_t *object, const char *path);
-/* Whether there is that string at the path; never if `text` is NULL. */
-bool lp_os_is(const json_t *object, const char *path, const char *text);
-
-/* A new copy that is safe in a URL. */
-char *lp_os_escape(const char *text);
-
 /* Where a cloud's services are, by the catalogue in a token. */
 
 enum lp_os_service {

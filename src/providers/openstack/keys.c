@@ -172,10 +172,10 @@ static void write_sides(const void *data, struct lp_node *map)
 }
 
 static const struct lp_fleet_section sections[] = {
-    {"`fleet.clients` and `fleet.servers`", side_keys, "side",
-     .held_by = {{"fleet", "clients"}, {"fleet", "servers"}}},
-    {"A `flavor` to create", flavor_keys, "flavor",
-     .held_by = {{"fleet", "redis_flavor"}, {"side", "flavor"}}, .may_be_text = true},
+    {"OpenStack: `clients` and `servers`", side_keys, "side",
+     .held_by = {{"openstack", "clients"}, {"openstack", "servers"}}},
+    {"OpenStack: a `flavor` to create", flavor_keys, "flavor",
+     .held_by = {{"openstack", "redis_flavor"}, {"side", "flavor"}}, .may_be_text = true},
     {0},
 };
 

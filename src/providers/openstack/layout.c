@@ -35,11 +35,12 @@ static const json_t *find_zone(const json_t *zones, const char *name, struct lp_
     struct lp_suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < json_array_size(zones); i++) {
         const json_t *zone = json_array_get(zones, i);
-        if (!json_is_true(lp_os_get(zone, "zoneState.available")) || !lp_os_text(zone, "zoneName"))
+        if (!json_is_true(lp_json_at(zone, "zoneState.available")) ||
+            !lp_json_text_at(zone, "zoneName"))
             continue;
-        if (lp_os_is(zone, "zoneName", name))
+        if (lp_json_has_text(zone, "zoneName", name))
             return zone;
-        lp_suggest_offer(&suggestion, lp_os_text(zone, "zoneName"));
+        lp_suggest_offer(&suggestion, lp_json_text_at(zone, "zoneName"));
     }
     lp_error_write(err, 0, "no zone \"%s\" is available; the nearest is \"%s\"", name,
                    suggestion.nearest ?: "none");
@@ -48,14 +49,14 @@ static const json_t *find_zone(const json_t *zones, const char *name, struct lp_
 
 static int check_host(const json_t *zone, const char *name, struct lp_error *err)
 {
-    json_t *hosts = lp_os_get(zone, "hosts");
+    json_t *hosts = lp_json_at(zone, "hosts");
     if (json_object_get(hosts, name))
         return 0;
     struct lp_suggestion suggestion = {.typed = name};
     for (void *at = json_object_iter(hosts); at; at = json_object_iter_next(hosts, at))
         lp_suggest_offer(&suggestion, json_object_iter_key(at));
     return lp_error_invalid(err, "zone \"%s\" has no host \"%s\"; the nearest is \"%s\"",
-                            lp_os_text(zone, "zoneName"), name, suggestion.nearest ?: "none");
+                            lp_json_text_at(zone, "zoneName"), name, suggestion.nearest ?: "none");
 }
 
 /* ZONE, ZONE:HOST, or Nova's ZONE:HOST:NODE and ZONE::NODE, whose node is left for it to check. */
@@ -185,7 +186,7 @@ static int pick(const struct lp_os_side *side, const json_t *flavors,
                                 least.vcpus, least.ram_mib, least.disk_gib, least.ephemeral_gib);
     *out = found ? size_of(found) : least;
     out->id = lp_strdup(lp_os_id(found));
-    out->name = lp_strdup(lp_os_text(found, "name") ?: out->id);
+    out->name = lp_strdup(lp_json_text_at(found, "name") ?: out->id);
     return 0;
 }
 
@@ -226,14 +227,14 @@ static int read_ranges(const struct lp_os_layout *layout, const struct lp_os_sid
     *out = (struct lp_os_range){0};
     for (size_t i = 0; i < json_array_size(subnets); i++) {
         struct lp_os_range range;
-        if (lp_os_range_parse(lp_os_text(json_array_get(subnets, i), "cidr") ?: "", &range, err) <
-            0)
+        if (lp_os_range_parse(lp_json_text_at(json_array_get(subnets, i), "cidr") ?: "", &range,
+                              err) < 0)
             continue;
         if (layout->clients.networks + layout->servers.networks > 0 &&
             lp_os_range_overlaps(range, layout->addresses.used))
             return REFUSE(layout, NULL, "private_range", err, "%s overlaps %s of network \"%s\"",
                           lp_os_range_text(layout->addresses.used).text,
-                          lp_os_range_text(range).text, lp_os_text(network, "name") ?: "");
+                          lp_os_range_text(range).text, lp_json_text_at(network, "name") ?: "");
         if (out->size == 0)
             *out = range;
         while (out->size < range.size || !lp_os_range_overlaps(*out, range))
@@ -294,7 +295,7 @@ const char *lp_os_side_zone(const struct lp_os_side *side, uint32_t host)
 
 bool lp_os_side_is_filtered(const struct lp_os_side *side)
 {
-    return !json_is_false(lp_os_get(side->provider, "port_security_enabled"));
+    return !json_is_false(lp_json_at(side->provider, "port_security_enabled"));
 }
 
 static bool same_text(const char *a, const char *b)
@@ -430,7 +431,7 @@ static int find_resources(struct lp_os_layout *layout, struct lp_os_side *side,
                           struct lp_tracker *tracker, struct lp_error *err)
 {
     int rc = lp_os_image_find(side->cloud->login, side->plan->image, &side->image, err);
-    if (rc == 0 && side->role_id && lp_os_is(side->image, "visibility", "private"))
+    if (rc == 0 && side->role_id && lp_json_has_text(side->image, "visibility", "private"))
         rc = lp_error_invalid(err,
                               "it is private, so a new project cannot boot it; make it public, "
                               "or name its owner as %s.project",

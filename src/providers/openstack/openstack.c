@@ -12,42 +12,16 @@
 #include "providers/openstack/teardown.h"
 #include "providers/redis_acl.h"
 
-#define BUILD_NAME "longpole-agent"
-#define BUILD_MAX_BYTES ((size_t)64 << 20)
-
 struct state {
     const struct lp_os_settings *settings;
     struct lp_tracker *tracker;
     struct lp_os_layout layout;
-    char *build_path;
+    struct lp_agent_build build;
     struct lp_redis_setup redis;
     struct lp_os_guests guests;
     struct lp_os_staging staging;
     struct lp_work upload; /* Times the runner's upload of the agent build. */
 };
-
-static char *beside_this_program(void)
-{
-    LP_AUTO(lp_freep) char *self = realpath("/proc/self/exe", NULL);
-    const char *slash = self ? strrchr(self, '/') : NULL;
-    return lp_format("%.*s/" BUILD_NAME, slash ? (int)(slash - self) : 1, slash ? self : ".");
-}
-
-static int read_build(struct state *state, const struct lp_fleet *fleet, struct lp_error *err)
-{
-    const char *named = state->settings->agent_build ?: getenv("LONGPOLE_AGENT_BUILD");
-    state->build_path = named ? lp_strdup(named) : beside_this_program();
-    LP_AUTO(lp_input_done) struct lp_input build = {0};
-    struct lp_error why;
-    if (lp_input_read_bytes(state->build_path, BUILD_MAX_BYTES, &build, &why) < 0)
-        return lp_node_invalid(lp_fleet_location(fleet, "agent_build"), err,
-                               "the servers need the static build: %s. It is built where the "
-                               "static libraries are installed; agent_build names another",
-                               why.text);
-    state->guests.build_bytes = build.size;
-    state->guests.sha256 = lp_sha256_hex(build.data, build.size);
-    return 0;
-}
 
 static void release(struct lp_stage *stage)
 {
@@ -59,8 +33,7 @@ static void release(struct lp_stage *stage)
     lp_redis_setup_done(&state->redis);
     lp_os_layout_done(&state->layout);
     lp_os_tracker_freep(&state->tracker);
-    free(state->build_path);
-    free(state->guests.sha256);
+    lp_agent_build_done(&state->build);
     free(state);
 }
 
@@ -73,7 +46,7 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
     tracker->warnings = stage->warnings;
     tracker->retry.retries = state->settings->retries;
     tracker->retry.timeout_ns = state->settings->ready_timeout_ns;
-    int rc = read_build(state, stage->fleet, err);
+    int rc = lp_agent_build_read(stage->fleet, state->settings->agent_build, &state->build, err);
     if (rc == 0)
         rc = lp_os_layout_preflight(&state->layout, stage, tracker, err);
     if (rc == 0 && description)
@@ -111,6 +84,7 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
         return rc;
     lp_os_redact_add(state->redis.agent_password);
     lp_os_redact_add(state->redis.coordinator_password);
+    state->guests.build = &state->build;
     state->guests.layout = &state->layout;
     state->guests.redis = &state->redis;
     state->guests.run_id = stage->run_id;
@@ -127,7 +101,7 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
         return rc;
     stage->redis_url = lp_redis_setup_url(
         &state->redis, lp_os_host_outside_address(&staging->redis), LP_OS_REDIS_TLS_PORT);
-    stage->blob_path = lp_strdup(state->build_path);
+    stage->blob_path = lp_strdup(state->build.path);
     stage->redis_timeout_ns = 60 * LP_S;
     state->upload = lp_staging_graph_follow(&staging->graph, "redis");
     lp_work_begin(&state->upload, "agent_upload");
@@ -147,7 +121,7 @@ static json_t *host_names(const struct state *state)
     json_t *names = json_object();
     for (size_t i = 0; i < json_array_size(servers); i++) {
         const json_t *server = json_array_get(servers, i);
-        json_object_set(names, lp_os_id(server), lp_os_get(server, "OS-EXT-SRV-ATTR:host"));
+        json_object_set(names, lp_os_id(server), lp_json_at(server, "OS-EXT-SRV-ATTR:host"));
     }
     return names;
 }
@@ -155,7 +129,7 @@ static json_t *host_names(const struct state *state)
 static char *host_of(const json_t *names, const json_t *server)
 {
     const char *name = json_string_value(json_object_get(names, lp_os_id(server)));
-    const char *hash = lp_os_text(server, "hostId");
+    const char *hash = lp_json_text_at(server, "hostId");
     if (name)
         return lp_strdup(name);
     return hash && *hash ? lp_format("host-%.8s", hash) : NULL;
@@ -200,7 +174,7 @@ static char *explain(struct lp_stage *stage, size_t index)
     if (rc < 0)
         return rc == -ENOENT ? lp_strdup("its server has been deleted") : NULL;
     LP_AUTO(lp_freep) char *rest = lp_os_server_explain(login, id, server);
-    return lp_format("its server is %s; %s", lp_os_text(server, "status") ?: "there", rest);
+    return lp_format("its server is %s; %s", lp_json_text_at(server, "status") ?: "there", rest);
 }
 
 static int tear_down(struct lp_stage *stage, struct lp_error *err)

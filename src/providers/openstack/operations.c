@@ -171,7 +171,7 @@ static int make(struct request *request, struct lp_os_login *login, const char *
     enum lp_os_kind kind = request->operation->kind;
     if (lp_os_kinds[kind].service == LP_OS_NETWORKING)
         lp_json_put(fields, "project_id", lp_json_string(project_id));
-    const char *port_id = lp_os_text(fields, "port_id");
+    const char *port_id = lp_json_text_at(fields, "port_id");
     LP_AUTO(lp_freep) char *filter = port_id ? lp_format("port_id=%s", port_id) : NULL;
     json_auto_t *object = NULL;
     int rc = lp_os_create(&request->work, login, kind, fields, filter, &object, err);
@@ -270,7 +270,7 @@ static int find_port(const struct request *request, const char *device_id, const
     int rc = lp_os_device_ports(own_login(request), device_id, &ports, err);
     for (size_t i = 0; !*out_id && i < json_array_size(ports); i++) {
         const json_t *port = json_array_get(ports, i);
-        if (!*owner || lp_os_is(port, "device_owner", owner))
+        if (!*owner || lp_json_has_text(port, "device_owner", owner))
             *out_id = lp_strdup(lp_os_id(port));
     }
     return rc;

@@ -167,8 +167,8 @@ static void compare_service(const struct comparison *comparison, const char *whe
         const struct quota *row = &quotas[i];
         if (row->service != service || needs->of[i] == 0)
             continue;
-        const json_t *figures = row->limit ? lp_os_get(reply, "limits.absolute")
-                                           : json_object_get(lp_os_get(reply, "quota"), row->key);
+        const json_t *figures = row->limit ? lp_json_at(reply, "limits.absolute")
+                                           : json_object_get(lp_json_at(reply, "quota"), row->key);
         int64_t used =
             number_or(figures, row->used ?: "used", 0) + number_or(figures, "reserved", 0);
         compare(comparison, row->title, where, needs->of[i], used,
@@ -236,7 +236,7 @@ static int check_outside(const struct comparison *comparison, const struct lp_os
                  : 0;
     if (rc < 0 && rc != -ENOENT && rc != -EACCES)
         return rc;
-    const json_t *subnets = lp_os_get(reply, "network_ip_availability.subnet_ip_availability");
+    const json_t *subnets = lp_json_at(reply, "network_ip_availability.subnet_ip_availability");
     int64_t used = 0;
     int64_t total = 0;
     for (size_t i = 0; i < json_array_size(subnets); i++) {
@@ -244,7 +244,8 @@ static int check_outside(const struct comparison *comparison, const struct lp_os
         used += number_or(subnet, "ip_version", 0) == 4 ? number_or(subnet, "used_ips", 0) : 0;
         total += number_or(subnet, "ip_version", 0) == 4 ? number_or(subnet, "total_ips", 0) : 0;
     }
-    LP_AUTO(lp_freep) char *where = lp_format("network \"%s\"", lp_os_text(network, "name") ?: "");
+    LP_AUTO(lp_freep)
+    char *where = lp_format("network \"%s\"", lp_json_text_at(network, "name") ?: "");
     if (comparison->description)
         fprintf(comparison->description, "use %s\n  %-22s %8s %8s %9s\n", where, "", "needed",
                 "in use", "size");
@@ -280,7 +281,7 @@ static int check_networks(const struct comparison *comparison, const struct lp_o
     const struct lp_os_side *servers = &layout->servers;
     int64_t ours = outside_addresses(layout, clients);
     int64_t theirs = outside_addresses(layout, servers);
-    if (lp_os_is(outside_of(servers), "id", lp_os_id(outside_of(clients))))
+    if (lp_json_has_text(outside_of(servers), "id", lp_os_id(outside_of(clients))))
         return check_outside(comparison, clients->cloud->is_admin ? clients : servers,
                              ours + theirs, err);
     int rc = check_outside(comparison, clients, ours, err);

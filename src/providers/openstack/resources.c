@@ -87,15 +87,15 @@ static bool is_marked(enum lp_os_kind kind, const struct lp_os_cloud *cloud, con
 {
     LP_AUTO(lp_freep) char *prefix = lp_os_kind_name(run_id, "");
     LP_AUTO(lp_freep) char *description = description_of(run_id);
-    const char *name = lp_os_text(object, "name");
-    if (!lp_os_text(object, "id") ||
+    const char *name = lp_json_text_at(object, "name");
+    if (!lp_json_text_at(object, "id") ||
         (!lp_os_kinds[kind].nameless && (!name || strncmp(name, prefix, strlen(prefix)) != 0)))
         return false;
     if (kind == LP_OS_SERVER || kind == LP_OS_VOLUME)
-        return lp_os_is(object, "metadata." MARK_KEY, run_id);
+        return lp_json_has_text(object, "metadata." MARK_KEY, run_id);
     if (kind == LP_OS_FLAVOR && cloud->compute_version < FLAVOR_DESCRIPTION_VERSION)
-        return lp_os_is(object, "id", name) && is_flavor_subject(name + strlen(prefix));
-    return lp_os_is(object, "description", description);
+        return lp_json_has_text(object, "id", name) && is_flavor_subject(name + strlen(prefix));
+    return lp_json_has_text(object, "description", description);
 }
 
 static char *listing_query(enum lp_os_kind kind, const struct lp_os_login *login,
@@ -103,7 +103,7 @@ static char *listing_query(enum lp_os_kind kind, const struct lp_os_login *login
 {
     bool sees_all = login == login->cloud->login && login->cloud->is_admin;
     const char *everywhere = sees_all ? "&all_tenants=1" : "";
-    LP_AUTO(lp_freep) char *id = lp_os_escape(run_id);
+    LP_AUTO(lp_freep) char *id = lp_rest_escape(run_id);
     switch (kind) {
     case LP_OS_SERVER:
         return lp_format("/detail?name=longpole-%s-%s", id, everywhere);
@@ -139,9 +139,9 @@ int lp_os_kind_list(enum lp_os_kind kind, struct lp_os_login *login, const char 
 
 const char *lp_os_project_of(const json_t *object)
 {
-    return lp_os_text(object, "project_id")
-               ?: lp_os_text(object, "tenant_id")
-                      ?: lp_os_text(object, "os-vol-tenant-attr:tenant_id");
+    return lp_json_text_at(object, "project_id")
+               ?: lp_json_text_at(object, "tenant_id")
+                      ?: lp_json_text_at(object, "os-vol-tenant-attr:tenant_id");
 }
 
 /* The tracker. */
@@ -229,7 +229,7 @@ static int find_made(void *context, json_t **out, struct lp_error *err)
         lp_os_kind_list(wanted->kind, wanted->login, wanted->run_id, wanted->filter, &found, err);
     for (size_t i = 0; rc == 0 && i < json_array_size(found); i++) {
         json_t *object = json_array_get(found, i);
-        if (!wanted->name || lp_os_is(object, "name", wanted->name)) {
+        if (!wanted->name || lp_json_has_text(object, "name", wanted->name)) {
             *out = json_pack("{sO}", lp_os_kinds[wanted->kind].singular, object);
             return 1;
         }
@@ -241,7 +241,7 @@ static int find_made(void *context, json_t **out, struct lp_error *err)
 static int take_object(const json_t *reply, enum lp_os_kind kind, json_t **out,
                        struct lp_error *err)
 {
-    json_t *object = lp_os_get(reply, lp_os_kinds[kind].singular);
+    json_t *object = lp_json_at(reply, lp_os_kinds[kind].singular);
     const char *id = lp_os_id(object);
     if (!id || !*id || strpbrk(id, "/?#% '"))
         return lp_error_set(err, -EPROTO, "%s answered without the %s's id",
@@ -269,7 +269,7 @@ int lp_os_create(struct lp_work *work, struct lp_os_login *login, enum lp_os_kin
     if (rc < 0)
         return rc;
 
-    struct wanted wanted = {login, kind, tracker->run_id, lp_os_text(fields, "name"), filter};
+    struct wanted wanted = {login, kind, tracker->run_id, lp_json_text_at(fields, "name"), filter};
     struct lp_os_call call = {login,
                               row->service,
                               "POST",
@@ -299,7 +299,7 @@ int lp_os_show(struct lp_os_login *login, enum lp_os_kind kind, const char *id, 
 
 static const char *status_of(const json_t *object)
 {
-    return lp_os_text(object, "status") ?: "unknown";
+    return lp_json_text_at(object, "status") ?: "unknown";
 }
 
 /* Polls until `judge` gives 1 or an error. It is given NULL for a thing that is not there. */
@@ -357,10 +357,10 @@ static int is_free(const json_t *object, const void *unused, struct lp_error *er
 
 static int is_gone(const json_t *object, const void *login, struct lp_error *err)
 {
-    if (lp_os_is(object, "status", "error_deleting"))
+    if (lp_json_has_text(object, "status", "error_deleting"))
         return lp_error_set(err, -ENOTRECOVERABLE, "its status is error_deleting");
     /* A cloud that keeps deleted servers for a while keeps their ports and volumes too. */
-    if (!lp_os_is(object, "status", "SOFT_DELETED"))
+    if (!lp_json_has_text(object, "status", "SOFT_DELETED"))
         return !object;
     int rc = lp_os_send((struct lp_os_login *)login, LP_OS_COMPUTE, "POST",
                         json_pack("{sn}", "forceDelete"), NULL, err, "/servers/%s/action",
@@ -375,7 +375,7 @@ static int find_deleting(void *context, json_t **out, struct lp_error *err)
     const struct wanted *wanted = context;
     json_auto_t *object = NULL;
     int rc = lp_os_show(wanted->login, wanted->kind, wanted->name, &object, err);
-    return rc < 0 ? rc : lp_os_is(object, "status", "deleting");
+    return rc < 0 ? rc : lp_json_has_text(object, "status", "deleting");
 }
 
 static int ask_to_delete(struct lp_work *work, struct lp_os_login *login, enum lp_os_kind kind,
@@ -405,7 +405,7 @@ int lp_os_remove(struct lp_work *work, struct lp_os_login *login, enum lp_os_kin
         lp_work_begin(work, "volume_detach_wait");
         rc = lp_work_end_wait(work, watch(work, login, kind, id, is_free, NULL, &last, err));
     }
-    if (rc == 0 && !lp_os_is(last, "status", "deleting"))
+    if (rc == 0 && !lp_json_has_text(last, "status", "deleting"))
         rc = ask_to_delete(work, login, kind, id, err);
     if (rc == 0 && (kind == LP_OS_SERVER || kind == LP_OS_VOLUME)) {
         lp_work_begin(work, "%s_delete_wait", lp_os_kinds[kind].name);
@@ -426,7 +426,7 @@ int lp_os_role_find(struct lp_os_cloud *cloud, const char *name, char **out, str
         return rc;
     for (size_t i = 0; i < json_array_size(roles); i++) {
         const json_t *role = json_array_get(roles, i);
-        if (lp_os_is(role, "name", name) && lp_os_id(role)) {
+        if (lp_json_has_text(role, "name", name) && lp_os_id(role)) {
             *out = lp_strdup(lp_os_id(role));
             return 0;
         }
@@ -480,7 +480,8 @@ static int delete_default_group(struct lp_os_cloud *cloud, const char *project_i
                         "/security-groups?name=default&project_id=%s", project_id);
     for (size_t i = 0; (rc == 0 || rc == -ENOENT) && i < json_array_size(groups); i++) {
         const json_t *group = json_array_get(groups, i);
-        if (lp_os_is(group, "name", "default") && lp_os_is(group, "project_id", project_id))
+        if (lp_json_has_text(group, "name", "default") &&
+            lp_json_has_text(group, "project_id", project_id))
             rc = lp_os_send(cloud->login, LP_OS_NETWORKING, "DELETE", NULL, NULL, err,
                             "/security-groups/%s", lp_os_id(group));
     }
@@ -512,7 +513,7 @@ static int find_access(void *context, json_t **out, struct lp_error *err)
     int rc = lp_os_list(wanted->login, LP_OS_COMPUTE, "flavor_access", &list, err,
                         "/flavors/%s/os-flavor-access", wanted->flavor_id);
     for (size_t i = 0; rc == 0 && i < json_array_size(list); i++)
-        rc = lp_os_is(json_array_get(list, i), "tenant_id", wanted->project_id);
+        rc = lp_json_has_text(json_array_get(list, i), "tenant_id", wanted->project_id);
     return rc;
 }
 
@@ -544,12 +545,13 @@ int lp_os_network_find(struct lp_os_login *login, const char *name, bool externa
     json_t *found = NULL;
     for (size_t i = 0; i < json_array_size(networks); i++) {
         json_t *network = json_array_get(networks, i);
-        bool named = lp_os_is(network, "name", name) || lp_os_is(network, "id", name);
+        bool named =
+            lp_json_has_text(network, "name", name) || lp_json_has_text(network, "id", name);
         if (named && found)
             return lp_error_invalid(err, "more than one %s is named \"%s\"; give its id", what,
                                     name);
         if (lp_os_id(network) &&
-            (name ? named : !found || json_is_true(lp_os_get(network, "is_default"))))
+            (name ? named : !found || json_is_true(lp_json_at(network, "is_default"))))
             found = network;
     }
     if (!found && name)
@@ -567,22 +569,22 @@ int lp_os_device_ports(struct lp_os_login *login, const char *device_id, json_t 
     int rc =
         lp_os_list(login, LP_OS_NETWORKING, "ports", out, err, "/ports?device_id=%s", device_id);
     for (size_t i = rc < 0 ? 0 : json_array_size(*out); i-- > 0;) /* A filter may be ignored. */
-        if (!lp_os_is(json_array_get(*out, i), "device_id", device_id))
+        if (!lp_json_has_text(json_array_get(*out, i), "device_id", device_id))
             json_array_remove(*out, i);
     return rc;
 }
 
 bool lp_os_is_interface(const json_t *port)
 {
-    return lp_os_is(port, "device_owner", "network:router_interface") ||
-           lp_os_is(port, "device_owner", "network:router_interface_distributed") ||
-           lp_os_is(port, "device_owner", "network:ha_router_replicated_interface");
+    return lp_json_has_text(port, "device_owner", "network:router_interface") ||
+           lp_json_has_text(port, "device_owner", "network:router_interface_distributed") ||
+           lp_json_has_text(port, "device_owner", "network:ha_router_replicated_interface");
 }
 
 const char *lp_os_first_address(const json_t *fixed_ips)
 {
     for (size_t i = 0; i < json_array_size(fixed_ips); i++) {
-        const char *address = lp_os_text(json_array_get(fixed_ips, i), "ip_address");
+        const char *address = lp_json_text_at(json_array_get(fixed_ips, i), "ip_address");
         if (address && *address && !address[strspn(address, "0123456789.")])
             return address;
     }
@@ -601,9 +603,10 @@ static int find_interface(void *context, json_t **out, struct lp_error *err)
     int rc = lp_os_device_ports(wanted->login, wanted->router_id, &ports, err);
     for (size_t i = 0; rc == 0 && i < json_array_size(ports); i++) {
         const json_t *port = json_array_get(ports, i);
-        const json_t *address = json_array_get(lp_os_get(port, "fixed_ips"), 0);
-        if (lp_os_is_interface(port) && (lp_os_is(port, "id", wanted->port_id) ||
-                                         lp_os_is(address, "subnet_id", wanted->subnet_id))) {
+        const json_t *address = json_array_get(lp_json_at(port, "fixed_ips"), 0);
+        if (lp_os_is_interface(port) &&
+            (lp_json_has_text(port, "id", wanted->port_id) ||
+             lp_json_has_text(address, "subnet_id", wanted->subnet_id))) {
             *out = json_pack("{ss?}", "port_id", lp_os_id(port));
             return 1;
         }
@@ -641,7 +644,7 @@ int lp_os_router_join(struct lp_work *work, struct lp_os_login *login, const cha
     rc = lp_work_end_call(work, lp_os_call(&call, &reply, err));
     if (rc < 0)
         return rc;
-    const char *id = lp_os_text(reply, "port_id");
+    const char *id = lp_json_text_at(reply, "port_id");
     if (!id)
         return lp_error_set(err, -EPROTO, "Neutron answered without the interface's port");
     *out_port_id = lp_strdup(id);
@@ -670,7 +673,7 @@ int lp_os_router_set_gateway(struct lp_work *work, struct lp_os_login *login, co
                            json_pack("{s{so}}", "router", "external_gateway_info", gateway), &reply,
                            err, "/routers/%s", router_id);
     if (rc == 0 && out)
-        *out = json_incref(lp_os_get(reply, "router"));
+        *out = json_incref(lp_json_at(reply, "router"));
     return rc;
 }
 
@@ -682,9 +685,10 @@ static int pick_image(const json_t *images, const char *name, json_t **out, stru
     struct lp_suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < json_array_size(images); i++) {
         json_t *image = json_array_get(images, i);
-        if (lp_os_text(image, "name"))
-            lp_suggest_offer(&suggestion, lp_os_text(image, "name"));
-        if (!lp_os_id(image) || (!lp_os_is(image, "name", name) && !lp_os_is(image, "id", name)))
+        if (lp_json_text_at(image, "name"))
+            lp_suggest_offer(&suggestion, lp_json_text_at(image, "name"));
+        if (!lp_os_id(image) ||
+            (!lp_json_has_text(image, "name", name) && !lp_json_has_text(image, "id", name)))
             continue;
         if (found)
             return lp_error_invalid(err, "more than one image is named \"%s\"; give its id", name);
@@ -695,7 +699,7 @@ static int pick_image(const json_t *images, const char *name, json_t **out, stru
                                 suggestion.nearest);
     if (!found)
         return lp_error_invalid(err, "the cloud has no image \"%s\"", name);
-    if (!lp_os_is(found, "status", "active"))
+    if (!lp_json_has_text(found, "status", "active"))
         return lp_error_invalid(err, "the image \"%s\" is not active", name);
     *out = json_incref(found);
     return 0;
@@ -704,7 +708,7 @@ static int pick_image(const json_t *images, const char *name, json_t **out, stru
 int lp_os_image_find(struct lp_os_login *login, const char *name, json_t **out,
                      struct lp_error *err)
 {
-    LP_AUTO(lp_freep) char *escaped = lp_os_escape(name);
+    LP_AUTO(lp_freep) char *escaped = lp_rest_escape(name);
     json_auto_t *images = NULL;
     int rc = lp_os_list(login, LP_OS_IMAGES, "images", &images, err, "/images?name=%s", escaped);
     if (rc == 0 && json_array_size(images) == 0) { /* An id, or a misspelling. */
@@ -725,12 +729,13 @@ int lp_os_flavor_find(const json_t *flavors, const char *name, const json_t **ou
     struct lp_suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < json_array_size(flavors); i++) {
         const json_t *flavor = json_array_get(flavors, i);
-        if (lp_os_id(flavor) && (lp_os_is(flavor, "name", name) || lp_os_is(flavor, "id", name))) {
+        if (lp_os_id(flavor) &&
+            (lp_json_has_text(flavor, "name", name) || lp_json_has_text(flavor, "id", name))) {
             *out = flavor;
             return 0;
         }
-        if (lp_os_text(flavor, "name"))
-            lp_suggest_offer(&suggestion, lp_os_text(flavor, "name"));
+        if (lp_json_text_at(flavor, "name"))
+            lp_suggest_offer(&suggestion, lp_json_text_at(flavor, "name"));
     }
     return lp_error_invalid(err, "the cloud has no flavor \"%s\"; the nearest is \"%s\"", name,
                             suggestion.nearest ? suggestion.nearest : "none");
@@ -747,7 +752,7 @@ int lp_os_server_console(struct lp_os_login *login, const char *id, char **out,
     int rc = lp_os_call(&call, &reply, err);
     if (rc < 0)
         return rc;
-    const json_t *output = lp_os_get(reply, "output");
+    const json_t *output = lp_json_at(reply, "output");
     size_t size = json_string_length(output);
     LP_AUTO(lp_freep) char *text = lp_alloc(size + 1);
     for (size_t i = 0; i < size; i++)
@@ -779,7 +784,7 @@ static char *last_lines(char *log)
 
 char *lp_os_server_explain(struct lp_os_login *login, const char *id, const json_t *server)
 {
-    LP_AUTO(lp_freep) char *fault = lp_os_redact(lp_os_text(server, "fault.message") ?: "");
+    LP_AUTO(lp_freep) char *fault = lp_os_redact(lp_json_text_at(server, "fault.message") ?: "");
     LP_AUTO(lp_freep) char *plain = lp_sanitize_line(fault);
     LP_AUTO(lp_freep) char *log = NULL;
     struct lp_error ignored;

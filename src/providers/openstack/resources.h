@@ -91,7 +91,7 @@ int lp_os_remove(struct lp_work *work, struct lp_os_login *login, enum lp_os_kin
 
 static inline const char *lp_os_id(const json_t *object)
 {
-    return lp_os_text(object, "id");
+    return lp_json_text_at(object, "id");
 }
 
 /* Rounded up, as the APIs count disks. */

@@ -101,12 +101,12 @@ void lp_os_staging_done(struct lp_os_staging *staging)
 /* Its address on its own network. */
 static const char *host_address(const struct lp_os_host *host)
 {
-    return lp_os_first_address(lp_os_get(host->port.object, "fixed_ips"));
+    return lp_os_first_address(lp_json_at(host->port.object, "fixed_ips"));
 }
 
 const char *lp_os_host_outside_address(const struct lp_os_host *host)
 {
-    return lp_os_text(host->floating_ip.object, "floating_ip_address") ?: host_address(host);
+    return lp_json_text_at(host->floating_ip.object, "floating_ip_address") ?: host_address(host);
 }
 
 static struct lp_os_project *host_project(const struct lp_os_host *host)
@@ -247,7 +247,7 @@ static int make_router(struct lp_work *work, void *data, struct lp_error *err)
     rc = lp_os_router_set_gateway(work, login_of(part), lp_os_id(part->object),
                                   lp_os_id(side->external), &router, err);
     json_object_set(part->object, "external_gateway_info",
-                    lp_os_get(router, "external_gateway_info"));
+                    lp_json_at(router, "external_gateway_info"));
     return rc;
 }
 
@@ -286,7 +286,7 @@ static int make_link(struct lp_work *work, void *data, struct lp_error *err)
     const json_t *subnet = part->staging->clients.subnets[0].object;
     uint32_t address = lp_os_addresses_link(&part->staging->layout->addresses, part->index);
     json_t *fields =
-        json_pack("{ss s[{ss ss}] s[]}", "network_id", lp_os_text(subnet, "network_id"),
+        json_pack("{ss s[{ss ss}] s[]}", "network_id", lp_json_text_at(subnet, "network_id"),
                   "fixed_ips", "subnet_id", lp_os_id(subnet), "ip_address",
                   lp_os_address_text(address).text, "security_groups");
     int rc = create(work, part, part->owner->side->routers, LP_OS_PORT, fields, NULL, &part->object,
@@ -333,8 +333,8 @@ static int source_of(const struct lp_os_rule *rule, struct lp_os_range *out, str
         return coordinator_range(staging, out, err);
     const char *address =
         rule->from ? lp_os_host_outside_address(rule->from)
-                   : lp_os_first_address(lp_os_get(staging->clients.routers[0].object,
-                                                   "external_gateway_info.external_fixed_ips"));
+                   : lp_os_first_address(lp_json_at(staging->clients.routers[0].object,
+                                                    "external_gateway_info.external_fixed_ips"));
     if (!address || lp_os_range_parse(address, out, err) < 0)
         return lp_error_set(err, -EPROTO, "Neutron gave no IPv4 address for the rule to admit");
     return 0;
@@ -376,7 +376,7 @@ static int make_port(struct lp_work *work, void *data, struct lp_error *err)
     const char *network_id =
         side->provider
             ? lp_os_id(side->provider)
-            : lp_os_text(
+            : lp_json_text_at(
                   part->owner->subnets[lp_os_group_of(part->index, side->hosts, side->networks)]
                       .object,
                   "network_id");
@@ -399,7 +399,7 @@ static int make_floating_ip(struct lp_work *work, void *data, struct lp_error *e
     json_t *fields =
         json_pack("{ss ss}", "floating_network_id", lp_os_id(side->external), "port_id", port_id);
     int rc = create(work, part, side->hosts, LP_OS_FLOATING_IP, fields, filter, &part->object, err);
-    return rc < 0 ? rc : check_address(lp_os_text(part->object, "floating_ip_address"), err);
+    return rc < 0 ? rc : check_address(lp_json_text_at(part->object, "floating_ip_address"), err);
 }
 
 /* The tasks for volumes and servers. */

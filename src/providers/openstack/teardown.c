@@ -32,18 +32,18 @@ struct listing {
 /* For people: its name, else its address or id. */
 static const char *found_name(const struct found *found)
 {
-    const char *name = lp_os_text(found->object, "name");
+    const char *name = lp_json_text_at(found->object, "name");
     if (name && *name)
         return name;
-    return lp_os_text(found->object, "floating_ip_address")
-               ?: lp_os_first_address(lp_os_get(found->object, "fixed_ips"))
+    return lp_json_text_at(found->object, "floating_ip_address")
+               ?: lp_os_first_address(lp_json_at(found->object, "fixed_ips"))
                       ?: lp_os_id(found->object);
 }
 
 static bool holds(const json_t *objects, const char *id)
 {
     for (size_t i = 0; i < json_array_size(objects); i++)
-        if (lp_os_is(json_array_get(objects, i), "id", id))
+        if (lp_json_has_text(json_array_get(objects, i), "id", id))
             return true;
     return false;
 }
@@ -60,7 +60,7 @@ static int add_journalled(const struct lp_journal *journal, struct listing *list
             strcmp(lp_node_text(entry->fields, "in") ?: "", where) != 0 ||
             holds(listing->objects, id))
             continue;
-        LP_AUTO(lp_freep) char *escaped = lp_os_escape(id);
+        LP_AUTO(lp_freep) char *escaped = lp_rest_escape(id);
         json_t *object = NULL;
         int rc = lp_os_show(listing->cloud->login, listing->kind, escaped, &object, err);
         if (rc == 0)
@@ -136,7 +136,7 @@ static int add_interfaces(struct lp_staging_graph *graph, struct sweep *sweep, j
         for (size_t k = 0; k < json_array_size(routers[i].ports); k++) {
             json_t *port = json_array_get(routers[i].ports, k);
             if (lp_os_is_interface(port) &&
-                json_object_get(seen, lp_os_text(port, "network_id") ?: ""))
+                json_object_get(seen, lp_json_text_at(port, "network_id") ?: ""))
                 add_found(sweep, seen, routers[i].cloud, LP_OS_INTERFACE, port);
         }
         json_decref(routers[i].ports);
@@ -212,7 +212,8 @@ static bool sweep_is_incomplete(const struct sweep *sweep, const struct lp_journ
         bool missed = kind < LP_OS_KIND_COUNT && !entry->gone && !lp_node_text(entry->fields, "id");
         for (size_t k = 0; missed && k < sweep->count; k++)
             missed = sweep->items[k].kind != kind ||
-                     !lp_os_is(sweep->items[k].object, "name", lp_node_text(entry->fields, "name"));
+                     !lp_json_has_text(sweep->items[k].object, "name",
+                                       lp_node_text(entry->fields, "name"));
         if (missed)
             return true;
     }
@@ -228,7 +229,8 @@ static int remove_found(struct lp_work *work, void *data, struct lp_error *err)
     struct lp_os_login *login = found->cloud->login;
     int rc = 0;
     if (found->kind == LP_OS_INTERFACE) {
-        rc = lp_os_router_leave(work, login, lp_os_text(found->object, "device_id"), NULL, id, err);
+        rc = lp_os_router_leave(work, login, lp_json_text_at(found->object, "device_id"), NULL, id,
+                                err);
         if (rc == 0)
             lp_tracker_gone(work->tracker, id);
         return rc;
@@ -266,14 +268,14 @@ static void note_what_it_holds(struct order *order, json_t *object, size_t task)
 {
     static const char *const keys[] = {"port_id", "router_id", "network_id", "user_id"};
     for (size_t i = 0; i < LP_COUNT(keys); i++)
-        note_holder(order, lp_os_text(object, keys[i]), task);
-    const json_t *groups = lp_os_get(object, "security_groups");
+        note_holder(order, lp_json_text_at(object, keys[i]), task);
+    const json_t *groups = lp_json_at(object, "security_groups");
     for (size_t i = 0; i < json_array_size(groups); i++)
         note_holder(order, json_string_value(json_array_get(groups, i)), task);
-    const json_t *volumes = lp_os_get(object, "os-extended-volumes:volumes_attached");
+    const json_t *volumes = lp_json_at(object, "os-extended-volumes:volumes_attached");
     for (size_t i = 0; i < json_array_size(volumes); i++)
         note_holder(order, lp_os_id(json_array_get(volumes, i)), task);
-    json_t *networks = lp_os_get(object, "addresses"); /* A server knows them by name. */
+    json_t *networks = lp_json_at(object, "addresses"); /* A server knows them by name. */
     for (void *at = json_object_iter(networks); at; at = json_object_iter_next(networks, at))
         note_holder(order, json_object_iter_key(at), task);
 }
@@ -290,11 +292,11 @@ static void add_task(struct order *order, struct found *found)
     struct lp_staging_graph *graph = order->graph;
     size_t task =
         lp_staging_graph_add(graph, remove_found, found, subject_of(found, graph->tracker->run_id));
-    const char *device_id = lp_os_text(found->object, "device_id");
+    const char *device_id = lp_json_text_at(found->object, "device_id");
     const json_t *device = device_id ? json_object_get(order->tasks, device_id) : NULL;
     follow_holders(order, lp_os_id(found->object), task);
     if (found->kind == LP_OS_NETWORK)
-        follow_holders(order, lp_os_text(found->object, "name"), task);
+        follow_holders(order, lp_json_text_at(found->object, "name"), task);
     if (device) /* A port goes after its server. */
         lp_staging_graph_after(graph, task, (size_t)json_integer_value(device));
     /* A server that is being built may not have its port yet, and Nova waits five minutes for one

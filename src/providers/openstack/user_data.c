@@ -142,7 +142,7 @@ static void put_fetch(FILE *out, const struct lp_os_guests *guests, const struct
             "export " LP_REDIS_PASSWORD_VARIABLE
             "=%s\nredis_host=%s redis_port=%u size=%zu sum=%s\n",
             guests->redis->agent_password, guest->redis_address, redis_port(guest),
-            guests->build_bytes, guests->sha256);
+            guests->build->size, guests->build->sha256);
     if (guest->tls)
         put_file(out, LP_REDIS_CERTIFICATE_FILE, guests->redis->certificate_pem);
     fputs(guest->tls ? talk_tls : talk_plainly, out);

@@ -2,6 +2,7 @@
  * one of two marks to the console. They hold secrets, and must never be shown or saved. */
 #pragma once
 
+#include "providers/agent_build.h"
 #include "providers/openstack/layout.h"
 #include "providers/redis_setup.h"
 
@@ -13,8 +14,7 @@ struct lp_os_guests {
     const struct lp_os_layout *layout;
     const struct lp_redis_setup *redis;
     const char *run_id;
-    char *sha256; /* Of the agent build. */
-    size_t build_bytes;
+    const struct lp_agent_build *build;
     uint64_t body_bytes;
 };
 

@@ -96,3 +96,26 @@ void lp_json_put(json_t *object, const char *key, json_t *value)
     LP_AUTO(lp_freep) char *plain = is_ascii(key) ? NULL : lp_sanitize_utf8(key);
     json_object_set_new_nocheck(object, plain ? plain : key, value);
 }
+
+json_t *lp_json_at(const json_t *object, const char *path)
+{
+    for (;; path++) {
+        size_t size = strcspn(path, ".");
+        json_t *value = json_object_getn(object, path, size);
+        path += size;
+        if (!*path)
+            return value;
+        object = value;
+    }
+}
+
+const char *lp_json_text_at(const json_t *object, const char *path)
+{
+    return json_string_value(lp_json_at(object, path));
+}
+
+bool lp_json_has_text(const json_t *object, const char *path, const char *text)
+{
+    const char *value = lp_json_text_at(object, path);
+    return value && text && strcmp(value, text) == 0;
+}

@@ -25,6 +25,12 @@ json_t *lp_json_integer(uint64_t value);
 /* Takes ownership of `value`. The key may be any bytes, as for lp_json_string(). */
 void lp_json_put(json_t *object, const char *key, json_t *value);
 
+/* Follows a dotted path. NULL where there is no such value, or no such string. */
+json_t *lp_json_at(const json_t *object, const char *path);
+const char *lp_json_text_at(const json_t *object, const char *path);
+/* Whether there is that string at the path; never if `text` is NULL. */
+bool lp_json_has_text(const json_t *object, const char *path, const char *text);
+
 /* A scalar that is not is_string and spells a JSON number or boolean becomes one, unless that
  * would lose digits: 2^64 - 1 stays a string. NULL gives null. */
 json_t *lp_json_from_node(const struct lp_node *node);
