@@ -32,7 +32,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET yaml-0.1 jansson zlib openssl hiredis
                   libpcre2-8 libcurl libarchive libevent_extra libevent_core libxxhash libnghttp2
                   libbrotlidec libzstd
-                  luajit sqlite3)
+                  luajit sqlite3 libmicrohttpd)
 if(LONGPOLE_IO_URING)
     pkg_check_modules(URING IMPORTED_TARGET liburing>=2.3)
 endif()

@@ -12,8 +12,8 @@ from typing import Optional
 # From the bottom up. docs/architecture.md gives each folder's job.
 LAYERS = (
     "base", "stats", "text", "net", "result", "report", "plan", "command", "load", "engine",
-    "workloads", "providers", "fleet", "run", "scale", "tasks", "gate", "history", "compat",
-    "cli",
+    "workloads", "providers", "fleet", "web", "run", "scale", "tasks", "gate", "history",
+    "compat", "cli",
 )
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
