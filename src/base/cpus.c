@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cpu_quota.h"
 #include "base/memory.h"
 
 /* As much of a kernel file as fits; empty if it cannot be read. */
@@ -37,16 +38,9 @@ uint32_t lp_cpus_usable(void)
     int64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                         ? CPU_COUNT(&allowed)
                         : sysconf(_SC_NPROCESSORS_ONLN);
-    int64_t quota = 0;
-    int64_t period = 0;
-    read_pair("/sys/fs/cgroup/cpu.max", &quota, &period);
-    if (quota <= 0) {
-        int64_t unused = 0;
-        read_pair("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, &unused);
-        read_pair("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, &unused);
-    }
-    if (quota > 0 && period > 0)
-        count = LP_MIN(count, quota / period);
+    const double quota = lp_cpu_quota_read("").cpus;
+    if (quota > 0)
+        count = LP_MIN(count, (int64_t)quota);
     return (uint32_t)LP_MAX(count, 1);
 }
 

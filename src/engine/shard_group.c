@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "base/cpu_quota.h"
 #include "base/interrupt.h"
 #include "engine/collect.h"
 #include "engine/intervals.h"
@@ -28,6 +29,8 @@ struct shard_group {
     struct lp_suspension suspension;
     uint64_t halted_ns;
     bool start_noted;
+    struct lp_cpu_quota quota; /* As the window opened, once `quota_noted`. */
+    bool quota_noted;
 };
 
 static const struct lp_workload *workload_of(const struct shard_group *group, size_t job)
@@ -312,6 +315,26 @@ static void note_start(struct shard_group *group)
     }
 }
 
+static void note_quota(struct shard_group *group, uint64_t now_ns)
+{
+    if (group->quota_noted || now_ns + LP_SUSPENSION_SLEEP_NS < group->signals.window.start_ns)
+        return;
+    group->quota_noted = true;
+    group->quota = lp_cpu_quota_read("");
+}
+
+static void add_throttling(const struct lp_cpu_quota *before, struct lp_throttling *sum)
+{
+    const struct lp_cpu_quota after = before->cpus > 0 ? lp_cpu_quota_read("") : *before;
+    if (after.cpus == 0 || after.periods < before->periods ||
+        after.throttled_periods < before->throttled_periods)
+        return;
+    sum->cpus = after.cpus;
+    sum->period_s = lp_seconds(after.period_ns);
+    sum->periods += after.periods - before->periods;
+    sum->throttled_periods += after.throttled_periods - before->throttled_periods;
+}
+
 /* Ticks keep time with the window, so that one waking serves an interval too. */
 static uint64_t next_tick_ns(const struct shard_group *group, uint64_t now_ns)
 {
@@ -342,6 +365,7 @@ static void watch(struct shard_group *group, struct lp_intervals *intervals)
         uint64_t interval_ns = LP_NEVER;
         if (atomic_load(&group->signals.go) && !group->halted_ns) {
             note_start(group);
+            note_quota(group, now_ns);
             start_waiting_jobs(group, now_ns);
             interval_ns = lp_intervals_tick(intervals, window->start_ns, now_ns);
         }
@@ -420,6 +444,7 @@ int lp_shard_group_run(const struct lp_step_config *step_config,
         lp_intervals_new(step_config, config, group->runs, group->shards, group->shard_count);
     watch(group, intervals);
     note_start(group);
+    add_throttling(&group->quota, &step->throttling);
     step->suspended_s += lp_seconds(group->suspension.total_ns);
 
     step->partial |= group->halted_ns != 0;

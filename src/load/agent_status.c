@@ -6,6 +6,7 @@
 #include "base/memory.h"
 
 #define FAULTS_NAMED 3
+#define AGENTS_NAMED 8
 
 void lp_agents_done(struct lp_agents *agents)
 {
@@ -56,4 +57,29 @@ char *lp_agents_faults(const struct lp_agents *agents)
         fprintf(out, " and %zu more", faults - FAULTS_NAMED);
     fclose(out);
     return faults ? LP_TAKE(text) : NULL;
+}
+
+char *lp_agents_list(const struct lp_agents *agents,
+                     bool (*test)(const struct lp_agent_status *agent))
+{
+    LP_AUTO(lp_freep) char *names = NULL;
+    size_t size = 0;
+    size_t count = 0;
+    FILE *out = lp_memory_stream(&names, &size);
+    for (const struct lp_agent_status *at = agents->entries; at != agents->entries + agents->count;
+         at++)
+        if (test(at) && count++ < AGENTS_NAMED)
+            fprintf(out, "%s%s", count > 1 ? ", " : "", at->name);
+    if (count > AGENTS_NAMED)
+        fprintf(out, " and %zu more", count - AGENTS_NAMED);
+    fclose(out);
+    return count ? lp_format("%zu of %zu agent%s (%s)", count, agents->count,
+                             agents->count == 1 ? "" : "s", names)
+                 : NULL;
+}
+
+double lp_throttling_share(const struct lp_throttling *throttling)
+{
+    return throttling->periods ? (double)throttling->throttled_periods / (double)throttling->periods
+                               : 0;
 }

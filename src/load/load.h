@@ -182,6 +182,7 @@ struct lp_step {
     double pause_s; /* With nothing due, between the previous step's window and this one's load. */
     /* Inside the window: longpole was stopped; and the worst shard was ready but had no CPU. */
     double suspended_s, starved_s;
+    struct lp_throttling throttling; /* In a fleet, the worst agent's. */
     char *disturbed; /* Why the step is no evidence either way, and not judged; or NULL. */
     bool partial;    /* Cut short by a signal or a fault, so not judged against the limits. */
     char **broken_limits;

@@ -24,6 +24,8 @@ static const struct lp_json_field agent_fields[] = {
     LP_JSON_FIELD(ROUNDED, late_ns, .max = AGENT_NS_MAX),
     LP_JSON_FIELD(ROUNDED, clock_error_ns, .max = AGENT_NS_MAX),
     LP_JSON_FIELD(MAYBE, fault),
+    LP_JSON_FIELD(BOOL, lacked_io_uring, .omit_if_empty = true),
+    LP_JSON_FIELD(COUNT, throttled_periods, .omit_if_empty = true),
     {0},
 };
 #undef LP_JSON_STRUCT
@@ -50,6 +52,21 @@ static void write_fleet_summary(struct lp_json_writer *writer, const void *step)
     write_ns(writer, "clock_error_ns", lp_agents_clock_error_ns(agents));
 }
 
+#define LP_JSON_STRUCT struct lp_throttling
+static const struct lp_json_field throttling_fields[] = {
+    LP_JSON_FIELD(QUANTITY, cpus, .required = true),
+    LP_JSON_FIELD(QUANTITY, period_s, .required = true),
+    LP_JSON_FIELD(COUNT, periods),
+    LP_JSON_FIELD(COUNT, throttled_periods),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
+static bool has_no_quota(const void *step)
+{
+    return !(((const struct lp_step *)step)->throttling.cpus > 0);
+}
+
 static bool has_no_backend(const void *step)
 {
     return !((const struct lp_step *)step)->backend;
@@ -73,6 +90,8 @@ static const struct lp_json_field step_fields[] = {
     LP_JSON_FIELD(QUANTITY, pause_s),
     LP_JSON_FIELD(QUANTITY, suspended_s),
     LP_JSON_FIELD(QUANTITY, starved_s),
+    LP_JSON_FIELD_AS("cpu_quota", OBJECT, throttling, .fields = throttling_fields,
+                     .is_null = has_no_quota),
     LP_JSON_FIELD(MAYBE, disturbed, .omit_if_empty = true),
     LP_JSON_FIELD(BOOL, partial),
     LP_JSON_FIELD_ARRAY("broken_limits", TEXTS, broken_limits, broken_count, .required = true),

@@ -218,6 +218,9 @@ void lp_step_sum_add(struct lp_step_sum *sum, const struct lp_step *part, const 
     step->pause_s = fmax(step->pause_s, part->pause_s);
     step->suspended_s = fmax(step->suspended_s, part->suspended_s);
     step->starved_s = fmax(step->starved_s, part->starved_s);
+    if (part->throttling.cpus > 0 &&
+        lp_throttling_share(&part->throttling) >= lp_throttling_share(&step->throttling))
+        step->throttling = part->throttling;
     if (!step->disturbed)
         step->disturbed = lp_strdup(part->disturbed);
     step->cpu_s += part->cpu_s;

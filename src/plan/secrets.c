@@ -401,6 +401,10 @@ static masking *masking_of_item(const struct lp_node *parent, size_t index, mask
         return masking_of_path(varied);
     if (has_key(parent, "expect") && (has_key(item, "json") || has_key(item, "header")))
         return item->text ? put_urls : put_whole;
+    const char *kind = lp_node_text(parent, "kind"); /* Of a Kubernetes manifest. */
+    if (kind && strcmp(kind, "Secret") == 0 &&
+        (has_key(item, "data") || has_key(item, "stringData")))
+        return put_whole;
     if (parent->kind == LP_NODE_LIST && (has_key(parent, "run") || has_key(parent, "control")))
         return follows_secret_flag(parent, index) ? put_whole : put_argument;
     return item->key ? masking_of(item->key, outer) : outer;

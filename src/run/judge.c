@@ -1,5 +1,6 @@
 #include "run/judge.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,9 +80,33 @@ static struct lp_row without_delay(const struct lp_row *row, const struct lp_his
 /* Otherwise its requests waited for the target, whatever delayed those of other rows. */
 static bool was_delayed_by_us(const struct lp_step *step, const struct lp_row *row)
 {
-    return step->busy >= LP_BUSY_SATURATED || lp_row_own_tail_ns(row) > 0 ||
+    return step->busy >= LP_BUSY_SATURATED || step->throttling.throttled_periods > 0 ||
+           lp_row_own_tail_ns(row) > 0 ||
            (step->suspended_s > 0 &&
             lp_seconds(lp_histogram_percentile(&row->latency, 99)) <= 2 * LP_PAUSE_MIN_S);
+}
+
+/* A new histogram of the service times. A CPU quota stops us while replies wait, which makes those
+ * too long as well: by up to a period, and for no more of them than met a throttled period. */
+static struct lp_histogram unthrottled_service(const struct lp_step *step, const struct lp_row *row)
+{
+    const struct lp_histogram *service = &row->service;
+    const double share = lp_throttling_share(&step->throttling);
+    struct lp_histogram shorter = {0};
+    if (share == 0 || service->at_least_ns) {
+        lp_histogram_merge(&shorter, service);
+        return shorter;
+    }
+    const uint64_t period_ns = (uint64_t)(step->throttling.period_s * 1e9);
+    const uint64_t unharmed_ns = lp_histogram_percentile(service, 100 * fmax(1 - share, 0.01));
+    for (const struct lp_bin *bin = service->bins; bin < service->bins + service->bin_count;
+         bin++) {
+        const uint64_t value_ns = lp_histogram_slot_low(bin->slot);
+        lp_histogram_add(
+            &shorter, LP_MAX(value_ns - LP_MIN(value_ns, period_ns), LP_MIN(value_ns, unharmed_ns)),
+            bin->count);
+    }
+    return shorter;
 }
 
 /* Whether the limits would hold if longpole had delayed nothing. */
@@ -96,20 +121,24 @@ static bool holds_without_delay(const struct lp_plan *plan, const struct lp_step
             *copy = *row;
             continue;
         }
-        *copy = without_delay(row, &row->service);
+        const struct lp_histogram service = unthrottled_service(step, row);
+        *copy = without_delay(row, &service);
         if (step->busy >= LP_BUSY_SATURATED && row->ok > 0)
             copy->per_second = isnan(row->rate) ? INFINITY : row->rate;
         copy->requests = lp_alloc_array(row->request_count + row->phase_count, sizeof *copy);
         copy->phases = copy->requests + row->request_count;
         for (size_t j = 0; j < row->request_count; j++)
-            copy->requests[j] = without_delay(&row->requests[j], &row->service);
+            copy->requests[j] = without_delay(&row->requests[j], &service);
         for (size_t j = 0; j < row->phase_count; j++)
-            copy->phases[j] = without_delay(&row->phases[j], &row->service);
+            copy->phases[j] = without_delay(&row->phases[j], &service);
     }
     judge_limits(plan, &ideal);
-    for (size_t i = 0; i < step->row_count; i++)
-        if (ideal.rows[i].requests != step->rows[i].requests)
+    for (size_t i = 0; i < step->row_count; i++) {
+        if (ideal.rows[i].requests != step->rows[i].requests) {
             free(ideal.rows[i].requests);
+            lp_histogram_done(&ideal.rows[i].latency);
+        }
+    }
     free(ideal.rows);
     lp_free_texts(ideal.broken_limits, ideal.broken_count);
     return ideal.broken_count == 0;
@@ -146,8 +175,15 @@ static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *
     for (size_t i = 0; i < step->row_count; i++)
         own_tail_ns = LP_MAX(own_tail_ns, lp_row_own_tail_ns(&step->rows[i]));
     bool is_saturated = step->busy >= LP_BUSY_SATURATED;
-    bool broke_by_us = may_be_ours && (own_tail_ns > 0 || is_saturated || step->suspended_s > 0) &&
+    const struct lp_throttling *throttling = &step->throttling;
+    bool broke_by_us = may_be_ours &&
+                       (own_tail_ns > 0 || is_saturated || throttling->throttled_periods > 0 ||
+                        step->suspended_s > 0) &&
                        holds_without_delay(plan, step);
+    if (broke_by_us && throttling->throttled_periods > 0)
+        return lp_format(
+            OWN_LIMIT ": its CPU quota throttled it in %" PRIu64 " of %" PRIu64 " periods (%s)",
+            throttling->throttled_periods, throttling->periods, step->broken_limits[0]);
     if (broke_by_us && is_saturated)
         return lp_format(OWN_LIMIT ": a shard was busy or without a CPU %.0f%% of the time (%s)",
                          step->busy * 100, step->broken_limits[0]);

@@ -1,5 +1,6 @@
 #include "run/warnings.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,7 +133,8 @@ static char *describe_own_tail(const struct finding *found)
                      found->who, lp_units_round(found->severity, LP_UNIT_DURATION).text,
                      found->where,
                      lp_step_has_cpu_job(found->step) ? "a cpu job may have held its shard"
-                                                      : "is this machine busy?");
+                     : found->step->throttling.throttled_periods ? "its CPU quota held it up"
+                                                                 : "is this machine busy?");
 }
 
 static double lacks_connections(const struct lp_step *step, const struct lp_row *row)
@@ -233,6 +235,43 @@ static char *describe_skew(const struct finding *found)
                      lp_units_round(found->severity, LP_UNIT_DURATION).text, found->where);
 }
 
+static double throttled(const struct lp_step *step, const struct lp_row *row)
+{
+    (void)row;
+    return lp_throttling_share(&step->throttling);
+}
+
+static bool was_throttled(const struct lp_agent_status *agent)
+{
+    return agent->throttled_periods > 0;
+}
+
+static char *describe_throttling(const struct finding *found)
+{
+    const struct lp_throttling *throttling = &found->step->throttling;
+    LP_AUTO(lp_freep) char *agents = lp_agents_list(&found->step->roll, was_throttled);
+    return lp_format(
+        "a cgroup's CPU quota of %.3g CPUs throttled %s in %s%" PRIu64 " of %" PRIu64
+        " periods%s, each time for up to %s; that is in the latency, so raise or remove the limit",
+        throttling->cpus, agents ?: "longpole", agents ? "up to " : "",
+        throttling->throttled_periods, throttling->periods, found->where,
+        lp_units_round(throttling->period_s * 1e9, LP_UNIT_DURATION).text);
+}
+
+static bool lacked_io_uring(const struct lp_agent_status *agent)
+{
+    return agent->lacked_io_uring;
+}
+
+static char *describe_agents_without_io_uring(const struct lp_load *load)
+{
+    const struct lp_step *largest = NULL;
+    for (const struct lp_step *step = load->steps; step < load->steps + load->step_count; step++)
+        if (!largest || step->agents_reported > largest->agents_reported)
+            largest = step;
+    return largest ? lp_agents_list(&largest->roll, lacked_io_uring) : NULL;
+}
+
 struct check {
     const char *code;
     symptom *test;
@@ -242,6 +281,7 @@ struct check {
 static const struct check step_checks[] = {
     {"generator_limit", saturation, describe_saturation},
     {"generator_limit", was_paused, describe_pause},
+    {"cpu_quota", throttled, describe_throttling},
     {"start_skew", skew, describe_skew},
 };
 
@@ -308,6 +348,9 @@ void lp_run_add_warnings(const struct lp_load *load, struct lp_warnings *warning
 {
     for (size_t k = 0; k < LP_COUNT(step_checks); k++)
         run_check(&step_checks[k], load, NULL, warnings);
+    LP_AUTO(lp_freep) char *agents = describe_agents_without_io_uring(load);
+    if (agents)
+        lp_warnings_add(warnings, "no_io_uring", "%s had no io_uring, and used epoll", agents);
     for (size_t i = 0; i < load->step_count; i++) {
         for (size_t j = 0; j < load->steps[i].row_count; j++) {
             const struct lp_row *row = &load->steps[i].rows[j];
@@ -322,7 +365,7 @@ void lp_run_add_warnings(const struct lp_load *load, struct lp_warnings *warning
 
 bool lp_run_warns_of(const char *code)
 {
-    bool gives = strcmp(code, "few_samples") == 0;
+    bool gives = strcmp(code, "few_samples") == 0 || strcmp(code, "no_io_uring") == 0;
     for (size_t i = 0; i < LP_COUNT(step_checks); i++)
         gives |= strcmp(code, step_checks[i].code) == 0;
     for (size_t i = 0; i < LP_COUNT(row_checks); i++)

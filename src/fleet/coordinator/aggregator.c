@@ -29,6 +29,8 @@ struct agent {
     uint64_t intervals_added;
     bool has_interval[LP_INTERVALS_KEPT]; /* Of the latest taken, by their numbers' remainders. */
     bool has_bad_interval;                /* Sending it again would not help. */
+    uint32_t throttled_periods;
+    bool lacked_io_uring;
     bool reported;
     bool complete; /* With no error. */
 };
@@ -273,6 +275,8 @@ static void add_report(struct lp_aggregator *aggregator, struct agent *agent,
         return;
     agent->reported = true;
     agent->complete = complete;
+    agent->lacked_io_uring = part.backend && strcmp(part.backend, "io_uring") != 0;
+    agent->throttled_periods = (uint32_t)LP_MIN(part.throttling.throttled_periods, UINT32_MAX);
     agent->intervals_taken = LP_MAX(agent->intervals_taken, intervals);
     add_part(aggregator, agent, &part);
     for (size_t i = 0; i < aggregator->row_count; i++)
@@ -340,6 +344,8 @@ static void list_agents(const struct lp_aggregator *aggregator, struct lp_member
                                                : "sent no report"),
             .late_ns = agent->worst_late_ns,
             .clock_error_ns = agent->clock_error_ns,
+            .lacked_io_uring = agent->lacked_io_uring,
+            .throttled_periods = agent->throttled_periods,
         };
         step->agents_reported += agent->complete;
     }
@@ -427,6 +433,7 @@ void lp_aggregator_close(struct lp_aggregator *aggregator, struct lp_member *con
     step->drain_s = sum.drain_s;
     step->suspended_s = sum.suspended_s;
     step->starved_s = sum.starved_s;
+    step->throttling = sum.throttling;
     step->rows = LP_TAKE(sum.rows);
     step->row_count = LP_MOVE(sum.row_count);
     for (size_t i = 0; i < step->row_count; i++)

@@ -404,23 +404,12 @@ static const struct operation *find_operation(const char *name)
 static int check_arguments(const struct operation *row, const struct lp_node *name,
                            const struct lp_node *arguments, struct lp_error *err)
 {
-    LP_AUTO(lp_freep) char *all = lp_format("%s%s", row->required, row->optional + 1);
-    for (size_t i = 0; arguments && i < arguments->count; i++) {
-        const struct lp_node *item = arguments->items[i];
-        LP_AUTO(lp_freep) char *spaced = lp_format(" %s ", item->key);
-        if (!strstr(all, spaced))
-            return lp_node_invalid(item, err, "%s has no argument \"%s\"; it takes:%.*s", row->name,
-                                   item->key, all[1] ? (int)strlen(all) - 1 : 5,
-                                   all[1] ? all : " none");
-        if (!item->text)
-            return lp_node_invalid(item, err, "%s: expected a single value", item->key);
-    }
-    LP_AUTO(lp_freep) char *required = lp_strdup(row->required);
-    char *rest = NULL;
-    for (char *key = strtok_r(required, " ", &rest); key; key = strtok_r(NULL, " ", &rest))
-        if (!lp_node_get(arguments, key))
-            return lp_node_invalid(name, err, "%s needs the argument \"%s\"", row->name, key);
-    return 0;
+    int rc = lp_operation_check_keys(name, row->required, row->optional, arguments, err);
+    for (size_t i = 0; rc == 0 && arguments && i < arguments->count; i++)
+        if (!arguments->items[i]->text)
+            rc = lp_node_invalid(arguments->items[i], err, "%s: expected a single value",
+                                 arguments->items[i]->key);
+    return rc;
 }
 
 int lp_openstack_operation_check(const struct lp_node *name, const struct lp_node *arguments,
@@ -481,7 +470,7 @@ int lp_openstack_session_open(const char *cloud, const char *run_id,
 
 int lp_openstack_session_run(struct lp_openstack_session *session, const char *name,
                              const struct lp_node *arguments, bool undoing,
-                             struct lp_openstack_outcome *out, struct lp_error *err)
+                             struct lp_operation_outcome *out, struct lp_error *err)
 {
     const struct operation *row = find_operation(name);
     /* The journal's length makes each name new. */
@@ -498,7 +487,7 @@ int lp_openstack_session_run(struct lp_openstack_session *session, const char *n
     int rc = lp_retry_check(&session->tracker->retry, err);
     if (rc == 0)
         rc = row->run(&request, err);
-    *out = (struct lp_openstack_outcome){.id = request.id,
+    *out = (struct lp_operation_outcome){.id = request.id,
                                          .call_ns = request.work.call_ns,
                                          .waited = request.work.wait_ns > 0,
                                          .wait_ns = request.work.wait_ns};

@@ -10,15 +10,9 @@
 
 #include "base/node.h"
 #include "base/progress.h"
+#include "providers/operation.h"
 
 struct lp_openstack_session;
-
-struct lp_openstack_outcome {
-    char *id;         /* Of what was made or changed, or NULL. The caller frees it. */
-    uint64_t call_ns; /* From the request to its answer, with any retries. */
-    bool waited;      /* Whether the operation has a wait at all. */
-    uint64_t wait_ns; /* From the answer until the cloud showed the work as done. */
-};
 
 /* Checks the name, a scalar, and the keys of `arguments`, a map of scalars or NULL. Asks no cloud.
  * Messages begin with the place of the node at fault. */
@@ -34,7 +28,7 @@ int lp_openstack_session_open(const char *cloud, const char *run_id,
  * id, and is there to be deleted. */
 int lp_openstack_session_run(struct lp_openstack_session *session, const char *name,
                              const struct lp_node *arguments, bool undoing,
-                             struct lp_openstack_outcome *out, struct lp_error *err);
+                             struct lp_operation_outcome *out, struct lp_error *err);
 /* Removes whatever the session made that is still there, also after Ctrl-C, and frees it. On
  * failure the journal stays, for `longpole cleanup`. `session` and `progress` may be NULL. */
 int lp_openstack_session_close(struct lp_openstack_session *session, struct lp_progress *progress,

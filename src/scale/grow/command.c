@@ -11,6 +11,7 @@
 #include "command/outputs.h"
 #include "command/progress_display.h"
 #include "plan/secrets.h"
+#include "providers/kubernetes/operations.h"
 #include "providers/openstack/operations.h"
 #include "result/origin.h"
 #include "scale/command.h"
@@ -52,6 +53,8 @@ static int check_entry(const struct lp_grow_plan *plan, const struct lp_grow_ent
         rc = check_program(plan, entry->run->items[0], err);
     else if (entry->openstack)
         rc = lp_openstack_operation_check(entry->openstack, entry->with, err);
+    else if (entry->kubernetes)
+        rc = lp_kube_operation_check(entry->kubernetes, entry->with, err);
     for (size_t i = 0; rc == 0 && i < entry->children.count; i++)
         rc = check_entry(plan, &entry->children.items[i], err);
     return rc;
@@ -102,6 +105,32 @@ static int apply_set(struct lp_node *document, const char *assignment, struct lp
     return 0;
 }
 
+/* YAML reads {n} without quotes as a map. In a manifest it stands for the item's number as a
+ * number, where "{n}" is text. */
+static void read_bare_numbers(struct lp_node *node)
+{
+    for (size_t i = 0; i < node->count; i++) {
+        const struct lp_node *item = node->items[i];
+        const struct lp_node *n = item->count == 1 ? lp_node_get(item, "n") : NULL;
+        if (item->key && n && n->kind == LP_NODE_NULL) {
+            LP_AUTO(lp_freep) char *key = lp_strdup(item->key);
+            lp_node_put(node, key, lp_node_scalar("{n}", item->location));
+        }
+        read_bare_numbers(node->items[i]);
+    }
+}
+
+static int load_manifests(struct lp_node *node, struct lp_error *err)
+{
+    struct lp_node *arguments = lp_node_get(node, "kubernetes") ? lp_node_get(node, "with") : NULL;
+    int rc = arguments ? lp_kube_operation_load(arguments, err) : 0;
+    if (lp_node_get(arguments, "manifest"))
+        read_bare_numbers(lp_node_get(arguments, "manifest"));
+    for (size_t i = 0; rc == 0 && !arguments && i < node->count; i++)
+        rc = load_manifests(node->items[i], err);
+    return rc;
+}
+
 int lp_grow_plan_resolve(const struct lp_arguments *arguments, const char *own_set,
                          struct lp_node *document, struct lp_grow_plan *plan, struct lp_error *err)
 {
@@ -121,6 +150,8 @@ int lp_grow_plan_resolve(const struct lp_arguments *arguments, const char *own_s
     for (size_t i = 0; own_set && rc == 0 && i < arguments->given_count; i++)
         if (strcmp(arguments->given[i].option->name, own_set) == 0)
             rc = apply_set(document, arguments->given[i].value, err);
+    if (rc == 0)
+        rc = load_manifests(document, err);
     if (rc == 0)
         rc = lp_secrets_refuse_masks(document, err);
     if (rc == 0)

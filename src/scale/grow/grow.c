@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/process.h"
+#include "providers/kubernetes/operations.h"
 #include "providers/openstack/operations.h"
 #include "providers/undo.h"
 #include "result/result_json.h"
@@ -41,6 +42,7 @@ struct state {
     const struct lp_grow_plan *plan;
     struct lp_timings_reading *reading;
     struct lp_openstack_session *session;
+    struct lp_kube_operations *cluster;
     struct entry_state *entry_states; /* By the entries' numbers. */
     char **shared;                    /* The values below the plan's shared_count. */
     char *error_output;               /* The end of what the first command to fail wrote. */
@@ -331,18 +333,19 @@ static int run_command(const struct pass *pass, const struct lp_grow_entry *entr
     return rc;
 }
 
-static int run_openstack(const struct pass *pass, const struct lp_grow_entry *entry,
+static int run_operation(const struct pass *pass, const struct lp_grow_entry *entry,
                          const struct lp_grow_values *values, uint32_t call, struct lp_error *err)
 {
     LP_AUTO(lp_node_freep)
     struct lp_node *arguments = entry->with ? lp_node_copy(entry->with) : NULL;
-    for (size_t i = 0; arguments && i < arguments->count; i++) {
-        free(arguments->items[i]->text);
-        arguments->items[i]->text = lp_grow_fill(values, entry->with->items[i]->text);
-    }
-    struct lp_openstack_outcome outcome = {0};
-    int rc = lp_openstack_session_run(pass->state->session, entry->openstack->text, arguments,
-                                      pass->undoing, &outcome, err);
+    if (arguments)
+        lp_grow_fill_all(values, arguments);
+    const char *name = (entry->openstack ?: entry->kubernetes)->text;
+    struct lp_operation_outcome outcome = {0};
+    int rc = entry->openstack ? lp_openstack_session_run(pass->state->session, name, arguments,
+                                                         pass->undoing, &outcome, err)
+                              : lp_kube_operations_run(pass->state->cluster, name, arguments,
+                                                       pass->undoing, &outcome, err);
     /* Even if the wait for it failed: whatever holds it could not be removed before it. */
     pass->state->entry_states[entry->number].acted = outcome.id != NULL;
     if (entry->save)
@@ -353,8 +356,8 @@ static int run_openstack(const struct pass *pass, const struct lp_grow_entry *en
     call_at(pass, call)->seconds = lp_seconds(outcome.call_ns + outcome.wait_ns);
     if (outcome.waited) {
         /* Under a bare "call" or "wait", the roll-up would add up unrelated operations. */
-        LP_AUTO(lp_freep) char *asking = lp_format("%s call", entry->openstack->text);
-        LP_AUTO(lp_freep) char *waiting = lp_format("%s wait", entry->openstack->text);
+        LP_AUTO(lp_freep) char *asking = lp_format("%s call", name);
+        LP_AUTO(lp_freep) char *waiting = lp_format("%s wait", name);
         call_at(pass, begin_call(pass, asking, call))->seconds = lp_seconds(outcome.call_ns);
         call_at(pass, begin_call(pass, waiting, call))->seconds = lp_seconds(outcome.wait_ns);
     }
@@ -370,7 +373,7 @@ static int run_leaf(const struct pass *pass, const struct lp_grow_entry *entry, 
     if (!lp_grow_can_fill(&values, entry->run ? entry->run : entry->with))
         return pass->partial ? 0 : lp_error_set(err, -EIO, "a value that it needs was not saved");
     return entry->run ? run_command(pass, entry, &values, call, err)
-                      : run_openstack(pass, entry, &values, call, err);
+                      : run_operation(pass, entry, &values, call, err);
 }
 
 static int run_list(const struct pass *pass, const struct lp_grow_entry *entries, size_t count,
@@ -705,6 +708,8 @@ static void run_all(struct experiment *run)
         add_error(run, lp_format("teardown: %s", err.text));
     if (lp_openstack_session_close(run->state.session, run->grow->progress, &err) < 0)
         add_error(run, lp_strdup(err.text));
+    if (lp_kube_operations_close(run->state.cluster, run->grow->progress, &err) < 0)
+        add_error(run, lp_strdup(err.text));
 }
 
 int lp_grow_run(struct lp_grow *grow, struct lp_error *err)
@@ -734,6 +739,11 @@ int lp_grow_run(struct lp_grow *grow, struct lp_error *err)
     int rc = undoes ? lp_undo_create(&run.state.journal, err) : 0;
     if (rc == 0 && plan->uses_openstack)
         rc = lp_openstack_session_open(plan->cloud, grow->result.run_id, &run.state.session, err);
+    const struct lp_kube_source source = {plan->kubeconfig, plan->context};
+    if (rc == 0 && plan->uses_kubernetes &&
+        (rc = lp_kube_operations_open(&source, plan->namespace, grow->result.run_id, &run.warnings,
+                                      &run.state.cluster, err)) < 0)
+        lp_openstack_session_close(run.state.session, NULL, &(struct lp_error){0});
     if (rc < 0)
         return rc;
 

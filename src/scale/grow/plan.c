@@ -26,6 +26,12 @@ const struct lp_key lp_grow_keys[] = {
      .help = "Run the commands in new network and mount namespaces, with an empty /run."},
     {"cloud", PLAN(cloud), .absent = "`OS_CLOUD` or the `OS_*` variables",
      .help = "The entry of clouds.yaml for the `openstack` operations."},
+    {"kubeconfig", PLAN(kubeconfig), .absent = "`KUBECONFIG`, or ~/.kube/config",
+     .help = "The files for the `kubernetes` operations."},
+    {"context", PLAN(context), .absent = "the current one", .help = "Their context."},
+    {"namespace", PLAN(namespace),
+     .absent = "one made for the run or, without that right, the context's",
+     .help = "An existing namespace, for the objects that name none."},
     {"control", PLAN(control), .holds_text = true, .absent = "`[true]`",
      .help = "The no-op that is timed before each item, as an argument list; or `none`."},
     {"setup", PLAN(setup), .absent = "none", .help = "Entries that run once, first, untimed."},
@@ -41,7 +47,8 @@ const struct lp_key lp_grow_entry_keys[] = {
     {"run", ENTRY(run), .holds_text = true,
      .help = "A program and its arguments, in which `{n}`, `{run_id}` and saved values are filled "
              "in."},
-    {"openstack", ENTRY(openstack), .help = "A built-in operation, in place of `run`."},
+    {"openstack", ENTRY(openstack), .help = "A built-in OpenStack operation, in place of `run`."},
+    {"kubernetes", ENTRY(kubernetes), .help = "A built-in Kubernetes operation, likewise."},
     {"with", ENTRY(with), .help = "The arguments of that operation, filled in likewise."},
     {"steps", ENTRY(steps), .help = "Nested entries, in place of `run`."},
     {"save", ENTRY(save),
@@ -118,6 +125,14 @@ static int check_text(const struct reading *reading, const struct lp_node *node,
     return 0;
 }
 
+static int check_texts(const struct reading *reading, const struct lp_node *node)
+{
+    int rc = node->text ? check_text(reading, node, false) : 0;
+    for (size_t i = 0; rc == 0 && i < node->count; i++)
+        rc = check_texts(reading, node->items[i]);
+    return rc;
+}
+
 static int check_command(const struct reading *reading, const char *key, const struct lp_node *list)
 {
     if (list->kind != LP_NODE_LIST || list->count == 0)
@@ -135,22 +150,26 @@ static int check_kind(const struct reading *reading, const struct lp_node *map,
                       const struct lp_grow_entry *entry)
 {
     struct lp_error *err = reading->err;
-    if (!!entry->run + !!entry->openstack + !!entry->steps != 1)
-        return lp_node_invalid(map, err, "\"%s\" needs exactly one of run, openstack and steps",
+    const struct lp_node *operation = entry->openstack ?: entry->kubernetes;
+    if (!!entry->run + !!entry->openstack + !!entry->kubernetes + !!entry->steps != 1)
+        return lp_node_invalid(map, err,
+                               "\"%s\" needs exactly one of run, openstack, kubernetes and steps",
                                entry->name);
-    if (entry->with && (!entry->openstack || entry->with->kind != LP_NODE_MAP))
-        return lp_node_invalid(entry->with, err, "with: is a map of arguments to openstack");
-    if (entry->openstack && entry->openstack->kind != LP_NODE_SCALAR)
-        return lp_node_invalid(entry->openstack, err, "openstack: expected an operation's name");
-    if (entry->openstack && reading->plan->isolate)
-        return lp_node_invalid(entry->openstack, err, "with isolate, no cloud can be reached");
+    if (entry->with && (!operation || entry->with->kind != LP_NODE_MAP))
+        return lp_node_invalid(entry->with, err,
+                               "with: is a map of arguments to openstack or kubernetes");
+    if (operation && operation->kind != LP_NODE_SCALAR)
+        return lp_node_invalid(operation, err, "%s: expected an operation's name", operation->key);
+    if (operation && reading->plan->isolate)
+        return lp_node_invalid(operation, err, "with isolate, no cloud can be reached");
     if (entry->timeout_ns && !entry->run)
         return lp_node_invalid(map, err, "timeout: applies only to an entry with run");
     if (entry->save && entry->steps)
         return lp_node_invalid(map, err, "save: steps have no output; put it on one of them");
     int rc = entry->run ? check_command(reading, "run", entry->run) : 0;
     for (size_t i = 0; rc == 0 && entry->with && i < entry->with->count; i++)
-        rc = check_text(reading, entry->with->items[i], false);
+        rc = entry->kubernetes ? check_texts(reading, entry->with->items[i])
+                               : check_text(reading, entry->with->items[i], false);
     return rc;
 }
 
@@ -202,6 +221,7 @@ static int read_entries(const struct reading *reading, const struct lp_node *lis
         if (rc == 0 && entry->steps)
             rc = read_entries(reading, entry->steps, &entry->children);
         reading->plan->uses_openstack |= entry->openstack != NULL;
+        reading->plan->uses_kubernetes |= entry->kubernetes != NULL;
     }
     return rc;
 }

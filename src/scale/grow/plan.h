@@ -14,10 +14,10 @@ struct lp_grow_entries {
     size_t count;
 };
 
-/* Exactly one of `run`, `openstack` and `steps` is set. */
+/* Exactly one of `run`, `openstack`, `kubernetes` and `steps` is set. */
 struct lp_grow_entry {
     const char *name;
-    const struct lp_node *run, *openstack, *with, *steps;
+    const struct lp_node *run, *openstack, *kubernetes, *with, *steps;
     const char *save;
     const char *undoes;
     uint64_t timeout_ns; /* 0 is the plan's. */
@@ -45,13 +45,14 @@ struct lp_grow_plan {
     uint64_t timeout_ns;
     bool isolate;
     const char *cloud;
+    const char *kubeconfig, *context, *namespace;
     const struct lp_node *setup, *add, *remove, *teardown, *control;
 
     struct lp_grow_entries phases[LP_GROW_PHASES];
     struct lp_grow_entry no_op; /* Its `run` is NULL where the plan has no control. */
     struct lp_node *default_no_op;
     uint32_t entry_count;
-    bool uses_openstack;
+    bool uses_openstack, uses_kubernetes;
     /* "n", "run_id", then the saved names. Those below `shared_count` are not an item's own. */
     struct lp_interner values;
     uint32_t shared_count;

@@ -59,10 +59,12 @@ static const char *value_of(const struct lp_grow_values *values, struct lp_slice
 bool lp_grow_can_fill(const struct lp_grow_values *values, const struct lp_node *node)
 {
     struct lp_slice name;
+    for (const char *at = node ? node->text : NULL; at && lp_grow_next_value(&at, &name);)
+        if (!value_of(values, name))
+            return false;
     for (size_t i = 0; node && i < node->count; i++)
-        for (const char *at = node->items[i]->text; lp_grow_next_value(&at, &name);)
-            if (!value_of(values, name))
-                return false;
+        if (!lp_grow_can_fill(values, node->items[i]))
+            return false;
     return true;
 }
 
@@ -169,4 +171,12 @@ void lp_grow_command_done(struct lp_grow_command *command)
         free(command->environment[i]);
     free(command->argv);
     free(command->environment);
+}
+
+void lp_grow_fill_all(const struct lp_grow_values *values, struct lp_node *node)
+{
+    LP_AUTO(lp_freep) char *text = node->text;
+    node->text = text ? lp_grow_fill(values, text) : NULL;
+    for (size_t i = 0; i < node->count; i++)
+        lp_grow_fill_all(values, node->items[i]);
 }

@@ -16,10 +16,12 @@ struct lp_grow_values {
     const char *const *texts; /* One for each name; NULL for a value that was never saved. */
 };
 
-/* Whether every value that a list or a map of texts uses is there. `node` may be NULL. */
+/* Whether every value that a document uses, at any depth, is there. `node` may be NULL. */
 bool lp_grow_can_fill(const struct lp_grow_values *values, const struct lp_node *node);
 /* A new string. */
 char *lp_grow_fill(const struct lp_grow_values *values, const char *text);
+/* The same in place, for every text of a document. */
+void lp_grow_fill_all(const struct lp_grow_values *values, struct lp_node *node);
 
 /* Both lists end with NULL. */
 struct lp_grow_command {
