@@ -7,6 +7,7 @@
 #include "cli/help/man.h"
 #include "cli/help/plan_schema.h"
 #include "compat/fio/command.h"
+#include "run/stage_command.h"
 #include "text/decompress.h"
 #include "text/stream.h"
 
@@ -26,6 +27,7 @@ const struct lp_command_row lp_commands[] = {
     {NULL,      &lp_command_baseline},
     {NULL,      &lp_command_history},
     {"Fleet",   &lp_command_agent},
+    {NULL,      &lp_command_stage},
     {NULL,      &lp_command_serve},
     {NULL,      &lp_command_cleanup},
     {"Drop-in", &lp_command_fio},

@@ -5,6 +5,7 @@
 
 #include "base/interrupt.h"
 #include "fleet/redis.h"
+#include "run/staged_fleet.h"
 #include "workloads/http/keys.h"
 #include "workloads/http/requests/scenario.h"
 
@@ -152,6 +153,8 @@ int lp_fleet_run_check(struct lp_fleet_run *run, const struct lp_fleet *fleet, c
     run->stage.run_id = run_id;
     run->stage.warnings = warnings;
     list_needs(run, permissions);
+    if (run->staged)
+        return lp_staged_run_check(run, err);
     size_t size = 0;
     FILE *out = lp_memory_stream(&run->description, &size);
     int rc = lp_stage_check(&run->stage, out, err);
@@ -207,6 +210,8 @@ static int open_coordinator(struct lp_fleet_run *run, struct lp_error *err)
 
 int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress, struct lp_error *err)
 {
+    if (run->staged)
+        return lp_staged_run_start(run, progress, err);
     struct lp_stage *stage = &run->stage;
     stage->progress = progress;
     int rc = lp_stage_redis(stage, err);
@@ -226,6 +231,8 @@ int lp_fleet_run_start(struct lp_fleet_run *run, struct lp_progress *progress, s
 int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *config,
                       const struct lp_node *setting, struct lp_step *step, struct lp_error *err)
 {
+    if (run->staged)
+        return lp_staged_run_step(run, config, setting, step, err);
     int rc = lp_coordinator_run_step(run->coordinator, config, setting, step, err);
     if (rc < 0 || lp_interrupt_signal())
         return blame_hosts(run, rc, err);
@@ -237,6 +244,8 @@ int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *con
 
 int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, struct lp_error *err)
 {
+    if (run->staged)
+        return lp_staged_run_stop(run);
     lp_coordinator_close(LP_TAKE(run->coordinator));
     int rc = lp_stage_down(&run->stage, err);
     lp_staging_done(staging);

@@ -14,6 +14,7 @@ struct lp_fleet_run {
     const char **allow, **host_names, **storage_paths, **destroy;
     char *description; /* Lines, each to follow "It would". */
     struct lp_coordinator *coordinator;
+    struct lp_staged_fleet *staged; /* Set before the check, to use that in place of staging. */
 };
 
 /* Whether the agents see this machine's storage and network just as this process does. */

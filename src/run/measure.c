@@ -119,8 +119,11 @@ static int read_plan(const struct lp_arguments *arguments, const struct lp_measu
     int rc = lp_io_properties_resolve(document, &run->step_warnings, err);
     if (rc == 0 && measure->resolve)
         rc = measure->resolve(document, lp_cpus_usable(), &run->step_warnings, err);
+    run->fleet.staged = measure->staged;
     if (rc == 0)
         rc = lp_run_init(run, document, arguments->command_line, err);
+    if (rc == 0 && measure->staged && !run->plan.fleet_map)
+        return lp_error_invalid(err, "--staged: the plan has no fleet");
     for (size_t i = 0; rc == 0 && i < arguments->given_count; i++)
         if (edits_plan(measure, &arguments->given[i]))
             rc = refuse_set_of_varied(run, arguments->given[i].value, err);

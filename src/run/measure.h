@@ -17,6 +17,7 @@ struct lp_measure {
     const char *own_set;                /* A further flag that acts as --set. */
     const char *own_output;             /* A further file that `deliver` writes. */
     struct lp_rounds *rounds;
+    struct lp_staged_fleet *staged;
     bool always_saves;
     bool warns_first; /* Prints the warnings before the run too, while they can be acted on. */
     bool percentiles;

@@ -1,14 +1,18 @@
 #include "plan/file.h"
 #include "run/measure.h"
+#include "run/stage_socket.h"
+#include "run/staged_fleet.h"
 
 static const struct lp_flag flags[] = {
     {"resume", .value = "RESULT",
      .help = "Run only the steps that this result of the same plan lacks. Without -o, it is "
              "completed in place."},
+    {"staged", .value = "NAME",
+     .help = "Use the fleet that longpole stage holds under this name, and leave it standing."},
     {0},
 };
 
-static int run(const struct lp_arguments *arguments)
+int lp_run_command_execute(const struct lp_arguments *arguments, struct lp_staged_fleet *staged)
 {
     struct lp_error err;
     const char *path = arguments->operands[0];
@@ -19,9 +23,16 @@ static int run(const struct lp_arguments *arguments)
         .document = file.document,
         .resolve = file.resolve,
         .warnings = &file.warnings,
+        .staged = staged,
         .always_saves = true,
     };
     return lp_measure(arguments, &measure);
+}
+
+static int run(const struct lp_arguments *arguments)
+{
+    const char *name = lp_arguments_value(arguments, "staged");
+    return name ? lp_stage_socket_submit(name, arguments) : lp_run_command_execute(arguments, NULL);
 }
 
 const struct lp_command lp_command_run = {

@@ -120,6 +120,9 @@ static int check_signal(struct session *session, int rc, struct lp_error *err)
 
 static int prepare(struct session *session, const struct lp_message *received, struct lp_error *err)
 {
+    /* A fleet that stays staged is sent one plan after another. */
+    lp_admission_done(&session->admission);
+    session->admission.agent = session->agent;
     json_auto_t *bundle = lp_agent_transport_unseal(session->transport, received);
     session->admission.index = lp_agent_transport_index(session->transport);
     session->admission.agents = (uint32_t)lp_message_integer(received, "agents", LP_AGENTS_MAX);
@@ -205,8 +208,9 @@ static int follow_commands(struct session *session, const char *run, struct lp_e
             return check_signal(session, 0, err);
         LP_AUTO(lp_message_done) struct lp_message received = {0};
         int rc = lp_message_parse(&received, command, strlen(command));
-        if (rc == 0 && received.type == LP_MESSAGE_PLAN && !session->admission.bundle) {
-            lp_agent_log(session->agent, "joined run %s", run);
+        if (rc == 0 && received.type == LP_MESSAGE_PLAN) {
+            if (!session->admission.bundle)
+                lp_agent_log(session->agent, "joined run %s", run);
             rc = prepare(session, &received, err);
         } else if (rc == 0 && received.type == LP_MESSAGE_STEP && session->admission.bundle) {
             rc = run_step(session, &received, err);

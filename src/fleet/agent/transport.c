@@ -109,7 +109,7 @@ static void receive_command(struct worker *worker, const struct lp_entry *entry)
         return;
     }
     /* A halt lasts for one step: the run may go on after one that it stopped early. */
-    if (message.type == LP_MESSAGE_STEP && transport->state == LP_TRANSPORT_HALTED) {
+    if (message.type != LP_MESSAGE_GO && transport->state == LP_TRANSPORT_HALTED) {
         transport->state = LP_TRANSPORT_UP;
         lp_interrupt_simulate(false);
     }

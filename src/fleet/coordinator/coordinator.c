@@ -363,9 +363,20 @@ static uint32_t count_answered(const struct lp_registry *registry)
     return count;
 }
 
+void lp_coordinator_redirect(struct lp_coordinator *coordinator, struct lp_progress *progress,
+                             struct lp_warnings *warnings)
+{
+    coordinator->config.progress = progress;
+    coordinator->config.warnings = warnings;
+    lp_interner_done(&coordinator->forwarded);
+    coordinator->forwarded = (struct lp_interner){0};
+}
+
 int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,
                            struct lp_error *err)
 {
+    for (uint32_t index = 0; index < coordinator->registry.wanted; index++)
+        coordinator->registry.by_index[index]->prepared = false;
     json_t *command = lp_message_new(LP_MESSAGE_PLAN);
     lp_message_put_integer(command, "agents", coordinator->registry.wanted);
     put_sealed(coordinator, command,

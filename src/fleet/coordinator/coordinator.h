@@ -37,7 +37,11 @@ void lp_coordinator_expect(struct lp_coordinator *coordinator, const char *agent
  * with fewer. */
 int lp_coordinator_await_agents(struct lp_coordinator *coordinator, uint64_t wait_ns,
                                 struct lp_error *err);
-/* Fails if any agent refuses one of the settings or cannot prepare for it. */
+/* In place of the config's, for a further run on the same agents. */
+void lp_coordinator_redirect(struct lp_coordinator *coordinator, struct lp_progress *progress,
+                             struct lp_warnings *warnings);
+/* Fails if any agent refuses one of the settings or cannot prepare for it. A later call replaces
+ * the plan, and the agents remove what they made for the one before. */
 int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,
                            struct lp_error *err);
 /* As lp_step_run(), on the plan's number of agents; the config's resources are not used. The

@@ -60,8 +60,8 @@ static char *numbered(struct lp_coordinator_transport *transport, json_t *messag
 void lp_coordinator_transport_send(struct lp_coordinator_transport *transport,
                                    enum lp_message_type type, json_t *message)
 {
-    while (type == LP_MESSAGE_STEP &&
-           transport->command_count > 1) /* The plan, which comes first, stays. */
+    size_t kept = type == LP_MESSAGE_STEP; /* The plan comes first, and stays until the next. */
+    while ((type == LP_MESSAGE_STEP || type == LP_MESSAGE_PLAN) && transport->command_count > kept)
         free(transport->commands[--transport->command_count]);
     transport->commands_sent = LP_MIN(transport->commands_sent, transport->command_count);
     *LP_APPEND(transport->commands, transport->command_count) = numbered(transport, message);

@@ -1,0 +1,257 @@
+#include "run/stage_socket.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/interrupt.h"
+#include "providers/redis_acl.h"
+
+#define POLL_MS 100
+#define BACKLOG 16
+#define REQUEST_BYTES_MAX (192 << 10)
+#define STREAMS 3
+#define FOLDER STREAMS /* Its descriptor follows those of the streams. */
+#define DESCRIPTORS (STREAMS + 1)
+
+/* A request is one message of texts that each end with a NUL: this, the number of words, the
+ * words, and then the environment. */
+#define GREETING "longpole " LP_VERSION
+
+union control {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(DESCRIPTORS * sizeof(int))];
+};
+
+/* Gives the socket, listening or connected. */
+static int open_socket(const char *name, bool binds, struct lp_error *err)
+{
+    if (!lp_redis_is_name(name))
+        return lp_error_invalid(err,
+                                "a fleet's name has up to %d letters, digits, \".\", \"_\" and "
+                                "\"-\"",
+                                LP_AGENT_NAME_MAX);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char *path = address.sun_path + 1;
+    snprintf(path, sizeof address.sun_path - 1, "longpole-stage-%u-%s", geteuid(), name);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(path));
+    const struct sockaddr *general = (struct sockaddr *)&address;
+    LP_AUTO(lp_closep)
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | (binds ? SOCK_NONBLOCK : 0), 0);
+    if (fd >= 0 && (binds ? bind(fd, general, size) == 0 && listen(fd, BACKLOG) == 0
+                          : connect(fd, general, size) == 0))
+        return lp_take_fd(&fd);
+    if (errno == EADDRINUSE)
+        return lp_error_invalid(err, "a fleet called %s is staged already", name);
+    if (errno == ECONNREFUSED)
+        return lp_error_invalid(
+            err, "no fleet called %s is staged; longpole stage PLAN --name %s stages it", name,
+            name);
+    return lp_error_errno(err, errno, "open the socket of fleet %s", name);
+}
+
+static bool is_own_user(int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+static bool is_readable(int fd, int wait_ms)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, wait_ms) > 0;
+}
+
+/* The side of `longpole stage`. */
+
+struct request {
+    char *data;
+    char **texts; /* Into `data`; ends with NULL. */
+    size_t count, word_count;
+    int fds[DESCRIPTORS];
+};
+
+static void close_all(const int *fds)
+{
+    for (int i = 0; i < DESCRIPTORS; i++)
+        lp_closep(&fds[i]);
+}
+
+static void request_done(struct request *request)
+{
+    close_all(request->fds);
+    free(request->data);
+    free(request->texts);
+}
+
+int lp_stage_socket_listen(const char *name, struct lp_error *err)
+{
+    return open_socket(name, true, err);
+}
+
+static bool receive(int connection, struct request *request)
+{
+    request->data = lp_alloc(REQUEST_BYTES_MAX + 1);
+    union control control = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){request->data, REQUEST_BYTES_MAX},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(connection, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+    if (size <= 0 || control.header.cmsg_len != CMSG_LEN(sizeof request->fds))
+        return false;
+    memcpy(request->fds, CMSG_DATA(&control.header), sizeof request->fds);
+    for (char *text = request->data; text < request->data + size; text += strlen(text) + 1)
+        *LP_APPEND(request->texts, request->count) = text;
+    *LP_APPEND(request->texts, request->count) = NULL;
+    if (--request->count < 2 || strcmp(request->texts[0], GREETING) != 0) {
+        dprintf(request->fds[STDERR_FILENO], "longpole: the fleet was staged by " GREETING "\n");
+        return false;
+    }
+    request->word_count = strtoul(request->texts[1], NULL, 10);
+    return request->word_count > 0 && request->word_count <= request->count - 2;
+}
+
+static void *watch_for_stop(void *connection)
+{
+    is_readable(*(int *)connection, -1);
+    lp_interrupt_simulate(true);
+    return NULL;
+}
+
+static int take_place(const int *fds)
+{
+    fflush(stdout);
+    clearerr(stdout);
+    for (int i = 0; i < STREAMS; i++)
+        dup2(fds[i], i);
+    return fchdir(fds[FOLDER]);
+}
+
+static int execute_request(int connection, struct request *request,
+                           int (*execute)(int argc, char **argv, void *context), void *context)
+{
+    int own[DESCRIPTORS] = {[FOLDER] = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC)};
+    for (int i = 0; i < STREAMS; i++)
+        own[i] = fcntl(i, F_DUPFD_CLOEXEC, STREAMS);
+    char **own_environment = environ;
+    environ = request->texts + 2 + request->word_count;
+
+    struct lp_error err;
+    pthread_t watcher;
+    int status = LP_EXIT_INCOMPLETE;
+    int rc = take_place(request->fds) < 0
+                 ? -errno
+                 : lp_interrupt_start_thread(&watcher, "stop", watch_for_stop, &connection);
+    if (rc < 0) {
+        lp_error_write(&err, -rc, "hand the run to its fleet");
+        lp_command_fail(LP_EXIT_INCOMPLETE, &err);
+    } else {
+        status = execute((int)request->word_count, request->texts + 2, context);
+        if ((fflush(stdout) != 0 || ferror(stdout)) && status <= LP_EXIT_FAILED)
+            status = LP_EXIT_INCOMPLETE;
+        shutdown(connection, SHUT_RD);
+        pthread_join(watcher, NULL);
+        lp_interrupt_simulate(false);
+    }
+    environ = own_environment;
+    take_place(own);
+    close_all(own);
+    return status;
+}
+
+int lp_stage_socket_serve(int listener, int (*execute)(int argc, char **argv, void *context),
+                          void *context, int *out_status)
+{
+    LP_AUTO(lp_closep) int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    LP_AUTO(request_done) struct request request = {.fds = {-1, -1, -1, -1}};
+    if (connection < 0 || !is_own_user(connection) || !is_readable(connection, 20 * POLL_MS) ||
+        !receive(connection, &request))
+        return -1;
+    /* It may have been stopped while it waited for its turn. */
+    if (send(connection, &(int){-1}, sizeof(int), MSG_NOSIGNAL) < 0)
+        return -1;
+    *out_status = execute_request(connection, &request, execute, context);
+    return lp_take_fd(&connection);
+}
+
+void lp_stage_socket_answer(int connection, int status)
+{
+    send(connection, &status, sizeof status, MSG_NOSIGNAL);
+    close(connection);
+}
+
+/* The side of `longpole run`. */
+
+static int send_request(int connection, const struct lp_arguments *arguments, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *data = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&data, &size);
+    fprintf(out, GREETING "%c%zu%c", 0, arguments->word_count, 0);
+    for (size_t i = 0; i < arguments->word_count; i++)
+        fprintf(out, "%s%c", arguments->words[i], 0);
+    for (char **entry = environ; *entry; entry++)
+        fprintf(out, "%s%c", *entry, 0);
+    fclose(out);
+    if (size > REQUEST_BYTES_MAX)
+        return lp_error_invalid(err, "the command line and the environment exceed %d KiB",
+                                REQUEST_BYTES_MAX >> 10);
+
+    LP_AUTO(lp_closep) int folder = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const int fds[DESCRIPTORS] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, folder};
+    union control control = {0};
+    control.header = (struct cmsghdr){CMSG_LEN(sizeof fds), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), fds, sizeof fds);
+    const struct msghdr message = {.msg_iov = &(struct iovec){data, size},
+                                   .msg_iovlen = 1,
+                                   .msg_control = &control,
+                                   .msg_controllen = sizeof control};
+    if (folder < 0 || sendmsg(connection, &message, MSG_NOSIGNAL) < 0)
+        return lp_error_errno(err, errno, "hand the run to its fleet");
+    return 0;
+}
+
+/* The first answer, -1, says that the run has begun. The second is its exit status. */
+static int await_status(int connection, struct lp_error *err)
+{
+    for (bool has_begun = false;;) {
+        if (lp_interrupt_signal() && !has_begun && !is_readable(connection, 0))
+            return LP_EXIT_SIGNAL + lp_interrupt_signal();
+        if (lp_interrupt_signal())
+            shutdown(connection, SHUT_WR);
+        if (!is_readable(connection, POLL_MS))
+            continue;
+        int status = 0;
+        if (recv(connection, &status, sizeof status, 0) != sizeof status)
+            return lp_error_set(err, -EIO, "longpole stage ended before this run %s",
+                                has_begun ? "did" : "began");
+        if (status > LP_EXIT_SIGNAL && lp_interrupt_signal())
+            return LP_EXIT_SIGNAL + lp_interrupt_signal();
+        if (status >= 0)
+            return status;
+        has_begun = true;
+    }
+}
+
+int lp_stage_socket_submit(const char *name, const struct lp_arguments *arguments)
+{
+    struct lp_error err;
+    LP_AUTO(lp_closep) int connection = open_socket(name, false, &err);
+    int rc = connection;
+    if (rc >= 0 && !is_own_user(connection))
+        rc = lp_error_invalid(&err, "another user holds the name %s", name);
+    lp_interrupt_catch();
+    if (rc >= 0)
+        rc = send_request(connection, arguments, &err);
+    if (rc >= 0)
+        rc = await_status(connection, &err);
+    if (rc >= 0)
+        return rc;
+    lp_error_prefix(&err, "--staged");
+    return lp_command_fail(rc == -EINVAL ? LP_EXIT_USAGE : LP_EXIT_INCOMPLETE, &err);
+}

@@ -1,0 +1,115 @@
+#include "run/staged_fleet.h"
+
+#include <string.h>
+
+static void make_empty(struct lp_plan_bundle *bundle)
+{
+    lp_plan_bundle_done(bundle);
+    *bundle = (struct lp_plan_bundle){
+        .plan = json_object(), .settings = json_array(), .files = json_object()};
+}
+
+int lp_staged_fleet_start(struct lp_staged_fleet *staged, struct lp_progress *progress,
+                          struct lp_error *err)
+{
+    make_empty(&staged->fleet->bundle);
+    return lp_fleet_run_start(staged->fleet, progress, err);
+}
+
+int lp_staged_fleet_reset(struct lp_staged_fleet *staged, struct lp_error *err)
+{
+    return lp_coordinator_prepare(staged->fleet->coordinator, &staged->fleet->bundle, err);
+}
+
+/* Each list is NULL, or ends with NULL. */
+static const char *first_missing(const char *const *wanted, const char *const *present)
+{
+    for (; wanted && *wanted; wanted++) {
+        const char *const *found = present;
+        while (found && *found && strcmp(*found, *wanted) != 0)
+            found++;
+        if (!found || !*found)
+            return *wanted;
+    }
+    return NULL;
+}
+
+/* Without the keys that each run may set for itself. */
+static json_t *fixed_keys(const struct lp_fleet *fleet)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *keys = lp_fleet_write(fleet);
+    lp_node_remove(keys, "agents");
+    lp_node_remove(keys, "interval");
+    return lp_json_from_node(keys);
+}
+
+static int check_needs(const struct lp_fleet_run *run, const struct lp_fleet_run *staged,
+                       struct lp_error *err)
+{
+    const struct lp_needs *needs = &run->stage.needs;
+    const struct lp_needs *has = &staged->stage.needs;
+    json_auto_t *keys = fixed_keys(run->stage.fleet);
+    json_auto_t *staged_keys = fixed_keys(staged->stage.fleet);
+    if (!json_equal(keys, staged_keys))
+        return lp_error_invalid(err, "with other keys under fleet");
+    if (needs->agents > has->agents)
+        return lp_error_invalid(err, "with %u agent%s, and this run needs %u", has->agents,
+                                has->agents == 1 ? "" : "s", needs->agents);
+    if (needs->servers && lp_providers[run->stage.fleet->provider]->stages_servers &&
+        (!has->servers || needs->body_bytes != has->body_bytes))
+        return lp_error_invalid(err, "without servers of this body_size");
+    if (needs->scripts && !has->scripts)
+        return lp_error_invalid(err, "without leave to run scripts");
+    const char *missing = first_missing(needs->hosts, has->hosts);
+    if (missing)
+        return lp_error_invalid(err, "without leave to send load to %s", missing);
+    if ((missing = first_missing(run->storage_paths, staged->storage_paths)))
+        return lp_error_invalid(err, "without the storage %s", missing);
+    if (first_missing(needs->destroy, has->destroy) || first_missing(has->destroy, needs->destroy))
+        return lp_error_invalid(err, "with another --destroy");
+    return 0;
+}
+
+int lp_staged_run_check(struct lp_fleet_run *run, struct lp_error *err)
+{
+    const struct lp_fleet_run *staged = run->staged->fleet;
+    if (check_needs(run, staged, err) < 0) {
+        const struct lp_error lack = *err;
+        return lp_error_invalid(err, "--staged: the fleet was staged %s; stage it again",
+                                lack.text);
+    }
+    run->description = lp_strdup("use the fleet that is staged, and leave it standing\n");
+    const struct lp_warnings *warnings = staged->stage.warnings;
+    for (size_t i = 0; i < warnings->count; i++)
+        if (strcmp(warnings->items[i].code, "ignored") != 0) /* Those are of the staged plan. */
+            lp_warnings_add(run->stage.warnings, warnings->items[i].code, "%s",
+                            warnings->items[i].message);
+    return 0;
+}
+
+int lp_staged_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
+                        struct lp_error *err)
+{
+    struct lp_coordinator *coordinator = run->staged->fleet->coordinator;
+    lp_coordinator_redirect(coordinator, progress, run->stage.warnings);
+    int rc = lp_coordinator_prepare(coordinator, &run->bundle, err);
+    run->staged->is_damaged |= rc < 0 && rc != -EINTR;
+    return rc;
+}
+
+int lp_staged_run_step(struct lp_fleet_run *run, const struct lp_step_config *config,
+                       const struct lp_node *setting, struct lp_step *step, struct lp_error *err)
+{
+    int rc = lp_fleet_run_step(run->staged->fleet, config, setting, step, err);
+    /* A report that came late could be taken for that of the next run's step. */
+    run->staged->is_damaged |=
+        (rc < 0 && rc != -EINTR) || step->agents_reported < step->agents_expected;
+    return rc;
+}
+
+int lp_staged_run_stop(struct lp_fleet_run *run)
+{
+    const struct lp_fleet_run *staged = run->staged->fleet;
+    lp_coordinator_redirect(staged->coordinator, &lp_progress_silent, staged->stage.warnings);
+    return 0;
+}

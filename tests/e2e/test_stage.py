@@ -1,0 +1,116 @@
+"""`longpole stage`, and runs on the fleet that it holds."""
+
+import os
+import signal
+import uuid
+from pathlib import Path
+
+import pytest
+
+from harness.fleet import needs_redis
+from harness.plans import disk_job, http_job, plan
+
+pytestmark = needs_redis
+FLEET = {"provider": "local", "agents": 2}
+
+
+def stage(longpole, document, *flags):
+    name = uuid.uuid4().hex
+    holder = longpole.start("stage", longpole.plan(document), "--name", name, *flags)
+    holder.wait_until(lambda: "The fleet is staged" in holder.stdout, "staging")
+    holder.run = ("run", "plan.yaml", "--staged", name)
+    return holder
+
+
+def children(process):
+    return sorted(int(pid) for task in Path(f"/proc/{process.pid}/task").iterdir()
+                  for pid in (task / "children").read_text().split())
+
+
+def answered(result):
+    return [job["ok"] for job in result["steps"][0]["jobs"]]
+
+
+def test_runs_with_their_own_values_and_environment_share_the_agents(longpole, http_server,
+                                                                     state_folder):
+    server = http_server()
+    job = http_job(server.url + "{{env.WHO}}", limit=5, parallelism=1)
+    os.environ["WHO"] = "stage"
+    try:
+        holder = stage(longpole, plan(job, duration="30s", fleet=FLEET))
+    finally:
+        del os.environ["WHO"]
+    staged = children(holder)
+    first = longpole.measure(*holder.run, env={"WHO": "first"})
+    second = longpole.measure(*holder.run, "--set", "web.limit=7", "--set", "agents=1",
+                              env={"WHO": "second"})
+    assert (answered(first), answered(second)) == ([10], [7])
+    assert first["run_id"] != second["run_id"]
+    assert [request.path for request in server.requests] == ["/first"] * 10 + ["/second"] * 7
+    assert children(holder) == staged and len(staged) == 3  # Redis and two agents.
+
+    holder.signal(signal.SIGINT)
+    holder.wait()
+    assert not any(Path(f"/proc/{pid}").exists() for pid in staged)
+    assert list(state_folder.rglob("*.journal")) == []
+
+
+def test_what_was_not_staged_is_refused_and_the_fleet_stays(longpole, storage):
+    holder = stage(longpole, plan(http_job(limit=3), duration="30s", fleet=FLEET))
+    for change, words in (("agents=3", "with 2 agents, and this run needs 3"),
+                          ("fleet.timeout=20s", "with other keys under fleet"),
+                          ("web.url=http://127.0.0.2:1/", "send load to 127.0.0.2"),
+                          ("fleet=null", "the plan has no fleet")):
+        assert words in longpole(*holder.run, "--set", change, status=2).stderr
+    disk = longpole.plan(plan(disk_job(), storage="storage", fleet=FLEET), "disk.yaml")
+    assert "without the storage" in longpole("run", disk, *holder.run[2:], status=2).stderr
+    assert "staged already" in longpole("stage", "plan.yaml", "--name", holder.run[3],
+                                        status=2).stderr
+    assert answered(longpole.measure(*holder.run)) == [6]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_ends_the_run_and_not_the_fleet(longpole, http_server, number):
+    server = http_server()
+    holder = stage(longpole, plan(http_job(server.url, rate=50), duration="10min", fleet=FLEET))
+    run = longpole.start(*holder.run, "-o", "long.json")
+    run.wait_until(lambda: server.requests, "load")
+    run.signal(number)
+    run.popen.wait(30)
+    assert run.popen.returncode == (130 if number == signal.SIGINT else -number)
+    assert answered(longpole.measure(*holder.run, "--set", "web.limit=4")) == [8]
+    assert longpole.load("long.json")["status"] == "interrupted"
+
+
+def test_agents_remove_their_files_after_each_run(longpole, storage):
+    holder = stage(longpole, plan(disk_job(limit=9), duration="30s", storage="storage",
+                                  fleet=FLEET))
+
+    def open_files():
+        links = [link for pid in children(holder) for link in Path(f"/proc/{pid}/fd").iterdir()]
+        return [link for link in links if str(storage) + "/" in os.path.realpath(link)]
+
+    for size in ("4MiB", "8MiB"):
+        assert answered(longpole.measure(*holder.run, "--set", f"reads.data_size={size}")) == [18]
+        assert open_files() == []
+
+
+def test_a_lost_agent_fails_the_run_and_ends_the_fleet(longpole):
+    holder = stage(longpole, plan(http_job(rate=10), fleet={**FLEET, "timeout": "2s"}))
+    agent = next(pid for pid in children(holder)
+                 if b"--fleet" in Path(f"/proc/{pid}/cmdline").read_bytes())
+    os.kill(agent, signal.SIGKILL)
+    assert longpole.measure(*holder.run, status=3)["status"] == "incomplete"
+    assert "torn down" in holder.wait(3).stderr
+
+
+def test_an_idle_fleet_is_torn_down(longpole):
+    holder = stage(longpole, plan(http_job(), fleet=FLEET), "--idle", "1s")
+    assert "no run came for 1s" in holder.wait().stderr
+    assert "no fleet called" in longpole(*holder.run, status=2).stderr
+
+
+def test_only_a_fleet_that_longpole_makes_can_be_staged(longpole):
+    assert "has no fleet" in longpole("stage", longpole.plan(plan(http_job())), status=2).stderr
+    static = plan(http_job(), fleet={"provider": "static", "redis": "redis://127.0.0.1:1"})
+    assert "yours to start" in longpole("stage", longpole.plan(static), status=2).stderr
