@@ -7,7 +7,8 @@
     ROW(disk)                                                                                      \
     ROW(names)                                                                                     \
     ROW(cpu)                                                                                       \
-    ROW(http)
+    ROW(http)                                                                                      \
+    ROW(multicast)
 
 #define DECLARE(name)                                                                              \
     extern const struct lp_job_kind lp_job_kind_##name;                                            \

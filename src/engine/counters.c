@@ -82,6 +82,9 @@ char *lp_failure_name(int failure)
         {LP_FAILURE_UNEXPECTED, "unexpected"},
         {LP_FAILURE_REDIRECT, "redirect"},
         {LP_FAILURE_VERIFY, "verify"},
+        {LP_FAILURE_LOST, "lost"},
+        {LP_FAILURE_RECEIVE_OVERFLOW, "receive_overflow"},
+        {LP_FAILURE_SEND_OVERFLOW, "send_overflow"},
     };
     if (failure >= LP_FAILURE_HTTP)
         return lp_format("http_%d", failure - LP_FAILURE_HTTP);

@@ -20,6 +20,9 @@ enum lp_failure {
     LP_FAILURE_UNEXPECTED, /* The reply failed a check. */
     LP_FAILURE_REDIRECT,   /* There were too many, or one could not be followed. */
     LP_FAILURE_VERIFY,
+    LP_FAILURE_LOST,             /* A packet did not arrive within the timeout. */
+    LP_FAILURE_RECEIVE_OVERFLOW, /* It did, and our own socket had no room for it. */
+    LP_FAILURE_SEND_OVERFLOW,    /* This machine had no room to queue it for sending. */
     LP_FAILURE_OTHER,
     LP_FAILURE_GRPC = 900,  /* Plus the grpc-status, 1 to 16. */
     LP_FAILURE_HTTP = 1000, /* Plus the status. */

@@ -95,6 +95,7 @@ void lp_flow_init(struct lp_flow *flow, const struct lp_job *job,
         .first_left = FIRST_REQUESTS,
         .fleet_index = index,
         .fleet_count = job->shard_count,
+        .agent_count = 1,
         .paced = job->total_rate > 0 || job->is_timed,
         .owes = (job->total_rate > 0 && !job->rate_is_cap) || job->is_timed,
         /* Until it is started. */
@@ -194,7 +195,7 @@ uint64_t lp_flow_offered_ns(const struct lp_flow *flow)
 {
     const struct lp_window *window = &flow->window;
     uint64_t end_ns = flow->exhausted ? flow->schedule_ends_ns : window->stop_ns;
-    if (!flow->owes)
+    if (!flow->owes && !flow->workload->poll) /* One that polls outlasts its requests. */
         end_ns = flow->exhausted ? flow->ends_ns : LP_MAX(flow->ends_ns, window->stop_ns);
     return end_ns > window->start_ns ? end_ns - window->start_ns : 0;
 }
@@ -565,6 +566,16 @@ void lp_flow_count_reply(struct lp_flow *flow, struct lp_request *request, int f
     assert(request->replies > 1);
     count_one_of_many(flow, request, outcome_of(flow, request, failure, now_ns),
                       failure ? (uint64_t)failure : bytes, now_ns);
+}
+
+void lp_flow_count_follow_up(struct lp_flow *flow, const struct lp_request *request, int failure,
+                             uint64_t now_ns)
+{
+    ++*sent_count(flow, request);
+    if (failure)
+        count(flow, request, LP_OUTCOME_FAILED, (uint64_t)failure, now_ns);
+    else
+        count(flow, request, LP_OUTCOME_OK, request->amount, now_ns);
 }
 
 void lp_flow_run_out(struct lp_flow *flow, struct lp_request *request)

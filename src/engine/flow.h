@@ -38,8 +38,10 @@ struct lp_flow {
     /* The items fleet_index + k * fleet_count are this flow's alone, and the job's flows on all
      * agents cover every item, even where agents differ in their number of shards. */
     uint64_t fleet_index, fleet_count;
-    uint32_t agent; /* Its index in the step; 0 outside a fleet. */
-    int fault;      /* A failure after which the step cannot go on; the workload sets it. */
+    uint64_t fleet_id;    /* The same for this job and step on all agents; 0 outside a fleet. */
+    uint32_t agent_count; /* In the step; 1 outside a fleet. */
+    uint32_t agent;       /* Its index in the step; 0 outside a fleet. */
+    int fault;            /* A failure after which the step cannot go on; the workload sets it. */
     struct lp_random random; /* The workload's. */
     /* What the workload has to give, warm-up included: files to remove, room to append. */
     struct lp_allowance supply;
@@ -58,7 +60,8 @@ struct lp_flow {
     uint64_t (*hold)(struct lp_flow *flow, uint64_t now_ns);
     /* For each operation, the successes of the warm-up: see lp_flow_keep_warmup(). */
     struct lp_counters *warmup_counters;
-    bool delays_warmup; /* A late start moves its warm-up, in place of leaving it out. */
+    uint64_t ready_timeout_ns; /* For get_ready(), if the job's timeout may be too short. */
+    bool delays_warmup;        /* A late start moves its warm-up, in place of leaving it out. */
 
     /* Due requests wait in `queued` until a fair queue calls lp_flow_send_queued(). */
     bool scheduled;
@@ -137,6 +140,11 @@ void lp_flow_fail(struct lp_flow *flow, struct lp_request *request, int failure,
  * `failure` is 0 for a success. Whatever ends the request ends all its other replies alike. */
 void lp_flow_count_reply(struct lp_flow *flow, struct lp_request *request, int failure,
                          uint64_t bytes, uint64_t now_ns);
+
+/* Counts a follow-up that the workload saw to by itself, in no slot. `failure` is 0 for a success,
+ * whose size is its `amount`. */
+void lp_flow_count_follow_up(struct lp_flow *flow, const struct lp_request *request, int failure,
+                             uint64_t now_ns);
 
 /* From send(), in place of sending: the workload has nothing more to give. The request is not
  * counted, and the flow ends with a warning that names the job's supply_key. */

@@ -69,9 +69,19 @@ static int open_flows(struct lp_shard *shard, struct lp_error *err)
     return 0;
 }
 
+static uint64_t poll_flow(struct lp_flow *flow, uint64_t now_ns)
+{
+    return flow->workload->poll ? flow->workload->poll(flow, now_ns) : LP_NEVER;
+}
+
+/* A turn of the loop before the window is known. */
 static int wait_for_io(struct lp_shard *shard, uint64_t deadline_ns, struct lp_error *err)
 {
     struct lp_io *io = shard->io;
+    for (size_t i = 0; i < shard->flow_count; i++) {
+        uint64_t poll_ns = poll_flow(&shard->flows[i], lp_now_ns());
+        deadline_ns = LP_MIN(deadline_ns, poll_ns);
+    }
     int rc = io->ops->wait(io, lp_now_ns(), deadline_ns);
     if (rc < 0)
         return lp_error_errno(err, -rc, "wait on %s", io->ops->name);
@@ -87,8 +97,9 @@ static int get_ready(struct lp_shard *shard, struct lp_error *err)
         uint64_t deadline_ns = 0;
         for (size_t i = 0; i < shard->flow_count; i++) {
             struct lp_flow *flow = &shard->flows[i];
+            uint64_t timeout_ns = LP_MAX(flow->job->timeout_ns, flow->ready_timeout_ns);
             if (flow->workload->get_ready && !flow->workload->get_ready(flow))
-                deadline_ns = LP_MAX(deadline_ns, opened_ns + flow->job->timeout_ns);
+                deadline_ns = LP_MAX(deadline_ns, opened_ns + timeout_ns);
             if (flow->fault)
                 atomic_store(&shard->signals->halt, true);
         }
@@ -202,9 +213,11 @@ static uint64_t advance_flows(struct lp_shard *shard, uint64_t now_ns, uint64_t 
             lp_flow_drop_backlog(flow, now_ns);
         }
         uint64_t next_ns = lp_flow_advance(flow, now_ns);
-        if (next_ns == LP_NEVER && shard->has_ended)
+        uint64_t poll_ns = poll_flow(flow, now_ns);
+        if (next_ns == LP_NEVER && shard->has_ended &&
+            (poll_ns == LP_NEVER || flow->window.stop_ns == LP_NEVER))
             next_ns = pass_on(shard, (size_t)(flow - shard->flows), now_ns);
-        deadline_ns = LP_MIN(deadline_ns, next_ns);
+        deadline_ns = LP_MIN(deadline_ns, LP_MIN(next_ns, poll_ns));
         if (flow->job->resource == LP_RESOURCE_CPU && flow->queued.count > 0)
             deadline_ns = now_ns;
         if (flow->fault && !atomic_exchange(&shard->signals->halt, true)) {

@@ -110,11 +110,14 @@ static struct lp_fair_queue *queue_for(struct shard_group *group, struct lp_shar
     return *queue;
 }
 
-static void place_in_fleet(struct lp_flow *flow, const struct lp_step_hooks *hooks)
+static void place_in_fleet(struct lp_flow *flow, const struct lp_step_hooks *hooks,
+                           uint64_t job_index)
 {
     uint32_t agents = LP_MAX(hooks->agent_count, 1);
     flow->pacer.stagger = hooks->stagger;
     flow->agent = hooks->agent_index;
+    flow->agent_count = agents;
+    flow->fleet_id = lp_random_derive(hooks->step_id, job_index);
     flow->fleet_index = hooks->agent_index + (uint64_t)agents * flow->index;
     flow->fleet_count *= agents;
 }
@@ -136,15 +139,15 @@ static void add_flows(struct shard_group *group, struct lp_shard *shard)
         }
         struct lp_job_run *run = shard->runs[shard->flow_count] = &group->runs[i];
         struct lp_flow *flow = &shard->flows[shard->flow_count++];
-        uint64_t job_seed =
-            lp_random_derive(group->step->seed, (uint64_t)(entry->declared - plan->jobs));
+        uint64_t job_index = (uint64_t)(entry->declared - plan->jobs);
+        uint64_t job_seed = lp_random_derive(group->step->seed, job_index);
         lp_flow_init(flow, entry->job, workload_of(group, i), index,
                      lp_random_derive(job_seed, shard->id));
         flow->shared = run->shared;
         flow->length_ns = run->shape.length_ns;
         flow->breakdown = run->breakdown.shards[index];
         if (group->step->hooks)
-            place_in_fleet(flow, group->step->hooks);
+            place_in_fleet(flow, group->step->hooks, job_index);
         flow->timer_grain_ns =
             entry->job->sleep_type == LP_SLEEP_LOWRES ? plan->task_quota_ns : entry->job->tick_ns;
         if (entry->parameters.queued)

@@ -9,6 +9,7 @@ struct lp_step_hooks {
     /* The part of a gap by which even schedules start late, so that agents take turns. */
     double stagger;
     uint32_t agent_index, agent_count; /* Among the agents that run this step. */
+    uint64_t step_id; /* The same on all of them, and in no other step of any run. */
     /* The shards of a stage are ready: waits for the time at which they are to begin, on the
      * monotonic clock. LP_NEVER cancels the step. */
     uint64_t (*await_start)(struct lp_step_hooks *hooks);

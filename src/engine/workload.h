@@ -30,6 +30,7 @@ struct lp_agent_restrictions {
     struct lp_attachment *files;
     size_t file_count;
     bool allows_scripts;
+    const char *multicast_interface; /* As the flag has it; NULL is loopback. */
 };
 
 /* What the user allows. It comes from the command line alone, never from a plan. */
@@ -97,6 +98,9 @@ struct lp_workload {
     void (*send)(struct lp_flow *flow, struct lp_request *request);
     /* Takes back a request that timed out. NULL where that cannot be done. */
     void (*cancel)(struct lp_flow *flow, struct lp_request *request);
+    /* For work that no request stands for. Called on each turn of the loop from open() on. Gives
+     * the time to call again; the flow has not ended until that is LP_NEVER. */
+    uint64_t (*poll)(struct lp_flow *flow, uint64_t now_ns);
 
     /* On the step's thread, once the flow has ended. */
     /* Adds the workload's own figures to the job's row. */

@@ -5,7 +5,7 @@
 #include <hiredis/hiredis.h>
 #include <openssl/ssl.h>
 
-#include "fleet/clock_offset.h"
+#include "base/clock_offset.h"
 #include "fleet/redis_url.h"
 
 struct lp_redis {

@@ -203,6 +203,11 @@ static void judge_row(const struct lp_limits *limits, const struct judging judgi
     judge_backlog(&judging, limits);
     if (limits->counts_unanswered)
         judge_unanswered(&judging, limits->unanswered);
+    judge_share(&judging, "reordered", lp_row_packet_share(row, row->packets.reordered),
+                limits->reordered);
+    if (limits->duplicates < 1) /* Copies can outnumber the packets. */
+        judge_share(&judging, "duplicates", lp_row_packet_share(row, row->packets.duplicates),
+                    limits->duplicates);
 
     for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++)
         judge_percentile(&judging, lp_percentiles[i].name, lp_percentiles[i].percent,

@@ -95,6 +95,15 @@ struct lp_row_steady {
     double per_second, bytes_per_s;
 };
 
+/* What the receivers of a multicast job saw, beyond each packet's outcome. */
+struct lp_packets {
+    uint64_t receivers;  /* 0 in any other row. */
+    uint64_t reordered;  /* Of the `ok` ones: those that came after a later one of their stream. */
+    uint64_t duplicates; /* Further copies, which have no outcome. */
+    uint64_t clock_error_ns;    /* The most by which any latency may be off; 0 on one clock. */
+    struct lp_histogram jitter; /* How much the latency changed between a stream's arrivals. */
+};
+
 /* A job's connections, over all shards. */
 struct lp_connections {
     bool known;       /* False for a job that has none. */
@@ -147,6 +156,7 @@ struct lp_row {
     struct lp_connections connections;
     struct lp_row_storage storage;
     struct lp_row_steady steady;
+    struct lp_packets packets;
     struct lp_source *sources;
     size_t source_count;
     struct lp_unknown unknown;
@@ -272,6 +282,10 @@ void lp_row_add(struct lp_row *sum, const struct lp_row *part);
  * nothing was due, or the outcomes are unknown. */
 double lp_row_errors(const struct lp_row *row);
 double lp_row_shortfall(const struct lp_row *row);
+/* A count of the row's `packets` as a share of those that arrived; NAN if none did. */
+double lp_row_packet_share(const struct lp_row *row, uint64_t count);
+/* How many of the row's requests failed for this cause. */
+uint64_t lp_row_cause_count(const struct lp_row *row, const char *name);
 /* The row's sessions that came to an end, as a sub-row. It borrows from the row, and is not to be
  * released. */
 struct lp_row lp_row_of_sessions(const struct lp_row *row);

@@ -109,6 +109,16 @@ static void add_outcomes(const struct gathering *to, const struct lp_row *row)
     lp_metric_add_run(to->job, name, run_of(to, lp_row_errors(row), 0));
 }
 
+static void add_packets(const struct gathering *to, const struct lp_row *row)
+{
+    if (row->packets.receivers == 0)
+        return;
+    lp_metric_add_run(to->job, "receive_reordered",
+                      run_of(to, lp_row_packet_share(row, row->packets.reordered), 0));
+    lp_metric_add_run(to->job, "receive_duplicates",
+                      run_of(to, lp_row_packet_share(row, row->packets.duplicates), 0));
+}
+
 /* The rows of one step. */
 struct step_rows {
     const struct lp_load *load;
@@ -187,6 +197,7 @@ static void add_step(const struct lp_load *load, const struct lp_step *step, uin
             continue;
         add_outcomes(&to, row);
         add_replies(&to, row);
+        add_packets(&to, row);
         add_requests(&rows, row, noise);
         add_phases(&rows, row);
     }

@@ -120,6 +120,17 @@ static const struct lp_json_field steady_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+#define LP_JSON_STRUCT struct lp_packets
+static const struct lp_json_field packets_fields[] = {
+    LP_JSON_FIELD(COUNT, receivers, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, reordered, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, duplicates, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, clock_error_ns, .required = true, .merge = LP_MERGE_MAX),
+    LP_JSON_FIELD(HISTOGRAM, jitter, SUMMED),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
 #define LP_JSON_STRUCT struct lp_address_use
 static const struct lp_json_field address_fields[] = {
     LP_JSON_FIELD(TEXT, address),
@@ -405,6 +416,11 @@ static bool lacks_steady(const void *row)
     return !((const struct lp_row *)row)->steady.known;
 }
 
+static bool lacks_packets(const void *row)
+{
+    return ((const struct lp_row *)row)->packets.receivers == 0;
+}
+
 static bool lacks_sessions(const void *row)
 {
     return ((const struct lp_row *)row)->sessions.started == 0;
@@ -504,6 +520,7 @@ const struct lp_json_field lp_row_fields[] = {
     LP_JSON_FIELD(OBJECT, connections, .fields = connections_fields, .is_null = lacks_connections),
     LP_JSON_FIELD(OBJECT, storage, .fields = storage_fields, .is_null = lacks_storage),
     LP_JSON_FIELD(OBJECT, steady, .fields = steady_fields, .is_null = lacks_steady),
+    LP_JSON_FIELD(OBJECT, packets, .fields = packets_fields, .is_null = lacks_packets),
     LP_JSON_FIELD_ARRAY("sources", LIST, sources, source_count, .fields = source_fields),
     LP_JSON_FIELD_HOOKS(write_tail, NULL),
     LP_JSON_FIELD_HOOKS(write_timeline, read_timeline),
@@ -615,6 +632,19 @@ double lp_row_errors(const struct lp_row *row)
 double lp_row_shortfall(const struct lp_row *row)
 {
     return share_of_due(row, row->due - row->sent_in_window);
+}
+
+double lp_row_packet_share(const struct lp_row *row, uint64_t count)
+{
+    return row->packets.receivers && row->ok ? (double)count / (double)row->ok : NAN;
+}
+
+uint64_t lp_row_cause_count(const struct lp_row *row, const char *name)
+{
+    for (size_t i = 0; i < row->cause_count; i++)
+        if (strcmp(row->causes[i].name, name) == 0)
+            return row->causes[i].count;
+    return 0;
 }
 
 struct lp_row lp_row_of_sessions(const struct lp_row *row)

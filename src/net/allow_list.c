@@ -11,6 +11,9 @@
 
 static const struct lp_range any_v4 = V4(0, 0, 0, 0, 0);
 static const struct lp_range loopback[] = {V4(127, 0, 0, 0, 8), {{[15] = 1}, 128}};
+static const struct lp_range groups = V4(224, 0, 0, 0, 4);
+/* Link-local ones, such as OSPF's and mDNS's, and then those of NTP and PTP: see RFC 5771. */
+static const struct lp_range control_groups = V4(224, 0, 0, 0, 23);
 static const struct lp_range nat64 = {{0, 0x64, 0xff, 0x9b}, V4_BITS};
 
 static const struct {
@@ -86,6 +89,11 @@ void lp_ranges_done(struct lp_ranges *ranges)
     *ranges = (struct lp_ranges){0};
 }
 
+static bool is_of_groups(const struct lp_range *range)
+{
+    return range->bits >= groups.bits && holds(&groups, range);
+}
+
 const char *lp_ranges_refusal(const struct lp_ranges *ranges, const struct lp_address *address)
 {
     const struct lp_range host = range_of(address);
@@ -96,10 +104,28 @@ const char *lp_ranges_refusal(const struct lp_ranges *ranges, const struct lp_ad
         if (holds(&forbidden[i].range, &translated))
             return forbidden[i].why;
 
-    const struct lp_range *allowed = ranges->count ? ranges->items : loopback;
-    for (size_t i = 0; i < (ranges->count ? ranges->count : LP_COUNT(loopback)); i++)
-        if (holds(&allowed[i], &host))
+    bool names_hosts = false;
+    for (size_t i = 0; i < ranges->count; i++) {
+        if (holds(&ranges->items[i], &host))
+            return NULL;
+        names_hosts |= !is_of_groups(&ranges->items[i]);
+    }
+    for (size_t i = 0; !names_hosts && i < LP_COUNT(loopback); i++)
+        if (holds(&loopback[i], &host))
             return NULL;
     return ranges->count ? "is outside the agent's --allow"
                          : "is not loopback, and the agent has no --allow";
+}
+
+const char *lp_ranges_group_refusal(const struct lp_ranges *ranges, const struct lp_address *group)
+{
+    const struct lp_range host = range_of(group);
+    if (!holds(&groups, &host))
+        return "is not an IPv4 multicast group, such as 239.255.76.1";
+    if (holds(&control_groups, &host))
+        return "is in 224.0.0.0/23, which is for link-local and other control protocols";
+    for (size_t i = 0; ranges && i < ranges->count; i++)
+        if (is_of_groups(&ranges->items[i]) && holds(&ranges->items[i], &host))
+            return NULL;
+    return ranges ? "is in no range of groups in the agent's --allow" : NULL;
 }

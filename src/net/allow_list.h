@@ -11,7 +11,7 @@ struct lp_range {
     uint32_t bits;
 };
 
-/* With none, loopback is meant. */
+/* With none but ranges of multicast groups, loopback is meant. */
 struct lp_ranges {
     struct lp_range *items;
     size_t count;
@@ -23,3 +23,7 @@ void lp_ranges_done(struct lp_ranges *ranges);
 /* NULL if load may go there; else why not, to follow the address in a sentence. Whatever the
  * ranges say, link-local, cloud metadata, multicast and unspecified addresses are refused. */
 const char *lp_ranges_refusal(const struct lp_ranges *ranges, const struct lp_address *address);
+/* The same for an IPv4 multicast group. Only a range inside 224.0.0.0/4 allows one, so that
+ * 0.0.0.0/0 does not. NULL allows all but the groups of network control, which are always refused.
+ */
+const char *lp_ranges_group_refusal(const struct lp_ranges *ranges, const struct lp_address *group);

@@ -10,6 +10,7 @@ struct lp_part_limits;
 /* A latency or rate of 0 is no limit, and so is a share of 100%. */
 struct lp_limits {
     double errors, shortfall, backlog;
+    double reordered, duplicates;
     uint64_t percentile_ns[LP_PERCENTILE_COUNT];
     uint64_t mean_ns, max_ns;
     double per_second;

@@ -348,7 +348,8 @@ struct lp_node *lp_plan_write(const struct lp_plan *plan)
     if (!limits)
         limits = lp_node_put(map, "limits", lp_node_new(LP_NODE_MAP, map->location));
     for (const struct lp_key *key = lp_limit_keys; key->name; key++)
-        if (key->default_value && !lp_node_get(limits, key->name))
+        if (key->default_value && strcmp(key->default_value, "100%") != 0 && /* That is no limit. */
+            !lp_node_get(limits, key->name))
             lp_node_put(limits, key->name, lp_node_scalar(key->default_value, map->location));
     lp_secrets_hide_all(map);
     return map;

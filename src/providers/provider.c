@@ -26,6 +26,13 @@ static const struct lp_provider *provider_of(const struct lp_stage *stage)
 int lp_stage_check(struct lp_stage *stage, FILE *description, struct lp_error *err)
 {
     stage->settings = lp_fleet_settings(stage->fleet);
+    if (lp_needs_multicast(&stage->needs) && !provider_of(stage)->carries_multicast)
+        return lp_node_invalid(
+            lp_fleet_location(stage->fleet, "provider"), err,
+            "provider: %s cannot stage a multicast job, because its network need "
+            "not carry multicast; start agents on one that does, and use the "
+            "static provider",
+            lp_provider_names[stage->fleet->provider]);
     return provider_of(stage)->check(stage, description, err);
 }
 

@@ -19,18 +19,24 @@
 
 /* All that a provider knows of the jobs, over all the steps. */
 struct lp_needs {
-    uint32_t agents;          /* The largest fleet. */
-    bool servers;             /* Each agent needs a server of its own to send requests to. */
-    uint64_t body_bytes;      /* What those servers answer with. */
-    bool storage;             /* Each agent needs somewhere for disk jobs. */
-    bool scripts;             /* The agents are to run the plan's scripts. */
-    const char *const *hosts; /* That the jobs' own URLs name; NULL, or ends with NULL. */
+    uint32_t agents;           /* The largest fleet. */
+    bool servers;              /* Each agent needs a server of its own to send requests to. */
+    uint64_t body_bytes;       /* What those servers answer with. */
+    bool storage;              /* Each agent needs somewhere for disk jobs. */
+    bool scripts;              /* The agents are to run the plan's scripts. */
+    const char *const *hosts;  /* That the jobs' own URLs name; NULL, or ends with NULL. */
+    const char *const *groups; /* CIDRs of the multicast jobs' groups; likewise. */
     /* The rest is for agents on this machine. */
     const char *storage_path; /* Where the plan puts disk jobs; NULL is the current folder. */
     const char *const *more_storage; /* Where other disk jobs go; NULL, or ends with NULL. */
     const char *const *destroy;      /* The command line's --destroy; NULL, or ends with NULL. */
     const char *const *allow;        /* CIDRs that the jobs' own URLs lead to; likewise. */
 };
+
+static inline bool lp_needs_multicast(const struct lp_needs *needs)
+{
+    return needs->groups && needs->groups[0];
+}
 
 struct lp_stage_host {
     char *agent;  /* The name that its agent registers under. */
@@ -80,7 +86,8 @@ enum lp_stage_moment {
 struct lp_provider {
     const struct lp_fleet_schema *schema; /* Its own plan keys; may be NULL. */
     bool runs_here;                       /* Its agents are processes that this one starts. */
-    bool stages_servers; /* It makes a server for each agent whose http jobs have no url. */
+    bool stages_servers;    /* It makes a server for each agent whose http jobs have no url. */
+    bool carries_multicast; /* Its agents are on a network where they can hear each other's. */
 
     /* Refuses a fleet that cannot be staged, changing nothing: -EINVAL if the plan is at fault.
      * If `description` is not NULL, writes to it lines that say what would be made. */

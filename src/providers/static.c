@@ -51,6 +51,7 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
 
 const struct lp_provider lp_provider_static = {
     .schema = &(const struct lp_fleet_schema){keys, sizeof(struct settings), .finish = check_keys},
+    .carries_multicast = true,
     .check = check,
     .stage_redis = stage_redis,
 };

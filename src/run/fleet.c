@@ -8,6 +8,7 @@
 #include "run/staged_fleet.h"
 #include "workloads/http/keys.h"
 #include "workloads/http/requests/scenario.h"
+#include "workloads/multicast/keys.h"
 
 static bool runs_here(const struct lp_fleet *fleet)
 {
@@ -86,6 +87,11 @@ static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
         needs->storage = true;
         add_to_set(&run->storage, lp_plan_storage(plan, job));
     }
+    for (uint32_t next = 0;
+         job->type == LP_JOB_MULTICAST && next < lp_multicast_keys(job)->groups;) {
+        LP_AUTO(lp_freep) char *range = lp_multicast_next_range(lp_multicast_keys(job), &next);
+        add_to_set(&run->groups, range);
+    }
     if (!lp_job_is(job, LP_HTTP_TYPES))
         return 0;
     needs->scripts |= lp_job_given(job, "script") != NULL;
@@ -128,6 +134,7 @@ static void list_needs(struct lp_fleet_run *run, const struct lp_permissions *pe
     struct lp_needs *needs = &run->stage.needs;
     needs->allow = run->allow = list_set(run->addresses);
     needs->hosts = run->host_names = list_set(run->hosts);
+    needs->groups = run->group_ranges = list_set(run->groups);
     run->storage_paths = list_set(run->storage);
     for (const char **path = run->storage_paths; *path; path++) {
         if (strcmp(*path, ".") == 0) { /* A job that names no storage gets an agent's first. */
@@ -260,6 +267,8 @@ void lp_fleet_run_done(struct lp_fleet_run *run)
     lp_node_free(run->addresses);
     lp_node_free(run->storage);
     lp_node_free(run->hosts);
+    lp_node_free(run->groups);
+    free(run->group_ranges);
     free(run->host_names);
     free(run->allow);
     free(run->storage_paths);

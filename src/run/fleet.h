@@ -11,7 +11,8 @@ struct lp_fleet_run {
     struct lp_node *addresses; /* The set of those that jobs' URLs lead to, as a map's keys. */
     struct lp_node *storage;   /* Likewise, the places that disk jobs work in. */
     struct lp_node *hosts;     /* And the hosts that they name. */
-    const char **allow, **host_names, **storage_paths, **destroy;
+    struct lp_node *groups;    /* And the ranges of multicast groups. */
+    const char **allow, **group_ranges, **host_names, **storage_paths, **destroy;
     char *description; /* Lines, each to follow "It would". */
     struct lp_coordinator *coordinator;
     struct lp_staged_fleet *staged; /* Set before the check, to use that in place of staging. */

@@ -14,6 +14,7 @@ from harness import seccomp  # noqa: E402
 from harness.binary import BINARY, Longpole  # noqa: E402
 from harness.browser import CHROMIUM, Browser  # noqa: E402
 from harness.loop_devices import file_system, loop_device  # noqa: E402, F401
+from harness.namespaces import namespaces  # noqa: E402, F401
 from harness.nginx import NGINX, Nginx  # noqa: E402
 from harness.scripted import ScriptedServer, answer  # noqa: E402
 from harness.storage import on_disk_with_direct_io  # noqa: E402

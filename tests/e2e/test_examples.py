@@ -28,6 +28,9 @@ def test_an_example_plan_runs(longpole, http_server, name):
     elif isinstance(PLANS[name].get("steps"), list):  # A grid is long, and has a test of its own.
         settings.append("steps=null")
     for job in PLANS[name]["jobs"]:
+        if job["type"] == "multicast":  # It cannot end by count, and owes what a stall delays.
+            settings.append(f"{job['name']}.duration=300ms")
+            continue
         settings.append(f"{job['name']}.limit=50")
         if job["type"] not in ("http", "cpu"):
             settings.append(f"{job['name']}.data_size=8MB")

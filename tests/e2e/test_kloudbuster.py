@@ -5,6 +5,7 @@ KloudBuster's own files are not part of this project: put them in data/kloudbust
 $LONGPOLE_SHARED, or ../shared.
 """
 
+import csv
 import json
 import os
 import re
@@ -179,13 +180,57 @@ def test_no_password_is_in_any_output(longpole):
     assert "hunter" not in outcome.stdout + outcome.stderr + json.dumps(outcome.result) + page
 
 
+def multicast(**keys):
+    return {"client": {"multicast_tool_configs": keys}}
+
+
+def test_the_multicast_test_gives_each_case_for_each_count_of_receivers(longpole):
+    """1 Mbit/s of 1250-byte packets is 100 a second, on each port of each group."""
+    scale = multicast(receivers=[1, 2], pktsizes=[1250], bitrates=[1], duration=0.3,
+                      address_test_pattern=[1, 2], port_test_pattern=[1, 3])
+    theirs, own = run_here(longpole, scale, "--multicast", "--csv", "kb.csv")
+    assert [[row["ok"] for row in step["jobs"]] for step in own["steps"]] == [
+        [30, 30, 180, 180], [30, 60, 180, 360]]
+    assert theirs["test_mode"] == "multicast"
+    cases = {key: case for stage in theirs["kb_result"] for key, case in stage.items()}
+    assert list(cases) == ["1,1,1,1.000000,1250", "1,2,3,1.000000,1250",
+                           "2,1,1,1.000000,1250", "2,2,3,1.000000,1250"]
+    last, row = cases["2,2,3,1.000000,1250"], own["steps"][1]["jobs"][3]
+    assert last["packets_recv"] == pytest.approx(row["per_second"] / 12, rel=0.001)
+    assert last["mbps"] == pytest.approx(last["packets_recv"] / 100)
+    assert last["latency"] == pytest.approx(row["latency"]["mean_ns"] / 1e6, rel=0.01)
+    assert (last["data_loss"], last["packets_dropped"], last["packets_unsent"]) == (0, 0, 0)
+    with open(longpole.dir / "kb.csv", newline="") as file:
+        lines = list(csv.DictReader(file))
+    assert [line["Test"] for line in lines] == list(cases)
+    assert (lines[3]["receivers"], lines[3]["ports"], lines[3]["pkt_size"]) == ("2", "3", "1250")
+    assert float(lines[3]["mbps"]) == pytest.approx(last["mbps"])
+
+
+def test_the_default_multicast_test_has_160_cases_and_says_which_are_too_fast(longpole):
+    plan, warnings = dry_run(longpole, "--multicast")
+    assert len(plan["jobs"]) == 160 and plan["fleet"]["agents"] == 2
+    assert float(plan["jobs"][0]["rate"]) == 100_000 / 8 / 64
+    too_fast = sum(mbps * 1e6 / 8 / size * streams > 2e6 for size in (64, 1316, 4096, 9000)
+                   for streams in (1, 5, 2, 10)
+                   for mbps in (0.1, 1, 10, 100, 270, 500, 1000, 1500, 3000, 10000))
+    assert f"{too_fast} of the 160 cases" in warnings
+
+
 def case(**keys):
     return {"client": {"storage_tool_configs": [
         {"mode": "read", "block_size": "4k", "iodepth": 1, "runtime": 1, **keys}]}}
 
 
 @pytest.mark.parametrize("scale, args, message", [
-    ({}, ["--multicast"], "--multicast: longpole has no multicast test"),
+    ({}, ["--multicast", "--storage"], "are two tests"),
+    ({}, ["--multicast", "--csv=a", "--json=a"], "--json and --csv both name"),
+    (multicast(external_sender_test_mode=True), ["--multicast"], "nuttcp is not run"),
+    (multicast(port_test_pattern=[1]), ["--multicast"], "they are taken in pairs"),
+    (multicast(pktsizes=64), ["--multicast"], "pktsizes: expected a list"),
+    (multicast(pktsizes=[8]), ["--multicast"], "plan.yaml:4:7: pktsizes"),
+    (multicast(bitrates=list(range(1, 18))), ["--multicast"], "make 272 cases"),
+    (multicast(multicast_address_start="224.0.0.1"), ["--multicast"], "link-local"),
     ({}, ["--csv", "x"], "--csv is for the multicast test"),
     ({}, ["--set", "http.rate=1"], "--set http.rate: here it sets only"),
     ({}, ["--json=plan.yaml"], "plan.yaml is also an input"),
@@ -265,7 +310,7 @@ def test_kloudbusters_own_files_are_read_whole(longpole):
     plan, warnings = dry_run(longpole, "-c", THEIRS / "cfg.scale.yaml",
                              "-t", THEIRS / "cfg.topo.yaml")
     assert plan == dry_run(longpole)[0]
-    assert [line.split()[2] for line in warnings.splitlines()] == ["tsdb", "multicast_tool_configs"]
+    assert [line.split()[2] for line in warnings.splitlines()] == ["tsdb"]
     plan, warnings = dry_run(longpole, "--storage", "--set", "storage=/dev/null", "-c",
                              THEIRS / "cfg.1GB.yaml", "-l", THEIRS / "cfg.tenants.yaml")
     assert [job["type"] for job in plan["jobs"]] == ["randread", "randwrite", "seqread", "seqwrite"]

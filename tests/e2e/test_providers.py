@@ -15,6 +15,7 @@ import pytest
 from harness.binary import BINARY
 from harness.fleet import REDIS, needs_redis
 from harness.journals import (await_processes, command_line, journal_lines, processes, runs)
+from harness.namespaces import kernel_refusal
 from harness.stalls import HoldLoad
 from harness.waiting import wait_until
 
@@ -29,21 +30,6 @@ def web_plan(provider, agents=2, duration="500ms", **job):
             "fleet": {"provider": provider, "agents": agents},
             "jobs": [{"name": "web", "type": "http", "rate": 100, "parallelism": 2,
                       "timeout": "30s", "body_size": BODY_BYTES, **job}]}
-
-
-def kernel_refusal(**popen):
-    """Asks util-linux and iproute2, so that a fault of ours cannot pass for a reason to skip."""
-    if not (shutil.which("unshare") and shutil.which("ip")):
-        return "unshare or ip is not installed"
-    probe = subprocess.run(["unshare", "-Urn", "ip", "link", "add", "v0", "type", "veth"],
-                           capture_output=True, text=True, cwd="/", **popen)
-    return probe.returncode and probe.stderr
-
-
-@pytest.fixture
-def namespaces():
-    if refusal := kernel_refusal():
-        pytest.skip(f"no namespaces with veth devices here: {refusal}")
 
 
 @pytest.fixture(params=["local", "netns"])

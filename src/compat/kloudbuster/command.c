@@ -9,6 +9,7 @@
 #include "command/arguments.h"
 #include "command/progress_display.h"
 #include "compat/kloudbuster/config.h"
+#include "compat/kloudbuster/multicast.h"
 #include "compat/kloudbuster/plan.h"
 #include "compat/kloudbuster/result.h"
 #include "compat/kloudbuster/summary.h"
@@ -42,7 +43,7 @@ static const struct lp_flag original_flags[] = {
     {"topology", 't', "FILE", .help = "A topology file: the hosts of the servers and the clients."},
     {"tenants-list", 'l', "FILE", .help = "A tenants file: an existing project and its users."},
     {"storage", .help = "Run the storage test, not the HTTP one."},
-    {"multicast", .help = "Refused: longpole has no multicast test."},
+    {"multicast", .help = "Run the multicast test, not the HTTP one."},
     {"tested-rc", .value = "FILE", .help = "The openrc file of the cloud that holds the servers."},
     {"rc", .value = "FILE", .help = "The same as --tested-rc."},
     {"testing-rc", .value = "FILE",
@@ -54,7 +55,7 @@ static const struct lp_flag original_flags[] = {
     {"interactive", .help = "Stay staged, and ask for a label before each run; q ends."},
     {"json", .value = "FILE", .help = "Write the result in KloudBuster's format."},
     {"html", .value = "FILE", .help = "Write the report as one HTML page."},
-    {"csv", .value = "FILE", .help = "Refused: it is the multicast test's output."},
+    {"csv", .value = "FILE", .help = "Write the multicast test's cases as CSV."},
     {"label", .value = "TEXT", .help = "The report's title."},
     {"headless", .help = "Accepted: no browser is ever opened."},
     {"charts-from-json", .value = "FILE", .help = "Run nothing; draw a result in that format."},
@@ -91,13 +92,14 @@ static int check_set(const struct lp_argument *given, struct lp_error *err)
         (int)strcspn(value, "="), value);
 }
 
-/* Refuses what longpole lacks, and flags that contradict each other. */
+/* Refuses flags that contradict each other. */
 static int check_flags(const struct lp_arguments *arguments, struct lp_error *err)
 {
-    if (lp_arguments_has(arguments, "multicast"))
-        return lp_error_invalid(err, "--multicast: longpole has no multicast test");
-    if (lp_arguments_has(arguments, "csv"))
-        return lp_error_invalid(err, "--csv is for the multicast test, which longpole lacks; "
+    bool is_multicast = lp_arguments_has(arguments, "multicast");
+    if (is_multicast && lp_arguments_has(arguments, "storage"))
+        return lp_error_invalid(err, "--multicast and --storage are two tests; give one");
+    if (lp_arguments_has(arguments, "csv") && !is_multicast)
+        return lp_error_invalid(err, "--csv is for the multicast test; "
                                      "longpole report --format csv converts any other result");
     if (lp_arguments_has(arguments, "testing-passwd") && !lp_arguments_has(arguments, "testing-rc"))
         return lp_error_invalid(err, "--testing-passwd needs --testing-rc");
@@ -234,7 +236,7 @@ struct session {
     struct lp_measure measure;
     struct lp_kb_config config;
     struct lp_warnings warnings;
-    const char *json_path;
+    const char *json_path, *csv_path;
     json_t *stages;
     struct prompt prompt;
     unsigned kept; /* Interactive rounds that are in `stages`. */
@@ -273,6 +275,25 @@ static void add_stages(const struct session *session, const struct lp_result *re
                             session->prompt.label[0] ? session->prompt.label : NULL);
 }
 
+static bool save(const char *path, const char *text, size_t size)
+{
+    struct lp_error err;
+    int rc = lp_atomic_file_write(path, text, size, &err);
+    if (rc < 0)
+        lp_command_fail(LP_EXIT_INCOMPLETE, &err);
+    return rc == 0;
+}
+
+static bool save_csv(const struct session *session)
+{
+    LP_AUTO(lp_freep) char *text = NULL;
+    size_t size = 0;
+    FILE *out = lp_memory_stream(&text, &size);
+    lp_kb_multicast_write_csv(out, session->stages);
+    fclose(out);
+    return save(session->csv_path, text, size);
+}
+
 static bool save_json(const struct session *session, const struct lp_result *result)
 {
     json_t *root = lp_kb_result_json(&session->config, result, json_incref(session->stages));
@@ -282,17 +303,17 @@ static bool save_json(const struct session *session, const struct lp_result *res
     lp_json_write(out, root);
     fclose(out);
     json_decref(root);
-    struct lp_error err;
-    int rc = lp_atomic_file_write(session->json_path, text, size, &err);
-    if (rc < 0)
-        lp_command_fail(LP_EXIT_INCOMPLETE, &err);
-    return rc == 0;
+    return save(session->json_path, text, size);
 }
 
-static bool prints_json(const struct session *session)
+static bool is_standard_output(const char *path)
 {
-    return session->json_path &&
-           (strcmp(session->json_path, "-") == 0 || strcmp(session->json_path, "/dev/stdout") == 0);
+    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0);
+}
+
+static bool prints_data(const struct session *session)
+{
+    return is_standard_output(session->json_path) || is_standard_output(session->csv_path);
 }
 
 /* Each round is a run to `gate` and `report`, so it gets an id and a file of its own. */
@@ -303,6 +324,8 @@ static void keep_round(struct prompt *prompt, const struct lp_result *result)
     session->kept = prompt->begun;
     if (session->json_path && !lp_atomic_file_is_stream(session->json_path))
         save_json(session, result);
+    if (session->csv_path && !lp_atomic_file_is_stream(session->csv_path))
+        save_csv(session);
     LP_AUTO(lp_freep) char *run_id = lp_format("%s-%u", result->run_id, prompt->begun);
     LP_AUTO(lp_freep) char *path = lp_format("longpole-%s.json", run_id);
     struct lp_result round = *result;
@@ -313,7 +336,7 @@ static void keep_round(struct prompt *prompt, const struct lp_result *result)
     if (prompt->label[0])
         load.name = prompt->label;
     lp_outputs_deliver(
-        &(struct lp_outputs){.result_path = path, .text = prints_json(session) ? "" : NULL},
+        &(struct lp_outputs){.result_path = path, .text = prints_data(session) ? "" : NULL},
         &round);
 }
 
@@ -325,8 +348,9 @@ static int deliver(const struct lp_measure *measure, const struct lp_outputs *ou
     if (!is_kept)
         add_stages(session, result);
     bool saved = !session->json_path || save_json(session, result);
+    saved &= !session->csv_path || save_csv(session);
     struct lp_outputs ours = *outputs;
-    if (is_kept || prints_json(session))
+    if (is_kept || prints_data(session))
         ours.text = "";
     int status = lp_outputs_deliver(&ours, result);
     return saved || status >= LP_EXIT_SIGNAL ? status : LP_EXIT_INCOMPLETE;
@@ -335,8 +359,8 @@ static int deliver(const struct lp_measure *measure, const struct lp_outputs *ou
 static int check_outputs(const struct lp_arguments *arguments, const struct lp_kb_files *files,
                          const struct lp_kb_options *clouds, struct lp_error *err)
 {
-    static const char *const flags[] = {"json", "html", "output"};
-    static const char *const shown[] = {"--json", "--html", "-o"};
+    static const char *const flags[] = {"json", "csv", "html", "output"};
+    static const char *const shown[] = {"--json", "--csv", "--html", "-o"};
     const char *taken[5 + LP_COUNT(flags)] = {files->scale, files->topology, files->tenants,
                                               clouds->tested_cloud, clouds->testing_cloud};
     size_t inputs = LP_COUNT(taken) - LP_COUNT(flags);
@@ -362,6 +386,7 @@ static int translate(const struct lp_arguments *arguments, struct session *sessi
         .topology = lp_arguments_value(arguments, "topology"),
         .tenants = lp_arguments_value(arguments, "tenants-list"),
         .is_storage = lp_arguments_has(arguments, "storage"),
+        .is_multicast = lp_arguments_has(arguments, "multicast"),
     };
     LP_AUTO(clouds_done) struct clouds clouds = {0};
     int rc = lp_kb_config_read(&files, &session->config, &session->warnings, err);
@@ -387,6 +412,7 @@ static int run_test(const struct lp_arguments *arguments)
                     .outputs = &outputs,
                     .deliver = deliver},
         .json_path = lp_arguments_value(arguments, "json"),
+        .csv_path = lp_arguments_value(arguments, "csv"),
         .stages = json_array(),
         .prompt = {.interactive = lp_arguments_has(arguments, "interactive"), .keep = keep_round},
     };
@@ -395,7 +421,7 @@ static int run_test(const struct lp_arguments *arguments)
         lp_warnings_print(&session.warnings);
         return lp_command_fail(LP_EXIT_USAGE, &err);
     }
-    session.measure.own_output = session.json_path;
+    session.measure.own_output = session.json_path ?: session.csv_path;
     prompt_init(&session.prompt);
     if (session.prompt.interactive || session.config.prompt)
         session.measure.rounds = &session.prompt.rounds;

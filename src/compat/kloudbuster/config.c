@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "compat/fio/number.h"
+#include "compat/kloudbuster/multicast.h"
 #include "text/yaml.h"
 
 #define FIELD(member) LP_FIELD(struct lp_kb_config, member)
@@ -56,7 +57,21 @@ static const struct lp_key scale_keys[] = {
     {"client.availability_zone", FIELD(client.zone)},
     {"client.polling_interval", FIELD(unused)},
     {"client.prompt_before_run", FIELD(prompt), .default_value = "false"},
-    {"client.multicast_tool_configs", FIELD(unused)},
+
+    {LP_KB_MULTICAST "multicast_address_start", FIELD(multicast.first_group), .default_value = "231.0.0.1"},
+    {LP_KB_MULTICAST "external_sender_test_mode", FIELD(multicast.external_sender), .default_value = "false"},
+    {LP_KB_MULTICAST "external_sender", FIELD(unused)},
+    {LP_KB_MULTICAST "external_sender_port", FIELD(unused)},
+    {LP_KB_MULTICAST "receivers", FIELD(multicast.receivers), .absent = "[1]"},
+    {LP_KB_MULTICAST "addresses", FIELD(unused)},
+    {LP_KB_MULTICAST "ports", FIELD(unused)},
+    {LP_KB_MULTICAST "pktsizes", FIELD(multicast.sizes), .absent = "[64, 1316, 4096, 9000]"},
+    {LP_KB_MULTICAST "bitrates", FIELD(multicast.bitrates),
+     .absent = "[0.1, 1, 10, 100, 270, 500, 1000, 1500, 3000, 10000]"},
+    {LP_KB_MULTICAST "address_test_pattern", FIELD(multicast.groups), .absent = "[1, 1, 2, 2]"},
+    {LP_KB_MULTICAST "port_test_pattern", FIELD(multicast.ports), .absent = "[1, 5, 1, 5]"},
+    {LP_KB_MULTICAST "ntp_clocks", FIELD(unused)},
+    {LP_KB_MULTICAST "duration", FIELD(multicast.duration_s), .default_value = "4", .min = "0.001", .max = "86400"},
 
     {LP_KB_PROGRESSION "enabled", FIELD(progression.enabled), .default_value = "false"},
     {LP_KB_PROGRESSION "vm_start", FIELD(progression.start), .default_value = "1"},
@@ -164,6 +179,8 @@ void lp_kb_config_done(struct lp_kb_config *config)
     lp_node_free(config->topology);
     lp_node_free(config->tenants);
     free(config->storage.cases);
+    free(config->multicast.steps);
+    free(config->multicast.cases);
     *config = (struct lp_kb_config){0};
 }
 
@@ -177,6 +194,11 @@ uint64_t lp_kb_vm_count(const struct lp_kb_config *config)
 {
     if (config->is_storage)
         return config->storage.vm_count;
+    uint64_t receivers = 0;
+    for (size_t i = 0; i < config->multicast.step_count; i++)
+        receivers = LP_MAX(receivers, config->multicast.steps[i]);
+    if (config->is_multicast)
+        return receivers + 1;
     return (uint64_t)config->projects * config->routers * config->networks *
            config->vms_per_network;
 }
@@ -335,6 +357,20 @@ static int read_storage(const struct reading *reading)
     return rc;
 }
 
+static int read_multicast(const struct reading *reading)
+{
+    struct lp_kb_config *config = reading->config;
+    for (const struct lp_key *key = scale_keys; key->name; key++) {
+        if (!key->absent || strncmp(key->name, LP_KB_MULTICAST, strlen(LP_KB_MULTICAST)) != 0 ||
+            lp_node_get_path(config->scale, key->name))
+            continue;
+        const struct lp_node *list =
+            lp_node_put_path(config->scale, key->name, parse_default(key->absent));
+        lp_key_read(key, list, config, reading->err);
+    }
+    return lp_kb_multicast_read(config, reading->err);
+}
+
 static void warn_if(const struct reading *reading, bool applies, const char *path, const char *why)
 {
     const struct lp_node *node = lp_node_get_path(reading->config->scale, path);
@@ -346,14 +382,15 @@ static void warn_if(const struct reading *reading, bool applies, const char *pat
 static void warn_of_the_unsupported(const struct reading *reading)
 {
     const struct lp_kb_config *config = reading->config;
-    const char *no_multicast = "longpole has no multicast test";
     warn_if(reading, true, "tsdb", "longpole has no time-series plug-in");
-    warn_if(reading, true, "multicast_provider_network_name", no_multicast);
-    warn_if(reading, true, "client.multicast_tool_configs", no_multicast);
+    warn_if(reading, config->is_multicast, "multicast_provider_network_name",
+            "the VMs are on a network that the run makes");
+    warn_if(reading, config->is_multicast && config->progression.enabled,
+            LP_KB_PROGRESSION "enabled", "the multicast test's steps are those of receivers");
     warn_if(reading, true, "vm_image_file", "no image is uploaded, as a stock cloud image will do");
     warn_if(reading, strcmp(config->role, "admin") != 0, "keystone_admin_role",
             "users are made with the role member, or that of --set fleet.role=ROLE");
-    warn_if(reading, config->security_groups != 1 && !config->is_storage,
+    warn_if(reading, config->security_groups != 1 && !config->is_storage && !config->is_multicast,
             "server.secgroups_per_network", "only the groups that are used are made");
     warn_if(reading, config->proxy_flavor.ephemeral_gib > 0, "client.proxy_flavor.ephemeral",
             "Redis keeps nothing on disk");
@@ -364,6 +401,7 @@ int lp_kb_config_read(const struct lp_kb_files *files, struct lp_kb_config *conf
 {
     const struct reading reading = {config, warnings, err};
     config->is_storage = files->is_storage;
+    config->is_multicast = files->is_multicast;
     int rc = read_file(&reading, files->scale, scale_keys, "a scale file", &config->scale);
     if (rc == 0 && files->tenants)
         rc = read_file(&reading, files->tenants, tenants_keys, "a tenants file", &config->tenants);
@@ -375,8 +413,9 @@ int lp_kb_config_read(const struct lp_kb_files *files, struct lp_kb_config *conf
     else if (rc == 0 && files->topology)
         rc = read_topology(&reading, files->topology);
     if (rc == 0)
-        rc = config->is_storage ? read_storage(&reading)
-                                : read_stop_limit(&config->progression, err);
+        rc = config->is_storage     ? read_storage(&reading)
+             : config->is_multicast ? read_multicast(&reading)
+                                    : read_stop_limit(&config->progression, err);
     if (rc == 0)
         warn_of_the_unsupported(&reading);
     return rc;

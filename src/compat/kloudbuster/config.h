@@ -8,6 +8,7 @@
 /* How the paths of the scale file's deepest keys begin. */
 #define LP_KB_HTTP "client.http_tool_configs."
 #define LP_KB_STORAGE "client.storage_stage_configs."
+#define LP_KB_MULTICAST "client.multicast_tool_configs."
 #define LP_KB_PROGRESSION "client.progression."
 
 #define LP_KB_PERCENTILE_COUNT 7
@@ -76,9 +77,25 @@ struct lp_kb_storage {
     size_t case_count;
 };
 
+struct lp_kb_multicast_case {
+    uint32_t groups, ports, packet_bytes;
+    double mbps; /* Of each port of each group. */
+};
+
+struct lp_kb_multicast {
+    const char *first_group;
+    bool external_sender;
+    double duration_s;
+    const struct lp_node *receivers, *sizes, *bitrates, *groups, *ports; /* Lists. */
+    uint32_t *steps; /* The receivers of each. */
+    size_t step_count;
+    struct lp_kb_multicast_case *cases;
+    size_t case_count;
+};
+
 struct lp_kb_config {
     struct lp_node *scale, *topology, *tenants; /* Only the first is always there. */
-    bool is_storage;
+    bool is_storage, is_multicast;              /* With neither, the test is of HTTP. */
 
     const char *openrc_file, *image_name, *image_file, *role, *public_key_file, *tenant_name;
     bool clean_up, prompt;
@@ -88,6 +105,7 @@ struct lp_kb_config {
     struct lp_kb_flavor proxy_flavor;
     struct lp_kb_http http;
     struct lp_kb_storage storage;
+    struct lp_kb_multicast multicast;
     struct lp_kb_progression progression;
     const struct lp_node *unused;
 };
@@ -95,7 +113,7 @@ struct lp_kb_config {
 /* Any path may be NULL. */
 struct lp_kb_files {
     const char *scale, *topology, *tenants;
-    bool is_storage;
+    bool is_storage, is_multicast;
 };
 
 /* `config` starts zeroed, and is the caller's to release even after an error. What the files have
@@ -106,7 +124,7 @@ void lp_kb_config_done(struct lp_kb_config *config);
 
 /* The place for a message about a key of the scale file, given or not. */
 const struct lp_node *lp_kb_location(const struct lp_kb_config *config, const char *path);
-/* Clients, each of which has a server unless the test is of storage. */
+/* Clients, each of which has a server if the test is of HTTP. */
 uint64_t lp_kb_vm_count(const struct lp_kb_config *config);
 
 static inline bool lp_kb_is_mixed(const struct lp_kb_case *test)

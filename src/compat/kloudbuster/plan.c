@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "compat/kloudbuster/multicast.h"
 #include "compat/put.h"
 #include "providers/openstack/keys.h"
 
@@ -149,11 +150,12 @@ static void put_cloud(const struct lp_kb_config *config, const struct lp_kb_opti
 {
     put_settings(config, fleet);
     struct lp_node *clients = add_side(config, false, fleet);
-    if (config->is_storage) {
+    if (config->is_storage)
+        put_disks(config, clients);
+    if (config->is_storage || config->is_multicast) {
         put_if_given(fleet, "cloud",
                      options->testing_cloud ? options->testing_cloud : options->tested_cloud,
                      fleet);
-        put_disks(config, clients);
         return;
     }
     put_if_given(fleet, "cloud", options->tested_cloud, fleet);
@@ -376,7 +378,9 @@ int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_options *op
     if (total > LP_AGENTS_MAX)
         return lp_node_invalid(counted, err, "that makes %" PRIu64 " VMs; the most is %d", total,
                                LP_AGENTS_MAX);
-    const char *title = config->is_storage ? "KloudBuster storage test" : "KloudBuster HTTP test";
+    const char *title = config->is_storage     ? "KloudBuster storage test"
+                        : config->is_multicast ? "KloudBuster multicast test"
+                                               : "KloudBuster HTTP test";
     lp_put_text(plan, "name", options->label && *options->label ? options->label : title, plan);
     lp_put_text(plan, "fleet.provider", options->provider, plan);
     put_count(plan, "fleet.agents", total, counted);
@@ -384,11 +388,14 @@ int lp_kb_plan(const struct lp_kb_config *config, const struct lp_kb_options *op
     lp_put_text(plan, "limits.backlog", "none", plan);
     put_count(plan, "shards", 1, plan);
     builder.jobs = lp_node_put(plan, "jobs", lp_node_new(LP_NODE_LIST, plan->location));
-    if (!config->is_storage)
+    if (config->is_multicast)
+        lp_kb_multicast_plan(config, plan, warnings);
+    else if (!config->is_storage)
         add_http(&builder);
     for (size_t i = 0; i < config->storage.case_count; i++)
         add_case(&builder, i);
-    int rc = config->progression.enabled ? put_steps(&builder, total, err) : 0;
+    int rc =
+        config->progression.enabled && !config->is_multicast ? put_steps(&builder, total, err) : 0;
     if (rc < 0)
         return rc;
     if (strcmp(options->provider, "openstack") == 0)

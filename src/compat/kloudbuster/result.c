@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "compat/kloudbuster/multicast.h"
 #include "compat/kloudbuster/plan.h"
 #include "load/limits.h"
 
@@ -147,13 +148,22 @@ static json_t *storage_stage(const struct lp_kb_config *config, const struct lp_
     return cases;
 }
 
+static json_t *stage_of(const struct lp_kb_config *config, const struct lp_step *step,
+                        size_t number, const char *label)
+{
+    if (config->is_storage)
+        return storage_stage(config, step, label);
+    if (!config->is_multicast)
+        return http_stage(config, step, number, label);
+    json_auto_t *common = begin_entry(step, label);
+    return lp_kb_multicast_stage(config, step, common);
+}
+
 void lp_kb_result_add_stages(json_t *list, const struct lp_kb_config *config,
                              const struct lp_load *load, const char *label)
 {
     for (size_t i = 0; i < load->step_count; i++)
-        json_array_append_new(list, config->is_storage
-                                        ? storage_stage(config, &load->steps[i], label)
-                                        : http_stage(config, &load->steps[i], i + 1, label));
+        json_array_append_new(list, stage_of(config, &load->steps[i], i + 1, label));
 }
 
 json_t *lp_kb_result_json(const struct lp_kb_config *config, const struct lp_result *result,
@@ -166,7 +176,10 @@ json_t *lp_kb_result_json(const struct lp_kb_config *config, const struct lp_res
              localtime_r(&(time_t){timegm(&parts)}, &parts));
     json_t *root = json_object();
     lp_json_put(root, "time", json_string(start));
-    lp_json_put(root, "test_mode", json_string(config->is_storage ? "storage" : "http"));
+    lp_json_put(root, "test_mode",
+                json_string(config->is_storage     ? "storage"
+                            : config->is_multicast ? "multicast"
+                                                   : "http"));
     lp_json_put(root, "version", json_string(TOOL " " LP_VERSION));
     if (config->is_storage)
         lp_json_put(root, "storage_target",

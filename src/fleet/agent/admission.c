@@ -168,6 +168,7 @@ int lp_admission_admit_plan(struct lp_admission *admission, json_t *bundle, stru
     list_allowed(admission->agent, &admission->allowed);
     admission->restrictions.allowed = &admission->allowed;
     admission->restrictions.allows_scripts = admission->agent->allows_scripts;
+    admission->restrictions.multicast_interface = admission->agent->multicast_interface;
     int rc = unpack_files(&admission->restrictions, json_object_get(bundle, "files"), err);
     if (rc < 0)
         return lp_error_wrap(err, rc, "refused");

@@ -207,6 +207,8 @@ static const struct lp_flag flags[] = {
      .help = "A range that load may go to; may be repeated. Default: loopback alone."},
     {"allow-host", .value = "NAME",
      .help = "A host that load may go to, by the addresses that it has when a run begins."},
+    {"multicast-interface", .value = "NAME",
+     .help = "The device for multicast jobs, or auto for the one that is routed. Default: lo."},
     {"storage", .value = "PATH",
      .help = "Where disk jobs work; may be repeated. Without it, they are refused."},
     {"destroy", .value = "PATH", .help = "Allow writes to this block device, or existing file."},
@@ -293,6 +295,7 @@ static int read_settings(const struct lp_arguments *arguments, struct settings *
         .name = settings->default_name,
         .host = settings->system.nodename,
         .once = lp_arguments_has(arguments, "once"),
+        .multicast_interface = lp_arguments_value(arguments, "multicast-interface"),
         .allows_scripts = lp_arguments_has(arguments, "allow-scripts"),
         .log = log_line,
     };

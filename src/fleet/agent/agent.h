@@ -8,6 +8,7 @@ struct lp_agent {
     const char *redis_url, *fleet, *name, *host;
     const char *target; /* For an http job with no url; may be NULL. */
     uint64_t target_wait_ns;
+    const char *multicast_interface; /* May be NULL. */
     struct lp_ranges allowed;
     const char **allowed_hosts; /* Their addresses are added to those ranges for each run. */
     size_t allowed_host_count;

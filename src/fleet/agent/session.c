@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
@@ -19,6 +20,7 @@ struct session {
     struct lp_step_hooks hooks;
     struct lp_interval_subscriber subscriber;
     const struct lp_agent *agent;
+    const char *run;
     struct lp_agent_transport *transport;
     struct lp_admission admission;
     struct lp_warnings warnings; /* Not yet sent. */
@@ -176,6 +178,7 @@ static int run_step(struct session *session, const struct lp_message *received,
     session->intervals = session->stages_begun = 0;
     session->hooks.agent_index = index;
     session->hooks.agent_count = (uint32_t)agents;
+    session->hooks.step_id = XXH64(session->run, strlen(session->run), session->step);
     session->hooks.stagger = (double)index / (double)agents;
     const struct lp_step_config config = {
         .plan = &plan,
@@ -199,7 +202,7 @@ static int run_step(struct session *session, const struct lp_message *received,
     return rc;
 }
 
-static int follow_commands(struct session *session, const char *run, struct lp_error *err)
+static int follow_commands(struct session *session, struct lp_error *err)
 {
     for (;;) {
         lp_agent_transport_set_idle(session->transport, session->admission.bundle != NULL);
@@ -210,7 +213,7 @@ static int follow_commands(struct session *session, const char *run, struct lp_e
         int rc = lp_message_parse(&received, command, strlen(command));
         if (rc == 0 && received.type == LP_MESSAGE_PLAN) {
             if (!session->admission.bundle)
-                lp_agent_log(session->agent, "joined run %s", run);
+                lp_agent_log(session->agent, "joined run %s", session->run);
             rc = prepare(session, &received, err);
         } else if (rc == 0 && received.type == LP_MESSAGE_STEP && session->admission.bundle) {
             rc = run_step(session, &received, err);
@@ -238,12 +241,13 @@ int lp_agent_session_run(const struct lp_agent *agent, struct lp_redis *redis,
         .hooks = {.await_start = await_start, .note_start = note_start},
         .subscriber = {.receive = send_interval},
         .agent = agent,
+        .run = invitation->run,
         .admission = {.agent = agent},
     };
     int rc = lp_agent_transport_open(agent, redis, invitation, &session.transport, err);
     if (rc < 0)
         return rc;
-    rc = follow_commands(&session, invitation->run, err);
+    rc = follow_commands(&session, err);
     bool joined = session.admission.bundle != NULL;
     lp_admission_done(&session.admission);
     lp_warnings_done(&session.warnings);

@@ -277,6 +277,26 @@ static void put_sessions(struct builder *builder, const struct entry *entry)
     lp_table_put_figure(table, "p99", lp_summary_percentile(&sessions->latency, 99));
 }
 
+static void put_packets(struct builder *builder, const struct entry *entry)
+{
+    const struct lp_row *sum = &entry->outcome->sum;
+    const struct lp_packets *packets = &sum->packets;
+    if (packets->receivers == 0)
+        return;
+    struct lp_table *table = &builder->table;
+    builder->names_ops = false;
+    start_row(builder, entry);
+    lp_table_put_count(table, "receivers", packets->receivers / entry->outcome->repeats);
+    lp_table_put_count(table, "expected", sum->due);
+    lp_table_put_count(table, "lost", lp_row_cause_count(sum, "lost"));
+    lp_table_put_count(table, "overflow", lp_row_cause_count(sum, "receive_overflow"));
+    lp_table_put_count(table, "reordered", packets->reordered);
+    lp_table_put_count(table, "duplicates", packets->duplicates);
+    lp_table_put_figure(table, "jitter p99", lp_summary_percentile(&packets->jitter, 99));
+    lp_table_put_number(table, "clock error", (double)packets->clock_error_ns,
+                        LP_QUANTITY_DURATION);
+}
+
 static void put_addresses(struct builder *builder, const struct entry *entry)
 {
     const struct lp_connections *sum = &entry->outcome->sum.connections;
@@ -519,6 +539,7 @@ void lp_load_add_tables(struct lp_view *view, const struct lp_summary *summary)
         add_requests(view, summary, i);
     }
     add_table_of_all_jobs(view, summary, "Sessions", false, put_sessions);
+    add_table_of_all_jobs(view, summary, "Packets", false, put_packets);
     add_table_of_all_jobs(view, summary, "Replies", true, put_replies);
     add_table_of_all_jobs(view, summary, "Errors", false, put_errors);
     for (size_t i = 0; i < summary->job_count; i++)

@@ -99,6 +99,7 @@ static void release(struct lp_stage *stage)
 const struct lp_provider lp_provider_local = {
     .schema = &(const struct lp_fleet_schema){keys, .settings_size = sizeof(struct settings)},
     .runs_here = true,
+    .carries_multicast = true,
     .check = check,
     .stage_redis = stage_redis,
     .stage_hosts = stage_hosts,

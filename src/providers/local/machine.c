@@ -265,6 +265,8 @@ int lp_machine_start_agent(struct lp_stage *stage, const char *name, const char 
     if (server)
         lp_machine_add_arguments(arguments, LP_FIELDS("--target", server, "--allow", range));
     add_each(arguments, "--allow", stage->needs.allow);
+    add_each(arguments, "--allow", stage->needs.groups);
+    add_each(arguments, "--multicast-interface", LP_FIELDS(machine->multicast_interface));
     if (stage->needs.scripts)
         lp_machine_add_arguments(arguments, LP_FIELDS("--allow-scripts"));
     add_each(arguments, "--destroy", stage->needs.destroy);

@@ -23,7 +23,8 @@ struct lp_machine {
     size_t redis_record; /* SIZE_MAX where the Redis is the user's. */
     char *agent_url;     /* Without the password. */
     char *agent_password;
-    size_t *agent_entries; /* For each of the stage's hosts. */
+    const char *multicast_interface; /* The agents'; NULL is loopback. */
+    size_t *agent_entries;           /* For each of the stage's hosts. */
     size_t agent_count;
 };
 

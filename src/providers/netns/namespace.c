@@ -158,7 +158,11 @@ enum {
     LOOPBACK_INDEX = 1,
     /* Clear of the tunnel devices that some kernels put in every namespace. */
     HOST_INDEX = 100,
+    BRIDGE_INDEX = HOST_INDEX - 1,
+    /* Beyond the router's own ports. */
+    BRIDGE_PORT_INDEX = 1 << 16,
     LINK_PREFIX = 30,
+    BRIDGE_PREFIX = 16,
 };
 
 struct request {
@@ -171,7 +175,7 @@ struct end {
     const struct lp_namespace *space;
     const char *name;
     int index;
-    uint32_t address;
+    uint32_t address; /* 0 for a bridge and its ports. */
 };
 
 static void *append(struct request *request, const void *data, size_t size)
@@ -238,7 +242,8 @@ static int submit(const struct lp_namespace *space, const struct request *reques
 static void put_device(struct request *request, const struct end *end)
 {
     put(request, IFLA_IFNAME, end->name, strlen(end->name) + 1);
-    put_hardware_address(request, IFLA_ADDRESS, end->address);
+    if (end->address)
+        put_hardware_address(request, IFLA_ADDRESS, end->address);
 }
 
 static int add_pair(const struct end *near, const struct end *far, struct lp_error *err)
@@ -373,4 +378,48 @@ int lp_netlink_connect(const struct lp_namespace *router, const struct lp_namesp
     if (rc == 0)
         rc = bring_up(host, LOOPBACK_INDEX, err);
     return rc < 0 ? rc : add_default_route(host, port.address, err);
+}
+
+int lp_netlink_add_bridge(const struct lp_namespace *router, struct lp_error *err)
+{
+    const struct end bridge = {router, "bridge", BRIDGE_INDEX, 0};
+    struct request request;
+    begin(&request, RTM_NEWLINK, &(struct ifinfomsg){.ifi_index = bridge.index},
+          sizeof(struct ifinfomsg));
+    put_device(&request, &bridge);
+    struct rtattr *info = open_nest(&request, IFLA_LINKINFO);
+    put(&request, IFLA_INFO_KIND, "bridge", sizeof "bridge");
+    close_nest(&request, info);
+    int rc = submit(router, &request, "make a bridge", err);
+    if (rc < 0)
+        return rc;
+    silence_ipv6(&bridge);
+    return bring_up(router, bridge.index, err);
+}
+
+static int add_to_bridge(const struct end *port, struct lp_error *err)
+{
+    struct request request;
+    begin(&request, RTM_SETLINK, &(struct ifinfomsg){.ifi_index = port->index},
+          sizeof(struct ifinfomsg));
+    put_number(&request, IFLA_MASTER, BRIDGE_INDEX);
+    return submit(port->space, &request, "add a port to the bridge", err);
+}
+
+int lp_netlink_connect_to_bridge(const struct lp_namespace *router, const struct lp_namespace *host,
+                                 const char *port_name, uint32_t address, struct lp_error *err)
+{
+    const struct end port = {router, port_name, BRIDGE_PORT_INDEX + (uint16_t)address, 0};
+    const struct end device = {host, LP_BRIDGED_DEVICE, HOST_INDEX + 1, address};
+    int rc = add_pair(&port, &device, err);
+    if (rc < 0)
+        return rc;
+    silence_ipv6(&port);
+    silence_ipv6(&device);
+    rc = add_to_bridge(&port, err);
+    if (rc == 0)
+        rc = add_address(&device, BRIDGE_PREFIX, err);
+    if (rc == 0)
+        rc = bring_up(router, port.index, err);
+    return rc < 0 ? rc : bring_up(host, device.index, err);
 }

@@ -41,3 +41,11 @@ int lp_netlink_prepare_router(const struct lp_namespace *router, uint32_t addres
 /* Joins the host to the router, as its default route, and has the router forward for it. */
 int lp_netlink_connect(const struct lp_namespace *router, const struct lp_namespace *host,
                        const struct lp_veth *veth, struct lp_error *err);
+
+#define LP_BRIDGED_DEVICE "eth1"
+
+/* Adds a bridge to the router, which has no address on it. */
+int lp_netlink_add_bridge(const struct lp_namespace *router, struct lp_error *err);
+/* Gives the host a second device, on that bridge, with an address in a /16. */
+int lp_netlink_connect_to_bridge(const struct lp_namespace *router, const struct lp_namespace *host,
+                                 const char *port_name, uint32_t address, struct lp_error *err);

@@ -6,7 +6,8 @@
  *                           Redis, 10.0.0.1
  *
  * Redis runs on the router, so all that the router forwards is load. The coordinator reaches it
- * by a Unix socket. */
+ * by a Unix socket. Not every kernel can route multicast, so for that the clients have a second
+ * link, to a bridge on the router. */
 #include <fcntl.h>
 #include <stdlib.h>
 
@@ -23,6 +24,8 @@ enum {
     REDIS_ADDRESS = 0x0a000001,
     REDIS_PORT = 6379,
     PAIRS_MAX = 1 << 14, /* The /30 networks in a /16. */
+    BRIDGE_NETWORK = 0x0a030000,
+    BRIDGE_PORTS_MAX = 1023, /* The kernel's. */
 };
 
 enum side {
@@ -76,7 +79,7 @@ static struct lp_machine_place place_in(const struct lp_namespace *space)
 }
 
 /* Only trying tells: containers, sysctls and security modules each have their own way to refuse. */
-static int try_kernel(struct lp_error *err)
+static int try_kernel(const struct lp_needs *needs, struct lp_error *err)
 {
     LP_AUTO(lp_namespace_close) struct lp_namespace router = LP_NAMESPACE_NONE;
     LP_AUTO(host_done) struct host host;
@@ -90,6 +93,8 @@ static int try_kernel(struct lp_error *err)
         return lp_error_wrap(err, -EPERM,
                              "the netns provider needs veth devices, and either root or a kernel "
                              "that lets users make namespaces");
+    if (lp_needs_multicast(needs) && lp_netlink_add_bridge(&router, err) < 0)
+        return lp_error_wrap(err, -EPERM, "the netns provider needs a bridge for multicast");
     return 0;
 }
 
@@ -103,6 +108,8 @@ static void describe(const struct lp_stage *stage, FILE *out)
     if (stage->needs.servers)
         fprintf(out, "make %u server%s in 10.2.0.0/16, each a namespace with an HTTP target\n",
                 count, plural);
+    if (lp_needs_multicast(&stage->needs))
+        fputs("join the clients to a bridge on the router, in 10.3.0.0/16, for multicast\n", out);
     lp_machine_describe_storage(stage, out);
     fputs("remove them all; this machine's own devices, routes and firewall are not touched\n",
           out);
@@ -114,6 +121,10 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
     if (needs->agents > PAIRS_MAX)
         return lp_node_invalid(lp_fleet_location(stage->fleet, "agents"), err,
                                "agents: the netns provider has addresses for %d", PAIRS_MAX);
+    if (lp_needs_multicast(needs) && needs->agents > BRIDGE_PORTS_MAX)
+        return lp_node_invalid(lp_fleet_location(stage->fleet, "agents"), err,
+                               "agents: the netns provider's bridge for multicast has %d ports",
+                               BRIDGE_PORTS_MAX);
     if (needs->allow && needs->allow[0])
         return lp_node_invalid(
             lp_fleet_location(stage->fleet, "provider"), err,
@@ -122,7 +133,7 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
             needs->allow[0]);
     int rc = lp_machine_check(stage, needs->agents * (needs->servers ? 2 : 1), err);
     if (rc == 0)
-        rc = try_kernel(err);
+        rc = try_kernel(needs, err);
     if (rc == 0 && description)
         describe(stage, description);
     return rc;
@@ -135,6 +146,10 @@ static int make_router(struct lp_stage *stage, struct netns *netns, struct lp_er
     int rc = lp_namespace_open(NULL, &netns->router, err);
     if (rc == 0)
         rc = lp_netlink_prepare_router(&netns->router, REDIS_ADDRESS, err);
+    if (rc == 0 && lp_needs_multicast(&stage->needs)) {
+        netns->machine.multicast_interface = LP_BRIDGED_DEVICE;
+        rc = lp_netlink_add_bridge(&netns->router, err);
+    }
     lp_staging_timer_finish(&stage->timer, netns->router_record, rc < 0);
     return rc < 0 ? lp_error_wrap(err, rc, "the router") : 0;
 }
@@ -217,6 +232,19 @@ static int stage_server(struct lp_stage *stage, uint32_t index, struct lp_error 
     return rc;
 }
 
+static int join_bridge(struct lp_stage *stage, struct host *host, uint32_t index,
+                       struct lp_error *err)
+{
+    size_t linked = host->record;
+    begin_record(stage, host, "bridge", "link_create");
+    lp_staging_timer_depend(&stage->timer, host->record, linked);
+    LP_AUTO(lp_freep) char *port = lp_format("multicast-%u", index + 1);
+    int rc = lp_netlink_connect_to_bridge(&netns_of(stage)->router, &host->space, port,
+                                          BRIDGE_NETWORK + index + 1, err);
+    lp_staging_timer_finish(&stage->timer, host->record, rc < 0);
+    return rc < 0 ? lp_error_wrap(err, rc, "%s", host->name) : 0;
+}
+
 static int stage_client(struct lp_stage *stage, uint32_t index, struct lp_error *err)
 {
     struct host server;
@@ -224,6 +252,8 @@ static int stage_client(struct lp_stage *stage, uint32_t index, struct lp_error 
     LP_AUTO(host_done) struct host host;
     host_init(&host, CLIENTS, index);
     int rc = make_host(stage, &host, err);
+    if (rc == 0 && lp_needs_multicast(&stage->needs))
+        rc = join_bridge(stage, &host, index, err);
     const struct lp_machine_place place = place_in(&host.space);
     size_t record = 0;
     if (rc == 0)
@@ -261,6 +291,7 @@ static void release(struct lp_stage *stage)
 const struct lp_provider lp_provider_netns = {
     .runs_here = true,
     .stages_servers = true,
+    .carries_multicast = true,
     .check = check,
     .stage_redis = stage_redis,
     .stage_hosts = stage_hosts,

@@ -61,6 +61,37 @@ TEST(no_range_opens_link_local_metadata_or_group_addresses)
     }
 }
 
+static bool allows_group(const char *allow, const char *text)
+{
+    struct lp_error err;
+    LP_AUTO(lp_ranges_done) struct lp_ranges ranges = {0};
+    assert_int_equal(allow ? lp_ranges_add(&ranges, allow, &err) : 0, 0);
+    struct lp_address group;
+    assert_int_equal(lp_address_parse_numeric(text, &group, &err), 0);
+    return lp_ranges_group_refusal(&ranges, &group) == NULL;
+}
+
+TEST(only_a_range_of_groups_allows_a_group)
+{
+    assert_true(allows_group("239.1.0.0/16", "239.1.255.255"));
+    assert_true(allows_group("224.0.0.0/4", "224.0.2.0"));
+    assert_false(allows_group("239.1.0.0/16", "239.2.0.0"));
+    assert_false(allows_group(NULL, "239.1.0.1"));
+    assert_false(allows_group("0.0.0.0/0", "239.1.0.1"));
+    assert_false(allows_group("224.0.0.0/3", "239.1.0.1"));
+    assert_false(allows_group("224.0.0.0/4", "224.0.0.251"));
+    assert_false(allows_group("224.0.1.129", "224.0.1.129"));
+    assert_false(allows_group("192.0.2.1", "192.0.2.1"));
+    assert_false(allows_group("255.255.255.255", "255.255.255.255"));
+}
+
+TEST(a_range_of_groups_leaves_loopback_allowed_and_opens_nothing_to_tcp)
+{
+    assert_null(refusal("239.0.0.0/8", "127.0.0.1"));
+    assert_non_null(refusal("239.0.0.0/8 192.0.2.0/24", "127.0.0.1"));
+    assert_non_null(refusal("239.0.0.0/8", "239.0.0.1"));
+}
+
 TEST(a_range_that_is_malformed_or_ambiguous_is_refused)
 {
     static const char *const texts[] = {
@@ -88,6 +119,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(load_goes_only_inside_the_ranges),
         cmocka_unit_test(no_range_opens_link_local_metadata_or_group_addresses),
+        cmocka_unit_test(only_a_range_of_groups_allows_a_group),
+        cmocka_unit_test(a_range_of_groups_leaves_loopback_allowed_and_opens_nothing_to_tcp),
         cmocka_unit_test(a_range_that_is_malformed_or_ambiguous_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

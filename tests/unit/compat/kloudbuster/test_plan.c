@@ -82,9 +82,9 @@ static const char *file_of(const char *path, const char *text)
 
 static void read_config(const struct example *example, struct lp_kb_config *config)
 {
-    const struct lp_kb_files files = {file_of("scale", example->scale),
-                                      file_of("topology", example->topology),
-                                      file_of("tenants", example->tenants), example->is_storage};
+    const struct lp_kb_files files = {
+        file_of("scale", example->scale), file_of("topology", example->topology),
+        file_of("tenants", example->tenants), .is_storage = example->is_storage};
     LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
     struct lp_error err;
     if (lp_kb_config_read(&files, config, &warnings, &err) < 0)

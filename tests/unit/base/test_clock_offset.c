@@ -1,4 +1,4 @@
-#include "fleet/clock_offset.h"
+#include "base/clock_offset.h"
 
 #include "base/clock.h"
 #include "base/memory.h"

@@ -1,0 +1,226 @@
+"""Multicast jobs: on loopback, and on the netns provider's bridge with faults that are planted."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness.binary import BINARY
+from harness.fleet import fleet, needs_redis, start_fleet  # noqa: F401
+from harness.journals import await_processes
+from harness.results import MS, warning_codes
+from harness.stalls import HoldLoad
+
+SIZE = 200
+
+
+def feed(**keys):
+    return {"name": "feed", "type": "multicast", "rate": 400, "packet_size": SIZE, **keys}
+
+
+def plan_of(provider=None, agents=2, **keys):
+    plan = {"duration": "500ms", "jobs": [feed(**keys)],
+            "limits": {"errors": "none", "shortfall": "none", "backlog": "none"}}
+    return {**plan, "fleet": {"provider": provider, "agents": agents}} if provider else plan
+
+
+def rows(result):
+    sent, received = result["steps"][-1]["jobs"]
+    assert (sent["op"], received["op"]) == ("send", "receive")
+    return sent, received
+
+
+def counts(row):
+    return {key: row["packets"][key] for key in ("receivers", "reordered", "duplicates")}
+
+
+def test_alone_it_receives_each_packet_once_and_leaves_out_the_warm_up(longpole, backend):
+    plan = {**plan_of(groups=25, ports=2), "warmup": "100ms", "backend": backend}
+    sent, received = rows(longpole.run(plan))
+    assert sent["ok"] == received["due"] == received["ok"] == 200
+    assert received["warmup"]["sent"] == sent["warmup"]["sent"]
+    assert counts(received) == {"receivers": 1, "reordered": 0, "duplicates": 0}
+    assert received["packets"]["clock_error_ns"] == 0 and sent["packets"] is None
+
+
+def test_jobs_on_one_group_count_only_their_own_packets_and_can_wait_for_each_other(longpole):
+    jobs = [feed(name="a"), feed(name="b", rate=100), feed(name="c", after="b", duration="100ms")]
+    (step,) = longpole.run({**plan_of(), "jobs": jobs})["steps"]
+    assert [(row["due"], row["ok"]) for row in step["jobs"]] == [
+        (count, count) for count in (200, 200, 50, 50, 40, 40)]
+
+
+def test_what_our_own_socket_drops_is_not_called_lost(longpole):
+    """Each batch is sent before the socket is read, and is far more than it holds."""
+    result = longpole.run(plan_of(rate=640, batch=64, packet_size=8000, socket_buffer="16KiB"))
+    sent, received = rows(result)
+    assert received["due"] == sent["ok"] and set(received["errors"]) == {"receive_overflow"}
+    assert any("socket_buffer" in warning["message"] for warning in result["warnings"])
+
+
+def test_ctrl_c_invents_no_loss(longpole):
+    process = longpole.start("run", longpole.plan({**plan_of(), "duration": "10min"}))
+    process.wait_until(lambda: any(
+        int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", (shard / "status").read_text(),
+                      re.M)[1]) > 200 for shard in process.shards()), "some load")
+    process.signal(signal.SIGINT)
+    sent, received = rows(process.wait(130).result)
+    assert 0 < received["ok"] == received["due"] == sent["ok"]
+
+
+@pytest.mark.parametrize("keys, message", [
+    ({"group": "224.0.0.251"}, "group: 224.0.0.251 is in 224.0.0.0/23"),
+    ({"group": "127.0.0.1"}, "is not an IPv4 multicast group"),
+    ({"group": "ff05::1"}, "expected an IPv4 multicast group"),
+    ({"group": "239.255.255.255", "groups": 2}, "groups: 240.0.0.0 is not"),
+    ({"group": "232.1.1.1"}, "is source-specific"),
+    ({"port": 65534, "ports": 2}, "beyond 65535"),
+    ({"groups": 100, "ports": 100}, "at most 4096"),
+    ({"ttl": 33}, "ttl"),
+    ({"packet_size": 47}, "packet_size"),
+    ({"rate": None}, "needs one"),
+    ({"limit": 5}, "give a duration"),
+    ({"parallelism": 5}, "has only a rate"),
+])
+def test_a_job_that_cannot_be_run_safely_is_refused(longpole, keys, message):
+    job = {key: value for key, value in feed(**keys).items() if value is not None}
+    outcome = longpole("run", longpole.plan({"jobs": [job]}), "--dry-run", status=2)
+    assert message in outcome.stderr and "plan.yaml:" in outcome.stderr
+
+
+def test_kubernetes_refuses_it_before_it_looks_for_a_cluster(longpole):
+    outcome = longpole("run", longpole.plan(plan_of("kubernetes")), "--dry-run", status=2,
+                       env={"KUBECONFIG": "/dev/null"})
+    assert "kubernetes cannot stage a multicast job" in outcome.stderr
+
+
+@needs_redis
+def test_every_agent_receives_from_the_senders_but_itself(longpole):
+    result = longpole.run(plan_of("local", 3, senders=2, group="239.255.76.3", groups=6))
+    sent, received = rows(result)
+    assert (sent["rate"], sent["ok"], received["due"]) == (800, 400, 800)
+    assert [source["ok"] for source in received["sources"]] == [200, 200, 400]
+
+
+@needs_redis
+@pytest.mark.parametrize("allow", [[], ["--allow", "239.255.76.1"]])
+def test_an_agent_refuses_a_group_outside_its_allow(fleet, allow):  # noqa: F811
+    fleet.agent("a", *allow)
+    outcome = fleet.start(fleet.plan(1, [feed(groups=2)])).wait(3)
+    assert f"239.255.76.{2 if allow else 1} is in no range of groups" in outcome.stderr
+
+
+@needs_redis
+def test_latency_holds_between_clocks_that_are_a_day_apart(fleet):  # noqa: F811
+    """On loopback a packet takes microseconds, so all the rest would be the clocks' doing."""
+    shifted = ["unshare", "-UrT", "--monotonic", "86400"]
+    if not shutil.which("unshare") or subprocess.run([*shifted, "true"]).returncode:
+        pytest.skip("no time namespaces here")
+    allow = ["--allow", "239.255.76.1"]
+    fleet.agent("a", *allow)
+    with subprocess.Popen([*shifted, BINARY, "agent", "--redis", fleet.redis.url, "--name", "b",
+                           *allow]) as agent:
+        try:
+            _, received = rows(fleet.start(fleet.plan(2, [feed()])).wait().result)
+        finally:
+            agent.kill()
+    error_ns = received["packets"]["clock_error_ns"]
+    assert received["ok"] == 200 and error_ns > 0
+    assert received["latency"]["min_ns"] <= error_ns + MS
+
+
+class Bridge:
+    """A netns run that is staged and held, so that the test can plant faults in its router."""
+
+    def __init__(self, longpole, state_folder, stack, plan):
+        self._load, self._stack = HoldLoad(longpole.dir), stack
+        self._run = longpole.start("run", longpole.plan({**plan, "probes": [self._load.probe]}),
+                                   "-o", "result.json")
+        self.pids = await_processes(self._run, state_folder, f"client-{plan['fleet']['agents']}")
+        router = f"/proc/{self.pids['redis']}/ns"
+        if os.readlink(f"{router}/user") != os.readlink("/proc/self/ns/user"):
+            pytest.skip("without root, the tools would have no privilege in the router")
+        assert os.readlink(f"{router}/net") != os.readlink("/proc/self/ns/net")
+        # Held open, so that the router's counters outlast the run.
+        fd = stack.enter_context(open(f"{router}/net")).fileno()
+        self._enter = ["nsenter", f"--net=/proc/{os.getpid()}/fd/{fd}"]
+
+    def nft(self, rules):
+        if not shutil.which("nft"):
+            pytest.skip("nft is not installed")
+        outcome = subprocess.run([*self._enter, "nft", rules], capture_output=True, text=True)
+        if "not supported" in outcome.stderr or "No such file" in outcome.stderr:
+            pytest.skip(f"this kernel cannot filter on a bridge: {outcome.stderr}")
+        assert outcome.returncode == 0, outcome.stderr
+        return outcome.stdout
+
+    def drop(self, match):
+        self.nft("add table bridge t; add chain bridge t c { type filter hook forward priority 0; }"
+                 f"; add rule bridge t c {match} counter drop")
+
+    def relay(self, **faults):
+        process = self._stack.enter_context(subprocess.Popen(
+            [*self._enter, sys.executable, Path(__file__).parent / "harness/relay.py",
+             "multicast-1", "multicast-2", json.dumps({"size": SIZE, "delay": 0, **faults})],
+            stdout=subprocess.PIPE))
+        self._stack.callback(process.kill)
+        assert process.stdout.readline() == b"ready\n"
+
+    def finish(self, status=0):
+        self._load.release()
+        return self._run.wait(status)
+
+
+@pytest.fixture
+def bridge(longpole, state_folder, namespaces):
+    """Gives a function that stages a plan."""
+    with ExitStack() as stack:
+        yield lambda plan: Bridge(longpole, state_folder, stack, plan)
+
+
+@needs_redis
+def test_loss_is_what_the_bridge_dropped_and_is_traced_to_its_receiver(bridge, longpole):
+    plan = {**plan_of("netns", 3, rate=2000, groups=2, ports=3), "limits": {"shortfall": "none"}}
+    network = bridge(plan)
+    network.drop(f"oifname multicast-3 udp length {SIZE + 8} numgen random mod 5 0")
+    result = network.finish(status=1).result
+    dropped = int(re.search(r"packets (\d+)", network.nft("list ruleset"))[1])
+    sent, received = rows(result)
+    assert dropped > 100 and received["errors"] == {"lost": dropped}
+    assert [source["ok"] for source in received["sources"]] == [0, 1000, 1000 - dropped]
+    assert received["failing_agents"] == ["client-3"] and not sent["failing_agents"]
+    assert any("receive errors" in text for text in result["steps"][0]["broken_limits"])
+
+
+@needs_redis
+def test_planted_delay_loss_reordering_and_copies_are_each_found(bridge, longpole):
+    """The first and last packets are among those dropped, and one comes after the timeout."""
+    plan = plan_of("netns", timeout="2s")
+    plan["limits"].update({"reordered": "1%", "duplicates": "1%"})
+    network = bridge(plan)
+    network.relay(delay=0.03, drop=[0, 1, 77, 198, 199], swap=[10, 20, 30, 40],
+                  copy=[50, 60, 196], hold=[5], held=2.1)
+    outcome = network.finish(status=1)
+    _, received = rows(outcome.result)
+    assert (received["due"], received["errors"]) == (200, {"lost": 6})
+    assert counts(received) == {"receivers": 1, "reordered": 4, "duplicates": 3}
+    assert received["latency"]["min_ns"] >= 30 * MS
+    assert outcome.result["steps"][0]["broken_limits"] == [
+        "feed: receive reordered 2.06% is above 1%", "feed: receive duplicates 1.55% is above 1%"]
+    assert re.search(r"feed +1 +200 +6 +0 +4 +3 ", outcome.stdout)
+    assert "clock_error" not in warning_codes(outcome.result)
+
+
+@needs_redis
+def test_a_receiver_that_is_cut_off_gives_no_figure_for_the_rest(bridge):
+    network = bridge(plan_of("netns", timeout="200ms"))
+    network.relay(cut=50)
+    outcome = network.finish(status=3)
+    assert "the loss at the end is not known" in outcome.stderr
