@@ -38,7 +38,7 @@ if(LONGPOLE_IO_URING)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/cli/(agent_)?main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/src/cli/((agent_)?main|allocator)\\.c$")
 if(NOT URING_FOUND)
     message(STATUS "Building without io_uring; runs will use epoll and kernel AIO")
     list(FILTER sources EXCLUDE REGEX "/src/engine/io/uring[^/]*\\.c$")
@@ -60,7 +60,10 @@ longpole_embed(longpole_core lp_html_style src/report/html/style.css)
 longpole_embed(longpole_core lp_html_gantt_script src/report/html/gantt.js)
 
 add_executable(longpole src/cli/main.c)
-target_link_libraries(longpole PRIVATE longpole_core)
+target_link_libraries(longpole PRIVATE longpole_core ${CMAKE_DL_LIBS})
+if(NOT LONGPOLE_SANITIZE) # The sanitizer has an allocator of its own.
+    target_sources(longpole PRIVATE src/cli/allocator.c)
+endif()
 
 include(GNUInstallDirs)
 install(TARGETS longpole)

@@ -24,7 +24,7 @@ foreach(name IN LISTS agent_needs ITEMS c)
 endforeach()
 
 # The archive is named as a file because the target would bring the shared libraries with it.
-add_executable(longpole-agent src/cli/agent_main.c)
+add_executable(longpole-agent src/cli/agent_main.c src/cli/allocator.c)
 add_dependencies(longpole-agent longpole_core)
 foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS)
     set_property(TARGET longpole-agent PROPERTY ${property}
@@ -35,4 +35,6 @@ target_link_libraries(longpole-agent PRIVATE $<TARGET_FILE:longpole_core> ${agen
 # Stripped, since every server fetches it. glibc warns that getaddrinfo and dlopen need its shared
 # libraries; agents are given numeric addresses.
 target_link_options(longpole-agent PRIVATE -static -s LINKER:--gc-sections)
+target_compile_definitions(longpole-agent PRIVATE LP_WRAP_ALLOCATOR)
+target_link_options(longpole-agent PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 install(TARGETS longpole-agent)

@@ -2,6 +2,8 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
+#include <errno.h>
 
 static atomic_int caught;
 static atomic_bool pretended;
@@ -50,6 +52,19 @@ void lp_interrupt_simulate(bool interrupted)
     atomic_store(&pretended, interrupted);
 }
 
+/* pthread_create() says EAGAIN both for too many threads and for this. */
+static bool lacks_room_for_stack(void)
+{
+    pthread_attr_t defaults;
+    size_t size = 0;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(&defaults, &size);
+    pthread_attr_destroy(&defaults);
+    size *= 2;
+    void *room = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return room == MAP_FAILED || munmap(room, size) < 0;
+}
+
 int lp_interrupt_start_thread(pthread_t *thread, const char *name, void *(*run)(void *),
                               void *argument)
 {
@@ -61,5 +76,5 @@ int lp_interrupt_start_thread(pthread_t *thread, const char *name, void *(*run)(
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (rc == 0)
         pthread_setname_np(*thread, name);
-    return -rc;
+    return rc == EAGAIN && lacks_room_for_stack() ? -ENOMEM : -rc;
 }

@@ -7,17 +7,27 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <stdatomic.h>
 
 #define LARGE_BYTES ((size_t)2 << 20)
 
 static bool huge_pages_wanted;
 
+/* It takes no lock and no memory, since it may be called from inside stdio. */
+void lp_out_of_memory(void)
+{
+    static const char message[] = "longpole: out of memory\n";
+    static atomic_flag is_ending = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_ending))
+        pause();
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(LP_EXIT_OUT_OF_MEMORY);
+}
+
 static void *checked(void *pointer)
 {
-    if (!pointer) {
-        fputs("longpole: out of memory\n", stderr);
-        abort();
-    }
+    if (!pointer)
+        lp_out_of_memory();
     return pointer;
 }
 

@@ -1,4 +1,4 @@
-/* Allocation that cannot fail, and cleanup tied to a scope. Running out of memory aborts. */
+/* Allocation that cannot fail, and cleanup tied to a scope. */
 #pragma once
 
 #include <stdarg.h>
@@ -12,6 +12,11 @@
 #define LP_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define LP_CONTAINER(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* Says so, and ends the process at once with the exit status for an incomplete run. Files are
+ * replaced whole, so none is left damaged. cli/allocator.c calls it for the libraries. */
+_Noreturn void lp_out_of_memory(void);
+#define LP_EXIT_OUT_OF_MEMORY 3
 
 /* Zeroed and never NULL, even for a size of 0. Release with free(). */
 void *lp_alloc(size_t size) __attribute__((returns_nonnull));

@@ -1,4 +1,4 @@
-"""Past each limit of docs/input.md, the refusal is clear, and comes within a cap on memory and
+"""Past each limit on an input, the refusal is clear, and comes within a cap on memory and
 processor time. And the whole-file readers take files however they were saved."""
 
 import gzip

@@ -13,7 +13,7 @@ static const char ending[] =
     ".TP\n0\nDone; a gate passed or only warned.\n"
     ".TP\n1\nA gate failed, a probe was breached, or no step held its limits.\n"
     ".TP\n2\nBad usage or input. Nothing was run or changed.\n"
-    ".TP\n3\nThe measurement is incomplete.\n"
+    ".TP\n3\nThe measurement is incomplete, or memory ran out.\n"
     ".TP\n4\nA gate or a comparison is inconclusive.\n"
     ".TP\n128 + signal\nInterrupted, after saving and cleaning up.\n"
     ".SH ENVIRONMENT\n"

@@ -116,7 +116,7 @@ static void *new_data(const struct lp_data *data, size_t size, struct lp_random 
 {
     void *buffer = aligned_alloc(LP_FILE_GRAIN, size);
     if (!buffer)
-        abort();
+        lp_out_of_memory();
     random->state = lp_clock_ns(CLOCK_REALTIME);
     lp_data_fill(data, buffer, size, random);
     return buffer;

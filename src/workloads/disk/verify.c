@@ -269,7 +269,7 @@ int lp_write_log_read_back(const struct lp_write_log *log, int fd, struct lp_err
     char *buffer =
         aligned_alloc(page_bytes, (most * log->block_bytes / page_bytes + 1) * page_bytes);
     if (!buffer)
-        abort();
+        lp_out_of_memory();
     for (uint64_t block = 0; block < log->block_count;) {
         uint64_t count = 0;
         while (count < most && block + count < log->block_count && log->written_ns[block + count])

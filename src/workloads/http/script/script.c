@@ -120,7 +120,7 @@ static lua_State *new_state(void)
 {
     lua_State *lua = luaL_newstate();
     if (!lua)
-        abort();
+        lp_out_of_memory();
     return lua;
 }
 
