@@ -16,7 +16,7 @@ const char *lp_key_leaf(const struct lp_key *key)
 static const struct lp_key *find_exact(const struct lp_key *keys, const char *name)
 {
     for (const struct lp_key *key = keys; key->name; key++)
-        if (strcmp(key->name, name) == 0)
+        if (*key->name == *name && strcmp(key->name, name) == 0)
             return key;
     return NULL;
 }
@@ -202,20 +202,32 @@ static int read_map(const struct reading *reading, const char *group, const stru
     return 0;
 }
 
-int lp_keys_read(const struct lp_key *keys, uint32_t scope, const char *scope_name,
-                 const struct lp_node *map, void *target, struct lp_error *err)
+void lp_keys_set_defaults(const struct lp_key *keys, uint32_t scope, void *target)
 {
+    struct lp_error err;
     for (const struct lp_key *key = keys; key->name; key++) {
         if (key->default_value && lp_key_in_scope(key, scope)) {
             LP_AUTO(lp_node_freep)
             struct lp_node *value = lp_node_scalar(key->default_value, key->name);
             /* Text is borrowed from the table itself, which outlives the node. */
             int rc = key->field == LP_FIELD_TEXT
-                         ? read_text(key, key->default_value, (char *)target + key->offset, err)
-                         : lp_key_read(key, value, target, err);
+                         ? read_text(key, key->default_value, (char *)target + key->offset, &err)
+                         : lp_key_read(key, value, target, &err);
             assert(rc == 0);
         }
     }
+}
+
+int lp_keys_read(const struct lp_key *keys, uint32_t scope, const char *scope_name,
+                 const struct lp_node *map, void *target, struct lp_error *err)
+{
+    lp_keys_set_defaults(keys, scope, target);
+    return lp_keys_read_given(keys, scope, scope_name, map, target, err);
+}
+
+int lp_keys_read_given(const struct lp_key *keys, uint32_t scope, const char *scope_name,
+                       const struct lp_node *map, void *target, struct lp_error *err)
+{
     const struct reading reading = {keys, scope, scope_name, target};
     int rc = read_map(&reading, NULL, map, err);
     for (const struct lp_key *key = keys; rc == 0 && key->name; key++)

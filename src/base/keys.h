@@ -68,6 +68,10 @@ int lp_key_read(const struct lp_key *key, const struct lp_node *value, void *tar
  * message names the scope as `scope_name`) or required and missing is an error. */
 int lp_keys_read(const struct lp_key *keys, uint32_t scope, const char *scope_name,
                  const struct lp_node *map, void *target, struct lp_error *err);
+/* Its two halves, for a caller that reads many maps and keeps a copy of the defaults. */
+void lp_keys_set_defaults(const struct lp_key *keys, uint32_t scope, void *target);
+int lp_keys_read_given(const struct lp_key *keys, uint32_t scope, const char *scope_name,
+                       const struct lp_node *map, void *target, struct lp_error *err);
 
 /* The member as a new node that lp_key_read() would take; NULL if it holds no value. */
 struct lp_node *lp_key_write(const struct lp_key *key, const void *target);

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "command/flag_values.h"
 #include "command/outputs.h"
@@ -30,6 +31,7 @@ struct results {
     size_t count;
     struct lp_runs runs; /* Of those that have figures. */
     struct lp_warnings run_warnings;
+    bool may_have_trend;
 };
 
 static void results_done(struct results *results)
@@ -42,9 +44,8 @@ static void results_done(struct results *results)
 }
 
 static int read_result(const char *path, struct lp_locale locale, struct results *results,
-                       struct lp_error *err)
+                       struct lp_result *result, struct lp_error *err)
 {
-    struct lp_result *result = LP_APPEND(results->items, results->count);
     LP_AUTO(lp_input_done) struct lp_input input = {0};
     LP_AUTO(lp_metrics_done) struct lp_metrics metrics = {0};
     int rc = lp_input_read(path, LP_RESULT_BYTES_MAX, &input, err);
@@ -53,12 +54,48 @@ static int read_result(const char *path, struct lp_locale locale, struct results
     const struct lp_file_format *format = lp_file_format_sniff_input(LP_CONTENT_METRICS, &input);
     if (format && format->sniff != lp_result_json_sniff) {
         rc = lp_history_parse_for_report(&input, locale, result, &metrics, err);
-    } else if ((rc = lp_result_json_parse(&input, result, err)) == 0 && result->kind->metrics) {
+    } else if ((rc = lp_result_json_parse(&input, result, err)) == 0 && results->may_have_trend &&
+               result->kind->metrics) {
         rc = lp_metrics_from_result(result, input.name, &metrics, err);
         lp_metrics_finalize(&metrics);
     }
-    if (rc == 0 && metrics.kind && result->kind != &lp_history_kind)
+    if (rc == 0 && results->may_have_trend && metrics.kind && result->kind != &lp_history_kind)
         lp_history_add_file(&results->runs, &metrics, input.name, &results->run_warnings);
+    return rc;
+}
+
+static bool can_be_read_again(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Of many runs, most likely only the trend is drawn, so they are not kept. */
+static int read_results(const struct lp_arguments *arguments, struct results *results,
+                        struct lp_error *err)
+{
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        struct lp_result *result = LP_APPEND(results->items, results->count);
+        int rc =
+            read_result(arguments->operands[i], lp_locale_from(arguments), results, result, err);
+        if (rc < 0)
+            return rc;
+        if (results->runs.run_count > DRAWN_RUNS_MAX && can_be_read_again(arguments->operands[i]))
+            lp_result_done(result);
+    }
+    return 0;
+}
+
+/* They turned out to have no trend. */
+static int read_dropped_results(const struct lp_arguments *arguments, struct results *results,
+                                struct lp_error *err)
+{
+    int rc = 0;
+    results->may_have_trend = false;
+    for (size_t i = 0; rc == 0 && i < results->count; i++)
+        if (!results->items[i].kind)
+            rc = read_result(arguments->operands[i], lp_locale_from(arguments), results,
+                             &results->items[i], err);
     return rc;
 }
 
@@ -124,17 +161,22 @@ static int run(const struct lp_arguments *arguments)
     int rc = tag && !lp_exporter_find(format)
                  ? lp_error_invalid(&err, "--tag needs --format hlog or hgrm")
                  : lp_output_check("-o", path, arguments->operands, arguments->operand_count, &err);
-    LP_AUTO(results_done) struct results results = {0};
-    for (size_t i = 0; rc == 0 && i < arguments->operand_count; i++)
-        rc = read_result(arguments->operands[i], lp_locale_from(arguments), &results, &err);
+    const bool is_for_people =
+        !lp_exporter_find(format) && strcmp(format, "csv") != 0 && strcmp(format, "junit") != 0;
+    LP_AUTO(results_done)
+    struct results results = {.may_have_trend = is_for_people &&
+                                                !lp_arguments_has(arguments, "each") &&
+                                                arguments->operand_count >= LP_TREND_RUNS_MIN};
+    if (rc == 0)
+        rc = read_results(arguments, &results, &err);
+    const bool has_trend = rc == 0 && results.may_have_trend && add_trend(&results);
+    if (rc == 0 && !has_trend)
+        rc = read_dropped_results(arguments, &results, &err);
     if (rc < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     if (lp_exporter_find(format))
         return export_histograms(lp_exporter_find(format), &results, tag, path);
 
-    const bool is_for_people = strcmp(format, "csv") != 0 && strcmp(format, "junit") != 0;
-    const bool has_trend =
-        is_for_people && !lp_arguments_has(arguments, "each") && add_trend(&results);
     LP_AUTO(lp_freep) const char **names = lp_alloc_array(results.count, sizeof *names);
     names[0] = "all runs";
     memcpy(names + has_trend, arguments->operands, arguments->operand_count * sizeof *names);

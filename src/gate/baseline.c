@@ -60,6 +60,7 @@ struct lp_baseline lp_baseline_make(struct lp_metrics *runs, const struct lp_bas
         keep_wanted(kept, &all.jobs[i], lp_metrics_find_job(&replaced->metrics, all.jobs[i].name));
     if (kept->jobs)
         qsort(kept->jobs, kept->job_count, sizeof *kept->jobs, compare_jobs);
+    lp_metrics_index_jobs(kept);
     for (size_t i = 0; i < replaced->bands.count; i++)
         lp_bands_add(&baseline.bands, replaced->bands.items[i].pattern,
                      replaced->bands.items[i].band);

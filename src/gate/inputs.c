@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/random.h"
 #include "command/flag_values.h"
@@ -13,6 +14,8 @@
 #include "result/result_json.h"
 #include "text/format.h"
 #include "text/json/json.h"
+
+#define LARGE_FILE_BYTES ((size_t)16 << 20)
 
 const char lp_band_help[] = "Other bands, as [JOB:]METRIC=WARN,FAIL with wildcards: "
                             "'*_p99_9_ms=50%,100%'. METRIC=off leaves a metric out.";
@@ -33,7 +36,7 @@ static void pass_on_warnings(const struct lp_warnings *own, const char *name,
 static int read_result(const struct lp_metrics_reading *reading, struct lp_error *err)
 {
     LP_AUTO(lp_result_done) struct lp_result result = {0};
-    int rc = lp_result_json_parse(reading->input, &result, err);
+    int rc = lp_result_json_parse_totals(reading->input, &result, err);
     if (rc == 0)
         rc = lp_metrics_from_result(&result, reading->input->name, reading->metrics, err);
     reading->account->used = reading->metrics->job_count;
@@ -57,8 +60,11 @@ static int refuse(const struct lp_input *input, struct lp_error *err)
         input->name);
 }
 
+/* Baselines and histories keep these ids, so the slow hash stays for files of ordinary size. */
 static char *identify(const struct lp_input *input)
 {
+    if (input->size > LARGE_FILE_BYTES)
+        return lp_format("%016" PRIx64, XXH3_64bits(input->data, input->size));
     uint64_t hash = 0;
     for (size_t i = 0; i < input->size; i++)
         hash = lp_random_derive(hash, (unsigned char)input->data[i]);

@@ -23,7 +23,6 @@
  * from all the intervals of all other logs. */
 #define FIRST_INTERVAL_BITS 32
 #define ANY_INTERVAL_BITS 64
-/* Rows are searched in order. */
 #define TAGS_MAX 10000
 
 struct reader {
@@ -37,9 +36,10 @@ struct reader {
     uint64_t samples;
     uint64_t opening; /* A hash of the intervals so far, until the account has it as its id. */
     char *first;      /* The first interval that identifies the run, as text. */
-    uint64_t exported_from;  /* The hash of the measurement that the heading names; else 0. */
-    bool marked;             /* An interval has been, since the last heading. */
-    struct lp_interner seen; /* The intervals that no run would have twice. */
+    uint64_t exported_from;   /* The hash of the measurement that the heading names; else 0. */
+    bool marked;              /* An interval has been, since the last heading. */
+    struct lp_interner seen;  /* The intervals that no run would have twice. */
+    struct lp_interner names; /* Of the rows, in their order. */
 };
 
 struct interval {
@@ -52,6 +52,7 @@ static void reader_done(struct reader *reader)
 {
     free(reader->first);
     lp_interner_done(&reader->seen);
+    lp_interner_done(&reader->names);
 }
 
 static const char *after(const char *text, const char *prefix)
@@ -163,10 +164,10 @@ static struct lp_row *row_for(struct reader *reader, const char *tag)
     const char *name = *tag ? tag : "untagged";
     name = reader->options->job ? reader->options->job : name;
     const char *op = reader->options->op ? reader->options->op : "unknown";
-    struct lp_row *row = lp_step_find_row(reader->step, name, op);
-    if (row)
-        return row;
-    row = LP_APPEND(reader->step->rows, reader->step->row_count);
+    const uint32_t index = lp_interner_add(&reader->names, lp_slice_of(name));
+    if (index < reader->step->row_count)
+        return &reader->step->rows[index];
+    struct lp_row *row = LP_APPEND(reader->step->rows, reader->step->row_count);
     *row = (struct lp_row){
         .name = lp_strdup(name),
         .op = lp_strdup(op),

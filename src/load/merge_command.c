@@ -15,6 +15,8 @@ struct merge {
     struct lp_result result; /* All but the steps. */
     struct lp_step_sum *steps;
     size_t step_count;
+    struct lp_interner settings; /* The labels of the steps. */
+    size_t last_index;           /* Of the step that was last added to. */
     struct lp_overlaps overlaps;
     size_t added, incomplete;
     unsigned __int128 count_bound; /* No count of the sum is larger. */
@@ -26,6 +28,7 @@ static void merge_done(struct merge *merge)
     for (size_t i = 0; i < merge->step_count; i++)
         lp_step_sum_done(&merge->steps[i]);
     free(merge->steps);
+    lp_interner_done(&merge->settings);
     lp_overlaps_done(&merge->overlaps);
     lp_result_done(&merge->result);
 }
@@ -89,19 +92,38 @@ static size_t index_of_new_setting(const struct merge *merge, const struct lp_st
     return index;
 }
 
+static bool has_setting(const struct merge *merge, size_t index, const struct lp_step *step)
+{
+    return index < merge->step_count &&
+           lp_load_same_setting(lp_load_of(&merge->result), &merge->steps[index].step, step);
+}
+
+/* Where the step's sum is, or belongs. The repeats of a setting are neighbours, in rising order. */
+static size_t index_of(struct merge *merge, const struct lp_step *step)
+{
+    LP_AUTO(lp_freep) char *label = lp_load_label(lp_load_of(&merge->result), step->values);
+    const uint32_t known = merge->settings.count;
+    const bool is_new = lp_interner_add(&merge->settings, lp_slice_of(label)) == known;
+    /* Inputs mostly have their steps in one order. */
+    for (size_t i = 0; !is_new && i < merge->step_count; i++) {
+        size_t index = (merge->last_index + i) % merge->step_count;
+        if (!has_setting(merge, index, step))
+            continue;
+        while (has_setting(merge, index - 1, step) &&
+               merge->steps[index - 1].step.repeat >= step->repeat)
+            index--;
+        while (has_setting(merge, index, step) && merge->steps[index].step.repeat < step->repeat)
+            index++;
+        return index;
+    }
+    return index_of_new_setting(merge, step);
+}
+
 static struct lp_step_sum *sum_for(struct merge *merge, const struct lp_step *step)
 {
-    size_t index = SIZE_MAX;
-    for (size_t i = 0; i < merge->step_count; i++) {
-        const struct lp_step *other = &merge->steps[i].step;
-        if (!lp_load_same_setting(lp_load_of(&merge->result), other, step))
-            continue;
-        if (other->repeat == step->repeat)
-            return &merge->steps[i];
-        index = other->repeat < step->repeat ? i + 1 : LP_MIN(index, i);
-    }
-    if (index == SIZE_MAX)
-        index = index_of_new_setting(merge, step);
+    const size_t index = merge->last_index = index_of(merge, step);
+    if (has_setting(merge, index, step) && merge->steps[index].step.repeat == step->repeat)
+        return &merge->steps[index];
     const struct lp_step_sum empty = *LP_APPEND(merge->steps, merge->step_count);
     memmove(&merge->steps[index + 1], &merge->steps[index],
             (merge->step_count - 1 - index) * sizeof empty);
@@ -151,8 +173,9 @@ static void add_probes(struct lp_probe_records *merged, const struct lp_probe_re
 }
 
 /* Refuses an input that is in the merge already, that varies other keys than the rest, or that
- * would make a count overflow. `name` is for messages. */
-static int add_result(struct merge *merge, const struct lp_result *input, const char *name,
+ * would make a count overflow. `name` is for messages. Each of its steps is emptied once it is
+ * added, so that a large input is not in memory twice. */
+static int add_result(struct merge *merge, struct lp_result *input, const char *name,
                       struct lp_error *err)
 {
     const struct lp_load *load = lp_load_of(input);
@@ -171,8 +194,10 @@ static int add_result(struct merge *merge, const struct lp_result *input, const 
     for (size_t i = 0; i < input->warnings.count; i++)
         lp_warnings_add(&merge->result.warnings, input->warnings.items[i].code, "%s",
                         input->warnings.items[i].message);
-    for (size_t i = 0; i < load->step_count; i++)
+    for (size_t i = 0; i < load->step_count; i++) {
         lp_step_sum_add(sum_for(merge, &load->steps[i]), &load->steps[i], name);
+        lp_step_done(&load->steps[i]);
+    }
     merge->added++;
     return 0;
 }

@@ -50,6 +50,9 @@ struct lp_noise lp_noise_between(const struct lp_timeline *timeline, double from
         lp_histogram_merge(&blocks[block], &timeline->items[i].latency);
         sizes[block]++;
     }
+    LP_AUTO(lp_histogram_done) struct lp_histogram all = {0};
+    for (size_t i = 0; i < count; i++)
+        lp_histogram_merge(&all, &blocks[i]);
     struct moments rates = {0};
     struct moments within[LP_PERCENTILE_COUNT] = {0};
     struct moments without[LP_PERCENTILE_COUNT] = {0};
@@ -57,9 +60,11 @@ struct lp_noise lp_noise_between(const struct lp_timeline *timeline, double from
         moments_add(&rates, (double)blocks[i].count / sizes[i]);
         add_percentiles(within, &blocks[i]);
         LP_AUTO(lp_histogram_done) struct lp_histogram others = {0};
+        lp_histogram_merge(&others, &all);
+        lp_histogram_subtract(&others, &blocks[i]);
+        others.max_ns = 0; /* The blocks know it more exactly than the slots do. */
         for (size_t j = 0; j < count; j++)
-            if (j != i)
-                lp_histogram_merge(&others, &blocks[j]);
+            others.max_ns = LP_MAX(others.max_ns, j == i ? 0 : blocks[j].max_ns);
         add_percentiles(without, &others);
     }
     for (size_t i = 0; i < count; i++)

@@ -49,7 +49,7 @@ double lp_samples_bits(const struct lp_histogram *samples)
 {
     double bits = 0;
     for (size_t i = 0; i < samples->bin_count; i++)
-        bits += 1 + log2((double)samples->bins[i].count) / 2;
+        bits += samples->bins[i].count == 1 ? 1 : 1 + log2((double)samples->bins[i].count) / 2;
     return samples->count ? bits - log2((double)samples->count) / 2 : 0;
 }
 
@@ -58,17 +58,6 @@ void lp_overlaps_done(struct lp_overlaps *overlaps)
     lp_interner_done(&overlaps->marks);
     free(overlaps->owners);
     *overlaps = (struct lp_overlaps){0};
-}
-
-/* An id is that of the whole measurement and, for a file that grows, "+" and that of its start. */
-static bool same_measurement(const struct lp_input_summary *a, const struct lp_input_summary *b)
-{
-    if (strcmp(a->format, b->format) != 0 || strcmp(a->format, "longpole") == 0)
-        return strcmp(a->id, b->id) == 0;
-    size_t a_size = strcspn(a->id, "+");
-    size_t b_size = strcspn(b->id, "+");
-    return (a_size == b_size && memcmp(a->id, b->id, a_size) == 0) ||
-           (a->id[a_size] && strcmp(a->id + a_size, b->id + b_size) == 0);
 }
 
 struct key {
@@ -80,7 +69,8 @@ static bool key_of(const char *mark, enum lp_mark_role role, enum lp_mark_role a
 {
     if (mark[0] != '0' + (int)role && mark[0] != '0' + LP_MARK_BOTH)
         return false;
-    snprintf(key->text, sizeof key->text, "%d%.16s", (int)as, mark + 1);
+    key->text[0] = (char)('0' + (int)as);
+    *(char *)mempcpy(key->text + 1, mark + 1, strnlen(mark + 1, 16)) = '\0';
     return true;
 }
 
@@ -89,24 +79,25 @@ static struct lp_slice slice_of(const struct key *key)
     return (struct lp_slice){key->text, strlen(key->text)};
 }
 
-/* Its own marks, and the one that follows from its id, which the oldest results have too. */
+/* Its own marks, and those that follow from its id, which the oldest results have too. An id is
+ * that of the whole measurement and, for a file that grows, "+" and that of its start. */
 static struct lp_inputs with_all_marks(const struct lp_inputs *inputs)
 {
     struct lp_inputs all = {0};
     for (size_t i = 0; i < inputs->count; i++) {
         lp_inputs_add_copy(&all, &inputs->items[i]);
         lp_mark_add(&all.items[i], LP_MARK_BOTH, lp_hash_measurement(inputs->items[i].id));
+        const char *start = strchr(inputs->items[i].id, '+');
+        if (start && strcmp(inputs->items[i].format, "longpole") != 0)
+            lp_mark_add(&all.items[i], LP_MARK_BOTH,
+                        lp_hash_text(lp_hash_text(2, inputs->items[i].format), start));
     }
     return all;
 }
 
 /* The index of an input that this one overlaps, or SIZE_MAX. */
-static size_t find_overlap(const struct lp_overlaps *overlaps, const struct lp_inputs *merged,
-                           const struct lp_input_summary *input)
+static size_t find_overlap(const struct lp_overlaps *overlaps, const struct lp_input_summary *input)
 {
-    for (size_t i = 0; i < merged->count; i++)
-        if (same_measurement(input, &merged->items[i]))
-            return i;
     for (size_t i = 0; i < input->mark_count; i++) {
         for (enum lp_mark_role role = LP_MARK_HAS; role <= LP_MARK_FORBIDS; role++) {
             struct key key;
@@ -138,7 +129,7 @@ int lp_overlaps_add(struct lp_overlaps *overlaps, struct lp_inputs *merged,
 {
     LP_AUTO(lp_inputs_done) struct lp_inputs all = with_all_marks(inputs);
     for (size_t i = 0; i < all.count; i++) {
-        size_t other = find_overlap(overlaps, merged, &all.items[i]);
+        size_t other = find_overlap(overlaps, &all.items[i]);
         if (other != SIZE_MAX)
             return lp_error_invalid(
                 err,

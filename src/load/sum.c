@@ -48,26 +48,27 @@ static struct lp_timeline take_timeline(struct lp_timeline_sum *sum, bool togeth
 void lp_row_sum_done(struct lp_row_sum *sum)
 {
     lp_row_done(&sum->row);
+    lp_interner_done(&sum->agents);
     lp_timeline_done(&sum->intervals.timeline);
     *sum = (struct lp_row_sum){0};
 }
 
-static struct lp_source *source_for(struct lp_row *row, const char *agent)
+static struct lp_source *source_for(struct lp_row_sum *sum, const char *agent)
 {
-    for (size_t i = row->source_count; i > 0; i--) {
-        const char *other = row->sources[i - 1].agent;
-        if (other && agent ? strcmp(other, agent) == 0 : other == agent)
-            return &row->sources[i - 1];
-    }
-    struct lp_source *source = LP_APPEND(row->sources, row->source_count);
-    *source = (struct lp_source){.agent = lp_strdup(agent), .shard = LP_ALL_SHARDS};
-    return source;
+    struct lp_row *row = &sum->row;
+    /* No name holds a NUL. */
+    const uint32_t index =
+        lp_interner_add(&sum->agents, agent ? lp_slice_of(agent) : (struct lp_slice){"", 1});
+    if (index == row->source_count)
+        *LP_APPEND(row->sources, row->source_count) =
+            (struct lp_source){.agent = lp_strdup(agent), .shard = LP_ALL_SHARDS};
+    return &row->sources[index];
 }
 
-static void add_sources(struct lp_row *row, const struct lp_row *part)
+static void add_sources(struct lp_row_sum *sum, const struct lp_row *part)
 {
     for (size_t i = 0; i < part->source_count; i++) {
-        struct lp_source *source = source_for(row, part->sources[i].agent);
+        struct lp_source *source = source_for(sum, part->sources[i].agent);
         if (!source->host)
             source->host = lp_strdup(part->sources[i].host);
         source->ok += part->sources[i].ok;
@@ -86,7 +87,7 @@ void lp_row_sum_add(struct lp_row_sum *sum, const struct lp_row *part, double ac
         sum->row.rate = part->rate;
     }
     lp_row_add(&sum->row, part);
-    add_sources(&sum->row, part);
+    add_sources(sum, part);
     add_timeline(&sum->intervals, part);
     lp_spans_merge(&sum->row.ran, &part->ran);
     sum->undated |= part->ran.count == 0;
@@ -164,6 +165,7 @@ struct lp_row lp_row_sum_take(struct lp_row_sum *sum, bool together)
         lp_spans_done(&row->ran);
     if (row->unknown.service)
         lp_histogram_done(&row->service);
+    lp_interner_done(&sum->agents);
     return LP_MOVE(*row);
 }
 
@@ -172,17 +174,16 @@ void lp_step_sum_done(struct lp_step_sum *sum)
     for (size_t i = 0; i < sum->row_count; i++)
         lp_row_sum_done(&sum->rows[i]);
     free(sum->rows);
+    lp_interner_done(&sum->row_names);
     lp_step_done(&sum->step);
     *sum = (struct lp_step_sum){0};
 }
 
 static struct lp_row_sum *row_for(struct lp_step_sum *sum, const struct lp_row *part)
 {
-    for (size_t i = 0; i < sum->row_count; i++)
-        if (strcmp(sum->rows[i].row.name, part->name) == 0 &&
-            strcmp(sum->rows[i].row.op, part->op) == 0)
-            return &sum->rows[i];
-    return LP_APPEND(sum->rows, sum->row_count);
+    LP_AUTO(lp_freep) char *key = lp_format("%zu %s%s", strlen(part->op), part->op, part->name);
+    const uint32_t index = lp_interner_add(&sum->row_names, lp_slice_of(key));
+    return index < sum->row_count ? &sum->rows[index] : LP_APPEND(sum->rows, sum->row_count);
 }
 
 static void copy_setting(struct lp_step *step, const struct lp_step *part)

@@ -4,6 +4,7 @@
  * A zeroed struct is an empty sum. */
 #pragma once
 
+#include "base/interner.h"
 #include "load/load.h"
 
 /* Intervals can be added only where they cover the same times. The sum of any others is "not
@@ -17,6 +18,7 @@ struct lp_timeline_sum {
 
 struct lp_row_sum {
     struct lp_row row;
+    struct lp_interner agents; /* Of the row's sources, in their order. */
     struct lp_timeline_sum intervals;
     size_t parts;
     bool undated;               /* Some part does not say when it ran. */
@@ -44,6 +46,7 @@ struct lp_step_sum {
     struct lp_step step; /* All but the rows. */
     struct lp_row_sum *rows;
     size_t row_count;
+    struct lp_interner row_names; /* With their operations, in the rows' order. */
     size_t parts;
 };
 

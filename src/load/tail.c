@@ -25,7 +25,8 @@
 void lp_tail_done(struct lp_tail *tail)
 {
     for (size_t i = 0; i < tail->count; i++)
-        lp_histogram_done(&tail->owners[i].latency);
+        if (tail->owners[i].owns_latency)
+            lp_histogram_done(&tail->owners[i].latency);
     free(tail->owners);
     *tail = (struct lp_tail){0};
 }
@@ -67,11 +68,17 @@ static void gather_owners(struct lp_tail *tail, const struct lp_row *const *rows
     if (all_count > 0)
         qsort(all, all_count, sizeof *all, by_name);
     for (size_t i = 0; i < all_count; i++) {
-        if (i == 0 || by_name(&all[i - 1], &all[i]) != 0)
+        const bool is_first = i == 0 || by_name(&all[i - 1], &all[i]) != 0;
+        if (is_first)
             LP_APPEND(tail->owners, tail->count)->name = all[i].name;
         struct lp_tail_owner *owner = &tail->owners[tail->count - 1];
         const struct lp_source *source = all[i].source;
-        lp_histogram_merge(&owner->latency, &source->latency);
+        owner->owns_latency =
+            !is_first || (i + 1 < all_count && by_name(&all[i], &all[i + 1]) == 0);
+        if (owner->owns_latency)
+            lp_histogram_merge(&owner->latency, &source->latency);
+        else
+            owner->latency = source->latency;
         owner->samples = owner->latency.count;
         owner->ok += source->ok;
         owner->errors +=
@@ -194,11 +201,10 @@ static bool is_slower(const struct search *search, const struct lp_tail_owner *o
            fmax(SLOWER * rest_ns, rest_ns + noise_ns(search, in_tail));
 }
 
-/* Whether it owns the `samples` that lie in `slot` or beyond. */
-static bool owns(const struct search *search, const struct lp_tail_owner *owner, uint32_t slot,
+/* Whether it owns a tail of `samples`, of which it has `in_tail`. */
+static bool owns(const struct search *search, const struct lp_tail_owner *owner, uint64_t in_tail,
                  uint64_t samples)
 {
-    const uint64_t in_tail = count_from(&owner->latency, slot);
     const struct draw draw = {(double)search->all.count, (double)samples, (double)owner->samples,
                               (double)in_tail};
     if (!is_beyond_chance(draw, CUTS_MAX * (double)search->tail->count))
@@ -219,7 +225,7 @@ static bool cut_at(const struct search *search, uint32_t slot)
         owner->in_tail = count_from(&owner->latency, slot);
         owner->share = (double)owner->in_tail / (double)tail->samples;
         owner->fair_share = (double)owner->samples / (double)search->all.count;
-        owner->stands_out = owns(search, owner, slot, tail->samples);
+        owner->stands_out = owns(search, owner, owner->in_tail, tail->samples);
         any |= owner->stands_out;
     }
     return any;
@@ -232,9 +238,10 @@ static void find_far_owners(const struct search *search, uint32_t slot)
     const uint64_t samples = count_from(&search->all, slot);
     tail->far_from_ns = lp_histogram_slot_low(slot);
     for (struct lp_tail_owner *owner = tail->owners; owner < tail->owners + tail->count; owner++) {
-        if (!owner->stands_out && owns(search, owner, slot, samples)) {
+        const uint64_t far_out = count_from(&owner->latency, slot);
+        if (!owner->stands_out && owns(search, owner, far_out, samples)) {
             owner->stands_out = true;
-            owner->far_out = count_from(&owner->latency, slot);
+            owner->far_out = far_out;
         }
     }
 }

@@ -15,6 +15,7 @@ struct lp_tail_owner {
     uint64_t ok, errors;
     bool fails; /* It has no success where others have, or far more than its share of errors. */
     struct lp_histogram latency;
+    bool owns_latency; /* An owner with one source borrows that one's. */
 };
 
 struct lp_tail {

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -379,6 +380,23 @@ static int finish(struct lp_job *job, struct lp_error *err)
     return rc < 0 ? rc : count_slots(job, err);
 }
 
+/* Checking a plan reads every job at every step, and most of a job is its type's defaults. */
+static struct type_defaults {
+    struct lp_job job;
+    char scope_name[64];
+} type_defaults[LP_JOB_TYPES_MAX];
+
+static void find_type_defaults(void)
+{
+    for (uint32_t type = 0; lp_job_type_names[type]; type++) {
+        struct type_defaults *defaults = &type_defaults[type];
+        lp_keys_set_defaults(lp_job_keys, 1U << type, &defaults->job);
+        defaults->job.type = type;
+        snprintf(defaults->scope_name, sizeof defaults->scope_name, "a job of type %s",
+                 lp_job_type_names[type]);
+    }
+}
+
 int lp_job_read(const struct lp_node *node, uint32_t plan_shards, const struct lp_node *data,
                 struct lp_job *job, struct lp_error *err)
 {
@@ -390,9 +408,13 @@ int lp_job_read(const struct lp_node *node, uint32_t plan_shards, const struct l
     if (rc < 0)
         return rc;
 
-    LP_AUTO(lp_freep)
-    char *scope_name = lp_format("a job of type %s", lp_job_type_names[job->type]);
-    rc = lp_keys_read(lp_job_keys, 1U << job->type, scope_name, node, job, err);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_type_defaults);
+    const char *scope_name = type_defaults[job->type].scope_name;
+    *job = type_defaults[job->type].job;
+    job->node = node;
+    job->data = data;
+    rc = lp_keys_read_given(lp_job_keys, 1U << job->type, scope_name, node, job, err);
     if (rc == 0 && job->shard_info)
         rc = read_shard_info(job, scope_name, err);
     if (rc == 0)

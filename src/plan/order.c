@@ -137,3 +137,16 @@ int lp_plan_order_jobs(struct lp_plan *plan, struct lp_error *err)
     }
     return 0;
 }
+
+double lp_plan_step_time_ns(const struct lp_plan *plan)
+{
+    double total_ns = 0;
+    for (uint32_t stage = 0; stage < plan->stage_count; stage++) {
+        uint64_t longest_ns = 0;
+        for (size_t i = 0; i < plan->job_count; i++)
+            if (plan->jobs[i].stage == stage)
+                longest_ns = LP_MAX(longest_ns, lp_job_end_ns(&plan->jobs[i]));
+        total_ns += (double)(plan->warmup_ns + longest_ns);
+    }
+    return total_ns;
+}

@@ -11,3 +11,5 @@ struct lp_plan;
 
 /* Sets the plan's stage_count, and each job's stage, start_ns, waits and predecessors. */
 int lp_plan_order_jobs(struct lp_plan *plan, struct lp_error *err);
+/* How long one step makes load, with its warm-ups, if nothing ends a job sooner. */
+double lp_plan_step_time_ns(const struct lp_plan *plan);

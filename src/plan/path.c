@@ -22,7 +22,6 @@ int lp_plan_path_job(const struct lp_node *document, const char *path, size_t *i
         const char *name = lp_node_text(jobs->items[i], "name");
         if (!name)
             continue;
-        lp_suggest_offer(&suggestion, name);
         if (strlen(name) > longest && (after(path, name) || strcmp(path, name) == 0)) {
             longest = strlen(name);
             *index = i;
@@ -31,6 +30,9 @@ int lp_plan_path_job(const struct lp_node *document, const char *path, size_t *i
     }
     if (longest > 0)
         return 0;
+    for (size_t i = 0; jobs && i < jobs->count; i++)
+        if (lp_node_text(jobs->items[i], "name"))
+            lp_suggest_offer(&suggestion, lp_node_text(jobs->items[i], "name"));
     if (!lp_suggest_is_near(&suggestion))
         return lp_error_invalid(err, "no job is called \"%s\"", head);
     return lp_error_invalid(err, "no job is called \"%s\"; did you mean \"%s\"?", head,

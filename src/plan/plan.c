@@ -263,10 +263,10 @@ static void add_parts(struct lp_job *job)
 static int read_limits(struct lp_plan *plan, struct lp_error *err)
 {
     LP_AUTO(lp_node_freep) struct lp_node *none = lp_node_new(LP_NODE_MAP, "limits");
+    struct lp_limits defaults = {0};
+    lp_keys_set_defaults(lp_limit_keys, LP_SCOPE_ALL, &defaults);
     for (size_t i = 0; i < plan->job_count; i++) {
-        int rc =
-            lp_keys_read(lp_limit_keys, LP_SCOPE_ALL, "limits", none, &plan->jobs[i].limits, err);
-        assert(rc == 0);
+        plan->jobs[i].limits = defaults;
         plan->jobs[i].limits.ops = plan->jobs[i].ops;
         plan->jobs[i].limits.op_count = plan->jobs[i].op_count;
     }
@@ -287,9 +287,15 @@ static int read_limits(struct lp_plan *plan, struct lp_error *err)
 int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp_plan *out,
                  struct lp_error *err)
 {
+    return lp_plan_take(lp_node_copy(document), usable_cpus, out, err);
+}
+
+int lp_plan_take(struct lp_node *document, uint32_t usable_cpus, struct lp_plan *out,
+                 struct lp_error *err)
+{
     LP_AUTO(lp_plan_done)
     struct lp_plan plan = {
-        .document = lp_node_copy(document),
+        .document = document,
         .shards = LP_MIN(usable_cpus, LP_SHARDS_MAX),
     };
     int rc = lp_keys_read(lp_plan_keys, LP_SCOPE_ALL, "a plan", plan.document, &plan, err);

@@ -53,6 +53,9 @@ extern const struct lp_key lp_plan_keys[];
  * `usable_cpus` is the default for `shards`. */
 int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp_plan *out,
                  struct lp_error *err);
+/* The same, but it takes the document itself, even when it fails. */
+int lp_plan_take(struct lp_node *document, uint32_t usable_cpus, struct lp_plan *out,
+                 struct lp_error *err);
 void lp_plan_done(struct lp_plan *plan);
 /* A new document with every default filled in and no secrets. */
 struct lp_node *lp_plan_write(const struct lp_plan *plan);

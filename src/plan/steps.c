@@ -225,10 +225,14 @@ int lp_setting_apply(const struct lp_node *setting, struct lp_node *document, st
 int lp_setting_plan(const struct lp_node *setting, const struct lp_plan *plan, struct lp_plan *out,
                     struct lp_error *err)
 {
-    LP_AUTO(lp_node_freep) struct lp_node *document = lp_node_copy(plan->document);
-    lp_node_remove(document, "steps");
+    /* The steps may list thousands of values, so they are not copied only to be removed. */
+    LP_AUTO(lp_node_freep)
+    struct lp_node *document = lp_node_new(LP_NODE_MAP, plan->document->location);
+    for (size_t i = 0; i < plan->document->count; i++)
+        if (strcmp(plan->document->items[i]->key, "steps") != 0)
+            lp_node_append(document, lp_node_copy(plan->document->items[i]));
     int rc = lp_setting_apply(setting, document, err);
-    return rc < 0 ? rc : lp_plan_read(document, plan->shards, out, err);
+    return rc < 0 ? rc : lp_plan_take(LP_TAKE(document), plan->shards, out, err);
 }
 
 int lp_progression_plan(const struct lp_progression *progression, const struct lp_plan *plan,

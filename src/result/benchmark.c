@@ -70,14 +70,6 @@ struct lp_measure_name lp_benchmark_measure(struct lp_slice what, struct lp_slic
     return named(what, what, ending, 1);
 }
 
-/* A benchmark's figures come together, so the last job is nearly always the one. */
-static struct lp_metric_job *job_named(struct lp_metrics *metrics, const char *name)
-{
-    if (metrics->job_count > 0 && strcmp(metrics->jobs[metrics->job_count - 1].name, name) == 0)
-        return &metrics->jobs[metrics->job_count - 1];
-    return lp_metrics_job(metrics, name);
-}
-
 void lp_benchmark_add_estimate(const struct lp_metrics_reading *reading, const char *job,
                                const char *name, double value, double error)
 {
@@ -89,7 +81,7 @@ void lp_benchmark_add_estimate(const struct lp_metrics_reading *reading, const c
     LP_AUTO(lp_freep) char *other = is_taken ? lp_format("%s (value)", name) : NULL;
     for (char *at = other; at && (at = strchr(at, '_'));)
         *at = ' ';
-    lp_metric_add_run(job_named(reading->metrics, job), other ? other : name,
+    lp_metric_add_run(lp_metrics_job(reading->metrics, job), other ? other : name,
                       (struct lp_metric_run){.value = value, .noise = error / value});
 }
 
@@ -101,7 +93,7 @@ void lp_benchmark_add(const struct lp_metrics_reading *reading, const char *job,
 
 void lp_benchmark_fail(const struct lp_metrics_reading *reading, const char *job)
 {
-    job_named(reading->metrics, job)->was_idle = true;
+    lp_metrics_job(reading->metrics, job)->was_idle = true;
 }
 
 static void thin(struct lp_metric *metric)
@@ -136,6 +128,7 @@ int lp_benchmark_finish(const struct lp_metrics_reading *reading, struct lp_erro
             thin(&job.metrics[j]);
     }
     reading->account->used = metrics->job_count = kept;
+    lp_metrics_index_jobs(metrics);
     metrics->kind = lp_strdup(LP_METRICS_BENCHMARK);
     metrics->run_count = 1;
     lp_reasons_add(&reading->account->reasons, "failed", failed.job_count, NULL);

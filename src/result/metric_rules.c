@@ -7,10 +7,11 @@
 
 #define USUAL .band = {0.10, 0.25}
 
-#define STATUS_PATTERN "*_status_*"
+#define STATUS_WORD "_status_"
+#define RECENT_NAMES 32
 
 static const struct lp_metric_rule rules[] = {
-    {STATUS_PATTERN, .band = {0.01, 0.05}, .unit = LP_METRIC_SHARE, .absolute = true,
+    {"*" STATUS_WORD "*", .band = {0.01, 0.05}, .unit = LP_METRIC_SHARE, .absolute = true,
      .expected = true, .per_op = true},
     {"*_reply_bytes", USUAL, .unit = LP_METRIC_BYTES, .either_way = true, .expected = true,
      .per_op = true},
@@ -113,15 +114,30 @@ static const struct lp_metric_rule *guessed_rule(const char *name)
     return &other;
 }
 
+/* Thousands of jobs have the same few names, and each takes dozens of patterns to place. */
 const struct lp_metric_rule *lp_metric_rule(const char *name)
 {
+    static _Thread_local struct {
+        char name[56];
+        const struct lp_metric_rule *rule;
+    } recent[RECENT_NAMES];
+    static _Thread_local size_t oldest;
+    for (size_t i = 0; i < RECENT_NAMES && recent[i].rule; i++)
+        if (strcmp(recent[i].name, name) == 0)
+            return recent[i].rule;
     const struct lp_metric_rule *rule = known_rule(name);
-    return rule ? rule : guessed_rule(name);
+    rule = rule ? rule : guessed_rule(name);
+    if (strlen(name) < sizeof recent->name) {
+        memcpy(recent[oldest].name, name, strlen(name) + 1);
+        recent[oldest].rule = rule;
+        oldest = (oldest + 1) % RECENT_NAMES;
+    }
+    return rule;
 }
 
 bool lp_metric_is_status(const char *name)
 {
-    return fnmatch(STATUS_PATTERN, name, 0) == 0;
+    return strstr(name, STATUS_WORD) != NULL;
 }
 
 bool lp_metric_is_basic(const char *name)

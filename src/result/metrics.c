@@ -23,6 +23,7 @@ void lp_metrics_done(struct lp_metrics *metrics)
         free(job->name);
     }
     free(metrics->jobs);
+    lp_interner_done(&metrics->job_names);
     free(metrics->kind);
     lp_node_free(metrics->workload);
     free(metrics->latency);
@@ -35,12 +36,18 @@ void lp_metrics_done(struct lp_metrics *metrics)
     *metrics = (struct lp_metrics){0};
 }
 
+void lp_metrics_index_jobs(struct lp_metrics *metrics)
+{
+    lp_interner_done(&metrics->job_names);
+    for (size_t i = 0; i < metrics->job_count; i++)
+        lp_interner_add(&metrics->job_names, lp_slice_of(metrics->jobs[i].name));
+}
+
 struct lp_metric_job *lp_metrics_find_job(const struct lp_metrics *metrics, const char *name)
 {
-    for (size_t i = 0; i < metrics->job_count; i++)
-        if (strcmp(metrics->jobs[i].name, name) == 0)
-            return &metrics->jobs[i];
-    return NULL;
+    assert(metrics->job_names.count == metrics->job_count);
+    const uint32_t index = lp_interner_find(&metrics->job_names, lp_slice_of(name));
+    return index == LP_NO_NAME ? NULL : &metrics->jobs[index];
 }
 
 struct lp_metric *lp_metric_find(const struct lp_metric_job *job, const char *name)
@@ -57,6 +64,7 @@ struct lp_metric_job *lp_metrics_job(struct lp_metrics *metrics, const char *nam
     if (!job) {
         job = LP_APPEND(metrics->jobs, metrics->job_count);
         job->name = lp_strdup(name);
+        lp_interner_add(&metrics->job_names, lp_slice_of(name));
     }
     return job;
 }

@@ -74,6 +74,7 @@ struct lp_metric_job {
 struct lp_metrics {
     struct lp_metric_job *jobs;
     size_t job_count;
+    struct lp_interner job_names; /* In the jobs' order. */
     char *kind; /* Of the results: such as "load", "scale" or "benchmark"; or NULL. */
     /* Maps a job to a flat map of the settings that shape its load. NULL if none is known. */
     struct lp_node *workload;
@@ -89,6 +90,9 @@ struct lp_metrics {
 };
 
 void lp_metrics_done(struct lp_metrics *metrics);
+
+/* Call it after moving or removing jobs. */
+void lp_metrics_index_jobs(struct lp_metrics *metrics);
 
 /* NULL if there is none, or if `job` is NULL. */
 struct lp_metric_job *lp_metrics_find_job(const struct lp_metrics *metrics, const char *name);

@@ -41,6 +41,13 @@ struct lp_origin lp_origin_copy_machine(const struct lp_origin *origin)
     };
 }
 
+static bool is_first_sight(struct lp_warnings *warnings, const char *code, const char *message)
+{
+    LP_AUTO(lp_freep) char *text = lp_format("%s: %s", code, message);
+    const uint32_t before = warnings->seen.count;
+    return lp_interner_add(&warnings->seen, lp_slice_of(text)) == before;
+}
+
 void lp_warnings_add(struct lp_warnings *warnings, const char *code, const char *format, ...)
 {
     va_list arguments;
@@ -48,12 +55,14 @@ void lp_warnings_add(struct lp_warnings *warnings, const char *code, const char 
     LP_AUTO(lp_freep) char *message = lp_vformat(format, arguments);
     va_end(arguments);
 
-    for (size_t i = 0; i < warnings->count; i++)
-        if (strcmp(warnings->items[i].code, code) == 0 &&
-            strcmp(warnings->items[i].message, message) == 0)
-            return;
+    for (; warnings->seen_count < warnings->count; warnings->seen_count++)
+        is_first_sight(warnings, warnings->items[warnings->seen_count].code,
+                       warnings->items[warnings->seen_count].message);
+    if (!is_first_sight(warnings, code, message))
+        return;
     *LP_APPEND(warnings->items, warnings->count) =
         (struct lp_warning){lp_strdup(code), LP_TAKE(message)};
+    warnings->seen_count++;
 }
 
 #define LP_JSON_STRUCT struct lp_warning
@@ -74,6 +83,7 @@ const struct lp_json_field lp_warnings_fields[] = {
 void lp_warnings_done(struct lp_warnings *warnings)
 {
     lp_json_fields_free(lp_warnings_fields, warnings);
+    lp_interner_done(&warnings->seen);
     *warnings = (struct lp_warnings){0};
 }
 

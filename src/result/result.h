@@ -5,6 +5,7 @@
 #include <assert.h>
 
 #include "base/error.h"
+#include "base/interner.h"
 #include "result/probe_records.h"
 #include "result/staging.h"
 
@@ -45,6 +46,9 @@ struct lp_warning {
 struct lp_warnings {
     struct lp_warning *items;
     size_t count;
+    /* Private: the texts of the first `seen_count`. */
+    struct lp_interner seen;
+    size_t seen_count;
 };
 
 /* The member "warnings". */

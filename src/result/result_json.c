@@ -121,10 +121,11 @@ void lp_result_json_write(FILE *out, const struct lp_result *result)
     lp_json_finish(&writer);
 }
 
-int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err)
+static int parse(const struct lp_input *input, const char *const *unwanted, struct lp_result *out,
+                 struct lp_error *err)
 {
     json_auto_t *root = NULL;
-    int rc = lp_json_parse(input, &root, err);
+    int rc = lp_json_parse_without(input, unwanted, &root, err);
     if (rc < 0)
         return rc;
 
@@ -138,6 +139,17 @@ int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, st
     }
     *out = result;
     return 0;
+}
+
+int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err)
+{
+    return parse(input, NULL, out, err);
+}
+
+int lp_result_json_parse_totals(const struct lp_input *input, struct lp_result *out,
+                                struct lp_error *err)
+{
+    return parse(input, (const char *const[]){"steps", "jobs", "sources", NULL}, out, err);
 }
 
 int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error *err)

@@ -17,5 +17,8 @@ int lp_result_json_save(const char *path, const struct lp_result *result, struct
 int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error *err);
 /* The same, of a file that is already in memory. */
 int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err);
+/* The same, but a load result's rows may lack their sources, which are nearly all of a fleet's. */
+int lp_result_json_parse_totals(const struct lp_input *input, struct lp_result *out,
+                                struct lp_error *err);
 
 bool lp_result_json_sniff(const struct lp_file_format_sample *sample);

@@ -54,10 +54,8 @@ char *lp_revision_commit(void)
     return commit || !*ask_git()->commit ? commit : lp_strdup(ask_git()->commit);
 }
 
-int64_t lp_revision_commit_time_ns(const char *commit)
+static int64_t ask_git_for_time_ns(const char *commit)
 {
-    if (!commit || *commit == '-')
-        return 0;
     LP_AUTO(lp_freep) char *revision = lp_format("%s^{commit}", commit);
     const struct lp_process_config config = {
         .argv = (const char *const[]){"git", "rev-list", "--timestamp", "-1", revision, "--", NULL},
@@ -69,6 +67,20 @@ int64_t lp_revision_commit_time_ns(const char *commit)
         return 0;
     const int64_t seconds = strtoll(outcome.out, NULL, 10);
     return seconds > 0 && seconds < INT64_MAX / (int64_t)LP_S ? seconds * (int64_t)LP_S : 0;
+}
+
+/* Many files are often of one commit, and starting git takes longer than reading a file. */
+int64_t lp_revision_commit_time_ns(const char *commit)
+{
+    static _Thread_local char last[72];
+    static _Thread_local int64_t last_ns;
+    if (!commit || !*commit || *commit == '-')
+        return 0;
+    if (strcmp(commit, last) != 0) {
+        last_ns = ask_git_for_time_ns(commit);
+        snprintf(last, sizeof last, "%s", strlen(commit) < sizeof last ? commit : "");
+    }
+    return last_ns;
 }
 
 char *lp_revision_branch(void)

@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "engine/live.h"
 #include "engine/step.h"
+#include "plan/order.h"
 #include "plan/secrets.h"
 #include "result/origin.h"
 #include "run/early_stop.h"
@@ -48,6 +49,7 @@ static int preflight(struct lp_run *run, const struct lp_node *setting, struct l
         rc = lp_resources_preflight(&run->resources, &plan, err);
     if (rc == 0)
         warn_of_idle_shards(run, &plan);
+    run->planned_load_ns += lp_plan_step_time_ns(&plan) * plan.repeat;
     return rc;
 }
 

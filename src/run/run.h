@@ -24,6 +24,7 @@ struct lp_run {
     struct lp_probe_records earlier_probes; /* Of the run that this one resumes. */
     struct lp_checkpoint *checkpoint;       /* While it is carried out; may be NULL. */
     uint64_t load_end_ns;                   /* Of the latest step, by the clock of its rows. */
+    double planned_load_ns;                 /* Of all listed steps. */
     struct lp_result result;
 };
 

@@ -212,7 +212,8 @@ static int analyse(const struct lp_arguments *arguments, struct lp_result *resul
     size_t from_reading = result->warnings.count;
     rc = lp_scale_analyse(&timings, &options, result, err);
     if (rc < 0 && rc != -EDOM)
-        lp_warnings_print(&(struct lp_warnings){result->warnings.items, from_reading});
+        lp_warnings_print(
+            &(struct lp_warnings){.items = result->warnings.items, .count = from_reading});
     return rc;
 }
 

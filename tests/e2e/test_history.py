@@ -393,6 +393,14 @@ def test_a_report_of_many_runs_is_their_trend(longpole):
     assert longpole("report", *names, "--each").stdout.count("wall_time_s") == 16
 
 
+def test_many_runs_without_a_trend_are_all_drawn(longpole):
+    for n in range(14):
+        (longpole.dir / f"{n:02}.csv").write_text(f"name,seconds\njob{n:02},1\n")
+    report = longpole("report", *(f"{n:02}.csv" for n in range(13)), "-",
+                      input="name,seconds\njob13,1\n").stdout
+    assert [n for n in range(14) if f"job{n:02}" not in report] == []
+
+
 def recipe_steps(system):
     """The shell of the manual's recipe for that system, but for installing."""
     page = (REPOSITORY / "docs/history.md").read_text()

@@ -7,6 +7,7 @@
 #include "text/decompress.h"
 #include "text/ini.h"
 #include "text/json/json.h"
+#include "text/json/parse.h"
 #include "text/json/pull.h"
 #include "text/number.h"
 #include "text/table/table.h"
@@ -110,6 +111,10 @@ static void fuzz_json_pull(struct lp_slice bytes)
     json_error_t problem;
     json_auto_t *theirs = json_loadb(
         text.data, text.size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
+    json_auto_t *quick =
+        lp_json_load((struct lp_slice){text.data, text.size},
+                     JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+    assert(theirs ? json_equal(quick, theirs) : !quick);
     if (theirs)
         assert(json_equal(ours, theirs) || (!ours && text.size > LP_LIMIT_JSON_DEPTH));
     else

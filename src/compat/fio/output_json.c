@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "compat/fio/number.h"
 #include "text/json/cursor.h"
+#include "text/json/parse.h"
 #include "text/json/syntax_error.h"
 #include "text/lines.h"
 
@@ -583,8 +584,8 @@ static int scan_document(struct scanner *scanner, struct lp_fio_report *report,
                          struct lp_error *err)
 {
     json_error_t problem;
-    json_auto_t *root =
-        json_loadb(scanner->at, remaining(scanner), JSON_DISABLE_EOF_CHECK, &problem);
+    json_auto_t *root = lp_json_load((struct lp_slice){scanner->at, remaining(scanner)},
+                                     JSON_DISABLE_EOF_CHECK, &problem);
     if (!root)
         return explain(scanner, &problem, report, err);
     int rc = take_document(root, scanner->documents++ == 0, report, err);

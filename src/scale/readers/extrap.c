@@ -7,6 +7,7 @@
 #include "scale/readers/reading.h"
 #include "text/format.h"
 #include "text/json/json.h"
+#include "text/json/parse.h"
 #include "text/json/sniff.h"
 #include "text/lines.h"
 #include "text/number.h"
@@ -250,7 +251,7 @@ static int read_records(struct experiment *file, struct lp_input *input)
     for (struct lp_slice text = {input->data, input->size}; rc == 0 && text.size > 0;) {
         const struct lp_slice line = lp_slice_trim(lp_lines_take(&text));
         file->line++;
-        json_auto_t *record = json_loadb(line.data, line.size, JSON_DECODE_INT_AS_REAL, NULL);
+        json_auto_t *record = lp_json_load(line, JSON_DECODE_INT_AS_REAL, NULL);
         if (line.size > 0)
             rc = record ? read_record(file, record)
                         : fail(file, "this record is cut short, or is not JSON");

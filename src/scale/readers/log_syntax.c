@@ -10,6 +10,7 @@
 #include "base/time_unit.h"
 #include "scale/readers/calls.h"
 #include "scale/readers/log.h"
+#include "text/json/parse.h"
 #include "text/lines.h"
 #include "text/number.h"
 #include "text/scan.h"
@@ -206,7 +207,7 @@ static void put_message(FILE *out, const json_t *record)
 
 int lp_log_journal_line(struct lp_slice *line, char **buffer, struct lp_error *err)
 {
-    json_t *record = json_loadb(line->data, line->size, 0, NULL);
+    json_t *record = lp_json_load(*line, 0, NULL);
     if (!record)
         return lp_error_invalid(err, "this journal record is cut short, or is not JSON");
     free(LP_TAKE(*buffer));

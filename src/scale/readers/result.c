@@ -267,7 +267,7 @@ static int read_timings_file(struct lp_timings_reading *reading, struct lp_error
     LP_AUTO(lp_result_done) struct lp_result result = {0};
     int rc = lp_stream_read_rest(reading->stream, LP_RESULT_BYTES_MAX, &input, err);
     if (rc == 0)
-        rc = lp_result_json_parse(&input, &result, err);
+        rc = lp_result_json_parse_totals(&input, &result, err);
     if (rc < 0)
         return rc;
     assert(result.kind);

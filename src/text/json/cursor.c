@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/sanitize.h"
+#include "base/slice.h"
+#include "text/digits.h"
 
 bool lp_cursor_has(struct lp_cursor at)
 {
@@ -49,13 +51,21 @@ bool lp_cursor_is_object(struct lp_cursor at)
     return expect(at, json_is_object(at.value), "an object");
 }
 
+/* Each value that is read gets a path, so this does without snprintf(). */
+static void add_to_path(struct lp_cursor *at, const char *mark, struct lp_slice text)
+{
+    size_t size = strlen(at->path);
+    if (*mark && size + 1 < sizeof at->path)
+        at->path[size++] = *mark;
+    *(char *)mempcpy(at->path + size, text.data, LP_MIN(text.size, sizeof at->path - 1 - size)) = 0;
+}
+
 struct lp_cursor lp_cursor_field(struct lp_cursor object, const char *key)
 {
     struct lp_cursor field = object;
     bool open = lp_cursor_has(object) && lp_cursor_is_object(object);
     field.value = open ? json_object_get(object.value, key) : NULL;
-    size_t size = strlen(field.path);
-    snprintf(field.path + size, sizeof field.path - size, "%s%s", size ? "." : "", key);
+    add_to_path(&field, *field.path ? "." : "", lp_slice_of(key));
     return field;
 }
 
@@ -63,8 +73,10 @@ struct lp_cursor lp_cursor_item(struct lp_cursor list, size_t index)
 {
     struct lp_cursor item = list;
     item.value = json_array_get(list.value, index);
-    size_t size = strlen(item.path);
-    snprintf(item.path + size, sizeof item.path - size, "[%zu]", index);
+    char digits[LP_DIGITS_MOST + 1];
+    char *end = lp_digits_put(digits, (int64_t)index);
+    *end++ = ']';
+    add_to_path(&item, "[", (struct lp_slice){digits, (size_t)(end - digits)});
     return item;
 }
 

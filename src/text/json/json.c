@@ -6,8 +6,10 @@
 #include <string.h>
 
 #include "base/sanitize.h"
+#include "text/json/parse.h"
 #include "text/json/syntax_error.h"
 #include "text/limits.h"
+#include "text/scan.h"
 
 static void *allocate(size_t size)
 {
@@ -15,7 +17,7 @@ static void *allocate(size_t size)
 }
 
 /* Left to itself, jansson would drop the field that it had no memory for. */
-__attribute__((constructor)) static void abort_when_out_of_memory(void)
+__attribute__((constructor)) static void end_when_out_of_memory(void)
 {
     json_set_alloc_funcs(allocate, free);
 }
@@ -41,10 +43,10 @@ static int explain(const struct lp_input *input, const json_error_t *problem, st
 /* A value of two bytes can take a hundred in memory, so the file's size alone bounds too little. */
 int lp_json_check_size(const struct lp_input *input, struct lp_error *err)
 {
-    size_t count = 0;
-    for (size_t i = 0; input->size > LP_LIMIT_JSON_VALUES && i < input->size; i++)
-        count += input->data[i] == ',' || input->data[i] == '[' || input->data[i] == '{';
-    if (count > LP_LIMIT_JSON_VALUES)
+    const struct lp_slice text = {input->data, input->size};
+    if (text.size > LP_LIMIT_JSON_VALUES &&
+        lp_scan_count(text, ',') + lp_scan_count(text, '[') + lp_scan_count(text, '{') >
+            LP_LIMIT_JSON_VALUES)
         return lp_error_invalid(err, "%s: more values than the limit for such a file, %d million",
                                 input->name, LP_LIMIT_JSON_VALUES / 1000000);
     return 0;
@@ -52,13 +54,19 @@ int lp_json_check_size(const struct lp_input *input, struct lp_error *err)
 
 int lp_json_parse(const struct lp_input *input, json_t **out, struct lp_error *err)
 {
+    return lp_json_parse_without(input, NULL, out, err);
+}
+
+int lp_json_parse_without(const struct lp_input *input, const char *const *unwanted, json_t **out,
+                          struct lp_error *err)
+{
     if (input->size == 0)
         return lp_error_invalid(err, "%s: the file is empty", input->name);
     if (lp_json_check_size(input, err) < 0)
         return -EINVAL;
     json_error_t problem;
-    json_t *value =
-        json_loadb(input->data, input->size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    json_t *value = lp_json_load_without((struct lp_slice){input->data, input->size}, unwanted,
+                                         JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
     if (!value)
         return explain(input, &problem, err);
     *out = value;

@@ -1,4 +1,4 @@
-/* Small JSON documents, held as jansson values. As everywhere, running out of memory aborts, so
+/* Small JSON documents, held as jansson values. As everywhere, running out of memory is the end, so
  * nothing that makes a value returns NULL. The caller owns each value that it is given. */
 #pragma once
 
@@ -10,6 +10,9 @@
 
 /* Errors start "NAME:LINE:COLUMN" and quote nothing from the input. A key given twice is one. */
 int lp_json_parse(const struct lp_input *input, json_t **out, struct lp_error *err);
+/* The same, for a reader that has no use for some lists; see lp_json_load_without(). */
+int lp_json_parse_without(const struct lp_input *input, const char *const *unwanted, json_t **out,
+                          struct lp_error *err);
 /* The limit on values that this keeps, for a reader that calls jansson itself. */
 int lp_json_check_size(const struct lp_input *input, struct lp_error *err);
 /* Indented, with keys in the order they were put and reals to 15 significant digits. A write
