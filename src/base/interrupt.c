@@ -1,18 +1,21 @@
 #include "base/interrupt.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <errno.h>
+#include <unistd.h>
 
-static atomic_int caught;
+static atomic_int caught, own;
 static atomic_bool pretended;
 static atomic_uint resumptions;
 
-static void note_signal(int number)
+static void note_signal(int number, siginfo_t *info, void *context)
 {
+    (void)context;
+    bool is_own = info->si_code == SI_USER && info->si_pid == getpid();
     int none = 0;
-    atomic_compare_exchange_strong(&caught, &none, number);
+    atomic_compare_exchange_strong(is_own ? &own : &caught, &none, number);
 }
 
 static void note_resumption(int number)
@@ -30,7 +33,7 @@ void lp_interrupt_catch(void)
 {
     sigaction(SIGCONT, &(struct sigaction){.sa_handler = note_resumption, .sa_flags = SA_RESTART},
               NULL);
-    const struct sigaction action = {.sa_handler = note_signal};
+    const struct sigaction action = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     /* nohup ignores SIGHUP so that the run outlives the terminal. */
@@ -43,7 +46,7 @@ void lp_interrupt_catch(void)
 
 int lp_interrupt_signal(void)
 {
-    int number = atomic_load(&caught);
+    int number = atomic_load(&caught) ?: atomic_load(&own);
     return number == 0 && atomic_load(&pretended) ? SIGTERM : number;
 }
 
@@ -63,6 +66,11 @@ static bool lacks_room_for_stack(void)
     size *= 2;
     void *room = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return room == MAP_FAILED || munmap(room, size) < 0;
+}
+
+void lp_interrupt_withdraw_own(void)
+{
+    atomic_store(&own, 0);
 }
 
 int lp_interrupt_start_thread(pthread_t *thread, const char *name, void *(*run)(void *),

@@ -11,6 +11,8 @@ void lp_interrupt_catch(void);
 int lp_interrupt_signal(void);
 /* Any thread may stop long work as if SIGTERM had been caught, and later withdraw that. */
 void lp_interrupt_simulate(bool interrupted);
+/* Forgets a signal that the process sent to itself to end one piece of work, but no other. */
+void lp_interrupt_withdraw_own(void);
 /* How often the process has been continued after a stop. */
 unsigned lp_interrupt_resumptions(void);
 /* pthread_create() for a thread that leaves signals to the main one. Gives a negative errno. */

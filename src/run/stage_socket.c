@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -119,7 +120,7 @@ static bool receive(int connection, struct request *request)
 static void *watch_for_stop(void *connection)
 {
     is_readable(*(int *)connection, -1);
-    lp_interrupt_simulate(true);
+    kill(getpid(), SIGINT);
     return NULL;
 }
 
@@ -156,7 +157,7 @@ static int execute_request(int connection, struct request *request,
             status = LP_EXIT_INCOMPLETE;
         shutdown(connection, SHUT_RD);
         pthread_join(watcher, NULL);
-        lp_interrupt_simulate(false);
+        lp_interrupt_withdraw_own();
     }
     environ = own_environment;
     take_place(own);

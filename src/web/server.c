@@ -14,6 +14,7 @@
 #include "net/url.h"
 
 #define CONNECTIONS_MAX 512U
+#define BLOCKING_MAX 64
 #define IDLE_TIMEOUT_S 20U
 #define TOKEN_BYTES 16
 #define TOKEN_LENGTH_MIN 8
@@ -49,6 +50,7 @@ struct lp_web_server {
     pthread_mutex_t lock; /* For the rest. */
     struct MHD_Connection **deferred;
     size_t deferred_count;
+    size_t blocking_count; /* Handlers on threads of their own. */
     uint64_t wake_count;
     bool is_closing;
 };
@@ -349,6 +351,53 @@ static void end_request(void *server, struct MHD_Connection *connection, void **
     free(request);
 }
 
+static void *handle_on_thread(void *argument)
+{
+    struct lp_web_request *request = argument;
+    struct lp_web_server *server = request->server;
+    request->route->handle(request, server->context);
+    pthread_mutex_lock(&server->lock);
+    MHD_resume_connection(request->connection);
+    server->blocking_count--;
+    pthread_mutex_unlock(&server->lock);
+    return NULL;
+}
+
+static enum MHD_Result start_handler_thread(struct lp_web_request *request)
+{
+    struct lp_web_server *server = request->server;
+    pthread_t thread;
+    pthread_mutex_lock(&server->lock);
+    bool has_room =
+        !request->was_deferred && !server->is_closing && server->blocking_count < BLOCKING_MAX;
+    if (has_room) {
+        request->was_deferred = true;
+        MHD_suspend_connection(request->connection);
+        if (pthread_create(&thread, NULL, handle_on_thread, request) == 0) {
+            pthread_detach(thread);
+            server->blocking_count++;
+        } else {
+            MHD_resume_connection(request->connection);
+        }
+    }
+    pthread_mutex_unlock(&server->lock);
+    if (has_room)
+        return MHD_YES;
+    lp_web_reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the server is busy; try again");
+    return request->outcome;
+}
+
+static void await_handler_threads(struct lp_web_server *server)
+{
+    for (size_t count = 1; count > 0;) {
+        pthread_mutex_lock(&server->lock);
+        count = server->blocking_count;
+        pthread_mutex_unlock(&server->lock);
+        if (count > 0)
+            usleep(10000);
+    }
+}
+
 static void answer(struct lp_web_request *request)
 {
     struct lp_web_server *server = request->server;
@@ -384,6 +433,8 @@ static enum MHD_Result continue_request(void *server, struct MHD_Connection *con
         if (!request->is_too_large)
             lp_buffer_add(&request->body, (struct lp_slice){piece, *piece_size});
         *piece_size = 0;
+    } else if (request->route->blocks && !request->is_too_large) {
+        return start_handler_thread(request);
     } else {
         answer(request);
     }
@@ -470,6 +521,7 @@ void lp_web_server_close(struct lp_web_server *server)
         server->is_closing = true;
         pthread_mutex_unlock(&server->lock);
         lp_web_server_wake(server);
+        await_handler_threads(server);
         MHD_stop_daemon(server->daemon);
     }
     free(server->host);

@@ -42,6 +42,7 @@ struct lp_web_route {
      * that a page can name it in a tag. */
     const char *text;
     enum lp_web_type type;
+    bool blocks; /* The handler may take long, so it gets a thread of its own. It cannot defer. */
 };
 
 /* Listens on "ADDR:PORT"; port 0 leaves the choice to the kernel. Call it before other threads
