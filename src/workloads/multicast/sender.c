@@ -17,7 +17,9 @@ enum {
 void lp_sender_send(struct lp_sender *sender, struct lp_request *request)
 {
     struct lp_endpoint *endpoint = sender->endpoint;
+    request->sent_ns = lp_now_ns(); /* The flow's time is that of its turn's first packet. */
     const struct lp_packet packet = {.type = LP_PACKET_DATA,
+                                     .sent_ns = request->sent_ns,
                                      .sequence = sender->sent,
                                      .warmup_count = sender->warmup_count + !request->measured};
     int code =

@@ -166,6 +166,8 @@ static void open_flow(struct lp_flow *flow, void *buffers)
         lp_flow_abort(flow, "%s", err.text);
     if (sends) {
         state->sender.endpoint = &state->endpoint;
+        /* A send frees its slot at once, so more would only make the turns of the loop longer. */
+        flow->slot_count = flow->slots_in_use;
     } else { /* It keeps its window, in which nothing falls due. */
         flow->paced = flow->owes = false;
         flow->hold = hold_for_ever;

@@ -15,6 +15,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 ETH_P_IP = 0x0800
 UDP_AT = 14 + 20
@@ -61,4 +62,5 @@ def relay(near, far, faults):
 if __name__ == "__main__":
     ports = [open_port(name) for name in sys.argv[1:3]]
     print("ready", flush=True)
-    relay(*ports, json.loads(sys.argv[3]))
+    with suppress(OSError):  # The ports go when the run ends.
+        relay(*ports, json.loads(sys.argv[3]))
