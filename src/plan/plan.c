@@ -196,8 +196,8 @@ static int set_part_limits(struct lp_job *job, const char *path, const struct lp
         match_part(path, parts[i].name, &size);
     if (size == 0 && path[0] == 'p' && isdigit((unsigned char)path[1])) /* Such as p99.5. */
         return lp_limits_set(&job->limits, path, value, err);
-    if (size == 0)
-        return refuse_part(job, path, value, err);
+    if (size == 0) /* A job of lp_plan_saved_limits() has no node, and only some of its parts. */
+        return !job->node ? 0 : refuse_part(job, path, value, err);
     int rc = 0;
     for (uint32_t i = 0; rc == 0 && i < job->limits.part_count; i++)
         if (strlen(parts[i].name) == size && strncmp(parts[i].name, path, size) == 0)
@@ -282,6 +282,43 @@ static int read_limits(struct lp_plan *plan, struct lp_error *err)
             rc = read_limit(plan, map->items[i], reach, err);
     }
     return rc;
+}
+
+bool lp_plan_saved_limits(const struct lp_node *document, const char *job,
+                          enum lp_limit_scope scope, const char *part, struct lp_limits *out_job,
+                          struct lp_limits *out_part)
+{
+    const struct lp_node *list = lp_node_get(document, "jobs");
+    if (!list || list->count > LP_JOBS_MAX)
+        return false;
+    LP_AUTO(lp_freep) struct lp_job *jobs = lp_alloc_array(list->count, sizeof *jobs);
+    struct lp_op op = {.name = part};
+    struct lp_named_request request = {.name = part};
+    for (size_t i = 0; i < list->count; i++)
+        jobs[i] = (struct lp_job){.ops = &op,
+                                  .op_count = scope == LP_LIMIT_OP,
+                                  .requests = &request,
+                                  .request_count = scope != LP_LIMIT_OP};
+    struct lp_plan plan = {.document = (struct lp_node *)document,
+                           .limits = lp_node_get(document, "limits"),
+                           .jobs = jobs,
+                           .job_count = list->count};
+    struct lp_error ignored;
+    const bool is_valid = read_limits(&plan, &ignored) == 0;
+    bool found = false;
+    for (size_t i = 0; i < list->count; i++) {
+        const char *name = lp_node_text(list->items[i], "name");
+        if (is_valid && name && strcmp(name, job) == 0) {
+            *out_job = jobs[i].limits;
+            *out_part = jobs[i].limits.parts->limits;
+            out_job->parts = NULL;
+            out_job->ops = out_part->ops = NULL;
+            out_job->part_count = out_job->op_count = out_part->op_count = 0;
+            found = true;
+        }
+        free(jobs[i].limits.parts);
+    }
+    return found;
 }
 
 int lp_plan_read(const struct lp_node *document, uint32_t usable_cpus, struct lp_plan *out,

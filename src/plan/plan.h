@@ -60,6 +60,12 @@ void lp_plan_done(struct lp_plan *plan);
 /* A new document with every default filled in and no secrets. */
 struct lp_node *lp_plan_write(const struct lp_plan *plan);
 
+/* What a document from lp_plan_write() asks of a job, and of one of its operations or requests.
+ * Neither has parts or operations. False, leaving both alone, if the document does not say. */
+bool lp_plan_saved_limits(const struct lp_node *document, const char *job,
+                          enum lp_limit_scope scope, const char *part, struct lp_limits *out_job,
+                          struct lp_limits *out_part);
+
 /* The place for a message about one of the plan's own keys, given or not. */
 const struct lp_node *lp_plan_location(const struct lp_plan *plan, const char *key);
 /* The job's storage, and the place that gave it. */

@@ -70,6 +70,7 @@ static void write_view(FILE *out, const struct lp_view *view, bool details)
     fputs("### ", out);
     write_between(out, "", view->label, ": ");
     write_between(out, "", view->title, "\n\n");
+    write_between(out, "Target: ", view->target, "\n\n");
     for (size_t i = 0; i < view->finding_count; i++)
         write_between(out, "", view->findings[i].text, "\n\n");
     for (size_t i = 0; i < view->warnings.count; i++)

@@ -138,6 +138,17 @@ static void add_origin(const struct lp_result *result, struct lp_view *view)
         lp_view_add_listing(view, "Command", origin->command);
 }
 
+/* What held in a run that was cut short or lost its host is no pass. */
+static void withhold_green(const struct lp_result *result, struct lp_view *view)
+{
+    bool failed = result->status != LP_STATUS_COMPLETE;
+    for (size_t i = 0; i < result->probes.count; i++)
+        failed |= result->probes.items[i].breaches > 0;
+    for (size_t i = 0; failed && i < view->finding_count; i++)
+        if (view->findings[i].tone == LP_TONE_GOOD)
+            view->findings[i].tone = LP_TONE_PLAIN;
+}
+
 void lp_result_view(const struct lp_result *result, struct lp_view *view)
 {
     add_status(result, view);
@@ -148,6 +159,7 @@ void lp_result_view(const struct lp_result *result, struct lp_view *view)
     add_origin(result, view);
     result->kind->view(result, view);
     add_probe_table(&result->probes, view);
+    withhold_green(result, view);
 }
 
 static const struct lp_renderer *const renderers[] = {
@@ -172,19 +184,54 @@ const char *lp_renderer_name_for(const char *ending)
     return NULL;
 }
 
+/* So many results are drawn whole whatever their size, and more only within this many bytes. */
+#define WHOLE_VIEWS_MIN 10
+#define WHOLE_VIEWS_BYTES 3000000
+
+static struct lp_view view_of(const struct lp_result *results, size_t count, size_t index,
+                              const struct lp_report_options *options,
+                              struct lp_view_omissions omits)
+{
+    struct lp_view view = {.omits = omits};
+    lp_result_view(&results[index], &view);
+    if (count > 1)
+        view.label = options->names ? lp_words("%s", options->names[index])
+                                    : lp_words("result %zu", index + 1);
+    if (options->omit_warnings)
+        lp_lines_done(&view.warnings);
+    return view;
+}
+
+/* Makes abridged views whole while there is room: those with bad news first, and the last first. */
+static void restore_views(const struct lp_renderer *renderer, const struct lp_result *results,
+                          size_t count, const struct lp_report_options *options,
+                          struct lp_view *views)
+{
+    size_t bytes = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = count; i-- > 0 && bytes < WHOLE_VIEWS_BYTES;) {
+            if (!views[i].is_abridged || (pass == 0 && !lp_view_has_bad_news(&views[i])))
+                continue;
+            lp_view_done(&views[i]);
+            views[i] = view_of(results, count, i, options, renderer->omits);
+            bytes += renderer->size_of(&views[i]);
+        }
+    }
+}
+
 void lp_report_write(FILE *out, const struct lp_renderer *renderer, const struct lp_result *results,
                      size_t count, const struct lp_report_options *options)
 {
+    const bool abridges = renderer->size_of && count > WHOLE_VIEWS_MIN;
+    const struct lp_view_omissions all = {.charts = true, .records = true};
     struct lp_view *views = lp_alloc_array(count, sizeof *views);
     for (size_t i = 0; i < count; i++) {
-        views[i].omits = renderer->omits;
-        lp_result_view(&results[i], &views[i]);
-        if (count > 1)
-            views[i].label =
-                options->names ? lp_words("%s", options->names[i]) : lp_words("result %zu", i + 1);
-        if (options->omit_warnings)
-            lp_lines_done(&views[i].warnings);
+        views[i] = view_of(results, count, i, options, abridges ? all : renderer->omits);
+        if (abridges)
+            lp_view_abridge(&views[i]);
     }
+    if (abridges)
+        restore_views(renderer, results, count, options, views);
     renderer->write(out, views, count, options->percentiles);
     for (size_t i = 0; i < count; i++)
         lp_view_done(&views[i]);

@@ -14,6 +14,9 @@ struct lp_renderer {
     const char *name;
     const char *ending;             /* Of its files, besides its name; may be NULL. */
     struct lp_view_omissions omits; /* What it never draws. */
+    /* About how many bytes it writes for a view. NULL if it draws any number of them whole;
+     * otherwise it is given some of them abridged. */
+    size_t (*size_of)(const struct lp_view *view);
     /* `details` asks for the detail tables in a format that leaves them out to stay short. */
     void (*write)(FILE *out, const struct lp_view *views, size_t count, bool details);
 };

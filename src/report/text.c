@@ -51,9 +51,12 @@ static size_t unbroken_size(const char *text)
     return size;
 }
 
-/* Lines after the first are indented, so that each paragraph's start stands out. */
-static void write_wrapped(FILE *out, const char *lead, const char *text)
+/* Lines after the first are indented, so that each paragraph's start stands out. The colour turns
+ * to that of bad news at `bad`, which may be NULL. */
+static void write_paragraph(FILE *out, const char *lead, const char *text, enum lp_tone tone,
+                            const char *bad)
 {
+    bool coloured = begin_colour(out, tone);
     fputs(lead, out);
     size_t column = width_of(lead);
     for (bool first = true; *text; first = false) {
@@ -64,11 +67,19 @@ static void write_wrapped(FILE *out, const char *lead, const char *text)
             fputs(fits ? " " : "\n  ", out);
             column = fits ? column + 1 : 2;
         }
+        if (text == bad)
+            coloured |= begin_colour(out, LP_TONE_BAD);
         fwrite(text, 1, size, out);
         column += width;
         text += size + strspn(text + size, " ");
     }
     fputc('\n', out);
+    end_colour(out, coloured);
+}
+
+static void write_wrapped(FILE *out, const char *lead, const char *text)
+{
+    write_paragraph(out, lead, text, LP_TONE_PLAIN, NULL);
 }
 
 /* A table that wraps cannot be read. */
@@ -168,10 +179,12 @@ static void write_footnote(FILE *out, const struct lp_view *view, struct lp_mark
 static void write_view(FILE *out, const struct lp_view *view, bool details)
 {
     for (size_t i = 0; i < view->finding_count; i++) {
-        bool coloured = begin_colour(out, view->findings[i].tone);
-        write_wrapped(out, "", view->findings[i].text);
-        end_colour(out, coloured);
+        const struct lp_finding *finding = &view->findings[i];
+        write_paragraph(out, "", finding->text, finding->tone,
+                        finding->bad_from ? finding->text + finding->bad_from : NULL);
     }
+    if (view->target)
+        write_wrapped(out, "Target: ", view->target);
 
     struct lp_marks marks = {0};
     for (size_t i = 0; i < view->table_count; i++)

@@ -85,13 +85,22 @@ void lp_table_find_marks(const struct lp_table *table, size_t column, struct lp_
     }
 }
 
+/* The first that is not before `at`. Ticks mostly come in order, so this looks from the end. */
+static size_t find_tick(const struct lp_ticks *ticks, double at)
+{
+    size_t index = ticks->count;
+    while (index > 0 && ticks->items[index - 1].at >= at)
+        index--;
+    return index;
+}
+
 void lp_ticks_add(struct lp_ticks *ticks, double at, const char *text)
 {
-    for (size_t i = 0; i < ticks->count; i++)
-        if (ticks->items[i].at == at)
-            return;
+    const size_t index = find_tick(ticks, at);
+    if (index < ticks->count && ticks->items[index].at == at)
+        return;
     struct lp_tick *place = LP_APPEND(ticks->items, ticks->count);
-    for (; place > ticks->items && place[-1].at > at; place--)
+    for (; place > ticks->items + index; place--)
         *place = place[-1];
     *place = (struct lp_tick){at, lp_words("%s", text)};
 }
@@ -121,6 +130,7 @@ void lp_chart_done(struct lp_chart *chart)
     lp_ticks_done(&chart->x.ticks);
     lp_ticks_done(&chart->y.ticks);
     lp_ticks_done(&chart->rules);
+    lp_ticks_done(&chart->limits);
     for (size_t i = 0; i < chart->series_count; i++)
         series_done(&chart->series[i]);
     free(chart->series);
@@ -157,6 +167,18 @@ void lp_chart_add_bar(struct lp_chart *chart, struct lp_bar bar)
     *LP_APPEND(chart->bars, chart->bar_count) = bar;
 }
 
+void lp_chart_add_limit(struct lp_chart *chart, double at, const char *whose)
+{
+    struct lp_ticks *limits = &chart->limits;
+    const size_t index = find_tick(limits, at);
+    if (index == limits->count || limits->items[index].at != at) {
+        lp_ticks_add(limits, at, whose);
+    } else if (*whose) {
+        LP_AUTO(lp_freep) char *others = limits->items[index].text;
+        limits->items[index].text = lp_words("%s, %s", others, whose);
+    }
+}
+
 bool lp_chart_is_empty(const struct lp_chart *chart)
 {
     for (size_t i = 0; i < chart->series_count; i++)
@@ -168,6 +190,7 @@ bool lp_chart_is_empty(const struct lp_chart *chart)
 void lp_view_done(struct lp_view *view)
 {
     free(view->title);
+    free(view->target);
     free(view->label);
     free(view->method);
     for (size_t i = 0; i < view->finding_count; i++)
@@ -200,12 +223,43 @@ void lp_view_done(struct lp_view *view)
     *view = (struct lp_view){0};
 }
 
+const struct lp_finding *lp_view_headline(const struct lp_view *view)
+{
+    const struct lp_finding *headline = view->finding_count ? view->findings : NULL;
+    for (size_t i = 0; i < view->finding_count; i++) {
+        const struct lp_finding *finding = &view->findings[i];
+        if (finding->tone == LP_TONE_BAD)
+            return finding;
+        /* Green must not stand for a result that is in doubt. */
+        if (finding->tone == LP_TONE_DOUBT && headline->tone == LP_TONE_GOOD)
+            headline = finding;
+    }
+    return headline;
+}
+
+bool lp_view_has_bad_news(const struct lp_view *view)
+{
+    const struct lp_finding *headline = lp_view_headline(view);
+    return headline && headline->tone == LP_TONE_BAD;
+}
+
+void lp_view_abridge(struct lp_view *view)
+{
+    struct lp_view kept = {.label = LP_TAKE(view->label), .is_abridged = true};
+    const struct lp_finding *headline = lp_view_headline(view);
+    if (headline)
+        *LP_APPEND(kept.findings, kept.finding_count) =
+            (struct lp_finding){headline->tone, lp_strdup(headline->text), headline->bad_from};
+    lp_view_done(view);
+    *view = kept;
+}
+
 void lp_view_add_finding(struct lp_view *view, enum lp_tone tone, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     *LP_APPEND(view->findings, view->finding_count) =
-        (struct lp_finding){tone, lp_words_v(format, arguments)};
+        (struct lp_finding){.tone = tone, .text = lp_words_v(format, arguments)};
     va_end(arguments);
 }
 

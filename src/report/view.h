@@ -155,7 +155,12 @@ struct lp_chart {
     size_t lead_series;  /* The one that stands for the chart when results are overlaid. */
     struct lp_bar *bars; /* In the order they are drawn. */
     size_t bar_count;
-    struct lp_ticks rules; /* Places on x to point out. */
+    struct lp_ticks rules;  /* Places on x to point out. */
+    struct lp_ticks limits; /* Places on y; see lp_chart_add_limit(). */
+    struct {
+        double from, to;
+    } span;        /* If from < to, what x covers in place of its points' range. */
+    bool is_strip; /* Low and as wide as the page, to line up with the strips beside it. */
     /* What a point of that tone means here. Static text. */
     const char *bad_means, *doubt_means;
 };
@@ -168,6 +173,8 @@ struct lp_series *lp_chart_add_series(struct lp_chart *chart, enum lp_series_sty
 void lp_series_add(struct lp_series *series, struct lp_point point);
 /* Takes the name and the hover text. */
 void lp_chart_add_bar(struct lp_chart *chart, struct lp_bar bar);
+/* Draws a limit across a plot. `whose` may be empty; those of one value share a line. */
+void lp_chart_add_limit(struct lp_chart *chart, double at, const char *whose);
 bool lp_chart_is_empty(const struct lp_chart *chart);
 
 /* Keeps ticks by rising place, and only the first at each. */
@@ -179,7 +186,8 @@ void lp_ticks_done(struct lp_ticks *ticks);
 
 struct lp_finding {
     enum lp_tone tone;
-    char *text; /* Whole sentences. */
+    char *text;      /* Whole sentences. */
+    size_t bad_from; /* Unless 0, the text from this sentence on is bad news, whatever the tone. */
 };
 
 struct lp_fact {
@@ -215,8 +223,10 @@ struct lp_view_omissions {
 struct lp_view {
     struct lp_view_omissions omits; /* Set before it is filled. */
     char *title;
-    char *label;  /* Tells it from the other views of a report; NULL where it is alone. */
-    char *method; /* One sentence on how the figures were got; may be NULL. */
+    char *target;     /* What was measured; may be NULL. */
+    char *label;      /* Tells it from the other views of a report; NULL where it is alone. */
+    char *method;     /* One sentence on how the figures were got; may be NULL. */
+    bool is_abridged; /* By lp_view_abridge(). */
     struct lp_finding *findings;
     size_t finding_count;
     struct lp_lines warnings;
@@ -234,6 +244,12 @@ struct lp_view {
 };
 
 void lp_view_done(struct lp_view *view);
+/* Frees all but the label and the headline, to stand for one result among very many. */
+void lp_view_abridge(struct lp_view *view);
+/* The first bad finding; or else the first, unless that is good and another is in doubt. NULL if
+ * there is none. */
+const struct lp_finding *lp_view_headline(const struct lp_view *view);
+bool lp_view_has_bad_news(const struct lp_view *view);
 void lp_view_add_finding(struct lp_view *view, enum lp_tone tone, const char *format, ...)
     LP_PRINTF(3, 4);
 void lp_view_add_fact(struct lp_view *view, const char *name, const char *format, ...)

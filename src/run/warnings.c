@@ -314,11 +314,17 @@ static double thin_percentiles(uint64_t samples)
     return (double)thin;
 }
 
+/* The jobs and operations that have too few samples for some percentile. */
+struct thin_rows {
+    struct finding worst;
+    size_t count;
+};
+
 /* Over all repeats of a setting, as the report shows them. */
 static void check_samples(const struct lp_load *load, const struct lp_row *like,
-                          struct lp_warnings *warnings)
+                          struct thin_rows *thin)
 {
-    LP_AUTO(finding_done) struct finding found = {0};
+    struct finding found = {0};
     for (size_t first = 0; first < load->step_count; first += lp_load_repeats(load, first)) {
         uint64_t samples = 0;
         for (size_t i = first; i < first + lp_load_repeats(load, first); i++) {
@@ -327,13 +333,28 @@ static void check_samples(const struct lp_load *load, const struct lp_row *like,
         }
         found.settings += consider(&found, &load->steps[first], like, thin_percentiles(samples));
     }
+    thin->count += found.row != NULL;
+    if (found.severity > thin->worst.severity)
+        thin->worst = found;
+}
+
+/* Nearly every job of a short run has this, so it is said once. */
+static void warn_of_samples(const struct lp_load *load, const struct thin_rows *rows,
+                            struct lp_warnings *warnings)
+{
+    if (rows->count == 0)
+        return;
+    LP_AUTO(finding_done) struct finding found = rows->worst;
     describe_finding(load, &found);
-    size_t thin = (size_t)found.severity;
-    if (found.row)
-        lp_warnings_add(warnings, "few_samples", "%s: %s%s fewer than ten samples beyond %s%s",
-                        found.who, lp_percentiles[LP_PERCENTILE_COUNT - thin].name,
-                        thin > 1 ? " and above have" : " has", thin > 1 ? "them" : "it",
-                        found.where);
+    const size_t thin = (size_t)found.severity;
+    LP_AUTO(lp_freep)
+    char *others =
+        lp_format("; the highest percentiles of %zu other job%s or operation%s do too",
+                  rows->count - 1, rows->count > 2 ? "s" : "", rows->count > 2 ? "s" : "");
+    lp_warnings_add(warnings, "few_samples", "%s: %s%s fewer than ten samples beyond %s%s%s",
+                    found.who, lp_percentiles[LP_PERCENTILE_COUNT - thin].name,
+                    thin > 1 ? " and above have" : " has", thin > 1 ? "them" : "it", found.where,
+                    rows->count > 1 ? others : "");
 }
 
 static bool seen_before(const struct lp_load *load, size_t step, const struct lp_row *row)
@@ -346,6 +367,7 @@ static bool seen_before(const struct lp_load *load, size_t step, const struct lp
 
 void lp_run_add_warnings(const struct lp_load *load, struct lp_warnings *warnings)
 {
+    struct thin_rows thin = {0};
     for (size_t k = 0; k < LP_COUNT(step_checks); k++)
         run_check(&step_checks[k], load, NULL, warnings);
     LP_AUTO(lp_freep) char *agents = describe_agents_without_io_uring(load);
@@ -358,9 +380,10 @@ void lp_run_add_warnings(const struct lp_load *load, struct lp_warnings *warning
                 continue;
             for (size_t k = 0; k < LP_COUNT(row_checks); k++)
                 run_check(&row_checks[k], load, row, warnings);
-            check_samples(load, row, warnings);
+            check_samples(load, row, &thin);
         }
     }
+    warn_of_samples(load, &thin, warnings);
 }
 
 bool lp_run_warns_of(const char *code)

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness.binary import BINARY, REPOSITORY
+from harness.hdr import interval, write_log
 from harness.plans import http_job
 from harness.stalls import counted
 
@@ -165,15 +166,65 @@ def test_the_gantt_of_135000_tasks_is_small_and_zooms_to_one(longpole, browser):
     assert browser.complaints == []
 
 
-def test_the_demo_shows_the_whole_loop(longpole):
-    """Its steps end by count, so that no stall can leave one without samples."""
+def test_a_page_names_the_target_and_draws_all_jobs_against_their_limits(longpole, browser):
+    url = longpole.serve().url.rstrip("/")
+    longpole.run({
+        "duration": "750ms",
+        "jobs": [http_job(name="web", rate=100, url=f"{url}/a?token=hunter2"),
+                 http_job(name="api", rate=100, url=url, urls=[{"name": "one", "url": "/1"},
+                                                               {"name": "two", "url": "/2"}])],
+        "limits": {"p99": "40s", "web.p99": "30s", "api.one.p50": "20s", "errors": "5%"},
+    }, "--html", "r.html", "-o", "r.json", status=(0, 1, 4))
+    for options in ({}, {"width": 360, "scheme": "dark"}):
+        browser.open(longpole.dir / "r.html", **options)
+        assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert browser.evaluate("[...document.querySelectorAll('.strip>svg')].filter("
+                                "e => e.getBoundingClientRect().width).length") == 3
+    assert browser.texts("h1+.target") == [f"Target: {url}/a?token=***; {url}"]
+    assert browser.texts(".strip h3") == ["Throughput", "p99 latency", "Errors"]
+    assert browser.texts(".strip:first-child .legend li")[:2] == ["web", "api"]
+    assert browser.texts(".strip .narrow text.limit") == [
+        "api: limit 40 s", "web: limit 30 s", "limit 5%"]
+    assert "one p50: limit 20 s" in browser.texts("text.limit")
+    assert any(re.fullmatch(r"\d\d:\d\d:\d\d\.\d\d", text) for text in browser.texts(".strip text"))
+    assert [warning["code"] for warning in longpole.load("r.json")["warnings"]].count(
+        "few_samples") == 1
+
+
+def test_a_page_of_10000_tags_is_small_and_has_the_slowest(longpole):
+    usual = interval(0, 1, {5: 100}).split(",", 2)[2]
+    log = write_log(longpole, "tags.hlog", *(f"Tag=t{i},0,1,{usual}" for i in range(9999)),
+                    interval(0, 1, {2000: 100}, tag="slowest"))
+    longpole("merge", log, "--html", "r.html", timeout=300)
+    page = (longpole.dir / "r.html").read_text()
+    assert len(page) < 2_000_000
+    assert "slowest: percentiles" in page and "9,000 of the 10,000 rows are left out" in page
+    assert "finding good" not in page  # A log has no limits that could have held.
+
+
+def test_a_page_of_many_results_lists_all_and_draws_the_bad_and_the_last(longpole):
+    result = longpole.run(counted(http_job(rate=2000), 300), status=(0, 1, 4))
+    result["steps"][0].pop("disturbed", None)
+    for i in range(600):
+        result["steps"][0]["broken_limits"] = ["web: slow"] * (i == 7)
+        (longpole.dir / f"{i}.json").write_text(json.dumps({**result, "run_id": f"run{i}"}))
+    page = longpole("report", "--each", "--format=html", *(f"{i}.json" for i in range(600)),
+                    timeout=300).stdout
+    assert len(page) < 5_000_000
+    drawn = re.findall(r'<article id="result-(\d+)"', page)
+    assert drawn == re.findall(r'href="#result-(\d+)"', page)
+    assert (drawn[0], drawn[-1]) == ("8", "600") and "9" not in drawn
+    assert len(re.findall(r"\d\.json(?:</a>)?: web ", page)) == 600
+
+
+def test_the_demo_finds_what_was_planted(longpole):
+    """The service takes 210 orders a second, and deduplicates n rows in 0.3 us times n squared."""
     shown = subprocess.run(
-        [REPOSITORY / "scripts/demo", "--set=duration=1m", "--set=warmup=0", "--set=repeat=1",
-         "--set=reads.limit=600", "--set=web.limit=20", "--set=reads.data_size=8MB",
-         "--set=limits={shortfall: none}"],
-        env={**os.environ, "LONGPOLE": str(BINARY), "DEMO_DIR": str(longpole.dir)},
-        capture_output=True, text=True, timeout=300)
+        [REPOSITORY / "scripts/demo"], capture_output=True, text=True, timeout=600,
+        env={**os.environ, "LONGPOLE": str(BINARY), "DEMO_DIR": str(longpole.dir)})
     assert shown.returncode == 0, shown.stdout + shown.stderr
-    assert [longpole.load(f"{name}.json")["kind"] for name in ("first", "scale", "gate")] == [
-        "load", "scale", "gate"]
+    assert "orders holds its limits up to rate 200" in shown.stdout
+    assert "It breaks a limit at rate 250" in " ".join(shown.stdout.split())
+    assert "The long pole is import > deduplicate. It grows quadratically" in shown.stdout
+    assert re.findall(r"^(OK|WARN|FAIL): ", shown.stdout, re.M) in (["OK", "FAIL"], ["WARN", "FAIL"])
     assert (longpole.dir / "report.html").read_text().count("<article") == 4

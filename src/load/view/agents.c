@@ -324,6 +324,8 @@ void lp_load_add_tail(struct lp_view *view, const struct lp_subject *subject)
     add_finding(view, &tails);
     add_tail_table(view, &tails, &tails.agents, "agent");
     add_tail_table(view, &tails, &tails.hosts, "host");
+    if (view->omits.charts)
+        return;
     add_curves(view, &tails);
     if (tails.agents.count > CURVES_OF_AGENTS)
         add_ranking(view, &tails);

@@ -1,13 +1,13 @@
 #include "load/view/charts.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "load/view/knee.h"
 #include "load/view/summary.h"
+#include "load/view/timeline.h"
+#include "plan/plan.h"
 #include "report/view.h"
 
 /* A setting's figures as points of a chart, with their tone and the words shown on hovering. The
@@ -75,12 +75,53 @@ static struct lp_point throughput_point(const struct lp_subject *subject, size_t
     return point;
 }
 
-static struct lp_point latency_point(const struct lp_subject *subject, size_t setting,
-                                     double percent)
+/* A figure of latency that a limit can bound. */
+struct measure {
+    const char *name;
+    double percent; /* NAN for the mean. */
+    uint64_t limit_ns;
+};
+
+/* The first three are always drawn, and the rest where they have a limit. */
+#define MEASURES 10
+#define MEASURES_USUAL 3
+
+static void list_measures(const struct lp_limits *limits, struct measure out[MEASURES])
 {
+    const uint64_t *at = limits->percentile_ns;
+    const struct measure all[MEASURES] = {
+        {"p50", 50, at[0]},           {"p99", 99, at[3]},
+        {"p99.9", 99.9, at[4]},       {"p75", 75, limits->p75_ns},
+        {"p90", 90, at[1]},           {"p95", 95, at[2]},
+        {"p99.99", 99.99, at[5]},     {"p99.999", 99.999, limits->p99_999_ns},
+        {"max", 100, limits->max_ns}, {"mean", NAN, limits->mean_ns},
+    };
+    memcpy(out, all, sizeof all);
+}
+
+static void add_latency_limits(struct lp_chart *chart, const struct lp_limits *limits,
+                               const char *whose)
+{
+    struct measure measures[MEASURES];
+    list_measures(limits, measures);
+    for (size_t i = 0; i < MEASURES; i++) {
+        LP_AUTO(lp_freep)
+        char *name = lp_format("%s%s%s", whose, *whose ? " " : "", measures[i].name);
+        if (measures[i].limit_ns)
+            lp_chart_add_limit(chart, (double)measures[i].limit_ns, name);
+    }
+}
+
+static struct lp_point latency_point(const struct lp_subject *subject, size_t setting,
+                                     struct measure measure)
+{
+    const struct lp_histogram *latency = &subject->track->at[setting].sum.latency;
     struct lp_figure figure =
-        lp_summary_percentile(&subject->track->at[setting].sum.latency, percent);
-    LP_AUTO(lp_freep) char *words = lp_format("p%g %s", percent, lp_figure_words(figure).text);
+        lp_summary_percentile(latency, isnan(measure.percent) ? 100 : measure.percent);
+    figure.scarce &= measure.percent < 100;
+    if (isnan(measure.percent))
+        figure.value = lp_histogram_mean(latency);
+    LP_AUTO(lp_freep) char *words = lp_format("%s %s", measure.name, lp_figure_words(figure).text);
     return point_of(subject, setting, figure, words);
 }
 
@@ -166,23 +207,28 @@ static void add_throughput(struct lp_view *view, const struct lp_subject *subjec
     }
     if (subject->job->paced && !subject->job->by_bandwidth)
         add_asked(&chart, subject);
+    if (subject->limits.per_second > 0 && !subject->job->by_bandwidth)
+        lp_chart_add_limit(&chart, subject->limits.per_second, "");
     lp_view_add_chart(view, &chart);
 }
 
 static void add_latency(struct lp_view *view, const struct lp_subject *subject)
 {
-    static const double percents[] = {50, 99, 99.9};
+    struct measure measures[MEASURES];
+    list_measures(&subject->limits, measures);
     struct lp_chart chart = chart_against_steps(subject, "latency");
     chart.y = (struct lp_axis){.scale = LP_AXIS_LOG, .quantity = LP_QUANTITY_DURATION};
     chart.doubt_means = "a lower bound, few samples or cut short";
     chart.lead_series = 1;
     if (subject->job->paced)
         chart.caption = lp_words("Counted from when each request was due.");
-    for (size_t p = 0; p < LP_COUNT(percents); p++) {
-        LP_AUTO(lp_freep) char *name = lp_format("p%g", percents[p]);
-        struct lp_series *series = add_measured(&chart, subject, name);
+    add_latency_limits(&chart, &subject->limits, "");
+    for (size_t p = 0; p < MEASURES; p++) {
+        if (p >= MEASURES_USUAL && !measures[p].limit_ns)
+            continue;
+        struct lp_series *series = add_measured(&chart, subject, measures[p].name);
         for (size_t i = 0; i < subject->summary->setting_count; i++) {
-            struct lp_point point = latency_point(subject, i, percents[p]);
+            struct lp_point point = latency_point(subject, i, measures[p]);
             point.x = place_of(subject->summary, i);
             lp_series_add(series, point);
         }
@@ -201,6 +247,8 @@ static void add_errors(struct lp_view *view, const struct lp_subject *subject)
     struct lp_chart chart = chart_against_steps(subject, "errors");
     chart.caption = lp_words("Failed, timed out or unsent, as a share of what was due.");
     chart.y.quantity = LP_QUANTITY_FRACTION;
+    if (subject->limits.errors < 1)
+        lp_chart_add_limit(&chart, subject->limits.errors, "");
     struct lp_series *series = add_measured(&chart, subject, "errors");
     for (size_t i = 0; i < summary->setting_count; i++) {
         double share = lp_row_errors(&subject->track->at[i].sum);
@@ -283,7 +331,7 @@ static double cell_of(const struct lp_axis *axis, double rank)
 
 static struct lp_point p99_point(const struct lp_subject *subject, size_t setting)
 {
-    return latency_point(subject, setting, 99);
+    return latency_point(subject, setting, (struct measure){.name = "p99", .percent = 99});
 }
 
 static void add_map(struct lp_view *view, const struct lp_subject *subject, const char *what,
@@ -405,13 +453,14 @@ static void add_curve_chart(struct lp_view *view, const struct lp_subject *subje
                                                          : ""),
     };
     add_curves(&chart, subject);
+    add_latency_limits(&chart, &subject->limits, "");
     lp_load_finish_curves(view, &chart);
 }
 
 /* The percentiles of the requests that are slowest at the p99. */
 static void add_request_curves(struct lp_view *view, const struct lp_subject *subject)
 {
-    const size_t focus = lp_summary_focus(subject->summary, subject->job);
+    const size_t focus = subject->job->focus;
     const struct lp_row *sum = &subject->track->at[focus].sum;
     if (sum->request_count < 2)
         return;
@@ -436,183 +485,12 @@ static void add_request_curves(struct lp_view *view, const struct lp_subject *su
         p99_ns[slowest] = 0;
         lp_load_add_curve(&chart, lp_words_shorten(sum->requests[slowest].name, 30).text,
                           &sum->requests[slowest].latency);
+        struct lp_limits of_job, own;
+        if (lp_plan_saved_limits(subject->summary->load->plan, subject->job->name, LP_LIMIT_REQUEST,
+                                 sum->requests[slowest].name, &of_job, &own))
+            add_latency_limits(&chart, &own, sum->requests[slowest].name);
     }
     lp_load_finish_curves(view, &chart);
-}
-
-/* Beyond this, neighbouring intervals are drawn as one. */
-#define POINTS_WANTED 160
-#define RULES_MAX 12
-
-static const double percents[] = {50, 99, 100};
-static const char *const names[] = {"p50", "p99", "max"};
-
-struct drawing {
-    struct lp_chart latency, errors, answers;
-    size_t joined;  /* Intervals to a point. */
-    double from_ns; /* Where the next step begins. */
-    bool after_gap, has_errors;
-};
-
-static const struct lp_row *row_of(const struct lp_subject *subject, const struct lp_step *step)
-{
-    static const struct lp_row none;
-    const struct lp_row *row = lp_step_find_row(step, subject->job->name, subject->track->op);
-    return row ? row : &none;
-}
-
-/* Errors are counted, not made a rate: the last interval also has those of the wait after it. */
-static void add_points(struct drawing *drawing, double start_ns, double end_ns, bool is_last,
-                       const struct lp_interval *interval)
-{
-    drawing->has_errors |= interval->errors > 0;
-    lp_series_add(drawing->errors.series,
-                  (struct lp_point){
-                      .x = start_ns,
-                      .x_end = end_ns,
-                      .y = (double)interval->errors,
-                      .hover = lp_words("%" PRIu64 " errors in %s%s", interval->errors,
-                                        lp_units_round(end_ns - start_ns, LP_UNIT_DURATION).text,
-                                        is_last ? ", or after the window" : "")});
-    for (size_t i = 0; interval->latency.count > 0 && i < LP_COUNT(percents); i++) {
-        struct lp_figure figure = lp_summary_percentile(&interval->latency, percents[i]);
-        figure.scarce = false; /* Nearly all would be; the hover gives the count. */
-        lp_series_add(&drawing->latency.series[i],
-                      (struct lp_point){
-                          .x = (start_ns + end_ns) / 2,
-                          .y = figure.value,
-                          .tone = figure.at_least ? LP_TONE_DOUBT : LP_TONE_PLAIN,
-                          .after_gap = drawing->after_gap,
-                          .hover = lp_words("%s %s, of %" PRIu64 " samples", names[i],
-                                            lp_figure_words(figure).text, interval->latency.count),
-                      });
-    }
-    drawing->after_gap = interval->latency.count == 0;
-}
-
-/* The last interval ends with the window, which need not be a whole number of them. */
-static double extent_ns(const struct lp_row *row)
-{
-    double total_ns = (double)row->timeline.count * (double)row->timeline.length_ns;
-    double active_ns = row->active_s * 1e9;
-    bool ends_inside = active_ns > total_ns - (double)row->timeline.length_ns + (double)LP_MS;
-    return ends_inside && active_ns < total_ns ? active_ns : total_ns;
-}
-
-static void add_timeline(struct drawing *drawing, const struct lp_row *row)
-{
-    const struct lp_timeline *timeline = &row->timeline;
-    double length_ns = (double)timeline->length_ns;
-    for (size_t first = 0; first < timeline->count; first += drawing->joined) {
-        size_t end = LP_MIN(first + drawing->joined, timeline->count);
-        struct lp_interval sum = {0};
-        for (size_t i = first; i < end; i++) {
-            sum.errors += timeline->items[i].errors;
-            lp_histogram_merge(&sum.latency, &timeline->items[i].latency);
-        }
-        const double start_ns = drawing->from_ns + (double)first * length_ns;
-        const double end_ns = drawing->from_ns + fmin((double)end * length_ns, extent_ns(row));
-        sum.latency = lp_histogram_within(&sum.latency, &row->latency);
-        add_points(drawing, start_ns, end_ns, end == timeline->count, &sum);
-        /* The last interval also has what ended after the window, so it has no rate. */
-        if (end < timeline->count)
-            lp_series_add(
-                drawing->answers.series,
-                (struct lp_point){.x = (start_ns + end_ns) / 2,
-                                  .y = (double)sum.latency.count * LP_S / (end_ns - start_ns)});
-        lp_histogram_done(&sum.latency);
-    }
-    drawing->from_ns += extent_ns(row);
-}
-
-static struct lp_chart chart_over_time(const struct lp_subject *subject, const char *what)
-{
-    bool several = subject->summary->load->step_count > 1;
-    return (struct lp_chart){
-        .title = lp_words("%s: %s over time", subject->name, what),
-        .caption = lp_words(
-            "By when each request ended; a window's last interval also has what ended after it.%s",
-            several ? " The steps' windows are laid end to end." : ""),
-        .x = {.title = lp_words("time measured"), .quantity = LP_QUANTITY_DURATION},
-        .y = {.whole = true},
-    };
-}
-
-static void add_rule(struct drawing *drawing, double at_ns, const char *text)
-{
-    lp_ticks_add(&drawing->latency.rules, at_ns, text);
-    lp_ticks_add(&drawing->errors.rules, at_ns, text);
-    lp_ticks_add(&drawing->answers.rules, at_ns, text);
-}
-
-static void add_phase_rules(struct drawing *drawing, const struct lp_row *row)
-{
-    double at_ns = 0;
-    for (size_t i = 0; row->phase_count <= RULES_MAX && i < row->phase_count && !isnan(at_ns);
-         i++) {
-        add_rule(drawing, at_ns, row->phases[i].name);
-        at_ns += row->phases[i].active_s * LP_S;
-    }
-}
-
-static void add_settings(struct drawing *drawing, const struct lp_subject *subject)
-{
-    const struct lp_summary *summary = subject->summary;
-    if (summary->load->step_count == 1)
-        add_phase_rules(drawing, row_of(subject, summary->load->steps));
-    for (size_t i = 0; i < summary->setting_count; i++) {
-        const struct lp_summary_setting *setting = &summary->settings[i];
-        if (summary->load->varied_count == 1 && summary->setting_count <= RULES_MAX)
-            add_rule(drawing, drawing->from_ns, setting->steps->values[0].text);
-        for (size_t j = 0; j < setting->step_count; j++)
-            add_timeline(drawing, row_of(subject, &setting->steps[j]));
-    }
-}
-
-static bool rate_varies(const struct lp_subject *subject)
-{
-    for (size_t i = 0; i < subject->summary->setting_count; i++)
-        if (subject->track->at[i].sum.phase_count > 0 || subject->track->at[i].changed > 0)
-            return true;
-    return false;
-}
-
-/* Latency, and errors if there were any, over time: every step's intervals, laid end to end. */
-static void add_time_charts(struct lp_view *view, const struct lp_subject *subject)
-{
-    const struct lp_load *load = subject->summary->load;
-    size_t total = 0;
-    for (size_t i = 0; i < load->step_count; i++)
-        total += row_of(subject, &load->steps[i])->timeline.count;
-    if (total < 2)
-        return;
-    struct drawing drawing = {
-        .latency = chart_over_time(subject, "latency"),
-        .errors = chart_over_time(subject, "errors"),
-        .answers = chart_over_time(subject, "rate"),
-        .joined = (total + POINTS_WANTED - 1) / POINTS_WANTED,
-    };
-    drawing.latency.y = (struct lp_axis){.scale = LP_AXIS_LOG, .quantity = LP_QUANTITY_DURATION};
-    drawing.latency.lead_series = 1;
-    drawing.latency.doubt_means = "at least";
-    for (size_t i = 0; i < LP_COUNT(names); i++)
-        lp_chart_add_series(&drawing.latency, LP_SERIES_CURVE, names[i]);
-    lp_chart_add_series(&drawing.errors, LP_SERIES_BARS, "failed, timed out or unsent");
-    drawing.answers.y = (struct lp_axis){.quantity = LP_QUANTITY_RATE};
-    free(drawing.answers.caption);
-    drawing.answers.caption =
-        lp_words("Requests that were answered or given up on, without those that failed.");
-    lp_chart_add_series(&drawing.answers, LP_SERIES_CURVE, "ended");
-    add_settings(&drawing, subject);
-    if (rate_varies(subject))
-        lp_view_add_chart(view, &drawing.answers);
-    else
-        lp_chart_done(&drawing.answers);
-    lp_view_add_chart(view, &drawing.latency);
-    if (drawing.has_errors)
-        lp_view_add_chart(view, &drawing.errors);
-    else
-        lp_chart_done(&drawing.errors);
 }
 
 void lp_load_add_charts(struct lp_view *view, const struct lp_subject *subject)
@@ -624,5 +502,5 @@ void lp_load_add_charts(struct lp_view *view, const struct lp_subject *subject)
         add_grid_charts(view, subject);
     add_curve_chart(view, subject);
     add_request_curves(view, subject);
-    add_time_charts(view, subject);
+    lp_load_add_time_charts(view, subject);
 }

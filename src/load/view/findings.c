@@ -26,6 +26,7 @@ struct answer {
     const struct lp_summary *summary;
     const struct lp_summary_job *job;
     struct lp_load_shape shape;
+    size_t bad_from; /* Where the sentence on a broken limit begins, after one on what held. */
     struct setting_range ran, held;
     struct setting_range own;    /* Broken by this job. */
     struct setting_range others; /* Broken, but not by this job. */
@@ -76,9 +77,14 @@ static void say_where(const struct answer *answer, size_t setting)
         fprintf(answer->out, " at %s", label_of(answer, setting));
 }
 
-static struct lp_label p99_of(const struct lp_histogram *histogram)
+/* Where it would be said more than once, the tables' mark and its one legend tell of few samples.
+ */
+static struct lp_label p99_of(const struct answer *answer, const struct lp_histogram *histogram)
 {
-    return lp_figure_words(lp_summary_percentile(histogram, 99));
+    struct lp_figure figure = lp_summary_percentile(histogram, 99);
+    const bool marked = figure.scarce && (answer->summary->job_count > 1 || answer->job->paced);
+    figure.scarce &= !marked;
+    return lp_words_label("%s%s", lp_figure_words(figure).text, marked ? "*" : "");
 }
 
 static void say_rate(FILE *out, const struct lp_outcome *outcome)
@@ -108,9 +114,9 @@ static void say_outcome(const struct answer *answer, const struct lp_outcome *ou
     if (sum->latency.count == 0)
         fputs(", no latency measured", out);
     else
-        fprintf(out, ", p99 %s", p99_of(&sum->latency).text);
+        fprintf(out, ", p99 %s", p99_of(answer, &sum->latency).text);
     if (!isnan(sum->rate) && sum->service.count > 0)
-        fprintf(out, ", service p99 %s", p99_of(&sum->service).text);
+        fprintf(out, ", service p99 %s", p99_of(answer, &sum->service).text);
     if (lp_row_errors(sum) > 0)
         fprintf(out, ", %s errors",
                 lp_quantity_label(lp_row_errors(sum), LP_QUANTITY_FRACTION).text);
@@ -391,14 +397,18 @@ static enum lp_tone tone_of_held(const struct answer *answer)
         doubtful |= lp_summary_is_unsteady(&job->ops[i].at[last]);
     if (doubtful)
         return LP_TONE_DOUBT;
-    return job->all.at[last].sum.unknown.outcomes ? LP_TONE_PLAIN : LP_TONE_GOOD;
+    const bool unchecked =
+        job->all.at[last].sum.unknown.outcomes || answer->summary->load->inputs.count > 0;
+    return unchecked ? LP_TONE_PLAIN : LP_TONE_GOOD;
 }
 
-static enum lp_tone say_some_held(const struct answer *answer)
+static enum lp_tone say_some_held(struct answer *answer)
 {
     say_held(answer);
     if (answer->own.count > 0) {
-        fputs(". It", answer->out);
+        fputs(". ", answer->out);
+        answer->bad_from = (size_t)ftell(answer->out);
+        fputs("It", answer->out);
         say_own_break(answer);
     } else if (answer->others.count > 0) {
         fputs(". It", answer->out);
@@ -440,7 +450,31 @@ void lp_load_add_answer(struct lp_view *view, const struct lp_summary *summary,
     lp_shape_init(&answer.shape, summary, job);
     enum lp_tone tone = answer.held.count > 0 ? say_some_held(&answer) : say_none_held(&answer);
     lp_view_add_finding(view, tone, "%s%s.", job->name, lp_phrase_text(&phrase));
+    if (answer.bad_from) { /* Making the text safe can change its length. */
+        LP_AUTO(lp_freep)
+        char *held = lp_words("%s%.*s", job->name, (int)answer.bad_from, lp_phrase_text(&phrase));
+        view->findings[view->finding_count - 1].bad_from = strlen(held);
+    }
     lp_shape_done(&answer.shape);
+}
+
+void lp_load_add_unnamed_jobs(struct lp_view *view, const struct lp_summary *summary)
+{
+    if (summary->job_count <= LP_SUMMARY_JOBS_NAMED)
+        return;
+    size_t broke = 0;
+    for (const struct lp_summary_job *job = summary->jobs; job < summary->jobs + summary->job_count;
+         job++)
+        broke +=
+            job->rank >= LP_SUMMARY_JOBS_NAMED && lp_blame_falls_on(summary, job->focus, job->name);
+    LP_AUTO(lp_freep)
+    char *faults = lp_format(", of which %s broke a limit,", lp_words_count(broke).text);
+    const size_t rest = summary->job_count - LP_SUMMARY_JOBS_NAMED;
+    lp_view_add_finding(view, broke ? LP_TONE_BAD : LP_TONE_PLAIN,
+                        "Those are the %d worst of %s jobs, by limits, errors and p99. The other "
+                        "%s%s %s only in the tables.",
+                        LP_SUMMARY_JOBS_NAMED, lp_words_count(summary->job_count).text,
+                        lp_words_count(rest).text, broke ? faults : "", rest == 1 ? "is" : "are");
 }
 
 static void add_redirects(struct lp_view *view, const struct lp_summary *summary,

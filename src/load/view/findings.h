@@ -12,6 +12,9 @@ void lp_load_add_lead(struct lp_view *view, const struct lp_summary *summary);
 void lp_load_add_answer(struct lp_view *view, const struct lp_summary *summary,
                         const struct lp_summary_job *job);
 
+/* Says how many jobs have no answer of their own, if any do. */
+void lp_load_add_unnamed_jobs(struct lp_view *view, const struct lp_summary *summary);
+
 /* What a reader must know about a load run as a whole before relying on its answers. Also
  * sets the view's method. */
 void lp_load_add_caveats(struct lp_view *view, const struct lp_summary *summary);

@@ -6,16 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/interner.h"
 #include "load/limits.h"
+#include "plan/plan.h"
 #include "stats/median.h"
 
 /* Mean request sizes that differ by more than this factor were varied on purpose. */
 #define SIZES_DIFFER 1.25
-
-static bool row_is(const struct lp_row *row, const char *job, const char *op)
-{
-    return strcmp(row->name, job) == 0 && (!op || strcmp(row->op, op) == 0);
-}
 
 /* A sum in which NAN is "nothing yet". */
 static double add_known(double sum, double value)
@@ -25,17 +22,13 @@ static double add_known(double sum, double value)
     return isnan(sum) ? value : sum + value;
 }
 
-static double step_throughput(const struct lp_step *step, const char *job, const char *op,
-                              bool in_bytes)
+static double row_throughput(const struct lp_step *step, const struct lp_row *row, bool in_bytes)
 {
-    double sum = NAN;
-    for (size_t i = 0; i < step->row_count; i++) {
-        const struct lp_row *row = &step->rows[i];
-        double bytes = row->unknown.bytes ? NAN : (double)row->bytes;
-        if (row_is(row, job, op) && lp_row_active_s(step, row) > 0)
-            sum = add_known(sum, in_bytes ? bytes / lp_row_active_s(step, row) : row->per_second);
-    }
-    return sum;
+    const double bytes = row->unknown.bytes ? NAN : (double)row->bytes;
+    const double active_s = lp_row_active_s(step, row);
+    if (!(active_s > 0))
+        return NAN;
+    return in_bytes ? bytes / active_s : row->per_second;
 }
 
 bool lp_summary_counts(const struct lp_summary_setting *setting, const struct lp_step *step)
@@ -43,57 +36,66 @@ bool lp_summary_counts(const struct lp_summary_setting *setting, const struct lp
     return lp_step_is_judged(step) || setting->complete_count == 0;
 }
 
-static struct lp_spread spread_of(const struct lp_summary_setting *setting, const char *job,
-                                  const char *op, bool in_bytes)
+/* Reorders the values. */
+static struct lp_spread spread_of(double *values, size_t count)
 {
-    LP_AUTO(lp_freep) double *values = lp_alloc_array(setting->step_count, sizeof *values);
-    size_t count = 0;
     struct lp_spread spread = {NAN, NAN, NAN};
-    for (size_t i = 0; i < setting->step_count; i++) {
-        double value = step_throughput(&setting->steps[i], job, op, in_bytes);
-        if (!lp_summary_counts(setting, &setting->steps[i]) || !isfinite(value))
+    size_t known = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!isfinite(values[i]))
             continue;
-        values[count++] = value;
-        spread.low = fmin(spread.low, value);
-        spread.high = fmax(spread.high, value);
+        spread.low = fmin(spread.low, values[i]);
+        spread.high = fmax(spread.high, values[i]);
+        values[known++] = values[i];
     }
-    spread.median = lp_median(values, count);
+    spread.median = lp_median(values, known);
     return spread;
 }
 
-static void add_step(struct lp_outcome *outcome, const struct lp_step *step, const char *job,
-                     const char *op)
+/* From the track's rows at one setting. Gives the first row of the next. */
+static size_t fill_outcome(const struct lp_summary *summary, struct lp_track *track, size_t first)
 {
-    bool ran = false;
+    const size_t index = track->rows[first].setting;
+    const struct lp_summary_setting *setting = &summary->settings[index];
+    struct lp_outcome *outcome = &track->at[index];
+    LP_AUTO(lp_freep) double *rates = lp_alloc_array(2 * setting->step_count, sizeof *rates);
+    double *bandwidths = rates + setting->step_count;
     double asked = NAN;
-    for (size_t i = 0; i < step->row_count; i++) {
-        if (!row_is(&step->rows[i], job, op))
+    size_t i = first;
+    for (; i < track->row_count && track->rows[i].setting == index; i++) {
+        const struct lp_step *step = track->rows[i].step;
+        const struct lp_row *row = track->rows[i].row;
+        if (!lp_summary_counts(setting, step))
             continue;
-        lp_row_add(&outcome->sum, &step->rows[i]);
-        asked = add_known(asked, step->rows[i].rate);
-        ran = true;
+        if (i == first || step != track->rows[i - 1].step) {
+            asked = rates[outcome->repeats] = bandwidths[outcome->repeats] = NAN;
+            outcome->repeats++;
+        }
+        const size_t repeat = outcome->repeats - 1;
+        rates[repeat] = add_known(rates[repeat], row_throughput(step, row, false));
+        bandwidths[repeat] = add_known(bandwidths[repeat], row_throughput(step, row, true));
+        lp_row_add(&outcome->sum, row);
+        asked = add_known(asked, row->rate);
+        outcome->sum.rate = fmax(outcome->sum.rate, asked);
         struct lp_rate_change change;
-        if (op && isnan(step->rows[i].rate) && lp_steady_find_change(&step->rows[i], &change) &&
+        if (track->op && isnan(row->rate) && lp_steady_find_change(row, &change) &&
             outcome->changed++ == 0)
             outcome->change = change;
     }
-    outcome->repeats += ran;
-    outcome->sum.rate = fmax(outcome->sum.rate, asked);
+    outcome->per_second = spread_of(rates, outcome->repeats);
+    outcome->bandwidth = spread_of(bandwidths, outcome->repeats);
+    return i;
 }
 
-static void fill_track(const struct lp_summary *summary, const char *job, struct lp_track *track)
+static void fill_track(const struct lp_summary *summary, struct lp_track *track)
 {
     track->at = lp_alloc_array(summary->setting_count, sizeof *track->at);
     for (size_t i = 0; i < summary->setting_count; i++) {
-        const struct lp_summary_setting *setting = &summary->settings[i];
-        struct lp_outcome *outcome = &track->at[i];
-        outcome->sum.rate = NAN;
-        for (size_t j = 0; j < setting->step_count; j++)
-            if (lp_summary_counts(setting, &setting->steps[j]))
-                add_step(outcome, &setting->steps[j], job, track->op);
-        outcome->per_second = spread_of(setting, job, track->op, false);
-        outcome->bandwidth = spread_of(setting, job, track->op, true);
+        track->at[i].sum.rate = NAN;
+        track->at[i].per_second = track->at[i].bandwidth = (struct lp_spread){NAN, NAN, NAN};
     }
+    for (size_t i = 0; i < track->row_count;)
+        i = fill_outcome(summary, track, i);
 }
 
 static bool varies_a_size(const struct lp_load *load)
@@ -106,9 +108,12 @@ static bool varies_a_size(const struct lp_load *load)
 
 static void fill_job(const struct lp_summary *summary, struct lp_summary_job *job)
 {
-    fill_track(summary, job->name, &job->all);
     for (size_t i = 0; i < job->op_count; i++)
-        fill_track(summary, job->name, &job->ops[i]);
+        fill_track(summary, &job->ops[i]);
+    if (job->op_count == 1)
+        job->all.at = job->ops->at;
+    else
+        fill_track(summary, &job->all);
 
     double smallest = NAN;
     double largest = NAN;
@@ -123,22 +128,26 @@ static void fill_job(const struct lp_summary *summary, struct lp_summary_job *jo
     job->by_bandwidth = varies_a_size(summary->load) && largest > SIZES_DIFFER * smallest;
 }
 
-static void note_row(struct lp_summary *summary, const struct lp_row *row)
+static void note_row(struct lp_summary *summary, struct lp_interner *names,
+                     const struct lp_step *step, const struct lp_row *row)
 {
-    size_t index = 0;
-    while (index < summary->job_count && strcmp(summary->jobs[index].name, row->name) != 0)
-        index++;
+    const size_t index = lp_interner_add(names, (struct lp_slice){row->name, strlen(row->name)});
     if (index == summary->job_count)
         LP_APPEND(summary->jobs, summary->job_count)->name = row->name;
 
     struct lp_summary_job *job = &summary->jobs[index];
-    for (size_t i = 0; i < job->op_count; i++)
-        if (strcmp(job->ops[i].op, row->op) == 0)
-            return;
-    LP_APPEND(job->ops, job->op_count)->op = row->op;
+    size_t op = 0;
+    while (op < job->op_count && strcmp(job->ops[op].op, row->op) != 0)
+        op++;
+    if (op == job->op_count)
+        LP_APPEND(job->ops, job->op_count)->op = row->op;
+    const struct lp_track_row entry = {row, step, summary->setting_count - 1};
+    *LP_APPEND(job->ops[op].rows, job->ops[op].row_count) = entry;
+    *LP_APPEND(job->all.rows, job->all.row_count) = entry;
 }
 
-static void add_setting(struct lp_summary *summary, const struct lp_step *steps, size_t count)
+static void add_setting(struct lp_summary *summary, struct lp_interner *names,
+                        const struct lp_step *steps, size_t count)
 {
     struct lp_summary_setting *setting = LP_APPEND(summary->settings, summary->setting_count);
     *setting = (struct lp_summary_setting){
@@ -150,51 +159,11 @@ static void add_setting(struct lp_summary *summary, const struct lp_step *steps,
     for (size_t i = 0; i < count; i++) {
         setting->complete_count += lp_step_is_judged(&steps[i]);
         for (size_t j = 0; j < steps[i].row_count; j++)
-            note_row(summary, &steps[i].rows[j]);
+            note_row(summary, names, &steps[i], &steps[i].rows[j]);
     }
 }
 
-void lp_summary_init(struct lp_summary *summary, const struct lp_load *load)
-{
-    *summary = (struct lp_summary){.load = load};
-    for (size_t i = 0; i < load->step_count; i += lp_load_repeats(load, i))
-        add_setting(summary, &load->steps[i], lp_load_repeats(load, i));
-    for (size_t i = 0; i < summary->job_count; i++)
-        fill_job(summary, &summary->jobs[i]);
-}
-
-static void track_done(struct lp_track *track, size_t setting_count)
-{
-    for (size_t i = 0; i < setting_count; i++)
-        lp_row_done(&track->at[i].sum);
-    free(track->at);
-}
-
-void lp_summary_done(struct lp_summary *summary)
-{
-    for (size_t i = 0; i < summary->job_count; i++) {
-        struct lp_summary_job *job = &summary->jobs[i];
-        track_done(&job->all, summary->setting_count);
-        for (size_t j = 0; j < job->op_count; j++)
-            track_done(&job->ops[j], summary->setting_count);
-        free(job->ops);
-    }
-    free(summary->jobs);
-    for (size_t i = 0; i < summary->setting_count; i++)
-        free(summary->settings[i].label);
-    free(summary->settings);
-    *summary = (struct lp_summary){0};
-}
-
-const char *lp_summary_disturbance(const struct lp_summary_setting *setting)
-{
-    for (size_t i = 0; i < setting->step_count; i++)
-        if (setting->steps[i].disturbed)
-            return setting->steps[i].disturbed;
-    return NULL;
-}
-
-size_t lp_summary_focus(const struct lp_summary *summary, const struct lp_summary_job *job)
+static size_t focus_of(const struct lp_summary *summary, const struct lp_summary_job *job)
 {
     size_t focus = 0;
     bool held = false;
@@ -208,6 +177,105 @@ size_t lp_summary_focus(const struct lp_summary *summary, const struct lp_summar
         held |= summary->settings[i].verdict == LP_VERDICT_HELD;
     }
     return focus;
+}
+
+struct standing {
+    size_t job;
+    double keys[3];
+};
+
+static int worst_first(const void *a, const void *b)
+{
+    const struct standing *first = a;
+    const struct standing *second = b;
+    for (size_t i = 0; i < LP_COUNT(first->keys); i++)
+        if (first->keys[i] != second->keys[i])
+            return first->keys[i] > second->keys[i] ? -1 : 1;
+    return first->job < second->job ? -1 : 1;
+}
+
+static void rank_jobs(struct lp_summary *summary)
+{
+    LP_AUTO(lp_freep) struct standing *all = lp_alloc_array(summary->job_count, sizeof *all);
+    for (size_t i = 0; i < summary->job_count; i++) {
+        struct lp_summary_job *job = &summary->jobs[i];
+        job->focus = focus_of(summary, job);
+        const struct lp_row *sum = &job->all.at[job->focus].sum;
+        all[i] = (struct standing){i,
+                                   {lp_blame_falls_on(summary, job->focus, job->name),
+                                    fmax(lp_row_errors(sum), 0),
+                                    fmax(lp_summary_percentile(&sum->latency, 99).value, 0)}};
+    }
+    qsort(all, summary->job_count, sizeof *all, worst_first);
+    for (size_t i = 0; i < summary->job_count; i++)
+        summary->jobs[all[i].job].rank = i;
+}
+
+void lp_summary_init(struct lp_summary *summary, const struct lp_load *load)
+{
+    *summary = (struct lp_summary){.load = load};
+    LP_AUTO(lp_interner_done) struct lp_interner names = {0};
+    for (size_t i = 0; i < load->step_count; i += lp_load_repeats(load, i))
+        add_setting(summary, &names, &load->steps[i], lp_load_repeats(load, i));
+    for (size_t i = 0; i < summary->job_count; i++)
+        fill_job(summary, &summary->jobs[i]);
+    rank_jobs(summary);
+}
+
+static void track_done(struct lp_track *track, size_t setting_count)
+{
+    for (size_t i = 0; track->at && i < setting_count; i++)
+        lp_row_done(&track->at[i].sum);
+    free(track->at);
+    free(track->rows);
+}
+
+void lp_summary_done(struct lp_summary *summary)
+{
+    for (size_t i = 0; i < summary->job_count; i++) {
+        struct lp_summary_job *job = &summary->jobs[i];
+        if (job->op_count == 1) /* It is the operation's. */
+            job->all.at = NULL;
+        track_done(&job->all, summary->setting_count);
+        for (size_t j = 0; j < job->op_count; j++)
+            track_done(&job->ops[j], summary->setting_count);
+        free(job->ops);
+    }
+    free(summary->jobs);
+    for (size_t i = 0; i < summary->setting_count; i++)
+        free(summary->settings[i].label);
+    free(summary->settings);
+    *summary = (struct lp_summary){0};
+}
+
+char *lp_summary_name(const struct lp_summary_job *job, const struct lp_track *track)
+{
+    return job->op_count > 1 ? lp_format("%s (%s)", job->name, track->op) : lp_strdup(job->name);
+}
+
+void lp_subject_init(struct lp_subject *subject, const struct lp_summary *summary,
+                     const struct lp_summary_job *job, const struct lp_track *track)
+{
+    *subject = (struct lp_subject){summary, job, track, lp_summary_name(job, track),
+                                   .limits = {.errors = 1}};
+    struct lp_limits whole = {0};
+    lp_plan_saved_limits(summary->load->plan, job->name, LP_LIMIT_OP, track->op, &whole,
+                         &subject->limits);
+    if (job->op_count == 1) /* Otherwise the job's is for their sum. */
+        subject->limits.per_second = fmax(subject->limits.per_second, whole.per_second);
+}
+
+void lp_subject_done(struct lp_subject *subject)
+{
+    free(subject->name);
+}
+
+const char *lp_summary_disturbance(const struct lp_summary_setting *setting)
+{
+    for (size_t i = 0; i < setting->step_count; i++)
+        if (setting->steps[i].disturbed)
+            return setting->steps[i].disturbed;
+    return NULL;
 }
 
 bool lp_summary_is_unsteady(const struct lp_outcome *outcome)
@@ -233,7 +301,11 @@ enum lp_quantity lp_summary_quantity(const struct lp_summary_job *job)
 
 double lp_summary_step_throughput(const struct lp_summary_job *job, const struct lp_step *step)
 {
-    return step_throughput(step, job->name, NULL, job->by_bandwidth);
+    double sum = NAN;
+    for (size_t i = 0; i < step->row_count; i++)
+        if (strcmp(step->rows[i].name, job->name) == 0)
+            sum = add_known(sum, row_throughput(step, &step->rows[i], job->by_bandwidth));
+    return sum;
 }
 
 struct lp_figure lp_summary_percentile(const struct lp_histogram *histogram, double percent)

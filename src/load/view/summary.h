@@ -30,9 +30,18 @@ struct lp_outcome {
     struct lp_rate_change change; /* and how it did in the first of them. */
 };
 
+/* A row of the result, and where it stands. */
+struct lp_track_row {
+    const struct lp_row *row;
+    const struct lp_step *step;
+    size_t setting;
+};
+
 struct lp_track {
-    const char *op;        /* NULL for all of a job's together. */
-    struct lp_outcome *at; /* By setting. */
+    const char *op;            /* NULL for all of a job's together. */
+    struct lp_outcome *at;     /* By setting. */
+    struct lp_track_row *rows; /* In the order of the steps. */
+    size_t row_count;
 };
 
 struct lp_summary_job {
@@ -40,9 +49,17 @@ struct lp_summary_job {
     struct lp_track all;
     struct lp_track *ops;
     size_t op_count;
+    /* The setting that its requests and phases are shown for: the first that it broke, or else the
+     * last that held, or else the last at which it ran. */
+    size_t focus;
+    /* From 0: the jobs that broke a limit, then those with most errors, then the slowest. */
+    size_t rank;
     bool paced;        /* It was given a rate. */
     bool by_bandwidth; /* Its request size varies, so its throughput is in bytes, not requests. */
 };
+
+/* Of more jobs than this, only the first by rank get paragraphs, and all share each table. */
+#define LP_SUMMARY_JOBS_NAMED 24
 
 struct lp_summary {
     const struct lp_load *load;
@@ -58,19 +75,23 @@ struct lp_subject {
     const struct lp_summary *summary;
     const struct lp_summary_job *job;
     const struct lp_track *track;
-    const char *name;
+    char *name;
+    struct lp_limits limits; /* Those that the plan gave it; none where that is not known. */
 };
 
 void lp_summary_init(struct lp_summary *summary, const struct lp_load *load);
 void lp_summary_done(struct lp_summary *summary);
 
+void lp_subject_init(struct lp_subject *subject, const struct lp_summary *summary,
+                     const struct lp_summary_job *job, const struct lp_track *track);
+void lp_subject_done(struct lp_subject *subject);
+/* "db (read)", or "db" for a job with one operation. New. */
+char *lp_summary_name(const struct lp_summary_job *job, const struct lp_track *track);
+
 /* Whether the step is among those whose figures stand for its setting. */
 bool lp_summary_counts(const struct lp_summary_setting *setting, const struct lp_step *step);
 /* Why a setting that was not judged was not; NULL if it was only cut short. Borrowed. */
 const char *lp_summary_disturbance(const struct lp_summary_setting *setting);
-/* The setting that a job's requests and phases are shown for: the first that it broke, or else the
- * last that held, or else the last at which it ran. */
-size_t lp_summary_focus(const struct lp_summary *summary, const struct lp_summary_job *job);
 /* Whether the rate changed level in most repeats, so that its mean is one at which it never ran. */
 bool lp_summary_is_unsteady(const struct lp_outcome *outcome);
 /* " at parallelism 16", or empty when nothing varies. New. */

@@ -20,6 +20,7 @@ struct builder {
     size_t job_count;
     bool is_overview, names_jobs, names_ops, paced, repeated, all_held;
     bool has_times, has_first_byte, has_connect, has_tls, has_protocol, has_resumed, has_unsteady;
+    bool has_statuses;
 };
 
 /* One operation of one job at one setting. */
@@ -35,6 +36,7 @@ static void note_columns(struct builder *builder, const struct lp_summary_job *j
     const struct lp_row *sum = &job->all.at[setting].sum;
     builder->has_first_byte |= sum->first_byte.count > 0;
     builder->has_connect |= sum->connect.count > 0;
+    builder->has_statuses |= sum->status_count > 0;
     builder->has_tls |= sum->tls.count > 0;
     builder->has_protocol |= sum->connections.protocol != NULL;
     builder->has_resumed |= sum->connections.resumed > 0;
@@ -369,7 +371,7 @@ static void put_part(struct builder *builder, const struct entry *entry, enum lp
     if (!builder->all_held)
         lp_table_put_text(table, "broke", "%.*s", part.broke ? (int)strcspn(part.broke, " ") : 1,
                           part.broke ? part.broke : "-");
-    if (scope == LP_LIMIT_REQUEST && entry->outcome->sum.status_count > 0) {
+    if (scope == LP_LIMIT_REQUEST && builder->has_statuses) {
         LP_AUTO(lp_freep) char *statuses = lp_summary_list_statuses(row, ", ");
         lp_table_put_text(table, "statuses", "%s", *statuses ? statuses : "-")->optional = true;
     }
@@ -411,7 +413,7 @@ static int worst_first(const void *a, const void *b)
 static void put_worst_requests(struct builder *builder, const struct entry *entry)
 {
     const struct lp_row *sum = &entry->outcome->sum;
-    if (entry->setting != lp_summary_focus(builder->summary, entry->job))
+    if (entry->setting != entry->job->focus)
         return;
     if (sum->request_count <= REQUESTS_LISTED) {
         put_requests(builder, entry);
@@ -440,7 +442,7 @@ static void add_job_table(struct lp_view *view, const struct lp_summary *summary
 /* The text has one setting's, and only the worst of many; the page has them all. */
 static void add_requests(struct lp_view *view, const struct lp_summary *summary, size_t job)
 {
-    const size_t focus = lp_summary_focus(summary, &summary->jobs[job]);
+    const size_t focus = summary->jobs[job].focus;
     const size_t count = summary->jobs[job].all.at[focus].sum.request_count;
     LP_AUTO(lp_freep)
     char *title = count > REQUESTS_LISTED
@@ -456,7 +458,7 @@ static void add_first_failures(struct lp_view *view, const struct lp_summary *su
                                const struct lp_summary_job *job)
 {
     LP_AUTO(lp_row_done) struct lp_row seen = {0};
-    const size_t focus = lp_summary_focus(summary, job);
+    const size_t focus = job->focus;
     for (size_t i = 0; i < summary->setting_count; i++) {
         const struct lp_row *sum = &job->all.at[(focus + i) % summary->setting_count].sum;
         for (size_t j = 0; j < sum->first_failure_count; j++)
@@ -483,31 +485,11 @@ static void add_first_failures(struct lp_view *view, const struct lp_summary *su
     lp_view_add_table(view, &tables[1]);
 }
 
-static void add_storage(struct lp_view *view, const struct lp_summary *summary)
-{
-    LP_AUTO(lp_row_done) struct lp_row all = {0};
-    for (size_t i = 0; i < summary->job_count; i++)
-        for (size_t at = 0; at < summary->setting_count; at++)
-            lp_row_add(&all, &(struct lp_row){.storage = summary->jobs[i].all.at[at].sum.storage});
-    const struct lp_row_storage *storage = &all.storage;
-    if (!storage->device && !storage->file_system)
-        return;
-    LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
-    FILE *out = lp_phrase_open(&phrase);
-    fputs(storage->device ? storage->device : "", out);
-    if (storage->model)
-        fprintf(out, " (%s)", storage->model);
-    if (storage->file_system)
-        fprintf(out, "%s%s", storage->device ? ", " : "", storage->file_system);
-    lp_view_add_fact(view, "Storage", "%s", lp_phrase_text(&phrase));
-    LP_AUTO(lp_freep) char *method = view->method;
-    view->method = lp_words("%s Storage: %s.", method, lp_phrase_text(&phrase));
-}
-
-/* Each job of a progression has a table; at a single setting they share one. */
+/* Each job of a progression has a table; at a single setting, or if many, they share one. */
 static void add_overviews(struct lp_view *view, const struct lp_summary *summary)
 {
-    size_t together = summary->setting_count == 1 ? summary->job_count : 1;
+    const bool share = summary->setting_count == 1 || summary->job_count > LP_SUMMARY_JOBS_NAMED;
+    const size_t together = share ? summary->job_count : 1;
     for (size_t i = 0; i < summary->job_count; i += together) {
         struct builder builder = builder_for(summary, i, together);
         if (together < summary->job_count)
@@ -534,7 +516,12 @@ void lp_load_add_tables(struct lp_view *view, const struct lp_summary *summary)
     if (summary->job_count == 0)
         return;
     add_overviews(view, summary);
-    for (size_t i = 0; i < summary->job_count; i++) {
+    const bool many = summary->job_count > LP_SUMMARY_JOBS_NAMED;
+    if (many) {
+        add_table_of_all_jobs(view, summary, "Phases", false, put_phases);
+        add_table_of_all_jobs(view, summary, "Requests", true, put_requests);
+    }
+    for (size_t i = 0; !many && i < summary->job_count; i++) {
         add_job_table(view, summary, i, "Phases", false, put_phases);
         add_requests(view, summary, i);
     }
@@ -543,11 +530,13 @@ void lp_load_add_tables(struct lp_view *view, const struct lp_summary *summary)
     add_table_of_all_jobs(view, summary, "Replies", true, put_replies);
     add_table_of_all_jobs(view, summary, "Errors", false, put_errors);
     for (size_t i = 0; i < summary->job_count; i++)
-        add_first_failures(view, summary, &summary->jobs[i]);
+        if (summary->jobs[i].rank < LP_SUMMARY_JOBS_NAMED)
+            add_first_failures(view, summary, &summary->jobs[i]);
     add_table_of_all_jobs(view, summary, "Backlog", true, put_drains);
     add_table_of_all_jobs(view, summary, "Connections", true, put_connections);
     add_table_of_all_jobs(view, summary, "Addresses", false, put_addresses);
-    for (size_t i = 0; i < summary->job_count; i++)
+    if (many)
+        add_table_of_all_jobs(view, summary, "Percentiles", true, put_percentiles);
+    for (size_t i = 0; !many && i < summary->job_count; i++)
         add_job_table(view, summary, i, "Percentiles", true, put_percentiles);
-    add_storage(view, summary);
 }

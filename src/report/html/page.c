@@ -7,13 +7,20 @@
 #include "report/report.h"
 #include "report/view.h"
 
+/* Of one result's findings or warnings, and of one table's rows. Nobody reads more on a page. */
+#define PARAGRAPHS_MAX 100
+#define ROWS_MAX 1000
+/* More results than this are listed in a box that scrolls, and only the last are overlaid. */
+#define HEADLINES_MAX 10
+
 static void write_text(FILE *out, const char *text)
 {
-    for (; *text; text++) {
-        if (strchr("&<>\"'", *text))
-            fprintf(out, "&#%d;", *text);
-        else
-            fputc(*text, out);
+    while (*text) {
+        const size_t size = strcspn(text, "&<>\"'");
+        fwrite(text, 1, size, out);
+        text += size;
+        if (*text)
+            fprintf(out, "&#%d;", *text++);
     }
 }
 
@@ -52,11 +59,13 @@ static char *copy_text(const char *text)
 /* Steps that are not numbers stand at 0, 1, 2, whatever they are. */
 static bool same_axis(const struct lp_axis *a, const struct lp_axis *b)
 {
-    for (size_t i = 0; i < a->ticks.count; i++)
-        for (size_t j = 0; j < b->ticks.count; j++)
-            if (a->ticks.items[i].at == b->ticks.items[j].at &&
-                !same_text(a->ticks.items[i].text, b->ticks.items[j].text))
-                return false;
+    for (size_t i = 0, j = 0; i < a->ticks.count; i++) {
+        while (j < b->ticks.count && b->ticks.items[j].at < a->ticks.items[i].at)
+            j++;
+        if (j < b->ticks.count && a->ticks.items[i].at == b->ticks.items[j].at &&
+            !same_text(a->ticks.items[i].text, b->ticks.items[j].text))
+            return false;
+    }
     return a->quantity == b->quantity && same_text(a->title, b->title);
 }
 
@@ -64,7 +73,7 @@ static bool is_comparable(const struct lp_chart *chart)
 {
     return chart->kind == LP_CHART_PLOT && chart->lead_series < chart->series_count &&
            chart->series[chart->lead_series].style != LP_SERIES_BARS &&
-           chart->x.quantity != LP_QUANTITY_TIME;
+           chart->x.quantity != LP_QUANTITY_TIME && !chart->is_strip;
 }
 
 /* The view's line for the same thing on the same axes, or NULL. */
@@ -159,6 +168,10 @@ static bool overlay_views(const struct lp_view *views, size_t count, struct lp_v
     for (size_t i = 0; i < count; i++)
         if (shares_a_chart(views, count, i))
             alike[alike_count++] = views[i];
+    if (alike_count > HEADLINES_MAX) {
+        memmove(alike, alike + alike_count - HEADLINES_MAX, HEADLINES_MAX * sizeof *alike);
+        alike_count = HEADLINES_MAX;
+    }
     for (size_t i = 0; i + 1 < alike_count; i++)
         for (size_t j = 0; j < alike[i].chart_count; j++)
             if (is_comparable(&alike[i].charts[j]) && !is_in_any(alike, i, &alike[i].charts[j]))
@@ -179,12 +192,55 @@ static void write_note(FILE *out, const char *text)
     lp_html_wrap(out, "<p class=\"note\">", text, "</p>\n");
 }
 
+static void write_left_out(FILE *out, size_t count, size_t most, const char *what)
+{
+    if (count > most)
+        fprintf(out,
+                "<p class=\"note\">%s of the %s %s are left out. The text report%s has all.</p>\n",
+                lp_words_count(count - most).text, lp_words_count(count).text, what,
+                strcmp(what, "rows") == 0 ? ", with --latency," : "");
+}
+
+/* Bad news gets a block of its own, so that the colour of the rest does not cover it. */
+static void write_finding(FILE *out, const struct lp_finding *finding, const char *lead)
+{
+    const size_t size = finding->bad_from ? finding->bad_from : strlen(finding->text);
+    LP_AUTO(lp_freep) char *first = lp_strndup(finding->text, size);
+    fprintf(out, "<p class=\"finding %s\">%s", lp_html_tone(finding->tone), lead);
+    lp_html_wrap(out, "", first, "</p>\n");
+    if (finding->bad_from)
+        lp_html_wrap(out, "<p class=\"finding bad continued\">", finding->text + size, "</p>\n");
+}
+
+/* Which of many items to draw: those with bad news first, and all in their own order. */
+struct selection {
+    size_t notable, others; /* How many more of each. */
+};
+
+static struct selection select_within(size_t most, size_t notable)
+{
+    return (struct selection){LP_MIN(notable, most), most - LP_MIN(notable, most)};
+}
+
+static bool is_selected(struct selection *left, bool is_notable)
+{
+    size_t *room = is_notable ? &left->notable : &left->others;
+    if (*room == 0)
+        return false;
+    --*room;
+    return true;
+}
+
 static void write_findings(FILE *out, const struct lp_view *view)
 {
-    for (size_t i = 0; i < view->finding_count; i++) {
-        fprintf(out, "<p class=\"finding %s\"", lp_html_tone(view->findings[i].tone));
-        lp_html_wrap(out, ">", view->findings[i].text, "</p>\n");
-    }
+    size_t bad = 0;
+    for (size_t i = 0; i < view->finding_count; i++)
+        bad += view->findings[i].tone == LP_TONE_BAD;
+    struct selection left = select_within(PARAGRAPHS_MAX, bad);
+    for (size_t i = 0; i < view->finding_count; i++)
+        if (is_selected(&left, view->findings[i].tone == LP_TONE_BAD))
+            write_finding(out, &view->findings[i], "");
+    write_left_out(out, view->finding_count, PARAGRAPHS_MAX, "findings");
     write_note(out, view->method);
 }
 
@@ -193,9 +249,10 @@ static void write_warnings(FILE *out, const struct lp_lines *warnings)
     if (warnings->count == 0)
         return;
     fputs("<h2>Warnings</h2>\n<ul class=\"warnings\">\n", out);
-    for (size_t i = 0; i < warnings->count; i++)
+    for (size_t i = 0; i < LP_MIN(warnings->count, PARAGRAPHS_MAX); i++)
         lp_html_wrap(out, "<li>", warnings->items[i], "</li>\n");
     fputs("</ul>\n", out);
+    write_left_out(out, warnings->count, PARAGRAPHS_MAX, "warnings");
 }
 
 static void write_charts(FILE *out, const struct lp_view *view)
@@ -203,8 +260,11 @@ static void write_charts(FILE *out, const struct lp_view *view)
     fputs("<div class=\"charts\">\n", out);
     for (size_t i = 0; i < view->chart_count; i++) {
         const struct lp_chart *chart = &view->charts[i];
-        lp_html_wrap(out, chart->bar_count ? "<figure class=\"wide\">\n<h3>" : "<figure>\n<h3>",
-                     chart->title, "</h3>\n");
+        fputs(chart->bar_count  ? "<figure class=\"wide\">\n"
+              : chart->is_strip ? "<figure class=\"strip\">\n"
+                                : "<figure>\n",
+              out);
+        lp_html_wrap(out, "<h3>", chart->title, "</h3>\n");
         chart_writers[chart->kind](out, chart);
         lp_html_wrap(out, "<figcaption class=\"note\">", chart->caption, "</figcaption>\n");
         fputs("</figure>\n", out);
@@ -227,13 +287,20 @@ static void write_table(FILE *out, const struct lp_table *table)
         lp_html_wrap(out, table->columns[j].numeric ? "<th class=\"number\">" : "<th>",
                      table->columns[j].name, "</th>");
     fputs("</tr></thead>\n<tbody>\n", out);
+    size_t bad = 0;
+    for (size_t i = 0; i < table->row_count; i++)
+        bad += table->rows[i].tone == LP_TONE_BAD;
+    struct selection left = select_within(ROWS_MAX, bad);
     for (size_t i = 0; i < table->row_count; i++) {
+        if (!is_selected(&left, table->rows[i].tone == LP_TONE_BAD))
+            continue;
         fprintf(out, "<tr class=\"%s\">", lp_html_tone(table->rows[i].tone));
         for (size_t j = 0; j < table->column_count; j++)
             lp_html_wrap(out, cell_tag(&table->columns[j]), table->rows[i].cells[j].text, "</td>");
         fputs("</tr>\n", out);
     }
     fputs("</tbody></table></div>\n", out);
+    write_left_out(out, table->row_count, ROWS_MAX, "rows");
 }
 
 static void write_tables(FILE *out, const struct lp_view *view)
@@ -302,31 +369,56 @@ static void write_head(FILE *out, const char *title, const char *script)
     fprintf(out, "longpole report</title>\n<style>\n%s</style>\n</head>\n", lp_html_style);
 }
 
-/* The first, unless it is no bad news and a later one is. NULL if there is none. */
-static const struct lp_finding *headline_of(const struct lp_view *view)
+static void write_headline(FILE *out, const struct lp_view *view, size_t number)
 {
-    for (size_t i = 0; i < view->finding_count; i++)
-        if (view->findings[i].tone == LP_TONE_BAD)
-            return &view->findings[i];
-    return view->finding_count ? view->findings : NULL;
+    const struct lp_finding *headline = lp_view_headline(view);
+    LP_AUTO(lp_phrase_done) struct lp_phrase lead = {0};
+    lp_phrase_open(&lead);
+    if (!view->is_abridged)
+        fprintf(lead.out, "<a href=\"#result-%zu\">", number);
+    lp_html_wrap(lead.out, "", view->label, view->is_abridged ? "" : "</a>");
+    fputs(headline ? ": " : "", lead.out);
+    write_finding(out, headline ? headline : &(struct lp_finding){.text = (char[]){""}},
+                  lp_phrase_text(&lead));
 }
 
 /* A finding of each result, as a way to the rest of it; then what they have in common. */
 static void write_overview(FILE *out, const struct lp_view *views, size_t count)
 {
-    fprintf(out, "<header>\n<h1>%zu results</h1>\n", count);
-    for (size_t i = 0; i < count; i++) {
-        const struct lp_finding *headline = headline_of(&views[i]);
-        fprintf(out, "<p class=\"finding %s\"><a href=\"#result-%zu\"",
-                lp_html_tone(headline ? headline->tone : LP_TONE_PLAIN), i + 1);
-        lp_html_wrap(out, ">", views[i].label, "</a>");
-        lp_html_wrap(out, ": ", headline ? headline->text : NULL, "");
-        fputs("</p>\n", out);
-    }
+    size_t whole = 0;
+    for (size_t i = 0; i < count; i++)
+        whole += !views[i].is_abridged;
+    fprintf(out, "<header>\n<h1>%s results</h1>\n", lp_words_count(count).text);
+    if (whole < count)
+        fprintf(
+            out,
+            "<p class=\"note\">Only the %zu with a link are drawn: those with bad news, and then "
+            "the last. To see another, give it to longpole report alone.</p>\n",
+            whole);
+    fputs(count > HEADLINES_MAX ? "<div class=\"many\" tabindex=\"0\">\n" : "<div>\n", out);
+    for (int pass = 0; pass < 2; pass++) /* In the box, bad news must not be out of sight. */
+        for (size_t i = 0; i < count; i++)
+            if ((count > HEADLINES_MAX && lp_view_has_bad_news(&views[i])) == (pass == 0))
+                write_headline(out, &views[i], i + 1);
+    fputs("</div>\n", out);
     LP_AUTO(lp_view_done) struct lp_view overlay = {0};
     if (overlay_views(views, count, &overlay))
         write_charts(out, &overlay);
     fputs("</header>\n", out);
+}
+
+static void write_article(FILE *out, const struct lp_view *view, size_t number)
+{
+    fprintf(out, "<article id=\"result-%zu\">\n", number);
+    lp_html_wrap(out, "<h1>", view->title, "</h1>\n");
+    lp_html_wrap(out, "<p class=\"target\">Target: <strong>", view->target, "</strong></p>\n");
+    write_note(out, view->label);
+    write_findings(out, view);
+    write_warnings(out, &view->warnings);
+    write_charts(out, view);
+    write_tables(out, view);
+    write_origin(out, view);
+    fputs("</article>\n", out);
 }
 
 static void write_html(FILE *out, const struct lp_view *views, size_t count, bool details)
@@ -337,21 +429,24 @@ static void write_html(FILE *out, const struct lp_view *views, size_t count, boo
     fputs("<body>\n", out);
     if (count > 1)
         write_overview(out, views, count);
-    for (size_t i = 0; i < count; i++) {
-        fprintf(out, "<article id=\"result-%zu\">\n", i + 1);
-        lp_html_wrap(out, "<h1>", views[i].title, "</h1>\n");
-        write_note(out, views[i].label);
-        write_findings(out, &views[i]);
-        write_warnings(out, &views[i].warnings);
-        write_charts(out, &views[i]);
-        write_tables(out, &views[i]);
-        write_origin(out, &views[i]);
-        fputs("</article>\n", out);
-    }
+    for (size_t i = 0; i < count; i++)
+        if (!views[i].is_abridged)
+            write_article(out, &views[i], i + 1);
     if (script)
         fprintf(out, "<script>%s</script>\n", script);
     fputs("</body>\n</html>\n", out);
 }
 
-const struct lp_renderer lp_renderer_html = {
-    .name = "html", .ending = "htm", .omits.records = true, .write = write_html};
+/* Drawn and thrown away, since a guess would have to know every kind of chart. */
+static size_t size_of(const struct lp_view *view)
+{
+    LP_AUTO(lp_phrase_done) struct lp_phrase page = {0};
+    write_article(lp_phrase_open(&page), view, 1);
+    return strlen(lp_phrase_text(&page));
+}
+
+const struct lp_renderer lp_renderer_html = {.name = "html",
+                                             .ending = "htm",
+                                             .omits.records = true,
+                                             .size_of = size_of,
+                                             .write = write_html};

@@ -1,6 +1,7 @@
 #include "report/html/pixel_scale.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <time.h>
 
 /* The share of an axis left free beyond its outermost values. */
@@ -55,7 +56,7 @@ static double clock_step_s(double least_s)
 static double round_step(enum lp_quantity quantity, double span)
 {
     if (quantity == LP_QUANTITY_TIME)
-        return clock_step_s(fmax(span / LINEAR_TICKS, 1));
+        return clock_step_s(fmax(span / LINEAR_TICKS, 0.01));
     if (quantity == LP_QUANTITY_DURATION && span > 50e9)
         return 1e9 * clock_step_s(span / 1e9 / LINEAR_TICKS);
     /* Sizes are round in their own unit, a power of 1024. */
@@ -72,8 +73,15 @@ static void add_clock_tick(struct lp_pixel_scale *scale, double since_1970_s, do
                                                : "%T";
     char text[32];
     struct tm parts;
-    if (fabs(since_1970_s) < 1e12 && gmtime_r(&(time_t){(time_t)since_1970_s}, &parts) &&
-        strftime(text, sizeof text, format, &parts))
+    if (!(fabs(since_1970_s) < 1e12))
+        return;
+    const long long hundredths = llround(since_1970_s * 100);
+    const size_t size = gmtime_r(&(time_t){hundredths / 100}, &parts)
+                            ? strftime(text, sizeof text, format, &parts)
+                            : 0;
+    if (size > 0 && step_s < 1)
+        snprintf(text + size, sizeof text - size, ".%02lld", llabs(hundredths % 100));
+    if (size > 0)
         lp_ticks_add(&scale->ticks, since_1970_s, text);
 }
 

@@ -10,16 +10,26 @@
 /* The usual advance of a character in a chart, for judging what fits. */
 #define FRAME_CHARACTER_PX 7.5
 
+/* In the units of the view box, which the page scales to fit. */
+struct layout {
+    int width, height;
+    int left; /* 0 for as much as the labels need. */
+    const char *attributes;
+};
+
+static const struct layout usual = {440, 290, 0, ""};
+/* A strip is drawn twice, since one picture would scale its text out of all use. */
+static const struct layout wide_strip = {1040, 170, 72, ""};
+static const struct layout narrow_strip = {400, 190, 72, " class=\"narrow\""};
+
 struct frame {
+    struct layout layout;
     struct lp_pixel_scale x, y;
 };
 
-/* In the units of the view box, which the page scales to fit. */
-#define WIDTH 440
-#define HEIGHT 290
 #define TOP 20
 #define RIGHT 12
-#define BOTTOM 44
+#define BOTTOM 26
 #define LINE 16
 
 static double frame_text_px(const char *text)
@@ -40,20 +50,24 @@ static double left_margin(const struct frame *frame, const struct lp_chart *char
     double widest = 0;
     for (size_t i = 0; i < frame->y.ticks.count; i++)
         widest = fmax(widest, frame_text_px(frame->y.ticks.items[i].text));
-    return fmin(widest, WIDTH / 3.0) + 12 + (chart->y.title ? LINE + 4 : 0);
+    return fmin(widest, frame->layout.width / 3.0) + 12 + (chart->y.title ? LINE + 4 : 0);
 }
 
 /* A label that would touch the one before it is left out. */
 static void write_x_ticks(FILE *out, const struct frame *frame)
 {
     double taken_px = -INFINITY;
+    double marked_px = -INFINITY;
     for (size_t i = 0; i < frame->x.ticks.count; i++) {
         const struct lp_tick *tick = &frame->x.ticks.items[i];
         double at = lp_pixel_scale_place(&frame->x, tick->at);
         double half = frame_text_px(tick->text) / 2;
-        double middle = fmin(at, WIDTH - half);
+        double middle = fmin(at, frame->layout.width - half);
+        if (at < marked_px + 3)
+            continue;
+        marked_px = at;
         fprintf(out, "<path class=\"axis\" d=\"M%.1f %.1fv4\"/>\n", at, frame->y.from_px);
-        if (middle - half < taken_px + 6)
+        if (middle - half < taken_px + 10)
             continue;
         frame_text(out, middle, frame->y.from_px + LINE + 2, "class=\"middle\"", tick->text);
         taken_px = middle + half;
@@ -79,20 +93,23 @@ static void write_y_ticks(FILE *out, const struct frame *frame, bool grid)
 /* Gives the scales their pixels, and writes all that lies behind the data. */
 static void frame_open(FILE *out, struct frame *frame, const struct lp_chart *chart, bool grid)
 {
-    frame->x.from_px = left_margin(frame, chart);
-    frame->x.to_px = WIDTH - RIGHT;
-    frame->y.from_px = HEIGHT - BOTTOM;
+    const struct layout *layout = &frame->layout;
+    frame->x.from_px = layout->left ? layout->left : left_margin(frame, chart);
+    frame->x.to_px = layout->width - RIGHT;
+    frame->y.from_px =
+        layout->height - BOTTOM - (chart->is_strip && !chart->x.title ? 0 : LINE + 2);
     frame->y.to_px = TOP;
 
-    fprintf(out, "<svg viewBox=\"0 0 %d %d\" role=\"img\"", WIDTH, HEIGHT);
+    fprintf(out, "<svg viewBox=\"0 0 %d %d\" role=\"img\"%s", layout->width, layout->height,
+            layout->attributes);
     lp_html_wrap(out, " aria-label=\"", chart->title, "\">\n");
     write_y_ticks(out, frame, grid);
     write_x_ticks(out, frame);
     fprintf(out, "<path class=\"axis\" d=\"M%.1f %.1fH%.1f\"/>\n", frame->x.from_px,
             frame->y.from_px, frame->x.to_px);
     if (chart->x.title)
-        frame_text(out, (frame->x.from_px + frame->x.to_px) / 2, HEIGHT - 6, "class=\"middle\"",
-                   chart->x.title);
+        frame_text(out, (frame->x.from_px + frame->x.to_px) / 2, layout->height - 6,
+                   "class=\"middle\"", chart->x.title);
     if (chart->y.title)
         frame_text(out, -(frame->y.from_px + frame->y.to_px) / 2, LINE - 4,
                    "class=\"middle\" transform=\"rotate(-90)\"", chart->y.title);
@@ -120,6 +137,8 @@ static const char *const shapes[LP_HTML_COLOURS] = {
 static const char cross[] = "m-4.5-4.5l9 9m0-9l-9 9";
 
 #define HOVERS_MAX 60
+/* Beyond this many points, each few neighbours share a marker and a hover. */
+#define MARKERS_MAX 250
 /* Of a curve whose lone points get markers. Those of a longer one are dots, which cost less. */
 #define SHORT_CURVE 200
 
@@ -147,22 +166,55 @@ static void fit(struct frame *frame, const struct lp_chart *chart)
             top = fmax(top, spread ? point->high : point->y);
         }
     }
-    lp_pixel_scale_init(&frame->x, &chart->x, left, right);
+    for (size_t i = 0; i < chart->limits.count; i++) {
+        bottom = fmin(bottom, chart->limits.items[i].at);
+        top = fmax(top, chart->limits.items[i].at);
+    }
+    if (chart->span.from < chart->span.to) {
+        left = chart->span.from;
+        right = chart->span.to;
+    }
+    if (chart->is_strip && chart->x.quantity != LP_QUANTITY_TIME)
+        lp_pixel_scale_init_exact(&frame->x, chart->x.quantity, left, right);
+    else
+        lp_pixel_scale_init(&frame->x, &chart->x, left, right);
     lp_pixel_scale_init(&frame->y, &chart->y, bottom, top);
 }
 
-static void write_rules(FILE *out, const struct frame *frame, const struct lp_ticks *rules)
+static void write_rules(FILE *out, const struct frame *frame, const struct lp_chart *chart)
 {
+    const struct lp_ticks *rules = &chart->rules;
     double taken_px = -INFINITY;
     for (size_t i = 0; i < rules->count; i++) {
         double x = lp_pixel_scale_place(&frame->x, rules->items[i].at);
         fprintf(out, "<path class=\"rule\" d=\"M%.1f %.1fV%.1f\"/>\n", x, frame->y.from_px,
                 frame->y.to_px - 3);
         double half = frame_text_px(rules->items[i].text) / 2 + 3;
+        /* On a strip it names what begins there. */
+        x = fmin(chart->is_strip ? x + half - 3 : x, frame->layout.width - half);
         if (x - half < taken_px) /* It would touch the label before it. */
             continue;
         frame_text(out, x, frame->y.to_px - 7, "class=\"middle strong\"", rules->items[i].text);
         taken_px = x + half;
+    }
+}
+
+/* A label stands above its line, or below it at the top or where the one before it is in the way.
+ */
+static void write_limits(FILE *out, const struct frame *frame, const struct lp_chart *chart)
+{
+    double taken_px = frame->y.to_px - 4;
+    for (size_t i = chart->limits.count; i-- > 0;) {
+        const struct lp_tick *limit = &chart->limits.items[i];
+        const double y = lp_pixel_scale_place(&frame->y, limit->at);
+        fprintf(out, "<path class=\"limit\" d=\"M%.1f %.1fH%.1f\"/>\n", frame->x.from_px, y,
+                frame->x.to_px);
+        LP_AUTO(lp_freep)
+        char *text = lp_format("%s%slimit %s", lp_words_shorten(limit->text, 24).text,
+                               *limit->text ? ": " : "",
+                               lp_quantity_label(limit->at, chart->y.quantity).text);
+        taken_px = y - 4 >= taken_px + LINE - 3 ? y - 4 : fmax(y, taken_px) + LINE - 3;
+        frame_text(out, frame->x.from_px + 4, taken_px, "class=\"limit\"", text);
     }
 }
 
@@ -194,15 +246,17 @@ static void write_hovers(FILE *out, const struct drawing *drawing)
 {
     const struct lp_series *series = drawing->series;
     size_t few = (series->point_count + HOVERS_MAX - 1) / HOVERS_MAX;
+    const bool is_long =
+        series->point_count > (drawing->chart->is_strip ? HOVERS_MAX : MARKERS_MAX);
     const struct lp_point *highest = NULL;
     for (size_t i = 0; i < series->point_count; i++) {
         const struct lp_point *point = &series->points[i];
         highest = !highest || point->y > highest->y ? point : highest;
-        if (point->hover)
+        if (point->hover && !is_long)
             write_hover(out, drawing, point);
         if ((i + 1) % few != 0 && i + 1 < series->point_count)
             continue;
-        if (!highest->hover && !series->is_fitted)
+        if (highest->hover ? is_long : !series->is_fitted)
             write_hover(out, drawing, highest);
         highest = NULL;
     }
@@ -263,7 +317,7 @@ static void write_cloud(FILE *out, const struct frame *frame, const struct lp_se
 {
     fputs("<path class=\"cloud\" d=\"", out);
     for (size_t i = 0; i < series->point_count; i++)
-        if (series->style == LP_SERIES_CLOUD || is_lone(series, i))
+        if (series->style != LP_SERIES_CURVE || is_lone(series, i))
             fprintf(out, "M%.1f %.1fh0", lp_pixel_scale_place(&frame->x, series->points[i].x),
                     lp_pixel_scale_place(&frame->y, series->points[i].y));
     fputs("\"/>\n", out);
@@ -308,16 +362,21 @@ static void write_series(FILE *out, const struct drawing *drawing)
     if (series->style == LP_SERIES_BAND)
         write_band(out, drawing->frame, series);
     if (series->style == LP_SERIES_CLOUD ||
+        (series->style == LP_SERIES_DOTS && series->point_count > MARKERS_MAX) ||
         (series->style == LP_SERIES_CURVE && series->point_count > SHORT_CURVE))
         write_cloud(out, drawing->frame, series);
     if (is_joined(series))
         write_line(out, drawing->frame, series);
+    const size_t few = (series->point_count + MARKERS_MAX - 1) / MARKERS_MAX;
+    size_t next[LP_TONE_BAD + 1] = {0}; /* By tone, so that a rare one is never left out. */
     for (size_t i = 0; i < series->point_count; i++) {
-        if (series->style == LP_SERIES_BARS)
-            write_column(out, drawing->frame, &series->points[i]);
-        else
-            write_point(out, drawing, &series->points[i],
-                        is_marked(series) || marks_curve(series, i));
+        const struct lp_point *point = &series->points[i];
+        if (series->style == LP_SERIES_BARS) {
+            write_column(out, drawing->frame, point);
+        } else if (i >= next[point->tone] || marks_curve(series, i)) {
+            write_point(out, drawing, point, is_marked(series) || marks_curve(series, i));
+            next[point->tone] = i + few;
+        }
     }
     if (series->style != LP_SERIES_BARS)
         write_hovers(out, drawing);
@@ -371,14 +430,22 @@ static void write_tone_key(FILE *out, const struct lp_chart *chart, enum lp_tone
     lp_html_wrap(out, "</svg>", meaning, "</li>\n");
 }
 
-void lp_html_plot(FILE *out, const struct lp_chart *chart)
+static void write_picture(FILE *out, const struct lp_chart *chart, struct layout layout)
 {
-    struct frame frame;
+    struct frame frame = {.layout = layout};
     fit(&frame, chart);
     frame_open(out, &frame, chart, true);
-    write_rules(out, &frame, &chart->rules);
+    write_rules(out, &frame, chart);
     write_all_series(out, chart, &frame);
+    write_limits(out, &frame, chart);
     frame_close(out, &frame);
+}
+
+void lp_html_plot(FILE *out, const struct lp_chart *chart)
+{
+    write_picture(out, chart, chart->is_strip ? wide_strip : usual);
+    if (chart->is_strip)
+        write_picture(out, chart, narrow_strip);
 
     fputs("<ul class=\"legend\">\n", out);
     for (size_t i = 0; i < chart->series_count; i++)
@@ -480,7 +547,7 @@ static void write_legend(FILE *out, const struct lp_chart *chart, struct shading
 void lp_html_heat_map(FILE *out, const struct lp_chart *chart)
 {
     struct shading shading = shading_of(chart->series);
-    struct frame frame;
+    struct frame frame = {.layout = usual};
     lp_pixel_scale_init_bands(&frame.x, &chart->x);
     lp_pixel_scale_init_bands(&frame.y, &chart->y);
     frame_open(out, &frame, chart, false);
