@@ -39,7 +39,7 @@ struct lp_command {
     const char *about;    /* What its flags' help leaves unsaid; may be NULL. */
     const char *operands; /* For the usage line. */
     size_t operands_min, operands_max;
-    const struct lp_flag *flags[4];
+    const struct lp_flag *flags[5];
     struct lp_flag_keys keys[2];
     const char *example;
     /* Gives the exit status. */

@@ -96,6 +96,8 @@ char *lp_file_kind_of(const char *text, size_t size)
         return lp_strdup(strstr(head, "\n#[Values are nanoseconds]")
                              ? "a histogram log"
                              : "another program's histogram log");
+    if (begins(head, "# HELP longpole_"))
+        return lp_strdup(LP_FILE_METRICS);
     if (begins(head, "### "))
         return lp_strdup(LP_FILE_MARKDOWN);
     if (begins(head, "#!"))

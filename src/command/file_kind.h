@@ -10,6 +10,7 @@
 #define LP_FILE_HTML "an HTML report"
 #define LP_FILE_JUNIT "a JUnit report"
 #define LP_FILE_MARKDOWN "a Markdown report"
+#define LP_FILE_METRICS "longpole's metrics"
 #define LP_FILE_JSON "JSON"
 #define LP_FILE_TASK_TABLE "a table with the columns id,name,version,pool,attempt,scheduled_s"
 

@@ -161,7 +161,8 @@ static int run_arm(struct pairing *pairing, size_t pair, size_t turn, size_t ind
                            lp_random_derive(arm->checked->plan.seed, 2 * pair + turn) & SEED_MASK);
     lp_node_put(document, "seed", lp_node_scalar(seed, document->location));
     give_part(&arm->checked->plan, 2 * pair + turn, 2 * (size_t)comparison->pairs, document);
-    LP_AUTO(lp_run_done) struct lp_run run = {0};
+    LP_AUTO(lp_run_done) struct lp_run run = {.monitor = comparison->monitor};
+    lp_monitor_set_arm(run.monitor, "AB"[index]);
     for (size_t i = 0; i < arm->checked->resources.permissions.count; i++)
         *LP_APPEND(run.resources.permissions.paths, run.resources.permissions.count) =
             arm->checked->resources.permissions.paths[i];
@@ -194,7 +195,8 @@ static int grow_arm(struct pairing *pairing, size_t pair, size_t turn, size_t in
         {forward_event}, pairing->progress, name, 2 * pair + turn, 2 * (size_t)comparison->pairs};
     LP_AUTO(lp_grow_done)
     struct lp_grow grow = {comparison->arms[index].grow, LP_SCALE_DEFAULTS,
-                           .progress = &counter.progress};
+                           .progress = &counter.progress, .monitor = comparison->monitor};
+    lp_monitor_set_arm(grow.monitor, "AB"[index]);
     lp_origin_record(&grow.result, comparison->command);
     int rc = lp_grow_run(&grow, err);
     if (rc == 0 && grow.result.status != LP_STATUS_COMPLETE)

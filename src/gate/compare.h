@@ -21,7 +21,8 @@ struct lp_comparison {
     const struct lp_bands *bands;
     bool strict;
     const char *command;
-    const char *save_path; /* For the result after each pair but the last; may be NULL. */
+    struct lp_monitor *monitor; /* May be NULL. */
+    const char *save_path;      /* For the result after each pair but the last; may be NULL. */
 };
 
 /* Fails if the plans have no job to compare. Two plans of one job each may name it differently. */

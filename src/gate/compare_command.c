@@ -169,25 +169,27 @@ static int describe(const struct lp_comparison *comparison)
     return LP_EXIT_OK;
 }
 
-static int run_comparison(const struct lp_arguments *arguments,
-                          const struct lp_comparison *comparison)
+static int run_comparison(const struct lp_arguments *arguments, struct lp_comparison *comparison)
 {
     struct lp_error err;
+    if (lp_monitor_open(arguments, NULL, NULL, &comparison->monitor, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
     LP_AUTO(lp_result_done) struct lp_result result = {0};
     lp_interrupt_catch();
     struct lp_progress_display display;
     lp_progress_display_init(&display);
     LP_AUTO(lp_older_outputs_done)
     struct lp_older_outputs older = lp_gate_outputs_set_aside(arguments);
-    int rc = lp_compare_execute(comparison, &display.progress, &result, &err);
+    int rc = lp_compare_execute(
+        comparison, lp_monitor_progress(comparison->monitor, &display.progress), &result, &err);
     lp_progress_display_done(&display);
     if (rc < 0) {
         lp_older_outputs_restore(&older);
-        return lp_command_fail(LP_EXIT_USAGE, &err);
+        return lp_monitor_close(comparison->monitor, &result, lp_command_fail(LP_EXIT_USAGE, &err));
     }
     int status = lp_gate_outputs_deliver(arguments, &result);
     lp_older_outputs_remove(&older);
-    return status;
+    return lp_monitor_close(comparison->monitor, &result, status);
 }
 
 static int compare_plans(const struct lp_arguments *arguments)
@@ -207,7 +209,8 @@ static int compare_plans(const struct lp_arguments *arguments)
         read_files(arguments, &a, &b, &err) < 0 ||
         check_side(arguments, &a, "set-a", &comparison.arms[0], &err) < 0 ||
         check_side(arguments, &b, "set-b", &comparison.arms[1], &err) < 0 ||
-        lp_compare_check(&comparison, &err) < 0 || lp_gate_outputs_check(arguments, &err) < 0)
+        lp_compare_check(&comparison, &err) < 0 || lp_gate_outputs_check(arguments, &err) < 0 ||
+        lp_monitor_check(arguments, &err) < 0)
         return lp_command_fail(
             a.run.unreachable || b.run.unreachable ? LP_EXIT_INCOMPLETE : LP_EXIT_USAGE, &err);
     return lp_arguments_has(arguments, "dry-run") ? describe(&comparison)
@@ -236,7 +239,7 @@ const struct lp_command lp_command_compare = {
     .operands = "[A [B]]",
     .operands_min = 0,
     .operands_max = 2,
-    .flags = {flags, lp_measure_flags, lp_output_flags, lp_gate_output_flags},
+    .flags = {flags, lp_measure_flags, lp_monitor_flags, lp_output_flags, lp_gate_output_flags},
     .example = "longpole compare plan.yaml --set-b reads.reqsize=32k --pairs 10",
     .run = run,
 };

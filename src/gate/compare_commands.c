@@ -17,6 +17,7 @@
 #include "plan/secrets.h"
 #include "result/origin.h"
 #include "stats/median_sequence.h"
+#include "web/monitor.h"
 
 /* The chance that a metric's interval misses at any look. It takes eight pairs to give one. */
 #define DOUBT 0.02
@@ -37,6 +38,7 @@ struct timing {
     struct lp_metrics sides[2]; /* Of the finished pairs. */
     char *order;
     char *failures[2]; /* Why A or B could not be timed. */
+    struct lp_monitor *monitor;
     struct lp_result result;
 };
 
@@ -64,7 +66,7 @@ static char *describe_failure(size_t arm, const char *failure,
 }
 
 /* False if it failed, and then no time of it counts. */
-static bool time_once(struct timing *timing, size_t arm, struct lp_metrics *run)
+static bool time_once(struct timing *timing, size_t arm, bool counts, struct lp_metrics *run)
 {
     const struct lp_process_config config = {
         .argv = (const char *const[]){"/bin/sh", "-c", timing->commands[arm], NULL},
@@ -78,6 +80,9 @@ static bool time_once(struct timing *timing, size_t arm, struct lp_metrics *run)
         return false;
     }
     LP_AUTO(lp_freep) char *failure = lp_process_failure(&outcome);
+    lp_monitor_set_arm(timing->monitor, "AB"[arm]);
+    if (failure ? !outcome.interrupted : counts)
+        lp_monitor_add_timing(timing->monitor, JOB, outcome.wall_ns, !failure);
     if (failure) {
         timing->failures[outcome.interrupted ? 0 : arm] = describe_failure(arm, failure, &outcome);
         return false;
@@ -97,7 +102,8 @@ static bool time_pair(struct timing *timing, size_t first, bool counts)
 {
     LP_AUTO(lp_metrics_done) struct lp_metrics a = {0};
     LP_AUTO(lp_metrics_done) struct lp_metrics b = {0};
-    if (!time_once(timing, first, first ? &b : &a) || !time_once(timing, !first, first ? &a : &b))
+    if (!time_once(timing, first, counts, first ? &b : &a) ||
+        !time_once(timing, !first, counts, first ? &a : &b))
         return false;
     if (counts) {
         timing->order[timing->sides[0].run_count] = "AB"[first];
@@ -187,8 +193,12 @@ static bool judge(struct timing *timing)
 static void time_pairs(struct timing *timing, uint32_t pairs_max)
 {
     struct lp_random random = {timing->result.origin.seed};
+    struct lp_progress *progress = lp_monitor_progress(timing->monitor, &lp_progress_silent);
     bool is_going = time_pair(timing, 0, false);
     for (size_t pair = 0, first = 0; is_going && pair < pairs_max; pair++) {
+        LP_AUTO(lp_freep) char *subject = lp_format("pair %zu of at most %u", pair + 1, pairs_max);
+        progress->show(progress, &(struct lp_progress_event){LP_PHASE_PREPARE, subject,
+                                                             .fraction = (double)pair / pairs_max});
         first = pair % 2 ? !first : lp_random_below(&random, 2);
         is_going = time_pair(timing, first, true) && !judge(timing);
     }
@@ -234,7 +244,7 @@ int lp_compare_commands(const struct lp_arguments *arguments, uint32_t pairs_max
         .strict = lp_arguments_has(arguments, "strict"),
         .order = lp_alloc((size_t)pairs_max + 1),
     };
-    if (check_flags(arguments, &timing, &err) < 0 ||
+    if (check_flags(arguments, &timing, &err) < 0 || lp_monitor_check(arguments, &err) < 0 ||
         lp_gate_inputs_bands(arguments, &timing.bands, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     for (size_t arm = 0; arm < 2; arm++) {
@@ -249,10 +259,13 @@ int lp_compare_commands(const struct lp_arguments *arguments, uint32_t pairs_max
     lp_interrupt_catch();
     lp_origin_record(&timing.result, arguments->command_line);
     timing.result.origin.seed = lp_random_derive(lp_now_ns(), 0) >> 11;
+    if (lp_monitor_open(arguments, &timing.result, NULL, &timing.monitor, &err) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    lp_monitor_start(timing.monitor);
     LP_AUTO(lp_older_outputs_done)
     struct lp_older_outputs older = lp_gate_outputs_set_aside(arguments);
     time_pairs(&timing, pairs_max);
     const int status = lp_gate_outputs_deliver(arguments, &timing.result);
     lp_older_outputs_remove(&older);
-    return status;
+    return lp_monitor_close(timing.monitor, &timing.result, status);
 }

@@ -149,7 +149,7 @@ const struct lp_command lp_command_http = {
         "It takes wrk's and wrk2's flags. A comma list in a flag makes steps, and two make a grid.",
     .operands = "[URL]...",
     .operands_max = SIZE_MAX,
-    .flags = {flags, lp_measure_flags, lp_output_flags},
+    .flags = {flags, lp_measure_flags, lp_monitor_flags, lp_output_flags},
     .keys = {{lp_job_keys, LP_TYPE(HTTP), .except = "type"}, {lp_plan_keys, LP_SCOPE_ALL}},
     .example = "longpole http http://127.0.0.1:8080/ -c 100 -d 10s -R 1k,10k,50k",
     .run = run,

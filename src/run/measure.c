@@ -184,8 +184,8 @@ static int run_with_display(const struct lp_measure *measure, struct lp_run *run
     struct lp_progress_display display;
     lp_progress_display_init(&display);
     bool is_hidden = measure->hides_progress && !display.is_terminal;
-    int rc =
-        lp_run_execute(run, is_hidden ? &lp_progress_silent : &display.progress, checkpoint, err);
+    struct lp_progress *shown = is_hidden ? &lp_progress_silent : &display.progress;
+    int rc = lp_run_execute(run, lp_monitor_progress(run->monitor, shown), checkpoint, err);
     lp_progress_display_done(&display);
     fflush(stdout);
     if (output >= 0)
@@ -255,8 +255,13 @@ int lp_measure(const struct lp_arguments *arguments, const struct lp_measure *me
     bool is_dry = lp_arguments_has(arguments, "dry-run");
     if (is_dry || measure->warns_first)
         lp_warnings_print(&run.step_warnings);
-    if (!is_dry)
-        return execute(measure, &run, outputs);
+    if ((is_dry ? lp_monitor_check(arguments, &err)
+                : lp_monitor_open(arguments, &run.result, run.plan.name, &run.monitor, &err)) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    if (!is_dry) {
+        int status = execute(measure, &run, outputs);
+        return lp_monitor_close(run.monitor, &run.result, status);
+    }
     lp_run_describe(&run, stdout);
     lp_outputs_describe(&outputs);
     return LP_EXIT_OK;

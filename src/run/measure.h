@@ -5,6 +5,7 @@
 #include "load/load.h"
 #include "plan/file.h"
 #include "plan/plan.h"
+#include "web/monitor.h"
 
 /* --set, --destroy and --dry-run. */
 extern const struct lp_flag lp_measure_flags[];

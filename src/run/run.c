@@ -215,6 +215,7 @@ static int measure_step(struct lp_run *run, const struct lp_step_iterator *next,
     lp_live_init(&live, plan, plan->fleet_map ? plan->fleet.agents : 1, progress,
                  &recorder.subscriber);
     bool is_search = run->progression.axes[0].search > 0;
+    uint64_t part_ns = (interval_ns + parts - 1) / parts;
     const struct lp_step_config config = {
         .plan = plan,
         .resources = &run->resources,
@@ -226,8 +227,9 @@ static int measure_step(struct lp_run *run, const struct lp_step_iterator *next,
                   .step = next->number,
                   .step_count = is_search ? 0 : run->progression.setting_count * plan->repeat},
         .warnings = &run->step_warnings,
-        .subscribers = &live.subscriber,
-        .interval_ns = (interval_ns + parts - 1) / parts,
+        .subscribers = lp_monitor_begin_step(run->monitor, plan, part_ns, run->fleet.coordinator,
+                                             &live.subscriber),
+        .interval_ns = part_ns,
     };
     progress->show(progress, &config.event);
     int rc = plan->fleet_map ? lp_fleet_run_step(&run->fleet, &config, next->setting, step, err)
@@ -268,12 +270,15 @@ static int run_step(struct lp_run *run, const struct lp_step_iterator *next,
     lp_progression_values(&run->progression, next->setting, step.values);
     rc = measure_step(run, next, &plan, progress, &step, err);
     /* A step with no figures is kept only if it can say which agents failed. */
-    if (step.row_count == 0 && (rc == 0 || step.roll.count == 0))
+    if (step.row_count == 0 && (rc == 0 || step.roll.count == 0)) {
+        lp_monitor_end_step(run->monitor, &step);
         return rc;
+    }
 
     note_pause(run, &plan, &step);
     lp_judge_step(&plan, &step);
     lp_judge_lack_of_data(&plan, &run->step_warnings, &step);
+    lp_monitor_end_step(run->monitor, &step);
     struct lp_load *load = lp_load_of(&run->result);
     size_t later = load->step_count - next->position;
     *LP_APPEND(load->steps, load->step_count) = (struct lp_step){0};
@@ -372,6 +377,7 @@ int lp_run_execute(struct lp_run *run, struct lp_progress *progress,
                    struct lp_checkpoint *checkpoint, struct lp_error *err)
 {
     run->checkpoint = checkpoint;
+    lp_monitor_start(run->monitor);
     int rc = run->plan.fleet_map ? lp_fleet_run_start(&run->fleet, progress, err)
                                  : lp_resources_prepare(&run->resources, progress, err);
     if (rc == 0)

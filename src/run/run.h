@@ -8,6 +8,7 @@
 #include "run/fleet.h"
 #include "run/interactive.h"
 #include "run/prober.h"
+#include "web/monitor.h"
 
 struct lp_run {
     struct lp_plan plan;
@@ -17,6 +18,7 @@ struct lp_run {
     struct lp_rounds *rounds; /* May be set for a fleet, after lp_run_init(). */
     bool unreachable; /* lp_run_init() failed because a cloud did not answer; the plan may be right.
                        */
+    struct lp_monitor *monitor;       /* May be set before it is carried out. */
     struct lp_prober *prober;         /* While the steps run. */
     struct lp_warnings step_warnings; /* What the steps reported as they ran. */
     char

@@ -43,7 +43,7 @@ const struct lp_command lp_command_run = {
     .operands = "PLAN",
     .operands_min = 1,
     .operands_max = 1,
-    .flags = {flags, lp_measure_flags, lp_output_flags},
+    .flags = {flags, lp_measure_flags, lp_monitor_flags, lp_output_flags},
     .example = "longpole run plan.yaml --set duration=30s --html report.html",
     .run = run,
 };

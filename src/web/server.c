@@ -6,10 +6,12 @@
 #include <openssl/rand.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "net/address.h"
 #include "net/url.h"
 
@@ -40,12 +42,14 @@ static const struct {
 };
 
 struct lp_web_server {
+    int fd; /* Until the daemon has it. */
     struct MHD_Daemon *daemon;
     const struct lp_web_route *routes;
     void *context;
     struct lp_address address;
     char *host; /* As it was given. */
     char *token, *url;
+    atomic_size_t awaited_count; /* The requests that lp_web_server_flush() waits for. */
 
     pthread_mutex_t lock; /* For the rest. */
     struct MHD_Connection **deferred;
@@ -62,7 +66,7 @@ struct lp_web_request {
     char *segment;
     struct lp_buffer body;
     uint64_t wake_count; /* The server's, as the handler was called. */
-    bool has_bad_escape, has_token, is_too_large, was_deferred;
+    bool has_bad_escape, has_token, is_too_large, was_deferred, is_awaited;
     enum MHD_Result outcome;
 };
 
@@ -152,6 +156,12 @@ bool lp_web_request_has_token(const struct lp_web_request *request)
     return request->has_token;
 }
 
+static void await_reply(struct lp_web_request *request)
+{
+    atomic_fetch_add(&request->server->awaited_count, !request->is_awaited);
+    request->is_awaited = true;
+}
+
 bool lp_web_request_defer(struct lp_web_request *request)
 {
     struct lp_web_server *server = request->server;
@@ -159,6 +169,7 @@ bool lp_web_request_defer(struct lp_web_request *request)
     bool defers = !request->was_deferred && !server->is_closing;
     if (defers) {
         request->was_deferred = true;
+        await_reply(request);
         request->outcome = MHD_YES;
         MHD_suspend_connection(request->connection);
         /* What the handler waits for may have happened since it looked. */
@@ -346,6 +357,7 @@ static void end_request(void *server, struct MHD_Connection *connection, void **
     struct lp_web_request *request = LP_TAKE(*state);
     if (!request)
         return;
+    atomic_fetch_sub(&request->server->awaited_count, request->is_awaited);
     lp_buffer_done(&request->body);
     free(request->segment);
     free(request);
@@ -412,6 +424,8 @@ static void answer(struct lp_web_request *request)
         pthread_mutex_lock(&server->lock);
         request->wake_count = server->wake_count;
         pthread_mutex_unlock(&server->lock);
+        if (strcmp(route->method, "GET") != 0)
+            await_reply(request);
         request->outcome = MHD_NO; /* Until it replies or defers. */
         route->handle(request, server->context);
     }
@@ -463,52 +477,60 @@ static int choose_token(char **token, struct lp_error *err)
     return 0;
 }
 
-/* Its thread inherits the mask, and so leaves signals to the main one. It owns the socket. */
-static struct MHD_Daemon *start_daemon(struct lp_web_server *server, int fd)
+int lp_web_server_bind(const char *address, const struct lp_web_route *routes, void *context,
+                       struct lp_web_server **out, struct lp_error *err)
 {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    struct MHD_Daemon *daemon = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, continue_request,
-        server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_URI_LOG_CALLBACK, begin_request, server,
-        MHD_OPTION_NOTIFY_COMPLETED, end_request, server, MHD_OPTION_CONNECTION_LIMIT,
-        CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return daemon;
-}
-
-static int start(struct lp_web_server *server, const char *address, struct lp_error *err)
-{
+    struct lp_web_server *server = lp_alloc(sizeof *server);
+    *server = (struct lp_web_server){
+        .fd = -1, .routes = routes, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER};
     int32_t port = 0;
-    int fd = -1;
     int rc = choose_token(&server->token, err);
     if (rc == 0)
         rc = lp_address_parse(address, &server->address, err);
     if (rc == 0)
         rc = lp_url_split_authority(address, &server->host, &port, err);
     if (rc == 0)
-        rc = lp_address_listen(&server->address, &fd, 1, err);
-    if (rc < 0)
+        rc = lp_address_listen(&server->address, &server->fd, 1, err);
+    if (rc < 0) {
+        lp_web_server_close(server);
         return rc;
+    }
     LP_AUTO(lp_freep) char *bound = lp_address_format(&server->address);
     server->url = lp_format("http://%s/?token=%s", bound, server->token);
-    server->daemon = start_daemon(server, fd);
-    return server->daemon ? 0 : lp_error_set(err, -EIO, "the server on %s did not start", bound);
+    *out = server;
+    return 0;
+}
+
+/* Its thread inherits the mask, and so leaves signals to the main one. */
+int lp_web_server_start(struct lp_web_server *server, struct lp_error *err)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    server->daemon = MHD_start_daemon(
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, continue_request,
+        server, MHD_OPTION_LISTEN_SOCKET, lp_take_fd(&server->fd), MHD_OPTION_URI_LOG_CALLBACK,
+        begin_request, server, MHD_OPTION_NOTIFY_COMPLETED, end_request, server,
+        MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S,
+        MHD_OPTION_END);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return server->daemon ? 0 : lp_error_set(err, -EIO, "the HTTP server's thread did not start");
 }
 
 int lp_web_server_open(const char *address, const struct lp_web_route *routes, void *context,
                        struct lp_web_server **out, struct lp_error *err)
 {
-    struct lp_web_server *server = lp_alloc(sizeof *server);
-    *server = (struct lp_web_server){
-        .routes = routes, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER};
-    *out = server; /* A handler may look for it there as soon as the thread runs. */
-    int rc = start(server, address, err);
-    if (rc < 0)
+    int rc = lp_web_server_bind(address, routes, context, out, err);
+    if (rc == 0 && (rc = lp_web_server_start(*out, err)) < 0)
         lp_web_server_close(LP_TAKE(*out));
     return rc;
+}
+
+void lp_web_server_flush(struct lp_web_server *server, uint64_t deadline_ns)
+{
+    while (atomic_load(&server->awaited_count) > 0 && lp_now_ns() < deadline_ns)
+        nanosleep(&(struct timespec){.tv_nsec = LP_MS}, NULL);
 }
 
 void lp_web_server_close(struct lp_web_server *server)
@@ -524,6 +546,7 @@ void lp_web_server_close(struct lp_web_server *server)
         await_handler_threads(server);
         MHD_stop_daemon(server->daemon);
     }
+    lp_closep(&server->fd);
     free(server->host);
     free(server->token);
     free(server->url);

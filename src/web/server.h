@@ -10,6 +10,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 #include "base/slice.h"
@@ -49,6 +50,13 @@ struct lp_web_route {
  * start, since it changes the environment. The routes and the context must outlive the server. */
 int lp_web_server_open(const char *address, const struct lp_web_route *routes, void *context,
                        struct lp_web_server **out, struct lp_error *err);
+/* Its two halves, for a caller that may have no thread yet. Clients wait in between. */
+int lp_web_server_bind(const char *address, const struct lp_web_route *routes, void *context,
+                       struct lp_web_server **out, struct lp_error *err);
+int lp_web_server_start(struct lp_web_server *server, struct lp_error *err);
+/* Before a close: waits, at most until the deadline, for the replies to deferred requests and to
+ * those that changed something to be sent. */
+void lp_web_server_flush(struct lp_web_server *server, uint64_t deadline_ns);
 /* Drops every connection and ends the thread, without waiting for any client. Accepts NULL. */
 void lp_web_server_close(struct lp_web_server *server);
 /* "http://127.0.0.1:8089/?token=TOKEN", for the command to print. */

@@ -358,7 +358,7 @@ const struct lp_command lp_command_fio = {
              "longpole did not make, needs --destroy.",
     .operands = "[JOBFILE]...",
     .operands_max = SIZE_MAX,
-    .flags = {flags, lp_measure_flags, idle_flags},
+    .flags = {flags, lp_measure_flags, lp_monitor_flags, idle_flags},
     .example = "longpole fio --section reads --output-format json jobs.fio",
     .run = run,
 };

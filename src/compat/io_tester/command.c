@@ -226,7 +226,7 @@ const struct lp_command lp_command_io_tester = {
     .link = "io_tester",
     .summary = "Stand in for Seastar's io_tester: its flags, files and report",
     .operands = "",
-    .flags = {flags, lp_measure_flags, lp_output_flags, seastar_flags},
+    .flags = {flags, lp_measure_flags, lp_monitor_flags, lp_output_flags, seastar_flags},
     .example = "longpole io-tester --conf conf.yaml --storage /mnt/data --duration 30 -c2",
     .run = run,
 };

@@ -451,7 +451,7 @@ const struct lp_command lp_command_kloudbuster = {
     .link = "kloudbuster",
     .summary = "Stand in for KloudBuster: its flags, its files and its result format",
     .operands = "",
-    .flags = {original_flags, extra_flags},
+    .flags = {original_flags, extra_flags, lp_monitor_flags},
     .example = "longpole kloudbuster --tested-rc admin-openrc.sh -c scale.yaml --json out.json",
     .run = run,
 };

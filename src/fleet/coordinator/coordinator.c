@@ -372,6 +372,14 @@ void lp_coordinator_redirect(struct lp_coordinator *coordinator, struct lp_progr
     coordinator->forwarded = (struct lp_interner){0};
 }
 
+const char *lp_coordinator_agent_name(const struct lp_coordinator *coordinator, uint32_t index,
+                                      const char **out_host)
+{
+    const struct lp_member *member = coordinator->registry.by_index[index];
+    *out_host = member ? member->host : NULL;
+    return member ? member->name : NULL;
+}
+
 int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,
                            struct lp_error *err)
 {

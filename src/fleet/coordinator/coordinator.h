@@ -40,6 +40,10 @@ int lp_coordinator_await_agents(struct lp_coordinator *coordinator, uint64_t wai
 /* In place of the config's, for a further run on the same agents. */
 void lp_coordinator_redirect(struct lp_coordinator *coordinator, struct lp_progress *progress,
                              struct lp_warnings *warnings);
+/* After that: the name of the agent with an index, and its host. Each is borrowed, and may be NULL.
+ */
+const char *lp_coordinator_agent_name(const struct lp_coordinator *coordinator, uint32_t index,
+                                      const char **out_host);
 /* Fails if any agent refuses one of the settings or cannot prepare for it. A later call replaces
  * the plan, and the agents remove what they made for the one before. */
 int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,

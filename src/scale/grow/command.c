@@ -182,7 +182,8 @@ static int check_controls(const struct lp_grow *grow, struct lp_error *err)
 static int check_outputs(const struct lp_arguments *arguments, const struct lp_grow_plan *plan,
                          const struct lp_outputs *outputs, struct lp_error *err)
 {
-    const char *const paths[] = {outputs->result_path, outputs->html_path};
+    const char *const paths[] = {outputs->result_path, outputs->html_path,
+                                 lp_arguments_value(arguments, "metrics")};
     for (size_t i = 0; plan->isolate && i < LP_COUNT(paths); i++)
         if (paths[i] && lp_isolate_hides(paths[i]))
             return lp_error_invalid(err, "%s would be lost, since isolate covers /run", paths[i]);
@@ -219,7 +220,7 @@ static int run_plan(struct lp_grow *grow, const struct lp_outputs *outputs)
     struct lp_progress_display display;
     lp_interrupt_catch();
     lp_progress_display_init(&display);
-    grow->progress = &display.progress;
+    grow->progress = lp_monitor_progress(grow->monitor, &display.progress);
     grow->save_path = outputs->result_path;
     LP_AUTO(lp_older_outputs_done) struct lp_older_outputs older = lp_outputs_set_aside(outputs);
     int rc = lp_grow_run(grow, &err);
@@ -257,8 +258,14 @@ static int run(const struct lp_arguments *arguments)
         outputs.result_path = default_path;
     if (check_controls(&grow, &err) < 0 || check_outputs(arguments, &plan, &outputs, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
-    if (!lp_arguments_has(arguments, "dry-run"))
-        return run_plan(&grow, &outputs);
+    bool is_dry = lp_arguments_has(arguments, "dry-run");
+    if ((is_dry ? lp_monitor_check(arguments, &err)
+                : lp_monitor_open(arguments, &grow.result, plan.name, &grow.monitor, &err)) < 0)
+        return lp_command_fail(LP_EXIT_USAGE, &err);
+    if (!is_dry) {
+        int status = run_plan(&grow, &outputs);
+        return lp_monitor_close(grow.monitor, &grow.result, status);
+    }
     lp_grow_plan_describe(&plan);
     lp_outputs_describe(&outputs);
     return LP_EXIT_OK;
@@ -270,7 +277,7 @@ const struct lp_command lp_command_grow = {
     .operands = "PLAN",
     .operands_min = 1,
     .operands_max = 1,
-    .flags = {flags, lp_scale_flags, lp_output_flags},
+    .flags = {flags, lp_scale_flags, lp_monitor_flags, lp_output_flags},
     .example = "longpole grow examples/grow-kernel.yaml --html growth.html",
     .run = run,
 };

@@ -40,6 +40,7 @@ struct entry_state {
 /* What lasts from item to item. */
 struct state {
     const struct lp_grow_plan *plan;
+    struct lp_monitor *monitor;
     struct lp_timings_reading *reading;
     struct lp_openstack_session *session;
     struct lp_kube_operations *cluster;
@@ -405,6 +406,10 @@ static int run_entry(const struct pass *pass, const struct lp_grow_entry *entry,
         call_at(pass, parent)->seconds += call_at(pass, call)->seconds;
         call_at(pass, parent)->cpu_s += call_at(pass, call)->cpu_s;
     }
+    if (!pass->untimed && rc != -EINTR)
+        lp_monitor_add_timing(pass->state->monitor, entry->name,
+                              rc < 0 ? 0 : (uint64_t)fmax(call_at(pass, call)->seconds * 1e9, 0),
+                              rc == 0);
     if (rc < 0)
         call_at(pass, call)->fault = rc == -EINTR ? "interrupted" : lp_call_failed;
     return rc < 0 ? lp_error_wrap(err, rc, "%s", entry->name) : 0;
@@ -718,6 +723,7 @@ int lp_grow_run(struct lp_grow *grow, struct lp_error *err)
     const struct lp_grow_plan *plan = grow->plan;
     if (plan->isolate && lp_isolate(err) < 0)
         return -EINVAL;
+    lp_monitor_start(grow->monitor);
     LP_AUTO(experiment_done) struct experiment run = {grow, plan, .save_ns = lp_now_ns() + LP_S};
     run.reading = (struct lp_timings_reading){
         .options = &plain,
@@ -729,6 +735,7 @@ int lp_grow_run(struct lp_grow *grow, struct lp_error *err)
     };
     run.state = (struct state){
         .plan = plan,
+        .monitor = grow->monitor,
         .reading = &run.reading,
         .entry_states = lp_alloc_array(plan->entry_count, sizeof(struct entry_state)),
         .shared = lp_alloc_array(plan->values.count, sizeof(char *)),

@@ -5,12 +5,14 @@
 #include "base/progress.h"
 #include "scale/analysis/analyse.h"
 #include "scale/grow/plan.h"
+#include "web/monitor.h"
 
 struct lp_grow {
     /* The caller's. */
     const struct lp_grow_plan *plan;
     struct lp_scale_options options;
     struct lp_progress *progress;
+    struct lp_monitor *monitor; /* May be NULL. It is started once the run is isolated. */
     const char
         *save_path; /* The result is saved here now and then; the last save is the caller's. */
 

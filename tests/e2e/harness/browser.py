@@ -1,4 +1,4 @@
-"""A headless Chromium, driven over its DevTools pipe. It opens only files."""
+"""A headless Chromium, driven over its DevTools pipe. It opens only files and 127.0.0.1."""
 
 import base64
 import json
@@ -11,7 +11,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 TIMEOUT_S = 120
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
-         "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe",
+         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--remote-debugging-pipe",
          "--allow-pre-commit-input"]  # Or it drops what the mouse does before the first frame.
 
 
@@ -66,7 +66,8 @@ class Browser:
                   features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.call("Emulation.setScriptExecutionDisabled", value=not script)
         self._events.clear()
-        loader = self.call("Page.navigate", url=path.as_uri())["loaderId"]
+        url = path if isinstance(path, str) else path.as_uri()
+        loader = self.call("Page.navigate", url=url)["loaderId"]
         while not any((event["name"], event["loaderId"]) == ("load", loader)
                       for event in self._seen("Page.lifecycleEvent")):
             self._receive()
