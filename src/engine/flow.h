@@ -35,13 +35,13 @@ struct lp_flow {
     _Atomic uint64_t *waits_since_ns; /* Its shard's. */
     const char *held_by;              /* See lp_shard_enter(). */
     uint32_t index;                   /* Among the job's shards. */
+    uint32_t agent_count;             /* In the step; 1 outside a fleet. */
     /* The items fleet_index + k * fleet_count are this flow's alone, and the job's flows on all
      * agents cover every item, even where agents differ in their number of shards. */
     uint64_t fleet_index, fleet_count;
-    uint64_t fleet_id;    /* The same for this job and step on all agents; 0 outside a fleet. */
-    uint32_t agent_count; /* In the step; 1 outside a fleet. */
-    uint32_t agent;       /* Its index in the step; 0 outside a fleet. */
-    int fault;            /* A failure after which the step cannot go on; the workload sets it. */
+    uint64_t fleet_id; /* The same for this job and step on all agents; 0 outside a fleet. */
+    uint32_t agent;    /* Its index in the step; 0 outside a fleet. */
+    int fault;         /* A failure after which the step cannot go on; the workload sets it. */
     struct lp_random random; /* The workload's. */
     /* What the workload has to give, warm-up included: files to remove, room to append. */
     struct lp_allowance supply;

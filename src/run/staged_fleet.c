@@ -63,6 +63,8 @@ static int check_needs(const struct lp_fleet_run *run, const struct lp_fleet_run
     const char *missing = first_missing(needs->hosts, has->hosts);
     if (missing)
         return lp_error_invalid(err, "without leave to send load to %s", missing);
+    if ((missing = first_missing(needs->groups, has->groups)))
+        return lp_error_invalid(err, "without the multicast groups %s", missing);
     if ((missing = first_missing(run->storage_paths, staged->storage_paths)))
         return lp_error_invalid(err, "without the storage %s", missing);
     if (first_missing(needs->destroy, has->destroy) || first_missing(has->destroy, needs->destroy))

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#define XXH_INLINE_ALL /* The static agent links no libxxhash. */
 #include <xxhash.h>
 
 #include "base/clock.h"

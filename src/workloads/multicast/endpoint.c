@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/random.h>
 #include <unistd.h>
+#define XXH_INLINE_ALL /* The static agent links no libxxhash. */
 #include <xxhash.h>
 
 #include <linux/sock_diag.h>
