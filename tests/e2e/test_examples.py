@@ -1,8 +1,6 @@
-"""The examples and the manual stay true."""
+"""The examples and the manual stay true. test_manual.py runs the manual's commands."""
 
 import re
-import shlex
-import shutil
 
 import pytest
 import yaml
@@ -63,23 +61,6 @@ def test_a_map_skips_what_lies_beyond_a_broken_cell(longpole):
         ([100, 100], False), ([100, 100000], True), ([200, 100], False), ([100000, 100], True)]
     assert result["skipped"] == 8
     assert "<svg" in (longpole.dir / "map.html").read_text()
-
-
-def test_the_readmes_commands_run(longpole):
-    """In order and as they are, but for short steps and a small file."""
-    (longpole.dir / "examples").symlink_to(REPOSITORY / "examples")
-    lines = re.findall(r"^longpole (.*)", "".join(
-        re.findall(r"```sh\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.S)), re.M)
-    assert len(lines) >= 5
-    for line in lines:
-        words = shlex.split(line.replace("2s", "200ms"), comments=True)
-        if "fleet" in line and not shutil.which("redis-server"):
-            continue
-        if words[0] == "disk":
-            words += ["--data-size", "8MB", "--duration", "1m", "--limit", "500"]
-        # On a busy machine no step may hold its limits, which is a finding and no fault.
-        measures = words[0] in ("run", "http")
-        assert longpole(*words, status=(0, 1, 4) if measures else 0).stdout
 
 
 def test_the_manual_lists_every_page():
