@@ -1,15 +1,15 @@
 #!/usr/bin/env python3
-"""The service that scripts/demo measures, on a free port of loopback. It needs only Python.
+"""The service that scripts/demo measures, on loopback. It needs only Python.
 
-    python3 examples/orders/service.py [--log FILE] [--extra-query]
+    python3 examples/orders/service.py [--port N] [--log FILE] [--extra-query]
 
 prints its URL and serves until it is stopped. It sleeps where a real service would work, so its
-figures are the same on any machine, however busy:
+figures hardly depend on how fast or how busy the machine is:
 
     GET /order            takes one of 21 database connections for 100 ms: 210 a second at most
     GET /import?rows=N    checks, parses, deduplicates and stores N rows, and logs each part's time
 
---extra-query plants a regression: an order then takes 160 ms.
+--extra-query plants a regression: an order then takes twice as long.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from typing import TextIO
 
 CONNECTIONS = 21
 QUERY_S = 0.1
-EXTRA_QUERY_S = 0.06
+EXTRA_QUERY_S = 0.1
 ROWS_MAX = 2000
 
 
@@ -74,8 +74,8 @@ class Service:
                 writer.write(await self.answer(words[1]))
         writer.close()
 
-    async def serve(self) -> None:
-        server = await asyncio.start_server(self.talk, "127.0.0.1", 0, backlog=1024)
+    async def serve(self, port: int) -> None:
+        server = await asyncio.start_server(self.talk, "127.0.0.1", port, backlog=1024)
         print(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", flush=True)
         await server.serve_forever()
 
@@ -83,11 +83,13 @@ class Service:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--port", type=int, default=0, help="by default, a free one")
     parser.add_argument("--log", type=argparse.FileType("a"), default=sys.stderr)
     parser.add_argument("--extra-query", action="store_true")
     options = parser.parse_args()
+    service = Service(QUERY_S + EXTRA_QUERY_S * options.extra_query, options.log)
     with suppress(KeyboardInterrupt):
-        asyncio.run(Service(QUERY_S + EXTRA_QUERY_S * options.extra_query, options.log).serve())
+        asyncio.run(service.serve(options.port))
 
 
 if __name__ == "__main__":

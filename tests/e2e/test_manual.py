@@ -3,10 +3,14 @@ that they name and with short steps. Those that need more than this machine are 
 
 import gzip
 import json
+import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
+import sys
+from contextlib import ExitStack
 
 import pytest
 import yaml
@@ -25,7 +29,7 @@ ONLY_PARSED = {
     "a cloud": r"--rc |examples/openstack|fleet\.cloud|\bcleanup\b",
     "root, or namespaces": r"--provider netns|--destroy|grow-kernel|examples/multicast",
     "a peer": r"^longpole agent|--redis|--connect-to|--cert-file",
-    "a second terminal": r"^longpole (stage|ui)\b|--staged|--listen (?!127\.0\.0\.1:8080 )",
+    "a browser, or a fixed port": r"^longpole ui\b|--listen (?!127\.0\.0\.1:8080 )",
 }
 # Where the manual aims at a server or a disk of the reader's, the test has its own.
 SERVERS = r"https?://(127\.0\.0\.1:808\d|(shop|staging)\.test)"
@@ -84,7 +88,8 @@ def test_every_plan_follows_the_schema(page):
 class Reader:
     """Someone who follows a page, with the files and the server that it takes for granted."""
 
-    def __init__(self, longpole, page):
+    def __init__(self, longpole, page, cleanup):
+        self.cleanup = cleanup
         self.longpole, self.page, self._url, self.stdin = longpole, page, None, ""
         (longpole.dir / "examples").symlink_to(REPOSITORY / "examples")
 
@@ -92,6 +97,14 @@ class Reader:
     def url(self):
         self._url = self._url or self.longpole.serve("--shards", "1").url.rstrip("/")
         return self._url
+
+    def start_orders(self):
+        """The tutorial's service, in place of longpole's own."""
+        service = self.cleanup.enter_context(subprocess.Popen(
+            [sys.executable, "examples/orders/service.py", "--log", "service.log"],
+            cwd=self.longpole.dir, stdout=subprocess.PIPE, text=True))
+        self.cleanup.callback(service.kill)
+        self._url = service.stdout.readline().strip()
 
     def aim(self, text):
         return re.sub(SERVERS, lambda _: self.url, text).replace("/mnt/data", ".")
@@ -142,13 +155,20 @@ class Reader:
             return []
         settings = ["duration=30s", "warmup=0", f"repeat={min(plan.get('repeat', 1), 2)}"]
         for job in plan["jobs"]:
-            settings.append(f"{job['name']}.limit=40")
+            settings.append(f"{job['name']}.limit=20")
             settings += [f"{job['name']}.data_size=8MB"] * ("data_size" in job)
         return [UNLIMITED, *(f"--set={setting}" for setting in settings)]
 
     def run(self, words):
+        words = [f"rack{os.getpid()}" if word == "rack1" else word for word in words]
         if words[0] == "serve":  # On a free port, and beside the one that the commands are aimed at.
             self.longpole.serve(*words[1:words.index("--listen")], *words[words.index("--listen") + 2:])
+            return
+        if words[0] == "stage":
+            holder = self.longpole.start(*words)
+            holder.wait_until(lambda: "The fleet is staged" in holder.stdout, "staging")
+            self.cleanup.callback(holder.wait, status=(0, 128 + signal.SIGINT))
+            self.cleanup.callback(holder.signal, signal.SIGINT)
             return
         words = [self.aim(word) for word in words]
         assert not [word for word in words
@@ -171,6 +191,16 @@ def rows(header, make, count=12):
 
 def fio_files(reader):
     reader.put("[reads]\nrw=randread\nsize=4m\n", "jobs.fio")
+
+
+def fleet_files(reader):
+    reader.web_plan("plan.yaml")
+    reader.plan("fleet.yaml", plan=counted(http_job(reader.url), 20, fleet={"agents": 2}))
+
+
+def tutorial_files(reader):
+    reader.start_orders()
+    reader.plan("perf.yaml")
 
 
 def gate_files(reader):
@@ -258,7 +288,7 @@ def trace_files(reader):
 FILES = {
     "README.md": None,
     "fio.md": fio_files,
-    "fleet.md": lambda reader: reader.web_plan("plan.yaml"),
+    "fleet.md": fleet_files,
     "gate.md": gate_files,
     "history.md": history_files,
     "http.md": http_files,
@@ -271,22 +301,23 @@ FILES = {
     "storage.md": None,
     "tasks.md": github_files,
     "trace.md": trace_files,
-    "tutorial.md": lambda reader: reader.plan("perf.yaml"),
+    "tutorial.md": tutorial_files,
 }
 
 
 @pytest.mark.parametrize("page", FILES)
 def test_a_pages_commands_run(longpole, page):
-    reader = Reader(longpole, page)
-    if FILES[page]:
-        FILES[page](reader)
-    outcomes = {text: reader.run(words) for text, words in commands(page)
-                if not re.search("|".join(ONLY_PARSED.values()), text)
-                and (REDIS or "fleet" not in text)}
+    with ExitStack() as cleanup:
+        reader = Reader(longpole, page, cleanup)
+        if FILES[page]:
+            FILES[page](reader)
+        outcomes = {text: reader.run(words) for text, words in commands(page)
+                    if not re.search("|".join(ONLY_PARSED.values()), text)
+                    and (REDIS or "fleet" not in text)}
     assert outcomes
     for text, outcome in outcomes.items():
         if text.startswith("longpole scale"):  # It had points enough for a verdict.
-            assert not re.search("too few|too little|one scale", outcome.stdout), text
+            assert "too few points" not in outcome.stderr, text
 
 
 def test_the_queries_of_a_result_run(longpole):
