@@ -10,6 +10,7 @@
 #include "run/stage_command.h"
 #include "text/decompress.h"
 #include "text/stream.h"
+#include "web/ui/command.h"
 
 /* clang-format off */
 const struct lp_command_row lp_commands[] = {
@@ -23,6 +24,7 @@ const struct lp_command_row lp_commands[] = {
     {NULL,      &lp_command_tasks},
     {NULL,      &lp_command_merge},
     {NULL,      &lp_command_report},
+    {NULL,      &lp_command_ui},
     {"Decide",  &lp_command_gate},
     {NULL,      &lp_command_baseline},
     {NULL,      &lp_command_history},

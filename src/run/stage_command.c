@@ -78,6 +78,7 @@ static int hold(struct lp_run *run, int *listener, const char *name, uint64_t id
     if (rc < 0 && rc != -EINTR)
         status = lp_command_fail(rc == -EINVAL ? LP_EXIT_USAGE : LP_EXIT_INCOMPLETE, &err);
 
+    fputs("Tearing the fleet down.\n", stderr);
     lp_closep(&(int){lp_take_fd(listener)}); /* Runs that are waiting learn of it now. */
     rc = lp_fleet_run_stop(&run->fleet, &run->result.staging, &err);
     lp_progress_display_done(&display);

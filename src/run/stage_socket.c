@@ -145,16 +145,16 @@ static int execute_request(int connection, struct request *request,
     struct lp_error err;
     pthread_t watcher;
     int status = LP_EXIT_INCOMPLETE;
-    int rc = take_place(request->fds) < 0
-                 ? -errno
-                 : lp_interrupt_start_thread(&watcher, "stop", watch_for_stop, &connection);
-    if (rc < 0) {
-        lp_error_write(&err, -rc, "hand the run to its fleet");
+    int rc = lp_interrupt_start_thread(&watcher, "stop", watch_for_stop, &connection);
+    if (rc < 0 || take_place(request->fds) < 0) {
+        lp_error_write(&err, rc < 0 ? -rc : errno, "hand the run to its fleet");
         lp_command_fail(LP_EXIT_INCOMPLETE, &err);
     } else {
         status = execute((int)request->word_count, request->texts + 2, context);
         if ((fflush(stdout) != 0 || ferror(stdout)) && status <= LP_EXIT_FAILED)
             status = LP_EXIT_INCOMPLETE;
+    }
+    if (rc == 0) {
         shutdown(connection, SHUT_RD);
         pthread_join(watcher, NULL);
         lp_interrupt_withdraw_own();

@@ -1,13 +1,17 @@
 """`longpole stage`, and runs on the fleet that it holds."""
 
+import http.client
 import os
+import re
 import signal
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from harness.fleet import needs_redis
+from harness.namespaces import namespaces  # noqa: F401
 from harness.plans import disk_job, http_job, plan
 
 pytestmark = needs_redis
@@ -114,3 +118,26 @@ def test_only_a_fleet_that_longpole_makes_can_be_staged(longpole):
     assert "has no fleet" in longpole("stage", longpole.plan(plan(http_job())), status=2).stderr
     static = plan(http_job(), fleet={"provider": "static", "redis": "redis://127.0.0.1:1"})
     assert "yours to start" in longpole("stage", longpole.plan(static), status=2).stderr
+
+
+def test_staged_servers_serve_every_run(longpole, namespaces):  # noqa: F811
+    holder = stage(longpole, plan(http_job(limit=5), duration="30s",
+                                  fleet={**FLEET, "provider": "netns"}))
+    assert [answered(longpole.measure(*holder.run)) for _ in range(2)] == [[10], [10]]
+    assert "body_size" in longpole(*holder.run, "--set", "web.body_size=1", status=2).stderr
+    holder.signal(signal.SIGTERM)
+    holder.wait()
+
+
+def test_the_live_pages_stop_ends_only_the_run(longpole):
+    holder = stage(longpole, plan(http_job(rate=50), duration="10min", fleet=FLEET))
+    for token in ("first-token", "second-token"):
+        run = longpole.start(*holder.run, "--listen", "127.0.0.1:0", "-o", "r.json",
+                             env={"LONGPOLE_TOKEN": token})
+        port = run.wait_until(lambda: re.search(r"127.0.0.1:(\d+)/", run.stderr), "the address")[1]
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+            connection.request("POST", "/api/v1/run/stop",
+                               headers={"Authorization": f"Bearer {token}"})
+            assert connection.getresponse().status == 202
+        assert run.wait(130).result["status"] == "interrupted"
+    assert answered(longpole.measure(*holder.run, "--set", "web.limit=4")) == [8]
