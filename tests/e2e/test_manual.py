@@ -113,7 +113,8 @@ class Reader:
         for name in names:
             path = self.longpole.dir / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+            data = text.encode()
+            path.write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
 
     def plan(self, *names, plan=None):
         self.put(self.aim(yaml.safe_dump(plan or plans(self.page)[0])), *names)
@@ -161,8 +162,9 @@ class Reader:
 
     def run(self, words):
         words = [f"rack{os.getpid()}" if word == "rack1" else word for word in words]
-        if words[0] == "serve":  # On a free port, and beside the one that the commands are aimed at.
-            self.longpole.serve(*words[1:words.index("--listen")], *words[words.index("--listen") + 2:])
+        if words[0] == "serve":  # On a free port, beside the one that the commands are aimed at.
+            port = words.index("--listen")
+            self.longpole.serve(*words[1:port], *words[port + 2:])
             return
         if words[0] == "stage":
             holder = self.longpole.start(*words)
@@ -229,8 +231,8 @@ def history_files(reader):
 
 
 def http_files(reader):
-    reader.put(rows("", lambda n: f'::1 - - [15/Mar/2024:14:07:09 +0000] "GET /{n} HTTP/1.1" 200 5'),
-               "access.log.gz")
+    line = '::1 - - [15/Mar/2024:14:07:09 +0000] "GET /{} HTTP/1.1" 200 5'
+    reader.put(rows("", line.format), "access.log.gz")
     reader.put('wrk.method = "POST"\nwrk.body = "a=1"\n', "post.lua")
 
 
@@ -239,12 +241,13 @@ def input_files(reader):
         return f"2024-03-15 14:{n:02}:{second:02}.000 7 INFO agent [-]"
 
     reader.put(rows("", lambda n: f"{stamp(n)} Starting router update for r{n}\n"
-                                  f"{stamp(n, n)} Finished a router update for r{n}"), "q-l3.log.gz")
+                                  f"{stamp(n, n)} Finished a router update for r{n}"),
+               "q-l3.log.gz")
     reader.stdin = rows("", lambda n: f"{stamp(n)} instrument: add took {n}ms")
     reader.put(rows("", lambda n: f"{stamp(n)} Took {n}.5 seconds to spawn"), "nova-compute.log")
-    reader.put(rows("JobID|JobName|Partition|Submit|Eligible|Start|End|State|NCPUS", lambda n: "|".join(
-        [str(n), "sim", "cpu", *(f"2024-03-15T14:{n:02}:{s}0" for s in range(4)), "COMPLETED", "1"])),
-        "jobs.txt")
+    job = "{0}|sim|cpu|{1}:00|{1}:10|{1}:20|{1}:30|COMPLETED|1"
+    reader.put(rows("JobID|JobName|Partition|Submit|Eligible|Start|End|State|NCPUS",
+                    lambda n: job.format(n, f"2024-03-15T14:{n:02}")), "jobs.txt")
     reader.put("# ninja log v5\n0\t900\t1\ta.o\t1\n900\t1500\t2\tapp\t2\n", "build/.ninja_log")
     reader.put('digraph ninja {\n"0x1" [label="app"]\n"0x2" -> "0x1" [label=" link"]\n'
                '"0x2" [label="a.o"]\n}\n', "graph.dot")
@@ -258,14 +261,15 @@ def github_files(reader):
          "created_at": f"2024-03-15T14:0{n}:00Z", "started_at": f"2024-03-15T14:0{n}:10Z",
          "completed_at": f"2024-03-15T14:0{n}:50Z"} for n, name in ((1, "build"), (2, "test"))]}),
         "jobs.json")
-    reader.put("name: ci\njobs:\n  build: {runs-on: linux}\n  test: {runs-on: linux, needs: build}\n",
-               ".github/workflows/ci.yml")
+    reader.put("name: ci\njobs:\n  build: {runs-on: linux}\n"
+               "  test: {runs-on: linux, needs: build}\n", ".github/workflows/ci.yml")
 
 
 def reports_files(reader):
     reader.measure("monday.json", "tuesday.json", "host1.json", "host2.json")
     for n in (1, 2):
-        write_log(reader.longpole, f"ycsb-{n}.hlog", interval(0, 60, {n: 5}), interval(60, 60, {n: 9}))
+        write_log(reader.longpole, f"ycsb-{n}.hlog",
+                  interval(0, 60, {n: 5}), interval(60, 60, {n: 9}))
 
 
 def scale_files(reader):
@@ -327,5 +331,5 @@ def test_the_queries_of_a_result_run(longpole):
     longpole.run(counted(http_job(rate=1000, urls=mix), 20), "-o", "result.json")
     for script in scripts("result.md"):
         if script.startswith("jq "):
-            cells = subprocess.check_output(shlex.split(script), cwd=longpole.dir, text=True).split()
+            cells = subprocess.check_output(shlex.split(script), cwd=longpole.dir).split()
             assert int(cells[-1]) > 0  # Each ends with a p99.

@@ -226,5 +226,6 @@ def test_the_demo_finds_what_was_planted(longpole):
     assert "orders holds its limits up to rate 200" in shown.stdout
     assert "It breaks a limit at rate 250" in " ".join(shown.stdout.split())
     assert "The long pole is import > deduplicate. It grows quadratically" in shown.stdout
-    assert re.findall(r"^(OK|WARN|FAIL): ", shown.stdout, re.M) in (["OK", "FAIL"], ["WARN", "FAIL"])
+    verdicts = re.findall(r"^(OK|WARN|FAIL): ", shown.stdout, re.M)
+    assert verdicts in (["OK", "FAIL"], ["WARN", "FAIL"])
     assert (longpole.dir / "report.html").read_text().count("<article") == 4

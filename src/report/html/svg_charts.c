@@ -31,6 +31,8 @@ struct frame {
 #define RIGHT 12
 #define BOTTOM 26
 #define LINE 16
+/* Among more ticks than this, labels are picked from a crowd and would run together. */
+#define CROWDED_TICKS 24
 
 static double frame_text_px(const char *text)
 {
@@ -58,6 +60,7 @@ static void write_x_ticks(FILE *out, const struct frame *frame)
 {
     double taken_px = -INFINITY;
     double marked_px = -INFINITY;
+    const double gap_px = frame->x.ticks.count > CROWDED_TICKS ? 14 : 6;
     for (size_t i = 0; i < frame->x.ticks.count; i++) {
         const struct lp_tick *tick = &frame->x.ticks.items[i];
         double at = lp_pixel_scale_place(&frame->x, tick->at);
@@ -67,7 +70,7 @@ static void write_x_ticks(FILE *out, const struct frame *frame)
             continue;
         marked_px = at;
         fprintf(out, "<path class=\"axis\" d=\"M%.1f %.1fv4\"/>\n", at, frame->y.from_px);
-        if (middle - half < taken_px + 10)
+        if (middle - half < taken_px + gap_px)
             continue;
         frame_text(out, middle, frame->y.from_px + LINE + 2, "class=\"middle\"", tick->text);
         taken_px = middle + half;
