@@ -136,6 +136,8 @@ class Reader:
             return [*words[:end], "--duration=1m", "--limit=20", *bounds, UNLIMITED, *words[end:]]
         if command == "disk" and "--type" not in words:
             return [*words, "--duration=1m", "--limit=500", "--data-size=8MB"]
+        if command == "fio":
+            return [command, "--runtime=1", *words[1:]]
         if command == "io-tester":
             return [*words, "--duration=1"]
         if command == "grow":
@@ -180,7 +182,7 @@ class Reader:
             sorted(path.name for path in self.longpole.dir.glob(word))
             if re.fullmatch(r"[\w-]+\*\.\w+", word) else [word])]
         # A limit that breaks and a noisy gate are findings about this machine, and no faults.
-        judges = words[0] in ("run", "http", "gate", "compare")
+        judges = words[0] in ("run", "http", "fio", "io-tester", "gate", "compare")
         outcome = self.longpole(*self.shorten(words), status=(0, 1, 4) if judges else 0,
                                 input=self.stdin, timeout=300)
         assert outcome.stdout or {"-o", "--output"} & {word.split("=")[0] for word in words}
