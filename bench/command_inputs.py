@@ -191,6 +191,12 @@ def json_table(rng: random.Random, count: int) -> Iterator[str]:
                f'"seconds":{near(rng, 0.01 + 1e-7 * number)}}}')
 
 
+def operations(rng: random.Random, count: int) -> Iterator[str]:
+    yield "operation,scale,seconds"
+    for scale in 1, 2, 4, 8, 16, 32:
+        yield from (f"op{number},{scale},{near(rng, 1 + scale / 10)}" for number in range(count))
+
+
 def google(rng: random.Random, count: int) -> Json:
     return {"context": {"host_name": "lab"}, "benchmarks": [
         {"name": f"BM_{name}/{scale}", "run_type": "iteration", "iterations": 1000,

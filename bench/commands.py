@@ -98,6 +98,7 @@ RESULTS = Input("results", make.write_results, 300)
 TAGS = Input("tags in an `.hlog`", make.hlog(tags=True), 1000)
 FIO_JOBS = Input("jobs in fio's JSON", document(make.fio_report), 200)
 THOUSAND = Input("rows of 1,000 operations", make.timings("thousand"), 200_000)
+OPERATIONS = Input("operations of six rows", lines(make.operations), 1000)
 OTLP = Input("OTLP spans", make.spans("otlp"), 10_000)
 GOOGLE = Input("Google benchmarks", document(make.google), 1000)
 HYPERFINE = Input("hyperfine commands", document(make.hyperfine), 1000)
@@ -135,6 +136,7 @@ GROUPS = {
         *(Case("scale FILE", source, peer) for source, peer in [
             (Input("rows of 10 operations", make.timings("tree"), 100_000), duckdb()),
             (THOUSAND, duckdb()),
+            (OPERATIONS, None),
             (Input("rows in gzip", make.packed("gzip"), 50_000), duckdb("gzip")),
             (Input("rows in zstd", make.packed("zstd"), 50_000), duckdb("zstd")),
             (Input("rows in xz", make.packed("xz"), 20_000), None),
@@ -181,6 +183,7 @@ GROUPS = {
         baseline(FIO_JOBS),
         gate(GO),
         gate(STEPS),
+        Case("baseline SAVED --reason r -o OUT", OPERATIONS, before="scale FILE -o SAVED"),
         report(GO, "html"),
         Case("history show FILE --html OUT", NIGHTS),
         Case("history add FILE --db OUT", RESULTS),

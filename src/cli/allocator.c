@@ -2,6 +2,7 @@
  * ends it as in lp_alloc(). Left to themselves, a memory stream would cut a result short, and a
  * parser would call a sound file damaged. Only the two programs link this file. */
 #include <dlfcn.h>
+#include <malloc.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -67,6 +68,13 @@ void *lp_checked_calloc(size_t count, size_t size)
 void *lp_checked_realloc(void *memory, size_t size)
 {
     return find_allocator() ? checked(next_realloc(memory, size), size > 0) : NULL;
+}
+
+/* glibc's fast bins only put off joining small blocks, which after a large JSON document takes a
+ * tenth of the time that reading it did. */
+__attribute__((constructor)) static void do_without_fast_bins(void)
+{
+    mallopt(M_MXFAST, 0);
 }
 
 /* The main thread's stack grows as it is used, and crashes if the heap has taken all the room that

@@ -43,9 +43,18 @@ static void results_done(struct results *results)
     lp_warnings_done(&results->run_warnings);
 }
 
+static bool can_be_read_again(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Of many runs, most likely only the trend is drawn, so they are left empty. */
 static int read_result(const char *path, struct lp_locale locale, struct results *results,
                        struct lp_result *result, struct lp_error *err)
 {
+    const bool is_dropped = results->may_have_trend && results->runs.run_count > DRAWN_RUNS_MAX &&
+                            can_be_read_again(path);
     LP_AUTO(lp_input_done) struct lp_input input = {0};
     LP_AUTO(lp_metrics_done) struct lp_metrics metrics = {0};
     int rc = lp_input_read(path, LP_RESULT_BYTES_MAX, &input, err);
@@ -54,36 +63,19 @@ static int read_result(const char *path, struct lp_locale locale, struct results
     const struct lp_file_format *format = lp_file_format_sniff_input(LP_CONTENT_METRICS, &input);
     if (format && format->sniff != lp_result_json_sniff) {
         rc = lp_history_parse_for_report(&input, locale, result, &metrics, err);
-    } else if ((rc = lp_result_json_parse(&input, result, err)) == 0 && results->may_have_trend &&
-               result->kind->metrics) {
-        rc = lp_metrics_from_result(result, input.name, &metrics, err);
-        lp_metrics_finalize(&metrics);
+    } else {
+        rc = (is_dropped ? lp_result_json_parse_for_trend : lp_result_json_parse)(&input, result,
+                                                                                  err);
+        if (rc == 0 && results->may_have_trend && result->kind->metrics) {
+            rc = lp_metrics_from_result(result, input.name, &metrics, err);
+            lp_metrics_finalize(&metrics);
+        }
     }
     if (rc == 0 && results->may_have_trend && metrics.kind && result->kind != &lp_history_kind)
         lp_history_add_file(&results->runs, &metrics, input.name, &results->run_warnings);
+    if (is_dropped)
+        lp_result_done(result);
     return rc;
-}
-
-static bool can_be_read_again(const char *path)
-{
-    struct stat status;
-    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-/* Of many runs, most likely only the trend is drawn, so they are not kept. */
-static int read_results(const struct lp_arguments *arguments, struct results *results,
-                        struct lp_error *err)
-{
-    for (size_t i = 0; i < arguments->operand_count; i++) {
-        struct lp_result *result = LP_APPEND(results->items, results->count);
-        int rc =
-            read_result(arguments->operands[i], lp_locale_from(arguments), results, result, err);
-        if (rc < 0)
-            return rc;
-        if (results->runs.run_count > DRAWN_RUNS_MAX && can_be_read_again(arguments->operands[i]))
-            lp_result_done(result);
-    }
-    return 0;
 }
 
 /* They turned out to have no trend. */
@@ -167,8 +159,9 @@ static int run(const struct lp_arguments *arguments)
     struct results results = {.may_have_trend = is_for_people &&
                                                 !lp_arguments_has(arguments, "each") &&
                                                 arguments->operand_count >= LP_TREND_RUNS_MIN};
-    if (rc == 0)
-        rc = read_results(arguments, &results, &err);
+    for (size_t i = 0; rc == 0 && i < arguments->operand_count; i++)
+        rc = read_result(arguments->operands[i], lp_locale_from(arguments), &results,
+                         LP_APPEND(results.items, results.count), &err);
     const bool has_trend = rc == 0 && results.may_have_trend && add_trend(&results);
     if (rc == 0 && !has_trend)
         rc = read_dropped_results(arguments, &results, &err);

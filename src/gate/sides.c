@@ -104,7 +104,7 @@ int lp_sides_check_workload(const struct lp_metrics *got, const struct lp_metric
             got->kind, want->kind);
     for (size_t i = 0; got->workload && i < got->workload->count; i++) {
         const struct lp_node *job = got->workload->items[i];
-        const struct lp_node *wanted = lp_node_get(want->workload, job->key);
+        const struct lp_node *wanted = lp_metrics_workload_of(want, job->key);
         LP_AUTO(lp_freep) char *text = wanted ? differences(job, wanted) : NULL;
         if (text && *text)
             return lp_error_invalid(err, "the workload differs from that of %s: in \"%s\", %s",

@@ -186,7 +186,7 @@ char *lp_run_variant(const struct lp_metrics *metrics, const char *job,
                      const struct lp_metric *metric)
 {
     struct lp_buffer text = {0};
-    const struct lp_node *settings = lp_node_get(metrics->workload, job);
+    const struct lp_node *settings = lp_metrics_workload_of(metrics, job);
     if (settings && settings->count > 0) {
         LP_AUTO(lp_node_freep) struct lp_node *sorted = lp_node_copy(settings);
         qsort(sorted->items, sorted->count, sizeof(struct lp_node *), compare_entries);

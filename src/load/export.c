@@ -34,40 +34,33 @@ static char *tag_of(const struct lp_load *load, const struct lp_step *step,
     return lp_strdup(lp_phrase_text(&tag));
 }
 
-static struct lp_export_series *find(const struct lp_export *export, const char *tag)
-{
-    for (size_t i = 0; i < export->count; i++)
-        if (strcmp(export->series[i].tag, tag) == 0)
-            return &export->series[i];
-    return NULL;
-}
-
-static void add_step(struct lp_export *export, const struct lp_load *load,
+/* `tags` are those of the series, in their order. */
+static void add_step(struct lp_export *export, struct lp_interner *tags, const struct lp_load *load,
                      const struct lp_step *step)
 {
     for (size_t i = 0; i < step->row_count; i++) {
         const struct lp_row *row = &step->rows[i];
         LP_AUTO(lp_freep) char *tag = tag_of(load, step, row);
-        struct lp_export_series *series = find(export, tag);
-        if (!series) {
-            series = LP_APPEND(export->series, export->count);
-            series->tag = LP_TAKE(tag);
-        }
+        const uint32_t index = lp_interner_add(tags, lp_slice_of(tag));
+        if (index == export->count)
+            LP_APPEND(export->series, export->count)->tag = LP_TAKE(tag);
+        struct lp_export_series *series = &export->series[index];
         *LP_APPEND(series->items, series->count) =
             (struct lp_export_series_item){row, lp_row_active_s(step, row)};
     }
 }
 
-static int keep_only(struct lp_export *export, const char *tag, struct lp_error *err)
+static int keep_only(struct lp_export *export, const struct lp_interner *tags, const char *tag,
+                     struct lp_error *err)
 {
-    struct lp_export_series *series = find(export, tag);
-    if (!series) {
+    const uint32_t index = lp_interner_find(tags, lp_slice_of(tag));
+    if (index == LP_NO_NAME) {
         lp_error_write(err, 0, "--tag: \"%s\" is not one of %s", tag, export->series[0].tag);
         for (size_t i = 1; i < export->count; i++)
             lp_error_write(err, 0, "%s, %s", err->text, export->series[i].tag);
         return -EINVAL;
     }
-    const struct lp_export_series kept = LP_MOVE(*series);
+    const struct lp_export_series kept = LP_MOVE(export->series[index]);
     lp_export_done(export);
     *LP_APPEND(export->series, export->count) = kept;
     return 0;
@@ -76,12 +69,13 @@ static int keep_only(struct lp_export *export, const char *tag, struct lp_error 
 int lp_export_gather(const struct lp_result *results, size_t count, const char *tag,
                      struct lp_export *export, struct lp_error *err)
 {
+    LP_AUTO(lp_interner_done) struct lp_interner tags = {0};
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < lp_load_of(&results[i])->step_count; j++)
-            add_step(export, lp_load_of(&results[i]), &lp_load_of(&results[i])->steps[j]);
+            add_step(export, &tags, lp_load_of(&results[i]), &lp_load_of(&results[i])->steps[j]);
     if (export->count == 0)
         return lp_error_invalid(err, "nothing was measured, so there is no histogram to write");
-    int rc = tag ? keep_only(export, tag, err) : 0;
+    int rc = tag ? keep_only(export, &tags, tag, err) : 0;
     export->results = results;
     export->result_count = count;
     return rc;

@@ -188,8 +188,11 @@ static void read_steps(struct lp_cursor root, void *owner)
 {
     struct lp_load *load = owner;
     struct lp_cursor steps = lp_cursor_field(root, "steps");
-    for (size_t i = 0; i < lp_cursor_length(steps); i++)
-        read_step(lp_cursor_item(steps, i), load, LP_APPEND(load->steps, load->step_count));
+    for (size_t i = 0; i < lp_cursor_length(steps); i++) {
+        const struct lp_cursor step = lp_cursor_item(steps, i);
+        read_step(step, load, LP_APPEND(load->steps, load->step_count));
+        json_object_clear(step.value); /* The next step's histograms reuse its memory. */
+    }
 }
 
 static void write_vary(struct lp_json_writer *writer, const void *owner)

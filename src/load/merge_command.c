@@ -104,9 +104,9 @@ static size_t index_of(struct merge *merge, const struct lp_step *step)
     LP_AUTO(lp_freep) char *label = lp_load_label(lp_load_of(&merge->result), step->values);
     const uint32_t known = merge->settings.count;
     const bool is_new = lp_interner_add(&merge->settings, lp_slice_of(label)) == known;
-    /* Inputs mostly have their steps in one order. */
-    for (size_t i = 0; !is_new && i < merge->step_count; i++) {
-        size_t index = (merge->last_index + i) % merge->step_count;
+    /* Inputs mostly have their steps in order, so the search goes outward from the last. */
+    for (size_t i = 0; !is_new && i < 2 * merge->step_count; i++) {
+        size_t index = i % 2 ? merge->last_index - (i + 1) / 2 : merge->last_index + i / 2;
         if (!has_setting(merge, index, step))
             continue;
         while (has_setting(merge, index - 1, step) &&

@@ -1,6 +1,7 @@
 #include "load/spans.h"
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,8 +35,22 @@ void lp_spans_add(struct lp_spans *spans, struct lp_span span)
 
 void lp_spans_merge(struct lp_spans *spans, const struct lp_spans *other)
 {
-    for (size_t i = 0; i < other->count; i++)
-        lp_spans_add(spans, other->items[i]);
+    if (other->count == 0)
+        return;
+    /* The later spans are taken out and come back in order, so that each is added at the end. */
+    size_t kept = spans->count;
+    while (kept > 0 && spans->items[kept - 1].start_ns > other->items->start_ns)
+        kept--;
+    const size_t later_count = spans->count - kept;
+    LP_AUTO(lp_freep) struct lp_span *later = lp_alloc_array(later_count, sizeof *later);
+    for (size_t i = 0; i < later_count; i++)
+        later[i] = spans->items[kept + i];
+    spans->count = kept;
+    for (size_t i = 0, j = 0; i < later_count || j < other->count;) {
+        const bool is_ours =
+            j == other->count || (i < later_count && later[i].start_ns < other->items[j].start_ns);
+        lp_spans_add(spans, is_ours ? later[i++] : other->items[j++]);
+    }
 }
 
 double lp_spans_length_s(const struct lp_spans *spans)

@@ -26,6 +26,7 @@ void lp_metrics_done(struct lp_metrics *metrics)
     lp_interner_done(&metrics->job_names);
     free(metrics->kind);
     lp_node_free(metrics->workload);
+    lp_interner_done(&metrics->workload_jobs);
     free(metrics->latency);
     free(metrics->storage);
     free(metrics->device);
@@ -160,14 +161,24 @@ const struct lp_metric *lp_metric_find_any_status(const struct lp_metric_job *jo
     return NULL;
 }
 
+struct lp_node *lp_metrics_workload_of(const struct lp_metrics *metrics, const char *job)
+{
+    const uint32_t index = lp_interner_find(&metrics->workload_jobs, lp_slice_of(job));
+    return index == LP_NO_NAME ? NULL : metrics->workload->items[index];
+}
+
 void lp_metrics_set_workload(struct lp_metrics *metrics, const char *job, const char *key,
                              const char *value)
 {
     if (!metrics->workload)
         metrics->workload = lp_node_new(LP_NODE_MAP, "workload");
-    struct lp_node *settings = lp_node_get(metrics->workload, job);
-    if (!settings)
-        settings = lp_node_put(metrics->workload, job, lp_node_new(LP_NODE_MAP, "workload"));
+    struct lp_node *settings = lp_metrics_workload_of(metrics, job);
+    if (!settings) {
+        /* lp_node_put() would search all the jobs again. */
+        settings = lp_node_append(metrics->workload, lp_node_new(LP_NODE_MAP, "workload"));
+        settings->key = lp_strdup(job);
+        lp_interner_add(&metrics->workload_jobs, lp_slice_of(job));
+    }
     lp_node_put(settings, key, lp_node_string(value, "workload"));
 }
 

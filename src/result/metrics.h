@@ -78,7 +78,8 @@ struct lp_metrics {
     char *kind; /* Of the results: such as "load", "scale" or "benchmark"; or NULL. */
     /* Maps a job to a flat map of the settings that shape its load. NULL if none is known. */
     struct lp_node *workload;
-    char *latency;           /* Of fio's figures: "clat" or "lat". */
+    struct lp_interner workload_jobs; /* Its keys, in their order. */
+    char *latency;                    /* Of fio's figures: "clat" or "lat". */
     char *storage;           /* Of disk jobs: the device and its file system, in words; or NULL. */
     char *device;            /* Its name on that machine; or NULL. */
     struct lp_origin origin; /* Of the first run. */
@@ -115,6 +116,8 @@ const struct lp_metric *lp_metric_find_any_status(const struct lp_metric_job *jo
                                                   const char *name);
 void lp_metrics_set_workload(struct lp_metrics *metrics, const char *job, const char *key,
                              const char *value);
+/* That job's settings, or NULL. */
+struct lp_node *lp_metrics_workload_of(const struct lp_metrics *metrics, const char *job);
 
 /* Sets each metric's value and marks from its runs. */
 void lp_metrics_finalize(struct lp_metrics *metrics);

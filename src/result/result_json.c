@@ -152,6 +152,13 @@ int lp_result_json_parse_totals(const struct lp_input *input, struct lp_result *
     return parse(input, (const char *const[]){"steps", "jobs", "sources", NULL}, out, err);
 }
 
+int lp_result_json_parse_for_trend(const struct lp_input *input, struct lp_result *out,
+                                   struct lp_error *err)
+{
+    return parse(input, (const char *const[]){"steps", "jobs", "sources|intervals", NULL}, out,
+                 err);
+}
+
 int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error *err)
 {
     LP_AUTO(lp_input_done) struct lp_input input = {0};

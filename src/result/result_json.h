@@ -20,5 +20,8 @@ int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, st
 /* The same, but a load result's rows may lack their sources, which are nearly all of a fleet's. */
 int lp_result_json_parse_totals(const struct lp_input *input, struct lp_result *out,
                                 struct lp_error *err);
+/* They may lack their intervals too, so the metrics have their values but not their noise. */
+int lp_result_json_parse_for_trend(const struct lp_input *input, struct lp_result *out,
+                                   struct lp_error *err);
 
 bool lp_result_json_sniff(const struct lp_file_format_sample *sample);

@@ -304,24 +304,44 @@ static void write_paths(struct lp_json_writer *writer, const void *owner)
     lp_json_end_array(writer);
 }
 
-static void read_path(struct lp_cursor list, const struct lp_scale *scale,
-                      struct lp_scale_path *path)
+/* Any root may begin a descent, so the roots are indexed. */
+struct roots {
+    struct lp_interner names;
+    struct lp_scale_operation **named;
+};
+
+static bool is_path(const struct roots *roots, const struct lp_scale_path *path)
+{
+    const uint32_t index = lp_interner_find(&roots->names, lp_slice_of(path->names[0]));
+    return index != LP_NO_NAME &&
+           lp_scale_find(&(struct lp_scale){.operations = roots->named[index], .count = 1}, path,
+                         path->count);
+}
+
+static void read_path(struct lp_cursor list, const struct roots *roots, struct lp_scale_path *path)
 {
     for (size_t i = 0; i < lp_json_field_length(list); i++)
         *LP_APPEND(path->names, path->count) = lp_strdup(lp_cursor_text(lp_cursor_item(list, i)));
-    if (path->count > 0 && !lp_cursor_failed(list) && !lp_scale_find(scale, path, path->count))
+    if (path->count > 0 && !lp_cursor_failed(list) && !is_path(roots, path))
         lp_cursor_fail(list, "is not a path through the operations");
 }
 
 static void read_paths(struct lp_cursor root, void *owner)
 {
     struct lp_scale *scale = owner;
-    read_path(lp_cursor_field(root, "long_pole"), scale, &scale->long_pole);
-    read_path(lp_cursor_field(root, "rival"), scale, &scale->rival);
+    struct roots roots = {.named =
+                              lp_alloc_array(scale->count, sizeof(struct lp_scale_operation *))};
+    for (size_t i = scale->count; i-- > 0;)
+        roots.named[lp_interner_add(&roots.names, lp_slice_of(scale->operations[i].name ?: ""))] =
+            &scale->operations[i];
+    read_path(lp_cursor_field(root, "long_pole"), &roots, &scale->long_pole);
+    read_path(lp_cursor_field(root, "rival"), &roots, &scale->rival);
     struct lp_cursor descents = lp_cursor_field(root, "descents");
     for (size_t i = 0; i < lp_json_field_length(descents); i++)
-        read_path(lp_cursor_item(descents, i), scale,
+        read_path(lp_cursor_item(descents, i), &roots,
                   LP_APPEND(scale->descents, scale->descent_count));
+    lp_interner_done(&roots.names);
+    free((void *)roots.named);
 }
 
 #define LP_JSON_STRUCT struct lp_scale_routine

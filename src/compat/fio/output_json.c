@@ -102,7 +102,10 @@ static int compare_bins(const void *a, const void *b)
 
 void lp_fio_bins_sort(struct lp_fio_bin *bins, size_t count)
 {
-    if (bins)
+    bool is_sorted = true;
+    for (size_t i = 1; i < count; i++)
+        is_sorted &= bins[i - 1].value_ns <= bins[i].value_ns;
+    if (!is_sorted)
         qsort(bins, count, sizeof *bins, compare_bins);
 }
 

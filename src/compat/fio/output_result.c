@@ -52,10 +52,8 @@ static struct timeline timeline_of(const struct lp_fio_report *report,
 
 /* Older output dates only the report, from which the groups are counted off one after another;
  * unless the run was too short for that, and so they ran side by side. */
-static double start_of(const struct lp_fio_report *report, const struct lp_fio_entry *entry)
+static double start_of_group(const struct lp_fio_report *report, const struct lp_fio_entry *entry)
 {
-    if (!isnan(entry->start_s))
-        return entry->start_s;
     struct timeline line = timeline_of(report, entry);
     if (report->of_clients)
         return report->time_s + line.before_s;
@@ -117,8 +115,8 @@ static const char *advice_for(const struct lp_fio_latency *latency)
                                     : "--output-format=json+ and --clat_percentiles=1";
 }
 
-static int add_entry(const struct lp_fio_report *report, const struct lp_fio_entry *entry,
-                     struct lp_step *step, struct lp_error *err)
+static int add_entry(const struct lp_fio_entry *entry, double start_s, struct lp_step *step,
+                     struct lp_error *err)
 {
     for (size_t i = 0; i < entry->op_count; i++) {
         const struct lp_fio_op *op = &entry->ops[i];
@@ -129,21 +127,37 @@ static int add_entry(const struct lp_fio_report *report, const struct lp_fio_ent
                                     "job \"%s\" has no latency bins, and percentiles cannot be "
                                     "merged; run fio with %s",
                                     entry->name, advice_for(&op->latency));
-        fill_row(entry, op, start_of(report, entry), LP_APPEND(step->rows, step->row_count));
+        fill_row(entry, op, start_s, LP_APPEND(step->rows, step->row_count));
     }
     return 0;
 }
 
+static int add_entries(const struct lp_fio_report *report, struct lp_step *step,
+                       struct lp_error *err)
+{
+    int rc = 0;
+    const struct lp_fio_entry *dated = NULL;
+    double group_start_s = NAN;
+    for (size_t i = 0; rc == 0 && i < report->entry_count; i++) {
+        const struct lp_fio_entry *entry = &report->entries[i];
+        if (isnan(entry->start_s) &&
+            !(dated && dated->group == entry->group && on_one_host(dated, entry)))
+            group_start_s = start_of_group(report, dated = entry);
+        rc = add_entry(entry, isnan(entry->start_s) ? group_start_s : entry->start_s, step, err);
+    }
+    return rc;
+}
+
 static uint32_t count_hosts(const struct lp_fio_report *report)
 {
-    uint32_t hosts = 0;
+    LP_AUTO(lp_interner_done) struct lp_interner hosts = {0};
+    bool has_unnamed = false;
     for (size_t i = 0; i < report->entry_count; i++) {
-        size_t first = 0;
-        while (!on_one_host(&report->entries[first], &report->entries[i]))
-            first++;
-        hosts += first == i;
+        if (report->entries[i].host)
+            lp_interner_add(&hosts, lp_slice_of(report->entries[i].host));
+        has_unnamed |= !report->entries[i].host;
     }
-    return hosts;
+    return hosts.count + has_unnamed;
 }
 
 /* Counts each entry in a summary that has its name, and warns of fio's own notes. */
@@ -188,8 +202,7 @@ static int read_load(const struct lp_load_reading *reading, struct lp_error *err
     *step = (struct lp_step){
         .repeat = 1, .partial = result->error != NULL, .window_s = NAN, .cpu_s = NAN, .busy = NAN};
     step->agents_expected = step->agents_reported = count_hosts(&report);
-    for (size_t i = 0; rc == 0 && i < report.entry_count; i++)
-        rc = add_entry(&report, &report.entries[i], step, err);
+    rc = add_entries(&report, step, err);
     if (rc == 0 && step->row_count == 0 && !result->error)
         rc = lp_error_invalid(err, "no job did any I/O");
     if (rc < 0)
@@ -220,10 +233,10 @@ static void direction_done(struct direction *direction)
     free(direction->bins);
 }
 
-static bool same_job(const struct lp_fio_entry *a, const struct lp_fio_entry *b)
-{
-    return a->group == b->group && strcmp(a->name, b->name) == 0;
-}
+struct job {
+    const struct lp_fio_entry **entries;
+    size_t count;
+};
 
 /* As for our own runs, a whole run is taken to vary as much as an eighth of it does. */
 static double noise_of(const struct lp_fio_op *op)
@@ -243,15 +256,13 @@ static void add_op(struct direction *direction, const struct lp_fio_op *op)
     direction->count += LP_MIN(op->latency.count, UINT64_MAX - direction->count);
 }
 
-static struct direction direction_of(const struct lp_fio_report *report,
-                                     const struct lp_fio_entry *job, const char *name)
+static struct direction direction_of(const struct job *job, const char *name)
 {
     struct direction direction = {.has_bins = true};
-    for (size_t i = 0; i < report->entry_count; i++)
-        for (size_t j = 0; j < report->entries[i].op_count; j++)
-            if (same_job(&report->entries[i], job) &&
-                strcmp(report->entries[i].ops[j].name, name) == 0)
-                add_op(&direction, &report->entries[i].ops[j]);
+    for (size_t i = 0; i < job->count; i++)
+        for (size_t j = 0; j < job->entries[i]->op_count; j++)
+            if (strcmp(job->entries[i]->ops[j].name, name) == 0)
+                add_op(&direction, &job->entries[i]->ops[j]);
     lp_fio_bins_sort(direction.bins, direction.bin_count);
     return direction;
 }
@@ -344,12 +355,11 @@ static struct lp_histogram samples_of(const struct direction *direction)
     return samples;
 }
 
-static void add_directions(const struct lp_fio_report *report, const struct lp_fio_entry *entry,
-                           struct lp_metric_job *job, const char **kind)
+static void add_directions(const struct job *from, struct lp_metric_job *job, const char **kind)
 {
     static const char *const names[] = {"read", "write", "trim", "mixed", "sync"};
     for (size_t i = 0; i < LP_COUNT(names); i++) {
-        LP_AUTO(direction_done) struct direction direction = direction_of(report, entry, names[i]);
+        LP_AUTO(direction_done) struct direction direction = direction_of(from, names[i]);
         if (!direction.first)
             continue;
         /* It moved data, so a rate of 0 is one that fio could not tell. */
@@ -374,12 +384,13 @@ static char *normalize_option(const char *key, const char *text)
     return lp_strdup(strcmp(text, "readwrite") == 0 ? "rw" : text);
 }
 
-static void add_workload(const struct lp_fio_report *report, const struct lp_fio_entry *entry,
+static void add_workload(const struct lp_fio_report *report, const struct job *from,
                          const char *job, struct lp_metrics *metrics)
 {
     static const char *const defaults[][2] = {
         {"rw", "read"}, {"bs", "4096"}, {"iodepth", "1"}, {"numjobs", "1"}, {"direct", "0"},
     };
+    const struct lp_fio_entry *entry = from->entries[0];
     if (!entry->workload)
         return;
     lp_metrics_set_workload(metrics, job, "tool", "fio");
@@ -390,37 +401,33 @@ static void add_workload(const struct lp_fio_report *report, const struct lp_fio
         LP_AUTO(lp_freep) char *value = normalize_option(option->key, option->text);
         lp_metrics_set_workload(metrics, job, option->key, value);
     }
-    size_t entries = 0;
-    for (size_t i = 0; i < report->entry_count; i++)
-        entries += same_job(&report->entries[i], entry);
     /* A client that was lost leaves no other trace. */
     if (report->of_clients)
         lp_metrics_set_workload(metrics, job, "client_entries",
-                                lp_units_exact_integer(entries, LP_UNIT_COUNT).text);
-}
-
-static bool is_first_of_job(const struct lp_fio_report *report, size_t index)
-{
-    for (size_t i = 0; i < index; i++)
-        if (same_job(&report->entries[i], &report->entries[index]))
-            return false;
-    return true;
+                                lp_units_exact_integer(from->count, LP_UNIT_COUNT).text);
 }
 
 static void add_jobs(const struct lp_fio_report *report, struct lp_metrics *metrics)
 {
-    const char *kind = NULL;
+    LP_AUTO(lp_interner_done) struct lp_interner keys = {0};
+    LP_AUTO(lp_freep) struct job *jobs = lp_alloc_array(report->entry_count, sizeof *jobs);
     for (size_t i = 0; i < report->entry_count; i++) {
         const struct lp_fio_entry *entry = &report->entries[i];
-        if (!is_first_of_job(report, i))
-            continue;
+        LP_AUTO(lp_freep) char *key = lp_format("%" PRIu32 " %s", entry->group, entry->name);
+        struct job *job = &jobs[lp_interner_add(&keys, lp_slice_of(key))];
+        *LP_APPEND(job->entries, job->count) = entry;
+    }
+    const char *kind = NULL;
+    for (const struct job *job = jobs; job < jobs + keys.count; job++) {
+        const struct lp_fio_entry *entry = job->entries[0];
         /* A later group of the same name may have run afterwards, so its rate does not add. */
         LP_AUTO(lp_freep)
         char *name = lp_metrics_find_job(metrics, entry->name)
                          ? lp_format("%s (group %" PRIu32 ")", entry->name, entry->group)
                          : lp_strdup(entry->name);
-        add_directions(report, entry, lp_metrics_job(metrics, name), &kind);
-        add_workload(report, entry, name, metrics);
+        add_directions(job, lp_metrics_job(metrics, name), &kind);
+        add_workload(report, job, name, metrics);
+        free((void *)job->entries);
     }
     metrics->latency = lp_strdup(kind);
 }

@@ -43,14 +43,10 @@ static const char *text_at(struct lp_cursor object, const char *key)
 
 /* hyperfine. */
 
-static char *name_command(const struct lp_hyperfine *file, size_t i)
+/* With --command-name, the commands of a scan may share a name. */
+static char *name_command(const struct lp_hyperfine_command *command, bool is_shared)
 {
-    const struct lp_hyperfine_command *command = &file->commands[i];
-    /* With --command-name, the commands of a scan may share a name. */
     char *job = lp_strdup(command->name);
-    bool is_shared = false;
-    for (size_t j = 0; j < file->count && !is_shared && command->parameters->count > 0; j++)
-        is_shared = j != i && strcmp(file->commands[j].name, command->name) == 0;
     for (size_t j = 0; is_shared && j < command->parameters->count; j++) {
         const struct lp_node *parameter = command->parameters->items[j];
         LP_AUTO(lp_freep) char *before = job;
@@ -64,9 +60,15 @@ static int read_hyperfine(const struct lp_metrics_reading *reading, struct lp_er
 {
     LP_AUTO(lp_hyperfine_done) struct lp_hyperfine file = {0};
     int rc = lp_hyperfine_read(reading->input, &file, err);
+    LP_AUTO(lp_interner_done) struct lp_interner names = {0};
+    LP_AUTO(lp_freep) size_t *uses = lp_alloc_array(file.count, sizeof *uses);
+    for (size_t i = 0; rc == 0 && i < file.count; i++)
+        uses[lp_interner_add(&names, lp_slice_of(file.commands[i].name))]++;
     for (size_t i = 0; rc == 0 && i < file.count; i++) {
         const struct lp_hyperfine_command *command = &file.commands[i];
-        LP_AUTO(lp_freep) char *job = name_command(&file, i);
+        LP_AUTO(lp_freep)
+        char *job =
+            name_command(command, uses[lp_interner_find(&names, lp_slice_of(command->name))] > 1);
         if (command->failed_count > 0)
             lp_benchmark_fail(reading, job);
         for (size_t j = 0; j < command->time_count; j++)

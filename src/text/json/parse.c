@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#include "text/json/sniff.h"
 #include "text/number.h"
 #include "text/scan.h"
 
@@ -137,7 +138,8 @@ static bool take_member(struct parser *parser, struct place place, json_t *objec
             return false;
         key = lp_slice_of(json_string_value(odd_key));
     }
-    const bool is_on_path = place.unwanted && *place.unwanted && lp_slice_is(key, *place.unwanted);
+    const bool is_on_path =
+        place.unwanted && *place.unwanted && lp_json_key_is_among(key, *place.unwanted);
     place.unwanted = is_on_path ? place.unwanted + 1 : NULL;
     json_t *value = take(parser, ':') ? take_value(parser, place) : NULL;
     return value && json_object_setn_new_nocheck(object, key.data, key.size, value) == 0;

@@ -28,7 +28,7 @@ bool lp_json_sniff_after_text(struct lp_slice head)
     return false;
 }
 
-static bool is_among(struct lp_slice key, const char *choices)
+bool lp_json_key_is_among(struct lp_slice key, const char *choices)
 {
     for (;; choices++) {
         struct lp_slice choice = {choices, strcspn(choices, "|/")};
@@ -52,7 +52,7 @@ static bool value_has(struct lp_pull *pull, const char *path)
         return false;
     const char *deeper = strchr(path, '/');
     for (struct lp_slice key; lp_pull_key(pull, &key);)
-        if (is_among(key, path) && (!deeper || value_has(pull, deeper + 1)))
+        if (lp_json_key_is_among(key, path) && (!deeper || value_has(pull, deeper + 1)))
             return true;
     return false;
 }

@@ -13,3 +13,5 @@ bool lp_json_sniff_key(struct lp_slice head, const char *path);
  * fence; and what to say then. */
 bool lp_json_sniff_after_text(struct lp_slice head);
 #define LP_JSON_AFTER_TEXT "other text stands before the JSON; remove it"
+/* Whether the key is one of those that "|" separates, up to any "/". */
+bool lp_json_key_is_among(struct lp_slice key, const char *choices);

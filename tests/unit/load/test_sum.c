@@ -40,9 +40,22 @@ TEST(intervals_in_any_order_leave_one_source_an_agent)
     assert_near(row.rate, 24, 0);
 }
 
+TEST(spans_that_alternate_are_merged_in_order)
+{
+    LP_AUTO(lp_spans_done) struct lp_spans sum = {0};
+    struct lp_span ours[] = {{0, 1}, {10, 20}, {30, 40}, {50, 60}, {90, 95}};
+    struct lp_span theirs[] = {{5, 6}, {15, 30}, {52, 53}, {70, 80}};
+    const struct lp_span want[] = {{0, 1}, {5, 6}, {10, 40}, {50, 60}, {70, 80}, {90, 95}};
+    lp_spans_merge(&sum, &(struct lp_spans){ours, LP_COUNT(ours)});
+    lp_spans_merge(&sum, &(struct lp_spans){theirs, LP_COUNT(theirs)});
+    assert_int_equal(sum.count, LP_COUNT(want));
+    assert_memory_equal(sum.items, want, sizeof want);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(spans_that_alternate_are_merged_in_order),
         cmocka_unit_test(intervals_in_any_order_leave_one_source_an_agent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
