@@ -83,6 +83,11 @@ include(cmake/install.cmake)
 file(CREATE_LINK longpole ${PROJECT_BINARY_DIR}/io_tester SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/io_tester TYPE BIN)
 
+# For bench/many_agents.py: the real agent, many to a process, with made-up figures for its load.
+add_executable(many-agents EXCLUDE_FROM_ALL bench/many_agents.c)
+target_link_libraries(many-agents PRIVATE longpole_core)
+target_link_options(many-agents PRIVATE LINKER:--wrap=lp_step_run,--wrap=lp_interrupt_simulate)
+
 if(LONGPOLE_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)

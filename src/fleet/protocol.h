@@ -6,14 +6,16 @@
 
 #include "providers/redis_acl.h"
 #include "text/json/cursor.h"
+#include "base/slice.h"
 
-#define LP_PROTOCOL 3
+#define LP_PROTOCOL 4
 
 /* Formats for lp_redis_queue(). The first two take a fleet's name, and the rest a run's id. */
 #define LP_KEY_INVITATION LP_REDIS_DOWN "fleet:%s:call"
 #define LP_KEY_WAKEUP LP_REDIS_DOWN "fleet:%s:bell"
 #define LP_KEY_LEASE LP_REDIS_DOWN "run:%s:lease"
 #define LP_KEY_COMMANDS LP_REDIS_DOWN "run:%s:orders"
+#define LP_KEY_PLAN LP_REDIS_DOWN "run:%s:plan"
 #define LP_KEY_AGENT_INDEX LP_REDIS_DOWN "run:%s:seat:%s" /* And an agent's token. */
 
 /* How the error begins of an agent that was told to stop by someone else. */
@@ -47,6 +49,7 @@ struct lp_message {
     uint64_t protocol;
     enum lp_message_type type;
     struct lp_cursor body; /* Its errors go to `error`. */
+    struct lp_slice packed; /* The binary part that came with it, if any; see packing.h. */
     struct lp_json_reading reading;
     struct lp_error error;
 };

@@ -7,6 +7,7 @@
 
 #include "base/clock_offset.h"
 #include "fleet/redis_url.h"
+#include "base/slice.h"
 
 struct lp_redis {
     struct lp_redis_url url;
@@ -49,6 +50,7 @@ struct lp_entry {
     const char *id;
     const char *data; /* The value of its first field. */
     size_t size;
+    struct lp_slice packed; /* That of its second; empty if it has none. */
 };
 /* Of the reply to an XREAD of one stream; false past the last. */
 bool lp_redis_entry(const redisReply *reply, size_t index, struct lp_entry *out);

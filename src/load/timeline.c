@@ -31,28 +31,6 @@ static void join_neighbours(struct lp_timeline *timeline)
     timeline->length_ns *= 2;
 }
 
-/* Moves each sample to the middle of its run of slots. The first and the last bin stay. */
-static void round_samples(struct lp_histogram *histogram)
-{
-    struct lp_bin *bins = histogram->bins;
-    if (histogram->bin_count < 3)
-        return;
-    const uint32_t last = bins[histogram->bin_count - 1].slot;
-    size_t kept = 1;
-    for (size_t i = 1; i < histogram->bin_count; i++) {
-        uint32_t middle = bins[i].slot / SLOTS_ROUNDED * SLOTS_ROUNDED + SLOTS_ROUNDED / 2;
-        /* Below 1024 ns a run of slots is more than 1% of its value. */
-        uint32_t slot = bins[i].slot == last || bins[i].slot < 1024
-                            ? bins[i].slot
-                            : LP_MIN(LP_MAX(middle, bins->slot), last);
-        if (slot == bins[kept - 1].slot)
-            bins[kept - 1].count += bins[i].count;
-        else
-            bins[kept++] = (struct lp_bin){slot, bins[i].count};
-    }
-    histogram->bin_count = kept;
-    histogram->bins = lp_resize(bins, kept, sizeof *bins);
-}
 
 void lp_timeline_add(struct lp_timeline *timeline, uint64_t at_ns, uint64_t errors,
                      const struct lp_histogram *latency)
@@ -63,13 +41,13 @@ void lp_timeline_add(struct lp_timeline *timeline, uint64_t at_ns, uint64_t erro
     size_t index = (size_t)(at_ns / timeline->length_ns);
     for (size_t i = 0; index >= EXACT_MAX && timeline->count <= EXACT_MAX && i < timeline->count;
          i++)
-        round_samples(&timeline->items[i].latency);
+        lp_histogram_round(&timeline->items[i].latency, SLOTS_ROUNDED, 0);
     while (timeline->count <= index)
         (void)LP_APPEND(timeline->items, timeline->count);
     timeline->items[index].errors += errors;
     lp_histogram_merge(&timeline->items[index].latency, latency);
     if (timeline->count > EXACT_MAX)
-        round_samples(&timeline->items[index].latency);
+        lp_histogram_round(&timeline->items[index].latency, SLOTS_ROUNDED, 0);
 }
 
 uint64_t lp_timeline_length_ns(uint64_t duration_ns)

@@ -17,6 +17,8 @@ const struct lp_key lp_fleet_keys[] = {
      .absent = "set by the provider", .help = "How long the agents may take to register."},
     {"interval", FLEET(interval_ns), .unit = LP_UNIT_DURATION, .default_value = "1s", .min = "50ms",
      .max = "1h", .help = "How often each agent sends what it has measured."},
+    {"max_lost", FLEET(max_lost), .unit = LP_UNIT_FRACTION, .absent = "none", .max = "50%",
+     .help = "The share of a step's agents that may be lost while it is still judged and the run goes on."},
     {0},
 };
 /* clang-format on */
@@ -134,4 +136,9 @@ const struct lp_node *lp_fleet_location(const struct lp_fleet *fleet, const char
 {
     const struct lp_node *node = lp_node_get_path(fleet->node, path);
     return node ? node : fleet->node;
+}
+
+bool lp_fleet_tolerates(const struct lp_fleet *fleet, uint32_t reported)
+{
+    return reported >= fleet->agents || (double)(fleet->agents - reported) <= fleet->max_lost * fleet->agents + 1e-9;
 }

@@ -14,7 +14,11 @@ struct lp_fleet {
     uint64_t timeout_ns;
     uint64_t join_timeout_ns; /* 0 leaves it to the provider. */
     uint64_t interval_ns;
+    double max_lost; /* A share of a step's agents. */
 };
+
+/* Whether a step of its agents counts although only so many reported. */
+bool lp_fleet_tolerates(const struct lp_fleet *fleet, uint32_t reported);
 
 /* The keys of a map inside `fleet:`, for the key reference and the JSON Schema. */
 struct lp_fleet_section {

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -31,13 +32,12 @@ void lp_histogram_done(struct lp_histogram *histogram)
     *histogram = (struct lp_histogram){0};
 }
 
-static void merge_bins(struct lp_histogram *histogram, const struct lp_histogram *other)
+static void insert_bins(struct lp_histogram *histogram, const struct lp_bin *theirs, size_t count)
 {
     const struct lp_bin *ours = histogram->bins;
-    const struct lp_bin *theirs = other->bins;
     size_t i = histogram->bin_count;
-    size_t j = other->bin_count;
-    /* From the top, stopping once `other` is used up: what lies below it stays in place. */
+    size_t j = count;
+    /* From the top, stopping once theirs are used up: what lies below them stays in place. */
     size_t added = 0;
     while (j > 0) {
         if (i > 0 && ours[i - 1].slot > theirs[j - 1].slot) {
@@ -51,7 +51,7 @@ static void merge_bins(struct lp_histogram *histogram, const struct lp_histogram
     i = histogram->bin_count;
     size_t end = histogram->bin_count += added;
     struct lp_bin *bins = histogram->bins = lp_resize(histogram->bins, end, sizeof *bins);
-    for (j = other->bin_count; j > 0; j--) {
+    for (j = count; j > 0; j--) {
         struct lp_bin bin = theirs[j - 1];
         while (i > 0 && bins[i - 1].slot > bin.slot)
             bins[--end] = bins[--i];
@@ -61,11 +61,57 @@ static void merge_bins(struct lp_histogram *histogram, const struct lp_histogram
     }
 }
 
+/* The first of bins[from] to bins[to - 1] whose slot is not lower; `to` if there is none. */
+static size_t find_bin(const struct lp_bin *bins, size_t from, size_t to, uint32_t slot)
+{
+    while (from < to) {
+        const size_t middle = from + (to - from) / 2;
+        if (bins[middle].slot < slot)
+            from = middle + 1;
+        else
+            to = middle;
+    }
+    return from;
+}
+
+/* A sum of many soon has nearly every slot in its range. A bin is then as many places on as its slot
+ * is higher, and is added to where it lies. */
+void lp_histogram_merge_bins(struct lp_histogram *histogram, const struct lp_bin *theirs, size_t count)
+{
+    struct lp_bin *const ours = histogram->bins;
+    const size_t size = histogram->bin_count;
+    if (size <= count) {
+        if (count > 0)
+            insert_bins(histogram, theirs, count);
+        return;
+    }
+    LP_AUTO(lp_freep) struct lp_bin *missing = NULL;
+    size_t missing_count = 0;
+    size_t last = 0; /* No later bin of theirs is before this. */
+    uint32_t last_slot = ours[0].slot;
+    for (const struct lp_bin *bin = theirs; bin < theirs + count; bin++) {
+        size_t at = last + (bin->slot - last_slot);
+        if (__builtin_expect(at >= size || ours[at].slot != bin->slot, 0)) {
+            at = find_bin(ours, last, LP_MIN(at, size), bin->slot);
+            if (at == size || ours[at].slot != bin->slot) {
+                missing = missing ?: lp_resize(NULL, count, sizeof *missing);
+                missing[missing_count++] = *bin;
+                continue;
+            }
+        }
+        ours[at].count += bin->count;
+        last = at;
+        last_slot = bin->slot;
+    }
+    if (missing_count > 0)
+        insert_bins(histogram, missing, missing_count);
+}
+
 void lp_histogram_merge(struct lp_histogram *histogram, const struct lp_histogram *other)
 {
     if (other->count == 0)
         return;
-    merge_bins(histogram, other);
+    lp_histogram_merge_bins(histogram, other->bins, other->bin_count);
     if (histogram->count == 0 || other->min_ns < histogram->min_ns)
         histogram->min_ns = other->min_ns;
     histogram->max_ns = LP_MAX(histogram->max_ns, other->max_ns);
@@ -167,4 +213,28 @@ bool lp_histogram_is_at_least(const struct lp_histogram *histogram, double perce
 uint64_t lp_histogram_beyond(const struct lp_histogram *histogram, double percent)
 {
     return histogram->count - rank_of(histogram, percent);
+}
+
+void lp_histogram_round(struct lp_histogram *histogram, uint32_t run, uint32_t exact_slot)
+{
+    struct lp_bin *bins = histogram->bins;
+    if (histogram->bin_count < 3)
+        return;
+    const uint32_t last = bins[histogram->bin_count - 1].slot;
+    size_t kept = 1;
+    for (size_t i = 1; i < histogram->bin_count; i++) {
+        uint32_t slot = bins[i].slot;
+        const uint32_t middle = LP_MIN(LP_MAX((slot & ~(run - 1)) + run / 2, bins->slot), last);
+        /* Below 1024 ns a run of slots is a larger part of its value. */
+        if (slot != last && slot != exact_slot && slot >= 1024)
+            slot = slot < exact_slot ? LP_MIN(middle, exact_slot - 1) : LP_MAX(middle, exact_slot + 1);
+        if (slot == bins[kept - 1].slot)
+            bins[kept - 1].count += bins[i].count;
+        else
+            bins[kept++] = (struct lp_bin){slot, bins[i].count};
+    }
+    /* A new block, so that the old one is free whole for the next of its size. */
+    histogram->bins = memcpy(lp_resize(NULL, kept, sizeof *bins), bins, kept * sizeof *bins);
+    histogram->bin_count = kept;
+    free(bins);
 }

@@ -45,6 +45,12 @@ void lp_histogram_done(struct lp_histogram *histogram);
 void lp_histogram_add(struct lp_histogram *histogram, uint64_t value_ns, uint64_t count);
 /* Adds `other`, losing nothing. */
 void lp_histogram_merge(struct lp_histogram *histogram, const struct lp_histogram *other);
+/* The same for rising bins alone; the totals are the caller's. */
+void lp_histogram_merge_bins(struct lp_histogram *histogram, const struct lp_bin *theirs, size_t count);
+/* Moves each sample to the middle of its run of slots, a power of two: by up to 0.4% for runs of
+ * eight. The first and the last bin stay, as do the totals, and no sample enters, leaves or crosses
+ * `exact_slot`, which may be 0. */
+void lp_histogram_round(struct lp_histogram *histogram, uint32_t run, uint32_t exact_slot);
 /* Removes an earlier snapshot of the same recorder. The extremes and the sum of what remains are
  * known only to the slot. */
 void lp_histogram_subtract(struct lp_histogram *histogram, const struct lp_histogram *earlier);

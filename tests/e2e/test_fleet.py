@@ -11,7 +11,7 @@ import pytest
 from harness.certificates import Certificate
 from harness import fleet as fleets
 from harness.large_fleet import step_with_agents, staging_of
-from harness.fleet import check_sums, needs_redis, web
+from harness.fleet import Packed, check_sums, needs_redis, web
 from harness.scripted import answer, in_turn
 from harness.waiting import wait_until
 
@@ -192,9 +192,8 @@ def test_the_counts_of_every_interval_add_up_under_overload(longpole, fleet):
     row = longpole.run(fleet.plan(1, [job], duration="1s"))["steps"][0]["jobs"][0]
     check_sums(row)
     wait_until(lambda: b'"type":"report"' in proxy.sent, "the proxy to note the report")
-    laps = [json.loads(line)["figures"]["jobs"][0] for line in set(proxy.sent.split(b"\r\n"))
-            if b'"type":"lap"' in line]
-    assert all(lap["service"]["count"] == lap["ok"] + lap["timed_out"] for lap in laps)
+    laps = [Packed(packed).first_row() for _, packed in proxy.laps()]
+    assert all(lap["service"] == lap["ok"] + lap["timed_out"] for lap in laps)
     for key in ("ok", "timed_out", "unsent"):
         assert sum(lap[key] for lap in laps) == row[key]
 

@@ -1,15 +1,18 @@
 """What goes wrong between a coordinator, Redis and agents, done to real processes."""
 
 import json
+import random
+import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 from harness.binary import BINARY
 from harness import fleet as fleets
-from harness.fleet import check_sums, needs_redis, web
+from harness.fleet import Packed, check_sums, needs_redis, web
 from harness.results import warning_codes
 from harness.stalls import HoldFirstAnswer
 from harness.waiting import wait_until
@@ -27,14 +30,8 @@ def held(http_server):
     script.release()
 
 
-def intervals_sent(proxy):
-    """Each once, in order, though the agent may have sent it again."""
-    lines = dict.fromkeys(proxy.sent.split(b"\r\n")[:-1])
-    return [json.loads(line) for line in lines if b'"type":"lap"' in line]
-
-
 def successes_sent(proxy):
-    return sum(lap["figures"]["jobs"][0]["ok"] for lap in intervals_sent(proxy))
+    return sum(Packed(packed).first_row()["ok"] for _, packed in proxy.laps())
 
 
 def check_whole(result, agents, due):
@@ -208,7 +205,7 @@ def test_an_agent_of_another_version_is_named_and_left_out(fleet):
     fleet.redis("XADD", news, "*", "m", json.dumps(hello))
     proxy.restore()
     result = run.wait(3).result
-    assert "agent old uses protocol version 1 and this longpole version 3" in result["error"]
+    assert "agent old uses protocol version 1 and this longpole version 4" in result["error"]
 
 
 def test_an_agent_declines_a_run_of_another_version_and_tells_it(fleet):
@@ -216,8 +213,8 @@ def test_an_agent_declines_a_run_of_another_version_and_tells_it(fleet):
     fleet.redis("SET", "longpole:down:fleet:default:call", json.dumps({"protocol": 1, "run": "r1"}))
     agent = fleet.agent("new")
     said = agent.wait_until(lambda: fleet.redis.messages("longpole:up:run:r1:news"), "its hello")
-    assert said == [{"protocol": 3, "type": "hello", "agent": "new"}]
-    assert "uses protocol version 1 and this agent version 3" in agent.stderr
+    assert said == [{"protocol": 4, "type": "hello", "agent": "new"}]
+    assert "uses protocol version 1 and this agent version 4" in agent.stderr
 
 
 def test_garbage_is_counted_and_changes_no_figure(fleet, held):
@@ -225,13 +222,16 @@ def test_garbage_is_counted_and_changes_no_figure(fleet, held):
     agent = fleet.agent("a", "--target", held.url, url=proxy.url)
     run = fleet.start(fleet.plan(1, duration="2s"))
     run.wait_until(lambda: successes_sent(proxy), "an interval")
-    lap = intervals_sent(proxy)[-1]
+    lap, packed = proxy.laps()[-1]
+    saved = json.loads((Path(__file__).with_name("saved") / "fleet-v1.json").read_text())
+    step = saved["steps"][0]
 
     def report(**changes):
-        figures = {**lap["figures"], "jobs": [{**lap["figures"]["jobs"][0], **changes}]}
+        row = {**step["jobs"][0], "name": "web", "sources": [], "intervals": [], **changes}
+        figures = {**step, "value": None, "broken_limits": [], "jobs": [row]}
         return json.dumps({**lap, "type": "report", "figures": figures, "warnings": []})
 
-    garbage = [b"\xff\x00", "[]", "{", '{"protocol": 3}', '{"protocol": 3, "type": "lap"}',
+    garbage = [b"\xff\x00", "[]", "{", '{"protocol": 4}', '{"protocol": 4, "type": "lap"}',
                json.dumps({**lap, "type": "go"}), report(name="other"), report(op="read"),
                report(ok=2**40), report(latency={"count": 1, "hdr": "HISTF"}),
                report(ok=0, failed=2**62, due=2**62, errors={"x": 2**62})]
@@ -239,7 +239,11 @@ def test_garbage_is_counted_and_changes_no_figure(fleet, held):
     for text in garbage:
         fleet.redis("XADD", news, "*", "m", text)
         fleet.redis("XADD", orders, "*", "m", text)
-    fleet.redis("XADD", news, "*", "m", json.dumps(lap))
+    damaged = [packed[:-1], packed + b"\0", b"\xff" * 40, packed.replace(b"web", b"wob", 1)]
+    for part in damaged:
+        fleet.redis("XADD", news, "*", "m", json.dumps({**lap, "lap": 5000}), "p", part)
+    fleet.redis("XADD", news, "*", "m", json.dumps(lap), "p", packed)
+    garbage += damaged
     agent.wait_until(lambda: "ignored an invalid command" in agent.stderr, "the agent to say so")
     held.release()
     result = run.wait(0).result
@@ -296,3 +300,33 @@ def test_the_start_is_agreed_whatever_the_clocks_say(longpole, fleet):
             agent.kill()
     check_whole(result, 2, 100)
     assert result["steps"][0]["agents"]["start_skew_ns"] < time.monotonic_ns() - begun_ns
+
+
+@pytest.mark.parametrize("max_lost, status", [("25%", 0), ("24%", 3)])
+def test_a_progression_goes_on_without_as_many_as_it_may_lose(fleet, max_lost, status):
+    proxy = fleet.proxy()
+    agents = [fleet.agent(name) for name in "abc"] + [fleet.agent("d", url=proxy.url)]
+    run = fleet.start(fleet.plan(4, fleet={"max_lost": max_lost}, duration="2s",
+                                 steps={"vary": "web.rate", "values": [50, 100]}))
+    run.wait_until(proxy.intervals, "an interval")
+    agents[3].signal(signal.SIGTERM)
+    result = run.wait(status).result
+    if status:
+        assert [step["partial"] for step in result["steps"]] == [True]
+        return
+    assert [(step["partial"], step["agents"]["missing"]) for step in result["steps"]] == [
+        (False, ["d"])] * 2
+    assert result["steps"][1]["jobs"][0]["due"] == 3 * 200
+    assert [warning for warning in result["warnings"] if warning["code"] == "agents_lost"]
+
+
+def test_redis_holds_a_large_plan_once_however_many_agents_fetch_it(longpole, fleet, http_server):
+    server = http_server()
+    body = random.Random(1).randbytes(2 << 20)
+    (longpole.dir / "body").write_bytes(body)
+    for number in range(10):
+        fleet.agent(f"a{number}")
+    job = web(url=server.url, method="POST", body_file="body", limit=1)
+    assert longpole.run(fleet.plan(10, [job], duration="20s"))["steps"][0]["jobs"][0]["ok"] == 10
+    # Sealed, the plan is 16/9 of its body, so a copy for each agent would be 37 MB.
+    assert int(re.search(r"used_memory_peak:(\d+)", fleet.redis("INFO", "memory"))[1]) < 15e6

@@ -173,8 +173,10 @@ static void receive(struct lp_slice line, struct lp_registry *registry,
 {
     LP_AUTO(lp_warnings_done) struct lp_warnings warnings = {0};
     LP_AUTO(lp_message_done) struct lp_message message = {0};
-    if (lp_message_parse(&message, line.data, line.size) < 0)
+    const struct lp_slice text = fuzz_cut(&line, '\t');
+    if (lp_message_parse(&message, text.data, text.size) < 0)
         return;
+    message.packed = line;
     if (message.type < LP_MESSAGE_HELLO) {
         read_command(&message);
     } else if (message.type == LP_MESSAGE_HELLO) {
@@ -188,7 +190,7 @@ static void receive(struct lp_slice line, struct lp_registry *registry,
     }
 }
 
-/* Messages from Redis, one a line. Whatever agents say, the step that comes of it adds up. */
+/* Messages from Redis, one a line, with any binary part after a tab. Whatever agents say, the step that comes of it adds up. */
 static void fuzz_fleet(struct lp_slice bytes)
 {
     LP_AUTO(lp_registry_done) struct lp_registry registry = {.wanted = FLEET_AGENTS};

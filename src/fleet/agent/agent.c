@@ -166,9 +166,7 @@ static int await_target(const struct lp_agent *agent, struct lp_error *err)
     return rc;
 }
 
-/* Serves until a signal (-EINTR), a refusal by Redis, or the end that `once` or `patience_ns` sets.
- * -EINVAL is a bad URL. */
-static int serve(const struct lp_agent *agent, struct lp_error *err)
+int lp_agent_serve(const struct lp_agent *agent, struct lp_error *err)
 {
     LP_AUTO(waiting_done) struct waiting waiting = {.agent = agent};
     int rc = lp_redis_new(agent->redis_url, &waiting.redis, err);
@@ -316,7 +314,7 @@ static int run(const struct lp_arguments *arguments)
     if (read_settings(arguments, &settings, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     lp_interrupt_catch();
-    int rc = serve(&settings.agent, &err);
+    int rc = lp_agent_serve(&settings.agent, &err);
     if (lp_interrupt_signal())
         return LP_EXIT_SIGNAL + lp_interrupt_signal();
     if (rc < 0)

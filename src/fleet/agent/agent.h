@@ -23,3 +23,6 @@ struct lp_agent {
 };
 
 void lp_agent_log(const struct lp_agent *agent, const char *format, ...) LP_PRINTF(2, 3);
+/* Serves until a signal (-EINTR), a refusal by Redis, or the end that `once` or `patience_ns` sets.
+ * -EINVAL is a bad URL. */
+int lp_agent_serve(const struct lp_agent *agent, struct lp_error *err);

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "fleet/protocol.h"
+#include "base/buffer.h"
 
 struct lp_outbox_item {
     char *text;
+    struct lp_buffer packed; /* Empty for most events. */
     uint64_t number; /* From 1, and rising. */
     bool is_interval;
 };
@@ -16,7 +18,7 @@ struct lp_outbox {
     uint64_t last_number;
 };
 
-/* Takes the text. Beyond LP_INTERVALS_KEPT intervals, the oldest goes. */
-void lp_outbox_add(struct lp_outbox *outbox, char *text, bool is_interval);
+/* Takes the text and the bytes. Beyond LP_INTERVALS_KEPT intervals, the oldest goes. */
+void lp_outbox_add(struct lp_outbox *outbox, char *text, struct lp_buffer packed, bool is_interval);
 /* Drops the items; numbers go on rising. */
 void lp_outbox_clear(struct lp_outbox *outbox);

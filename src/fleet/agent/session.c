@@ -13,6 +13,7 @@
 #include "fleet/agent/admission.h"
 #include "load/load_json.h"
 #include "plan/secrets.h"
+#include "fleet/packing.h"
 
 /* An agreed time further off than this is a mistake, and must not hold the agent. */
 #define FARTHEST_START_NS (600 * LP_S)
@@ -87,13 +88,12 @@ static void send_interval(struct lp_interval_subscriber *subscriber,
                           const struct lp_interval_event *event)
 {
     struct session *session = LP_CONTAINER(subscriber, struct session, subscriber);
-    const struct lp_step figures = {.rows = (struct lp_row *)event->rows,
-                                    .row_count = event->row_count};
+    struct lp_buffer packed = {0};
+    lp_pack_rows(&packed, event->rows, event->row_count);
     json_t *message = new_step_message(session, LP_MESSAGE_INTERVAL);
     lp_message_put_integer(message, "lap", session->intervals++);
     lp_message_put_integer(message, "at_ns", event->at_ns);
-    lp_json_put(message, "figures", lp_load_json_write_step(&figures));
-    lp_agent_transport_send(session->transport, LP_MESSAGE_INTERVAL, message);
+    lp_agent_transport_send_packed(session->transport, LP_MESSAGE_INTERVAL, message, packed);
 }
 
 /* Events are not encrypted, so no text in them may quote a secret of the plan. */
@@ -143,15 +143,18 @@ static int prepare(struct session *session, const struct lp_message *received, s
 /* The coordinator keeps one source for each agent, which is the row itself. */
 static void report(struct session *session, struct lp_step *step, const char *error)
 {
+    for (struct lp_row *row = step->rows; row != step->rows + step->row_count; row++) {
+        LP_AUTO(lp_row_done) struct lp_row unsent = {.sources = LP_TAKE(row->sources), .source_count = LP_MOVE(row->source_count)};
+    }
+    struct lp_buffer packed = {0};
+    lp_pack_histograms(&packed, step);
     json_t *figures = lp_load_json_write_step(step);
-    for (size_t i = 0; i < step->row_count; i++)
-        json_object_del(json_array_get(json_object_get(figures, "jobs"), i), "sources");
     json_t *message = new_step_message(session, LP_MESSAGE_REPORT);
     lp_message_put_integer(message, "laps", session->intervals);
     lp_json_put(message, "figures", figures);
     put_error(message, error);
     put_warnings(session, message);
-    lp_agent_transport_send(session->transport, LP_MESSAGE_REPORT, message);
+    lp_agent_transport_send_packed(session->transport, LP_MESSAGE_REPORT, message, packed);
 }
 
 static int run_step(struct session *session, const struct lp_message *received,

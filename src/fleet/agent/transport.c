@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
@@ -36,6 +37,9 @@ struct lp_agent_transport {
     uint32_t index;
     struct lp_seal_key key; /* The run's, which comes with the index. */
     bool has_key;
+    /* A large plan is fetched a part at a time, and its command waits until all have come. */
+    struct lp_buffer sealed_plan;
+    uint64_t parts_fetched, part_count;
     struct lp_offset offset;
 };
 
@@ -113,6 +117,8 @@ static void receive_command(struct worker *worker, const struct lp_entry *entry)
         transport->state = LP_TRANSPORT_UP;
         lp_interrupt_simulate(false);
     }
+    if (message.type == LP_MESSAGE_PLAN && transport->part_count == 0)
+        transport->part_count = lp_cursor_integer_or(lp_cursor_field(message.body, "parts"), UINT32_MAX, 0);
     *LP_APPEND(transport->commands, transport->command_count) =
         lp_strndup(entry->data, entry->size);
     transport->listening = false;
@@ -155,10 +161,14 @@ static void queue_events(struct worker *worker, uint64_t now_ns)
 {
     const struct lp_agent_transport *transport = worker->transport;
     const char *run = transport->invitation->run;
-    for (size_t i = 0; i < transport->outbox.count; i++)
-        if (transport->outbox.items[i].number > worker->sent)
-            lp_redis_queue(transport->redis, "XADD " LP_KEY_EVENTS " NOMKSTREAM * m %s", run,
-                           transport->outbox.items[i].text);
+    for (size_t i = 0; i < transport->outbox.count; i++) {
+        const struct lp_outbox_item *item = &transport->outbox.items[i];
+        if (item->number > worker->sent)
+            lp_redis_queue(transport->redis,
+                           item->packed.size ? "XADD " LP_KEY_EVENTS " NOMKSTREAM * m %s p %b"
+                                             : "XADD " LP_KEY_EVENTS " NOMKSTREAM * m %s",
+                           run, item->text, item->packed.data, item->packed.size);
+    }
     if (now_ns < worker->beat_due_ns)
         return;
     uint64_t beat_ns = transport->invitation->beat_ns;
@@ -186,6 +196,28 @@ static bool needs_index(const struct lp_agent_transport *transport)
     return !transport->has_index && transport->command_count > 0;
 }
 
+static bool needs_part(const struct lp_agent_transport *transport)
+{
+    return transport->has_index && transport->parts_fetched < transport->part_count;
+}
+
+/* Part N is the entry 0-N, from 1. */
+static int receive_part(struct worker *worker, const redisReply *reply)
+{
+    struct lp_agent_transport *transport = worker->transport;
+    LP_AUTO(lp_freep) char *id = lp_format("0-%" PRIu64, transport->parts_fetched + 1);
+    struct lp_entry entry;
+    if (!lp_redis_entry(reply, 0, &entry) || strcmp(entry.id, id) != 0)
+        return lp_error_set(&worker->failure, -ENOENT, "Redis has lost the plan");
+    lp_buffer_add(&transport->sealed_plan, (struct lp_slice){entry.data, entry.size});
+    /* One that is too long is cut short, and so is refused as damaged. */
+    transport->parts_fetched = transport->sealed_plan.size > LP_MESSAGE_BYTES_MAX ? transport->part_count
+                                                                                  : transport->parts_fetched + 1;
+    if (!needs_part(transport))
+        eventfd_write(transport->main_fd, 1);
+    return 0;
+}
+
 static int exchange(struct worker *worker)
 {
     struct lp_agent_transport *transport = worker->transport;
@@ -193,13 +225,17 @@ static int exchange(struct worker *worker)
     uint64_t now_ns = lp_now_ns();
     uint64_t newest = transport->outbox.last_number;
     bool reads_index = needs_index(transport);
+    bool reads_part = needs_part(transport);
     queue_events(worker, now_ns);
     size_t commands = queue_read_commands(
-        worker, transport->listening && !reads_index && !transport->closing, now_ns);
+        worker, transport->listening && !reads_index && !reads_part && !transport->closing, now_ns);
     size_t lease = lp_redis_queue(redis, "GET " LP_KEY_LEASE, transport->invitation->run);
     size_t index = reads_index ? lp_redis_queue(redis, "GET " LP_KEY_AGENT_INDEX,
                                                 transport->invitation->run, transport->token)
                                : 0;
+    size_t part = reads_part ? lp_redis_queue(redis, "XREAD COUNT 1 STREAMS " LP_KEY_PLAN " 0-%llu",
+                                              transport->invitation->run, (unsigned long long)transport->parts_fetched)
+                             : 0;
 
     LP_AUTO(lp_batch_done) struct lp_batch replies = {0};
     pthread_mutex_unlock(&transport->lock);
@@ -225,6 +261,8 @@ static int exchange(struct worker *worker)
     for (size_t i = 0; i < commands; i++)
         if (!lp_redis_text(replies.items[i]))
             return lp_error_set(&worker->failure, -ENOENT, "Redis has lost the run's keys");
+    if (reads_part && !is_over(transport))
+        return receive_part(worker, replies.items[part]);
     return reads_index && !lease_text
                ? lp_error_set(&worker->failure, -ENOENT, "the run has no lease")
                : 0;
@@ -275,7 +313,7 @@ static void *run_worker(void *link_pointer)
         if (rc < 0) {
             resend_all(&worker);
             sleep_unlocked(transport, is_over(transport) ? 0 : RETRY_NS + jitter % RETRY_NS);
-        } else if (!transport->listening && !needs_index(transport) && !has_unsent(&worker) &&
+        } else if (!transport->listening && !needs_index(transport) && !needs_part(transport) && !has_unsent(&worker) &&
                    !is_over(transport) && !transport->closing && now_ns < worker.beat_due_ns) {
             sleep_unlocked(transport, worker.beat_due_ns - now_ns);
         }
@@ -290,6 +328,7 @@ static void transport_free(struct lp_agent_transport *transport)
 {
     lp_outbox_clear(&transport->outbox);
     lp_free_texts(transport->commands, transport->command_count);
+    lp_buffer_done(&transport->sealed_plan);
     free(transport->token);
     lp_key_pair_done(&transport->pair);
     lp_closep(&transport->worker_fd);
@@ -315,7 +354,7 @@ int lp_agent_transport_open(const struct lp_agent *agent, struct lp_redis *redis
     json_t *hello = lp_message_new(LP_MESSAGE_HELLO);
     lp_json_put(hello, "host", lp_json_string(agent->host));
     lp_json_put(hello, "key", lp_json_string(transport->pair.public_text));
-    lp_outbox_add(&transport->outbox, sign(transport, hello), false);
+    lp_outbox_add(&transport->outbox, sign(transport, hello), (struct lp_buffer){0}, false);
     int rc =
         transport->worker_fd < 0 || transport->main_fd < 0
             ? -EMFILE
@@ -347,9 +386,15 @@ enum lp_agent_transport_state lp_agent_transport_close(struct lp_agent_transport
 void lp_agent_transport_send(struct lp_agent_transport *transport, enum lp_message_type type,
                              json_t *message)
 {
+    lp_agent_transport_send_packed(transport, type, message, (struct lp_buffer){0});
+}
+
+void lp_agent_transport_send_packed(struct lp_agent_transport *transport, enum lp_message_type type,
+                             json_t *message, struct lp_buffer packed)
+{
     char *text = sign(transport, message);
     pthread_mutex_lock(&transport->lock);
-    lp_outbox_add(&transport->outbox, text, type == LP_MESSAGE_INTERVAL);
+    lp_outbox_add(&transport->outbox, text, packed, type == LP_MESSAGE_INTERVAL);
     pthread_mutex_unlock(&transport->lock);
     /* All agents end an interval at the same moment. A large fleet, which has the slowest
      * heartbeat, sends these events with each agent's next heartbeat, to spread Redis's load. */
@@ -374,7 +419,7 @@ void lp_agent_transport_set_idle(struct lp_agent_transport *transport, bool idle
 
 static char *take_command(struct lp_agent_transport *transport)
 {
-    if (transport->state != LP_TRANSPORT_UP || !transport->has_index ||
+    if (transport->state != LP_TRANSPORT_UP || !transport->has_index || needs_part(transport) ||
         transport->command_count == 0)
         return NULL;
     char *command = transport->commands[0];
@@ -432,6 +477,8 @@ json_t *lp_agent_transport_unseal(struct lp_agent_transport *transport,
                                   const struct lp_message *command)
 {
     const char *text = json_string_value(json_object_get(command->body.value, "sealed"));
-    /* The key no longer changes once a command has been taken. */
-    return text && transport->has_key ? lp_unseal(&transport->key, text) : NULL;
+    /* Neither the key nor the plan changes once a command has been taken. */
+    LP_AUTO(lp_buffer_done) struct lp_buffer parts = LP_MOVE(transport->sealed_plan);
+    text = text ?: lp_buffer_terminate(&parts).data;
+    return transport->has_key ? lp_unseal(&transport->key, text) : NULL;
 }

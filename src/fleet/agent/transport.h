@@ -7,6 +7,7 @@
 #include "fleet/agent/agent.h"
 #include "fleet/protocol.h"
 #include "fleet/redis.h"
+#include "base/buffer.h"
 
 /* What a coordinator's invitation says of its run. */
 struct lp_invitation {
@@ -36,6 +37,9 @@ enum lp_agent_transport_state lp_agent_transport_close(struct lp_agent_transport
 /* Takes the message. */
 void lp_agent_transport_send(struct lp_agent_transport *transport, enum lp_message_type type,
                              json_t *message);
+/* The same with a binary part, which it takes too. */
+void lp_agent_transport_send_packed(struct lp_agent_transport *transport, enum lp_message_type type,
+ json_t *message, struct lp_buffer packed);
 /* Drops the events so far: the coordinator has shown that it got them. */
 void lp_agent_transport_forget(struct lp_agent_transport *transport);
 /* Between steps no load is out and the coordinator may be saving, so the timeout is longer. */

@@ -9,15 +9,22 @@
 #include "engine/counters.h"
 #include "load/load_json.h"
 #include "load/sum.h"
+#include "fleet/packing.h"
+#include "stats/histogram_sum.h"
 
 /* For one agent and row. The largest fleet of them still stays below 2^63. */
 #define COUNT_MAX (UINT64_C(1) << 46)
 #define TIME_MAX_S 4e7
+/* The agents' own histograms of one step are kept exact up to this many bins in all, which is 64 MiB
+ * or a thousand busy agents. Beyond it they are rounded; the row's own histogram never is. */
+#define SOURCE_BINS_MAX ((size_t)4 << 20)
+#define SOURCE_RUN_MAX 64
 
 /* One agent's part of one row. */
 struct agent_row {
     /* The sum of its intervals. Once it has reported: the report's name, op, ok and latency. */
     struct lp_row row;
+    struct lp_histogram_sum latency, service; /* The intervals', in place of the row's. */
     double ended; /* Successes inside the window, over its intervals. */
 };
 
@@ -67,14 +74,22 @@ struct lp_aggregator *lp_aggregator_new(const struct lp_plan *plan, uint32_t age
     return aggregator;
 }
 
+static void drop_rows(const struct lp_aggregator *aggregator, const struct agent *agent)
+{
+    for (struct agent_row *sum = agent->rows; sum < agent->rows + aggregator->row_count; sum++) {
+        lp_row_done(&sum->row);
+        lp_histogram_sum_done(&sum->latency);
+        lp_histogram_sum_done(&sum->service);
+    }
+}
+
 void lp_aggregator_freep(struct lp_aggregator **pointer)
 {
     struct lp_aggregator *aggregator = LP_TAKE(*pointer);
     if (!aggregator)
         return;
     for (uint32_t agent_index = 0; agent_index < aggregator->agent_count; agent_index++) {
-        for (size_t i = 0; i < aggregator->row_count; i++)
-            lp_row_done(&aggregator->agents[agent_index].rows[i].row);
+        drop_rows(aggregator, &aggregator->agents[agent_index]);
         free(aggregator->agents[agent_index].rows);
         free(aggregator->agents[agent_index].late_ns);
     }
@@ -106,8 +121,9 @@ static size_t find_row_index(const struct lp_aggregator *aggregator, const struc
     return i;
 }
 
-static bool adds_up(const struct lp_row *row, const struct lp_row *earlier)
+static bool adds_up(const struct lp_row *row, const struct agent_row *sum)
 {
+    const struct lp_row *earlier = &sum->row;
     uint64_t failed = 0;
     for (size_t i = 0; i < row->cause_count; i++)
         failed += LP_MIN(row->causes[i].count, COUNT_MAX + 1);
@@ -118,7 +134,7 @@ static bool adds_up(const struct lp_row *row, const struct lp_row *earlier)
            row->cause_count <= LP_COUNTERS_CAUSES * 16 &&
            row->latency.count == row->due - row->failed && row->source_count == 0 &&
            row->timeline.count == 0 && earlier->due + row->due <= COUNT_MAX &&
-           earlier->service.count + most <= COUNT_MAX &&
+           sum->service.rest.count + most <= COUNT_MAX &&
            earlier->bytes + row->bytes <= COUNT_MAX << 12 && row->active_s <= TIME_MAX_S;
 }
 
@@ -126,15 +142,18 @@ static bool read_figures(const struct lp_aggregator *aggregator, const struct ag
                          const struct lp_message *message, struct lp_step *part)
 {
     struct lp_cursor at = lp_cursor_field(message->body, "figures");
-    lp_load_json_read_step(at, part);
+    const bool is_packed = message->packed.size > 0;
+    if (message->type == LP_MESSAGE_REPORT || !is_packed)
+        lp_load_json_read_step(at, part);
+    if (is_packed && !(message->type == LP_MESSAGE_REPORT ? lp_unpack_histograms : lp_unpack_rows)(message->packed, part))
+        lp_cursor_fail(at, "the binary part is damaged");
     for (size_t i = 0; !lp_cursor_failed(at) && i < part->row_count; i++) {
         const struct lp_row *row = &part->rows[i];
         size_t index = find_row_index(aggregator, row);
         if (index == aggregator->row_count || lp_step_find_row(part, row->name, row->op) != row ||
             aggregator->row_ids[index].job->stage >= aggregator->stages_open)
             lp_cursor_fail(at, "a row is not one of the step's");
-        else if (!adds_up(row, message->type == LP_MESSAGE_INTERVAL ? &agent->rows[index].row
-                                                                    : &(struct lp_row){0}))
+        else if (!adds_up(row, message->type == LP_MESSAGE_INTERVAL ? &agent->rows[index] : &(struct agent_row){0}))
             lp_cursor_fail(at, "a row's figures do not add up");
     }
     if (part->window_s > TIME_MAX_S || part->broken_count > 0)
@@ -203,7 +222,11 @@ static void add_to_sum(struct agent_row *sum, const struct lp_row *interval)
         row->op = lp_strdup(interval->op);
         row->rate = interval->rate;
     }
-    lp_row_add(row, interval);
+    struct lp_row rest = *interval;
+    rest.latency = rest.service = (struct lp_histogram){0};
+    lp_row_add(row, &rest);
+    lp_histogram_sum_add(&sum->latency, &interval->latency);
+    lp_histogram_sum_add(&sum->service, &interval->service);
     row->active_s += interval->active_s;
     if (interval->active_s > 0 && !isnan(interval->per_second))
         sum->ended += interval->per_second * interval->active_s;
@@ -279,8 +302,7 @@ static void add_report(struct lp_aggregator *aggregator, struct agent *agent,
     agent->throttled_periods = (uint32_t)LP_MIN(part.throttling.throttled_periods, UINT32_MAX);
     agent->intervals_taken = LP_MAX(agent->intervals_taken, intervals);
     add_part(aggregator, agent, &part);
-    for (size_t i = 0; i < aggregator->row_count; i++)
-        lp_row_done(&agent->rows[i].row);
+    drop_rows(aggregator, agent);
     for (struct lp_row *row = part.rows; row != part.rows + part.row_count; row++) {
         struct lp_row *kept = &agent->rows[find_row_index(aggregator, row)].row;
         kept->name = LP_TAKE(row->name);
@@ -315,9 +337,11 @@ static void add_intervals_as_report(struct lp_aggregator *aggregator, const stru
                            .cpu_s = NAN,
                            .busy = NAN};
     for (size_t i = 0; i < aggregator->row_count; i++) {
-        const struct agent_row *sum = &agent->rows[i];
+        struct agent_row *sum = &agent->rows[i];
         if (!sum->row.name)
             continue;
+        sum->row.latency = lp_histogram_sum_take(&sum->latency);
+        sum->row.service = lp_histogram_sum_take(&sum->service);
         struct lp_row *row = &rows[part.row_count++];
         *row = sum->row;
         row->per_second = row->active_s > 0 ? sum->ended / row->active_s : NAN;
@@ -366,6 +390,26 @@ static void add_sources(struct lp_aggregator *aggregator, struct lp_member *cons
                 .failed = part->failed,
                 .latency = LP_MOVE(part->latency),
             };
+    }
+}
+
+/* Which side of the row's p99 a sample is on stays exact, and so does each agent's part of the tail.
+ */
+static void round_sources(struct lp_step *step)
+{
+    size_t bins = 0;
+    for (const struct lp_row *row = step->rows; row != step->rows + step->row_count; row++)
+        for (size_t i = 0; i < row->source_count; i++)
+            bins += row->sources[i].latency.bin_count;
+    if (bins <= SOURCE_BINS_MAX)
+        return;
+    uint32_t run = 8;
+    while (run < SOURCE_RUN_MAX && bins / run > SOURCE_BINS_MAX)
+        run *= 2;
+    for (const struct lp_row *row = step->rows; row != step->rows + step->row_count; row++) {
+        const uint32_t p99_slot = lp_histogram_slot(lp_histogram_percentile(&row->latency, 99));
+        for (size_t i = 0; i < row->source_count; i++)
+            lp_histogram_round(&row->sources[i].latency, run, p99_slot);
     }
 }
 
@@ -438,4 +482,5 @@ void lp_aggregator_close(struct lp_aggregator *aggregator, struct lp_member *con
     step->row_count = LP_MOVE(sum.row_count);
     for (size_t i = 0; i < step->row_count; i++)
         add_sources(aggregator, members, &step->rows[i]);
+    round_sources(step);
 }

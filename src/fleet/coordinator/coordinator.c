@@ -31,6 +31,11 @@
 /* Beyond what requests may take, for an agent that still sends heartbeats but does not end its
  * step. */
 #define OVERTIME_NS (30 * LP_S)
+/* Redis copies a reply for each reader, so agents fetch a plan in parts, of about this much in all.
+ * The least fits the buffer that each connection has anyway. */
+#define PARTS_BYTES ((size_t)4 << 20)
+#define PART_BYTES_MIN ((size_t)15 << 10)
+#define PART_BYTES_MAX ((size_t)256 << 10)
 #define HALTING_NS (4 * LP_S)
 
 struct lp_coordinator {
@@ -91,7 +96,8 @@ static void receive_error(struct lp_coordinator *coordinator, struct lp_member *
     if (!lp_cursor_has(at))
         return;
     lp_registry_lose(&coordinator->registry, member, lp_format("%.600s", lp_cursor_text(at)));
-    if (strncmp(member->fault, LP_STOPPED_BY_SIGNAL, strlen(LP_STOPPED_BY_SIGNAL)) == 0)
+    member->has_failed = strncmp(member->fault, LP_STOPPED_BY_SIGNAL, strlen(LP_STOPPED_BY_SIGNAL)) != 0;
+    if (!member->has_failed)
         explain_fault(coordinator, member);
     if (!coordinator->refusal && coordinator->registry.by_index)
         coordinator->refusal = lp_format("agent %s: %s", member->name, member->fault);
@@ -152,6 +158,7 @@ static void receive(struct lp_coordinator_transport *transport, const struct lp_
     struct lp_coordinator *coordinator = LP_CONTAINER(transport, struct lp_coordinator, transport);
     LP_AUTO(lp_message_done) struct lp_message received = {0};
     int rc = lp_message_parse(&received, event->data, event->size);
+    received.packed = event->packed;
     if (rc == -EPROTONOSUPPORT)
         receive_other_version(coordinator, &received);
     else if (rc == 0 && received.type == LP_MESSAGE_HELLO)
@@ -323,13 +330,6 @@ static void hand_out_keys(struct lp_coordinator *coordinator, uint32_t present)
     }
 }
 
-/* Takes the content. */
-static void put_sealed(const struct lp_coordinator *coordinator, json_t *message, json_t *content)
-{
-    LP_AUTO(lp_freep) char *text = lp_seal(&coordinator->key, content);
-    json_decref(content);
-    lp_json_put(message, "sealed", lp_json_string(text));
-}
 
 int lp_coordinator_await_agents(struct lp_coordinator *coordinator, uint64_t wait_ns,
                                 struct lp_error *err)
@@ -387,9 +387,15 @@ int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_p
         coordinator->registry.by_index[index]->prepared = false;
     json_t *command = lp_message_new(LP_MESSAGE_PLAN);
     lp_message_put_integer(command, "agents", coordinator->registry.wanted);
-    put_sealed(coordinator, command,
-               json_pack("{sOsOsO}", "plan", bundle->plan, "settings", bundle->settings, "files",
-                         bundle->files));
+    json_auto_t *content = json_pack("{sOsOsO}", "plan", bundle->plan, "settings", bundle->settings, "files", bundle->files);
+    LP_AUTO(lp_freep) char *sealed = lp_seal(&coordinator->key, content);
+    const size_t part_bytes = LP_MIN(LP_MAX(PARTS_BYTES / coordinator->registry.wanted, PART_BYTES_MIN), PART_BYTES_MAX);
+    if (strlen(sealed) <= PART_BYTES_MIN) {
+        lp_json_put(command, "sealed", lp_json_string(sealed));
+    } else {
+        lp_message_put_integer(command, "parts", (strlen(sealed) + part_bytes - 1) / part_bytes);
+        lp_coordinator_transport_store_plan(&coordinator->transport, LP_TAKE(sealed), part_bytes);
+    }
     lp_coordinator_transport_send(&coordinator->transport, LP_MESSAGE_PLAN, command);
     uint64_t shown_ns = 0;
     for (uint32_t answered = 0; answered < coordinator->registry.wanted && !coordinator->refusal;) {
@@ -434,7 +440,9 @@ static void send_step(struct lp_coordinator *coordinator, const struct lp_step_c
 {
     json_t *message = lp_message_new(LP_MESSAGE_STEP);
     lp_message_put_integer(message, "step", coordinator->step);
-    put_sealed(coordinator, message, lp_plan_bundle_encode_setting(config->plan, setting));
+    json_auto_t *content = lp_plan_bundle_encode_setting(config->plan, setting);
+    LP_AUTO(lp_freep) char *sealed = lp_seal(&coordinator->key, content);
+    lp_json_put(message, "sealed", lp_json_string(sealed));
     lp_message_put_integer(message, "agents", coordinator->agents);
     lp_message_put_integer(message, "seed", config->seed >> 1);
     lp_message_put_integer(message, "lap_ns", config->interval_ns);
@@ -506,15 +514,28 @@ static int watch(struct step_run *run, struct lp_error *err)
         if (!run->halted && count.ready == count.busy &&
             run->stages_open < run->config->plan->stage_count)
             open_stage(run);
+        const uint64_t asked_ns = lp_now_ns();
         int rc = lp_coordinator_poll(run->coordinator, SHOWING_GAP_NS, err);
         if (rc < 0)
             return rc;
         uint64_t now_ns = lp_now_ns();
         show(run, now_ns);
-        if (now_ns < run->stop_ns && now_ns - run->coordinator->transport.caught_up_ns < LP_S)
+        if (now_ns < run->stop_ns && run->coordinator->transport.caught_up_ns >= asked_ns)
             nanosleep(&(struct timespec){.tv_nsec = BATCH_GAP_NS}, NULL);
     }
     return 0;
+}
+
+/* An agent's own error, such as a disk's, is a finding and no loss. */
+static bool tolerates_losses(const struct step_run *run, const struct lp_step *step)
+{
+    const struct lp_coordinator *coordinator = run->coordinator;
+    for (uint32_t index = 0; index < coordinator->agents; index++) {
+        const struct lp_member *member = coordinator->registry.by_index[index];
+        if (step->roll.entries[index].fault && (member->has_failed || !member->fault))
+            return false;
+    }
+    return !coordinator->left_agents && lp_fleet_tolerates(&run->config->plan->fleet, step->agents_reported);
 }
 
 int lp_coordinator_run_step(struct lp_coordinator *coordinator, const struct lp_step_config *config,
@@ -538,6 +559,12 @@ int lp_coordinator_run_step(struct lp_coordinator *coordinator, const struct lp_
     LP_AUTO(lp_freep) char *faults = lp_agents_faults(&step->roll);
     if (rc < 0 || !faults || run.halted)
         return rc;
+    if (tolerates_losses(&run, step)) {
+        step->partial = false;
+        lp_warnings_add(coordinator->config.warnings, "agents_lost",
+                        "the run went on, as max_lost allows, with the load of fewer agents; lost: %s", faults);
+        return 0;
+    }
     if (coordinator->left_agents)
         return lp_error_set(
             err, -EIO,

@@ -17,6 +17,7 @@ struct lp_member {
     uint32_t index;
     uint64_t seen_ns;
     bool prepared;
+    bool has_failed; /* Its fault is an error that it met, and not that it was lost. */
 };
 
 struct lp_registry {

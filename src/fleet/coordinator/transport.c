@@ -6,7 +6,8 @@
 #include "base/clock.h"
 #include "base/units.h"
 
-#define BATCH 1000
+/* Few enough large events that they are still in the cache when they are read. */
+#define BATCH 200
 #define RETRY_NS (50 * LP_MS)
 
 /* hiredis formats only the plain integer types. */
@@ -28,6 +29,7 @@ void lp_coordinator_transport_done(struct lp_coordinator_transport *transport)
     lp_free_texts(transport->tokens, transport->token_count);
     lp_free_texts(transport->seats, transport->token_count);
     free(transport->cursor);
+    free(transport->plan);
     free(transport->invitation);
 }
 
@@ -67,6 +69,27 @@ void lp_coordinator_transport_send(struct lp_coordinator_transport *transport,
     *LP_APPEND(transport->commands, transport->command_count) = numbered(transport, message);
 }
 
+void lp_coordinator_transport_store_plan(struct lp_coordinator_transport *transport, char *sealed, size_t part_bytes)
+{
+    transport->plan = sealed;
+    transport->part_bytes = part_bytes;
+}
+
+static void queue_plan(struct lp_coordinator_transport *transport)
+{
+    if (!transport->plan)
+        return;
+    const size_t size = transport->plan_sent ? 0 : strlen(transport->plan);
+    if (size > 0)
+        lp_redis_queue(transport->redis, "DEL " LP_KEY_PLAN, transport->run);
+    for (size_t at = 0; at < size; at += transport->part_bytes)
+        lp_redis_queue(transport->redis, "XADD " LP_KEY_PLAN " 0-%llu m %b", transport->run,
+                       (unsigned long long)(at / transport->part_bytes) + 1, transport->plan + at,
+                       LP_MIN(transport->part_bytes, size - at));
+    transport->plan_sent = true;
+    lp_redis_queue(transport->redis, "PEXPIRE " LP_KEY_PLAN " %llu", transport->run, lifetime_ms(transport));
+}
+
 /* Indexes go first: an agent that finds commands and a lease but no index concludes that it is not
  * needed. */
 static void queue_commands(struct lp_coordinator_transport *transport)
@@ -76,6 +99,7 @@ static void queue_commands(struct lp_coordinator_transport *transport)
         lp_redis_queue(redis, "SET " LP_KEY_AGENT_INDEX " %s PX %llu", transport->run,
                        transport->tokens[i], transport->seats[i], lifetime_ms(transport));
     transport->indexes_sent = true;
+    queue_plan(transport);
     for (; transport->commands_sent < transport->command_count; transport->commands_sent++)
         lp_redis_queue(redis, "XADD " LP_KEY_COMMANDS " * m %s", transport->run,
                        transport->commands[transport->commands_sent]);
@@ -96,7 +120,7 @@ static void queue_restoring(struct lp_coordinator_transport *transport)
     lp_redis_queue(transport->redis, "DEL " LP_KEY_COMMANDS, transport->run);
     free(LP_TAKE(transport->cursor));
     transport->commands_sent = transport->beat_due_ns = 0;
-    transport->indexes_sent = transport->holds_invitation = false;
+    transport->indexes_sent = transport->plan_sent = transport->holds_invitation = false;
     transport->epoch++;
 }
 
@@ -210,12 +234,12 @@ void lp_coordinator_transport_end(struct lp_coordinator_transport *transport)
     struct lp_redis *redis = transport->redis;
     free(LP_TAKE(transport->invitation));
     queue_invitation(transport);
-    /* The plan may be large, so only the `end` command is left to expire. */
+    /* Only the `end` command is left to expire. */
     LP_AUTO(lp_freep) char *end = numbered(transport, lp_message_new(LP_MESSAGE_END));
     lp_redis_queue(redis, "XADD " LP_KEY_COMMANDS " MAXLEN 1 * m %s", transport->run, end);
     lp_redis_queue(redis, "PEXPIRE " LP_KEY_COMMANDS " %llu", transport->run,
                    lifetime_ms(transport));
-    lp_redis_queue(redis, "DEL " LP_KEY_EVENTS " " LP_KEY_LEASE, transport->run, transport->run);
+    lp_redis_queue(redis, "DEL " LP_KEY_EVENTS " " LP_KEY_LEASE " " LP_KEY_PLAN, transport->run, transport->run, transport->run);
     for (size_t i = 0; i < transport->token_count; i++)
         lp_redis_queue(redis, "DEL " LP_KEY_AGENT_INDEX, transport->run, transport->tokens[i]);
     lp_redis_call(redis, LP_S, NULL, &(struct lp_error){0});

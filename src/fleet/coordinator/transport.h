@@ -24,6 +24,9 @@ struct lp_coordinator_transport {
     size_t command_count, commands_sent, token_count;
     uint64_t last_number, epoch, beats, beat_due_ns, down_since_ns;
     char *cursor, *invitation;
+    char *plan;
+    size_t part_bytes;
+    bool plan_sent;
     bool intact, holds_invitation, owes_wakeup, indexes_sent;
 };
 
@@ -41,6 +44,8 @@ void lp_coordinator_transport_invite(struct lp_coordinator_transport *transport)
 /* Gives the agent the next index, with these keys after it, and withdraws the invitation. */
 void lp_coordinator_transport_add_agent(struct lp_coordinator_transport *transport,
                                         const char *token, const char *keys);
+/* Takes the text, and stores it as a stream of parts of that size, ahead of any later command. */
+void lp_coordinator_transport_store_plan(struct lp_coordinator_transport *transport, char *sealed, size_t part_bytes);
 /* Takes the message. A step's command replaces those of the step before. */
 void lp_coordinator_transport_send(struct lp_coordinator_transport *transport,
                                    enum lp_message_type type, json_t *message);

@@ -1,6 +1,7 @@
 """A Redis of the test's own, agents for it, and a proxy that can cut an agent off."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -92,6 +93,45 @@ class Redis:
         return [json.loads(fields[1]) for _, fields in self("XRANGE", key, "-", "+") if fields[1]]
 
 
+class Packed:
+    """Reads the start of an interval's binary part, as docs/fleet.md describes it."""
+
+    def __init__(self, data):
+        self._bytes = iter(data)
+
+    def number(self):
+        byte = next(self._bytes)
+        return byte if byte < 128 else byte - 128 + (self.number() << 7)
+
+    def text(self):
+        return bytes(next(self._bytes) for _ in range(self.number() - 1)).decode()
+
+    def counts(self):
+        return {self.text(): self.number() for _ in range(self.number())}
+
+    def samples(self):
+        total, bins = 0, self.number()
+        for _ in range(5 if bins else 0):
+            self.number()
+        for _ in range(bins):
+            count, gap = divmod(self.number(), 8)
+            total += count
+            if gap == 7:
+                self.number()
+        return total
+
+    def first_row(self):
+        def failures():
+            return [[self.text() for _ in range(4)] for _ in range(self.number())]
+        readers = {"name": self.text, "op": self.text, "errors": self.counts,
+                   "statuses": self.counts, "first_failures": failures, "latency": self.samples,
+                   "service": self.samples}
+        return {name: readers.get(name, self.number)() for name in (
+            "rows name op rate parallelism concurrency due ok failed timed_out unsent errors "
+            "sent_in_window statuses reply_bytes first_failures warmup.sent warmup.dropped "
+            "warmup.timed_out warmup.held_ns bytes per_second active_s latency service").split()}
+
+
 class Proxy:
     """Passes connections on to a Redis, and keeps what the agent has `sent`."""
 
@@ -130,6 +170,14 @@ class Proxy:
 
     def intervals(self):
         return self.sent.count(b'"type":"lap"')
+
+    def laps(self):
+        """(message, binary part) of each interval once, though it may have been sent again."""
+        sent = self.sent
+        found = re.finditer(rb'(\{[^\r]*"type":"lap"[^\r]*)\r\n\$1\r\np\r\n\$(\d+)\r\n', sent)
+        laps = {each[1]: sent[each.end():][:int(each[2])] for each in found
+                if each.end() + int(each[2]) <= len(sent)}
+        return [(json.loads(message), packed) for message, packed in laps.items()]
 
     def cut(self):
         self._is_cut = True
