@@ -33,7 +33,7 @@ endforeach()
 target_link_libraries(longpole-agent PRIVATE $<TARGET_FILE:longpole_core> ${agent_libraries}
                       Threads::Threads m ${CMAKE_DL_LIBS})
 # Stripped, since every server fetches it. glibc warns that getaddrinfo and dlopen need its shared
-# libraries; agents are given numeric addresses.
+# libraries, but from 2.34 it has DNS and /etc/hosts built in.
 target_link_options(longpole-agent PRIVATE -static -s LINKER:--gc-sections)
 target_compile_definitions(longpole-agent PRIVATE LP_WRAP_ALLOCATOR)
 target_link_options(longpole-agent PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)

@@ -285,7 +285,7 @@ def test_a_dry_run_prints_a_plan_and_runs_nothing(longpole):
     ("{name: b, run: ['{id}']}", "cannot name the program"),
     ("{name: b, run: [no-such-program]}", 'there is no program "no-such-program"'),
     ("{name: b, rnu: [echo]}", 'did you mean "run"?'),
-    ("{name: b}", "needs exactly one of run, openstack and steps"),
+    ("{name: b}", "needs exactly one of run, openstack, kubernetes and steps"),
     ("{name: a, run: [echo]}", 'another operation is named "a"'),
     ("{name: b, run: [echo], save: id}", "{id} has a value already"),
     ("{name: b, run: [echo], undoes: a}", "applies only in remove and teardown"),
