@@ -1,11 +1,11 @@
 #include "fleet/agent/transport.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
@@ -117,8 +117,11 @@ static void receive_command(struct worker *worker, const struct lp_entry *entry)
         transport->state = LP_TRANSPORT_UP;
         lp_interrupt_simulate(false);
     }
-    if (message.type == LP_MESSAGE_PLAN && transport->part_count == 0)
-        transport->part_count = lp_cursor_integer_or(lp_cursor_field(message.body, "parts"), UINT32_MAX, 0);
+    if (message.type == LP_MESSAGE_PLAN) {
+        transport->part_count =
+            lp_cursor_integer_or(lp_cursor_field(message.body, "parts"), UINT32_MAX, 0);
+        transport->parts_fetched = transport->sealed_plan.size = 0;
+    }
     *LP_APPEND(transport->commands, transport->command_count) =
         lp_strndup(entry->data, entry->size);
     transport->listening = false;
@@ -211,8 +214,9 @@ static int receive_part(struct worker *worker, const redisReply *reply)
         return lp_error_set(&worker->failure, -ENOENT, "Redis has lost the plan");
     lp_buffer_add(&transport->sealed_plan, (struct lp_slice){entry.data, entry.size});
     /* One that is too long is cut short, and so is refused as damaged. */
-    transport->parts_fetched = transport->sealed_plan.size > LP_MESSAGE_BYTES_MAX ? transport->part_count
-                                                                                  : transport->parts_fetched + 1;
+    transport->parts_fetched = transport->sealed_plan.size > LP_MESSAGE_BYTES_MAX
+                                   ? transport->part_count
+                                   : transport->parts_fetched + 1;
     if (!needs_part(transport))
         eventfd_write(transport->main_fd, 1);
     return 0;
@@ -234,7 +238,8 @@ static int exchange(struct worker *worker)
                                                 transport->invitation->run, transport->token)
                                : 0;
     size_t part = reads_part ? lp_redis_queue(redis, "XREAD COUNT 1 STREAMS " LP_KEY_PLAN " 0-%llu",
-                                              transport->invitation->run, (unsigned long long)transport->parts_fetched)
+                                              transport->invitation->run,
+                                              (unsigned long long)transport->parts_fetched)
                              : 0;
 
     LP_AUTO(lp_batch_done) struct lp_batch replies = {0};
@@ -313,8 +318,9 @@ static void *run_worker(void *link_pointer)
         if (rc < 0) {
             resend_all(&worker);
             sleep_unlocked(transport, is_over(transport) ? 0 : RETRY_NS + jitter % RETRY_NS);
-        } else if (!transport->listening && !needs_index(transport) && !needs_part(transport) && !has_unsent(&worker) &&
-                   !is_over(transport) && !transport->closing && now_ns < worker.beat_due_ns) {
+        } else if (!transport->listening && !needs_index(transport) && !needs_part(transport) &&
+                   !has_unsent(&worker) && !is_over(transport) && !transport->closing &&
+                   now_ns < worker.beat_due_ns) {
             sleep_unlocked(transport, worker.beat_due_ns - now_ns);
         }
     }
@@ -390,7 +396,7 @@ void lp_agent_transport_send(struct lp_agent_transport *transport, enum lp_messa
 }
 
 void lp_agent_transport_send_packed(struct lp_agent_transport *transport, enum lp_message_type type,
-                             json_t *message, struct lp_buffer packed)
+                                    json_t *message, struct lp_buffer packed)
 {
     char *text = sign(transport, message);
     pthread_mutex_lock(&transport->lock);
@@ -477,8 +483,12 @@ json_t *lp_agent_transport_unseal(struct lp_agent_transport *transport,
                                   const struct lp_message *command)
 {
     const char *text = json_string_value(json_object_get(command->body.value, "sealed"));
-    /* Neither the key nor the plan changes once a command has been taken. */
-    LP_AUTO(lp_buffer_done) struct lp_buffer parts = LP_MOVE(transport->sealed_plan);
+    pthread_mutex_lock(&transport->lock);
+    LP_AUTO(lp_buffer_done) struct lp_buffer parts = {0};
+    if (!text)
+        parts = LP_MOVE(transport->sealed_plan);
+    pthread_mutex_unlock(&transport->lock);
     text = text ?: lp_buffer_terminate(&parts).data;
+    /* The key no longer changes once a command has been taken. */
     return transport->has_key ? lp_unseal(&transport->key, text) : NULL;
 }

@@ -69,9 +69,12 @@ void lp_coordinator_transport_send(struct lp_coordinator_transport *transport,
     *LP_APPEND(transport->commands, transport->command_count) = numbered(transport, message);
 }
 
-void lp_coordinator_transport_store_plan(struct lp_coordinator_transport *transport, char *sealed, size_t part_bytes)
+void lp_coordinator_transport_store_plan(struct lp_coordinator_transport *transport, char *sealed,
+                                         size_t part_bytes)
 {
+    free(transport->plan);
     transport->plan = sealed;
+    transport->plan_sent = false;
     transport->part_bytes = part_bytes;
 }
 
@@ -87,7 +90,8 @@ static void queue_plan(struct lp_coordinator_transport *transport)
                        (unsigned long long)(at / transport->part_bytes) + 1, transport->plan + at,
                        LP_MIN(transport->part_bytes, size - at));
     transport->plan_sent = true;
-    lp_redis_queue(transport->redis, "PEXPIRE " LP_KEY_PLAN " %llu", transport->run, lifetime_ms(transport));
+    lp_redis_queue(transport->redis, "PEXPIRE " LP_KEY_PLAN " %llu", transport->run,
+                   lifetime_ms(transport));
 }
 
 /* Indexes go first: an agent that finds commands and a lease but no index concludes that it is not
@@ -239,7 +243,8 @@ void lp_coordinator_transport_end(struct lp_coordinator_transport *transport)
     lp_redis_queue(redis, "XADD " LP_KEY_COMMANDS " MAXLEN 1 * m %s", transport->run, end);
     lp_redis_queue(redis, "PEXPIRE " LP_KEY_COMMANDS " %llu", transport->run,
                    lifetime_ms(transport));
-    lp_redis_queue(redis, "DEL " LP_KEY_EVENTS " " LP_KEY_LEASE " " LP_KEY_PLAN, transport->run, transport->run, transport->run);
+    lp_redis_queue(redis, "DEL " LP_KEY_EVENTS " " LP_KEY_LEASE " " LP_KEY_PLAN, transport->run,
+                   transport->run, transport->run);
     for (size_t i = 0; i < transport->token_count; i++)
         lp_redis_queue(redis, "DEL " LP_KEY_AGENT_INDEX, transport->run, transport->tokens[i]);
     lp_redis_call(redis, LP_S, NULL, &(struct lp_error){0});
