@@ -125,6 +125,11 @@ static void add_origin(const struct lp_result *result, struct lp_view *view)
     const struct lp_origin *origin = &result->origin;
     add_known(view, "Run", result->run_id);
     add_known(view, "Started", origin->start_time);
+    for (size_t i = 0; i < result->staging.cloud_count; i++) {
+        const struct lp_staging_cloud *cloud = &result->staging.clouds[i];
+        lp_view_add_fact(view, "Cloud", "%s%s%s (%s)", cloud->name,
+                         cloud->region ? ", region " : "", cloud->region ?: "", cloud->side);
+    }
     add_known(view, "Host", origin->host);
     add_known(view, "Kernel", origin->kernel);
     add_known(view, "CPU", origin->cpu);

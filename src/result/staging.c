@@ -15,8 +15,19 @@ static const struct lp_json_field record_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+#define LP_JSON_STRUCT struct lp_staging_cloud
+static const struct lp_json_field cloud_fields[] = {
+    LP_JSON_FIELD(TEXT, side),
+    LP_JSON_FIELD(TEXT, name),
+    LP_JSON_FIELD(MAYBE, region),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
 #define LP_JSON_STRUCT struct lp_staging
 const struct lp_json_field lp_staging_fields[] = {
+    LP_JSON_FIELD_ARRAY("clouds", LIST, clouds, cloud_count, .fields = cloud_fields,
+                        .omit_if_empty = true),
     LP_JSON_FIELD_ARRAY("staging", LIST, records, count, .fields = record_fields,
                         .omit_if_empty = true),
     {0},

@@ -16,9 +16,18 @@ struct lp_staging_record {
     bool failed;
 };
 
+/* Where one side of a fleet was made. */
+struct lp_staging_cloud {
+    char *side; /* "clients" or "servers"; for `grow`, "operations". */
+    char *name;
+    char *region; /* NULL for a cloud that has none. */
+};
+
 struct lp_staging {
     struct lp_staging_record *records;
     size_t count;
+    struct lp_staging_cloud *clouds;
+    size_t cloud_count;
 };
 
 extern const struct lp_json_field lp_staging_fields[];

@@ -252,7 +252,7 @@ int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *con
 int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, struct lp_error *err)
 {
     if (run->staged)
-        return lp_staged_run_stop(run);
+        return lp_staged_run_stop(run, staging);
     lp_coordinator_close(LP_TAKE(run->coordinator));
     int rc = lp_stage_down(&run->stage, err);
     lp_staging_done(staging);

@@ -110,9 +110,16 @@ int lp_staged_run_step(struct lp_fleet_run *run, const struct lp_step_config *co
     return rc;
 }
 
-int lp_staged_run_stop(struct lp_fleet_run *run)
+int lp_staged_run_stop(struct lp_fleet_run *run, struct lp_staging *staging)
 {
     const struct lp_fleet_run *staged = run->staged->fleet;
+    const struct lp_staging *made = &staged->stage.timer.staging;
+    lp_staging_done(staging);
+    for (size_t i = 0; i < made->cloud_count; i++) {
+        const struct lp_staging_cloud *cloud = &made->clouds[i];
+        *LP_APPEND(staging->clouds, staging->cloud_count) = (struct lp_staging_cloud){
+            lp_strdup(cloud->side), lp_strdup(cloud->name), lp_strdup(cloud->region)};
+    }
     lp_coordinator_redirect(staged->coordinator, &lp_progress_silent, staged->stage.warnings);
     return 0;
 }

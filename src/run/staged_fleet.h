@@ -23,7 +23,7 @@ int lp_staged_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
                         struct lp_error *err);
 int lp_staged_run_step(struct lp_fleet_run *run, const struct lp_step_config *config,
                        const struct lp_node *setting, struct lp_step *step, struct lp_error *err);
-int lp_staged_run_stop(struct lp_fleet_run *run);
+int lp_staged_run_stop(struct lp_fleet_run *run, struct lp_staging *staging);
 
 /* `longpole run` with these arguments, on that fleet if it is not NULL. Gives the exit status. */
 struct lp_arguments;

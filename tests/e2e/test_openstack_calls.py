@@ -56,8 +56,17 @@ def test_retries_are_bounded(longpole, cloud):
 
     outcome = longpole("run", longpole.plan(fleet_plan(retries=2)), status=3)
 
-    assert "after 3 tries: Glance: GET /images: 503 503 Service Unavailable" in outcome.stderr
+    assert "after 3 tries: Glance: GET /images/lab: 503 503 Service Unavailable" in outcome.stderr
     assert len(cloud.calls("/images")) == 3
+
+
+def test_a_login_waits_as_long_and_as_often_as_keystone_asks(longpole, cloud):
+    cloud.fail("auth/tokens", TOO_MANY, times=3)
+
+    longpole("run", longpole.plan(fleet_plan()), "--dry-run")
+
+    first, second, *_ = logins = cloud.calls("auth/tokens")
+    assert len(logins) == 4 and second.time_s - first.time_s >= 1
 
 
 def test_an_expired_token_is_renewed(longpole, cloud):

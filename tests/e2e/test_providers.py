@@ -39,6 +39,22 @@ def provider(request):
     return request.param
 
 
+def test_a_redis_6_gets_rules_that_it_understands(longpole, tmp_path, provider):
+    """The Redis at hand says that it is 6.2 and, as that does, refuses rules for reading alone."""
+    program = tmp_path / "bin/redis-server"
+    program.parent.mkdir()
+    program.write_text(f"""#!/bin/sh
+        [ "$1" != --version ] || exec echo Redis server v=6.2.7 sha=00000000:0
+        ! grep %R "$1" && exec {REDIS} "$@"
+    """)
+    program.chmod(0o755)
+
+    result = longpole.run(web_plan(provider, duration="100ms"),
+                          env={"PATH": f"{program.parent}:{os.environ['PATH']}"})
+
+    assert result["steps"][0]["agents"]["reported"] == 2
+
+
 def test_a_dry_run_says_what_would_be_made_and_makes_nothing(longpole, state_folder, provider):
     outcome = longpole("run", longpole.plan(web_plan(provider, 3)), "--dry-run")
     assert "private Redis" in outcome.stdout

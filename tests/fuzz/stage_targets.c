@@ -33,17 +33,18 @@ static void fuzz_clouds_yaml(struct lp_slice bytes)
     /* NOLINTEND(concurrency-mt-unsafe) */
     LP_AUTO(lp_node_freep) struct lp_node *settings = lp_node_new(LP_NODE_MAP, "fuzz");
     LP_AUTO(lp_freep) char *file = NULL;
-    lp_clouds_yaml_read("lab", clouds, settings, &file, &err);
+    lp_clouds_yaml_read("lab", NULL, clouds, settings, &file, &err);
 }
 
-static void find_services(const json_t *catalog)
+static void find_services(const json_t *reply)
 {
     LP_AUTO(lp_os_credentials_done)
     struct lp_os_credentials credentials = {.settings = lp_node_new(LP_NODE_MAP, "fuzz")};
     lp_node_put(credentials.settings, "region_name", lp_node_string("one", "fuzz"));
     for (enum lp_os_service service = 0; service < LP_OS_SERVICE_COUNT; service++) {
-        LP_AUTO(lp_freep) char *url = NULL;
-        lp_os_catalog_find(catalog, &credentials, service, &url, &err);
+        LP_AUTO(lp_os_endpoint_done) struct lp_os_endpoint endpoint = {0};
+        lp_os_catalog_find(lp_json_at(reply, "token"), &credentials, service, &endpoint, &err);
+        free(lp_os_catalog_version(service, reply));
     }
 }
 
@@ -57,7 +58,7 @@ static void fuzz_cloud_reply(struct lp_slice bytes)
             .status = statuses[i], .body = body.data, .size = body.size};
         json_auto_t *value = NULL;
         if (lp_os_reply_read(&reply, &value, &err) == 0)
-            find_services(lp_json_at(value, "token.catalog"));
+            find_services(value);
         else
             assert(!strpbrk(err.text, "\r\n\x1b"));
     }

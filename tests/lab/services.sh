@@ -113,6 +113,12 @@ wire() {
 		ip -n $host link set eth0 up
 		ip -n $host link set lo up
 		host_conf $host "198.19.0.$((10 + i))"
+		# A rack of its own, for routed provider networks. The controller is its router.
+		ip link add "rack$i" up type veth peer name rack netns $host
+		ip -n $host link set rack up
+		ip address add "198.19.$((100 + i)).1/24" dev "rack$i"
+		sysctl -qw "net.ipv4.conf.rack$i.forwarding=1"
+		printf '[linux_bridge]\nphysical_interface_mappings = rack%d:rack\n' $i >>etc/$host.conf
 	done
 }
 

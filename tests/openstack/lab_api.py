@@ -13,6 +13,8 @@ GLANCE = f"{HOST}:9292/v2"
 def exchange(method, url, body=None, headers=None):
     """The response, whatever its status."""
     version = {"OpenStack-API-Version": "compute 2.60"} if url.startswith(NOVA) else {}
+    if "/attachments" in url:
+        version = {"OpenStack-API-Version": "volume 3.27"}
     request = urllib.request.Request(
         url, None if body is None else json.dumps(body).encode(), method=method,
         headers={"Content-Type": "application/json", **version, **(headers or {})})

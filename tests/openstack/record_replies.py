@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from lab_api import GLANCE, KEYSTONE, NEUTRON, NOVA, Api, exchange, log_in
+from lab_api import GLANCE, HOST, KEYSTONE, NEUTRON, NOVA, Api, exchange, log_in
 
 OUTPUT = Path(__file__).resolve().parents[1] / "e2e/harness/cloud_replies.json"
 admin, demo = Api("admin"), Api("demo")
@@ -39,6 +39,12 @@ def record_reading():
                       "cinder limits": f"{demo.cinder}/limits", "images": f"{GLANCE}/images",
                       "neutron quotas": f"{NEUTRON}/quotas/{demo.project_id}/details",
                       "networks": f"{NEUTRON}/networks?router:external=true",
+                      "cinder quotas": f"{demo.cinder}/os-quota-sets/{demo.project_id}?usage=true",
+                      "volume types": f"{demo.cinder}/types",
+                      "default volume type": f"{demo.cinder}/types/default",
+                      "volume zones": f"{demo.cinder}/os-availability-zone",
+                      **{f"versions at {port}": f"{HOST}:{port}/"
+                         for port in (5000, 8774, 8776, 9292, 9696)},
                       "not found": f"{NEUTRON}/networks/none",
                       "page of HTML": f"{GLANCE}/images/none",
                       "forbidden": f"{KEYSTONE}/projects"}.items():

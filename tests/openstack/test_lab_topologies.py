@@ -87,11 +87,11 @@ def test_a_provider_network_needs_no_router_or_floating_ip(provider_network, lon
     assert not {"router_create", "network_create", "floating_ip_create"} & set(operations(result))
 
 
-def test_a_job_with_a_url_needs_no_servers_and_goes_where_it_is_allowed(longpole):
+def test_a_job_with_a_url_needs_no_servers_and_no_list_of_addresses(longpole):
     """The target is this test's own, at the lab's address on its outside network."""
     target = longpole.start("serve", "--listen", "198.18.0.1:0")
     url = target.wait_until(lambda: re.search(r"(http://\S+)\s", target.stdout), "its URL")[1]
-    plan = example("east-west", cloud="lab-demo", allow=["198.18.0.1/32"], servers={})
+    plan = example("east-west", cloud="lab-demo", servers={})
     plan["jobs"][0]["url"] = url
     plan["jobs"][0].pop("body_size", None)
     result = start(longpole, plan).wait(timeout=LAB_WAIT_S).result

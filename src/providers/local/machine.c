@@ -9,6 +9,7 @@
 #include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "base/process.h"
 #include "base/sanitize.h"
 #include "base/temp_folder.h"
 #include "net/address.h"
@@ -47,7 +48,7 @@ static int fail_for_no_program(const struct lp_stage *stage, struct lp_error *er
 {
     return lp_error_set(err, -ENOENT,
                         "the %s provider starts a Redis of its own, and neither redis-server nor "
-                        "valkey-server is on the PATH; install one, of version 7 or later",
+                        "valkey-server is on the PATH; install one, of version 6.2 or later",
                         lp_provider_names[stage->fleet->provider]);
 }
 
@@ -318,14 +319,25 @@ static int find_free_port(struct lp_redis_listening *listening, struct lp_error 
     return rc;
 }
 
-static int try_start(struct lp_stage *stage, const char *name,
-                     const struct lp_redis_listening *listening,
+/* A program that cannot tell is left to fail when it is started. */
+static bool is_redis_6(const char *program)
+{
+    const struct lp_process_config config = {.argv = LP_FIELDS(program, "--version"),
+                                             .timeout_ns = START_TIMEOUT_NS,
+                                             .interruptible = true};
+    LP_AUTO(lp_process_outcome_done) struct lp_process_outcome outcome = {0};
+    struct lp_error ignored;
+    return lp_process_run(&config, &outcome, &ignored) == 0 && strstr(outcome.out, " v=6.");
+}
+
+static int try_start(struct lp_stage *stage, const char *name, struct lp_redis_listening *listening,
                      const struct lp_machine_place *place, struct lp_error *err)
 {
     struct lp_machine *machine = stage->state;
     LP_AUTO(lp_freep) char *program = find_program();
     if (!program)
         return fail_for_no_program(stage, err);
+    listening->redis_6_run = is_redis_6(program) ? stage->run_id : NULL;
     LP_AUTO(lp_freep) char *config = lp_redis_setup_config(&machine->redis, listening);
     LP_AUTO(lp_freep) char *path = lp_format("%s/redis.conf", machine->folder);
     LP_AUTO(lp_node_freep) struct lp_node *arguments = lp_node_new(LP_NODE_LIST, name);
@@ -341,7 +353,7 @@ static int try_start(struct lp_stage *stage, const char *name,
     rc = lp_machine_await(stage, &process, "ready to accept connections", err);
     lp_staging_timer_finish(&stage->timer, process.record, rc < 0);
     machine->redis_record = process.record;
-    return rc == -ECHILD ? lp_error_wrap(err, rc, "%s (version 7 or later is needed)", program)
+    return rc == -ECHILD ? lp_error_wrap(err, rc, "%s (version 6.2 or later is needed)", program)
                          : rc;
 }
 

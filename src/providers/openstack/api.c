@@ -18,6 +18,8 @@
 /* Neutron counts what another call is making twice, as reserved and as used, until that ends. */
 #define QUOTA_RETRIES 4
 #define REQUEST_TIMEOUT_NS (120 * LP_S)
+/* A service that does not answer may be one that the run has no use for. */
+#define DISCOVERY_TIMEOUT_NS (10 * LP_S)
 /* The newest that the calls here were written for; they also work with none. */
 #define COMPUTE_VERSION 60
 
@@ -153,85 +155,6 @@ int lp_os_reply_read(const struct lp_rest_reply *reply, json_t **out, struct lp_
                         *words ? " " : "", words);
 }
 
-/* The catalogue. */
-
-static const struct service {
-    const char *name;
-    const char *types[4]; /* The best first. */
-    const char *override; /* The setting that replaces the catalogue. */
-    const char *version;  /* What the URL must end in, where catalogues may leave it out. */
-} services[] = {
-    [LP_OS_IDENTITY] = {"Keystone", {"identity"}, "identity_endpoint_override", "/v3"},
-    [LP_OS_COMPUTE] = {"Nova", {"compute"}, "compute_endpoint_override", ""},
-    [LP_OS_NETWORKING] = {"Neutron", {"network"}, "network_endpoint_override", "/v2.0"},
-    [LP_OS_BLOCK_STORAGE] = {"Cinder",
-                             {"volumev3", "block-storage", "block-store", "volume"},
-                             "block_storage_endpoint_override",
-                             ""},
-    [LP_OS_IMAGES] = {"Glance", {"image"}, "image_endpoint_override", "/v2"},
-};
-
-const char *lp_os_service_name(enum lp_os_service service)
-{
-    return services[service].name;
-}
-
-static size_t without_ending(const char *text, size_t length, const char *ending)
-{
-    size_t size = strlen(ending);
-    return length >= size && memcmp(text + length - size, ending, size) == 0 ? length - size
-                                                                             : length;
-}
-
-static char *with_version(const char *url, const char *version)
-{
-    size_t length = without_ending(url, strlen(url), "/");
-    if (*version)
-        length = without_ending(url, without_ending(url, length, "/v2.0"), version);
-    return lp_format("%.*s%s", (int)length, url, version);
-}
-
-static const char *find_endpoint(const json_t *catalog, const char *type, const char *interface,
-                                 const char *region)
-{
-    for (size_t i = 0; i < json_array_size(catalog); i++) {
-        const json_t *entry = json_array_get(catalog, i);
-        const json_t *endpoints =
-            lp_json_has_text(entry, "type", type) ? lp_json_at(entry, "endpoints") : 0;
-        for (size_t k = 0; k < json_array_size(endpoints); k++) {
-            const json_t *endpoint = json_array_get(endpoints, k);
-            if (lp_json_has_text(endpoint, "interface", interface) &&
-                (!region || lp_json_has_text(endpoint, "region_id", region) ||
-                 lp_json_has_text(endpoint, "region", region)))
-                return lp_json_text_at(endpoint, "url");
-        }
-    }
-    return NULL;
-}
-
-int lp_os_catalog_find(const json_t *catalog, const struct lp_os_credentials *credentials,
-                       enum lp_os_service service, char **out, struct lp_error *err)
-{
-    const struct service *row = &services[service];
-    const char *region = lp_os_credentials_get(credentials, "region_name");
-    const char *given = lp_os_credentials_get(credentials, "interface");
-    given = given ? given : "public";
-    LP_AUTO(lp_freep)
-    char *interface = lp_strndup(given, without_ending(given, strlen(given), "URL"));
-
-    const char *url = catalog ? lp_os_credentials_get(credentials, row->override) : NULL;
-    for (size_t i = 0; !url && i < LP_COUNT(row->types) && row->types[i]; i++)
-        url = find_endpoint(catalog, row->types[i], interface, region);
-    if (!url && service == LP_OS_IDENTITY)
-        url = lp_os_credentials_get(credentials, "auth_url");
-    if (!url)
-        return lp_error_set(err, -ENODEV, "the catalogue has no %s endpoint of %s (%s)%s%s",
-                            interface, row->name, row->types[0], region ? " in region " : "",
-                            region ? region : "");
-    *out = with_version(url, row->version);
-    return 0;
-}
-
 /* Tokens. */
 
 /* {"id": ...}, or {"name": ..., "domain": ...}, for "user" or "project". */
@@ -347,32 +270,38 @@ static int keep_token(struct lp_os_login *login, struct lp_rest_reply *reply, st
     return 0;
 }
 
-static int renew(struct lp_os_login *login, struct lp_error *err)
+static int renew(struct lp_os_login *login, uint64_t *out_retry_after_ns, struct lp_error *err)
 {
     free(LP_TAKE(login->token));
-    LP_AUTO(lp_freep) char *base = NULL;
-    int rc = lp_os_catalog_find(NULL, &login->cloud->credentials, LP_OS_IDENTITY, &base, err);
-    if (rc < 0)
-        return rc;
+    LP_AUTO(lp_freep) char *base = lp_os_catalog_auth_url(&login->cloud->credentials);
     LP_AUTO(lp_freep) char *url = lp_format("%s/auth/tokens", base);
     LP_AUTO(lp_freep) char *body = json_dumps(login->request, JSON_COMPACT);
     struct lp_rest_request request = {
         .method = "POST", .url = url, .body = body, .wanted_header = "X-Subject-Token"};
     LP_AUTO(lp_rest_reply_done) struct lp_rest_reply reply = {0};
-    rc = lp_rest_send(login->cloud->rest, &request, &reply, err);
+    int rc = lp_rest_send(login->cloud->rest, &request, &reply, err);
+    *out_retry_after_ns = reply.retry_after_ns;
     if (rc == 0)
         rc = keep_token(login, &reply, err);
     return rc < 0 ? lp_error_wrap(err, rc, "log in at %s", base) : 0;
 }
 
-int lp_os_login_token(struct lp_os_login *login, char **out, struct lp_error *err)
+static int get_token(struct lp_os_login *login, char **out, uint64_t *out_retry_after_ns,
+                     struct lp_error *err)
 {
     pthread_mutex_lock(&login->lock);
-    int rc = login->token && lp_now_ns() < login->renew_ns ? 0 : renew(login, err);
+    int rc =
+        login->token && lp_now_ns() < login->renew_ns ? 0 : renew(login, out_retry_after_ns, err);
     if (rc == 0)
         *out = lp_strdup(login->token);
     pthread_mutex_unlock(&login->lock);
     return rc;
+}
+
+int lp_os_login_token(struct lp_os_login *login, char **out, struct lp_error *err)
+{
+    uint64_t retry_after_ns;
+    return get_token(login, out, &retry_after_ns, err);
 }
 
 /* Has the next call get a new token, unless another thread has already replaced this one. */
@@ -393,16 +322,16 @@ struct attempt {
 
 static int make_url(const struct lp_os_call *call, char **out, struct lp_error *err)
 {
-    const json_t *details = call->login->details;
-    LP_AUTO(lp_freep) char *base = NULL;
-    int rc = lp_os_catalog_find(lp_json_at(details, "catalog"), &call->login->cloud->credentials,
-                                call->service, &base, err);
+    const struct lp_os_login *login = call->login;
+    LP_AUTO(lp_os_endpoint_done) struct lp_os_endpoint endpoint = {0};
+    int rc = lp_os_catalog_find(login->details, &login->cloud->credentials, call->service,
+                                &endpoint, err);
     if (rc < 0)
         return rc;
-    char *last = strrchr(base, '/');
-    if (call->unversioned && last && lp_json_has_text(details, "project.id", last + 1))
-        *last = '\0';
-    *out = lp_format("%s%s", base, call->path);
+    const char *version = endpoint.version ?: login->cloud->discovered[call->service] ?: "";
+    bool in_project = endpoint.has_project && !call->unversioned;
+    *out = lp_format("%s%s%s%s%s", endpoint.root, version, in_project ? "/" : "",
+                     in_project ? lp_json_text_at(login->details, "project.id") : "", call->path);
     return 0;
 }
 
@@ -410,17 +339,53 @@ static int send_with(const struct lp_os_call *call, const char *token, const cha
                      struct lp_rest_reply *reply, struct lp_error *err)
 {
     const struct lp_os_cloud *cloud = call->login->cloud;
-    bool versioned = call->service == LP_OS_COMPUTE && cloud->compute_version > 0;
     LP_AUTO(lp_freep) char *authority = lp_format("X-Auth-Token: %s", token);
-    LP_AUTO(lp_freep)
-    char *version = lp_format("OpenStack-API-Version: compute 2.%u", cloud->compute_version);
-    LP_AUTO(lp_freep) /* Nova's own header, from before 2.27. */
-    char *older = lp_format("X-OpenStack-Nova-API-Version: 2.%u", cloud->compute_version);
-    const char *headers[] = {authority, versioned ? version : NULL, older, NULL};
+    LP_AUTO(lp_freep) char *version = NULL;
+    LP_AUTO(lp_freep) char *older = NULL; /* Nova's own header, from before 2.27. */
+    if (call->service == LP_OS_COMPUTE && cloud->compute_version > 0) {
+        version = lp_format("OpenStack-API-Version: compute 2.%u", cloud->compute_version);
+        older = lp_format("X-OpenStack-Nova-API-Version: 2.%u", cloud->compute_version);
+    } else if (call->volume_version > 0) {
+        version = lp_format("OpenStack-API-Version: volume 3.%u", call->volume_version);
+    }
+    const char *headers[] = {authority, version, older, NULL};
     LP_AUTO(lp_freep) char *body = call->body ? json_dumps(call->body, JSON_COMPACT) : NULL;
     struct lp_rest_request request = {
         .method = call->method, .url = url, .headers = headers, .body = body};
     return lp_rest_send(cloud->rest, &request, reply, err);
+}
+
+/* The document at a service's root, or NULL. Some services send theirs with the status 300. */
+static json_t *fetch_versions(const struct lp_os_cloud *cloud, const char *root, const char *token)
+{
+    LP_AUTO(lp_freep) char *url = lp_format("%s/", root);
+    LP_AUTO(lp_freep) char *authority = lp_format("X-Auth-Token: %s", token);
+    const char *headers[] = {authority, NULL};
+    struct lp_rest_request request = {
+        .method = "GET", .url = url, .headers = headers, .timeout_ns = DISCOVERY_TIMEOUT_NS};
+    LP_AUTO(lp_rest_reply_done) struct lp_rest_reply reply = {0};
+    struct lp_error ignored;
+    int rc = lp_rest_send(cloud->rest, &request, &reply, &ignored);
+    return rc == 0 && reply.status <= 300 ? parse(&reply) : NULL;
+}
+
+/* Done at the first login, so that no call that is timed has to wait for it. */
+static void discover_services(struct lp_os_cloud *cloud, const char *token)
+{
+    cloud->has_discovered = true;
+    for (enum lp_os_service service = 0; service < LP_OS_SERVICE_COUNT; service++) {
+        LP_AUTO(lp_os_endpoint_done) struct lp_os_endpoint endpoint = {0};
+        struct lp_error ignored; /* The first call to the service reports it. */
+        if (lp_os_catalog_find(cloud->login->details, &cloud->credentials, service, &endpoint,
+                               &ignored) < 0)
+            continue;
+        if (service == LP_OS_COMPUTE)
+            cloud->region = endpoint.region;
+        if (endpoint.version)
+            continue;
+        json_auto_t *document = fetch_versions(cloud, endpoint.root, token);
+        cloud->discovered[service] = lp_os_catalog_version(service, document);
+    }
 }
 
 static int try_once(const struct lp_os_call *call, struct attempt *attempt, json_t **out,
@@ -428,7 +393,9 @@ static int try_once(const struct lp_os_call *call, struct attempt *attempt, json
 {
     LP_AUTO(lp_freep) char *token = NULL;
     LP_AUTO(lp_freep) char *url = NULL;
-    int rc = lp_os_login_token(call->login, &token, err);
+    int rc = get_token(call->login, &token, &attempt->retry_after_ns, err);
+    if (rc == 0 && !call->login->cloud->has_discovered)
+        discover_services(call->login->cloud, token);
     if (rc == 0)
         rc = make_url(call, &url, err);
     if (rc < 0)
@@ -459,7 +426,8 @@ static uint32_t retries_for(const struct lp_os_call *call, int rc)
         return retries + 1;
     if (rc == -EDQUOT)
         return call->service == LP_OS_NETWORKING ? LP_MIN(retries, QUOTA_RETRIES) : 0;
-    return call->login->cloud->project_id ? retries : LP_MIN(retries, FIRST_CONTACT_RETRIES);
+    bool has_answered = call->login->cloud->project_id || rc == -EAGAIN;
+    return has_answered ? retries : LP_MIN(retries, FIRST_CONTACT_RETRIES);
 }
 
 int lp_os_call(const struct lp_os_call *call, json_t **out, struct lp_error *err)
@@ -630,6 +598,8 @@ void lp_os_cloud_close(struct lp_os_cloud *cloud)
     lp_os_login_free(cloud->login);
     lp_rest_close(cloud->rest);
     lp_os_credentials_done(&cloud->credentials);
+    for (size_t i = 0; i < LP_OS_SERVICE_COUNT; i++)
+        free(cloud->discovered[i]);
     free(cloud);
 }
 
@@ -640,16 +610,19 @@ const char *lp_os_cloud_name(const struct lp_os_cloud *cloud)
 
 char *lp_os_cloud_address(const struct lp_os_cloud *cloud)
 {
-    LP_AUTO(lp_freep) char *url = NULL;
-    struct lp_error ignored; /* Without a catalogue it is the auth_url, which was checked. */
-    lp_os_catalog_find(NULL, &cloud->credentials, LP_OS_IDENTITY, &url, &ignored);
+    LP_AUTO(lp_freep) char *url = lp_os_catalog_auth_url(&cloud->credentials);
     const char *region = lp_os_credentials_get(&cloud->credentials, "region_name");
     return lp_format("%s%s%s", url, region ? " " : "", region ? region : "");
 }
 
+bool lp_os_cloud_same_keystone(const struct lp_os_cloud *a, const struct lp_os_cloud *b)
+{
+    LP_AUTO(lp_freep) char *one = lp_os_catalog_auth_url(&a->credentials);
+    LP_AUTO(lp_freep) char *other = lp_os_catalog_auth_url(&b->credentials);
+    return strcmp(one, other) == 0;
+}
+
 bool lp_os_cloud_same(const struct lp_os_cloud *a, const struct lp_os_cloud *b)
 {
-    LP_AUTO(lp_freep) char *one = lp_os_cloud_address(a);
-    LP_AUTO(lp_freep) char *other = lp_os_cloud_address(b);
-    return strcmp(one, other) == 0;
+    return lp_os_cloud_same_keystone(a, b) && strcmp(a->region ?: "", b->region ?: "") == 0;
 }

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "net/rest.h"
-#include "providers/openstack/credentials.h"
+#include "providers/openstack/catalog.h"
 #include "providers/retry.h"
 #include "text/json/json.h"
 
@@ -29,25 +29,6 @@ char *lp_os_redact(const char *text);
  *     -EBADMSG      any other */
 int lp_os_reply_read(const struct lp_rest_reply *reply, json_t **out, struct lp_error *err);
 
-/* Where a cloud's services are, by the catalogue in a token. */
-
-enum lp_os_service {
-    LP_OS_IDENTITY,
-    LP_OS_COMPUTE,
-    LP_OS_NETWORKING,
-    LP_OS_BLOCK_STORAGE,
-    LP_OS_IMAGES,
-    LP_OS_SERVICE_COUNT,
-};
-
-/* "Nova" */
-const char *lp_os_service_name(enum lp_os_service service);
-
-/* The service's URL for the credentials' region and interface, with its version and no last slash;
- * a new string. -ENODEV if the catalogue has none. `catalog` may be NULL for Keystone. */
-int lp_os_catalog_find(const json_t *catalog, const struct lp_os_credentials *credentials,
-                       enum lp_os_service service, char **out, struct lp_error *err);
-
 /* A cloud, and users' tokens on it. A login may be used from any thread. */
 
 struct lp_os_cloud;
@@ -71,9 +52,11 @@ struct lp_os_cloud {
 
     /* Known once it is open. */
     const char *project_id, *project_name, *domain_id;
-    bool is_admin;
-    size_t journal_entry;     /* Its own, once a tracker has it. */
-    unsigned compute_version; /* Nova's microversion is 2.this; 0 sends none. */
+    const char *region; /* Nova's, whether or not the user named it; may be NULL. */
+    bool is_admin, has_discovered;
+    char *discovered[LP_OS_SERVICE_COUNT]; /* The versions of the endpoints that name none. */
+    size_t journal_entry;                  /* Its own, once a tracker has it. */
+    unsigned compute_version;              /* Nova's microversion is 2.this; 0 sends none. */
 };
 
 struct lp_os_login *lp_os_login_as(struct lp_os_cloud *cloud, const char *user_id,
@@ -94,7 +77,8 @@ struct lp_os_call {
     const char *path;   /* From the service's URL, with any query: "/servers?name=a". */
     const json_t *body; /* Or NULL. */
     bool unversioned;   /* The path starts from Nova's version document, not from its project. */
-    bool once;          /* Not retried, except with a new token. */
+    unsigned volume_version; /* Cinder's microversion is 3.this; 0 sends none. */
+    bool once;               /* Not retried, except with a new token. */
 
     /* For a call that must not happen twice. Asked before each repeat that follows a try which may
      * have worked: gives 1, and what the call would have, if it did; else 0 or an error. */
@@ -125,5 +109,7 @@ void lp_os_cloud_close(struct lp_os_cloud *cloud);
 const char *lp_os_cloud_name(const struct lp_os_cloud *cloud);
 /* Whether two logins lead to one region of one cloud. */
 bool lp_os_cloud_same(const struct lp_os_cloud *a, const struct lp_os_cloud *b);
-/* Keystone's URL and the region, which lp_os_cloud_same() compares. A new string. */
+/* Whether they share their projects and users, as the regions of one cloud do. */
+bool lp_os_cloud_same_keystone(const struct lp_os_cloud *a, const struct lp_os_cloud *b);
+/* Keystone's URL and, after a space, any region that the credentials name. A new string. */
 char *lp_os_cloud_address(const struct lp_os_cloud *cloud);

@@ -57,34 +57,42 @@ static int parse_file(const char *path, struct lp_node **out, struct lp_error *e
     return lp_yaml_parse(&input, out, err);
 }
 
+/* A single value, or a list of them with commas between; new. NULL for anything else. */
+static char *joined_text(const struct lp_node *node)
+{
+    if (node->kind != LP_NODE_LIST)
+        return lp_strdup(node->text);
+    char *text;
+    size_t size;
+    FILE *out = lp_memory_stream(&text, &size);
+    for (size_t i = 0; i < node->count; i++)
+        fprintf(out, "%s%s", i > 0 ? "," : "", node->items[i]->text ?: "");
+    fclose(out);
+    return text;
+}
+
 static void flatten(const struct lp_node *map, struct lp_node *settings)
 {
     for (size_t i = 0; map && map->kind == LP_NODE_MAP && i < map->count; i++) {
         const struct lp_node *item = map->items[i];
-        if (item->kind != LP_NODE_SCALAR)
+        LP_AUTO(lp_freep) char *text = joined_text(item);
+        if (!text)
             continue;
         LP_AUTO(lp_freep) char *key = lp_strdup(item->key);
         for (char *dash = key; (dash = strchr(dash, '-'));)
             *dash = '_';
-        lp_node_put(settings, key, lp_node_string(item->text, item->location));
+        lp_node_put(settings, key, lp_node_string(text, item->location));
     }
 }
 
 static void take_entry(const struct lp_node *entry, struct lp_node *settings)
 {
-    /* Of several regions, the first is the default. */
-    const struct lp_node *regions = lp_node_get(entry, "regions");
-    if (regions && regions->kind == LP_NODE_LIST && regions->count > 0) {
-        const struct lp_node *first = regions->items[0];
-        const char *name = first->text ? first->text : lp_node_text(first, "name");
-        if (name)
-            lp_node_put(settings, "region_name", lp_node_string(name, first->location));
-    }
     flatten(entry, settings);
     flatten(lp_node_get(entry, "auth"), settings);
 }
 
-static int take_profile(const struct lp_node *entry, const char *beside, struct lp_node *settings,
+/* *out is a copy of the profile that the entry names, or stays NULL. */
+static int read_profile(const struct lp_node *entry, const char *beside, struct lp_node **out,
                         struct lp_error *err)
 {
     const struct lp_node *name = lp_node_get(entry, "profile");
@@ -101,8 +109,57 @@ static int take_profile(const struct lp_node *entry, const char *beside, struct 
                                "no clouds-public.yaml has the profile \"%s\"; give the cloud its "
                                "own auth.auth_url",
                                name->text);
-    take_entry(profile, settings);
+    *out = profile ? lp_node_copy(profile) : NULL;
     return 0;
+}
+
+/* The `regions` of an entry, or else those in its `region_name`, as a new list; or NULL. */
+static struct lp_node *regions_of(const struct lp_node *entry)
+{
+    const struct lp_node *listed = lp_node_get(entry, "regions");
+    if (listed && listed->kind == LP_NODE_LIST && listed->count > 0)
+        return lp_node_copy(listed);
+    const struct lp_node *named =
+        lp_node_get(entry, "region_name") ?: lp_node_get(entry, "region-name");
+    LP_AUTO(lp_freep) char *names = named ? joined_text(named) : NULL;
+    if (!names || !names[strspn(names, ",")])
+        return NULL;
+    struct lp_node *list = lp_node_new(LP_NODE_LIST, named->location);
+    char *rest = NULL;
+    for (char *name = strtok_r(names, ",", &rest); name; name = strtok_r(NULL, ",", &rest))
+        lp_node_append(list, lp_node_string(name, named->location));
+    return list;
+}
+
+static const char *region_name_of(const struct lp_node *region)
+{
+    return region->text ?: lp_node_text(region, "name") ?: "";
+}
+
+/* A cloud that names regions has only those, and each may have settings of its own. */
+static int take_region(const struct lp_node *regions, const char *wanted, struct lp_node *settings,
+                       struct lp_error *err)
+{
+    if (!regions) {
+        if (wanted)
+            lp_node_put(settings, "region_name", lp_node_string(wanted, "the region"));
+        return 0;
+    }
+    struct lp_suggestion suggestion = {.typed = wanted};
+    for (size_t i = 0; i < regions->count; i++) {
+        const struct lp_node *region = regions->items[i];
+        const char *name = region_name_of(region);
+        if (!wanted || strcmp(name, wanted) == 0) {
+            take_entry(lp_node_get(region, "values"), settings);
+            lp_node_put(settings, "region_name", lp_node_string(name, region->location));
+            return 0;
+        }
+        lp_suggest_offer(&suggestion, name);
+    }
+    return lp_node_invalid(regions, err,
+                           "\"%s\", from the plan or OS_REGION_NAME, is not among the cloud's "
+                           "regions; the nearest is \"%s\"",
+                           wanted, suggestion.nearest ?: "none");
 }
 
 static int no_such_cloud(const char *cloud, const char *path, const struct lp_node *clouds,
@@ -117,8 +174,8 @@ static int no_such_cloud(const char *cloud, const char *path, const struct lp_no
                             suggestion.nearest);
 }
 
-int lp_clouds_yaml_read(const char *cloud, const char *hint, struct lp_node *settings,
-                        char **out_file, struct lp_error *err)
+int lp_clouds_yaml_read(const char *cloud, const char *region, const char *hint,
+                        struct lp_node *settings, char **out_file, struct lp_error *err)
 {
     bool hinted = hint && access(hint, F_OK) == 0;
     LP_AUTO(lp_freep)
@@ -144,13 +201,19 @@ int lp_clouds_yaml_read(const char *cloud, const char *hint, struct lp_node *set
     const struct lp_node *secrets = lp_node_get(lp_node_get(secure, "clouds"), cloud);
     if (!entry && !secrets)
         return no_such_cloud(cloud, path, clouds, err);
-    rc = take_profile(entry, path, settings, err);
+    LP_AUTO(lp_node_freep) struct lp_node *profile = NULL;
+    rc = read_profile(entry, path, &profile, err);
     if (rc < 0)
         return rc;
+    take_entry(profile, settings);
     take_entry(entry, settings);
     take_entry(secrets, settings);
-    *out_file = realpath(path, NULL);
-    return 0;
+    LP_AUTO(lp_node_freep)
+    struct lp_node *regions = regions_of(secrets) ?: regions_of(entry) ?: regions_of(profile);
+    rc = take_region(regions, region, settings, err);
+    if (rc == 0)
+        *out_file = realpath(path, NULL);
+    return rc;
 }
 
 /* Credentials from any source. */
@@ -179,11 +242,10 @@ static const char *variable(const char *name)
 const char *lp_os_credentials_get(const struct lp_os_credentials *credentials, const char *key)
 {
     static const char *const older[][2] = {
-        {"project_name", "tenant_name"},         {"project_id", "tenant_id"},
-        {"interface", "endpoint_type"},          {"user_domain_name", "domain_name"},
-        {"user_domain_id", "domain_id"},         {"project_domain_name", "domain_name"},
-        {"project_domain_id", "domain_id"},      {"user_domain_id", "default_domain"},
-        {"project_domain_id", "default_domain"},
+        {"project_name", "tenant_name"},        {"project_id", "tenant_id"},
+        {"user_domain_name", "domain_name"},    {"user_domain_id", "domain_id"},
+        {"project_domain_name", "domain_name"}, {"project_domain_id", "domain_id"},
+        {"user_domain_id", "default_domain"},   {"project_domain_id", "default_domain"},
     };
     const char *value = lp_node_text(credentials->settings, key);
     for (size_t i = 0; !(value && *value) && i < LP_COUNT(older); i++)
@@ -374,6 +436,50 @@ static int override(struct lp_node *settings, const struct lp_os_source *source,
     return 0;
 }
 
+/* As with `openstack --os-cloud`, these two variables choose within a cloud of clouds.yaml. */
+static int read_named(const char *cloud, const struct lp_os_source *source,
+                      struct lp_os_credentials *credentials, struct lp_error *err)
+{
+    const char *region = source->region ?: variable("OS_REGION_NAME");
+    const char *interface = variable("OS_INTERFACE");
+    int rc = lp_clouds_yaml_read(cloud, region && *region ? region : NULL, source->file,
+                                 credentials->settings, &credentials->file, err);
+    if (interface)
+        lp_node_put(credentials->settings, "interface", lp_node_string(interface, "OS_INTERFACE"));
+    return rc;
+}
+
+/* In a URL, "{region_name}" and the like stand for other settings, though never for a secret. */
+static int fill_in(const struct lp_node *settings, struct lp_node *url, struct lp_error *err)
+{
+    for (size_t done = 0;;) {
+        const char *open = strchr(url->text + done, '{');
+        const char *close = open ? strchr(open, '}') : NULL;
+        if (!close)
+            return 0;
+        LP_AUTO(lp_freep) char *key = lp_strndup(open + 1, (size_t)(close - open - 1));
+        const char *value = lp_node_text(settings, key);
+        if (!value || strstr(key, "password") || strstr(key, "secret") || strstr(key, "token"))
+            return lp_node_invalid(url, err, "%s: there is no setting to put in place of {%s}",
+                                   url->key, key);
+        char *text = lp_format("%.*s%s%s", (int)(open - url->text), url->text, value, close + 1);
+        done = (size_t)(open - url->text) + strlen(value);
+        free(url->text);
+        url->text = text;
+    }
+}
+
+static int fill_in_urls(struct lp_node *settings, struct lp_error *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < settings->count; i++) {
+        struct lp_node *item = settings->items[i];
+        if (strcmp(item->key, "auth_url") == 0 || strstr(item->key, "_endpoint"))
+            rc = fill_in(settings, item, err);
+    }
+    return rc;
+}
+
 int lp_os_credentials_load(const struct lp_os_source *source, struct lp_os_credentials *out,
                            struct lp_error *err)
 {
@@ -387,13 +493,17 @@ int lp_os_credentials_load(const struct lp_os_source *source, struct lp_os_crede
         rc = read_openrc(cloud, credentials.settings, err);
         credentials.source = realpath(cloud, NULL);
     } else {
-        rc = lp_clouds_yaml_read(cloud, source->file, credentials.settings, &credentials.file, err);
+        rc = read_named(cloud, source, &credentials, err);
     }
     if (rc < 0)
         return rc;
     if (!credentials.source)
         credentials.source = lp_strdup(cloud);
+    if (source->region && !credentials.file)
+        lp_node_put(credentials.settings, "region_name", lp_node_string(source->region, "region"));
     rc = override(credentials.settings, source, err);
+    if (rc == 0)
+        rc = fill_in_urls(credentials.settings, err);
     if (rc == 0)
         rc = check(&credentials, cloud, err);
     if (rc < 0)

@@ -11,12 +11,15 @@ struct lp_os_source {
     const char *file;               /* The clouds.yaml to read if it exists, or NULL. */
     const char *project, *username; /* In place of the cloud's own, or NULL. */
     const char *password_variable;  /* Likewise. */
+    /* NULL leaves it to OS_REGION_NAME and then to the cloud's settings; "" to the settings. */
+    const char *region;
 };
 
 struct lp_os_credentials {
     /* What finds them again from any folder: the source's `cloud` and `file`, with full paths. */
     char *source, *file;
-    /* One flat map, with the names of clouds.yaml: auth_url, username, region_name, cacert, ... */
+    /* One flat map, with the names of clouds.yaml: auth_url, username, region_name, cacert, ...
+     * A list is one text, with commas. */
     struct lp_node *settings;
 };
 
@@ -39,7 +42,8 @@ void lp_os_credentials_ignore_environment(void);
 /* clouds.yaml, with secure.yaml and clouds-public.yaml, in the places that openstacksdk searches.
  */
 
-/* Puts the cloud's settings, those under `auth` too, into one flat map. `hint`, if it exists, is
- * the clouds.yaml to read. *out_file is the one that was read, as a new absolute path. */
-int lp_clouds_yaml_read(const char *cloud, const char *hint, struct lp_node *settings,
-                        char **out_file, struct lp_error *err);
+/* Puts the cloud's settings in a region, those under `auth` too, into one flat map. A NULL `region`
+ * is the cloud's first. `hint`, if it exists, is the clouds.yaml to read. *out_file is the one that
+ * was read, as a new absolute path. */
+int lp_clouds_yaml_read(const char *cloud, const char *region, const char *hint,
+                        struct lp_node *settings, char **out_file, struct lp_error *err);

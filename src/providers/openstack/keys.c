@@ -18,6 +18,8 @@ static const struct lp_key keys[] = {
      .help = "The path from a client to its server. With no http job there are no servers."},
     {"cloud", FIELD(cloud), .absent = "OS_CLOUD, or the OS_* variables",
      .help = "A name in clouds.yaml or, with a / in it, an openrc file, which is never run."},
+    {"region", FIELD(region), .absent = "OS_REGION_NAME, or the cloud's first",
+     .help = "The region of the cloud to work in."},
     {"image", FIELD(image), .help = "The image that every server boots."},
     {"external_network", FIELD(external_network), .absent = "the default one, else the first",
      .help = "The network of the routers' gateways and the floating IPs."},
@@ -37,15 +39,15 @@ static const struct lp_key keys[] = {
      .help = "The addresses that the run's subnets are cut from."},
     {"dns", FIELD(dns), .absent = "the cloud's own",
      .help = "A name server for the clients' subnet, where redis-server may have to be installed."},
-    {"allow", FIELD(allow), .absent = "only their own servers",
-     .help = "A list of address ranges that clients may send load to, for jobs that have a url."},
+    {"allow", FIELD(allow), .absent = "their own servers, and the hosts of the jobs' URLs",
+     .help = "A list of further address ranges that clients may send load to."},
     {"agent_build", FIELD(agent_build), .absent = "longpole-agent, beside longpole",
      .help = "The static build that the servers run."},
     {"boot_retries", FIELD(boot_retries), .default_value = "2", .max = "10",
      .help = "How often a server that fails to boot is replaced."},
     {"keep", FIELD(keep), .default_value = "false",
      .help = "Leave everything standing after the run, until longpole cleanup."},
-    {"redis_flavor", FIELD(redis_flavor_node), .absent = "the clients'",
+    {"redis_flavor", FIELD(redis_flavor_node), .absent = "the clients', without the ephemeral disk",
      .help = "The flavor of the server that runs Redis."},
     {"clients", FIELD(client_map), .help = "Where and what the agents' servers are."},
     {"servers", FIELD(server_map), .help = "Where and what the HTTP servers are."},
@@ -54,6 +56,7 @@ static const struct lp_key keys[] = {
 
 static const struct lp_key side_keys[] = {
     {"cloud", SIDE(cloud), .absent = "the fleet's", .help = "This side's own cloud."},
+    {"region", SIDE(region), .absent = "the fleet's", .help = "This side's own region."},
     {"project", SIDE(project), .absent = "that of the credentials",
      .help = "An existing project to work in. No project or user is then made."},
     {"username", SIDE(username), .absent = "that of the credentials",
@@ -144,6 +147,8 @@ static int read_side(const struct lp_os_settings *settings, const struct lp_node
                                "zones: expected a list such as [rack1, \"rack2:host7\"]");
     if (!side->cloud)
         side->cloud = settings->cloud;
+    if (!side->region)
+        side->region = settings->region;
     if (!side->image)
         side->image = settings->image;
     return 0;

@@ -21,9 +21,9 @@ struct lp_os_flavor_settings {
 
 /* The clients or the servers. Text that was not given is NULL. */
 struct lp_os_side_settings {
-    const char *cloud, *image;      /* The fleet's, unless the side names its own. */
-    const char *project, *username; /* Existing ones, in place of the credentials' own. */
-    const char *password_variable;  /* Names a variable of the environment. */
+    const char *cloud, *region, *image; /* The fleet's, unless the side names its own. */
+    const char *project, *username;     /* Existing ones, in place of the credentials' own. */
+    const char *password_variable;      /* Names a variable of the environment. */
     const struct lp_node *flavor_node;
     struct lp_os_flavor_settings flavor;
     const struct lp_node *zones; /* A list of "ZONE" or "ZONE:HOST", or NULL. */
@@ -37,7 +37,7 @@ struct lp_os_side_settings {
 /* Borrows all of its text and nodes from the fleet's map. */
 struct lp_os_settings {
     enum lp_os_topology topology;
-    const char *cloud, *image;
+    const char *cloud, *region, *image;
     const char *external_network;
     const char *role;
     const char *public_key;

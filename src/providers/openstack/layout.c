@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "providers/openstack/images.h"
 #include "report/words.h"
 
 #define DEFAULT_RAM_MIB 1024
@@ -108,17 +109,24 @@ static struct lp_os_flavor size_of(const json_t *flavor)
                                  .ephemeral_gib = number(flavor, "OS-FLV-EXT-DATA:ephemeral")};
 }
 
+static uint64_t least_disk_gib(const json_t *image)
+{
+    uint64_t size_bytes = LP_MAX(number(image, "virtual_size"), number(image, "size"));
+    return LP_MAX(lp_os_gib(size_bytes), number(image, "min_disk"));
+}
+
 /* Nova lets only an admin boot an image with a disk of 0, so the image's own size is asked for. */
 static struct lp_os_flavor least_size(const struct lp_os_flavor_settings *asked,
                                       const json_t *image, uint64_t ephemeral_gib)
 {
-    uint64_t image_gib = lp_os_gib(number(image, "virtual_size")) ?: DEFAULT_DISK_GIB;
     uint64_t ram_mib = asked->ram_bytes >> 20 ?: DEFAULT_RAM_MIB;
-    uint64_t disk_gib = lp_os_gib(asked->disk_bytes) ?: image_gib;
+    uint64_t disk_gib = lp_os_gib(asked->disk_bytes);
+    if (disk_gib == 0 && number(image, "virtual_size") == 0)
+        disk_gib = DEFAULT_DISK_GIB;
     return (struct lp_os_flavor){
         .vcpus = LP_MAX(asked->vcpus, 1),
         .ram_mib = LP_MAX(ram_mib, number(image, "min_ram")),
-        .disk_gib = LP_MAX(disk_gib, number(image, "min_disk")),
+        .disk_gib = LP_MAX(disk_gib, least_disk_gib(image)),
         .ephemeral_gib = ephemeral_gib,
         .extra_specs = asked->extra_specs,
     };
@@ -154,6 +162,23 @@ static const json_t *smallest_fit(const struct lp_os_side *side, const json_t *f
     return best;
 }
 
+/* What Nova would refuse, but only once the networks had been made. */
+static int check_boots(const struct lp_os_side *side, const char *name, struct lp_os_flavor size,
+                       struct lp_error *err)
+{
+    if (size.ram_mib < number(side->image, "min_ram"))
+        return lp_error_invalid(err, "\"%s\" has %" PRIu64 " MiB, and the image needs %" PRIu64,
+                                name, size.ram_mib, number(side->image, "min_ram"));
+    if (size.disk_gib == 0 && !side->boots_as_admin)
+        return lp_error_invalid(
+            err, "\"%s\" has no root disk, so it is only for booting from a volume", name);
+    if (size.disk_gib > 0 && size.disk_gib < least_disk_gib(side->image))
+        return lp_error_invalid(
+            err, "\"%s\" has a disk of %" PRIu64 " GiB, and the image needs %" PRIu64, name,
+            size.disk_gib, least_disk_gib(side->image));
+    return 0;
+}
+
 static int find_named(const struct lp_os_side *side, const json_t *flavors, const char *name,
                       uint64_t ephemeral_gib, const json_t **out, struct lp_error *err)
 {
@@ -164,7 +189,15 @@ static int find_named(const struct lp_os_side *side, const json_t *flavors, cons
     if (rc == 0 && size_of(*out).ephemeral_gib < ephemeral_gib)
         return lp_error_invalid(err, "\"%s\" has no ephemeral disk of %" PRIu64 " GiB", name,
                                 ephemeral_gib);
-    return rc;
+    return rc < 0 ? rc : check_boots(side, name, size_of(*out), err);
+}
+
+static struct lp_os_flavor existing(const json_t *flavor)
+{
+    struct lp_os_flavor size = size_of(flavor);
+    size.id = lp_strdup(lp_os_id(flavor));
+    size.name = lp_strdup(lp_json_text_at(flavor, "name") ?: size.id);
+    return size;
 }
 
 static int pick(const struct lp_os_side *side, const json_t *flavors,
@@ -184,10 +217,33 @@ static int pick(const struct lp_os_side *side, const json_t *flavors,
                                 " GiB and an ephemeral one of %" PRIu64
                                 " GiB, and only an admin can make one",
                                 least.vcpus, least.ram_mib, least.disk_gib, least.ephemeral_gib);
-    *out = found ? size_of(found) : least;
-    out->id = lp_strdup(lp_os_id(found));
-    out->name = lp_strdup(lp_json_text_at(found, "name") ?: out->id);
+    *out = found ? existing(found) : least;
     return 0;
+}
+
+/* The Redis host has no use for the clients' ephemeral disk, which may be most of a hypervisor's.
+ * Gives whether there is a flavor like theirs with less of one. */
+static bool pick_without_ephemeral(const struct lp_os_side *side, const json_t *flavors,
+                                   struct lp_os_flavor *out)
+{
+    const struct lp_os_flavor *theirs = &side->flavor;
+    if (!theirs->id) {
+        *out = *theirs;
+        out->ephemeral_gib = 0;
+        return true;
+    }
+    struct lp_os_flavor least = least_size(&side->plan->flavor, side->image, 0);
+    if (side->plan->flavor.name) {
+        least.vcpus = theirs->vcpus;
+        least.ram_mib = theirs->ram_mib;
+    }
+    const json_t *found = smallest_fit(side, flavors, least);
+    struct lp_os_flavor size = size_of(found);
+    if (!found || size.vcpus > theirs->vcpus || size.ram_mib > theirs->ram_mib ||
+        size.ephemeral_gib >= theirs->ephemeral_gib)
+        return false;
+    *out = existing(found);
+    return true;
 }
 
 /* Picks the side's flavor, and for the clients also the Redis host's. */
@@ -208,10 +264,89 @@ static int pick_flavors(struct lp_os_layout *layout, struct lp_os_side *side,
                         side->key, side->flavor.name);
     if (rc < 0 || !is_clients)
         return locate_error(layout, side, "flavor", rc, err);
-    layout->shares_flavor = !layout->settings->redis_flavor_node;
-    if (!layout->shares_flavor)
+    if (layout->settings->redis_flavor_node)
         rc = pick(side, flavors, &layout->settings->redis_flavor, 0, &layout->redis_flavor, err);
+    else
+        layout->shares_flavor =
+            !layout->ephemeral || !pick_without_ephemeral(side, flavors, &layout->redis_flavor);
     return locate_error(layout, NULL, "redis_flavor", rc, err);
+}
+
+/* Volumes. */
+
+/* A cloud may hide these from its users, or lack Cinder, which the check of quotas reports. */
+static bool is_hidden(int rc)
+{
+    return rc == -EACCES || rc == -ENOENT || rc == -ENODEV;
+}
+
+static int find_volume_type(struct lp_os_layout *layout, struct lp_error *err)
+{
+    const struct lp_os_side *side = &layout->clients;
+    const char *name = side->plan->volume_type;
+    json_auto_t *reply = NULL;
+    int rc = name ? lp_os_list(side->cloud->login, LP_OS_BLOCK_STORAGE, "volume_types", &reply, err,
+                               "/types?is_public=None")
+                  : lp_os_send(side->cloud->login, LP_OS_BLOCK_STORAGE, "GET", NULL, &reply, err,
+                               "/types/default");
+    /* A project may have a default of its own, so the admin's says nothing of a new one's. */
+    if (!name && !side->role_id)
+        layout->volume_type = json_incref(lp_json_at(reply, "volume_type"));
+    if (rc < 0 || !name)
+        return is_hidden(rc) ? 0 : rc;
+    struct lp_suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < json_array_size(reply); i++) {
+        json_t *type = json_array_get(reply, i);
+        if (lp_json_text_at(type, "name"))
+            lp_suggest_offer(&suggestion, lp_json_text_at(type, "name"));
+        if (!lp_json_has_text(type, "name", name) && !lp_json_has_text(type, "id", name))
+            continue;
+        if (!side->boots_as_admin && side->role_id && json_is_false(lp_json_at(type, "is_public")))
+            return lp_error_invalid(err, "\"%s\" is private and so closed to a new project", name);
+        layout->volume_type = json_incref(type);
+        return 0;
+    }
+    return lp_error_invalid(err, "the cloud has no volume type \"%s\"; the nearest is \"%s\"", name,
+                            suggestion.nearest ?: "none");
+}
+
+static bool type_is_in_zone(const json_t *type, const char *zone)
+{
+    LP_AUTO(lp_freep)
+    char *zones = lp_strdup(lp_json_text_at(type, "extra_specs.RESKEY:availability_zones"));
+    if (!zones)
+        return true;
+    char *rest = NULL;
+    for (char *each = strtok_r(zones, ", ", &rest); each; each = strtok_r(NULL, ", ", &rest))
+        if (strcmp(each, zone) == 0)
+            return true;
+    return false;
+}
+
+static int plan_volumes(struct lp_os_layout *layout, struct lp_error *err)
+{
+    int rc = find_volume_type(layout, err);
+    if (rc < 0)
+        return locate_error(layout, &layout->clients, "volume_type", rc, err);
+    json_auto_t *zones = NULL;
+    rc = lp_os_list(layout->clients.cloud->login, LP_OS_BLOCK_STORAGE, "availabilityZoneInfo",
+                    &zones, err, "/os-availability-zone");
+    layout->volume_zones = json_object();
+    for (size_t i = 0; i < json_array_size(zones); i++) {
+        const json_t *zone = json_array_get(zones, i);
+        const char *name = lp_json_text_at(zone, "zoneName");
+        if (name && json_is_true(lp_json_at(zone, "zoneState.available")))
+            lp_json_put(layout->volume_zones, name,
+                        json_boolean(type_is_in_zone(layout->volume_type, name)));
+    }
+    return is_hidden(rc) ? 0 : rc;
+}
+
+char *lp_os_layout_volume_zone(const struct lp_os_layout *layout, uint32_t host)
+{
+    const char *place = lp_os_side_zone(&layout->clients, host);
+    LP_AUTO(lp_freep) char *zone = place ? lp_strndup(place, strcspn(place, ":")) : NULL;
+    return zone && json_is_true(json_object_get(layout->volume_zones, zone)) ? LP_TAKE(zone) : NULL;
 }
 
 /* The cloud's own networks: a provider network, or an external one. */
@@ -309,11 +444,13 @@ static int open_side(struct lp_os_layout *layout, struct lp_os_side *side,
     const struct lp_os_side_settings *plan = side->plan;
     const struct lp_os_side_settings *first = layout->clients.plan;
     side->source = (struct lp_os_source){.cloud = plan->cloud,
+                                         .region = plan->region,
                                          .project = plan->project,
                                          .username = plan->username,
                                          .password_variable = plan->password_variable};
     if (side == &layout->servers && same_text(plan->cloud, first->cloud) &&
-        same_text(plan->project, first->project) && same_text(plan->username, first->username)) {
+        same_text(plan->region, first->region) && same_text(plan->project, first->project) &&
+        same_text(plan->username, first->username)) {
         side->cloud = layout->clients.cloud;
         return 0;
     }
@@ -368,7 +505,8 @@ static int choose_path(struct lp_os_layout *layout, struct lp_error *err)
                         (!servers->plan->network && (north_south || clients->plan->network));
     layout->linked = !servers->floating && !servers->plan->network;
     if (!north_south && !lp_os_cloud_same(clients->cloud, servers->cloud))
-        return REFUSE(layout, servers, "cloud", err, "two clouds need `topology: north-south`");
+        return REFUSE(layout, servers, "cloud", err,
+                      "two clouds or regions need `topology: north-south`");
     /* A router can join only a network that its user may use. */
     if (layout->linked && clients->cloud != servers->cloud && !servers->cloud->is_admin &&
         (clients->role_id || strcmp(clients->cloud->project_id, servers->cloud->project_id) != 0))
@@ -390,11 +528,13 @@ static int choose_projects(struct lp_os_layout *layout, struct lp_os_side *side,
     side->routers = plan->network ? 0 : projects * LP_MAX(plan->routers, 1);
     side->networks = side->routers * LP_MAX(plan->networks, 1);
     side->projects = 1;
+    side->boots_as_admin = side->cloud->is_admin;
     if (side->cloud->is_admin && !plan->project && !plan->username && !plan->network) {
         side->projects = projects;
         /* Only an admin may name a server's host. */
-        rc = lp_os_role_find(side->cloud, pinned ? "admin" : layout->settings->role, &side->role_id,
-                             err);
+        const char *role = pinned ? "admin" : layout->settings->role;
+        side->boots_as_admin = strcmp(role, "admin") == 0;
+        rc = lp_os_role_find(side->cloud, role, &side->role_id, err);
     } else if (projects > 1) {
         lp_tracker_warn(tracker, "one_project",
                         "the servers' %u routers are all in project \"%s\": only an admin who "
@@ -433,7 +573,7 @@ static int find_resources(struct lp_os_layout *layout, struct lp_os_side *side,
     int rc = lp_os_image_find(side->cloud->login, side->plan->image, &side->image, err);
     if (rc == 0 && side->role_id && lp_json_has_text(side->image, "visibility", "private"))
         rc = lp_error_invalid(err,
-                              "it is private, so a new project cannot boot it; make it public, "
+                              "it is private, so a new project cannot boot it; make it shared, "
                               "or name its owner as %s.project",
                               side->key);
     if (rc < 0)
@@ -475,6 +615,8 @@ int lp_os_layout_preflight(struct lp_os_layout *layout, const struct lp_stage *s
         rc = plan_addresses(layout, err);
     for (size_t i = 0; rc == 0 && i < side_count; i++)
         rc = find_resources(layout, sides[i], tracker, err);
+    if (rc == 0 && layout->volume_gib > 0)
+        rc = plan_volumes(layout, err);
     return rc;
 }
 
@@ -498,6 +640,8 @@ void lp_os_layout_done(struct lp_os_layout *layout)
     side_done(&layout->clients);
     side_done(&layout->servers);
     flavor_done(&layout->redis_flavor);
+    json_decref(layout->volume_type);
+    json_decref(layout->volume_zones);
     free(layout->public_key);
 }
 
@@ -576,8 +720,14 @@ static void describe_flavor(const struct lp_os_flavor *flavor, FILE *out)
 
 static void describe_side(const struct lp_os_side *side, FILE *out)
 {
-    fprintf(out, "boot %u %s%s on the cloud %s\n  image    %s\n", side->hosts, side->role,
-            lp_words_plural(side->hosts), lp_os_cloud_name(side->cloud), side->plan->image);
+    fprintf(out, "boot %u %s%s on the cloud %s\n", side->hosts, side->role,
+            lp_words_plural(side->hosts), lp_os_cloud_name(side->cloud));
+    if (side->cloud->region)
+        fprintf(out, "  region   %s\n", side->cloud->region);
+    fprintf(out, "  image    %s%s\n", side->plan->image,
+            side->role_id && lp_json_has_text(side->image, "visibility", "shared")
+                ? ", shared with each new project while that lasts"
+                : "");
     describe_flavor(&side->flavor, out);
     if (side->provider)
         fprintf(out, "  network  the provider network %s\n", side->plan->network);
@@ -591,11 +741,29 @@ static void describe_side(const struct lp_os_side *side, FILE *out)
                 i + 1 == zones->count ? "\n" : "");
 }
 
+static void describe_volumes(const struct lp_os_layout *layout, FILE *out)
+{
+    const char *type = lp_json_text_at(layout->volume_type, "name");
+    uint32_t placed = 0;
+    for (uint32_t i = 0; i < layout->clients.hosts; i++) {
+        LP_AUTO(lp_freep) char *zone = lp_os_layout_volume_zone(layout, i);
+        placed += zone != NULL;
+    }
+    fprintf(out, "  volume   %" PRIu64 " GiB for each%s%s", layout->volume_gib,
+            type ? ", of type " : "", type ?: "");
+    if (placed == layout->clients.hosts)
+        fputs(", in its server's zone", out);
+    else if (layout->clients.plan->zones)
+        fprintf(out, "; Cinder picks the zone of %u, since it lacks the server's",
+                layout->clients.hosts - placed);
+    fputc('\n', out);
+}
+
 void lp_os_layout_describe(const struct lp_os_layout *layout, FILE *out)
 {
     describe_side(&layout->clients, out);
     if (layout->volume_gib > 0)
-        fprintf(out, "  volume   %" PRIu64 " GiB for each\n", layout->volume_gib);
+        describe_volumes(layout, out);
     fprintf(out, "boot a Redis host beside them%s\n",
             layout->clients.provider ? "" : ", with a floating IP");
     if (!layout->shares_flavor)

@@ -29,6 +29,7 @@ struct lp_os_side {
     uint32_t hosts;                       /* 0 for servers that no job needs. */
     uint32_t projects, routers, networks; /* In all. */
     char *role_id; /* Of the users to make; NULL to work in the login's own project. */
+    bool boots_as_admin;
     json_t *image;
     struct lp_os_flavor flavor;
 
@@ -46,7 +47,9 @@ struct lp_os_layout {
     /* The servers' routers are on the clients' network. Else traffic goes by an outside one. */
     bool linked;
     struct lp_os_addresses addresses;
-    uint64_t volume_gib; /* For each client, or 0. */
+    uint64_t volume_gib;  /* For each client, or 0. */
+    json_t *volume_type;  /* The one that is named, else the default; NULL if that is hidden. */
+    json_t *volume_zones; /* Cinder's zones, as keys: true for each that has that type. */
     bool ephemeral;
     bool allows_scripts;
     char *public_key; /* One line, or NULL. */
@@ -66,6 +69,8 @@ static inline uint32_t lp_os_group_of(uint32_t index, uint32_t count, uint32_t g
 uint32_t lp_os_side_project_of_host(const struct lp_os_side *side, uint32_t host);
 /* "ZONE", "ZONE:HOST" or NULL. */
 const char *lp_os_side_zone(const struct lp_os_side *side, uint32_t host);
+/* The zone for a client's volume, new: its server's if Cinder has that zone, else NULL. */
+char *lp_os_layout_volume_zone(const struct lp_os_layout *layout, uint32_t host);
 /* Whether security groups apply: a provider network may have port security off. */
 bool lp_os_side_is_filtered(const struct lp_os_side *side);
 

@@ -61,6 +61,9 @@ static int start_tracking(struct lp_stage *stage, struct state *state, struct lp
     struct lp_os_side *servers = &state->layout.servers;
     tracker->journal = stage->journal;
     tracker->timer = &stage->timer;
+    lp_os_cloud_record(clients->cloud, clients->key, &stage->timer.staging);
+    if (servers->cloud)
+        lp_os_cloud_record(servers->cloud, servers->key, &stage->timer.staging);
     int rc = lp_os_tracker_note_cloud(tracker, clients->cloud, &clients->source, err);
     if (rc == 0 && servers->cloud && servers->cloud != clients->cloud)
         rc = lp_os_tracker_note_cloud(tracker, servers->cloud, &servers->source, err);
@@ -88,6 +91,7 @@ static int stage_redis(struct lp_stage *stage, struct lp_error *err)
     state->guests.layout = &state->layout;
     state->guests.redis = &state->redis;
     state->guests.run_id = stage->run_id;
+    state->guests.allowed_hosts = stage->needs.hosts;
     state->guests.body_bytes = stage->needs.body_bytes;
 
     struct lp_os_staging *staging = &state->staging;
@@ -158,8 +162,10 @@ static int stage_hosts(struct lp_stage *stage, struct lp_error *err)
                 lp_format("http://%s:%d/", lp_os_host_outside_address(&staging->servers.hosts[i]),
                           LP_OS_HTTP_PORT);
     }
-    stage->join_timeout_ns =
-        staging->console_unreadable ? state->settings->ready_timeout_ns : 120 * LP_S;
+    stage->join_timeout_ns = staging->clients.console == LP_OS_CONSOLE_USELESS ||
+                                     staging->servers.console == LP_OS_CONSOLE_USELESS
+                                 ? state->settings->ready_timeout_ns
+                                 : 120 * LP_S;
     return 0;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/suggest.h"
 #include "base/units.h"
-#include "providers/openstack/resources.h"
+#include "providers/openstack/images.h"
 #include "providers/openstack/teardown.h"
 
 struct member {
@@ -17,7 +17,8 @@ struct lp_openstack_session {
     struct lp_tracker *tracker;
     struct lp_os_cloud *cloud;
     json_t *made;      /* By id. */
-    json_t *looked_up; /* Ids, by "image NAME" and the like. */
+    json_t *looked_up; /* What the cloud had already, by "image NAME" and the like. */
+    json_t *shared;    /* A key "PROJECT IMAGE" for each new project that may boot an image. */
     struct member *members;
     size_t member_count;
 };
@@ -71,21 +72,24 @@ static int find_project(const struct request *request, const char *within_id, co
     return 0;
 }
 
-static int fetch_id(struct lp_os_cloud *cloud, const char *what, const char *name, char **out,
-                    struct lp_error *err)
+/* Gives an object that has at least an id. */
+static int fetch(struct lp_os_cloud *cloud, const char *what, const char *name, json_t **out,
+                 struct lp_error *err)
 {
-    if (strcmp(what, "role") == 0)
-        return lp_os_role_find(cloud, name, out, err);
-    json_auto_t *found = NULL;
+    if (strcmp(what, "image") == 0)
+        return lp_os_image_find(cloud->login, name, out, err);
+    if (strcmp(what, "network") == 0 || strcmp(what, "external") == 0)
+        return lp_os_network_find(cloud->login, name, strcmp(what, "external") == 0, out, err);
+    LP_AUTO(lp_freep) char *role_id = NULL;
+    json_auto_t *flavors = NULL;
     const json_t *flavor = NULL;
     int rc;
-    if (strcmp(what, "image") == 0)
-        rc = lp_os_image_find(cloud->login, name, &found, err);
-    else if (strcmp(what, "flavor") != 0)
-        rc = lp_os_network_find(cloud->login, name, strcmp(what, "external") == 0, &found, err);
-    else if ((rc = lp_os_flavors_list(cloud->login, &found, err)) == 0)
-        rc = lp_os_flavor_find(found, name, &flavor, err);
-    *out = lp_strdup(lp_os_id(flavor ? flavor : found));
+    if (strcmp(what, "role") == 0)
+        rc = lp_os_role_find(cloud, name, &role_id, err);
+    else if ((rc = lp_os_flavors_list(cloud->login, &flavors, err)) == 0)
+        rc = lp_os_flavor_find(flavors, name, &flavor, err);
+    if (rc == 0)
+        *out = json_pack("{ss}", "id", role_id ?: lp_os_id(flavor));
     return rc;
 }
 
@@ -99,14 +103,31 @@ static int look_up(const struct request *request, const char *what, const char *
         return 0;
     LP_AUTO(lp_freep) char *key = lp_format("%s %s", what, name ? name : "");
     if (!json_object_get(session->looked_up, key)) {
-        LP_AUTO(lp_freep) char *id = NULL;
-        int rc = fetch_id(session->cloud, what, name, &id, err);
+        json_t *found = NULL;
+        int rc = fetch(session->cloud, what, name, &found, err);
         if (rc < 0)
             return rc;
-        lp_json_put(session->looked_up, key, lp_json_string(id));
+        lp_json_put(session->looked_up, key, found);
     }
-    *out_id = json_string_value(json_object_get(session->looked_up, key));
+    *out_id = lp_os_id(json_object_get(session->looked_up, key));
     return 0;
+}
+
+/* Lets a new project see the `image` argument, which has been looked up. */
+static int share_image(const struct request *request, const char *project_id, struct lp_error *err)
+{
+    struct lp_openstack_session *session = request->session;
+    LP_AUTO(lp_freep) char *name = lp_format("image %s", argument_of(request, "image"));
+    const json_t *image = json_object_get(session->looked_up, name);
+    LP_AUTO(lp_freep) char *key = lp_format("%s %s", project_id, lp_os_id(image) ?: "");
+    if (!json_object_get(session->made, project_id) || json_object_get(session->shared, key))
+        return 0;
+    struct lp_work untimed = {.tracker = session->tracker};
+    json_auto_t *project = json_pack("{ss}", "id", project_id);
+    int rc = lp_os_image_share(&untimed, session->cloud, image, project, err);
+    if (rc == 0)
+        lp_json_put(session->shared, key, json_true());
+    return rc;
 }
 
 static struct member *member_of(struct lp_openstack_session *session, const char *project_id)
@@ -236,6 +257,8 @@ static int create_server(struct request *request, struct lp_error *err)
         rc = find_project(request, ids[0], &project_id, err);
     if (rc == 0)
         rc = find_login(request, project_id, &login, err);
+    if (rc == 0)
+        rc = share_image(request, project_id, err);
     if (rc < 0)
         return rc;
     json_t *fields =
@@ -440,6 +463,7 @@ static void session_free(struct lp_openstack_session *session)
     free(session->members);
     json_decref(session->made);
     json_decref(session->looked_up);
+    json_decref(session->shared);
     lp_journal_free(session->tracker->journal);
     lp_os_tracker_freep(&session->tracker);
     free(session->run_id);
@@ -453,6 +477,7 @@ int lp_openstack_session_open(const char *cloud, const char *run_id,
     session->run_id = lp_strdup(run_id);
     session->made = json_object();
     session->looked_up = json_object();
+    session->shared = json_object();
     struct lp_tracker *tracker = session->tracker = lp_os_tracker_new(session->run_id);
     struct lp_os_source source = {.cloud = cloud};
     int rc = lp_os_tracker_open(tracker, &source, &session->cloud, err);
@@ -466,6 +491,12 @@ int lp_openstack_session_open(const char *cloud, const char *run_id,
     }
     *out = session;
     return 0;
+}
+
+void lp_openstack_session_describe(const struct lp_openstack_session *session,
+                                   struct lp_staging *staging)
+{
+    lp_os_cloud_record(session->cloud, "operations", staging);
 }
 
 int lp_openstack_session_run(struct lp_openstack_session *session, const char *name,

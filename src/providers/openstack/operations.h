@@ -11,6 +11,7 @@
 #include "base/node.h"
 #include "base/progress.h"
 #include "providers/operation.h"
+#include "result/staging.h"
 
 struct lp_openstack_session;
 
@@ -23,6 +24,9 @@ int lp_openstack_operation_check(const struct lp_node *name, const struct lp_nod
  * -EINVAL is bad input; any other error is the cloud's. */
 int lp_openstack_session_open(const char *cloud, const char *run_id,
                               struct lp_openstack_session **out, struct lp_error *err);
+/* Adds the cloud and its region to a result. */
+void lp_openstack_session_describe(const struct lp_openstack_session *session,
+                                   struct lp_staging *staging);
 /* Runs a checked operation, whose arguments are filled in, to its end. Ctrl-C ends it with -EINTR,
  * unless it is `undoing`. `out` is filled in after a failure too: a server that did not boot has an
  * id, and is there to be deleted. */

@@ -176,8 +176,34 @@ static void compare_service(const struct comparison *comparison, const char *whe
     }
 }
 
-static int check_existing(const struct comparison *comparison, const struct lp_os_cloud *cloud,
-                          const struct needs *needs, struct lp_error *err)
+/* Cinder also limits each volume's size and each type's share, which its `limits` leave out. */
+static int check_volumes(const struct comparison *comparison, const struct lp_os_layout *layout,
+                         const char *where, const struct needs *needs, struct lp_error *err)
+{
+    const struct lp_os_cloud *cloud = layout->clients.cloud;
+    json_auto_t *reply = NULL;
+    int rc = lp_os_send(cloud->login, LP_OS_BLOCK_STORAGE, "GET", NULL, &reply, err,
+                        "/os-quota-sets/%s?usage=true", cloud->project_id);
+    const json_t *set = lp_json_at(reply, "quota_set");
+    int64_t largest = number_or(lp_json_at(set, "per_volume_gigabytes"), "limit", UNLIMITED);
+    if (largest >= 0)
+        compare(comparison, "GiB in one volume", where, (int64_t)layout->volume_gib, 0, largest);
+    const char *type = lp_json_text_at(layout->volume_type, "name");
+    for (size_t i = LP_OS_QUOTA_VOLUMES; type && i <= LP_OS_QUOTA_VOLUME_GIB; i++) {
+        LP_AUTO(lp_freep) char *key = lp_format("%s_%s", quotas[i].key, type);
+        LP_AUTO(lp_freep) char *title = lp_format("%s of type %s", quotas[i].title, type);
+        const json_t *figures = json_object_get(set, key);
+        int64_t limit = number_or(figures, "limit", UNLIMITED);
+        if (limit >= 0)
+            compare(comparison, title, where, needs->of[i],
+                    number_or(figures, "in_use", 0) + number_or(figures, "reserved", 0), limit);
+    }
+    return rc == -EACCES || rc == -ENOENT ? 0 : rc;
+}
+
+static int check_existing(const struct comparison *comparison, const struct lp_os_layout *layout,
+                          const struct lp_os_cloud *cloud, const struct needs *needs,
+                          struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *where = lp_format("project \"%s\"", cloud->project_name);
     if (comparison->description)
@@ -190,7 +216,8 @@ static int check_existing(const struct comparison *comparison, const struct lp_o
             return rc;
         compare_service(comparison, where, needs, services[i], reply);
     }
-    return 0;
+    return uses(needs, LP_OS_BLOCK_STORAGE) ? check_volumes(comparison, layout, where, needs, err)
+                                            : 0;
 }
 
 static int check_new(const struct comparison *comparison, const struct lp_os_side *side,
@@ -259,6 +286,7 @@ static int check_projects(const struct comparison *comparison, const struct lp_o
     const struct lp_os_side *sides[] = {&layout->clients, &layout->servers};
     size_t count = sides[1]->hosts > 0 ? 2 : 1;
     bool together = count == 2 && !sides[0]->role_id && !sides[1]->role_id &&
+                    lp_os_cloud_same(sides[0]->cloud, sides[1]->cloud) &&
                     strcmp(sides[0]->cloud->project_id, sides[1]->cloud->project_id) == 0;
     struct needs needs = {0};
     int rc = 0;
@@ -268,7 +296,7 @@ static int check_projects(const struct comparison *comparison, const struct lp_o
         if (together && i == 0)
             continue;
         rc = sides[i]->role_id ? check_new(comparison, sides[i], &needs, err)
-                               : check_existing(comparison, sides[i]->cloud, &needs, err);
+                               : check_existing(comparison, layout, sides[i]->cloud, &needs, err);
         needs = (struct needs){0};
     }
     return rc;
@@ -304,6 +332,18 @@ int lp_os_quotas_check(const struct lp_os_layout *layout, FILE *description, str
     return rc;
 }
 
+/* A cloud's defaults for these may be lower than what the run needs. */
+static void put_volume_quotas(json_t *set, const struct lp_os_layout *layout,
+                              const struct needs *needs)
+{
+    lp_json_put(set, "per_volume_gigabytes", lp_json_integer(layout->volume_gib));
+    const char *type = lp_json_text_at(layout->volume_type, "name");
+    for (size_t i = LP_OS_QUOTA_VOLUMES; type && i <= LP_OS_QUOTA_VOLUME_GIB; i++) {
+        LP_AUTO(lp_freep) char *key = lp_format("%s_%s", quotas[i].key, type);
+        lp_json_put(set, key, json_integer(needs->of[i]));
+    }
+}
+
 int lp_os_quotas_set(struct lp_work *work, const struct lp_os_layout *layout,
                      const struct lp_os_side *side, uint32_t project, const char *project_id,
                      struct lp_error *err)
@@ -324,6 +364,8 @@ int lp_os_quotas_set(struct lp_work *work, const struct lp_os_layout *layout,
         for (size_t k = 0; k < LP_OS_QUOTA_COUNT; k++)
             if (quotas[k].service == services[i])
                 lp_json_put(set, quotas[k].key, json_integer(needs.of[k] + quotas[k].extra));
+        if (services[i] == LP_OS_BLOCK_STORAGE)
+            put_volume_quotas(set, layout, &needs);
         bool is_neutron = services[i] == LP_OS_NETWORKING;
         rc = lp_os_perform(work, "quota_set", side->cloud->login, services[i], "PUT",
                            json_pack("{so}", is_neutron ? "quota" : "quota_set", set), NULL, err,

@@ -6,10 +6,15 @@
 #include "base/clock.h"
 #include "base/sanitize.h"
 #include "base/suggest.h"
+#include "providers/openstack/images.h"
 #include "providers/redis_acl.h"
 
 #define MARK_KEY "longpole_run"
 #define FLAVOR_DESCRIPTION_VERSION 55
+#define FORCE_DELETE_VERSION 23
+#define ATTACHMENTS_VERSION 27
+/* Nova lets a volume go before its server is shown as gone, so this is only a margin. */
+#define DETACH_NS (10 * LP_S)
 #define KEYSTONE .service = LP_OS_IDENTITY
 #define NOVA .service = LP_OS_COMPUTE
 #define NEUTRON .service = LP_OS_NETWORKING
@@ -98,11 +103,16 @@ static bool is_marked(enum lp_os_kind kind, const struct lp_os_cloud *cloud, con
     return lp_json_has_text(object, "description", description);
 }
 
+/* More of a query to Nova or Cinder. */
+static const char *all_projects(const struct lp_os_login *login)
+{
+    return login == login->cloud->login && login->cloud->is_admin ? "&all_tenants=1" : "";
+}
+
 static char *listing_query(enum lp_os_kind kind, const struct lp_os_login *login,
                            const char *run_id)
 {
-    bool sees_all = login == login->cloud->login && login->cloud->is_admin;
-    const char *everywhere = sees_all ? "&all_tenants=1" : "";
+    const char *everywhere = all_projects(login);
     LP_AUTO(lp_freep) char *id = lp_rest_escape(run_id);
     switch (kind) {
     case LP_OS_SERVER:
@@ -188,12 +198,19 @@ int lp_os_tracker_note_cloud(struct lp_tracker *tracker, struct lp_os_cloud *clo
 {
     LP_AUTO(lp_freep) char *address = lp_os_cloud_address(cloud);
     return lp_tracker_add(tracker, "cloud",
-                          LP_FIELDS("address", address, "project_id", cloud->project_id, "admin",
-                                    cloud->is_admin ? "yes" : NULL, "cloud",
+                          LP_FIELDS("address", address, "project_id", cloud->project_id, "region",
+                                    cloud->region, "admin", cloud->is_admin ? "yes" : NULL, "cloud",
                                     cloud->credentials.source, "file", cloud->credentials.file,
                                     "project", source->project, "username", source->username,
                                     "password_variable", source->password_variable),
                           &cloud->journal_entry, err);
+}
+
+void lp_os_cloud_record(const struct lp_os_cloud *cloud, const char *side,
+                        struct lp_staging *staging)
+{
+    *LP_APPEND(staging->clouds, staging->cloud_count) = (struct lp_staging_cloud){
+        lp_strdup(side), lp_strdup(lp_os_cloud_name(cloud)), lp_strdup(cloud->region)};
 }
 
 /* Journals a resource before it is asked for. */
@@ -355,6 +372,113 @@ static int is_free(const json_t *object, const void *unused, struct lp_error *er
            !strncmp(status, "error", 5);
 }
 
+static bool is_held(const json_t *volume)
+{
+    const char *status = status_of(volume);
+    return !strcmp(status, "reserved") || !strcmp(status, "attaching") ||
+           !strcmp(status, "in-use") || !strcmp(status, "detaching");
+}
+
+static int is_settled(const json_t *object, const void *unused, struct lp_error *err)
+{
+    return is_held(object) || is_free(object, unused, err);
+}
+
+/* -EBUSY if any of the attachments is to a server that exists. */
+static int check_orphaned(struct lp_os_login *login, const json_t *attachments, const char *key,
+                          struct lp_error *err)
+{
+    for (size_t i = 0; i < json_array_size(attachments); i++) {
+        LP_AUTO(lp_freep)
+        char *id = lp_rest_escape(lp_json_text_at(json_array_get(attachments, i), key) ?: "");
+        json_auto_t *server = NULL;
+        int rc = *id ? lp_os_show(login, LP_OS_SERVER, id, &server, err) : -ENOENT;
+        if (rc == 0)
+            return lp_error_set(err, -EBUSY, "the volume is attached to the server %s", id);
+        if (rc != -ENOENT)
+            return rc;
+    }
+    return 0;
+}
+
+/* Nova can leave an attachment behind when a build fails. The volume itself does not list one that
+ * is only reserved. */
+static int delete_attachments(struct lp_os_login *login, const json_t *volume, struct lp_error *err)
+{
+    LP_AUTO(lp_freep)
+    char *query = lp_format("/attachments?volume_id=%s%s", lp_os_id(volume), all_projects(login));
+    struct lp_os_call call = {login, LP_OS_BLOCK_STORAGE, "GET", query,
+                              .volume_version = ATTACHMENTS_VERSION};
+    json_auto_t *reply = NULL;
+    int rc = check_orphaned(login, lp_json_at(volume, "attachments"), "server_id", err);
+    if (rc < 0)
+        return rc;
+    rc = lp_os_call(&call, &reply, err);
+    if (rc < 0)
+        return is_refusal(rc) ? 0 : rc;
+    json_t *attachments = lp_json_at(reply, "attachments");
+    for (size_t i = json_array_size(attachments); i-- > 0;) /* A filter may be ignored. */
+        if (!lp_json_has_text(json_array_get(attachments, i), "volume_id", lp_os_id(volume)))
+            json_array_remove(attachments, i);
+    rc = check_orphaned(login, attachments, "instance", err);
+    for (size_t i = 0; rc == 0 && i < json_array_size(attachments); i++) {
+        LP_AUTO(lp_freep) char *id = lp_rest_escape(lp_os_id(json_array_get(attachments, i)) ?: "");
+        LP_AUTO(lp_freep) char *path = lp_format("/attachments/%s", id);
+        call.method = "DELETE";
+        call.path = path;
+        rc = lp_os_call(&call, NULL, err);
+        rc = is_refusal(rc) ? 0 : rc;
+    }
+    return rc;
+}
+
+/* Waits until a volume whose server has gone is free, or is still held when all has been tried. */
+static int release_volume(struct lp_work *work, struct lp_os_login *login, const char *id,
+                          json_t **last, struct lp_error *err)
+{
+    const struct lp_work brief = {work->tracker,
+                                  .timeout_ns = LP_MIN(work->tracker->retry.timeout_ns, DETACH_NS)};
+    lp_work_begin(work, "volume_detach_wait");
+    int rc = watch(work, login, LP_OS_VOLUME, id, is_settled, NULL, last, err);
+    if (rc == 0 && is_held(*last))
+        rc = watch(&brief, login, LP_OS_VOLUME, id, is_free, NULL, last, err);
+    if (rc != -ETIMEDOUT || !is_held(*last))
+        return lp_work_end_wait(work, rc);
+    lp_work_end_wait(work, rc);
+    lp_work_begin(work, "volume_release");
+    rc = delete_attachments(login, *last, err);
+    json_decref(LP_TAKE(*last));
+    return lp_work_end_call(work, rc < 0 ? rc : lp_os_show(login, LP_OS_VOLUME, id, last, err));
+}
+
+int lp_os_volume_release(struct lp_work *work, struct lp_os_login *login, const char *id,
+                         struct lp_error *err)
+{
+    json_auto_t *last = NULL;
+    int rc = release_volume(work, login, id, &last, err);
+    if (rc == 0 && !lp_json_has_text(last, "status", "available"))
+        return lp_error_set(err, -EIO, "its volume is %s, so no other server can have it",
+                            last ? status_of(last) : "gone");
+    return rc;
+}
+
+/* By default only an admin may. */
+static int force_delete(struct lp_work *work, struct lp_os_login *login, const json_t *volume,
+                        struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *path = lp_format("/volumes/%s?force=true", lp_os_id(volume));
+    struct lp_os_call call = {login, LP_OS_BLOCK_STORAGE, "DELETE", path,
+                              .volume_version = FORCE_DELETE_VERSION};
+    lp_work_begin(work, "volume_force_delete");
+    int rc = lp_os_call(&call, NULL, err);
+    rc = lp_work_end_call(work, rc == -ENOENT ? 0 : rc);
+    if (!is_refusal(rc))
+        return rc;
+    return lp_error_wrap(err, -ETIMEDOUT,
+                         "the volume stays %s with no server, and an admin must reset it",
+                         status_of(volume));
+}
+
 static int is_gone(const json_t *object, const void *login, struct lp_error *err)
 {
     if (lp_json_has_text(object, "status", "error_deleting"))
@@ -400,12 +524,10 @@ int lp_os_remove(struct lp_work *work, struct lp_os_login *login, enum lp_os_kin
 {
     json_auto_t *last = NULL;
     count_kind(work, kind, -1);
-    int rc = 0;
-    if (kind == LP_OS_VOLUME) {
-        lp_work_begin(work, "volume_detach_wait");
-        rc = lp_work_end_wait(work, watch(work, login, kind, id, is_free, NULL, &last, err));
-    }
-    if (rc == 0 && !lp_json_has_text(last, "status", "deleting"))
+    int rc = kind == LP_OS_VOLUME ? release_volume(work, login, id, &last, err) : 0;
+    if (rc == 0 && is_held(last))
+        rc = force_delete(work, login, last, err);
+    else if (rc == 0 && !lp_json_has_text(last, "status", "deleting"))
         rc = ask_to_delete(work, login, kind, id, err);
     if (rc == 0 && (kind == LP_OS_SERVER || kind == LP_OS_VOLUME)) {
         lp_work_begin(work, "%s_delete_wait", lp_os_kinds[kind].name);
@@ -494,6 +616,8 @@ int lp_os_project_clear(struct lp_work *work, struct lp_os_cloud *cloud, const c
     count_kind(work, LP_OS_PROJECT, 0);
     lp_work_begin(work, "quota_delete");
     int rc = lp_work_end_call(work, reset_quotas(cloud, project_id, err));
+    if (rc == 0)
+        rc = lp_os_images_unshare(cloud, project_id, err);
     if (rc < 0)
         return rc;
     lp_work_begin(work, "default_group_delete");
@@ -533,12 +657,26 @@ int lp_os_flavor_share(struct lp_work *work, struct lp_os_cloud *cloud, const ch
 
 /* Networks and routers. */
 
+/* An admin sees every tenant's networks, so they are never all listed. */
+static int list_networks(struct lp_os_login *login, const char *name, bool external, json_t **out,
+                         struct lp_error *err)
+{
+    if (external)
+        return lp_os_list(login, LP_OS_NETWORKING, "networks", out, err,
+                          "/networks?router%%3Aexternal=true");
+    LP_AUTO(lp_freep) char *escaped = lp_rest_escape(name);
+    int rc = lp_os_list(login, LP_OS_NETWORKING, "networks", out, err, "/networks?id=%s", escaped);
+    if (rc < 0 || json_array_size(*out) > 0)
+        return rc;
+    json_decref(LP_TAKE(*out));
+    return lp_os_list(login, LP_OS_NETWORKING, "networks", out, err, "/networks?name=%s", escaped);
+}
+
 int lp_os_network_find(struct lp_os_login *login, const char *name, bool external, json_t **out,
                        struct lp_error *err)
 {
     json_auto_t *networks = NULL;
-    int rc = lp_os_list(login, LP_OS_NETWORKING, "networks", &networks, err, "/networks%s",
-                        external ? "?router%3Aexternal=true" : "");
+    int rc = list_networks(login, name, external, &networks, err);
     if (rc < 0)
         return rc;
     const char *what = external ? "external network" : "network";
@@ -677,46 +815,7 @@ int lp_os_router_set_gateway(struct lp_work *work, struct lp_os_login *login, co
     return rc;
 }
 
-/* Servers and their images. */
-
-static int pick_image(const json_t *images, const char *name, json_t **out, struct lp_error *err)
-{
-    json_t *found = NULL;
-    struct lp_suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < json_array_size(images); i++) {
-        json_t *image = json_array_get(images, i);
-        if (lp_json_text_at(image, "name"))
-            lp_suggest_offer(&suggestion, lp_json_text_at(image, "name"));
-        if (!lp_os_id(image) ||
-            (!lp_json_has_text(image, "name", name) && !lp_json_has_text(image, "id", name)))
-            continue;
-        if (found)
-            return lp_error_invalid(err, "more than one image is named \"%s\"; give its id", name);
-        found = image;
-    }
-    if (!found && suggestion.nearest)
-        return lp_error_invalid(err, "the cloud has no image \"%s\"; the nearest is \"%s\"", name,
-                                suggestion.nearest);
-    if (!found)
-        return lp_error_invalid(err, "the cloud has no image \"%s\"", name);
-    if (!lp_json_has_text(found, "status", "active"))
-        return lp_error_invalid(err, "the image \"%s\" is not active", name);
-    *out = json_incref(found);
-    return 0;
-}
-
-int lp_os_image_find(struct lp_os_login *login, const char *name, json_t **out,
-                     struct lp_error *err)
-{
-    LP_AUTO(lp_freep) char *escaped = lp_rest_escape(name);
-    json_auto_t *images = NULL;
-    int rc = lp_os_list(login, LP_OS_IMAGES, "images", &images, err, "/images?name=%s", escaped);
-    if (rc == 0 && json_array_size(images) == 0) { /* An id, or a misspelling. */
-        json_decref(LP_TAKE(images));
-        rc = lp_os_list(login, LP_OS_IMAGES, "images", &images, err, "/images?limit=500");
-    }
-    return rc < 0 ? rc : pick_image(images, name, out, err);
-}
+/* Flavors, and the console logs of servers. */
 
 int lp_os_flavors_list(struct lp_os_login *login, json_t **out, struct lp_error *err)
 {

@@ -66,6 +66,10 @@ int lp_os_tracker_open(struct lp_tracker *tracker, const struct lp_os_source *so
 int lp_os_tracker_note_cloud(struct lp_tracker *tracker, struct lp_os_cloud *cloud,
                              const struct lp_os_source *source, struct lp_error *err);
 
+/* Names a cloud and its region in a result. */
+void lp_os_cloud_record(const struct lp_os_cloud *cloud, const char *side,
+                        struct lp_staging *staging);
+
 /* Making, awaiting and removing one thing in a cloud. Each call and wait is recorded in its work.
  */
 
@@ -81,7 +85,12 @@ int lp_os_show(struct lp_os_login *login, enum lp_os_kind kind, const char *id, 
  * may be NULL). -ENOTRECOVERABLE if it goes into error or vanishes; -ETIMEDOUT. */
 int lp_os_await(struct lp_work *work, struct lp_os_login *login, enum lp_os_kind kind,
                 const char *id, const char *status, json_t **out, struct lp_error *err);
-/* Deletes it and waits until it has gone. What has gone already is no error. */
+/* Makes a volume `available` again once its server has gone, deleting any attachment left behind.
+ */
+int lp_os_volume_release(struct lp_work *work, struct lp_os_login *login, const char *id,
+                         struct lp_error *err);
+/* Deletes it and waits until it has gone. What has gone already is no error. A volume that no
+ * server holds is released, or else deleted by force. -ETIMEDOUT for what is stuck. */
 int lp_os_remove(struct lp_work *work, struct lp_os_login *login, enum lp_os_kind kind,
                  const char *id, struct lp_error *err);
 
@@ -110,8 +119,8 @@ int lp_os_role_find(struct lp_os_cloud *cloud, const char *name, char **out, str
 int lp_os_project_add_user(struct lp_work *work, struct lp_os_cloud *cloud, const char *project_id,
                            const char *role_id, char **out_user_id, struct lp_os_login **out,
                            struct lp_error *err);
-/* Removes what Keystone would leave of an empty project: its quotas, and the default security group
- * that Neutron gave it. */
+/* Removes what Keystone would leave of an empty project: its quotas, its membership of images, and
+ * the default security group that Neutron gave it. */
 int lp_os_project_clear(struct lp_work *work, struct lp_os_cloud *cloud, const char *project_id,
                         struct lp_error *err);
 /* Lets a project use a private flavor. */
@@ -143,11 +152,8 @@ bool lp_os_is_interface(const json_t *port);
 /* The first IPv4 address in a list such as a port's `fixed_ips`, or NULL. */
 const char *lp_os_first_address(const json_t *fixed_ips);
 
-/* Images, flavors, and the console logs of servers. */
+/* Flavors, and the console logs of servers. */
 
-/* By name or id. -EINVAL if the cloud has none, or several of the name, or it is not active. */
-int lp_os_image_find(struct lp_os_login *login, const char *name, json_t **out,
-                     struct lp_error *err);
 /* A new array of the flavors that the login can use. */
 int lp_os_flavors_list(struct lp_os_login *login, json_t **out, struct lp_error *err);
 /* One of that array by name or id, borrowed; -EINVAL, with the nearest name. */

@@ -1,19 +1,13 @@
 #include "providers/openstack/staging.h"
 
 #include <arpa/inet.h>
-#include <poll.h>
 #include <string.h>
 
 #include "base/base64.h"
 #include "base/clock.h"
-#include "net/address.h"
+#include "providers/openstack/images.h"
 #include "providers/openstack/quotas.h"
-#include "providers/openstack/resources.h"
-
-/* A console that has stayed empty for so long is not connected to the guest. */
-#define SILENT_CONSOLE_NS (120 * LP_S)
-/* Once Redis listens, only the floating IP has yet to take effect. */
-#define REACH_NS (180 * LP_S)
+#include "providers/openstack/readiness.h"
 
 static struct lp_os_part new_part(struct lp_os_staging *staging, struct lp_os_side_parts *owner,
                                   uint32_t index)
@@ -68,12 +62,18 @@ void lp_os_staging_init(struct lp_os_staging *staging, const struct lp_os_guests
     staging->redis.is_redis = true;
 }
 
+static void host_done(struct lp_os_host *host)
+{
+    free(host->name);
+    free(host->bound_address);
+}
+
 static void side_parts_done(struct lp_os_side_parts *owner)
 {
     for (uint32_t i = 0; i < owner->side->projects; i++)
         lp_os_login_free(owner->projects[i].login);
     for (uint32_t i = 0; i < owner->side->hosts; i++)
-        free(owner->hosts[i].name);
+        host_done(&owner->hosts[i]);
     free(owner->routers);
     free(owner->links);
     free(owner->subnets);
@@ -91,7 +91,7 @@ void lp_os_staging_done(struct lp_os_staging *staging)
     free(staging->parts);
     side_parts_done(&staging->clients);
     side_parts_done(&staging->servers);
-    free(staging->redis.name);
+    host_done(&staging->redis);
     for (size_t i = 0; i < staging->rule_count; i++)
         free(staging->rules[i]);
     free(staging->rules);
@@ -101,7 +101,7 @@ void lp_os_staging_done(struct lp_os_staging *staging)
 /* Its address on its own network. */
 static const char *host_address(const struct lp_os_host *host)
 {
-    return lp_os_first_address(lp_json_at(host->port.object, "fixed_ips"));
+    return lp_os_first_address(lp_json_at(host->port.object, "fixed_ips")) ?: host->bound_address;
 }
 
 const char *lp_os_host_outside_address(const struct lp_os_host *host)
@@ -132,8 +132,9 @@ static int make_project(struct lp_work *work, void *data, struct lp_error *err)
 {
     struct lp_os_part *part = &((struct lp_os_project *)data)->project;
     const struct lp_os_cloud *cloud = part->owner->side->cloud;
-    return lp_os_create(work, cloud->login, LP_OS_PROJECT,
-                        json_pack("{ss}", "domain_id", cloud->domain_id), NULL, &part->object, err);
+    json_t *fields = json_pack("{ss so*}", "domain_id", cloud->domain_id, "tags",
+                               lp_os_image_tags(part->owner->side->image));
+    return lp_os_create(work, cloud->login, LP_OS_PROJECT, fields, NULL, &part->object, err);
 }
 
 static int make_user(struct lp_work *work, void *data, struct lp_error *err)
@@ -141,8 +142,10 @@ static int make_user(struct lp_work *work, void *data, struct lp_error *err)
     struct lp_os_project *project = data;
     const struct lp_os_side *side = project->user.owner->side;
     LP_AUTO(lp_freep) char *user_id = NULL;
-    return lp_os_project_add_user(work, side->cloud, id_of_project(project), side->role_id,
-                                  &user_id, &project->login, err);
+    int rc = lp_os_project_add_user(work, side->cloud, id_of_project(project), side->role_id,
+                                    &user_id, &project->login, err);
+    return rc < 0 ? rc
+                  : lp_os_image_share(work, side->cloud, side->image, project->project.object, err);
 }
 
 static int make_quotas(struct lp_work *work, void *data, struct lp_error *err)
@@ -303,26 +306,6 @@ static int make_group(struct lp_work *work, void *data, struct lp_error *err)
                   NULL, &part->object, err);
 }
 
-/* The range in which the cloud is taken to see this machine. */
-static int coordinator_range(const struct lp_os_staging *staging, struct lp_os_range *out,
-                             struct lp_error *err)
-{
-    if (staging->layout->settings->coordinator)
-        return lp_os_range_parse(staging->layout->settings->coordinator, out, err);
-    /* To connect a UDP socket sends nothing, and has the kernel pick the address to send from. */
-    const char *redis = lp_os_host_outside_address(&staging->redis);
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(LP_OS_REDIS_TLS_PORT)};
-    socklen_t size = sizeof(address);
-    inet_pton(AF_INET, redis, &address.sin_addr);
-    LP_AUTO(lp_closep) int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, size) < 0 ||
-        getsockname(fd, (struct sockaddr *)&address, &size) < 0)
-        return lp_error_set(err, -EHOSTUNREACH, "this machine has no route to the Redis host, %s",
-                            redis);
-    *out = (struct lp_os_range){ntohl(address.sin_addr.s_addr), 1};
-    return 0;
-}
-
 static int source_of(const struct lp_os_rule *rule, struct lp_os_range *out, struct lp_error *err)
 {
     const struct lp_os_staging *staging = rule->part.staging;
@@ -330,7 +313,7 @@ static int source_of(const struct lp_os_rule *rule, struct lp_os_range *out, str
     if (rule->ingress.from == LP_OS_FROM_RANGE)
         return 0;
     if (rule->ingress.from == LP_OS_FROM_COORDINATOR)
-        return coordinator_range(staging, out, err);
+        return lp_os_coordinator_range(staging, out, err);
     const char *address =
         rule->from ? lp_os_host_outside_address(rule->from)
                    : lp_os_first_address(lp_json_at(staging->clients.routers[0].object,
@@ -386,7 +369,22 @@ static int make_port(struct lp_work *work, void *data, struct lp_error *err)
     if (group->object)
         lp_json_put(fields, "security_groups", json_pack("[s]", lp_os_id(group->object)));
     int rc = create(work, part, side->hosts, LP_OS_PORT, fields, NULL, &part->object, err);
-    return rc < 0 ? rc : check_address(host_address(host), err);
+    if (rc < 0 || (side->provider && lp_json_has_text(part->object, "ip_allocation", "deferred")))
+        return rc;
+    return check_address(host_address(host), err);
+}
+
+/* For a port on a routed network, once its server is running. It keeps the address from then on. */
+static int read_bound_address(struct lp_os_host *host, struct lp_error *err)
+{
+    json_auto_t *port = NULL;
+    int rc = lp_os_show(login_of(&host->port), LP_OS_PORT, lp_os_id(host->port.object), &port, err);
+    const char *address = lp_os_first_address(lp_json_at(port, "fixed_ips"));
+    if (rc == 0)
+        rc = check_address(address, err);
+    if (rc == 0)
+        host->bound_address = lp_strdup(address);
+    return rc;
 }
 
 static int make_floating_ip(struct lp_work *work, void *data, struct lp_error *err)
@@ -409,12 +407,16 @@ static int make_volume(struct lp_work *work, void *data, struct lp_error *err)
     struct lp_os_host *host = data;
     const struct lp_os_layout *layout = host->volume.staging->layout;
     struct lp_os_login *login = lp_os_host_login(host);
-    json_t *fields = json_pack("{sI ss*}", "size", (json_int_t)layout->volume_gib, "volume_type",
-                               layout->clients.plan->volume_type);
+    LP_AUTO(lp_freep) char *zone = lp_os_layout_volume_zone(layout, host->volume.index);
+    json_t *fields =
+        json_pack("{sI ss* ss*}", "size", (json_int_t)layout->volume_gib, "volume_type",
+                  layout->clients.plan->volume_type, "availability_zone", zone);
     int rc = lp_os_create(work, login, LP_OS_VOLUME, fields, NULL, &host->volume.object, err);
+    json_auto_t *seen = NULL;
     if (rc == 0)
         rc = lp_os_await(work, login, LP_OS_VOLUME, lp_os_id(host->volume.object), "available",
-                         NULL, err);
+                         &seen, err);
+    json_object_update(host->volume.object, seen);
     return rc == -ENOTRECOVERABLE ? lp_error_wrap(err, rc, "Cinder could not make its volume") : rc;
 }
 
@@ -487,9 +489,22 @@ static int host_discard(struct lp_work *work, struct lp_os_host *host, struct lp
                     host->name, why);
     int rc = lp_os_remove(work, login, LP_OS_SERVER, id, err);
     if (rc == 0 && host->volume.object)
-        rc = lp_os_await(work, login, LP_OS_VOLUME, lp_os_id(host->volume.object), "available",
-                         NULL, err);
+        rc = lp_os_volume_release(work, login, lp_os_id(host->volume.object), err);
     return rc;
+}
+
+/* A Cinder with one zone serves all of Nova's, whatever it is called. */
+static void check_volume_zone(struct lp_tracker *tracker, const struct lp_os_host *host)
+{
+    const char *ours = lp_json_text_at(host->server.object, "OS-EXT-AZ:availability_zone");
+    const char *its = lp_json_text_at(host->volume.object, "availability_zone");
+    if (ours && its && strcmp(ours, its) != 0 &&
+        json_object_size(host->server.staging->layout->volume_zones) > 1)
+        lp_tracker_warn(
+            tracker, "volume_in_other_zone",
+            "clients in zone \"%s\" have volumes in zone \"%s\", so their I/O may cross "
+            "zones; name zones that Nova and Cinder both have in clients.zones",
+            ours, its);
 }
 
 static int make_server(struct lp_work *work, void *data, struct lp_error *err)
@@ -507,6 +522,10 @@ static int make_server(struct lp_work *work, void *data, struct lp_error *err)
         rc = lp_os_await(work, login, LP_OS_SERVER, lp_os_id(host->server.object), "ACTIVE", &seen,
                          err);
         json_object_update(host->server.object, seen);
+        if (rc == 0) {
+            check_volume_zone(work->tracker, host);
+            return host_address(host) ? 0 : read_bound_address(host, err);
+        }
         if (!is_boot_failure(rc))
             return rc;
         rc = host_discard(work, host, err);
@@ -515,53 +534,11 @@ static int make_server(struct lp_work *work, void *data, struct lp_error *err)
     }
 }
 
-/* The tasks that wait for what runs inside a server. */
-
-/* 1 once the guest is ready, or if its console cannot be read. A console that has shown
- * output counts as readable, even if one read fails. */
-static int read_console(struct lp_os_host *host, uint64_t since_ns, bool *has_output,
-                        struct lp_error *err)
-{
-    LP_AUTO(lp_freep) char *log = NULL;
-    int rc = lp_os_server_console(lp_os_host_login(host), lp_os_id(host->server.object), &log, err);
-    if (rc == 0 && strstr(log, LP_OS_READY_MARK))
-        return 1;
-    if (rc == 0 && (strstr(log, LP_OS_FAILED_MARK) || strstr(log, "Kernel panic")))
-        return lp_error_set(err, -ENOTRECOVERABLE, "it gave up");
-    bool refused = rc == -ENOSYS || rc == -EACCES || rc == -EBADMSG;
-    *has_output |= rc == 0 && *log;
-    if (*has_output || (!refused && lp_now_ns() - since_ns < SILENT_CONSOLE_NS))
-        return 0;
-    host->server.staging->console_unreadable = true;
-    return 1;
-}
-
-static int await_guest(struct lp_work *work, struct lp_os_host *host, struct lp_error *err)
-{
-    const struct lp_retry *policy = &work->tracker->retry;
-    uint64_t since_ns = lp_now_ns();
-    work->scale = 0;
-    lp_work_begin(work, "guest_wait");
-    bool has_output = false;
-    int rc;
-    while ((rc = read_console(host, since_ns, &has_output, err)) == 0) {
-        /* A console log costs more than a status, and many guests are watched at once. */
-        rc = lp_retry_pause(policy, 750 * LP_MS, err);
-        if (rc == 0)
-            rc = lp_retry_poll(policy, since_ns, policy->timeout_ns, err);
-        if (rc < 0)
-            break;
-    }
-    if (rc == -ETIMEDOUT)
-        lp_error_prefix(err, "its script did not finish");
-    return lp_work_end_wait(work, LP_MIN(rc, 0));
-}
-
 static int watch_guest(struct lp_work *work, void *data, struct lp_error *err)
 {
     struct lp_os_host *host = data;
-    while (!host->server.staging->console_unreadable) {
-        int rc = await_guest(work, host, err);
+    for (;;) {
+        int rc = lp_os_guest_await(work, host, err);
         if (!is_boot_failure(rc))
             return rc;
         rc = host_discard(work, host, err);
@@ -570,45 +547,6 @@ static int watch_guest(struct lp_work *work, void *data, struct lp_error *err)
         if (rc < 0)
             return rc;
     }
-    return 0;
-}
-
-static bool takes_a_connection(const struct lp_address *address)
-{
-    LP_AUTO(lp_closep) int fd = lp_address_socket(address);
-    if (fd < 0 || (connect(fd, &address->any, address->size) < 0 && errno != EINPROGRESS))
-        return false;
-    struct pollfd wanted = {.fd = fd, .events = POLLOUT};
-    return poll(&wanted, 1, 1000) == 1 && wanted.revents == POLLOUT;
-}
-
-static int reach_redis(struct lp_work *work, void *data, struct lp_error *err)
-{
-    const struct lp_os_host *host = data;
-    const struct lp_os_staging *staging = host->server.staging;
-    const struct lp_retry *policy = &work->tracker->retry;
-    uint64_t timeout_ns =
-        staging->console_unreadable ? policy->timeout_ns : LP_MIN(policy->timeout_ns, REACH_NS);
-    const char *text = lp_os_host_outside_address(host);
-    struct lp_address address;
-    struct lp_os_range admitted;
-    int rc = lp_address_parse_numeric(text, &address, err);
-    if (rc == 0)
-        rc = coordinator_range(staging, &admitted, err);
-    if (rc < 0)
-        return rc;
-    address.v4.sin_port = htons(LP_OS_REDIS_TLS_PORT);
-    uint64_t since_ns = lp_now_ns();
-    lp_work_begin(work, "redis_wait");
-    while (rc == 0 && !takes_a_connection(&address))
-        rc = lp_retry_poll(policy, since_ns, timeout_ns, err);
-    if (rc == -ETIMEDOUT)
-        lp_error_prefix(
-            err,
-            "%s:%d takes no connection from this machine. It admits %s; if the cloud sees "
-            "this machine at another address, as behind NAT, set fleet.coordinator",
-            text, LP_OS_REDIS_TLS_PORT, lp_os_range_text(admitted).text);
-    return lp_work_end_wait(work, rc);
 }
 
 /* Which task needs which. Tasks start in the order that they are added, so the Redis host's come
@@ -715,32 +653,48 @@ static void add_attachments(struct lp_os_staging *staging, struct lp_os_host *ho
             project->user.task);
 }
 
+/* The task after which its outside address is known. On a provider network, which may be routed,
+ * that is taken to be its server's unless its port has been made and has one. */
 static size_t address_task(const struct lp_os_host *host)
 {
-    return host->floating_ip.task != LP_NO_STAGING_TASK ? host->floating_ip.task : host->port.task;
+    if (host->floating_ip.task != LP_NO_STAGING_TASK)
+        return host->floating_ip.task;
+    return host->server.owner->side->provider && !host_address(host) ? host->server.task
+                                                                     : host->port.task;
 }
 
-/* `peer` is a task that must have ended for the guest to get ready. */
-static void add_server(struct lp_os_staging *staging, struct lp_os_host *host, size_t peer)
+/* `before` is one more task that the server needs. */
+static void add_server(struct lp_os_staging *staging, struct lp_os_host *host, size_t before)
 {
     const struct lp_os_side_parts *owner = host->server.owner;
     const struct lp_os_project *project = host_project(host);
     bool own_flavor = host->is_redis && !staging->layout->shares_flavor;
     ADD(&host->server, make_server, host, lp_strdup(host->name), host->port.task, host->volume.task,
-        project->user.task, own_flavor ? staging->redis_flavor.task : owner->flavor.task);
-    size_t way_out = task_among(host, owner->interfaces, owner->side->networks);
-    if (host->is_redis) /* It may have to install Redis, and does not wait long for that. */
-        lp_staging_graph_after(&staging->graph, host->server.task, way_out);
+        project->user.task, own_flavor ? staging->redis_flavor.task : owner->flavor.task, before);
+}
+
+static size_t way_out_task(const struct lp_os_host *host)
+{
+    return task_among(host, host->server.owner->interfaces, host->server.owner->side->networks);
+}
+
+/* `peer` is a task that must have ended for the guest to get ready. So must the last rules, from
+ * `first_rule` on; a watch that began before them could take the only thread. */
+static void add_watch(struct lp_os_staging *staging, struct lp_os_host *host, size_t peer,
+                      size_t first_rule)
+{
     host->ready_task = add(staging, watch_guest, host, lp_strdup(host->name),
-                           (const size_t[]){host->server.task, way_out, peer}, 3);
+                           (const size_t[]){host->server.task, way_out_task(host), peer}, 3);
+    for (size_t i = first_rule; i < staging->rule_count; i++)
+        lp_staging_graph_after(&staging->graph, host->ready_task, staging->rules[i]->part.task);
     lp_staging_graph_mark_polling(&staging->graph, host->ready_task);
 }
 
-static size_t add_rule(struct lp_os_staging *staging, const struct lp_os_ingress *ingress,
-                       const struct lp_os_part *group, const struct lp_os_host *from)
+static void add_rule(struct lp_os_staging *staging, const struct lp_os_ingress *ingress,
+                     const struct lp_os_part *group, const struct lp_os_host *from)
 {
     if (group->task == LP_NO_STAGING_TASK)
-        return LP_NO_STAGING_TASK;
+        return;
     struct lp_os_rule *rule = lp_alloc(sizeof(*rule));
     *LP_APPEND(staging->rules, staging->rule_count) = rule;
     *rule =
@@ -750,8 +704,8 @@ static size_t add_rule(struct lp_os_staging *staging, const struct lp_os_ingress
         source = address_task(&staging->redis);
     else if (ingress->from == LP_OS_FROM_CLIENT_GATEWAY)
         source = staging->clients.routers[0].task;
-    return ADD(&rule->part, make_rule, rule, lp_format("rule-%zu", staging->rule_count),
-               group->task, source);
+    ADD(&rule->part, make_rule, rule, lp_format("rule-%zu", staging->rule_count), group->task,
+        source);
 }
 
 static const struct lp_os_part *group_for(struct lp_os_staging *staging, enum lp_os_group group,
@@ -764,20 +718,31 @@ static const struct lp_os_part *group_for(struct lp_os_staging *staging, enum lp
                 .group;
 }
 
-static void add_rules(struct lp_os_staging *staging, const struct lp_os_ingress *ingress)
+static bool is_for_each_host(const struct lp_os_ingress *ingress)
+{
+    return ingress->from == LP_OS_FROM_EACH_SERVER || ingress->from == LP_OS_FROM_PAIRED_CLIENTS;
+}
+
+static void add_shared_rules(struct lp_os_staging *staging, const struct lp_os_ingress *ingress)
+{
+    uint32_t count = ingress->group == LP_OS_GROUP_SERVERS ? staging->layout->servers.projects : 1;
+    for (uint32_t i = 0; !is_for_each_host(ingress) && i < count; i++)
+        add_rule(staging, ingress, group_for(staging, ingress->group, i), NULL);
+}
+
+/* The rules that admit this one client or server. */
+static void add_host_rules(struct lp_os_staging *staging, const struct lp_os_host *host)
 {
     const struct lp_os_layout *layout = staging->layout;
-    bool of_servers = ingress->group == LP_OS_GROUP_SERVERS;
-    if (ingress->from != LP_OS_FROM_EACH_SERVER && ingress->from != LP_OS_FROM_PAIRED_CLIENTS) {
-        for (uint32_t i = 0; i < (of_servers ? layout->servers.projects : 1); i++)
-            add_rule(staging, ingress, group_for(staging, ingress->group, i), NULL);
-        return;
-    }
-    const struct lp_os_side_parts *from =
-        ingress->from == LP_OS_FROM_EACH_SERVER ? &staging->servers : &staging->clients;
-    for (uint32_t i = 0; i < from->side->hosts; i++) {
-        uint32_t project = of_servers ? lp_os_side_project_of_host(&layout->servers, i) : 0;
-        add_rule(staging, ingress, group_for(staging, ingress->group, project), &from->hosts[i]);
+    struct lp_os_ingress_list list = lp_os_layout_ingress(layout);
+    enum lp_os_from from = host->server.owner == &staging->servers ? LP_OS_FROM_EACH_SERVER
+                                                                   : LP_OS_FROM_PAIRED_CLIENTS;
+    for (const struct lp_os_ingress *it = list.items; it < list.items + list.count; it++) {
+        uint32_t project = it->group == LP_OS_GROUP_SERVERS
+                               ? lp_os_side_project_of_host(&layout->servers, host->server.index)
+                               : 0;
+        if (it->from == from)
+            add_rule(staging, it, group_for(staging, it->group, project), host);
     }
 }
 
@@ -793,11 +758,21 @@ static void add_redis(struct lp_os_staging *staging, const struct lp_os_ingress 
         add_flavor(&staging->redis_flavor, &staging->layout->redis_flavor, "redis");
     add_networks(staging, clients);
     add_attachments(staging, redis);
-    add_server(staging, redis, LP_NO_STAGING_TASK);
-    size_t rule = add_rule(staging, to_coordinator, &staging->redis_group, NULL);
-    size_t reach = add(staging, reach_redis, redis, lp_strdup("redis"),
-                       (const size_t[]){redis->ready_task, address_task(redis), rule}, 3);
+    /* It may have to install Redis, and does not wait long for a way out. */
+    add_server(staging, redis, way_out_task(redis));
+    add_rule(staging, to_coordinator, &staging->redis_group, NULL);
+    add_watch(staging, redis, address_task(redis), 0);
+    size_t reach =
+        add(staging, lp_os_redis_reach, redis, lp_strdup("redis"), &redis->ready_task, 1);
     lp_staging_graph_mark_polling(&staging->graph, reach);
+}
+
+/* On a provider network the rules wait for add_host(), since the address may. */
+static void prepare_host(struct lp_os_staging *staging, struct lp_os_host *host)
+{
+    add_attachments(staging, host);
+    if (!host->server.owner->side->provider)
+        add_host_rules(staging, host);
 }
 
 void lp_os_staging_add_infrastructure(struct lp_os_staging *staging)
@@ -810,22 +785,38 @@ void lp_os_staging_add_infrastructure(struct lp_os_staging *staging)
         add_networks(staging, &staging->servers);
     }
     for (uint32_t i = 0; i < layout->clients.hosts; i++) {
-        add_attachments(staging, &staging->clients.hosts[i]);
+        prepare_host(staging, &staging->clients.hosts[i]);
         if (layout->servers.hosts > 0)
-            add_attachments(staging, &staging->servers.hosts[i]);
+            prepare_host(staging, &staging->servers.hosts[i]);
     }
     for (size_t i = 1; i < list.count; i++)
-        add_rules(staging, &list.items[i]);
+        add_shared_rules(staging, &list.items[i]);
+}
+
+static void add_host(struct lp_os_staging *staging, struct lp_os_host *host, size_t before)
+{
+    add_server(staging, host, before);
+    if (host->server.owner->side->provider)
+        add_host_rules(staging, host);
 }
 
 void lp_os_staging_add_hosts(struct lp_os_staging *staging)
 {
     const struct lp_os_layout *layout = staging->layout;
+    /* The Redis host has shown what the console of the clients' image is good for. */
+    if (lp_json_has_text(layout->servers.image, "id", lp_os_id(layout->clients.image)) &&
+        lp_os_cloud_same(layout->servers.cloud, layout->clients.cloud))
+        staging->servers.console = staging->clients.console;
     for (uint32_t i = 0; i < layout->clients.hosts; i++) {
+        struct lp_os_host *client = &staging->clients.hosts[i];
         struct lp_os_host *server = layout->servers.hosts > 0 ? &staging->servers.hosts[i] : NULL;
-        if (server)
-            add_server(staging, server, LP_NO_STAGING_TASK);
-        add_server(staging, &staging->clients.hosts[i],
-                   server ? server->ready_task : LP_NO_STAGING_TASK);
+        size_t first_rule = staging->rule_count;
+        if (server) {
+            add_host(staging, server, LP_NO_STAGING_TASK);
+            add_watch(staging, server, LP_NO_STAGING_TASK, first_rule);
+        }
+        /* A client's script holds its server's address. */
+        add_host(staging, client, server ? address_task(server) : LP_NO_STAGING_TASK);
+        add_watch(staging, client, server ? server->ready_task : LP_NO_STAGING_TASK, first_rule);
     }
 }

@@ -28,6 +28,8 @@ struct lp_os_host {
     struct lp_os_part port, floating_ip, volume;
     size_t ready_task;
     bool is_redis;
+    char
+        *bound_address; /* On a routed network a port has no address until its server has a host. */
     uint32_t boots;
     char *name; /* "client-3" */
 };
@@ -36,8 +38,15 @@ struct lp_os_rule {
     struct lp_os_part part;
     struct lp_os_ingress ingress;
     const struct lp_os_part *group;
-    const struct lp_os_host
-        *from; /* The host that it admits, where an ingress has a rule for each. */
+    /* The host that it admits, where an ingress has a rule for each. */
+    const struct lp_os_host *from;
+};
+
+/* Whether the console logs of a side's servers show what their scripts write. */
+enum lp_os_console {
+    LP_OS_CONSOLE_UNKNOWN,
+    LP_OS_CONSOLE_WORKS,
+    LP_OS_CONSOLE_USELESS,
 };
 
 /* All the parts of the clients' side, or of the servers'. */
@@ -47,6 +56,7 @@ struct lp_os_side_parts {
     struct lp_os_part *routers, *subnets, *interfaces, *links;
     struct lp_os_part flavor;
     struct lp_os_host *hosts;
+    _Atomic enum lp_os_console console;
 };
 
 struct lp_os_staging {
@@ -60,7 +70,7 @@ struct lp_os_staging {
     size_t rule_count;
     struct lp_os_part **parts; /* All that have a task. */
     size_t part_count;
-    atomic_bool console_unreadable;
+    uint64_t redis_boot_ns; /* When the wait for its script began. */
 };
 
 /* Borrows the guests and their layout; the caller then fills in the graph's settings. */
@@ -70,7 +80,7 @@ void lp_os_staging_done(struct lp_os_staging *staging);
 void lp_os_staging_add_infrastructure(struct lp_os_staging *staging);
 void lp_os_staging_add_hosts(struct lp_os_staging *staging);
 
-/* Its floating IP if it has one, else its address on its own network. */
+/* Its floating IP if it has one, else its address on its own network; NULL until it has one. */
 const char *lp_os_host_outside_address(const struct lp_os_host *host);
 /* The login that its server is made with. */
 struct lp_os_login *lp_os_host_login(const struct lp_os_host *host);

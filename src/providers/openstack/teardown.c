@@ -14,6 +14,7 @@ struct found {
     struct lp_os_cloud *cloud;
     enum lp_os_kind kind;
     json_t *object;
+    json_t *stuck; /* Why it did not go in time, in this round or an earlier one; or NULL. */
 };
 
 struct sweep {
@@ -102,7 +103,7 @@ static void add_found(struct sweep *sweep, json_t *seen, struct lp_os_cloud *clo
     if (!lp_os_id(object) || json_object_get(seen, lp_os_id(object)))
         return;
     lp_json_put(seen, lp_os_id(object), json_true());
-    *LP_APPEND(sweep->items, sweep->count) = (struct found){cloud, kind, json_incref(object)};
+    *LP_APPEND(sweep->items, sweep->count) = (struct found){cloud, kind, json_incref(object), NULL};
 }
 
 struct router_ports {
@@ -222,9 +223,26 @@ static bool sweep_is_incomplete(const struct sweep *sweep, const struct lp_journ
 
 /* Removing it. */
 
+/* One Keystone's project has quotas and a default security group in each region. */
+static int clear_project(struct lp_work *work, const struct found *found, struct lp_error *err)
+{
+    const struct lp_os_clouds *clouds = lp_os_tracker_clouds(work->tracker);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < clouds->count; i++) {
+        struct lp_os_cloud *cloud = clouds->items[i];
+        if (cloud == found->cloud ||
+            (cloud->is_admin && lp_os_cloud_same_keystone(cloud, found->cloud) &&
+             !lp_os_cloud_same(cloud, found->cloud)))
+            rc = lp_os_project_clear(work, cloud, lp_os_id(found->object), err);
+    }
+    return rc;
+}
+
 static int remove_found(struct lp_work *work, void *data, struct lp_error *err)
 {
-    const struct found *found = data;
+    struct found *found = data;
+    if (found->stuck) /* One wait for it is enough. */
+        return lp_error_set(err, -ETIMEDOUT, "%s", json_string_value(found->stuck));
     const char *id = lp_os_id(found->object);
     struct lp_os_login *login = found->cloud->login;
     int rc = 0;
@@ -236,8 +254,12 @@ static int remove_found(struct lp_work *work, void *data, struct lp_error *err)
         return rc;
     }
     if (found->kind == LP_OS_PROJECT)
-        rc = lp_os_project_clear(work, found->cloud, id, err);
-    return rc < 0 ? rc : lp_os_remove(work, login, found->kind, id, err);
+        rc = clear_project(work, found, err);
+    if (rc == 0)
+        rc = lp_os_remove(work, login, found->kind, id, err);
+    if (rc == -ETIMEDOUT)
+        found->stuck = lp_json_string(err->text);
+    return rc;
 }
 
 /* A round's tasks, by what they refer to. A resource is removed before those that it uses. */
@@ -336,8 +358,10 @@ static size_t due_count(const struct sweep *sweep, bool whole)
     return count == 0 && whole ? sweep->count : count;
 }
 
+/* `stuck` has the reason for each id that has been given up on, and is added to. */
 static int remove_round(struct lp_staging_graph *graph, const struct sweep *sweep, size_t count,
-                        const struct lp_os_teardown *how, size_t *out_removed, struct lp_error *err)
+                        const struct lp_os_teardown *how, json_t *stuck, size_t *out_removed,
+                        struct lp_error *err)
 {
     json_auto_t *holders = json_object();
     json_auto_t *tasks = json_object();
@@ -346,11 +370,15 @@ static int remove_round(struct lp_staging_graph *graph, const struct sweep *swee
     lp_tracker_reset_counts(graph->tracker);
     for (size_t i = 0; i < count; i++) {
         lp_tracker_count(graph->tracker, lp_os_kinds[sweep->items[i].kind].name, +1);
+        sweep->items[i].stuck =
+            json_incref(json_object_get(stuck, lp_os_id(sweep->items[i].object)));
         add_task(&order, &sweep->items[i]);
     }
     bool projects = count > 0 && sweep->items[0].kind == LP_OS_PROJECT;
     int rc = lp_staging_graph_run(graph, projects ? "removing the projects" : "tearing down", err);
     for (size_t i = 0; i < count; i++) {
+        if (sweep->items[i].stuck)
+            lp_json_put(stuck, lp_os_id(sweep->items[i].object), LP_TAKE(sweep->items[i].stuck));
         if (lp_staging_graph_succeeded(graph, first + i)) {
             report_removed(how, &sweep->items[i]);
             ++*out_removed;
@@ -398,6 +426,7 @@ int lp_os_tear_down(struct lp_tracker *tracker, const struct lp_os_teardown *how
                                      .keep_going = true,
                                      .progress = how->progress};
     bool dry_run = how->cleanup && how->cleanup->dry_run;
+    json_auto_t *stuck = json_object();
     for (int round = 0; round < ROUNDS_MAX; round++) {
         LP_AUTO(sweep_done) struct sweep sweep = {0};
         int swept = round == 0 ? first_sweep(&graph, &sweep, err) : find_all(&graph, &sweep, err);
@@ -408,7 +437,7 @@ int lp_os_tear_down(struct lp_tracker *tracker, const struct lp_os_teardown *how
         /* One service being down is no reason to leave what the others hold. */
         size_t removed = 0;
         struct lp_error later;
-        int rc = remove_round(&graph, &sweep, due_count(&sweep, swept == 0), how, &removed,
+        int rc = remove_round(&graph, &sweep, due_count(&sweep, swept == 0), how, stuck, &removed,
                               swept < 0 ? &later : err);
         if (swept < 0 || (rc < 0 && removed == 0))
             return say_what_remains(&sweep, removed, swept < 0 ? swept : rc, err);
@@ -423,7 +452,9 @@ int lp_os_tear_down(struct lp_tracker *tracker, const struct lp_os_teardown *how
 static bool sees_the_run(const struct lp_os_cloud *cloud, const struct lp_node *recorded)
 {
     LP_AUTO(lp_freep) char *address = lp_os_cloud_address(cloud);
-    if (strcmp(address, lp_node_text(recorded, "address") ?: "") != 0)
+    const char *region = lp_node_text(recorded, "region");
+    if (strcmp(address, lp_node_text(recorded, "address") ?: "") != 0 ||
+        (region && strcmp(region, cloud->region ?: "") != 0))
         return false;
     return cloud->is_admin ||
            (!lp_node_text(recorded, "admin") &&
@@ -455,9 +486,13 @@ static int try_source(struct lp_tracker *tracker, const struct lp_os_source *sou
 static int reopen(struct lp_tracker *tracker, const char *given, size_t entry, struct lp_error *err)
 {
     const struct lp_node *recorded = tracker->journal->entries[entry].fields;
-    if (given && try_source(tracker, &(struct lp_os_source){.cloud = given}, entry, err) == 0)
+    /* The region is the run's, whatever OS_REGION_NAME now says. */
+    const char *space = strchr(lp_node_text(recorded, "address") ?: "", ' ');
+    struct lp_os_source source = {.cloud = given, .region = space ? space + 1 : ""};
+    if (given && try_source(tracker, &source, entry, err) == 0)
         return 0;
-    struct lp_os_source source = {
+    source = (struct lp_os_source){
+        .region = source.region,
         .cloud = lp_node_text(recorded, "cloud"),
         .file = lp_node_text(recorded, "file"),
         .project = lp_node_text(recorded, "project"),

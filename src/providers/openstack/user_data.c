@@ -9,8 +9,14 @@
 static const char prologue[] =
     "#!/bin/bash\n"
     "[ ! -w /dev/console ] || exec >/dev/console 2>&1\n"
-    "say() { echo \"longpole: $*\"; }\n"
-    "fail() { echo \"" LP_OS_FAILED_MARK ": $*\"; exit 1; }\n"
+    /* Nova's log is the first serial port, and /dev/console is only the last of the kernel's. The
+     * port is opened for each line, since a login prompt hangs up on what had it open before. */
+    "for serial in ttyAMA0 ttyS0 ''; do [[ -c /dev/$serial ]] && break; done\n"
+    "[[ $(cat /sys/class/tty/console/active 2>/dev/null) =~ (^| )tty[0-9]+$ ]] || serial=\n"
+    "tell() { echo \"$1\"; [[ ! $serial ]] || timeout 5 tee /dev/$serial <<<\"$1\" &>/dev/null; }\n"
+    "say() { tell \"" LP_OS_SCRIPT_MARK "$*\"; }\n"
+    "fail() { tell \"" LP_OS_FAILED_MARK ": $*\"; exit 1; }\n"
+    "say starting\n"
     "have() { command -v \"$1\" >/dev/null; }\n"
     "answers() { timeout 2 bash -c \": >/dev/tcp/$1/$2\" 2>/dev/null; }\n"
     "await() { say \"waiting for $1:$2\"; until answers \"$@\"; do sleep 1; done; }\n"
@@ -26,10 +32,11 @@ static const char prologue[] =
 static const char install_redis[] =
     "install_redis() {\n"
     "  if have apt-get; then\n"
-    "    apt-get -qq update && DEBIAN_FRONTEND=noninteractive \\\n"
-    "      apt-get -qq -o DPkg::Lock::Timeout=120 install redis-server\n"
-    "  elif have dnf; then dnf -qy install redis || dnf -qy install valkey\n"
-    "  elif have zypper; then zypper -nq install redis\n"
+    "    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)\n"
+    "    \"${apt[@]}\" update &&\n"
+    "      { \"${apt[@]}\" install redis-server || \"${apt[@]}\" install valkey-server; }\n"
+    "  elif have dnf; then dnf -qy install valkey || dnf -qy install redis\n"
+    "  elif have zypper; then zypper -nq install redis || zypper -nq install valkey\n"
     "  fi\n"
     "}\n"
     "find_redis() { redis=$(command -v redis-server || command -v valkey-server); }\n"
@@ -39,7 +46,11 @@ static const char install_redis[] =
     "  say 'installing redis-server'\n"
     "  install_redis || sleep 5\n"
     "done\n"
-    "[[ ! $(\"$redis\" --version) =~ \\ v=[1-6]\\. ]] || fail 'the image needs Redis 7 or later'\n";
+    "config=redis.conf\n"
+    "case $(\"$redis\" --version) in\n"
+    "*' v=6.2.'*) config=redis6.conf ;;\n"
+    "*' v='[1-6].*) fail 'the image needs Redis 6.2 or later, or Valkey' ;;\n"
+    "esac\n";
 
 /* `ask` sends the request and `talk` is the connection. */
 static const char fetch[] =
@@ -105,7 +116,7 @@ static FILE *begin(const struct lp_os_guests *guests, char **text, size_t *size)
 
 static void end(FILE *out)
 {
-    fputs("echo '" LP_OS_READY_MARK "'\n", out);
+    fputs("tell '" LP_OS_READY_MARK "'\n", out);
     fclose(out);
 }
 
@@ -149,17 +160,30 @@ static void put_fetch(FILE *out, const struct lp_os_guests *guests, const struct
     fputs(fetch, out);
 }
 
+static const char *listening_address(const struct lp_os_guest *guest)
+{
+    return guest->address ?: "0.0.0.0";
+}
+
+/* Begins the line that starts a server, whose command follows. */
+static void put_serve(FILE *out, const struct lp_os_guest *guest, uint16_t port)
+{
+    fprintf(out, "serve %s %u ", guest->address ?: "127.0.0.1", port);
+}
+
 char *lp_os_user_data_redis(const struct lp_os_guests *guests, const struct lp_os_guest *guest)
 {
     const struct lp_os_layout *layout = guests->layout;
     struct lp_redis_listening listening = {
-        .bind = guest->address,
+        .bind = listening_address(guest),
         .port = layout->clients.provider ? 0 : LP_OS_REDIS_PORT,
         .tls_port = LP_OS_REDIS_TLS_PORT,
         .folder = HOME,
         .agents = layout->clients.hosts + layout->servers.hosts,
     };
     LP_AUTO(lp_freep) char *config = lp_redis_setup_config(guests->redis, &listening);
+    listening.redis_6_run = guests->run_id;
+    LP_AUTO(lp_freep) char *older_config = lp_redis_setup_config(guests->redis, &listening);
     char *text;
     size_t size;
     FILE *out = begin(guests, &text, &size);
@@ -168,8 +192,9 @@ char *lp_os_user_data_redis(const struct lp_os_guests *guests, const struct lp_o
     put_file(out, LP_REDIS_CERTIFICATE_FILE, guests->redis->certificate_pem);
     put_file(out, LP_REDIS_KEY_FILE, guests->redis->key_pem);
     put_file(out, "redis.conf", config);
-    fprintf(out, "serve %s %u \"$redis\" redis.conf --loglevel warning\n", guest->address,
-            LP_OS_REDIS_TLS_PORT);
+    put_file(out, "redis6.conf", older_config);
+    put_serve(out, guest, LP_OS_REDIS_TLS_PORT);
+    fputs("\"$redis\" \"$config\" --loglevel warning\n", out);
     end(out);
     return text;
 }
@@ -180,10 +205,10 @@ char *lp_os_user_data_server(const struct lp_os_guests *guests, const struct lp_
     size_t size;
     FILE *out = begin(guests, &text, &size);
     put_fetch(out, guests, guest);
-    fprintf(out,
-            "unset " LP_REDIS_PASSWORD_VARIABLE "\n"
-            "serve %s %u ./longpole serve --listen %s:%u --body-size %" PRIu64 "\n",
-            guest->address, LP_OS_HTTP_PORT, guest->address, LP_OS_HTTP_PORT, guests->body_bytes);
+    fputs("unset " LP_REDIS_PASSWORD_VARIABLE "\n", out);
+    put_serve(out, guest, LP_OS_HTTP_PORT);
+    fprintf(out, "./longpole serve --listen %s:%u --body-size %" PRIu64 "\n",
+            listening_address(guest), LP_OS_HTTP_PORT, guests->body_bytes);
     end(out);
     return text;
 }
@@ -201,6 +226,15 @@ static void put_disk(FILE *out, const struct lp_os_layout *layout, const char *v
         fputs(prepare_disk, out);
 }
 
+/* The name is the user's text, and must reach the agent as one word whatever it holds. */
+static void put_allowed_host(FILE *out, const char *name)
+{
+    fputs("flags+=(--allow-host='", out);
+    for (const char *c = name; *c; c++)
+        fprintf(out, "%s%c", *c == '\'' ? "'\\'" : "", *c);
+    fputs("')\n", out);
+}
+
 char *lp_os_user_data_client(const struct lp_os_guests *guests, const struct lp_os_guest *guest)
 {
     char *text;
@@ -216,6 +250,8 @@ char *lp_os_user_data_client(const struct lp_os_guests *guests, const struct lp_
     const struct lp_node *allow = guests->layout->settings->allow; /* Checked by the preflight. */
     for (size_t i = 0; allow && i < allow->count; i++)
         fprintf(out, "flags+=(--allow %s)\n", allow->items[i]->text);
+    for (const char *const *host = guests->allowed_hosts; host && *host; host++)
+        put_allowed_host(out, *host);
     if (guests->layout->allows_scripts)
         fputs("flags+=(--allow-scripts)\n", out);
     put_disk(out, guests->layout, guest->volume_id);

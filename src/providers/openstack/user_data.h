@@ -6,8 +6,10 @@
 #include "providers/openstack/layout.h"
 #include "providers/redis_setup.h"
 
-#define LP_OS_READY_MARK "longpole: ready"
-#define LP_OS_FAILED_MARK "longpole: boot failed"
+/* It begins each line that a script itself writes. */
+#define LP_OS_SCRIPT_MARK "longpole: "
+#define LP_OS_READY_MARK LP_OS_SCRIPT_MARK "ready"
+#define LP_OS_FAILED_MARK LP_OS_SCRIPT_MARK "boot failed"
 
 /* What the scripts of a run share. */
 struct lp_os_guests {
@@ -16,11 +18,12 @@ struct lp_os_guests {
     const char *run_id;
     const struct lp_agent_build *build;
     uint64_t body_bytes;
+    const char *const *allowed_hosts; /* That the jobs' URLs name; NULL, or ends with NULL. */
 };
 
 struct lp_os_guest {
     const char *name;
-    const char *address;       /* Its own, on its port. */
+    const char *address;       /* Its own; NULL on a routed network, where its host decides it. */
     const char *redis_address; /* As it reaches it. */
     bool tls;                  /* To Redis, which is across an outside network. */
     const char *target;        /* A client's server's address, or NULL. */

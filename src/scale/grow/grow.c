@@ -754,6 +754,8 @@ int lp_grow_run(struct lp_grow *grow, struct lp_error *err)
     if (rc < 0)
         return rc;
 
+    if (run.state.session)
+        lp_openstack_session_describe(run.state.session, &grow->result.staging);
     grow->result.status = LP_STATUS_INCOMPLETE;
     run_all(&run);
     analyse(grow, &run.reading);

@@ -2,20 +2,23 @@
 
 It answers with replies recorded from the lab (tests/openstack/record_replies.py), and keeps just
 enough state to list what was made. It ignores every filter that a client could get wrong, as Nova
-does with those that it does not know, and gives two items a page. No server ever runs.
+does with those that it does not know, and gives two items a page. No server ever runs, and
+every floating IP is one loopback address, whose Redis port the Cloud holds.
 """
 
 import copy
 import json
+import random
 import re
+import socket
 import sys
 import threading
 import time
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, unquote, urlencode
 
 import pytest
 
@@ -24,6 +27,7 @@ from .journals import no_cloud  # noqa: F401
 RECORDED = json.loads(Path(__file__).with_name("cloud_replies.json").read_text())
 PASSWORD, APPLICATION_SECRET = "correct-horse-battery", "staple-of-the-application"
 PAGE = 2
+REDIS_PORT = 6380
 # What a proxy in front of a cloud says; the lab has none.
 GATEWAY = {"status": 504, "body": "<html><body><h1>504 Gateway Time-out</h1></body></html>"}
 UNAVAILABLE = {"status": 503, "body": "<html><body><h1>503 Service Unavailable</h1></body></html>"}
@@ -32,7 +36,10 @@ GARBLED = {"status": 200, "body": '{"network": {"id'}
 HANG_UP = None
 
 READ_ONLY = [(r"/8774/v2.1/", "nova version"), (r"/8774/v2.1/limits", "nova limits"),
-             (r"/8776/v3/\w+/limits", "cinder limits"), (r"/9292/v2/images", "images"),
+             (r"/8776/v3/\w+/limits", "cinder limits"),
+             (r"/8776/.*-zone", "volume zones"), (r"/8776/.*/types", "volume types"),
+             (r".*/types/default", "default volume type"),
+             (r"/8776/.*/os-quota-sets/\w+", "cinder quotas"),
              (r".*/quotas/\w+/details", "neutron quotas"), (r".*/v3/roles", "roles"),
              (r".*/os-availability-zone", "zones"), (r".*-zone/detail", "zones in detail")]
 KINDS = ("project user flavor network subnet port router floatingip security_group "
@@ -110,6 +117,13 @@ class Cloud:
         self.console = None  # The text of every server's log.
         self.watch = lambda request: None  # Called before each request is served.
         self.made = dict.fromkeys(KINDS, 0)
+        self.images = self.replies["images"]["body"]["images"]
+        self.members = set()  # (image, project)
+        self.attachments = []
+        self.address = f"127.{random.randrange(64, 128)}.{random.randrange(256)}.2"
+        self.redis_socket = socket.socket()  # It refuses connections until a test has it listen.
+        self.redis_socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.redis_socket.bind((self.address, REDIS_PORT))
         self._faults, self.lock = [], threading.RLock()
         self._server = Server(("127.0.0.1", 0), Handler)
         self._server.cloud = self
@@ -123,6 +137,7 @@ class Cloud:
     def stop(self):
         self._server.shutdown()
         self._server.server_close()
+        self.redis_socket.close()
         assert [error for error in self.errors if not isinstance(error, OSError)] == []
 
     def variables(self, user="demo"):
@@ -151,12 +166,24 @@ class Cloud:
         self.made[kind] += 1
         if kind == "server":
             thing["status"] = self.boot
+        if kind == "floatingip":
+            thing["floating_ip_address"] = self.address
         if kind == "port":
             address = f"10.9.0.{self.made[kind]}"
             thing.update(status="ACTIVE",
                          fixed_ips=fields.get("fixed_ips", [{"ip_address": address}]))
         self.things[kind][thing["id"]] = thing
         return thing
+
+    def add_stock(self, kind, **fields):
+        """Something of the cloud's own, which left() leaves out."""
+        thing = self.add(kind, **fields)
+        self._stock.add(thing["id"])
+        return thing
+
+    def add_image(self, name, **fields):
+        self.images.append({**self.images[0], "id": str(uuid.uuid4()), "name": name, **fields})
+        return self.images[-1]
 
     def serve(self, request):
         self.watch(request)
@@ -185,8 +212,12 @@ class Cloud:
         return {**self.replies[f"token of {name}"], "headers": {"X-Subject-Token": self.issued[-1]}}
 
     def _route(self, request):
+        # A test may tell endpoints apart by a first part that begins with "@".
+        request = replace(request, path=re.sub(r"^/@[^/]*", "", request.path))
         if request.path == "/5000/v3/auth/tokens":
             return self._log_in(request.body["auth"]["identity"])
+        if re.fullmatch(r"/\d+/?|/5000/v3/?", request.path):
+            return self.replies[f"versions at {request.path.split('/')[1]}"]
         if request.headers.get("X-Auth-Token") not in self.tokens:
             return self.replies["expired token"]
         for pattern, name in READ_ONLY:
@@ -195,6 +226,10 @@ class Cloud:
         if re.search(r"/(quotas|os-quota-sets|roles)/", request.path):
             return ok({})
         words = re.sub(r"^/\d+/v[\d.]+(/[0-9a-f]{32})?/", "", request.path).split("/")
+        if words[0] == "images":
+            return self._glance(words[1:], request)
+        if words[0] == "attachments":
+            return self._attachments(words[1:], request)
         kind = words[0].replace("-", "_")[:-1]
         if kind not in KINDS:
             return self.replies["not found"]
@@ -205,6 +240,29 @@ class Cloud:
         if words[1] not in self.things[kind]:
             return self.replies["not found"]
         return self._act(kind, self.things[kind][words[1]], words[2:], request)
+
+    def _glance(self, words, request):
+        if not words:  # Hidden and community images are listed only on request.
+            query = request.query
+            return ok({"images": [
+                each for each in self.images if query.get("name", each["name"]) == each["name"]
+                and each["os_hidden"] == (query.get("os_hidden") == "true")
+                and (each["visibility"] == "community") == (query.get("visibility") == "community")
+            ]})
+        image = next((each for each in self.images if each["id"] == unquote(words[0])), None)
+        if image and request.method == "POST":
+            self.members.add((image["id"], request.body["member"]))
+        if image and request.method == "DELETE":
+            self.members.discard((image["id"], words[2]))
+        return ok(image) if image else self.replies["page of HTML"]
+
+    def _attachments(self, words, request):
+        if request.headers.get("OpenStack-API-Version") != "volume 3.27":
+            return self.replies["not found"]
+        for each in [each for each in self.attachments if [each["id"]] == words]:
+            self.attachments.remove(each)
+            self.things["volume"][each["volume_id"]]["status"] = "available"
+        return ok({"attachments": self.attachments})
 
     def _list(self, kind, request):
         things = [each for each in self.things[kind].values() if all(
@@ -218,8 +276,14 @@ class Cloud:
         return ok({f"{kind}s": page, f"{kind}s_links": links})
 
     def _act(self, kind, thing, action, request):
+        if request.method == "DELETE" and thing.get("status") == "reserved" and not (
+                request.query.get("force") == "true"
+                and request.headers.get("OpenStack-API-Version") == "volume 3.23"):
+            return self.replies["bad request"]
         if request.method == "DELETE":
             return self._delete(kind, thing["id"])
+        if action[:1] == ["tags"]:
+            thing["tags"].append(action[1])
         if action == ["add_router_interface"]:
             port = self.things["port"].get(request.body.get("port_id")) or self.add(
                 "port", name="", fixed_ips=[{**request.body, "ip_address": "10.9.1.1"}],

@@ -15,7 +15,7 @@ def operation(name, save=None, **arguments):
             **({"save": save} if save else {})}
 
 
-def grow(longpole, *add, count=1, status=0):
+def grow(longpole, *add, count=1, status=0, **options):
     """Runs built-in operations; whatever they make is then torn down."""
     return longpole("grow", longpole.plan({"count": count, "add": list(add)}), "-o", "result.json",
-                    status=status)
+                    status=status, **options)
