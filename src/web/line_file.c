@@ -1,16 +1,21 @@
 #include "web/line_file.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/helper_thread.h"
+#include "base/interrupt.h"
 
 /* A reader that is this far behind has gone. */
 #define WAITING_BYTES_MAX (64U << 20)
+#define STALL_MS 1000
 
 struct lp_line_file {
     char *path;
-    FILE *stream;
+    int fd;
     pthread_t thread;
     bool has_thread;
 
@@ -23,12 +28,38 @@ struct lp_line_file {
 
 int lp_line_file_open(const char *path, struct lp_line_file **out, struct lp_error *err)
 {
-    FILE *stream = fopen(path, "we");
-    if (!stream)
+    /* A pipe is opened as usual, which waits for its reader, and is not waited for after that. */
+    LP_AUTO(lp_closep) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
         return lp_error_errno(err, errno, "open %s", path);
     *out = lp_alloc(sizeof **out);
-    **out = (struct lp_line_file){lp_strdup(path), stream, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .changed = PTHREAD_COND_INITIALIZER};
+    **out =
+        (struct lp_line_file){lp_strdup(path), lp_take_fd(&fd), .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .changed = PTHREAD_COND_INITIALIZER};
+    return 0;
+}
+
+static bool is_abandoned(struct lp_line_file *file)
+{
+    pthread_mutex_lock(&file->lock);
+    bool is_closing = file->is_closing;
+    pthread_mutex_unlock(&file->lock);
+    return is_closing && lp_interrupt_signal();
+}
+
+/* Gives an errno, or 0. */
+static int write_all(struct lp_line_file *file, struct lp_slice text)
+{
+    while (text.size > 0) {
+        ssize_t size = write(file->fd, text.data, text.size);
+        if (size >= 0)
+            text = lp_slice_after(text, (size_t)size);
+        else if (errno != EAGAIN && errno != EINTR)
+            return errno;
+        else if (poll(&(struct pollfd){file->fd, POLLOUT, 0}, 1, STALL_MS) == 0 &&
+                 is_abandoned(file))
+            return EINTR;
+    }
     return 0;
 }
 
@@ -36,16 +67,14 @@ static void *write_until_closed(void *argument)
 {
     struct lp_line_file *file = argument;
     pthread_mutex_lock(&file->lock);
-    while (file->waiting.size > 0 || !file->is_closing) {
+    while (!file->error && (file->waiting.size > 0 || !file->is_closing)) {
         if (file->waiting.size == 0) {
             pthread_cond_wait(&file->changed, &file->lock);
             continue;
         }
         LP_AUTO(lp_buffer_done) struct lp_buffer lines = LP_MOVE(file->waiting);
         pthread_mutex_unlock(&file->lock);
-        bool is_written =
-            fwrite(lines.data, lines.size, 1, file->stream) == 1 && fflush(file->stream) == 0;
-        int error = is_written ? 0 : errno;
+        int error = write_all(file, lp_buffer_slice(&lines));
         pthread_mutex_lock(&file->lock);
         file->error = file->error ? file->error : error;
     }
@@ -84,9 +113,10 @@ int lp_line_file_close(struct lp_line_file *file, struct lp_error *err)
         pthread_join(file->thread, NULL);
     else
         write_until_closed(file);
-    if (fclose(file->stream) != 0 && !file->error)
+    if (close(file->fd) != 0 && !file->error)
         file->error = errno;
     int rc = file->error ? lp_error_errno(err, file->error, "write %s", file->path) : 0;
+    lp_buffer_done(&file->waiting);
     free(file->path);
     free(file);
     return rc;

@@ -11,5 +11,6 @@ int lp_line_file_open(const char *path, struct lp_line_file **out, struct lp_err
 void lp_line_file_start(struct lp_line_file *file);
 /* Adds the newline. Any thread may call it. */
 void lp_line_file_add(struct lp_line_file *file, const char *line);
-/* Waits until all is written, and fails if any was not. Accepts NULL. */
+/* Waits until all is written, or after a signal until the reader stalls, and fails if any was not.
+ * Accepts NULL. */
 int lp_line_file_close(struct lp_line_file *file, struct lp_error *err);

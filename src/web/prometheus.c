@@ -128,7 +128,8 @@ static void write_asked(struct writer *writer, const struct lp_live_series_total
 {
     (void)totals;
     struct lp_live_point latest;
-    if (writer->job->agents && lp_live_series_latest(&writer->job->series, &latest) &&
+    if (lp_live_job_is_running(writer->job) &&
+        lp_live_series_latest(&writer->job->series, &latest) &&
         latest.start_s >= writer->job->series.window.start_s)
         add_sample(writer, NO_LABELS, latest.asked);
 }

@@ -65,6 +65,17 @@ static struct lp_live_job *add_job(struct lp_run_state *state, const char *name,
     return job;
 }
 
+/* What sends no interval for this long, while others do, has stopped. */
+static double silence_s(const struct lp_run_state *state)
+{
+    return SILENT_INTERVALS * lp_seconds(LP_MAX(state->interval_ns, LP_S));
+}
+
+bool lp_live_job_is_running(const struct lp_live_job *job)
+{
+    return job->agents && job->state->active_s - job->active_s <= silence_s(job->state);
+}
+
 static void drop_phases_after(struct lp_live_job *job, double time_s)
 {
     while (job->phase_count > 0 && job->phases[job->phase_count - 1].start_s > time_s)
@@ -217,6 +228,8 @@ void lp_run_state_add_interval(struct lp_run_state *state, const struct lp_inter
         if (!job->agents)
             open_window(state, index, now_s - lp_seconds(from_ns) - row->active_s);
 
+        if (row->active_s > 0)
+            job->active_s = state->active_s = now_s;
         struct lp_agent_figures *agent = &job->agents[event->agent];
         uint64_t point = at_ns / state->point_ns;
         const struct lp_live_series_interval interval = {row, point, point >= agent->next_point,
@@ -360,7 +373,8 @@ static struct lp_slow_agent read_agent(const struct lp_run_state *state, uint32_
         if (!job->agents || job->agents[index].next_point == 0)
             continue;
         *last_s = fmax(*last_s, job->agents[index].seen_s);
-        if (!agent.job || job->agents[index].p99_ns > agent.figures.p99_ns) {
+        if (lp_live_job_is_running(job) &&
+            (!agent.job || job->agents[index].p99_ns > agent.figures.p99_ns)) {
             agent.job = job;
             agent.figures = job->agents[index];
         }
@@ -385,7 +399,7 @@ size_t lp_run_state_slowest(const struct lp_run_state *state, struct lp_slow_age
     for (uint32_t i = 0; isfinite(opened_s) && i < state->agent_count; i++) {
         double last_s = opened_s;
         struct lp_slow_agent agent = read_agent(state, i, &last_s);
-        if (latest_s - last_s > SILENT_INTERVALS * lp_seconds(LP_MAX(state->interval_ns, LP_S)))
+        if (latest_s - last_s > silence_s(state))
             agent.silent_s = latest_s - last_s;
         else if (agent.job)
             ++*reporting;

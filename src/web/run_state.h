@@ -33,8 +33,12 @@ struct lp_live_job {
     struct lp_phase_mark *phases;
     size_t phase_count;
     struct lp_agent_figures *agents; /* From its first interval of a step to the step's end. */
+    double active_s;                 /* When it last had an interval in which it ran. */
     struct lp_run_state *state;
 };
+
+/* False between steps, and soon after it has ended while other jobs go on. */
+bool lp_live_job_is_running(const struct lp_live_job *job);
 
 struct lp_live_step {
     size_t number;
@@ -98,6 +102,7 @@ struct lp_run_state {
     struct lp_row_id *row_ids;
     struct lp_live_job **row_jobs;
     uint64_t interval_ns, point_ns;
+    double active_s; /* The latest of any job. */
 };
 
 void lp_run_state_done(struct lp_run_state *state);
@@ -121,7 +126,7 @@ void lp_run_state_finish(struct lp_run_state *state, const struct lp_result *res
 /* An agent, by the job in which it is slowest. */
 struct lp_slow_agent {
     uint32_t index;
-    const struct lp_live_job *job; /* NULL if it has sent nothing. */
+    const struct lp_live_job *job; /* NULL if it has sent nothing of those that are running. */
     struct lp_agent_figures figures;
     double silent_s; /* For how long, if it has missed several intervals that others sent; or 0. */
 };

@@ -8,8 +8,10 @@ const POLL_MS = 1000;
 const POINTS_ASKED_AGAIN = 6;
 // A rate over less time than this is mostly chance.
 const SHORTEST_RATE_S = 0.05;
+// Figures that are older than this are dated, as those of a job that has ended.
+const OLD_S = 5;
 const STATUSES_DRAWN = 6;
-const MARGIN = {left: 58, right: 12, top: 8, bottom: 20};
+const MARGIN = {left: 58, right: 20, top: 12, bottom: 20};
 const LABEL_ROW = 15;
 const CHARACTER_WIDTH = 6.6;
 
@@ -17,6 +19,7 @@ const byId = id => document.getElementById(id);
 let token = new URLSearchParams(location.search).get("token");
 let run = null;
 let chosen = 0; // The job whose timeline is drawn.
+let hasChosen = false;
 let pointerS = null; // The time under the pointer.
 let hasEnded = false;
 const timelines = new Map();
@@ -357,6 +360,7 @@ function showJobs() {
   const latency = key => [latencyName(key), job => latencyText(job.latest, key), "number"];
   const rows = fillTable("jobs", run.jobs, [
     ["Job", jobName],
+    ["As of", job => run.elapsed_s - job.latest?.end_s > OLD_S ? clock(job.latest.end_s) : ""],
     ["Asked", job => rate(job.latest?.asked_per_second), "number"],
     ["Achieved", job => rate(job.latest?.per_second), "number"],
     latency("p50"), latency("p99"), latency("max"),
@@ -456,6 +460,13 @@ async function updateTimeline(job) {
     timelines.set(job, timeline);
 }
 
+// The first of grow's entries is its control, which nobody came to watch.
+function chooseSlowest(jobs) {
+  const medians = jobs.map(job => job.latest?.latency_ns?.p50 ?? 0);
+  chosen = medians.indexOf(Math.max(...medians));
+  hasChosen = jobs.length > 1;
+}
+
 async function poll() {
   for (let failures = 0; !hasEnded; await pause()) {
     if (document.hidden && run)
@@ -464,6 +475,8 @@ async function poll() {
       const latest = await ask("run");
       if (latest.start_time !== run?.start_time && !hasEnded)
         timelines.clear(); // Another run has taken the address.
+      if (!hasChosen && !hasEnded && latest.jobs[0]?.op === "timed")
+        chooseSlowest(latest.jobs);
       if (latest.jobs[chosen])
         await updateTimeline(chosen);
       if (hasEnded)
@@ -519,6 +532,7 @@ async function choose(event) {
   if (!row || (event.type === "keydown" && event.key !== "Enter"))
     return;
   chosen = row.sectionRowIndex;
+  hasChosen = true;
   await updateTimeline(chosen).catch(() => {}); // After the end, what is known must do.
   show();
 }
