@@ -173,16 +173,15 @@ void lp_run_state_begin_step(struct lp_run_state *state, const struct lp_plan *p
 }
 
 /* A job's first interval tells when its window opened. */
-static void open_window(struct lp_run_state *state, size_t row, double start_s)
+static void open_window(const struct lp_run_state *state, struct lp_live_job *job,
+                        const struct lp_job *planned, double start_s)
 {
-    struct lp_live_job *job = state->row_jobs[row];
     const struct lp_live_step *step = current_step(state);
     const struct lp_live_series_window window = {fmax(start_s, step->start_s),
                                                  lp_seconds(state->point_ns), step->number,
                                                  LP_MAX(state->agent_count, 1)};
     lp_live_series_open_window(&job->series, window);
     job->agents = lp_alloc_array(window.agents, sizeof *job->agents);
-    const struct lp_job *planned = state->row_ids[row].job;
     for (uint32_t i = 0; i < planned->phase_count; i++)
         mark_phase(job, window.start_s + lp_seconds(planned->phases[i].start_ns),
                    planned->phases[i].name);
@@ -226,7 +225,7 @@ void lp_run_state_add_interval(struct lp_run_state *state, const struct lp_inter
         uint64_t at_ns = LP_MIN(event->at_ns, id->job->duration_ns - 1);
         uint64_t from_ns = at_ns - at_ns % state->interval_ns;
         if (!job->agents)
-            open_window(state, index, now_s - lp_seconds(from_ns) - row->active_s);
+            open_window(state, job, id->job, now_s - lp_seconds(from_ns) - row->active_s);
 
         if (row->active_s > 0)
             job->active_s = state->active_s = now_s;

@@ -262,8 +262,8 @@ def test_off_loopback_reading_needs_the_token_too(longpole):
 
 
 def test_commands_are_not_given_the_token(longpole):
-    check = 'test -z "$LONGPOLE_TOKEN"'
-    longpole("grow", longpole.plan({"count": 2, "add": [{"name": "a", "run": ["sh", "-c", check]}]}),
+    entry = {"name": "check", "run": ["sh", "-c", 'test -z "$LONGPOLE_TOKEN"']}
+    longpole("grow", longpole.plan({"count": 2, "add": [entry]}),
              "--listen", "127.0.0.1:0", env={"LONGPOLE_TOKEN": "chosen-token"})
 
 
