@@ -85,8 +85,11 @@ static void close_all(const int *fds)
 static void request_done(struct request *request)
 {
     close_all(request->fds);
-    free(request->data);
-    free(request->texts);
+    /* A provider's thread may still be reading the environment, so this is never freed. */
+    static void **retired;
+    static size_t retired_count;
+    *LP_APPEND(retired, retired_count) = request->data;
+    *LP_APPEND(retired, retired_count) = request->texts;
 }
 
 int lp_stage_socket_listen(const char *name, struct lp_error *err)
@@ -96,9 +99,9 @@ int lp_stage_socket_listen(const char *name, struct lp_error *err)
 
 static bool receive(int connection, struct request *request)
 {
-    request->data = lp_alloc(REQUEST_BYTES_MAX + 1);
+    LP_AUTO(lp_freep) char *received = lp_alloc(REQUEST_BYTES_MAX);
     union control control = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){request->data, REQUEST_BYTES_MAX},
+    struct msghdr message = {.msg_iov = &(struct iovec){received, REQUEST_BYTES_MAX},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
@@ -106,6 +109,7 @@ static bool receive(int connection, struct request *request)
     if (size <= 0 || control.header.cmsg_len != CMSG_LEN(sizeof request->fds))
         return false;
     memcpy(request->fds, CMSG_DATA(&control.header), sizeof request->fds);
+    request->data = memcpy(lp_alloc((size_t)size + 1), received, (size_t)size);
     for (char *text = request->data; text < request->data + size; text += strlen(text) + 1)
         *LP_APPEND(request->texts, request->count) = text;
     *LP_APPEND(request->texts, request->count) = NULL;

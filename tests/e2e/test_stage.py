@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.cloud import cloud, no_cloud  # noqa: F401
+from harness.cloud_plans import fleet_plan
 from harness.fleet import needs_redis
 from harness.namespaces import namespaces  # noqa: F401
 from harness.plans import disk_job, http_job, plan
@@ -141,3 +143,13 @@ def test_the_live_pages_stop_ends_only_the_run(longpole):
             assert connection.getresponse().status == 202
         assert run.wait(130).result["status"] == "interrupted"
     assert answered(longpole.measure(*holder.run, "--set", "web.limit=4")) == [8]
+
+
+def test_a_cloud_whose_servers_do_not_boot_is_left_clean(longpole, cloud,  # noqa: F811
+                                                         state_folder):
+    cloud.boot = "ERROR"
+    outcome = longpole("stage", longpole.plan(fleet_plan()), "--name", uuid.uuid4().hex, status=3,
+                       env={"OS_USERNAME": "admin"})
+    assert "is staged" not in outcome.stdout
+    assert cloud.calls("POST .*/servers") and cloud.calls("DELETE .*/servers")
+    assert list(state_folder.rglob("*.journal")) == []

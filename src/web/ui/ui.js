@@ -183,7 +183,7 @@ function chooser(label, files) {
 function resultActions(ids) {
     const errors = element('div');
     const reason = element('input', {id: 'reason', className: 'grows', ariaLabel: 'Reason',
-                                     placeholder: 'Why keep to these figures?'});
+                                     placeholder: 'Reason'});
     const histories = filesOf('history');
     const references = [...filesOf('baseline'), ...histories];
     const against = chooser('Baseline or history', references);
@@ -336,8 +336,9 @@ function reportView(text, parameters) {
     const canJudge = files.every(file => file.type === 'result' && file.kind !== 'gate');
     return {title, update() {}, parts: [
         bar(element('h1', {}, title), element('a', {className: 'button', href: frame.src}, 'Full page')),
-        frame, canJudge && element('details', {}, element('summary', {}, 'Baseline, gate or history'),
-                                   resultActions(() => ids))]};
+        canJudge && element('details', {}, element('summary', {}, 'Baseline, gate or history'),
+                            resultActions(() => ids)),
+        frame]};
 }
 
 // A process.
@@ -364,11 +365,13 @@ function processView(id) {
             return;
         const made = !isRunning(process) && fileById(process.output?.id);
         const file = made && made.type !== 'baseline' && made;
+        const isRun = process.command === 'run';
         redraw(head, [process, made], () => [
             bar(element('h1', {}, describe(process)), outcome(process),
                 isRunning(process) && !process.live && stopButton(process, errors),
-                fileById(process.plan) && element('a', {className: 'button', id: 'plan',
-                    href: `#/plan/${process.plan}`}, process.command === 'run' ? 'Run again' : 'Run')),
+                fileById(process.plan) && !(isRun && isRunning(process)) &&
+                    element('a', {className: 'button', id: 'plan', href: `#/plan/${process.plan}`},
+                            isRun ? 'Run again' : 'Run')),
             bar(soft(changes(process)), made && soft('Saved as'),
                 made && (file ? link(`#/report/${made.id}`, made.path) : soft(made.path)))]);
         redraw(body, [process.live, file && file.id], () => drawBody(process, file));
