@@ -252,7 +252,7 @@ void lp_ui_folder_list(struct lp_ui_folder *folder, const json_t *hidden, json_t
 
     json_t *files = json_array();
     size_t unread = 0;
-    uint64_t deadline_ns = lp_now_ns() + SUMMARIZING_NS;
+    uint64_t deadline_ns = json_object_size(hidden) > 0 ? 0 : lp_now_ns() + SUMMARIZING_NS;
     for (size_t i = 0; i < count; i++) {
         if (shown[i]->lacks_summary && lp_now_ns() < deadline_ns)
             summarize(shown[i]);

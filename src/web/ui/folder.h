@@ -29,7 +29,8 @@ void lp_ui_folder_done(struct lp_ui_folder *folder);
 /* A new string, which stays the same for as long as the path does. */
 char *lp_ui_file_id(const char *path);
 /* Adds to `listing` the files as they now are, newest first, without those whose ids are keys of
- * `hidden`. Results are read for a moment only, and the rest of them by later calls. */
+ * `hidden`, which runs are writing. Results are read for a moment only, and the rest of them by
+ * later calls; while there is a run, none is, since that would take its CPU. */
 void lp_ui_folder_list(struct lp_ui_folder *folder, const json_t *hidden, json_t *listing);
 
 struct lp_ui_selection {

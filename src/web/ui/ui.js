@@ -409,13 +409,14 @@ function notify(text) {
     Object.assign(document.getElementById('notice'), {textContent: text ?? '', hidden: !text});
 }
 
-const runningIds = processes => processes.map(process => [process.id, process.state]).join();
+const statesOf = processes => processes.map(process => [process.id, process.state]).join();
 
 async function refresh(polls) {
     const {processes} = await call('processes');
     const before = state.folder;
-    if (!before || before.unread > 0 || polls % FOLDER_POLLS === 0 ||
-        runningIds(processes) !== runningIds(state.processes))
+    const isMeasuring = processes.some(process => process.command === 'run' && isRunning(process));
+    const isDue = before?.unread > 0 || polls % FOLDER_POLLS === 0;
+    if (!before || (isDue && !isMeasuring) || statesOf(processes) !== statesOf(state.processes))
         state.folder = await call('folder');
     // One that was started while these calls were on their way is not in their answers yet.
     const newest = state.processes[0];
