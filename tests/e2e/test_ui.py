@@ -45,8 +45,8 @@ class Ui:
     def call(self, method, path, body=None, status=200, headers=None):
         """`status` is the one wanted, or a tuple of those allowed."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
-        connection.request(method, path, None if body is None else json.dumps(body),
-                           {"Authorization": f"Bearer {self.token}"} if headers is None else headers)
+        headers = {"Authorization": f"Bearer {self.token}"} if headers is None else headers
+        connection.request(method, path, None if body is None else json.dumps(body), headers)
         answer = connection.getresponse()
         reply = answer.read().decode()
         connection.close()
@@ -169,8 +169,8 @@ def test_a_request_names_no_file_command_or_target(longpole, start_ui):
     shutil.copy(SAVED / "load-v1.json", longpole.dir)
     ui = start_ui()
     plan_id, result_id = ui.id("plan.yaml"), ui.id("load-v1.json")
-    for key in ("web.url", "web.script", "web.body_file", "web.headers", "web.connect_to", "storage",
-                "probes", "jobs", "data", "fleet.redis", "fleet.provider", "steps.vary",
+    for key in ("web.url", "web.script", "web.body_file", "web.headers", "web.connect_to",
+                "storage", "probes", "jobs", "data", "fleet.redis", "fleet.provider", "steps.vary",
                 "steps.values", "storage=x.rate", "name", "--destroy"):
         assert "cannot be changed" in ui.start("run", 400, plan=plan_id, set={key: "1"})["error"]
     for value in ("", "/tmp/x", "{a: 1}", "[1]", "1 --destroy", "{{env.HOME}}", "1\n", "*a", 5):

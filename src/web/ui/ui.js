@@ -8,7 +8,7 @@ const PAGE_SIZE = 50;
 const RECENT = 5;
 
 const state = {folder: null, processes: [], chosen: new Set(), filter: '', shown: PAGE_SIZE,
-               showsAllProcesses: false};
+               showsAllProcesses: false, listedStates: null};
 let view = {update() {}};
 
 function element(tag, properties, ...children) {
@@ -416,8 +416,9 @@ async function refresh(polls) {
     const before = state.folder;
     const isMeasuring = processes.some(process => process.command === 'run' && isRunning(process));
     const isDue = before?.unread > 0 || polls % FOLDER_POLLS === 0;
-    if (!before || (isDue && !isMeasuring) || statesOf(processes) !== statesOf(state.processes))
+    if (!before || (isDue && !isMeasuring) || statesOf(processes) !== state.listedStates)
         state.folder = await call('folder');
+    state.listedStates = statesOf(processes);
     // One that was started while these calls were on their way is not in their answers yet.
     const newest = state.processes[0];
     const isNewer = newest && !processes.some(process => process.id === newest.id) &&
