@@ -2,9 +2,10 @@
  *
  *     many-agents REDIS_URL FIRST COUNT
  *
- * Each is the real agent, with its own threads, connection, keys and copy of the plan. Only the load
- * is replaced, at link time: where the engine would send requests, each interval gets a histogram
- * of the job's `rate` samples, drawn beforehand from a log-normal distribution about 1 ms. */
+ * Each is the real agent, with its own threads, connection, keys and copy of the plan. Only the
+ * load is replaced, at link time: where the engine would send requests, each interval gets a
+ * histogram of the job's `rate` samples, drawn beforehand from a log-normal distribution about 1
+ * ms. */
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -21,7 +22,8 @@
 #define SIGMA 0.7
 #define STACK_BYTES (256 << 10)
 
-int __wrap_lp_step_run(const struct lp_step_config *config, struct lp_step *step, struct lp_error *err);
+int __wrap_lp_step_run(const struct lp_step_config *config, struct lp_step *step,
+                       struct lp_error *err);
 void __wrap_lp_interrupt_simulate(bool interrupted);
 
 #define PROVIDERS(ROW) ROW(local)
@@ -38,7 +40,8 @@ static void draw_variants(uint64_t samples)
         struct lp_recorder recorder;
         lp_recorder_init(&recorder);
         for (uint64_t j = 0; j < samples; j++) {
-            const double radius = sqrt(-2 * log((double)(lp_random_below(&random, 1 << 30) + 1) / (1 << 30)));
+            const double radius =
+                sqrt(-2 * log((double)(lp_random_below(&random, 1 << 30) + 1) / (1 << 30)));
             const double angle = 2 * M_PI * (double)lp_random_below(&random, 1 << 30) / (1 << 30);
             lp_recorder_add(&recorder, (uint64_t)(1e6 * exp(SIGMA * radius * cos(angle))));
         }
@@ -57,13 +60,20 @@ static void sleep_until(uint64_t due_ns)
 /* It borrows its texts and histograms. */
 static struct lp_row row_of(const struct lp_job *job, struct lp_histogram latency, double seconds)
 {
-    return (struct lp_row){.name = (char *)job->name, .op = (char *)job->ops[0].name,
-                           .due = latency.count, .ok = latency.count, .sent_in_window = latency.count,
-                           .rate = lp_job_op_rate(job, 0), .per_second = (double)latency.count / seconds,
-                           .active_s = seconds, .latency = latency, .service = latency};
+    return (struct lp_row){.name = (char *)job->name,
+                           .op = (char *)job->ops[0].name,
+                           .due = latency.count,
+                           .ok = latency.count,
+                           .sent_in_window = latency.count,
+                           .rate = lp_job_op_rate(job, 0),
+                           .per_second = (double)latency.count / seconds,
+                           .active_s = seconds,
+                           .latency = latency,
+                           .service = latency};
 }
 
-int __wrap_lp_step_run(const struct lp_step_config *config, struct lp_step *step, struct lp_error *err)
+int __wrap_lp_step_run(const struct lp_step_config *config, struct lp_step *step,
+                       struct lp_error *err)
 {
     (void)err;
     const struct lp_job *job = config->plan->jobs;
@@ -77,12 +87,15 @@ int __wrap_lp_step_run(const struct lp_step_config *config, struct lp_step *step
     config->hooks->note_start(config->hooks, lp_now_ns());
     for (uint64_t i = 0; i < intervals; i++) {
         sleep_until(start_ns + (i + 1) * config->interval_ns);
-        const struct lp_row row = row_of(job, variants[(config->hooks->agent_index + i) % VARIANTS], interval_s);
-        lp_interval_publish(config->subscribers,
-                            &(struct lp_interval_event){0, i * config->interval_ns, &row, &(size_t){0}, 1});
+        const struct lp_row row =
+            row_of(job, variants[(config->hooks->agent_index + i) % VARIANTS], interval_s);
+        lp_interval_publish(
+            config->subscribers,
+            &(struct lp_interval_event){0, i * config->interval_ns, &row, &(size_t){0}, 1});
     }
 
-    *step = (struct lp_step){.window_s = interval_s * (double)intervals, .backend = lp_strdup("io_uring")};
+    *step = (struct lp_step){.window_s = interval_s * (double)intervals,
+                             .backend = lp_strdup("io_uring")};
     struct lp_row *total = LP_APPEND(step->rows, step->row_count);
     *total = row_of(job, (struct lp_histogram){0}, step->window_s);
     total->name = lp_strdup(total->name);
@@ -130,9 +143,13 @@ int main(int argc, char **argv)
     struct lp_agent *agents = lp_alloc_array(count, sizeof *agents);
     pthread_t *threads = lp_alloc_array(count, sizeof *threads);
     for (size_t i = 0; i < count; i++) {
-        agents[i] = (struct lp_agent){argv[1], "default", lp_format("agent-%zu", first + i),
-                                      lp_format("host-%zu", (first + i) / 20), .once = true,
-                                      .patience_ns = 300 * LP_S, .log = log_nothing};
+        agents[i] = (struct lp_agent){argv[1],
+                                      "default",
+                                      lp_format("agent-%zu", first + i),
+                                      lp_format("host-%zu", (first + i) / 20),
+                                      .once = true,
+                                      .patience_ns = 300 * LP_S,
+                                      .log = log_nothing};
         if (pthread_create(&threads[i], NULL, serve, &agents[i]) != 0)
             exit(3);
     }

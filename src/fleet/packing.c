@@ -10,7 +10,8 @@
 #define ITEMS_MAX 100000
 #define MEMBER(type, base, offset) (*(type *)(void *)((char *)(base) + (offset)))
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "narrow members are copied as the low bytes");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "narrow members are copied as the low bytes");
 
 /* Packing. */
 
@@ -72,7 +73,8 @@ static void put_fields(struct lp_buffer *out, const struct lp_json_field *fields
 {
     for (const struct lp_json_field *field = fields; field->name; field++) {
         const void *member = (const char *)from + field->offset;
-        if (field->kind == LP_JSON_FIELD_COUNT || field->kind == LP_JSON_FIELD_BOOL || is_double(field)) {
+        if (field->kind == LP_JSON_FIELD_COUNT || field->kind == LP_JSON_FIELD_BOOL ||
+            is_double(field)) {
             uint64_t bits = 0;
             memcpy(&bits, member, field->size);
             put_number(out, bits);
@@ -160,7 +162,8 @@ static void get_bins(struct reader *reader, struct lp_histogram *histogram)
     bool has_empty = false;
     const uint8_t *at = reader->at;
     const uint8_t *const end = reader->end;
-    for (struct lp_bin *bin = histogram->bins, *last = bin + histogram->bin_count; bin < last; bin++) {
+    for (struct lp_bin *bin = histogram->bins, *last = bin + histogram->bin_count; bin < last;
+         bin++) {
         uint64_t number = at < end ? *at : 0x80;
         uint64_t gap = number & LONG_GAP;
         if (number < 0x80 && gap < LONG_GAP) {
@@ -168,7 +171,8 @@ static void get_bins(struct reader *reader, struct lp_histogram *histogram)
         } else {
             reader->at = at;
             number = get_number(reader, UINT64_MAX);
-            gap = (number & LONG_GAP) < LONG_GAP ? number & LONG_GAP : get_number(reader, LP_HISTOGRAM_SLOTS);
+            gap = (number & LONG_GAP) < LONG_GAP ? number & LONG_GAP
+                                                 : get_number(reader, LP_HISTOGRAM_SLOTS);
             at = reader->at;
         }
         const uint64_t count = number >> GAP_BITS;
@@ -198,7 +202,8 @@ static void get_histogram(struct reader *reader, struct lp_histogram *histogram)
     histogram->bin_count = bin_count;
     get_bins(reader, histogram);
     const unsigned __int128 count = histogram->count;
-    if (histogram->sum_ns < count * histogram->min_ns || histogram->sum_ns > count * histogram->max_ns)
+    if (histogram->sum_ns < count * histogram->min_ns ||
+        histogram->sum_ns > count * histogram->max_ns)
         fail(reader);
 }
 
@@ -224,7 +229,9 @@ static void get_fields(struct reader *reader, const struct lp_json_field *fields
     for (const struct lp_json_field *field = fields; field->name; field++) {
         void *member = (char *)into + field->offset;
         if (field->kind == LP_JSON_FIELD_COUNT || field->kind == LP_JSON_FIELD_BOOL) {
-            const uint64_t largest = field->size == 1 ? 1 : field->size == 4 ? UINT32_MAX : INT64_MAX;
+            const uint64_t largest = field->size == 1   ? 1
+                                     : field->size == 4 ? UINT32_MAX
+                                                        : INT64_MAX;
             const uint64_t number = get_number(reader, field->max ?: largest);
             memcpy(member, &number, field->size);
         } else if (is_double(field)) {
@@ -236,7 +243,8 @@ static void get_fields(struct reader *reader, const struct lp_json_field *fields
         } else if (is_list(field)) {
             size_t *count = &MEMBER(size_t, into, field->count_offset);
             for (size_t length = get_length(reader); *count < length && !reader->failed;) {
-                char *items = *(char **)member = lp_make_room(*(char **)member, *count, field->item_size);
+                char *items = *(char **)member =
+                    lp_make_room(*(char **)member, *count, field->item_size);
                 get_fields(reader, field->fields, items + (*count)++ * field->item_size);
             }
         } else if (field->kind == LP_JSON_FIELD_OBJECT || field->kind == LP_JSON_FIELD_INLINE) {
@@ -247,7 +255,8 @@ static void get_fields(struct reader *reader, const struct lp_json_field *fields
 
 static struct reader reader_of(struct lp_slice bytes)
 {
-    return (struct reader){.at = (const uint8_t *)bytes.data, .end = (const uint8_t *)bytes.data + bytes.size};
+    return (struct reader){.at = (const uint8_t *)bytes.data,
+                           .end = (const uint8_t *)bytes.data + bytes.size};
 }
 
 static bool outcomes_add_up(const struct lp_row *rows, size_t count)
@@ -265,7 +274,8 @@ bool lp_unpack_rows(struct lp_slice bytes, struct lp_step *step)
     struct reader reader = reader_of(bytes);
     for (size_t length = get_length(&reader); step->row_count < length && !reader.failed;)
         get_fields(&reader, lp_row_fields, LP_APPEND(step->rows, step->row_count));
-    return !reader.failed && bytes_left(&reader) == 0 && outcomes_add_up(step->rows, step->row_count);
+    return !reader.failed && bytes_left(&reader) == 0 &&
+           outcomes_add_up(step->rows, step->row_count);
 }
 
 bool lp_unpack_histograms(struct lp_slice bytes, struct lp_step *step)

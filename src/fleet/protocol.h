@@ -4,9 +4,9 @@
  * them, so that either side can report a mismatch. */
 #pragma once
 
+#include "base/slice.h"
 #include "providers/redis_acl.h"
 #include "text/json/cursor.h"
-#include "base/slice.h"
 
 #define LP_PROTOCOL 4
 
@@ -48,7 +48,7 @@ enum lp_message_type {
 struct lp_message {
     uint64_t protocol;
     enum lp_message_type type;
-    struct lp_cursor body; /* Its errors go to `error`. */
+    struct lp_cursor body;  /* Its errors go to `error`. */
     struct lp_slice packed; /* The binary part that came with it, if any; see packing.h. */
     struct lp_json_reading reading;
     struct lp_error error;

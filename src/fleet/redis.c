@@ -364,8 +364,9 @@ bool lp_redis_entry(const redisReply *reply, size_t index, struct lp_entry *out)
     const redisReply *value = element(element(entry, 1), 1);
     const char *data = lp_redis_text(value);
     const redisReply *second = element(element(entry, 1), 3);
-    *out = (struct lp_entry){lp_redis_text(element(entry, 0)), data ? data : "",
-                             data ? (size_t)value->len : 0,
-                             lp_redis_text(second) ? (struct lp_slice){second->str, (size_t)second->len} : lp_slice_of("")};
+    *out = (struct lp_entry){
+        lp_redis_text(element(entry, 0)), data ? data : "", data ? (size_t)value->len : 0,
+        lp_redis_text(second) ? (struct lp_slice){second->str, (size_t)second->len}
+                              : lp_slice_of("")};
     return out->id != NULL;
 }

@@ -6,8 +6,8 @@
 #include <openssl/ssl.h>
 
 #include "base/clock_offset.h"
-#include "fleet/redis_url.h"
 #include "base/slice.h"
+#include "fleet/redis_url.h"
 
 struct lp_redis {
     struct lp_redis_url url;

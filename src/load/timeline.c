@@ -31,7 +31,6 @@ static void join_neighbours(struct lp_timeline *timeline)
     timeline->length_ns *= 2;
 }
 
-
 void lp_timeline_add(struct lp_timeline *timeline, uint64_t at_ns, uint64_t errors,
                      const struct lp_histogram *latency)
 {

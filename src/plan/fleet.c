@@ -140,5 +140,6 @@ const struct lp_node *lp_fleet_location(const struct lp_fleet *fleet, const char
 
 bool lp_fleet_tolerates(const struct lp_fleet *fleet, uint32_t reported)
 {
-    return reported >= fleet->agents || (double)(fleet->agents - reported) <= fleet->max_lost * fleet->agents + 1e-9;
+    return reported >= fleet->agents ||
+           (double)(fleet->agents - reported) <= fleet->max_lost * fleet->agents + 1e-9;
 }

@@ -55,7 +55,8 @@ void lp_early_stop_finish(struct lp_early_stop *stop, struct lp_step *step)
     if (!stop->has_stopped)
         return;
     lp_interrupt_simulate(false);
-    if (lp_interrupt_signal() || (stop->plan->fleet_map && !lp_fleet_tolerates(&stop->plan->fleet, step->agents_reported)))
+    if (lp_interrupt_signal() ||
+        (stop->plan->fleet_map && !lp_fleet_tolerates(&stop->plan->fleet, step->agents_reported)))
         return;
     step->partial = false;
     const struct lp_step *slice = &stop->slice.step;

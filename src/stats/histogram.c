@@ -74,9 +74,10 @@ static size_t find_bin(const struct lp_bin *bins, size_t from, size_t to, uint32
     return from;
 }
 
-/* A sum of many soon has nearly every slot in its range. A bin is then as many places on as its slot
- * is higher, and is added to where it lies. */
-void lp_histogram_merge_bins(struct lp_histogram *histogram, const struct lp_bin *theirs, size_t count)
+/* A sum of many soon has nearly every slot in its range. A bin is then as many places on as its
+ * slot is higher, and is added to where it lies. */
+void lp_histogram_merge_bins(struct lp_histogram *histogram, const struct lp_bin *theirs,
+                             size_t count)
 {
     struct lp_bin *const ours = histogram->bins;
     const size_t size = histogram->bin_count;
@@ -227,7 +228,8 @@ void lp_histogram_round(struct lp_histogram *histogram, uint32_t run, uint32_t e
         const uint32_t middle = LP_MIN(LP_MAX((slot & ~(run - 1)) + run / 2, bins->slot), last);
         /* Below 1024 ns a run of slots is a larger part of its value. */
         if (slot != last && slot != exact_slot && slot >= 1024)
-            slot = slot < exact_slot ? LP_MIN(middle, exact_slot - 1) : LP_MAX(middle, exact_slot + 1);
+            slot =
+                slot < exact_slot ? LP_MIN(middle, exact_slot - 1) : LP_MAX(middle, exact_slot + 1);
         if (slot == bins[kept - 1].slot)
             bins[kept - 1].count += bins[i].count;
         else

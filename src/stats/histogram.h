@@ -46,7 +46,8 @@ void lp_histogram_add(struct lp_histogram *histogram, uint64_t value_ns, uint64_
 /* Adds `other`, losing nothing. */
 void lp_histogram_merge(struct lp_histogram *histogram, const struct lp_histogram *other);
 /* The same for rising bins alone; the totals are the caller's. */
-void lp_histogram_merge_bins(struct lp_histogram *histogram, const struct lp_bin *theirs, size_t count);
+void lp_histogram_merge_bins(struct lp_histogram *histogram, const struct lp_bin *theirs,
+                             size_t count);
 /* Moves each sample to the middle of its run of slots, a power of two: by up to 0.4% for runs of
  * eight. The first and the last bin stay, as do the totals, and no sample enters, leaves or crosses
  * `exact_slot`, which may be 0. */

@@ -190,7 +190,8 @@ static void receive(struct lp_slice line, struct lp_registry *registry,
     }
 }
 
-/* Messages from Redis, one a line, with any binary part after a tab. Whatever agents say, the step that comes of it adds up. */
+/* Messages from Redis, one a line, with any binary part after a tab. Whatever agents say, the step
+ * that comes of it adds up. */
 static void fuzz_fleet(struct lp_slice bytes)
 {
     LP_AUTO(lp_registry_done) struct lp_registry registry = {.wanted = FLEET_AGENTS};

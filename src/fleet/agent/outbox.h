@@ -2,13 +2,13 @@
  * empty. */
 #pragma once
 
-#include "fleet/protocol.h"
 #include "base/buffer.h"
+#include "fleet/protocol.h"
 
 struct lp_outbox_item {
     char *text;
     struct lp_buffer packed; /* Empty for most events. */
-    uint64_t number; /* From 1, and rising. */
+    uint64_t number;         /* From 1, and rising. */
     bool is_interval;
 };
 

@@ -11,9 +11,9 @@
 #include "base/random.h"
 #include "engine/step.h"
 #include "fleet/agent/admission.h"
+#include "fleet/packing.h"
 #include "load/load_json.h"
 #include "plan/secrets.h"
-#include "fleet/packing.h"
 
 /* An agreed time further off than this is a mistake, and must not hold the agent. */
 #define FARTHEST_START_NS (600 * LP_S)
@@ -144,7 +144,9 @@ static int prepare(struct session *session, const struct lp_message *received, s
 static void report(struct session *session, struct lp_step *step, const char *error)
 {
     for (struct lp_row *row = step->rows; row != step->rows + step->row_count; row++) {
-        LP_AUTO(lp_row_done) struct lp_row unsent = {.sources = LP_TAKE(row->sources), .source_count = LP_MOVE(row->source_count)};
+        LP_AUTO(lp_row_done)
+        struct lp_row unsent = {.sources = LP_TAKE(row->sources),
+                                .source_count = LP_MOVE(row->source_count)};
     }
     struct lp_buffer packed = {0};
     lp_pack_histograms(&packed, step);

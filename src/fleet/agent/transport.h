@@ -4,10 +4,10 @@
  * as a signal would. All functions are for the agent's main thread. */
 #pragma once
 
+#include "base/buffer.h"
 #include "fleet/agent/agent.h"
 #include "fleet/protocol.h"
 #include "fleet/redis.h"
-#include "base/buffer.h"
 
 /* What a coordinator's invitation says of its run. */
 struct lp_invitation {
@@ -39,7 +39,7 @@ void lp_agent_transport_send(struct lp_agent_transport *transport, enum lp_messa
                              json_t *message);
 /* The same with a binary part, which it takes too. */
 void lp_agent_transport_send_packed(struct lp_agent_transport *transport, enum lp_message_type type,
- json_t *message, struct lp_buffer packed);
+                                    json_t *message, struct lp_buffer packed);
 /* Drops the events so far: the coordinator has shown that it got them. */
 void lp_agent_transport_forget(struct lp_agent_transport *transport);
 /* Between steps no load is out and the coordinator may be saving, so the timeout is longer. */

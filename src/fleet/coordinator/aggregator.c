@@ -7,16 +7,16 @@
 
 #include "base/clock.h"
 #include "engine/counters.h"
+#include "fleet/packing.h"
 #include "load/load_json.h"
 #include "load/sum.h"
-#include "fleet/packing.h"
 #include "stats/histogram_sum.h"
 
 /* For one agent and row. The largest fleet of them still stays below 2^63. */
 #define COUNT_MAX (UINT64_C(1) << 46)
 #define TIME_MAX_S 4e7
-/* The agents' own histograms of one step are kept exact up to this many bins in all, which is 64 MiB
- * or a thousand busy agents. Beyond it they are rounded; the row's own histogram never is. */
+/* The agents' own histograms of one step are kept exact up to this many bins in all, which is 64
+ * MiB or a thousand busy agents. Beyond it they are rounded; the row's own histogram never is. */
 #define SOURCE_BINS_MAX ((size_t)4 << 20)
 #define SOURCE_RUN_MAX 64
 
@@ -25,7 +25,7 @@ struct agent_row {
     /* The sum of its intervals. Once it has reported: the report's name, op, ok and latency. */
     struct lp_row row;
     struct lp_histogram_sum latency, service; /* The intervals', in place of the row's. */
-    double ended; /* Successes inside the window, over its intervals. */
+    double ended;                             /* Successes inside the window, over its intervals. */
 };
 
 struct agent {
@@ -145,7 +145,8 @@ static bool read_figures(const struct lp_aggregator *aggregator, const struct ag
     const bool is_packed = message->packed.size > 0;
     if (message->type == LP_MESSAGE_REPORT || !is_packed)
         lp_load_json_read_step(at, part);
-    if (is_packed && !(message->type == LP_MESSAGE_REPORT ? lp_unpack_histograms : lp_unpack_rows)(message->packed, part))
+    if (is_packed && !(message->type == LP_MESSAGE_REPORT ? lp_unpack_histograms
+                                                          : lp_unpack_rows)(message->packed, part))
         lp_cursor_fail(at, "the binary part is damaged");
     for (size_t i = 0; !lp_cursor_failed(at) && i < part->row_count; i++) {
         const struct lp_row *row = &part->rows[i];
@@ -153,7 +154,8 @@ static bool read_figures(const struct lp_aggregator *aggregator, const struct ag
         if (index == aggregator->row_count || lp_step_find_row(part, row->name, row->op) != row ||
             aggregator->row_ids[index].job->stage >= aggregator->stages_open)
             lp_cursor_fail(at, "a row is not one of the step's");
-        else if (!adds_up(row, message->type == LP_MESSAGE_INTERVAL ? &agent->rows[index] : &(struct agent_row){0}))
+        else if (!adds_up(row, message->type == LP_MESSAGE_INTERVAL ? &agent->rows[index]
+                                                                    : &(struct agent_row){0}))
             lp_cursor_fail(at, "a row's figures do not add up");
     }
     if (part->window_s > TIME_MAX_S || part->broken_count > 0)
@@ -393,7 +395,8 @@ static void add_sources(struct lp_aggregator *aggregator, struct lp_member *cons
     }
 }
 
-/* Which side of the row's p99 a sample is on stays exact, and so does each agent's part of the tail.
+/* Which side of the row's p99 a sample is on stays exact, and so does each agent's part of the
+ * tail.
  */
 static void round_sources(struct lp_step *step)
 {

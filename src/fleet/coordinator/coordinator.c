@@ -96,7 +96,8 @@ static void receive_error(struct lp_coordinator *coordinator, struct lp_member *
     if (!lp_cursor_has(at))
         return;
     lp_registry_lose(&coordinator->registry, member, lp_format("%.600s", lp_cursor_text(at)));
-    member->has_failed = strncmp(member->fault, LP_STOPPED_BY_SIGNAL, strlen(LP_STOPPED_BY_SIGNAL)) != 0;
+    member->has_failed =
+        strncmp(member->fault, LP_STOPPED_BY_SIGNAL, strlen(LP_STOPPED_BY_SIGNAL)) != 0;
     if (!member->has_failed)
         explain_fault(coordinator, member);
     if (!coordinator->refusal && coordinator->registry.by_index)
@@ -330,7 +331,6 @@ static void hand_out_keys(struct lp_coordinator *coordinator, uint32_t present)
     }
 }
 
-
 int lp_coordinator_await_agents(struct lp_coordinator *coordinator, uint64_t wait_ns,
                                 struct lp_error *err)
 {
@@ -387,9 +387,11 @@ int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_p
         coordinator->registry.by_index[index]->prepared = false;
     json_t *command = lp_message_new(LP_MESSAGE_PLAN);
     lp_message_put_integer(command, "agents", coordinator->registry.wanted);
-    json_auto_t *content = json_pack("{sOsOsO}", "plan", bundle->plan, "settings", bundle->settings, "files", bundle->files);
+    json_auto_t *content = json_pack("{sOsOsO}", "plan", bundle->plan, "settings", bundle->settings,
+                                     "files", bundle->files);
     LP_AUTO(lp_freep) char *sealed = lp_seal(&coordinator->key, content);
-    const size_t part_bytes = LP_MIN(LP_MAX(PARTS_BYTES / coordinator->registry.wanted, PART_BYTES_MIN), PART_BYTES_MAX);
+    const size_t part_bytes =
+        LP_MIN(LP_MAX(PARTS_BYTES / coordinator->registry.wanted, PART_BYTES_MIN), PART_BYTES_MAX);
     if (strlen(sealed) <= PART_BYTES_MIN) {
         lp_json_put(command, "sealed", lp_json_string(sealed));
     } else {
@@ -535,7 +537,8 @@ static bool tolerates_losses(const struct step_run *run, const struct lp_step *s
         if (step->roll.entries[index].fault && (member->has_failed || !member->fault))
             return false;
     }
-    return !coordinator->left_agents && lp_fleet_tolerates(&run->config->plan->fleet, step->agents_reported);
+    return !coordinator->left_agents &&
+           lp_fleet_tolerates(&run->config->plan->fleet, step->agents_reported);
 }
 
 int lp_coordinator_run_step(struct lp_coordinator *coordinator, const struct lp_step_config *config,
@@ -561,8 +564,9 @@ int lp_coordinator_run_step(struct lp_coordinator *coordinator, const struct lp_
         return rc;
     if (tolerates_losses(&run, step)) {
         step->partial = false;
-        lp_warnings_add(coordinator->config.warnings, "agents_lost",
-                        "the run went on, as max_lost allows, with the load of fewer agents; lost: %s", faults);
+        lp_warnings_add(
+            coordinator->config.warnings, "agents_lost",
+            "the run went on, as max_lost allows, with the load of fewer agents; lost: %s", faults);
         return 0;
     }
     if (coordinator->left_agents)

@@ -45,7 +45,8 @@ void lp_coordinator_transport_invite(struct lp_coordinator_transport *transport)
 void lp_coordinator_transport_add_agent(struct lp_coordinator_transport *transport,
                                         const char *token, const char *keys);
 /* Takes the text, and stores it as a stream of parts of that size, ahead of any later command. */
-void lp_coordinator_transport_store_plan(struct lp_coordinator_transport *transport, char *sealed, size_t part_bytes);
+void lp_coordinator_transport_store_plan(struct lp_coordinator_transport *transport, char *sealed,
+                                         size_t part_bytes);
 /* Takes the message. A step's command replaces those of the step before. */
 void lp_coordinator_transport_send(struct lp_coordinator_transport *transport,
                                    enum lp_message_type type, json_t *message);

@@ -8,13 +8,15 @@ static struct lp_cpu_quota quota_with(const char *files)
     char root[] = "/tmp/longpole-cgroups-XXXXXX";
     assert_non_null(mkdtemp(root));
     LP_AUTO(lp_freep)
-    char *script = lp_format("cd %s; put() { mkdir -p \"${1%%/*}\"; printf '%%b' \"$2\" >\"$1\"; }; %s", root, files);
+    char *script = lp_format(
+        "cd %s; put() { mkdir -p \"${1%%/*}\"; printf '%%b' \"$2\" >\"$1\"; }; %s", root, files);
     const char *const commands[][4] = {{"sh", "-c", script}, {"rm", "-r", root}};
     struct lp_cpu_quota quota = {0};
     for (size_t i = 0; i < LP_COUNT(commands); i++) {
         LP_AUTO(lp_process_outcome_done) struct lp_process_outcome outcome = {0};
         struct lp_error err;
-        assert_int_equal(lp_process_run(&(struct lp_process_config){.argv = commands[i]}, &outcome, &err), 0);
+        assert_int_equal(
+            lp_process_run(&(struct lp_process_config){.argv = commands[i]}, &outcome, &err), 0);
         if (i == 0)
             quota = lp_cpu_quota_read(root);
     }
@@ -36,17 +38,19 @@ TEST(version_2_gives_the_tightest_group_above)
 
 TEST(version_1_is_found_where_the_group_is_mounted_as_the_root)
 {
-    const struct lp_cpu_quota quota =
-        quota_with("put proc/self/cgroup '5:cpuset:/x\\n4:cpu,cpuacct:/kubepods/pod1\\n0::/\\n';"
-                   "g=sys/fs/cgroup/cpu; put $g/cpu.cfs_quota_us 25000; put $g/cpu.cfs_period_us 100000;"
-                   "put $g/cpu.stat 'nr_periods 7\\nnr_throttled 3\\n'");
+    const struct lp_cpu_quota quota = quota_with(
+        "put proc/self/cgroup '5:cpuset:/x\\n4:cpu,cpuacct:/kubepods/pod1\\n0::/\\n';"
+        "g=sys/fs/cgroup/cpu; put $g/cpu.cfs_quota_us 25000; put $g/cpu.cfs_period_us 100000;"
+        "put $g/cpu.stat 'nr_periods 7\\nnr_throttled 3\\n'");
     assert_true(quota.cpus == 0.25);
     assert_int_equal(quota.throttled_periods, 3);
 }
 
 TEST(no_quota_is_zero)
 {
-    assert_true(quota_with("put proc/self/cgroup '4:cpu:/\\n'; put sys/fs/cgroup/cpu/cpu.cfs_quota_us -1").cpus == 0);
+    assert_true(
+        quota_with("put proc/self/cgroup '4:cpu:/\\n'; put sys/fs/cgroup/cpu/cpu.cfs_quota_us -1")
+            .cpus == 0);
 }
 
 int main(void)

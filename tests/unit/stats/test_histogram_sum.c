@@ -52,8 +52,8 @@ TEST(rounding_moves_no_sample_across_the_exact_slot)
     for (uint64_t slot = 1600; slot < 1624; slot++) /* Below 2048 a slot is its value. */
         lp_histogram_add(&histogram, slot, 1);
     lp_histogram_round(&histogram, 8, 1610);
-    static uint64_t expected[LP_HISTOGRAM_SLOTS] = {[1600] = 1, [1604] = 7, [1609] = 2, [1610] = 1,
-                                                    [1612] = 5, [1620] = 7, [1623] = 1};
+    static uint64_t expected[LP_HISTOGRAM_SLOTS] = {
+        [1600] = 1, [1604] = 7, [1609] = 2, [1610] = 1, [1612] = 5, [1620] = 7, [1623] = 1};
     check_counts(&histogram, expected);
 }
 
