@@ -3,7 +3,18 @@
  * A reply that waits keeps its slot empty. That costs nothing if the target has a queue of the
  * other slots' requests, and lowers the rate if it has not. Latency alone does not tell the two
  * apart, so the batcher tries both ways now and then, and keeps to batching only while it is no
- * slower. It reads no clock. */
+ * slower. It reads no clock.
+ *
+ * Since the kernel dates replies, an HTTP/1.1 job need not wake for each. It reads them:
+ *
+ * - With a rate: When its next request is due, if that is within 2 ms and it has a free slot.
+ * - A closed loop: In batches up to 1 ms apart, which leave at least 85% of its requests out on
+ *   average.
+ * - With sessions, redirects, pipelining, bodies over 48 KiB, or a connection that is opening:
+ *   As they come.
+ *
+ * A closed loop tries each way for some tens of milliseconds, and batches only while its rate is
+ * within 1% of the rate without. */
 #pragma once
 
 #include <stdbool.h>

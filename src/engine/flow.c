@@ -1,3 +1,13 @@
+/* A CPU wakes slowly from a long sleep, so by default a wait of over 2 ms is split into two
+ * sleeps, the second of 0.4 ms.
+ *
+ * A job with a `rate` and no `parallelism` starts with room for 64 concurrent requests and can
+ * grow to 4096. It adds whatever the rate needs until its first 32 requests on a shard have been
+ * answered, and from then on while the target takes at most twice as long as the slowest of
+ * those. Slower answers double the room once per round trip, with a warning if requests had to
+ * wait for it. The room does not grow while the target has stopped answering. A job of sessions
+ * has room for its pausing users besides, and it and a replay add room as soon as a request
+ * would wait. */
 #include "engine/flow.h"
 
 #include <assert.h>

@@ -1,4 +1,19 @@
-/* Exact tests on counts of requests, for figures that rest on too few for their bands alone. */
+/* Exact tests on counts of requests, for figures that rest on too few for their bands alone.
+ *
+ * A percentile with fewer than ten samples beyond it, on either side, can be moved by one
+ * request. If it is beyond a band, the gate counts the requests that took longer than the
+ * baseline's percentile plus that band, and those longer than its maximum plus the band.
+ * Fisher's exact test compares each count with the baseline's. Its chance decides:
+ *
+ * - Below 0.5%, the bands give the verdict.
+ * - Below 5%, `inconclusive` takes the place of `fail`. So it does below 20%, if three or more
+ *   requests took ten times the baseline's maximum.
+ * - Otherwise a tail is `unmeasured`, and a median is `inconclusive` in place of `fail`.
+ *
+ * A status's share fails only if the same test gives a chance below 0.5%. A baseline that does
+ * not state its samples is taken to have as many as the run. If it does not state its maximum,
+ * the percentile stands for that, and the count can make a metric inconclusive but cannot fail
+ * it. */
 #pragma once
 
 #include "result/metrics.h"

@@ -1,4 +1,12 @@
-/* Brings the two sides' times of an operation to one scale. */
+/* Brings the two sides' times of an operation to one scale.
+ *
+ * `time_s` is the median time at the largest scale that both sides have. If they share none in
+ * the upper half of their common range, it is interpolated at the end of that range. If that
+ * time is within three times the fail band, but a quarter of the smaller scales in a row (at
+ * least two) are beyond it, the time is judged there instead.
+ *
+ * A baseline without `time_s` gives the time on its line if the growth is `linear`. Without a
+ * `doubling_scale`, that is a lower bound, which a run can pass but not fail. */
 #pragma once
 
 #include "result/metrics.h"

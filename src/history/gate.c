@@ -1,4 +1,16 @@
-/* `longpole gate --history`: judges a run against each series' reference, by its own noise. */
+/* `longpole gate --history`: judges a run against each series' reference, by its own noise.
+ *
+ * When a run is gated by a history, normal noise takes it beyond any of its fail bands one time
+ * in 1,000, and beyond a warn band one time in 100; heavy tails in the history widen them. For
+ * one metric with 40 runs, the fail band is about 3.5 deviations.
+ *
+ * While a confirmed regression is open, a run fails if it is nearer to that level than to the
+ * reference, and at least two deviations out.
+ *
+ * If two or more of a series' last 200 runs were spikes beyond the fail band, a run of their
+ * size (within a factor of 1.5) is `inconclusive`, with status 4 and the warning `spike`. It
+ * fails all the same if the last stored run was beyond the band too, or a regression is open. A
+ * series' first two spikes fail. */
 #include <math.h>
 #include <stdlib.h>
 

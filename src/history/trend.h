@@ -1,7 +1,17 @@
-/* What a series of runs did: its levels, and the steps, drifts and changes of noise between them.
+/* What a series of runs did: its levels, and the steps, drifts and changes of noise between
+ * them.
  *
- * Levels come from a penalised segmentation with a Student's t loss, so a spike moves nothing. The
- * penalty grows with the correlation between neighbouring runs. docs/history.md has the method. */
+ * Levels come from a penalised segmentation:
+ *
+ * 1. Values become logarithms, if all are positive. The noise comes from the differences between
+ *    neighbouring runs, and is itself split where it changes.
+ * 2. The series is split where that lowers a Student's t loss by more than a penalty. The loss
+ *    of one run is capped below the penalty, so a spike pays for no change.
+ * 3. The penalty grows with the logarithm of the number of runs, and with the correlation
+ *    between neighbouring residuals. The split is made up to three times, each with the last
+ *    one's residuals.
+ * 4. Steps in one direction become a drift if a ramp fits about as well and none of them jumps.
+ * 5. Each step is placed by the likelihood of the runs around it. */
 #pragma once
 
 #include <stdbool.h>

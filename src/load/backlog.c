@@ -1,3 +1,16 @@
+/* Eight periods of the schedule are compared, and a change must exceed four standard errors.
+ * Waits show a backlog if they:
+ *
+ * - rise, and still rise at the end (a queue that grows);
+ * - fall throughout, with the oldest answered long after the end (a queue that serves the newest
+ *   first);
+ * - from some time on all end together after the schedule (a target that has stopped answering);
+ * - rise until requests time out, in a job whose `errors` limit allows that. The backlog is then
+ *   the share that timed out.
+ *
+ * Waits that stay level, rise once and stay, or rise and fall back show none. A growth of under
+ * 100 ms breaks no limit; for a limit below 10%, the floor is that share of a second, down to 10
+ * ms. */
 #include "load/backlog.h"
 
 #include <math.h>

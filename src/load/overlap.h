@@ -1,9 +1,22 @@
 /* Finds inputs of a merge that hold some of the same samples.
  *
  * Each input carries marks, which are hashes of its parts. It *has* a mark for every part that
- * another file may share, and *forbids* those that are too particular to be shared by chance. Two
- * inputs overlap if one has a mark that the other forbids. A merged result keeps each
- * input's marks, so that it can be merged again. */
+ * another file may share, and *forbids* those that are too particular to be shared by chance.
+ * Two inputs overlap if one has a mark that the other forbids. A merged result keeps each
+ * input's marks, so that it can be merged again.
+ *
+ * These overlaps are found, each by what follows it:
+ *
+ * - A result and its copy or checkpoint: The run's id.
+ * - A result and an `.hlog` exported from it, or from a merge of it: A comment in the log, or
+ *   else equal histograms.
+ * - A growing log or fio output, and an earlier copy: Their first intervals, or first status
+ *   report, with samples.
+ * - Two stretches of one log: An interval with the same start and samples: any that is too
+ *   varied to recur by chance, or the first of a dated stretch.
+ *
+ * A merged result keeps the marks of every interval of its inputs, which take about 60 bytes
+ * each. */
 #pragma once
 
 #include "base/interner.h"

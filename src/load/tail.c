@@ -1,3 +1,19 @@
+/* Samples are pooled over repeats. The tail is the slowest 1%, with the p99's ties if most of
+ * that hundredth tie. If nobody stands out there, these are tried in turn: what lies past the
+ * widest gap among the slowest tenth, and the slowest 0.1%, 10% and 50%. Whoever owns the
+ * samples past such a gap is named even if another owns the rest of the tail.
+ *
+ * An agent or host *stands out* if Fisher's exact test rules out chance at 1%, corrected for the
+ * number of agents and of cuts, and either of these holds:
+ *
+ * - Its odds of owning a tail sample are five times its odds of owning any sample, and there it
+ *   is at least 20% slower than the rest are at the same percentile.
+ * - Its median is four times the typical agent's.
+ *
+ * A difference of up to 50 ms names nobody if the agents' own lateness can explain it, as on a
+ * machine where they take turns to wait for a CPU. One longer stall of an agent can name it. An
+ * agent or host is named as failing if it had no success while most of the others' requests
+ * succeeded, or if its errors pass the same test and odds. */
 #include "load/tail.h"
 
 #include <math.h>

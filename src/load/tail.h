@@ -1,5 +1,5 @@
 /* Which of a fleet's agents or hosts own the slow tail of a row, and which own its errors.
- * docs/fleet.md gives the rules. */
+ * tail.c gives the rules. */
 #pragma once
 
 #include "load/load.h"

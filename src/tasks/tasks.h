@@ -1,6 +1,6 @@
-/* The findings of an analysis of task graphs; docs/tasks.md gives the method behind each. Times
- * are seconds, since 1970 where `calendar` is set, and NAN is "not known". Long lists are cut to
- * the entries that matter most, with the whole count beside them. */
+/* The findings of an analysis of task graphs; docs/tasks.md defines each. Times are seconds,
+ * since 1970 where `calendar` is set, and NAN is "not known". Long lists are cut to the entries
+ * that matter most, with the whole count beside them. */
 #pragma once
 
 #include <stdbool.h>

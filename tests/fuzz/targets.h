@@ -1,6 +1,6 @@
 /* One fuzz target for each parser that we wrote. A target takes any bytes, and aborts if a parser
  * breaks a promise; the sanitizers watch for the rest. No target opens a connection, or
- * writes outside its own files. docs/input.md says how to run them. */
+ * writes outside its own files. tests/fuzz/run runs them. */
 #pragma once
 
 #include <assert.h>

@@ -1,5 +1,8 @@
 /* fio's job files, translated into a plan's document; docs/fio.md is the manual. Every node is
- * placed at the line that asked for it, so the plan's own checks point into the job file. */
+ * placed at the line that asked for it, so the plan's own checks point into the job file.
+ *
+ * fio looks for delayed jobs every 100 ms, and 200 ms after it has started one, so a
+ * `startdelay` is rounded up likewise. */
 #pragma once
 
 #include "base/node.h"

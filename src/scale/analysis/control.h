@@ -1,5 +1,15 @@
 /* Controls: no-ops timed beside the real operations, whose changes in time are the machine's drift.
- */
+ *
+ * Each sample is divided by the neighbouring sample of the control, relative to the control's
+ * median. In a file sorted by operation, they are paired by scale. A control from another phase
+ * of the run is not used. If the control was steady and dividing only adds noise, the raw times
+ * are judged. If only the control moved, the operation is `undecided`.
+ *
+ * A no-op does not slow down just as real work does, and the drift that is left can hide a
+ * quadratic term. So an operation that was timed in turn with a slower linear one is judged once
+ * more, divided by that one's misses from its line. If that steadies it and shows a quadratic
+ * term of 15% or more, with p under 3%, for which the times as measured leave room, it is
+ * quadratic. The interval still allows for the line. */
 #pragma once
 
 #include "scale/analysis/analyse.h"

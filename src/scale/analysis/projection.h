@@ -1,5 +1,12 @@
 /* The figures that follow from a verdict: its curve, the robust line, and the time at any scale
- * with an interval over every curve that is still plausible. */
+ * with an interval over every curve that is still plausible.
+ *
+ * `projected_s` follows the chosen curve, or after a step the curve of what follows it. For
+ * `flat` and `undecided` it is the constant level, or the line if that rises by `--min-rise`
+ * with p under 5%. Its interval spans the 95% intervals of every curve within a likelihood ratio
+ * of 6.8 of the best, or of 20 if even the best fits badly. For `flat`, those are the level and
+ * the line. A parent is never projected below a growing child, a fall is not extended beyond the
+ * data, and no time is negative. */
 #pragma once
 
 #include "scale/analysis/verdict.h"

@@ -1,4 +1,8 @@
-/* Which curve a series follows, which others its data allow, and where it has a step. */
+/* Which curve a series follows, which others its data allow, and where it has a step.
+ *
+ * A slower curve is an alternative if its likelihood ratio is within 6.8, or within 20 for a
+ * line. If the scales came in order, a line counts whenever the interval allows for it. A chosen
+ * line has an alternative only if that makes the data 2.5 times likelier. */
 #pragma once
 
 #include "scale/analysis/curve.h"

@@ -1,4 +1,12 @@
-/* Whether an operation grows, and along which curve. */
+/* Whether an operation grows, and along which curve.
+ *
+ * Some of a rise must remain without the first or the last fifth of the levels. If the largest
+ * scales came first, where a warm-up looks like growth, the others must show the rise alone.
+ *
+ * In one ordered sweep without a control, a rise is too modest to count if it is under 50%, or
+ * under 70% and as even over the run as drift would be, or a step of under 100%. A quadratic
+ * bend that an even drift does not fit still counts. So does a rise in a trace or log where a
+ * parent's own time stays within 5%, since drift would lengthen that too. */
 #pragma once
 
 #include "scale/analysis/levels.h"

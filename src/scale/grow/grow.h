@@ -1,5 +1,12 @@
-/* Runs a grow plan: adds the items one by one, removes them in reverse, and analyses the
- * times. After a failure or Ctrl-C it adds no more, and removes what there is. */
+/* Runs a grow plan: adds the items one by one, removes them in reverse, and analyses the times.
+ * After a failure or Ctrl-C it adds no more, and removes what there is.
+ *
+ * A signal can hit a command just as it starts. A `remove` or `teardown` command that dies of
+ * one without printing anything is restarted, up to four times.
+ *
+ * After kill -9, `cleanup` takes a command that was running to have succeeded, but a value that
+ * it would have saved is lost. A command that fails is kept for the next `cleanup`, except for
+ * the last item, which may be only half there. */
 #pragma once
 
 #include "base/progress.h"

@@ -2,8 +2,9 @@
  *
  * A value goes into the environment, and the script gets a reference to it. How that is spelled
  * depends on the quotes around it, which the shell itself is asked for: with -n, which runs
- * nothing, it checks the script with text in the value's place that is an error in only one kind of
- * quotes. */
+ * nothing, it checks the script with text in the value's place that is an error in only one kind
+ * of quotes. Where no reference works, as in a here-document with a quoted delimiter or between
+ * backquotes in bash, the value is written out if it would arrive intact. */
 #pragma once
 
 #include "base/node.h"

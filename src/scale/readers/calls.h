@@ -1,8 +1,14 @@
 /* Single calls, nested, as logs and traces record them, and their way into samples.
  *
  * Each run of a top-level call gives one sample to every operation under it: the sum of that
- * operation's calls, or none at all. Slopes then add up through the tree, and a constant-time call
- * that is made n times shows as linear. A zeroed struct holds no calls. */
+ * operation's calls, or none at all. Slopes then add up through the tree, and a constant-time
+ * call that is made n times shows as linear. A zeroed struct holds no calls.
+ *
+ * A call without a scale inherits that of its nearest ancestor, or else that of its children if
+ * they agree. A call whose scale differs from its parent's becomes top-level. A call's own time
+ * is the part that none of its children covers. Where the zeros would number more than 200,000,
+ * as when names hold ids, an operation that is called in under 1 run in 32 is fitted only on its
+ * own runs, with the warning `rare_operations`. */
 #pragma once
 
 #include "base/slice.h"

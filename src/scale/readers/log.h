@@ -1,5 +1,15 @@
 /* Logs with entry and exit lines, or lines that state a duration. A record is one call, or one
- * line that is part of none. docs/input.md gives the syntax. */
+ * line that is part of none. docs/input.md gives the syntax.
+ *
+ * A second entry for an open call replaces the first, whose exit is assumed lost. If that exit
+ * does come, the calls overlapped, and those paired in the meantime are left out. A recursive
+ * routine therefore needs a key or a level for each depth.
+ *
+ * A call's parent is the innermost enclosing call with the same key. Failing that, it is an
+ * enclosing call of a lower level in the same process and request. If that choice is ever
+ * ambiguous, the routine is shown at the top level throughout, with a warning. Where calls with
+ * one key overlap without nesting, several threads share that key, so a routine keeps its parent
+ * only if that is always the same one. A `took` line encloses the deeper lines just before it. */
 #pragma once
 
 #include "scale/readers/reading.h"

@@ -1,6 +1,20 @@
 /* The critical path of one trace: at each moment, the one span that its end was waiting for.
  * docs/trace.md gives the rules. A zeroed struct is ready, and may be used for one trace after
- * another. */
+ * another.
+ *
+ * Clocks are coarse, so a child may overrun its parent or its successor a little. The allowance
+ * is 1% of the parent or 1 ms, whichever is more, but at most a tenth of the child.
+ *
+ * A span in another service than its parent, or a client's server, may have another clock. It is
+ * moved to the middle of its parent, with its descendants, in these cases:
+ *
+ * - it starts before its parent;
+ * - it is a server, or the child of a client, and ends after its parent although it would fit
+ *   inside or starts after the parent's end;
+ * - it would fit inside, and at most half of it lies after the parent's end.
+ *
+ * Children from one service move together if they fit together. A consumer in another service is
+ * never moved. */
 #pragma once
 
 #include "scale/trace/spans.h"

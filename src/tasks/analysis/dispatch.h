@@ -1,7 +1,9 @@
 /* The simulation behind a replay: tasks queue for a place under their limit, then for hosts.
  *
- * How each queue was served is learnt from the record, so that a replay with no change repeats it.
- * With a change, a free host goes to the first task that is then waiting. */
+ * How each queue was served is learnt from the record, so that a replay with no change repeats
+ * it. With a change, a free host goes to the task that has waited longest, except that a task
+ * which the record shows being passed over yields to later ones by as much again. Where the
+ * record shows narrow jobs overtaking wide ones, they fill gaps in the replay too. */
 #pragma once
 
 #include "tasks/analysis/replay.h"

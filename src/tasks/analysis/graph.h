@@ -1,6 +1,23 @@
-/* Who depends on whom. A node is a record of the set, under the same number, or one more for each
- * generator that stands for all it generated. Edges lead to the last attempt at a task. Nodes that
- * are not used tasks are junctions: they take no time, and edges pass through them. */
+/* Who depends on whom. A node is a record of the set, under the same number, or one more for
+ * each generator that stands for all it generated. Edges lead to the last attempt at a task.
+ * Nodes that are not used tasks are junctions: they take no time, and edges pass through them.
+ *
+ * An id is looked for in the task's own version first. An edge to another version delays the
+ * task but is on no critical path. These edges are implied:
+ *
+ * 1. A generated task depends on its generator.
+ * 2. A task that depends on a generator depends on everything that it generated, through up to
+ *    16 generations, if all of that had finished by the task's start.
+ * 3. The tasks of a single-host task group form a chain, by `task_group_order` or else by start,
+ *    where the times agree.
+ * 4. A GitLab job depends on the previous stage, and a Buildkite job on what stands before a
+ *    wait step.
+ * 5. A GitHub run depends on the run before it in its workflow's concurrency group, if its jobs
+ *    were created before that one ended and started after.
+ *
+ * Where the second or third kind would form a cycle, that version's reruns get neither. A
+ * version that still has a cycle keeps its waits and turnaround but has no ideal time. It is
+ * listed last, and a warning names the cycle (for the first ten such versions). */
 #pragma once
 
 #include "tasks/analysis/sort.h"

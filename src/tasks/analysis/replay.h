@@ -5,7 +5,11 @@
  * Whatever else delayed a task in the record delays it again.
  *
  * Tasks that have only run times are first given a schedule that takes their version's stated time.
- */
+ *
+ * A pool has as many hosts as were ever in use at once. It counts as full if queueing for those
+ * explains a fifth of its waits; otherwise it has any number, unless you change its hosts. A
+ * task keeps whatever delay neither explains. A rerun, or a task that became ready within a
+ * minute of a dependency's finish, moves with what it follows. */
 #pragma once
 
 #include "tasks/analysis/waits.h"

@@ -1,5 +1,12 @@
 /* Builds of Buildkite's REST API. Their jobs are listed in the order of the pipeline, with its wait
- * and block steps among them, but without their dependencies. */
+ * and block steps among them, but without their dependencies.
+ *
+ * - A task's id is the job's `name`, else its `step_key` or its id. A parallel job gets ` 2/8`
+ *   added, and a name that repeats gets ` #2`. `retried_in_job_id` joins attempts.
+ * - A wait starts at `runnable_at`. A job without a `queue=` rule is in `default`, or in
+ *   `trigger`.
+ * - A job follows the wait or block step before it, unless it became runnable sooner. Other
+ *   edges are inferred. */
 #include <stdlib.h>
 
 #include "tasks/readers/inferred_edges.h"

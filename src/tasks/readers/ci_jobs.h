@@ -1,6 +1,12 @@
 /* The jobs of GitHub, GitLab or Buildkite, held until all pages are read. None lists edges with a
  * job, and all give each attempt a new id, so a run can be put together only when it is whole.
- * A zeroed struct holds none. */
+ * A zeroed struct holds none.
+ *
+ * A listing is partial, with a warning, if GitHub's `total_count` or GitLab's `count` is more
+ * than the jobs given, or if every page given says that another follows. GitLab's REST pages say
+ * neither, and give the newest jobs first. A pipeline is partial there if it has a multiple of
+ * 20 jobs and none was queued in its first minute; otherwise exactly 20 or 100 jobs draw a
+ * warning. */
 #pragma once
 
 #include "tasks/readers/field_extractor.h"

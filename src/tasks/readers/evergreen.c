@@ -1,4 +1,20 @@
-/* Evergreen's tasks: documents of its database, however they were exported, and REST v2. */
+/* Evergreen's tasks: documents of its database, however they were exported, and REST v2. A date
+ * may be "...Z", {"$date": "...Z"}, {"$date": MS}, {"$date": {"$numberLong": "MS"}} or
+ * ISODate("...Z"). These fields are read:
+ *
+ * - `_id`, `task_id`, `display_name`, `host_id`, `priority`: As named.
+ * - `execution`, `old_task_id`, `previous_executions`: Attempts. An archived attempt takes its
+ *   task's id.
+ * - `depends_on`, with `omit_generated_tasks`: Edges, unless `override_dependencies` is set.
+ * - `depends_on[].finished_at`, `dependencies_met_time`: When the task was ready, if a
+ *   dependency is outside the export.
+ * - `display_only`, `execution_tasks`, `display_task_id`, `parent_task_id`: Display tasks and
+ *   their members.
+ * - `generated_by`: The generator.
+ * - `task_group`, `task_group_max_hosts`, `task_group_order`, `build_id`: Groups that run on one
+ *   host.
+ * - `r`, `requester`, `mainline`: Patch or mainline.
+ * - `status`, `abort`, `aborted`: Failures. An aborted task is not one. */
 #include <stdlib.h>
 
 #include "tasks/pending.h"

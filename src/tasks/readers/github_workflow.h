@@ -1,5 +1,16 @@
 /* GitHub's workflow files, for their jobs' `needs`. A recorded job does not say which job of the
- * file it came from; only its display name can tell. */
+ * file it came from; only its display name can tell.
+ *
+ * Expressions are not evaluated: jobs share a group if they agree in what its expression
+ * mentions (branch, run, matrix leg or workflow), and a limit that the times contradict is
+ * dropped.
+ *
+ * Each run uses the workflow file with its `workflow_name`, or else one that matches more than
+ * half of its jobs.
+ *
+ * Jobs are matched to the workflow by name. `${{ ... }}` matches anything, a matrix leg may add
+ * ` (a, b)`, and the match with the most literal text wins. A job with no match, or two equal
+ * ones, gets inferred edges and a warning. A job that needs a matrix job needs all its legs. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,18 @@
-/* The jobs of GitLab CI: pages of the REST API, GraphQL's answers, and pipeline webhooks. */
+/* The jobs of GitLab CI: pages of the REST API, GraphQL's answers, and pipeline webhooks.
+ *
+ * - A task's id is the job's name, and a higher job id is a later attempt. A merge request's
+ *   pipeline is a patch, and one on `main` or `master` is mainline.
+ * - A job without tags is in the pool `shared` if its runner is shared, and otherwise in a pool
+ *   named by the runner's description, or `untagged`. Trigger jobs are in `trigger`.
+ * - GraphQL's `needs` are used as given. REST gives no edges, so a job depends on all earlier
+ *   stages. Stages are ordered by their lowest job id, with `.pre` first and `.post` last. A
+ *   stage that was retried whole is placed by its times.
+ * - A job that starts before an earlier stage ends must have `needs`. longpole guesses, with a
+ *   warning, that it depends on the stages that had ended and on the last job to end before it
+ *   was queued.
+ * - If `queued_duration` shows that a job was queued over a minute after it could have been, it
+ *   was manual, delayed or held for a resource. Its wait then starts when it was queued, with a
+ *   warning. */
 #include <stdlib.h>
 
 #include "tasks/readers/readers.h"

@@ -1,4 +1,8 @@
-/* Ninja's log of the commands that it ran, and its graph, held until all files are read. */
+/* Ninja's log of the commands that it ran, and its graph, held until all files are read.
+ *
+ * A ninja command that starts as soon as another frees a place was waiting for the place. One
+ * that leaves a place idle for over 20 ms, and every later one, is taken to need all that had
+ * ended by its start. */
 #pragma once
 
 #include "base/error.h"

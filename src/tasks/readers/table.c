@@ -1,4 +1,11 @@
-/* The plain table: id, version, pool, scheduled, start, finish, depends_on, and a few more. */
+/* The plain table: id, version, pool, scheduled, start, finish, depends_on, and a few more.
+ *
+ * - Starts that all lie between 36,000 and 55,000, some with fractions, may be a spreadsheet's
+ *   day numbers. They are an error without a unit.
+ * - Without `scheduled` or `wait`, a column of times whose name speaks of queueing, submitting,
+ *   creating, arriving or waiting is used, with a warning, if it is the only one and holds dates
+ *   before the starts. Otherwise it is an error that asks for `--column`. Such dates under any
+ *   other name draw a warning. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,17 @@
-/* The disk workload: reads, writes and syncs of a prepared file or a device. */
+/* The disk workload: reads, writes and syncs of a prepared file or a device.
+ *
+ * A kernel queue hands a call that blocks to a worker thread, and that trip can take twenty
+ * times as long as the call. longpole makes such calls itself, on either back end. Each is made
+ * as follows:
+ *
+ * - A read or an overwrite with O_DIRECT; a buffered read at depth: In io_uring or kernel AIO.
+ *   If AIO would block, the call moves to a thread.
+ * - A sync, a buffered write, a write that extends the file, anything on tmpfs, `create` and
+ *   `unlink`: On a thread for each call that is out, which times the call itself. So 64 syncs
+ *   are out at parallelism 64, and no job waits for another's call.
+ * - The same, and a buffered read, in a job at depth 1 that has its shards to itself: As a plain
+ *   system call on the shard. So are such a job's calls at any depth on tmpfs, and its buffered
+ *   writes if it does nothing else, since a file takes those one at a time anyway. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,8 @@
-/* Where a job's next request goes, within an extent of its file. */
+/* Where a job's next request goes, within an extent of its file.
+ *
+ * With `offset_style: fio` a shuffled pass visits each block once with drawn sizes too: a block
+ * that was visited gives way to the next free one, and a request is cut before the next that is
+ * not free. That takes a bit of memory for each block, up to 32 MiB a shard. */
 #pragma once
 
 #include "base/ranks.h"

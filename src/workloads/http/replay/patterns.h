@@ -1,6 +1,9 @@
 /* Groups requests by method and path, with ids folded: "GET /items/{id}". The names go into results
  * that people share, so they hold no query and no part of a path that could be a secret. Memory is
- * bounded however many paths there are. */
+ * bounded however many paths there are.
+ *
+ * A pattern has no query. A segment becomes `{id}` if it is not spelled like words, if it
+ * follows a word such as `token` or `reset`, or if it is a rare one among more than 16 siblings. */
 #pragma once
 
 #include <stdint.h>
