@@ -1,3 +1,15 @@
+/* A step is marked `disturbed` for these reasons:
+ *
+ * - Paused: longpole or an agent was stopped for 150 ms or more, and either that is 0.1% of the
+ *   window or a limit broke; or for less, and the limits that broke would hold on service times.
+ * - The limit, or late: A shard was busy 90% of the time, or longpole's own lateness is half of
+ *   the p99; and the limits that broke would hold on service times.
+ * - Out of data: The `unique` rows ran out before the window began; or, in a run of several
+ *   steps, before it ended with no limit broken. No further step is run.
+ * - Starved: A shard had no CPU for three quarters of the window and at least 2 s; or for a
+ *   tenth of it, with a p99 lateness of 250 ms.
+ * - Start skew: A fleet's agents started half of the window apart, and at least 300 ms, and no
+ *   limit broke. */
 #include "run/judge.h"
 
 #include <inttypes.h>

@@ -1,6 +1,28 @@
 /* What fio prints with --output-format=json or json+, from version 2.1 on, in today's units.
  * Text around the JSON is passed over, and nothing in the report is counted twice: a status
- * report gives way to a later one, and "All clients" and "mixed" to their parts. */
+ * report gives way to a later one, and "All clients" and "mixed" to their parts.
+ *
+ * - Text around the JSON: Skipped, with a warning if fio printed notes.
+ * - `clat` and `lat`: The gate prefers `clat`, and warns if the baseline used the other. `merge`
+ *   prefers `lat` (`--lat_percentiles=1`), because `clat` omits the time to submit.
+ *   `inputs[].latency` says which was used.
+ * - Clones, and clients in `client_stats`: Those of one name are added (for the gate, of one
+ *   name and group), with percentiles only from buckets.
+ * - The same name in a later group: The gate calls it `NAME (group N)`.
+ * - `--status-interval`: A file that ends inside a report is truncated, and `merge` refuses
+ *   separate runs in one file.
+ *
+ * - `sync`: `merge` makes it a row.
+ * - The last bucket, 17.1 s: Percentiles from there up are lower bounds.
+ *
+ * A run is incomplete, which gives exit status 3, in these cases:
+ *
+ * - A job has an `error`. Its outcomes other than `ok` are then `null`.
+ * - fio reported a signal.
+ * - A `time_based=1` job ran for under 90% of its `runtime` without reaching a steady state.
+ * - The last report has time left in `eta`, as after `kill -9`. fio gives no `eta` for clients,
+ *   or in a run's first two seconds.
+ * - For the gate, a job of the baseline moved no data in one of the files. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,13 @@
-/* The knee of a progression, and what throughput does beyond it. */
+/* The knee of a progression, and what throughput does beyond it. The report's phrases mean:
+ *
+ * - throughput was still rising at the last step: The knee is the last setting, or beyond it
+ *   throughput grew proportionally at least half as much as the key.
+ * - beyond it only latency grows: Every later setting is within 10% of the peak, the share of
+ *   errors does not rise, and p50 and p99 both end more than 20% above the knee's.
+ * - beyond it throughput stays level: Every later setting is within 10% of the peak, but the
+ *   other conditions do not hold.
+ * - beyond it throughput falls: The last setting is more than 10% below the peak, and its best
+ *   repeat is below the peak's worst. */
 #pragma once
 
 #include <stddef.h>

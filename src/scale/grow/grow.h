@@ -6,7 +6,10 @@
  *
  * After kill -9, `cleanup` takes a command that was running to have succeeded, but a value that
  * it would have saved is lost. A command that fails is kept for the next `cleanup`, except for
- * the last item, which may be only half there. */
+ * the last item, which may be only half there.
+ *
+ * If none of a half-made item's commands succeeded, nothing of `remove` runs for it. `teardown`
+ * after a failed `setup` follows the rules of a half-made item. */
 #pragma once
 
 #include "base/progress.h"

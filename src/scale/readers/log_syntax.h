@@ -1,5 +1,21 @@
 /* The syntax of one line of a log: its prefix, its timestamp, and the entry, exit or duration
- * that it states. docs/input.md describes the forms. */
+ * that it states. docs/input.md describes the forms. OpenStack's stock lines give these
+ * operations:
+ *
+ * - `Starting router update for ID` and `Finished a router update` or `delete for ID`, with or
+ *   without `Time elapsed:`: `router_update`, or `router_delete` for action 1.
+ * - `Time-cost: call ... function NAME took 0.855s`: `NAME`, under the open call.
+ * - Any other message with `Time elapsed: 1.2` (seconds) or `12 ms`: The message's first words.
+ *
+ * - `"GET /v2/ID/servers HTTP/1.1" status: 200 len: 1893 time: 0.247`, with or without the
+ *   protocol: `GET /v2/{id}/servers`.
+ * - `"GET /v2/ID/volumes HTTP/1.1" 200 1893 0.247`: The same.
+ * - uWSGI's `GET /v3/ID/volumes => generated 9 bytes in 45 msecs`: The same.
+ * - `Took 19.05 seconds to spawn the instance on the hypervisor`: The words after `to`, under
+ *   `build instance` if that follows in the same request.
+ *
+ * Ids in a path become `{id}`, the query is dropped, and a request counts whatever its status.
+ * These lines are not read from a log that has `instrument:` lines near its start. */
 #pragma once
 
 #include "base/error.h"

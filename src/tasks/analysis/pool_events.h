@@ -13,7 +13,11 @@
  * - `failures_under_load`: Above some running count, the share of tasks that fail is 1.5 times
  *   as high and a percentage point higher, with at least ten failures and p < 0.001. An
  *   observation is five minutes, each side needs four, and p is corrected for the counts and
- *   pools tried. */
+ *   pools tried.
+ *
+ * A timeline has at most 4,100 intervals for the 12 worst pools and 300 for the others, and is
+ * absent beyond the 100 worst. The report draws all pools together and the six worst, if they
+ * have 20 tasks. With fewer than 50 tasks in all, it draws only the tasks themselves. */
 #pragma once
 
 #include "tasks/analysis/waits.h"

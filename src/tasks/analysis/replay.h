@@ -1,15 +1,17 @@
 /* Replays recorded work as it was or with a change.
  *
- * A task becomes ready when its dependencies have finished. It then needs a host of its pool, and a
- * place under its limit (max-parallel or a concurrency group); dispatch.h says who gets them.
- * Whatever else delayed a task in the record delays it again.
- *
- * Tasks that have only run times are first given a schedule that takes their version's stated time.
+ * A task becomes ready when its dependencies have finished. It then needs a host of its pool,
+ * and a place under its limit (max-parallel or a concurrency group); dispatch.h says who gets
+ * them. Whatever else delayed a task in the record delays it again.
  *
  * A pool has as many hosts as were ever in use at once. It counts as full if queueing for those
  * explains a fifth of its waits; otherwise it has any number, unless you change its hosts. A
  * task keeps whatever delay neither explains. A rerun, or a task that became ready within a
- * minute of a dependency's finish, moves with what it follows. */
+ * minute of a dependency's finish, moves with what it follows.
+ *
+ * WfFormat has no starts. Its tasks are scheduled on their machines' cores, and one delay before
+ * each task (`overhead_s`) is fitted so that the whole takes the stated makespan. A table of
+ * durations has no record to check against, and its tasks start as soon as they can. */
 #pragma once
 
 #include "tasks/analysis/waits.h"

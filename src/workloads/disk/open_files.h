@@ -1,5 +1,8 @@
 /* A disk job's files, opened the way one step wants them, and the check that what the job did
- * reached the device. */
+ * reached the device.
+ *
+ * A file that has had a whole pass, in order or shuffled, waits for the others; so `file_order:
+ * sequential` with other offsets stays in the first. */
 #pragma once
 
 #include "workloads/disk/device.h"
