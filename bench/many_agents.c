@@ -22,9 +22,9 @@
 #define SIGMA 0.7
 #define STACK_BYTES (256 << 10)
 
-int __wrap_lp_step_run(const struct lp_step_config *config, struct lp_step *step,
-                       struct lp_error *err);
-void __wrap_lp_interrupt_simulate(bool interrupted);
+int run_made_up_step(const struct lp_step_config *config, struct lp_step *step,
+                     struct lp_error *err) __asm__("__wrap_lp_step_run");
+void simulate_nothing(bool interrupted) __asm__("__wrap_lp_interrupt_simulate");
 
 #define PROVIDERS(ROW) ROW(local)
 LP_DEFINE_PROVIDERS(PROVIDERS)
@@ -72,8 +72,8 @@ static struct lp_row row_of(const struct lp_job *job, struct lp_histogram latenc
                            .service = latency};
 }
 
-int __wrap_lp_step_run(const struct lp_step_config *config, struct lp_step *step,
-                       struct lp_error *err)
+int run_made_up_step(const struct lp_step_config *config, struct lp_step *step,
+                     struct lp_error *err)
 {
     (void)err;
     const struct lp_job *job = config->plan->jobs;
@@ -109,7 +109,7 @@ int __wrap_lp_step_run(const struct lp_step_config *config, struct lp_step *step
 }
 
 /* An agent stops its load by a flag of the whole process, which here would stop the others too. */
-void __wrap_lp_interrupt_simulate(bool interrupted)
+void simulate_nothing(bool interrupted)
 {
     (void)interrupted;
 }

@@ -25,7 +25,7 @@ from pathlib import Path
 import harness
 
 MIB = 1 << 20
-AGENTS_A_PROCESS = 1000
+PER_PROCESS = 1000
 
 
 @dataclass
@@ -107,8 +107,8 @@ def measure(options: argparse.Namespace, agents: int) -> Cost:
                       folder / "redis.log")
         time.sleep(0.5)
         program = str(options.binary.with_name("many-agents"))
-        hosts = [start(stack, [program, url, str(first), str(min(AGENTS_A_PROCESS, agents - first))],
-                       folder / "log") for first in range(0, agents, AGENTS_A_PROCESS)]
+        hosts = [start(stack, [program, url, str(first), str(min(PER_PROCESS, agents - first))],
+                       folder / "log") for first in range(0, agents, PER_PROCESS)]
         deadline_s = time.monotonic() + 60
         while redis_figure(port, "connected_clients") <= agents and time.monotonic() < deadline_s:
             time.sleep(0.2)
@@ -158,7 +158,8 @@ def main() -> None:
         ["", f"{few.agents} agents", f"{many.agents} agents", "Ratio"],
         ([name, f"{a:.2f}", f"{b:.2f}", f"{b / a:.1f}" if a else "-"]
          for name, (a, b) in rows.items())))
-    brief = {**vars(options), "steps": 1, "duration": 1, "rate": 10, "keep": None}
+    brief: dict[str, object] = {**vars(options), "steps": 1, "duration": 1, "rate": 10,
+                                "keep": None}
     small, large = (measure(argparse.Namespace(**{**brief, "body_kib": kib}), 100)
                     for kib in (1, 4096))
     print(f"\nRedis's peak with 100 agents: {small.redis_bytes / MIB:.1f} MiB, and "

@@ -69,8 +69,8 @@ struct lp_cpu_quota lp_cpu_quota_read(const char *root)
     read_file(root, "proc/self/cgroup", &text);
     for (char *rest = text.data, *line = NULL; (line = strsep(&rest, "\n"));) {
         strsep(&line, ":");
-        const char *controllers = strsep(&line, ":");
-        LP_AUTO(lp_freep) char *list = lp_format(",%s,", controllers ?: "");
+        const char *controllers = strsep(&line, ":") ?: "";
+        LP_AUTO(lp_freep) char *list = lp_format(",%s,", controllers);
         if (line && (!*controllers || strstr(list, ",cpu,")))
             walk_up(root, *controllers, line, &tightest);
     }

@@ -60,8 +60,7 @@ static int check_needs(const struct lp_fleet_run *run, const struct lp_fleet_run
         return lp_error_invalid(err, "without servers of this body_size");
     if (needs->scripts && !has->scripts)
         return lp_error_invalid(err, "without leave to run scripts");
-    const char *missing =
-        first_missing(needs->hosts, has->hosts) ?: first_missing(needs->groups, has->groups);
+    const char *missing = first_missing(needs->hosts, has->hosts);
     if (missing)
         return lp_error_invalid(err, "without leave to send load to %s", missing);
     if ((missing = first_missing(needs->groups, has->groups)))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -46,6 +47,16 @@ def test_a_progression_is_staged_once_and_every_request_arrives(longpole, user):
     operations = [record["operation"] for record in result["staging"]]
     assert (operations.count("pod_create"), operations.count("pod_start")) == (5, 5)
     assert ("namespace_create" in operations) == (user == "admin")
+
+
+def test_a_staged_fleet_serves_several_runs(longpole):
+    holder = longpole.start("stage", longpole.plan(plan()), "--name", "pods")
+    holder.wait_until(lambda: "The fleet is staged" in holder.stdout, "staging")
+    for rate in (50, 80):
+        result = longpole.measure("run", "plan.yaml", "--staged", "pods", f"--set=web.rate={rate}")
+        assert result["steps"][0]["jobs"][0]["ok"] == 2 * rate
+    holder.signal(signal.SIGINT)
+    holder.wait((0, 130))
 
 
 def test_staging_feeds_scale_and_tasks(longpole):

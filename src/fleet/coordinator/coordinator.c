@@ -391,7 +391,8 @@ int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_p
                                      "files", bundle->files);
     LP_AUTO(lp_freep) char *sealed = lp_seal(&coordinator->key, content);
     const size_t part_bytes =
-        LP_MIN(LP_MAX(PARTS_BYTES / coordinator->registry.wanted, PART_BYTES_MIN), PART_BYTES_MAX);
+        LP_MIN(LP_MAX(PARTS_BYTES / LP_MAX(coordinator->registry.wanted, 1), PART_BYTES_MIN),
+               PART_BYTES_MAX);
     if (strlen(sealed) <= PART_BYTES_MIN) {
         lp_json_put(command, "sealed", lp_json_string(sealed));
     } else {

@@ -54,7 +54,7 @@ static char *plain_words(const char *text)
     size_t size = 0;
     for (const char *c = words; *c && size < MESSAGE_BYTES_MAX; c++)
         if (!lp_is_space(*c) || (size > 0 && words[size - 1] != ' '))
-            words[size++] = lp_is_space(*c) ? (char)' ' : *c;
+            words[size++] = (char)(lp_is_space(*c) ? ' ' : *c);
     words[size - (size > 0 && words[size - 1] == ' ')] = '\0';
     return lp_sanitize_line(words);
 }

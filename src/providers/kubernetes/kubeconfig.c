@@ -483,11 +483,12 @@ static int read_service_account(const char *host, const char *port, struct lp_ku
 {
     config->server = lp_format(strchr(host, ':') ? "https://[%s]:%s" : "https://%s:%s", host, port);
     config->token_file = lp_strdup(ACCOUNT_FOLDER "/token");
+    LP_AUTO(lp_freep) char *name = NULL;
     if (read_text(ACCOUNT_FOLDER "/ca.crt", &config->authority_pem, err) < 0 ||
-        read_text(ACCOUNT_FOLDER "/namespace", &config->namespace, err) < 0)
+        read_text(ACCOUNT_FOLDER "/namespace", &name, err) < 0)
         return lp_error_wrap(err, -EINVAL,
                              "there is no kubeconfig, and this pod has no service account's token");
-    config->namespace[strcspn(config->namespace, " \n")] = '\0';
+    config->namespace = lp_strndup(name ?: "", strcspn(name ?: "", " \n"));
     return 0;
 }
 

@@ -522,6 +522,7 @@ int lp_kube_operation_load(struct lp_node *arguments, struct lp_error *err)
 static int check_document(const struct lp_node *document, void *context, struct lp_error *err)
 {
     (void)context;
+    assert(document);
     const struct lp_node *name = lp_node_get_path(document, "metadata.name");
     if (!lp_node_text(document, "apiVersion") || !lp_node_text(document, "kind") || !name ||
         !name->text)
@@ -612,6 +613,7 @@ int lp_kube_operations_run(struct lp_kube_operations *operations, const char *na
     LP_AUTO(lp_freep) char *kind = lp_strndup(name, strcspn(name, "_"));
     LP_AUTO(lp_freep) char *subject = lp_format("%s-%" PRIu64, kind, ++operations->next_number);
     const struct request request = {operations, find_operation(name), arguments, out, subject};
+    assert(request.operation);
     *out = (struct lp_operation_outcome){0};
     operations->session.tracker.retry.uninterruptible = undoing;
     return request.operation->build ? create(&request, err) : delete (&request, kind, err);

@@ -68,10 +68,8 @@ int lp_kube_session_open(struct lp_kube_session *session, const struct lp_kube_s
     if (rc < 0)
         return rc == -EACCES ? -EINVAL : rc;
     session->makes_namespace = rc > 0;
-    if (session->makes_namespace)
-    namespace = session->prefix;
-    session->namespace =
-        lp_strdup(namespace ?: lp_kube_config_of(session->cluster)->namespace ?: "default");
+    const char *existing = namespace ?: lp_kube_config_of(session->cluster)->namespace ?: "default";
+    session->namespace = lp_strdup(session->makes_namespace ? session->prefix : existing);
     note_user_range(session, NULL);
     return session->makes_namespace ? 0 : read_namespace(session, err);
 }
@@ -117,9 +115,9 @@ json_t *lp_kube_session_pod_security(const struct lp_kube_session *session, uint
         strcmp(seccomp, "RuntimeDefault") != 0 && strcmp(seccomp, "Unconfined") != 0;
     /* A node counts locked memory by user id, so pods that shared one could not all have buffers.
      */
-    return json_pack("{sb sI sI s{ss so*}}", "runAsNonRoot", true, "runAsUser",
-                     (json_int_t)(session->first_user + number % session->user_count), "fsGroup",
-                     (json_int_t)session->first_user, "seccompProfile", "type",
+    return json_pack("{sb so so s{ss so*}}", "runAsNonRoot", true, "runAsUser",
+                     lp_json_integer(session->first_user + number % session->user_count), "fsGroup",
+                     lp_json_integer(session->first_user), "seccompProfile", "type",
                      is_file ? "Localhost" : seccomp, "localhostProfile",
                      is_file ? lp_json_string(seccomp) : NULL);
 }

@@ -1,3 +1,4 @@
+#include "base/memory.h"
 #include "base/random.h"
 #include "stats/histogram_sum.h"
 #include "unit.h"
