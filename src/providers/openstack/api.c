@@ -433,13 +433,14 @@ static uint32_t retries_for(const struct lp_os_call *call, int rc)
 int lp_os_call(const struct lp_os_call *call, json_t **out, struct lp_error *err)
 {
     const struct lp_retry *policy = call->login->cloud->retry;
+    typeof(call->find_done) find_done = call->find_done;
     bool in_doubt = false; /* Stays set: an early try may take effect late. */
     for (uint32_t retry = 0;; retry++) {
         struct attempt attempt = {0};
         int rc = try_once(call, &attempt, out, err);
         struct lp_error ignored; /* A refusal may only mean that an earlier try has worked. */
         bool is_last = !is_transient(rc) || retry >= retries_for(call, rc);
-        if (rc < 0 && is_last && in_doubt && call->find_done(call->context, out, &ignored) > 0)
+        if (rc < 0 && is_last && in_doubt && find_done(call->context, out, &ignored) > 0)
             return 0;
         if (is_last)
             return retry == 0 || !is_transient(rc)
@@ -447,13 +448,13 @@ int lp_os_call(const struct lp_os_call *call, json_t **out, struct lp_error *err
                        : lp_error_wrap(err, rc, "after %u tries", retry + 1);
 
         uint64_t pause_ns = lp_retry_backoff_ns(retry, attempt.retry_after_ns);
-        if (call->find_done && attempt.sent && rc == -ECONNRESET) {
+        if (find_done && attempt.sent && rc == -ECONNRESET) {
             in_doubt = true;
             pause_ns = LP_MAX(pause_ns, IN_DOUBT_PAUSE_NS);
         }
         rc = lp_retry_pause(policy, rc == -EKEYEXPIRED && retry == 0 ? 0 : pause_ns, err);
         if (rc == 0 && in_doubt)
-            rc = call->find_done(call->context, out, err);
+            rc = find_done(call->context, out, err);
         if (rc != 0)
             return LP_MIN(rc, 0);
     }
