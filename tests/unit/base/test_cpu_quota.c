@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "base/cpu_quota.h"
 #include "base/process.h"
 #include "unit.h"
