@@ -1,6 +1,5 @@
 """Phases, start_after and after, judged by what a server saw."""
 
-import json
 import threading
 import time
 from collections import Counter
@@ -90,11 +89,10 @@ def test_the_intervals_of_requests_and_phases_add_up_to_them(longpole, fleet, ht
     row = only_row(longpole.run(fleet.plan(1, [job], shards=2)))
 
     sums = Counter()
-    for line in proxy.sent.split(b"\r\n"):
-        if b'"type":"lap"' in line:
-            (interval,) = json.loads(line)["figures"]["jobs"]
-            for part in interval.get("requests", []) + interval.get("phases", []):
-                sums.update({(part["name"], key): part[key] for key in ("ok", "failed")})
+    for _, packed in proxy.laps():
+        interval = fleets.Packed(packed).first_row()
+        for part in interval["requests"] + interval["phases"]:
+            sums.update({(part["name"], key): part[key] for key in ("ok", "failed")})
     assert sums == Counter({(part["name"], key): part[key] for key in ("ok", "failed")
                             for part in row["requests"] + row["phases"]})
     seen = Counter(request.path for request in server.requests)

@@ -16,6 +16,7 @@ from .waiting import wait_until
 
 REDIS = shutil.which("redis-server") or shutil.which("valkey-server")
 needs_redis = pytest.mark.skipif(REDIS is None, reason="redis-server is not installed")
+HISTOGRAMS = "latency service lateness first_byte connect tls sessions.latency"
 
 
 class RedisError(Exception):
@@ -120,16 +121,26 @@ class Packed:
                 self.number()
         return total
 
-    def first_row(self):
+    def fields(self, names):
         def failures():
             return [[self.text() for _ in range(4)] for _ in range(self.number())]
+
+        def sub_rows():
+            return [self.fields("name rate due ok failed timed_out unsent errors sent_in_window "
+                                "statuses reply_bytes per_second active_s latency")
+                    for _ in range(self.number())]
         readers = {"name": self.text, "op": self.text, "errors": self.counts,
-                   "statuses": self.counts, "first_failures": failures, "latency": self.samples,
-                   "service": self.samples}
-        return {name: readers.get(name, self.number)() for name in (
+                   "statuses": self.counts, "first_failures": failures, "requests": sub_rows,
+                   "phases": sub_rows, **dict.fromkeys(HISTOGRAMS.split(), self.samples)}
+        return {name: readers.get(name, self.number)() for name in names.split()}
+
+    def first_row(self):
+        return self.fields(
             "rows name op rate parallelism concurrency due ok failed timed_out unsent errors "
             "sent_in_window statuses reply_bytes first_failures warmup.sent warmup.dropped "
-            "warmup.timed_out warmup.held_ns bytes per_second active_s latency service").split()}
+            "warmup.timed_out warmup.held_ns bytes per_second active_s latency service lateness "
+            "first_byte connect tls sessions.started sessions.completed sessions.failed "
+            "sessions.unfinished sessions.skipped_steps sessions.latency requests phases")
 
 
 class Proxy:
