@@ -264,3 +264,17 @@ def test_a_volume_that_somebody_elses_server_holds_is_left_alone(longpole, cloud
 
     assert f"attached to the server {theirs['id']}" in result["error"]
     assert not cloud.calls("DELETE .*/(volumes|attachments)/")
+
+
+@needs_redis
+def test_multicast_clients_accept_udp_from_each_other_and_are_allowed_only_its_groups(
+        longpole, cloud, guests):
+    run(longpole, job={"name": "feed", "type": "multicast", "rate": 10, "groups": 3}, agents=2)
+
+    rules = [each.body["security_group_rule"] for each in cloud.calls("POST .*-rules")]
+    (subnet,) = (each.body["subnet"]["cidr"] for each in cloud.calls("POST .*/subnets$"))
+    assert {rule["protocol"]: rule["remote_ip_prefix"] for rule in rules
+            if rule["protocol"] != "tcp"} == {"udp": subnet, "igmp": "0.0.0.0/0"}
+    script = script_of(booted(cloud, "client")[0])
+    assert re.findall(r"--allow (\S+)\)", script) == ["239.255.76.1/32", "239.255.76.2/31"]
+    assert "--multicast-interface auto" in script

@@ -129,3 +129,15 @@ def test_storage_as_a_member_with_an_application_credential(application_credenti
     assert not [each for each in result["warnings"] if "hole" in each["code"]]
     made = operations(result)
     assert (made["volume_create"], made["floating_ip_create"], made["project_create"]) == (2, 1, 0)
+
+
+def test_multicast_crosses_the_clients_network_between_hosts(longpole):
+    plan = example("east-west", agents=3, clients={"zones": ["az1", "az2"]})
+    for key in ("topology", "servers"):
+        plan["fleet"].pop(key, None)
+    plan = {"duration": "1s", "limits": {"shortfall": "none"}, "fleet": plan["fleet"], "jobs": [
+        {"name": "feed", "type": "multicast", "rate": 200, "groups": 2, "ports": 2}]}
+    (step,) = start(longpole, plan).wait(timeout=LAB_WAIT_S).result["steps"]
+
+    assert [(row["op"], row["due"], row["ok"]) for row in step["jobs"]] == [
+        ("send", 200, 200), ("receive", 400, 400)]

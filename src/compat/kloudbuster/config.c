@@ -28,7 +28,7 @@ static const struct lp_key scale_keys[] = {
     {"vm_creation_concurrency", FIELD(concurrency), .default_value = "5", .min = "1"},
     {"public_key_file", FIELD(public_key_file)},
     {"proxy_timeout_sec", FIELD(proxy_timeout_s), .default_value = "120"},
-    {"multicast_provider_network_name", FIELD(unused)},
+    {"multicast_provider_network_name", FIELD(multicast.network), .absent = ""},
     {"tsdb", FIELD(unused)},
 
     {"server.flavor.vcpus", FIELD(server.flavor.vcpus), .default_value = "1", .min = "1"},
@@ -383,8 +383,6 @@ static void warn_of_the_unsupported(const struct reading *reading)
 {
     const struct lp_kb_config *config = reading->config;
     warn_if(reading, true, "tsdb", "longpole has no time-series plug-in");
-    warn_if(reading, config->is_multicast, "multicast_provider_network_name",
-            "the VMs are on a network that the run makes");
     warn_if(reading, config->is_multicast && config->progression.enabled,
             LP_KB_PROGRESSION "enabled", "the multicast test's steps are those of receivers");
     warn_if(reading, true, "vm_image_file", "no image is uploaded, as a stock cloud image will do");

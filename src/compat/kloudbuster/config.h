@@ -83,7 +83,7 @@ struct lp_kb_multicast_case {
 };
 
 struct lp_kb_multicast {
-    const char *first_group;
+    const char *first_group, *network;
     bool external_sender;
     double duration_s;
     const struct lp_node *receivers, *sizes, *bitrates, *groups, *ports; /* Lists. */

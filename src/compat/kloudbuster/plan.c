@@ -152,6 +152,9 @@ static void put_cloud(const struct lp_kb_config *config, const struct lp_kb_opti
     struct lp_node *clients = add_side(config, false, fleet);
     if (config->is_storage)
         put_disks(config, clients);
+    if (config->is_multicast)
+        put_if_given(clients, "network", config->multicast.network,
+                     lp_kb_location(config, "multicast_provider_network_name"));
     if (config->is_storage || config->is_multicast) {
         put_if_given(fleet, "cloud",
                      options->testing_cloud ? options->testing_cloud : options->tested_cloud,

@@ -594,6 +594,7 @@ int lp_os_layout_preflight(struct lp_os_layout *layout, const struct lp_stage *s
         .servers = {"server", "servers", &settings->servers,
                     .hosts = needs->servers ? needs->agents : 0},
         .allows_scripts = needs->scripts,
+        .multicast_groups = lp_needs_multicast(needs) ? needs->groups : NULL,
         .ephemeral = needs->storage && settings->clients.ephemeral_bytes > 0,
     };
     if (needs->storage && !layout->ephemeral)
@@ -650,7 +651,18 @@ void lp_os_layout_done(struct lp_os_layout *layout)
 static void admit(struct lp_os_ingress_list *list, enum lp_os_group group, uint16_t port,
                   enum lp_os_from from, struct lp_os_range range)
 {
-    list->items[list->count++] = (struct lp_os_ingress){group, port, from, range};
+    list->items[list->count++] = (struct lp_os_ingress){group, "tcp", port, from, range};
+}
+
+/* A network that snoops drops a membership whose host cannot hear the querier. */
+static void admit_multicast(struct lp_os_ingress_list *list, const struct lp_os_layout *layout)
+{
+    const struct lp_os_range anywhere = {.size = UINT64_C(1) << 32};
+    enum lp_os_from from = layout->clients.provider ? LP_OS_FROM_PAIRED_CLIENTS : LP_OS_FROM_RANGE;
+    list->items[list->count++] =
+        (struct lp_os_ingress){LP_OS_GROUP_CLIENTS, "udp", 0, from, layout->addresses.clients};
+    list->items[list->count++] =
+        (struct lp_os_ingress){LP_OS_GROUP_CLIENTS, "igmp", 0, LP_OS_FROM_RANGE, anywhere};
 }
 
 static void admit_to_servers(struct lp_os_ingress_list *list, const struct lp_os_layout *layout)
@@ -689,6 +701,8 @@ struct lp_os_ingress_list lp_os_layout_ingress(const struct lp_os_layout *layout
               layout->linked ? addresses->used : addresses->clients);
     if (layout->servers.hosts > 0)
         admit_to_servers(&list, layout);
+    if (layout->multicast_groups)
+        admit_multicast(&list, layout);
     if (layout->public_key) {
         admit_ssh(&list, layout, LP_OS_GROUP_REDIS, true);
         admit_ssh(&list, layout, LP_OS_GROUP_CLIENTS, clients->floating || clients->provider);

@@ -52,7 +52,8 @@ struct lp_os_layout {
     json_t *volume_zones; /* Cinder's zones, as keys: true for each that has that type. */
     bool ephemeral;
     bool allows_scripts;
-    char *public_key; /* One line, or NULL. */
+    const char *const *multicast_groups; /* CIDRs, ending with NULL; NULL if there are none. */
+    char *public_key;                    /* One line, or NULL. */
 };
 
 /* Opens the clouds on the tracker and only reads from them. -EINVAL if the plan is at fault. Call
@@ -96,7 +97,8 @@ enum lp_os_from {
 
 struct lp_os_ingress {
     enum lp_os_group group;
-    uint16_t port; /* TCP. */
+    const char *protocol; /* As Neutron names it. */
+    uint16_t port;        /* 0 for all. */
     enum lp_os_from from;
     struct lp_os_range range;
 };

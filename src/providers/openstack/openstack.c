@@ -203,6 +203,7 @@ static bool can_search(const struct lp_cleanup *cleanup)
 const struct lp_provider lp_provider_openstack = {
     .schema = &lp_os_schema,
     .stages_servers = true,
+    .carries_multicast = true,
     .check = check,
     .stage_redis = stage_redis,
     .stage_hosts = stage_hosts,

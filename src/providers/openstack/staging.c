@@ -332,13 +332,19 @@ static int make_rule(struct lp_work *work, void *data, struct lp_error *err)
         return rc;
     const char *group_id = lp_os_id(rule->group->object);
     int port = rule->ingress.port;
-    json_t *fields =
-        json_pack("{ss ss ss ss si si ss}", "security_group_id", group_id, "direction", "ingress",
-                  "ethertype", "IPv4", "protocol", "tcp", "port_range_min", port, "port_range_max",
-                  port, "remote_ip_prefix", lp_os_range_text(source).text);
+    const char *protocol = rule->ingress.protocol;
+    json_t *fields = json_pack("{ss ss ss ss ss}", "security_group_id", group_id, "direction",
+                               "ingress", "ethertype", "IPv4", "protocol", protocol,
+                               "remote_ip_prefix", lp_os_range_text(source).text);
+    if (port) {
+        lp_json_put(fields, "port_range_min", json_integer(port));
+        lp_json_put(fields, "port_range_max", json_integer(port));
+    }
     LP_AUTO(lp_freep)
-    char *filter = lp_format("security_group_id=%s&port_range_min=%d&remote_ip_prefix=%s", group_id,
-                             port, lp_os_range_text(source).text);
+    char *which = port ? lp_format("port_range_min=%d", port) : lp_format("protocol=%s", protocol);
+    LP_AUTO(lp_freep)
+    char *filter = lp_format("security_group_id=%s&%s&remote_ip_prefix=%s", group_id, which,
+                             lp_os_range_text(source).text);
     return create(work, &rule->part, rule->part.owner->side->projects, LP_OS_RULE, fields, filter,
                   &rule->part.object, err);
 }

@@ -252,6 +252,10 @@ char *lp_os_user_data_client(const struct lp_os_guests *guests, const struct lp_
         fprintf(out, "flags+=(--allow %s)\n", allow->items[i]->text);
     for (const char *const *host = guests->allowed_hosts; host && *host; host++)
         put_allowed_host(out, *host);
+    for (const char *const *range = guests->layout->multicast_groups; range && *range; range++)
+        fprintf(out, "flags+=(--allow %s)\n", *range);
+    if (guests->layout->multicast_groups)
+        fputs("flags+=(--multicast-interface auto)\n", out);
     if (guests->layout->allows_scripts)
         fputs("flags+=(--allow-scripts)\n", out);
     put_disk(out, guests->layout, guest->volume_id);
