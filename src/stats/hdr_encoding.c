@@ -20,6 +20,9 @@ enum {
     NUMBER_BYTES_MAX = 9,
     OUR_DIGITS = 3,
     DIGITS_MAX = 5,
+    OUR_HALF_SHIFT = 10,
+    WINDOW_BITS = 11,
+    MEMORY_LEVEL = 5,
 };
 #define BITS_OF_1_0 UINT64_C(0x3ff0000000000000)
 
@@ -49,9 +52,16 @@ static size_t put_counts(uint8_t *start, const struct lp_histogram *histogram)
     for (size_t i = 0; i < histogram->bin_count; i++) {
         const struct lp_bin *bin = &histogram->bins[i];
         int64_t empty = bin->slot - next_slot;
-        if (empty > 0)
-            at = put_number(at, empty == 1 ? 0 : -empty);
-        at = put_number(at, (int64_t)bin->count);
+        /* Whether there is a gap is chance, so short numbers are written without asking. */
+        if ((empty <= 64) & (bin->count < 64)) {
+            *at = (uint8_t)((2 * empty - 1) * (empty > 1));
+            at += empty > 0;
+            *at++ = (uint8_t)(2 * bin->count);
+        } else {
+            if (empty > 0)
+                at = put_number(at, empty == 1 ? 0 : -empty);
+            at = put_number(at, (int64_t)bin->count);
+        }
         next_slot = bin->slot + 1;
     }
     return (size_t)(at - start);
@@ -68,20 +78,37 @@ static void put_header(uint8_t *at, size_t payload_bytes)
     put_big_endian(at, BITS_OF_1_0, 8); /* The integer-to-double ratio. */
 }
 
+/* Counts are noise, in which a search for repeats takes most of zlib's time and finds little. So
+ * only runs are sought, and they need no large tables to be made and cleared. */
+static uint8_t *compress_counts(const uint8_t *plain, size_t size, size_t *out_size)
+{
+    z_stream stream = {.next_in = plain, .avail_in = (uInt)size};
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL,
+                     Z_RLE) != Z_OK)
+        lp_out_of_memory();
+    stream.avail_out = (uInt)deflateBound(&stream, size);
+    uint8_t *packed = lp_resize(NULL, OUTER_BYTES + stream.avail_out, 1);
+    stream.next_out = packed + OUTER_BYTES;
+    int rc = deflate(&stream, Z_FINISH);
+    assert(rc == Z_STREAM_END);
+    put_big_endian(put_big_endian(packed, OUTER_COOKIE, 4), stream.total_out, 4);
+    *out_size = OUTER_BYTES + stream.total_out;
+    deflateEnd(&stream);
+    return packed;
+}
+
 char *lp_hdr_encode(const struct lp_histogram *histogram)
 {
     assert(histogram->count <= INT64_MAX);
     size_t numbers = 2 * histogram->bin_count + 1;
-    LP_AUTO(lp_freep) uint8_t *plain = lp_alloc(HEADER_BYTES + numbers * NUMBER_BYTES_MAX);
+    LP_AUTO(lp_freep)
+    uint8_t *plain = lp_resize(NULL, HEADER_BYTES + numbers * NUMBER_BYTES_MAX, 1);
     size_t payload_bytes = put_counts(plain + HEADER_BYTES, histogram);
     put_header(plain, payload_bytes);
 
-    uLong size = compressBound(HEADER_BYTES + payload_bytes);
-    LP_AUTO(lp_freep) uint8_t *packed = lp_alloc(OUTER_BYTES + size);
-    int rc = compress(packed + OUTER_BYTES, &size, plain, HEADER_BYTES + payload_bytes);
-    assert(rc == Z_OK); /* With that much room, only memory can run out. */
-    put_big_endian(put_big_endian(packed, OUTER_COOKIE, 4), size, 4);
-    return lp_base64_encode(packed, OUTER_BYTES + size);
+    size_t size = 0;
+    LP_AUTO(lp_freep) uint8_t *packed = compress_counts(plain, HEADER_BYTES + payload_bytes, &size);
+    return lp_base64_encode(packed, size);
 }
 
 struct version {
@@ -175,7 +202,7 @@ static uint64_t lowest_ns(const struct layout *layout, uint64_t slot)
 {
     uint64_t bucket = LP_MAX(slot >> layout->half_shift, 1) - 1;
     uint64_t value = (slot - (bucket << layout->half_shift)) << (bucket + layout->unit_shift);
-    return value > UINT64_MAX / layout->unit_ns ? UINT64_MAX : value * layout->unit_ns;
+    return __builtin_mul_overflow(value, layout->unit_ns, &value) ? UINT64_MAX : value;
 }
 
 /* False when the bytes end inside the number. */
@@ -213,18 +240,49 @@ static void append_count(struct lp_histogram *histogram, uint64_t value_ns, uint
 {
     uint32_t slot = lp_histogram_slot(value_ns);
     if (histogram->bin_count == 0 || histogram->bins[histogram->bin_count - 1].slot != slot)
-        LP_APPEND(histogram->bins, histogram->bin_count)->slot = slot;
+        histogram->bins[histogram->bin_count++] = (struct lp_bin){slot, 0};
     histogram->bins[histogram->bin_count - 1].count += count;
     histogram->count += count;
     if (value_ns > LP_HISTOGRAM_HIGHEST_NS)
         histogram->at_least_ns = LP_HISTOGRAM_HIGHEST_NS;
 }
 
+/* Where the slots are ours, takes the numbers of one byte that come next, which are nearly all of
+ * them. It stops short of any limit, and does not branch on what is a count and what a gap. */
+static void take_short_numbers(const uint8_t **from, const uint8_t *end, uint64_t *next_slot,
+                               uint64_t slots, struct lp_histogram *histogram)
+{
+    const uint8_t *at = *from;
+    struct lp_bin *bin = histogram->bins + histogram->bin_count;
+    uint64_t slot = *next_slot, total = histogram->count;
+    for (; at < end && *at < 0x80 && slot + 64 < slots && total < INT64_MAX / 2; at++) {
+        const uint64_t size = *at >> 1, gap_mask = -(uint64_t)(*at & 1);
+        const uint64_t count = size & ~gap_mask;
+        bin->slot = (uint32_t)slot;
+        bin->count = count;
+        bin += count > 0;
+        total += count;
+        slot += 1 + (size & gap_mask);
+    }
+    *from = at;
+    *next_slot = slot;
+    histogram->bin_count = (size_t)(bin - histogram->bins);
+    histogram->count = total;
+}
+
+/* The histogram has room for one bin more than there can be. */
 static int read_counts(const uint8_t *at, const struct layout *layout,
                        struct lp_histogram *histogram, struct lp_error *err)
 {
     const uint8_t *end = at + layout->payload_bytes;
+    const bool is_ours = layout->count_bytes == 0 && layout->unit_ns == 1 &&
+                         layout->unit_shift == 0 && layout->half_shift == OUR_HALF_SHIFT;
     for (uint64_t slot = 0; at < end;) {
+        if (is_ours)
+            take_short_numbers(&at, end, &slot, LP_MIN(layout->slots, LP_HISTOGRAM_SLOTS),
+                               histogram);
+        if (at == end)
+            break;
         int64_t number = 0;
         int rc = get_count(&at, end, layout->count_bytes, &number, err);
         if (rc < 0)
@@ -293,7 +351,17 @@ static int read_compressed(const uint8_t *data, size_t size, struct layout *layo
     rc = inflate_part(&stream, payload, layout->payload_bytes,
                       open_ended ? PART_COUNTS_AT_MOST : PART_COUNTS, err);
     layout->payload_bytes -= stream.avail_out;
-    return rc < 0 ? rc : read_counts(payload, layout, histogram, err);
+    if (rc < 0)
+        return rc;
+
+    const size_t most = LP_MIN(layout->payload_bytes, LP_HISTOGRAM_SLOTS);
+    LP_AUTO(lp_freep) struct lp_bin *room = lp_resize(NULL, most + 1, sizeof *room);
+    histogram->bins = room;
+    rc = read_counts(payload, layout, histogram, err);
+    const size_t count = histogram->bin_count;
+    histogram->bins =
+        count ? memcpy(lp_resize(NULL, count, sizeof *room), room, count * sizeof *room) : NULL;
+    return rc;
 }
 
 static int read_wrapper(const uint8_t *data, size_t size, struct layout *layout,

@@ -1,5 +1,6 @@
 #include "stats/hdr_encoding.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -55,8 +56,19 @@ static struct lp_histogram decode_hex(const char *hex)
 static void assert_encodes_as(const struct lp_histogram *histogram, const char *hex)
 {
     LP_AUTO(lp_freep) char *got = lp_hdr_encode(histogram);
-    LP_AUTO(lp_freep) char *want = pack(hex);
-    assert_string_equal(got, want);
+    LP_AUTO(lp_freep) uint8_t *packed = NULL;
+    size_t size = 0;
+    struct lp_error err;
+    assert_int_equal(lp_base64_decode(got, &packed, &size, &err), 0);
+    assert_memory_equal(packed, ((uint8_t[]){0x1c, 0x84, 0x93, 0x14, 0, 0, 0, (uint8_t)(size - 8)}),
+                        8);
+    uint8_t plain[128];
+    uLong plain_size = sizeof plain;
+    assert_int_equal(uncompress(plain, &plain_size, packed + 8, size - 8), Z_OK);
+    char spelled[2 * sizeof plain + 1] = "";
+    for (size_t i = 0; i < plain_size; i++)
+        snprintf(spelled + 2 * i, 3, "%02x", plain[i]);
+    assert_string_equal(spelled, hex);
 }
 
 static void assert_refused(const char *text, const char *cause)
@@ -77,6 +89,18 @@ TEST(our_counts_are_the_bytes_that_java_writes)
     lp_histogram_add(&histogram, 1000, 300);
     lp_histogram_add(&histogram, 1000000, 1);
     assert_encodes_as(&histogram, OURS("0000000c") "00020004c70fd804ef9e0102");
+}
+
+TEST(gaps_and_counts_take_a_second_byte_where_zigzag_needs_it)
+{
+    HISTOGRAM histogram = {0};
+    lp_histogram_add(&histogram, 64, 63);
+    lp_histogram_add(&histogram, 130, 1);
+    lp_histogram_add(&histogram, 131, 64);
+    lp_histogram_add(&histogram, 134, 1);
+    assert_encodes_as(&histogram, OURS("00000009") "7f7e81010280010302");
+    HISTOGRAM back = decode_hex(OURS("00000009") "7f7e81010280010302");
+    assert_same_bins(&back, &histogram);
 }
 
 TEST(the_largest_count_takes_nine_bytes)
@@ -222,6 +246,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(our_counts_are_the_bytes_that_java_writes),
+        cmocka_unit_test(gaps_and_counts_take_a_second_byte_where_zigzag_needs_it),
         cmocka_unit_test(the_largest_count_takes_nine_bytes),
         cmocka_unit_test(javas_encoding_gives_javas_figures),
         cmocka_unit_test(an_empty_histogram_has_one_zero_or_no_counts),
