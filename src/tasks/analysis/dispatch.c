@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
+#include "tasks/analysis/event_queue.h"
 
 /* How many waiting tasks are looked at to fill a gap. */
 #define BACKFILL_DEPTH 127
@@ -50,27 +51,13 @@ struct queue {
     int64_t since_ns;
 };
 
-/* At one instant, in this order. Each but the first is followed by that of the next stage. */
+/* At one instant, in this order. Each but the first is followed by that of the next stage. An
+ * event's subject is an item; for SERVE, a queue. */
 enum event_kind {
     FINISH,
     ARRIVE,
     SERVE = ARRIVE + STAGE_COUNT
 };
-
-struct event {
-    int64_t at_ns;
-    uint32_t kind;
-    uint32_t subject; /* An item; for SERVE, a queue. */
-};
-
-static bool is_sooner(const struct event *a, const struct event *b)
-{
-    if (a->at_ns != b->at_ns)
-        return a->at_ns < b->at_ns;
-    return a->kind != b->kind ? a->kind < b->kind : a->subject < b->subject;
-}
-
-LP_HEAP(events, struct event, is_sooner)
 
 /* A time that others wait for: an item's finish or, in a second set of these, when `early` items no
  * longer wait for it. The lists hold numbers from 1. */
@@ -86,8 +73,7 @@ struct simulation {
     bool learning; /* Nobody is served before the recorded time, and the turns note what it took. */
     struct queue *queues; /* Of each pool, then of each limit. */
     uint32_t pool_count, queue_count;
-    struct event *events;
-    size_t event_count, event_capacity;
+    struct lp_replay_event_queue events;
     struct moment *moments;
     uint32_t to_resume; /* A list of moments. */
 };
@@ -97,7 +83,7 @@ static void simulation_done(struct simulation *simulation)
     for (uint32_t i = 0; i < simulation->queue_count; i++)
         free(simulation->queues[i].waiters);
     free(simulation->queues);
-    free(simulation->events);
+    lp_replay_event_queue_done(&simulation->events);
     free(simulation->moments);
 }
 
@@ -153,12 +139,7 @@ static struct lp_replay_turn *turn_of(const struct simulation *simulation, uint3
 
 static void add_event(struct simulation *simulation, int64_t at_ns, uint32_t kind, uint32_t subject)
 {
-    if (simulation->event_count == simulation->event_capacity) {
-        simulation->event_capacity = 2 * simulation->event_capacity + 16;
-        simulation->events =
-            lp_resize(simulation->events, simulation->event_capacity, sizeof(struct event));
-    }
-    events_push(simulation->events, &simulation->event_count, (struct event){at_ns, kind, subject});
+    lp_replay_event_queue_add(&simulation->events, (struct lp_replay_event){at_ns, kind, subject});
 }
 
 /* The parts of a recorded wait that are not queueing. */
@@ -389,14 +370,14 @@ static void simulate(struct simulation *simulation)
         if (simulation->change->early && replay->items[i].junction)
             resume(simulation, replay->count + i);
     }
-    while (simulation->to_resume > 0 || simulation->event_count > 0) {
+    struct lp_replay_event event = {0};
+    while (simulation->to_resume > 0 || lp_replay_event_queue_take(&simulation->events, &event)) {
         if (simulation->to_resume > 0) {
             const uint32_t moment = simulation->to_resume - 1;
             simulation->to_resume = simulation->moments[moment].next;
             resume(simulation, moment);
             continue;
         }
-        const struct event event = events_pop(simulation->events, &simulation->event_count);
         if (event.kind == FINISH)
             finish(simulation, event.subject, event.at_ns);
         else if (event.kind < SERVE)
