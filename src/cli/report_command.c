@@ -8,6 +8,7 @@
 #include "history/history.h"
 #include "history/trend.h"
 #include "load/export.h"
+#include "load/view/reading.h"
 #include "result/result_json.h"
 
 /* Of more runs than this only the trend is drawn. */
@@ -64,8 +65,8 @@ static int read_result(const char *path, struct lp_locale locale, struct results
     if (format && format->sniff != lp_result_json_sniff) {
         rc = lp_history_parse_for_report(&input, locale, result, &metrics, err);
     } else {
-        rc = (is_dropped ? lp_result_json_parse_for_trend : lp_result_json_parse)(&input, result,
-                                                                                  err);
+        rc = (is_dropped ? lp_result_json_parse_for_trend : lp_load_parse_for_view)(&input, result,
+                                                                                    err);
         if (rc == 0 && results->may_have_trend && result->kind->metrics) {
             rc = lp_metrics_from_result(result, input.name, &metrics, err);
             lp_metrics_finalize(&metrics);

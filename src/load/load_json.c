@@ -160,6 +160,15 @@ static void read_step(struct lp_cursor object, const struct lp_load *load, struc
     lp_json_fields_read(object, step_fields, step);
 }
 
+void lp_load_json_print_step(FILE *out, const struct lp_load *load, const struct lp_step *step)
+{
+    struct lp_json_writer writer = {.out = out};
+    lp_json_begin_object(&writer, NULL);
+    write_step(&writer, load, step);
+    lp_json_end_object(&writer);
+    lp_json_finish(&writer);
+}
+
 json_t *lp_load_json_write_step(const struct lp_step *step)
 {
     struct lp_json_writer writer = {.tree = {json_object()}};

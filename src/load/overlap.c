@@ -18,7 +18,9 @@ void lp_mark_add(struct lp_input_summary *input, enum lp_mark_role role, uint64_
 void lp_mark_samples(struct lp_input_summary *input, const struct lp_histogram *samples,
                      bool in_log)
 {
-    if (lp_samples_bits(samples) >= SHARED_WITH_EXPORT_BITS)
+    /* Each bin is worth a bit or more, and the total takes away at most 32. */
+    if (samples->bin_count >= SHARED_WITH_EXPORT_BITS + 32 ||
+        lp_samples_bits(samples) >= SHARED_WITH_EXPORT_BITS)
         lp_mark_add(input, in_log ? LP_MARK_HAS : LP_MARK_FORBIDS, lp_hash_samples(0, samples));
 }
 

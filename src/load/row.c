@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "load/load_json.h"
 #include "load/steady.h"
 #include "load/tail.h"
 
@@ -527,6 +528,15 @@ const struct lp_json_field lp_row_fields[] = {
     {0},
 };
 #undef LP_JSON_STRUCT
+
+void lp_load_json_read_sources(struct lp_cursor list, struct lp_row *row)
+{
+    for (size_t i = 0; i < lp_cursor_length(list); i++) {
+        const struct lp_cursor at = lp_cursor_item(list, i);
+        if (lp_cursor_is_object(at))
+            lp_json_fields_read(at, source_fields, LP_APPEND(row->sources, row->source_count));
+    }
+}
 
 void lp_row_done(struct lp_row *row)
 {

@@ -41,20 +41,37 @@
 void lp_tail_done(struct lp_tail *tail)
 {
     for (size_t i = 0; i < tail->count; i++)
-        if (tail->owners[i].owns_latency)
-            lp_histogram_done(&tail->owners[i].latency);
+        lp_histogram_done(&tail->owners[i].sum);
     free(tail->owners);
+    free(tail->parts);
     *tail = (struct lp_tail){0};
 }
 
-struct named {
+struct lp_tail_part {
     const char *name;
     const struct lp_source *source;
 };
 
+const struct lp_histogram *lp_tail_latency(struct lp_tail_owner *owner)
+{
+    if (owner->part_count == 1)
+        return &owner->parts->source->latency;
+    if (owner->sum.count == 0)
+        for (size_t i = 0; i < owner->part_count; i++)
+            lp_histogram_merge(&owner->sum, &owner->parts[i].source->latency);
+    return &owner->sum;
+}
+
+static double median_ns(struct lp_tail_owner *owner)
+{
+    const double ns = (double)lp_histogram_percentile(lp_tail_latency(owner), 50);
+    lp_histogram_done(&owner->sum); /* Every owner's may be asked for. */
+    return ns;
+}
+
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(((const struct named *)a)->name, ((const struct named *)b)->name);
+    return strcmp(((const struct lp_tail_part *)a)->name, ((const struct lp_tail_part *)b)->name);
 }
 
 static int by_share(const void *a, const void *b)
@@ -71,31 +88,27 @@ static int by_share(const void *a, const void *b)
 static void gather_owners(struct lp_tail *tail, const struct lp_row *const *rows, size_t count,
                           enum lp_tail_by by)
 {
-    LP_AUTO(lp_freep) struct named *all = NULL;
+    struct lp_tail_part *all = NULL;
     size_t all_count = 0;
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < rows[i]->source_count; j++) {
             const struct lp_source *source = &rows[i]->sources[j];
             const char *name = by == LP_TAIL_BY_HOST ? source->host : source->agent;
             if (name)
-                *LP_APPEND(all, all_count) = (struct named){name, source};
+                *LP_APPEND(all, all_count) = (struct lp_tail_part){name, source};
         }
     }
     if (all_count > 0)
         qsort(all, all_count, sizeof *all, by_name);
+    tail->parts = all;
     for (size_t i = 0; i < all_count; i++) {
-        const bool is_first = i == 0 || by_name(&all[i - 1], &all[i]) != 0;
-        if (is_first)
-            LP_APPEND(tail->owners, tail->count)->name = all[i].name;
+        if (i == 0 || by_name(&all[i - 1], &all[i]) != 0)
+            *LP_APPEND(tail->owners, tail->count) =
+                (struct lp_tail_owner){.name = all[i].name, .parts = &all[i]};
         struct lp_tail_owner *owner = &tail->owners[tail->count - 1];
         const struct lp_source *source = all[i].source;
-        owner->owns_latency =
-            !is_first || (i + 1 < all_count && by_name(&all[i], &all[i + 1]) == 0);
-        if (owner->owns_latency)
-            lp_histogram_merge(&owner->latency, &source->latency);
-        else
-            owner->latency = source->latency;
-        owner->samples = owner->latency.count;
+        owner->part_count++;
+        owner->samples += source->latency.count;
         owner->ok += source->ok;
         owner->errors +=
             source->failed + source->latency.count - LP_MIN(source->ok, source->latency.count);
@@ -107,6 +120,14 @@ static uint64_t count_from(const struct lp_histogram *histogram, uint32_t slot)
     uint64_t count = 0;
     for (size_t i = histogram->bin_count; i > 0 && histogram->bins[i - 1].slot >= slot; i--)
         count += histogram->bins[i - 1].count;
+    return count;
+}
+
+static uint64_t count_own_from(const struct lp_tail_owner *owner, uint32_t slot)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < owner->part_count; i++)
+        count += count_from(&owner->parts[i].source->latency, slot);
     return count;
 }
 
@@ -183,7 +204,7 @@ static bool has_long_odds(struct draw draw)
 struct search {
     struct lp_tail *tail;
     struct lp_histogram all, lateness;
-    double typical_ns; /* The lower median of the owners' medians. */
+    double typical_ns; /* The lower median of the owners' medians; NAN until it is needed. */
 };
 
 static double typical_median_ns(const struct lp_tail *tail)
@@ -192,7 +213,7 @@ static double typical_median_ns(const struct lp_tail *tail)
     size_t count = 0;
     for (size_t i = 0; i < tail->count; i++)
         if (tail->owners[i].samples > 0)
-            medians[count++] = (double)lp_histogram_percentile(&tail->owners[i].latency, 50);
+            medians[count++] = median_ns(&tail->owners[i]);
     lp_sort_values(medians, count);
     return count ? medians[(count - 1) / 2] : NAN;
 }
@@ -205,40 +226,41 @@ static double noise_ns(const struct search *search, uint64_t samples)
 }
 
 /* Compares the middle of the owner's part of the tail with the same percentile of all the rest. */
-static bool is_slower(const struct search *search, const struct lp_tail_owner *owner,
-                      uint64_t in_tail)
+static bool is_slower(const struct search *search, struct lp_tail_owner *owner, uint64_t in_tail)
 {
     LP_AUTO(lp_histogram_done) struct lp_histogram rest = {0};
     lp_histogram_merge(&rest, &search->all);
-    lp_histogram_subtract(&rest, &owner->latency);
+    lp_histogram_subtract(&rest, lp_tail_latency(owner));
     const double percent = 100 - 50 * (double)in_tail / (double)owner->samples;
     const double rest_ns = (double)lp_histogram_percentile(&rest, percent);
-    return (double)lp_histogram_percentile(&owner->latency, percent) >=
+    return (double)lp_histogram_percentile(lp_tail_latency(owner), percent) >=
            fmax(SLOWER * rest_ns, rest_ns + noise_ns(search, in_tail));
 }
 
 /* Whether it owns a tail of `samples`, of which it has `in_tail`. */
-static bool owns(const struct search *search, const struct lp_tail_owner *owner, uint64_t in_tail,
+static bool owns(struct search *search, struct lp_tail_owner *owner, uint64_t in_tail,
                  uint64_t samples)
 {
     const struct draw draw = {(double)search->all.count, (double)samples, (double)owner->samples,
                               (double)in_tail};
     if (!is_beyond_chance(draw, CUTS_MAX * (double)search->tail->count))
         return false;
-    return (double)lp_histogram_percentile(&owner->latency, 50) >=
+    if (isnan(search->typical_ns))
+        search->typical_ns = typical_median_ns(search->tail);
+    return median_ns(owner) >=
                fmax(FAR_SLOWER * search->typical_ns, noise_ns(search, owner->samples)) ||
            (has_long_odds(draw) && is_slower(search, owner, in_tail));
 }
 
 /* Takes the tail to begin at `slot`, and says whether anyone stands out in it. */
-static bool cut_at(const struct search *search, uint32_t slot)
+static bool cut_at(struct search *search, uint32_t slot)
 {
     struct lp_tail *tail = search->tail;
     tail->from_ns = lp_histogram_slot_low(slot);
     tail->samples = count_from(&search->all, slot);
     bool any = false;
     for (struct lp_tail_owner *owner = tail->owners; owner < tail->owners + tail->count; owner++) {
-        owner->in_tail = count_from(&owner->latency, slot);
+        owner->in_tail = count_own_from(owner, slot);
         owner->share = (double)owner->in_tail / (double)tail->samples;
         owner->fair_share = (double)owner->samples / (double)search->all.count;
         owner->stands_out = owns(search, owner, owner->in_tail, tail->samples);
@@ -248,13 +270,13 @@ static bool cut_at(const struct search *search, uint32_t slot)
 }
 
 /* One owner's many slow samples must not hide another's few that are far slower. */
-static void find_far_owners(const struct search *search, uint32_t slot)
+static void find_far_owners(struct search *search, uint32_t slot)
 {
     struct lp_tail *tail = search->tail;
     const uint64_t samples = count_from(&search->all, slot);
     tail->far_from_ns = lp_histogram_slot_low(slot);
     for (struct lp_tail_owner *owner = tail->owners; owner < tail->owners + tail->count; owner++) {
-        const uint64_t far_out = count_from(&owner->latency, slot);
+        const uint64_t far_out = count_own_from(owner, slot);
         if (!owner->stands_out && owns(search, owner, far_out, samples)) {
             owner->stands_out = true;
             owner->far_out = far_out;
@@ -270,7 +292,6 @@ static void find_slow_owners(struct search *search)
     const uint32_t far = first_slot_far_out(all);
     const uint32_t cuts[CUTS_MAX] = {first_slot_of_tail(all), far, first_slot_from(all, 99.9),
                                      first_slot_from(all, 90), first_slot_from(all, 50)};
-    search->typical_ns = typical_median_ns(search->tail);
     for (size_t i = 0; i < CUTS_MAX; i++) {
         if (!cut_at(search, cuts[i]))
             continue;
@@ -303,7 +324,7 @@ struct lp_tail lp_tail_find(const struct lp_row *const *rows, size_t count, enum
 {
     struct lp_tail tail = {0};
     gather_owners(&tail, rows, count, by);
-    struct search search = {.tail = &tail};
+    struct search search = {.tail = &tail, .typical_ns = NAN};
     bool any_failed = false;
     for (size_t i = 0; i < count; i++) {
         lp_histogram_merge(&search.all, &rows[i]->latency);

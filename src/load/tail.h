@@ -14,8 +14,10 @@ struct lp_tail_owner {
     uint64_t far_out;  /* If it owns only the far end: its samples there. Otherwise 0. */
     uint64_t ok, errors;
     bool fails; /* It has no success where others have, or far more than its share of errors. */
-    struct lp_histogram latency;
-    bool owns_latency; /* An owner with one source borrows that one's. */
+    /* Private. */
+    const struct lp_tail_part *parts;
+    size_t part_count;
+    struct lp_histogram sum;
 };
 
 struct lp_tail {
@@ -24,6 +26,7 @@ struct lp_tail {
     uint64_t far_from_ns; /* Where its far end begins, past the widest gap; 0 if it has none. */
     struct lp_tail_owner *owners; /* Those that stand out first; by falling share, then by name. */
     size_t count;
+    struct lp_tail_part *parts; /* Private. */
 };
 
 enum lp_tail_by {
@@ -33,4 +36,7 @@ enum lp_tail_by {
 
 /* The rows are repeats of one. Sources without such a name are left out. */
 struct lp_tail lp_tail_find(const struct lp_row *const *rows, size_t count, enum lp_tail_by by);
+/* All its samples, for as long as the tail and its rows last. Several sources are added up only
+ * when this is asked for. */
+const struct lp_histogram *lp_tail_latency(struct lp_tail_owner *owner);
 void lp_tail_done(struct lp_tail *tail);

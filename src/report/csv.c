@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "report/report.h"
+#include "text/digits.h"
 
 /* A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe comes
  * first. Some split at semicolons, so a cell that has one is quoted as well. */
@@ -30,6 +31,10 @@ void lp_csv_write_text(FILE *out, const char *text)
 static void write_number(FILE *out, double value)
 {
     char text[32];
+    if (value > 0 && value < 1e15 && value == floor(value)) {
+        fwrite(text, 1, (size_t)(lp_digits_put(text, (int64_t)value) - text), out);
+        return;
+    }
     for (int digits = 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, value);
         if (strtod(text, NULL) == value)
@@ -70,16 +75,20 @@ static bool same_columns(const struct lp_table *a, const struct lp_table *b)
     return true;
 }
 
+void lp_csv_write_view(FILE *out, const struct lp_view *view, const struct lp_view *previous)
+{
+    const struct lp_table *records = &view->records;
+    if (!previous || !same_columns(records, &previous->records))
+        write_line(out, records, NULL);
+    for (size_t row = 0; row < records->row_count; row++)
+        write_line(out, records, records->rows[row].cells);
+}
+
 static void write_csv(FILE *out, const struct lp_view *views, size_t count, bool details)
 {
     (void)details;
-    for (size_t i = 0; i < count; i++) {
-        const struct lp_table *records = &views[i].records;
-        if (i == 0 || !same_columns(records, &views[i - 1].records))
-            write_line(out, records, NULL);
-        for (size_t row = 0; row < records->row_count; row++)
-            write_line(out, records, records->rows[row].cells);
-    }
+    for (size_t i = 0; i < count; i++)
+        lp_csv_write_view(out, &views[i], i > 0 ? &views[i - 1] : NULL);
 }
 
 const struct lp_renderer lp_renderer_csv = {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "report/csv.h"
 #include "result/probe_records.h"
 
 static void put_input(struct lp_table *table, const struct lp_input_summary *input,
@@ -224,9 +225,26 @@ static void restore_views(const struct lp_renderer *renderer, const struct lp_re
     }
 }
 
+/* Views do not bear on each other in CSV, so they are not all held at once. */
+static void stream_csv(FILE *out, const struct lp_result *results, size_t count,
+                       const struct lp_report_options *options)
+{
+    LP_AUTO(lp_view_done) struct lp_view previous = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_view view = view_of(results, count, i, options, lp_renderer_csv.omits);
+        lp_csv_write_view(out, &view, i > 0 ? &previous : NULL);
+        lp_view_done(&previous);
+        previous = view;
+    }
+}
+
 void lp_report_write(FILE *out, const struct lp_renderer *renderer, const struct lp_result *results,
                      size_t count, const struct lp_report_options *options)
 {
+    if (renderer == &lp_renderer_csv) {
+        stream_csv(out, results, count, options);
+        return;
+    }
     const bool abridges = renderer->size_of && count > WHOLE_VIEWS_MIN;
     const struct lp_view_omissions all = {.charts = true, .records = true};
     struct lp_view *views = lp_alloc_array(count, sizeof *views);

@@ -95,7 +95,7 @@ static void write_histogram(struct lp_json_writer *writer, const char *key,
                  (uint64_t)((histogram->sum_ns + count / 2) / LP_MAX(count, 1)));
     for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++) {
         char name[32];
-        snprintf(name, sizeof name, "%s_ns", lp_percentiles[i].field);
+        memcpy(stpcpy(name, lp_percentiles[i].field), "_ns", sizeof "_ns");
         write_figure(writer, name, count > 0,
                      lp_histogram_percentile(histogram, lp_percentiles[i].percent));
     }

@@ -96,6 +96,15 @@ void lp_metric_add_rate(struct lp_metric_job *job, const char *op, struct lp_met
     lp_metric_add_run(job, name, per_second);
 }
 
+static bool is_gap(uint32_t lower_slot, uint32_t upper_slot)
+{
+    /* From slot 1024 on, each is at most a 1024th higher than the last. */
+    if (lower_slot >= 1024 && upper_slot - lower_slot < 512 * fmin(GROUP_GAP - 1, 1))
+        return false;
+    return (double)lp_histogram_slot_low(lower_slot) / 1e6 <
+           (double)lp_histogram_slot_low(upper_slot) / 1e6 / GROUP_GAP;
+}
+
 /* From the slowest down, each group an eighth of those before it, so that about a hundred serve for
  * any number of samples. */
 static void add_groups(struct lp_metric *metric, const struct lp_histogram *samples)
@@ -104,11 +113,10 @@ static void add_groups(struct lp_metric *metric, const struct lp_histogram *samp
     uint64_t gathered = 0;
     for (size_t i = samples->bin_count; i-- > 0;) {
         gathered += samples->bins[i].count;
-        double value = (double)lp_histogram_slot_low(samples->bins[i].slot) / 1e6;
-        bool at_gap = i == 0 || (double)lp_histogram_slot_low(samples->bins[i - 1].slot) / 1e6 <
-                                    value / GROUP_GAP;
-        if (gathered < seen / 8 && !at_gap)
+        if (i > 0 && gathered < seen / 8 &&
+            !is_gap(samples->bins[i - 1].slot, samples->bins[i].slot))
             continue;
+        const double value = (double)lp_histogram_slot_low(samples->bins[i].slot) / 1e6;
         *LP_APPEND(metric->groups, metric->group_count) =
             (struct lp_metric_samples){value, (double)gathered};
         seen += LP_MOVE(gathered);

@@ -121,24 +121,27 @@ void lp_result_json_write(FILE *out, const struct lp_result *result)
     lp_json_finish(&writer);
 }
 
-static int parse(const struct lp_input *input, const char *const *unwanted, struct lp_result *out,
-                 struct lp_error *err)
+int lp_result_json_from_value(json_t *root, const char *name, struct lp_result *out,
+                              struct lp_error *err)
 {
-    json_auto_t *root = NULL;
-    int rc = lp_json_parse_without(input, unwanted, &root, err);
-    if (rc < 0)
-        return rc;
-
     struct lp_json_reading reading = {.err = err};
     struct lp_result result = {0};
     lp_json_fields_read((struct lp_cursor){.value = root, .reading = &reading}, result_fields,
                         &result);
     if (reading.rc < 0) {
         lp_result_done(&result);
-        return lp_error_wrap(err, reading.rc, "%s", input->name);
+        return lp_error_wrap(err, reading.rc, "%s", name);
     }
     *out = result;
     return 0;
+}
+
+static int parse(const struct lp_input *input, const char *const *unwanted, struct lp_result *out,
+                 struct lp_error *err)
+{
+    json_auto_t *root = NULL;
+    int rc = lp_json_parse_without(input, unwanted, &root, err);
+    return rc < 0 ? rc : lp_result_json_from_value(root, input->name, out, err);
 }
 
 int lp_result_json_parse(const struct lp_input *input, struct lp_result *out, struct lp_error *err)

@@ -23,5 +23,8 @@ int lp_result_json_parse_totals(const struct lp_input *input, struct lp_result *
 /* They may lack their intervals too, so the metrics have their values but not their noise. */
 int lp_result_json_parse_for_trend(const struct lp_input *input, struct lp_result *out,
                                    struct lp_error *err);
+/* From a parsed document, parts of which it empties. `name` is for errors. */
+int lp_result_json_from_value(json_t *root, const char *name, struct lp_result *out,
+                              struct lp_error *err);
 
 bool lp_result_json_sniff(const struct lp_file_format_sample *sample);

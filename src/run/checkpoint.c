@@ -7,6 +7,7 @@
 #include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "load/load_json.h"
 #include "result/result_json.h"
 #include "text/json/json.h"
 
@@ -37,22 +38,19 @@ struct lp_checkpoint {
     struct lp_error error;
 };
 
-static void put_json(FILE *out, const json_t *value, size_t flags)
-{
-    if (json_dumpf(value, out, JSON_COMPACT | flags) < 0)
-        abort(); /* Out of memory. */
-}
-
+/* On one line, since the text stays in memory until the run ends. */
 static void put_step(FILE *out, const struct lp_load *load, const struct lp_step *step,
                      bool is_first)
 {
-    struct lp_load alone = {.steps = (struct lp_step *)step, .step_count = 1};
-    alone.varied_count = load->varied_count;
-    memcpy(alone.varied, load->varied, sizeof alone.varied);
-    json_auto_t *root = json_object();
-    lp_json_fields_write(root, lp_load_kind.fields, &alone);
+    LP_AUTO(lp_freep) char *text = NULL;
+    size_t size = 0;
+    FILE *indented = lp_memory_stream(&text, &size);
+    lp_load_json_print_step(indented, load, step);
+    fclose(indented);
     fputs(is_first ? "\n" : ",\n", out);
-    put_json(out, json_array_get(json_object_get(root, "steps"), 0), 0);
+    for (const char *line = text, *end; (end = strchr(line, '\n'));
+         line = end + 1 + strspn(end + 1, " "))
+        fwrite(line, 1, (size_t)(end - line), out);
 }
 
 /* A shallow copy of the result, with this body. */
@@ -82,7 +80,8 @@ static void put_rest(FILE *out, const struct lp_result *result)
     json_object_del(root, "status");
     json_object_del(root, "steps");
     fputs("\n],\n", out);
-    put_json(out, root, JSON_EMBED);
+    if (json_dumpf(root, out, JSON_COMPACT | JSON_EMBED) < 0)
+        lp_out_of_memory();
     fputs("}\n", out);
 }
 

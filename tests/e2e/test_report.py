@@ -5,9 +5,11 @@ import io
 import json
 import re
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 
+from harness.large_fleet import histogram, step_with_agents
 from harness.plans import disk_job, http_job, plan
 
 NAME = '<b>"web", & co'
@@ -135,3 +137,21 @@ def test_a_bad_file_is_exit_2_and_nothing_is_written(longpole, result):
 def test_the_output_cannot_be_an_input(longpole, result):
     longpole("report", "result.json", "-o", "./result.json", status=2)
     assert longpole.load("result.json") == result
+
+
+def test_the_tail_is_of_the_last_setting_that_has_samples(longpole):
+    saved = json.loads((Path(__file__).with_name("saved") / "fleet-v1.json").read_text())
+    steps = [step_with_agents(saved["steps"][0], agents) for agents in (4, 8, 12)]
+    slow, empty = steps[1]["jobs"][0], steps[2]["jobs"][0]
+    slow["sources"][6]["latency"] = histogram({2000: 64})
+    slow.update(latency=histogram({500: 7 * 64, 2000: 64}), lateness=None, intervals=[])
+    empty.update(latency=histogram({0: 0}), sources=[], intervals=[])
+
+    def report(**keys):
+        (longpole.dir / "r.json").write_text(json.dumps({**saved, "steps": steps}))
+        return longpole("report", "r.json", **keys)
+
+    assert "at agents 8 (2 us and up): agent agent-7 had 100% of it" in " ".join(
+        report().stdout.split())
+    slow["sources"][2]["ok"] = -1
+    assert "steps[1].jobs[0].sources[2].ok: -1 is negative" in report(status=2).stderr

@@ -13,6 +13,7 @@
 #include "text/json/parse.h"
 #include "text/json/syntax_error.h"
 #include "text/lines.h"
+#include "text/scan.h"
 
 /* One item of the "jobs" or "client_stats" in fio's JSON. */
 
@@ -20,6 +21,7 @@
 #define CLIP_US UINT64_C(16711680) /* Before 2.99, when fio counted microseconds. */
 #define BUCKET_BITS 6
 #define BUCKETS_MAX 1856
+#define BIN_DIGITS_MAX 15
 #define DEFAULT_PORT 8765
 #define UNKNOWN_ETA_S INT32_MAX /* What any report says in a run's first two seconds. */
 
@@ -109,24 +111,73 @@ void lp_fio_bins_sort(struct lp_fio_bin *bins, size_t count)
         qsort(bins, count, sizeof *bins, compare_bins);
 }
 
+static void add_bin(struct lp_fio_latency *latency, uint64_t value_ns, uint64_t count)
+{
+    if (count > 0)
+        *LP_APPEND(latency->bins, latency->bin_count) = (struct lp_fio_bin){value_ns, count};
+    latency->count += count;
+}
+
 static void read_bin(struct lp_cursor bins, const char *key, bool by_index, uint64_t unit_ns,
                      struct lp_fio_latency *latency)
 {
     size_t digits = strspn(key, "0123456789");
     uint64_t number = strtoull(key, NULL, 10);
-    if (digits == 0 || digits > 15 || key[digits] || (by_index && number >= BUCKETS_MAX)) {
+    if (digits == 0 || digits > BIN_DIGITS_MAX || key[digits] ||
+        (by_index && number >= BUCKETS_MAX)) {
         lp_cursor_fail(bins, "damaged histogram: a key is not a bucket");
         return;
     }
-    uint64_t count = lp_cursor_integer(lp_cursor_field(bins, key), INT64_MAX - latency->count);
-    if (count > 0)
-        *LP_APPEND(latency->bins, latency->bin_count) =
-            (struct lp_fio_bin){(by_index ? middle_of_bucket(number) : number) * unit_ns, count};
-    latency->count += count;
+    add_bin(latency, (by_index ? middle_of_bucket(number) : number) * unit_ns,
+            lp_cursor_integer(lp_cursor_field(bins, key), INT64_MAX - latency->count));
+}
+
+/* Takes the mark and the white space after it. */
+static bool take_mark(const char **at, char mark)
+{
+    if (**at != mark)
+        return false;
+    do
+        ++*at;
+    while (**at == ' ' || **at == '\n');
+    return true;
+}
+
+static bool take_digits(const char **at, uint64_t *out)
+{
+    const char *start = *at;
+    for (*out = 0; lp_is_digit(**at) && *at - start < BIN_DIGITS_MAX; ++*at)
+        *out = 10 * *out + (uint64_t)(**at - '0');
+    return *at > start;
+}
+
+/* Bins are most of a file, so those that are written as fio writes them are read from their text,
+ * which is sound JSON. False, with nothing read, for any others. */
+static bool read_plain_bins(const char *at, uint64_t unit_ns, struct lp_fio_latency *latency)
+{
+    uint64_t value = 0, count = 0;
+    for (char mark = '{'; take_mark(&at, mark); mark = ',') {
+        if (*at++ != '"' || !take_digits(&at, &value) || !take_mark(&at, '"') ||
+            !take_mark(&at, ':') || !take_digits(&at, &count) || count > INT64_MAX - latency->count)
+            break;
+        add_bin(latency, value * unit_ns, count);
+        if (*at != ',' && at[strspn(at, " \n")] == '}')
+            return true;
+    }
+    latency->bin_count = latency->count = 0;
+    return false;
 }
 
 static void read_bins(struct lp_cursor bins, uint64_t unit_ns, struct lp_fio_latency *latency)
 {
+    struct lp_slice text;
+    json_auto_t *built = NULL;
+    if (lp_json_is_deferred(bins.value, &text)) {
+        if (read_plain_bins(text.data, unit_ns, latency))
+            return;
+        built = lp_json_load(text, 0, NULL);
+        bins.value = built;
+    }
     if (!lp_cursor_has(bins) || !lp_cursor_is_object(bins))
         return;
     /* Before 2.20 the keys number the buckets, and three more describe them. */
@@ -138,7 +189,6 @@ static void read_bins(struct lp_cursor bins, uint64_t unit_ns, struct lp_fio_lat
     json_object_foreach (bins.value, key, count)
         if (strncmp(key, "FIO_IO_U_PLAT_", strlen("FIO_IO_U_PLAT_")) != 0)
             read_bin(bins, key, lp_cursor_has(bits), unit_ns, latency);
-    lp_fio_bins_sort(latency->bins, latency->bin_count);
 }
 
 static void read_totals(struct lp_cursor at, uint64_t unit_ns, struct lp_fio_latency *latency)
@@ -176,6 +226,7 @@ static void read_latency(struct lp_cursor at, struct options options,
     latency->clip_ns = in_ns ? CLIP_NS : CLIP_US * LP_US;
     latency->has_percentiles = has(lat, "percentile") || has(clat, "percentile");
     read_bins(lp_cursor_field(under_lat ? lat : clat, "bins"), in_ns ? 1 : LP_US, latency);
+    lp_fio_bins_sort(latency->bins, latency->bin_count);
     /* Files are often cut down to the figures that a script wanted. */
     if (latency->count > 0 || has(is_lat ? lat : clat, "min"))
         read_totals(is_lat ? lat : clat, in_ns ? 1 : LP_US, latency);
@@ -561,8 +612,8 @@ static int take_document(json_t *root, bool first, struct lp_fio_report *report,
 
 static void advance(struct scanner *scanner, size_t size)
 {
-    for (; size > 0; size--)
-        scanner->line += *scanner->at++ == '\n';
+    scanner->line += lp_scan_count((struct lp_slice){scanner->at, size}, '\n');
+    scanner->at += size;
 }
 
 static size_t remaining(const struct scanner *scanner)
@@ -586,9 +637,11 @@ static int explain(struct scanner *scanner, const json_error_t *problem,
 static int scan_document(struct scanner *scanner, struct lp_fio_report *report,
                          struct lp_error *err)
 {
+    static const char *const bins[] = {"jobs|client_stats", "read|write|trim|mixed|sync",
+                                       "clat_ns|lat_ns|clat|lat", "bins", NULL};
     json_error_t problem;
-    json_auto_t *root = lp_json_load((struct lp_slice){scanner->at, remaining(scanner)},
-                                     JSON_DISABLE_EOF_CHECK, &problem);
+    json_auto_t *root = lp_json_load_deferring((struct lp_slice){scanner->at, remaining(scanner)},
+                                               bins, JSON_DISABLE_EOF_CHECK, &problem);
     if (!root)
         return explain(scanner, &problem, report, err);
     int rc = take_document(root, scanner->documents++ == 0, report, err);

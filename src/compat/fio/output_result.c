@@ -64,13 +64,19 @@ static double start_of_group(const struct lp_fio_report *report, const struct lp
 
 static void fill_histogram(const struct lp_fio_latency *latency, struct lp_histogram *histogram)
 {
+    struct lp_bin *bins = histogram->bins = lp_resize(NULL, latency->bin_count, sizeof *bins);
     for (size_t i = 0; i < latency->bin_count; i++) {
         /* The middle of an outer bucket can lie beyond every sample in it. */
         const struct lp_fio_bin *bin = &latency->bins[i];
-        uint64_t value_ns = LP_MIN(LP_MAX(bin->value_ns, latency->min_ns), latency->max_ns);
-        lp_histogram_add(histogram, value_ns, bin->count);
-        if (bin->value_ns >= latency->clip_ns && !histogram->at_least_ns)
-            histogram->at_least_ns = value_ns;
+        const uint64_t value_ns = LP_MIN(LP_MAX(bin->value_ns, latency->min_ns), latency->max_ns);
+        const uint32_t slot = lp_histogram_slot(value_ns);
+        if (i == 0 || bins[histogram->bin_count - 1].slot != slot)
+            bins[histogram->bin_count++] = (struct lp_bin){slot, 0};
+        bins[histogram->bin_count - 1].count += bin->count;
+        histogram->count += bin->count;
+        if (!histogram->at_least_ns &&
+            (bin->value_ns >= latency->clip_ns || value_ns > LP_HISTOGRAM_HIGHEST_NS))
+            histogram->at_least_ns = LP_MIN(value_ns, LP_HISTOGRAM_HIGHEST_NS);
     }
     unsigned __int128 count = histogram->count;
     unsigned __int128 sum_ns =

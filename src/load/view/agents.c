@@ -241,14 +241,14 @@ static void add_tail_table(struct lp_view *view, const struct tails *tails,
         .detail = count_outstanding(tail) == 0,
     };
     for (size_t i = 0; tail->count > 1 && i < LP_MIN(tail->count, OWNERS_LISTED); i++) {
-        const struct lp_tail_owner *owner = &tail->owners[i];
+        struct lp_tail_owner *owner = &tail->owners[i];
         lp_table_add_row(&table, owner->stands_out ? LP_TONE_DOUBT : LP_TONE_PLAIN);
         lp_table_put_text(&table, kind, "%s", owner->name);
         lp_table_put_number(&table, "of the tail", owner->share, LP_QUANTITY_FRACTION);
         lp_table_put_number(&table, "of all", owner->fair_share, LP_QUANTITY_FRACTION);
         lp_table_put_count(&table, "samples", owner->samples);
-        lp_table_put_figure(&table, "p50", lp_summary_percentile(&owner->latency, 50));
-        lp_table_put_figure(&table, "p99", lp_summary_percentile(&owner->latency, 99));
+        lp_table_put_figure(&table, "p50", lp_summary_percentile(lp_tail_latency(owner), 50));
+        lp_table_put_figure(&table, "p99", lp_summary_percentile(lp_tail_latency(owner), 99));
     }
     lp_view_add_table(view, &table);
 }
@@ -268,7 +268,7 @@ static void add_curves(struct lp_view *view, const struct tails *tails)
     lp_load_add_curve(&chart, "all agents", &tails->subject->track->at[tails->setting].sum.latency);
     for (size_t i = 0; i < tail->count; i++)
         if (i < CURVES_OF_AGENTS - 1 || i == tail->count - 1)
-            lp_load_add_curve(&chart, tail->owners[i].name, &tail->owners[i].latency);
+            lp_load_add_curve(&chart, tail->owners[i].name, lp_tail_latency(&tail->owners[i]));
     lp_load_finish_curves(view, &chart);
 }
 
@@ -289,7 +289,7 @@ static void add_ranking(struct lp_view *view, const struct tails *tails)
     LP_AUTO(lp_freep) struct ranked *all = lp_alloc_array(tails->agents.count, sizeof *all);
     size_t count = 0;
     for (size_t i = 0; i < tails->agents.count; i++) {
-        const struct lp_histogram *latency = &tails->agents.owners[i].latency;
+        const struct lp_histogram *latency = lp_tail_latency(&tails->agents.owners[i]);
         if (latency->count > 0)
             all[count++] = (struct ranked){lp_summary_percentile(latency, 50).value,
                                            lp_summary_percentile(latency, 99).value};

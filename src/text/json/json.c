@@ -13,7 +13,10 @@
 
 static void *allocate(size_t size)
 {
-    return lp_resize(NULL, size, 1);
+    void *memory = malloc(size);
+    if (!memory)
+        lp_out_of_memory();
+    return memory;
 }
 
 /* Left to itself, jansson would drop the field that it had no memory for. */

@@ -2,6 +2,7 @@
  * number, and the whole text if anything is wrong with it, so that it alone words the errors. */
 #include "text/json/parse.h"
 
+#include <assert.h>
 #include <stddef.h>
 
 #include "text/json/sniff.h"
@@ -10,10 +11,12 @@
 
 #define DEPTH_MAX 100
 #define EXACT_DIGITS 18
+#define SKIPPED_KEYS_MAX 32
 
 struct parser {
     const char *at, *end;
     size_t flags;
+    bool defers; /* What is at the end of the path is not dropped, but left for later. */
 };
 
 /* Where a value stands. */
@@ -87,8 +90,27 @@ static const char *skip_digits(const char *at, const char *end)
     return at > start ? at : NULL;
 }
 
+/* Takes an integer that is next, if it is sure to fit. */
+static inline bool take_short_integer(struct parser *parser, json_int_t *out)
+{
+    const bool is_negative = *parser->at == '-';
+    const char *digits = parser->at + is_negative, *at = digits;
+    json_int_t whole = 0;
+    for (; at < parser->end && lp_is_digit(*at) && at - digits < EXACT_DIGITS; at++)
+        whole = 10 * whole + (*at - '0');
+    if (at == digits || (*digits == '0' && at > digits + 1) ||
+        (at < parser->end && (lp_is_digit(*at) || *at == '.' || (*at | 0x20) == 'e')))
+        return false;
+    parser->at = at;
+    *out = is_negative ? -whole : whole;
+    return true;
+}
+
 static json_t *take_number(struct parser *parser)
 {
+    json_int_t whole = 0;
+    if (!(parser->flags & JSON_DECODE_INT_AS_REAL) && take_short_integer(parser, &whole))
+        return json_integer(whole);
     const char *const end = parser->end;
     const bool is_negative = *parser->at == '-';
     const char *digits = parser->at + is_negative;
@@ -108,13 +130,7 @@ static json_t *take_number(struct parser *parser)
         parser->at = at;
         return json_real(real);
     }
-    if (point - digits > EXACT_DIGITS)
-        return leave_to_jansson(parser, at, 0);
-    json_int_t whole = 0;
-    for (; digits < point; digits++)
-        whole = 10 * whole + (*digits - '0');
-    parser->at = at;
-    return json_integer(is_negative ? -whole : whole);
+    return leave_to_jansson(parser, at, 0);
 }
 
 static json_t *take_word(struct parser *parser, const char *word, json_t *value)
@@ -126,6 +142,84 @@ static json_t *take_word(struct parser *parser, const char *word, json_t *value)
 }
 
 static json_t *take_value(struct parser *parser, struct place place);
+
+static bool skip_value(struct parser *parser, unsigned depth);
+
+/* False, even for a sound object, unless it is plain that no key is given twice: they are few, or
+ * they rise. */
+static bool skip_members(struct parser *parser, unsigned depth)
+{
+    struct lp_slice keys[SKIPPED_KEYS_MAX], key, last = {0};
+    bool rising = true;
+    size_t count = 0;
+    do {
+        if (next_char(parser) != '"' || !take_plain_string(parser, &key))
+            return false;
+        rising = rising &&
+                 (key.size != last.size || count == 0 ? key.size > last.size
+                                                      : memcmp(key.data, last.data, key.size) > 0);
+        if (!rising && count >= SKIPPED_KEYS_MAX)
+            return false;
+        for (size_t i = 0; !rising && i < count; i++)
+            if (keys[i].size == key.size && memcmp(keys[i].data, key.data, key.size) == 0)
+                return false;
+        keys[count++ % SKIPPED_KEYS_MAX] = last = key;
+        if (!take(parser, ':') || !skip_value(parser, depth))
+            return false;
+    } while (take(parser, ','));
+    return take(parser, '}');
+}
+
+static bool skip_items(struct parser *parser, unsigned depth)
+{
+    do {
+        if (!skip_value(parser, depth))
+            return false;
+    } while (take(parser, ','));
+    return take(parser, ']');
+}
+
+/* Checks a value without building it. After false, the place in the text is lost. */
+static bool skip_value(struct parser *parser, unsigned depth)
+{
+    const char first = next_char(parser);
+    if (depth >= DEPTH_MAX || first == 0)
+        return false;
+    if (take(parser, '{'))
+        return take(parser, '}') || skip_members(parser, depth + 1);
+    if (take(parser, '['))
+        return take(parser, ']') || skip_items(parser, depth + 1);
+    if (first == '"' ? take_plain_string(parser, &(struct lp_slice){0})
+                     : take_short_integer(parser, &(json_int_t){0}))
+        return true;
+    json_auto_t *scalar = take_value(parser, (struct place){.depth = depth});
+    return scalar != NULL;
+}
+
+/* The value at the end of the path; NULL, with nothing taken, if it has to be built. A deferred
+ * value is a string of a NUL, which no other string can hold, and the bytes of its slice. */
+static json_t *take_unwanted(struct parser *parser, unsigned depth)
+{
+    const char first = next_char(parser), *start = parser->at;
+    if (!(first == '[' || (first == '{' && parser->defers)) || !skip_value(parser, depth)) {
+        parser->at = start;
+        return NULL;
+    }
+    if (!parser->defers)
+        return json_array();
+    const struct lp_slice text = {start, (size_t)(parser->at - start)};
+    char bytes[1 + sizeof text] = "";
+    memcpy(bytes + 1, &text, sizeof text);
+    return json_stringn_nocheck(bytes, sizeof bytes);
+}
+
+bool lp_json_is_deferred(const json_t *value, struct lp_slice *out)
+{
+    if (json_string_length(value) != 1 + sizeof *out || *json_string_value(value))
+        return false;
+    memcpy(out, json_string_value(value) + 1, sizeof *out);
+    return true;
+}
 
 static bool take_member(struct parser *parser, struct place place, json_t *object)
 {
@@ -141,7 +235,10 @@ static bool take_member(struct parser *parser, struct place place, json_t *objec
     const bool is_on_path =
         place.unwanted && *place.unwanted && lp_json_key_is_among(key, *place.unwanted);
     place.unwanted = is_on_path ? place.unwanted + 1 : NULL;
-    json_t *value = take(parser, ':') ? take_value(parser, place) : NULL;
+    if (!take(parser, ':'))
+        return false;
+    json_t *value = is_on_path && !*place.unwanted ? take_unwanted(parser, place.depth) : NULL;
+    value = value ?: take_value(parser, place);
     return value && json_object_setn_new_nocheck(object, key.data, key.size, value) == 0;
 }
 
@@ -168,7 +265,7 @@ static json_t *take_array(struct parser *parser, struct place place)
     if (take(parser, ']'))
         return array;
     while (json_array_append_new(array, take_value(parser, place)) == 0) {
-        if (place.unwanted && !*place.unwanted)
+        if (place.unwanted && !*place.unwanted && !parser->defers)
             json_array_clear(array);
         if (take(parser, ']'))
             return array;
@@ -206,15 +303,10 @@ static json_t *take_value(struct parser *parser, struct place place)
     }
 }
 
-json_t *lp_json_load(struct lp_slice text, size_t flags, json_error_t *problem)
+static json_t *load(struct lp_slice text, const char *const *unwanted, bool defers, size_t flags,
+                    json_error_t *problem)
 {
-    return lp_json_load_without(text, NULL, flags, problem);
-}
-
-json_t *lp_json_load_without(struct lp_slice text, const char *const *unwanted, size_t flags,
-                             json_error_t *problem)
-{
-    struct parser parser = {text.data, text.data + text.size, flags};
+    struct parser parser = {text.data, text.data + text.size, flags, defers};
     const char first = next_char(&parser);
     json_t *value = first == '{' || first == '['
                         ? take_value(&parser, (struct place){.unwanted = unwanted})
@@ -229,4 +321,22 @@ json_t *lp_json_load_without(struct lp_slice text, const char *const *unwanted, 
     if (problem)
         problem->position = (int)(parser.at - text.data);
     return value;
+}
+
+json_t *lp_json_load(struct lp_slice text, size_t flags, json_error_t *problem)
+{
+    return load(text, NULL, false, flags, problem);
+}
+
+json_t *lp_json_load_without(struct lp_slice text, const char *const *unwanted, size_t flags,
+                             json_error_t *problem)
+{
+    return load(text, unwanted, false, flags, problem);
+}
+
+json_t *lp_json_load_deferring(struct lp_slice text, const char *const *path, size_t flags,
+                               json_error_t *problem)
+{
+    assert(!(flags & JSON_ALLOW_NUL));
+    return load(text, path, true, flags, problem);
 }

@@ -91,12 +91,47 @@ TEST(only_the_lists_at_the_unwanted_path_are_emptied)
     assert_null(lp_json_load_without(lp_slice_of("{\"a\":{\"b\":[1 2]}}"), path, 0, NULL));
 }
 
+TEST(a_deferred_value_is_its_text)
+{
+    static const char *const path[] = {"a|b|c", NULL};
+    json_auto_t *value = lp_json_load_deferring(
+        lp_slice_of("{\"a\": [1, {\"x\": -2.5}] , \"b\":{},\"c\":\"seventeen letters\"}"), path, 0,
+        NULL);
+    struct lp_slice text;
+    assert_true(lp_json_is_deferred(json_object_get(value, "a"), &text));
+    assert_true(lp_slice_is(text, "[1, {\"x\": -2.5}]"));
+    assert_true(lp_json_is_deferred(json_object_get(value, "b"), &text));
+    assert_true(lp_slice_is(text, "{}"));
+    assert_false(lp_json_is_deferred(json_object_get(value, "c"), &text));
+    assert_false(lp_json_is_deferred(NULL, &text));
+}
+
+TEST(what_is_skipped_is_refused_where_jansson_refuses_it)
+{
+    static const char *const path[] = {"a", NULL};
+    static const char sound[] =
+        "{\"a\":[{\"1\":0,\"2\":-10,\"12\":[1.5e2,true,null],\"0\":\"\\n\"},[],{}]}";
+    for (size_t at = 0; at < sizeof sound - 1; at++) {
+        for (const char *byte = "012-e.,:\"\\[]{} \x80"; *byte; byte++) {
+            char text[sizeof sound];
+            memcpy(text, sound, sizeof sound);
+            text[at] = *byte;
+            json_auto_t *theirs = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+            json_auto_t *ours =
+                lp_json_load_deferring(lp_slice_of(text), path, JSON_REJECT_DUPLICATES, NULL);
+            assert_int_equal(ours != NULL, theirs != NULL);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(edge_cases_are_read_as_jansson_reads_them),
         cmocka_unit_test(a_cut_or_damaged_text_is_read_as_jansson_reads_it),
         cmocka_unit_test(only_the_lists_at_the_unwanted_path_are_emptied),
+        cmocka_unit_test(a_deferred_value_is_its_text),
+        cmocka_unit_test(what_is_skipped_is_refused_where_jansson_refuses_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
