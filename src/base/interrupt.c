@@ -1,4 +1,5 @@
 #include "base/interrupt.h"
+#include "base/clock.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,6 +10,7 @@
 static atomic_int caught, own;
 static atomic_bool pretended;
 static atomic_uint resumptions;
+static _Atomic uint64_t first_ns, latest_ns; /* Of the signals from outside. */
 
 static void note_signal(int number, siginfo_t *info, void *context)
 {
@@ -16,6 +18,15 @@ static void note_signal(int number, siginfo_t *info, void *context)
     bool is_own = info->si_code == SI_USER && info->si_pid == getpid();
     int none = 0;
     atomic_compare_exchange_strong(is_own ? &own : &caught, &none, number);
+    if (!is_own && none == 0)
+        first_ns = lp_now_ns();
+    if (!is_own)
+        latest_ns = lp_now_ns();
+}
+
+bool lp_interrupt_is_repeated(void)
+{
+    return latest_ns > first_ns + 2 * LP_S;
 }
 
 static void note_resumption(int number)

@@ -9,6 +9,8 @@
 void lp_interrupt_catch(void);
 /* The first signal caught, or 0. */
 int lp_interrupt_signal(void);
+/* Whether another came two seconds or more after it, which is no slip of the finger. */
+bool lp_interrupt_is_repeated(void);
 /* Any thread may stop long work as if SIGTERM had been caught, and later withdraw that. */
 void lp_interrupt_simulate(bool interrupted);
 /* Forgets a signal that the process sent to itself to end one piece of work, but no other. */

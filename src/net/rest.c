@@ -149,7 +149,7 @@ static int check_cancelled(void *context, curl_off_t to_receive, curl_off_t rece
     (void)to_receive, (void)received, (void)to_send, (void)sent;
     const struct transfer *transfer = context;
     const struct lp_rest_request *request = transfer->request;
-    return (!transfer->reply.sent_ns || strcmp(request->method, "GET") == 0) &&
+    return (!transfer->reply.sent_ns || strcmp(request->method, "POST") != 0) &&
            request->is_cancelled(request->context);
 }
 

@@ -42,7 +42,7 @@ struct lp_rest_request {
     uint64_t timeout_ns;            /* 0 is the settings'. */
     /* It has a body but is safe to send twice, so it too may use a connection that was kept. */
     bool repeatable;
-    /* Optional. Asked about once a second while the request is a GET or has not been sent; true
+    /* Optional. Asked about once a second unless the request is a POST that has been sent; true
      * ends it with -ECANCELED. */
     bool (*is_cancelled)(const void *context);
     const void *context;

@@ -18,7 +18,7 @@ const struct lp_key lp_fleet_keys[] = {
     {"interval", FLEET(interval_ns), .unit = LP_UNIT_DURATION, .default_value = "1s", .min = "50ms",
      .max = "1h", .help = "How often each agent sends what it has measured."},
     {"max_lost", FLEET(max_lost), .unit = LP_UNIT_FRACTION, .absent = "none", .max = "50%",
-     .help = "The share of a step's agents that may be lost while it is still judged and the run goes on."},
+     .help = "The share of a step's agents that may be lost while the run goes on."},
     {0},
 };
 /* clang-format on */

@@ -80,7 +80,8 @@ struct lp_cleanup {
 enum lp_stage_moment {
     LP_STAGE_JOINING, /* The agents are registering. */
     LP_STAGE_STEP,    /* A step has ended with no error. */
-    LP_STAGE_FAULT,   /* Requests have failed, or the run has. */
+    LP_STAGE_ERRORS,  /* Some of its requests failed. */
+    LP_STAGE_FAULT,   /* The run has failed. */
 };
 
 struct lp_provider {
@@ -96,7 +97,7 @@ struct lp_provider {
     /* NULL where the user starts the agents. */
     int (*stage_hosts)(struct lp_stage *stage, struct lp_error *err);
     /* Optional. Fails, naming it, if a host that all figures depend on is gone: Redis's, a server,
-     * or an agent's before it could register. Only after a fault may it take seconds. */
+     * or an agent's before it could register. Only after errors or a fault may it take seconds. */
     int (*check_hosts)(struct lp_stage *stage, enum lp_stage_moment moment, struct lp_error *err);
     /* Optional. A new string that says why a host's agent is silent, or NULL. */
     char *(*explain)(struct lp_stage *stage, size_t host);

@@ -8,7 +8,9 @@
 int lp_retry_check(const struct lp_retry *policy, struct lp_error *err)
 {
     if (policy->uninterruptible)
-        return 0;
+        return policy->yields_if_pressed && lp_interrupt_is_repeated()
+                   ? lp_error_set(err, -EINTR, "interrupted")
+                   : 0;
     if (lp_interrupt_signal() && !policy->ignores_signals)
         return lp_error_set(err, -EINTR, "interrupted");
     return policy->cancelled ? lp_error_set(err, -ECANCELED, "cancelled") : 0;

@@ -12,11 +12,13 @@
 #define LP_RETRY_DEFAULT_TIMEOUT_S 600
 
 struct lp_retry {
-    uint32_t retries;            /* Of one call. */
-    uint64_t timeout_ns;         /* Of one wait until ready or gone. */
-    atomic_bool uninterruptible; /* Set for teardown, which nothing ends early. */
-    bool ignores_signals;        /* For work that teardown needs too: only `cancelled` ends it. */
-    atomic_bool cancelled;       /* Other work has failed, so this work is of no use. */
+    uint32_t retries;                 /* Of one call. */
+    uint64_t timeout_ns;              /* Of one wait until ready or gone. */
+    atomic_bool uninterruptible;      /* Set for teardown, which nothing ends early. */
+    _Atomic uint64_t call_timeout_ns; /* Of one try, where it is to be shorter than usual; or 0. */
+    atomic_bool yields_if_pressed;    /* It ends after all once lp_interrupt_is_repeated(). */
+    bool ignores_signals;  /* For work that teardown needs too: only `cancelled` ends it. */
+    atomic_bool cancelled; /* Other work has failed, so this work is of no use. */
 };
 
 /* -EINTR after Ctrl-C, or -ECANCELED once cancelled. */

@@ -246,7 +246,7 @@ int lp_fleet_run_step(struct lp_fleet_run *run, const struct lp_step_config *con
     bool has_errors = false;
     for (size_t i = 0; i < step->row_count; i++)
         has_errors |= step->rows[i].ok < step->rows[i].due;
-    return lp_stage_check_hosts(&run->stage, has_errors ? LP_STAGE_FAULT : LP_STAGE_STEP, err);
+    return lp_stage_check_hosts(&run->stage, has_errors ? LP_STAGE_ERRORS : LP_STAGE_STEP, err);
 }
 
 int lp_fleet_run_stop(struct lp_fleet_run *run, struct lp_staging *staging, struct lp_error *err)

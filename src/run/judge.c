@@ -27,6 +27,8 @@
 #define NOTICEABLY_LATE_NS LP_MS
 /* A shorter pause reaches no percentile below p99.9. */
 #define PAUSE_SHARE 0.001
+/* Of a fleet's agents. As large a share of the requests may go unsent without a warning. */
+#define NEGLIGIBLE_LOSS 0.0100001
 
 static void judge_limits(const struct lp_plan *plan, struct lp_step *step)
 {
@@ -175,6 +177,12 @@ static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *
     if (step->suspended_s >= LP_PAUSE_MIN_S &&
         (may_be_ours || step->suspended_s >= PAUSE_SHARE * step->window_s))
         return lp_format("longpole was paused for at least %s", time_label(step->suspended_s).text);
+    /* What broke under less load would have broken under all of it, but what held may not have. */
+    if (step->broken_count == 0 &&
+        step->agents_reported < (1 - NEGLIGIBLE_LOSS) * step->agents_expected)
+        return lp_format(
+            "only %u of %u agents ran it all, so the load that was asked for was not tried",
+            step->agents_reported, step->agents_expected);
     /* Limits that held for part of a fleet at a time say nothing of the whole. */
     double skew_s = step->roll.count > 1 ? lp_agents_skew_ns(&step->roll) / 1e9 : 0;
     if (step->broken_count == 0 && skew_s >= fmax(step->window_s / 2, 2 * LP_PAUSE_MIN_S))

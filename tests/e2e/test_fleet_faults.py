@@ -302,7 +302,7 @@ def test_the_start_is_agreed_whatever_the_clocks_say(longpole, fleet):
     assert result["steps"][0]["agents"]["start_skew_ns"] < time.monotonic_ns() - begun_ns
 
 
-@pytest.mark.parametrize("max_lost, status", [("25%", 0), ("24%", 3)])
+@pytest.mark.parametrize("max_lost, status", [("25%", 4), ("24%", 3)])
 def test_a_progression_goes_on_without_as_many_as_it_may_lose(fleet, max_lost, status):
     proxy = fleet.proxy()
     agents = [fleet.agent(name) for name in "abc"] + [fleet.agent("d", url=proxy.url)]
@@ -311,12 +311,13 @@ def test_a_progression_goes_on_without_as_many_as_it_may_lose(fleet, max_lost, s
     run.wait_until(proxy.intervals, "an interval")
     agents[3].signal(signal.SIGTERM)
     result = run.wait(status).result
-    if status:
+    if status == 3:
         assert [step["partial"] for step in result["steps"]] == [True]
         return
     assert [(step["partial"], step["agents"]["missing"]) for step in result["steps"]] == [
         (False, ["d"])] * 2
     assert result["steps"][1]["jobs"][0]["due"] == 3 * 200
+    assert "only 3 of 4 agents" in result["steps"][1]["disturbed"]
     assert [warning for warning in result["warnings"] if warning["code"] == "agents_lost"]
 
 

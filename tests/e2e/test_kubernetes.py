@@ -186,8 +186,10 @@ def test_an_example_fits_the_labs_quota(longpole, name):
 
 def test_grow_fills_in_manifests_and_removes_them(longpole, api):
     (longpole.dir / "m.yaml").write_text(
-        'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: "a-{n}"}\ndata: {text: "{n}"}\n---\n'
-        "apiVersion: v1\nkind: Secret\nmetadata:\n  name: b-{n}\nnumber: {n}\n"
+        'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: "a-{n}"}\ndata: {text: "{n}"}\n'
+        "immutable: yes\nmode: 0644\n---\n"
+        "apiVersion: v1\nkind: Secret\nmetadata:\n  name: b-{n}\n"
+        "  labels: {app.kubernetes.io/instance: mine}\nnumber: {n}\n"
         "stringData: {key: hunter2}\n")
     name = longpole.plan({"count": 3, "add": [
         {"name": "files", "kubernetes": "manifest_create", "with": {"file": "m.yaml"}},
@@ -197,6 +199,8 @@ def test_grow_fills_in_manifests_and_removes_them(longpole, api):
     result = longpole.measure("grow", name, status=(0, 4))
     added = {item["metadata"]["name"]: item for _, kind, item in api.events if kind == "ADDED"}
     assert (added["a-3"]["data"], added["b-3"]["number"]) == ({"text": "3"}, 3)
+    assert (added["a-1"]["immutable"], added["a-1"]["mode"]) == (True, 420)
+    assert added["b-1"]["metadata"]["labels"]["app.kubernetes.io/instance"] == "mine"
     assert result["status"] == "complete" and "pod_create wait" in json.dumps(result)
     assert api.objects == {}
 
@@ -206,3 +210,12 @@ def test_grow_deletes_only_what_it_made(longpole, api):
         {"name": "end", "kubernetes": "namespace_delete", "with": {"namespace": "tenant"}}]})
     assert "is no namespace that this run made" in longpole("grow", name, status=3).stderr
     assert not [call for call in api.calls if call[:2] == ("DELETE", "/api/v1/namespaces/tenant")]
+
+
+def test_grow_checks_rights_first_and_bounds_its_waits(longpole, api):
+    example = REPOSITORY / "examples/kubernetes/tenants.yaml"
+    assert "may not: create namespaces" in longpole("grow", example, "--dry-run", status=2).stderr
+    name = longpole.plan({"count": 1, "add": [
+        {"name": "a", "kubernetes": "service_create", "with": {"wait": "Never"}, "timeout": "1s"}]})
+    assert "was not ready after 1 s" in longpole("grow", name, status=3).stderr
+    assert api.objects == {}

@@ -34,6 +34,7 @@ def evict(pod):
 @pytest.mark.parametrize("fleet, words", [
     ({"clients": {"node_selector": {"rack": "none"}}}, "didn't match Pod's node affinity/selector"),
     ({"clients": {"image": "lab/absent:1"}}, "lab/absent:1"),
+    ({"clients": {"memory_limit": "6Mi"}}, "ran out of memory (OOMKilled); its limit is 6Mi"),
     ({"image": "lab/busybox:1"}, "the image has no redis-server"),
     ({"clients": {"storage_class": "absent"}}, 'storageclass.storage.k8s.io "absent" not found'),
 ])
@@ -111,6 +112,19 @@ def test_a_namespace_with_someone_elses_claim_is_spared(longpole):
             "spec": {"accessModes": ["ReadWriteOnce"],
                      "resources": {"requests": {"storage": "1Mi"}}}})
     assert "persistentvolumeclaims/mine, which the run did not make" in run.wait(3).stderr
-    assert len(items("pvc", "-n", namespace)) == 1
+    time.sleep(5)  # For the garbage collector to do its worst.
+    assert "deletionTimestamp" not in items("pvc", "-n", namespace)[0]["metadata"]
     kubectl("delete", "pvc/mine", "-n", namespace)
     longpole("cleanup")
+
+
+def test_grow_says_why_a_deployment_is_not_ready(longpole):
+    labels = {"app": "a"}
+    manifest = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "a"},
+                "spec": {"selector": {"matchLabels": labels}, "template": {
+                    "metadata": {"labels": labels}, "spec": {"containers": [
+                        {"name": "a", "image": "lab/absent:1", "imagePullPolicy": "Never"}]}}}}
+    grow = {"count": 1, "add": [
+        {"name": "a", "kubernetes": "manifest_create", "with": {"manifest": manifest}}]}
+    assert "ErrImageNeverPull" in longpole("grow", longpole.plan(grow), user="admin",
+                                           status=3).stderr

@@ -163,6 +163,21 @@ def test_a_quota_on_limits_gets_limits(longpole, applied):
     assert "limits.cpu: needs 3, and the quota limits has 3 free" in outcome.stdout
 
 
+def test_a_scoped_quota_counts(longpole, applied):
+    applied("---\n{apiVersion: v1, kind: ResourceQuota, metadata: {name: few, namespace: tenant},"
+            " spec: {hard: {pods: 2}, scopeSelector: {matchExpressions:"
+            " [{scopeName: PriorityClass, operator: DoesNotExist}]}}}")
+    kubectl("wait", "-n", "tenant", "quota/few", "--for", "jsonpath={.status.used}")
+    assert "the quota few has 2 free" in longpole("run", longpole.plan(plan()), status=2).stderr
+
+
+def test_labels_reach_every_object(longpole):
+    run = longpole.start("run", longpole.plan(plan(duration="3s", labels={"team": 7})))
+    run.wait_until(lambda: "prepare" in run.stderr, "the agents")
+    assert len(items("jobs,secrets,pods", "-n", "tenant", "-l", "team=7")) == 7
+    run.wait()
+
+
 def test_429_is_waited_out_and_timed_apart(longpole, applied):
     applied((Path(__file__).parent / "throttle.yaml").read_text())
     time.sleep(2)

@@ -212,7 +212,7 @@ static int try_once(struct lp_kube *cluster, struct attempt *attempt, struct lp_
     request.wanted_header = "Warning";
     request.repeatable = !call->once;
     request.stream = call->stream;
-    request.timeout_ns = call->timeout_ns;
+    request.timeout_ns = call->timeout_ns ?: attempt->policy->call_timeout_ns;
     if (call->stream) /* A watch has its own way to stop, and outlasts a Ctrl-C. */
         request.is_cancelled = NULL;
 
@@ -314,6 +314,14 @@ int lp_kube_send(struct lp_kube *cluster, const char *method, json_t *body, json
     int rc = lp_kube_call(cluster, &(struct lp_kube_call){method, path, .body = body}, out, err);
     json_decref(body);
     return rc;
+}
+
+bool lp_kube_answers(struct lp_kube *cluster, const struct lp_retry *policy, uint64_t timeout_ns)
+{
+    const struct lp_kube_call call = {"GET", "/version", .once = true, .timeout_ns = timeout_ns,
+                                      .policy = policy};
+    const int rc = lp_kube_call(cluster, &call, NULL, &(struct lp_error){0});
+    return rc != -ECONNRESET && rc != -ECONNREFUSED;
 }
 
 /* Collections. */

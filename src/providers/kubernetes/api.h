@@ -77,6 +77,9 @@ int lp_kube_call(struct lp_kube *cluster, const struct lp_kube_call *call, json_
 int lp_kube_send(struct lp_kube *cluster, const char *method, json_t *body, json_t **out,
                  struct lp_error *err, const char *format, ...) LP_PRINTF(6, 7);
 
+/* Whether the server answers at all, within that time. */
+bool lp_kube_answers(struct lp_kube *cluster, const struct lp_retry *policy, uint64_t timeout_ns);
+
 /* A `collection` is a path with no query: "/api/v1/namespaces/a/pods". */
 
 /* Makes an object that has a name; an unknown field is an error. -EEXIST if the name is taken,

@@ -28,6 +28,7 @@ static const struct lp_key keys[] = {
     {"image", FIELD(image), .default_value = "redis:7",
      .help = "The image of every pod. Unless it holds longpole, the agent is sent to the pods."},
     {"image_pull_secret", FIELD(image_pull_secret), .help = "A Secret of the namespace."},
+    {"labels", FIELD(labels), .holds_text = true, .help = "A map of labels for every object."},
     {"seccomp", FIELD(seccomp), .default_value = "RuntimeDefault",
      .help = "RuntimeDefault, Unconfined, or the file name of a profile on the nodes."},
     {"agent_build", FIELD(agent_build), .absent = "longpole-agent, beside longpole",
@@ -152,7 +153,7 @@ static int finish(const struct lp_fleet *fleet, void *data, struct lp_error *err
     if (name && (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")]))
         return lp_node_invalid(lp_fleet_location(fleet, "namespace"), err,
                                "namespace: a name has small letters, digits and \"-\"");
-    return check_ranges(settings->allow, err)
+    return check_ranges(settings->allow, err) ?: check_items(settings->labels, LP_NODE_MAP, LP_NODE_SCALAR, "a map such as {team: perf}", err)
                ?: read_pods(settings, settings->client_map, CLIENTS, "clients", &settings->clients, err)
                ?: read_pods(settings, settings->server_map, SERVERS, "servers", &settings->servers, err)
                ?: read_pods(settings, settings->redis_map, REDIS, "redis_pod", &settings->redis, err);

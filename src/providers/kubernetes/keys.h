@@ -21,7 +21,7 @@ struct lp_kube_settings {
     const char *kubeconfig, *context, *namespace;
     const char *image, *image_pull_secret, *seccomp;
     const char *agent_build;
-    const struct lp_node *allow;
+    const struct lp_node *allow, *labels;
     uint32_t concurrency, retries;
     uint64_t ready_timeout_ns, schedule_timeout_ns, deadline_ns;
     bool keep;

@@ -18,6 +18,7 @@
 /* For the watch to bring what an agent's own last words came ahead of. */
 #define NEWS_WAIT_NS (300 * LP_MS)
 /* Asking after a node may take seconds, in which the agents get no heartbeat. */
+#define ASKING_NS (2 * LP_S)
 #define ASKING_BUDGET_NS (3 * LP_S)
 
 enum phase {
@@ -103,7 +104,8 @@ static int check(struct lp_stage *stage, FILE *description, struct lp_error *err
     tracker->warnings = stage->warnings;
     tracker->retry.retries = settings->retries;
     tracker->retry.timeout_ns = settings->ready_timeout_ns;
-    state->session.spares_guests = true;
+    state->session.labels = settings->labels;
+    state->session.image = settings->image;
     state->layout =
         (struct lp_kube_layout){settings, &stage->needs, &state->session, .build = &state->build};
 
@@ -459,8 +461,9 @@ static bool is_cut_off(struct state *state, const struct pod *pod, uint64_t asks
         return false;
     if (!json_object_get(state->silent_nodes, node) && lp_now_ns() < asks_until_ns)
         lp_json_put(state->silent_nodes, node,
-                    json_boolean(lp_kube_pod_node_is_silent(
-                        state->session.cluster, &state->session.background, pod->object)));
+                    json_boolean(lp_kube_pod_node_is_silent(state->session.cluster,
+                                                            &state->session.background, pod->object,
+                                                            ASKING_NS)));
     return json_is_true(json_object_get(state->silent_nodes, node));
 }
 
@@ -469,7 +472,10 @@ static int check_nodes(struct state *state, const struct pod *first, const struc
 {
     const uint64_t until_ns = lp_now_ns() + ASKING_BUDGET_NS;
     for (const struct pod *pod = first; pod < end; pod++)
-        if (is_cut_off(state, pod, until_ns))
+        /* A busy node may miss one question, and this answer ends the run. */
+        if (is_cut_off(state, pod, until_ns) &&
+            lp_kube_pod_node_is_silent(state->session.cluster, &state->session.background,
+                                       pod->object, 3 * ASKING_NS))
             return fail_for(pod, "is lost: the API server cannot reach that node", err);
     return 0;
 }
@@ -482,7 +488,12 @@ static int check_hosts(struct lp_stage *stage, enum lp_stage_moment moment, stru
     const struct pod *end =
         pods_of(state, moment == LP_STAGE_JOINING ? LP_KUBE_ROLE_COUNT : LP_KUBE_CLIENT);
     int rc = check_none_ended(state->pods, end, err);
-    if (rc == 0 && moment == LP_STAGE_FAULT)
+    if (rc == 0 && moment == LP_STAGE_FAULT && state->tunnel &&
+        !lp_kube_answers(state->session.cluster, &state->session.background, ASKING_NS))
+        return lp_error_set(err, -EIO,
+                            "the API server at %s does not answer, and Redis is reached through it",
+                            lp_kube_config_of(state->session.cluster)->server);
+    if (rc == 0 && moment >= LP_STAGE_ERRORS)
         rc = check_nodes(state, state->pods, end, err);
     json_object_clear(state->silent_nodes);
     LP_AUTO(lp_freep) char *failure = state->tunnel ? lp_kube_tunnel_failure(state->tunnel) : NULL;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/suggest.h"
 #include "base/units.h"
@@ -17,6 +18,7 @@
 #define POD_LABEL "longpole/pod"
 #define CHECK_EVERY_NS (500 * LP_MS)
 #define PATIENCE_NS (15 * LP_S)
+#define SECOND_WAIT_NS (20 * LP_S)
 
 struct lp_kube_operations {
     struct lp_kube_session session;
@@ -24,6 +26,7 @@ struct lp_kube_operations {
     json_t *resources; /* From an apiVersion to the server's list of its resources. */
     json_t *classes;   /* The storage classes; null if they may not be read. */
     uint64_t next_number, late_count;
+    bool was_overdue; /* Some wait timed out, and teardown would meet the same object. */
 };
 
 /* One operation under way. */
@@ -338,6 +341,43 @@ static int judge_event(const struct wait *wait, const struct lp_kube_event *even
     return failure ? lp_error_set(err, -EIO, "%s", failure) : 0;
 }
 
+/* Fails once a pod of the object will not start. The first that complains speaks for all. */
+static int check_pods(const struct lp_kube_operations *operations, const struct wait *wait,
+                      const json_t *object, bool gives_up, struct lp_kube_pod_patience *patience,
+                      struct lp_error *err)
+{
+    struct lp_kube *cluster = operations->session.cluster;
+    if (strcmp(wait->kind, "Pod") == 0)
+        return lp_kube_pod_check_start(cluster, object, PATIENCE_NS, gives_up, patience, err);
+    /* Listing would load the cluster, so a wait of the usual length is left alone. */
+    patience->asked_ns = patience->asked_ns ?: lp_now_ns();
+    if (!gives_up && lp_now_ns() - patience->asked_ns < PATIENCE_NS / 3)
+        return 0;
+    LP_AUTO(lp_buffer_done) struct lp_buffer labels = {0};
+    const char *key = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (lp_json_at(object, "spec.selector.matchLabels"), key, value) {
+        LP_AUTO(lp_freep)
+        char *pair =
+            lp_format("%s%s=%s", labels.size ? "," : "", key, json_string_value(value) ?: "");
+        lp_buffer_add_text(&labels, pair);
+    }
+    LP_AUTO(lp_freep)
+    char *collection = lp_format(LP_KUBE_NAMESPACES "/%s/pods",
+                                 lp_json_text_at(object, "metadata.namespace") ?: "");
+    json_auto_t *pods = NULL;
+    if (labels.size > 0)
+        lp_kube_list(cluster, collection,
+                     (struct lp_kube_selector){.labels = lp_buffer_terminate(&labels).data}, &pods,
+                     NULL, err);
+    for (size_t i = 0; i < json_array_size(pods); i++)
+        if (lp_kube_pod_complains(json_array_get(pods, i)))
+            return lp_kube_pod_check_start(cluster, json_array_get(pods, i), PATIENCE_NS, gives_up,
+                                           patience, err);
+    *patience = (struct lp_kube_pod_patience){0};
+    return 0;
+}
+
 /* Raises `end_ns` to the time of the event that ended the wait. */
 static int await(struct lp_kube_operations *operations, const struct wait *wait, uint64_t *end_ns,
                  struct lp_error *err)
@@ -358,13 +398,17 @@ static int await(struct lp_kube_operations *operations, const struct wait *wait,
             return 0;
         const json_t *object = json_object_iter_value(json_object_iter((json_t *)seen));
         const bool is_overdue = lp_now_ns() >= deadline_ns;
-        if (rc == 0 && object && !wait->gone_uid && strcmp(wait->kind, "Pod") == 0)
-            rc = lp_kube_pod_check_start(operations->session.cluster, object, PATIENCE_NS,
-                                         is_overdue, &patience, err);
+        if (rc == 0 && object && !wait->gone_uid)
+            rc = check_pods(operations, wait, object, is_overdue, &patience, err);
+        const char *finalizer =
+            json_string_value(json_array_get(lp_json_at(object, "metadata.finalizers"), 0));
+        operations->was_overdue |= is_overdue;
         if (rc == 0 && is_overdue)
-            rc = lp_error_set(err, -ETIMEDOUT, "was not %s after %s",
+            rc = lp_error_set(err, -ETIMEDOUT, "was not %s after %s%s%s",
                               wait->gone_uid ? "gone" : "ready",
-                              lp_units_round((double)timeout_ns, LP_UNIT_DURATION).text);
+                              lp_units_round((double)timeout_ns, LP_UNIT_DURATION).text,
+                              wait->gone_uid && finalizer ? ", held by the finalizer " : "",
+                              wait->gone_uid && finalizer ? finalizer : "");
         if (rc < 0)
             return lp_error_wrap(err, rc, "%s", wait->name);
     }
@@ -500,11 +544,31 @@ static const struct operation *find_operation(const char *name)
 
 /* Checks. */
 
-int lp_kube_operation_load(struct lp_node *arguments, struct lp_error *err)
+/* kubectl reads YAML 1.1, in which 0644 is octal and yes is true. */
+static void respell(struct lp_node *node)
 {
-    const struct lp_node *file = lp_node_get(arguments, "file");
-    if (!file)
-        return 0;
+    static const char *const words[] = {"no", "yes", "off", "on", "false", "true", "n", "y"};
+    for (size_t i = 0; i < node->count; i++)
+        respell(node->items[i]);
+    if (!node->text || node->is_string)
+        return;
+    char *spelt = NULL;
+    for (size_t i = 0; i < LP_COUNT(words); i++)
+        if (strcasecmp(node->text, words[i]) == 0)
+            spelt = lp_strdup(i % 2 ? "true" : "false");
+    char *end = NULL;
+    const bool is_octal = strncmp(node->text, "0o", 2) == 0 && node->text[2];
+    const long long number = strtoll(node->text + (is_octal ? 2 : 0), &end, is_octal ? 8 : 0);
+    if (!spelt && node->text[0] == '0' && !*end)
+        spelt = lp_format("%lld", number);
+    if (spelt) {
+        free(node->text);
+        node->text = spelt;
+    }
+}
+
+static int load_file(struct lp_node *arguments, const struct lp_node *file, struct lp_error *err)
+{
     if (!file->text || lp_node_get(arguments, "manifest"))
         return lp_node_invalid(file, err, "file: expected one file's name, in place of manifest");
     LP_AUTO(lp_input_done) struct lp_input input = {0};
@@ -516,6 +580,15 @@ int lp_kube_operation_load(struct lp_node *arguments, struct lp_error *err)
         lp_node_put(arguments, "manifest", documents);
         lp_node_remove(arguments, "file");
     }
+    return rc;
+}
+
+int lp_kube_operation_load(struct lp_node *arguments, struct lp_error *err)
+{
+    const struct lp_node *file = lp_node_get(arguments, "file");
+    int rc = file ? load_file(arguments, file, err) : 0;
+    if (rc == 0 && lp_node_get(arguments, "manifest"))
+        respell(lp_node_get(arguments, "manifest"));
     return rc;
 }
 
@@ -580,9 +653,45 @@ static void operations_free(struct lp_kube_operations *operations)
     free(operations);
 }
 
-int lp_kube_operations_open(const struct lp_kube_source *source, const char *namespace,
-                            const char *run_id, struct lp_warnings *warnings,
-                            struct lp_kube_operations **out, struct lp_error *err)
+static int check_right(const struct lp_kube_session *session, const char *resource,
+                       struct lp_error *err)
+{
+    static const char *const verbs[] = {"create", "delete"};
+    int rc = 1;
+    for (size_t i = 0; rc > 0 && i < LP_COUNT(verbs); i++)
+        if ((rc = lp_kube_session_may(session, verbs[i], resource, err)) == 0)
+            return lp_error_invalid(err, "in the namespace \"%s\", this user may not: %s %s",
+                                    session->namespace, verbs[i], resource);
+    return LP_MIN(rc, 0);
+}
+
+static int log_in(struct lp_kube_session *session, const struct lp_kube_needs *needs,
+                  struct lp_error *err)
+{
+    static const char *const resources[][2] = {{"namespace_create", "namespaces"},
+                                               {"pod_create", "pods"},
+                                               {"service_create", "services"},
+                                               {"claim_create", "persistentvolumeclaims"}};
+    session->labels = needs->labels;
+    int rc = lp_kube_session_open(session, &needs->source, needs->namespace, err)
+                 ?: check_right(session, "jobs.batch", err);
+    for (size_t i = 0; rc == 0 && i < LP_COUNT(resources); i++)
+        if (lp_node_get(needs->operations, resources[i][0]))
+            rc = check_right(session, resources[i][1], err);
+    return rc;
+}
+
+int lp_kube_operations_rehearse(const struct lp_kube_needs *needs, const char *run_id,
+                                struct lp_error *err)
+{
+    LP_AUTO(lp_kube_session_close) struct lp_kube_session session = {0};
+    lp_tracker_init(&session.tracker, run_id);
+    return log_in(&session, needs, err);
+}
+
+int lp_kube_operations_open(const struct lp_kube_needs *needs, const char *run_id,
+                            struct lp_warnings *warnings, struct lp_kube_operations **out,
+                            struct lp_error *err)
 {
     struct lp_kube_operations *operations = lp_alloc(sizeof *operations);
     struct lp_kube_session *session = &operations->session;
@@ -591,7 +700,7 @@ int lp_kube_operations_open(const struct lp_kube_source *source, const char *nam
     lp_tracker_init(&session->tracker, run_id);
     session->tracker.warnings = warnings;
     /* The run's own journal may be OpenStack's. */
-    int rc = lp_kube_session_open(session, source, namespace, err)
+    int rc = log_in(session, needs, err)
                  ?: lp_journal_create(NULL, "kubernetes", &session->tracker.journal, err);
     if (rc < 0) {
         operations_free(operations);
@@ -607,7 +716,7 @@ int lp_kube_operations_open(const struct lp_kube_source *source, const char *nam
 }
 
 int lp_kube_operations_run(struct lp_kube_operations *operations, const char *name,
-                           const struct lp_node *arguments, bool undoing,
+                           const struct lp_node *arguments, uint64_t timeout_ns, bool undoing,
                            struct lp_operation_outcome *out, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *kind = lp_strndup(name, strcspn(name, "_"));
@@ -616,6 +725,8 @@ int lp_kube_operations_run(struct lp_kube_operations *operations, const char *na
     assert(request.operation);
     *out = (struct lp_operation_outcome){0};
     operations->session.tracker.retry.uninterruptible = undoing;
+    operations->session.tracker.retry.yields_if_pressed = true;
+    operations->session.tracker.retry.timeout_ns = timeout_ns;
     return request.operation->build ? create(&request, err) : delete (&request, kind, err);
 }
 
@@ -625,6 +736,8 @@ int lp_kube_operations_close(struct lp_kube_operations *operations, struct lp_pr
     if (!operations)
         return 0;
     struct lp_kube_session *session = &operations->session;
+    session->tracker.retry.timeout_ns =
+        operations->was_overdue ? SECOND_WAIT_NS : LP_RETRY_DEFAULT_TIMEOUT_S * LP_S;
     int rc = lp_kube_tear_down(session->cluster, &session->tracker, LP_KUBE_TEARDOWN_CONCURRENCY,
                                progress, err);
     lp_kube_session_warn_of_throttling(session);

@@ -8,7 +8,6 @@
 #include "plan/secrets.h"
 
 #define EVENTS_EVERY_NS (3 * LP_S)
-#define NODE_TIMEOUT_NS (2 * LP_S)
 #define MESSAGE_BYTES_MAX 500
 /* A sandbox often fails once or twice, while the node waits for addresses. */
 #define REPEATS_THAT_COUNT 3
@@ -66,6 +65,12 @@ char *lp_kube_pod_ending(const json_t *pod)
         return lp_strdup("was deleted");
     if (!ended)
         return NULL;
+    if (lp_json_has_text(ended, "reason", "OOMKilled"))
+        return plain(
+            lp_format("ran out of memory (OOMKilled); its limit is %s",
+                      lp_json_text_at(json_array_get(lp_json_at(pod, "spec.containers"), 0),
+                                      "resources.limits.memory")
+                          ?: "the node's"));
     /* The message is the end of the log, whose last line has the cause. */
     const struct lp_slice log = lp_slice_trim(lp_slice_of(lp_json_text_at(ended, "message") ?: ""));
     const char *newline = memrchr(log.data, '\n', log.size);
@@ -195,7 +200,7 @@ int lp_kube_pod_check_start(struct lp_kube *cluster, const json_t *pod, uint64_t
 }
 
 bool lp_kube_pod_node_is_silent(struct lp_kube *cluster, const struct lp_retry *policy,
-                                const json_t *pod)
+                                const json_t *pod, uint64_t timeout_ns)
 {
     LP_AUTO(lp_freep)
     char *path = lp_format(
@@ -203,11 +208,10 @@ bool lp_kube_pod_node_is_silent(struct lp_kube *cluster, const struct lp_retry *
         lp_json_text_at(pod, "metadata.namespace") ?: "",
         lp_json_text_at(pod, "metadata.name") ?: "",
         lp_json_text_at(json_array_get(lp_json_at(pod, "spec.containers"), 0), "name") ?: "");
-    struct lp_kube_call call = {"GET", path, .once = true, .timeout_ns = NODE_TIMEOUT_NS,
+    struct lp_kube_call call = {"GET", path, .once = true, .timeout_ns = timeout_ns,
                                 .policy = policy};
     struct lp_error unused;
-    if (lp_kube_call(cluster, &call, NULL, &unused) != -ECONNRESET)
-        return false;
-    call.path = "/version"; /* The silence may be the API server's own. */
-    return lp_kube_call(cluster, &call, NULL, &unused) == 0;
+    /* The silence may be the API server's own. */
+    return lp_kube_call(cluster, &call, NULL, &unused) == -ECONNRESET &&
+           lp_kube_answers(cluster, policy, timeout_ns);
 }

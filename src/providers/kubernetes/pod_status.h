@@ -24,7 +24,7 @@ int lp_kube_pod_check_start(struct lp_kube *cluster, const json_t *pod, uint64_t
                             struct lp_error *err);
 /* Whether the pod's own status has a complaint, so that it is worth checking first. */
 bool lp_kube_pod_complains(const json_t *pod);
-/* Whether the API server fails to reach the pod's node. That takes up to two seconds, where the
- * cluster itself takes about a minute to mark a node as lost. */
+/* Whether the API server fails to reach the pod's node. The cluster itself takes about a minute to
+ * mark a node as lost. */
 bool lp_kube_pod_node_is_silent(struct lp_kube *cluster, const struct lp_retry *policy,
-                                const json_t *pod);
+                                const json_t *pod, uint64_t timeout_ns);

@@ -5,6 +5,9 @@
 #include "base/buffer.h"
 #include "base/units.h"
 
+/* In `needs`: the class that admission gave the pods, if any. */
+#define PRIORITY_CLASS "priority class"
+
 struct preflight {
     struct lp_kube_layout *layout;
     const struct lp_kube_session *session;
@@ -125,6 +128,7 @@ static void add_pod_needs(const struct preflight *preflight, const json_t *pod, 
         if (lp_json_has_text(json_array_get(first, i), "restartPolicy", "Always"))
             add_container_needs(preflight, json_array_get(first, i), count);
     add_need(preflight, "", "pods", count);
+    json_object_set(preflight->needs, PRIORITY_CLASS, lp_json_at(pod, "spec.priorityClassName"));
 }
 
 static void describe_pods(const struct preflight *preflight, enum lp_kube_role role,
@@ -258,14 +262,36 @@ static struct lp_label amount_label(const char *name, double amount)
     return label;
 }
 
-/* Any other scope depends on what our pods do not set, such as a priority class. */
-static bool applies(const json_t *quota)
+/* `values` is for the operators In and NotIn. Our pods request resources and have no deadline. */
+static bool is_in_scope(const char *scope, const char *operator, const json_t * values,
+                        const char *class)
 {
+    if (strcmp(scope, "PriorityClass") != 0)
+        return strncmp(scope, "Not", 3) == 0;
+    bool is_listed = false;
+    for (size_t i = 0; class && i < json_array_size(values); i++)
+        is_listed |= strcmp(json_string_value(json_array_get(values, i)) ?: "", class) == 0;
+    if (strstr(operator, "Exist"))
+        return (class != NULL) == (strcmp(operator, "Exists") == 0);
+    return is_listed == (strcmp(operator, "In") == 0);
+}
+
+static bool applies(const struct preflight *preflight, const json_t *quota)
+{
+    const char *class = lp_json_text_at(preflight->needs, PRIORITY_CLASS);
     const json_t *scopes = lp_json_at(quota, "spec.scopes");
+    const json_t *rules = lp_json_at(quota, "spec.scopeSelector.matchExpressions");
+    bool all = true;
     for (size_t i = 0; i < json_array_size(scopes); i++)
-        if (strncmp(json_string_value(json_array_get(scopes, i)) ?: "", "Not", 3) != 0)
-            return false;
-    return !lp_json_at(quota, "spec.scopeSelector");
+        all &=
+            is_in_scope(json_string_value(json_array_get(scopes, i)) ?: "", "Exists", NULL, class);
+    for (size_t i = 0; i < json_array_size(rules); i++) {
+        const json_t *rule = json_array_get(rules, i);
+        all &=
+            is_in_scope(lp_json_text_at(rule, "scopeName") ?: "",
+                        lp_json_text_at(rule, "operator") ?: "", lp_json_at(rule, "values"), class);
+    }
+    return all;
 }
 
 static void compare_quota(const struct preflight *preflight, const json_t *quota,
@@ -301,7 +327,7 @@ static int check_quotas(const struct preflight *preflight, struct lp_error *err)
                         "this user may not list quotas, so only one pod was tried against them");
     LP_AUTO(lp_buffer_done) struct lp_buffer shortfalls = {0};
     for (size_t i = 0; i < json_array_size(quotas); i++)
-        if (applies(json_array_get(quotas, i)))
+        if (applies(preflight, json_array_get(quotas, i)))
             compare_quota(preflight, json_array_get(quotas, i), &shortfalls);
     if (shortfalls.size > 0)
         return lp_error_invalid(err, "the fleet does not fit in the namespace \"%s\": %s",

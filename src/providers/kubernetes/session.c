@@ -96,6 +96,15 @@ char *lp_kube_session_collection(const struct lp_kube_session *session, const ch
                      plural);
 }
 
+static json_t *add_labels(const struct lp_kube_session *session, json_t *labels)
+{
+    for (size_t i = 0; session->labels && i < session->labels->count; i++)
+        if (!json_object_get(labels, session->labels->items[i]->key))
+            lp_json_put(labels, session->labels->items[i]->key,
+                        lp_json_string(session->labels->items[i]->text));
+    return labels;
+}
+
 json_t *lp_kube_session_object(const struct lp_kube_session *session, const char *kind,
                                const char *subject, json_t *rest)
 {
@@ -103,6 +112,7 @@ json_t *lp_kube_session_object(const struct lp_kube_session *session, const char
         "{ss ss s{ss++ s{ss ss}}}", "apiVersion", strcmp(kind, "Job") == 0 ? "batch/v1" : "v1",
         "kind", kind, "metadata", "name", session->prefix, *subject ? "-" : "", subject, "labels",
         "app.kubernetes.io/name", "longpole", LP_KUBE_RUN_LABEL, session->tracker.run_id);
+    add_labels(session, lp_json_at(object, "metadata.labels"));
     json_object_update_recursive(object, rest);
     json_decref(rest);
     return object;
@@ -135,15 +145,18 @@ static json_t *whole_seconds(uint64_t ns)
 
 json_t *lp_kube_session_job(const struct lp_kube_session *session, uint64_t deadline_ns)
 {
-    json_t *pod = json_pack("{ss so s[{ss ss so}]}", "restartPolicy", "Never", "securityContext",
-                            lp_kube_session_pod_security(session, 0, "RuntimeDefault"),
-                            "containers", "name", "never-run", "image", "never-run:0",
-                            "securityContext", lp_kube_container_security());
+    json_t *amounts = json_pack("{ss ss}", "cpu", "100m", "memory", "128Mi");
+    json_t *pod = json_pack(
+        "{ss so s[{ss so so s{sO so}}]}", "restartPolicy", "Never", "securityContext",
+        lp_kube_session_pod_security(session, 0, "RuntimeDefault"), "containers", "name",
+        "never-run", "image", lp_json_string(session->image ?: "never-run:0"), "securityContext",
+        lp_kube_container_security(), "resources", "requests", amounts, "limits", amounts);
     return lp_kube_session_object(
         session, "Job", "",
-        json_pack("{s{si si si so* s{so}}}", "spec", "parallelism", 0, "completions", 1,
+        json_pack("{s{si si si so* s{s{so} so}}}", "spec", "parallelism", 0, "completions", 1,
                   "ttlSecondsAfterFinished", 0, "activeDeadlineSeconds",
-                  deadline_ns ? whole_seconds(deadline_ns) : NULL, "template", "spec", pod));
+                  deadline_ns ? whole_seconds(deadline_ns) : NULL, "template", "metadata", "labels",
+                  add_labels(session, json_object()), "spec", pod));
 }
 
 static json_t *references_to(const json_t *owner)
@@ -185,17 +198,24 @@ int lp_kube_session_create(struct lp_kube_session *session, const char *collecti
 {
     json_auto_t *marks = json_pack("{s{s{ss} so*}}", "metadata", "labels", LP_KUBE_RUN_LABEL,
                                    session->tracker.run_id, "ownerReferences",
-                                   json_deep_copy(owner_in(session, collection)));
+                                   lp_json_at(object, "metadata.ownerReferences")
+                                       ? NULL
+                                       : json_deep_copy(owner_in(session, collection)));
     json_object_update_recursive(object, marks);
+    /* The claims that a StatefulSet makes outlast it, and would pass for someone else's. */
+    const json_t *claims = lp_json_at(object, "spec.volumeClaimTemplates");
+    json_object_del(json_object_get(marks, "metadata"), "ownerReferences");
+    for (size_t i = 0; i < json_array_size(claims); i++)
+        json_object_update_recursive(json_array_get(claims, i), marks);
     LP_AUTO(lp_freep) char *kind = lp_strdup(lp_json_text_at(object, "kind"));
     for (char *c = kind; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     const char *name = lp_json_text_at(object, "metadata.name");
-    /* The owner and the namespace go last. */
-    const char *role = session->owner                   ? NULL
-                       : strcmp(kind, "namespace") != 0 ? "owner"
-                       : session->spares_guests         ? "shared"
-                                                        : "private";
+    /* The owners go last: with them would go a namespace that is to be spared. */
+    LP_AUTO(lp_freep) char *service = lp_format("%s-owner", session->prefix);
+    const char *role = !session->owner || strcmp(name, service) == 0 ? "owner" : NULL;
+    if (strcmp(collection, LP_KUBE_NAMESPACES) == 0)
+        role = "namespace";
     size_t entry = 0;
     int rc = lp_tracker_add(&session->tracker, kind,
                             LP_FIELDS("collection", collection, "name", name, "role", role), &entry,

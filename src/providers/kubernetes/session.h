@@ -10,7 +10,7 @@
 #include "providers/kubernetes/api.h"
 #include "providers/tracker.h"
 
-#define LP_KUBE_RUN_LABEL "app.kubernetes.io/instance"
+#define LP_KUBE_RUN_LABEL "longpole/run"
 #define LP_KUBE_NAMESPACES "/api/v1/namespaces"
 #define LP_KUBE_DEADLINE_NS (UINT64_C(120) * 1000 * 1000 * 1000)
 
@@ -20,8 +20,9 @@ struct lp_kube_session {
     char *prefix; /* Of every name: "longpole-RUN_ID". */
     char *namespace;
     bool makes_namespace;
-    /* Whether teardown spares the namespace that it made, if others' pods or claims are in it. */
-    bool spares_guests;
+    /* The caller may set these. Policies often demand labels, or an image of some registry. */
+    const struct lp_node *labels;    /* A map, for every object. */
+    const char *image;               /* For the pods that the owner never has. */
     uint64_t first_user, user_count; /* The ids that pods may run as. */
     struct lp_retry background;      /* For calls that go on after Ctrl-C, until it is closed. */
 

@@ -10,6 +10,8 @@
 #define FORCE_AFTER_NS (10 * LP_S)
 /* Where the cluster is out of reach, every object would fail in the same slow way. */
 #define UNREACHED_MAX 3
+#define RETRIES_MAX 4
+#define CALL_TIMEOUT_NS (15 * LP_S)
 
 struct teardown {
     struct lp_kube *cluster;
@@ -26,7 +28,7 @@ struct object {
     char *uid;                                   /* NULL until it is known. */
     size_t entry;
     uint64_t scale;
-    bool is_gone;
+    bool is_gone, is_spared;
     uint64_t deleted_ns;
 };
 
@@ -141,10 +143,10 @@ static int await_object(struct lp_work *work, void *data, struct lp_error *err)
             rc = force_if_overdue(object, found, err);
         if (rc < 0 || object->is_gone)
             return rc;
-        if (lp_retry_poll(policy, object->deleted_ns, policy->timeout_ns, err) < 0) {
+        if ((rc = lp_retry_poll(policy, object->deleted_ns, policy->timeout_ns, err)) < 0) {
             const char *finalizer =
                 json_string_value(json_array_get(lp_json_at(found, "metadata.finalizers"), 0));
-            return lp_error_wrap(err, -ETIMEDOUT, "it is still being deleted%s%s",
+            return lp_error_wrap(err, rc, "it is still being deleted%s%s",
                                  finalizer ? ", held by the finalizer " : "", finalizer ?: "");
         }
     }
@@ -155,12 +157,12 @@ static void add_task(struct teardown *teardown, lp_staging_task_run *run, struct
     lp_staging_graph_add(&teardown->graph, run, object, lp_strdup(object->name));
 }
 
-/* The owner and the run's namespace have a role, and go once all the rest has. */
+/* The owner and the namespaces have a role, and go once all the rest has. */
 static int remove_objects(struct teardown *teardown, bool with_role, struct lp_error *err)
 {
     struct object *const end = teardown->objects + teardown->count;
     for (struct object *object = end; object != teardown->objects;)
-        if (!(--object)->is_gone && (object->role != NULL) == with_role)
+        if (!(--object)->is_gone && !object->is_spared && (object->role != NULL) == with_role)
             add_task(teardown, delete_object, object);
     int rc = lp_staging_graph_run(&teardown->graph, with_role ? NULL : "deleting the fleet", err);
 
@@ -183,59 +185,90 @@ static int remove_objects(struct teardown *teardown, bool with_role, struct lp_e
     return rc ?: waited;
 }
 
-/* Deleting a namespace deletes all that is in it. Controllers put their own settings into every
- * one, so only work and data count. */
-static int spare_if_shared(struct teardown *teardown, struct object *namespace,
-                           struct lp_error *err)
+/* Controllers put settings and credentials into every namespace, so those count only if a person's
+ * tool made them. */
+static bool is_guest(const json_t *item, const char *plural, const char *run_id)
 {
-    static const char *const plurals[] = {"pods", "persistentvolumeclaims"};
-    for (size_t i = 0; i < LP_COUNT(plurals); i++) {
+    if (lp_json_at(item, "metadata.deletionTimestamp") ||
+        strcmp(lp_kube_label(item, LP_KUBE_RUN_LABEL) ?: "", run_id) == 0)
+        return false;
+    if (strcmp(plural, "secrets") != 0 && strcmp(plural, "configmaps") != 0)
+        return true;
+    const char *tool =
+        lp_json_text_at(json_array_get(lp_json_at(item, "metadata.managedFields"), 0), "manager")
+            ?: "";
+    return strncmp(tool, "kubectl", 7) == 0 || strncasecmp(tool, "helm", 4) == 0;
+}
+
+/* Deleting a namespace deletes all that is in it. It is spared unless it is found to hold nothing
+ * of anyone else's. */
+static int spare_if_shared(struct lp_work *work, void *data, struct lp_error *err)
+{
+    static const char *const kinds[][2] = {
+        {"/apis/apps/v1", "deployments"},
+        {"/apis/apps/v1", "statefulsets"},
+        {"/apis/apps/v1", "daemonsets"},
+        {"/apis/batch/v1", "cronjobs"},
+        {"/apis/batch/v1", "jobs"},
+        {"/api/v1", "pods"},
+        {"/api/v1", "persistentvolumeclaims"},
+        {"/api/v1", "services"},
+        {"/api/v1", "secrets"},
+        {"/api/v1", "configmaps"},
+    };
+    struct object *object = data;
+    struct lp_kube *cluster = object->teardown->cluster;
+    LP_AUTO(lp_freep) char *name = lp_rest_escape(object->name);
+    int rc = check_reach(object->teardown, err) ?: look_up(object, NULL, err);
+    for (size_t i = 0; rc == 0 && !object->is_gone && i < LP_COUNT(kinds); i++) {
         LP_AUTO(lp_freep)
-        char *collection = lp_format(LP_KUBE_NAMESPACES "/%s/%s", namespace->name, plurals[i]);
+        char *collection = lp_format("%s/namespaces/%s/%s", kinds[i][0], name, kinds[i][1]);
         json_auto_t *items = NULL;
-        int rc = lp_kube_list(teardown->cluster, collection, (struct lp_kube_selector){0}, &items,
-                              NULL, err);
+        rc = lp_kube_list(cluster, collection, (struct lp_kube_selector){0}, &items, NULL, err);
+        rc = rc == -EACCES ? 0 : rc;
         for (size_t j = 0; rc == 0 && j < json_array_size(items); j++) {
             const json_t *item = json_array_get(items, j);
-            if (lp_json_at(item, "metadata.deletionTimestamp"))
-                continue;
-            rc = lp_kube_send(teardown->cluster, "PATCH",
-                              json_pack("{s{sn}}", "metadata", "ownerReferences"), NULL, err,
-                              LP_KUBE_NAMESPACES "/%s", namespace->name);
-            rc = rc
-                     ?: lp_error_set(err, -EBUSY,
-                                     "the namespace %s was left, since it holds %s/%s, "
-                                     "which the run did not make",
-                                     namespace->name, plurals[i],
-                                     lp_json_text_at(item, "metadata.name") ?: "?");
+            if (is_guest(item, kinds[i][1], work->tracker->run_id))
+                rc =
+                    lp_kube_send(cluster, "PATCH",
+                                 json_pack("{s{sn}}", "metadata", "ownerReferences"), NULL, err,
+                                 LP_KUBE_NAMESPACES "/%s", name)
+                        ?: lp_error_set(err, -EBUSY,
+                                        "this namespace was left, since it holds %s/%s, which the "
+                                        "run did not make",
+                                        kinds[i][1], lp_json_text_at(item, "metadata.name") ?: "?");
         }
-        if (rc < 0)
-            return rc;
     }
-    return 0;
+    object->is_spared = rc < 0;
+    return rc;
 }
 
 static int remove_all(struct teardown *teardown, struct lp_error *err)
 {
+    /* After a failure the owner stays, so that its deadline still holds for what is left. */
     int rc = remove_objects(teardown, false, err);
     for (size_t i = 0; rc == 0 && i < teardown->count; i++) {
         struct object *object = &teardown->objects[i];
-        if (!object->is_gone && object->role && strcmp(object->role, "shared") == 0)
-            rc = spare_if_shared(teardown, object, err);
+        if (!object->is_gone && object->role && strcmp(object->role, "namespace") == 0)
+            add_task(teardown, spare_if_shared, object);
     }
-    /* After a failure the owner stays, so that its deadline still holds for what is left. */
-    if (rc == 0)
-        rc = remove_objects(teardown, true, err);
+    rc = rc ?: lp_staging_graph_run(&teardown->graph, NULL, err);
+    if (rc == 0 || rc == -EBUSY)
+        rc = remove_objects(teardown, true, rc < 0 ? &(struct lp_error){0} : err) ?: rc;
     for (size_t i = 0; i < teardown->count; i++)
         if (teardown->objects[i].is_gone)
             lp_journal_gone(teardown->tracker->journal, teardown->objects[i].entry);
-    return rc;
+    return rc == -EINTR ? lp_error_set(err, -EIO, "it was told again to stop") : rc;
 }
 
 static void teardown_init(struct teardown *teardown, struct lp_kube *cluster,
                           struct lp_tracker *tracker, uint32_t concurrency)
 {
-    tracker->retry.uninterruptible = true;
+    /* The deadline removes what this cannot, so a cluster that does not answer is not waited for.
+     */
+    tracker->retry.uninterruptible = tracker->retry.yields_if_pressed = true;
+    tracker->retry.retries = LP_MIN(tracker->retry.retries, RETRIES_MAX);
+    tracker->retry.call_timeout_ns = CALL_TIMEOUT_NS;
     lp_tracker_reset_counts(tracker);
     teardown->cluster = cluster;
     teardown->tracker = tracker;

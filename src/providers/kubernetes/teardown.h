@@ -10,7 +10,8 @@
 /* Where no plan gives `concurrency`. */
 #define LP_KUBE_TEARDOWN_CONCURRENCY 8
 
-/* Ctrl-C does not stop it. An error means that something may remain. `progress` may be NULL. */
+/* Only a second Ctrl-C, some seconds after the first, stops it. An error means that something may
+ * remain. `progress` may be NULL. */
 int lp_kube_tear_down(struct lp_kube *cluster, struct lp_tracker *tracker, uint32_t concurrency,
                       struct lp_progress *progress, struct lp_error *err);
 /* The provider's `clean_up`. */

@@ -195,7 +195,10 @@ void lp_grow_plan_describe(const struct lp_grow_plan *plan)
     LP_AUTO(lp_node_freep) struct lp_node *resolved = lp_grow_plan_write(plan);
     lp_yaml_write(stdout, resolved);
     printf("# This would add %u item%s, and then %s.\n", plan->count, plan->count == 1 ? "" : "s",
-           plan->remove ? "remove each" : "leave each in place");
+           plan->remove ? "remove each"
+           : plan->uses_openstack || plan->uses_kubernetes
+               ? "remove only what built-in operations made"
+               : "leave each in place");
     if (plan->budget_ns)
         printf("# Until the long pole is settled, it would go on adding for up to %s in all.\n",
                lp_units_exact_integer(plan->budget_ns, LP_UNIT_DURATION).text);
@@ -266,6 +269,11 @@ static int run(const struct lp_arguments *arguments)
         int status = run_plan(&grow, &outputs);
         return lp_monitor_close(grow.monitor, &grow.result, status);
     }
+    const struct lp_kube_needs needs = lp_grow_plan_cluster(&plan);
+    int rc =
+        plan.uses_kubernetes ? lp_kube_operations_rehearse(&needs, grow.result.run_id, &err) : 0;
+    if (rc < 0)
+        return lp_command_fail(rc == -EINVAL ? LP_EXIT_USAGE : LP_EXIT_INCOMPLETE, &err);
     lp_grow_plan_describe(&plan);
     lp_outputs_describe(&outputs);
     return LP_EXIT_OK;

@@ -343,10 +343,12 @@ static int run_operation(const struct pass *pass, const struct lp_grow_entry *en
         lp_grow_fill_all(values, arguments);
     const char *name = (entry->openstack ?: entry->kubernetes)->text;
     struct lp_operation_outcome outcome = {0};
-    int rc = entry->openstack ? lp_openstack_session_run(pass->state->session, name, arguments,
-                                                         pass->undoing, &outcome, err)
-                              : lp_kube_operations_run(pass->state->cluster, name, arguments,
-                                                       pass->undoing, &outcome, err);
+    int rc = entry->openstack
+                 ? lp_openstack_session_run(pass->state->session, name, arguments, pass->undoing,
+                                            &outcome, err)
+                 : lp_kube_operations_run(pass->state->cluster, name, arguments,
+                                          entry->timeout_ns ?: pass->state->plan->timeout_ns,
+                                          pass->undoing, &outcome, err);
     /* Even if the wait for it failed: whatever holds it could not be removed before it. */
     pass->state->entry_states[entry->number].acted = outcome.id != NULL;
     if (entry->save)
@@ -746,9 +748,9 @@ int lp_grow_run(struct lp_grow *grow, struct lp_error *err)
     int rc = undoes ? lp_undo_create(&run.state.journal, err) : 0;
     if (rc == 0 && plan->uses_openstack)
         rc = lp_openstack_session_open(plan->cloud, grow->result.run_id, &run.state.session, err);
-    const struct lp_kube_source source = {plan->kubeconfig, plan->context};
+    const struct lp_kube_needs needs = lp_grow_plan_cluster(plan);
     if (rc == 0 && plan->uses_kubernetes &&
-        (rc = lp_kube_operations_open(&source, plan->namespace, grow->result.run_id, &run.warnings,
+        (rc = lp_kube_operations_open(&needs, grow->result.run_id, &run.warnings,
                                       &run.state.cluster, err)) < 0)
         lp_openstack_session_close(run.state.session, NULL, &(struct lp_error){0});
     if (rc < 0)

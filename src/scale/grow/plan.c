@@ -21,7 +21,7 @@ const struct lp_key lp_grow_keys[] = {
     {"max_count", PLAN(max_count), .default_value = "1M", .min = "1", .max = "1M",
      .help = "The most items that a `budget` may lead to."},
     {"timeout", PLAN(timeout_ns), .unit = LP_UNIT_DURATION, .default_value = "5m", .min = "1ms",
-     .max = "168h", .help = "How long one command may run."},
+     .max = "168h", .help = "How long one command, or a wait for Kubernetes, may take."},
     {"isolate", PLAN(isolate), .default_value = "false",
      .help = "Run the commands in new network and mount namespaces, with an empty /run."},
     {"cloud", PLAN(cloud), .absent = "`OS_CLOUD` or the `OS_*` variables",
@@ -32,6 +32,8 @@ const struct lp_key lp_grow_keys[] = {
     {"namespace", PLAN(namespace),
      .absent = "one made for the run or, without that right, the context's",
      .help = "An existing namespace, for the objects that name none."},
+    {"labels", PLAN(labels), .holds_text = true, .absent = "none",
+     .help = "A map of labels for the Kubernetes objects that are not from a manifest."},
     {"control", PLAN(control), .holds_text = true, .absent = "`[true]`",
      .help = "The no-op that is timed before each item, as an argument list; or `none`."},
     {"setup", PLAN(setup), .absent = "none", .help = "Entries that run once, first, untimed."},
@@ -78,6 +80,7 @@ void lp_grow_plan_done(struct lp_grow_plan *plan)
     for (size_t i = 0; i < LP_GROW_PHASES; i++)
         entries_done(&plan->phases[i]);
     lp_node_free(plan->default_no_op);
+    lp_node_free(plan->in_namespace);
     lp_interner_done(&plan->values);
 }
 
@@ -162,8 +165,9 @@ static int check_kind(const struct reading *reading, const struct lp_node *map,
         return lp_node_invalid(operation, err, "%s: expected an operation's name", operation->key);
     if (operation && reading->plan->isolate)
         return lp_node_invalid(operation, err, "with isolate, no cloud can be reached");
-    if (entry->timeout_ns && !entry->run)
-        return lp_node_invalid(map, err, "timeout: applies only to an entry with run");
+    if (entry->timeout_ns && !entry->run && !entry->kubernetes)
+        return lp_node_invalid(map, err,
+                               "timeout: applies only to an entry with run or kubernetes");
     if (entry->save && entry->steps)
         return lp_node_invalid(map, err, "save: steps have no output; put it on one of them");
     int rc = entry->run ? check_command(reading, "run", entry->run) : 0;
@@ -222,6 +226,9 @@ static int read_entries(const struct reading *reading, const struct lp_node *lis
             rc = read_entries(reading, entry->steps, &entry->children);
         reading->plan->uses_openstack |= entry->openstack != NULL;
         reading->plan->uses_kubernetes |= entry->kubernetes != NULL;
+        if (rc == 0 && entry->kubernetes && !lp_node_get(entry->with, "namespace"))
+            lp_node_put(reading->plan->in_namespace, entry->kubernetes->text,
+                        lp_node_new(LP_NODE_NULL, "grow"));
     }
     return rc;
 }
@@ -267,6 +274,9 @@ int lp_grow_plan_read(const struct lp_node *document, struct lp_grow_plan *plan,
     lp_interner_add(&plan->values, lp_slice_of("n"));
     lp_interner_add(&plan->values, lp_slice_of("run_id"));
     plan->shared_count = plan->values.count;
+    plan->in_namespace = lp_node_new(LP_NODE_MAP, "grow");
+    if (rc == 0 && plan->labels && plan->labels->kind != LP_NODE_MAP)
+        return lp_node_invalid(plan->labels, err, "labels: expected a map such as {team: perf}");
     if (rc == 0)
         rc = read_control(plan, err);
     const struct lp_node *const lists[] = {plan->setup, plan->add, plan->remove, plan->teardown};
@@ -293,4 +303,10 @@ struct lp_node *lp_grow_plan_write(const struct lp_grow_plan *plan)
         mark_text(lp_node_get(map, phases[i]));
     lp_secrets_hide_all(map);
     return map;
+}
+
+struct lp_kube_needs lp_grow_plan_cluster(const struct lp_grow_plan *plan)
+{
+    return (struct lp_kube_needs){
+        {plan->kubeconfig, plan->context}, plan->namespace, plan->labels, plan->in_namespace};
 }

@@ -4,6 +4,7 @@
 
 #include "base/interner.h"
 #include "base/keys.h"
+#include "providers/kubernetes/operations.h"
 
 #define LP_GROW_CONTROL "control"
 
@@ -46,13 +47,14 @@ struct lp_grow_plan {
     bool isolate;
     const char *cloud;
     const char *kubeconfig, *context, *namespace;
-    const struct lp_node *setup, *add, *remove, *teardown, *control;
+    const struct lp_node *setup, *add, *remove, *teardown, *control, *labels;
 
     struct lp_grow_entries phases[LP_GROW_PHASES];
     struct lp_grow_entry no_op; /* Its `run` is NULL where the plan has no control. */
     struct lp_node *default_no_op;
     uint32_t entry_count;
     bool uses_openstack, uses_kubernetes;
+    struct lp_node *in_namespace; /* A map of the kubernetes operations that name no other. */
     /* "n", "run_id", then the saved names. Those below `shared_count` are not an item's own. */
     struct lp_interner values;
     uint32_t shared_count;
@@ -67,6 +69,7 @@ enum {
 int lp_grow_plan_read(const struct lp_node *document, struct lp_grow_plan *plan,
                       struct lp_error *err);
 void lp_grow_plan_done(struct lp_grow_plan *plan);
+struct lp_kube_needs lp_grow_plan_cluster(const struct lp_grow_plan *plan);
 /* The resolved plan as a new document, without secrets. */
 struct lp_node *lp_grow_plan_write(const struct lp_grow_plan *plan);
 
