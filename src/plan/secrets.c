@@ -11,6 +11,8 @@
 
 enum {
     REMEMBERED_SIZE_MIN = 6,
+    /* A shorter word is taken for a token only where the segment before it announces one. */
+    TOKEN_SIZE_MIN = 8,
     /* A token that is renewed through a long soak replaces the oldest after this many. */
     REMEMBERED_MAX = 4096,
 };
@@ -44,6 +46,7 @@ void lp_secrets_remember(const char *value)
 struct masker {
     FILE *out;
     bool remembers;
+    bool makes_name; /* Plain segments stay, so that /token/renew and /token/check differ. */
 };
 
 static void put(const struct masker *masker, const char *text, size_t size)
@@ -96,16 +99,32 @@ static bool is_random_word(const char *word, size_t size)
     }
     if (digits == size)
         return size >= 12;
-    return size >= 24 || (size >= 8 && (digits > 0 || 3 * capitals >= size));
+    return size >= 24 || (size >= TOKEN_SIZE_MIN && (digits > 0 || 3 * capitals >= size));
 }
 
-static bool is_token(struct lp_slice segment, struct lp_slice previous)
+static bool announces_token(struct lp_slice segment)
 {
     static const char *const announcing[] = {"hook",   "hooks",  "webhook",  "webhooks", "token",
                                              "tokens", "apikey", "api-key",  "secret",   "secrets",
                                              "reset",  "invite", "password", NULL};
-    if (segment.size >= 8 && is_one_of(previous, announcing))
-        return true;
+    return is_one_of(segment, announcing);
+}
+
+/* Whether a segment is short and reads as a word, a number or a version: "renew", "42" or "v2". */
+static bool is_plain(struct lp_slice segment)
+{
+    size_t digits = 0;
+    size_t capitals = 0;
+    for (size_t i = 0; i < segment.size; i++) {
+        digits += isdigit((unsigned char)segment.data[i]) != 0;
+        capitals += i > 0 && isupper((unsigned char)segment.data[i]);
+    }
+    return segment.size < TOKEN_SIZE_MIN &&
+           (segment.size < 4 || digits == segment.size || (digits == 0 && capitals <= 1));
+}
+
+static bool is_token(struct lp_slice segment)
+{
     size_t digits = 0;
     size_t letters = 0;
     for (size_t at = 0, start = 0; at <= segment.size; at++) {
@@ -126,7 +145,12 @@ static const char *put_path(const struct masker *masker, const char *path)
     struct lp_slice previous = {path, 0};
     for (const char *end = path + strcspn(path, "?#;"); path < end;) {
         const struct lp_slice segment = {path, strcspn(path, "/?#;")};
-        (is_token(segment, previous) ? put_secret : put)(masker, path, segment.size);
+        if (is_token(segment) || (announces_token(previous) && !is_plain(segment)))
+            put_secret(masker, path, segment.size);
+        else if (announces_token(previous) && !masker->makes_name) /* Too common to remember. */
+            put_secret(&(struct masker){.out = masker->out}, path, segment.size);
+        else
+            put(masker, path, segment.size);
         path += segment.size;
         if (*path == '/')
             put(masker, path++, 1);
@@ -146,7 +170,7 @@ static void put_query(const struct masker *masker, const char *query, bool is_re
         const struct lp_slice name = {query, equals ? (size_t)(equals - query) : size};
         if (is_redis && is_one_of(name, redis_options)) {
             put(masker, query, size);
-        } else if (!equals || is_token(name, (struct lp_slice){0})) {
+        } else if (!equals || is_token(name)) {
             put_secret(masker, query, size);
         } else {
             put(masker, query, name.size + 1);
@@ -227,14 +251,44 @@ static void put_whole(const struct masker *masker, const char *text)
 
 typedef void masking(const struct masker *masker, const char *text);
 
-static char *mask(masking *how, const char *text, bool remembers)
+static char *mask_with(struct masker masker, masking *how, const char *text)
 {
     char *result = NULL;
     size_t size = 0;
-    const struct masker masker = {lp_memory_stream(&result, &size), remembers};
+    masker.out = lp_memory_stream(&result, &size);
     how(&masker, text);
     fclose(masker.out);
     return result;
+}
+
+static char *mask(masking *how, const char *text, bool remembers)
+{
+    return mask_with((struct masker){.remembers = remembers}, how, text);
+}
+
+char *lp_secrets_name_url(const char *url)
+{
+    return mask_with((struct masker){.makes_name = true}, put_url, url);
+}
+
+char *lp_secrets_name_urls(const char *text)
+{
+    return mask_with((struct masker){.makes_name = true}, put_urls, text);
+}
+
+bool lp_secrets_has_short_token(const char *url)
+{
+    struct lp_slice previous = {url, 0};
+    const char *mark = url + strcspn(url, ":/?#");
+    const char *path = strncmp(mark, "://", 3) == 0 ? mark + 3 + strcspn(mark + 3, "/?#") : url;
+    for (const char *end = path + strcspn(path, "?#;"); path < end; path += previous.size + 1) {
+        const struct lp_slice segment = {path, strcspn(path, "/?#;")};
+        if (announces_token(previous) && segment.size < TOKEN_SIZE_MIN && !is_plain(segment) &&
+            *path != '{')
+            return true;
+        previous = segment;
+    }
+    return false;
 }
 
 char *lp_secrets_hide_url(const char *url)
@@ -435,19 +489,24 @@ static void visit_document(const struct lp_node *document, visitor *visit, void 
 
 static void hide_scalar(struct lp_node *scalar, masking *how, void *context)
 {
-    (void)context;
+    const struct masker *masker = context;
     LP_AUTO(lp_freep) char *text = scalar->text;
-    scalar->text = mask(how, text, false);
+    scalar->text = mask_with(*masker, how, text);
 }
 
 void lp_secrets_hide_all(struct lp_node *document)
 {
-    visit_document(document, hide_scalar, NULL);
+    visit_document(document, hide_scalar, &(struct masker){0});
 }
 
 void lp_secrets_hide_value(const char *path, struct lp_node *value)
 {
-    visit_all(value, masking_of_path(path), hide_scalar, NULL);
+    visit_all(value, masking_of_path(path), hide_scalar, &(struct masker){0});
+}
+
+void lp_secrets_name_value(const char *path, struct lp_node *value)
+{
+    visit_all(value, masking_of_path(path), hide_scalar, &(struct masker){.makes_name = true});
 }
 
 void lp_secrets_each_variable(const char *text, void (*found)(const char *name, void *context),

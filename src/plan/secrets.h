@@ -33,6 +33,14 @@ void lp_secrets_each_variable(const char *text, void (*found)(const char *name, 
 void lp_secrets_hide_all(struct lp_node *document);
 /* The same for the value of one key, whose path is as in --set. */
 void lp_secrets_hide_value(const char *path, struct lp_node *value);
+/* The same as their lp_secrets_hide_ namesakes, for names, which limits and baselines go by. A
+ * short and plain segment, as in /token/renew or /hooks/42, stays. */
+char *lp_secrets_name_url(const char *url);
+char *lp_secrets_name_urls(const char *text);
+void lp_secrets_name_value(const char *path, struct lp_node *value);
+/* Whether a segment of the URL's path is short but not plain, as in /hooks/Ab3dE5g. */
+bool lp_secrets_has_short_token(const char *url);
+
 /* Whether a --set, KEY=VALUE, may give something secret other than an absolute URL. */
 bool lp_secrets_may_be_set_by(const char *assignment);
 /* An error if the document has a mask in place of a value, as a saved --dry-run may. */

@@ -138,7 +138,7 @@ static char *text_of(const struct lp_node *value)
 static char *label_of(const struct lp_step_axis *axis, const struct lp_node *value)
 {
     LP_AUTO(lp_node_freep) struct lp_node *hidden = lp_node_copy(value);
-    lp_secrets_hide_value(axis->path, hidden);
+    lp_secrets_name_value(axis->path, hidden);
     LP_AUTO(lp_freep) char *whole = text_of(value);
     LP_AUTO(lp_freep) char *label = text_of(hidden);
     for (size_t i = 0; strcmp(whole, label) != 0 && i < axis->values->count; i++) {

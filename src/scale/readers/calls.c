@@ -174,7 +174,7 @@ char *lp_call_name_without_ids(struct lp_slice text)
     char *slash = strchr(copy, '/');
     if (slash)
         slash[strcspn(slash, "?")] = '\0';
-    LP_AUTO(lp_freep) char *plain = lp_secrets_hide_urls(copy);
+    LP_AUTO(lp_freep) char *plain = lp_secrets_name_urls(copy);
     char *name = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&name, &size);

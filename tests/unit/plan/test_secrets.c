@@ -15,6 +15,9 @@ TEST(a_url_loses_its_password_query_values_and_tokens)
         {"http://u:p/w@h:1/a?k=v&e=&flag#frag", "http://***@h:1/a?k=***&e=&***#***"},
         {"https://h/services/T0AB12CD3/x/AbCdEfGhIj", "https://h/services/***/x/***"},
         {"/hooks/lowercase/run;jsessionid=1", "/hooks/***/run;jsessionid=***"},
+        {"http://h/hooks/Ab3dE5g", "http://h/hooks/***"},
+        {"/token/a/b", "/token/***/b"},
+        {"/token/{{t}}/hooks/", NULL},
         {"/o/550e8400-e29b-41d4-a716-446655440000/", "/o/***/"},
         {"me:pw@h/", "***@h/"},
         {"/api/v1/getUserProfile/12345/index.html", NULL},
@@ -24,6 +27,20 @@ TEST(a_url_loses_its_password_query_values_and_tokens)
     };
     for (size_t i = 0; i < LP_COUNT(cases); i++)
         assert_hidden(lp_secrets_hide_url, cases[i][0], cases[i][1]);
+}
+
+TEST(a_name_keeps_a_plain_segment_and_no_secret)
+{
+    static const char *const plain[] = {"/token/refresh", "/hooks/42/run", "http://token/v2",
+                                        "/hooks/GitHub", "/token/{{a1}}"};
+    for (size_t i = 0; i < LP_COUNT(plain); i++) {
+        assert_hidden(lp_secrets_name_url, plain[i], NULL);
+        assert_false(lp_secrets_has_short_token(plain[i]));
+    }
+    assert_hidden(lp_secrets_name_url, "/hooks/lowercase", "/hooks/***");
+    assert_false(lp_secrets_has_short_token("/hooks/lowercase"));
+    assert_hidden(lp_secrets_name_urls, "GET http://h/token/SEKRET2", "GET http://h/token/***");
+    assert_true(lp_secrets_has_short_token("http://h/token/SEKRET2?a=1"));
 }
 
 TEST(a_text_keeps_all_but_its_secrets)
@@ -99,6 +116,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_url_loses_its_password_query_values_and_tokens),
+        cmocka_unit_test(a_name_keeps_a_plain_segment_and_no_secret),
         cmocka_unit_test(a_text_keeps_all_but_its_secrets),
         cmocka_unit_test(a_plan_is_hidden_at_any_depth_and_then_refused),
         cmocka_unit_test(a_command_keeps_its_own_stars_and_placeholders),

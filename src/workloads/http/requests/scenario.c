@@ -458,7 +458,7 @@ void lp_http_scenario_done(struct lp_http_scenario *scenario)
 /* "/cart" or "POST /cart", and with the host where the job has several. */
 static char *make_name(const struct lp_http_call *call, bool has_many_origins)
 {
-    LP_AUTO(lp_freep) char *hidden = lp_secrets_hide_url(call->entry->url);
+    LP_AUTO(lp_freep) char *hidden = lp_secrets_name_url(call->entry->url);
     struct lp_http_reference url = lp_http_reference_split(lp_slice_of(hidden));
     LP_AUTO(lp_freep)
     char *path =
@@ -505,6 +505,11 @@ static int add_requests(struct lp_job *job, const struct lp_http_scenario *scena
     for (size_t i = 0; rc == 0 && i < scenario->named_count; i++) {
         const struct lp_http_entry *entry = scenario->named[i].entry;
         struct lp_named_request request = {.name = entry->name, .weight = entry->weight};
+        /* Its path would show the secret, and any other name would not be found in a baseline. */
+        if (!request.name && lp_secrets_has_short_token(entry->url))
+            return lp_node_invalid(entry->node, err,
+                                   "a request is called by its path, and this one seems to hold a "
+                                   "secret; give it a name, or write the secret as {{env.NAME}}");
         if (!request.name) {
             LP_AUTO(lp_freep) char *made = make_name(&scenario->named[i], has_many_origins);
             request.name = keep_unique_name(job, &names, made);
