@@ -199,6 +199,13 @@ def test_where_nothing_can_be_fitted_the_time_is_still_shown(longpole):
     assert "Most time goes to b: 90% of all, at 4.5 s a run" in prose(outcome)
 
 
+def test_a_parent_that_its_children_fill_has_no_own_time(longpole):
+    """In doubles, 0.8 - 0.1 - 0.7 is 1.1e-16."""
+    rows = "operation,parent,n,seconds\np,,5,0.8\na,p,5,0.1\nb,p,5,0.7\n"
+    printed = run(longpole, rows, status=2).stdout
+    assert "p > b" in printed and " ns" not in printed
+
+
 def test_hyperfine_scans_are_series_whatever_digits_the_command_has(longpole):
     results = [{"command": command.format(n), "mean": time, "median": time, "times": [time] * 3,
                 "exit_codes": [0] * 3, "parameters": {"n": str(n)}}

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "plan/secrets.h"
+#include "scale/remainder.h"
 
 /* Calls linked from the top down, and cut into runs: each a top-level call with what it called. */
 
@@ -150,7 +151,7 @@ static double call_own_s(const struct lp_calls *calls, const struct call_tree *t
         covered_s += fmax(0, to_s - fmax(from_s, reached_s));
         reached_s = fmax(reached_s, to_s);
     }
-    return fmax(0, parent->seconds - covered_s);
+    return lp_remainder_s(parent->seconds, covered_s);
 }
 
 enum {

@@ -6,6 +6,7 @@
 #include "report/report.h"
 #include "report/words.h"
 #include "scale/measure.h"
+#include "scale/remainder.h"
 #include "scale/view/parts.h"
 
 #define MOST_NAMED 4
@@ -349,10 +350,12 @@ static int by_own_total(const void *left, const void *right)
 
 static double own_total_s(const struct lp_scale_operation *operation)
 {
-    double own_s = operation->control || operation->asynchronous ? 0 : operation->total_s;
+    double children_s = 0;
     for (size_t i = 0; i < operation->child_count; i++)
-        own_s -= fmax(operation->children[i].total_s, 0);
-    return fmax(own_s, 0);
+        children_s += fmax(operation->children[i].total_s, 0);
+    return operation->control || operation->asynchronous
+               ? 0
+               : lp_remainder_s(operation->total_s, children_s);
 }
 
 static void add_totals(const struct lp_flat_tree *tree, struct lp_view *view)
