@@ -21,6 +21,7 @@
 #include "engine/suspension.h"
 #include "engine/workload.h"
 #include "load/limits.h"
+#include "load/packets.h"
 
 #define OWN_LIMIT "longpole was the limit, not the target"
 #define RAN_OUT "the " LP_UNIQUE_DATA " ran out"
@@ -211,8 +212,9 @@ static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *
         return lp_format("longpole was paused for at least %s (%s)",
                          time_label(step->suspended_s).text, step->broken_limits[0]);
     if (broke_by_us)
-        return lp_format("longpole itself sent 1%% of the requests %s late or more (%s)",
-                         time_label(lp_seconds(own_tail_ns)).text, step->broken_limits[0]);
+        return lp_format("longpole itself sent 1%% of the %s %s late or more (%s)",
+                         lp_step_noun(step), time_label(lp_seconds(own_tail_ns)).text,
+                         step->broken_limits[0]);
     if (was_badly_starved(step, own_tail_ns))
         return lp_format("longpole was starved: a shard had no CPU for %s of %s",
                          time_label(step->starved_s).text, time_label(step->window_s).text);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "load/packets.h"
 #include "load/shortfall.h"
 #include "load/steady.h"
 #include "run/judge.h"
@@ -128,10 +129,10 @@ static double own_tail(const struct lp_step *step, const struct lp_row *row)
 
 static char *describe_own_tail(const struct finding *found)
 {
-    return lp_format("%s: longpole itself sent 1%% of the requests %s late or more%s, which is "
+    return lp_format("%s: longpole itself sent 1%% of the %s %s late or more%s, which is "
                      "much of the tail; %s",
-                     found->who, lp_units_round(found->severity, LP_UNIT_DURATION).text,
-                     found->where,
+                     found->who, lp_op_noun(found->row->op),
+                     lp_units_round(found->severity, LP_UNIT_DURATION).text, found->where,
                      lp_step_has_cpu_job(found->step) ? "a cpu job may have held its shard"
                      : found->step->throttling.throttled_periods ? "its CPU quota held it up"
                                                                  : "is this machine busy?");

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "load/packets.h"
 #include "load/tail.h"
 #include "load/view/charts.h"
 #include "stats/median.h"
@@ -136,7 +137,7 @@ static size_t count_outstanding(const struct lp_tail *tail)
     return count;
 }
 
-static void say_owners(FILE *out, const struct lp_tail *tail, const char *kind)
+static void say_owners(FILE *out, const struct lp_tail *tail, const char *kind, const char *noun)
 {
     size_t count = count_outstanding(tail);
     size_t items = LP_MIN(count, OWNERS_NAMED + 1);
@@ -155,9 +156,8 @@ static void say_owners(FILE *out, const struct lp_tail *tail, const char *kind)
     }
     if (count > said)
         fprintf(out, " and %zu more", count - said);
-    fprintf(out, " had %s of it, with %s of all requests",
-            lp_units_round(share, LP_UNIT_FRACTION).text,
-            lp_units_round(fair_share, LP_UNIT_FRACTION).text);
+    fprintf(out, " had %s of it, with %s of all %s", lp_units_round(share, LP_UNIT_FRACTION).text,
+            lp_units_round(fair_share, LP_UNIT_FRACTION).text, noun);
 }
 
 static void say_far_owners(FILE *out, const struct lp_tail *tail, const char *kind)
@@ -174,7 +174,8 @@ static void say_far_owners(FILE *out, const struct lp_tail *tail, const char *ki
 }
 
 /* False if there are none. */
-static bool say_failing(FILE *out, const char *lead, const struct lp_tail *tail, const char *kind)
+static bool say_failing(FILE *out, const char *lead, const struct lp_tail *tail, const char *kind,
+                        const char *op)
 {
     size_t count = 0;
     double ok = 0, errors = 0;
@@ -185,9 +186,9 @@ static bool say_failing(FILE *out, const char *lead, const struct lp_tail *tail,
     }
     if (count == 0)
         return false;
-    fprintf(out, "%s%s of the requests of %s%s ", lead,
-            ok == 0 ? "all" : lp_units_round(errors / (ok + errors), LP_UNIT_FRACTION).text, kind,
-            lp_words_plural(count));
+    fprintf(out, "%s%s of the %s of %s%s ", lead,
+            ok == 0 ? "all" : lp_units_round(errors / (ok + errors), LP_UNIT_FRACTION).text,
+            lp_op_noun(op), kind, lp_words_plural(count));
     size_t said = 0;
     for (size_t i = 0; i < tail->count && said < OWNERS_NAMED; i++)
         if (tail->owners[i].fails)
@@ -195,7 +196,7 @@ static bool say_failing(FILE *out, const char *lead, const struct lp_tail *tail,
                     tail->owners[i].name);
     if (count > said)
         fprintf(out, " and %zu more", count - said);
-    fputs(" failed", out);
+    fputs(op && strcmp(op, "receive") == 0 ? " were not received" : " failed", out);
     return true;
 }
 
@@ -203,8 +204,9 @@ static void add_failing(struct lp_view *view, const struct tails *tails)
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
     FILE *out = lp_phrase_open(&phrase);
-    const bool agents = say_failing(out, "", &tails->agents, "agent");
-    if (say_failing(out, agents ? "; " : "", &tails->hosts, "host") || agents)
+    const char *op = tails->subject->track->op;
+    const bool agents = say_failing(out, "", &tails->agents, "agent", op);
+    if (say_failing(out, agents ? "; " : "", &tails->hosts, "host", op) || agents)
         lp_view_add_finding(view, LP_TONE_BAD, "The errors of %s%s: %s.", tails->subject->name,
                             tails->at, lp_phrase_text(&phrase));
 }
@@ -216,10 +218,10 @@ static void add_finding(struct lp_view *view, const struct tails *tails)
     LP_AUTO(lp_phrase_done) struct lp_phrase phrase = {0};
     FILE *out = lp_phrase_open(&phrase);
     if (agents)
-        say_owners(out, &tails->agents, "agent");
+        say_owners(out, &tails->agents, "agent", lp_op_noun(tails->subject->track->op));
     fputs(agents && hosts ? "; " : "", out);
     if (hosts)
-        say_owners(out, &tails->hosts, "host");
+        say_owners(out, &tails->hosts, "host", lp_op_noun(tails->subject->track->op));
     say_far_owners(out, &tails->agents, "agent");
     say_far_owners(out, &tails->hosts, "host");
     if (!agents && !hosts)
@@ -297,7 +299,7 @@ static void add_ranking(struct lp_view *view, const struct tails *tails)
     qsort(all, count, sizeof *all, by_p99);
     struct lp_chart chart = {
         .title = lp_words("%s: every agent%s", tails->subject->name, tails->at),
-        .caption = lp_words("With under 100 samples, an agent's p99 is its slowest request."),
+        .caption = lp_words("With under 100 samples, an agent's p99 is its slowest."),
         .x = {.title = lp_words("agents, by rising p99"), .whole = true},
         .y = {.scale = LP_AXIS_LOG, .quantity = LP_QUANTITY_DURATION},
         .lead_series = 1,

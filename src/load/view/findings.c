@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "load/packets.h"
 #include "load/view/knee.h"
 #include "load/view/summary.h"
 
@@ -604,12 +605,17 @@ static void add_reach(struct lp_view *view, const struct lp_summary *summary)
 static void add_pauses(struct lp_view *view, const struct lp_load *load)
 {
     double pause_s = 0, drain_s = 0;
+    bool has_packets = false;
     for (size_t i = 0; i < load->step_count; i++) {
+        has_packets |= lp_step_packet_rows(&load->steps[i]) > 0;
         pause_s = fmax(pause_s, load->steps[i].pause_s);
         drain_s = fmax(drain_s, load->steps[i].drain_s);
     }
     if (drain_s >= NOTICEABLE_PAUSE_S)
-        lp_view_add_finding(view, LP_TONE_PLAIN, "The target had %s%s to drain, with no load due.",
+        lp_view_add_finding(view, LP_TONE_PLAIN,
+                            has_packets
+                                ? "Receivers waited %s%s for late packets, with no load due."
+                                : "The target had %s%s to drain, with no load due.",
                             load->step_count > 1 ? "up to " : "",
                             lp_quantity_label(drain_s * LP_S, LP_QUANTITY_DURATION).text);
     if (pause_s >= NOTICEABLE_PAUSE_S)
@@ -651,9 +657,8 @@ static void set_method(struct lp_view *view, const struct lp_summary *summary)
                                 inputs, lp_words_plural(inputs),
                                 repeats > 1 ? ", rates are medians of the repeats" : "");
     else if (repeats > 1)
-        view->method =
-            lp_words("%zu repeats%s: rates are medians, percentiles are of all requests.", repeats,
-                     lp_phrase_text(&backends));
+        view->method = lp_words("%zu repeats%s: rates are medians, percentiles are of all %s.",
+                                repeats, lp_phrase_text(&backends), lp_load_noun(summary->load));
     else
         view->method = lp_words("A single run%s: only repeats tell a finding from noise.",
                                 lp_phrase_text(&backends));

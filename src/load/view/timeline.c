@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "load/packets.h"
 
 /* Beyond this, neighbouring intervals are drawn as one. */
 #define POINTS_WANTED 160
@@ -526,10 +527,12 @@ static void init_strips(struct lp_chart strips[STRIPS], const struct time_axis *
                                   load->varied_count > 1 ? lp_load_key_name(load, 1) : "")
                       : NULL;
     strips[ERRORS].caption =
-        lp_words("%s%s Requests count when they end, and errors are a share of those. The first "
-                 "and last moments of a "
+        lp_words("%s%s %s, and errors are a share of those. The first and last moments of a "
                  "window may have no rate. Limits judge a whole step, not a moment.",
-                 times, marks ? marks : "");
+                 times, marks ? marks : "",
+                 strcmp(lp_load_noun(load), "packets") == 0
+                     ? "Packets count when they arrive or are given up on"
+                     : "Requests count when they end");
 }
 
 /* Of a job's operations that have intervals. */
