@@ -8,6 +8,7 @@
 #include "base/sanitize.h"
 #include "engine/schedule.h"
 #include "plan/secrets.h"
+#include "workloads/multicast/keys.h"
 
 /* Points are kept for each job, and fewer for each where there are many jobs. */
 #define POINTS_A_JOB 600
@@ -188,10 +189,14 @@ static void open_window(const struct lp_run_state *state, struct lp_live_job *jo
 }
 
 /* How many requests of one agent's operation are due in a stretch of its window. */
-static double count_asked(const struct lp_row_id *id, uint64_t from_ns, double length_s)
+static double count_asked(const struct lp_row_id *id, uint32_t agent, uint64_t from_ns,
+                          double length_s)
 {
     const struct lp_job *job = id->job;
     double mean_rate = lp_job_op_rate(job, id->op_index);
+    if (job->type == LP_JOB_MULTICAST && id->op_index == LP_MULTICAST_SEND &&
+        agent >= lp_multicast_keys(job)->senders)
+        return 0;
     if (!job->phases)
         return mean_rate * length_s;
     const struct lp_schedule schedule = {0, job->phases, job->phase_count, 1};
@@ -231,8 +236,9 @@ void lp_run_state_add_interval(struct lp_run_state *state, const struct lp_inter
             job->active_s = state->active_s = now_s;
         struct lp_agent_figures *agent = &job->agents[event->agent];
         uint64_t point = at_ns / state->point_ns;
-        const struct lp_live_series_interval interval = {row, point, point >= agent->next_point,
-                                                         count_asked(id, from_ns, row->active_s)};
+        const struct lp_live_series_interval interval = {
+            row, point, point >= agent->next_point,
+            count_asked(id, event->agent, from_ns, row->active_s)};
         /* An agent's later point may have overtaken this one, which then lacks the agent. */
         lp_live_series_add(&job->series, &interval);
         agent->next_point = LP_MAX(agent->next_point, point + 1);
