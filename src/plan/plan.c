@@ -172,18 +172,51 @@ static int refuse_part(const struct lp_job *job, const char *path, const struct 
                             value->key_location, job->name, head, hint ? hint : "");
 }
 
+/* Why nothing could ever break this limit of the job, or of its `part`; NULL if something could. */
+static const char *why_unchecked(const struct lp_job *job, const char *part, const char *name,
+                                 const struct lp_node *value)
+{
+    if (!job->node || (value->text && strcmp(value->text, "none") == 0))
+        return NULL;
+    bool receives = false;
+    for (uint32_t i = 0; i < job->op_count; i++)
+        receives |=
+            strcmp(job->ops[i].name, "receive") == 0 && (!part || strcmp(part, "receive") == 0);
+    if (!receives && (strcmp(name, "reordered") == 0 || strcmp(name, "duplicates") == 0))
+        return "only a multicast job's receive row counts those";
+    if (receives && part && (strcmp(name, "shortfall") == 0 || strcmp(name, "backlog") == 0))
+        return "receivers have no schedule to fall behind";
+    return NULL;
+}
+
+static int refuse_unchecked(const char *name, const struct lp_node *value, const char *why,
+                            struct lp_error *err)
+{
+    return lp_error_invalid(err, "%s: limits: %s would check nothing here, as %s",
+                            value->key_location, name, why);
+}
+
+/* `part` is NULL for the job's own limits. */
+static int set_limit(struct lp_job *job, struct lp_part_limits *part, const char *name,
+                     const struct lp_node *value, struct lp_error *err)
+{
+    const char *why = why_unchecked(job, part ? part->name : NULL, name, value);
+    return why ? refuse_unchecked(name, value, why, err)
+               : lp_limits_set(part ? &part->limits : &job->limits, name, value, err);
+}
+
 /* `name` is a limit's, or NULL if the value is a map of limits. */
-static int set_limits(struct lp_limits *limits, const char *name, const struct lp_node *value,
-                      struct lp_error *err)
+static int set_limits(struct lp_job *job, struct lp_part_limits *part, const char *name,
+                      const struct lp_node *value, struct lp_error *err)
 {
     if (name)
-        return lp_limits_set(limits, name, value, err);
+        return set_limit(job, part, name, value, err);
     if (value->kind != LP_NODE_MAP)
         return lp_node_invalid(value, err, "limits: expected a map such as {p99: 20ms}, not %s",
                                lp_node_describe(value));
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < value->count; i++)
-        rc = lp_limits_set(limits, value->items[i]->key, value->items[i], err);
+        rc = set_limit(job, part, value->items[i]->key, value->items[i], err);
     return rc;
 }
 
@@ -201,7 +234,7 @@ static int set_part_limits(struct lp_job *job, const char *path, const struct lp
     int rc = 0;
     for (uint32_t i = 0; rc == 0 && i < job->limits.part_count; i++)
         if (strlen(parts[i].name) == size && strncmp(parts[i].name, path, size) == 0)
-            rc = set_limits(&parts[i].limits, path[size] ? path + size + 1 : NULL, value, err);
+            rc = set_limits(job, &parts[i], path[size] ? path + size + 1 : NULL, value, err);
     return rc;
 }
 
@@ -222,7 +255,7 @@ static int read_job_limit(struct lp_job *job, const char *path, const struct lp_
                           enum reach reach, struct lp_error *err)
 {
     if (path && names_a_limit(path, value))
-        return reach == ONE_JOB ? lp_limits_set(&job->limits, path, value, err) : 0;
+        return reach == ONE_JOB ? set_limit(job, NULL, path, value, err) : 0;
     if (path)
         return reach == ONE_PART ? set_part_limits(job, path, value, err) : 0;
     int rc = 0;
@@ -231,18 +264,28 @@ static int read_job_limit(struct lp_job *job, const char *path, const struct lp_
     return rc;
 }
 
+/* It is enough that one job can break it. */
+static int set_limit_of_all(struct lp_plan *plan, const struct lp_node *entry, struct lp_error *err)
+{
+    const char *why = NULL;
+    for (size_t i = 0; i < plan->job_count; i++) {
+        int rc = lp_limits_set(&plan->jobs[i].limits, entry->key, entry, err);
+        if (rc < 0)
+            return rc;
+        if (i == 0 || why)
+            why = why_unchecked(&plan->jobs[i], NULL, entry->key, entry);
+    }
+    return why ? refuse_unchecked(entry->key, entry, why, err) : 0;
+}
+
 static int read_limit(struct lp_plan *plan, const struct lp_node *entry, enum reach reach,
                       struct lp_error *err)
 {
-    int rc = 0;
-    if (names_a_limit(entry->key, entry)) {
-        for (size_t i = 0; rc == 0 && reach == EVERY_JOB && i < plan->job_count; i++)
-            rc = lp_limits_set(&plan->jobs[i].limits, entry->key, entry, err);
-        return rc;
-    }
+    if (names_a_limit(entry->key, entry))
+        return reach == EVERY_JOB ? set_limit_of_all(plan, entry, err) : 0;
     size_t index = 0;
     const char *rest = NULL;
-    rc = lp_plan_path_job(plan->document, entry->key, &index, &rest, err);
+    int rc = lp_plan_path_job(plan->document, entry->key, &index, &rest, err);
     if (rc < 0)
         return lp_error_wrap(err, rc, "%s: limits", entry->key_location);
     return read_job_limit(&plan->jobs[index], rest, entry, reach, err);

@@ -92,6 +92,8 @@ static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
         LP_AUTO(lp_freep) char *range = lp_multicast_next_range(lp_multicast_keys(job), &next);
         add_to_set(&run->groups, range);
     }
+    if (job->type == LP_JOB_MULTICAST)
+        return lp_multicast_check_senders(job, plan->fleet.agents, err);
     if (!lp_job_is(job, LP_HTTP_TYPES))
         return 0;
     needs->scripts |= lp_job_given(job, "script") != NULL;

@@ -80,6 +80,16 @@ int lp_multicast_check_groups(const struct lp_job *job, const struct lp_ranges *
     return 0;
 }
 
+int lp_multicast_check_senders(const struct lp_job *job, uint32_t agents, struct lp_error *err)
+{
+    uint32_t senders = lp_multicast_keys(job)->senders;
+    if (senders <= agents)
+        return 0;
+    return lp_node_invalid(lp_job_location(job, "senders"), err,
+                           "senders: %u need as many agents, and a step has only %u", senders,
+                           agents);
+}
+
 static int check_rules(const struct lp_job *job, struct lp_error *err)
 {
     const struct lp_multicast_keys *keys = lp_multicast_keys(job);
