@@ -37,6 +37,11 @@ def rows(result):
     return sent, received
 
 
+def points(longpole, op):
+    events = map(json.loads, (longpole.dir / "live.jsonl").read_text().splitlines())
+    return [event for event in events if event["longpole_event"] == "point" and event["op"] == op]
+
+
 def counts(row):
     return {key: row["packets"][key] for key in ("receivers", "reordered", "duplicates")}
 
@@ -88,11 +93,40 @@ def test_ctrl_c_invents_no_loss(longpole):
     ({"rate": None}, "needs one"),
     ({"limit": 5}, "give a duration"),
     ({"parallelism": 5}, "has only a rate"),
+    ({"senders": 3}, "senders: 3 need as many agents, and a step has only 1"),
 ])
 def test_a_job_that_cannot_be_run_safely_is_refused(longpole, keys, message):
     job = {key: value for key, value in feed(**keys).items() if value is not None}
     outcome = longpole("run", longpole.plan({"jobs": [job]}), "--dry-run", status=2)
     assert message in outcome.stderr and "plan.yaml:" in outcome.stderr
+
+
+def test_every_step_needs_an_agent_for_each_sender(longpole):
+    def dry_run(agents, **options):
+        plan = {**plan_of("local", 1, senders=3), "steps": {"vary": "agents", "values": agents}}
+        return longpole("run", longpole.plan(plan), "--dry-run", **options)
+
+    assert "a step has only 2" in dry_run([3, 2], status=2).stderr
+    dry_run([3, 4])
+
+
+@pytest.mark.parametrize("limits, status", [
+    ({"web.reordered": "0%"}, 2),
+    ({"web": {"http": {"duplicates": "0%"}}}, 2),
+    ({"feed.send.reordered": "0%"}, 2),
+    ({"feed.receive.backlog": "1%"}, 2),
+    ({"reordered": "0%", "feed.duplicates": "0%", "feed.receive.reordered": "1%"}, 0),
+    ({"web.reordered": "none"}, 0),
+])
+def test_a_limit_that_would_check_nothing_is_refused(longpole, limits, status):
+    plan = {"jobs": [feed(), {"name": "web", "type": "http"}], "limits": limits}
+    said = longpole("run", longpole.plan(plan), "--dry-run", status=status).stderr
+    assert bool(re.search(r"plan.yaml:\d+.*would check nothing", said)) == (status == 2)
+
+
+def test_a_limit_on_packets_needs_a_multicast_job(longpole):
+    said = longpole("http", "--set", "limits.reordered=0%", "--dry-run", status=2).stderr
+    assert "reordered would check nothing" in said
 
 
 def test_kubernetes_refuses_it_before_it_looks_for_a_cluster(longpole):
@@ -142,7 +176,7 @@ class Bridge:
     def __init__(self, longpole, state_folder, stack, plan):
         self._load, self._stack = HoldLoad(longpole.dir), stack
         self._run = longpole.start("run", longpole.plan({**plan, "probes": [self._load.probe]}),
-                                   "-o", "result.json")
+                                   "-o", "result.json", "--jsonl", "live.jsonl")
         self.pids = await_processes(self._run, state_folder, f"client-{plan['fleet']['agents']}")
         router = f"/proc/{self.pids['redis']}/ns"
         if os.readlink(f"{router}/user") != os.readlink("/proc/self/ns/user"):
@@ -190,7 +224,12 @@ def test_loss_is_what_the_bridge_dropped_and_is_traced_to_its_receiver(bridge, l
     plan = {**plan_of("netns", 3, rate=2000, groups=2, ports=3), "limits": {"shortfall": "none"}}
     network = bridge(plan)
     network.drop(f"oifname multicast-3 udp length {SIZE + 8} numgen random mod 5 0")
-    result = network.finish(status=1).result
+    outcome = network.finish(status=1)
+    result, said = outcome.result, " ".join(outcome.stdout.split())
+    assert "of the packets of agent client-3 were not received" in said
+    assert "Receivers waited" in said and "request" not in said and "target" not in said
+    assert all(point["asked_per_second"] in (None, pytest.approx(2000, rel=0.2))
+               for point in points(longpole, "send"))
     dropped = int(re.search(r"packets (\d+)", network.nft("list ruleset"))[1])
     sent, received = rows(result)
     assert dropped > 100 and received["errors"] == {"lost": dropped}
@@ -219,8 +258,30 @@ def test_planted_delay_loss_reordering_and_copies_are_each_found(bridge, longpol
 
 
 @needs_redis
-def test_a_receiver_that_is_cut_off_gives_no_figure_for_the_rest(bridge):
+def test_a_receiver_that_is_cut_off_ends_the_run_and_has_lost_the_rest(bridge):
     network = bridge(plan_of("netns", timeout="200ms"))
     network.relay(cut=50)
     outcome = network.finish(status=3)
     assert "the loss at the end is not known" in outcome.stderr
+    _, received = rows(outcome.result)
+    assert received["ok"] == 51 and received["errors"]["lost"] > 0
+
+
+@needs_redis
+def test_an_outage_shows_while_it_lasts_and_is_counted_exactly(bridge, longpole):
+    network = bridge({**plan_of("netns", arrivals="poisson"), "duration": "3s"})
+    network.relay(cut=10, cut_for=2.5)
+    sent, received = rows(network.finish().result)
+    assert received["errors"] == {"lost": sent["ok"] - received["ok"]}
+    assert received["due"] == sent["ok"]
+    silent = [point for point in points(longpole, "receive")[:2] if point["ok"] == 0]
+    assert silent and all(point["errors"] > 0 for point in silent)
+
+
+@needs_redis
+def test_an_outage_whose_packets_all_come_in_time_loses_none(bridge):
+    network = bridge(plan_of("netns", timeout="3s"))
+    network.relay(delay=1)
+    sent, received = rows(network.finish().result)
+    assert received["due"] == received["ok"] == sent["ok"] and not received["errors"]
+    assert not received["failing_agents"]

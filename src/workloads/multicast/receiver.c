@@ -1,6 +1,7 @@
 #include "workloads/multicast/receiver.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock_offset.h"
 #include "workloads/multicast/tracker.h"
@@ -12,6 +13,9 @@
 #define CONTROL_GAP_NS LP_MS
 /* Beyond the timeout: a sender that has been silent for this long after the window is gone. */
 #define SILENCE_NS (3 * LP_S)
+/* Data that has been owed for this long, which is five of a sender's statuses, is in an outage. */
+#define OUTAGE_NS (500 * LP_MS)
+#define OUTAGE_COUNT_PAUSE_NS (20 * LP_MS)
 
 enum {
     FIRST_REPLIES = 3,
@@ -20,9 +24,21 @@ enum {
     BURST_PACKETS = 1 << 16,
 };
 
+/* While no data comes, what is owed is counted as lost at once, so that a timeline shows an outage
+ * when it happens. The sender's numbers then confirm each such loss, or it is taken back. */
+struct outage {
+    uint64_t owed_since_ns; /* When data that has not come was first announced; or 0. */
+    uint64_t next_sequence; /* After the highest that has come. */
+    uint64_t presumed_to;   /* The sequence number up to which this outage has been counted. */
+    uint64_t counted_ns;
+    uint64_t unconfirmed; /* Counted as lost, and not yet found missing; */
+    uint64_t confirm_by;  /* which they must be once all before this number are settled. */
+};
+
 /* A sender. */
 struct peer {
     struct lp_packet_tracker tracker;
+    struct outage outage;
     bool *heard; /* For each stream. */
     uint32_t unheard;
     uint64_t heard_ns; /* When it last was; 0 if never. */
@@ -40,6 +56,7 @@ struct lp_receiver {
     uint64_t probes_ns[PROBES_KEPT]; /* When the last were sent. */
     uint32_t probe_count;
     uint64_t overflows_counted;
+    uint64_t mistaken; /* Presumed lost, but they came after all or were never sent. */
     uint64_t reordered, duplicates, clock_error_ns;
     struct lp_recorder jitter;
 };
@@ -164,6 +181,20 @@ static void take_data(struct lp_receiver *receiver, struct peer *peer,
     receiver->clock_error_ns = LP_MAX(receiver->clock_error_ns, error_ns);
 }
 
+static void note_progress(struct peer *peer, const struct lp_packet *packet, uint64_t arrived_ns)
+{
+    struct outage *outage = &peer->outage;
+    if (packet->type == LP_PACKET_DATA && packet->sequence >= outage->next_sequence) {
+        outage->next_sequence = packet->sequence + 1;
+        outage->owed_since_ns = 0;
+        if (outage->presumed_to)
+            outage->confirm_by = LP_MAX(outage->presumed_to, peer->tracker.sent);
+        outage->presumed_to = 0;
+    } else if (!outage->owed_since_ns && peer->tracker.sent > outage->next_sequence) {
+        outage->owed_since_ns = arrived_ns;
+    }
+}
+
 void lp_receiver_handle(struct lp_receiver *receiver, const struct lp_packet *packet,
                         uint32_t stream, uint64_t arrived_ns)
 {
@@ -187,6 +218,7 @@ void lp_receiver_handle(struct lp_receiver *receiver, const struct lp_packet *pa
     bool is_data = packet->type == LP_PACKET_DATA;
     lp_packet_tracker_note_sent(&peer->tracker, packet->sequence + is_data, packet->warmup_count);
     peer->has_ended |= packet->type == LP_PACKET_END;
+    note_progress(peer, packet, arrived_ns);
     if (is_data)
         take_data(receiver, peer, packet, arrived_ns);
 }
@@ -201,27 +233,73 @@ bool lp_receiver_is_ready(const struct lp_receiver *receiver)
     return true;
 }
 
-/* The kernel counts what a socket had no room for, but cannot say which packets those were. So that
- * many of the missing ones are put down to it, and only the rest to the network. */
-static void count_missing(struct lp_receiver *receiver, struct lp_missing_packets missing,
+static void count_failure(const struct lp_receiver *receiver, int failure, bool measured,
                           uint64_t now_ns)
 {
+    const struct lp_request request = {
+        .op = LP_MULTICAST_RECEIVE, .due_ns = now_ns, .sent_ns = now_ns, .measured = measured};
+    lp_flow_count_follow_up(receiver->flow, &request, failure, now_ns);
+}
+
+/* The kernel counts what a socket had no room for, but cannot say which packets those were. So that
+ * many of the missing ones are put down to it, and only the rest to the network. */
+static void count_missing(struct lp_receiver *receiver, struct peer *peer, uint64_t now_ns)
+{
+    const struct lp_missing_packets missing = LP_MOVE(peer->tracker.missing);
     if (missing.warmup + missing.measured == 0)
         return;
     uint64_t overflows = lp_endpoint_overflows(receiver->endpoint);
     for (uint64_t i = 0; i < missing.warmup + missing.measured; i++) {
-        bool overflowed = receiver->overflows_counted < overflows;
-        receiver->overflows_counted += overflowed;
-        const struct lp_request request = {.op = LP_MULTICAST_RECEIVE,
-                                           .due_ns = now_ns,
-                                           .sent_ns = now_ns,
-                                           .measured = i >= missing.warmup};
-        lp_flow_count_follow_up(receiver->flow, &request,
-                                overflowed ? LP_FAILURE_RECEIVE_OVERFLOW : LP_FAILURE_LOST, now_ns);
+        bool measured = i >= missing.warmup;
+        if (receiver->overflows_counted < overflows) {
+            receiver->overflows_counted++;
+            count_failure(receiver, LP_FAILURE_RECEIVE_OVERFLOW, measured, now_ns);
+        } else if (measured && peer->outage.unconfirmed > 0) {
+            peer->outage.unconfirmed--;
+        } else {
+            count_failure(receiver, LP_FAILURE_LOST, measured, now_ns);
+        }
     }
 }
 
-/* Without the sender's count, a figure for loss would be a guess. */
+/* How many the sender must have sent by now, if its data has stopped coming; otherwise 0. One that
+ * is not heard at all is taken to keep to its rate. */
+static uint64_t sent_in_outage(const struct lp_flow *flow, const struct peer *peer,
+                               uint64_t read_ns)
+{
+    uint64_t heard_ns = LP_MAX(peer->heard_ns, flow->window.begin_ns);
+    uint64_t owed_since_ns = peer->outage.owed_since_ns;
+    if (peer->has_ended || read_ns < heard_ns || read_ns - heard_ns < OUTAGE_NS)
+        return owed_since_ns && read_ns >= owed_since_ns + OUTAGE_NS ? peer->tracker.sent : 0;
+    uint64_t from_ns = LP_MAX(heard_ns, flow->window.start_ns);
+    uint64_t to_ns = LP_MAX(from_ns, LP_MIN(read_ns, flow->window.stop_ns));
+    return peer->tracker.sent + (uint64_t)(flow->job->total_rate * lp_seconds(to_ns - from_ns));
+}
+
+static void count_outage(struct lp_receiver *receiver, struct peer *peer, uint64_t read_ns,
+                         uint64_t now_ns)
+{
+    struct outage *outage = &peer->outage;
+    const struct lp_packet_tracker *tracker = &peer->tracker;
+    if ((peer->has_ended && lp_packet_tracker_is_settled(tracker)) ||
+        (!outage->presumed_to && tracker->settled >= outage->confirm_by))
+        receiver->mistaken += LP_MOVE(outage->unconfirmed);
+
+    uint64_t to = sent_in_outage(receiver->flow, peer, read_ns);
+    uint64_t from = LP_MAX(outage->next_sequence, LP_MAX(tracker->settled, tracker->warmup_count));
+    if (to <= from || now_ns < outage->counted_ns + OUTAGE_COUNT_PAUSE_NS)
+        return;
+    outage->counted_ns = now_ns;
+    /* What our own sockets dropped, while this process was stopped for example, is no outage. */
+    uint64_t overflows = lp_endpoint_overflows(receiver->endpoint);
+    from += overflows - LP_MIN(overflows, receiver->overflows_counted);
+    for (from = LP_MAX(from, outage->presumed_to); from < to; outage->presumed_to = ++from) {
+        outage->unconfirmed++;
+        count_failure(receiver, LP_FAILURE_LOST, true, now_ns);
+    }
+}
+
+/* Without the sender's count, the figure for loss is only an estimate. */
 static void check_silence(const struct lp_receiver *receiver, const struct peer *peer,
                           uint64_t read_ns)
 {
@@ -235,7 +313,7 @@ static void check_silence(const struct lp_receiver *receiver, const struct peer 
     if (peer->heard_ns)
         lp_flow_abort(flow,
                       "a sender's last count never came to %s:%u, so the loss at the end is not "
-                      "known",
+                      "known, and is estimated from the rate",
                       keys->group, keys->port + keys->ports);
     else
         lp_flow_abort(flow,
@@ -253,15 +331,37 @@ bool lp_receiver_poll(struct lp_receiver *receiver, uint64_t read_ns, uint64_t n
         if (!peer)
             continue;
         lp_packet_tracker_expire(&peer->tracker, read_ns, now_ns);
-        count_missing(receiver, LP_MOVE(peer->tracker.missing), now_ns);
+        count_missing(receiver, peer, now_ns);
+        count_outage(receiver, peer, read_ns, now_ns);
         check_silence(receiver, peer, read_ns);
         goes_on |= !peer->has_ended || !lp_packet_tracker_is_settled(&peer->tracker);
     }
     return goes_on && !receiver->flow->fault;
 }
 
-void lp_receiver_collect(const struct lp_receiver *receiver, struct lp_packets *packets)
+static void take_back_losses(struct lp_row *row, uint64_t count)
 {
+    row->due -= count;
+    row->sent_in_window -= count;
+    row->failed -= count;
+    row->sources[row->source_count - 1].failed -= count;
+    for (struct lp_cause *cause = row->causes; cause != row->causes + row->cause_count; cause++) {
+        if (strcmp(cause->name, "lost") != 0)
+            continue;
+        cause->count -= count;
+        if (cause->count == 0) {
+            free(cause->name);
+            *cause = row->causes[--row->cause_count];
+        }
+        return;
+    }
+}
+
+void lp_receiver_collect(const struct lp_receiver *receiver, struct lp_row *row)
+{
+    if (receiver->mistaken > 0)
+        take_back_losses(row, receiver->mistaken);
+    struct lp_packets *packets = &row->packets;
     packets->receivers++;
     packets->reordered += receiver->reordered;
     packets->duplicates += receiver->duplicates;

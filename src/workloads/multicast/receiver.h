@@ -20,4 +20,5 @@ bool lp_receiver_is_ready(const struct lp_receiver *receiver);
 /* After a reading: counts what is lost, and probes clocks. Gives false once every packet has its
  * outcome, or the flow has been aborted because that can never be. */
 bool lp_receiver_poll(struct lp_receiver *receiver, uint64_t read_ns, uint64_t now_ns);
-void lp_receiver_collect(const struct lp_receiver *receiver, struct lp_packets *packets);
+/* Completes the `receive` row, to which the flow's counters have just been added. */
+void lp_receiver_collect(const struct lp_receiver *receiver, struct lp_row *row);

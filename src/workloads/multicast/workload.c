@@ -87,6 +87,8 @@ static int preflight(void *pointer, const struct lp_plan *plan, const struct lp_
     const struct lp_agent_restrictions *restrictions = resources->permissions->restrictions;
     const struct lp_multicast_keys *keys = lp_multicast_keys(job);
     int rc = lp_multicast_check_groups(job, restrictions ? restrictions->allowed : NULL, err);
+    if (rc == 0 && !restrictions && !plan->fleet_map)
+        rc = lp_multicast_check_senders(job, 1, err);
     if (rc == 0)
         rc = find_interface(restrictions, &resources->interface, err);
     if (rc == 0)
@@ -218,7 +220,7 @@ static void collect(const struct lp_flow *flow, struct lp_row *row)
     if (strcmp(row->op, flow->job->ops[LP_MULTICAST_SEND].name) == 0)
         row->rate = state->sender.endpoint ? row->rate : 0;
     else if (state->receiver)
-        lp_receiver_collect(state->receiver, &row->packets);
+        lp_receiver_collect(state->receiver, row);
 }
 
 static void close_flow(struct lp_flow *flow)

@@ -4,7 +4,8 @@ namespace as `relay.py FROM TO FAULTS`. It prints a line when it is ready.
 Packets of FAULTS["size"] bytes that come from FROM are numbered as they come, from 0. It reads
 nothing of their payload. FAULTS["delay"] holds each for so many seconds, and these are lists of
 numbers: "drop", "copy", "swap" (goes after the next) and "hold" (goes after FAULTS["held"]
-seconds). With "cut", nothing at all passes after that number. All else passes at once.
+seconds). With "cut", nothing at all passes after that number, for FAULTS["cut_for"] seconds or
+for ever. All else passes at once.
 """
 
 import heapq
@@ -38,12 +39,15 @@ def read_frame(port):
 
 def relay(near, far, faults):
     queue, order, number, swapped = [], itertools.count(), -1, []
+    mended_at = None
     while True:
         wait = max(queue[0][0] - time.monotonic(), 0) if queue else None
         for port in select.select([near, far], [], [], wait)[0]:
             frame = read_frame(port)
             if number >= faults.get("cut", float("inf")):
-                continue
+                mended_at = mended_at or time.monotonic() + faults.get("cut_for", float("inf"))
+                if time.monotonic() < mended_at:
+                    continue
             if port is far or len(frame) != UDP_AT + 8 + faults["size"]:
                 (near if port is far else far).send(frame)
                 continue
