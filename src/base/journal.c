@@ -1,3 +1,21 @@
+/* A provider's journal is `RUN_ID.journal`, and a disk job's is `RUN_ID.XXXX.journal`. Each line
+ * is a JSON object, with these fields:
+ *
+ * - The first: `format` (`longpole-journal`), `version` (1), `run_id`, `owner` (a provider, or
+ *   `disk`), `start_time`.
+ * - A thing about to be made: `entry` (from 0), `kind`, `fields` (a map of text). The line is
+ *   flushed first, so a torn last line can be ignored.
+ * - More about that thing: `entry`, `fields`.
+ * - Its removal: `entry`, `gone`.
+ *
+ * These rules keep cleanup from removing the wrong thing:
+ *
+ * - A run holds a lock on its journal until it dies.
+ * - A process is identified by the boot id, its pid and its start time, and does not run its
+ *   program until those are on disk.
+ * - A folder is removed only if it is named `longpole-*` and you own it. Links and mounts in it
+ *   are not followed.
+ * - A journal that belongs to another user, or that anyone may write, is refused. */
 #include "base/journal.h"
 
 #include <dirent.h>

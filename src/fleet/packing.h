@@ -1,7 +1,7 @@
-/* The binary part of an agent's events. A coordinator may get ten thousand intervals a second, each
- * with thousands of bins, and JSON and zlib would cost it several CPUs. docs/fleet.md has the
- * format. What is unpacked is not trusted: each function gives false if the bytes are invalid, and
- * what it has filled in is the caller's to release either way. */
+/* The binary part of an agent's events. A coordinator may get ten thousand intervals a second,
+ * each with thousands of bins, and JSON and zlib would cost it several CPUs. fleet/README.md has
+ * the format. What is unpacked is not trusted: each function gives false if the bytes are
+ * invalid, and what it has filled in is the caller's to release either way. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,7 +1,7 @@
-/* The messages between a coordinator and its agents, and their keys in Redis; docs/fleet.md has the
- * full exchange. A message is a JSON object with `protocol` and `type`. Those two, and `agent` in
- * a hello and `run` in an invitation, mean the same in every version, as do the keys that carry
- * them, so that either side can report a mismatch. */
+/* The messages between a coordinator and its agents, and their keys in Redis; fleet/README.md
+ * has the full exchange. A message is a JSON object with `protocol` and `type`. Those two, and
+ * `agent` in a hello and `run` in an invitation, mean the same in every version, as do the keys
+ * that carry them, so that either side can report a mismatch. */
 #pragma once
 
 #include "base/slice.h"

@@ -1,7 +1,8 @@
 /* Samples are pooled over repeats. The tail is the slowest 1%, with the p99's ties if most of
- * that hundredth tie. If nobody stands out there, these are tried in turn: what lies past the
- * widest gap among the slowest tenth, and the slowest 0.1%, 10% and 50%. Whoever owns the
- * samples past such a gap is named even if another owns the rest of the tail.
+ * that hundredth tie, unless the median is among them and something is slower. If nobody stands
+ * out there, these are tried in turn: what lies past the widest gap among the slowest tenth, and
+ * the slowest 0.1%, 10% and 50%. Whoever owns the samples past such a gap is named even if
+ * another owns the rest of the tail.
  *
  * An agent or host *stands out* if Fisher's exact test rules out chance at 1%, corrected for the
  * number of agents and of cuts, and either of these holds:

@@ -1,6 +1,9 @@
 /* The secrets and the configuration of a Redis that a provider starts, wherever that is. It has
- * two users with fresh passwords (providers/redis_acl.h) and, for a coordinator that must cross an
- * outside network, a fresh certificate that the coordinator's URL pins. */
+ * two users with fresh passwords (providers/redis_acl.h) and, for a coordinator that must cross
+ * an outside network, a fresh certificate that the coordinator's URL pins.
+ *
+ * On this machine, it runs in its own session, so that a thousand busy agents cannot starve it
+ * where the kernel divides CPU by session (`kernel.sched_autogroup_enabled`). */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,21 @@
 /* The coordinator of one run: it registers agents, has them prepare once, and runs steps on the
  * first so many of them. Call these in order, on one thread. Each wait gives -EINTR soon after a
- * signal, and outlasts a Redis that is away for less than the timeout. */
+ * signal, and outlasts a Redis that is away for less than the timeout.
+ *
+ * 1. Once per run, the agents get the plan and every value that its steps list, or a search's
+ *    two bounds. They check the plan at each value and fill their files. If any agent refuses,
+ *    no load is sent, and the run exits with 3 and that agent's reason.
+ * 2. The coordinator chooses the next step from those so far, and sends that step's own values.
+ *    Each agent applies them to the plan, opens its connections and reports that it is ready.
+ *    The coordinator then sets a start time on Redis's clock. A job that must wait for all
+ *    earlier ones gets a start time of its own.
+ * 3. Each agent converts that time to its own clock, using its shortest recent round trip to
+ *    Redis, so NTP is not needed. The error is at most half of that trip, plus 100 ppm for
+ *    drift.
+ * 4. At an even rate, agent `i` of `n` delays its schedule by `i / n` of a gap, so that the
+ *    fleet does not send in bursts. Each agent also has its own seed.
+ * 5. Every `interval`, and at least every 3 s, each agent sends its latest figures, for the live
+ *    view and for latency over time. At the end it sends its exact totals. */
 #pragma once
 
 #include "engine/step.h"

@@ -1,5 +1,7 @@
 /* A network namespace with no name and no mount. It lasts while a descriptor or a process holds
- * it, so none can outlive a run, and the process that makes it never leaves its own. */
+ * it, so none can outlive a run, and the process that makes it never leaves its own.
+ *
+ * Neighbour entries are permanent, so that a large fleet cannot overflow the shared ARP table. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,12 @@
-/* The client of OpenStack's REST APIs. It knows no resource; resources.h does. */
+/* The client of OpenStack's REST APIs. It knows no resource; resources.h does.
+ *
+ * - 409, 429, 5xx, or a lost connection: It tries up to `retries` more times, with pauses that
+ *   double from 250 ms to 16 s, or as `Retry-After` asks. That includes logging in.
+ * - A create that may have worked: Before each new try, it waits at least 2 s and looks for the
+ *   resource by name. If the first create still succeeds later, teardown removes both.
+ * - 401, or a token past half its life: It gets a new token.
+ * - A list in pages: It reads every page. It uses only the query of a next link and follows no
+ *   redirect, so a token goes only to hosts in the catalogue. */
 #pragma once
 
 #include <pthread.h>

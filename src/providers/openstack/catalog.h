@@ -1,5 +1,8 @@
 /* Where a cloud's services are: by the catalogue in a token, the user's settings and the services'
- * version documents, under openstacksdk's rules. It sends nothing itself. */
+ * version documents, under openstacksdk's rules. It sends nothing itself.
+ *
+ * If a service's URL has no version, or one that longpole does not speak, longpole reads the
+ * version document at its root. */
 #pragma once
 
 #include "providers/openstack/credentials.h"

@@ -1,6 +1,15 @@
 /* What a fleet will be made of, worked out from the plan and from what its clouds have, before
  * anything is made. The two sides are alike: projects hold routers, routers hold networks, and
- * networks hold hosts. The clients have one of each, and the Redis host is beside them. */
+ * networks hold hosts. The clients have one of each, and the Redis host is beside them.
+ *
+ * A plan is refused for these faults:
+ *
+ * - Quotas: The run does not fit, including Cinder's limits for one volume and for its type.
+ * - Image: It is missing, ambiguous or not active, or it is private and the run makes projects.
+ * - Flavor: It has less memory or disk than the image needs. Or it has no root disk, and the
+ *   user who boots it is not an admin.
+ * - Volume type: It is missing, or it is private and the run makes projects.
+ * - Zones and networks: They are missing, or a network overlaps `private_range`. */
 #pragma once
 
 #include "providers/openstack/addresses.h"

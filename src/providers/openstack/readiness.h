@@ -1,5 +1,10 @@
 /* Waiting for what runs inside a server: by its console log where that shows its script, and for
- * the Redis host also by connecting to it. */
+ * the Redis host also by connecting to it.
+ *
+ * The script writes its progress to `/dev/console`, and also to the first serial port if the
+ * console is a screen. Where the log still shows none of it, no server is replaced for being
+ * silent. The Redis host is then ready once it takes a connection, and an agent that never
+ * registers ends the run. */
 #pragma once
 
 #include "providers/openstack/staging.h"

@@ -1,6 +1,13 @@
-/* Removes all that a run has in its clouds. The end of a run and `longpole cleanup` both come here,
- * and work from what the clouds list, not from what the run believes it made: so whatever a lost
- * answer or a kill left behind goes too. It ends when a sweep finds nothing. */
+/* Removes all that a run has in its clouds. The end of a run and `longpole cleanup` both come
+ * here, and work from what the clouds list, not from what the run believes it made: so whatever
+ * a lost answer or a kill left behind goes too. It ends when a sweep finds nothing.
+ *
+ * Projects go last, with their quotas and default security group.
+ *
+ * A volume that is still `reserved` or attached 10 s after its server has gone loses its
+ * attachments to servers that no longer exist. If that does not free it, longpole deletes it by
+ * force, which by default only an admin may do. Teardown waits only once for anything that is
+ * stuck, and then reports it. */
 #pragma once
 
 #include "providers/openstack/resources.h"

@@ -95,7 +95,7 @@ class Redis:
 
 
 class Packed:
-    """Reads the start of an interval's binary part, as docs/fleet.md describes it."""
+    """Reads the start of an interval's binary part, as src/fleet/README.md describes it."""
 
     def __init__(self, data):
         self._bytes = iter(data)
