@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -110,8 +111,12 @@ static int write_stream(const char *path, const char *data, size_t size)
 {
     if (is_standard_output(path))
         return fflush(stdout) == 0 ? write_all(STDOUT_FILENO, data, size) : -errno;
-    LP_AUTO(lp_closep) int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd < 0 ? -errno : write_all(fd, data, size);
+    LP_AUTO(lp_closep) int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 && errno == ENXIO) { /* Giving up would lose what has been measured. */
+        fprintf(stderr, "waiting for a reader of the pipe %s\n", path);
+        fd = open(path, O_WRONLY | O_CLOEXEC);
+    }
+    return fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ? -errno : write_all(fd, data, size);
 }
 
 /* With the mode of the file that it is to replace. */

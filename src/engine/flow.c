@@ -89,14 +89,21 @@ uint64_t lp_flow_offered_ns(const struct lp_flow *flow)
     return end_ns > window->start_ns ? end_ns - window->start_ns : 0;
 }
 
+/* The thread that cuts intervals reads this end, and whether the flow is exhausted. */
+static void end_no_sooner(struct lp_flow *flow, uint64_t end_ns)
+{
+    const uint64_t latest_ns = LP_MAX(flow->ends_ns, end_ns);
+    LP_PUBLISH(flow->ends_ns, latest_ns);
+}
+
 /* Nothing more falls due. `end_ns` is where the schedule, if there is one, has come to. */
 static void exhaust(struct lp_flow *flow, uint64_t end_ns)
 {
     if (!flow->exhausted && flow->paced) {
         flow->schedule_ends_ns = LP_MIN(end_ns, flow->window.stop_ns);
-        flow->ends_ns = LP_MAX(flow->ends_ns, flow->schedule_ends_ns);
+        end_no_sooner(flow, flow->schedule_ends_ns);
     }
-    flow->exhausted = true;
+    LP_PUBLISH(flow->exhausted, true);
     lp_pacer_end_at(&flow->pacer, 0);
 }
 
@@ -370,7 +377,7 @@ static inline void release(struct lp_flow *flow, struct lp_request *request, boo
 {
     lp_request_list_remove(&flow->out, request);
     add_to_concurrency(flow, request, now_ns);
-    flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
+    end_no_sooner(flow, now_ns);
     request->sent_ns = now_ns;
     if (flow->plain && !flow->pauses_slots)
         lp_request_list_add(&flow->idle, request);
@@ -892,7 +899,7 @@ void lp_flow_give_up(struct lp_flow *flow, uint64_t now_ns)
 {
     if (!flow->exhausted || flow->out.count > 0 || flow->queued.count > 0) {
         lp_flow_stop_at(flow, now_ns);
-        flow->ends_ns = LP_MAX(flow->ends_ns, now_ns);
+        end_no_sooner(flow, now_ns);
     }
     lp_flow_drop_backlog(flow, now_ns);
     for (struct lp_request *request = lp_request_list_first(&flow->out); request != &flow->out.head;

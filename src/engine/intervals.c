@@ -147,6 +147,22 @@ static size_t take_sub_row_news(struct lp_row *rows, size_t count, struct lp_ste
     return kept;
 }
 
+/* How far into its window the job ran, if it has reached a limit on every shard; or LP_NEVER. */
+static uint64_t early_end_ns(const struct lp_intervals *intervals, const struct track *track)
+{
+    uint64_t end_ns = 0;
+    for (size_t i = 0; i < intervals->shard_count; i++) {
+        const struct lp_flow *flow = flow_of(&intervals->shards[i], track);
+        if (flow && !LP_OBSERVE(flow->exhausted))
+            return LP_NEVER;
+        const uint64_t flow_end_ns = flow ? LP_OBSERVE(flow->ends_ns) : 0;
+        end_ns = LP_MAX(end_ns, flow_end_ns);
+    }
+    uint64_t start_ns =
+        intervals->shards->signals->window.start_ns + atomic_load(&track->run->start_ns);
+    return end_ns > 0 ? end_ns - LP_MIN(start_ns, end_ns) : LP_NEVER;
+}
+
 static struct lp_row read_interval(const struct lp_intervals *intervals, struct track *track,
                                    uint64_t until_ns)
 {
@@ -166,6 +182,9 @@ static struct lp_row read_interval(const struct lp_intervals *intervals, struct 
         take_sub_row_news(interval.phases, interval.phase_count, &track->published_parts, names);
 
     uint64_t duration_ns = track->id.job->duration_ns;
+    const uint64_t end_ns = early_end_ns(intervals, track);
+    if (end_ns > track->taken_ns || ended == track->ended) /* Successes need a time to count in. */
+        duration_ns = LP_MIN(duration_ns, end_ns);
     until_ns = LP_MAX(until_ns, track->taken_ns);
     interval.active_s =
         lp_seconds(LP_MIN(until_ns, duration_ns) - LP_MIN(track->taken_ns, duration_ns));

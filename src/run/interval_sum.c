@@ -3,9 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 struct lp_interval_sum_row {
     size_t place;           /* Among the step's rows, from 1; 0 until it has one. */
     double ended, active_s; /* Added over all agents. */
+    double reached_s;       /* The latest time in which any ran. */
 };
 
 void lp_interval_sum_init(struct lp_interval_sum *sum, const struct lp_plan *plan)
@@ -50,7 +53,10 @@ void lp_interval_sum_add(struct lp_interval_sum *sum, const struct lp_interval_e
         total->active_s += interval->active_s;
         if (interval->active_s > 0 && !isnan(interval->per_second))
             total->ended += interval->per_second * interval->active_s;
-        row->active_s = total->active_s / sum->agents;
+        /* An agent that has fallen silent must not shorten the time of the others' successes. */
+        if (sum->is_from_start && interval->active_s > 0 && sum->agents > 1)
+            total->reached_s = fmax(total->reached_s, lp_seconds(event->at_ns));
+        row->active_s = fmax(total->active_s / sum->agents, total->reached_s);
         row->per_second = row->active_s > 0 ? total->ended / row->active_s : NAN;
         step->window_s = fmax(step->window_s, row->active_s);
     }

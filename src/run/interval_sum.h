@@ -4,6 +4,7 @@
 #include "engine/interval_stream.h"
 
 struct lp_interval_sum {
+    bool is_from_start;  /* The caller's: it gets every interval since the window opened. */
     struct lp_step step; /* Partial. It has a row for each that any interval had. */
     /* The rest is private. */
     struct lp_interval_sum_row *totals; /* By the index in lp_plan_list_rows(). */

@@ -50,6 +50,8 @@ struct lp_prober {
     uint64_t first_wait_ns; /* At most; a run shorter than `every` is probed too. */
     struct poller *pollers;
     size_t count;
+    lp_probe_listener *listener;
+    void *context;
 };
 
 static int find_variable(struct lp_template_scope *scope, const char *name,
@@ -376,6 +378,7 @@ static void attempt(struct poller *poller)
         record->first_breach_s = prober->start_ns ? lp_seconds(start_ns - prober->start_ns) : NAN;
     }
     pthread_mutex_unlock(&prober->lock);
+    prober->listener(prober->context, poller->target.probe->name, rc < 0 ? why.text : NULL);
 }
 
 /* False once it is time to stop. */
@@ -454,7 +457,8 @@ static int begin(struct lp_prober *prober, const struct lp_plan *plan, struct lp
     return 0;
 }
 
-int lp_prober_start(const struct lp_plan *plan, struct lp_prober **out, struct lp_error *err)
+int lp_prober_start(const struct lp_plan *plan, lp_probe_listener *listener, void *context,
+                    struct lp_prober **out, struct lp_error *err)
 {
     struct lp_prober *prober = lp_alloc(sizeof *prober);
     *prober = (struct lp_prober){
@@ -463,6 +467,8 @@ int lp_prober_start(const struct lp_plan *plan, struct lp_prober **out, struct l
         .first_wait_ns = (plan->warmup_ns + plan->duration_ns) / 2,
         .pollers = lp_alloc_array(plan->probe_count, sizeof(struct poller)),
         .count = plan->probe_count,
+        .listener = listener,
+        .context = context,
     };
     int rc = begin(prober, plan, err);
     if (rc < 0) {

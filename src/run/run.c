@@ -204,18 +204,19 @@ static int measure_step(struct lp_run *run, const struct lp_step_iterator *next,
     uint64_t interval_ns =
         plan->fleet_map ? plan->fleet.interval_ns : lp_timeline_length_ns(plan->duration_ns);
     uint64_t parts = (interval_ns + INTERVAL_MAX_NS - 1) / INTERVAL_MAX_NS;
+    uint64_t part_ns = (interval_ns + parts - 1) / parts;
     LP_AUTO(lp_early_stop_done) struct lp_early_stop stop = {0};
     lp_early_stop_init(&stop, plan, NULL);
     LP_AUTO(lp_timeline_recorder_done) struct lp_timeline_recorder recorder = {0};
     LP_AUTO(step_saver_done)
     struct step_saver saver = {{save_interval, &stop.subscriber}, run, step, .recorder = &recorder};
     lp_interval_sum_init(&saver.sum, plan);
+    saver.sum.is_from_start = true;
     lp_timeline_recorder_init(&recorder, plan, interval_ns, &saver.subscriber);
     LP_AUTO(lp_live_done) struct lp_live live = {0};
-    lp_live_init(&live, plan, plan->fleet_map ? plan->fleet.agents : 1, progress,
+    lp_live_init(&live, plan, plan->fleet_map ? plan->fleet.agents : 1, part_ns, progress,
                  &recorder.subscriber);
     bool is_search = run->progression.axes[0].search > 0;
-    uint64_t part_ns = (interval_ns + parts - 1) / parts;
     const struct lp_step_config config = {
         .plan = plan,
         .resources = &run->resources,
@@ -373,6 +374,11 @@ static int stop_fleet(struct lp_run *run, int rc, struct lp_error *err)
     return lp_error_set(err, -EIO, "%s", left.text);
 }
 
+static void tell_of_attempt(void *monitor, const char *probe, const char *breach)
+{
+    lp_monitor_add_attempt(monitor, probe, breach);
+}
+
 int lp_run_execute(struct lp_run *run, struct lp_progress *progress,
                    struct lp_checkpoint *checkpoint, struct lp_error *err)
 {
@@ -381,7 +387,7 @@ int lp_run_execute(struct lp_run *run, struct lp_progress *progress,
     int rc = run->plan.fleet_map ? lp_fleet_run_start(&run->fleet, progress, err)
                                  : lp_resources_prepare(&run->resources, progress, err);
     if (rc == 0)
-        rc = lp_prober_start(&run->plan, &run->prober, err);
+        rc = lp_prober_start(&run->plan, tell_of_attempt, run->monitor, &run->prober, err);
     bool is_runnable = rc != -EINVAL;
     if (rc == 0) {
         rc = (run->rounds ? run_rounds : run_steps)(run, progress, err);

@@ -42,6 +42,8 @@ static int serve(struct lp_staged_fleet *staged, int listener, uint64_t idle_ns,
             return rc;
         int status = 0;
         int connection = lp_stage_socket_serve(listener, execute, staged, &status);
+        if (connection < 0 && (rc = lp_staged_fleet_watch(staged, err)) < 0)
+            return lp_error_wrap(err, rc, "the fleet is torn down");
         if (connection < 0)
             continue;
         rc = staged->is_damaged
@@ -108,6 +110,7 @@ static int run(const struct lp_arguments *arguments)
     const char *path = arguments->operands[0];
     const char *name = lp_arguments_value(arguments, "name") ?: "default";
     uint64_t idle_ns = 0;
+    lp_stage_socket_reserve();
     LP_AUTO(lp_plan_file_done) struct lp_plan_file file = {0};
     if (read_idle(lp_arguments_value(arguments, "idle"), &idle_ns, &err) < 0 ||
         lp_plan_file_read(path, &file, &err) < 0)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -16,12 +17,16 @@
 #define BACKLOG 16
 #define REQUEST_BYTES_MAX (192 << 10)
 #define STREAMS 3
-#define FOLDER STREAMS /* Its descriptor follows those of the streams. */
-#define DESCRIPTORS (STREAMS + 1)
+/* A run's descriptors below this keep their numbers, so that /dev/fd/N means the same file. Bash
+ * counts down from 63 for process substitution. */
+#define FILES 64
+#define FOLDER FILES /* Its descriptor follows those of the files. */
+#define DESCRIPTORS (FILES + 1)
 
-/* A request is one message of texts that each end with a NUL: this, the number of words, the
- * words, and then the environment. */
+/* A request is one message of texts that each end with a NUL: this, the umask, the number of
+ * words, the words, and then the environment. */
 #define GREETING "longpole " LP_VERSION
+#define HEAD_TEXTS 3
 
 union control {
     struct cmsghdr header;
@@ -67,12 +72,19 @@ static bool is_readable(int fd, int wait_ms)
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, wait_ms) > 0;
 }
 
+/* Stands for a descriptor that is not open. Unlike /dev/null, it cannot be read or written. */
+static int open_placeholder(void)
+{
+    return open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
 /* The side of `longpole stage`. */
 
 struct request {
     char *data;
     char **texts; /* Into `data`; ends with NULL. */
     size_t count, word_count;
+    mode_t mask;
     int fds[DESCRIPTORS];
 };
 
@@ -90,6 +102,14 @@ static void request_done(struct request *request)
     static size_t retired_count;
     *LP_APPEND(retired, retired_count) = request->data;
     *LP_APPEND(retired, retired_count) = request->texts;
+}
+
+void lp_stage_socket_reserve(void)
+{
+    int fd = open_placeholder();
+    while (fd >= 0 && fd < FILES)
+        fd = open_placeholder();
+    lp_closep(&fd);
 }
 
 int lp_stage_socket_listen(const char *name, struct lp_error *err)
@@ -113,12 +133,13 @@ static bool receive(int connection, struct request *request)
     for (char *text = request->data; text < request->data + size; text += strlen(text) + 1)
         *LP_APPEND(request->texts, request->count) = text;
     *LP_APPEND(request->texts, request->count) = NULL;
-    if (--request->count < 2 || strcmp(request->texts[0], GREETING) != 0) {
+    if (--request->count < HEAD_TEXTS || strcmp(request->texts[0], GREETING) != 0) {
         dprintf(request->fds[STDERR_FILENO], "longpole: the fleet was staged by " GREETING "\n");
         return false;
     }
-    request->word_count = strtoul(request->texts[1], NULL, 10);
-    return request->word_count > 0 && request->word_count <= request->count - 2;
+    request->mask = (mode_t)strtoul(request->texts[1], NULL, 8);
+    request->word_count = strtoul(request->texts[2], NULL, 10);
+    return request->word_count > 0 && request->word_count <= request->count - HEAD_TEXTS;
 }
 
 static void *watch_for_stop(void *connection)
@@ -132,8 +153,8 @@ static int take_place(const int *fds)
 {
     fflush(stdout);
     clearerr(stdout);
-    for (int i = 0; i < STREAMS; i++)
-        dup2(fds[i], i);
+    for (int i = 0; i < FILES; i++)
+        dup3(fds[i], i, i < STREAMS ? 0 : O_CLOEXEC);
     return fchdir(fds[FOLDER]);
 }
 
@@ -141,10 +162,11 @@ static int execute_request(int connection, struct request *request,
                            int (*execute)(int argc, char **argv, void *context), void *context)
 {
     int own[DESCRIPTORS] = {[FOLDER] = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC)};
-    for (int i = 0; i < STREAMS; i++)
-        own[i] = fcntl(i, F_DUPFD_CLOEXEC, STREAMS);
+    for (int i = 0; i < FILES; i++)
+        own[i] = fcntl(i, F_DUPFD_CLOEXEC, FILES);
+    const mode_t own_mask = umask(request->mask);
     char **own_environment = environ;
-    environ = request->texts + 2 + request->word_count;
+    environ = request->texts + HEAD_TEXTS + request->word_count;
 
     struct lp_error err;
     pthread_t watcher;
@@ -154,7 +176,7 @@ static int execute_request(int connection, struct request *request,
         lp_error_write(&err, rc < 0 ? -rc : errno, "hand the run to its fleet");
         lp_command_fail(LP_EXIT_INCOMPLETE, &err);
     } else {
-        status = execute((int)request->word_count, request->texts + 2, context);
+        status = execute((int)request->word_count, request->texts + HEAD_TEXTS, context);
         if ((fflush(stdout) != 0 || ferror(stdout)) && status <= LP_EXIT_FAILED)
             status = LP_EXIT_INCOMPLETE;
     }
@@ -164,6 +186,7 @@ static int execute_request(int connection, struct request *request,
         lp_interrupt_withdraw_own();
     }
     environ = own_environment;
+    umask(own_mask);
     take_place(own);
     close_all(own);
     return status;
@@ -173,8 +196,11 @@ int lp_stage_socket_serve(int listener, int (*execute)(int argc, char **argv, vo
                           void *context, int *out_status)
 {
     LP_AUTO(lp_closep) int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    LP_AUTO(request_done) struct request request = {.fds = {-1, -1, -1, -1}};
-    if (connection < 0 || !is_own_user(connection) || !is_readable(connection, 20 * POLL_MS) ||
+    if (connection < 0)
+        return -1;
+    LP_AUTO(request_done) struct request request = {0};
+    memset(request.fds, -1, sizeof request.fds);
+    if (!is_own_user(connection) || !is_readable(connection, 20 * POLL_MS) ||
         !receive(connection, &request))
         return -1;
     /* It may have been stopped while it waited for its turn. */
@@ -192,12 +218,29 @@ void lp_stage_socket_answer(int connection, int status)
 
 /* The side of `longpole run`. */
 
+/* A higher number would name one of the files of `longpole stage`. */
+static int check_descriptors(const struct lp_arguments *arguments, struct lp_error *err)
+{
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < arguments->word_count; i++) {
+        for (size_t j = 0; j < LP_COUNT(folders); j++) {
+            const char *path = strstr(arguments->words[i], folders[j]);
+            if (path && strtoul(path + strlen(folders[j]), NULL, 10) >= FILES)
+                return lp_error_invalid(err, "%s: only descriptors below %d reach the fleet", path,
+                                        FILES);
+        }
+    }
+    return 0;
+}
+
 static int send_request(int connection, const struct lp_arguments *arguments, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *data = NULL;
     size_t size = 0;
     FILE *out = lp_memory_stream(&data, &size);
-    fprintf(out, GREETING "%c%zu%c", 0, arguments->word_count, 0);
+    const mode_t mask = umask(0);
+    umask(mask);
+    fprintf(out, GREETING "%c%o%c%zu%c", 0, mask, 0, arguments->word_count, 0);
     for (size_t i = 0; i < arguments->word_count; i++)
         fprintf(out, "%s%c", arguments->words[i], 0);
     for (char **entry = environ; *entry; entry++)
@@ -208,7 +251,10 @@ static int send_request(int connection, const struct lp_arguments *arguments, st
                                 REQUEST_BYTES_MAX >> 10);
 
     LP_AUTO(lp_closep) int folder = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    const int fds[DESCRIPTORS] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, folder};
+    LP_AUTO(lp_closep) int placeholder = open_placeholder();
+    int fds[DESCRIPTORS] = {[FOLDER] = folder};
+    for (int i = 0; i < FILES; i++) /* Only what was inherited is not closed on exec. */
+        fds[i] = fcntl(i, F_GETFD) == 0 ? i : placeholder;
     union control control = {0};
     control.header = (struct cmsghdr){CMSG_LEN(sizeof fds), SOL_SOCKET, SCM_RIGHTS};
     memcpy(CMSG_DATA(&control.header), fds, sizeof fds);
@@ -251,6 +297,8 @@ int lp_stage_socket_submit(const char *name, const struct lp_arguments *argument
     if (rc >= 0 && !is_own_user(connection))
         rc = lp_error_invalid(&err, "another user holds the name %s", name);
     lp_interrupt_catch();
+    if (rc >= 0)
+        rc = check_descriptors(arguments, &err);
     if (rc >= 0)
         rc = send_request(connection, arguments, &err);
     if (rc >= 0)

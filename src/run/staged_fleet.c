@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
+#define WATCH_GAP_NS LP_S
+
 static void make_empty(struct lp_plan_bundle *bundle)
 {
     lp_plan_bundle_done(bundle);
@@ -19,6 +23,31 @@ int lp_staged_fleet_start(struct lp_staged_fleet *staged, struct lp_progress *pr
 int lp_staged_fleet_reset(struct lp_staged_fleet *staged, struct lp_error *err)
 {
     return lp_coordinator_prepare(staged->fleet->coordinator, &staged->fleet->bundle, err);
+}
+
+/* Of the agents that `run` needs. Where they are processes here, one that has ended is known at
+ * once; any other is lost when it has been silent for the timeout. */
+static int check_agents(const struct lp_fleet_run *staged, const struct lp_fleet_run *run,
+                        struct lp_error *err)
+{
+    struct lp_fleet needed = *run->stage.fleet;
+    needed.agents = run->stage.needs.agents;
+    if (lp_providers[needed.provider]->runs_here)
+        lp_coordinator_lose_explained(staged->coordinator);
+    LP_AUTO(lp_freep) char *first = NULL;
+    const uint32_t lost = lp_coordinator_count_lost(staged->coordinator, needed.agents, &first);
+    if (lp_fleet_tolerates(&needed, needed.agents - lost))
+        return 0;
+    return lp_error_set(err, -EIO, "the staged fleet has lost %u of %u agents%s %s", lost,
+                        needed.agents, lost == 1 ? ":" : ", among them", first);
+}
+
+int lp_staged_fleet_watch(struct lp_staged_fleet *staged, struct lp_error *err)
+{
+    if (lp_now_ns() - staged->watched_ns < WATCH_GAP_NS)
+        return 0;
+    staged->watched_ns = lp_now_ns();
+    return check_agents(staged->fleet, staged->fleet, err);
 }
 
 /* Each list is NULL, or ends with NULL. */
@@ -94,7 +123,11 @@ int lp_staged_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
 {
     struct lp_coordinator *coordinator = run->staged->fleet->coordinator;
     lp_coordinator_redirect(coordinator, progress, run->stage.warnings);
-    int rc = lp_coordinator_prepare(coordinator, &run->bundle, err);
+    int rc = check_agents(run->staged->fleet, run, err);
+    if (rc == 0)
+        rc = lp_coordinator_prepare(coordinator, &run->bundle, err);
+    if (rc == 0) /* Preparing waits for every agent that has only just fallen silent. */
+        rc = check_agents(run->staged->fleet, run, err);
     run->staged->is_damaged |= rc < 0 && rc != -EINTR;
     return rc;
 }
@@ -102,10 +135,12 @@ int lp_staged_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
 int lp_staged_run_step(struct lp_fleet_run *run, const struct lp_step_config *config,
                        const struct lp_node *setting, struct lp_step *step, struct lp_error *err)
 {
+    const uint32_t lost = lp_coordinator_count_lost(run->staged->fleet->coordinator,
+                                                    config->plan->fleet.agents, NULL);
     int rc = lp_fleet_run_step(run->staged->fleet, config, setting, step, err);
     /* A report that came late could be taken for that of the next run's step. */
     run->staged->is_damaged |=
-        (rc < 0 && rc != -EINTR) || step->agents_reported < step->agents_expected;
+        (rc < 0 && rc != -EINTR) || step->agents_reported + lost < step->agents_expected;
     return rc;
 }
 

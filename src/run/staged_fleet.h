@@ -8,11 +8,14 @@
 struct lp_staged_fleet {
     struct lp_fleet_run *fleet; /* Borrowed: checked, and not yet started. */
     bool is_damaged;            /* It has lost an agent or a host, and is of no more use. */
+    uint64_t watched_ns;
 };
 
 /* Stages it. The caller tears it down with lp_fleet_run_stop(), however far this got. */
 int lp_staged_fleet_start(struct lp_staged_fleet *staged, struct lp_progress *progress,
                           struct lp_error *err);
+/* Call it often between runs. Fails once more agents are lost than `max_lost` allows. */
+int lp_staged_fleet_watch(struct lp_staged_fleet *staged, struct lp_error *err);
 /* Has the agents remove the last run's files and forget its plan. */
 int lp_staged_fleet_reset(struct lp_staged_fleet *staged, struct lp_error *err);
 

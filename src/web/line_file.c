@@ -5,13 +5,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/atomic_file.h"
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/helper_thread.h"
 #include "base/interrupt.h"
 
 /* A reader that is this far behind has gone. */
 #define WAITING_BYTES_MAX (64U << 20)
 #define STALL_MS 1000
+/* A pipe's reader may have been started at the same moment as this command. */
+#define READER_WAIT_NS (3 * LP_S)
+#define READER_POLL_NS (10 * LP_MS)
 
 struct lp_line_file {
     char *path;
@@ -28,9 +33,15 @@ struct lp_line_file {
 
 int lp_line_file_open(const char *path, struct lp_line_file **out, struct lp_error *err)
 {
-    /* A pipe is opened as usual, which waits for its reader, and is not waited for after that. */
-    LP_AUTO(lp_closep) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (fd < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
+    const uint64_t deadline_ns = lp_now_ns() + READER_WAIT_NS;
+    LP_AUTO(lp_closep) int fd = -1;
+    while ((fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666)) < 0 &&
+           errno == ENXIO && lp_atomic_file_is_stream(path)) {
+        if (lp_now_ns() > deadline_ns)
+            return lp_error_invalid(err, "nothing reads the pipe %s; start its reader first", path);
+        nanosleep(&(struct timespec){.tv_nsec = READER_POLL_NS}, NULL);
+    }
+    if (fd < 0)
         return lp_error_errno(err, errno, "open %s", path);
     *out = lp_alloc(sizeof **out);
     **out =

@@ -6,7 +6,8 @@
 
 struct lp_line_file;
 
-/* Empties the file. Lines wait in memory until lp_line_file_start() or the close. */
+/* Empties the file. Lines wait in memory until lp_line_file_start() or the close. A pipe that
+ * has no reader within a few seconds is -EINVAL. */
 int lp_line_file_open(const char *path, struct lp_line_file **out, struct lp_error *err);
 void lp_line_file_start(struct lp_line_file *file);
 /* Adds the newline. Any thread may call it. */

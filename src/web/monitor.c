@@ -207,6 +207,11 @@ static void write_step(struct lp_run_state *state, const struct lp_live_step *st
     write_line(LP_CONTAINER(state, struct lp_monitor, state), lp_run_json_step_event(step));
 }
 
+static void write_breach(struct lp_run_state *state, const struct lp_live_probe *probe)
+{
+    write_line(LP_CONTAINER(state, struct lp_monitor, state), lp_run_json_breach_event(probe));
+}
+
 static int write_metrics(struct lp_monitor *monitor, struct lp_error *err)
 {
     LP_AUTO(lp_buffer_done) struct lp_buffer text = metrics_text(monitor);
@@ -312,6 +317,7 @@ static int open_outputs(struct lp_monitor *monitor, const struct lp_arguments *a
         return lp_error_wrap(err, rc, "--jsonl");
     monitor->state.point_closed = write_point;
     monitor->state.step_ended = write_step;
+    monitor->state.first_breach = write_breach;
     write_line(monitor, lp_run_json_start_event(&monitor->state));
     return 0;
 }
@@ -421,6 +427,15 @@ void lp_monitor_add_timing(struct lp_monitor *monitor, const char *name, uint64_
         return;
     double now_s = lock(monitor);
     lp_run_state_add_timing(&monitor->state, name, duration_ns, is_ok, now_s);
+    unlock(monitor);
+}
+
+void lp_monitor_add_attempt(struct lp_monitor *monitor, const char *name, const char *breach)
+{
+    if (!monitor)
+        return;
+    double now_s = lock(monitor);
+    lp_run_state_add_attempt(&monitor->state, name, breach, now_s);
     unlock(monitor);
 }
 

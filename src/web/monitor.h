@@ -37,6 +37,8 @@ struct lp_interval_subscriber *lp_monitor_begin_step(struct lp_monitor *monitor,
 void lp_monitor_end_step(struct lp_monitor *monitor, const struct lp_step *step);
 void lp_monitor_add_timing(struct lp_monitor *monitor, const char *name, uint64_t duration_ns,
                            bool is_ok);
+/* So is this, which alone may be called on any thread. */
+void lp_monitor_add_attempt(struct lp_monitor *monitor, const char *name, const char *breach);
 
 /* Completes the files, hands the report to open pages, lingers if that was asked for, and frees the
  * monitor. The result may be empty, and is ignored after LP_EXIT_USAGE. Gives the exit status,

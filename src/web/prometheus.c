@@ -127,11 +127,7 @@ static void write_latency(struct writer *writer, const struct lp_live_series_tot
 static void write_asked(struct writer *writer, const struct lp_live_series_totals *totals)
 {
     (void)totals;
-    struct lp_live_point latest;
-    if (lp_live_job_is_running(writer->job) &&
-        lp_live_series_latest(&writer->job->series, &latest) &&
-        latest.start_s >= writer->job->series.window.start_s)
-        add_sample(writer, NO_LABELS, latest.asked);
+    add_sample(writer, NO_LABELS, lp_live_job_asked(writer->job));
 }
 
 static const struct {
@@ -182,9 +178,26 @@ static void write_run(struct lp_buffer *out, const struct lp_run_state *state, d
     add_gauge(out, "agents_reporting", "Those that are sending their figures.", reporting);
 }
 
+static void write_probes(struct lp_buffer *out, const struct lp_run_state *state)
+{
+    if (state->probe_count == 0)
+        return;
+    const struct writer writer =
+        begin_family(out, "probe_attempts_total", "counter", "A probe's attempts, by outcome.");
+    for (size_t i = 0; i < state->probe_count; i++) {
+        const struct lp_live_probe *probe = &state->probes[i];
+        const char arm[] = {probe->arm, '\0'};
+        add_sample(&writer, LABELS("probe", probe->name, "arm", arm, "outcome", "ok"),
+                   (double)(probe->attempts - probe->breaches));
+        add_sample(&writer, LABELS("probe", probe->name, "arm", arm, "outcome", "breach"),
+                   (double)probe->breaches);
+    }
+}
+
 void lp_prometheus_write(struct lp_buffer *out, const struct lp_run_state *state, double now_s)
 {
     write_run(out, state, now_s);
+    write_probes(out, state);
     for (size_t i = 0; i < LP_COUNT(job_families); i++) {
         struct writer writer =
             begin_family(out, job_families[i].name, job_families[i].type, job_families[i].help);

@@ -148,6 +148,15 @@ static json_t *fleet_json(const struct lp_run_state *state)
                      integer(reporting), "slowest", list);
 }
 
+static json_t *probe_json(const struct lp_live_probe *probe)
+{
+    const char arm[] = {probe->arm, '\0'};
+    return json_pack("{ss ss? so so ss? so}", "name", probe->name, "arm", *arm ? arm : NULL,
+                     "attempts", integer(probe->attempts), "breaches", integer(probe->breaches),
+                     "first_breach", probe->first_breach, "first_breach_s",
+                     number(probe->first_breach_s));
+}
+
 static json_t *identity_json(const struct lp_run_state *state)
 {
     return json_pack("{ss? ss? ss? ss?}", "run_id", state->run_id, "name", state->name, "command",
@@ -156,8 +165,8 @@ static json_t *identity_json(const struct lp_run_state *state)
 
 static json_t *outcome_json(const struct lp_run_state *state)
 {
-    return json_pack("{ss si ss?}", "status", state->status, "exit_status", state->exit_status,
-                     "error", state->error);
+    return json_pack("{ss si ss? ss?}", "status", state->status, "exit_status", state->exit_status,
+                     "error", state->error, "reason", state->reason);
 }
 
 json_t *lp_run_json(const struct lp_run_state *state, double now_s)
@@ -184,6 +193,10 @@ json_t *lp_run_json(const struct lp_run_state *state, double now_s)
     for (size_t i = 0; i < state->job_count; i++)
         json_array_append_new(jobs, job_json(state->jobs[i]));
     put(run, "jobs", jobs);
+    json_t *probes = json_array();
+    for (size_t i = 0; i < state->probe_count; i++)
+        json_array_append_new(probes, probe_json(&state->probes[i]));
+    put(run, "probes", probes);
     put(run, "fleet", fleet_json(state));
     put(run, "outcome", is_finished ? outcome_json(state) : json_null());
     return run;
@@ -226,6 +239,11 @@ json_t *lp_run_json_point_event(const struct lp_live_job *job, const struct lp_l
 json_t *lp_run_json_step_event(const struct lp_live_step *step)
 {
     return event("step", step_json(step));
+}
+
+json_t *lp_run_json_breach_event(const struct lp_live_probe *probe)
+{
+    return event("breach", probe_json(probe));
 }
 
 json_t *lp_run_json_end_event(const struct lp_run_state *state)

@@ -14,4 +14,5 @@ json_t *lp_run_json_timeline(const struct lp_run_state *state, size_t job, doubl
 json_t *lp_run_json_start_event(const struct lp_run_state *state);
 json_t *lp_run_json_point_event(const struct lp_live_job *job, const struct lp_live_point *point);
 json_t *lp_run_json_step_event(const struct lp_live_step *step);
+json_t *lp_run_json_breach_event(const struct lp_live_probe *probe);
 json_t *lp_run_json_end_event(const struct lp_run_state *state);

@@ -6,9 +6,10 @@
 
 #include "base/clock.h"
 #include "base/sanitize.h"
+#include "command/command.h"
+#include "engine/rates.h"
 #include "engine/schedule.h"
 #include "plan/secrets.h"
-#include "workloads/multicast/keys.h"
 
 /* Points are kept for each job, and fewer for each where there are many jobs. */
 #define POINTS_A_JOB 600
@@ -75,6 +76,16 @@ static double silence_s(const struct lp_run_state *state)
 bool lp_live_job_is_running(const struct lp_live_job *job)
 {
     return job->agents && job->state->active_s - job->active_s <= silence_s(job->state);
+}
+
+double lp_live_job_asked(const struct lp_live_job *job)
+{
+    const struct lp_live_series *series = &job->series;
+    struct lp_live_point latest;
+    bool is_asked = lp_live_job_is_running(job) && job->agents_ended < series->window.agents &&
+                    lp_live_series_latest(series, &latest) &&
+                    latest.start_s >= series->window.start_s;
+    return is_asked ? latest.asked : NAN;
 }
 
 static void drop_phases_after(struct lp_live_job *job, double time_s)
@@ -183,6 +194,7 @@ static void open_window(const struct lp_run_state *state, struct lp_live_job *jo
                                                  LP_MAX(state->agent_count, 1)};
     lp_live_series_open_window(&job->series, window);
     job->agents = lp_alloc_array(window.agents, sizeof *job->agents);
+    job->agents_ended = 0;
     for (uint32_t i = 0; i < planned->phase_count; i++)
         mark_phase(job, window.start_s + lp_seconds(planned->phases[i].start_ns),
                    planned->phases[i].name);
@@ -193,10 +205,7 @@ static double count_asked(const struct lp_row_id *id, uint32_t agent, uint64_t f
                           double length_s)
 {
     const struct lp_job *job = id->job;
-    double mean_rate = lp_job_op_rate(job, id->op_index);
-    if (job->type == LP_JOB_MULTICAST && id->op_index == LP_MULTICAST_SEND &&
-        agent >= lp_multicast_keys(job)->senders)
-        return 0;
+    double mean_rate = lp_rates_asked_of(job, id->op_index, agent);
     if (!job->phases)
         return mean_rate * length_s;
     const struct lp_schedule schedule = {0, job->phases, job->phase_count, 1};
@@ -210,12 +219,34 @@ static void note_agent(struct lp_agent_figures *agent, const struct lp_row *row,
 {
     agent->seen_s = (float)now_s;
     agent->errors += row->due - row->ok;
-    if (row->active_s > 0)
-        agent->per_second = (float)row->per_second;
     if (row->latency.count == 0)
         return;
     agent->p99_ns = lp_histogram_percentile(&row->latency, 99);
     agent->is_at_least = row->latency.at_least_ns && agent->p99_ns >= row->latency.at_least_ns;
+}
+
+/* An interval stands for the stretch of the window that begins at `from_ns`. After a pause one
+ * covers several stretches and the start of the next, and gives its mean rate to those two. */
+static struct lp_live_series_interval fit_interval(const struct lp_run_state *state,
+                                                   size_t row_index, uint32_t agent_index,
+                                                   uint64_t from_ns, const struct lp_row *row)
+{
+    const struct lp_row_id *id = &state->row_ids[row_index];
+    struct lp_agent_figures *agent = &state->row_jobs[row_index]->agents[agent_index];
+    struct lp_live_series_interval interval = {.row = row};
+    if (!(row->active_s > 0) || isnan(row->per_second))
+        return interval;
+    const double stretch_s = lp_seconds(LP_MIN(state->interval_ns, id->job->duration_ns - from_ns));
+    const bool is_overlong = row->active_s > stretch_s + lp_seconds(state->interval_ns) / 2;
+    const double own_s = is_overlong ? stretch_s : row->active_s;
+    const double earlier_s = agent->was_overlong ? fmax(stretch_s - own_s, 0) : 0;
+    interval.active_s = own_s + earlier_s;
+    interval.ended = row->per_second * own_s + agent->per_second * earlier_s;
+    const double asked_s = fmin(interval.active_s, stretch_s);
+    interval.asked = count_asked(id, agent_index, from_ns, asked_s) / asked_s * interval.active_s;
+    agent->was_overlong = is_overlong;
+    agent->per_second = (float)row->per_second;
+    return interval;
 }
 
 void lp_run_state_add_interval(struct lp_run_state *state, const struct lp_interval_event *event,
@@ -230,15 +261,22 @@ void lp_run_state_add_interval(struct lp_run_state *state, const struct lp_inter
         uint64_t at_ns = LP_MIN(event->at_ns, id->job->duration_ns - 1);
         uint64_t from_ns = at_ns - at_ns % state->interval_ns;
         if (!job->agents)
-            open_window(state, job, id->job, now_s - lp_seconds(from_ns) - row->active_s);
+            open_window(state, job, id->job,
+                        now_s - fmax(lp_seconds(from_ns) +
+                                         fmin(row->active_s, lp_seconds(state->interval_ns)),
+                                     row->active_s));
 
         if (row->active_s > 0)
             job->active_s = state->active_s = now_s;
         struct lp_agent_figures *agent = &job->agents[event->agent];
         uint64_t point = at_ns / state->point_ns;
-        const struct lp_live_series_interval interval = {
-            row, point, point >= agent->next_point,
-            count_asked(id, event->agent, from_ns, row->active_s)};
+        struct lp_live_series_interval interval =
+            fit_interval(state, index, event->agent, from_ns, row);
+        interval.point = point;
+        interval.is_new_agent = point >= agent->next_point;
+        bool is_last = !(row->active_s > 0) || id->job->duration_ns - from_ns <= state->interval_ns;
+        job->agents_ended += is_last && !agent->has_ended;
+        agent->has_ended |= is_last;
         /* An agent's later point may have overtaken this one, which then lacks the agent. */
         lp_live_series_add(&job->series, &interval);
         agent->next_point = LP_MAX(agent->next_point, point + 1);
@@ -260,14 +298,19 @@ static void summarize_step(struct lp_run_state *state, struct lp_live_step *live
             live->p99_ns = fmax(live->p99_ns, (double)lp_histogram_percentile(&row->latency, 99));
         live->is_at_least |= lp_histogram_is_at_least(&row->latency, 99);
     }
-    if (step->row_count == 0 || !lp_step_is_judged(step)) {
+    const bool is_judged = step->row_count > 0 && lp_step_is_judged(step);
+    const char *broken =
+        is_judged && step->broken_count > 0 ? step->broken_limits[0] : state->breach;
+    if (broken) {
+        live->verdict = "broken";
+        set_message(&live->reason, broken);
+        state->steps_broken++;
+        if (!state->reason)
+            set_message(&state->reason, broken);
+    } else if (!is_judged) {
         live->verdict = "not_judged";
         set_message(&live->reason, step->partial ? "it was cut short" : step->disturbed);
         state->steps_not_judged++;
-    } else if (step->broken_count > 0) {
-        live->verdict = "broken";
-        set_message(&live->reason, step->broken_limits[0]);
-        state->steps_broken++;
     } else {
         live->verdict = "held";
         state->steps_held++;
@@ -286,6 +329,7 @@ static void release_step(struct lp_run_state *state)
     free(LP_TAKE(state->agents));
     free(LP_TAKE(state->row_ids));
     free(LP_TAKE(state->row_jobs));
+    free(LP_TAKE(state->breach));
 }
 
 static void close_windows(struct lp_run_state *state, double now_s)
@@ -327,6 +371,41 @@ void lp_run_state_add_timing(struct lp_run_state *state, const char *name, uint6
                        &(struct lp_live_series_interval){&row, .point = (uint64_t)now_s});
 }
 
+static struct lp_live_probe *probe_for(struct lp_run_state *state, const char *name)
+{
+    LP_AUTO(lp_freep) char *valid = copy_name(name);
+    for (size_t i = 0; i < state->probe_count; i++)
+        if (state->probes[i].arm == state->arm && strcmp(state->probes[i].name, valid) == 0)
+            return &state->probes[i];
+    struct lp_live_probe *probe = LP_APPEND(state->probes, state->probe_count);
+    *probe = (struct lp_live_probe){LP_TAKE(valid), state->arm, .first_breach_s = NAN};
+    return probe;
+}
+
+/* Leaves alone what `place` already says. */
+static void describe_breach(char **place, const char *probe, const char *breach)
+{
+    LP_AUTO(lp_freep) char *text = lp_format("the probe \"%s\" failed: %s", probe, breach);
+    if (!*place)
+        set_message(place, text);
+}
+
+void lp_run_state_add_attempt(struct lp_run_state *state, const char *name, const char *breach,
+                              double now_s)
+{
+    struct lp_live_probe *probe = probe_for(state, name);
+    probe->attempts++;
+    if (!breach)
+        return;
+    describe_breach(&state->breach, name, breach);
+    if (probe->breaches++ > 0)
+        return;
+    set_message(&probe->first_breach, breach);
+    probe->first_breach_s = now_s;
+    if (state->first_breach)
+        state->first_breach(state, probe);
+}
+
 void lp_run_state_finish(struct lp_run_state *state, const struct lp_result *result,
                          int exit_status, double now_s)
 {
@@ -334,6 +413,13 @@ void lp_run_state_finish(struct lp_run_state *state, const struct lp_result *res
     state->activity = LP_ACTIVITY_FINISHED;
     state->status = result ? lp_status_names[result->status] : "failed";
     set_message(&state->error, result ? result->error : NULL);
+    /* A breach may have come after the last step, or in the run that was resumed. */
+    for (size_t i = 0; result && i < result->probes.count; i++)
+        if (result->probes.items[i].first_breach)
+            describe_breach(&state->reason, result->probes.items[i].name,
+                            result->probes.items[i].first_breach);
+    if (exit_status != LP_EXIT_FAILED)
+        free(LP_TAKE(state->reason));
     state->exit_status = exit_status;
     state->end_s = now_s;
     if (result && !state->run_id)
@@ -354,8 +440,13 @@ void lp_run_state_done(struct lp_run_state *state)
     }
     for (size_t i = 0; i < state->kept_steps; i++)
         step_done(&state->steps[i]);
-    void *const owned[] = {state->jobs,    state->steps,      state->run_id,  state->name,
-                           state->command, state->start_time, state->subject, state->error};
+    for (size_t i = 0; i < state->probe_count; i++) {
+        free(state->probes[i].name);
+        free(state->probes[i].first_breach);
+    }
+    void *const owned[] = {state->probes,  state->reason, state->jobs,    state->steps,
+                           state->run_id,  state->name,   state->command, state->start_time,
+                           state->subject, state->error};
     for (size_t i = 0; i < LP_COUNT(owned); i++)
         free(owned[i]);
 }

@@ -23,6 +23,8 @@ struct lp_agent_figures {
     uint64_t errors;
     float per_second, seen_s;
     bool is_at_least;
+    bool was_overlong; /* Its latest interval covered several, as after a pause. */
+    bool has_ended;
 };
 
 struct lp_live_job {
@@ -34,18 +36,30 @@ struct lp_live_job {
     size_t phase_count;
     struct lp_agent_figures *agents; /* From its first interval of a step to the step's end. */
     double active_s;                 /* When it last had an interval in which it ran. */
+    uint32_t agents_ended;           /* Those on which it has ended in this step. */
     struct lp_run_state *state;
 };
 
 /* False between steps, and soon after it has ended while other jobs go on. */
 bool lp_live_job_is_running(const struct lp_live_job *job);
 
+/* The rate that the plan asks of it now; NAN if it has none, or has ended. */
+double lp_live_job_asked(const struct lp_live_job *job);
+
+struct lp_live_probe {
+    char *name;
+    char arm;
+    uint64_t attempts, breaches;
+    char *first_breach;    /* Its cause; NULL if there has been none. */
+    double first_breach_s; /* When that was seen, or NAN. */
+};
+
 struct lp_live_step {
     size_t number;
     char *label;
     double start_s, end_s; /* The end is NAN while it runs. */
     const char *verdict;   /* "running", "held", "broken" or "not_judged". */
-    char *reason;          /* The first limit that it broke, or what disturbed it; may be NULL. */
+    char *reason;          /* The first limit or probe that broke, or what disturbed it; or NULL. */
     /* Once it has ended: over all jobs, and the highest p99 of any. NAN where there is none. */
     double per_second, p99_ns;
     bool is_at_least;
@@ -86,10 +100,13 @@ struct lp_run_state {
     size_t job_count;
     struct lp_live_agent *agents; /* Of the current step, if it has a fleet. */
     uint32_t agent_count;
+    struct lp_live_probe *probes;
+    size_t probe_count;
 
     /* Once it has finished. */
     const char *status; /* The result's, or "failed" if there is none. */
     char *error;
+    char *reason; /* The first limit or probe that broke, if the exit status says that one did. */
     int exit_status;
     double end_s;
 
@@ -97,12 +114,14 @@ struct lp_run_state {
     void (*point_closed)(struct lp_run_state *state, const struct lp_live_job *job,
                          const struct lp_live_point *point);
     void (*step_ended)(struct lp_run_state *state, const struct lp_live_step *step);
+    void (*first_breach)(struct lp_run_state *state, const struct lp_live_probe *probe);
 
     /* The rest is private, and of the current step. */
     struct lp_row_id *row_ids;
     struct lp_live_job **row_jobs;
     uint64_t interval_ns, point_ns;
     double active_s; /* The latest of any job. */
+    char *breach;    /* The first of any probe. */
 };
 
 void lp_run_state_done(struct lp_run_state *state);
@@ -119,6 +138,9 @@ void lp_run_state_end_step(struct lp_run_state *state, const struct lp_step *ste
 /* For what times one command or call at a time. A failure has no latency. */
 void lp_run_state_add_timing(struct lp_run_state *state, const char *name, uint64_t duration_ns,
                              bool is_ok, double now_s);
+/* One attempt of a probe. `breach` is its cause, or NULL if it succeeded. */
+void lp_run_state_add_attempt(struct lp_run_state *state, const char *name, const char *breach,
+                              double now_s);
 /* `result` may be NULL. */
 void lp_run_state_finish(struct lp_run_state *state, const struct lp_result *result,
                          int exit_status, double now_s);

@@ -15,9 +15,9 @@
 #define FIRST_RESOLUTION_S 0.5
 
 struct lp_open_point {
-    struct lp_live_point point; /* Its counts, and its agents. */
-    bool is_used;
+    struct lp_live_point point;    /* Its counts, and its agents. */
     double ended, asked, active_s; /* Added over the agents. */
+    uint32_t agents_ended;         /* Those of the point's on which the job no longer ran. */
     double sum_ns;
     uint64_t *pages[PAGES];
 };
@@ -164,25 +164,35 @@ static struct lp_live_point read_point(const struct lp_live_series *series, uint
     struct lp_live_point point = open->point;
     bool has_rates = open->active_s > 0;
     point.step = window->step;
-    point.active_s = has_rates ? open->active_s / LP_MAX(point.agents, 1) : window->length_s;
+    point.active_s = has_rates ? open->active_s / LP_MAX(point.agents - open->agents_ended, 1)
+                               : window->length_s;
     point.start_s = window->start_s + (double)number * window->length_s;
     point.end_s = point.start_s + fmin(point.active_s, window->length_s);
-    point.asked = has_rates ? open->asked / open->active_s * window->agents : NAN;
+    point.asked =
+        has_rates ? open->asked / open->active_s * (window->agents - open->agents_ended) : NAN;
     point.per_second = has_rates ? open->ended / point.active_s : NAN;
     read_latency(open, &point);
     return point;
+}
+
+/* Agents go on sending intervals of a job that has ended. */
+static bool has_figures(const struct lp_open_point *open)
+{
+    return open->active_s > 0 || open->point.ok + open->point.errors > 0;
 }
 
 static void close_points_before(struct lp_live_series *series, uint64_t end)
 {
     for (uint64_t number = series->first_open; number < end && number <= series->newest; number++) {
         struct lp_open_point *open = open_point(series, number);
-        if (!open->is_used)
-            continue;
-        struct lp_live_point point = read_point(series, number);
-        if (series->closed)
-            series->closed(series, &point);
-        keep(series, point);
+        if (has_figures(open)) {
+            struct lp_live_point point = read_point(series, number);
+            if (series->closed)
+                series->closed(series, &point);
+            keep(series, point);
+        } else {
+            point_done(&open->point);
+        }
         for (size_t i = 0; i < PAGES; i++)
             free(open->pages[i]);
         *open = (struct lp_open_point){0};
@@ -194,7 +204,7 @@ static void close_points_before(struct lp_live_series *series, uint64_t end)
 static bool is_ready(const struct lp_live_series *series, uint64_t number)
 {
     const struct lp_open_point *open = open_point(series, number);
-    return open->is_used &&
+    return has_figures(open) &&
            (open->point.agents >= series->window.agents || number + 2 <= series->newest);
 }
 
@@ -202,11 +212,12 @@ static void add_to_point(struct lp_open_point *open, const struct lp_live_series
 {
     const struct lp_row *row = interval->row;
     struct lp_live_point *point = &open->point;
-    open->is_used = true;
-    if (row->active_s > 0 && !isnan(row->per_second)) {
-        open->ended += row->per_second * row->active_s;
+    if (interval->active_s > 0) {
+        open->ended += interval->ended;
         open->asked += interval->asked;
-        open->active_s += row->active_s;
+        open->active_s += interval->active_s;
+    } else {
+        open->agents_ended += interval->is_new_agent;
     }
     point->agents += interval->is_new_agent;
     point->ok += row->ok;

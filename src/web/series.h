@@ -48,7 +48,9 @@ struct lp_live_series_interval {
     const struct lp_row *row;
     uint64_t point;    /* Its number in the window. */
     bool is_new_agent; /* The first that this agent gives to this point. */
-    double asked;      /* How many requests the agent was asked for in it; NAN in a closed loop. */
+    /* The time that it adds to the point, which is 0 once the job has ended on its agent, and the
+     * successes and the requests asked for in that time. The last is NAN in a closed loop. */
+    double active_s, ended, asked;
 };
 
 #define LP_OPEN_POINTS 4

@@ -111,7 +111,8 @@ def test_the_api_the_files_and_the_result_agree(longpole, http_server):
     job, = end["run"]["jobs"]
     assert (job["name"], job["ok"], job["causes"], job["statuses"]) == (
         HOSTILE, 180, {"http_503": 20}, {"200": 180, "503": 20})
-    assert end["run"]["outcome"] == {"status": "complete", "exit_status": 0, "error": None}
+    assert end["run"]["outcome"] == {"status": "complete", "exit_status": 0, "error": None,
+                                     "reason": None}
     assert end["report"] == watched.get("/report")
     timeline = check_schema("Timeline", watched.get("/api/v1/run/timeline?job=0"))
     assert [timeline] == end["timelines"] and timeline["limits"]["errors"] == 0.5
@@ -321,6 +322,43 @@ def test_a_pipe_that_is_not_read_delays_neither_the_run_nor_a_stop(longpole):
         watched = Watched(longpole, *ENDLESS, "--jsonl", "pipe")
         watched.until_figures()
         assert "--jsonl: write pipe" in watched.stop().stderr
+
+
+def test_a_pipe_with_no_reader_is_refused(longpole):
+    os.mkfifo(longpole.dir / "pipe")
+    assert "nothing reads the pipe" in longpole(*ENDLESS, "--jsonl", "pipe", status=2).stderr
+
+
+def test_a_breach_shows_while_the_run_goes_on(longpole, http_server, browser):
+    document = plan(http_job(rate=20), steps={"vary": "duration", "values": ["200ms", "1h"]},
+                    probes=[{"name": "health", "http": http_server(answer(500)).url}])
+    watched = Watched(longpole, "run", longpole.plan(document), "--jsonl", "lines")
+    run = watched.until(lambda run: len(run["steps"]) == 2)
+    probe = check_schema("Probe", run["probes"][0])
+    assert (probe["first_breach"], probe["breaches"]) == ("status 500", probe["attempts"])
+    assert (run["steps"][0]["verdict"], run["steps"][0]["reason"]) == (
+        "broken", 'the probe "health" failed: status 500')
+    assert samples(watched.get("/metrics"), "probe_attempts_total")["breach"] >= 1
+    wait_until(lambda: '"longpole_event":"breach"' in (longpole.dir / "lines").read_text(),
+               "the breach's line")
+    browser.open(watched.url)
+    wait_until(lambda: "status 500" in browser.evaluate(
+        "document.querySelector('#breaches:not([hidden])')?.textContent ?? ''"), "the page")
+    watched.stop()
+
+    longpole("run", "plan.yaml", "--set", "steps=null", "--jsonl", "lines", status=1)
+    end = json.loads((longpole.dir / "lines").read_text().splitlines()[-1])
+    assert end["reason"] == 'the probe "health" failed: status 500'
+
+
+def test_a_job_that_has_reached_its_limit_is_asked_for_nothing(longpole):
+    document = plan(http_job(rate=20), http_job(name="few", rate=20, limit=3), duration="1h")
+    watched = Watched(longpole, "run", longpole.plan(document))
+    run = watched.until(lambda run: run["jobs"] and run["jobs"][1]["ok"] == 3)
+    assert run["jobs"][1]["latest"]["per_second"] > 0
+    wait_until(lambda: re.findall(r'^longpole_asked_per_second{job_name="(\w+)"',
+                                  watched.get("/metrics"), re.M) == ["web"], "one asked rate")
+    watched.stop()
 
 
 @needs_redis

@@ -4,12 +4,14 @@ import http.client
 import os
 import re
 import signal
+import subprocess
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
+from harness.binary import BINARY
 from harness.cloud import cloud, no_cloud  # noqa: F401
 from harness.cloud_plans import fleet_plan
 from harness.fleet import needs_redis
@@ -101,13 +103,73 @@ def test_agents_remove_their_files_after_each_run(longpole, storage):
         assert open_files() == []
 
 
-def test_a_lost_agent_fails_the_run_and_ends_the_fleet(longpole):
-    holder = stage(longpole, plan(http_job(rate=10), fleet={**FLEET, "timeout": "2s"}))
-    agent = next(pid for pid in children(holder)
-                 if b"--fleet" in Path(f"/proc/{pid}/cmdline").read_bytes())
-    os.kill(agent, signal.SIGKILL)
-    assert longpole.measure(*holder.run, status=3)["status"] == "incomplete"
+def agent_of(holder):
+    return next(pid for pid in children(holder)
+                if b"--fleet" in Path(f"/proc/{pid}/cmdline").read_bytes())
+
+
+def test_an_agent_lost_in_a_run_fails_it_and_ends_the_fleet(longpole, http_server):
+    """The plan still asked for the load of both."""
+    server = http_server()
+    phases = [{"name": name, "duration": "1s", "rate": rate}
+              for name, rate in (("low", 20), ("high", 40))]
+    document = plan(http_job(server.url, phases=phases),
+                    fleet={**FLEET, "timeout": "2s", "interval": "100ms"})
+    del document["duration"]
+    holder = stage(longpole, document)
+    run = longpole.start(*holder.run, "--json")
+    run.wait_until(lambda: len(server.requests) > 15, "load")
+    os.kill(agent_of(holder), signal.SIGKILL)
+    result = run.wait(3).result
+    (row,) = result["steps"][0]["jobs"]
+    assert (result["status"], row["rate"]) == ("incomplete", pytest.approx(60))
+    assert [phase["rate"] for phase in row["phases"]] == pytest.approx([40, 80])
     assert "torn down" in holder.wait(3).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_fleet_that_lost_an_idle_agent_sends_no_load(longpole, http_server, number):
+    server = http_server()
+    timeout = "10min" if number == signal.SIGKILL else "2s"
+    holder = stage(longpole, plan(http_job(server.url, rate=10),
+                                  fleet={**FLEET, "timeout": timeout}))
+    agent = agent_of(holder)
+    os.kill(agent, number)
+    refusal = longpole(*holder.run, status=(2, 3))  # 2 if the fleet noticed first.
+    with suppress(ProcessLookupError):
+        os.kill(agent, signal.SIGKILL)
+    assert "has lost 1 of 2 agents" in refusal.stderr + holder.wait(3).stderr
+    assert server.requests == []
+
+
+def test_an_idle_fleet_notices_its_loss_without_a_run(longpole):
+    holder = stage(longpole, plan(http_job(rate=10), fleet={**FLEET, "timeout": "10min"}))
+    os.kill(agent_of(holder), signal.SIGKILL)
+    assert "killed by signal 9" in holder.wait(3).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_fleet_stays_after_a_loss_that_max_lost_allows(longpole, number):
+    holder = stage(longpole, plan(http_job(limit=3), duration="30s",
+                                  fleet={**FLEET, "timeout": "10min", "max_lost": "50%"}))
+    agent = agent_of(holder)
+    os.kill(agent, number)
+    holder.wait_until(lambda: not Path(f"/proc/{agent}/cmdline").read_bytes(), "the agent's end")
+    for _ in range(2):
+        assert answered(longpole.measure(*holder.run, status=4)) == [3]
+
+
+def test_a_run_has_its_own_umask_and_descriptors(longpole):
+    holder = stage(longpole, plan(http_job(limit=3), duration="30s", fleet=FLEET))
+    subprocess.run(
+        ["bash", "-c", 'umask 077; "$0" run <(cat plan.yaml) --staged "$1" -o own.json '
+         "--jsonl /dev/fd/3 3>&1 >/dev/null | cat >lines", BINARY, holder.run[3]],
+        cwd=longpole.dir, check=True, timeout=60)
+    assert answered(longpole.load("own.json")) == [6]
+    assert (longpole.dir / "own.json").stat().st_mode & 0o777 == 0o600
+    assert '"longpole_event":"end"' in (longpole.dir / "lines").read_text()
+    for path in ("/dev/fd/3", "/dev/fd/70"):  # Neither may reach a file of the holder's.
+        assert path in longpole(*holder.run, "--jsonl", path, status=2).stderr
 
 
 def test_an_idle_fleet_is_torn_down(longpole):

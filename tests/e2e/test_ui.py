@@ -15,6 +15,7 @@ import pytest
 from harness.binary import REPOSITORY, SANITIZER_REPORT
 from harness.fleet import needs_redis
 from harness.plans import disk_job, http_job, plan
+from harness.scripted import answer, in_turn
 from harness.waiting import wait_until
 
 OPENAPI = json.loads((REPOSITORY / "schemas/ui.openapi.json").read_text())
@@ -244,6 +245,27 @@ def test_a_process_that_left_no_status_is_lost_and_its_pid_is_not_signalled(long
     record.write_text(json.dumps({**json.loads(record.read_text()), "pid": ui.process.pid}) + "\n")
     assert ui.wait(run)["state"] == "lost"
     ui.call("POST", f"/api/v1/processes/{run['id']}/stop", status=409)
+
+
+def test_a_run_that_outlives_its_supervisor_is_still_known_and_stopped(longpole, start_ui):
+    longpole.plan(plan(http_job(rate=10), duration="1min"))
+    ui = start_ui()
+    run = ui.wait(ui.start("run", plan=ui.id("plan.yaml")), lambda found: found["live"])
+    pid = json.loads((longpole.dir / ".longpole-ui" / f"{run['id']}.json").read_text())["pid"]
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not Path(f"/proc/{pid}").exists(), "the supervisor's end")
+    ui.start("run", 409, plan=ui.id("plan.yaml"))
+    assert ui.stop(run)["state"] == "lost"
+    assert longpole.load(run["output"]["path"])["status"] == "interrupted"
+
+
+def test_a_finding_that_ends_in_a_broken_limit_is_not_green(longpole, start_ui, http_server):
+    server = http_server(in_turn(*[answer()] * 5, *[answer(503)] * 5))
+    document = plan(http_job(server.url, limit=5, parallelism=1), duration="30s",
+                    steps={"vary": "web.parallelism", "values": [1, 2]})
+    longpole("run", longpole.plan(document), "-o", "steps.json", status=(0, 1))
+    listed = start_ui().files()["steps.json"]
+    assert "holds its limits" in listed["finding"] and listed["tone"] == "bad"
 
 
 @needs_redis

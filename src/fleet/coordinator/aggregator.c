@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "engine/counters.h"
+#include "engine/rates.h"
 #include "fleet/packing.h"
 #include "load/load_json.h"
 #include "load/sum.h"
@@ -22,7 +23,8 @@
 
 /* One agent's part of one row. */
 struct agent_row {
-    /* The sum of its intervals. Once it has reported: the report's name, op, ok and latency. */
+    /* The sum of its intervals. Once it has reported: the report's name, op, rate, counts and
+     * latency. */
     struct lp_row row;
     struct lp_histogram_sum latency, service; /* The intervals', in place of the row's. */
     double ended;                             /* Successes inside the window, over its intervals. */
@@ -309,6 +311,7 @@ static void add_report(struct lp_aggregator *aggregator, struct agent *agent,
         struct lp_row *kept = &agent->rows[find_row_index(aggregator, row)].row;
         kept->name = LP_TAKE(row->name);
         kept->op = LP_TAKE(row->op);
+        kept->rate = row->rate;
         kept->ok = row->ok;
         kept->failed = row->failed;
         kept->latency = LP_MOVE(row->latency);
@@ -329,6 +332,21 @@ void lp_aggregator_add(struct lp_aggregator *aggregator, uint32_t agent_index,
         message->type == LP_MESSAGE_INTERVAL && lp_cursor_failed(message->body);
 }
 
+static void scale_sub_rows(struct lp_row *row, double factor)
+{
+    for (size_t i = 0; i < row->request_count; i++)
+        row->requests[i].rate *= factor;
+    for (size_t i = 0; i < row->phase_count; i++)
+        row->phases[i].rate *= factor;
+}
+
+/* So that they leave the asked rates of the reports' sub-rows as they are. */
+static void ask_nothing_of(struct lp_row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        rows[i].rate = 0;
+}
+
 /* Intervals say nothing of CPU, connections or the warm-up, so the step's are then unknown. */
 static void add_intervals_as_report(struct lp_aggregator *aggregator, const struct agent *agent)
 {
@@ -347,6 +365,10 @@ static void add_intervals_as_report(struct lp_aggregator *aggregator, const stru
         struct lp_row *row = &rows[part.row_count++];
         *row = sum->row;
         row->per_second = row->active_s > 0 ? sum->ended / row->active_s : NAN;
+        if (!isnan(row->rate)) {
+            ask_nothing_of(row->requests, row->request_count);
+            ask_nothing_of(row->phases, row->phase_count);
+        }
         row->unknown.warmup = aggregator->plan->warmup_ns > 0;
         part.window_s = fmax(part.window_s, row->active_s);
     }
@@ -416,6 +438,46 @@ static void round_sources(struct lp_step *step)
     }
 }
 
+/* What the plan asked of the whole fleet, however long each agent ran. A replay's rate is known
+ * only from reports, so an agent that sent none was asked for as much as the others. */
+static double asked_of_fleet(const struct lp_aggregator *aggregator, size_t index,
+                             double *out_of_reports)
+{
+    const struct lp_row_id *id = &aggregator->row_ids[index];
+    double sum = 0;
+    uint32_t known = 0;
+    uint32_t unknown = 0;
+    *out_of_reports = 0;
+    for (uint32_t agent_index = 0; agent_index < aggregator->agent_count; agent_index++) {
+        const struct agent *agent = &aggregator->agents[agent_index];
+        const struct lp_row *row = &agent->rows[index].row;
+        const bool has_report = agent->reported && row->name;
+        const double rate =
+            has_report ? row->rate : lp_rates_asked_of(id->job, id->op_index, agent_index);
+        if (isnan(rate)) {
+            unknown += !agent->complete;
+            continue;
+        }
+        sum += rate;
+        known++;
+        *out_of_reports += has_report ? rate : 0;
+    }
+    return known > 0 ? sum + sum / known * unknown : NAN;
+}
+
+/* The sum has lowered every asked rate by the time in which some agents did not run. Sub-rows have
+ * the shares that the reports gave them. */
+static void set_asked(const struct lp_aggregator *aggregator, const struct lp_row_sum *sum,
+                      struct lp_row *row)
+{
+    if (isnan(row->rate))
+        return;
+    double of_reports = 0;
+    row->rate = asked_of_fleet(aggregator, find_row_index(aggregator, row), &of_reports);
+    double at_once = sum->parts > 1 ? sum->active_s / row->active_s / (double)sum->parts : 1;
+    scale_sub_rows(row, of_reports > 0 ? row->rate / of_reports / at_once : NAN);
+}
+
 /* Agents that started together share one window. Otherwise what was achieved is over the time that
  * any ran; but a late start changes neither what was asked nor the connections that were held. */
 static struct lp_step take_sum(struct lp_aggregator *aggregator, const struct lp_agents *roll)
@@ -430,10 +492,9 @@ static struct lp_step take_sum(struct lp_aggregator *aggregator, const struct lp
         lp_spans_done(&step.rows[i].ran);
         step.rows[i].ran = ran[i];
         double ratio = step.rows[i].active_s / sum->rows[i].longest_s;
-        if (ratio > 1) {
-            step.rows[i].rate = sum->rows[i].asked / sum->rows[i].longest_s;
+        if (ratio > 1)
             step.rows[i].connections.held *= ratio;
-        }
+        set_asked(aggregator, &sum->rows[i], &step.rows[i]);
     }
     return step;
 }

@@ -370,6 +370,7 @@ void lp_coordinator_redirect(struct lp_coordinator *coordinator, struct lp_progr
     coordinator->config.warnings = warnings;
     lp_interner_done(&coordinator->forwarded);
     coordinator->forwarded = (struct lp_interner){0};
+    free(LP_TAKE(coordinator->refusal)); /* That agent is lost, which the run may allow. */
 }
 
 const char *lp_coordinator_agent_name(const struct lp_coordinator *coordinator, uint32_t index,
@@ -378,6 +379,29 @@ const char *lp_coordinator_agent_name(const struct lp_coordinator *coordinator, 
     const struct lp_member *member = coordinator->registry.by_index[index];
     *out_host = member ? member->host : NULL;
     return member ? member->name : NULL;
+}
+
+void lp_coordinator_lose_explained(struct lp_coordinator *coordinator)
+{
+    const struct lp_coordinator_config *config = &coordinator->config;
+    for (uint32_t index = 0; config->explain && index < coordinator->registry.wanted; index++) {
+        struct lp_member *member = coordinator->registry.by_index[index];
+        char *why = member->fault ? NULL : config->explain(config->context, member->name);
+        if (why)
+            lp_registry_lose(&coordinator->registry, member, why);
+    }
+}
+
+uint32_t lp_coordinator_count_lost(const struct lp_coordinator *coordinator, uint32_t agents,
+                                   char **out_first)
+{
+    uint32_t lost = 0;
+    for (uint32_t index = 0; index < agents; index++) {
+        const struct lp_member *member = coordinator->registry.by_index[index];
+        if (member->fault && lost++ == 0 && out_first)
+            *out_first = lp_format("%s (%s)", member->name, member->fault);
+    }
+    return lost;
 }
 
 int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,

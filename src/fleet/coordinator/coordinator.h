@@ -59,6 +59,12 @@ void lp_coordinator_redirect(struct lp_coordinator *coordinator, struct lp_progr
  */
 const char *lp_coordinator_agent_name(const struct lp_coordinator *coordinator, uint32_t index,
                                       const char **out_host);
+/* Gives up on each agent of which `explain` has something to say. */
+void lp_coordinator_lose_explained(struct lp_coordinator *coordinator);
+/* How many of the first `agents` have been given up on. If any has and `out_first` is not NULL, it
+ * gets a new string with the first one's name and fault. */
+uint32_t lp_coordinator_count_lost(const struct lp_coordinator *coordinator, uint32_t agents,
+                                   char **out_first);
 /* Fails if any agent refuses one of the settings or cannot prepare for it. A later call replaces
  * the plan, and the agents remove what they made for the one before. */
 int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_plan_bundle *bundle,

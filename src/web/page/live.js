@@ -311,7 +311,7 @@ function showTimeline() {
   setText(byId("readout"), `The legends give the figures at ${clock(point.start_s)}` +
     (point.agents > 1 ? `, from ${whole(point.agents)} agents.` : "."));
   setText(byId("timeline-note"), [
-    run.steps.some(step => step.verdict === "broken") ? "Shaded steps broke a limit." : "",
+    run.steps.some(step => step.verdict === "broken") ? "Shaded steps broke a limit or failed a probe." : "",
     timeline.resolution_s > 0 ? `Points are joined in stretches of ${timeline.resolution_s} s, ` +
       "which show their mean rates and their highest percentiles." : ""].join(" "));
 }
@@ -324,7 +324,7 @@ function activityText() {
     ? `Step ${step.number}${run.step_count ? " of " + run.step_count : ""}` +
       (step.label ? ` (${step.label})` : "") : "";
   const left = run.left_s == null ? "" : `, ${clock(Math.ceil(run.left_s))} left`;
-  const {status, exit_status: exit, error} = run.outcome ?? {};
+  const {status, exit_status: exit, error, reason} = run.outcome ?? {};
   const text = {
     starting: "starting",
     preparing: `${run.progress?.subject}: ${Math.floor(100 * run.progress?.fraction)}%`,
@@ -333,7 +333,7 @@ function activityText() {
     draining: "waiting for the last answers",
     between_steps: "done",
     finished: `${status === "complete" ? "finished" : status}, with exit status ${exit}` +
-      (error ? ": " + error : ""),
+      (error || reason ? ": " + (error ?? reason) : ""),
   }[run.state];
   const inStep = name && run.state !== "preparing" && run.state !== "finished";
   return (run.stopping ? "Stopping. " : "") +
@@ -391,6 +391,20 @@ function showAgents() {
       "reporting. Each one's p99 and rate are of its latest interval.");
 }
 
+function showProbes() {
+  const name = probe => (probe.arm ? probe.arm + ": " : "") + probe.name;
+  const breached = run.probes.filter(probe => probe.breaches > 0);
+  byId("breaches").hidden = breached.length === 0 || hasEnded;
+  setText(byId("breaches"), breached.map(probe => `The probe "${name(probe)}" failed at ` +
+    `${clock(probe.first_breach_s)}: ${probe.first_breach}.`).join(" "));
+  fillTable("probes", run.probes, [
+    ["Probe", name],
+    ["Attempts", probe => whole(probe.attempts), "number"],
+    ["Breaches", probe => whole(probe.breaches), "number"],
+    ["First breach", probe => probe.first_breach],
+  ], probe => probe.breaches > 0 ? "bad" : "");
+}
+
 function showSteps() {
   fillTable("steps", run.step_count === 1 ? [] : [...run.steps].reverse(), [
     ["Step", step => String(step.number), "number"],
@@ -408,6 +422,7 @@ function show() {
   showJobs();
   showTimeline();
   showAgents();
+  showProbes();
   showSteps();
 }
 

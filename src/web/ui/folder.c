@@ -123,6 +123,14 @@ static json_t *describe(const char *path, const struct stat *status)
                                                                       : NULL;
 }
 
+/* The list has one colour for a finding whose report has two. */
+static enum lp_tone tone_of(const struct lp_finding *finding)
+{
+    if (!finding)
+        return LP_TONE_PLAIN;
+    return finding->bad_from ? LP_TONE_BAD : finding->tone;
+}
+
 /* From the view that its report draws, so that the two cannot disagree. */
 static void summarize(struct lp_ui_file *file)
 {
@@ -142,13 +150,13 @@ static void summarize(struct lp_ui_file *file)
     lp_result_view(&result, &view);
     const struct lp_finding *worst = view.findings;
     for (size_t i = 0; i < view.finding_count; i++)
-        if (view.findings[i].tone > LP_TONE_GOOD && view.findings[i].tone > worst->tone)
+        if (tone_of(&view.findings[i]) > LP_MAX(tone_of(worst), LP_TONE_GOOD))
             worst = &view.findings[i];
     lp_json_put(description, "kind", lp_json_string(result.kind->name));
     lp_json_put(description, "status", lp_json_string(lp_status_names[result.status]));
     lp_json_put(description, "title", lp_json_string(view.title));
     lp_json_put(description, "finding", lp_json_string(worst ? worst->text : NULL));
-    lp_json_put(description, "tone", lp_json_string(tones[worst ? worst->tone : LP_TONE_PLAIN]));
+    lp_json_put(description, "tone", lp_json_string(tones[tone_of(worst)]));
 }
 
 /* Scanning. */

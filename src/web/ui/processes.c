@@ -73,17 +73,35 @@ static const char *find_line(const char *text, const char *start)
     return NULL;
 }
 
-/* A pid may have been given to another process since, but not with this file open. */
-static bool is_alive(const json_t *process)
+static bool holds_file(pid_t pid, int fd, const char *id, const char *ending)
 {
-    LP_AUTO(lp_freep) char *path = path_of(id_of(process), "status");
-    LP_AUTO(lp_freep)
-    char *link = lp_format("/proc/%" JSON_INTEGER_FORMAT "/fd/%d",
-                           json_integer_value(json_object_get(process, "pid")), STATUS_FD);
+    LP_AUTO(lp_freep) char *path = path_of(id, ending);
+    LP_AUTO(lp_freep) char *link = lp_format("/proc/%d/fd/%d", (int)pid, fd);
     struct stat ours;
     struct stat held;
     return lstat(path, &ours) == 0 && stat(link, &held) == 0 && ours.st_dev == held.st_dev &&
            ours.st_ino == held.st_ino;
+}
+
+/* A pid may have been given to another process since, but not with these files open. If only the
+ * supervisor was killed, the command is still in its group. */
+static bool is_alive(const json_t *process)
+{
+    const pid_t leader = (pid_t)json_integer_value(json_object_get(process, "pid"));
+    if (leader <= 1 || kill(-leader, 0) < 0)
+        return false;
+    if (holds_file(leader, STATUS_FD, id_of(process), "status"))
+        return true;
+    bool is_found = false;
+    DIR *all = opendir("/proc");
+    for (const struct dirent *entry; all && !is_found && (entry = readdir(all));) {
+        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        is_found = pid > 0 && getpgid(pid) == leader &&
+                   holds_file(pid, STDERR_FILENO, id_of(process), "log");
+    }
+    if (all)
+        closedir(all);
+    return is_found;
 }
 
 /* By what `longpole stage` has printed. */

@@ -82,7 +82,7 @@ TEST(the_display_adds_the_latest_second_of_each_agent)
     PLAN(plan, TWO_JOBS);
     struct display display = {.progress = {keep_job_b}};
     LP_AUTO(lp_live_done) struct lp_live live = {0};
-    lp_live_init(&live, &plan, 2, &display.progress, NULL);
+    lp_live_init(&live, &plan, 2, LP_S, &display.progress, NULL);
     publish(&live.subscriber, 0, 0, 10, 100);
     publish(&live.subscriber, 1, 0, 30, 900);
     assert_shown(&live, 40, 900, 2);
@@ -92,10 +92,51 @@ TEST(the_display_adds_the_latest_second_of_each_agent)
     assert_shown(&live, 50, 200, 4);
 }
 
+static double shown_with(struct lp_live *live, uint64_t left_s)
+{
+    live->progress.show(&live->progress, &(struct lp_progress_event){.phase = LP_PHASE_MEASURE,
+                                                                     .left_ns = left_s * LP_S});
+    return LP_CONTAINER(live->display, struct display, progress)->job.per_second;
+}
+
+TEST(the_display_drops_a_silent_agent_and_a_job_that_has_ended)
+{
+    PLAN(plan, TWO_JOBS);
+    struct display display = {.progress = {keep_job_b}};
+    LP_AUTO(lp_live_done) struct lp_live live = {0};
+    lp_live_init(&live, &plan, 2, LP_S, &display.progress, NULL);
+    shown_with(&live, 200);
+    publish(&live.subscriber, 1, 0, 30, 900);
+    for (uint64_t second = 0; second < 5; second++) {
+        publish(&live.subscriber, 0, second, 10, 100);
+        assert_near(shown_with(&live, 199 - second), second < 2 ? 40 : 10, 1e-9);
+    }
+    const struct lp_row ended = {.per_second = NAN};
+    lp_interval_publish(&live.subscriber,
+                        &(struct lp_interval_event){0, 5 * LP_S, &ended, &(size_t){1}, 1});
+    assert_near(shown_with(&live, 194), 0, 0);
+    assert_true(isnan(shown_with(&live, 190)) && isnan(display.job.p99_ns));
+}
+
+TEST(a_rate_falls_to_nothing_and_not_to_a_remainder)
+{
+    PLAN(plan, TWO_JOBS);
+    struct display display = {.progress = {keep_job_b}};
+    LP_AUTO(lp_live_done) struct lp_live live = {0};
+    lp_live_init(&live, &plan, 1, LP_S, &display.progress, NULL);
+    publish(&live.subscriber, 0, 0, 1000, 100);
+    const struct lp_row stalled = {.active_s = 0.999};
+    lp_interval_publish(&live.subscriber,
+                        &(struct lp_interval_event){0, LP_S, &stalled, &(size_t){1}, 1});
+    assert_near(shown_with(&live, 198), 0, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_subscriber_gets_every_interval_and_only_the_timeline_joins_them),
+        cmocka_unit_test(the_display_drops_a_silent_agent_and_a_job_that_has_ended),
+        cmocka_unit_test(a_rate_falls_to_nothing_and_not_to_a_remainder),
         cmocka_unit_test(the_display_adds_the_latest_second_of_each_agent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

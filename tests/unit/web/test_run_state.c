@@ -204,6 +204,49 @@ TEST(a_job_that_has_ended_is_no_longer_asked_for_anything)
                     "gauge\nlongpole_asked_per_second{job_name=\"second\",op=\"http\"} 7\n");
 }
 
+TEST(a_paused_agent_lowers_neither_what_was_asked_nor_the_rate_of_the_others)
+{
+    FIXTURE(fixture, "{fleet: {provider: local, agents: 3}, jobs: [{name: web, type: http, phases: "
+                     "[{duration: 7s, rate: 50}, {duration: 9s, rate: 0}]}]}");
+    for (uint64_t second = 0; second < 7; second++) {
+        send_second(&fixture, 0, second, 50, LP_MS);
+        send_second(&fixture, 1, second, 50, LP_MS);
+    }
+    send_row(&fixture, 2, 5,
+             &(struct lp_row){.due = 13, .ok = 13, .per_second = 2, .active_s = 6.5});
+    send_row(&fixture, 2, 6,
+             &(struct lp_row){.due = 300, .ok = 300, .per_second = 600, .active_s = 0.5});
+    assert_int_equal(read_points(&fixture), 7);
+    for (size_t i = 0; i < 7; i++) {
+        assert_near(fixture.points[i].asked, 150, 1e-6);
+        assert_near(fixture.points[i].active_s, 1, 1e-9);
+        assert_near(fixture.points[i].per_second, i < 5 ? 100 : i == 5 ? 102 : 401, 1e-6);
+    }
+}
+
+TEST(nothing_is_asked_of_agents_on_which_a_job_has_reached_its_limit)
+{
+    FIXTURE(fixture, FLEET(2, "rate: 10"));
+    const struct lp_row ended = {.per_second = NAN};
+    send_second(&fixture, 0, 0, 10, LP_MS);
+    send_row(&fixture, 1, 0, &ended);
+    assert_near(lp_live_job_asked(fixture.state.jobs[0]), 10, 1e-9);
+    send_row(&fixture, 0, 1, &ended);
+    send_row(&fixture, 1, 1, &ended);
+    assert_true(isnan(lp_live_job_asked(fixture.state.jobs[0])));
+    assert_int_equal(read_points(&fixture), 1);
+    assert_near(fixture.points[0].per_second, 10, 1e-9);
+}
+
+TEST(nothing_is_asked_after_a_jobs_last_interval)
+{
+    FIXTURE(fixture, "{duration: 2s, jobs: [{name: web, type: http, rate: 5}]}");
+    send_second(&fixture, 0, 0, 5, LP_MS);
+    assert_near(lp_live_job_asked(fixture.state.jobs[0]), 5, 1e-9);
+    send_second(&fixture, 0, 1, 5, LP_MS);
+    assert_true(isnan(lp_live_job_asked(fixture.state.jobs[0])));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +254,9 @@ int main(void)
         cmocka_unit_test(a_silent_agent_lowers_the_achieved_rate_and_heads_the_slowest),
         cmocka_unit_test(ten_thousand_agents_make_one_point_a_second),
         cmocka_unit_test(a_long_timeline_stays_short_and_keeps_its_counts_and_its_spike),
+        cmocka_unit_test(a_paused_agent_lowers_neither_what_was_asked_nor_the_rate_of_the_others),
+        cmocka_unit_test(nothing_is_asked_of_agents_on_which_a_job_has_reached_its_limit),
+        cmocka_unit_test(nothing_is_asked_after_a_jobs_last_interval),
         cmocka_unit_test(the_asked_rate_follows_a_ramp),
         cmocka_unit_test(a_time_out_after_the_window_is_in_its_last_point),
         cmocka_unit_test(buckets_hold_what_is_at_most_their_bound_even_if_it_comes_late),
