@@ -129,9 +129,9 @@ static json_t *agent_json(const struct lp_run_state *state, const struct lp_slow
         "{so ss? ss? so so sb so so so}", "index", integer(agent->index), "name", names->name,
         "host", names->host, "job", agent->job ? job_names_json(agent->job) : json_null(), "p99_ns",
         figures->p99_ns ? integer(figures->p99_ns) : json_null(), "p99_at_least",
-        figures->is_at_least, "per_second", number(agent->job ? figures->per_second : NAN),
-        "errors", integer(figures->errors), "silent_s",
-        number(agent->silent_s > 0 ? agent->silent_s : NAN));
+        figures->is_at_least, "per_second",
+        number(agent->job && agent->silent_s == 0 ? figures->per_second : NAN), "errors",
+        integer(figures->errors), "silent_s", number(agent->silent_s > 0 ? agent->silent_s : NAN));
 }
 
 static json_t *fleet_json(const struct lp_run_state *state)

@@ -111,8 +111,8 @@ def agent_of(holder):
 def test_an_agent_lost_in_a_run_fails_it_and_ends_the_fleet(longpole, http_server):
     """The plan still asked for the load of both."""
     server = http_server()
-    phases = [{"name": name, "duration": "1s", "rate": rate}
-              for name, rate in (("low", 20), ("high", 40))]
+    phases = [{"name": "low", "duration": "1s", "rate": 20},
+              {"name": "high", "duration": "3s", "rate": 40}]
     document = plan(http_job(server.url, phases=phases),
                     fleet={**FLEET, "timeout": "2s", "interval": "100ms"})
     del document["duration"]
@@ -122,7 +122,7 @@ def test_an_agent_lost_in_a_run_fails_it_and_ends_the_fleet(longpole, http_serve
     os.kill(agent_of(holder), signal.SIGKILL)
     result = run.wait(3).result
     (row,) = result["steps"][0]["jobs"]
-    assert (result["status"], row["rate"]) == ("incomplete", pytest.approx(60))
+    assert (result["status"], row["rate"]) == ("incomplete", pytest.approx(70))
     assert [phase["rate"] for phase in row["phases"]] == pytest.approx([40, 80])
     assert "torn down" in holder.wait(3).stderr
 

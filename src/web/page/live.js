@@ -379,10 +379,10 @@ function showAgents() {
   const fleet = run.fleet;
   fillTable("agents", fleet?.slowest ?? [], [
     ["Agent", agent => agent.name ?? "agent " + agent.index],
+    ["Silent for", agent => agent.silent_s && clock(agent.silent_s), "number"],
     ["p99", agent => bound(agent.p99_ns, agent.p99_at_least), "number"],
     ["Achieved", agent => rate(agent.per_second), "number"],
     ["Errors", agent => whole(agent.errors), "number"],
-    ["Silent for", agent => agent.silent_s && clock(agent.silent_s), "number"],
     ["Host", agent => agent.host],
     ["Slowest in", agent => run.jobs.length > 1 && agent.job ? jobName(agent.job) : ""],
   ], agent => agent.silent_s ? "bad" : "");

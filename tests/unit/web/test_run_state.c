@@ -1,8 +1,10 @@
 #include "unit.h"
 
 #include "base/clock.h"
+#include "text/json/json.h"
 #include "text/yaml.h"
 #include "web/prometheus.h"
+#include "web/run_json.h"
 #include "web/run_state.h"
 
 struct fixture {
@@ -107,6 +109,10 @@ TEST(a_silent_agent_lowers_the_achieved_rate_and_heads_the_slowest)
     assert_int_equal(slowest[0].index, 1);
     assert_near(slowest[0].silent_s, 5, 1e-9);
     assert_int_equal(slowest[1].index, 2);
+
+    json_auto_t *run = lp_run_json(&fixture.state, 6);
+    const json_t *listed = json_object_get(json_object_get(run, "fleet"), "slowest");
+    assert_true(json_is_null(json_object_get(json_array_get(listed, 0), "per_second")));
 }
 
 TEST(ten_thousand_agents_make_one_point_a_second)
