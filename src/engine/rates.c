@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "workloads/multicast/keys.h"
 
 /* With more of the requests given up on than this, the waits only show the timeout. */
 #define GIVEN_UP_MAX 0.01
@@ -121,13 +120,6 @@ static void find_phase_rates(const struct lp_breakdown *breakdown, uint32_t op,
                                          phase->active_s, idle_s(job, phase, true)) *
                                 (job->is_session ? share_in_window(phase) : 1);
     }
-}
-
-double lp_rates_asked_of(const struct lp_job *job, uint32_t op, uint32_t agent)
-{
-    bool only_listens = job->type == LP_JOB_MULTICAST && op == LP_MULTICAST_SEND &&
-                        agent >= lp_multicast_keys(job)->senders;
-    return only_listens ? 0 : lp_job_op_rate(job, op);
 }
 
 void lp_rates_find(const struct lp_breakdown *breakdown, uint32_t op, const struct lp_offer *offer,

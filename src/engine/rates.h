@@ -19,9 +19,6 @@ struct lp_offer {
     bool is_open_loop, had_warmup;
 };
 
-/* The mean rate that the plan asks of one agent's operation; NAN in a closed loop. */
-double lp_rates_asked_of(const struct lp_job *job, uint32_t op, uint32_t agent);
-
 /* For a row that has its counts, sources and sub-rows. The bytes follow the successes. */
 void lp_rates_find(const struct lp_breakdown *breakdown, uint32_t op, const struct lp_offer *offer,
                    struct lp_row *row);

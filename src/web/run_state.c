@@ -7,9 +7,9 @@
 #include "base/clock.h"
 #include "base/sanitize.h"
 #include "command/command.h"
-#include "engine/rates.h"
 #include "engine/schedule.h"
 #include "plan/secrets.h"
+#include "workloads/asked.h"
 
 /* Points are kept for each job, and fewer for each where there are many jobs. */
 #define POINTS_A_JOB 600
@@ -205,7 +205,7 @@ static double count_asked(const struct lp_row_id *id, uint32_t agent, uint64_t f
                           double length_s)
 {
     const struct lp_job *job = id->job;
-    double mean_rate = lp_rates_asked_of(job, id->op_index, agent);
+    double mean_rate = lp_asked_of_agent(job, id->op_index, agent);
     if (!job->phases)
         return mean_rate * length_s;
     const struct lp_schedule schedule = {0, job->phases, job->phase_count, 1};

@@ -87,7 +87,9 @@ def test_a_signal_ends_the_run_and_not_the_fleet(longpole, http_server, number):
     run.popen.wait(30)
     assert run.popen.returncode == (130 if number == signal.SIGINT else -number)
     assert answered(longpole.measure(*holder.run, "--set", "web.limit=4")) == [8]
-    assert longpole.load("long.json")["status"] == "interrupted"
+    stopped = longpole.load("long.json")
+    assert stopped["status"] == "interrupted"
+    assert stopped["steps"][0]["jobs"][0]["rate"] == pytest.approx(100)
 
 
 def test_agents_remove_their_files_after_each_run(longpole, storage):

@@ -198,7 +198,8 @@ static void fuzz_fleet(struct lp_slice bytes)
     LP_AUTO(lp_timeline_recorder_done) struct lp_timeline_recorder recorder = {0};
     lp_timeline_recorder_init(&recorder, fleet_plan(), 500 * LP_MS, NULL);
     LP_AUTO(lp_live_done) struct lp_live live = {0};
-    lp_live_init(&live, fleet_plan(), FLEET_AGENTS, &lp_progress_silent, &recorder.subscriber);
+    lp_live_init(&live, fleet_plan(), FLEET_AGENTS, LP_S, &lp_progress_silent,
+                 &recorder.subscriber);
     LP_AUTO(lp_aggregator_freep)
     struct lp_aggregator *aggregator =
         lp_aggregator_new(fleet_plan(), FLEET_AGENTS, &live.subscriber);

@@ -7,11 +7,11 @@
 
 #include "base/clock.h"
 #include "engine/counters.h"
-#include "engine/rates.h"
 #include "fleet/packing.h"
 #include "load/load_json.h"
 #include "load/sum.h"
 #include "stats/histogram_sum.h"
+#include "workloads/asked.h"
 
 /* For one agent and row. The largest fleet of them still stays below 2^63. */
 #define COUNT_MAX (UINT64_C(1) << 46)
@@ -453,7 +453,7 @@ static double asked_of_fleet(const struct lp_aggregator *aggregator, size_t inde
         const struct lp_row *row = &agent->rows[index].row;
         const bool has_report = agent->reported && row->name;
         const double rate =
-            has_report ? row->rate : lp_rates_asked_of(id->job, id->op_index, agent_index);
+            has_report ? row->rate : lp_asked_of_agent(id->job, id->op_index, agent_index);
         if (isnan(rate)) {
             unknown += !agent->complete;
             continue;
