@@ -32,13 +32,20 @@ void lp_histogram_sum_add(struct lp_histogram_sum *sum, const struct lp_histogra
 struct lp_histogram lp_histogram_sum_take(struct lp_histogram_sum *sum)
 {
     struct lp_histogram whole = sum->rest;
-    whole.bins = NULL;
     whole.bin_count = 0;
+    size_t used = 0;
     for (uint32_t page = 0; sum->pages && page < PAGE_COUNT; page++)
         for (uint32_t i = 0; sum->pages[page] && i < PAGE_SLOTS; i++)
-            if (sum->pages[page][i] > 0)
-                *LP_APPEND(whole.bins, whole.bin_count) =
-                    (struct lp_bin){page * PAGE_SLOTS + i, sum->pages[page][i]};
+            used += sum->pages[page][i] > 0;
+    /* Each slot is written, and kept if it has samples, so one more may be. */
+    whole.bins = lp_resize(NULL, used + 1, sizeof *whole.bins);
+    for (uint32_t page = 0; sum->pages && page < PAGE_COUNT; page++) {
+        for (uint32_t i = 0; sum->pages[page] && i < PAGE_SLOTS; i++) {
+            whole.bins[whole.bin_count] =
+                (struct lp_bin){page * PAGE_SLOTS + i, sum->pages[page][i]};
+            whole.bin_count += sum->pages[page][i] > 0;
+        }
+    }
     lp_histogram_merge_bins(&whole, sum->rest.bins, sum->rest.bin_count);
     lp_histogram_sum_done(sum);
     return whole;

@@ -14,6 +14,7 @@
 #include "fleet/seal.h"
 
 #define IDLE_FACTOR 3
+#define QUIET_BEATS_MAX 3
 #define RETRY_NS (100 * LP_MS)
 
 struct lp_agent_transport {
@@ -177,6 +178,13 @@ static void queue_events(struct worker *worker, uint64_t now_ns)
     uint64_t beat_ns = transport->invitation->beat_ns;
     worker->beat_due_ns += ((now_ns - worker->beat_due_ns) / beat_ns + 1) * beat_ns;
     if (transport->redis->queued == 0) {
+        /* An agent of a large fleet that has nothing to say skips a beat or two. */
+        if (beat_ns >= LP_S)
+            worker->beat_due_ns +=
+                (LP_MIN(LP_MAX(transport->invitation->timeout_ns / 5 / beat_ns, 1),
+                        QUIET_BEATS_MAX) -
+                 1) *
+                beat_ns;
         LP_AUTO(lp_freep) char *beat = sign(transport, lp_message_new(LP_MESSAGE_HEARTBEAT));
         lp_redis_queue(transport->redis, "XADD " LP_KEY_EVENTS " NOMKSTREAM * m %s", run, beat);
     }

@@ -26,7 +26,7 @@ struct agent_row {
     /* The sum of its intervals. Once it has reported: the report's name, op, rate, counts and
      * latency. */
     struct lp_row row;
-    struct lp_histogram_sum latency, service; /* The intervals', in place of the row's. */
+    struct lp_histogram_sum latency, service; /* In place of the row's. */
     double ended;                             /* Successes inside the window, over its intervals. */
 };
 
@@ -53,6 +53,7 @@ struct lp_aggregator {
     uint64_t *agreed_ns; /* By stage. */
     uint32_t stages_open;
     struct lp_step_sum sum;
+    size_t source_bins; /* Of the agents that have reported. */
     struct lp_interval_subscriber *subscribers;
 };
 
@@ -308,13 +309,15 @@ static void add_report(struct lp_aggregator *aggregator, struct agent *agent,
     add_part(aggregator, agent, &part);
     drop_rows(aggregator, agent);
     for (struct lp_row *row = part.rows; row != part.rows + part.row_count; row++) {
-        struct lp_row *kept = &agent->rows[find_row_index(aggregator, row)].row;
+        struct agent_row *agent_row = &agent->rows[find_row_index(aggregator, row)];
+        struct lp_row *kept = &agent_row->row;
         kept->name = LP_TAKE(row->name);
         kept->op = LP_TAKE(row->op);
         kept->rate = row->rate;
         kept->ok = row->ok;
         kept->failed = row->failed;
-        kept->latency = LP_MOVE(row->latency);
+        lp_histogram_sum_add(&agent_row->latency, &row->latency);
+        aggregator->source_bins += row->latency.bin_count;
     }
 }
 
@@ -399,42 +402,40 @@ static void list_agents(const struct lp_aggregator *aggregator, struct lp_member
     }
 }
 
-static void add_sources(struct lp_aggregator *aggregator, struct lp_member *const *members,
-                        struct lp_row *row)
+/* 1 if they are to stay exact. */
+static uint32_t slots_to_join(size_t source_bins)
 {
-    size_t index = find_row_index(aggregator, row);
-    for (uint32_t agent_index = 0; agent_index < aggregator->agent_count; agent_index++) {
-        struct lp_row *part = &aggregator->agents[agent_index].rows[index].row;
-        if (part->name)
-            *LP_APPEND(row->sources, row->source_count) = (struct lp_source){
-                .agent = lp_strdup(members[agent_index]->name),
-                .host = lp_strdup(members[agent_index]->host),
-                .shard = LP_ALL_SHARDS,
-                .ok = part->ok,
-                .failed = part->failed,
-                .latency = LP_MOVE(part->latency),
-            };
-    }
+    uint32_t run = source_bins > SOURCE_BINS_MAX ? 8 : 1;
+    while (run < SOURCE_RUN_MAX && source_bins / run > SOURCE_BINS_MAX)
+        run *= 2;
+    return run;
 }
 
 /* Which side of the row's p99 a sample is on stays exact, and so does each agent's part of the
- * tail.
- */
-static void round_sources(struct lp_step *step)
+ * tail. */
+static void add_sources(struct lp_aggregator *aggregator, struct lp_member *const *members,
+                        struct lp_row *row)
 {
-    size_t bins = 0;
-    for (const struct lp_row *row = step->rows; row != step->rows + step->row_count; row++)
-        for (size_t i = 0; i < row->source_count; i++)
-            bins += row->sources[i].latency.bin_count;
-    if (bins <= SOURCE_BINS_MAX)
-        return;
-    uint32_t run = 8;
-    while (run < SOURCE_RUN_MAX && bins / run > SOURCE_BINS_MAX)
-        run *= 2;
-    for (const struct lp_row *row = step->rows; row != step->rows + step->row_count; row++) {
-        const uint32_t p99_slot = lp_histogram_slot(lp_histogram_percentile(&row->latency, 99));
-        for (size_t i = 0; i < row->source_count; i++)
-            lp_histogram_round(&row->sources[i].latency, run, p99_slot);
+    const size_t index = find_row_index(aggregator, row);
+    const uint32_t run = slots_to_join(aggregator->source_bins);
+    const uint32_t p99_slot = lp_histogram_slot(lp_histogram_percentile(&row->latency, 99));
+    for (uint32_t agent_index = 0; agent_index < aggregator->agent_count; agent_index++) {
+        struct agent *agent = &aggregator->agents[agent_index];
+        struct agent_row *part = &agent->rows[index];
+        if (!part->row.name)
+            continue;
+        struct lp_source *source = LP_APPEND(row->sources, row->source_count);
+        *source = (struct lp_source){
+            .agent = lp_strdup(members[agent_index]->name),
+            .host = lp_strdup(members[agent_index]->host),
+            .shard = LP_ALL_SHARDS,
+            .ok = part->row.ok,
+            .failed = part->row.failed,
+            .latency = agent->reported ? lp_histogram_sum_take(&part->latency)
+                                       : LP_MOVE(part->row.latency),
+        };
+        if (run > 1)
+            lp_histogram_round(&source->latency, run, p99_slot);
     }
 }
 
@@ -546,5 +547,4 @@ void lp_aggregator_close(struct lp_aggregator *aggregator, struct lp_member *con
     step->row_count = LP_MOVE(sum.row_count);
     for (size_t i = 0; i < step->row_count; i++)
         add_sources(aggregator, members, &step->rows[i]);
-    round_sources(step);
 }

@@ -25,7 +25,7 @@
 /* Time for the command to reach every agent: a base, and Redis's work for each. */
 #define LEAD_NS (150 * LP_MS)
 #define LEAD_AN_AGENT_NS (500 * LP_US)
-/* While the load runs, events are fetched in batches, to leave the CPU to the load. */
+
 #define BATCH_GAP_NS (20 * LP_MS)
 #define SHOWING_GAP_NS (250 * LP_MS)
 /* Beyond what requests may take, for an agent that still sends heartbeats but does not end its
@@ -278,6 +278,19 @@ void lp_coordinator_expect(struct lp_coordinator *coordinator, const char *agent
     lp_registry_expect(&coordinator->registry, agent, host);
 }
 
+/* Once all events are read, lets more gather: to leave the CPU to a load that runs, and because a
+ * large fleet is counted after each poll. */
+static int poll_in_batches(struct lp_coordinator *coordinator, uint64_t wait_ns, bool load_runs,
+                           struct lp_error *err)
+{
+    const uint64_t asked_ns = lp_now_ns();
+    int rc = lp_coordinator_poll(coordinator, wait_ns, err);
+    if (rc == 0 && coordinator->transport.caught_up_ns >= asked_ns &&
+        (load_runs || coordinator->registry.wanted > SMALL_FLEET))
+        nanosleep(&(struct timespec){.tv_nsec = BATCH_GAP_NS}, NULL);
+    return rc;
+}
+
 /* Polls once, and shows how many of the agents have done `what`. */
 static int wait_on(struct lp_coordinator *coordinator, const char *what, uint32_t done,
                    uint64_t *shown_ns, struct lp_error *err)
@@ -294,7 +307,7 @@ static int wait_on(struct lp_coordinator *coordinator, const char *what, uint32_
         coordinator->config.progress->show(coordinator->config.progress, &event);
         *shown_ns = lp_now_ns();
     }
-    int rc = lp_coordinator_poll(coordinator, POLL_NS, err);
+    int rc = poll_in_batches(coordinator, POLL_NS, false, err);
     return lp_interrupt_signal() ? -EINTR : rc;
 }
 
@@ -541,14 +554,10 @@ static int watch(struct step_run *run, struct lp_error *err)
         if (!run->halted && count.ready == count.busy &&
             run->stages_open < run->config->plan->stage_count)
             open_stage(run);
-        const uint64_t asked_ns = lp_now_ns();
-        int rc = lp_coordinator_poll(run->coordinator, SHOWING_GAP_NS, err);
+        int rc = poll_in_batches(run->coordinator, SHOWING_GAP_NS, lp_now_ns() < run->stop_ns, err);
         if (rc < 0)
             return rc;
-        uint64_t now_ns = lp_now_ns();
-        show(run, now_ns);
-        if (now_ns < run->stop_ns && run->coordinator->transport.caught_up_ns >= asked_ns)
-            nanosleep(&(struct timespec){.tv_nsec = BATCH_GAP_NS}, NULL);
+        show(run, lp_now_ns());
     }
     return 0;
 }
