@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "load/packets.h"
+
 struct lp_row_id *lp_plan_list_rows(const struct lp_plan *plan, size_t *count)
 {
     struct lp_row_id *rows = NULL;
@@ -49,6 +51,8 @@ void lp_timeline_recorder_finish(struct lp_timeline_recorder *recorder, struct l
         struct lp_row *row = lp_step_find_row(step, id->job->name, id->op);
         if (row)
             row->timeline = LP_MOVE(recorder->timelines[i]);
+        if (row && row->packets.receivers > 0) /* Its job's `send` row came before it. */
+            lp_step_correct_presumed_loss(step, row);
     }
 }
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -175,9 +176,9 @@ class Bridge:
 
     def __init__(self, longpole, state_folder, stack, plan):
         self._load, self._stack = HoldLoad(longpole.dir), stack
-        self._run = longpole.start("run", longpole.plan({**plan, "probes": [self._load.probe]}),
+        self.run = longpole.start("run", longpole.plan({**plan, "probes": [self._load.probe]}),
                                    "-o", "result.json", "--jsonl", "live.jsonl")
-        self.pids = await_processes(self._run, state_folder, f"client-{plan['fleet']['agents']}")
+        self.pids = await_processes(self.run, state_folder, f"client-{plan['fleet']['agents']}")
         router = f"/proc/{self.pids['redis']}/ns"
         if os.readlink(f"{router}/user") != os.readlink("/proc/self/ns/user"):
             pytest.skip("without root, the tools would have no privilege in the router")
@@ -207,9 +208,12 @@ class Bridge:
         self._stack.callback(process.kill)
         assert process.stdout.readline() == b"ready\n"
 
-    def finish(self, status=0):
+    def release(self):
         self._load.release()
-        return self._run.wait(status)
+
+    def finish(self, status=0):
+        self.release()
+        return self.run.wait(status)
 
 
 @pytest.fixture
@@ -285,3 +289,21 @@ def test_an_outage_whose_packets_all_come_in_time_loses_none(bridge):
     sent, received = rows(network.finish().result)
     assert received["due"] == received["ok"] == sent["ok"] and not received["errors"]
     assert not received["failing_agents"]
+    assert not any(interval["errors"] for interval in received["intervals"])
+
+
+@needs_redis
+def test_a_sender_that_stalls_leaves_no_loss_in_the_timeline(bridge, longpole):
+    """Loss is planted too, before the stall, and must stay where it was."""
+    network = bridge({**plan_of("netns"), "duration": "7s"})
+    network.relay(drop=list(range(10, 20)))
+    network.release()
+    network.run.wait_until(lambda: any(point["errors"] for point in points(longpole, "receive")),
+                           "the planted loss")
+    os.kill(network.pids["client-1"], signal.SIGSTOP)
+    time.sleep(1.5)
+    os.kill(network.pids["client-1"], signal.SIGCONT)
+    _, received = rows(network.run.wait((0, 4)).result)
+    errors = [interval["errors"] for interval in received["intervals"]]
+    assert received["errors"] == {"lost": 10} and sum(errors) == 10 and any(errors[:3])
+    assert sum(point["errors"] for point in points(longpole, "receive")) > 100
