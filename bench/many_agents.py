@@ -158,9 +158,8 @@ def main() -> None:
         ["", f"{few.agents} agents", f"{many.agents} agents", "Ratio"],
         ([name, f"{a:.2f}", f"{b:.2f}", f"{b / a:.1f}" if a else "-"]
          for name, (a, b) in rows.items())))
-    brief: dict[str, object] = {**vars(options), "steps": 1, "duration": 1, "rate": 10,
-                                "keep": None}
-    small, large = (measure(argparse.Namespace(**{**brief, "body_kib": kib}), 100)
+    brief = ["--binary", str(options.binary), "--steps=1", "--duration=1", "--rate=10"]
+    small, large = (measure(parser.parse_args([*brief, f"--body-kib={kib}"]), 100)
                     for kib in (1, 4096))
     print(f"\nRedis's peak with 100 agents: {small.redis_bytes / MIB:.1f} MiB, and "
           f"{large.redis_bytes / MIB:.1f} MiB with a body of 4 MiB in the plan")

@@ -60,8 +60,8 @@ static int spawn(const char *const *argv, const char *const *environment, int ou
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, (shares_stdin ? 0 : POSIX_SPAWN_SETPGROUP) |
-                                              POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, (short)((shares_stdin ? 0 : POSIX_SPAWN_SETPGROUP) |
+                                                  POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
     int code = posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv,
                             (char *const *)environment);
     posix_spawnattr_destroy(&attributes);
