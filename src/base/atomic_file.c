@@ -13,6 +13,8 @@
 
 #include "base/clock.h"
 
+#define PRINT_BYTES ((size_t)64 << 10)
+
 static char *folder_of(const char *path)
 {
     LP_AUTO(lp_freep) char *copy = lp_strdup(path);
@@ -43,21 +45,26 @@ static bool is_standard_output(const char *path)
     return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
 }
 
+static bool is_stream(const struct stat *status)
+{
+    return S_ISFIFO(status->st_mode) || S_ISCHR(status->st_mode);
+}
+
 bool lp_atomic_file_is_stream(const char *path)
 {
     struct stat status;
-    return is_standard_output(path) ||
-           (stat(path, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)));
+    return is_standard_output(path) || (stat(path, &status) == 0 && is_stream(&status));
 }
 
 bool lp_atomic_file_same(const char *a, const char *b)
 {
-    if (lp_atomic_file_is_stream(a) || lp_atomic_file_is_stream(b))
-        return false;
     struct stat first;
     struct stat second;
-    if (stat(a, &first) == 0 && stat(b, &second) == 0)
-        return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    const bool exists = stat(a, &first) == 0;
+    if (is_standard_output(a) || is_standard_output(b) || exists != (stat(b, &second) == 0))
+        return false;
+    if (exists)
+        return first.st_dev == second.st_dev && first.st_ino == second.st_ino && !is_stream(&first);
     LP_AUTO(lp_freep) char *real_a = resolve(a);
     LP_AUTO(lp_freep) char *real_b = resolve(b);
     return strcmp(real_a, real_b) == 0;
@@ -107,25 +114,60 @@ static int write_all(int fd, const char *data, size_t size)
     return 0;
 }
 
-static int write_stream(const char *path, const char *data, size_t size)
+/* What `print` makes of `subject`; without one, `subject` is the bytes. */
+struct content {
+    void (*print)(FILE *out, const void *subject);
+    const void *subject;
+    size_t size;
+};
+
+struct sink {
+    int fd, rc;
+};
+
+/* Unlike stdio's own, it goes on after a signal, and keeps the cause of the first failure. */
+static ssize_t write_to_sink(void *cookie, const char *data, size_t size)
+{
+    struct sink *sink = cookie;
+    if (sink->rc == 0)
+        sink->rc = write_all(sink->fd, data, size);
+    return (ssize_t)size;
+}
+
+static int write_content(int fd, const struct content *content)
+{
+    if (!content->print)
+        return write_all(fd, content->subject, content->size);
+    struct sink sink = {.fd = fd};
+    LP_AUTO(lp_freep) char *buffer = lp_resize(NULL, PRINT_BYTES, 1);
+    FILE *out = fopencookie(&sink, "w", (cookie_io_functions_t){.write = write_to_sink});
+    if (!out)
+        lp_out_of_memory();
+    setvbuf(out, buffer, _IOFBF, PRINT_BYTES);
+    content->print(out, content->subject);
+    fclose(out);
+    return sink.rc;
+}
+
+static int write_stream(const char *path, const struct content *content)
 {
     if (is_standard_output(path))
-        return fflush(stdout) == 0 ? write_all(STDOUT_FILENO, data, size) : -errno;
+        return fflush(stdout) == 0 ? write_content(STDOUT_FILENO, content) : -errno;
     LP_AUTO(lp_closep) int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 && errno == ENXIO) { /* Giving up would lose what has been measured. */
         fprintf(stderr, "waiting for a reader of the pipe %s\n", path);
         fd = open(path, O_WRONLY | O_CLOEXEC);
     }
-    return fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ? -errno : write_all(fd, data, size);
+    return fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ? -errno : write_content(fd, content);
 }
 
 /* With the mode of the file that it is to replace. */
-static int fill(int fd, const char *path, const char *data, size_t size)
+static int fill(int fd, const char *path, const struct content *content)
 {
     struct stat old;
     if (stat(path, &old) == 0)
         (void)fchmod(fd, old.st_mode & 0777); /* Some file systems have no modes. */
-    int rc = write_all(fd, data, size);
+    int rc = write_content(fd, content);
     return rc == 0 && fsync(fd) < 0 ? -errno : rc;
 }
 
@@ -139,11 +181,11 @@ static int rename_or_remove(const char *draft, const char *path)
 
 /* The draft has no name until it is whole, so a kill leaves nothing of it. A link cannot replace
  * a file, so then it is called `draft` between two calls. -EOPNOTSUPP if this cannot be done. */
-static int replace_unseen(const char *folder, const char *draft, const char *path, const char *data,
-                          size_t size)
+static int replace_unseen(const char *folder, const char *draft, const char *path,
+                          const struct content *content)
 {
     LP_AUTO(lp_closep) int fd = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
-    int rc = fd < 0 ? -EOPNOTSUPP : fill(fd, path, data, size);
+    int rc = fd < 0 ? -EOPNOTSUPP : fill(fd, path, content);
     if (rc < 0)
         return rc;
     LP_AUTO(lp_freep) char *self = lp_format("/proc/self/fd/%d", fd);
@@ -155,12 +197,12 @@ static int replace_unseen(const char *folder, const char *draft, const char *pat
 }
 
 /* For a file system without O_TMPFILE, such as NFS, or a machine without /proc. */
-static int replace_by_name(const char *draft, const char *path, const char *data, size_t size)
+static int replace_by_name(const char *draft, const char *path, const struct content *content)
 {
     int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
         return -errno;
-    int rc = fill(fd, path, data, size);
+    int rc = fill(fd, path, content);
     if (close(fd) < 0 && rc == 0)
         rc = -errno;
     if (rc == 0)
@@ -169,15 +211,15 @@ static int replace_by_name(const char *draft, const char *path, const char *data
     return rc;
 }
 
-static int replace(const char *path, const char *data, size_t size)
+static int replace(const char *path, const struct content *content)
 {
     LP_AUTO(lp_freep) char *folder = folder_of(path);
     LP_AUTO(lp_freep)
     char *draft = lp_format("%s/.longpole-%d-%llx.tmp", folder, (int)getpid(),
                             (unsigned long long)lp_now_ns());
-    int rc = replace_unseen(folder, draft, path, data, size);
+    int rc = replace_unseen(folder, draft, path, content);
     if (rc == -EOPNOTSUPP)
-        rc = replace_by_name(draft, path, data, size);
+        rc = replace_by_name(draft, path, content);
     if (rc == 0)
         lp_atomic_file_flush_folder(folder);
     return rc;
@@ -190,15 +232,25 @@ void lp_atomic_file_flush_folder(const char *folder)
         fsync(fd);
 }
 
-int lp_atomic_file_write(const char *path, const char *data, size_t size, struct lp_error *err)
+static int write_file(const char *path, const struct content *content, struct lp_error *err)
 {
     int rc = lp_atomic_file_check(path, err);
     if (rc < 0)
         return rc;
     LP_AUTO(lp_freep) char *real = resolve(path);
-    rc =
-        lp_atomic_file_is_stream(path) ? write_stream(path, data, size) : replace(real, data, size);
+    rc = lp_atomic_file_is_stream(path) ? write_stream(path, content) : replace(real, content);
     return rc < 0 ? lp_error_errno(err, -rc, "write %s", path) : 0;
+}
+
+int lp_atomic_file_write(const char *path, const char *data, size_t size, struct lp_error *err)
+{
+    return write_file(path, &(struct content){.subject = data, .size = size}, err);
+}
+
+int lp_atomic_file_print(const char *path, void (*print)(FILE *out, const void *subject),
+                         const void *subject, struct lp_error *err)
+{
+    return write_file(path, &(struct content){.print = print, .subject = subject}, err);
 }
 
 char *lp_atomic_file_set_aside(const char *path)
@@ -263,7 +315,7 @@ static int update_copy(struct lp_growing_copy *copy, const char *spare, const ch
         return -errno;
     int rc = write_all(fd, start + held, start_size - held);
     if (rc == 0)
-        rc = fill(fd, real, end, strlen(end));
+        rc = fill(fd, real, &(struct content){.subject = end, .size = strlen(end)});
     if (rc == 0)
         *copy = (struct lp_growing_copy){status.st_ino, start_size};
     return rc;

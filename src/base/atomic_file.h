@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -13,6 +14,9 @@
 /* Finds what would stop lp_atomic_file_write(), short of a full disk. Changes nothing. */
 int lp_atomic_file_check(const char *path, struct lp_error *err);
 int lp_atomic_file_write(const char *path, const char *data, size_t size, struct lp_error *err);
+/* The same for a text that is too large to be held first. `print` may be called twice. */
+int lp_atomic_file_print(const char *path, void (*print)(FILE *out, const void *subject),
+                         const void *subject, struct lp_error *err);
 /* Whether a second write would follow the first instead of replacing it. */
 bool lp_atomic_file_is_stream(const char *path);
 /* Whether two paths name one regular file, which need not exist yet. */

@@ -169,14 +169,14 @@ int lp_result_json_read(const char *path, struct lp_result *out, struct lp_error
     return rc < 0 ? rc : lp_result_json_parse(&input, out, err);
 }
 
+static void print_result(FILE *out, const void *result)
+{
+    lp_result_json_write(out, result);
+}
+
 int lp_result_json_save(const char *path, const struct lp_result *result, struct lp_error *err)
 {
-    LP_AUTO(lp_freep) char *text = NULL;
-    size_t size = 0;
-    FILE *out = lp_memory_stream(&text, &size);
-    lp_result_json_write(out, result);
-    fclose(out);
-    return lp_atomic_file_write(path, text, size, err);
+    return lp_atomic_file_print(path, print_result, result, err);
 }
 
 bool lp_result_json_sniff(const struct lp_file_format_sample *sample)

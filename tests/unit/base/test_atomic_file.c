@@ -63,6 +63,33 @@ TEST(a_failed_write_leaves_the_old_file)
     assert_no_draft();
 }
 
+static void print_numbers(FILE *out, const void *count)
+{
+    for (int i = 0; i < *(const int *)count; i++)
+        fprintf(out, "%07d\n", i);
+}
+
+TEST(a_printed_text_is_written_whole_or_not_at_all)
+{
+    struct lp_error err;
+    const int count = 20000;
+    assert_int_equal(lp_atomic_file_print("result", print_numbers, &count, &err), 0);
+    LP_AUTO(lp_closep) int fd = open("result", O_RDONLY);
+    assert_int_equal(lseek(fd, -16, SEEK_END), 8 * count - 16);
+    assert_reads(fd, "0019998\n0019999\n");
+
+    save("result", "old");
+    struct rlimit before;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
+    signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){8 * count - 1, before.rlim_max}), 0);
+    int rc = lp_atomic_file_print("result", print_numbers, &count, &err);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_int_equal(rc, -EFBIG);
+    assert_holds("result", "old");
+    assert_no_draft();
+}
+
 TEST(a_link_is_followed)
 {
     save("target", "old");
@@ -122,6 +149,8 @@ TEST(one_file_is_known_by_any_name)
     assert_true(lp_atomic_file_same("file", "twin"));
     assert_int_equal(symlink("loop", "loop"), 0);
     assert_false(lp_atomic_file_same("loop", "file"));
+    assert_false(lp_atomic_file_same("file", "new"));
+    assert_false(lp_atomic_file_same("/dev/null", "/dev/null"));
 }
 
 int main(void)
@@ -129,6 +158,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(a_reader_keeps_the_old_file_and_the_mode_carries_over),
         scratch_test(a_failed_write_leaves_the_old_file),
+        scratch_test(a_printed_text_is_written_whole_or_not_at_all),
         scratch_test(a_link_is_followed),
         scratch_test(a_link_to_a_file_that_is_not_there_yet_is_followed),
         scratch_test(a_pipe_is_written_in_place),
