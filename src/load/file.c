@@ -77,8 +77,7 @@ static void name_sources(struct lp_row *row, const char *name, bool several_agen
 static void mark_row(struct lp_input_summary *account, const struct lp_row *row)
 {
     lp_mark_samples(account, &row->latency, false);
-    for (size_t i = 0; i < row->timeline.count; i++)
-        lp_mark_samples(account, &row->timeline.items[i].latency, false);
+    lp_mark_timeline(account, &row->timeline);
 }
 
 static void record_input(struct lp_result *result, struct lp_input_summary *account)

@@ -8,6 +8,7 @@
 #include "base/random.h"
 
 #define SHARED_WITH_EXPORT_BITS 48
+#define HASHES_AT_ONCE 4
 
 /* A mark is text: the digit of its role, and then the hash. */
 void lp_mark_add(struct lp_input_summary *input, enum lp_mark_role role, uint64_t hash)
@@ -15,13 +16,43 @@ void lp_mark_add(struct lp_input_summary *input, enum lp_mark_role role, uint64_
     *LP_APPEND(input->marks, input->mark_count) = lp_format("%d%016" PRIx64, (int)role, hash);
 }
 
+static bool is_telling(const struct lp_histogram *samples)
+{
+    /* Each bin is worth a bit or more, and the total takes away at most 32. */
+    return samples->bin_count >= SHARED_WITH_EXPORT_BITS + 32 ||
+           lp_samples_bits(samples) >= SHARED_WITH_EXPORT_BITS;
+}
+
+static uint64_t hash_bin(uint64_t hash, struct lp_bin bin)
+{
+    return lp_random_derive(lp_random_derive(hash, bin.slot), bin.count);
+}
+
 void lp_mark_samples(struct lp_input_summary *input, const struct lp_histogram *samples,
                      bool in_log)
 {
-    /* Each bin is worth a bit or more, and the total takes away at most 32. */
-    if (samples->bin_count >= SHARED_WITH_EXPORT_BITS + 32 ||
-        lp_samples_bits(samples) >= SHARED_WITH_EXPORT_BITS)
+    if (is_telling(samples))
         lp_mark_add(input, in_log ? LP_MARK_HAS : LP_MARK_FORBIDS, lp_hash_samples(0, samples));
+}
+
+/* Each step of a hash waits for the last, so several are found in hardly more time than one. */
+void lp_mark_timeline(struct lp_input_summary *input, const struct lp_timeline *timeline)
+{
+    for (size_t first = 0; first < timeline->count; first += HASHES_AT_ONCE) {
+        const struct lp_interval *items = &timeline->items[first];
+        const size_t count = LP_MIN(timeline->count - first, HASHES_AT_ONCE);
+        uint64_t hashes[HASHES_AT_ONCE] = {0};
+        size_t most_bins = 0;
+        for (size_t i = 0; i < count; i++)
+            most_bins = LP_MAX(most_bins, items[i].latency.bin_count);
+        for (size_t bin = 0; bin < most_bins; bin++)
+            for (size_t i = 0; i < count; i++)
+                if (bin < items[i].latency.bin_count)
+                    hashes[i] = hash_bin(hashes[i], items[i].latency.bins[bin]);
+        for (size_t i = 0; i < count; i++)
+            if (is_telling(&items[i].latency))
+                lp_mark_add(input, LP_MARK_FORBIDS, hashes[i]);
+    }
 }
 
 uint64_t lp_hash_text(uint64_t hash, const char *text)
@@ -34,8 +65,7 @@ uint64_t lp_hash_text(uint64_t hash, const char *text)
 uint64_t lp_hash_samples(uint64_t hash, const struct lp_histogram *samples)
 {
     for (size_t i = 0; i < samples->bin_count; i++)
-        hash =
-            lp_random_derive(lp_random_derive(hash, samples->bins[i].slot), samples->bins[i].count);
+        hash = hash_bin(hash, samples->bins[i]);
     return hash;
 }
 

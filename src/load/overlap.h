@@ -33,6 +33,8 @@ void lp_mark_add(struct lp_input_summary *input, enum lp_mark_role role, uint64_
  * has the same histograms; between two results, or two logs, their times tell more. */
 void lp_mark_samples(struct lp_input_summary *input, const struct lp_histogram *samples,
                      bool in_log);
+/* The same for each interval of a row that is not from a log. */
+void lp_mark_timeline(struct lp_input_summary *input, const struct lp_timeline *timeline);
 
 uint64_t lp_hash_text(uint64_t hash, const char *text);
 uint64_t lp_hash_samples(uint64_t hash, const struct lp_histogram *samples);

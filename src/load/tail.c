@@ -118,6 +118,8 @@ static void gather_owners(struct lp_tail *tail, const struct lp_row *const *rows
 
 static uint64_t count_from(const struct lp_histogram *histogram, uint32_t slot)
 {
+    if (slot == 0)
+        return histogram->count;
     uint64_t count = 0;
     for (size_t i = histogram->bin_count; i > 0 && histogram->bins[i - 1].slot >= slot; i--)
         count += histogram->bins[i - 1].count;

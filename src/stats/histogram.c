@@ -81,9 +81,16 @@ void lp_histogram_merge_bins(struct lp_histogram *histogram, const struct lp_bin
 {
     struct lp_bin *const ours = histogram->bins;
     const size_t size = histogram->bin_count;
+    if (count == 0)
+        return;
+    if (size == 0) {
+        histogram->bins =
+            memcpy(lp_resize(ours, count, sizeof *ours), theirs, count * sizeof *ours);
+        histogram->bin_count = count;
+        return;
+    }
     if (size <= count) {
-        if (count > 0)
-            insert_bins(histogram, theirs, count);
+        insert_bins(histogram, theirs, count);
         return;
     }
     LP_AUTO(lp_freep) struct lp_bin *missing = NULL;
@@ -140,17 +147,18 @@ void lp_histogram_add(struct lp_histogram *histogram, uint64_t value_ns, uint64_
 
 void lp_histogram_estimate_totals(struct lp_histogram *histogram)
 {
-    histogram->count = histogram->min_ns = histogram->max_ns = 0;
-    histogram->sum_ns = 0;
+    uint64_t count = 0, high = 0;
+    unsigned __int128 sum_ns = 0;
     for (size_t i = 0; i < histogram->bin_count; i++) {
-        const struct lp_bin *bin = &histogram->bins[i];
-        uint64_t low = lp_histogram_slot_low(bin->slot);
-        if (i == 0)
-            histogram->min_ns = low;
-        histogram->max_ns = lp_histogram_slot_high(bin->slot);
-        histogram->count += bin->count;
-        histogram->sum_ns += (unsigned __int128)((low + histogram->max_ns + 1) / 2) * bin->count;
+        const struct lp_bin bin = histogram->bins[i];
+        high = lp_histogram_slot_high(bin.slot);
+        count += bin.count;
+        sum_ns += (unsigned __int128)((lp_histogram_slot_low(bin.slot) + high + 1) / 2) * bin.count;
     }
+    histogram->count = count;
+    histogram->sum_ns = sum_ns;
+    histogram->min_ns = histogram->bin_count ? lp_histogram_slot_low(histogram->bins->slot) : 0;
+    histogram->max_ns = high;
 }
 
 void lp_histogram_subtract(struct lp_histogram *histogram, const struct lp_histogram *earlier)
@@ -193,12 +201,13 @@ static uint64_t rank_of(const struct lp_histogram *histogram, double percent)
 
 uint64_t lp_histogram_percentile(const struct lp_histogram *histogram, double percent)
 {
-    uint64_t rank = rank_of(histogram, percent);
+    /* From the top, where nearly all that are asked for lie. */
+    const uint64_t beyond = lp_histogram_beyond(histogram, percent);
     uint64_t seen = 0;
-    for (size_t i = 0; i < histogram->bin_count; i++) {
+    for (size_t i = histogram->bin_count; i-- > 0;) {
         uint32_t slot = histogram->bins[i].slot;
         seen += histogram->bins[i].count;
-        if (seen >= rank)
+        if (seen > beyond)
             return percent > 0 ? LP_MIN(lp_histogram_slot_high(slot), histogram->max_ns)
                                : lp_histogram_slot_low(slot);
     }

@@ -11,7 +11,8 @@
 #define LP_HISTOGRAM_HIGHEST_NS ((UINT64_C(1) << 48) - 1)
 #define LP_HISTOGRAM_SLOTS (39U * 1024)
 
-struct lp_bin {
+/* Without padding, since the bins are most of a large result's memory. */
+struct __attribute__((packed, aligned(4))) lp_bin {
     uint32_t slot;
     uint64_t count;
 };
@@ -20,7 +21,7 @@ struct lp_histogram {
     unsigned __int128 sum_ns;
     struct lp_bin *bins; /* By rising slot. */
     size_t bin_count;
-    uint64_t count;
+    uint64_t count; /* The sum of the bins' counts. */
     uint64_t min_ns, max_ns;
     /* The smallest sample that is only a lower bound (a request given up on); 0 if none is.
      * Every percentile from there up is "at least". */

@@ -403,10 +403,11 @@ int lp_stream_read_rest(struct lp_stream *stream, size_t limit_bytes, struct lp_
 
     if (reader->outside)
         *make_room(reader) = '\0';
-    memmove(reader->buffer, stream->at, size + 1);
-    *out = (struct lp_input){.name = stream->name,
-                             .data = lp_resize(LP_TAKE(reader->buffer), size + 1, 1),
-                             .size = size};
+    /* A small text is copied, so that the allocator keeps the buffer for the next file. */
+    char *data = size < LP_CHUNK_BYTES ? lp_resize(NULL, size + 1, 1) : LP_TAKE(reader->buffer);
+    memmove(data, stream->at, size + 1);
+    *out =
+        (struct lp_input){.name = stream->name, .data = lp_resize(data, size + 1, 1), .size = size};
     static const char nothing[LP_STREAM_PADDING];
     stream->at = stream->end = nothing;
     return 0;
