@@ -413,6 +413,8 @@ static void include_children(struct lp_scale_operation *operation)
 
 /* Below this many samples, a thread would cost more than it saves. */
 #define THREAD_SAMPLES 100000
+/* Fitting the curves of one operation takes about as long as this many samples do. */
+#define OPERATION_SAMPLES 1000
 
 /* Operations are fitted independently, so threads take them in turn. */
 struct fitting {
@@ -440,7 +442,8 @@ static void fit_all(const struct analysis *analysis, struct lp_scale_operation *
 {
     const struct lp_timings *timings = analysis->timings;
     struct fitting fitting = {analysis, all, 0};
-    size_t wanted = LP_MIN(timings->samples / THREAD_SAMPLES, timings->count), started = 0;
+    const size_t work = timings->samples + timings->count * OPERATION_SAMPLES;
+    size_t wanted = LP_MIN(work / THREAD_SAMPLES, timings->count), started = 0;
     wanted = wanted > 1 ? LP_MIN(wanted, lp_cpus_usable()) - 1 : 0;
     LP_AUTO(lp_freep) pthread_t *threads = lp_alloc_array(wanted, sizeof(*threads));
     while (started < wanted &&
@@ -477,6 +480,8 @@ static void judge_beside_line(struct lp_scale_operation *operation,
     }
     LP_AUTO(lp_bins_done) struct lp_bins bins = {0};
     lp_bins_init(&bins, series->scale, series->count);
+    if (!lp_judgement_may_uncover_square(&bins, steadied))
+        return;
     struct lp_judgement raw, beside;
     lp_judgement_make(&raw, &bins, series->seconds, options->min_rise);
     lp_judgement_make(&beside, &bins, steadied, options->min_rise);

@@ -67,16 +67,17 @@ static double term_of(const struct lp_curve *curve, enum lp_growth term, double 
     return term == LP_GROWTH_POWER ? pow(scale, curve->extra) : lp_growth_term(term, scale);
 }
 
-static double span_of(const struct lp_curve *curve, enum lp_growth term)
-{
-    return term_of(curve, term, curve->last_scale) - term_of(curve, term, curve->first_scale);
-}
-
-static double position_on(const struct lp_curve *curve, enum lp_growth term, double scale)
+static struct lp_term_range range_of(const struct lp_curve *curve, enum lp_growth term)
 {
     double first = term_of(curve, term, curve->first_scale);
-    double span = term_of(curve, term, curve->last_scale) - first;
-    return span > 0 ? (term_of(curve, term, scale) - first) / span : scale >= curve->last_scale;
+    return (struct lp_term_range){first, term_of(curve, term, curve->last_scale) - first};
+}
+
+static double position_on(const struct lp_curve *curve, enum lp_growth term,
+                          struct lp_term_range range, double scale)
+{
+    return range.span > 0 ? (lp_growth_term(term, scale) - range.first) / range.span
+                          : scale >= curve->last_scale;
 }
 
 static struct basis power_basis(const struct lp_curve *curve, double scale)
@@ -92,10 +93,10 @@ static struct basis basis_at(const struct lp_curve *curve, double scale)
 {
     if (curve->shape.term == LP_GROWTH_POWER)
         return power_basis(curve, scale);
-    double position = position_on(curve, curve->shape.term, scale);
+    double position = position_on(curve, curve->shape.term, curve->term, scale);
     if (!lp_shape_is_sum(curve->shape))
         return (struct basis){position, 0};
-    double lower = position_on(curve, curve->shape.lower, scale);
+    double lower = position_on(curve, curve->shape.lower, curve->lower, scale);
     return (struct basis){lower, position - lower};
 }
 
@@ -145,7 +146,9 @@ static double sum_products(const struct lp_levels *levels, const struct tangent 
         const double *slopes = tangent->slopes[i];
         const double row[] = {slopes[0] - walk[0], slopes[1] - walk[1], slopes[2] - walk[2],
                               tangent->miss[i] - walk[3]};
+#pragma GCC unroll 4
         for (size_t j = 0; j < LP_COUNT(row); j++) {
+#pragma GCC unroll 4
             for (size_t k = 0; k < LP_COUNT(row); k++)
                 sums[j][k] += row[j] * weight * row[k];
             walk[j] += gain * row[j];
@@ -157,12 +160,19 @@ static double sum_products(const struct lp_levels *levels, const struct tangent 
 }
 
 /* The sweep operator: takes one regressor into the fit. Gives the pivot. */
-static double sweep(double sums[LP_PARAMETERS + 1][LP_PARAMETERS + 1], size_t at, double least)
+static inline double sweep(double sums[LP_PARAMETERS + 1][LP_PARAMETERS + 1], size_t at,
+                           double least)
 {
     double pivot = fmax(sums[at][at], least), inverse = 1 / pivot;
-    for (size_t j = 0; j <= LP_PARAMETERS; j++)
-        for (size_t k = 0; j != at && k <= LP_PARAMETERS; k++)
-            sums[j][k] -= k != at ? sums[j][at] * inverse * sums[at][k] : 0;
+#pragma GCC unroll 4
+    for (size_t j = 0; j <= LP_PARAMETERS; j++) {
+        const double factor = sums[j][at] * inverse;
+#pragma GCC unroll 4
+        for (size_t k = 0; k <= LP_PARAMETERS; k++)
+            if (j != at && k != at)
+                sums[j][k] -= factor * sums[at][k];
+    }
+#pragma GCC unroll 4
     for (size_t j = 0; j <= LP_PARAMETERS; j++)
         sums[j][at] = sums[at][j] = sums[j][at] * inverse;
     sums[at][at] = -inverse;
@@ -212,6 +222,10 @@ struct lp_curve lp_curve_fit(const struct lp_levels *levels, struct lp_shape sha
         .log_last = last->log_s,
         .extra = shape.term == LP_GROWTH_POWER,
     };
+    if (shape.term != LP_GROWTH_POWER) {
+        curve.term = range_of(&curve, shape.term);
+        curve.lower = range_of(&curve, shape.lower);
+    }
     struct basis bases[LP_MAX_BINS];
     find_bases(&curve, levels, bases);
 
@@ -422,8 +436,8 @@ double lp_curve_factor(const struct lp_curve *curve, bool lower)
 {
     double rise = exp(curve->log_last) - exp(curve->log_first);
     double of_term = lp_shape_is_sum(curve->shape) ? curve->extra : rise;
-    return lower ? (rise - of_term) / span_of(curve, curve->shape.lower)
-                 : of_term / span_of(curve, curve->shape.term);
+    return lower ? (rise - of_term) / curve->lower.span
+                 : of_term / range_of(curve, curve->shape.term).span;
 }
 
 double lp_curve_rise_error(const struct lp_curve *curve)

@@ -36,10 +36,16 @@ enum {
     LP_PARAMETERS
 };
 
+/* A term's value at the first point, and how much higher it is at the last. */
+struct lp_term_range {
+    double first, span;
+};
+
 /* A curve is held by its times at the first and the last point, so it is positive between them. */
 struct lp_curve {
     struct lp_shape shape;
     double first_scale, last_scale;
+    struct lp_term_range term, lower; /* Those of a power are not kept: its exponent moves. */
     double log_first, log_last;
     /* Of a sum, how much of the rise its higher term makes, which may come out negative; of a
      * power, the exponent. */

@@ -179,15 +179,37 @@ static unsigned next_sum(const struct lp_curve *chosen)
     }
 }
 
+static bool can_refine(const struct lp_levels *levels)
+{
+    return levels->count >= LP_PARAMETERS &&
+           levels->freedom + (double)levels->count > LP_PARAMETERS;
+}
+
+static struct lp_curve fit_extended(unsigned index, const struct lp_levels *levels,
+                                    double best_misfit)
+{
+    struct lp_curve curve = lp_curve_fit(levels, extended[index]);
+    lp_curve_estimate_errors(&curve, levels, best_misfit);
+    return curve;
+}
+
+bool lp_shapes_fit_alone(struct lp_curve *curve, unsigned index, const struct lp_levels *levels)
+{
+    if (!can_refine(levels))
+        return false;
+    struct lp_shapes classes = {0};
+    lp_curve_fit_classes(levels, classes.curves);
+    *curve = fit_extended(index, levels, least_misfit(&classes));
+    return true;
+}
+
 void lp_shapes_refine(struct lp_shapes *shapes, const struct lp_levels *levels, double least)
 {
-    if (levels->count < LP_PARAMETERS || levels->freedom + (double)levels->count <= LP_PARAMETERS)
+    if (!can_refine(levels))
         return;
     double best_misfit = least_misfit(shapes);
-    for (unsigned i = LP_GROWTH_POWER; i < LP_CURVE_COUNT; i++) {
-        shapes->curves[i] = lp_curve_fit(levels, extended[i]);
-        lp_curve_estimate_errors(&shapes->curves[i], levels, best_misfit);
-    }
+    for (unsigned i = LP_GROWTH_POWER; i < LP_CURVE_COUNT; i++)
+        shapes->curves[i] = fit_extended(i, levels, best_misfit);
 
     const bool was_line = shapes->chosen == LP_GROWTH_LINEAR;
     double best = -INFINITY;

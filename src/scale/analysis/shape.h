@@ -29,6 +29,8 @@ struct lp_shapes {
 void lp_shapes_choose_class(struct lp_shapes *shapes, const struct lp_levels *levels, double least);
 /* For a series that grows: chooses again, among the sums and the powers too. */
 void lp_shapes_refine(struct lp_shapes *shapes, const struct lp_levels *levels, double least);
+/* One of the curves that lp_shapes_refine() would add. False if the levels are too few for it. */
+bool lp_shapes_fit_alone(struct lp_curve *curve, unsigned index, const struct lp_levels *levels);
 
 /* Whether the data hardly favour the chosen curve over this one, which grows differently. */
 bool lp_shapes_could_be(const struct lp_shapes *shapes, unsigned index,

@@ -252,6 +252,20 @@ static double square_share(const struct lp_curve *sum, double errors)
     return (sum->extra + errors * sqrt(sum->covariance[LP_EXTRA][LP_EXTRA])) / exp(sum->log_last);
 }
 
+static bool has_square(const struct lp_curve *sum)
+{
+    return !(sum->extra_chance >= UNCOVERED || square_share(sum, 0) < UNCOVERED_SHARE) &&
+           lp_curve_factor(sum, true) > 0;
+}
+
+bool lp_judgement_may_uncover_square(struct lp_bins *bins, const double *seconds)
+{
+    struct lp_bin_summary summary = {0};
+    lp_bin_summary_make(&summary, bins, seconds);
+    struct lp_curve sum;
+    return lp_shapes_fit_alone(&sum, LP_SUM_LINEAR_QUADRATIC, &summary.levels) && has_square(&sum);
+}
+
 bool lp_judgement_uncover_square(struct lp_judgement *beside, const struct lp_judgement *raw)
 {
     const struct lp_curve *sum = &beside->shapes.curves[LP_SUM_LINEAR_QUADRATIC];
@@ -260,9 +274,7 @@ bool lp_judgement_uncover_square(struct lp_judgement *beside, const struct lp_ju
         !lp_shape_is_sum(sum->shape) || !lp_shape_is_sum(measured->shape))
         return false;
     /* Were there no room for it as measured, it would be the neighbour that bends down. */
-    const double share = square_share(sum, 0);
-    if (sum->extra_chance >= UNCOVERED || share < UNCOVERED_SHARE ||
-        share > square_share(measured, 2.5) || !(lp_curve_factor(sum, true) > 0) ||
+    if (!has_square(sum) || square_share(sum, 0) > square_share(measured, 2.5) ||
         lp_curve_rise_error(sum) >= lp_curve_rise_error(measured))
         return false;
     beside->growth = LP_GROWTH_QUADRATIC;

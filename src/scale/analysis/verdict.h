@@ -39,3 +39,5 @@ void lp_judgement_reconcile(struct lp_judgement *adjusted, const struct lp_judge
  * whether the second shows a quadratic term that the first leaves room for. If so, that becomes its
  * verdict. */
 bool lp_judgement_uncover_square(struct lp_judgement *beside, const struct lp_judgement *raw);
+/* False if that would fail for `beside` made of these times, at a small part of the cost. */
+bool lp_judgement_may_uncover_square(struct lp_bins *bins, const double *seconds);
