@@ -67,7 +67,7 @@ static struct lp_node **find_entry(const struct lp_node *map, const char *key)
     if (!map || map->kind != LP_NODE_MAP)
         return NULL;
     for (size_t i = 0; i < map->count; i++)
-        if (strcmp(map->items[i]->key, key) == 0)
+        if (*map->items[i]->key == *key && strcmp(map->items[i]->key, key) == 0)
             return &map->items[i];
     return NULL;
 }

@@ -132,20 +132,23 @@ static uint64_t buffer_bytes(const struct lp_job *job, uint64_t slots)
 
 static void disk_init(void *resources, const struct lp_permissions *permissions)
 {
-    ((struct lp_storage *)resources)->permissions = permissions;
+    struct lp_storage *storage = resources;
+    storage->permissions = permissions;
+    storage->memory_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
 }
 
 static int disk_preflight(void *resources, const struct lp_plan *plan, const struct lp_job *job,
                           struct lp_error *err)
 {
+    struct lp_storage *storage = resources;
     double needed = (double)buffer_bytes(job, job->slots);
-    if (needed > (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2)
+    if (needed > storage->memory_bytes / 2)
         return lp_node_invalid(
             lp_job_location(job, "parallelism"), err,
             "parallelism: job \"%s\" needs %s of buffers, more than half of this "
             "machine's memory",
             job->name, lp_units_round(needed, LP_UNIT_BYTES).text);
-    return lp_storage_preflight(resources, plan, job, err);
+    return lp_storage_preflight(storage, plan, job, err);
 }
 
 static void disk_describe(const void *resources, FILE *out)

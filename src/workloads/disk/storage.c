@@ -31,10 +31,8 @@ static bool only_checks(const struct lp_job *job)
 
 static struct lp_store *find_path(const struct lp_storage *storage, const char *path)
 {
-    for (size_t i = 0; i < storage->count; i++)
-        if (strcmp(storage->stores[i].path, path) == 0)
-            return &storage->stores[i];
-    return NULL;
+    const uint32_t number = lp_interner_find(&storage->paths, lp_slice_of(path));
+    return number == LP_NO_NAME ? NULL : &storage->stores[number];
 }
 
 static char *path_in(const char *directory, const struct lp_job *job, uint32_t index,
@@ -42,6 +40,17 @@ static char *path_in(const char *directory, const struct lp_job *job, uint32_t i
 {
     LP_AUTO(lp_freep) char *name = lp_layout_name(job, index, number);
     return lp_format("%s/%s", directory, name);
+}
+
+/* The store that is the location itself, or else the job's file in it; NULL if neither is known. */
+static struct lp_store *find_at(const struct lp_storage *storage, const char *location,
+                                const struct lp_job *job, uint32_t index, uint32_t number)
+{
+    struct lp_store *store = find_path(storage, location);
+    if (store && !store->directory)
+        return store;
+    LP_AUTO(lp_freep) char *path = path_in(location, job, index, number);
+    return find_path(storage, path);
 }
 
 static struct lp_extent extent_in(const struct lp_store *store, const struct lp_plan *plan,
@@ -65,8 +74,7 @@ const struct lp_store *lp_storage_find(const struct lp_storage *storage, const s
     const struct lp_job *owner = lp_layout_owner(plan, job);
     index %= owner->shard_count;
     const char *location = lp_plan_storage(plan, owner);
-    LP_AUTO(lp_freep) char *path = path_in(location, owner, index, number);
-    const struct lp_store *store = find_path(storage, path);
+    const struct lp_store *store = find_at(storage, location, owner, index, number);
     store = store ? store : find_path(storage, location);
     *extent = extent_in(store, plan, owner, index);
     return store;
@@ -106,6 +114,11 @@ static int find_or_add(struct lp_storage *storage, const struct lp_plan *plan,
         [LP_VOLUME_NULL] = LP_STORE_NULL,
     };
     const char *location = lp_plan_storage(plan, job);
+    /* Every step asks again, and one look at the file system is enough. */
+    *out = find_at(storage, location, job, index, number);
+    if (*out && lp_disk_keys(job)->files == 1)
+        return 0;
+
     struct lp_volume volume;
     int rc = lp_volume_examine(location, &volume, err);
     if (rc < 0)
@@ -120,6 +133,7 @@ static int find_or_add(struct lp_storage *storage, const struct lp_plan *plan,
     if (*out)
         return 0;
 
+    lp_interner_add(&storage->paths, lp_slice_of(path));
     *out = LP_APPEND(storage->stores, storage->count);
     **out = (struct lp_store){
         .kind = kinds[volume.kind],
@@ -383,6 +397,7 @@ void lp_storage_done(struct lp_storage *storage)
         free(store->record_path);
     }
     free(storage->stores);
+    lp_interner_done(&storage->paths);
     *storage = (struct lp_storage){0};
 }
 

@@ -2,6 +2,7 @@
  * large as its largest step needs, and is prepared once. */
 #pragma once
 
+#include "base/interner.h"
 #include "workloads/disk/group.h"
 #include "workloads/disk/layout.h"
 #include "workloads/disk/volume.h"
@@ -54,9 +55,11 @@ struct lp_storage {
     const struct lp_permissions *permissions;
     struct lp_store *stores;
     size_t count;
-    uint64_t descriptors;  /* At least as many as a step opens. */
-    struct lp_group group; /* The shards of the stage that is running. */
-    bool is_used;          /* A job has run on it since it was prepared. */
+    struct lp_interner paths; /* Numbered as the stores are. */
+    double memory_bytes;      /* Of this machine. */
+    uint64_t descriptors;     /* At least as many as a step opens. */
+    struct lp_group group;    /* The shards of the stage that is running. */
+    bool is_used;             /* A job has run on it since it was prepared. */
 };
 
 void lp_storage_done(struct lp_storage *storage);
