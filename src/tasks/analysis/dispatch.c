@@ -49,6 +49,8 @@ struct queue {
     bool backfills;
     bool holding; /* The first waiter has been held since `since_ns`. */
     int64_t since_ns;
+    bool is_due; /* It is to be served at `due_ns`. Once is enough, however many arrive then. */
+    int64_t due_ns;
 };
 
 /* At one instant, in this order. Each but the first is followed by that of the next stage. An
@@ -177,8 +179,11 @@ static void make_known(struct simulation *simulation, uint32_t number, int64_t a
     moment->known = true;
     while (moment->first_waiting > 0) {
         const uint32_t waiting = moment->first_waiting;
-        moment->first_waiting = simulation->moments[waiting - 1].next;
-        simulation->moments[waiting - 1].next = simulation->to_resume;
+        struct moment *waiter = &simulation->moments[waiting - 1];
+        moment->first_waiting = waiter->next;
+        waiter->at_ns = LP_MAX(waiter->at_ns, at_ns);
+        waiter->seen++;
+        waiter->next = simulation->to_resume;
         simulation->to_resume = waiting;
     }
 }
@@ -267,11 +272,14 @@ static void end_hold(struct queue *queue, int64_t now_ns)
     queue->holding = false;
 }
 
-static void serve_at(struct simulation *simulation, const struct queue *queue, enum stage stage,
+static void serve_at(struct simulation *simulation, struct queue *queue, enum stage stage,
                      int64_t at_ns)
 {
-    if (queue->count > 0 && queue->free > 0)
-        add_event(simulation, at_ns, SERVE + stage, (uint32_t)(queue - simulation->queues));
+    if (queue->count == 0 || queue->free == 0 || (queue->is_due && queue->due_ns == at_ns))
+        return;
+    queue->is_due = true;
+    queue->due_ns = at_ns;
+    add_event(simulation, at_ns, SERVE + stage, (uint32_t)(queue - simulation->queues));
 }
 
 static void arrive(struct simulation *simulation, uint32_t number, enum stage stage, int64_t now_ns)
@@ -341,6 +349,7 @@ static bool backfill(const struct simulation *simulation, struct queue *queue)
 static void serve(struct simulation *simulation, struct queue *queue, enum stage stage,
                   int64_t now_ns)
 {
+    queue->is_due = false;
     end_hold(queue, now_ns);
     while (queue->count > 0 && queue->free > 0) {
         if (queue->waiters->slots <= queue->free) {

@@ -217,8 +217,9 @@ static void give_ids(struct lp_ci_jobs *jobs, struct lp_ci_run build, struct lp_
         } else {
             const struct lp_slice name = lp_ci_jobs_text(jobs, job->name);
             const uint32_t ordinal = ++uses[lp_interner_add(&names, name)];
-            LP_AUTO(lp_freep) char *numbered = lp_format("%s #%u", name.data, ordinal);
-            job->id = ordinal > 1 ? lp_ci_jobs_keep(jobs, lp_slice_of(numbered)) : job->name;
+            LP_AUTO(lp_freep)
+            char *numbered = ordinal > 1 ? lp_format("%s #%u", name.data, ordinal) : NULL;
+            job->id = numbered ? lp_ci_jobs_keep(jobs, lp_slice_of(numbered)) : job->name;
         }
         known[job->number] = known[job->retried_in] = job;
     }

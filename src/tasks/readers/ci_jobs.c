@@ -84,9 +84,10 @@ uint32_t lp_ci_jobs_read_pool(struct lp_ci_jobs *jobs, struct lp_pull *pull, boo
 
 void lp_ci_jobs_adopt(struct lp_ci_jobs *jobs, size_t first, struct lp_slice run)
 {
+    uint32_t kept = 0;
     for (size_t i = first; i < jobs->count; i++)
         if (jobs->items[i].run == 0)
-            jobs->items[i].run = lp_ci_jobs_keep(jobs, run);
+            jobs->items[i].run = kept = kept ? kept : lp_ci_jobs_keep(jobs, run);
 }
 
 void lp_ci_jobs_end_page(struct lp_ci_jobs *jobs, size_t first, int32_t listed, bool continued)
