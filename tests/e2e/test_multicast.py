@@ -177,7 +177,7 @@ class Bridge:
     def __init__(self, longpole, state_folder, stack, plan):
         self._load, self._stack = HoldLoad(longpole.dir), stack
         self.run = longpole.start("run", longpole.plan({**plan, "probes": [self._load.probe]}),
-                                   "-o", "result.json", "--jsonl", "live.jsonl")
+                                  "-o", "result.json", "--jsonl", "live.jsonl")
         self.pids = await_processes(self.run, state_folder, f"client-{plan['fleet']['agents']}")
         router = f"/proc/{self.pids['redis']}/ns"
         if os.readlink(f"{router}/user") != os.readlink("/proc/self/ns/user"):
