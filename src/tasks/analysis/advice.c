@@ -172,9 +172,22 @@ static double saving_of(struct adviser *adviser, const struct candidate *candida
     return round(sum_s / adviser->counted * 1e6) / 1e6;
 }
 
+/* Whether all the runs of a step or a job come to a tenth of the least saving that is listed. They
+ * could save that only by changing the order of a queue by chance, which is no advice. */
+static bool is_negligible(const struct adviser *adviser, const struct candidate *candidate)
+{
+    if (candidate->kind != LP_ADVICE_STEP && candidate->kind != LP_ADVICE_JOB)
+        return false;
+    double sum_s = 0;
+    for (uint32_t i = 0; i < adviser->replay.count; i++)
+        sum_s += lp_task_seconds(part_ns(adviser, i, candidate));
+    return sum_s < LEAST_SAVING / 10 * adviser->mean_s;
+}
+
 static struct candidate tried(struct adviser *adviser, struct candidate candidate)
 {
-    candidate.saves_s = saving_of(adviser, &candidate, true);
+    candidate.saves_s =
+        is_negligible(adviser, &candidate) ? 0 : saving_of(adviser, &candidate, true);
     return candidate;
 }
 
