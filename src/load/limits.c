@@ -188,6 +188,25 @@ static void judge_backlog(const struct judging *judging, const struct lp_limits 
                lp_units_round(limit, LP_UNIT_FRACTION).text);
 }
 
+/* As with a mix's requests, the job's total must not hide one group that fails. */
+static void judge_lossy(const struct judging *judging, double limit)
+{
+    const struct lp_packets *packets = &judging->row->packets;
+    const struct lp_lossy_part *worst = NULL;
+    for (size_t i = 0; i < packets->lossy_count; i++)
+        if (!worst || packets->lossy[i].lost * packets->lossy[i].of > worst->lost * worst->of)
+            worst = &packets->lossy[i];
+    if (!worst)
+        return;
+    /* Of its packets at all receivers, though its loss is known only where it stood out. */
+    const bool everywhere = worst->receivers == packets->receivers;
+    const double expected =
+        everywhere ? (double)worst->expected : (double)judging->row->due / (double)worst->of;
+    LP_AUTO(lp_freep)
+    char *name = lp_format("%s: loss%s", worst->name, everywhere ? "" : " of at least");
+    judge_share(judging, name, (double)worst->lost / expected, limit);
+}
+
 static void judge_row(const struct lp_limits *limits, const struct judging judging)
 {
     const struct lp_row *row = judging.row;
@@ -197,6 +216,7 @@ static void judge_row(const struct lp_limits *limits, const struct judging judgi
                 ((double)(row->failed + row->timed_out + row->unsent) + hung) /
                     ((double)row->due + hung),
                 limits->errors);
+    judge_lossy(&judging, limits->errors);
     /* One request that was due at the last moment may be sent just after it. */
     if (row == judging.job || row->due - row->sent_in_window > 1)
         judge_share(&judging, "shortfall", lp_row_shortfall(row), limits->shortfall);

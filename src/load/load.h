@@ -95,6 +95,14 @@ struct lp_row_steady {
     double per_second, bytes_per_s;
 };
 
+/* A group, a port or a sender that lost far more packets than the others of its kind. */
+struct lp_lossy_part {
+    char *name;              /* "group 239.255.76.9", "port 12001" or "sender 2" */
+    uint64_t receivers;      /* At which it stood out. */
+    uint64_t expected, lost; /* At those. */
+    uint64_t of;             /* How many of its kind divide the row's packets evenly. */
+};
+
 /* What the receivers of a multicast job saw, beyond each packet's outcome. */
 struct lp_packets {
     uint64_t receivers;  /* 0 in any other row. */
@@ -102,6 +110,8 @@ struct lp_packets {
     uint64_t duplicates; /* Further copies, which have no outcome. */
     uint64_t clock_error_ns;    /* The most by which any latency may be off; 0 on one clock. */
     struct lp_histogram jitter; /* How much the latency changed between a stream's arrivals. */
+    struct lp_lossy_part *lossy;
+    size_t lossy_count;
 };
 
 /* A job's connections, over all shards. */

@@ -121,6 +121,17 @@ static const struct lp_json_field steady_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+#define LP_JSON_STRUCT struct lp_lossy_part
+static const struct lp_json_field lossy_fields[] = {
+    LP_JSON_FIELD(TEXT, name),
+    LP_JSON_FIELD(COUNT, receivers, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, expected, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, lost, .required = true, SUMMED),
+    LP_JSON_FIELD(COUNT, of, .required = true, .merge = LP_MERGE_MAX),
+    {0},
+};
+#undef LP_JSON_STRUCT
+
 #define LP_JSON_STRUCT struct lp_packets
 static const struct lp_json_field packets_fields[] = {
     LP_JSON_FIELD(COUNT, receivers, .required = true, SUMMED),
@@ -128,6 +139,8 @@ static const struct lp_json_field packets_fields[] = {
     LP_JSON_FIELD(COUNT, duplicates, .required = true, SUMMED),
     LP_JSON_FIELD(COUNT, clock_error_ns, .required = true, .merge = LP_MERGE_MAX),
     LP_JSON_FIELD(HISTOGRAM, jitter, SUMMED),
+    LP_JSON_FIELD_ARRAY("lossy", LIST, lossy, lossy_count, .fields = lossy_fields,
+                        .omit_if_empty = true, SUMMED),
     {0},
 };
 #undef LP_JSON_STRUCT

@@ -305,6 +305,13 @@ static void find_slow_owners(struct search *search)
     cut_at(search, cuts[0]);
 }
 
+bool lp_tail_errors_stand_out(uint64_t all, uint64_t all_errors, uint64_t own, uint64_t own_errors,
+                              size_t owners)
+{
+    const struct draw draw = {(double)all, (double)all_errors, (double)own, (double)own_errors};
+    return is_beyond_chance(draw, (double)owners) && has_long_odds(draw);
+}
+
 /* Results that have no count of failures for each source still show who had no success. */
 static void find_failing_owners(struct lp_tail *tail, bool any_failed)
 {

@@ -40,3 +40,7 @@ struct lp_tail lp_tail_find(const struct lp_row *const *rows, size_t count, enum
  * when this is asked for. */
 const struct lp_histogram *lp_tail_latency(struct lp_tail_owner *owner);
 void lp_tail_done(struct lp_tail *tail);
+
+/* Whether one of so many owners has far more than its share of the errors, and not by chance. */
+bool lp_tail_errors_stand_out(uint64_t all, uint64_t all_errors, uint64_t own, uint64_t own_errors,
+                              size_t owners);

@@ -1,5 +1,7 @@
 #include "run/early_stop.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "run/judge.h"
@@ -16,6 +18,21 @@ static bool has_outcomes(const struct lp_step *step)
     return false;
 }
 
+static void open_slice(struct lp_early_stop *stop)
+{
+    lp_interval_sum_init(&stop->slice, stop->plan);
+    stop->heard = lp_alloc_array(stop->slice.step.agents_expected, sizeof *stop->heard);
+    stop->heard_count = stop->event_count = 0;
+}
+
+/* A slice without the one agent that fails would hold. One that has fallen silent is waited for
+ * until the others have been heard about twice. */
+static bool has_every_agent(const struct lp_early_stop *stop)
+{
+    const uint32_t agents = stop->slice.step.agents_expected;
+    return stop->heard_count == agents || stop->event_count >= 2 * agents;
+}
+
 static void receive(struct lp_interval_subscriber *subscriber,
                     const struct lp_interval_event *event)
 {
@@ -25,7 +42,10 @@ static void receive(struct lp_interval_subscriber *subscriber,
         return;
     lp_interval_sum_add(&stop->slice, event);
     struct lp_step *slice = &stop->slice.step;
-    if (slice->window_s < wanted_s / SLICES || !has_outcomes(slice))
+    stop->event_count++;
+    stop->heard_count += !stop->heard[event->agent];
+    stop->heard[event->agent] = true;
+    if (slice->window_s < wanted_s / SLICES || !has_every_agent(stop) || !has_outcomes(slice))
         return;
     lp_judge_slice(stop->plan, slice);
     stop->broken_s = slice->broken_count > 0 ? stop->broken_s + slice->window_s : 0;
@@ -34,20 +54,21 @@ static void receive(struct lp_interval_subscriber *subscriber,
         lp_interrupt_simulate(true);
         return;
     }
-    lp_interval_sum_done(&stop->slice);
-    lp_interval_sum_init(&stop->slice, stop->plan);
+    lp_early_stop_done(stop);
+    open_slice(stop);
 }
 
 void lp_early_stop_init(struct lp_early_stop *stop, const struct lp_plan *plan,
                         struct lp_interval_subscriber *next)
 {
     *stop = (struct lp_early_stop){.subscriber = {receive, next}, .plan = plan};
-    lp_interval_sum_init(&stop->slice, plan);
+    open_slice(stop);
 }
 
 void lp_early_stop_done(struct lp_early_stop *stop)
 {
     lp_interval_sum_done(&stop->slice);
+    free(LP_TAKE(stop->heard));
 }
 
 void lp_early_stop_finish(struct lp_early_stop *stop, struct lp_step *step)

@@ -9,6 +9,8 @@ struct lp_early_stop {
     /* The rest is private. */
     const struct lp_plan *plan;
     struct lp_interval_sum slice; /* Since the last judgement. */
+    bool *heard;                  /* By agent: whether it has an interval in the slice. */
+    uint32_t heard_count, event_count;
     double broken_s;
     bool has_stopped;
 };

@@ -93,7 +93,7 @@ static int add_needs_of(struct lp_fleet_run *run, const struct lp_plan *plan,
         add_to_set(&run->groups, range);
     }
     if (job->type == LP_JOB_MULTICAST)
-        return lp_multicast_check_senders(job, plan->fleet.agents, err);
+        return lp_multicast_check_step(job, plan->fleet.agents, err);
     if (!lp_job_is(job, LP_HTTP_TYPES))
         return 0;
     needs->scripts |= lp_job_given(job, "script") != NULL;

@@ -4,6 +4,7 @@
  *   window or a limit broke; or for less, and the limits that broke would hold on service times.
  * - The limit, or late: A shard was busy 90% of the time, or longpole's own lateness is half of
  *   the p99; and the limits that broke would hold on service times.
+ *   Or its own sockets dropped multicast packets, without which the limits would hold.
  * - Out of data: The `unique` rows ran out before the window began; or, in a run of several
  *   steps, before it ended with no limit broken. No further step is run.
  * - Starved: A shard had no CPU for three quarters of the window and at least 2 s; or for a
@@ -124,7 +125,22 @@ static struct lp_histogram unthrottled_service(const struct lp_step *step, const
     return shorter;
 }
 
-/* Whether the limits would hold if longpole had delayed nothing. */
+static uint64_t count_overflows(const struct lp_row *row)
+{
+    return lp_row_cause_count(row, "receive_overflow");
+}
+
+/* For a shallow copy: as if our own sockets had had room for every packet. */
+static void undo_overflows(struct lp_row *copy)
+{
+    const uint64_t count = count_overflows(copy);
+    if (copy->ok > 0)
+        copy->per_second *= (double)(copy->ok + count) / (double)copy->ok;
+    copy->ok += count;
+    copy->failed -= count;
+}
+
+/* Whether the limits would hold if longpole had delayed and dropped nothing. */
 static bool holds_without_delay(const struct lp_plan *plan, const struct lp_step *step)
 {
     struct lp_step ideal = {.window_s = step->window_s, .row_count = step->row_count};
@@ -147,6 +163,8 @@ static bool holds_without_delay(const struct lp_plan *plan, const struct lp_step
         for (size_t j = 0; j < row->phase_count; j++)
             copy->phases[j] = without_delay(&row->phases[j], &service);
     }
+    for (size_t i = 0; i < step->row_count; i++)
+        undo_overflows(&ideal.rows[i]);
     judge_limits(plan, &ideal);
     for (size_t i = 0; i < step->row_count; i++) {
         if (ideal.rows[i].requests != step->rows[i].requests) {
@@ -193,18 +211,24 @@ static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *
     if (lp_step_has_cpu_job(step))
         return NULL;
     uint64_t own_tail_ns = 0;
-    for (size_t i = 0; i < step->row_count; i++)
+    uint64_t overflows = 0;
+    for (size_t i = 0; i < step->row_count; i++) {
         own_tail_ns = LP_MAX(own_tail_ns, lp_row_own_tail_ns(&step->rows[i]));
+        overflows += count_overflows(&step->rows[i]);
+    }
     bool is_saturated = step->busy >= LP_BUSY_SATURATED;
     const struct lp_throttling *throttling = &step->throttling;
     bool broke_by_us = may_be_ours &&
                        (own_tail_ns > 0 || is_saturated || throttling->throttled_periods > 0 ||
-                        step->suspended_s > 0) &&
+                        step->suspended_s > 0 || overflows > 0) &&
                        holds_without_delay(plan, step);
     if (broke_by_us && throttling->throttled_periods > 0)
         return lp_format(
             OWN_LIMIT ": its CPU quota throttled it in %" PRIu64 " of %" PRIu64 " periods (%s)",
             throttling->throttled_periods, throttling->periods, step->broken_limits[0]);
+    if (broke_by_us && overflows > 0)
+        return lp_format(OWN_LIMIT ": its sockets had no room for %" PRIu64 " packets (%s)",
+                         overflows, step->broken_limits[0]);
     if (broke_by_us && is_saturated)
         return lp_format(OWN_LIMIT ": a shard was busy or without a CPU %.0f%% of the time (%s)",
                          step->busy * 100, step->broken_limits[0]);

@@ -111,6 +111,19 @@ def test_ctrl_c_keeps_what_there_is_and_frees_the_agents(longpole, fleet):
         agent.wait(0)
 
 
+def test_ctrl_c_stops_the_agents_together_and_not_each_at_its_heartbeat(fleet):
+    """Their heartbeats are spread over 500 ms, which is 50 requests."""
+    proxy = fleet.proxy()
+    for i in range(9):
+        fleet.agent(f"a{i}", url=proxy.url)
+    run = fleet.start(fleet.plan(9, [web(rate=100)], duration="10m"))
+    run.wait_until(lambda: proxy.intervals() > 18, "intervals")
+    run.signal(signal.SIGINT)
+    (step,) = run.wait(130).result["steps"]
+    counts = sorted(source["ok"] for source in step["jobs"][0]["sources"])
+    assert min(counts[i + 5] - counts[i] for i in range(4)) <= 10, counts
+
+
 def test_keys_belong_to_the_run_and_expire_and_the_plan_does_not_outlive_it(longpole, fleet):
     proxy = fleet.proxy()
     fleet.agent("a", url=proxy.url)

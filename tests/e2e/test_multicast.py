@@ -1,5 +1,6 @@
 """Multicast jobs: on loopback, and on the netns provider's bridge with faults that are planted."""
 
+import csv
 import json
 import os
 import re
@@ -71,6 +72,21 @@ def test_what_our_own_socket_drops_is_not_called_lost(longpole):
     assert any("socket_buffer" in warning["message"] for warning in result["warnings"])
 
 
+def test_our_own_overflow_is_not_the_networks_limit(longpole):
+    plan = plan_of(rate=640, batch=64, packet_size=8000, socket_buffer="16KiB")
+    plan["limits"]["errors"] = "1%"
+    (step,) = longpole("run", longpole.plan(plan), "-o", "result.json", status=4).result["steps"]
+    assert "longpole was the limit" in step["disturbed"] and not step["broken_limits"]
+
+
+def test_the_csv_has_the_packets_figures(longpole):
+    _, received = rows(longpole("run", longpole.plan(plan_of()), "-o", "result.json").result)
+    lines = longpole("report", "result.json", "--format", "csv").stdout.splitlines()
+    assert [(line["op"], line["reordered"], line["duplicates"], line["jitter_max_ns"])
+            for line in csv.DictReader(lines)] == [
+        ("send", "", "", ""), ("receive", "0", "0", str(received["packets"]["jitter"]["max_ns"]))]
+
+
 def test_ctrl_c_invents_no_loss(longpole):
     process = longpole.start("run", longpole.plan({**plan_of(), "duration": "10min"}))
     process.wait_until(lambda: any(
@@ -89,6 +105,7 @@ def test_ctrl_c_invents_no_loss(longpole):
     ({"group": "232.1.1.1"}, "is source-specific"),
     ({"port": 65534, "ports": 2}, "beyond 65535"),
     ({"groups": 100, "ports": 100}, "at most 4096"),
+    ({"groups": 100, "ports": 3, "rate": 20}, "only 200 packets, so some of the 300 streams would not be"),
     ({"ttl": 33}, "ttl"),
     ({"packet_size": 47}, "packet_size"),
     ({"rate": None}, "needs one"),
@@ -259,6 +276,45 @@ def test_planted_delay_loss_reordering_and_copies_are_each_found(bridge, longpol
         "feed: receive reordered 2.06% is above 1%", "feed: receive duplicates 1.55% is above 1%"]
     assert re.search(r"feed +1 +200 +6 +0 +4 +3 ", outcome.stdout)
     assert "clock_error" not in warning_codes(outcome.result)
+
+
+@needs_redis
+def test_a_packet_that_comes_short_is_no_success(bridge):
+    network = bridge(plan_of("netns"))
+    network.relay(shorten=[3, 4, 150])
+    _, received = rows(network.finish().result)
+    assert received["errors"] == {"truncated": 3} and received["ok"] == 197
+
+
+@needs_redis
+@pytest.mark.parametrize("keys, match, part, broken", [
+    ({"groups": 128, "rate": 2560}, "ip daddr 239.255.76.128",
+     ("group 239.255.76.128", 2, 20, 20, 128), "loss 100%"),
+    ({"ports": 125, "rate": 2500}, "udp dport 12007", ("port 12007", 2, 20, 20, 125), "loss 100%"),
+    ({"senders": 2, "rate": 1000}, "iifname multicast-2 oifname multicast-3 numgen inc mod 25 0",
+     ("sender 2", 1, 500, 20, 2), "loss of at least 2%")])
+def test_loss_in_one_place_is_named_and_not_hidden_by_the_total(bridge, keys, match, part, broken):
+    """The total is within the limit of 1%."""
+    network = bridge({**plan_of("netns", 3, **keys),
+                      "limits": {"shortfall": "none", "backlog": "none"}})
+    network.drop(f"udp length {SIZE + 8} {match}")
+    outcome = network.finish(status=1)
+    _, received = rows(outcome.result)
+    assert received["errors"] == {"lost": 20} and received["due"] >= 2000
+    assert received["packets"]["lossy"] == [
+        dict(zip(("name", "receivers", "expected", "lost", "of"), part))]
+    assert outcome.result["steps"][0]["broken_limits"] == [
+        f"feed: receive {part[0]}: {broken} is above 1%"]
+    assert re.search(" +".join(map(str, ("feed", *part[:4]))), outcome.stdout)
+
+
+@needs_redis
+def test_stopping_early_sees_the_one_receiver_that_fails(bridge):
+    network = bridge({**plan_of("netns", 4), "duration": "40s", "stop_after_broken": "2s",
+                      "limits": {"shortfall": "none", "backlog": "none"}})
+    network.drop(f"oifname multicast-3 udp length {SIZE + 8} numgen inc mod 3 0")
+    (step,) = network.finish(status=1).result["steps"]
+    assert "stopped early" in step["broken_limits"][0] and step["window_s"] < 30
 
 
 @needs_redis

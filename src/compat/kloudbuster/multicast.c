@@ -15,7 +15,7 @@
 
 /* The keys of one item of each list. */
 static const struct lp_key size_key = {"pktsizes", CASE(packet_bytes), .min = "48", .max = "65507"};
-static const struct lp_key bitrate_key = {"bitrates", CASE(mbps), .min = "0.001", .max = "1M"};
+static const struct lp_key bitrate_key = {"bitrates", CASE(mbps), .min = "0.001", .max = "800k"};
 static const struct lp_key groups_key = {"address_test_pattern", CASE(groups), .min = "1",
                                          .max = "4096"};
 static const struct lp_key ports_key = {"port_test_pattern", CASE(ports), .min = "1",

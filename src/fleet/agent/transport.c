@@ -53,6 +53,7 @@ struct worker {
     char *lease;           /* "EPOCH:COUNT", as last seen. */
     uint64_t alive_ns;     /* When it last changed. */
     uint64_t beat_due_ns;
+    uint64_t halt_due_ns; /* LP_NEVER unless a halt is still to take effect. */
     bool failing;
     struct lp_error failure;
 };
@@ -94,6 +95,28 @@ static void resend_all(struct worker *worker)
     free(LP_TAKE(worker->cursor));
 }
 
+static void halt_if_due(struct worker *worker, uint64_t now_ns)
+{
+    if (worker->halt_due_ns == LP_NEVER ||
+        (now_ns < worker->halt_due_ns && !worker->transport->listening))
+        return;
+    worker->halt_due_ns = LP_NEVER;
+    set_state(worker->transport, LP_TRANSPORT_HALTED);
+}
+
+/* No message and no clock can put it off for more than a heartbeat. */
+static void receive_halt(struct worker *worker, const struct lp_message *message)
+{
+    const struct lp_agent_transport *transport = worker->transport;
+    const uint64_t now_ns = lp_now_ns();
+    const uint64_t at_ns =
+        lp_cursor_integer_or(lp_cursor_field(message->body, "at_ns"), INT64_MAX, 0);
+    const int64_t wait_ns = (int64_t)(at_ns - transport->offset.ahead_ns - now_ns);
+    worker->halt_due_ns =
+        now_ns + LP_MIN((uint64_t)LP_MAX(wait_ns, 0), transport->invitation->beat_ns);
+    halt_if_due(worker, now_ns);
+}
+
 static void receive_command(struct worker *worker, const struct lp_entry *entry)
 {
     struct lp_agent_transport *transport = worker->transport;
@@ -108,9 +131,13 @@ static void receive_command(struct worker *worker, const struct lp_entry *entry)
     if (number <= worker->last_command)
         return;
     worker->last_command = number;
-    if (message.type == LP_MESSAGE_HALT || message.type == LP_MESSAGE_END) {
-        set_state(transport,
-                  message.type == LP_MESSAGE_HALT ? LP_TRANSPORT_HALTED : LP_TRANSPORT_ENDED);
+    halt_if_due(worker, LP_NEVER);
+    if (message.type == LP_MESSAGE_HALT) {
+        receive_halt(worker, &message);
+        return;
+    }
+    if (message.type == LP_MESSAGE_END) {
+        set_state(transport, LP_TRANSPORT_ENDED);
         return;
     }
     /* A halt lasts for one step: the run may go on after one that it stopped early. */
@@ -308,12 +335,13 @@ static bool has_unsent(const struct worker *worker)
 static void *run_worker(void *link_pointer)
 {
     struct lp_agent_transport *transport = link_pointer;
-    struct worker worker = {transport, .alive_ns = lp_now_ns()};
+    struct worker worker = {transport, .alive_ns = lp_now_ns(), .halt_due_ns = LP_NEVER};
     uint64_t jitter = strtoull(transport->token + strlen(transport->token) - 8, NULL, 16);
     worker.beat_due_ns = worker.alive_ns + jitter % transport->invitation->beat_ns;
     pthread_mutex_lock(&transport->lock);
     while (!is_over(transport) && (!transport->closing || has_unsent(&worker))) {
         bool is_last = transport->closing;
+        halt_if_due(&worker, lp_now_ns());
         int rc = exchange(&worker);
         if (is_last)
             break;
@@ -322,14 +350,15 @@ static void *run_worker(void *link_pointer)
                          worker.failure.text);
         worker.failing = rc < 0;
         check_timeout(&worker, rc);
-        uint64_t now_ns = lp_now_ns();
+        const uint64_t now_ns = lp_now_ns();
+        const uint64_t due_ns = LP_MIN(worker.beat_due_ns, worker.halt_due_ns);
         if (rc < 0) {
             resend_all(&worker);
             sleep_unlocked(transport, is_over(transport) ? 0 : RETRY_NS + jitter % RETRY_NS);
         } else if (!transport->listening && !needs_index(transport) && !needs_part(transport) &&
                    !has_unsent(&worker) && !is_over(transport) && !transport->closing &&
-                   now_ns < worker.beat_due_ns) {
-            sleep_unlocked(transport, worker.beat_due_ns - now_ns);
+                   now_ns < due_ns) {
+            sleep_unlocked(transport, due_ns - now_ns);
         }
     }
     pthread_mutex_unlock(&transport->lock);

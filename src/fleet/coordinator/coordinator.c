@@ -532,9 +532,15 @@ static void halt(struct step_run *run)
 {
     struct lp_coordinator *coordinator = run->coordinator;
     run->halted = true;
-    run->deadline_ns = lp_now_ns() + HALTING_NS + 2 * LEAD_AN_AGENT_NS * coordinator->agents;
-    lp_coordinator_transport_send(&coordinator->transport, LP_MESSAGE_HALT,
-                                  lp_message_new(LP_MESSAGE_HALT));
+    /* An agent hears of it at its next heartbeat. If each stopped then, the fleet's rate would be
+     * low for the time in which only some ran. */
+    const uint64_t at_ns =
+        lp_now_ns() + (coordinator->agents > 1 ? coordinator->transport.beat_ns : 0);
+    run->deadline_ns = at_ns + HALTING_NS + 2 * LEAD_AN_AGENT_NS * coordinator->agents;
+    json_t *message = lp_message_new(LP_MESSAGE_HALT);
+    lp_message_put_integer(message, "at_ns",
+                           (at_ns + coordinator->transport.redis->offset.ahead_ns) & INT64_MAX);
+    lp_coordinator_transport_send(&coordinator->transport, LP_MESSAGE_HALT, message);
 }
 
 static bool is_overdue(const struct step_run *run)

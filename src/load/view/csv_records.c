@@ -80,6 +80,13 @@ static void put_connections(struct lp_table *table, const struct lp_connections 
     put_number(table, "resent", known ? (double)connections->resent : NAN);
 }
 
+static void put_packets(struct lp_table *table, const struct lp_packets *packets)
+{
+    put_count(table, "reordered", packets->reordered, packets->receivers == 0);
+    put_count(table, "duplicates", packets->duplicates, packets->receivers == 0);
+    put_histogram(table, "jitter_", &packets->jitter);
+}
+
 static void put_broken_limits(struct lp_table *table, const struct lp_step *step)
 {
     LP_AUTO(lp_phrase_done) struct lp_phrase limits = {0};
@@ -183,6 +190,7 @@ static void put_record(struct lp_table *table, const struct record *record)
     put_number(table, "backlog", lp_backlog_share(&row->backlog));
     put_replies(table, row);
     put_part(table, record);
+    put_packets(table, &row->packets);
 }
 
 static void put_parts(struct lp_table *table, struct record record, const char *kind,

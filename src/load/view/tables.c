@@ -299,6 +299,23 @@ static void put_packets(struct builder *builder, const struct entry *entry)
                         LP_QUANTITY_DURATION);
 }
 
+static void put_lossy(struct builder *builder, const struct entry *entry)
+{
+    const struct lp_row *sum = &entry->outcome->sum;
+    struct lp_table *table = &builder->table;
+    builder->names_ops = false;
+    for (size_t i = 0; i < sum->packets.lossy_count; i++) {
+        const struct lp_lossy_part *part = &sum->packets.lossy[i];
+        start_row(builder, entry);
+        lp_table_put_text(table, "where", "%s", part->name);
+        lp_table_put_count(table, "at receivers", part->receivers);
+        lp_table_put_count(table, "expected", part->expected);
+        lp_table_put_count(table, "lost", part->lost);
+        lp_table_put_number(table, "loss", (double)part->lost / (double)part->expected,
+                            LP_QUANTITY_FRACTION);
+    }
+}
+
 static void put_addresses(struct builder *builder, const struct entry *entry)
 {
     const struct lp_connections *sum = &entry->outcome->sum.connections;
@@ -527,6 +544,7 @@ void lp_load_add_tables(struct lp_view *view, const struct lp_summary *summary)
     }
     add_table_of_all_jobs(view, summary, "Sessions", false, put_sessions);
     add_table_of_all_jobs(view, summary, "Packets", false, put_packets);
+    add_table_of_all_jobs(view, summary, "Far more loss than elsewhere", false, put_lossy);
     add_table_of_all_jobs(view, summary, "Replies", true, put_replies);
     add_table_of_all_jobs(view, summary, "Errors", false, put_errors);
     for (size_t i = 0; i < summary->job_count; i++)

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include <linux/sock_diag.h>
+#include <string.h>
 
 enum {
     BATCH = 64,
@@ -74,6 +75,7 @@ static int join(struct lp_endpoint *endpoint, uint32_t stream, int interface, st
         socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0 && set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
         set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1) &&
+        set_option(fd, SOL_SOCKET, SO_RXQ_OVFL, 1) &&
         set_option(fd, IPPROTO_IP, IP_MULTICAST_ALL, 0) &&
         (stream == endpoint->keys->streams ||
          set_buffer(fd, SO_RCVBUFFORCE, SO_RCVBUF, endpoint->keys->buffer_bytes)) &&
@@ -151,7 +153,8 @@ struct batch {
     struct mmsghdr messages[BATCH];
     struct iovec vectors[BATCH];
     struct lp_packet packets[BATCH];
-    _Alignas(struct cmsghdr) char controls[BATCH][LP_ARRIVAL_CONTROL_BYTES];
+    _Alignas(struct cmsghdr) char controls[BATCH]
+                                          [LP_ARRIVAL_CONTROL_BYTES + CMSG_SPACE(sizeof(uint32_t))];
 };
 
 static int receive_batch(int fd, struct batch *batch)
@@ -163,7 +166,16 @@ static int receive_batch(int fd, struct batch *batch)
                                                      .msg_control = batch->controls[i],
                                                      .msg_controllen = sizeof batch->controls[i]};
     }
-    return recvmmsg(fd, batch->messages, BATCH, MSG_DONTWAIT, NULL);
+    return recvmmsg(fd, batch->messages, BATCH, MSG_DONTWAIT | MSG_TRUNC, NULL);
+}
+
+static uint32_t drops_of(struct msghdr *message)
+{
+    uint32_t drops = 0;
+    for (struct cmsghdr *at = CMSG_FIRSTHDR(message); at; at = CMSG_NXTHDR(message, at))
+        if (at->cmsg_level == SOL_SOCKET && at->cmsg_type == SO_RXQ_OVFL)
+            memcpy(&drops, CMSG_DATA(at), sizeof drops);
+    return drops;
 }
 
 static void read_stream(struct lp_endpoint *endpoint, uint32_t stream, lp_packet_handler *handle,
@@ -175,7 +187,7 @@ static void read_stream(struct lp_endpoint *endpoint, uint32_t stream, lp_packet
         int count = receive_batch(endpoint->stream_fds[stream], &batch);
         uint64_t now_ns = lp_arrival_clock_check(&endpoint->arrivals);
         for (int i = 0; i < count; i++) {
-            const struct mmsghdr *message = &batch.messages[i];
+            struct mmsghdr *message = &batch.messages[i];
             arrived_ns = lp_arrival_time(&endpoint->arrivals, batch.controls[i],
                                          message->msg_hdr.msg_controllen, now_ns);
             reading->count++;
@@ -183,7 +195,9 @@ static void read_stream(struct lp_endpoint *endpoint, uint32_t stream, lp_packet
                 continue;
             const struct lp_packet packet = lp_packet_swap(&batch.packets[i]);
             if (packet.id == endpoint->id)
-                handle(context, &packet, stream, arrived_ns);
+                handle(context, &packet,
+                       &(struct lp_delivery){stream, arrived_ns, message->msg_len,
+                                             drops_of(&message->msg_hdr)});
         }
         if (count < BATCH)
             return;
@@ -204,14 +218,10 @@ struct lp_endpoint_reading lp_endpoint_read(struct lp_endpoint *endpoint, lp_pac
     return reading;
 }
 
-uint64_t lp_endpoint_overflows(const struct lp_endpoint *endpoint)
+uint32_t lp_endpoint_drops(const struct lp_endpoint *endpoint, uint32_t stream)
 {
-    uint64_t count = 0;
-    for (uint32_t i = 0; i < endpoint->keys->streams; i++) {
-        uint32_t memory[SK_MEMINFO_VARS] = {0};
-        getsockopt(endpoint->stream_fds[i], SOL_SOCKET, SO_MEMINFO, memory,
-                   &(socklen_t){sizeof memory});
-        count += memory[SK_MEMINFO_DROPS];
-    }
-    return count;
+    uint32_t memory[SK_MEMINFO_VARS] = {0};
+    getsockopt(endpoint->stream_fds[stream], SOL_SOCKET, SO_MEMINFO, memory,
+               &(socklen_t){sizeof memory});
+    return memory[SK_MEMINFO_DROPS];
 }

@@ -20,9 +20,15 @@ struct lp_endpoint {
     struct lp_arrival_clock arrivals;
 };
 
-/* The kernel dated its arrival, so it does not matter how long it lay unread. */
-typedef void lp_packet_handler(void *context, const struct lp_packet *packet, uint32_t stream,
-                               uint64_t arrived_ns);
+struct lp_delivery {
+    uint32_t stream;
+    uint64_t arrived_ns; /* The kernel's, so it does not matter how long the packet lay unread. */
+    uint32_t bytes;
+    uint32_t drops; /* The socket's, by then. */
+};
+
+typedef void lp_packet_handler(void *context, const struct lp_packet *packet,
+                               const struct lp_delivery *delivery);
 
 /* `interface` is an index, or 0 to go by the routes. A mere sender joins only the control port.
  * Close it even after an error. */
@@ -45,5 +51,5 @@ struct lp_endpoint_reading {
 /* Hands over a bounded number of the job's packets that have come. Never blocks. */
 struct lp_endpoint_reading lp_endpoint_read(struct lp_endpoint *endpoint, lp_packet_handler *handle,
                                             void *context);
-/* How many packets the streams' sockets have had no room for. */
-uint64_t lp_endpoint_overflows(const struct lp_endpoint *endpoint);
+/* How many packets, of anybody's, the stream's socket has had no room for. It wraps. */
+uint32_t lp_endpoint_drops(const struct lp_endpoint *endpoint, uint32_t stream);

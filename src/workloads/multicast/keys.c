@@ -1,5 +1,7 @@
 #include "workloads/multicast/keys.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "net/allow_list.h"
 
@@ -80,14 +82,20 @@ int lp_multicast_check_groups(const struct lp_job *job, const struct lp_ranges *
     return 0;
 }
 
-int lp_multicast_check_senders(const struct lp_job *job, uint32_t agents, struct lp_error *err)
+int lp_multicast_check_step(const struct lp_job *job, uint32_t agents, struct lp_error *err)
 {
-    uint32_t senders = lp_multicast_keys(job)->senders;
-    if (senders <= agents)
-        return 0;
-    return lp_node_invalid(lp_job_location(job, "senders"), err,
-                           "senders: %u need as many agents, and a step has only %u", senders,
-                           agents);
+    const struct lp_multicast_keys *keys = lp_multicast_keys(job);
+    if (keys->senders > agents)
+        return lp_node_invalid(lp_job_location(job, "senders"), err,
+                               "senders: %u need as many agents, and a step has only %u",
+                               keys->senders, agents);
+    const double packets = job->total_rate * lp_seconds(job->duration_ns);
+    if (keys->streams > 1 && packets < keys->streams)
+        return lp_node_invalid(lp_job_location(job, "rate"), err,
+                               "rate: the window has only %.0f packets, so some of the %u streams "
+                               "would not be measured; raise the rate or the duration",
+                               floor(packets), keys->streams);
+    return 0;
 }
 
 static int check_rules(const struct lp_job *job, struct lp_error *err)

@@ -42,5 +42,6 @@ char *lp_multicast_next_range(const struct lp_multicast_keys *keys, uint32_t *ne
 /* Gives an error for the first group that the ranges do not allow; see allow_list.h. */
 int lp_multicast_check_groups(const struct lp_job *job, const struct lp_ranges *ranges,
                               struct lp_error *err);
-/* Gives an error if a step of so many agents lacks one for each sender. */
-int lp_multicast_check_senders(const struct lp_job *job, uint32_t agents, struct lp_error *err);
+/* Gives an error if a step of so many agents lacks one for each sender, or a packet for each
+ * stream. */
+int lp_multicast_check_step(const struct lp_job *job, uint32_t agents, struct lp_error *err);

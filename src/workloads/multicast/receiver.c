@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/clock_offset.h"
+#include "workloads/multicast/lossy.h"
+#include "workloads/multicast/overflow.h"
 #include "workloads/multicast/tracker.h"
 
 /* Clocks drift apart by up to 10 us in this time. */
@@ -38,6 +40,7 @@ struct outage {
 /* A sender. */
 struct peer {
     struct lp_packet_tracker tracker;
+    struct lp_overflows overflows;
     struct outage outage;
     bool *heard; /* For each stream. */
     uint32_t unheard;
@@ -55,8 +58,8 @@ struct lp_receiver {
     uint64_t opened_ns, probed_ns;
     uint64_t probes_ns[PROBES_KEPT]; /* When the last were sent. */
     uint32_t probe_count;
-    uint64_t overflows_counted;
-    uint64_t mistaken; /* Presumed lost, but they came after all or were never sent. */
+    uint32_t *drops_used; /* By stream. */
+    uint64_t mistaken;    /* Presumed lost, but they came after all or were never sent. */
     uint64_t reordered, duplicates, clock_error_ns;
     struct lp_recorder jitter;
 };
@@ -84,10 +87,12 @@ struct lp_receiver *lp_receiver_new(struct lp_endpoint *endpoint)
     receiver->flow = endpoint->flow;
     receiver->opened_ns = lp_now_ns();
     receiver->peers = lp_alloc_array(endpoint->senders, sizeof *receiver->peers);
+    receiver->drops_used = lp_alloc_array(streams, sizeof *receiver->drops_used);
     for (uint32_t i = 0; i < endpoint->senders; i++) {
         struct peer *peer = &receiver->peers[i];
         lp_packet_tracker_init(&peer->tracker, streams, most_packets(job, 2 * job->timeout_ns),
                                job->timeout_ns);
+        lp_overflows_init(&peer->overflows, streams, receiver->drops_used);
         peer->heard = lp_alloc_array(streams, sizeof *peer->heard);
         peer->unheard = streams;
     }
@@ -101,9 +106,11 @@ void lp_receiver_free(struct lp_receiver *receiver)
         return;
     for (uint32_t i = 0; i < receiver->endpoint->senders; i++) {
         lp_packet_tracker_done(&receiver->peers[i].tracker);
+        lp_overflows_done(&receiver->peers[i].overflows);
         free(receiver->peers[i].heard);
     }
     free(receiver->peers);
+    free(receiver->drops_used);
     lp_recorder_done(&receiver->jitter);
     free(receiver);
 }
@@ -151,8 +158,9 @@ static void probe_clocks(struct lp_receiver *receiver, uint64_t now_ns)
 /* Packets. */
 
 static void take_data(struct lp_receiver *receiver, struct peer *peer,
-                      const struct lp_packet *packet, uint64_t arrived_ns)
+                      const struct lp_packet *packet, const struct lp_delivery *delivery)
 {
+    const uint64_t arrived_ns = delivery->arrived_ns;
     bool is_exact = shares_clock(peer);
     if (!is_exact && peer->replies == 0) {
         lp_flow_abort(receiver->flow,
@@ -164,14 +172,16 @@ static void take_data(struct lp_receiver *receiver, struct peer *peer,
     uint64_t latency_ns = (uint64_t)LP_MAX((int64_t)(arrived_ns - sent_ns), 0);
     const struct lp_packet_arrival arrival =
         lp_packet_tracker_receive(&peer->tracker, packet->sequence, latency_ns);
+    lp_overflows_note_arrival(&peer->overflows, packet->sequence, delivery->drops);
     const struct lp_request request = {.op = LP_MULTICAST_RECEIVE,
                                        .due_ns = arrived_ns - latency_ns,
                                        .sent_ns = arrived_ns - latency_ns,
                                        .amount = receiver->endpoint->keys->packet_bytes,
                                        .measured = packet->sequence >= packet->warmup_count};
+    const int failure = delivery->bytes < request.amount ? LP_FAILURE_TRUNCATED : 0;
     if (arrival.kind == LP_ARRIVAL_IN_ORDER || arrival.kind == LP_ARRIVAL_REORDERED)
-        lp_flow_count_follow_up(receiver->flow, &request, 0, arrived_ns);
-    if (!request.measured)
+        lp_flow_count_follow_up(receiver->flow, &request, failure, arrived_ns);
+    if (!request.measured || failure)
         return;
     receiver->reordered += arrival.kind == LP_ARRIVAL_REORDERED;
     receiver->duplicates += arrival.kind == LP_ARRIVAL_DUPLICATE;
@@ -196,8 +206,10 @@ static void note_progress(struct peer *peer, const struct lp_packet *packet, uin
 }
 
 void lp_receiver_handle(struct lp_receiver *receiver, const struct lp_packet *packet,
-                        uint32_t stream, uint64_t arrived_ns)
+                        const struct lp_delivery *delivery)
 {
+    const uint32_t stream = delivery->stream;
+    const uint64_t arrived_ns = delivery->arrived_ns;
     struct peer *peer = peer_of(receiver, packet->agent);
     if (!peer || packet->type > LP_PACKET_REPLY || packet->type == LP_PACKET_PROBE)
         return;
@@ -220,7 +232,7 @@ void lp_receiver_handle(struct lp_receiver *receiver, const struct lp_packet *pa
     peer->has_ended |= packet->type == LP_PACKET_END;
     note_progress(peer, packet, arrived_ns);
     if (is_data)
-        take_data(receiver, peer, packet, arrived_ns);
+        take_data(receiver, peer, packet, delivery);
 }
 
 bool lp_receiver_is_ready(const struct lp_receiver *receiver)
@@ -241,18 +253,20 @@ static void count_failure(const struct lp_receiver *receiver, int failure, bool 
     lp_flow_count_follow_up(receiver->flow, &request, failure, now_ns);
 }
 
-/* The kernel counts what a socket had no room for, but cannot say which packets those were. So that
- * many of the missing ones are put down to it, and only the rest to the network. */
+/* Those that our own sockets did not drop are put down to the network. */
 static void count_missing(struct lp_receiver *receiver, struct peer *peer, uint64_t now_ns)
 {
     const struct lp_missing_packets missing = LP_MOVE(peer->tracker.missing);
     if (missing.warmup + missing.measured == 0)
         return;
-    uint64_t overflows = lp_endpoint_overflows(receiver->endpoint);
+    for (uint32_t i = 0; i < peer->overflows.stream_count; i++)
+        if (peer->overflows.streams[i].from < peer->tracker.settled)
+            lp_overflows_note_silence(&peer->overflows, i, peer->tracker.settled,
+                                      lp_endpoint_drops(receiver->endpoint, i));
     for (uint64_t i = 0; i < missing.warmup + missing.measured; i++) {
         bool measured = i >= missing.warmup;
-        if (receiver->overflows_counted < overflows) {
-            receiver->overflows_counted++;
+        if (peer->overflows.uncounted > 0) {
+            peer->overflows.uncounted--;
             count_failure(receiver, LP_FAILURE_RECEIVE_OVERFLOW, measured, now_ns);
         } else if (measured && peer->outage.unconfirmed > 0) {
             peer->outage.unconfirmed--;
@@ -291,8 +305,9 @@ static void count_outage(struct lp_receiver *receiver, struct peer *peer, uint64
         return;
     outage->counted_ns = now_ns;
     /* What our own sockets dropped, while this process was stopped for example, is no outage. */
-    uint64_t overflows = lp_endpoint_overflows(receiver->endpoint);
-    from += overflows - LP_MIN(overflows, receiver->overflows_counted);
+    for (uint32_t i = 0; i < tracker->stream_count; i++)
+        from +=
+            lp_overflows_unexplained(&peer->overflows, i, lp_endpoint_drops(receiver->endpoint, i));
     for (from = LP_MAX(from, outage->presumed_to); from < to; outage->presumed_to = ++from) {
         outage->unconfirmed++;
         count_failure(receiver, LP_FAILURE_LOST, true, now_ns);
@@ -357,6 +372,27 @@ static void take_back_losses(struct lp_row *row, uint64_t count)
     }
 }
 
+static void find_lossy(const struct lp_receiver *receiver, struct lp_packets *packets)
+{
+    const struct lp_endpoint *endpoint = receiver->endpoint;
+    const uint32_t streams = endpoint->keys->streams;
+    LP_AUTO(lp_freep)
+    struct lp_loss *losses = lp_alloc_array((size_t)endpoint->senders * streams, sizeof *losses);
+    for (uint32_t i = 0; i < endpoint->senders * streams; i++) {
+        const struct peer *peer = &receiver->peers[i / streams];
+        const struct lp_packet_tracker *tracker = &peer->tracker;
+        const uint32_t stream = i % streams;
+        const uint64_t missing = tracker->streams[stream].missing;
+        losses[i].expected = lp_stream_packets_before(stream, streams, tracker->settled) -
+                             lp_stream_packets_before(
+                                 stream, streams, LP_MIN(tracker->warmup_count, tracker->settled));
+        losses[i].lost =
+            LP_MIN(losses[i].expected,
+                   missing - LP_MIN(missing, peer->overflows.streams[stream].overflowed));
+    }
+    lp_multicast_find_lossy(endpoint->keys, losses, endpoint->senders, packets);
+}
+
 void lp_receiver_collect(const struct lp_receiver *receiver, struct lp_row *row)
 {
     if (receiver->mistaken > 0)
@@ -367,4 +403,5 @@ void lp_receiver_collect(const struct lp_receiver *receiver, struct lp_row *row)
     packets->duplicates += receiver->duplicates;
     packets->clock_error_ns = LP_MAX(packets->clock_error_ns, receiver->clock_error_ns);
     lp_recorder_collect(&receiver->jitter, &packets->jitter);
+    find_lossy(receiver, packets);
 }

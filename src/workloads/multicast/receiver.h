@@ -14,7 +14,7 @@ struct lp_receiver *lp_receiver_new(struct lp_endpoint *endpoint);
 void lp_receiver_free(struct lp_receiver *receiver);
 
 void lp_receiver_handle(struct lp_receiver *receiver, const struct lp_packet *packet,
-                        uint32_t stream, uint64_t arrived_ns);
+                        const struct lp_delivery *delivery);
 /* Whether it has heard every stream, and knows each sender's clock. */
 bool lp_receiver_is_ready(const struct lp_receiver *receiver);
 /* After a reading: counts what is lost, and probes clocks. Gives false once every packet has its

@@ -49,12 +49,14 @@ static void settle_before(struct lp_packet_tracker *tracker, uint64_t end)
 {
     for (; tracker->settled < end; tracker->settled++) {
         uint64_t sequence = tracker->settled;
-        if (has_come(tracker, sequence))
+        if (has_come(tracker, sequence)) {
             *word_of(tracker, sequence) &= ~bit_of(sequence);
-        else if (sequence < tracker->warmup_count)
+        } else if (sequence < tracker->warmup_count) {
             tracker->missing.warmup++;
-        else
+        } else {
             tracker->missing.measured++;
+            tracker->streams[sequence % tracker->stream_count].missing++;
+        }
     }
 }
 
@@ -83,7 +85,8 @@ struct lp_packet_arrival lp_packet_tracker_receive(struct lp_packet_tracker *tra
         .jitter_ns =
             LP_MAX(latency_ns, stream->latency_ns) - LP_MIN(latency_ns, stream->latency_ns),
     };
-    *stream = (struct lp_packet_stream){LP_MAX(stream->next, sequence + 1), latency_ns};
+    stream->next = LP_MAX(stream->next, sequence + 1);
+    stream->latency_ns = latency_ns;
     return arrival;
 }
 

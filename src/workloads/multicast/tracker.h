@@ -13,6 +13,7 @@ enum {
 struct lp_packet_stream {
     uint64_t next;       /* One more than its highest sequence number so far, or 0. */
     uint64_t latency_ns; /* Of its last arrival. */
+    uint64_t missing;    /* Of the measured ones. */
 };
 
 /* What has been given up on. Whoever counts them takes them away. */

@@ -88,7 +88,7 @@ static int preflight(void *pointer, const struct lp_plan *plan, const struct lp_
     const struct lp_multicast_keys *keys = lp_multicast_keys(job);
     int rc = lp_multicast_check_groups(job, restrictions ? restrictions->allowed : NULL, err);
     if (rc == 0 && !restrictions && !plan->fleet_map)
-        rc = lp_multicast_check_senders(job, 1, err);
+        rc = lp_multicast_check_step(job, 1, err);
     if (rc == 0)
         rc = find_interface(restrictions, &resources->interface, err);
     if (rc == 0)
@@ -190,14 +190,14 @@ static void send_packet(struct lp_flow *flow, struct lp_request *request)
     lp_sender_send(&state->sender, request);
 }
 
-static void handle(void *context, const struct lp_packet *packet, uint32_t stream,
-                   uint64_t arrived_ns)
+static void handle(void *context, const struct lp_packet *packet,
+                   const struct lp_delivery *delivery)
 {
     struct state *state = context;
     if (packet->type == LP_PACKET_PROBE && state->sender.endpoint)
-        lp_sender_answer_probe(&state->sender, packet, arrived_ns);
+        lp_sender_answer_probe(&state->sender, packet, delivery->arrived_ns);
     else if (state->receiver)
-        lp_receiver_handle(state->receiver, packet, stream, arrived_ns);
+        lp_receiver_handle(state->receiver, packet, delivery);
 }
 
 static uint64_t poll_sockets(struct lp_flow *flow, uint64_t now_ns)

@@ -3,7 +3,7 @@ namespace as `relay.py FROM TO FAULTS`. It prints a line when it is ready.
 
 Packets of FAULTS["size"] bytes that come from FROM are numbered as they come, from 0. It reads
 nothing of their payload. FAULTS["delay"] holds each for so many seconds, and these are lists of
-numbers: "drop", "copy", "swap" (goes after the next) and "hold" (goes after FAULTS["held"]
+numbers: "drop", "copy", "shorten", "swap" (goes after the next) and "hold" (goes after FAULTS["held"]
 seconds). With "cut", nothing at all passes after that number, for FAULTS["cut_for"] seconds or
 for ever. All else passes at once.
 """
@@ -37,6 +37,15 @@ def read_frame(port):
     return frame[:UDP_AT + 6] + bytes(2) + frame[UDP_AT + 8:] if is_udp else frame
 
 
+def shorten(frame):
+    """Takes a byte off the end. The IP header's checksum rises as its length falls."""
+    frame = bytearray(frame[:-1])
+    for at, change in ((16, -1), (24, 1), (UDP_AT + 4, -1)):
+        value = int.from_bytes(frame[at:at + 2], "big") + change
+        frame[at:at + 2] = (value % 0xffff).to_bytes(2, "big")
+    return bytes(frame)
+
+
 def relay(near, far, faults):
     queue, order, number, swapped = [], itertools.count(), -1, []
     mended_at = None
@@ -52,6 +61,8 @@ def relay(near, far, faults):
                 (near if port is far else far).send(frame)
                 continue
             number += 1
+            if number in faults.get("shorten", []):
+                frame = shorten(frame)
             if number in faults.get("swap", []):
                 swapped.append(frame)
             elif number not in faults.get("drop", []):
