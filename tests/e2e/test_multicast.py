@@ -105,7 +105,7 @@ def test_ctrl_c_invents_no_loss(longpole):
     ({"group": "232.1.1.1"}, "is source-specific"),
     ({"port": 65534, "ports": 2}, "beyond 65535"),
     ({"groups": 100, "ports": 100}, "at most 4096"),
-    ({"groups": 100, "ports": 3, "rate": 20}, "only 200 packets, so some of the 300 streams would not be"),
+    ({"groups": 100, "ports": 3, "rate": 20}, "only 200 packets, so some of the 300 streams"),
     ({"ttl": 33}, "ttl"),
     ({"packet_size": 47}, "packet_size"),
     ({"rate": None}, "needs one"),

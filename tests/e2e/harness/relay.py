@@ -3,9 +3,9 @@ namespace as `relay.py FROM TO FAULTS`. It prints a line when it is ready.
 
 Packets of FAULTS["size"] bytes that come from FROM are numbered as they come, from 0. It reads
 nothing of their payload. FAULTS["delay"] holds each for so many seconds, and these are lists of
-numbers: "drop", "copy", "shorten", "swap" (goes after the next) and "hold" (goes after FAULTS["held"]
-seconds). With "cut", nothing at all passes after that number, for FAULTS["cut_for"] seconds or
-for ever. All else passes at once.
+numbers: "drop", "copy", "shorten", "swap" (goes after the next) and "hold" (goes after
+FAULTS["held"] seconds). With "cut", nothing at all passes after that number, for FAULTS["cut_for"]
+seconds or for ever. All else passes at once.
 """
 
 import heapq
