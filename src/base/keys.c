@@ -30,8 +30,8 @@ const struct lp_key *lp_keys_find(const struct lp_key *keys, const char *name)
     return found;
 }
 
-int lp_keys_unknown(const struct lp_key *keys, uint32_t scope, const char *name,
-                    struct lp_error *err)
+/* NULL if none is near. */
+static const char *likely_key(const struct lp_key *keys, uint32_t scope, const char *name)
 {
     struct lp_suggestion suggestion = {.typed = name};
     for (const struct lp_key *key = keys; key->name; key++)
@@ -39,10 +39,27 @@ int lp_keys_unknown(const struct lp_key *keys, uint32_t scope, const char *name,
             lp_suggest_offer(&suggestion, key->name);
     const char *dot = strrchr(name, '.');
     const struct lp_key *misplaced = lp_keys_find(keys, dot ? dot + 1 : name);
-    if (!misplaced && !lp_suggest_is_near(&suggestion))
+    if (misplaced)
+        return misplaced->name;
+    return lp_suggest_is_near(&suggestion) ? suggestion.nearest : NULL;
+}
+
+int lp_keys_unknown(const struct lp_key *keys, uint32_t scope, const char *name,
+                    struct lp_error *err)
+{
+    const char *likely = likely_key(keys, scope, name);
+    if (!likely)
         return lp_error_invalid(err, "unknown key \"%s\"", name);
-    return lp_error_invalid(err, "unknown key \"%s\"; did you mean \"%s\"?", name,
-                            misplaced ? misplaced->name : suggestion.nearest);
+    return lp_error_invalid(err, "unknown key \"%s\"; did you mean \"%s\"?", name, likely);
+}
+
+int lp_keys_unknown_entry(const struct lp_key *keys, uint32_t scope, const char *name,
+                          const struct lp_node *entry, struct lp_error *err)
+{
+    if (entry->kind != LP_NODE_NULL || (!strchr(name, ':') && likely_key(keys, scope, name)))
+        return lp_keys_unknown(keys, scope, name, err);
+    return lp_error_invalid(err, "unknown key with no value; a colon needs a space after it, and "
+                                 "in braces text with a comma needs quotes");
 }
 
 static int read_bool(const char *text, bool *out, struct lp_error *err)
@@ -194,7 +211,7 @@ static int read_map(const struct reading *reading, const char *group, const stru
                                   reading->scope_name);
         else if (is_group(reading->keys, name))
             rc = entry->kind == LP_NODE_NULL ? 0 : read_map(reading, name, entry, err);
-        else if ((rc = lp_keys_unknown(reading->keys, reading->scope, name, err)) < 0)
+        else if ((rc = lp_keys_unknown_entry(reading->keys, reading->scope, name, entry, err)) < 0)
             lp_error_prefix(err, "%s", entry->key_location);
         if (rc < 0)
             return rc;

@@ -60,6 +60,10 @@ const struct lp_key *lp_keys_find(const struct lp_key *keys, const char *name);
 /* Says that `name` is unknown and which key of the scope is nearest; gives -EINVAL. */
 int lp_keys_unknown(const struct lp_key *keys, uint32_t scope, const char *name,
                     struct lp_error *err);
+/* The same for an entry of a map. One with no value may be part of a password that YAML has split
+ * off, and is not quoted unless it is close to a key. */
+int lp_keys_unknown_entry(const struct lp_key *keys, uint32_t scope, const char *name,
+                          const struct lp_node *entry, struct lp_error *err);
 
 /* Parses and checks one value into the key's member of `target`. */
 int lp_key_read(const struct lp_key *key, const struct lp_node *value, void *target,

@@ -13,7 +13,7 @@ void lp_seastar_warn_unknown(const struct lp_node *entry, const struct lp_key *k
                              struct lp_warnings *warnings)
 {
     struct lp_error unknown;
-    lp_keys_unknown(keys, scope, entry->key, &unknown);
+    lp_keys_unknown_entry(keys, scope, entry->key, entry, &unknown);
     lp_warnings_add(warnings, "ignored", "%s: ignored the %s", entry->key_location, unknown.text);
 }
 

@@ -226,7 +226,7 @@ static int read_shard_info(struct lp_job *job, const char *scope_name, struct lp
         const struct lp_key *key = lp_keys_find(lp_job_keys, entry->key);
         int rc = 0;
         if (!key)
-            rc = lp_keys_unknown(lp_job_keys, 1U << job->type, entry->key, err);
+            rc = lp_keys_unknown_entry(lp_job_keys, 1U << job->type, entry->key, entry, err);
         else if (!lp_key_in_scope(key, 1U << job->type))
             rc = lp_error_invalid(err, "%s does not apply to %s", key->name, scope_name);
         else if (!(key->traits & LP_KEY_SHARD_INFO))

@@ -16,6 +16,7 @@ enum {
     NODE_WEIGHT = 128, /* About the bytes that a node takes without its text. */
 };
 
+/* No message quotes a value, an alias or a tag, since any of them may be a password. */
 struct reader {
     yaml_parser_t parser;
     const struct lp_input *input;
@@ -143,6 +144,10 @@ static int read_entries(struct reader *reader, size_t depth, struct lp_node *map
         if (!key->is_string && has_false_space(lp_slice_of(key->text)))
             return lp_node_invalid(key, err, NO_BREAK_ADVICE);
         const struct lp_node *earlier = lp_node_get(map, key->text);
+        /* In braces, the end of a value with a comma in it reads as a key with no value. */
+        if (earlier && earlier->kind == LP_NODE_NULL)
+            return lp_node_invalid(key, err, "this key is given twice; first at %s",
+                                   earlier->key_location);
         if (earlier)
             return lp_node_invalid(key, err, "the key \"%s\" is given twice; first at %s",
                                    key->text, earlier->key_location);
@@ -193,6 +198,11 @@ static int read_scalar(const yaml_event_t *event, struct lp_node *node, struct l
     const char *text = (const char *)event->data.scalar.value;
     if (strlen(text) != event->data.scalar.length)
         return lp_node_invalid(node, err, "a value holds a NUL character");
+    const char *tag = (const char *)event->data.scalar.tag;
+    if (tag && !*text && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+        strcmp(tag, YAML_NULL_TAG) != 0 && strcmp(tag, YAML_STR_TAG) != 0)
+        return lp_node_invalid(node, err,
+                               "this is a tag with no value; text that begins with ! needs quotes");
     node->is_string = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     if (node->is_string || !lp_yaml_spells_null(text)) {
         node->kind = LP_NODE_SCALAR;
@@ -206,7 +216,10 @@ static int read_alias(struct reader *reader, const char *name, size_t depth, con
 {
     const struct lp_node *target = lp_node_get(reader->anchors, name);
     if (!target)
-        return lp_error_invalid(err, "%s: *%s names no anchor that ends before it", location, name);
+        return lp_error_invalid(err,
+                                "%s: this alias names no anchor that ends before it; text that "
+                                "begins with * needs quotes",
+                                location);
     int rc = weigh(reader, target, depth, location, err);
     if (rc == 0)
         *out = lp_node_copy(target);

@@ -219,7 +219,7 @@ static void warn_of_unknown(const struct lp_key *keys, const char *path,
     /* A typing error in a tenants file can make a password part of a key. */
     struct lp_error why = {"an unknown key"};
     if (keys != tenants_keys)
-        lp_keys_unknown(keys, LP_SCOPE_ALL, path, &why);
+        lp_keys_unknown_entry(keys, LP_SCOPE_ALL, path, entry, &why);
     lp_warnings_add(warnings, "ignored", "%s: ignored: %s", entry->key_location, why.text);
 }
 

@@ -76,7 +76,7 @@ TEST(a_refusal_gives_the_place_and_the_cause)
     assert_refused("a:\n\tb: 1\n", "f:2:1: YAML is indented with spaces, not tabs");
     assert_refused("a: [1,\n 2\n", "that starts on line 1");
     assert_refused("a: 1\nb: \xff\n", "f:2:4: invalid");
-    assert_refused("a: &x [*x]\n", "f:1:8: *x names no anchor");
+    assert_refused("a: &x [*x]\n", "f:1:8: this alias names no anchor");
     assert_refused("[a]: 1\n", "f:1:1: a key must be a name, not a list");
     assert_refused("<<: 1\n", "f:1:5: << merges maps, not a single value");
     assert_refused("a: \"x\\0y\"\n", "f:1:4: a value holds a NUL");
