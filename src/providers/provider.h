@@ -79,6 +79,8 @@ struct lp_cleanup {
 
 enum lp_stage_moment {
     LP_STAGE_JOINING, /* The agents are registering. */
+    LP_STAGE_IDLE,    /* A staged fleet waits for a run. This comes every second. */
+    LP_STAGE_REUSE,   /* A run is about to begin on it. */
     LP_STAGE_STEP,    /* A step has ended with no error. */
     LP_STAGE_ERRORS,  /* Some of its requests failed. */
     LP_STAGE_FAULT,   /* The run has failed. */

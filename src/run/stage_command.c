@@ -10,12 +10,14 @@
 #include "run/stage_socket.h"
 #include "run/staged_fleet.h"
 #include "text/stream.h"
+#include "web/monitor.h"
 
 #define POLL_NS (100 * LP_MS)
 
 static const struct lp_flag flags[] = {
     {"name", .value = "NAME", .help = "What runs call the fleet. Default: default."},
     {"idle", .value = "TIME", .help = "Tear it down after so long without a run. Default: 1h."},
+    {"listen", .value = "ADDR:PORT", .help = "Serve the progress of staging and teardown here."},
     {0},
 };
 
@@ -47,11 +49,13 @@ static int serve(struct lp_staged_fleet *staged, int listener, uint64_t idle_ns,
         if (connection < 0)
             continue;
         rc = staged->is_damaged
-                 ? lp_error_set(err, -EIO, "the fleet failed in its last run, so it is torn down")
+                 ? lp_error_set(err, -EIO, "it lost an agent or a host in its last run")
                  : lp_staged_fleet_reset(staged, err);
-        lp_stage_socket_answer(connection, status);
+        if (lp_interrupt_signal())
+            rc = lp_error_set(err, -EINTR, "longpole stage was told to stop");
+        lp_stage_socket_answer(connection, status, rc < 0 ? err->text : NULL);
         if (rc < 0)
-            return rc;
+            return lp_error_wrap(err, rc, "the fleet is torn down");
         fprintf(stderr, "a run ended with status %d\n", status);
         used_ns = lp_now_ns();
     }
@@ -66,7 +70,9 @@ static int hold(struct lp_run *run, int *listener, const char *name, uint64_t id
     struct lp_staged_fleet staged = {.fleet = &run->fleet};
     lp_interrupt_catch();
     lp_progress_display_init(&display);
-    int rc = lp_staged_fleet_start(&staged, &display.progress, &err);
+    lp_monitor_start(run->monitor);
+    int rc =
+        lp_staged_fleet_start(&staged, lp_monitor_progress(run->monitor, &display.progress), &err);
     lp_progress_display_done(&display);
     lp_warnings_print(&run->step_warnings);
     int status = rc == -EINTR ? LP_EXIT_SIGNAL + lp_interrupt_signal() : LP_EXIT_OK;
@@ -75,6 +81,10 @@ static int hold(struct lp_run *run, int *listener, const char *name, uint64_t id
                "Ctrl-C tears it down, and so does %s without a run.\n",
                name, lp_units_exact_integer(idle_ns, LP_UNIT_DURATION).text);
         fflush(stdout);
+        struct lp_progress *page = lp_monitor_progress(run->monitor, &lp_progress_silent);
+        page->show(page, &(struct lp_progress_event){LP_PHASE_PREPARE, "the fleet is staged",
+                                                     .fraction = 1});
+        lp_monitor_progress(run->monitor, &display.progress);
         rc = serve(&staged, *listener, idle_ns, &err);
     }
     if (rc < 0 && rc != -EINTR)
@@ -113,7 +123,7 @@ static int run(const struct lp_arguments *arguments)
     lp_stage_socket_reserve();
     LP_AUTO(lp_plan_file_done) struct lp_plan_file file = {0};
     if (read_idle(lp_arguments_value(arguments, "idle"), &idle_ns, &err) < 0 ||
-        lp_plan_file_read(path, &file, &err) < 0)
+        lp_monitor_check(arguments, &err) < 0 || lp_plan_file_read(path, &file, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
     const struct lp_measure measure = {.document = file.document, .resolve = file.resolve};
     LP_AUTO(lp_run_done) struct lp_run planned = {0};
@@ -125,9 +135,13 @@ static int run(const struct lp_arguments *arguments)
         return LP_EXIT_OK;
     }
     LP_AUTO(lp_closep) int listener = lp_stage_socket_listen(name, &err);
-    if (listener < 0)
+    if (listener < 0 ||
+        lp_monitor_open(arguments, &planned.result, planned.plan.name, &planned.monitor, &err) < 0)
         return lp_command_fail(LP_EXIT_USAGE, &err);
-    return hold(&planned, &listener, name, idle_ns);
+    int status = hold(&planned, &listener, name, idle_ns);
+    if (status == LP_EXIT_OK)
+        planned.result.status = LP_STATUS_COMPLETE;
+    return lp_monitor_close(planned.monitor, &planned.result, status);
 }
 
 const struct lp_command lp_command_stage = {

@@ -28,6 +28,12 @@
 #define GREETING "longpole " LP_VERSION
 #define HEAD_TEXTS 3
 
+/* The first answer has the status -1 alone, and says that the run has begun. */
+struct answer {
+    int status;
+    char ending[sizeof(struct lp_error)]; /* Why the fleet ends with this run; or empty. */
+};
+
 union control {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(DESCRIPTORS * sizeof(int))];
@@ -210,9 +216,11 @@ int lp_stage_socket_serve(int listener, int (*execute)(int argc, char **argv, vo
     return lp_take_fd(&connection);
 }
 
-void lp_stage_socket_answer(int connection, int status)
+void lp_stage_socket_answer(int connection, int status, const char *ending)
 {
-    send(connection, &status, sizeof status, MSG_NOSIGNAL);
+    struct answer answer = {.status = status};
+    snprintf(answer.ending, sizeof answer.ending, "%s", ending ?: "");
+    send(connection, &answer, sizeof answer, MSG_NOSIGNAL);
     close(connection);
 }
 
@@ -267,7 +275,6 @@ static int send_request(int connection, const struct lp_arguments *arguments, st
     return 0;
 }
 
-/* The first answer, -1, says that the run has begun. The second is its exit status. */
 static int await_status(int connection, struct lp_error *err)
 {
     for (bool has_begun = false;;) {
@@ -277,10 +284,13 @@ static int await_status(int connection, struct lp_error *err)
             shutdown(connection, SHUT_WR);
         if (!is_readable(connection, POLL_MS))
             continue;
-        int status = 0;
-        if (recv(connection, &status, sizeof status, 0) != sizeof status)
+        struct answer answer = {0};
+        if (recv(connection, &answer, sizeof answer - 1, 0) < (ssize_t)sizeof answer.status)
             return lp_error_set(err, -EIO, "longpole stage ended before this run %s",
                                 has_begun ? "did" : "began");
+        const int status = answer.status;
+        if (*answer.ending)
+            fprintf(stderr, "longpole: the staged fleet is being torn down: %s\n", answer.ending);
         if (status > LP_EXIT_SIGNAL && lp_interrupt_signal())
             return LP_EXIT_SIGNAL + lp_interrupt_signal();
         if (status >= 0)

@@ -14,8 +14,9 @@ int lp_stage_socket_listen(const char *name, struct lp_error *err);
  * for lp_stage_socket_answer(). Otherwise gives -1. */
 int lp_stage_socket_serve(int listener, int (*execute)(int argc, char **argv, void *context),
                           void *context, int *out_status);
-/* Closes the connection. */
-void lp_stage_socket_answer(int connection, int status);
+/* Closes the connection. `ending` is why the fleet ends with this run, for the run to print; or
+ * NULL. */
+void lp_stage_socket_answer(int connection, int status, const char *ending);
 
 /* Waits for its turn and for the run's end. Gives the exit status. */
 int lp_stage_socket_submit(const char *name, const struct lp_arguments *arguments);

@@ -47,7 +47,8 @@ int lp_staged_fleet_watch(struct lp_staged_fleet *staged, struct lp_error *err)
     if (lp_now_ns() - staged->watched_ns < WATCH_GAP_NS)
         return 0;
     staged->watched_ns = lp_now_ns();
-    return check_agents(staged->fleet, staged->fleet, err);
+    int rc = lp_stage_check_hosts(&staged->fleet->stage, LP_STAGE_IDLE, err);
+    return rc < 0 ? rc : check_agents(staged->fleet, staged->fleet, err);
 }
 
 /* Each list is NULL, or ends with NULL. */
@@ -118,17 +119,25 @@ int lp_staged_run_check(struct lp_fleet_run *run, struct lp_error *err)
     return 0;
 }
 
+/* Agents that refuse a plan stay for the next. */
+static bool is_damage(int rc)
+{
+    return rc < 0 && rc != -EINTR && rc != LP_PLAN_REFUSED;
+}
+
 int lp_staged_run_start(struct lp_fleet_run *run, struct lp_progress *progress,
                         struct lp_error *err)
 {
     struct lp_coordinator *coordinator = run->staged->fleet->coordinator;
     lp_coordinator_redirect(coordinator, progress, run->stage.warnings);
-    int rc = check_agents(run->staged->fleet, run, err);
+    int rc = lp_stage_check_hosts(&run->staged->fleet->stage, LP_STAGE_REUSE, err);
+    if (rc == 0)
+        rc = check_agents(run->staged->fleet, run, err);
     if (rc == 0)
         rc = lp_coordinator_prepare(coordinator, &run->bundle, err);
     if (rc == 0) /* Preparing waits for every agent that has only just fallen silent. */
         rc = check_agents(run->staged->fleet, run, err);
-    run->staged->is_damaged |= rc < 0 && rc != -EINTR;
+    run->staged->is_damaged |= is_damage(rc);
     return rc;
 }
 
@@ -140,7 +149,7 @@ int lp_staged_run_step(struct lp_fleet_run *run, const struct lp_step_config *co
     int rc = lp_fleet_run_step(run->staged->fleet, config, setting, step, err);
     /* A report that came late could be taken for that of the next run's step. */
     run->staged->is_damaged |=
-        (rc < 0 && rc != -EINTR) || step->agents_reported + lost < step->agents_expected;
+        is_damage(rc) || step->agents_reported + lost < step->agents_expected;
     return rc;
 }
 

@@ -14,7 +14,8 @@ struct lp_staged_fleet {
 /* Stages it. The caller tears it down with lp_fleet_run_stop(), however far this got. */
 int lp_staged_fleet_start(struct lp_staged_fleet *staged, struct lp_progress *progress,
                           struct lp_error *err);
-/* Call it often between runs. Fails once more agents are lost than `max_lost` allows. */
+/* Call it often between runs. Fails once a server or Redis's host is lost, or more agents than
+ * `max_lost` allows. */
 int lp_staged_fleet_watch(struct lp_staged_fleet *staged, struct lp_error *err);
 /* Has the agents remove the last run's files and forget its plan. */
 int lp_staged_fleet_reset(struct lp_staged_fleet *staged, struct lp_error *err);

@@ -77,6 +77,31 @@ def test_what_was_not_staged_is_refused_and_the_fleet_stays(longpole, storage):
     assert answered(longpole.measure(*holder.run)) == [6]
 
 
+def test_a_plan_that_the_agents_refuse_leaves_the_fleet_staged(longpole, namespaces):  # noqa: F811
+    """They alone can tell that the data does not fit, and they alone run the script."""
+    (longpole.dir / "good.lua").write_text("")
+    (longpole.dir / "bad.lua").write_text("function init() error('as the test wants') end")
+    holder = stage(longpole, plan(http_job(limit=3, script="good.lua"), disk_job(limit=2),
+                                  duration="30s", fleet={**FLEET, "provider": "netns"}))
+    for change, words in (("reads.data_size=1000TB", "agent client-"),
+                          ("web.script=bad.lua", "as the test wants")) * 2:
+        stderr = longpole(*holder.run, "--set", change, status=3).stderr
+        assert words in stderr and "torn down" not in stderr
+        assert answered(longpole.measure(*holder.run)) == [6, 4]
+
+
+def test_staging_can_be_watched(longpole):
+    holder = stage(longpole, plan(http_job(limit=3), duration="30s", fleet=FLEET),
+                   "--listen", "127.0.0.1:0")
+    assert answered(longpole.measure(*holder.run)) == [6]
+    port = re.search(r"127.0.0.1:(\d+)/", holder.stderr)[1]
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+        connection.request("GET", "/api/v1/run")
+        assert b"the fleet is staged" in connection.getresponse().read()
+    holder.signal(signal.SIGINT)
+    holder.wait()
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_ends_the_run_and_not_the_fleet(longpole, http_server, number):
     server = http_server()
@@ -123,6 +148,7 @@ def test_an_agent_lost_in_a_run_fails_it_and_ends_the_fleet(longpole, http_serve
     run.wait_until(lambda: len(server.requests) > 15, "load")
     os.kill(agent_of(holder), signal.SIGKILL)
     result = run.wait(3).result
+    assert "the staged fleet is being torn down: it lost an agent" in run.stderr
     (row,) = result["steps"][0]["jobs"]
     assert (result["status"], row["rate"]) == ("incomplete", pytest.approx(70))
     assert [phase["rate"] for phase in row["phases"]] == pytest.approx([40, 80])

@@ -26,6 +26,8 @@ struct session {
     struct lp_agent_transport *transport;
     struct lp_admission admission;
     struct lp_warnings warnings; /* Not yet sent. */
+    uint64_t plan;               /* The number of the current one. */
+    bool is_staged;              /* It has had another before, and will have more. */
 
     /* Of the current step. */
     uint64_t step, intervals;
@@ -121,9 +123,30 @@ static int check_signal(struct session *session, int rc, struct lp_error *err)
     return rc == -EINTR ? 0 : rc;
 }
 
+static void send_prepared(struct session *session, const char *error)
+{
+    json_t *prepared = lp_message_new(LP_MESSAGE_PREPARED);
+    lp_message_put_integer(prepared, "plan", session->plan);
+    put_error(prepared, error);
+    put_warnings(session, prepared);
+    lp_agent_transport_send(session->transport, LP_MESSAGE_PREPARED, prepared);
+}
+
+/* For an error before any load. One bad plan must not cost a fleet that took minutes to stage, so
+ * there the agent refuses it and stays, and this gives 0. */
+static int refuse_or_fail(struct session *session, int rc, const struct lp_error *err)
+{
+    if (rc == 0 || rc == -EINTR || !session->is_staged)
+        return rc;
+    send_prepared(session, err->text);
+    return 0;
+}
+
 static int prepare(struct session *session, const struct lp_message *received, struct lp_error *err)
 {
     /* A fleet that stays staged is sent one plan after another. */
+    session->is_staged = session->admission.bundle != NULL;
+    session->plan = lp_cursor_integer_or(lp_cursor_field(received->body, "plan"), INT64_MAX, 0);
     lp_admission_done(&session->admission);
     session->admission.agent = session->agent;
     json_auto_t *bundle = lp_agent_transport_unseal(session->transport, received);
@@ -132,12 +155,9 @@ static int prepare(struct session *session, const struct lp_message *received, s
     if (!bundle || session->admission.index >= session->admission.agents)
         return lp_error_invalid(err, "the plan is damaged, or was not encrypted for this agent");
     int rc = check_signal(session, lp_admission_admit_plan(&session->admission, bundle, err), err);
-    if (rc < 0)
-        return rc;
-    json_t *prepared = lp_message_new(LP_MESSAGE_PREPARED);
-    put_warnings(session, prepared);
-    lp_agent_transport_send(session->transport, LP_MESSAGE_PREPARED, prepared);
-    return 0;
+    if (rc == 0)
+        send_prepared(session, NULL);
+    return refuse_or_fail(session, rc, err);
 }
 
 /* The coordinator keeps one source for each agent, which is the row itself. */
@@ -176,12 +196,16 @@ static int run_step(struct session *session, const struct lp_message *received,
     if (index >= agents)
         return 0;
     LP_AUTO(lp_plan_done) struct lp_plan plan = {0};
+    LP_AUTO(lp_step_done) struct lp_step step = {0};
+    session->intervals = session->stages_begun = 0;
     int rc = check_signal(session,
                           lp_admission_admit_step(&session->admission, setting, &plan, err), err);
-    if (rc < 0)
+    if (rc < 0) {
+        if ((rc = refuse_or_fail(session, rc, err)) == 0)
+            report(session, &step, NULL);
         return rc;
+    }
 
-    session->intervals = session->stages_begun = 0;
     session->hooks.agent_index = index;
     session->hooks.agent_count = (uint32_t)agents;
     session->hooks.step_id = XXH64(session->run, strlen(session->run), session->step);
@@ -197,9 +221,10 @@ static int run_step(struct session *session, const struct lp_message *received,
         .subscribers = &session->subscriber,
         .interval_ns = interval_ns,
     };
-    LP_AUTO(lp_step_done) struct lp_step step = {0};
     lp_agent_transport_set_idle(session->transport, false);
     rc = check_signal(session, lp_step_run(&config, &step, err), err);
+    if (session->stages_begun == 0)
+        rc = refuse_or_fail(session, rc, err);
     /* The fleet's step keeps only the longest pause, and not whose it was. */
     if (step.suspended_s >= LP_PAUSE_MIN_S)
         lp_warnings_add(&session->warnings, "generator_limit", "agent %s was paused",

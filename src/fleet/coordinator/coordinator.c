@@ -46,6 +46,8 @@ struct lp_coordinator {
     bool has_blob;
     bool left_agents;    /* Some gave up while this process was paused. */
     char *refusal;       /* The first agent to leave with an error, and the error. */
+    uint64_t plan;       /* The number of the current one. */
+    char *plan_refusal;  /* The first agent to refuse it and stay, and why. */
     char *other_version; /* What is wrong with the first agent of another protocol. */
     uint64_t invalid_count;
     struct lp_error first_invalid;
@@ -123,6 +125,21 @@ static void receive_step_event(struct lp_coordinator *coordinator, struct lp_mem
     }
 }
 
+/* An answer to an earlier plan may come late, or again. */
+static void receive_prepared(struct lp_coordinator *coordinator, struct lp_member *member,
+                             const struct lp_message *received)
+{
+    if (lp_cursor_integer_or(lp_cursor_field(received->body, "plan"), INT64_MAX,
+                             coordinator->plan) != coordinator->plan)
+        return;
+    member->prepared = true;
+    forward_warnings(coordinator, member, received);
+    struct lp_cursor error = lp_cursor_field(received->body, "error");
+    if (lp_cursor_has(error) && !coordinator->plan_refusal)
+        coordinator->plan_refusal =
+            lp_format("agent %s: %.600s", member->name, lp_cursor_text(error));
+}
+
 static void receive_from_member(struct lp_coordinator *coordinator,
                                 const struct lp_message *received)
 {
@@ -132,8 +149,7 @@ static void receive_from_member(struct lp_coordinator *coordinator,
     if (!member || lp_cursor_failed(received->body) || received->type == LP_MESSAGE_HEARTBEAT)
         return;
     if (received->type == LP_MESSAGE_PREPARED) {
-        member->prepared = true;
-        forward_warnings(coordinator, member, received);
+        receive_prepared(coordinator, member, received);
     } else if (received->type == LP_MESSAGE_BYE) {
         receive_error(coordinator, member, received);
     } else {
@@ -207,6 +223,7 @@ static void coordinator_freep(struct lp_coordinator **pointer)
     lp_registry_done(&coordinator->registry);
     lp_interner_done(&coordinator->forwarded);
     free(coordinator->refusal);
+    free(coordinator->plan_refusal);
     free(coordinator->other_version);
     free(coordinator);
 }
@@ -422,7 +439,9 @@ int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_p
 {
     for (uint32_t index = 0; index < coordinator->registry.wanted; index++)
         coordinator->registry.by_index[index]->prepared = false;
+    free(LP_TAKE(coordinator->plan_refusal));
     json_t *command = lp_message_new(LP_MESSAGE_PLAN);
+    lp_message_put_integer(command, "plan", ++coordinator->plan);
     lp_message_put_integer(command, "agents", coordinator->registry.wanted);
     json_auto_t *content = json_pack("{sOsOsO}", "plan", bundle->plan, "settings", bundle->settings,
                                      "files", bundle->files);
@@ -442,6 +461,8 @@ int lp_coordinator_prepare(struct lp_coordinator *coordinator, const struct lp_p
         int rc = wait_on(coordinator, "prepare", answered, &shown_ns, err);
         if (rc < 0)
             return rc;
+        if (coordinator->plan_refusal && !coordinator->refusal)
+            return lp_error_set(err, LP_PLAN_REFUSED, "%s", coordinator->plan_refusal);
         answered = count_answered(&coordinator->registry);
     }
     return coordinator->refusal ? lp_error_set(err, -EIO, "%s", coordinator->refusal) : 0;
@@ -555,7 +576,7 @@ static bool is_overdue(const struct step_run *run)
 static int watch(struct step_run *run, struct lp_error *err)
 {
     for (struct count count; (count = count_agents(run)).busy > 0 && !is_overdue(run);) {
-        if (lp_interrupt_signal() && !run->halted)
+        if ((lp_interrupt_signal() || run->coordinator->plan_refusal) && !run->halted)
             halt(run);
         if (!run->halted && count.ready == count.busy &&
             run->stages_open < run->config->plan->stage_count)
@@ -599,6 +620,8 @@ int lp_coordinator_run_step(struct lp_coordinator *coordinator, const struct lp_
     lp_aggregator_freep(&coordinator->aggregator);
     free(LP_TAKE(coordinator->stages_ready));
 
+    if (rc == 0 && coordinator->plan_refusal)
+        return lp_error_set(err, LP_PLAN_REFUSED, "%s", coordinator->plan_refusal);
     LP_AUTO(lp_freep) char *faults = lp_agents_faults(&step->roll);
     if (rc < 0 || !faults || run.halted)
         return rc;

@@ -36,6 +36,10 @@ struct lp_coordinator_config {
 
 struct lp_coordinator;
 
+/* The error when an agent that had an earlier plan refuses this one, or cannot get ready for a step
+ * of it. The step sent no load, and the agents stay for another plan. */
+#define LP_PLAN_REFUSED (-ENOEXEC)
+
 /* Borrows all that the config points to. Tries for `wait_ns` to reach Redis; a try may take 5 s. */
 int lp_coordinator_open(const struct lp_coordinator_config *config, uint64_t wait_ns,
                         struct lp_coordinator **out, struct lp_error *err);
