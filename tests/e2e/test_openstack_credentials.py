@@ -1,5 +1,7 @@
 """Credentials are found where OpenStack's own client finds them, and are never shown."""
 
+import re
+
 import pytest
 import yaml
 
@@ -60,6 +62,54 @@ def test_secure_yaml_completes_clouds_yaml_and_the_variables_are_not_mixed_in(
         "identity": {"methods": ["password"], "password": {"user": {
             "name": "admin", "domain": {"name": "people"}, "password": PASSWORD}}},
         "scope": {"project": {"name": "p", "domain": {"id": "7"}}}}
+
+
+@pytest.mark.parametrize("env", [{"OS_CLOUD": "envvars"}, {"OS_CLOUD": "a", "OS_CLOUD_NAME": "a"}])
+def test_the_variables_have_the_name_that_openstacksdk_gives_them(longpole, cloud, env):
+    write_clouds(longpole.dir, mine=entry(cloud))
+
+    dry_run(longpole, env=env)
+
+    assert login(cloud)["identity"]["password"]["user"]["name"] == "demo"
+    write_clouds(longpole.dir, **{env["OS_CLOUD"]: entry(cloud)})
+    assert "names both the OS_* variables and a cloud" in dry_run(longpole, 2, env).stderr
+
+
+def test_a_sole_cloud_is_used_only_if_it_is_named(longpole, cloud, monkeypatch):
+    write_clouds(longpole.dir, mine=entry(cloud))
+    for name in "AUTH_URL", "USERNAME", "PROJECT_NAME", "PASSWORD":
+        monkeypatch.delenv(f"OS_{name}")
+
+    assert 'set `cloud` or OS_CLOUD to "mine"' in dry_run(longpole, status=2).stderr
+    assert not cloud.requests
+
+
+UNQUOTED = ["*SEKRIT", "&SEKRIT", "&SEKRIT!", "!SEKRIT", "!!SEKRIT", "!SEKRIT!x", "%SEKRIT",
+            "@SEKRIT", "`SEKRIT", "|SEKRIT", ">SEKRIT", "'SEKRIT", '"\\SEKRIT"', "[SEKRIT",
+            "[*SEKRIT]", "{SEKRIT,SEKRIT}", "x,SEKRIT", "x,SEKRIT,SEKRIT", "x: SEKRIT"]
+KUBE_PLAN = """{jobs: [{name: a, type: http}],
+               fleet: {provider: kubernetes, image: a, kubeconfig: file.yaml}}"""
+
+
+@pytest.mark.parametrize("name, text, command", [
+    ("clouds.yaml", "clouds:\n  a:\n    auth:\n      password: %s\n", ["run", "plan.yaml"]),
+    ("secure.yaml", "clouds: {a: {auth: {password: %s }}}\n", ["run", "plan.yaml"]),
+    ("file.yaml", "users:\n- name: a\n  user: {token: %s }\n", ["run", "kube.yaml"]),
+    ("file.yaml", "server_user: {username: a, password: %s }\n",
+     ["kloudbuster", "--tenants-list", "file.yaml"]),
+    ("file.yaml", "jobs: [{name: a, type: http}]\nfleet: {provider: static, redis: %s }\n",
+     ["run", "file.yaml"])], ids=["clouds", "secure", "kubeconfig", "tenants", "plan"])
+def test_no_yaml_error_quotes_a_password(longpole, cloud, name, text, command):
+    write_clouds(longpole.dir, a={})
+    longpole.plan(fleet_plan(cloud="a"))
+    (longpole.dir / "kube.yaml").write_text(KUBE_PLAN)
+
+    for password in UNQUOTED:
+        (longpole.dir / name).write_text(text % password)
+        outcome = longpole(*command, "--dry-run", status=2)
+        assert "SEKRIT" not in outcome.stdout + outcome.stderr, password
+        if password in ("*SEKRIT", "!SEKRIT"):
+            assert re.search(rf"{name}:\d+:\d+: .* needs quotes", outcome.stderr)
 
 
 def test_an_application_credential_asks_for_no_scope(longpole, cloud):

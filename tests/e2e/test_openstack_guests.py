@@ -41,6 +41,7 @@ class Guests:
     def __init__(self, cloud, folder):
         self.cloud, self.folder, self.redis = cloud, folder, None
         self.has_console = True
+        self.failing = "-client-1"
         self.then = lambda request: None
         cloud.watch = self._watch
 
@@ -63,7 +64,7 @@ class Guests:
             self._start_redis(script_of(request.body["server"]))
         if "os-getConsoleOutput" in request.body and self.has_console:
             name = cloud.things["server"][request.path.split("/")[-2]]["name"]
-            cloud.fail(request.path, ok({"output": FAILED if "-client-1" in name else READY}))
+            cloud.fail(request.path, ok({"output": FAILED if self.failing in name else READY}))
         self.then(request)
 
 
@@ -278,3 +279,28 @@ def test_multicast_clients_accept_udp_from_each_other_and_are_allowed_only_its_g
     script = script_of(booted(cloud, "client")[0])
     assert re.findall(r"--allow (\S+)\)", script) == ["239.255.76.1/32", "239.255.76.2/31"]
     assert "--multicast-interface auto" in script
+
+
+@needs_redis
+@pytest.mark.parametrize("role, change, message", [
+    ("server-1", None, r"the HTTP server server-1 \(.*\) has been deleted; and "),
+    ("server-1", {"status": "SHUTOFF"}, r"the HTTP server server-1 \(.*\) is SHUTOFF; and "),
+    ("server-1", {"updated": "later"}, r"the HTTP server server-1 \(.*\) has been restarted"),
+    ("redis", None, r"the Redis host \(.*\) has been deleted; and "),
+    ("server-1", {"name": "renamed", "status": "MIGRATING"}, "0 of 1 agents came")])
+def test_a_failure_is_put_down_to_a_host_that_nova_has_lost(longpole, cloud, guests, role, change,
+                                                            message):
+    """No agent runs here, so the run fails once all have booted."""
+    guests.failing = "none of them"
+    cloud.actions = [{"action": "reboot", "message": None}, {"action": "create", "message": None}]
+
+    def lose(request):
+        servers = cloud.things["server"]
+        if request.path.endswith("/servers/detail"):
+            for id in [id for id in servers if servers[id]["name"].endswith(role)]:
+                servers[id].update(change) if change else servers.pop(id)
+    guests.then = lose
+
+    error = run(longpole, {"name": "web", "type": "http"}, join_timeout="1s")["error"]
+
+    assert re.match(message, error) and cloud.left() == []

@@ -39,6 +39,81 @@ def test_an_image_cannot_pose_as_another_by_taking_its_id_as_a_name(longpole, cl
     assert cloud.calls("POST .*/servers$")[0].body["server"]["imageRef"] == wanted["id"]
 
 
+def booted_by_admin(longpole, cloud, **names):
+    grow(longpole, operation("server_create", **{"network": "public", "image": "lab",
+                                                 "flavor": "m1.tiny", **names}), env=ADMIN)
+    return cloud.calls("POST .*/servers$")[-1].body["server"]
+
+
+@pytest.mark.parametrize("visibility", ["shared", "private"])
+def test_a_name_never_finds_a_tenants_image(longpole, cloud, visibility):
+    theirs = cloud.add_image("debian", visibility=visibility, owner="stranger")
+    assert f"is a {visibility} image of project stranger" in dry_run(
+        longpole, status=2, env=ADMIN, image="debian").stderr
+    assert "debian" not in dry_run(longpole, status=2, env=ADMIN, image="debain").stderr
+
+    ours = cloud.add_image("debian", os_hidden=True)
+
+    assert booted_by_admin(longpole, cloud, image="debian")["imageRef"] == ours["id"]
+    assert re.search(r"image +\S+, of project stranger", dry_run(
+        longpole, env=ADMIN, image=theirs["id"], clients={"project": "admin"}).stdout)
+    assert "of project" not in dry_run(longpole, env=ADMIN, image="debian").stdout
+
+
+def test_an_image_that_is_shared_counts_once_it_is_accepted(longpole, cloud):
+    image = cloud.add_image("offered", visibility="shared", owner="stranger")
+    cloud.members.add((image["id"], cloud.images[0]["owner"]))
+    dry_run(longpole, status=2, env=ADMIN, image="offered")
+
+    cloud.accepted |= cloud.members
+
+    assert "offered, of project stranger" in dry_run(longpole, env=ADMIN, image="offered").stdout
+
+
+@pytest.mark.parametrize("flags", [{}, {"shared": True}])
+def test_a_name_never_finds_a_tenants_network_for_an_admin(longpole, cloud, flags):
+    theirs = cloud.add_stock("network", name="rack", project_id="stranger", **flags)
+    cloud.policies.append({"object_id": theirs["id"], "target_tenant": cloud.images[0]["owner"]})
+    assert f"give the network's id, {theirs['id']}" in dry_run(
+        longpole, status=2, env=ADMIN, clients={"network": "rack"}).stderr
+
+    everyones = cloud.add_stock("network", name="rack", project_id="service", shared=True)
+    cloud.policies.append({"object_id": everyones["id"], "target_tenant": "*"})
+
+    for name, wanted in ("rack", everyones), (theirs["id"], theirs):
+        assert booted_by_admin(longpole, cloud, network=name)["networks"] == [
+            {"uuid": wanted["id"]}]
+
+
+def test_a_tenants_external_network_is_not_the_default(longpole, cloud):
+    [public] = cloud.things["network"]
+    cloud.add_stock("network", id="0-listed-first", name="public", project_id="stranger",
+                    **{"router:external": True})
+
+    grow(longpole, operation("router_create", "router"),
+         operation("router_gateway_set", router="{router}"), env=ADMIN)
+
+    assert public in str(cloud.calls("PUT .*/routers/")[0].body)
+
+
+def test_a_users_own_quota_is_checked(longpole, cloud):
+    assert "quota of user" not in dry_run(longpole).stdout
+    cloud.user_quotas["instances"] = 1
+    assert '2 servers (1 free in the quota of user "demo")' in dry_run(longpole, status=2).stderr
+    cloud.user_quotas["instances"] = 2
+    dry_run(longpole)
+
+
+@pytest.mark.parametrize("groups, rules, status", [
+    ((0, 2), (0, 10), 2), ((0, 3), (0, 9), 2), ((0, 3), (0, 10), 0), ((1, 3), (4, 10), 0)])
+def test_the_default_group_counts_until_the_project_has_it(longpole, cloud, groups, rules, status):
+    quotas = cloud.replies["neutron quotas"]["body"]["quota"]
+    for key, (used, limit) in ("security_group", groups), ("security_group_rule", rules):
+        quotas[key].update(used=used, limit=limit)
+
+    dry_run(longpole, status=status)
+
+
 def members_at_each_boot(cloud):
     seen = []
     cloud.watch = lambda request: "server" in request.body and seen.append(set(cloud.members))

@@ -56,7 +56,8 @@ def stop_at(longpole, cloud, pattern, number=signal.SIGKILL, env=ADMIN, **fleet)
 
 
 def test_a_dry_run_sets_the_needs_against_the_quotas(longpole, cloud):
-    """3 clients and the Redis host, of m1.small; their ports, the router's and one for DHCP."""
+    """3 clients and the Redis host, of m1.small; their ports, the router's and one for DHCP. Two
+    groups with two rules each and two more for Redis; and the default group with its four."""
     plan = fleet_plan(DISK, agents=3, clients={"volume": "1500MB"})
     text = longpole("run", longpole.plan(plan), "--dry-run").stdout
 
@@ -64,8 +65,8 @@ def test_a_dry_run_sets_the_needs_against_the_quotas(longpole, cloud):
     assert {title: (int(needed), int(quota)) for title, (needed, _, quota) in rows.items()} == {
         "servers": (4, 10), "vCPUs": (4, 20), "MiB of RAM": (8192, 51200), "volumes": (3, 10),
         "GiB of volumes": (6, 1000), "routers": (1, 10), "networks": (1, 100), "subnets": (1, 100),
-        "ports": (6, 500), "floating IPs": (1, 50), "security groups": (2, 10),
-        "security group rules": (6, 100)}
+        "ports": (6, 500), "floating IPs": (1, 50), "security groups": (3, 10),
+        "security group rules": (10, 100)}
     assert not writes(cloud)
 
 
@@ -249,6 +250,88 @@ def test_cleanup_follows_the_journal_to_what_was_renamed_but_not_with_other_cred
     assert "these credentials are not" in longpole("cleanup", status=3).stderr
     longpole("cleanup", env=ADMIN)
     assert cloud.left() == []
+
+
+def add_foreign(cloud, case):
+    """Gives its kind, the thing itself, and the kind of the run's resource that must stay."""
+    network, router, group, server, project = (
+        next(each for each in cloud.things[kind].values() if "longpole" in each["name"])
+        for kind in ("network", "router", "security_group", "server", "project"))
+    rule = {"protocol": "tcp", "created_at": "2099-01-01T00:00:00Z"}
+    if case in ("subnet", "interface"):
+        subnet = cloud.add("subnet", name="mine", network_id=network["id"])
+        if case == "subnet":
+            return "subnet", subnet, "network"
+        return "port", cloud.add(
+            "port", network_id=network["id"], device_id=router["id"],
+            device_owner="network:router_interface", fixed_ips=[{"subnet_id": subnet["id"]}]
+        ), "router"
+    if case == "rule":
+        return "security_group_rule", cloud.add(
+            "security_group_rule", security_group_id=group["id"], **rule), "security_group"
+    if case == "rule elsewhere":
+        return "security_group_rule", cloud.add(
+            "security_group_rule", remote_group_id=group["id"], **rule), "security_group"
+    if case == "route":
+        router["routes"] = [{"destination": "192.0.2.0/24", "nexthop": "198.18.0.9"}]
+        return "router", router, "router"
+    if case == "attached volume":
+        volume = cloud.add("volume", name="mine")
+        server["os-extended-volumes:volumes_attached"] = [
+            {"id": volume["id"], "delete_on_termination": True}]
+        return "volume", volume, "server"
+    owners = dict.fromkeys(["project_id", "tenant_id", "os-vol-tenant-attr:tenant_id"],
+                           project["id"])
+    return case, cloud.add(case, name="mine", **owners), "project"
+
+
+@pytest.mark.parametrize("case", [
+    "subnet", "interface", "rule", "rule elsewhere", "route", "attached volume", "network",
+    "floatingip", "server", "volume", "security_group"])
+def test_what_holds_anything_of_someone_elses_is_kept(longpole, cloud, case):
+    cloud.boot = "ERROR"
+    run(longpole, keep=True)
+    kind, thing, holder = add_foreign(cloud, case)
+
+    for flags in ["--dry-run"], []:
+        stderr = longpole("cleanup", *flags, status=3, env=ADMIN).stderr
+        assert "kept for what the run did not make: " in stderr
+        assert case in ("route", "interface") or thing["id"] in stderr
+
+    assert thing["id"] in cloud.things[kind]
+    assert {holder, "project"} <= {kind for kind, name in cloud.left() if "longpole" in name}
+    if case == "interface":
+        del cloud.things["subnet"][thing["fixed_ips"][0]["subnet_id"]]
+    del cloud.things[kind][thing["id"]]
+    if case == "route":
+        cloud.things["port"].clear()
+    longpole("cleanup", env=ADMIN)
+    assert cloud.left() == []
+
+
+def test_rules_that_came_with_a_group_go_with_it(longpole, cloud):
+    """An operator can define them."""
+    cloud.boot = "ERROR"
+    run(longpole, keep=True)
+    for group in cloud.things["security_group"].values():
+        cloud.add("security_group_rule", security_group_id=group["id"], protocol="icmp",
+                  created_at=group["created_at"])
+
+    longpole("cleanup", env=ADMIN)
+
+    assert cloud.left() == []
+
+
+def test_grow_deletes_no_network_with_someone_elses_subnet(longpole, cloud):
+    def add_subnet(request):
+        if "router" in request.body:
+            cloud.add("subnet", name="mine", network_id=list(cloud.things["network"])[-1])
+    cloud.watch = add_subnet
+
+    outcome = grow(longpole, operation("network_create", "network"), operation("router_create"),
+                   operation("network_delete", network="{network}"), status=3)
+
+    assert 'subnet "mine"' in outcome.stderr and ("subnet", "mine") in cloud.left()
 
 
 def test_what_will_not_go_is_reported_and_stays_in_the_journal(longpole, cloud):

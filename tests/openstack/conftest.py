@@ -7,13 +7,14 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from harness.binary import Longpole  # noqa: E402
-from lab_api import KEYSTONE, NEUTRON, Api  # noqa: E402
+from lab_api import GLANCE, KEYSTONE, NEUTRON, Api  # noqa: E402
 
 # A Fernet token, a password that longpole drew, or the Redis host's key.
 SECRET = re.compile(r"gAAAAA|(?<![0-9a-f])[0-9a-f]{48}(?![0-9a-f])|PRIVATE KEY")
@@ -65,6 +66,34 @@ def provider_network(admin):
         subprocess.run(["ip", "route", "add", subnet["cidr"], "via", gateway], check=True)
         stack.callback(subprocess.run, ["ip", "route", "delete", subnet["cidr"]])
         yield "provider"
+
+
+@pytest.fixture
+def stack(nothing_is_left):
+    with ExitStack() as undo:
+        yield undo
+
+
+@pytest.fixture
+def make(admin, stack):
+    def make_one(base, kind, **fields):
+        made = admin("POST", f"{base}/{kind}s", {kind: fields})[kind]
+        stack.callback(admin, "DELETE", f"{base}/{kind}s/{made['id']}")
+        return made
+    return make_one
+
+
+@pytest.fixture
+def upload(admin, stack):
+    def upload_one(name, user=admin, **fields):
+        image = user("POST", f"{GLANCE}/images", {
+            "name": name, "disk_format": "raw", "container_format": "bare", **fields})
+        url = f"{GLANCE}/images/{image['id']}"
+        stack.callback(admin, "DELETE", url)
+        urlopen(Request(f"{url}/file", bytes(1 << 20), method="PUT", headers={
+            **user.headers, "Content-Type": "application/octet-stream"})).close()
+        return image
+    return upload_one
 
 
 class Watched(Longpole):

@@ -23,6 +23,16 @@ def example(name, **fleet):
     return plan
 
 
+def storage(**fleet):
+    plan = example("storage", **{"clients": {"volume": "1GB"}, **fleet})
+    plan["jobs"][0]["data_size"] = "16MB"
+    return plan
+
+
+def dry_run(longpole, plan, status=0, env=None):
+    return longpole("run", longpole.plan(plan), "--dry-run", status=status, env=env)
+
+
 def start(longpole, plan):
     return longpole.start("run", longpole.plan(plan), "-o", "result.json", "--html", "result.html")
 

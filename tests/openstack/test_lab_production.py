@@ -6,53 +6,14 @@ import signal
 import subprocess
 import time
 import uuid
-from contextlib import ExitStack
-from urllib.request import Request, urlopen
 
 import pytest
 import yaml
 
 from harness.cloud_plans import grow, operation
 from lab_api import GLANCE, HOST, KEYSTONE, NEUTRON, NOVA, exchange
-from lab_plans import LAB_WAIT_S, assert_all_served, await_journal, example, operations, start
-
-
-@pytest.fixture
-def stack(nothing_is_left):
-    with ExitStack() as undo:
-        yield undo
-
-
-@pytest.fixture
-def make(admin, stack):
-    def make_one(base, kind, **fields):
-        made = admin("POST", f"{base}/{kind}s", {kind: fields})[kind]
-        stack.callback(admin, "DELETE", f"{base}/{kind}s/{made['id']}")
-        return made
-    return make_one
-
-
-@pytest.fixture
-def upload(admin, stack):
-    def upload_one(name, **fields):
-        image = admin("POST", f"{GLANCE}/images", {
-            "name": name, "disk_format": "raw", "container_format": "bare", **fields})
-        url = f"{GLANCE}/images/{image['id']}"
-        stack.callback(admin, "DELETE", url)
-        urlopen(Request(f"{url}/file", bytes(1 << 20), method="PUT", headers={
-            **admin.headers, "Content-Type": "application/octet-stream"})).close()
-        return image
-    return upload_one
-
-
-def storage(**fleet):
-    plan = example("storage", **{"clients": {"volume": "1GB"}, **fleet})
-    plan["jobs"][0]["data_size"] = "16MB"
-    return plan
-
-
-def dry_run(longpole, plan, status=0, env=None):
-    return longpole("run", longpole.plan(plan), "--dry-run", status=status, env=env)
+from lab_plans import (LAB_WAIT_S, assert_all_served, await_journal, dry_run, example, operations,
+                       start, storage)
 
 
 def test_new_projects_boot_a_shared_image_and_do_not_stay_its_members(upload, longpole, admin):

@@ -276,8 +276,11 @@ static int renew(struct lp_os_login *login, uint64_t *out_retry_after_ns, struct
     LP_AUTO(lp_freep) char *base = lp_os_catalog_auth_url(&login->cloud->credentials);
     LP_AUTO(lp_freep) char *url = lp_format("%s/auth/tokens", base);
     LP_AUTO(lp_freep) char *body = json_dumps(login->request, JSON_COMPACT);
-    struct lp_rest_request request = {
-        .method = "POST", .url = url, .body = body, .wanted_header = "X-Subject-Token"};
+    struct lp_rest_request request = {.method = "POST",
+                                      .url = url,
+                                      .body = body,
+                                      .wanted_header = "X-Subject-Token",
+                                      .timeout_ns = login->cloud->retry->call_timeout_ns};
     LP_AUTO(lp_rest_reply_done) struct lp_rest_reply reply = {0};
     int rc = lp_rest_send(login->cloud->rest, &request, &reply, err);
     *out_retry_after_ns = reply.retry_after_ns;
@@ -350,8 +353,11 @@ static int send_with(const struct lp_os_call *call, const char *token, const cha
     }
     const char *headers[] = {authority, version, older, NULL};
     LP_AUTO(lp_freep) char *body = call->body ? json_dumps(call->body, JSON_COMPACT) : NULL;
-    struct lp_rest_request request = {
-        .method = call->method, .url = url, .headers = headers, .body = body};
+    struct lp_rest_request request = {.method = call->method,
+                                      .url = url,
+                                      .headers = headers,
+                                      .body = body,
+                                      .timeout_ns = cloud->retry->call_timeout_ns};
     return lp_rest_send(cloud->rest, &request, reply, err);
 }
 

@@ -71,17 +71,29 @@ static char *joined_text(const struct lp_node *node)
     return text;
 }
 
+/* As openstacksdk reads a key, new. It takes SERVICE_endpoint_type for SERVICE_interface before it
+ * takes dashes for underscores, so `endpoint-type` means nothing to it; this gives NULL. */
+static char *normalize_key(const char *written)
+{
+    if (strstr(written, "endpoint-type"))
+        return NULL;
+    const char *older = strstr(written, "endpoint_type");
+    char *key = older && older > written
+                    ? lp_format("%.*sinterface", (int)(older - written), written)
+                    : lp_strdup(written);
+    for (char *dash = key; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return key;
+}
+
 static void flatten(const struct lp_node *map, struct lp_node *settings)
 {
     for (size_t i = 0; map && map->kind == LP_NODE_MAP && i < map->count; i++) {
         const struct lp_node *item = map->items[i];
         LP_AUTO(lp_freep) char *text = joined_text(item);
-        if (!text)
-            continue;
-        LP_AUTO(lp_freep) char *key = lp_strdup(item->key);
-        for (char *dash = key; (dash = strchr(dash, '-'));)
-            *dash = '_';
-        lp_node_put(settings, key, lp_node_string(text, item->location));
+        LP_AUTO(lp_freep) char *key = normalize_key(item->key);
+        if (text && key)
+            lp_node_put(settings, key, lp_node_string(text, item->location));
     }
 }
 
@@ -214,6 +226,16 @@ int lp_clouds_yaml_read(const char *cloud, const char *region, const char *hint,
     if (rc == 0)
         *out_file = realpath(path, NULL);
     return rc;
+}
+
+/* The `clouds` of the clouds.yaml that would be read, new; or NULL. */
+static struct lp_node *list_clouds(void)
+{
+    LP_AUTO(lp_freep) char *path = find_file("clouds", getenv("OS_CLIENT_CONFIG_FILE"), NULL);
+    LP_AUTO(lp_node_freep) struct lp_node *document = NULL;
+    parse_file(path, &document, &(struct lp_error){0});
+    const struct lp_node *clouds = lp_node_get(document, "clouds");
+    return clouds && clouds->kind == LP_NODE_MAP ? lp_node_copy(clouds) : NULL;
 }
 
 /* Credentials from any source. */
@@ -390,12 +412,26 @@ static int check_method(struct lp_os_credentials *credentials, const char *cloud
 #undef HAS
 }
 
+/* openstacksdk would take a sole cloud unasked. A run makes things that cost money, so it does not.
+ */
+static int explain_no_cloud(struct lp_error *err)
+{
+    LP_AUTO(lp_node_freep) struct lp_node *clouds = environment_ignored ? NULL : list_clouds();
+    if (clouds && clouds->count == 1)
+        return lp_error_invalid(
+            err,
+            "OS_AUTH_URL is not set, and a cloud is used only if it is named; for "
+            "the only one in clouds.yaml, set `cloud` or OS_CLOUD to \"%s\"",
+            clouds->items[0]->key);
+    return lp_error_invalid(err, "OS_AUTH_URL is not set; name a `cloud`, set OS_CLOUD, or "
+                                 "source an openrc file");
+}
+
 static int check(struct lp_os_credentials *credentials, const char *cloud, struct lp_error *err)
 {
     const char *url = lp_os_credentials_get(credentials, "auth_url");
     if (!url && !cloud)
-        return lp_error_invalid(err, "OS_AUTH_URL is not set; name a `cloud`, set OS_CLOUD, or "
-                                     "source an openrc file");
+        return explain_no_cloud(err);
     if (!url)
         return lp_error_invalid(err, "no auth_url is given");
     if (strncmp(url, "http://", 7) != 0 && strncmp(url, "https://", 8) != 0)
@@ -480,14 +516,32 @@ static int fill_in_urls(struct lp_node *settings, struct lp_error *err)
     return rc;
 }
 
+/* 1 if it is the name that openstacksdk gives to the OS_* variables, and they are set. */
+static int names_variables(const char *cloud, struct lp_error *err)
+{
+    if (!cloud || !variable("OS_AUTH_URL") ||
+        strcmp(cloud, variable("OS_CLOUD_NAME") ?: "envvars") != 0)
+        return 0;
+    LP_AUTO(lp_node_freep) struct lp_node *clouds = list_clouds();
+    if (!lp_node_get(clouds, cloud))
+        return 1;
+    return lp_error_invalid(err,
+                            "\"%s\" names both the OS_* variables and a cloud of clouds.yaml; "
+                            "rename that cloud, or set OS_CLOUD_NAME to another name",
+                            cloud);
+}
+
 int lp_os_credentials_load(const struct lp_os_source *source, struct lp_os_credentials *out,
                            struct lp_error *err)
 {
     const char *cloud = source->cloud ? source->cloud : variable("OS_CLOUD");
     LP_AUTO(lp_os_credentials_done)
     struct lp_os_credentials credentials = {.settings = lp_node_new(LP_NODE_MAP, "credentials")};
-    int rc = 0;
-    if (!cloud) {
+    int rc = names_variables(cloud, err);
+    if (rc < 0)
+        return rc;
+    if (!cloud || rc > 0) {
+        rc = 0;
         read_environment(credentials.settings);
     } else if (strchr(cloud, '/')) {
         rc = read_openrc(cloud, credentials.settings, err);

@@ -6,7 +6,8 @@
 /* Where credentials are to be found. It holds no secret, so a journal may keep it. */
 struct lp_os_source {
     /* A name in clouds.yaml, which secure.yaml and a profile complete; with a "/" in it, the path
-     * of an openrc file; NULL for OS_CLOUD, and failing that the OS_* variables. */
+     * of an openrc file; NULL for OS_CLOUD, and failing that the OS_* variables, which "envvars"
+     * also names. */
     const char *cloud;
     const char *file;               /* The clouds.yaml to read if it exists, or NULL. */
     const char *project, *username; /* In place of the cloud's own, or NULL. */

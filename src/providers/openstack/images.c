@@ -9,8 +9,32 @@
 
 /* Finding an image. Each way leaves *out NULL if it finds none. */
 
+bool lp_os_image_is_public_or_own(const struct lp_os_cloud *cloud, const json_t *image)
+{
+    return lp_json_has_text(image, "visibility", "public") ||
+           lp_json_has_text(image, "owner", cloud->project_id);
+}
+
+/* 1 if a name is enough to boot it. Any tenant can give an image any name, and Glance lists every
+ * tenant's for an admin. The guests are given the run's secrets. */
+static int is_trusted(struct lp_os_login *login, const json_t *image, struct lp_error *err)
+{
+    if (lp_os_image_is_public_or_own(login->cloud, image))
+        return 1;
+    if (!lp_json_has_text(image, "visibility", "shared"))
+        return 0;
+    LP_AUTO(lp_freep) char *id = lp_rest_escape(lp_os_id(image));
+    json_auto_t *member = NULL;
+    int rc = lp_os_send(login, LP_OS_IMAGES, "GET", NULL, &member, err, "/images/%s/members/%s", id,
+                        login->cloud->project_id);
+    if (rc < 0)
+        return rc == -ENOENT || rc == -EACCES ? 0 : rc;
+    return lp_json_has_text(member, "status", "accepted");
+}
+
+/* Puts the first of that name that is not trusted in *theirs, unless that has one. */
 static int find_by_name(struct lp_os_login *login, const char *name, const char *filter,
-                        json_t **out, struct lp_error *err)
+                        json_t **out, json_t **theirs, struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *escaped = lp_rest_escape(name);
     json_auto_t *images = NULL;
@@ -21,9 +45,15 @@ static int find_by_name(struct lp_os_login *login, const char *name, const char 
         json_t *image = json_array_get(images, i);
         if (!lp_os_id(image) || !lp_json_has_text(image, "name", name))
             continue;
-        if (found)
+        int trusted = is_trusted(login, image, err);
+        if (trusted < 0)
+            return trusted;
+        if (trusted && found)
             return lp_error_invalid(err, "more than one image is named \"%s\"; give its id", name);
-        found = image;
+        if (trusted)
+            found = image;
+        else if (!*theirs)
+            *theirs = json_incref(image);
     }
     *out = json_incref(found);
     return rc == -EBADMSG && *filter ? 0 : rc; /* An older Glance may refuse the filter. */
@@ -39,26 +69,29 @@ static int find_by_id(struct lp_os_login *login, const char *id, json_t **out, s
     return rc == -ENOENT || rc == -EACCES || rc == -EBADMSG ? 0 : rc;
 }
 
-/* Any tenant can publish a community image under any name, so a name alone does not boot one. */
-static int explain_absence(struct lp_os_login *login, const char *name, struct lp_error *err)
+static int explain_absence(struct lp_os_login *login, const char *name, const json_t *theirs,
+                           struct lp_error *err)
 {
-    json_auto_t *theirs = NULL;
-    int rc = find_by_name(login, name, "&visibility=community", &theirs, err);
-    if (theirs)
+    if (theirs) {
+        LP_AUTO(lp_freep)
+        char *owner = lp_os_project_label(login, lp_json_text_at(theirs, "owner"));
         return lp_error_invalid(err,
-                                "\"%s\" is a community image of project %s; if you trust that "
-                                "project, give the image's id, %s",
-                                name, lp_json_text_at(theirs, "owner") ?: "unknown",
+                                "\"%s\" is a %s image of project %s; if you trust that project, "
+                                "give the image's id, %s",
+                                name, lp_json_text_at(theirs, "visibility") ?: "private", owner,
                                 lp_os_id(theirs));
+    }
     json_auto_t *images = NULL;
-    if (rc == 0)
-        rc = lp_os_list(login, LP_OS_IMAGES, "images", &images, err, "/images?limit=500");
+    int rc = lp_os_list(login, LP_OS_IMAGES, "images", &images, err, "/images?limit=500");
     if (rc < 0)
         return rc;
     struct lp_suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < json_array_size(images); i++)
-        if (lp_json_text_at(json_array_get(images, i), "name"))
-            lp_suggest_offer(&suggestion, lp_json_text_at(json_array_get(images, i), "name"));
+    for (size_t i = 0; i < json_array_size(images); i++) {
+        const json_t *image = json_array_get(images, i);
+        if (lp_json_text_at(image, "name") &&
+            (!login->cloud->is_admin || lp_os_image_is_public_or_own(login->cloud, image)))
+            lp_suggest_offer(&suggestion, lp_json_text_at(image, "name"));
+    }
     if (!suggestion.nearest)
         return lp_error_invalid(err, "the cloud has no image \"%s\"", name);
     return lp_error_invalid(err, "the cloud has no image \"%s\"; the nearest is \"%s\"", name,
@@ -70,13 +103,13 @@ int lp_os_image_find(struct lp_os_login *login, const char *name, json_t **out,
 {
     /* The id comes first, so that no image can stand in for another by taking its id as a name. */
     json_auto_t *image = NULL;
+    json_auto_t *theirs = NULL;
     int rc = find_by_id(login, name, &image, err);
-    if (rc == 0 && !image)
-        rc = find_by_name(login, name, "", &image, err);
-    if (rc == 0 && !image)
-        rc = find_by_name(login, name, "&os_hidden=true", &image, err);
+    static const char *const filters[] = {"", "&os_hidden=true", "&visibility=community"};
+    for (size_t i = 0; rc == 0 && !image && i < LP_COUNT(filters); i++)
+        rc = find_by_name(login, name, filters[i], &image, &theirs, err);
     if (rc < 0 || !image)
-        return rc < 0 ? rc : explain_absence(login, name, err);
+        return rc < 0 ? rc : explain_absence(login, name, theirs, err);
     if (!lp_json_has_text(image, "status", "active"))
         return lp_error_invalid(err, "the image \"%s\" is not active", name);
     *out = LP_TAKE(image);

@@ -3,7 +3,10 @@
 
 #include "providers/openstack/resources.h"
 
-/* By name or id. -EINVAL if the cloud has none, or several of the name, or it is not active. */
+/* Whether it is public, or the project's own. */
+bool lp_os_image_is_public_or_own(const struct lp_os_cloud *cloud, const json_t *image);
+/* By id; or by name among those, and the ones shared with the project that it has accepted.
+ * -EINVAL if the cloud has none, or several of the name, or it is not active. */
 int lp_os_image_find(struct lp_os_login *login, const char *name, json_t **out,
                      struct lp_error *err);
 

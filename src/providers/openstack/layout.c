@@ -5,6 +5,7 @@
 
 #include "base/suggest.h"
 #include "providers/openstack/images.h"
+#include "providers/openstack/networks.h"
 #include "report/words.h"
 
 #define DEFAULT_RAM_MIB 1024
@@ -738,7 +739,13 @@ static void describe_side(const struct lp_os_side *side, FILE *out)
             lp_words_plural(side->hosts), lp_os_cloud_name(side->cloud));
     if (side->cloud->region)
         fprintf(out, "  region   %s\n", side->cloud->region);
-    fprintf(out, "  image    %s%s\n", side->plan->image,
+    LP_AUTO(lp_freep)
+    char *owner =
+        lp_os_image_is_public_or_own(side->cloud, side->image)
+            ? NULL
+            : lp_os_project_label(side->cloud->login, lp_json_text_at(side->image, "owner"));
+    fprintf(out, "  image    %s%s%s%s\n", side->plan->image, owner ? ", of project " : "",
+            owner ?: "",
             side->role_id && lp_json_has_text(side->image, "visibility", "shared")
                 ? ", shared with each new project while that lasts"
                 : "");

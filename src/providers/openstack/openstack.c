@@ -7,10 +7,14 @@
 #include "providers/openstack/api.h"
 #include "providers/openstack/layout.h"
 #include "providers/openstack/quotas.h"
+#include "providers/openstack/readiness.h"
 #include "providers/openstack/resources.h"
 #include "providers/openstack/staging.h"
 #include "providers/openstack/teardown.h"
 #include "providers/redis_acl.h"
+
+/* Between two looks at the servers, while nothing suggests that one is lost. */
+#define LOOK_GAP_NS (10 * LP_S)
 
 struct state {
     const struct lp_os_settings *settings;
@@ -21,6 +25,7 @@ struct state {
     struct lp_os_guests guests;
     struct lp_os_staging staging;
     struct lp_work upload; /* Times the runner's upload of the agent build. */
+    uint64_t looked_ns;    /* When the servers were last known to be there. */
 };
 
 static void release(struct lp_stage *stage)
@@ -151,6 +156,7 @@ static int stage_hosts(struct lp_stage *stage, struct lp_error *err)
                        err);
     if (rc < 0)
         return rc;
+    state->looked_ns = lp_now_ns();
     json_auto_t *names = host_names(state);
     for (uint32_t i = 0; i < state->layout.clients.hosts; i++) {
         const struct lp_os_host *client = &staging->clients.hosts[i];
@@ -167,6 +173,19 @@ static int stage_hosts(struct lp_stage *stage, struct lp_error *err)
                                  ? state->settings->ready_timeout_ns
                                  : 120 * LP_S;
     return 0;
+}
+
+/* A step in which no request failed had its servers, so the next one does not wait for Nova. */
+static int check_hosts(struct lp_stage *stage, enum lp_stage_moment moment, struct lp_error *err)
+{
+    struct state *state = stage->state;
+    bool is_routine = moment == LP_STAGE_JOINING || moment == LP_STAGE_IDLE;
+    if (moment == LP_STAGE_STEP || (is_routine && lp_now_ns() - state->looked_ns < LOOK_GAP_NS))
+        return 0;
+    /* Until the hosts are staged, a server that fails is replaced or reported there. */
+    int rc = lp_os_hosts_check(&state->staging, stage->host_count > 0, err);
+    state->looked_ns = lp_now_ns();
+    return rc;
 }
 
 static char *explain(struct lp_stage *stage, size_t index)
@@ -207,6 +226,7 @@ const struct lp_provider lp_provider_openstack = {
     .check = check,
     .stage_redis = stage_redis,
     .stage_hosts = stage_hosts,
+    .check_hosts = check_hosts,
     .explain = explain,
     .tear_down = tear_down,
     .release = release,

@@ -4,7 +4,9 @@
 
 #include "base/suggest.h"
 #include "base/units.h"
+#include "providers/openstack/foreign.h"
 #include "providers/openstack/images.h"
+#include "providers/openstack/networks.h"
 #include "providers/openstack/teardown.h"
 
 struct member {
@@ -176,6 +178,20 @@ static int empty_project(const struct request *request, const char *project_id,
     if (rc == 0 && member)
         rc = lp_os_remove(&untimed, session->cloud->login, LP_OS_USER, member->user_id, err);
     return rc;
+}
+
+/* Fails, untimed, if something that is not the run's would go with it. */
+static int check_foreign(const struct request *request, enum lp_os_kind kind, const char *id,
+                         struct lp_error *err)
+{
+    struct lp_openstack_session *session = request->session;
+    if (!lp_os_foreign_is_possible(kind))
+        return 0;
+    json_auto_t *object = NULL;
+    int rc = lp_os_show(session->cloud->login, kind, id, &object, err);
+    if (rc < 0)
+        return rc == -ENOENT ? 0 : rc;
+    return lp_os_foreign_check(session->tracker, session->cloud, kind, object, err);
 }
 
 /* The operations. */
@@ -379,6 +395,8 @@ static int delete_own(struct request *request, struct lp_error *err)
     enum lp_os_kind kind = request->operation->kind;
     const char *id = NULL;
     int rc = find_own_id(request, kind, &id, err);
+    if (rc == 0)
+        rc = check_foreign(request, kind, id, err);
     if (rc == 0 && kind == LP_OS_PROJECT)
         rc = empty_project(request, id, err);
     request->id = lp_strdup(id);

@@ -8,6 +8,8 @@
 
 /* Neutron gives each group two that let everything out. */
 #define RULES_OF_A_NEW_GROUP 2
+/* The default group has two more, which admit its own members. */
+#define RULES_OF_THE_DEFAULT_GROUP 4
 #define UNLIMITED (-1)
 #define UNKNOWN (-2)
 
@@ -56,6 +58,13 @@ static void add_groups(int64_t *of, const struct lp_os_layout *layout, bool is_c
     for (size_t i = 0; i < list.count; i++)
         if ((list.items[i].group != LP_OS_GROUP_SERVERS) == is_clients)
             of[LP_OS_QUOTA_RULES] += lp_os_ingress_rule_count(&list.items[i], layout, hosts);
+}
+
+/* Neutron gives a project that has no group its default one, with its first network or port. */
+static void add_default_group(struct needs *needs)
+{
+    needs->of[LP_OS_QUOTA_GROUPS] += needs->of[LP_OS_QUOTA_GROUPS] > 0; /* It is never refused. */
+    needs->of[LP_OS_QUOTA_RULES] += RULES_OF_THE_DEFAULT_GROUP;
 }
 
 /* Adds those of the side's project number `project`. */
@@ -124,6 +133,13 @@ static int64_t number_or(const json_t *object, const char *key, int64_t absent)
     const json_t *value = json_object_get(object, key);
     return json_is_number(value) ? (int64_t)fmax(fmin(json_number_value(value), 1e15), UNLIMITED)
                                  : absent;
+}
+
+static void write_heading(const struct comparison *comparison, const char *where, const char *limit)
+{
+    if (comparison->description)
+        fprintf(comparison->description, "use %s\n  %-22s %8s %8s %9s\n", where, "", "needed",
+                "in use", limit);
 }
 
 static void compare(const struct comparison *comparison, const char *title, const char *where,
@@ -201,20 +217,56 @@ static int check_volumes(const struct comparison *comparison, const struct lp_os
     return rc == -EACCES || rc == -ENOENT ? 0 : rc;
 }
 
+static const char *user_of(const struct lp_os_cloud *cloud, const char *key)
+{
+    return lp_json_text_at(lp_json_at(cloud->login->details, "user"), key) ?: "";
+}
+
+/* Nova can also limit one user within a project, which its `limits` leave out. It gives a user who
+ * has no limit of their own the project's. */
+static int check_user(const struct comparison *comparison, const struct lp_os_cloud *cloud,
+                      const struct needs *needs, struct lp_error *err)
+{
+    LP_AUTO(lp_freep) char *id = lp_rest_escape(user_of(cloud, "id"));
+    json_auto_t *user = NULL;
+    json_auto_t *project = NULL;
+    int rc = lp_os_send(cloud->login, LP_OS_COMPUTE, "GET", NULL, &user, err,
+                        "/os-quota-sets/%s/detail?user_id=%s", cloud->project_id, id);
+    if (rc == 0)
+        rc = lp_os_send(cloud->login, LP_OS_COMPUTE, "GET", NULL, &project, err,
+                        "/os-quota-sets/%s/detail", cloud->project_id);
+    LP_AUTO(lp_freep) char *where = lp_format("the quota of user \"%s\"", user_of(cloud, "name"));
+    bool has_heading = false;
+    for (size_t i = LP_OS_QUOTA_SERVERS; rc == 0 && i <= LP_OS_QUOTA_RAM; i++) {
+        const json_t *own = json_object_get(lp_json_at(user, "quota_set"), quotas[i].key);
+        const json_t *all = json_object_get(lp_json_at(project, "quota_set"), quotas[i].key);
+        int64_t limit = number_or(own, "limit", UNLIMITED);
+        if (limit < 0 || limit == number_or(all, "limit", UNLIMITED))
+            continue;
+        if (!has_heading)
+            write_heading(comparison, where, "quota");
+        has_heading = true;
+        compare(comparison, quotas[i].title, where, needs->of[i],
+                number_or(own, "in_use", 0) + number_or(own, "reserved", 0), limit);
+    }
+    return rc == -EACCES || rc == -ENOENT || rc == -EBADMSG ? 0 : rc;
+}
+
 static int check_existing(const struct comparison *comparison, const struct lp_os_layout *layout,
                           const struct lp_os_cloud *cloud, const struct needs *needs,
                           struct lp_error *err)
 {
     LP_AUTO(lp_freep) char *where = lp_format("project \"%s\"", cloud->project_name);
-    if (comparison->description)
-        fprintf(comparison->description, "use %s\n  %-22s %8s %8s %9s\n", where, "", "needed",
-                "in use", "quota");
+    write_heading(comparison, where, "quota");
     for (size_t i = 0; i < LP_COUNT(services); i++) {
         json_auto_t *reply = NULL;
         int rc = uses(needs, services[i]) ? fetch_limits(cloud, services[i], &reply, err) : 0;
         if (rc < 0)
             return rc;
-        compare_service(comparison, where, needs, services[i], reply);
+        struct needs all = *needs;
+        if (number_or(lp_json_at(reply, "quota.security_group"), "used", UNKNOWN) == 0)
+            add_default_group(&all);
+        compare_service(comparison, where, &all, services[i], reply);
     }
     return uses(needs, LP_OS_BLOCK_STORAGE) ? check_volumes(comparison, layout, where, needs, err)
                                             : 0;
@@ -232,9 +284,12 @@ static int check_new(const struct comparison *comparison, const struct lp_os_sid
         return rc;
     fprintf(out, "make %u project%s for the %s, with quotas to fit\n", side->projects,
             side->projects == 1 ? "" : "s", side->key);
+    struct needs all = *needs;
+    for (uint32_t i = 0; i < side->projects; i++)
+        add_default_group(&all);
     for (size_t i = 0; i < LP_OS_QUOTA_COUNT; i++)
-        if (needs->of[i] > 0)
-            fprintf(out, "  %-22s %8" PRId64 "\n", quotas[i].title, needs->of[i]);
+        if (all.of[i] > 0)
+            fprintf(out, "  %-22s %8" PRId64 "\n", quotas[i].title, all.of[i]);
     return 0;
 }
 
@@ -273,11 +328,19 @@ static int check_outside(const struct comparison *comparison, const struct lp_os
     }
     LP_AUTO(lp_freep)
     char *where = lp_format("network \"%s\"", lp_json_text_at(network, "name") ?: "");
-    if (comparison->description)
-        fprintf(comparison->description, "use %s\n  %-22s %8s %8s %9s\n", where, "", "needed",
-                "in use", "size");
+    write_heading(comparison, where, "size");
     compare(comparison, "addresses", where, needed, used, total > 0 ? total : UNKNOWN);
     return 0;
+}
+
+/* Those of a side, and of the `other` too unless that is NULL. */
+static struct needs needs_of(const struct lp_os_layout *layout, const struct lp_os_side *side,
+                             const struct lp_os_side *other)
+{
+    struct needs needs = other ? needs_of(layout, other, NULL) : (struct needs){0};
+    for (uint32_t project = 0; project < side->projects; project++)
+        needs_add(&needs, layout, side, project);
+    return needs;
 }
 
 static int check_projects(const struct comparison *comparison, const struct lp_os_layout *layout,
@@ -288,16 +351,17 @@ static int check_projects(const struct comparison *comparison, const struct lp_o
     bool together = count == 2 && !sides[0]->role_id && !sides[1]->role_id &&
                     lp_os_cloud_same(sides[0]->cloud, sides[1]->cloud) &&
                     strcmp(sides[0]->cloud->project_id, sides[1]->cloud->project_id) == 0;
-    struct needs needs = {0};
+    bool one_user =
+        together && !strcmp(user_of(sides[0]->cloud, "id"), user_of(sides[1]->cloud, "id"));
     int rc = 0;
-    for (size_t i = 0; rc == 0 && i < count; i++) {
-        for (uint32_t project = 0; project < sides[i]->projects; project++)
-            needs_add(&needs, layout, sides[i], project);
-        if (together && i == 0)
-            continue;
+    for (size_t i = together; rc == 0 && i < count; i++) {
+        struct needs needs = needs_of(layout, sides[i], together ? sides[0] : NULL);
         rc = sides[i]->role_id ? check_new(comparison, sides[i], &needs, err)
                                : check_existing(comparison, layout, sides[i]->cloud, &needs, err);
-        needs = (struct needs){0};
+    }
+    for (size_t i = one_user; rc == 0 && i < count; i++) {
+        struct needs needs = needs_of(layout, sides[i], one_user ? sides[0] : NULL);
+        rc = sides[i]->role_id ? 0 : check_user(comparison, sides[i]->cloud, &needs, err);
     }
     return rc;
 }

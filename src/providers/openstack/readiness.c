@@ -11,6 +11,9 @@
 #define SILENT_CONSOLE_NS (120 * LP_S)
 /* Once Redis listens, only the floating IP has yet to take effect. */
 #define REACH_NS (180 * LP_S)
+/* For one call about a lost host, and for starting such calls. Agents get no heartbeat meanwhile.
+ */
+#define ASKING_NS (4 * LP_S)
 
 int lp_os_coordinator_range(const struct lp_os_staging *staging, struct lp_os_range *out,
                             struct lp_error *err)
@@ -162,4 +165,106 @@ int lp_os_redis_reach(struct lp_work *work, void *data, struct lp_error *err)
     if (rc == -ETIMEDOUT)
         explain_silence(host, admitted, err);
     return lp_work_end_wait(work, rc);
+}
+
+/* Hosts that are lost after they got ready. */
+
+static bool has_one_of(const json_t *object, const char *key, const char *const *texts)
+{
+    while (*texts && !lp_json_has_text(object, key, *texts))
+        texts++;
+    return *texts != NULL;
+}
+
+/* The script runs only at the first boot, so a guest that has been down serves no more. */
+static char *find_restart(struct lp_os_login *login, const char *id)
+{
+    static const char *const endings[] = {"reboot",  "stop",   "rebuild", "evacuate", "shelve",
+                                          "migrate", "resize", "rescue",  NULL};
+    json_auto_t *actions = NULL;
+    lp_os_list(login, LP_OS_COMPUTE, "instanceActions", &actions, &(struct lp_error){0},
+               "/servers/%s/os-instance-actions", id);
+    for (size_t i = 0; i < json_array_size(actions); i++) {
+        const json_t *action = json_array_get(actions, i);
+        if (has_one_of(action, "action", endings) && !lp_json_text_at(action, "message"))
+            return lp_format("has been restarted, by Nova's action \"%s\"",
+                             lp_json_text_at(action, "action"));
+    }
+    return NULL;
+}
+
+/* A new string, or NULL. `listed` is NULL for a server that has gone or has been renamed. */
+static char *find_loss(struct lp_os_host *host, json_t *listed, uint64_t deadline_ns)
+{
+    /* MIGRATING is a live migration, and UNKNOWN only means that its cell does not answer. */
+    static const char *const running[] = {"ACTIVE", "MIGRATING", "PASSWORD", "UNKNOWN", NULL};
+    static const char *const deleted[] = {"DELETED", "SOFT_DELETED", NULL};
+    struct lp_os_login *login = host->server.owner->side->cloud->login;
+    const char *id = lp_os_id(host->server.object);
+    json_auto_t *server = json_incref(listed);
+    int rc = 0;
+    if (!server && lp_now_ns() < deadline_ns)
+        rc = lp_os_show(login, LP_OS_SERVER, id, &server, &(struct lp_error){0});
+    if (rc == -ENOENT || has_one_of(server, "status", deleted) ||
+        lp_json_has_text(server, "OS-EXT-STS:task_state", "deleting"))
+        return lp_strdup("has been deleted");
+    if (!lp_json_text_at(server, "status"))
+        return NULL;
+    if (!has_one_of(server, "status", running))
+        return lp_format("is %.30s", lp_json_text_at(server, "status"));
+    if (lp_json_has_text(host->server.object, "updated", lp_json_text_at(server, "updated")) ||
+        lp_now_ns() >= deadline_ns)
+        return NULL;
+    char *restart = find_restart(login, id);
+    if (!restart)
+        json_object_set(host->server.object, "updated", lp_json_at(server, "updated"));
+    return restart;
+}
+
+/* A new map from ids to the run's servers in that cloud; NULL if Nova does not answer. */
+static json_t *list_by_id(const struct lp_os_staging *staging, struct lp_os_cloud *cloud)
+{
+    json_auto_t *servers = NULL;
+    if (lp_os_kind_list(LP_OS_SERVER, cloud->login, staging->graph.tracker->run_id, NULL, &servers,
+                        &(struct lp_error){0}) < 0)
+        return NULL;
+    json_t *by_id = json_object();
+    for (size_t i = 0; i < json_array_size(servers); i++)
+        json_object_set(by_id, lp_os_id(json_array_get(servers, i)), json_array_get(servers, i));
+    return by_id;
+}
+
+static int check_each(struct lp_os_host *hosts, uint32_t count, const json_t *by_id,
+                      struct lp_error *err)
+{
+    const uint64_t deadline_ns = lp_now_ns() + ASKING_NS;
+    for (struct lp_os_host *host = hosts; by_id && host < hosts + count; host++) {
+        const char *id = lp_os_id(host->server.object);
+        LP_AUTO(lp_freep) char *loss = find_loss(host, json_object_get(by_id, id), deadline_ns);
+        if (loss)
+            return lp_error_set(err, -EIO, "%s%s (%s) %s",
+                                host->is_redis ? "the Redis host" : "the HTTP server ",
+                                host->is_redis ? "" : host->name, id, loss);
+    }
+    return 0;
+}
+
+int lp_os_hosts_check(struct lp_os_staging *staging, bool servers, struct lp_error *err)
+{
+    const struct lp_os_layout *layout = staging->layout;
+    struct lp_retry *policy = &staging->graph.tracker->retry;
+    const uint32_t retries = LP_MOVE(policy->retries);
+    policy->call_timeout_ns = ASKING_NS;
+    policy->cancelled = false; /* Staging has ended, and may have failed. */
+    json_auto_t *by_id = list_by_id(staging, layout->clients.cloud);
+    int rc = check_each(&staging->redis, 1, by_id, err);
+    if (rc == 0 && servers && layout->servers.hosts > 0) {
+        json_auto_t *theirs = layout->servers.cloud == layout->clients.cloud
+                                  ? json_incref(by_id)
+                                  : list_by_id(staging, layout->servers.cloud);
+        rc = check_each(staging->servers.hosts, layout->servers.hosts, theirs, err);
+    }
+    policy->call_timeout_ns = 0;
+    policy->retries = retries;
+    return rc;
 }

@@ -17,3 +17,7 @@ int lp_os_redis_reach(struct lp_work *work, void *data, struct lp_error *err);
 /* The range in which the cloud is taken to see this machine. */
 int lp_os_coordinator_range(const struct lp_os_staging *staging, struct lp_os_range *out,
                             struct lp_error *err);
+
+/* Fails, naming it, if Nova says that the Redis host, or with `servers` an HTTP server, has been
+ * deleted, stopped or restarted. A Nova that does not answer soon is no failure. */
+int lp_os_hosts_check(struct lp_os_staging *staging, bool servers, struct lp_error *err);

@@ -87,8 +87,8 @@ static bool is_flavor_subject(const char *text)
     return strcmp(text + strcspn(text, "-"), "-flavor") == 0;
 }
 
-static bool is_marked(enum lp_os_kind kind, const struct lp_os_cloud *cloud, const char *run_id,
-                      const json_t *object)
+bool lp_os_kind_is_marked(enum lp_os_kind kind, const struct lp_os_cloud *cloud, const char *run_id,
+                          const json_t *object)
 {
     LP_AUTO(lp_freep) char *prefix = lp_os_kind_name(run_id, "");
     LP_AUTO(lp_freep) char *description = description_of(run_id);
@@ -101,6 +101,14 @@ static bool is_marked(enum lp_os_kind kind, const struct lp_os_cloud *cloud, con
     if (kind == LP_OS_FLAVOR && cloud->compute_version < FLAVOR_DESCRIPTION_VERSION)
         return lp_json_has_text(object, "id", name) && is_flavor_subject(name + strlen(prefix));
     return lp_json_has_text(object, "description", description);
+}
+
+bool lp_os_kind_is_unused(const struct lp_journal *journal, enum lp_os_kind kind)
+{
+    for (size_t i = 0; journal && i < journal->count; i++)
+        if (lp_os_kind_find(journal->entries[i].kind) == kind)
+            return false;
+    return journal != NULL;
 }
 
 /* More of a query to Nova or Cinder. */
@@ -142,7 +150,7 @@ int lp_os_kind_list(enum lp_os_kind kind, struct lp_os_login *login, const char 
         return rc;
     *out = json_array();
     for (size_t i = 0; i < json_array_size(all); i++)
-        if (is_marked(kind, login->cloud, run_id, json_array_get(all, i)))
+        if (lp_os_kind_is_marked(kind, login->cloud, run_id, json_array_get(all, i)))
             json_array_append(*out, json_array_get(all, i));
     return 0;
 }
@@ -152,6 +160,14 @@ const char *lp_os_project_of(const json_t *object)
     return lp_json_text_at(object, "project_id")
                ?: lp_json_text_at(object, "tenant_id")
                       ?: lp_json_text_at(object, "os-vol-tenant-attr:tenant_id");
+}
+
+bool lp_os_holds(const json_t *objects, const char *id)
+{
+    for (size_t i = 0; i < json_array_size(objects); i++)
+        if (lp_json_has_text(json_array_get(objects, i), "id", id))
+            return true;
+    return false;
 }
 
 /* The tracker. */
@@ -236,6 +252,7 @@ struct wanted {
     struct lp_os_login *login;
     enum lp_os_kind kind;
     const char *run_id, *name, *filter;
+    const char *project_id; /* Or NULL. An admin is shown every project's. */
 };
 
 static int find_made(void *context, json_t **out, struct lp_error *err)
@@ -246,7 +263,8 @@ static int find_made(void *context, json_t **out, struct lp_error *err)
         lp_os_kind_list(wanted->kind, wanted->login, wanted->run_id, wanted->filter, &found, err);
     for (size_t i = 0; rc == 0 && i < json_array_size(found); i++) {
         json_t *object = json_array_get(found, i);
-        if (!wanted->name || lp_json_has_text(object, "name", wanted->name)) {
+        if ((!wanted->name || lp_json_has_text(object, "name", wanted->name)) &&
+            (!wanted->project_id || lp_json_has_text(object, "project_id", wanted->project_id))) {
             *out = json_pack("{sO}", lp_os_kinds[wanted->kind].singular, object);
             return 1;
         }
@@ -286,7 +304,9 @@ int lp_os_create(struct lp_work *work, struct lp_os_login *login, enum lp_os_kin
     if (rc < 0)
         return rc;
 
-    struct wanted wanted = {login, kind, tracker->run_id, lp_json_text_at(fields, "name"), filter};
+    struct wanted wanted = {login,           kind,
+                            tracker->run_id, lp_json_text_at(fields, "name"),
+                            filter,          lp_json_text_at(fields, "project_id")};
     struct lp_os_call call = {login,
                               row->service,
                               "POST",
@@ -540,6 +560,17 @@ int lp_os_remove(struct lp_work *work, struct lp_os_login *login, enum lp_os_kin
 
 /* Projects, users and flavors. */
 
+char *lp_os_project_label(struct lp_os_login *login, const char *project_id)
+{
+    LP_AUTO(lp_freep) char *id = lp_rest_escape(project_id ?: "unknown");
+    json_auto_t *project = NULL;
+    if (project_id && login->cloud->is_admin)
+        lp_os_show(login, LP_OS_PROJECT, id, &project, &(struct lp_error){0});
+    const char *name = lp_json_text_at(project, "name");
+    LP_AUTO(lp_freep) char *label = name ? lp_format("\"%s\" (%s)", name, id) : lp_strdup(id);
+    return lp_sanitize_line(label);
+}
+
 int lp_os_role_find(struct lp_os_cloud *cloud, const char *name, char **out, struct lp_error *err)
 {
     json_auto_t *roles = NULL;
@@ -655,51 +686,7 @@ int lp_os_flavor_share(struct lp_work *work, struct lp_os_cloud *cloud, const ch
     return lp_work_end_call(work, lp_os_call(&call, NULL, err));
 }
 
-/* Networks and routers. */
-
-/* An admin sees every tenant's networks, so they are never all listed. */
-static int list_networks(struct lp_os_login *login, const char *name, bool external, json_t **out,
-                         struct lp_error *err)
-{
-    if (external)
-        return lp_os_list(login, LP_OS_NETWORKING, "networks", out, err,
-                          "/networks?router%%3Aexternal=true");
-    LP_AUTO(lp_freep) char *escaped = lp_rest_escape(name);
-    int rc = lp_os_list(login, LP_OS_NETWORKING, "networks", out, err, "/networks?id=%s", escaped);
-    if (rc < 0 || json_array_size(*out) > 0)
-        return rc;
-    json_decref(LP_TAKE(*out));
-    return lp_os_list(login, LP_OS_NETWORKING, "networks", out, err, "/networks?name=%s", escaped);
-}
-
-int lp_os_network_find(struct lp_os_login *login, const char *name, bool external, json_t **out,
-                       struct lp_error *err)
-{
-    json_auto_t *networks = NULL;
-    int rc = list_networks(login, name, external, &networks, err);
-    if (rc < 0)
-        return rc;
-    const char *what = external ? "external network" : "network";
-    json_t *found = NULL;
-    for (size_t i = 0; i < json_array_size(networks); i++) {
-        json_t *network = json_array_get(networks, i);
-        bool named =
-            lp_json_has_text(network, "name", name) || lp_json_has_text(network, "id", name);
-        if (named && found)
-            return lp_error_invalid(err, "more than one %s is named \"%s\"; give its id", what,
-                                    name);
-        if (lp_os_id(network) &&
-            (name ? named : !found || json_is_true(lp_json_at(network, "is_default"))))
-            found = network;
-    }
-    if (!found && name)
-        return lp_error_invalid(err, "the cloud has no %s \"%s\"", what, name);
-    if (!found)
-        return lp_error_invalid(err,
-                                "the cloud has no external network; name a provider `network`");
-    *out = json_incref(found);
-    return 0;
-}
+/* Ports and routers. */
 
 int lp_os_device_ports(struct lp_os_login *login, const char *device_id, json_t **out,
                        struct lp_error *err)

@@ -45,8 +45,15 @@ char *lp_os_kind_name(const char *run_id, const char *subject);
  * does not know, so each is checked here too. `filter` is more of a query, or NULL. */
 int lp_os_kind_list(enum lp_os_kind kind, struct lp_os_login *login, const char *run_id,
                     const char *filter, json_t **out, struct lp_error *err);
+/* Whether it carries them. */
+bool lp_os_kind_is_marked(enum lp_os_kind kind, const struct lp_os_cloud *cloud, const char *run_id,
+                          const json_t *object);
+/* Whether there is a journal, and by it the run never asked for one of the kind. */
+bool lp_os_kind_is_unused(const struct lp_journal *journal, enum lp_os_kind kind);
 /* The id of the project that one belongs to, or NULL. */
 const char *lp_os_project_of(const json_t *object);
+/* Whether an array has one with that id. */
+bool lp_os_holds(const json_t *objects, const char *id);
 
 /* A tracker that also holds the clouds which a run has logged in to. */
 
@@ -111,6 +118,8 @@ static inline uint64_t lp_os_gib(uint64_t bytes)
 
 /* What only an administrator can make: projects, their users, and flavors. */
 
+/* For people: a project's id, after its name if the login may know that. A new string. */
+char *lp_os_project_label(struct lp_os_login *login, const char *project_id);
 /* The id of a role, new. -EINVAL if the cloud has none of that name. */
 int lp_os_role_find(struct lp_os_cloud *cloud, const char *name, char **out, struct lp_error *err);
 
@@ -127,12 +136,7 @@ int lp_os_project_clear(struct lp_work *work, struct lp_os_cloud *cloud, const c
 int lp_os_flavor_share(struct lp_work *work, struct lp_os_cloud *cloud, const char *flavor_id,
                        const char *project_id, struct lp_error *err);
 
-/* Networks, and a router's interfaces and gateway. */
-
-/* The network with that name or id; with NULL, the cloud's default external one, or else its first.
- * -EINVAL if there is none, or if the name is not one network's alone. */
-int lp_os_network_find(struct lp_os_login *login, const char *name, bool external, json_t **out,
-                       struct lp_error *err);
+/* A router's interfaces and gateway. */
 
 /* Adds an interface: on `subnet_id`, or else through `port_id`. Gives the port's id, new. */
 int lp_os_router_join(struct lp_work *work, struct lp_os_login *login, const char *router_id,

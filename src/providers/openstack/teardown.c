@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "providers/openstack/foreign.h"
 #include "providers/task_graph.h"
 
 /* How long after its request a resource may still appear. */
@@ -14,7 +15,7 @@ struct found {
     struct lp_os_cloud *cloud;
     enum lp_os_kind kind;
     json_t *object;
-    json_t *stuck; /* Why it did not go in time, in this round or an earlier one; or NULL. */
+    json_t *stuck; /* Why it was given up on, in this round or an earlier one; or NULL. */
 };
 
 struct sweep {
@@ -41,14 +42,6 @@ static const char *found_name(const struct found *found)
                       ?: lp_os_id(found->object);
 }
 
-static bool holds(const json_t *objects, const char *id)
-{
-    for (size_t i = 0; i < json_array_size(objects); i++)
-        if (lp_json_has_text(json_array_get(objects, i), "id", id))
-            return true;
-    return false;
-}
-
 /* What has been renamed since it was made is still the run's. */
 static int add_journalled(const struct lp_journal *journal, struct listing *listing,
                           struct lp_error *err)
@@ -59,7 +52,7 @@ static int add_journalled(const struct lp_journal *journal, struct listing *list
         const char *id = lp_node_text(entry->fields, "id");
         if (entry->gone || !id || lp_os_kind_find(entry->kind) != listing->kind ||
             strcmp(lp_node_text(entry->fields, "in") ?: "", where) != 0 ||
-            holds(listing->objects, id))
+            lp_os_holds(listing->objects, id))
             continue;
         LP_AUTO(lp_freep) char *escaped = lp_rest_escape(id);
         json_t *object = NULL;
@@ -72,14 +65,6 @@ static int add_journalled(const struct lp_journal *journal, struct listing *list
     return 0;
 }
 
-static bool never_asked_for(const struct lp_journal *journal, enum lp_os_kind kind)
-{
-    for (size_t i = 0; journal && i < journal->count; i++)
-        if (lp_os_kind_find(journal->entries[i].kind) == kind)
-            return false;
-    return journal != NULL;
-}
-
 static int list_kind(struct lp_work *work, void *data, struct lp_error *err)
 {
     struct listing *listing = data;
@@ -89,7 +74,7 @@ static int list_kind(struct lp_work *work, void *data, struct lp_error *err)
     /* What the cloud does not have, or keeps from this user, the run cannot have made. Nor does
      * a run depend on a service that it has not used. */
     if ((rc == -ENODEV && listing->kind == LP_OS_VOLUME) || (rc == -EACCES && row->admin_only) ||
-        (rc < 0 && never_asked_for(work->tracker->journal, listing->kind))) {
+        (rc < 0 && lp_os_kind_is_unused(work->tracker->journal, listing->kind))) {
         listing->objects = json_array();
         rc = 0;
     }
@@ -198,8 +183,10 @@ static int find_all(struct lp_staging_graph *graph, struct sweep *out, struct lp
 
 static void sweep_done(struct sweep *sweep)
 {
-    for (size_t i = 0; i < sweep->count; i++)
+    for (size_t i = 0; i < sweep->count; i++) {
         json_decref(sweep->items[i].object);
+        json_decref(sweep->items[i].stuck);
+    }
     free(sweep->items);
     *sweep = (struct sweep){0};
 }
@@ -223,19 +210,42 @@ static bool sweep_is_incomplete(const struct sweep *sweep, const struct lp_journ
 
 /* Removing it. */
 
-/* One Keystone's project has quotas and a default security group in each region. */
+/* One Keystone's project has resources, quotas and a default security group in each region. */
+static bool is_in(const struct found *found, const struct lp_os_cloud *cloud)
+{
+    return cloud == found->cloud || (found->kind == LP_OS_PROJECT && cloud->is_admin &&
+                                     lp_os_cloud_same_keystone(cloud, found->cloud) &&
+                                     !lp_os_cloud_same(cloud, found->cloud));
+}
+
 static int clear_project(struct lp_work *work, const struct found *found, struct lp_error *err)
 {
     const struct lp_os_clouds *clouds = lp_os_tracker_clouds(work->tracker);
     int rc = 0;
-    for (size_t i = 0; rc == 0 && i < clouds->count; i++) {
-        struct lp_os_cloud *cloud = clouds->items[i];
-        if (cloud == found->cloud ||
-            (cloud->is_admin && lp_os_cloud_same_keystone(cloud, found->cloud) &&
-             !lp_os_cloud_same(cloud, found->cloud)))
-            rc = lp_os_project_clear(work, cloud, lp_os_id(found->object), err);
-    }
+    for (size_t i = 0; rc == 0 && i < clouds->count; i++)
+        if (is_in(found, clouds->items[i]))
+            rc = lp_os_project_clear(work, clouds->items[i], lp_os_id(found->object), err);
     return rc;
+}
+
+/* Fails if something that is not the run's would go with it. */
+static int check_found(struct lp_work *work, void *data, struct lp_error *err)
+{
+    struct found *found = data;
+    if (!lp_os_foreign_is_possible(found->kind))
+        return 0;
+    const struct lp_os_clouds *clouds = lp_os_tracker_clouds(work->tracker);
+    const char *kind = lp_os_kinds[found->kind].name;
+    work->scale = lp_tracker_count(work->tracker, kind, 0);
+    lp_work_begin(work, "%s_check", kind);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < clouds->count; i++)
+        if (is_in(found, clouds->items[i]))
+            rc = lp_os_foreign_check(work->tracker, clouds->items[i], found->kind, found->object,
+                                     err);
+    if (rc == -ENOTEMPTY)
+        found->stuck = lp_json_string(err->text);
+    return lp_work_end_call(work, rc);
 }
 
 static int remove_found(struct lp_work *work, void *data, struct lp_error *err)
@@ -245,7 +255,9 @@ static int remove_found(struct lp_work *work, void *data, struct lp_error *err)
         return lp_error_set(err, -ETIMEDOUT, "%s", json_string_value(found->stuck));
     const char *id = lp_os_id(found->object);
     struct lp_os_login *login = found->cloud->login;
-    int rc = 0;
+    int rc = check_found(work, found, err);
+    if (rc < 0)
+        return rc;
     if (found->kind == LP_OS_INTERFACE) {
         rc = lp_os_router_leave(work, login, lp_json_text_at(found->object, "device_id"), NULL, id,
                                 err);
@@ -408,12 +420,47 @@ static int first_sweep(struct lp_staging_graph *graph, struct sweep *out, struct
     }
 }
 
-static int say_what_remains(const struct sweep *sweep, size_t removed, int rc, struct lp_error *err)
+/* `err` has the first failure. All else that was given up on is added to it. */
+static int say_what_remains(const struct sweep *sweep, size_t removed, const json_t *stuck,
+                            const char *run_id, int rc, struct lp_error *err)
 {
+    for (size_t i = 0; i < sweep->count; i++) {
+        const struct found *found = &sweep->items[i];
+        const char *why =
+            json_string_value(found->stuck ?: json_object_get(stuck, lp_os_id(found->object)));
+        const struct lp_error so_far = *err;
+        LP_AUTO(lp_freep) char *subject = subject_of(found, run_id);
+        if (why && !strstr(so_far.text, why))
+            lp_error_write(err, 0, "%s; %s: %s", so_far.text, subject, why);
+    }
     size_t left = sweep->count - removed;
     return left == 0
                ? rc
                : lp_error_wrap(err, rc, "%zu resource%s left", left, left == 1 ? " is" : "s are");
+}
+
+/* The dry run. What only a kept resource uses is listed, though it too would stay. */
+static int report_removable(struct lp_staging_graph *graph, const struct sweep *sweep,
+                            const struct lp_os_teardown *how, struct lp_error *err)
+{
+    const char *run_id = graph->tracker->run_id;
+    size_t first = graph->count;
+    for (size_t i = 0; i < sweep->count; i++)
+        lp_staging_graph_add(graph, check_found, &sweep->items[i],
+                             subject_of(&sweep->items[i], run_id));
+    int rc = lp_staging_graph_run(graph, NULL, err);
+    size_t count = 0;
+    bool keeps_projects = false;
+    for (size_t i = 0; i < sweep->count; i++) {
+        bool is_project = sweep->items[i].kind == LP_OS_PROJECT;
+        if (!lp_staging_graph_succeeded(graph, first + i)) {
+            keeps_projects |= !is_project;
+        } else if (!is_project || !keeps_projects) {
+            report_removed(how, &sweep->items[i]);
+            count++;
+        }
+    }
+    return rc < 0 ? say_what_remains(sweep, count, NULL, run_id, rc, err) : 0;
 }
 
 int lp_os_tear_down(struct lp_tracker *tracker, const struct lp_os_teardown *how,
@@ -430,17 +477,20 @@ int lp_os_tear_down(struct lp_tracker *tracker, const struct lp_os_teardown *how
     for (int round = 0; round < ROUNDS_MAX; round++) {
         LP_AUTO(sweep_done) struct sweep sweep = {0};
         int swept = round == 0 ? first_sweep(&graph, &sweep, err) : find_all(&graph, &sweep, err);
-        for (size_t i = 0; dry_run && i < sweep.count; i++)
-            report_removed(how, &sweep.items[i]);
-        if (dry_run || sweep.count == 0)
+        struct lp_error later;
+        if (dry_run) {
+            int rc = report_removable(&graph, &sweep, how, swept < 0 ? &later : err);
+            return swept < 0 ? swept : rc;
+        }
+        if (sweep.count == 0)
             return swept;
         /* One service being down is no reason to leave what the others hold. */
         size_t removed = 0;
-        struct lp_error later;
         int rc = remove_round(&graph, &sweep, due_count(&sweep, swept == 0), how, stuck, &removed,
                               swept < 0 ? &later : err);
         if (swept < 0 || (rc < 0 && removed == 0))
-            return say_what_remains(&sweep, removed, swept < 0 ? swept : rc, err);
+            return say_what_remains(&sweep, removed, stuck, tracker->run_id, swept < 0 ? swept : rc,
+                                    err);
     }
     return lp_error_set(err, -EIO, "the cloud still lists the run's resources after %d rounds",
                         ROUNDS_MAX);

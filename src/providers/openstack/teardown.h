@@ -2,7 +2,8 @@
  * here, and work from what the clouds list, not from what the run believes it made: so whatever
  * a lost answer or a kill left behind goes too. It ends when a sweep finds nothing.
  *
- * Projects go last, with their quotas and default security group.
+ * Projects go last, with their quotas and default security group. What holds anything of someone
+ * else's is kept and reported; see foreign.h.
  *
  * A volume that is still `reserved` or attached 10 s after its server has gone loses its
  * attachments to servers that no longer exist. If that does not free it, longpole deletes it by

@@ -119,7 +119,11 @@ class Cloud:
         self.made = dict.fromkeys(KINDS, 0)
         self.images = self.replies["images"]["body"]["images"]
         self.members = set()  # (image, project)
+        self.accepted = set()  # Of those.
         self.attachments = []
+        self.actions = []  # Of every server.
+        self.user_quotas = {}  # Nova's limits for one user, such as {"instances": 1}.
+        self.policies = [{"object_id": id, "target_tenant": "*"} for id in self.things["network"]]
         self.address = f"127.{random.randrange(64, 128)}.{random.randrange(256)}.2"
         self.redis_socket = socket.socket()  # It refuses connections until a test has it listen.
         self.redis_socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -223,6 +227,13 @@ class Cloud:
         for pattern, name in READ_ONLY:
             if re.fullmatch(pattern, request.path):
                 return self.replies[name]
+        if re.fullmatch(r"/8774/.*/os-quota-sets/\w+/detail", request.path):
+            limits = {"instances": 10, "cores": 20, "ram": 51200,
+                      **(self.user_quotas if "user_id" in request.query else {})}
+            return ok({"quota_set": {key: {"limit": limit, "in_use": 0, "reserved": 0}
+                                     for key, limit in limits.items()}})
+        if request.path.endswith("/rbac-policies"):
+            return ok({"rbac_policies": self.policies})
         if re.search(r"/(quotas|os-quota-sets|roles)/", request.path):
             return ok({})
         words = re.sub(r"^/\d+/v[\d.]+(/[0-9a-f]{32})?/", "", request.path).split("/")
@@ -250,6 +261,10 @@ class Cloud:
                 and (each["visibility"] == "community") == (query.get("visibility") == "community")
             ]})
         image = next((each for each in self.images if each["id"] == unquote(words[0])), None)
+        if image and request.method == "GET" and words[1:2] == ["members"]:
+            pair = image["id"], words[2]
+            return ok({"status": "accepted" if pair in self.accepted else "pending"}) \
+                if pair in self.members else self.replies["page of HTML"]
         if image and request.method == "POST":
             self.members.add((image["id"], request.body["member"]))
         if image and request.method == "DELETE":
@@ -282,6 +297,8 @@ class Cloud:
             return self.replies["bad request"]
         if request.method == "DELETE":
             return self._delete(kind, thing["id"])
+        if action == ["os-instance-actions"]:
+            return ok({"instanceActions": self.actions})
         if action[:1] == ["tags"]:
             thing["tags"].append(action[1])
         if action == ["add_router_interface"]:
