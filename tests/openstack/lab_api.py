@@ -24,19 +24,19 @@ def exchange(method, url, body=None, headers=None):
         return error
 
 
-def log_in(user, password="lab"):
+def log_in(user, password="lab", project=None):
     named = {"name": user, "domain": {"id": "default"}}
     return exchange("POST", f"{KEYSTONE}/auth/tokens", {"auth": {
         "identity": {"methods": ["password"],
                      "password": {"user": {**named, "password": password}}},
-        "scope": {"project": named}}})
+        "scope": {"project": {**named, "name": project or user}}}})
 
 
 class Api:
-    """One of the lab's users, in the project of the same name."""
+    """One of the lab's users, by default in the project of the same name."""
 
-    def __init__(self, user):
-        with log_in(user) as response:
+    def __init__(self, user, project=None):
+        with log_in(user, project=project) as response:
             self.headers = {"X-Auth-Token": response.headers["X-Subject-Token"]}
             token = json.load(response)["token"]
         self.user_id, self.project_id = token["user"]["id"], token["project"]["id"]

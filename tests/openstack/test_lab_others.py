@@ -4,7 +4,7 @@ import re
 import signal
 import time
 
-from lab_api import GLANCE, KEYSTONE, NEUTRON, NOVA, exchange
+from lab_api import GLANCE, KEYSTONE, NEUTRON, NOVA, Api, exchange
 from lab_plans import LAB_WAIT_S, assert_all_served, dry_run, example, start, storage
 
 
@@ -114,6 +114,32 @@ def test_teardown_keeps_what_holds_anything_of_someone_elses(longpole, admin):
     admin("DELETE", group)
     assert_kept(longpole("cleanup", status=3, timeout=LAB_WAIT_S), inside)
     longpole("cleanup", timeout=LAB_WAIT_S)
+
+
+def test_a_project_is_kept_for_a_server_and_a_volume(longpole, admin, demo):
+    run_id = "20250131-235959-1a2b3c"
+    project = admin("POST", f"{KEYSTONE}/projects", {"project": {
+        "name": f"longpole-{run_id}-client-project-1", "description": f"longpole run {run_id}",
+        "domain_id": "default"}})["project"]
+    [role] = admin.list(f"{KEYSTONE}/roles?name=member")
+    admin("PUT", f"{KEYSTONE}/projects/{project['id']}/users/{demo.user_id}/roles/{role['id']}")
+    guest = Api("demo", project["name"])
+    [image] = guest.list(f"{GLANCE}/images?name=lab")
+    volume = guest("POST", f"{guest.cinder}/volumes", {"volume": {"size": 1}})["volume"]["id"]
+    server = guest("POST", f"{NOVA}/servers", {"server": {
+        "name": "mine", "imageRef": image["id"], "networks": "none",
+        "flavorRef": guest.list(f"{NOVA}/flavors")[0]["id"]}})["server"]["id"]
+
+    stderr = longpole("cleanup", run_id, status=3, timeout=LAB_WAIT_S).stderr
+
+    assert f'did not make: server "mine" {server}, volume {volume}' in stderr
+    while guest("GET", f"{guest.cinder}/volumes/{volume}")["volume"]["status"] == "creating":
+        time.sleep(0.5)
+    guest("DELETE", f"{guest.cinder}/volumes/{volume}")
+    guest("DELETE", f"{NOVA}/servers/{server}")
+    while guest.list(f"{guest.cinder}/volumes") or guest.list(f"{NOVA}/servers"):
+        time.sleep(0.5)
+    longpole("cleanup", run_id, timeout=LAB_WAIT_S)
 
 
 def test_a_member_spares_an_attached_volume_and_what_an_admin_has_added(longpole, admin, demo):
