@@ -270,7 +270,7 @@ def test_a_volume_that_somebody_elses_server_holds_is_left_alone(longpole, cloud
 @needs_redis
 def test_multicast_clients_accept_udp_from_each_other_and_are_allowed_only_its_groups(
         longpole, cloud, guests):
-    run(longpole, job={"name": "feed", "type": "multicast", "rate": 10, "groups": 3}, agents=2)
+    run(longpole, job={"name": "feed", "type": "multicast", "rate": 100, "groups": 3}, agents=2)
 
     rules = [each.body["security_group_rule"] for each in cloud.calls("POST .*-rules")]
     (subnet,) = (each.body["subnet"]["cidr"] for each in cloud.calls("POST .*/subnets$"))
