@@ -16,7 +16,7 @@
 /* For one agent and row. The largest fleet of them still stays below 2^63. */
 #define COUNT_MAX (UINT64_C(1) << 46)
 #define TIME_MAX_S 4e7
-/* The agents' own histograms of one step are kept exact up to this many bins in all, which is 64
+/* The agents' own histograms of one step are kept exact up to this many bins in all, which is 48
  * MiB or a thousand busy agents. Beyond it they are rounded; the row's own histogram never is. */
 #define SOURCE_BINS_MAX ((size_t)4 << 20)
 #define SOURCE_RUN_MAX 64
