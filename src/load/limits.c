@@ -116,12 +116,12 @@ struct whole_job {
     double per_second;
 };
 
-static bool is_follow_up(const struct lp_limits *limits, const struct lp_row *row)
+static struct lp_op op_of(const struct lp_limits *limits, const struct lp_row *row)
 {
     for (uint32_t op = 0; op < limits->op_count; op++)
         if (strcmp(limits->ops[op].name, row->op) == 0)
-            return limits->ops[op].is_follow_up;
-    return false;
+            return limits->ops[op];
+    return (struct lp_op){0};
 }
 
 static struct whole_job add_up(const struct lp_limits *limits, const struct lp_row *row,
@@ -135,7 +135,7 @@ static struct whole_job add_up(const struct lp_limits *limits, const struct lp_r
         if (other < job.first)
             job.first = other;
         job.due += other->due;
-        job.per_second += is_follow_up(limits, other) ? 0 : other->per_second;
+        job.per_second += op_of(limits, other).is_follow_up ? 0 : other->per_second;
     }
     return job;
 }
@@ -207,6 +207,21 @@ static void judge_lossy(const struct judging *judging, double limit)
     judge_share(judging, name, (double)worst->lost / expected, limit);
 }
 
+static void judge_latencies(const struct judging *judging, const struct lp_limits *limits)
+{
+    const struct lp_row *row = judging->row;
+    for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++)
+        judge_percentile(judging, lp_percentiles[i].name, lp_percentiles[i].percent,
+                         limits->percentile_ns[i]);
+    judge_percentile(judging, "p75", 75, limits->p75_ns);
+    judge_percentile(judging, "p99.999", 99.999, limits->p99_999_ns);
+    const struct lp_histogram *latency = &row->latency;
+    bool gave_up = latency->at_least_ns != 0;
+    judge_latency(judging, "mean", lp_histogram_mean(latency), gave_up, limits->mean_ns);
+    judge_latency(judging, "max", (double)LP_MAX(latency->max_ns, row->warmup_held_ns), gave_up,
+                  limits->max_ns);
+}
+
 static void judge_row(const struct lp_limits *limits, const struct judging judging)
 {
     const struct lp_row *row = judging.row;
@@ -228,17 +243,7 @@ static void judge_row(const struct lp_limits *limits, const struct judging judgi
     if (limits->duplicates < 1) /* Copies can outnumber the packets. */
         judge_share(&judging, "duplicates", lp_row_packet_share(row, row->packets.duplicates),
                     limits->duplicates);
-
-    for (size_t i = 0; i < LP_PERCENTILE_COUNT; i++)
-        judge_percentile(&judging, lp_percentiles[i].name, lp_percentiles[i].percent,
-                         limits->percentile_ns[i]);
-    judge_percentile(&judging, "p75", 75, limits->p75_ns);
-    judge_percentile(&judging, "p99.999", 99.999, limits->p99_999_ns);
-    const struct lp_histogram *latency = &row->latency;
-    bool gave_up = latency->at_least_ns != 0;
-    judge_latency(&judging, "mean", lp_histogram_mean(latency), gave_up, limits->mean_ns);
-    judge_latency(&judging, "max", (double)LP_MAX(latency->max_ns, row->warmup_held_ns), gave_up,
-                  limits->max_ns);
+    judge_latencies(&judging, limits);
 }
 
 static void judge_floor(const struct judging *judging, double per_second, double limit)
@@ -277,7 +282,7 @@ void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row, s
     const struct lp_limits *of_op = lp_limits_of_part(limits, LP_LIMIT_OP, row->op);
     LP_AUTO(lp_freep) char *prefix = lp_limits_prefix(step, row, LP_LIMIT_OP, NULL);
     const struct judging judging = {row, row, prefix, step};
-    /* An operation that the job's mix leaves out has nothing to hold. */
+    /* An operation that was never due need not hold the limits that it only inherits. */
     const bool ran = row->due > 0 || job.due == 0;
     if (ran)
         judge_row(of_op ? of_op : limits, judging);
@@ -290,4 +295,25 @@ void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row, s
     for (size_t i = 0; ran && i < row->phase_count; i++)
         judge_part(limits, LP_LIMIT_PHASE, row, &row->phases[i], step);
     judge_sessions(limits, row, step);
+}
+
+static void require_samples(const struct lp_limits *limits, enum lp_limit_scope scope,
+                            const char *name, const struct lp_row *row, struct lp_step *step)
+{
+    const struct lp_limits *own = lp_limits_of_part(limits, scope, name);
+    if (!own || !own->named_latency)
+        return;
+    LP_AUTO(lp_freep) char *prefix = lp_limits_prefix(step, row, scope, name);
+    judge_latencies(&(struct judging){row, &(struct lp_row){0}, prefix, step}, own);
+}
+
+void lp_limits_judge_unmeasured(const struct lp_limits *limits, const struct lp_row *row,
+                                struct lp_step *step)
+{
+    /* What this setting's mix leaves out, another's has: see lp_progression_read(). */
+    const struct lp_op op = op_of(limits, row);
+    if (row->due == 0 && add_up(limits, row, step).due > 0 && (op.share > 0 || op.is_follow_up))
+        require_samples(limits, LP_LIMIT_OP, row->op, row, step);
+    if (lp_row_of_sessions(row).due == 0)
+        require_samples(limits, LP_LIMIT_SESSION, "session", row, step);
 }

@@ -42,6 +42,7 @@ void lp_limits_add_part(struct lp_limits *limits, enum lp_limit_scope scope, con
     if (scope == LP_LIMIT_OP) {
         own = *limits;
         own.per_second = 0;
+        own.named_latency = NULL;
         own.parts = NULL;
         own.part_count = 0;
     }
@@ -73,6 +74,8 @@ int lp_limits_set(struct lp_limits *limits, const char *name, const struct lp_no
     bool lifted = value->text && strcmp(value->text, "none") == 0;
     if (key->offset == offsetof(struct lp_limits, unanswered))
         limits->counts_unanswered = !lifted;
+    if (!lifted && key->unit == LP_UNIT_DURATION)
+        limits->named_latency = value;
     if (!lifted)
         return lp_key_read(key, value, limits, err);
 

@@ -19,6 +19,9 @@ struct lp_limits {
     bool counts_unanswered;  /* There, 0 is a limit. */
     const struct lp_op *ops; /* The job's; its follow-ups do not count towards per_second. */
     uint32_t op_count;
+    /* Borrowed: an entry of the plan that limits this latency by name, so that it must be measured.
+     * A part does not inherit it. */
+    const struct lp_node *named_latency;
     /* One for each of the job's operations, requests and phases, and for its sessions. The job
      * owns them, and a part has none itself. */
     struct lp_part_limits *parts;

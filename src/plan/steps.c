@@ -163,6 +163,46 @@ static int read_axis(const struct lp_plan *plan, const struct lp_node *map,
     return rc;
 }
 
+static bool leaves_out(const struct lp_job *job, const char *op)
+{
+    for (uint32_t i = 0; i < job->op_count; i++)
+        if (strcmp(job->ops[i].name, op) == 0)
+            return job->ops[i].share == 0 && !job->ops[i].is_follow_up;
+    return false;
+}
+
+/* A setting that cannot be read is reported when its plan is checked. */
+static bool is_always_left_out(const struct lp_progression *progression, const struct lp_plan *plan,
+                               size_t job, const char *op)
+{
+    for (size_t i = 0; i < progression->setting_count; i++) {
+        LP_AUTO(lp_plan_done) struct lp_plan at = {0};
+        if (lp_progression_plan(progression, plan, i, &at, &(struct lp_error){0}) < 0 ||
+            job >= at.job_count || !leaves_out(&at.jobs[job], op))
+            return false;
+    }
+    return true;
+}
+
+static int check_named_latencies(const struct lp_progression *progression,
+                                 const struct lp_plan *plan, struct lp_error *err)
+{
+    for (size_t i = 0; i < plan->job_count; i++) {
+        const struct lp_job *job = &plan->jobs[i];
+        for (const struct lp_op *op = job->ops; job->op_count > 1 && op < job->ops + job->op_count;
+             op++) {
+            const struct lp_node *limit =
+                lp_limits_of_part(&job->limits, LP_LIMIT_OP, op->name)->named_latency;
+            if (limit && is_always_left_out(progression, plan, i, op->name))
+                return lp_error_invalid(
+                    err,
+                    "%s: limits: %s would check nothing here, as the mix of job \"%s\" has no %s",
+                    limit->key_location, limit->key, job->name, op->name);
+        }
+    }
+    return 0;
+}
+
 int lp_progression_read(const struct lp_plan *plan, struct lp_progression *out,
                         struct lp_error *err)
 {
@@ -188,8 +228,10 @@ int lp_progression_read(const struct lp_plan *plan, struct lp_progression *out,
         if (progression.setting_count > SETTINGS_MAX)
             return lp_node_invalid(map, err, "steps: more than %d", SETTINGS_MAX);
     }
-    *out = LP_MOVE(progression);
-    return 0;
+    int rc = check_named_latencies(&progression, plan, err);
+    if (rc == 0)
+        *out = LP_MOVE(progression);
+    return rc;
 }
 
 /* Which of the axis's values the listed setting has. */

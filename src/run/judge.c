@@ -34,8 +34,11 @@
 
 static void judge_limits(const struct lp_plan *plan, struct lp_step *step)
 {
-    for (size_t i = 0; i < step->row_count; i++)
-        lp_limits_judge(&lp_plan_find_job(plan, step->rows[i].name)->limits, &step->rows[i], step);
+    for (const struct lp_row *row = step->rows; row < step->rows + step->row_count; row++) {
+        const struct lp_limits *limits = &lp_plan_find_job(plan, row->name)->limits;
+        lp_limits_judge(limits, row, step);
+        lp_limits_judge_unmeasured(limits, row, step);
+    }
 }
 
 /* Shallow copies, in a new array. */
@@ -58,7 +61,8 @@ void lp_judge_slice(const struct lp_plan *plan, struct lp_step *slice)
         row->requests = rows_with_outcomes(row->requests, &row->request_count);
         row->phase_count = 0;
     }
-    judge_limits(plan, &busy);
+    for (const struct lp_row *row = busy.rows; row < busy.rows + busy.row_count; row++)
+        lp_limits_judge(&lp_plan_find_job(plan, row->name)->limits, row, &busy);
     for (size_t i = 0; i < busy.row_count; i++)
         free(busy.rows[i].requests);
     free(busy.rows);
