@@ -108,7 +108,9 @@ struct lp_packets {
     uint64_t receivers;  /* 0 in any other row. */
     uint64_t reordered;  /* Of the `ok` ones: those that came after a later one of their stream. */
     uint64_t duplicates; /* Further copies, which have no outcome. */
-    uint64_t clock_error_ns;    /* The most by which any latency may be off; 0 on one clock. */
+    uint64_t clock_error_ns; /* The most by which any latency may be off; 0 on one clock. */
+    /* In the window: when a loss was first presumed that proved to be none. 0 if none did. */
+    uint64_t corrected_from_ns;
     struct lp_histogram jitter; /* How much the latency changed between a stream's arrivals. */
     struct lp_lossy_part *lossy;
     size_t lossy_count;

@@ -2,6 +2,12 @@
 
 #include <math.h>
 
+void lp_packets_note_correction(struct lp_packets *packets, uint64_t from_ns)
+{
+    if (from_ns && (!packets->corrected_from_ns || from_ns < packets->corrected_from_ns))
+        packets->corrected_from_ns = from_ns;
+}
+
 /* From the interval `last` backwards. Gives how many it took. */
 static uint64_t take_errors(const struct lp_timeline *timeline, size_t last, uint64_t most)
 {
@@ -35,6 +41,9 @@ void lp_step_correct_presumed_loss(const struct lp_step *step, struct lp_row *re
             const uint64_t samples = sending->latency.count; /* Unsent packets have one too. */
             surplus -= copies * (double)(samples - LP_MIN(samples, sending->errors));
         }
+        /* Agents end their intervals a few packets apart, so a surplus alone proves nothing. */
+        if ((i + 1) * timeline->length_ns <= received->packets.corrected_from_ns)
+            continue;
         const uint64_t taken = take_errors(timeline, i, LP_MIN(excess, (uint64_t)fmax(surplus, 0)));
         surplus -= (double)taken;
         excess -= taken;

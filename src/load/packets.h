@@ -36,6 +36,8 @@ static inline const char *lp_load_noun(const struct lp_load *load)
     return load->step_count > 0 ? lp_step_noun(load->steps) : "requests";
 }
 
+/* Keeps the earliest time; 0 is none. */
+void lp_packets_note_correction(struct lp_packets *packets, uint64_t from_ns);
 /* A receiver charts a silent sender's packets as lost, and its totals leave out those that came
  * after all or were never sent. This takes the same ones out of the `receive` row's timeline. */
 void lp_step_correct_presumed_loss(const struct lp_step *step, struct lp_row *received);

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "load/load_json.h"
+#include "load/packets.h"
 #include "load/steady.h"
 #include "load/tail.h"
 
@@ -132,12 +133,20 @@ static const struct lp_json_field lossy_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+static void add_corrected_from(void *sum_pointer, const void *part_pointer)
+{
+    struct lp_packets *sum = sum_pointer;
+    const struct lp_packets *part = part_pointer;
+    lp_packets_note_correction(sum, part->corrected_from_ns);
+}
+
 #define LP_JSON_STRUCT struct lp_packets
 static const struct lp_json_field packets_fields[] = {
     LP_JSON_FIELD(COUNT, receivers, .required = true, SUMMED),
     LP_JSON_FIELD(COUNT, reordered, .required = true, SUMMED),
     LP_JSON_FIELD(COUNT, duplicates, .required = true, SUMMED),
     LP_JSON_FIELD(COUNT, clock_error_ns, .required = true, .merge = LP_MERGE_MAX),
+    LP_JSON_FIELD(COUNT, corrected_from_ns, .omit_if_empty = true, .add = add_corrected_from),
     LP_JSON_FIELD(HISTOGRAM, jitter, SUMMED),
     LP_JSON_FIELD_ARRAY("lossy", LIST, lossy, lossy_count, .fields = lossy_fields,
                         .omit_if_empty = true, SUMMED),

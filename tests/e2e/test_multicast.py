@@ -363,3 +363,4 @@ def test_a_sender_that_stalls_leaves_no_loss_in_the_timeline(bridge, longpole):
     errors = [interval["errors"] for interval in received["intervals"]]
     assert received["errors"] == {"lost": 10} and sum(errors) == 10 and any(errors[:3])
     assert sum(point["errors"] for point in points(longpole, "receive")) > 100
+    assert received["packets"]["corrected_from_ns"] > 2000 * MS  # The loss was seen first.

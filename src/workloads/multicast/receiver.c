@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock_offset.h"
+#include "load/packets.h"
 #include "workloads/multicast/lossy.h"
 #include "workloads/multicast/overflow.h"
 #include "workloads/multicast/tracker.h"
@@ -35,6 +36,7 @@ struct outage {
     uint64_t counted_ns;
     uint64_t unconfirmed; /* Counted as lost, and not yet found missing; */
     uint64_t confirm_by;  /* which they must be once all before this number are settled. */
+    uint64_t unconfirmed_since_ns;
 };
 
 /* A sender. */
@@ -60,6 +62,7 @@ struct lp_receiver {
     uint32_t probe_count;
     uint32_t *drops_used; /* By stream. */
     uint64_t mistaken;    /* Presumed lost, but they came after all or were never sent. */
+    uint64_t mistaken_since_ns;
     uint64_t reordered, duplicates, clock_error_ns;
     struct lp_recorder jitter;
 };
@@ -86,6 +89,7 @@ struct lp_receiver *lp_receiver_new(struct lp_endpoint *endpoint)
     receiver->endpoint = endpoint;
     receiver->flow = endpoint->flow;
     receiver->opened_ns = lp_now_ns();
+    receiver->mistaken_since_ns = LP_NEVER;
     receiver->peers = lp_alloc_array(endpoint->senders, sizeof *receiver->peers);
     receiver->drops_used = lp_alloc_array(streams, sizeof *receiver->drops_used);
     for (uint32_t i = 0; i < endpoint->senders; i++) {
@@ -295,15 +299,21 @@ static void count_outage(struct lp_receiver *receiver, struct peer *peer, uint64
 {
     struct outage *outage = &peer->outage;
     const struct lp_packet_tracker *tracker = &peer->tracker;
-    if ((peer->has_ended && lp_packet_tracker_is_settled(tracker)) ||
-        (!outage->presumed_to && tracker->settled >= outage->confirm_by))
+    if (outage->unconfirmed > 0 &&
+        ((peer->has_ended && lp_packet_tracker_is_settled(tracker)) ||
+         (!outage->presumed_to && tracker->settled >= outage->confirm_by))) {
         receiver->mistaken += LP_MOVE(outage->unconfirmed);
+        receiver->mistaken_since_ns =
+            LP_MIN(receiver->mistaken_since_ns, outage->unconfirmed_since_ns);
+    }
 
     uint64_t to = sent_in_outage(receiver->flow, peer, read_ns);
     uint64_t from = LP_MAX(outage->next_sequence, LP_MAX(tracker->settled, tracker->warmup_count));
     if (to <= from || now_ns < outage->counted_ns + OUTAGE_COUNT_PAUSE_NS)
         return;
     outage->counted_ns = now_ns;
+    if (outage->unconfirmed == 0)
+        outage->unconfirmed_since_ns = now_ns;
     /* What our own sockets dropped, while this process was stopped for example, is no outage. */
     for (uint32_t i = 0; i < tracker->stream_count; i++)
         from +=
@@ -395,9 +405,13 @@ static void find_lossy(const struct lp_receiver *receiver, struct lp_packets *pa
 
 void lp_receiver_collect(const struct lp_receiver *receiver, struct lp_row *row)
 {
-    if (receiver->mistaken > 0)
-        take_back_losses(row, receiver->mistaken);
     struct lp_packets *packets = &row->packets;
+    if (receiver->mistaken > 0) {
+        const uint64_t start_ns = receiver->flow->window.start_ns;
+        take_back_losses(row, receiver->mistaken);
+        lp_packets_note_correction(packets,
+                                   LP_MAX(receiver->mistaken_since_ns, start_ns + 1) - start_ns);
+    }
     packets->receivers++;
     packets->reordered += receiver->reordered;
     packets->duplicates += receiver->duplicates;
