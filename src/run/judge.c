@@ -3,7 +3,7 @@
  * - Paused: longpole or an agent was stopped for 150 ms or more, and either that is 0.1% of the
  *   window or a limit broke; or for less, and the limits that broke would hold on service times.
  * - The limit, or late: A shard was busy 90% of the time, or longpole's own lateness is half of
- *   the p99; and the limits that broke would hold on service times.
+ *   the p99 of a job, a request or a phase; and the limits that broke would hold on service times.
  *   Or its own sockets dropped multicast packets, without which the limits would hold.
  * - Out of data: The `unique` rows ran out before the window began; or, in a run of several
  *   steps, before it ended with no limit broken. No further step is run.
@@ -23,10 +23,10 @@
 #include "engine/workload.h"
 #include "load/limits.h"
 #include "load/packets.h"
+#include "run/own_delay.h"
 
 #define OWN_LIMIT "longpole was the limit, not the target"
 #define RAN_OUT "the " LP_UNIQUE_DATA " ran out"
-#define NOTICEABLY_LATE_NS LP_MS
 /* A shorter pause reaches no percentile below p99.9. */
 #define PAUSE_SHARE 0.001
 /* Of a fleet's agents. As large a share of the requests may go unsent without a warning. */
@@ -70,13 +70,6 @@ void lp_judge_slice(const struct lp_plan *plan, struct lp_step *slice)
     slice->broken_count = busy.broken_count;
 }
 
-uint64_t lp_row_own_tail_ns(const struct lp_row *row)
-{
-    uint64_t late_ns = lp_histogram_percentile(&row->lateness, 99);
-    bool ours = row->latency.count > 0 && 2 * late_ns >= lp_histogram_percentile(&row->latency, 99);
-    return late_ns >= NOTICEABLY_LATE_NS && ours ? late_ns : 0;
-}
-
 bool lp_step_has_cpu_job(const struct lp_step *step)
 {
     for (size_t i = 0; i < step->row_count; i++)
@@ -85,99 +78,11 @@ bool lp_step_has_cpu_job(const struct lp_step *step)
     return false;
 }
 
-/* A shallow copy of a row or a sub-row, as if each request had been sent when it was due. */
-static struct lp_row without_delay(const struct lp_row *row, const struct lp_histogram *service)
-{
-    struct lp_row copy = *row;
-    copy.due -= copy.unsent;
-    copy.unsent = 0;
-    copy.sent_in_window = copy.due;
-    copy.latency = *service;
-    copy.backlog = (struct lp_backlog){0};
-    return copy;
-}
-
-/* Otherwise its requests waited for the target, whatever delayed those of other rows. */
-static bool was_delayed_by_us(const struct lp_step *step, const struct lp_row *row)
-{
-    return step->busy >= LP_BUSY_SATURATED || step->throttling.throttled_periods > 0 ||
-           lp_row_own_tail_ns(row) > 0 ||
-           (step->suspended_s > 0 &&
-            lp_seconds(lp_histogram_percentile(&row->latency, 99)) <= 2 * LP_PAUSE_MIN_S);
-}
-
-/* A new histogram of the service times. A CPU quota stops us while replies wait, which makes those
- * too long as well: by up to a period, and for no more of them than met a throttled period. */
-static struct lp_histogram unthrottled_service(const struct lp_step *step, const struct lp_row *row)
-{
-    const struct lp_histogram *service = &row->service;
-    const double share = lp_throttling_share(&step->throttling);
-    struct lp_histogram shorter = {0};
-    if (share == 0 || service->at_least_ns) {
-        lp_histogram_merge(&shorter, service);
-        return shorter;
-    }
-    const uint64_t period_ns = (uint64_t)(step->throttling.period_s * 1e9);
-    const uint64_t unharmed_ns = lp_histogram_percentile(service, 100 * fmax(1 - share, 0.01));
-    for (const struct lp_bin *bin = service->bins; bin < service->bins + service->bin_count;
-         bin++) {
-        const uint64_t value_ns = lp_histogram_slot_low(bin->slot);
-        lp_histogram_add(
-            &shorter, LP_MAX(value_ns - LP_MIN(value_ns, period_ns), LP_MIN(value_ns, unharmed_ns)),
-            bin->count);
-    }
-    return shorter;
-}
-
-static uint64_t count_overflows(const struct lp_row *row)
-{
-    return lp_row_cause_count(row, "receive_overflow");
-}
-
-/* For a shallow copy: as if our own sockets had had room for every packet. */
-static void undo_overflows(struct lp_row *copy)
-{
-    const uint64_t count = count_overflows(copy);
-    if (copy->ok > 0)
-        copy->per_second *= (double)(copy->ok + count) / (double)copy->ok;
-    copy->ok += count;
-    copy->failed -= count;
-}
-
 /* Whether the limits would hold if longpole had delayed and dropped nothing. */
 static bool holds_without_delay(const struct lp_plan *plan, const struct lp_step *step)
 {
-    struct lp_step ideal = {.window_s = step->window_s, .row_count = step->row_count};
-    ideal.rows = lp_alloc_array(step->row_count, sizeof *ideal.rows);
-    for (size_t i = 0; i < step->row_count; i++) {
-        const struct lp_row *row = &step->rows[i];
-        struct lp_row *copy = &ideal.rows[i];
-        if (!was_delayed_by_us(step, row)) {
-            *copy = *row;
-            continue;
-        }
-        const struct lp_histogram service = unthrottled_service(step, row);
-        *copy = without_delay(row, &service);
-        if (step->busy >= LP_BUSY_SATURATED && row->ok > 0)
-            copy->per_second = isnan(row->rate) ? INFINITY : row->rate;
-        copy->requests = lp_alloc_array(row->request_count + row->phase_count, sizeof *copy);
-        copy->phases = copy->requests + row->request_count;
-        for (size_t j = 0; j < row->request_count; j++)
-            copy->requests[j] = without_delay(&row->requests[j], &service);
-        for (size_t j = 0; j < row->phase_count; j++)
-            copy->phases[j] = without_delay(&row->phases[j], &service);
-    }
-    for (size_t i = 0; i < step->row_count; i++)
-        undo_overflows(&ideal.rows[i]);
+    LP_AUTO(lp_undelayed_step_done) struct lp_step ideal = lp_undelayed_step(step);
     judge_limits(plan, &ideal);
-    for (size_t i = 0; i < step->row_count; i++) {
-        if (ideal.rows[i].requests != step->rows[i].requests) {
-            free(ideal.rows[i].requests);
-            lp_histogram_done(&ideal.rows[i].latency);
-        }
-    }
-    free(ideal.rows);
-    lp_free_texts(ideal.broken_limits, ideal.broken_count);
     return ideal.broken_count == 0;
 }
 
@@ -214,16 +119,18 @@ static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *
             time_label(skew_s).text);
     if (lp_step_has_cpu_job(step))
         return NULL;
-    uint64_t own_tail_ns = 0;
+    uint64_t own_tail_ns = 0; /* Of a whole job. */
+    uint64_t late_ns = 0;     /* Of any part of one. */
     uint64_t overflows = 0;
     for (size_t i = 0; i < step->row_count; i++) {
         own_tail_ns = LP_MAX(own_tail_ns, lp_row_own_tail_ns(&step->rows[i]));
-        overflows += count_overflows(&step->rows[i]);
+        late_ns = LP_MAX(late_ns, lp_row_part_own_tail_ns(&step->rows[i]));
+        overflows += lp_row_overflows(&step->rows[i]);
     }
     bool is_saturated = step->busy >= LP_BUSY_SATURATED;
     const struct lp_throttling *throttling = &step->throttling;
     bool broke_by_us = may_be_ours &&
-                       (own_tail_ns > 0 || is_saturated || throttling->throttled_periods > 0 ||
+                       (late_ns > 0 || is_saturated || throttling->throttled_periods > 0 ||
                         step->suspended_s > 0 || overflows > 0) &&
                        holds_without_delay(plan, step);
     if (broke_by_us && throttling->throttled_periods > 0)
@@ -236,12 +143,12 @@ static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *
     if (broke_by_us && is_saturated)
         return lp_format(OWN_LIMIT ": a shard was busy or without a CPU %.0f%% of the time (%s)",
                          step->busy * 100, step->broken_limits[0]);
-    if (broke_by_us && own_tail_ns == 0)
+    if (broke_by_us && late_ns == 0)
         return lp_format("longpole was paused for at least %s (%s)",
                          time_label(step->suspended_s).text, step->broken_limits[0]);
     if (broke_by_us)
         return lp_format("longpole itself sent 1%% of the %s %s late or more (%s)",
-                         lp_step_noun(step), time_label(lp_seconds(own_tail_ns)).text,
+                         lp_step_noun(step), time_label(lp_seconds(late_ns)).text,
                          step->broken_limits[0]);
     if (was_badly_starved(step, own_tail_ns))
         return lp_format("longpole was starved: a shard had no CPU for %s of %s",

@@ -5,9 +5,6 @@
 #include "load/load.h"
 #include "plan/plan.h"
 
-/* A shard that is busy for this share of the window may be the limit. */
-#define LP_BUSY_SATURATED 0.9
-
 /* Leaves a partial step alone. One that was stopped early keeps the limits that it broke. */
 void lp_judge_step(const struct lp_plan *plan, struct lp_step *step);
 /* After that. `unique` rows are not given out again, so the step that uses the last is shorter than
@@ -26,7 +23,5 @@ bool lp_step_ran_out_of_data(const struct lp_step *step);
  * starved, or longpole was the limit before any setting was judged. */
 bool lp_load_is_inconclusive(const struct lp_load *load);
 
-/* The p99 of longpole's own lateness if that is at least half of the row's p99; else 0. */
-uint64_t lp_row_own_tail_ns(const struct lp_row *row);
 /* Such a job holds its shard, and makes the others late, on purpose. */
 bool lp_step_has_cpu_job(const struct lp_step *step);

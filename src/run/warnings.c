@@ -10,6 +10,7 @@
 #include "load/shortfall.h"
 #include "load/steady.h"
 #include "run/judge.h"
+#include "run/own_delay.h"
 
 /* How badly a row of a step shows a symptom: 0 or NAN for not at all. A symptom of the step as a
  * whole pays the row no heed. */

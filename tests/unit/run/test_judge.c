@@ -75,6 +75,158 @@ TEST(a_request_with_no_outcome_in_a_slice_breaks_nothing)
     assert_int_equal(slice.broken_count, 1);
 }
 
+#define STEP_OF(job, limits)                                                                       \
+    PLAN(plan, "jobs: [{name: a, type: http, " job "}]\nlimits: {" limits "}");                    \
+    LP_AUTO(lp_step_done) struct lp_step step = {.window_s = 10, .busy = 0.1};                     \
+    struct lp_row *row = LP_APPEND(step.rows, step.row_count);                                     \
+    *row = (struct lp_row)                                                                         \
+    {                                                                                              \
+        .name = lp_strdup("a"), .op = lp_strdup("http"), .rate = 100                               \
+    }
+
+#define URLS "rate: 100, urls: [{name: x, url: /x}, {name: y, url: /y}]"
+#define PHASES "phases: [{name: x, duration: 5s, rate: 100}, {name: y, duration: 5s, rate: 100}]"
+#define SESSION "rate: 100, session: [{name: x, url: /x}, {name: y, url: /y}]"
+
+/* Two requests or phases, x and y. */
+static struct lp_row *add_parts(struct lp_row **parts, size_t *count)
+{
+    *LP_APPEND(*parts, *count) = (struct lp_row){.name = lp_strdup("x"), .rate = 50};
+    *LP_APPEND(*parts, *count) = (struct lp_row){.name = lp_strdup("y"), .rate = 50};
+    return *parts;
+}
+
+static void add_answers(struct lp_row *row, struct lp_row *part, uint64_t count,
+                        uint64_t service_ms, uint64_t late_ms)
+{
+    for (struct lp_row *sum = part; sum; sum = sum == row ? NULL : row) {
+        sum->sent_in_window = sum->due = sum->ok += count;
+        sum->per_second = (double)sum->ok / 10;
+        lp_histogram_add(&sum->latency, (service_ms + late_ms) * LP_MS, count);
+    }
+    lp_histogram_add(&row->service, service_ms * LP_MS, count);
+    lp_histogram_add(&row->lateness, late_ms * LP_MS, count);
+}
+
+static void assert_breaks(const struct lp_plan *plan, struct lp_step *step, const char *limit)
+{
+    lp_judge_step(plan, step);
+    assert_null(step->disturbed);
+    assert_true(step->broken_count > 0);
+    assert_contains(step->broken_limits[0], limit);
+}
+
+static void assert_excused(const struct lp_plan *plan, struct lp_step *step, const char *why)
+{
+    lp_judge_step(plan, step);
+    assert_int_equal(step->broken_count, 0);
+    assert_contains(step->disturbed, why);
+}
+
+TEST(our_lateness_gives_no_samples_to_a_request_that_was_never_due)
+{
+    STEP_OF(URLS, "a.y.p90: 9s");
+    add_answers(row, add_parts(&row->requests, &row->request_count), 10, 1, 2);
+    assert_breaks(&plan, &step, "request y: p90 has no samples");
+}
+
+/* y is 0.5% of the job, so the job's p99 of service is x's. */
+TEST(our_lateness_does_not_excuse_a_rare_slow_request)
+{
+    STEP_OF(URLS, "a.y.p99: 50ms");
+    struct lp_row *parts = add_parts(&row->requests, &row->request_count);
+    add_answers(row, &parts[0], 995, 1, 2);
+    add_answers(row, &parts[1], 5, 200, 2);
+    assert_breaks(&plan, &step, "request y: p99 202 ms");
+}
+
+TEST(a_busy_shard_does_not_excuse_a_slow_phase)
+{
+    STEP_OF(PHASES, "a.y.p50: 50ms");
+    step.busy = 0.95;
+    struct lp_row *parts = add_parts(&row->phases, &row->phase_count);
+    add_answers(row, &parts[0], 700, 1, 20);
+    add_answers(row, &parts[1], 300, 200, 20);
+    assert_breaks(&plan, &step, "phase y: p50 220 ms");
+}
+
+TEST(a_slow_request_does_not_make_our_lateness_the_fault_of_a_fast_one)
+{
+    STEP_OF(URLS, "a.x.p99: 5ms");
+    struct lp_row *parts = add_parts(&row->requests, &row->request_count);
+    add_answers(row, &parts[0], 470, 1, 0);
+    add_answers(row, &parts[0], 30, 1, 10);
+    add_answers(row, &parts[1], 500, 200, 0);
+    assert_excused(&plan, &step, "longpole itself sent 1% of the requests 10 ms late");
+}
+
+/* 60 of x's took over 5 ms, and only 30 requests of the whole job did so by our delay. */
+TEST(our_lateness_excuses_no_more_requests_than_it_delayed)
+{
+    STEP_OF(URLS, "a.x.p99: 5ms");
+    struct lp_row *parts = add_parts(&row->requests, &row->request_count);
+    add_answers(row, &parts[0], 440, 1, 0);
+    add_answers(row, &parts[0], 30, 1, 10);
+    add_answers(row, &parts[0], 30, 11, 0);
+    add_answers(row, &parts[1], 500, 200, 0);
+    assert_breaks(&plan, &step, "request x: p99 11 ms");
+}
+
+TEST(the_timeout_of_one_request_leaves_no_doubt_of_another)
+{
+    STEP_OF(URLS, "a.x.max: 5ms");
+    struct lp_row *parts = add_parts(&row->requests, &row->request_count);
+    add_answers(row, &parts[0], 999, 1, 10);
+    add_answers(row, &parts[1], 1, 5000, 0);
+    row->service.at_least_ns = row->latency.at_least_ns = parts[1].latency.at_least_ns = 5 * LP_S;
+    assert_excused(&plan, &step, "longpole itself");
+}
+
+TEST(a_rate_that_a_busy_shard_missed_is_not_the_fault_of_a_request)
+{
+    STEP_OF(URLS, "a.x.per_second: 45");
+    step.busy = 0.95;
+    struct lp_row *parts = add_parts(&row->requests, &row->request_count);
+    add_answers(row, &parts[0], 300, 1, 0);
+    add_answers(row, &parts[1], 300, 1, 0);
+    assert_excused(&plan, &step, "longpole was the limit");
+}
+
+/* 500 sessions of two steps and a pause of 100 ms, each step sent 40 ms late. */
+static void add_sessions(struct lp_row *row, uint64_t service_ms)
+{
+    struct lp_row *parts = add_parts(&row->requests, &row->request_count);
+    add_answers(row, &parts[0], 500, service_ms, 40);
+    add_answers(row, &parts[1], 500, service_ms, 40);
+    row->sessions.started = row->sessions.completed = 500;
+    lp_histogram_add(&row->sessions.latency, (100 + 2 * (service_ms + 40)) * LP_MS, 500);
+}
+
+TEST(sessions_that_our_lateness_made_slow_are_not_judged)
+{
+    STEP_OF(SESSION, "a.session.p90: 110ms");
+    add_sessions(row, 1);
+    assert_excused(&plan, &step, "longpole itself");
+}
+
+TEST(our_lateness_does_not_excuse_slow_sessions)
+{
+    STEP_OF(SESSION, "a.session.p90: 110ms");
+    add_sessions(row, 30);
+    assert_breaks(&plan, &step, "sessions: p90 240 ms");
+}
+
+TEST(sessions_that_a_busy_shard_never_sent_are_not_the_errors_of_the_target)
+{
+    STEP_OF(SESSION, "errors: 1%");
+    step.busy = 0.95;
+    add_sessions(row, 1);
+    row->due += row->unsent = 100;
+    row->requests->due += row->requests->unsent = 100;
+    row->sessions.started += row->sessions.failed = 100;
+    assert_excused(&plan, &step, "longpole was the limit");
+}
+
 /* A queue that finishes 300 a second, asked for `rate` during one second. */
 static size_t broken_by_queue(const char *yaml, uint64_t rate)
 {
@@ -111,6 +263,16 @@ int main(void)
         cmocka_unit_test(lateness_in_one_job_does_not_excuse_the_queue_of_another),
         cmocka_unit_test(a_short_pause_does_not_excuse_a_long_queue),
         cmocka_unit_test(a_request_with_no_outcome_in_a_slice_breaks_nothing),
+        cmocka_unit_test(our_lateness_gives_no_samples_to_a_request_that_was_never_due),
+        cmocka_unit_test(our_lateness_does_not_excuse_a_rare_slow_request),
+        cmocka_unit_test(a_busy_shard_does_not_excuse_a_slow_phase),
+        cmocka_unit_test(a_slow_request_does_not_make_our_lateness_the_fault_of_a_fast_one),
+        cmocka_unit_test(our_lateness_excuses_no_more_requests_than_it_delayed),
+        cmocka_unit_test(the_timeout_of_one_request_leaves_no_doubt_of_another),
+        cmocka_unit_test(a_rate_that_a_busy_shard_missed_is_not_the_fault_of_a_request),
+        cmocka_unit_test(sessions_that_our_lateness_made_slow_are_not_judged),
+        cmocka_unit_test(our_lateness_does_not_excuse_slow_sessions),
+        cmocka_unit_test(sessions_that_a_busy_shard_never_sent_are_not_the_errors_of_the_target),
         cmocka_unit_test(a_search_holds_no_rate_that_the_target_cannot_finish),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
