@@ -199,10 +199,13 @@ static int read_scalar(const yaml_event_t *event, struct lp_node *node, struct l
     if (strlen(text) != event->data.scalar.length)
         return lp_node_invalid(node, err, "a value holds a NUL character");
     const char *tag = (const char *)event->data.scalar.tag;
-    if (tag && !*text && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-        strcmp(tag, YAML_NULL_TAG) != 0 && strcmp(tag, YAML_STR_TAG) != 0)
+    const bool is_bare = !*text && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    if (is_bare && tag && strcmp(tag, YAML_NULL_TAG) != 0 && strcmp(tag, YAML_STR_TAG) != 0)
         return lp_node_invalid(node, err,
                                "this is a tag with no value; text that begins with ! needs quotes");
+    if (is_bare && !tag && event->data.scalar.anchor)
+        return lp_node_invalid(
+            node, err, "this is an anchor with no value; text that begins with & needs quotes");
     node->is_string = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     if (node->is_string || !lp_yaml_spells_null(text)) {
         node->kind = LP_NODE_SCALAR;

@@ -108,7 +108,7 @@ def test_no_yaml_error_quotes_a_password(longpole, cloud, name, text, command):
         (longpole.dir / name).write_text(text % password)
         outcome = longpole(*command, "--dry-run", status=2)
         assert "SEKRIT" not in outcome.stdout + outcome.stderr, password
-        if password in ("*SEKRIT", "!SEKRIT"):
+        if password in ("*SEKRIT", "!SEKRIT", "&SEKRIT"):
             assert re.search(rf"{name}:\d+:\d+: .* needs quotes", outcome.stderr)
 
 
