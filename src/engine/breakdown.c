@@ -43,11 +43,16 @@ void lp_breakdown_init(struct lp_breakdown *breakdown, const struct lp_job *job,
     }
     /* One large block comes straight from the kernel, so only pages with samples take memory. */
     breakdown->slots =
-        lp_alloc_array(sub_row_count(breakdown) * (size_t)LP_HISTOGRAM_SLOTS, sizeof(uint64_t));
-    for (size_t i = 0; i < sub_row_count(breakdown); i++)
-        for (uint32_t shard = 0; shard < job->shard_count; shard++)
-            counters_of(breakdown, shard, i)->latency = (struct lp_recorder){
-                .counts = breakdown->slots + i * (size_t)LP_HISTOGRAM_SLOTS, .min_ns = UINT64_MAX};
+        lp_alloc_array(2 * sub_row_count(breakdown) * (size_t)LP_HISTOGRAM_SLOTS, sizeof(uint64_t));
+    for (size_t i = 0; i < sub_row_count(breakdown); i++) {
+        uint64_t *slots = breakdown->slots + 2 * i * (size_t)LP_HISTOGRAM_SLOTS;
+        for (uint32_t shard = 0; shard < job->shard_count; shard++) {
+            struct lp_sub_counters *own = counters_of(breakdown, shard, i);
+            own->latency = (struct lp_recorder){.counts = slots, .min_ns = UINT64_MAX};
+            own->service = (struct lp_recorder){.counts = slots + (size_t)LP_HISTOGRAM_SLOTS,
+                                                .min_ns = UINT64_MAX};
+        }
+    }
 }
 
 void lp_breakdown_done(struct lp_breakdown *breakdown)
@@ -63,10 +68,22 @@ void lp_breakdown_done(struct lp_breakdown *breakdown)
     free(breakdown->names);
 }
 
+static void record_shared(struct lp_recorder *recorder, enum lp_outcome outcome, uint64_t value_ns)
+{
+    if (lp_outcome_is_lower_bound(outcome) &&
+        (recorder->at_least_ns == 0 || value_ns < recorder->at_least_ns))
+        LP_PUBLISH(recorder->at_least_ns, LP_MAX(value_ns, 1));
+    __atomic_fetch_add(&recorder->counts[lp_histogram_slot(value_ns)], 1, __ATOMIC_RELAXED);
+    recorder->sum_ns += value_ns;
+    if (value_ns < recorder->min_ns)
+        LP_PUBLISH(recorder->min_ns, value_ns);
+    if (value_ns > recorder->max_ns)
+        LP_PUBLISH(recorder->max_ns, value_ns);
+}
+
 void lp_sub_counters_add(struct lp_sub_counters *counters, enum lp_outcome outcome, uint64_t detail,
                          uint64_t wait_ns)
 {
-    struct lp_recorder *latency = &counters->latency;
     if (outcome == LP_OUTCOME_FAILED) {
         lp_codes_add(counters->causes, LP_SUB_ROW_CODES, (int)detail);
         return;
@@ -77,23 +94,23 @@ void lp_sub_counters_add(struct lp_sub_counters *counters, enum lp_outcome outco
         LP_COUNTERS_GIVE_UP(counters->unsent);
     else
         LP_COUNTERS_GIVE_UP(counters->timed_out);
-    if (lp_outcome_is_lower_bound(outcome) &&
-        (latency->at_least_ns == 0 || wait_ns < latency->at_least_ns))
-        LP_PUBLISH(latency->at_least_ns, LP_MAX(wait_ns, 1));
-    __atomic_fetch_add(&latency->counts[lp_histogram_slot(wait_ns)], 1, __ATOMIC_RELAXED);
-    latency->sum_ns += wait_ns;
-    if (wait_ns < latency->min_ns)
-        LP_PUBLISH(latency->min_ns, wait_ns);
-    if (wait_ns > latency->max_ns)
-        LP_PUBLISH(latency->max_ns, wait_ns);
+    record_shared(&counters->latency, outcome, wait_ns);
 }
 
-static void read_latency(const struct lp_breakdown *breakdown, size_t sub_row, bool running,
-                         struct lp_histogram *latency)
+void lp_sub_counters_add_service(struct lp_sub_counters *counters, enum lp_outcome outcome,
+                                 uint64_t service_ns)
+{
+    if (outcome != LP_OUTCOME_FAILED && outcome != LP_OUTCOME_UNSENT)
+        record_shared(&counters->service, outcome, service_ns);
+}
+
+static void read_shared(const struct lp_breakdown *breakdown, size_t sub_row, bool of_service,
+                        bool running, struct lp_histogram *histogram)
 {
     struct lp_recorder all = {.min_ns = UINT64_MAX};
     for (uint32_t shard = 0; shard < breakdown->job->shard_count; shard++) {
-        const struct lp_recorder *own = &counters_of(breakdown, shard, sub_row)->latency;
+        const struct lp_sub_counters *counters = counters_of(breakdown, shard, sub_row);
+        const struct lp_recorder *own = of_service ? &counters->service : &counters->latency;
         uint64_t min_ns = LP_OBSERVE(own->min_ns);
         uint64_t max_ns = LP_OBSERVE(own->max_ns);
         uint64_t at_least_ns = LP_OBSERVE(own->at_least_ns);
@@ -106,15 +123,15 @@ static void read_latency(const struct lp_breakdown *breakdown, size_t sub_row, b
             all.sum_ns += own->sum_ns;
     }
     if (running)
-        lp_recorder_snapshot(&all, latency);
+        lp_recorder_snapshot(&all, histogram);
     else
-        lp_recorder_collect(&all, latency);
+        lp_recorder_collect(&all, histogram);
 }
 
 static void read_sub_row(const struct lp_breakdown *breakdown, size_t sub_row, bool running,
                          struct lp_row *row)
 {
-    read_latency(breakdown, sub_row, running, &row->latency);
+    read_shared(breakdown, sub_row, false, running, &row->latency);
     /* The counters come after the samples, so that none that was given up on passes for a success.
      */
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
@@ -133,6 +150,7 @@ static void read_sub_row(const struct lp_breakdown *breakdown, size_t sub_row, b
     }
     if (running)
         return;
+    read_shared(breakdown, sub_row, true, false, &row->service);
     for (size_t i = 0; i < row->cause_count; i++)
         row->failed += row->causes[i].count;
     row->ok = row->latency.count - row->timed_out - row->unsent;

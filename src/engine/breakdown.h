@@ -15,7 +15,8 @@ struct lp_sub_counters {
     uint64_t timed_out, unsent;
     uint64_t sent_late; /* After the window. */
     uint64_t reply_bytes;
-    struct lp_recorder latency; /* Its `counts` are all shards'. */
+    /* Their `counts` are all shards'. `service` is not live, and is empty where it is `latency`. */
+    struct lp_recorder latency, service;
     struct lp_code_count causes[LP_SUB_ROW_CODES], statuses[LP_SUB_ROW_CODES];
     struct lp_backlog backlog; /* Not live. */
 };
@@ -35,7 +36,7 @@ struct lp_breakdown {
     const char **names;
     uint32_t name_count;
     struct lp_shard_breakdown *shards; /* By a flow's index. */
-    uint64_t *slots;                   /* Of every sub-row's histogram. */
+    uint64_t *slots;                   /* Of every sub-row's histograms. */
 };
 
 /* `names` stand in for the job's own if `name_count` is not 0. Their texts and the job are
@@ -48,9 +49,12 @@ void lp_breakdown_done(struct lp_breakdown *breakdown);
  * success, or the failure. */
 void lp_sub_counters_add(struct lp_sub_counters *counters, enum lp_outcome outcome, uint64_t detail,
                          uint64_t wait_ns);
+/* After that, where requests wait for their turn: the time from its send. */
+void lp_sub_counters_add_service(struct lp_sub_counters *counters, enum lp_outcome outcome,
+                                 uint64_t service_ns);
 
 /* Appends the sub-rows of one operation, with no rates. While the shards run, what is read has
- * neither a backlog nor `ok` and `due`; see interval_balance.h. */
+ * no backlog, `service`, `ok` or `due`; see interval_balance.h. */
 void lp_breakdown_observe(const struct lp_breakdown *breakdown, uint32_t op, struct lp_row *row);
 void lp_breakdown_collect(const struct lp_breakdown *breakdown, uint32_t op, struct lp_row *row);
 /* Once the shards have stopped: the successes that ended in a phase. */

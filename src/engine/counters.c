@@ -12,6 +12,7 @@ void lp_counters_init(struct lp_counters *counters, const char *op)
     lp_recorder_init(&counters->service);
     lp_recorder_init(&counters->lateness);
     lp_recorder_init(&counters->sessions.completed);
+    lp_recorder_init(&counters->sessions.service);
     for (size_t i = 0; i < LP_TIMING_COUNT; i++)
         lp_recorder_init(&counters->timings[i]);
 }
@@ -22,6 +23,7 @@ void lp_counters_done(struct lp_counters *counters)
     lp_recorder_done(&counters->service);
     lp_recorder_done(&counters->lateness);
     lp_recorder_done(&counters->sessions.completed);
+    lp_recorder_done(&counters->sessions.service);
     for (size_t i = 0; i < LP_TIMING_COUNT; i++)
         lp_recorder_done(&counters->timings[i]);
 }
@@ -200,6 +202,7 @@ struct lp_source *lp_counters_collect(const struct lp_counters *counters, bool h
     lp_recorder_collect(&counters->timings[LP_TIMING_CONNECT], &row->connect);
     lp_recorder_collect(&counters->timings[LP_TIMING_TLS], &row->tls);
     lp_recorder_collect(&counters->sessions.completed, &row->sessions.latency);
+    lp_recorder_collect(&counters->sessions.service, &row->sessions.service);
     count_sessions(counters, &row->sessions);
 
     struct lp_source *source = LP_APPEND(row->sources, row->source_count);

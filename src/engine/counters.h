@@ -95,7 +95,7 @@ struct lp_counters {
     struct lp_backlog backlog;
     struct {
         uint64_t failed, unfinished, skipped_steps; /* live */
-        struct lp_recorder completed;
+        struct lp_recorder completed, service;
     } sessions;
 };
 

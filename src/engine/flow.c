@@ -155,27 +155,32 @@ static inline bool is_on_schedule(const struct lp_flow *flow, const struct lp_re
            !flow->job->ops[request->op].is_follow_up;
 }
 
+/* `start_ns` is when the sub-row's time begins. */
+static inline void count_in_sub_row(const struct lp_flow *flow, const struct lp_request *request,
+                                    struct lp_sub_counters *counters, uint64_t start_ns,
+                                    enum lp_outcome outcome, uint64_t detail, uint64_t now_ns)
+{
+    const uint64_t wait_ns = now_ns - request->due_ns;
+    counters->sent_late += request->sent_late;
+    lp_sub_counters_add(counters, outcome, detail, wait_ns);
+    if (lp_flow_has_service(flow))
+        lp_sub_counters_add_service(counters, outcome, now_ns - request->sent_ns);
+    if (is_on_schedule(flow, request))
+        lp_backlog_add(&counters->backlog, request->due_ns - start_ns, wait_ns);
+}
+
 static void count_in_sub_rows(struct lp_flow *flow, const struct lp_request *request,
                               enum lp_outcome outcome, uint64_t detail, uint64_t now_ns)
 {
-    uint64_t wait_ns = now_ns - request->due_ns;
-    if (flow->breakdown.requests && request->op == 0) {
-        struct lp_sub_counters *named = &flow->breakdown.requests[request->name];
-        named->sent_late += request->sent_late;
-        lp_sub_counters_add(named, outcome, detail, wait_ns);
-        if (is_on_schedule(flow, request))
-            lp_backlog_add(&named->backlog, request->due_ns - flow->window.start_ns, wait_ns);
-    }
+    if (flow->breakdown.requests && request->op == 0)
+        count_in_sub_row(flow, request, &flow->breakdown.requests[request->name],
+                         flow->window.start_ns, outcome, detail, now_ns);
     if (!flow->breakdown.phases)
         return;
     uint32_t index = phase_at(flow, request->due_ns);
-    struct lp_phase_counters *phase = phase_counters(flow, request->op, index);
-    phase->outcomes.sent_late += request->sent_late;
-    lp_sub_counters_add(&phase->outcomes, outcome, detail, wait_ns);
-    if (is_on_schedule(flow, request))
-        lp_backlog_add(&phase->outcomes.backlog,
-                       request->due_ns - flow->window.start_ns - flow->job->phases[index].start_ns,
-                       wait_ns);
+    count_in_sub_row(flow, request, &phase_counters(flow, request->op, index)->outcomes,
+                     flow->window.start_ns + flow->job->phases[index].start_ns, outcome, detail,
+                     now_ns);
     if (outcome == LP_OUTCOME_OK && now_ns < flow->window.stop_ns)
         phase_counters(flow, request->op, phase_at(flow, now_ns))->ended++;
 }
@@ -293,12 +298,15 @@ static void end_session(struct lp_flow *flow, struct lp_request *request, enum s
         return;
     __typeof__(flow->counters->sessions) *sessions = &flow->counters->sessions;
     LP_PUBLISH(sessions->skipped_steps, sessions->skipped_steps + skipped);
-    if (end == COMPLETED)
-        lp_recorder_add(&sessions->completed, now_ns - request->began_ns);
-    else if (end == FAILED)
+    if (end == COMPLETED) {
+        const uint64_t took_ns = now_ns - request->began_ns;
+        lp_recorder_add(&sessions->completed, took_ns);
+        lp_recorder_add(&sessions->service, took_ns - LP_MIN(took_ns, request->waited_ns));
+    } else if (end == FAILED) {
         LP_PUBLISH(sessions->failed, sessions->failed + 1);
-    else
+    } else {
         LP_PUBLISH(sessions->unfinished, sessions->unfinished + 1);
+    }
 }
 
 /* After a step: true if the session keeps its slot for another. Otherwise, in a closed loop, the
@@ -352,6 +360,8 @@ static uint64_t pause_ns(struct lp_flow *flow, uint64_t now_ns)
 static void release_slowly(struct lp_flow *flow, struct lp_request *request, bool succeeded,
                            uint64_t now_ns)
 {
+    request->waited_ns += request->sent_ns - request->due_ns;
+    request->sent_ns = now_ns;
     if (flow->job->is_session && continue_session(flow, request, succeeded, now_ns))
         return;
     /* A follow-up that is owed goes before the pause. */
@@ -378,11 +388,12 @@ static inline void release(struct lp_flow *flow, struct lp_request *request, boo
     lp_request_list_remove(&flow->out, request);
     add_to_concurrency(flow, request, now_ns);
     end_no_sooner(flow, now_ns);
-    request->sent_ns = now_ns;
-    if (flow->plain && !flow->pauses_slots)
+    if (flow->plain && !flow->pauses_slots) {
+        request->sent_ns = now_ns;
         lp_request_list_add(&flow->idle, request);
-    else
+    } else {
         release_slowly(flow, request, succeeded, now_ns);
+    }
 }
 
 static void add_slot(struct lp_flow *flow, uint64_t now_ns)
@@ -521,6 +532,7 @@ static void spend(struct lp_allowance *allowance, uint64_t bytes)
 static void name_request(struct lp_flow *flow, struct lp_request *request)
 {
     request->began_ns = request->due_ns;
+    request->waited_ns = 0;
     request->name = flow->mix.count > 0 ? lp_mix_pick(&flow->mix) : flow->claimed_name;
 }
 
@@ -826,6 +838,7 @@ static void end_pauses(struct lp_flow *flow, uint64_t now_ns)
         }
         flow->paused_sessions--;
         request->due_ns = flow->paced ? request->sent_ns : now_ns;
+        request->waited_ns += request->due_ns - request->sent_ns;
         if (flow->paced && request->measured)
             lp_recorder_add(&flow->counters->lateness, now_ns - request->due_ns);
         hand_to_workload(flow, request, now_ns);

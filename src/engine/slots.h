@@ -15,9 +15,10 @@ struct lp_request {
     uint32_t name;   /* An index in the job's named requests; in a session, the step. */
     /* How many requests the workload sent in its name and has yet to end, if over 1. */
     uint32_t replies;
-    bool measured;     /* It, or its session, was due inside the window. */
-    bool sent_late;    /* It, or its session's first step, was sent after the window. */
-    uint64_t began_ns; /* When its session was due. */
+    bool measured;      /* It, or its session, was due inside the window. */
+    bool sent_late;     /* It, or its session's first step, was sent after the window. */
+    uint64_t began_ns;  /* When its session was due. */
+    uint64_t waited_ns; /* How long the steps of its session have waited to be sent. */
 };
 
 /* Oldest first. It points into itself, so it cannot be moved. */

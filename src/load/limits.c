@@ -102,8 +102,8 @@ uint64_t lp_row_error_statuses(const struct lp_row *row)
 static void judge_unanswered(const struct judging *judging, uint64_t limit)
 {
     const struct lp_row *row = judging->row;
-    uint64_t count = row->failed - lp_row_error_statuses(row) + row->timed_out + row->unsent +
-                     row->warmup_timed_out;
+    uint64_t count = row->failed - LP_MIN(row->failed, lp_row_error_statuses(row)) +
+                     row->timed_out + row->unsent + row->warmup_timed_out;
     if (count > limit)
         broken(judging, "unanswered %" PRIu64 " is above %" PRIu64, count, limit);
 }
@@ -268,12 +268,25 @@ static void judge_part(const struct lp_limits *limits, enum lp_limit_scope scope
     judge_floor(&judging, lp_sub_row_per_second(row, part), own->per_second);
 }
 
+/* Each step that was given up on stopped a session, which counts as slower than any that completed.
+ * Otherwise a target that hangs would hold a limit that a merely slow one breaks. */
 static void judge_sessions(const struct lp_limits *limits, const struct lp_row *row,
                            struct lp_step *step)
 {
-    const struct lp_row sessions = lp_row_of_sessions(row);
-    if (sessions.due > 0)
-        judge_part(limits, LP_LIMIT_SESSION, row, &sessions, step);
+    struct lp_row sessions = lp_row_of_sessions(row);
+    if (sessions.due == 0)
+        return;
+    LP_AUTO(lp_histogram_done) struct lp_histogram latency = {0};
+    lp_histogram_merge(&latency, &sessions.latency);
+    const uint64_t abandoned = LP_MIN(sessions.failed, row->timed_out + row->unsent);
+    if (abandoned > 0) {
+        const uint64_t above_ns = lp_histogram_slot_high(lp_histogram_slot(latency.max_ns)) + 1;
+        const uint64_t age_ns = LP_MAX(above_ns, row->latency.at_least_ns);
+        lp_histogram_add(&latency, age_ns, abandoned);
+        latency.at_least_ns = age_ns;
+    }
+    sessions.latency = latency;
+    judge_part(limits, LP_LIMIT_SESSION, row, &sessions, step);
 }
 
 void lp_limits_judge(const struct lp_limits *limits, const struct lp_row *row, struct lp_step *step)

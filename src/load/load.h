@@ -47,6 +47,7 @@ struct lp_sessions {
     uint64_t unfinished;         /* Cut off by the end of the run. */
     uint64_t skipped_steps;      /* Never due, because their session had stopped. */
     struct lp_histogram latency; /* Of the completed ones, from due to the last reply. */
+    struct lp_histogram service; /* The same, less the time that their steps waited to be sent. */
 };
 
 /* What io_tester's report says of a shard beyond its latency. Not saved. */
@@ -187,8 +188,8 @@ struct lp_row {
 
     /* Sub-rows: each list, unless it is empty, divides the row's requests among its items. Of a
      * sub-row only these are kept: name, the outcomes, causes, sent_in_window, statuses,
-     * reply_bytes, latency, backlog, rate, per_second and active_s. A request belongs to the phase
-     * in which it was due. */
+     * reply_bytes, latency, service (only where requests wait for their turn), backlog, rate,
+     * per_second and active_s. A request belongs to the phase in which it was due. */
     struct lp_row *requests, *phases;
     size_t request_count, phase_count;
 };

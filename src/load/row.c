@@ -41,6 +41,12 @@ static const struct lp_json_field failure_sample_fields[] = {
 };
 #undef LP_JSON_STRUCT
 
+static bool lacks_session_service(const void *owner)
+{
+    const struct lp_sessions *sessions = owner;
+    return sessions->service.count != sessions->latency.count;
+}
+
 #define LP_JSON_STRUCT struct lp_sessions
 static const struct lp_json_field sessions_fields[] = {
     LP_JSON_FIELD(COUNT, started, SUMMED),
@@ -49,6 +55,7 @@ static const struct lp_json_field sessions_fields[] = {
     LP_JSON_FIELD(COUNT, unfinished, SUMMED),
     LP_JSON_FIELD(COUNT, skipped_steps, SUMMED),
     LP_JSON_FIELD(HISTOGRAM, latency, SUMMED),
+    LP_JSON_FIELD(HISTOGRAM, service, .is_null = lacks_session_service, SUMMED),
     {0},
 };
 #undef LP_JSON_STRUCT
@@ -412,6 +419,13 @@ static bool lacks_service(const void *row)
     return ((const struct lp_row *)row)->unknown.service;
 }
 
+/* A closed loop's sub-rows have none, nor have the intervals that a lost agent left. */
+static bool lacks_part_service(const void *owner)
+{
+    const struct lp_row *part = owner;
+    return part->service.count == 0 || part->service.count != part->ok + part->timed_out;
+}
+
 static bool lacks_lateness(const void *owner)
 {
     const struct lp_row *row = owner;
@@ -488,6 +502,7 @@ static const struct lp_json_field sub_row_fields[] = {
     LP_JSON_FIELD(QUANTITY, per_second, SUMMED),
     LP_JSON_FIELD(QUANTITY, active_s, .merge = LP_MERGE_MAX),
     LP_JSON_FIELD(HISTOGRAM, latency, .required = true, SUMMED),
+    LP_JSON_FIELD(HISTOGRAM, service, .is_null = lacks_part_service, SUMMED),
     LP_JSON_FIELD_HOOKS(write_backlog, read_backlog, .add = add_backlog),
     {0},
 };

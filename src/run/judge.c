@@ -9,6 +9,7 @@
  *   steps, before it ended with no limit broken. No further step is run.
  * - Starved: A shard had no CPU for three quarters of the window and at least 2 s; or for a
  *   tenth of it, with a p99 lateness of 250 ms.
+ *   Neither this nor a pause excuses a limit that broke by more than it can explain.
  * - Start skew: A fleet's agents started half of the window apart, and at least 300 ms, and no
  *   limit broke. */
 #include "run/judge.h"
@@ -52,22 +53,30 @@ static struct lp_row *rows_with_outcomes(const struct lp_row *rows, size_t *coun
     return kept;
 }
 
-void lp_judge_slice(const struct lp_plan *plan, struct lp_step *slice)
+/* A row, a request or a phase that nothing ended in has nothing to hold. */
+static void judge_what_was_due(const struct lp_plan *plan, struct lp_step *step, bool with_phases)
 {
-    /* A row, a request or a phase that nothing ended in has nothing to hold yet. */
-    struct lp_step busy = *slice;
-    busy.rows = rows_with_outcomes(slice->rows, &busy.row_count);
+    struct lp_step busy = *step;
+    busy.rows = rows_with_outcomes(step->rows, &busy.row_count);
     for (struct lp_row *row = busy.rows; row < busy.rows + busy.row_count; row++) {
         row->requests = rows_with_outcomes(row->requests, &row->request_count);
-        row->phase_count = 0;
+        row->phase_count = with_phases ? row->phase_count : 0;
+        row->phases = rows_with_outcomes(row->phases, &row->phase_count);
     }
     for (const struct lp_row *row = busy.rows; row < busy.rows + busy.row_count; row++)
         lp_limits_judge(&lp_plan_find_job(plan, row->name)->limits, row, &busy);
-    for (size_t i = 0; i < busy.row_count; i++)
+    for (size_t i = 0; i < busy.row_count; i++) {
         free(busy.rows[i].requests);
+        free(busy.rows[i].phases);
+    }
     free(busy.rows);
-    slice->broken_limits = busy.broken_limits;
-    slice->broken_count = busy.broken_count;
+    step->broken_limits = busy.broken_limits;
+    step->broken_count = busy.broken_count;
+}
+
+void lp_judge_slice(const struct lp_plan *plan, struct lp_step *slice)
+{
+    judge_what_was_due(plan, slice, false);
 }
 
 bool lp_step_has_cpu_job(const struct lp_step *step)
@@ -81,9 +90,17 @@ bool lp_step_has_cpu_job(const struct lp_step *step)
 /* Whether the limits would hold if longpole had delayed and dropped nothing. */
 static bool holds_without_delay(const struct lp_plan *plan, const struct lp_step *step)
 {
-    LP_AUTO(lp_undelayed_step_done) struct lp_step ideal = lp_undelayed_step(step);
+    LP_AUTO(lp_step_copy_done) struct lp_step ideal = lp_step_without_delay(step);
     judge_limits(plan, &ideal);
     return ideal.broken_count == 0;
+}
+
+/* Whether a limit broke by more than a long pause or starvation can explain. */
+static bool breaks_without_stall(const struct lp_plan *plan, const struct lp_step *step)
+{
+    LP_AUTO(lp_step_copy_done) struct lp_step ideal = lp_step_without_stall(step);
+    judge_what_was_due(plan, &ideal, true);
+    return ideal.broken_count > 0;
 }
 
 static struct lp_label time_label(double seconds)
@@ -91,7 +108,7 @@ static struct lp_label time_label(double seconds)
     return lp_units_round(seconds * 1e9, LP_UNIT_DURATION);
 }
 
-/* Starvation that spoils the figures whatever the limits are. */
+/* Starvation that spoils the figures even if the limits held. */
 static bool was_badly_starved(const struct lp_step *step, uint64_t own_tail_ns)
 {
     return (own_tail_ns >= 250 * LP_MS && step->starved_s >= step->window_s / 10) ||
@@ -102,8 +119,10 @@ static bool was_badly_starved(const struct lp_step *step, uint64_t own_tail_ns)
 static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *step,
                               bool may_be_ours)
 {
-    if (step->suspended_s >= LP_PAUSE_MIN_S &&
-        (may_be_ours || step->suspended_s >= PAUSE_SHARE * step->window_s))
+    const bool was_paused = step->suspended_s >= LP_PAUSE_MIN_S;
+    if (was_paused && may_be_ours && breaks_without_stall(plan, step))
+        return NULL;
+    if (was_paused && (may_be_ours || step->suspended_s >= PAUSE_SHARE * step->window_s))
         return lp_format("longpole was paused for at least %s", time_label(step->suspended_s).text);
     /* What broke under less load would have broken under all of it, but what held may not have. */
     if (step->broken_count == 0 &&
@@ -150,7 +169,7 @@ static char *find_disturbance(const struct lp_plan *plan, const struct lp_step *
         return lp_format("longpole itself sent 1%% of the %s %s late or more (%s)",
                          lp_step_noun(step), time_label(lp_seconds(late_ns)).text,
                          step->broken_limits[0]);
-    if (was_badly_starved(step, own_tail_ns))
+    if (was_badly_starved(step, own_tail_ns) && !(may_be_ours && breaks_without_stall(plan, step)))
         return lp_format("longpole was starved: a shard had no CPU for %s of %s",
                          time_label(step->starved_s).text, time_label(step->window_s).text);
     return NULL;

@@ -32,17 +32,84 @@ uint64_t lp_row_part_own_tail_ns(const struct lp_row *row)
     return late_ns;
 }
 
-/* For a shallow copy of a row or a sub-row: as if each request had been sent when it was due. */
-static void undo_delay(const struct lp_step *step, struct lp_row *copy, struct lp_histogram service)
+uint64_t lp_row_overflows(const struct lp_row *row)
 {
-    copy->due -= copy->unsent;
-    copy->unsent = 0;
-    copy->sent_in_window = copy->due;
-    copy->latency = service;
-    copy->backlog = (struct lp_backlog){0};
-    if (step->busy >= LP_BUSY_SATURATED && copy->ok > 0)
-        copy->per_second = isnan(copy->rate) ? INFINITY : copy->rate;
+    return lp_row_cause_count(row, "receive_overflow");
 }
+
+/* Copies. */
+
+/* Corrects the copy of `part`, which is the row or one of its requests or phases. */
+typedef void correction(const struct lp_step *step, const struct lp_row *row,
+                        const struct lp_row *part, struct lp_row *copy);
+
+static struct lp_histogram copy_of(const struct lp_histogram *histogram)
+{
+    struct lp_histogram copy = {0};
+    lp_histogram_merge(&copy, histogram);
+    return copy;
+}
+
+/* Samples that break no limit. */
+static struct lp_histogram instant(uint64_t count)
+{
+    struct lp_histogram histogram = {0};
+    if (count > 0)
+        lp_histogram_add(&histogram, 0, count);
+    return histogram;
+}
+
+static void replace(struct lp_histogram *histogram, struct lp_histogram with)
+{
+    lp_histogram_done(histogram);
+    *histogram = with;
+}
+
+/* Shallow, except for the latencies. */
+static struct lp_row *copy_rows(const struct lp_step *step, const struct lp_row *row,
+                                const struct lp_row *parts, size_t count, correction *correct)
+{
+    struct lp_row *copies = lp_alloc_array(count, sizeof *copies);
+    for (size_t i = 0; i < count; i++) {
+        const struct lp_row *part = &parts[i];
+        struct lp_row *copy = &copies[i];
+        *copy = *part;
+        copy->latency = copy_of(&part->latency);
+        copy->sessions.latency = copy_of(&part->sessions.latency);
+        if (!row) {
+            copy->requests = copy_rows(step, part, part->requests, part->request_count, correct);
+            copy->phases = copy_rows(step, part, part->phases, part->phase_count, correct);
+        }
+        correct(step, row ? row : part, part, copy);
+    }
+    return copies;
+}
+
+static struct lp_step copy_step(const struct lp_step *step, correction *correct)
+{
+    return (struct lp_step){.window_s = step->window_s,
+                            .rows = copy_rows(step, NULL, step->rows, step->row_count, correct),
+                            .row_count = step->row_count};
+}
+
+static void free_rows(struct lp_row *copies, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free_rows(copies[i].requests, copies[i].request_count);
+        free_rows(copies[i].phases, copies[i].phase_count);
+        lp_histogram_done(&copies[i].latency);
+        lp_histogram_done(&copies[i].sessions.latency);
+    }
+    free(copies);
+}
+
+void lp_step_copy_done(struct lp_step *copy)
+{
+    free_rows(copy->rows, copy->row_count);
+    lp_free_texts(copy->broken_limits, copy->broken_count);
+}
+
+/* Our delay. */
 
 /* Otherwise its requests waited for the target, whatever delayed those of other rows or parts. */
 static bool was_delayed_by_us(const struct lp_step *step, const struct lp_row *row,
@@ -56,15 +123,13 @@ static bool was_delayed_by_us(const struct lp_step *step, const struct lp_row *r
 
 /* A new histogram of the service times. A CPU quota stops us while replies wait, which makes those
  * too long as well: by up to a period, and for no more of them than met a throttled period. */
-static struct lp_histogram unthrottled_service(const struct lp_step *step, const struct lp_row *row)
+static struct lp_histogram unthrottled(const struct lp_step *step,
+                                       const struct lp_histogram *service)
 {
-    const struct lp_histogram *service = &row->service;
     const double share = lp_throttling_share(&step->throttling);
+    if (share == 0 || service->at_least_ns)
+        return copy_of(service);
     struct lp_histogram shorter = {0};
-    if (share == 0 || service->at_least_ns) {
-        lp_histogram_merge(&shorter, service);
-        return shorter;
-    }
     const uint64_t period_ns = (uint64_t)(step->throttling.period_s * 1e9);
     const uint64_t unharmed_ns = lp_histogram_percentile(service, 100 * fmax(1 - share, 0.01));
     for (const struct lp_bin *bin = service->bins; bin < service->bins + service->bin_count;
@@ -77,110 +142,46 @@ static struct lp_histogram unthrottled_service(const struct lp_step *step, const
     return shorter;
 }
 
-/* Counts a histogram's samples from the top down. */
-struct samples_above {
-    const struct lp_histogram *histogram;
-    size_t bins;
-    uint64_t count;
-};
-
-/* The slot must not rise between calls. */
-static uint64_t count_from(struct samples_above *above, uint32_t slot)
+static double longest_pause_s(const struct lp_step *step)
 {
-    const struct lp_histogram *histogram = above->histogram;
-    while (above->bins < histogram->bin_count &&
-           histogram->bins[histogram->bin_count - 1 - above->bins].slot >= slot)
-        above->count += histogram->bins[histogram->bin_count - ++above->bins].count;
-    return above->count;
+    return step->suspended_s > 0 ? step->suspended_s + lp_seconds(LP_SUSPENSION_SLEEP_NS) : 0;
 }
 
-/* A request or a phase keeps no service times, so this is a new histogram of the least that they
- * can have been. For any time, the job's histograms tell how many requests passed it only because
- * they were sent late. At most so many of the part's did, and the rest were that slow. */
-static struct lp_histogram least_service(const struct lp_row *row,
-                                         const struct lp_histogram *service,
-                                         const struct lp_row *part)
+/* What was held up at the end of a window or a phase was answered outside it. */
+static double undelayed_rate(const struct lp_step *step, const struct lp_row *row,
+                             const struct lp_row *part)
 {
-    struct samples_above of_part = {.histogram = &part->latency};
-    struct samples_above of_job = {.histogram = &row->latency};
-    struct samples_above served = {.histogram = service};
-    LP_AUTO(lp_freep) struct lp_bin *bins = lp_alloc_array(service->bin_count, sizeof *bins);
-    size_t first = service->bin_count; /* They are filled from the top. */
-    uint64_t placed = 0;
-    for (size_t i = service->bin_count; i-- > 0 && placed < part->latency.count;) {
-        const uint32_t slot = service->bins[i].slot;
-        const uint64_t others = count_from(&of_job, slot) - count_from(&of_part, slot);
-        const uint64_t slow = count_from(&served, slot);
-        /* What was never sent goes with the quickest. */
-        const uint64_t count = i == 0 ? part->latency.count : slow - LP_MIN(slow, others);
-        if (count > placed)
-            bins[--first] = (struct lp_bin){slot, count - placed};
-        placed = LP_MAX(placed, count);
-    }
-    struct lp_histogram least = {.at_least_ns = part->timed_out ? service->at_least_ns : 0};
-    lp_histogram_merge_bins(&least, bins + first, service->bin_count - first);
-    lp_histogram_estimate_totals(&least);
-    return lp_histogram_within(&least, service);
+    const double asked = isnan(part->rate) ? INFINITY : part->rate;
+    const double held_s =
+        fmax(longest_pause_s(step), lp_seconds(lp_histogram_percentile(&row->lateness, 99)));
+    const double active_s = lp_row_active_s(step, part);
+    if (step->busy >= LP_BUSY_SATURATED || held_s >= active_s)
+        return asked;
+    return fmax(part->per_second, fmin(asked, part->per_second * active_s / (active_s - held_s)));
 }
 
-static struct lp_histogram copy_of(const struct lp_histogram *histogram)
+/* As if each request had been sent when it was due. */
+static void send_on_time(const struct lp_step *step, const struct lp_row *row,
+                         const struct lp_row *part, struct lp_row *copy)
 {
-    struct lp_histogram copy = {0};
-    lp_histogram_merge(&copy, histogram);
-    return copy;
+    copy->due -= part->unsent;
+    copy->unsent = 0;
+    copy->sent_in_window = copy->due;
+    copy->backlog = (struct lp_backlog){0};
+    if (part->ok > 0)
+        copy->per_second = undelayed_rate(step, row, part);
+    /* A closed loop's parts keep no service times, which are their latencies. */
+    if (part->service.count > 0 || part->unsent == 0)
+        replace(&copy->latency,
+                unthrottled(step, part->service.count > 0 ? &part->service : &part->latency));
+    else /* None was sent, so the target broke nothing. */
+        replace(&copy->latency, instant(part->unsent));
+    copy->sessions.failed -= LP_MIN(part->sessions.failed, part->unsent);
+    if (part->sessions.service.count > 0)
+        replace(&copy->sessions.latency, unthrottled(step, &part->sessions.service));
 }
 
-/* Shallow copies in a new array, each with a new `latency`. */
-static struct lp_row *parts_without_delay(const struct lp_step *step, const struct lp_row *row,
-                                          const struct lp_histogram *service,
-                                          const struct lp_row *parts, size_t count)
-{
-    const bool all_delayed = was_delayed_by_us(step, row, row);
-    struct lp_row *copies = lp_alloc_array(count, sizeof *copies);
-    for (size_t i = 0; i < count; i++) {
-        copies[i] = parts[i];
-        if (all_delayed || was_delayed_by_us(step, row, &parts[i]))
-            undo_delay(step, &copies[i], least_service(row, service, &parts[i]));
-        else
-            copies[i].latency = copy_of(&parts[i].latency);
-    }
-    return copies;
-}
-
-static void free_parts(struct lp_row *copies, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        lp_histogram_done(&copies[i].latency);
-    free(copies);
-}
-
-/* With a new `latency`. No session's own delay is kept, so each is taken to have had the mean delay
- * of its steps, and one at the p99. A step that was never sent stopped one session. */
-static struct lp_sessions sessions_without_delay(const struct lp_row *row,
-                                                 const struct lp_histogram *service)
-{
-    struct lp_sessions sessions = row->sessions;
-    sessions.latency = (struct lp_histogram){0};
-    sessions.failed -= LP_MIN(sessions.failed, row->unsent);
-    const double all_ns = (double)row->latency.sum_ns - (double)service->sum_ns;
-    const double p99_ns = (double)lp_histogram_percentile(&row->latency, 99) -
-                          (double)lp_histogram_percentile(service, 99);
-    const double delay_ns = fmax(all_ns / (double)LP_MAX(sessions.started, 1) + p99_ns, 0);
-    const struct lp_histogram *latency = &row->sessions.latency;
-    for (size_t i = 0; i < latency->bin_count; i++) {
-        const double value_ns = (double)lp_histogram_slot_low(latency->bins[i].slot);
-        lp_histogram_add(&sessions.latency, (uint64_t)fmax(value_ns - delay_ns, 0),
-                         latency->bins[i].count);
-    }
-    return sessions;
-}
-
-uint64_t lp_row_overflows(const struct lp_row *row)
-{
-    return lp_row_cause_count(row, "receive_overflow");
-}
-
-/* For a shallow copy: as if our own sockets had had room for every packet. */
+/* As if our own sockets had had room for every packet. */
 static void undo_overflows(struct lp_row *copy)
 {
     const uint64_t count = lp_row_overflows(copy);
@@ -190,41 +191,75 @@ static void undo_overflows(struct lp_row *copy)
     copy->failed -= count;
 }
 
-/* A shallow copy, in which the parts and the latencies of the row and its sessions are new. */
-static struct lp_row row_without_delay(const struct lp_step *step, const struct lp_row *row)
+static void undo_delay(const struct lp_step *step, const struct lp_row *row,
+                       const struct lp_row *part, struct lp_row *copy)
 {
-    struct lp_row copy = *row;
-    LP_AUTO(lp_histogram_done) struct lp_histogram service = unthrottled_service(step, row);
-    copy.requests = parts_without_delay(step, row, &service, row->requests, row->request_count);
-    copy.phases = parts_without_delay(step, row, &service, row->phases, row->phase_count);
-    if (was_delayed_by_us(step, row, row)) {
-        undo_delay(step, &copy, copy_of(&service));
-        copy.sessions = sessions_without_delay(row, &service);
-    } else {
-        copy.latency = copy_of(&row->latency);
-        copy.sessions.latency = copy_of(&row->sessions.latency);
-    }
-    undo_overflows(&copy);
-    return copy;
+    if (was_delayed_by_us(step, row, row) || was_delayed_by_us(step, row, part))
+        send_on_time(step, row, part, copy);
+    undo_overflows(copy);
 }
 
-struct lp_step lp_undelayed_step(const struct lp_step *step)
+struct lp_step lp_step_without_delay(const struct lp_step *step)
 {
-    struct lp_step copy = {.window_s = step->window_s, .row_count = step->row_count};
-    copy.rows = lp_alloc_array(step->row_count, sizeof *copy.rows);
-    for (size_t i = 0; i < step->row_count; i++)
-        copy.rows[i] = row_without_delay(step, &step->rows[i]);
-    return copy;
+    return copy_step(step, undo_delay);
 }
 
-void lp_undelayed_step_done(struct lp_step *copy)
+/* A stall. It delays no request by more than its length, even one that queues at the target. But
+ * what was in flight, and the burst that follows, may fail or take any time. */
+
+/* The slowest `spoilt` samples become 0, and `failed` more are added there. */
+static struct lp_histogram shortened(const struct lp_histogram *histogram, double stall_s,
+                                     uint64_t spoilt, uint64_t failed)
 {
-    for (struct lp_row *row = copy->rows; row < copy->rows + copy->row_count; row++) {
-        free_parts(row->requests, row->request_count);
-        free_parts(row->phases, row->phase_count);
-        lp_histogram_done(&row->latency);
-        lp_histogram_done(&row->sessions.latency);
+    const uint64_t stall_ns = (uint64_t)(stall_s * 1e9);
+    uint64_t left = histogram->count - LP_MIN(histogram->count, spoilt);
+    struct lp_histogram shorter = instant(histogram->count - left + failed);
+    for (const struct lp_bin *bin = histogram->bins; left > 0; bin++) {
+        const uint64_t value_ns = lp_histogram_slot_low(bin->slot);
+        const uint64_t count = LP_MIN(left, bin->count);
+        lp_histogram_add(&shorter, value_ns - LP_MIN(value_ns, stall_ns), count);
+        left -= count;
     }
-    free(copy->rows);
-    lp_free_texts(copy->broken_limits, copy->broken_count);
+    return shorter;
+}
+
+/* Gives how many it took. */
+static uint64_t take(uint64_t *count, uint64_t most)
+{
+    const uint64_t taken = LP_MIN(*count, most);
+    *count -= taken;
+    return taken;
+}
+
+static void undo_stall(const struct lp_step *step, const struct lp_row *row,
+                       const struct lp_row *part, struct lp_row *copy)
+{
+    const double stall_s = longest_pause_s(step) + step->starved_s;
+    const double slots_s = lp_row_active_s(step, row) * row->parallelism / (double)row->due;
+    const double share = (2 * stall_s + slots_s) / lp_row_active_s(step, part);
+    /* Timeouts that it could cause would feed on each other. */
+    const bool timed_out_by_it =
+        row->timed_out > 0 && lp_seconds(row->service.at_least_ns) <= 2 * stall_s;
+    if (!(share < 1) || timed_out_by_it || part->packets.receivers > 0) {
+        copy->due = 0;
+        return;
+    }
+    const uint64_t spoilt = (uint64_t)ceil(share * (double)part->due);
+    send_on_time(step, row, part, copy);
+    const uint64_t failed = take(&copy->failed, spoilt);
+    copy->ok += failed + take(&copy->timed_out, spoilt);
+    copy->warmup_timed_out = copy->warmup_held_ns = 0;
+    copy->per_second = INFINITY;
+    replace(&copy->latency, shortened(&copy->latency, stall_s, spoilt, failed));
+
+    /* Any spoilt step spoils its session. */
+    struct lp_sessions *sessions = &copy->sessions;
+    const uint64_t stopped = take(&sessions->failed, 2 * spoilt);
+    sessions->completed += stopped;
+    replace(&sessions->latency, shortened(&sessions->latency, stall_s, spoilt, stopped));
+}
+
+struct lp_step lp_step_without_stall(const struct lp_step *step)
+{
+    return copy_step(step, undo_stall);
 }

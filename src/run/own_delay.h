@@ -17,5 +17,8 @@ uint64_t lp_row_overflows(const struct lp_row *row);
 
 /* A copy to judge the limits by, as if longpole had delayed and dropped nothing. It borrows from
  * the step. */
-struct lp_step lp_undelayed_step(const struct lp_step *step);
-void lp_undelayed_step_done(struct lp_step *copy);
+struct lp_step lp_step_without_delay(const struct lp_step *step);
+/* The same for a long pause or starvation, which also upsets the target: without all the harm that
+ * it may have done. A row or part that it may have spoilt altogether has nothing due. */
+struct lp_step lp_step_without_stall(const struct lp_step *step);
+void lp_step_copy_done(struct lp_step *copy);

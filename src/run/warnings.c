@@ -95,6 +95,7 @@ static char *describe_missed_rate(const struct finding *found)
     LP_AUTO(lp_freep)
     char *cause =
         found->step->busy >= LP_BUSY_SATURATED ? lp_strdup("longpole itself was out of CPU")
+        : lp_row_own_tail_ns(row) > 0          ? lp_strdup("longpole itself sent them late")
         : row->parallelism == 0
             ? lp_strdup("requests waited for answers, or for a CPU")
             : lp_format("requests waited for answers, at parallelism %u", row->parallelism);
@@ -135,8 +136,9 @@ static char *describe_own_tail(const struct finding *found)
                      found->who, lp_op_noun(found->row->op),
                      lp_units_round(found->severity, LP_UNIT_DURATION).text, found->where,
                      lp_step_has_cpu_job(found->step) ? "a cpu job may have held its shard"
-                     : found->step->throttling.throttled_periods ? "its CPU quota held it up"
-                                                                 : "is this machine busy?");
+                     : found->step->throttling.throttled_periods
+                         ? "its CPU quota held it up"
+                         : "is this machine busy, or does the job have a tick?");
 }
 
 static double lacks_connections(const struct lp_step *step, const struct lp_row *row)

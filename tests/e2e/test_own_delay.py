@@ -1,5 +1,7 @@
-"""longpole's own lateness excuses no limit that a request broke by itself. A tick makes it late."""
+"""Limits of requests and sessions hold longpole's own delay apart. A tick makes it send late."""
 
+import itertools
+import re
 import time
 
 from harness.scripted import response
@@ -28,3 +30,36 @@ def test_a_request_that_was_never_due_still_has_no_samples(longpole, http_server
 def test_a_rare_slow_request_breaks_its_limit(longpole, http_server):
     broken = broken_limits(longpole, http_server(slow_at_b), 99, {"web.b.p50": "600ms"})
     assert len(broken) == 1 and broken[0].startswith("web: request b: p50 ")
+
+
+def session_plan(server, limits, **job):
+    return {"duration": "1s", "shards": 1,
+            "limits": {"shortfall": "none", "backlog": "none", **limits},
+            "jobs": [{"name": "web", "type": "http", "url": server.url, "rate": 50,
+                      "session": [{"url": "/a"}, {"url": "/b"}], **job}]}
+
+
+def test_the_service_of_sessions_leaves_out_the_waits_of_their_steps(longpole, http_server):
+    plan = session_plan(http_server(lambda request: response()), {}, tick="100ms")
+    row = longpole.run(plan, status=(0, 4))["steps"][0]["jobs"][0]
+
+    def total(part, key):
+        return int(part[key]["sum_ns"])
+
+    assert row["sessions"]["service"]["count"] == 50
+    assert total(row["sessions"], "service") == total(row, "service") < total(row, "latency")
+    assert total(row["sessions"], "latency") == total(row, "latency")
+
+
+def test_sessions_that_hang_break_a_latency_limit(longpole, http_server):
+    calls = itertools.count()
+
+    def every_other_hangs(request):
+        if request.path == "/b" and next(calls) % 2:
+            time.sleep(3)
+        return response()
+
+    plan = session_plan(http_server(every_other_hangs), {"errors": "none", "web.session.p90": "1s"},
+                        timeout="2s")
+    [broken] = longpole.run(plan, status=1)["steps"][0]["broken_limits"]
+    assert re.fullmatch(r"web: sessions: p90 of at least [\d.]+ s is above 1 s", broken)

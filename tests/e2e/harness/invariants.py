@@ -48,6 +48,12 @@ def check_row(row, merged=False):
         for part in parts:
             check_outcomes(part)
             check_histogram(part["latency"])
+            if part.get("service"):
+                assert part["service"]["count"] == part["ok"] + part["timed_out"]
+                check_histogram(part["service"])
+        if not merged and all(part.get("service") for part in parts):
+            assert sum(int(part["service"]["sum_ns"]) for part in parts) == int(
+                row["service"]["sum_ns"]), "and so is its service"
 
     sources = row["sources"]
     assert sum(source["ok"] for source in sources) == row["ok"]

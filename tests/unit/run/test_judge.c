@@ -100,11 +100,12 @@ static void add_answers(struct lp_row *row, struct lp_row *part, uint64_t count,
                         uint64_t service_ms, uint64_t late_ms)
 {
     for (struct lp_row *sum = part; sum; sum = sum == row ? NULL : row) {
-        sum->sent_in_window = sum->due = sum->ok += count;
+        sum->ok += count;
+        sum->sent_in_window = sum->due += count;
         sum->per_second = (double)sum->ok / 10;
         lp_histogram_add(&sum->latency, (service_ms + late_ms) * LP_MS, count);
+        lp_histogram_add(&sum->service, service_ms * LP_MS, count);
     }
-    lp_histogram_add(&row->service, service_ms * LP_MS, count);
     lp_histogram_add(&row->lateness, late_ms * LP_MS, count);
 }
 
@@ -160,16 +161,100 @@ TEST(a_slow_request_does_not_make_our_lateness_the_fault_of_a_fast_one)
     assert_excused(&plan, &step, "longpole itself sent 1% of the requests 10 ms late");
 }
 
-/* 60 of x's took over 5 ms, and only 30 requests of the whole job did so by our delay. */
-TEST(our_lateness_excuses_no_more_requests_than_it_delayed)
+/* More of x's were sent late than y has requests. */
+TEST(lateness_in_one_phase_does_not_excuse_another)
 {
-    STEP_OF(URLS, "a.x.p99: 5ms");
-    struct lp_row *parts = add_parts(&row->requests, &row->request_count);
-    add_answers(row, &parts[0], 440, 1, 0);
-    add_answers(row, &parts[0], 30, 1, 10);
-    add_answers(row, &parts[0], 30, 11, 0);
-    add_answers(row, &parts[1], 500, 200, 0);
-    assert_breaks(&plan, &step, "request x: p99 11 ms");
+    STEP_OF(PHASES, "a.y.p50: 10ms");
+    step.suspended_s = 0.12;
+    struct lp_row *parts = add_parts(&row->phases, &row->phase_count);
+    add_answers(row, &parts[0], 900, 1, 0);
+    add_answers(row, &parts[0], 60, 1, 120);
+    add_answers(row, &parts[1], 40, 100, 0);
+    assert_breaks(&plan, &step, "phase y: p50 100 ms");
+}
+
+/* 120 ms of a phase of 5 s is 2.4% of its requests. */
+static void end_phase_with_pause(struct lp_step *step, uint64_t answered)
+{
+    struct lp_row *parts = add_parts(&step->rows->phases, &step->rows->phase_count);
+    add_answers(step->rows, &parts[0], 500, 1, 0);
+    add_answers(step->rows, &parts[1], 500, 1, 0);
+    step->suspended_s = 0.12;
+    parts[0].rate = 100;
+    parts[0].active_s = 5;
+    parts[0].per_second = (double)answered / 5;
+}
+
+TEST(a_rate_that_a_pause_cut_short_is_not_judged)
+{
+    STEP_OF(PHASES, "a.x.per_second: 99");
+    end_phase_with_pause(&step, 488);
+    assert_excused(&plan, &step, "paused");
+}
+
+TEST(a_pause_excuses_no_more_of_a_rate_than_it_lasted)
+{
+    STEP_OF(PHASES, "a.x.per_second: 99");
+    end_phase_with_pause(&step, 450);
+    assert_breaks(&plan, &step, "phase x: per_second 90/s");
+}
+
+/* A pause of 300 ms, which may have spoilt 7% of ten seconds' requests: twice 350 ms. */
+static struct lp_row *pause_for_long(struct lp_step *step)
+{
+    step->suspended_s = 0.3;
+    struct lp_row *parts = add_parts(&step->rows->requests, &step->rows->request_count);
+    add_answers(step->rows, &parts[0], 900, 1, 0);
+    return &parts[1];
+}
+
+static void add_failures(struct lp_row *row, struct lp_row *part, uint64_t count)
+{
+    for (struct lp_row *sum = part; sum; sum = sum == row ? NULL : row) {
+        sum->failed += count;
+        sum->sent_in_window = sum->due += count;
+        lp_row_add_cause(sum, "http_503", count);
+    }
+}
+
+TEST(a_long_pause_does_not_excuse_a_dead_endpoint)
+{
+    STEP_OF(URLS, "a.y.errors: 1%, errors: none");
+    add_failures(row, pause_for_long(&step), 100);
+    assert_breaks(&plan, &step, "request y: errors 100%");
+}
+
+TEST(a_long_pause_excuses_the_failures_of_its_burst)
+{
+    STEP_OF(URLS, "errors: 0%, unanswered: 0");
+    struct lp_row *part = pause_for_long(&step);
+    add_answers(row, part, 94, 1, 0);
+    add_failures(row, part, 6);
+    assert_excused(&plan, &step, "paused");
+}
+
+TEST(a_long_pause_does_not_excuse_a_far_longer_latency)
+{
+    STEP_OF(URLS, "a.y.p50: 100ms");
+    add_answers(row, pause_for_long(&step), 100, 2000, 0);
+    assert_breaks(&plan, &step, "request y: p50 2 s");
+}
+
+TEST(a_long_pause_excuses_the_queue_that_it_left_at_the_target)
+{
+    STEP_OF(URLS, "a.y.p50: 100ms, a.y.max: 1s");
+    struct lp_row *part = pause_for_long(&step);
+    add_answers(row, part, 95, 400, 0);
+    add_answers(row, part, 5, 3000, 0);
+    assert_excused(&plan, &step, "paused");
+}
+
+TEST(a_pause_of_most_of_the_window_excuses_anything)
+{
+    STEP_OF(URLS, "errors: 1%");
+    add_failures(row, pause_for_long(&step), 100);
+    step.suspended_s = 6;
+    assert_excused(&plan, &step, "paused");
 }
 
 TEST(the_timeout_of_one_request_leaves_no_doubt_of_another)
@@ -200,6 +285,7 @@ static void add_sessions(struct lp_row *row, uint64_t service_ms)
     add_answers(row, &parts[1], 500, service_ms, 40);
     row->sessions.started = row->sessions.completed = 500;
     lp_histogram_add(&row->sessions.latency, (100 + 2 * (service_ms + 40)) * LP_MS, 500);
+    lp_histogram_add(&row->sessions.service, (100 + 2 * service_ms) * LP_MS, 500);
 }
 
 TEST(sessions_that_our_lateness_made_slow_are_not_judged)
@@ -225,6 +311,30 @@ TEST(sessions_that_a_busy_shard_never_sent_are_not_the_errors_of_the_target)
     row->requests->due += row->requests->unsent = 100;
     row->sessions.started += row->sessions.failed = 100;
     assert_excused(&plan, &step, "longpole was the limit");
+}
+
+/* 995 sessions take 20 s, and five stop at a step that times out after 1 s. */
+static size_t broken_by_hung_sessions(const char *limit)
+{
+    LP_AUTO(lp_freep)
+    char *yaml = lp_format("jobs: [{name: a, type: http, " SESSION "}]\nlimits: {%s}", limit);
+    PLAN(plan, yaml);
+    LP_AUTO(lp_step_done) struct lp_step step = {.window_s = 10};
+    add_row(&step, "a", 0, 0);
+    struct lp_row *row = step.rows;
+    row->ok -= row->timed_out = 5;
+    row->latency.at_least_ns = LP_S;
+    row->sessions = (struct lp_sessions){.started = 1000, .completed = 995, .failed = 5};
+    lp_histogram_add(&row->sessions.latency, 20 * LP_S, 995);
+    lp_judge_step(&plan, &step);
+    return step.broken_count;
+}
+
+TEST(a_session_that_hung_is_slower_than_any_that_completed)
+{
+    assert_int_equal(broken_by_hung_sessions("a.session.p99: 21s"), 0);
+    assert_int_equal(broken_by_hung_sessions("a.session.p99.9: 21s"), 1);
+    assert_int_equal(broken_by_hung_sessions("a.session.max: 60s"), 1);
 }
 
 /* A queue that finishes 300 a second, asked for `rate` during one second. */
@@ -267,12 +377,20 @@ int main(void)
         cmocka_unit_test(our_lateness_does_not_excuse_a_rare_slow_request),
         cmocka_unit_test(a_busy_shard_does_not_excuse_a_slow_phase),
         cmocka_unit_test(a_slow_request_does_not_make_our_lateness_the_fault_of_a_fast_one),
-        cmocka_unit_test(our_lateness_excuses_no_more_requests_than_it_delayed),
+        cmocka_unit_test(lateness_in_one_phase_does_not_excuse_another),
+        cmocka_unit_test(a_rate_that_a_pause_cut_short_is_not_judged),
+        cmocka_unit_test(a_pause_excuses_no_more_of_a_rate_than_it_lasted),
+        cmocka_unit_test(a_long_pause_does_not_excuse_a_dead_endpoint),
+        cmocka_unit_test(a_long_pause_excuses_the_failures_of_its_burst),
+        cmocka_unit_test(a_long_pause_does_not_excuse_a_far_longer_latency),
+        cmocka_unit_test(a_long_pause_excuses_the_queue_that_it_left_at_the_target),
+        cmocka_unit_test(a_pause_of_most_of_the_window_excuses_anything),
         cmocka_unit_test(the_timeout_of_one_request_leaves_no_doubt_of_another),
         cmocka_unit_test(a_rate_that_a_busy_shard_missed_is_not_the_fault_of_a_request),
         cmocka_unit_test(sessions_that_our_lateness_made_slow_are_not_judged),
         cmocka_unit_test(our_lateness_does_not_excuse_slow_sessions),
         cmocka_unit_test(sessions_that_a_busy_shard_never_sent_are_not_the_errors_of_the_target),
+        cmocka_unit_test(a_session_that_hung_is_slower_than_any_that_completed),
         cmocka_unit_test(a_search_holds_no_rate_that_the_target_cannot_finish),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -91,7 +91,7 @@ TEST(lateness_is_blamed_only_for_a_tail_that_it_made)
     assert_int_equal(check(&run), 0);
 
     lp_histogram_add(&row->lateness, 6 * LP_MS, SAMPLES);
-    assert_contains(only_warning(&run, "generator_limit"), "is this machine busy?");
+    assert_contains(only_warning(&run, "generator_limit"), "is this machine busy, or");
 
     lp_histogram_done(&row->latency);
     row->failed = LP_MOVE(row->ok);
