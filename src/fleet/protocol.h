@@ -8,7 +8,7 @@
 #include "providers/redis_acl.h"
 #include "text/json/cursor.h"
 
-#define LP_PROTOCOL 4
+#define LP_PROTOCOL 5
 
 /* Formats for lp_redis_queue(). The first two take a fleet's name, and the rest a run's id. */
 #define LP_KEY_INVITATION LP_REDIS_DOWN "fleet:%s:call"

@@ -205,7 +205,7 @@ def test_an_agent_of_another_version_is_named_and_left_out(fleet):
     fleet.redis("XADD", news, "*", "m", json.dumps(hello))
     proxy.restore()
     result = run.wait(3).result
-    assert "agent old uses protocol version 1 and this longpole version 4" in result["error"]
+    assert "agent old uses protocol version 1 and this longpole version 5" in result["error"]
 
 
 def test_an_agent_declines_a_run_of_another_version_and_tells_it(fleet):
@@ -213,8 +213,8 @@ def test_an_agent_declines_a_run_of_another_version_and_tells_it(fleet):
     fleet.redis("SET", "longpole:down:fleet:default:call", json.dumps({"protocol": 1, "run": "r1"}))
     agent = fleet.agent("new")
     said = agent.wait_until(lambda: fleet.redis.messages("longpole:up:run:r1:news"), "its hello")
-    assert said == [{"protocol": 4, "type": "hello", "agent": "new"}]
-    assert "uses protocol version 1 and this agent version 4" in agent.stderr
+    assert said == [{"protocol": 5, "type": "hello", "agent": "new"}]
+    assert "uses protocol version 1 and this agent version 5" in agent.stderr
 
 
 def test_garbage_is_counted_and_changes_no_figure(fleet, held):
@@ -231,7 +231,7 @@ def test_garbage_is_counted_and_changes_no_figure(fleet, held):
         figures = {**step, "value": None, "broken_limits": [], "jobs": [row]}
         return json.dumps({**lap, "type": "report", "figures": figures, "warnings": []})
 
-    garbage = [b"\xff\x00", "[]", "{", '{"protocol": 4}', '{"protocol": 4, "type": "lap"}',
+    garbage = [b"\xff\x00", "[]", "{", '{"protocol": 5}', '{"protocol": 5, "type": "lap"}',
                json.dumps({**lap, "type": "go"}), report(name="other"), report(op="read"),
                report(ok=2**40), report(latency={"count": 1, "hdr": "HISTF"}),
                report(ok=0, failed=2**62, due=2**62, errors={"x": 2**62})]

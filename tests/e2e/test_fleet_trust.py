@@ -40,7 +40,7 @@ def send_plan(fleet, agent, plan):
         if setting is not None:
             fields["sealed"] = seal(run_key, json.dumps(setting).encode())
         fleet.redis("XADD", f"{down}:orders", "*", "m", json.dumps(
-            {"protocol": 4, "type": kind, "number": next(numbers), **fields}))
+            {"protocol": 5, "type": kind, "number": next(numbers), **fields}))
 
     def receive(kind):
         return agent.wait_until(lambda: [
@@ -48,7 +48,7 @@ def send_plan(fleet, agent, plan):
 
     fleet.redis("XADD", news, "*", "m", "")
     fleet.redis("SET", "longpole:down:fleet:default:call", json.dumps(
-        {"protocol": 4, "type": "call", "run": "r1", "timeout_ns": 60 * 10**9, "beat_ns": 10**8}))
+        {"protocol": 5, "type": "call", "run": "r1", "timeout_ns": 60 * 10**9, "beat_ns": 10**8}))
     fleet.redis("XADD", "longpole:down:fleet:default:bell", "*", "m", "r1")
     hello, ours = receive("hello"), x25519.X25519PrivateKey.generate()
     shared = ours.exchange(x25519.X25519PublicKey.from_public_bytes(b64decode(hello["key"])))

@@ -16,7 +16,7 @@ from .waiting import wait_until
 
 REDIS = shutil.which("redis-server") or shutil.which("valkey-server")
 needs_redis = pytest.mark.skipif(REDIS is None, reason="redis-server is not installed")
-HISTOGRAMS = "latency service lateness first_byte connect tls sessions.latency"
+HISTOGRAMS = "latency service lateness first_byte connect tls sessions.latency sessions.service"
 
 
 class RedisError(Exception):
@@ -127,7 +127,7 @@ class Packed:
 
         def sub_rows():
             return [self.fields("name rate due ok failed timed_out unsent errors sent_in_window "
-                                "statuses reply_bytes per_second active_s latency")
+                                "statuses reply_bytes per_second active_s latency service")
                     for _ in range(self.number())]
         readers = {"name": self.text, "op": self.text, "errors": self.counts,
                    "statuses": self.counts, "first_failures": failures, "requests": sub_rows,
@@ -140,7 +140,8 @@ class Packed:
             "sent_in_window statuses reply_bytes first_failures warmup.sent warmup.dropped "
             "warmup.timed_out warmup.held_ns bytes per_second active_s latency service lateness "
             "first_byte connect tls sessions.started sessions.completed sessions.failed "
-            "sessions.unfinished sessions.skipped_steps sessions.latency requests phases")
+            "sessions.unfinished sessions.skipped_steps sessions.latency sessions.service "
+            "requests phases")
 
 
 class Proxy:
